@@ -1,0 +1,3 @@
+//! A chaos and conformance harness for infrastructure-as-code providers.
+
+mod suggest;

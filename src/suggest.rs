@@ -1,0 +1,29 @@
+//! "Did you mean" for mistyped names.
+
+/// The candidate that `word` is most likely a slip for, if any is close enough to be one.
+pub fn nearest<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
+    let fold = |text: &str| text.to_lowercase().replace(['-', '_'], "");
+    let typed = fold(word);
+    let tolerance = (typed.chars().count() / 3).max(1);
+    candidates
+        .into_iter()
+        .map(|candidate| {
+            let distance = strsim::damerau_levenshtein(&typed, &fold(candidate.as_ref()));
+            (distance, candidate.as_ref().to_owned())
+        })
+        .filter(|(distance, _)| *distance <= tolerance)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::nearest;
+
+    #[test]
+    fn a_slip_finds_its_word_and_a_stranger_finds_none() {
+        assert_eq!(nearest("fualts", ["expect", "faults"]).as_deref(), Some("faults"));
+        assert_eq!(nearest("role_name", ["RoleName", "Path"]).as_deref(), Some("RoleName"));
+        assert_eq!(nearest("banana", ["expect", "faults"]), None);
+    }
+}
