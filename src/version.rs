@@ -1,0 +1,211 @@
+//! Versions of tools, and Terraform's constraints on them.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+
+/// Text that is no version or no constraint; the message says what to write instead.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct VersionError(String);
+
+/// An exact version, ordered as Semantic Versioning orders it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Version {
+    numbers: [u64; 3],
+    prerelease: Option<String>,
+}
+
+impl Version {
+    pub fn major(&self) -> u64 {
+        self.numbers[0]
+    }
+
+    pub fn is_prerelease(&self) -> bool {
+        self.prerelease.is_some()
+    }
+
+    /// Reads one to three numbers, taking the rest as zero, and says how many were written.
+    fn partial(text: &str) -> Option<(Self, usize)> {
+        let text = text.strip_prefix('v').unwrap_or(text);
+        let (core, prerelease) = text.split_once('-').map_or((text, None), |(core, pre)| (core, Some(pre)));
+        let is_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+        if prerelease.is_some_and(|pre| !pre.split('.').all(is_word)) {
+            return None;
+        }
+        let mut numbers = [0; 3];
+        let mut written = 0;
+        for part in core.split('.') {
+            *numbers.get_mut(written)? = number(part)?;
+            written += 1;
+        }
+        Some((Self { numbers, prerelease: prerelease.map(str::to_owned) }, written))
+    }
+
+    /// Releases come after their prereleases, in which numbers come before words.
+    fn rank(&self) -> impl Ord {
+        let words = self.prerelease.iter().flat_map(|pre| pre.split('.'));
+        let words: Vec<_> = words.map(|word| (number(word).is_none(), number(word), word)).collect();
+        (self.numbers, !self.is_prerelease(), words)
+    }
+}
+
+/// Stricter than `parse`, which takes a sign.
+fn number(text: &str) -> Option<u64> {
+    text.parse().ok().filter(|_| !text.starts_with('+'))
+}
+
+impl FromStr for Version {
+    type Err = VersionError;
+
+    fn from_str(text: &str) -> Result<Self, VersionError> {
+        match Self::partial(text.trim()) {
+            Some((version, 3)) => Ok(version),
+            Some((version, _)) => Err(VersionError(format!(
+                "`{text}` is not a whole version: write three numbers, as in {version}"
+            ))),
+            None => {
+                Err(VersionError(format!("`{text}` is not a version: write three numbers, as in 6.46.0")))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [major, minor, patch] = self.numbers;
+        write!(f, "{major}.{minor}.{patch}")?;
+        self.prerelease.as_ref().map_or(Ok(()), |pre| write!(f, "-{pre}"))
+    }
+}
+
+impl Ord for Version {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.rank().cmp(&other.rank())
+    }
+}
+
+impl PartialOrd for Version {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// A provider version constraint in Terraform's syntax, such as `~> 5.0, != 5.3.0`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Constraint {
+    text: String,
+    bounds: Vec<(Operator, Version)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Operator {
+    Exactly,
+    Not,
+    Above,
+    AtLeast,
+    Below,
+    AtMost,
+    /// `~>`: at least the bound, with this many of its leading numbers unchanged.
+    Keeping(usize),
+}
+
+impl Constraint {
+    /// As in Terraform, a prerelease is allowed only where it is named exactly.
+    pub fn allows(&self, version: &Version) -> bool {
+        let named = self.bounds.iter().any(|(operator, _)| *operator == Operator::Exactly);
+        (named || !version.is_prerelease())
+            && self.bounds.iter().all(|(operator, bound)| match *operator {
+                Operator::Exactly => version == bound,
+                Operator::Not => version != bound,
+                Operator::Above => version > bound,
+                Operator::AtLeast => version >= bound,
+                Operator::Below => version < bound,
+                Operator::AtMost => version <= bound,
+                Operator::Keeping(n) => version >= bound && version.numbers[..n] == bound.numbers[..n],
+            })
+    }
+
+    fn bound(text: &str) -> Option<(Operator, Version)> {
+        let (symbol, version) = text.split_at(text.find(|c| !"<>=!~".contains(c))?);
+        let (version, written) = Version::partial(version.trim_start())?;
+        let operator = match symbol {
+            "" | "=" => Operator::Exactly,
+            "!=" => Operator::Not,
+            ">" => Operator::Above,
+            ">=" => Operator::AtLeast,
+            "<" => Operator::Below,
+            "<=" => Operator::AtMost,
+            // Terraform reads `~> 5` as `~> 5.0`.
+            "~>" => Operator::Keeping(written.max(2) - 1),
+            _ => return None,
+        };
+        Some((operator, version))
+    }
+}
+
+impl FromStr for Constraint {
+    type Err = VersionError;
+
+    fn from_str(text: &str) -> Result<Self, VersionError> {
+        let bounds = text.split(',').map(|part| Self::bound(part.trim())).collect::<Option<_>>();
+        let bounds = bounds.ok_or_else(|| {
+            VersionError(format!("`{text}` is not a version constraint: write one like `~> 5.0, != 5.3.0`"))
+        })?;
+        Ok(Self { text: text.trim().to_owned(), bounds })
+    }
+}
+
+impl fmt::Display for Constraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn version(text: &str) -> Version {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn versions_order_by_number_with_prereleases_first() {
+        let rising = ["5.9.0", "5.10.0", "6.0.0-2", "6.0.0-10", "6.0.0-beta", "6.0.0-beta.1", "6.0.0"];
+        assert!(rising.windows(2).all(|pair| version(pair[0]) < version(pair[1])));
+        assert_eq!(version("v6.0.0-beta1").to_string(), "6.0.0-beta1");
+    }
+
+    #[test]
+    fn what_is_no_version_is_refused_with_a_hint() {
+        assert!("5.4".parse::<Version>().unwrap_err().to_string().contains("as in 5.4.0"));
+        for text in ["", "v", "1.2.3.4", "1..3", "+1.2.3", "1.2.3-", "1.2.3-a/b", "99999999999999999999.0.0"]
+        {
+            assert!(text.parse::<Version>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn constraints_mean_what_they_mean_to_terraform() {
+        for (constraint, allowed, refused) in [
+            ("~> 5.0, != 5.3.0", "5.99.1", &["5.3.0", "6.0.0", "4.9.0"][..]),
+            ("~>5.4.1", "5.4.9", &["5.5.0", "5.4.0"]),
+            ("~> 5", "5.7.0", &["6.0.0"]),
+            ("5.4", "5.4.0", &["5.4.1"]),
+            ("> 3, <= 4.2", "4.2.0", &["3.0.0", "4.2.1"]),
+            (">= 5, < 7", "5.0.0", &["6.0.0-beta1", "7.0.0"]),
+            ("= 6.0.0-beta1", "6.0.0-beta1", &["6.0.0"]),
+        ] {
+            let constraint: Constraint = constraint.parse().unwrap();
+            assert!(constraint.allows(&version(allowed)), "{constraint} refuses {allowed}");
+            for refused in refused {
+                assert!(!constraint.allows(&version(refused)), "{constraint} allows {refused}");
+            }
+        }
+        for text in ["", "~>", "=> 5", "5.0,", "^5.0", "5.x", "é"] {
+            assert!(text.parse::<Constraint>().is_err(), "{text}");
+        }
+    }
+}
