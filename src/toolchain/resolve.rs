@@ -1,0 +1,173 @@
+//! From "this tool, that version" to an executable, by way of the cache.
+
+use std::collections::HashMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use tokio::sync::OnceCell;
+
+use super::archive::Archive;
+use super::cache::{self, Install, Lock, Slot};
+use super::error::At;
+use super::progress::Progress;
+use super::remote::Remote;
+use super::{ProviderAddress, Python, Tool, ToolError, local, python, registry};
+use crate::version::{Constraint, Version};
+
+/// Which build of a tool is wanted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// The pinned version; without one, the newest release installed, else the newest available.
+    Default,
+    /// The pinned version if it is allowed, else the newest installed that is, else the newest available.
+    Matching(Constraint),
+    Version(Version),
+    /// An executable, or a folder that holds it.
+    Path(PathBuf),
+}
+
+impl Source {
+    pub(super) fn allows(&self, version: &Version) -> bool {
+        match self {
+            Self::Default => !version.is_prerelease(),
+            Self::Matching(constraint) => constraint.allows(version),
+            Self::Version(wanted) => wanted == version,
+            Self::Path(_) => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Binary {
+    /// Absolute.
+    pub path: PathBuf,
+    /// `None` for a provider given by path.
+    pub version: Option<Version>,
+    pub sha256: String,
+}
+
+type Answer = Arc<OnceCell<Result<Binary, ToolError>>>;
+
+/// The tools of one run. Each request is answered once, failures included, and what has been handed out
+/// cannot be pruned until this is dropped.
+pub struct Toolchain {
+    root: PathBuf,
+    registry: String,
+    remote: OnceLock<Result<Remote, ToolError>>,
+    answers: Mutex<HashMap<(Tool, Source), Answer>>,
+    in_use: Mutex<Vec<Lock>>,
+}
+
+impl Toolchain {
+    /// Opens `$STACKQUAKE_CACHE`, or the user's cache folder. Touches neither network nor disk.
+    pub fn open() -> Result<Self, ToolError> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let root = variable("STACKQUAKE_CACHE")
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::cache_dir()?.join("stackquake")))
+            .ok_or_else(|| ToolError::bad_input("this user has no cache folder", "set STACKQUAKE_CACHE"))?;
+        let registry = variable("STACKQUAKE_REGISTRY").unwrap_or_else(|| registry::PUBLIC.into());
+        Ok(Self::at(std::path::absolute(&root).at(&root)?, registry.to_string_lossy().into_owned()))
+    }
+
+    pub(super) fn at(root: PathBuf, registry: String) -> Self {
+        Self { root, registry, remote: OnceLock::new(), answers: Mutex::default(), in_use: Mutex::default() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary, ToolError> {
+        match name.parse() {
+            Ok(tool @ (Tool::Terraform | Tool::OpenTofu)) => self.get(&tool, source).await,
+            _ => Err(ToolError::bad_input(format!("`{name}` is not an engine"), "use terraform or opentofu")),
+        }
+    }
+
+    pub async fn provider(&self, address: &ProviderAddress, source: &Source) -> Result<Binary, ToolError> {
+        self.get(&Tool::Provider(address.clone()), source).await
+    }
+
+    pub async fn python(&self) -> Result<Python, ToolError> {
+        Ok(Python::around(self.get(&Tool::Moto, &Source::Default).await?.path))
+    }
+
+    pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary, ToolError> {
+        let key = (tool.clone(), source.clone());
+        let answer =
+            self.answers.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        // Boxed, so that rattler's large futures do not swell every caller's.
+        answer.get_or_init(|| Box::pin(self.resolve(tool, source))).await.clone()
+    }
+
+    /// What the cache holds, with what interrupted installs left.
+    pub fn slots(&self) -> Result<Vec<Slot>, ToolError> {
+        Slot::all(&self.root)
+    }
+
+    /// Removes package indexes, hashes and provider schemas, and returns their size.
+    pub fn remove_derived(&self) -> Result<u64, ToolError> {
+        cache::remove_derived(&self.root)
+    }
+
+    async fn resolve(&self, tool: &Tool, source: &Source) -> Result<Binary, ToolError> {
+        if let Source::Path(path) = source {
+            return local::binary(&self.root, tool, path).await;
+        }
+        let (version, archive) = match self.choose_offline(tool, source)? {
+            Some(version) => (version, None),
+            None => {
+                let _progress = Progress::start(format!("looking for a version of {tool}"));
+                let (version, archive) = self.remote()?.find(tool, source).await?;
+                (version, Some(archive))
+            }
+        };
+        let slot = Slot::new(&self.root, tool.clone(), version);
+        let (binary, lock) = slot.get(|install| self.fill(&slot, archive, install)).await?;
+        self.in_use.lock().unwrap_or_else(PoisonError::into_inner).push(lock);
+        Ok(binary)
+    }
+
+    fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>, ToolError> {
+        match (tool.pinned(), source) {
+            (Some(pinned), Source::Version(version)) if *tool == Tool::Moto => {
+                if *version == pinned || version.to_string() == python::MOTO {
+                    return Ok(Some(pinned));
+                }
+                let problem = format!("this stackquake installs moto {} only", python::MOTO);
+                Err(ToolError::bad_input(problem, "start another version yourself, and pass --cloud URL"))
+            }
+            (_, Source::Version(version)) => Ok(Some(version.clone())),
+            (Some(pinned), _) if *source == Source::Default || source.allows(&pinned) => Ok(Some(pinned)),
+            _ => {
+                let fits =
+                    |slot: &Slot| slot.tool == *tool && source.allows(&slot.version) && slot.is_installed();
+                Ok(self.slots()?.into_iter().rfind(fits).map(|slot| slot.version))
+            }
+        }
+    }
+
+    async fn fill(
+        &self,
+        slot: &Slot,
+        archive: Option<Archive>,
+        install: Install,
+    ) -> Result<PathBuf, ToolError> {
+        let remote = self.remote()?;
+        if slot.tool == Tool::Moto {
+            return python::install(&remote.conda, &install).await;
+        }
+        install.progress.stage("searching");
+        let archive = match archive {
+            Some(archive) => archive,
+            None => remote.find(&slot.tool, &Source::Version(slot.version.clone())).await?.1,
+        };
+        archive.install(&remote.client, &slot.tool, &install).await
+    }
+
+    fn remote(&self) -> Result<&Remote, ToolError> {
+        self.remote.get_or_init(|| Remote::new(&self.root, &self.registry)).as_ref().map_err(Clone::clone)
+    }
+}
