@@ -165,3 +165,45 @@ fn prune(
     out.push(format!("freed {}", HumanBytes(freed)));
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn prune_spares_pinned_tools_and_schemas_until_asked() {
+        let cache = tempfile::tempdir().unwrap();
+        let root = cache.path();
+        for slot in ["terraform@1.15.5", "terraform@1.5.0", "acme+widget@1.0.0", "hashicorp+aws@6.46.0"] {
+            let folder = root.join("tools").join(slot);
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join("x"), "x").unwrap();
+            fs::write(folder.join("receipt.json"), r#"{"executable":"x","size":1,"sha256":""}"#).unwrap();
+        }
+        for folder in ["tools/opentofu@1.11.5", "tools/not-ours", "schemas"] {
+            fs::create_dir(root.join(folder)).unwrap();
+        }
+        let toolchain = Toolchain::at(root.to_owned(), String::new());
+        let removed = |all, names: &[&str]| {
+            let selectors: Vec<Selector> = names.iter().map(|name| name.parse().unwrap()).collect();
+            let mut out = Vec::new();
+            prune(&toolchain, all, &selectors, &mut out)?;
+            let removed = out.iter().filter_map(|line| line.strip_prefix("removed "));
+            Ok::<_, ToolError>(removed.collect::<Vec<_>>().join(", "))
+        };
+
+        let mut listing = Vec::new();
+        list(&toolchain, &mut listing).unwrap();
+        assert_eq!(listing[1], "terraform      1.15.5         40 B  pinned");
+        assert_eq!(listing[2], "opentofu       1.11.5          0 B  incomplete");
+
+        assert!(removed(false, &["aws=5.0.0"]).unwrap_err().is_bad_input());
+        assert_eq!(removed(false, &[]).unwrap(), "terraform 1.5.0, opentofu 1.11.5, acme/widget 1.0.0");
+        assert_eq!(removed(false, &["aws"]).unwrap(), "hashicorp/aws 6.46.0");
+        assert!(root.join("schemas").exists());
+        assert_eq!(removed(true, &[]).unwrap(), "terraform 1.15.5");
+        assert!(!root.join("schemas").exists() && root.join("tools/not-ours").exists());
+    }
+}

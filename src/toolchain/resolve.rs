@@ -71,7 +71,8 @@ impl Toolchain {
         Ok(Self::at(std::path::absolute(&root).at(&root)?, registry.to_string_lossy().into_owned()))
     }
 
-    pub(super) fn at(root: PathBuf, registry: String) -> Self {
+    /// `root` is absolute, and `registry` stands for the public one.
+    pub fn at(root: PathBuf, registry: String) -> Self {
         Self { root, registry, remote: OnceLock::new(), answers: Mutex::default(), in_use: Mutex::default() }
     }
 
