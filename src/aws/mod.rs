@@ -1,0 +1,28 @@
+//! AWS on the wire, for any operation of any service, driven by botocore's API models.
+//!
+//! Parameters and answers are JSON values keyed by the model's member names. Timestamps are RFC 3339
+//! strings and blobs are base64. A blob that is a whole HTTP body is its text, or `base64:...` if it is
+//! binary. Strings are as the wire has them, so IAM's policy documents stay percent-encoded.
+
+mod call;
+mod endpoint;
+mod error;
+mod identify;
+mod model;
+mod models;
+mod operation;
+mod params;
+mod quirks;
+mod route;
+mod sign;
+mod stock;
+#[cfg(test)]
+pub(crate) mod tests;
+mod wire;
+
+pub use call::Call;
+pub use error::{ApiError, AwsError, NameError, ParamError};
+pub use models::{Models, canonical};
+pub use operation::{Operation, Side};
+pub use sign::{Keys, Scope, scope, sign};
+pub use stock::Stock;

@@ -1,0 +1,200 @@
+//! One operation, and what its model says about it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::error::{NameError, did_you_mean};
+use super::model::{Kind, OperationModel, Service, Typed};
+use super::wire::scalar;
+use crate::suggest::nearest;
+
+/// First words of operations that change no cloud object.
+const READ_VERBS: &[&str] = &[
+    "AdminGet",
+    "AdminList",
+    "BatchCheck",
+    "BatchDescribe",
+    "BatchGet",
+    "Check",
+    "Decode",
+    "Describe",
+    "Estimate",
+    "Filter",
+    "Get",
+    "Head",
+    "List",
+    "Lookup",
+    "Preview",
+    "Query",
+    "Scan",
+    "Search",
+    "Select",
+    "Simulate",
+    "Test",
+    "Validate",
+    "View",
+];
+
+/// Beginnings of calls that only compute something or hand out credentials.
+const READ_CALLS: &[&str] = &[
+    "dynamodb:TransactGetItems",
+    "iam:GenerateCredentialReport",
+    "iam:GenerateServiceLastAccessedDetails",
+    "kms:Decrypt",
+    "kms:Encrypt",
+    "kms:Generate",
+    "kms:ReEncrypt",
+    "kms:Sign",
+    "kms:Verify",
+    "sso-oidc:CreateToken",
+    "sts:Assume",
+];
+
+/// Calls that do change something, whatever their first word.
+const WRITE_CALLS: &[&str] =
+    &["elasticache:TestFailover", "elasticache:TestMigration", "license-manager:CheckInLicense"];
+
+const TOKEN_NAMES: &[&str] = &["ClientToken", "ClientRequestToken", "IdempotencyToken"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Side {
+    Input,
+    Output,
+}
+
+#[derive(Clone)]
+pub struct Operation {
+    pub(super) api: Arc<Service>,
+    index: usize,
+}
+
+impl fmt::Debug for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.call())
+    }
+}
+
+impl Operation {
+    pub(super) fn find(api: &Arc<Service>, name: &str) -> Option<Operation> {
+        Some(Operation { index: api.operations.get_index_of(name)?, api: Arc::clone(api) })
+    }
+
+    pub(super) fn model(&self) -> &OperationModel {
+        &self.api.operations[self.index]
+    }
+
+    pub(super) fn shape(&self, side: Side) -> Typed<'_> {
+        self.api.typed(match side {
+            Side::Input => self.model().input.as_ref(),
+            Side::Output => self.model().output.as_ref(),
+        })
+    }
+
+    pub fn service(&self) -> &str {
+        &self.api.name
+    }
+
+    pub fn name(&self) -> &str {
+        self.api.operations.get_index(self.index).map_or("", |(name, _)| name)
+    }
+
+    /// `service:Operation`.
+    pub fn call(&self) -> String {
+        format!("{}:{}", self.service(), self.name())
+    }
+
+    /// The operation changes no cloud object.
+    pub fn is_read(&self) -> bool {
+        let call = self.call();
+        let opens_with = |verb: &&str| {
+            self.name().strip_prefix(verb).is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+        };
+        !WRITE_CALLS.contains(&call.as_str())
+            && (self.model().readonly
+                || matches!(self.model().http.method.as_str(), "GET" | "HEAD")
+                || READ_VERBS.iter().any(opens_with)
+                || READ_CALLS.iter().any(|start| call.starts_with(start)))
+    }
+
+    /// The parameter by which the service can tell a retry from a new call.
+    pub fn token(&self) -> Option<&str> {
+        let fields = || self.shape(Side::Input).fields();
+        fields()
+            .find(|(_, field)| field.member.idempotency_token)
+            .or_else(|| fields().find(|(name, _)| TOKEN_NAMES.iter().any(|it| it.eq_ignore_ascii_case(name))))
+            .map(|(name, _)| name)
+    }
+
+    /// Checks a path of members. A list is passed through implicitly, by index or by `*`. Anything may
+    /// lie below a document, or below a string, which may hold JSON.
+    pub fn check_path(&self, side: Side, path: &[&str]) -> Result<(), NameError> {
+        let mut typed = self.shape(side);
+        let mut depth = 0;
+        while let Some(&step) = path.get(depth) {
+            let lacks = |hint| {
+                let owner = match (depth, side) {
+                    (0, Side::Input) => format!("the request of {}", self.call()),
+                    (0, Side::Output) => format!("the answer to {}", self.call()),
+                    _ => format!("`{}`", path[..depth].join(".")),
+                };
+                NameError { message: format!("{owner} has no member `{step}`"), hint }
+            };
+            match typed.kind() {
+                Kind::String | Kind::Blob => break,
+                Kind::Structure if typed.shape.document => break,
+                Kind::Structure => {
+                    typed = typed.field(step).ok_or_else(|| lacks(member_hint(typed, step)))?
+                }
+                Kind::Map => typed = typed.item(),
+                Kind::List => {
+                    typed = typed.item();
+                    if step != "*" && step.parse::<usize>().is_err() {
+                        continue;
+                    }
+                }
+                _ => return Err(lacks(None)),
+            }
+            depth += 1;
+        }
+        Ok(())
+    }
+
+    /// Masks every scalar that the model marks sensitive, and streaming payloads.
+    pub fn redact(&self, side: Side, value: &mut Value, mask: &dyn Fn(&str) -> String) {
+        redact(self.shape(side), value, mask);
+    }
+}
+
+/// Help for someone who asked `structure` for a member that it lacks.
+pub(super) fn member_hint(structure: Typed, name: &str) -> Option<String> {
+    let names: Vec<_> = structure.fields().map(|(name, _)| name).collect();
+    nearest(name, &names)
+        .map(did_you_mean)
+        .or_else(|| (1..=12).contains(&names.len()).then(|| format!("it has {}", names.join(", "))))
+}
+
+fn redact(typed: Typed, value: &mut Value, mask: &dyn Fn(&str) -> String) {
+    if typed.shape.sensitive || typed.shape.streaming || typed.shape.eventstream || typed.member.streaming {
+        return mask_all(value, mask);
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(typed.item(), item, mask)),
+        Value::Object(entries) => {
+            for (name, value) in entries {
+                redact(typed.field(name).unwrap_or_else(|| typed.item()), value, mask);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn mask_all(value: &mut Value, mask: &dyn Fn(&str) -> String) {
+    match value {
+        Value::Null => {}
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_all(item, mask)),
+        Value::Object(entries) => entries.values_mut().for_each(|item| mask_all(item, mask)),
+        _ => *value = mask(&scalar::plain(value)).into(),
+    }
+}

@@ -1,0 +1,74 @@
+//! What the models do not say about particular services. Nothing else here names a service's habits.
+
+use super::model::{Member, Service};
+
+/// The AWS CLI's names for services that botocore calls something else.
+pub const ALIASES: &[(&str, &str)] =
+    &[("s3api", "s3"), ("configservice", "config"), ("deploy", "codedeploy")];
+
+/// Signing names under which S3's rules apply: buckets in host names, and paths signed as they are.
+pub const S3_SIGNING_NAMES: &[&str] = &["s3", "s3express", "s3-outposts", "s3-object-lambda"];
+
+/// Headers that every SDK adds by hand: service, name, value.
+pub const HEADERS: &[(&str, &str, &str)] =
+    &[("apigateway", "accept", "application/json"), ("glacier", "x-amz-glacier-version", "2012-06-01")];
+
+/// Prefixes that a service puts on the ids in its answers, but does not take back in a path.
+pub const ID_PREFIXES: &[(&str, &str)] =
+    &[("route53", "/hostedzone/"), ("route53", "/change/"), ("route53", "/delegationset/")];
+
+/// Answers whose root element is their only member.
+pub const UNWRAPPED_ANSWERS: &[&str] = &["s3:GetBucketLocation"];
+
+/// Services whose XML errors are a bare `<Error>`, with no `<ErrorResponse>` round it.
+pub const BARE_ERRORS: &[&str] = &["s3"];
+
+/// SQS's model lost its query names when the service moved to JSON, but old providers still use them.
+const SQS_MEMBERS: &[(&str, &str)] = &[
+    ("AWSAccountIds", "AWSAccountId"),
+    ("Actions", "ActionName"),
+    ("AttributeNames", "AttributeName"),
+    ("Attributes", "Attribute"),
+    ("MessageAttributeNames", "MessageAttributeName"),
+    ("MessageAttributes", "MessageAttribute"),
+    ("MessageSystemAttributes", "MessageSystemAttribute"),
+    ("Messages", "Message"),
+    ("QueueUrls", "QueueUrl"),
+    ("TagKeys", "TagKey"),
+    ("Tags", "Tag"),
+    ("queueUrls", "QueueUrl"),
+    ("tags", "Tag"),
+];
+
+const SQS_CODES: &[(&str, &str)] = &[
+    ("PurgeQueueInProgress", "AWS.SimpleQueueService.PurgeQueueInProgress"),
+    ("QueueDeletedRecently", "AWS.SimpleQueueService.QueueDeletedRecently"),
+    ("QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue"),
+    ("QueueNameExists", "QueueAlreadyExists"),
+    ("UnsupportedOperation", "AWS.SimpleQueueService.UnsupportedOperation"),
+];
+
+/// Adds to a freshly read model what it leaves out.
+pub fn amend(service: &mut Service) {
+    if service.name != "sqs" {
+        return;
+    }
+    let rename = |member: Option<&mut Member>, name: &str| {
+        if let Some(member) = member {
+            member.location_name.get_or_insert_with(|| name.to_owned());
+        }
+    };
+    for (name, shape) in &mut service.shapes {
+        for (plural, singular) in SQS_MEMBERS {
+            rename(shape.members.get_mut(*plural), singular);
+        }
+        if let Some(entry) = name.strip_suffix("List").filter(|entry| entry.ends_with("Entry")) {
+            rename(shape.member.as_deref_mut(), entry);
+        }
+        rename(shape.key.as_deref_mut(), if name == "TagMap" { "Key" } else { "Name" });
+        rename(shape.value.as_deref_mut(), "Value");
+        if let Some((_, code)) = SQS_CODES.iter().find(|(error, _)| error == name) {
+            shape.error.code.get_or_insert_with(|| (*code).to_owned());
+        }
+    }
+}
