@@ -11,7 +11,7 @@ use super::call::Call;
 use super::model::{Metadata, Protocol};
 use super::models::{Entry, Models};
 use super::operation::{Operation, Side};
-use super::quirks::S3_SIGNING_NAMES;
+use super::quirks::{S3_BUCKETLESS, S3_SIGNING_NAMES};
 use super::route::{self, Fit, Labels, Target};
 use super::sign::scope;
 use super::wire::{self, Pairs, body, header, query, rest};
@@ -154,8 +154,10 @@ impl<'a> Clues<'a> {
         let path = self.request.uri().path();
         let end = [".s3.", ".s3-", ".s3express-"].iter().filter_map(|marker| self.host.rfind(marker)).max();
         match end.and_then(|end| self.host.get(1..end)) {
-            Some(bucket) => format!("/{bucket}{path}"),
-            None => path.to_owned(),
+            Some(bucket) if (self.request.method().as_str(), path) != S3_BUCKETLESS => {
+                format!("/{bucket}{path}")
+            }
+            _ => path.to_owned(),
         }
     }
 
@@ -165,7 +167,11 @@ impl<'a> Clues<'a> {
             Protocol::Query | Protocol::Ec2 => Ok(query::decode(guess.protocol, input, self.form())),
             Protocol::RestJson | Protocol::RestXml => {
                 let (labels, body) = (&guess.labels, self.request.body());
-                let message = rest::Incoming { labels, query: &self.query, headers, status: None, body };
+                // The query of the route itself is no parameter.
+                let route = guess.operation.model().http.request_uri.split_once('?').unwrap_or_default();
+                let fixed = wire::pairs(route.1.as_bytes());
+                let query: Pairs = self.query.iter().filter(|pair| !fixed.contains(pair)).cloned().collect();
+                let message = rest::Incoming { labels, query: &query, headers, status: None, body };
                 rest::decode(guess.protocol, input, &message)
             }
             protocol => wire::decode(protocol, input, &body::decoded(headers, self.request.body())?),

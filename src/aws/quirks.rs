@@ -1,4 +1,4 @@
-//! What the models do not say about particular services. Nothing else here names a service's habits.
+//! What the models do not say about particular services.
 
 use super::model::{Member, Service};
 
@@ -8,6 +8,9 @@ pub const ALIASES: &[(&str, &str)] =
 
 /// Signing names under which S3's rules apply: buckets in host names, and paths signed as they are.
 pub const S3_SIGNING_NAMES: &[&str] = &["s3", "s3express", "s3-outposts", "s3-object-lambda"];
+
+/// The one route of S3 whose host opens with something other than a bucket.
+pub const S3_BUCKETLESS: (&str, &str) = ("POST", "/WriteGetObjectResponse");
 
 /// Headers that every SDK adds by hand: service, name, value.
 pub const HEADERS: &[(&str, &str, &str)] =

@@ -1,5 +1,12 @@
 //! Tests against the real models, and against botocore as a second implementation.
 
+mod botocore;
+mod emulator;
+mod junk;
+mod names;
+mod peer;
+mod traffic;
+
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
@@ -18,4 +25,12 @@ pub(crate) fn python() -> (PathBuf, PathBuf) {
 pub(crate) fn models() -> Arc<Models> {
     static MODELS: LazyLock<Arc<Models>> = LazyLock::new(|| Arc::new(Models::open(&python().1).unwrap()));
     Arc::clone(&MODELS)
+}
+
+fn operation(call: &str) -> super::Operation {
+    models().operation(call).unwrap()
+}
+
+fn keys() -> super::Keys {
+    super::Keys { id: "AKIDEXAMPLE".into(), secret: "not-a-secret".into(), token: Some("a-token".into()) }
 }
