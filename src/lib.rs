@@ -1,8 +1,30 @@
 //! A chaos and conformance harness for infrastructure-as-code providers.
+//!
+//! The product is the `stackquake` command. This library offers two entry points: [`main`] is that
+//! command, and [`test_main`] makes each case of some suites a test for `cargo test`.
 
-mod cli {
-    pub mod tools;
-}
+mod aws;
+mod check;
+mod cli;
+mod cloud;
+mod engine;
+mod files;
+mod history;
+mod libtest;
+mod problem;
+mod process;
+mod proxy;
+mod query;
+mod report;
+mod run;
+mod runtime;
 mod suggest;
+mod suite;
+mod sync;
+mod template;
 mod toolchain;
 mod version;
+mod yaml;
+
+pub use cli::main;
+pub use libtest::test_main;

@@ -199,3 +199,10 @@ mod tests {
         }
     }
 }
+
+impl ProviderAddress {
+    /// Whether a suite or the command line means this provider by `name`: its own name, or its source.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || name.parse::<Self>().is_ok_and(|address| address == *self)
+    }
+}

@@ -1,0 +1,141 @@
+//! `crash`, `hang`, `corrupt-state`, `write-on-read` and `stuck`: what a command itself can get wrong.
+
+use super::finding::Suspect;
+use super::timeline::{Step, Timeline};
+use crate::history::{Action, ChangeKind, Event, Exit, FindingKind, Phase};
+
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+    let mut found = Vec::new();
+    for step in timeline.judged().filter(|step| step.runs_engine()) {
+        found.extend(crash(step));
+        found.extend(hang(step));
+        found.extend(corrupt_state(step));
+        found.extend(writes_on_read(step));
+        found.extend(stuck(timeline, step));
+    }
+    found
+}
+
+/// The one resource that the step did not finish, if there is just one.
+fn unfinished<'a>(step: &Step<'a>) -> Option<&'a str> {
+    let mut open = step.work().iter().filter(|work| !work.completed);
+    open.next().filter(|_| open.next().is_none()).map(|work| work.address.as_str())
+}
+
+fn crash(step: &Step<'_>) -> Option<Suspect> {
+    let stack = step.outcome?.panic.as_ref()?;
+    let message = format!("{} crashed: {}", step.name(), stack.lines().next().unwrap_or_default());
+    Some(Suspect {
+        detail: Some(stack.clone()),
+        ..Suspect::new(FindingKind::Crash, step, message).on(unfinished(step))
+    })
+}
+
+/// A step that the harness itself was holding up has not hung.
+fn hang(step: &Step<'_>) -> Option<Suspect> {
+    if !step.exited(Exit::TimedOut)
+        || step.events.iter().any(|event| matches!(event, Event::HoldExpired { .. }))
+    {
+        return None;
+    }
+    let mut message = format!("{} did not end within its timeout", step.name());
+    let last = step.calls.last();
+    if let Some(last) = last {
+        let attempts = step.calls.iter().rev().take_while(|call| call.call == last.call).count();
+        let told = last.told.as_deref().unwrap_or("no answer");
+        message += &format!("; its last call was {} ({told}", last.call);
+        message += &if attempts > 1 { format!(", {attempts} times in a row)") } else { ")".into() };
+    }
+    Some(Suspect {
+        call: last.map(|call| call.id),
+        ..Suspect::new(FindingKind::Hang, step, message).on(unfinished(step))
+    })
+}
+
+fn corrupt_state(step: &Step<'_>) -> Option<Suspect> {
+    step.events.iter().find_map(|event| match event {
+        Event::StateUnreadable { reason, .. } => {
+            Some(Suspect::new(FindingKind::CorruptState, step, format!("after {}, {reason}", step.name())))
+        }
+        _ => None,
+    })
+}
+
+fn writes_on_read(step: &Step<'_>) -> Vec<Suspect> {
+    let reads = step.is(Action::Plan) || step.is(Action::Refresh);
+    let writes = step.calls.iter().filter(|call| reads && call.changed_cloud());
+    let suspect = |call: &&crate::history::CallRecord| {
+        let message = format!("{} changes the cloud, and was called by a command that only reads", call.call);
+        let named = step.after.entries().find(|held| super::timeline::names_entry(call, held.entry));
+        Suspect {
+            call: Some(call.id),
+            ..Suspect::new(FindingKind::WriteOnRead, step, message).held_by(named)
+        }
+    };
+    writes.map(suspect).collect()
+}
+
+fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Suspect> {
+    if step.info.phase != Phase::Settle
+        || !step.exited(Exit::Failed)
+        || step.panicked()
+        || step.is_false_start()
+    {
+        return Vec::new();
+    }
+    let earlier: Vec<_> = timeline.steps[..step.id]
+        .iter()
+        .filter(|s| s.runs_engine() && s.info.stack == step.info.stack)
+        .collect();
+    if !step.is(Action::Destroy) && is_said_to_be_invalid(&earlier) {
+        return Vec::new();
+    }
+    let mut found = failures(FindingKind::Stuck, step, &format!("{} fails", step.name()));
+    for suspect in &mut found {
+        suspect.unproven =
+            !step.is(Action::Destroy) && !has_worked(&earlier, step, suspect.resource.as_deref());
+    }
+    found
+}
+
+/// The suite expected the current program to fail, and it has never got as far as a plan.
+fn is_said_to_be_invalid(earlier: &[&Step<'_>]) -> bool {
+    let current = &earlier[earlier.iter().rposition(|step| step.info.reconfigured).unwrap_or(0)..];
+    current.iter().any(|step| step.info.expect.is_failure() && !step.was_faulted())
+        && current.iter().all(|step| step.outcome.is_none_or(|outcome| outcome.plan.is_none()))
+}
+
+/// Whether the cloud ever accepted something for this resource, so that its failure now cannot be put
+/// down to a program that never could have worked.
+fn has_worked(earlier: &[&Step<'_>], step: &Step<'_>, address: Option<&str>) -> bool {
+    let is_it = |work: &&crate::history::Work| Some(work.address.as_str()) == address;
+    if !step.work().iter().filter(is_it).any(|work| work.kind == ChangeKind::Create) {
+        return earlier.iter().any(|step| step.changed_cloud() || step.succeeded());
+    }
+    earlier.iter().any(|step| {
+        let accepted = |work: &crate::history::Work| {
+            let mut writes = step.faulted_calls().filter(|call| work.spans(call.started));
+            work.completed
+                || writes.next().is_some()
+                    && step.calls.iter().any(|c| c.changed_cloud() && work.spans(c.started))
+        };
+        step.work().iter().filter(is_it).any(accepted)
+    })
+}
+
+/// One suspect for each resource that a failed command names.
+pub(super) fn failures(kind: FindingKind, step: &Step<'_>, lead: &str) -> Vec<Suspect> {
+    let errors = step.outcome.map_or(&[][..], |outcome| &outcome.errors);
+    let any_named = errors.iter().any(|error| error.address.is_some());
+    let mut found: Vec<Suspect> = Vec::new();
+    for error in errors.iter().filter(|error| error.address.is_some() == any_named) {
+        if !found.iter().any(|earlier| earlier.resource == error.address) {
+            let message = format!("{lead}: {}", error.message);
+            found.push(Suspect::new(kind, step, message).on(error.address.as_deref()));
+        }
+    }
+    if found.is_empty() {
+        found.push(Suspect::new(kind, step, lead.to_owned()));
+    }
+    found
+}

@@ -1,0 +1,86 @@
+//! Reasons why a case shows less than it set out to: each makes it inconclusive.
+
+use super::drift;
+use super::timeline::{Step, Timeline};
+use crate::history::{Action, CloudAnswer, Event, Exit, Expect, Phase, Presence};
+
+pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
+    let mut doubts: Vec<String> = Vec::new();
+    for step in &timeline.steps {
+        doubts.extend(failure(step));
+        doubts.extend(idle_faults(step));
+        doubts.extend(step.calls.iter().find_map(|call| match &call.cloud {
+            CloudAnswer::Unknown { reason } => {
+                Some(format!("the sandbox did not answer {}: {reason}", call.call))
+            }
+            _ => None,
+        }));
+    }
+    doubts.extend(drift::unconfirmed(timeline));
+    for event in timeline.events() {
+        match event {
+            Event::HarnessFailed { reason } => doubts.push(reason.clone()),
+            Event::CloudRead(sightings) => {
+                doubts.extend(sightings.iter().find_map(|seen| match &seen.presence {
+                    Presence::Unknown(reason) => Some(format!("{} could not be read: {reason}", seen.object)),
+                    _ => None,
+                }))
+            }
+            _ => {}
+        }
+    }
+    if !timeline.events().any(|event| matches!(event, Event::CaseEnded)) {
+        doubts.push("the run stopped before the case had ended".into());
+    }
+    doubts
+}
+
+/// A failure that says nothing about the provider.
+fn failure(step: &Step<'_>) -> Option<String> {
+    step.outcome.filter(|outcome| !outcome.succeeded())?;
+    let (action, error) = (step.info.action, step.error());
+    if let Some(gap) = step.sandbox_gap() {
+        Some(format!("{action} failed, and {gap}"))
+    } else if step.info.phase == Phase::Setup {
+        (action == Action::Apply).then(|| format!("the setup program failed: {error}"))
+    } else if step.is_false_start() {
+        Some(format!("the first {action} failed with no fault, and no `expect` says that it should: {error}"))
+    } else if step.is(Action::Cloud) && step.info.expect == Expect::Success {
+        Some(format!("the out-of-band call failed: {error}"))
+    } else if was_killed_by_another(step) {
+        Some(format!("a process died during {action}, and no fault killed it; is the machine out of memory?"))
+    } else {
+        None
+    }
+}
+
+pub(super) fn was_killed_by_another(step: &Step<'_>) -> bool {
+    let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && provider_died(step);
+    died && !step.was_signalled() && !step.panicked()
+}
+
+pub(super) fn provider_died(step: &Step<'_>) -> bool {
+    step.outcome.is_some_and(|outcome| {
+        outcome.errors.iter().any(|error| error.message.starts_with("Plugin did not respond"))
+    })
+}
+
+fn idle_faults(step: &Step<'_>) -> Vec<String> {
+    let mut doubts = Vec::new();
+    for (index, rule) in step.info.faults.iter().enumerate() {
+        let what = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
+        if step.events.iter().any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
+            doubts.push(format!("the fault {what} waited for a call that never succeeded"));
+        } else if !step
+            .faulted_calls()
+            .any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index))
+        {
+            let mut made: Vec<_> = step.calls.iter().map(|call| call.call.as_str()).collect();
+            made.sort_unstable();
+            made.dedup();
+            let made = if made.is_empty() { "no call".to_owned() } else { made.join(", ") };
+            doubts.push(format!("the fault {what} never fired; the {} made {made}", step.info.action));
+        }
+    }
+    doubts
+}

@@ -1,0 +1,136 @@
+//! `missed-drift`: an out-of-band change is noticed and undone.
+
+use super::finding::Suspect;
+use super::timeline::{Held, Step, Timeline, World, names_entry};
+use crate::history::{Action, CallRecord, FindingKind, ObjectId, Presence, WHOLE_OBJECT};
+
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+    drifts(timeline).filter_map(Result::ok).collect()
+}
+
+/// Changes that no plan noticed, and that the checks cannot confirm were changes at all.
+pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<String> {
+    drifts(timeline).filter_map(Result::err).collect()
+}
+
+fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Suspect, String>> + 'a {
+    // With nothing in state yet, a call is a prerequisite: there is nothing to drift from.
+    let steps = timeline.judged().filter(|step| step.is(Action::Cloud) && !step.info.keep);
+    steps.filter(|step| step.before.entries().next().is_some()).filter_map(|step| {
+        let call = step.calls.iter().find(|call| call.changed_cloud())?;
+        judge(timeline, step, call)
+    })
+}
+
+fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option<Result<Suspect, String>> {
+    let named = drift.before.entries().find(|held| names_entry(call, held.entry));
+    let effects = effects(drift, named);
+    let held = effects.first().map(|effect| effect.held).or(named);
+    let judged_at = deadline(timeline, drift, held.map(|held| held.stack))?;
+    let unnoticed = judged_at.plain_plan().is_some_and(<[_]>::is_empty);
+    let lead = if unnoticed { "the plan is empty" } else { "apply succeeds" };
+    let suspect = |message| Suspect {
+        call: Some(call.id),
+        ..Suspect::new(FindingKind::MissedDrift, judged_at, message)
+    };
+    if !effects.is_empty() {
+        let (effect, what) =
+            effects.iter().find_map(|effect| Some((effect, effect.remains(drift, &judged_at.after)?)))?;
+        let message = format!("{lead} after {}, though {what}", call.call);
+        return Some(Ok(suspect(message).held_by(Some(effect.held)).about(effect.object)));
+    }
+    // The catalog maps nothing that changed, so only the plan can speak.
+    if !unnoticed || timeline.steps[drift.id + 1..judged_at.id].iter().any(Step::changed_cloud) {
+        return None;
+    }
+    let is_real = |held: &Held<'_>| {
+        let differs = |object| drift.before.presence(object) != drift.after.presence(object);
+        held.entry.claims.is_empty() || held.entry.claims.iter().any(|claim| differs(&claim.object))
+    };
+    Some(match named.filter(is_real) {
+        Some(held) => Ok(suspect(format!("{lead} after {}", call.call)).held_by(Some(held))),
+        None => Err(format!(
+            "{lead} after {}, and the checks saw it change nothing that is in state; if it is no drift, say `keep: true`",
+            call.call
+        )),
+    })
+}
+
+/// The first step by which the change must be gone: a plain apply, or a plain plan with nothing to do.
+/// There is none if the program changes first, since it may then ask for what the call did.
+fn deadline<'t, 'a>(
+    timeline: &'t Timeline<'a>,
+    drift: &Step<'_>,
+    stack: Option<&str>,
+) -> Option<&'t Step<'a>> {
+    let later = timeline.steps[drift.id..].iter().filter(|step| step.runs_engine());
+    later
+        .filter(|step| stack.is_none_or(|stack| step.info.stack == stack))
+        .take_while(|step| !step.info.reconfigured && !step.is(Action::Destroy) && !step.is(Action::Import))
+        .filter(|step| step.succeeded())
+        .find(|step| step.plain_plan().is_some_and(|plan| plan.is_empty() || step.is(Action::Apply)))
+}
+
+/// What the call did to one object that state has to do with.
+struct Effect<'a> {
+    object: &'a ObjectId,
+    held: Held<'a>,
+    change: Change<'a>,
+}
+
+enum Change<'a> {
+    Removed,
+    Added,
+    Altered(Vec<&'a str>),
+}
+
+fn effects<'a>(drift: &Step<'a>, named: Option<Held<'a>>) -> Vec<Effect<'a>> {
+    let effect = |object: &'a ObjectId, after: &'a Presence| {
+        let holder = drift.before.holder(object);
+        let (held, change) = match (drift.before.presence(object), after) {
+            (Some(Presence::Present(_)), Presence::Absent) => (holder?, Change::Removed),
+            (None | Some(Presence::Absent), Presence::Present(_)) if holder.is_none() => {
+                (named?, Change::Added)
+            }
+            (Some(Presence::Present(before)), Presence::Present(after)) => {
+                let altered = after
+                    .iter()
+                    .filter(|(name, value)| *name != WHOLE_OBJECT && before.get(*name) != Some(value));
+                let names: Vec<_> = altered.map(|(name, _)| name.as_str()).collect();
+                (holder.filter(|_| !names.is_empty())?, Change::Altered(names))
+            }
+            _ => return None,
+        };
+        Some(Effect { object, held, change })
+    };
+    drift.after.cloud.iter().filter_map(|sighting| effect(&sighting.object, &sighting.presence)).collect()
+}
+
+impl Effect<'_> {
+    /// How the change still shows, if it does.
+    fn remains(&self, drift: &Step<'_>, now: &World<'_>) -> Option<String> {
+        let object = self.object;
+        match (&self.change, now.presence(object)?, drift.after.presence(object)?) {
+            (Change::Removed, Presence::Absent, _) if !self.is_replaced(drift, now) => {
+                Some(format!("{object} is gone"))
+            }
+            (Change::Added, Presence::Present(_), _) if now.owner(object).is_none() => {
+                Some(format!("{object} has been added"))
+            }
+            (Change::Altered(names), Presence::Present(values), Presence::Present(drifted)) => {
+                let name = names.iter().find(|name| values.get(**name) == drifted.get(**name))?;
+                Some(format!("{name} of {object} is still {}", values.get(*name)?.shown))
+            }
+            _ => None,
+        }
+    }
+
+    /// An object whose key the cloud chooses comes back under a new one.
+    fn is_replaced(&self, drift: &Step<'_>, now: &World<'_>) -> bool {
+        let claims =
+            now.entry(self.held.stack, &self.held.entry.address).map_or(&[][..], |entry| &entry.claims);
+        claims.iter().any(|claim| {
+            claim.object.type_name == self.object.type_name && drift.before.holder(&claim.object).is_none()
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! `expectation`: the suite's `expect` and `assert` hold.
+
+use regex::Regex;
+
+use super::commands::failures;
+use super::finding::Suspect;
+use super::timeline::{Step, Timeline};
+use crate::history::{Action, Change, ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
+
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+    let mut found = Vec::new();
+    for step in timeline.steps.iter().filter(|step| step.info.phase == Phase::Suite) {
+        for event in &step.events {
+            if let Event::Asserted { held: false, message, resource, place } = event {
+                let suspect =
+                    Suspect::new(FindingKind::Expectation, step, message.clone()).on(resource.as_deref());
+                found.push(Suspect { place: Some(place.clone()), ..suspect });
+            }
+        }
+        // A hang is its own finding, and an out-of-band call that fails unasked tests nothing.
+        let is_moot = step.is_false_start() || step.is(Action::Cloud) && step.info.expect == Expect::Success;
+        if let Some(outcome) = step.outcome.filter(|outcome| outcome.exit != Exit::TimedOut && !is_moot) {
+            let place = &step.info.expect_place;
+            found.extend(
+                unmet(step, outcome).into_iter().map(|suspect| Suspect { place: place.clone(), ..suspect }),
+            );
+        }
+    }
+    found
+}
+
+fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
+    let name = step.name();
+    let one = |message: String| vec![Suspect::new(FindingKind::Expectation, step, message)];
+    let plan = outcome.plan.as_deref().unwrap_or_default();
+    match (&step.info.expect, outcome.succeeded()) {
+        (Expect::Any, _) | (Expect::Success, true) | (Expect::Failure, false) => Vec::new(),
+        (Expect::Failure | Expect::Error(_), true) => {
+            one(format!("{name} was expected to fail, but succeeded"))
+        }
+        (Expect::Error(pattern), false) => {
+            let texts = outcome.errors.iter().map(|error| &error.message).chain(&outcome.panic);
+            if Regex::new(pattern).is_ok_and(|pattern| texts.into_iter().any(|text| pattern.is_match(text))) {
+                return Vec::new();
+            }
+            one(format!("{name} failed with another error than the one expected: {}", step.error()))
+        }
+        (_, false) if step.info.expect_place.is_none() => {
+            failures(FindingKind::Expectation, step, &format!("{name} fails"))
+        }
+        // What the suite wrote is one finding, however many resources break it.
+        (_, false) => {
+            failures(FindingKind::Expectation, step, &format!("{name} fails")).into_iter().take(1).collect()
+        }
+        (Expect::Empty, true) => {
+            let message = format!("the plan was expected to be empty, but is to {}", summary(plan));
+            plan.first().map(|change| one(message).remove(0).on(Some(&change.address))).into_iter().collect()
+        }
+        (Expect::Changes, true) if plan.is_empty() => {
+            one("the plan was expected to have changes, but is empty".into())
+        }
+        (Expect::Changes, true) => Vec::new(),
+        (Expect::Actions(wanted), true) => {
+            wanted.iter().filter_map(|(address, wanted)| wrong_action(step, plan, address, *wanted)).collect()
+        }
+    }
+}
+
+fn summary(plan: &[Change]) -> String {
+    plan.iter().map(|change| format!("{} {}", change.kind, change.address)).collect::<Vec<_>>().join(", ")
+}
+
+fn wrong_action(
+    step: &Step<'_>,
+    plan: &[Change],
+    address: &str,
+    wanted: Option<ChangeKind>,
+) -> Option<Suspect> {
+    let planned = plan.iter().find(|change| change.address == address).map(|change| change.kind);
+    let word = |kind: Option<ChangeKind>| kind.map_or("none".to_owned(), |kind| kind.to_string());
+    // Otherwise a mistyped address would have no change, as expected, for ever.
+    let message = if planned.is_none() && step.after.entry(&step.info.stack, address).is_none() {
+        format!("{address} is in neither the plan nor the state")
+    } else if planned != wanted {
+        format!("the action for {address} is {}, not {}", word(planned), word(wanted))
+    } else {
+        return None;
+    };
+    Some(Suspect::new(FindingKind::Expectation, step, message).on(Some(address)))
+}

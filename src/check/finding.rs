@@ -1,0 +1,122 @@
+//! Findings, as the checks raise them and as they are reported.
+
+use serde::Serialize;
+
+use super::timeline::{Held, Step};
+use crate::history::{FindingKind, ObjectId, Place, Seconds, StepId};
+
+/// A broken rule, before it is known whether it follows from another.
+#[derive(Clone, Debug)]
+pub(super) struct Suspect {
+    pub kind: FindingKind,
+    /// Where it showed.
+    pub step: StepId,
+    pub stack: String,
+    pub resource: Option<String>,
+    pub object: Option<ObjectId>,
+    pub message: String,
+    /// The call behind it, where the check knows one.
+    pub call: Option<u64>,
+    /// What the suite wrote, for an `expect` or an `assert` that does not hold.
+    pub place: Option<Place>,
+    pub detail: Option<String>,
+    /// Why the program is to blame, where the check knows that it is.
+    pub asked_for: Option<String>,
+    /// Nothing shows that the program can work at all, so unless it follows from a finding it is none.
+    pub unproven: bool,
+}
+
+impl Suspect {
+    pub fn new(kind: FindingKind, step: &Step<'_>, message: String) -> Self {
+        Self {
+            kind,
+            step: step.id,
+            stack: step.info.stack.clone(),
+            resource: None,
+            object: None,
+            message,
+            call: None,
+            place: None,
+            detail: None,
+            asked_for: None,
+            unproven: false,
+        }
+    }
+
+    pub fn on(self, address: Option<&str>) -> Self {
+        Self { resource: address.map(str::to_owned), ..self }
+    }
+
+    pub fn held_by(self, held: Option<Held<'_>>) -> Self {
+        match held {
+            Some(held) => Self { stack: held.stack.to_owned(), ..self.on(Some(&held.entry.address)) },
+            None => self,
+        }
+    }
+
+    pub fn about(self, object: &ObjectId) -> Self {
+        Self { object: Some(object.clone()), ..self }
+    }
+
+    pub fn shares_resource(&self, other: &Self) -> bool {
+        self.resource.is_some() && self.resource == other.resource && self.stack == other.stack
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub blame: Blame,
+    pub resource: Option<String>,
+    pub message: String,
+    pub fault: Option<Cause>,
+    /// Why the blame lies there.
+    pub reason: String,
+    /// Whether an entry of `known` excuses it.
+    pub known: bool,
+    pub stack: String,
+    pub object: Option<ObjectId>,
+    pub place: Option<Place>,
+    /// A panic's stack.
+    pub detail: Option<String>,
+    pub timeline: Vec<Moment>,
+    pub consequences: Vec<Consequence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Blame {
+    Sandbox,
+    Program,
+    Engine,
+    Api,
+    Provider,
+}
+
+impl std::fmt::Display for Blame {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cause {
+    pub call: String,
+    #[serde(rename = "do")]
+    pub kind: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Moment {
+    pub at: Seconds,
+    pub text: String,
+    /// What in the suite brought this about: "fault, suite.yaml:14".
+    pub mark: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Consequence {
+    pub kind: FindingKind,
+    pub resource: Option<String>,
+    pub message: String,
+}

@@ -1,0 +1,105 @@
+//! `lost-update`: a change that the cloud refused is planned again.
+
+use serde_json::Value;
+
+use super::finding::Suspect;
+use super::timeline::{Step, Timeline, has_word, names_entry};
+use crate::history::{Action, CallRecord, ChangeKind, CloudAnswer, FindingKind, Work};
+
+/// A provider that is told one of these may rightly take its work as done.
+const ALREADY_SO: [&str; 5] = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
+
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+    let mut found = Vec::new();
+    for apply in timeline.judged().filter(|step| step.is(Action::Apply)) {
+        for work in
+            apply.work().iter().filter(|work| matches!(work.kind, ChangeKind::Create | ChangeKind::Update))
+        {
+            let Some(refused) = refusal(timeline, apply, work) else { continue };
+            let Some(forgot) = forgetting(timeline, apply, work) else { continue };
+            let message = format!(
+                "the cloud never took {} for {}, yet the next plan has no change for it",
+                refused.call, work.address
+            );
+            let suspect = Suspect::new(FindingKind::LostUpdate, forgot, message).on(Some(&work.address));
+            found.push(Suspect { call: Some(refused.id), ..suspect });
+        }
+    }
+    found
+}
+
+/// The resource's last write, if the cloud did not do it and it would have changed something.
+fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
+    let writes: Vec<_> =
+        apply.calls.iter().copied().filter(|call| call.write && belongs(apply, work, call)).collect();
+    let at = writes
+        .iter()
+        .rposition(|call| matches!(call.cloud, CloudAnswer::NotSent | CloudAnswer::Refused { .. }))?;
+    let (refused, later) = (writes[at], &writes[at + 1..]);
+    // Providers try calls that may fail, and make up for one call with another.
+    let was_made_good = if work.completed {
+        let told = refused.told.as_deref().unwrap_or_default();
+        refused.fault.is_none() || !later.is_empty() || ALREADY_SO.iter().any(|word| told.contains(word))
+    } else {
+        later.iter().any(|call| call.call == refused.call)
+    };
+    let all = timeline.steps[..=apply.id].iter().flat_map(|step| &step.calls);
+    let entry = apply.after.entry(&apply.info.stack, &work.address)?;
+    let same_target = |call: &CallRecord| {
+        call.call == refused.call && names_entry(call, entry) == names_entry(refused, entry)
+    };
+    let last_done = all.rev().find(|call| call.succeeded() && same_target(call));
+    let was_already_so = last_done.is_some_and(|done| content(done) == content(refused));
+    (!was_made_good && !was_already_so).then_some(refused)
+}
+
+/// Calls carry no address: one belongs to a resource that was alone at work, that it names, or whose
+/// error names it.
+fn belongs(step: &Step<'_>, work: &Work, call: &CallRecord) -> bool {
+    if !work.spans(call.started) {
+        return false;
+    }
+    let others: Vec<_> = step
+        .work()
+        .iter()
+        .filter(|other| other.spans(call.started) && other.address != work.address)
+        .collect();
+    let is_named =
+        |work: &Work| step.after.entry(&step.info.stack, &work.address).is_some_and(|e| names_entry(call, e));
+    let has_failed = |work: &Work| {
+        let operation = call.call.rsplit(':').next().unwrap_or_default();
+        let mut errors = step.outcome.into_iter().flat_map(|outcome| &outcome.errors);
+        errors
+            .any(|error| error.address.as_ref() == Some(&work.address) && has_word(&error.message, operation))
+    };
+    let alone = |test: &dyn Fn(&Work) -> bool| test(work) && !others.iter().any(|other| test(other));
+    others.is_empty()
+        || alone(&has_failed)
+        || alone(&is_named) && !others.iter().any(|other| has_failed(other))
+}
+
+/// The parameters without the token, which differs between calls that ask for the same.
+fn content(call: &CallRecord) -> Value {
+    let mut params = call.params.clone();
+    if let (Some(members), Some(token)) = (params.as_object_mut(), &call.token) {
+        members.shift_remove(token);
+    }
+    params
+}
+
+/// The next plain plan of the same program, if it has no change for the resource.
+fn forgetting<'t, 'a>(timeline: &'t Timeline<'a>, apply: &Step<'_>, work: &Work) -> Option<&'t Step<'a>> {
+    for step in &timeline.steps[apply.id + 1..] {
+        let is_ours = step.runs_engine() && step.info.stack == apply.info.stack;
+        if is_ours && (step.info.reconfigured || step.is(Action::Destroy)) {
+            return None;
+        }
+        if let Some(plan) = step.plain_plan().filter(|_| is_ours) {
+            return plan.iter().all(|change| change.address != work.address).then_some(step);
+        }
+        if step.changed_cloud() {
+            return None;
+        }
+    }
+    None
+}

@@ -1,0 +1,54 @@
+//! History to findings and a verdict. Nothing here does I/O.
+
+mod agreement;
+mod blame;
+mod commands;
+mod consequence;
+mod doubt;
+mod drift;
+mod expectation;
+mod finding;
+mod lost_update;
+mod ownership;
+mod stability;
+mod story;
+mod timeline;
+mod verdict;
+
+pub use finding::Finding;
+pub use verdict::{Judgement, Verdict};
+
+use self::finding::Suspect;
+use self::timeline::Timeline;
+use crate::history::{History, ObjectId};
+
+const CHECKS: [fn(&Timeline<'_>) -> Vec<Suspect>; 8] = [
+    commands::check,
+    ownership::aliases,
+    ownership::strays,
+    lost_update::check,
+    drift::check,
+    stability::check,
+    agreement::check,
+    expectation::check,
+];
+
+pub fn judge(history: &History) -> Judgement {
+    let timeline = Timeline::new(history);
+    let suspects = CHECKS.iter().flat_map(|check| check(&timeline)).collect();
+    verdict::decide(&timeline, consequence::fold(&timeline, suspects))
+}
+
+/// Whether the case has shown that it cannot test anything, so that further steps are pointless.
+pub fn is_abandoned(history: &History) -> bool {
+    Timeline::new(history).steps.iter().any(timeline::Step::is_false_start)
+}
+
+/// Orphans and out-of-band objects that were made inside an object in state. They could block its
+/// destroy for minutes, and that would say nothing new.
+pub fn obstacles(history: &History) -> Vec<ObjectId> {
+    ownership::obstacles(&Timeline::new(history))
+}
+
+#[cfg(test)]
+mod tests;

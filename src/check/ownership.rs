@@ -1,0 +1,181 @@
+//! `orphan`, `leak` and `alias`: every object has exactly one owner, and none outlives destroy.
+
+use std::collections::HashSet;
+
+use super::finding::Suspect;
+use super::timeline::{Held, Step, Timeline, has_word, names_object};
+use crate::history::{Action, CallRecord, ChangeKind, FindingKind, ObjectId, Phase, Sighting, Work};
+
+pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Suspect> {
+    let mut reported = HashSet::new();
+    let mut found = Vec::new();
+    for step in timeline.judged().filter(|step| step.observed) {
+        for sighting in step.after.present() {
+            let owners = step.after.claims(&sighting.object).filter(|(_, claim)| claim.owns);
+            let mut owners: Vec<_> = owners.map(|(held, _)| held).collect();
+            // A deposed object shares its successor's address.
+            owners.dedup_by_key(|held| (held.stack, &held.entry.address));
+            if owners.len() < 2 || !reported.insert(&sighting.object) {
+                continue;
+            }
+            let several = step.after.states.len() > 1;
+            let name = |held: &Held<'_>| match several {
+                true => format!("{} of stack {}", held.entry.address, held.stack),
+                false => held.entry.address.clone(),
+            };
+            let names: Vec<_> = owners.iter().map(name).collect();
+            let message = format!("{} is owned by {}", sighting.object, names.join(" and "));
+            let asked = step.is(Action::Import) || sighting.origin.as_ref().is_none_or(|origin| origin.named);
+            found.push(Suspect {
+                asked_for: asked.then(|| "the program gives two resources one name".into()),
+                ..Suspect::new(FindingKind::Alias, step, message)
+                    .held_by(owners.last().copied())
+                    .about(&sighting.object)
+            });
+        }
+    }
+    found
+}
+
+/// Orphans after each step, and leaks after each destroy and at the end.
+pub(super) fn strays(timeline: &Timeline<'_>) -> Vec<Suspect> {
+    let last_look = timeline.judged().next_back().filter(|step| step.is(Action::Sweep)).map(|step| step.id);
+    let (mut orphans, mut leaks) = (HashSet::new(), HashSet::new());
+    let mut found = Vec::new();
+    for step in timeline.judged().filter(|step| step.observed) {
+        for sighting in step.after.present().filter(|sighting| is_the_cases(timeline, step, sighting)) {
+            let object = &sighting.object;
+            let is_stray =
+                step.after.holder(object).is_none() && !may_be_held_unseen(timeline, step, sighting);
+            let was_destroyed =
+                step.is(Action::Destroy) && step.succeeded() && step.before.holder(object).is_some();
+            if Some(step.id) == last_look || is_stray && was_destroyed {
+                if leaks.insert(object) {
+                    let message = format!("destroy leaves {object}");
+                    found.push(stray(timeline, step, sighting, FindingKind::Leak, message));
+                }
+            } else if is_stray && step.runs_engine() && !leaks.contains(object) && orphans.insert(object) {
+                let message = format!("{object} exists, but is in no state");
+                found.push(stray(timeline, step, sighting, FindingKind::Orphan, message));
+            }
+        }
+    }
+    found
+}
+
+/// The provider made it, or a stack has owned it since it was made.
+fn is_the_cases(timeline: &Timeline<'_>, now: &Step<'_>, sighting: &Sighting) -> bool {
+    let made_in = timeline.origin(sighting).map(|(step, _)| step);
+    let since = made_in.map_or(0, |step| step.id + 1).min(now.id);
+    made_in.is_some_and(Step::runs_engine)
+        || timeline.steps[since..=now.id]
+            .iter()
+            .any(|step| step.runs_engine() && step.after.owner(&sighting.object).is_some())
+}
+
+/// A resource of a type that the catalog lacks was at work when the object was made, is in state,
+/// and either names the object or is the only one that could have made it.
+fn may_be_held_unseen(timeline: &Timeline<'_>, now: &Step<'_>, sighting: &Sighting) -> bool {
+    let Some((made_in, call)) = timeline.origin(sighting) else { return false };
+    let has_known_maker = makers(made_in, call, sighting).next().is_some();
+    made_in.work().iter().filter(|work| work.spans(call.started)).any(|work| {
+        let entry =
+            now.after.entry(&made_in.info.stack, &work.address).filter(|entry| entry.claims.is_empty());
+        entry.is_some_and(|entry| !has_known_maker || entry.mentions.contains(&sighting.object))
+    })
+}
+
+/// The resources at work during the call that are of a type to hold its object.
+fn makers<'a>(step: &Step<'a>, call: &CallRecord, sighting: &Sighting) -> impl Iterator<Item = &'a Work> {
+    let types = sighting.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
+    let fits = move |work: &&Work| work.kind != ChangeKind::Delete && types.contains(&work.type_name);
+    step.work().iter().filter(move |work| work.spans(call.started)).filter(fits)
+}
+
+fn stray(
+    timeline: &Timeline<'_>,
+    step: &Step<'_>,
+    sighting: &Sighting,
+    kind: FindingKind,
+    message: String,
+) -> Suspect {
+    let object = &sighting.object;
+    let mut suspect = Suspect::new(kind, step, message).about(object);
+    let origin = timeline.origin(sighting);
+    let made_here = origin.filter(|(made_in, _)| made_in.id == step.id);
+    let last_holder = timeline.steps[..=step.id].iter().rev().find_map(|step| step.after.holder(object));
+    if let (Some(held), None) = (last_holder, made_here) {
+        let plan = step.outcome.and_then(|outcome| outcome.plan.as_deref()).unwrap_or_default();
+        let forgotten = plan
+            .iter()
+            .any(|change| change.address == held.entry.address && change.kind == ChangeKind::Forget);
+        suspect.asked_for =
+            (forgotten || held.entry.retained).then(|| "the program asks that it be left".into());
+        return suspect.held_by(Some(held));
+    }
+    let Some((made_in, call)) = origin else { return suspect };
+    suspect.stack.clone_from(&made_in.info.stack);
+    suspect.call = Some(call.id);
+    suspect.resource = maker(timeline, made_in, call, sighting).map(str::to_owned);
+    let twin = timeline.steps[step.id..].iter().find_map(|later| {
+        let entry = later.after.entry(&suspect.stack, suspect.resource.as_deref()?)?;
+        let own =
+            entry.claims.iter().find(|claim| claim.owns && claim.object.type_name == object.type_name)?;
+        Some((&entry.address, &own.object)).filter(|(_, twin)| *twin != object)
+    });
+    if let (Some((address, twin)), FindingKind::Orphan) = (twin, kind) {
+        suspect.message += &format!("; it is a duplicate of {}, which {address} owns", twin.key.join(" / "));
+    }
+    suspect
+}
+
+/// The resource that made the call. Calls carry no address, so among several this goes by evidence:
+/// who owns the retry's object, who owns this one later, whose error names it, who alone did not finish.
+fn maker<'a>(
+    timeline: &Timeline<'a>,
+    step: &Step<'a>,
+    call: &CallRecord,
+    sighting: &Sighting,
+) -> Option<&'a str> {
+    let candidates: Vec<_> = makers(step, call, sighting).collect();
+    let later = &timeline.steps[step.id..];
+    let is_retry = |other: &Sighting| {
+        let retry = timeline.origin(other).map(|(_, retry)| retry);
+        retry.is_some_and(|retry| retry.invocation.is_some() && retry.invocation == call.invocation)
+    };
+    let owns = |work: &Work, step: &Step<'_>, object: &ObjectId| {
+        step.after.owner(object).is_some_and(|held| held.entry.address == work.address)
+    };
+    let names_it = |work: &Work, step: &Step<'_>| {
+        let mut errors = step.outcome.into_iter().flat_map(|outcome| &outcome.errors);
+        let name = sighting.object.key.last().and_then(|part| part.rsplit('/').next()).unwrap_or_default();
+        errors.any(|error| error.address.as_ref() == Some(&work.address) && has_word(&error.message, name))
+    };
+    let evidence: [&dyn Fn(&Work) -> bool; 5] = [
+        &|_| true,
+        &|work| step.after.present().any(|other| is_retry(other) && owns(work, step, &other.object)),
+        &|work| later.iter().any(|step| owns(work, step, &sighting.object)),
+        &|work| later.iter().any(|step| names_it(work, step)),
+        &|work| !work.completed,
+    ];
+    evidence.iter().find_map(|fits| {
+        let mut fitting = candidates.iter().filter(|work| fits(work));
+        fitting.next().filter(|_| fitting.next().is_none()).map(|work| work.address.as_str())
+    })
+}
+
+pub(super) fn obstacles(timeline: &Timeline<'_>) -> Vec<ObjectId> {
+    let Some(now) = timeline.steps.last().map(|step| &step.after) else { return Vec::new() };
+    let orphans: Vec<_> = strays(timeline).into_iter().filter_map(|suspect| suspect.object).collect();
+    let is_obstacle = |sighting: &&Sighting| {
+        let Some((step, call)) = timeline.origin(sighting) else { return false };
+        let unowned = now.owner(&sighting.object).is_none() && step.info.phase != Phase::Setup;
+        unowned
+            && (step.is(Action::Cloud)
+                || orphans.contains(&sighting.object) && now.holder(&sighting.object).is_none())
+            && now
+                .present()
+                .any(|parent| now.owner(&parent.object).is_some() && names_object(call, &parent.object))
+    };
+    now.present().filter(is_obstacle).map(|sighting| sighting.object.clone()).collect()
+}

@@ -1,0 +1,87 @@
+//! The few moments of a history that tell how a finding came about.
+
+use super::blame::Trigger;
+use super::finding::{Moment, Suspect};
+use super::timeline::{Step, Timeline};
+use crate::history::{Action, CallRecord, CloudAnswer, Exit};
+
+const MOST_CALLS: usize = 6;
+
+pub(super) fn tell(
+    timeline: &Timeline<'_>,
+    suspect: &Suspect,
+    trigger: Option<Trigger<'_, '_>>,
+) -> Vec<Moment> {
+    let own = suspect.call.and_then(|id| timeline.call(id));
+    let mut steps: Vec<_> =
+        [trigger, own].iter().flatten().map(|(step, _)| step.id).chain([suspect.step]).collect();
+    steps.sort_unstable();
+    steps.dedup();
+    let mut moments = Vec::new();
+    for step in steps.into_iter().map(|id| &timeline.steps[id]) {
+        let is_telling = |call: &&CallRecord| {
+            let key = [trigger, own]
+                .into_iter()
+                .flatten()
+                .any(|(at, key)| at.id == step.id && key.write && key.call == call.call);
+            key || call.fault.is_some() || call.write && !call.succeeded()
+        };
+        let calls: Vec<_> = step.calls.iter().copied().filter(is_telling).collect();
+        moments.extend(calls.iter().take(MOST_CALLS).map(|call| moment(step, call)));
+        if let Some(next) = calls.get(MOST_CALLS) {
+            let text = format!("and {} more like these", calls.len() - MOST_CALLS);
+            moments.push(Moment { at: next.started, text, mark: None });
+        }
+        moments.extend(ending(step, suspect));
+    }
+    moments
+}
+
+fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
+    let real = match &call.cloud {
+        CloudAnswer::Done { status, .. } => Some(status.to_string()),
+        CloudAnswer::Refused { status, code, .. } => Some(format!("{status} {code}")),
+        _ => None,
+    };
+    let effect = call.fault.as_ref().map(|fired| fired.effect.clone());
+    let parts: Vec<_> = [call.told.clone().or(real), effect].into_iter().flatten().collect();
+    let is_retry = call.invocation.is_some()
+        && step.calls.iter().any(|c| c.id < call.id && c.invocation == call.invocation);
+    let rule = call.fault.as_ref().and_then(|fired| step.info.faults.get(fired.rule));
+    let out_of_band = step.info.place.as_ref().filter(|_| step.is(Action::Cloud));
+    Moment {
+        at: call.started,
+        text: format!(
+            "{}  {}{}",
+            call.call,
+            parts.join(", "),
+            if is_retry { " (the SDK's retry)" } else { "" }
+        ),
+        mark: rule
+            .map(|rule| format!("fault, {}", rule.place))
+            .or(out_of_band.map(|place| format!("out of band, {place}"))),
+    }
+}
+
+fn ending(step: &Step<'_>, suspect: &Suspect) -> Option<Moment> {
+    let outcome = step.outcome.filter(|_| step.runs_engine())?;
+    let mut text = step.name();
+    text += &match (outcome.exit, &outcome.plan) {
+        (Exit::Succeeded, Some(plan)) if step.is(Action::Plan) => match plan.len() {
+            0 => " shows no change".into(),
+            1 => " shows 1 change".into(),
+            many => format!(" shows {many} changes"),
+        },
+        (Exit::Succeeded, _) => " succeeded".to_owned(),
+        (Exit::Failed, _) => " failed".into(),
+        (Exit::Killed, _) => " was killed".into(),
+        (Exit::TimedOut, _) => " timed out".into(),
+    };
+    if let Some(address) = &suspect.resource
+        && step.is(Action::Apply)
+        && step.after.entry(&suspect.stack, address).is_none()
+    {
+        text += &format!("; {address} was not saved");
+    }
+    Some(Moment { at: step.ended, text, mark: None })
+}

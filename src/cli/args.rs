@@ -1,0 +1,179 @@
+//! The command line.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser, Subcommand};
+use serde_json::Value;
+
+use super::tools::ToolsArgs;
+use crate::engine::EngineKind;
+use crate::problem::Problem;
+use crate::run::{Options, Partition, Selection};
+use crate::suite::provider_choice;
+use crate::toolchain::Source;
+
+const EXIT_CODES: &str = "Exit codes: 0 every case passed or is known; 1 a case failed; 2 bad input, or nothing \
+    selected; 3 inconclusive, or the harness failed.";
+
+#[derive(Parser)]
+#[command(version, about, after_help = EXIT_CODES)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Run suites
+    #[command(after_help = EXIT_CODES)]
+    Run(Box<RunArgs>),
+    /// Check suites without running them
+    Validate(PathArgs),
+    /// List the cases that `run` would run
+    List(SelectArgs),
+    /// Print the JSON Schema of a suite
+    Schema,
+    /// Judge a saved run again, from its histories
+    Report(ReportArgs),
+    /// List, fetch or prune the cached engines, providers and emulator
+    Tools(ToolsArgs),
+}
+
+#[derive(Args)]
+pub(super) struct PathArgs {
+    /// Suite files, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct SelectArgs {
+    #[command(flatten)]
+    pub suites: PathArgs,
+    /// Only cases whose SUITE::CASE::ENGINE holds this text, or matches this glob
+    #[arg(long, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// Take each filter as a case's whole name
+    #[arg(long, requires = "filter")]
+    exact: bool,
+    /// Only cases with this tag
+    #[arg(long, value_delimiter = ',')]
+    tag: Vec<String>,
+    /// Only this engine, terraform or opentofu, optionally at a version or from a binary of your own
+    #[arg(long, value_name = "NAME[=VERSION|PATH]", value_parser = engine, value_delimiter = ',')]
+    engine: Vec<(EngineKind, Source)>,
+    /// Only the Mth of N shares of the cases
+    #[arg(long, value_name = "hash:M/N")]
+    partition: Option<Partition>,
+}
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    #[command(flatten)]
+    pub select: SelectArgs,
+    /// The provider to test, for cases that name no version of their own
+    #[arg(long, value_name = "NAME=VERSION|PATH", value_parser = provider)]
+    provider: Vec<(String, Source)>,
+    /// The sandbox: `local` starts one, and a URL names an emulator that is running
+    #[arg(long, value_name = "local|URL", default_value = "local")]
+    cloud: String,
+    /// Set a variable of the programs; a list or a map is written as JSON
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    var: Vec<(String, Value)>,
+    /// Run at most this many cases at once
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// Let the engine start plain provider processes
+    #[arg(long)]
+    isolated: bool,
+    /// Count skipped cases and unchecked resources as inconclusive
+    #[arg(long)]
+    strict: bool,
+    /// Keep results.json, the histories and the logs in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct ReportArgs {
+    /// A run's --out folder
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+    /// Write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+impl SelectArgs {
+    pub fn selection(&self) -> Result<Selection, Problem> {
+        refuse_repeats("--engine", self.engine.iter().map(|(engine, _)| engine.name()))?;
+        Ok(Selection {
+            filters: self.filter.clone(),
+            exact: self.exact,
+            tags: self.tag.clone(),
+            engines: self.engine.iter().map(|(engine, _)| *engine).collect(),
+            partition: self.partition,
+        })
+    }
+}
+
+impl RunArgs {
+    pub fn options(&self) -> Result<Options, Problem> {
+        refuse_repeats("--provider", self.provider.iter().map(|(name, _)| name.as_str()))?;
+        if self.cloud == "aws" {
+            return Err(Problem::new("this release cannot run against an AWS account")
+                .hint("use `--cloud local`, or the URL of an emulator"));
+        }
+        Ok(Options {
+            providers: self.provider.iter().cloned().collect(),
+            engines: self.select.engine.clone(),
+            cloud_url: Some(self.cloud.clone()).filter(|cloud| cloud != "local"),
+            vars: self.var.iter().cloned().collect(),
+            jobs: self.jobs.map(usize::from),
+            isolated: self.isolated,
+            strict: self.strict,
+            out: self.out.clone(),
+        })
+    }
+}
+
+/// Taking the last would leave the user believing that both had been tested.
+fn refuse_repeats<'a>(flag: &str, names: impl Iterator<Item = &'a str>) -> Result<(), Problem> {
+    let mut seen = std::collections::HashSet::new();
+    match names.into_iter().find(|name| !seen.insert(*name)) {
+        Some(name) => {
+            Err(Problem::new(format!("{flag} gives `{name}` twice")).hint("make one run for each build"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn provider(text: &str) -> Result<(String, Source), Problem> {
+    let (name, value) = text
+        .split_once('=')
+        .ok_or_else(|| Problem::new("write NAME=VERSION or NAME=PATH, as in aws=6.46.0"))?;
+    Ok((name.to_owned(), provider_choice(value, Path::new("."))?))
+}
+
+fn engine(text: &str) -> Result<(EngineKind, Source), Problem> {
+    let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
+    let name = if name == "tofu" { "opentofu" } else { name };
+    let (_, engine) = EngineKind::NAMES.into_iter().find(|(known, _)| *known == name).ok_or_else(|| {
+        let problem = Problem::new(format!("unknown engine `{name}`"));
+        match name.contains('/') {
+            true => problem.hint(format!("name the engine too, as in terraform={name}")),
+            false => problem.suggest(name, &EngineKind::NAMES.map(|(name, _)| name)),
+        }
+    })?;
+    Ok((engine, value.map_or(Ok(Source::Default), |value| provider_choice(value, Path::new(".")))?))
+}
+
+fn variable(text: &str) -> Result<(String, Value), Problem> {
+    let (name, value) = text.split_once('=').ok_or_else(|| Problem::new("write NAME=VALUE"))?;
+    let structured =
+        serde_json::from_str(value).ok().filter(|value: &Value| value.is_array() || value.is_object());
+    Ok((name.to_owned(), structured.unwrap_or_else(|| value.into())))
+}

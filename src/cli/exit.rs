@@ -1,0 +1,41 @@
+//! Exit codes. They are a contract.
+
+use std::process::ExitCode;
+
+use crate::check::Verdict;
+use crate::problem::{Problem, Problems};
+use crate::report::Results;
+use crate::toolchain::ToolError;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Exit {
+    Passed = 0,
+    Failed = 1,
+    BadInput = 2,
+    Inconclusive = 3,
+}
+
+impl Exit {
+    pub fn of_results(results: &Results) -> Self {
+        if results.count(Verdict::Fail) > 0 {
+            Self::Failed
+        } else if results.count(Verdict::Inconclusive) > 0 {
+            Self::Inconclusive
+        } else {
+            Self::Passed
+        }
+    }
+
+    pub fn of_error(error: &anyhow::Error) -> Self {
+        let is_bad_input = error.is::<Problem>()
+            || error.is::<Problems>()
+            || error.downcast_ref::<ToolError>().is_some_and(ToolError::is_bad_input);
+        if is_bad_input { Self::BadInput } else { Self::Inconclusive }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}

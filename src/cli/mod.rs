@@ -1,0 +1,50 @@
+//! Arguments and exit codes.
+
+mod args;
+mod exit;
+mod inspect;
+mod run;
+mod tools;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use self::args::{Cli, Command};
+use self::exit::Exit;
+
+/// Runs the `stackquake` command with the process's arguments.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let ran = crate::runtime::build().and_then(|runtime| {
+        let exit = runtime.block_on(dispatch(cli.command));
+        // An interrupted install may still be unpacking, and is safe to abandon.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        exit
+    });
+    ran.unwrap_or_else(|error| {
+        let _ =
+            writeln!(std::io::stderr(), "{} {error:#}", console::style("error:").for_stderr().red().bold());
+        Exit::of_error(&error)
+    })
+    .into()
+}
+
+async fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(args) => return run::run(*args).await,
+        Command::Report(args) => return run::report(&args),
+        Command::Validate(args) => inspect::validate(&args.paths).await?,
+        Command::List(args) => inspect::list(&args).await?,
+        Command::Schema => say(format!("{:#}", *crate::suite::SCHEMA)),
+        Command::Tools(args) => tools::run(args).await?,
+    }
+    Ok(Exit::Passed)
+}
+
+/// A closed pipe is no reason to stop a run halfway.
+fn say(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}

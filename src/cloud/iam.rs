@@ -1,0 +1,230 @@
+//! Reads IAM objects with AWS's own SDK, so that what the checks see does not rest on our codec.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use aws_sdk_iam::config::retry::RetryConfig;
+use aws_sdk_iam::config::{BehaviorVersion, Credentials, Region, StalledStreamProtectionConfig};
+use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, Tag};
+use aws_sdk_iam::{Client, Config, Error};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_types::body::SdkBody;
+use aws_smithy_types::error::display::DisplayErrorContext;
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::{Account, Reply};
+
+#[derive(Clone, Copy, Debug)]
+pub enum IamType {
+    Role,
+    User,
+    Group,
+    Policy,
+    RolePolicy,
+    UserPolicy,
+    GroupPolicy,
+    RoleAttachment,
+    UserAttachment,
+    GroupAttachment,
+    GroupMember,
+    InstanceProfile,
+    InstanceProfileRole,
+    LoginProfile,
+    AccessKey,
+}
+
+impl IamType {
+    pub const NAMES: [(&str, Self); 15] = [
+        ("iam-role", Self::Role),
+        ("iam-user", Self::User),
+        ("iam-group", Self::Group),
+        ("iam-policy", Self::Policy),
+        ("iam-role-policy", Self::RolePolicy),
+        ("iam-user-policy", Self::UserPolicy),
+        ("iam-group-policy", Self::GroupPolicy),
+        ("iam-role-attachment", Self::RoleAttachment),
+        ("iam-user-attachment", Self::UserAttachment),
+        ("iam-group-attachment", Self::GroupAttachment),
+        ("iam-group-member", Self::GroupMember),
+        ("iam-instance-profile", Self::InstanceProfile),
+        ("iam-instance-profile-role", Self::InstanceProfileRole),
+        ("iam-login-profile", Self::LoginProfile),
+        ("iam-access-key", Self::AccessKey),
+    ];
+}
+
+pub(super) struct Iam(Client);
+
+impl Iam {
+    pub fn new(account: Arc<Account>, region: &str) -> Self {
+        let connector = SharedHttpConnector::new(ThroughAccount(account));
+        let config = Config::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::new(region.to_owned()))
+            // The account signs each request anew.
+            .credentials_provider(Credentials::new("unused", "unused", None, None, "stackquake"))
+            .http_client(http_client_fn(move |_, _| connector.clone()))
+            .retry_config(RetryConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+            .build();
+        Self(Client::from_conf(config))
+    }
+
+    /// `None` only if IAM says that there is no such object.
+    pub async fn read(&self, kind: IamType, key: &[String]) -> Result<Option<Value>> {
+        let name = key.first().context("an IAM object needs a key")?;
+        match self.fetch(kind, name, key.get(1).map_or("", String::as_str)).await {
+            Ok(object) => Ok(object),
+            Err(Error::NoSuchEntityException(_)) => Ok(None),
+            Err(error) => anyhow::bail!("{}", DisplayErrorContext(error)),
+        }
+    }
+
+    /// `member` is the second part of the key, for an object that lives under another.
+    async fn fetch(&self, kind: IamType, name: &str, member: &str) -> Result<Option<Value>, Error> {
+        let iam = &self.0;
+        let link = |found: bool| found.then(|| json!({}));
+        let attached =
+            |all: Vec<AttachedPolicy>| link(all.iter().any(|policy| policy.policy_arn() == Some(member)));
+        let inline = |text: &str| Some(json!({ "Document": document(text) }));
+        Ok(match kind {
+            IamType::Role => iam.get_role().role_name(name).send().await?.role.map(|role| {
+                json!({
+                    "Path": role.path,
+                    "Description": role.description,
+                    "MaxSessionDuration": role.max_session_duration,
+                    "Document": role.assume_role_policy_document().map(document),
+                    "PermissionsBoundary": boundary(role.permissions_boundary()),
+                    "Tags": tags(role.tags()),
+                })
+            }),
+            IamType::User => iam.get_user().user_name(name).send().await?.user.map(|user| {
+                json!({
+                    "Path": user.path,
+                    "PermissionsBoundary": boundary(user.permissions_boundary()),
+                    "Tags": tags(user.tags()),
+                })
+            }),
+            IamType::Group => iam
+                .get_group()
+                .group_name(name)
+                .send()
+                .await?
+                .group
+                .map(|group| json!({ "Path": group.path })),
+            IamType::Policy => self.policy(name).await?,
+            IamType::RolePolicy => inline(
+                iam.get_role_policy().role_name(name).policy_name(member).send().await?.policy_document(),
+            ),
+            IamType::UserPolicy => inline(
+                iam.get_user_policy().user_name(name).policy_name(member).send().await?.policy_document(),
+            ),
+            IamType::GroupPolicy => inline(
+                iam.get_group_policy().group_name(name).policy_name(member).send().await?.policy_document(),
+            ),
+            IamType::RoleAttachment => {
+                let pages = iam.list_attached_role_policies().role_name(name).into_paginator();
+                attached(pages.items().send().try_collect().await?)
+            }
+            IamType::UserAttachment => {
+                let pages = iam.list_attached_user_policies().user_name(name).into_paginator();
+                attached(pages.items().send().try_collect().await?)
+            }
+            IamType::GroupAttachment => {
+                let pages = iam.list_attached_group_policies().group_name(name).into_paginator();
+                attached(pages.items().send().try_collect().await?)
+            }
+            IamType::GroupMember => {
+                let users =
+                    iam.get_group().group_name(name).into_paginator().items().send().try_collect().await?;
+                link(users.iter().any(|user| user.user_name == member))
+            }
+            IamType::InstanceProfile | IamType::InstanceProfileRole => {
+                let profile =
+                    iam.get_instance_profile().instance_profile_name(name).send().await?.instance_profile;
+                profile.and_then(|profile| match kind {
+                    IamType::InstanceProfile => {
+                        Some(json!({ "Path": profile.path, "Tags": tags(profile.tags()) }))
+                    }
+                    _ => link(profile.roles.iter().any(|role| role.role_name == member)),
+                })
+            }
+            IamType::LoginProfile => {
+                let profile = iam.get_login_profile().user_name(name).send().await?.login_profile;
+                profile.map(|profile| json!({ "PasswordResetRequired": profile.password_reset_required }))
+            }
+            IamType::AccessKey => {
+                let keys = iam
+                    .list_access_keys()
+                    .user_name(name)
+                    .into_paginator()
+                    .items()
+                    .send()
+                    .try_collect()
+                    .await?;
+                let key = keys.iter().find(|key| key.access_key_id() == Some(member));
+                key.map(|key| json!({ "Status": key.status().map(|status| status.as_str()) }))
+            }
+        })
+    }
+
+    async fn policy(&self, arn: &str) -> Result<Option<Value>, Error> {
+        let Some(policy) = self.0.get_policy().policy_arn(arn).send().await?.policy else { return Ok(None) };
+        let version =
+            self.0.get_policy_version().policy_arn(arn).set_version_id(policy.default_version_id.clone());
+        let text = version.send().await?.policy_version.and_then(|version| version.document);
+        Ok(Some(json!({
+            "Path": policy.path,
+            "Description": policy.description,
+            "Document": text.as_deref().map(document),
+            "Tags": tags(policy.tags()),
+        })))
+    }
+}
+
+/// AWS percent-encodes a policy document; moto does so only in some answers.
+fn document(text: &str) -> String {
+    if text.trim_start().starts_with('{') {
+        return text.to_owned();
+    }
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+fn boundary(boundary: Option<&AttachedPermissionsBoundary>) -> Option<&str> {
+    boundary?.permissions_boundary_arn()
+}
+
+fn tags(tags: &[Tag]) -> Value {
+    tags.iter().map(|tag| json!({ "Key": tag.key, "Value": tag.value })).collect()
+}
+
+struct ThroughAccount(Arc<Account>);
+
+impl std::fmt::Debug for ThroughAccount {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "account {}", self.0.id())
+    }
+}
+
+impl HttpConnector for ThroughAccount {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let account = self.0.clone();
+        let send = async move {
+            let request = request
+                .try_into_http1x()?
+                .map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
+            match account.send(request, None).await {
+                Reply::Answered { response, .. } => Ok(HttpResponse::try_from(response.map(SdkBody::from))?),
+                failed => anyhow::bail!("{}", failed.summary()),
+            }
+        };
+        HttpConnectorFuture::new(async {
+            send.await.map_err(|error| ConnectorError::other(error.into(), None))
+        })
+    }
+}

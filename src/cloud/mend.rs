@@ -1,0 +1,89 @@
+//! Where moto is known to differ from AWS in ways that would decide a verdict.
+//!
+//! The mends work on calls, outside moto, so they also hold for an emulator that the user started.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use bytes::Bytes;
+use http::Request;
+use serde_json::{Value, json};
+
+use super::{Account, Reply};
+use crate::aws::{Call, Stock};
+
+/// Stands in where moto needs a password that the caller did not send. No call reads it back.
+const SOME_PASSWORD: &str = "stackquake-sandbox";
+
+#[derive(Default)]
+pub(super) struct Mends {
+    /// Each call, region and token, with the parameters and the reply of its first success.
+    tokens: HashMap<(String, String, String), (Value, Reply)>,
+}
+
+impl Mends {
+    /// moto ignores most idempotency tokens, so a provider that sends one would still duplicate.
+    pub async fn send(&mut self, account: &Account, request: Request<Bytes>, call: &Call) -> Reply {
+        let operation = &call.operation;
+        let token =
+            operation.token().filter(|_| !operation.is_read()).and_then(|name| call.params[name].as_str());
+        let key = token.map(|token| (operation.call(), call.region.clone(), token.to_owned()));
+        if let Some((params, reply)) = key.as_ref().and_then(|key| self.tokens.get(key)) {
+            if *params == call.params {
+                return reply.clone();
+            }
+            if let Some(error) = operation.stock_error(Stock::TokenMismatch) {
+                return Reply::Answered { response: call.write_error(&error), answer: Err(error) };
+            }
+        }
+        let reply = match operation.call().as_str() {
+            "iam:CreateLoginProfile" => create_login_profile(account, request, call).await,
+            "iam:UpdateLoginProfile" => update_login_profile(account, call).await,
+            _ => Ok(account.send_unmended(request, Some(call)).await),
+        };
+        let reply = reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")));
+        if let (Some(key), Some(_)) = (key, reply.answer()) {
+            self.tokens.insert(key, (call.params.clone(), reply.clone()));
+        }
+        reply
+    }
+}
+
+/// moto drops `PasswordResetRequired` on create, but takes it on update.
+async fn create_login_profile(account: &Account, request: Request<Bytes>, call: &Call) -> Result<Reply> {
+    let reply = account.send_unmended(request, Some(call)).await;
+    let Some(mut answer) = reply.answer().filter(|answer| answer["LoginProfile"].is_object()).cloned() else {
+        return Ok(reply);
+    };
+    let required = call.params["PasswordResetRequired"] == true;
+    let params = json!({
+        "UserName": call.params["UserName"], "Password": SOME_PASSWORD, "PasswordResetRequired": required,
+    });
+    let update = iam(account, "UpdateLoginProfile", call, &params).await?;
+    anyhow::ensure!(
+        update.answer().is_some(),
+        "PasswordResetRequired was not stored: {}",
+        update.explanation()
+    );
+    answer["LoginProfile"]["PasswordResetRequired"] = required.into();
+    Ok(Reply::Answered { response: call.write_answer(&answer)?, answer: Ok(answer) })
+}
+
+/// moto clears whatever an update leaves out, and a profile with no password no longer exists.
+async fn update_login_profile(account: &Account, call: &Call) -> Result<Reply> {
+    let current =
+        iam(account, "GetLoginProfile", call, &json!({ "UserName": call.params["UserName"] })).await?;
+    let required =
+        current.answer().is_some_and(|answer| answer["LoginProfile"]["PasswordResetRequired"] == true);
+    let mut params = json!({ "Password": SOME_PASSWORD, "PasswordResetRequired": required });
+    for (name, value) in call.params.as_object().into_iter().flatten() {
+        params[name] = value.clone();
+    }
+    iam(account, "UpdateLoginProfile", call, &params).await
+}
+
+async fn iam(account: &Account, name: &str, beside: &Call, params: &Value) -> Result<Reply> {
+    let (request, call) =
+        account.models().operation(&format!("iam:{name}"))?.request(&beside.region, params)?;
+    Ok(account.send_unmended(request, Some(&call)).await)
+}

@@ -1,0 +1,11 @@
+//! Terraform and OpenTofu, whose commands, JSON output and state are alike in all that is used here.
+
+mod driver;
+mod output;
+mod program;
+mod source;
+mod state;
+mod workspace;
+
+pub use driver::Terraform;
+pub use program::Program;

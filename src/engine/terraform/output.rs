@@ -1,0 +1,127 @@
+//! Reads what a command printed.
+
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+use aws_smithy_types::date_time::{DateTime, Format};
+use regex::Regex;
+use serde_json::Value;
+
+use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, Seconds, Work};
+
+/// The start of a Go panic, from the engine itself or relayed from a provider.
+static PANIC: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^(panic: |fatal error: |!+ (TERRAFORM|OPENTOFU) CRASH)").expect("a valid pattern")
+});
+
+/// `clock` places the engine's timestamps on the history's clock.
+pub(super) fn outcome(
+    exit: Exit,
+    stdout: &str,
+    stderr: &str,
+    clock: &dyn Fn(SystemTime) -> Seconds,
+) -> Outcome {
+    let mut outcome = Outcome { exit, panic: panic_in(stderr), ..Outcome::default() };
+    let mut planned = Vec::new();
+    for line in stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+        let stamp = line["@timestamp"].as_str().and_then(time);
+        let at = stamp.map(|stamp| clock(stamp)).unwrap_or_default();
+        match line["type"].as_str().unwrap_or_default() {
+            "planned_change" => planned.extend(change(&line["change"])),
+            "change_summary" if line["changes"]["operation"] == "plan" => {
+                outcome.plan = Some(planned.clone())
+            }
+            "apply_start" => outcome.work.extend(work(&line["hook"], at)),
+            end @ ("apply_complete" | "apply_errored") => {
+                let address = &line["hook"]["resource"]["addr"];
+                let open =
+                    outcome.work.iter_mut().find(|work| work.ended.is_none() && *address == work.address);
+                if let Some(work) = open {
+                    (work.ended, work.completed) = (Some(at), end == "apply_complete");
+                }
+            }
+            "diagnostic" if line["diagnostic"]["severity"] == "error" => {
+                outcome.errors.push(diagnostic(&line["diagnostic"]));
+            }
+            _ => {}
+        }
+    }
+    // `import` and `get` have no JSON output, and neither has an engine that cannot start.
+    if exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
+        let text = stderr.split_once("Error: ").map_or(stderr, |(_, error)| error);
+        outcome.errors.push(Diagnostic { address: None, message: one_line(text) });
+    }
+    outcome
+}
+
+pub(super) fn panic_in(stderr: &str) -> Option<String> {
+    let stack = &stderr[PANIC.find(stderr)?.start()..];
+    Some(stack.split("\nError: The ").next().unwrap_or(stack).trim_end().to_owned())
+}
+
+fn kind(action: &Value) -> Option<ChangeKind> {
+    Some(match action.as_str()? {
+        "create" => ChangeKind::Create,
+        "update" => ChangeKind::Update,
+        "replace" => ChangeKind::Replace,
+        "delete" => ChangeKind::Delete,
+        "import" => ChangeKind::Import,
+        "remove" | "forget" => ChangeKind::Forget,
+        _ => return None,
+    })
+}
+
+fn change(change: &Value) -> Option<Change> {
+    let resource = &change["resource"];
+    let is_data = resource["resource"].as_str()?.starts_with("data.");
+    let address = resource["addr"].as_str().filter(|_| !is_data)?.to_owned();
+    Some(Change { address, kind: kind(&change["action"])?, attributes: Vec::new() })
+}
+
+fn work(hook: &Value, started: Seconds) -> Option<Work> {
+    let Change { address, kind, .. } = change(hook)?;
+    let type_name = hook["resource"]["resource_type"].as_str()?.to_owned();
+    Some(Work { address, type_name, kind, started, ended: None, completed: false })
+}
+
+fn diagnostic(diagnostic: &Value) -> Diagnostic {
+    let parts = [&diagnostic["summary"], &diagnostic["detail"]];
+    let parts: Vec<_> =
+        parts.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).collect();
+    Diagnostic {
+        address: diagnostic["address"].as_str().map(str::to_owned),
+        message: one_line(&parts.join(": ")),
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Names the attributes behind each update and replacement, from the output of `show -json`.
+pub(super) fn explain(changes: &mut [Change], shown: &str) {
+    let plan: Value =
+        shown.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
+    for planned in plan["resource_changes"].as_array().into_iter().flatten() {
+        let Some(change) = changes.iter_mut().find(|change| planned["address"] == change.address) else {
+            continue;
+        };
+        let detail = &planned["change"];
+        change.attributes =
+            match (change.kind, detail["replace_paths"].as_array(), detail["after"].as_object()) {
+                (ChangeKind::Replace, Some(paths), _) => {
+                    paths.iter().filter_map(|path| path[0].as_str()).map(str::to_owned).collect()
+                }
+                (ChangeKind::Update, _, Some(after)) => after
+                    .iter()
+                    .filter(|(name, new)| detail["before"][name] != **new)
+                    .map(|(name, _)| name.clone())
+                    .collect(),
+                _ => Vec::new(),
+            };
+    }
+}
+
+fn time(stamp: &str) -> Option<SystemTime> {
+    DateTime::from_str(stamp, Format::DateTimeWithOffset).ok()?.try_into().ok()
+}

@@ -1,0 +1,245 @@
+//! A program with its modules, read once, and what the harness needs to know about it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::source::{self, Declaration};
+use crate::history::leaves;
+use crate::problem::Problem;
+use crate::toolchain::ProviderAddress;
+use crate::version::Constraint;
+
+const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+/// Every case gets its own copy of the program's folder.
+const MAX_FILES: usize = 20_000;
+const MAX_BYTES: u64 = 512 << 20;
+/// Where `terraform get` keeps modules that are not local.
+const FETCHED_MODULES: &str = ".terraform/modules";
+
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bvar\.([\w-]+)").expect("a valid pattern"));
+static IMPURE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b(timestamp|plantimestamp|uuid|bcrypt)\(").expect("a valid pattern"));
+
+#[derive(Default)]
+pub struct Program {
+    /// Absolute paths, to their text made safe; `None` for a file to copy as it is.
+    pub(super) files: BTreeMap<PathBuf, Option<String>>,
+    pub(super) root: PathBuf,
+    /// The folders of the root and of every module.
+    pub(super) modules: BTreeSet<PathBuf>,
+    pub(super) declared_variables: BTreeSet<String>,
+    used_variables: BTreeSet<String>,
+    providers: BTreeMap<ProviderAddress, Vec<String>>,
+    volatile: Vec<String>,
+    bytes: u64,
+}
+
+impl Program {
+    /// The file name that problems in an inline program carry.
+    pub const INLINE: &str = "main.tf";
+
+    /// Local modules are found from `folder`.
+    pub fn inline(text: &str, folder: &Path) -> Result<Self, Problem> {
+        let mut program = Self { root: absolute(folder)?, ..Self::default() };
+        let source = (program.root.join(Self::INLINE), Self::INLINE.to_owned(), text.to_owned());
+        program.add_module(&program.root.clone(), vec![source])?;
+        Ok(program)
+    }
+
+    pub fn from_folder(folder: &Path) -> Result<Self, Problem> {
+        let mut program = Self { root: absolute(folder)?, ..Self::default() };
+        program.add_folder(&program.root.clone())?;
+        Ok(program)
+    }
+
+    /// Each provider, with the program's version constraints on it.
+    pub fn providers(&self) -> &BTreeMap<ProviderAddress, Vec<String>> {
+        &self.providers
+    }
+
+    pub fn constraint(&self, provider: &ProviderAddress) -> Option<Constraint> {
+        self.providers.get(provider).filter(|all| !all.is_empty())?.join(", ").parse().ok()
+    }
+
+    /// Those that the root module declares or uses.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.declared_variables.union(&self.used_variables).map(String::as_str)
+    }
+
+    /// Resources (`type.name`) whose configuration differs on every plan.
+    pub fn volatile(&self) -> &[String] {
+        &self.volatile
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Result<(), Problem> {
+        if self.modules.contains(folder) {
+            return Ok(());
+        }
+        let mut sources = Vec::new();
+        for path in self.add_files(folder)? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_source =
+                !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|ending| name.ends_with(ending));
+            if is_source && path.parent() == Some(folder) {
+                let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
+                sources.push((path.clone(), shown(&path), text));
+            }
+        }
+        if sources.is_empty() {
+            return Err(
+                Problem::new(format!("{} holds no .tf file", shown(folder))).hint("name a program's folder")
+            );
+        }
+        self.add_module(folder, sources)
+    }
+
+    /// Everything under `folder` but the user's state and the engine's own files.
+    fn add_files(&mut self, folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+        let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| {
+            let name = entry.file_name().to_string_lossy();
+            entry.depth() == 0
+                || !(name.starts_with(".terraform") || name == ".git" || name.contains(".tfstate"))
+        });
+        let mut found = Vec::new();
+        for entry in walk {
+            let entry = entry.map_err(|error| unreadable(folder, error))?;
+            if !entry.file_type().is_file() {
+                continue;
+            }
+            self.bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+            self.files.entry(entry.path().to_owned()).or_default();
+            found.push(entry.into_path());
+            if self.files.len() > MAX_FILES || self.bytes > MAX_BYTES {
+                let limit = format!("{MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
+                return Err(Problem::new(format!("{} is over the limit of {limit}", shown(folder)))
+                    .hint("give the program a folder of its own"));
+            }
+        }
+        Ok(found)
+    }
+
+    /// `sources` are paths, the names to show for them, and their texts.
+    fn add_module(&mut self, folder: &Path, sources: Vec<(PathBuf, String, String)>) -> Result<(), Problem> {
+        self.modules.insert(folder.to_owned());
+        let mut declarations = Vec::new();
+        for (_, name, text) in &sources {
+            declarations.extend(source::read(name, text, &|_| false)?.declarations);
+        }
+        let required = self.require_providers(&declarations)?;
+        let address = |name: &str| required.get(name).cloned().or_else(|| name.parse().ok());
+        let is_aws = |name: &str| address(name).is_some_and(|address| address.name.starts_with("aws"));
+        for (path, name, text) in sources {
+            if folder == self.root {
+                self.used_variables.extend(VARIABLE.captures_iter(&text).map(|found| found[1].to_owned()));
+            }
+            self.files.insert(path, Some(source::read(&name, &text, &is_aws)?.safe));
+        }
+        for Declaration { kind, labels, body } in &declarations {
+            let provider = match (kind.as_str(), &labels[..]) {
+                ("variable", [name]) if folder == self.root => {
+                    self.declared_variables.insert(name.clone());
+                    continue;
+                }
+                ("module", [name]) => {
+                    self.add_called(folder, name, body.get("source").and_then(Value::as_str))?;
+                    continue;
+                }
+                ("provider", [name]) => name,
+                ("resource" | "data" | "ephemeral" | "action", [type_name, name]) => {
+                    if body.values().flat_map(leaves).any(|text| IMPURE.is_match(text)) {
+                        self.volatile.push(format!("{type_name}.{name}"));
+                    }
+                    let chosen = body
+                        .get("provider")
+                        .and_then(Value::as_str)
+                        .and_then(|name| name.split(['.', '[']).next());
+                    chosen.or_else(|| type_name.split('_').next()).unwrap_or_default()
+                }
+                _ => continue,
+            };
+            if let Some(address) = address(provider).filter(|address| address.name != "terraform") {
+                self.providers.entry(address).or_default();
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes a module's `required_providers`, and returns its local names for them.
+    fn require_providers(
+        &mut self,
+        declarations: &[Declaration],
+    ) -> Result<BTreeMap<String, ProviderAddress>, Problem> {
+        let settings = declarations.iter().filter(|declaration| declaration.kind == "terraform");
+        let blocks = settings.filter_map(|settings| settings.body.get("required_providers"));
+        let blocks =
+            blocks.flat_map(|block| block.as_array().map_or(std::slice::from_ref(block), Vec::as_slice));
+        let mut names = BTreeMap::new();
+        for (name, requirement) in blocks.filter_map(Value::as_object).flatten() {
+            let source = requirement["source"].as_str().unwrap_or(name);
+            let address: ProviderAddress = source.to_lowercase().parse().map_err(|_| {
+                Problem::new(format!("`{source}` is not a provider's source")).hint("write `NAMESPACE/NAME`")
+            })?;
+            if address.name != "terraform" {
+                let version = requirement.as_str().or(requirement["version"].as_str());
+                self.providers.entry(address.clone()).or_default().extend(version.map(str::to_owned));
+            }
+            names.insert(name.clone(), address);
+        }
+        Ok(names)
+    }
+
+    fn add_called(&mut self, caller: &Path, name: &str, source: Option<&str>) -> Result<(), Problem> {
+        let Some(source) = source else { return Ok(()) };
+        if source.starts_with("./") || source.starts_with("../") {
+            return self.add_folder(&absolute(&caller.join(source))?);
+        }
+        let fetched = self.root.join(FETCHED_MODULES);
+        let manifest = std::fs::read(fetched.join("modules.json")).ok();
+        let Some(manifest) = manifest.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok()) else {
+            return Err(Problem::new(format!(
+                "module `{name}` comes from {source}, and a run downloads no module"
+            ))
+            .hint("run `terraform get` in the program's folder first, or use a local copy"));
+        };
+        if self.modules.insert(fetched.clone()) {
+            self.add_files(&fetched)?;
+            for module in manifest["Modules"].as_array().into_iter().flatten() {
+                if let Some(folder) =
+                    module["Dir"].as_str().filter(|folder| folder.starts_with(FETCHED_MODULES))
+                {
+                    self.add_folder(&absolute(&self.root.join(folder))?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Links are not resolved: the copy must keep the layout that relative sources rely on.
+fn absolute(folder: &Path) -> Result<PathBuf, Problem> {
+    if !folder.is_dir() {
+        return Err(Problem::new(format!("there is no folder {}", shown(folder)))
+            .hint("`dir` starts from the suite's folder, and a module's `source` from its caller's"));
+    }
+    let mut path = PathBuf::new();
+    for part in std::path::absolute(folder).map_err(|error| unreadable(folder, error))?.components() {
+        match part {
+            std::path::Component::ParentDir => drop(path.pop()),
+            part => path.push(part),
+        }
+    }
+    Ok(path)
+}
+
+fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
+    Problem::new(format!("cannot read {}: {error}", shown(path)))
+}

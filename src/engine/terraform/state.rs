@@ -1,0 +1,116 @@
+//! Reads state files, without the engine or the provider under test.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::engine::{Resource, State};
+use crate::history::leaves;
+
+const VERSION: u64 = 4;
+
+#[derive(Deserialize)]
+struct File {
+    version: u64,
+    #[serde(default)]
+    outputs: Map<String, Value>,
+    #[serde(default)]
+    resources: Vec<Block>,
+}
+
+#[derive(Deserialize)]
+struct Block {
+    module: Option<String>,
+    mode: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    name: String,
+    instances: Vec<Instance>,
+}
+
+#[derive(Deserialize)]
+struct Instance {
+    index_key: Option<Value>,
+    #[serde(default)]
+    attributes: Value,
+    /// Paths, each a list of steps.
+    #[serde(default)]
+    sensitive_attributes: Vec<Vec<Value>>,
+    deposed: Option<String>,
+}
+
+pub(super) fn parse(bytes: &[u8]) -> Result<State> {
+    let file: File = serde_json::from_slice(bytes)?;
+    anyhow::ensure!(file.version == VERSION, "its format is {}, not {VERSION}", file.version);
+    let mut state = State::default();
+    for (name, output) in file.outputs {
+        if output["sensitive"] == true {
+            state.secrets.extend(leaves(&output["value"]).into_iter().map(str::to_owned));
+        }
+        state.outputs.insert(name, output["value"].clone());
+    }
+    for mut block in file.resources {
+        let managed = block.mode == "managed";
+        let module = block.module.map(|module| module + ".").unwrap_or_default();
+        let base =
+            format!("{module}{}{}.{}", if managed { "" } else { "data." }, block.type_name, block.name);
+        // The current object comes before those that it has deposed, which share its address.
+        block.instances.sort_by_key(|instance| instance.deposed.is_some());
+        for instance in block.instances {
+            for path in &instance.sensitive_attributes {
+                let secret = path.iter().fold(&instance.attributes, follow);
+                state.secrets.extend(leaves(secret).into_iter().map(str::to_owned));
+            }
+            let address = instance.index_key.map_or_else(|| base.clone(), |key| format!("{base}[{key}]"));
+            let type_name = block.type_name.clone();
+            state.resources.push(Resource { address, type_name, managed, attributes: instance.attributes });
+        }
+    }
+    Ok(state)
+}
+
+fn follow<'a>(value: &'a Value, step: &Value) -> &'a Value {
+    match step["value"].get("value").unwrap_or(&step["value"]) {
+        Value::String(name) => &value[name],
+        Value::Number(index) => &value[index.as_u64().unwrap_or_default() as usize],
+        // A set has no index, so all of it counts.
+        _ => value,
+    }
+}
+
+/// A saved plan is a zip file that holds the state as the plan refreshed it.
+pub(super) fn refreshed_by(plan: &Path) -> Result<State> {
+    let read = || {
+        let mut archive = zip::ZipArchive::new(std::fs::File::open(plan)?)?;
+        parse(std::io::read_to_string(archive.by_name("tfstate")?)?.as_bytes())
+    };
+    read().context("cannot read the refreshed state in the engine's plan file")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn addresses_and_secrets_are_read() {
+        let file = json!({"version": 4, "resources": [{
+            "module": "module.m", "mode": "managed", "type": "t", "name": "n",
+            "instances": [{
+                "index_key": "k",
+                "attributes": {"open": "a", "list": ["b", "c"]},
+                "sensitive_attributes": [[
+                    {"type": "get_attr", "value": "list"},
+                    {"type": "index", "value": {"value": 1, "type": "number"}},
+                ]],
+            }],
+        }]});
+        let state = parse(file.to_string().as_bytes()).unwrap();
+        assert_eq!(state.resources[0].address, r#"module.m.t.n["k"]"#);
+        assert_eq!(state.secrets, ["c"]);
+        assert!(parse(&file.to_string().as_bytes()[..40]).is_err());
+    }
+}

@@ -1,0 +1,78 @@
+//! One attempt at an API call, as seen on the wire.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Seconds;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CallRecord {
+    pub id: u64,
+    /// `service:Operation`, or the method and URL of a request that no model names.
+    pub call: String,
+    pub region: String,
+    pub started: Seconds,
+    /// Whether the operation changes the cloud.
+    pub write: bool,
+    /// The name of the operation's idempotency token, if it takes one.
+    pub token: Option<String>,
+    /// Shared by an SDK's retries of one call.
+    pub invocation: Option<String>,
+    pub params: Value,
+    pub cloud: CloudAnswer,
+    /// What the caller was told. `None` if it got no answer.
+    pub told: Option<String>,
+    pub fault: Option<Fired>,
+}
+
+impl CallRecord {
+    pub fn succeeded(&self) -> bool {
+        matches!(self.cloud, CloudAnswer::Done { .. })
+    }
+
+    pub fn changed_cloud(&self) -> bool {
+        self.write && self.succeeded()
+    }
+}
+
+/// What the cloud made of a call, whatever the caller was told.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CloudAnswer {
+    #[default]
+    NotSent,
+    Done {
+        status: u16,
+        answer: Value,
+    },
+    Refused {
+        status: u16,
+        code: String,
+        message: String,
+    },
+    /// The emulator failed on, or lacks, something that AWS has.
+    Unsupported {
+        reason: String,
+    },
+    /// The cloud could not be reached or broke off: the call may have happened.
+    Unknown {
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Fired {
+    /// An index into the step's faults.
+    pub rule: usize,
+    /// What was done, for the timeline: "answer dropped".
+    pub effect: String,
+    pub signal: Option<Signal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Signal {
+    Kill,
+    Interrupt,
+    Terminate,
+}

@@ -1,0 +1,106 @@
+//! What a case is, and what it was run with.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CaseInfo {
+    pub suite: String,
+    /// The suite's path, as it was given.
+    pub file: String,
+    pub name: String,
+    pub about: Option<String>,
+    pub issue: Option<String>,
+    pub engine: String,
+    pub engine_binary: Tool,
+    /// The providers that the case starts with.
+    pub providers: BTreeMap<String, Tool>,
+    /// The builds that later steps change to.
+    pub upgrades: Vec<(String, Tool)>,
+    pub cloud: String,
+    /// The entries that apply to this engine and provider version.
+    pub known: Vec<Known>,
+    pub strict: bool,
+    /// The command that runs this case alone.
+    pub rerun: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    /// The version, or the path of a build that has none.
+    pub version: String,
+    pub sha256: String,
+}
+
+/// Excuses up to `count` findings, and demands as many.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Known {
+    pub kind: FindingKind,
+    pub resource: Option<String>,
+    pub count: u32,
+    pub place: Place,
+}
+
+/// A stretch of one line of a suite, with the line's text so that a saved run can still show it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// In characters, from 1.
+    pub column: usize,
+    pub width: usize,
+    pub text: String,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FindingKind {
+    Orphan,
+    Alias,
+    Ghost,
+    Mismatch,
+    LostUpdate,
+    MissedDrift,
+    UnstablePlan,
+    Stuck,
+    Leak,
+    Hang,
+    Crash,
+    WriteOnRead,
+    CorruptState,
+    Expectation,
+}
+
+impl FindingKind {
+    pub const NAMES: [(&str, Self); 14] = [
+        ("orphan", Self::Orphan),
+        ("alias", Self::Alias),
+        ("ghost", Self::Ghost),
+        ("mismatch", Self::Mismatch),
+        ("lost-update", Self::LostUpdate),
+        ("missed-drift", Self::MissedDrift),
+        ("unstable-plan", Self::UnstablePlan),
+        ("stuck", Self::Stuck),
+        ("leak", Self::Leak),
+        ("hang", Self::Hang),
+        ("crash", Self::Crash),
+        ("write-on-read", Self::WriteOnRead),
+        ("corrupt-state", Self::CorruptState),
+        ("expectation", Self::Expectation),
+    ];
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,76 @@
+//! The events, and the history that they make.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallRecord, CaseInfo, ObjectId, Outcome, Place, Sighting, Snapshot, StepInfo};
+
+/// Time since the case started.
+pub type Seconds = f64;
+pub type StepId = usize;
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub case: CaseInfo,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Seconds,
+    pub step: Option<StepId>,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    StepStarted(Box<StepInfo>),
+    CallEnded(Box<CallRecord>),
+    /// A child asked for a host outside the sandbox.
+    HostRefused {
+        host: String,
+    },
+    /// A call was held for another that never succeeded.
+    HoldExpired {
+        rule: usize,
+    },
+    StepEnded(Outcome),
+    StateRead(Snapshot),
+    /// The state that a plan refreshed in memory and did not store.
+    StateRefreshed(Snapshot),
+    StateUnreadable {
+        stack: String,
+        reason: String,
+    },
+    CloudRead(Vec<Sighting>),
+    /// The engine worked on a resource whose type the catalog lacks.
+    ResourceUnchecked {
+        address: String,
+    },
+    Asserted {
+        held: bool,
+        message: String,
+        resource: Option<String>,
+        place: Place,
+    },
+    /// A lock was cleared or a backup restored.
+    Recovered {
+        what: String,
+    },
+    Swept {
+        object: ObjectId,
+        error: Option<String>,
+    },
+    /// Something that the reader should know and that changes no verdict.
+    Noted {
+        message: String,
+    },
+    Skipped {
+        reason: String,
+    },
+    HarnessFailed {
+        reason: String,
+    },
+    /// A history without this was cut short.
+    CaseEnded,
+}

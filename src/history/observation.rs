@@ -1,0 +1,95 @@
+//! What state claimed and what the cloud held, in the catalog's common terms.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// One cloud object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectId {
+    /// The catalog's name for the type: "IAM role".
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub key: Vec<String>,
+    /// `None` for an object of a global service.
+    pub region: Option<String>,
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.type_name, self.key.join(" / "))
+    }
+}
+
+/// A value that can be compared without being stored, since it may be a secret.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Datum {
+    pub digest: String,
+    pub shown: String,
+}
+
+impl PartialEq for Datum {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}
+
+pub type Values = BTreeMap<String, Datum>;
+
+/// Among a cloud object's values, the digest of all that was read, mapped or not.
+pub const WHOLE_OBJECT: &str = "*";
+
+/// One stack's state.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub stack: String,
+    pub entries: Vec<StateEntry>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StateEntry {
+    pub address: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub id: Option<String>,
+    /// The program asks that destroy leave the object.
+    pub retained: bool,
+    pub claims: Vec<Claim>,
+    /// For a type that the catalog lacks: known objects whose key is among its attributes.
+    pub mentions: Vec<ObjectId>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Claim {
+    pub object: ObjectId,
+    /// False where the entry only lists an object that another may own, as a role lists its policies.
+    pub owns: bool,
+    pub values: Values,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    pub object: ObjectId,
+    /// `None` if no call of the case made the object.
+    pub origin: Option<Origin>,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    /// The latest call that created it.
+    pub call: u64,
+    /// Whether the caller chose a name that finds it again.
+    pub named: bool,
+    /// The resource types that can hold such an object.
+    pub resource_types: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Presence {
+    Present(Values),
+    Absent,
+    Unknown(String),
+}

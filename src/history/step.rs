@@ -1,0 +1,169 @@
+//! What a step set out to do, and how it ended.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Place, Seconds, StepId};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StepInfo {
+    pub phase: Phase,
+    pub action: Action,
+    pub stack: String,
+    pub place: Option<Place>,
+    pub faults: Vec<FaultInfo>,
+    pub expect: Expect,
+    /// Where the suite wrote `expect`. `None` for a default.
+    pub expect_place: Option<Place>,
+    /// The step brings a new program, variables or providers.
+    pub reconfigured: bool,
+    pub targeted: bool,
+    /// An out-of-band change that no plan may undo.
+    pub keep: bool,
+    /// The step whose saved plan this one applies.
+    pub saved_plan: Option<StepId>,
+    /// Resources (`type.name`) whose configuration differs on every plan, as with `timestamp()`.
+    pub volatile: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// The prerequisites' apply and destroy, which are never judged.
+    Setup,
+    #[default]
+    Suite,
+    Settle,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    #[default]
+    Apply,
+    Plan,
+    Refresh,
+    Destroy,
+    Import,
+    Cloud,
+    Assert,
+    Recover,
+    Wait,
+    Sweep,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FaultInfo {
+    pub call: String,
+    #[serde(rename = "do")]
+    pub kind: String,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Expect {
+    #[default]
+    Success,
+    Any,
+    Failure,
+    /// A regular expression that some error must match.
+    Error(String),
+    Empty,
+    Changes,
+    /// `None` stands for no change.
+    Actions(BTreeMap<String, Option<ChangeKind>>),
+}
+
+impl Expect {
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Failure | Self::Error(_))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub exit: Exit,
+    pub errors: Vec<Diagnostic>,
+    /// The panic message and stack of the engine or a provider.
+    pub panic: Option<String>,
+    /// `None` if the command made no plan, or did not finish it.
+    pub plan: Option<Vec<Change>>,
+    pub work: Vec<Work>,
+}
+
+impl Outcome {
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Succeeded
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Exit {
+    #[default]
+    Succeeded,
+    Failed,
+    /// The engine died of a signal.
+    Killed,
+    TimedOut,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub address: Option<String>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub address: String,
+    pub kind: ChangeKind,
+    /// The attributes behind an update or a replacement, where they were looked up.
+    pub attributes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChangeKind {
+    Create,
+    Update,
+    Replace,
+    Delete,
+    Import,
+    /// Dropped from state, with the object left on purpose.
+    Forget,
+}
+
+impl fmt::Display for ChangeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The span in which the engine was changing one resource.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Work {
+    pub address: String,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub kind: ChangeKind,
+    pub started: Seconds,
+    /// `None` if the engine never reported an end.
+    pub ended: Option<Seconds>,
+    pub completed: bool,
+}
+
+impl Work {
+    pub fn spans(&self, time: Seconds) -> bool {
+        self.started <= time && self.ended.is_none_or(|ended| time <= ended)
+    }
+}

@@ -1,0 +1,79 @@
+//! The run's certificate authority. Only its certificate is written down; its key stays in memory.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
+use rustls::ServerConfig;
+use rustls::pki_types::PrivateKeyDer;
+use tokio_rustls::TlsAcceptor;
+
+use crate::sync::Locked;
+
+/// Far longer than a run, and within what macOS accepts for a server's certificate.
+const VALID_DAYS: u32 = 300;
+
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    bundle: PathBuf,
+    hosts: Mutex<HashMap<String, TlsAcceptor>>,
+}
+
+impl Authority {
+    pub fn new(scratch: &Path) -> Result<Self> {
+        let mut params = params("stackquake run", Vec::new())?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        let folder = scratch.join("trust");
+        let bundle = folder.join("ca.pem");
+        std::fs::create_dir_all(&folder)
+            .and_then(|()| std::fs::write(&bundle, issuer.pem()))
+            .context("cannot write the run's CA certificate")?;
+        Ok(Self { issuer, bundle, hosts: Mutex::default() })
+    }
+
+    /// The certificate's file, alone in its folder.
+    pub fn bundle(&self) -> &Path {
+        &self.bundle
+    }
+
+    pub(super) fn acceptor(&self, host: &str) -> Result<TlsAcceptor> {
+        let mut hosts = self.hosts.locked();
+        if let Some(acceptor) = hosts.get(host) {
+            return Ok(acceptor.clone());
+        }
+        let key = KeyPair::generate()?;
+        let mut params = params("stackquake proxy", vec![host.to_owned()])?;
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.use_authority_key_identifier_extension = true;
+        let certificate = params.signed_by(&key, &self.issuer)?;
+        let mut config =
+            ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+                .with_safe_default_protocol_versions()?
+                .with_no_client_auth()
+                .with_single_cert(
+                    vec![certificate.der().clone()],
+                    PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+                )?;
+        // HTTP/1.1 carries one call at a time, so a reset hits exactly one.
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        config.send_tls13_tickets = 0;
+        Ok(hosts.entry(host.to_owned()).or_insert(TlsAcceptor::from(Arc::new(config))).clone())
+    }
+}
+
+fn params(name: &str, hosts: Vec<String>) -> Result<CertificateParams> {
+    let day = std::time::Duration::from_secs(24 * 3600);
+    let now = std::time::SystemTime::now();
+    let mut params = CertificateParams::new(hosts)?;
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.not_before = (now - day).into();
+    params.not_after = (now + day * VALID_DAYS).into();
+    Ok(params)
+}

@@ -1,0 +1,152 @@
+//! A loopback listener that children use as their HTTPS proxy.
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode, Uri};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use socket2::{SockRef, Socket};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Authority, Stage, exchange};
+use crate::sync::Locked;
+
+const AWS_DOMAINS: [&str; 5] =
+    [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".api.aws", ".on.aws"];
+
+type Route = Arc<Mutex<Option<Arc<Stage>>>>;
+
+/// A connection belongs to the stage that the port led to when it was accepted, and closes with that
+/// stage. With no stage, the port hangs up. So no call can land in another step or case.
+pub struct Port {
+    address: SocketAddr,
+    authority: Arc<Authority>,
+    route: Route,
+    _listening: AbortOnDropHandle<()>,
+}
+
+/// Leads a port to a stage until dropped.
+pub struct Routed(Route);
+
+impl Drop for Routed {
+    fn drop(&mut self) {
+        *self.0.locked() = None;
+    }
+}
+
+impl Port {
+    pub async fn open(authority: Arc<Authority>) -> Result<Self> {
+        let listener =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
+        let address = listener.local_addr()?;
+        let route = Route::default();
+        let listening = tokio::spawn(listen(listener, authority.clone(), route.clone()));
+        Ok(Self { address, authority, route, _listening: AbortOnDropHandle::new(listening) })
+    }
+
+    pub fn lead_to(&self, stage: &Arc<Stage>) -> Routed {
+        *self.route.locked() = Some(stage.clone());
+        Routed(self.route.clone())
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// What sends a child's calls here, with keys that are good for nothing anywhere else.
+    pub fn environment(&self, region: &str) -> Vec<(&'static str, OsString)> {
+        let bundle = self.authority.bundle();
+        let proxies =
+            ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, self.url().into()));
+        let rest = [
+            ("AWS_CA_BUNDLE", bundle.into()),
+            ("SSL_CERT_FILE", bundle.into()),
+            ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into()),
+            ("AWS_ACCESS_KEY_ID", format!("AKIASTACKQUAKE{:06}", self.address.port()).into()),
+            ("AWS_SECRET_ACCESS_KEY", "stackquake-dummy-key".into()),
+            ("AWS_REGION", region.into()),
+            ("AWS_DEFAULT_REGION", region.into()),
+        ];
+        proxies.into_iter().chain(rest).collect()
+    }
+}
+
+async fn listen(listener: TcpListener, authority: Arc<Authority>, route: Route) {
+    loop {
+        let accepted = listener.accept().await;
+        let Some(stage) = route.locked().clone() else { continue };
+        match accepted {
+            Ok((stream, _)) => stage.clone().spawn_connection(serve(stream, authority.clone(), stage)),
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => return stage.fail(format!("the proxy cannot accept connections: {error}")),
+        }
+    }
+}
+
+/// Speaks the outer, plain HTTP: a `CONNECT` to an AWS host opens a tunnel, and all else is refused.
+async fn serve(stream: TcpStream, authority: Arc<Authority>, stage: Arc<Stage>) {
+    let socket = match stream.set_nodelay(true).and_then(|()| SockRef::from(&stream).try_clone()) {
+        Ok(socket) => Arc::new(socket),
+        Err(error) => return stage.fail(format!("the proxy cannot set up a connection: {error}")),
+    };
+    let service = service_fn(move |request: Request<Incoming>| {
+        let host = request.uri().host().unwrap_or_default().to_ascii_lowercase();
+        let response =
+            if request.method() == Method::CONNECT && AWS_DOMAINS.iter().any(|end| host.ends_with(end)) {
+                let tunnel = tunnel(request, host, socket.clone(), authority.clone(), stage.clone());
+                stage.spawn_connection(async { drop(tunnel.await) });
+                Response::default()
+            } else {
+                refuse(&stage, &host).map(Full::new)
+            };
+        async { Ok::<_, Infallible>(response) }
+    });
+    // A connection that breaks is the caller's business: it has hung up.
+    let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+}
+
+pub(super) fn refuse(stage: &Stage, host: &str) -> Response<Bytes> {
+    stage.refuse_host(host);
+    let mut response = Response::new(format!("stackquake: {host} is outside the sandbox\n").into());
+    *response.status_mut() = StatusCode::FORBIDDEN;
+    response
+}
+
+async fn tunnel(
+    request: Request<Incoming>,
+    host: String,
+    socket: Arc<Socket>,
+    authority: Arc<Authority>,
+    stage: Arc<Stage>,
+) -> Result<()> {
+    let acceptor = authority
+        .acceptor(&host)
+        .inspect_err(|error| stage.fail(format!("no certificate for {host}: {error}")))?;
+    let stream = acceptor.accept(TokioIo::new(hyper::upgrade::on(request).await?)).await?;
+    let service = service_fn(|request: Request<Incoming>| async {
+        let (mut head, body) = request.into_parts();
+        let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+        head.uri = Uri::builder().scheme("https").authority(host.as_str()).path_and_query(path).build()?;
+        let request = Request::from_parts(head, body.collect().await?.to_bytes());
+        match exchange::start(&stage, request).await {
+            Some(response) => Ok(response.map(Full::new)),
+            None => {
+                // With no time to linger, closing sends a reset.
+                socket.set_linger(Some(Duration::ZERO))?;
+                anyhow::bail!("reset on purpose")
+            }
+        }
+    });
+    Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
+}

@@ -1,0 +1,142 @@
+//! Fault rules, and the counting that decides which one a call meets.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use super::{Edit, filter};
+use crate::history::{FaultInfo, Place, Signal};
+
+/// `service:Operation`, with globs.
+#[derive(Clone, Debug)]
+pub struct CallPattern(WildMatch);
+
+impl CallPattern {
+    pub fn new(text: &str) -> Self {
+        Self(WildMatch::new(&crate::aws::canonical(text)))
+    }
+
+    pub fn matches(&self, call: &str) -> bool {
+        self.0.matches(call)
+    }
+}
+
+impl std::fmt::Display for CallPattern {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub call: CallPattern,
+    /// The suite's word for the fault.
+    pub name: &'static str,
+    pub fault: Fault,
+    /// The suite's `where`; null matches every call.
+    pub filter: Value,
+    pub after: Option<CallPattern>,
+    pub until: Option<CallPattern>,
+    pub nth: u32,
+    pub span: Span,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Span {
+    Times(u32),
+    All,
+    /// From the first time that the rule fires.
+    For(Duration),
+}
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    DropRequest,
+    DropResponse,
+    Error { code: String, message: Option<String>, status: Option<u16> },
+    Throttle,
+    Deny,
+    Hold,
+    Delay(Duration),
+    Stale,
+    Edit(Edit),
+    Kill(Kill),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Kill {
+    pub signal: Signal,
+    pub victim: Victim,
+    /// Before the cloud sees the call, rather than once it has done it.
+    pub before: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Victim {
+    All,
+    Engine,
+    Provider,
+}
+
+impl Rule {
+    pub fn info(&self) -> FaultInfo {
+        FaultInfo { call: self.call.to_string(), kind: self.name.to_owned(), place: self.place.clone() }
+    }
+
+    /// The rule with its placeholders filled in.
+    pub fn filled<E>(&self, fill: impl Fn(&Value) -> Result<Value, E>) -> Result<Self, E> {
+        let mut rule = Self { filter: fill(&self.filter)?, ..self.clone() };
+        match &mut rule.fault {
+            Fault::Error { message: Some(message), .. } => {
+                *message = crate::template::plain_text(&fill(&message.as_str().into())?);
+            }
+            Fault::Edit(edit) => {
+                for (_, value) in &mut edit.set {
+                    *value = fill(value)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(rule)
+    }
+
+    pub(super) fn matches(&self, call: &str, params: &Value) -> bool {
+        self.call.matches(call) && filter::matches(&self.filter, params)
+    }
+}
+
+/// How far one rule has got in its step.
+#[derive(Default)]
+pub(super) struct Tally {
+    seen: u32,
+    fired: u32,
+    first_fired: Option<Instant>,
+}
+
+impl Tally {
+    /// Counts a matching attempt, whichever rule wins it, and says whether this one wants it.
+    pub fn wants(&mut self, rule: &Rule) -> bool {
+        self.seen += 1;
+        self.seen >= rule.nth
+            && match rule.span {
+                Span::Times(times) => self.fired < times,
+                Span::All => true,
+                Span::For(duration) => self.first_fired.is_none_or(|first| first.elapsed() < duration),
+            }
+    }
+
+    pub fn fire(&mut self) {
+        self.fired += 1;
+        self.first_fired.get_or_insert_with(Instant::now);
+    }
+
+    /// Gives back a turn on which the fault had nothing to act on.
+    pub fn refund(&mut self) {
+        self.fired -= 1;
+        if self.fired == 0 {
+            self.first_fired = None;
+        }
+    }
+}

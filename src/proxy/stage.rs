@@ -1,0 +1,136 @@
+//! The proxy's state for one step: its rules, its calls in flight and the processes to kill.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use nix::sys::signal::Signal as UnixSignal;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::rule::Tally;
+use super::{CallPattern, Fault, Kill, Rule, Traffic, Victim, stale};
+use crate::aws::Call;
+use crate::history::{Event, Signal, StepId};
+use crate::process::SessionId;
+use crate::sync::Locked;
+
+/// The processes of the command that is running.
+#[derive(Clone)]
+pub struct Processes {
+    /// The engine leads this session, and the providers that it starts are in it.
+    pub engine: SessionId,
+    /// Providers that the engine did not start.
+    pub providers: Vec<SessionId>,
+}
+
+pub struct Stage {
+    pub traffic: Arc<Traffic>,
+    pub step: StepId,
+    pub(super) rules: Vec<Rule>,
+    tallies: Mutex<Vec<Tally>>,
+    /// The calls that the cloud has done in this step.
+    succeeded: watch::Sender<BTreeSet<String>>,
+    refused_hosts: Mutex<BTreeSet<String>>,
+    processes: Mutex<Option<Processes>>,
+    pub(super) over: CancellationToken,
+    pub(super) in_flight: TaskTracker,
+}
+
+impl Stage {
+    pub fn new(traffic: Arc<Traffic>, step: StepId, rules: Vec<Rule>) -> Arc<Self> {
+        Arc::new(Self {
+            traffic,
+            step,
+            tallies: Mutex::new(rules.iter().map(|_| Tally::default()).collect()),
+            rules,
+            succeeded: watch::Sender::default(),
+            refused_hosts: Mutex::default(),
+            processes: Mutex::default(),
+            over: CancellationToken::new(),
+            in_flight: TaskTracker::new(),
+        })
+    }
+
+    pub fn set_processes(&self, processes: Option<Processes>) {
+        *self.processes.locked() = processes;
+    }
+
+    /// Closes the step's connections, and returns once the cloud has finished with every call.
+    pub async fn close(&self) {
+        self.over.cancel();
+        self.in_flight.close();
+        self.in_flight.wait().await;
+    }
+
+    pub fn record(&self, event: Event) {
+        self.traffic.journal.record(Some(self.step), event);
+    }
+
+    pub(super) fn fail(&self, reason: String) {
+        self.record(Event::HarnessFailed { reason });
+    }
+
+    pub(super) fn refuse_host(&self, host: &str) {
+        if self.refused_hosts.locked().insert(host.to_owned()) {
+            self.record(Event::HostRefused { host: host.to_owned() });
+        }
+    }
+
+    pub(super) fn spawn_connection(&self, connection: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.over.clone().run_until_cancelled_owned(connection));
+    }
+
+    /// The first rule that matches this attempt and is not used up.
+    pub(super) fn choose(&self, call: &Call) -> Option<usize> {
+        let name = call.operation.call();
+        let mut tallies = self.tallies.locked();
+        let mut winner = None;
+        for (index, rule) in self.rules.iter().enumerate() {
+            let armed = rule.after.as_ref().is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
+            let applies =
+                || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &self.traffic.seen());
+            if armed && rule.matches(&name, &call.params) && applies() && tallies[index].wants(rule) {
+                winner = winner.or(Some(index));
+            }
+        }
+        winner.inspect(|index| tallies[*index].fire())
+    }
+
+    pub(super) fn refund(&self, rule: usize) {
+        self.tallies.locked()[rule].refund();
+    }
+
+    pub(super) fn note_success(&self, call: &str) {
+        self.succeeded.send_if_modified(|calls| calls.insert(call.to_owned()));
+    }
+
+    pub(super) async fn success_of(&self, pattern: &CallPattern) {
+        // The sender lives as long as `self`, so the wait cannot fail.
+        let _ = self.succeeded.subscribe().wait_for(|calls| any_matches(calls, pattern)).await;
+    }
+
+    /// Says whether there was a process to signal.
+    pub(super) fn kill(&self, kill: Kill) -> bool {
+        let Some(Processes { engine, providers }) = self.processes.locked().clone() else { return false };
+        let signal = match kill.signal {
+            Signal::Kill => UnixSignal::SIGKILL,
+            Signal::Interrupt => UnixSignal::SIGINT,
+            Signal::Terminate => UnixSignal::SIGTERM,
+        };
+        let mut reached = true;
+        match kill.victim {
+            Victim::All => engine.signal_all(signal),
+            Victim::Engine => engine.signal_leader(signal),
+            Victim::Provider => reached = engine.signal_others(signal) || !providers.is_empty(),
+        }
+        if kill.victim != Victim::Engine {
+            providers.iter().for_each(|provider| provider.signal_all(signal));
+        }
+        reached
+    }
+}
+
+fn any_matches(calls: &BTreeSet<String>, pattern: &CallPattern) -> bool {
+    calls.iter().any(|call| pattern.matches(call))
+}

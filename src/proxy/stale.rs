@@ -1,0 +1,101 @@
+//! The `stale` fault: what a read would have answered before the last write that bears on it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Seen;
+use crate::aws::{ApiError, Call, Stock};
+use crate::cloud::Reply;
+use crate::history::leaves;
+
+/// Writes that bring into being what they name.
+const CREATING: [&str; 6] = ["Create", "Put", "Register", "Allocate", "Run", "Import"];
+
+/// A read can be stale only after a write that it could have missed.
+pub(super) fn is_possible(read: &Call, earlier: &[Arc<Seen>]) -> bool {
+    read.operation.is_read() && earlier.iter().any(|write| bears_on(write, read))
+}
+
+/// Goes back through the writes to the last one that made a difference to this read. The answer from
+/// before it is one that the cloud really gave if there is one, and is worked out otherwise. `None` if
+/// no older answer can be known.
+pub(super) fn answer(read: &Call, real: &Reply, earlier: &[Arc<Seen>]) -> Option<Result<Value, ApiError>> {
+    let Reply::Answered { answer: now, .. } = real else { return None };
+    let mut writes = earlier.iter().enumerate().rev().filter(|(_, write)| bears_on(write, read));
+    writes.find_map(|(index, write)| {
+        let before = earlier[..index].iter().rev().find_map(|seen| match &seen.reply {
+            Some(Reply::Answered { answer, .. }) if is_same_read(&seen.call, read) => Some(answer.clone()),
+            _ => None,
+        });
+        let differs = |old: &Result<Value, ApiError>| old.as_ref().ok() != now.as_ref().ok();
+        before.or_else(|| without(write, read, now.as_ref().ok()?)).filter(differs)
+    })
+}
+
+fn is_same_read(one: &Call, other: &Call) -> bool {
+    one.operation.call() == other.operation.call() && one.region == other.region && one.params == other.params
+}
+
+/// Every string in a write's request and answer.
+fn names(write: &Seen) -> BTreeSet<&str> {
+    leaves(&write.call.params).into_iter().chain(write.answer().into_iter().flat_map(leaves)).collect()
+}
+
+fn bears_on(write: &Seen, read: &Call) -> bool {
+    let asked = leaves(&read.params);
+    let lists = ["List", "Describe"].iter().any(|verb| read.operation.name().starts_with(verb));
+    write.changed_cloud()
+        && write.call.operation.service() == read.operation.service()
+        && (asked.is_empty() && lists || names(write).iter().any(|name| asked.contains(name)))
+}
+
+/// The answer with what `write` added taken out of it.
+fn without(write: &Seen, read: &Call, now: &Value) -> Option<Result<Value, ApiError>> {
+    let asked: BTreeSet<_> = leaves(&read.params).into_iter().collect();
+    let written = names(write);
+    let creates = CREATING.iter().any(|verb| write.call.operation.name().starts_with(verb));
+    let requested: BTreeSet<_> = leaves(&write.call.params).into_iter().collect();
+    // The read names the object itself, rather than a parent under which the write added one.
+    let noun = |name: &str| {
+        name.trim_start_matches(char::is_uppercase).trim_start_matches(char::is_lowercase).to_owned()
+    };
+    let own = noun(read.operation.name()).contains(&noun(write.call.operation.name()));
+    let lists = read.operation.name().starts_with("List") && now.as_object()?.values().any(Value::is_array);
+    let issued = !asked.is_disjoint(&written) && asked.is_disjoint(&requested);
+
+    let mut pruned = now.clone();
+    let added = written.iter().copied().filter(|name| issued || !asked.contains(name));
+    prune(&mut pruned, &added.filter(|name| is_distinct(name, now)).collect());
+    let is_new = creates && own && !asked.is_empty() && asked.is_subset(&written);
+    let not_found = read.operation.stock_error(Stock::NotFound).filter(|_| is_new);
+    match not_found {
+        Some(error) if !lists || pruned == *now => Some(Err(error)),
+        _ => Some(Ok(pruned)),
+    }
+}
+
+/// A value that several items of a list share, such as a path of `/`, does not pick out the new one.
+fn is_distinct(name: &str, answer: &Value) -> bool {
+    match answer {
+        Value::Array(items) => items.iter().filter(|item| leaves(item).contains(&name)).count() <= 1,
+        Value::Object(members) => members.values().all(|member| is_distinct(name, member)),
+        _ => true,
+    }
+}
+
+/// Removes the list items that hold one of `names` directly, and looks deeper in the rest.
+fn prune(value: &mut Value, names: &BTreeSet<&str>) {
+    let is_named = |value: &Value| value.as_str().is_some_and(|text| names.contains(text));
+    match value {
+        Value::Array(items) => {
+            items.retain(|item| {
+                !is_named(item) && !item.as_object().is_some_and(|own| own.values().any(is_named))
+            });
+            items.iter_mut().for_each(|item| prune(item, names));
+        }
+        Value::Object(members) => members.values_mut().for_each(|member| prune(member, names)),
+        _ => {}
+    }
+}

@@ -1,0 +1,46 @@
+//! Results as JUnit XML: a failed case is a failure, an inconclusive one an error, a known one a pass.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{CaseResult, Results, terminal};
+use crate::check::Verdict;
+
+pub fn save(results: &Results, path: &Path) -> Result<()> {
+    let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
+    for case in &results.cases {
+        suites
+            .entry(&case.suite)
+            .or_insert_with(|| TestSuite::new(&case.suite))
+            .add_test_case(test_case(case));
+    }
+    let mut report = Report::new("stackquake");
+    report.add_test_suites(suites.into_values());
+    crate::files::write_whole(path, report.to_string()?.as_bytes())
+}
+
+fn test_case(case: &CaseResult) -> TestCase {
+    let judgement = &case.judgement;
+    let details = terminal::details(case).join("\n");
+    let mut status = match judgement.verdict {
+        Verdict::Pass | Verdict::Known => TestCaseStatus::success(),
+        Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Verdict::Skipped => TestCaseStatus::skipped(),
+    };
+    match judgement.findings.iter().find(|finding| !finding.known && judgement.verdict == Verdict::Fail) {
+        Some(finding) => status.set_type(finding.kind.to_string()).set_message(&finding.message),
+        None => status.set_message(judgement.reasons.join("; ")),
+    };
+    status.set_description(&details);
+    let mut test = TestCase::new(format!("{}::{}", case.name, case.engine), status);
+    test.set_classname(&case.suite).set_time(Duration::try_from_secs_f64(case.seconds).unwrap_or_default());
+    if matches!(judgement.verdict, Verdict::Pass | Verdict::Known) && !details.is_empty() {
+        test.set_system_out(details);
+    }
+    test
+}

@@ -1,0 +1,130 @@
+//! `results.json`. Its fields are a contract: add to them, and never rename or remove one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::check::{self, Judgement, Verdict};
+use crate::history::{History, Seconds, Tool};
+use crate::problem::Problem;
+
+const FORMAT: u32 = 1;
+const FILE: &str = "results.json";
+
+#[derive(Serialize)]
+pub struct Results {
+    format: u32,
+    /// The release that judged the cases.
+    stackquake: &'static str,
+    pub cases: Vec<CaseResult>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct CaseResult {
+    pub suite: String,
+    pub file: String,
+    pub name: String,
+    pub about: Option<String>,
+    pub issue: Option<String>,
+    pub engine: String,
+    pub engine_version: String,
+    /// The versions that the case starts with.
+    pub providers: BTreeMap<String, String>,
+    pub cloud: String,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub seconds: Seconds,
+    /// The engine, then each build of each provider in the order of use.
+    pub binaries: Vec<BinaryUsed>,
+    pub rerun: String,
+    /// From the folder of `results.json`.
+    pub history: Option<PathBuf>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct BinaryUsed {
+    pub name: String,
+    pub version: String,
+    pub sha256: String,
+}
+
+impl CaseResult {
+    pub fn judge(history: &History, file: Option<PathBuf>) -> Self {
+        let case = history.case.clone();
+        let upgrades = case.upgrades.iter().map(|(name, tool)| (name, tool));
+        let tools = [(&case.engine, &case.engine_binary)].into_iter().chain(&case.providers).chain(upgrades);
+        let used = |(name, tool): (&String, &Tool)| BinaryUsed {
+            name: name.clone(),
+            version: tool.version.clone(),
+            sha256: tool.sha256.clone(),
+        };
+        Self {
+            binaries: tools.filter(|(_, tool)| !tool.sha256.is_empty()).map(used).collect(),
+            suite: case.suite,
+            file: case.file,
+            name: case.name,
+            about: case.about,
+            issue: case.issue,
+            engine: case.engine,
+            engine_version: case.engine_binary.version,
+            providers: case.providers.into_iter().map(|(name, tool)| (name, tool.version)).collect(),
+            cloud: case.cloud,
+            judgement: check::judge(history),
+            seconds: history.entries.last().map_or(0.0, |entry| entry.at),
+            rerun: case.rerun,
+            history: file,
+        }
+    }
+}
+
+impl Results {
+    pub fn new(cases: Vec<CaseResult>) -> Self {
+        Self { format: FORMAT, stackquake: env!("CARGO_PKG_VERSION"), cases }
+    }
+
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.cases.iter().filter(|case| case.judgement.verdict == verdict).count()
+    }
+
+    /// Makes the folder, and takes away an earlier run's results so that none can be taken for this one's.
+    pub fn prepare(folder: &Path) -> Result<(), Problem> {
+        let cleared = std::fs::create_dir_all(folder)
+            .and_then(|()| crate::files::unless_missing(std::fs::remove_file(folder.join(FILE))));
+        cleared
+            .map(drop)
+            .map_err(|error| Problem::new(format!("cannot write to {}: {error}", folder.display())))
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        crate::files::write_whole(&folder.join(FILE), &serde_json::to_vec_pretty(self)?)
+    }
+
+    /// Judges a saved run's histories again.
+    pub fn rejudge(folder: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Saved {
+            format: u32,
+            cases: Vec<SavedCase>,
+        }
+        #[derive(Deserialize)]
+        struct SavedCase {
+            history: PathBuf,
+        }
+        let path = folder.join(FILE);
+        let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let saved: Saved =
+            serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))?;
+        anyhow::ensure!(
+            saved.format <= FORMAT,
+            "{} has format {}, which needs a newer stackquake",
+            path.display(),
+            saved.format
+        );
+        let judge = |case: SavedCase| {
+            Ok(CaseResult::judge(&History::load(&folder.join(&case.history))?, Some(case.history)))
+        };
+        saved.cases.into_iter().map(judge).collect::<Result<_>>().map(Self::new)
+    }
+}

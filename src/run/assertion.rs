@@ -1,0 +1,141 @@
+//! Evaluates `assert` steps. Values are compared here, in memory, so that no secret need be stored.
+
+use anyhow::{Context, Result, bail};
+use regex::Regex;
+use serde_json::Value;
+
+use super::case::CaseRun;
+use crate::cloud::is_not_found;
+use crate::engine::State;
+use crate::history::{Event, StepId};
+use crate::proxy;
+use crate::suite::{Assertion, Comparison, MAIN_STACK, Subject};
+use crate::template::plain_text;
+
+impl CaseRun<'_> {
+    pub async fn assert(&self, step: StepId, assertion: &Assertion) -> Result<()> {
+        let (mut name, mut actual) = self.subject(step, &assertion.subject).await?;
+        if let Some(path) = &assertion.path {
+            // `exists: false` on a mistyped attribute would hold for ever.
+            if let (Subject::State { .. }, Some(members), Some(first)) =
+                (&assertion.subject, actual.as_object(), path.leading_path().first())
+                && !members.contains_key(*first)
+            {
+                let near = crate::suggest::nearest(first, members.keys())
+                    .map(|near| format!("; did you mean `{near}`?"));
+                bail!("{name} has no attribute `{first}`{}", near.unwrap_or_default());
+            }
+            (name, actual) = (format!("{} of {name}", path.as_str()), path.pick(&actual));
+        }
+        let (stack, resource) = match &assertion.subject {
+            Subject::State { stack, address } => (stack.as_str(), Some(address.clone())),
+            Subject::Output { stack, .. } => (stack.as_str(), None),
+            _ => (MAIN_STACK, None),
+        };
+        let secrets = &self.traffic.secrets;
+        let datum = |value: &Value| secrets.datum(&as_text(value), value);
+        let seen = datum(&actual);
+        for (comparison, place) in &assertion.comparisons {
+            let number = plain_text(&actual).parse::<f64>().ok();
+            let (held, wanted) = match comparison {
+                Comparison::Equals(value) | Comparison::NotEquals(value) => {
+                    let wanted = datum(&self.fill(value, stack)?);
+                    let equals = matches!(comparison, Comparison::Equals(_));
+                    // What is compared with a secret is very likely one too.
+                    let shown =
+                        if seen.shown.contains("<secret ") { "the value given" } else { &wanted.shown };
+                    (
+                        (seen == wanted) == equals,
+                        format!("{} {shown}", if equals { "be" } else { "differ from" }),
+                    )
+                }
+                Comparison::Matches(pattern) => {
+                    let pattern = Regex::new(&plain_text(&self.fill(&pattern.as_str().into(), stack)?))?;
+                    (
+                        !actual.is_null() && pattern.is_match(&plain_text(&actual)),
+                        format!("match /{pattern}/"),
+                    )
+                }
+                Comparison::Exists(wanted) => {
+                    (actual.is_null() != *wanted, if *wanted { "exist" } else { "not exist" }.into())
+                }
+                Comparison::AtLeast(least) => {
+                    (number.is_some_and(|n| n >= *least), format!("be at least {least}"))
+                }
+                Comparison::AtMost(most) => {
+                    (number.is_some_and(|n| n <= *most), format!("be at most {most}"))
+                }
+            };
+            let message = secrets.scrub(&format!("{name} is {}, and must {wanted}", seen.shown));
+            let place = crate::history::Place { text: secrets.scrub(&place.text), ..place.clone() };
+            self.record(step, Event::Asserted { held, message, resource: resource.clone(), place });
+        }
+        Ok(())
+    }
+
+    /// What the assertion is about, in words, and its value: null if there is no such thing.
+    async fn subject(&self, step: StepId, subject: &Subject) -> Result<(String, Value)> {
+        Ok(match subject {
+            Subject::State { stack, address } => {
+                let resource =
+                    self.state_of(stack)?.resources.iter().find(|resource| resource.address == *address);
+                (address.clone(), resource.map(|resource| resource.attributes.clone()).unwrap_or_default())
+            }
+            Subject::Output { stack, name } => (
+                format!("output {name}"),
+                self.state_of(stack)?.outputs.get(name).cloned().unwrap_or_default(),
+            ),
+            Subject::Cloud { operation, params, region } => {
+                let region = region.as_ref().unwrap_or(&self.job.case.region);
+                let reply = self
+                    .traffic
+                    .out_of_band(step, operation, region, &self.fill(params, MAIN_STACK)?)
+                    .await?;
+                if reply.answer().is_none() && !reply.error().is_some_and(is_not_found) {
+                    bail!(
+                        "{} answered {}",
+                        operation.call(),
+                        self.traffic.secrets.scrub(&reply.explanation())
+                    );
+                }
+                (format!("the answer to {}", operation.call()), reply.answer().cloned().unwrap_or_default())
+            }
+            Subject::Calls { pattern, filter, last_step_only } => {
+                let filter = self.fill(filter, MAIN_STACK)?;
+                let is_setup = |step| step == 0 && self.job.case.setup.is_some();
+                let seen =
+                    self.traffic.seen().into_iter().filter(|seen| !seen.out_of_band && !is_setup(seen.step));
+                let count = seen
+                    .filter(|seen| !last_step_only || Some(seen.step) == self.last_engine_step)
+                    .filter(|seen| {
+                        pattern.matches(&seen.call.operation.call())
+                            && proxy::matches(&filter, &seen.call.params)
+                    })
+                    .count();
+                (format!("the count of {pattern} calls"), count.into())
+            }
+        })
+    }
+
+    fn state_of(&self, stack: &str) -> Result<&State> {
+        Ok(&self
+            .stacks
+            .get(stack)
+            .with_context(|| format!("no earlier step has used the stack `{stack}`"))?
+            .state)
+    }
+}
+
+/// Scalars as their text and maps in order, so that `3600` equals `"3600"`.
+fn as_text(value: &Value) -> Value {
+    match value {
+        Value::Null => Value::Null,
+        Value::Array(items) => items.iter().map(as_text).collect(),
+        Value::Object(members) => {
+            let sorted: std::collections::BTreeMap<_, _> =
+                members.iter().map(|(key, member)| (key, as_text(member))).collect();
+            sorted.into_iter().collect()
+        }
+        scalar => plain_text(scalar).into(),
+    }
+}

@@ -1,0 +1,102 @@
+//! How a job is named in its history, in `--out` and on a command line.
+
+use sha2::{Digest, Sha256};
+
+use super::tools::{Kit, all_wanted, described};
+use super::{Job, Options};
+use crate::history::CaseInfo;
+use crate::toolchain::Source;
+use crate::version::Constraint;
+
+/// A skipped job has no kit.
+pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo {
+    let builds = kit.map_or(&[][..], |kit| &kit.providers);
+    let aws = builds
+        .iter()
+        .rfind(|(address, _)| address.name == "aws")
+        .and_then(|(_, build)| build.version.as_ref());
+    let known = job.case.known.iter().filter(|entry| {
+        let allows = |all: &Vec<_>| aws.is_some_and(|aws| all.iter().any(|one| Constraint::allows(one, aws)));
+        entry.engines.as_ref().is_none_or(|engines| engines.contains(&job.engine))
+            && entry.versions.as_ref().is_none_or(allows)
+    });
+    let mut info = CaseInfo {
+        suite: job.suite.name.clone(),
+        file: job.suite.path.display().to_string(),
+        name: job.case.name.clone(),
+        about: job.case.about.clone(),
+        issue: job.case.issue.clone(),
+        engine: job.engine.name().into(),
+        engine_binary: kit.map(|kit| described(&kit.engine)).unwrap_or_default(),
+        cloud: options.cloud_url.clone().unwrap_or_else(|| "local".into()),
+        known: known.map(|entry| entry.known.clone()).collect(),
+        strict: options.strict,
+        rerun: rerun(job, options),
+        ..CaseInfo::default()
+    };
+    for (address, build) in builds {
+        match info.providers.contains_key(&address.name) {
+            true => info.upgrades.push((address.name.clone(), described(build))),
+            false => drop(info.providers.insert(address.name.clone(), described(build))),
+        }
+    }
+    info
+}
+
+/// Readable, and made unique by a hash where the id had to be changed to fit.
+pub(super) fn folder_name(job: &Job) -> String {
+    let id = job.id();
+    let plain = id.replace("::", ".");
+    let name: String = plain
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' })
+        .take(120)
+        .collect();
+    let is_faithful = name == plain.to_lowercase() && name.matches('.').count() == 2;
+    if is_faithful { name } else { format!("{name}-{}", hex::encode(&Sha256::digest(&id)[..4])) }
+}
+
+/// The command that runs this job alone. Variables' values are left out, since they may be secret.
+fn rerun(job: &Job, options: &Options) -> String {
+    let value = |source: &Source| match source {
+        Source::Version(version) => format!("={version}"),
+        Source::Path(path) => format!("={}", path.display()),
+        Source::Default | Source::Matching(_) => String::new(),
+    };
+    let mut words = vec![job.suite.path.display().to_string(), "--filter".into(), job.case.name.clone()];
+    let others = job.suite.cases.iter().filter(|case| case.name != job.case.name);
+    if others
+        .map(|case| format!("{}::{}::{}", job.suite.name, case.name, job.engine))
+        .any(|id| id.contains(&job.case.name))
+    {
+        words.push("--exact".into());
+    }
+    let source =
+        options.engines.iter().find(|(engine, _)| *engine == job.engine).map(|(_, source)| value(source));
+    if source.is_some() || job.case.engines.as_ref().is_some_and(|engines| engines.len() > 1) {
+        words.extend(["--engine".into(), format!("{}{}", job.engine, source.unwrap_or_default())]);
+    }
+    let used: Vec<_> = all_wanted(job, options).into_iter().flat_map(|wanted| wanted.candidates).collect();
+    for (name, source) in options.providers.iter().filter(|(name, _)| used.contains(name)) {
+        words.extend(["--provider".into(), format!("{name}{}", value(source))]);
+    }
+    for name in options
+        .vars
+        .keys()
+        .filter(|name| job.case.programs().any(|program| program.variables().any(|own| own == *name)))
+    {
+        words.extend(["--var".into(), format!("{name}=...")]);
+    }
+    words.extend(options.cloud_url.iter().flat_map(|url| ["--cloud".into(), url.clone()]));
+    words.extend(
+        [("--isolated", options.isolated), ("--strict", options.strict)]
+            .iter()
+            .filter(|(_, on)| *on)
+            .map(|(flag, _)| flag.to_string()),
+    );
+    let quoted = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "-_=./:".contains(c)) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    format!("stackquake run {}", words.iter().map(quoted).collect::<Vec<_>>().join(" "))
+}

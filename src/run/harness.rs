@@ -1,0 +1,172 @@
+//! What the cases of a run share: tools, models, the sandbox, the CA, and the turn to run.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::tools::{Kit, all_wanted};
+use super::{Job, Options, case, describe};
+use crate::aws::Models;
+use crate::cloud::{Endpoint, Moto};
+use crate::history::{Event, Journal};
+use crate::problem::Problem;
+use crate::process::Reaper;
+use crate::proxy::Authority;
+use crate::report::CaseResult;
+use crate::suite::{self, Suite};
+use crate::sync::Locked;
+use crate::toolchain::{Python, Toolchain};
+
+/// What reading suites needs: the API models, which come with the emulator.
+pub struct Workbench {
+    toolchain: Toolchain,
+    python: Python,
+    models: Arc<Models>,
+}
+
+impl Workbench {
+    pub async fn open() -> Result<Self> {
+        let toolchain = Toolchain::open()?;
+        let python = toolchain.python().await?;
+        let models = Arc::new(Models::open(&python.models)?);
+        Ok(Self { toolchain, python, models })
+    }
+
+    pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
+        Ok(suite::load(paths, &self.models)?)
+    }
+}
+
+pub struct Harness {
+    pub(super) options: Options,
+    pub(super) toolchain: Toolchain,
+    pub(super) models: Arc<Models>,
+    pub(super) authority: Arc<Authority>,
+    pub(super) endpoint: Endpoint,
+    _moto: Option<Moto>,
+    pub(super) reaper: Arc<Reaper>,
+    turns: Semaphore,
+    exclusive: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    stopping: CancellationToken,
+}
+
+impl Harness {
+    /// Installs all that `jobs` need before any runs, so that a bad version is refused at once.
+    pub async fn start(workbench: Workbench, options: Options, jobs: &[Job]) -> Result<Self> {
+        let Workbench { toolchain, python, models } = workbench;
+        let runnable: Vec<_> = jobs.iter().filter(|job| job.skip_reason(&options).is_none()).collect();
+        refuse_unused(&options, jobs, &runnable)?;
+        let given = options.cloud_url.as_deref().map(Endpoint::new).transpose()?;
+        let reaper = Arc::new(Reaper::start()?);
+        let sandbox = async {
+            match given {
+                Some(endpoint) => endpoint.probe().await.map(|()| (endpoint, None)),
+                None => Moto::start(&python, &reaper).await.map(|moto| (moto.endpoint.clone(), Some(moto))),
+            }
+        };
+        let kits: Vec<_> = runnable.iter().map(|job| Kit::install(job, &options, &toolchain)).collect();
+        let kits = async { Ok(futures::future::try_join_all(kits).await?) };
+        let (_, (endpoint, moto)) = futures::try_join!(kits, sandbox)?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self {
+            turns: Semaphore::new(options.jobs.unwrap_or(cores * 2)),
+            authority: Arc::new(Authority::new(reaper.scratch())?),
+            exclusive: Mutex::default(),
+            stopping: CancellationToken::new(),
+            _moto: moto,
+            options,
+            toolchain,
+            models,
+            endpoint,
+            reaper,
+        })
+    }
+
+    /// Ends the cases that are running and those that wait. Each is still judged, as cut short.
+    pub fn stop(&self) {
+        self.stopping.cancel();
+    }
+
+    /// Waits for the job's turn, runs it and judges it.
+    pub async fn run(&self, job: &Job) -> Result<CaseResult> {
+        let skipped = job.skip_reason(&self.options);
+        let kit = match skipped {
+            None => Some(Kit::install(job, &self.options, &self.toolchain).await?),
+            Some(_) => None,
+        };
+        let key =
+            job.case.exclusive.clone().map(|key| self.exclusive.locked().entry(key).or_default().clone());
+        let turn = async {
+            let alone = futures::future::OptionFuture::from(key.map(tokio::sync::Mutex::lock_owned)).await;
+            (alone, self.turns.acquire().await)
+        };
+        let turn = self.stopping.run_until_cancelled(turn).await;
+
+        let history = self
+            .options
+            .out
+            .as_ref()
+            .map(|_| Path::new("cases").join(describe::folder_name(job)).join("history.jsonl"));
+        let file = self.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
+        let logs = file.as_deref().and_then(Path::parent);
+        logs.map(empty_folder).transpose()?;
+        let journal =
+            Arc::new(Journal::open(describe::info(job, &self.options, kit.as_ref()), file.as_deref())?);
+        if let Some(reason) = skipped {
+            journal.record(None, Event::Skipped { reason });
+        } else if let (Some(kit), Some(_)) = (&kit, &turn) {
+            self.stopping.run_until_cancelled(case::run(self, job, kit, &journal, logs)).await;
+        }
+        Ok(journal.read(|recorded| CaseResult::judge(recorded, history)))
+    }
+}
+
+/// A build or a value that nothing uses would let a run pass without having tested it.
+fn refuse_unused(options: &Options, jobs: &[Job], runnable: &[&Job]) -> Result<(), Problem> {
+    let used: Vec<_> = runnable
+        .iter()
+        .flat_map(|job| all_wanted(job, options))
+        .flat_map(|wanted| wanted.candidates)
+        .collect();
+    let programs = || jobs.iter().flat_map(|job| job.case.programs());
+    if let Some(name) = options.providers.keys().find(|name| !used.contains(name)) {
+        let problem =
+            Problem::new(format!("no selected case uses the provider given by `--provider {name}=...`"));
+        let mut names: Vec<_> =
+            programs().flat_map(|program| program.providers().keys()).map(|address| &address.name).collect();
+        names.sort();
+        names.dedup();
+        return Err(match names.contains(&name) {
+            true => problem.hint(
+                "a case that names its own version keeps it; select one that names none, or `candidate`",
+            ),
+            false => problem.suggest(name, &names),
+        });
+    }
+    let required = jobs.iter().flat_map(|job| job.case.requires.vars.iter().chain(&job.case.requires.either));
+    let mut names: Vec<_> =
+        programs().flat_map(|program| program.variables()).chain(required.map(String::as_str)).collect();
+    names.sort_unstable();
+    names.dedup();
+    match options.vars.keys().find(|name| !names.contains(&name.as_str())) {
+        Some(name) => {
+            Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Logs that an earlier run left for this case would be taken for this run's.
+fn empty_folder(folder: &Path) -> Result<()> {
+    if folder.join("history.jsonl").is_file() {
+        let files = std::fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+        files
+            .filter(|file| file.extension().is_some_and(|extension| extension == "log"))
+            .try_for_each(std::fs::remove_file)?;
+    }
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
+}

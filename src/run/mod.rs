@@ -1,0 +1,17 @@
+//! Chooses cases, schedules them, runs their steps and settles them.
+
+mod assertion;
+mod case;
+mod describe;
+mod harness;
+mod observe;
+mod options;
+mod placeholders;
+mod select;
+mod settle;
+mod stack;
+mod tools;
+
+pub use harness::{Harness, Workbench};
+pub use options::{Options, Partition};
+pub use select::{Job, Selection};

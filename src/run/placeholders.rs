@@ -1,0 +1,46 @@
+//! Fills a step's placeholders from the case as it stands.
+
+use anyhow::{Result, anyhow};
+use serde_json::{Map, Value};
+
+use super::case::CaseRun;
+use crate::history::Expect;
+use crate::template::{self, plain_text};
+
+impl CaseRun<'_> {
+    /// An output is looked for in `stack`, then in the others.
+    pub fn fill(&self, value: &Value, stack: &str) -> Result<Value> {
+        let lookup = |name: &str| match name {
+            "prefix" => {
+                let given = self.stacks.get(stack).and_then(|stack| stack.vars.get(name));
+                Some(
+                    given
+                        .or(self.harness.options.vars.get(name))
+                        .cloned()
+                        .unwrap_or_else(|| self.prefix.as_str().into()),
+                )
+            }
+            "stack" => Some(stack.into()),
+            "account" => Some(self.traffic.account.id().into()),
+            "region" => Some(self.job.case.region.as_str().into()),
+            _ => {
+                let output = name.strip_prefix("output.")?;
+                let mut stacks = self.stacks.get(stack).into_iter().chain(self.stacks.values().rev());
+                stacks.find_map(|stack| stack.state.outputs.get(output).cloned())
+            }
+        };
+        template::fill(value, &lookup)
+            .map_err(|name| anyhow!("`{name}` has no value: no state has such an output"))
+    }
+
+    pub fn fill_all(&self, vars: &Map<String, Value>, stack: &str) -> Result<Map<String, Value>> {
+        vars.iter().map(|(name, value)| Ok((name.clone(), self.fill(value, stack)?))).collect()
+    }
+
+    pub fn fill_expect(&self, expect: Expect, stack: &str) -> Result<Expect> {
+        Ok(match expect {
+            Expect::Error(pattern) => Expect::Error(plain_text(&self.fill(&pattern.into(), stack)?)),
+            other => other,
+        })
+    }
+}

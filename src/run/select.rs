@@ -1,0 +1,146 @@
+//! From suites and filters to jobs: one case under one engine.
+
+use std::sync::Arc;
+
+use wildmatch::WildMatch;
+
+use super::{Options, Partition};
+use crate::engine::EngineKind;
+use crate::problem::Problem;
+use crate::suggest::nearest;
+use crate::suite::{Case, Suite};
+
+#[derive(Clone)]
+pub struct Job {
+    pub suite: Arc<Suite>,
+    pub case: Arc<Case>,
+    pub engine: EngineKind,
+}
+
+impl Job {
+    pub fn id(&self) -> String {
+        format!("{}::{}::{}", self.suite.name, self.case.name, self.engine)
+    }
+
+    /// What the case requires and the run lacks.
+    pub(super) fn skip_reason(&self, options: &Options) -> Option<String> {
+        let requires = &self.case.requires;
+        let has_provider = |name: &&String| {
+            options.providers.keys().any(|given| given.rsplit('/').next() == name.rsplit('/').next())
+        };
+        let has_var = |name: &&String| options.vars.contains_key(*name);
+        let providers = requires.providers.iter().filter(|name| !has_provider(name));
+        let vars = requires.vars.iter().filter(|name| !has_var(name));
+        let either = requires.either.iter().filter(|name| !has_provider(name) && !has_var(name));
+        let lacking: Vec<_> = providers
+            .map(|name| format!("--provider {name}=..."))
+            .chain(vars.map(|name| format!("--var {name}=...")))
+            .chain(either.map(|name| format!("`{name}`, from --provider or --var")))
+            .chain(requires.cloud.filter(|cloud| *cloud != "local").map(|cloud| format!("--cloud {cloud}")))
+            .collect();
+        (!lacking.is_empty()).then(|| format!("the case requires {}", lacking.join(" and ")))
+    }
+}
+
+#[derive(Default)]
+pub struct Selection {
+    /// A case must match one of these, if there are any; likewise for tags.
+    pub filters: Vec<String>,
+    pub exact: bool,
+    pub tags: Vec<String>,
+    pub engines: Vec<EngineKind>,
+    pub partition: Option<Partition>,
+}
+
+impl Selection {
+    pub fn jobs(&self, suites: &[Arc<Suite>]) -> Result<Vec<Job>, Problem> {
+        let mut jobs = Vec::new();
+        for suite in suites {
+            for case in &suite.cases {
+                let job = |engine| Job { suite: suite.clone(), case: case.clone(), engine };
+                jobs.extend(self.engines_of(case).into_iter().map(job).filter(|job| self.takes(job)));
+            }
+        }
+        if !jobs.is_empty() {
+            return Ok(jobs);
+        }
+        let cases = || suites.iter().flat_map(|suite| &suite.cases);
+        let name = self.filters.iter().find_map(|filter| nearest(filter, cases().map(|case| &case.name)));
+        let tag = self.tags.iter().find_map(|tag| nearest(tag, cases().flat_map(|case| &case.tags)));
+        let slip =
+            name.filter(|name| !self.filters.contains(name)).or(tag.filter(|tag| !self.tags.contains(tag)));
+        Err(Problem::new("no case is selected")
+            .hint("`stackquake list` shows the cases, with their engines and tags")
+            .maybe_hint(slip.map(|near| format!("did you mean `{near}`?"))))
+    }
+
+    /// A case that names no engine runs under any that is asked for.
+    fn engines_of(&self, case: &Case) -> Vec<EngineKind> {
+        match (&case.engines, &self.engines[..]) {
+            (None, []) => vec![EngineKind::Terraform],
+            (None, asked) => asked.to_vec(),
+            (Some(own), asked) => {
+                own.iter().copied().filter(|own| asked.is_empty() || asked.contains(own)).collect()
+            }
+        }
+    }
+
+    fn takes(&self, job: &Job) -> bool {
+        let id = job.id();
+        let names = [job.case.name.clone(), format!("{}::{}", job.suite.name, job.case.name), id.clone()];
+        let matches = |filter: &String| {
+            if self.exact {
+                names.contains(filter)
+            } else if filter.contains(['*', '?']) {
+                names.iter().any(|name| WildMatch::new(filter).matches(name))
+            } else {
+                id.contains(filter)
+            }
+        };
+        (self.filters.is_empty() || self.filters.iter().any(matches))
+            && (self.tags.is_empty() || self.tags.iter().any(|tag| job.case.tags.contains(tag)))
+            && self.partition.is_none_or(|partition| partition.holds(&id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ids(selection: &Selection) -> Vec<String> {
+        let suite = crate::suite::parse(
+            "x-p: &p 'output \"a\" { value = 1 }'\ncases:\n\
+             - { name: one, terraform: *p, tags: [t] }\n\
+             - { name: one-more, terraform: *p, engines: [terraform, opentofu] }\n\
+             - { name: two, terraform: *p, engines: terraform }",
+        );
+        selection.jobs(&[Arc::new(suite.unwrap())]).unwrap_or_default().iter().map(Job::id).collect()
+    }
+
+    #[test]
+    fn an_engine_narrows_cases_that_name_theirs_and_runs_those_that_do_not() {
+        let selection = Selection { engines: vec![EngineKind::OpenTofu], ..Selection::default() };
+        assert_eq!(ids(&selection), ["s::one::opentofu", "s::one-more::opentofu"]);
+    }
+
+    #[test]
+    fn filters_and_tags_narrow() {
+        let filter =
+            |text: &str, exact| ids(&Selection { filters: vec![text.into()], exact, ..Selection::default() });
+        assert_eq!(
+            (filter("one", false).len(), filter("one", true).len(), filter("t*", false).len()),
+            (3, 1, 1)
+        );
+        assert_eq!(ids(&Selection { tags: vec!["t".into()], ..Selection::default() }), ["s::one::terraform"]);
+    }
+
+    #[test]
+    fn partitions_together_hold_each_job_once() {
+        let share =
+            |m| ids(&Selection { partition: format!("hash:{m}/3").parse().ok(), ..Selection::default() });
+        let (mut together, mut all) = ([share(1), share(2), share(3)].concat(), ids(&Selection::default()));
+        together.sort();
+        all.sort();
+        assert_eq!(together, all);
+    }
+}

@@ -1,0 +1,87 @@
+//! What follows a case's steps, with faults off: converge, destroy, sweep.
+
+use anyhow::Result;
+
+use super::case::{CaseRun, SETUP_STACK};
+use crate::check;
+use crate::history::{Action, Event, ObjectId, Phase, Presence, StepId, StepInfo};
+use crate::suite::{MAIN_STACK, Verb};
+
+impl CaseRun<'_> {
+    pub async fn settle(&mut self) -> Result<()> {
+        let plan = || Verb::Plan { save: None };
+        for name in self.own_stacks() {
+            if let Some(what) = self.stacks[&name].engine.unlock()? {
+                self.traffic.journal.record(None, Event::Recovered { what });
+            }
+            if self.stacks[&name].is_destroyed {
+                continue;
+            }
+            let planned = self.own_command(Phase::Settle, &name, plan()).await?;
+            let has_changes = planned.succeeded() && planned.plan.is_some_and(|changes| !changes.is_empty());
+            if has_changes
+                && !self.stacks[&name].is_invalid
+                && self.own_command(Phase::Settle, &name, Verb::default()).await?.succeeded()
+            {
+                self.own_command(Phase::Settle, &name, plan()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sweeps even if a destroy could not be run.
+    pub async fn clean_up(&mut self) -> Result<()> {
+        let obstacles = self.traffic.journal.read(check::obstacles);
+        if !obstacles.is_empty() {
+            let id = self.begin_sweep(Phase::Settle);
+            self.sweep(id, obstacles).await;
+        }
+        let mut result = Ok(());
+        for name in self.own_stacks().iter().rev() {
+            result = result.and(self.destroy(Phase::Settle, name).await);
+        }
+        self.sweep_rest(Phase::Settle).await;
+        if self.stacks.contains_key(SETUP_STACK) {
+            result = result.and(self.destroy(Phase::Setup, SETUP_STACK).await);
+            self.sweep_rest(Phase::Setup).await;
+        }
+        result
+    }
+
+    fn own_stacks(&self) -> Vec<String> {
+        self.stacks.keys().filter(|name| *name != SETUP_STACK).cloned().collect()
+    }
+
+    async fn destroy(&mut self, phase: Phase, name: &str) -> Result<()> {
+        if self.stacks[name].state.managed().next().is_some() {
+            self.stacks[name].prepare_to_destroy()?;
+            self.own_command(phase, name, Verb::Destroy).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes a last look, then deletes what the case's calls made. The setup's objects wait for its own turn.
+    async fn sweep_rest(&mut self, phase: Phase) {
+        let id = self.begin_sweep(phase);
+        let sightings = self.inventory.read().await;
+        let setup =
+            self.traffic.seen().into_iter().filter(|seen| seen.step == 0 && self.job.case.setup.is_some());
+        let spared: Vec<_> = setup.filter(|_| phase != Phase::Setup).map(|seen| seen.id).collect();
+        let left = sightings.iter().filter(|seen| matches!(seen.presence, Presence::Present(_)));
+        let left =
+            left.filter(|seen| seen.origin.as_ref().is_some_and(|origin| !spared.contains(&origin.call)));
+        let left = left.map(|seen| seen.object.clone()).collect();
+        self.record(id, Event::CloudRead(sightings));
+        self.sweep(id, left).await;
+    }
+
+    fn begin_sweep(&mut self, phase: Phase) -> StepId {
+        self.begin(StepInfo { phase, action: Action::Sweep, stack: MAIN_STACK.into(), ..StepInfo::default() })
+    }
+
+    async fn sweep(&mut self, step: StepId, objects: Vec<ObjectId>) {
+        for (object, error) in self.inventory.sweep(objects).await {
+            self.record(step, Event::Swept { object, error });
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Reads an `assert` step.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::load::Reader;
+use super::model::{Assertion, Comparison, Subject};
+use super::{calls, case, step};
+use crate::aws::Side;
+use crate::problem::Problem;
+use crate::query::Query;
+use crate::yaml::{Fields, Node};
+
+/// A resource's address, and then whatever follows it.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    let name = r#"[\w-]+(?:\[(?:\d+|"[^"]*")\])?"#;
+    Regex::new(&format!(r"^((?:module\.{name}\.)*(?:data\.)?[\w-]+\.{name})(?:\.(.+))?$"))
+        .expect("a valid pattern")
+});
+
+pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Result<Assertion, Problem> {
+    let mut path = fields.read("path", Query::read)?;
+    let (name, value) = fields.one_of(&["state", "output", "cloud", "calls"])?;
+    let foreign: &[_] = match name {
+        "state" | "output" => &["params", "region", "where", "scope"],
+        "cloud" => &["stack", "where", "scope"],
+        _ => &["stack", "params", "region", "path"],
+    };
+    fields.refuse(foreign, &format!("does not go with `{name}`"))?;
+    let subject = match name {
+        "state" => {
+            let parts = ADDRESS.captures(value.text()?).ok_or_else(|| {
+                value.problem("this is not a resource's address").hint("for example `aws_iam_role.app.name`")
+            })?;
+            if let Some(attribute) = parts.get(2) {
+                fields.refuse(&["path"], "cannot follow an address that already names an attribute")?;
+                path = Some(Query::parse(attribute.as_str()).map_err(|problem| problem.at(value.place()))?);
+            }
+            Subject::State { stack: step::stack(fields)?, address: parts[1].to_owned() }
+        }
+        "output" => Subject::Output { stack: step::stack(fields)?, name: value.string()? },
+        "cloud" => {
+            let operation = calls::operation(value, reader.models)?;
+            if !operation.is_read() {
+                return Err(value
+                    .problem("an assertion may only read")
+                    .hint("make a change with a `cloud` step"));
+            }
+            if let (Some(path), Some(node)) = (&path, fields.get("path")) {
+                calls::check_path(
+                    node,
+                    std::slice::from_ref(&operation),
+                    Side::Output,
+                    &path.leading_path(),
+                )?;
+            }
+            let params = calls::params(value, fields.get("params"), &operation)?;
+            Subject::Cloud { operation, params, region: fields.read("region", case::region)? }
+        }
+        _ => {
+            let (pattern, operations) = calls::pattern(value, reader.models)?;
+            let scope =
+                fields.read("scope", |node| node.choice("scope", &[("case", false), ("step", true)]))?;
+            let filter = fields.read("where", |node| calls::filter(node, &operations))?.unwrap_or_default();
+            Subject::Calls { pattern, filter, last_step_only: scope.unwrap_or(false) }
+        }
+    };
+    let mut comparisons = Vec::new();
+    for (key, value) in node.entries()? {
+        let comparison = match key.key() {
+            "equals" => Comparison::Equals(value.json()),
+            "not_equals" => Comparison::NotEquals(value.json()),
+            "matches" => Comparison::Matches(step::regex(value)?),
+            "exists" => Comparison::Exists(value.boolean()?),
+            "at_least" => Comparison::AtLeast(number(value)?),
+            "at_most" => Comparison::AtMost(number(value)?),
+            _ => continue,
+        };
+        comparisons.push((comparison, value.place()));
+    }
+    if comparisons.is_empty() {
+        return Err(node
+            .problem("this assertion compares nothing")
+            .hint("add `equals`, `not_equals`, `matches`, `exists`, `at_least` or `at_most`"));
+    }
+    Ok(Assertion { subject, path, comparisons })
+}
+
+fn number(node: &Node) -> Result<f64, Problem> {
+    let number = node.text()?.parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| node.problem("expected a number").hint("for example `2`"))
+}

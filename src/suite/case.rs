@@ -1,0 +1,146 @@
+//! Reads a case.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::load::Reader;
+use super::model::{Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, Step, StepKind};
+use super::{program, schema, step};
+use crate::engine::{EngineKind, Program};
+use crate::history::{FindingKind, Known};
+use crate::problem::Problem;
+use crate::suggest::nearest;
+use crate::template;
+use crate::version::Constraint;
+use crate::yaml::Node;
+
+const DEFAULT_REGION: &str = "us-east-1";
+/// Longer than the provider's own waits for propagation, and far shorter than its SDK's retries.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Result<Case, Problem> {
+    let fields = schema::fields(node, "a case", "case")?;
+    let name = fields.need("name")?;
+    if name.text()?.trim().is_empty() || name.text()?.contains(char::is_control) {
+        return Err(name
+            .problem("a case's name must be one line of text")
+            .hint("for example `lost-create-response`"));
+    }
+    let program = program::read(fields.need("terraform")?, reader)?;
+    let steps = match fields.get("steps") {
+        Some(steps) => step::read_all(steps, reader, &program)?,
+        None => {
+            let apply = EngineStep { stack: MAIN_STACK.into(), ..EngineStep::default() };
+            vec![Step { place: Some(name.place()), kind: StepKind::Engine(Box::new(apply)) }]
+        }
+    };
+    let known = fields.get("known").map_or(&[][..], Node::one_or_many);
+    let mut case = Case {
+        name: name.string()?,
+        about: fields.read("about", Node::string)?,
+        issue: fields.read("issue", Node::string)?,
+        tags: fields.read("tags", Node::strings)?.unwrap_or_default(),
+        engines: fields.read("engines", engines)?,
+        providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
+        program,
+        setup: fields.read("setup", |node| setup(node, reader))?,
+        region: fields.read("region", region)?.unwrap_or_else(|| DEFAULT_REGION.into()),
+        vars: serde_json::Map::new(),
+        requires: fields.read("requires", requires)?.unwrap_or_default(),
+        exclusive: fields.read("exclusive", Node::string)?,
+        timeout: fields.read("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT),
+        steps,
+        settle: fields.read("settle", Node::boolean)?.unwrap_or(true),
+        known: known.iter().map(known_entry).collect::<Result<_, _>>()?,
+    };
+    fields.read("providers", |node| program::check_providers_used(node, case.programs()))?;
+    check_defaults(name, &case, defaults)?;
+    if let Some(vars) = fields.get("vars") {
+        template::check(vars, &step::PLACEHOLDERS)?;
+        case.vars = program::vars(vars, &case.programs().collect::<Vec<_>>())?;
+    }
+    Ok(case)
+}
+
+/// A suite's default may serve other cases, but one that is nearly this case's provider is a slip.
+fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), Problem> {
+    let used: Vec<_> = case.programs().flat_map(|program| program.providers().keys()).collect();
+    for default in defaults.keys().filter(|default| !used.iter().any(|address| address.is_named(default))) {
+        if let Some(near) = nearest(default, used.iter().map(|address| &address.name)) {
+            let message = format!("the suite's `providers` names `{default}`, which this case does not use");
+            return Err(name.problem(message).hint(format!("did you mean `{near}`?")));
+        }
+    }
+    Ok(())
+}
+
+fn setup(node: &Node, reader: &Reader<'_>) -> Result<Arc<Program>, Problem> {
+    if node.is_map() && !node.entries()?.iter().any(|(key, _)| key.key() == "dir") {
+        return program::read(schema::fields(node, "`setup`", "setup")?.need("terraform")?, reader);
+    }
+    program::read(node, reader)
+}
+
+fn engines(node: &Node) -> Result<Vec<EngineKind>, Problem> {
+    let mut engines = Vec::new();
+    for item in node.one_or_many() {
+        schema::refuse_unsupported(item)?;
+        let engine = item.choice("engine", &EngineKind::NAMES)?;
+        if !engines.contains(&engine) {
+            engines.push(engine);
+        }
+    }
+    if engines.is_empty() {
+        return Err(node.problem("no engine is named").hint("name one, or leave `engines` out"));
+    }
+    Ok(engines)
+}
+
+pub(super) fn region(node: &Node) -> Result<String, Problem> {
+    let region = node.text()?;
+    let plain = region.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if plain && region.matches('-').count() >= 2 && region.ends_with(|c: char| c.is_ascii_digit()) {
+        return Ok(region.to_owned());
+    }
+    Err(node.problem(format!("`{region}` is not a region")).hint("for example `eu-west-1`"))
+}
+
+fn requires(node: &Node) -> Result<Requires, Problem> {
+    if !node.is_map() {
+        return Ok(Requires { either: node.strings()?, ..Requires::default() });
+    }
+    let fields = schema::fields(node, "`requires`", "requires")?;
+    Ok(Requires {
+        providers: fields.read("providers", Node::strings)?.unwrap_or_default(),
+        vars: fields.read("vars", Node::strings)?.unwrap_or_default(),
+        either: Vec::new(),
+        cloud: fields.read("cloud", |node| node.choice("cloud", &[("local", "local"), ("aws", "aws")]))?,
+    })
+}
+
+fn known_entry(node: &Node) -> Result<KnownEntry, Problem> {
+    let kind = |node: &Node| node.choice("finding kind", &FindingKind::NAMES);
+    if !node.is_map() {
+        let known = Known { kind: kind(node)?, resource: None, count: 1, place: node.place() };
+        return Ok(KnownEntry { known, engines: None, versions: None });
+    }
+    let fields = schema::fields(node, "a `known` entry", "known")?;
+    let known = Known {
+        kind: kind(fields.need("kind")?)?,
+        resource: fields.read("resource", Node::string)?,
+        count: fields.read("count", |node| node.whole(1))?.unwrap_or(1),
+        place: node.place(),
+    };
+    Ok(KnownEntry {
+        known,
+        engines: fields.read("engines", engines)?,
+        versions: fields.read("versions", |node| node.one_or_many().iter().map(constraint).collect())?,
+    })
+}
+
+fn constraint(node: &Node) -> Result<Constraint, Problem> {
+    node.text()?.parse().map_err(|_| {
+        node.problem("this is not a version or a constraint")
+            .hint("write `5.45.0`, or \">= 5.0.0, < 5.46.0\"")
+    })
+}

@@ -1,0 +1,144 @@
+//! Reads catalog entries: the built-in ones, and those that a suite adds.
+
+use std::collections::BTreeMap;
+
+use super::{calls, schema};
+use crate::aws::{Models, Side};
+use crate::cloud::{Catalog, Creation, Holder, IamType, ObjectType, Read, Request};
+use crate::problem::Problem;
+use crate::query::Query;
+use crate::template;
+use crate::yaml::{self, Fields, Node};
+
+/// A test holds these entries to the models, so that a run loads only the models that it uses.
+pub(super) fn built_in() -> Result<Catalog, Problem> {
+    let mut catalog = Catalog::default();
+    read(&mut catalog, &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?, None)?;
+    Ok(catalog)
+}
+
+pub(super) fn extend(catalog: &mut Catalog, node: &Node, models: &Models) -> Result<(), Problem> {
+    read(catalog, node, Some(models))
+}
+
+fn read(catalog: &mut Catalog, node: &Node, models: Option<&Models>) -> Result<(), Problem> {
+    for (name, entry) in node.entries()?.iter().filter(|(name, _)| !name.key().starts_with("x-")) {
+        catalog.insert(object_type(name.key(), entry, models)?);
+    }
+    Ok(())
+}
+
+fn object_type(name: &str, node: &Node, models: Option<&Models>) -> Result<ObjectType, Problem> {
+    let fields = schema::fields(node, "a catalog entry", "type")?;
+    let mut parts = Vec::new();
+    let created = fields.need("created")?;
+    let created: Vec<_> = created
+        .one_or_many()
+        .iter()
+        .map(|node| creation(node, &mut parts, models))
+        .collect::<Result<_, _>>()?;
+    let Some(first) = created.first() else {
+        return Err(node.problem("`created` names no call").hint("add `{ call: ..., key: { ... } }`"));
+    };
+    let by_name = first.key.iter().all(|part| part.as_str().starts_with("request."));
+    let mut holders = BTreeMap::new();
+    for (resource_type, node) in fields.need("resources")?.entries()? {
+        let fields = schema::fields(node, "a resource", "holder")?;
+        let owns = fields.read("owns", Node::boolean)?.unwrap_or(true);
+        holders.insert(
+            resource_type.key().to_owned(),
+            Holder { key: key(fields.need("key")?, &mut parts)?, owns },
+        );
+    }
+    let values = fields.read("values", Node::entries)?.unwrap_or_default().iter();
+    Ok(ObjectType {
+        name: name.to_owned(),
+        global: fields.read("global", Node::boolean)?.unwrap_or(false),
+        named: fields.read("named", Node::boolean)?.unwrap_or(by_name),
+        read: reading(fields.need("read")?, &parts, models)?,
+        delete: fields
+            .read("delete", |node| request(&schema::fields(node, "`delete`", "delete")?, &parts, models))?,
+        values: values
+            .map(|(name, path)| Ok((name.string()?, Query::read(path)?)))
+            .collect::<Result<_, Problem>>()?,
+        parts,
+        created,
+        holders,
+    })
+}
+
+/// The first key that is read names the parts; every later one must give the same.
+fn key(node: &Node, parts: &mut Vec<String>) -> Result<Vec<Query>, Problem> {
+    if parts.is_empty() {
+        parts.extend(node.entries()?.iter().map(|(name, _)| name.key().to_owned()));
+    }
+    if parts.is_empty() {
+        return Err(node.problem("a key needs a part").hint("for example `{ id: answer.Vpc.VpcId }`"));
+    }
+    let fields = node.fields("this type's key", parts)?;
+    parts.iter().map(|part| Query::read(fields.need(part)?)).collect()
+}
+
+fn creation(node: &Node, parts: &mut Vec<String>, models: Option<&Models>) -> Result<Creation, Problem> {
+    let fields = schema::fields(node, "`created`", "created")?;
+    let (call, key_node) = (fields.need("call")?, fields.need("key")?);
+    let key = key(key_node, parts)?;
+    if let Some(models) = models {
+        let operation = [calls::operation(call, models)?];
+        for (_, part) in key_node.entries()? {
+            match Query::read(part)?.leading_path().split_first() {
+                Some((&"request", path)) => calls::check_path(part, &operation, Side::Input, path)?,
+                Some((&"answer", path)) => calls::check_path(part, &operation, Side::Output, path)?,
+                Some(_) => {
+                    return Err(part.problem("this picks nothing").hint("start with `request.` or `answer.`"));
+                }
+                None => {}
+            }
+        }
+    }
+    Ok(Creation { call: crate::aws::canonical(call.text()?), key })
+}
+
+fn reading(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Read, Problem> {
+    if !node.is_map() {
+        return node.choice("built-in reader", &IamType::NAMES).map(Read::Iam);
+    }
+    let fields = schema::fields(node, "`read`", "read")?;
+    let at = fields.read("at", Query::read)?;
+    if let Some(models) = models {
+        let call = fields.need("call")?;
+        let operation = [calls::operation(call, models)?];
+        if !operation[0].is_read() {
+            return Err(call.problem("this call is not a read").hint("name a Get, List or Describe"));
+        }
+        if let (Some(at), Some(node)) = (&at, fields.get("at")) {
+            calls::check_path(node, &operation, Side::Output, &at.leading_path())?;
+        }
+    }
+    let missing = fields.read("missing", Node::strings)?.unwrap_or_default();
+    Ok(Read::Call { request: request(&fields, parts, models)?, at, missing })
+}
+
+fn request(fields: &Fields<'_>, parts: &[String], models: Option<&Models>) -> Result<Request, Problem> {
+    let call = fields.need("call")?;
+    fields.read("params", |node| template::check(node, parts))?;
+    if let Some(models) = models {
+        calls::params(call, fields.get("params"), &calls::operation(call, models)?)?;
+    }
+    let params = fields.get("params").filter(|node| !node.is_null());
+    Ok(Request { call: call.string()?, params: params.map_or_else(|| serde_json::json!({}), Node::json) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_catalog_agrees_with_the_models() {
+        let root = yaml::parse("catalog.yaml", Catalog::BUILT_IN).unwrap();
+        let mut catalog = Catalog::default();
+        extend(&mut catalog, &root, &crate::aws::tests::models())
+            .unwrap_or_else(|problem| panic!("{problem}"));
+        assert!(catalog.covers("aws_iam_role") && !catalog.covers("aws_instance"));
+    }
+}

@@ -1,0 +1,145 @@
+//! Finds suite files and reads them, gathering every case's first mistake.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::model::Suite;
+use super::{case, catalog, program, schema};
+use crate::aws::Models;
+use crate::cloud::Catalog;
+use crate::problem::{Problem, Problems};
+use crate::yaml::{self, Node};
+
+const FORMAT: u32 = 1;
+
+/// What reading any part of a suite needs.
+pub(super) struct Reader<'a> {
+    pub models: &'a Models,
+    /// Relative paths in the suite start here.
+    pub folder: &'a Path,
+    pub programs: program::Loaded,
+}
+
+pub fn load(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Problems> {
+    let (mut suites, mut problems) = (Vec::new(), Vec::new());
+    let built_in = catalog::built_in().map_err(|problem| Problems(vec![problem]))?;
+    for path in discover(paths).map_err(|problem| Problems(vec![problem]))? {
+        match yaml::read(&path)
+            .map_err(|problem| vec![problem])
+            .and_then(|root| read(&path, &root, models, &built_in))
+        {
+            Ok(suite) => suites.push(suite),
+            Err(found) => problems.extend(found),
+        }
+    }
+    // A mistake inside an anchor shows once for each alias.
+    problems.dedup();
+    if !problems.is_empty() {
+        return Err(Problems(problems));
+    }
+    let names: Vec<_> = suites.iter().map(|suite| suite.name.clone()).collect();
+    for suite in &mut suites {
+        if names.iter().filter(|name| **name == suite.name).count() > 1 {
+            suite.name = suite.path.display().to_string();
+        }
+    }
+    Ok(suites.into_iter().map(Arc::new).collect())
+}
+
+#[cfg(test)]
+pub fn parse(text: &str) -> Result<Suite, Problems> {
+    let models = crate::aws::tests::models();
+    let root = yaml::parse("s.yaml", text).map_err(|problem| Problems(vec![problem]))?;
+    read(Path::new("s.yaml"), &root, &models, &catalog::built_in().unwrap()).map_err(Problems)
+}
+
+/// A folder stands for the YAML files under it, except hidden ones and those in a program's folder.
+fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
+    let has_extension = |path: &Path, wanted: &[&str]| {
+        path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+    };
+    let is_program = |folder: &Path| {
+        let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        files.any(|file| has_extension(&file.path(), &["tf", "tofu"]))
+    };
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let before = files.len();
+        let walk = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| {
+            let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+            entry.depth() == 0 || !(hidden || entry.file_type().is_dir() && is_program(entry.path()))
+        }) {
+            let entry =
+                entry.map_err(|error| Problem::new(format!("cannot read {}: {error}", path.display())))?;
+            if entry.file_type().is_file() && has_extension(entry.path(), &["yaml", "yml"]) {
+                files.push(entry.into_path());
+            }
+        }
+        if files.len() == before {
+            return Err(Problem::new(format!("there is no suite under {}", path.display()))
+                .hint("a suite is a file that ends in .yaml or .yml"));
+        }
+    }
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+fn read(path: &Path, root: &Node, models: &Models, built_in: &Catalog) -> Result<Suite, Vec<Problem>> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let reader = Reader { models, folder, programs: program::Loaded::default() };
+    let (mut suite, cases) = read_head(path, root, &reader, built_in).map_err(|problem| vec![problem])?;
+    let mut problems = Vec::new();
+    for node in cases {
+        match case::read(node, &reader, &suite.providers) {
+            Ok(case) if suite.cases.iter().any(|other| other.name == case.name) => problems.push(
+                node.problem(format!("two cases are named `{}`", case.name)).hint("give each its own name"),
+            ),
+            Ok(case) => suite.cases.push(Arc::new(case)),
+            Err(problem) => problems.push(problem),
+        }
+    }
+    if problems.is_empty() { Ok(suite) } else { Err(problems) }
+}
+
+fn read_head<'a>(
+    path: &Path,
+    root: &'a Node,
+    reader: &Reader<'_>,
+    built_in: &Catalog,
+) -> Result<(Suite, &'a [Node]), Problem> {
+    // The format comes first: a newer one explains keys that this release does not know.
+    if let Some((_, format)) = root.entries()?.iter().find(|(key, _)| key.key() == "format")
+        && format.whole(1)? > FORMAT
+    {
+        return Err(format
+            .problem(format!("this release reads suite format {FORMAT}"))
+            .hint("upgrade stackquake to run this suite"));
+    }
+    let fields = schema::fields(root, "a suite", "suite")?;
+    let cases = fields.need("cases")?;
+    if cases.list()?.is_empty() {
+        return Err(cases
+            .problem("the suite has no case")
+            .hint("add one, with a `name` and a `terraform` program"));
+    }
+    let mut catalog = built_in.clone();
+    fields.read("catalog", |node| catalog::extend(&mut catalog, node, reader.models))?;
+    let suite = Suite {
+        path: path.to_owned(),
+        name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+        providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
+        catalog,
+        cases: Vec::new(),
+    };
+    Ok((suite, cases.list()?))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,121 @@
+//! Reads programs, and the providers and variables that go with them.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::load::Reader;
+use super::model::{ProviderChoice, Providers};
+use super::schema;
+use crate::engine::Program;
+use crate::problem::Problem;
+use crate::suggest::nearest;
+use crate::toolchain::{ProviderAddress, Source};
+use crate::yaml::Node;
+
+/// Programs by folder or text, so that cases which share one read it once.
+#[derive(Default)]
+pub(super) struct Loaded(RefCell<HashMap<(bool, String), Arc<Program>>>);
+
+pub(super) fn read(node: &Node, reader: &Reader<'_>) -> Result<Arc<Program>, Problem> {
+    let source = if node.is_map() { schema::fields(node, "a program", "folder")?.need("dir")? } else { node };
+    let key = (node.is_map(), source.string()?);
+    if let Some(program) = reader.programs.0.borrow().get(&key) {
+        return Ok(program.clone());
+    }
+    let program = if node.is_map() {
+        Program::from_folder(&reader.folder.join(&key.1))
+            .map_err(|problem| if problem.place.is_some() { problem } else { problem.at(source.place()) })?
+    } else {
+        Program::inline(&key.1, reader.folder).map_err(|problem| match &problem.place {
+            _ if !key.1.contains(['{', '\n']) => node
+                .problem("this is not a Terraform program")
+                .hint(format!("for a folder, write `{{ dir: {} }}`", key.1)),
+            Some(place) if place.file == Program::INLINE => problem.clone().at(node.place_within(place)),
+            Some(_) => problem,
+            None => problem.at(node.place()),
+        })?
+    };
+    Ok(reader.programs.0.borrow_mut().entry(key).or_insert(Arc::new(program)).clone())
+}
+
+pub(super) fn providers(node: &Node, reader: &Reader<'_>) -> Result<Providers, Problem> {
+    let mut providers = Providers::new();
+    for (name, value) in node.entries()? {
+        if name.key().parse::<ProviderAddress>().is_err() {
+            return Err(name
+                .problem("this is not a provider's name")
+                .hint("write `aws`, or `NAMESPACE/NAME`"));
+        }
+        let choice = match value.text()? {
+            "candidate" => ProviderChoice::Candidate,
+            text => ProviderChoice::Given(
+                provider_choice(text, reader.folder).map_err(|problem| problem.at(value.place()))?,
+            ),
+        };
+        providers.insert(name.key().to_owned(), choice);
+    }
+    Ok(providers)
+}
+
+/// Text that looks like a version is one; anything else is a path from `folder`.
+pub fn provider_choice(text: &str, folder: &Path) -> Result<Source, Problem> {
+    let text = text.trim();
+    let digits = text.strip_prefix('v').unwrap_or(text);
+    if digits.starts_with(|c: char| c.is_ascii_digit()) && !text.contains('/') {
+        return text.parse().map(Source::Version).map_err(|_| {
+            Problem::new(format!("`{text}` is not a whole version"))
+                .hint("write all three parts, as in 5.40.0; YAML and most tools read two parts as a number")
+        });
+    }
+    if text.starts_with(['~', '>', '<', '=', '!', '^']) && !text.starts_with("~/") {
+        return Err(Problem::new(format!("`{text}` is a range, not a version"))
+            .hint("a verdict holds for one build: name it, as in 5.40.0"));
+    }
+    let path = match (text.strip_prefix("~/"), dirs::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => folder.join(text),
+    };
+    let path: PathBuf = path.canonicalize().ok().filter(|_| !text.is_empty()).ok_or_else(|| {
+        Problem::new(format!("`{text}` is neither a version nor a path that exists"))
+            .hint("write a version such as 6.46.0, or the path of a build")
+    })?;
+    Ok(Source::Path(path))
+}
+
+/// A provider that no program uses is a slip that would silently test the default version.
+pub(super) fn check_providers_used<'a>(
+    node: &Node,
+    programs: impl Iterator<Item = &'a Arc<Program>>,
+) -> Result<(), Problem> {
+    let used: Vec<_> = programs.flat_map(|program| program.providers().keys()).collect();
+    match node.entries()?.iter().find(|(name, _)| !used.iter().any(|address| address.is_named(name.key()))) {
+        Some((name, _)) => {
+            let names: Vec<_> = used.iter().map(|address| &address.name).collect();
+            Err(name
+                .problem(format!("the program uses no provider `{}`", name.key()))
+                .suggest(name.key(), &names))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The engine only warns of a variable that the program lacks, and the case would test nothing.
+pub(super) fn vars(node: &Node, programs: &[&Arc<Program>]) -> Result<Map<String, Value>, Problem> {
+    let known: Vec<_> = programs.iter().flat_map(|program| program.variables()).collect();
+    let mut vars = Map::new();
+    for (name, value) in node.entries()? {
+        if !known.contains(&name.key()) {
+            let hint = match nearest(name.key(), &known) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("use it as `var.{}`, or remove it", name.key()),
+            };
+            return Err(name.problem(format!("the program has no variable `{}`", name.key())).hint(hint));
+        }
+        vars.insert(name.key().to_owned(), value.json());
+    }
+    Ok(vars)
+}

@@ -1,0 +1,41 @@
+//! The JSON Schema, which is also the one list of the keys that a suite may use.
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use crate::problem::Problem;
+use crate::yaml::{self, Fields, Node};
+
+pub static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    let mut schema = yaml::parse("schema.yaml", include_str!("schema.yaml")).expect("a valid schema").json();
+    if let Some(members) = schema.as_object_mut() {
+        members.retain(|key, _| !key.starts_with("x-"));
+    }
+    schema
+});
+
+/// Keys of the suite format that this release cannot run.
+const UNSUPPORTED: [&str; 3] = ["parallel", "backend", "pulumi"];
+
+pub fn keys(definition: &str) -> Vec<&'static str> {
+    let properties = SCHEMA["definitions"][definition]["properties"].as_object();
+    properties.into_iter().flat_map(|properties| properties.keys().map(String::as_str)).collect()
+}
+
+/// Reads a map with the keys of one of the schema's definitions.
+pub fn fields<'a>(node: &'a Node, what: &str, definition: &str) -> Result<Fields<'a>, Problem> {
+    let allowed = keys(definition);
+    for (key, _) in node.entries()?.iter().filter(|(key, _)| !allowed.contains(&key.key())) {
+        refuse_unsupported(key)?;
+    }
+    node.fields(what, &allowed)
+}
+
+pub fn refuse_unsupported(word: &Node) -> Result<(), Problem> {
+    if UNSUPPORTED.contains(&word.key()) {
+        let message = format!("`{}` is not supported by this release", word.key());
+        return Err(word.problem(message).hint("`stackquake schema` prints all that is"));
+    }
+    Ok(())
+}

@@ -1,0 +1,210 @@
+# The JSON Schema of a suite. The reader takes each map's allowed keys from here.
+$schema: http://json-schema.org/draft-07/schema#
+title: stackquake suite
+$ref: "#/definitions/suite"
+x-closed: &closed { type: object, additionalProperties: false, patternProperties: { "^x-": {} } }
+x-call: &call { type: string, pattern: ":" }
+x-strings: &strings { type: [string, array], items: { type: string } }
+x-duration: &duration { type: string, pattern: "^[0-9]" }
+x-count: &count { type: integer, minimum: 1 }
+x-program: &program { anyOf: [{ type: string }, { $ref: "#/definitions/folder" }] }
+x-providers: &providers
+  description: Provider name to a version, the path of a build, or `candidate` for the one from --provider.
+  type: object
+  additionalProperties: { type: string }
+x-engines: &engines
+  anyOf: [{ $ref: "#/definitions/engine" }, { type: array, items: { $ref: "#/definitions/engine" } }]
+x-command: &command
+  faults: { description: Faults for this step., type: array, items: { $ref: "#/definitions/fault" } }
+  expect: { $ref: "#/definitions/expect" }
+  timeout: { <<: *duration, description: How long the step may take before it is a hang. }
+  vars: { description: "Variables, for this step and later ones.", type: object }
+  stack: { description: The state to work on., type: string }
+  terraform: { <<: *program, description: "A new program, for this step and later ones." }
+  providers: *providers
+x-target: &target
+  target: { <<: *strings, description: Resource addresses to limit the step to. }
+definitions:
+  suite:
+    <<: *closed
+    required: [cases]
+    properties:
+      $schema: { type: string }
+      format: { description: The suite format., const: 1 }
+      providers: *providers
+      catalog:
+        description: More object types for the checks to see, by name.
+        type: object
+        additionalProperties: { $ref: "#/definitions/type" }
+      cases: { type: array, minItems: 1, items: { $ref: "#/definitions/case" } }
+  case:
+    <<: *closed
+    required: [name, terraform]
+    properties:
+      name: { description: Unique in the suite., type: string }
+      about: { type: string }
+      issue: { description: A link to the report., type: string }
+      tags: { <<: *strings, description: For --tag. }
+      engines: *engines
+      providers: *providers
+      terraform: { <<: *program, description: "Inline HCL, or a folder." }
+      setup:
+        description: A program of prerequisites, never faulted or judged. Its outputs become variables.
+        anyOf: [*program, { $ref: "#/definitions/setup" }]
+      region: { type: string, default: us-east-1 }
+      vars: { type: object }
+      requires:
+        description: What must be supplied, or the case is skipped.
+        anyOf: [*strings, { $ref: "#/definitions/requires" }]
+      exclusive: { description: Cases with the same key never run at once., type: string }
+      timeout: { <<: *duration, description: "The default for every step, settling included.", default: 10m }
+      steps: { description: The default is one apply., type: array, items: { $ref: "#/definitions/step" } }
+      settle: { description: "`false` goes straight to destroy.", type: boolean }
+      known:
+        description: Findings that are expected, one for each entry.
+        anyOf:
+          - &known { anyOf: [{ $ref: "#/definitions/kind" }, { $ref: "#/definitions/known" }] }
+          - { type: array, items: *known }
+  engine: { enum: [terraform, opentofu] }
+  folder: { <<: *closed, required: [dir], properties: { dir: { description: Relative to the suite., type: string } } }
+  setup: { <<: *closed, required: [terraform], properties: { terraform: *program } }
+  requires:
+    <<: *closed
+    properties:
+      providers: { <<: *strings, description: Given with --provider. }
+      vars: { <<: *strings, description: Given with --var. }
+      cloud: { enum: [local, aws] }
+  kind:
+    enum: [orphan, alias, ghost, mismatch, lost-update, missed-drift, unstable-plan, stuck, leak, hang, crash,
+           write-on-read, corrupt-state, expectation]
+  known:
+    <<: *closed
+    required: [kind]
+    properties:
+      kind: { $ref: "#/definitions/kind" }
+      resource: { description: The address of the finding's resource., type: string }
+      count: *count
+      engines: *engines
+      versions: { <<: *strings, description: "AWS provider versions or constraints, such as `< 5.46.0`." }
+  step:
+    anyOf: [{ enum: [apply, plan, refresh, destroy, recover] }, { $ref: "#/definitions/steps" }]
+  steps:
+    <<: *closed
+    minProperties: 1
+    maxProperties: 1
+    properties:
+      apply: { $ref: "#/definitions/apply" }
+      plan: { $ref: "#/definitions/plan" }
+      refresh: { $ref: "#/definitions/refresh" }
+      destroy: { $ref: "#/definitions/destroy" }
+      import: { $ref: "#/definitions/import" }
+      cloud: { $ref: "#/definitions/cloud" }
+      assert: { $ref: "#/definitions/assert" }
+      recover: { $ref: "#/definitions/recover" }
+      wait: *duration
+  apply:
+    <<: *closed
+    type: [object, "null"]
+    properties: { <<: [*command, *target], plan: { description: The name of a saved plan to apply., type: string } }
+  plan:
+    <<: *closed
+    type: [object, "null"]
+    properties: { <<: [*command, *target], save: { description: A name to save the plan under., type: string } }
+  refresh: &untargeted { <<: *closed, type: [object, "null"], properties: { <<: [*command, *target] } }
+  destroy: *untargeted
+  import:
+    <<: *closed
+    required: [address, id]
+    properties: { <<: *command, address: { type: string }, id: { type: [string, number] } }
+  recover: { <<: *closed, type: [object, "null"], properties: { stack: { type: string } } }
+  cloud:
+    <<: *closed
+    required: [call]
+    properties:
+      call: *call
+      params: { type: object }
+      region: { type: string }
+      keep: { description: "The change is legitimate, and no plan may undo it.", type: boolean }
+      expect: { $ref: "#/definitions/expect" }
+  assert:
+    <<: *closed
+    properties:
+      state: { description: "A resource address, or an address and an attribute.", type: string }
+      output: { description: The name of an output., type: string }
+      cloud: { <<: *call, description: A read to ask the cloud. }
+      calls: { <<: *call, description: Counts the provider's calls; globs are allowed. }
+      path: { description: A JMESPath expression into the value., type: string }
+      stack: { type: string }
+      params: { type: object }
+      region: { type: string }
+      where: { type: object }
+      scope: { description: "Count in the whole case, or in the last engine step.", enum: [case, step] }
+      equals: {}
+      not_equals: {}
+      matches: { description: A regular expression., type: string }
+      exists: { type: boolean }
+      at_least: { type: number }
+      at_most: { type: number }
+  expect:
+    anyOf: [{ enum: [success, any, failure, empty, changes] }, { $ref: "#/definitions/expectations" }]
+  expectations:
+    <<: *closed
+    properties:
+      error: { description: A regular expression that an error must match., type: string }
+      actions: { type: object, additionalProperties: { enum: [create, update, replace, delete, none] } }
+      terraform: { $ref: "#/definitions/expect" }
+      opentofu: { $ref: "#/definitions/expect" }
+      default: { $ref: "#/definitions/expect" }
+  fault:
+    <<: *closed
+    required: [call, do]
+    properties:
+      call: { <<: *call, description: "`service:Operation`; globs are allowed." }
+      do: { enum: [drop-request, drop-response, error, throttle, deny, hold, delay, stale, edit, kill] }
+      where: { description: Request parameters to match., type: object }
+      after: { <<: *call, description: Armed once this call has succeeded in the step. }
+      until: { <<: *call, description: Holds the request until this call has succeeded in the step. }
+      nth: *count
+      times: { anyOf: [*count, { const: all }] }
+      for: *duration
+      code: { type: string }
+      message: { type: string }
+      status: { type: integer, minimum: 400, maximum: 599 }
+      by: *duration
+      set: { description: Dotted paths in the answer and their new values., type: object }
+      remove: { <<: *strings, description: Dotted paths in the answer. }
+      signal: { enum: [kill, interrupt, terminate] }
+      who: { enum: [all, engine, provider] }
+      when: { enum: [after, before] }
+  type:
+    <<: *closed
+    required: [created, read, resources]
+    properties:
+      global: { description: The object belongs to no region., type: boolean }
+      named: { description: "The caller's name finds it, though the key comes from the answer.", type: boolean }
+      created: { anyOf: [{ $ref: "#/definitions/created" }, { type: array, items: { $ref: "#/definitions/created" } }] }
+      read: { $ref: "#/definitions/read" }
+      delete: { $ref: "#/definitions/delete" }
+      values: { description: Attribute names to JMESPath into the object., type: object, additionalProperties: { type: string } }
+      resources: { type: object, additionalProperties: { $ref: "#/definitions/holder" } }
+  created:
+    <<: *closed
+    required: [call, key]
+    properties:
+      call: *call
+      key: { description: Key parts to JMESPath into `request` and `answer`., type: object, additionalProperties: { type: string } }
+  read:
+    <<: *closed
+    required: [call]
+    properties:
+      call: *call
+      params: { type: object }
+      at: { description: JMESPath to the object in the answer; nothing there means absent., type: string }
+      missing: { <<: *strings, description: Error codes that mean absent. }
+  delete: { <<: *closed, required: [call], properties: { call: *call, params: { type: object } } }
+  holder:
+    <<: *closed
+    required: [key]
+    properties:
+      key: { description: Key parts to JMESPath into the resource's attributes., type: object, additionalProperties: { type: string } }
+      owns: { description: "`false` if the resource only lists objects that another may own.", type: boolean }

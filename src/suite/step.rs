@@ -1,0 +1,225 @@
+//! Reads steps, and what each expects.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use regex::Regex;
+
+use super::load::Reader;
+use super::model::{CloudStep, EngineStep, Expectations, MAIN_STACK, Step, StepKind, Verb};
+use super::{assertion, calls, case, fault, program, schema};
+use crate::engine::{EngineKind, Program};
+use crate::history::{ChangeKind, Expect};
+use crate::problem::Problem;
+use crate::template;
+use crate::yaml::{Fields, Node};
+
+pub(super) const PLACEHOLDERS: [&str; 5] = ["prefix", "stack", "account", "region", "output.NAME"];
+
+/// What earlier steps have left for later ones to refer to.
+struct Earlier<'a> {
+    first_program: &'a Arc<Program>,
+    programs: HashMap<String, Arc<Program>>,
+    /// Stacks and the names of their saved plans.
+    plans: Vec<(String, String)>,
+}
+
+pub(super) fn read_all(
+    node: &Node,
+    reader: &Reader<'_>,
+    program: &Arc<Program>,
+) -> Result<Vec<Step>, Problem> {
+    let mut earlier = Earlier { first_program: program, programs: HashMap::new(), plans: Vec::new() };
+    let steps: Vec<_> =
+        node.list()?.iter().map(|node| read(node, reader, &mut earlier)).collect::<Result<_, _>>()?;
+    if !steps.iter().any(|step| matches!(step.kind, StepKind::Engine(_))) {
+        return Err(node.problem("no step runs the program").hint("add `- apply`"));
+    }
+    Ok(steps)
+}
+
+fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<Step, Problem> {
+    let nothing = node.emptied();
+    let (name, body) = if node.is_map() {
+        match node.entries()? {
+            [(name, body)] => (name, body),
+            [(name, _), (extra, _), ..] => {
+                return Err(extra
+                    .problem(format!(
+                        "`{}` stands beside `{}`, but a step has one key",
+                        extra.key(),
+                        name.key()
+                    ))
+                    .hint(format!("indent it under `{}`, or start a new step with `- `", name.key())));
+            }
+            [] => return Err(node.problem("this step is empty").hint("write `- apply`, for example")),
+        }
+    } else {
+        (node, &nothing)
+    };
+    schema::refuse_unsupported(name)?;
+    let names: Vec<_> = schema::keys("steps").into_iter().map(|name| (name, name)).collect();
+    let name_text = name.choice("step", &names)?;
+    let kind = if name_text == "wait" {
+        StepKind::Wait(body.duration()?)
+    } else {
+        let fields = schema::fields(body, &format!("`{name_text}`"), name_text)?;
+        for (_, value) in body.entries()?.iter().filter(|(key, _)| key.key() != "terraform") {
+            template::check(value, &PLACEHOLDERS)?;
+        }
+        match name_text {
+            "cloud" => StepKind::Cloud(Box::new(cloud(&fields, reader)?)),
+            "assert" => StepKind::Assert(Box::new(assertion::read(body, &fields, reader)?)),
+            "recover" => StepKind::Recover { stack: stack(&fields)? },
+            verb => StepKind::Engine(Box::new(engine(verb, &fields, reader, earlier)?)),
+        }
+    };
+    Ok(Step { place: Some(name.place()), kind })
+}
+
+pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
+    let Some(node) = fields.get("stack") else { return Ok(MAIN_STACK.into()) };
+    let name = node.text()?;
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
+        return Err(node
+            .problem(format!("`{name}` cannot name a stack"))
+            .hint("use letters, digits, `-` and `_`"));
+    }
+    Ok(name.to_owned())
+}
+
+fn engine(
+    verb: &str,
+    fields: &Fields<'_>,
+    reader: &Reader<'_>,
+    earlier: &mut Earlier<'_>,
+) -> Result<EngineStep, Problem> {
+    let stack = stack(fields)?;
+    let update = fields.read("terraform", |node| program::read(node, reader))?;
+    if let Some(update) = &update {
+        earlier.programs.insert(stack.clone(), update.clone());
+    }
+    let program = earlier.programs.get(&stack).unwrap_or(earlier.first_program).clone();
+    let verb = match verb {
+        "apply" => {
+            Verb::Apply { plan: fields.read("plan", |node| saved_plan(node, fields, &stack, earlier))? }
+        }
+        "plan" => {
+            let save = fields.read("save", Node::string)?;
+            earlier.plans.extend(save.clone().map(|name| (stack.clone(), name)));
+            Verb::Plan { save }
+        }
+        "refresh" => Verb::Refresh,
+        "destroy" => Verb::Destroy,
+        _ => Verb::Import { address: fields.need("address")?.string()?, id: fields.need("id")?.string()? },
+    };
+    let programs = [earlier.first_program].into_iter().chain(earlier.programs.values());
+    let is_plan = matches!(verb, Verb::Plan { .. });
+    fields.read("providers", |node| program::check_providers_used(node, programs))?;
+    let faults = fields.get("faults").map_or(&[][..], Node::one_or_many);
+    Ok(EngineStep {
+        verb,
+        stack,
+        faults: faults.iter().map(|node| fault::read(node, reader.models)).collect::<Result<_, _>>()?,
+        expect: fields.read("expect", |node| expectations(node, is_plan))?.unwrap_or_default(),
+        timeout: fields.read("timeout", Node::duration)?,
+        targets: fields.read("target", Node::strings)?.unwrap_or_default(),
+        vars: fields.read("vars", |node| program::vars(node, &[&program]))?.unwrap_or_default(),
+        program: update,
+        providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
+    })
+}
+
+fn saved_plan(
+    node: &Node,
+    fields: &Fields<'_>,
+    stack: &str,
+    earlier: &Earlier<'_>,
+) -> Result<String, Problem> {
+    fields.refuse(&["vars", "target", "terraform", "providers"], "cannot change a saved plan")?;
+    let name = node.string()?;
+    let saved: Vec<_> =
+        earlier.plans.iter().filter(|(owner, _)| owner == stack).map(|(_, name)| name).collect();
+    if !saved.contains(&&name) {
+        return Err(node
+            .problem(format!("no earlier step of this stack saves a plan `{name}`"))
+            .hint(format!("add `- plan: {{ save: {name} }}`"))
+            .suggest(&name, &saved));
+    }
+    Ok(name)
+}
+
+fn cloud(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<CloudStep, Problem> {
+    let call = fields.need("call")?;
+    let operation = calls::operation(call, reader.models)?;
+    Ok(CloudStep {
+        params: calls::params(call, fields.get("params"), &operation)?,
+        operation,
+        region: fields.read("region", case::region)?,
+        keep: fields.read("keep", Node::boolean)?.unwrap_or(false),
+        expect: fields.read("expect", |node| expectations(node, false))?.unwrap_or_default(),
+    })
+}
+
+fn expectations(node: &Node, is_plan: bool) -> Result<Expectations, Problem> {
+    let by_engine = node.is_map() && {
+        let fields = schema::fields(node, "`expect`", "expectations")?;
+        fields.get("error").or(fields.get("actions")).is_none() && !node.entries()?.is_empty()
+    };
+    if !by_engine {
+        return Ok(Expectations(vec![(None, expect(node, is_plan)?, node.place())]));
+    }
+    let each = node.entries()?.iter().filter(|(key, _)| !key.key().starts_with("x-")).map(|(key, value)| {
+        let engine =
+            (key.key() != "default").then(|| key.choice("engine", &EngineKind::NAMES)).transpose()?;
+        Ok((engine, expect(value, is_plan)?, value.place()))
+    });
+    each.collect::<Result<_, _>>().map(Expectations)
+}
+
+fn expect(node: &Node, is_plan: bool) -> Result<Expect, Problem> {
+    let expect = if node.is_map() {
+        match node.fields("`expect`", &["error", "actions"])?.one_of(&["error", "actions"])? {
+            ("error", pattern) => Expect::Error(regex(pattern)?),
+            (_, actions) => {
+                let kinds = [
+                    ("create", Some(ChangeKind::Create)),
+                    ("update", Some(ChangeKind::Update)),
+                    ("replace", Some(ChangeKind::Replace)),
+                    ("delete", Some(ChangeKind::Delete)),
+                    ("none", None),
+                ];
+                let each = actions.entries()?.iter();
+                let each =
+                    each.map(|(address, kind)| Ok((address.key().into(), kind.choice("action", &kinds)?)));
+                Expect::Actions(each.collect::<Result<_, Problem>>()?)
+            }
+        }
+    } else {
+        let words = [
+            ("success", Expect::Success),
+            ("any", Expect::Any),
+            ("failure", Expect::Failure),
+            ("empty", Expect::Empty),
+            ("changes", Expect::Changes),
+        ];
+        node.choice("expectation", &words)?
+    };
+    if !is_plan && matches!(expect, Expect::Empty | Expect::Changes | Expect::Actions(_)) {
+        return Err(node
+            .problem("only a `plan` step can expect this")
+            .hint("put a `plan` step before this one"));
+    }
+    Ok(expect)
+}
+
+/// A regular expression's text, which may hold placeholders.
+pub(super) fn regex(node: &Node) -> Result<String, Problem> {
+    let sample = template::fill(&node.text()?.into(), &|_| Some("x".into())).unwrap_or_default();
+    Regex::new(&template::plain_text(&sample)).map(|_| node.key().to_owned()).map_err(|error| {
+        let reason = error.to_string();
+        let reason = reason.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        node.problem(format!("not a regular expression: {reason}"))
+            .hint("put `\\` before a literal `(`, `[` or `*`")
+    })
+}

@@ -1,0 +1,7 @@
+//! YAML as a tree whose every node knows where it was written.
+
+mod node;
+mod parse;
+
+pub use node::{Fields, Node};
+pub use parse::{parse, read};

@@ -1,0 +1,120 @@
+# Report 1: `EntityAlreadyExists` for a role or an instance profile that is in no state.
+format: 1
+providers: { aws: 6.46.0 }
+
+x-report: &report
+  issue: https://github.com/hashicorp/terraform/issues/24177
+  tags: [iam]
+  engines: [terraform, opentofu]
+
+x-programs:
+  - &role |
+    resource "aws_iam_role" "app" {
+      name = "${var.prefix}-app"
+      assume_role_policy = jsonencode({
+        Version   = "2012-10-17"
+        Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+      })
+    }
+  - &profile { dir: programs/instance-profile }
+
+cases:
+  - name: lost-create-response
+    <<: *report
+    about: CreateRole succeeds, its answer is lost, and the SDK's retry collides with the role.
+    terraform: *role
+    steps:
+      - apply:
+          faults:
+            - { call: "iam:CreateRole", do: drop-response }
+          expect: { error: EntityAlreadyExists }
+      - assert: { state: aws_iam_role.app, exists: false }
+      - assert: { cloud: "iam:GetRole", params: { RoleName: "{{ prefix }}-app" }, exists: true }
+    known: [orphan]
+
+  - name: control-lost-request
+    <<: *report
+    about: The request is lost instead of the answer, so the retry is the first that IAM sees.
+    terraform: *role
+    steps:
+      - apply:
+          faults:
+            - { call: "iam:CreateRole", do: drop-request }
+          expect: success
+
+  - name: killed-during-create
+    <<: *report
+    about: The apply is killed after IAM has made the instance profile, and before its answer arrives.
+    terraform: *profile
+    steps:
+      - apply:
+          faults:
+            - { call: "iam:CreateInstanceProfile", do: kill }
+          expect: failure
+      - apply: { expect: { error: EntityAlreadyExists } }
+    known: [{ kind: orphan, resource: aws_iam_instance_profile.app }]
+
+  - name: interrupted-during-create
+    <<: *report
+    about: One Ctrl-C at the same moment does the same harm, because it cancels the call.
+    terraform: *profile
+    steps:
+      - apply:
+          faults:
+            - { call: "iam:CreateInstanceProfile", do: kill, signal: interrupt }
+          expect: failure
+      - apply: { expect: { error: EntityAlreadyExists } }
+    known: [{ kind: orphan, resource: aws_iam_instance_profile.app }]
+
+  - name: control-killed-before-create
+    <<: *report
+    about: The same kill, before IAM sees the call, leaves nothing behind.
+    terraform: *profile
+    steps:
+      - apply:
+          faults:
+            - { call: "iam:CreateInstanceProfile", do: kill, when: before }
+          expect: failure
+      - apply
+
+  - name: control-interrupted-before-create
+    <<: *report
+    about: So does the same Ctrl-C.
+    terraform: *profile
+    steps:
+      - apply:
+          faults:
+            - { call: "iam:CreateInstanceProfile", do: kill, signal: interrupt, when: before }
+          expect: failure
+      - apply
+
+  - name: vpc-limit
+    <<: *report
+    about: >
+      The steps as reported: a saved plan is applied, CreateVpc hits the account's limit while the IAM
+      resources are being made, and the apply is repeated. The engine finishes and saves the IAM
+      resources before it exits, so the limit alone does not cause the collision.
+    terraform: &network { dir: programs/network }
+    steps:
+      - plan: { save: first }
+      - apply:
+          plan: first
+          faults:
+            - call: "ec2:CreateVpc"
+              do: error
+              code: VpcLimitExceeded
+              message: The maximum number of VPCs has been reached.
+              until: "iam:CreateInstanceProfile"
+              times: all
+          expect: { error: VpcLimitExceeded }
+      - assert: { state: module.identity.aws_iam_instance_profile.app, exists: true }
+      - apply
+      - assert: { calls: "iam:Create*", equals: 2 }
+
+  - name: control-no-vpc-limit
+    <<: *report
+    about: With no limit, the same program applies at once.
+    terraform: *network
+    steps:
+      - plan: { save: first }
+      - apply: { plan: first }
