@@ -218,6 +218,12 @@ impl Call {
             _ => self.document(Side::Output, value),
         };
         let status = message.status.or(operation.model().http.response_code).unwrap_or(200);
+        // A few models give a body to a 204, which HTTP would drop.
+        let status = if status == 204 && !matches!(&message.body[..], b"" | b"{}") && output.has_body() {
+            200
+        } else {
+            status
+        };
         Ok(self.respond(status, message, &id))
     }
 

@@ -269,6 +269,10 @@ impl<'a> Typed<'a> {
         self.member.flattened || self.shape.flattened
     }
 
+    pub fn has_body(self) -> bool {
+        self.shape.members.values().any(|member| member.location.is_none())
+    }
+
     /// The member that is the whole body of a REST message.
     pub fn payload(self) -> Option<(&'a str, Typed<'a>)> {
         let name = self.shape.payload.as_deref()?;

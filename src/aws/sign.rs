@@ -44,6 +44,9 @@ const UNSIGNED: &[&str] = &[
     "trailer",
     "transfer-encoding",
     "upgrade",
+    "baggage",
+    "traceparent",
+    "tracestate",
 ];
 
 #[derive(Clone)]

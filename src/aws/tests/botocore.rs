@@ -14,7 +14,12 @@ const SERVICES: &str = "apigateway,apigatewayv2,autoscaling,bedrock-agent,cloudc
 /// Operations that cannot be told from another on the wire, and the one that they are taken for.
 const TWINS: &[(&str, &str)] = &[
     ("docdb:", "rds:"),
+    ("greengrassv2:", "greengrass:"),
+    ("lambda-microvms:", "lambda:"),
     ("neptune:", "rds:"),
+    ("pinpoint-sms-voice:", "sms-voice:"),
+    ("qconnect:", "wisdom:"),
+    ("signer:GetRevocationStatus", "signer-data:GetRevocationStatus"),
     ("s3:GetBucketLifecycle", "s3:GetBucketLifecycleConfiguration"),
     ("s3:GetBucketNotification", "s3:GetBucketNotificationConfiguration"),
     ("s3:PutBucketLifecycle", "s3:PutBucketLifecycleConfiguration"),
@@ -22,7 +27,23 @@ const TWINS: &[(&str, &str)] = &[
     ("s3:ListDirectoryBuckets", "s3:ListBuckets"),
 ];
 
-/// `STACKQUAKE_TEST_ALL_MODELS=1` widens the sample to every operation of every service, which takes minutes.
+/// Known differences: how the call begins, and what the problem mentions.
+const DIFFERENCES: &[(&str, &str)] = &[
+    // An agent on the caller's own machine, which has no AWS host.
+    ("appconfigcloudextension:", "place"),
+    // Event streams are passed on as bytes, and we never ask for one.
+    ("", "botocore's application/vnd.amazon.eventstream"),
+    // The parameter is the header that signing sets to the body's true hash.
+    ("codeartifact:PublishPackageVersion", "x-amz-content-sha256"),
+    // The member takes in every header, also those that any answer has.
+    ("dataexchange:SendApiAsset", "ResponseHeaders"),
+    // Botocore names PendingModifiedValues.LogDeliveryConfigurations after its shape, not its member.
+    ("elasticache:", "LogDeliveryConfigurations"),
+    // Two members are the same element.
+    ("s3:GetBucketNotification", "Events"),
+];
+
+/// `STACKQUAKE_TEST_ALL_MODELS=1` widens the sample to every operation of every service, which takes a minute or two.
 #[test]
 fn botocore_and_the_codec_agree() {
     let everything = std::env::var_os("STACKQUAKE_TEST_ALL_MODELS").is_some();
@@ -36,6 +57,10 @@ fn botocore_and_the_codec_agree() {
             Value::Null
         }));
         found.extend(serde_json::from_value::<Vec<String>>(oracle.receive()).unwrap());
+        let call = case["call"].as_str().unwrap();
+        found.retain(|problem| {
+            !DIFFERENCES.iter().any(|(start, about)| call.starts_with(start) && problem.contains(about))
+        });
         problems.extend(
             found.iter().map(|problem| format!("{} {}: {problem:.600}", case["call"], case["protocol"])),
         );

@@ -48,7 +48,7 @@ pub fn decode(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded {
 fn decode_body(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded {
     let document = |typed| super::decode(protocol, typed, &body::decoded(message.headers, message.body)?);
     let Some((name, payload)) = typed.payload() else {
-        return if has_body(typed) { document(typed) } else { Ok(Value::Null) };
+        return if typed.has_body() { document(typed) } else { Ok(Value::Null) };
     };
     let value = if message.body.is_empty() {
         Value::Null
@@ -62,10 +62,6 @@ fn decode_body(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded 
         document(payload)?
     };
     Ok(Value::from_iter([(name, value)]))
-}
-
-fn has_body(typed: Typed) -> bool {
-    typed.shape.members.values().any(|member| member.location.is_none())
 }
 
 fn read_query(parent: Typed, field: Typed, key: &str, query: &[(String, String)]) -> Option<Value> {
@@ -216,8 +212,8 @@ fn encode_body(protocol: Protocol, typed: Typed, side: Side, value: &Value) -> R
         let members = present(typed, value).filter(|(_, field, _)| field.member.location.is_none());
         let members: Map<_, _> = members.map(|(name, _, value)| (name.to_owned(), value.clone())).collect();
         let wanted = match side {
-            Side::Input => has_body(typed) && (is_json || !members.is_empty()),
-            Side::Output => has_body(typed) || is_json,
+            Side::Input => typed.has_body() && (is_json || !members.is_empty()),
+            Side::Output => typed.has_body() || is_json,
         };
         return Ok(if wanted { document(typed, &members.into()) } else { Outgoing::empty() });
     };
