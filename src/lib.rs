@@ -22,6 +22,8 @@ mod suggest;
 mod suite;
 mod sync;
 mod template;
+#[cfg(test)]
+mod testing;
 mod toolchain;
 mod version;
 mod yaml;

@@ -17,12 +17,12 @@ mod route;
 mod sign;
 mod stock;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 mod wire;
 
 pub use call::Call;
-pub use error::{ApiError, AwsError, NameError, ParamError};
+pub use error::{ApiError, NameError};
 pub use models::{Models, canonical};
 pub use operation::{Operation, Side};
-pub use sign::{Keys, Scope, scope, sign};
+pub use sign::{Keys, scope, sign};
 pub use stock::Stock;

@@ -84,3 +84,9 @@ impl Endpoint {
         answered.map_err(Into::into).flatten().with_context(|| format!("no answer from {}", self.base))
     }
 }
+
+impl std::fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.base.fmt(f)
+    }
+}

@@ -17,4 +17,4 @@ pub use inventory::Inventory;
 pub use moto::Moto;
 
 #[cfg(test)]
-pub mod tests;
+mod tests;

@@ -1,1 +1,158 @@
+//! The mends and the inventory, against the real emulator.
 
+use serde_json::{Value, json};
+
+use super::{Inventory, Reply};
+use crate::engine::Resource;
+use crate::history::{Presence, Sighting};
+use crate::proxy::Traffic;
+use crate::testing::{TRUST_POLICY, models, traffic, traffic_to};
+
+const POLICY: &str =
+    r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:GetObject","Resource":"*"}]}"#;
+
+async fn reply(traffic: &Traffic, call: &str, params: Value) -> Reply {
+    traffic.out_of_band(0, &models().operation(call).unwrap(), "us-east-1", &params).await.unwrap()
+}
+
+async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
+    let reply = reply(traffic, call, params).await;
+    reply.answer().unwrap_or_else(|| panic!("{call}: {}", reply.explanation())).clone()
+}
+
+fn inventory(traffic: &std::sync::Arc<Traffic>) -> Inventory {
+    let suite = crate::suite::parse("cases: [{ name: a, terraform: 'locals {}' }]").unwrap();
+    Inventory::new(suite.catalog, traffic.clone(), "us-east-1")
+}
+
+#[tokio::test]
+async fn a_login_profile_keeps_its_reset_flag_until_it_is_changed() {
+    let traffic = traffic();
+    let user = json!({"UserName": "u"});
+    let flag = async || {
+        call(&traffic, "iam:GetLoginProfile", user.clone()).await["LoginProfile"]["PasswordResetRequired"]
+            .clone()
+    };
+    call(&traffic, "iam:CreateUser", user.clone()).await;
+    let made = call(
+        &traffic,
+        "iam:CreateLoginProfile",
+        json!({"UserName": "u", "Password": "p", "PasswordResetRequired": true}),
+    )
+    .await;
+    assert_eq!((&made["LoginProfile"]["PasswordResetRequired"], flag().await), (&json!(true), json!(true)));
+    call(&traffic, "iam:UpdateLoginProfile", json!({"UserName": "u", "Password": "q"})).await;
+    assert_eq!(flag().await, true);
+    call(&traffic, "iam:UpdateLoginProfile", json!({"UserName": "u", "PasswordResetRequired": false})).await;
+    assert_eq!(flag().await, false);
+}
+
+#[tokio::test]
+async fn a_token_makes_one_object_and_cannot_be_reused_for_another() {
+    let traffic = traffic();
+    let vpc = async || {
+        call(&traffic, "ec2:CreateVpc", json!({"CidrBlock": "10.0.0.0/16"})).await["Vpc"]["VpcId"].clone()
+    };
+    let (one, other) = (vpc().await, vpc().await);
+    let table = async |vpc: &Value, token: &str| {
+        reply(&traffic, "ec2:CreateRouteTable", json!({"VpcId": vpc, "ClientToken": token})).await
+    };
+    let id = |reply: Reply| reply.answer().unwrap()["RouteTable"]["RouteTableId"].clone();
+    let first = id(table(&one, "a").await);
+    assert_eq!(id(table(&one, "a").await), first);
+    assert_ne!(id(table(&one, "b").await), first);
+    assert_eq!(table(&other, "a").await.error().unwrap().code, "IdempotentParameterMismatch");
+}
+
+#[tokio::test]
+async fn accounts_do_not_see_each_other() {
+    let (one, other) = (traffic(), traffic());
+    call(&one, "iam:CreateUser", json!({"UserName": "u"})).await;
+    assert_eq!(
+        reply(&other, "iam:GetUser", json!({"UserName": "u"})).await.error().unwrap().code,
+        "NoSuchEntity"
+    );
+}
+
+#[tokio::test]
+async fn what_the_emulator_lacks_is_not_an_answer_from_aws() {
+    let reply = reply(
+        &traffic(),
+        "iam:GenerateOrganizationsAccessReport",
+        json!({"EntityPath": "o-1234567890/r-1234"}),
+    )
+    .await;
+    assert!(matches!(reply, Reply::Unsupported(_)), "{}", reply.explanation());
+}
+
+#[tokio::test]
+async fn every_type_of_the_catalog_is_seen_once_made_and_gone_once_swept() {
+    let traffic = traffic();
+    let make = async |name: &str, params: Value| call(&traffic, name, params).await;
+    make("iam:CreateRole", json!({"RoleName": "r", "AssumeRolePolicyDocument": TRUST_POLICY})).await;
+    make("iam:CreateUser", json!({"UserName": "u"})).await;
+    make("iam:CreateGroup", json!({"GroupName": "g"})).await;
+    let arn = make("iam:CreatePolicy", json!({"PolicyName": "p", "PolicyDocument": POLICY})).await["Policy"]
+        ["Arn"]
+        .clone();
+    for (kind, name) in [("Role", "r"), ("User", "u"), ("Group", "g")] {
+        let key = format!("{kind}Name");
+        make(
+            &format!("iam:Put{kind}Policy"),
+            json!({&key: name, "PolicyName": "i", "PolicyDocument": POLICY}),
+        )
+        .await;
+        make(&format!("iam:Attach{kind}Policy"), json!({&key: name, "PolicyArn": arn})).await;
+    }
+    make("iam:AddUserToGroup", json!({"GroupName": "g", "UserName": "u"})).await;
+    make("iam:CreateInstanceProfile", json!({"InstanceProfileName": "i"})).await;
+    make("iam:AddRoleToInstanceProfile", json!({"InstanceProfileName": "i", "RoleName": "r"})).await;
+    make("iam:CreateLoginProfile", json!({"UserName": "u", "Password": "p"})).await;
+    make("iam:CreateAccessKey", json!({"UserName": "u"})).await;
+    let vpc = make("ec2:CreateVpc", json!({"CidrBlock": "10.0.0.0/16"})).await["Vpc"]["VpcId"].clone();
+    make("ec2:CreateRouteTable", json!({"VpcId": vpc})).await;
+    let rest = make("apigateway:CreateRestApi", json!({"name": "a"})).await["id"].clone();
+    make("apigateway:CreateAuthorizer", json!({"restApiId": rest, "name": "a", "type": "TOKEN"})).await;
+    let http =
+        make("apigatewayv2:CreateApi", json!({"Name": "a", "ProtocolType": "HTTP"})).await["ApiId"].clone();
+    let authorizer =
+        json!({"ApiId": http, "Name": "a", "AuthorizerType": "JWT", "IdentitySource": ["$request.header.A"]});
+    make("apigatewayv2:CreateAuthorizer", authorizer).await;
+
+    let mut inventory = inventory(&traffic);
+    let made = inventory.read().await;
+    let unless = |wanted: fn(&Presence) -> bool, all: &[Sighting]| -> Vec<_> {
+        all.iter()
+            .filter(|seen| !wanted(&seen.presence))
+            .map(|seen| format!("{}: {:?}", seen.object, seen.presence))
+            .collect()
+    };
+    assert_eq!(unless(|presence| matches!(presence, Presence::Present(_)), &made), [""; 0]);
+    // One of each, and so not the main route table that came with the VPC.
+    let catalog = crate::yaml::parse("catalog.yaml", super::Catalog::BUILT_IN).unwrap();
+    assert_eq!(made.len(), catalog.entries().unwrap().len());
+
+    let swept = inventory.sweep(made.iter().map(|seen| seen.object.clone()).collect()).await;
+    assert_eq!(swept.iter().filter_map(|(_, error)| error.as_ref()).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(unless(|presence| *presence == Presence::Absent, &inventory.read().await), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_cloud_that_cannot_be_read_is_unknown_rather_than_empty() {
+    let mut inventory = inventory(&traffic_to("http://127.0.0.1:0"));
+    for (type_name, attributes) in
+        [("aws_iam_role", json!({"name": "r"})), ("aws_vpc", json!({"id": "vpc-1"}))]
+    {
+        inventory.entry(&Resource {
+            address: "a.b".into(),
+            type_name: type_name.into(),
+            managed: true,
+            attributes,
+        });
+    }
+    let seen = inventory.read().await;
+    assert!(matches!(
+        &seen[..],
+        [Sighting { presence: Presence::Unknown(_), .. }, Sighting { presence: Presence::Unknown(_), .. }]
+    ));
+}

@@ -90,7 +90,9 @@ fn creation(node: &Node, parts: &mut Vec<String>, models: Option<&Models>) -> Re
                 Some((&"request", path)) => calls::check_path(part, &operation, Side::Input, path)?,
                 Some((&"answer", path)) => calls::check_path(part, &operation, Side::Output, path)?,
                 Some(_) => {
-                    return Err(part.problem("this picks nothing").hint("start with `request.` or `answer.`"));
+                    return Err(part
+                        .problem("this picks nothing")
+                        .hint("start with `request.` or `answer.`"));
                 }
                 None => {}
             }
@@ -137,8 +139,7 @@ mod tests {
     fn the_built_in_catalog_agrees_with_the_models() {
         let root = yaml::parse("catalog.yaml", Catalog::BUILT_IN).unwrap();
         let mut catalog = Catalog::default();
-        extend(&mut catalog, &root, &crate::aws::tests::models())
-            .unwrap_or_else(|problem| panic!("{problem}"));
+        extend(&mut catalog, &root, &crate::testing::models()).unwrap_or_else(|problem| panic!("{problem}"));
         assert!(catalog.covers("aws_iam_role") && !catalog.covers("aws_instance"));
     }
 }

@@ -49,7 +49,7 @@ pub fn load(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Probl
 
 #[cfg(test)]
 pub fn parse(text: &str) -> Result<Suite, Problems> {
-    let models = crate::aws::tests::models();
+    let models = crate::testing::models();
     let root = yaml::parse("s.yaml", text).map_err(|problem| Problems(vec![problem]))?;
     read(Path::new("s.yaml"), &root, &models, &catalog::built_in().unwrap()).map_err(Problems)
 }

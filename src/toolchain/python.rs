@@ -49,7 +49,6 @@ pub struct Python {
     pub interpreter: PathBuf,
     /// botocore's `data` folder.
     pub models: PathBuf,
-    pub moto_version: String,
 }
 
 impl Python {
@@ -57,7 +56,7 @@ impl Python {
     pub(super) fn around(interpreter: PathBuf) -> Self {
         let prefix = interpreter.ancestors().nth(2).unwrap_or(Path::new(""));
         let models = prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"));
-        Self { interpreter, models, moto_version: MOTO.to_owned() }
+        Self { interpreter, models }
     }
 }
 

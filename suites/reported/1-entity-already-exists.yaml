@@ -18,6 +18,10 @@ x-programs:
     }
   - &profile { dir: programs/instance-profile }
 
+# The role is applied on its own, so that the instance profile is all that a kill can lose.
+x-role-first: &role-first
+  apply: { target: aws_iam_role.app }
+
 cases:
   - name: lost-create-response
     <<: *report
@@ -47,6 +51,7 @@ cases:
     about: The apply is killed after IAM has made the instance profile, and before its answer arrives.
     terraform: *profile
     steps:
+      - *role-first
       - apply:
           faults:
             - { call: "iam:CreateInstanceProfile", do: kill }
@@ -59,6 +64,7 @@ cases:
     about: One Ctrl-C at the same moment does the same harm, because it cancels the call.
     terraform: *profile
     steps:
+      - *role-first
       - apply:
           faults:
             - { call: "iam:CreateInstanceProfile", do: kill, signal: interrupt }
@@ -71,6 +77,7 @@ cases:
     about: The same kill, before IAM sees the call, leaves nothing behind.
     terraform: *profile
     steps:
+      - *role-first
       - apply:
           faults:
             - { call: "iam:CreateInstanceProfile", do: kill, when: before }
@@ -82,11 +89,26 @@ cases:
     about: So does the same Ctrl-C.
     terraform: *profile
     steps:
+      - *role-first
       - apply:
           faults:
             - { call: "iam:CreateInstanceProfile", do: kill, signal: interrupt, when: before }
           expect: failure
       - apply
+
+  - name: killed-after-complete
+    <<: *report
+    about: >
+      The report's oddest detail: the role was announced as complete, and yet was in no state. Terraform
+      writes local state after each resource; OpenTofu only now and then, so a kill loses finished ones.
+    terraform: *profile
+    steps:
+      - apply:
+          faults:
+            - { call: "iam:CreateInstanceProfile", do: kill, when: before }
+          expect: failure
+      - apply: { expect: { terraform: success, opentofu: { error: EntityAlreadyExists } } }
+    known: [{ kind: orphan, resource: aws_iam_role.app, engines: [opentofu] }]
 
   - name: vpc-limit
     <<: *report

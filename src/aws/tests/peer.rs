@@ -16,7 +16,7 @@ pub struct Peer {
 
 impl Peer {
     pub fn start(script: &str, arguments: &[&str]) -> Peer {
-        let mut child = Command::new(super::python().0)
+        let mut child = Command::new(&super::python().interpreter)
             .arg("-B")
             .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/aws/tests").join(script))
             .args(arguments)

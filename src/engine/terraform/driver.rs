@@ -32,7 +32,7 @@ pub struct Terraform {
     workspace: Workspace,
     config: Option<Config>,
     needs_modules: bool,
-    /// Whether the engine has stored a state. Until then an empty file is only its lock.
+    /// Whether the engine has stored a state. Until then an empty file is only its lock, and means no state.
     has_saved: bool,
 }
 
@@ -57,8 +57,7 @@ impl Terraform {
             self.needs_modules = false;
         }
         let mut executed = executed(self.run(&self.arguments(command), command.timeout, stage).await?, stage);
-        let stored = fs::metadata(self.workspace.state_file()).is_ok_and(|file| file.len() > 0);
-        self.has_saved |= stored || executed.outcome.work.iter().any(|work| work.completed);
+        self.has_saved |= fs::metadata(self.workspace.state_file()).is_ok_and(|file| file.len() > 0);
         if let (Verb::Plan { save }, Exit::Succeeded) = (&command.verb, executed.outcome.exit) {
             let plan = self.workspace.plan_file(save.as_deref());
             executed.refreshed = Some(state::refreshed_by(&plan)?);

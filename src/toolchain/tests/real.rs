@@ -38,7 +38,7 @@ async fn python_has_moto_and_the_models() {
     let python = toolchain().await.0.python().await.unwrap();
     let script = "import moto.server; print(moto.__version__)";
     let output = Command::new(&python.interpreter).args(["-I", "-c", script]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), python.moto_version);
+    assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), crate::toolchain::python::MOTO);
     assert!(python.models.join("iam/2010-05-08").is_dir());
 }
 

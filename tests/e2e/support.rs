@@ -1,0 +1,107 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const USER: &str = r#"'resource "aws_iam_user" "u" { name = var.prefix }'"#;
+
+pub fn stackquake() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_stackquake"));
+    command.current_dir(env!("CARGO_MANIFEST_DIR")).env("NO_COLOR", "1");
+    command
+}
+
+/// A folder for a test's suite and output.
+pub struct Project(TempDir);
+
+pub struct Ran {
+    pub code: i32,
+    /// Standard output, then standard error.
+    pub text: String,
+    pub results: Value,
+}
+
+impl Project {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with(suite: &str) -> Self {
+        let project = Self::new();
+        std::fs::write(project.path("suite.yaml"), suite).unwrap();
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn command(&self, suite: impl AsRef<Path>, flags: &[&str]) -> Command {
+        let mut command = stackquake();
+        command.arg("run").arg(suite.as_ref()).arg("--out").arg(self.path("out")).args(flags);
+        command
+    }
+
+    pub fn run(&self, flags: &[&str]) -> Ran {
+        self.finish(&mut self.command(self.path("suite.yaml"), flags))
+    }
+
+    pub fn finish(&self, command: &mut Command) -> Ran {
+        let output = command.output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        // Shown when the test fails.
+        println!("{text}");
+        let results =
+            std::fs::read(self.path("out/results.json")).map(|bytes| serde_json::from_slice(&bytes).unwrap());
+        Ran { code: output.status.code().unwrap(), text, results: results.unwrap_or_default() }
+    }
+
+    /// All the text that a run stored.
+    pub fn stored(&self) -> String {
+        let files = walkdir::WalkDir::new(self.path("out"))
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
+    }
+}
+
+impl Ran {
+    pub fn verdicts(&self) -> Vec<&str> {
+        self.results["cases"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|case| case["verdict"].as_str().unwrap())
+            .collect()
+    }
+
+    /// The first case's one finding.
+    pub fn finding(&self) -> &Value {
+        let findings = self.results["cases"][0]["findings"].as_array().unwrap();
+        assert_eq!(findings.len(), 1, "{findings:#?}");
+        &findings[0]
+    }
+}
+
+/// Fetches a tool, and finds the file in the cache whose name starts with `file`.
+pub fn installed(tool: &str, file: &str) -> PathBuf {
+    assert!(stackquake().args(["tools", "fetch", tool]).status().unwrap().success());
+    let cache = std::env::var_os("STACKQUAKE_CACHE")
+        .map_or_else(|| dirs::cache_dir().unwrap().join("stackquake"), PathBuf::from);
+    let (name, version) = tool.split_once('=').unwrap_or((tool, ""));
+    let mut files = walkdir::WalkDir::new(cache)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .map(walkdir::DirEntry::into_path);
+    let fits = |path: &PathBuf| {
+        let text = path.to_string_lossy();
+        path.is_file()
+            && path.file_name().unwrap().to_string_lossy().starts_with(file)
+            && text.contains(name)
+            && text.contains(version)
+    };
+    files.find(fits).unwrap()
+}
