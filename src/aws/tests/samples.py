@@ -6,7 +6,7 @@ import random
 from datetime import UTC, datetime
 from typing import Any
 
-AWKWARD = ["a b", "é√", "x&y=z", "<p>\"q\"'", "50%+", "a/b:c", "?#"]
+AWKWARD = ["a b", "é√", "x&y=z", '<p>"q"\'', "50%+", "a/b:c", "?#"]
 
 
 def sample(shape: Any, rng: random.Random, depth: int = 0, plain: bool = False) -> Any:
