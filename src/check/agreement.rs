@@ -44,7 +44,8 @@ fn refreshed<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
     }
     match step.info.action {
         Action::Refresh => step.after.states.get(step.info.stack.as_str()).copied(),
-        _ => step.refreshed.filter(|_| !step.was_faulted()),
+        Action::Plan => step.refreshed.filter(|_| !step.was_faulted()),
+        _ => None,
     }
 }
 

@@ -1,8 +1,10 @@
 //! What caused a finding, and who could have prevented it.
 
+use super::doubt::provider_died;
 use super::finding::{Blame, Cause, Suspect};
-use super::timeline::{Step, Timeline, names_entry, names_object};
-use crate::history::{Action, CallRecord, CloudAnswer, Event, Exit, FindingKind, Signal};
+use super::naming::{names_entry, names_object};
+use super::timeline::{Step, Timeline};
+use crate::history::{Action, CallRecord, Exit, FindingKind, Phase, Signal};
 
 /// The engine's own complaints about a program, which involve no provider.
 const PROGRAM_ERRORS: [&str; 7] = [
@@ -27,30 +29,35 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, suspect: &Suspect) -> 
     // These happen within a step; the rest can be the late result of an earlier one.
     let is_immediate =
         matches!(suspect.kind, FindingKind::Orphan | FindingKind::Alias | FindingKind::CorruptState);
+    let mut causes = Vec::new();
     for step in timeline.steps[..=showed_in].iter().rev() {
-        let out_of_band =
-            step.calls.iter().copied().filter(|call| step.is(Action::Cloud) && call.changed_cloud());
-        let causes: Vec<_> = step.faulted_calls().chain(out_of_band).collect();
-        let concerns = |call: &&&CallRecord| {
-            let entry =
-                suspect.resource.as_ref().and_then(|address| step.before.entry(&suspect.stack, address));
-            suspect.object.as_ref().is_some_and(|object| names_object(call, object))
-                || entry.is_some_and(|entry| names_entry(call, entry))
-        };
-        if let Some(call) = causes.iter().rev().find(concerns).or(causes.last()) {
-            return Some((step, call));
-        }
-        let was_put_right = step.id < showed_in && step.is(Action::Apply) && step.succeeded();
+        let is_cause =
+            |call: &&CallRecord| call.fault.is_some() || step.is(Action::Cloud) && call.changed_cloud();
+        causes.extend(step.calls.iter().copied().rev().filter(is_cause).map(|call| (step, call)));
+        let is_whole = step.is(Action::Apply) && step.info.stack == suspect.stack && !step.info.targeted;
+        let was_put_right = step.id < showed_in && is_whole && step.succeeded();
         if was_put_right || is_immediate && own.is_some() {
             break;
         }
     }
-    None
+    let concerns = |(step, call): &&Trigger<'_, '_>| {
+        let address = suspect.resource.as_deref();
+        let entry = address.and_then(|address| step.before.entry(&suspect.stack, address));
+        suspect.object.as_ref().is_some_and(|object| names_object(call, object))
+            || entry.is_some_and(|entry| names_entry(call, entry))
+    };
+    let could_reach =
+        |(step, _): &&Trigger<'_, '_>| step.is(Action::Cloud) || step.info.stack == suspect.stack;
+    // What a kill cut short is the kill's, whichever call it was aimed at.
+    let kill = causes.iter().find(|(step, call)| {
+        let is_signal = call.fault.as_ref().is_some_and(|fired| fired.signal.is_some());
+        is_signal && step.id == suspect.step && is_immediate && was_cut_short(step, suspect, own)
+    });
+    kill.or_else(|| causes.iter().find(concerns)).or_else(|| causes.iter().find(could_reach)).copied()
 }
 
 pub(super) fn cause((step, call): Trigger<'_, '_>) -> Cause {
-    let rule = call.fault.as_ref().and_then(|fired| step.info.faults.get(fired.rule));
-    Cause { call: call.call.clone(), kind: rule.map_or("cloud", |rule| &rule.kind).to_owned() }
+    Cause { call: call.call.clone(), kind: step.fault_on(call).unwrap_or("cloud").to_owned() }
 }
 
 /// The first that fits decides.
@@ -59,8 +66,8 @@ pub(super) fn assign(timeline: &Timeline<'_>, suspect: &Suspect) -> (Blame, Stri
     let call = suspect.call.and_then(|id| timeline.call(id));
     let verdicts = [
         (Blame::Sandbox, sandbox(timeline, suspect)),
-        (Blame::Program, program(step, suspect)),
-        (Blame::Engine, engine(step, suspect, call)),
+        (Blame::Program, program(timeline, step, suspect)),
+        (Blame::Engine, engine(timeline, step, suspect, call)),
         (Blame::Api, api(step, suspect, call)),
     ];
     let first = verdicts.into_iter().find_map(|(blame, reason)| Some((blame, reason?)));
@@ -68,21 +75,12 @@ pub(super) fn assign(timeline: &Timeline<'_>, suspect: &Suspect) -> (Blame, Stri
 }
 
 fn sandbox(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<String> {
-    let step = &timeline.steps[suspect.step];
-    let lost = step.calls.iter().find_map(|call| match &call.cloud {
-        CloudAnswer::Unknown { reason } => {
-            Some(format!("the sandbox did not answer {}: {reason}", call.call))
-        }
-        _ => None,
-    });
-    // A call that the emulator could not do leaves its mark on all that follows.
-    let earlier = timeline.steps[..suspect.step]
-        .iter()
-        .filter(|step| step.calls.iter().any(|call| matches!(call.cloud, CloudAnswer::Unsupported { .. })));
-    lost.or_else(|| [step].into_iter().chain(earlier).find_map(Step::sandbox_gap))
+    // A call that the sandbox failed leaves its mark on all that follows.
+    let mut earlier = timeline.steps[..suspect.step].iter();
+    timeline.steps[suspect.step].sandbox_gap().or_else(|| earlier.find_map(Step::failed_call))
 }
 
-fn program(step: &Step<'_>, suspect: &Suspect) -> Option<String> {
+fn program(timeline: &Timeline<'_>, step: &Step<'_>, suspect: &Suspect) -> Option<String> {
     if suspect.asked_for.is_some() || !matches!(suspect.kind, FindingKind::Stuck | FindingKind::Expectation) {
         return suspect.asked_for.clone();
     }
@@ -90,46 +88,77 @@ fn program(step: &Step<'_>, suspect: &Suspect) -> Option<String> {
         return Some("the engine refuses the program".into());
     }
     // A create collided with an object that another resource owns, or that the suite itself made.
-    let work = step.work().iter().rfind(|work| Some(&work.address) == suspect.resource.as_ref())?;
-    let collisions = step.calls.iter().filter(|call| {
-        let is_taken =
-            matches!(&call.cloud, CloudAnswer::Refused { code, .. } if code.contains("AlreadyExists"));
-        is_taken && work.spans(call.started)
-    });
-    collisions.into_iter().find_map(|call| {
-        let mut taken = step.after.present().filter(|sighting| names_object(call, &sighting.object));
-        taken.find_map(|sighting| {
-            let owner =
-                step.after.owner(&sighting.object).filter(|held| held.entry.type_name == work.type_name)?;
+    let work = step.work_on(suspect.resource.as_deref())?;
+    let collisions: Vec<_> = step.collisions(Some(&work.address)).collect();
+    let mut taken =
+        step.after.cloud.iter().filter(|seen| collisions.iter().any(|call| names_object(call, &seen.object)));
+    taken.find_map(|seen| {
+        if let Some(owner) = step.after.owner(&seen.object).or_else(|| step.before.owner(&seen.object)) {
             let is_another = owner.stack != suspect.stack || owner.entry.address != work.address;
-            is_another.then(|| format!("the program gives it the name of {}", owner.entry.address))
-        })
+            return (is_another && owner.entry.type_name == work.type_name)
+                .then(|| format!("the program gives it the name of {}", owner.entry.address));
+        }
+        let (made_in, _) = timeline.origin(seen)?;
+        let is_the_suites = made_in.is(Action::Cloud) || made_in.info.phase == Phase::Setup;
+        (is_the_suites && seen.origin.as_ref()?.resource_types.contains(&work.type_name))
+            .then(|| format!("the program gives it the name of {}, which the suite made", seen.object))
     })
 }
 
-fn engine(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> Option<String> {
-    let signals: Vec<_> = step.faulted_calls().filter_map(|call| call.fault.as_ref()?.signal).collect();
-    let is_loss =
-        matches!(suspect.kind, FindingKind::Orphan | FindingKind::CorruptState | FindingKind::Expectation);
-    let has_died = step.exited(Exit::Killed) || !signals.is_empty() && super::doubt::provider_died(step);
-    // An orphan whose answer was lost before the kill, and whose resource then finished, is not the kill's.
-    let was_finished =
-        step.work().iter().any(|work| work.completed && Some(&work.address) == suspect.resource.as_ref())
-            && suspect
-                .resource
-                .as_ref()
-                .is_some_and(|address| step.after.entry(&suspect.stack, address).is_some());
-    if is_loss && !was_finished && (has_died || signals.contains(&Signal::Kill)) {
-        return Some("the process was killed before it could save this".into());
-    }
-    let unanswered = call.is_some_and(|(_, call)| call.told.is_none());
-    if suspect.kind == FindingKind::Orphan && !was_finished && unanswered && !signals.is_empty() {
-        return Some("the interrupted engine had the call cancelled before its answer came".into());
-    }
-    let engine_crashed = suspect.detail.as_ref().is_some_and(|stack| stack.starts_with('!'));
-    let unreadable = step.events.iter().any(|event| matches!(event, Event::StateUnreadable { .. }));
-    (engine_crashed || suspect.kind == FindingKind::CorruptState && unreadable)
-        .then(|| "this is in the engine, where no provider has a say".into())
+fn engine(
+    timeline: &Timeline<'_>,
+    step: &Step<'_>,
+    suspect: &Suspect,
+    call: Option<Trigger<'_, '_>>,
+) -> Option<String> {
+    let address = suspect.resource.as_deref();
+    let is_unanswered = call.is_some_and(|(_, call)| call.told.is_none());
+    let is_cut = was_cut_short(step, suspect, call);
+    let reason = match suspect.kind {
+        FindingKind::Orphan | FindingKind::CorruptState | FindingKind::Expectation
+            if is_cut && was_killed(step) =>
+        {
+            "the process was killed before it could save this"
+        }
+        FindingKind::Orphan if is_cut && is_unanswered => {
+            "the interrupted engine had the call cancelled before its answer came"
+        }
+        FindingKind::Stuck | FindingKind::Expectation if collides_after_signal(timeline, step, address) => {
+            "it collides with an object that a signal kept from being saved"
+        }
+        FindingKind::CorruptState => "the engine writes the state, and no provider has a say in that",
+        FindingKind::Crash if suspect.detail.as_ref()?.starts_with('!') => "the engine itself panicked",
+        _ => return None,
+    };
+    Some(reason.into())
+}
+
+/// The only sign of a killed create whose type the catalog lacks: every later attempt collides.
+fn collides_after_signal(timeline: &Timeline<'_>, now: &Step<'_>, address: Option<&str>) -> bool {
+    let collides = |step: &Step<'_>| step.collisions(address).next().is_some();
+    let is_signalled =
+        |step: &Step<'_>| step.signalled_calls().any(|call| !step.was_done_with(address, call));
+    let earlier = timeline.steps[..now.id].iter().filter(|step| step.info.stack == now.info.stack);
+    let mut attempts = earlier.filter(|step| step.work_on(address).is_some());
+    collides(now)
+        && attempts
+            .rfind(|step| !collides(step))
+            .is_some_and(|step| is_signalled(step) && !step.saved(address))
+}
+
+fn was_killed(step: &Step<'_>) -> bool {
+    let is_kill =
+        |call: &CallRecord| call.fault.as_ref().is_some_and(|fired| fired.signal == Some(Signal::Kill));
+    step.exited(Exit::Killed) || provider_died(step) || step.faulted_calls().any(is_kill)
+}
+
+/// Whether a signal came while the suspect's resource could still have been saved. One that lost its
+/// answer, and then finished or gave up before the signal, had already lost its object.
+fn was_cut_short(step: &Step<'_>, suspect: &Suspect, own: Option<Trigger<'_, '_>>) -> bool {
+    let address = suspect.resource.as_deref();
+    let is_unanswered = own.is_some_and(|(_, call)| call.told.is_none());
+    let was_lost_before = |signalled| is_unanswered && step.was_done_with(address, signalled);
+    !step.saved(address) && step.signalled_calls().next().is_some_and(|signalled| !was_lost_before(signalled))
 }
 
 fn api(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> Option<String> {

@@ -1,8 +1,9 @@
 //! `crash`, `hang`, `corrupt-state`, `write-on-read` and `stuck`: what a command itself can get wrong.
 
 use super::finding::Suspect;
+use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, ChangeKind, Event, Exit, FindingKind, Phase};
+use crate::history::{Action, CallRecord, ChangeKind, Event, Exit, FindingKind, Phase, Work};
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut found = Vec::new();
@@ -33,9 +34,7 @@ fn crash(step: &Step<'_>) -> Option<Suspect> {
 
 /// A step that the harness itself was holding up has not hung.
 fn hang(step: &Step<'_>) -> Option<Suspect> {
-    if !step.exited(Exit::TimedOut)
-        || step.events.iter().any(|event| matches!(event, Event::HoldExpired { .. }))
-    {
+    if !step.exited(Exit::TimedOut) || step.hold_expired() {
         return None;
     }
     let mut message = format!("{} did not end within its timeout", step.name());
@@ -64,9 +63,9 @@ fn corrupt_state(step: &Step<'_>) -> Option<Suspect> {
 fn writes_on_read(step: &Step<'_>) -> Vec<Suspect> {
     let reads = step.is(Action::Plan) || step.is(Action::Refresh);
     let writes = step.calls.iter().filter(|call| reads && call.changed_cloud());
-    let suspect = |call: &&crate::history::CallRecord| {
+    let suspect = |call: &&CallRecord| {
         let message = format!("{} changes the cloud, and was called by a command that only reads", call.call);
-        let named = step.after.entries().find(|held| super::timeline::names_entry(call, held.entry));
+        let named = step.after.entries().find(|held| names_entry(call, held.entry));
         Suspect {
             call: Some(call.id),
             ..Suspect::new(FindingKind::WriteOnRead, step, message).held_by(named)
@@ -108,19 +107,15 @@ fn is_said_to_be_invalid(earlier: &[&Step<'_>]) -> bool {
 /// Whether the cloud ever accepted something for this resource, so that its failure now cannot be put
 /// down to a program that never could have worked.
 fn has_worked(earlier: &[&Step<'_>], step: &Step<'_>, address: Option<&str>) -> bool {
-    let is_it = |work: &&crate::history::Work| Some(work.address.as_str()) == address;
-    if !step.work().iter().filter(is_it).any(|work| work.kind == ChangeKind::Create) {
+    if step.work_on(address).is_none_or(|work| work.kind != ChangeKind::Create) {
         return earlier.iter().any(|step| step.changed_cloud() || step.succeeded());
     }
-    earlier.iter().any(|step| {
-        let accepted = |work: &crate::history::Work| {
-            let mut writes = step.faulted_calls().filter(|call| work.spans(call.started));
-            work.completed
-                || writes.next().is_some()
-                    && step.calls.iter().any(|c| c.changed_cloud() && work.spans(c.started))
-        };
-        step.work().iter().filter(is_it).any(accepted)
-    })
+    let was_accepted = |step: &Step<'_>, work: &Work| {
+        let mut calls = step.calls.iter().filter(|call| work.spans(call.started));
+        work.completed
+            || calls.clone().any(|call| call.fault.is_some()) && calls.any(|call| call.changed_cloud())
+    };
+    earlier.iter().any(|step| step.work_on(address).is_some_and(|work| was_accepted(step, work)))
 }
 
 /// One suspect for each resource that a failed command names.

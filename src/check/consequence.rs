@@ -6,19 +6,20 @@ use FindingKind::{
 };
 
 use super::finding::Suspect;
-use super::timeline::{Timeline, has_word, names_object};
-use crate::history::{Action, FindingKind};
+use super::naming::is_named_in;
+use super::timeline::{Step, Timeline};
+use crate::history::{Action, FindingKind, Presence};
 
 /// Causes come before their effects.
 const PRECEDENCE: [FindingKind; 14] = [
     Crash,
     CorruptState,
     Hang,
+    WriteOnRead,
     Alias,
     Orphan,
     LostUpdate,
     MissedDrift,
-    WriteOnRead,
     UnstablePlan,
     Ghost,
     Mismatch,
@@ -67,16 +68,17 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
     let same_object = cause.object.is_some() && cause.object == effect.object;
     let same_resource = cause.shares_resource(effect);
     let same_stack = cause.stack == effect.stack;
+    let same_place = same_stack && cause.resource == effect.resource;
     let step = &timeline.steps[effect.step];
+    let address = effect.resource.as_deref();
     if !cause_is_earlier {
         // These are judged on settling, after steps have already shown their symptoms.
         return match (cause.kind, effect.kind) {
-            (Stuck, Expectation) => !cause.unproven && same_stack && cause.resource == effect.resource,
+            (Stuck, Expectation) => !cause.unproven && same_place && !has_recovered(timeline, effect, cause),
             (MissedDrift | LostUpdate, Ghost | Mismatch) => same_object || same_resource,
             _ => false,
         };
     }
-    let is_failure = matches!(effect.kind, Stuck | Expectation | Hang);
     // What is still in state when the case ends is there because destroy did not finish.
     let is_undestroyed = effect.kind == Leak
         && effect.object.as_ref().is_some_and(|object| step.after.holder(object).is_some());
@@ -85,20 +87,27 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
         (Crash | Hang | Stuck, Leak) if is_undestroyed => {
             same_stack && timeline.steps[cause.step].is(Action::Destroy)
         }
-        (Crash, Crash) => panic_line(cause) == panic_line(effect),
-        (Crash | Hang, Orphan | Expectation | CorruptState) => same_step,
-        (CorruptState, CorruptState | Orphan | Leak | Stuck | Expectation) => same_stack,
-        (Hang, Hang | Stuck) | (Stuck, Stuck) => same_stack && cause.resource == effect.resource,
-        (Orphan, Orphan) | (Leak, Leak) => same_step && is_part(timeline, effect, cause),
-        (Orphan, Leak) => same_object,
-        (Orphan | Leak, _) if is_failure || effect.kind == UnstablePlan => {
-            // Once the resource has another object, its troubles are no longer the orphan's.
-            let is_missing =
-                effect.resource.as_ref().is_some_and(|at| step.after.entry(&effect.stack, at).is_none());
-            let name = cause.object.as_ref().and_then(|object| object.key.last());
-            let is_named = is_failure && name.is_some_and(|name| has_word(&effect.message, name));
-            same_resource && (is_missing || is_named) || is_named && cause.resource.is_none()
+        (Crash, Crash) => panic_site(cause) == panic_site(effect),
+        (Crash | Hang, Expectation | CorruptState) => same_step,
+        (Crash | Hang, Orphan) => {
+            // The provider was still making calls after it had lost this one.
+            let was_lost_before = step.calls.last().is_some_and(|last| step.was_done_with(address, last));
+            same_step && !step.saved(address) && !was_lost_before
         }
+        (CorruptState, CorruptState | Orphan | Leak | Stuck | Expectation) => {
+            let is_unreadable =
+                [&step.before, &step.after].iter().any(|world| !world.states.contains_key(&*cause.stack));
+            same_stack && is_unreadable
+        }
+        (Hang, Hang | Stuck) => {
+            // A hang that a fault brought about does not account for trouble with faults off.
+            let needed_a_fault = timeline.steps[cause.step].was_faulted() && !step.was_faulted();
+            same_place && (!needed_a_fault || step.collisions(address).next().is_some())
+        }
+        (Stuck, Stuck) => same_place,
+        (Orphan, Orphan) | (Leak, Leak) => same_step && is_part(effect, cause),
+        (Orphan, Leak) => same_object,
+        (Orphan | Leak, Stuck | Expectation | Hang | UnstablePlan) => is_in_the_way(cause, step, effect),
         (Alias, Ghost | Mismatch) => same_object,
         (Alias, UnstablePlan | Stuck | Expectation) => {
             let owners =
@@ -108,21 +117,49 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
             })
         }
         (MissedDrift | LostUpdate, Ghost | Mismatch) | (Ghost, Ghost) => same_object || same_resource,
-        (MissedDrift | UnstablePlan | Ghost, _) if is_failure => same_resource,
+        (MissedDrift | Ghost, Stuck | Expectation | Hang) => same_resource,
+        (UnstablePlan, Stuck | Expectation | Hang) => same_resource && step.is(Action::Apply),
+        (WriteOnRead, Orphan) => cause.call == effect.call,
         (WriteOnRead, WriteOnRead) => cause.message == effect.message && cause.resource == effect.resource,
-        (Expectation, Expectation) => same_resource,
+        (Expectation, Expectation) => same_resource && !has_recovered(timeline, cause, effect),
         _ => false,
     }
 }
 
-fn panic_line(crash: &Suspect) -> Option<&str> {
-    crash.detail.as_deref()?.lines().next()
+/// Whether an apply of the stack succeeded between two failures, which are then not one.
+fn has_recovered(timeline: &Timeline<'_>, first: &Suspect, second: &Suspect) -> bool {
+    let between = timeline.steps.get(first.step..second.step).unwrap_or_default();
+    between.iter().any(|step| step.is(Action::Apply) && step.info.stack == first.stack && step.succeeded())
 }
 
-/// One resource's inline policy, say, beside its role: the call that made it names the whole.
-fn is_part(timeline: &Timeline<'_>, part: &Suspect, whole: &Suspect) -> bool {
-    let sighting = part.object.as_ref().and_then(|object| timeline.steps[part.step].after.sighting(object));
-    let made_by = sighting.and_then(|sighting| timeline.origin(sighting));
+/// Whether a stray object still exists, and accounts for a resource's trouble in this step.
+fn is_in_the_way(stray: &Suspect, step: &Step<'_>, trouble: &Suspect) -> bool {
+    let sighting = stray.object.as_ref().and_then(|object| step.after.sighting(object));
+    let Some(sighting) = sighting.filter(|seen| seen.presence != Presence::Absent) else { return false };
+    let is_named = trouble.kind != UnstablePlan && is_named_in(&trouble.message, &sighting.object);
+    let address = trouble.resource.as_deref();
+    if stray.shares_resource(trouble) {
+        // Once the resource has another object, its troubles are no longer the stray's.
+        return is_named || address.is_some_and(|at| step.after.entry(&trouble.stack, at).is_none());
+    }
+    // Objects of different types often share a name.
+    let types = sighting.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
+    let could_hold_it = step.work_on(address).is_some_and(|work| types.contains(&work.type_name));
+    is_named && (could_hold_it || stray.resource.is_none())
+}
+
+/// The message and the first frame outside Go's runtime: every nil dereference has the same message.
+fn panic_site(crash: &Suspect) -> Option<(&str, Option<&str>)> {
+    let mut lines = crash.detail.as_deref()?.lines();
+    let message = lines.next()?;
+    let frame = lines.find(|line| line.contains(".go:") && !line.contains("runtime/"));
+    Some((message, frame.and_then(|frame| frame.split_whitespace().next())))
+}
+
+/// One resource's inline policy, say, beside its role: its key holds the whole's.
+fn is_part(part: &Suspect, whole: &Suspect) -> bool {
+    let Some((inner, outer)) = part.object.as_ref().zip(whole.object.as_ref()) else { return false };
     (part.resource.is_none() || part.shares_resource(whole))
-        && made_by.zip(whole.object.as_ref()).is_some_and(|((_, call), object)| names_object(call, object))
+        && inner.key.len() > outer.key.len()
+        && outer.key.iter().all(|name| inner.key.contains(name))
 }

@@ -2,19 +2,21 @@
 
 use super::drift;
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, CloudAnswer, Event, Exit, Expect, Phase, Presence};
+use crate::history::{Action, CloudAnswer, Event, Exit, Expect, Phase, Presence, StepId};
 
 pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
     let mut doubts: Vec<String> = Vec::new();
     for step in &timeline.steps {
         doubts.extend(failure(step));
         doubts.extend(idle_faults(step));
-        doubts.extend(step.calls.iter().find_map(|call| match &call.cloud {
-            CloudAnswer::Unknown { reason } => {
-                Some(format!("the sandbox did not answer {}: {reason}", call.call))
-            }
-            _ => None,
-        }));
+        if step.calls.iter().any(|call| matches!(call.cloud, CloudAnswer::Unknown { .. })) {
+            doubts.extend(step.failed_call());
+        }
+        if step.is(Action::Plan)
+            && step.outcome.is_some_and(|ended| ended.succeeded() && ended.plan.is_none())
+        {
+            doubts.push("a plan succeeded, and its changes could not be read".into());
+        }
     }
     doubts.extend(drift::unconfirmed(timeline));
     for event in timeline.events() {
@@ -35,17 +37,36 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
     doubts
 }
 
+/// Whether a fault, an out-of-band call or a first apply did not happen as the suite has it.
+pub(super) fn left_the_script(step: &Step<'_>) -> bool {
+    step.is_false_start() || is_failed_call(step) || !idle_faults(step).is_empty()
+}
+
+/// The step from which state and cloud may be in disorder through no fault of the provider's.
+pub(super) fn spoiled_from(timeline: &Timeline<'_>) -> Option<StepId> {
+    let spoils = |step: &&Step<'_>| {
+        step.is_false_start()
+            || was_killed_by_another(step)
+            || step.exited(Exit::TimedOut) && step.hold_expired()
+    };
+    timeline.steps.iter().find(spoils).map(|step| step.id).into_iter().chain(timeline.broken_at).min()
+}
+
+fn is_failed_call(step: &Step<'_>) -> bool {
+    step.is(Action::Cloud) && step.info.expect == Expect::Success && step.exited(Exit::Failed)
+}
+
 /// A failure that says nothing about the provider.
 fn failure(step: &Step<'_>) -> Option<String> {
     step.outcome.filter(|outcome| !outcome.succeeded())?;
     let (action, error) = (step.info.action, step.error());
-    if let Some(gap) = step.sandbox_gap() {
-        Some(format!("{action} failed, and {gap}"))
-    } else if step.info.phase == Phase::Setup {
+    if step.info.phase == Phase::Setup {
         (action == Action::Apply).then(|| format!("the setup program failed: {error}"))
+    } else if let Some(gap) = step.sandbox_gap() {
+        Some(format!("{action} failed, and {gap}"))
     } else if step.is_false_start() {
         Some(format!("the first {action} failed with no fault, and no `expect` says that it should: {error}"))
-    } else if step.is(Action::Cloud) && step.info.expect == Expect::Success {
+    } else if is_failed_call(step) {
         Some(format!("the out-of-band call failed: {error}"))
     } else if was_killed_by_another(step) {
         Some(format!("a process died during {action}, and no fault killed it; is the machine out of memory?"))
@@ -54,9 +75,9 @@ fn failure(step: &Step<'_>) -> Option<String> {
     }
 }
 
-pub(super) fn was_killed_by_another(step: &Step<'_>) -> bool {
+fn was_killed_by_another(step: &Step<'_>) -> bool {
     let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && provider_died(step);
-    died && !step.was_signalled() && !step.panicked()
+    died && step.signalled_calls().next().is_none() && !step.panicked()
 }
 
 pub(super) fn provider_died(step: &Step<'_>) -> bool {

@@ -1,7 +1,8 @@
 //! `missed-drift`: an out-of-band change is noticed and undone.
 
 use super::finding::Suspect;
-use super::timeline::{Held, Step, Timeline, World, names_entry};
+use super::naming::names_entry;
+use super::timeline::{Held, Step, Timeline, World};
 use crate::history::{Action, CallRecord, FindingKind, ObjectId, Presence, WHOLE_OBJECT};
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {

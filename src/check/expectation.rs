@@ -3,13 +3,16 @@
 use regex::Regex;
 
 use super::commands::failures;
+use super::doubt;
 use super::finding::Suspect;
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, Change, ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
+use crate::history::{Change, ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut found = Vec::new();
-    for step in timeline.steps.iter().filter(|step| step.info.phase == Phase::Suite) {
+    // The suite says what follows from its faults and calls, and nothing of a run in which they did not happen.
+    let steps = timeline.steps.iter().filter(|step| step.info.phase == Phase::Suite);
+    for step in steps.take_while(|step| !doubt::left_the_script(step)) {
         for event in &step.events {
             if let Event::Asserted { held: false, message, resource, place } = event {
                 let suspect =
@@ -17,9 +20,8 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
                 found.push(Suspect { place: Some(place.clone()), ..suspect });
             }
         }
-        // A hang is its own finding, and an out-of-band call that fails unasked tests nothing.
-        let is_moot = step.is_false_start() || step.is(Action::Cloud) && step.info.expect == Expect::Success;
-        if let Some(outcome) = step.outcome.filter(|outcome| outcome.exit != Exit::TimedOut && !is_moot) {
+        // A hang is its own finding.
+        if let Some(outcome) = step.outcome.filter(|outcome| outcome.exit != Exit::TimedOut) {
             let place = &step.info.expect_place;
             found.extend(
                 unmet(step, outcome).into_iter().map(|suspect| Suspect { place: place.clone(), ..suspect }),
@@ -52,6 +54,8 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
         (_, false) => {
             failures(FindingKind::Expectation, step, &format!("{name} fails")).into_iter().take(1).collect()
         }
+        // A plan that could not be read is a doubt.
+        (_, true) if outcome.plan.is_none() => Vec::new(),
         (Expect::Empty, true) => {
             let message = format!("the plan was expected to be empty, but is to {}", summary(plan));
             plan.first().map(|change| one(message).remove(0).on(Some(&change.address))).into_iter().collect()

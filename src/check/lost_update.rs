@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::finding::Suspect;
-use super::timeline::{Step, Timeline, has_word, names_entry};
+use super::naming::{has_word, names_entry};
+use super::timeline::{Step, Timeline};
 use crate::history::{Action, CallRecord, ChangeKind, CloudAnswer, FindingKind, Work};
 
 /// A provider that is told one of these may rightly take its work as done.

@@ -9,6 +9,7 @@ mod drift;
 mod expectation;
 mod finding;
 mod lost_update;
+mod naming;
 mod ownership;
 mod stability;
 mod story;

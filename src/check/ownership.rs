@@ -3,8 +3,11 @@
 use std::collections::HashSet;
 
 use super::finding::Suspect;
-use super::timeline::{Held, Step, Timeline, has_word, names_object};
-use crate::history::{Action, CallRecord, ChangeKind, FindingKind, ObjectId, Phase, Sighting, Work};
+use super::naming::{is_named_in, names_object};
+use super::timeline::{Held, Step, Timeline};
+use crate::history::{
+    Action, CallRecord, ChangeKind, FindingKind, ObjectId, Phase, Presence, Sighting, Work,
+};
 
 pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut reported = HashSet::new();
@@ -43,6 +46,10 @@ pub(super) fn strays(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let (mut orphans, mut leaks) = (HashSet::new(), HashSet::new());
     let mut found = Vec::new();
     for step in timeline.judged().filter(|step| step.observed) {
+        // An object that is made again under the same name can be lost again.
+        let still_exists = |object: &&ObjectId| step.after.presence(object) != Some(&Presence::Absent);
+        orphans.retain(still_exists);
+        leaks.retain(still_exists);
         for sighting in step.after.present().filter(|sighting| is_the_cases(timeline, step, sighting)) {
             let object = &sighting.object;
             let is_stray =
@@ -78,6 +85,10 @@ fn is_the_cases(timeline: &Timeline<'_>, now: &Step<'_>, sighting: &Sighting) ->
 fn may_be_held_unseen(timeline: &Timeline<'_>, now: &Step<'_>, sighting: &Sighting) -> bool {
     let Some((made_in, call)) = timeline.origin(sighting) else { return false };
     let has_known_maker = makers(made_in, call, sighting).next().is_some();
+    // The resource may have moved to another address since.
+    if !has_known_maker && now.after.entries().any(|held| held.entry.mentions.contains(&sighting.object)) {
+        return true;
+    }
     made_in.work().iter().filter(|work| work.spans(call.started)).any(|work| {
         let entry =
             now.after.entry(&made_in.info.stack, &work.address).filter(|entry| entry.claims.is_empty());
@@ -121,7 +132,9 @@ fn stray(
         let entry = later.after.entry(&suspect.stack, suspect.resource.as_deref()?)?;
         let own =
             entry.claims.iter().find(|claim| claim.owns && claim.object.type_name == object.type_name)?;
-        Some((&entry.address, &own.object)).filter(|(_, twin)| *twin != object)
+        // What the resource owned before is the object that this one was to replace.
+        let is_twin = own.object != *object && made_in.before.owner(&own.object).is_none();
+        is_twin.then_some((&entry.address, &own.object))
     });
     if let (Some((address, twin)), FindingKind::Orphan) = (twin, kind) {
         suspect.message += &format!("; it is a duplicate of {}, which {address} owns", twin.key.join(" / "));
@@ -138,24 +151,27 @@ fn maker<'a>(
     sighting: &Sighting,
 ) -> Option<&'a str> {
     let candidates: Vec<_> = makers(step, call, sighting).collect();
-    let later = &timeline.steps[step.id..];
+    let later = timeline.steps[step.id..].iter().filter(|later| later.info.stack == step.info.stack);
     let is_retry = |other: &Sighting| {
         let retry = timeline.origin(other).map(|(_, retry)| retry);
         retry.is_some_and(|retry| retry.invocation.is_some() && retry.invocation == call.invocation)
     };
     let owns = |work: &Work, step: &Step<'_>, object: &ObjectId| {
-        step.after.owner(object).is_some_and(|held| held.entry.address == work.address)
+        step.after
+            .owner(object)
+            .is_some_and(|held| held.stack == step.info.stack && held.entry.address == work.address)
     };
     let names_it = |work: &Work, step: &Step<'_>| {
         let mut errors = step.outcome.into_iter().flat_map(|outcome| &outcome.errors);
-        let name = sighting.object.key.last().and_then(|part| part.rsplit('/').next()).unwrap_or_default();
-        errors.any(|error| error.address.as_ref() == Some(&work.address) && has_word(&error.message, name))
+        errors.any(|error| {
+            error.address.as_ref() == Some(&work.address) && is_named_in(&error.message, &sighting.object)
+        })
     };
     let evidence: [&dyn Fn(&Work) -> bool; 5] = [
         &|_| true,
         &|work| step.after.present().any(|other| is_retry(other) && owns(work, step, &other.object)),
-        &|work| later.iter().any(|step| owns(work, step, &sighting.object)),
-        &|work| later.iter().any(|step| names_it(work, step)),
+        &|work| later.clone().any(|step| owns(work, step, &sighting.object)),
+        &|work| later.clone().any(|step| names_it(work, step)),
         &|work| !work.completed,
     ];
     evidence.iter().find_map(|fits| {

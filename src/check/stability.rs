@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::finding::Suspect;
-use super::timeline::{Step, Timeline, names_entry};
+use super::naming::names_entry;
+use super::timeline::{Step, Timeline};
 use crate::history::{Action, CallRecord, Change, FindingKind};
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
@@ -48,8 +49,7 @@ fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> boo
     let planner = apply.info.saved_plan.and_then(|id| timeline.steps.get(id)).unwrap_or(apply);
     let between = timeline.steps.get(planner.id + 1..apply.id).unwrap_or_default();
     // An answer that hid an out-of-band change from the plan leaves that change for the next one.
-    let misled = planner.faulted_calls().any(|call| !call.write && call.told.is_some() && call.succeeded())
-        && !(was_settled || planner.is_first);
+    let misled = planner.was_misled() && !(was_settled || planner.is_first);
     apply.succeeded()
         && !(planner.info.targeted || misled)
         && between.iter().all(|step| !step.changed_cloud() && !step.info.reconfigured)
@@ -65,8 +65,7 @@ fn unstable(step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Suspect {
     if !change.attributes.is_empty() {
         message += &format!(", for {}", change.attributes.join(", "));
     }
-    let block =
-        change.address.trim_end_matches(']').rsplit_once('[').filter(|_| change.address.ends_with(']'));
+    let block = change.address.strip_suffix(']').and_then(|address| address.rsplit_once('['));
     let block = block.map_or(change.address.as_str(), |(block, _)| block);
     let is_volatile =
         step.info.volatile.iter().any(|name| block == name || block.ends_with(&format!(".{name}")));

@@ -3,20 +3,25 @@
 use std::collections::BTreeMap;
 
 use crate::history::{
-    Action, CallRecord, Claim, CloudAnswer, Event, Exit, Expect, History, ObjectId, Outcome, Phase, Presence,
-    Seconds, Sighting, Snapshot, StateEntry, StepId, StepInfo, Work, leaves,
+    Action, CallRecord, Change, ChangeKind, Claim, CloudAnswer, Event, Exit, Expect, History, ObjectId,
+    Outcome, Phase, Presence, Seconds, Sighting, Snapshot, StateEntry, StepId, StepInfo, Work,
 };
+
+/// Parts of the error codes by which services refuse a name that is in use.
+const NAME_IN_USE: [&str; 4] = ["AlreadyExist", "AlreadyOwned", "ExistsException", "Duplicate"];
 
 pub(super) struct Timeline<'a> {
     pub history: &'a History,
     /// Indexed by step id.
     pub steps: Vec<Step<'a>>,
+    /// The first step that a failure of the harness cut short or came before.
+    pub broken_at: Option<StepId>,
 }
 
 pub(super) struct Step<'a> {
     pub id: StepId,
     pub info: &'a StepInfo,
-    /// No earlier step has tried to apply this stack.
+    /// No earlier step has tried to apply this stack, nor, on settling, said that it is to fail.
     pub is_first: bool,
     pub ended: Seconds,
     pub events: Vec<&'a Event>,
@@ -45,15 +50,21 @@ pub(super) struct Held<'a> {
 impl<'a> Timeline<'a> {
     pub fn new(history: &'a History) -> Self {
         let mut steps: Vec<Step<'a>> = Vec::new();
+        let mut broken_at = None;
         for entry in &history.entries {
+            if matches!(entry.event, Event::HarnessFailed { .. }) {
+                let open = steps.last().filter(|step| step.outcome.is_none());
+                broken_at = broken_at.or(Some(open.map_or(steps.len(), |step| step.id)));
+            }
             if let Event::StepStarted(info) = &entry.event {
                 let world = steps.last().map(|step| step.after.clone()).unwrap_or_default();
+                let has_tried = |step: &Step<'_>| {
+                    step.is(Action::Apply) || info.phase == Phase::Settle && step.info.expect.is_failure()
+                };
                 steps.push(Step {
                     id: steps.len(),
                     info,
-                    is_first: !steps
-                        .iter()
-                        .any(|step| step.is(Action::Apply) && step.info.stack == info.stack),
+                    is_first: !steps.iter().any(|step| step.info.stack == info.stack && has_tried(step)),
                     ended: entry.at,
                     events: Vec::new(),
                     calls: Vec::new(),
@@ -68,7 +79,7 @@ impl<'a> Timeline<'a> {
             }
         }
         steps.iter_mut().for_each(|step| step.calls.sort_by_key(|call| call.id));
-        Self { history, steps }
+        Self { history, steps, broken_at }
     }
 
     /// All but the steps of the setup program.
@@ -142,8 +153,24 @@ impl<'a> Step<'a> {
         self.faulted_calls().next().is_some()
     }
 
-    pub fn was_signalled(&self) -> bool {
-        self.faulted_calls().any(|call| call.fault.as_ref().is_some_and(|fired| fired.signal.is_some()))
+    pub fn signalled_calls(&self) -> impl Iterator<Item = &'a CallRecord> {
+        self.faulted_calls().filter(|call| call.fault.as_ref().is_some_and(|fired| fired.signal.is_some()))
+    }
+
+    /// The `do` of the fault that hit a call.
+    pub fn fault_on(&self, call: &CallRecord) -> Option<&'a str> {
+        Some(&self.info.faults.get(call.fault.as_ref()?.rule)?.kind)
+    }
+
+    /// Whether the refresh was given an untrue answer, which no provider can tell from a true one.
+    pub fn was_misled(&self) -> bool {
+        let is_refreshing = |call: &CallRecord| self.work().iter().all(|work| call.started < work.started);
+        self.faulted_calls()
+            .any(|call| matches!(self.fault_on(call), Some("stale" | "edit")) && is_refreshing(call))
+    }
+
+    pub fn hold_expired(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::HoldExpired { .. }))
     }
 
     pub fn changed_cloud(&self) -> bool {
@@ -154,8 +181,36 @@ impl<'a> Step<'a> {
         self.outcome.map_or(&[], |outcome| &outcome.work)
     }
 
+    /// The engine's creation or update of a resource. A replacement's delete is work of its own.
+    pub fn work_on(&self, address: Option<&str>) -> Option<&'a Work> {
+        self.work()
+            .iter()
+            .rfind(|work| Some(work.address.as_str()) == address && work.kind != ChangeKind::Delete)
+    }
+
+    /// Whether the resource was finished, and is in state.
+    pub fn saved(&self, address: Option<&str>) -> bool {
+        self.work_on(address)
+            .is_some_and(|work| work.completed && self.after.entry(&self.info.stack, &work.address).is_some())
+    }
+
+    /// Whether the engine was done with the resource, for better or worse, before the call began.
+    pub fn was_done_with(&self, address: Option<&str>, call: &CallRecord) -> bool {
+        self.work_on(address).and_then(|work| work.ended).is_some_and(|ended| ended < call.started)
+    }
+
+    /// The calls that were refused for a name in use, while the resource was at work.
+    pub fn collisions(&self, address: Option<&str>) -> impl Iterator<Item = &'a CallRecord> {
+        let work = self.work_on(address);
+        self.calls.iter().copied().filter(move |call| {
+            let is_taken = matches!(&call.cloud, CloudAnswer::Refused { code, .. }
+                if NAME_IN_USE.iter().any(|word| code.contains(word)));
+            is_taken && work.is_some_and(|work| work.spans(call.started))
+        })
+    }
+
     /// A whole plan, made with no fault in the way: one that can be held to the rules.
-    pub fn plain_plan(&self) -> Option<&'a [crate::history::Change]> {
+    pub fn plain_plan(&self) -> Option<&'a [Change]> {
         let plans = self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
         self.outcome?.plan.as_deref().filter(|_| plans && !self.info.targeted && !self.was_faulted())
     }
@@ -170,21 +225,28 @@ impl<'a> Step<'a> {
             && !(allowed || self.was_faulted() || self.panicked())
     }
 
-    /// How the sandbox fell short in this step, if it did.
-    pub fn sandbox_gap(&self) -> Option<String> {
-        let unsupported = self.calls.iter().find_map(|call| match &call.cloud {
+    /// A call that the sandbox could not do, or did not answer.
+    pub fn failed_call(&self) -> Option<String> {
+        self.calls.iter().find_map(|call| match &call.cloud {
             CloudAnswer::Unsupported { reason } => {
                 Some(format!("the emulator cannot do {}: {reason}", call.call))
             }
+            CloudAnswer::Unknown { reason } => {
+                Some(format!("the sandbox did not answer {}: {reason}", call.call))
+            }
             _ => None,
-        });
+        })
+    }
+
+    /// How the sandbox fell short in this step, if it did.
+    pub fn sandbox_gap(&self) -> Option<String> {
         let refused = self.events.iter().find_map(|event| match event {
             Event::HostRefused { host } if !self.succeeded() => {
                 Some(format!("{host} is outside the sandbox"))
             }
             _ => None,
         });
-        unsupported.or(refused)
+        self.failed_call().or(refused)
     }
 
     /// The first error, for a message.
@@ -231,33 +293,4 @@ impl<'a> World<'a> {
     pub fn present(&self) -> impl Iterator<Item = &'a Sighting> + use<'a> {
         self.cloud.iter().filter(|sighting| matches!(sighting.presence, Presence::Present(_)))
     }
-}
-
-/// Whether every part of the object's key is among the call's parameters.
-pub(super) fn names_object(call: &CallRecord, object: &ObjectId) -> bool {
-    let params = leaves(&call.params);
-    object.key.iter().all(|part| params.contains(&part.as_str()))
-}
-
-/// Whether a call names a resource: by an object that it owns, by its id, or by an ARN that ends in its id.
-pub(super) fn names_entry(call: &CallRecord, entry: &StateEntry) -> bool {
-    let ends_with = |long: &str, short: &str| {
-        long.strip_suffix(short).is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/']))
-    };
-    let by_id = |id: &str| {
-        !id.is_empty() && leaves(&call.params).iter().any(|text| ends_with(text, id) || ends_with(id, text))
-    };
-    if entry.claims.is_empty() {
-        return entry.id.as_deref().is_some_and(by_id);
-    }
-    entry.claims.iter().any(|claim| claim.owns && names_object(call, &claim.object))
-}
-
-/// Whether `text` holds `word` with no more of a name on either side.
-pub(super) fn has_word(text: &str, word: &str) -> bool {
-    let inside = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    !word.is_empty()
-        && text
-            .match_indices(word)
-            .any(|(at, _)| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside))
 }

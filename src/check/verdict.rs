@@ -41,19 +41,20 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     }
     let Judgement { findings, reasons, unchecked, .. } = &mut judgement;
     reasons.extend(doubt::all(timeline));
-    // After a false start or a stray kill, only a crash or a hang still means what it says.
-    let is_void =
-        timeline.steps.iter().any(|step| step.is_false_start() || doubt::was_killed_by_another(step));
-    let counts = |finding: &Finding| {
-        finding.blame != Blame::Sandbox
-            && (!is_void || matches!(finding.kind, FindingKind::Crash | FindingKind::Hang))
-    };
+    let spoiled_from = doubt::spoiled_from(timeline);
+    // The findings that can fail the case, and so the only ones that `known` can excuse.
+    let mut counted = Vec::new();
     for group in groups {
         if group.cause.unproven {
             reasons.push(format!("nothing shows that the program can work, and {}", group.cause.message));
-        } else {
-            findings.push(finding(timeline, group));
+            continue;
         }
+        // A crash or a hang means what it says, whatever went before.
+        let is_spoiled = spoiled_from.is_some_and(|from| from <= group.cause.step)
+            && !matches!(group.cause.kind, FindingKind::Crash | FindingKind::Hang);
+        let finding = finding(timeline, group);
+        counted.push(!is_spoiled && finding.blame != Blame::Sandbox);
+        findings.push(finding);
     }
     reasons.extend(
         findings
@@ -68,8 +69,10 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
         ));
     }
     dedup(reasons);
-    let absent = excuse(findings, &case.known);
-    let has_failed = findings.iter().any(|finding| counts(finding) && !finding.known);
+    let mut counted: Vec<_> =
+        findings.iter_mut().zip(counted).filter_map(|(finding, counts)| counts.then_some(finding)).collect();
+    let absent = excuse(&mut counted, &case.known);
+    let has_failed = counted.iter().any(|finding| !finding.known);
     let is_doubtful = !reasons.is_empty();
     if !is_doubtful {
         reasons.extend(absent.iter().map(|known| {
@@ -139,12 +142,12 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
 }
 
 /// Marks the findings that entries excuse, and returns the entries that found too few.
-fn excuse<'a>(findings: &mut [Finding], known: &'a [Known]) -> Vec<&'a Known> {
+fn excuse<'a>(findings: &mut [&mut Finding], known: &'a [Known]) -> Vec<&'a Known> {
     // An entry that names its resource chooses first, so that a general one cannot take its finding.
     let mut entries: Vec<_> = known.iter().collect();
     entries.sort_by_key(|entry| entry.resource.is_none());
     entries.retain(|entry| {
-        let fits = |finding: &&mut Finding| {
+        let fits = |finding: &&mut &mut Finding| {
             !finding.known
                 && finding.kind == entry.kind
                 && (entry.resource.is_none() || entry.resource == finding.resource)

@@ -1,0 +1,37 @@
+//! Calls and errors carry no address, so they are tied to objects and resources by the names in them.
+
+use crate::history::{CallRecord, ObjectId, StateEntry, leaves};
+
+/// Whether every part of the object's key is among the call's parameters.
+pub(super) fn names_object(call: &CallRecord, object: &ObjectId) -> bool {
+    let params = leaves(&call.params);
+    object.key.iter().all(|part| params.contains(&part.as_str()))
+}
+
+/// Whether a call names a resource: by an object that it owns, by its id, or by an ARN that ends in its id.
+pub(super) fn names_entry(call: &CallRecord, entry: &StateEntry) -> bool {
+    let ends_with = |long: &str, short: &str| {
+        long.strip_suffix(short).is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/']))
+    };
+    let by_id = |id: &str| {
+        !id.is_empty() && leaves(&call.params).iter().any(|text| ends_with(text, id) || ends_with(id, text))
+    };
+    if entry.claims.is_empty() {
+        return entry.id.as_deref().is_some_and(by_id);
+    }
+    entry.claims.iter().any(|claim| claim.owns && names_object(call, &claim.object))
+}
+
+/// Whether `text` holds `word` with no more of a name on either side.
+pub(super) fn has_word(text: &str, word: &str) -> bool {
+    let inside = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
+    !word.is_empty()
+        && text
+            .match_indices(word)
+            .any(|(at, _)| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside))
+}
+
+/// Whether a message names an object. Errors give a name where the key is an ARN.
+pub(super) fn is_named_in(message: &str, object: &ObjectId) -> bool {
+    object.key.last().and_then(|part| part.rsplit('/').next()).is_some_and(|name| has_word(message, name))
+}

@@ -1,0 +1,170 @@
+//! Who is blamed, and which fault is named.
+
+use super::*;
+
+#[test]
+fn a_finding_after_a_call_that_the_emulator_lacks_is_the_sandboxs() {
+    let mut case = applied();
+    case.call("Tag", "role a")
+        .with_call(|call| call.cloud = CloudAnswer::Unsupported { reason: "no".into() });
+    case.assert_passes();
+    case.settle_plan().plans(Update, "role.a");
+    assert_eq!(case.findings(), ["unstable-plan role.a sandbox"]);
+    case.assert_inconclusive("the emulator cannot do Tag");
+}
+
+#[test]
+fn a_finding_after_a_call_that_the_sandbox_lost_is_the_sandboxs() {
+    let mut case = applied();
+    case.call("Tag", "role a").with_call(|call| call.cloud = CloudAnswer::Unknown { reason: "reset".into() });
+    case.settle_plan().plans(Update, "role.a");
+    case.assert_inconclusive("the sandbox did not answer Tag");
+}
+
+#[test]
+fn a_gap_in_the_sandbox_excuses_no_earlier_finding() {
+    let mut case = orphaned();
+    case.destroy()
+        .call("Tag", "role a")
+        .with_call(|call| call.cloud = CloudAnswer::Unsupported { reason: "no".into() });
+    assert_eq!(case.verdict(), Verdict::Fail);
+}
+
+#[test]
+fn an_object_that_the_program_forgets_is_the_programs() {
+    let mut case = applied();
+    case.apply().new_program().plans(Forget, "role.a").drops("role.a").last_look();
+    assert_eq!(case.findings(), ["orphan role.a program +leak"]);
+}
+
+#[test]
+fn an_object_that_the_program_retains_is_the_programs() {
+    let mut case = applied();
+    case.with_entry(|entry| entry.retained = true).destroy().drops("role.a").last_look();
+    assert_eq!(case.findings(), ["leak role.a program"]);
+}
+
+#[test]
+fn a_volatile_resource_is_the_programs_and_its_neighbour_is_not() {
+    let mut case = applied();
+    case.settle_plan().with(|step| step.info.volatile = vec!["role.a".into()]);
+    case.plans(Update, "module.m.role.a[0]").plans(Update, "role.aa");
+    assert_eq!(
+        case.findings(),
+        ["unstable-plan module.m.role.a[0] program", "unstable-plan role.aa provider"]
+    );
+}
+
+#[test]
+fn what_the_engine_refuses_is_the_programs() {
+    let mut case = applied();
+    case.apply().new_program().no_plan().fails("", "Unsupported argument: nope");
+    assert_eq!(case.findings(), ["expectation - program"]);
+}
+
+#[test]
+fn a_collision_with_a_resource_that_is_being_renamed_is_the_programs() {
+    let mut case = applied();
+    case.apply().new_program().collides("role.b", "role a").removes("role a").drops("role.a");
+    assert_eq!(case.findings(), ["expectation role.b program"]);
+}
+
+#[test]
+fn a_collision_with_what_the_suite_made_is_the_programs() {
+    let mut case = applied();
+    case.cloud().keep().makes("role b");
+    case.apply().new_program().collides("role.b", "role b");
+    assert_eq!(case.findings(), ["expectation role.b program <- cloud Create"]);
+}
+
+#[test]
+fn a_create_that_an_interrupt_cancels_is_the_engines() {
+    let mut case = Case::default();
+    case.apply()
+        .begins(Create, "role.a")
+        .makes("role a")
+        .signal(Signal::Interrupt)
+        .fails("role.a", "cancelled");
+    assert_eq!(case.findings(), ["orphan role.a engine <- kill Create"]);
+}
+
+#[test]
+fn an_answered_create_that_is_dropped_on_an_interrupt_is_the_providers() {
+    let mut case = Case::default();
+    case.apply().begins(Create, "role.a").makes("role a");
+    case.call("Get", "role a").signal(Signal::Interrupt).fails("role.a", "cancelled");
+    assert_eq!(case.findings(), ["orphan role.a provider <- kill Get"]);
+}
+
+#[test]
+fn a_kill_aimed_at_another_call_is_the_cause_of_what_it_cut_short() {
+    let mut case = Case::default();
+    case.apply().begins(Create, "role.a").makes("role a").call("Get", "role a").fault("stale");
+    case.call("Get", "vpc 1").signal(Signal::Kill);
+    assert_eq!(case.findings(), ["orphan role.a engine <- kill Get"]);
+}
+
+#[test]
+fn an_object_lost_before_a_kill_is_not_the_engines() {
+    let mut case = orphaned();
+    case.begins(Create, "role.b").makes("role b").signal(Signal::Kill);
+    assert_eq!(
+        case.findings(),
+        ["orphan role.a provider <- drop-response Create", "orphan role.b engine <- kill Create"]
+    );
+}
+
+#[test]
+fn a_collision_after_a_killed_create_of_an_uncatalogued_type_is_the_engines() {
+    let mut case = Case::default();
+    case.apply().begins(Create, "odd.a").call("Create", "odd a").signal(Signal::Kill);
+    case.settle_apply().collides("odd.a", "odd a");
+    assert_eq!(case.findings(), ["stuck odd.a engine <- kill Create"]);
+}
+
+#[test]
+fn a_collision_after_a_lost_answer_of_an_uncatalogued_type_is_the_providers() {
+    let mut case = Case::default();
+    case.apply()
+        .begins(Create, "odd.a")
+        .call("Create", "odd a")
+        .fault("drop-response")
+        .fails("odd.a", "reset");
+    case.settle_apply().collides("odd.a", "odd a");
+    assert_eq!(case.findings(), ["stuck odd.a provider <- drop-response Create"]);
+}
+
+#[test]
+fn a_panic_of_the_engine_is_the_engines() {
+    assert_eq!(applied().plan().panics("!!!! TERRAFORM CRASH").findings(), ["crash - engine +expectation"]);
+}
+
+#[test]
+fn a_duplicate_is_the_apis_only_if_the_operation_takes_no_token() {
+    let findings = |token: Option<&str>| {
+        let mut case = Case::default();
+        case.apply().begins(Create, "table.a").makes("table 1").fault("drop-response");
+        case.with_call(|call| call.token = token.map(Into::into));
+        case.makes("table 2").saves("table.a", "table 2").finishes("table.a").findings()
+    };
+    assert_eq!(findings(None), ["orphan table.a api <- drop-response Create"]);
+    assert_eq!(findings(Some("ClientToken")), ["orphan table.a provider <- drop-response Create"]);
+}
+
+#[test]
+fn a_call_on_the_resource_is_the_cause_rather_than_a_later_one_on_another() {
+    let mut case = applied();
+    case.creates("role.b", "role b").cloud().removes("role a");
+    case.cloud().alters("role b", "new");
+    case.settle_plan().no_plan().fails("role.a", "not found");
+    assert_eq!(case.findings(), ["stuck role.a provider <- cloud Delete"]);
+}
+
+#[test]
+fn a_fault_that_was_put_right_or_hit_another_stack_is_not_the_cause() {
+    let mut case = applied();
+    case.call("Get", "role a").fault("deny").apply();
+    case.apply().stack("other").call("Get", "role b").fault("deny");
+    case.destroy().fails("role.a", "no");
+    assert_eq!(case.findings(), ["stuck role.a provider"]);
+}

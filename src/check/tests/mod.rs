@@ -1,0 +1,34 @@
+//! Each test writes a short history and says how it must be judged.
+
+mod agreement;
+mod blame;
+mod builder;
+mod commands;
+mod consequence;
+mod doubt;
+mod expectation;
+mod ownership;
+mod plans;
+mod verdict;
+
+use self::builder::*;
+use super::Verdict;
+use crate::history::ChangeKind::{Create, Delete, Forget, Replace, Update};
+use crate::history::{CloudAnswer, Event, Exit, Expect, FindingKind, Presence, Signal};
+
+const NONE: [&str; 0] = [];
+const TAKEN: &str = "EntityAlreadyExists";
+
+/// `role.a` has been applied, and owns the role `a`.
+fn applied() -> Case {
+    let mut case = Case::default();
+    case.apply().creates("role.a", "role a");
+    case
+}
+
+/// The answer to the creation of `role.a` was lost, and the retry collided.
+fn orphaned() -> Case {
+    let mut case = Case::default();
+    case.apply().loses("role.a", "role a");
+    case
+}
