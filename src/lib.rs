@@ -11,6 +11,7 @@ mod engine;
 mod files;
 mod history;
 mod libtest;
+mod plugin;
 mod problem;
 mod process;
 mod proxy;

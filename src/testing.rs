@@ -37,7 +37,7 @@ pub fn reaper() -> &'static Arc<Reaper> {
 
 /// A new account in the emulator, with a history of its own.
 pub fn traffic() -> Arc<Traffic> {
-    static MOTO: LazyLock<Moto> = LazyLock::new(|| wait(Moto::start(python(), reaper())).unwrap());
+    static MOTO: LazyLock<Moto> = LazyLock::new(|| wait(async { Moto::start(python(), reaper()) }).unwrap());
     traffic_to(&MOTO.endpoint.to_string())
 }
 

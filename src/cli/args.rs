@@ -83,7 +83,10 @@ pub(super) struct RunArgs {
     /// Run at most this many cases at once
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
-    /// Let the engine start plain provider processes
+    /// Start no more cases than fit in this much memory, as in 4G [default: 3/4 of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    memory: Option<u64>,
+    /// Let the engine start plain provider processes, with no fast path
     #[arg(long)]
     isolated: bool,
     /// Count skipped cases and unchecked resources as inconclusive
@@ -133,6 +136,7 @@ impl RunArgs {
             cloud_url: Some(self.cloud.clone()).filter(|cloud| cloud != "local"),
             vars: self.var.iter().cloned().collect(),
             jobs: self.jobs.map(usize::from),
+            memory: self.memory,
             isolated: self.isolated,
             strict: self.strict,
             out: self.out.clone(),
@@ -169,6 +173,16 @@ fn engine(text: &str) -> Result<(EngineKind, Source), Problem> {
         }
     })?;
     Ok((engine, value.map_or(Ok(Source::Default), |value| provider_choice(value, Path::new(".")))?))
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.to_uppercase();
+    let text = text.trim_end_matches('B').trim_end_matches('I');
+    let scaled = |(unit, shift): (char, u8)| {
+        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * (1u64 << shift) as f64)
+    };
+    let bytes = [('M', 20), ('G', 30), ('T', 40)].into_iter().find_map(scaled).filter(|bytes| *bytes >= 1.0);
+    bytes.map(|bytes| bytes as u64).ok_or("give a unit, as in 1500M or 4G")
 }
 
 fn variable(text: &str) -> Result<(String, Value), Problem> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use futures::stream::FuturesUnordered;
+use futures::{TryFutureExt, TryStreamExt};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinSet;
 
 use super::args::{ReportArgs, RunArgs};
 use super::exit::Exit;
@@ -26,7 +27,7 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
         let jobs = args.select.selection()?.jobs(&workbench.load(&args.select.suites.paths)?)?;
         let harness = Harness::start(workbench, options, &jobs).await?;
         out.as_deref().map(Results::prepare).transpose()?;
-        anyhow::Ok((Arc::new(harness), jobs))
+        anyhow::Ok((harness, jobs))
     };
     let (harness, jobs) = tokio::select! {
         prepared = prepare => prepared?,
@@ -62,14 +63,13 @@ async fn run_all(harness: &Arc<Harness>, jobs: Vec<Job>) -> Result<Vec<CaseResul
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(500));
     }
-    let mut tasks = JoinSet::new();
-    for (index, job) in jobs.into_iter().enumerate() {
-        let harness = harness.clone();
-        tasks.spawn(async move { harness.run(&job).await.map(|result| (index, result)) });
-    }
+    let each = jobs
+        .into_iter()
+        .enumerate()
+        .map(|(index, job)| harness.clone().run(job).map_ok(move |result| (index, result)));
+    let mut running: FuturesUnordered<_> = each.collect();
     let mut results = Vec::new();
-    while let Some(ended) = tasks.join_next().await {
-        let (index, result) = ended??;
+    while let Some((index, result)) = running.try_next().await? {
         bar.suspend(|| say(terminal::case(&result, console::colors_enabled())));
         bar.inc(1);
         results.push((index, result));

@@ -8,6 +8,7 @@ mod iam;
 mod inventory;
 mod mend;
 mod moto;
+mod sandbox;
 
 pub use account::{Account, Reply, is_not_found};
 pub use catalog::{Catalog, Creation, Holder, ObjectType, Read, Request};
@@ -15,6 +16,7 @@ pub use endpoint::Endpoint;
 pub use iam::IamType;
 pub use inventory::Inventory;
 pub use moto::Moto;
+pub use sandbox::{Sandbox, Seat};
 
 #[cfg(test)]
 mod tests;

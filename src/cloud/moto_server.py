@@ -1,34 +1,92 @@
-"""Serves moto on a free loopback port, which it prints once it is listening."""
+"""Serves moto on the listening socket that is its standard input.
 
+The harness binds that socket, so calls can queue on it while moto is still being imported.
+What is changed here changes only moto's speed. Its answers are mended in `mend.rs`.
+"""
+
+import functools
+import gc
+import io
+import json
 import logging
-from collections.abc import Iterable
+import re
+import socket
+import threading
 from typing import Any
+from urllib.parse import unquote_plus
 
+from moto.core import responses
+from moto.iam import models as iam
 from moto.moto_server.werkzeug_app import (
     DomainDispatcherApplication,
     MotoRequestHandler,
     create_backend_app,
 )
-from werkzeug.serving import make_server
+from werkzeug.serving import ThreadedWSGIServer
+from werkzeug.test import run_wsgi_app
 
-moto = DomainDispatcherApplication(create_backend_app)
+MANAGED_POLICY = re.compile(r"arn:([\w-]+):iam::aws:policy/(?:[\w+=,.@-]+/)*([\w+=,.@-]+)")
+LISTS_POLICIES = re.compile(r"\bAction=(ListPolicies|GetAccountAuthorizationDetails)\b")
+adding_policies = threading.Lock()
 
 
-def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-    """Answers a failure inside moto with its reason, which the harness reports."""
-    try:
-        body: Iterable[bytes] = moto(environ, start_response)
-    except Exception as error:  # noqa: BLE001
-        start_response("501 Not Implemented", [("Content-Type", "text/plain")])
-        return [f"{type(error).__name__}: {error}".encode()]
-    return body
+@functools.cache
+def managed_policies() -> dict[str, Any]:
+    policies: dict[str, Any] = json.loads(iam.aws_managed_policies_data)
+    return policies
+
+
+def add_managed_policies(account: str, request: str) -> None:
+    """Gives an account those of AWS's policies that a request could need.
+
+    Loading all of them into each account, as moto would, costs more than the rest of a case.
+    """
+    wanted = MANAGED_POLICY.findall(request)
+    if LISTS_POLICIES.search(request):
+        wanted += [("aws", name) for name in managed_policies()]
+    for partition, name in wanted:
+        if name in managed_policies() and partition in iam.PARTITION_NAMES:
+            backend = iam.iam_backends[account][partition]
+            policy = iam.AWSManagedPolicy.from_data(name, account, partition, managed_policies()[name])
+            with adding_policies:
+                if backend.managed_policies.setdefault(policy.arn, policy) is policy:
+                    backend.aws_managed_policies.append(policy)
+
+
+class Handler(MotoRequestHandler):
+    """Keeps the connection open, which werkzeug's own handler never does."""
+
+    protocol_version = "HTTP/1.1"
+
+    def run_wsgi(self) -> None:
+        environ = self.make_environ()
+        body = self.rfile.read(int(environ.get("CONTENT_LENGTH") or 0))
+        environ["wsgi.input"] = io.BytesIO(body)
+        try:
+            account = self.headers.get("x-moto-account-id", "")
+            add_managed_policies(account, unquote_plus(self.path + " " + body.decode("latin-1")))
+            chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
+            answer, fields = b"".join(chunks), headers.to_wsgi_list()
+        except Exception as error:  # noqa: BLE001
+            # The harness reports the reason, and blames the sandbox.
+            status, answer, fields = "501 Not Implemented", f"{type(error).__name__}: {error}".encode(), []
+        if self.command != "HEAD":
+            fields = [field for field in fields if field[0].lower() != "content-length"]
+            fields.append(("Content-Length", str(len(answer))))
+        head = "".join(f"{name}: {value}\r\n" for name, value in fields)
+        self.wfile.write(f"HTTP/1.1 {status}\r\n{head}\r\n".encode("latin-1", "replace") + answer)
 
 
 def main() -> None:
     logging.disable(logging.CRITICAL)
-    server = make_server("127.0.0.1", 0, application, threaded=True, request_handler=MotoRequestHandler)
-    print(server.port, flush=True)
-    server.serve_forever()
+    application = DomainDispatcherApplication(create_backend_app)
+    # moto works both of these out anew for every request.
+    application.get_backend_for_host = functools.cache(application.get_backend_for_host)
+    responses.method_names_from_class = functools.cache(responses.method_names_from_class)
+    gc.freeze()
+    listener = socket.socket(fileno=0)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    ThreadedWSGIServer(*listener.getsockname(), application, Handler, fd=0).serve_forever()
 
 
 if __name__ == "__main__":

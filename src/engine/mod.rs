@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 pub use terraform::Program;
 
 use crate::history::Outcome;
+use crate::plugin::Pool;
 use crate::process::Reaper;
 use crate::proxy::{Port, Stage};
 use crate::suite::Verb;
@@ -77,6 +78,8 @@ pub struct Host {
     pub region: String,
     pub port: Arc<Port>,
     pub reaper: Arc<Reaper>,
+    /// `None` has the engine start its providers itself.
+    pub pool: Option<Arc<Pool>>,
 }
 
 #[derive(Clone)]

@@ -34,6 +34,13 @@ pub enum Event {
     HoldExpired {
         rule: usize,
     },
+    /// An engine's call to a warm provider. The plain path has none, so no verdict may rest on them.
+    PluginCalled {
+        method: String,
+        type_name: Option<String>,
+        started: Seconds,
+        answered: bool,
+    },
     StepEnded(Outcome),
     StateRead(Snapshot),
     /// The state that a plan refreshed in memory and did not store.

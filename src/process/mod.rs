@@ -2,6 +2,8 @@
 
 mod reaper;
 mod session;
+mod usage;
 
-pub use reaper::Reaper;
+pub use reaper::{Reaper, Role};
 pub use session::{Session, SessionId, clean_command};
+pub use usage::{Usage, free_bytes, idle_time};

@@ -1,13 +1,19 @@
 //! A small process that cleans up after the harness, even one that was killed with SIGKILL.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
+use nix::unistd::Pid;
+
+use super::Usage;
+use crate::sync::Locked;
 
 /// Leaves room under the scratch folder for plugins' sockets, whose paths are limited to 104 bytes.
 const LONGEST_TEMP_DIR: usize = 40;
@@ -17,6 +23,15 @@ pub struct Reaper {
     process: Child,
     scratch: PathBuf,
     serial: AtomicU64,
+    live: Mutex<HashMap<u64, (Pid, Role)>>,
+}
+
+/// What a session is there for.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Emulator,
+    Engine,
+    Provider,
 }
 
 impl Reaper {
@@ -38,7 +53,7 @@ impl Reaper {
             .stderr(Stdio::null())
             .spawn()
             .context("cannot start /bin/sh")?;
-        Ok(Self { process, scratch: scratch.keep(), serial: AtomicU64::new(1) })
+        Ok(Self { process, scratch: scratch.keep(), serial: AtomicU64::new(1), live: Mutex::default() })
     }
 
     /// A folder private to the user, removed when the run ends.
@@ -67,7 +82,22 @@ impl Reaper {
         serial
     }
 
+    pub(super) fn started(&self, serial: u64, session: Pid, role: Role) {
+        self.live.locked().insert(serial, (session, role));
+    }
+
+    /// The processes of each live session.
+    pub fn usage(&self) -> Vec<(Role, Vec<Usage>)> {
+        let mut sessions: HashMap<_, _> =
+            self.live.locked().values().map(|(id, role)| (*id, (*role, Vec::new()))).collect();
+        for (pid, session) in super::session::all() {
+            sessions.entry(session).and_modify(|(_, processes)| processes.extend(Usage::of(pid)));
+        }
+        sessions.into_values().collect()
+    }
+
     pub(super) fn discharge(&self, serial: u64) {
+        self.live.locked().remove(&serial);
         if let Some(mut pipe) = self.process.stdin.as_ref() {
             // A reaper that has gone has no list to keep.
             let _ = pipe.write_all(format!("- {serial}\n").as_bytes());

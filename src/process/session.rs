@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getsid};
 use tokio::process::{Child, Command};
 
-use super::Reaper;
+use super::{Reaper, Role, Usage};
 
 /// A command with none of the user's environment but `PATH`, and with `home` for all its files.
 pub fn clean_command(program: &Path, home: &Path) -> Command {
@@ -38,11 +38,13 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn spawn(mut command: Command, reaper: &Arc<Reaper>) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, role: Role, reaper: &Arc<Reaper>) -> io::Result<Self> {
         let serial = reaper.enlist(&mut command);
         let child = command.spawn().inspect_err(|_| reaper.discharge(serial))?;
         let pid = child.id().ok_or_else(|| io::Error::other("the child has no process id"))?;
-        Ok(Self { child, id: SessionId(Pid::from_raw(pid.cast_signed())), serial, reaper: reaper.clone() })
+        let pid = Pid::from_raw(pid.cast_signed());
+        reaper.started(serial, pid, role);
+        Ok(Self { child, id: SessionId(pid), serial, reaper: reaper.clone() })
     }
 
     pub fn id(&self) -> SessionId {
@@ -62,6 +64,10 @@ impl Drop for Session {
 pub struct SessionId(Pid);
 
 impl SessionId {
+    pub fn leader_usage(self) -> Option<Usage> {
+        Usage::of(self.0)
+    }
+
     pub fn signal_leader(self, signal: Signal) {
         let _ = kill(self.0, signal);
     }
@@ -80,8 +86,13 @@ impl SessionId {
     }
 
     fn members(self) -> impl Iterator<Item = Pid> {
-        all_processes().into_iter().map(Pid::from_raw).filter(move |pid| getsid(Some(*pid)) == Ok(self.0))
+        all().filter(move |(_, session)| *session == self.0).map(|(pid, _)| pid)
     }
+}
+
+/// Every process, with its session.
+pub(super) fn all() -> impl Iterator<Item = (Pid, Pid)> {
+    all_processes().into_iter().map(Pid::from_raw).filter_map(|pid| Some((pid, getsid(Some(pid)).ok()?)))
 }
 
 #[cfg(target_os = "linux")]
@@ -109,7 +120,7 @@ mod tests {
         let reaper = Arc::new(Reaper::start().unwrap());
         let mut command = clean_command(Path::new("bash"), reaper.scratch());
         command.args(["-c", "set -m; sleep 1000 & echo ready; wait"]);
-        let mut session = Session::spawn(command, &reaper).unwrap();
+        let mut session = Session::spawn(command, Role::Engine, &reaper).unwrap();
         let mut output = BufReader::new(session.child.stdout.take().unwrap());
         output.read_line(&mut String::new()).await.unwrap();
         drop(session);

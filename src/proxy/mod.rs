@@ -13,9 +13,9 @@ mod traffic;
 pub use authority::Authority;
 pub use edit::Edit;
 pub use filter::matches;
-pub use port::Port;
+pub use port::{Port, Routed};
 pub use rule::{CallPattern, Fault, Kill, Rule, Span, Victim};
-pub use stage::{Processes, Stage};
+pub use stage::Stage;
 pub use traffic::{Seen, Traffic};
 
 #[cfg(test)]

@@ -16,12 +16,13 @@ use crate::process::SessionId;
 use crate::sync::Locked;
 
 /// The processes of the command that is running.
-#[derive(Clone)]
-pub struct Processes {
+#[derive(Default)]
+struct Processes {
     /// The engine leads this session, and the providers that it starts are in it.
-    pub engine: SessionId,
+    engine: Option<SessionId>,
     /// Providers that the engine did not start.
-    pub providers: Vec<SessionId>,
+    providers: Vec<SessionId>,
+    signalled: bool,
 }
 
 pub struct Stage {
@@ -32,7 +33,7 @@ pub struct Stage {
     /// The calls that the cloud has done in this step.
     succeeded: watch::Sender<BTreeSet<String>>,
     refused_hosts: Mutex<BTreeSet<String>>,
-    processes: Mutex<Option<Processes>>,
+    processes: Mutex<Processes>,
     pub(super) over: CancellationToken,
     pub(super) in_flight: TaskTracker,
 }
@@ -52,8 +53,17 @@ impl Stage {
         })
     }
 
-    pub fn set_processes(&self, processes: Option<Processes>) {
-        *self.processes.locked() = processes;
+    pub fn set_engine(&self, engine: SessionId) {
+        self.processes.locked().engine = Some(engine);
+    }
+
+    pub fn add_provider(&self, provider: SessionId) {
+        self.processes.locked().providers.push(provider);
+    }
+
+    /// No fault reaches the command's processes after this. Says whether one has.
+    pub fn release_processes(&self) -> bool {
+        std::mem::take(&mut *self.processes.locked()).signalled
     }
 
     /// Closes the step's connections, and returns once the cloud has finished with every call.
@@ -112,7 +122,9 @@ impl Stage {
 
     /// Says whether there was a process to signal.
     pub(super) fn kill(&self, kill: Kill) -> bool {
-        let Some(Processes { engine, providers }) = self.processes.locked().clone() else { return false };
+        let mut processes = self.processes.locked();
+        let Processes { engine: Some(engine), providers, signalled } = &mut *processes else { return false };
+        *signalled = true;
         let signal = match kill.signal {
             Signal::Kill => UnixSignal::SIGKILL,
             Signal::Interrupt => UnixSignal::SIGINT,

@@ -52,6 +52,11 @@ impl Traffic {
         self.seen.locked().clone()
     }
 
+    /// How many calls have begun.
+    pub fn count(&self) -> u64 {
+        self.next_id.load(Ordering::Relaxed) - 1
+    }
+
     /// Makes a call of the suite's own, with no fault.
     pub async fn out_of_band(
         &self,

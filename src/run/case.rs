@@ -12,17 +12,14 @@ use tempfile::TempDir;
 use super::stack::Stack;
 use super::tools::{Kit, Wanted};
 use super::{Harness, Job};
-use crate::cloud::{Account, Inventory};
+use crate::cloud::{Account, Inventory, Seat};
 use crate::engine::{Command, Executed, Host};
 use crate::history::{
     Action, Diagnostic, Event, Exit, Expect, Journal, Outcome, Phase, Place, Secrets, StepId, StepInfo,
 };
 use crate::proxy::{Port, Rule, Stage, Traffic};
-use crate::suite::{CloudStep, EngineStep, MAIN_STACK, Step, StepKind, Verb};
+use crate::suite::{CloudStep, EngineStep, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb};
 use crate::template::plain_text;
-
-/// No suite can give a stack this name.
-pub(super) const SETUP_STACK: &str = "(setup)";
 
 pub(super) async fn run(
     harness: &Harness,
@@ -40,6 +37,12 @@ pub(super) async fn run(
         Ok(mut case) => {
             record(case.play().await);
             record(case.clean_up().await);
+            record(
+                case.seat
+                    .moto
+                    .and_then(|moto| moto.death())
+                    .map_or(Ok(()), |death| Err(anyhow::anyhow!(death))),
+            );
         }
         Err(error) => record(Err(error)),
     }
@@ -60,6 +63,7 @@ pub(super) struct CaseRun<'a> {
     steps: usize,
     pub unchecked: HashSet<String>,
     folder: TempDir,
+    seat: Seat,
 }
 
 impl<'a> CaseRun<'a> {
@@ -70,7 +74,8 @@ impl<'a> CaseRun<'a> {
         journal: &Arc<Journal>,
         logs: Option<&'a Path>,
     ) -> Result<Self> {
-        let account = Arc::new(Account::new(harness.endpoint.clone(), harness.models.clone()));
+        let seat = harness.sandbox.seat()?;
+        let account = Arc::new(Account::new(seat.endpoint.clone(), harness.models.clone()));
         let traffic = Arc::new(Traffic::new(account, journal.clone(), Arc::new(Secrets::new())));
         Ok(Self {
             inventory: Inventory::new(job.suite.catalog.clone(), traffic.clone(), &job.case.region),
@@ -87,6 +92,7 @@ impl<'a> CaseRun<'a> {
             kit,
             logs,
             traffic,
+            seat,
         })
     }
 
@@ -260,6 +266,7 @@ impl<'a> CaseRun<'a> {
             region: self.job.case.region.clone(),
             port: self.port.clone(),
             reaper: self.harness.reaper.clone(),
+            pool: Some(self.harness.pool.clone()).filter(|_| !self.harness.options.isolated),
         })?;
         let mut vars =
             Map::from_iter([("prefix".into(), self.prefix.as_str().into()), ("stack".into(), name.into())]);

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::schedule::{Limits, Scheduler};
 use super::tools::{Kit, all_wanted};
 use super::{Job, Options, case, describe};
 use crate::aws::Models;
-use crate::cloud::{Endpoint, Moto};
+use crate::cloud::{Endpoint, Sandbox};
 use crate::history::{Event, Journal};
+use crate::plugin::Pool;
 use crate::problem::Problem;
 use crate::process::Reaper;
 use crate::proxy::Authority;
@@ -46,44 +48,44 @@ pub struct Harness {
     pub(super) toolchain: Toolchain,
     pub(super) models: Arc<Models>,
     pub(super) authority: Arc<Authority>,
-    pub(super) endpoint: Endpoint,
-    _moto: Option<Moto>,
+    pub(super) sandbox: Sandbox,
+    pub(super) pool: Arc<Pool>,
     pub(super) reaper: Arc<Reaper>,
-    turns: Semaphore,
+    scheduler: Scheduler,
     exclusive: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     stopping: CancellationToken,
 }
 
 impl Harness {
     /// Installs all that `jobs` need before any runs, so that a bad version is refused at once.
-    pub async fn start(workbench: Workbench, options: Options, jobs: &[Job]) -> Result<Self> {
+    pub async fn start(workbench: Workbench, options: Options, jobs: &[Job]) -> Result<Arc<Self>> {
         let Workbench { toolchain, python, models } = workbench;
         let runnable: Vec<_> = jobs.iter().filter(|job| job.skip_reason(&options).is_none()).collect();
         refuse_unused(&options, jobs, &runnable)?;
         let given = options.cloud_url.as_deref().map(Endpoint::new).transpose()?;
-        let reaper = Arc::new(Reaper::start()?);
-        let sandbox = async {
-            match given {
-                Some(endpoint) => endpoint.probe().await.map(|()| (endpoint, None)),
-                None => Moto::start(&python, &reaper).await.map(|moto| (moto.endpoint.clone(), Some(moto))),
-            }
-        };
+        if let Some(endpoint) = &given {
+            endpoint.probe().await?;
+        }
         let kits: Vec<_> = runnable.iter().map(|job| Kit::install(job, &options, &toolchain)).collect();
-        let kits = async { Ok(futures::future::try_join_all(kits).await?) };
-        let (_, (endpoint, moto)) = futures::try_join!(kits, sandbox)?;
+        futures::future::try_join_all(kits).await?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self {
-            turns: Semaphore::new(options.jobs.unwrap_or(cores * 2)),
-            authority: Arc::new(Authority::new(reaper.scratch())?),
+        let limits = Limits { cores, jobs: options.jobs, memory: options.memory, isolated: options.isolated };
+        let reaper = Arc::new(Reaper::start()?);
+        let authority = Arc::new(Authority::new(reaper.scratch())?);
+        let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), authority.clone(), reaper.clone()));
+        Ok(Arc::new(Self {
+            sandbox: given
+                .map_or_else(|| Sandbox::local(python, reaper.clone(), cores.div_ceil(2)), Sandbox::Given),
+            scheduler: Scheduler::new(limits, reaper.clone(), pool.clone()),
             exclusive: Mutex::default(),
             stopping: CancellationToken::new(),
-            _moto: moto,
             options,
             toolchain,
             models,
-            endpoint,
+            authority,
+            pool,
             reaper,
-        })
+        }))
     }
 
     /// Ends the cases that are running and those that wait. Each is still judged, as cut short.
@@ -91,21 +93,24 @@ impl Harness {
         self.stopping.cancel();
     }
 
-    /// Waits for the job's turn, runs it and judges it.
-    pub async fn run(&self, job: &Job) -> Result<CaseResult> {
+    /// Waits for the job's turn, runs it and judges it. Turns come in the order of the first poll.
+    pub async fn run(self: Arc<Self>, job: Job) -> Result<CaseResult> {
+        let key =
+            job.case.exclusive.clone().map(|key| self.exclusive.locked().entry(key).or_default().clone());
+        let turn = async {
+            let alone = futures::future::OptionFuture::from(key.map(tokio::sync::Mutex::lock_owned)).await;
+            (alone, self.scheduler.turn().await)
+        };
+        let _turn = self.stopping.run_until_cancelled(turn).await;
+        AbortOnDropHandle::new(tokio::spawn(async move { self.play(&job).await })).await?
+    }
+
+    async fn play(&self, job: &Job) -> Result<CaseResult> {
         let skipped = job.skip_reason(&self.options);
         let kit = match skipped {
             None => Some(Kit::install(job, &self.options, &self.toolchain).await?),
             Some(_) => None,
         };
-        let key =
-            job.case.exclusive.clone().map(|key| self.exclusive.locked().entry(key).or_default().clone());
-        let turn = async {
-            let alone = futures::future::OptionFuture::from(key.map(tokio::sync::Mutex::lock_owned)).await;
-            (alone, self.turns.acquire().await)
-        };
-        let turn = self.stopping.run_until_cancelled(turn).await;
-
         let history = self
             .options
             .out
@@ -118,7 +123,7 @@ impl Harness {
             Arc::new(Journal::open(describe::info(job, &self.options, kit.as_ref()), file.as_deref())?);
         if let Some(reason) = skipped {
             journal.record(None, Event::Skipped { reason });
-        } else if let (Some(kit), Some(_)) = (&kit, &turn) {
+        } else if let Some(kit) = &kit {
             self.stopping.run_until_cancelled(case::run(self, job, kit, &journal, logs)).await;
         }
         Ok(journal.read(|recorded| CaseResult::judge(recorded, history)))

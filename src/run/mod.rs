@@ -7,6 +7,7 @@ mod harness;
 mod observe;
 mod options;
 mod placeholders;
+mod schedule;
 mod select;
 mod settle;
 mod stack;

@@ -1,8 +1,9 @@
 //! Records what state and cloud hold after a step.
 
-use super::case::{CaseRun, SETUP_STACK};
+use super::case::CaseRun;
 use crate::engine::State;
 use crate::history::{Event, Outcome, Snapshot, StepId};
+use crate::suite::SETUP_STACK;
 
 /// Providers whose resources have no object in any cloud, so that there is nothing to check.
 const CLOUDLESS: [&str; 8] = ["terraform", "random", "null", "time", "tls", "local", "archive", "cloudinit"];

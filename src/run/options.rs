@@ -19,6 +19,8 @@ pub struct Options {
     pub cloud_url: Option<String>,
     pub vars: Map<String, Value>,
     pub jobs: Option<usize>,
+    /// In bytes, for all of the run's processes.
+    pub memory: Option<u64>,
     pub isolated: bool,
     pub strict: bool,
     pub out: Option<PathBuf>,

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::case::{CaseRun, SETUP_STACK};
+use super::case::CaseRun;
 use crate::check;
 use crate::history::{Action, Event, ObjectId, Phase, Presence, StepId, StepInfo};
-use crate::suite::{MAIN_STACK, Verb};
+use crate::suite::{MAIN_STACK, SETUP_STACK, Verb};
 
 impl CaseRun<'_> {
     pub async fn settle(&mut self) -> Result<()> {

@@ -15,8 +15,8 @@ pub use load::load;
 #[cfg(test)]
 pub use load::parse;
 pub use model::{
-    Assertion, Case, CloudStep, Comparison, EngineStep, MAIN_STACK, ProviderChoice, Providers, Step,
-    StepKind, Subject, Suite, Verb,
+    Assertion, Case, CloudStep, Comparison, EngineStep, MAIN_STACK, ProviderChoice, Providers, SETUP_STACK,
+    Step, StepKind, Subject, Suite, Verb,
 };
 pub use program::provider_choice;
 pub use schema::SCHEMA;

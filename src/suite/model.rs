@@ -18,6 +18,8 @@ use crate::version::Constraint;
 
 /// The stack of a step that names none.
 pub const MAIN_STACK: &str = "main";
+/// The stack of the setup program, which no step may name.
+pub const SETUP_STACK: &str = "setup";
 
 pub struct Suite {
     pub path: PathBuf,

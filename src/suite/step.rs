@@ -6,7 +6,7 @@ use std::sync::Arc;
 use regex::Regex;
 
 use super::load::Reader;
-use super::model::{CloudStep, EngineStep, Expectations, MAIN_STACK, Step, StepKind, Verb};
+use super::model::{CloudStep, EngineStep, Expectations, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb};
 use super::{assertion, calls, case, fault, program, schema};
 use crate::engine::{EngineKind, Program};
 use crate::history::{ChangeKind, Expect};
@@ -80,6 +80,9 @@ fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<S
 pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
     let Some(node) = fields.get("stack") else { return Ok(MAIN_STACK.into()) };
     let name = node.text()?;
+    if name == SETUP_STACK {
+        return Err(node.problem("this is the setup program's stack").hint("choose another name"));
+    }
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
         return Err(node
             .problem(format!("`{name}` cannot name a stack"))

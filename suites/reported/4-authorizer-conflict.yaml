@@ -39,7 +39,7 @@ cases:
     steps:
       - apply:
           faults: [{ <<: *conflict, times: all }]
-          timeout: 45s
+          timeout: 30s
       - assert: { calls: "apigateway:CreateAuthorizer", at_least: 3 }
     # The program is wrong, so no later apply could converge.
     settle: false

@@ -49,7 +49,7 @@ fn the_schema_accepts_the_shipped_suites_and_refuses_an_unknown_key() {
         "cases: [{{ name: a, terraform: {USER}, steps: [apply: {{ fualts: [] }}] }}]"
     ));
     std::fs::write(project.path("schema.json"), stackquake().arg("schema").output().unwrap().stdout).unwrap();
-    let python = crate::support::installed("moto", "python3.");
+    let python = crate::support::installed("moto");
     let accepts = |suite: &std::path::Path| {
         let script = "import json, sys, jsonschema, yaml
 jsonschema.validate(yaml.safe_load(open(sys.argv[2])), json.load(open(sys.argv[1])))";

@@ -62,7 +62,7 @@ fn an_emulator_that_is_already_running_is_used_and_left_running() {
     let script = "from moto.server import ThreadedMotoServer as S
 import sys
 s = S('127.0.0.1', 0, verbose=False); s.start(); print(s.get_host_and_port()[1], flush=True); sys.stdin.read()";
-    let mut command = Command::new(installed("moto", "python3."));
+    let mut command = Command::new(installed("moto"));
     command.args(["-c", script]).env("AWS_EC2_METADATA_DISABLED", "true");
     let mut emulator =
         Stopped(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());

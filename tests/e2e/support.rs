@@ -85,23 +85,9 @@ impl Ran {
     }
 }
 
-/// Fetches a tool, and finds the file in the cache whose name starts with `file`.
-pub fn installed(tool: &str, file: &str) -> PathBuf {
-    assert!(stackquake().args(["tools", "fetch", tool]).status().unwrap().success());
-    let cache = std::env::var_os("STACKQUAKE_CACHE")
-        .map_or_else(|| dirs::cache_dir().unwrap().join("stackquake"), PathBuf::from);
-    let (name, version) = tool.split_once('=').unwrap_or((tool, ""));
-    let mut files = walkdir::WalkDir::new(cache)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten()
-        .map(walkdir::DirEntry::into_path);
-    let fits = |path: &PathBuf| {
-        let text = path.to_string_lossy();
-        path.is_file()
-            && path.file_name().unwrap().to_string_lossy().starts_with(file)
-            && text.contains(name)
-            && text.contains(version)
-    };
-    files.find(fits).unwrap()
+/// The path of a tool's executable.
+pub fn installed(tool: &str) -> PathBuf {
+    let line =
+        String::from_utf8(stackquake().args(["tools", "fetch", tool]).output().unwrap().stdout).unwrap();
+    line.trim().split_once("  ").unwrap().1.into()
 }

@@ -83,8 +83,7 @@ fn strict_makes_skipped_cases_and_unchecked_resources_inconclusive() {
 
 #[test]
 fn a_users_own_engine_and_provider_are_run_and_recorded() {
-    let (engine, provider) =
-        (installed("opentofu", "tofu"), installed("aws=5.46.0", "terraform-provider-aws"));
+    let (engine, provider) = (installed("opentofu"), installed("aws=5.46.0"));
     let flags =
         [format!("--engine=opentofu={}", engine.display()), format!("--provider=aws={}", provider.display())];
     let ran =

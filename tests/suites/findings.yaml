@@ -162,9 +162,9 @@ cases:
 
   - name: write-on-read
     terraform: *request
-    steps: [plan: { vars: { action: CreateGroup&GroupName=g, user: u } }]
+    steps: [plan: { vars: { action: CreateAccountAlias&AccountAlias=name, user: u } }]
     settle: false
-    known: [write-on-read, leak]
+    known: [write-on-read]
   - name: no-write-on-read
     terraform: *request
     steps: [plan: { vars: { action: GetUser, user: u } }, assert: { calls: iam:GetUser, equals: 1 }]

@@ -13,13 +13,14 @@ use nix::sys::signal::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
+use super::attach::{Attached, Attachments};
 use super::workspace::Workspace;
 use super::{output, state};
 use crate::engine::{Command, Config, Engine, Executed, Host, State};
 use crate::files::unless_missing;
 use crate::history::{ChangeKind, Exit};
-use crate::process::{Session, clean_command};
-use crate::proxy::{Processes, Stage};
+use crate::process::{Role, Session, clean_command};
+use crate::proxy::Stage;
 use crate::suite::Verb;
 
 /// A command that has timed out is interrupted, and has this long to save its state.
@@ -31,6 +32,8 @@ pub struct Terraform {
     host: Host,
     workspace: Workspace,
     config: Option<Config>,
+    /// `None` on the plain path.
+    attachments: Option<Attachments>,
     needs_modules: bool,
     /// Whether the engine has stored a state. Until then an empty file is only its lock, and means no state.
     has_saved: bool,
@@ -45,7 +48,8 @@ struct Finished {
 impl Terraform {
     pub fn new(host: Host) -> Result<Self> {
         let workspace = Workspace::new(host.folder.clone())?;
-        Ok(Self { host, workspace, config: None, needs_modules: false, has_saved: false })
+        let attachments = host.pool.clone().map(|pool| Attachments::new(pool, host.region.clone()));
+        Ok(Self { host, workspace, attachments, config: None, needs_modules: false, has_saved: false })
     }
 
     async fn perform(&mut self, command: &Command, stage: &Arc<Stage>) -> Result<Executed> {
@@ -94,18 +98,40 @@ impl Terraform {
         arguments
     }
 
-    async fn run(&self, arguments: &[OsString], limit: Duration, stage: &Arc<Stage>) -> Result<Finished> {
+    async fn run(&mut self, arguments: &[OsString], limit: Duration, stage: &Arc<Stage>) -> Result<Finished> {
+        let attached = match &mut self.attachments {
+            Some(attachments) => attachments.attach(stage).await,
+            None => Attached::default(),
+        };
+        let mut finished = self.spawn(arguments, &attached, limit, stage).await?;
+        let is_orderly =
+            !stage.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
+        if let Some(attachments) = &mut self.attachments {
+            // On the plain path the engine prints a provider's panic here.
+            finished.stderr += &attachments.detach(attached, is_orderly).await?;
+        }
+        Ok(finished)
+    }
+
+    async fn spawn(
+        &self,
+        arguments: &[OsString],
+        attached: &Attached,
+        limit: Duration,
+        stage: &Arc<Stage>,
+    ) -> Result<Finished> {
         let mut command = clean_command(&self.host.binary, &self.workspace.home);
         command
             .args(arguments)
             .current_dir(&self.workspace.root)
             .envs(self.host.port.environment(&self.host.region))
+            .envs(attached.environment())
             .env("TF_CLI_CONFIG_FILE", self.workspace.cli_config())
             .env("TF_IN_AUTOMATION", "1");
         let _routed = self.host.port.lead_to(stage);
-        let mut session = Session::spawn(command, &self.host.reaper)
+        let mut session = Session::spawn(command, Role::Engine, &self.host.reaper)
             .with_context(|| format!("cannot start {}", self.host.binary.display()))?;
-        stage.set_processes(Some(Processes { engine: session.id(), providers: Vec::new() }));
+        stage.set_engine(session.id());
         let pipes = (session.child.stdout.take(), session.child.stderr.take());
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let exit = {
@@ -118,7 +144,6 @@ impl Terraform {
                     () = &mut reading => ending.await,
                 }
             };
-            stage.set_processes(None);
             drop(session);
             let _ = timeout(TIME_TO_DRAIN, reading).await;
             exit?
@@ -167,6 +192,9 @@ impl Engine for Terraform {
             .write_variables(&config)
             .and_then(|()| self.workspace.link_providers(&config))
             .context(failed)?;
+        self.attachments
+            .iter_mut()
+            .for_each(|attachments| attachments.configure(&config, &self.workspace.home));
         self.config = Some(config);
         Ok(())
     }

@@ -116,10 +116,17 @@ pub(super) fn explain(changes: &mut [Change], shown: &str) {
                     .iter()
                     .filter(|(name, new)| detail["before"][name] != **new)
                     .map(|(name, _)| name.clone())
+                    .chain(unknown(detail).filter(|name| !after.contains_key(name)))
                     .collect(),
                 _ => Vec::new(),
             };
     }
+}
+
+/// The attributes whose new value will be known only after apply.
+fn unknown(change: &Value) -> impl Iterator<Item = String> {
+    let all = change["after_unknown"].as_object().into_iter().flatten();
+    all.filter(|(_, unknown)| **unknown == true).map(|(name, _)| name.clone())
 }
 
 fn time(stamp: &str) -> Option<SystemTime> {

@@ -32,6 +32,10 @@ pub struct Program {
     /// The folders of the root and of every module.
     pub(super) modules: BTreeSet<PathBuf>,
     pub(super) declared_variables: BTreeSet<String>,
+    /// Every word of the sources that could be a type's name.
+    pub(super) words: BTreeSet<String>,
+    /// Providers with more than the root module's one configuration.
+    aliased: BTreeSet<ProviderAddress>,
     used_variables: BTreeSet<String>,
     providers: BTreeMap<ProviderAddress, Vec<String>>,
     volatile: Vec<String>,
@@ -73,6 +77,11 @@ impl Program {
     /// Resources (`type.name`) whose configuration differs on every plan.
     pub fn volatile(&self) -> &[String] {
         &self.volatile
+    }
+
+    /// Why a provider cannot be served by a warm process, if it cannot.
+    pub(super) fn needs_own_process(&self, provider: &ProviderAddress) -> Option<&'static str> {
+        self.aliased.contains(provider).then_some("it has several configurations, and a process holds one")
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<(), Problem> {
@@ -136,6 +145,8 @@ impl Program {
             if folder == self.root {
                 self.used_variables.extend(VARIABLE.captures_iter(&text).map(|found| found[1].to_owned()));
             }
+            let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+            self.words.extend(words.map(str::to_owned));
             self.files.insert(path, Some(source::read(&name, &text, &is_aws)?.safe));
         }
         for Declaration { kind, labels, body } in &declarations {
@@ -148,7 +159,12 @@ impl Program {
                     self.add_called(folder, name, body.get("source").and_then(Value::as_str))?;
                     continue;
                 }
-                ("provider", [name]) => name,
+                ("provider", [name]) => {
+                    if folder != self.root || body.contains_key("alias") {
+                        self.aliased.extend(address(name));
+                    }
+                    name
+                }
                 ("resource" | "data" | "ephemeral" | "action", [type_name, name]) => {
                     if body.values().flat_map(leaves).any(|text| IMPURE.is_match(text)) {
                         self.volatile.push(format!("{type_name}.{name}"));

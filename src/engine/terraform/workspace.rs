@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use crate::engine::Config;
 use crate::files::unless_missing;
+use crate::toolchain::ProviderAddress;
 
 const STATE: &str = "terraform.tfstate";
 const BACKUP: &str = "terraform.tfstate.backup";
@@ -103,8 +104,7 @@ impl Workspace {
                 &binary.path,
                 folder.join(format!("terraform-provider-{}", address.name)),
             )?;
-            for host in address.host.as_deref().map_or(REGISTRIES.to_vec(), |host| vec![host]) {
-                let source = format!("{host}/{}/{}", address.namespace, address.name);
+            for source in sources(address) {
                 overrides += &format!("    {} = {}\n", json!(source), json!(folder.to_string_lossy()));
             }
         }
@@ -113,4 +113,10 @@ impl Workspace {
             format!("provider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n"),
         )
     }
+}
+
+/// A provider's full names. Each engine has its own for the public registry.
+pub(super) fn sources(address: &ProviderAddress) -> Vec<String> {
+    let hosts = address.host.as_deref().map_or(REGISTRIES.to_vec(), |host| vec![host]);
+    hosts.iter().map(|host| format!("{host}/{}/{}", address.namespace, address.name)).collect()
 }

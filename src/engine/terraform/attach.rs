@@ -1,0 +1,101 @@
+//! Attaches a stack's commands to warm providers, wherever that cannot change what they do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+use super::workspace::sources;
+use crate::engine::Config;
+use crate::history::Event;
+use crate::plugin::{Attachment, Pool, Shim};
+use crate::proxy::Stage;
+use crate::toolchain::ProviderAddress;
+
+pub(super) struct Attachments {
+    pool: Arc<Pool>,
+    region: String,
+    warm: BTreeMap<ProviderAddress, Attachment>,
+    /// Providers that the engine starts itself, with the reason until it has been given.
+    plain: BTreeMap<ProviderAddress, Option<String>>,
+    /// Every word of every program that the stack has had. So every type in its state is among them,
+    /// and so is one that only a `moved` or `removed` block names.
+    words: Arc<BTreeSet<String>>,
+}
+
+/// The shims of one command.
+#[derive(Default)]
+pub(super) struct Attached(Vec<(ProviderAddress, Shim)>);
+
+impl Attachments {
+    pub fn new(pool: Arc<Pool>, region: String) -> Self {
+        Self { pool, region, warm: BTreeMap::new(), plain: BTreeMap::new(), words: Arc::default() }
+    }
+
+    pub fn configure(&mut self, config: &Config, home: &Path) {
+        Arc::make_mut(&mut self.words).extend(config.program.words.iter().cloned());
+        let mut before = std::mem::take(&mut self.warm);
+        self.plain.clear();
+        for (index, (address, binary)) in config.providers.iter().enumerate() {
+            if let Some(reason) = config.program.needs_own_process(address) {
+                self.plain.insert(address.clone(), Some(reason.to_owned()));
+                continue;
+            }
+            let attachment = Attachment {
+                binary: binary.clone(),
+                region: self.region.clone(),
+                socket: home.join(format!("{index}.sock")),
+                config: before.remove(address).and_then(|before| before.config),
+            };
+            self.warm.insert(address.clone(), attachment);
+        }
+    }
+
+    pub async fn attach(&mut self, stage: &Arc<Stage>) -> Attached {
+        let mut shims = Vec::new();
+        for (address, attachment) in &self.warm {
+            match Shim::open(&self.pool, attachment, self.words.clone(), stage).await {
+                Ok(shim) => shims.push((address.clone(), shim)),
+                Err(error) => drop(self.plain.insert(address.clone(), Some(format!("{error:#}")))),
+            }
+        }
+        for (address, reason) in &mut self.plain {
+            self.warm.remove(address);
+            if let Some(reason) = reason.take() {
+                stage.record(Event::Noted {
+                    message: format!("{} runs on the plain, slower path: {reason}", address.name),
+                });
+            }
+        }
+        Attached(shims)
+    }
+
+    /// Returns the providers' panics.
+    pub async fn detach(&mut self, attached: Attached, is_orderly: bool) -> Result<String> {
+        let mut panics = String::new();
+        for (address, shim) in attached.0 {
+            if let Some(attachment) = self.warm.get_mut(&address) {
+                panics += &shim.close(attachment, is_orderly).await?;
+            }
+        }
+        Ok(panics)
+    }
+}
+
+impl Attached {
+    pub fn environment(&self) -> Vec<(String, String)> {
+        let each = self
+            .0
+            .iter()
+            .flat_map(|(address, shim)| sources(address).into_iter().map(|source| (source, shim.reattach())));
+        let entries: Map<_, _> = each.collect();
+        if entries.is_empty() {
+            return Vec::new();
+        }
+        let mut all = vec![("TF_REATTACH_PROVIDERS".to_owned(), Value::from(entries).to_string())];
+        all.extend(std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("SQE_")?.to_owned(), v))));
+        all
+    }
+}

@@ -1,0 +1,155 @@
+//! The run's warm providers. A process serves one command at a time, and only ever one configuration.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use bytes::Bytes;
+use tokio::sync::OnceCell;
+
+use super::schema::Schemas;
+use super::warm::Warm;
+use crate::process::Reaper;
+use crate::proxy::Authority;
+use crate::sync::Locked;
+use crate::toolchain::Binary;
+
+/// Bounds whatever a provider piles up from command to command.
+const MOST_COMMANDS: u32 = 300;
+const LONGEST_IDLE: Duration = Duration::from_secs(20);
+
+type SchemaCell = Arc<OnceCell<Result<Arc<Schemas>, String>>>;
+
+pub struct Pool {
+    folder: PathBuf,
+    authority: Arc<Authority>,
+    reaper: Arc<Reaper>,
+    /// By the binary's hash, so that a rebuilt provider has none.
+    schemas: Mutex<HashMap<String, SchemaCell>>,
+    /// The least recently used first.
+    idle: Mutex<Vec<(Instant, Lease)>>,
+    /// Each process holds a clone, so the count of clones is the count of processes.
+    census: Arc<()>,
+    capacity: AtomicUsize,
+}
+
+pub(super) struct Lease {
+    pub process: Arc<Warm>,
+    sha256: String,
+    region: String,
+    _counted: Arc<()>,
+}
+
+/// Which processes will do.
+#[derive(Clone, Copy)]
+pub(super) enum Need<'a> {
+    /// Any, but for choice one that has had this configuration.
+    Likely(Option<&'a Bytes>),
+    /// One that has had this configuration, or none.
+    Exactly(&'a Bytes),
+    Unconfigured,
+}
+
+impl Need<'_> {
+    pub fn accepts(self, process: &Warm) -> bool {
+        match (self, process.config()) {
+            (Self::Likely(_), _) | (_, None) => true,
+            (Self::Exactly(wanted), Some(config)) => *wanted == config,
+            (Self::Unconfigured, Some(_)) => false,
+        }
+    }
+
+    fn prefers(self, process: &Warm) -> bool {
+        matches!(self, Self::Likely(Some(wanted)) | Self::Exactly(wanted) if process.config().as_ref() == Some(wanted))
+    }
+}
+
+impl Pool {
+    /// Schemas are kept in `folder`.
+    pub fn new(folder: PathBuf, authority: Arc<Authority>, reaper: Arc<Reaper>) -> Self {
+        let (schemas, idle, census) = Default::default();
+        Self { folder, authority, reaper, schemas, idle, census, capacity: AtomicUsize::new(usize::MAX) }
+    }
+
+    /// Stops idle processes that are unused, or beyond `capacity` in all. Busy ones are never stopped.
+    pub fn limit(&self, capacity: usize) {
+        self.capacity.store(capacity, Ordering::Relaxed);
+        self.shed(capacity);
+    }
+
+    fn shed(&self, capacity: usize) {
+        let mut idle = self.idle.locked();
+        idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && lease.process.is_alive());
+        let surplus = (Arc::strong_count(&self.census) - 1).saturating_sub(capacity).min(idle.len());
+        idle.drain(..surplus);
+    }
+
+    /// An error means that this build cannot be served warm.
+    pub(super) async fn schemas(&self, binary: &Binary, region: &str) -> Result<Arc<Schemas>> {
+        let cell = self.schemas.locked().entry(binary.sha256.clone()).or_default().clone();
+        let fetch = async {
+            let file = Some(self.folder.join(&binary.sha256)).filter(|_| !is_script(binary));
+            if let Some(Ok(schemas)) = file.as_deref().map(Schemas::load) {
+                return Ok(schemas);
+            }
+            let lease = self.start(binary, region).await?;
+            let schemas = Schemas::fetch(&lease.process, file.as_deref()).await?;
+            self.give_back(lease);
+            anyhow::Ok(schemas)
+        };
+        let found =
+            cell.get_or_init(|| async { fetch.await.map(Arc::new).map_err(|error| format!("{error:#}")) });
+        found.await.clone().map_err(|reason| anyhow!(reason))
+    }
+
+    /// A process for one command.
+    pub(super) async fn lease(&self, binary: &Binary, region: &str, need: Need<'_>) -> Result<Lease> {
+        let found = {
+            let mut idle = self.idle.locked();
+            let fits = |lease: &Lease| {
+                lease.sha256 == binary.sha256
+                    && lease.region == region
+                    && lease.process.is_alive()
+                    && need.accepts(&lease.process)
+            };
+            let preferred = idle.iter().rposition(|(_, lease)| fits(lease) && need.prefers(&lease.process));
+            preferred.or_else(|| idle.iter().rposition(|(_, lease)| fits(lease))).map(|at| idle.remove(at).1)
+        };
+        if let Some(lease) = found {
+            return Ok(lease);
+        }
+        let lease = self.start(binary, region).await?;
+        self.schemas(binary, region).await?.prime(&lease.process).await?;
+        Ok(lease)
+    }
+
+    async fn start(&self, binary: &Binary, region: &str) -> Result<Lease> {
+        self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
+        let counted = self.census.clone();
+        let process = Arc::new(Warm::start(binary, region, &self.authority, &self.reaper).await?);
+        Ok(Lease { process, sha256: binary.sha256.clone(), region: region.into(), _counted: counted })
+    }
+
+    /// Only for a process that has nothing under way.
+    pub(super) fn give_back(&self, lease: Lease) {
+        let commands = {
+            let mut past = lease.process.past.locked();
+            past.commands += 1;
+            past.commands
+        };
+        if commands < MOST_COMMANDS && lease.process.is_alive() {
+            self.idle.locked().push((Instant::now(), lease));
+        }
+    }
+}
+
+/// A wrapper script stays the same when the provider behind it is rebuilt, so its hash proves nothing.
+fn is_script(binary: &Binary) -> bool {
+    let mut start = [0; 2];
+    std::fs::File::open(&binary.path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *b"#!"
+}

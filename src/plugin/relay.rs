@@ -1,0 +1,211 @@
+//! Answers one command's plugin calls: the schema from the cache, and the rest by way of a warm process.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+
+use super::grpc::{self, Body, Status};
+use super::pool::{Lease, Need, Pool};
+use super::schema::Schemas;
+use super::shim::Attachment;
+use super::warm::Warm;
+use crate::history::{Event, Seconds};
+use crate::proxy::{Routed, Stage};
+use crate::sync::Locked;
+
+/// Each pair is a method's name in protocol 5 and in 6.
+const CONFIGURE: [&str; 2] = ["Configure", "ConfigureProvider"];
+const VALIDATE: [&str; 2] = ["PrepareProviderConfig", "ValidateProviderConfig"];
+const STOP: [&str; 2] = ["Stop", "StopProvider"];
+/// The fields of those answers that hold errors and warnings.
+const CONFIGURE_DIAGNOSTICS: u32 = 1;
+const VALIDATE_DIAGNOSTICS: u32 = 2;
+
+pub(super) struct Relay {
+    pool: Arc<Pool>,
+    pub of: Attachment,
+    pub schemas: Arc<Schemas>,
+    words: Arc<BTreeSet<String>>,
+    stage: Arc<Stage>,
+    /// The last is the one in use. There is another only if a configuration called for it.
+    leases: tokio::sync::Mutex<Vec<(Lease, Routed)>>,
+    unanswered: AtomicUsize,
+    /// The processes are not to be used again.
+    spent: AtomicBool,
+    failure: Mutex<Option<String>>,
+}
+
+/// A unary answer that has been read whole.
+struct Whole {
+    response: Response<Body>,
+    message: Option<Bytes>,
+    called_cloud: bool,
+}
+
+impl Relay {
+    pub async fn new(
+        pool: &Arc<Pool>,
+        of: &Attachment,
+        words: Arc<BTreeSet<String>>,
+        stage: &Arc<Stage>,
+    ) -> Result<Self> {
+        let (leases, unanswered, spent, failure) = Default::default();
+        let schemas = pool.schemas(&of.binary, &of.region).await?;
+        Ok(Self {
+            pool: pool.clone(),
+            of: of.clone(),
+            schemas,
+            words,
+            stage: stage.clone(),
+            leases,
+            unanswered,
+            spent,
+            failure,
+        })
+    }
+
+    /// `None` if the provider or the engine has gone.
+    pub async fn answer(&self, request: Request<Incoming>) -> Option<Response<Body>> {
+        let (head, body) = request.into_parts();
+        let (service, method) = head.uri.path().rsplit_once('/')?;
+        // These would shut the process down, or take its output.
+        if service.starts_with("/plugin.") {
+            return Some(grpc::refusal(Status::Unimplemented));
+        }
+        let method = method.to_owned();
+        let body = body.collect().await.ok()?.to_bytes();
+        if let Some(schema) = self.schemas.answer(&method, &self.words) {
+            return Some(
+                schema.map_or_else(|| grpc::refusal(Status::Unimplemented), |schema| grpc::answer(&schema)),
+            );
+        }
+        let first = grpc::unframe(&body).and_then(|message| grpc::field(&message, 1));
+        let type_name = first.and_then(|name| self.words.get(str::from_utf8(&name).ok()?)).cloned();
+        let started = self.stage.traffic.journal.now();
+        let mut call = Call { stage: &self.stage, method: &method, type_name, started, answered: false };
+        let request = Request::from_parts(head, body);
+        self.spent.fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
+        // Stays raised if the engine hangs up first, since the provider may then still be at work.
+        self.unanswered.fetch_add(1, Ordering::SeqCst);
+        let response = match call.method {
+            method if CONFIGURE.contains(&method) => self.configure(request).await?,
+            method if VALIDATE.contains(&method) => self.validate(request).await?,
+            _ => self.current().await?.send(request).await.ok()?.map(BodyExt::boxed),
+        };
+        self.unanswered.fetch_sub(1, Ordering::SeqCst);
+        call.answered = true;
+        Some(response)
+    }
+
+    /// An engine configures each process once, and not every provider copes with more. One that then
+    /// fails by itself, or skips the calls that it made at first, is replaced by a fresh one.
+    async fn configure(&self, request: Request<Bytes>) -> Option<Response<Body>> {
+        let config = request.body().clone();
+        let mut process = self.process(Need::Exactly(&config)).await?;
+        let first_called_cloud =
+            process.past.locked().configured.as_ref().map(|(_, called_cloud)| *called_cloud);
+        let mut whole = self.send_whole(&process, request.clone()).await?;
+        let has_failed =
+            whole.message.as_ref().is_none_or(|answer| grpc::has_error(answer, CONFIGURE_DIAGNOSTICS));
+        if first_called_cloud.is_some_and(|called_cloud| called_cloud || has_failed) && !whole.called_cloud {
+            self.spent.store(true, Ordering::SeqCst);
+            process = self.process(Need::Unconfigured).await?;
+            whole = self.send_whole(&process, request).await?;
+        }
+        process.past.locked().configured.get_or_insert((config, whole.called_cloud));
+        Some(whole.response)
+    }
+
+    /// Providers built on the SDK check their whole schema on each of these calls, which costs more than
+    /// all others together. So a process that has found nothing to say of a request, and asked the cloud
+    /// nothing, is not given the same request again.
+    async fn validate(&self, request: Request<Bytes>) -> Option<Response<Body>> {
+        let (process, asked) = (self.current().await?, request.body().clone());
+        if let Some((_, answer)) =
+            process.past.locked().validated.as_ref().filter(|(before, _)| *before == asked)
+        {
+            return Some(grpc::answer(answer));
+        }
+        let Whole { response, message, called_cloud } = self.send_whole(&process, request).await?;
+        let clean =
+            message.filter(|answer| !called_cloud && grpc::field(answer, VALIDATE_DIAGNOSTICS).is_none());
+        process.past.locked().validated = clean.map(|answer| (asked, answer));
+        Some(response)
+    }
+
+    async fn send_whole(&self, process: &Warm, request: Request<Bytes>) -> Option<Whole> {
+        let calls_before = self.stage.traffic.count();
+        let (head, body) = process.send(request).await.ok()?.into_parts();
+        let body = body.collect().await.ok()?;
+        let (trailers, body) = (body.trailers().cloned(), body.to_bytes());
+        Some(Whole {
+            message: grpc::unframe(&body),
+            response: Response::from_parts(head, grpc::body(body, trailers)),
+            called_cloud: self.stage.traffic.count() > calls_before,
+        })
+    }
+
+    pub async fn current(&self) -> Option<Arc<Warm>> {
+        self.process(Need::Likely(self.of.config.as_ref())).await
+    }
+
+    async fn process(&self, need: Need<'_>) -> Option<Arc<Warm>> {
+        let mut leases = self.leases.lock().await;
+        if !leases.last().is_some_and(|(lease, _)| need.accepts(&lease.process)) {
+            let leased = self.pool.lease(&self.of.binary, &self.of.region, need).await;
+            let lease = leased.map_err(|error| *self.failure.locked() = Some(format!("{error:#}"))).ok()?;
+            self.stage.add_provider(lease.process.id());
+            let routed = lease.process.port.lead_to(&self.stage);
+            leases.push((lease, routed));
+        }
+        Some(leases.last()?.0.process.clone())
+    }
+
+    /// Returns the provider's panic, if it had one. A process is kept only after a command that left it
+    /// as a fresh one would be: not signalled, not told to stop, and with every call answered.
+    pub async fn finish(&self, of: &mut Attachment, is_orderly: bool) -> Result<String> {
+        let is_clean =
+            is_orderly && !self.spent.load(Ordering::SeqCst) && self.unanswered.load(Ordering::SeqCst) == 0;
+        let mut panic = String::new();
+        for (lease, routed) in self.leases.lock().await.drain(..) {
+            drop(routed);
+            panic += &lease.process.panic().await;
+            of.config = lease.process.config();
+            if is_clean {
+                self.pool.give_back(lease);
+            }
+        }
+        match self.failure.locked().take() {
+            Some(reason) => {
+                anyhow::bail!("cannot start {}: {reason}; try --isolated", of.binary.path.display())
+            }
+            None => Ok(panic),
+        }
+    }
+}
+
+/// Records a plugin call however it ends.
+struct Call<'a> {
+    stage: &'a Stage,
+    method: &'a str,
+    type_name: Option<String>,
+    started: Seconds,
+    answered: bool,
+}
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        self.stage.record(Event::PluginCalled {
+            method: self.method.to_owned(),
+            type_name: self.type_name.take(),
+            started: self.started,
+            answered: self.answered,
+        });
+    }
+}

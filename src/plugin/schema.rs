@@ -1,0 +1,171 @@
+//! A provider's schemas: kept on disk under its binary's hash, and served cut down to the types in use.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::grpc::{self, Field};
+use super::warm::Warm;
+
+const FORMAT: u32 = 1;
+
+/// One of the two calls whose answer is a schema.
+struct Method {
+    /// In protocol 5, then 6.
+    names: [&'static str; 2],
+    /// The fields that map type names to schemas.
+    maps: &'static [u32],
+    diagnostics: u32,
+}
+
+/// Its maps are of resources, data sources, ephemeral resources, lists and actions.
+const PROVIDER: Method =
+    Method { names: ["GetSchema", "GetProviderSchema"], maps: &[2, 3, 8, 9, 11], diagnostics: 4 };
+const IDENTITIES: Method = Method { names: ["GetResourceIdentitySchemas"; 2], maps: &[1], diagnostics: 2 };
+
+const CAPABILITIES: u32 = 6;
+/// The capability by which a provider works without having been asked for its schema.
+const SCHEMA_IS_OPTIONAL: u32 = 2;
+
+pub struct Schemas {
+    pub protocol: u8,
+    provider: Answer,
+    /// `None` for a provider that has no such method.
+    identities: Option<Answer>,
+}
+
+/// An answer's fields, each with the type that it describes if it is one of a map's.
+struct Answer(Vec<(Option<String>, Field)>);
+
+/// The first line of a cache file. The two answers follow it.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    protocol: u8,
+    provider_bytes: usize,
+    has_identities: bool,
+    sha256: String,
+}
+
+impl Schemas {
+    /// Asks a provider, and keeps its answers in `file` if there is one.
+    pub async fn fetch(provider: &Warm, file: Option<&Path>) -> Result<Self> {
+        let schema = ask(provider, &PROVIDER).await?.context("it has no schema")?;
+        let identities = ask(provider, &IDENTITIES).await?;
+        let body = [&schema[..], identities.as_deref().unwrap_or_default()].concat();
+        let header = Header {
+            format: FORMAT,
+            protocol: provider.protocol,
+            provider_bytes: schema.len(),
+            has_identities: identities.is_some(),
+            sha256: hex::encode(Sha256::digest(&body)),
+        };
+        // A cache that cannot be written only makes the next run slower.
+        if let Some(file) = file {
+            let _ =
+                crate::files::write_whole(file, &[&serde_json::to_vec(&header)?[..], b"\n", &body].concat());
+        }
+        Self::new(&header, body.into())
+    }
+
+    /// Fails for a file that is missing, damaged or of another format.
+    pub fn load(file: &Path) -> Result<Self> {
+        let bytes = Bytes::from(std::fs::read(file)?);
+        let end = bytes.iter().position(|byte| *byte == b'\n').context("no header")?;
+        let (header, body): (Header, _) = (serde_json::from_slice(&bytes[..end])?, bytes.slice(end + 1..));
+        ensure!(header.format == FORMAT && header.provider_bytes <= body.len(), "another format");
+        ensure!(header.sha256 == hex::encode(Sha256::digest(&body)), "damaged");
+        Self::new(&header, body)
+    }
+
+    fn new(header: &Header, mut body: Bytes) -> Result<Self> {
+        Ok(Self {
+            protocol: header.protocol,
+            provider: Answer::new(&body.split_to(header.provider_bytes), &PROVIDER)?,
+            identities: header.has_identities.then(|| Answer::new(&body, &IDENTITIES)).transpose()?,
+        })
+    }
+
+    /// Older providers set themselves up only when they are asked for their schema.
+    pub async fn prime(&self, provider: &Warm) -> Result<()> {
+        let capabilities = self.provider.0.iter().find(|(_, field)| field.number == CAPABILITIES);
+        let is_optional = capabilities.and_then(|(_, field)| grpc::field(&field.value, SCHEMA_IS_OPTIONAL));
+        if is_optional.as_deref() != Some(&[1]) {
+            ask(provider, &PROVIDER).await?;
+        }
+        Ok(())
+    }
+
+    /// The answer to `method` with only the types that `words` name. The outer `None` is for a method
+    /// that asks for no schema, the inner for one that the provider lacks.
+    pub fn answer(&self, method: &str, words: &BTreeSet<String>) -> Option<Option<Vec<u8>>> {
+        let answer = match method {
+            _ if PROVIDER.names.contains(&method) => Some(&self.provider),
+            _ if IDENTITIES.names.contains(&method) => self.identities.as_ref(),
+            _ => return None,
+        };
+        Some(answer.map(|answer| answer.trimmed(words)))
+    }
+}
+
+async fn ask(provider: &Warm, method: &Method) -> Result<Option<Bytes>> {
+    let name = method.names[usize::from(provider.protocol == 6)];
+    let request = grpc::request(&format!("/tfplugin{}.Provider/{name}", provider.protocol))?;
+    grpc::message(provider.send(request).await?).await
+}
+
+impl Answer {
+    fn new(message: &Bytes, method: &Method) -> Result<Self> {
+        ensure!(!grpc::has_error(message, method.diagnostics), "its schema has an error");
+        let mut fields = Vec::new();
+        for field in grpc::fields(message)? {
+            let key = method.maps.contains(&field.number).then(|| grpc::field(&field.value, 1)).flatten();
+            fields.push((key.map(|key| String::from_utf8_lossy(&key).into_owned()), field));
+        }
+        Ok(Self(fields))
+    }
+
+    fn trimmed(&self, words: &BTreeSet<String>) -> Vec<u8> {
+        let kept = self.0.iter().filter(|(name, _)| name.as_ref().is_none_or(|name| words.contains(name)));
+        kept.map(|(_, field)| &field.whole[..]).collect::<Vec<_>>().concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn field(number: u8, value: &[u8]) -> Vec<u8> {
+        [&[number << 3 | 2, value.len() as u8], value].concat()
+    }
+
+    #[test]
+    fn trimming_drops_unused_types_and_keeps_every_other_byte() {
+        let entry =
+            |number, name: &str| field(number, &[field(1, name.as_bytes()), field(2, b"schema")].concat());
+        let (own, function, unknown) = (field(1, b"provider"), entry(7, "unused"), vec![15 << 3, 0x96, 0x01]);
+        let whole = [
+            own.clone(),
+            entry(2, "used"),
+            entry(2, "unused"),
+            entry(3, "unused"),
+            function.clone(),
+            unknown.clone(),
+        ];
+        let answer = Answer::new(&whole.concat().into(), &PROVIDER).unwrap();
+        assert_eq!(
+            answer.trimmed(&["used".to_owned()].into()),
+            [own, entry(2, "used"), function, unknown].concat()
+        );
+    }
+
+    #[test]
+    fn a_schema_with_an_error_is_not_served_and_one_with_a_warning_is() {
+        let with_severity = |severity| Answer::new(&field(4, &[1 << 3, severity]).into(), &PROVIDER);
+        assert!(with_severity(1).is_err() && with_severity(2).is_ok());
+    }
+}

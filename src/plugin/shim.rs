@@ -1,0 +1,92 @@
+//! The gRPC server that an engine attaches to, for one command and one provider.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytes::Bytes;
+use hyper::server::conn::http2;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use serde_json::{Value, json};
+use tokio::net::UnixListener;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::grpc::{self, Status};
+use super::pool::Pool;
+use super::relay::Relay;
+use crate::proxy::Stage;
+use crate::toolchain::Binary;
+
+/// What a stack keeps of one provider from command to command.
+#[derive(Clone)]
+pub struct Attachment {
+    pub binary: Binary,
+    pub region: String,
+    pub socket: PathBuf,
+    /// The last configuration, by which to pick the next command's process.
+    pub config: Option<Bytes>,
+}
+
+pub struct Shim {
+    relay: Arc<Relay>,
+    serving: AbortOnDropHandle<()>,
+}
+
+impl Shim {
+    /// The schema is cut to the types among `words`. An error means that the build cannot be served warm.
+    pub async fn open(
+        pool: &Arc<Pool>,
+        of: &Attachment,
+        words: Arc<BTreeSet<String>>,
+        stage: &Arc<Stage>,
+    ) -> Result<Self> {
+        let relay = Arc::new(Relay::new(pool, of, words, stage).await?);
+        crate::files::unless_missing(std::fs::remove_file(&of.socket))?;
+        let listener = UnixListener::bind(&of.socket)?;
+        Ok(Self { serving: AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone()))), relay })
+    }
+
+    /// This shim's entry in `TF_REATTACH_PROVIDERS`. `Test` keeps the engine from killing `Pid`.
+    pub fn reattach(&self) -> Value {
+        json!({
+            "Protocol": "grpc",
+            "ProtocolVersion": self.relay.schemas.protocol,
+            "Pid": std::process::id(),
+            "Test": true,
+            "Addr": { "Network": "unix", "String": self.relay.of.socket },
+        })
+    }
+
+    /// Returns the provider's panic, if it had one. `is_orderly` is whether the engine ended by itself.
+    pub async fn close(mut self, of: &mut Attachment, is_orderly: bool) -> Result<String> {
+        self.serving.abort();
+        let _ = (&mut self.serving).await;
+        self.relay.finish(of, is_orderly).await
+    }
+}
+
+async fn serve(listener: UnixListener, relay: Arc<Relay>) {
+    let mut tasks = JoinSet::new();
+    // The provider starts while the engine does.
+    let early = relay.clone();
+    tasks.spawn(async move { drop(early.current().await) });
+    while let Ok((stream, _)) = listener.accept().await {
+        let relay = relay.clone();
+        let service = service_fn(move |request| {
+            let relay = relay.clone();
+            // To the engine, a provider that has died is one that is unavailable.
+            async move {
+                Ok::<_, Infallible>(
+                    relay.answer(request).await.unwrap_or_else(|| grpc::refusal(Status::Unavailable)),
+                )
+            }
+        });
+        let connection =
+            http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service);
+        tasks.spawn(async { drop(connection.await) });
+    }
+}

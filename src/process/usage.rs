@@ -1,0 +1,66 @@
+//! The CPU time and memory of processes and of the machine, from `/proc`. Elsewhere nothing is known.
+
+use std::fs::read_to_string;
+use std::time::Duration;
+
+use nix::unistd::{Pid, SysconfVar, sysconf};
+
+/// `/proc` counts time in hundredths of a second on every Linux that Rust supports.
+const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Default)]
+pub struct Usage {
+    pub program: String,
+    /// Its own, and that of the children that it has waited for.
+    pub cpu: Duration,
+    pub own_bytes: u64,
+    /// Pages of files, such as its executable, which every process of the program shares.
+    pub shared_bytes: u64,
+}
+
+impl Usage {
+    pub fn of(pid: Pid) -> Option<Self> {
+        let stat = read_to_string(format!("/proc/{pid}/stat")).ok()?;
+        let (program, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+        let ticks: u64 =
+            rest.split_whitespace().skip(11).take(4).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+        let page = sysconf(SysconfVar::PAGE_SIZE).ok()??.cast_unsigned();
+        let [_, resident, shared, ..] = numbers(&read_to_string(format!("/proc/{pid}/statm")).ok()?)[..]
+        else {
+            return None;
+        };
+        Some(Self {
+            program: program.to_owned(),
+            cpu: TICK.mul_f64(ticks as f64),
+            own_bytes: resident.saturating_sub(shared) * page,
+            shared_bytes: shared * page,
+        })
+    }
+}
+
+/// The time that all cores together have spent idle, or on work that gives way to ours.
+pub fn idle_time() -> Option<Duration> {
+    let [_, nice, _, idle, waiting, ..] = numbers(read_to_string("/proc/stat").ok()?.lines().next()?)[..]
+    else {
+        return None;
+    };
+    Some(TICK.mul_f64((nice + idle + waiting) as f64))
+}
+
+/// What the machine, or the container if that is tighter, could still give.
+pub fn free_bytes() -> Option<u64> {
+    let machine = value_of("/proc/meminfo", "MemAvailable:")? << 10;
+    let container = || {
+        let limit = *numbers(&read_to_string("/sys/fs/cgroup/memory.max").ok()?).first()?;
+        Some(limit.saturating_sub(value_of("/sys/fs/cgroup/memory.stat", "anon ")?))
+    };
+    Some(container().map_or(machine, |container| container.min(machine)))
+}
+
+fn value_of(file: &str, key: &str) -> Option<u64> {
+    numbers(read_to_string(file).ok()?.lines().find(|line| line.starts_with(key))?).first().copied()
+}
+
+fn numbers(text: &str) -> Vec<u64> {
+    text.split_whitespace().filter_map(|word| word.parse().ok()).collect()
+}

@@ -1,0 +1,201 @@
+//! Decides when the next case may start: when there is idle CPU and room in memory. Providers sleep a
+//! lot, so that is often many more cases than cores.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, Notify};
+
+use crate::plugin::Pool;
+use crate::process::{self, Reaper, Role, Usage};
+
+const WINDOW: Duration = Duration::from_millis(250);
+/// Less than this is the slack of cases that are busy, and one more would only cost another provider.
+const IDLE_CORES: f64 = 0.5;
+const MIB: u64 = 1 << 20;
+
+/// Guesses that hold until more has been measured: the harness, the emulator and the programs' shared
+/// pages; one engine, and one that has started its own providers; one warm provider.
+const FIXED: u64 = 700 * MIB;
+const ENGINE: u64 = 60 * MIB;
+const PLAIN_ENGINE: u64 = 700 * MIB;
+const PROVIDER: u64 = 200 * MIB;
+/// The budget where free memory cannot be read.
+const DEFAULT_BUDGET: u64 = 4096 * MIB;
+
+pub(super) struct Scheduler {
+    reaper: Arc<Reaper>,
+    pool: Arc<Pool>,
+    /// Held by the case at the head of the queue, so cases start in order.
+    gauge: Mutex<Gauge>,
+    running: Arc<Running>,
+}
+
+#[derive(Default)]
+struct Running {
+    count: AtomicUsize,
+    ended: Notify,
+}
+
+/// A running case.
+pub(super) struct Turn(Arc<Running>);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.0.count.fetch_sub(1, Ordering::SeqCst);
+        self.0.ended.notify_one();
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub cores: usize,
+    pub jobs: Option<usize>,
+    pub memory: Option<u64>,
+    pub isolated: bool,
+}
+
+/// The peaks seen so far, and the last window's idle CPU.
+struct Gauge {
+    limits: Limits,
+    budget: u64,
+    fixed: u64,
+    engine: u64,
+    provider: u64,
+    /// `None` where it cannot be measured.
+    idle_cores: Option<f64>,
+    free: Option<u64>,
+    last: Option<Reading>,
+}
+
+struct Reading {
+    at: Instant,
+    used: Duration,
+    idle: Duration,
+}
+
+impl Scheduler {
+    pub fn new(limits: Limits, reaper: Arc<Reaper>, pool: Arc<Pool>) -> Self {
+        Self {
+            gauge: Mutex::new(Gauge::new(limits, process::free_bytes())),
+            reaper,
+            pool,
+            running: Arc::default(),
+        }
+    }
+
+    pub async fn turn(&self) -> Turn {
+        let mut gauge = self.gauge.lock().await;
+        loop {
+            if gauge.last.as_ref().is_none_or(|last| last.at.elapsed() >= WINDOW) {
+                gauge.measure(&self.reaper);
+                self.pool.limit(gauge.capacity());
+            }
+            if gauge.admit(self.running.count.load(Ordering::SeqCst)) {
+                self.running.count.fetch_add(1, Ordering::SeqCst);
+                return Turn(self.running.clone());
+            }
+            let _ = tokio::time::timeout(WINDOW, self.running.ended.notified()).await;
+        }
+    }
+}
+
+impl Gauge {
+    fn new(limits: Limits, free: Option<u64>) -> Self {
+        let (engine, provider) = if limits.isolated { (PLAIN_ENGINE, 0) } else { (ENGINE, PROVIDER) };
+        let budget = limits.memory.or(free.map(|free| free / 4 * 3)).unwrap_or(DEFAULT_BUDGET);
+        Self { limits, budget, fixed: FIXED, engine, provider, idle_cores: None, free, last: None }
+    }
+
+    /// Samples miss peaks, so each case is given a quarter more than the most that was seen.
+    fn case_bytes(&self) -> u64 {
+        (self.engine + self.provider) / 4 * 5
+    }
+
+    /// How many cases fit in the budget. One always runs.
+    fn capacity(&self) -> usize {
+        (self.budget.saturating_sub(self.fixed) / self.case_bytes()).max(1) as usize
+    }
+
+    /// One case for each core starts at once. Each further one needs an idle window of its own.
+    fn admit(&mut self, running: usize) -> bool {
+        let Limits { cores, jobs, .. } = self.limits;
+        let has_memory =
+            running < self.capacity() && self.free.is_none_or(|free| free > 2 * self.case_bytes());
+        let has_cpu = running < cores
+            || self.idle_cores.map_or(running < jobs.unwrap_or(2 * cores), |idle| idle >= IDLE_CORES);
+        let admitted = running == 0 || has_memory && has_cpu && jobs.is_none_or(|jobs| running < jobs);
+        if admitted {
+            self.idle_cores = self.idle_cores.map(|_| 0.0);
+        }
+        admitted
+    }
+
+    fn measure(&mut self, reaper: &Reaper) {
+        let (Some(own), Some(idle)) = (Usage::of(nix::unistd::getpid()), process::idle_time()) else {
+            return;
+        };
+        let sessions = reaper.usage();
+        let mut shared = HashMap::from([(&own.program, own.shared_bytes)]);
+        let (mut fixed, mut used) = (own.own_bytes, own.cpu);
+        for (role, processes) in &sessions {
+            let bytes = processes.iter().map(|process| process.own_bytes).sum();
+            match role {
+                Role::Emulator => fixed += bytes,
+                Role::Engine => self.engine = self.engine.max(bytes),
+                Role::Provider => self.provider = self.provider.max(bytes),
+            }
+            for process in processes {
+                used += process.cpu;
+                let most = shared.entry(&process.program).or_default();
+                *most = process.shared_bytes.max(*most);
+            }
+        }
+        self.fixed = self.fixed.max(fixed + shared.values().sum::<u64>());
+        self.free = process::free_bytes();
+        let now = Reading { at: Instant::now(), used, idle };
+        self.idle_cores =
+            Some(self.last.as_ref().and_then(|last| now.idle_cores(last, self.limits.cores)).unwrap_or(0.0));
+        self.last = Some(now);
+    }
+}
+
+impl Reading {
+    /// The machine may have idle cores that this run is not allowed, so both are counted. `None` if a
+    /// process has taken its CPU time with it.
+    fn idle_cores(&self, earlier: &Self, cores: usize) -> Option<f64> {
+        let share = |time: Duration| time.div_duration_f64(self.at - earlier.at);
+        let unused = cores as f64 - share(self.used.checked_sub(earlier.used)?);
+        Some(share(self.idle.checked_sub(earlier.idle)?).min(unused))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMITS: Limits = Limits { cores: 2, jobs: None, memory: None, isolated: false };
+
+    fn gauge(limits: Limits, idle_cores: f64) -> Gauge {
+        Gauge { idle_cores: Some(idle_cores), ..Gauge::new(limits, Some(64 << 30)) }
+    }
+
+    #[test]
+    fn sleeping_cases_overlap_and_busy_ones_do_not() {
+        assert!(gauge(LIMITS, 0.1).admit(1) && !gauge(LIMITS, 0.1).admit(2));
+        let mut asleep = gauge(LIMITS, 1.9);
+        assert!(asleep.admit(20));
+        assert!(!asleep.admit(21), "one idle window admits one case");
+    }
+
+    #[test]
+    fn jobs_and_memory_cap_an_idle_machine_but_one_case_always_runs() {
+        assert!(!gauge(Limits { jobs: Some(1), ..LIMITS }, 2.0).admit(1));
+        let budget = |memory| gauge(Limits { memory: Some(memory), ..LIMITS }, 2.0);
+        assert!(budget(2 << 30).admit(3) && !budget(2 << 30).admit(4));
+        assert!(budget(1).admit(0) && !budget(1).admit(1));
+        assert!(!Gauge { free: Some(100 * MIB), ..gauge(LIMITS, 2.0) }.admit(1));
+    }
+}
