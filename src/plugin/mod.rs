@@ -12,3 +12,4 @@ mod warm;
 
 pub use pool::Pool;
 pub use shim::{Attachment, Shim};
+pub use warm::Launch;

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use tokio::sync::OnceCell;
 
 use super::schema::Schemas;
-use super::warm::Warm;
+use super::warm::{Launch, Warm};
 use crate::process::Reaper;
 use crate::proxy::Authority;
 use crate::sync::Locked;
@@ -39,8 +39,7 @@ pub struct Pool {
 
 pub(super) struct Lease {
     pub process: Arc<Warm>,
-    sha256: String,
-    region: String,
+    launch: Launch,
     _counted: Arc<()>,
 }
 
@@ -83,20 +82,23 @@ impl Pool {
 
     fn shed(&self, capacity: usize) {
         let mut idle = self.idle.locked();
-        idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && lease.process.is_alive());
+        let has_use = |lease: &Lease| {
+            lease.process.is_alive() && lease.launch.folder.as_ref().is_none_or(|folder| folder.exists())
+        };
+        idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && has_use(lease));
         let surplus = (Arc::strong_count(&self.census) - 1).saturating_sub(capacity).min(idle.len());
         idle.drain(..surplus);
     }
 
     /// An error means that this build cannot be served warm.
-    pub(super) async fn schemas(&self, binary: &Binary, region: &str) -> Result<Arc<Schemas>> {
-        let cell = self.schemas.locked().entry(binary.sha256.clone()).or_default().clone();
+    pub(super) async fn schemas(&self, launch: &Launch) -> Result<Arc<Schemas>> {
+        let cell = self.schemas.locked().entry(launch.binary.sha256.clone()).or_default().clone();
         let fetch = async {
-            let file = Some(self.folder.join(&binary.sha256)).filter(|_| !is_script(binary));
+            let file = Some(self.folder.join(&launch.binary.sha256)).filter(|_| !is_script(&launch.binary));
             if let Some(Ok(schemas)) = file.as_deref().map(Schemas::load) {
                 return Ok(schemas);
             }
-            let lease = self.start(binary, region).await?;
+            let lease = self.start(launch).await?;
             let schemas = Schemas::fetch(&lease.process, file.as_deref()).await?;
             self.give_back(lease);
             anyhow::Ok(schemas)
@@ -107,14 +109,11 @@ impl Pool {
     }
 
     /// A process for one command.
-    pub(super) async fn lease(&self, binary: &Binary, region: &str, need: Need<'_>) -> Result<Lease> {
+    pub(super) async fn lease(&self, launch: &Launch, need: Need<'_>) -> Result<Lease> {
         let found = {
             let mut idle = self.idle.locked();
             let fits = |lease: &Lease| {
-                lease.sha256 == binary.sha256
-                    && lease.region == region
-                    && lease.process.is_alive()
-                    && need.accepts(&lease.process)
+                lease.launch == *launch && lease.process.is_alive() && need.accepts(&lease.process)
             };
             let preferred = idle.iter().rposition(|(_, lease)| fits(lease) && need.prefers(&lease.process));
             preferred.or_else(|| idle.iter().rposition(|(_, lease)| fits(lease))).map(|at| idle.remove(at).1)
@@ -122,16 +121,16 @@ impl Pool {
         if let Some(lease) = found {
             return Ok(lease);
         }
-        let lease = self.start(binary, region).await?;
-        self.schemas(binary, region).await?.prime(&lease.process).await?;
+        let lease = self.start(launch).await?;
+        self.schemas(launch).await?.prime(&lease.process).await?;
         Ok(lease)
     }
 
-    async fn start(&self, binary: &Binary, region: &str) -> Result<Lease> {
+    async fn start(&self, launch: &Launch) -> Result<Lease> {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
         let counted = self.census.clone();
-        let process = Arc::new(Warm::start(binary, region, &self.authority, &self.reaper).await?);
-        Ok(Lease { process, sha256: binary.sha256.clone(), region: region.into(), _counted: counted })
+        let process = Arc::new(Warm::start(launch, &self.authority, &self.reaper).await?);
+        Ok(Lease { process, launch: launch.clone(), _counted: counted })
     }
 
     /// Only for a process that has nothing under way.

@@ -23,6 +23,8 @@ use crate::sync::Locked;
 const CONFIGURE: [&str; 2] = ["Configure", "ConfigureProvider"];
 const VALIDATE: [&str; 2] = ["PrepareProviderConfig", "ValidateProviderConfig"];
 const STOP: [&str; 2] = ["Stop", "StopProvider"];
+/// The field of a request to configure that holds the provider block. The rest describes the engine.
+const CONFIG: u32 = 2;
 /// The fields of those answers that hold errors and warnings.
 const CONFIGURE_DIAGNOSTICS: u32 = 1;
 const VALIDATE_DIAGNOSTICS: u32 = 2;
@@ -56,7 +58,7 @@ impl Relay {
         stage: &Arc<Stage>,
     ) -> Result<Self> {
         let (leases, unanswered, spent, failure) = Default::default();
-        let schemas = pool.schemas(&of.binary, &of.region).await?;
+        let schemas = pool.schemas(&of.launch).await?;
         Ok(Self {
             pool: pool.clone(),
             of: of.clone(),
@@ -106,7 +108,10 @@ impl Relay {
     /// An engine configures each process once, and not every provider copes with more. One that then
     /// fails by itself, or skips the calls that it made at first, is replaced by a fresh one.
     async fn configure(&self, request: Request<Bytes>) -> Option<Response<Body>> {
-        let config = request.body().clone();
+        let message = grpc::unframe(request.body());
+        let config = message
+            .and_then(|message| grpc::field(&message, CONFIG))
+            .unwrap_or_else(|| request.body().clone());
         let mut process = self.process(Need::Exactly(&config)).await?;
         let first_called_cloud =
             process.past.locked().configured.as_ref().map(|(_, called_cloud)| *called_cloud);
@@ -158,7 +163,7 @@ impl Relay {
     async fn process(&self, need: Need<'_>) -> Option<Arc<Warm>> {
         let mut leases = self.leases.lock().await;
         if !leases.last().is_some_and(|(lease, _)| need.accepts(&lease.process)) {
-            let leased = self.pool.lease(&self.of.binary, &self.of.region, need).await;
+            let leased = self.pool.lease(&self.of.launch, need).await;
             let lease = leased.map_err(|error| *self.failure.locked() = Some(format!("{error:#}"))).ok()?;
             self.stage.add_provider(lease.process.id());
             let routed = lease.process.port.lead_to(&self.stage);
@@ -183,7 +188,7 @@ impl Relay {
         }
         match self.failure.locked().take() {
             Some(reason) => {
-                anyhow::bail!("cannot start {}: {reason}; try --isolated", of.binary.path.display())
+                anyhow::bail!("cannot start {}: {reason}; try --isolated", of.launch.binary.path.display())
             }
             None => Ok(panic),
         }

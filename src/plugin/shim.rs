@@ -18,14 +18,13 @@ use tokio_util::task::AbortOnDropHandle;
 use super::grpc::{self, Status};
 use super::pool::Pool;
 use super::relay::Relay;
+use super::warm::Launch;
 use crate::proxy::Stage;
-use crate::toolchain::Binary;
 
 /// What a stack keeps of one provider from command to command.
 #[derive(Clone)]
 pub struct Attachment {
-    pub binary: Binary,
-    pub region: String,
+    pub launch: Launch,
     pub socket: PathBuf,
     /// The last configuration, by which to pick the next command's process.
     pub config: Option<Bytes>,

@@ -1,5 +1,6 @@
 //! One provider process that the harness started, and its gRPC connection.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -46,9 +47,25 @@ const LOGS: [&str; 8] = [
 pub struct Past {
     /// A request to validate the provider's configuration, and the clean answer to it.
     pub validated: Option<(Bytes, Bytes)>,
-    /// The one request that configures it, and whether that first made it call the cloud.
+    /// Its one configuration, and whether that made it call the cloud the first time.
     pub configured: Option<(Bytes, bool)>,
     pub commands: u32,
+}
+
+/// What a process is started with, and so cannot change.
+#[derive(Clone)]
+pub struct Launch {
+    pub binary: Binary,
+    pub region: String,
+    /// Its working directory, for a program in which relative paths may matter.
+    pub folder: Option<PathBuf>,
+}
+
+impl PartialEq for Launch {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.binary.sha256, &self.region, &self.folder)
+            == (&other.binary.sha256, &other.region, &other.folder)
+    }
 }
 
 pub struct Warm {
@@ -65,25 +82,22 @@ pub struct Warm {
 }
 
 impl Warm {
-    pub async fn start(
-        binary: &Binary,
-        region: &str,
-        authority: &Arc<Authority>,
-        reaper: &Arc<Reaper>,
-    ) -> Result<Self> {
+    pub async fn start(launch: &Launch, authority: &Arc<Authority>, reaper: &Arc<Reaper>) -> Result<Self> {
         let home = TempDir::with_prefix_in("p", reaper.scratch())?;
         let port = Port::open(authority.clone()).await?;
-        let mut command = clean_command(&binary.path, home.path());
+        let mut command = clean_command(&launch.binary.path, home.path());
         command
-            .envs(port.environment(region))
+            .current_dir(launch.folder.as_deref().unwrap_or(home.path()))
+            .envs(port.environment(&launch.region))
             .envs(LOGS.map(|name| (name, "off")))
+            // Less collecting, for a fifth more memory. Its threads are left alone: with fewer, its races would hide.
+            .env("GOGC", "200")
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
         // Here `SSL_CERT_FILE` is enough, and AWS's SDK may refuse to add a bundle to a client a second time.
         if cfg!(target_os = "linux") {
             command.env_remove("AWS_CA_BUNDLE");
         }
-        command.envs(std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("SQP_")?.to_owned(), v))));
         let mut session = Session::spawn(command, Role::Provider, reaper)?;
         let (died, last_words) = watch::channel(None);
         let stderr = session.child.stderr.take().context("no standard error")?;
@@ -133,7 +147,7 @@ impl Warm {
     }
 
     pub fn config(&self) -> Option<Bytes> {
-        self.past.locked().configured.as_ref().map(|(request, _)| request.clone())
+        self.past.locked().configured.as_ref().map(|(config, _)| config.clone())
     }
 
     pub fn is_alive(&self) -> bool {

@@ -130,3 +130,20 @@ cases:
         role       = aws_iam_role.r.name
         policy_arn = "arn:aws:iam::aws:policy/ReadOnlyAccess"
       }
+
+  - name: providers-share-the-programs-folder
+    <<: *both
+    terraform: |
+      resource "local_file" "page" {
+        filename = "page.txt"
+        content  = "hello"
+      }
+      resource "aws_s3_bucket" "b" { bucket = var.prefix }
+      resource "aws_s3_object" "page" {
+        bucket = aws_s3_bucket.b.id
+        key    = "a page"
+        source = local_file.page.filename
+      }
+    steps:
+      - apply
+      - assert: { cloud: s3:GetObject, params: { Bucket: "{{ prefix }}", Key: a page }, path: ContentLength, equals: 5 }

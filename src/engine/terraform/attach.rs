@@ -1,18 +1,20 @@
 //! Attaches a stack's commands to warm providers, wherever that cannot change what they do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::workspace::sources;
+use super::workspace::{Workspace, sources};
 use crate::engine::Config;
 use crate::history::Event;
-use crate::plugin::{Attachment, Pool, Shim};
+use crate::plugin::{Attachment, Launch, Pool, Shim};
 use crate::proxy::Stage;
 use crate::toolchain::ProviderAddress;
+
+/// An attached engine lives for a fraction of a second, and mostly waits.
+const ENGINE_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMAXPROCS", "1")];
 
 pub(super) struct Attachments {
     pool: Arc<Pool>,
@@ -27,14 +29,19 @@ pub(super) struct Attachments {
 
 /// The shims of one command.
 #[derive(Default)]
-pub(super) struct Attached(Vec<(ProviderAddress, Shim)>);
+pub(super) struct Attached {
+    shims: Vec<(ProviderAddress, Shim)>,
+    /// The engine starts no provider, so none inherits its tuning.
+    is_complete: bool,
+}
 
 impl Attachments {
     pub fn new(pool: Arc<Pool>, region: String) -> Self {
         Self { pool, region, warm: BTreeMap::new(), plain: BTreeMap::new(), words: Arc::default() }
     }
 
-    pub fn configure(&mut self, config: &Config, home: &Path) {
+    pub fn configure(&mut self, config: &Config, workspace: &Workspace) {
+        let folder = config.program.may_use_files().then(|| workspace.root.clone());
         Arc::make_mut(&mut self.words).extend(config.program.words.iter().cloned());
         let mut before = std::mem::take(&mut self.warm);
         self.plain.clear();
@@ -44,9 +51,12 @@ impl Attachments {
                 continue;
             }
             let attachment = Attachment {
-                binary: binary.clone(),
-                region: self.region.clone(),
-                socket: home.join(format!("{index}.sock")),
+                launch: Launch {
+                    binary: binary.clone(),
+                    region: self.region.clone(),
+                    folder: folder.clone(),
+                },
+                socket: workspace.home.join(format!("{index}.sock")),
                 config: before.remove(address).and_then(|before| before.config),
             };
             self.warm.insert(address.clone(), attachment);
@@ -69,13 +79,13 @@ impl Attachments {
                 });
             }
         }
-        Attached(shims)
+        Attached { shims, is_complete: self.plain.is_empty() }
     }
 
     /// Returns the providers' panics.
     pub async fn detach(&mut self, attached: Attached, is_orderly: bool) -> Result<String> {
         let mut panics = String::new();
-        for (address, shim) in attached.0 {
+        for (address, shim) in attached.shims {
             if let Some(attachment) = self.warm.get_mut(&address) {
                 panics += &shim.close(attachment, is_orderly).await?;
             }
@@ -85,17 +95,16 @@ impl Attachments {
 }
 
 impl Attached {
-    pub fn environment(&self) -> Vec<(String, String)> {
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
         let each = self
-            .0
+            .shims
             .iter()
             .flat_map(|(address, shim)| sources(address).into_iter().map(|source| (source, shim.reattach())));
         let entries: Map<_, _> = each.collect();
-        if entries.is_empty() {
-            return Vec::new();
-        }
-        let mut all = vec![("TF_REATTACH_PROVIDERS".to_owned(), Value::from(entries).to_string())];
-        all.extend(std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("SQE_")?.to_owned(), v))));
-        all
+        let reattach =
+            (!entries.is_empty()).then(|| ("TF_REATTACH_PROVIDERS", Value::from(entries).to_string()));
+        let tuning =
+            ENGINE_TUNING.iter().filter(|_| self.is_complete).map(|(name, value)| (*name, value.to_string()));
+        tuning.chain(reattach).collect()
     }
 }

@@ -192,9 +192,7 @@ impl Engine for Terraform {
             .write_variables(&config)
             .and_then(|()| self.workspace.link_providers(&config))
             .context(failed)?;
-        self.attachments
-            .iter_mut()
-            .for_each(|attachments| attachments.configure(&config, &self.workspace.home));
+        self.attachments.iter_mut().for_each(|attachments| attachments.configure(&config, &self.workspace));
         self.config = Some(config);
         Ok(())
     }

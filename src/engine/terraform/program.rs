@@ -20,6 +20,13 @@ const MAX_BYTES: u64 = 512 << 20;
 /// Where `terraform get` keeps modules that are not local.
 const FETCHED_MODULES: &str = ".terraform/modules";
 
+/// Providers that write no file of their own.
+const FILELESS_PROVIDERS: [&str; 7] = ["aws", "awscc", "http", "null", "random", "time", "tls"];
+
+static FILE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\bpath\.(module|root|cwd)|\bprovisioner\b|\bfileset\b|\.(tf|tofu|tfstate)\b"#)
+        .expect("a valid pattern")
+});
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bvar\.([\w-]+)").expect("a valid pattern"));
 static IMPURE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(timestamp|plantimestamp|uuid|bcrypt)\(").expect("a valid pattern"));
@@ -82,6 +89,14 @@ impl Program {
     /// Why a provider cannot be served by a warm process, if it cannot.
     pub(super) fn needs_own_process(&self, provider: &ProviderAddress) -> Option<&'static str> {
         self.aliased.contains(provider).then_some("it has several configurations, and a process holds one")
+    }
+
+    /// Whether a provider could be handed a relative path, and so must run in the program's folder. With
+    /// only sources there, nothing to make a file and no mention of one, it cannot.
+    pub(super) fn may_use_files(&self) -> bool {
+        let makes_files = |provider: &ProviderAddress| !FILELESS_PROVIDERS.contains(&provider.name.as_str());
+        self.providers.keys().any(makes_files)
+            || self.files.values().any(|text| text.as_ref().is_none_or(|text| FILE.is_match(text)))
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<(), Problem> {
