@@ -40,13 +40,14 @@ fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
         let (harness, runtime) = (harness.clone(), runtime.handle().clone());
         Trial::ignorable_test(job.id(), move || test(&runtime, &harness, job))
     };
-    let trials = Selection::default().jobs(&suites)?.into_iter().map(trial).collect();
+    let trials = Selection::default().jobs(&suites, &Options::default())?.into_iter().map(trial).collect();
     Ok(libtest_mimic::run(arguments, trials).exit_code())
 }
 
 fn test(runtime: &Handle, harness: &OnceCell<Arc<Harness>>, job: Job) -> Result<Completion, Failed> {
     let start = || async { Harness::start(Workbench::open().await?, Options::default(), &[]).await };
-    let result = runtime.block_on(async { harness.get_or_try_init(start).await?.clone().run(job).await });
+    let result =
+        runtime.block_on(async { anyhow::Ok(harness.get_or_try_init(start).await?.clone().run(job).await) });
     let result = result.map_err(|error| format!("{error:#}"))?;
     match result.judgement.verdict {
         Verdict::Pass | Verdict::Known => Ok(Completion::Completed),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::args::SelectArgs;
 use super::say;
 use crate::report::terminal::counted;
-use crate::run::Workbench;
+use crate::run::{Options, Workbench};
 
 pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
     let suites = Workbench::open().await?.load(paths)?;
@@ -17,7 +17,8 @@ pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
 }
 
 pub(super) async fn list(args: &SelectArgs) -> Result<()> {
-    let jobs = args.selection()?.jobs(&Workbench::open().await?.load(&args.suites.paths)?)?;
+    let jobs =
+        args.selection()?.jobs(&Workbench::open().await?.load(&args.suites.paths)?, &Options::default())?;
     let width = jobs.iter().map(|job| job.id().chars().count()).max().unwrap_or_default();
     for job in jobs {
         let tags =

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use futures::stream::FuturesUnordered;
-use futures::{TryFutureExt, TryStreamExt};
+use futures::{FutureExt, StreamExt};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -24,7 +24,7 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
     let mut interrupted = std::pin::pin!(interruption()?);
     let prepare = async {
         let workbench = Workbench::open().await?;
-        let jobs = args.select.selection()?.jobs(&workbench.load(&args.select.suites.paths)?)?;
+        let jobs = args.select.selection()?.jobs(&workbench.load(&args.select.suites.paths)?, &options)?;
         let harness = Harness::start(workbench, options, &jobs).await?;
         out.as_deref().map(Results::prepare).transpose()?;
         anyhow::Ok((harness, jobs))
@@ -66,10 +66,10 @@ async fn run_all(harness: &Arc<Harness>, jobs: Vec<Job>) -> Result<Vec<CaseResul
     let each = jobs
         .into_iter()
         .enumerate()
-        .map(|(index, job)| harness.clone().run(job).map_ok(move |result| (index, result)));
+        .map(|(index, job)| harness.clone().run(job).map(move |result| (index, result)));
     let mut running: FuturesUnordered<_> = each.collect();
     let mut results = Vec::new();
-    while let Some((index, result)) = running.try_next().await? {
+    while let Some((index, result)) = running.next().await {
         bar.suspend(|| say(terminal::case(&result, console::colors_enabled())));
         bar.inc(1);
         results.push((index, result));

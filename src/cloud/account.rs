@@ -140,7 +140,9 @@ impl Account {
         if length > 0 {
             headers.insert(header::CONTENT_LENGTH, length.into());
         }
-        headers.extend(host.map(|host| (header::HOST, host)));
+        if let Some(host) = host {
+            headers.insert(header::HOST, host);
+        }
         headers.insert("x-moto-account-id", self.id.parse()?);
         aws::sign(&mut request, &self.keys, &signing_name, &region)?;
         self.endpoint.send(request).await

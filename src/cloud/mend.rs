@@ -10,7 +10,7 @@ use http::Request;
 use serde_json::{Value, json};
 
 use super::{Account, Reply};
-use crate::aws::{Call, Stock};
+use crate::aws::{ApiError, Call, Stock};
 
 /// Stands in where moto needs a password that the caller did not send. No call reads it back.
 const SOME_PASSWORD: &str = "stackquake-sandbox";
@@ -33,12 +33,13 @@ impl Mends {
                 return reply.clone();
             }
             if let Some(error) = operation.stock_error(Stock::TokenMismatch) {
-                return Reply::Answered { response: call.write_error(&error), answer: Err(error) };
+                return refusal(call, error);
             }
         }
         let reply = match operation.call().as_str() {
             "iam:CreateLoginProfile" => create_login_profile(account, request, call).await,
             "iam:UpdateLoginProfile" => update_login_profile(account, call).await,
+            "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(account, request, call).await),
             _ => Ok(account.send_unmended(request, Some(call)).await),
         };
         let reply = reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")));
@@ -80,6 +81,18 @@ async fn update_login_profile(account: &Account, call: &Call) -> Result<Reply> {
         params[name] = value.clone();
     }
     iam(account, "UpdateLoginProfile", call, &params).await
+}
+
+/// moto fails on a role that is not in the profile, where IAM says that there is no such thing.
+async fn remove_role(account: &Account, request: Request<Bytes>, call: &Call) -> Reply {
+    match account.send_unmended(request, Some(call)).await {
+        Reply::Unsupported(_) => refusal(call, call.operation.error("NoSuchEntity", None, None)),
+        reply => reply,
+    }
+}
+
+fn refusal(call: &Call, error: ApiError) -> Reply {
+    Reply::Answered { response: call.write_error(&error), answer: Err(error) }
 }
 
 async fn iam(account: &Account, name: &str, beside: &Call, params: &Value) -> Result<Reply> {

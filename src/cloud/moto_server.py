@@ -12,6 +12,7 @@ import logging
 import re
 import socket
 import threading
+import traceback
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -69,7 +70,9 @@ class Handler(MotoRequestHandler):
             answer, fields = b"".join(chunks), headers.to_wsgi_list()
         except Exception as error:  # noqa: BLE001
             # The harness reports the reason, and blames the sandbox.
-            status, answer, fields = "501 Not Implemented", f"{type(error).__name__}: {error}".encode(), []
+            where = traceback.extract_tb(error.__traceback__)[-1].name
+            reason = f"{type(error).__name__} in {where}: {error}"
+            status, answer, fields = "501 Not Implemented", reason.encode(), []
         if self.command != "HEAD":
             fields = [field for field in fields if field[0].lower() != "content-length"]
             fields.append(("Content-Length", str(len(answer))))

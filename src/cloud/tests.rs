@@ -156,3 +156,16 @@ async fn a_cloud_that_cannot_be_read_is_unknown_rather_than_empty() {
         [Sighting { presence: Presence::Unknown(_), .. }, Sighting { presence: Presence::Unknown(_), .. }]
     ));
 }
+
+#[tokio::test]
+async fn removing_a_role_that_is_not_in_the_profile_finds_no_such_entity() {
+    let traffic = traffic();
+    call(&traffic, "iam:CreateRole", json!({"RoleName": "r", "AssumeRolePolicyDocument": TRUST_POLICY}))
+        .await;
+    call(&traffic, "iam:CreateInstanceProfile", json!({"InstanceProfileName": "p"})).await;
+    let both = json!({"InstanceProfileName": "p", "RoleName": "r"});
+    assert_eq!(
+        reply(&traffic, "iam:RemoveRoleFromInstanceProfile", both).await.summary(),
+        "404 NoSuchEntity"
+    );
+}

@@ -17,8 +17,8 @@ pub struct CaseInfo {
     pub engine_binary: Tool,
     /// The providers that the case starts with.
     pub providers: BTreeMap<String, Tool>,
-    /// The builds that later steps change to.
-    pub upgrades: Vec<(String, Tool)>,
+    /// The builds that later steps change to, or that only the setup uses.
+    pub other_builds: Vec<(String, Tool)>,
     pub cloud: String,
     /// The entries that apply to this engine and provider version.
     pub known: Vec<Known>,

@@ -29,6 +29,23 @@ pub struct Journal {
 struct Inner {
     history: History,
     file: Option<File>,
+    /// How many entries are past revising.
+    written: usize,
+    holding: bool,
+}
+
+impl Inner {
+    fn flush(&mut self) {
+        let entries = &mut self.history.entries;
+        let write =
+            |file: &mut File| entries[self.written..].iter().try_for_each(|entry| write_line(file, entry));
+        if let Some(Err(error)) = self.file.as_mut().map(write) {
+            self.file = None;
+            let event = Event::HarnessFailed { reason: format!("cannot write the case's history: {error}") };
+            entries.push(Entry { at: entries.last().map_or(0.0, |last| last.at), step: None, event });
+        }
+        self.written = entries.len();
+    }
 }
 
 impl Journal {
@@ -42,7 +59,10 @@ impl Journal {
             .transpose()
             .context("cannot write the case's history")?;
         let history = History { case, entries: Vec::new() };
-        Ok(Self { started: Instant::now(), inner: Mutex::new(Inner { history, file }) })
+        Ok(Self {
+            started: Instant::now(),
+            inner: Mutex::new(Inner { history, file, written: 0, holding: false }),
+        })
     }
 
     pub fn now(&self) -> Seconds {
@@ -56,13 +76,23 @@ impl Journal {
 
     pub fn record(&self, step: Option<StepId>, event: Event) {
         let mut inner = self.inner.locked();
-        let entry = Entry { at: self.now(), step, event };
-        if let Some(Err(error)) = inner.file.as_mut().map(|file| write_line(file, &entry)) {
-            inner.file = None;
-            let event = Event::HarnessFailed { reason: format!("cannot write the case's history: {error}") };
-            inner.history.entries.push(Entry { at: entry.at, step: None, event });
+        inner.history.entries.push(Entry { at: self.now(), step, event });
+        if !inner.holding {
+            inner.flush();
         }
-        inner.history.entries.push(entry);
+    }
+
+    /// Keeps events out of the file until `release`, since it is not yet known which values are secret.
+    pub fn hold(&self) {
+        self.inner.locked().holding = true;
+    }
+
+    /// Writes the events that were held, once `revise` has seen each.
+    pub fn release(&self, revise: impl Fn(&mut Event)) {
+        let inner = &mut *self.inner.locked();
+        inner.history.entries[inner.written..].iter_mut().for_each(|entry| revise(&mut entry.event));
+        inner.holding = false;
+        inner.flush();
     }
 
     pub fn read<T>(&self, reader: impl FnOnce(&History) -> T) -> T {

@@ -20,14 +20,23 @@ const LONGEST_HOLD: Duration = Duration::from_secs(60);
 /// An answer for the caller, and how the history words it.
 type Told = (Response<Bytes>, String);
 
-/// `None` means that the connection is to be reset.
-///
+/// How the connection of a call with no answer ends.
+#[derive(Debug, PartialEq)]
+pub(super) enum Unanswered {
+    Reset,
+    /// For a lost answer: every SDK retries after this, while Go's first SDK gives up after a reset.
+    Closed,
+}
+
 /// The exchange runs as a task of its own: a caller that hangs up drops this future, and the cloud's
 /// side of the call must still be finished and recorded.
-pub(super) async fn start(stage: &Arc<Stage>, request: Request<Bytes>) -> Option<Response<Bytes>> {
+pub(super) async fn start(
+    stage: &Arc<Stage>,
+    request: Request<Bytes>,
+) -> Result<Response<Bytes>, Unanswered> {
     let call = stage.traffic.account.models().identify(&request);
     if call.is_none() && aws::scope(&request).is_none() {
-        return Some(port::refuse(stage, request.uri().host().unwrap_or_default()));
+        return Ok(port::refuse(stage, request.uri().host().unwrap_or_default()));
     }
     let mut record = stage.traffic.open_record(call.as_ref());
     if call.is_none() {
@@ -38,7 +47,7 @@ pub(super) async fn start(stage: &Arc<Stage>, request: Request<Bytes>) -> Option
     record.invocation = invocation.and_then(|id| id.to_str().ok()).map(str::to_owned);
     let (caller, answer) = oneshot::channel();
     stage.in_flight.spawn(Exchange { stage: stage.clone(), request, call, record, caller }.run());
-    answer.await.ok()
+    answer.await.unwrap_or(Err(Unanswered::Reset))
 }
 
 struct Exchange {
@@ -46,7 +55,7 @@ struct Exchange {
     request: Request<Bytes>,
     call: Option<Call>,
     record: CallRecord,
-    caller: oneshot::Sender<Response<Bytes>>,
+    caller: oneshot::Sender<Result<Response<Bytes>, Unanswered>>,
 }
 
 impl Exchange {
@@ -69,7 +78,10 @@ impl Exchange {
                 reply: None,
             });
         }
-        record.told = told.and_then(|(response, summary)| caller.send(response).ok().map(|()| summary));
+        let (response, summary) = told.unzip();
+        let unanswered =
+            if record.cloud == CloudAnswer::NotSent { Unanswered::Reset } else { Unanswered::Closed };
+        record.told = caller.send(response.ok_or(unanswered)).ok().and(summary);
         stage.record(Event::CallEnded(Box::new(record)));
     }
 

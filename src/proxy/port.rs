@@ -17,6 +17,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use socket2::{SockRef, Socket};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Authority, Stage, exchange};
@@ -25,10 +26,25 @@ use crate::sync::Locked;
 const AWS_DOMAINS: [&str; 5] =
     [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".api.aws", ".on.aws"];
 
-type Route = Arc<Mutex<Option<Arc<Stage>>>>;
+/// After a failure to accept, such as too many open files, which another try at once would meet again.
+const PAUSE: Duration = Duration::from_millis(100);
 
-/// A connection belongs to the stage that the port led to when it was accepted, and closes with that
-/// stage. With no stage, the port hangs up. So no call can land in another step or case.
+type Route = Arc<Mutex<Option<Lead>>>;
+
+#[derive(Clone)]
+struct Lead {
+    stage: Arc<Stage>,
+    ended: CancellationToken,
+}
+
+impl Lead {
+    fn spawn(&self, connection: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.ended.clone().run_until_cancelled_owned(connection));
+    }
+}
+
+/// A connection belongs to the stage that the port led to when it was accepted, and closes when the
+/// port no longer leads there. With no stage, the port hangs up. So no call can land in another step or case.
 pub struct Port {
     address: SocketAddr,
     authority: Arc<Authority>,
@@ -41,7 +57,9 @@ pub struct Routed(Route);
 
 impl Drop for Routed {
     fn drop(&mut self) {
-        *self.0.locked() = None;
+        if let Some(lead) = self.0.locked().take() {
+            lead.ended.cancel();
+        }
     }
 }
 
@@ -56,7 +74,7 @@ impl Port {
     }
 
     pub fn lead_to(&self, stage: &Arc<Stage>) -> Routed {
-        *self.route.locked() = Some(stage.clone());
+        *self.route.locked() = Some(Lead { stage: stage.clone(), ended: stage.over.child_token() });
         Routed(self.route.clone())
     }
 
@@ -85,17 +103,23 @@ impl Port {
 async fn listen(listener: TcpListener, authority: Arc<Authority>, route: Route) {
     loop {
         let accepted = listener.accept().await;
-        let Some(stage) = route.locked().clone() else { continue };
-        match accepted {
-            Ok((stream, _)) => stage.clone().spawn_connection(serve(stream, authority.clone(), stage)),
-            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-            Err(error) => return stage.fail(format!("the proxy cannot accept connections: {error}")),
+        let lead = route.locked().clone();
+        match (accepted, lead) {
+            (Ok((stream, _)), Some(lead)) => lead.clone().spawn(serve(stream, authority.clone(), lead)),
+            (Err(error), lead) if error.kind() != io::ErrorKind::ConnectionAborted => {
+                lead.inspect(|lead| {
+                    lead.stage.fail(format!("the proxy cannot accept a connection: {error}"))
+                });
+                tokio::time::sleep(PAUSE).await;
+            }
+            _ => {}
         }
     }
 }
 
 /// Speaks the outer, plain HTTP: a `CONNECT` to an AWS host opens a tunnel, and all else is refused.
-async fn serve(stream: TcpStream, authority: Arc<Authority>, stage: Arc<Stage>) {
+async fn serve(stream: TcpStream, authority: Arc<Authority>, lead: Lead) {
+    let stage = lead.stage.clone();
     let socket = match stream.set_nodelay(true).and_then(|()| SockRef::from(&stream).try_clone()) {
         Ok(socket) => Arc::new(socket),
         Err(error) => return stage.fail(format!("the proxy cannot set up a connection: {error}")),
@@ -105,7 +129,7 @@ async fn serve(stream: TcpStream, authority: Arc<Authority>, stage: Arc<Stage>) 
         let response =
             if request.method() == Method::CONNECT && AWS_DOMAINS.iter().any(|end| host.ends_with(end)) {
                 let tunnel = tunnel(request, host, socket.clone(), authority.clone(), stage.clone());
-                stage.spawn_connection(async { drop(tunnel.await) });
+                lead.spawn(async { drop(tunnel.await) });
                 Response::default()
             } else {
                 refuse(&stage, &host).map(Full::new)
@@ -140,11 +164,11 @@ async fn tunnel(
         head.uri = Uri::builder().scheme("https").authority(host.as_str()).path_and_query(path).build()?;
         let request = Request::from_parts(head, body.collect().await?.to_bytes());
         match exchange::start(&stage, request).await {
-            Some(response) => Ok(response.map(Full::new)),
-            None => {
+            Ok(response) => Ok(response.map(Full::new)),
+            Err(unanswered) => {
                 // With no time to linger, closing sends a reset.
-                socket.set_linger(Some(Duration::ZERO))?;
-                anyhow::bail!("reset on purpose")
+                socket.set_linger((unanswered == exchange::Unanswered::Reset).then_some(Duration::ZERO))?;
+                anyhow::bail!("unanswered on purpose")
             }
         }
     });

@@ -87,10 +87,6 @@ impl Stage {
         }
     }
 
-    pub(super) fn spawn_connection(&self, connection: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.over.clone().run_until_cancelled_owned(connection));
-    }
-
     /// The first rule that matches this attempt and is not used up.
     pub(super) fn choose(&self, call: &Call) -> Option<usize> {
         let name = call.operation.call();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Authority, Port, Stage, Traffic};
+use super::{Authority, Port, Routed, Stage, Traffic};
 use crate::aws::{self, Keys};
 use crate::history::{CallRecord, CloudAnswer, Event};
 use crate::suite::StepKind;
@@ -14,7 +14,9 @@ struct Proxy {
     stage: Arc<Stage>,
     client: reqwest::Client,
     traffic: Arc<Traffic>,
-    _guards: Box<dyn Send + Sync>,
+    port: Port,
+    routed: Option<Routed>,
+    _folder: tempfile::TempDir,
 }
 
 impl Proxy {
@@ -36,7 +38,9 @@ impl Proxy {
         Self {
             client: client.build().unwrap(),
             traffic,
-            _guards: Box::new((port.lead_to(&stage), port, folder)),
+            routed: Some(port.lead_to(&stage)),
+            port,
+            _folder: folder,
             stage,
         }
     }
@@ -267,4 +271,15 @@ async fn secrets_in_calls_and_answers_are_not_recorded() {
         !stored.contains("planted-password")
             && !stored.contains(key["AccessKey"]["SecretAccessKey"].as_str().unwrap())
     );
+}
+
+#[tokio::test]
+async fn a_kept_connection_does_not_follow_its_old_route() {
+    let mut proxy = Proxy::with("").await;
+    proxy.create_user("a").await.unwrap();
+    proxy.routed = None;
+    let _next_case = proxy.port.lead_to(&Stage::new(traffic(), 0, Vec::new()));
+    // The first try may still meet the connection as it closes.
+    let _ = proxy.call("iam:ListUsers", json!({})).await;
+    assert_eq!(proxy.users().await, [""; 0]);
 }

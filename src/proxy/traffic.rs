@@ -75,6 +75,19 @@ impl Traffic {
         Ok(reply)
     }
 
+    /// Stores the calls that the journal held back, without the secrets that have since come to light.
+    pub fn release(&self) {
+        self.journal.release(|event| {
+            let Event::CallEnded(call) = event else { return };
+            self.secrets.scrub_value(&mut call.params);
+            match &mut call.cloud {
+                CloudAnswer::Done { answer, .. } => self.secrets.scrub_value(answer),
+                CloudAnswer::Refused { message, .. } => *message = self.secrets.scrub(message),
+                _ => {}
+            }
+        });
+    }
+
     pub(super) fn remember(&self, seen: Seen) {
         self.seen.locked().push(Arc::new(seen));
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::check::{self, Judgement, Verdict};
-use crate::history::{History, Seconds, Tool};
+use crate::history::{CaseInfo, Entry, Event, History, Seconds, Tool};
 use crate::problem::Problem;
 
 const FORMAT: u32 = 1;
@@ -53,8 +53,9 @@ pub struct BinaryUsed {
 impl CaseResult {
     pub fn judge(history: &History, file: Option<PathBuf>) -> Self {
         let case = history.case.clone();
-        let upgrades = case.upgrades.iter().map(|(name, tool)| (name, tool));
-        let tools = [(&case.engine, &case.engine_binary)].into_iter().chain(&case.providers).chain(upgrades);
+        let other_builds = case.other_builds.iter().map(|(name, tool)| (name, tool));
+        let tools =
+            [(&case.engine, &case.engine_binary)].into_iter().chain(&case.providers).chain(other_builds);
         let used = |(name, tool): (&String, &Tool)| BinaryUsed {
             name: name.clone(),
             version: tool.version.clone(),
@@ -76,6 +77,12 @@ impl CaseResult {
             rerun: case.rerun,
             history: file,
         }
+    }
+
+    /// A case of which there is no history: it is inconclusive.
+    pub fn unrecorded(case: CaseInfo, reason: String) -> Self {
+        let entries = vec![Entry { at: 0.0, step: None, event: Event::HarnessFailed { reason } }];
+        Self::judge(&History { case, entries }, None)
     }
 }
 
@@ -110,7 +117,10 @@ impl Results {
         }
         #[derive(Deserialize)]
         struct SavedCase {
-            history: PathBuf,
+            suite: String,
+            name: String,
+            engine: String,
+            history: Option<PathBuf>,
         }
         let path = folder.join(FILE);
         let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -122,8 +132,12 @@ impl Results {
             path.display(),
             saved.format
         );
-        let judge = |case: SavedCase| {
-            Ok(CaseResult::judge(&History::load(&folder.join(&case.history))?, Some(case.history)))
+        let judge = |SavedCase { suite, name, engine, history }| match history {
+            Some(file) => Ok(CaseResult::judge(&History::load(&folder.join(&file))?, Some(file))),
+            None => Ok(CaseResult::unrecorded(
+                CaseInfo { suite, name, engine, ..CaseInfo::default() },
+                "the run kept no history of it".into(),
+            )),
         };
         saved.cases.into_iter().map(judge).collect::<Result<_>>().map(Self::new)
     }

@@ -1,8 +1,10 @@
 //! Results as text: each finding reads as a bug report.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use console::Style;
+use regex::Regex;
 
 use super::{CaseResult, Results};
 use crate::check::{Finding, Verdict};
@@ -10,6 +12,11 @@ use crate::problem::excerpt;
 
 /// The whole stack of a panic is in `results.json`.
 const STACK_LINES: usize = 12;
+
+/// The part of an SDK's error that differs on every run and says nothing.
+static REQUEST_ID: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"operation error [^:]+: \w+, https response error StatusCode: \d+, RequestID: [^,]*, (HostID: [^,]*, )?").expect("a valid pattern")
+});
 
 /// `colour` is whether to use any.
 pub fn case(result: &CaseResult, colour: bool) -> String {
@@ -49,7 +56,9 @@ pub fn details(result: &CaseResult) -> Vec<String> {
         lines.push(format!("rerun: {}", result.rerun));
     }
     // Messages quote providers and clouds, whose text must not drive the terminal.
-    let visible = |line: &str| line.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let visible = |line: &str| {
+        REQUEST_ID.replace_all(line, "").chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+    };
     lines.iter().flat_map(|line| line.lines()).map(visible).collect()
 }
 

@@ -45,7 +45,7 @@ impl CaseRun<'_> {
                     let shown =
                         if seen.shown.contains("<secret ") { "the value given" } else { &wanted.shown };
                     (
-                        (seen == wanted) == equals,
+                        (seen == wanted) == equals && (equals || !actual.is_null()),
                         format!("{} {shown}", if equals { "be" } else { "differ from" }),
                     )
                 }

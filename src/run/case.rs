@@ -210,6 +210,8 @@ impl<'a> CaseRun<'a> {
         }
         let id = self.begin(info.clone());
         self.last_engine_step = Some(id);
+        self.mask_variables(&name);
+        self.traffic.journal.hold();
         let stage = Stage::new(self.traffic.clone(), id, rules);
         let executed = self.stacks[&name].engine.execute(command, &stage).await;
         stage.close().await;
@@ -221,6 +223,7 @@ impl<'a> CaseRun<'a> {
             let snapshot = self.snapshot(&name, &state);
             self.record(id, Event::StateRefreshed(snapshot));
         }
+        self.traffic.release();
         let secrets = &self.traffic.secrets;
         let texts = outcome.errors.iter_mut().map(|error| &mut error.message).chain(&mut outcome.panic);
         texts.for_each(|text| *text = secrets.scrub(text));
@@ -282,7 +285,10 @@ impl<'a> CaseRun<'a> {
         Ok(())
     }
 
-    pub fn begin(&mut self, info: StepInfo) -> StepId {
+    pub fn begin(&mut self, mut info: StepInfo) -> StepId {
+        // Only the numbers of these lines are ever shown, and their text may hold a password.
+        let places = info.faults.iter_mut().map(|fault| &mut fault.place).chain(&mut info.place);
+        places.for_each(|place| place.text.clear());
         self.record(self.steps, Event::StepStarted(Box::new(info)));
         self.steps += 1;
         self.steps - 1

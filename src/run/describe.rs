@@ -10,11 +10,7 @@ use crate::version::Constraint;
 
 /// A skipped job has no kit.
 pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo {
-    let builds = kit.map_or(&[][..], |kit| &kit.providers);
-    let aws = builds
-        .iter()
-        .rfind(|(address, _)| address.name == "aws")
-        .and_then(|(_, build)| build.version.as_ref());
+    let aws = kit.and_then(Kit::aws_version);
     let known = job.case.known.iter().filter(|entry| {
         let allows = |all: &Vec<_>| aws.is_some_and(|aws| all.iter().any(|one| Constraint::allows(one, aws)));
         entry.engines.as_ref().is_none_or(|engines| engines.contains(&job.engine))
@@ -34,9 +30,9 @@ pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo 
         rerun: rerun(job, options),
         ..CaseInfo::default()
     };
-    for (address, build) in builds {
+    for (address, build) in kit.iter().flat_map(|kit| kit.providers.iter().chain(&kit.setup_providers)) {
         match info.providers.contains_key(&address.name) {
-            true => info.upgrades.push((address.name.clone(), described(build))),
+            true => info.other_builds.push((address.name.clone(), described(build))),
             false => drop(info.providers.insert(address.name.clone(), described(build))),
         }
     }

@@ -9,13 +9,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::schedule::{Limits, Scheduler};
-use super::tools::{Kit, all_wanted};
+use super::tools::Kit;
 use super::{Job, Options, case, describe};
 use crate::aws::Models;
 use crate::cloud::{Endpoint, Sandbox};
 use crate::history::{Event, Journal};
 use crate::plugin::Pool;
-use crate::problem::Problem;
 use crate::process::Reaper;
 use crate::proxy::Authority;
 use crate::report::CaseResult;
@@ -39,7 +38,12 @@ impl Workbench {
     }
 
     pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
-        Ok(suite::load(paths, &self.models)?)
+        // Parsers recurse, and a program's expressions can be deep. Only the pages in use cost memory.
+        let reader = std::thread::Builder::new().stack_size(512 << 20);
+        let loaded = std::thread::scope(|scope| {
+            reader.spawn_scoped(scope, || suite::load(paths, &self.models)).map(|reading| reading.join())
+        })?;
+        Ok(loaded.map_err(|_| anyhow::anyhow!("reading the suites failed"))??)
     }
 }
 
@@ -61,7 +65,6 @@ impl Harness {
     pub async fn start(workbench: Workbench, options: Options, jobs: &[Job]) -> Result<Arc<Self>> {
         let Workbench { toolchain, python, models } = workbench;
         let runnable: Vec<_> = jobs.iter().filter(|job| job.skip_reason(&options).is_none()).collect();
-        refuse_unused(&options, jobs, &runnable)?;
         let given = options.cloud_url.as_deref().map(Endpoint::new).transpose()?;
         if let Some(endpoint) = &given {
             endpoint.probe().await?;
@@ -94,7 +97,7 @@ impl Harness {
     }
 
     /// Waits for the job's turn, runs it and judges it. Turns come in the order of the first poll.
-    pub async fn run(self: Arc<Self>, job: Job) -> Result<CaseResult> {
+    pub async fn run(self: Arc<Self>, job: Job) -> CaseResult {
         let key =
             job.case.exclusive.clone().map(|key| self.exclusive.locked().entry(key).or_default().clone());
         let turn = async {
@@ -102,7 +105,13 @@ impl Harness {
             (alone, self.scheduler.turn().await)
         };
         let _turn = self.stopping.run_until_cancelled(turn).await;
-        AbortOnDropHandle::new(tokio::spawn(async move { self.play(&job).await })).await?
+        let case = describe::info(&job, &self.options, None);
+        let played = AbortOnDropHandle::new(tokio::spawn(async move { self.play(&job).await })).await;
+        // One case's trouble, even a panic, must not cost the others their results.
+        played
+            .map_err(Into::into)
+            .flatten()
+            .unwrap_or_else(|error: anyhow::Error| CaseResult::unrecorded(case, format!("{error:#}")))
     }
 
     async fn play(&self, job: &Job) -> Result<CaseResult> {
@@ -124,44 +133,16 @@ impl Harness {
         if let Some(reason) = skipped {
             journal.record(None, Event::Skipped { reason });
         } else if let Some(kit) = &kit {
+            if kit.aws_version().is_none() && job.case.known.iter().any(|entry| entry.versions.is_some()) {
+                let message =
+                    "`known` entries with `versions` do not apply: the AWS provider's version is unknown"
+                        .into();
+                journal.record(None, Event::Noted { message });
+            }
             self.stopping.run_until_cancelled(case::run(self, job, kit, &journal, logs)).await;
+            journal.release(|_| {});
         }
         Ok(journal.read(|recorded| CaseResult::judge(recorded, history)))
-    }
-}
-
-/// A build or a value that nothing uses would let a run pass without having tested it.
-fn refuse_unused(options: &Options, jobs: &[Job], runnable: &[&Job]) -> Result<(), Problem> {
-    let used: Vec<_> = runnable
-        .iter()
-        .flat_map(|job| all_wanted(job, options))
-        .flat_map(|wanted| wanted.candidates)
-        .collect();
-    let programs = || jobs.iter().flat_map(|job| job.case.programs());
-    if let Some(name) = options.providers.keys().find(|name| !used.contains(name)) {
-        let problem =
-            Problem::new(format!("no selected case uses the provider given by `--provider {name}=...`"));
-        let mut names: Vec<_> =
-            programs().flat_map(|program| program.providers().keys()).map(|address| &address.name).collect();
-        names.sort();
-        names.dedup();
-        return Err(match names.contains(&name) {
-            true => problem.hint(
-                "a case that names its own version keeps it; select one that names none, or `candidate`",
-            ),
-            false => problem.suggest(name, &names),
-        });
-    }
-    let required = jobs.iter().flat_map(|job| job.case.requires.vars.iter().chain(&job.case.requires.either));
-    let mut names: Vec<_> =
-        programs().flat_map(|program| program.variables()).chain(required.map(String::as_str)).collect();
-    names.sort_unstable();
-    names.dedup();
-    match options.vars.keys().find(|name| !names.contains(&name.as_str())) {
-        Some(name) => {
-            Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
-        }
-        None => Ok(()),
     }
 }
 

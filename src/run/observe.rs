@@ -2,7 +2,7 @@
 
 use super::case::CaseRun;
 use crate::engine::State;
-use crate::history::{Event, Outcome, Snapshot, StepId};
+use crate::history::{Event, Outcome, Snapshot, StepId, leaves};
 use crate::suite::SETUP_STACK;
 
 /// Providers whose resources have no object in any cloud, so that there is nothing to check.
@@ -12,6 +12,12 @@ impl CaseRun<'_> {
     pub async fn read_cloud(&mut self, step: StepId) {
         let sightings = self.inventory.read().await;
         self.record(step, Event::CloudRead(sightings));
+    }
+
+    pub fn mask_variables(&self, stack: &str) {
+        let stack = &self.stacks[stack];
+        let given = stack.wanted.program.sensitive_variables().filter_map(|name| stack.vars.get(name));
+        given.flat_map(leaves).for_each(|secret| drop(self.traffic.secrets.mask(secret)));
     }
 
     pub fn read_state(&mut self, step: StepId, name: &str) {

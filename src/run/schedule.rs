@@ -64,6 +64,8 @@ struct Gauge {
     fixed: u64,
     engine: u64,
     provider: u64,
+    /// What all processes hold now.
+    total: u64,
     /// `None` where it cannot be measured.
     idle_cores: Option<f64>,
     free: Option<u64>,
@@ -91,7 +93,7 @@ impl Scheduler {
         loop {
             if gauge.last.as_ref().is_none_or(|last| last.at.elapsed() >= WINDOW) {
                 gauge.measure(&self.reaper);
-                self.pool.limit(gauge.capacity());
+                self.pool.limit(if gauge.is_full() { 0 } else { gauge.capacity() });
             }
             if gauge.admit(self.running.count.load(Ordering::SeqCst)) {
                 self.running.count.fetch_add(1, Ordering::SeqCst);
@@ -106,7 +108,7 @@ impl Gauge {
     fn new(limits: Limits, free: Option<u64>) -> Self {
         let (engine, provider) = if limits.isolated { (PLAIN_ENGINE, 0) } else { (ENGINE, PROVIDER) };
         let budget = limits.memory.or(free.map(|free| free / 4 * 3)).unwrap_or(DEFAULT_BUDGET);
-        Self { limits, budget, fixed: FIXED, engine, provider, idle_cores: None, free, last: None }
+        Self { limits, budget, fixed: FIXED, engine, provider, total: 0, idle_cores: None, free, last: None }
     }
 
     /// Samples miss peaks, so each case is given a quarter more than the most that was seen.
@@ -119,11 +121,17 @@ impl Gauge {
         (self.budget.saturating_sub(self.fixed) / self.case_bytes()).max(1) as usize
     }
 
+    /// Cases with several providers take more than their share, which only the total shows.
+    fn is_full(&self) -> bool {
+        self.total + self.case_bytes() > self.budget
+    }
+
     /// One case for each core starts at once. Each further one needs an idle window of its own.
     fn admit(&mut self, running: usize) -> bool {
         let Limits { cores, jobs, .. } = self.limits;
-        let has_memory =
-            running < self.capacity() && self.free.is_none_or(|free| free > 2 * self.case_bytes());
+        let has_memory = running < self.capacity()
+            && !self.is_full()
+            && self.free.is_none_or(|free| free > 2 * self.case_bytes());
         let has_cpu = running < cores
             || self.idle_cores.map_or(running < jobs.unwrap_or(2 * cores), |idle| idle >= IDLE_CORES);
         let admitted = running == 0 || has_memory && has_cpu && jobs.is_none_or(|jobs| running < jobs);
@@ -139,9 +147,10 @@ impl Gauge {
         };
         let sessions = reaper.usage();
         let mut shared = HashMap::from([(&own.program, own.shared_bytes)]);
-        let (mut fixed, mut used) = (own.own_bytes, own.cpu);
+        let (mut fixed, mut total, mut used) = (own.own_bytes, own.own_bytes, own.cpu);
         for (role, processes) in &sessions {
             let bytes = processes.iter().map(|process| process.own_bytes).sum();
+            total += bytes;
             match role {
                 Role::Emulator => fixed += bytes,
                 Role::Engine => self.engine = self.engine.max(bytes),
@@ -153,7 +162,8 @@ impl Gauge {
                 *most = process.shared_bytes.max(*most);
             }
         }
-        self.fixed = self.fixed.max(fixed + shared.values().sum::<u64>());
+        let shared: u64 = shared.values().sum();
+        (self.fixed, self.total) = (self.fixed.max(fixed + shared), total + shared);
         self.free = process::free_bytes();
         let now = Reading { at: Instant::now(), used, idle };
         self.idle_cores =
@@ -195,6 +205,7 @@ mod tests {
         assert!(!gauge(Limits { jobs: Some(1), ..LIMITS }, 2.0).admit(1));
         let budget = |memory| gauge(Limits { memory: Some(memory), ..LIMITS }, 2.0);
         assert!(budget(2 << 30).admit(3) && !budget(2 << 30).admit(4));
+        assert!(!Gauge { total: 2 << 30, ..budget(2 << 30) }.admit(1));
         assert!(budget(1).admit(0) && !budget(1).admit(1));
         assert!(!Gauge { free: Some(100 * MIB), ..gauge(LIMITS, 2.0) }.admit(1));
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
+use super::tools::all_wanted;
 use super::{Options, Partition};
 use crate::engine::EngineKind;
 use crate::problem::Problem;
@@ -53,7 +54,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn jobs(&self, suites: &[Arc<Suite>]) -> Result<Vec<Job>, Problem> {
+    pub fn jobs(&self, suites: &[Arc<Suite>], options: &Options) -> Result<Vec<Job>, Problem> {
         let mut jobs = Vec::new();
         for suite in suites {
             for case in &suite.cases {
@@ -62,6 +63,12 @@ impl Selection {
             }
         }
         if !jobs.is_empty() {
+            // Every share of a run gets the same flags, whether or not its own cases use them.
+            refuse_unused(options, &jobs)?;
+            jobs.retain(|job| self.partition.is_none_or(|partition| partition.holds(&job.id())));
+            if jobs.is_empty() {
+                return Err(Problem::new("no case is in this share").hint("use fewer shares"));
+            }
             return Ok(jobs);
         }
         let cases = || suites.iter().flat_map(|suite| &suite.cases);
@@ -99,7 +106,39 @@ impl Selection {
         };
         (self.filters.is_empty() || self.filters.iter().any(matches))
             && (self.tags.is_empty() || self.tags.iter().any(|tag| job.case.tags.contains(tag)))
-            && self.partition.is_none_or(|partition| partition.holds(&id))
+    }
+}
+
+/// A build or a value that nothing uses would let a run pass without having tested it.
+fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
+    let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
+    let used: Vec<_> =
+        runnable.flat_map(|job| all_wanted(job, options)).flat_map(|wanted| wanted.candidates).collect();
+    let programs = || jobs.iter().flat_map(|job| job.case.programs());
+    if let Some(name) = options.providers.keys().find(|name| !used.contains(name)) {
+        let problem =
+            Problem::new(format!("no selected case uses the provider given by `--provider {name}=...`"));
+        let mut names: Vec<_> =
+            programs().flat_map(|program| program.providers().keys()).map(|address| &address.name).collect();
+        names.sort();
+        names.dedup();
+        return Err(match names.contains(&name) {
+            true => problem.hint(
+                "a case that names its own version keeps it; select one that names none, or `candidate`",
+            ),
+            false => problem.suggest(name, &names),
+        });
+    }
+    let required = jobs.iter().flat_map(|job| job.case.requires.vars.iter().chain(&job.case.requires.either));
+    let mut names: Vec<_> =
+        programs().flat_map(|program| program.variables()).chain(required.map(String::as_str)).collect();
+    names.sort_unstable();
+    names.dedup();
+    match options.vars.keys().find(|name| !names.contains(&name.as_str())) {
+        Some(name) => {
+            Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
+        }
+        None => Ok(()),
     }
 }
 
@@ -114,7 +153,12 @@ mod tests {
              - { name: one-more, terraform: *p, engines: [terraform, opentofu] }\n\
              - { name: two, terraform: *p, engines: terraform }",
         );
-        selection.jobs(&[Arc::new(suite.unwrap())]).unwrap_or_default().iter().map(Job::id).collect()
+        selection
+            .jobs(&[Arc::new(suite.unwrap())], &Options::default())
+            .unwrap_or_default()
+            .iter()
+            .map(Job::id)
+            .collect()
     }
 
     #[test]

@@ -1,13 +1,32 @@
 //! Which binaries a job runs with.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Job, Options};
 use crate::engine::Program;
 use crate::history::Tool;
+use crate::problem::Problem;
 use crate::suite::{EngineStep, ProviderChoice, Providers};
 use crate::toolchain::{Binary, ProviderAddress, Source, ToolError, Toolchain};
+use crate::version::Version;
+
+/// Providers that act only through the proxy, or on this machine as the program plainly says. Any other
+/// may have its own way out, such as a database's wire protocol, and would apply and destroy for real.
+const CONTAINED: [&str; 12] = [
+    "archive",
+    "aws",
+    "awscc",
+    "cloudinit",
+    "external",
+    "http",
+    "local",
+    "null",
+    "random",
+    "template",
+    "time",
+    "tls",
+];
 
 /// A stack's program and providers, as its steps so far have left them.
 #[derive(Clone)]
@@ -63,6 +82,17 @@ impl Wanted {
         }
     }
 
+    /// Naming a build is how a user says that they know what the provider will do.
+    fn refuse_uncontained(&self, job: &Job) -> Result<(), Problem> {
+        let unnamed =
+            self.sources.iter().filter(|(_, source)| matches!(source, Source::Default | Source::Matching(_)));
+        match unnamed.map(|(address, _)| &address.name).find(|name| !CONTAINED.contains(&name.as_str())) {
+            Some(name) => Err(Problem::new(format!("{} uses the provider `{name}`, which may reach real systems round the proxy", job.id()))
+                .hint(format!("if that is safe, name its version: `providers: {{ {name}: VERSION }}`, or --provider {name}=VERSION"))),
+            None => Ok(()),
+        }
+    }
+
     pub async fn binaries(
         &self,
         toolchain: &Toolchain,
@@ -74,9 +104,9 @@ impl Wanted {
     }
 }
 
-/// All that a job will want, in order, its setup first.
+/// What a job's steps will want, in order.
 pub(super) fn all_wanted(job: &Job, options: &Options) -> Vec<Wanted> {
-    let mut all: Vec<_> = job.case.setup.iter().map(|setup| Wanted::new(job, options, setup)).collect();
+    let mut all = Vec::new();
     let mut stacks: HashMap<&str, Wanted> = HashMap::new();
     for step in job.case.engine_steps() {
         let wanted = Wanted::after(stacks.get(step.stack.as_str()), job, options, step);
@@ -90,25 +120,34 @@ pub(super) fn all_wanted(job: &Job, options: &Options) -> Vec<Wanted> {
 #[derive(Clone)]
 pub(super) struct Kit {
     pub engine: Binary,
-    /// Each build of each provider, in the order of first use.
+    /// Each build that the steps use, in the order of first use.
     pub providers: Vec<(ProviderAddress, Binary)>,
+    /// Those that only the setup uses.
+    pub setup_providers: Vec<(ProviderAddress, Binary)>,
 }
 
 impl Kit {
-    pub async fn install(job: &Job, options: &Options, toolchain: &Toolchain) -> Result<Self, ToolError> {
+    pub async fn install(job: &Job, options: &Options, toolchain: &Toolchain) -> anyhow::Result<Self> {
+        let mut wanted = all_wanted(job, options);
+        let steps = wanted.len();
+        wanted.extend(job.case.setup.iter().map(|setup| Wanted::new(job, options, setup)));
+        wanted.iter().try_for_each(|wanted| wanted.refuse_uncontained(job))?;
         let source =
             options.engines.iter().find(|(engine, _)| *engine == job.engine).map(|(_, source)| source);
         let engine = toolchain.engine(job.engine.name(), source.unwrap_or(&Source::Default));
-        let wanted = all_wanted(job, options);
         let each: Vec<_> = wanted.iter().map(|wanted| wanted.binaries(toolchain)).collect();
-        let (engine, all) = futures::try_join!(engine, futures::future::try_join_all(each))?;
-        let mut providers: Vec<(ProviderAddress, Binary)> = Vec::new();
-        for (address, binary) in all.into_iter().flatten() {
-            if !providers.iter().any(|(known, build)| *known == address && build.path == binary.path) {
-                providers.push((address, binary));
-            }
-        }
-        Ok(Self { engine, providers })
+        let (engine, mut all) = futures::try_join!(engine, futures::future::try_join_all(each))?;
+        let mut seen = HashSet::new();
+        let mut new = |builds: Vec<BTreeMap<_, Binary>>| {
+            builds.into_iter().flatten().filter(|(_, binary)| seen.insert(binary.path.clone())).collect()
+        };
+        let setup = all.split_off(steps);
+        Ok(Self { engine, providers: new(all), setup_providers: new(setup) })
+    }
+
+    /// The version that a `known` entry's `versions` is held to.
+    pub fn aws_version(&self) -> Option<&Version> {
+        self.providers.iter().rfind(|(address, _)| address.name == "aws")?.1.version.as_ref()
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::load::Reader;
-use super::model::{Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, Step, StepKind};
+use super::model::{Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, Step, StepKind, Subject};
 use super::{program, schema, step};
 use crate::engine::{EngineKind, Program};
 use crate::history::{FindingKind, Known};
@@ -55,6 +55,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
     };
     fields.read("providers", |node| program::check_providers_used(node, case.programs()))?;
     check_defaults(name, &case, defaults)?;
+    check_subjects(&case)?;
     if let Some(vars) = fields.get("vars") {
         template::check(vars, &step::PLACEHOLDERS)?;
         case.vars = program::vars(vars, &case.programs().collect::<Vec<_>>())?;
@@ -69,6 +70,25 @@ fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), 
         if let Some(near) = nearest(default, used.iter().map(|address| &address.name)) {
             let message = format!("the suite's `providers` names `{default}`, which this case does not use");
             return Err(name.problem(message).hint(format!("did you mean `{near}`?")));
+        }
+    }
+    Ok(())
+}
+
+/// `exists: false` on a mistyped address would hold for ever.
+fn check_subjects(case: &Case) -> Result<(), Problem> {
+    for step in &case.steps {
+        let StepKind::Assert(assertion) = &step.kind else { continue };
+        let (Subject::State { address: name, .. } | Subject::Output { name, .. }) = &assertion.subject else {
+            continue;
+        };
+        let words = name.split('[').next().unwrap_or_default().split('.');
+        if let Some(word) =
+            words.into_iter().find(|word| !case.programs().any(|program| program.has_word(word)))
+        {
+            let problem =
+                Problem::new(format!("no program of this case has `{word}`")).hint("check its spelling");
+            return Err(problem.at(step.place.clone().unwrap_or_default()));
         }
     }
     Ok(())

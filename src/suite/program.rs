@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -79,10 +79,12 @@ pub fn provider_choice(text: &str, folder: &Path) -> Result<Source, Problem> {
         (Some(rest), Some(home)) => home.join(rest),
         _ => folder.join(text),
     };
-    let path: PathBuf = path.canonicalize().ok().filter(|_| !text.is_empty()).ok_or_else(|| {
-        Problem::new(format!("`{text}` is neither a version nor a path that exists"))
-            .hint("write a version such as 6.46.0, or the path of a build")
-    })?;
+    // Links are kept: a version manager's shim goes by the name that it is called by.
+    let path =
+        std::path::absolute(path).ok().filter(|path| !text.is_empty() && path.exists()).ok_or_else(|| {
+            Problem::new(format!("`{text}` is neither a version nor a path that exists"))
+                .hint("write a version such as 6.46.0, or the path of a build")
+        })?;
     Ok(Source::Path(path))
 }
 

@@ -116,3 +116,10 @@ fn an_interrupted_run_is_inconclusive_and_keeps_its_results() {
     assert_eq!(signal_mid_apply(&project, Signal::SIGINT, &[]), Some(3));
     assert!(project.stored().contains("the run stopped before the case had ended"));
 }
+
+#[test]
+fn a_provider_that_could_go_round_the_proxy_must_be_named() {
+    let ran =
+        Project::with("cases: [{ name: a, terraform: 'resource \"postgresql_role\" \"r\" {}' }]").run(&[]);
+    assert!(ran.code == 2 && ran.text.contains("may reach real systems"));
+}

@@ -127,6 +127,8 @@ impl Terraform {
             .envs(self.host.port.environment(&self.host.region))
             .envs(attached.environment())
             .env("TF_CLI_CONFIG_FILE", self.workspace.cli_config())
+            // Over SSH, git would fetch a module round the proxy and with the user's key.
+            .env("GIT_ALLOW_PROTOCOL", "none")
             .env("TF_IN_AUTOMATION", "1");
         let _routed = self.host.port.lead_to(stage);
         let mut session = Session::spawn(command, Role::Engine, &self.host.reaper)

@@ -10,10 +10,12 @@ use serde_json::Value;
 use super::source::{self, Declaration};
 use crate::history::leaves;
 use crate::problem::Problem;
+use crate::template::plain_text;
 use crate::toolchain::ProviderAddress;
 use crate::version::Constraint;
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+const FOREIGN_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
 /// Every case gets its own copy of the program's folder.
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 512 << 20;
@@ -44,6 +46,7 @@ pub struct Program {
     /// Providers with more than the root module's one configuration.
     aliased: BTreeSet<ProviderAddress>,
     used_variables: BTreeSet<String>,
+    sensitive_variables: BTreeSet<String>,
     providers: BTreeMap<ProviderAddress, Vec<String>>,
     volatile: Vec<String>,
     bytes: u64,
@@ -81,6 +84,14 @@ impl Program {
         self.declared_variables.union(&self.used_variables).map(String::as_str)
     }
 
+    pub fn sensitive_variables(&self) -> impl Iterator<Item = &str> {
+        self.sensitive_variables.iter().map(String::as_str)
+    }
+
+    pub fn has_word(&self, word: &str) -> bool {
+        self.words.contains(word)
+    }
+
     /// Resources (`type.name`) whose configuration differs on every plan.
     pub fn volatile(&self) -> &[String] {
         &self.volatile
@@ -106,9 +117,7 @@ impl Program {
         let mut sources = Vec::new();
         for path in self.add_files(folder)? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let is_source =
-                !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|ending| name.ends_with(ending));
-            if is_source && path.parent() == Some(folder) {
+            if is_source(&name) && path.parent() == Some(folder) {
                 let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
                 sources.push((path.clone(), shown(&path), text));
             }
@@ -125,12 +134,17 @@ impl Program {
     fn add_files(&mut self, folder: &Path) -> Result<Vec<PathBuf>, Problem> {
         let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| {
             let name = entry.file_name().to_string_lossy();
+            let is_state = name.contains(".tfstate") && !is_source(&name);
             entry.depth() == 0
-                || !(name.starts_with(".terraform") || name == ".git" || name.contains(".tfstate"))
+                || !(is_state || name.starts_with(".terraform") || FOREIGN_FOLDERS.contains(&&*name))
         });
         let mut found = Vec::new();
         for entry in walk {
-            let entry = entry.map_err(|error| unreadable(folder, error))?;
+            let entry = match entry {
+                // An editor's lock or a link that leads nowhere is not part of the program.
+                Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
+                entry => entry.map_err(|error| unreadable(folder, error))?,
+            };
             if !entry.file_type().is_file() {
                 continue;
             }
@@ -168,6 +182,9 @@ impl Program {
             let provider = match (kind.as_str(), &labels[..]) {
                 ("variable", [name]) if folder == self.root => {
                     self.declared_variables.insert(name.clone());
+                    if body.get("sensitive").is_some_and(|flag| plain_text(flag) == "true") {
+                        self.sensitive_variables.insert(name.clone());
+                    }
                     continue;
                 }
                 ("module", [name]) => {
@@ -230,7 +247,16 @@ impl Program {
         }
         let fetched = self.root.join(FETCHED_MODULES);
         let manifest = std::fs::read(fetched.join("modules.json")).ok();
-        let Some(manifest) = manifest.and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok()) else {
+        let lists_it = |manifest: &Value| {
+            let mut keys = manifest["Modules"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|module| module["Key"].as_str());
+            keys.any(|key| key.rsplit('.').next() == Some(name))
+        };
+        let Some(manifest) = manifest.and_then(|bytes| serde_json::from_slice(&bytes).ok()).filter(lists_it)
+        else {
             return Err(Problem::new(format!(
                 "module `{name}` comes from {source}, and a run downloads no module"
             ))
@@ -248,6 +274,10 @@ impl Program {
         }
         Ok(())
     }
+}
+
+fn is_source(name: &str) -> bool {
+    !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// Links are not resolved: the copy must keep the layout that relative sources rely on.

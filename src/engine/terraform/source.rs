@@ -47,8 +47,8 @@ const KINDS: [(&str, usize); 8] = [
     ("action", 2),
 ];
 
-/// Beyond this the parser's recursion could exhaust the stack.
-const MAX_DEPTH: usize = 48;
+/// Bounds the parser's recursion. Brackets in strings and comments count too, so it is generous.
+const MAX_DEPTH: usize = 256;
 
 pub(super) struct Declaration {
     pub kind: String,
@@ -175,19 +175,27 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<Source, 
         let at = line + error.column().saturating_sub(1);
         Problem::new(format!("not valid JSON: {error}")).at(place_in(name, text, at, at))
     })?;
-    let mut declarations = Vec::new();
-    for (kind, label_count) in KINDS {
-        let Some(blocks) = root.get_mut(kind) else { continue };
-        each_json_block(blocks, label_count, &[], &mut |labels, body| {
-            let names = unsafe_in(kind, labels);
-            body.retain(|key, _| !names.contains(&key.as_str()));
-            declarations.push(Declaration {
-                kind: kind.to_owned(),
-                labels: labels.to_vec(),
-                body: body.clone(),
-            });
-        });
+    // JSON is YAML, whose reader notices a repeated key. Here all but the last would silently be lost.
+    if let Some(repeated) =
+        crate::yaml::parse(name, text).err().filter(|problem| problem.message.ends_with("given twice"))
+    {
+        return Err(repeated.hint("merge the two, or make the value a list"));
     }
+    let mut declarations = Vec::new();
+    each_json_block(&mut root, 0, &[], &mut |_, top| {
+        for (kind, label_count) in KINDS {
+            let Some(blocks) = top.get_mut(kind) else { continue };
+            each_json_block(blocks, label_count, &[], &mut |labels, body| {
+                let names = unsafe_in(kind, labels);
+                body.retain(|key, _| !names.contains(&key.as_str()));
+                declarations.push(Declaration {
+                    kind: kind.to_owned(),
+                    labels: labels.to_vec(),
+                    body: body.clone(),
+                });
+            });
+        }
+    });
     Ok(Source { declarations, safe: format!("{root:#}") })
 }
 
@@ -235,7 +243,10 @@ mod tests {
     fn json_programs_are_made_safe_too() {
         let text = r#"{"terraform": [{"cloud": {"organization": "prod"}}],
             "provider": {"aws": [{"no_proxy": "prod", "region": "eu-west-1"}]}}"#;
-        let safe = safe("main.tf.json", text);
-        assert!(!safe.contains("prod") && safe.contains("eu-west-1"), "{safe}");
+        for text in [text.to_owned(), format!("[{text}]")] {
+            let safe = safe("main.tf.json", &text);
+            assert!(!safe.contains("prod") && safe.contains("eu-west-1"), "{safe}");
+        }
+        assert!(read("main.tf.json", r#"{"resource": {}, "resource": {}}"#, &|_| true).is_err());
     }
 }

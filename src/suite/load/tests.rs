@@ -42,11 +42,15 @@ fn steps_that_could_not_test_what_they_say_are_refused() {
         ("cloud: { call: iam:DeleteRole, params: { RoleName: '{{ prefx }}' } }", "did you mean `prefix`?"),
         ("assert: { state: aws_iam_role.r.name }", "compares nothing"),
         ("assert: { cloud: iam:DeleteRole, exists: true }", "may only read"),
+        ("apply\n      - assert: { state: aws_iam_role.q, exists: false }", "has `q`"),
         ("parallel: {}", "not supported by this release"),
         ("wait: 1s", "no step runs the program"),
     ] {
         let refusal = refusal(&format!("{HEAD}    steps:\n      - {step}\n"));
-        assert!(refusal.contains(expected) && refusal.contains("s.yaml:8:"), "{step}\n{refusal}");
+        assert!(
+            refusal.contains(expected) && refusal.contains(&format!("s.yaml:{}:", 7 + step.lines().count())),
+            "{step}\n{refusal}"
+        );
     }
 }
 
