@@ -12,7 +12,6 @@ use super::mend::Mends;
 use crate::aws::{self, ApiError, Call, Keys, Models};
 
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "nearly every reply is the large one")]
 pub enum Reply {
     Answered {
         response: Response<Bytes>,

@@ -61,7 +61,7 @@ pub struct Holder {
 
 pub enum Read {
     Iam(IamType),
-    Call { request: Request, at: Option<Query>, missing: Vec<String> },
+    Call { request: Box<Request>, at: Option<Query>, missing: Vec<String> },
 }
 
 pub struct Request {

@@ -20,7 +20,7 @@ const LOAD_WINDOW: Duration = Duration::from_secs(3);
 
 pub enum Sandbox {
     /// The user's own emulator.
-    Given(Endpoint),
+    Given(Box<Endpoint>),
     Local {
         python: Python,
         reaper: Arc<Reaper>,
@@ -51,7 +51,7 @@ impl Sandbox {
 
     pub fn seat(&self) -> Result<Seat> {
         let (python, reaper, most, emulators) = match self {
-            Self::Given(endpoint) => return Ok(Seat { endpoint: endpoint.clone(), moto: None }),
+            Self::Given(endpoint) => return Ok(Seat { endpoint: (**endpoint).clone(), moto: None }),
             Self::Local { python, reaper, most, emulators } => (python, reaper, *most, emulators),
         };
         let mut emulators = emulators.locked();

@@ -78,6 +78,7 @@ impl Harness {
         let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), authority.clone(), reaper.clone()));
         Ok(Arc::new(Self {
             sandbox: given
+                .map(Box::new)
                 .map_or_else(|| Sandbox::local(python, reaper.clone(), cores.div_ceil(2)), Sandbox::Given),
             scheduler: Scheduler::new(limits, reaper.clone(), pool.clone()),
             exclusive: Mutex::default(),

@@ -118,7 +118,7 @@ fn reading(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Rea
         }
     }
     let missing = fields.read("missing", Node::strings)?.unwrap_or_default();
-    Ok(Read::Call { request: request(&fields, parts, models)?, at, missing })
+    Ok(Read::Call { request: request(&fields, parts, models)?.into(), at, missing })
 }
 
 fn request(fields: &Fields<'_>, parts: &[String], models: Option<&Models>) -> Result<Request, Problem> {

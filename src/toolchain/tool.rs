@@ -36,6 +36,11 @@ impl ProviderAddress {
         Self { host: None, namespace: "hashicorp".into(), name: name.into() }
     }
 
+    /// Whether a suite or the command line means this provider by `name`: its own name, or its source.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || name.parse::<Self>().is_ok_and(|address| address == *self)
+    }
+
     pub(super) fn is_hashicorp(&self) -> bool {
         self.host.is_none() && self.namespace == "hashicorp"
     }
@@ -197,12 +202,5 @@ mod tests {
             assert!(tool.pinned().is_some(), "{tool}");
             assert_eq!(tool.to_string().parse::<Tool>().unwrap(), tool);
         }
-    }
-}
-
-impl ProviderAddress {
-    /// Whether a suite or the command line means this provider by `name`: its own name, or its source.
-    pub fn is_named(&self, name: &str) -> bool {
-        self.name == name || name.parse::<Self>().is_ok_and(|address| address == *self)
     }
 }

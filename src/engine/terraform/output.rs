@@ -25,7 +25,7 @@ pub(super) fn outcome(
     let mut planned = Vec::new();
     for line in stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
         let stamp = line["@timestamp"].as_str().and_then(time);
-        let at = stamp.map(|stamp| clock(stamp)).unwrap_or_default();
+        let at = stamp.map(clock).unwrap_or_default();
         match line["type"].as_str().unwrap_or_default() {
             "planned_change" => planned.extend(change(&line["change"])),
             "change_summary" if line["changes"]["operation"] == "plan" => {

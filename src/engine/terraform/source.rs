@@ -199,13 +199,10 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<Source, 
     Ok(Source { declarations, safe: format!("{root:#}") })
 }
 
+type Visit<'a> = &'a mut dyn FnMut(&[String], &mut Map<String, Value>);
+
 /// In JSON each label is a level of maps, and any level may be a list of them.
-fn each_json_block(
-    value: &mut Value,
-    label_count: usize,
-    labels: &[String],
-    visit: &mut dyn FnMut(&[String], &mut Map<String, Value>),
-) {
+fn each_json_block(value: &mut Value, label_count: usize, labels: &[String], visit: Visit<'_>) {
     match value {
         Value::Array(items) => {
             items.iter_mut().for_each(|item| each_json_block(item, label_count, labels, visit))
