@@ -13,6 +13,9 @@ use crate::check::Verdict;
 use crate::report::terminal;
 use crate::run::{Harness, Job, Options, Selection, Workbench};
 
+/// Most tests only wait for their turn: the harness decides how many cases run at once.
+const THREADS: usize = 48;
+
 /// The `main` of a test target with `harness = false`. Each case of the suites under `paths`, with each
 /// of its engines, is a test named `SUITE::CASE::ENGINE`.
 ///
@@ -25,7 +28,9 @@ use crate::run::{Harness, Job, Options, Selection, Workbench};
 /// ```
 pub fn test_main(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> ExitCode {
     let paths: Vec<_> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
-    run(&Arguments::from_args(), &paths).unwrap_or_else(|error| {
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert(THREADS);
+    run(&arguments, &paths).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })

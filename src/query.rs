@@ -20,6 +20,11 @@ impl Query {
         if text.len() > LONGEST {
             return Err(Problem::new(format!("a path is longer than the limit of {LONGEST} bytes")));
         }
+        Self::compile(text)
+    }
+
+    /// For an expression that has passed `parse`, and has since grown only in its strings.
+    pub fn compile(text: &str) -> Result<Self, Problem> {
         jmespath::compile(text).map(Self).map_err(|error| {
             Problem::new(format!("`{text}` is not a JMESPath expression: {}", error.reason))
                 .hint("write `Role.Tags[0].Value`, and put a key with `-` in double quotes")

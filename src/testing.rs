@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use tokio::runtime::Runtime;
 
 use crate::aws::Models;
-use crate::cloud::{Account, Endpoint, Moto};
+use crate::cloud::{Account, Catalog, Endpoint, Lag, Moto};
 use crate::history::{CaseInfo, Journal, Secrets};
 use crate::process::Reaper;
 use crate::proxy::Traffic;
@@ -37,12 +37,20 @@ pub fn reaper() -> &'static Arc<Reaper> {
 
 /// A new account in the emulator, with a history of its own.
 pub fn traffic() -> Arc<Traffic> {
-    static MOTO: LazyLock<Moto> = LazyLock::new(|| wait(async { Moto::start(python(), reaper()) }).unwrap());
-    traffic_to(&MOTO.endpoint.to_string())
+    lagging(Lag::default())
 }
 
-pub fn traffic_to(url: &str) -> Arc<Traffic> {
-    let account = Arc::new(Account::new(Endpoint::new(url).unwrap(), models()));
+pub fn lagging(lag: Lag) -> Arc<Traffic> {
+    static MOTO: LazyLock<Moto> = LazyLock::new(|| wait(async { Moto::start(python(), reaper()) }).unwrap());
+    traffic_to(&MOTO.endpoint.to_string(), lag)
+}
+
+pub fn catalog() -> Catalog {
+    crate::suite::parse("cases: [{ name: a, terraform: 'locals {}' }]").unwrap().catalog
+}
+
+pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
+    let account = Arc::new(Account::new(Endpoint::new(url).unwrap(), models(), catalog(), lag));
     let journal = Arc::new(Journal::open(CaseInfo::default(), None).unwrap());
     Arc::new(Traffic::new(account, journal, Arc::new(Secrets::new())))
 }

@@ -26,3 +26,4 @@ pub use models::{Models, canonical};
 pub use operation::{Operation, Side};
 pub use sign::{Keys, scope, sign};
 pub use stock::Stock;
+pub use wire::uuid;

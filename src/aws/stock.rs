@@ -10,7 +10,6 @@ pub enum Stock {
     Deny,
     NotFound,
     /// Another change to the object is under way. Not "already exists".
-    #[cfg_attr(not(test), expect(dead_code, reason = "no fault answers with it"))]
     Conflict,
     /// An idempotency token came again with other parameters.
     TokenMismatch,

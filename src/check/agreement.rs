@@ -39,7 +39,7 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
 
 /// The state after a whole refresh, stored or not.
 fn refreshed<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
-    if !step.succeeded() || step.info.targeted || !step.observed {
+    if !step.succeeded() || step.info.targeted || !step.observed || step.is_concurrent() {
         return None;
     }
     match step.info.action {

@@ -2,7 +2,8 @@
 
 use super::doubt::provider_died;
 use super::finding::{Blame, Cause, Suspect};
-use super::naming::{names_entry, names_object};
+use super::lag;
+use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline};
 use crate::history::{Action, CallRecord, Exit, FindingKind, Phase, Signal};
 
@@ -53,6 +54,9 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, suspect: &Suspect) -> 
         let is_signal = call.fault.as_ref().is_some_and(|fired| fired.signal.is_some());
         is_signal && step.id == suspect.step && is_immediate && was_cut_short(step, suspect, own)
     });
+    let is_unsaved = timeline.steps[suspect.step].outcome.is_some_and(|outcome| outcome.unsaved.is_some());
+    let kill = kill
+        .or_else(|| causes.iter().find(|(step, call)| is_unsaved && step.id == suspect.step && call.backend));
     kill.or_else(|| causes.iter().find(concerns)).or_else(|| causes.iter().find(could_reach)).copied()
 }
 
@@ -87,11 +91,21 @@ fn program(timeline: &Timeline<'_>, step: &Step<'_>, suspect: &Suspect) -> Optio
     if PROGRAM_ERRORS.iter().any(|error| suspect.message.contains(error)) {
         return Some("the engine refuses the program".into());
     }
+    let is_refused_for_good =
+        lag::has_healed(timeline, suspect) == Some(false) && suspect.message.contains("does not exist");
+    if is_refused_for_good && timeline.steps.iter().all(|step| !step.saved(suspect.resource.as_deref())) {
+        return Some("it names something that does not exist, with or without the lag".into());
+    }
     // A create collided with an object that another resource owns, or that the suite itself made.
     let work = step.work_on(suspect.resource.as_deref())?;
     let collisions: Vec<_> = step.collisions(Some(&work.address)).collect();
-    let mut taken =
-        step.after.cloud.iter().filter(|seen| collisions.iter().any(|call| names_object(call, &seen.object)));
+    let is_taken = |object| {
+        collisions.iter().any(|call| {
+            names_object(call, object)
+                || call.call.starts_with("cloudcontrol:") && is_named_in(&suspect.message, object)
+        })
+    };
+    let mut taken = step.after.cloud.iter().filter(|seen| is_taken(&seen.object));
     taken.find_map(|seen| {
         if let Some(owner) = step.after.owner(&seen.object).or_else(|| step.before.owner(&seen.object)) {
             let is_another = owner.stack != suspect.stack || owner.entry.address != work.address;
@@ -114,7 +128,20 @@ fn engine(
     let address = suspect.resource.as_deref();
     let is_unanswered = call.is_some_and(|(_, call)| call.told.is_none());
     let is_cut = was_cut_short(step, suspect, call);
+    let unsaved = step.outcome.and_then(|outcome| outcome.unsaved.as_ref());
+    let is_lost_write = match suspect.kind {
+        FindingKind::Orphan => step.work_on(address).is_none_or(|work| work.completed),
+        kind => kind == FindingKind::Expectation && address.is_none(),
+    };
+    if let Some(file) = unsaved.filter(|_| is_lost_write) {
+        return Some(format!("the backend did not take the state, which the engine left in {file}"));
+    }
     let reason = match suspect.kind {
+        FindingKind::Expectation | FindingKind::Stuck
+            if step.outcome.is_some_and(|outcome| outcome.locked_out) =>
+        {
+            "the engine could not get the state's lock"
+        }
         FindingKind::Orphan | FindingKind::CorruptState | FindingKind::Expectation
             if is_cut && was_killed(step) =>
         {

@@ -1,7 +1,9 @@
 //! Reasons why a case shows less than it set out to: each makes it inconclusive.
 
-use super::drift;
+use std::collections::BTreeSet;
+
 use super::timeline::{Step, Timeline};
+use super::{drift, lag};
 use crate::history::{Action, CloudAnswer, Event, Exit, Expect, Phase, Presence, StepId};
 
 pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
@@ -19,6 +21,7 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
         }
     }
     doubts.extend(drift::unconfirmed(timeline));
+    doubts.extend(lag::idle(timeline));
     for event in timeline.events() {
         match event {
             Event::HarnessFailed { reason } => doubts.push(reason.clone()),
@@ -77,7 +80,7 @@ fn failure(step: &Step<'_>) -> Option<String> {
 
 fn was_killed_by_another(step: &Step<'_>) -> bool {
     let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && provider_died(step);
-    died && step.signalled_calls().next().is_none() && !step.panicked()
+    died && !step.is(Action::Parallel) && step.signalled_calls().next().is_none() && !step.panicked()
 }
 
 pub(super) fn provider_died(step: &Step<'_>) -> bool {
@@ -87,20 +90,30 @@ pub(super) fn provider_died(step: &Step<'_>) -> bool {
 }
 
 fn idle_faults(step: &Step<'_>) -> Vec<String> {
+    let shared = step
+        .info
+        .branch
+        .map_or(if step.is(Action::Parallel) { usize::MAX } else { 0 }, |branch| branch.shared_faults);
     let mut doubts = Vec::new();
-    for (index, rule) in step.info.faults.iter().enumerate() {
+    for (index, rule) in step.info.faults.iter().enumerate().filter(|(_, rule)| !rule.is_lag()) {
+        let events = if index < shared { &step.group_events } else { &step.events };
+        let calls = || {
+            events
+                .iter()
+                .filter_map(|event| if let Event::CallEnded(call) = event { Some(call) } else { None })
+        };
         let what = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
-        if step.events.iter().any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
-            doubts.push(format!("the fault {what} waited for a call that never succeeded"));
-        } else if !step
-            .faulted_calls()
-            .any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index))
-        {
-            let mut made: Vec<_> = step.calls.iter().map(|call| call.call.as_str()).collect();
-            made.sort_unstable();
-            made.dedup();
-            let made = if made.is_empty() { "no call".to_owned() } else { made.join(", ") };
-            doubts.push(format!("the fault {what} never fired; the {} made {made}", step.info.action));
+        if events.iter().any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
+            doubts.push(match rule.kind.as_str() {
+                "barrier" => format!("the fault {what} never filled"),
+                "conflict" => format!("the fault {what} never had two calls in flight"),
+                _ => format!("the fault {what} waited for a call that never succeeded"),
+            });
+        } else if !calls().any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index)) {
+            let made: BTreeSet<_> = calls().map(|call| call.call.as_str()).collect();
+            let made = if made.is_empty() { "no call".to_owned() } else { Vec::from_iter(made).join(", ") };
+            let whose = if index < shared { "branches".to_owned() } else { step.info.action.to_string() };
+            doubts.push(format!("the fault {what} never fired; the {whose} made {made}"));
         }
     }
     doubts

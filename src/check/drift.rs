@@ -16,7 +16,8 @@ pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<String> {
 
 fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Suspect, String>> + 'a {
     // With nothing in state yet, a call is a prerequisite: there is nothing to drift from.
-    let steps = timeline.judged().filter(|step| step.is(Action::Cloud) && !step.info.keep);
+    let steps =
+        timeline.judged().filter(|step| step.is(Action::Cloud) && !step.info.keep && !step.is_concurrent());
     steps.filter(|step| step.before.entries().next().is_some()).filter_map(|step| {
         let call = step.calls.iter().find(|call| call.changed_cloud())?;
         judge(timeline, step, call)

@@ -74,6 +74,8 @@ pub struct Finding {
     pub reason: String,
     /// Whether an entry of `known` excuses it.
     pub known: bool,
+    /// In a case with a lag: whether it was gone once that had passed.
+    pub healed: Option<bool>,
     pub stack: String,
     pub object: Option<ObjectId>,
     pub place: Option<Place>,

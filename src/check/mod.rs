@@ -8,6 +8,7 @@ mod doubt;
 mod drift;
 mod expectation;
 mod finding;
+mod lag;
 mod lost_update;
 mod naming;
 mod ownership;

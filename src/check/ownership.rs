@@ -12,7 +12,7 @@ use crate::history::{
 pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut reported = HashSet::new();
     let mut found = Vec::new();
-    for step in timeline.judged().filter(|step| step.observed) {
+    for step in timeline.judged().filter(|step| step.observed && !step.is_concurrent()) {
         for sighting in step.after.present() {
             let owners = step.after.claims(&sighting.object).filter(|(_, claim)| claim.owns);
             let mut owners: Vec<_> = owners.map(|(held, _)| held).collect();
@@ -52,6 +52,9 @@ pub(super) fn strays(timeline: &Timeline<'_>) -> Vec<Suspect> {
         leaks.retain(still_exists);
         for sighting in step.after.present().filter(|sighting| is_the_cases(timeline, step, sighting)) {
             let object = &sighting.object;
+            if is_a_later_branchs(timeline, step, sighting) {
+                continue;
+            }
             let is_stray =
                 step.after.holder(object).is_none() && !may_be_held_unseen(timeline, step, sighting);
             let was_destroyed =
@@ -68,6 +71,18 @@ pub(super) fn strays(timeline: &Timeline<'_>) -> Vec<Suspect> {
         }
     }
     found
+}
+
+/// Every step of a `parallel` ends with the same cloud, so an object waits for the last that had to do with it.
+fn is_a_later_branchs(timeline: &Timeline<'_>, step: &Step<'_>, sighting: &Sighting) -> bool {
+    let mut later = timeline.steps[step.group.clone()].iter().filter(|other| other.id > step.id);
+    match timeline.origin(sighting).filter(|(made_in, _)| step.group.contains(&made_in.id)) {
+        Some((made_in, _)) => made_in.id > step.id,
+        None => step
+            .before
+            .holder(&sighting.object)
+            .is_some_and(|held| later.any(|other| other.runs_engine() && other.info.stack == held.stack)),
+    }
 }
 
 /// The provider made it, or a stack has owned it since it was made.

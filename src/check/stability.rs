@@ -50,7 +50,10 @@ fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> boo
     let between = timeline.steps.get(planner.id + 1..apply.id).unwrap_or_default();
     // An answer that hid an out-of-band change from the plan leaves that change for the next one.
     let misled = planner.was_misled() && !(was_settled || planner.is_first);
+    let mut beside = timeline.steps[apply.group.clone()].iter().filter(|step| step.id != apply.id);
     apply.succeeded()
+        && !beside
+            .any(|step| step.changed_cloud() || step.info.stack == apply.info.stack && step.runs_engine())
         && !(planner.info.targeted || misled)
         && between.iter().all(|step| !step.changed_cloud() && !step.info.reconfigured)
 }

@@ -3,7 +3,7 @@
 use super::blame::Trigger;
 use super::finding::{Moment, Suspect};
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, CallRecord, CloudAnswer, Exit};
+use crate::history::{Action, CallRecord, CloudAnswer, Exit, FaultInfo};
 
 const MOST_CALLS: usize = 6;
 
@@ -15,6 +15,7 @@ pub(super) fn tell(
     let own = suspect.call.and_then(|id| timeline.call(id));
     let mut steps: Vec<_> =
         [trigger, own].iter().flatten().map(|(step, _)| step.id).chain([suspect.step]).collect();
+    steps.extend(timeline.steps[suspect.step].group.clone());
     steps.sort_unstable();
     steps.dedup();
     let mut moments = Vec::new();
@@ -26,7 +27,9 @@ pub(super) fn tell(
                 .any(|(at, key)| at.id == step.id && key.write && key.call == call.call);
             key || call.fault.is_some() || call.write && !call.succeeded()
         };
-        let calls: Vec<_> = step.calls.iter().copied().filter(is_telling).collect();
+        let mut calls: Vec<_> = step.calls.iter().copied().filter(is_telling).collect();
+        // A lag's stale reads are many, and would crowd out the rest.
+        calls.sort_by_key(|call| !call.write && step.fault_on(call) == Some(FaultInfo::LAG));
         moments.extend(calls.iter().take(MOST_CALLS).map(|call| moment(step, call)));
         if let Some(next) = calls.get(MOST_CALLS) {
             let text = format!("and {} more like these", calls.len() - MOST_CALLS);
@@ -34,6 +37,7 @@ pub(super) fn tell(
         }
         moments.extend(ending(step, suspect));
     }
+    moments.sort_by(|one, other| one.at.total_cmp(&other.at));
     moments
 }
 
@@ -58,7 +62,7 @@ fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
             if is_retry { " (the SDK's retry)" } else { "" }
         ),
         mark: rule
-            .map(|rule| format!("fault, {}", rule.place))
+            .map(|rule| format!("{}, {}", if rule.is_lag() { "lag" } else { "fault" }, rule.place))
             .or(out_of_band.map(|place| format!("out of band, {place}"))),
     }
 }
@@ -66,6 +70,9 @@ fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
 fn ending(step: &Step<'_>, suspect: &Suspect) -> Option<Moment> {
     let outcome = step.outcome.filter(|_| step.runs_engine())?;
     let mut text = step.name();
+    if let Some(branch) = step.info.branch {
+        text += &format!(" of branch {}", branch.index + 1);
+    }
     text += &match (outcome.exit, &outcome.plan) {
         (Exit::Succeeded, Some(plan)) if step.is(Action::Plan) => match plan.len() {
             0 => " shows no change".into(),
@@ -79,6 +86,7 @@ fn ending(step: &Step<'_>, suspect: &Suspect) -> Option<Moment> {
     };
     if let Some(address) = &suspect.resource
         && step.is(Action::Apply)
+        && step.info.stack == suspect.stack
         && step.after.entry(&suspect.stack, address).is_none()
     {
         text += &format!("; {address} was not saved");

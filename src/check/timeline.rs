@@ -1,14 +1,16 @@
 //! A history arranged by step, with state and cloud as they stood after each.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::history::{
-    Action, CallRecord, Change, ChangeKind, Claim, CloudAnswer, Event, Exit, Expect, History, ObjectId,
-    Outcome, Phase, Presence, Seconds, Sighting, Snapshot, StateEntry, StepId, StepInfo, Work,
+    Action, CallRecord, Change, ChangeKind, Claim, CloudAnswer, Event, Exit, Expect, FaultInfo, History,
+    ObjectId, Outcome, Phase, Presence, Seconds, Sighting, Snapshot, StateEntry, StepId, StepInfo, Work,
 };
 
 /// Parts of the error codes by which services refuse a name that is in use.
-const NAME_IN_USE: [&str; 4] = ["AlreadyExist", "AlreadyOwned", "ExistsException", "Duplicate"];
+const NAME_IN_USE: [&str; 5] =
+    ["AlreadyExist", "AlreadyOwned", "ExistsException", "Duplicate", "ConcurrentOperation"];
 
 pub(super) struct Timeline<'a> {
     pub history: &'a History,
@@ -32,6 +34,10 @@ pub(super) struct Step<'a> {
     /// Whether the cloud was read in this step, rather than carried over.
     pub observed: bool,
     pub refreshed: Option<&'a Snapshot>,
+    /// For a `parallel` and the steps inside it, the ids of those steps. The `parallel`'s own is the next.
+    pub group: Range<StepId>,
+    /// The events of all those steps.
+    pub group_events: Vec<&'a Event>,
 }
 
 #[derive(Clone, Default)]
@@ -73,12 +79,21 @@ impl<'a> Timeline<'a> {
                     after: world,
                     observed: false,
                     refreshed: None,
+                    group: 0..0,
+                    group_events: Vec::new(),
                 });
             } else if let Some(step) = entry.step.and_then(|id| steps.get_mut(id)) {
                 step.take(entry.at, &entry.event);
             }
         }
         steps.iter_mut().for_each(|step| step.calls.sort_by_key(|call| call.id));
+        for join in 0..steps.len() {
+            if steps[join].is(Action::Parallel) {
+                let first =
+                    steps[..join].iter().rposition(|step| step.info.branch.is_none()).map_or(0, |at| at + 1);
+                share_join(&mut steps[first..=join]);
+            }
+        }
         Self { history, steps, broken_at }
     }
 
@@ -98,6 +113,24 @@ impl<'a> Timeline<'a> {
 
     pub fn events(&self) -> impl Iterator<Item = &'a Event> {
         self.history.entries.iter().map(|entry| &entry.event)
+    }
+}
+
+/// State and cloud are read only at the join, the last of `steps`, so that is how each branch leaves them.
+fn share_join(steps: &mut [Step<'_>]) {
+    let Some((join, inner)) = steps.split_last_mut() else { return };
+    join.group = join.id - inner.len()..join.id;
+    join.group_events = inner.iter().flat_map(|step| &step.events).copied().collect();
+    for step in inner.iter_mut() {
+        (step.after, step.observed) = (join.after.clone(), join.observed);
+        (step.group, step.group_events) = (join.group.clone(), join.group_events.clone());
+    }
+    for event in &join.events {
+        if let Event::StateUnreadable { stack, .. } = event
+            && let Some(step) = inner.iter_mut().find(|step| step.runs_engine() && step.info.stack == *stack)
+        {
+            step.events.push(event);
+        }
     }
 }
 
@@ -153,6 +186,15 @@ impl<'a> Step<'a> {
         self.faulted_calls().next().is_some()
     }
 
+    pub fn was_lagged(&self) -> bool {
+        self.faulted_calls().any(|call| self.fault_on(call) == Some(FaultInfo::LAG))
+    }
+
+    /// Other steps were running beside it, so no one moment of the cloud is the one that it saw.
+    pub fn is_concurrent(&self) -> bool {
+        self.info.branch.is_some()
+    }
+
     pub fn signalled_calls(&self) -> impl Iterator<Item = &'a CallRecord> {
         self.faulted_calls().filter(|call| call.fault.as_ref().is_some_and(|fired| fired.signal.is_some()))
     }
@@ -165,8 +207,9 @@ impl<'a> Step<'a> {
     /// Whether the refresh was given an untrue answer, which no provider can tell from a true one.
     pub fn was_misled(&self) -> bool {
         let is_refreshing = |call: &CallRecord| self.work().iter().all(|work| call.started < work.started);
-        self.faulted_calls()
-            .any(|call| matches!(self.fault_on(call), Some("stale" | "edit")) && is_refreshing(call))
+        self.faulted_calls().any(|call| {
+            matches!(self.fault_on(call), Some("stale" | "edit" | FaultInfo::LAG)) && is_refreshing(call)
+        })
     }
 
     pub fn hold_expired(&self) -> bool {
@@ -203,8 +246,14 @@ impl<'a> Step<'a> {
     pub fn collisions(&self, address: Option<&str>) -> impl Iterator<Item = &'a CallRecord> {
         let work = self.work_on(address);
         self.calls.iter().copied().filter(move |call| {
-            let is_taken = matches!(&call.cloud, CloudAnswer::Refused { code, .. }
-                if NAME_IN_USE.iter().any(|word| code.contains(word)));
+            let code = match &call.cloud {
+                CloudAnswer::Refused { code, .. } => code,
+                CloudAnswer::Done { answer, .. } => {
+                    answer["ProgressEvent"]["ErrorCode"].as_str().unwrap_or_default()
+                }
+                _ => "",
+            };
+            let is_taken = NAME_IN_USE.iter().any(|word| code.contains(word));
             is_taken && work.is_some_and(|work| work.spans(call.started))
         })
     }
@@ -212,13 +261,17 @@ impl<'a> Step<'a> {
     /// A whole plan, made with no fault in the way: one that can be held to the rules.
     pub fn plain_plan(&self) -> Option<&'a [Change]> {
         let plans = self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
-        self.outcome?.plan.as_deref().filter(|_| plans && !self.info.targeted && !self.was_faulted())
+        self.outcome?
+            .plan
+            .as_deref()
+            .filter(|_| plans && !self.info.targeted && !self.was_faulted() && !self.is_concurrent())
     }
 
     /// The program failed the first time that it was tried, with no fault, and the suite did not say so.
     pub fn is_false_start(&self) -> bool {
         let allowed = self.info.expect.is_failure()
             || self.info.expect == Expect::Any && self.info.expect_place.is_some();
+        let allowed = allowed || self.outcome.is_some_and(|outcome| outcome.locked_out);
         (self.is(Action::Apply) || self.is(Action::Plan))
             && self.is_first
             && self.exited(Exit::Failed)

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::consequence::Group;
 use super::finding::{Blame, Consequence, Finding};
 use super::timeline::{Step, Timeline};
-use super::{blame, doubt, story};
+use super::{blame, doubt, lag, story};
 use crate::history::{Event, FindingKind, Known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -130,6 +130,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         fault: trigger.map(blame::cause),
         reason,
         known: false,
+        healed: lag::has_healed(timeline, &cause),
         timeline: story::tell(timeline, &cause, trigger),
         consequences: consequences.collect(),
         resource: cause.resource,

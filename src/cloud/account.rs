@@ -7,8 +7,8 @@ use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header};
 use serde_json::Value;
 
-use super::Endpoint;
-use super::mend::Mends;
+use super::local::Emulation;
+use super::{Catalog, Endpoint, Lag};
 use crate::aws::{self, ApiError, Call, Keys, Models};
 
 #[derive(Clone)]
@@ -24,6 +24,17 @@ pub enum Reply {
 }
 
 impl Reply {
+    pub(super) fn refusal(call: &Call, error: ApiError) -> Self {
+        Self::Answered { response: call.write_error(&error), answer: Err(error) }
+    }
+
+    pub(super) fn success(call: &Call, answer: Value) -> Self {
+        match call.write_answer(&answer) {
+            Ok(response) => Self::Answered { response, answer: Ok(answer) },
+            Err(error) => Self::Unsupported(error.to_string()),
+        }
+    }
+
     pub fn answer(&self) -> Option<&Value> {
         match self {
             Self::Answered { answer, .. } => answer.as_ref().ok(),
@@ -62,16 +73,17 @@ pub struct Account {
     endpoint: Endpoint,
     models: Arc<Models>,
     keys: Keys,
+    pub lag: Lag,
     /// Held for each call: moto is not safe against concurrent calls within an account.
-    mends: tokio::sync::Mutex<Mends>,
+    emulation: tokio::sync::Mutex<Emulation>,
 }
 
 impl Account {
-    pub fn new(endpoint: Endpoint, models: Arc<Models>) -> Self {
+    pub fn new(endpoint: Endpoint, models: Arc<Models>, catalog: Catalog, lag: Lag) -> Self {
         let id = rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string();
         // moto takes the account from a header; other emulators take it from a key of twelve digits.
         let keys = Keys { id: id.clone(), secret: "stackquake-sandbox".into(), token: None };
-        Self { id, endpoint, models, keys, mends: tokio::sync::Mutex::default() }
+        Self { id, endpoint, models, keys, lag, emulation: Emulation::new(catalog).into() }
     }
 
     pub fn id(&self) -> &str {
@@ -84,11 +96,16 @@ impl Account {
 
     /// `call` is `None` for a request that no model names.
     pub async fn send(&self, request: Request<Bytes>, call: Option<&Call>) -> Reply {
-        let mut mends = self.mends.lock().await;
-        match call {
-            Some(call) => mends.send(self, request, call).await,
-            None => self.send_unmended(request, None).await,
-        }
+        self.emulation.lock().await.send(self, request, call, false).await.0
+    }
+
+    /// For a provider's call, which meets the lag. Also says which of its rules made a difference.
+    pub async fn send_lagging(&self, request: Request<Bytes>, call: Option<&Call>) -> (Reply, Option<usize>) {
+        self.emulation.lock().await.send(self, request, call, true).await
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        true
     }
 
     /// A call of the harness's own, which no history records.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::IamType;
+use super::{IamType, is_not_found};
+use crate::aws::ApiError;
 use crate::query::Query;
 use crate::template::{self, plain_text};
 
@@ -17,13 +18,19 @@ impl Catalog {
     pub const BUILT_IN: &str = include_str!("catalog.yaml");
 
     /// Replaces an entry of the same name.
-    pub fn insert(&mut self, object_type: ObjectType) {
-        self.0.insert(object_type.name.clone(), Arc::new(object_type));
+    pub fn insert(&mut self, object_type: ObjectType) -> Arc<ObjectType> {
+        let shared = Arc::new(object_type);
+        self.0.insert(shared.name.clone(), shared.clone());
+        shared
     }
 
     /// Whether the checks can see what a resource of this type holds.
     pub fn covers(&self, resource_type: &str) -> bool {
         self.types().any(|object_type| object_type.holders.contains_key(resource_type))
+    }
+
+    pub(super) fn by_cloudformation_type(&self, name: &str) -> Option<&Arc<ObjectType>> {
+        self.types().find(|object_type| object_type.cloudformation_type() == Some(name))
     }
 
     pub(super) fn types(&self) -> impl Iterator<Item = &Arc<ObjectType>> {
@@ -45,6 +52,45 @@ pub struct ObjectType {
     pub values: Vec<(String, Query)>,
     /// By resource type.
     pub holders: BTreeMap<String, Holder>,
+    pub handlers: Option<Arc<Handlers>>,
+}
+
+/// How the local Cloud Control and CloudFormation act on a type. They create it by its first `created` call.
+pub struct Handlers {
+    pub type_name: String,
+    /// The property that holds the key, which has one part.
+    pub identifier: String,
+    pub read: Fetch,
+    /// Picks the keys.
+    pub list: Option<Fetch>,
+    pub properties: IndexMap<String, Property>,
+}
+
+pub struct Property {
+    /// As JSON Schema names it.
+    pub kind: &'static str,
+    pub required: bool,
+    /// A name that is made up if it is left out.
+    pub generated: bool,
+    /// Its name in the call that creates the object. With none, it is set afterwards.
+    pub param: Option<String>,
+    /// Where it is in the object, or else a read of its own. With neither, it is write-only.
+    pub at: Option<Query>,
+    pub read: Option<Fetch>,
+    pub update: Option<Request>,
+    /// For each item of a list. Without `add`, `remove` unsets a value.
+    pub add: Option<Request>,
+    pub remove: Option<Request>,
+}
+
+impl Property {
+    pub(super) fn is_updatable(&self) -> bool {
+        self.update.is_some() || self.add.is_some()
+    }
+
+    pub(super) fn is_read_only(&self) -> bool {
+        self.param.is_none() && !self.is_updatable()
+    }
 }
 
 /// A call that makes such an object, and where the key is in `{ request, answer }`.
@@ -61,19 +107,69 @@ pub struct Holder {
 
 pub enum Read {
     Iam(IamType),
-    Call { request: Box<Request>, at: Option<Query>, missing: Vec<String> },
+    Call(Box<Fetch>),
+    /// Through Cloud Control, by this CloudFormation type.
+    Control(String),
 }
 
+#[derive(Clone)]
+pub struct Fetch {
+    pub request: Request,
+    pub at: Option<Query>,
+    pub missing: Vec<String>,
+}
+
+impl Fetch {
+    /// `at` may hold the key's parts in its quoted strings, to find one item in a list.
+    pub(super) fn pick(&self, answer: &Value, parts: &[String], key: &[String]) -> Value {
+        let Some(at) = &self.at else { return answer.clone() };
+        if !at.as_str().contains("{{") {
+            return at.pick(answer);
+        }
+        let part = |name: &str| {
+            Some(key.get(parts.iter().position(|part| part == name)?)?.replace('\'', "\\'").into())
+        };
+        let filled = template::fill(&at.as_str().into(), &part).unwrap_or_default();
+        Query::compile(&plain_text(&filled)).map(|at| at.pick(answer)).unwrap_or_default()
+    }
+
+    pub(super) fn means_absent(&self, error: &ApiError) -> bool {
+        self.missing.contains(&error.code) || self.missing.is_empty() && is_not_found(error)
+    }
+}
+
+#[derive(Clone)]
 pub struct Request {
     pub call: String,
     pub params: Value,
 }
 
 impl ObjectType {
+    pub(super) fn cloudformation_type(&self) -> Option<&str> {
+        match &self.read {
+            Read::Control(name) => Some(name),
+            _ => self.handlers.as_ref().map(|handlers| handlers.type_name.as_str()),
+        }
+    }
+
+    /// The key for one of Cloud Control's identifiers.
+    pub(super) fn key_of(&self, identifier: &str) -> Vec<String> {
+        identifier.splitn(self.parts.len(), '|').map(str::to_owned).collect()
+    }
+
     pub(super) fn params(&self, request: &Request, key: &[String]) -> Value {
-        let part =
-            |name: &str| Some(key.get(self.parts.iter().position(|part| part == name)?)?.as_str().into());
-        template::fill(&request.params, &part).unwrap_or_default()
+        self.params_with(request, key, &Value::Null)
+    }
+
+    /// `value` fills `{{ value }}`, and its members `{{ value.NAME }}`.
+    pub(super) fn params_with(&self, request: &Request, key: &[String], value: &Value) -> Value {
+        let look_up =
+            |name: &str| match (self.parts.iter().position(|part| part == name), name.split_once('.')) {
+                (Some(index), _) => Some(key.get(index)?.as_str().into()),
+                (None, Some((_, member))) => Some(value[member].clone()),
+                (None, None) => Some(value.clone()),
+            };
+        template::fill(&request.params, &look_up).unwrap_or_default()
     }
 }
 

@@ -13,6 +13,44 @@ IAM role:
     permissions_boundary: PermissionsBoundary
     tags_all: Tags
   resources: { aws_iam_role: { key: { name: name } } }
+  cloudformation:
+    type: AWS::IAM::Role
+    identifier: RoleName
+    read: { call: iam:GetRole, params: &role { RoleName: "{{ name }}" }, at: Role }
+    list: { call: iam:ListRoles, at: "Roles[].RoleName" }
+    properties:
+      RoleName: { param: RoleName, at: RoleName, generated: true }
+      Path: { param: Path, at: Path }
+      Arn: { at: Arn }
+      RoleId: { at: RoleId }
+      AssumeRolePolicyDocument:
+        type: object
+        required: true
+        param: AssumeRolePolicyDocument
+        at: AssumeRolePolicyDocument
+        update: { call: iam:UpdateAssumeRolePolicy, params: { <<: *role, PolicyDocument: "{{ value }}" } }
+      Description:
+        param: Description
+        at: Description
+        update: { call: iam:UpdateRole, params: { <<: *role, Description: "{{ value }}" } }
+        remove: { call: iam:UpdateRole, params: { <<: *role, Description: "" } }
+      MaxSessionDuration:
+        type: integer
+        param: MaxSessionDuration
+        at: MaxSessionDuration
+        update: { call: iam:UpdateRole, params: { <<: *role, MaxSessionDuration: "{{ value }}" } }
+        remove: { call: iam:UpdateRole, params: { <<: *role, MaxSessionDuration: 3600 } }
+      ManagedPolicyArns:
+        type: array
+        read: { call: iam:ListAttachedRolePolicies, params: *role, at: "AttachedPolicies[].PolicyArn" }
+        add: { call: iam:AttachRolePolicy, params: &attachment { <<: *role, PolicyArn: "{{ value }}" } }
+        remove: { call: iam:DetachRolePolicy, params: *attachment }
+      Tags:
+        type: array
+        param: Tags
+        at: Tags
+        add: { call: iam:TagRole, params: { <<: *role, Tags: ["{{ value }}"] } }
+        remove: { call: iam:UntagRole, params: { <<: *role, TagKeys: ["{{ value.Key }}"] } }
 
 IAM user:
   global: true
@@ -23,6 +61,21 @@ IAM user:
   delete: { call: iam:DeleteUser, params: { UserName: "{{ name }}" } }
   values: { path: Path, permissions_boundary: PermissionsBoundary, tags_all: Tags }
   resources: { aws_iam_user: { key: { name: id } } }
+  cloudformation:
+    type: AWS::IAM::User
+    identifier: UserName
+    read: { call: iam:GetUser, params: &user { UserName: "{{ name }}" }, at: User }
+    list: { call: iam:ListUsers, at: "Users[].UserName" }
+    properties:
+      UserName: { param: UserName, at: UserName, generated: true }
+      Path: { param: Path, at: Path, update: { call: iam:UpdateUser, params: { <<: *user, NewPath: "{{ value }}" } } }
+      Arn: { at: Arn }
+      Tags:
+        type: array
+        param: Tags
+        at: Tags
+        add: { call: iam:TagUser, params: { <<: *user, Tags: ["{{ value }}"] } }
+        remove: { call: iam:UntagUser, params: { <<: *user, TagKeys: ["{{ value.Key }}"] } }
 
 IAM group:
   global: true
@@ -113,6 +166,21 @@ IAM instance profile:
   delete: { call: iam:DeleteInstanceProfile, params: { InstanceProfileName: "{{ name }}" } }
   values: { path: Path, tags_all: Tags }
   resources: { aws_iam_instance_profile: { key: { name: id } } }
+  cloudformation:
+    type: AWS::IAM::InstanceProfile
+    identifier: InstanceProfileName
+    read: { call: iam:GetInstanceProfile, params: &profile { InstanceProfileName: "{{ name }}" }, at: InstanceProfile }
+    list: { call: iam:ListInstanceProfiles, at: "InstanceProfiles[].InstanceProfileName" }
+    properties:
+      InstanceProfileName: { param: InstanceProfileName, at: InstanceProfileName, generated: true }
+      Path: { param: Path, at: Path }
+      Arn: { at: Arn }
+      Roles:
+        type: array
+        required: true
+        at: Roles[].RoleName
+        add: { call: iam:AddRoleToInstanceProfile, params: &membership { <<: *profile, RoleName: "{{ value }}" } }
+        remove: { call: iam:RemoveRoleFromInstanceProfile, params: *membership }
 
 IAM instance profile role:
   global: true
@@ -153,6 +221,46 @@ VPC:
   delete: { call: ec2:DeleteVpc, params: { VpcId: "{{ id }}" } }
   values: { cidr_block: CidrBlock, instance_tenancy: InstanceTenancy, tags_all: Tags }
   resources: { aws_vpc: { key: { id: id } } }
+  cloudformation:
+    type: AWS::EC2::VPC
+    identifier: VpcId
+    list: { call: ec2:DescribeVpcs, at: "Vpcs[].VpcId" }
+    properties:
+      VpcId: { at: VpcId }
+      CidrBlock: { param: CidrBlock, at: CidrBlock }
+      InstanceTenancy: { param: InstanceTenancy, at: InstanceTenancy }
+      Tags:
+        type: array
+        at: Tags
+        add: { call: ec2:CreateTags, params: &ec2-tag { Resources: ["{{ id }}"], Tags: ["{{ value }}"] } }
+        remove: { call: ec2:DeleteTags, params: *ec2-tag }
+
+subnet:
+  created: { call: ec2:CreateSubnet, key: { id: answer.Subnet.SubnetId } }
+  read:
+    call: ec2:DescribeSubnets
+    params: { SubnetIds: ["{{ id }}"] }
+    at: Subnets[0]
+    missing: InvalidSubnetID.NotFound
+  delete: { call: ec2:DeleteSubnet, params: { SubnetId: "{{ id }}" } }
+  values:
+    vpc_id: VpcId
+    cidr_block: CidrBlock
+    map_public_ip_on_launch: MapPublicIpOnLaunch
+    tags_all: Tags
+  resources: { aws_subnet: { key: { id: id } } }
+
+security group:
+  named: true
+  created: { call: ec2:CreateSecurityGroup, key: { id: answer.GroupId } }
+  read:
+    call: ec2:DescribeSecurityGroups
+    params: { GroupIds: ["{{ id }}"] }
+    at: SecurityGroups[0]
+    missing: InvalidGroup.NotFound
+  delete: { call: ec2:DeleteSecurityGroup, params: { GroupId: "{{ id }}" } }
+  values: { name: GroupName, description: Description, vpc_id: VpcId, tags_all: Tags }
+  resources: { aws_security_group: { key: { id: id } } }
 
 route table:
   created: { call: ec2:CreateRouteTable, key: { id: answer.RouteTable.RouteTableId } }
@@ -200,3 +308,162 @@ HTTP API authorizer:
   delete: { call: apigatewayv2:DeleteAuthorizer, params: *v2-authorizer }
   values: { name: Name, authorizer_type: AuthorizerType, authorizer_uri: AuthorizerUri }
   resources: { aws_apigatewayv2_authorizer: { key: { api: api_id, id: id } } }
+
+API mapping:
+  named: true
+  created: { call: apigatewayv2:CreateApiMapping, key: { domain: request.DomainName, id: answer.ApiMappingId } }
+  read:
+    call: apigatewayv2:GetApiMapping
+    params: &mapping { DomainName: "{{ domain }}", ApiMappingId: "{{ id }}" }
+    missing: NotFoundException
+  delete: { call: apigatewayv2:DeleteApiMapping, params: *mapping }
+  values: { api_mapping_key: ApiMappingKey, stage: Stage }
+  resources: { aws_apigatewayv2_api_mapping: { key: { domain: domain_name, id: id } } }
+
+S3 bucket:
+  global: true
+  created: { call: s3:CreateBucket, key: { name: request.Bucket } }
+  read: { call: s3:GetBucketLocation, params: &bucket { Bucket: "{{ name }}" }, missing: NoSuchBucket }
+  delete: { call: s3:DeleteBucket, params: *bucket }
+  resources: { aws_s3_bucket: { key: { name: id } } }
+
+SQS queue:
+  named: true
+  created: { call: sqs:CreateQueue, key: { url: answer.QueueUrl } }
+  read:
+    call: sqs:GetQueueAttributes
+    params: { QueueUrl: "{{ url }}", AttributeNames: [All] }
+    at: Attributes
+  delete: { call: sqs:DeleteQueue, params: { QueueUrl: "{{ url }}" } }
+  values:
+    delay_seconds: DelaySeconds
+    message_retention_seconds: MessageRetentionPeriod
+    visibility_timeout_seconds: VisibilityTimeout
+  resources: { aws_sqs_queue: { key: { url: id } } }
+
+SNS topic:
+  named: true
+  created: { call: sns:CreateTopic, key: { arn: answer.TopicArn } }
+  read: { call: sns:GetTopicAttributes, params: &topic { TopicArn: "{{ arn }}" }, at: Attributes }
+  delete: { call: sns:DeleteTopic, params: *topic }
+  values: { display_name: DisplayName, kms_master_key_id: KmsMasterKeyId }
+  resources: { aws_sns_topic: { key: { arn: id } } }
+
+DynamoDB table:
+  created: { call: dynamodb:CreateTable, key: { name: request.TableName } }
+  read:
+    call: dynamodb:DescribeTable
+    params: &table { TableName: "{{ name }}" }
+    at: "[Table][?TableStatus != 'DELETING'] | [0]"
+  delete: { call: dynamodb:DeleteTable, params: *table }
+  values: { hash_key: "KeySchema[?KeyType == 'HASH'].AttributeName | [0]" }
+  resources: { aws_dynamodb_table: { key: { name: id } } }
+
+# A key or a secret that is waiting to be deleted counts as gone.
+KMS key:
+  created: { call: kms:CreateKey, key: { id: answer.KeyMetadata.KeyId } }
+  read:
+    call: kms:DescribeKey
+    params: { KeyId: "{{ id }}" }
+    at: "[KeyMetadata][?KeyState != 'PendingDeletion'] | [0]"
+  delete: { call: kms:ScheduleKeyDeletion, params: { KeyId: "{{ id }}", PendingWindowInDays: 7 } }
+  values: { description: Description, is_enabled: Enabled, key_usage: KeyUsage }
+  resources: { aws_kms_key: { key: { id: id } } }
+
+secret:
+  named: true
+  created: { call: secretsmanager:CreateSecret, key: { arn: answer.ARN } }
+  read:
+    call: secretsmanager:DescribeSecret
+    params: &secret { SecretId: "{{ arn }}" }
+    at: "[@][?!DeletedDate] | [0]"
+  delete: { call: secretsmanager:DeleteSecret, params: { <<: *secret, ForceDeleteWithoutRecovery: true } }
+  values: { description: Description, tags_all: Tags }
+  resources: { aws_secretsmanager_secret: { key: { arn: id } } }
+  cloudformation:
+    type: AWS::SecretsManager::Secret
+    identifier: Id
+    list: { call: secretsmanager:ListSecrets, at: "SecretList[].ARN" }
+    properties:
+      Id: { at: ARN }
+      Name: { param: Name, at: Name, generated: true }
+      Description:
+        param: Description
+        at: Description
+        update: { call: secretsmanager:UpdateSecret, params: { <<: *secret, Description: "{{ value }}" } }
+      SecretString:
+        param: SecretString
+        update: { call: secretsmanager:PutSecretValue, params: { <<: *secret, SecretString: "{{ value }}" } }
+
+SSM parameter:
+  created: { call: ssm:PutParameter, key: { name: request.Name } }
+  read:
+    call: ssm:GetParameter
+    params: { Name: "{{ name }}", WithDecryption: false }
+    at: Parameter
+    missing: ParameterNotFound
+  delete: { call: ssm:DeleteParameter, params: { Name: "{{ name }}" } }
+  values: { type: Type, version: Version }
+  resources: { aws_ssm_parameter: { key: { name: name } } }
+
+log group:
+  created: { call: logs:CreateLogGroup, key: { name: request.logGroupName } }
+  read:
+    call: logs:DescribeLogGroups
+    params: { logGroupNamePrefix: "{{ name }}" }
+    at: "logGroups[?logGroupName == '{{ name }}'] | [0]"
+  delete: { call: logs:DeleteLogGroup, params: &group { logGroupName: "{{ name }}" } }
+  values: { retention_in_days: "retentionInDays || `0`", kms_key_id: kmsKeyId }
+  resources: { aws_cloudwatch_log_group: { key: { name: name } } }
+  cloudformation:
+    type: AWS::Logs::LogGroup
+    identifier: LogGroupName
+    list: { call: logs:DescribeLogGroups, at: "logGroups[].logGroupName" }
+    properties:
+      LogGroupName: { param: logGroupName, at: logGroupName, generated: true }
+      Arn: { at: arn }
+      RetentionInDays:
+        type: integer
+        at: retentionInDays
+        update: { call: logs:PutRetentionPolicy, params: { <<: *group, retentionInDays: "{{ value }}" } }
+        remove: { call: logs:DeleteRetentionPolicy, params: *group }
+
+CloudFormation stack:
+  named: true
+  created: { call: cloudformation:CreateStack, key: { id: answer.StackId } }
+  read:
+    call: cloudformation:DescribeStacks
+    params: &stack { StackName: "{{ id }}" }
+    at: "Stacks[?StackStatus != 'DELETE_COMPLETE'] | [0]"
+    missing: ValidationError
+  delete: { call: cloudformation:DeleteStack, params: *stack }
+  resources: { aws_cloudformation_stack: { key: { id: id } } }
+
+infrastructure configuration:
+  named: true
+  created:
+    call: imagebuilder:CreateInfrastructureConfiguration
+    key: { arn: answer.infrastructureConfigurationArn }
+  read:
+    call: imagebuilder:GetInfrastructureConfiguration
+    params: &infrastructure { infrastructureConfigurationArn: "{{ arn }}" }
+    at: infrastructureConfiguration
+  delete: { call: imagebuilder:DeleteInfrastructureConfiguration, params: *infrastructure }
+  values: { description: description, instance_profile_name: instanceProfileName, tags_all: tags }
+  resources: { aws_imagebuilder_infrastructure_configuration: { key: { arn: id } } }
+  cloudformation:
+    type: AWS::ImageBuilder::InfrastructureConfiguration
+    identifier: Arn
+    list: { call: imagebuilder:ListInfrastructureConfigurations, at: "infrastructureConfigurationSummaryList[].arn" }
+    properties:
+      Arn: { at: arn }
+      Name: { param: name, at: name, required: true }
+      InstanceProfileName: { param: instanceProfileName, at: instanceProfileName, required: true }
+      Description: { param: description, at: description }
+      InstanceTypes: { type: array, param: instanceTypes, at: instanceTypes }
+      KeyPair: { param: keyPair, at: keyPair }
+      SecurityGroupIds: { type: array, param: securityGroupIds, at: securityGroupIds }
+      SnsTopicArn: { param: snsTopicArn, at: snsTopicArn }
+      SubnetId: { param: subnetId, at: subnetId }
+      TerminateInstanceOnFailure: { type: boolean, param: terminateInstanceOnFailure, at: terminateInstanceOnFailure }
+      Tags: { type: object, param: tags, at: tags }

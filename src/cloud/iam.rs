@@ -3,21 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use aws_sdk_iam::config::retry::RetryConfig;
-use aws_sdk_iam::config::{BehaviorVersion, Credentials, Region, StalledStreamProtectionConfig};
+use aws_sdk_iam::config::{BehaviorVersion, Region, StalledStreamProtectionConfig};
 use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, Tag};
 use aws_sdk_iam::{Client, Config, Error};
-use aws_smithy_runtime_api::client::http::{
-    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
-};
-use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
-use aws_smithy_runtime_api::client::result::ConnectorError;
-use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::error::display::DisplayErrorContext;
-use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::{Account, Reply};
+use super::{Account, sdk};
 
 #[derive(Clone, Copy, Debug)]
 pub enum IamType {
@@ -62,14 +54,12 @@ pub(super) struct Iam(Client);
 
 impl Iam {
     pub fn new(account: Arc<Account>, region: &str) -> Self {
-        let connector = SharedHttpConnector::new(ThroughAccount(account));
         let config = Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::new(region.to_owned()))
-            // The account signs each request anew.
-            .credentials_provider(Credentials::new("unused", "unused", None, None, "stackquake"))
-            .http_client(http_client_fn(move |_, _| connector.clone()))
-            .retry_config(RetryConfig::disabled())
+            .credentials_provider(sdk::no_keys())
+            .http_client(sdk::client(account))
+            .retry_config(sdk::retries())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .build();
         Self(Client::from_conf(config))
@@ -201,30 +191,4 @@ fn boundary(boundary: Option<&AttachedPermissionsBoundary>) -> Option<&str> {
 
 fn tags(tags: &[Tag]) -> Value {
     tags.iter().map(|tag| json!({ "Key": tag.key, "Value": tag.value })).collect()
-}
-
-struct ThroughAccount(Arc<Account>);
-
-impl std::fmt::Debug for ThroughAccount {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "account {}", self.0.id())
-    }
-}
-
-impl HttpConnector for ThroughAccount {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let account = self.0.clone();
-        let send = async move {
-            let request = request
-                .try_into_http1x()?
-                .map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
-            match account.send(request, None).await {
-                Reply::Answered { response, .. } => Ok(HttpResponse::try_from(response.map(SdkBody::from))?),
-                failed => anyhow::bail!("{}", failed.summary()),
-            }
-        };
-        HttpConnectorFuture::new(async {
-            send.await.map_err(|error| ConnectorError::other(error.into(), None))
-        })
-    }
 }

@@ -4,17 +4,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::canonical::canonical;
 use super::catalog::keys;
-use super::iam::Iam;
-use super::{Catalog, ObjectType, Read, is_not_found};
+use super::reader::Reader;
+use super::{Catalog, ObjectType, Read, control, holding};
 use crate::engine::Resource;
 use crate::history::{
-    Claim, Datum, ObjectId, Origin, Presence, Sighting, StateEntry, Values, WHOLE_OBJECT, leaves,
+    Claim, Datum, Event, ObjectId, Origin, Presence, Sighting, StateEntry, Values, WHOLE_OBJECT, leaves,
 };
 use crate::proxy::{Seen, Traffic};
 
@@ -31,8 +31,9 @@ struct Tracked {
 pub struct Inventory {
     catalog: Catalog,
     traffic: Arc<Traffic>,
-    region: String,
-    iam: Iam,
+    reader: Reader,
+    /// Writes that Cloud Control has accepted, and may still be at work on.
+    requests: Vec<Arc<Seen>>,
     tracked: IndexMap<ObjectId, Tracked>,
     /// How many of the traffic's calls have been looked at.
     noticed: usize,
@@ -40,15 +41,22 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn new(catalog: Catalog, traffic: Arc<Traffic>, region: &str) -> Self {
-        let iam = Iam::new(traffic.account.clone(), region);
-        Self { catalog, traffic, region: region.to_owned(), iam, tracked: IndexMap::new(), noticed: 0 }
+        let reader = Reader::new(traffic.account.clone(), region);
+        Self { catalog, traffic, reader, requests: Vec::new(), tracked: IndexMap::new(), noticed: 0 }
+    }
+
+    /// Whether the checks can see what a resource of this type holds.
+    pub fn covers(&self, resource_type: &str) -> bool {
+        self.catalog.covers(resource_type)
+            || resource_type == holding::GENERIC
+            || self.awscc_type(resource_type).is_some()
     }
 
     /// What one resource in state says of the cloud. Its objects are tracked from now on.
     pub fn entry(&mut self, resource: &Resource) -> StateEntry {
         self.notice_calls();
         let attributes = &resource.attributes;
-        let mut claims = Vec::new();
+        let mut claims = Vec::from_iter(self.controlled_claim(resource));
         for object_type in self.catalog.clone().types() {
             let Some(holder) = object_type.holders.get(&resource.type_name) else { continue };
             for key in keys(&holder.key, attributes) {
@@ -61,7 +69,7 @@ impl Inventory {
             }
         }
         let mut mentions = Vec::new();
-        if !self.catalog.covers(&resource.type_name) {
+        if !self.covers(&resource.type_name) {
             let texts = leaves(attributes);
             let is_mentioned =
                 |object: &&ObjectId| object.key.iter().all(|part| texts.contains(&part.as_str()));
@@ -79,11 +87,12 @@ impl Inventory {
 
     pub async fn read(&mut self) -> Vec<Sighting> {
         self.notice_calls();
+        self.await_requests().await;
         let mut sightings = Vec::new();
         for (object, tracked) in &self.tracked {
             let presence = match &tracked.presence {
                 Some(presence) => presence.clone(),
-                None => match self.fetch(&tracked.object_type, object).await {
+                None => match self.reader.fetch(&tracked.object_type, object).await {
                     Ok(Some(found)) => Presence::Present(self.values(&tracked.object_type, &found)),
                     Ok(None) => Presence::Absent,
                     Err(error) => Presence::Unknown(self.traffic.secrets.scrub(&format!("{error:#}"))),
@@ -122,42 +131,84 @@ impl Inventory {
     }
 
     async fn delete(&self, object: &ObjectId) -> Result<()> {
-        let Some(Tracked { object_type, .. }) = self.tracked.get(object) else {
-            bail!("it is not this case's")
-        };
-        let Some(request) = &object_type.delete else { bail!("the catalog has no `delete` for its type") };
-        let params = object_type.params(request, &object.key);
-        let reply = self.traffic.account.call(&request.call, self.region_of(object), &params).await?;
-        if reply.answer().is_none() && !reply.error().is_some_and(is_not_found) {
-            bail!("{} answered {}", request.call, reply.explanation());
-        }
-        Ok(())
+        let tracked = self.tracked.get(object).context("it is not this case's")?;
+        self.reader.delete(&tracked.object_type, object).await
     }
 
-    async fn fetch(&self, object_type: &ObjectType, object: &ObjectId) -> Result<Option<Value>> {
-        let (request, at, missing) = match &object_type.read {
-            Read::Iam(kind) => return self.iam.read(*kind, &object.key).await,
-            Read::Call { request, at, missing } => (request, at, missing),
-        };
-        let params = object_type.params(request, &object.key);
-        let reply = self.traffic.account.call(&request.call, self.region_of(object), &params).await?;
-        match (reply.answer(), reply.error()) {
-            (Some(answer), _) => Ok(Some(at.as_ref().map_or_else(|| answer.clone(), |at| at.pick(answer)))
-                .filter(|found| !found.is_null())),
-            (_, Some(error))
-                if missing.contains(&error.code) || missing.is_empty() && is_not_found(error) =>
-            {
-                Ok(None)
+    /// Waits for the Cloud Control requests that calls have started, and tracks what they made.
+    async fn await_requests(&mut self) {
+        for write in std::mem::take(&mut self.requests) {
+            let Some(token) =
+                write.answer().and_then(|answer| answer["ProgressEvent"]["RequestToken"].as_str())
+            else {
+                continue;
+            };
+            let (call, type_name) = (&write.call, write.call.params["TypeName"].as_str().unwrap_or_default());
+            let ended = match control::outcome(&self.reader.control(&call.region), token).await {
+                Ok(ended) => ended,
+                Err(error) => {
+                    let reason = self
+                        .traffic
+                        .secrets
+                        .scrub(&format!("the end of a Cloud Control request is unknown: {error:#}"));
+                    self.traffic.journal.record(Some(write.step), Event::HarnessFailed { reason });
+                    continue;
+                }
+            };
+            if let Some(id) = control::made_by(&ended).filter(|_| call.operation.name() == "CreateResource") {
+                let object_type = self.controlled(type_name);
+                let asked = serde_json::from_str(call.params["DesiredState"].as_str().unwrap_or_default())
+                    .unwrap_or_default();
+                let named = id.split('|').all(|part| leaves(&asked).contains(&part));
+                let origin = Origin { call: write.id, named, resource_types: holding::holders(type_name) };
+                self.made(&object_type, object_type.key_of(id), &call.region, origin);
             }
-            _ => bail!("{} answered {}", request.call, reply.explanation()),
         }
+    }
+
+    /// The catalog's entry for a CloudFormation type, which is added if it has none.
+    fn controlled(&mut self, type_name: &str) -> Arc<ObjectType> {
+        self.catalog
+            .by_cloudformation_type(type_name)
+            .cloned()
+            .unwrap_or_else(|| self.catalog.insert(holding::object_type(type_name)))
+    }
+
+    /// An awscc type is known once a call has named it: its own name has lost the capitals.
+    fn awscc_type(&self, resource_type: &str) -> Option<&str> {
+        let mut names = self.catalog.types().filter_map(|object_type| object_type.cloudformation_type());
+        names.find(|name| holding::is_awscc_for(resource_type, name))
+    }
+
+    fn controlled_claim(&mut self, resource: &Resource) -> Option<Claim> {
+        let attributes = &resource.attributes;
+        let generic = attributes["type_name"].as_str().filter(|_| resource.type_name == holding::GENERIC);
+        let type_name = generic.or_else(|| self.awscc_type(&resource.type_name))?.to_owned();
+        let object_type = self.controlled(&type_name);
+        let key = object_type.key_of(attributes["id"].as_str().filter(|id| !id.is_empty())?);
+        let object = self.locate(&object_type, key, attributes);
+        self.track(&object, &object_type);
+        let name_of = |property: String| {
+            let mapped = object_type.values.iter().find(|(name, _)| holding::squashed(name) == property);
+            mapped.map_or(property, |(name, _)| name.clone())
+        };
+        let values = holding::properties(resource)
+            .into_iter()
+            .map(|(name, value)| (name_of(name), self.datum(&value)));
+        Some(Claim { object, owns: true, values: values.collect() })
     }
 
     fn notice_calls(&mut self) {
         let seen = self.traffic.seen();
-        for write in seen[self.noticed..].iter().filter(|seen| seen.changed_cloud()) {
-            self.forget_readings();
-            self.notice_write(write);
+        for one in &seen[self.noticed..] {
+            if one.call.operation.service() == "cloudcontrol" && one.answer().is_some() {
+                one.call.params["TypeName"].as_str().map(|type_name| self.controlled(type_name));
+                self.requests.extend(Some(one.clone()).filter(|one| one.changed_cloud()));
+            }
+            if one.changed_cloud() {
+                self.forget_readings();
+                self.notice_write(one);
+            }
         }
         self.noticed = seen.len();
     }
@@ -169,14 +220,22 @@ impl Inventory {
                 for key in
                     keys(&creation.key, &json!({ "request": write.call.params, "answer": write.answer() }))
                 {
-                    let region = (!object_type.global).then(|| write.call.region.clone());
-                    let object = ObjectId { type_name: object_type.name.clone(), key, region };
                     let resource_types = object_type.holders.keys().cloned().collect();
-                    let origin = Origin { call: write.id, named: object_type.named, resource_types };
-                    self.track(&object, object_type).origin = Some(origin);
+                    self.made(
+                        object_type,
+                        key,
+                        &write.call.region,
+                        Origin { call: write.id, named: object_type.named, resource_types },
+                    );
                 }
             }
         }
+    }
+
+    fn made(&mut self, object_type: &Arc<ObjectType>, key: Vec<String>, region: &str, origin: Origin) {
+        let region = (!object_type.global).then(|| region.to_owned());
+        self.track(&ObjectId { type_name: object_type.name.clone(), key, region }, object_type).origin =
+            Some(origin);
     }
 
     fn track(&mut self, object: &ObjectId, object_type: &Arc<ObjectType>) -> &mut Tracked {
@@ -197,7 +256,8 @@ impl Inventory {
             attributes["arn"].as_str().and_then(|arn| arn.split(':').nth(3)),
             made.and_then(|object| object.region.as_deref()),
         ];
-        let region = region.into_iter().flatten().find(|region| !region.is_empty()).unwrap_or(&self.region);
+        let region =
+            region.into_iter().flatten().find(|region| !region.is_empty()).unwrap_or(&self.reader.region);
         ObjectId {
             type_name: object_type.name.clone(),
             region: (!object_type.global).then(|| region.to_owned()),
@@ -205,14 +265,16 @@ impl Inventory {
         }
     }
 
-    fn region_of<'a>(&'a self, object: &'a ObjectId) -> &'a str {
-        object.region.as_deref().unwrap_or(&self.region)
-    }
-
     fn values(&self, object_type: &ObjectType, found: &Value) -> Values {
         let mapped =
             object_type.values.iter().map(|(name, path)| (name.clone(), self.datum(&path.pick(found))));
-        mapped.chain([(WHOLE_OBJECT.to_owned(), self.traffic.secrets.datum(found, &Value::Null))]).collect()
+        let properties =
+            found.as_object().filter(|_| matches!(object_type.read, Read::Control(_))).into_iter().flatten();
+        let properties = properties.map(|(name, value)| (holding::squashed(name), self.datum(value)));
+        properties
+            .chain(mapped)
+            .chain([(WHOLE_OBJECT.to_owned(), self.traffic.secrets.datum(found, &Value::Null))])
+            .collect()
     }
 
     fn datum(&self, value: &Value) -> Datum {

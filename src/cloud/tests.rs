@@ -21,8 +21,7 @@ async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
 }
 
 fn inventory(traffic: &std::sync::Arc<Traffic>) -> Inventory {
-    let suite = crate::suite::parse("cases: [{ name: a, terraform: 'locals {}' }]").unwrap();
-    Inventory::new(suite.catalog, traffic.clone(), "us-east-1")
+    Inventory::new(crate::testing::catalog(), traffic.clone(), "us-east-1")
 }
 
 #[tokio::test]
@@ -139,7 +138,7 @@ async fn every_type_of_the_catalog_is_seen_once_made_and_gone_once_swept() {
 
 #[tokio::test]
 async fn a_cloud_that_cannot_be_read_is_unknown_rather_than_empty() {
-    let mut inventory = inventory(&traffic_to("http://127.0.0.1:0"));
+    let mut inventory = inventory(&traffic_to("http://127.0.0.1:0", Default::default()));
     for (type_name, attributes) in
         [("aws_iam_role", json!({"name": "r"})), ("aws_vpc", json!({"id": "vpc-1"}))]
     {

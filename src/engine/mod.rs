@@ -1,5 +1,6 @@
 //! Engines: the programs that turn a user's program into calls to providers.
 
+mod child;
 mod terraform;
 
 use std::collections::BTreeMap;
@@ -13,10 +14,11 @@ use futures::future::BoxFuture;
 use serde_json::{Map, Value};
 pub use terraform::Program;
 
+use crate::cloud::Bucket;
 use crate::history::Outcome;
 use crate::plugin::Pool;
 use crate::process::Reaper;
-use crate::proxy::{Port, Stage};
+use crate::proxy::{Authority, Stage};
 use crate::suite::Verb;
 use crate::toolchain::{Binary, ProviderAddress};
 
@@ -36,8 +38,8 @@ impl EngineKind {
         }
     }
 
-    pub fn open(self, host: Host) -> Result<Box<dyn Engine>> {
-        Ok(Box::new(terraform::Terraform::new(host)?))
+    pub fn open(self, host: Host) -> Result<Arc<dyn Engine>> {
+        Ok(Arc::new(terraform::Terraform::new(host)?))
     }
 }
 
@@ -47,27 +49,32 @@ impl fmt::Display for EngineKind {
     }
 }
 
-/// Drives one stack: one program at a time, and one state.
+/// Drives one stack: one state, and one program at a time. Commands may overlap, as users' do.
 pub trait Engine: Send + Sync {
-    /// Takes effect from the next command. State is kept.
-    fn configure(&mut self, config: Config) -> Result<()>;
-
     /// Runs to the end or to the timeout, and leaves no process behind. A command that fails is an
     /// outcome; an error means that it could not be tried.
-    fn execute<'a>(
-        &'a mut self,
-        command: &'a Command,
+    fn execute<'a>(&'a self, command: &'a Command, stage: &'a Arc<Stage>) -> BoxFuture<'a, Result<Executed>>;
+
+    /// The inner error says why the stored state makes no sense; the outer, why it could not be fetched.
+    fn state(&self) -> BoxFuture<'_, Result<Result<State, String>>>;
+
+    fn is_locked(&self) -> BoxFuture<'_, Result<bool>>;
+
+    /// Does what the engine's manual tells a user to do after a crash, and says what that was.
+    fn recover<'a>(
+        &'a self,
+        how: &'a Recovery,
+        config: &'a Config,
         stage: &'a Arc<Stage>,
-    ) -> BoxFuture<'a, Result<Executed>>;
+    ) -> BoxFuture<'a, Result<Vec<String>>>;
+}
 
-    /// The error says why the stored state cannot be read.
-    fn state(&self) -> Result<State, String>;
-
-    /// Clears what a killed command left locked, and says what that was.
-    fn unlock(&mut self) -> Result<Option<String>>;
-
-    /// Puts back the engine's own backup of a state that cannot be read, and says so.
-    fn restore(&mut self) -> Result<Option<String>>;
+#[derive(Clone, Debug, PartialEq)]
+pub enum Recovery {
+    /// Only clears the lock.
+    Unlock,
+    /// Also puts back a state that was lost or damaged.
+    Full,
 }
 
 /// What an engine needs from the run.
@@ -76,12 +83,16 @@ pub struct Host {
     /// An empty folder of the stack's own.
     pub folder: PathBuf,
     pub region: String,
-    pub port: Arc<Port>,
+    /// `None` keeps the state in the folder.
+    pub bucket: Option<Arc<Bucket>>,
+    pub stack: String,
+    pub authority: Arc<Authority>,
     pub reaper: Arc<Reaper>,
     /// `None` has the engine start its providers itself.
     pub pool: Option<Arc<Pool>>,
 }
 
+/// What a command runs with.
 #[derive(Clone)]
 pub struct Config {
     pub program: Arc<Program>,
@@ -90,7 +101,21 @@ pub struct Config {
     pub vars: Map<String, Value>,
 }
 
+impl Config {
+    fn has_providers_of(&self, other: &Self) -> bool {
+        let paths = |config: &Self| {
+            config
+                .providers
+                .iter()
+                .map(|(name, binary)| (name.clone(), binary.path.clone()))
+                .collect::<Vec<_>>()
+        };
+        paths(self) == paths(other)
+    }
+}
+
 pub struct Command {
+    pub config: Config,
     pub verb: Verb,
     pub targets: Vec<String>,
     pub timeout: Duration,

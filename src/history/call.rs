@@ -12,8 +12,11 @@ pub struct CallRecord {
     pub call: String,
     pub region: String,
     pub started: Seconds,
-    /// Whether the operation changes the cloud.
+    /// Whether the operation changes the cloud. Never so for a call to the state backend.
     pub write: bool,
+    /// The engine made it, to read, write or lock its state.
+    #[serde(default)]
+    pub backend: bool,
     /// The name of the operation's idempotency token, if it takes one.
     pub token: Option<String>,
     /// Shared by an SDK's retries of one call.

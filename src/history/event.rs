@@ -30,7 +30,7 @@ pub enum Event {
     HostRefused {
         host: String,
     },
-    /// A call was held for another that never succeeded.
+    /// A call was held for others that never came.
     HoldExpired {
         rule: usize,
     },
@@ -64,6 +64,8 @@ pub enum Event {
     Recovered {
         what: String,
     },
+    /// Every write so far can now be seen everywhere.
+    LagPassed,
     Swept {
         object: ObjectId,
         error: Option<String>,

@@ -31,7 +31,8 @@ struct Inner {
     file: Option<File>,
     /// How many entries are past revising.
     written: usize,
-    holding: bool,
+    /// How many commands are running.
+    holds: usize,
 }
 
 impl Inner {
@@ -59,10 +60,7 @@ impl Journal {
             .transpose()
             .context("cannot write the case's history")?;
         let history = History { case, entries: Vec::new() };
-        Ok(Self {
-            started: Instant::now(),
-            inner: Mutex::new(Inner { history, file, written: 0, holding: false }),
-        })
+        Ok(Self { started: Instant::now(), inner: Mutex::new(Inner { history, file, written: 0, holds: 0 }) })
     }
 
     pub fn now(&self) -> Seconds {
@@ -77,22 +75,29 @@ impl Journal {
     pub fn record(&self, step: Option<StepId>, event: Event) {
         let mut inner = self.inner.locked();
         inner.history.entries.push(Entry { at: self.now(), step, event });
-        if !inner.holding {
+        if inner.holds == 0 {
             inner.flush();
         }
     }
 
     /// Keeps events out of the file until `release`, since it is not yet known which values are secret.
     pub fn hold(&self) {
-        self.inner.locked().holding = true;
+        self.inner.locked().holds += 1;
     }
 
-    /// Writes the events that were held, once `revise` has seen each.
+    /// Lets `revise` see each event that is held, and writes them if this was the last hold.
     pub fn release(&self, revise: impl Fn(&mut Event)) {
         let inner = &mut *self.inner.locked();
         inner.history.entries[inner.written..].iter_mut().for_each(|entry| revise(&mut entry.event));
-        inner.holding = false;
-        inner.flush();
+        inner.holds = inner.holds.saturating_sub(1);
+        if inner.holds == 0 {
+            inner.flush();
+        }
+    }
+
+    /// Writes what commands that were cut short left held.
+    pub fn close(&self) {
+        self.inner.locked().flush();
     }
 
     pub fn read<T>(&self, reader: impl FnOnce(&History) -> T) -> T {

@@ -19,5 +19,5 @@ pub use observation::{
 };
 pub use secrets::{Secrets, leaves};
 pub use step::{
-    Action, Change, ChangeKind, Diagnostic, Exit, Expect, FaultInfo, Outcome, Phase, StepInfo, Work,
+    Action, Branch, Change, ChangeKind, Diagnostic, Exit, Expect, FaultInfo, Outcome, Phase, StepInfo, Work,
 };

@@ -26,6 +26,16 @@ pub struct StepInfo {
     pub saved_plan: Option<StepId>,
     /// Resources (`type.name`) whose configuration differs on every plan, as with `timestamp()`.
     pub volatile: Vec<String>,
+    /// Set for a step inside a `parallel`, which is itself recorded after them all, as their join.
+    #[serde(default)]
+    pub branch: Option<Branch>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Branch {
+    pub index: usize,
+    /// How many of the step's faults, from the first, are the `parallel`'s own.
+    pub shared_faults: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +61,7 @@ pub enum Action {
     Assert,
     Recover,
     Wait,
+    Parallel,
     Sweep,
 }
 
@@ -66,6 +77,15 @@ pub struct FaultInfo {
     #[serde(rename = "do")]
     pub kind: String,
     pub place: Place,
+}
+
+impl FaultInfo {
+    /// The `do` of a case's lag, which every step lists after its own faults.
+    pub const LAG: &str = "lag";
+
+    pub fn is_lag(&self) -> bool {
+        self.kind == Self::LAG
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -98,6 +118,12 @@ pub struct Outcome {
     /// `None` if the command made no plan, or did not finish it.
     pub plan: Option<Vec<Change>>,
     pub work: Vec<Work>,
+    /// The file in which the engine left a state that its backend did not take.
+    #[serde(default)]
+    pub unsaved: Option<String>,
+    /// The command could not get the state's lock.
+    #[serde(default)]
+    pub locked_out: bool,
 }
 
 impl Outcome {

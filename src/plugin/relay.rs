@@ -31,7 +31,7 @@ const VALIDATE_DIAGNOSTICS: u32 = 2;
 
 pub(super) struct Relay {
     pool: Arc<Pool>,
-    pub of: Attachment,
+    of: Attachment,
     pub schemas: Arc<Schemas>,
     words: Arc<BTreeSet<String>>,
     stage: Arc<Stage>,

@@ -25,13 +25,13 @@ use crate::proxy::Stage;
 #[derive(Clone)]
 pub struct Attachment {
     pub launch: Launch,
-    pub socket: PathBuf,
     /// The last configuration, by which to pick the next command's process.
     pub config: Option<Bytes>,
 }
 
 pub struct Shim {
     relay: Arc<Relay>,
+    socket: PathBuf,
     serving: AbortOnDropHandle<()>,
 }
 
@@ -40,13 +40,18 @@ impl Shim {
     pub async fn open(
         pool: &Arc<Pool>,
         of: &Attachment,
+        socket: PathBuf,
         words: Arc<BTreeSet<String>>,
         stage: &Arc<Stage>,
     ) -> Result<Self> {
         let relay = Arc::new(Relay::new(pool, of, words, stage).await?);
-        crate::files::unless_missing(std::fs::remove_file(&of.socket))?;
-        let listener = UnixListener::bind(&of.socket)?;
-        Ok(Self { serving: AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone()))), relay })
+        crate::files::unless_missing(std::fs::remove_file(&socket))?;
+        let listener = UnixListener::bind(&socket)?;
+        Ok(Self {
+            serving: AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone()))),
+            relay,
+            socket,
+        })
     }
 
     /// This shim's entry in `TF_REATTACH_PROVIDERS`. `Test` keeps the engine from killing `Pid`.
@@ -56,7 +61,7 @@ impl Shim {
             "ProtocolVersion": self.relay.schemas.protocol,
             "Pid": std::process::id(),
             "Test": true,
-            "Addr": { "Network": "unix", "String": self.relay.of.socket },
+            "Addr": { "Network": "unix", "String": self.socket },
         })
     }
 

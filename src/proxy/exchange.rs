@@ -1,12 +1,15 @@
 //! One call's way through the proxy, and what each fault does to it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
 use tokio::sync::oneshot;
 
+use super::faults::Choice;
+use super::rule::Tally;
 use super::{Fault, Kill, Seen, Stage, port, stale};
 use crate::aws::{self, ApiError, Call, Stock};
 use crate::cloud::Reply;
@@ -14,11 +17,9 @@ use crate::history::{CallRecord, CloudAnswer, Event, Fired, Signal};
 
 /// How long after a signal the answer is held for a caller that has not hung up.
 const KILL_GRACE: Duration = Duration::from_secs(3);
-/// How long `until` waits before the order that it asks for is taken to be impossible.
-const LONGEST_HOLD: Duration = Duration::from_secs(60);
 
 /// An answer for the caller, and how the history words it.
-type Told = (Response<Bytes>, String);
+pub(super) type Told = (Response<Bytes>, String);
 
 /// How the connection of a call with no answer ends.
 #[derive(Debug, PartialEq)]
@@ -50,11 +51,11 @@ pub(super) async fn start(
     answer.await.unwrap_or(Err(Unanswered::Reset))
 }
 
-struct Exchange {
-    stage: Arc<Stage>,
+pub(super) struct Exchange {
+    pub stage: Arc<Stage>,
+    pub record: CallRecord,
     request: Request<Bytes>,
     call: Option<Call>,
-    record: CallRecord,
     caller: oneshot::Sender<Result<Response<Bytes>, Unanswered>>,
 }
 
@@ -63,20 +64,14 @@ impl Exchange {
         if self.stage.over.is_cancelled() {
             return;
         }
-        let chosen = self.call.clone().and_then(|call| Some((self.stage.choose(&call)?, call)));
-        let told = match chosen {
-            Some((rule, call)) => self.faulted(rule, &call).await,
+        let told = match self.call.clone() {
+            Some(call) => self.named(&call).await,
             None => self.pass().await,
         };
         let Self { stage, call, mut record, caller, .. } = self;
+        stage.faults.land(record.id);
         if let (Some(call), CloudAnswer::NotSent) = (call, &record.cloud) {
-            stage.traffic.remember(Seen {
-                id: record.id,
-                step: stage.step,
-                call,
-                out_of_band: false,
-                reply: None,
-            });
+            stage.traffic.remember(Seen::new(record.id, stage.step, call, None));
         }
         let (response, summary) = told.unzip();
         let unanswered =
@@ -85,14 +80,25 @@ impl Exchange {
         stage.record(Event::CallEnded(Box::new(record)));
     }
 
+    async fn named(&mut self, call: &Call) -> Option<Told> {
+        match self.stage.faults.choose((self.record.id, call), &self.stage.traffic, |_| true) {
+            Some(Choice::Fire(rule)) => self.faulted(rule, call).await,
+            Some(Choice::Alone(rule)) => self.await_conflict(rule).await,
+            None => match self.polled(call) {
+                Some(request) => self.answer_poll(request, call).await,
+                None => self.lagging(call).await,
+            },
+        }
+    }
+
     async fn faulted(&mut self, index: usize, call: &Call) -> Option<Told> {
         let stage = self.stage.clone();
-        let rule = &stage.rules[index];
-        self.record.fault = Some(Fired { rule: index, effect: String::new(), signal: None });
+        let rule = &stage.faults.armed[index].rule;
+        self.record.fault = Some(Fired { rule: index, ..Fired::default() });
         if let Some(until) = &rule.until {
             self.describe(format!("held until {until}"));
-            let released =
-                self.while_caller_waits(tokio::time::timeout(LONGEST_HOLD, stage.success_of(until))).await;
+            let success = tokio::time::timeout(rule.within, stage.faults.success_of(until));
+            let released = self.while_caller_waits(success).await;
             if !matches!(released, Some(Ok(()))) {
                 stage.record(Event::HoldExpired { rule: index });
             }
@@ -110,9 +116,7 @@ impl Exchange {
                 self.describe("answer dropped");
                 None
             }
-            Fault::Error { code, message, status } => {
-                self.inject(call, Some(operation.error(code, message.as_deref(), *status)))
-            }
+            Fault::Error(refusal) => self.inject(call, refusal.error(call)),
             Fault::Throttle => self.inject(call, operation.stock_error(Stock::Throttle)),
             Fault::Deny => self.inject(call, operation.stock_error(Stock::Deny)),
             Fault::Delay(by) => {
@@ -133,7 +137,39 @@ impl Exchange {
                 self.replace(call, reply, edited.map(Ok), "answer edited")
             }
             Fault::Kill(kill) => self.kill(*kill).await,
+            Fault::Barrier(count) => self.barrier(index, *count, call).await,
+            Fault::Conflict(refusal) => self.conflict(refusal, call).await,
+            Fault::Fail { before, .. } => self.accept(index, *before, call).await,
+            Fault::Stall(_) => self.accept(index, false, call).await,
         }
+    }
+
+    /// A call that no rule wants still meets the case's lag.
+    async fn lagging(&mut self, call: &Call) -> Option<Told> {
+        let stage = self.stage.clone();
+        let lag = &stage.traffic.account.lag;
+        if let Some((rule, error)) = lag.refusal(call) {
+            self.note_lag(rule, "IAM's write had not reached it");
+            return Some(refusal(call, &error));
+        }
+        let window = lag.window(call).filter(|_| !self.record.backend);
+        let earlier = window.as_ref().map(|window| (window, stage.traffic.seen()));
+        let reply = self.forward().await;
+        match earlier
+            .and_then(|(window, earlier)| Some((window.rule, stale::lagged(call, &reply, &earlier, window)?)))
+        {
+            Some((rule, old)) => {
+                self.note_lag(rule, "");
+                self.replace(call, reply, Some(old), "stale answer")
+            }
+            None => self.relay(reply),
+        }
+    }
+
+    fn note_lag(&mut self, rule: usize, effect: &str) {
+        let rule = self.stage.faults.armed.len() + rule;
+        self.record.fault.get_or_insert(Fired { rule, effect: effect.into(), signal: None });
+        self.stage.lagged.store(true, Ordering::Relaxed);
     }
 
     async fn kill(&mut self, kill: Kill) -> Option<Told> {
@@ -157,7 +193,7 @@ impl Exchange {
     }
 
     /// `None` if the caller hung up first.
-    async fn while_caller_waits<T>(&mut self, wait: impl Future<Output = T>) -> Option<T> {
+    pub(super) async fn while_caller_waits<T>(&mut self, wait: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
             done = wait => Some(done),
@@ -166,27 +202,31 @@ impl Exchange {
         }
     }
 
-    async fn pass(&mut self) -> Option<Told> {
+    pub(super) async fn pass(&mut self) -> Option<Told> {
         let reply = self.forward().await;
         self.relay(reply)
     }
 
-    async fn forward(&mut self) -> Reply {
-        let (stage, call) = (&self.stage, self.call.as_ref());
-        let reply = stage.traffic.account.send(std::mem::take(&mut self.request), call).await;
-        self.record.cloud = stage.traffic.cloud_answer(call, &reply);
-        if let Some(call) = call.cloned() {
-            let (id, step) = (self.record.id, stage.step);
-            stage.traffic.remember(Seen { id, step, call, out_of_band: false, reply: Some(reply.clone()) });
+    pub(super) async fn forward(&mut self) -> Reply {
+        let (stage, call, id) = (self.stage.clone(), self.call.clone(), self.record.id);
+        call.iter().for_each(|call| stage.faults.take_off(id, call));
+        let request = std::mem::take(&mut self.request);
+        let (reply, lagged) = stage.traffic.account.send_lagging(request, call.as_ref()).await;
+        if let Some(rule) = lagged {
+            self.note_lag(rule, "IAM's write had not reached the service behind it");
+        }
+        self.record.cloud = stage.traffic.cloud_answer(call.as_ref(), &reply);
+        if let Some(call) = call {
+            stage.traffic.remember(Seen::new(id, stage.step, call, Some(reply.clone())));
         }
         if self.record.succeeded() {
-            stage.note_success(&self.record.call);
+            stage.faults.note_success(&self.record.call);
         }
         reply
     }
 
     /// The sandbox's own failures become an error that no SDK retries: a 500 would be tried for an hour.
-    fn relay(&self, reply: Reply) -> Option<Told> {
+    pub(super) fn relay(&self, reply: Reply) -> Option<Told> {
         let summary = reply.summary();
         let message = match reply {
             Reply::Answered { response, .. } => return Some((response, summary)),
@@ -199,7 +239,7 @@ impl Exchange {
         Some((response, summary))
     }
 
-    fn inject(&mut self, call: &Call, error: Option<ApiError>) -> Option<Told> {
+    pub(super) fn inject(&mut self, call: &Call, error: Option<ApiError>) -> Option<Told> {
         self.describe("not forwarded");
         error.map(|error| refusal(call, &error))
     }
@@ -215,19 +255,7 @@ impl Exchange {
         let told = match answer {
             None => None,
             Some(Err(error)) => Some(refusal(call, &error)),
-            Some(Ok(value)) => match call.write_answer(&value) {
-                Ok(response) => {
-                    let status = response.status().as_str().to_owned();
-                    Some((response, status))
-                }
-                Err(error) => {
-                    self.stage.fail(format!(
-                        "the changed answer to {} cannot be written: {error}",
-                        self.record.call
-                    ));
-                    None
-                }
-            },
+            Some(Ok(value)) => self.tell(call, &value),
         };
         if told.is_none() {
             self.unfire();
@@ -237,16 +265,25 @@ impl Exchange {
         told
     }
 
-    fn describe(&mut self, effect: impl AsRef<str>) {
+    pub(super) fn tell(&self, call: &Call, answer: &serde_json::Value) -> Option<Told> {
+        let failed = |error| format!("the changed answer to {} cannot be written: {error}", self.record.call);
+        let response = call.write_answer(answer).map_err(|error| self.stage.fail(failed(error))).ok()?;
+        let status = response.status().as_str().to_owned();
+        Some((response, status))
+    }
+
+    pub(super) fn describe(&mut self, effect: impl AsRef<str>) {
         if let Some(fired) = &mut self.record.fault {
             fired.effect += if fired.effect.is_empty() { "" } else { ", " };
             fired.effect += effect.as_ref();
         }
     }
 
-    fn unfire(&mut self) {
-        if let Some(fired) = self.record.fault.take() {
-            self.stage.refund(fired.rule);
+    pub(super) fn unfire(&mut self) {
+        if let Some(armed) =
+            self.record.fault.take().and_then(|fired| self.stage.faults.armed.get(fired.rule))
+        {
+            armed.tally.send_modify(Tally::refund);
         }
     }
 }

@@ -3,8 +3,11 @@
 mod authority;
 mod edit;
 mod exchange;
+mod faults;
 mod filter;
 mod port;
+mod progress;
+mod race;
 mod rule;
 mod stage;
 mod stale;
@@ -12,9 +15,10 @@ mod traffic;
 
 pub use authority::Authority;
 pub use edit::Edit;
+pub use faults::Faults;
 pub use filter::matches;
 pub use port::{Port, Routed};
-pub use rule::{CallPattern, Fault, Kill, Rule, Span, Victim};
+pub use rule::{CallPattern, Fault, Kill, LONGEST_HOLD, Refusal, Rule, Span, Victim};
 pub use stage::Stage;
 pub use traffic::{Seen, Traffic};
 

@@ -6,7 +6,11 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::{Edit, filter};
+use crate::aws::{ApiError, Call, Stock};
 use crate::history::{FaultInfo, Place, Signal};
+
+/// How long a call is held for others, unless its rule says otherwise, before they are given up.
+pub const LONGEST_HOLD: Duration = Duration::from_secs(60);
 
 /// `service:Operation`, with globs.
 #[derive(Clone, Debug)]
@@ -38,6 +42,8 @@ pub struct Rule {
     pub filter: Value,
     pub after: Option<CallPattern>,
     pub until: Option<CallPattern>,
+    /// The limit on every wait for another call.
+    pub within: Duration,
     pub nth: u32,
     pub span: Span,
     pub place: Place,
@@ -55,7 +61,7 @@ pub enum Span {
 pub enum Fault {
     DropRequest,
     DropResponse,
-    Error { code: String, message: Option<String>, status: Option<u16> },
+    Error(Refusal),
     Throttle,
     Deny,
     Hold,
@@ -63,6 +69,23 @@ pub enum Fault {
     Stale,
     Edit(Edit),
     Kill(Kill),
+    Barrier(usize),
+    Conflict(Refusal),
+    /// Fails a Cloud Control request that was accepted, before or after it has done its work.
+    Fail {
+        refusal: Refusal,
+        before: bool,
+    },
+    /// Keeps such a request in progress, for a time or for the rest of the step.
+    Stall(Option<Duration>),
+}
+
+/// What the suite says of an error. The rest comes from the service's model.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub code: Option<String>,
+    pub message: Option<String>,
+    pub status: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,8 +112,10 @@ impl Rule {
     pub fn filled<E>(&self, fill: impl Fn(&Value) -> Result<Value, E>) -> Result<Self, E> {
         let mut rule = Self { filter: fill(&self.filter)?, ..self.clone() };
         match &mut rule.fault {
-            Fault::Error { message: Some(message), .. } => {
-                *message = crate::template::plain_text(&fill(&message.as_str().into())?);
+            Fault::Error(refusal) | Fault::Conflict(refusal) | Fault::Fail { refusal, .. } => {
+                if let Some(message) = &mut refusal.message {
+                    *message = crate::template::plain_text(&fill(&message.as_str().into())?);
+                }
             }
             Fault::Edit(edit) => {
                 for (_, value) in &mut edit.set {
@@ -102,8 +127,19 @@ impl Rule {
         Ok(rule)
     }
 
-    pub(super) fn matches(&self, call: &str, params: &Value) -> bool {
-        self.call.matches(call) && filter::matches(&self.filter, params)
+    pub(super) fn matches(&self, call: &Call) -> bool {
+        self.call.matches(&call.operation.call()) && filter::matches(&self.filter, &call.params)
+    }
+}
+
+impl Refusal {
+    /// With no `code`, the service's own conflict error, if it has one.
+    pub(super) fn error(&self, call: &Call) -> Option<ApiError> {
+        let (code, usual) = match &self.code {
+            Some(code) => (code.clone(), None),
+            None => call.operation.stock_error(Stock::Conflict).map(|own| (own.code, Some(own.message)))?,
+        };
+        Some(call.operation.error(&code, self.message.as_deref().or(usual.as_deref()), self.status))
     }
 }
 
@@ -111,7 +147,7 @@ impl Rule {
 #[derive(Default)]
 pub(super) struct Tally {
     seen: u32,
-    fired: u32,
+    pub fired: u32,
     first_fired: Option<Instant>,
 }
 

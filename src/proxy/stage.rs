@@ -1,16 +1,15 @@
 //! The proxy's state for one step: its rules, its calls in flight and the processes to kill.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use nix::sys::signal::Signal as UnixSignal;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::rule::Tally;
-use super::{CallPattern, Fault, Kill, Rule, Traffic, Victim, stale};
-use crate::aws::Call;
+use super::progress::Accepted;
+use super::{Faults, Kill, Traffic, Victim};
 use crate::history::{Event, Signal, StepId};
 use crate::process::SessionId;
 use crate::sync::Locked;
@@ -28,10 +27,10 @@ struct Processes {
 pub struct Stage {
     pub traffic: Arc<Traffic>,
     pub step: StepId,
-    pub(super) rules: Vec<Rule>,
-    tallies: Mutex<Vec<Tally>>,
-    /// The calls that the cloud has done in this step.
-    succeeded: watch::Sender<BTreeSet<String>>,
+    pub(super) faults: Faults,
+    pub(super) accepted: Mutex<Vec<Accepted>>,
+    /// Whether the case's lag has changed an answer.
+    pub(super) lagged: AtomicBool,
     refused_hosts: Mutex<BTreeSet<String>>,
     processes: Mutex<Processes>,
     pub(super) over: CancellationToken,
@@ -39,13 +38,13 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn new(traffic: Arc<Traffic>, step: StepId, rules: Vec<Rule>) -> Arc<Self> {
+    pub fn new(traffic: Arc<Traffic>, step: StepId, faults: Faults) -> Arc<Self> {
         Arc::new(Self {
             traffic,
             step,
-            tallies: Mutex::new(rules.iter().map(|_| Tally::default()).collect()),
-            rules,
-            succeeded: watch::Sender::default(),
+            faults,
+            accepted: Mutex::default(),
+            lagged: AtomicBool::new(false),
             refused_hosts: Mutex::default(),
             processes: Mutex::default(),
             over: CancellationToken::new(),
@@ -73,6 +72,10 @@ impl Stage {
         self.in_flight.wait().await;
     }
 
+    pub fn has_lagged(&self) -> bool {
+        self.lagged.load(Ordering::Relaxed)
+    }
+
     pub fn record(&self, event: Event) {
         self.traffic.journal.record(Some(self.step), event);
     }
@@ -85,35 +88,6 @@ impl Stage {
         if self.refused_hosts.locked().insert(host.to_owned()) {
             self.record(Event::HostRefused { host: host.to_owned() });
         }
-    }
-
-    /// The first rule that matches this attempt and is not used up.
-    pub(super) fn choose(&self, call: &Call) -> Option<usize> {
-        let name = call.operation.call();
-        let mut tallies = self.tallies.locked();
-        let mut winner = None;
-        for (index, rule) in self.rules.iter().enumerate() {
-            let armed = rule.after.as_ref().is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
-            let applies =
-                || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &self.traffic.seen());
-            if armed && rule.matches(&name, &call.params) && applies() && tallies[index].wants(rule) {
-                winner = winner.or(Some(index));
-            }
-        }
-        winner.inspect(|index| tallies[*index].fire())
-    }
-
-    pub(super) fn refund(&self, rule: usize) {
-        self.tallies.locked()[rule].refund();
-    }
-
-    pub(super) fn note_success(&self, call: &str) {
-        self.succeeded.send_if_modified(|calls| calls.insert(call.to_owned()));
-    }
-
-    pub(super) async fn success_of(&self, pattern: &CallPattern) {
-        // The sender lives as long as `self`, so the wait cannot fail.
-        let _ = self.succeeded.subscribe().wait_for(|calls| any_matches(calls, pattern)).await;
     }
 
     /// Says whether there was a process to signal.
@@ -137,8 +111,4 @@ impl Stage {
         }
         reached
     }
-}
-
-fn any_matches(calls: &BTreeSet<String>, pattern: &CallPattern) -> bool {
-    calls.iter().any(|call| pattern.matches(call))
 }

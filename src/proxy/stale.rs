@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use super::Seen;
 use crate::aws::{ApiError, Call, Stock};
-use crate::cloud::Reply;
+use crate::cloud::{Reply, Window};
 use crate::history::leaves;
+
+type Answer = Result<Value, ApiError>;
 
 /// Writes that bring into being what they name.
 const CREATING: [&str; 6] = ["Create", "Put", "Register", "Allocate", "Run", "Import"];
@@ -21,17 +23,33 @@ pub(super) fn is_possible(read: &Call, earlier: &[Arc<Seen>]) -> bool {
 /// Goes back through the writes to the last one that made a difference to this read. The answer from
 /// before it is one that the cloud really gave if there is one, and is worked out otherwise. `None` if
 /// no older answer can be known.
-pub(super) fn answer(read: &Call, real: &Reply, earlier: &[Arc<Seen>]) -> Option<Result<Value, ApiError>> {
+pub(super) fn answer(read: &Call, real: &Reply, earlier: &[Arc<Seen>]) -> Option<Answer> {
+    let mut writes = (0..earlier.len()).rev().filter(|at| bears_on(&earlier[*at], read));
+    writes.find_map(|at| before(&earlier[at], &earlier[..at], read, real))
+}
+
+/// The answer from before the first write that is still lagging.
+pub(super) fn lagged(read: &Call, real: &Reply, earlier: &[Arc<Seen>], window: &Window) -> Option<Answer> {
+    let is_visible = |write: &Arc<Seen>| write.at < window.since && bears_on(write, read);
+    let earlier = &earlier[earlier.iter().rposition(is_visible).map_or(0, |at| at + 1)..];
+    let writes: Vec<_> = (0..earlier.len()).filter(|at| bears_on(&earlier[*at], read)).collect();
+    let asked_since = earlier[*writes.last()?..].iter().filter(|seen| is_same_read(&seen.call, read)).count();
+    if window.flips && asked_since % 2 == 1 {
+        return None;
+    }
+    writes.into_iter().find_map(|at| before(&earlier[at], &earlier[..at], read, real))
+}
+
+/// `None` if the write made no difference to the read, or none that can be known.
+fn before(write: &Seen, earlier: &[Arc<Seen>], read: &Call, real: &Reply) -> Option<Answer> {
     let Reply::Answered { answer: now, .. } = real else { return None };
-    let mut writes = earlier.iter().enumerate().rev().filter(|(_, write)| bears_on(write, read));
-    writes.find_map(|(index, write)| {
-        let before = earlier[..index].iter().rev().find_map(|seen| match &seen.reply {
-            Some(Reply::Answered { answer, .. }) if is_same_read(&seen.call, read) => Some(answer.clone()),
-            _ => None,
-        });
-        let differs = |old: &Result<Value, ApiError>| old.as_ref().ok() != now.as_ref().ok();
-        before.or_else(|| without(write, read, now.as_ref().ok()?)).filter(differs)
-    })
+    let given = earlier.iter().rev().find_map(|seen| match &seen.reply {
+        Some(Reply::Answered { answer, .. }) if is_same_read(&seen.call, read) => Some(answer.clone()),
+        _ => None,
+    });
+    given
+        .or_else(|| without(write, read, now.as_ref().ok()?))
+        .filter(|old| old.as_ref().ok() != now.as_ref().ok())
 }
 
 fn is_same_read(one: &Call, other: &Call) -> bool {
@@ -52,7 +70,7 @@ fn bears_on(write: &Seen, read: &Call) -> bool {
 }
 
 /// The answer with what `write` added taken out of it.
-fn without(write: &Seen, read: &Call, now: &Value) -> Option<Result<Value, ApiError>> {
+fn without(write: &Seen, read: &Call, now: &Value) -> Option<Answer> {
     let asked: BTreeSet<_> = leaves(&read.params).into_iter().collect();
     let written = names(write);
     let creates = CREATING.iter().any(|verb| write.call.operation.name().starts_with(verb));

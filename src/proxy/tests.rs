@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Authority, Port, Routed, Stage, Traffic};
+use super::{Authority, Faults, Port, Routed, Stage, Traffic};
 use crate::aws::{self, Keys};
 use crate::history::{CallRecord, CloudAnswer, Event};
 use crate::suite::StepKind;
@@ -31,7 +31,7 @@ impl Proxy {
         let certificate =
             reqwest::Certificate::from_pem(&std::fs::read(authority.bundle()).unwrap()).unwrap();
         let (port, traffic) = (Port::open(authority).await.unwrap(), traffic());
-        let stage = Stage::new(traffic.clone(), 0, step.faults.clone());
+        let stage = Stage::new(traffic.clone(), 0, Faults::default().with(step.faults.clone()));
         let client = reqwest::Client::builder()
             .proxy(reqwest::Proxy::all(port.url()).unwrap())
             .tls_certs_only([certificate]);
@@ -278,7 +278,7 @@ async fn a_kept_connection_does_not_follow_its_old_route() {
     let mut proxy = Proxy::with("").await;
     proxy.create_user("a").await.unwrap();
     proxy.routed = None;
-    let _next_case = proxy.port.lead_to(&Stage::new(traffic(), 0, Vec::new()));
+    let _next_case = proxy.port.lead_to(&Stage::new(traffic(), 0, Faults::default()));
     // The first try may still meet the connection as it closes.
     let _ = proxy.call("iam:ListUsers", json!({})).await;
     assert_eq!(proxy.users().await, [""; 0]);

@@ -1,7 +1,8 @@
 //! A case's calls: whole in memory for those who need their values, and redacted in its history.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -22,9 +23,14 @@ pub struct Seen {
     pub out_of_band: bool,
     /// `None` if the cloud never saw the call.
     pub reply: Option<Reply>,
+    pub at: Instant,
 }
 
 impl Seen {
+    pub(super) fn new(id: u64, step: StepId, call: Call, reply: Option<Reply>) -> Self {
+        Self { id, step, call, out_of_band: false, reply, at: Instant::now() }
+    }
+
     pub fn answer(&self) -> Option<&Value> {
         self.reply.as_ref()?.answer()
     }
@@ -38,13 +44,22 @@ pub struct Traffic {
     pub account: Arc<Account>,
     pub journal: Arc<Journal>,
     pub secrets: Arc<Secrets>,
+    /// Where the case keeps its state, if that is in the cloud.
+    pub state_bucket: OnceLock<String>,
     seen: Mutex<Vec<Arc<Seen>>>,
     next_id: AtomicU64,
 }
 
 impl Traffic {
     pub fn new(account: Arc<Account>, journal: Arc<Journal>, secrets: Arc<Secrets>) -> Self {
-        Self { account, journal, secrets, seen: Mutex::default(), next_id: AtomicU64::new(1) }
+        Self {
+            account,
+            journal,
+            secrets,
+            state_bucket: OnceLock::new(),
+            seen: Mutex::default(),
+            next_id: AtomicU64::new(1),
+        }
     }
 
     /// In the order in which the cloud answered.
@@ -70,7 +85,7 @@ impl Traffic {
         let reply = self.account.send(request, Some(&call)).await;
         record.cloud = self.cloud_answer(Some(&call), &reply);
         record.told = Some(reply.summary());
-        self.remember(Seen { id: record.id, step, call, out_of_band: true, reply: Some(reply.clone()) });
+        self.remember(Seen { out_of_band: true, ..Seen::new(record.id, step, call, Some(reply.clone())) });
         self.journal.record(Some(step), Event::CallEnded(Box::new(record)));
         Ok(reply)
     }
@@ -96,10 +111,12 @@ impl Traffic {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let record = CallRecord { id, started: self.journal.now(), ..CallRecord::default() };
         let Some(call) = call else { return record };
+        let backend = self.state_bucket.get().is_some_and(|bucket| call.params["Bucket"] == **bucket);
         CallRecord {
+            backend,
             call: call.operation.call(),
             region: call.region.clone(),
-            write: !call.operation.is_read(),
+            write: !call.operation.is_read() && !backend,
             token: call.operation.token().map(str::to_owned),
             params: self.redacted(&call.operation, Side::Input, &call.params),
             ..record

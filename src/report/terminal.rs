@@ -81,6 +81,10 @@ fn finding(finding: &Finding) -> Vec<String> {
     for (index, consequence) in finding.consequences.iter().enumerate() {
         lines.push(format!("{} {}", if index == 0 { "so:" } else { "   " }, consequence.message));
     }
+    lines.extend(finding.healed.map(|healed| match healed {
+        true => "lag: it healed once the lag had passed".into(),
+        false => "lag: it is permanent, and still there with the lag passed".into(),
+    }));
     lines.push(format!("why {blame}: {reason}"));
     lines
 }

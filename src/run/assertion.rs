@@ -1,15 +1,15 @@
 //! Evaluates `assert` steps. Values are compared here, in memory, so that no secret need be stored.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use regex::Regex;
 use serde_json::Value;
 
 use super::case::CaseRun;
 use crate::cloud::is_not_found;
-use crate::engine::State;
 use crate::history::{Event, StepId};
 use crate::proxy;
 use crate::suite::{Assertion, Comparison, MAIN_STACK, Subject};
+use crate::sync::Locked;
 use crate::template::plain_text;
 
 impl CaseRun<'_> {
@@ -77,13 +77,13 @@ impl CaseRun<'_> {
     async fn subject(&self, step: StepId, subject: &Subject) -> Result<(String, Value)> {
         Ok(match subject {
             Subject::State { stack, address } => {
-                let resource =
-                    self.state_of(stack)?.resources.iter().find(|resource| resource.address == *address);
-                (address.clone(), resource.map(|resource| resource.attributes.clone()).unwrap_or_default())
+                let resources = self.stack(stack, |stack| stack.state.resources.clone())?;
+                let resource = resources.into_iter().find(|resource| resource.address == *address);
+                (address.clone(), resource.map(|resource| resource.attributes).unwrap_or_default())
             }
             Subject::Output { stack, name } => (
                 format!("output {name}"),
-                self.state_of(stack)?.outputs.get(name).cloned().unwrap_or_default(),
+                self.stack(stack, |stack| stack.state.outputs.get(name).cloned().unwrap_or_default())?,
             ),
             Subject::Cloud { operation, params, region } => {
                 let region = region.as_ref().unwrap_or(&self.job.case.region);
@@ -106,7 +106,7 @@ impl CaseRun<'_> {
                 let seen =
                     self.traffic.seen().into_iter().filter(|seen| !seen.out_of_band && !is_setup(seen.step));
                 let count = seen
-                    .filter(|seen| !last_step_only || Some(seen.step) == self.last_engine_step)
+                    .filter(|seen| !last_step_only || self.last_commands.locked().contains(&seen.step))
                     .filter(|seen| {
                         pattern.matches(&seen.call.operation.call())
                             && proxy::matches(&filter, &seen.call.params)
@@ -115,14 +115,6 @@ impl CaseRun<'_> {
                 (format!("the count of {pattern} calls"), count.into())
             }
         })
-    }
-
-    fn state_of(&self, stack: &str) -> Result<&State> {
-        Ok(&self
-            .stacks
-            .get(stack)
-            .with_context(|| format!("no earlier step has used the stack `{stack}`"))?
-            .state)
     }
 }
 

@@ -1,25 +1,24 @@
 //! Runs one case's steps.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use serde_json::Map;
 use tempfile::TempDir;
 
+use super::parallel::Fork;
 use super::stack::Stack;
 use super::tools::{Kit, Wanted};
 use super::{Harness, Job};
-use crate::cloud::{Account, Inventory, Seat};
-use crate::engine::{Command, Executed, Host};
-use crate::history::{
-    Action, Diagnostic, Event, Exit, Expect, Journal, Outcome, Phase, Place, Secrets, StepId, StepInfo,
-};
-use crate::proxy::{Port, Rule, Stage, Traffic};
-use crate::suite::{CloudStep, EngineStep, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb};
-use crate::template::plain_text;
+use crate::cloud::{Account, Bucket, Inventory, Lag, Seat};
+use crate::engine::Recovery;
+use crate::history::{Action, Diagnostic, Event, Exit, Journal, Outcome, Phase, Secrets, StepId, StepInfo};
+use crate::proxy::{LONGEST_HOLD, Traffic};
+use crate::suite::{Backend, CloudStep, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb, Wait};
+use crate::sync::Locked;
 
 pub(super) async fn run(
     harness: &Harness,
@@ -34,7 +33,7 @@ pub(super) async fn run(
         }
     };
     match CaseRun::open(harness, job, kit, journal, logs).await {
-        Ok(mut case) => {
+        Ok(case) => {
             record(case.play().await);
             record(case.clean_up().await);
             record(
@@ -49,20 +48,22 @@ pub(super) async fn run(
     journal.record(None, Event::CaseEnded);
 }
 
+/// Branches of a `parallel` share this, so what changes is behind locks.
 pub(super) struct CaseRun<'a> {
     pub harness: &'a Harness,
     pub job: &'a Job,
-    kit: &'a Kit,
-    logs: Option<&'a Path>,
+    pub kit: &'a Kit,
+    pub logs: Option<&'a Path>,
     pub traffic: Arc<Traffic>,
-    pub inventory: Inventory,
-    pub stacks: IndexMap<String, Stack>,
-    pub last_engine_step: Option<StepId>,
-    port: Arc<Port>,
+    pub inventory: tokio::sync::Mutex<Inventory>,
+    pub stacks: Mutex<IndexMap<String, Stack>>,
+    /// The last step that ran an engine, or all the steps of a `parallel`.
+    pub last_commands: Mutex<Range<StepId>>,
+    pub bucket: Option<Arc<Bucket>>,
     pub prefix: String,
-    steps: usize,
-    pub unchecked: HashSet<String>,
-    folder: TempDir,
+    pub steps: Mutex<usize>,
+    pub unchecked: Mutex<HashSet<String>>,
+    pub folder: TempDir,
     seat: Seat,
 }
 
@@ -74,174 +75,125 @@ impl<'a> CaseRun<'a> {
         journal: &Arc<Journal>,
         logs: Option<&'a Path>,
     ) -> Result<Self> {
+        let (case, catalog) = (&job.case, &job.suite.catalog);
         let seat = harness.sandbox.seat()?;
-        let account = Arc::new(Account::new(seat.endpoint.clone(), harness.models.clone()));
-        let traffic = Arc::new(Traffic::new(account, journal.clone(), Arc::new(Secrets::new())));
+        let lag = Lag::new(case.lag.clone());
+        let account =
+            Arc::new(Account::new(seat.endpoint.clone(), harness.models.clone(), catalog.clone(), lag));
+        let traffic = Arc::new(Traffic::new(account.clone(), journal.clone(), Arc::new(Secrets::new())));
+        let prefix = format!("sq-{:08x}", rand::random::<u32>());
+        let bucket = match case.backend {
+            Backend::S3 => {
+                let name = traffic.state_bucket.get_or_init(|| format!("{prefix}-stackquake-state"));
+                Some(Arc::new(Bucket::create(account, name, &case.region).await?))
+            }
+            Backend::Local => None,
+        };
+        let (stacks, last_commands, steps, unchecked) = Default::default();
         Ok(Self {
-            inventory: Inventory::new(job.suite.catalog.clone(), traffic.clone(), &job.case.region),
-            port: Arc::new(Port::open(harness.authority.clone()).await?),
-            prefix: format!("sq-{:08x}", rand::random::<u32>()),
+            inventory: Inventory::new(catalog.clone(), traffic.clone(), &case.region).into(),
             folder: TempDir::with_prefix_in("", harness.reaper.scratch())
                 .context("cannot make the case's folder")?,
-            stacks: IndexMap::new(),
-            last_engine_step: None,
-            steps: 0,
-            unchecked: HashSet::new(),
             harness,
             job,
             kit,
             logs,
             traffic,
+            stacks,
+            last_commands,
+            bucket,
+            prefix,
+            steps,
+            unchecked,
             seat,
         })
     }
 
-    async fn play(&mut self) -> Result<()> {
-        let case = self.job.case.clone();
+    async fn play(&self) -> Result<()> {
+        let case = &self.job.case;
         if let Some(setup) = &case.setup {
-            self.open_stack(SETUP_STACK, Wanted::new(self.job, &self.harness.options, setup))?;
-            self.stacks[SETUP_STACK].configure(&self.harness.toolchain).await?;
+            self.configure(
+                SETUP_STACK,
+                Wanted::new(self.job, &self.harness.options, setup),
+                &Default::default(),
+            )
+            .await?;
             if !self.own_command(Phase::Setup, SETUP_STACK, Verb::default()).await?.succeeded() {
                 return Ok(());
             }
         }
+        self.traffic.account.lag.start();
         for step in &case.steps {
-            let at = || {
-                step.place
-                    .as_ref()
-                    .map(|place| format!("the step at {place} could not run"))
-                    .unwrap_or_default()
-            };
-            self.step(step).await.with_context(at)?;
+            match &step.kind {
+                StepKind::Parallel(parallel) => self.parallel(parallel, step).await?,
+                _ => drop(self.step(step, None).await?),
+            }
             if self.traffic.journal.read(crate::check::is_abandoned) {
                 return Ok(());
             }
         }
+        self.end_lag();
         if case.settle { self.settle().await } else { Ok(()) }
     }
 
-    async fn step(&mut self, step: &Step) -> Result<()> {
+    /// Any step but a `parallel`. One that runs a command or makes a call has an outcome.
+    pub async fn step(&self, step: &Step, fork: Option<&Fork<'_>>) -> Result<Option<Outcome>> {
+        let (place, branch) = (step.place.clone(), fork.map(|fork| fork.branch));
         let info = |action, stack: &str| StepInfo {
             action,
             stack: stack.into(),
-            place: step.place.clone(),
+            place: place.clone(),
+            branch,
             ..StepInfo::default()
         };
-        match &step.kind {
-            StepKind::Engine(engine) => self.engine_step(engine, step.place.clone()).await?,
-            StepKind::Cloud(cloud) => self.cloud_step(cloud, info(Action::Cloud, MAIN_STACK)).await?,
+        let ran = match &step.kind {
+            StepKind::Engine(own) => {
+                self.engine_step(own, info(own.verb.action(), &own.stack), fork).await.map(Some)
+            }
+            StepKind::Cloud(cloud) => {
+                self.cloud_step(cloud, info(Action::Cloud, MAIN_STACK), fork).await.map(Some)
+            }
             StepKind::Assert(assertion) => {
-                let id = self.begin(info(Action::Assert, MAIN_STACK));
-                self.assert(id, assertion).await?;
+                self.assert(self.begin(info(Action::Assert, MAIN_STACK)), assertion).await.map(|()| None)
             }
             StepKind::Recover { stack } => {
-                let id = self.begin(info(Action::Recover, stack));
-                let engine =
-                    &mut self.stacks.get_mut(stack).context("no earlier step has used that stack")?.engine;
-                for what in [engine.unlock()?, engine.restore()?].into_iter().flatten() {
-                    self.record(id, Event::Recovered { what });
-                }
-                self.read_state(id, stack);
+                self.recover(&Recovery::Full, info(Action::Recover, stack)).await.map(|()| None)
             }
-            StepKind::Wait(duration) => {
-                self.begin(info(Action::Wait, MAIN_STACK));
-                tokio::time::sleep(*duration).await;
+            StepKind::Wait(wait) => {
+                self.wait(wait, self.begin(info(Action::Wait, MAIN_STACK)), fork).await.map(|()| None)
+            }
+            StepKind::Parallel(_) => Err(anyhow::anyhow!("a `parallel` cannot hold another")),
+        };
+        ran.with_context(|| {
+            place.map(|place| format!("the step at {place} could not run")).unwrap_or_default()
+        })
+    }
+
+    async fn wait(&self, wait: &Wait, id: StepId, fork: Option<&Fork<'_>>) -> Result<()> {
+        match wait {
+            Wait::For(duration) => tokio::time::sleep(*duration).await,
+            Wait::Lag => {
+                self.traffic.account.lag.pass();
+                self.record(id, Event::LagPassed);
+            }
+            Wait::Call(call) => {
+                let success = fork.context("there is no other branch")?.faults.success_of(call);
+                tokio::time::timeout(LONGEST_HOLD, success)
+                    .await
+                    .ok()
+                    .with_context(|| format!("{call} never succeeded"))?;
             }
         }
         Ok(())
     }
 
-    async fn engine_step(&mut self, step: &EngineStep, place: Option<Place>) -> Result<()> {
-        let name = step.stack.as_str();
-        let earlier = self.stacks.get(name).map(|stack| &stack.wanted);
-        let is_new = earlier.is_none();
-        let wanted = Wanted::after(earlier, self.job, &self.harness.options, step);
-        if is_new {
-            self.open_stack(name, wanted.clone())?;
+    pub fn end_lag(&self) {
+        if self.traffic.account.lag.end() {
+            self.traffic.journal.record(None, Event::LagPassed);
         }
-        let reconfigured = step.program.is_some() || !step.vars.is_empty() || !step.providers.is_empty();
-        if is_new || reconfigured {
-            let vars = self.fill_all(&step.vars, name)?;
-            let stack = &mut self.stacks[name];
-            stack.wanted = wanted;
-            stack.vars.extend(vars);
-            stack.configure(&self.harness.toolchain).await?;
-        }
-        let fill = |text: &String| self.fill(&text.as_str().into(), name).map(|value| plain_text(&value));
-        let verb = match &step.verb {
-            Verb::Import { address, id } => Verb::Import { address: fill(address)?, id: fill(id)? },
-            verb => verb.clone(),
-        };
-        let targets: Vec<_> = step.targets.iter().map(fill).collect::<Result<_>>()?;
-        let rules: Vec<_> = step
-            .faults
-            .iter()
-            .map(|rule| rule.filled(|value| self.fill(value, name)))
-            .collect::<Result<_>>()?;
-        let default = if rules.is_empty() { Expect::Success } else { Expect::Any };
-        let (expect, expect_place) = step.expect.of(self.job.engine).unzip();
-        let info = StepInfo {
-            stack: name.into(),
-            place,
-            expect: self.fill_expect(expect.unwrap_or(default), name)?,
-            expect_place,
-            reconfigured,
-            ..StepInfo::default()
-        };
-        let command = Command { verb, targets, timeout: step.timeout.unwrap_or(self.job.case.timeout) };
-        self.command(info, &command, rules).await.map(drop)
     }
 
-    /// A command of the harness's own, with faults off.
-    pub async fn own_command(&mut self, phase: Phase, stack: &str, verb: Verb) -> Result<Outcome> {
-        let command = Command { verb, targets: Vec::new(), timeout: self.job.case.timeout };
-        self.command(StepInfo { phase, stack: stack.into(), ..StepInfo::default() }, &command, Vec::new())
-            .await
-    }
-
-    async fn command(&mut self, mut info: StepInfo, command: &Command, rules: Vec<Rule>) -> Result<Outcome> {
-        let name = info.stack.clone();
-        info.action = command.verb.action();
-        info.targeted = !command.targets.is_empty();
-        info.faults = rules.iter().map(Rule::info).collect();
-        info.volatile = self.stacks[&name].wanted.program.volatile().to_vec();
-        if let Verb::Apply { plan: Some(plan) } = &command.verb {
-            info.saved_plan = self.stacks[&name].plans.get(plan).copied();
-        }
-        let id = self.begin(info.clone());
-        self.last_engine_step = Some(id);
-        self.mask_variables(&name);
-        self.traffic.journal.hold();
-        let stage = Stage::new(self.traffic.clone(), id, rules);
-        let executed = self.stacks[&name].engine.execute(command, &stage).await;
-        stage.close().await;
-        let Executed { mut outcome, refreshed, log } = executed?;
-
-        // State comes first, since it says which values are secret.
-        self.read_state(id, &name);
-        if let Some(state) = refreshed {
-            let snapshot = self.snapshot(&name, &state);
-            self.record(id, Event::StateRefreshed(snapshot));
-        }
-        self.traffic.release();
-        let secrets = &self.traffic.secrets;
-        let texts = outcome.errors.iter_mut().map(|error| &mut error.message).chain(&mut outcome.panic);
-        texts.for_each(|text| *text = secrets.scrub(text));
-        if let Some(logs) = self.logs {
-            let file = logs.join(format!("{id:02}-{}.log", info.action));
-            std::fs::write(&file, secrets.scrub(&log))
-                .with_context(|| format!("cannot write {}", file.display()))?;
-        }
-        self.record(id, Event::StepEnded(outcome.clone()));
-        if info.phase != Phase::Setup {
-            self.name_unchecked(id, &name, &outcome);
-        }
-        self.read_cloud(id).await;
-        self.stacks[&name].note(id, &command.verb, &info, &outcome);
-        Ok(outcome)
-    }
-
-    async fn cloud_step(&mut self, step: &CloudStep, info: StepInfo) -> Result<()> {
+    async fn cloud_step(&self, step: &CloudStep, info: StepInfo, fork: Option<&Fork<'_>>) -> Result<Outcome> {
         let params = self.fill(&step.params, MAIN_STACK)?;
         let (expect, expect_place) = step.expect.of(self.job.engine).unzip();
         let expect = self.fill_expect(expect.unwrap_or_default(), MAIN_STACK)?;
@@ -250,48 +202,35 @@ impl<'a> CaseRun<'a> {
         let reply = self.traffic.out_of_band(id, &step.operation, region, &params).await?;
         let mut outcome = Outcome::default();
         if reply.answer().is_none() {
-            let message = self.traffic.secrets.scrub(&format!(
-                "{} answered {}",
-                step.operation.call(),
-                reply.explanation()
-            ));
+            let message = format!("{} answered {}", step.operation.call(), reply.explanation());
+            let message = self.traffic.secrets.scrub(&message);
             (outcome.exit, outcome.errors) = (Exit::Failed, vec![Diagnostic { address: None, message }]);
         }
-        self.record(id, Event::StepEnded(outcome));
-        self.read_cloud(id).await;
-        Ok(())
+        self.record(id, Event::StepEnded(outcome.clone()));
+        match fork {
+            None => self.read_cloud(id).await,
+            Some(fork) if outcome.succeeded() => fork.faults.note_success(&step.operation.call()),
+            Some(_) => {}
+        }
+        Ok(outcome)
     }
 
-    fn open_stack(&mut self, name: &str, wanted: Wanted) -> Result<()> {
-        let engine = self.job.engine.open(Host {
-            binary: self.kit.engine.path.clone(),
-            folder: self.folder.path().join(self.stacks.len().to_string()),
-            region: self.job.case.region.clone(),
-            port: self.port.clone(),
-            reaper: self.harness.reaper.clone(),
-            pool: Some(self.harness.pool.clone()).filter(|_| !self.harness.options.isolated),
-        })?;
-        let mut vars =
-            Map::from_iter([("prefix".into(), self.prefix.as_str().into()), ("stack".into(), name.into())]);
-        vars.extend(
-            self.stacks.get(SETUP_STACK).map(|setup| setup.state.outputs.clone()).unwrap_or_default(),
-        );
-        let mut own = self.job.case.vars.clone();
-        // The setup program cannot be given what it has yet to output.
-        own.retain(|key, _| name != SETUP_STACK || wanted.program.variables().any(|used| used == key));
-        vars.extend(self.fill_all(&own, name)?);
-        vars.extend(self.harness.options.vars.clone());
-        self.stacks.insert(name.to_owned(), Stack::new(engine, wanted, vars));
-        Ok(())
+    pub fn stack<T>(&self, name: &str, with: impl FnOnce(&mut Stack) -> T) -> Result<T> {
+        self.stacks
+            .locked()
+            .get_mut(name)
+            .map(with)
+            .with_context(|| format!("no earlier step has used the stack `{name}`"))
     }
 
-    pub fn begin(&mut self, mut info: StepInfo) -> StepId {
+    pub fn begin(&self, mut info: StepInfo) -> StepId {
         // Only the numbers of these lines are ever shown, and their text may hold a password.
         let places = info.faults.iter_mut().map(|fault| &mut fault.place).chain(&mut info.place);
         places.for_each(|place| place.text.clear());
-        self.record(self.steps, Event::StepStarted(Box::new(info)));
-        self.steps += 1;
-        self.steps - 1
+        let mut steps = self.steps.locked();
+        self.record(*steps, Event::StepStarted(Box::new(info)));
+        *steps += 1;
+        *steps - 1
     }
 
     pub fn record(&self, step: StepId, event: Event) {

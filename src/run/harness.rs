@@ -141,7 +141,7 @@ impl Harness {
                 journal.record(None, Event::Noted { message });
             }
             self.stopping.run_until_cancelled(case::run(self, job, kit, &journal, logs)).await;
-            journal.release(|_| {});
+            journal.close();
         }
         Ok(journal.read(|recorded| CaseResult::judge(recorded, history)))
     }

@@ -2,10 +2,12 @@
 
 mod assertion;
 mod case;
+mod command;
 mod describe;
 mod harness;
 mod observe;
 mod options;
+mod parallel;
 mod placeholders;
 mod schedule;
 mod select;

@@ -1,59 +1,66 @@
 //! Records what state and cloud hold after a step.
 
+use anyhow::Result;
+
 use super::case::CaseRun;
-use crate::engine::State;
+use crate::engine::{Config, State};
 use crate::history::{Event, Outcome, Snapshot, StepId, leaves};
 use crate::suite::SETUP_STACK;
+use crate::sync::Locked;
 
 /// Providers whose resources have no object in any cloud, so that there is nothing to check.
 const CLOUDLESS: [&str; 8] = ["terraform", "random", "null", "time", "tls", "local", "archive", "cloudinit"];
 
 impl CaseRun<'_> {
-    pub async fn read_cloud(&mut self, step: StepId) {
-        let sightings = self.inventory.read().await;
+    pub async fn read_cloud(&self, step: StepId) {
+        let sightings = self.inventory.lock().await.read().await;
         self.record(step, Event::CloudRead(sightings));
     }
 
-    pub fn mask_variables(&self, stack: &str) {
-        let stack = &self.stacks[stack];
-        let given = stack.wanted.program.sensitive_variables().filter_map(|name| stack.vars.get(name));
+    pub fn mask_variables(&self, config: &Config) {
+        let given = config.program.sensitive_variables().filter_map(|name| config.vars.get(name));
         given.flat_map(leaves).for_each(|secret| drop(self.traffic.secrets.mask(secret)));
     }
 
-    pub fn read_state(&mut self, step: StepId, name: &str) {
-        let state = self.stacks[name].engine.state();
+    /// Unless all is `quiet`, another branch may be writing the state, and the reading is not recorded.
+    pub async fn read_state(&self, step: StepId, name: &str, quiet: bool) -> Result<()> {
+        let state = self.stack(name, |stack| stack.engine.clone())?.state().await?;
         let event = match &state {
-            Ok(state) => Event::StateRead(self.snapshot(name, state)),
+            Ok(state) => Event::StateRead(self.snapshot(name, state).await),
+            Err(_) if !quiet => return Ok(()),
             Err(reason) => Event::StateUnreadable { stack: name.into(), reason: reason.clone() },
         };
-        if name != SETUP_STACK {
+        if quiet && name != SETUP_STACK {
             self.record(step, event);
         }
-        self.stacks[name].state = state.unwrap_or_default();
+        self.stack(name, |stack| stack.state = state.unwrap_or_default())
     }
 
-    pub fn snapshot(&mut self, stack: &str, state: &State) -> Snapshot {
+    pub async fn snapshot(&self, stack: &str, state: &State) -> Snapshot {
         state.secrets.iter().for_each(|secret| drop(self.traffic.secrets.mask(secret)));
+        let mut inventory = self.inventory.lock().await;
         Snapshot {
             stack: stack.into(),
-            entries: state.managed().map(|resource| self.inventory.entry(resource)).collect(),
+            entries: state.managed().map(|resource| inventory.entry(resource)).collect(),
         }
     }
 
-    pub fn name_unchecked(&mut self, step: StepId, stack: &str, outcome: &Outcome) {
-        let held =
-            self.stacks[stack].state.managed().map(|resource| (&resource.address, &resource.type_name));
+    pub async fn name_unchecked(&self, step: StepId, stack: &str, outcome: &Outcome) -> Result<()> {
+        let state = self.stack(stack, |stack| stack.state.clone())?;
+        let inventory = self.inventory.lock().await;
+        let held = state.managed().map(|resource| (&resource.address, &resource.type_name));
         for (address, type_name) in
             held.chain(outcome.work.iter().map(|work| (&work.address, &work.type_name)))
         {
             let is_cloudless =
                 type_name.split('_').next().is_some_and(|provider| CLOUDLESS.contains(&provider));
             if !is_cloudless
-                && !self.job.suite.catalog.covers(type_name)
-                && self.unchecked.insert(address.clone())
+                && !inventory.covers(type_name)
+                && self.unchecked.locked().insert(address.clone())
             {
                 self.record(step, Event::ResourceUnchecked { address: address.clone() });
             }
         }
+        Ok(())
     }
 }

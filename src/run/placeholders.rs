@@ -5,14 +5,16 @@ use serde_json::{Map, Value};
 
 use super::case::CaseRun;
 use crate::history::Expect;
+use crate::sync::Locked;
 use crate::template::{self, plain_text};
 
 impl CaseRun<'_> {
     /// An output is looked for in `stack`, then in the others.
     pub fn fill(&self, value: &Value, stack: &str) -> Result<Value> {
+        let stacks = self.stacks.locked();
         let lookup = |name: &str| match name {
             "prefix" => {
-                let given = self.stacks.get(stack).and_then(|stack| stack.vars.get(name));
+                let given = stacks.get(stack).and_then(|stack| stack.config.vars.get(name));
                 Some(
                     given
                         .or(self.harness.options.vars.get(name))
@@ -25,7 +27,7 @@ impl CaseRun<'_> {
             "region" => Some(self.job.case.region.as_str().into()),
             _ => {
                 let output = name.strip_prefix("output.")?;
-                let mut stacks = self.stacks.get(stack).into_iter().chain(self.stacks.values().rev());
+                let mut stacks = stacks.get(stack).into_iter().chain(stacks.values().rev());
                 stacks.find_map(|stack| stack.state.outputs.get(output).cloned())
             }
         };

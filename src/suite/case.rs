@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::load::Reader;
-use super::model::{Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, Step, StepKind, Subject};
-use super::{program, schema, step};
+use super::model::{
+    Backend, Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, Step, StepKind, Subject, Wait,
+};
+use super::{lag, program, schema, step};
 use crate::engine::{EngineKind, Program};
 use crate::history::{FindingKind, Known};
 use crate::problem::Problem;
@@ -49,6 +51,12 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
         requires: fields.read("requires", requires)?.unwrap_or_default(),
         exclusive: fields.read("exclusive", Node::string)?,
         timeout: fields.read("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT),
+        backend: fields
+            .read("backend", |node| {
+                node.choice("backend", &[("local", Backend::Local), ("s3", Backend::S3)])
+            })?
+            .unwrap_or_default(),
+        lag: fields.read("lag", |node| lag::read(node, reader.models))?.unwrap_or_default(),
         steps,
         settle: fields.read("settle", Node::boolean)?.unwrap_or(true),
         known: known.iter().map(known_entry).collect::<Result<_, _>>()?,
@@ -56,6 +64,13 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
     fields.read("providers", |node| program::check_providers_used(node, case.programs()))?;
     check_defaults(name, &case, defaults)?;
     check_subjects(&case)?;
+    if let Some(step) =
+        case.all_steps().find(|step| matches!(step.kind, StepKind::Wait(Wait::Lag)) && case.lag.is_empty())
+    {
+        let problem =
+            Problem::new("the case has no lag to wait for").hint("add `lag: { iam: 10s }`, for example");
+        return Err(problem.at(step.place.clone().unwrap_or_default()));
+    }
     if let Some(vars) = fields.get("vars") {
         template::check(vars, &step::PLACEHOLDERS)?;
         case.vars = program::vars(vars, &case.programs().collect::<Vec<_>>())?;
@@ -77,7 +92,7 @@ fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), 
 
 /// `exists: false` on a mistyped address would hold for ever.
 fn check_subjects(case: &Case) -> Result<(), Problem> {
-    for step in &case.steps {
+    for step in case.all_steps() {
         let StepKind::Assert(assertion) = &step.kind else { continue };
         let (Subject::State { address: name, .. } | Subject::Output { name, .. }) = &assertion.subject else {
             continue;

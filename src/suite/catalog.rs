@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{calls, schema};
+use super::{calls, handlers, schema};
 use crate::aws::{Models, Side};
-use crate::cloud::{Catalog, Creation, Holder, IamType, ObjectType, Read, Request};
+use crate::cloud::{Catalog, Creation, Fetch, Holder, IamType, ObjectType, Read, Request};
 use crate::problem::Problem;
 use crate::query::Query;
 use crate::template;
@@ -51,11 +51,14 @@ fn object_type(name: &str, node: &Node, models: Option<&Models>) -> Result<Objec
         );
     }
     let values = fields.read("values", Node::entries)?.unwrap_or_default().iter();
+    let read = reading(fields.need("read")?, &parts, models)?;
     Ok(ObjectType {
         name: name.to_owned(),
         global: fields.read("global", Node::boolean)?.unwrap_or(false),
         named: fields.read("named", Node::boolean)?.unwrap_or(by_name),
-        read: reading(fields.need("read")?, &parts, models)?,
+        handlers: fields
+            .read("cloudformation", |node| handlers::read(node, &read, &parts, models).map(Into::into))?,
+        read,
         delete: fields
             .read("delete", |node| request(&schema::fields(node, "`delete`", "delete")?, &parts, models))?,
         values: values
@@ -105,7 +108,17 @@ fn reading(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Rea
     if !node.is_map() {
         return node.choice("built-in reader", &IamType::NAMES).map(Read::Iam);
     }
+    if let [(key, type_name)] = node.entries()?
+        && key.key() == "cloudformation"
+    {
+        return handlers::type_name(type_name).map(Read::Control);
+    }
+    fetch(node, parts, models).map(|fetch| Read::Call(fetch.into()))
+}
+
+pub(super) fn fetch(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Fetch, Problem> {
     let fields = schema::fields(node, "`read`", "read")?;
+    fields.read("at", |node| template::check(node, parts))?;
     let at = fields.read("at", Query::read)?;
     if let Some(models) = models {
         let call = fields.need("call")?;
@@ -118,10 +131,14 @@ fn reading(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Rea
         }
     }
     let missing = fields.read("missing", Node::strings)?.unwrap_or_default();
-    Ok(Read::Call { request: request(&fields, parts, models)?.into(), at, missing })
+    Ok(Fetch { request: request(&fields, parts, models)?, at, missing })
 }
 
-fn request(fields: &Fields<'_>, parts: &[String], models: Option<&Models>) -> Result<Request, Problem> {
+pub(super) fn request(
+    fields: &Fields<'_>,
+    parts: &[String],
+    models: Option<&Models>,
+) -> Result<Request, Problem> {
     let call = fields.need("call")?;
     fields.read("params", |node| template::check(node, parts))?;
     if let Some(models) = models {

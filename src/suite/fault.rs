@@ -1,14 +1,14 @@
 //! Reads a fault rule.
 
 use super::{calls, schema};
-use crate::aws::{Models, Operation, Side};
+use crate::aws::{Models, Operation, Side, Stock};
 use crate::history::Signal;
 use crate::problem::Problem;
-use crate::proxy::{Edit, Fault, Kill, Rule, Span, Victim};
+use crate::proxy::{Edit, Fault, Kill, LONGEST_HOLD, Refusal, Rule, Span, Victim};
 use crate::yaml::{Fields, Node};
 
-/// Each fault, and the keys that belong to it alone.
-const FAULTS: [(&str, &[&str]); 10] = [
+/// Each fault, and the keys that only some faults take.
+const FAULTS: [(&str, &[&str]); 14] = [
     ("drop-request", &[]),
     ("drop-response", &[]),
     ("error", &["code", "message", "status"]),
@@ -19,43 +19,64 @@ const FAULTS: [(&str, &[&str]); 10] = [
     ("stale", &[]),
     ("edit", &["set", "remove"]),
     ("kill", &["signal", "who", "when"]),
+    ("barrier", &["count"]),
+    ("conflict", &["code", "message", "status"]),
+    ("fail", &["code", "message", "when"]),
+    ("stall", &["by"]),
 ];
 
-pub(super) fn read(node: &Node, models: &Models) -> Result<Rule, Problem> {
+/// The calls that start a Cloud Control request.
+const ASYNCHRONOUS: [&str; 3] =
+    ["cloudcontrol:CreateResource", "cloudcontrol:UpdateResource", "cloudcontrol:DeleteResource"];
+
+pub(super) fn read_all(step: &Fields<'_>, models: &Models) -> Result<Vec<Rule>, Problem> {
+    step.get("faults").map_or(&[][..], Node::one_or_many).iter().map(|node| read(node, models)).collect()
+}
+
+fn read(node: &Node, models: &Models) -> Result<Rule, Problem> {
     let fields = schema::fields(node, "a fault", "fault")?;
     let (call, operations) = calls::pattern(fields.need("call")?, models)?;
-    let kind = fields.need("do")?;
-    if matches!(kind.key(), "barrier" | "conflict") {
-        return Err(kind.problem(format!("`{}` is not supported by this release", kind.key())));
+    let (name, own) = fields.need("do")?.choice("fault", &FAULTS.map(|fault| (fault.0, fault)))?;
+    for (owner, keys) in FAULTS {
+        let foreign: Vec<_> = keys.iter().copied().filter(|key| !own.contains(key)).collect();
+        fields.refuse(&foreign, &format!("belongs to `{owner}`, not to `{name}`"))?;
     }
-    let name = kind.choice("fault", &FAULTS.map(|(name, _)| (name, name)))?;
-    for (owner, keys) in FAULTS.iter().filter(|(owner, _)| *owner != name) {
-        fields.refuse(keys, &format!("belongs to `{owner}`, not to `{name}`"))?;
+    if fields.get("until").is_none() && !matches!(name, "barrier" | "conflict") {
+        fields
+            .refuse(&["within"], "limits the wait of `until`, a barrier or a conflict, and there is none")?;
     }
     let other_call = |node| calls::pattern(node, models).map(|(pattern, _)| pattern);
+    let fault = fault(name, node, &fields, &operations)?;
     Ok(Rule {
         call,
         name,
-        fault: fault(name, node, &fields, &operations)?,
         filter: fields.read("where", |node| calls::filter(node, &operations))?.unwrap_or_default(),
         after: fields.read("after", other_call)?,
         until: fields.read("until", other_call)?,
+        within: fields.read("within", Node::duration)?.unwrap_or(LONGEST_HOLD),
         nth: fields.read("nth", |node| node.whole(1))?.unwrap_or(1),
-        span: span(&fields)?,
+        span: span(&fields, if let Fault::Barrier(count) = fault { count as u32 } else { 1 })?,
+        fault,
         place: node.place(),
     })
 }
 
-fn span(fields: &Fields<'_>) -> Result<Span, Problem> {
+/// The fault acts on `batch` calls at a time.
+fn span(fields: &Fields<'_>, batch: u32) -> Result<Span, Problem> {
     if let Some(duration) = fields.read("for", Node::duration)? {
         fields.refuse(&["times"], "cannot be given with `for`")?;
         return Ok(Span::For(duration));
     }
-    Ok(match fields.get("times") {
-        None => Span::Times(1),
-        Some(times) if times.key() == "all" => Span::All,
-        Some(times) => Span::Times(times.whole(1).map_err(|problem| problem.hint("or `all`"))?),
-    })
+    let Some(node) = fields.get("times") else { return Ok(Span::Times(batch)) };
+    if node.key() == "all" {
+        return Ok(Span::All);
+    }
+    match node.whole(1).map_err(|problem| problem.hint("or `all`"))? {
+        times if times % batch == 0 => Ok(Span::Times(times)),
+        _ => Err(node
+            .problem("the barrier could never fill")
+            .hint(format!("give a multiple of {batch}, or leave it out"))),
+    }
 }
 
 fn fault(name: &str, node: &Node, fields: &Fields<'_>, operations: &[Operation]) -> Result<Fault, Problem> {
@@ -64,11 +85,27 @@ fn fault(name: &str, node: &Node, fields: &Fields<'_>, operations: &[Operation])
         "drop-response" => Fault::DropResponse,
         "throttle" => Fault::Throttle,
         "deny" => Fault::Deny,
-        "error" => Fault::Error {
-            code: code(fields.need("code")?)?,
-            message: fields.read("message", Node::string)?,
-            status: fields.read("status", status)?,
-        },
+        "error" => Fault::Error(fields.need("code").and_then(|_| refusal(fields))?),
+        "barrier" => Fault::Barrier(fields.read("count", |node| node.whole(2))?.unwrap_or(2) as usize),
+        "conflict" => {
+            let has_own = |operation: &Operation| operation.stock_error(Stock::Conflict).is_some();
+            if fields.get("code").is_none() && !operations.is_empty() && !operations.iter().any(has_own) {
+                return Err(node
+                    .problem("this service's model has no conflict error")
+                    .hint("name one with `code`"));
+            }
+            Fault::Conflict(refusal(fields)?)
+        }
+        "fail" | "stall"
+            if operations.is_empty() || operations.iter().any(|it| !ASYNCHRONOUS.contains(&&*it.call())) =>
+        {
+            return Err(fields
+                .need("call")?
+                .problem(format!("`{name}` acts on a request that Cloud Control has accepted"))
+                .hint(format!("name one of {}", ASYNCHRONOUS.join(", "))));
+        }
+        "fail" => Fault::Fail { refusal: refusal(fields)?, before: is_before(fields)? },
+        "stall" => Fault::Stall(fields.read("by", Node::duration)?),
         "hold" => fields.need("until").map(|_| Fault::Hold)?,
         "delay" => Fault::Delay(fields.need("by")?.duration()?),
         "stale" if !operations.is_empty() && !operations.iter().any(Operation::is_read) => {
@@ -81,6 +118,20 @@ fn fault(name: &str, node: &Node, fields: &Fields<'_>, operations: &[Operation])
         "edit" => Fault::Edit(edit(node, fields, operations)?),
         _ => Fault::Kill(kill(fields)?),
     })
+}
+
+fn refusal(fields: &Fields<'_>) -> Result<Refusal, Problem> {
+    Ok(Refusal {
+        code: fields.read("code", code)?,
+        message: fields.read("message", Node::string)?,
+        status: fields.read("status", status)?,
+    })
+}
+
+fn is_before(fields: &Fields<'_>) -> Result<bool, Problem> {
+    Ok(fields
+        .read("when", |node| node.choice("moment", &[("after", false), ("before", true)]))?
+        .unwrap_or(false))
 }
 
 fn code(node: &Node) -> Result<String, Problem> {
@@ -120,10 +171,9 @@ fn kill(fields: &Fields<'_>) -> Result<Kill, Problem> {
     let signals =
         [("kill", Signal::Kill), ("interrupt", Signal::Interrupt), ("terminate", Signal::Terminate)];
     let victims = [("all", Victim::All), ("engine", Victim::Engine), ("provider", Victim::Provider)];
-    let moments = [("after", false), ("before", true)];
     Ok(Kill {
         signal: fields.read("signal", |node| node.choice("signal", &signals))?.unwrap_or(Signal::Kill),
         victim: fields.read("who", |node| node.choice("process", &victims))?.unwrap_or(Victim::All),
-        before: fields.read("when", |node| node.choice("moment", &moments))?.unwrap_or(false),
+        before: is_before(fields)?,
     })
 }

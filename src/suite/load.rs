@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::model::Suite;
-use super::{case, catalog, program, schema};
+use super::{case, catalog, contract, program, schema};
 use crate::aws::Models;
 use crate::cloud::Catalog;
 use crate::problem::{Problem, Problems};
@@ -54,7 +54,7 @@ pub fn parse(text: &str) -> Result<Suite, Problems> {
     read(Path::new("s.yaml"), &root, &models, &catalog::built_in().unwrap()).map_err(Problems)
 }
 
-/// A folder stands for the YAML files under it, except hidden ones and those in a program's folder.
+/// A folder stands for the YAML files under it, except hidden ones, contracts and those in a program's folder.
 fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
     let has_extension = |path: &Path, wanted: &[&str]| {
         path.extension().is_some_and(|found| wanted.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
@@ -77,7 +77,8 @@ fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
         }) {
             let entry =
                 entry.map_err(|error| Problem::new(format!("cannot read {}: {error}", path.display())))?;
-            if entry.file_type().is_file() && has_extension(entry.path(), &["yaml", "yml"]) {
+            let is_contract = entry.file_name().as_encoded_bytes().ends_with(contract::ENDING.as_bytes());
+            if entry.file_type().is_file() && !is_contract && has_extension(entry.path(), &["yaml", "yml"]) {
                 files.push(entry.into_path());
             }
         }
@@ -96,7 +97,9 @@ fn read(path: &Path, root: &Node, models: &Models, built_in: &Catalog) -> Result
     let reader = Reader { models, folder, programs: program::Loaded::default() };
     let (mut suite, cases) = read_head(path, root, &reader, built_in).map_err(|problem| vec![problem])?;
     let mut problems = Vec::new();
-    for node in cases {
+    let expanded =
+        cases.iter().map(|node| contract::expand(node, &reader).map_err(|problem| problems.push(problem)));
+    for node in &expanded.flatten().flatten().collect::<Vec<_>>() {
         match case::read(node, &reader, &suite.providers) {
             Ok(case) if suite.cases.iter().any(|other| other.name == case.name) => problems.push(
                 node.problem(format!("two cases are named `{}`", case.name)).hint("give each its own name"),
@@ -108,20 +111,23 @@ fn read(path: &Path, root: &Node, models: &Models, built_in: &Catalog) -> Result
     if problems.is_empty() { Ok(suite) } else { Err(problems) }
 }
 
+/// The format comes first: a newer one explains keys that this release does not know.
+pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
+    match root.entries()?.iter().find(|(key, _)| key.key() == "format") {
+        Some((_, format)) if format.whole(1)? > FORMAT => Err(format
+            .problem(format!("this release reads suite format {FORMAT}"))
+            .hint("upgrade stackquake to run this suite")),
+        _ => Ok(()),
+    }
+}
+
 fn read_head<'a>(
     path: &Path,
     root: &'a Node,
     reader: &Reader<'_>,
     built_in: &Catalog,
 ) -> Result<(Suite, &'a [Node]), Problem> {
-    // The format comes first: a newer one explains keys that this release does not know.
-    if let Some((_, format)) = root.entries()?.iter().find(|(key, _)| key.key() == "format")
-        && format.whole(1)? > FORMAT
-    {
-        return Err(format
-            .problem(format!("this release reads suite format {FORMAT}"))
-            .hint("upgrade stackquake to run this suite"));
-    }
+    check_format(root)?;
     let fields = schema::fields(root, "a suite", "suite")?;
     let cases = fields.need("cases")?;
     if cases.list()?.is_empty() {

@@ -4,9 +4,13 @@ mod assertion;
 mod calls;
 mod case;
 mod catalog;
+mod contract;
 mod fault;
+mod handlers;
+mod lag;
 mod load;
 mod model;
+mod parallel;
 mod program;
 mod schema;
 mod step;
@@ -15,8 +19,8 @@ pub use load::load;
 #[cfg(test)]
 pub use load::parse;
 pub use model::{
-    Assertion, Case, CloudStep, Comparison, EngineStep, MAIN_STACK, ProviderChoice, Providers, SETUP_STACK,
-    Step, StepKind, Subject, Suite, Verb,
+    Assertion, Backend, Case, CloudStep, Comparison, EngineStep, MAIN_STACK, Parallel, ProviderChoice,
+    Providers, SETUP_STACK, Step, StepKind, Subject, Suite, Verb, Wait,
 };
 pub use program::provider_choice;
 pub use schema::SCHEMA;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use crate::aws::Operation;
-use crate::cloud::Catalog;
+use crate::cloud::{Catalog, LagRule};
 use crate::engine::{EngineKind, Program};
 use crate::history::{Action, Expect, Known, Place};
 use crate::proxy::{CallPattern, Rule};
@@ -54,14 +54,29 @@ pub struct Case {
     pub requires: Requires,
     pub exclusive: Option<String>,
     pub timeout: Duration,
+    pub backend: Backend,
+    pub lag: Vec<LagRule>,
     pub steps: Vec<Step>,
     pub settle: bool,
     pub known: Vec<KnownEntry>,
 }
 
+/// Where a case keeps its state.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Backend {
+    #[default]
+    Local,
+    S3,
+}
+
 impl Case {
+    /// Those inside a `parallel` too.
+    pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().flat_map(Step::with_inner)
+    }
+
     pub fn engine_steps(&self) -> impl Iterator<Item = &EngineStep> {
-        self.steps.iter().filter_map(|step| match &step.kind {
+        self.all_steps().filter_map(|step| match &step.kind {
             StepKind::Engine(step) => Some(&**step),
             _ => None,
         })
@@ -100,7 +115,32 @@ pub enum StepKind {
     Cloud(Box<CloudStep>),
     Assert(Box<Assertion>),
     Recover { stack: String },
-    Wait(Duration),
+    Wait(Wait),
+    Parallel(Parallel),
+}
+
+impl Step {
+    /// This step, and those of its branches if it has any.
+    pub fn with_inner(&self) -> impl Iterator<Item = &Self> {
+        let branches =
+            if let StepKind::Parallel(parallel) = &self.kind { &parallel.branches[..] } else { &[] };
+        [self].into_iter().chain(branches.iter().flatten())
+    }
+}
+
+pub enum Wait {
+    For(Duration),
+    /// Until every write so far can be seen everywhere. The lag is simulated, so that takes no time.
+    Lag,
+    /// Until another branch has made this call with success.
+    Call(CallPattern),
+}
+
+pub struct Parallel {
+    pub branches: Vec<Vec<Step>>,
+    pub faults: Vec<Rule>,
+    /// Of the branches together: they succeed if all do, and their errors are all of theirs.
+    pub expect: Expectations,
 }
 
 #[derive(Default)]
@@ -118,11 +158,20 @@ pub struct EngineStep {
 
 #[derive(Clone, Debug)]
 pub enum Verb {
-    Apply { plan: Option<String> },
-    Plan { save: Option<String> },
+    Apply {
+        plan: Option<String>,
+    },
+    Plan {
+        save: Option<String>,
+    },
     Refresh,
     Destroy,
-    Import { address: String, id: String },
+    /// With `afresh`, the address is first dropped from state.
+    Import {
+        address: String,
+        id: String,
+        afresh: bool,
+    },
 }
 
 impl Default for Verb {

@@ -16,7 +16,7 @@ pub static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 });
 
 /// Keys of the suite format that this release cannot run.
-const UNSUPPORTED: [&str; 3] = ["parallel", "backend", "pulumi"];
+const UNSUPPORTED: [&str; 1] = ["pulumi"];
 
 pub fn keys(definition: &str) -> Vec<&'static str> {
     let properties = SCHEMA["definitions"][definition]["properties"].as_object();

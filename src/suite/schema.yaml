@@ -36,11 +36,11 @@ definitions:
         description: More object types for the checks to see, by name.
         type: object
         additionalProperties: { $ref: "#/definitions/type" }
-      cases: { type: array, minItems: 1, items: { $ref: "#/definitions/case" } }
+      cases: { type: array, minItems: 1, items: { anyOf: [{ $ref: "#/definitions/case" }, { $ref: "#/definitions/subject" }] } }
   case:
     <<: *closed
     required: [name, terraform]
-    properties:
+    properties: &case
       name: { description: Unique in the suite., type: string }
       about: { type: string }
       issue: { description: A link to the report., type: string }
@@ -58,6 +58,11 @@ definitions:
         anyOf: [*strings, { $ref: "#/definitions/requires" }]
       exclusive: { description: Cases with the same key never run at once., type: string }
       timeout: { <<: *duration, description: "The default for every step, settling included.", default: 10m }
+      backend: { description: Where the state is kept., enum: [local, s3], default: local }
+      lag:
+        description: Service name to how long its writes take to be seen.
+        type: object
+        additionalProperties: { anyOf: [*duration, { $ref: "#/definitions/lag" }] }
       steps: { description: The default is one apply., type: array, items: { $ref: "#/definitions/step" } }
       settle: { description: "`false` goes straight to destroy.", type: boolean }
       known:
@@ -65,6 +70,29 @@ definitions:
         anyOf:
           - &known { anyOf: [{ $ref: "#/definitions/kind" }, { $ref: "#/definitions/known" }] }
           - { type: array, items: *known }
+  subject:
+    <<: *closed
+    required: [name, contract]
+    properties:
+      <<: *case
+      contract: { description: The path of a contract. Each of its clauses becomes a case., type: string }
+      with: { description: The values that the contract takes., type: object }
+      except: { description: Clause name to the reason why it does not apply., type: object, additionalProperties: { type: string } }
+      known: { description: Clause name to the findings that are expected of it., type: object }
+  contract:
+    <<: *closed
+    required: [takes, clauses]
+    properties:
+      format: { const: 1 }
+      takes: { description: Each value's name to what it is., type: object, additionalProperties: { type: string } }
+      clauses: { description: Cases that lack what each subject adds., type: array }
+  lag:
+    <<: *closed
+    required: [for]
+    properties:
+      for: *duration
+      reads: { <<: *duration, description: "For IAM, how long its own reads lag, if not as long as other services." }
+      flip: { description: Reads alternate between the old answer and the new., type: boolean }
   engine: { enum: [terraform, opentofu] }
   folder: { <<: *closed, required: [dir], properties: { dir: { description: Relative to the suite., type: string } } }
   setup: { <<: *closed, required: [terraform], properties: { terraform: *program } }
@@ -101,7 +129,19 @@ definitions:
       cloud: { $ref: "#/definitions/cloud" }
       assert: { $ref: "#/definitions/assert" }
       recover: { $ref: "#/definitions/recover" }
-      wait: *duration
+      wait: { anyOf: [*duration, { const: lag }, { $ref: "#/definitions/wait" }] }
+      parallel: { $ref: "#/definitions/parallel" }
+  wait: { <<: *closed, required: [call], properties: { call: { <<: *call, description: A call of another branch. } } }
+  parallel:
+    <<: *closed
+    required: [branches]
+    properties:
+      branches:
+        type: array
+        minItems: 2
+        items: { anyOf: [{ $ref: "#/definitions/step" }, { type: array, items: { $ref: "#/definitions/step" } }] }
+      faults: { description: Faults for all branches together., type: array, items: { $ref: "#/definitions/fault" } }
+      expect: { $ref: "#/definitions/expect" }
   apply:
     <<: *closed
     type: [object, "null"]
@@ -115,7 +155,11 @@ definitions:
   import:
     <<: *closed
     required: [address, id]
-    properties: { <<: *command, address: { type: string }, id: { type: [string, number] } }
+    properties:
+      <<: *command
+      address: { type: string }
+      id: { type: [string, number] }
+      afresh: { description: Drops the address from state first., type: boolean }
   recover: { <<: *closed, type: [object, "null"], properties: { stack: { type: string } } }
   cloud:
     <<: *closed
@@ -160,10 +204,14 @@ definitions:
     required: [call, do]
     properties:
       call: { <<: *call, description: "`service:Operation`; globs are allowed." }
-      do: { enum: [drop-request, drop-response, error, throttle, deny, hold, delay, stale, edit, kill] }
+      do:
+        enum: [drop-request, drop-response, error, throttle, deny, hold, delay, stale, edit, kill, barrier, conflict,
+               fail, stall]
       where: { description: Request parameters to match., type: object }
       after: { <<: *call, description: Armed once this call has succeeded in the step. }
       until: { <<: *call, description: Holds the request until this call has succeeded in the step. }
+      within: { <<: *duration, description: How long to wait for other calls., default: 60s }
+      count: { description: How many calls fill a barrier., type: integer, minimum: 2, default: 2 }
       nth: *count
       times: { anyOf: [*count, { const: all }] }
       for: *duration
@@ -183,8 +231,12 @@ definitions:
       global: { description: The object belongs to no region., type: boolean }
       named: { description: "The caller's name finds it, though the key comes from the answer.", type: boolean }
       created: { anyOf: [{ $ref: "#/definitions/created" }, { type: array, items: { $ref: "#/definitions/created" } }] }
-      read: { $ref: "#/definitions/read" }
+      read:
+        anyOf:
+          - { $ref: "#/definitions/read" }
+          - { <<: *closed, required: [cloudformation], properties: { cloudformation: { description: A type to read through Cloud Control., type: string } } }
       delete: { $ref: "#/definitions/delete" }
+      cloudformation: { $ref: "#/definitions/handlers" }
       values: { description: Attribute names to JMESPath into the object., type: object, additionalProperties: { type: string } }
       resources: { type: object, additionalProperties: { $ref: "#/definitions/holder" } }
   created:
@@ -202,6 +254,27 @@ definitions:
       at: { description: JMESPath to the object in the answer; nothing there means absent., type: string }
       missing: { <<: *strings, description: Error codes that mean absent. }
   delete: { <<: *closed, required: [call], properties: { call: *call, params: { type: object } } }
+  handlers:
+    <<: *closed
+    required: [type, identifier, properties]
+    properties:
+      type: { description: "As in `AWS::IAM::Role`.", type: string }
+      identifier: { description: The property that holds the key., type: string }
+      read: { $ref: "#/definitions/read" }
+      list: { $ref: "#/definitions/read" }
+      properties: { type: object, additionalProperties: { $ref: "#/definitions/property" } }
+  property:
+    <<: *closed
+    properties:
+      type: { enum: [string, integer, boolean, array, object], default: string }
+      required: { type: boolean }
+      generated: { description: A name that is made up if it is left out., type: boolean }
+      param: { description: Its name in the call that creates the object., type: string }
+      at: { description: JMESPath into the object., type: string }
+      read: { $ref: "#/definitions/read" }
+      update: { $ref: "#/definitions/delete" }
+      add: { $ref: "#/definitions/delete" }
+      remove: { $ref: "#/definitions/delete" }
   holder:
     <<: *closed
     required: [key]

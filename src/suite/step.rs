@@ -6,8 +6,10 @@ use std::sync::Arc;
 use regex::Regex;
 
 use super::load::Reader;
-use super::model::{CloudStep, EngineStep, Expectations, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb};
-use super::{assertion, calls, case, fault, program, schema};
+use super::model::{
+    CloudStep, EngineStep, Expectations, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb, Wait,
+};
+use super::{assertion, calls, case, fault, parallel, program, schema};
 use crate::engine::{EngineKind, Program};
 use crate::history::{ChangeKind, Expect};
 use crate::problem::Problem;
@@ -17,7 +19,7 @@ use crate::yaml::{Fields, Node};
 pub(super) const PLACEHOLDERS: [&str; 5] = ["prefix", "stack", "account", "region", "output.NAME"];
 
 /// What earlier steps have left for later ones to refer to.
-struct Earlier<'a> {
+pub(super) struct Earlier<'a> {
     first_program: &'a Arc<Program>,
     programs: HashMap<String, Arc<Program>>,
     /// Stacks and the names of their saved plans.
@@ -32,13 +34,17 @@ pub(super) fn read_all(
     let mut earlier = Earlier { first_program: program, programs: HashMap::new(), plans: Vec::new() };
     let steps: Vec<_> =
         node.list()?.iter().map(|node| read(node, reader, &mut earlier)).collect::<Result<_, _>>()?;
-    if !steps.iter().any(|step| matches!(step.kind, StepKind::Engine(_))) {
+    if let Some(step) = steps.iter().find(|step| matches!(step.kind, StepKind::Wait(Wait::Call(_)))) {
+        let problem = Problem::new("outside a `parallel`, nothing can make the call that this waits for");
+        return Err(problem.at(step.place.clone().unwrap_or_default()).hint("move it into a branch"));
+    }
+    if !steps.iter().flat_map(Step::with_inner).any(|step| matches!(step.kind, StepKind::Engine(_))) {
         return Err(node.problem("no step runs the program").hint("add `- apply`"));
     }
     Ok(steps)
 }
 
-fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<Step, Problem> {
+pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<Step, Problem> {
     let nothing = node.emptied();
     let (name, body) = if node.is_map() {
         match node.entries()? {
@@ -61,7 +67,9 @@ fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<S
     let names: Vec<_> = schema::keys("steps").into_iter().map(|name| (name, name)).collect();
     let name_text = name.choice("step", &names)?;
     let kind = if name_text == "wait" {
-        StepKind::Wait(body.duration()?)
+        StepKind::Wait(wait(body, reader)?)
+    } else if name_text == "parallel" {
+        StepKind::Parallel(parallel::read(body, reader, earlier)?)
     } else {
         let fields = schema::fields(body, &format!("`{name_text}`"), name_text)?;
         for (_, value) in body.entries()?.iter().filter(|(key, _)| key.key() != "terraform") {
@@ -75,6 +83,14 @@ fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<S
         }
     };
     Ok(Step { place: Some(name.place()), kind })
+}
+
+fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
+    if node.is_map() {
+        let call = schema::fields(node, "`wait`", "wait")?.need("call")?;
+        return Ok(Wait::Call(calls::pattern(call, reader.models)?.0));
+    }
+    if node.key() == "lag" { Ok(Wait::Lag) } else { node.duration().map(Wait::For) }
 }
 
 pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
@@ -114,16 +130,19 @@ fn engine(
         }
         "refresh" => Verb::Refresh,
         "destroy" => Verb::Destroy,
-        _ => Verb::Import { address: fields.need("address")?.string()?, id: fields.need("id")?.string()? },
+        _ => Verb::Import {
+            address: fields.need("address")?.string()?,
+            id: fields.need("id")?.string()?,
+            afresh: fields.read("afresh", Node::boolean)?.unwrap_or(false),
+        },
     };
     let programs = [earlier.first_program].into_iter().chain(earlier.programs.values());
     let is_plan = matches!(verb, Verb::Plan { .. });
     fields.read("providers", |node| program::check_providers_used(node, programs))?;
-    let faults = fields.get("faults").map_or(&[][..], Node::one_or_many);
     Ok(EngineStep {
         verb,
         stack,
-        faults: faults.iter().map(|node| fault::read(node, reader.models)).collect::<Result<_, _>>()?,
+        faults: fault::read_all(fields, reader.models)?,
         expect: fields.read("expect", |node| expectations(node, is_plan))?.unwrap_or_default(),
         timeout: fields.read("timeout", Node::duration)?,
         targets: fields.read("target", Node::strings)?.unwrap_or_default(),
@@ -164,7 +183,7 @@ fn cloud(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<CloudStep, Problem>
     })
 }
 
-fn expectations(node: &Node, is_plan: bool) -> Result<Expectations, Problem> {
+pub(super) fn expectations(node: &Node, is_plan: bool) -> Result<Expectations, Problem> {
     let by_engine = node.is_map() && {
         let fields = schema::fields(node, "`expect`", "expectations")?;
         fields.get("error").or(fields.get("actions")).is_none() && !node.entries()?.is_empty()

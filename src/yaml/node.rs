@@ -52,6 +52,35 @@ impl Node {
         Self::new(&self.source, self.span.clone(), Content::Plain(String::new()))
     }
 
+    /// A map at this node's place. Of entries with one key, the last is kept.
+    pub fn with_entries(&self, entries: impl IntoIterator<Item = (Node, Node)>) -> Self {
+        let unique: indexmap::IndexMap<_, _> =
+            entries.into_iter().map(|entry| (entry.0.key().to_owned(), entry)).collect();
+        Self::new(&self.source, self.span.clone(), Content::Map(unique.into_values().collect()))
+    }
+
+    pub fn with_items(&self, items: Vec<Node>) -> Self {
+        Self::new(&self.source, self.span.clone(), Content::List(items))
+    }
+
+    pub fn with_text(&self, text: String) -> Self {
+        Self::new(&self.source, self.span.clone(), Content::Quoted(text))
+    }
+
+    /// The tree with each scalar, keys too, replaced by what `change` makes of it.
+    pub fn rewritten(&self, change: &dyn Fn(&Node) -> Result<Node, Problem>) -> Result<Self, Problem> {
+        Ok(match self.content() {
+            Content::List(items) => {
+                self.with_items(items.iter().map(|item| item.rewritten(change)).collect::<Result<_, _>>()?)
+            }
+            Content::Map(entries) => {
+                let each = entries.iter().map(|(key, value)| Ok((change(key)?, value.rewritten(change)?)));
+                self.with_entries(each.collect::<Result<Vec<_>, Problem>>()?)
+            }
+            _ => change(self)?,
+        })
+    }
+
     pub fn place(&self) -> Place {
         place_in(&self.source.name, &self.source.text, self.span.start, self.span.end)
     }

@@ -16,6 +16,14 @@ x-programs:
         Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
       })
     }
+  - &renamed |
+    resource "aws_iam_role" "service" {
+      name = "${var.prefix}-app"
+      assume_role_policy = jsonencode({
+        Version   = "2012-10-17"
+        Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+      })
+    }
   - &profile { dir: programs/instance-profile }
 
 # The role is applied on its own, so that the instance profile is all that a kill can lose.
@@ -140,3 +148,99 @@ cases:
     steps:
       - plan: { save: first }
       - apply: { plan: first }
+
+  - name: vpc-limit-five-stacks
+    <<: *report
+    about: >
+      The same, as five stacks at once in one account, where the limit lets only the first two VPCs be
+      made. Each stack that fails has still saved its IAM resources, and its second apply succeeds.
+    terraform: *network
+    steps:
+      - parallel:
+          branches: &five
+            - apply: { stack: a, vars: &own-names { prefix: "{{ prefix }}-{{ stack }}" } }
+            - apply: { stack: b, vars: *own-names }
+            - apply: { stack: c, vars: *own-names }
+            - apply: { stack: d, vars: *own-names }
+            - apply: { stack: e, vars: *own-names }
+          faults:
+            - call: "ec2:CreateVpc"
+              do: error
+              code: VpcLimitExceeded
+              message: The maximum number of VPCs has been reached.
+              until: "iam:CreateInstanceProfile"
+              nth: 3
+              times: all
+          expect: { error: VpcLimitExceeded }
+      - parallel:
+          branches: [apply: { stack: a }, apply: { stack: b }, apply: { stack: c }, apply: { stack: d }, apply: { stack: e }]
+          expect: success
+      - assert: { calls: "iam:Create*", equals: 10 }
+
+  - name: control-five-stacks
+    <<: *report
+    about: With no limit, all five apply at once.
+    terraform: *network
+    steps:
+      - parallel: { branches: *five, expect: success }
+
+  - name: renamed-create-first
+    <<: *report
+    about: >
+      The role's address is changed with no `moved` block, so its delete and its create run side by side.
+      If the create comes first it collides, and the delete then leaves no role at all. State stays true,
+      and a second apply heals it: this gives the report's error, but not its orphan.
+    terraform: *role
+    steps:
+      - apply
+      - apply:
+          terraform: *renamed
+          faults:
+            - { call: "iam:??????Role", do: barrier } # CreateRole, then DeleteRole
+          expect: { error: EntityAlreadyExists }
+      - assert: { cloud: "iam:GetRole", params: { RoleName: "{{ prefix }}-app" }, exists: false }
+      - apply
+
+  - name: control-renamed-delete-first
+    <<: *report
+    about: In the other order, the same change applies at once.
+    terraform: *role
+    steps:
+      - apply
+      - apply:
+          terraform: *renamed
+          faults:
+            - { call: "iam:CreateRole", do: hold, until: "iam:DeleteRole" }
+          expect: success
+
+  - name: killed-with-local-state
+    <<: *report
+    engines: [terraform]
+    about: A kill during the last of three creates loses only that one, since each is written to disk as it ends.
+    terraform: &chain |
+      resource "aws_iam_group" "first" { name = var.prefix }
+      resource "aws_iam_user" "second" { name = "${aws_iam_group.first.id}-second" }
+      resource "aws_iam_user" "third" { name = "${aws_iam_user.second.id}-third" }
+    steps: &killed-at-third
+      - apply:
+          faults:
+            - { call: "iam:CreateUser", where: { UserName: "*-third" }, do: kill }
+          expect: failure
+    known: [{ kind: orphan, resource: aws_iam_user.third }]
+
+  - name: killed-with-s3-state
+    <<: *report
+    about: The same kill with state in S3, which is written at most every 20 s, loses the finished ones too.
+    backend: s3
+    terraform: *chain
+    steps: *killed-at-third
+    known:
+      - { kind: orphan, resource: aws_iam_group.first }
+      - { kind: orphan, resource: aws_iam_user.second }
+      - { kind: orphan, resource: aws_iam_user.third }
+
+  - name: control-s3-state
+    <<: *report
+    about: With no kill, state in S3 loses nothing.
+    backend: s3
+    terraform: *chain

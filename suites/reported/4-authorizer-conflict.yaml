@@ -87,3 +87,28 @@ cases:
     steps:
       - apply
       - assert: { calls: "apigateway:CreateAuthorizer", equals: 0 }
+
+  - name: mappings-at-once
+    <<: *report
+    about: >
+      API Gateway takes one change to a domain at a time. Of mappings that are created at once, those that
+      overlap the first are refused. Here the provider does not retry, and a second apply heals it.
+    terraform: { dir: programs/mappings }
+    steps:
+      - apply:
+          faults:
+            - { call: "apigatewayv2:CreateApiMapping", do: barrier, count: 3 }
+            - { <<: *conflict, call: "apigatewayv2:CreateApiMapping", do: conflict, times: all }
+          expect: { error: ConflictException }
+      - assert: { calls: "apigatewayv2:CreateApiMapping", equals: 3 }
+      - apply
+
+  - name: control-mappings-without-conflict
+    <<: *report
+    about: The overlap alone does no harm.
+    terraform: { dir: programs/mappings }
+    steps:
+      - apply:
+          faults:
+            - { call: "apigatewayv2:CreateApiMapping", do: barrier, count: 3 }
+          expect: success

@@ -16,6 +16,7 @@ use crate::toolchain::ProviderAddress;
 /// An attached engine lives for a fraction of a second, and mostly waits.
 const ENGINE_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMAXPROCS", "1")];
 
+#[derive(Clone)]
 pub(super) struct Attachments {
     pool: Arc<Pool>,
     region: String,
@@ -45,7 +46,7 @@ impl Attachments {
         Arc::make_mut(&mut self.words).extend(config.program.words.iter().cloned());
         let mut before = std::mem::take(&mut self.warm);
         self.plain.clear();
-        for (index, (address, binary)) in config.providers.iter().enumerate() {
+        for (address, binary) in &config.providers {
             if let Some(reason) = config.program.needs_own_process(address) {
                 self.plain.insert(address.clone(), Some(reason.to_owned()));
                 continue;
@@ -56,17 +57,17 @@ impl Attachments {
                     region: self.region.clone(),
                     folder: folder.clone(),
                 },
-                socket: workspace.home.join(format!("{index}.sock")),
                 config: before.remove(address).and_then(|before| before.config),
             };
             self.warm.insert(address.clone(), attachment);
         }
     }
 
-    pub async fn attach(&mut self, stage: &Arc<Stage>) -> Attached {
+    pub async fn attach(&mut self, workspace: &Workspace, stage: &Arc<Stage>) -> Attached {
         let mut shims = Vec::new();
-        for (address, attachment) in &self.warm {
-            match Shim::open(&self.pool, attachment, self.words.clone(), stage).await {
+        for (index, (address, attachment)) in self.warm.iter().enumerate() {
+            match Shim::open(&self.pool, attachment, workspace.socket(index), self.words.clone(), stage).await
+            {
                 Ok(shim) => shims.push((address.clone(), shim)),
                 Err(error) => drop(self.plain.insert(address.clone(), Some(format!("{error:#}")))),
             }

@@ -1,181 +1,212 @@
-//! Runs the engine's commands.
+//! The engine's commands, and what a stack must have in place before each.
 
 use std::ffi::OsString;
-use std::fs;
-use std::os::unix::process::ExitStatusExt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use nix::sys::signal::Signal;
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::time::timeout;
 
 use super::attach::{Attached, Attachments};
+use super::backend::Backend;
 use super::workspace::Workspace;
 use super::{output, state};
-use crate::engine::{Command, Config, Engine, Executed, Host, State};
-use crate::files::unless_missing;
+use crate::engine::child::{self, Finished};
+use crate::engine::{Command, Config, Engine, Executed, Host, Recovery, State};
 use crate::history::{ChangeKind, Exit};
-use crate::process::{Role, Session, clean_command};
-use crate::proxy::Stage;
+use crate::process::clean_command;
+use crate::proxy::{Faults, Stage};
 use crate::suite::Verb;
+use crate::sync::Locked;
 
-/// A command that has timed out is interrupted, and has this long to save its state.
-const TIME_TO_STOP: Duration = Duration::from_secs(10);
-/// A provisioner's daemon can escape the session and keep the pipes open for ever.
-const TIME_TO_DRAIN: Duration = Duration::from_secs(5);
+/// For the commands that the harness runs on its own account.
+const LONGEST_CHORE: Duration = Duration::from_secs(120);
 
 pub struct Terraform {
     host: Host,
-    workspace: Workspace,
-    config: Option<Config>,
+    backend: Backend,
+    /// Held while a command is prepared, and not while it runs.
+    layout: tokio::sync::Mutex<Layout>,
     /// `None` on the plain path.
-    attachments: Option<Attachments>,
-    needs_modules: bool,
-    /// Whether the engine has stored a state. Until then an empty file is only its lock, and means no state.
-    has_saved: bool,
+    attachments: Option<Mutex<Attachments>>,
 }
 
-struct Finished {
-    exit: Exit,
-    stdout: String,
-    stderr: String,
+struct Layout {
+    workspace: Workspace,
+    config: Option<Config>,
+    needs_modules: bool,
 }
 
 impl Terraform {
     pub fn new(host: Host) -> Result<Self> {
-        let workspace = Workspace::new(host.folder.clone())?;
-        let attachments = host.pool.clone().map(|pool| Attachments::new(pool, host.region.clone()));
-        Ok(Self { host, workspace, attachments, config: None, needs_modules: false, has_saved: false })
+        let layout =
+            Layout { workspace: Workspace::new(host.folder.clone())?, config: None, needs_modules: false };
+        let attachments = host.pool.clone().map(|pool| Attachments::new(pool, host.region.clone()).into());
+        Ok(Self { backend: Backend::new(&host), host, layout: layout.into(), attachments })
     }
 
-    async fn perform(&mut self, command: &Command, stage: &Arc<Stage>) -> Result<Executed> {
-        if self.needs_modules {
-            let fetched = self.run(&["get".into(), "-no-color".into()], command.timeout, stage).await?;
-            if fetched.exit != Exit::Succeeded {
-                return Ok(executed(fetched, stage));
-            }
-            self.needs_modules = false;
+    /// A workspace for one command, or else how fetching the program's modules failed.
+    async fn prepare(&self, config: &Config, stage: &Arc<Stage>) -> Result<Result<Workspace, Finished>> {
+        let failed = "cannot lay out the program in the scratch folder";
+        let layout = &mut *self.layout.lock().await;
+        let workspace = &mut layout.workspace;
+        if layout.config.is_none() {
+            workspace.link_providers(config).context(failed)?;
+            self.initialise(workspace, stage).await?;
         }
-        let mut executed = executed(self.run(&self.arguments(command), command.timeout, stage).await?, stage);
-        self.has_saved |= fs::metadata(self.workspace.state_file()).is_ok_and(|file| file.len() > 0);
+        let is_new = layout.config.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
+        if is_new {
+            workspace.replace_program(config, self.backend.block()).context(failed)?;
+            layout.needs_modules = config.program.modules.len() > 1;
+        }
+        if layout.config.as_ref().is_some_and(|old| !old.has_providers_of(config)) {
+            workspace.link_providers(config).context(failed)?;
+        }
+        if is_new || layout.config.as_ref().is_none_or(|old| !old.has_providers_of(config)) {
+            self.attachments.iter().for_each(|attachments| attachments.locked().configure(config, workspace));
+        }
+        layout.config = Some(config.clone());
+        let own = workspace.for_command(config).context(failed)?;
+        if layout.needs_modules {
+            let fetched = self.run(&own, ["get", "-no-color"], LONGEST_CHORE, stage).await?;
+            if fetched.exit != Exit::Succeeded {
+                return Ok(Err(fetched));
+            }
+            layout.needs_modules = false;
+        }
+        Ok(Ok(own))
+    }
+
+    /// A remote backend needs `init`. It is run before the program is there, so it installs nothing.
+    async fn initialise(&self, workspace: &Workspace, step: &Stage) -> Result<()> {
+        let Some(block) = self.backend.block() else { return Ok(()) };
+        workspace.write_backend(&block)?;
+        let stage = Stage::new(step.traffic.clone(), step.step, Faults::default());
+        let done = self.chore(workspace, &["init", "-no-color", "-input=false"], &stage).await;
+        stage.close().await;
+        done.context("cannot set up the S3 backend, whose lock file needs version 1.10 of the engine")
+    }
+
+    async fn chore(&self, workspace: &Workspace, words: &[&str], stage: &Arc<Stage>) -> Result<()> {
+        let finished = self.run(workspace, words, LONGEST_CHORE, stage).await?;
+        let errors = executed(finished, stage).outcome;
+        let error = errors.errors.first().map_or("", |error| &error.message);
+        ensure!(errors.succeeded(), "`{}` failed: {}", words[0], stage.traffic.secrets.scrub(error));
+        Ok(())
+    }
+
+    async fn perform(&self, command: &Command, stage: &Arc<Stage>) -> Result<Executed> {
+        let workspace = match self.prepare(&command.config, stage).await? {
+            Ok(workspace) => workspace,
+            Err(fetched) => return Ok(executed(fetched, stage)),
+        };
+        if let Verb::Import { address, afresh: true, .. } = &command.verb {
+            let quiet = Stage::new(stage.traffic.clone(), stage.step, Faults::default());
+            self.chore(&workspace, &["state", "rm", "-no-color", address], &quiet).await?;
+        }
+        let unsaved_before = workspace.unsaved_state();
+        let finished = self.run(&workspace, arguments(&workspace, command), command.timeout, stage).await?;
+        let mut executed = executed(finished, stage);
+        if workspace.unsaved_state() != unsaved_before {
+            executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
+        }
         if let (Verb::Plan { save }, Exit::Succeeded) = (&command.verb, executed.outcome.exit) {
-            let plan = self.workspace.plan_file(save.as_deref());
+            let plan = workspace.plan_file(save.as_deref());
             executed.refreshed = Some(state::refreshed_by(&plan)?);
             let changes = executed.outcome.plan.get_or_insert_default();
             if changes.iter().any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace)) {
-                let shown =
-                    self.run(&["show".into(), "-json".into(), plan.into()], command.timeout, stage).await?;
-                output::explain(changes, &shown.stdout);
+                let words: [OsString; 3] = ["show".into(), "-json".into(), plan.into()];
+                output::explain(changes, &self.run(&workspace, words, command.timeout, stage).await?.stdout);
             }
         }
         Ok(executed)
     }
 
-    fn arguments(&self, command: &Command) -> Vec<OsString> {
-        let flag = |name: &str, value: OsString| [name.into(), value].into_iter().collect::<OsString>();
-        let words: &[&str] = match &command.verb {
-            Verb::Apply { .. } => &["apply", "-json", "-auto-approve"],
-            Verb::Plan { .. } => &["plan", "-json"],
-            Verb::Refresh => &["apply", "-json", "-auto-approve", "-refresh-only"],
-            Verb::Destroy => &["destroy", "-json", "-auto-approve"],
-            Verb::Import { .. } => &["import", "-no-color"],
-        };
-        let mut arguments: Vec<OsString> = words.iter().chain(&["-input=false"]).map(Into::into).collect();
-        arguments.extend(command.targets.iter().map(|target| flag("-target=", target.into())));
-        let variables = flag("-var-file=", self.workspace.var_file().into());
-        arguments.extend(match &command.verb {
-            Verb::Apply { plan: Some(name) } => vec![self.workspace.plan_file(Some(name)).into()],
-            Verb::Plan { save } => {
-                vec![variables, flag("-out=", self.workspace.plan_file(save.as_deref()).into())]
-            }
-            Verb::Import { address, id } => vec![variables, address.into(), id.into()],
-            _ => vec![variables],
-        });
-        arguments
-    }
-
-    async fn run(&mut self, arguments: &[OsString], limit: Duration, stage: &Arc<Stage>) -> Result<Finished> {
-        let attached = match &mut self.attachments {
-            Some(attachments) => attachments.attach(stage).await,
+    async fn run(
+        &self,
+        workspace: &Workspace,
+        arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
+        limit: Duration,
+        stage: &Arc<Stage>,
+    ) -> Result<Finished> {
+        let mut attachments = self.attachments.as_ref().map(|shared| shared.locked().clone());
+        let attached = match &mut attachments {
+            Some(attachments) => attachments.attach(workspace, stage).await,
             None => Attached::default(),
         };
-        let mut finished = self.spawn(arguments, &attached, limit, stage).await?;
+        let mut command = clean_command(&self.host.binary, &workspace.home);
+        command
+            .args(arguments)
+            .current_dir(&workspace.root)
+            .envs(attached.environment())
+            .env("TF_CLI_CONFIG_FILE", workspace.cli_config())
+            // Over SSH, git would fetch a module round the proxy and with the user's key.
+            .env("GIT_ALLOW_PROTOCOL", "none")
+            .env("TF_IN_AUTOMATION", "1");
+        let mut finished = child::run(command, &self.host, limit, stage).await?;
         let is_orderly =
             !stage.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
-        if let Some(attachments) = &mut self.attachments {
+        if let Some((mut own, shared)) = attachments.zip(self.attachments.as_ref()) {
             // On the plain path the engine prints a provider's panic here.
-            finished.stderr += &attachments.detach(attached, is_orderly).await?;
+            finished.stderr += &own.detach(attached, is_orderly).await?;
+            *shared.locked() = own;
         }
         Ok(finished)
     }
 
-    async fn spawn(
-        &self,
-        arguments: &[OsString],
-        attached: &Attached,
-        limit: Duration,
-        stage: &Arc<Stage>,
-    ) -> Result<Finished> {
-        let mut command = clean_command(&self.host.binary, &self.workspace.home);
-        command
-            .args(arguments)
-            .current_dir(&self.workspace.root)
-            .envs(self.host.port.environment(&self.host.region))
-            .envs(attached.environment())
-            .env("TF_CLI_CONFIG_FILE", self.workspace.cli_config())
-            // Over SSH, git would fetch a module round the proxy and with the user's key.
-            .env("GIT_ALLOW_PROTOCOL", "none")
-            .env("TF_IN_AUTOMATION", "1");
-        let _routed = self.host.port.lead_to(stage);
-        let mut session = Session::spawn(command, Role::Engine, &self.host.reaper)
-            .with_context(|| format!("cannot start {}", self.host.binary.display()))?;
-        stage.set_engine(session.id());
-        let pipes = (session.child.stdout.take(), session.child.stderr.take());
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let exit = {
-            let reading = futures::future::join(drain(pipes.0, &mut stdout), drain(pipes.1, &mut stderr));
-            let mut reading = std::pin::pin!(futures::future::maybe_done(reading));
-            let exit = {
-                let mut ending = std::pin::pin!(wait(&mut session, limit));
-                tokio::select! {
-                    exit = &mut ending => exit,
-                    () = &mut reading => ending.await,
+    async fn workspace(&self) -> Workspace {
+        self.layout.lock().await.workspace.clone()
+    }
+
+    async fn mend(&self, how: &Recovery, config: &Config, stage: &Arc<Stage>) -> Result<Vec<String>> {
+        let workspace =
+            self.prepare(config, stage).await?.ok().context("the program's modules cannot be read")?;
+        let mut done = Vec::new();
+        if let Some(id) = self.backend.lock(&workspace).await? {
+            match self.backend.block() {
+                Some(_) => {
+                    self.chore(&workspace, &["force-unlock", "-force", "-no-color", &id], stage).await?
                 }
-            };
-            drop(session);
-            let _ = timeout(TIME_TO_DRAIN, reading).await;
-            exit?
-        };
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ok(Finished { exit, stdout: text(&stdout), stderr: text(&stderr) })
+                // The system drops the lock itself with the process; the note of who held it stays.
+                None => std::fs::remove_file(workspace.lock_file())?,
+            }
+            done.push("cleared the state lock that a command left".into());
+        }
+        if *how == Recovery::Unlock {
+            return Ok(done);
+        }
+        if workspace.unsaved_state().is_some() {
+            self.chore(&workspace, &["state", "push", "-no-color", Workspace::UNSAVED], stage).await?;
+            std::fs::remove_file(workspace.root.join(Workspace::UNSAVED))?;
+            done.push(format!("pushed {} to the backend", Workspace::UNSAVED));
+        }
+        if self.backend.state(&workspace).await?.is_err() && workspace.restore_backup()? {
+            done.push("restored the state from the engine's backup".into());
+        }
+        Ok(done)
     }
 }
 
-async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
-    if let Some(mut pipe) = pipe {
-        // What was read before an error is still worth having.
-        let _ = pipe.read_to_end(into).await;
-    }
-}
-
-async fn wait(session: &mut Session, limit: Duration) -> std::io::Result<Exit> {
-    if let Ok(status) = timeout(limit, session.child.wait()).await {
-        return status.map(|status| match status.signal() {
-            Some(_) => Exit::Killed,
-            None if status.success() => Exit::Succeeded,
-            None => Exit::Failed,
-        });
-    }
-    session.id().signal_leader(Signal::SIGINT);
-    if timeout(TIME_TO_STOP, session.child.wait()).await.is_err() {
-        session.id().signal_all(Signal::SIGKILL);
-        session.child.wait().await?;
-    }
-    Ok(Exit::TimedOut)
+fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
+    let flag = |name: &str, value: OsString| [name.into(), value].into_iter().collect::<OsString>();
+    let words: &[&str] = match &command.verb {
+        Verb::Apply { .. } => &["apply", "-json", "-auto-approve"],
+        Verb::Plan { .. } => &["plan", "-json"],
+        Verb::Refresh => &["apply", "-json", "-auto-approve", "-refresh-only"],
+        Verb::Destroy => &["destroy", "-json", "-auto-approve"],
+        Verb::Import { .. } => &["import", "-no-color"],
+    };
+    let mut arguments: Vec<OsString> = words.iter().chain(&["-input=false"]).map(Into::into).collect();
+    arguments.extend(command.targets.iter().map(|target| flag("-target=", target.into())));
+    let variables = flag("-var-file=", workspace.var_file().into());
+    arguments.extend(match &command.verb {
+        Verb::Apply { plan: Some(name) } => vec![workspace.plan_file(Some(name)).into()],
+        Verb::Plan { save } => vec![variables, flag("-out=", workspace.plan_file(save.as_deref()).into())],
+        Verb::Import { address, id, .. } => vec![variables, address.into(), id.into()],
+        _ => vec![variables],
+    });
+    arguments
 }
 
 fn executed(Finished { exit, stdout, stderr }: Finished, stage: &Stage) -> Executed {
@@ -184,50 +215,24 @@ fn executed(Finished { exit, stdout, stderr }: Finished, stage: &Stage) -> Execu
 }
 
 impl Engine for Terraform {
-    fn configure(&mut self, config: Config) -> Result<()> {
-        let failed = "cannot lay out the program in the scratch folder";
-        if self.config.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program)) {
-            self.workspace.replace_program(&config).context(failed)?;
-            self.needs_modules = config.program.modules.len() > 1;
-        }
-        self.workspace
-            .write_variables(&config)
-            .and_then(|()| self.workspace.link_providers(&config))
-            .context(failed)?;
-        self.attachments.iter_mut().for_each(|attachments| attachments.configure(&config, &self.workspace));
-        self.config = Some(config);
-        Ok(())
-    }
-
-    fn execute<'a>(
-        &'a mut self,
-        command: &'a Command,
-        stage: &'a Arc<Stage>,
-    ) -> BoxFuture<'a, Result<Executed>> {
+    fn execute<'a>(&'a self, command: &'a Command, stage: &'a Arc<Stage>) -> BoxFuture<'a, Result<Executed>> {
         self.perform(command, stage).boxed()
     }
 
-    fn state(&self) -> Result<State, String> {
-        let bytes = match fs::read(self.workspace.state_file()) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-            other => other.map_err(|error| error.to_string())?,
-        };
-        match (bytes.is_empty(), self.has_saved) {
-            (true, false) => Ok(State::default()),
-            (true, true) => Err("the state file is empty".into()),
-            (false, _) => state::parse(&bytes).map_err(|error| format!("the state file is damaged: {error}")),
-        }
+    fn state(&self) -> BoxFuture<'_, Result<Result<State, String>>> {
+        async { self.backend.state(&self.workspace().await).await }.boxed()
     }
 
-    /// The system drops the lock itself with the process; the note of who held it stays.
-    fn unlock(&mut self) -> Result<Option<String>> {
-        let was_there = unless_missing(fs::remove_file(self.workspace.lock_file()))?;
-        Ok(was_there.then(|| "cleared the state lock that a killed command left".into()))
+    fn is_locked(&self) -> BoxFuture<'_, Result<bool>> {
+        async { Ok(self.backend.lock(&self.workspace().await).await?.is_some()) }.boxed()
     }
 
-    fn restore(&mut self) -> Result<Option<String>> {
-        let (backup, state) = (self.workspace.backup_file(), self.workspace.state_file());
-        let restored = self.state().is_err() && unless_missing(fs::copy(backup, state).map(drop))?;
-        Ok(restored.then(|| "restored the state from the engine's backup".into()))
+    fn recover<'a>(
+        &'a self,
+        how: &'a Recovery,
+        config: &'a Config,
+        stage: &'a Arc<Stage>,
+    ) -> BoxFuture<'a, Result<Vec<String>>> {
+        self.mend(how, config, stage).boxed()
     }
 }

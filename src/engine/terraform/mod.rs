@@ -1,6 +1,7 @@
 //! Terraform and OpenTofu, whose commands, JSON output and state are alike in all that is used here.
 
 mod attach;
+mod backend;
 mod driver;
 mod output;
 mod program;

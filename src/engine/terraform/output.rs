@@ -51,6 +51,8 @@ pub(super) fn outcome(
         let text = stderr.split_once("Error: ").map_or(stderr, |(_, error)| error);
         outcome.errors.push(Diagnostic { address: None, message: one_line(text) });
     }
+    outcome.locked_out =
+        outcome.errors.iter().any(|error| error.message.starts_with("Error acquiring the state lock"));
     outcome
 }
 

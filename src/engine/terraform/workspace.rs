@@ -1,7 +1,7 @@
 //! A stack's folder: a copy of the program, its variables, its state, and links to its providers.
 //!
-//! `init` is never run. Providers come in through `dev_overrides`, which needs no lock file and takes
-//! any build whatever the program's constraints; and with no `init` no backend can be reached.
+//! `init` never sees the program. Providers come in through `dev_overrides`, which needs no lock file and
+//! takes any build whatever the program's constraints; and no backend of the program's can be reached.
 
 use std::fs;
 use std::io;
@@ -11,34 +11,55 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use crate::engine::Config;
-use crate::files::unless_missing;
+use crate::files::{unless_missing, write_whole};
 use crate::toolchain::ProviderAddress;
 
 const STATE: &str = "terraform.tfstate";
 const BACKUP: &str = "terraform.tfstate.backup";
 const LOCK: &str = ".terraform.tfstate.lock.info";
+/// What `init` has noted of the backend.
+const BACKEND_NOTE: &str = ".terraform/terraform.tfstate";
 const REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
 
+#[derive(Clone)]
 pub(super) struct Workspace {
     pub home: PathBuf,
     /// The root module, where commands run.
     pub root: PathBuf,
     /// Each program is laid out anew, in a folder of this number.
     generation: u32,
+    /// Commands may overlap, so each has variables, a plan and sockets of its own, under this number.
+    command: u32,
 }
 
 impl Workspace {
+    /// Where the engine leaves a state that its backend did not take.
+    pub const UNSAVED: &str = "errored.tfstate";
+
     pub fn new(home: PathBuf) -> Result<Self> {
         fs::create_dir_all(&home).with_context(|| format!("cannot make {}", home.display()))?;
-        Ok(Self { root: home.clone(), home, generation: 0 })
+        Ok(Self { root: home.clone(), home, generation: 0, command: 0 })
     }
 
     pub fn state_file(&self) -> PathBuf {
         self.root.join(STATE)
     }
 
-    pub fn backup_file(&self) -> PathBuf {
-        self.root.join(BACKUP)
+    /// Says whether there was a backup.
+    pub fn restore_backup(&self) -> io::Result<bool> {
+        unless_missing(fs::copy(self.root.join(BACKUP), self.state_file()).map(drop))
+    }
+
+    pub fn unsaved_state(&self) -> Option<Vec<u8>> {
+        fs::read(self.root.join(Self::UNSAVED)).ok()
+    }
+
+    pub fn socket(&self, provider: usize) -> PathBuf {
+        self.home.join(format!("{}-{provider}", self.command))
+    }
+
+    pub fn write_backend(&self, block: &str) -> io::Result<()> {
+        fs::write(self.root.join("stackquake_backend.tf.json"), block)
     }
 
     pub fn lock_file(&self) -> PathBuf {
@@ -50,15 +71,20 @@ impl Workspace {
     }
 
     pub fn var_file(&self) -> PathBuf {
-        self.home.join("vars.tfvars.json")
+        self.home.join(format!("vars-{}.json", self.command))
     }
 
     pub fn plan_file(&self, name: Option<&str>) -> PathBuf {
-        self.home.join(format!("plan-{}", hex::encode(name.unwrap_or_default())))
+        self.home.join(
+            name.map_or_else(
+                || format!("plan-{}", self.command),
+                |name| format!("saved-{}", hex::encode(name)),
+            ),
+        )
     }
 
     /// Lays out a new program, and moves the state over to it.
-    pub fn replace_program(&mut self, config: &Config) -> io::Result<()> {
+    pub fn replace_program(&mut self, config: &Config, backend: Option<String>) -> io::Result<()> {
         let program = &config.program;
         let shared = |above: &&Path| program.modules.iter().all(|module| module.starts_with(above));
         let top = program.root.ancestors().find(shared).unwrap_or(Path::new("/"));
@@ -74,15 +100,19 @@ impl Workspace {
             }
         }
         let root = copy_of(&program.root);
-        for name in [STATE, BACKUP, LOCK] {
+        if backend.is_some() {
+            fs::create_dir_all(root.join(".terraform"))?;
+        }
+        for name in [STATE, BACKUP, LOCK, BACKEND_NOTE, Self::UNSAVED] {
             unless_missing(fs::rename(self.root.join(name), root.join(name)))?;
         }
         self.root = root;
-        Ok(())
+        backend.map_or(Ok(()), |block| self.write_backend(&block))
     }
 
     /// Gives the program the variables that it uses, and declares those that it does not.
-    pub fn write_variables(&self, config: &Config) -> io::Result<()> {
+    pub fn for_command(&mut self, config: &Config) -> Result<Self> {
+        self.command += 1;
         let program = &config.program;
         let given =
             program.variables().filter_map(|name| Some((name.to_owned(), config.vars.get(name)?.clone())));
@@ -90,8 +120,9 @@ impl Workspace {
         let undeclared = given.keys().filter(|name| !program.declared_variables.contains(*name));
         let declarations: String =
             undeclared.map(|name| format!("variable {} {{}}\n", json!(name))).collect();
-        fs::write(self.root.join("stackquake_variables.tf"), declarations)?;
-        fs::write(self.var_file(), Value::from(given).to_string())
+        write_whole(&self.root.join("stackquake_variables.tf"), declarations.as_bytes())?;
+        fs::write(self.var_file(), Value::from(given).to_string())?;
+        Ok(self.clone())
     }
 
     pub fn link_providers(&self, config: &Config) -> io::Result<()> {

@@ -1,53 +1,24 @@
 //! Where moto is known to differ from AWS in ways that would decide a verdict.
-//!
-//! The mends work on calls, outside moto, so they also hold for an emulator that the user started.
-
-use std::collections::HashMap;
 
 use anyhow::Result;
 use bytes::Bytes;
 use http::Request;
 use serde_json::{Value, json};
 
-use super::{Account, Reply};
-use crate::aws::{ApiError, Call, Stock};
+use crate::aws::Call;
+use crate::cloud::{Account, Reply};
 
 /// Stands in where moto needs a password that the caller did not send. No call reads it back.
 const SOME_PASSWORD: &str = "stackquake-sandbox";
 
-#[derive(Default)]
-pub(super) struct Mends {
-    /// Each call, region and token, with the parameters and the reply of its first success.
-    tokens: HashMap<(String, String, String), (Value, Reply)>,
-}
-
-impl Mends {
-    /// moto ignores most idempotency tokens, so a provider that sends one would still duplicate.
-    pub async fn send(&mut self, account: &Account, request: Request<Bytes>, call: &Call) -> Reply {
-        let operation = &call.operation;
-        let token =
-            operation.token().filter(|_| !operation.is_read()).and_then(|name| call.params[name].as_str());
-        let key = token.map(|token| (operation.call(), call.region.clone(), token.to_owned()));
-        if let Some((params, reply)) = key.as_ref().and_then(|key| self.tokens.get(key)) {
-            if *params == call.params {
-                return reply.clone();
-            }
-            if let Some(error) = operation.stock_error(Stock::TokenMismatch) {
-                return refusal(call, error);
-            }
-        }
-        let reply = match operation.call().as_str() {
-            "iam:CreateLoginProfile" => create_login_profile(account, request, call).await,
-            "iam:UpdateLoginProfile" => update_login_profile(account, call).await,
-            "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(account, request, call).await),
-            _ => Ok(account.send_unmended(request, Some(call)).await),
-        };
-        let reply = reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")));
-        if let (Some(key), Some(_)) = (key, reply.answer()) {
-            self.tokens.insert(key, (call.params.clone(), reply.clone()));
-        }
-        reply
-    }
+pub(super) async fn send(account: &Account, request: Request<Bytes>, call: &Call) -> Reply {
+    let reply = match call.operation.call().as_str() {
+        "iam:CreateLoginProfile" => create_login_profile(account, request, call).await,
+        "iam:UpdateLoginProfile" => update_login_profile(account, call).await,
+        "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(account, request, call).await),
+        _ => Ok(account.send_unmended(request, Some(call)).await),
+    };
+    reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")))
 }
 
 /// moto drops `PasswordResetRequired` on create, but takes it on update.
@@ -67,7 +38,7 @@ async fn create_login_profile(account: &Account, request: Request<Bytes>, call: 
         update.explanation()
     );
     answer["LoginProfile"]["PasswordResetRequired"] = required.into();
-    Ok(Reply::Answered { response: call.write_answer(&answer)?, answer: Ok(answer) })
+    Ok(Reply::success(call, answer))
 }
 
 /// moto clears whatever an update leaves out, and a profile with no password no longer exists.
@@ -86,13 +57,9 @@ async fn update_login_profile(account: &Account, call: &Call) -> Result<Reply> {
 /// moto fails on a role that is not in the profile, where IAM says that there is no such thing.
 async fn remove_role(account: &Account, request: Request<Bytes>, call: &Call) -> Reply {
     match account.send_unmended(request, Some(call)).await {
-        Reply::Unsupported(_) => refusal(call, call.operation.error("NoSuchEntity", None, None)),
+        Reply::Unsupported(_) => Reply::refusal(call, call.operation.error("NoSuchEntity", None, None)),
         reply => reply,
     }
-}
-
-fn refusal(call: &Call, error: ApiError) -> Reply {
-    Reply::Answered { response: call.write_error(&error), answer: Err(error) }
 }
 
 async fn iam(account: &Account, name: &str, beside: &Call, params: &Value) -> Result<Reply> {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use socket2::{Domain, Socket, Type};
 
-use super::Endpoint;
+use crate::cloud::Endpoint;
 use crate::process::{Reaper, Role, Session, Usage, clean_command};
 use crate::sync::Locked;
 use crate::toolchain::Python;

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Endpoint, Moto};
+use super::Moto;
+use crate::cloud::Endpoint;
 use crate::process::Reaper;
 use crate::sync::Locked;
 use crate::toolchain::Python;

@@ -1,0 +1,64 @@
+//! Tells a finding that eventual consistency brought about for a while from one that is there to stay.
+
+use std::collections::BTreeSet;
+
+use super::finding::Suspect;
+use super::timeline::{Step, Timeline};
+use crate::history::{Action, FindingKind, Presence};
+
+/// A lag that changed no answer has tested nothing.
+pub(super) fn idle(timeline: &Timeline<'_>) -> Vec<String> {
+    let rules = timeline.steps.iter().flat_map(|step| &step.info.faults).filter(|rule| rule.is_lag());
+    let has_bitten = |calls: &str| {
+        timeline.steps.iter().any(|step| {
+            let mut fired =
+                step.faulted_calls().filter_map(|call| step.info.faults.get(call.fault.as_ref()?.rule));
+            fired.any(|rule| rule.is_lag() && rule.call == calls)
+        })
+    };
+    let idle = rules.filter(|rule| !has_bitten(&rule.call));
+    let doubts: BTreeSet<_> =
+        idle.map(|rule| format!("the lag on {} ({}) changed no answer", rule.call, rule.place)).collect();
+    doubts.into_iter().collect()
+}
+
+/// Whether it was gone once the lag had passed. `None` if no lag came before it, or nothing was tried after.
+pub(super) fn has_healed(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<bool> {
+    let step = &timeline.steps[suspect.step];
+    if !timeline.steps[..=step.id].iter().any(Step::was_lagged) {
+        return None;
+    }
+    let after = &timeline.steps[step.id + 1..];
+    let mut later = after
+        .iter()
+        .filter(|later| later.runs_engine() && later.info.stack == suspect.stack && !later.was_faulted());
+    let is_plain = |later: &&Step<'_>| later.is(Action::Apply) || later.is(Action::Plan);
+    match (suspect.kind, &suspect.object) {
+        (FindingKind::Leak | FindingKind::Alias, _) => Some(false),
+        (FindingKind::Orphan, Some(object)) => {
+            let world = &later.rfind(is_plain)?.after;
+            Some(world.holder(object).is_some() || world.presence(object) == Some(&Presence::Absent))
+        }
+        (FindingKind::Ghost | FindingKind::Mismatch, Some(object)) => {
+            let last = later.rfind(|later| later.refreshed.is_some())?;
+            let mut claims = last.refreshed?.entries.iter().flat_map(|entry| &entry.claims);
+            Some(claims.all(|claim| {
+                claim.object != *object
+                    || matches!(last.after.presence(object), Some(Presence::Present(cloud))
+                        if claim.values.iter().all(|(name, value)| cloud.get(name).is_none_or(|own| own == value)))
+            }))
+        }
+        // The lag had no hand in this step, so the finding has already outlasted it.
+        _ if !step.was_lagged() && step.runs_engine() => Some(false),
+        _ if step.is(Action::Destroy) => later.rfind(|later| later.is(Action::Destroy)).map(Step::succeeded),
+        (FindingKind::Expectation, _) if step.is(Action::Assert) => None,
+        _ => {
+            let is_telling = |later: &&Step<'_>| {
+                later.is(Action::Apply)
+                    || !later.succeeded()
+                    || later.plain_plan().is_some_and(<[_]>::is_empty)
+            };
+            later.filter(is_plain).rfind(is_telling).map(Step::succeeded)
+        }
+    }
+}

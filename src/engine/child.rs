@@ -1,0 +1,82 @@
+//! Runs one of an engine's processes, with its calls led through the proxy.
+
+use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use super::Host;
+use crate::history::Exit;
+use crate::process::{Role, Session};
+use crate::proxy::{Port, Stage};
+
+/// A command that has timed out is interrupted, and has this long to save its state.
+const TIME_TO_STOP: Duration = Duration::from_secs(10);
+/// A provisioner's daemon can escape the session and keep the pipes open for ever.
+const TIME_TO_DRAIN: Duration = Duration::from_secs(5);
+
+pub(super) struct Finished {
+    pub exit: Exit,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub(super) async fn run(
+    mut command: Command,
+    host: &Host,
+    limit: Duration,
+    stage: &Arc<Stage>,
+) -> Result<Finished> {
+    let port = Port::open(host.authority.clone()).await?;
+    command.envs(port.environment(&host.region));
+    let _routed = port.lead_to(stage);
+    let mut session = Session::spawn(command, Role::Engine, &host.reaper)
+        .with_context(|| format!("cannot start {}", host.binary.display()))?;
+    stage.set_engine(session.id());
+    let pipes = (session.child.stdout.take(), session.child.stderr.take());
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let exit = {
+        let reading = futures::future::join(drain(pipes.0, &mut stdout), drain(pipes.1, &mut stderr));
+        let mut reading = std::pin::pin!(futures::future::maybe_done(reading));
+        let exit = {
+            let mut ending = std::pin::pin!(wait(&mut session, limit));
+            tokio::select! {
+                exit = &mut ending => exit,
+                () = &mut reading => ending.await,
+            }
+        };
+        drop(session);
+        let _ = timeout(TIME_TO_DRAIN, reading).await;
+        exit?
+    };
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ok(Finished { exit, stdout: text(&stdout), stderr: text(&stderr) })
+}
+
+async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
+    if let Some(mut pipe) = pipe {
+        // What was read before an error is still worth having.
+        let _ = pipe.read_to_end(into).await;
+    }
+}
+
+async fn wait(session: &mut Session, limit: Duration) -> std::io::Result<Exit> {
+    if let Ok(status) = timeout(limit, session.child.wait()).await {
+        return status.map(|status| match status.signal() {
+            Some(_) => Exit::Killed,
+            None if status.success() => Exit::Succeeded,
+            None => Exit::Failed,
+        });
+    }
+    session.id().signal_leader(Signal::SIGINT);
+    if timeout(TIME_TO_STOP, session.child.wait()).await.is_err() {
+        session.id().signal_all(Signal::SIGKILL);
+        session.child.wait().await?;
+    }
+    Ok(Exit::TimedOut)
+}

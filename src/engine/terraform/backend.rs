@@ -1,0 +1,73 @@
+//! Where a stack's state and lock are kept. Both are read without the engine.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::state;
+use super::workspace::Workspace;
+use crate::cloud::Bucket;
+use crate::engine::{Host, State};
+
+pub(super) struct Backend {
+    bucket: Option<Arc<Bucket>>,
+    key: String,
+    /// Whether the engine has stored a state. Until then an empty file is only its lock, and means no state.
+    has_saved: AtomicBool,
+}
+
+impl Backend {
+    pub fn new(host: &Host) -> Self {
+        let key = format!("{}/terraform.tfstate", host.stack);
+        Self { bucket: host.bucket.clone(), key, has_saved: AtomicBool::new(false) }
+    }
+
+    /// The engine's settings, in JSON; `None` for a local state. The backend makes no call but to its bucket.
+    pub fn block(&self) -> Option<String> {
+        let bucket = self.bucket.as_ref()?;
+        let s3 = json!({
+            "bucket": bucket.name,
+            "key": self.key,
+            "region": bucket.region,
+            "use_lockfile": true,
+            "skip_credentials_validation": true,
+            "skip_requesting_account_id": true,
+            "skip_region_validation": true,
+        });
+        Some(json!({ "terraform": { "backend": { "s3": s3 } } }).to_string())
+    }
+
+    pub async fn state(&self, workspace: &Workspace) -> Result<Result<State, String>> {
+        let bytes = self.fetch("", workspace.state_file()).await?.unwrap_or_default();
+        Ok(match (bytes.is_empty(), self.has_saved.fetch_or(!bytes.is_empty(), Ordering::Relaxed)) {
+            (true, false) => Ok(State::default()),
+            (true, true) => Err("the state file is empty".into()),
+            (false, _) => state::parse(&bytes).map_err(|error| format!("the state file is damaged: {error}")),
+        })
+    }
+
+    /// The id of the lock that is held.
+    pub async fn lock(&self, workspace: &Workspace) -> Result<Option<String>> {
+        let id = |bytes: Vec<u8>| {
+            serde_json::from_slice::<Value>(&bytes).unwrap_or_default()["ID"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        Ok(self.fetch(".tflock", workspace.lock_file()).await?.map(id))
+    }
+
+    async fn fetch(&self, ending: &str, local: PathBuf) -> Result<Option<Vec<u8>>> {
+        match &self.bucket {
+            Some(bucket) => bucket.get(&format!("{}{ending}", self.key)).await,
+            None => match std::fs::read(local) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+                read => Ok(Some(read?)),
+            },
+        }
+    }
+}

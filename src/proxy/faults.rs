@@ -1,0 +1,109 @@
+//! A step's rules as they stand, and what their choices rest on. A `parallel` shares its own with its branches.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::watch;
+
+use super::race::Round;
+use super::rule::Tally;
+use super::{CallPattern, Fault, Rule, Traffic, stale};
+use crate::aws::Call;
+use crate::history::FaultInfo;
+use crate::sync::Locked;
+
+#[derive(Clone, Default)]
+pub struct Faults {
+    pub(super) armed: Vec<Arc<Armed>>,
+    /// The calls that the cloud has done in this step.
+    succeeded: watch::Sender<BTreeSet<String>>,
+    /// Calls that have gone to the cloud and whose callers still wait. Held while a rule is chosen.
+    flights: Arc<Mutex<Vec<(u64, Call)>>>,
+}
+
+pub(super) struct Armed {
+    pub rule: Rule,
+    pub tally: watch::Sender<Tally>,
+    /// The calls at a barrier.
+    pub round: Mutex<watch::Sender<Round>>,
+}
+
+pub(super) enum Choice {
+    Fire(usize),
+    /// A `conflict` rule wants the call, and no other is in flight for it to conflict with.
+    Alone(usize),
+}
+
+impl Faults {
+    /// These rules, counted together with all who share them, and then `own`.
+    pub fn with(&self, own: Vec<Rule>) -> Self {
+        let arm = |rule| Arc::new(Armed { rule, tally: Default::default(), round: Mutex::default() });
+        Self { armed: self.armed.iter().cloned().chain(own.into_iter().map(arm)).collect(), ..self.clone() }
+    }
+
+    pub fn infos(&self) -> Vec<FaultInfo> {
+        self.armed.iter().map(|armed| armed.rule.info()).collect()
+    }
+
+    /// The first rule, of those that `among` allows, that matches this attempt and is not used up.
+    pub(super) fn choose(
+        &self,
+        (id, call): (u64, &Call),
+        traffic: &Traffic,
+        among: impl Fn(&Fault) -> bool,
+    ) -> Option<Choice> {
+        let mut flights = self.flights.locked();
+        let (mut winner, mut alone) = (None, None);
+        for (index, armed) in self.armed.iter().enumerate().filter(|(_, armed)| among(&armed.rule.fault)) {
+            let rule = &armed.rule;
+            let is_armed =
+                rule.after.as_ref().is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
+            let applies = || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &traffic.seen());
+            if !(is_armed && rule.matches(call) && applies() && armed.wants()) {
+                continue;
+            }
+            match rule.fault {
+                Fault::Conflict(_) if !flights.iter().any(|(_, other)| rule.matches(other)) => {
+                    alone = alone.or(Some(index));
+                }
+                _ => winner = winner.or(Some(index)),
+            }
+        }
+        if let Some(index) = winner {
+            self.armed[index].tally.send_modify(Tally::fire);
+            return Some(Choice::Fire(index));
+        }
+        alone.inspect(|_| flights.push((id, call.clone()))).map(Choice::Alone)
+    }
+
+    pub(super) fn take_off(&self, id: u64, call: &Call) {
+        if self.armed.iter().any(|armed| matches!(armed.rule.fault, Fault::Conflict(_))) {
+            self.flights.locked().push((id, call.clone()));
+        }
+    }
+
+    pub(super) fn land(&self, id: u64) {
+        self.flights.locked().retain(|(other, _)| *other != id);
+    }
+
+    pub fn note_success(&self, call: &str) {
+        self.succeeded.send_if_modified(|calls| calls.insert(call.to_owned()));
+    }
+
+    pub async fn success_of(&self, pattern: &CallPattern) {
+        // The sender lives as long as `self`, so the wait cannot fail.
+        let _ = self.succeeded.subscribe().wait_for(|calls| any_matches(calls, pattern)).await;
+    }
+}
+
+impl Armed {
+    fn wants(&self) -> bool {
+        let mut wants = false;
+        self.tally.send_modify(|tally| wants = tally.wants(&self.rule));
+        wants
+    }
+}
+
+fn any_matches(calls: &BTreeSet<String>, pattern: &CallPattern) -> bool {
+    calls.iter().any(|call| pattern.matches(call))
+}

@@ -1,0 +1,101 @@
+//! `barrier` and `conflict`: calls overlap on every run, rather than when they happen to.
+
+use tokio::time::timeout;
+
+use super::exchange::{Exchange, Told};
+use super::faults::Choice;
+use super::{Fault, Refusal, Span};
+use crate::aws::Call;
+use crate::history::{Event, Fired};
+use crate::sync::Locked;
+
+/// One filling of a barrier.
+#[derive(Default)]
+pub(super) struct Round {
+    /// What each call asks for, and its id.
+    arrived: Vec<(String, u64)>,
+    /// How many of them the cloud is done with.
+    done: usize,
+    /// It did not fill in time. It then holds no more calls.
+    given_up: bool,
+}
+
+impl Exchange {
+    /// No call goes on before all have arrived, and none is answered before the cloud is done with all.
+    pub(super) async fn barrier(&mut self, index: usize, count: usize, call: &Call) -> Option<Told> {
+        let stage = self.stage.clone();
+        let armed = &stage.faults.armed[index];
+        let own = (content(call), self.record.id);
+        let round = {
+            let mut current = armed.round.locked();
+            current.send_modify(|round| round.arrived.push(own.clone()));
+            let is_full = current.borrow().arrived.len() == count && !current.borrow().given_up;
+            if is_full { std::mem::take(&mut *current) } else { current.clone() }
+        };
+        let mut changes = round.subscribe();
+        let filling =
+            async { drop(changes.wait_for(|round| round.arrived.len() >= count || round.given_up).await) };
+        let waited = self.while_caller_waits(timeout(armed.rule.within, filling)).await;
+        round.send_modify(|round| round.given_up |= round.arrived.len() < count);
+        if round.borrow().given_up {
+            self.describe("held at a barrier that never filled");
+            stage.record(Event::HoldExpired { rule: index });
+            waited?.ok();
+            return self.pass().await;
+        }
+        self.describe(format!("released as one of {count}"));
+        // An emulator takes one call at a time, so they may as well go in an order that is the same on every run.
+        if stage.traffic.account.is_emulated() {
+            let ahead = round.borrow().arrived.iter().filter(|other| **other < own).count();
+            drop(changes.wait_for(|round| round.done >= ahead).await);
+        }
+        let is_conflict = |fault: &Fault| matches!(fault, Fault::Conflict(_));
+        let conflict = match stage.faults.choose((own.1, call), &stage.traffic, is_conflict) {
+            Some(Choice::Fire(index)) => Some((index, &stage.faults.armed[index].rule.fault)),
+            _ => None,
+        };
+        let told = match conflict {
+            Some((rule, Fault::Conflict(refusal))) => {
+                self.record.fault = Some(Fired { rule, ..Fired::default() });
+                self.conflict(refusal, call).await
+            }
+            _ => self.pass().await,
+        };
+        round.send_modify(|round| round.done += 1);
+        drop(changes.wait_for(|round| round.done >= count).await);
+        told
+    }
+
+    pub(super) async fn conflict(&mut self, refusal: &Refusal, call: &Call) -> Option<Told> {
+        let Some(error) = refusal.error(call) else {
+            self.unfire();
+            return self.pass().await;
+        };
+        self.describe("another was in flight");
+        self.inject(call, Some(error))
+    }
+
+    /// Keeps a call in flight until its `conflict` rule has met the others that it is waiting for.
+    pub(super) async fn await_conflict(&mut self, index: usize) -> Option<Told> {
+        let stage = self.stage.clone();
+        let armed = &stage.faults.armed[index];
+        let wanted = if let Span::Times(times) = armed.rule.span { times } else { 1 };
+        let told = self.pass().await;
+        let mut tally = armed.tally.subscribe();
+        let met = async { drop(tally.wait_for(|tally| tally.fired >= wanted).await) };
+        let waited = self.while_caller_waits(timeout(armed.rule.within, met)).await;
+        if armed.tally.borrow().fired == 0 {
+            stage.record(Event::HoldExpired { rule: index });
+        }
+        waited.and(told)
+    }
+}
+
+/// The request without its token, which is new on every run.
+fn content(call: &Call) -> String {
+    let mut params = call.params.clone();
+    if let (Some(members), Some(token)) = (params.as_object_mut(), call.operation.token()) {
+        members.shift_remove(token);
+    }
+    format!("{} {params}", call.operation.call())
+}

@@ -1,0 +1,37 @@
+//! Reads a case's `lag`.
+
+use super::schema;
+use crate::aws::{self, Models};
+use crate::cloud::LagRule;
+use crate::problem::Problem;
+use crate::yaml::Node;
+
+pub(super) fn read(node: &Node, models: &Models) -> Result<Vec<LagRule>, Problem> {
+    node.entries()?.iter().map(|(service, value)| rule(service, value, models)).collect()
+}
+
+fn rule(name: &Node, node: &Node, models: &Models) -> Result<LagRule, Problem> {
+    let calls = aws::canonical(&format!("{}:*", name.key()));
+    let operations =
+        models.matching(&calls).map_err(|error| name.problem(error.message).maybe_hint(error.hint))?;
+    let Some(service) = operations.first().map(|operation| operation.service().to_owned()) else {
+        return Err(name.problem("a lag is for one service").hint("name it as the AWS CLI does: `iam`"));
+    };
+    let place = name.place();
+    if !node.is_map() {
+        let lasts = node.duration()?;
+        return Ok(LagRule { service, lasts, reads: lasts, flips: false, place });
+    }
+    let fields = schema::fields(node, "a lag", "lag")?;
+    if service != "iam" {
+        fields.refuse(&["reads"], "is for IAM, whose writes other services wait for too")?;
+    }
+    let lasts = fields.need("for")?.duration()?;
+    Ok(LagRule {
+        service,
+        lasts,
+        reads: fields.read("reads", Node::duration)?.unwrap_or(lasts),
+        flips: fields.read("flip", Node::boolean)?.unwrap_or(false),
+        place,
+    })
+}

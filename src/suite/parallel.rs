@@ -1,0 +1,62 @@
+//! Reads a `parallel` step.
+
+use super::load::Reader;
+use super::model::{Parallel, Step, StepKind};
+use super::step::{self, Earlier, PLACEHOLDERS};
+use super::{fault, schema};
+use crate::problem::Problem;
+use crate::template;
+use crate::yaml::Node;
+
+/// Each branch runs an engine and its providers.
+const MOST_BRANCHES: usize = 16;
+
+pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<Parallel, Problem> {
+    let fields = schema::fields(node, "`parallel`", "parallel")?;
+    let listed = fields.need("branches")?;
+    if !(2..=MOST_BRANCHES).contains(&listed.list()?.len()) {
+        return Err(listed
+            .problem(format!("a `parallel` has from 2 to {MOST_BRANCHES} branches"))
+            .hint("write `branches: [[apply], [apply]]`"));
+    }
+    let mut branches = Vec::new();
+    for branch in listed.list()? {
+        if branch.one_or_many().is_empty() {
+            return Err(branch.problem("this branch has no step").hint("write `[apply]`, for example"));
+        }
+        let steps = branch.one_or_many().iter().map(|node| step::read(node, reader, earlier));
+        branches.push(steps.collect::<Result<Vec<_>, _>>()?);
+    }
+    check(&branches)?;
+    for key in ["faults", "expect"] {
+        fields.read(key, |node| template::check(node, &PLACEHOLDERS))?;
+    }
+    Ok(Parallel {
+        branches,
+        faults: fault::read_all(&fields, reader.models)?,
+        expect: fields.read("expect", |node| step::expectations(node, false))?.unwrap_or_default(),
+    })
+}
+
+fn check(branches: &[Vec<Step>]) -> Result<(), Problem> {
+    let uses = |branch: &&Vec<Step>, stack: &str| {
+        branch.iter().any(|step| matches!(&step.kind, StepKind::Engine(step) if step.stack == stack))
+    };
+    for step in branches.iter().flatten() {
+        let problem = match &step.kind {
+            StepKind::Parallel(_) => {
+                Problem::new("a `parallel` cannot hold another").hint("add its branches to the outer one")
+            }
+            StepKind::Engine(own)
+                if (own.program.is_some() || !own.providers.is_empty())
+                    && branches.iter().filter(|branch| uses(branch, &own.stack)).count() > 1 =>
+            {
+                Problem::new("branches that share a state share its program and providers")
+                    .hint("give this branch a `stack` of its own, or let the branches differ in `vars`")
+            }
+            _ => continue,
+        };
+        return Err(problem.at(step.place.clone().unwrap_or_default()));
+    }
+    Ok(())
+}
