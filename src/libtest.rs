@@ -27,6 +27,9 @@ const THREADS: usize = 48;
 /// }
 /// ```
 pub fn test_main(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> ExitCode {
+    if let Some(exit) = crate::plugin::adapter::intercept() {
+        return exit;
+    }
     let paths: Vec<_> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(THREADS);

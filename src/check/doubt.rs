@@ -84,9 +84,7 @@ fn was_killed_by_another(step: &Step<'_>) -> bool {
 }
 
 pub(super) fn provider_died(step: &Step<'_>) -> bool {
-    step.outcome.is_some_and(|outcome| {
-        outcome.errors.iter().any(|error| error.message.starts_with("Plugin did not respond"))
-    })
+    step.outcome.is_some_and(|outcome| outcome.provider_died)
 }
 
 fn idle_faults(step: &Step<'_>) -> Vec<String> {

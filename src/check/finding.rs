@@ -76,6 +76,8 @@ pub struct Finding {
     pub known: bool,
     /// In a case with a lag: whether it was gone once that had passed.
     pub healed: Option<bool>,
+    /// For an orphan of an engine that notes its work beforehand: whether that still has the create as pending.
+    pub pending: Option<bool>,
     pub stack: String,
     pub object: Option<ObjectId>,
     pub place: Option<Place>,

@@ -195,6 +195,34 @@ fn maker<'a>(
     })
 }
 
+/// Whether the engine has an orphan's create as pending to the last, and that in words.
+pub(super) fn pending(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<(bool, &'static str)> {
+    let is_pending = |step: &Step<'_>| {
+        let mut pending = step.after.states.get(suspect.stack.as_str())?.pending.as_ref()?.iter();
+        Some(pending.any(|it| {
+            it.operation == "creating" && suspect.resource.as_ref().is_none_or(|own| *own == it.address)
+        }))
+    };
+    let object = suspect.object.as_ref().filter(|_| suspect.kind == FindingKind::Orphan)?;
+    let own = timeline.steps[suspect.step..]
+        .iter()
+        .take_while(|step| step.id == suspect.step || step.info.phase == Phase::Suite);
+    let last = own.last()?;
+    Some(match (is_pending(&timeline.steps[suspect.step])?, is_pending(last)?) {
+        (was, _) if last.after.holder(object).is_some() => (
+            false,
+            if was {
+                "; its create was pending, and a later step took it in"
+            } else {
+                "; a later step took it in"
+            },
+        ),
+        (true, true) => (true, "; the engine still has its create as pending"),
+        (true, false) => (false, "; the engine had its create as pending, and has since forgotten it"),
+        (false, _) => (false, "; the engine has no record of it"),
+    })
+}
+
 pub(super) fn obstacles(timeline: &Timeline<'_>) -> Vec<ObjectId> {
     let Some(now) = timeline.steps.last().map(|step| &step.after) else { return Vec::new() };
     let orphans: Vec<_> = strays(timeline).into_iter().filter_map(|suspect| suspect.object).collect();

@@ -3,7 +3,7 @@
 use super::blame::Trigger;
 use super::finding::{Moment, Suspect};
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, CallRecord, CloudAnswer, Exit, FaultInfo};
+use crate::history::{Action, CallRecord, CloudAnswer, Event, Exit, FaultInfo};
 
 const MOST_CALLS: usize = 6;
 
@@ -28,8 +28,11 @@ pub(super) fn tell(
             key || call.fault.is_some() || call.write && !call.succeeded()
         };
         let mut calls: Vec<_> = step.calls.iter().copied().filter(is_telling).collect();
-        // A lag's stale reads are many, and would crowd out the rest.
-        calls.sort_by_key(|call| !call.write && step.fault_on(call) == Some(FaultInfo::LAG));
+        // A lag's stale reads are many, and say little beside a write that it refused.
+        let is_lagged = |call: &CallRecord| step.fault_on(call) == Some(FaultInfo::LAG);
+        if calls.iter().any(|call| call.write && is_lagged(call)) {
+            calls.retain(|call| call.write || !is_lagged(call));
+        }
         moments.extend(calls.iter().take(MOST_CALLS).map(|call| moment(step, call)));
         if let Some(next) = calls.get(MOST_CALLS) {
             let text = format!("and {} more like these", calls.len() - MOST_CALLS);
@@ -90,6 +93,9 @@ fn ending(step: &Step<'_>, suspect: &Suspect) -> Option<Moment> {
         && step.after.entry(&suspect.stack, address).is_none()
     {
         text += &format!("; {address} was not saved");
+    }
+    if step.events.iter().any(|event| matches!(event, Event::LockLeft)) {
+        text += "; the state is still locked";
     }
     Some(Moment { at: step.ended, text, mark: None })
 }

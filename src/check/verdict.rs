@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::consequence::Group;
 use super::finding::{Blame, Consequence, Finding};
 use super::timeline::{Step, Timeline};
-use super::{blame, doubt, lag, story};
+use super::{blame, doubt, lag, ownership, story};
 use crate::history::{Event, FindingKind, Known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -122,6 +122,7 @@ fn dedup(texts: &mut Vec<String>) {
 fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding {
     let trigger = blame::trigger(timeline, &cause);
     let (blame, reason) = blame::assign(timeline, &cause);
+    let (pending, remark) = ownership::pending(timeline, &cause).unzip();
     let consequences =
         effects.into_iter().map(|e| Consequence { kind: e.kind, resource: e.resource, message: e.message });
     Finding {
@@ -130,11 +131,12 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         fault: trigger.map(blame::cause),
         reason,
         known: false,
+        pending,
         healed: lag::has_healed(timeline, &cause),
         timeline: story::tell(timeline, &cause, trigger),
         consequences: consequences.collect(),
         resource: cause.resource,
-        message: cause.message,
+        message: cause.message + remark.unwrap_or_default(),
         stack: cause.stack,
         object: cause.object,
         place: cause.place,

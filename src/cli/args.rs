@@ -59,7 +59,7 @@ pub(super) struct SelectArgs {
     /// Only cases with this tag
     #[arg(long, value_delimiter = ',')]
     tag: Vec<String>,
-    /// Only this engine, terraform or opentofu, optionally at a version or from a binary of your own
+    /// Only this engine: terraform, opentofu or pulumi, optionally at a version or from a binary of your own
     #[arg(long, value_name = "NAME[=VERSION|PATH]", value_parser = engine, value_delimiter = ',')]
     engine: Vec<(EngineKind, Source)>,
     /// Only the Mth of N shares of the cases

@@ -17,6 +17,9 @@ use self::exit::Exit;
 
 /// Runs the `stackquake` command with the process's arguments.
 pub fn main() -> ExitCode {
+    if let Some(exit) = crate::plugin::adapter::intercept() {
+        return exit;
+    }
     let cli = Cli::parse();
     let ran = crate::runtime::build().and_then(|runtime| {
         let exit = runtime.block_on(dispatch(cli.command));

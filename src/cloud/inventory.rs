@@ -278,6 +278,8 @@ impl Inventory {
     }
 
     fn datum(&self, value: &Value) -> Datum {
-        self.traffic.secrets.datum(&canonical(value), value)
+        // Providers leave a flag unset where the cloud has it off.
+        let same = Some(canonical(value)).filter(|same| same != "false").unwrap_or_default();
+        self.traffic.secrets.datum(&same, value)
     }
 }

@@ -26,18 +26,19 @@ pub(super) struct Finished {
     pub stderr: String,
 }
 
+/// With no stage, the proxy hangs up on every call.
 pub(super) async fn run(
     mut command: Command,
     host: &Host,
     limit: Duration,
-    stage: &Arc<Stage>,
+    stage: Option<&Arc<Stage>>,
 ) -> Result<Finished> {
     let port = Port::open(host.authority.clone()).await?;
     command.envs(port.environment(&host.region));
-    let _routed = port.lead_to(stage);
+    let _routed = stage.map(|stage| port.lead_to(stage));
     let mut session = Session::spawn(command, Role::Engine, &host.reaper)
         .with_context(|| format!("cannot start {}", host.binary.display()))?;
-    stage.set_engine(session.id());
+    stage.inspect(|stage| stage.set_engine(session.id()));
     let pipes = (session.child.stdout.take(), session.child.stderr.take());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let exit = {

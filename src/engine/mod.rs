@@ -1,6 +1,8 @@
 //! Engines: the programs that turn a user's program into calls to providers.
 
 mod child;
+mod program;
+pub mod pulumi;
 mod terraform;
 
 use std::collections::BTreeMap;
@@ -12,10 +14,10 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::future::BoxFuture;
 use serde_json::{Map, Value};
-pub use terraform::Program;
 
+pub use self::program::{Language, Program, Programs};
 use crate::cloud::Bucket;
-use crate::history::Outcome;
+use crate::history::{Outcome, PendingOperation};
 use crate::plugin::Pool;
 use crate::process::Reaper;
 use crate::proxy::{Authority, Stage};
@@ -26,20 +28,30 @@ use crate::toolchain::{Binary, ProviderAddress};
 pub enum EngineKind {
     Terraform,
     OpenTofu,
+    Pulumi,
 }
 
 impl EngineKind {
-    pub const NAMES: [(&str, Self); 2] = [("terraform", Self::Terraform), ("opentofu", Self::OpenTofu)];
+    pub const NAMES: [(&str, Self); 3] =
+        [("terraform", Self::Terraform), ("opentofu", Self::OpenTofu), ("pulumi", Self::Pulumi)];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Terraform => "terraform",
             Self::OpenTofu => "opentofu",
+            Self::Pulumi => "pulumi",
         }
     }
 
+    pub fn language(self) -> Language {
+        if self == Self::Pulumi { Language::Pulumi } else { Language::Terraform }
+    }
+
     pub fn open(self, host: Host) -> Result<Arc<dyn Engine>> {
-        Ok(Arc::new(terraform::Terraform::new(host)?))
+        Ok(match self.language() {
+            Language::Terraform => Arc::new(terraform::Terraform::new(host)?),
+            Language::Pulumi => Arc::new(pulumi::Pulumi::new(host)?),
+        })
     }
 }
 
@@ -73,13 +85,29 @@ pub trait Engine: Send + Sync {
 pub enum Recovery {
     /// Only clears the lock.
     Unlock,
-    /// Also puts back a state that was lost or damaged.
-    Full,
+    /// Also puts back a state that was lost or damaged, and resolves pending operations.
+    Full(Pending),
+}
+
+/// Pulumi's ways to deal with a create that it began and never saw end.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pending {
+    Keep,
+    /// A refresh drops it, whether or not the object exists.
+    Clear,
+    /// The state is exported and imported again, which drops it with no call to the cloud.
+    Edit,
+    /// A refresh is told the ids that these addresses got.
+    Import(Vec<(String, String)>),
 }
 
 /// What an engine needs from the run.
 pub struct Host {
     pub binary: PathBuf,
+    /// For Pulumi, the interpreter of Python programs that bring no environment.
+    pub python: Option<PathBuf>,
+    /// Where providers' schemas are kept.
+    pub schemas: PathBuf,
     /// An empty folder of the stack's own.
     pub folder: PathBuf,
     pub region: String,
@@ -118,6 +146,7 @@ pub struct Command {
     pub config: Config,
     pub verb: Verb,
     pub targets: Vec<String>,
+    pub refresh: bool,
     pub timeout: Duration,
 }
 
@@ -135,6 +164,8 @@ pub struct State {
     pub outputs: Map<String, Value>,
     /// The values that the state marks as sensitive.
     pub secrets: Vec<String>,
+    /// `None` for an engine that keeps no such record.
+    pub pending: Option<Vec<PendingOperation>>,
 }
 
 impl State {

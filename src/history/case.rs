@@ -19,6 +19,9 @@ pub struct CaseInfo {
     pub providers: BTreeMap<String, Tool>,
     /// The builds that later steps change to, or that only the setup uses.
     pub other_builds: Vec<(String, Tool)>,
+    /// The AWS provider ran behind the adapter, in the place of Pulumi's own plugin.
+    #[serde(default)]
+    pub adapter: bool,
     pub cloud: String,
     /// The entries that apply to this engine and provider version.
     pub known: Vec<Known>,

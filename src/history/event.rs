@@ -60,6 +60,8 @@ pub enum Event {
         resource: Option<String>,
         place: Place,
     },
+    /// The command has ended, and the state is still locked.
+    LockLeft,
     /// A lock was cleared or a backup restored.
     Recovered {
         what: String,

@@ -15,7 +15,8 @@ pub use case::{CaseInfo, FindingKind, Known, Place, Tool};
 pub use event::{Entry, Event, History, Seconds, StepId};
 pub use journal::Journal;
 pub use observation::{
-    Claim, Datum, ObjectId, Origin, Presence, Sighting, Snapshot, StateEntry, Values, WHOLE_OBJECT,
+    Claim, Datum, ObjectId, Origin, PendingOperation, Presence, Sighting, Snapshot, StateEntry, Values,
+    WHOLE_OBJECT,
 };
 pub use secrets::{Secrets, leaves};
 pub use step::{

@@ -45,6 +45,17 @@ pub const WHOLE_OBJECT: &str = "*";
 pub struct Snapshot {
     pub stack: String,
     pub entries: Vec<StateEntry>,
+    /// `None` for an engine that keeps no such record.
+    #[serde(default)]
+    pub pending: Option<Vec<PendingOperation>>,
+}
+
+/// Work that the engine noted before it began, and never saw end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PendingOperation {
+    pub address: String,
+    /// In the engine's word: "creating".
+    pub operation: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -19,6 +19,7 @@ pub struct StepInfo {
     pub expect_place: Option<Place>,
     /// The step brings a new program, variables or providers.
     pub reconfigured: bool,
+    /// It has a `target`, or does not refresh.
     pub targeted: bool,
     /// An out-of-band change that no plan may undo.
     pub keep: bool,
@@ -124,6 +125,9 @@ pub struct Outcome {
     /// The command could not get the state's lock.
     #[serde(default)]
     pub locked_out: bool,
+    /// A provider went away in the middle of a call.
+    #[serde(default)]
+    pub provider_died: bool,
 }
 
 impl Outcome {

@@ -1,4 +1,4 @@
-//! The little of gRPC and protobuf that the shim needs: it reads a few fields and relays the rest.
+//! The little of gRPC and protobuf that the shim and the adapter need: fields by number, with no generated code.
 
 use std::convert::Infallible;
 
@@ -8,7 +8,9 @@ use http::{HeaderMap, HeaderValue, Request, Response, header};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Empty, StreamBody};
 use hyper::body::{Frame, Incoming};
-use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
+use prost::encoding::{
+    DecodeContext, WireType, decode_key, decode_varint, encode_key, encode_varint, skip_field,
+};
 
 pub type Body = BoxBody<Bytes, hyper::Error>;
 
@@ -20,6 +22,7 @@ const PREFIX: usize = 5;
 #[derive(Clone, Copy)]
 pub enum Status {
     Ok = 0,
+    Unknown = 2,
     Unimplemented = 12,
     Unavailable = 14,
 }
@@ -119,6 +122,52 @@ pub fn fields(message: &Bytes) -> Result<Vec<Field>> {
 
 pub fn field(message: &Bytes, number: u32) -> Option<Bytes> {
     fields(message).ok()?.into_iter().find(|field| field.number == number).map(|field| field.value)
+}
+
+pub fn repeated(message: &Bytes, number: u32) -> Vec<Bytes> {
+    fields(message)
+        .into_iter()
+        .flatten()
+        .filter(|field| field.number == number)
+        .map(|field| field.value)
+        .collect()
+}
+
+pub fn text(message: &Bytes, number: u32) -> String {
+    String::from_utf8_lossy(&field(message, number).unwrap_or_default()).into_owned()
+}
+
+pub fn number(message: &Bytes, number: u32) -> u64 {
+    field(message, number).and_then(|mut value| decode_varint(&mut value).ok()).unwrap_or_default()
+}
+
+/// A message that is being written.
+#[derive(Default)]
+pub struct Message(pub Vec<u8>);
+
+impl Message {
+    pub fn bytes(mut self, number: u32, value: impl AsRef<[u8]>) -> Self {
+        encode_key(number, WireType::LengthDelimited, &mut self.0);
+        encode_varint(value.as_ref().len() as u64, &mut self.0);
+        self.0.extend(value.as_ref());
+        self
+    }
+
+    pub fn each(self, number: u32, values: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        values.into_iter().fold(self, |message, value| message.bytes(number, value))
+    }
+
+    pub fn number(mut self, number: u32, value: u64) -> Self {
+        encode_key(number, WireType::Varint, &mut self.0);
+        encode_varint(value, &mut self.0);
+        self
+    }
+}
+
+impl AsRef<[u8]> for Message {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 /// Whether any of the diagnostics in field `number` is an error: its first field, the severity, is 1.

@@ -3,6 +3,8 @@
 //! Nearly all of a plain command's time goes to starting the provider and moving its schema. Here the
 //! provider stays running, and the schema comes from a cache, cut down to the types in use.
 
+pub mod adapter;
+mod client;
 mod grpc;
 mod pool;
 mod relay;
@@ -10,6 +12,6 @@ mod schema;
 mod shim;
 mod warm;
 
-pub use pool::Pool;
+pub use pool::{Pool, schema_file};
 pub use shim::{Attachment, Shim};
 pub use warm::Launch;

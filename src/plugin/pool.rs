@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -83,7 +83,8 @@ impl Pool {
     fn shed(&self, capacity: usize) {
         let mut idle = self.idle.locked();
         let has_use = |lease: &Lease| {
-            lease.process.is_alive() && lease.launch.folder.as_ref().is_none_or(|folder| folder.exists())
+            lease.process.client.is_alive()
+                && lease.launch.folder.as_ref().is_none_or(|folder| folder.exists())
         };
         idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && has_use(lease));
         let surplus = (Arc::strong_count(&self.census) - 1).saturating_sub(capacity).min(idle.len());
@@ -94,12 +95,12 @@ impl Pool {
     pub(super) async fn schemas(&self, launch: &Launch) -> Result<Arc<Schemas>> {
         let cell = self.schemas.locked().entry(launch.binary.sha256.clone()).or_default().clone();
         let fetch = async {
-            let file = Some(self.folder.join(&launch.binary.sha256)).filter(|_| !is_script(&launch.binary));
+            let file = schema_file(&self.folder, &launch.binary);
             if let Some(Ok(schemas)) = file.as_deref().map(Schemas::load) {
                 return Ok(schemas);
             }
             let lease = self.start(launch).await?;
-            let schemas = Schemas::fetch(&lease.process, file.as_deref()).await?;
+            let schemas = Schemas::fetch(&lease.process.client, file.as_deref()).await?;
             self.give_back(lease);
             anyhow::Ok(schemas)
         };
@@ -113,7 +114,7 @@ impl Pool {
         let found = {
             let mut idle = self.idle.locked();
             let fits = |lease: &Lease| {
-                lease.launch == *launch && lease.process.is_alive() && need.accepts(&lease.process)
+                lease.launch == *launch && lease.process.client.is_alive() && need.accepts(&lease.process)
             };
             let preferred = idle.iter().rposition(|(_, lease)| fits(lease) && need.prefers(&lease.process));
             preferred.or_else(|| idle.iter().rposition(|(_, lease)| fits(lease))).map(|at| idle.remove(at).1)
@@ -122,7 +123,7 @@ impl Pool {
             return Ok(lease);
         }
         let lease = self.start(launch).await?;
-        self.schemas(launch).await?.prime(&lease.process).await?;
+        self.schemas(launch).await?.prime(&lease.process.client).await?;
         Ok(lease)
     }
 
@@ -140,10 +141,15 @@ impl Pool {
             past.commands += 1;
             past.commands
         };
-        if commands < MOST_COMMANDS && lease.process.is_alive() {
+        if commands < MOST_COMMANDS && lease.process.client.is_alive() {
             self.idle.locked().push((Instant::now(), lease));
         }
     }
+}
+
+/// Where a build's schemas are kept, if they can be.
+pub fn schema_file(folder: &Path, binary: &Binary) -> Option<PathBuf> {
+    (!is_script(binary)).then(|| folder.join(&binary.sha256))
 }
 
 /// A wrapper script stays the same when the provider behind it is rebuilt, so its hash proves nothing.

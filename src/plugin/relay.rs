@@ -98,7 +98,7 @@ impl Relay {
         let response = match call.method {
             method if CONFIGURE.contains(&method) => self.configure(request).await?,
             method if VALIDATE.contains(&method) => self.validate(request).await?,
-            _ => self.current().await?.send(request).await.ok()?.map(BodyExt::boxed),
+            _ => self.current().await?.client.send(request).await.ok()?.map(BodyExt::boxed),
         };
         self.unanswered.fetch_sub(1, Ordering::SeqCst);
         call.answered = true;
@@ -146,7 +146,7 @@ impl Relay {
 
     async fn send_whole(&self, process: &Warm, request: Request<Bytes>) -> Option<Whole> {
         let calls_before = self.stage.traffic.count();
-        let (head, body) = process.send(request).await.ok()?.into_parts();
+        let (head, body) = process.client.send(request).await.ok()?.into_parts();
         let body = body.collect().await.ok()?;
         let (trailers, body) = (body.trailers().cloned(), body.to_bytes());
         Some(Whole {
@@ -180,7 +180,7 @@ impl Relay {
         let mut panic = String::new();
         for (lease, routed) in self.leases.lock().await.drain(..) {
             drop(routed);
-            panic += &lease.process.panic().await;
+            panic += &lease.process.client.panic().await;
             of.config = lease.process.config();
             if is_clean {
                 self.pool.give_back(lease);

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::client::Client;
 use super::grpc::{self, Field};
-use super::warm::Warm;
 
 const FORMAT: u32 = 1;
 
@@ -53,7 +53,7 @@ struct Header {
 
 impl Schemas {
     /// Asks a provider, and keeps its answers in `file` if there is one.
-    pub async fn fetch(provider: &Warm, file: Option<&Path>) -> Result<Self> {
+    pub async fn fetch(provider: &Client, file: Option<&Path>) -> Result<Self> {
         let schema = ask(provider, &PROVIDER).await?.context("it has no schema")?;
         let identities = ask(provider, &IDENTITIES).await?;
         let body = [&schema[..], identities.as_deref().unwrap_or_default()].concat();
@@ -91,7 +91,7 @@ impl Schemas {
     }
 
     /// Older providers set themselves up only when they are asked for their schema.
-    pub async fn prime(&self, provider: &Warm) -> Result<()> {
+    pub async fn prime(&self, provider: &Client) -> Result<()> {
         let capabilities = self.provider.0.iter().find(|(_, field)| field.number == CAPABILITIES);
         let is_optional = capabilities.and_then(|(_, field)| grpc::field(&field.value, SCHEMA_IS_OPTIONAL));
         if is_optional.as_deref() != Some(&[1]) {
@@ -112,10 +112,8 @@ impl Schemas {
     }
 }
 
-async fn ask(provider: &Warm, method: &Method) -> Result<Option<Bytes>> {
-    let name = method.names[usize::from(provider.protocol == 6)];
-    let request = grpc::request(&format!("/tfplugin{}.Provider/{name}", provider.protocol))?;
-    grpc::message(provider.send(request).await?).await
+async fn ask(provider: &Client, method: &Method) -> Result<Option<Bytes>> {
+    provider.call(method.names[usize::from(provider.protocol == 6)], &[]).await
 }
 
 impl Answer {

@@ -72,9 +72,20 @@ impl SessionId {
         let _ = kill(self.0, signal);
     }
 
-    /// Signals all but the leader, and says whether there were any.
-    pub fn signal_others(self, signal: Signal) -> bool {
-        self.members().filter(|pid| *pid != self.0 && kill(*pid, signal).is_ok()).count() > 0
+    /// What a terminal does: Pulumi's plugins are in groups of their own, and are spared.
+    pub fn signal_group(self, signal: Signal) {
+        let _ = killpg(self.0, signal);
+    }
+
+    /// Signals all but the leader and the group that runs a Pulumi program, and says whether there were any.
+    pub fn signal_providers(self, signal: Signal) -> bool {
+        let runs_program = |pid: Pid| {
+            let leader = nix::unistd::getpgid(Some(pid)).map(|group| format!("/proc/{group}/cmdline"));
+            let words = leader.ok().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+            words.split('\0').next().is_some_and(|program| program.contains("pulumi-language-"))
+        };
+        let chosen: Vec<_> = self.members().filter(|pid| *pid != self.0 && !runs_program(*pid)).collect();
+        chosen.into_iter().filter(|pid| kill(*pid, signal).is_ok()).count() > 0
     }
 
     /// The leader's group goes first and at once, so that the leader never sees its children die.

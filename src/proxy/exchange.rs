@@ -18,6 +18,9 @@ use crate::history::{CallRecord, CloudAnswer, Event, Fired, Signal};
 /// How long after a signal the answer is held for a caller that has not hung up.
 const KILL_GRACE: Duration = Duration::from_secs(3);
 
+/// Signals that come closer together than the engine can handle them are merged into one.
+const BETWEEN_SIGNALS: Duration = Duration::from_millis(500);
+
 /// An answer for the caller, and how the history words it.
 pub(super) type Told = (Response<Bytes>, String);
 
@@ -182,6 +185,11 @@ impl Exchange {
             };
             self.describe(format!("{} held, {signal} sent", if kill.before { "request" } else { "answer" }));
             self.record.fault.iter_mut().for_each(|fired| fired.signal = Some(kill.signal));
+            for _ in 1..kill.count {
+                self.while_caller_waits(tokio::time::sleep(BETWEEN_SIGNALS)).await?;
+                self.stage.kill(kill);
+                self.describe("and again");
+            }
             self.while_caller_waits(tokio::time::sleep(KILL_GRACE)).await?;
         } else {
             self.unfire();

@@ -92,6 +92,8 @@ pub struct Refusal {
 pub struct Kill {
     pub signal: Signal,
     pub victim: Victim,
+    /// Engines take a second interrupt as an order to stop at once.
+    pub count: u32,
     /// Before the cloud sees the call, rather than once it has done it.
     pub before: bool,
 }

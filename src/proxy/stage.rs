@@ -102,9 +102,10 @@ impl Stage {
         };
         let mut reached = true;
         match kill.victim {
+            Victim::All if kill.signal == Signal::Interrupt => engine.signal_group(signal),
             Victim::All => engine.signal_all(signal),
             Victim::Engine => engine.signal_leader(signal),
-            Victim::Provider => reached = engine.signal_others(signal) || !providers.is_empty(),
+            Victim::Provider => reached = engine.signal_providers(signal) || !providers.is_empty(),
         }
         if kill.victim != Victim::Engine {
             providers.iter().for_each(|provider| provider.signal_all(signal));

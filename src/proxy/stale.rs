@@ -71,7 +71,13 @@ fn bears_on(write: &Seen, read: &Call) -> bool {
 
 /// The answer with what `write` added taken out of it.
 fn without(write: &Seen, read: &Call, now: &Value) -> Option<Answer> {
-    let asked: BTreeSet<_> = leaves(&read.params).into_iter().collect();
+    let params = || read.params.as_object().into_iter().flatten();
+    // The attributes that it asks for say nothing of which object it means.
+    let asked: BTreeSet<_> = params()
+        .filter(|(name, _)| !name.starts_with("Attribute"))
+        .flat_map(|(_, value)| leaves(value))
+        .collect();
+    let searches = params().any(|(name, _)| name.contains("Prefix") || name.contains("Filter"));
     let written = names(write);
     let creates = CREATING.iter().any(|verb| write.call.operation.name().starts_with(verb));
     let requested: BTreeSet<_> = leaves(&write.call.params).into_iter().collect();
@@ -84,12 +90,12 @@ fn without(write: &Seen, read: &Call, now: &Value) -> Option<Answer> {
     let issued = !asked.is_disjoint(&written) && asked.is_disjoint(&requested);
 
     let mut pruned = now.clone();
-    let added = written.iter().copied().filter(|name| issued || !asked.contains(name));
+    let added = written.iter().copied().filter(|name| issued || searches || !asked.contains(name));
     prune(&mut pruned, &added.filter(|name| is_distinct(name, now)).collect());
     let is_new = creates && own && !asked.is_empty() && asked.is_subset(&written);
     let not_found = read.operation.stock_error(Stock::NotFound).filter(|_| is_new);
     match not_found {
-        Some(error) if !lists || pruned == *now => Some(Err(error)),
+        Some(error) if !searches && (!lists || pruned == *now) => Some(Err(error)),
         _ => Some(Ok(pruned)),
     }
 }

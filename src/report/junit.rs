@@ -38,6 +38,12 @@ fn test_case(case: &CaseResult) -> TestCase {
     };
     status.set_description(&details);
     let mut test = TestCase::new(format!("{}::{}", case.name, case.engine), status);
+    if case.adapter {
+        test.add_property((
+            "provider",
+            "terraform-provider-aws through stackquake's adapter, not pulumi-aws",
+        ));
+    }
     test.set_classname(&case.suite).set_time(Duration::try_from_secs_f64(case.seconds).unwrap_or_default());
     if matches!(judgement.verdict, Verdict::Pass | Verdict::Known) && !details.is_empty() {
         test.set_system_out(details);

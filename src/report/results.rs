@@ -32,6 +32,8 @@ pub struct CaseResult {
     pub engine_version: String,
     /// The versions that the case starts with.
     pub providers: BTreeMap<String, String>,
+    /// Under Pulumi, `aws` was terraform-provider-aws behind the adapter, and not pulumi-aws.
+    pub adapter: bool,
     pub cloud: String,
     #[serde(flatten)]
     pub judgement: Judgement,
@@ -71,6 +73,7 @@ impl CaseResult {
             engine: case.engine,
             engine_version: case.engine_binary.version,
             providers: case.providers.into_iter().map(|(name, tool)| (name, tool.version)).collect(),
+            adapter: case.adapter,
             cloud: case.cloud,
             judgement: check::judge(history),
             seconds: history.entries.last().map_or(0.0, |entry| entry.at),

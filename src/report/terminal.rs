@@ -27,8 +27,9 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
         Verdict::Inconclusive => ("INCONCLUSIVE", Style::new().yellow()),
         Verdict::Skipped => ("SKIP", Style::new().dim()),
     };
+    let via = |name: &str| if result.adapter && name == "aws" { " through the adapter" } else { "" };
     let mut tools: Vec<_> =
-        result.binaries.iter().map(|binary| format!("{} {}", binary.name, binary.version)).collect();
+        result.binaries.iter().map(|it| format!("{} {}{}", it.name, it.version, via(&it.name))).collect();
     if tools.is_empty() {
         tools.push(result.engine.clone());
     }

@@ -111,7 +111,7 @@ impl<'a> CaseRun<'a> {
 
     async fn play(&self) -> Result<()> {
         let case = &self.job.case;
-        if let Some(setup) = &case.setup {
+        if let Some((_, setup)) = self.job.setup() {
             self.configure(
                 SETUP_STACK,
                 Wanted::new(self.job, &self.harness.options, setup),
@@ -156,8 +156,9 @@ impl<'a> CaseRun<'a> {
             StepKind::Assert(assertion) => {
                 self.assert(self.begin(info(Action::Assert, MAIN_STACK)), assertion).await.map(|()| None)
             }
-            StepKind::Recover { stack } => {
-                self.recover(&Recovery::Full, info(Action::Recover, stack)).await.map(|()| None)
+            StepKind::Recover { stack, pending } => {
+                let how = Recovery::Full(self.fill_pending(pending, stack)?);
+                self.recover(&how, info(Action::Recover, stack)).await.map(|()| None)
             }
             StepKind::Wait(wait) => {
                 self.wait(wait, self.begin(info(Action::Wait, MAIN_STACK)), fork).await.map(|()| None)

@@ -45,8 +45,13 @@ impl CaseRun<'_> {
                 (None, None) => (if faults.infos().is_empty() { Expect::Success } else { Expect::Any }, None),
             };
         let reconfigured = step.program.is_some() || !step.vars.is_empty() || !step.providers.is_empty();
-        let command =
-            Command { config, verb, targets, timeout: step.timeout.unwrap_or(self.job.case.timeout) };
+        let command = Command {
+            config,
+            verb,
+            targets,
+            refresh: !step.skips_refresh,
+            timeout: step.timeout.unwrap_or(self.job.case.timeout),
+        };
         self.command(StepInfo { expect, expect_place, reconfigured, ..info }, &command, faults).await
     }
 
@@ -58,13 +63,14 @@ impl CaseRun<'_> {
     pub async fn own_command(&self, phase: Phase, stack: &str, verb: Verb) -> Result<Outcome> {
         let config = self.stack(stack, |stack| stack.config.clone())?;
         let info = StepInfo { phase, action: verb.action(), stack: stack.into(), ..StepInfo::default() };
-        let command = Command { config, verb, targets: Vec::new(), timeout: self.job.case.timeout };
+        let command =
+            Command { config, verb, targets: Vec::new(), refresh: true, timeout: self.job.case.timeout };
         self.command(info, &command, Faults::default()).await
     }
 
     async fn command(&self, mut info: StepInfo, command: &Command, faults: Faults) -> Result<Outcome> {
         let name = info.stack.clone();
-        info.targeted = !command.targets.is_empty();
+        info.targeted = !command.targets.is_empty() || !command.refresh;
         info.faults = [faults.infos(), self.traffic.account.lag.infos()].concat();
         info.volatile = command.config.program.volatile().to_vec();
         if let Verb::Apply { plan: Some(plan) } = &command.verb {
@@ -99,6 +105,9 @@ impl CaseRun<'_> {
             self.name_unchecked(id, &name, &outcome).await?;
         }
         if info.branch.is_none() {
+            if !outcome.succeeded() && !outcome.locked_out && engine.is_locked().await? {
+                self.record(id, Event::LockLeft);
+            }
             self.read_cloud(id).await;
         }
         self.stack(&name, |stack| stack.note(id, command, &info, &outcome, stage.has_lagged()))?;
@@ -130,8 +139,14 @@ impl CaseRun<'_> {
             (stack.wanted, stack.config) = (wanted, config.clone());
             return Ok(config);
         }
-        let engine = self.job.engine.open(Host {
-            binary: self.kit.engine.path.clone(),
+        let (kind, binary) = match self.job.setup().filter(|_| name == SETUP_STACK) {
+            Some((kind, _)) => (kind, &self.kit.setup_engine),
+            None => (self.job.engine, &self.kit.engine),
+        };
+        let engine = kind.open(Host {
+            binary: binary.path.clone(),
+            python: self.kit.python.clone(),
+            schemas: self.harness.toolchain.root().join("schemas"),
             folder: self.folder.path().join(stacks.len().to_string()),
             region: self.job.case.region.clone(),
             bucket: self.bucket.clone().filter(|_| name != SETUP_STACK),

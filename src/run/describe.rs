@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::tools::{Kit, all_wanted, described};
 use super::{Job, Options};
+use crate::engine::EngineKind;
 use crate::history::CaseInfo;
 use crate::toolchain::Source;
 use crate::version::Constraint;
@@ -26,6 +27,8 @@ pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo 
         engine_binary: kit.map(|kit| described(&kit.engine)).unwrap_or_default(),
         cloud: options.cloud_url.clone().unwrap_or_else(|| "local".into()),
         known: known.map(|entry| entry.known.clone()).collect(),
+        adapter: job.engine == EngineKind::Pulumi
+            && kit.is_some_and(|kit| kit.providers.iter().any(|(address, _)| address.name == "aws")),
         strict: options.strict,
         rerun: rerun(job, options),
         ..CaseInfo::default()
@@ -69,7 +72,7 @@ fn rerun(job: &Job, options: &Options) -> String {
     }
     let source =
         options.engines.iter().find(|(engine, _)| *engine == job.engine).map(|(_, source)| value(source));
-    if source.is_some() || job.case.engines.as_ref().is_some_and(|engines| engines.len() > 1) {
+    if source.is_some() || job.case.engines.as_ref().map_or(job.case.program.0.len(), Vec::len) > 1 {
         words.extend(["--engine".into(), format!("{}{}", job.engine, source.unwrap_or_default())]);
     }
     let used: Vec<_> = all_wanted(job, options).into_iter().flat_map(|wanted| wanted.candidates).collect();

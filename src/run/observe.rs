@@ -41,6 +41,7 @@ impl CaseRun<'_> {
         let mut inventory = self.inventory.lock().await;
         Snapshot {
             stack: stack.into(),
+            pending: state.pending.clone(),
             entries: state.managed().map(|resource| inventory.entry(resource)).collect(),
         }
     }

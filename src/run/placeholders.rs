@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow};
 use serde_json::{Map, Value};
 
 use super::case::CaseRun;
+use crate::engine::Pending;
 use crate::history::Expect;
 use crate::sync::Locked;
 use crate::template::{self, plain_text};
@@ -37,6 +38,14 @@ impl CaseRun<'_> {
 
     pub fn fill_all(&self, vars: &Map<String, Value>, stack: &str) -> Result<Map<String, Value>> {
         vars.iter().map(|(name, value)| Ok((name.clone(), self.fill(value, stack)?))).collect()
+    }
+
+    pub fn fill_pending(&self, pending: &Pending, stack: &str) -> Result<Pending> {
+        let Pending::Import(ids) = pending else { return Ok(pending.clone()) };
+        let each = ids
+            .iter()
+            .map(|(address, id)| Ok((address.clone(), plain_text(&self.fill(&id.as_str().into(), stack)?))));
+        each.collect::<Result<_>>().map(Pending::Import)
     }
 
     pub fn fill_expect(&self, expect: Expect, stack: &str) -> Result<Expect> {

@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 use super::tools::all_wanted;
 use super::{Options, Partition};
-use crate::engine::EngineKind;
+use crate::engine::{EngineKind, Program};
 use crate::problem::Problem;
 use crate::suggest::nearest;
 use crate::suite::{Case, Suite};
@@ -21,6 +21,17 @@ pub struct Job {
 impl Job {
     pub fn id(&self) -> String {
         format!("{}::{}::{}", self.suite.name, self.case.name, self.engine)
+    }
+
+    pub(super) fn program(&self) -> &Arc<Program> {
+        self.case.program.of(self.engine).expect("a job's engine has a program")
+    }
+
+    /// The setup program and its engine: the job's own, if it has one for that.
+    pub(super) fn setup(&self) -> Option<(EngineKind, &Arc<Program>)> {
+        let setup = self.case.setup.as_ref()?;
+        let other = || setup.0.first().map(|program| (program.language.engine(), program));
+        setup.of(self.engine).map(|program| (self.engine, program)).or_else(other)
     }
 
     /// What the case requires and the run lacks.
@@ -81,11 +92,13 @@ impl Selection {
             .maybe_hint(slip.map(|near| format!("did you mean `{near}`?"))))
     }
 
-    /// A case that names no engine runs under any that is asked for.
+    /// A case that names no engine runs under any that is asked for and that it has a program for.
     fn engines_of(&self, case: &Case) -> Vec<EngineKind> {
         match (&case.engines, &self.engines[..]) {
-            (None, []) => vec![EngineKind::Terraform],
-            (None, asked) => asked.to_vec(),
+            (None, []) => case.program.0.iter().map(|program| program.language.engine()).collect(),
+            (None, asked) => {
+                asked.iter().copied().filter(|engine| case.program.of(*engine).is_some()).collect()
+            }
             (Some(own), asked) => {
                 own.iter().copied().filter(|own| asked.is_empty() || asked.contains(own)).collect()
             }
@@ -134,7 +147,7 @@ fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
         programs().flat_map(|program| program.variables()).chain(required.map(String::as_str)).collect();
     names.sort_unstable();
     names.dedup();
-    match options.vars.keys().find(|name| !names.contains(&name.as_str())) {
+    match options.vars.keys().find(|name| !names.contains(&name.as_str()) && !name.contains(':')) {
         Some(name) => {
             Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
         }

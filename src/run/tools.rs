@@ -1,10 +1,11 @@
 //! Which binaries a job runs with.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Job, Options};
-use crate::engine::Program;
+use crate::engine::{EngineKind, Language, Program};
 use crate::history::Tool;
 use crate::problem::Problem;
 use crate::suite::{EngineStep, ProviderChoice, Providers};
@@ -13,7 +14,7 @@ use crate::version::Version;
 
 /// Providers that act only through the proxy, or on this machine as the program plainly says. Any other
 /// may have its own way out, such as a database's wire protocol, and would apply and destroy for real.
-const CONTAINED: [&str; 12] = [
+const CONTAINED: [&str; 14] = [
     "archive",
     "aws",
     "awscc",
@@ -22,6 +23,8 @@ const CONTAINED: [&str; 12] = [
     "http",
     "local",
     "null",
+    "pulumi-aws",
+    "pulumi-aws-native",
     "random",
     "template",
     "time",
@@ -53,10 +56,11 @@ impl Wanted {
         let first = || Self {
             sources: BTreeMap::new(),
             candidates: Vec::new(),
-            ..Self::new(job, options, &job.case.program)
+            ..Self::new(job, options, job.program())
         };
         let mut wanted = earlier.cloned().unwrap_or_else(first);
-        wanted.program = step.program.clone().unwrap_or(wanted.program);
+        wanted.program =
+            step.program.as_ref().and_then(|update| update.of(job.engine)).cloned().unwrap_or(wanted.program);
         wanted.choices.extend(step.providers.clone());
         wanted.resolve(job, options);
         wanted
@@ -64,7 +68,13 @@ impl Wanted {
 
     /// The case's or step's own choice, then `--provider`, the suite's default, the program's constraint.
     fn resolve(&mut self, job: &Job, options: &Options) {
-        let addresses: Vec<_> = self.program.providers().keys().chain(self.sources.keys()).cloned().collect();
+        let mut addresses: Vec<_> =
+            self.program.providers().keys().chain(self.sources.keys()).cloned().collect();
+        if self.program.language == Language::Pulumi {
+            let unused = self.unused_aws(job, options);
+            self.sources.remove(&unused);
+            addresses.retain(|address| *address != unused);
+        }
         for address in addresses {
             let given = |choices: &Providers| match choices.iter().find(|(name, _)| address.is_named(name))?.1
             {
@@ -79,6 +89,30 @@ impl Wanted {
                 .or_else(|| given(&job.suite.providers))
                 .or_else(|| self.program.constraint(&address).map(Source::Matching));
             self.sources.insert(address, source.unwrap_or(Source::Default));
+        }
+    }
+
+    /// Of Pulumi's own plugin and the adapter, the one that is named more closely serves. The plugin wins a tie.
+    fn unused_aws(&self, job: &Job, options: &Options) -> ProviderAddress {
+        let (plugin, adapted) = (ProviderAddress::plugin("aws"), ProviderAddress::hashicorp("aws"));
+        let closeness = |address: &ProviderAddress| {
+            let is_in = |choices: &Providers| {
+                choices
+                    .iter()
+                    .any(|(name, choice)| address.is_named(name) && *choice != ProviderChoice::Candidate)
+            };
+            [
+                is_in(&job.suite.providers),
+                options.providers.keys().any(|name| address.is_named(name)),
+                is_in(&self.choices),
+            ]
+            .iter()
+            .rposition(|is_named| *is_named)
+        };
+        if closeness(&plugin).is_some() && closeness(&plugin) >= closeness(&adapted) {
+            adapted
+        } else {
+            plugin
         }
     }
 
@@ -120,6 +154,9 @@ pub(super) fn all_wanted(job: &Job, options: &Options) -> Vec<Wanted> {
 #[derive(Clone)]
 pub(super) struct Kit {
     pub engine: Binary,
+    /// Another engine only if the setup has no program for the job's.
+    pub setup_engine: Binary,
+    pub python: Option<PathBuf>,
     /// Each build that the steps use, in the order of first use.
     pub providers: Vec<(ProviderAddress, Binary)>,
     /// Those that only the setup uses.
@@ -130,11 +167,13 @@ impl Kit {
     pub async fn install(job: &Job, options: &Options, toolchain: &Toolchain) -> anyhow::Result<Self> {
         let mut wanted = all_wanted(job, options);
         let steps = wanted.len();
-        wanted.extend(job.case.setup.iter().map(|setup| Wanted::new(job, options, setup)));
+        wanted.extend(job.setup().map(|(_, setup)| Wanted::new(job, options, setup)));
         wanted.iter().try_for_each(|wanted| wanted.refuse_uncontained(job))?;
-        let source =
-            options.engines.iter().find(|(engine, _)| *engine == job.engine).map(|(_, source)| source);
-        let engine = toolchain.engine(job.engine.name(), source.unwrap_or(&Source::Default));
+        let binary = async |kind: EngineKind| {
+            let source = options.engines.iter().find(|(engine, _)| *engine == kind).map(|(_, source)| source);
+            toolchain.engine(kind.name(), source.unwrap_or(&Source::Default)).await
+        };
+        let (engine, setup_kind) = (binary(job.engine), job.setup().map_or(job.engine, |(kind, _)| kind));
         let each: Vec<_> = wanted.iter().map(|wanted| wanted.binaries(toolchain)).collect();
         let (engine, mut all) = futures::try_join!(engine, futures::future::try_join_all(each))?;
         let mut seen = HashSet::new();
@@ -142,7 +181,17 @@ impl Kit {
             builds.into_iter().flatten().filter(|(_, binary)| seen.insert(binary.path.clone())).collect()
         };
         let setup = all.split_off(steps);
-        Ok(Self { engine, providers: new(all), setup_providers: new(setup) })
+        let python = match [job.engine, setup_kind].contains(&EngineKind::Pulumi) {
+            true => Some(toolchain.pulumi_python().await?),
+            false => None,
+        };
+        Ok(Self {
+            engine,
+            setup_engine: binary(setup_kind).await?,
+            python,
+            providers: new(all),
+            setup_providers: new(setup),
+        })
     }
 
     /// The version that a `known` entry's `versions` is held to.

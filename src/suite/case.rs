@@ -1,6 +1,5 @@
 //! Reads a case.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::load::Reader;
@@ -8,13 +7,13 @@ use super::model::{
     Backend, Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, Step, StepKind, Subject, Wait,
 };
 use super::{lag, program, schema, step};
-use crate::engine::{EngineKind, Program};
+use crate::engine::{EngineKind, Language, Program, Programs};
 use crate::history::{FindingKind, Known};
 use crate::problem::Problem;
 use crate::suggest::nearest;
 use crate::template;
 use crate::version::Constraint;
-use crate::yaml::Node;
+use crate::yaml::{Fields, Node};
 
 const DEFAULT_REGION: &str = "us-east-1";
 /// Longer than the provider's own waits for propagation, and far shorter than its SDK's retries.
@@ -28,7 +27,9 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
             .problem("a case's name must be one line of text")
             .hint("for example `lost-create-response`"));
     }
-    let program = program::read(fields.need("terraform")?, reader)?;
+    let program = program::read_all(&fields, reader)?.ok_or_else(|| {
+        node.problem("a case needs a program").hint("add `terraform: ...` or `pulumi: ...`")
+    })?;
     let steps = match fields.get("steps") {
         Some(steps) => step::read_all(steps, reader, &program)?,
         None => {
@@ -64,6 +65,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
     fields.read("providers", |node| program::check_providers_used(node, case.programs()))?;
     check_defaults(name, &case, defaults)?;
     check_subjects(&case)?;
+    check_engines(&fields, &case)?;
     if let Some(step) =
         case.all_steps().find(|step| matches!(step.kind, StepKind::Wait(Wait::Lag)) && case.lag.is_empty())
     {
@@ -98,8 +100,11 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
             continue;
         };
         let words = name.split('[').next().unwrap_or_default().split('.');
-        if let Some(word) =
-            words.into_iter().find(|word| !case.programs().any(|program| program.has_word(word)))
+        // A Pulumi program has a resource's name, but other words for its type.
+        let has = |program: &Program, word: &str| {
+            program.has_word(word) || program.language == Language::Pulumi && !name.ends_with(word)
+        };
+        if let Some(word) = words.into_iter().find(|word| !case.programs().any(|program| has(program, word)))
         {
             let problem =
                 Problem::new(format!("no program of this case has `{word}`")).hint("check its spelling");
@@ -109,17 +114,34 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
     Ok(())
 }
 
-fn setup(node: &Node, reader: &Reader<'_>) -> Result<Arc<Program>, Problem> {
-    if node.is_map() && !node.entries()?.iter().any(|(key, _)| key.key() == "dir") {
-        return program::read(schema::fields(node, "`setup`", "setup")?.need("terraform")?, reader);
+fn check_engines(fields: &Fields<'_>, case: &Case) -> Result<(), Problem> {
+    if let Some(engine) = case.engines.iter().flatten().find(|engine| case.program.of(**engine).is_none()) {
+        let problem = fields.need("engines")?.problem(format!("the case has no program for {engine}"));
+        return Err(problem.hint(format!("add `{}: ...`", engine.language().engine())));
     }
-    program::read(node, reader)
+    let runs_pulumi = case.program.of(EngineKind::Pulumi).is_some()
+        && case.engines.as_ref().is_none_or(|engines| engines.contains(&EngineKind::Pulumi));
+    if runs_pulumi && case.backend != Backend::Local {
+        let problem = fields.need("backend")?.problem("Pulumi keeps its state in a folder here");
+        return Err(problem.hint("name the other engines in `engines`"));
+    }
+    Ok(())
+}
+
+/// A bare program is Terraform's.
+fn setup(node: &Node, reader: &Reader<'_>) -> Result<Programs, Problem> {
+    if node.is_map() && !node.entries()?.iter().any(|(key, _)| key.key() == "dir") {
+        let programs = program::read_all(&schema::fields(node, "`setup`", "setup")?, reader)?;
+        return programs.ok_or_else(|| {
+            node.problem("`setup` needs a program").hint("add `terraform: ...` or `pulumi: ...`")
+        });
+    }
+    Ok(Programs(vec![program::read(node, Language::Terraform, reader)?]))
 }
 
 fn engines(node: &Node) -> Result<Vec<EngineKind>, Problem> {
     let mut engines = Vec::new();
     for item in node.one_or_many() {
-        schema::refuse_unsupported(item)?;
         let engine = item.choice("engine", &EngineKind::NAMES)?;
         if !engines.contains(&engine) {
             engines.push(engine);

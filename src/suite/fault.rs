@@ -18,7 +18,7 @@ const FAULTS: [(&str, &[&str]); 14] = [
     ("delay", &["by"]),
     ("stale", &[]),
     ("edit", &["set", "remove"]),
-    ("kill", &["signal", "who", "when"]),
+    ("kill", &["signal", "who", "when", "count"]),
     ("barrier", &["count"]),
     ("conflict", &["code", "message", "status"]),
     ("fail", &["code", "message", "when"]),
@@ -175,5 +175,6 @@ fn kill(fields: &Fields<'_>) -> Result<Kill, Problem> {
         signal: fields.read("signal", |node| node.choice("signal", &signals))?.unwrap_or(Signal::Kill),
         victim: fields.read("who", |node| node.choice("process", &victims))?.unwrap_or(Victim::All),
         before: is_before(fields)?,
+        count: fields.read("count", |node| node.whole(1))?.unwrap_or(1),
     })
 }

@@ -61,7 +61,7 @@ fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
     };
     let is_program = |folder: &Path| {
         let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        files.any(|file| has_extension(&file.path(), &["tf", "tofu"]))
+        files.any(|file| has_extension(&file.path(), &["tf", "tofu"]) || file.file_name() == "Pulumi.yaml")
     };
     let mut files = Vec::new();
     for path in paths {
@@ -133,7 +133,7 @@ fn read_head<'a>(
     if cases.list()?.is_empty() {
         return Err(cases
             .problem("the suite has no case")
-            .hint("add one, with a `name` and a `terraform` program"));
+            .hint("add one, with a `name` and a `terraform` or `pulumi` program"));
     }
     let mut catalog = built_in.clone();
     fields.read("catalog", |node| catalog::extend(&mut catalog, node, reader.models))?;

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::aws::Operation;
 use crate::cloud::{Catalog, LagRule};
-use crate::engine::{EngineKind, Program};
+use crate::engine::{EngineKind, Pending, Program, Programs};
 use crate::history::{Action, Expect, Known, Place};
 use crate::proxy::{CallPattern, Rule};
 use crate::query::Query;
@@ -47,8 +47,8 @@ pub struct Case {
     /// `None` leaves the choice to `--engine`.
     pub engines: Option<Vec<EngineKind>>,
     pub providers: Providers,
-    pub program: Arc<Program>,
-    pub setup: Option<Arc<Program>>,
+    pub program: Programs,
+    pub setup: Option<Programs>,
     pub region: String,
     pub vars: Map<String, Value>,
     pub requires: Requires,
@@ -85,7 +85,7 @@ impl Case {
     /// Every program that the case runs, its setup included.
     pub fn programs(&self) -> impl Iterator<Item = &Arc<Program>> {
         let updates = self.engine_steps().filter_map(|step| step.program.as_ref());
-        [&self.program].into_iter().chain(&self.setup).chain(updates)
+        [&self.program].into_iter().chain(&self.setup).chain(updates).flat_map(|programs| &programs.0)
     }
 }
 
@@ -114,7 +114,7 @@ pub enum StepKind {
     Engine(Box<EngineStep>),
     Cloud(Box<CloudStep>),
     Assert(Box<Assertion>),
-    Recover { stack: String },
+    Recover { stack: String, pending: Pending },
     Wait(Wait),
     Parallel(Parallel),
 }
@@ -152,7 +152,8 @@ pub struct EngineStep {
     pub timeout: Option<Duration>,
     pub targets: Vec<String>,
     pub vars: Map<String, Value>,
-    pub program: Option<Arc<Program>>,
+    pub program: Option<Programs>,
+    pub skips_refresh: bool,
     pub providers: Providers,
 }
 

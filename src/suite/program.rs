@@ -10,35 +10,51 @@ use serde_json::{Map, Value};
 use super::load::Reader;
 use super::model::{ProviderChoice, Providers};
 use super::schema;
-use crate::engine::Program;
+use crate::engine::{Language, Program, Programs};
 use crate::problem::Problem;
 use crate::suggest::nearest;
 use crate::toolchain::{ProviderAddress, Source};
-use crate::yaml::Node;
+use crate::yaml::{Fields, Node};
 
-/// Programs by folder or text, so that cases which share one read it once.
+/// Programs by language and by folder or text, so that cases which share one read it once.
 #[derive(Default)]
-pub(super) struct Loaded(RefCell<HashMap<(bool, String), Arc<Program>>>);
+pub(super) struct Loaded(RefCell<HashMap<Written, Arc<Program>>>);
 
-pub(super) fn read(node: &Node, reader: &Reader<'_>) -> Result<Arc<Program>, Problem> {
+type Written = (Language, bool, String);
+
+/// The programs under a map's `terraform` and `pulumi`; `None` if it has neither.
+pub(super) fn read_all(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<Option<Programs>, Problem> {
+    let given = Language::ALL
+        .into_iter()
+        .filter_map(|language| Some(read(fields.get(language.engine().name())?, language, reader)));
+    let programs: Vec<_> = given.collect::<Result<_, _>>()?;
+    Ok((!programs.is_empty()).then_some(Programs(programs)))
+}
+
+pub(super) fn read(node: &Node, language: Language, reader: &Reader<'_>) -> Result<Arc<Program>, Problem> {
     let source = if node.is_map() { schema::fields(node, "a program", "folder")?.need("dir")? } else { node };
-    let key = (node.is_map(), source.string()?);
+    let key = (language, node.is_map(), source.string()?);
     if let Some(program) = reader.programs.0.borrow().get(&key) {
         return Ok(program.clone());
     }
-    let program = if node.is_map() {
-        Program::from_folder(&reader.folder.join(&key.1))
-            .map_err(|problem| if problem.place.is_some() { problem } else { problem.at(source.place()) })?
-    } else {
-        Program::inline(&key.1, reader.folder).map_err(|problem| match &problem.place {
-            _ if !key.1.contains(['{', '\n']) => node
-                .problem("this is not a Terraform program")
-                .hint(format!("for a folder, write `{{ dir: {} }}`", key.1)),
-            Some(place) if place.file == Program::INLINE => problem.clone().at(node.place_within(place)),
-            Some(_) => problem,
-            None => problem.at(node.place()),
-        })?
+    let text = key.2.as_str();
+    let is_path = !text.contains(['{', '(', '\n']) && !text.starts_with("import ");
+    let program = match (language, node.is_map()) {
+        (_, false) if is_path => Err(node
+            .problem("this is not a program")
+            .hint(format!("for a folder, write `{{ dir: {text} }}`"))),
+        (Language::Terraform, true) => Program::hcl_folder(&reader.folder.join(text)),
+        (Language::Pulumi, true) => Program::pulumi_folder(&reader.folder.join(text)),
+        (Language::Pulumi, false) => Program::inline_python(text, reader.folder),
+        (Language::Terraform, false) => {
+            Program::inline_hcl(text, reader.folder).map_err(|problem| match &problem.place {
+                Some(place) if place.file == Program::INLINE => problem.clone().at(node.place_within(place)),
+                _ => problem,
+            })
+        }
     };
+    let program = program
+        .map_err(|problem| if problem.place.is_some() { problem } else { problem.at(source.place()) })?;
     Ok(reader.programs.0.borrow_mut().entry(key).or_insert(Arc::new(program)).clone())
 }
 
@@ -110,7 +126,8 @@ pub(super) fn vars(node: &Node, programs: &[&Arc<Program>]) -> Result<Map<String
     let known: Vec<_> = programs.iter().flat_map(|program| program.variables()).collect();
     let mut vars = Map::new();
     for (name, value) in node.entries()? {
-        if !known.contains(&name.key()) {
+        // A Pulumi package's own setting, such as `aws:maxRetries`, is for its plugin.
+        if !known.contains(&name.key()) && !name.key().contains(':') {
             let hint = match nearest(name.key(), &known) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!("use it as `var.{}`, or remove it", name.key()),

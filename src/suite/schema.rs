@@ -15,9 +15,6 @@ pub static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     schema
 });
 
-/// Keys of the suite format that this release cannot run.
-const UNSUPPORTED: [&str; 1] = ["pulumi"];
-
 pub fn keys(definition: &str) -> Vec<&'static str> {
     let properties = SCHEMA["definitions"][definition]["properties"].as_object();
     properties.into_iter().flat_map(|properties| properties.keys().map(String::as_str)).collect()
@@ -25,17 +22,5 @@ pub fn keys(definition: &str) -> Vec<&'static str> {
 
 /// Reads a map with the keys of one of the schema's definitions.
 pub fn fields<'a>(node: &'a Node, what: &str, definition: &str) -> Result<Fields<'a>, Problem> {
-    let allowed = keys(definition);
-    for (key, _) in node.entries()?.iter().filter(|(key, _)| !allowed.contains(&key.key())) {
-        refuse_unsupported(key)?;
-    }
-    node.fields(what, &allowed)
-}
-
-pub fn refuse_unsupported(word: &Node) -> Result<(), Problem> {
-    if UNSUPPORTED.contains(&word.key()) {
-        let message = format!("`{}` is not supported by this release", word.key());
-        return Err(word.problem(message).hint("`stackquake schema` prints all that is"));
-    }
-    Ok(())
+    node.fields(what, &keys(definition))
 }

@@ -20,10 +20,13 @@ x-command: &command
   timeout: { <<: *duration, description: How long the step may take before it is a hang. }
   vars: { description: "Variables, for this step and later ones.", type: object }
   stack: { description: The state to work on., type: string }
-  terraform: { <<: *program, description: "A new program, for this step and later ones." }
+  terraform: &update { <<: *program, description: "A new program, for this step and later ones." }
+  pulumi: *update
   providers: *providers
 x-target: &target
   target: { <<: *strings, description: Resource addresses to limit the step to. }
+x-refresh: &refresh
+  refresh: { description: "`false` trusts the state, as a bare `pulumi up` does.", type: boolean }
 definitions:
   suite:
     <<: *closed
@@ -39,7 +42,7 @@ definitions:
       cases: { type: array, minItems: 1, items: { anyOf: [{ $ref: "#/definitions/case" }, { $ref: "#/definitions/subject" }] } }
   case:
     <<: *closed
-    required: [name, terraform]
+    required: [name]
     properties: &case
       name: { description: Unique in the suite., type: string }
       about: { type: string }
@@ -48,6 +51,7 @@ definitions:
       engines: *engines
       providers: *providers
       terraform: { <<: *program, description: "Inline HCL, or a folder." }
+      pulumi: { <<: *program, description: "Inline Python, or a project's folder." }
       setup:
         description: A program of prerequisites, never faulted or judged. Its outputs become variables.
         anyOf: [*program, { $ref: "#/definitions/setup" }]
@@ -93,9 +97,9 @@ definitions:
       for: *duration
       reads: { <<: *duration, description: "For IAM, how long its own reads lag, if not as long as other services." }
       flip: { description: Reads alternate between the old answer and the new., type: boolean }
-  engine: { enum: [terraform, opentofu] }
+  engine: { enum: [terraform, opentofu, pulumi] }
   folder: { <<: *closed, required: [dir], properties: { dir: { description: Relative to the suite., type: string } } }
-  setup: { <<: *closed, required: [terraform], properties: { terraform: *program } }
+  setup: { <<: *closed, minProperties: 1, properties: { terraform: *program, pulumi: *program } }
   requires:
     <<: *closed
     properties:
@@ -145,13 +149,13 @@ definitions:
   apply:
     <<: *closed
     type: [object, "null"]
-    properties: { <<: [*command, *target], plan: { description: The name of a saved plan to apply., type: string } }
+    properties: { <<: [*command, *target, *refresh], plan: { description: The name of a saved plan to apply., type: string } }
   plan:
     <<: *closed
     type: [object, "null"]
-    properties: { <<: [*command, *target], save: { description: A name to save the plan under., type: string } }
-  refresh: &untargeted { <<: *closed, type: [object, "null"], properties: { <<: [*command, *target] } }
-  destroy: *untargeted
+    properties: { <<: [*command, *target, *refresh], save: { description: A name to save the plan under., type: string } }
+  refresh: { <<: *closed, type: [object, "null"], properties: { <<: [*command, *target] } }
+  destroy: { <<: *closed, type: [object, "null"], properties: { <<: [*command, *target, *refresh] } }
   import:
     <<: *closed
     required: [address, id]
@@ -160,7 +164,13 @@ definitions:
       address: { type: string }
       id: { type: [string, number] }
       afresh: { description: Drops the address from state first., type: boolean }
-  recover: { <<: *closed, type: [object, "null"], properties: { stack: { type: string } } }
+  recover:
+    <<: *closed
+    type: [object, "null"]
+    properties:
+      stack: { type: string }
+      pending: { description: What to do with Pulumi's pending operations., enum: [clear, keep, edit], default: clear }
+      import: { description: The address of each pending create to the id that it got., type: object }
   cloud:
     <<: *closed
     required: [call]
@@ -198,6 +208,7 @@ definitions:
       actions: { type: object, additionalProperties: { enum: [create, update, replace, delete, none] } }
       terraform: { $ref: "#/definitions/expect" }
       opentofu: { $ref: "#/definitions/expect" }
+      pulumi: { $ref: "#/definitions/expect" }
       default: { $ref: "#/definitions/expect" }
   fault:
     <<: *closed
@@ -211,7 +222,7 @@ definitions:
       after: { <<: *call, description: Armed once this call has succeeded in the step. }
       until: { <<: *call, description: Holds the request until this call has succeeded in the step. }
       within: { <<: *duration, description: How long to wait for other calls., default: 60s }
-      count: { description: How many calls fill a barrier., type: integer, minimum: 2, default: 2 }
+      count: { <<: *count, description: "How many calls fill a barrier, or how many signals a kill sends." }
       nth: *count
       times: { anyOf: [*count, { const: all }] }
       for: *duration

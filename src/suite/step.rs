@@ -1,7 +1,6 @@
 //! Reads steps, and what each expects.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use regex::Regex;
 
@@ -10,7 +9,7 @@ use super::model::{
     CloudStep, EngineStep, Expectations, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb, Wait,
 };
 use super::{assertion, calls, case, fault, parallel, program, schema};
-use crate::engine::{EngineKind, Program};
+use crate::engine::{EngineKind, Pending, Programs};
 use crate::history::{ChangeKind, Expect};
 use crate::problem::Problem;
 use crate::template;
@@ -20,17 +19,13 @@ pub(super) const PLACEHOLDERS: [&str; 5] = ["prefix", "stack", "account", "regio
 
 /// What earlier steps have left for later ones to refer to.
 pub(super) struct Earlier<'a> {
-    first_program: &'a Arc<Program>,
-    programs: HashMap<String, Arc<Program>>,
+    first_program: &'a Programs,
+    programs: HashMap<String, Programs>,
     /// Stacks and the names of their saved plans.
     plans: Vec<(String, String)>,
 }
 
-pub(super) fn read_all(
-    node: &Node,
-    reader: &Reader<'_>,
-    program: &Arc<Program>,
-) -> Result<Vec<Step>, Problem> {
+pub(super) fn read_all(node: &Node, reader: &Reader<'_>, program: &Programs) -> Result<Vec<Step>, Problem> {
     let mut earlier = Earlier { first_program: program, programs: HashMap::new(), plans: Vec::new() };
     let steps: Vec<_> =
         node.list()?.iter().map(|node| read(node, reader, &mut earlier)).collect::<Result<_, _>>()?;
@@ -63,7 +58,6 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) 
     } else {
         (node, &nothing)
     };
-    schema::refuse_unsupported(name)?;
     let names: Vec<_> = schema::keys("steps").into_iter().map(|name| (name, name)).collect();
     let name_text = name.choice("step", &names)?;
     let kind = if name_text == "wait" {
@@ -72,17 +66,33 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) 
         StepKind::Parallel(parallel::read(body, reader, earlier)?)
     } else {
         let fields = schema::fields(body, &format!("`{name_text}`"), name_text)?;
-        for (_, value) in body.entries()?.iter().filter(|(key, _)| key.key() != "terraform") {
+        for (_, value) in
+            body.entries()?.iter().filter(|(key, _)| !["terraform", "pulumi"].contains(&key.key()))
+        {
             template::check(value, &PLACEHOLDERS)?;
         }
         match name_text {
             "cloud" => StepKind::Cloud(Box::new(cloud(&fields, reader)?)),
             "assert" => StepKind::Assert(Box::new(assertion::read(body, &fields, reader)?)),
-            "recover" => StepKind::Recover { stack: stack(&fields)? },
+            "recover" => StepKind::Recover { stack: stack(&fields)?, pending: pending(&fields)? },
             verb => StepKind::Engine(Box::new(engine(verb, &fields, reader, earlier)?)),
         }
     };
     Ok(Step { place: Some(name.place()), kind })
+}
+
+fn pending(fields: &Fields<'_>) -> Result<Pending, Problem> {
+    if let Some(ids) = fields.get("import") {
+        fields.refuse(&["pending"], "cannot be given with `import`")?;
+        return ids
+            .entries()?
+            .iter()
+            .map(|(address, id)| Ok((address.string()?, id.string()?)))
+            .collect::<Result<_, _>>()
+            .map(Pending::Import);
+    }
+    let ways = [("clear", Pending::Clear), ("keep", Pending::Keep), ("edit", Pending::Edit)];
+    Ok(fields.read("pending", |node| node.choice("way", &ways))?.unwrap_or(Pending::Clear))
 }
 
 fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
@@ -114,8 +124,19 @@ fn engine(
     earlier: &mut Earlier<'_>,
 ) -> Result<EngineStep, Problem> {
     let stack = stack(fields)?;
-    let update = fields.read("terraform", |node| program::read(node, reader))?;
+    let update = program::read_all(fields, reader)?;
     if let Some(update) = &update {
+        for program in &earlier.first_program.0 {
+            fields
+                .need(program.language.engine().name())
+                .map_err(|problem| problem.hint("an update has each of the case's languages"))?;
+        }
+        if let Some(extra) =
+            update.0.iter().find(|program| earlier.first_program.of(program.language.engine()).is_none())
+        {
+            fields
+                .refuse(&[extra.language.engine().name()], "updates a program that the case does not have")?;
+        }
         earlier.programs.insert(stack.clone(), update.clone());
     }
     let program = earlier.programs.get(&stack).unwrap_or(earlier.first_program).clone();
@@ -136,7 +157,8 @@ fn engine(
             afresh: fields.read("afresh", Node::boolean)?.unwrap_or(false),
         },
     };
-    let programs = [earlier.first_program].into_iter().chain(earlier.programs.values());
+    let programs =
+        [earlier.first_program].into_iter().chain(earlier.programs.values()).flat_map(|programs| &programs.0);
     let is_plan = matches!(verb, Verb::Plan { .. });
     fields.read("providers", |node| program::check_providers_used(node, programs))?;
     Ok(EngineStep {
@@ -146,8 +168,11 @@ fn engine(
         expect: fields.read("expect", |node| expectations(node, is_plan))?.unwrap_or_default(),
         timeout: fields.read("timeout", Node::duration)?,
         targets: fields.read("target", Node::strings)?.unwrap_or_default(),
-        vars: fields.read("vars", |node| program::vars(node, &[&program]))?.unwrap_or_default(),
+        vars: fields
+            .read("vars", |node| program::vars(node, &Vec::from_iter(&program.0)))?
+            .unwrap_or_default(),
         program: update,
+        skips_refresh: fields.read("refresh", Node::boolean)? == Some(false),
         providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
     })
 }
@@ -158,7 +183,10 @@ fn saved_plan(
     stack: &str,
     earlier: &Earlier<'_>,
 ) -> Result<String, Problem> {
-    fields.refuse(&["vars", "target", "terraform", "providers"], "cannot change a saved plan")?;
+    fields.refuse(
+        &["vars", "target", "refresh", "terraform", "pulumi", "providers"],
+        "cannot change a saved plan",
+    )?;
     let name = node.string()?;
     let saved: Vec<_> =
         earlier.plans.iter().filter(|(owner, _)| owner == stack).map(|(_, name)| name).collect();

@@ -18,7 +18,8 @@ const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) async fn binary(root: &Path, tool: &Tool, given: &Path) -> Result<Binary, ToolError> {
     let path = locate(tool, given)?;
     let version = match tool {
-        Tool::Terraform | Tool::OpenTofu => Some(engine_version(&path).await?),
+        Tool::Terraform | Tool::OpenTofu => Some(engine_version(&path, &["version", "-json"]).await?),
+        Tool::Pulumi => Some(engine_version(&path, &["version"]).await?),
         Tool::Provider(_) | Tool::Moto => None,
     };
     let sha256 = sha256(root, &path).await.map_err(|error| unusable(tool, &path, error))?;
@@ -54,21 +55,20 @@ fn locate(tool: &Tool, given: &Path) -> Result<PathBuf, ToolError> {
     Ok(path)
 }
 
-async fn engine_version(path: &Path) -> Result<Version, ToolError> {
+async fn engine_version(path: &Path, words: &[&str]) -> Result<Version, ToolError> {
     /// OpenTofu uses the same key.
     #[derive(Deserialize)]
     struct Answer {
         terraform_version: String,
     }
     let refused = |why: String| {
-        let problem = format!("`{} version -json` {why}", path.display());
-        ToolError::bad_input(
-            problem,
-            "give the path of a real Terraform or OpenTofu binary, not of a wrapper",
-        )
+        let problem = format!("`{} {}` {why}", path.display(), words.join(" "));
+        ToolError::bad_input(problem, "give the path of the engine's real binary, not of a wrapper")
     };
     let mut command = tokio::process::Command::new(path);
-    command.args(["version", "-json"]).env_clear().env("CHECKPOINT_DISABLE", "1");
+    let home = tempfile::tempdir().map_err(|error| refused(format!("could not be run: {error}")))?;
+    command.args(words).env_clear().env("CHECKPOINT_DISABLE", "1");
+    command.env("PULUMI_SKIP_UPDATE_CHECK", "true").env("PULUMI_HOME", home.path());
     // With no HOME the engine would look the user up, and read their CLI configuration after all.
     command.env("TF_CLI_CONFIG_FILE", "/dev/null").env("PATH", "/usr/bin:/bin").current_dir("/");
     let output =
@@ -77,8 +77,12 @@ async fn engine_version(path: &Path) -> Result<Version, ToolError> {
             .map_err(|_| refused(format!("did not end within {VERSION_TIMEOUT:?}")))?
             .map_err(|error| refused(format!("could not be run: {error}")))?;
     let answer = serde_json::from_slice::<Answer>(&output.stdout).ok();
+    let text = answer.map_or_else(
+        || String::from_utf8_lossy(&output.stdout).into_owned(),
+        |answer| answer.terraform_version,
+    );
     // Build metadata, as in `1.9.0+ent`, is no part of the version.
-    answer.and_then(|answer| answer.terraform_version.split('+').next()?.parse().ok()).ok_or_else(|| {
+    text.trim().split('+').next().and_then(|version| version.parse().ok()).ok_or_else(|| {
         let said = String::from_utf8_lossy(&output.stderr);
         let said = said.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         refused(format!("gave no version ({}) {said}", output.status).trim_end().to_owned())

@@ -7,6 +7,7 @@ mod error;
 mod files;
 mod local;
 mod progress;
+mod pulumi;
 mod python;
 mod registry;
 mod remote;

@@ -68,45 +68,62 @@ pub(super) fn edition() -> String {
 
 /// Returns the interpreter.
 pub(super) async fn install(conda: &Conda, install: &Install) -> Result<PathBuf, ToolError> {
-    conda.environment(&[&format!("python {PYTHON}.*"), UV], install).await?;
+    environment(conda, &[], LOCK, "moto.server", install).await
+}
+
+/// Fills the folder with Python, the conda packages in `specs` and the PyPI packages in `locked`, and proves
+/// that `module` can be imported.
+pub(super) async fn environment(
+    conda: &Conda,
+    specs: &[&str],
+    locked: &str,
+    module: &str,
+    install: &Install,
+) -> Result<PathBuf, ToolError> {
+    conda.environment(&[&[&format!("python {PYTHON}.*"), UV], specs].concat(), install).await?;
     let interpreter = install.folder.join("bin/python");
     let uv = install.folder.join("bin/uv");
     let lock = install.scratch.join("requirements.txt");
-    fs::write(&lock, LOCK).at(&lock)?;
+    fs::write(&lock, locked).at(&lock)?;
 
-    install.progress.stage("fetching and compiling moto");
+    install.progress.stage("fetching and compiling packages");
     let mut command = Command::new(&uv);
     command.env_clear().env("UV_SYSTEM_CERTS", "1");
     command.envs(FROM_PIP.iter().filter_map(|(pip, uv)| Some((uv, env::var_os(pip)?))));
     command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     command.args(["pip", "install", "--no-config", "--quiet", "--require-hashes", "--no-deps"]);
     command.args(["--compile-bytecode", "--link-mode=hardlink", "--cache-dir=uv", "-r", "requirements.txt"]);
-    run(command.arg("--python").arg(&interpreter), install).await?;
+    run(command.arg("--python").arg(&interpreter), module, install).await?;
     fs::remove_file(&uv).at(&uv)?;
 
-    // Proves the environment, and compiles the part of the standard library that moto loads.
+    // This also compiles the part of the standard library that the module loads.
     install.progress.stage("checking");
-    run(Command::new(&interpreter).env_clear().args(["-I", "-c", "import moto.server"]), install).await?;
+    run(
+        Command::new(&interpreter).env_clear().args(["-I", "-c", &format!("import {module}")]),
+        module,
+        install,
+    )
+    .await?;
     Ok(interpreter)
 }
 
-fn is_passed(name: &str) -> bool {
+pub(super) fn is_passed(name: &str) -> bool {
     PASSED.contains(&name)
         || name.starts_with(PASSED_PREFIX)
         || PROXIES.contains(&name.to_lowercase().as_str())
 }
 
-async fn run(command: &mut Command, install: &Install) -> Result<(), ToolError> {
+pub(super) async fn run(command: &mut Command, what: &str, install: &Install) -> Result<(), ToolError> {
     // With the lock as its stdin, a child that survives us keeps the next install waiting until it has ended.
     let lock = install.lock.inheritable().at(&install.folder)?;
     command.current_dir(&install.scratch).stdin(lock).stdout(Stdio::null()).stderr(Stdio::piped());
     let output = async { command.kill_on_drop(true).spawn()?.wait_with_output().await };
-    let output = output.await.map_err(|error| ToolError::install("moto", &error))?;
+    let output = output.await.map_err(|error| ToolError::install(what, &error))?;
     if output.status.success() {
         return Ok(());
     }
     let cause = format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim_end());
-    Err(ToolError::Install { what: "moto".into(), cause })
+    Err(ToolError::Install { what: what.into(), cause })
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use futures::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use super::archive::Archive;
@@ -12,7 +13,7 @@ use super::cache::{self, Install, Lock, Slot};
 use super::error::At;
 use super::progress::Progress;
 use super::remote::Remote;
-use super::{ProviderAddress, Python, Tool, ToolError, local, python, registry};
+use super::{ProviderAddress, Python, Tool, ToolError, local, pulumi, python, registry};
 use crate::version::{Constraint, Version};
 
 /// Which build of a tool is wanted.
@@ -82,8 +83,11 @@ impl Toolchain {
 
     pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary, ToolError> {
         match name.parse() {
-            Ok(tool @ (Tool::Terraform | Tool::OpenTofu)) => self.get(&tool, source).await,
-            _ => Err(ToolError::bad_input(format!("`{name}` is not an engine"), "use terraform or opentofu")),
+            Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) => self.get(&tool, source).await,
+            _ => Err(ToolError::bad_input(
+                format!("`{name}` is not an engine"),
+                "use terraform, opentofu or pulumi",
+            )),
         }
     }
 
@@ -93,6 +97,18 @@ impl Toolchain {
 
     pub async fn python(&self) -> Result<Python, ToolError> {
         Ok(Python::around(self.get(&Tool::Moto, &Source::Default).await?.path))
+    }
+
+    /// The user's own, or the one that comes with the pinned Pulumi.
+    pub async fn pulumi_python(&self) -> Result<PathBuf, ToolError> {
+        match env::var_os("STACKQUAKE_PULUMI_PYTHON").filter(|path| !path.is_empty()) {
+            Some(own) => std::path::absolute(&own).at(Path::new(&own)),
+            None => Ok(self.pulumi().await?.path.with_file_name("python")),
+        }
+    }
+
+    fn pulumi(&self) -> BoxFuture<'_, Result<Binary, ToolError>> {
+        Box::pin(self.get(&Tool::Pulumi, &Source::Default))
     }
 
     pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary, ToolError> {
@@ -141,6 +157,12 @@ impl Toolchain {
                 Err(ToolError::bad_input(problem, "start another version yourself, and pass --cloud URL"))
             }
             (_, Source::Version(version)) => Ok(Some(version.clone())),
+            _ if matches!(tool, Tool::Provider(address) if address.pulumi_package().is_some()) => {
+                let hint = format!(
+                    "name a version or a build: `providers: {{ {tool}: VERSION }}`, or --provider {tool}=VERSION"
+                );
+                Err(ToolError::bad_input(format!("{tool} has no default version"), hint))
+            }
             (Some(pinned), _) if *source == Source::Default || source.allows(&pinned) => Ok(Some(pinned)),
             _ => {
                 let fits =
@@ -160,11 +182,20 @@ impl Toolchain {
         if slot.tool == Tool::Moto {
             return python::install(&remote.conda, &install).await;
         }
+        if let Tool::Provider(address) = &slot.tool
+            && let Some(package) = address.pulumi_package()
+        {
+            return pulumi::install_plugin(&self.pulumi().await?.path, package, &slot.version, &install)
+                .await;
+        }
         install.progress.stage("searching");
         let archive = match archive {
             Some(archive) => archive,
             None => remote.find(&slot.tool, &Source::Version(slot.version.clone())).await?.1,
         };
+        if slot.tool == Tool::Pulumi {
+            return pulumi::install(&remote.conda, &slot.version, &install).await;
+        }
         archive.install(&remote.client, &slot.tool, &install).await
     }
 

@@ -6,7 +6,11 @@ use std::str::FromStr;
 use super::{ToolError, python};
 use crate::version::Version;
 
-const ENGINES: [(Tool, &str); 2] = [(Tool::Terraform, "1.15.5"), (Tool::OpenTofu, "1.11.5")];
+const ENGINES: [(Tool, &str); 3] =
+    [(Tool::Terraform, "1.15.5"), (Tool::OpenTofu, "1.11.5"), (Tool::Pulumi, "3.125.0")];
+
+/// What sets the name of one of Pulumi's own plugins apart from a Terraform provider's.
+const PLUGIN: &str = "pulumi-";
 
 /// Providers of the `hashicorp` namespace.
 const PROVIDERS: [(&str, &str); 10] = [
@@ -32,7 +36,7 @@ pub struct ProviderAddress {
 }
 
 impl ProviderAddress {
-    fn hashicorp(name: &str) -> Self {
+    pub fn hashicorp(name: &str) -> Self {
         Self { host: None, namespace: "hashicorp".into(), name: name.into() }
     }
 
@@ -41,13 +45,26 @@ impl ProviderAddress {
         self.name == name || name.parse::<Self>().is_ok_and(|address| address == *self)
     }
 
+    /// The address of Pulumi's own plugin for a package.
+    pub fn plugin(package: &str) -> Self {
+        Self::hashicorp(&format!("{PLUGIN}{package}"))
+    }
+
+    /// The package, if this is one of Pulumi's own plugins.
+    pub fn pulumi_package(&self) -> Option<&str> {
+        self.name.strip_prefix(PLUGIN).filter(|_| self.is_hashicorp())
+    }
+
     pub(super) fn is_hashicorp(&self) -> bool {
         self.host.is_none() && self.namespace == "hashicorp"
     }
 
     /// What the name of the provider's executable starts with.
     pub(super) fn executable(&self) -> String {
-        format!("terraform-provider-{}", self.name)
+        self.pulumi_package().map_or_else(
+            || format!("terraform-provider-{}", self.name),
+            |package| format!("pulumi-resource-{package}"),
+        )
     }
 
     /// Whether `file` is named as Terraform expects: `terraform-provider-NAME`, then perhaps `_VERSION`.
@@ -87,6 +104,9 @@ impl FromStr for ProviderAddress {
 
 impl fmt::Display for ProviderAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.pulumi_package().is_some() {
+            return f.write_str(&self.name);
+        }
         if let Some(host) = &self.host {
             write!(f, "{host}/")?;
         }
@@ -99,6 +119,8 @@ impl fmt::Display for ProviderAddress {
 pub enum Tool {
     Terraform,
     OpenTofu,
+    /// The CLI, and a Python with the SDKs.
+    Pulumi,
     /// Python, with moto and botocore installed.
     Moto,
     Provider(ProviderAddress),
@@ -117,13 +139,15 @@ impl Tool {
     /// The pinned tool that this one's name may be a slip for.
     pub(super) fn look_alike(&self) -> Option<String> {
         let Self::Provider(address) = self else { return None };
-        let names = PROVIDERS.iter().map(|(name, _)| *name).chain(["terraform", "opentofu", "moto"]);
+        let names =
+            PROVIDERS.iter().map(|(name, _)| *name).chain(["terraform", "opentofu", "pulumi", "moto"]);
         crate::suggest::nearest(&address.name, names).filter(|name| *name != address.name)
     }
 
     pub(super) fn conda_package(&self) -> Option<String> {
         match self {
             Self::Terraform | Self::OpenTofu => Some(self.to_string()),
+            Self::Pulumi => Some("pulumi-core".into()),
             Self::Provider(address) => address.is_hashicorp().then(|| address.executable()),
             Self::Moto => None,
         }
@@ -134,6 +158,7 @@ impl Tool {
         match self {
             Self::Terraform => file == "terraform",
             Self::OpenTofu => file == "tofu",
+            Self::Pulumi => file == "pulumi",
             Self::Provider(address) => address.is_executable(file),
             Self::Moto => false,
         }
@@ -154,6 +179,7 @@ impl FromStr for Tool {
         Ok(match text {
             "terraform" => Self::Terraform,
             "opentofu" | "tofu" => Self::OpenTofu,
+            "pulumi" => Self::Pulumi,
             "moto" | "python" => Self::Moto,
             _ => Self::Provider(text.parse()?),
         })
@@ -165,6 +191,7 @@ impl fmt::Display for Tool {
         match self {
             Self::Terraform => f.write_str("terraform"),
             Self::OpenTofu => f.write_str("opentofu"),
+            Self::Pulumi => f.write_str("pulumi"),
             Self::Moto => f.write_str("moto"),
             Self::Provider(address) => address.fmt(f),
         }

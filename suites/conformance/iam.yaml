@@ -39,6 +39,8 @@ cases:
       read: "iam:GetRole"
       delete: "iam:DeleteRole"
       delete_params: { RoleName: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
 
   - name: user
     contract: lifecycle.contract.yaml
@@ -55,6 +57,8 @@ cases:
       read: "iam:GetUser"
       delete: "iam:DeleteUser"
       delete_params: { UserName: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
 
   - name: group
     contract: lifecycle.contract.yaml
@@ -71,6 +75,8 @@ cases:
       read: "iam:GetGroup"
       delete: "iam:DeleteGroup"
       delete_params: { GroupName: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
 
   - name: policy
     contract: lifecycle.contract.yaml
@@ -90,6 +96,8 @@ cases:
       read: "iam:GetPolicy"
       delete: "iam:DeletePolicy"
       delete_params: { PolicyArn: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
 
   - name: instance-profile
     contract: lifecycle.contract.yaml
@@ -106,6 +114,8 @@ cases:
       read: "iam:GetInstanceProfile"
       delete: "iam:DeleteInstanceProfile"
       delete_params: { InstanceProfileName: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
 
   - name: role-policy
     contract: lifecycle.contract.yaml
@@ -127,6 +137,8 @@ cases:
       read: "iam:GetRolePolicy"
       delete: "iam:DeleteRolePolicy"
       delete_params: { RoleName: "{{ prefix }}", PolicyName: inline }
+    known:
+      concurrent-create: alias # The call succeeds whether or not the object is there.
 
   - name: user-policy
     contract: lifecycle.contract.yaml
@@ -148,6 +160,8 @@ cases:
       read: "iam:GetUserPolicy"
       delete: "iam:DeleteUserPolicy"
       delete_params: { UserName: "{{ prefix }}", PolicyName: inline }
+    known:
+      concurrent-create: alias # The call succeeds whether or not the object is there.
 
   - name: group-policy
     contract: lifecycle.contract.yaml
@@ -169,6 +183,8 @@ cases:
       read: "iam:GetGroupPolicy"
       delete: "iam:DeleteGroupPolicy"
       delete_params: { GroupName: "{{ prefix }}", PolicyName: inline }
+    known:
+      concurrent-create: alias # The call succeeds whether or not the object is there.
 
   - name: role-attachment
     contract: lifecycle.contract.yaml
@@ -186,6 +202,8 @@ cases:
       delete: "iam:DetachRolePolicy"
       delete_params: { RoleName: "{{ prefix }}", PolicyArn: *managed }
     except: { update: Every change replaces it. }
+    known:
+      concurrent-create: alias # The call succeeds whether or not the object is there.
 
   - name: user-attachment
     contract: lifecycle.contract.yaml
@@ -203,6 +221,8 @@ cases:
       delete: "iam:DetachUserPolicy"
       delete_params: { UserName: "{{ prefix }}", PolicyArn: *managed }
     except: { update: Every change replaces it. }
+    known:
+      concurrent-create: alias # The call succeeds whether or not the object is there.
 
   - name: group-attachment
     contract: lifecycle.contract.yaml
@@ -220,6 +240,8 @@ cases:
       delete: "iam:DetachGroupPolicy"
       delete_params: { GroupName: "{{ prefix }}", PolicyArn: *managed }
     except: { update: Every change replaces it. }
+    known:
+      concurrent-create: alias # The call succeeds whether or not the object is there.
 
   - name: group-member
     contract: lifecycle.contract.yaml
@@ -237,6 +259,8 @@ cases:
       delete: "iam:RemoveUserFromGroup"
       delete_params: { GroupName: "{{ prefix }}", UserName: "{{ prefix }}" }
     except: { update: Every change replaces it. }
+    known:
+      concurrent-create: alias # The call succeeds whether or not the object is there.
 
   - name: login-profile
     contract: lifecycle.contract.yaml
@@ -253,6 +277,9 @@ cases:
       delete: "iam:DeleteLoginProfile"
       delete_params: { UserName: "{{ output.id }}" }
     except: { update: Every change replaces it. }
+    known:
+      import: expectation # `password_length` cannot be read back, and its default forces a replacement.
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
 
   - name: access-key
     contract: lifecycle.contract.yaml
@@ -270,3 +297,6 @@ cases:
       read: "iam:ListAccessKeys"
       delete: "iam:DeleteAccessKey"
       delete_params: { UserName: "{{ prefix }}", AccessKeyId: "{{ output.id }}" }
+    except: { stale-read: The provider does not read a key after creating it. }
+    known:
+      lost-answer: orphan # The call takes no token, so the retry makes a second object.

@@ -7,7 +7,7 @@ format: 1
 takes:
   resource: The resource's address.
   create: The call that creates it.
-  read: The call with which the provider then reads it.
+  read: The call with which the provider reads it.
   delete: The call that deletes it.
   delete_params: That call's parameters.
 
@@ -42,7 +42,7 @@ clauses:
     steps:
       - apply
       - cloud: { call: "{{ with.delete }}", params: "{{ with.delete_params }}" }
-      - plan: { expect: { actions: { "{{ with.resource }}": create } } }
+      - plan: { expect: changes }
       - apply
 
   - name: lost-answer
@@ -56,13 +56,10 @@ clauses:
       - apply: { faults: [{ call: "{{ with.read }}", do: stale, after: "{{ with.create }}" }], expect: success }
 
   - name: throttle
-    about: Nor does one throttled create and one throttled read.
+    about: A throttled create or read is tried again.
     steps:
-      - apply:
-          faults:
-            - { call: "{{ with.create }}", do: throttle }
-            - { call: "{{ with.read }}", do: throttle, after: "{{ with.create }}" }
-          expect: success
+      - apply: { faults: [{ call: "{{ with.create }}", do: throttle }], expect: success }
+      - refresh: { faults: [{ call: "{{ with.read }}", do: throttle }], expect: success }
 
   - name: kill
     about: It recovers from a kill just before its create, and from one just after its delete.

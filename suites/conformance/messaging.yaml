@@ -18,6 +18,8 @@ cases:
       read: "sqs:GetQueueAttributes"
       delete: "sqs:DeleteQueue"
       delete_params: { QueueUrl: "{{ output.id }}" }
+    known:
+      concurrent-create: alias # The call succeeds whether or not the object is there.
 
   - name: topic
     contract: lifecycle.contract.yaml
@@ -34,3 +36,6 @@ cases:
       read: "sns:GetTopicAttributes"
       delete: "sns:DeleteTopic"
       delete_params: { TopicArn: "{{ output.id }}" }
+    known:
+      stale-read: expectation # The read that follows the create is not tried again.
+      concurrent-create: alias # The call succeeds whether or not the object is there.

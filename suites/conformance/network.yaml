@@ -22,6 +22,8 @@ cases:
       read: "ec2:DescribeVpcs"
       delete: "ec2:DeleteVpc"
       delete_params: { VpcId: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The call takes no token, so the retry makes a second object.
 
   - name: subnet
     contract: lifecycle.contract.yaml
@@ -40,6 +42,8 @@ cases:
       read: "ec2:DescribeSubnets"
       delete: "ec2:DeleteSubnet"
       delete_params: { SubnetId: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The call takes no token, and the retry conflicts with the first subnet.
 
   - name: security-group
     contract: lifecycle.contract.yaml
@@ -58,3 +62,5 @@ cases:
       read: "ec2:DescribeSecurityGroups"
       delete: "ec2:DeleteSecurityGroup"
       delete_params: { GroupId: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.

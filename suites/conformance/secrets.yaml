@@ -17,6 +17,8 @@ cases:
       read: "kms:DescribeKey"
       delete: "kms:ScheduleKeyDeletion"
       delete_params: { KeyId: "{{ output.id }}", PendingWindowInDays: 7 }
+    known:
+      lost-answer: orphan # The call takes no token, so the retry makes a second object.
 
   - name: secret
     contract: lifecycle.contract.yaml
@@ -51,3 +53,6 @@ cases:
       read: "ssm:GetParameter"
       delete: "ssm:DeleteParameter"
       delete_params: { Name: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
+      stale-read: expectation # The read that follows the create is not tried again.

@@ -18,6 +18,8 @@ cases:
       read: "s3:HeadBucket"
       delete: "s3:DeleteBucket"
       delete_params: { Bucket: "{{ output.id }}" }
+    known:
+      concurrent-create: alias # In us-east-1, S3 lets an owner create its bucket again.
 
   - name: table
     contract: lifecycle.contract.yaml
@@ -40,6 +42,8 @@ cases:
       read: "dynamodb:DescribeTable"
       delete: "dynamodb:DeleteTable"
       delete_params: { TableName: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
 
   - name: log-group
     contract: lifecycle.contract.yaml
@@ -56,3 +60,6 @@ cases:
       read: "logs:DescribeLogGroups"
       delete: "logs:DeleteLogGroup"
       delete_params: { logGroupName: "{{ output.id }}" }
+    known:
+      lost-answer: orphan # The retry collides with the object, which is not looked up by its name.
+      stale-read: expectation # The read that follows the create is not tried again.

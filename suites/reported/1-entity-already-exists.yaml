@@ -24,7 +24,29 @@ x-programs:
         Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
       })
     }
+  - &python-role |
+    import json
+    import pulumi
+    import pulumi_aws as aws
+
+    prefix = pulumi.Config().require("prefix")
+    trust = json.dumps({
+        "Version": "2012-10-17",
+        "Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}}],
+    })
+    aws.iam.Role("app", name=f"{prefix}-app", assume_role_policy=trust)
+  - &python-profile |
+    import pulumi
+    import pulumi_aws as aws
+
+    prefix = pulumi.Config().require("prefix")
+    aws.iam.InstanceProfile("app", name=f"{prefix}-app")
   - &profile { dir: programs/instance-profile }
+
+x-pulumi: &pulumi
+  <<: *report
+  engines: [pulumi]
+  pulumi: *python-profile
 
 # The role is applied on its own, so that the instance profile is all that a kill can lose.
 x-role-first: &role-first
@@ -34,7 +56,9 @@ cases:
   - name: lost-create-response
     <<: *report
     about: CreateRole succeeds, its answer is lost, and the SDK's retry collides with the role.
+    engines: &all [terraform, opentofu, pulumi]
     terraform: *role
+    pulumi: *python-role
     steps:
       - apply:
           faults:
@@ -47,7 +71,9 @@ cases:
   - name: control-lost-request
     <<: *report
     about: The request is lost instead of the answer, so the retry is the first that IAM sees.
+    engines: *all
     terraform: *role
+    pulumi: *python-role
     steps:
       - apply:
           faults:
@@ -102,6 +128,38 @@ cases:
           faults:
             - { call: "iam:CreateInstanceProfile", do: kill, signal: interrupt, when: before }
           expect: failure
+      - apply
+
+  - name: pulumi-killed-during-create
+    <<: *pulumi
+    about: Pulumi notes a create before it begins, so it knows that something is pending. It still collides.
+    steps:
+      - apply: { faults: [{ call: "iam:CreateInstanceProfile", do: kill }], expect: failure }
+      - recover: { pending: keep }
+      - apply: { expect: { error: EntityAlreadyExists } }
+    known: [{ kind: orphan, resource: aws_iam_instance_profile.app }]
+
+  - name: pulumi-interrupted-twice
+    <<: *pulumi
+    about: A second Ctrl-C does the same harm as a kill.
+    steps:
+      - apply: { faults: [{ call: "iam:CreateInstanceProfile", do: kill, signal: interrupt, count: 2 }], expect: failure }
+      - apply: { expect: { error: EntityAlreadyExists } }
+    known: [{ kind: orphan, resource: aws_iam_instance_profile.app }]
+
+  - name: control-pulumi-interrupted-once
+    <<: *pulumi
+    about: After one Ctrl-C, Pulumi lets the create finish and records it, where Terraform cancels it.
+    steps:
+      - apply: { faults: [{ call: "iam:CreateInstanceProfile", do: kill, signal: interrupt }] }
+      - assert: { state: aws_iam_instance_profile.app, exists: true }
+
+  - name: control-pulumi-killed-before-create
+    <<: *pulumi
+    about: A kill before IAM sees the call leaves a pending create, and no object.
+    steps:
+      - apply: { faults: [{ call: "iam:CreateInstanceProfile", do: kill, when: before }], expect: failure }
+      - recover
       - apply
 
   - name: killed-after-complete

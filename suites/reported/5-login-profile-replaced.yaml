@@ -4,7 +4,7 @@ format: 1
 x-report: &report
   issue: https://github.com/pulumi/pulumi-aws/issues/3750
   tags: [iam]
-  engines: [terraform, opentofu]
+  engines: [terraform, opentofu, pulumi]
   terraform: |
     resource "aws_iam_user" "person" {
       name = "${var.prefix}-person"
@@ -14,6 +14,13 @@ x-report: &report
       user                    = aws_iam_user.person.name
       password_reset_required = true
     }
+  pulumi: |
+    import pulumi
+    import pulumi_aws as aws
+
+    prefix = pulumi.Config().require("prefix")
+    user = aws.iam.User("person", name=f"{prefix}-person")
+    aws.iam.UserLoginProfile("person", user=user.name, password_reset_required=True)
 
 x-steps:
   # The flag must really be set first, or clearing it would prove nothing.
@@ -41,7 +48,8 @@ cases:
       - *password-changed
       - refresh
       - plan: { expect: { actions: { aws_iam_user_login_profile.person: replace } } }
-      - apply
+      # Pulumi makes the replacement before it deletes the old profile.
+      - apply: { expect: { pulumi: { error: EntityAlreadyExists }, default: success } }
     known: [{ kind: unstable-plan, resource: aws_iam_user_login_profile.person }]
 
   - name: password-changed

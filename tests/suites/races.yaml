@@ -112,8 +112,8 @@ cases:
         name  = "${var.prefix}-${count.index}"
       }
     steps:
-      - apply: { faults: [{ call: "iam:CreateUser", do: conflict }], expect: { error: ConcurrentModification } }
-      - apply
+      - apply: { faults: [{ call: "iam:CreateUser", do: conflict }], expect: success }
+      - assert: { calls: "iam:CreateUser", equals: 3 }
 
   - name: a-provider-that-waits-out-a-lag
     lag: { iam: { for: 2s, flip: true } }

@@ -285,7 +285,7 @@ impl Case {
             if is_command && step.info.action != Action::Cloud && step.info.phase != Phase::Setup {
                 match step.states.get(&stack).cloned().unwrap_or(Some(Vec::new())) {
                     Some(entries) => {
-                        let state = Snapshot { stack, entries };
+                        let state = Snapshot { stack, entries, pending: None };
                         events.extend(
                             (step.info.action == Action::Plan).then(|| Event::StateRefreshed(state.clone())),
                         );

@@ -16,6 +16,18 @@ pub(super) async fn send(account: &Account, request: Request<Bytes>, call: &Call
         "iam:CreateLoginProfile" => create_login_profile(account, request, call).await,
         "iam:UpdateLoginProfile" => update_login_profile(account, call).await,
         "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(account, request, call).await),
+        "iam:UpdateGroup" if call.params["NewGroupName"] == call.params["GroupName"] => {
+            // moto takes a group's own name for one that is in use.
+            let params = json!({ "GroupName": call.params["GroupName"], "NewPath": call.params["NewPath"] });
+            ask(account, "iam:UpdateGroup", call, &params).await
+        }
+        "s3:CreateBucket" => create_bucket(account, request, call).await,
+        "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
+            Ok(amend(account.send_unmended(request, Some(call)).await, call, secure_urls))
+        }
+        "apigatewayv2:CreateDomainName" | "apigatewayv2:GetDomainName" => {
+            Ok(amend(account.send_unmended(request, Some(call)).await, call, make_available))
+        }
         _ => Ok(account.send_unmended(request, Some(call)).await),
     };
     reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")))
@@ -31,7 +43,7 @@ async fn create_login_profile(account: &Account, request: Request<Bytes>, call: 
     let params = json!({
         "UserName": call.params["UserName"], "Password": SOME_PASSWORD, "PasswordResetRequired": required,
     });
-    let update = iam(account, "UpdateLoginProfile", call, &params).await?;
+    let update = ask(account, "iam:UpdateLoginProfile", call, &params).await?;
     anyhow::ensure!(
         update.answer().is_some(),
         "PasswordResetRequired was not stored: {}",
@@ -44,14 +56,14 @@ async fn create_login_profile(account: &Account, request: Request<Bytes>, call: 
 /// moto clears whatever an update leaves out, and a profile with no password no longer exists.
 async fn update_login_profile(account: &Account, call: &Call) -> Result<Reply> {
     let current =
-        iam(account, "GetLoginProfile", call, &json!({ "UserName": call.params["UserName"] })).await?;
+        ask(account, "iam:GetLoginProfile", call, &json!({ "UserName": call.params["UserName"] })).await?;
     let required =
         current.answer().is_some_and(|answer| answer["LoginProfile"]["PasswordResetRequired"] == true);
     let mut params = json!({ "Password": SOME_PASSWORD, "PasswordResetRequired": required });
     for (name, value) in call.params.as_object().into_iter().flatten() {
         params[name] = value.clone();
     }
-    iam(account, "UpdateLoginProfile", call, &params).await
+    ask(account, "iam:UpdateLoginProfile", call, &params).await
 }
 
 /// moto fails on a role that is not in the profile, where IAM says that there is no such thing.
@@ -62,8 +74,45 @@ async fn remove_role(account: &Account, request: Request<Bytes>, call: &Call) ->
     }
 }
 
-async fn iam(account: &Account, name: &str, beside: &Call, params: &Value) -> Result<Reply> {
-    let (request, call) =
-        account.models().operation(&format!("iam:{name}"))?.request(&beside.region, params)?;
+/// moto drops the tags that a bucket is created with.
+async fn create_bucket(account: &Account, request: Request<Bytes>, call: &Call) -> Result<Reply> {
+    let reply = account.send_unmended(request, Some(call)).await;
+    let tags = &call.params["CreateBucketConfiguration"]["Tags"];
+    if reply.answer().is_some() && tags.as_array().is_some_and(|tags| !tags.is_empty()) {
+        let params = json!({ "Bucket": call.params["Bucket"], "Tagging": { "TagSet": tags } });
+        let tagged = ask(account, "s3:PutBucketTagging", call, &params).await?;
+        anyhow::ensure!(
+            tagged.answer().is_some(),
+            "the bucket's tags were not stored: {}",
+            tagged.explanation()
+        );
+    }
+    Ok(reply)
+}
+
+/// moto gives a queue the scheme that it was itself reached by.
+fn secure_urls(answer: &mut Value) {
+    match answer {
+        Value::String(text) if text.starts_with("http://") => text.insert(4, 's'),
+        Value::Array(items) => items.iter_mut().for_each(secure_urls),
+        Value::Object(members) => members.values_mut().for_each(secure_urls),
+        _ => {}
+    }
+}
+
+/// moto gives a domain name no status, and the provider waits for one.
+fn make_available(answer: &mut Value) {
+    let configurations = answer["DomainNameConfigurations"].as_array_mut().into_iter().flatten();
+    configurations.for_each(|configuration| configuration["DomainNameStatus"] = "AVAILABLE".into());
+}
+
+fn amend(reply: Reply, call: &Call, change: fn(&mut Value)) -> Reply {
+    let Some(mut answer) = reply.answer().cloned() else { return reply };
+    change(&mut answer);
+    Reply::success(call, answer)
+}
+
+async fn ask(account: &Account, name: &str, beside: &Call, params: &Value) -> Result<Reply> {
+    let (request, call) = account.models().operation(name)?.request(&beside.region, params)?;
     Ok(account.send_unmended(request, Some(&call)).await)
 }

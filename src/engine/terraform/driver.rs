@@ -144,7 +144,7 @@ impl Terraform {
             // Over SSH, git would fetch a module round the proxy and with the user's key.
             .env("GIT_ALLOW_PROTOCOL", "none")
             .env("TF_IN_AUTOMATION", "1");
-        let mut finished = child::run(command, &self.host, limit, stage).await?;
+        let mut finished = child::run(command, &self.host, limit, Some(stage)).await?;
         let is_orderly =
             !stage.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
         if let Some((mut own, shared)) = attachments.zip(self.attachments.as_ref()) {
@@ -199,6 +199,7 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
     };
     let mut arguments: Vec<OsString> = words.iter().chain(&["-input=false"]).map(Into::into).collect();
     arguments.extend(command.targets.iter().map(|target| flag("-target=", target.into())));
+    arguments.extend((!command.refresh).then(|| "-refresh=false".into()));
     let variables = flag("-var-file=", workspace.var_file().into());
     arguments.extend(match &command.verb {
         Verb::Apply { plan: Some(name) } => vec![workspace.plan_file(Some(name)).into()],

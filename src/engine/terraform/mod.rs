@@ -10,4 +10,4 @@ mod state;
 mod workspace;
 
 pub use driver::Terraform;
-pub use program::Program;
+pub(super) use output::{one_line, panic_in};

@@ -51,12 +51,14 @@ pub(super) fn outcome(
         let text = stderr.split_once("Error: ").map_or(stderr, |(_, error)| error);
         outcome.errors.push(Diagnostic { address: None, message: one_line(text) });
     }
+    outcome.provider_died =
+        outcome.errors.iter().any(|error| error.message.starts_with("Plugin did not respond"));
     outcome.locked_out =
         outcome.errors.iter().any(|error| error.message.starts_with("Error acquiring the state lock"));
     outcome
 }
 
-pub(super) fn panic_in(stderr: &str) -> Option<String> {
+pub fn panic_in(stderr: &str) -> Option<String> {
     let stack = &stderr[PANIC.find(stderr)?.start()..];
     Some(stack.split("\nError: The ").next().unwrap_or(stack).trim_end().to_owned())
 }
@@ -90,13 +92,17 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
     let parts = [&diagnostic["summary"], &diagnostic["detail"]];
     let parts: Vec<_> =
         parts.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).collect();
+    // The engine's complaints about a provider name the resource only in their text.
+    let named = || {
+        Some(diagnostic["detail"].as_str()?.strip_prefix("When applying changes to ")?.split_once(", ")?.0)
+    };
     Diagnostic {
-        address: diagnostic["address"].as_str().map(str::to_owned),
+        address: diagnostic["address"].as_str().or_else(named).map(str::to_owned),
         message: one_line(&parts.join(": ")),
     }
 }
 
-fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

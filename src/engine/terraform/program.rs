@@ -1,6 +1,6 @@
-//! A program with its modules, read once, and what the harness needs to know about it.
+//! Reads a Terraform program with its modules.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -8,17 +8,14 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::source::{self, Declaration};
+use crate::engine::program::{Language, Program, absolute, shown, unreadable};
 use crate::history::leaves;
 use crate::problem::Problem;
 use crate::template::plain_text;
 use crate::toolchain::ProviderAddress;
-use crate::version::Constraint;
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const FOREIGN_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
-/// Every case gets its own copy of the program's folder.
-const MAX_FILES: usize = 20_000;
-const MAX_BYTES: u64 = 512 << 20;
 /// Where `terraform get` keeps modules that are not local.
 const FETCHED_MODULES: &str = ".terraform/modules";
 
@@ -33,68 +30,22 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bvar\.([\w-]+)
 static IMPURE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(timestamp|plantimestamp|uuid|bcrypt)\(").expect("a valid pattern"));
 
-#[derive(Default)]
-pub struct Program {
-    /// Absolute paths, to their text made safe; `None` for a file to copy as it is.
-    pub(super) files: BTreeMap<PathBuf, Option<String>>,
-    pub(super) root: PathBuf,
-    /// The folders of the root and of every module.
-    pub(super) modules: BTreeSet<PathBuf>,
-    pub(super) declared_variables: BTreeSet<String>,
-    /// Every word of the sources that could be a type's name.
-    pub(super) words: BTreeSet<String>,
-    /// Providers with more than the root module's one configuration.
-    aliased: BTreeSet<ProviderAddress>,
-    used_variables: BTreeSet<String>,
-    sensitive_variables: BTreeSet<String>,
-    providers: BTreeMap<ProviderAddress, Vec<String>>,
-    volatile: Vec<String>,
-    bytes: u64,
-}
-
 impl Program {
     /// The file name that problems in an inline program carry.
     pub const INLINE: &str = "main.tf";
 
     /// Local modules are found from `folder`.
-    pub fn inline(text: &str, folder: &Path) -> Result<Self, Problem> {
-        let mut program = Self { root: absolute(folder)?, ..Self::default() };
+    pub fn inline_hcl(text: &str, folder: &Path) -> Result<Self, Problem> {
+        let mut program = Self::new(Language::Terraform, folder)?;
         let source = (program.root.join(Self::INLINE), Self::INLINE.to_owned(), text.to_owned());
         program.add_module(&program.root.clone(), vec![source])?;
         Ok(program)
     }
 
-    pub fn from_folder(folder: &Path) -> Result<Self, Problem> {
-        let mut program = Self { root: absolute(folder)?, ..Self::default() };
+    pub fn hcl_folder(folder: &Path) -> Result<Self, Problem> {
+        let mut program = Self::new(Language::Terraform, folder)?;
         program.add_folder(&program.root.clone())?;
         Ok(program)
-    }
-
-    /// Each provider, with the program's version constraints on it.
-    pub fn providers(&self) -> &BTreeMap<ProviderAddress, Vec<String>> {
-        &self.providers
-    }
-
-    pub fn constraint(&self, provider: &ProviderAddress) -> Option<Constraint> {
-        self.providers.get(provider).filter(|all| !all.is_empty())?.join(", ").parse().ok()
-    }
-
-    /// Those that the root module declares or uses.
-    pub fn variables(&self) -> impl Iterator<Item = &str> {
-        self.declared_variables.union(&self.used_variables).map(String::as_str)
-    }
-
-    pub fn sensitive_variables(&self) -> impl Iterator<Item = &str> {
-        self.sensitive_variables.iter().map(String::as_str)
-    }
-
-    pub fn has_word(&self, word: &str) -> bool {
-        self.words.contains(word)
-    }
-
-    /// Resources (`type.name`) whose configuration differs on every plan.
-    pub fn volatile(&self) -> &[String] {
-        &self.volatile
     }
 
     /// Why a provider cannot be served by a warm process, if it cannot.
@@ -115,7 +66,7 @@ impl Program {
             return Ok(());
         }
         let mut sources = Vec::new();
-        for path in self.add_files(folder)? {
+        for path in self.add_files(folder, is_foreign)? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_source(&name) && path.parent() == Some(folder) {
                 let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
@@ -128,36 +79,6 @@ impl Program {
             );
         }
         self.add_module(folder, sources)
-    }
-
-    /// Everything under `folder` but the user's state and the engine's own files.
-    fn add_files(&mut self, folder: &Path) -> Result<Vec<PathBuf>, Problem> {
-        let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| {
-            let name = entry.file_name().to_string_lossy();
-            let is_state = name.contains(".tfstate") && !is_source(&name);
-            entry.depth() == 0
-                || !(is_state || name.starts_with(".terraform") || FOREIGN_FOLDERS.contains(&&*name))
-        });
-        let mut found = Vec::new();
-        for entry in walk {
-            let entry = match entry {
-                // An editor's lock or a link that leads nowhere is not part of the program.
-                Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
-                entry => entry.map_err(|error| unreadable(folder, error))?,
-            };
-            if !entry.file_type().is_file() {
-                continue;
-            }
-            self.bytes += entry.metadata().map_or(0, |metadata| metadata.len());
-            self.files.entry(entry.path().to_owned()).or_default();
-            found.push(entry.into_path());
-            if self.files.len() > MAX_FILES || self.bytes > MAX_BYTES {
-                let limit = format!("{MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
-                return Err(Problem::new(format!("{} is over the limit of {limit}", shown(folder)))
-                    .hint("give the program a folder of its own"));
-            }
-        }
-        Ok(found)
     }
 
     /// `sources` are paths, the names to show for them, and their texts.
@@ -263,7 +184,7 @@ impl Program {
             .hint("run `terraform get` in the program's folder first, or use a local copy"));
         };
         if self.modules.insert(fetched.clone()) {
-            self.add_files(&fetched)?;
+            self.add_files(&fetched, is_foreign)?;
             for module in manifest["Modules"].as_array().into_iter().flatten() {
                 if let Some(folder) =
                     module["Dir"].as_str().filter(|folder| folder.starts_with(FETCHED_MODULES))
@@ -280,27 +201,9 @@ fn is_source(name: &str) -> bool {
     !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-/// Links are not resolved: the copy must keep the layout that relative sources rely on.
-fn absolute(folder: &Path) -> Result<PathBuf, Problem> {
-    if !folder.is_dir() {
-        return Err(Problem::new(format!("there is no folder {}", shown(folder)))
-            .hint("`dir` starts from the suite's folder, and a module's `source` from its caller's"));
-    }
-    let mut path = PathBuf::new();
-    for part in std::path::absolute(folder).map_err(|error| unreadable(folder, error))?.components() {
-        match part {
-            std::path::Component::ParentDir => drop(path.pop()),
-            part => path.push(part),
-        }
-    }
-    Ok(path)
-}
-
-fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
-}
-
-fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
-    Problem::new(format!("cannot read {}: {error}", shown(path)))
+/// The user's state, and the engine's own files.
+fn is_foreign(name: &str) -> bool {
+    name.contains(".tfstate") && !is_source(name)
+        || name.starts_with(".terraform")
+        || FOREIGN_FOLDERS.contains(&name)
 }

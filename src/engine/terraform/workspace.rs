@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
@@ -85,21 +85,8 @@ impl Workspace {
 
     /// Lays out a new program, and moves the state over to it.
     pub fn replace_program(&mut self, config: &Config, backend: Option<String>) -> io::Result<()> {
-        let program = &config.program;
-        let shared = |above: &&Path| program.modules.iter().all(|module| module.starts_with(above));
-        let top = program.root.ancestors().find(shared).unwrap_or(Path::new("/"));
         self.generation += 1;
-        let base = self.home.join(self.generation.to_string());
-        let copy_of = |path: &Path| base.join(path.strip_prefix(top).unwrap_or(Path::new("")));
-        for (path, text) in &program.files {
-            let copy = copy_of(path);
-            fs::create_dir_all(copy.parent().unwrap_or(&base))?;
-            match text {
-                Some(text) => fs::write(copy, text)?,
-                None => drop(fs::copy(path, copy)?),
-            }
-        }
-        let root = copy_of(&program.root);
+        let root = config.program.copy_to(&self.home.join(self.generation.to_string()))?;
         if backend.is_some() {
             fs::create_dir_all(root.join(".terraform"))?;
         }

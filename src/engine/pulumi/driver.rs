@@ -1,0 +1,236 @@
+//! Pulumi's commands. Each refreshes first, as Terraform's do, so that a step means the same under both.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::state::{self, Deployment};
+use super::workspace::Workspace;
+use super::{events, types};
+use crate::engine::terraform::one_line;
+use crate::engine::{Command, Config, Engine, Executed, Host, Pending, Recovery, State, child};
+use crate::history::Exit;
+use crate::proxy::Stage;
+use crate::suite::Verb;
+
+/// For the commands that the harness runs on its own account.
+const LONGEST_CHORE: Duration = Duration::from_secs(300);
+
+pub struct Pulumi {
+    host: Host,
+    /// Held while a command is prepared, and not while it runs.
+    layout: tokio::sync::Mutex<(Workspace, Option<Config>)>,
+}
+
+impl Pulumi {
+    pub fn new(host: Host) -> Result<Self> {
+        Ok(Self { layout: (Workspace::new(&host)?, None).into(), host })
+    }
+
+    async fn prepare(&self, config: &Config) -> Result<Workspace> {
+        let failed = "cannot lay out the program in the scratch folder";
+        let (workspace, old) = &mut *self.layout.lock().await;
+        if old.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program)) {
+            workspace.replace_program(config).context(failed)?;
+        }
+        if old.as_ref().is_none_or(|old| !old.has_providers_of(config)) {
+            workspace.link_plugins(config, &self.host).context(failed)?;
+        }
+        if old.is_none() {
+            self.chore(workspace, &["stack", "init", "--secrets-provider=passphrase"], None).await?;
+            workspace.note_salt()?;
+        }
+        *old = Some(config.clone());
+        workspace.for_command(config, &self.host.region).context(failed)
+    }
+
+    /// Returns what it printed. With no stage, it can reach no cloud.
+    async fn chore(
+        &self,
+        workspace: &Workspace,
+        words: &[&str],
+        stage: Option<&Arc<Stage>>,
+    ) -> Result<String> {
+        let command = workspace.command(&self.host, &words.iter().map(Into::into).collect::<Vec<_>>())?;
+        let finished = child::run(command, &self.host, LONGEST_CHORE, stage).await?;
+        stage.inspect(|stage| _ = stage.release_processes());
+        ensure!(
+            finished.exit == Exit::Succeeded,
+            "`pulumi {}` failed: {}",
+            words[0],
+            one_line(&finished.stderr)
+        );
+        Ok(finished.stdout)
+    }
+
+    async fn perform(&self, command: &Command, stage: &Arc<Stage>) -> Result<Executed> {
+        let workspace = self.prepare(&command.config).await?;
+        let log = workspace.file("events");
+        let mut arguments = self.arguments(&workspace, command).await?;
+        arguments.extend([
+            "--event-log".into(),
+            log.clone().into(),
+            "--config-file".into(),
+            workspace.file("config.yaml").into(),
+        ]);
+        let mut child = workspace.command(&self.host, &arguments)?;
+        if matches!(&command.verb, Verb::Apply { plan: Some(_) } | Verb::Plan { save: Some(_) }) {
+            child.env("PULUMI_EXPERIMENTAL", "true");
+        }
+        let running = child::run(child, &self.host, command.timeout, Some(stage));
+        let (finished, events) = events::during(&log, &stage.traffic.journal, running).await?;
+        stage.release_processes();
+        let outcome = events.outcome(&finished);
+        let mut refreshed = None;
+        if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
+            refreshed =
+                self.deployment(&workspace).await?.ok().map(|stored| stored.refreshed(&events.refreshed()));
+        }
+        Ok(Executed { outcome, refreshed, log: finished.stdout + &finished.stderr })
+    }
+
+    async fn arguments(&self, workspace: &Workspace, command: &Command) -> Result<Vec<OsString>> {
+        let refresh = if command.refresh { "--refresh" } else { "--refresh=false" };
+        let words: &[&str] = match &command.verb {
+            Verb::Apply { .. } => &["up", "--yes", "--skip-preview", refresh],
+            Verb::Plan { .. } => &["preview", refresh],
+            Verb::Refresh => &["refresh", "--yes", "--skip-preview"],
+            Verb::Destroy => &["destroy", "--yes", "--skip-preview", refresh],
+            Verb::Import { .. } => {
+                &["import", "--yes", "--skip-preview", "--protect=false", "--generate-code=false"]
+            }
+        };
+        let mut arguments: Vec<OsString> = words.iter().map(Into::into).collect();
+        for target in &command.targets {
+            arguments.extend(["--target".into(), self.urn(workspace, target)?.into()]);
+        }
+        match &command.verb {
+            Verb::Apply { plan: Some(name) } => {
+                arguments.extend(["--plan".into(), workspace.plan_file(name).into()])
+            }
+            Verb::Plan { save: Some(name) } => {
+                arguments.extend(["--save-plan".into(), workspace.plan_file(name).into()])
+            }
+            Verb::Import { address, id, afresh } => {
+                let urn = self.urn(workspace, address)?;
+                if *afresh {
+                    self.chore(workspace, &["state", "delete", "--yes", &urn], None).await?;
+                }
+                let (token, name) = types::split_urn(&urn).context("that is not a URN")?;
+                arguments.extend([token, name, id].map(Into::into));
+            }
+            _ => {}
+        }
+        Ok(arguments)
+    }
+
+    /// The URN of a resource that the state knows, or of a new one whose type is in the table.
+    fn urn(&self, workspace: &Workspace, address: &str) -> Result<String> {
+        let stored = std::fs::read(workspace.checkpoint()).ok().and_then(|bytes| state::parse(&bytes).ok());
+        let mut urns = stored.map(|stored| stored.urns).unwrap_or_default().into_iter();
+        let new = || {
+            let (type_name, name) = address.split_once('.')?;
+            Some(workspace.urn(types::TYPES.iter().find(|known| known.name == type_name)?.token, name))
+        };
+        let by_token = || address.rsplit_once("::").map(|(token, name)| workspace.urn(token, name));
+        match urns.find(|urn| types::address(urn).as_deref() == Some(address)).or_else(new).or_else(by_token)
+        {
+            Some(urn) => Ok(urn),
+            None => bail!(
+                "Pulumi's name for `{address}` is not known; write its token and name, as in `aws:iam/role:Role::app`"
+            ),
+        }
+    }
+
+    /// The checkpoint is read as it is. Only its secrets need the engine.
+    async fn deployment(&self, workspace: &Workspace) -> Result<Result<Deployment, String>> {
+        let damaged = |error| format!("the checkpoint is damaged: {error}");
+        let stored = match std::fs::read(workspace.checkpoint()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Ok(Err("the checkpoint is gone".into()));
+            }
+            bytes => state::parse(&bytes?).map_err(damaged),
+        };
+        if !stored.as_ref().is_ok_and(|stored| stored.is_sealed) {
+            return Ok(stored);
+        }
+        let exported = self.chore(workspace, &["stack", "export", "--show-secrets"], None).await?;
+        Ok(state::parse(exported.as_bytes()).map_err(damaged))
+    }
+
+    async fn workspace(&self) -> Workspace {
+        self.layout.lock().await.0.clone()
+    }
+
+    async fn mend(&self, how: &Recovery, config: &Config, stage: &Arc<Stage>) -> Result<Vec<String>> {
+        let workspace = self.prepare(config).await?;
+        let mut done = Vec::new();
+        if workspace.is_locked() {
+            self.chore(&workspace, &["cancel", "--yes"], None).await?;
+            done.push("cleared the state lock that a command left".into());
+        }
+        let Recovery::Full(how) = how else { return Ok(done) };
+        let (checkpoint, stored) = (workspace.checkpoint(), self.deployment(&workspace).await?);
+        let backup = checkpoint.with_extension("json.bak");
+        if stored.is_err() && crate::files::unless_missing(std::fs::copy(backup, checkpoint).map(drop))? {
+            done.push("restored the state from the engine's backup".into());
+        }
+        let pending = stored.ok().and_then(|stored| stored.state.pending).unwrap_or_default();
+        let mut words: Vec<String> = ["refresh", "--yes", "--skip-preview"].map(Into::into).into();
+        let way = match how {
+            _ if pending.is_empty() => return Ok(done),
+            Pending::Keep => return Ok(done),
+            Pending::Clear => {
+                words.push("--clear-pending-creates".into());
+                "`refresh --clear-pending-creates`"
+            }
+            Pending::Edit => {
+                let file = workspace.file("export.json").to_string_lossy().into_owned();
+                self.chore(&workspace, &["stack", "export", "--file", &file], None).await?;
+                words = ["stack", "import", "--file", &file].map(Into::into).into();
+                "`stack export` and `stack import`"
+            }
+            Pending::Import(ids) => {
+                for (address, id) in ids {
+                    words.extend(
+                        [self.urn(&workspace, address)?, id.clone()]
+                            .map(|word| format!("--import-pending-creates={word}")),
+                    );
+                }
+                "`refresh --import-pending-creates`"
+            }
+        };
+        self.chore(&workspace, &words.iter().map(String::as_str).collect::<Vec<_>>(), Some(stage)).await?;
+        let addresses: Vec<_> = pending.into_iter().map(|pending| pending.address).collect();
+        done.push(format!("ran {way} for what was pending on {}", addresses.join(", ")));
+        Ok(done)
+    }
+}
+
+impl Engine for Pulumi {
+    fn execute<'a>(&'a self, command: &'a Command, stage: &'a Arc<Stage>) -> BoxFuture<'a, Result<Executed>> {
+        self.perform(command, stage).boxed()
+    }
+
+    fn state(&self) -> BoxFuture<'_, Result<Result<State, String>>> {
+        async { Ok(self.deployment(&self.workspace().await).await?.map(|stored| stored.state)) }.boxed()
+    }
+
+    fn is_locked(&self) -> BoxFuture<'_, Result<bool>> {
+        async { Ok(self.workspace().await.is_locked()) }.boxed()
+    }
+
+    fn recover<'a>(
+        &'a self,
+        how: &'a Recovery,
+        config: &'a Config,
+        stage: &'a Arc<Stage>,
+    ) -> BoxFuture<'a, Result<Vec<String>>> {
+        self.mend(how, config, stage).boxed()
+    }
+}

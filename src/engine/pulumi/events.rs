@@ -1,0 +1,153 @@
+//! Reads a command's events. They hold secrets in the clear, so they come through a pipe and reach no file.
+
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use nix::sys::stat::Mode;
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::unix::pipe;
+
+use super::{state, types};
+use crate::engine::child::Finished;
+use crate::engine::terraform::{one_line, panic_in};
+use crate::history::{Change, ChangeKind, Diagnostic, Exit, Journal, Outcome, Seconds, Work};
+
+/// An event's own time is in whole seconds, so it is timed as it arrives. That can be this much too late.
+const LATENESS: Seconds = 0.1;
+const LOCKED: &str = "the stack is currently locked";
+/// How the engine words the loss of a plugin.
+const DEATHS: [&str; 3] = ["error reading from server", "connection refused", "exited prematurely"];
+
+/// The earliest and the latest that each can have happened.
+pub(super) struct Events(Vec<(Seconds, Seconds, Value)>);
+
+/// Runs a command that writes its event log to `path`.
+pub(super) async fn during(
+    path: &Path,
+    journal: &Journal,
+    command: impl Future<Output = Result<Finished>>,
+) -> Result<(Finished, Events)> {
+    nix::unistd::mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?;
+    let mut lines = BufReader::new(pipe::OpenOptions::new().open_receiver(path)?).split(b'\n');
+    // While this is open the pipe has no end, whether or not the engine has opened it.
+    let writer = pipe::OpenOptions::new().open_sender(path)?;
+    let reading = async {
+        let mut events = Vec::new();
+        while let Ok(Some(line)) = lines.next_segment().await {
+            let (event, now): (Value, _) = (serde_json::from_slice(&line).unwrap_or_default(), journal.now());
+            let second = journal
+                .time_of(UNIX_EPOCH + Duration::from_secs(event["timestamp"].as_u64().unwrap_or_default()));
+            events.push((second.max(now - LATENESS).min(now), now, event));
+        }
+        Events(events)
+    };
+    let running = async move { (command.await, drop(writer)).0 };
+    let (finished, events) = tokio::join!(running, reading);
+    Ok((finished?, events))
+}
+
+impl Events {
+    /// Any exit code but 0 is a failure: releases differ in which they use, and the events say more.
+    pub fn outcome(&self, finished: &Finished) -> Outcome {
+        let mut outcome = Outcome { exit: finished.exit, ..Outcome::default() };
+        let (mut plan, mut printed) = (Vec::<Change>::new(), String::new());
+        for (earliest, latest, event) in &self.0 {
+            let begun = &event["resourcePreEvent"];
+            if let Some(change) =
+                planned(&begun["metadata"]).filter(|new| plan.iter().all(|old| old.address != new.address))
+            {
+                plan.push(change);
+            }
+            outcome.work.extend(work(&begun["metadata"], *earliest).filter(|_| begun["planning"] != true));
+            for (name, completed) in [("resOutputsEvent", true), ("resOpFailedEvent", false)] {
+                let Some(ended) = work(&event[name]["metadata"], 0.0) else { continue };
+                let is_it = |work: &&mut Work| {
+                    work.ended.is_none() && (&work.address, work.kind) == (&ended.address, ended.kind)
+                };
+                if let Some(work) = outcome.work.iter_mut().find(is_it) {
+                    (work.ended, work.completed) = (Some(*latest), completed);
+                }
+            }
+            let diagnostic = &event["diagnosticEvent"];
+            let message = diagnostic["message"].as_str().unwrap_or_default();
+            match diagnostic["severity"].as_str() {
+                Some("error")
+                    if !message.trim_end().ends_with(" failed") || message.split_whitespace().count() > 2 =>
+                {
+                    let urn = diagnostic["urn"].as_str().filter(|urn| !urn.contains("::pulumi:"));
+                    outcome.errors.push(Diagnostic {
+                        address: urn.and_then(types::address),
+                        message: one_line(message),
+                    });
+                }
+                // What a plugin prints comes a line at a time.
+                Some("info#err") => printed += &format!("{}\n", message.trim_end_matches('\n')),
+                _ => {}
+            }
+        }
+        outcome.plan = outcome.succeeded().then_some(plan);
+        outcome.panic =
+            panic_in(&printed).or_else(|| panic_in(&finished.stderr)).filter(|_| !outcome.succeeded());
+        if let Some((_, own)) = finished.stderr.split_once("The Pulumi CLI encountered a fatal error") {
+            outcome.panic = Some(format!("!!! PULUMI CRASH{own}"));
+        }
+        if outcome.exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
+            let text = finished.stderr.split_once("error: ").map_or(&*finished.stderr, |(_, error)| error);
+            outcome.errors.push(Diagnostic { address: None, message: one_line(text) });
+        }
+        let says = |words: &str| outcome.errors.iter().any(|error| error.message.contains(words));
+        (outcome.locked_out, outcome.provider_died) = (says(LOCKED), DEATHS.into_iter().any(says));
+        outcome
+    }
+
+    /// Each resource that a refresh has looked at: its URN, and its new state, which is null if it is gone.
+    pub fn refreshed(&self) -> Vec<(&str, &Value)> {
+        let mut open = Vec::new();
+        let mut done = Vec::new();
+        for (_, _, event) in &self.0 {
+            let (begun, ended) =
+                (&event["resourcePreEvent"]["metadata"], &event["resOutputsEvent"]["metadata"]);
+            open.extend(begun["urn"].as_str().filter(|_| begun["op"] == "refresh"));
+            if let Some(at) = open.iter().position(|urn| ended["urn"] == *urn) {
+                done.push((open.remove(at), &ended["new"]));
+            }
+        }
+        done
+    }
+}
+
+fn address(step: &Value) -> Option<String> {
+    [&step["new"], &step["old"]]
+        .into_iter()
+        .any(state::is_cloud)
+        .then(|| types::address(step["urn"].as_str()?))?
+}
+
+fn planned(step: &Value) -> Option<Change> {
+    let (kind, attributes) = match step["op"].as_str()? {
+        "create" => (ChangeKind::Create, &Value::Null),
+        "update" => (ChangeKind::Update, &step["diffs"]),
+        "replace" | "create-replacement" | "import-replacement" => (ChangeKind::Replace, &step["keys"]),
+        // A replacement can begin with its delete. With none to follow, it is one that an earlier update left.
+        "delete-replaced" if step["old"]["delete"] != true => return None,
+        "delete" | "delete-replaced" => (ChangeKind::Delete, &Value::Null),
+        "import" => (ChangeKind::Import, &Value::Null),
+        _ => return None,
+    };
+    let attributes = crate::history::leaves(attributes).into_iter().map(types::snake).collect();
+    Some(Change { address: address(step)?, kind, attributes })
+}
+
+fn work(step: &Value, started: Seconds) -> Option<Work> {
+    let kind = match step["op"].as_str()? {
+        "create" | "create-replacement" => ChangeKind::Create,
+        "update" => ChangeKind::Update,
+        "delete" | "delete-replaced" => ChangeKind::Delete,
+        "import" | "import-replacement" => ChangeKind::Import,
+        _ => return None,
+    };
+    let type_name = types::type_name(step["type"].as_str()?);
+    Some(Work { address: address(step)?, type_name, kind, started, ended: None, completed: false })
+}

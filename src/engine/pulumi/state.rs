@@ -1,0 +1,170 @@
+//! Reads a deployment: a stack's checkpoint, or its export.
+
+use anyhow::{Result, ensure};
+use serde_json::{Map, Value};
+
+use super::types::{self, SECRET, SIGNATURE};
+use crate::engine::{Resource, State};
+use crate::history::{PendingOperation, leaves};
+
+/// Version 4 adds features to 3, and changes nothing that is read here.
+const VERSIONS: [u64; 2] = [3, 4];
+const STACK: &str = "pulumi:pulumi:Stack";
+/// The lists that the catalog reads, and that Terraform names in the singular.
+const SINGULAR: [(&str, &str); 1] = [("inline_policies", "inline_policy")];
+
+pub(super) struct Deployment {
+    pub state: State,
+    /// Each resource's and pending operation's URN.
+    pub urns: Vec<String>,
+    /// Some values are encrypted, and were left out.
+    pub is_sealed: bool,
+}
+
+pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
+    let file: Value = serde_json::from_slice(bytes)?;
+    ensure!(
+        file["version"].as_u64().is_some_and(|version| VERSIONS.contains(&version)),
+        "its format is {}, not 3 or 4",
+        file["version"]
+    );
+    let deployment = file.get("deployment").unwrap_or(&file["checkpoint"]["latest"]);
+    let list = |name: &str| deployment[name].as_array().into_iter().flatten();
+    let pending = list("pending_operations").filter_map(|pending| {
+        let address = types::address(pending["resource"]["urn"].as_str()?)?;
+        Some(PendingOperation { address, operation: pending["type"].as_str()?.to_owned() })
+    });
+    let all = list("resources").chain(list("pending_operations").map(|pending| &pending["resource"]));
+    let mut read = Deployment {
+        state: State { pending: Some(pending.collect()), ..State::default() },
+        urns: all.filter_map(|resource| resource["urn"].as_str().map(str::to_owned)).collect(),
+        is_sealed: false,
+    };
+    // The current object comes before one that it has replaced and that is still to be deleted.
+    let (current, replaced): (Vec<_>, Vec<_>) =
+        list("resources").partition(|resource| resource["delete"] != true);
+    for resource in
+        current.into_iter().chain(replaced).filter(|resource| resource["pendingReplacement"] != true)
+    {
+        read.add(resource);
+    }
+    Ok(read)
+}
+
+impl Deployment {
+    /// The state as a preview refreshed it in memory. Events blank out secrets, so an attribute that holds
+    /// one is left out; but a name, by which the object is found, is taken from the stored state.
+    pub fn refreshed(mut self, changes: &[(&str, &Value)]) -> State {
+        for (urn, new) in changes {
+            let is_it = |resource: &Resource| Some(&resource.address) == types::address(urn).as_ref();
+            let Some(at) = self.state.resources.iter().position(is_it) else { continue };
+            let (old, count) = (self.state.resources.remove(at), self.state.resources.len());
+            self.add(new);
+            let Some(Value::Object(attributes)) =
+                self.state.resources.get_mut(count).map(|new| &mut new.attributes)
+            else {
+                continue;
+            };
+            let is_blank = |name: &str| {
+                leaves(&old.attributes[name])
+                    .iter()
+                    .any(|text| self.state.secrets.iter().any(|secret| secret == text))
+            };
+            for name in attributes.keys().filter(|name| is_blank(name)).cloned().collect::<Vec<_>>() {
+                match &old.attributes[&name] {
+                    Value::String(text) if name.ends_with("name") => attributes[&name] = text.as_str().into(),
+                    _ => drop(attributes.shift_remove(&name)),
+                }
+            }
+        }
+        self.state
+    }
+
+    fn add(&mut self, resource: &Value) {
+        self.open(&resource["inputs"]);
+        let Value::Object(outputs) = self.open(&resource["outputs"]) else { return };
+        let token = resource["type"].as_str().unwrap_or_default();
+        if token == STACK {
+            self.state.outputs = outputs;
+        } else if let Some(address) =
+            resource["urn"].as_str().filter(|_| is_cloud(resource)).and_then(types::address)
+        {
+            let mut attributes = renamed(outputs);
+            attributes["id"] = resource["id"].clone();
+            if resource["retainOnDelete"] == true {
+                attributes["retain_on_delete"] = true.into();
+            }
+            let (type_name, managed) = (types::type_name(token), resource["external"] != true);
+            self.state.resources.push(Resource { address, type_name, managed, attributes });
+        }
+    }
+
+    /// The value with its secrets in the clear, which are noted as such.
+    fn open(&mut self, value: &Value) -> Value {
+        match value {
+            Value::Object(_) if value[SIGNATURE] == SECRET => {
+                let clear: Value = value["plaintext"]
+                    .as_str()
+                    .and_then(|text| serde_json::from_str(text).ok())
+                    .unwrap_or_default();
+                self.is_sealed |= value["plaintext"].is_null();
+                let clear = self.open(&clear);
+                self.state.secrets.extend(leaves(&clear).into_iter().map(str::to_owned));
+                clear
+            }
+            Value::Object(members) => members.iter().map(|(key, member)| (key, self.open(member))).collect(),
+            Value::Array(items) => items.iter().map(|item| self.open(item)).collect(),
+            scalar => scalar.clone(),
+        }
+    }
+}
+
+/// Components, the stack and providers have no object.
+pub(super) fn is_cloud(resource: &Value) -> bool {
+    resource["custom"] == true && !resource["type"].as_str().unwrap_or_default().starts_with("pulumi:")
+}
+
+/// A map's keys are the user's, so only the members of the resource and of its lists' items are renamed.
+fn renamed(members: Map<String, Value>) -> Value {
+    let item = |item| if let Value::Object(members) = item { renamed(members) } else { item };
+    let each = members.into_iter().filter(|(name, _)| !name.starts_with("__")).map(|(name, value)| {
+        let name = types::snake(&name);
+        let name =
+            SINGULAR.iter().find(|(plural, _)| *plural == name).map_or(name, |(_, own)| own.to_string());
+        (name, if let Value::Array(items) = value { items.into_iter().map(item).collect() } else { value })
+    });
+    each.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn both_schemas_are_read_in_terraforms_terms_and_a_later_one_is_refused() {
+        let urn = "urn:pulumi:main::p::aws:iam/role:Role::app";
+        let outputs = json!({
+            "maxSessionDuration": 1, "tagsAll": {"camelKey": "v"}, "inlinePolicies": [{"name": "i"}], "__meta": "",
+            "password": {SIGNATURE: SECRET, "plaintext": "\"planted\""},
+        });
+        let resource =
+            json!({"urn": urn, "custom": true, "type": "aws:iam/role:Role", "id": "r", "outputs": outputs});
+        let deployment = json!({"resources": [resource], "pending_operations": [{"type": "creating", "resource": {"urn": urn}}]});
+        let read = |file: Value| parse(file.to_string().as_bytes());
+        for file in [
+            json!({"version": 3, "checkpoint": {"latest": deployment}}),
+            json!({"version": 4, "features": ["taint"], "deployment": deployment}),
+        ] {
+            let Deployment { state, is_sealed, .. } = read(file).unwrap();
+            let expected = json!({"max_session_duration": 1, "tags_all": {"camelKey": "v"}, "inline_policy": [{"name": "i"}], "password": "planted", "id": "r"});
+            assert_eq!(
+                (&state.resources[0].attributes, &state.secrets[..], is_sealed),
+                (&expected, &["planted".to_owned()][..], false)
+            );
+            assert_eq!(state.pending.unwrap()[0].address, "aws_iam_role.app");
+        }
+        assert!(read(json!({"version": 5, "deployment": deployment})).is_err());
+    }
+}

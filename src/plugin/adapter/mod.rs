@@ -1,0 +1,28 @@
+//! A Pulumi plugin that serves the `pulumi_aws` SDK from a build of terraform-provider-aws.
+//!
+//! It shows how that build behaves under Pulumi's engine. It is not pulumi-aws, whose bridge has a diff and
+//! patches of its own.
+
+mod provider;
+mod resource;
+mod server;
+mod shape;
+mod wire;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Pulumi starts the adapter as `stackquake pulumi-adapter PROVIDER [SCHEMA-CACHE]`.
+pub const COMMAND: &str = "pulumi-adapter";
+
+/// Serves until the engine ends the process, if it was started as the adapter.
+pub fn intercept() -> Option<ExitCode> {
+    let mut arguments = std::env::args_os().skip(1);
+    arguments.next().filter(|word| word == COMMAND)?;
+    let (binary, schema) = (PathBuf::from(arguments.next()?), arguments.next().map(PathBuf::from));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let Err(error) =
+        runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(server::serve(binary, schema)));
+    eprintln!("stackquake's adapter: {error:#}");
+    Some(ExitCode::FAILURE)
+}

@@ -1,0 +1,129 @@
+//! The gRPC connection to a provider process, which the shim and the adapter both use.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http2;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::net::UnixStream;
+use tokio::process::{Child, Command};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::grpc;
+
+/// Tells a provider that an engine started it. It is public, and the same for all.
+const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+/// As long as the engines wait.
+const LONGEST_START: Duration = Duration::from_secs(60);
+const LONGEST_DEATH: Duration = Duration::from_secs(5);
+const LONGEST_LAST_WORDS: usize = 64 << 10;
+
+/// Unless told otherwise a provider formats a trace log that nobody would read.
+const LOGS: [&str; 8] = [
+    "TF_LOG",
+    "TF_LOG_PROVIDER",
+    "TF_LOG_PROVIDER_AWS",
+    "TF_LOG_SDK",
+    "TF_LOG_SDK_PROTO",
+    "TF_LOG_SDK_MUX",
+    "TF_LOG_SDK_FRAMEWORK",
+    "TF_LOG_SDK_HELPER_SCHEMA",
+];
+
+pub struct Client {
+    pub protocol: u8,
+    sender: http2::SendRequest<Full<Bytes>>,
+    /// Set when the process has closed its standard error, which it does by dying.
+    last_words: watch::Receiver<Option<String>>,
+    _tasks: Vec<AbortOnDropHandle<()>>,
+}
+
+impl Client {
+    /// Makes the command start its provider as an engine would.
+    pub fn prepare(command: &mut Command) {
+        command
+            .envs(LOGS.map(|name| (name, "off")))
+            // Less collecting, for a fifth more memory. Its threads are left alone: with fewer, its races would hide.
+            .env("GOGC", "200")
+            .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
+            .env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
+    }
+
+    /// Takes over the child's two outputs, which must be pipes.
+    pub async fn connect(child: &mut Child) -> Result<Self> {
+        let (died, last_words) = watch::channel(None);
+        let stderr = child.stderr.take().context("no standard error")?;
+        let mut tasks = vec![tokio::spawn(async move { drop(died.send(Some(keep_panic(stderr).await))) })];
+        let mut stdout = BufReader::new(child.stdout.take().context("no output")?);
+        let mut line = String::new();
+        tokio::time::timeout(LONGEST_START, stdout.read_line(&mut line))
+            .await
+            .context("it did not start in time")??;
+        let (protocol, socket) = match line.trim().split('|').collect::<Vec<_>>()[..] {
+            ["1", "5", "unix", socket, "grpc", ..] => (5, socket),
+            ["1", "6", "unix", socket, "grpc", ..] => (6, socket),
+            _ => bail!("it does not speak plugin protocol 5 or 6"),
+        };
+        let (mut sender, connection) =
+            http2::handshake(TokioExecutor::new(), TokioIo::new(UnixStream::connect(socket).await?)).await?;
+        // What a provider prints goes down a stream, and blocks it unless that is read.
+        let printed = sender.send_request(grpc::request("/plugin.GRPCStdio/StreamStdio")?.map(Full::new));
+        tasks.extend([
+            tokio::spawn(async { drop(connection.await) }),
+            tokio::spawn(async move { drop(tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await) }),
+            tokio::spawn(async {
+                if let Ok(mut printed) = printed.await {
+                    while let Some(Ok(_)) = printed.body_mut().frame().await {}
+                }
+            }),
+        ]);
+        let tasks = tasks.into_iter().map(AbortOnDropHandle::new).collect();
+        Ok(Self { protocol, sender, last_words, _tasks: tasks })
+    }
+
+    /// The answer to one of the provider's methods, or `None` if it has no such method.
+    pub async fn call(&self, method: &str, message: &[u8]) -> Result<Option<Bytes>> {
+        let request = grpc::request(&format!("/tfplugin{}.Provider/{method}", self.protocol))?;
+        grpc::message(self.send(request.map(|_| grpc::frame(message))).await?).await
+    }
+
+    pub async fn send(&self, request: Request<Bytes>) -> hyper::Result<Response<Incoming>> {
+        self.sender.clone().send_request(request.map(Full::new)).await
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.sender.is_closed() && self.last_words.borrow().is_none()
+    }
+
+    /// The panic that the process died of; empty if it is alive, or died without one.
+    pub async fn panic(&self) -> String {
+        if self.is_alive() { String::new() } else { self.last_words().await }
+    }
+
+    /// For a process that is known to be dying.
+    pub async fn last_words(&self) -> String {
+        let mut last_words = self.last_words.clone();
+        let _ = tokio::time::timeout(LONGEST_DEATH, last_words.wait_for(Option::is_some)).await;
+        last_words.borrow().clone().unwrap_or_default()
+    }
+}
+
+/// Reads a log to its end, and keeps what follows the start of a Go panic.
+async fn keep_panic(log: impl AsyncRead + Unpin) -> String {
+    let mut lines = BufReader::new(log).split(b'\n');
+    let mut kept = String::new();
+    while let Ok(Some(line)) = lines.next_segment().await {
+        let starts = line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ");
+        if (starts || !kept.is_empty()) && kept.len() < LONGEST_LAST_WORDS {
+            kept += &String::from_utf8_lossy(&line);
+            kept.push('\n');
+        }
+    }
+    kept
+}

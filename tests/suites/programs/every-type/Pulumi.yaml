@@ -1,0 +1,4 @@
+name: every-type
+runtime: python
+backend:
+  url: https://backend.invalid
