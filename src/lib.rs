@@ -19,6 +19,7 @@ mod query;
 mod report;
 mod run;
 mod runtime;
+mod spool;
 mod suggest;
 mod suite;
 mod sync;

@@ -56,6 +56,21 @@ const READ_CALLS: &[&str] = &[
 const WRITE_CALLS: &[&str] =
     &["elasticache:TestFailover", "elasticache:TestMigration", "license-manager:CheckInLicense"];
 
+/// Older models leave these unmarked, as does a map such as a function's environment.
+const SECRET_ENDINGS: &[&str] = &[
+    "password",
+    "passphrase",
+    "secret",
+    "secretkey",
+    "secret_key",
+    "secretaccesskey",
+    "secret_access_key",
+    "sessiontoken",
+    "authtoken",
+    "privatekey",
+    "presharedkey",
+];
+
 const TOKEN_NAMES: &[&str] = &["ClientToken", "ClientRequestToken", "IdempotencyToken"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -127,6 +142,21 @@ impl Operation {
             .map(|(name, _)| name)
     }
 
+    pub fn requires(&self, parameter: &str) -> bool {
+        self.shape(Side::Input).shape.required.iter().any(|name| name == parameter)
+    }
+
+    /// The name's first word and the rest: `Create` and `RouteTable`.
+    pub fn verb_and_noun(&self) -> (&str, &str) {
+        let name = self.name();
+        name.split_at(
+            name.char_indices()
+                .skip(1)
+                .find(|(_, letter)| letter.is_uppercase())
+                .map_or(name.len(), |(at, _)| at),
+        )
+    }
+
     /// Checks a path of members. A list is passed through implicitly, by index or by `*`. Anything may
     /// lie below a document, or below a string, which may hold JSON.
     pub fn check_path(&self, side: Side, path: &[&str]) -> Result<(), NameError> {
@@ -161,7 +191,7 @@ impl Operation {
         Ok(())
     }
 
-    /// Masks every scalar that the model marks sensitive, and streaming payloads.
+    /// Masks every scalar that the model marks sensitive or that is named as a secret, and streaming payloads.
     pub fn redact(&self, side: Side, value: &mut Value, mask: &dyn Fn(&str) -> String) {
         redact(self.shape(side), value, mask);
     }
@@ -183,7 +213,14 @@ fn redact(typed: Typed, value: &mut Value, mask: &dyn Fn(&str) -> String) {
         Value::Array(items) => items.iter_mut().for_each(|item| redact(typed.item(), item, mask)),
         Value::Object(entries) => {
             for (name, value) in entries {
-                redact(typed.field(name).unwrap_or_else(|| typed.item()), value, mask);
+                match value {
+                    Value::String(_)
+                        if SECRET_ENDINGS.iter().any(|ending| name.to_lowercase().ends_with(ending)) =>
+                    {
+                        mask_all(value, mask)
+                    }
+                    _ => redact(typed.field(name).unwrap_or_else(|| typed.item()), value, mask),
+                }
             }
         }
         _ => {}

@@ -11,7 +11,11 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
     for step in &timeline.steps {
         doubts.extend(failure(step));
         doubts.extend(idle_faults(step));
-        if step.calls.iter().any(|call| matches!(call.cloud, CloudAnswer::Unknown { .. })) {
+        if step
+            .calls
+            .iter()
+            .any(|call| matches!(call.cloud, CloudAnswer::Unknown { .. } | CloudAnswer::Forbidden { .. }))
+        {
             doubts.extend(step.failed_call());
         }
         if step.is(Action::Plan)

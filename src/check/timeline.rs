@@ -284,6 +284,7 @@ impl<'a> Step<'a> {
             CloudAnswer::Unsupported { reason } => {
                 Some(format!("the emulator cannot do {}: {reason}", call.call))
             }
+            CloudAnswer::Forbidden { reason } => Some(format!("the guard refused {}: {reason}", call.call)),
             CloudAnswer::Unknown { reason } => {
                 Some(format!("the sandbox did not answer {}: {reason}", call.call))
             }

@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Parser, Subcommand};
 use serde_json::Value;
 
+use super::sweep::SweepArgs;
 use super::tools::ToolsArgs;
+use crate::cloud::live::Permit;
 use crate::engine::EngineKind;
 use crate::problem::Problem;
-use crate::run::{Options, Partition, Selection};
+use crate::run::{Cloud, Options, Partition, Selection};
 use crate::suite::provider_choice;
 use crate::toolchain::Source;
 
 const EXIT_CODES: &str = "Exit codes: 0 every case passed or is known; 1 a case failed; 2 bad input, or nothing \
-    selected; 3 inconclusive, or the harness failed.";
+    selected; 3 inconclusive, or the harness failed; 4 objects were left in a real account.";
 
 #[derive(Parser)]
 #[command(version, about, after_help = EXIT_CODES)]
@@ -33,8 +35,13 @@ pub(super) enum Command {
     List(SelectArgs),
     /// Print the JSON Schema of a suite
     Schema,
-    /// Judge a saved run again, from its histories
+    /// Judge saved runs again from their histories, and merge them
     Report(ReportArgs),
+    /// Find what runs have left in an AWS account, and delete it
+    Sweep(SweepArgs),
+    /// Serve one account of the local sandbox on loopback, until standard input closes
+    #[command(hide = true)]
+    ServeSandbox,
     /// List, fetch or prune the cached engines, providers and emulator
     Tools(ToolsArgs),
 }
@@ -64,7 +71,7 @@ pub(super) struct SelectArgs {
     engine: Vec<(EngineKind, Source)>,
     /// Only the Mth of N shares of the cases
     #[arg(long, value_name = "hash:M/N")]
-    partition: Option<Partition>,
+    pub partition: Option<Partition>,
 }
 
 #[derive(Args)]
@@ -74,8 +81,8 @@ pub(super) struct RunArgs {
     /// The provider to test, for cases that name no version of their own
     #[arg(long, value_name = "NAME=VERSION|PATH", value_parser = provider)]
     provider: Vec<(String, Source)>,
-    /// The sandbox: `local` starts one, and a URL names an emulator that is running
-    #[arg(long, value_name = "local|URL", default_value = "local")]
+    /// The sandbox: `local` starts one, `aws` is a real account, and a URL names an emulator that is running
+    #[arg(long, value_name = "local|aws|URL", default_value = "local")]
     cloud: String,
     /// Set a variable of the programs; a list or a map is written as JSON
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
@@ -92,19 +99,50 @@ pub(super) struct RunArgs {
     /// Count skipped cases and unchecked resources as inconclusive
     #[arg(long)]
     strict: bool,
+    /// Destroy nothing of a case that fails, and keep its folder
+    #[arg(long)]
+    keep_on_failure: bool,
     /// Keep results.json, the histories and the logs in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub aws: AwsArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "With --cloud aws")]
+pub(super) struct AwsArgs {
+    #[command(flatten)]
+    accounts: AccountArgs,
+    /// A name, id, ARN or call that may be changed although the run did not make it; globs are allowed
+    #[arg(long, value_name = "NAME")]
+    allow_object: Vec<String>,
+    /// Refuse to create more objects than this
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    max_objects: usize,
+    /// The value of the tag by which `sweep --tag` finds the run's objects [default: made up]
+    #[arg(long, value_name = "TEXT", value_parser = run_tag)]
+    run_tag: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct AccountArgs {
+    /// An account that may be written to
+    #[arg(long, value_name = "ID", value_delimiter = ',', env = "STACKQUAKE_ALLOW_ACCOUNT", value_parser = account)]
+    pub allow_account: Vec<String>,
 }
 
 #[derive(Args)]
 pub(super) struct ReportArgs {
-    /// A run's --out folder
-    #[arg(value_name = "DIR")]
-    pub folder: PathBuf,
+    /// A run's --out folder, or one for each shard
+    #[arg(required = true, value_name = "DIR")]
+    pub folders: Vec<PathBuf>,
+    /// Write the merged run to this folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -126,14 +164,21 @@ impl SelectArgs {
 impl RunArgs {
     pub fn options(&self) -> Result<Options, Problem> {
         refuse_repeats("--provider", self.provider.iter().map(|(name, _)| name.as_str()))?;
-        if self.cloud == "aws" {
-            return Err(Problem::new("this release cannot run against an AWS account")
-                .hint("use `--cloud local`, or the URL of an emulator"));
-        }
+        let cloud = match self.cloud.as_str() {
+            "local" => Cloud::Local,
+            "aws" => Cloud::Aws(Permit {
+                accounts: self.aws.accounts.allow_account.clone(),
+                objects: self.aws.allow_object.clone(),
+                max_objects: self.aws.max_objects,
+                tag: self.aws.run_tag.clone(),
+            }),
+            url => Cloud::Url(url.to_owned()),
+        };
         Ok(Options {
             providers: self.provider.iter().cloned().collect(),
             engines: self.select.engine.clone(),
-            cloud_url: Some(self.cloud.clone()).filter(|cloud| cloud != "local"),
+            cloud,
+            keep_on_failure: self.keep_on_failure,
             vars: self.var.iter().cloned().collect(),
             jobs: self.jobs.map(usize::from),
             memory: self.memory,
@@ -173,6 +218,20 @@ fn engine(text: &str) -> Result<(EngineKind, Source), Problem> {
         }
     })?;
     Ok((engine, value.map_or(Ok(Source::Default), |value| provider_choice(value, Path::new(".")))?))
+}
+
+fn account(text: &str) -> Result<String, &'static str> {
+    let id = text.trim().replace('-', "");
+    (id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit()))
+        .then_some(id)
+        .ok_or("an account's id has twelve digits")
+}
+
+pub(super) fn run_tag(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    (is_plain && (1..=128).contains(&text.len()))
+        .then(|| text.to_owned())
+        .ok_or("use up to 128 letters, digits, `-`, `_` and `.`")
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

@@ -13,13 +13,16 @@ pub(super) enum Exit {
     Failed = 1,
     BadInput = 2,
     Inconclusive = 3,
+    ObjectsLeft = 4,
 }
 
 impl Exit {
     pub fn of_results(results: &Results) -> Self {
-        if results.count(Verdict::Fail) > 0 {
+        if !results.left.is_empty() {
+            Self::ObjectsLeft
+        } else if results.count(Verdict::Fail) > 0 {
             Self::Failed
-        } else if results.count(Verdict::Inconclusive) > 0 {
+        } else if results.count(Verdict::Inconclusive) > 0 || !results.missing.is_empty() {
             Self::Inconclusive
         } else {
             Self::Passed

@@ -1,11 +1,15 @@
-//! `validate` and `list`.
+//! The commands that run no case.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::args::SelectArgs;
 use super::say;
+use crate::cloud::{self, Account, Lag, Sandbox};
+use crate::process::Reaper;
 use crate::report::terminal::counted;
 use crate::run::{Options, Workbench};
 
@@ -26,4 +30,23 @@ pub(super) async fn list(args: &SelectArgs) -> Result<()> {
         say(format!("{:width$}  {tags}", job.id()).trim_end());
     }
     Ok(())
+}
+
+/// Prints the port and the account's id.
+pub(super) async fn serve_sandbox() -> Result<()> {
+    let Workbench { python, models, .. } = &Workbench::open().await?;
+    let seat = Sandbox::local(python.clone(), Arc::new(Reaper::start()?), 1).seat()?;
+    let account = Account::new(
+        seat.endpoint.clone(),
+        models.clone(),
+        crate::suite::built_in_catalog()?,
+        Lag::default(),
+    );
+    let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    say(format!("{} {}", listener.local_addr()?.port(), account.id()));
+    let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
+    tokio::select! {
+        served = cloud::serve(listener, account.into()) => served,
+        _ = tokio::io::copy(&mut input, &mut nowhere) => Ok(()),
+    }
 }

@@ -4,6 +4,8 @@ mod args;
 mod exit;
 mod inspect;
 mod run;
+mod session;
+mod sweep;
 mod tools;
 
 use std::io::Write;
@@ -39,6 +41,8 @@ async fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(args) => return run::run(*args).await,
         Command::Report(args) => return run::report(&args),
+        Command::Sweep(args) => return sweep::run(args).await,
+        Command::ServeSandbox => inspect::serve_sandbox().await?,
         Command::Validate(args) => inspect::validate(&args.paths).await?,
         Command::List(args) => inspect::list(&args).await?,
         Command::Schema => say(format!("{:#}", *crate::suite::SCHEMA)),

@@ -29,6 +29,10 @@ impl Catalog {
         self.types().any(|object_type| object_type.holders.contains_key(resource_type))
     }
 
+    pub(super) fn get(&self, name: &str) -> Option<&Arc<ObjectType>> {
+        self.0.get(name)
+    }
+
     pub(super) fn by_cloudformation_type(&self, name: &str) -> Option<&Arc<ObjectType>> {
         self.types().find(|object_type| object_type.cloudformation_type() == Some(name))
     }
@@ -53,6 +57,27 @@ pub struct ObjectType {
     /// By resource type.
     pub holders: BTreeMap<String, Holder>,
     pub handlers: Option<Arc<Handlers>>,
+    /// What must be deleted before the object can be.
+    pub contents: Vec<Content>,
+    pub tagging: Option<Tagging>,
+    /// The entry as it was written, so that a journal can be swept without the suite.
+    pub source: Value,
+}
+
+pub struct Content {
+    pub list: Fetch,
+    /// For each item, as `{{ value }}`.
+    pub delete: Request,
+}
+
+/// How a run marks an object as it creates it, and finds it again by that mark.
+pub struct Tagging {
+    /// Merged into the parameters of the first `created` call.
+    pub add: Value,
+    /// Picks the keys of all objects of the type.
+    pub list: Fetch,
+    /// Gives the object's tags, if its own `read` does not.
+    pub read: Option<Fetch>,
 }
 
 /// How the local Cloud Control and CloudFormation act on a type. They create it by its first `created` call.
@@ -97,6 +122,8 @@ impl Property {
 pub struct Creation {
     pub call: String,
     pub key: Vec<Query>,
+    /// A key by which the object can be read, from `{ request, account, region, partition }` alone.
+    pub foreseen: Option<Vec<Query>>,
 }
 
 /// Where the key is in a resource's attributes.

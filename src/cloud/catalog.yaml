@@ -1,5 +1,9 @@
 # The object types that the checks can see. docs/catalog.md describes the format.
 
+x-run-tag:
+  - &tags { Tags: &list [{ Key: stackquake-run, Value: "{{ run }}" }] }
+  - &map { stackquake-run: "{{ run }}" }
+
 IAM role:
   global: true
   created: { call: iam:CreateRole, key: { name: request.RoleName } }
@@ -51,6 +55,14 @@ IAM role:
         at: Tags
         add: { call: iam:TagRole, params: { <<: *role, Tags: ["{{ value }}"] } }
         remove: { call: iam:UntagRole, params: { <<: *role, TagKeys: ["{{ value.Key }}"] } }
+  contents:
+    - list: { call: iam:ListRolePolicies, params: *role, at: "PolicyNames" }
+      delete: { call: iam:DeleteRolePolicy, params: { <<: *role, PolicyName: "{{ value }}" } }
+    - list: { call: iam:ListAttachedRolePolicies, params: *role, at: "AttachedPolicies[].PolicyArn" }
+      delete: { call: iam:DetachRolePolicy, params: { <<: *role, PolicyArn: "{{ value }}" } }
+  tagging:
+    add: *tags
+    list: { call: iam:ListRoles, at: "Roles[].RoleName" }
 
 IAM user:
   global: true
@@ -76,6 +88,20 @@ IAM user:
         at: Tags
         add: { call: iam:TagUser, params: { <<: *user, Tags: ["{{ value }}"] } }
         remove: { call: iam:UntagUser, params: { <<: *user, TagKeys: ["{{ value.Key }}"] } }
+  contents:
+    - list: { call: iam:ListUserPolicies, params: *user, at: "PolicyNames" }
+      delete: { call: iam:DeleteUserPolicy, params: { <<: *user, PolicyName: "{{ value }}" } }
+    - list: { call: iam:ListAttachedUserPolicies, params: *user, at: "AttachedPolicies[].PolicyArn" }
+      delete: { call: iam:DetachUserPolicy, params: { <<: *user, PolicyArn: "{{ value }}" } }
+    - list: { call: iam:ListAccessKeys, params: *user, at: "AccessKeyMetadata[].AccessKeyId" }
+      delete: { call: iam:DeleteAccessKey, params: { <<: *user, AccessKeyId: "{{ value }}" } }
+    - list: { call: iam:ListGroupsForUser, params: *user, at: "Groups[].GroupName" }
+      delete: { call: iam:RemoveUserFromGroup, params: { <<: *user, GroupName: "{{ value }}" } }
+    - list: { call: iam:GetLoginProfile, params: *user, at: "[LoginProfile]" }
+      delete: { call: iam:DeleteLoginProfile, params: *user }
+  tagging:
+    add: *tags
+    list: { call: iam:ListUsers, at: "Users[].UserName" }
 
 IAM group:
   global: true
@@ -90,11 +116,20 @@ IAM group:
 IAM policy:
   global: true
   named: true
-  created: { call: iam:CreatePolicy, key: { arn: answer.Policy.Arn } }
+  created:
+    call: iam:CreatePolicy
+    key: { arn: answer.Policy.Arn }
+    foreseen: { arn: "join('', ['arn:', partition, ':iam::', account, ':policy', request.Path || '/', request.PolicyName])" }
   read: iam-policy
   delete: { call: iam:DeletePolicy, params: { PolicyArn: "{{ arn }}" } }
   values: { path: Path, description: Description, policy: Document, tags_all: Tags }
   resources: { aws_iam_policy: { key: { arn: id } } }
+  contents:
+    - list: { call: iam:ListPolicyVersions, params: &policy { PolicyArn: "{{ arn }}" }, at: "Versions[?!IsDefaultVersion].VersionId" }
+      delete: { call: iam:DeletePolicyVersion, params: { <<: *policy, VersionId: "{{ value }}" } }
+  tagging:
+    add: *tags
+    list: { call: iam:ListPolicies, params: { Scope: Local }, at: "Policies[].Arn" }
 
 IAM role policy:
   global: true
@@ -181,6 +216,12 @@ IAM instance profile:
         at: Roles[].RoleName
         add: { call: iam:AddRoleToInstanceProfile, params: &membership { <<: *profile, RoleName: "{{ value }}" } }
         remove: { call: iam:RemoveRoleFromInstanceProfile, params: *membership }
+  contents:
+    - list: { call: iam:GetInstanceProfile, params: *profile, at: "InstanceProfile.Roles[].RoleName" }
+      delete: { call: iam:RemoveRoleFromInstanceProfile, params: { <<: *profile, RoleName: "{{ value }}" } }
+  tagging:
+    add: *tags
+    list: { call: iam:ListInstanceProfiles, at: "InstanceProfiles[].InstanceProfileName" }
 
 IAM instance profile role:
   global: true
@@ -234,6 +275,9 @@ VPC:
         at: Tags
         add: { call: ec2:CreateTags, params: &ec2-tag { Resources: ["{{ id }}"], Tags: ["{{ value }}"] } }
         remove: { call: ec2:DeleteTags, params: *ec2-tag }
+  tagging:
+    add: { TagSpecifications: [{ ResourceType: vpc, Tags: *list }] }
+    list: { call: ec2:DescribeVpcs, at: "Vpcs[].VpcId" }
 
 subnet:
   created: { call: ec2:CreateSubnet, key: { id: answer.Subnet.SubnetId } }
@@ -249,6 +293,9 @@ subnet:
     map_public_ip_on_launch: MapPublicIpOnLaunch
     tags_all: Tags
   resources: { aws_subnet: { key: { id: id } } }
+  tagging:
+    add: { TagSpecifications: [{ ResourceType: subnet, Tags: *list }] }
+    list: { call: ec2:DescribeSubnets, at: "Subnets[].SubnetId" }
 
 security group:
   named: true
@@ -261,6 +308,9 @@ security group:
   delete: { call: ec2:DeleteSecurityGroup, params: { GroupId: "{{ id }}" } }
   values: { name: GroupName, description: Description, vpc_id: VpcId, tags_all: Tags }
   resources: { aws_security_group: { key: { id: id } } }
+  tagging:
+    add: { TagSpecifications: [{ ResourceType: security-group, Tags: *list }] }
+    list: { call: ec2:DescribeSecurityGroups, at: "SecurityGroups[].GroupId" }
 
 route table:
   created: { call: ec2:CreateRouteTable, key: { id: answer.RouteTable.RouteTableId } }
@@ -272,6 +322,9 @@ route table:
   delete: { call: ec2:DeleteRouteTable, params: { RouteTableId: "{{ id }}" } }
   values: { vpc_id: VpcId, tags_all: Tags }
   resources: { aws_route_table: { key: { id: id } } }
+  tagging:
+    add: { TagSpecifications: [{ ResourceType: route-table, Tags: *list }] }
+    list: { call: ec2:DescribeRouteTables, at: "RouteTables[].RouteTableId" }
 
 REST API:
   created:
@@ -281,6 +334,9 @@ REST API:
   delete: { call: apigateway:DeleteRestApi, params: { restApiId: "{{ id }}" } }
   values: { name: name, description: description, tags_all: tags }
   resources: { aws_api_gateway_rest_api: { key: { id: id } } }
+  tagging:
+    add: { tags: *map }
+    list: { call: apigateway:GetRestApis, at: "items[].id" }
 
 REST API authorizer:
   created: { call: apigateway:CreateAuthorizer, key: { api: request.restApiId, id: answer.id } }
@@ -298,6 +354,9 @@ HTTP API:
   delete: { call: apigatewayv2:DeleteApi, params: { ApiId: "{{ id }}" } }
   values: { name: Name, description: Description, protocol_type: ProtocolType, tags_all: Tags }
   resources: { aws_apigatewayv2_api: { key: { id: id } } }
+  tagging:
+    add: { Tags: *map }
+    list: { call: apigatewayv2:GetApis, at: "Items[].ApiId" }
 
 HTTP API authorizer:
   created: { call: apigatewayv2:CreateAuthorizer, key: { api: request.ApiId, id: answer.AuthorizerId } }
@@ -326,10 +385,20 @@ S3 bucket:
   read: { call: s3:GetBucketLocation, params: &bucket { Bucket: "{{ name }}" }, missing: NoSuchBucket }
   delete: { call: s3:DeleteBucket, params: *bucket }
   resources: { aws_s3_bucket: { key: { name: id } } }
+  contents:
+    - list: { call: s3:ListObjectVersions, params: *bucket, at: "[Versions, DeleteMarkers][]" }
+      delete: { call: s3:DeleteObject, params: { <<: *bucket, Key: "{{ value.Key }}", VersionId: "{{ value.VersionId }}" } }
+  tagging:
+    add: { CreateBucketConfiguration: *tags }
+    list: { call: s3:ListBuckets, at: "Buckets[].Name" }
+    read: { call: s3:GetBucketTagging, params: *bucket }
 
 SQS queue:
   named: true
-  created: { call: sqs:CreateQueue, key: { url: answer.QueueUrl } }
+  created:
+    call: sqs:CreateQueue
+    key: { url: answer.QueueUrl }
+    foreseen: { url: "join('', ['https://sqs.', region, '.amazonaws.com/', account, '/', request.QueueName])" }
   read:
     call: sqs:GetQueueAttributes
     params: { QueueUrl: "{{ url }}", AttributeNames: [All] }
@@ -340,14 +409,25 @@ SQS queue:
     message_retention_seconds: MessageRetentionPeriod
     visibility_timeout_seconds: VisibilityTimeout
   resources: { aws_sqs_queue: { key: { url: id } } }
+  tagging:
+    add: { tags: *map }
+    list: { call: sqs:ListQueues, at: "QueueUrls" }
+    read: { call: sqs:ListQueueTags, params: { QueueUrl: "{{ url }}" } }
 
 SNS topic:
   named: true
-  created: { call: sns:CreateTopic, key: { arn: answer.TopicArn } }
+  created:
+    call: sns:CreateTopic
+    key: { arn: answer.TopicArn }
+    foreseen: { arn: "join(':', ['arn', partition, 'sns', region, account, request.Name])" }
   read: { call: sns:GetTopicAttributes, params: &topic { TopicArn: "{{ arn }}" }, at: Attributes }
   delete: { call: sns:DeleteTopic, params: *topic }
   values: { display_name: DisplayName, kms_master_key_id: KmsMasterKeyId }
   resources: { aws_sns_topic: { key: { arn: id } } }
+  tagging:
+    add: *tags
+    list: { call: sns:ListTopics, at: "Topics[].TopicArn" }
+    read: { call: sns:ListTagsForResource, params: { ResourceArn: "{{ arn }}" } }
 
 DynamoDB table:
   created: { call: dynamodb:CreateTable, key: { name: request.TableName } }
@@ -369,10 +449,17 @@ KMS key:
   delete: { call: kms:ScheduleKeyDeletion, params: { KeyId: "{{ id }}", PendingWindowInDays: 7 } }
   values: { description: Description, is_enabled: Enabled, key_usage: KeyUsage }
   resources: { aws_kms_key: { key: { id: id } } }
+  tagging:
+    add: { Tags: [{ TagKey: stackquake-run, TagValue: "{{ run }}" }] }
+    list: { call: kms:ListKeys, at: "Keys[].KeyId" }
+    read: { call: kms:ListResourceTags, params: { KeyId: "{{ id }}" } }
 
 secret:
   named: true
-  created: { call: secretsmanager:CreateSecret, key: { arn: answer.ARN } }
+  created:
+    call: secretsmanager:CreateSecret
+    key: { arn: answer.ARN }
+    foreseen: { arn: request.Name }
   read:
     call: secretsmanager:DescribeSecret
     params: &secret { SecretId: "{{ arn }}" }
@@ -394,6 +481,9 @@ secret:
       SecretString:
         param: SecretString
         update: { call: secretsmanager:PutSecretValue, params: { <<: *secret, SecretString: "{{ value }}" } }
+  tagging:
+    add: *tags
+    list: { call: secretsmanager:ListSecrets, at: "SecretList[].ARN" }
 
 SSM parameter:
   created: { call: ssm:PutParameter, key: { name: request.Name } }
@@ -427,10 +517,17 @@ log group:
         at: retentionInDays
         update: { call: logs:PutRetentionPolicy, params: { <<: *group, retentionInDays: "{{ value }}" } }
         remove: { call: logs:DeleteRetentionPolicy, params: *group }
+  tagging:
+    add: { tags: *map }
+    list: { call: logs:DescribeLogGroups, at: "logGroups[].logGroupName" }
+    read: { call: logs:ListTagsLogGroup, params: *group }
 
 CloudFormation stack:
   named: true
-  created: { call: cloudformation:CreateStack, key: { id: answer.StackId } }
+  created:
+    call: cloudformation:CreateStack
+    key: { id: answer.StackId }
+    foreseen: { id: request.StackName }
   read:
     call: cloudformation:DescribeStacks
     params: &stack { StackName: "{{ id }}" }
@@ -438,6 +535,9 @@ CloudFormation stack:
     missing: ValidationError
   delete: { call: cloudformation:DeleteStack, params: *stack }
   resources: { aws_cloudformation_stack: { key: { id: id } } }
+  tagging:
+    add: *tags
+    list: { call: cloudformation:DescribeStacks, at: "Stacks[].StackId" }
 
 infrastructure configuration:
   named: true
@@ -467,3 +567,6 @@ infrastructure configuration:
       SubnetId: { param: subnetId, at: subnetId }
       TerminateInstanceOnFailure: { type: boolean, param: terminateInstanceOnFailure, at: terminateInstanceOnFailure }
       Tags: { type: object, param: tags, at: tags }
+  tagging:
+    add: { tags: *map }
+    list: { call: imagebuilder:ListInfrastructureConfigurations, at: "infrastructureConfigurationSummaryList[].arn" }

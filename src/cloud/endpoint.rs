@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use http::{Request, Response, Uri, header};
-use http_body_util::{BodyExt, Full};
+use http_body_util::Full;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -78,7 +78,7 @@ impl Endpoint {
             }
             head.extensions.clear();
             head.version = http::Version::HTTP_11;
-            anyhow::Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
+            anyhow::Ok(Response::from_parts(head, crate::spool::collect(body).await?))
         };
         let answered = tokio::time::timeout(LONGEST_CALL, exchange).await;
         answered.map_err(Into::into).flatten().with_context(|| format!("no answer from {}", self.base))

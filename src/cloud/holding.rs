@@ -65,6 +65,9 @@ pub(super) fn object_type(type_name: &str) -> ObjectType {
         values: Vec::new(),
         holders: Default::default(),
         handlers: None,
+        contents: Vec::new(),
+        tagging: None,
+        source: Value::Null,
     }
 }
 

@@ -86,6 +86,7 @@ impl Iam {
             IamType::Role => iam.get_role().role_name(name).send().await?.role.map(|role| {
                 json!({
                     "Path": role.path,
+                "CreateDate": role.create_date.secs(),
                     "Description": role.description,
                     "MaxSessionDuration": role.max_session_duration,
                     "Document": role.assume_role_policy_document().map(document),
@@ -96,6 +97,7 @@ impl Iam {
             IamType::User => iam.get_user().user_name(name).send().await?.user.map(|user| {
                 json!({
                     "Path": user.path,
+                "CreateDate": user.create_date.secs(),
                     "PermissionsBoundary": boundary(user.permissions_boundary()),
                     "Tags": tags(user.tags()),
                 })
@@ -106,7 +108,7 @@ impl Iam {
                 .send()
                 .await?
                 .group
-                .map(|group| json!({ "Path": group.path })),
+                .map(|group| json!({ "Path": group.path, "CreateDate": group.create_date.secs() })),
             IamType::Policy => self.policy(name).await?,
             IamType::RolePolicy => inline(
                 iam.get_role_policy().role_name(name).policy_name(member).send().await?.policy_document(),
@@ -139,7 +141,7 @@ impl Iam {
                     iam.get_instance_profile().instance_profile_name(name).send().await?.instance_profile;
                 profile.and_then(|profile| match kind {
                     IamType::InstanceProfile => {
-                        Some(json!({ "Path": profile.path, "Tags": tags(profile.tags()) }))
+                        Some(json!({ "Path": profile.path, "CreateDate": profile.create_date.secs(), "Tags": tags(profile.tags()) }))
                     }
                     _ => link(profile.roles.iter().any(|role| role.role_name == member)),
                 })
@@ -170,6 +172,7 @@ impl Iam {
         let text = version.send().await?.policy_version.and_then(|version| version.document);
         Ok(Some(json!({
             "Path": policy.path,
+        "CreateDate": policy.create_date.map(|date| date.secs()),
             "Description": policy.description,
             "Document": text.as_deref().map(document),
             "Tags": tags(policy.tags()),

@@ -3,6 +3,7 @@
 //! belongs to others, is never seen.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use super::canonical::canonical;
 use super::catalog::keys;
 use super::reader::Reader;
-use super::{Catalog, ObjectType, Read, control, holding};
+use super::{Catalog, ObjectType, Read, control, holding, settling};
 use crate::engine::Resource;
 use crate::history::{
     Claim, Datum, Event, ObjectId, Origin, Presence, Sighting, StateEntry, Values, WHOLE_OBJECT, leaves,
@@ -24,7 +25,7 @@ const RETAINING: [&str; 2] = ["skip_destroy", "retain_on_delete"];
 struct Tracked {
     object_type: Arc<ObjectType>,
     origin: Option<Origin>,
-    /// The last reading, dropped by any write. Nobody else can reach a sandbox account.
+    /// The last reading, dropped by any write. Nobody else can reach an emulator's account.
     presence: Option<Presence>,
 }
 
@@ -88,6 +89,45 @@ impl Inventory {
     pub async fn read(&mut self) -> Vec<Sighting> {
         self.notice_calls();
         self.await_requests().await;
+        if self.traffic.account.is_emulated() {
+            return self.look().await;
+        }
+        self.forget_readings();
+        let (started, calls, mut last) = (Instant::now(), self.traffic.seen(), self.look().await);
+        let is_unsettled = settling::is_unsettled(&calls);
+        while is_unsettled && !last.is_empty() {
+            tokio::time::sleep(settling::PAUSE).await;
+            self.forget_readings();
+            let before = std::mem::replace(&mut last, self.look().await);
+            let is_late = |now: &Sighting| {
+                let object_type = &self.tracked[&now.object].object_type;
+                settling::may_be_late(
+                    &now.presence,
+                    object_type,
+                    &now.object.key,
+                    now.origin.as_ref(),
+                    &calls,
+                )
+            };
+            let doubtful: Vec<_> = last
+                .iter_mut()
+                .zip(before)
+                .filter(|(now, before)| now.presence != before.presence || is_late(now))
+                .collect();
+            if doubtful.is_empty() {
+                break;
+            }
+            if started.elapsed() > settling::LONGEST_WAIT {
+                doubtful.into_iter().for_each(|(now, _)| {
+                    now.presence = Presence::Unknown("its readings never held still".into())
+                });
+                break;
+            }
+        }
+        last
+    }
+
+    async fn look(&mut self) -> Vec<Sighting> {
         let mut sightings = Vec::new();
         for (object, tracked) in &self.tracked {
             let presence = match &tracked.presence {

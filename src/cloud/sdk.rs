@@ -45,9 +45,10 @@ impl HttpConnector for ThroughAccount {
             let request = request
                 .try_into_http1x()?
                 .map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
-            // The sandbox must know a call to Cloud Control to answer it. IAM's are left to the SDK alone.
+            // The sandbox must know a call to Cloud Control to answer it. An emulator's IAM is left to the SDK alone.
             let is_iam = crate::aws::scope(&request).is_some_and(|scope| scope.signing_name == "iam");
-            let call = if is_iam { None } else { account.models().identify(&request) };
+            let call =
+                if is_iam && account.is_emulated() { None } else { account.models().identify(&request) };
             match account.send(request, call.as_ref()).await {
                 Reply::Answered { response, .. } => Ok(HttpResponse::try_from(response.map(SdkBody::from))?),
                 failed => anyhow::bail!("{}", failed.summary()),

@@ -57,6 +57,10 @@ pub enum CloudAnswer {
     Unsupported {
         reason: String,
     },
+    /// The guard kept it from the account.
+    Forbidden {
+        reason: String,
+    },
     /// The cloud could not be reached or broke off: the call may have happened.
     Unknown {
         reason: String,

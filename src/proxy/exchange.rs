@@ -38,7 +38,8 @@ pub(super) async fn start(
     stage: &Arc<Stage>,
     request: Request<Bytes>,
 ) -> Result<Response<Bytes>, Unanswered> {
-    let call = stage.traffic.account.models().identify(&request);
+    let call =
+        stage.traffic.account.models().identify(&request.clone().map(|body| crate::spool::decodable(&body)));
     if call.is_none() && aws::scope(&request).is_none() {
         return Ok(port::refuse(stage, request.uri().host().unwrap_or_default()));
     }
@@ -239,6 +240,7 @@ impl Exchange {
         let message = match reply {
             Reply::Answered { response, .. } => return Some((response, summary)),
             Reply::Unsupported(reason) | Reply::Lost(reason) => format!("the sandbox failed: {reason}"),
+            Reply::Forbidden(reason) => format!("stackquake's guard refused this: {reason}"),
         };
         let response = match &self.call {
             Some(call) => call.write_error(&ApiError { status: 400, code: "SandboxFailure".into(), message }),

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, Uri};
-use http_body_util::{BodyExt, Full};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Authority, Stage, exchange};
+use crate::cloud::DummyKey;
 use crate::sync::Locked;
 
 const AWS_DOMAINS: [&str; 5] =
@@ -34,6 +35,7 @@ type Route = Arc<Mutex<Option<Lead>>>;
 #[derive(Clone)]
 struct Lead {
     stage: Arc<Stage>,
+    key: DummyKey,
     ended: CancellationToken,
 }
 
@@ -48,6 +50,7 @@ impl Lead {
 pub struct Port {
     address: SocketAddr,
     authority: Arc<Authority>,
+    key: DummyKey,
     route: Route,
     _listening: AbortOnDropHandle<()>,
 }
@@ -70,11 +73,18 @@ impl Port {
         let address = listener.local_addr()?;
         let route = Route::default();
         let listening = tokio::spawn(listen(listener, authority.clone(), route.clone()));
-        Ok(Self { address, authority, route, _listening: AbortOnDropHandle::new(listening) })
+        Ok(Self {
+            address,
+            authority,
+            key: DummyKey::new(),
+            route,
+            _listening: AbortOnDropHandle::new(listening),
+        })
     }
 
     pub fn lead_to(&self, stage: &Arc<Stage>) -> Routed {
-        *self.route.locked() = Some(Lead { stage: stage.clone(), ended: stage.over.child_token() });
+        *self.route.locked() =
+            Some(Lead { stage: stage.clone(), key: self.key.clone(), ended: stage.over.child_token() });
         Routed(self.route.clone())
     }
 
@@ -91,7 +101,7 @@ impl Port {
             ("AWS_CA_BUNDLE", bundle.into()),
             ("SSL_CERT_FILE", bundle.into()),
             ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into()),
-            ("AWS_ACCESS_KEY_ID", format!("AKIASTACKQUAKE{:06}", self.address.port()).into()),
+            ("AWS_ACCESS_KEY_ID", self.key.0.as_str().into()),
             ("AWS_SECRET_ACCESS_KEY", "stackquake-dummy-key".into()),
             ("AWS_REGION", region.into()),
             ("AWS_DEFAULT_REGION", region.into()),
@@ -128,7 +138,7 @@ async fn serve(stream: TcpStream, authority: Arc<Authority>, lead: Lead) {
         let host = request.uri().host().unwrap_or_default().to_ascii_lowercase();
         let response =
             if request.method() == Method::CONNECT && AWS_DOMAINS.iter().any(|end| host.ends_with(end)) {
-                let tunnel = tunnel(request, host, socket.clone(), authority.clone(), stage.clone());
+                let tunnel = tunnel(request, host, socket.clone(), authority.clone(), lead.clone());
                 lead.spawn(async { drop(tunnel.await) });
                 Response::default()
             } else {
@@ -152,7 +162,7 @@ async fn tunnel(
     host: String,
     socket: Arc<Socket>,
     authority: Arc<Authority>,
-    stage: Arc<Stage>,
+    Lead { stage, key, .. }: Lead,
 ) -> Result<()> {
     let acceptor = authority
         .acceptor(&host)
@@ -162,7 +172,8 @@ async fn tunnel(
         let (mut head, body) = request.into_parts();
         let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
         head.uri = Uri::builder().scheme("https").authority(host.as_str()).path_and_query(path).build()?;
-        let request = Request::from_parts(head, body.collect().await?.to_bytes());
+        head.extensions.insert(key.clone());
+        let request = Request::from_parts(head, crate::spool::collect(body).await?);
         match exchange::start(&stage, request).await {
             Ok(response) => Ok(response.map(Full::new)),
             Err(unanswered) => {

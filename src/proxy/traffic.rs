@@ -137,6 +137,7 @@ impl Traffic {
                 message: self.secrets.scrub(&error.message),
             },
             Reply::Unsupported(reason) => CloudAnswer::Unsupported { reason: self.secrets.scrub(reason) },
+            Reply::Forbidden(reason) => CloudAnswer::Forbidden { reason: self.secrets.scrub(reason) },
             Reply::Lost(reason) => CloudAnswer::Unknown { reason: reason.clone() },
         }
     }

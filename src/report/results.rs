@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::check::{self, Judgement, Verdict};
 use crate::history::{CaseInfo, Entry, Event, History, Seconds, Tool};
 use crate::problem::Problem;
+use crate::run::Partition;
 
 const FORMAT: u32 = 1;
 const FILE: &str = "results.json";
@@ -18,6 +19,12 @@ pub struct Results {
     format: u32,
     /// The release that judged the cases.
     stackquake: &'static str,
+    /// The share of the cases that the run had.
+    pub partition: Option<Partition>,
+    /// What is still in a real account.
+    pub left: Vec<String>,
+    /// The shares that a merged report lacks, as `hash:M/N`.
+    pub missing: Vec<String>,
     pub cases: Vec<CaseResult>,
 }
 
@@ -91,7 +98,14 @@ impl CaseResult {
 
 impl Results {
     pub fn new(cases: Vec<CaseResult>) -> Self {
-        Self { format: FORMAT, stackquake: env!("CARGO_PKG_VERSION"), cases }
+        Self {
+            format: FORMAT,
+            stackquake: env!("CARGO_PKG_VERSION"),
+            partition: None,
+            left: Vec::new(),
+            missing: Vec::new(),
+            cases,
+        }
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -116,6 +130,11 @@ impl Results {
         #[derive(Deserialize)]
         struct Saved {
             format: u32,
+            partition: Option<Partition>,
+            #[serde(default)]
+            left: Vec<String>,
+            #[serde(default)]
+            missing: Vec<String>,
             cases: Vec<SavedCase>,
         }
         #[derive(Deserialize)]
@@ -142,6 +161,12 @@ impl Results {
                 "the run kept no history of it".into(),
             )),
         };
-        saved.cases.into_iter().map(judge).collect::<Result<_>>().map(Self::new)
+        let Saved { partition, left, missing, cases, .. } = saved;
+        Ok(Self {
+            partition,
+            left,
+            missing,
+            ..Self::new(cases.into_iter().map(judge).collect::<Result<_>>()?)
+        })
     }
 }

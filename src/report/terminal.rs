@@ -102,7 +102,10 @@ pub fn summary(results: &Results, took: Option<Duration>) -> String {
         words.iter().map(|(verdict, word)| (results.count(*verdict), word)).filter(|(count, _)| *count > 0);
     let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
     let took = took.map(|took| format!(" in {:.1}s", took.as_secs_f64())).unwrap_or_default();
-    format!("{}{took}: {}", counted(results.cases.len(), "case"), counts.join(", "))
+    let mut lines = vec![format!("{}{took}: {}", counted(results.cases.len(), "case"), counts.join(", "))];
+    lines.extend(results.missing.iter().map(|share| format!("missing: the shard {share}")));
+    lines.extend(results.left.iter().map(|object| format!("left in the account: {object}")));
+    lines.join("\n")
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

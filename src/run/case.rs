@@ -13,6 +13,7 @@ use super::parallel::Fork;
 use super::stack::Stack;
 use super::tools::{Kit, Wanted};
 use super::{Harness, Job};
+use crate::cloud::live::Guard;
 use crate::cloud::{Account, Bucket, Inventory, Lag, Seat};
 use crate::engine::Recovery;
 use crate::history::{Action, Diagnostic, Event, Exit, Journal, Outcome, Phase, Secrets, StepId, StepInfo};
@@ -35,13 +36,9 @@ pub(super) async fn run(
     match CaseRun::open(harness, job, kit, journal, logs).await {
         Ok(case) => {
             record(case.play().await);
-            record(case.clean_up().await);
-            record(
-                case.seat
-                    .moto
-                    .and_then(|moto| moto.death())
-                    .map_or(Ok(()), |death| Err(anyhow::anyhow!(death))),
-            );
+            record(if case.is_to_be_kept() { case.keep() } else { case.clean_up().await });
+            let death = case.seat.and_then(|seat| seat.moto?.death());
+            record(death.map_or(Ok(()), |death| Err(anyhow::anyhow!(death))));
         }
         Err(error) => record(Err(error)),
     }
@@ -64,7 +61,7 @@ pub(super) struct CaseRun<'a> {
     pub steps: Mutex<usize>,
     pub unchecked: Mutex<HashSet<String>>,
     pub folder: TempDir,
-    seat: Seat,
+    seat: Option<Seat>,
 }
 
 impl<'a> CaseRun<'a> {
@@ -76,12 +73,19 @@ impl<'a> CaseRun<'a> {
         logs: Option<&'a Path>,
     ) -> Result<Self> {
         let (case, catalog) = (&job.case, &job.suite.catalog);
-        let seat = harness.sandbox.seat()?;
-        let lag = Lag::new(case.lag.clone());
-        let account =
-            Arc::new(Account::new(seat.endpoint.clone(), harness.models.clone(), catalog.clone(), lag));
+        let (lag, prefix) = (Lag::new(case.lag.clone()), format!("sq-{:08x}", rand::random::<u32>()));
+        let (account, seat) = match &harness.visit {
+            Some(visit) => (Account::guarded(Guard::new(visit.clone(), catalog.clone(), &prefix), lag), None),
+            None => {
+                let seat = harness.sandbox.seat()?;
+                (
+                    Account::new(seat.endpoint.clone(), harness.models.clone(), catalog.clone(), lag),
+                    Some(seat),
+                )
+            }
+        };
+        let account = Arc::new(account);
         let traffic = Arc::new(Traffic::new(account.clone(), journal.clone(), Arc::new(Secrets::new())));
-        let prefix = format!("sq-{:08x}", rand::random::<u32>());
         let bucket = match case.backend {
             Backend::S3 => {
                 let name = traffic.state_bucket.get_or_init(|| format!("{prefix}-stackquake-state"));

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::tools::{Kit, all_wanted, described};
-use super::{Job, Options};
+use super::{Cloud, Job, Options};
 use crate::engine::EngineKind;
 use crate::history::CaseInfo;
 use crate::toolchain::Source;
@@ -25,7 +25,7 @@ pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo 
         issue: job.case.issue.clone(),
         engine: job.engine.name().into(),
         engine_binary: kit.map(|kit| described(&kit.engine)).unwrap_or_default(),
-        cloud: options.cloud_url.clone().unwrap_or_else(|| "local".into()),
+        cloud: options.cloud.name().into(),
         known: known.map(|entry| entry.known.clone()).collect(),
         adapter: job.engine == EngineKind::Pulumi
             && kit.is_some_and(|kit| kit.providers.iter().any(|(address, _)| address.name == "aws")),
@@ -86,7 +86,16 @@ fn rerun(job: &Job, options: &Options) -> String {
     {
         words.extend(["--var".into(), format!("{name}=...")]);
     }
-    words.extend(options.cloud_url.iter().flat_map(|url| ["--cloud".into(), url.clone()]));
+    match &options.cloud {
+        Cloud::Local => {}
+        Cloud::Url(url) => words.extend(["--cloud".into(), url.clone()]),
+        Cloud::Aws(permit) => words.extend([
+            "--cloud".into(),
+            "aws".into(),
+            "--allow-account".into(),
+            permit.accounts.join(","),
+        ]),
+    }
     words.extend(
         [("--isolated", options.isolated), ("--strict", options.strict)]
             .iter()

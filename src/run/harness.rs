@@ -10,8 +10,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::schedule::{Limits, Scheduler};
 use super::tools::Kit;
-use super::{Job, Options, case, describe};
+use super::{Cloud, Job, Options, case, describe};
 use crate::aws::Models;
+use crate::cloud::live::Visit;
 use crate::cloud::{Endpoint, Sandbox};
 use crate::history::{Event, Journal};
 use crate::plugin::Pool;
@@ -22,11 +23,16 @@ use crate::suite::{self, Suite};
 use crate::sync::Locked;
 use crate::toolchain::{Python, Toolchain};
 
+/// An account's rate limits are shared by all its cases.
+const JOBS_ON_AWS: usize = 4;
+/// Cases in a real account whose names cannot differ take turns under this key.
+const FIXED_NAMES: &str = "\0fixed names";
+
 /// What reading suites needs: the API models, which come with the emulator.
 pub struct Workbench {
     toolchain: Toolchain,
-    python: Python,
-    models: Arc<Models>,
+    pub python: Python,
+    pub models: Arc<Models>,
 }
 
 impl Workbench {
@@ -53,6 +59,8 @@ pub struct Harness {
     pub(super) models: Arc<Models>,
     pub(super) authority: Arc<Authority>,
     pub(super) sandbox: Sandbox,
+    /// With this, the sandbox is not used.
+    pub visit: Option<Arc<Visit>>,
     pub(super) pool: Arc<Pool>,
     pub(super) reaper: Arc<Reaper>,
     scheduler: Scheduler,
@@ -65,14 +73,19 @@ impl Harness {
     pub async fn start(workbench: Workbench, options: Options, jobs: &[Job]) -> Result<Arc<Self>> {
         let Workbench { toolchain, python, models } = workbench;
         let runnable: Vec<_> = jobs.iter().filter(|job| job.skip_reason(&options).is_none()).collect();
-        let given = options.cloud_url.as_deref().map(Endpoint::new).transpose()?;
+        let given = if let Cloud::Url(url) = &options.cloud { Some(Endpoint::new(url)?) } else { None };
         if let Some(endpoint) = &given {
             endpoint.probe().await?;
         }
         let kits: Vec<_> = runnable.iter().map(|job| Kit::install(job, &options, &toolchain)).collect();
         futures::future::try_join_all(kits).await?;
+        let visit = match &options.cloud {
+            Cloud::Aws(permit) => Some(Arc::new(Visit::begin(permit.clone(), models.clone()).await?)),
+            _ => None,
+        };
+        let jobs = options.jobs.or(visit.as_ref().map(|_| JOBS_ON_AWS));
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let limits = Limits { cores, jobs: options.jobs, memory: options.memory, isolated: options.isolated };
+        let limits = Limits { cores, jobs, memory: options.memory, isolated: options.isolated };
         let reaper = Arc::new(Reaper::start()?);
         let authority = Arc::new(Authority::new(reaper.scratch())?);
         let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), authority.clone(), reaper.clone()));
@@ -83,6 +96,7 @@ impl Harness {
             scheduler: Scheduler::new(limits, reaper.clone(), pool.clone()),
             exclusive: Mutex::default(),
             stopping: CancellationToken::new(),
+            visit,
             options,
             toolchain,
             models,
@@ -99,10 +113,22 @@ impl Harness {
 
     /// Waits for the job's turn, runs it and judges it. Turns come in the order of the first poll.
     pub async fn run(self: Arc<Self>, job: Job) -> CaseResult {
-        let key =
-            job.case.exclusive.clone().map(|key| self.exclusive.locked().entry(key).or_default().clone());
+        let has_own_prefix = !self.options.vars.contains_key("prefix")
+            && job.program().variables().any(|name| name == "prefix");
+        let fixed = (self.visit.is_some() && !has_own_prefix).then(|| FIXED_NAMES.to_owned());
+        let keys: Vec<_> = job
+            .case
+            .exclusive
+            .clone()
+            .into_iter()
+            .chain(fixed)
+            .map(|key| self.exclusive.locked().entry(key).or_default().clone())
+            .collect();
         let turn = async {
-            let alone = futures::future::OptionFuture::from(key.map(tokio::sync::Mutex::lock_owned)).await;
+            let mut alone = Vec::new();
+            for key in keys {
+                alone.push(key.lock_owned().await);
+            }
             (alone, self.scheduler.turn().await)
         };
         let _turn = self.stopping.run_until_cancelled(turn).await;

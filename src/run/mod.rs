@@ -5,6 +5,7 @@ mod case;
 mod command;
 mod describe;
 mod harness;
+mod keep;
 mod observe;
 mod options;
 mod parallel;
@@ -16,5 +17,5 @@ mod stack;
 mod tools;
 
 pub use harness::{Harness, Workbench};
-pub use options::{Options, Partition};
+pub use options::{Cloud, Options, Partition};
 pub use select::{Job, Selection};

@@ -4,33 +4,55 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+use crate::cloud::live::Permit;
 use crate::engine::EngineKind;
 use crate::toolchain::Source;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
+pub enum Cloud {
+    #[default]
+    Local,
+    /// An emulator that is already running.
+    Url(String),
+    Aws(Permit),
+}
+
+impl Cloud {
+    /// As `--cloud` has it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Local => "local",
+            Self::Url(url) => url,
+            Self::Aws(_) => "aws",
+        }
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Options {
     pub providers: BTreeMap<String, Source>,
     /// Empty leaves the choice to each case.
     pub engines: Vec<(EngineKind, Source)>,
-    /// An emulator that is already running.
-    pub cloud_url: Option<String>,
+    pub cloud: Cloud,
     pub vars: Map<String, Value>,
     pub jobs: Option<usize>,
     /// In bytes, for all of the run's processes.
     pub memory: Option<u64>,
     pub isolated: bool,
     pub strict: bool,
+    pub keep_on_failure: bool,
     pub out: Option<PathBuf>,
 }
 
 /// One of `count` shares of the cases, numbered from 1.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Partition {
-    share: u64,
-    count: u64,
+    pub share: u64,
+    pub count: u64,
 }
 
 impl Partition {

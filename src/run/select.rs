@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 use super::tools::all_wanted;
-use super::{Options, Partition};
+use super::{Cloud, Options, Partition};
 use crate::engine::{EngineKind, Program};
 use crate::problem::Problem;
 use crate::suggest::nearest;
@@ -48,7 +48,12 @@ impl Job {
             .map(|name| format!("--provider {name}=..."))
             .chain(vars.map(|name| format!("--var {name}=...")))
             .chain(either.map(|name| format!("`{name}`, from --provider or --var")))
-            .chain(requires.cloud.filter(|cloud| *cloud != "local").map(|cloud| format!("--cloud {cloud}")))
+            .chain(
+                requires
+                    .cloud
+                    .filter(|cloud| (*cloud == "aws") != matches!(options.cloud, Cloud::Aws(_)))
+                    .map(|cloud| format!("--cloud {cloud}")),
+            )
             .collect();
         (!lacking.is_empty()).then(|| format!("the case requires {}", lacking.join(" and ")))
     }

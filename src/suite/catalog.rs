@@ -4,17 +4,23 @@ use std::collections::BTreeMap;
 
 use super::{calls, handlers, schema};
 use crate::aws::{Models, Side};
-use crate::cloud::{Catalog, Creation, Fetch, Holder, IamType, ObjectType, Read, Request};
+use crate::cloud::{Catalog, Content, Creation, Fetch, Holder, IamType, ObjectType, Read, Request, Tagging};
 use crate::problem::Problem;
 use crate::query::Query;
 use crate::template;
 use crate::yaml::{self, Fields, Node};
 
 /// A test holds these entries to the models, so that a run loads only the models that it uses.
-pub(super) fn built_in() -> Result<Catalog, Problem> {
+pub fn built_in() -> Result<Catalog, Problem> {
     let mut catalog = Catalog::default();
     read(&mut catalog, &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?, None)?;
     Ok(catalog)
+}
+
+/// Adds an entry that a journal has kept.
+pub fn restore(catalog: &mut Catalog, name: &str, source: &serde_json::Value) -> Result<(), Problem> {
+    catalog.insert(object_type(name, &yaml::parse(name, &source.to_string())?, None)?);
+    Ok(())
 }
 
 pub(super) fn extend(catalog: &mut Catalog, node: &Node, models: &Models) -> Result<(), Problem> {
@@ -64,9 +70,36 @@ fn object_type(name: &str, node: &Node, models: Option<&Models>) -> Result<Objec
         values: values
             .map(|(name, path)| Ok((name.string()?, Query::read(path)?)))
             .collect::<Result<_, Problem>>()?,
+        contents: fields
+            .get("contents")
+            .map_or(&[][..], Node::one_or_many)
+            .iter()
+            .map(|node| content(node, &parts, models))
+            .collect::<Result<_, _>>()?,
+        tagging: fields.read("tagging", |node| tagging(node, &parts, models))?,
+        source: node.json(),
         parts,
         created,
         holders,
+    })
+}
+
+fn content(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Content, Problem> {
+    let fields = schema::fields(node, "`contents`", "content")?;
+    let names = [parts, &["value".into(), "value.NAME".into()]].concat();
+    Ok(Content {
+        list: fetch(fields.need("list")?, parts, models)?,
+        delete: request(&schema::fields(fields.need("delete")?, "`delete`", "delete")?, &names, models)?,
+    })
+}
+
+fn tagging(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Tagging, Problem> {
+    let fields = schema::fields(node, "`tagging`", "tagging")?;
+    template::check(fields.need("add")?, &["run"])?;
+    Ok(Tagging {
+        add: fields.need("add")?.json(),
+        list: fetch(fields.need("list")?, &[], models)?,
+        read: fields.read("read", |node| fetch(node, parts, models))?,
     })
 }
 
@@ -86,6 +119,9 @@ fn creation(node: &Node, parts: &mut Vec<String>, models: Option<&Models>) -> Re
     let fields = schema::fields(node, "`created`", "created")?;
     let (call, key_node) = (fields.need("call")?, fields.need("key")?);
     let key = key(key_node, parts)?;
+    let by_request = key.iter().all(|part| part.as_str().starts_with("request."));
+    let foreseen =
+        fields.read("foreseen", |node| self::key(node, parts))?.or_else(|| by_request.then(|| key.clone()));
     if let Some(models) = models {
         let operation = [calls::operation(call, models)?];
         for (_, part) in key_node.entries()? {
@@ -101,7 +137,7 @@ fn creation(node: &Node, parts: &mut Vec<String>, models: Option<&Models>) -> Re
             }
         }
     }
-    Ok(Creation { call: crate::aws::canonical(call.text()?), key })
+    Ok(Creation { call: crate::aws::canonical(call.text()?), key, foreseen })
 }
 
 fn reading(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Read, Problem> {

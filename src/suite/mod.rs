@@ -15,6 +15,7 @@ mod program;
 mod schema;
 mod step;
 
+pub use catalog::{built_in as built_in_catalog, restore as restore_catalog_entry};
 pub use load::load;
 #[cfg(test)]
 pub use load::parse;

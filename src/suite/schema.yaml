@@ -248,6 +248,8 @@ definitions:
           - { <<: *closed, required: [cloudformation], properties: { cloudformation: { description: A type to read through Cloud Control., type: string } } }
       delete: { $ref: "#/definitions/delete" }
       cloudformation: { $ref: "#/definitions/handlers" }
+      contents: { description: What a sweep deletes first., type: array, items: { $ref: "#/definitions/content" } }
+      tagging: { $ref: "#/definitions/tagging" }
       values: { description: Attribute names to JMESPath into the object., type: object, additionalProperties: { type: string } }
       resources: { type: object, additionalProperties: { $ref: "#/definitions/holder" } }
   created:
@@ -256,6 +258,18 @@ definitions:
     properties:
       call: *call
       key: { description: Key parts to JMESPath into `request` and `answer`., type: object, additionalProperties: { type: string } }
+      foreseen: { description: "The same parts, from `request`, `account`, `region` and `partition`.", type: object }
+  content:
+    <<: *closed
+    required: [list, delete]
+    properties: { list: { $ref: "#/definitions/read" }, delete: { $ref: "#/definitions/delete" } }
+  tagging:
+    <<: *closed
+    required: [add, list]
+    properties:
+      add: { description: "Parameters that give a new object the tag `stackquake-run` with the value `{{ run }}`.", type: object }
+      list: { $ref: "#/definitions/read" }
+      read: { $ref: "#/definitions/read" }
   read:
     <<: *closed
     required: [call]

@@ -18,6 +18,8 @@ cases:
   - name: late-profile
     <<: *report
     about: The stack rolls back because IAM's write is late. Once it has arrived, a second apply succeeds.
+    # AWS's CloudFormation calls Image Builder out of the proxy's reach.
+    requires: { cloud: local }
     lag: *lag
     terraform: &stack { dir: programs/image-stack }
     steps:

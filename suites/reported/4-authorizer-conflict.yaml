@@ -93,6 +93,8 @@ cases:
     about: >
       API Gateway takes one change to a domain at a time. Of mappings that are created at once, those that
       overlap the first are refused. Here the provider does not retry, and a second apply heals it.
+    # On AWS the domain would need a real certificate.
+    requires: { cloud: local }
     terraform: { dir: programs/mappings }
     steps:
       - apply:
@@ -106,6 +108,7 @@ cases:
   - name: control-mappings-without-conflict
     <<: *report
     about: The overlap alone does no harm.
+    requires: { cloud: local }
     terraform: { dir: programs/mappings }
     steps:
       - apply:

@@ -10,11 +10,9 @@ use super::{Answer, Desk, Failure};
 use crate::aws::ApiError;
 use crate::cloud::canonical::canonical;
 use crate::cloud::catalog::keys;
+use crate::cloud::reader::turn_page;
 use crate::cloud::{Fetch, Handlers, ObjectType, Property, Request};
 use crate::template::plain_text;
-
-/// The names that services give to the place at which a listing goes on.
-const PAGE_TOKENS: [&str; 3] = ["Marker", "NextToken", "nextToken"];
 
 pub(super) type Model = Map<String, Value>;
 
@@ -155,12 +153,8 @@ impl Desk<'_> {
         loop {
             let answer = self.call(&listing.request.call, &kind.region, &params).await?;
             ids.extend(listing.pick(&answer, &[], &[]).as_array().into_iter().flatten().map(plain_text));
-            match PAGE_TOKENS
-                .into_iter()
-                .find(|name| answer[name].as_str().is_some_and(|token| !token.is_empty()))
-            {
-                Some(name) => params[name] = answer[name].clone(),
-                None => return Ok(ids),
+            if !turn_page(&mut params, &answer) {
+                return Ok(ids);
             }
         }
     }

@@ -5,37 +5,38 @@ use bytes::Bytes;
 use http::Request;
 use serde_json::{Value, json};
 
+use super::Desk;
 use crate::aws::Call;
-use crate::cloud::{Account, Reply};
+use crate::cloud::Reply;
 
 /// Stands in where moto needs a password that the caller did not send. No call reads it back.
 const SOME_PASSWORD: &str = "stackquake-sandbox";
 
-pub(super) async fn send(account: &Account, request: Request<Bytes>, call: &Call) -> Reply {
+pub(super) async fn send(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Reply {
     let reply = match call.operation.call().as_str() {
-        "iam:CreateLoginProfile" => create_login_profile(account, request, call).await,
-        "iam:UpdateLoginProfile" => update_login_profile(account, call).await,
-        "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(account, request, call).await),
+        "iam:CreateLoginProfile" => create_login_profile(desk, request, call).await,
+        "iam:UpdateLoginProfile" => update_login_profile(desk, call).await,
+        "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(desk, request, call).await),
         "iam:UpdateGroup" if call.params["NewGroupName"] == call.params["GroupName"] => {
             // moto takes a group's own name for one that is in use.
             let params = json!({ "GroupName": call.params["GroupName"], "NewPath": call.params["NewPath"] });
-            ask(account, "iam:UpdateGroup", call, &params).await
+            ask(desk, "iam:UpdateGroup", call, &params).await
         }
-        "s3:CreateBucket" => create_bucket(account, request, call).await,
+        "s3:CreateBucket" => create_bucket(desk, request, call).await,
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
-            Ok(amend(account.send_unmended(request, Some(call)).await, call, secure_urls))
+            Ok(amend(desk.link.send(request, Some(call)).await, call, secure_urls))
         }
         "apigatewayv2:CreateDomainName" | "apigatewayv2:GetDomainName" => {
-            Ok(amend(account.send_unmended(request, Some(call)).await, call, make_available))
+            Ok(amend(desk.link.send(request, Some(call)).await, call, make_available))
         }
-        _ => Ok(account.send_unmended(request, Some(call)).await),
+        _ => Ok(desk.link.send(request, Some(call)).await),
     };
     reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")))
 }
 
 /// moto drops `PasswordResetRequired` on create, but takes it on update.
-async fn create_login_profile(account: &Account, request: Request<Bytes>, call: &Call) -> Result<Reply> {
-    let reply = account.send_unmended(request, Some(call)).await;
+async fn create_login_profile(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Result<Reply> {
+    let reply = desk.link.send(request, Some(call)).await;
     let Some(mut answer) = reply.answer().filter(|answer| answer["LoginProfile"].is_object()).cloned() else {
         return Ok(reply);
     };
@@ -43,7 +44,7 @@ async fn create_login_profile(account: &Account, request: Request<Bytes>, call: 
     let params = json!({
         "UserName": call.params["UserName"], "Password": SOME_PASSWORD, "PasswordResetRequired": required,
     });
-    let update = ask(account, "iam:UpdateLoginProfile", call, &params).await?;
+    let update = ask(desk, "iam:UpdateLoginProfile", call, &params).await?;
     anyhow::ensure!(
         update.answer().is_some(),
         "PasswordResetRequired was not stored: {}",
@@ -54,33 +55,33 @@ async fn create_login_profile(account: &Account, request: Request<Bytes>, call: 
 }
 
 /// moto clears whatever an update leaves out, and a profile with no password no longer exists.
-async fn update_login_profile(account: &Account, call: &Call) -> Result<Reply> {
+async fn update_login_profile(desk: &Desk<'_>, call: &Call) -> Result<Reply> {
     let current =
-        ask(account, "iam:GetLoginProfile", call, &json!({ "UserName": call.params["UserName"] })).await?;
+        ask(desk, "iam:GetLoginProfile", call, &json!({ "UserName": call.params["UserName"] })).await?;
     let required =
         current.answer().is_some_and(|answer| answer["LoginProfile"]["PasswordResetRequired"] == true);
     let mut params = json!({ "Password": SOME_PASSWORD, "PasswordResetRequired": required });
     for (name, value) in call.params.as_object().into_iter().flatten() {
         params[name] = value.clone();
     }
-    ask(account, "iam:UpdateLoginProfile", call, &params).await
+    ask(desk, "iam:UpdateLoginProfile", call, &params).await
 }
 
 /// moto fails on a role that is not in the profile, where IAM says that there is no such thing.
-async fn remove_role(account: &Account, request: Request<Bytes>, call: &Call) -> Reply {
-    match account.send_unmended(request, Some(call)).await {
+async fn remove_role(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Reply {
+    match desk.link.send(request, Some(call)).await {
         Reply::Unsupported(_) => Reply::refusal(call, call.operation.error("NoSuchEntity", None, None)),
         reply => reply,
     }
 }
 
 /// moto drops the tags that a bucket is created with.
-async fn create_bucket(account: &Account, request: Request<Bytes>, call: &Call) -> Result<Reply> {
-    let reply = account.send_unmended(request, Some(call)).await;
+async fn create_bucket(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Result<Reply> {
+    let reply = desk.link.send(request, Some(call)).await;
     let tags = &call.params["CreateBucketConfiguration"]["Tags"];
     if reply.answer().is_some() && tags.as_array().is_some_and(|tags| !tags.is_empty()) {
         let params = json!({ "Bucket": call.params["Bucket"], "Tagging": { "TagSet": tags } });
-        let tagged = ask(account, "s3:PutBucketTagging", call, &params).await?;
+        let tagged = ask(desk, "s3:PutBucketTagging", call, &params).await?;
         anyhow::ensure!(
             tagged.answer().is_some(),
             "the bucket's tags were not stored: {}",
@@ -112,7 +113,7 @@ fn amend(reply: Reply, call: &Call, change: fn(&mut Value)) -> Reply {
     Reply::success(call, answer)
 }
 
-async fn ask(account: &Account, name: &str, beside: &Call, params: &Value) -> Result<Reply> {
-    let (request, call) = account.models().operation(name)?.request(&beside.region, params)?;
-    Ok(account.send_unmended(request, Some(&call)).await)
+async fn ask(desk: &Desk<'_>, name: &str, beside: &Call, params: &Value) -> Result<Reply> {
+    let (request, call) = desk.account.models().operation(name)?.request(&beside.region, params)?;
+    Ok(desk.link.send(request, Some(&call)).await)
 }

@@ -5,9 +5,11 @@
 mod control;
 mod handlers;
 mod image_builder;
+mod link;
 mod mend;
 mod moto;
 mod sandbox;
+pub mod serve;
 mod stacks;
 mod template;
 
@@ -17,14 +19,21 @@ use bytes::Bytes;
 use http::Request;
 use serde_json::Value;
 
+use self::link::Link;
 pub use self::moto::Moto;
 pub use self::sandbox::{Sandbox, Seat};
-use super::{Account, Catalog, Reply};
+use super::{Account, Catalog, Endpoint, Reply};
 use crate::aws::{ApiError, Call, Stock};
+
+pub(super) struct Emulated {
+    link: Link,
+    /// Held for each call: moto is not safe against concurrent calls within an account.
+    held: tokio::sync::Mutex<Emulation>,
+}
 
 /// What one account holds apart from moto.
 #[derive(Default)]
-pub(super) struct Emulation {
+struct Emulation {
     catalog: Catalog,
     /// Each call, region and token, with the parameters and the reply of its first success.
     tokens: HashMap<(String, String, String), (Value, Reply)>,
@@ -36,6 +45,7 @@ pub(super) struct Emulation {
 /// The handling of one call, with the calls that it leads to.
 struct Desk<'a> {
     account: &'a Account,
+    link: &'a Link,
     held: &'a mut Emulation,
     meets_lag: bool,
     /// The lag's rule, if it has refused one of those calls.
@@ -50,20 +60,24 @@ enum Failure {
 
 type Answer<T = Value> = Result<T, Failure>;
 
-impl Emulation {
-    pub fn new(catalog: Catalog) -> Self {
-        Self { catalog, ..Self::default() }
+impl Emulated {
+    pub fn new(account: &str, endpoint: Endpoint, catalog: Catalog) -> Self {
+        Self {
+            link: Link::new(account, endpoint),
+            held: Emulation { catalog, ..Emulation::default() }.into(),
+        }
     }
 
     pub async fn send(
-        &mut self,
+        &self,
         account: &Account,
         request: Request<Bytes>,
         call: Option<&Call>,
         meets_lag: bool,
     ) -> (Reply, Option<usize>) {
-        let Some(call) = call else { return (account.send_unmended(request, None).await, None) };
-        let mut desk = Desk { account, held: self, meets_lag, lagged: None };
+        let held = &mut *self.held.lock().await;
+        let Some(call) = call else { return (self.link.send(request, None).await, None) };
+        let mut desk = Desk { account, link: &self.link, held, meets_lag, lagged: None };
         (desk.once(request, call).await, desk.lagged)
     }
 }
@@ -97,7 +111,7 @@ impl Desk<'_> {
             ("imagebuilder", _) => self.image_builder(call).await,
             ("cloudformation", "DescribeType") => self.describe_type(call),
             ("cloudformation", _) if self.is_own_stack(call) => self.stack(call).await,
-            _ => return mend::send(self.account, request, call).await,
+            _ => return mend::send(self, request, call).await,
         };
         match answer {
             Ok(answer) => Reply::success(call, answer),
@@ -119,7 +133,9 @@ impl Desk<'_> {
         }
         match Box::pin(self.once(request, &call)).await {
             Reply::Answered { answer, .. } => answer.map_err(Failure::Refused),
-            Reply::Unsupported(reason) | Reply::Lost(reason) => Err(Failure::Gap(reason)),
+            Reply::Unsupported(reason) | Reply::Lost(reason) | Reply::Forbidden(reason) => {
+                Err(Failure::Gap(reason))
+            }
         }
     }
 }

@@ -82,8 +82,13 @@ impl Deployment {
 
     fn add(&mut self, resource: &Value) {
         self.open(&resource["inputs"]);
-        let Value::Object(outputs) = self.open(&resource["outputs"]) else { return };
-        let token = resource["type"].as_str().unwrap_or_default();
+        let (token, outputs) =
+            (resource["type"].as_str().unwrap_or_default(), self.open(&resource["outputs"]));
+        let Value::Object(outputs) =
+            types::by_token(token).map(|known| known.regular(&outputs)).unwrap_or(outputs)
+        else {
+            return;
+        };
         if token == STACK {
             self.state.outputs = outputs;
         } else if let Some(address) =

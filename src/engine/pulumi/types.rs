@@ -1,6 +1,8 @@
 //! Pulumi's names for types and properties, in Terraform's terms. Suites, the catalog and findings use only
 //! the latter, so that one case reads the same under every engine.
 
+use serde_json::Value;
+
 /// A type of `pulumi_aws` that the adapter serves.
 pub struct Type {
     pub token: &'static str,
@@ -9,10 +11,30 @@ pub struct Type {
     pub auto_named: Option<&'static str>,
     /// The old object must go before the new one comes, since the two would be one.
     pub deletes_first: bool,
+    /// Properties that do not have their attribute's name, and the name that they would have.
+    pub renamed: &'static [(&'static str, &'static str)],
+}
+
+impl Type {
+    /// The properties under the names that follow from their attributes.
+    pub fn regular(&self, properties: &Value) -> Value {
+        self.renamed.iter().fold(properties.clone(), |all, (own, regular)| rename(all, own, regular))
+    }
+
+    pub fn irregular(&self, properties: Value) -> Value {
+        self.renamed.iter().fold(properties, |all, (own, regular)| rename(all, regular, own))
+    }
+}
+
+fn rename(mut properties: Value, from: &str, to: &str) -> Value {
+    if let Some(value) = properties.as_object_mut().and_then(|members| members.shift_remove(from)) {
+        properties[to] = value;
+    }
+    properties
 }
 
 const fn plain(token: &'static str, name: &'static str) -> Type {
-    Type { token, name, auto_named: None, deletes_first: false }
+    Type { token, name, auto_named: None, deletes_first: false, renamed: &[] }
 }
 
 const fn named(token: &'static str, name: &'static str) -> Type {
@@ -47,7 +69,10 @@ pub const TYPES: [Type; 39] = [
     named("aws:ec2/securityGroup:SecurityGroup", "aws_security_group"),
     plain("aws:ec2/subnet:Subnet", "aws_subnet"),
     plain("aws:ec2/vpc:Vpc", "aws_vpc"),
-    named("aws:apigateway/authorizer:Authorizer", "aws_api_gateway_authorizer"),
+    Type {
+        renamed: &[("restApi", "restApiId")],
+        ..named("aws:apigateway/authorizer:Authorizer", "aws_api_gateway_authorizer")
+    },
     named("aws:apigateway/restApi:RestApi", "aws_api_gateway_rest_api"),
     named("aws:apigatewayv2/api:Api", "aws_apigatewayv2_api"),
     plain("aws:apigatewayv2/apiMapping:ApiMapping", "aws_apigatewayv2_api_mapping"),

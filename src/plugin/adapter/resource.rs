@@ -69,7 +69,7 @@ impl<'a> Resource<'a> {
             new[name] = old[name].as_str().filter(|_| was_made_up).map_or(fresh, str::to_owned).into();
             new[DEFAULTS] = json!([name]);
         }
-        let failures = match self.shape.to_terraform(&new, true) {
+        let failures = match self.shape.to_terraform(&self.kind.regular(&new), true) {
             Ok(config) => self.provider.validate(self.kind.name, &config).await?,
             Err(error) => vec![error.to_string()],
         };
@@ -121,7 +121,7 @@ impl<'a> Resource<'a> {
         if new.value.is_null() {
             return Ok(None);
         }
-        let made = self.store(&new);
+        let (made, all) = (self.store(&new), self.shape.to_pulumi(&new.value));
         let is_given = |member: &&Member| {
             member.is_input && (!member.is_computed || self.kind.auto_named == Some(&member.name))
         };
@@ -130,9 +130,13 @@ impl<'a> Resource<'a> {
             .members()
             .iter()
             .filter(is_given)
-            .map(|member| (member.property(), made.outputs[member.property()].clone()));
+            .map(|member| (member.property(), all[member.property()].clone()));
         let is_set = |value: &Value| ![json!(null), json!(""), json!([]), json!({})].contains(value);
-        let inputs = if is_import { given.filter(|(_, value)| is_set(value)).collect() } else { inputs };
+        let inputs = if is_import {
+            self.kind.irregular(given.filter(|(_, value)| is_set(value)).collect())
+        } else {
+            inputs
+        };
         Ok(Some((made, inputs)))
     }
 
@@ -146,7 +150,7 @@ impl<'a> Resource<'a> {
     }
 
     async fn plan(&self, old: &Held, inputs: &Value) -> Result<(Plan, Value)> {
-        let config = self.shape.to_terraform(inputs, true)?;
+        let config = self.shape.to_terraform(&self.kind.regular(inputs), true)?;
         Ok((
             self.provider
                 .plan(self.kind.name, old, &self.shape.proposed(&old.value, &config), &config)
@@ -156,7 +160,7 @@ impl<'a> Resource<'a> {
     }
 
     fn store(&self, held: &Held) -> Made {
-        let mut outputs = self.shape.to_pulumi(&held.value);
+        let mut outputs = self.kind.irregular(self.shape.to_pulumi(&held.value));
         outputs[META] = json!({ "version": self.version, "private": BASE64_STANDARD.encode(&held.private) })
             .to_string()
             .into();
@@ -165,7 +169,7 @@ impl<'a> Resource<'a> {
 
     async fn restore(&self, id: &str, outputs: &Value) -> Result<Held> {
         let meta: Value = serde_json::from_str(outputs[META].as_str().unwrap_or("{}"))?;
-        let mut stored = self.shape.to_terraform(outputs, false)?;
+        let mut stored = self.shape.to_terraform(&self.kind.regular(outputs), false)?;
         stored["id"] = id.into();
         Ok(Held {
             value: self

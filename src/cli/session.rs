@@ -1,0 +1,104 @@
+//! What every command that runs cases does around them: progress, interrupts, and leaving an account clean.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use indicatif::{ProgressBar, ProgressStyle};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::say;
+use crate::cloud::live::sweep::unswept;
+use crate::report::{CaseResult, terminal};
+use crate::run::{Harness, Job};
+
+pub(super) struct Interrupts(Signal, Signal);
+
+impl Interrupts {
+    pub fn new() -> Result<Self> {
+        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+
+    /// For what comes before any case, and leaves nothing to clean up.
+    pub async fn unless<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            done = work => done,
+            () = self.next() => bail!("interrupted before any case ran"),
+        }
+    }
+
+    /// Runs `work`, sweeps, and also returns what is left in a real account. The first interrupt ends the
+    /// cases, and the second the sweep.
+    pub async fn around<T>(&mut self, harness: &Harness, work: impl Future<Output = T>) -> (T, Vec<String>) {
+        let (mut work, mut is_stopped) = (std::pin::pin!(work), false);
+        let done = tokio::select! {
+            done = &mut work => done,
+            () = self.next() => {
+                is_stopped = true;
+                harness.stop();
+                work.await
+            }
+        };
+        let Some(visit) = &harness.visit else { return (done, Vec::new()) };
+        let impatience = async {
+            if !is_stopped {
+                self.next().await;
+            }
+            say("cleaning up the account; interrupt again to leave that for later");
+            self.next().await;
+        };
+        let left = tokio::select! {
+            swept = visit.end() => swept.unwrap_or_else(|error| [unswept(&visit.journal), vec![format!("{error:#}")]].concat()),
+            () = impatience => unswept(&visit.journal),
+        };
+        if !left.is_empty() {
+            let (account, journal) = (&visit.aws.account, visit.journal.path.display());
+            say(format!(
+                "to remove what is left: stackquake sweep --allow-account {account} --yes '{journal}'"
+            ));
+        }
+        (done, left)
+    }
+}
+
+pub(super) fn progress(count: usize, noun: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!(
+        "{{bar:30}} {{pos}}/{{len}} {noun}, {{elapsed}}, about {{eta}} to go"
+    ));
+    let bar =
+        ProgressBar::new(count as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(500));
+    }
+    bar
+}
+
+/// Prints each case as it ends, if `aloud`, and returns them in the order given.
+pub(super) async fn run_all(harness: &Arc<Harness>, jobs: Vec<Job>, aloud: bool) -> Vec<CaseResult> {
+    let bar = progress(jobs.len(), "cases");
+    let each = jobs
+        .into_iter()
+        .enumerate()
+        .map(|(index, job)| harness.clone().run(job).map(move |result| (index, result)));
+    let mut running: FuturesUnordered<_> = each.collect();
+    let mut results = Vec::new();
+    while let Some((index, result)) = running.next().await {
+        if aloud {
+            bar.suspend(|| say(terminal::case(&result, console::colors_enabled())));
+        }
+        bar.inc(1);
+        results.push((index, result));
+    }
+    bar.finish_and_clear();
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

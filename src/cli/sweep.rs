@@ -1,0 +1,110 @@
+//! `sweep`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::args::{AccountArgs, run_tag};
+use super::exit::Exit;
+use super::say;
+use crate::cloud::live::sweep::Sweep;
+use crate::cloud::live::{Aws, Journal, state_folder};
+use crate::report::terminal::counted;
+use crate::run::Workbench;
+
+#[derive(Args)]
+pub(super) struct SweepArgs {
+    /// The journals to go by [default: all of this user's]
+    #[arg(value_name = "JOURNAL", conflicts_with = "tag")]
+    journals: Vec<PathBuf>,
+    #[command(flatten)]
+    accounts: AccountArgs,
+    /// Go by a run's tag instead, for a machine that was lost with its journal
+    #[arg(long, value_name = "TEXT", value_parser = run_tag)]
+    tag: Option<String>,
+    /// The regions to look for the tag in [default: the configured one]
+    #[arg(long, value_delimiter = ',', requires = "tag")]
+    region: Vec<String>,
+    /// Delete. Without this, only say what would be deleted
+    #[arg(long)]
+    yes: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    deleted: usize,
+    left: usize,
+}
+
+pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
+    let aws = Aws::connect(args.accounts.allow_account.clone(), Workbench::open().await?.models).await?;
+    let mut tally = Tally::default();
+    if let Some(tag) = &args.tag {
+        tally.carry_out(Sweep::of_tag(&aws, tag, &args.region).await?, args.yes).await;
+    }
+    for path in journals(&args)? {
+        // One journal that cannot be read must not keep the others from being swept.
+        let found = async {
+            match Journal::open(&path)? {
+                None => say(format!("passed over {}: its run is still going", path.display())),
+                Some(journal) if Sweep::account_of(&journal) != aws.account => {
+                    say(format!(
+                        "passed over {}: it is for account {}",
+                        path.display(),
+                        Sweep::account_of(&journal)
+                    ));
+                }
+                Some(journal) => {
+                    return anyhow::Ok(Some((Sweep::of_journal(&aws, &journal, false).await?, journal)));
+                }
+            }
+            Ok(None)
+        };
+        match found.await {
+            Ok(Some((sweep, _locked))) => match (tally.carry_out(sweep, args.yes).await, args.yes) {
+                (true, true) => std::fs::remove_file(&path)?,
+                (false, true) => say(format!("when that has been dealt with, delete {}", path.display())),
+                _ => {}
+            },
+            Ok(None) => {}
+            Err(error) => {
+                say(format!("left: whatever this journal holds: {error:#}"));
+                tally.left += 1;
+            }
+        }
+    }
+    let advice = if args.yes || tally.left == 0 { "" } else { "; this was a dry run, and --yes deletes" };
+    say(format!("{} deleted, {} left{advice}", counted(tally.deleted, "object"), tally.left));
+    Ok(if tally.left == 0 { Exit::Passed } else { Exit::ObjectsLeft })
+}
+
+fn journals(args: &SweepArgs) -> Result<Vec<PathBuf>> {
+    if args.tag.is_some() || !args.journals.is_empty() {
+        return Ok(args.journals.clone());
+    }
+    let all = std::fs::read_dir(state_folder("journals")?)?.flatten().map(|entry| entry.path());
+    let mut all: Vec<_> =
+        all.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).collect();
+    all.sort();
+    Ok(all)
+}
+
+impl Tally {
+    /// Says whether nothing is left.
+    async fn carry_out(&mut self, sweep: Sweep, yes: bool) -> bool {
+        let (deleted, proved, left) = match yes {
+            true => {
+                let (deleted, left) = sweep.delete().await;
+                (deleted, Vec::new(), left)
+            }
+            false => (Vec::new(), sweep.proved(), sweep.doubts),
+        };
+        for (word, lines) in [("deleted", &deleted), ("would delete", &proved), ("left", &left)] {
+            lines.iter().for_each(|line| say(format!("{word}: {line}")));
+        }
+        self.deleted += deleted.len();
+        self.left += proved.len() + left.len();
+        proved.is_empty() && left.is_empty()
+    }
+}

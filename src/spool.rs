@@ -1,0 +1,53 @@
+//! Bodies of any size: a large one goes through a file, so that it costs no memory of its own.
+
+use anyhow::Result;
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::body::Body;
+use tokio::io::AsyncWriteExt;
+
+/// A body above this is an object's content, and is passed on without being decoded.
+pub const LARGE: usize = 8 << 20;
+
+pub async fn collect<B>(body: B) -> Result<Bytes>
+where
+    B: Body<Data = Bytes>,
+    B::Error: std::error::Error + Send + Sync + 'static,
+{
+    let (mut body, mut start, mut file) = (std::pin::pin!(body), Vec::new(), None);
+    while let Some(frame) = body.frame().await {
+        start.extend(frame?.into_data().unwrap_or_default());
+        if start.len() > LARGE || file.is_some() {
+            let file = match &mut file {
+                Some(file) => file,
+                None => file.insert(tokio::fs::File::from_std(tempfile::tempfile()?)),
+            };
+            file.write_all(&std::mem::take(&mut start)).await?;
+        }
+    }
+    let Some(mut file) = file else { return Ok(start.into()) };
+    file.flush().await?;
+    // SAFETY: the file has no name, so nothing else can change it.
+    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&file) }?))
+}
+
+/// The body to decode: none, if it is large.
+pub fn decodable(body: &Bytes) -> Bytes {
+    if body.len() > LARGE { Bytes::new() } else { body.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::StreamBody;
+    use hyper::body::Frame;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_large_body_comes_through_whole_and_is_not_decoded() {
+        let chunks: Vec<_> = (0..20u8).map(|byte| Bytes::from(vec![byte; 1 << 20])).collect();
+        let frames = chunks.iter().map(|chunk| std::io::Result::Ok(Frame::data(chunk.clone())));
+        let whole = collect(StreamBody::new(futures::stream::iter(frames))).await.unwrap();
+        assert!(whole == chunks.concat() && decodable(&whole).is_empty());
+    }
+}
