@@ -1,0 +1,83 @@
+# Builds the provider and runs suites/ on the local sandbox. Fails on findings that the last release lacks.
+name: stackquake release gate
+
+on:
+  workflow_call:
+    inputs:
+      against:
+        description: The version to compare with, if not the latest release
+        type: string
+        default: ""
+  workflow_dispatch:
+    inputs:
+      against:
+        description: The version to compare with, if not the latest release
+        type: string
+        default: ""
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  gate:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+
+      - name: Build the provider
+        run: go build -o terraform-provider-aws .
+
+      - name: Install stackquake
+        env:
+          STACKQUAKE_GIT: ${{ vars.STACKQUAKE_GIT }}
+          RUSTUP_TOOLCHAIN: stable
+        run: |
+          rustup toolchain install stable --profile minimal --no-self-update
+          cargo install --locked --git "${STACKQUAKE_GIT:?set this repository variable}" stackquake
+
+      - name: Find the last release
+        id: last
+        env:
+          AGAINST: ${{ inputs.against }}
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          tag=${AGAINST:-$(gh release view --json tagName --jq .tagName)}
+          echo "version=${tag#v}" >> "$GITHUB_OUTPUT"
+
+      - uses: actions/cache@v5
+        with:
+          path: ~/.cache/stackquake
+          key: stackquake-gate-${{ runner.arch }}-${{ steps.last.outputs.version }}-${{ hashFiles('suites/**') }}
+
+      - name: Run the suites
+        env:
+          LAST: ${{ steps.last.outputs.version }}
+        run: |
+          stackquake run suites --provider aws=./terraform-provider-aws --against "aws=$LAST" \
+            --out stackquake-out --junit stackquake-out/junit.xml
+
+      - name: Write the summary
+        if: ${{ !cancelled() && hashFiles('stackquake-out/results.json') != '' }}
+        run: |
+          # Its exit code repeats the run's, which has decided the job.
+          stackquake report stackquake-out --markdown stackquake-out/summary.md || true
+          cat stackquake-out/summary.md >> "$GITHUB_STEP_SUMMARY"
+
+      - uses: actions/upload-artifact@v6
+        if: always()
+        with:
+          name: stackquake-gate
+          path: stackquake-out
+          if-no-files-found: ignore
+          overwrite: true
