@@ -53,6 +53,10 @@ impl Fitter<'_> {
                 .zip(items)
                 .map(|(index, item): (usize, _)| self.child(&index.to_string(), typed.item(), item))
                 .collect(),
+            // A string that is one placeholder becomes that value, whatever its kind.
+            (_, Value::String(text)) if self.purpose == Purpose::Template && is_one_placeholder(text) => {
+                Ok(value.clone())
+            }
             (Kind::Structure | Kind::Map | Kind::List, _) => Err(self.mistyped(typed.kind())),
             (_, Value::String(text)) if self.purpose == Purpose::Template && text.contains("{{") => {
                 Ok(value.clone())
@@ -116,4 +120,8 @@ impl Fitter<'_> {
         };
         ParamError { path: self.path.clone(), message: format!("{subject} {complaint}"), hint }
     }
+}
+
+fn is_one_placeholder(text: &str) -> bool {
+    text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).is_some_and(|name| !name.contains("}}"))
 }
