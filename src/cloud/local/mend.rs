@@ -16,10 +16,10 @@ pub(super) async fn send(account: &Account, request: Request<Bytes>, call: &Call
         "iam:CreateLoginProfile" => create_login_profile(account, request, call).await,
         "iam:UpdateLoginProfile" => update_login_profile(account, call).await,
         "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(account, request, call).await),
-        "iam:UpdateGroup" if call.params["NewGroupName"] == call.params["GroupName"] => {
-            // moto takes a group's own name for one that is in use.
-            let params = json!({ "GroupName": call.params["GroupName"], "NewPath": call.params["NewPath"] });
-            ask(account, "iam:UpdateGroup", call, &params).await
+        "iam:UpdateGroup"
+            if [&Value::Null, &call.params["GroupName"]].contains(&&call.params["NewGroupName"]) =>
+        {
+            move_group(account, call).await
         }
         "s3:CreateBucket" => create_bucket(account, request, call).await,
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
@@ -72,6 +72,17 @@ async fn remove_role(account: &Account, request: Request<Bytes>, call: &Call) ->
         Reply::Unsupported(_) => Reply::refusal(call, call.operation.error("NoSuchEntity", None, None)),
         reply => reply,
     }
+}
+
+/// moto changes a group's path only along with its name, and takes its own name for one that is in use.
+async fn move_group(account: &Account, call: &Call) -> Result<Reply> {
+    let (name, passing) = (&call.params["GroupName"], crate::aws::uuid());
+    let away = json!({ "GroupName": name, "NewGroupName": passing, "NewPath": call.params["NewPath"] });
+    let reply = ask(account, "iam:UpdateGroup", call, &away).await?;
+    if reply.answer().is_none() {
+        return Ok(reply);
+    }
+    ask(account, "iam:UpdateGroup", call, &json!({ "GroupName": passing, "NewGroupName": name })).await
 }
 
 /// moto drops the tags that a bucket is created with.
