@@ -11,11 +11,11 @@ use crate::testing::{TRUST_POLICY, models, traffic, traffic_to};
 const POLICY: &str =
     r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:GetObject","Resource":"*"}]}"#;
 
-async fn reply(traffic: &Traffic, call: &str, params: Value) -> Reply {
+pub(super) async fn reply(traffic: &Traffic, call: &str, params: Value) -> Reply {
     traffic.out_of_band(0, &models().operation(call).unwrap(), "us-east-1", &params).await.unwrap()
 }
 
-async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
+pub(super) async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
     let reply = reply(traffic, call, params).await;
     reply.answer().unwrap_or_else(|| panic!("{call}: {}", reply.explanation())).clone()
 }
@@ -117,6 +117,31 @@ async fn every_type_of_the_catalog_is_seen_once_made_and_gone_once_swept() {
     let authorizer =
         json!({"ApiId": http, "Name": "a", "AuthorizerType": "JWT", "IdentitySource": ["$request.header.A"]});
     make("apigatewayv2:CreateAuthorizer", authorizer).await;
+    make("apigatewayv2:CreateDomainName", json!({"DomainName": "a.test"})).await;
+    make("apigatewayv2:CreateStage", json!({"ApiId": http, "StageName": "s"})).await;
+    make("apigatewayv2:CreateApiMapping", json!({"DomainName": "a.test", "ApiId": http, "Stage": "s"})).await;
+    make("ec2:CreateSubnet", json!({"VpcId": vpc, "CidrBlock": "10.0.1.0/24"})).await;
+    make("ec2:CreateSecurityGroup", json!({"VpcId": vpc, "GroupName": "g", "Description": "d"})).await;
+    make("s3:CreateBucket", json!({"Bucket": format!("b-{}", traffic.account.id())})).await;
+    make("sqs:CreateQueue", json!({"QueueName": "q"})).await;
+    make("sns:CreateTopic", json!({"Name": "t"})).await;
+    let table = json!({
+        "TableName": "table", "BillingMode": "PAY_PER_REQUEST",
+        "KeySchema": [{"AttributeName": "k", "KeyType": "HASH"}],
+        "AttributeDefinitions": [{"AttributeName": "k", "AttributeType": "S"}],
+    });
+    make("dynamodb:CreateTable", table).await;
+    make("kms:CreateKey", json!({})).await;
+    make("secretsmanager:CreateSecret", json!({"Name": "s", "SecretString": "planted"})).await;
+    make("ssm:PutParameter", json!({"Name": "p", "Type": "String", "Value": "planted"})).await;
+    make("logs:CreateLogGroup", json!({"logGroupName": "l"})).await;
+    let template = json!({"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}}).to_string();
+    make("cloudformation:CreateStack", json!({"StackName": "s", "TemplateBody": template})).await;
+    make(
+        "imagebuilder:CreateInfrastructureConfiguration",
+        json!({"name": "c", "instanceProfileName": "i", "clientToken": "t"}),
+    )
+    .await;
 
     let mut inventory = inventory(&traffic);
     let made = inventory.read().await;

@@ -39,7 +39,7 @@ fn list_shows_each_case_under_each_engine() {
         Project::new().finish(stackquake().args(["list", "suites/reported", "--filter", "lost-create"]));
     let engines: Vec<_> =
         ran.text.lines().filter_map(|line| line.split_whitespace().next()?.rsplit("::").next()).collect();
-    assert_eq!(engines, ["terraform", "opentofu"]);
+    assert_eq!(engines, ["terraform", "opentofu", "pulumi"]);
 }
 
 /// Python's jsonschema, which the emulator brings, stands in for an editor.
@@ -52,7 +52,10 @@ fn the_schema_accepts_the_shipped_suites_and_refuses_an_unknown_key() {
     let python = crate::support::installed("moto");
     let accepts = |suite: &std::path::Path| {
         let script = "import json, sys, jsonschema, yaml
-jsonschema.validate(yaml.safe_load(open(sys.argv[2])), json.load(open(sys.argv[1])))";
+schema = json.load(open(sys.argv[1]))
+if sys.argv[2].endswith('.contract.yaml'):
+    schema = {'definitions': schema['definitions'], **schema['definitions']['contract']}
+jsonschema.validate(yaml.safe_load(open(sys.argv[2])), schema)";
         let mut command = std::process::Command::new(&python);
         project.finish(command.args(["-c", script]).arg(project.path("schema.json")).arg(suite)).code == 0
     };

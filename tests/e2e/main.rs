@@ -3,5 +3,6 @@
 mod fast_path;
 mod input;
 mod isolation;
+mod pulumi;
 mod support;
 mod verdicts;

@@ -25,6 +25,8 @@ pub struct Draft {
     events: Vec<Event>,
     /// `None` for a state that cannot be read.
     states: BTreeMap<String, Option<Vec<StateEntry>>>,
+    /// `None` for an engine that keeps no such record.
+    pending: Option<Vec<PendingOperation>>,
     cloud: Vec<Sighting>,
 }
 
@@ -44,12 +46,12 @@ fn type_of(address: &str) -> String {
 /// Steps.
 impl Case {
     fn step(&mut self, phase: Phase, action: Action) -> &mut Self {
-        let (states, cloud) =
-            self.steps.last().map(|last| (last.states.clone(), last.cloud.clone())).unwrap_or_default();
+        let carried = |last: &Draft| (last.states.clone(), last.pending.clone(), last.cloud.clone());
+        let (states, pending, cloud) = self.steps.last().map(carried).unwrap_or_default();
         let info = StepInfo { phase, action, stack: "main".into(), ..StepInfo::default() };
         let plan = matches!(action, Action::Apply | Action::Plan).then(Vec::new);
         let outcome = Outcome { plan, ..Outcome::default() };
-        self.steps.push(Draft { info, outcome, states, cloud, ..Draft::default() });
+        self.steps.push(Draft { info, outcome, states, pending, cloud, ..Draft::default() });
         self
     }
     pub fn apply(&mut self) -> &mut Self {
@@ -78,6 +80,13 @@ impl Case {
     }
     pub fn last_look(&mut self) -> &mut Self {
         self.step(Phase::Settle, Action::Sweep)
+    }
+    /// Ends a `parallel`, whose branches are the steps just before.
+    pub fn join(&mut self) -> &mut Self {
+        let last = &self.now().info;
+        let shared = last.faults[..last.branch.unwrap().shared_faults].to_vec();
+        self.step(Phase::Suite, Action::Parallel)
+            .with(|step| (step.info.faults, step.info.expect) = (shared, Expect::Any))
     }
     pub fn assertion(&mut self, held: bool, address: &str) -> &mut Self {
         let (resource, place) = (Some(address.into()), Place::default());
@@ -114,6 +123,11 @@ impl Case {
     }
     pub fn stack(&mut self, name: &str) -> &mut Self {
         self.with(|step| step.info.stack = name.into())
+    }
+    /// Puts the step in a branch, with the faults that all branches share.
+    pub fn branch(&mut self, index: usize, shared: &[&str]) -> &mut Self {
+        self.now().info.branch = Some(Branch { index, shared_faults: shared.len() });
+        shared.iter().fold(self, |case, kind| case.rule(kind))
     }
     pub fn keep(&mut self) -> &mut Self {
         self.with(|step| step.info.keep = true)
@@ -203,6 +217,10 @@ impl Case {
             }
         })
     }
+    /// A rule that the step already has fired on the latest call.
+    pub fn fires(&mut self, rule: usize) -> &mut Self {
+        self.with_call(|call| call.fault = Some(Fired { rule, ..Fired::default() }))
+    }
     pub fn signal(&mut self, signal: Signal) -> &mut Self {
         self.fault("kill").with_call(|call| call.fault.as_mut().unwrap().signal = Some(signal));
         self.exit(if signal == Signal::Kill { Exit::Killed } else { Exit::Failed })
@@ -255,6 +273,12 @@ impl Case {
         self.state().retain(|entry| entry.address != address);
         self
     }
+    /// The creates that the engine has as pending from now on.
+    pub fn pending(&mut self, addresses: &[&str]) -> &mut Self {
+        let creating =
+            |address: &&str| PendingOperation { address: (*address).into(), operation: "creating".into() };
+        self.with(|step| step.pending = Some(addresses.iter().map(creating).collect()))
+    }
     pub fn corrupts(&mut self) -> &mut Self {
         self.with(|step| drop(step.states.insert(step.info.stack.clone(), None)))
     }
@@ -280,12 +304,19 @@ impl Case {
         for (id, step) in self.steps.iter().enumerate() {
             let mut events = vec![Event::StepStarted(Box::new(step.info.clone()))];
             events.extend(step.calls.iter().map(|call| Event::CallEnded(Box::new(call.clone()))));
-            let stack = step.info.stack.clone();
+            // State and cloud are read at the join, and not in its branches.
+            let is_observed = step.info.branch.is_none();
+            let stacks = match step.info.action {
+                Action::Parallel => step.states.keys().cloned().collect(),
+                _ => vec![step.info.stack.clone()],
+            };
             let is_command = !matches!(step.info.action, Action::Assert | Action::Sweep);
-            if is_command && step.info.action != Action::Cloud && step.info.phase != Phase::Setup {
+            let has_state =
+                is_command && step.info.action != Action::Cloud && step.info.phase != Phase::Setup;
+            for stack in stacks.into_iter().filter(|_| has_state && is_observed) {
                 match step.states.get(&stack).cloned().unwrap_or(Some(Vec::new())) {
                     Some(entries) => {
-                        let state = Snapshot { stack, entries, pending: None };
+                        let state = Snapshot { stack, entries, pending: step.pending.clone() };
                         events.extend(
                             (step.info.action == Action::Plan).then(|| Event::StateRefreshed(state.clone())),
                         );
@@ -297,7 +328,7 @@ impl Case {
                 }
             }
             events.extend(is_command.then(|| Event::StepEnded(step.outcome.clone())));
-            events.push(Event::CloudRead(step.cloud.clone()));
+            events.extend(is_observed.then(|| Event::CloudRead(step.cloud.clone())));
             events.extend(step.events.iter().cloned());
             entries.extend(events.into_iter().map(|event| Entry { at: 0.0, step: Some(id), event }));
         }

@@ -99,6 +99,21 @@ fn a_death_that_no_fault_caused_is_not_the_providers() {
 }
 
 #[test]
+fn a_provider_that_died_is_a_doubt_unless_a_fault_killed_it() {
+    let died = |case: &mut Case| {
+        case.fails("role.b", "the plugin did not respond").with(|step| step.outcome.provider_died = true);
+    };
+    let mut case = applied();
+    died(case.apply().new_program().begins(Create, "role.b").makes("role b"));
+    case.assert_inconclusive("no fault killed it");
+
+    let mut case = applied();
+    died(case.apply().new_program().begins(Create, "role.b").makes("role b").signal(Signal::Terminate));
+    assert_eq!(case.findings(), ["orphan role.b engine <- kill Create"]);
+    assert_eq!(case.verdict(), Verdict::Fail);
+}
+
+#[test]
 fn what_a_failed_harness_leaves_is_no_leak_but_earlier_findings_stand() {
     let failure = || Event::HarnessFailed { reason: "disk full".into() };
     applied().event(failure()).last_look().assert_inconclusive("disk full");

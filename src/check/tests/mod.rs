@@ -7,8 +7,11 @@ mod commands;
 mod consequence;
 mod doubt;
 mod expectation;
+mod lag;
 mod ownership;
+mod parallel;
 mod plans;
+mod unsaved;
 mod verdict;
 
 use self::builder::*;

@@ -140,3 +140,6 @@ fn now() -> String {
 fn text<'a>(call: &'a Call, name: &str) -> &'a str {
     call.params[name].as_str().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests;

@@ -151,3 +151,151 @@ fn work(step: &Value, started: Seconds) -> Option<Work> {
     let type_name = types::type_name(step["type"].as_str()?);
     Some(Work { address: address(step)?, type_name, kind, started, ended: None, completed: false })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const ROLE: &str = "aws:iam/role:Role";
+
+    fn urn(name: &str) -> String {
+        format!("urn:pulumi:main::p::{ROLE}::{name}")
+    }
+
+    fn step(event: &str, op: &str, name: &str) -> Value {
+        let state = json!({"type": ROLE, "custom": true, "id": name});
+        json!({event: {"metadata": {
+            "op": op, "urn": urn(name), "type": ROLE, "new": state, "keys": ["namePrefix"], "diffs": ["tagsAll"],
+        }}})
+    }
+
+    fn diagnostic(severity: &str, urn: &str, message: &str) -> Value {
+        json!({"diagnosticEvent": {"severity": severity, "urn": urn, "message": message}})
+    }
+
+    /// Each event's time is its index.
+    fn events(all: &[Value]) -> Events {
+        Events(all.iter().zip(0..).map(|(event, at)| (f64::from(at), f64::from(at), event.clone())).collect())
+    }
+
+    fn outcome(exit: Exit, stderr: &str, all: &[Value]) -> Outcome {
+        events(all).outcome(&Finished { exit, stdout: String::new(), stderr: stderr.into() })
+    }
+
+    #[test]
+    fn a_preview_has_one_change_for_each_resource_and_no_work() {
+        let mut steps = [
+            ("same", "a"),
+            ("update", "b"),
+            ("create-replacement", "c"),
+            ("replace", "c"),
+            ("delete-replaced", "c"),
+            ("delete-replaced", "d"),
+            ("replace", "d"),
+        ]
+        .map(|(op, name)| step("resourcePreEvent", op, name));
+        steps.iter_mut().for_each(|step| step["resourcePreEvent"]["planning"] = true.into());
+        let outcome = outcome(Exit::Succeeded, "", &steps);
+        let plan = outcome.plan.iter().flatten();
+        assert_eq!(
+            plan.map(|it| format!("{} {} {}", it.kind, it.address, it.attributes.concat()))
+                .collect::<Vec<_>>(),
+            [
+                "update aws_iam_role.b tags_all",
+                "replace aws_iam_role.c name_prefix",
+                "replace aws_iam_role.d name_prefix"
+            ]
+        );
+        assert!(outcome.work.is_empty());
+    }
+
+    #[test]
+    fn work_is_finished_failed_or_left_open_and_an_error_names_its_resource() {
+        let outcome = outcome(
+            Exit::Failed,
+            "",
+            &[
+                step("resourcePreEvent", "create", "a"),
+                step("resourcePreEvent", "create", "b"),
+                step("resourcePreEvent", "create", "c"),
+                step("resOpFailedEvent", "create", "b"),
+                step("resOutputsEvent", "create", "a"),
+                diagnostic("warning", &urn("a"), "deprecated"),
+                diagnostic("error", &urn("b"), "EntityAlreadyExists\n"),
+                diagnostic("error", "urn:pulumi:main::p::pulumi:pulumi:Stack::p-main", "update failed\n"),
+            ],
+        );
+        let work: Vec<_> =
+            outcome.work.iter().map(|work| (work.started, work.ended, work.completed)).collect();
+        assert_eq!(work, [(0.0, Some(4.0), true), (1.0, Some(3.0), false), (2.0, None, false)]);
+        let errors: Vec<_> = outcome.errors.iter().map(|it| (it.address.as_deref(), &*it.message)).collect();
+        assert_eq!(errors, [(Some("aws_iam_role.b"), "EntityAlreadyExists")]);
+        assert!(
+            outcome.plan.is_none()
+                && outcome.panic.is_none()
+                && !outcome.locked_out
+                && !outcome.provider_died
+        );
+    }
+
+    #[test]
+    fn other_events_and_fields_and_resources_outside_the_cloud_are_passed_over() {
+        let mut begun = step("resourcePreEvent", "create", "a");
+        begun["resourcePreEvent"]["metadata"]["new"]["retainOnDelete"] = false.into();
+        begun["resourcePreEvent"]["metadata"]["detailedDiff"] = Value::Null;
+        let mut provider = step("resourcePreEvent", "create", "default");
+        provider["resourcePreEvent"]["metadata"]["new"]["type"] = "pulumi:providers:aws".into();
+        let outcome = outcome(
+            Exit::Succeeded,
+            "",
+            &[
+                json!({"preludeEvent": {"config": {}}}),
+                json!({"progressEvent": {"type": "plugin-download", "id": "aws", "done": true}}),
+                json!({"startDebuggingEvent": {"config": {}}}),
+                json!({"policyLoadEvent": {}}),
+                Value::Null,
+                provider,
+                step("resourcePreEvent", "an-op-of-a-later-release", "b"),
+                begun,
+                json!({"summaryEvent": {"resourceChanges": {"create": 1}, "isPreview": false}}),
+                json!({"cancelEvent": {}}),
+            ],
+        );
+        let plan: Vec<_> = outcome.plan.iter().flatten().map(|change| &change.address).collect();
+        assert_eq!(plan, ["aws_iam_role.a"]);
+        assert_eq!((outcome.work.len(), outcome.errors.len()), (1, 0));
+    }
+
+    #[test]
+    fn a_lock_a_death_and_a_panic_are_told_apart() {
+        let told = |stderr, all: &[Value]| {
+            let outcome = outcome(Exit::Failed, stderr, all);
+            (outcome.locked_out, outcome.provider_died, outcome.panic.map(|text| text.starts_with('!')))
+        };
+        assert_eq!(told("error: the stack is currently locked by 1 lock(s)", &[]), (true, false, None));
+        let death = diagnostic("error", &urn("a"), "error reading from server: EOF");
+        assert_eq!(told("", std::slice::from_ref(&death)), (false, true, None));
+        let printed = |line| diagnostic("info#err", "", line);
+        let panic =
+            [printed("panic: runtime error\n"), printed("\n"), printed("goroutine 1 [running]:\n"), death];
+        assert_eq!(told("", &panic), (false, true, Some(false)));
+        assert_eq!(
+            told("The Pulumi CLI encountered a fatal error. This is a bug!", &[]),
+            (false, false, Some(true))
+        );
+    }
+
+    #[test]
+    fn a_refresh_gives_the_new_state_of_what_it_finished() {
+        let mut gone = step("resOutputsEvent", "delete", "b");
+        gone["resOutputsEvent"]["metadata"]["new"] = Value::Null;
+        let begun = ["a", "b", "c"].map(|name| step("resourcePreEvent", "refresh", name));
+        let ended = [gone, step("resOutputsEvent", "same", "a"), step("resOutputsEvent", "same", "a")];
+        let events = events(&[begun, ended].concat());
+        let ids: Vec<_> =
+            events.refreshed().into_iter().map(|(urn, new)| (urn.to_owned(), new["id"].as_str())).collect();
+        assert_eq!(ids, [(urn("b"), None), (urn("a"), Some("a"))]);
+    }
+}

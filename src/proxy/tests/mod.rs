@@ -1,14 +1,19 @@
 //! Each fault, as a client sees it through real TLS, in front of the real emulator.
 
+mod lag;
+mod progress;
+mod race;
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::{Authority, Faults, Port, Routed, Stage, Traffic};
 use crate::aws::{self, Keys};
+use crate::cloud::Lag;
 use crate::history::{CallRecord, CloudAnswer, Event};
 use crate::suite::StepKind;
-use crate::testing::{TRUST_POLICY, models, traffic};
+use crate::testing::{TRUST_POLICY, lagging, models, traffic};
 
 struct Proxy {
     stage: Arc<Stage>,
@@ -21,8 +26,16 @@ struct Proxy {
 
 impl Proxy {
     async fn with(faults: &str) -> Self {
+        Self::open(faults, "").await
+    }
+
+    async fn with_lag(lag: &str) -> Self {
+        Self::open("", lag).await
+    }
+
+    async fn open(faults: &str, lag: &str) -> Self {
         let text = format!(
-            "cases: [{{ name: a, terraform: 'locals {{}}', steps: [apply: {{ faults: [{faults}] }}] }}]"
+            "cases: [{{ name: a, terraform: 'locals {{}}', lag: {{ {lag} }}, steps: [apply: {{ faults: [{faults}] }}] }}]"
         );
         let suite = crate::suite::parse(&text).unwrap_or_else(|problems| panic!("{problems}"));
         let StepKind::Engine(step) = &suite.cases[0].steps[0].kind else { unreachable!() };
@@ -30,7 +43,9 @@ impl Proxy {
         let authority = Arc::new(Authority::new(folder.path()).unwrap());
         let certificate =
             reqwest::Certificate::from_pem(&std::fs::read(authority.bundle()).unwrap()).unwrap();
-        let (port, traffic) = (Port::open(authority).await.unwrap(), traffic());
+        let port = Port::open(authority).await.unwrap();
+        let traffic = lagging(Lag::new(suite.cases[0].lag.clone()));
+        traffic.account.lag.start();
         let stage = Stage::new(traffic.clone(), 0, Faults::default().with(step.faults.clone()));
         let client = reqwest::Client::builder()
             .proxy(reqwest::Proxy::all(port.url()).unwrap())
@@ -74,6 +89,13 @@ impl Proxy {
     async fn events(&self) -> Vec<Event> {
         self.stage.close().await;
         self.traffic.journal.read(|history| history.entries.iter().map(|entry| entry.event.clone()).collect())
+    }
+
+    /// The rule that fired on each call, in the order in which the calls began.
+    async fn fired(&self) -> Vec<Option<usize>> {
+        let mut records = self.records().await;
+        records.sort_by_key(|call| call.id);
+        records.into_iter().map(|call| Some(call.fault?.rule)).collect()
     }
 
     async fn records(&self) -> Vec<CallRecord> {

@@ -1,0 +1,59 @@
+//! Answers of the emulator's that are put right.
+
+use super::*;
+
+#[tokio::test]
+async fn a_group_changes_its_path_under_its_own_name_and_cannot_take_anothers() {
+    let traffic = traffic();
+    for name in ["g", "other"] {
+        call(&traffic, "iam:CreateGroup", json!({"GroupName": name})).await;
+    }
+    call(&traffic, "iam:CreateUser", json!({"UserName": "u"})).await;
+    call(&traffic, "iam:AddUserToGroup", json!({"GroupName": "g", "UserName": "u"})).await;
+    for (name, path) in [(Some("g"), "/a/"), (None, "/b/")] {
+        call(&traffic, "iam:UpdateGroup", json!({"GroupName": "g", "NewGroupName": name, "NewPath": path}))
+            .await;
+        let read = call(&traffic, "iam:GetGroup", json!({"GroupName": "g"})).await;
+        assert_eq!([&read["Group"]["Path"], &read["Users"][0]["UserName"]], [path, "u"]);
+    }
+    for (name, new, status) in [("g", "other", 409), ("absent", "absent", 404)] {
+        let refused =
+            reply(&traffic, "iam:UpdateGroup", json!({"GroupName": name, "NewGroupName": new})).await;
+        assert_eq!(refused.error().unwrap().status, status);
+    }
+}
+
+#[tokio::test]
+async fn a_bucket_has_the_tags_that_it_was_created_with_and_no_others() {
+    let traffic = traffic();
+    let [tagged, plain] = ["tagged", "plain"].map(|name| format!("{name}-{}", traffic.account.id()));
+    let tags = json!([{"Key": "k", "Value": "v"}]);
+    call(&traffic, "s3:CreateBucket", json!({"Bucket": tagged, "CreateBucketConfiguration": {"Tags": tags}}))
+        .await;
+    call(&traffic, "s3:CreateBucket", json!({"Bucket": plain})).await;
+    assert_eq!(call(&traffic, "s3:GetBucketTagging", json!({"Bucket": tagged})).await["TagSet"], tags);
+    assert_eq!(
+        reply(&traffic, "s3:GetBucketTagging", json!({"Bucket": plain})).await.summary(),
+        "404 NoSuchTagSet"
+    );
+}
+
+#[tokio::test]
+async fn a_queue_has_one_https_url_however_it_is_asked_for() {
+    let traffic = traffic();
+    let url = call(&traffic, "sqs:CreateQueue", json!({"QueueName": "q"})).await["QueueUrl"].take();
+    assert!(url.as_str().unwrap().starts_with("https://sqs."), "{url}");
+    assert_eq!(call(&traffic, "sqs:GetQueueUrl", json!({"QueueName": "q"})).await["QueueUrl"], url);
+    assert_eq!(call(&traffic, "sqs:ListQueues", json!({})).await["QueueUrls"], json!([url]));
+}
+
+#[tokio::test]
+async fn a_domain_name_is_available_at_once() {
+    let traffic = traffic();
+    let domain = json!({"DomainName": "a.test", "DomainNameConfigurations": [{"EndpointType": "REGIONAL"}]});
+    let made = call(&traffic, "apigatewayv2:CreateDomainName", domain).await;
+    let read = call(&traffic, "apigatewayv2:GetDomainName", json!({"DomainName": "a.test"})).await;
+    for answer in [made, read] {
+        assert_eq!(answer["DomainNameConfigurations"][0]["DomainNameStatus"], "AVAILABLE");
+    }
+}
