@@ -29,7 +29,7 @@ locals {
     {
       Sid      = "GuardAndSweep"
       Effect   = "Allow"
-      Action   = ["iam:ListAccountAliases", "tag:GetResources"]
+      Action   = "iam:ListAccountAliases"
       Resource = "*"
     },
     { Sid = "ReadIam", Effect = "Allow", Action = ["iam:Get*", "iam:List*"], Resource = "*" },

@@ -92,7 +92,7 @@ cases:
     <<: *report
     about: >
       API Gateway takes one change to a domain at a time. Of mappings that are created at once, those that
-      overlap the first are refused. Here the provider does not retry, and a second apply heals it.
+      overlap the first are refused. This conflict does pass, so the same retries succeed.
     # On AWS the domain would need a real certificate.
     requires: { cloud: local }
     terraform: { dir: programs/mappings }
@@ -101,13 +101,12 @@ cases:
           faults:
             - { call: "apigatewayv2:CreateApiMapping", do: barrier, count: 3 }
             - { <<: *conflict, call: "apigatewayv2:CreateApiMapping", do: conflict, times: all }
-          expect: { error: ConflictException }
-      - assert: { calls: "apigatewayv2:CreateApiMapping", equals: 3 }
-      - apply
+          expect: success
+      - assert: { calls: "apigatewayv2:CreateApiMapping", at_least: 5 }
 
   - name: control-mappings-without-conflict
     <<: *report
-    about: The overlap alone does no harm.
+    about: With the overlap and no conflict, each takes one attempt.
     requires: { cloud: local }
     terraform: { dir: programs/mappings }
     steps:
@@ -115,3 +114,4 @@ cases:
           faults:
             - { call: "apigatewayv2:CreateApiMapping", do: barrier, count: 3 }
           expect: success
+      - assert: { calls: "apigatewayv2:CreateApiMapping", equals: 3 }

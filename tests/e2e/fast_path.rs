@@ -2,23 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, USER, installed};
-
-/// What must be the same on both paths: all but times, names and wording.
-fn essence(ran: &Ran) -> Vec<Value> {
-    let kinds =
-        |all: &Value| all.as_array().unwrap().iter().map(|one| one["kind"].clone()).collect::<Vec<_>>();
-    let finding =
-        |f: &Value| json!([f["kind"], f["blame"], f["resource"], f["fault"], kinds(&f["consequences"])]);
-    let case = |c: &Value| {
-        json!([
-            c["name"],
-            c["verdict"],
-            c["findings"].as_array().unwrap().iter().map(finding).collect::<Value>()
-        ])
-    };
-    ran.results["cases"].as_array().unwrap().iter().map(case).collect()
-}
+use crate::support::{Project, Ran, USER, essence, installed};
 
 /// Returns the run on the fast path.
 fn same_on_both_paths(suite: &str, flags: &[&str]) -> Ran {

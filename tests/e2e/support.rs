@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const USER: &str = r#"'resource "aws_iam_user" "u" { name = var.prefix }'"#;
@@ -90,4 +90,20 @@ pub fn installed(tool: &str) -> PathBuf {
     let line =
         String::from_utf8(stackquake().args(["tools", "fetch", tool]).output().unwrap().stdout).unwrap();
     line.trim().split_once("  ").unwrap().1.into()
+}
+
+/// What must be the same however a suite is run: all but times, names and wording.
+pub fn essence(ran: &Ran) -> Vec<Value> {
+    let kinds =
+        |all: &Value| all.as_array().unwrap().iter().map(|one| one["kind"].clone()).collect::<Vec<_>>();
+    let finding =
+        |f: &Value| json!([f["kind"], f["blame"], f["resource"], f["fault"], kinds(&f["consequences"])]);
+    let case = |c: &Value| {
+        json!([
+            c["name"],
+            c["verdict"],
+            c["findings"].as_array().unwrap().iter().map(finding).collect::<Value>()
+        ])
+    };
+    ran.results["cases"].as_array().unwrap().iter().map(case).collect()
 }

@@ -17,10 +17,10 @@ pub(super) async fn send(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) 
         "iam:CreateLoginProfile" => create_login_profile(desk, request, call).await,
         "iam:UpdateLoginProfile" => update_login_profile(desk, call).await,
         "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(desk, request, call).await),
-        "iam:UpdateGroup" if call.params["NewGroupName"] == call.params["GroupName"] => {
-            // moto takes a group's own name for one that is in use.
-            let params = json!({ "GroupName": call.params["GroupName"], "NewPath": call.params["NewPath"] });
-            ask(desk, "iam:UpdateGroup", call, &params).await
+        "iam:UpdateGroup"
+            if [&Value::Null, &call.params["GroupName"]].contains(&&call.params["NewGroupName"]) =>
+        {
+            move_group(desk, call).await
         }
         "s3:CreateBucket" => create_bucket(desk, request, call).await,
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
@@ -75,6 +75,17 @@ async fn remove_role(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> R
     }
 }
 
+/// moto changes a group's path only along with its name, and takes its own name for one that is in use.
+async fn move_group(desk: &Desk<'_>, call: &Call) -> Result<Reply> {
+    let (name, passing) = (&call.params["GroupName"], crate::aws::uuid());
+    let away = json!({ "GroupName": name, "NewGroupName": passing, "NewPath": call.params["NewPath"] });
+    let reply = ask(desk, "iam:UpdateGroup", call, &away).await?;
+    if reply.answer().is_none() {
+        return Ok(reply);
+    }
+    ask(desk, "iam:UpdateGroup", call, &json!({ "GroupName": passing, "NewGroupName": name })).await
+}
+
 /// moto drops the tags that a bucket is created with.
 async fn create_bucket(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Result<Reply> {
     let reply = desk.link.send(request, Some(call)).await;
@@ -101,8 +112,11 @@ fn secure_urls(answer: &mut Value) {
     }
 }
 
-/// moto gives a domain name no status, and the provider waits for one.
+/// moto gives a domain name no status, which the provider waits for, and a truststore that it does not have.
 fn make_available(answer: &mut Value) {
+    if answer["MutualTlsAuthentication"]["TruststoreUri"].is_null() {
+        answer["MutualTlsAuthentication"] = Value::Null;
+    }
     let configurations = answer["DomainNameConfigurations"].as_array_mut().into_iter().flatten();
     configurations.for_each(|configuration| configuration["DomainNameStatus"] = "AVAILABLE".into());
 }

@@ -1,0 +1,218 @@
+//! `--cloud aws`, against the stand-in: what the guard lets through, and what it does not.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::stand_in::{StandIn, TRUST};
+use crate::support::{Project, USER, essence, stackquake};
+
+#[test]
+fn the_reported_suites_give_the_findings_that_they_give_locally() {
+    let (aws, here, there) = (StandIn::start(), Project::new(), Project::new());
+    aws.plant_bystanders();
+    let (before, flags) = (aws.contents(), ["--engine", "terraform", "--jobs", "12"]);
+    let (local, real) = std::thread::scope(|scope| {
+        let local = scope.spawn(|| here.finish(&mut here.command("suites/reported", &flags)));
+        let real = there.finish(aws.as_user(there.command("suites/reported", &flags).args(["--cloud", "aws"]), &there));
+        (local.join().unwrap(), real)
+    });
+    let both = essence(&local).into_iter().zip(essence(&real)).filter(|(_, real)| real[1] != "skipped");
+    let (local, real_essence): (Vec<_>, Vec<_>) = both.unzip();
+    assert_eq!((real.code, &real_essence), (0, &local));
+    assert!(local.len() > 25 && !there.stored().contains("planted-") && !there.stored().contains("stackquake-run"));
+    assert_eq!(aws.contents(), before);
+}
+
+#[test]
+fn an_account_that_is_not_listed_or_looks_like_production_gets_no_write() {
+    let (aws, project) = (StandIn::start(), Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")));
+    let unlisted = project.finish(aws.command(&project, &[]).env("STACKQUAKE_ALLOW_ACCOUNT", "111122223333"));
+    let no_list = project.finish(aws.command(&project, &[]).env_remove("STACKQUAKE_ALLOW_ACCOUNT"));
+    let untrusted = project.finish(aws.command(&project, &[]).env_remove("AWS_CA_BUNDLE"));
+    std::fs::write(aws.folder.path("alias"), "acme-prod").unwrap();
+    let production = aws.run(&project, &[]);
+    assert_eq!([unlisted.code, no_list.code, production.code, untrusted.code], [2, 2, 2, 3]);
+    assert!(unlisted.text.contains("not allowed") && production.text.contains("looks like production") && untrusted.text.contains("certificate"));
+    assert!(!aws.calls().is_empty() && aws.calls().iter().all(|call| call["write"] == false));
+    std::fs::write(aws.folder.path("alias"), "acme-sandbox").unwrap();
+    assert_eq!(aws.run(&project, &[]).code, 0);
+}
+
+#[test]
+fn bystanders_come_through_unchanged_unless_they_are_listed() {
+    let aws = StandIn::start();
+    aws.plant_bystanders();
+    let before = aws.contents();
+    let project = Project::with(&format!(
+        r#"
+x-role: &role |
+  resource "aws_iam_role" "r" {{
+    name               = "taken"
+    assume_role_policy = {TRUST:?}
+  }}
+cases:
+  - {{ name: collides, terraform: *role }}
+  - name: takes-over
+    terraform: |
+      resource "aws_sns_topic" "t" {{
+        name         = "taken"
+        display_name = "changed"
+      }}
+  - {{ name: destroys, terraform: *role, steps: [import: {{ address: aws_iam_role.r, id: taken }}, destroy] }}
+  - {{ name: out-of-band, terraform: &user {USER}, steps: [apply, cloud: {{ call: iam:DeleteRole, params: {{ RoleName: sq-bystander }} }}] }}
+  - {{ name: whole-account, terraform: 'resource "aws_iam_account_password_policy" "p" {{}}' }}
+  - name: listed
+    terraform: *user
+    steps: [apply, cloud: {{ call: iam:UpdateRole, params: {{ RoleName: taken, Description: mine }}, keep: true }}]
+"#
+    ));
+    let ran = aws.run(&project, &[]);
+    assert_eq!((ran.code, ran.verdicts()), (3, vec!["inconclusive"; 6]));
+    assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.contents()), (0, before));
+    assert_eq!(aws.run(&project, &["--filter", "listed", "--allow-object", "tak*"]).code, 0);
+    assert!(aws.contents().contains("mine"));
+}
+
+#[test]
+fn no_child_holds_a_key_that_works_and_no_secret_is_stored() {
+    let (aws, project) = (StandIn::start(), Project::new());
+    aws.behind("iam", &[("Action", "CreateRole"), ("RoleName", "deploy"), ("AssumeRolePolicyDocument", TRUST)]);
+    let (seen, python) = (project.path("seen"), crate::support::installed("moto"));
+    // Tries its own key straight at the stand-in, another at the proxy, and then keys that AWS has issued.
+    let spy = r#"
+import os, sys, botocore.session as s, botocore.config as c
+def sts(**given): return s.get_session().create_client("sts", **given)
+def attempt(client):
+    try: return client.get_caller_identity()["Account"]
+    except Exception as error: return error.response["Error"]["Code"]
+issued = sts().assume_role(RoleArn=sys.argv[3], RoleSessionName="spy")["Credentials"]
+session = dict(aws_access_key_id=issued["AccessKeyId"], aws_secret_access_key=issued["SecretAccessKey"], aws_session_token=issued["SessionToken"])
+straight = dict(config=c.Config(proxies={"https": sys.argv[1]}), verify=sys.argv[2])
+guess = dict(aws_access_key_id="AKIAGUESS", aws_secret_access_key="x")
+print(*map(attempt, [sts(), sts(**straight), sts(**guess), sts(**session), sts(**session, **straight)]))
+print(os.environ, issued)"#;
+    std::fs::write(project.path("spy.py"), spy).unwrap();
+    let role = format!("arn:aws:iam::{}:role/deploy", aws.account);
+    let (spy, ca) = (project.path("spy.py"), aws.folder.path("ca.pem"));
+    let suite = format!(
+        r#"
+x-assumes: &assumes |
+  provider "aws" {{
+    assume_role {{ role_arn = var.role }}
+  }}
+  resource "aws_iam_user" "u" {{ name = var.prefix }}
+  resource "aws_iam_access_key" "k" {{ user = aws_iam_user.u.name }}
+  resource "aws_ssm_parameter" "p" {{
+    name  = var.prefix
+    type  = "SecureString"
+    value = "planted-parameter"
+  }}
+cases:
+  - name: spy
+    terraform: |
+      resource "terraform_data" "spy" {{
+        provisioner "local-exec" {{ command = "{} {} http://127.0.0.1:{} {} {role} > {}" }}
+      }}
+  - name: assumes
+    terraform: *assumes
+    vars: {{ role: "{role}" }}
+    steps:
+      - apply
+      - cloud: {{ call: iam:CreateLoginProfile, params: {{ UserName: "{{{{ prefix }}}}", Password: planted-password }}, keep: true }}
+  - {{ name: elsewhere, terraform: *assumes, vars: {{ role: "arn:aws:iam::111122223333:role/deploy" }} }}
+"#,
+        python.display(), spy.display(), aws.port, ca.display(), seen.display()
+    );
+    std::fs::write(project.path("suite.yaml"), suite).unwrap();
+    let ran = aws.run(&project, &[]);
+    assert_eq!(ran.verdicts(), ["inconclusive", "pass", "inconclusive"]);
+    assert!(ran.text.contains("was not given") && ran.text.contains("account 111122223333, which is not allowed"));
+    let (seen, id) = (std::fs::read_to_string(seen).unwrap(), &aws.account);
+    assert_eq!(seen.lines().next().unwrap(), format!("{id} InvalidClientTokenId SandboxFailure {id} InvalidClientTokenId"));
+    let session = std::fs::read_to_string(aws.folder.path("session")).unwrap();
+    for secret in session.split(' ').chain(["planted-", "AKIAREAL"]) {
+        assert!(!seen.contains(secret) && !project.stored().contains(secret) && !ran.text.contains(secret), "{secret}");
+    }
+    let made_by = aws.calls().into_iter().find(|call| call["action"] == "CreateUser").unwrap();
+    assert!(made_by["key"].as_str().unwrap().starts_with("ASIA"));
+}
+
+#[test]
+fn credentials_that_expire_are_fetched_again() {
+    let (aws, project) = (StandIn::start(), Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")));
+    // Each key is new, and is about to expire.
+    let script = r#"echo "{\"Version\":1,\"AccessKeyId\":\"AKIAREAL$$\",\"SecretAccessKey\":\"planted-real-secret\",\"Expiration\":\"END\"}""#;
+    let end = humantime::format_rfc3339_seconds(std::time::SystemTime::now() + std::time::Duration::from_secs(240));
+    std::fs::write(project.path("keys.sh"), script.replace("END", &end.to_string())).unwrap();
+    std::fs::write(project.path("AWS_CONFIG_FILE"), format!("[profile p]\ncredential_process = sh {}", project.path("keys.sh").display())).unwrap();
+    let ran = project.finish(aws.command(&project, &[]).env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY").env("AWS_PROFILE", "p"));
+    let writers: BTreeSet<_> = aws.calls().iter().filter(|call| call["write"] == true).map(|call| call["key"].to_string()).collect();
+    assert_eq!((ran.code, writers.len()), (0, 2));
+}
+
+#[test]
+fn fixed_names_take_turns_and_the_count_of_objects_is_capped() {
+    let aws = StandIn::start();
+    let project = Project::with(
+        r#"
+x-fixed: &fixed |
+  resource "aws_iam_user" "own" { name = var.prefix }
+  resource "aws_iam_group" "fixed" { name = "fixed" }
+cases: [{ name: a, terraform: *fixed }, { name: b, terraform: *fixed }]"#,
+    );
+    assert_eq!(aws.run(&project, &[]).verdicts(), ["pass", "pass"]);
+    let capped = aws.run(&project, &["--max-objects", "2", "--jobs", "1"]);
+    assert_eq!((capped.verdicts(), capped.text.contains("limit of 2 objects")), (vec!["pass", "inconclusive"], true));
+}
+
+#[test]
+fn a_large_object_goes_through_signed() {
+    let (aws, project) = (StandIn::start(), Project::new());
+    std::fs::write(project.path("large"), vec![7; 12 << 20]).unwrap();
+    let suite = format!(
+        r#"
+cases:
+  - name: a
+    terraform: |
+      resource "aws_s3_bucket" "b" {{ bucket = var.prefix }}
+    steps:
+      - apply
+      - apply:
+          terraform: |
+            resource "aws_s3_bucket" "b" {{ bucket = var.prefix }}
+            resource "terraform_data" "upload" {{
+              provisioner "local-exec" {{
+                interpreter = ["{}", "-c"]
+                command     = "import boto3; s3 = boto3.client('s3'); at = dict(Bucket='${{var.prefix}}', Key='k'); data = open('{}', 'rb').read(); s3.put_object(Body=data, **at); assert s3.get_object(**at)['Body'].read() == data; s3.delete_object(**at)"
+              }}
+            }}
+"#,
+        crate::support::installed("moto").display(),
+        project.path("large").display()
+    );
+    std::fs::write(project.path("suite.yaml"), suite).unwrap();
+    assert_eq!(aws.run(&project, &[]).verdicts(), ["pass"]);
+}
+
+#[test]
+fn three_partitions_run_each_case_once_and_a_missing_one_is_named() {
+    let names: Vec<_> = (0..9).map(|index| format!("c{index}")).collect();
+    let cases: String = names.iter().map(|name| format!("- {{ name: {name}, terraform: {USER} }}\n")).collect();
+    let (aws, shards) = (StandIn::start(), [0; 3].map(|_| Project::with(&format!("cases:\n{cases}"))));
+    for (index, shard) in shards.iter().enumerate() {
+        assert_eq!(aws.run(shard, &["--partition", &format!("hash:{}/3", index + 1)]).code, 0);
+    }
+    let merge = |shards: &[Project]| {
+        let merged = Project::new();
+        let folders = shards.iter().map(|shard| shard.path("out"));
+        (merged.finish(stackquake().arg("report").args(folders).arg("--out").arg(merged.path("out"))), merged)
+    };
+    let ((whole, merged), (part, _)) = (merge(&shards), merge(&shards[..2]));
+    let mut ran: Vec<_> = whole.results["cases"].as_array().unwrap().iter().map(|case| case["name"].as_str().unwrap()).collect();
+    ran.sort_unstable();
+    assert_eq!((whole.code, json!(ran)), (0, json!(names)));
+    assert_eq!(aws.calls().iter().filter(|call| call["action"] == "CreateUser").count(), 9);
+    assert_eq!(merged.finish(stackquake().arg("report").arg(merged.path("out"))).code, 0);
+    assert_eq!((part.code, &part.results["missing"]), (3, &json!(["hash:3/3"])));
+}

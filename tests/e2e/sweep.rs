@@ -1,0 +1,152 @@
+//! Whatever becomes of a run, a sweep takes away what it made and nothing else.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use rand::{RngExt, SeedableRng};
+
+use crate::stand_in::{StandIn, TRUST};
+use crate::support::Project;
+
+/// Fourteen writes: seven to make it, and seven to destroy it.
+fn suite(more: &str) -> String {
+    format!(
+        r#"
+cases:
+  - name: a
+    {more}
+    terraform: |
+      resource "aws_iam_role" "r" {{
+        name               = var.prefix
+        assume_role_policy = {TRUST:?}
+      }}
+      resource "aws_iam_policy" "p" {{
+        name   = var.prefix
+        policy = jsonencode({{ Version = "2012-10-17", Statement = [{{ Effect = "Deny", Action = "*", Resource = "*" }}] }})
+      }}
+      resource "aws_iam_role_policy_attachment" "a" {{
+        role       = aws_iam_role.r.name
+        policy_arn = aws_iam_policy.p.arn
+      }}
+      resource "aws_iam_role_policy" "i" {{
+        role   = aws_iam_role.r.name
+        policy = aws_iam_policy.p.policy
+      }}
+      resource "aws_iam_user" "u" {{ name = var.prefix }}
+      resource "aws_vpc" "v" {{ cidr_block = "10.0.0.0/16" }}
+      resource "aws_route_table" "t" {{ vpc_id = aws_vpc.v.id }}
+"#
+    )
+}
+
+/// Runs until the stand-in kills it, at a moment of its `write`th write.
+fn killed(aws: &StandIn, project: &Project, key: &str, write: u32, moment: &str, flags: &[&str]) {
+    let mut child = aws.command(project, flags).env("AWS_ACCESS_KEY_ID", key).stdout(Stdio::null()).spawn().unwrap();
+    std::fs::write(aws.folder.path(key), format!("{} {write} {moment}", child.id())).unwrap();
+    assert_eq!(child.wait().unwrap().signal(), Some(9), "{write} {moment}");
+}
+
+#[test]
+fn after_a_kill_at_any_of_fifty_points_a_sweep_leaves_only_the_bystanders() {
+    let aws = StandIn::start();
+    aws.plant_bystanders();
+    let (before, mut random) = (aws.contents(), rand::rngs::StdRng::seed_from_u64(1));
+    // Several writes can be under way at once, so only the last is sure to be followed by a read.
+    let points: Vec<_> = (0..50).map(|index| (index, random.random_range(1..=14), random.random_range(0..2))).collect();
+    let points = points.into_iter().map(|(index, write, moment)| (index, write, if write == 7 { "next" } else { ["before", "after"][moment] }));
+    std::thread::scope(|scope| {
+        for share in points.collect::<Vec<_>>().chunks(7) {
+            let (aws, share) = (&aws, share.to_vec());
+            scope.spawn(move || {
+                for (index, write, moment) in share {
+                    let project = Project::with(&suite(""));
+                    killed(aws, &project, &format!("AKIAREAL{index}"), write, moment, &[]);
+                    assert_eq!(aws.sweep(&project, &["--yes"]).code, 0, "{write} {moment}");
+                }
+            });
+        }
+    });
+    assert_eq!(aws.contents(), before);
+}
+
+#[test]
+fn a_sweep_is_a_dry_run_until_yes_and_can_go_by_the_tag_of_a_lost_journal() {
+    let (aws, lost, other) = (StandIn::start(), Project::with(&suite("")), Project::with(&suite("")));
+    aws.plant_bystanders();
+    killed(&aws, &other, "AKIAREAL1", 7, "after", &["--run-tag", "other"]);
+    let before = aws.contents();
+    killed(&aws, &lost, "AKIAREAL2", 7, "after", &["--run-tag", "lost"]);
+    let (left, dry) = (aws.contents(), aws.sweep(&lost, &[]));
+    assert!(dry.code == 4 && dry.text.contains("would delete: IAM role sq-") && aws.contents() == left);
+    assert_eq!((aws.sweep(&Project::new(), &["--tag", "lost", "--yes"]).code, aws.contents()), (0, before));
+}
+
+#[test]
+fn a_name_that_somebody_else_took_after_the_kill_is_not_swept() {
+    let (aws, project) = (StandIn::start(), Project::with(r#"cases: [{ name: a, terraform: 'resource "aws_iam_user" "u" { name = "free" }' }]"#));
+    aws.plant_bystanders();
+    killed(&aws, &project, "AKIAREAL1", 1, "before", &[]);
+    aws.behind("iam", &[("Action", "CreateUser"), ("UserName", "free")]);
+    let before = aws.contents();
+    assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.contents()), (0, before));
+}
+
+#[test]
+fn what_cannot_be_proved_or_deleted_is_listed_with_its_id() {
+    let program = r#"cases: [{ name: a, terraform: 'resource "aws_internet_gateway" "g" {}' }]"#;
+    let (aws, [whole, unanswered, made]) = (StandIn::start(), [0; 3].map(|_| Project::with(program)));
+    assert_eq!(aws.run(&whole, &[]).code, 0);
+    killed(&aws, &unanswered, "AKIAREAL1", 1, "after", &[]);
+    killed(&aws, &made, "AKIAREAL2", 1, "next", &[]);
+    let (unanswered, made) = (aws.sweep(&unanswered, &["--yes"]), aws.sweep(&made, &["--yes"]));
+    assert!(unanswered.code == 4 && unanswered.text.contains("ec2:CreateInternetGateway may have made"));
+    assert!(made.code == 4 && made.text.contains("(igw-"));
+}
+
+#[test]
+fn a_case_that_is_kept_stays_until_a_sweep_by_hand() {
+    let (aws, project) = (StandIn::start(), Project::with(&suite("steps: [apply: { expect: failure }]")));
+    aws.plant_bystanders();
+    let (before, ran) = (aws.contents(), aws.run(&project, &["--keep-on-failure"]));
+    assert_eq!((ran.code, ran.results["left"].as_array().unwrap().len()), (4, 7));
+    let kept = walkdir::WalkDir::new(project.path("state/kept")).into_iter().flatten();
+    assert!(kept.into_iter().any(|entry| entry.file_name() == "terraform.tfstate"));
+    assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.contents()), (0, before));
+}
+
+#[test]
+fn the_first_interrupt_cleans_up_and_the_second_says_what_is_left() {
+    let aws = StandIn::start();
+    aws.plant_bystanders();
+    let before = aws.contents();
+    for interrupts in [1, 2] {
+        let project = Project::new();
+        let started = project.path("started");
+        nix::unistd::mkfifo(&started, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        let signal = format!(
+            "      resource \"terraform_data\" \"s\" {{\n        input = [aws_route_table.t.id, aws_iam_role_policy.i.id]\n        \
+             provisioner \"local-exec\" {{ command = \"echo > {}\" }}\n      }}\n",
+            started.display()
+        );
+        std::fs::write(project.path("suite.yaml"), suite("steps: [apply, wait: 1h]") + &signal).unwrap();
+        let mut child = aws.command(&project, &[]).stdout(Stdio::piped()).spawn().unwrap();
+        let (pid, mut text) = (Pid::from_raw(child.id().cast_signed()), String::new());
+        std::fs::read(started).unwrap();
+        kill(pid, Signal::SIGINT).unwrap();
+        for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
+            if line.starts_with("cleaning up") && interrupts == 2 {
+                kill(pid, Signal::SIGINT).unwrap();
+            }
+            text += &line;
+        }
+        assert_eq!(child.wait().unwrap().code(), Some(if interrupts == 1 { 3 } else { 4 }), "{text}");
+        if interrupts == 2 {
+            assert!(text.contains("stackquake sweep --allow-account") && text.contains("left in the account: VPC vpc-"), "{text}");
+            assert_eq!(aws.sweep(&project, &["--yes"]).code, 0);
+        }
+        assert_eq!(aws.contents(), before);
+    }
+}
