@@ -8,6 +8,7 @@ mod check;
 mod cli;
 mod cloud;
 mod engine;
+mod explore;
 mod files;
 mod history;
 mod libtest;

@@ -9,8 +9,9 @@ use crate::problem::Problem;
 use crate::yaml::Node;
 
 /// `\{{` stands for literal braces, and so do braces around anything but a name.
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\\\{\{|\{\{\s*([A-Za-z_][\w.-]*)\s*\}\}").expect("a valid pattern"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\\\{\{|\{\{\s*([A-Za-z_](?:[\w.-]|\[\d+\]|\["[^"]*"\])*)\s*\}\}"#).expect("a valid pattern")
+});
 
 /// Refuses a placeholder under `node` that is not among `names`. `a.NAME` allows any name after `a.`.
 pub fn check<S: AsRef<str>>(node: &Node, names: &[S]) -> Result<(), Problem> {

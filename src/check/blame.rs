@@ -205,6 +205,7 @@ fn provider(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -
             "it could have found the object by its name"
         }
         (FindingKind::Orphan, Some(_), _) => "the operation takes a token that makes a retry safe",
+        (FindingKind::GaveUp, ..) => "another attempt would have succeeded",
         _ => "the sandbox, the program, the engine and the API do not account for it",
     }
 }

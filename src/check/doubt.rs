@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::timeline::{Step, Timeline};
-use super::{drift, lag};
+use super::{drift, lag, trial};
 use crate::history::{Action, CloudAnswer, Event, Exit, Expect, Phase, Presence, StepId};
 
 pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
@@ -26,6 +26,9 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
     }
     doubts.extend(drift::unconfirmed(timeline));
     doubts.extend(lag::idle(timeline));
+    doubts.extend(trial::cut_short(timeline).map(|step| {
+        format!("the provider was still waiting when {} was cut short", timeline.steps[step].name())
+    }));
     for event in timeline.events() {
         match event {
             Event::HarnessFailed { reason } => doubts.push(reason.clone()),

@@ -1,6 +1,6 @@
 //! Findings, as the checks raise them and as they are reported.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::timeline::{Held, Step};
 use crate::history::{FindingKind, ObjectId, Place, Seconds, StepId};
@@ -63,7 +63,7 @@ impl Suspect {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: FindingKind,
     pub blame: Blame,
@@ -85,9 +85,24 @@ pub struct Finding {
     pub detail: Option<String>,
     pub timeline: Vec<Moment>,
     pub consequences: Vec<Consequence>,
+    /// With `--against`: whether the baseline lacks it.
+    pub new: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+impl Finding {
+    /// What a provider could have prevented, and that did harm.
+    pub fn is_providers_bug(&self) -> bool {
+        self.blame == Blame::Provider && self.kind != FindingKind::GaveUp
+    }
+
+    /// Whether it is the same finding in another run.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.kind, &self.resource, &self.fault, self.place.as_ref().map(|at| at.line))
+            == (other.kind, &other.resource, &other.fault, other.place.as_ref().map(|at| at.line))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Blame {
     Sandbox,
@@ -103,14 +118,14 @@ impl std::fmt::Display for Blame {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cause {
     pub call: String,
     #[serde(rename = "do")]
     pub kind: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Moment {
     pub at: Seconds,
     pub text: String,
@@ -118,7 +133,7 @@ pub struct Moment {
     pub mark: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Consequence {
     pub kind: FindingKind,
     pub resource: Option<String>,

@@ -15,10 +15,11 @@ mod ownership;
 mod stability;
 mod story;
 mod timeline;
+mod trial;
 mod verdict;
 
-pub use finding::Finding;
-pub use verdict::{Judgement, Verdict};
+pub use finding::{Blame, Finding};
+pub use verdict::{Judgement, LOOKS_FIXED, Verdict};
 
 use self::finding::Suspect;
 use self::timeline::Timeline;
@@ -38,7 +39,11 @@ const CHECKS: [fn(&Timeline<'_>) -> Vec<Suspect>; 8] = [
 pub fn judge(history: &History) -> Judgement {
     let timeline = Timeline::new(history);
     let suspects = CHECKS.iter().flat_map(|check| check(&timeline)).collect();
-    verdict::decide(&timeline, consequence::fold(&timeline, suspects))
+    let mut groups = consequence::fold(&timeline, suspects);
+    if let Some(own) = &history.case.trial {
+        groups = trial::sift(&timeline, own, groups);
+    }
+    verdict::decide(&timeline, groups)
 }
 
 /// Whether the case has shown that it cannot test anything, so that further steps are pointless.

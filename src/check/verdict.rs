@@ -10,6 +10,9 @@ use super::timeline::{Step, Timeline};
 use super::{blame, doubt, lag, ownership, story};
 use crate::history::{Event, FindingKind, Known};
 
+/// Part of the one reason that is no doubt about the run.
+pub const LOOKS_FIXED: &str = "the bug looks fixed";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -53,7 +56,14 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
         let is_spoiled = spoiled_from.is_some_and(|from| from <= group.cause.step)
             && !matches!(group.cause.kind, FindingKind::Crash | FindingKind::Hang);
         let finding = finding(timeline, group);
-        counted.push(!is_spoiled && finding.blame != Blame::Sandbox);
+        counted.push(
+            !is_spoiled
+                && if case.trial.is_some() {
+                    finding.is_providers_bug()
+                } else {
+                    finding.blame != Blame::Sandbox
+                },
+        );
         findings.push(finding);
     }
     reasons.extend(
@@ -77,7 +87,7 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     if !is_doubtful {
         reasons.extend(absent.iter().map(|known| {
             format!(
-                "the known {} ({}) no longer shows: the bug looks fixed, so remove the entry",
+                "the known {} ({}) no longer shows: {LOOKS_FIXED}, so remove the entry",
                 known.kind, known.place
             )
         }));
@@ -86,7 +96,7 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
         () if has_failed => Verdict::Fail,
         () if is_doubtful => Verdict::Inconclusive,
         () if !absent.is_empty() => Verdict::Fail,
-        () if findings.is_empty() => Verdict::Pass,
+        () if findings.is_empty() || case.trial.is_some() => Verdict::Pass,
         () => Verdict::Known,
     };
     judgement
@@ -131,6 +141,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         fault: trigger.map(blame::cause),
         reason,
         known: false,
+        new: None,
         pending,
         healed: lag::has_healed(timeline, &cause),
         timeline: story::tell(timeline, &cause, trigger),

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Parser, Subcommand};
 use serde_json::Value;
 
+use super::bisect::BisectArgs;
+use super::explore::ExploreArgs;
 use super::sweep::SweepArgs;
 use super::tools::ToolsArgs;
 use crate::cloud::live::Permit;
 use crate::engine::EngineKind;
 use crate::problem::Problem;
+use crate::report::BASELINE;
 use crate::run::{Cloud, Options, Partition, Selection};
 use crate::suite::provider_choice;
 use crate::toolchain::Source;
@@ -29,10 +32,15 @@ pub(super) enum Command {
     /// Run suites
     #[command(after_help = EXIT_CODES)]
     Run(Box<RunArgs>),
+    /// Find a provider's bugs in a program, with no suite written
+    #[command(after_help = EXIT_CODES)]
+    Explore(Box<ExploreArgs>),
+    /// Find the release that broke or fixed a case
+    Bisect(Box<BisectArgs>),
     /// Check suites without running them
     Validate(PathArgs),
     /// List the cases that `run` would run
-    List(SelectArgs),
+    List(ListArgs),
     /// Print the JSON Schema of a suite
     Schema,
     /// Judge saved runs again from their histories, and merge them
@@ -54,9 +62,23 @@ pub(super) struct PathArgs {
 }
 
 #[derive(Args)]
-pub(super) struct SelectArgs {
+pub(super) struct ListArgs {
     #[command(flatten)]
     pub suites: PathArgs,
+    #[command(flatten)]
+    pub select: SelectArgs,
+}
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    #[command(flatten)]
+    pub suites: PathArgs,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+#[derive(Args)]
+pub(super) struct SelectArgs {
     /// Only cases whose SUITE::CASE::ENGINE holds this text, or matches this glob
     #[arg(long, value_name = "TEXT")]
     filter: Vec<String>,
@@ -68,14 +90,15 @@ pub(super) struct SelectArgs {
     tag: Vec<String>,
     /// Only this engine: terraform, opentofu or pulumi, optionally at a version or from a binary of your own
     #[arg(long, value_name = "NAME[=VERSION|PATH]", value_parser = engine, value_delimiter = ',')]
-    engine: Vec<(EngineKind, Source)>,
+    pub engine: Vec<(EngineKind, Source)>,
     /// Only the Mth of N shares of the cases
     #[arg(long, value_name = "hash:M/N")]
     pub partition: Option<Partition>,
 }
 
+/// What every command that runs cases takes.
 #[derive(Args)]
-pub(super) struct RunArgs {
+pub(super) struct CommonArgs {
     #[command(flatten)]
     pub select: SelectArgs,
     /// The provider to test, for cases that name no version of their own
@@ -99,6 +122,12 @@ pub(super) struct RunArgs {
     /// Count skipped cases and unchecked resources as inconclusive
     #[arg(long)]
     strict: bool,
+    /// Leave types that the catalog lacks unchecked, rather than learn them from a rehearsal
+    #[arg(long)]
+    no_learning: bool,
+    /// Also run this build, and fail only on findings that it lacks
+    #[arg(long, value_name = "NAME=VERSION|PATH", value_parser = provider)]
+    pub against: Option<(String, Source)>,
     /// Destroy nothing of a case that fails, and keep its folder
     #[arg(long)]
     keep_on_failure: bool,
@@ -161,7 +190,24 @@ impl SelectArgs {
     }
 }
 
-impl RunArgs {
+impl CommonArgs {
+    /// The baseline of `--against`, in words, and the options for its run.
+    pub fn baseline(&self, options: &Options) -> Option<(String, Options)> {
+        let (name, source) = self.against.clone()?;
+        let mut own = Options {
+            out: options.out.as_ref().map(|out| out.join(BASELINE)),
+            keep_on_failure: false,
+            ..options.clone()
+        };
+        let shown = match &source {
+            Source::Path(path) => format!("{name}={}", path.display()),
+            Source::Version(version) => format!("{name}={version}"),
+            _ => name.clone(),
+        };
+        own.providers.insert(name, source);
+        Some((shown, own))
+    }
+
     pub fn options(&self) -> Result<Options, Problem> {
         refuse_repeats("--provider", self.provider.iter().map(|(name, _)| name.as_str()))?;
         let cloud = match self.cloud.as_str() {
@@ -178,6 +224,7 @@ impl RunArgs {
             providers: self.provider.iter().cloned().collect(),
             engines: self.select.engine.clone(),
             cloud,
+            no_learning: self.no_learning,
             keep_on_failure: self.keep_on_failure,
             vars: self.var.iter().cloned().collect(),
             jobs: self.jobs.map(usize::from),
@@ -244,7 +291,7 @@ fn size(text: &str) -> Result<u64, &'static str> {
     bytes.map(|bytes| bytes as u64).ok_or("give a unit, as in 1500M or 4G")
 }
 
-fn variable(text: &str) -> Result<(String, Value), Problem> {
+pub(super) fn variable(text: &str) -> Result<(String, Value), Problem> {
     let (name, value) = text.split_once('=').ok_or_else(|| Problem::new("write NAME=VALUE"))?;
     let structured =
         serde_json::from_str(value).ok().filter(|value: &Value| value.is_array() || value.is_object());

@@ -22,7 +22,10 @@ impl Exit {
             Self::ObjectsLeft
         } else if results.count(Verdict::Fail) > 0 {
             Self::Failed
-        } else if results.count(Verdict::Inconclusive) > 0 || !results.missing.is_empty() {
+        } else if results.count(Verdict::Inconclusive) > 0
+            || !results.missing.is_empty()
+            || results.explore.as_ref().is_some_and(|own| own.is_cut_short)
+        {
             Self::Inconclusive
         } else {
             Self::Passed

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::args::SelectArgs;
+use super::args::ListArgs;
 use super::say;
 use crate::cloud::{self, Account, Lag, Sandbox};
 use crate::process::Reaper;
@@ -20,9 +20,11 @@ pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn list(args: &SelectArgs) -> Result<()> {
-    let jobs =
-        args.selection()?.jobs(&Workbench::open().await?.load(&args.suites.paths)?, &Options::default())?;
+pub(super) async fn list(args: &ListArgs) -> Result<()> {
+    let jobs = args
+        .select
+        .selection()?
+        .jobs(&Workbench::open().await?.load(&args.suites.paths)?, &Options::default())?;
     let width = jobs.iter().map(|job| job.id().chars().count()).max().unwrap_or_default();
     for job in jobs {
         let tags =

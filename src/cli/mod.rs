@@ -1,7 +1,9 @@
 //! Arguments and exit codes.
 
 mod args;
+mod bisect;
 mod exit;
+mod explore;
 mod inspect;
 mod run;
 mod session;
@@ -40,6 +42,8 @@ pub fn main() -> ExitCode {
 async fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(args) => return run::run(*args).await,
+        Command::Explore(args) => return explore::run(*args).await,
+        Command::Bisect(args) => return bisect::run(*args).await,
         Command::Report(args) => return run::report(&args),
         Command::Sweep(args) => return sweep::run(args).await,
         Command::ServeSandbox => inspect::serve_sandbox().await?,

@@ -29,6 +29,10 @@ impl Catalog {
         self.types().any(|object_type| object_type.holders.contains_key(resource_type))
     }
 
+    pub fn is_created_by(&self, call: &str) -> bool {
+        self.types().flat_map(|object_type| &object_type.created).any(|creation| creation.call == call)
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<&Arc<ObjectType>> {
         self.0.get(name)
     }

@@ -125,6 +125,8 @@ pub struct Host {
 pub struct Config {
     pub program: Arc<Program>,
     pub providers: BTreeMap<ProviderAddress, Binary>,
+    pub parallelism: Option<u32>,
+    pub retries: Option<u32>,
     /// The program gets those that it uses.
     pub vars: Map<String, Value>,
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::EngineKind;
 use crate::problem::Problem;
@@ -62,6 +63,10 @@ pub struct Program {
     pub(super) sensitive_variables: BTreeSet<String>,
     pub(super) providers: BTreeMap<ProviderAddress, Vec<String>>,
     pub(super) volatile: Vec<String>,
+    /// The root module has a block for the AWS provider's default configuration.
+    pub(super) configures_aws: bool,
+    /// Empty for Pulumi, whose programs are not parsed.
+    pub resource_types: BTreeSet<String>,
     /// Installed dependencies, which the copy links to.
     pub(super) links: Vec<PathBuf>,
     /// A Pulumi program's project file.
@@ -99,6 +104,17 @@ impl Program {
     /// Resources (`type.name`) whose configuration differs on every plan.
     pub fn volatile(&self) -> &[String] {
         &self.volatile
+    }
+
+    /// Changes whenever a source does.
+    pub fn digest(&self) -> String {
+        let mut digest = Sha256::new().chain_update(self.project.to_string());
+        for (path, text) in &self.files {
+            digest.update(
+                text.clone().map(String::into_bytes).or_else(|| fs::read(path).ok()).unwrap_or_default(),
+            );
+        }
+        hex::encode(digest.finalize())
     }
 
     /// Copies the files into `base`, keeping the way from module to module, and returns the root's copy.

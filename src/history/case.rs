@@ -28,6 +28,26 @@ pub struct CaseInfo {
     pub strict: bool,
     /// The command that runs this case alone.
     pub rerun: String,
+    /// Set for a case that `explore` made, which is judged by its rules.
+    #[serde(default)]
+    pub trial: Option<Trial>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub phase: String,
+    pub resource: Option<String>,
+    pub call: String,
+    /// In words: "answer lost".
+    pub fault: String,
+    /// The fault passes by itself, so the command should get through.
+    pub transient: bool,
+    /// The resource is told that its object is gone, and may believe it.
+    pub misled: bool,
+    /// The kinds and resources of the findings that come with no fault at all.
+    pub usual: Vec<(FindingKind, Option<String>)>,
+    /// Of the program and the trial, so that a resumed run reuses only its own results.
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,6 +101,8 @@ pub enum FindingKind {
     WriteOnRead,
     CorruptState,
     Expectation,
+    /// Only `explore` raises it, so no suite can name it.
+    GaveUp,
 }
 
 impl FindingKind {

@@ -11,7 +11,7 @@ mod secrets;
 mod step;
 
 pub use call::{CallRecord, CloudAnswer, Fired, Signal};
-pub use case::{CaseInfo, FindingKind, Known, Place, Tool};
+pub use case::{CaseInfo, FindingKind, Known, Place, Tool, Trial};
 pub use event::{Entry, Event, History, Seconds, StepId};
 pub use journal::Journal;
 pub use observation::{

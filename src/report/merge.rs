@@ -9,7 +9,7 @@ use super::Results;
 
 /// With `out`, each case's files are copied there, so that the merged run stands alone.
 pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
-    let (mut merged, mut shares) = (Results::new(Vec::new()), BTreeSet::new());
+    let (mut merged, mut shares, mut baselines) = (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
     for folder in folders {
         let run = Results::rejudge(folder)?;
         if let Some(partition) =
@@ -17,14 +17,34 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         {
             bail!("share {}/{} is given twice", partition.share, partition.count);
         }
+        if let Some(own) = run.explore {
+            let all = merged.explore.get_or_insert_default();
+            all.is_cut_short |= own.is_cut_short;
+            all.not_tried.extend(own.not_tried);
+            all.fixed.extend(own.fixed);
+            for found in own.findings {
+                match all.findings.iter_mut().find(|other| other.finding.is_like(&found.finding)) {
+                    Some(same) => same.trials.extend(found.trials),
+                    None => all.findings.push(found),
+                }
+            }
+            copy_tree(&folder.join("repro"), out.map(|out| out.join("repro")))?;
+        }
+        if run.against.is_some() {
+            merged.against = run.against;
+            baselines.push(folder.join(super::BASELINE));
+        }
         merged.left.extend(run.left);
         merged.missing.extend(run.missing);
         for case in run.cases {
             if let Some((own, out)) = case.history.as_deref().and_then(Path::parent).zip(out) {
-                copy_files(&folder.join(own), &out.join(own))?;
+                copy_tree(&folder.join(own), Some(out.join(own)))?;
             }
             merged.cases.push(case);
         }
+    }
+    if let Some(out) = out.map(|out| out.join(super::BASELINE)).filter(|_| !baselines.is_empty()) {
+        merge(&baselines, Some(&out))?.save(&out)?;
     }
     // One shard alone is a run of its own, and is not said to lack the others unless it is being merged.
     if folders.len() > 1 || out.is_some() {
@@ -37,16 +57,14 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
     Ok(merged)
 }
 
-fn copy_files(from: &Path, to: &Path) -> Result<()> {
-    let copy = || {
-        std::fs::create_dir_all(to)?;
-        if from.canonicalize()? != to.canonicalize()? {
-            for entry in std::fs::read_dir(from)? {
-                let entry = entry?;
-                std::fs::copy(entry.path(), to.join(entry.file_name()))?;
-            }
-        }
-        std::io::Result::Ok(())
-    };
-    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+fn copy_tree(from: &Path, to: Option<PathBuf>) -> Result<()> {
+    let Some(to) = to.filter(|to| to.canonicalize().ok() != from.canonicalize().ok()) else { return Ok(()) };
+    for entry in walkdir::WalkDir::new(from).into_iter().flatten().filter(|entry| entry.file_type().is_file())
+    {
+        let copy = to.join(entry.path().strip_prefix(from)?);
+        let copied = std::fs::create_dir_all(copy.parent().unwrap_or(&to))
+            .and_then(|()| std::fs::copy(entry.path(), &copy));
+        copied.with_context(|| format!("cannot write {}", copy.display()))?;
+    }
+    Ok(())
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::check::{self, Judgement, Verdict};
-use crate::history::{CaseInfo, Entry, Event, History, Seconds, Tool};
+use crate::check::{self, Finding, Judgement, Verdict};
+use crate::history::{CaseInfo, Entry, Event, History, Seconds, Tool, Trial};
 use crate::problem::Problem;
 use crate::run::Partition;
 
@@ -25,7 +25,33 @@ pub struct Results {
     pub left: Vec<String>,
     /// The shares that a merged report lacks, as `hash:M/N`.
     pub missing: Vec<String>,
+    pub explore: Option<Exploration>,
+    /// The baseline's providers. Its own run is in the folder `against`.
+    pub against: Option<String>,
     pub cases: Vec<CaseResult>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Exploration {
+    /// The most harmful first.
+    pub findings: Vec<Discovery>,
+    /// The baseline's findings that are gone.
+    pub fixed: Vec<Discovery>,
+    pub not_tried: Vec<String>,
+    /// Nothing could be tried.
+    pub is_cut_short: bool,
+}
+
+/// One distinct finding.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Discovery {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub trials: Vec<String>,
+    /// Whether it showed again on the plain path; `None` if that was not tried.
+    pub confirmed: Option<bool>,
+    /// Its suite, from the folder of `results.json`.
+    pub repro: Option<PathBuf>,
 }
 
 #[derive(Clone, Serialize)]
@@ -44,6 +70,9 @@ pub struct CaseResult {
     pub cloud: String,
     #[serde(flatten)]
     pub judgement: Judgement,
+    /// With `--against`: the baseline's findings that are gone.
+    pub fixed: Vec<Finding>,
+    pub trial: Option<Trial>,
     pub seconds: Seconds,
     /// The engine, then each build of each provider in the order of use.
     pub binaries: Vec<BinaryUsed>,
@@ -84,9 +113,17 @@ impl CaseResult {
             cloud: case.cloud,
             judgement: check::judge(history),
             seconds: history.entries.last().map_or(0.0, |entry| entry.at),
+            fixed: Vec::new(),
+            trial: case.trial,
             rerun: case.rerun,
             history: file,
         }
+    }
+
+    /// Whether the absence of a finding means anything. An entry of `known` that is out of date changes nothing.
+    pub fn is_conclusive(&self) -> bool {
+        self.judgement.verdict != Verdict::Skipped
+            && self.judgement.reasons.iter().all(|reason| reason.contains(check::LOOKS_FIXED))
     }
 
     /// A case of which there is no history: it is inconclusive.
@@ -104,8 +141,31 @@ impl Results {
             partition: None,
             left: Vec::new(),
             missing: Vec::new(),
+            explore: None,
+            against: None,
             cases,
         }
+    }
+
+    /// A trial whose finding did not show again on the plain path proves nothing.
+    pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
+        let holds = |finding: &Finding| {
+            exploration
+                .findings
+                .iter()
+                .all(|found| !found.finding.is_like(finding) || found.confirmed != Some(false))
+        };
+        for case in cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
+            let judgement = &mut case.judgement;
+            if !judgement.findings.iter().any(Finding::is_providers_bug) {
+                judgement.verdict =
+                    if judgement.reasons.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
+            } else if !judgement.findings.iter().any(|finding| finding.is_providers_bug() && holds(finding)) {
+                judgement.verdict = Verdict::Inconclusive;
+                judgement.reasons.push("its finding did not show again with --isolated".into());
+            }
+        }
+        Self { explore: Some(exploration), ..Self::new(cases) }
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -135,6 +195,8 @@ impl Results {
             left: Vec<String>,
             #[serde(default)]
             missing: Vec<String>,
+            explore: Option<Exploration>,
+            against: Option<String>,
             cases: Vec<SavedCase>,
         }
         #[derive(Deserialize)]
@@ -161,12 +223,16 @@ impl Results {
                 "the run kept no history of it".into(),
             )),
         };
-        let Saved { partition, left, missing, cases, .. } = saved;
-        Ok(Self {
-            partition,
-            left,
-            missing,
-            ..Self::new(cases.into_iter().map(judge).collect::<Result<_>>()?)
-        })
+        let Saved { partition, left, missing, explore, against, cases, .. } = saved;
+        let cases = cases.into_iter().map(judge).collect::<Result<_>>()?;
+        let judged = match explore {
+            Some(exploration) => Self::explored(cases, exploration),
+            None => Self::new(cases),
+        };
+        let mut results = Self { partition, left, missing, ..judged };
+        if let Some(name) = against {
+            results.compare(&name, &Self::rejudge(&folder.join(super::BASELINE))?);
+        }
+        Ok(results)
     }
 }

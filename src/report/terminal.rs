@@ -1,17 +1,20 @@
 //! Results as text: each finding reads as a bug report.
 
+use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use console::Style;
 use regex::Regex;
 
-use super::{CaseResult, Results};
-use crate::check::{Finding, Verdict};
+use super::{CaseResult, Discovery, Exploration, Results};
+use crate::check::{Blame, Finding, Verdict};
 use crate::problem::excerpt;
 
 /// The whole stack of a panic is in `results.json`.
 const STACK_LINES: usize = 12;
+
+const MOST_LISTED: usize = 20;
 
 /// The part of an SDK's error that differs on every run and says nothing.
 static REQUEST_ID: LazyLock<Regex> = LazyLock::new(|| {
@@ -45,6 +48,7 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
 pub fn details(result: &CaseResult) -> Vec<String> {
     let judgement = &result.judgement;
     let mut lines: Vec<_> = judgement.findings.iter().flat_map(finding).collect();
+    lines.extend(result.fixed.iter().map(|old| format!("fixed: {}: {}", old.kind, old.message)));
     lines.extend(judgement.reasons.iter().cloned());
     if !judgement.unchecked.is_empty() {
         lines.push(format!("unchecked: {}", judgement.unchecked.join(", ")));
@@ -56,7 +60,11 @@ pub fn details(result: &CaseResult) -> Vec<String> {
     if !matches!(judgement.verdict, Verdict::Pass | Verdict::Skipped) {
         lines.push(format!("rerun: {}", result.rerun));
     }
-    // Messages quote providers and clouds, whose text must not drive the terminal.
+    visible(&lines)
+}
+
+/// Messages quote providers and clouds, whose text must not drive the terminal.
+fn visible(lines: &[String]) -> Vec<String> {
     let visible = |line: &str| {
         REQUEST_ID.replace_all(line, "").chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
     };
@@ -65,7 +73,17 @@ pub fn details(result: &CaseResult) -> Vec<String> {
 
 fn finding(finding: &Finding) -> Vec<String> {
     let Finding { kind, message, blame, reason, .. } = finding;
-    let known = if finding.known { ", known" } else { "" };
+    let known = match (finding.new, finding.known) {
+        (Some(true), _) => ", new",
+        (Some(false), _) => ", unchanged",
+        (None, known) => {
+            if known {
+                ", known"
+            } else {
+                ""
+            }
+        }
+    };
     let mut lines = vec![format!("{kind}: {message} (blame: {blame}{known})")];
     lines.extend(finding.place.as_ref().map(excerpt));
     for moment in &finding.timeline {
@@ -90,6 +108,52 @@ fn finding(finding: &Finding) -> Vec<String> {
     lines
 }
 
+/// An exploration's distinct findings under their headings, and what it left out. `out` is its folder.
+pub fn exploration(exploration: &Exploration, out: &Path) -> String {
+    type Section = (&'static str, fn(&Discovery) -> bool);
+    let sections: [Section; 4] = [
+        ("Not seen again with --isolated, so not counted", |found| found.confirmed == Some(false)),
+        ("The provider's bugs", |found| found.finding.is_providers_bug()),
+        ("Gave up on a passing fault, with state still true", |found| found.finding.blame == Blame::Provider),
+        ("What no provider could prevent", |_| true),
+    ];
+    let mut lines = Vec::new();
+    for index in [1, 2, 3, 0] {
+        let own = exploration
+            .findings
+            .iter()
+            .filter(|found| sections.iter().position(|(_, fits)| fits(found)) == Some(index));
+        for (number, found) in own.enumerate() {
+            lines.extend((number == 0).then(|| format!("\n{}", sections[index].0)));
+            let mut own = finding(&found.finding);
+            own.truncate(if index == 1 { usize::MAX } else { 1 });
+            own.push(format!("  from {}", found.trials.join(", ")));
+            own.extend(
+                found
+                    .repro
+                    .iter()
+                    .map(|file| format!("  rerun: stackquake run {}", out.join(file).display())),
+            );
+            lines.extend(own.iter().flat_map(|line| line.lines()).map(|line| format!("  {line}")));
+        }
+    }
+    let fixed = exploration
+        .fixed
+        .iter()
+        .map(|old| format!("{}: {}", old.finding.kind, old.finding.message))
+        .collect();
+    for (heading, own) in [("Fixed since the baseline", &fixed), ("Not tried", &exploration.not_tried)] {
+        lines.extend((!own.is_empty()).then(|| format!("\n{heading}")));
+        lines.extend(own.iter().take(MOST_LISTED).map(|line| format!("  {line}")));
+        lines.extend(
+            own.len()
+                .checked_sub(MOST_LISTED + 1)
+                .map(|more| format!("  and {} more, in results.json", more + 1)),
+        );
+    }
+    visible(&lines).join("\n")
+}
+
 pub fn summary(results: &Results, took: Option<Duration>) -> String {
     let words = [
         (Verdict::Pass, "pass"),
@@ -102,7 +166,11 @@ pub fn summary(results: &Results, took: Option<Duration>) -> String {
         words.iter().map(|(verdict, word)| (results.count(*verdict), word)).filter(|(count, _)| *count > 0);
     let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
     let took = took.map(|took| format!(" in {:.1}s", took.as_secs_f64())).unwrap_or_default();
-    let mut lines = vec![format!("{}{took}: {}", counted(results.cases.len(), "case"), counts.join(", "))];
+    let mut lines = vec![format!(
+        "{}{took}: {}",
+        counted(results.cases.len(), if results.explore.is_some() { "trial" } else { "case" }),
+        counts.join(", ")
+    )];
     lines.extend(results.missing.iter().map(|share| format!("missing: the shard {share}")));
     lines.extend(results.left.iter().map(|object| format!("left in the account: {object}")));
     lines.join("\n")

@@ -37,6 +37,7 @@ pub(super) async fn run(
         Ok(case) => {
             record(case.play().await);
             record(if case.is_to_be_kept() { case.keep() } else { case.clean_up().await });
+            case.finish_trace().await;
             let death = case.seat.and_then(|seat| seat.moto?.death());
             record(death.map_or(Ok(()), |death| Err(anyhow::anyhow!(death))));
         }
@@ -72,7 +73,7 @@ impl<'a> CaseRun<'a> {
         journal: &Arc<Journal>,
         logs: Option<&'a Path>,
     ) -> Result<Self> {
-        let (case, catalog) = (&job.case, &job.suite.catalog);
+        let (case, catalog) = (&job.case, job.catalog());
         let (lag, prefix) = (Lag::new(case.lag.clone()), format!("sq-{:08x}", rand::random::<u32>()));
         let (account, seat) = match &harness.visit {
             Some(visit) => (Account::guarded(Guard::new(visit.clone(), catalog.clone(), &prefix), lag), None),

@@ -133,7 +133,13 @@ impl CaseRun<'_> {
             .stack(name, |stack| stack.config.vars.clone())
             .or_else(|_| self.first_vars(name, &wanted))?;
         all.extend(self.fill_all(vars, name)?);
-        let config = Config { program: wanted.program.clone(), providers, vars: all };
+        let config = Config {
+            program: wanted.program.clone(),
+            providers,
+            parallelism: self.job.case.parallelism,
+            retries: self.job.case.retries,
+            vars: all,
+        };
         let mut stacks = self.stacks.locked();
         if let Some(stack) = stacks.get_mut(name) {
             (stack.wanted, stack.config) = (wanted, config.clone());
@@ -153,7 +159,8 @@ impl CaseRun<'_> {
             stack: name.to_owned(),
             authority: self.harness.authority.clone(),
             reaper: self.harness.reaper.clone(),
-            pool: Some(self.harness.pool.clone()).filter(|_| !self.harness.options.isolated),
+            pool: Some(self.harness.pool.clone())
+                .filter(|_| !self.harness.options.isolated && !self.job.mode.isolated),
         })?;
         stacks.insert(name.to_owned(), Stack::new(engine, wanted, config.clone()));
         Ok(config)

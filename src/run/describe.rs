@@ -30,6 +30,7 @@ pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo 
         adapter: job.engine == EngineKind::Pulumi
             && kit.is_some_and(|kit| kit.providers.iter().any(|(address, _)| address.name == "aws")),
         strict: options.strict,
+        trial: job.mode.trial.clone(),
         rerun: rerun(job, options),
         ..CaseInfo::default()
     };

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::schedule::{Limits, Scheduler};
 use super::tools::Kit;
-use super::{Cloud, Job, Options, case, describe};
+use super::{Cloud, Job, Mode, Options, Trace, case, describe};
 use crate::aws::Models;
 use crate::cloud::live::Visit;
-use crate::cloud::{Endpoint, Sandbox};
-use crate::history::{Event, Journal};
+use crate::cloud::{Catalog, Endpoint, Sandbox};
+use crate::history::{Event, History, Journal};
 use crate::plugin::Pool;
 use crate::process::Reaper;
 use crate::proxy::Authority;
@@ -30,7 +31,7 @@ const FIXED_NAMES: &str = "\0fixed names";
 
 /// What reading suites needs: the API models, which come with the emulator.
 pub struct Workbench {
-    toolchain: Toolchain,
+    pub toolchain: Toolchain,
     pub python: Python,
     pub models: Arc<Models>,
 }
@@ -44,19 +45,14 @@ impl Workbench {
     }
 
     pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
-        // Parsers recurse, and a program's expressions can be deep. Only the pages in use cost memory.
-        let reader = std::thread::Builder::new().stack_size(512 << 20);
-        let loaded = std::thread::scope(|scope| {
-            reader.spawn_scoped(scope, || suite::load(paths, &self.models)).map(|reading| reading.join())
-        })?;
-        Ok(loaded.map_err(|_| anyhow::anyhow!("reading the suites failed"))??)
+        suite::load(paths, &self.models).map_err(Into::into)
     }
 }
 
 pub struct Harness {
-    pub(super) options: Options,
+    pub options: Options,
     pub(super) toolchain: Toolchain,
-    pub(super) models: Arc<Models>,
+    pub models: Arc<Models>,
     pub(super) authority: Arc<Authority>,
     pub(super) sandbox: Sandbox,
     /// With this, the sandbox is not used.
@@ -66,6 +62,8 @@ pub struct Harness {
     scheduler: Scheduler,
     exclusive: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     stopping: CancellationToken,
+    /// By program, engine and catalog.
+    lessons: Mutex<HashMap<String, Arc<OnceCell<Catalog>>>>,
 }
 
 impl Harness {
@@ -95,6 +93,7 @@ impl Harness {
                 .map_or_else(|| Sandbox::local(python, reaper.clone(), cores.div_ceil(2)), Sandbox::Given),
             scheduler: Scheduler::new(limits, reaper.clone(), pool.clone()),
             exclusive: Mutex::default(),
+            lessons: Mutex::default(),
             stopping: CancellationToken::new(),
             visit,
             options,
@@ -111,8 +110,67 @@ impl Harness {
         self.stopping.cancel();
     }
 
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.is_cancelled()
+    }
+
     /// Waits for the job's turn, runs it and judges it. Turns come in the order of the first poll.
-    pub async fn run(self: Arc<Self>, job: Job) -> CaseResult {
+    pub async fn run(self: Arc<Self>, mut job: Job) -> CaseResult {
+        let (program, catalog) = (job.program(), job.catalog());
+        let is_unknown = |name: &String| {
+            name.starts_with("aws_") && !name.contains("cloudcontrolapi") && !catalog.covers(name)
+        };
+        // A provisioner may do what must not be done twice.
+        let may_learn =
+            !self.options.no_learning && job.mode.catalog.is_none() && !program.has_word("provisioner");
+        if may_learn
+            && program.resource_types.iter().any(is_unknown)
+            && job.skip_reason(&self.options).is_none()
+        {
+            let key = format!("{:p} {} {}", Arc::as_ptr(program), job.engine, job.suite.name);
+            let lesson = self.lessons.locked().entry(key).or_default().clone();
+            job.mode.catalog = Some(lesson.get_or_init(|| self.clone().learn(&job)).await.clone());
+        }
+        self.run_as_it_is(job).await
+    }
+
+    /// The job's catalog, with what a rehearsal of its program shows of the types that it lacks.
+    async fn learn(self: Arc<Self>, job: &Job) -> Catalog {
+        let (mut catalog, mode) = (job.catalog(), Mode { is_private: true, ..Mode::default() });
+        let (_, trace) = self.trace(Job { case: job.case.rehearsal().into(), mode, ..job.clone() }).await;
+        // An entry that cannot be read leaves its type unchecked.
+        trace
+            .learned
+            .iter()
+            .for_each(|(name, entry)| drop(suite::restore_catalog_entry(&mut catalog, name, entry)));
+        catalog
+    }
+
+    pub async fn trace(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
+        let trace = job.mode.trace.insert(Arc::default()).clone();
+        let result = self.run_as_it_is(job).await;
+        (result, std::mem::take(&mut *trace.locked()))
+    }
+
+    /// The result that an earlier run left under `--out` for this very trial, with these very binaries.
+    pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
+        let file = history_file(job);
+        let history = History::load(&self.options.out.as_ref()?.join(&file)).ok()?;
+        let now = describe::info(
+            job,
+            &self.options,
+            Some(&Kit::install(job, &self.options, &self.toolchain).await.ok()?),
+        );
+        let (then, has_ended) = (
+            &history.case,
+            history.entries.last().is_some_and(|last| matches!(last.event, Event::CaseEnded)),
+        );
+        let is_same = (&then.trial, &then.providers, &then.engine_binary, &then.cloud)
+            == (&now.trial, &now.providers, &now.engine_binary, &now.cloud);
+        (has_ended && is_same).then(|| CaseResult::judge(&history, Some(file)))
+    }
+
+    async fn run_as_it_is(self: Arc<Self>, job: Job) -> CaseResult {
         let has_own_prefix = !self.options.vars.contains_key("prefix")
             && job.program().variables().any(|name| name == "prefix");
         let fixed = (self.visit.is_some() && !has_own_prefix).then(|| FIXED_NAMES.to_owned());
@@ -147,11 +205,7 @@ impl Harness {
             None => Some(Kit::install(job, &self.options, &self.toolchain).await?),
             Some(_) => None,
         };
-        let history = self
-            .options
-            .out
-            .as_ref()
-            .map(|_| Path::new("cases").join(describe::folder_name(job)).join("history.jsonl"));
+        let history = (self.options.out.is_some() && !job.mode.is_private).then(|| history_file(job));
         let file = self.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
         let logs = file.as_deref().and_then(Path::parent);
         logs.map(empty_folder).transpose()?;
@@ -171,6 +225,10 @@ impl Harness {
         }
         Ok(journal.read(|recorded| CaseResult::judge(recorded, history)))
     }
+}
+
+fn history_file(job: &Job) -> PathBuf {
+    Path::new("cases").join(describe::folder_name(job)).join("history.jsonl")
 }
 
 /// Logs that an earlier run left for this case would be taken for this run's.

@@ -6,6 +6,7 @@ mod command;
 mod describe;
 mod harness;
 mod keep;
+mod learn;
 mod observe;
 mod options;
 mod parallel;
@@ -15,7 +16,9 @@ mod select;
 mod settle;
 mod stack;
 mod tools;
+mod trace;
 
 pub use harness::{Harness, Workbench};
 pub use options::{Cloud, Options, Partition};
-pub use select::{Job, Selection};
+pub use select::{Job, Mode, Selection, refuse_unused};
+pub use trace::{Trace, TracedCall};

@@ -11,6 +11,10 @@ use crate::sync::Locked;
 /// Providers whose resources have no object in any cloud, so that there is nothing to check.
 const CLOUDLESS: [&str; 8] = ["terraform", "random", "null", "time", "tls", "local", "archive", "cloudinit"];
 
+fn is_cloudless(resource_type: &str) -> bool {
+    resource_type.split('_').next().is_some_and(|provider| CLOUDLESS.contains(&provider))
+}
+
 impl CaseRun<'_> {
     pub async fn read_cloud(&self, step: StepId) {
         let sightings = self.inventory.lock().await.read().await;
@@ -31,6 +35,9 @@ impl CaseRun<'_> {
             Err(reason) => Event::StateUnreadable { stack: name.into(), reason: reason.clone() },
         };
         if quiet && name != SETUP_STACK {
+            if let (Some(trace), Ok(state)) = (&self.job.mode.trace, &state) {
+                trace.locked().resources.extend(state.resources.iter().cloned());
+            }
             self.record(step, event);
         }
         self.stack(name, |stack| stack.state = state.unwrap_or_default())
@@ -53,9 +60,7 @@ impl CaseRun<'_> {
         for (address, type_name) in
             held.chain(outcome.work.iter().map(|work| (&work.address, &work.type_name)))
         {
-            let is_cloudless =
-                type_name.split('_').next().is_some_and(|provider| CLOUDLESS.contains(&provider));
-            if !is_cloudless
+            if !is_cloudless(type_name)
                 && !inventory.covers(type_name)
                 && self.unchecked.locked().insert(address.clone())
             {

@@ -45,6 +45,8 @@ pub struct Options {
     pub isolated: bool,
     pub strict: bool,
     pub keep_on_failure: bool,
+    /// Types that the catalog lacks stay unchecked.
+    pub no_learning: bool,
     pub out: Option<PathBuf>,
 }
 
@@ -57,7 +59,7 @@ pub struct Partition {
 
 impl Partition {
     /// A case stays in its share from release to release, whatever other cases there are.
-    pub(super) fn holds(self, id: &str) -> bool {
+    pub fn holds(self, id: &str) -> bool {
         let hash = Sha256::digest(id).iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte));
         hash % self.count + 1 == self.share
     }

@@ -10,7 +10,7 @@ use crate::sync::Locked;
 use crate::template::{self, plain_text};
 
 impl CaseRun<'_> {
-    /// An output is looked for in `stack`, then in the others.
+    /// An output or an attribute is looked for in `stack`, then in the others.
     pub fn fill(&self, value: &Value, stack: &str) -> Result<Value> {
         let stacks = self.stacks.locked();
         let lookup = |name: &str| match name {
@@ -27,13 +27,16 @@ impl CaseRun<'_> {
             "account" => Some(self.traffic.account.id().into()),
             "region" => Some(self.job.case.region.as_str().into()),
             _ => {
-                let output = name.strip_prefix("output.")?;
                 let mut stacks = stacks.get(stack).into_iter().chain(stacks.values().rev());
-                stacks.find_map(|stack| stack.state.outputs.get(output).cloned())
+                if let Some(output) = name.strip_prefix("output.") {
+                    return stacks.find_map(|stack| stack.state.outputs.get(output).cloned());
+                }
+                let (address, attribute) = name.strip_prefix("state.")?.rsplit_once('.')?;
+                let mut resources = stacks.flat_map(|stack| &stack.state.resources);
+                resources.find(|resource| resource.address == address)?.attributes.get(attribute).cloned()
             }
         };
-        template::fill(value, &lookup)
-            .map_err(|name| anyhow!("`{name}` has no value: no state has such an output"))
+        template::fill(value, &lookup).map_err(|name| anyhow!("`{name}` has no value: no state has it"))
     }
 
     pub fn fill_all(&self, vars: &Map<String, Value>, stack: &str) -> Result<Map<String, Value>> {

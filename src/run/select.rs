@@ -1,12 +1,15 @@
 //! From suites and filters to jobs: one case under one engine.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use wildmatch::WildMatch;
 
 use super::tools::all_wanted;
-use super::{Cloud, Options, Partition};
+use super::{Cloud, Options, Partition, Trace};
+use crate::cloud::Catalog;
 use crate::engine::{EngineKind, Program};
+use crate::history::Trial;
 use crate::problem::Problem;
 use crate::suggest::nearest;
 use crate::suite::{Case, Suite};
@@ -16,14 +19,41 @@ pub struct Job {
     pub suite: Arc<Suite>,
     pub case: Arc<Case>,
     pub engine: EngineKind,
+    pub mode: Mode,
+}
+
+/// How a job is run, where that is not as the suite and the options have it.
+#[derive(Clone, Default)]
+pub struct Mode {
+    pub isolated: bool,
+    pub trial: Option<Trial>,
+    /// It is skipped if its turn comes later than this.
+    pub deadline: Option<Instant>,
+    /// Filled as it runs.
+    pub trace: Option<Arc<Mutex<Trace>>>,
+    /// The suite's, with the types that have been learnt.
+    pub catalog: Option<Catalog>,
+    /// It leaves nothing under `--out`.
+    pub is_private: bool,
 }
 
 impl Job {
+    pub(super) fn catalog(&self) -> Catalog {
+        self.mode.catalog.as_ref().unwrap_or(&self.suite.catalog).clone()
+    }
+
+    /// Whether `--provider` decides which build of this provider it runs with.
+    pub fn takes_candidate(&self, options: &Options, name: &str) -> bool {
+        all_wanted(self, options)
+            .iter()
+            .any(|wanted| wanted.candidates.iter().any(|candidate| candidate == name))
+    }
+
     pub fn id(&self) -> String {
         format!("{}::{}::{}", self.suite.name, self.case.name, self.engine)
     }
 
-    pub(super) fn program(&self) -> &Arc<Program> {
+    pub fn program(&self) -> &Arc<Program> {
         self.case.program.of(self.engine).expect("a job's engine has a program")
     }
 
@@ -36,6 +66,9 @@ impl Job {
 
     /// What the case requires and the run lacks.
     pub(super) fn skip_reason(&self, options: &Options) -> Option<String> {
+        if self.mode.deadline.is_some_and(|deadline| deadline < Instant::now()) {
+            return Some("the budget had run out".into());
+        }
         let requires = &self.case.requires;
         let has_provider = |name: &&String| {
             options.providers.keys().any(|given| given.rsplit('/').next() == name.rsplit('/').next())
@@ -74,7 +107,8 @@ impl Selection {
         let mut jobs = Vec::new();
         for suite in suites {
             for case in &suite.cases {
-                let job = |engine| Job { suite: suite.clone(), case: case.clone(), engine };
+                let job =
+                    |engine| Job { suite: suite.clone(), case: case.clone(), engine, mode: Mode::default() };
                 jobs.extend(self.engines_of(case).into_iter().map(job).filter(|job| self.takes(job)));
             }
         }
@@ -110,7 +144,7 @@ impl Selection {
         }
     }
 
-    fn takes(&self, job: &Job) -> bool {
+    pub fn takes(&self, job: &Job) -> bool {
         let id = job.id();
         let names = [job.case.name.clone(), format!("{}::{}", job.suite.name, job.case.name), id.clone()];
         let matches = |filter: &String| {
@@ -128,7 +162,7 @@ impl Selection {
 }
 
 /// A build or a value that nothing uses would let a run pass without having tested it.
-fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
+pub fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
     let used: Vec<_> =
         runnable.flat_map(|job| all_wanted(job, options)).flat_map(|wanted| wanted.candidates).collect();

@@ -52,6 +52,8 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
         requires: fields.read("requires", requires)?.unwrap_or_default(),
         exclusive: fields.read("exclusive", Node::string)?,
         timeout: fields.read("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT),
+        parallelism: fields.read("parallelism", |node| node.whole(1))?,
+        retries: fields.read("retries", |node| node.whole(1))?,
         backend: fields
             .read("backend", |node| {
                 node.choice("backend", &[("local", Backend::Local), ("s3", Backend::S3)])

@@ -22,6 +22,14 @@ pub(super) struct Reader<'a> {
 }
 
 pub fn load(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Problems> {
+    // Parsers recurse, and a program's expressions can be deep. Only the pages in use cost memory.
+    let reader = std::thread::Builder::new().stack_size(512 << 20);
+    let loaded =
+        std::thread::scope(|scope| reader.spawn_scoped(scope, || read_all(paths, models)).ok()?.join().ok());
+    loaded.unwrap_or_else(|| Err(Problems(vec![Problem::new("reading the suites failed")])))
+}
+
+fn read_all(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Problems> {
     let (mut suites, mut problems) = (Vec::new(), Vec::new());
     let built_in = catalog::built_in().map_err(|problem| Problems(vec![problem]))?;
     for path in discover(paths).map_err(|problem| Problems(vec![problem]))? {

@@ -39,6 +39,7 @@ pub enum ProviderChoice {
     Candidate,
 }
 
+#[derive(Default)]
 pub struct Case {
     pub name: String,
     pub about: Option<String>,
@@ -54,6 +55,8 @@ pub struct Case {
     pub requires: Requires,
     pub exclusive: Option<String>,
     pub timeout: Duration,
+    pub parallelism: Option<u32>,
+    pub retries: Option<u32>,
     pub backend: Backend,
     pub lag: Vec<LagRule>,
     pub steps: Vec<Step>,
@@ -70,6 +73,30 @@ pub enum Backend {
 }
 
 impl Case {
+    /// The case's first program, applied one resource at a time with no fault, and then destroyed.
+    pub fn rehearsal(&self) -> Self {
+        let first = self.engine_steps().next();
+        let apply = EngineStep {
+            stack: MAIN_STACK.into(),
+            vars: first.map(|step| step.vars.clone()).unwrap_or_default(),
+            providers: first.map(|step| step.providers.clone()).unwrap_or_default(),
+            ..EngineStep::default()
+        };
+        Self {
+            name: self.name.clone(),
+            providers: self.providers.clone(),
+            program: self.program.clone(),
+            setup: self.setup.clone(),
+            region: self.region.clone(),
+            vars: self.vars.clone(),
+            exclusive: self.exclusive.clone(),
+            timeout: self.timeout,
+            parallelism: Some(1),
+            steps: vec![Step { place: None, kind: StepKind::Engine(apply.into()) }],
+            ..Self::default()
+        }
+    }
+
     /// Those inside a `parallel` too.
     pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(Step::with_inner)

@@ -62,6 +62,8 @@ definitions:
         anyOf: [*strings, { $ref: "#/definitions/requires" }]
       exclusive: { description: Cases with the same key never run at once., type: string }
       timeout: { <<: *duration, description: "The default for every step, settling included.", default: 10m }
+      parallelism: { <<: *count, description: How many resources the engine works on at once. }
+      retries: { <<: *count, description: How often the AWS provider's SDK tries a call. }
       backend: { description: Where the state is kept., enum: [local, s3], default: local }
       lag:
         description: Service name to how long its writes take to be seen.

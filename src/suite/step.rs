@@ -15,7 +15,8 @@ use crate::problem::Problem;
 use crate::template;
 use crate::yaml::{Fields, Node};
 
-pub(super) const PLACEHOLDERS: [&str; 5] = ["prefix", "stack", "account", "region", "output.NAME"];
+pub(super) const PLACEHOLDERS: [&str; 6] =
+    ["prefix", "stack", "account", "region", "output.NAME", "state.NAME"];
 
 /// What earlier steps have left for later ones to refer to.
 pub(super) struct Earlier<'a> {

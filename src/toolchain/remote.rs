@@ -61,6 +61,19 @@ impl Remote {
         Err(search.failure(tool, source))
     }
 
+    /// Every version that any place has.
+    pub async fn versions(&self, address: &ProviderAddress) -> Result<BTreeSet<Version>, ToolError> {
+        let conda = self
+            .conda
+            .archives(&address.executable())
+            .await
+            .map(|archives| archives.into_keys().collect::<Vec<_>>());
+        match (conda, self.listing(address).await.map(|(_, versions)| versions)) {
+            (Err(error), Err(_)) => Err(error),
+            (one, other) => Ok([one, other].into_iter().flatten().flatten().collect()),
+        }
+    }
+
     async fn listing(&self, address: &ProviderAddress) -> Result<(Registry<'_>, Vec<Version>), ToolError> {
         let registry = Registry::discover(&self.client, &self.registry, address).await?;
         let versions = registry.versions().await?;

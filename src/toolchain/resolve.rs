@@ -119,6 +119,13 @@ impl Toolchain {
         answer.get_or_init(|| Box::pin(self.resolve(tool, source))).await.clone()
     }
 
+    /// A provider's releases that are published or installed, oldest first.
+    pub async fn versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, ToolError> {
+        let (tool, mut all) = (Tool::Provider(address.clone()), self.remote()?.versions(address).await?);
+        all.extend(self.slots()?.into_iter().filter(|slot| slot.tool == tool).map(|slot| slot.version));
+        Ok(all.into_iter().filter(|version| !version.is_prerelease()).collect())
+    }
+
     /// What the cache holds, with what interrupted installs left.
     pub fn slots(&self) -> Result<Vec<Slot>, ToolError> {
         Slot::all(&self.root)

@@ -2,6 +2,8 @@
 
 mod node;
 mod parse;
+mod write;
 
 pub use node::{Fields, Node};
 pub use parse::{parse, read};
+pub use write::{block, flow};

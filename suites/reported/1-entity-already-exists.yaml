@@ -248,6 +248,8 @@ cases:
       The role's address is changed with no `moved` block, so its delete and its create run side by side.
       If the create comes first it collides, and the delete then leaves no role at all. State stays true,
       and a second apply heals it: this gives the report's error, but not its orphan.
+    # AWS takes a barrier's calls in either order.
+    requires: { cloud: local }
     terraform: *role
     steps:
       - apply

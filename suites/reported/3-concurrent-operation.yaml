@@ -67,6 +67,8 @@ cases:
       - apply: { target: aws_cloudcontrolapi_resource.second }
       - assert: { state: aws_cloudcontrolapi_resource.first.id, equals: "{{ prefix }}" }
       - assert: { state: aws_cloudcontrolapi_resource.second.id, equals: "{{ prefix }}" }
+      # Destroyed together, the two deletes would race as the creates did.
+      - destroy: { target: aws_cloudcontrolapi_resource.second }
     # Each entry would undo the other's description for ever.
     settle: false
     known: [alias]
@@ -96,6 +98,8 @@ cases:
       - apply: { target: awscc_iam_role.second }
       - assert: { state: awscc_iam_role.first.id, equals: "{{ prefix }}" }
       - assert: { state: awscc_iam_role.second.id, equals: "{{ prefix }}" }
+      # Destroyed together, the two deletes would race as the creates did.
+      - destroy: { target: awscc_iam_role.second }
     # Each entry would undo the other's description for ever.
     settle: false
     known: [alias]

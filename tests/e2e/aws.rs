@@ -5,35 +5,36 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::stand_in::{StandIn, TRUST};
-use crate::support::{Project, USER, essence, stackquake};
+use crate::support::{Project, USER, stackquake};
 
 #[test]
 fn the_reported_suites_give_the_findings_that_they_give_locally() {
-    let (aws, here, there) = (StandIn::start(), Project::new(), Project::new());
+    let (aws, project) = (StandIn::start(), Project::new());
     aws.plant_bystanders();
-    let (before, flags) = (aws.contents(), ["--engine", "terraform", "--jobs", "12"]);
-    let (local, real) = std::thread::scope(|scope| {
-        let local = scope.spawn(|| here.finish(&mut here.command("suites/reported", &flags)));
-        let real = there.finish(aws.as_user(there.command("suites/reported", &flags).args(["--cloud", "aws"]), &there));
-        (local.join().unwrap(), real)
-    });
-    let both = essence(&local).into_iter().zip(essence(&real)).filter(|(_, real)| real[1] != "skipped");
-    let (local, real_essence): (Vec<_>, Vec<_>) = both.unzip();
-    assert_eq!((real.code, &real_essence), (0, &local));
-    assert!(local.len() > 25 && !there.stored().contains("planted-") && !there.stored().contains("stackquake-run"));
+    let (before, flags) = (aws.contents(), ["--cloud", "aws", "--engine", "terraform", "--jobs", "16"]);
+    // A case's `known` entries are exactly its local findings: one more or one fewer would fail it.
+    let ran = project.finish(aws.as_user(&mut project.command("suites/reported", &flags), &project));
+    let count = |verdict| ran.verdicts().iter().filter(|it| **it == verdict).count();
+    assert!(ran.code == 0 && count("known") >= 9 && count("pass") >= 18);
+    assert!(!project.stored().contains("planted-") && !project.stored().contains("stackquake-run"));
     assert_eq!(aws.contents(), before);
 }
 
 #[test]
 fn an_account_that_is_not_listed_or_looks_like_production_gets_no_write() {
-    let (aws, project) = (StandIn::start(), Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")));
+    let (aws, project) =
+        (StandIn::start(), Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")));
     let unlisted = project.finish(aws.command(&project, &[]).env("STACKQUAKE_ALLOW_ACCOUNT", "111122223333"));
     let no_list = project.finish(aws.command(&project, &[]).env_remove("STACKQUAKE_ALLOW_ACCOUNT"));
     let untrusted = project.finish(aws.command(&project, &[]).env_remove("AWS_CA_BUNDLE"));
     std::fs::write(aws.folder.path("alias"), "acme-prod").unwrap();
     let production = aws.run(&project, &[]);
     assert_eq!([unlisted.code, no_list.code, production.code, untrusted.code], [2, 2, 2, 3]);
-    assert!(unlisted.text.contains("not allowed") && production.text.contains("looks like production") && untrusted.text.contains("certificate"));
+    assert!(
+        unlisted.text.contains("not allowed")
+            && production.text.contains("looks like production")
+            && untrusted.text.contains("certificate")
+    );
     assert!(!aws.calls().is_empty() && aws.calls().iter().all(|call| call["write"] == false));
     std::fs::write(aws.folder.path("alias"), "acme-sandbox").unwrap();
     assert_eq!(aws.run(&project, &[]).code, 0);
@@ -77,7 +78,10 @@ cases:
 #[test]
 fn no_child_holds_a_key_that_works_and_no_secret_is_stored() {
     let (aws, project) = (StandIn::start(), Project::new());
-    aws.behind("iam", &[("Action", "CreateRole"), ("RoleName", "deploy"), ("AssumeRolePolicyDocument", TRUST)]);
+    aws.behind(
+        "iam",
+        &[("Action", "CreateRole"), ("RoleName", "deploy"), ("AssumeRolePolicyDocument", TRUST)],
+    );
     let (seen, python) = (project.path("seen"), crate::support::installed("moto"));
     // Tries its own key straight at the stand-in, another at the proxy, and then keys that AWS has issued.
     let spy = r#"
@@ -122,17 +126,29 @@ cases:
       - cloud: {{ call: iam:CreateLoginProfile, params: {{ UserName: "{{{{ prefix }}}}", Password: planted-password }}, keep: true }}
   - {{ name: elsewhere, terraform: *assumes, vars: {{ role: "arn:aws:iam::111122223333:role/deploy" }} }}
 "#,
-        python.display(), spy.display(), aws.port, ca.display(), seen.display()
+        python.display(),
+        spy.display(),
+        aws.port,
+        ca.display(),
+        seen.display()
     );
     std::fs::write(project.path("suite.yaml"), suite).unwrap();
     let ran = aws.run(&project, &[]);
     assert_eq!(ran.verdicts(), ["inconclusive", "pass", "inconclusive"]);
-    assert!(ran.text.contains("was not given") && ran.text.contains("account 111122223333, which is not allowed"));
+    assert!(
+        ran.text.contains("was not given") && ran.text.contains("account 111122223333, which is not allowed")
+    );
     let (seen, id) = (std::fs::read_to_string(seen).unwrap(), &aws.account);
-    assert_eq!(seen.lines().next().unwrap(), format!("{id} InvalidClientTokenId SandboxFailure {id} InvalidClientTokenId"));
+    assert_eq!(
+        seen.lines().next().unwrap(),
+        format!("{id} InvalidClientTokenId SandboxFailure {id} InvalidClientTokenId")
+    );
     let session = std::fs::read_to_string(aws.folder.path("session")).unwrap();
     for secret in session.split(' ').chain(["planted-", "AKIAREAL"]) {
-        assert!(!seen.contains(secret) && !project.stored().contains(secret) && !ran.text.contains(secret), "{secret}");
+        assert!(
+            !seen.contains(secret) && !project.stored().contains(secret) && !ran.text.contains(secret),
+            "{secret}"
+        );
     }
     let made_by = aws.calls().into_iter().find(|call| call["action"] == "CreateUser").unwrap();
     assert!(made_by["key"].as_str().unwrap().starts_with("ASIA"));
@@ -140,14 +156,26 @@ cases:
 
 #[test]
 fn credentials_that_expire_are_fetched_again() {
-    let (aws, project) = (StandIn::start(), Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")));
+    let (aws, project) =
+        (StandIn::start(), Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")));
     // Each key is new, and is about to expire.
     let script = r#"echo "{\"Version\":1,\"AccessKeyId\":\"AKIAREAL$$\",\"SecretAccessKey\":\"planted-real-secret\",\"Expiration\":\"END\"}""#;
-    let end = humantime::format_rfc3339_seconds(std::time::SystemTime::now() + std::time::Duration::from_secs(240));
+    let end =
+        humantime::format_rfc3339_seconds(std::time::SystemTime::now() + std::time::Duration::from_secs(240));
     std::fs::write(project.path("keys.sh"), script.replace("END", &end.to_string())).unwrap();
-    std::fs::write(project.path("AWS_CONFIG_FILE"), format!("[profile p]\ncredential_process = sh {}", project.path("keys.sh").display())).unwrap();
-    let ran = project.finish(aws.command(&project, &[]).env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY").env("AWS_PROFILE", "p"));
-    let writers: BTreeSet<_> = aws.calls().iter().filter(|call| call["write"] == true).map(|call| call["key"].to_string()).collect();
+    std::fs::write(
+        project.path("AWS_CONFIG_FILE"),
+        format!("[profile p]\ncredential_process = sh {}", project.path("keys.sh").display()),
+    )
+    .unwrap();
+    let ran = project.finish(
+        aws.command(&project, &[])
+            .env_remove("AWS_ACCESS_KEY_ID")
+            .env_remove("AWS_SECRET_ACCESS_KEY")
+            .env("AWS_PROFILE", "p"),
+    );
+    let writers: BTreeSet<_> =
+        aws.calls().iter().filter(|call| call["write"] == true).map(|call| call["key"].to_string()).collect();
     assert_eq!((ran.code, writers.len()), (0, 2));
 }
 
@@ -163,7 +191,10 @@ cases: [{ name: a, terraform: *fixed }, { name: b, terraform: *fixed }]"#,
     );
     assert_eq!(aws.run(&project, &[]).verdicts(), ["pass", "pass"]);
     let capped = aws.run(&project, &["--max-objects", "2", "--jobs", "1"]);
-    assert_eq!((capped.verdicts(), capped.text.contains("limit of 2 objects")), (vec!["pass", "inconclusive"], true));
+    assert_eq!(
+        (capped.verdicts(), capped.text.contains("limit of 2 objects")),
+        (vec!["pass", "inconclusive"], true)
+    );
 }
 
 #[test]
@@ -198,7 +229,8 @@ cases:
 #[test]
 fn three_partitions_run_each_case_once_and_a_missing_one_is_named() {
     let names: Vec<_> = (0..9).map(|index| format!("c{index}")).collect();
-    let cases: String = names.iter().map(|name| format!("- {{ name: {name}, terraform: {USER} }}\n")).collect();
+    let cases: String =
+        names.iter().map(|name| format!("- {{ name: {name}, terraform: {USER} }}\n")).collect();
     let (aws, shards) = (StandIn::start(), [0; 3].map(|_| Project::with(&format!("cases:\n{cases}"))));
     for (index, shard) in shards.iter().enumerate() {
         assert_eq!(aws.run(shard, &["--partition", &format!("hash:{}/3", index + 1)]).code, 0);
@@ -209,7 +241,12 @@ fn three_partitions_run_each_case_once_and_a_missing_one_is_named() {
         (merged.finish(stackquake().arg("report").args(folders).arg("--out").arg(merged.path("out"))), merged)
     };
     let ((whole, merged), (part, _)) = (merge(&shards), merge(&shards[..2]));
-    let mut ran: Vec<_> = whole.results["cases"].as_array().unwrap().iter().map(|case| case["name"].as_str().unwrap()).collect();
+    let mut ran: Vec<_> = whole.results["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|case| case["name"].as_str().unwrap())
+        .collect();
     ran.sort_unstable();
     assert_eq!((whole.code, json!(ran)), (0, json!(names)));
     assert_eq!(aws.calls().iter().filter(|call| call["action"] == "CreateUser").count(), 9);

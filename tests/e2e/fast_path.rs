@@ -1,7 +1,5 @@
 //! Speed must not change a verdict.
 
-use serde_json::{Value, json};
-
 use crate::support::{Project, Ran, USER, essence, installed};
 
 /// Returns the run on the fast path.

@@ -69,7 +69,9 @@ jsonschema.validate(yaml.safe_load(open(sys.argv[2])), schema)";
 #[test]
 fn the_suites_in_the_docs_are_valid() {
     let mut checked = 0;
-    let docs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let pages = docs.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
     for page in pages.chain([concat!(env!("CARGO_MANIFEST_DIR"), "/README.md").into()]) {
         let text = std::fs::read_to_string(&page).unwrap();

@@ -135,7 +135,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if action == "ListAccountAliases" and (FOLDER / "alias").exists():
             alias = f"<AccountAliases><member>{(FOLDER / 'alias').read_text()}</member></AccountAliases>"
             return 200, [], f"<R><ListAccountAliasesResult>{alias}</ListAccountAliasesResult></R>".encode()
-        if action.startswith("Get") and time.monotonic() - created.get((action[3:], name), -LAG) < LAG:
+        if name and action.startswith("Get") and time.monotonic() - created.get((action[3:], name), -LAG) < LAG:
             return error(404, "NoSuchEntity")
         if self.kills(key_id, writes, "before" if is_write else "next"):
             return error(500, "InternalFailure")

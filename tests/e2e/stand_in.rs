@@ -21,7 +21,8 @@ pub struct StandIn {
 impl StandIn {
     pub fn start() -> Self {
         // A tool that is missing could not be fetched through the stand-in.
-        let python = ["terraform", "aws", "aws=5.45.0", "moto"].map(installed).into_iter().next_back().unwrap();
+        let python =
+            ["terraform", "aws", "aws=5.45.0", "moto"].map(installed).into_iter().next_back().unwrap();
         let (folder, mut children) = (Project::new(), Vec::new());
         let mut start = |command: &mut Command| {
             let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -38,7 +39,9 @@ impl StandIn {
 
     /// Gives a command the user's credentials, and a folder for journals.
     pub fn as_user<'a>(&self, command: &'a mut Command, project: &Project) -> &'a mut Command {
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_") || name.to_lowercase().ends_with("_proxy")) {
+        for (name, _) in std::env::vars()
+            .filter(|(name, _)| name.starts_with("AWS_") || name.to_lowercase().ends_with("_proxy"))
+        {
             command.env_remove(name);
         }
         command
@@ -79,7 +82,10 @@ impl StandIn {
             "sns" => ("sns.us-east-1.amazonaws.com", "2010-03-31"),
             _ => ("ec2.us-east-1.amazonaws.com", "2016-11-15"),
         };
-        let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).append_pair("Version", version).finish();
+        let body = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(form)
+            .append_pair("Version", version)
+            .finish();
         let mut stream = TcpStream::connect(format!("127.0.0.1:{}", self.sandbox_port)).unwrap();
         let kind = "Content-Type: application/x-www-form-urlencoded";
         write!(stream, "POST / HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{kind}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
@@ -93,7 +99,10 @@ impl StandIn {
     /// Objects of somebody else's, with names that a run could take for its own.
     pub fn plant_bystanders(&self) {
         for name in ["sq-bystander", "taken"] {
-            self.behind("iam", &[("Action", "CreateRole"), ("RoleName", name), ("AssumeRolePolicyDocument", TRUST)]);
+            self.behind(
+                "iam",
+                &[("Action", "CreateRole"), ("RoleName", name), ("AssumeRolePolicyDocument", TRUST)],
+            );
         }
         self.behind("sns", &[("Action", "CreateTopic"), ("Name", "taken")]);
         self.behind("ec2", &[("Action", "CreateVpc"), ("CidrBlock", "10.0.0.0/16")]);
@@ -102,8 +111,10 @@ impl StandIn {
     /// All that the account holds, of the types that the tests make.
     pub fn contents(&self) -> String {
         let topic = format!("arn:aws:sns:us-east-1:{}:taken", self.account);
-        let iam = ["ListRoles", "ListUsers", "ListGroups", "ListInstanceProfiles"].map(|action| self.behind("iam", &[("Action", action)]));
-        let ec2 = ["DescribeVpcs", "DescribeRouteTables"].map(|action| self.behind("ec2", &[("Action", action)]));
+        let iam = ["ListRoles", "ListUsers", "ListGroups", "ListInstanceProfiles"]
+            .map(|action| self.behind("iam", &[("Action", action)]));
+        let ec2 =
+            ["DescribeVpcs", "DescribeRouteTables"].map(|action| self.behind("ec2", &[("Action", action)]));
         let rest = [
             self.behind("iam", &[("Action", "ListPolicies"), ("Scope", "Local")]),
             self.behind("sns", &[("Action", "ListTopics")]),

@@ -44,7 +44,8 @@ cases:
 
 /// Runs until the stand-in kills it, at a moment of its `write`th write.
 fn killed(aws: &StandIn, project: &Project, key: &str, write: u32, moment: &str, flags: &[&str]) {
-    let mut child = aws.command(project, flags).env("AWS_ACCESS_KEY_ID", key).stdout(Stdio::null()).spawn().unwrap();
+    let mut child =
+        aws.command(project, flags).env("AWS_ACCESS_KEY_ID", key).stdout(Stdio::null()).spawn().unwrap();
     std::fs::write(aws.folder.path(key), format!("{} {write} {moment}", child.id())).unwrap();
     assert_eq!(child.wait().unwrap().signal(), Some(9), "{write} {moment}");
 }
@@ -55,8 +56,11 @@ fn after_a_kill_at_any_of_fifty_points_a_sweep_leaves_only_the_bystanders() {
     aws.plant_bystanders();
     let (before, mut random) = (aws.contents(), rand::rngs::StdRng::seed_from_u64(1));
     // Several writes can be under way at once, so only the last is sure to be followed by a read.
-    let points: Vec<_> = (0..50).map(|index| (index, random.random_range(1..=14), random.random_range(0..2))).collect();
-    let points = points.into_iter().map(|(index, write, moment)| (index, write, if write == 7 { "next" } else { ["before", "after"][moment] }));
+    let points: Vec<_> =
+        (0..50).map(|index| (index, random.random_range(1..=14), random.random_range(0..2))).collect();
+    let points = points.into_iter().map(|(index, write, moment)| {
+        (index, write, if write == 7 { "next" } else { ["before", "after"][moment] })
+    });
     std::thread::scope(|scope| {
         for share in points.collect::<Vec<_>>().chunks(7) {
             let (aws, share) = (&aws, share.to_vec());
@@ -86,7 +90,10 @@ fn a_sweep_is_a_dry_run_until_yes_and_can_go_by_the_tag_of_a_lost_journal() {
 
 #[test]
 fn a_name_that_somebody_else_took_after_the_kill_is_not_swept() {
-    let (aws, project) = (StandIn::start(), Project::with(r#"cases: [{ name: a, terraform: 'resource "aws_iam_user" "u" { name = "free" }' }]"#));
+    let (aws, project) = (
+        StandIn::start(),
+        Project::with(r#"cases: [{ name: a, terraform: 'resource "aws_iam_user" "u" { name = "free" }' }]"#),
+    );
     aws.plant_bystanders();
     killed(&aws, &project, "AKIAREAL1", 1, "before", &[]);
     aws.behind("iam", &[("Action", "CreateUser"), ("UserName", "free")]);
@@ -144,7 +151,11 @@ fn the_first_interrupt_cleans_up_and_the_second_says_what_is_left() {
         }
         assert_eq!(child.wait().unwrap().code(), Some(if interrupts == 1 { 3 } else { 4 }), "{text}");
         if interrupts == 2 {
-            assert!(text.contains("stackquake sweep --allow-account") && text.contains("left in the account: VPC vpc-"), "{text}");
+            assert!(
+                text.contains("stackquake sweep --allow-account")
+                    && text.contains("left in the account: VPC vpc-"),
+                "{text}"
+            );
             assert_eq!(aws.sweep(&project, &["--yes"]).code, 0);
         }
         assert_eq!(aws.contents(), before);

@@ -18,7 +18,7 @@ pub use self::guard::Guard;
 pub use self::identity::Aws;
 pub(super) use self::identity::Identity;
 pub use self::journal::{Journal, state_folder};
-pub(super) use self::owned::is_creating;
+pub use self::owned::{is_creating, is_removing};
 pub use self::swap::DummyKey;
 use crate::aws::Models;
 

@@ -12,8 +12,18 @@ const CREATING: [&str; 10] =
     ["Allocate", "Associate", "Authorize", "Copy", "Create", "Import", "Put", "Register", "Request", "Run"];
 /// Of these, the ones that make a new object even when they are given no name and no parent.
 const MAKING: [&str; 5] = ["Allocate", "Create", "Import", "Request", "Run"];
-const REMOVING: [&str; 8] =
-    ["Delete", "Deregister", "Disassociate", "Release", "Remove", "Revoke", "Schedule", "Terminate"];
+const REMOVING: [&str; 10] = [
+    "Detach",
+    "Unsubscribe",
+    "Delete",
+    "Deregister",
+    "Disassociate",
+    "Release",
+    "Remove",
+    "Revoke",
+    "Schedule",
+    "Terminate",
+];
 const ENDINGS: [&str; 8] = ["identifier", "names", "name", "arns", "arn", "ids", "id", "url"];
 /// Beginnings of parameters that end like an object's name, and name none.
 const NOT_OBJECTS: [&str; 9] = [
@@ -70,7 +80,7 @@ pub fn is_creating(operation: &Operation) -> bool {
     CREATING.contains(&operation.verb_and_noun().0)
 }
 
-pub(super) fn is_removing(operation: &Operation) -> bool {
+pub fn is_removing(operation: &Operation) -> bool {
     REMOVING.contains(&operation.verb_and_noun().0)
 }
 

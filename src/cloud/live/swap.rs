@@ -65,7 +65,10 @@ impl Issued {
     fn swap_within(&self, value: &mut Value, role: &Option<Role>) -> bool {
         let members = match value {
             Value::Array(items) => {
-                return items.iter_mut().filter_map(|item| self.swap_within(item, role).then_some(())).count()
+                return items
+                    .iter_mut()
+                    .filter_map(|item| self.swap_within(item, role).then_some(()))
+                    .count()
                     > 0;
             }
             Value::Object(members) => members,

@@ -86,17 +86,22 @@ impl Sweep {
         ))
         .await;
         let mut sweep = Self::default();
-        for entry in entries {
+        // An object that one look misses is not taken for gone.
+        for (index, entry) in entries.iter().chain(&entries).enumerate() {
+            if index == entries.len() {
+                sweep.doubts.clear();
+                tokio::time::sleep(FIRST_PAUSE).await;
+            }
             let own =
                 entry.intent.type_name.as_deref().map(|name| {
                     catalog.get(name).cloned().unwrap_or_else(|| holding::object_type(name).into())
                 });
             let Some(own) = own else {
-                sweep.doubts.push(unproved(&entry));
+                sweep.doubts.push(unproved(entry));
                 continue;
             };
-            if let Err(error) = sweep.follow(aws, &entry, &own, &journal.header.tag).await {
-                sweep.doubts.push(format!("{}: {error:#}", unproved(&entry)));
+            if let Err(error) = sweep.follow(aws, entry, &own, &journal.header.tag).await {
+                sweep.doubts.push(format!("{}: {error:#}", unproved(entry)));
             }
         }
         Ok(sweep)

@@ -106,6 +106,7 @@ impl Pulumi {
             }
         };
         let mut arguments: Vec<OsString> = words.iter().map(Into::into).collect();
+        arguments.extend(command.config.parallelism.map(|count| format!("--parallel={count}").into()));
         for target in &command.targets {
             arguments.extend(["--target".into(), self.urn(workspace, target)?.into()]);
         }

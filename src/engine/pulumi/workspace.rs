@@ -141,6 +141,7 @@ impl Workspace {
         self.serial += 1;
         let mut settings =
             Map::from_iter(["aws:region", "aws-native:region"].map(|name| (name.to_owned(), region.into())));
+        settings.extend(config.retries.map(|retries| ("aws:maxRetries".into(), retries.to_string().into())));
         for (name, value) in &config.vars {
             let name = if name.contains(':') { name.clone() } else { format!("{}:{name}", self.project) };
             settings.insert(

@@ -200,6 +200,7 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
     let mut arguments: Vec<OsString> = words.iter().chain(&["-input=false"]).map(Into::into).collect();
     arguments.extend(command.targets.iter().map(|target| flag("-target=", target.into())));
     arguments.extend((!command.refresh).then(|| "-refresh=false".into()));
+    arguments.extend(command.config.parallelism.map(|count| flag("-parallelism=", count.to_string().into())));
     let variables = flag("-var-file=", workspace.var_file().into());
     arguments.extend(match &command.verb {
         Verb::Apply { plan: Some(name) } => vec![workspace.plan_file(Some(name)).into()],

@@ -2,6 +2,7 @@
 
 mod attach;
 mod backend;
+mod cut;
 mod driver;
 mod output;
 mod program;

@@ -46,6 +46,13 @@ pub(super) fn outcome(
             _ => {}
         }
     }
+    // The error of a delete has no address.
+    let mut failed = outcome.work.iter().filter(|work| work.ended.is_some() && !work.completed);
+    if let (Some(work), None, [error]) = (failed.next(), failed.next(), &mut outcome.errors[..])
+        && work.kind == ChangeKind::Delete
+    {
+        error.address.get_or_insert_with(|| work.address.clone());
+    }
     // `import` and `get` have no JSON output, and neither has an engine that cannot start.
     if exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
         let text = stderr.split_once("Error: ").map_or(stderr, |(_, error)| error);

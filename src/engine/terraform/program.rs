@@ -115,10 +115,13 @@ impl Program {
                 ("provider", [name]) => {
                     if folder != self.root || body.contains_key("alias") {
                         self.aliased.extend(address(name));
+                    } else {
+                        self.configures_aws |= name == "aws";
                     }
                     name
                 }
                 ("resource" | "data" | "ephemeral" | "action", [type_name, name]) => {
+                    self.resource_types.extend((kind == "resource").then(|| type_name.clone()));
                     if body.values().flat_map(leaves).any(|text| IMPURE.is_match(text)) {
                         self.volatile.push(format!("{type_name}.{name}"));
                     }

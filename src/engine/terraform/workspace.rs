@@ -108,6 +108,16 @@ impl Workspace {
         let declarations: String =
             undeclared.map(|name| format!("variable {} {{}}\n", json!(name))).collect();
         write_whole(&self.root.join("stackquake_variables.tf"), declarations.as_bytes())?;
+        if let Some(retries) =
+            config.retries.filter(|_| program.providers().keys().any(|address| address.name == "aws"))
+        {
+            let file =
+                if program.configures_aws { "stackquake_override.tf" } else { "stackquake_provider.tf" };
+            write_whole(
+                &self.root.join(file),
+                format!("provider \"aws\" {{\n  max_retries = {retries}\n}}\n").as_bytes(),
+            )?;
+        }
         fs::write(self.var_file(), Value::from(given).to_string())?;
         Ok(self.clone())
     }

@@ -1,0 +1,123 @@
+//! `bisect`.
+
+use anyhow::{Result, bail};
+use clap::Args;
+
+use super::args::{CommonArgs, PathArgs};
+use super::exit::Exit;
+use super::say;
+use super::session::{Interrupts, run_all};
+use crate::explore::bisect::{Boundary, Symptom, search};
+use crate::problem::Problem;
+use crate::report::{CaseResult, Results};
+use crate::run::{Harness, Job, Options, Workbench};
+use crate::toolchain::{Source, ToolError};
+use crate::version::Version;
+
+#[derive(Args)]
+pub(super) struct BisectArgs {
+    #[command(flatten)]
+    suites: PathArgs,
+    /// A version without the finding; it may be the older or the newer
+    #[arg(long, value_name = "VERSION")]
+    good: Version,
+    /// A version with it
+    #[arg(long, value_name = "VERSION")]
+    bad: Version,
+    /// The provider whose versions these are
+    #[arg(long, value_name = "NAME", default_value = "aws")]
+    of: String,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+struct Runner<'a> {
+    args: &'a BisectArgs,
+    interrupts: Interrupts,
+    has_left_objects: bool,
+}
+
+pub(super) async fn run(args: BisectArgs) -> Result<Exit> {
+    let mut runner = Runner { args: &args, interrupts: Interrupts::new()?, has_left_objects: false };
+    let found = bisect(&mut runner).await;
+    if runner.has_left_objects {
+        found.inspect_err(|error| say(format!("error: {error:#}"))).ok();
+        return Ok(Exit::ObjectsLeft);
+    }
+    found.map(|()| Exit::Passed)
+}
+
+async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
+    let (args, workbench) = (runner.args, Workbench::open().await?);
+    if args.good == args.bad || args.common.against.is_some() || args.common.junit.is_some() {
+        bail!(Problem::new("bisect takes two different versions, and neither --against nor --junit"));
+    }
+    let options = runner.options(&args.bad)?;
+    let mut jobs = args.common.select.selection()?.jobs(&workbench.load(&args.suites.paths)?, &options)?;
+    jobs.retain(|job| job.takes_candidate(&options, &args.of));
+    let (good, bad) = (runner.at(&args.good, jobs.clone()).await?, runner.at(&args.bad, jobs.clone()).await?);
+    let symptom = Symptom::between(&good, &bad)?;
+    symptom
+        .findings()
+        .next()
+        .inspect(|finding| say(format!("looking for {}: {}", finding.kind, finding.message)));
+    let jobs: Vec<_> = jobs
+        .into_iter()
+        .enumerate()
+        .filter(|(index, _)| symptom.concerns(*index))
+        .map(|(_, job)| job)
+        .collect();
+
+    let (older, newer) = ((&args.good).min(&args.bad), (&args.good).max(&args.bad));
+    let between = workbench
+        .toolchain
+        .versions(&args.of.parse()?)
+        .await?
+        .into_iter()
+        .filter(|version| older < version && version < newer);
+    let versions: Vec<_> = [older.clone()].into_iter().chain(between).chain([newer.clone()]).collect();
+    let Boundary { last, first, skipped } = search(&versions, async |version| {
+        let shows = match runner.at(version, jobs.clone()).await {
+            Err(error) if error.is::<ToolError>() => None,
+            cases => symptom.shows_in(&cases?),
+        };
+        say(format!("{version}: {}", shows.map_or("skipped", |shows| if shows { "bad" } else { "good" })));
+        Ok(shows.map(|shows| shows == (*newer == args.bad)))
+    })
+    .await?;
+    let verb = if *newer == args.bad { "broken" } else { "fixed" };
+    match &skipped[..] {
+        [] => {
+            say(format!("{verb} in {} {first}; the release before it that could be had is {last}", args.of))
+        }
+        _ => say(format!(
+            "{verb} after {} {last}, and no later than {first}; those between could not be judged",
+            args.of
+        )),
+    }
+    Ok(())
+}
+
+impl Runner<'_> {
+    fn options(&self, version: &Version) -> Result<Options> {
+        let mut options = self.args.common.options()?;
+        options.providers.insert(self.args.of.clone(), Source::Version(version.clone()));
+        options.out = options.out.map(|out| out.join(version.to_string()));
+        Ok(options)
+    }
+
+    async fn at(&mut self, version: &Version, jobs: Vec<Job>) -> Result<Vec<CaseResult>> {
+        let options = self.options(version)?;
+        let harness = self
+            .interrupts
+            .unless(async { Harness::start(Workbench::open().await?, options, &jobs).await })
+            .await?;
+        let (cases, left) = self.interrupts.around(&harness, run_all(&harness, jobs, false)).await;
+        left.iter().for_each(|object| say(format!("left in the account: {object}")));
+        self.has_left_objects |= !left.is_empty();
+        anyhow::ensure!(!harness.is_stopping(), "interrupted");
+        let results = Results::new(cases);
+        harness.options.out.iter().try_for_each(|out| results.save(out))?;
+        Ok(results.cases)
+    }
+}

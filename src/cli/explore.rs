@@ -1,0 +1,100 @@
+//! `explore`.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::Value;
+
+use super::args::{CommonArgs, variable};
+use super::exit::Exit;
+use super::run::{conclude, show};
+use super::say;
+use super::session::{Interrupts, progress};
+use crate::explore::{Progress, Subject, Survey};
+use crate::problem::Problem;
+use crate::report::Results;
+use crate::run::{Harness, Options, Workbench, refuse_unused};
+
+const DEFAULT_OUT: &str = "stackquake-out";
+
+#[derive(Args)]
+pub(super) struct ExploreArgs {
+    /// The folder of a Terraform program or a Pulumi project
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Also try faults on an update to this program
+    #[arg(long, value_name = "DIR")]
+    update: Option<PathBuf>,
+    /// Also try faults on an update that changes this variable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    update_var: Vec<(String, Value)>,
+    /// The region to run in [default: us-east-1]
+    #[arg(long)]
+    region: Option<String>,
+    /// Start no trial after this long, as in 10m; the likeliest go first, and another run goes on from there
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    budget: Option<Duration>,
+    /// Do not try each finding again with --isolated
+    #[arg(long)]
+    no_confirm: bool,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
+    let (started, mut options, mut interrupts) = (Instant::now(), args.common.options()?, Interrupts::new()?);
+    let out = options.out.get_or_insert_with(|| DEFAULT_OUT.into()).clone();
+    let selection = args.common.select.selection()?;
+    if selection.engines.len() > 1 {
+        return Err(Problem::new("a program is explored under one engine")
+            .hint("make one run for each")
+            .into());
+    }
+    let subject = Subject {
+        region: args.region.clone(),
+        update: args.update.as_deref().map(std::path::absolute).transpose()?,
+        update_vars: args.update_var.iter().cloned().collect(),
+        ..Subject::open(&args.folder, selection.engines.first().copied())?
+    };
+    let bar = progress(0, "trials");
+    let tell = |event: Progress| match event {
+        Progress::Said(text) => bar.suspend(|| say(text)),
+        Progress::Planned(count) => bar.inc_length(count as u64),
+        Progress::Tried => bar.inc(1),
+    };
+    let mut once = async |options: Options, out: PathBuf| {
+        Results::prepare(&out)?;
+        let survey = Survey {
+            subject: &subject,
+            selection: &selection,
+            budget: args.budget,
+            confirms: !args.no_confirm,
+            out: &out,
+            show: &tell,
+        };
+        let prepare = async {
+            let workbench = Workbench::open().await?;
+            let jobs = survey.first_jobs(&workbench)?;
+            refuse_unused(&options, &jobs)?;
+            anyhow::Ok((Harness::start(workbench, options, &jobs).await?, jobs))
+        };
+        let (harness, jobs) = interrupts.unless(prepare).await?;
+        let (results, left) = interrupts.around(&harness, survey.run(&harness, jobs)).await;
+        let mut results = results?;
+        (results.partition, results.left) = (selection.partition, left);
+        anyhow::Ok((results, harness.is_stopping()))
+    };
+    let (mut results, was_stopped) = once(options.clone(), out.clone()).await?;
+    if let Some((name, own)) = args.common.baseline(&options) {
+        let folder = own.out.clone().unwrap_or_default();
+        tell(Progress::Said(format!("the baseline, {name}:")));
+        let old = if was_stopped { Results::new(Vec::new()) } else { once(own, folder.clone()).await?.0 };
+        old.save(&folder)?;
+        results.compare(&name, &old);
+    }
+    bar.finish_and_clear();
+    show(&results, &out);
+    conclude(&results, Some(started.elapsed()), Some(&out), args.common.junit.as_deref())
+}

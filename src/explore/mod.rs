@@ -1,0 +1,12 @@
+//! Finds a provider's bugs with no suite written: learn a program's calls, try every fault on each, and hand
+//! over a suite for whatever breaks. Also bisects releases.
+
+pub mod bisect;
+mod discover;
+mod draft;
+mod plan;
+mod survey;
+mod values;
+
+pub use draft::Subject;
+pub use survey::{Progress, Survey};

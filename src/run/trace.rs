@@ -1,0 +1,69 @@
+//! A case's calls and resources as they really were, secrets included. It stays in memory, to be learnt from.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::case::CaseRun;
+use crate::engine::Resource;
+use crate::history::{Action, Event, History, Phase, Seconds, StepId};
+use crate::proxy::Seen;
+use crate::sync::Locked;
+
+#[derive(Default)]
+pub struct Trace {
+    pub prefix: String,
+    pub account: String,
+    pub calls: Vec<TracedCall>,
+    /// Every state of every resource, the earliest first.
+    pub resources: Vec<Resource>,
+    /// The time that the longest command took.
+    pub longest: Seconds,
+    /// Catalog entries for the types that the catalog lacks.
+    pub learned: Map<String, Value>,
+}
+
+pub struct TracedCall {
+    pub seen: Arc<Seen>,
+    pub action: Action,
+    /// Settling's calls are left out, but for those of a destroy.
+    pub step: StepId,
+    /// The resource that the engine was changing.
+    pub resource: Option<String>,
+}
+
+impl CaseRun<'_> {
+    /// Comes after destroy, so that a learnt read can be seen to say that its object is gone.
+    pub async fn finish_trace(&self) {
+        let Some(shared) = &self.job.mode.trace else { return };
+        let mut trace = std::mem::take(&mut *shared.locked());
+        (trace.prefix, trace.account) = (self.prefix.clone(), self.traffic.account.id().to_owned());
+        self.traffic.journal.read(|history| attribute(&mut trace, history, &self.traffic.seen()));
+        trace.learned = super::learn::entries(&trace, &self.job.catalog(), &self.traffic.account).await;
+        *shared.locked() = trace;
+    }
+}
+
+fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<Seen>]) {
+    for entry in &history.entries {
+        let (Event::StepEnded(outcome), Some(step)) = (&entry.event, entry.step) else { continue };
+        let own = || history.entries.iter().filter(|entry| entry.step == Some(step));
+        let mut starts = history.entries.iter().filter_map(|entry| {
+            if let Event::StepStarted(info) = &entry.event { Some((entry.at, info)) } else { None }
+        });
+        let Some((started, info)) = starts.nth(step) else { continue };
+        trace.longest = trace.longest.max(entry.at - started);
+        if info.phase != Phase::Suite && (info.phase, info.action) != (Phase::Settle, Action::Destroy) {
+            continue;
+        }
+        for record in own()
+            .filter_map(|entry| if let Event::CallEnded(call) = &entry.event { Some(call) } else { None })
+        {
+            let resource =
+                outcome.work.iter().rfind(|work| work.spans(record.started)).map(|work| work.address.clone());
+            let call =
+                |seen: &Arc<Seen>| TracedCall { seen: seen.clone(), action: info.action, step, resource };
+            trace.calls.extend(seen.iter().find(|seen| seen.id == record.id).map(call));
+        }
+    }
+}
