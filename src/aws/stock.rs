@@ -176,6 +176,14 @@ impl Operation {
         Some(self.error(code, Some(&message), None))
     }
 
+    /// The conflict that a second attempt would get past. Another operation's error may mean something else
+    /// here, so it is borrowed only if its name speaks of concurrency.
+    pub fn passing_conflict(&self) -> Option<ApiError> {
+        let is_own =
+            self.conventional(Stock::Conflict).or(self.pick(Stock::Conflict, &self.own_errors())).is_some();
+        self.stock_error(Stock::Conflict).filter(|error| is_own || error.code.starts_with("Concurrent"))
+    }
+
     pub(super) fn modelled(&self, code: &str) -> Option<Modelled<'_>> {
         let find = |error: &Modelled| error.name == code || error.code() == code;
         self.own_errors().into_iter().find(find).or_else(|| self.service_errors().into_iter().find(find))

@@ -126,7 +126,7 @@ fn engine(
     call: Option<Trigger<'_, '_>>,
 ) -> Option<String> {
     let address = suspect.resource.as_deref();
-    let is_unanswered = call.is_some_and(|(_, call)| call.told.is_none());
+    let is_unanswered = call.is_some_and(|(_, call)| call.told.is_none() || was_cancelled(step, call));
     let is_cut = was_cut_short(step, suspect, call);
     let unsaved = step.outcome.and_then(|outcome| outcome.unsaved.as_ref());
     let is_lost_write = match suspect.kind {
@@ -160,6 +160,17 @@ fn engine(
     Some(reason.into())
 }
 
+/// On a busy machine a held answer can be let go before its caller has acted on the signal, and go unread.
+fn was_cancelled(step: &Step<'_>, call: &CallRecord) -> bool {
+    let named = format!(": {},", call.call.rsplit(':').next().unwrap_or_default());
+    // Version 1 of AWS's SDK does not name the operation.
+    let is_its = |text: &str| {
+        text.contains("context canceled") && text.contains(&named) || text.contains("RequestCanceled")
+    };
+    call.fault.as_ref().is_some_and(|fired| fired.signal.is_some())
+        && step.outcome.into_iter().flat_map(|outcome| &outcome.errors).any(|error| is_its(&error.message))
+}
+
 /// The only sign of a killed create whose type the catalog lacks: every later attempt collides.
 fn collides_after_signal(timeline: &Timeline<'_>, now: &Step<'_>, address: Option<&str>) -> bool {
     let collides = |step: &Step<'_>| step.collisions(address).next().is_some();
@@ -190,20 +201,25 @@ fn was_cut_short(step: &Step<'_>, suspect: &Suspect, own: Option<Trigger<'_, '_>
 
 fn api(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> Option<String> {
     let (_, call) = call.filter(|(_, call)| call.told.is_none() && call.token.is_none())?;
-    let origin = step.after.sighting(suspect.object.as_ref()?)?.origin.as_ref()?;
-    (suspect.kind == FindingKind::Orphan && !origin.named)
+    (suspect.kind == FindingKind::Orphan && !has_name(step, suspect)?)
         .then(|| format!("{} takes no token, and its object has no name to find it by", call.call))
 }
 
+/// A retry that collides shows that the caller named the object, whatever its key is.
+fn has_name(step: &Step<'_>, suspect: &Suspect) -> Option<bool> {
+    let origin = step.after.sighting(suspect.object.as_ref()?)?.origin.as_ref()?;
+    let own = step.calls.iter().find(|call| call.id == origin.call);
+    let is_retry =
+        |other: &CallRecord| own.is_some_and(|own| own.call == other.call && own.params == other.params);
+    Some(origin.named || step.collisions(suspect.resource.as_deref()).any(is_retry))
+}
+
 fn provider(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> &'static str {
-    let origin = suspect.object.as_ref().and_then(|object| step.after.sighting(object)?.origin.as_ref());
-    match (suspect.kind, call, origin) {
+    match (suspect.kind, call, has_name(step, suspect)) {
         (FindingKind::Orphan, Some((_, call)), _) if call.told.is_some() => {
             "it was told of the object, and did not save it"
         }
-        (FindingKind::Orphan, Some(_), Some(origin)) if origin.named => {
-            "it could have found the object by its name"
-        }
+        (FindingKind::Orphan, Some(_), Some(true)) => "it could have found the object by its name",
         (FindingKind::Orphan, Some(_), _) => "the operation takes a token that makes a retry safe",
         (FindingKind::GaveUp, ..) => "another attempt would have succeeded",
         _ => "the sandbox, the program, the engine and the API do not account for it",

@@ -69,6 +69,9 @@ impl Inventory {
                 claims.push(Claim { object, owns: holder.owns, values: values.collect() });
             }
         }
+        if claims.is_empty() {
+            claims = self.likely_claims(resource);
+        }
         let mut mentions = Vec::new();
         if !self.covers(&resource.type_name) {
             let texts = leaves(attributes);
@@ -84,6 +87,27 @@ impl Inventory {
             claims,
             mentions,
         }
+    }
+
+    /// A create that fails halfway saves its `id` and little else, so parts of its key can be missing. It is
+    /// then taken to list the objects that fit the rest, and of those the ones that its `id` points to.
+    fn likely_claims(&self, resource: &Resource) -> Vec<Claim> {
+        let attributes = &resource.attributes;
+        let fits = |(object, tracked): &(&ObjectId, &Tracked)| {
+            let holder = tracked.object_type.holders.get(&resource.type_name).filter(|holder| holder.owns);
+            holder.is_some_and(|holder| {
+                let mut parts = holder.key.iter().map(|part| part.pick(attributes)).zip(&object.key);
+                parts.all(|(own, part)| own.is_null() || own == "" || own == **part)
+            })
+        };
+        let mut objects: Vec<_> = self.tracked.iter().filter(fits).map(|(object, _)| object).collect();
+        let id = attributes["id"].as_str().unwrap_or_default();
+        let is_named =
+            |object: &&ObjectId| object.key.iter().all(|part| id.contains(part) || part.contains(id));
+        if objects.iter().any(is_named) {
+            objects.retain(is_named);
+        }
+        objects.into_iter().map(|object| Claim { object: object.clone(), ..Claim::default() }).collect()
     }
 
     pub async fn read(&mut self) -> Vec<Sighting> {

@@ -265,7 +265,7 @@ fn bare(call: &str) -> &str {
 }
 
 fn write_faults(call: &TracedCall) -> Vec<Kind> {
-    let conflict = call.seen.call.operation.stock_error(Stock::Conflict);
+    let conflict = call.seen.call.operation.passing_conflict();
     let mut kinds = vec![
         ("answer lost", 0, true, json!({ "do": "drop-response" })),
         ("denied", 2, false, json!({ "do": "deny", "times": "all" })),

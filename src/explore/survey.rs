@@ -78,7 +78,7 @@ impl Survey<'_> {
             let digest = hex::encode(Sha256::digest(format!("{digest} {} {learned:?}", one.keys)));
             one.trial = Trial { usual: usual.clone(), digest, ..one.trial.clone() };
         }
-        exploration.not_tried = left_out;
+        exploration.not_tried.extend(left_out);
         let deadline = self.budget.map(|budget| started + budget);
         let (mut wave, mut tried) =
             (self.trials(harness, planned, &learned, &timeout, &mut exploration)?, Vec::new());
@@ -181,11 +181,16 @@ impl Survey<'_> {
                 .find(|resource| resource.address == *address)
                 .map(|resource| &resource.type_name)
         };
-        for case in cases {
+        for case in &mut *cases {
             case.judgement
                 .unchecked
                 .retain(|address| type_of(address).is_none_or(|name| !learned.contains_key(name)));
         }
+        exploration.not_tried.extend(cases[0].judgement.unchecked.iter().map(|address| {
+            format!(
+                "{address}: comparing it with the cloud, since its calls do not show how to find its object"
+            )
+        }));
         Some((findings.into_iter().map(|finding| (finding.kind, finding.resource)).collect(), learned))
     }
 

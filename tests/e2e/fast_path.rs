@@ -12,9 +12,19 @@ fn same_on_both_paths(suite: &str, flags: &[&str]) -> Ran {
     ran
 }
 
+/// A kill, a lost answer, a race, a hang and drift. A plain case costs half a minute of CPU, so not all are run.
 #[test]
-fn the_shipped_suites_give_the_same_findings_with_and_without_isolated() {
-    same_on_both_paths("suites", &["--engine", "terraform"]);
+fn reported_cases_give_the_same_findings_with_and_without_isolated() {
+    let cases = [
+        "::lost-create-response",
+        "::killed-during-create",
+        "::two-roles-one-name",
+        "::conflict-for-ever",
+        "::replaced-on",
+    ];
+    let flags: Vec<_> =
+        cases.iter().flat_map(|case| ["--filter", case]).chain(["--engine", "terraform"]).collect();
+    assert_eq!(same_on_both_paths("suites/reported", &flags).verdicts(), ["known"; 5]);
 }
 
 #[test]

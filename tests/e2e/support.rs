@@ -43,6 +43,12 @@ impl Project {
         command
     }
 
+    pub fn explore(&self, program: impl AsRef<Path>, flags: &[&str]) -> Command {
+        let mut command = stackquake();
+        command.arg("explore").arg(program.as_ref()).arg("--out").arg(self.path("out")).args(flags);
+        command
+    }
+
     pub fn run(&self, flags: &[&str]) -> Ran {
         self.finish(&mut self.command(self.path("suite.yaml"), flags))
     }

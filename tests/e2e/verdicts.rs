@@ -75,7 +75,7 @@ fn strict_makes_skipped_cases_and_unchecked_resources_inconclusive() {
           - {{ name: unseen, terraform: 'resource \"aws_iam_account_alias\" \"a\" {{ account_alias = var.prefix }}' }}
           - {{ name: skipped, terraform: {USER}, requires: {{ providers: [awscc] }} }}"
     ));
-    let (lenient, strict) = (project.run(&[]), project.run(&["--strict"]));
+    let (lenient, strict) = (project.run(&["--no-learning"]), project.run(&["--no-learning", "--strict"]));
     assert_eq!((lenient.code, lenient.verdicts()), (0, vec!["pass", "skipped"]));
     assert_eq!(lenient.results["cases"][0]["unchecked"], json!(["aws_iam_account_alias.a"]));
     assert_eq!((strict.code, strict.verdicts()), (3, vec!["inconclusive"; 2]));
@@ -96,11 +96,11 @@ fn a_users_own_engine_and_provider_are_run_and_recorded() {
 #[test]
 fn secrets_are_not_stored() {
     let project = Project::new();
-    let flags = ["--exact", "--filter", "lost-update"];
-    let ran = project.finish(&mut project.command("tests/suites/findings.yaml", &flags));
+    let flags = ["--exact", "--filter", "refused-secret"];
+    let ran = project.finish(&mut project.command("suites/regressions/live.yaml", &flags));
     assert_eq!((ran.code, &ran.finding()["kind"]), (0, &json!("lost-update")));
     let stored = project.stored();
-    assert!(stored.contains("ssm:PutParameter") && !stored.contains("planted-secret"));
+    assert!(stored.contains("ssm:PutParameter") && !stored.contains("secret-number-"));
 }
 
 #[test]

@@ -1,20 +1,10 @@
 # Each kind of finding from the real engine and provider, beside a control in which it must not show.
+# `orphan` and `lost-update` show in suites/regressions/live.yaml.
 x-programs:
   - &user |
     resource "aws_iam_user" "u" {
       name = var.prefix
       tags = { team = "a" }
-    }
-  - &vpc |
-    resource "aws_vpc" "main" {
-      cidr_block = "10.0.0.0/16"
-    }
-  - &secret |
-    resource "aws_ssm_parameter" "secret" {
-      name             = var.prefix
-      type             = "SecureString"
-      value_wo         = "planted-secret-${var.revision}"
-      value_wo_version = var.revision
     }
   - &policies |
     resource "aws_iam_user" "u" {
@@ -41,11 +31,6 @@ x-steps:
   - &delete { cloud: { call: iam:DeleteUser, params: { UserName: "{{ prefix }}" } } }
 
 cases:
-  - name: orphan-with-a-twin
-    terraform: *vpc
-    steps:
-      - apply: { faults: [{ call: ec2:CreateVpc, do: drop-response }], expect: success }
-    known: [{ kind: orphan, resource: aws_vpc.main }]
   - name: no-orphan-with-a-token
     terraform: |
       resource "aws_vpc" "main" {
@@ -91,25 +76,6 @@ cases:
     steps: [apply, *retag]
     known: [missed-drift]
 
-  - name: lost-update
-    terraform: *secret
-    vars: { revision: 1 }
-    steps:
-      - apply
-      - apply: { vars: { revision: 2 }, faults: [{ call: ssm:PutParameter, do: deny }], expect: failure }
-      - assert: &value
-          cloud: ssm:GetParameter
-          params: { Name: "{{ prefix }}", WithDecryption: true }
-          path: Parameter.Value
-          equals: planted-secret-1
-    known: [{ kind: lost-update, resource: aws_ssm_parameter.secret }]
-  - name: no-lost-update-when-retried
-    terraform: *secret
-    vars: { revision: 1 }
-    steps:
-      - apply
-      - apply: { vars: { revision: 2 }, faults: [{ call: ssm:PutParameter, do: throttle }], expect: success }
-      - assert: { <<: *value, equals: planted-secret-2 }
   - name: no-lost-update-when-planned-again
     terraform: |
       resource "aws_ssm_parameter" "plain" {

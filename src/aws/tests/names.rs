@@ -114,3 +114,11 @@ fn errors_are_the_services_own() {
     assert_eq!(error("ServiceUnavailable"), "503 ServiceUnavailable: m");
     assert_eq!(error("Whatever"), "400 Whatever: m");
 }
+
+#[test]
+fn another_operations_conflict_is_borrowed_only_if_it_is_about_concurrency() {
+    let code = |call| operation(call).passing_conflict().map(|error| error.code);
+    assert_eq!(code("logs:CreateLogGroup").unwrap(), "OperationAbortedException");
+    assert_eq!(code("iam:AttachRolePolicy").unwrap(), "ConcurrentModification");
+    assert_eq!(code("kms:CreateKey"), None);
+}

@@ -6,7 +6,7 @@ use http::Request;
 use serde_json::{Value, json};
 
 use super::Desk;
-use crate::aws::Call;
+use crate::aws::{ApiError, Call};
 use crate::cloud::Reply;
 
 /// Stands in where moto needs a password that the caller did not send. No call reads it back.
@@ -22,6 +22,7 @@ pub(super) async fn send(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) 
         {
             move_group(desk, call).await
         }
+        "ec2:DeleteDhcpOptions" => Ok(delete_dhcp_options(desk, request, call).await),
         "s3:CreateBucket" => create_bucket(desk, request, call).await,
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
             Ok(amend(desk.link.send(request, Some(call)).await, call, secure_urls))
@@ -72,6 +73,17 @@ async fn remove_role(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> R
     match desk.link.send(request, Some(call)).await {
         Reply::Unsupported(_) => Reply::refusal(call, call.operation.error("NoSuchEntity", None, None)),
         reply => reply,
+    }
+}
+
+/// EC2 spells "not found" one way for a read and another for a delete, and moto has only the first.
+async fn delete_dhcp_options(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Reply {
+    let reply = desk.link.send(request, Some(call)).await;
+    match reply.error().filter(|error| error.code == "InvalidDhcpOptionID.NotFound") {
+        Some(error) => {
+            Reply::refusal(call, ApiError { code: "InvalidDhcpOptionsID.NotFound".into(), ..error.clone() })
+        }
+        None => reply,
     }
 }
 

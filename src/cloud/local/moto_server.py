@@ -1,7 +1,7 @@
 """Serves moto on the listening socket that is its standard input.
 
 The harness binds that socket, so calls can queue on it while moto is still being imported.
-What is changed here changes only moto's speed. Its answers are mended in `mend.rs`.
+What is changed here makes moto quick and keeps accounts apart. Its answers are mended in `mend.rs`.
 """
 
 import functools
@@ -13,6 +13,7 @@ import re
 import socket
 import threading
 import traceback
+from collections import UserDict, defaultdict
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -23,12 +24,25 @@ from moto.moto_server.werkzeug_app import (
     MotoRequestHandler,
     create_backend_app,
 )
+from moto.s3.models import s3_backends
 from werkzeug.serving import ThreadedWSGIServer
 from werkzeug.test import run_wsgi_app
 
 MANAGED_POLICY = re.compile(r"arn:([\w-]+):iam::aws:policy/(?:[\w+=,.@-]+/)*([\w+=,.@-]+)")
 LISTS_POLICIES = re.compile(r"\bAction=(ListPolicies|GetAccountAuthorizationDetails)\b")
 adding_policies = threading.Lock()
+caller = threading.local()
+
+
+class BucketOwners(UserDict[str, tuple[str, str]]):
+    """Gives each account its own bucket names, so that cases with one fixed name do not meet."""
+
+    def __init__(self) -> None:
+        self.by_account: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+
+    @property
+    def data(self) -> dict[str, tuple[str, str]]:  # type: ignore[override]
+        return self.by_account[getattr(caller, "account", "")]
 
 
 @functools.cache
@@ -64,8 +78,8 @@ class Handler(MotoRequestHandler):
         body = self.rfile.read(int(environ.get("CONTENT_LENGTH") or 0))
         environ["wsgi.input"] = io.BytesIO(body)
         try:
-            account = self.headers.get("x-moto-account-id", "")
-            add_managed_policies(account, unquote_plus(self.path + " " + body.decode("latin-1")))
+            caller.account = self.headers.get("x-moto-account-id", "")
+            add_managed_policies(caller.account, unquote_plus(self.path + " " + body.decode("latin-1")))
             chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
             answer, fields = b"".join(chunks), headers.to_wsgi_list()
         except Exception as error:  # noqa: BLE001
@@ -86,6 +100,7 @@ def main() -> None:
     # moto works both of these out anew for every request.
     application.get_backend_for_host = functools.cache(application.get_backend_for_host)
     responses.method_names_from_class = functools.cache(responses.method_names_from_class)
+    s3_backends.bucket_accounts = BucketOwners()
     gc.freeze()
     listener = socket.socket(fileno=0)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -26,7 +26,7 @@ async fn a_group_changes_its_path_under_its_own_name_and_cannot_take_anothers() 
 #[tokio::test]
 async fn a_bucket_has_the_tags_that_it_was_created_with_and_no_others() {
     let traffic = traffic();
-    let [tagged, plain] = ["tagged", "plain"].map(|name| format!("{name}-{}", traffic.account.id()));
+    let [tagged, plain] = ["tagged", "plain"];
     let tags = json!([{"Key": "k", "Value": "v"}]);
     call(&traffic, "s3:CreateBucket", json!({"Bucket": tagged, "CreateBucketConfiguration": {"Tags": tags}}))
         .await;
@@ -56,4 +56,23 @@ async fn a_domain_name_is_available_at_once() {
     for answer in [made, read] {
         assert_eq!(answer["DomainNameConfigurations"][0]["DomainNameStatus"], "AVAILABLE");
     }
+}
+
+#[tokio::test]
+async fn two_accounts_can_each_have_a_bucket_of_one_name() {
+    let (one, other, bucket) = (traffic(), traffic(), json!({"Bucket": "fixed"}));
+    call(&one, "s3:CreateBucket", bucket.clone()).await;
+    assert_eq!(reply(&other, "s3:HeadBucket", bucket.clone()).await.error().unwrap().status, 404);
+    call(&other, "s3:CreateBucket", bucket.clone()).await;
+    call(&other, "s3:DeleteBucket", bucket.clone()).await;
+    call(&one, "s3:HeadBucket", bucket).await;
+}
+
+#[tokio::test]
+async fn missing_dhcp_options_have_one_code_for_a_read_and_another_for_a_delete() {
+    let (traffic, id) = (traffic(), "dopt-0123456789abcdef0");
+    let read = reply(&traffic, "ec2:DescribeDhcpOptions", json!({"DhcpOptionsIds": [id]})).await;
+    let deleted = reply(&traffic, "ec2:DeleteDhcpOptions", json!({"DhcpOptionsId": id})).await;
+    assert_eq!(read.error().unwrap().code, "InvalidDhcpOptionID.NotFound");
+    assert_eq!(deleted.error().unwrap().code, "InvalidDhcpOptionsID.NotFound");
 }
