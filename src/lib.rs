@@ -7,6 +7,7 @@ mod aws;
 mod check;
 mod cli;
 mod cloud;
+mod draft;
 mod engine;
 mod explore;
 mod files;

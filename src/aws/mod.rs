@@ -8,6 +8,7 @@ mod call;
 mod endpoint;
 mod error;
 mod identify;
+mod loose;
 mod model;
 mod models;
 mod operation;
@@ -22,6 +23,7 @@ mod wire;
 
 pub use call::Call;
 pub use error::{ApiError, NameError};
+pub use loose::squashed;
 pub use models::{Models, canonical};
 pub use operation::{Operation, Side};
 pub use sign::{Keys, scope, sign};

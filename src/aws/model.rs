@@ -43,6 +43,8 @@ pub struct Service {
 #[serde(rename_all = "camelCase")]
 pub struct Metadata {
     pub api_version: String,
+    #[serde(default)]
+    pub service_id: String,
     pub endpoint_prefix: String,
     pub target_prefix: Option<String>,
     pub json_version: Option<String>,

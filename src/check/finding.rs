@@ -79,6 +79,8 @@ pub struct Finding {
     /// For an orphan of an engine that notes its work beforehand: whether that still has the create as pending.
     pub pending: Option<bool>,
     pub stack: String,
+    /// The step of the history after which it showed.
+    pub step: StepId,
     pub object: Option<ObjectId>,
     pub place: Option<Place>,
     /// A panic's stack.

@@ -6,11 +6,8 @@ use std::ops::Range;
 use crate::history::{
     Action, CallRecord, Change, ChangeKind, Claim, CloudAnswer, Event, Exit, Expect, FaultInfo, History,
     ObjectId, Outcome, Phase, Presence, Seconds, Sighting, Snapshot, StateEntry, StepId, StepInfo, Work,
+    is_name_in_use,
 };
-
-/// Parts of the error codes by which services refuse a name that is in use.
-const NAME_IN_USE: [&str; 5] =
-    ["AlreadyExist", "AlreadyOwned", "ExistsException", "Duplicate", "ConcurrentOperation"];
 
 pub(super) struct Timeline<'a> {
     pub history: &'a History,
@@ -253,8 +250,7 @@ impl<'a> Step<'a> {
                 }
                 _ => "",
             };
-            let is_taken = NAME_IN_USE.iter().any(|word| code.contains(word));
-            is_taken && work.is_some_and(|work| work.spans(call.started))
+            is_name_in_use(code) && work.is_some_and(|work| work.spans(call.started))
         })
     }
 

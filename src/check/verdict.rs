@@ -149,6 +149,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         resource: cause.resource,
         message: cause.message + remark.unwrap_or_default(),
         stack: cause.stack,
+        step: cause.step,
         object: cause.object,
         place: cause.place,
         detail: cause.detail,

@@ -1,62 +1,23 @@
-//! The command line.
+//! The flags that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::Args;
 use serde_json::Value;
 
-use super::bisect::BisectArgs;
-use super::explore::ExploreArgs;
-use super::sweep::SweepArgs;
-use super::tools::ToolsArgs;
+use super::values::{account, engine, provider, run_tag, size, variable};
 use crate::cloud::live::Permit;
 use crate::engine::EngineKind;
+use crate::history::{CaseInfo, Entry};
 use crate::problem::Problem;
-use crate::report::BASELINE;
+use crate::report::{BASELINE, terminal};
 use crate::run::{Cloud, Options, Partition, Selection};
-use crate::suite::provider_choice;
 use crate::toolchain::Source;
-
-const EXIT_CODES: &str = "Exit codes: 0 every case passed or is known; 1 a case failed; 2 bad input, or nothing \
-    selected; 3 inconclusive, or the harness failed; 4 objects were left in a real account.";
-
-#[derive(Parser)]
-#[command(version, about, after_help = EXIT_CODES)]
-pub(super) struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-#[derive(Subcommand)]
-pub(super) enum Command {
-    /// Run suites
-    #[command(after_help = EXIT_CODES)]
-    Run(Box<RunArgs>),
-    /// Find a provider's bugs in a program, with no suite written
-    #[command(after_help = EXIT_CODES)]
-    Explore(Box<ExploreArgs>),
-    /// Find the release that broke or fixed a case
-    Bisect(Box<BisectArgs>),
-    /// Check suites without running them
-    Validate(PathArgs),
-    /// List the cases that `run` would run
-    List(ListArgs),
-    /// Print the JSON Schema of a suite
-    Schema,
-    /// Judge saved runs again from their histories, and merge them
-    Report(ReportArgs),
-    /// Find what runs have left in an AWS account, and delete it
-    Sweep(SweepArgs),
-    /// Serve one account of the local sandbox on loopback, until standard input closes
-    #[command(hide = true)]
-    ServeSandbox,
-    /// List, fetch or prune the cached engines, providers and emulator
-    Tools(ToolsArgs),
-}
 
 #[derive(Args)]
 pub(super) struct PathArgs {
-    /// Suite files, or folders of them
+    /// Suite files or folders of them, or shipped:reported, shipped:conformance, shipped:regressions
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 }
@@ -67,14 +28,6 @@ pub(super) struct ListArgs {
     pub suites: PathArgs,
     #[command(flatten)]
     pub select: SelectArgs,
-}
-
-#[derive(Args)]
-pub(super) struct RunArgs {
-    #[command(flatten)]
-    pub suites: PathArgs,
-    #[command(flatten)]
-    pub common: CommonArgs,
 }
 
 #[derive(Args)]
@@ -131,12 +84,14 @@ pub(super) struct CommonArgs {
     /// Destroy nothing of a case that fails, and keep its folder
     #[arg(long)]
     keep_on_failure: bool,
-    /// Keep results.json, the histories and the logs in this folder
+    /// Keep report.html, results.json, the histories and the logs in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Write a JUnit report
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    /// Show each step and call as it happens
+    #[arg(long, short)]
+    verbose: bool,
     #[command(flatten)]
     pub aws: AwsArgs,
 }
@@ -165,16 +120,13 @@ pub(super) struct AccountArgs {
 }
 
 #[derive(Args)]
-pub(super) struct ReportArgs {
-    /// A run's --out folder, or one for each shard
-    #[arg(required = true, value_name = "DIR")]
-    pub folders: Vec<PathBuf>,
-    /// Write the merged run to this folder
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
+pub(super) struct OutputArgs {
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Write Markdown, for a job's summary or an upstream issue
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
 }
 
 impl SelectArgs {
@@ -186,6 +138,7 @@ impl SelectArgs {
             tags: self.tag.clone(),
             engines: self.engine.iter().map(|(engine, _)| *engine).collect(),
             partition: self.partition,
+            only: None,
         })
     }
 }
@@ -232,8 +185,13 @@ impl CommonArgs {
             isolated: self.isolated,
             strict: self.strict,
             out: self.out.clone(),
+            watcher: self.verbose.then_some(watch),
         })
     }
+}
+
+fn watch(case: &CaseInfo, entry: &Entry) {
+    terminal::live(case, entry).inspect(|line| drop(writeln!(std::io::stderr(), "{line}")));
 }
 
 /// Taking the last would leave the user believing that both had been tested.
@@ -245,55 +203,4 @@ fn refuse_repeats<'a>(flag: &str, names: impl Iterator<Item = &'a str>) -> Resul
         }
         None => Ok(()),
     }
-}
-
-fn provider(text: &str) -> Result<(String, Source), Problem> {
-    let (name, value) = text
-        .split_once('=')
-        .ok_or_else(|| Problem::new("write NAME=VERSION or NAME=PATH, as in aws=6.46.0"))?;
-    Ok((name.to_owned(), provider_choice(value, Path::new("."))?))
-}
-
-fn engine(text: &str) -> Result<(EngineKind, Source), Problem> {
-    let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
-    let name = if name == "tofu" { "opentofu" } else { name };
-    let (_, engine) = EngineKind::NAMES.into_iter().find(|(known, _)| *known == name).ok_or_else(|| {
-        let problem = Problem::new(format!("unknown engine `{name}`"));
-        match name.contains('/') {
-            true => problem.hint(format!("name the engine too, as in terraform={name}")),
-            false => problem.suggest(name, &EngineKind::NAMES.map(|(name, _)| name)),
-        }
-    })?;
-    Ok((engine, value.map_or(Ok(Source::Default), |value| provider_choice(value, Path::new(".")))?))
-}
-
-fn account(text: &str) -> Result<String, &'static str> {
-    let id = text.trim().replace('-', "");
-    (id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit()))
-        .then_some(id)
-        .ok_or("an account's id has twelve digits")
-}
-
-pub(super) fn run_tag(text: &str) -> Result<String, &'static str> {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    (is_plain && (1..=128).contains(&text.len()))
-        .then(|| text.to_owned())
-        .ok_or("use up to 128 letters, digits, `-`, `_` and `.`")
-}
-
-fn size(text: &str) -> Result<u64, &'static str> {
-    let text = text.to_uppercase();
-    let text = text.trim_end_matches('B').trim_end_matches('I');
-    let scaled = |(unit, shift): (char, u8)| {
-        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * (1u64 << shift) as f64)
-    };
-    let bytes = [('M', 20), ('G', 30), ('T', 40)].into_iter().find_map(scaled).filter(|bytes| *bytes >= 1.0);
-    bytes.map(|bytes| bytes as u64).ok_or("give a unit, as in 1500M or 4G")
-}
-
-pub(super) fn variable(text: &str) -> Result<(String, Value), Problem> {
-    let (name, value) = text.split_once('=').ok_or_else(|| Problem::new("write NAME=VALUE"))?;
-    let structured =
-        serde_json::from_str(value).ok().filter(|value: &Value| value.is_array() || value.is_object());
-    Ok((name.to_owned(), structured.unwrap_or_else(|| value.into())))
 }

@@ -49,8 +49,14 @@ pub(super) async fn run(args: BisectArgs) -> Result<Exit> {
 
 async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     let (args, workbench) = (runner.args, Workbench::open().await?);
-    if args.good == args.bad || args.common.against.is_some() || args.common.junit.is_some() {
-        bail!(Problem::new("bisect takes two different versions, and neither --against nor --junit"));
+    if args.good == args.bad
+        || args.common.against.is_some()
+        || args.common.output.junit.is_some()
+        || args.common.output.markdown.is_some()
+    {
+        bail!(Problem::new(
+            "bisect takes two different versions, and none of --against, --junit and --markdown"
+        ));
     }
     let options = runner.options(&args.bad)?;
     let mut jobs = args.common.select.selection()?.jobs(&workbench.load(&args.suites.paths)?, &options)?;

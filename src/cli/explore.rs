@@ -7,11 +7,12 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::Value;
 
-use super::args::{CommonArgs, variable};
+use super::args::CommonArgs;
 use super::exit::Exit;
-use super::run::{conclude, show};
+use super::report::{conclude, show};
 use super::say;
 use super::session::{Interrupts, progress};
+use super::values::variable;
 use crate::explore::{Progress, Subject, Survey};
 use crate::problem::Problem;
 use crate::report::Results;
@@ -58,7 +59,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         update_vars: args.update_var.iter().cloned().collect(),
         ..Subject::open(&args.folder, selection.engines.first().copied())?
     };
-    let bar = progress(0, "trials");
+    let bar = progress(0, "trials", &options);
     let tell = |event: Progress| match event {
         Progress::Said(text) => bar.suspend(|| say(text)),
         Progress::Planned(count) => bar.inc_length(count as u64),
@@ -96,5 +97,5 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     }
     bar.finish_and_clear();
     show(&results, &out);
-    conclude(&results, Some(started.elapsed()), Some(&out), args.common.junit.as_deref())
+    conclude(&results, Some(started.elapsed()), Some(&out), &args.common.output)
 }

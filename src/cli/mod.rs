@@ -2,21 +2,25 @@
 
 mod args;
 mod bisect;
+mod commands;
+mod draft;
 mod exit;
 mod explore;
 mod inspect;
+mod report;
 mod run;
 mod session;
 mod sweep;
 mod tools;
+mod values;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command};
+use self::commands::{Cli, Command};
 use self::exit::Exit;
 
 /// Runs the `stackquake` command with the process's arguments.
@@ -44,12 +48,19 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Run(args) => return run::run(*args).await,
         Command::Explore(args) => return explore::run(*args).await,
         Command::Bisect(args) => return bisect::run(*args).await,
-        Command::Report(args) => return run::report(&args),
+        Command::Report(args) => return report::run(&args),
+        Command::FromLog(args) => draft::from_log(args).await?,
+        Command::Init(args) => draft::init(args).await?,
         Command::Sweep(args) => return sweep::run(args).await,
         Command::ServeSandbox => inspect::serve_sandbox().await?,
         Command::Validate(args) => inspect::validate(&args.paths).await?,
         Command::List(args) => inspect::list(&args).await?,
         Command::Schema => say(format!("{:#}", *crate::suite::SCHEMA)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "stackquake", &mut script);
+            say(String::from_utf8_lossy(&script).trim_end());
+        }
         Command::Tools(args) => tools::run(args).await?,
     }
     Ok(Exit::Passed)

@@ -1,26 +1,53 @@
-//! `run` and `report`.
+//! `run`.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use clap::Args;
 
-use super::args::{ReportArgs, RunArgs};
+use super::args::CommonArgs;
 use super::exit::Exit;
+use super::report::{conclude, not_a_run};
 use super::say;
 use super::session::{Interrupts, run_all};
 use crate::check::Verdict;
 use crate::problem::Problem;
-use crate::report::{self, CaseResult, Results, junit, terminal};
-use crate::run::{Harness, Options, Workbench};
+use crate::report::{CaseResult, Results, terminal};
+use crate::run::{Harness, Job, Mode, Options, Workbench};
 
-pub(super) async fn run(RunArgs { suites, common }: RunArgs) -> Result<Exit> {
+#[derive(Args)]
+pub(super) struct RunArgs {
+    /// Suite files or folders of them, or shipped:reported, shipped:conformance, shipped:regressions
+    #[arg(required_unless_present = "rerun_failed", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only the cases that failed or were inconclusive in the run that was saved here
+    #[arg(long, value_name = "DIR")]
+    rerun_failed: Option<PathBuf>,
+    /// Run each case this many times, and say which are flaky
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    repeat: Option<u16>,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: RunArgs) -> Result<Exit> {
     let (started, options, mut interrupts) = (Instant::now(), common.options()?, Interrupts::new()?);
-    let (baseline, selection) = (common.baseline(&options), common.select.selection()?);
+    let (baseline, mut selection) = (common.baseline(&options), common.select.selection()?);
+    if let Some(folder) = rerun_failed {
+        let failed = failed_in(&folder, &options)?;
+        if paths.is_empty() {
+            paths.extend(failed.iter().map(|case| PathBuf::from(&case.file)));
+        }
+        let key = |case: CaseResult| {
+            (std::fs::canonicalize(&case.file).unwrap_or_default(), case.name, case.engine)
+        };
+        selection.only = Some(failed.into_iter().map(key).collect());
+    }
     let mut once = async |options: Options, aloud| {
         let prepare = async {
             let workbench = Workbench::open().await?;
-            let suites = workbench.load(&suites.paths)?;
+            let suites = workbench.load(&paths)?;
             let jobs = selection.jobs(&suites, &options)?;
             baseline.iter().try_for_each(|(_, options)| selection.jobs(&suites, options).map(drop))?;
             let harness = Harness::start(workbench, options, &jobs).await?;
@@ -28,7 +55,8 @@ pub(super) async fn run(RunArgs { suites, common }: RunArgs) -> Result<Exit> {
             anyhow::Ok((harness, jobs))
         };
         let (harness, jobs) = interrupts.unless(prepare).await?;
-        let (cases, left) = interrupts.around(&harness, run_all(&harness, jobs, aloud)).await;
+        let (cases, left) =
+            interrupts.around(&harness, run_all(&harness, repeated(jobs, repeat), aloud)).await;
         let mut results = Results::new(cases);
         (results.partition, results.left) = (selection.partition, left);
         anyhow::Ok((results, harness.is_stopping()))
@@ -40,43 +68,39 @@ pub(super) async fn run(RunArgs { suites, common }: RunArgs) -> Result<Exit> {
         results.compare(&name, &old);
         results.cases.iter().for_each(|case| say(terminal::case(case, console::colors_enabled())));
     }
-    conclude(&results, Some(started.elapsed()), options.out.as_deref(), common.junit.as_deref())
+    conclude(&results, Some(started.elapsed()), options.out.as_deref(), &common.output)
 }
 
-pub(super) fn report(args: &ReportArgs) -> Result<Exit> {
-    let results = report::merge(&args.folders, args.out.as_deref()).map_err(|error| {
-        Problem::new(format!("{error:#}")).hint("give the folders that `run --out` wrote")
-    })?;
-    show(&results, args.out.as_ref().unwrap_or(&args.folders[0]));
-    conclude(&results, None, args.out.as_deref(), args.junit.as_deref())
+fn repeated(jobs: Vec<Job>, times: Option<u16>) -> Vec<Job> {
+    let Some(times) = times else { return jobs };
+    let numbered = |job: Job| {
+        (1..=times)
+            .map(move |nth| Job { mode: Mode { repeat: Some(nth), ..job.mode.clone() }, ..job.clone() })
+    };
+    jobs.into_iter().flat_map(numbered).collect()
 }
 
-/// An exploration is told by its findings, and of its trials only by those that decided nothing.
-pub(super) fn show(results: &Results, folder: &Path) {
-    let is_told =
-        |case: &&CaseResult| results.explore.is_none() || case.judgement.verdict == Verdict::Inconclusive;
-    results
-        .cases
-        .iter()
-        .filter(is_told)
-        .for_each(|case| say(terminal::case(case, console::colors_enabled())));
-    results.explore.iter().for_each(|exploration| say(terminal::exploration(exploration, folder)));
-}
-
-/// The summary comes first: what is left in an account must be said even if nothing can be written.
-pub(super) fn conclude(
-    results: &Results,
-    took: Option<Duration>,
-    out: Option<&Path>,
-    junit: Option<&Path>,
-) -> Result<Exit> {
-    say(format!("\n{}", terminal::summary(results, took)));
-    let saved = out
-        .map_or(Ok(()), |out| results.save(out))
-        .and(junit.map_or(Ok(()), |path| junit::save(results, path)));
-    match (saved, Exit::of_results(results)) {
-        (Err(error), Exit::ObjectsLeft) => say(format!("error: {error:#}")),
-        (saved, _) => saved?,
+fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
+    let Results { mut cases, explore, .. } = Results::rejudge(folder).map_err(not_a_run)?;
+    if explore.is_some() {
+        bail!(
+            Problem::new(format!("{} holds an exploration", folder.display()))
+                .hint("run the suites in its folder `repro`")
+        );
     }
-    Ok(Exit::of_results(results))
+    cases.retain(|case| matches!(case.judgement.verdict, Verdict::Fail | Verdict::Inconclusive));
+    if cases.is_empty() {
+        bail!(Problem::new(format!("no case failed in {}", folder.display())));
+    }
+    // Another build or cloud would pass, and look like a fix.
+    let given =
+        [("--provider ", !options.providers.is_empty()), ("--cloud ", options.cloud.name() != "local")];
+    let lacks =
+        |case: &&CaseResult| given.iter().any(|(flag, is_given)| case.rerun.contains(flag) && !is_given);
+    if let Some(case) = cases.iter().find(lacks) {
+        let problem =
+            Problem::new(format!("{} ran with --provider or --cloud, and this run would not", case.name));
+        bail!(problem.hint(format!("give them again, as in: {}", case.rerun)));
+    }
+    Ok(cases)
 }

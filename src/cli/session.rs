@@ -12,7 +12,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::say;
 use crate::cloud::live::sweep::unswept;
 use crate::report::{CaseResult, terminal};
-use crate::run::{Harness, Job};
+use crate::run::{Harness, Job, Options};
 
 pub(super) struct Interrupts(Signal, Signal);
 
@@ -70,7 +70,10 @@ impl Interrupts {
     }
 }
 
-pub(super) fn progress(count: usize, noun: &str) -> ProgressBar {
+pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressBar {
+    if options.watcher.is_some() {
+        return ProgressBar::hidden();
+    }
     let style = ProgressStyle::with_template(&format!(
         "{{bar:30}} {{pos}}/{{len}} {noun}, {{elapsed}}, about {{eta}} to go"
     ));
@@ -84,7 +87,7 @@ pub(super) fn progress(count: usize, noun: &str) -> ProgressBar {
 
 /// Prints each case as it ends, if `aloud`, and returns them in the order given.
 pub(super) async fn run_all(harness: &Arc<Harness>, jobs: Vec<Job>, aloud: bool) -> Vec<CaseResult> {
-    let bar = progress(jobs.len(), "cases");
+    let bar = progress(jobs.len(), "cases", &harness.options);
     let each = jobs
         .into_iter()
         .enumerate()

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::args::{AccountArgs, run_tag};
+use super::args::AccountArgs;
 use super::exit::Exit;
 use super::say;
+use super::values::run_tag;
 use crate::cloud::live::sweep::Sweep;
 use crate::cloud::live::{Aws, Journal, state_folder};
 use crate::report::terminal::counted;

@@ -3,15 +3,11 @@
 use serde_json::{Map, Value};
 
 use super::{ObjectType, Read};
+use crate::aws::squashed;
 use crate::engine::Resource;
 
 pub(super) const GENERIC: &str = "aws_cloudcontrolapi_resource";
 const AWSCC: &str = "awscc_";
-
-/// One spelling for `RoleName` and `role_name`, and for `IAM::Role` and `iam_role`.
-pub(super) fn squashed(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
-}
 
 /// Whether an awscc resource type stands for this CloudFormation type.
 pub(super) fn is_awscc_for(resource_type: &str, type_name: &str) -> bool {

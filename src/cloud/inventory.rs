@@ -13,6 +13,7 @@ use super::canonical::canonical;
 use super::catalog::keys;
 use super::reader::Reader;
 use super::{Catalog, ObjectType, Read, control, holding, settling};
+use crate::aws::squashed;
 use crate::engine::Resource;
 use crate::history::{
     Claim, Datum, Event, ObjectId, Origin, Presence, Sighting, StateEntry, Values, WHOLE_OBJECT, leaves,
@@ -253,7 +254,7 @@ impl Inventory {
         let object = self.locate(&object_type, key, attributes);
         self.track(&object, &object_type);
         let name_of = |property: String| {
-            let mapped = object_type.values.iter().find(|(name, _)| holding::squashed(name) == property);
+            let mapped = object_type.values.iter().find(|(name, _)| squashed(name) == property);
             mapped.map_or(property, |(name, _)| name.clone())
         };
         let values = holding::properties(resource)
@@ -334,7 +335,7 @@ impl Inventory {
             object_type.values.iter().map(|(name, path)| (name.clone(), self.datum(&path.pick(found))));
         let properties =
             found.as_object().filter(|_| matches!(object_type.read, Read::Control(_))).into_iter().flatten();
-        let properties = properties.map(|(name, value)| (holding::squashed(name), self.datum(value)));
+        let properties = properties.map(|(name, value)| (squashed(name), self.datum(value)));
         properties
             .chain(mapped)
             .chain([(WHOLE_OBJECT.to_owned(), self.traffic.secrets.datum(found, &Value::Null))])

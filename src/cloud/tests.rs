@@ -122,7 +122,7 @@ async fn every_type_of_the_catalog_is_seen_once_made_and_gone_once_swept() {
     make("apigatewayv2:CreateApiMapping", json!({"DomainName": "a.test", "ApiId": http, "Stage": "s"})).await;
     make("ec2:CreateSubnet", json!({"VpcId": vpc, "CidrBlock": "10.0.1.0/24"})).await;
     make("ec2:CreateSecurityGroup", json!({"VpcId": vpc, "GroupName": "g", "Description": "d"})).await;
-    make("s3:CreateBucket", json!({"Bucket": format!("b-{}", traffic.account.id())})).await;
+    make("s3:CreateBucket", json!({"Bucket": "bucket"})).await;
     make("sqs:CreateQueue", json!({"QueueName": "q"})).await;
     make("sns:CreateTopic", json!({"Name": "t"})).await;
     let table = json!({
@@ -154,7 +154,10 @@ async fn every_type_of_the_catalog_is_seen_once_made_and_gone_once_swept() {
     assert_eq!(unless(|presence| matches!(presence, Presence::Present(_)), &made), [""; 0]);
     // One of each, and so not the main route table that came with the VPC.
     let catalog = crate::yaml::parse("catalog.yaml", super::Catalog::BUILT_IN).unwrap();
-    assert_eq!(made.len(), catalog.entries().unwrap().len());
+    assert_eq!(
+        made.len(),
+        catalog.entries().unwrap().iter().filter(|(name, _)| !name.key().starts_with("x-")).count()
+    );
 
     let swept = inventory.sweep(made.iter().map(|seen| seen.object.clone()).collect()).await;
     assert_eq!(swept.iter().filter_map(|(_, error)| error.as_ref()).collect::<Vec<_>>(), [""; 0]);

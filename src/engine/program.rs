@@ -61,6 +61,8 @@ pub struct Program {
     pub(super) aliased: BTreeSet<ProviderAddress>,
     pub(super) used_variables: BTreeSet<String>,
     pub(super) sensitive_variables: BTreeSet<String>,
+    /// Those that the program gives no value, each with its type as written.
+    pub(super) unset_variables: BTreeMap<String, String>,
     pub(super) providers: BTreeMap<ProviderAddress, Vec<String>>,
     pub(super) volatile: Vec<String>,
     /// The root module has a block for the AWS provider's default configuration.
@@ -95,6 +97,10 @@ impl Program {
 
     pub fn sensitive_variables(&self) -> impl Iterator<Item = &str> {
         self.sensitive_variables.iter().map(String::as_str)
+    }
+
+    pub fn unset_variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.unset_variables.iter().map(|(name, type_name)| (name.as_str(), type_name.as_str()))
     }
 
     pub fn has_word(&self, word: &str) -> bool {

@@ -83,3 +83,10 @@ pub enum Signal {
     Interrupt,
     Terminate,
 }
+
+/// Whether an error code is one by which services refuse a name that is in use.
+pub fn is_name_in_use(code: &str) -> bool {
+    ["AlreadyExist", "AlreadyOwned", "ExistsException", "Duplicate", "ConcurrentOperation"]
+        .iter()
+        .any(|word| code.contains(word))
+}

@@ -31,6 +31,9 @@ pub struct CaseInfo {
     /// Set for a case that `explore` made, which is judged by its rules.
     #[serde(default)]
     pub trial: Option<Trial>,
+    /// Which of the runs of `--repeat` this is, from 1.
+    #[serde(default)]
+    pub repeat: Option<u16>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -24,6 +24,8 @@ struct Header<C> {
 pub struct Journal {
     started: Instant,
     inner: Mutex<Inner>,
+    /// Sees each event as it happens, before any secret in it is known.
+    pub watcher: Option<fn(&CaseInfo, &Entry)>,
 }
 
 struct Inner {
@@ -60,7 +62,11 @@ impl Journal {
             .transpose()
             .context("cannot write the case's history")?;
         let history = History { case, entries: Vec::new() };
-        Ok(Self { started: Instant::now(), inner: Mutex::new(Inner { history, file, written: 0, holds: 0 }) })
+        Ok(Self {
+            started: Instant::now(),
+            inner: Mutex::new(Inner { history, file, written: 0, holds: 0 }),
+            watcher: None,
+        })
     }
 
     pub fn now(&self) -> Seconds {
@@ -74,7 +80,9 @@ impl Journal {
 
     pub fn record(&self, step: Option<StepId>, event: Event) {
         let mut inner = self.inner.locked();
-        inner.history.entries.push(Entry { at: self.now(), step, event });
+        let entry = Entry { at: self.now(), step, event };
+        self.watcher.inspect(|watch| watch(&inner.history.case, &entry));
+        inner.history.entries.push(entry);
         if inner.holds == 0 {
             inner.flush();
         }

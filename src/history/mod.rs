@@ -10,7 +10,7 @@ mod observation;
 mod secrets;
 mod step;
 
-pub use call::{CallRecord, CloudAnswer, Fired, Signal};
+pub use call::{CallRecord, CloudAnswer, Fired, Signal, is_name_in_use};
 pub use case::{CaseInfo, FindingKind, Known, Place, Tool, Trial};
 pub use event::{Entry, Event, History, Seconds, StepId};
 pub use journal::Journal;

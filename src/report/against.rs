@@ -1,5 +1,7 @@
 //! `--against`: a run fails only on what its baseline lacks. It goes by findings, and `known` plays no part.
 
+use std::collections::HashMap;
+
 use super::{CaseResult, Results};
 use crate::check::{Blame, Finding, Verdict};
 
@@ -19,11 +21,10 @@ impl Results {
         let is_whole = baseline.explore.as_ref().is_some_and(|own| {
             !own.is_cut_short && !own.not_tried.iter().any(|line| line.contains("budget"))
         });
+        let by_id: HashMap<_, _> =
+            baseline.cases.iter().map(|case| ((case.id(), case.repeat), case)).collect();
         for case in self.cases.iter_mut().filter(|case| case.judgement.verdict != Verdict::Skipped) {
-            let is_same = |other: &&CaseResult| {
-                (&other.suite, &other.name, &other.engine) == (&case.suite, &case.name, &case.engine)
-            };
-            let other = baseline.cases.iter().find(is_same);
+            let other = by_id.get(&(case.id(), case.repeat)).copied();
             let old: Vec<_> = other.iter().flat_map(|other| &other.judgement.findings).collect();
             let (is_sure, is_sure_there) =
                 (case.is_conclusive(), other.map_or(is_whole, CaseResult::is_conclusive));

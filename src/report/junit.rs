@@ -37,7 +37,8 @@ fn test_case(case: &CaseResult) -> TestCase {
         None => status.set_message(judgement.reasons.join("; ")),
     };
     status.set_description(&details);
-    let mut test = TestCase::new(format!("{}::{}", case.name, case.engine), status);
+    let mut test =
+        TestCase::new(format!("{}::{}{}", case.name, case.engine, terminal::nth(case.repeat)), status);
     if case.adapter {
         test.add_property((
             "provider",

@@ -2,8 +2,11 @@
 
 mod against;
 pub mod junit;
+pub mod markdown;
 mod merge;
+pub mod page;
 mod results;
+mod saved;
 pub mod terminal;
 
 pub use against::BASELINE;

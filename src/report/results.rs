@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::check::{self, Finding, Judgement, Verdict};
@@ -11,14 +11,14 @@ use crate::history::{CaseInfo, Entry, Event, History, Seconds, Tool, Trial};
 use crate::problem::Problem;
 use crate::run::Partition;
 
-const FORMAT: u32 = 1;
-const FILE: &str = "results.json";
+pub(super) const FORMAT: u32 = 1;
+pub(super) const FILE: &str = "results.json";
 
 #[derive(Serialize)]
 pub struct Results {
-    format: u32,
+    pub(super) format: u32,
     /// The release that judged the cases.
-    stackquake: &'static str,
+    pub(super) stackquake: &'static str,
     /// The share of the cases that the run had.
     pub partition: Option<Partition>,
     /// What is still in a real account.
@@ -73,6 +73,7 @@ pub struct CaseResult {
     /// With `--against`: the baseline's findings that are gone.
     pub fixed: Vec<Finding>,
     pub trial: Option<Trial>,
+    pub repeat: Option<u16>,
     pub seconds: Seconds,
     /// The engine, then each build of each provider in the order of use.
     pub binaries: Vec<BinaryUsed>,
@@ -115,9 +116,15 @@ impl CaseResult {
             seconds: history.entries.last().map_or(0.0, |entry| entry.at),
             fixed: Vec::new(),
             trial: case.trial,
+            repeat: case.repeat,
             rerun: case.rerun,
             history: file,
         }
+    }
+
+    /// As `list` has it.
+    pub fn id(&self) -> String {
+        format!("{}::{}::{}", self.suite, self.name, self.engine)
     }
 
     /// Whether the absence of a finding means anything. An entry of `known` that is out of date changes nothing.
@@ -175,64 +182,15 @@ impl Results {
     /// Makes the folder, and takes away an earlier run's results so that none can be taken for this one's.
     pub fn prepare(folder: &Path) -> Result<(), Problem> {
         let cleared = std::fs::create_dir_all(folder)
-            .and_then(|()| crate::files::unless_missing(std::fs::remove_file(folder.join(FILE))));
+            .and_then(|()| crate::files::unless_missing(std::fs::remove_file(folder.join(FILE))))
+            .and_then(|_| super::page::remove(folder));
         cleared
             .map(drop)
             .map_err(|error| Problem::new(format!("cannot write to {}: {error}", folder.display())))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        crate::files::write_whole(&folder.join(FILE), &serde_json::to_vec_pretty(self)?)
-    }
-
-    /// Judges a saved run's histories again.
-    pub fn rejudge(folder: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Saved {
-            format: u32,
-            partition: Option<Partition>,
-            #[serde(default)]
-            left: Vec<String>,
-            #[serde(default)]
-            missing: Vec<String>,
-            explore: Option<Exploration>,
-            against: Option<String>,
-            cases: Vec<SavedCase>,
-        }
-        #[derive(Deserialize)]
-        struct SavedCase {
-            suite: String,
-            name: String,
-            engine: String,
-            history: Option<PathBuf>,
-        }
-        let path = folder.join(FILE);
-        let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let saved: Saved =
-            serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))?;
-        anyhow::ensure!(
-            saved.format <= FORMAT,
-            "{} has format {}, which needs a newer stackquake",
-            path.display(),
-            saved.format
-        );
-        let judge = |SavedCase { suite, name, engine, history }| match history {
-            Some(file) => Ok(CaseResult::judge(&History::load(&folder.join(&file))?, Some(file))),
-            None => Ok(CaseResult::unrecorded(
-                CaseInfo { suite, name, engine, ..CaseInfo::default() },
-                "the run kept no history of it".into(),
-            )),
-        };
-        let Saved { partition, left, missing, explore, against, cases, .. } = saved;
-        let cases = cases.into_iter().map(judge).collect::<Result<_>>()?;
-        let judged = match explore {
-            Some(exploration) => Self::explored(cases, exploration),
-            None => Self::new(cases),
-        };
-        let mut results = Self { partition, left, missing, ..judged };
-        if let Some(name) = against {
-            results.compare(&name, &Self::rejudge(&folder.join(super::BASELINE))?);
-        }
-        Ok(results)
+        crate::files::write_whole(&folder.join(FILE), &serde_json::to_vec_pretty(self)?)?;
+        super::page::save(self, folder)
     }
 }

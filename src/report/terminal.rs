@@ -5,10 +5,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use console::Style;
+use indexmap::IndexMap;
 use regex::Regex;
 
 use super::{CaseResult, Discovery, Exploration, Results};
 use crate::check::{Blame, Finding, Verdict};
+use crate::history::{CaseInfo, Entry, Event, Phase};
 use crate::problem::excerpt;
 
 /// The whole stack of a panic is in `results.json`.
@@ -38,7 +40,11 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
     }
     let word = style.bold().force_styling(colour).apply_to(format!("{word:<5}"));
     let CaseResult { suite, name, cloud, seconds, .. } = result;
-    let head = format!("{word} {suite}::{name}  [{}, {cloud}]  {seconds:.1}s", tools.join(", "));
+    let head = format!(
+        "{word} {suite}::{name}{}  [{}, {cloud}]  {seconds:.1}s",
+        nth(result.repeat),
+        tools.join(", ")
+    );
     let lines: Vec<_> =
         [head].into_iter().chain(details(result).into_iter().map(|line| format!("  {line}"))).collect();
     lines.join("\n")
@@ -76,13 +82,8 @@ fn finding(finding: &Finding) -> Vec<String> {
     let known = match (finding.new, finding.known) {
         (Some(true), _) => ", new",
         (Some(false), _) => ", unchanged",
-        (None, known) => {
-            if known {
-                ", known"
-            } else {
-                ""
-            }
-        }
+        (None, true) => ", known",
+        (None, false) => "",
     };
     let mut lines = vec![format!("{kind}: {message} (blame: {blame}{known})")];
     lines.extend(finding.place.as_ref().map(excerpt));
@@ -171,9 +172,45 @@ pub fn summary(results: &Results, took: Option<Duration>) -> String {
         counted(results.cases.len(), if results.explore.is_some() { "trial" } else { "case" }),
         counts.join(", ")
     )];
+    lines.extend(flaky(results));
     lines.extend(results.missing.iter().map(|share| format!("missing: the shard {share}")));
     lines.extend(results.left.iter().map(|object| format!("left in the account: {object}")));
     lines.join("\n")
+}
+
+/// The repeated cases whose runs differ in their verdicts or their findings.
+fn flaky(results: &Results) -> Vec<String> {
+    let mut cases = IndexMap::<_, IndexMap<_, usize>>::new();
+    for case in results.cases.iter().filter(|case| case.repeat.is_some()) {
+        let kinds = case.judgement.findings.iter().map(|finding| format!(" {}", finding.kind));
+        let outcome = format!("{:?}{}", case.judgement.verdict, kinds.collect::<String>()).to_lowercase();
+        *cases.entry(case.id()).or_default().entry(outcome).or_default() += 1;
+    }
+    let line = |(id, outcomes): (String, IndexMap<String, usize>)| {
+        let each: Vec<_> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+        (each.len() > 1).then(|| format!("flaky: {id}: {}", each.join(", ")))
+    };
+    cases.into_iter().filter_map(line).collect()
+}
+
+/// What follows the name of a case that is repeated.
+pub fn nth(repeat: Option<u16>) -> String {
+    repeat.map(|nth| format!("#{nth}")).unwrap_or_default()
+}
+
+/// For `--verbose`. It leaves out parameters and answers, since which of them are secret is not yet known.
+pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> {
+    let text = match event {
+        Event::StepStarted(step) if step.phase == Phase::Suite => step.action.to_string(),
+        Event::StepStarted(step) => format!("{} ({:?})", step.action, step.phase).to_lowercase(),
+        Event::CallEnded(call) => {
+            let fault =
+                call.fault.as_ref().map(|fired| format!("    <- {}", fired.effect)).unwrap_or_default();
+            format!("  {}  {}{fault}", call.call, call.told.as_deref().unwrap_or("no answer"))
+        }
+        _ => return None,
+    };
+    visible(&[format!("{}{} [{}] {at:7.2}s  {text}", case.name, nth(case.repeat), case.engine)]).pop()
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

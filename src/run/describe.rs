@@ -31,6 +31,7 @@ pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo 
             && kit.is_some_and(|kit| kit.providers.iter().any(|(address, _)| address.name == "aws")),
         strict: options.strict,
         trial: job.mode.trial.clone(),
+        repeat: job.mode.repeat,
         rerun: rerun(job, options),
         ..CaseInfo::default()
     };
@@ -53,7 +54,8 @@ pub(super) fn folder_name(job: &Job) -> String {
         .take(120)
         .collect();
     let is_faithful = name == plain.to_lowercase() && name.matches('.').count() == 2;
-    if is_faithful { name } else { format!("{name}-{}", hex::encode(&Sha256::digest(&id)[..4])) }
+    let name = if is_faithful { name } else { format!("{name}-{}", hex::encode(&Sha256::digest(&id)[..4])) };
+    job.mode.repeat.map_or(name.clone(), |nth| format!("{name}.{nth}"))
 }
 
 /// The command that runs this job alone. Variables' values are left out, since they may be secret.
@@ -98,10 +100,14 @@ fn rerun(job: &Job, options: &Options) -> String {
         ]),
     }
     words.extend(
-        [("--isolated", options.isolated), ("--strict", options.strict)]
-            .iter()
-            .filter(|(_, on)| *on)
-            .map(|(flag, _)| flag.to_string()),
+        [
+            ("--isolated", options.isolated),
+            ("--strict", options.strict),
+            ("--no-learning", options.no_learning),
+        ]
+        .iter()
+        .filter(|(_, on)| *on)
+        .map(|(flag, _)| flag.to_string()),
     );
     let quoted = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "-_=./:".contains(c)) {
         true => word.clone(),

@@ -45,7 +45,8 @@ impl Workbench {
     }
 
     pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
-        suite::load(paths, &self.models).map_err(Into::into)
+        let paths = paths.iter().map(|path| suite::shipped::locate(path, self.toolchain.root()));
+        suite::load(&paths.collect::<Result<Vec<_>>>()?, &self.models).map_err(Into::into)
     }
 }
 
@@ -209,8 +210,9 @@ impl Harness {
         let file = self.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
         let logs = file.as_deref().and_then(Path::parent);
         logs.map(empty_folder).transpose()?;
-        let journal =
-            Arc::new(Journal::open(describe::info(job, &self.options, kit.as_ref()), file.as_deref())?);
+        let mut journal = Journal::open(describe::info(job, &self.options, kit.as_ref()), file.as_deref())?;
+        journal.watcher = self.options.watcher;
+        let journal = Arc::new(journal);
         if let Some(reason) = skipped {
             journal.record(None, Event::Skipped { reason });
         } else if let Some(kit) = &kit {

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::cloud::live::Permit;
 use crate::engine::EngineKind;
+use crate::history::{CaseInfo, Entry};
 use crate::toolchain::Source;
 
 #[derive(Clone, Default)]
@@ -48,6 +49,7 @@ pub struct Options {
     /// Types that the catalog lacks stay unchecked.
     pub no_learning: bool,
     pub out: Option<PathBuf>,
+    pub watcher: Option<fn(&CaseInfo, &Entry)>,
 }
 
 /// One of `count` shares of the cases, numbered from 1.

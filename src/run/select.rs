@@ -1,5 +1,7 @@
 //! From suites and filters to jobs: one case under one engine.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -35,6 +37,7 @@ pub struct Mode {
     pub catalog: Option<Catalog>,
     /// It leaves nothing under `--out`.
     pub is_private: bool,
+    pub repeat: Option<u16>,
 }
 
 impl Job {
@@ -100,6 +103,8 @@ pub struct Selection {
     pub tags: Vec<String>,
     pub engines: Vec<EngineKind>,
     pub partition: Option<Partition>,
+    /// Only these, each by its suite's canonical path, its name and its engine.
+    pub only: Option<HashSet<(PathBuf, String, String)>>,
 }
 
 impl Selection {
@@ -134,6 +139,11 @@ impl Selection {
     /// A case that names no engine runs under any that is asked for and that it has a program for.
     fn engines_of(&self, case: &Case) -> Vec<EngineKind> {
         match (&case.engines, &self.engines[..]) {
+            (None, []) if self.only.is_some() => EngineKind::NAMES
+                .map(|(_, engine)| engine)
+                .into_iter()
+                .filter(|engine| case.program.of(*engine).is_some())
+                .collect(),
             (None, []) => case.program.0.iter().map(|program| program.language.engine()).collect(),
             (None, asked) => {
                 asked.iter().copied().filter(|engine| case.program.of(*engine).is_some()).collect()
@@ -156,7 +166,11 @@ impl Selection {
                 id.contains(filter)
             }
         };
-        (self.filters.is_empty() || self.filters.iter().any(matches))
+        let key = || {
+            (job.suite.path.canonicalize().unwrap_or_default(), job.case.name.clone(), job.engine.to_string())
+        };
+        self.only.as_ref().is_none_or(|only| only.contains(&key()))
+            && (self.filters.is_empty() || self.filters.iter().any(matches))
             && (self.tags.is_empty() || self.tags.iter().any(|tag| job.case.tags.contains(tag)))
     }
 }

@@ -13,6 +13,7 @@ mod model;
 mod parallel;
 mod program;
 mod schema;
+pub mod shipped;
 mod step;
 
 pub use catalog::{built_in as built_in_catalog, restore as restore_catalog_entry};

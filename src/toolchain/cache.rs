@@ -22,7 +22,7 @@ use crate::version::Version;
 const RECEIPT: &str = "receipt.json";
 
 /// Folders under the root that hold only what can be worked out or fetched again.
-const DERIVED: [&str; 3] = ["hashes", "repodata", "schemas"];
+const DERIVED: [&str; 4] = ["hashes", "repodata", "schemas", "suites"];
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {

@@ -1,10 +1,15 @@
 //! The built binary, with the real engines, provider and emulator.
 
 mod aws;
+mod browser;
 mod ci;
+mod explore;
 mod fast_path;
+mod first_steps;
+mod from_log;
 mod input;
 mod isolation;
+mod page;
 mod pulumi;
 mod stand_in;
 mod support;

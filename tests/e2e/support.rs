@@ -29,8 +29,15 @@ impl Project {
 
     pub fn with(suite: &str) -> Self {
         let project = Self::new();
-        std::fs::write(project.path("suite.yaml"), suite).unwrap();
+        project.write("suite.yaml", suite);
         project
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, text).unwrap();
+        path
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

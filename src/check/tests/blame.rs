@@ -168,3 +168,23 @@ fn a_fault_that_was_put_right_or_hit_another_stack_is_not_the_cause() {
     case.destroy().fails("role.a", "no");
     assert_eq!(case.findings(), ["stuck role.a provider"]);
 }
+
+#[test]
+fn a_held_answer_that_the_interrupted_caller_never_read_is_the_engines() {
+    let findings = |error: &str| {
+        let mut case = Case::default();
+        case.apply().begins(Create, "role.a").makes("role a").signal(Signal::Interrupt);
+        case.with_call(|call| call.told = Some("200".into())).fails("role.a", error).findings()
+    };
+    assert_eq!(findings("IAM: Create, context canceled"), ["orphan role.a engine <- kill Create"]);
+    assert_eq!(findings("IAM: Get, context canceled"), ["orphan role.a provider <- kill Create"]);
+}
+
+#[test]
+fn an_object_with_a_made_up_key_has_a_name_if_its_retry_collides() {
+    let mut case = Case::default();
+    assert_eq!(
+        case.apply().loses("table.a", "table 1").findings(),
+        ["orphan table.a provider <- drop-response Create"]
+    );
+}

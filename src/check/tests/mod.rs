@@ -11,6 +11,7 @@ mod lag;
 mod ownership;
 mod parallel;
 mod plans;
+mod trial;
 mod unsaved;
 mod verdict;
 

@@ -210,10 +210,10 @@ fn open_entries(records: &[Record], spares_kept: bool) -> Vec<Entry> {
                 drop(entries.insert(intent.id, Entry { intent, ..Entry::default() }))
             }
             Record::Done { write, objects, others } => {
-                drop(entries.entry(write).and_modify(|entry| entry.made = Some((objects, others))))
+                entries.entry(write).and_modify(|entry| entry.made = Some((objects, others)));
             }
             Record::Accepted { write, token } => {
-                drop(entries.entry(write).and_modify(|entry| entry.token = Some(token)))
+                entries.entry(write).and_modify(|entry| entry.token = Some(token));
             }
             Record::Refused { write } | Record::Gone { write } => drop(closed.insert(write)),
             Record::Kept { case } if spares_kept => drop(kept.insert(case)),

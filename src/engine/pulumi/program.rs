@@ -81,6 +81,9 @@ impl Program {
             .extend(text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').map(str::to_owned));
         for found in CONFIG.captures_iter(text) {
             self.used_variables.insert(found[2].to_owned());
+            if found[0].to_lowercase().starts_with("require") && self.project["config"][&found[2]].is_null() {
+                self.unset_variables.insert(found[2].to_owned(), String::new());
+            }
             if found[1].to_lowercase().contains("secret") {
                 self.sensitive_variables.insert(found[2].to_owned());
             }

@@ -27,6 +27,8 @@ static FILE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bvar\.([\w-]+)").expect("a valid pattern"));
+static SETTING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?m)^\s*"?([\w-]+)"?\s*[=:]"#).expect("a valid pattern"));
 static IMPURE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(timestamp|plantimestamp|uuid|bcrypt)\(").expect("a valid pattern"));
 
@@ -45,6 +47,17 @@ impl Program {
     pub fn hcl_folder(folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Terraform, folder)?;
         program.add_folder(&program.root.clone())?;
+        let undeclared = program.used_variables.difference(&program.declared_variables);
+        program.unset_variables.extend(undeclared.map(|name| (name.clone(), String::new())));
+        let is_loaded = |path: &&PathBuf| {
+            let name = path.strip_prefix(&program.root).unwrap_or(path).to_string_lossy();
+            name.starts_with("terraform.tfvars") || name.contains(".auto.tfvars")
+        };
+        for text in
+            program.files.keys().filter(is_loaded).filter_map(|path| std::fs::read_to_string(path).ok())
+        {
+            SETTING.captures_iter(&text).for_each(|found| drop(program.unset_variables.remove(&found[1])));
+        }
         Ok(program)
     }
 
@@ -103,6 +116,10 @@ impl Program {
             let provider = match (kind.as_str(), &labels[..]) {
                 ("variable", [name]) if folder == self.root => {
                     self.declared_variables.insert(name.clone());
+                    if !body.contains_key("default") {
+                        self.unset_variables
+                            .insert(name.clone(), body.get("type").map(plain_text).unwrap_or_default());
+                    }
                     if body.get("sensitive").is_some_and(|flag| plain_text(flag) == "true") {
                         self.sensitive_variables.insert(name.clone());
                     }

@@ -1,0 +1,92 @@
+//! `init` and `from-log`.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::say;
+use crate::draft::{Diary, replay, starter};
+use crate::explore::Subject;
+use crate::problem::Problem;
+use crate::run::Workbench;
+
+const SCHEMA_FILE: &str = "stackquake.schema.json";
+
+#[derive(Args)]
+pub(super) struct InitArgs {
+    /// The folder of a Terraform program or a Pulumi project
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+    /// The suite to write. The JSON Schema for editors goes beside it
+    #[arg(long, short, value_name = "FILE", default_value = "stackquake.yaml")]
+    out: PathBuf,
+}
+
+#[derive(Args)]
+pub(super) struct FromLogArgs {
+    /// A TF_LOG=DEBUG log, an error message, or an issue that holds one; `-` is standard input
+    log: PathBuf,
+    /// The folder of the program that it came from
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// The suite to write [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+pub(super) async fn init(InitArgs { folder, out }: InitArgs) -> Result<()> {
+    let subject = Subject::open(&folder, None)?;
+    let text = starter(&subject, &way_to(&subject, &out)?, SCHEMA_FILE, &Workbench::open().await?.models);
+    create(&out, &text)?;
+    crate::files::write_whole(
+        &out.with_file_name(SCHEMA_FILE),
+        format!("{:#}\n", *crate::suite::SCHEMA).as_bytes(),
+    )
+}
+
+pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> Result<()> {
+    let unreadable = |error| {
+        Problem::new(format!("cannot read {}: {error}", log.display()))
+            .hint("give the log first, and then the program's folder")
+    };
+    let input: Box<dyn Read + Send> = match log == Path::new("-") {
+        true => Box::new(std::io::stdin()),
+        false => Box::new(File::open(&log).map_err(unreadable)?),
+    };
+    let subject = Subject::open(&folder, None)?;
+    let diary = Diary::read(input, &Workbench::open().await?.models).map_err(unreadable)?;
+    if diary.is_empty() {
+        let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));
+        return Err(problem
+            .hint("ask for a log made with TF_LOG=DEBUG, and unpack it if it is compressed")
+            .into());
+    }
+    // Standard output may go anywhere, so it gets the whole path.
+    let way = out.as_ref().map_or(Ok(subject.folder.clone()), |out| way_to(&subject, out))?;
+    let draft = replay(&diary, &subject, &way);
+    draft.doubts.iter().for_each(|doubt| eprintln!("note: the log does not say {doubt}"));
+    match out {
+        Some(out) => create(&out, &draft.text)?,
+        None => say(draft.text.trim_end()),
+    }
+    Ok(())
+}
+
+fn way_to(subject: &Subject, suite: &Path) -> Result<PathBuf> {
+    let home = std::path::absolute(suite)?.with_file_name("");
+    std::fs::create_dir_all(&home)
+        .map_err(|error| Problem::new(format!("cannot write {}: {error}", suite.display())))?;
+    let way = pathdiff::diff_paths(subject.folder.canonicalize()?, home.canonicalize()?);
+    Ok(way.filter(|way| !way.as_os_str().is_empty()).unwrap_or_else(|| ".".into()))
+}
+
+fn create(path: &Path, text: &str) -> Result<(), Problem> {
+    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
+        Problem::new(format!("cannot write {}: {error}", path.display())).hint("name a new file with --out")
+    })?;
+    say(format!("wrote {0}; next: stackquake run {0}", path.display()));
+    Ok(())
+}

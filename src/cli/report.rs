@@ -1,0 +1,78 @@
+//! `report`, and how every command ends a run.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::args::OutputArgs;
+use super::exit::Exit;
+use super::say;
+use crate::check::Verdict;
+use crate::problem::Problem;
+use crate::report::{self, CaseResult, Results, junit, markdown, page, terminal};
+
+#[derive(Args)]
+pub(super) struct ReportArgs {
+    /// A run's --out folder, or one for each shard
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Write the merged run to this folder [default: draw a single run's report.html again, in its own]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub(super) fn run(ReportArgs { folders, out, output }: &ReportArgs) -> Result<Exit> {
+    let results = report::merge(folders, out.as_deref()).map_err(not_a_run)?;
+    show(&results, out.as_ref().unwrap_or(&folders[0]));
+    let exit = conclude(&results, None, out.as_deref(), output)?;
+    if let ([folder], None) = (&folders[..], out) {
+        page::save(&results, folder)?;
+        say(format!("report: {}", folder.join(page::FILE).display()));
+    }
+    Ok(exit)
+}
+
+pub(super) fn not_a_run(error: anyhow::Error) -> Problem {
+    Problem::new(format!("{error:#}")).hint("give a folder that `run --out` wrote")
+}
+
+/// An exploration is told by its findings, and of its trials only by those that decided nothing.
+pub(super) fn show(results: &Results, folder: &Path) {
+    let is_told =
+        |case: &&CaseResult| results.explore.is_none() || case.judgement.verdict == Verdict::Inconclusive;
+    results
+        .cases
+        .iter()
+        .filter(is_told)
+        .for_each(|case| say(terminal::case(case, console::colors_enabled())));
+    results.explore.iter().for_each(|exploration| say(terminal::exploration(exploration, folder)));
+}
+
+/// The summary comes first: what is left in an account must be said even if nothing can be written.
+pub(super) fn conclude(
+    results: &Results,
+    took: Option<Duration>,
+    out: Option<&Path>,
+    output: &OutputArgs,
+) -> Result<Exit> {
+    say(format!("\n{}", terminal::summary(results, took)));
+    let saved = out
+        .map_or(Ok(()), |out| results.save(out))
+        .and(output.junit.iter().try_for_each(|path| junit::save(results, path)))
+        .and(
+            output
+                .markdown
+                .iter()
+                .try_for_each(|path| markdown::save(results, out.unwrap_or(Path::new("")), path)),
+        );
+    out.filter(|_| saved.is_ok()).inspect(|out| say(format!("report: {}", out.join(page::FILE).display())));
+    match (saved, Exit::of_results(results)) {
+        (Err(error), Exit::ObjectsLeft) => say(format!("error: {error:#}")),
+        (saved, _) => saved?,
+    }
+    Ok(Exit::of_results(results))
+}

@@ -1,0 +1,354 @@
+//! What a log comes to: for each operation, the trouble that it met. Every collection here has a limit.
+
+use std::hash::Hash;
+use std::io::{self, Read};
+
+use indexmap::IndexMap;
+
+use super::sign::{Attempt, Complaint, Deed, Reader, Sign};
+use super::versions::Versions;
+use super::{lines, redact};
+use crate::aws::{ApiError, Models, Operation};
+use crate::cloud::is_not_found;
+use crate::cloud::live::{is_creating, is_removing};
+
+pub(super) const MOST_REMEMBERED: usize = 1000;
+const MOST_SPELLS: usize = 6;
+
+#[derive(Clone, Debug)]
+pub(super) enum Trouble {
+    Unanswered,
+    Refused(ApiError),
+    Interrupted,
+}
+
+/// One operation, within one kind of change.
+pub(super) struct Story {
+    pub operation: Operation,
+    pub deed: Deed,
+    pub resource_type: Option<String>,
+    /// Where its trouble began.
+    pub line: usize,
+    /// The answers that came before that.
+    pub before: u32,
+    /// For a read: the write that it followed.
+    pub after: Option<Operation>,
+    /// Each trouble in turn, with how many attempts met it.
+    pub spells: Vec<(Trouble, u32)>,
+    /// Trouble that other resources met, or that came later.
+    pub passed_over: u32,
+    /// The most attempts that were in flight at once.
+    pub overlap: usize,
+    pub has_healed: bool,
+    /// The provider made other calls afterwards, so it was not still trying.
+    pub has_moved_on: bool,
+    pub was_reported: bool,
+    /// An error names it, and no record of a call does.
+    pub is_hearsay: bool,
+    request: Option<String>,
+}
+
+pub(super) struct Flight {
+    pub story: (Deed, String),
+    pub line: usize,
+    values: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Diary {
+    pub(super) versions: Versions,
+    pub(super) region: Option<String>,
+    pub(super) calls: u64,
+    pub(super) stories: IndexMap<(Deed, String), Story>,
+    /// By request and call.
+    pub(super) flights: IndexMap<(Option<String>, String), Flight>,
+    /// What could not be made use of, each with its first line.
+    pub(super) doubts: IndexMap<String, usize>,
+    operations: IndexMap<(String, String), Option<Operation>>,
+    /// By resource type, the latest last.
+    deeds: IndexMap<String, Deed>,
+    /// By request.
+    last_writes: IndexMap<Option<String>, Operation>,
+    last_sent: Attempt,
+}
+
+impl Diary {
+    pub fn read(input: impl Read, models: &Models) -> io::Result<Self> {
+        let (mut diary, mut versions, mut reader) = (Self::default(), Versions::default(), Reader::default());
+        lines::read(
+            input,
+            |line| versions.note(line),
+            |record| {
+                reader
+                    .signs(&record.text)
+                    .into_iter()
+                    .for_each(|sign| diary.note(sign, record.line.max(1), models))
+            },
+        )?;
+        Ok(Self { versions, ..diary })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.stories.is_empty() && self.doubts.is_empty()
+    }
+
+    fn note(&mut self, sign: Sign, line: usize, models: &Models) {
+        match sign {
+            Sign::Sent(attempt, values) => self.sent(attempt, values, line, models),
+            Sign::Answered(attempt, error) => self.ended(&attempt, error.map(Trouble::Refused), line, models),
+            Sign::Unanswered(attempt) => self.ended(&attempt, Some(Trouble::Unanswered), line, models),
+            Sign::Complained(complaint) => self.complained(complaint, line, models),
+            Sign::Began(resource_type, deed) => remember(&mut self.deeds, resource_type, deed),
+            Sign::Interrupted => {
+                for ((request, _), flight) in std::mem::take(&mut self.flights) {
+                    let story =
+                        self.stories.get_mut(&flight.story).filter(|story| !story.operation.is_read());
+                    story
+                        .into_iter()
+                        .for_each(|story| story.meet(Trouble::Interrupted, &request, flight.line));
+                }
+            }
+            Sign::Panicked => self.doubt(
+                "what made the provider panic: if it was an odd answer, `do: edit` can give that".into(),
+                line,
+            ),
+            Sign::Drifted => self.doubt(
+                "how an object came to be gone before a refresh: delete it with a `cloud` step".into(),
+                line,
+            ),
+        }
+    }
+
+    fn doubt(&mut self, what: String, line: usize) {
+        if self.doubts.len() < MOST_SPELLS {
+            self.doubts.entry(what).or_insert(line);
+        }
+    }
+
+    fn operation(&mut self, name: &(String, String), models: &Models) -> Option<Operation> {
+        if !self.operations.contains_key(name) {
+            remember(&mut self.operations, name.clone(), models.by_sdk_name(&name.0, &name.1));
+        }
+        self.operations[name].clone()
+    }
+
+    fn deed(&self, attempt: &Attempt, operation: &Operation) -> Deed {
+        let announced = match &attempt.resource_type {
+            Some(name) => self.deeds.get(name),
+            None => self.deeds.last().map(|(_, deed)| deed),
+        };
+        let write =
+            self.last_writes.get(&attempt.request).filter(|_| operation.is_read()).unwrap_or(operation);
+        match (attempt.rpc.as_deref(), announced) {
+            (Some(rpc), _) if rpc != "ApplyResourceChange" => Deed::Refresh,
+            (_, Some(deed)) => *deed,
+            _ if write.is_read() => Deed::Refresh,
+            _ if is_removing(write) => Deed::Destroy,
+            _ if is_creating(write) || write.name().starts_with("A") => Deed::Create,
+            _ => Deed::Update,
+        }
+    }
+
+    fn story(&mut self, attempt: &Attempt, line: usize, models: &Models) -> Option<&mut Story> {
+        let name = attempt
+            .name
+            .as_ref()
+            .filter(|_| !attempt.rpc.as_ref().is_some_and(|rpc| rpc.starts_with("Configure")))?;
+        let Some(operation) = self.operation(name, models) else {
+            self.doubt("a call that this release's API models lack".into(), line);
+            return None;
+        };
+        let key = (self.deed(attempt, &operation), operation.call());
+        if self.stories.len() == MOST_REMEMBERED && !self.stories.contains_key(&key) {
+            self.stories.retain(|_, story| !story.spells.is_empty());
+        }
+        let (deed, has_room) = (key.0, self.stories.len() < MOST_REMEMBERED);
+        has_room.then(|| self.stories.entry(key).or_insert_with(|| Story::new(operation, deed)))
+    }
+
+    fn sent(&mut self, mut attempt: Attempt, values: Vec<String>, line: usize, models: &Models) {
+        // A record that was cut off before its names is taken for a twin of the one before it.
+        if attempt.name.is_none() && attempt.resource_type == self.last_sent.resource_type {
+            (attempt.name, attempt.is_first) = (self.last_sent.name.clone(), true);
+            attempt.request.get_or_insert_with(|| line.to_string());
+        }
+        self.last_sent = attempt.clone();
+        self.region = attempt.region.clone().filter(|region| is_region(region)).or(self.region.take());
+        let Some(story) = self.story(&attempt, line, models) else { return };
+        let key = (story.deed, story.operation.call());
+        self.calls += 1;
+        let flight = (attempt.request.clone(), key.1.clone());
+        let earlier = self
+            .flights
+            .get(&flight)
+            .filter(|_| attempt.request.is_some() && !attempt.is_first)
+            .map(|flight| flight.line);
+        remember(&mut self.flights, flight, Flight { story: key.clone(), line, values });
+        let overlap = self.flights.keys().filter(|(_, call)| *call == key.1).count();
+        for (own, story) in self.stories.iter_mut() {
+            if *own == key {
+                story.overlap = story.overlap.max(overlap);
+                earlier.into_iter().for_each(|line| story.meet(Trouble::Unanswered, &attempt.request, line));
+                if story.before == 0 || story.spells.is_empty() {
+                    story.resource_type = attempt.resource_type.clone();
+                }
+            } else if !story.spells.is_empty() && story.request == attempt.request {
+                story.has_moved_on = true;
+            }
+        }
+    }
+
+    fn ended(&mut self, attempt: &Attempt, trouble: Option<Trouble>, line: usize, models: &Models) {
+        let last_write = self.last_writes.get(&attempt.request).cloned();
+        let Some(operation) = self.story(attempt, line, models).map(|story| story.operation.clone()) else {
+            return;
+        };
+        let flight = self.flights.shift_remove(&(attempt.request.clone(), operation.call()));
+        let Some(story) = self.story(attempt, line, models) else { return };
+        let after = last_write.filter(|_| operation.is_read());
+        // Providers ask for what may not be there all the time. Only what was just made must be.
+        let is_due = |write: &Operation| {
+            is_creating(write)
+                && operation.verb_and_noun().1.starts_with(write.verb_and_noun().1)
+                && operation.verb_and_noun().1.len() <= write.verb_and_noun().1.len() + 2
+        };
+        let is_usual = |error: &ApiError| {
+            is_not_found(error) && operation.is_read() && !after.as_ref().is_some_and(is_due)
+        };
+        match trouble {
+            Some(Trouble::Refused(error)) if is_usual(&error) => {}
+            Some(mut trouble) => {
+                if let Trouble::Refused(error) = &mut trouble {
+                    error.message = redact::message(
+                        &error.message,
+                        &flight.map(|flight| flight.values).unwrap_or_default(),
+                    );
+                }
+                if story.spells.is_empty() {
+                    (story.after, story.resource_type) = (after, attempt.resource_type.clone());
+                }
+                story.meet(trouble, &attempt.request, line);
+            }
+            None => {
+                story.before += u32::from(story.spells.is_empty());
+                story.has_healed |= !story.spells.is_empty() && story.request == attempt.request;
+                if !operation.is_read() {
+                    remember(&mut self.last_writes, attempt.request.clone(), operation);
+                }
+            }
+        }
+    }
+
+    fn complained(
+        &mut self,
+        Complaint { name, phrase, resource_type, error }: Complaint,
+        line: usize,
+        models: &Models,
+    ) {
+        let named = name.as_ref().and_then(|name| self.operation(name, models));
+        let is_it = |story: &&mut Story| {
+            let has_met = |(trouble, _): &(Trouble, u32)| match (trouble, &error) {
+                (Trouble::Refused(own), Some(error)) => {
+                    own.code == error.code || is_not_found(own) && is_not_found(error)
+                }
+                (own, error) => !matches!(own, Trouble::Refused(_)) && error.is_none(),
+            };
+            named.as_ref().map_or(!story.is_hearsay, |named| named.call() == story.operation.call())
+                && story.spells.iter().any(has_met)
+        };
+        if let Some(story) = self.stories.values_mut().rev().find(is_it) {
+            story.was_reported = true;
+            story.resource_type = story.resource_type.take().or(resource_type);
+            return;
+        }
+        let guess = || {
+            let (verb, words) = phrase.as_ref()?;
+            models
+                .guess(verb, words)
+                .or_else(|| models.guess(verb, resource_type.as_ref()?.strip_prefix("aws_")?))
+        };
+        let Some(operation) = named.or_else(guess) else {
+            let code = error.map_or("no answer".into(), |error| error.code);
+            return self.doubt(format!("which call got {code}: the error does not name it"), line);
+        };
+        let call = operation.call();
+        let name = call.split_once(':').map(|(service, name)| (service.to_owned(), name.to_owned()));
+        let is_absent = error.as_ref().is_some_and(is_not_found) && operation.is_read();
+        let Some(story) = self.story(
+            &Attempt { name, resource_type: resource_type.clone(), ..Attempt::default() },
+            line,
+            models,
+        ) else {
+            return;
+        };
+        if story.spells.is_empty() {
+            // The message may quote a name that no request here shows, so only that of a passing error is kept.
+            let trouble = error.map_or(Trouble::Unanswered, |mut error| {
+                let is_passing = [409, 429].contains(&error.status) || error.status >= 500;
+                error.message = if is_passing { redact::message(&error.message, &[]) } else { String::new() };
+                Trouble::Refused(error)
+            });
+            story.meet(trouble, &None, line);
+            (story.was_reported, story.is_hearsay, story.before) = (true, story.overlap == 0, 0);
+            story.resource_type = resource_type.or(story.resource_type.take());
+            // A refresh would have dropped the resource, and not failed.
+            story.deed = if is_absent && story.deed == Deed::Refresh { Deed::Create } else { story.deed };
+        }
+    }
+}
+
+impl Story {
+    fn new(operation: Operation, deed: Deed) -> Self {
+        let (resource_type, line, before, after, spells, passed_over, overlap, request) = Default::default();
+        let [has_healed, has_moved_on, was_reported, is_hearsay] = [false; 4];
+        Self {
+            operation,
+            deed,
+            resource_type,
+            line,
+            before,
+            after,
+            spells,
+            passed_over,
+            overlap,
+            has_healed,
+            has_moved_on,
+            was_reported,
+            is_hearsay,
+            request,
+        }
+    }
+
+    /// Only one resource's trouble is followed, up to its first success.
+    fn meet(&mut self, trouble: Trouble, request: &Option<String>, line: usize) {
+        if self.spells.is_empty() {
+            (self.request, self.line) = (request.clone(), line);
+        }
+        let (is_full, is_own) =
+            (self.spells.len() == MOST_SPELLS, self.request == *request && !self.has_healed);
+        self.has_moved_on &= !is_own;
+        match (self.spells.last_mut(), &trouble) {
+            _ if !is_own => self.passed_over = self.passed_over.saturating_add(1),
+            (Some((Trouble::Unanswered, count)), Trouble::Unanswered) => *count = count.saturating_add(1),
+            (Some((Trouble::Refused(last), count)), Trouble::Refused(error)) if last.code == error.code => {
+                *count = count.saturating_add(1)
+            }
+            _ if is_full => self.passed_over = self.passed_over.saturating_add(1),
+            _ => self.spells.push((trouble, 1)),
+        }
+    }
+}
+
+/// The oldest makes room.
+fn remember<K: Hash + Eq, V>(map: &mut IndexMap<K, V>, key: K, value: V) {
+    if map.shift_remove(&key).is_none() && map.len() == MOST_REMEMBERED {
+        map.shift_remove_index(0);
+    }
+    map.insert(key, value);
+}
+
+fn is_region(text: &str) -> bool {
+    let parts: Vec<_> = text.split('-').collect();
+    let is_word = |part: &&str| part.len() < 12 && part.bytes().all(|byte| byte.is_ascii_lowercase());
+    matches!(&parts[..], [words @ .., number] if (2..4).contains(&words.len()) && words.iter().all(is_word) && number.parse::<u8>().is_ok())
+}

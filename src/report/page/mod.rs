@@ -1,0 +1,60 @@
+//! `report.html`: one file that holds the results, every history, and the script that draws them.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use sha2::{Digest, Sha256};
+
+use super::Results;
+
+pub const FILE: &str = "report.html";
+const STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = concat!(
+    include_str!("parts.js"),
+    include_str!("grid.js"),
+    include_str!("overview.js"),
+    include_str!("timeline.js"),
+    include_str!("case.js"),
+    include_str!("main.js"),
+);
+
+/// The histories are read from `folder` too. Each is packed, and unpacked only when its case is opened.
+pub fn save(results: &Results, folder: &Path) -> Result<()> {
+    let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
+    let (script, style) = (hash(SCRIPT), hash(STYLE));
+    // With no `<` left, nothing that a log says can end the element.
+    let data = serde_json::to_string(results)?.replace('<', r"\u003c");
+    let mut page = format!(
+        r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'">
+<meta name="viewport" content="width=device-width">
+<title>stackquake</title>
+<style>{STYLE}</style>
+<main><noscript>This page needs JavaScript. results.json has the same results.</noscript></main>
+<script type="application/json" id="results">{data}</script>
+"#
+    );
+    for (index, case) in results.cases.iter().enumerate() {
+        let Some(history) = case.history.as_ref().and_then(|file| std::fs::read(folder.join(file)).ok())
+        else {
+            continue;
+        };
+        let mut packer = GzEncoder::new(Vec::new(), Compression::new(3));
+        packer.write_all(&history)?;
+        let packed = BASE64_STANDARD.encode(packer.finish()?);
+        page += &format!("<script type=\"text/plain\" id=\"history-{index}\">{packed}</script>\n");
+    }
+    page += &format!("<script>{SCRIPT}</script>\n");
+    crate::files::write_whole(&folder.join(FILE), page.as_bytes())
+}
+
+/// An earlier run's page would be taken for this one's.
+pub(super) fn remove(folder: &Path) -> std::io::Result<bool> {
+    crate::files::unless_missing(std::fs::remove_file(folder.join(FILE)))
+}
