@@ -194,6 +194,11 @@ impl Operation {
     /// Masks every scalar that the model marks sensitive or that is named as a secret, and streaming payloads.
     pub fn redact(&self, side: Side, value: &mut Value, mask: &dyn Fn(&str) -> String) {
         redact(self.shape(side), value, mask);
+        if self.service() == "apigateway"
+            && ["ApiKey", "UsagePlanKey"].iter().any(|noun| self.name().contains(noun))
+        {
+            mask_keys(value, mask);
+        }
     }
 }
 
@@ -223,8 +228,23 @@ fn redact(typed: Typed, value: &mut Value, mask: &dyn Fn(&str) -> String) {
                 }
             }
         }
+        // A presigned URL is a credential.
+        Value::String(text) if text.contains("Signature=") || text.contains("X-Amz-Security-Token=") => {
+            mask_all(value, mask)
+        }
         _ => {}
     }
+}
+
+/// API Gateway's model does not mark the `value` of a key.
+fn mask_keys(value: &mut Value, mask: &dyn Fn(&str) -> String) {
+    value.get_mut("value").into_iter().for_each(|key| mask_all(key, mask));
+    value
+        .get_mut("items")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .for_each(|item| mask_keys(item, mask));
 }
 
 fn mask_all(value: &mut Value, mask: &dyn Fn(&str) -> String) {

@@ -101,7 +101,7 @@ pub(super) struct CommonArgs {
 pub(super) struct AwsArgs {
     #[command(flatten)]
     accounts: AccountArgs,
-    /// A name, id, ARN or call that may be changed although the run did not make it; globs are allowed
+    /// A name, id, ARN, call or CloudFormation type to let through although the run did not make it; globs are allowed
     #[arg(long, value_name = "NAME")]
     allow_object: Vec<String>,
     /// Refuse to create more objects than this

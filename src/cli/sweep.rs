@@ -43,6 +43,9 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
     let mut tally = Tally::default();
     if let Some(tag) = &args.tag {
         tally.carry_out(Sweep::of_tag(&aws, tag, &args.region).await?, args.yes).await;
+        say(
+            "note: the tag finds only the catalog's types that take one, and nothing made through Cloud Control; look for the rest by their names, which hold `sq-`",
+        );
     }
     for path in journals(&args)? {
         // One journal that cannot be read must not keep the others from being swept.

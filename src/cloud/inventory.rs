@@ -175,6 +175,8 @@ impl Inventory {
     /// Deletes the objects, newest first and again while that makes way for more. Each comes back with
     /// the error that kept it, if any.
     pub async fn sweep(&mut self, mut left: Vec<ObjectId>) -> Vec<(ObjectId, Option<String>)> {
+        // A create may have taken over an object that the user listed, which lets it be changed and no more.
+        left.retain(|object| self.traffic.account.guard().is_none_or(|guard| guard.has_made(object)));
         left.sort_by_key(|object| std::cmp::Reverse(self.tracked.get_index_of(object)));
         let mut swept = Vec::new();
         while !left.is_empty() {

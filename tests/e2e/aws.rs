@@ -63,16 +63,31 @@ cases:
   - {{ name: destroys, terraform: *role, steps: [import: {{ address: aws_iam_role.r, id: taken }}, destroy] }}
   - {{ name: out-of-band, terraform: &user {USER}, steps: [apply, cloud: {{ call: iam:DeleteRole, params: {{ RoleName: sq-bystander }} }}] }}
   - {{ name: whole-account, terraform: 'resource "aws_iam_account_password_policy" "p" {{}}' }}
+  - name: by-proxy
+    terraform: *user
+    steps:
+      - apply
+      - cloud:
+          call: cloudformation:CreateStack
+          params:
+            StackName: "{{{{ prefix }}}}"
+            TemplateBody: {{ Resources: {{ P: {{ Type: "AWS::IAM::Policy", Properties: {{ Roles: [taken] }} }} }} }}
   - name: listed
     terraform: *user
-    steps: [apply, cloud: {{ call: iam:UpdateRole, params: {{ RoleName: taken, Description: mine }}, keep: true }}]
+    steps:
+      - apply
+      - cloud: {{ call: iam:UpdateRole, params: {{ RoleName: taken, Description: mine }}, keep: true }}
+      - cloud: {{ call: sns:CreateTopic, params: {{ Name: taken }}, keep: true }}
 "#
     ));
     let ran = aws.run(&project, &[]);
-    assert_eq!((ran.code, ran.verdicts()), (3, vec!["inconclusive"; 6]));
+    assert_eq!((ran.code, ran.verdicts()), (3, vec!["inconclusive"; 7]));
+    assert!(ran.text.contains("what AWS::IAM::Policy would change"));
     assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.contents()), (0, before));
     assert_eq!(aws.run(&project, &["--filter", "listed", "--allow-object", "tak*"]).code, 0);
-    assert!(aws.contents().contains("mine"));
+    assert!(
+        aws.contents().contains("mine") && aws.calls().iter().all(|call| call["action"] != "DeleteTopic")
+    );
 }
 
 #[test]

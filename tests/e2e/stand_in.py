@@ -49,9 +49,18 @@ def certificate(name, extension):
     now = datetime.datetime.now(datetime.UTC)
     day = datetime.timedelta(days=1)
     builder = x509.CertificateBuilder(
-        subject("stand-in"), subject(name), key.public_key(), x509.random_serial_number(), now - day, now + day
+        subject("stand-in"),
+        subject(name),
+        key.public_key(),
+        x509.random_serial_number(),
+        now - day,
+        now + day,
     )
-    return builder.add_extension(extension, False).sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    return (
+        builder.add_extension(extension, False)
+        .sign(key, hashes.SHA256())
+        .public_bytes(serialization.Encoding.PEM)
+    )
 
 
 def context(host):
@@ -67,7 +76,11 @@ def context(host):
 
 
 def error(status, code):
-    return status, [], f"<ErrorResponse><Error><Code>{code}</Code><Message>{code}</Message></Error></ErrorResponse>".encode()
+    return (
+        status,
+        [],
+        f"<ErrorResponse><Error><Code>{code}</Code><Message>{code}</Message></Error></ErrorResponse>".encode(),
+    )
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -98,7 +111,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_DELETE = do_HEAD = do_PATCH = serve
 
     def signer(self, body):
-        pattern = r"Credential=(\w+)/\d+/([\w-]+)/([\w-]+)/aws4_request, ?SignedHeaders=([^,]+), ?Signature=(\w+)"
+        pattern = (
+            r"Credential=(\w+)/\d+/([\w-]+)/([\w-]+)/aws4_request, ?SignedHeaders=([^,]+), ?Signature=(\w+)"
+        )
         found = re.search(pattern, self.headers.get("Authorization", ""))
         if not found:
             return None
@@ -123,19 +138,27 @@ class Handler(http.server.BaseHTTPRequestHandler):
         rpc = self.headers.get("X-Amz-Target", "").split(".")[-1] or self.path.partition("/operation/")[2]
         action = form.get("Action") or rpc or self.command.title()
         is_write, is_iam = not action.startswith(READS), self.headers["Host"].startswith("iam.")
-        name = next((form[part] for part in ("InstanceProfileName", "RoleName", "UserName") if part in form), None)
+        name = next(
+            (form[part] for part in ("InstanceProfileName", "RoleName", "UserName") if part in form), None
+        )
         with lock:
             counts["iam"] += is_iam
             if is_iam and counts["iam"] % THROTTLE_EVERY == 0:
                 return error(400, "Throttling")
             with open(FOLDER / "calls.jsonl", "a") as log:
-                print(json.dumps({"key": key_id, "action": action, "write": is_write, "form": form}), file=log)
+                print(
+                    json.dumps({"key": key_id, "action": action, "write": is_write, "form": form}), file=log
+                )
             counts[key_id] += is_write
             writes = counts[key_id]
         if action == "ListAccountAliases" and (FOLDER / "alias").exists():
             alias = f"<AccountAliases><member>{(FOLDER / 'alias').read_text()}</member></AccountAliases>"
             return 200, [], f"<R><ListAccountAliasesResult>{alias}</ListAccountAliasesResult></R>".encode()
-        if name and action.startswith("Get") and time.monotonic() - created.get((action[3:], name), -LAG) < LAG:
+        if (
+            name
+            and action.startswith("Get")
+            and time.monotonic() - created.get((action[3:], name), -LAG) < LAG
+        ):
             return error(404, "NoSuchEntity")
         if self.kills(key_id, writes, "before" if is_write else "next"):
             return error(500, "InternalFailure")
@@ -143,7 +166,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if is_iam and action.startswith("Create") and status == 200:
             created[action[6:], name] = time.monotonic()
         if action == "AssumeRole" and status == 200:
-            issued = [re.search(f"<{tag}>(.*?)<".encode(), answer)[1].decode() for tag in ("AccessKeyId", "SecretAccessKey")]
+            issued = [
+                re.search(f"<{tag}>(.*?)<".encode(), answer)[1].decode()
+                for tag in ("AccessKeyId", "SecretAccessKey")
+            ]
             sessions[issued[0]] = issued[1]
             (FOLDER / "session").write_text(" ".join(issued))
         if is_write:

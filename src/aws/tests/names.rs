@@ -87,6 +87,13 @@ fn secrets_and_streams_are_masked() {
     let mut object = json!({ "Key": "k", "Body": "state" });
     operation("s3:PutObject").redact(Side::Input, &mut object, &mask);
     assert_eq!(object, json!({ "Key": "k", "Body": "<5>" }));
+    let mut function =
+        json!({ "Code": { "Location": "https://a/?X-Amz-Signature=1", "RepositoryType": "S3" } });
+    operation("lambda:GetFunction").redact(Side::Output, &mut function, &mask);
+    assert_eq!(function, json!({ "Code": { "Location": "<28>", "RepositoryType": "S3" } }));
+    let mut keys = json!({ "items": [{ "id": "a", "value": "hush" }] });
+    operation("apigateway:GetApiKeys").redact(Side::Output, &mut keys, &mask);
+    assert_eq!(keys, json!({ "items": [{ "id": "a", "value": "<4>" }] }));
 }
 
 #[test]

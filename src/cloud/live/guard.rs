@@ -3,12 +3,11 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, LazyLock, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use http::Request;
-use regex::Regex;
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, OwnedMutexGuard};
 use wildmatch::WildMatch;
@@ -17,7 +16,7 @@ use super::identity::{Aws, Identity, Role};
 use super::journal::{Intent, Record};
 use super::owned::{self, Owned, Reach};
 use super::swap::{self, Issued};
-use super::{Caller, Visit, tag};
+use super::{Caller, Visit, delegated, names, tag};
 use crate::aws::{Call, Keys};
 use crate::cloud::catalog::keys;
 use crate::cloud::reader::Reader;
@@ -28,15 +27,12 @@ use crate::sync::Locked;
 /// Well within a step's default timeout.
 const LONGEST_TURN: Duration = Duration::from_secs(240);
 
-/// The endings of the names that the engines make up.
-static MADE_UP: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\d{18}[0-9a-f]{8}$|-[0-9a-f]{7}$").expect("a valid pattern"));
-
 pub struct Guard {
     visit: Arc<Visit>,
     catalog: Catalog,
     /// Also the case's name in the journal.
     prefix: String,
+    started: SystemTime,
     issued: Issued,
     known: Mutex<Known>,
     turn: OnceCell<OwnedMutexGuard<()>>,
@@ -47,12 +43,22 @@ struct Known {
     owned: Owned,
     /// The objects whose names were free before the case first asked for them.
     claimed: Vec<ObjectId>,
-    /// The writes whose objects exist, with the texts by which a delete would name each.
-    standing: Vec<(u64, Option<Arc<ObjectType>>, Vec<String>)>,
+    /// The objects that the case's creates made, and did not take over.
+    made: Vec<ObjectId>,
+    standing: Vec<Standing>,
     /// Cloud Control's creates, by their tokens.
     accepted: HashMap<String, u64>,
     /// Where the case's first write went. The harness reads there, and no write may go elsewhere.
     home: Option<Option<Role>>,
+}
+
+/// A write whose object exists.
+struct Standing {
+    write: u64,
+    object_type: Option<Arc<ObjectType>>,
+    region: String,
+    /// What a delete would name it by.
+    texts: Vec<String>,
 }
 
 /// What a write is to make.
@@ -69,11 +75,15 @@ struct Plan {
 impl Guard {
     pub fn new(visit: Arc<Visit>, catalog: Catalog, prefix: &str) -> Self {
         let (issued, known, turn) = Default::default();
-        Self { visit, catalog, prefix: prefix.to_owned(), issued, known, turn }
+        Self { visit, catalog, prefix: prefix.to_owned(), started: SystemTime::now(), issued, known, turn }
     }
 
     pub(in crate::cloud) fn aws(&self) -> &Aws {
         &self.visit.aws
+    }
+
+    pub(in crate::cloud) fn has_made(&self, object: &ObjectId) -> bool {
+        self.known.locked().made.contains(object)
     }
 
     /// Spares the case's objects from the run's own sweep.
@@ -189,12 +199,20 @@ impl Guard {
         self.visit.permit.objects.iter().any(|pattern| WildMatch::new(pattern).matches(text))
     }
 
-    fn is_unique(&self, name: &str) -> bool {
-        name.contains(&self.prefix) || MADE_UP.is_match(name)
+    /// Nothing that was there before the case can have this name.
+    fn is_fresh(&self, name: &str) -> bool {
+        name.contains(&self.prefix) || names::is_made_up_since(name, self.started)
     }
 
     async fn plan(&self, call: &Call, identity: &Identity) -> Result<Plan, String> {
         let name = call.operation.call();
+        let is_vetted =
+            |own: &String| self.catalog.by_cloudformation_type(own).is_some() || self.is_listed(own);
+        if let Some(own) = delegated::types(call).into_iter().find(|own| !is_vetted(own)) {
+            return Err(format!(
+                "nothing can tell what {own} would change; --allow-object {own} lets it through"
+            ));
+        }
         let reach = self.known.locked().owned.reach(call, &|text| self.is_listed(text));
         let names = match reach {
             Reach::Foreign(text) => {
@@ -212,8 +230,10 @@ impl Guard {
         let mut plan =
             Plan { creates: names.is_some() || object_type.is_some(), object_type, ..Plan::default() };
         plan.names = names.iter().flatten().map(|name| name.to_string()).collect();
-        let fixed = plan.names.iter().find(|name| !self.is_unique(name)).cloned();
-        if fixed.is_some() && plan.object_type.as_ref().is_none_or(|own| own.named) {
+        let fixed = plan.names.iter().find(|name| !self.is_fresh(name)).cloned();
+        if fixed.as_ref().is_some_and(|name| !names::looks_made_up(name))
+            && plan.object_type.as_ref().is_none_or(|own| own.named)
+        {
             let turn = self.turn.get_or_init(|| self.visit.fixed_names.clone().lock_owned());
             tokio::time::timeout(LONGEST_TURN, turn)
                 .await
@@ -325,23 +345,33 @@ impl Guard {
         others.retain(|_| plan.creates && plan.object_type.is_none());
         if plan.creates {
             let texts = objects.first().map_or_else(|| others.clone(), |object| object.key.clone());
-            known.standing.push((write, plan.object_type.clone(), texts));
+            known.standing.push(Standing {
+                write,
+                object_type: plan.object_type.clone(),
+                region: call.region.clone(),
+                texts,
+            });
         }
+        known.made.extend(objects.iter().cloned());
         journal.note(Record::Done { write, objects, others });
         let named = leaves(&call.params);
-        known.standing.retain(|(made, own, texts)| {
-            let is_deleted = match own {
-                Some(own) => {
-                    own.delete.as_ref().is_some_and(|delete| delete.call == call.operation.call())
-                        && texts.iter().all(|part| named.contains(&part.as_str()))
-                }
-                None => {
-                    owned::is_removing(&call.operation)
-                        && !call.operation.name().contains("Tag")
-                        && texts.iter().any(|text| named.contains(&text.as_str()))
-                        && is_same_noun(journal, *made, call)
-                }
-            };
+        known.standing.retain(|Standing { write: made, object_type, region, texts }| {
+            let is_here = *region == call.region || object_type.as_ref().is_some_and(|own| own.global);
+            // A stack's delete is only begun, and can still fail.
+            let is_deleted = is_here
+                && call.operation.service() != "cloudformation"
+                && match object_type {
+                    Some(own) => {
+                        own.delete.as_ref().is_some_and(|delete| delete.call == call.operation.call())
+                            && texts.iter().all(|part| named.contains(&part.as_str()))
+                    }
+                    None => {
+                        owned::is_removing(&call.operation)
+                            && !call.operation.name().contains("Tag")
+                            && texts.iter().any(|text| named.contains(&text.as_str()))
+                            && is_same_noun(journal, *made, call)
+                    }
+                };
             is_deleted.then(|| journal.note(Record::Gone { write: *made })).is_none()
         });
     }
@@ -362,6 +392,7 @@ impl Guard {
                 key: own.key_of(id),
                 region: (!own.global).then(|| call.region.clone()),
             };
+            known.made.push(object.clone());
             self.visit.journal.note(Record::Done { write, objects: vec![object], others: Vec::new() });
         }
     }

@@ -1,7 +1,7 @@
 //! What a case has made, and whether a write touches anything else. It holds for every service, so it goes
 //! by how AWS names its operations and parameters, and refuses what it cannot tell.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use serde_json::Value;
 
@@ -40,8 +40,8 @@ const NOT_OBJECTS: [&str; 9] = [
 
 #[derive(Default)]
 pub(super) struct Owned {
-    /// Ids, ARNs and URLs that AWS has issued, which no other object can have.
-    issued: HashSet<String>,
+    /// Ids, ARNs and URLs that AWS has issued, which no other object can have, each with its service.
+    issued: HashMap<String, String>,
     names: Vec<Name>,
 }
 
@@ -90,10 +90,16 @@ impl Owned {
         let (new, old): (Vec<_>, Vec<_>) = mentions(call).into_iter().partition(|mention| mention.is_new);
         let is_ours = |mention: &Mention<'_>| self.has(call, mention) || is_listed(mention.text);
         let creates = is_creating(&call.operation);
-        // A create only refers to what its optional ids and ARNs name, and an update's optional `Name` is a new one.
+        let (own, joins) = (noun_of(call), call.operation.verb_and_noun().0 == "Associate");
+        // A create only refers to what its optional ids and ARNs name, unless it is named for them or joins them.
+        // An update's optional `Name` is a new one.
         let is_touched = |it: &&Mention<'_>| {
             let is_aside = !it.is_required
-                && if creates { !it.is_name } else { it.is_name && it.noun.is_empty() && old.len() > 1 };
+                && if creates {
+                    !it.is_name && !joins && !own.contains(&it.noun)
+                } else {
+                    it.is_name && it.noun.is_empty() && old.len() > 1
+                };
             !is_aside && !is_aws_own(it.text)
         };
         if let Some(foreign) = old.iter().filter(is_touched).find(|mention| !is_ours(mention)) {
@@ -101,10 +107,11 @@ impl Owned {
         }
         // IAM takes the caller for a user who is not named.
         let makes = MAKING.contains(&call.operation.verb_and_noun().0) && call.operation.service() != "iam";
-        match (old.iter().filter(is_touched).count(), &new[..]) {
-            (1.., _) => Reach::Inside,
-            (0, []) if !makes => Reach::Unknown,
-            (0, new) => Reach::New(new.iter().map(|mention| mention.text).collect()),
+        match (old.iter().filter(is_touched).collect::<Vec<_>>(), makes || !new.is_empty()) {
+            (touched, _) if touched.iter().any(|mention| self.is_parent(call, mention)) => Reach::Inside,
+            (_, true) => Reach::New(new.iter().map(|mention| mention.text).collect()),
+            (touched, false) if touched.is_empty() => Reach::Unknown,
+            (_, false) => Reach::Inside,
         }
     }
 
@@ -123,7 +130,7 @@ impl Owned {
                     .into_iter()
                     .filter(|text| !asked.contains(text))
                     .map(str::to_owned)
-                    .inspect(|text| _ = self.issued.insert(text.clone())),
+                    .inspect(|text| _ = self.issued.insert(text.clone(), call.signing_name.clone())),
             );
         }
         made
@@ -146,8 +153,17 @@ impl Owned {
         });
     }
 
+    /// What is made in it is the case's, and goes with it. That is not so of an object that is only listed, or of
+    /// another service's, such as the role of a function.
+    fn is_parent(&self, call: &Call, mention: &Mention<'_>) -> bool {
+        let is_here = |service: &String| *service == call.signing_name;
+        self.has(call, mention)
+            && (self.issued.get(mention.text).is_some_and(is_here)
+                || self.names.iter().any(|name| is_here(&name.service) && name.text == mention.text))
+    }
+
     fn has(&self, call: &Call, mention: &Mention<'_>) -> bool {
-        if self.issued.contains(mention.text) {
+        if self.issued.contains_key(mention.text) {
             return true;
         }
         let named = |service: &str, region: &str, fits: &dyn Fn(&Name) -> bool| {
@@ -166,8 +182,8 @@ impl Owned {
                     || name.noun.ends_with(&kind)
                         && name.text.trim_start_matches('/') == rest.trim_start_matches('/')
             };
-            let is_inside =
-                service == "apigateway" && path.split('/').nth(2).is_some_and(|id| self.issued.contains(id));
+            let is_inside = service == "apigateway"
+                && path.split('/').nth(2).is_some_and(|id| self.issued.contains_key(id));
             return is_inside
                 || named(service, region, &fits)
                 || named(&call.signing_name, &call.region, &|name| name.text == mention.text);
@@ -288,6 +304,10 @@ mod tests {
             &json!({"Vpc": {"VpcId": "vpc-1", "DhcpOptionsId": "dopt-1"}}),
         );
         owned.note(&call("logs:CreateLogGroup", json!({"logGroupName": "/a/b"})), &json!({}));
+        owned.note(
+            &call("ec2:CreateSecurityGroup", json!({"GroupName": "g", "Description": "d"})),
+            &json!({"GroupId": "sg-1"}),
+        );
         let managed = "arn:aws:iam::aws:policy/AWSDenyAll";
         for (name, params, expected) in [
             ("iam:DeleteRole", json!({"RoleName": "x"}), Reach::Inside),
@@ -306,6 +326,21 @@ mod tests {
             ("iam:CreateAccessKey", json!({}), Reach::Unknown),
             ("iam:UpdateAccountPasswordPolicy", json!({}), Reach::Unknown),
             ("iam:CreateRole", role, Reach::New(vec!["x"])),
+            (
+                "eks:CreateCluster",
+                json!({"name": "c", "roleArn": "arn:aws:iam::1:role/x", "resourcesVpcConfig": {}}),
+                Reach::New(vec!["c"]),
+            ),
+            ("events:PutRule", json!({"Name": "r", "EventBusName": "listed"}), Reach::New(vec!["r"])),
+            ("logs:CreateLogStream", json!({"logGroupName": "/a/b", "logStreamName": "s"}), Reach::Inside),
+            ("ec2:AuthorizeSecurityGroupIngress", json!({"GroupId": "sg-1"}), Reach::Inside),
+            ("ec2:AuthorizeSecurityGroupIngress", json!({"GroupId": "sg-2"}), Reach::Foreign("sg-2")),
+            ("ec2:AssociateAddress", json!({"AllocationId": "eipalloc-2"}), Reach::Foreign("eipalloc-2")),
+            (
+                "acm:ImportCertificate",
+                json!({"CertificateArn": "arn:2", "Certificate": "", "PrivateKey": ""}),
+                Reach::Foreign("arn:2"),
+            ),
             ("ec2:DeleteVpc", json!({"VpcId": "vpc-1"}), Reach::Inside),
             ("ec2:DeleteDhcpOptions", json!({"DhcpOptionsId": "dopt-1"}), Reach::Foreign("dopt-1")),
             ("ec2:CreateTags", json!({"Resources": ["vpc-1", "vpc-2"], "Tags": []}), Reach::Foreign("vpc-2")),

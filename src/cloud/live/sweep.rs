@@ -23,6 +23,10 @@ const SETTLING: u64 = 5;
 /// How far an object's own time of creation may lie from the journal's, clocks included, in seconds.
 const TIME_SLACK: i64 = 15 * 60;
 
+/// Parts of the errors for an object that is closed to the caller, or in another region.
+const OUT_OF_REACH: [&str; 7] =
+    ["Denied", "Forbidden", "Authoriz", "authoriz", "Redirect", "301", "IllegalLocation"];
+
 /// What a sweep has found. Each line says what an object is, with its id.
 #[derive(Default)]
 pub struct Sweep {
@@ -242,9 +246,14 @@ async fn tagged(reader: &Reader, own: &ObjectType, run: &str) -> Result<Vec<Obje
     for key in reader.list(&tagging.list, own, &object(own, Vec::new(), &reader.region)).await? {
         let object = object(own, vec![plain_text(&key)], &reader.region);
         // Others' objects may be closed to this role, or in another region. One that the run made is neither.
-        let Ok(Some(read)) = reader.fetch(own, &object).await else { continue };
-        if tag_of(reader, own, &object, &read).await.is_ok_and(|value| value.as_deref() == Some(run)) {
-            found.push(object);
+        let tag = async {
+            let Some(read) = reader.fetch(own, &object).await? else { return Ok(None) };
+            tag_of(reader, own, &object, &read).await
+        };
+        match tag.await {
+            Ok(value) => found.extend((value.as_deref() == Some(run)).then_some(object)),
+            Err(error) if OUT_OF_REACH.iter().any(|word| format!("{error:#}").contains(word)) => {}
+            Err(error) => return Err(error),
         }
     }
     Ok(found)

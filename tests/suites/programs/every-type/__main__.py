@@ -65,8 +65,12 @@ domain = aws.apigatewayv2.DomainName(
 )
 aws.apigatewayv2.ApiMapping("it", api_id=api.id, domain_name=domain.id, stage=stage.id, api_mapping_key="a")
 
-aws.cloudcontrol.Resource("it", type_name="AWS::Logs::LogGroup", desired_state=json.dumps({"LogGroupName": prefix}))
-aws.cloudformation.Stack("it", template_body=json.dumps({"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}}))
+aws.cloudcontrol.Resource(
+    "it", type_name="AWS::Logs::LogGroup", desired_state=json.dumps({"LogGroupName": prefix})
+)
+aws.cloudformation.Stack(
+    "it", template_body=json.dumps({"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}})
+)
 aws.cloudwatch.LogGroup("it", tags=tags)
 aws.dynamodb.Table(
     "it",
