@@ -3,8 +3,12 @@
 use super::{Models, Operation};
 
 /// The verbs that an error message's word can stand for, likeliest first.
-const VERBS: [(&str, &[&str]); 7] = [
+const VERBS: [(&str, &[&str]); 11] = [
     ("creating", &["Create", "Put"]),
+    ("launching", &["Run"]),
+    ("associating", &["Associate"]),
+    ("detaching", &["Detach"]),
+    ("listing", &["List"]),
     ("putting", &["Put"]),
     ("attaching", &["Attach"]),
     ("updating", &["Update", "Put", "Modify"]),

@@ -99,8 +99,14 @@ impl Finding {
 
     /// Whether it is the same finding in another run.
     pub fn is_like(&self, other: &Self) -> bool {
-        (self.kind, &self.resource, &self.fault, self.place.as_ref().map(|at| at.line))
-            == (other.kind, &other.resource, &other.fault, other.place.as_ref().map(|at| at.line))
+        (self.kind, self.blame, &self.resource, &self.fault, self.place.as_ref().map(|at| at.line))
+            == (
+                other.kind,
+                other.blame,
+                &other.resource,
+                &other.fault,
+                other.place.as_ref().map(|at| at.line),
+            )
     }
 }
 

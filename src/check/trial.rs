@@ -9,7 +9,8 @@ use crate::history::{Exit, FindingKind, Phase, StepId, Trial};
 pub(super) fn sift(timeline: &Timeline<'_>, trial: &Trial, mut groups: Vec<Group>) -> Vec<Group> {
     let cut_at = cut_short(timeline);
     groups.retain(|Group { cause, .. }| {
-        let is_about_it = cause.resource.is_none() || cause.resource == trial.resource;
+        let is_about_it = cause.resource == trial.resource
+            || cause.resource.as_ref().is_none_or(|own| trial.alike.contains(own));
         let was_misled = trial.misled
             && is_about_it
             && matches!(

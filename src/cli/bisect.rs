@@ -63,16 +63,11 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     jobs.retain(|job| job.takes_candidate(&options, &args.of));
     let (good, bad) = (runner.at(&args.good, jobs.clone()).await?, runner.at(&args.bad, jobs.clone()).await?);
     let symptom = Symptom::between(&good, &bad)?;
-    symptom
-        .findings()
-        .next()
-        .inspect(|finding| say(format!("looking for {}: {}", finding.kind, finding.message)));
-    let jobs: Vec<_> = jobs
-        .into_iter()
-        .enumerate()
-        .filter(|(index, _)| symptom.concerns(*index))
-        .map(|(_, job)| job)
-        .collect();
+    let job = jobs.swap_remove(symptom.case);
+    say(format!("looking in {} for {}: {}", job.id(), symptom.finding.kind, symptom.finding.message));
+    if symptom.others > 0 {
+        say(format!("the two versions differ in {} more; --filter chooses another case", symptom.others));
+    }
 
     let (older, newer) = ((&args.good).min(&args.bad), (&args.good).max(&args.bad));
     let between = workbench
@@ -83,9 +78,9 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
         .filter(|version| older < version && version < newer);
     let versions: Vec<_> = [older.clone()].into_iter().chain(between).chain([newer.clone()]).collect();
     let Boundary { last, first, skipped } = search(&versions, async |version| {
-        let shows = match runner.at(version, jobs.clone()).await {
+        let shows = match runner.at(version, vec![job.clone()]).await {
             Err(error) if error.is::<ToolError>() => None,
-            cases => symptom.shows_in(&cases?),
+            cases => symptom.shows_in(&cases?[0]),
         };
         say(format!("{version}: {}", shows.map_or("skipped", |shows| if shows { "bad" } else { "good" })));
         Ok(shows.map(|shows| shows == (*newer == args.bad)))

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Args;
 use serde_json::Value;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
-use super::report::{conclude, show};
+use super::report::{compare, conclude, show};
 use super::say;
 use super::session::{Interrupts, progress};
 use super::values::variable;
@@ -59,6 +59,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         update_vars: args.update_var.iter().cloned().collect(),
         ..Subject::open(&args.folder, selection.engines.first().copied())?
     };
+    let baseline = args.common.baseline(&options);
     let bar = progress(0, "trials", &options);
     let tell = |event: Progress| match event {
         Progress::Said(text) => bar.suspend(|| say(text)),
@@ -79,21 +80,27 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             let workbench = Workbench::open().await?;
             let jobs = survey.first_jobs(&workbench)?;
             refuse_unused(&options, &jobs)?;
+            if let Some((_, own)) = &baseline {
+                refuse_unused(own, &jobs)?;
+                workbench.install(&jobs, own).await?;
+            }
             anyhow::Ok((Harness::start(workbench, options, &jobs).await?, jobs))
         };
         let (harness, jobs) = interrupts.unless(prepare).await?;
         let (results, left) = interrupts.around(&harness, survey.run(&harness, jobs)).await;
+        if results.is_err() {
+            left.iter().for_each(|object| say(format!("left in the account: {object}")));
+        }
         let mut results = results?;
         (results.partition, results.left) = (selection.partition, left);
         anyhow::Ok((results, harness.is_stopping()))
     };
     let (mut results, was_stopped) = once(options.clone(), out.clone()).await?;
-    if let Some((name, own)) = args.common.baseline(&options) {
+    if let Some((name, own)) = baseline.clone() {
         let folder = own.out.clone().unwrap_or_default();
         tell(Progress::Said(format!("the baseline, {name}:")));
-        let old = if was_stopped { Results::new(Vec::new()) } else { once(own, folder.clone()).await?.0 };
-        old.save(&folder)?;
-        results.compare(&name, &old);
+        let old = if was_stopped { Err(anyhow!("it was not run")) } else { once(own, folder.clone()).await };
+        compare(&mut results, &name, old.map(|(old, _)| old), Some(&folder));
     }
     bar.finish_and_clear();
     show(&results, &out);

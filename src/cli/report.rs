@@ -40,6 +40,14 @@ pub(super) fn not_a_run(error: anyhow::Error) -> Problem {
     Problem::new(format!("{error:#}")).hint("give a folder that `run --out` wrote")
 }
 
+/// A baseline that cannot be run or saved must not cost the run its results.
+pub(super) fn compare(results: &mut Results, name: &str, baseline: Result<Results>, out: Option<&Path>) {
+    let complain = |error: anyhow::Error| say(format!("error: the baseline: {error:#}"));
+    let baseline = baseline.map_err(complain).unwrap_or_else(|()| Results::new(Vec::new()));
+    out.iter().try_for_each(|out| baseline.save(out)).unwrap_or_else(complain);
+    results.compare(name, &baseline);
+}
+
 /// An exploration is told by its findings, and of its trials only by those that decided nothing.
 pub(super) fn show(results: &Results, folder: &Path) {
     let is_told =

@@ -1,20 +1,22 @@
 //! `run`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
-use super::report::{conclude, not_a_run};
+use super::report::{compare, conclude, not_a_run};
 use super::say;
 use super::session::{Interrupts, run_all};
 use crate::check::Verdict;
 use crate::problem::Problem;
 use crate::report::{CaseResult, Results, terminal};
 use crate::run::{Harness, Job, Mode, Options, Workbench};
+use crate::toolchain::Source;
 
 #[derive(Args)]
 pub(super) struct RunArgs {
@@ -34,10 +36,14 @@ pub(super) struct RunArgs {
 pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: RunArgs) -> Result<Exit> {
     let (started, options, mut interrupts) = (Instant::now(), common.options()?, Interrupts::new()?);
     let (baseline, mut selection) = (common.baseline(&options), common.select.selection()?);
+    let mut must_have = None;
     if let Some(folder) = rerun_failed {
         let failed = failed_in(&folder, &options)?;
         if paths.is_empty() {
             paths.extend(failed.iter().map(|case| PathBuf::from(&case.file)));
+            must_have = selection
+                .takes_all()
+                .then(|| failed.iter().map(CaseResult::id).collect::<HashSet<_>>().len());
         }
         let key = |case: CaseResult| {
             (std::fs::canonicalize(&case.file).unwrap_or_default(), case.name, case.engine)
@@ -49,7 +55,15 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
             let workbench = Workbench::open().await?;
             let suites = workbench.load(&paths)?;
             let jobs = selection.jobs(&suites, &options)?;
-            baseline.iter().try_for_each(|(_, options)| selection.jobs(&suites, options).map(drop))?;
+            if let Some((_, own)) = &baseline {
+                workbench.install(&selection.jobs(&suites, own)?, own).await?;
+            }
+            if must_have.is_some_and(|count| jobs.len() < count) {
+                bail!(
+                    Problem::new("a case that failed is no longer in its suite")
+                        .hint("name the suites, to rerun the rest")
+                );
+            }
             let harness = Harness::start(workbench, options, &jobs).await?;
             harness.options.out.as_deref().map(Results::prepare).transpose()?;
             anyhow::Ok((harness, jobs))
@@ -63,9 +77,8 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
     };
     let (mut results, was_stopped) = once(options.clone(), baseline.is_none()).await?;
     if let Some((name, own)) = baseline.clone() {
-        let old = if was_stopped { Results::new(Vec::new()) } else { once(own.clone(), false).await?.0 };
-        own.out.map(|out| old.save(&out)).transpose()?;
-        results.compare(&name, &old);
+        let old = if was_stopped { Err(anyhow!("it was not run")) } else { once(own.clone(), false).await };
+        compare(&mut results, &name, old.map(|(old, _)| old), own.out.as_deref());
         results.cases.iter().for_each(|case| say(terminal::case(case, console::colors_enabled())));
     }
     conclude(&results, Some(started.elapsed()), options.out.as_deref(), &common.output)
@@ -92,15 +105,30 @@ fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
     if cases.is_empty() {
         bail!(Problem::new(format!("no case failed in {}", folder.display())));
     }
-    // Another build or cloud would pass, and look like a fix.
-    let given =
-        [("--provider ", !options.providers.is_empty()), ("--cloud ", options.cloud.name() != "local")];
-    let lacks =
-        |case: &&CaseResult| given.iter().any(|(flag, is_given)| case.rerun.contains(flag) && !is_given);
-    if let Some(case) = cases.iter().find(lacks) {
-        let problem =
-            Problem::new(format!("{} ran with --provider or --cloud, and this run would not", case.name));
-        bail!(problem.hint(format!("give them again, as in: {}", case.rerun)));
+    // With another build, cloud or value it might pass, and look fixed.
+    let engine = |name| {
+        options
+            .engines
+            .iter()
+            .any(|(engine, source)| engine.name() == name && !matches!(source, Source::Default))
+    };
+    let given = [
+        (" --provider ", !options.providers.is_empty()),
+        (" --cloud ", options.cloud.name() != "local"),
+        (" --var ", !options.vars.is_empty()),
+        (" --isolated", options.isolated),
+        (" --strict", options.strict),
+        (" --engine terraform=", engine("terraform")),
+        (" --engine opentofu=", engine("opentofu")),
+        (" --engine pulumi=", engine("pulumi")),
+    ];
+    for case in &cases {
+        if let Some((flag, _)) = given.iter().find(|(flag, is_given)| case.rerun.contains(flag) && !is_given)
+        {
+            let problem =
+                Problem::new(format!("{} ran with {}, and this run would not", case.name, flag.trim()));
+            bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
+        }
     }
     Ok(cases)
 }

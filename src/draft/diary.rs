@@ -5,7 +5,8 @@ use std::io::{self, Read};
 
 use indexmap::IndexMap;
 
-use super::sign::{Attempt, Complaint, Deed, Reader, Sign};
+use super::complaint::Complaint;
+use super::sign::{Attempt, Deed, Reader, Sign};
 use super::versions::Versions;
 use super::{lines, redact};
 use crate::aws::{ApiError, Models, Operation};
@@ -241,7 +242,7 @@ impl Diary {
 
     fn complained(
         &mut self,
-        Complaint { name, phrase, resource_type, error }: Complaint,
+        Complaint { name, phrase, deed, resource_type, error, attempts }: Complaint,
         line: usize,
         models: &Models,
     ) {
@@ -267,13 +268,19 @@ impl Diary {
                 .guess(verb, words)
                 .or_else(|| models.guess(verb, resource_type.as_ref()?.strip_prefix("aws_")?))
         };
+        let is_guessed = named.is_none();
         let Some(operation) = named.or_else(guess) else {
             let code = error.map_or("no answer".into(), |error| error.code);
             return self.doubt(format!("which call got {code}: the error does not name it"), line);
         };
         let call = operation.call();
         let name = call.split_once(':').map(|(service, name)| (service.to_owned(), name.to_owned()));
-        let is_absent = error.as_ref().is_some_and(is_not_found) && operation.is_read();
+        if is_guessed {
+            self.doubt(
+                format!("that it was {call} which failed: that is a guess from the error's words"),
+                line,
+            );
+        }
         let Some(story) = self.story(
             &Attempt { name, resource_type: resource_type.clone(), ..Attempt::default() },
             line,
@@ -282,17 +289,11 @@ impl Diary {
             return;
         };
         if story.spells.is_empty() {
-            // The message may quote a name that no request here shows, so only that of a passing error is kept.
-            let trouble = error.map_or(Trouble::Unanswered, |mut error| {
-                let is_passing = [409, 429].contains(&error.status) || error.status >= 500;
-                error.message = if is_passing { redact::message(&error.message, &[]) } else { String::new() };
-                Trouble::Refused(error)
-            });
-            story.meet(trouble, &None, line);
+            (story.spells, story.line) =
+                (vec![(error.map_or(Trouble::Unanswered, Trouble::Refused), attempts.unwrap_or(1))], line);
             (story.was_reported, story.is_hearsay, story.before) = (true, story.overlap == 0, 0);
             story.resource_type = resource_type.or(story.resource_type.take());
-            // A refresh would have dropped the resource, and not failed.
-            story.deed = if is_absent && story.deed == Deed::Refresh { Deed::Create } else { story.deed };
+            story.deed = deed.filter(|_| story.is_hearsay).unwrap_or(story.deed);
         }
     }
 }

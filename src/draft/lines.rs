@@ -54,7 +54,8 @@ pub(super) fn read(
         let raw = String::from_utf8_lossy(&bytes);
         let plain = if raw.contains('[') { COLOUR.replace_all(&raw, "") } else { Cow::from(&*raw) };
         let (line, is_start) = match STAMP.find(&plain[..plain.floor_char_boundary(LONGEST_PREFIX)]) {
-            Some(stamp) => (&plain[stamp.start()..], true),
+            Some(stamp) => relayed(&plain[stamp.start()..], &record)
+                .map_or((&plain[stamp.start()..], true), |rest| (rest, false)),
             None => {
                 let line = &plain[MARGIN.find(&plain).map_or(0, |margin| margin.end())..];
                 (line, COMPLAINT.is_match(line))
@@ -74,6 +75,15 @@ pub(super) fn read(
     }
     each_record(&record);
     Ok(())
+}
+
+/// Providers before 4.0 have each line of a request or an answer stamped by the engine, as a record of its own.
+fn relayed<'a>(line: &'a str, record: &Record) -> Option<&'a str> {
+    let (_, rest) = line.split_once(".terraform-provider-")?.1.split_once(':')?;
+    let (head, _) = record.text.split_once('\n')?;
+    let is_open = head.ends_with("Details:") && !record.text.contains("\n-----");
+    Some(rest.trim_start())
+        .filter(|rest| !STAMP.is_match(rest) && (is_open || rest.starts_with("status code: ")))
 }
 
 /// UTF-16 is told by its byte order mark, or else by the zero bytes of its ASCII.

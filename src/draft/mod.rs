@@ -1,5 +1,6 @@
 //! A first suite for a program: plain, or replaying what a user's log shows.
 
+mod complaint;
 mod diary;
 mod lines;
 mod redact;
@@ -9,6 +10,7 @@ mod sign;
 mod starter;
 mod template;
 mod versions;
+mod wording;
 
 pub use diary::Diary;
 pub use replay::replay;

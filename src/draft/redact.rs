@@ -16,7 +16,7 @@ static PROSE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// In a form, in JSON and in XML.
 static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"=([^&]*)|[:\[,] ?\\?"([^"]*)"\s*[,}\]]|>([^<]+)</"#).expect("a valid pattern")
+    Regex::new(r#"=([^&"]*)|[:\[,] ?\\?"([^"]*)"\s*[,}\]]|>([^<]+)</"#).expect("a valid pattern")
 });
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\B'[^']*'|"[^"]*"|`[^`]*`|\([^)]*\)"#).expect("a valid pattern"));
@@ -24,12 +24,18 @@ static QUOTED: LazyLock<Regex> =
 /// The words of a request's values.
 pub(super) fn values(body: &str) -> Vec<String> {
     let values = VALUE.captures_iter(body).filter_map(|found| found.iter().skip(1).flatten().next());
-    let words = values.flat_map(|value| value.as_str().split(['+', ' ', '\n']));
-    words
-        .filter(|word| word.len() >= SHORTEST_VALUE && PROSE.is_match(word))
-        .take(MOST_VALUES)
-        .map(str::to_owned)
-        .collect()
+    values.flat_map(|value| words(value.as_str())).take(MOST_VALUES).collect()
+}
+
+/// Those of a value that could pass for prose.
+pub(super) fn words(value: &str) -> Vec<String> {
+    // In a form, `%3D` and the like stand between words.
+    let words = value
+        .split('%')
+        .enumerate()
+        .map(|(index, part)| if index > 0 { part.get(2..).unwrap_or(part) } else { part });
+    let words = words.flat_map(|part| part.split(|c: char| !c.is_alphanumeric()));
+    words.filter(|word| word.len() >= SHORTEST_VALUE && PROSE.is_match(word)).map(str::to_owned).collect()
 }
 
 pub(super) fn message(text: &str, values: &[String]) -> String {

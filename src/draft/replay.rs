@@ -54,7 +54,11 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
         )
     }));
     if steps.values().all(Vec::is_empty) {
-        doubts.push(last_resort(diary, &mut steps));
+        let has_errors = !doubts.is_empty();
+        let nothing = || {
+            (!has_errors).then(|| "what went wrong: no call in it failed, so try `stackquake explore`".into())
+        };
+        doubts.extend(last_resort(diary, &mut steps).or_else(nothing));
     }
     if steps.contains_key(&Deed::Update) {
         doubts.push("what the update changed: give its step the new `vars` or program".into());
@@ -76,7 +80,7 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
     let mut text = comment(
         0,
         &format!(
-            "Drafted from a log of {}. Errors keep their words, less the names and values in them.",
+            "Drafted from a log of {}. An error's message is kept less its names and values, as far as they can be told.",
             crate::report::terminal::counted(diary.calls as usize, "call")
         ),
     );
@@ -136,15 +140,13 @@ fn fits(story: &Story, program: &Program) -> bool {
 }
 
 /// With no error in it, a log that stops during a write may be that of a process that was killed.
-fn last_resort(diary: &Diary, steps: &mut BTreeMap<Deed, Vec<Rule>>) -> String {
+fn last_resort(diary: &Diary, steps: &mut BTreeMap<Deed, Vec<Rule>>) -> Option<String> {
     let flights = diary
         .flights
         .values()
         .rev()
         .filter_map(|flight| Some((flight.line, diary.stories.get(&flight.story)?)));
-    let Some((line, story)) = flights.into_iter().find(|(_, story)| !story.operation.is_read()) else {
-        return "what went wrong: no call in it failed, so try `stackquake explore`".into();
-    };
+    let (line, story) = flights.into_iter().find(|(_, story)| !story.operation.is_read())?;
     let call = story.operation.call();
     let why = format!("Line {line}: the log ends with {call} in flight.");
     let mut keys = json!({ "call": call, "do": "kill" });
@@ -152,7 +154,7 @@ fn last_resort(diary: &Diary, steps: &mut BTreeMap<Deed, Vec<Rule>>) -> String {
         keys["nth"] = (story.before + 1).into();
     }
     steps.entry(story.deed).or_default().push(Rule { why, keys });
-    "whether the process was killed, or the log was only cut off".into()
+    Some("whether the process was killed, or the log was only cut off".into())
 }
 
 fn written(steps: &BTreeMap<Deed, Vec<Rule>>, with_faults: bool) -> String {

@@ -2,37 +2,18 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
+use super::complaint::{self, Complaint};
 use super::redact;
+use super::wording::{body, either, field, pattern, refusal, status_in};
 use crate::aws::ApiError;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 static OLD_CALL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"DEBUG: (Request|Response|Send Request|Validate Response) ([\w .-]+)/(\w+) (?:Details|failed, .*?error (?:([\w.]+): (.*))?)",
+        r"DEBUG: (Request|Response|Send Request|Validate Response|Retrying Request) ([\w .-]+)/(\w+),? (?:attempt|Details|failed, .*?error (?:([\w.]+): (.*))?)",
     )
 });
-static OLD_STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"HTTP/[\d.]+ (\d{3})|status code: (\d{3})"));
-static NEW_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"operation error ([\w .-]+): (\w+), [^\n]*?StatusCode: (\d+), RequestID: [^,]*, (?:HostID: [^,]*, )?(?:api error )?(?:([A-Z][\w.]+):)? ?([^\n]*)",
-    )
-});
-static OLD_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    let deed =
-        r"\b((?i:creating|updating|modifying|deleting|reading|putting|attaching)) ([A-Za-z][\w ]*)[^\n]*?: ";
-    pattern(&format!(
-        r"{deed}(?:([A-Z]\w*[a-z][A-Z.][\w.]+|Throttling): ([^\n]*)|couldn't find resource|empty result)"
-    ))
-});
-static VANISHED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)When applying changes to \S*?(aws_\w+)\..*was present, but now absent"));
-static RESOURCE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?:with |vertex \\?"|in resource ")\S*?(aws(?:cc)?_\w+)"#));
 static CHANGE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(aws(?:cc)?_\w+)\.\S+: (?:applying the planned (Create|Update|Delete)|(Creating|Modifying|Destroying)\.\.\.)",
@@ -65,16 +46,6 @@ pub(super) struct Attempt {
     pub is_first: bool,
 }
 
-/// An error that the user was shown.
-pub(super) struct Complaint {
-    pub name: Option<(String, String)>,
-    /// What was being done, and the words that follow: "IAM Role app".
-    pub phrase: Option<(String, String)>,
-    pub resource_type: Option<String>,
-    /// `None` if no answer came.
-    pub error: Option<ApiError>,
-}
-
 pub(super) enum Sign {
     /// With the words of the request's values, which must not be copied.
     Sent(Attempt, Vec<String>),
@@ -91,6 +62,8 @@ pub(super) enum Sign {
 #[derive(Default)]
 pub(super) struct Reader {
     answering: Option<Attempt>,
+    /// The status of a refusal whose code has not come yet.
+    refused: Option<u16>,
 }
 
 impl Reader {
@@ -115,7 +88,11 @@ impl Reader {
                     && !head.contains("[ERROR]")
             }
         };
-        let mut signs = if is_chatter { Vec::new() } else { complaints(record, text) };
+        let mut signs = if is_chatter {
+            Vec::new()
+        } else {
+            complaint::all(record, text).into_iter().map(Sign::Complained).collect()
+        };
         signs.extend(CHANGE.captures_iter(text).map(|found| {
             let deed = match &found.get(2).or(found.get(3)).map_or("C", |word| word.as_str())[..1] {
                 "C" => Deed::Create,
@@ -131,52 +108,34 @@ impl Reader {
     }
 
     fn old_call(&mut self, head: &str, text: &str) -> Option<Sign> {
-        let status = || OLD_STATUS.captures(text).and_then(|found| either(&found).parse::<u16>().ok());
         if let Some(found) = head.contains("DEBUG: ").then(|| OLD_CALL.captures(head)).flatten() {
             let attempt =
                 Attempt { name: Some((found[2].to_owned(), found[3].to_owned())), ..Attempt::default() };
             self.answering = None;
+            let refused = self.refused.take();
             match &found[1] {
                 "Request" => {
                     let body = text.split_once("\n\n").map_or("", |(_, body)| body);
                     return Some(Sign::Sent(attempt, redact::values(body)));
                 }
                 "Response" => self.answering = Some(attempt),
+                "Retrying Request" => {
+                    return refused.map(|status| {
+                        Sign::Answered(attempt, Some(refusal(Some(status), unnamed(status), "")))
+                    });
+                }
                 "Send Request" => return Some(Sign::Unanswered(attempt)),
                 _ => {
-                    let error = refusal(status(), found.get(4)?.as_str(), &found[5]);
+                    let error = refusal(status_in(text).or(refused), found.get(4)?.as_str(), &found[5]);
                     return Some(Sign::Answered(attempt, Some(error)));
                 }
             }
         }
         // A refusal has a record of its own, with its code.
-        let status = self.answering.as_ref().and_then(|_| status())?;
+        let status = self.answering.as_ref().and_then(|_| status_in(text))?;
+        self.refused = Some(status).filter(|status| *status >= 400);
         self.answering.take().filter(|_| status < 400).map(|attempt| Sign::Answered(attempt, None))
     }
-}
-
-fn either<'a>(found: &Captures<'a>) -> &'a str {
-    found.get(1).or(found.get(2)).map_or("", |text| text.as_str())
-}
-
-/// `name=value` in a text log, and `"name":value` in a JSON one.
-fn field(record: &str, name: &str) -> Option<String> {
-    let value = record.match_indices(name).find_map(|(at, _)| {
-        let (before, after) = (record[..at].chars().next_back(), &record[at + name.len()..]);
-        match before {
-            Some('"') => after.strip_prefix("\":"),
-            _ => after.strip_prefix('=').filter(|_| before.is_none_or(char::is_whitespace)),
-        }
-    })?;
-    match value.starts_with('"') {
-        true => serde_json::Deserializer::from_str(value).into_iter().next()?.ok(),
-        false => value.split([' ', '\n', ',', '}']).next().filter(|word| !word.is_empty()).map(str::to_owned),
-    }
-}
-
-/// In a text log, a value of several lines follows its name, each line behind a bar.
-fn body(record: &str, name: &str) -> String {
-    field(record, name).unwrap_or_else(|| record.lines().filter_map(|line| line.strip_prefix('|')).collect())
 }
 
 fn attempt(record: &str) -> Attempt {
@@ -211,68 +170,18 @@ fn answer(record: &str) -> Option<Sign> {
         let body = body(record, "http.response.body");
         let found = |pattern: &Regex| pattern.captures(&body).map(|found| either(&found));
         let code = header.as_deref().and_then(|code| code.split([':', '#']).next()).or_else(|| found(&CODE));
-        let unnamed = match status {
-            403 => "Forbidden",
-            404 => "NotFound",
-            500.. => "ServiceUnavailable",
-            _ => "BadRequest",
-        };
-        refusal(Some(status), code.unwrap_or(unnamed), found(&MESSAGE).unwrap_or_default())
+        refusal(Some(status), code.unwrap_or(unnamed(status)), found(&MESSAGE).unwrap_or_default())
     });
     Some(Sign::Answered(attempt(record), error))
 }
 
-/// The status is 0 where the log gives none.
-fn refusal(status: Option<u16>, code: &str, message: &str) -> ApiError {
-    let ends = [" status code: ", ": provider=", ": timestamp=", "\" ", " with aws", " with module."];
-    let end = ends.iter().filter_map(|end| message.find(end)).min().unwrap_or(message.len());
-    ApiError {
-        status: status.unwrap_or(0),
-        code: code.chars().take(80).collect(),
-        message: message[..end].to_owned(),
+/// The code of an error whose body the log lacks.
+fn unnamed(status: u16) -> &'static str {
+    match status {
+        403 => "Forbidden",
+        404 => "NotFound",
+        429 => "TooManyRequestsException",
+        500.. => "ServiceUnavailable",
+        _ => "BadRequest",
     }
-}
-
-fn complaints(record: &str, text: &str) -> Vec<Sign> {
-    let detail = ["diagnostic_summary", "diagnostic_detail", "detail"].map(|name| field(record, name));
-    let whole = detail.iter().flatten().map(String::as_str).chain([text]).collect::<Vec<_>>().join("\n\n");
-    // The engine wraps a message's lines, and leaves a blank one between its parts.
-    let whole = whole
-        .split("\n\n")
-        .map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "))
-        .collect::<Vec<_>>()
-        .join("\n");
-    let resource_type =
-        field(record, "tf_resource_type").or_else(|| Some(RESOURCE.captures(&whole)?[1].to_owned()));
-    let complaint = |name, phrase, error| {
-        Sign::Complained(Complaint { name, phrase, resource_type: resource_type.clone(), error })
-    };
-    let absent = || Some(refusal(Some(404), "NotFound", ""));
-    if let Some(found) = VANISHED.captures(&whole) {
-        let phrase = Some(("reading".into(), found[1].trim_start_matches("aws_").replace('_', " ")));
-        return vec![Sign::Complained(Complaint {
-            name: None,
-            phrase,
-            resource_type: Some(found[1].into()),
-            error: absent(),
-        })];
-    }
-    let one = |part: &str| {
-        let phrase = OLD_ERROR.captures(part);
-        let words = phrase.as_ref().map(|found| (found[1].to_lowercase(), found[2].to_owned()));
-        if let Some(found) = NEW_ERROR.captures(part) {
-            let status = found[3].parse().ok().filter(|status| *status > 0);
-            let error = status.zip(found.get(4)).map(|(_, code)| refusal(status, code.as_str(), &found[5]));
-            return Some(complaint(Some((found[1].to_owned(), found[2].to_owned())), words, error));
-        }
-        let (found, status) =
-            (phrase?, OLD_STATUS.captures(part).and_then(|found| either(&found).parse().ok()));
-        let error = match found.get(3).map(|code| code.as_str()) {
-            Some("RequestError" | "RequestCanceled") => None,
-            Some(code) => Some(refusal(status, code, &found[4])),
-            None => absent(),
-        };
-        Some(complaint(None, words, error))
-    };
-    whole.lines().filter_map(one).collect()
 }

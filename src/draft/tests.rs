@@ -191,3 +191,44 @@ fn a_log_cut_off_anywhere_gives_a_suite() {
         }
     }
 }
+
+#[test]
+fn an_error_says_how_often_it_came_and_during_what() {
+    let worn = "Error: deleting IAM Role (a): operation error IAM: ListRolePolicies, exceeded maximum number of attempts, 25, \
+        https response error StatusCode: 400, RequestID: 1, api error Throttling: Rate exceeded";
+    let case = &suite(worn)["cases"][0];
+    assert_eq!(
+        (&case["steps"][1]["destroy"]["faults"][0]["times"], &case["retries"]),
+        (&json!("all"), &json!(3))
+    );
+    assert_eq!(
+        faults("Error: waiting for IAM Role (a) create: couldn't find resource (21 retries)")[0]["do"],
+        "stale"
+    );
+    assert_eq!(
+        faults("Error: operation error IAM: CreateRole, context deadline exceeded")[0]["do"],
+        "drop-response"
+    );
+}
+
+#[test]
+fn an_old_log_with_every_line_stamped_keeps_its_status_and_loses_its_values() {
+    let lines = [
+        "2020/01/20 10:00:00 [DEBUG] [aws-sdk-go] DEBUG: Request iam/CreateRole Details:",
+        "---[ REQUEST POST-SIGN ]---",
+        "",
+        "Description=user%3Dadmin%2Cswordfish",
+        "---------------",
+        "2020/01/20 10:00:00 [DEBUG] [aws-sdk-go] DEBUG: Validate Response iam/CreateRole failed, attempt 0/25, error InvalidInput: Bad value swordfish",
+        "\tstatus code: 400, request id: 1",
+    ];
+    let log: String = lines
+        .map(|line| {
+            format!("2020-01-20T10:00:00.000Z [DEBUG] plugin.terraform-provider-aws_v2.45.0_x4: {line}\n")
+        })
+        .concat();
+    assert_eq!(
+        (&faults(&log)[0]["message"], &faults(&log)[0]["status"]),
+        (&json!("Bad value ..."), &json!(400))
+    );
+}

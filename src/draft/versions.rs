@@ -11,9 +11,9 @@ const NUMBER: &str = r"v?(\d{1,4}\.\d{1,4}\.\d{1,4})";
 /// Each tool, by its name in a suite or on the command line, with what comes before its version. Surest first.
 const FORMS: [(&str, &str); 12] = [
     ("aws", r"terraform-provider-aws[_/]"),
+    ("aws", r"(?i)^\W*AWS Provider Version\W*"),
     ("aws", r"hashicorp/aws[/ ]"),
     ("aws", r"provider\.aws "),
-    ("aws", r"(?i)^\W*AWS Provider Version\W*"),
     ("awscc", r"terraform-provider-awscc[_/]"),
     ("awscc", r"hashicorp/awscc[/ ]"),
     ("pulumi-aws", r"provider=aws@|pulumi[/_-]aws\W+|^(?:resource +)?aws +"),

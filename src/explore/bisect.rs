@@ -16,60 +16,48 @@ pub struct Boundary {
     pub skipped: Vec<Version>,
 }
 
-/// The findings that the bad end has and the good end lacks, each with the index of its case.
-pub struct Symptom(Vec<(usize, Finding)>);
+/// A finding that the bad end has and the good end lacks. Another may have come or gone in another release.
+pub struct Symptom {
+    /// The index of its case.
+    pub case: usize,
+    pub finding: Finding,
+    pub others: usize,
+}
 
 impl Symptom {
     pub fn between(good: &[CaseResult], bad: &[CaseResult]) -> Result<Self> {
-        let mut own = Vec::new();
-        for (index, (good, bad)) in good.iter().zip(bad).enumerate() {
-            let is_new =
-                |finding: &&Finding| !good.judgement.findings.iter().any(|other| other.is_like(finding));
-            own.extend(
-                bad.judgement
-                    .findings
-                    .iter()
-                    .filter(|_| good.is_conclusive())
-                    .filter(is_new)
-                    .map(|finding| (index, finding.clone()))
-                    .filter(|_| bad.judgement.verdict != Verdict::Inconclusive),
-            );
+        let pairs = good.iter().zip(bad).enumerate();
+        let pairs = pairs.filter(|(_, (good, bad))| {
+            good.is_conclusive() && bad.judgement.verdict != Verdict::Inconclusive
+        });
+        let mut all = pairs.flat_map(|(index, (good, bad))| {
+            bad.judgement
+                .findings
+                .iter()
+                .filter(|finding| !has(good, finding))
+                .map(move |finding| (index, finding))
+        });
+        if let Some((case, finding)) = all.next() {
+            return Ok(Self { case, finding: finding.clone(), others: all.count() });
         }
-        if let Some(case) = good.iter().chain(bad).find(|case| own.is_empty() && !case.is_conclusive()) {
+        if let Some(case) = good.iter().chain(bad).find(|case| !case.is_conclusive()) {
             bail!("{} is inconclusive at one end: {}", case.name, case.judgement.reasons.join("; "));
         }
-        if own.is_empty() {
-            bail!(
-                Problem::new("the bad version has no finding that the good one lacks")
-                    .hint("are the two the right way round?")
-            );
-        }
-        Ok(Self(own))
+        bail!(
+            Problem::new("the bad version has no finding that the good one lacks")
+                .hint("are the two the right way round?")
+        )
     }
 
-    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.0.iter().map(|(_, finding)| finding)
+    /// `None` if the case cannot tell.
+    pub fn shows_in(&self, case: &CaseResult) -> Option<bool> {
+        let shows = case.judgement.verdict != Verdict::Inconclusive && has(case, &self.finding);
+        (shows || case.is_conclusive()).then_some(shows)
     }
+}
 
-    pub fn concerns(&self, case: usize) -> bool {
-        self.0.iter().any(|(own, _)| *own == case)
-    }
-
-    /// `cases` has a result for each case that it concerns, in order. `None` if they cannot tell.
-    pub fn shows_in(&self, cases: &[CaseResult]) -> Option<bool> {
-        let mut indexes: Vec<_> = self.0.iter().map(|(index, _)| *index).collect();
-        indexes.dedup();
-        let shows = |(index, case): (&usize, &CaseResult)| {
-            let mut own = self.0.iter().filter(|(own, _)| own == index);
-            case.judgement.verdict != Verdict::Inconclusive
-                && own.any(|(_, wanted)| case.judgement.findings.iter().any(|found| found.is_like(wanted)))
-        };
-        if indexes.iter().zip(cases).any(shows) {
-            Some(true)
-        } else {
-            cases.iter().all(CaseResult::is_conclusive).then_some(false)
-        }
-    }
+fn has(case: &CaseResult, finding: &Finding) -> bool {
+    case.judgement.findings.iter().any(|other| other.is_like(finding))
 }
 
 /// `versions` run from the older end to the newer. `is_like_newer` gives `None` for one to skip.

@@ -49,10 +49,9 @@ pub(super) async fn hand_over(
     let mut groups: Vec<Group<'_>> = Vec::new();
     for trial in tried.iter().filter(|(_, result)| result.judgement.verdict != Verdict::Inconclusive) {
         for finding in trial.1.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
-            match groups
-                .iter_mut()
-                .find(|group| group.finding.is_like(finding) && group.finding.blame == finding.blame)
-            {
+            match groups.iter_mut().find(|group| {
+                group.finding.is_like(finding) && group.first.0.trial.phase == trial.0.trial.phase
+            }) {
                 Some(group) => group.trials.push(trial.0.name.clone()),
                 None => groups.push(Group { finding, first: trial, trials: vec![trial.0.name.clone()] }),
             }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::values::Runs;
@@ -67,7 +68,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A refresh reports no work, so its reads go to the resource that made the same one before, or that it names.
+    /// A refresh reports no work, so a read goes to a resource that made the same one before, or that it names.
     fn resource(&self, call: &'a TracedCall) -> Option<&'a String> {
         if self.phase(call) != Phase::Refresh {
             return call.resource.as_ref();
@@ -76,8 +77,11 @@ impl<'a> Planner<'a> {
         let is_same = |other: &&TracedCall| {
             other.seen.call.operation.call() == own.operation.call() && other.seen.call.params == own.params
         };
-        let same =
-            self.calls().iter().filter(is_same).filter_map(|other| other.resource.as_ref()).next_back();
+        let same = || self.calls().iter().filter(is_same);
+        let makers: IndexSet<_> = same().filter_map(|other| other.resource.as_ref()).collect();
+        // Resources are read in the order in which they were made.
+        let turn = same().filter(|other| other.step == call.step && other.seen.id < call.seen.id).count();
+        let same = makers.get_index(turn).or(makers.last()).copied();
         let is_named = |resource: &&crate::engine::Resource| {
             resource.managed && resource.attributes["id"].as_str().is_some_and(|id| named.contains(&id))
         };
@@ -150,6 +154,9 @@ impl<'a> Planner<'a> {
             fault == "not found",
         );
         let faults = json!({ "faults": [rule] });
+        let makes_it = |other: &&TracedCall| misled && other.seen.call.operation.call() == call;
+        let alike: IndexSet<_> =
+            self.calls().iter().filter(makes_it).filter_map(|other| self.resource(other)).collect();
         let (word, mut steps) = match phase {
             Phase::Create => ("create", vec![json!({ "apply": faults })]),
             Phase::Refresh => ("refresh", vec!["apply".into(), json!({ "refresh": faults })]),
@@ -173,6 +180,7 @@ impl<'a> Planner<'a> {
                 fault: fault.into(),
                 transient,
                 misled,
+                alike: alike.into_iter().cloned().collect(),
                 ..Trial::default()
             },
             keys: json!({ "parallelism": 1, "retries": retries, "steps": steps, "settle": settle }),
@@ -290,12 +298,9 @@ fn refresh_faults(call: &TracedCall) -> Vec<Kind> {
         ),
         ("denied", 2, false, json!({ "do": "deny", "times": "all" })),
     ];
+    // Once only: some resources wait minutes for a part of an object that they have just found.
     let absent =
         call.seen.call.operation.stock_error(Stock::NotFound).filter(|_| call.seen.answer().is_some());
-    kinds.extend(
-        absent.map(|error| {
-            ("not found", 3, false, json!({ "do": "error", "code": error.code, "times": "all" }))
-        }),
-    );
+    kinds.extend(absent.map(|error| ("not found", 3, false, json!({ "do": "error", "code": error.code }))));
     kinds
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde_json::{Map, Value, json};
@@ -15,6 +15,7 @@ use super::values::Runs;
 use super::{Subject, discover, draft};
 use crate::check::{Blame, Verdict};
 use crate::history::Trial;
+use crate::problem::Problem;
 use crate::report::{CaseResult, Discovery, Exploration, Results};
 use crate::run::{Harness, Job, Selection, Trace, Workbench};
 
@@ -72,8 +73,11 @@ impl Survey<'_> {
         let timeout =
             humantime::format_duration(PATIENCE + Duration::from_secs(3 * traces[0].longest as u64))
                 .to_string();
-        // It goes into each trial's digest, so it must not vary with the machine's load.
-        let digest = [self.subject.program.digest(), format!("{:?}", harness.options.vars)].concat();
+        let (subject, options) = (self.subject, &harness.options);
+        let update = subject.update.as_ref().map(|folder| draft::read(folder, subject.engine)).transpose()?;
+        let programs = [Some(subject.program.digest()), update.map(|update| update.digest())];
+        let digest =
+            format!("{:?}", (programs, &subject.region, &options.vars, options.isolated, options.strict));
         for one in &mut planned {
             let digest = hex::encode(Sha256::digest(format!("{digest} {} {learned:?}", one.keys)));
             one.trial = Trial { usual: usual.clone(), digest, ..one.trial.clone() };
@@ -82,6 +86,12 @@ impl Survey<'_> {
         let deadline = self.budget.map(|budget| started + budget);
         let (mut wave, mut tried) =
             (self.trials(harness, planned, &learned, &timeout, &mut exploration)?, Vec::new());
+        if wave.is_empty() {
+            bail!(
+                Problem::new("no trial is selected")
+                    .hint(format!("{} has them all", self.out.join("trials.yaml").display()))
+            );
+        }
         let cores = std::thread::available_parallelism().map_or(1, usize::from) as f64;
         let estimate =
             cases[0].seconds + wave.len() as f64 * cases[0].seconds.min(4.0) * BUSY_SHARE / cores / 2.0;
@@ -112,6 +122,7 @@ impl Survey<'_> {
         for (one, result) in tried.extract_if(.., |(_, result)| untried(result).is_some()) {
             exploration.not_tried.push(format!("{}: {}", one.name, untried(&result).unwrap_or_default()));
         }
+        exploration.is_cut_short = tried.is_empty();
         let found = discover::hand_over(self, harness, &tried, &learned).await?;
         exploration.findings.extend(found);
         cases.extend(tried.into_iter().map(|(_, result)| result));

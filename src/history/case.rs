@@ -47,6 +47,9 @@ pub struct Trial {
     pub transient: bool,
     /// The resource is told that its object is gone, and may believe it.
     pub misled: bool,
+    /// The resources that make the same call, any of which may be the one that is told.
+    #[serde(default)]
+    pub alike: Vec<String>,
     /// The kinds and resources of the findings that come with no fault at all.
     pub usual: Vec<(FindingKind, Option<String>)>,
     /// Of the program and the trial, so that a resumed run reuses only its own results.

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{CaseResult, Results};
-use crate::check::{Blame, Finding, Verdict};
+use super::{CaseResult, Discovery, Results};
+use crate::check::{Blame, Finding, LOOKS_FIXED, Verdict};
+use crate::run::OVER_BUDGET;
 
 /// The folder under `--out` that holds the baseline's own run.
 pub const BASELINE: &str = "against";
@@ -11,61 +12,72 @@ pub const BASELINE: &str = "against";
 impl Results {
     pub fn compare(&mut self, name: &str, baseline: &Self) {
         self.against = Some(name.to_owned());
-        self.left.extend(
-            baseline.left.iter().filter(|object| !self.left.contains(object)).cloned().collect::<Vec<_>>(),
-        );
-        let is_explored = self.explore.is_some();
-        // Two builds can make different calls, so a trial's finding may have come from another trial there.
-        let anywhere: Vec<_> =
-            baseline.cases.iter().filter(|_| is_explored).flat_map(|case| &case.judgement.findings).collect();
+        let left: Vec<_> =
+            baseline.left.iter().filter(|object| !self.left.contains(object)).cloned().collect();
+        self.left.extend(left);
         let is_whole = baseline.explore.as_ref().is_some_and(|own| {
-            !own.is_cut_short && !own.not_tried.iter().any(|line| line.contains("budget"))
+            !own.is_cut_short && !own.not_tried.iter().any(|line| line.ends_with(OVER_BUDGET))
         });
         let by_id: HashMap<_, _> =
             baseline.cases.iter().map(|case| ((case.id(), case.repeat), case)).collect();
+        let is_explored = self.explore.is_some();
         for case in self.cases.iter_mut().filter(|case| case.judgement.verdict != Verdict::Skipped) {
-            let other = by_id.get(&(case.id(), case.repeat)).copied();
-            let old: Vec<_> = other.iter().flat_map(|other| &other.judgement.findings).collect();
-            let (is_sure, is_sure_there) =
-                (case.is_conclusive(), other.map_or(is_whole, CaseResult::is_conclusive));
-            let judgement = &mut case.judgement;
-            for finding in &mut judgement.findings {
-                (finding.known, finding.new) =
-                    (false, Some(!old.iter().chain(&anywhere).any(|other| other.is_like(finding))));
-            }
-            let is_gone =
-                |old: &&&Finding| is_sure && !judgement.findings.iter().any(|finding| finding.is_like(old));
-            case.fixed = old.iter().filter(is_gone).map(|finding| (*finding).clone()).collect();
-            let counts = |finding: &&Finding| {
-                if is_explored { finding.is_providers_bug() } else { finding.blame != Blame::Sandbox }
+            let (old, doubt) = match by_id.get(&(case.id(), case.repeat)) {
+                Some(other) => {
+                    (vec![*other], (!other.is_conclusive()).then(|| other.judgement.reasons.join("; ")))
+                }
+                // Two builds can make different calls, so the same finding may have come from another trial there.
+                None if is_whole => {
+                    (baseline.cases.iter().filter(|other| phase(other) == phase(case)).collect(), None)
+                }
+                None => (Vec::new(), Some("it was not tried".into())),
             };
-            let has_new = judgement.verdict != Verdict::Inconclusive
-                && judgement.findings.iter().filter(counts).any(|finding| finding.new == Some(true));
-            judgement.reasons.retain(|reason| !reason.contains(crate::check::LOOKS_FIXED));
-            if !is_sure_there {
-                let why = other.map_or("it was not tried".into(), |other| other.judgement.reasons.join("; "));
-                judgement.reasons.push(format!("the baseline is inconclusive: {why}"));
-            }
-            judgement.verdict = match () {
-                () if has_new && is_sure_there => Verdict::Fail,
-                () if !is_sure || !is_sure_there => Verdict::Inconclusive,
-                () if judgement.findings.iter().any(|finding| counts(&finding)) => Verdict::Known,
-                () => Verdict::Pass,
-            };
+            case.compare(&old, doubt, is_explored);
         }
-        if let Some((own, other)) = self.explore.as_mut().zip(baseline.explore.as_ref()) {
-            own.findings.iter_mut().for_each(|found| {
-                found.finding.new = Some(!anywhere.iter().any(|old| old.is_like(&found.finding)))
-            });
-            let was_tried = |trial: &String| {
-                !own.is_cut_short
-                    && !own.not_tried.iter().any(|line| line.starts_with(trial) && line.contains("budget"))
-            };
-            let is_gone = |old: &&super::Discovery| {
-                old.trials.iter().all(was_tried)
-                    && !own.findings.iter().any(|found| found.finding.is_like(&old.finding))
-            };
-            own.fixed = other.findings.iter().filter(is_gone).cloned().collect();
+        let Some((own, other)) = self.explore.as_mut().zip(baseline.explore.as_ref()) else { return };
+        let trial = |name: &String| self.cases.iter().find(|case| case.name == *name);
+        for Discovery { finding, trials, .. } in &mut own.findings {
+            let mut seen = trials.iter().filter_map(trial).flat_map(|case| &case.judgement.findings);
+            finding.new = Some(seen.any(|seen| seen.is_like(finding) && seen.new == Some(true)));
         }
+        let is_gone = |old: &&Discovery| {
+            let lacks_it = |case: &CaseResult| case.fixed.iter().any(|fixed| fixed.is_like(&old.finding));
+            old.trials.iter().all(|name| trial(name).is_some_and(lacks_it))
+        };
+        own.fixed = other.findings.iter().filter(is_gone).cloned().collect();
+    }
+}
+
+fn phase(case: &CaseResult) -> Option<&String> {
+    case.trial.as_ref().map(|trial| &trial.phase)
+}
+
+impl CaseResult {
+    /// `doubt` says why the baseline's cases decide nothing, if they do not.
+    fn compare(&mut self, baseline: &[&Self], doubt: Option<String>, is_explored: bool) {
+        let old = || baseline.iter().flat_map(|other| &other.judgement.findings);
+        let (is_sure, is_same_case) =
+            (self.is_conclusive(), baseline.iter().any(|other| other.name == self.name));
+        let judgement = &mut self.judgement;
+        for finding in &mut judgement.findings {
+            (finding.known, finding.new) = (false, Some(!old().any(|other| other.is_like(finding))));
+        }
+        let is_gone = |old: &&Finding| {
+            is_sure && is_same_case && !judgement.findings.iter().any(|finding| finding.is_like(old))
+        };
+        self.fixed = old().filter(is_gone).cloned().collect();
+        let counts = |finding: &&Finding| {
+            if is_explored { finding.is_providers_bug() } else { finding.blame != Blame::Sandbox }
+        };
+        let has_new = judgement.verdict != Verdict::Inconclusive
+            && judgement.findings.iter().filter(counts).any(|finding| finding.new == Some(true));
+        judgement.verdict = match () {
+            () if has_new && doubt.is_none() => Verdict::Fail,
+            () if !is_sure || doubt.is_some() => Verdict::Inconclusive,
+            () if judgement.findings.iter().any(|finding| counts(&finding)) => Verdict::Known,
+            () => Verdict::Pass,
+        };
+        judgement.reasons.retain(|reason| !reason.contains(LOOKS_FIXED));
+        judgement.reasons.extend(doubt.map(|why| format!("the baseline is inconclusive: {why}")));
     }
 }

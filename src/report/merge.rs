@@ -1,16 +1,23 @@
 //! Saved runs as one: the shards of a partitioned run, or any others.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::Results;
+use super::{Discovery, Results};
 
 /// With `out`, each case's files are copied there, so that the merged run stands alone.
 pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
+    let is_out = |folder: &PathBuf| {
+        out.is_some_and(|out| out.exists() && out.canonicalize().ok() == folder.canonicalize().ok())
+    };
+    if folders.len() > 1 && folders.iter().any(is_out) {
+        bail!("the merged run would overwrite one of its parts");
+    }
     let (mut merged, mut shares, mut baselines) = (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
-    for folder in folders {
+    let mut taken = HashSet::new();
+    for (index, folder) in folders.iter().enumerate() {
         let run = Results::rejudge(folder)?;
         if let Some(partition) =
             run.partition.filter(|partition| !shares.insert((partition.count, partition.share)))
@@ -22,13 +29,29 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
             all.is_cut_short |= own.is_cut_short;
             all.not_tried.extend(own.not_tried);
             all.fixed.extend(own.fixed);
-            for found in own.findings {
-                match all.findings.iter_mut().find(|other| other.finding.is_like(&found.finding)) {
+            // Each run numbers its suites from 1.
+            let repro = Path::new("repro").join(if folders.len() > 1 && out.is_some() {
+                (index + 1).to_string()
+            } else {
+                String::new()
+            });
+            for mut found in own.findings {
+                found.repro = found
+                    .repro
+                    .map(|file| file.strip_prefix("repro").map_or(file.clone(), |name| repro.join(name)));
+                let phase = |found: &Discovery| {
+                    found.trials.first().and_then(|name| name.split('/').next()).map(str::to_owned)
+                };
+                match all
+                    .findings
+                    .iter_mut()
+                    .find(|other| other.finding.is_like(&found.finding) && phase(other) == phase(&found))
+                {
                     Some(same) => same.trials.extend(found.trials),
                     None => all.findings.push(found),
                 }
             }
-            copy_tree(&folder.join("repro"), out.map(|out| out.join("repro")))?;
+            copy_tree(&folder.join("repro"), out.map(|out| out.join(&repro)))?;
         }
         if run.against.is_some() {
             merged.against = run.against;
@@ -36,9 +59,16 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         }
         merged.left.extend(run.left);
         merged.missing.extend(run.missing);
-        for case in run.cases {
+        for mut case in run.cases {
             if let Some((own, out)) = case.history.as_deref().and_then(Path::parent).zip(out) {
-                copy_tree(&folder.join(own), Some(out.join(own)))?;
+                // Runs of one case with different builds have one name.
+                let copy = if taken.insert(own.to_owned()) {
+                    own.to_owned()
+                } else {
+                    own.with_added_extension(format!("run{}", index + 1))
+                };
+                copy_tree(&folder.join(own), Some(out.join(&copy)))?;
+                case.history = Some(copy.join("history.jsonl"));
             }
             merged.cases.push(case);
         }

@@ -38,7 +38,7 @@ pub struct Exploration {
     /// The baseline's findings that are gone.
     pub fixed: Vec<Discovery>,
     pub not_tried: Vec<String>,
-    /// Nothing could be tried.
+    /// No fault was tried.
     pub is_cut_short: bool,
 }
 
@@ -156,13 +156,14 @@ impl Results {
 
     /// A trial whose finding did not show again on the plain path proves nothing.
     pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
-        let holds = |finding: &Finding| {
-            exploration
-                .findings
-                .iter()
-                .all(|found| !found.finding.is_like(finding) || found.confirmed != Some(false))
-        };
         for case in cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
+            let refuted = || {
+                exploration
+                    .findings
+                    .iter()
+                    .filter(|found| found.confirmed == Some(false) && found.trials.contains(&case.name))
+            };
+            let holds = |finding: &Finding| !refuted().any(|found| found.finding.is_like(finding));
             let judgement = &mut case.judgement;
             if !judgement.findings.iter().any(Finding::is_providers_bug) {
                 judgement.verdict =

@@ -44,6 +44,13 @@ impl Workbench {
         Ok(Self { toolchain, python, models })
     }
 
+    pub async fn install(&self, jobs: &[Job], options: &Options) -> Result<()> {
+        let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
+        let kits: Vec<_> = runnable.map(|job| Kit::install(job, options, &self.toolchain)).collect();
+        futures::future::try_join_all(kits).await?;
+        Ok(())
+    }
+
     pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
         let paths = paths.iter().map(|path| suite::shipped::locate(path, self.toolchain.root()));
         suite::load(&paths.collect::<Result<Vec<_>>>()?, &self.models).map_err(Into::into)
@@ -70,14 +77,12 @@ pub struct Harness {
 impl Harness {
     /// Installs all that `jobs` need before any runs, so that a bad version is refused at once.
     pub async fn start(workbench: Workbench, options: Options, jobs: &[Job]) -> Result<Arc<Self>> {
-        let Workbench { toolchain, python, models } = workbench;
-        let runnable: Vec<_> = jobs.iter().filter(|job| job.skip_reason(&options).is_none()).collect();
         let given = if let Cloud::Url(url) = &options.cloud { Some(Endpoint::new(url)?) } else { None };
         if let Some(endpoint) = &given {
             endpoint.probe().await?;
         }
-        let kits: Vec<_> = runnable.iter().map(|job| Kit::install(job, &options, &toolchain)).collect();
-        futures::future::try_join_all(kits).await?;
+        workbench.install(jobs, &options).await?;
+        let Workbench { toolchain, python, models } = workbench;
         let visit = match &options.cloud {
             Cloud::Aws(permit) => Some(Arc::new(Visit::begin(permit.clone(), models.clone()).await?)),
             _ => None,
@@ -153,7 +158,7 @@ impl Harness {
         (result, std::mem::take(&mut *trace.locked()))
     }
 
-    /// The result that an earlier run left under `--out` for this very trial, with these very binaries.
+    /// The conclusive result that an earlier run left under `--out` for this very trial, with these very binaries.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
         let history = History::load(&self.options.out.as_ref()?.join(&file)).ok()?;
@@ -168,7 +173,9 @@ impl Harness {
         );
         let is_same = (&then.trial, &then.providers, &then.engine_binary, &then.cloud)
             == (&now.trial, &now.providers, &now.engine_binary, &now.cloud);
-        (has_ended && is_same).then(|| CaseResult::judge(&history, Some(file)))
+        (has_ended && is_same)
+            .then(|| CaseResult::judge(&history, Some(file)))
+            .filter(CaseResult::is_conclusive)
     }
 
     async fn run_as_it_is(self: Arc<Self>, job: Job) -> CaseResult {

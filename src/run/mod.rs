@@ -20,5 +20,5 @@ mod trace;
 
 pub use harness::{Harness, Workbench};
 pub use options::{Cloud, Options, Partition};
-pub use select::{Job, Mode, Selection, refuse_unused};
+pub use select::{Job, Mode, OVER_BUDGET, Selection, refuse_unused};
 pub use trace::{Trace, TracedCall};

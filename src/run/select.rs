@@ -16,6 +16,9 @@ use crate::problem::Problem;
 use crate::suggest::nearest;
 use crate::suite::{Case, Suite};
 
+/// Why a trial is skipped.
+pub const OVER_BUDGET: &str = "the budget had run out";
+
 #[derive(Clone)]
 pub struct Job {
     pub suite: Arc<Suite>,
@@ -70,7 +73,7 @@ impl Job {
     /// What the case requires and the run lacks.
     pub(super) fn skip_reason(&self, options: &Options) -> Option<String> {
         if self.mode.deadline.is_some_and(|deadline| deadline < Instant::now()) {
-            return Some("the budget had run out".into());
+            return Some(OVER_BUDGET.into());
         }
         let requires = &self.case.requires;
         let has_provider = |name: &&String| {
@@ -152,6 +155,10 @@ impl Selection {
                 own.iter().copied().filter(|own| asked.is_empty() || asked.contains(own)).collect()
             }
         }
+    }
+
+    pub fn takes_all(&self) -> bool {
+        self.filters.is_empty() && self.tags.is_empty() && self.engines.is_empty() && self.partition.is_none()
     }
 
     pub fn takes(&self, job: &Job) -> bool {

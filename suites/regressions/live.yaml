@@ -22,6 +22,10 @@ x-programs:
       value_wo         = "secret-number-${var.revision}"
       value_wo_version = var.revision
     }
+  - &bucket |
+    resource "aws_s3_bucket" "data" {
+      bucket = var.prefix
+    }
 
 cases:
   - name: lost-vpc
@@ -72,3 +76,19 @@ cases:
       - apply
       - apply: { vars: { revision: 2 }, faults: [{ call: "ssm:PutParameter", do: throttle }], expect: success }
       - assert: { <<: *value, equals: secret-number-2 }
+
+  - name: bucket-dropped
+    about: Any error from HeadBucket is taken for "not found", so a refresh forgets a bucket that exists.
+    terraform: *bucket
+    steps:
+      - apply
+      - refresh: { faults: [{ call: "s3:HeadBucket", do: deny }], expect: success }
+    settle: false
+    known: [{ kind: orphan, resource: aws_s3_bucket.data }]
+
+  - name: control-bucket-kept
+    about: When another read is denied, the refresh fails, and the bucket stays in state.
+    terraform: *bucket
+    steps:
+      - apply
+      - refresh: { faults: [{ call: "s3:GetBucketVersioning", do: deny }], expect: failure }

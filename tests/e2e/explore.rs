@@ -106,3 +106,58 @@ fn an_inconclusive_baseline_is_no_pass() {
     let ran = project.run(&["--against=aws=5.45.0"]);
     assert!(ran.code == 3 && ran.text.contains("the baseline is inconclusive"));
 }
+
+#[test]
+fn an_exploration_that_tries_nothing_is_no_pass() {
+    let project = Project::new();
+    project.write("program/main.tf", r#"resource "aws_iam_group" "g" { name = "g" }"#);
+    let code = |flag| project.finish(&mut project.explore(project.path("program"), &[flag])).code;
+    assert_eq!((code("--filter=nothing"), code("--budget=0s")), (2, 3));
+}
+
+#[test]
+fn an_exploration_is_compared_with_its_baseline_trial_by_trial() {
+    let project = Project::new();
+    project.write("program/main.tf", r#"resource "aws_iam_group" "g" { name = "g" }"#);
+    let flags = [
+        "--against=aws=5.45.0",
+        "--no-confirm",
+        "--filter=CreateGroup/answer-lost",
+        "--filter=CreateGroup/throttled",
+    ];
+    let ran = project.finish(&mut project.explore(project.path("program"), &flags));
+    assert_eq!((ran.code, &ran.results["explore"]["findings"][0]["new"]), (0, &json!(false)));
+
+    // As if the new build lost the group in a trial that the baseline passes.
+    let history =
+        |index: usize| project.path("out").join(ran.results["cases"][index]["history"].as_str().unwrap());
+    let [lost, throttled] = [2, 3].map(|index| std::fs::read_to_string(history(index)).unwrap());
+    std::fs::write(
+        history(3),
+        format!("{}\n{}", throttled.lines().next().unwrap(), lost.split_once('\n').unwrap().1),
+    )
+    .unwrap();
+    assert_eq!(project.finish(stackquake().arg("report").arg(project.path("out"))).code, 1);
+}
+
+#[test]
+fn runs_of_one_case_with_two_builds_stay_apart_when_merged() {
+    let runs = ["--provider=aws=5.45.0", "--provider=aws=5.46.0"].map(|build| {
+        let project = Project::new();
+        project.finish(
+            &mut project
+                .command("suites/regressions/36926-password-changed.yaml", &[build, "--filter=::password"]),
+        );
+        project
+    });
+    let merged = Project::new();
+    merged.finish(
+        stackquake()
+            .arg("report")
+            .args(runs.iter().map(|run| run.path("out")))
+            .arg("--out")
+            .arg(merged.path("out")),
+    );
+    let again = merged.finish(stackquake().arg("report").arg(merged.path("out")));
+    assert!(again.code == 1 && again.text.contains("1 pass, 1 fail"));
+}
