@@ -2,25 +2,32 @@
 
 use super::consequence::Group;
 use super::finding::Suspect;
-use super::timeline::Timeline;
+use super::timeline::{Step, Timeline};
 use crate::history::{Exit, FindingKind, Phase, StepId, Trial};
 
 /// Leaves out what is no harm of the fault's, and adds `gave-up`.
 pub(super) fn sift(timeline: &Timeline<'_>, trial: &Trial, mut groups: Vec<Group>) -> Vec<Group> {
     let cut_at = cut_short(timeline);
+    let is_told =
+        |address: &String| Some(address) == trial.resource.as_ref() || trial.alike.contains(address);
+    let drops_it = |step: &&Step<'_>| {
+        let mut own =
+            step.before.entries().map(|held| &held.entry.address).filter(|address| is_told(address));
+        step.was_faulted() && own.any(|address| step.after.entry(&step.info.stack, address).is_none())
+    };
+    // The object is still there, and may stand in the way of all that follows.
+    let dropped_at = timeline.steps.iter().find(drops_it).filter(|_| trial.misled).map(|step| step.id);
+    let last = dropped_at.map(|step| step + 1).into_iter().chain(cut_at).min();
     groups.retain(|Group { cause, .. }| {
-        let is_about_it = cause.resource == trial.resource
-            || cause.resource.as_ref().is_none_or(|own| trial.alike.contains(own));
-        let was_misled = trial.misled
-            && is_about_it
-            && matches!(
-                cause.kind,
-                FindingKind::Orphan | FindingKind::Mismatch | FindingKind::Ghost | FindingKind::Leak
-            );
+        let is_belief = matches!(
+            cause.kind,
+            FindingKind::Orphan | FindingKind::Mismatch | FindingKind::Ghost | FindingKind::Leak
+        );
+        let was_misled = trial.misled && is_belief && cause.resource.as_ref().is_none_or(is_told);
         let is_usual = trial.usual.contains(&(cause.kind, cause.resource.clone()));
         !was_misled
             && !is_usual
-            && (cause.kind == FindingKind::Crash || cut_at.is_none_or(|step| cause.step < step))
+            && (cause.kind == FindingKind::Crash || last.is_none_or(|step| cause.step < step))
     });
     let failed = timeline
         .steps

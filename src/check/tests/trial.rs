@@ -42,3 +42,15 @@ fn a_wait_that_was_cut_short_is_no_hang() {
     assert_eq!(case.verdict(), Verdict::Fail);
     assert_eq!(as_trial(&mut case, Trial::default()), (Verdict::Inconclusive, vec![]));
 }
+
+#[test]
+fn what_a_rightly_dropped_object_blocks_is_no_harm_but_another_resources_loss_is() {
+    let findings = |dropped: &str| {
+        let mut case = applied();
+        case.creates("role.b", "role b").refresh().call("Get", "role a").fault("error").drops(dropped);
+        case.destroy().fails("role.c", "in use");
+        as_trial(&mut case, Trial { misled: true, ..Trial::default() }).1
+    };
+    assert_eq!(findings("role.a"), NONE);
+    assert_eq!(findings("role.b"), ["orphan", "stuck"]);
+}
