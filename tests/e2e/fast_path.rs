@@ -8,7 +8,7 @@ fn same_on_both_paths(suite: &str, flags: &[&str]) -> Ran {
     let ran = fast.finish(&mut fast.command(suite, flags));
     let isolated = plain.finish(plain.command(suite, flags).arg("--isolated"));
     assert_eq!((ran.code, essence(&ran)), (0, essence(&isolated)));
-    assert!(fast.stored().contains("plugin-called") && !plain.stored().contains("plugin-called"));
+    assert!(fast.stored().contains(r#"{"plugin-called""#) && !plain.stored().contains(r#"{"plugin-called""#));
     ran
 }
 
@@ -127,7 +127,7 @@ fn a_rebuilt_provider_is_never_served_its_old_schema() {
         );
         std::fs::write(project.path("suite.yaml"), suite).unwrap();
         let ran = project.run(&["--provider", &format!("mine={}", build.display())]);
-        assert!(ran.code == 0 && project.stored().contains("plugin-called"));
+        assert!(ran.code == 0 && project.stored().contains(r#"{"plugin-called""#));
     }
 }
 

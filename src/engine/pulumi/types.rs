@@ -13,6 +13,8 @@ pub struct Type {
     pub deletes_first: bool,
     /// Properties that do not have their attribute's name, and the name that they would have.
     pub renamed: &'static [(&'static str, &'static str)],
+    /// The JSON pointer of a list that Pulumi has as its one item. No schema shows that it holds only one.
+    pub single: Option<&'static str>,
 }
 
 impl Type {
@@ -21,7 +23,12 @@ impl Type {
         self.renamed.iter().fold(properties.clone(), |all, (own, regular)| rename(all, own, regular))
     }
 
-    pub fn irregular(&self, properties: Value) -> Value {
+    pub fn irregular(&self, mut properties: Value) -> Value {
+        if let Some(list) =
+            self.single.and_then(|at| properties.pointer_mut(at)).filter(|list| list.is_array())
+        {
+            *list = list.get(0).cloned().unwrap_or_default();
+        }
         self.renamed.iter().fold(properties, |all, (own, regular)| rename(all, regular, own))
     }
 }
@@ -34,7 +41,7 @@ fn rename(mut properties: Value, from: &str, to: &str) -> Value {
 }
 
 const fn plain(token: &'static str, name: &'static str) -> Type {
-    Type { token, name, auto_named: None, deletes_first: false, renamed: &[] }
+    Type { token, name, auto_named: None, deletes_first: false, renamed: &[], single: None }
 }
 
 const fn named(token: &'static str, name: &'static str) -> Type {
@@ -73,7 +80,10 @@ pub const TYPES: [Type; 39] = [
         renamed: &[("restApi", "restApiId")],
         ..named("aws:apigateway/authorizer:Authorizer", "aws_api_gateway_authorizer")
     },
-    named("aws:apigateway/restApi:RestApi", "aws_api_gateway_rest_api"),
+    Type {
+        single: Some("/endpointConfiguration/types"),
+        ..named("aws:apigateway/restApi:RestApi", "aws_api_gateway_rest_api")
+    },
     named("aws:apigatewayv2/api:Api", "aws_apigatewayv2_api"),
     plain("aws:apigatewayv2/apiMapping:ApiMapping", "aws_apigatewayv2_api_mapping"),
     named("aws:apigatewayv2/authorizer:Authorizer", "aws_apigatewayv2_authorizer"),
