@@ -8,6 +8,7 @@ mod replay;
 mod rules;
 mod sign;
 mod starter;
+mod story;
 mod template;
 mod versions;
 mod wording;

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::diary::{Diary, Story};
+use super::diary::Diary;
 use super::rules::{self, Replay, Rule};
 use super::sign::Deed;
+use super::story::Story;
 use super::template::{case, comment, shared};
 use crate::engine::{EngineKind, Program};
 use crate::explore::Subject;

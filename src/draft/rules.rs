@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::diary::{Story, Trouble};
+use super::story::{Story, Trouble};
 use crate::aws::{ApiError, Stock};
 use crate::cloud::is_not_found;
 use crate::history::is_name_in_use;

@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use serde_json::{Map, Value, json};
 
 use super::plan::Planned;
-use super::{Progress, Survey, draft};
+use super::{Progress, Survey, subject};
 use crate::check::{Blame, Finding, Verdict};
 use crate::engine::Program;
 use crate::history::FindingKind::{self, *};
@@ -155,7 +155,8 @@ impl Repro<'_> {
                 step["expect"] = "success".into();
             }
             if let (Some(folder), true) = (&subject.update, step[subject.key()].is_object()) {
-                step[subject.key()] = self.program(&draft::read(folder, subject.engine)?, None, "update")?;
+                step[subject.key()] =
+                    self.program(&subject::read(folder, subject.engine)?, None, "update")?;
             }
         }
         if !settles {

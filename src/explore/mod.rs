@@ -3,10 +3,10 @@
 
 pub mod bisect;
 mod discover;
-mod draft;
 mod plan;
+mod subject;
 mod survey;
 mod values;
 
-pub use draft::Subject;
+pub use subject::Subject;
 pub use survey::{Progress, Survey};

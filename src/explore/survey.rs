@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::plan::{Planned, Planner};
 use super::values::Runs;
-use super::{Subject, discover, draft};
+use super::{Subject, discover, subject};
 use crate::check::{Blame, Verdict};
 use crate::history::Trial;
 use crate::problem::Problem;
@@ -47,7 +47,7 @@ impl Survey<'_> {
         let steps: Vec<_> = ["apply".into(), "refresh".into()].into_iter().chain(update).collect();
         let cases = ["no-fault", "no-fault-again"]
             .map(|name| self.case(name, &json!({ "parallelism": 1, "steps": steps })));
-        Ok(self.subject.jobs(&draft::load(
+        Ok(self.subject.jobs(&subject::load(
             &self.out.join("learn.yaml"),
             &Map::new(),
             &cases,
@@ -74,7 +74,8 @@ impl Survey<'_> {
             humantime::format_duration(PATIENCE + Duration::from_secs(3 * traces[0].longest as u64))
                 .to_string();
         let (subject, options) = (self.subject, &harness.options);
-        let update = subject.update.as_ref().map(|folder| draft::read(folder, subject.engine)).transpose()?;
+        let update =
+            subject.update.as_ref().map(|folder| subject::read(folder, subject.engine)).transpose()?;
         let programs = [Some(subject.program.digest()), update.map(|update| update.digest())];
         let digest =
             format!("{:?}", (programs, &subject.region, &options.vars, options.isolated, options.strict));
@@ -228,7 +229,7 @@ impl Survey<'_> {
                 case["timeout"] = timeout.into();
                 case
             };
-            let problems = match draft::load(
+            let problems = match subject::load(
                 &file,
                 learned,
                 &planned.iter().map(case).collect::<Vec<_>>(),
@@ -252,7 +253,7 @@ impl Survey<'_> {
             let index = first
                 .place
                 .as_ref()
-                .and_then(|place| place.line.checked_sub(draft::FIRST_LINE))
+                .and_then(|place| place.line.checked_sub(subject::FIRST_LINE))
                 .filter(|index| *index < planned.len());
             let dropped =
                 planned.remove(index.with_context(|| format!("the trials cannot be read: {first}"))?);

@@ -72,8 +72,10 @@ fn syntax_problem(source: &Source, error: &ScanError) -> Problem {
     }
     let hint = if place.text.contains('\t') {
         "YAML is indented with spaces, not tabs"
-    } else if place.text.contains('\u{a0}') {
-        "this line has a no-break space, as text copied from a web page does; use plain spaces"
+    } else if source.text.trim_start().starts_with("```") {
+        "the file starts with a Markdown fence; take out its first and last lines"
+    } else if source.text.lines().take(place.line).any(|line| line.contains('\u{a0}')) {
+        "this line or one above has a no-break space, as text copied from a web page does; use plain spaces"
     } else if place.text.contains("{{") {
         "quote a value that starts with `{{`, as in \"{{ prefix }}-app\""
     } else if info.contains("anchor") || info.contains("alias") {
@@ -275,6 +277,8 @@ mod tests {
         assert!(refusal("a: 1\na: 2").contains("given twice"));
         assert!(refusal("a: {{ prefix }}").contains("quote a value"));
         assert!(refusal("a: 1\n---\nb: 2").contains("second YAML document"));
+        assert!(refusal("```yaml\na: 1\n```").contains("Markdown fence"));
+        assert!(refusal("a:\u{a0}1\nb: 2").contains("no-break space"));
         assert!(refusal("a:\n\t- b").contains("not tabs"));
     }
 }

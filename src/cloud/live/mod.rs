@@ -1,10 +1,8 @@
 //! A real AWS account: who may use it, what a case may do in it, and taking away all that a run made.
 
-mod delegated;
 mod guard;
 mod identity;
 mod journal;
-mod names;
 mod owned;
 mod swap;
 pub mod sweep;
