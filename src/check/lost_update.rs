@@ -31,11 +31,20 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
 
 /// The resource's last write, if the cloud did not do it and it would have changed something.
 fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
-    let writes: Vec<_> =
-        apply.calls.iter().copied().filter(|call| call.write && belongs(apply, work, call)).collect();
-    let at = writes
-        .iter()
-        .rposition(|call| matches!(call.cloud, CloudAnswer::NotSent | CloudAnswer::Refused { .. }))?;
+    // Tying calls to resources is slow in a large apply.
+    if !apply.calls.iter().any(|call| is_refused_write(call) && work.spans(call.started)) {
+        return None;
+    }
+    let is_own = |call: &CallRecord| {
+        apply.calls.iter().any(|attempt| is_same_call(attempt, call) && belongs(apply, work, attempt))
+    };
+    // The refusal must be the resource's own, but any write that may be can make up for it.
+    let may_be_own = |call: &CallRecord| {
+        work.spans(call.started)
+            && (is_own(call) || !apply.work().iter().any(|other| belongs(apply, other, call)))
+    };
+    let writes: Vec<_> = apply.calls.iter().copied().filter(|call| call.write && may_be_own(call)).collect();
+    let at = writes.iter().rposition(|call| is_refused_write(call)).filter(|at| is_own(writes[*at]))?;
     let (refused, later) = (writes[at], &writes[at + 1..]);
     // Providers try calls that may fail, and make up for one call with another.
     let was_made_good = if work.completed {
@@ -52,6 +61,15 @@ fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option
     let last_done = all.rev().find(|call| call.succeeded() && same_target(call));
     let was_already_so = last_done.is_some_and(|done| content(done) == content(refused));
     (!was_made_good && !was_already_so).then_some(refused)
+}
+
+fn is_refused_write(call: &CallRecord) -> bool {
+    call.write && matches!(call.cloud, CloudAnswer::NotSent | CloudAnswer::Refused { .. })
+}
+
+/// Whether two records are one attempt, or an SDK's attempts at one call.
+fn is_same_call(one: &CallRecord, other: &CallRecord) -> bool {
+    one.id == other.id || one.invocation.is_some() && one.invocation == other.invocation
 }
 
 /// Calls carry no address: one belongs to a resource that was alone at work, that it names, or whose

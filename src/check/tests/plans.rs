@@ -105,3 +105,48 @@ fn a_refused_retry_of_an_update_that_happened_is_not_lost() {
     case.settle_plan();
     case.assert_passes();
 }
+
+/// The write of `path.a` is refused while it is alone at work, and then `role.b` begins.
+fn refused_before_another_began() -> Case {
+    let mut case = Case::default();
+    case.apply().begins(Create, "path.a").call("Put", "path a").fault("deny");
+    case.with_call(|call| call.invocation = Some("first".into())).begins(Create, "role.b");
+    case
+}
+
+fn both_finish(case: &mut Case) {
+    case.makes("role b").saves("role.b", "role b").saves("path.a", "").finishes("path.a").finishes("role.b");
+    case.settle_plan();
+}
+
+#[test]
+fn a_later_write_that_may_be_the_resources_makes_up_for_a_refusal() {
+    let mut case = refused_before_another_began();
+    both_finish(case.call("Put", "path a").call("Put", "path c"));
+    case.assert_passes();
+}
+
+#[test]
+fn another_resources_write_does_not_make_up_for_a_refusal() {
+    let mut case = refused_before_another_began();
+    both_finish(&mut case);
+    assert_eq!(case.findings(), ["lost-update path.a provider <- deny Put"]);
+}
+
+#[test]
+fn a_refused_retry_belongs_to_the_resource_of_its_first_attempt() {
+    let mut case = refused_before_another_began();
+    case.call("Put", "path a").fault("deny").with_call(|call| call.invocation = Some("first".into()));
+    both_finish(&mut case);
+    assert_eq!(case.findings(), ["lost-update path.a provider <- deny Put"]);
+}
+
+#[test]
+fn a_good_retry_is_not_put_down_to_a_resource_that_failed_on_the_same_operation() {
+    let mut case = refused_before_another_began();
+    case.call("Put", "path a").with_call(|call| call.invocation = Some("first".into()));
+    case.call("Put", "path c").call("Put", "role b").fault("deny").fails("role.b", "Put was denied");
+    case.saves("path.a", "").finishes("path.a");
+    case.settle_plan().plans(Create, "role.b");
+    case.assert_passes();
+}
