@@ -69,7 +69,7 @@ fn is_refused_write(call: &CallRecord) -> bool {
 
 /// Whether two records are one attempt, or an SDK's attempts at one call.
 fn is_same_call(one: &CallRecord, other: &CallRecord) -> bool {
-    one.id == other.id || one.invocation.is_some() && one.invocation == other.invocation
+    one.id == other.id || one.shares_invocation(other)
 }
 
 /// Calls carry no address: one belongs to a resource that was alone at work, that it names, or whose

@@ -169,7 +169,7 @@ fn maker<'a>(
     let later = timeline.steps[step.id..].iter().filter(|later| later.info.stack == step.info.stack);
     let is_retry = |other: &Sighting| {
         let retry = timeline.origin(other).map(|(_, retry)| retry);
-        retry.is_some_and(|retry| retry.invocation.is_some() && retry.invocation == call.invocation)
+        retry.is_some_and(|retry| retry.shares_invocation(call))
     };
     let owns = |work: &Work, step: &Step<'_>, object: &ObjectId| {
         step.after

@@ -52,8 +52,7 @@ fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
     };
     let effect = call.fault.as_ref().map(|fired| fired.effect.clone());
     let parts: Vec<_> = [call.told.clone().or(real), effect].into_iter().flatten().collect();
-    let is_retry = call.invocation.is_some()
-        && step.calls.iter().any(|c| c.id < call.id && c.invocation == call.invocation);
+    let is_retry = step.calls.iter().any(|c| c.id < call.id && c.shares_invocation(call));
     let rule = call.fault.as_ref().and_then(|fired| step.info.faults.get(fired.rule));
     let out_of_band = step.info.place.as_ref().filter(|_| step.is(Action::Cloud));
     Moment {

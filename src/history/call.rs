@@ -36,6 +36,11 @@ impl CallRecord {
     pub fn changed_cloud(&self) -> bool {
         self.write && self.succeeded()
     }
+
+    /// Whether an SDK marked both as attempts at one call.
+    pub fn shares_invocation(&self, other: &Self) -> bool {
+        self.invocation.is_some() && self.invocation == other.invocation
+    }
 }
 
 /// What the cloud made of a call, whatever the caller was told.
