@@ -9,6 +9,7 @@ mod first_steps;
 mod from_log;
 mod input;
 mod isolation;
+mod manual;
 mod page;
 mod pulumi;
 mod stand_in;
