@@ -3,34 +3,27 @@
 //! The product is the `stackquake` command. This library offers two entry points: [`main`] is that
 //! command, and [`test_main`] makes each case of some suites a test for `cargo test`.
 
-mod aws;
+mod api;
+mod backend;
+mod catalog;
 mod check;
 mod cli;
-mod cloud;
 mod draft;
 mod engine;
 mod explore;
-mod files;
 mod history;
-mod libtest;
+mod model;
+mod observe;
 mod plugin;
-mod problem;
-mod process;
+mod program;
 mod proxy;
-mod query;
 mod report;
+mod results;
 mod run;
-mod runtime;
-mod spool;
-mod suggest;
 mod suite;
-mod sync;
-mod template;
+mod support;
 #[cfg(test)]
 mod testing;
 mod toolchain;
-mod version;
-mod yaml;
 
-pub use cli::main;
-pub use libtest::test_main;
+pub use cli::{main, test_main};

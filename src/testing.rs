@@ -2,13 +2,16 @@
 
 use std::sync::{Arc, LazyLock};
 
+use crate::api::Reply;
+use serde_json::Value;
 use tokio::runtime::Runtime;
 
-use crate::aws::Models;
-use crate::cloud::{Account, Catalog, Endpoint, Lag, Moto};
-use crate::history::{CaseInfo, Journal, Secrets};
-use crate::process::Reaper;
+use crate::api::aws::Models;
+use crate::backend::{Account, Endpoint, Lag, Moto};
+use crate::catalog::Catalog;
+use crate::history::{CaseInfo, Recorder, Secrets};
 use crate::proxy::Traffic;
+use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
@@ -51,8 +54,17 @@ pub fn catalog() -> Catalog {
 
 pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
     let account = Arc::new(Account::new(Endpoint::new(url).unwrap(), models(), catalog(), lag));
-    let journal = Arc::new(Journal::open(CaseInfo::default(), None).unwrap());
-    Arc::new(Traffic::new(account, journal, Arc::new(Secrets::new())))
+    let recorder = Arc::new(Recorder::open(CaseInfo::default(), None).unwrap());
+    Arc::new(Traffic::new(account, recorder, Arc::new(Secrets::new())))
 }
 
 pub const TRUST_POLICY: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}"#;
+
+pub async fn reply(traffic: &Traffic, call: &str, params: Value) -> Reply {
+    traffic.out_of_band(0, &models().operation(call).unwrap(), "us-east-1", &params).await.unwrap()
+}
+
+pub async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
+    let reply = reply(traffic, call, params).await;
+    reply.output().unwrap_or_else(|| panic!("{call}: {}", reply.explanation())).clone()
+}

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::finding::Suspect;
 use super::timeline::{Held, Step, Timeline};
-use crate::history::{Action, Claim, FindingKind, ObjectId, Presence, Snapshot, Values};
+use crate::history::{Attributes, Claim, FindingKind, Presence, Snapshot};
+use crate::model::{Action, ObjectId};
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut reported = HashSet::new();
@@ -49,7 +50,7 @@ fn refreshed<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
     }
 }
 
-fn differences(timeline: &Timeline<'_>, now: &Step<'_>, claim: &Claim, cloud: &Values) -> Vec<String> {
+fn differences(timeline: &Timeline<'_>, now: &Step<'_>, claim: &Claim, cloud: &Attributes) -> Vec<String> {
     let kept = timeline.steps[..now.id].iter().filter(|step| step.info.keep);
     let is_kept = |name: &str| kept.clone().any(|step| changes(step, &claim.object, name));
     let both = claim.values.iter().filter_map(|(name, state)| Some((name, state, cloud.get(name)?)));

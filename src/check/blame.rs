@@ -5,7 +5,8 @@ use super::finding::{Blame, Cause, Suspect};
 use super::lag;
 use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, CallRecord, Exit, FindingKind, Phase, Signal};
+use crate::history::{CallRecord, Exit, FindingKind, Phase};
+use crate::model::{Action, Signal};
 
 /// The engine's own complaints about a program, which involve no provider.
 const PROGRAM_ERRORS: [&str; 7] = [
@@ -207,7 +208,7 @@ fn api(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> Opt
 
 /// A retry that collides shows that the caller named the object, whatever its key is.
 fn has_name(step: &Step<'_>, suspect: &Suspect) -> Option<bool> {
-    let origin = step.after.sighting(suspect.object.as_ref()?)?.origin.as_ref()?;
+    let origin = step.after.reading(suspect.object.as_ref()?)?.origin.as_ref()?;
     let own = step.calls.iter().find(|call| call.id == origin.call);
     let is_retry =
         |other: &CallRecord| own.is_some_and(|own| own.call == other.call && own.params == other.params);

@@ -3,7 +3,8 @@
 use super::finding::Suspect;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, CallRecord, ChangeKind, Event, Exit, FindingKind, Phase, Work};
+use crate::history::{CallRecord, ChangeKind, Event, Exit, FindingKind, Phase, Work};
+use crate::model::Action;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut found = Vec::new();

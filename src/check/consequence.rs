@@ -8,7 +8,8 @@ use FindingKind::{
 use super::finding::Suspect;
 use super::naming::is_named_in;
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, FindingKind, Presence};
+use crate::history::{FindingKind, Presence};
+use crate::model::Action;
 
 /// Causes come before their effects.
 const PRECEDENCE: [FindingKind; 14] = [
@@ -134,16 +135,16 @@ fn has_recovered(timeline: &Timeline<'_>, first: &Suspect, second: &Suspect) -> 
 
 /// Whether a stray object still exists, and accounts for a resource's trouble in this step.
 fn is_in_the_way(stray: &Suspect, step: &Step<'_>, trouble: &Suspect) -> bool {
-    let sighting = stray.object.as_ref().and_then(|object| step.after.sighting(object));
-    let Some(sighting) = sighting.filter(|seen| seen.presence != Presence::Absent) else { return false };
-    let is_named = trouble.kind != UnstablePlan && is_named_in(&trouble.message, &sighting.object);
+    let reading = stray.object.as_ref().and_then(|object| step.after.reading(object));
+    let Some(reading) = reading.filter(|seen| seen.presence != Presence::Absent) else { return false };
+    let is_named = trouble.kind != UnstablePlan && is_named_in(&trouble.message, &reading.object);
     let address = trouble.resource.as_deref();
     if stray.shares_resource(trouble) {
         // Once the resource has another object, its troubles are no longer the stray's.
         return is_named || address.is_some_and(|at| step.after.entry(&trouble.stack, at).is_none());
     }
     // Objects of different types often share a name.
-    let types = sighting.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
+    let types = reading.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
     let could_hold_it = step.work_on(address).is_some_and(|work| types.contains(&work.type_name));
     is_named && (could_hold_it || stray.resource.is_none())
 }

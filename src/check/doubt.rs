@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::timeline::{Step, Timeline};
 use super::{drift, lag, trial};
-use crate::history::{Action, CloudAnswer, Event, Exit, Expect, Phase, Presence, StepId};
+use crate::history::{CloudResponse, Event, Exit, Expect, Phase, Presence, StepId};
+use crate::model::Action;
 
 pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
     let mut doubts: Vec<String> = Vec::new();
@@ -14,7 +15,7 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
         if step
             .calls
             .iter()
-            .any(|call| matches!(call.cloud, CloudAnswer::Unknown { .. } | CloudAnswer::Forbidden { .. }))
+            .any(|call| matches!(call.cloud, CloudResponse::Unknown { .. } | CloudResponse::Forbidden { .. }))
         {
             doubts.extend(step.failed_call());
         }
@@ -32,8 +33,8 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
     for event in timeline.events() {
         match event {
             Event::HarnessFailed { reason } => doubts.push(reason.clone()),
-            Event::CloudRead(sightings) => {
-                doubts.extend(sightings.iter().find_map(|seen| match &seen.presence {
+            Event::CloudRead(readings) => {
+                doubts.extend(readings.iter().find_map(|seen| match &seen.presence {
                     Presence::Unknown(reason) => Some(format!("{} could not be read: {reason}", seen.object)),
                     _ => None,
                 }))

@@ -3,7 +3,8 @@
 use super::finding::Suspect;
 use super::naming::names_entry;
 use super::timeline::{Held, Step, Timeline, World};
-use crate::history::{Action, CallRecord, FindingKind, ObjectId, Presence, WHOLE_OBJECT};
+use crate::history::{CallRecord, FindingKind, Presence, WHOLE_OBJECT};
+use crate::model::{Action, ObjectId};
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     drifts(timeline).filter_map(Result::ok).collect()
@@ -105,7 +106,7 @@ fn effects<'a>(drift: &Step<'a>, named: Option<Held<'a>>) -> Vec<Effect<'a>> {
         };
         Some(Effect { object, held, change })
     };
-    drift.after.cloud.iter().filter_map(|sighting| effect(&sighting.object, &sighting.presence)).collect()
+    drift.after.cloud.iter().filter_map(|reading| effect(&reading.object, &reading.presence)).collect()
 }
 
 impl Effect<'_> {

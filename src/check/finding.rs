@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::timeline::{Held, Step};
-use crate::history::{FindingKind, ObjectId, Place, Seconds, StepId};
+use crate::history::{FindingKind, Seconds, StepId};
+use crate::model::ObjectId;
+use crate::support::Place;
 
 /// A broken rule, before it is known whether it follows from another.
 #[derive(Clone, Debug)]

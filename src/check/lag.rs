@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::finding::Suspect;
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, FindingKind, Presence};
+use crate::history::{FindingKind, Presence};
+use crate::model::Action;
 
 /// A lag that changed no answer has tested nothing.
 pub(super) fn idle(timeline: &Timeline<'_>) -> Vec<String> {

@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::finding::Suspect;
-use super::naming::{has_word, names_entry};
+use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, CallRecord, ChangeKind, CloudAnswer, FindingKind, Work};
+use crate::history::{CallRecord, ChangeKind, CloudResponse, FindingKind, Work};
+use crate::model::Action;
+use crate::support::has_word;
 
 /// A provider that is told one of these may rightly take its work as done.
 const ALREADY_SO: [&str; 5] = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
@@ -64,7 +66,7 @@ fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option
 }
 
 fn is_refused_write(call: &CallRecord) -> bool {
-    call.write && matches!(call.cloud, CloudAnswer::NotSent | CloudAnswer::Refused { .. })
+    call.write && matches!(call.cloud, CloudResponse::NotSent | CloudResponse::Refused { .. })
 }
 
 /// Whether two records are one attempt, or an SDK's attempts at one call.

@@ -18,12 +18,12 @@ mod timeline;
 mod trial;
 mod verdict;
 
-pub use finding::{Blame, Finding};
-pub use verdict::{Judgement, LOOKS_FIXED, Verdict};
-
 use self::finding::Suspect;
+pub use self::finding::{Blame, Finding};
 use self::timeline::Timeline;
-use crate::history::{History, ObjectId};
+pub use self::verdict::{Judgement, LOOKS_FIXED, Verdict};
+use crate::history::History;
+use crate::model::ObjectId;
 
 const CHECKS: [fn(&Timeline<'_>) -> Vec<Suspect>; 8] = [
     commands::check,

@@ -1,6 +1,8 @@
 //! Calls and errors carry no address, so they are tied to objects and resources by the names in them.
 
-use crate::history::{CallRecord, ObjectId, StateEntry, leaves};
+use crate::history::{CallRecord, StateEntry};
+use crate::model::ObjectId;
+use crate::support::{has_word, leaves};
 
 /// Whether every part of the object's key is among the call's parameters.
 pub(super) fn names_object(call: &CallRecord, object: &ObjectId) -> bool {
@@ -20,15 +22,6 @@ pub(super) fn names_entry(call: &CallRecord, entry: &StateEntry) -> bool {
         return entry.id.as_deref().is_some_and(by_id);
     }
     entry.claims.iter().any(|claim| claim.owns && names_object(call, &claim.object))
-}
-
-/// Whether `text` holds `word` with no more of a name on either side.
-pub(super) fn has_word(text: &str, word: &str) -> bool {
-    let inside = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    !word.is_empty()
-        && text
-            .match_indices(word)
-            .any(|(at, _)| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside))
 }
 
 /// Whether a message names an object. Errors give a name where the key is an ARN.

@@ -5,20 +5,19 @@ use std::collections::HashSet;
 use super::finding::Suspect;
 use super::naming::{is_named_in, names_object};
 use super::timeline::{Held, Step, Timeline};
-use crate::history::{
-    Action, CallRecord, ChangeKind, FindingKind, ObjectId, Phase, Presence, Sighting, Work,
-};
+use crate::history::{CallRecord, ChangeKind, FindingKind, ObjectReading, Phase, Presence, Work};
+use crate::model::{Action, ObjectId};
 
 pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut reported = HashSet::new();
     let mut found = Vec::new();
     for step in timeline.judged().filter(|step| step.observed && !step.is_concurrent()) {
-        for sighting in step.after.present() {
-            let owners = step.after.claims(&sighting.object).filter(|(_, claim)| claim.owns);
+        for reading in step.after.present() {
+            let owners = step.after.claims(&reading.object).filter(|(_, claim)| claim.owns);
             let mut owners: Vec<_> = owners.map(|(held, _)| held).collect();
             // A deposed object shares its successor's address.
             owners.dedup_by_key(|held| (held.stack, &held.entry.address));
-            if owners.len() < 2 || !reported.insert(&sighting.object) {
+            if owners.len() < 2 || !reported.insert(&reading.object) {
                 continue;
             }
             let several = step.after.states.len() > 1;
@@ -27,13 +26,13 @@ pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Suspect> {
                 false => held.entry.address.clone(),
             };
             let names: Vec<_> = owners.iter().map(name).collect();
-            let message = format!("{} is owned by {}", sighting.object, names.join(" and "));
-            let asked = step.is(Action::Import) || sighting.origin.as_ref().is_none_or(|origin| origin.named);
+            let message = format!("{} is owned by {}", reading.object, names.join(" and "));
+            let asked = step.is(Action::Import) || reading.origin.as_ref().is_none_or(|origin| origin.named);
             found.push(Suspect {
                 asked_for: asked.then(|| "the program gives two resources one name".into()),
                 ..Suspect::new(FindingKind::Alias, step, message)
                     .held_by(owners.last().copied())
-                    .about(&sighting.object)
+                    .about(&reading.object)
             });
         }
     }
@@ -50,23 +49,23 @@ pub(super) fn strays(timeline: &Timeline<'_>) -> Vec<Suspect> {
         let still_exists = |object: &&ObjectId| step.after.presence(object) != Some(&Presence::Absent);
         orphans.retain(still_exists);
         leaks.retain(still_exists);
-        for sighting in step.after.present().filter(|sighting| is_the_cases(timeline, step, sighting)) {
-            let object = &sighting.object;
-            if is_a_later_branchs(timeline, step, sighting) {
+        for reading in step.after.present().filter(|reading| is_the_cases(timeline, step, reading)) {
+            let object = &reading.object;
+            if is_a_later_branchs(timeline, step, reading) {
                 continue;
             }
             let is_stray =
-                step.after.holder(object).is_none() && !may_be_held_unseen(timeline, step, sighting);
+                step.after.holder(object).is_none() && !may_be_held_unseen(timeline, step, reading);
             let was_destroyed =
                 step.is(Action::Destroy) && step.succeeded() && step.before.holder(object).is_some();
             if Some(step.id) == last_look || is_stray && was_destroyed {
                 if leaks.insert(object) {
                     let message = format!("destroy leaves {object}");
-                    found.push(stray(timeline, step, sighting, FindingKind::Leak, message));
+                    found.push(stray(timeline, step, reading, FindingKind::Leak, message));
                 }
             } else if is_stray && step.runs_engine() && !leaks.contains(object) && orphans.insert(object) {
                 let message = format!("{object} exists, but is in no state");
-                found.push(stray(timeline, step, sighting, FindingKind::Orphan, message));
+                found.push(stray(timeline, step, reading, FindingKind::Orphan, message));
             }
         }
     }
@@ -74,46 +73,46 @@ pub(super) fn strays(timeline: &Timeline<'_>) -> Vec<Suspect> {
 }
 
 /// Every step of a `parallel` ends with the same cloud, so an object waits for the last that had to do with it.
-fn is_a_later_branchs(timeline: &Timeline<'_>, step: &Step<'_>, sighting: &Sighting) -> bool {
+fn is_a_later_branchs(timeline: &Timeline<'_>, step: &Step<'_>, reading: &ObjectReading) -> bool {
     let mut later = timeline.steps[step.group.clone()].iter().filter(|other| other.id > step.id);
-    match timeline.origin(sighting).filter(|(made_in, _)| step.group.contains(&made_in.id)) {
+    match timeline.origin(reading).filter(|(made_in, _)| step.group.contains(&made_in.id)) {
         Some((made_in, _)) => made_in.id > step.id,
         None => step
             .before
-            .holder(&sighting.object)
+            .holder(&reading.object)
             .is_some_and(|held| later.any(|other| other.runs_engine() && other.info.stack == held.stack)),
     }
 }
 
 /// The provider made it, or a stack has owned it since it was made.
-fn is_the_cases(timeline: &Timeline<'_>, now: &Step<'_>, sighting: &Sighting) -> bool {
-    let made_in = timeline.origin(sighting).map(|(step, _)| step);
+fn is_the_cases(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
+    let made_in = timeline.origin(reading).map(|(step, _)| step);
     let since = made_in.map_or(0, |step| step.id + 1).min(now.id);
     made_in.is_some_and(Step::runs_engine)
         || timeline.steps[since..=now.id]
             .iter()
-            .any(|step| step.runs_engine() && step.after.owner(&sighting.object).is_some())
+            .any(|step| step.runs_engine() && step.after.owner(&reading.object).is_some())
 }
 
 /// A resource of a type that the catalog lacks was at work when the object was made, is in state,
 /// and either names the object or is the only one that could have made it.
-fn may_be_held_unseen(timeline: &Timeline<'_>, now: &Step<'_>, sighting: &Sighting) -> bool {
-    let Some((made_in, call)) = timeline.origin(sighting) else { return false };
-    let has_known_maker = makers(made_in, call, sighting).next().is_some();
+fn may_be_held_unseen(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
+    let Some((made_in, call)) = timeline.origin(reading) else { return false };
+    let has_known_maker = makers(made_in, call, reading).next().is_some();
     // The resource may have moved to another address since.
-    if !has_known_maker && now.after.entries().any(|held| held.entry.mentions.contains(&sighting.object)) {
+    if !has_known_maker && now.after.entries().any(|held| held.entry.mentions.contains(&reading.object)) {
         return true;
     }
     made_in.work().iter().filter(|work| work.spans(call.started)).any(|work| {
         let entry =
             now.after.entry(&made_in.info.stack, &work.address).filter(|entry| entry.claims.is_empty());
-        entry.is_some_and(|entry| !has_known_maker || entry.mentions.contains(&sighting.object))
+        entry.is_some_and(|entry| !has_known_maker || entry.mentions.contains(&reading.object))
     })
 }
 
 /// The resources at work during the call that are of a type to hold its object.
-fn makers<'a>(step: &Step<'a>, call: &CallRecord, sighting: &Sighting) -> impl Iterator<Item = &'a Work> {
-    let types = sighting.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
+fn makers<'a>(step: &Step<'a>, call: &CallRecord, reading: &ObjectReading) -> impl Iterator<Item = &'a Work> {
+    let types = reading.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
     let fits = move |work: &&Work| work.kind != ChangeKind::Delete && types.contains(&work.type_name);
     step.work().iter().filter(move |work| work.spans(call.started)).filter(fits)
 }
@@ -121,13 +120,13 @@ fn makers<'a>(step: &Step<'a>, call: &CallRecord, sighting: &Sighting) -> impl I
 fn stray(
     timeline: &Timeline<'_>,
     step: &Step<'_>,
-    sighting: &Sighting,
+    reading: &ObjectReading,
     kind: FindingKind,
     message: String,
 ) -> Suspect {
-    let object = &sighting.object;
+    let object = &reading.object;
     let mut suspect = Suspect::new(kind, step, message).about(object);
-    let origin = timeline.origin(sighting);
+    let origin = timeline.origin(reading);
     let made_here = origin.filter(|(made_in, _)| made_in.id == step.id);
     let last_holder = timeline.steps[..=step.id].iter().rev().find_map(|step| step.after.holder(object));
     if let (Some(held), None) = (last_holder, made_here) {
@@ -142,7 +141,7 @@ fn stray(
     let Some((made_in, call)) = origin else { return suspect };
     suspect.stack.clone_from(&made_in.info.stack);
     suspect.call = Some(call.id);
-    suspect.resource = maker(timeline, made_in, call, sighting).map(str::to_owned);
+    suspect.resource = maker(timeline, made_in, call, reading).map(str::to_owned);
     let twin = timeline.steps[step.id..].iter().find_map(|later| {
         let entry = later.after.entry(&suspect.stack, suspect.resource.as_deref()?)?;
         let own =
@@ -163,11 +162,11 @@ fn maker<'a>(
     timeline: &Timeline<'a>,
     step: &Step<'a>,
     call: &CallRecord,
-    sighting: &Sighting,
+    reading: &ObjectReading,
 ) -> Option<&'a str> {
-    let candidates: Vec<_> = makers(step, call, sighting).collect();
+    let candidates: Vec<_> = makers(step, call, reading).collect();
     let later = timeline.steps[step.id..].iter().filter(|later| later.info.stack == step.info.stack);
-    let is_retry = |other: &Sighting| {
+    let is_retry = |other: &ObjectReading| {
         let retry = timeline.origin(other).map(|(_, retry)| retry);
         retry.is_some_and(|retry| retry.shares_invocation(call))
     };
@@ -179,13 +178,13 @@ fn maker<'a>(
     let names_it = |work: &Work, step: &Step<'_>| {
         let mut errors = step.outcome.into_iter().flat_map(|outcome| &outcome.errors);
         errors.any(|error| {
-            error.address.as_ref() == Some(&work.address) && is_named_in(&error.message, &sighting.object)
+            error.address.as_ref() == Some(&work.address) && is_named_in(&error.message, &reading.object)
         })
     };
     let evidence: [&dyn Fn(&Work) -> bool; 5] = [
         &|_| true,
         &|work| step.after.present().any(|other| is_retry(other) && owns(work, step, &other.object)),
-        &|work| later.clone().any(|step| owns(work, step, &sighting.object)),
+        &|work| later.clone().any(|step| owns(work, step, &reading.object)),
         &|work| later.clone().any(|step| names_it(work, step)),
         &|work| !work.completed,
     ];
@@ -226,15 +225,15 @@ pub(super) fn pending(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<(boo
 pub(super) fn obstacles(timeline: &Timeline<'_>) -> Vec<ObjectId> {
     let Some(now) = timeline.steps.last().map(|step| &step.after) else { return Vec::new() };
     let orphans: Vec<_> = strays(timeline).into_iter().filter_map(|suspect| suspect.object).collect();
-    let is_obstacle = |sighting: &&Sighting| {
-        let Some((step, call)) = timeline.origin(sighting) else { return false };
-        let unowned = now.owner(&sighting.object).is_none() && step.info.phase != Phase::Setup;
+    let is_obstacle = |reading: &&ObjectReading| {
+        let Some((step, call)) = timeline.origin(reading) else { return false };
+        let unowned = now.owner(&reading.object).is_none() && step.info.phase != Phase::Setup;
         unowned
             && (step.is(Action::Cloud)
-                || orphans.contains(&sighting.object) && now.holder(&sighting.object).is_none())
+                || orphans.contains(&reading.object) && now.holder(&reading.object).is_none())
             && now
                 .present()
                 .any(|parent| now.owner(&parent.object).is_some() && names_object(call, &parent.object))
     };
-    now.present().filter(is_obstacle).map(|sighting| sighting.object.clone()).collect()
+    now.present().filter(is_obstacle).map(|reading| reading.object.clone()).collect()
 }

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::finding::Suspect;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, CallRecord, Change, FindingKind};
+use crate::history::{CallRecord, Change, FindingKind};
+use crate::model::Action;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     // The stacks whose plan must be empty, each with the kept changes since its apply.

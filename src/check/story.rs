@@ -3,7 +3,8 @@
 use super::blame::Trigger;
 use super::finding::{Moment, Suspect};
 use super::timeline::{Step, Timeline};
-use crate::history::{Action, CallRecord, CloudAnswer, Event, Exit, FaultInfo};
+use crate::history::{CallRecord, CloudResponse, Event, Exit, FaultInfo};
+use crate::model::Action;
 
 const MOST_CALLS: usize = 6;
 
@@ -46,8 +47,8 @@ pub(super) fn tell(
 
 fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
     let real = match &call.cloud {
-        CloudAnswer::Done { status, .. } => Some(status.to_string()),
-        CloudAnswer::Refused { status, code, .. } => Some(format!("{status} {code}")),
+        CloudResponse::Done { status, .. } => Some(status.to_string()),
+        CloudResponse::Refused { status, code, .. } => Some(format!("{status} {code}")),
         _ => None,
     };
     let effect = call.fault.as_ref().map(|fired| fired.effect.clone());

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::history::{
-    Action, CallRecord, Change, ChangeKind, Claim, CloudAnswer, Event, Exit, Expect, FaultInfo, History,
-    ObjectId, Outcome, Phase, Presence, Seconds, Sighting, Snapshot, StateEntry, StepId, StepInfo, Work,
+    CallRecord, Change, ChangeKind, Claim, CloudResponse, Event, Exit, Expect, FaultInfo, History,
+    ObjectReading, Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, Work,
     is_name_in_use,
 };
+use crate::model::{Action, ObjectId};
 
 pub(super) struct Timeline<'a> {
     pub history: &'a History,
@@ -40,7 +41,7 @@ pub(super) struct Step<'a> {
 #[derive(Clone, Default)]
 pub(super) struct World<'a> {
     pub states: BTreeMap<&'a str, &'a Snapshot>,
-    pub cloud: &'a [Sighting],
+    pub cloud: &'a [ObjectReading],
 }
 
 /// A resource in some stack's state.
@@ -104,8 +105,8 @@ impl<'a> Timeline<'a> {
     }
 
     /// The step and the call that made an object.
-    pub fn origin(&self, sighting: &Sighting) -> Option<(&Step<'a>, &'a CallRecord)> {
-        self.call(sighting.origin.as_ref()?.call)
+    pub fn origin(&self, reading: &ObjectReading) -> Option<(&Step<'a>, &'a CallRecord)> {
+        self.call(reading.origin.as_ref()?.call)
     }
 
     pub fn events(&self) -> impl Iterator<Item = &'a Event> {
@@ -140,7 +141,7 @@ impl<'a> Step<'a> {
             Event::StateRead(snapshot) => drop(self.after.states.insert(&snapshot.stack, snapshot)),
             Event::StateRefreshed(snapshot) => self.refreshed = Some(snapshot),
             Event::StateUnreadable { stack, .. } => drop(self.after.states.remove(stack.as_str())),
-            Event::CloudRead(sightings) => (self.after.cloud, self.observed) = (sightings, true),
+            Event::CloudRead(readings) => (self.after.cloud, self.observed) = (readings, true),
             _ => {}
         }
     }
@@ -244,8 +245,8 @@ impl<'a> Step<'a> {
         let work = self.work_on(address);
         self.calls.iter().copied().filter(move |call| {
             let code = match &call.cloud {
-                CloudAnswer::Refused { code, .. } => code,
-                CloudAnswer::Done { answer, .. } => {
+                CloudResponse::Refused { code, .. } => code,
+                CloudResponse::Done { answer, .. } => {
                     answer["ProgressEvent"]["ErrorCode"].as_str().unwrap_or_default()
                 }
                 _ => "",
@@ -277,11 +278,11 @@ impl<'a> Step<'a> {
     /// A call that the sandbox could not do, or did not answer.
     pub fn failed_call(&self) -> Option<String> {
         self.calls.iter().find_map(|call| match &call.cloud {
-            CloudAnswer::Unsupported { reason } => {
+            CloudResponse::Unsupported { reason } => {
                 Some(format!("the emulator cannot do {}: {reason}", call.call))
             }
-            CloudAnswer::Forbidden { reason } => Some(format!("the guard refused {}: {reason}", call.call)),
-            CloudAnswer::Unknown { reason } => {
+            CloudResponse::Forbidden { reason } => Some(format!("the guard refused {}: {reason}", call.call)),
+            CloudResponse::Unknown { reason } => {
                 Some(format!("the sandbox did not answer {}: {reason}", call.call))
             }
             _ => None,
@@ -332,15 +333,15 @@ impl<'a> World<'a> {
         self.owner(object).or_else(|| self.claims(object).next().map(|(held, _)| held))
     }
 
-    pub fn sighting(&self, object: &ObjectId) -> Option<&'a Sighting> {
-        self.cloud.iter().find(|sighting| sighting.object == *object)
+    pub fn reading(&self, object: &ObjectId) -> Option<&'a ObjectReading> {
+        self.cloud.iter().find(|reading| reading.object == *object)
     }
 
     pub fn presence(&self, object: &ObjectId) -> Option<&'a Presence> {
-        self.sighting(object).map(|sighting| &sighting.presence)
+        self.reading(object).map(|reading| &reading.presence)
     }
 
-    pub fn present(&self) -> impl Iterator<Item = &'a Sighting> + use<'a> {
-        self.cloud.iter().filter(|sighting| matches!(sighting.presence, Presence::Present(_)))
+    pub fn present(&self) -> impl Iterator<Item = &'a ObjectReading> + use<'a> {
+        self.cloud.iter().filter(|reading| matches!(reading.presence, Presence::Present(_)))
     }
 }

@@ -7,13 +7,13 @@ use clap::Args;
 use serde_json::Value;
 
 use super::values::{account, engine, provider, run_tag, size, variable};
-use crate::cloud::live::Permit;
-use crate::engine::EngineKind;
+use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
-use crate::problem::Problem;
-use crate::report::{BASELINE, terminal};
-use crate::run::{Cloud, Options, Partition, Selection};
-use crate::toolchain::Source;
+use crate::model::{EngineKind, Partition, Source};
+use crate::report::terminal;
+use crate::results::BASELINE;
+use crate::run::{Cloud, Options, Selection};
+use crate::support::Problem;
 
 #[derive(Args)]
 pub(super) struct PathArgs {
@@ -165,7 +165,7 @@ impl CommonArgs {
         refuse_repeats("--provider", self.provider.iter().map(|(name, _)| name.as_str()))?;
         let cloud = match self.cloud.as_str() {
             "local" => Cloud::Local,
-            "aws" => Cloud::Aws(Permit {
+            "aws" => Cloud::Aws(Permissions {
                 accounts: self.aws.accounts.allow_account.clone(),
                 objects: self.aws.allow_object.clone(),
                 max_objects: self.aws.max_objects,

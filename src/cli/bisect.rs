@@ -5,14 +5,15 @@ use clap::Args;
 
 use super::args::{CommonArgs, PathArgs};
 use super::exit::Exit;
-use super::say;
+use super::output::say;
 use super::session::{Interrupts, run_all};
 use crate::explore::bisect::{Boundary, Symptom, search};
-use crate::problem::Problem;
-use crate::report::{CaseResult, Results};
-use crate::run::{Harness, Job, Options, Workbench};
-use crate::toolchain::{Source, ToolError};
-use crate::version::Version;
+use crate::model::{Source, Version};
+use crate::report::save_run;
+use crate::results::{CaseResult, Results};
+use crate::run::{Harness, Installation, Job, Options};
+use crate::support::Problem;
+use crate::toolchain::ToolError;
 
 #[derive(Args)]
 pub(super) struct BisectArgs {
@@ -48,7 +49,7 @@ pub(super) async fn run(args: BisectArgs) -> Result<Exit> {
 }
 
 async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
-    let (args, workbench) = (runner.args, Workbench::open().await?);
+    let (args, installation) = (runner.args, Installation::open().await?);
     if args.good == args.bad
         || args.common.against.is_some()
         || args.common.output.junit.is_some()
@@ -59,7 +60,7 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
         ));
     }
     let options = runner.options(&args.bad)?;
-    let mut jobs = args.common.select.selection()?.jobs(&workbench.load(&args.suites.paths)?, &options)?;
+    let mut jobs = args.common.select.selection()?.jobs(&installation.load(&args.suites.paths)?, &options)?;
     jobs.retain(|job| job.takes_candidate(&options, &args.of));
     let (good, bad) = (runner.at(&args.good, jobs.clone()).await?, runner.at(&args.bad, jobs.clone()).await?);
     let symptom = Symptom::between(&good, &bad)?;
@@ -70,7 +71,7 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     }
 
     let (older, newer) = ((&args.good).min(&args.bad), (&args.good).max(&args.bad));
-    let between = workbench
+    let between = installation
         .toolchain
         .versions(&args.of.parse()?)
         .await?
@@ -111,14 +112,14 @@ impl Runner<'_> {
         let options = self.options(version)?;
         let harness = self
             .interrupts
-            .unless(async { Harness::start(Workbench::open().await?, options, &jobs).await })
+            .unless(async { Harness::start(Installation::open().await?, options, &jobs).await })
             .await?;
         let (cases, left) = self.interrupts.around(&harness, run_all(&harness, jobs, false)).await;
         left.iter().for_each(|object| say(format!("left in the account: {object}")));
         self.has_left_objects |= !left.is_empty();
         anyhow::ensure!(!harness.is_stopping(), "interrupted");
         let results = Results::new(cases);
-        harness.options.out.iter().try_for_each(|out| results.save(out))?;
+        harness.options.out.iter().try_for_each(|out| save_run(&results, out))?;
         Ok(results.cases)
     }
 }

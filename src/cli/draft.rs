@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::say;
+use super::output::say;
 use crate::draft::{Diary, replay, starter};
 use crate::explore::Subject;
-use crate::problem::Problem;
-use crate::run::Workbench;
+use crate::model::schema::SCHEMA;
+use crate::run::Installation;
+use crate::support::{Problem, write_whole};
 
 const SCHEMA_FILE: &str = "stackquake.schema.json";
 
@@ -39,12 +40,9 @@ pub(super) struct FromLogArgs {
 
 pub(super) async fn init(InitArgs { folder, out }: InitArgs) -> Result<()> {
     let subject = Subject::open(&folder, None)?;
-    let text = starter(&subject, &way_to(&subject, &out)?, SCHEMA_FILE, &Workbench::open().await?.models);
+    let text = starter(&subject, &way_to(&subject, &out)?, SCHEMA_FILE, &Installation::open().await?.models);
     create(&out, &text)?;
-    crate::files::write_whole(
-        &out.with_file_name(SCHEMA_FILE),
-        format!("{:#}\n", *crate::suite::SCHEMA).as_bytes(),
-    )
+    write_whole(&out.with_file_name(SCHEMA_FILE), format!("{:#}\n", *SCHEMA).as_bytes())
 }
 
 pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> Result<()> {
@@ -57,7 +55,7 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         false => Box::new(File::open(&log).map_err(unreadable)?),
     };
     let subject = Subject::open(&folder, None)?;
-    let diary = Diary::read(input, &Workbench::open().await?.models).map_err(unreadable)?;
+    let diary = Diary::read(input, &Installation::open().await?.models).map_err(unreadable)?;
     if diary.is_empty() {
         let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));
         return Err(problem

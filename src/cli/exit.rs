@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use crate::check::Verdict;
-use crate::problem::{Problem, Problems};
-use crate::report::Results;
+use crate::results::Results;
+use crate::support::{Problem, Problems};
 use crate::toolchain::ToolError;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -9,14 +9,14 @@ use serde_json::Value;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
+use super::output::say;
 use super::report::{compare, conclude, show};
-use super::say;
 use super::session::{Interrupts, progress};
 use super::values::variable;
 use crate::explore::{Progress, Subject, Survey};
-use crate::problem::Problem;
-use crate::report::Results;
-use crate::run::{Harness, Options, Workbench, refuse_unused};
+use crate::results::Results;
+use crate::run::{Harness, Installation, Options, refuse_unused};
+use crate::support::Problem;
 
 const DEFAULT_OUT: &str = "stackquake-out";
 
@@ -77,14 +77,14 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             show: &tell,
         };
         let prepare = async {
-            let workbench = Workbench::open().await?;
-            let jobs = survey.first_jobs(&workbench)?;
+            let installation = Installation::open().await?;
+            let jobs = survey.first_jobs(&installation)?;
             refuse_unused(&options, &jobs)?;
             if let Some((_, own)) = &baseline {
                 refuse_unused(own, &jobs)?;
-                workbench.install(&jobs, own).await?;
+                installation.install(&jobs, own).await?;
             }
-            anyhow::Ok((Harness::start(workbench, options, &jobs).await?, jobs))
+            anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs))
         };
         let (harness, jobs) = interrupts.unless(prepare).await?;
         let (results, left) = interrupts.around(&harness, survey.run(&harness, jobs)).await;

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::args::ListArgs;
-use super::say;
-use crate::cloud::{self, Account, Lag, Sandbox};
-use crate::process::Reaper;
-use crate::report::terminal::counted;
-use crate::run::{Options, Workbench};
+use super::output::say;
+use crate::backend::{Account, Lag, Sandbox, serve_account};
+use crate::catalog;
+use crate::run::{Installation, Options};
+use crate::support::{Reaper, counted};
 
 pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
-    let suites = Workbench::open().await?.load(paths)?;
+    let suites = Installation::open().await?.load(paths)?;
     let cases = suites.iter().map(|suite| suite.cases.len()).sum();
     say(format!("valid: {} in {}", counted(cases, "case"), counted(suites.len(), "suite")));
     Ok(())
@@ -24,7 +24,7 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
     let jobs = args
         .select
         .selection()?
-        .jobs(&Workbench::open().await?.load(&args.suites.paths)?, &Options::default())?;
+        .jobs(&Installation::open().await?.load(&args.suites.paths)?, &Options::default())?;
     let width = jobs.iter().map(|job| job.id().chars().count()).max().unwrap_or_default();
     for job in jobs {
         let tags =
@@ -36,19 +36,14 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
 
 /// Prints the port and the account's id.
 pub(super) async fn serve_sandbox() -> Result<()> {
-    let Workbench { python, models, .. } = &Workbench::open().await?;
+    let Installation { python, models, .. } = &Installation::open().await?;
     let seat = Sandbox::local(python.clone(), Arc::new(Reaper::start()?), 1).seat()?;
-    let account = Account::new(
-        seat.endpoint.clone(),
-        models.clone(),
-        crate::suite::built_in_catalog()?,
-        Lag::default(),
-    );
+    let account = Account::new(seat.endpoint.clone(), models.clone(), catalog::built_in()?, Lag::default());
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     say(format!("{} {}", listener.local_addr()?.port(), account.id()));
     let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
     tokio::select! {
-        served = cloud::serve(listener, account.into()) => served,
+        served = serve_account(listener, account.into()) => served,
         _ = tokio::io::copy(&mut input, &mut nowhere) => Ok(()),
     }
 }

@@ -7,6 +7,8 @@ mod draft;
 mod exit;
 mod explore;
 mod inspect;
+mod libtest;
+mod output;
 mod report;
 mod run;
 mod session;
@@ -22,14 +24,19 @@ use clap::{CommandFactory, Parser};
 
 use self::commands::{Cli, Command};
 use self::exit::Exit;
+pub use self::libtest::test_main;
+use self::output::say;
+use crate::engine::adapter;
+use crate::model::schema::SCHEMA;
+use crate::support::runtime;
 
 /// Runs the `stackquake` command with the process's arguments.
 pub fn main() -> ExitCode {
-    if let Some(exit) = crate::plugin::adapter::intercept() {
+    if let Some(exit) = adapter::intercept() {
         return exit;
     }
     let cli = Cli::parse();
-    let ran = crate::runtime::build().and_then(|runtime| {
+    let ran = runtime::build().and_then(|runtime| {
         let exit = runtime.block_on(dispatch(cli.command));
         // An interrupted install may still be unpacking, and is safe to abandon.
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
@@ -55,7 +62,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::ServeSandbox => inspect::serve_sandbox().await?,
         Command::Validate(args) => inspect::validate(&args.paths).await?,
         Command::List(args) => inspect::list(&args).await?,
-        Command::Schema => say(format!("{:#}", *crate::suite::SCHEMA)),
+        Command::Schema => say(format!("{:#}", *SCHEMA)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "stackquake", &mut script);
@@ -64,9 +71,4 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Tools(args) => tools::run(args).await?,
     }
     Ok(Exit::Passed)
-}
-
-/// A closed pipe is no reason to stop a run halfway.
-fn say(text: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "{text}");
 }

@@ -8,10 +8,11 @@ use clap::Args;
 
 use super::args::OutputArgs;
 use super::exit::Exit;
-use super::say;
+use super::output::say;
 use crate::check::Verdict;
-use crate::problem::Problem;
-use crate::report::{self, CaseResult, Results, junit, markdown, page, terminal};
+use crate::report::{self, junit, markdown, page, save_run, terminal};
+use crate::results::{CaseResult, PAGE, Results};
+use crate::support::Problem;
 
 #[derive(Args)]
 pub(super) struct ReportArgs {
@@ -31,7 +32,7 @@ pub(super) fn run(ReportArgs { folders, out, output }: &ReportArgs) -> Result<Ex
     let exit = conclude(&results, None, out.as_deref(), output)?;
     if let ([folder], None) = (&folders[..], out) {
         page::save(&results, folder)?;
-        say(format!("report: {}", folder.join(page::FILE).display()));
+        say(format!("report: {}", folder.join(PAGE).display()));
     }
     Ok(exit)
 }
@@ -44,7 +45,7 @@ pub(super) fn not_a_run(error: anyhow::Error) -> Problem {
 pub(super) fn compare(results: &mut Results, name: &str, baseline: Result<Results>, out: Option<&Path>) {
     let complain = |error: anyhow::Error| say(format!("error: the baseline: {error:#}"));
     let baseline = baseline.map_err(complain).unwrap_or_else(|()| Results::new(Vec::new()));
-    out.iter().try_for_each(|out| baseline.save(out)).unwrap_or_else(complain);
+    out.iter().try_for_each(|out| save_run(&baseline, out)).unwrap_or_else(complain);
     results.compare(name, &baseline);
 }
 
@@ -69,7 +70,7 @@ pub(super) fn conclude(
 ) -> Result<Exit> {
     say(format!("\n{}", terminal::summary(results, took)));
     let saved = out
-        .map_or(Ok(()), |out| results.save(out))
+        .map_or(Ok(()), |out| save_run(results, out))
         .and(output.junit.iter().try_for_each(|path| junit::save(results, path)))
         .and(
             output
@@ -77,7 +78,7 @@ pub(super) fn conclude(
                 .iter()
                 .try_for_each(|path| markdown::save(results, out.unwrap_or(Path::new("")), path)),
         );
-    out.filter(|_| saved.is_ok()).inspect(|out| say(format!("report: {}", out.join(page::FILE).display())));
+    out.filter(|_| saved.is_ok()).inspect(|out| say(format!("report: {}", out.join(PAGE).display())));
     match (saved, Exit::of_results(results)) {
         (Err(error), Exit::ObjectsLeft) => say(format!("error: {error:#}")),
         (saved, _) => saved?,

@@ -9,14 +9,15 @@ use clap::Args;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
+use super::output::say;
 use super::report::{compare, conclude, not_a_run};
-use super::say;
 use super::session::{Interrupts, run_all};
 use crate::check::Verdict;
-use crate::problem::Problem;
-use crate::report::{CaseResult, Results, terminal};
-use crate::run::{Harness, Job, Mode, Options, Workbench};
-use crate::toolchain::Source;
+use crate::model::Source;
+use crate::report::terminal;
+use crate::results::{CaseResult, Results};
+use crate::run::{Harness, Installation, Job, Mode, Options};
+use crate::support::Problem;
 
 #[derive(Args)]
 pub(super) struct RunArgs {
@@ -52,11 +53,11 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
     }
     let mut once = async |options: Options, aloud| {
         let prepare = async {
-            let workbench = Workbench::open().await?;
-            let suites = workbench.load(&paths)?;
+            let installation = Installation::open().await?;
+            let suites = installation.load(&paths)?;
             let jobs = selection.jobs(&suites, &options)?;
             if let Some((_, own)) = &baseline {
-                workbench.install(&selection.jobs(&suites, own)?, own).await?;
+                installation.install(&selection.jobs(&suites, own)?, own).await?;
             }
             if must_have.is_some_and(|count| jobs.len() < count) {
                 bail!(
@@ -64,7 +65,7 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
                         .hint("name the suites, to rerun the rest")
                 );
             }
-            let harness = Harness::start(workbench, options, &jobs).await?;
+            let harness = Harness::start(installation, options, &jobs).await?;
             harness.options.out.as_deref().map(Results::prepare).transpose()?;
             anyhow::Ok((harness, jobs))
         };

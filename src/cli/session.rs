@@ -9,9 +9,10 @@ use futures::{FutureExt, StreamExt};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::say;
-use crate::cloud::live::sweep::unswept;
-use crate::report::{CaseResult, terminal};
+use super::output::say;
+use crate::backend::unswept;
+use crate::report::terminal;
+use crate::results::CaseResult;
 use crate::run::{Harness, Job, Options};
 
 pub(super) struct Interrupts(Signal, Signal);

@@ -7,12 +7,11 @@ use clap::Args;
 
 use super::args::AccountArgs;
 use super::exit::Exit;
-use super::say;
+use super::output::say;
 use super::values::run_tag;
-use crate::cloud::live::sweep::Sweep;
-use crate::cloud::live::{Aws, Journal, state_folder};
-use crate::report::terminal::counted;
-use crate::run::Workbench;
+use crate::backend::{Aws, Journal, Sweep, state_folder};
+use crate::run::Installation;
+use crate::support::counted;
 
 #[derive(Args)]
 pub(super) struct SweepArgs {
@@ -39,7 +38,7 @@ struct Tally {
 }
 
 pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
-    let aws = Aws::connect(args.accounts.allow_account.clone(), Workbench::open().await?.models).await?;
+    let aws = Aws::connect(args.accounts.allow_account.clone(), Installation::open().await?.models).await?;
     let mut tally = Tally::default();
     if let Some(tag) = &args.tag {
         tally.carry_out(Sweep::of_tag(&aws, tag, &args.region).await?, args.yes).await;

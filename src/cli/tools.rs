@@ -6,8 +6,8 @@ use std::str::FromStr;
 use futures::StreamExt;
 use indicatif::HumanBytes;
 
-use crate::toolchain::{Pruned, Slot, Source, Tool, ToolError, Toolchain};
-use crate::version::Version;
+use crate::model::{Source, Version};
+use crate::toolchain::{Pruned, Slot, Tool, ToolError, Toolchain};
 
 /// Enough to overlap downloading with unpacking.
 const FETCHES_AT_ONCE: usize = 4;

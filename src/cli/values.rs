@@ -4,10 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::engine::EngineKind;
-use crate::problem::Problem;
+use crate::model::{EngineKind, Source};
 use crate::suite::provider_choice;
-use crate::toolchain::Source;
+use crate::support::Problem;
 
 pub(super) fn provider(text: &str) -> Result<(String, Source), Problem> {
     let (name, value) = text

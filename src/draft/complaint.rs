@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::redact;
-use super::sign::Deed;
+use super::sign::Lifecycle;
 use super::wording::{field, pattern, refusal, status_in};
-use crate::aws::ApiError;
+use crate::api::{ApiError, is_not_found};
 
 static NEW_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     let answer =
@@ -36,7 +36,7 @@ pub(super) struct Complaint {
     pub name: Option<(String, String)>,
     /// What was being done, and the words that follow: "creating" and "IAM Role app".
     pub phrase: Option<(String, String)>,
-    pub deed: Option<Deed>,
+    pub lifecycle: Option<Lifecycle>,
     pub resource_type: Option<String>,
     /// `None` if no answer came. Its message is redacted.
     pub error: Option<ApiError>,
@@ -57,7 +57,7 @@ pub(super) fn all(record: &str, text: &str) -> Vec<Complaint> {
         field(record, "tf_resource_type").or_else(|| Some(RESOURCE.captures(&whole)?[1].to_owned()));
     let vanished = VANISHED.captures(&whole).map(|found| Complaint {
         phrase: Some(("reading".into(), found[1].to_owned())),
-        deed: Some(Deed::Create),
+        lifecycle: Some(Lifecycle::Create),
         error: absence(),
         ..Complaint::default()
     });
@@ -97,18 +97,18 @@ fn one(part: &str) -> Option<Complaint> {
     let Some(found) = phrase else { return Some(complaint) };
     let verb = found[1].to_lowercase();
     let awaited = if verb == "waiting" { found[0].to_lowercase() } else { verb.clone() };
-    let is_absent = complaint.error.as_ref().is_some_and(crate::cloud::is_not_found);
-    complaint.deed = match verb.as_str() {
+    let is_absent = complaint.error.as_ref().is_some_and(is_not_found);
+    complaint.lifecycle = match verb.as_str() {
         _ if ["delet", "destroy", "detach", "remov", "terminat", "revok"]
             .iter()
             .any(|stem| awaited.contains(stem)) =>
         {
-            Some(Deed::Destroy)
+            Some(Lifecycle::Destroy)
         }
-        _ if awaited.contains("updat") || verb == "modifying" => Some(Deed::Update),
+        _ if awaited.contains("updat") || verb == "modifying" => Some(Lifecycle::Update),
         // A refresh would have dropped what it did not find, and not failed.
-        "reading" | "listing" | "describing" | "getting" => Some(Deed::Create).filter(|_| is_absent),
-        _ => Some(Deed::Create),
+        "reading" | "listing" | "describing" | "getting" => Some(Lifecycle::Create).filter(|_| is_absent),
+        _ => Some(Lifecycle::Create),
     };
     complaint.phrase = Some((if verb == "waiting" { "reading".into() } else { verb }, found[2].to_owned()));
     Some(complaint)

@@ -6,19 +6,19 @@ use std::io::{self, Read};
 use indexmap::IndexMap;
 
 use super::complaint::Complaint;
-use super::sign::{Attempt, Deed, Reader, Sign};
+use super::sign::{Attempt, Lifecycle, Reader, Sign};
 use super::story::{Story, Trouble};
 use super::versions::Versions;
 use super::{lines, redact};
-use crate::aws::{ApiError, Models, Operation};
-use crate::cloud::is_not_found;
-use crate::cloud::live::{is_creating, is_removing};
+use crate::api::aws::{Models, Operation};
+use crate::api::{ApiError, is_not_found};
+use crate::backend::{is_creating, is_removing};
 
 pub(super) const MOST_REMEMBERED: usize = 1000;
 const MOST_DOUBTS: usize = 6;
 
 pub(super) struct Flight {
-    pub story: (Deed, String),
+    pub story: (Lifecycle, String),
     pub line: usize,
     values: Vec<String>,
 }
@@ -28,14 +28,14 @@ pub struct Diary {
     pub(super) versions: Versions,
     pub(super) region: Option<String>,
     pub(super) calls: u64,
-    pub(super) stories: IndexMap<(Deed, String), Story>,
+    pub(super) stories: IndexMap<(Lifecycle, String), Story>,
     /// By request and call.
     pub(super) flights: IndexMap<(Option<String>, String), Flight>,
     /// What could not be made use of, each with its first line.
     pub(super) doubts: IndexMap<String, usize>,
     operations: IndexMap<(String, String), Option<Operation>>,
     /// By resource type, the latest last.
-    deeds: IndexMap<String, Deed>,
+    lifecycles: IndexMap<String, Lifecycle>,
     /// By request.
     last_writes: IndexMap<Option<String>, Operation>,
     last_sent: Attempt,
@@ -67,7 +67,7 @@ impl Diary {
             Sign::Answered(attempt, error) => self.ended(&attempt, error.map(Trouble::Refused), line, models),
             Sign::Unanswered(attempt) => self.ended(&attempt, Some(Trouble::Unanswered), line, models),
             Sign::Complained(complaint) => self.complained(complaint, line, models),
-            Sign::Began(resource_type, deed) => remember(&mut self.deeds, resource_type, deed),
+            Sign::Began(resource_type, lifecycle) => remember(&mut self.lifecycles, resource_type, lifecycle),
             Sign::Interrupted => {
                 for ((request, _), flight) in std::mem::take(&mut self.flights) {
                     let story =
@@ -101,20 +101,20 @@ impl Diary {
         self.operations[name].clone()
     }
 
-    fn deed(&self, attempt: &Attempt, operation: &Operation) -> Deed {
+    fn lifecycle(&self, attempt: &Attempt, operation: &Operation) -> Lifecycle {
         let announced = match &attempt.resource_type {
-            Some(name) => self.deeds.get(name),
-            None => self.deeds.last().map(|(_, deed)| deed),
+            Some(name) => self.lifecycles.get(name),
+            None => self.lifecycles.last().map(|(_, lifecycle)| lifecycle),
         };
         let write =
             self.last_writes.get(&attempt.request).filter(|_| operation.is_read()).unwrap_or(operation);
         match (attempt.rpc.as_deref(), announced) {
-            (Some(rpc), _) if rpc != "ApplyResourceChange" => Deed::Refresh,
-            (_, Some(deed)) => *deed,
-            _ if write.is_read() => Deed::Refresh,
-            _ if is_removing(write) => Deed::Destroy,
-            _ if is_creating(write) || write.name().starts_with("A") => Deed::Create,
-            _ => Deed::Update,
+            (Some(rpc), _) if rpc != "ApplyResourceChange" => Lifecycle::Refresh,
+            (_, Some(lifecycle)) => *lifecycle,
+            _ if write.is_read() => Lifecycle::Refresh,
+            _ if is_removing(write) => Lifecycle::Destroy,
+            _ if is_creating(write) || write.name().starts_with("A") => Lifecycle::Create,
+            _ => Lifecycle::Update,
         }
     }
 
@@ -127,12 +127,12 @@ impl Diary {
             self.doubt("a call that this release's API models lack".into(), line);
             return None;
         };
-        let key = (self.deed(attempt, &operation), operation.call());
+        let key = (self.lifecycle(attempt, &operation), operation.call());
         if self.stories.len() == MOST_REMEMBERED && !self.stories.contains_key(&key) {
             self.stories.retain(|_, story| !story.spells.is_empty());
         }
-        let (deed, has_room) = (key.0, self.stories.len() < MOST_REMEMBERED);
-        has_room.then(|| self.stories.entry(key).or_insert_with(|| Story::new(operation, deed)))
+        let (lifecycle, has_room) = (key.0, self.stories.len() < MOST_REMEMBERED);
+        has_room.then(|| self.stories.entry(key).or_insert_with(|| Story::new(operation, lifecycle)))
     }
 
     fn sent(&mut self, mut attempt: Attempt, values: Vec<String>, line: usize, models: &Models) {
@@ -144,7 +144,7 @@ impl Diary {
         self.last_sent = attempt.clone();
         self.region = attempt.region.clone().filter(|region| is_region(region)).or(self.region.take());
         let Some(story) = self.story(&attempt, line, models) else { return };
-        let key = (story.deed, story.operation.call());
+        let key = (story.lifecycle, story.operation.call());
         self.calls += 1;
         let flight = (attempt.request.clone(), key.1.clone());
         let earlier = self
@@ -210,7 +210,7 @@ impl Diary {
 
     fn complained(
         &mut self,
-        Complaint { name, phrase, deed, resource_type, error, attempts }: Complaint,
+        Complaint { name, phrase, lifecycle, resource_type, error, attempts }: Complaint,
         line: usize,
         models: &Models,
     ) {
@@ -261,7 +261,7 @@ impl Diary {
                 (vec![(error.map_or(Trouble::Unanswered, Trouble::Refused), attempts.unwrap_or(1))], line);
             (story.was_reported, story.is_hearsay, story.before) = (true, story.overlap == 0, 0);
             story.resource_type = resource_type.or(story.resource_type.take());
-            story.deed = deed.filter(|_| story.is_hearsay).unwrap_or(story.deed);
+            story.lifecycle = lifecycle.filter(|_| story.is_hearsay).unwrap_or(story.lifecycle);
         }
     }
 }

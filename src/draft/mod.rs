@@ -13,9 +13,9 @@ mod template;
 mod versions;
 mod wording;
 
-pub use diary::Diary;
-pub use replay::replay;
-pub use starter::starter;
+pub use self::diary::Diary;
+pub use self::replay::replay;
+pub use self::starter::starter;
 
 #[cfg(test)]
 mod tests;

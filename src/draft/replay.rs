@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::diary::Diary;
 use super::rules::{self, Replay, Rule};
-use super::sign::Deed;
+use super::sign::Lifecycle;
 use super::story::Story;
 use super::template::{case, comment, shared};
-use crate::engine::{EngineKind, Program};
 use crate::explore::Subject;
-use crate::yaml;
+use crate::model::EngineKind;
+use crate::program::Program;
+use crate::support::{counted, yaml};
 
 /// How long a provider that keeps trying is given. The control has the same limit, and shows if that is too short.
 const PATIENCE: &str = "60s";
@@ -30,7 +31,7 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
     let mut doubts: Vec<_> =
         diary.doubts.iter().map(|(what, line)| format!("{what} (line {line})")).collect();
     let (mut steps, mut all) =
-        (BTreeMap::<Deed, Vec<Rule>>::from([(Deed::Create, Vec::new())]), Replay::default());
+        (BTreeMap::<Lifecycle, Vec<Rule>>::from([(Lifecycle::Create, Vec::new())]), Replay::default());
     let stories = diary
         .stories
         .values()
@@ -43,7 +44,7 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
         fitting.extend(foreign.extract_if(.., |(story, _)| story.resource_type.is_none()));
     }
     for (story, own) in fitting {
-        steps.entry(story.deed).or_default().extend(own.rules);
+        steps.entry(story.lifecycle).or_default().extend(own.rules);
         doubts.extend(own.doubts);
         (all.never_ends, all.wears_out) = (all.never_ends || own.never_ends, all.wears_out || own.wears_out);
     }
@@ -61,7 +62,7 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
         };
         doubts.extend(last_resort(diary, &mut steps).or_else(nothing));
     }
-    if steps.contains_key(&Deed::Update) {
+    if steps.contains_key(&Lifecycle::Update) {
         doubts.push("what the update changed: give its step the new `vars` or program".into());
     }
 
@@ -82,7 +83,7 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
         0,
         &format!(
             "Drafted from a log of {}. An error's message is kept less its names and values, as far as they can be told.",
-            crate::report::terminal::counted(diary.calls as usize, "call")
+            counted(diary.calls as usize, "call")
         ),
     );
     if let Some(version) = diary.versions.of(engine.name()) {
@@ -115,7 +116,7 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
             "What the log shows. Add `expect: success` to a step that should get past its faults.",
         );
         text += &written(&steps, true);
-        if all.never_ends || steps.contains_key(&Deed::Destroy) {
+        if all.never_ends || steps.contains_key(&Lifecycle::Destroy) {
             text += "    settle: false\n";
         }
         text += "\n";
@@ -141,7 +142,7 @@ fn fits(story: &Story, program: &Program) -> bool {
 }
 
 /// With no error in it, a log that stops during a write may be that of a process that was killed.
-fn last_resort(diary: &Diary, steps: &mut BTreeMap<Deed, Vec<Rule>>) -> Option<String> {
+fn last_resort(diary: &Diary, steps: &mut BTreeMap<Lifecycle, Vec<Rule>>) -> Option<String> {
     let flights = diary
         .flights
         .values()
@@ -154,17 +155,17 @@ fn last_resort(diary: &Diary, steps: &mut BTreeMap<Deed, Vec<Rule>>) -> Option<S
     if story.before > 0 {
         keys["nth"] = (story.before + 1).into();
     }
-    steps.entry(story.deed).or_default().push(Rule { why, keys });
+    steps.entry(story.lifecycle).or_default().push(Rule { why, keys });
     Some("whether the process was killed, or the log was only cut off".into())
 }
 
-fn written(steps: &BTreeMap<Deed, Vec<Rule>>, with_faults: bool) -> String {
+fn written(steps: &BTreeMap<Lifecycle, Vec<Rule>>, with_faults: bool) -> String {
     let mut text = "    steps:\n".to_owned();
-    for (deed, rules) in steps {
-        let command = match deed {
-            Deed::Create | Deed::Update => "apply",
-            Deed::Refresh => "refresh",
-            Deed::Destroy => "destroy",
+    for (lifecycle, rules) in steps {
+        let command = match lifecycle {
+            Lifecycle::Create | Lifecycle::Update => "apply",
+            Lifecycle::Refresh => "refresh",
+            Lifecycle::Destroy => "destroy",
         };
         if rules.is_empty() || !with_faults {
             text += &format!("      - {command}\n");

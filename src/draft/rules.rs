@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::story::{Story, Trouble};
-use crate::aws::{ApiError, Stock};
-use crate::cloud::is_not_found;
+use crate::api::aws::StandardError;
+use crate::api::{ApiError, is_not_found};
 use crate::history::is_name_in_use;
 
 /// An engine runs no more resources at once unless it is told to.
@@ -77,7 +77,8 @@ pub(super) fn of(story: &Story) -> Replay {
                     (times, replay.never_ends, replay.wears_out) = (
                         "all".into(),
                         is_trying,
-                        story.was_reported && (error.status >= 500 || is(story, error, Stock::Throttle)),
+                        story.was_reported
+                            && (error.status >= 500 || is(story, error, StandardError::Throttle)),
                     );
                     replay.doubts.extend(is_trying.then(|| format!("whether {call} would ever have succeeded: the log ends first, so it never does here")));
                 }
@@ -121,8 +122,8 @@ fn race(story: &Story, error: &ApiError) -> Replay {
 
 fn refusal(story: &Story, error: &ApiError) -> Value {
     match () {
-        () if is(story, error, Stock::Throttle) => json!({ "do": "throttle" }),
-        () if is(story, error, Stock::Deny) => json!({ "do": "deny" }),
+        () if is(story, error, StandardError::Throttle) => json!({ "do": "throttle" }),
+        () if is(story, error, StandardError::Deny) => json!({ "do": "deny" }),
         () => {
             let (status, message) = (
                 Some(error.status).filter(|status| (400..600).contains(status)),
@@ -133,8 +134,8 @@ fn refusal(story: &Story, error: &ApiError) -> Value {
     }
 }
 
-fn is(story: &Story, error: &ApiError, kind: Stock) -> bool {
-    story.operation.stock_error(kind).is_some_and(|own| own.code == error.code)
+fn is(story: &Story, error: &ApiError, kind: StandardError) -> bool {
+    story.operation.standard_error(kind).is_some_and(|own| own.code == error.code)
 }
 
 fn shows_it_was_done(error: &ApiError) -> bool {

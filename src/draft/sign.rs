@@ -7,7 +7,7 @@ use regex::Regex;
 use super::complaint::{self, Complaint};
 use super::redact;
 use super::wording::{body, either, field, pattern, refusal, status_in};
-use crate::aws::ApiError;
+use crate::api::ApiError;
 
 static OLD_CALL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -26,7 +26,7 @@ static MESSAGE: LazyLock<Regex> =
 
 /// What a resource was having done to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Deed {
+pub(super) enum Lifecycle {
     Create,
     Update,
     Refresh,
@@ -52,7 +52,7 @@ pub(super) enum Sign {
     Answered(Attempt, Option<ApiError>),
     Unanswered(Attempt),
     Complained(Complaint),
-    Began(String, Deed),
+    Began(String, Lifecycle),
     Interrupted,
     Panicked,
     Drifted,
@@ -94,12 +94,12 @@ impl Reader {
             complaint::all(record, text).into_iter().map(Sign::Complained).collect()
         };
         signs.extend(CHANGE.captures_iter(text).map(|found| {
-            let deed = match &found.get(2).or(found.get(3)).map_or("C", |word| word.as_str())[..1] {
-                "C" => Deed::Create,
-                "D" => Deed::Destroy,
-                _ => Deed::Update,
+            let lifecycle = match &found.get(2).or(found.get(3)).map_or("C", |word| word.as_str())[..1] {
+                "C" => Lifecycle::Create,
+                "D" => Lifecycle::Destroy,
+                _ => Lifecycle::Update,
             };
-            Sign::Began(found[1].to_owned(), deed)
+            Sign::Began(found[1].to_owned(), lifecycle)
         }));
         signs.extend(head.contains("Interrupt received").then_some(Sign::Interrupted));
         signs.extend(head.contains("panic: ").then_some(Sign::Panicked));

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::template::{case, comment, shared};
-use crate::aws::Models;
+use crate::api::aws::Models;
 use crate::explore::Subject;
 
 /// `folder` and `schema` are the ways to the program and to the JSON Schema from the suite.

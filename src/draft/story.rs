@@ -1,7 +1,8 @@
 //! The trouble that one operation met.
 
-use super::sign::Deed;
-use crate::aws::{ApiError, Operation};
+use super::sign::Lifecycle;
+use crate::api::ApiError;
+use crate::api::aws::Operation;
 
 const MOST_SPELLS: usize = 6;
 
@@ -15,7 +16,7 @@ pub(super) enum Trouble {
 /// One operation, within one kind of change.
 pub(super) struct Story {
     pub operation: Operation,
-    pub deed: Deed,
+    pub lifecycle: Lifecycle,
     pub resource_type: Option<String>,
     /// Where its trouble began.
     pub line: usize,
@@ -40,12 +41,12 @@ pub(super) struct Story {
 }
 
 impl Story {
-    pub fn new(operation: Operation, deed: Deed) -> Self {
+    pub fn new(operation: Operation, lifecycle: Lifecycle) -> Self {
         let (resource_type, line, before, after, spells, passed_over, overlap, request) = Default::default();
         let [has_healed, has_moved_on, was_reported, is_hearsay] = [false; 4];
         Self {
             operation,
-            deed,
+            lifecycle,
             resource_type,
             line,
             before,

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::explore::Subject;
-use crate::yaml;
+use crate::support::yaml;
 
 const WIDTH: usize = 116;
 

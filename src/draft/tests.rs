@@ -5,10 +5,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::diary::MOST_REMEMBERED;
-use super::{Diary, replay};
-use crate::engine::{EngineKind, Program};
+use super::diary::{Diary, MOST_REMEMBERED};
+use super::replay;
 use crate::explore::Subject;
+use crate::model::EngineKind;
+use crate::program::Program;
+use crate::support::yaml;
 use crate::testing::models;
 
 const STAMP: &str = "2024-05-01T10:00:00.000Z [DEBUG] provider.terraform-provider-aws_v5.40.0_x5:";
@@ -44,7 +46,7 @@ fn text(log: impl Read) -> String {
 }
 
 fn suite(log: &str) -> Value {
-    crate::yaml::parse("", &text(log.as_bytes())).unwrap().json()
+    yaml::parse("", &text(log.as_bytes())).unwrap().json()
 }
 
 fn faults(log: &str) -> Value {
@@ -187,7 +189,7 @@ fn a_log_cut_off_anywhere_gives_a_suite() {
         + "│ Error: creating IAM Role (a): ConflictException: é";
     for at in (0..log.len()).step_by(7) {
         for part in [&log.as_bytes()[..at], &log.as_bytes()[at..]] {
-            assert!(crate::yaml::parse("", &text(part)).unwrap().json()["cases"].is_array());
+            assert!(yaml::parse("", &text(part)).unwrap().json()["cases"].is_array());
         }
     }
 }

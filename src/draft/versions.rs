@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::version::Version;
+use crate::model::Version;
 
 const NUMBER: &str = r"v?(\d{1,4}\.\d{1,4}\.\d{1,4})";
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::aws::ApiError;
+use crate::api::ApiError;
 
 static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"HTTP/[\d.]+ (\d{3})|status code: (\d{3})"));
 /// No code has so long a number in it, and an id may.

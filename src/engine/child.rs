@@ -10,10 +10,10 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::Host;
+use super::interface::Host;
 use crate::history::Exit;
-use crate::process::{Role, Session};
-use crate::proxy::{Port, Stage};
+use crate::proxy::{Port, StepProxy};
+use crate::support::{Role, Session};
 
 /// A command that has timed out is interrupted, and has this long to save its state.
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
@@ -31,14 +31,14 @@ pub(super) async fn run(
     mut command: Command,
     host: &Host,
     limit: Duration,
-    stage: Option<&Arc<Stage>>,
+    step_proxy: Option<&Arc<StepProxy>>,
 ) -> Result<Finished> {
     let port = Port::open(host.authority.clone()).await?;
     command.envs(port.environment(&host.region));
-    let _routed = stage.map(|stage| port.lead_to(stage));
+    let _routed = step_proxy.map(|step_proxy| port.lead_to(step_proxy));
     let mut session = Session::spawn(command, Role::Engine, &host.reaper)
         .with_context(|| format!("cannot start {}", host.binary.display()))?;
-    stage.inspect(|stage| stage.set_engine(session.id()));
+    step_proxy.inspect(|step_proxy| step_proxy.set_engine(session.id()));
     let pipes = (session.child.stdout.take(), session.child.stderr.take());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let exit = {

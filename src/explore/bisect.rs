@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 
 use crate::check::{Finding, Verdict};
-use crate::problem::Problem;
-use crate::report::CaseResult;
-use crate::version::Version;
+use crate::model::Version;
+use crate::results::CaseResult;
+use crate::support::Problem;
 
 /// The last release that behaves like the older end, and the first like the newer, with those between that
 /// could not be judged.

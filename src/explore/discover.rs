@@ -8,12 +8,14 @@ use futures::future::try_join_all;
 use serde_json::{Map, Value, json};
 
 use super::plan::Planned;
-use super::{Progress, Survey, subject};
+use super::subject;
+use super::survey::{Progress, Survey};
 use crate::check::{Blame, Finding, Verdict};
-use crate::engine::Program;
 use crate::history::FindingKind::{self, *};
-use crate::report::{CaseResult, Discovery};
+use crate::program::Program;
+use crate::results::{CaseResult, Discovery};
 use crate::run::Harness;
+use crate::support::{counted, unless_missing, write_whole, yaml};
 
 /// The most harmful first.
 const HARM: [FindingKind; 15] = [
@@ -61,13 +63,10 @@ pub(super) async fn hand_over(
         (group.finding.blame != Blame::Provider, HARM.iter().position(|kind| *kind == group.finding.kind))
     });
     let folder = survey.out.join("repro");
-    crate::files::unless_missing(std::fs::remove_dir_all(&folder))?;
+    unless_missing(std::fs::remove_dir_all(&folder))?;
     if !groups.is_empty() {
         let what = if survey.confirms { "cutting down and confirming" } else { "cutting down" };
-        (survey.show)(Progress::Said(format!(
-            "{what} {}",
-            crate::report::terminal::counted(groups.len(), "distinct finding")
-        )));
+        (survey.show)(Progress::Said(format!("{what} {}", counted(groups.len(), "distinct finding"))));
     }
     let each = groups.iter().enumerate().map(|(index, group)| {
         let cause = group
@@ -192,7 +191,7 @@ impl Repro<'_> {
             .into_iter()
             .for_each(|all| all.retain(|name, _| name.contains("aws") || text.contains(name.as_str())));
         suite.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| *value != json!({})));
-        crate::files::write_whole(&self.file, crate::yaml::block(&suite, 0).as_bytes())
+        write_whole(&self.file, yaml::block(&suite, 0).as_bytes())
     }
 
     /// Inline if it can be, and else a folder beside the suite.
@@ -201,7 +200,7 @@ impl Repro<'_> {
             return Ok(text.into());
         }
         let base = self.file.with_extension(role);
-        crate::files::unless_missing(std::fs::remove_dir_all(&base))?;
+        unless_missing(std::fs::remove_dir_all(&base))?;
         let root =
             program.write_cut(keep, &base).with_context(|| format!("cannot write {}", base.display()))?;
         Ok(json!({ "dir": root.strip_prefix(self.file.parent().unwrap_or(&base))? }))

@@ -8,5 +8,5 @@ mod subject;
 mod survey;
 mod values;
 
-pub use subject::Subject;
-pub use survey::{Progress, Survey};
+pub use self::subject::Subject;
+pub use self::survey::{Progress, Survey};

@@ -6,9 +6,11 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::values::Runs;
-use crate::aws::Stock;
-use crate::history::{Action, Trial, leaves};
+use crate::api::aws::StandardError;
+use crate::history::Trial;
+use crate::model::{Action, Resource};
 use crate::run::TracedCall;
+use crate::support::leaves;
 
 /// Enough to show that a provider tries again, without its hour of backing off.
 const FEW_RETRIES: u32 = 2;
@@ -82,7 +84,7 @@ impl<'a> Planner<'a> {
         // Resources are read in the order in which they were made.
         let turn = same().filter(|other| other.step == call.step && other.seen.id < call.seen.id).count();
         let same = makers.get_index(turn).or(makers.last()).copied();
-        let is_named = |resource: &&crate::engine::Resource| {
+        let is_named = |resource: &&Resource| {
             resource.managed && resource.attributes["id"].as_str().is_some_and(|id| named.contains(&id))
         };
         same.or_else(|| self.runs.0.resources.iter().rfind(is_named).map(|resource| &resource.address))
@@ -273,7 +275,7 @@ fn bare(call: &str) -> &str {
 }
 
 fn write_faults(call: &TracedCall) -> Vec<Kind> {
-    let conflict = call.seen.call.operation.passing_conflict();
+    let conflict = call.seen.call.operation.transient_conflict();
     let mut kinds = vec![
         ("answer lost", 0, true, json!({ "do": "drop-response" })),
         ("denied", 2, false, json!({ "do": "deny", "times": "all" })),
@@ -299,8 +301,12 @@ fn refresh_faults(call: &TracedCall) -> Vec<Kind> {
         ("denied", 2, false, json!({ "do": "deny", "times": "all" })),
     ];
     // Once only: some resources wait minutes for a part of an object that they have just found.
-    let absent =
-        call.seen.call.operation.stock_error(Stock::NotFound).filter(|_| call.seen.answer().is_some());
+    let absent = call
+        .seen
+        .call
+        .operation
+        .standard_error(StandardError::NotFound)
+        .filter(|_| call.seen.output().is_some());
     kinds.extend(absent.map(|error| ("not found", 3, false, json!({ "do": "error", "code": error.code }))));
     kinds
 }

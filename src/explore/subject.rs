@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use crate::engine::{EngineKind, Language, Program};
-use crate::problem::Problem;
+use crate::api::aws::Models;
+use crate::model::{EngineKind, Language};
+use crate::program::Program;
 use crate::run::{Job, Mode};
 use crate::suite::Suite;
+use crate::support::{Problem, Problems, write_whole, yaml};
 
 pub struct Subject {
     pub folder: PathBuf,
@@ -79,11 +81,11 @@ pub(super) fn load(
     file: &Path,
     catalog: &Map<String, Value>,
     cases: &[Value],
-    models: &crate::aws::Models,
-) -> Result<Result<Arc<Suite>, crate::problem::Problems>> {
-    let lines: String = cases.iter().map(|case| format!("  - {}\n", crate::yaml::flow(case))).collect();
-    let text = format!("format: 1\ncatalog: {}\ncases:\n{lines}", crate::yaml::flow(&catalog.clone().into()));
-    crate::files::write_whole(file, text.as_bytes())?;
+    models: &Models,
+) -> Result<Result<Arc<Suite>, Problems>> {
+    let lines: String = cases.iter().map(|case| format!("  - {}\n", yaml::flow(case))).collect();
+    let text = format!("format: 1\ncatalog: {}\ncases:\n{lines}", yaml::flow(&catalog.clone().into()));
+    write_whole(file, text.as_bytes())?;
     match crate::suite::load(&[file.to_owned()], models) {
         Ok(mut suites) => Ok(Ok(suites.pop().context("the suite is empty")?)),
         Err(problems) => Ok(Err(problems)),

@@ -10,14 +10,15 @@ use futures::stream::FuturesUnordered;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::discover;
 use super::plan::{Planned, Planner};
+use super::subject::{self, Subject};
 use super::values::Runs;
-use super::{Subject, discover, subject};
 use crate::check::{Blame, Verdict};
-use crate::history::Trial;
-use crate::problem::Problem;
-use crate::report::{CaseResult, Discovery, Exploration, Results};
-use crate::run::{Harness, Job, Selection, Trace, Workbench};
+use crate::history::{FindingKind, Trial};
+use crate::results::{CaseResult, Discovery, Exploration, Results};
+use crate::run::{Harness, Installation, Job, Selection, Trace};
+use crate::support::Problem;
 
 /// Longer than a provider's own waits for propagation, which overlap with other trials.
 const PATIENCE: Duration = Duration::from_secs(150);
@@ -42,7 +43,7 @@ pub struct Survey<'a> {
 
 impl Survey<'_> {
     /// The two fault-free runs, which say what tools are needed.
-    pub fn first_jobs(&self, workbench: &Workbench) -> Result<Vec<Job>> {
+    pub fn first_jobs(&self, installation: &Installation) -> Result<Vec<Job>> {
         let update = self.subject.update().map(|update| json!({ "apply": update }));
         let steps: Vec<_> = ["apply".into(), "refresh".into()].into_iter().chain(update).collect();
         let cases = ["no-fault", "no-fault-again"]
@@ -51,7 +52,7 @@ impl Survey<'_> {
             &self.out.join("learn.yaml"),
             &Map::new(),
             &cases,
-            &workbench.models,
+            &installation.models,
         )??))
     }
 
@@ -137,7 +138,7 @@ impl Survey<'_> {
         cases: &mut [CaseResult],
         traces: &[Trace],
         exploration: &mut Exploration,
-    ) -> Option<(Vec<(crate::history::FindingKind, Option<String>)>, Map<String, Value>)> {
+    ) -> Option<(Vec<(FindingKind, Option<String>)>, Map<String, Value>)> {
         let say = |text: String| (self.show)(Progress::Said(text));
         let findings: Vec<_> = cases.iter().flat_map(|case| case.judgement.findings.clone()).collect();
         let reasons = cases[0]

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::history::leaves;
 use crate::run::{Trace, TracedCall};
+use crate::support::leaves;
 
 /// Two fault-free runs of one program.
 pub(super) struct Runs<'a>(pub &'a Trace, pub &'a Trace);

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Seconds;
+use super::step::Seconds;
+use crate::model::Signal;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CallRecord {
@@ -22,7 +23,7 @@ pub struct CallRecord {
     /// Shared by an SDK's retries of one call.
     pub invocation: Option<String>,
     pub params: Value,
-    pub cloud: CloudAnswer,
+    pub cloud: CloudResponse,
     /// What the caller was told. `None` if it got no answer.
     pub told: Option<String>,
     pub fault: Option<Fired>,
@@ -30,7 +31,7 @@ pub struct CallRecord {
 
 impl CallRecord {
     pub fn succeeded(&self) -> bool {
-        matches!(self.cloud, CloudAnswer::Done { .. })
+        matches!(self.cloud, CloudResponse::Done { .. })
     }
 
     pub fn changed_cloud(&self) -> bool {
@@ -46,7 +47,7 @@ impl CallRecord {
 /// What the cloud made of a call, whatever the caller was told.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum CloudAnswer {
+pub enum CloudResponse {
     #[default]
     NotSent,
     Done {
@@ -79,14 +80,6 @@ pub struct Fired {
     /// What was done, for the timeline: "answer dropped".
     pub effect: String,
     pub signal: Option<Signal>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Signal {
-    Kill,
-    Interrupt,
-    Terminate,
 }
 
 /// Whether an error code is one by which services refuse a name that is in use.

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::support::Place;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CaseInfo {
     pub suite: String,
@@ -70,24 +72,6 @@ pub struct Known {
     pub resource: Option<String>,
     pub count: u32,
     pub place: Place,
-}
-
-/// A stretch of one line of a suite, with the line's text so that a saved run can still show it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Place {
-    pub file: String,
-    /// From 1.
-    pub line: usize,
-    /// In characters, from 1.
-    pub column: usize,
-    pub width: usize,
-    pub text: String,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallRecord, CaseInfo, ObjectId, Outcome, Place, Sighting, Snapshot, StepInfo};
-
-/// Time since the case started.
-pub type Seconds = f64;
-pub type StepId = usize;
+use super::call::CallRecord;
+use super::case::CaseInfo;
+use super::observation::{ObjectReading, Snapshot};
+use super::step::{Outcome, Seconds, StepId, StepInfo};
+use crate::model::ObjectId;
+use crate::support::Place;
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -49,7 +50,7 @@ pub enum Event {
         stack: String,
         reason: String,
     },
-    CloudRead(Vec<Sighting>),
+    CloudRead(Vec<ObjectReading>),
     /// The engine worked on a resource whose type the catalog lacks.
     ResourceUnchecked {
         address: String,

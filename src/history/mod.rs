@@ -5,20 +5,20 @@
 mod call;
 mod case;
 mod event;
-mod journal;
 mod observation;
+mod recorder;
 mod secrets;
 mod step;
 
-pub use call::{CallRecord, CloudAnswer, Fired, Signal, is_name_in_use};
-pub use case::{CaseInfo, FindingKind, Known, Place, Tool, Trial};
-pub use event::{Entry, Event, History, Seconds, StepId};
-pub use journal::Journal;
-pub use observation::{
-    Claim, Datum, ObjectId, Origin, PendingOperation, Presence, Sighting, Snapshot, StateEntry, Values,
-    WHOLE_OBJECT,
+pub use self::call::{CallRecord, CloudResponse, Fired, is_name_in_use};
+pub use self::case::{CaseInfo, FindingKind, Known, Tool, Trial};
+pub use self::event::{Entry, Event, History};
+pub use self::observation::{
+    AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry, WHOLE_OBJECT,
 };
-pub use secrets::{Secrets, leaves};
-pub use step::{
-    Action, Branch, Change, ChangeKind, Diagnostic, Exit, Expect, FaultInfo, Outcome, Phase, StepInfo, Work,
+pub use self::recorder::Recorder;
+pub use self::secrets::Secrets;
+pub use self::step::{
+    Branch, Change, ChangeKind, Diagnostic, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId,
+    StepInfo, Work,
 };

@@ -1,41 +1,25 @@
 //! What state claimed and what the cloud held, in the catalog's common terms.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// One cloud object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ObjectId {
-    /// The catalog's name for the type: "IAM role".
-    #[serde(rename = "type")]
-    pub type_name: String,
-    pub key: Vec<String>,
-    /// `None` for an object of a global service.
-    pub region: Option<String>,
-}
-
-impl fmt::Display for ObjectId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.type_name, self.key.join(" / "))
-    }
-}
+use crate::model::{ObjectId, PendingOperation};
 
 /// A value that can be compared without being stored, since it may be a secret.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Datum {
+pub struct AttributeValue {
     pub digest: String,
     pub shown: String,
 }
 
-impl PartialEq for Datum {
+impl PartialEq for AttributeValue {
     fn eq(&self, other: &Self) -> bool {
         self.digest == other.digest
     }
 }
 
-pub type Values = BTreeMap<String, Datum>;
+pub type Attributes = BTreeMap<String, AttributeValue>;
 
 /// Among a cloud object's values, the digest of all that was read, mapped or not.
 pub const WHOLE_OBJECT: &str = "*";
@@ -48,14 +32,6 @@ pub struct Snapshot {
     /// `None` for an engine that keeps no such record.
     #[serde(default)]
     pub pending: Option<Vec<PendingOperation>>,
-}
-
-/// Work that the engine noted before it began, and never saw end.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PendingOperation {
-    pub address: String,
-    /// In the engine's word: "creating".
-    pub operation: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,11 +52,11 @@ pub struct Claim {
     pub object: ObjectId,
     /// False where the entry only lists an object that another may own, as a role lists its policies.
     pub owns: bool,
-    pub values: Values,
+    pub values: Attributes,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct ObjectReading {
     pub object: ObjectId,
     /// `None` if no call of the case made the object.
     pub origin: Option<Origin>,
@@ -100,7 +76,7 @@ pub struct Origin {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Presence {
-    Present(Values),
+    Present(Attributes),
     Absent,
     Unknown(String),
 }

@@ -1,13 +1,12 @@
 //! Keeps secrets out of what is stored, while still letting values be compared.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 use hmac::{Hmac, KeyInit, Mac};
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::Datum;
-use crate::sync::Locked;
+use super::observation::AttributeValue;
 
 /// A shorter secret is masked only where it is a whole value; inside text it would match by chance.
 const SHORTEST_IN_TEXT: usize = 6;
@@ -38,13 +37,13 @@ impl Secrets {
     /// Remembers a secret, and returns what is stored in its place.
     pub fn mask(&self, secret: &str) -> String {
         if !secret.is_empty() {
-            self.met.locked().insert(secret.to_owned());
+            self.met.lock().insert(secret.to_owned());
         }
         self.stand_in(secret)
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        let met = self.met.locked();
+        let met = self.met.lock();
         if met.contains(text) {
             return self.stand_in(text);
         }
@@ -72,7 +71,7 @@ impl Secrets {
     }
 
     /// `canonical` is what is compared, `written` what is shown.
-    pub fn datum(&self, canonical: &Value, written: &Value) -> Datum {
+    pub fn attribute_value(&self, canonical: &Value, written: &Value) -> AttributeValue {
         let mut shown = written.clone();
         self.scrub_value(&mut shown);
         let mut shown = shown.to_string();
@@ -80,17 +79,7 @@ impl Secrets {
             shown.truncate(shown.floor_char_boundary(LONGEST_SHOWN));
             shown.push('…');
         }
-        Datum { digest: self.digest(&canonical.to_string()), shown }
-    }
-}
-
-/// Every string in a value, at any depth.
-pub fn leaves(value: &Value) -> Vec<&str> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(leaves).collect(),
-        Value::Object(members) => members.values().flat_map(leaves).collect(),
-        _ => Vec::new(),
+        AttributeValue { digest: self.digest(&canonical.to_string()), shown }
     }
 }
 
@@ -117,11 +106,11 @@ mod tests {
     #[test]
     fn values_compare_equal_whether_or_not_they_were_known_as_secrets() {
         let secrets = Secrets::new();
-        let datum = |text: &str| secrets.datum(&json!(text), &json!(text));
-        let before = datum("swordfish");
+        let attribute_value = |text: &str| secrets.attribute_value(&json!(text), &json!(text));
+        let before = attribute_value("swordfish");
         secrets.mask("swordfish");
-        assert_eq!(before, datum("swordfish"));
-        assert_ne!(before, datum("marlin"));
-        assert!(!datum("swordfish").shown.contains("swordfish"));
+        assert_eq!(before, attribute_value("swordfish"));
+        assert_ne!(before, attribute_value("marlin"));
+        assert!(!attribute_value("swordfish").shown.contains("swordfish"));
     }
 }

@@ -5,7 +5,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Seconds, StepId};
+use crate::model::{Action, Rule};
+use crate::support::Place;
+
+/// Time since the case started.
+pub type Seconds = f64;
+/// The position of a step in its history, from 0.
+pub type StepId = usize;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StepInfo {
@@ -49,35 +55,18 @@ pub enum Phase {
     Settle,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Action {
-    #[default]
-    Apply,
-    Plan,
-    Refresh,
-    Destroy,
-    Import,
-    Cloud,
-    Assert,
-    Recover,
-    Wait,
-    Parallel,
-    Sweep,
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FaultInfo {
     pub call: String,
     #[serde(rename = "do")]
     pub kind: String,
     pub place: Place,
+}
+
+impl From<&Rule> for FaultInfo {
+    fn from(rule: &Rule) -> Self {
+        Self { call: rule.call.to_string(), kind: rule.name.to_owned(), place: rule.place.clone() }
+    }
 }
 
 impl FaultInfo {

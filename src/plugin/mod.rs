@@ -3,15 +3,16 @@
 //! Nearly all of a plain command's time goes to starting the provider and moving its schema. Here the
 //! provider stays running, and the schema comes from a cache, cut down to the types in use.
 
-pub mod adapter;
 mod client;
-mod grpc;
+pub mod grpc;
 mod pool;
 mod relay;
 mod schema;
 mod shim;
 mod warm;
 
-pub use pool::{Pool, schema_file};
-pub use shim::{Attachment, Shim};
-pub use warm::Launch;
+pub use self::client::Client;
+pub use self::pool::{Pool, schema_file};
+pub use self::schema::Schemas;
+pub use self::shim::{Attachment, Shim};
+pub use self::warm::Launch;

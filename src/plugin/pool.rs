@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::schema::Schemas;
-use super::warm::{Launch, Warm};
-use crate::process::Reaper;
+use super::warm::{Launch, WarmProvider};
 use crate::proxy::Authority;
-use crate::sync::Locked;
+use crate::support::Reaper;
 use crate::toolchain::Binary;
 
 /// Bounds whatever a provider piles up from command to command.
@@ -38,7 +38,7 @@ pub struct Pool {
 }
 
 pub(super) struct Lease {
-    pub process: Arc<Warm>,
+    pub process: Arc<WarmProvider>,
     launch: Launch,
     _counted: Arc<()>,
 }
@@ -54,7 +54,7 @@ pub(super) enum Need<'a> {
 }
 
 impl Need<'_> {
-    pub fn accepts(self, process: &Warm) -> bool {
+    pub fn accepts(self, process: &WarmProvider) -> bool {
         match (self, process.config()) {
             (Self::Likely(_), _) | (_, None) => true,
             (Self::Exactly(wanted), Some(config)) => *wanted == config,
@@ -62,7 +62,7 @@ impl Need<'_> {
         }
     }
 
-    fn prefers(self, process: &Warm) -> bool {
+    fn prefers(self, process: &WarmProvider) -> bool {
         matches!(self, Self::Likely(Some(wanted)) | Self::Exactly(wanted) if process.config().as_ref() == Some(wanted))
     }
 }
@@ -81,7 +81,7 @@ impl Pool {
     }
 
     fn shed(&self, capacity: usize) {
-        let mut idle = self.idle.locked();
+        let mut idle = self.idle.lock();
         let has_use = |lease: &Lease| {
             lease.process.client.is_alive()
                 && lease.launch.folder.as_ref().is_none_or(|folder| folder.exists())
@@ -93,7 +93,7 @@ impl Pool {
 
     /// An error means that this build cannot be served warm.
     pub(super) async fn schemas(&self, launch: &Launch) -> Result<Arc<Schemas>> {
-        let cell = self.schemas.locked().entry(launch.binary.sha256.clone()).or_default().clone();
+        let cell = self.schemas.lock().entry(launch.binary.sha256.clone()).or_default().clone();
         let fetch = async {
             let file = schema_file(&self.folder, &launch.binary);
             if let Some(Ok(schemas)) = file.as_deref().map(Schemas::load) {
@@ -112,7 +112,7 @@ impl Pool {
     /// A process for one command.
     pub(super) async fn lease(&self, launch: &Launch, need: Need<'_>) -> Result<Lease> {
         let found = {
-            let mut idle = self.idle.locked();
+            let mut idle = self.idle.lock();
             let fits = |lease: &Lease| {
                 lease.launch == *launch && lease.process.client.is_alive() && need.accepts(&lease.process)
             };
@@ -130,19 +130,19 @@ impl Pool {
     async fn start(&self, launch: &Launch) -> Result<Lease> {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
         let counted = self.census.clone();
-        let process = Arc::new(Warm::start(launch, &self.authority, &self.reaper).await?);
+        let process = Arc::new(WarmProvider::start(launch, &self.authority, &self.reaper).await?);
         Ok(Lease { process, launch: launch.clone(), _counted: counted })
     }
 
     /// Only for a process that has nothing under way.
     pub(super) fn give_back(&self, lease: Lease) {
         let commands = {
-            let mut past = lease.process.past.locked();
+            let mut past = lease.process.past.lock();
             past.commands += 1;
             past.commands
         };
         if commands < MOST_COMMANDS && lease.process.client.is_alive() {
-            self.idle.locked().push((Instant::now(), lease));
+            self.idle.lock().push((Instant::now(), lease));
         }
     }
 }

@@ -1,23 +1,23 @@
 //! Answers one command's plugin calls: the schema from the cache, and the rest by way of a warm process.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use parking_lot::Mutex;
 
 use super::grpc::{self, Body, Status};
 use super::pool::{Lease, Need, Pool};
 use super::schema::Schemas;
 use super::shim::Attachment;
-use super::warm::Warm;
+use super::warm::WarmProvider;
 use crate::history::{Event, Seconds};
-use crate::proxy::{Routed, Stage};
-use crate::sync::Locked;
+use crate::proxy::{Routed, StepProxy};
 
 /// Each pair is a method's name in protocol 5 and in 6.
 const CONFIGURE: [&str; 2] = ["Configure", "ConfigureProvider"];
@@ -34,7 +34,7 @@ pub(super) struct Relay {
     of: Attachment,
     pub schemas: Arc<Schemas>,
     words: Arc<BTreeSet<String>>,
-    stage: Arc<Stage>,
+    step_proxy: Arc<StepProxy>,
     /// The last is the one in use. There is another only if a configuration called for it.
     leases: tokio::sync::Mutex<Vec<(Lease, Routed)>>,
     unanswered: AtomicUsize,
@@ -55,7 +55,7 @@ impl Relay {
         pool: &Arc<Pool>,
         of: &Attachment,
         words: Arc<BTreeSet<String>>,
-        stage: &Arc<Stage>,
+        step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
         let (leases, unanswered, spent, failure) = Default::default();
         let schemas = pool.schemas(&of.launch).await?;
@@ -64,7 +64,7 @@ impl Relay {
             of: of.clone(),
             schemas,
             words,
-            stage: stage.clone(),
+            step_proxy: step_proxy.clone(),
             leases,
             unanswered,
             spent,
@@ -89,8 +89,9 @@ impl Relay {
         }
         let first = grpc::unframe(&body).and_then(|message| grpc::field(&message, 1));
         let type_name = first.and_then(|name| self.words.get(str::from_utf8(&name).ok()?)).cloned();
-        let started = self.stage.traffic.journal.now();
-        let mut call = Call { stage: &self.stage, method: &method, type_name, started, answered: false };
+        let started = self.step_proxy.traffic.recorder.now();
+        let mut call =
+            Call { step_proxy: &self.step_proxy, method: &method, type_name, started, answered: false };
         let request = Request::from_parts(head, body);
         self.spent.fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
         // Stays raised if the engine hangs up first, since the provider may then still be at work.
@@ -114,7 +115,7 @@ impl Relay {
             .unwrap_or_else(|| request.body().clone());
         let mut process = self.process(Need::Exactly(&config)).await?;
         let first_called_cloud =
-            process.past.locked().configured.as_ref().map(|(_, called_cloud)| *called_cloud);
+            process.past.lock().configured.as_ref().map(|(_, called_cloud)| *called_cloud);
         let mut whole = self.send_whole(&process, request.clone()).await?;
         let has_failed =
             whole.message.as_ref().is_none_or(|answer| grpc::has_error(answer, CONFIGURE_DIAGNOSTICS));
@@ -123,7 +124,7 @@ impl Relay {
             process = self.process(Need::Unconfigured).await?;
             whole = self.send_whole(&process, request).await?;
         }
-        process.past.locked().configured.get_or_insert((config, whole.called_cloud));
+        process.past.lock().configured.get_or_insert((config, whole.called_cloud));
         Some(whole.response)
     }
 
@@ -133,40 +134,40 @@ impl Relay {
     async fn validate(&self, request: Request<Bytes>) -> Option<Response<Body>> {
         let (process, asked) = (self.current().await?, request.body().clone());
         if let Some((_, answer)) =
-            process.past.locked().validated.as_ref().filter(|(before, _)| *before == asked)
+            process.past.lock().validated.as_ref().filter(|(before, _)| *before == asked)
         {
             return Some(grpc::answer(answer));
         }
         let Whole { response, message, called_cloud } = self.send_whole(&process, request).await?;
         let clean =
             message.filter(|answer| !called_cloud && grpc::field(answer, VALIDATE_DIAGNOSTICS).is_none());
-        process.past.locked().validated = clean.map(|answer| (asked, answer));
+        process.past.lock().validated = clean.map(|answer| (asked, answer));
         Some(response)
     }
 
-    async fn send_whole(&self, process: &Warm, request: Request<Bytes>) -> Option<Whole> {
-        let calls_before = self.stage.traffic.count();
+    async fn send_whole(&self, process: &WarmProvider, request: Request<Bytes>) -> Option<Whole> {
+        let calls_before = self.step_proxy.traffic.count();
         let (head, body) = process.client.send(request).await.ok()?.into_parts();
         let body = body.collect().await.ok()?;
         let (trailers, body) = (body.trailers().cloned(), body.to_bytes());
         Some(Whole {
             message: grpc::unframe(&body),
             response: Response::from_parts(head, grpc::body(body, trailers)),
-            called_cloud: self.stage.traffic.count() > calls_before,
+            called_cloud: self.step_proxy.traffic.count() > calls_before,
         })
     }
 
-    pub async fn current(&self) -> Option<Arc<Warm>> {
+    pub async fn current(&self) -> Option<Arc<WarmProvider>> {
         self.process(Need::Likely(self.of.config.as_ref())).await
     }
 
-    async fn process(&self, need: Need<'_>) -> Option<Arc<Warm>> {
+    async fn process(&self, need: Need<'_>) -> Option<Arc<WarmProvider>> {
         let mut leases = self.leases.lock().await;
         if !leases.last().is_some_and(|(lease, _)| need.accepts(&lease.process)) {
             let leased = self.pool.lease(&self.of.launch, need).await;
-            let lease = leased.map_err(|error| *self.failure.locked() = Some(format!("{error:#}"))).ok()?;
-            self.stage.add_provider(lease.process.id());
-            let routed = lease.process.port.lead_to(&self.stage);
+            let lease = leased.map_err(|error| *self.failure.lock() = Some(format!("{error:#}"))).ok()?;
+            self.step_proxy.add_provider(lease.process.id());
+            let routed = lease.process.port.lead_to(&self.step_proxy);
             leases.push((lease, routed));
         }
         Some(leases.last()?.0.process.clone())
@@ -186,7 +187,7 @@ impl Relay {
                 self.pool.give_back(lease);
             }
         }
-        match self.failure.locked().take() {
+        match self.failure.lock().take() {
             Some(reason) => {
                 anyhow::bail!("cannot start {}: {reason}; try --isolated", of.launch.binary.path.display())
             }
@@ -197,7 +198,7 @@ impl Relay {
 
 /// Records a plugin call however it ends.
 struct Call<'a> {
-    stage: &'a Stage,
+    step_proxy: &'a StepProxy,
     method: &'a str,
     type_name: Option<String>,
     started: Seconds,
@@ -206,7 +207,7 @@ struct Call<'a> {
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
-        self.stage.record(Event::PluginCalled {
+        self.step_proxy.record(Event::PluginCalled {
             method: self.method.to_owned(),
             type_name: self.type_name.take(),
             started: self.started,

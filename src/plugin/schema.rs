@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::client::Client;
 use super::grpc::{self, Field};
+use crate::support::write_whole;
 
 const FORMAT: u32 = 1;
 
@@ -66,8 +67,7 @@ impl Schemas {
         };
         // A cache that cannot be written only makes the next run slower.
         if let Some(file) = file {
-            let _ =
-                crate::files::write_whole(file, &[&serde_json::to_vec(&header)?[..], b"\n", &body].concat());
+            let _ = write_whole(file, &[&serde_json::to_vec(&header)?[..], b"\n", &body].concat());
         }
         Self::new(&header, body.into())
     }

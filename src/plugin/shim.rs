@@ -19,7 +19,8 @@ use super::grpc::{self, Status};
 use super::pool::Pool;
 use super::relay::Relay;
 use super::warm::Launch;
-use crate::proxy::Stage;
+use crate::proxy::StepProxy;
+use crate::support::unless_missing;
 
 /// What a stack keeps of one provider from command to command.
 #[derive(Clone)]
@@ -42,10 +43,10 @@ impl Shim {
         of: &Attachment,
         socket: PathBuf,
         words: Arc<BTreeSet<String>>,
-        stage: &Arc<Stage>,
+        step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        let relay = Arc::new(Relay::new(pool, of, words, stage).await?);
-        crate::files::unless_missing(std::fs::remove_file(&socket))?;
+        let relay = Arc::new(Relay::new(pool, of, words, step_proxy).await?);
+        unless_missing(std::fs::remove_file(&socket))?;
         let listener = UnixListener::bind(&socket)?;
         Ok(Self {
             serving: AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone()))),

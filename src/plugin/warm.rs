@@ -1,16 +1,16 @@
 //! One provider process that the harness keeps running.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::client::Client;
-use crate::process::{Reaper, Role, Session, SessionId, clean_command};
 use crate::proxy::{Authority, Port};
-use crate::sync::Locked;
+use crate::support::{Reaper, Role, Session, SessionId, clean_command};
 use crate::toolchain::Binary;
 
 /// What a process has been through.
@@ -39,7 +39,7 @@ impl PartialEq for Launch {
     }
 }
 
-pub struct Warm {
+pub struct WarmProvider {
     pub client: Client,
     /// The process's proxy for life. Each command leads it to its own stage.
     pub port: Port,
@@ -48,7 +48,7 @@ pub struct Warm {
     _home: TempDir,
 }
 
-impl Warm {
+impl WarmProvider {
     pub async fn start(launch: &Launch, authority: &Arc<Authority>, reaper: &Arc<Reaper>) -> Result<Self> {
         let home = TempDir::with_prefix_in("p", reaper.scratch())?;
         let port = Port::open(authority.clone()).await?;
@@ -71,6 +71,6 @@ impl Warm {
     }
 
     pub fn config(&self) -> Option<Bytes> {
-        self.past.locked().configured.as_ref().map(|(config, _)| config.clone())
+        self.past.lock().configured.as_ref().map(|(config, _)| config.clone())
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
@@ -12,8 +13,6 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::TlsAcceptor;
-
-use crate::sync::Locked;
 
 /// Far longer than a run, and within what macOS accepts for a server's certificate.
 const VALID_DAYS: u32 = 300;
@@ -44,7 +43,7 @@ impl Authority {
     }
 
     pub(super) fn acceptor(&self, host: &str) -> Result<TlsAcceptor> {
-        let mut hosts = self.hosts.locked();
+        let mut hosts = self.hosts.lock();
         if let Some(acceptor) = hosts.get(host) {
             return Ok(acceptor.clone());
         }

@@ -9,11 +9,16 @@ use http::{Request, Response};
 use tokio::sync::oneshot;
 
 use super::faults::Choice;
-use super::rule::Tally;
-use super::{Fault, Kill, Seen, Stage, port, stale};
-use crate::aws::{self, ApiError, Call, Stock};
-use crate::cloud::Reply;
-use crate::history::{CallRecord, CloudAnswer, Event, Fired, Signal};
+use super::race::error_for;
+use super::step_proxy::StepProxy;
+use super::tally::Tally;
+use super::traffic::CapturedCall;
+use super::{port, stale};
+use crate::api::aws::{self, Call, StandardError};
+use crate::api::{ApiError, Reply};
+use crate::history::{CallRecord, CloudResponse, Event, Fired};
+use crate::model::{Fault, Kill, Signal};
+use crate::support::spool;
 
 /// How long after a signal the answer is held for a caller that has not hung up.
 const KILL_GRACE: Duration = Duration::from_secs(3);
@@ -35,15 +40,15 @@ pub(super) enum Unanswered {
 /// The exchange runs as a task of its own: a caller that hangs up drops this future, and the cloud's
 /// side of the call must still be finished and recorded.
 pub(super) async fn start(
-    stage: &Arc<Stage>,
+    step_proxy: &Arc<StepProxy>,
     request: Request<Bytes>,
 ) -> Result<Response<Bytes>, Unanswered> {
     let call =
-        stage.traffic.account.models().identify(&request.clone().map(|body| crate::spool::decodable(&body)));
+        step_proxy.traffic.account.models().identify(&request.clone().map(|body| spool::decodable(&body)));
     if call.is_none() && aws::scope(&request).is_none() {
-        return Ok(port::refuse(stage, request.uri().host().unwrap_or_default()));
+        return Ok(port::refuse(step_proxy, request.uri().host().unwrap_or_default()));
     }
-    let mut record = stage.traffic.open_record(call.as_ref());
+    let mut record = step_proxy.traffic.open_record(call.as_ref());
     if call.is_none() {
         let uri = request.uri();
         record.call = format!("{} {}{}", request.method(), uri.host().unwrap_or_default(), uri.path());
@@ -51,12 +56,14 @@ pub(super) async fn start(
     let invocation = request.headers().get("amz-sdk-invocation-id");
     record.invocation = invocation.and_then(|id| id.to_str().ok()).map(str::to_owned);
     let (caller, answer) = oneshot::channel();
-    stage.in_flight.spawn(Exchange { stage: stage.clone(), request, call, record, caller }.run());
+    step_proxy
+        .in_flight
+        .spawn(Exchange { step_proxy: step_proxy.clone(), request, call, record, caller }.run());
     answer.await.unwrap_or(Err(Unanswered::Reset))
 }
 
 pub(super) struct Exchange {
-    pub stage: Arc<Stage>,
+    pub step_proxy: Arc<StepProxy>,
     pub record: CallRecord,
     request: Request<Bytes>,
     call: Option<Call>,
@@ -65,27 +72,27 @@ pub(super) struct Exchange {
 
 impl Exchange {
     async fn run(mut self) {
-        if self.stage.over.is_cancelled() {
+        if self.step_proxy.over.is_cancelled() {
             return;
         }
         let told = match self.call.clone() {
             Some(call) => self.named(&call).await,
             None => self.pass().await,
         };
-        let Self { stage, call, mut record, caller, .. } = self;
-        stage.faults.land(record.id);
-        if let (Some(call), CloudAnswer::NotSent) = (call, &record.cloud) {
-            stage.traffic.remember(Seen::new(record.id, stage.step, call, None));
+        let Self { step_proxy, call, mut record, caller, .. } = self;
+        step_proxy.faults.land(record.id);
+        if let (Some(call), CloudResponse::NotSent) = (call, &record.cloud) {
+            step_proxy.traffic.remember(CapturedCall::new(record.id, step_proxy.step, call, None));
         }
         let (response, summary) = told.unzip();
         let unanswered =
-            if record.cloud == CloudAnswer::NotSent { Unanswered::Reset } else { Unanswered::Closed };
+            if record.cloud == CloudResponse::NotSent { Unanswered::Reset } else { Unanswered::Closed };
         record.told = caller.send(response.ok_or(unanswered)).ok().and(summary);
-        stage.record(Event::CallEnded(Box::new(record)));
+        step_proxy.record(Event::CallEnded(Box::new(record)));
     }
 
     async fn named(&mut self, call: &Call) -> Option<Told> {
-        match self.stage.faults.choose((self.record.id, call), &self.stage.traffic, |_| true) {
+        match self.step_proxy.faults.choose((self.record.id, call), &self.step_proxy.traffic, |_| true) {
             Some(Choice::Fire(rule)) => self.faulted(rule, call).await,
             Some(Choice::Alone(rule)) => self.await_conflict(rule).await,
             None => match self.polled(call) {
@@ -96,15 +103,15 @@ impl Exchange {
     }
 
     async fn faulted(&mut self, index: usize, call: &Call) -> Option<Told> {
-        let stage = self.stage.clone();
-        let rule = &stage.faults.armed[index].rule;
+        let step_proxy = self.step_proxy.clone();
+        let rule = &step_proxy.faults.armed[index].rule;
         self.record.fault = Some(Fired { rule: index, ..Fired::default() });
         if let Some(until) = &rule.until {
             self.describe(format!("held until {until}"));
-            let success = tokio::time::timeout(rule.within, stage.faults.success_of(until));
+            let success = tokio::time::timeout(rule.within, step_proxy.faults.success_of(until));
             let released = self.while_caller_waits(success).await;
             if !matches!(released, Some(Ok(()))) {
-                stage.record(Event::HoldExpired { rule: index });
+                step_proxy.record(Event::HoldExpired { rule: index });
             }
             released?.ok();
         }
@@ -120,16 +127,16 @@ impl Exchange {
                 self.describe("answer dropped");
                 None
             }
-            Fault::Error(refusal) => self.inject(call, refusal.error(call)),
-            Fault::Throttle => self.inject(call, operation.stock_error(Stock::Throttle)),
-            Fault::Deny => self.inject(call, operation.stock_error(Stock::Deny)),
+            Fault::Error(refusal) => self.inject(call, error_for(refusal, call)),
+            Fault::Throttle => self.inject(call, operation.standard_error(StandardError::Throttle)),
+            Fault::Deny => self.inject(call, operation.standard_error(StandardError::Deny)),
             Fault::Delay(by) => {
                 let told = self.pass().await;
                 self.describe(format!("answer delayed by {}", humantime::format_duration(*by)));
                 self.while_caller_waits(tokio::time::sleep(*by)).await.and(told)
             }
             Fault::Stale => {
-                let earlier = stage.traffic.seen();
+                let earlier = step_proxy.traffic.seen();
                 let reply = self.forward().await;
                 let answer = stale::answer(call, &reply, &earlier);
                 self.replace(call, reply, answer, "stale answer")
@@ -137,7 +144,7 @@ impl Exchange {
             Fault::Edit(edit) => {
                 let reply = self.forward().await;
                 let edited =
-                    reply.answer().and_then(|real| Some(edit.apply(real)).filter(|edited| edited != real));
+                    reply.output().and_then(|real| Some(edit.apply(real)).filter(|edited| edited != real));
                 self.replace(call, reply, edited.map(Ok), "answer edited")
             }
             Fault::Kill(kill) => self.kill(*kill).await,
@@ -150,14 +157,14 @@ impl Exchange {
 
     /// A call that no rule wants still meets the case's lag.
     async fn lagging(&mut self, call: &Call) -> Option<Told> {
-        let stage = self.stage.clone();
-        let lag = &stage.traffic.account.lag;
+        let step_proxy = self.step_proxy.clone();
+        let lag = &step_proxy.traffic.account.lag;
         if let Some((rule, error)) = lag.refusal(call) {
             self.note_lag(rule, "IAM's write had not reached it");
             return Some(refusal(call, &error));
         }
         let window = lag.window(call).filter(|_| !self.record.backend);
-        let earlier = window.as_ref().map(|window| (window, stage.traffic.seen()));
+        let earlier = window.as_ref().map(|window| (window, step_proxy.traffic.seen()));
         let reply = self.forward().await;
         match earlier
             .and_then(|(window, earlier)| Some((window.rule, stale::lagged(call, &reply, &earlier, window)?)))
@@ -171,14 +178,14 @@ impl Exchange {
     }
 
     fn note_lag(&mut self, rule: usize, effect: &str) {
-        let rule = self.stage.faults.armed.len() + rule;
+        let rule = self.step_proxy.faults.armed.len() + rule;
         self.record.fault.get_or_insert(Fired { rule, effect: effect.into(), signal: None });
-        self.stage.lagged.store(true, Ordering::Relaxed);
+        self.step_proxy.lagged.store(true, Ordering::Relaxed);
     }
 
     async fn kill(&mut self, kill: Kill) -> Option<Told> {
         let early = if kill.before { None } else { Some(self.pass().await) };
-        if self.stage.kill(kill) {
+        if self.step_proxy.kill(kill) {
             let signal = match kill.signal {
                 Signal::Kill => "SIGKILL",
                 Signal::Interrupt => "SIGINT",
@@ -188,7 +195,7 @@ impl Exchange {
             self.record.fault.iter_mut().for_each(|fired| fired.signal = Some(kill.signal));
             for _ in 1..kill.count {
                 self.while_caller_waits(tokio::time::sleep(BETWEEN_SIGNALS)).await?;
-                self.stage.kill(kill);
+                self.step_proxy.kill(kill);
                 self.describe("and again");
             }
             self.while_caller_waits(tokio::time::sleep(KILL_GRACE)).await?;
@@ -207,7 +214,7 @@ impl Exchange {
             biased;
             done = wait => Some(done),
             () = self.caller.closed() => None,
-            () = self.stage.over.cancelled() => None,
+            () = self.step_proxy.over.cancelled() => None,
         }
     }
 
@@ -217,19 +224,19 @@ impl Exchange {
     }
 
     pub(super) async fn forward(&mut self) -> Reply {
-        let (stage, call, id) = (self.stage.clone(), self.call.clone(), self.record.id);
-        call.iter().for_each(|call| stage.faults.take_off(id, call));
+        let (step_proxy, call, id) = (self.step_proxy.clone(), self.call.clone(), self.record.id);
+        call.iter().for_each(|call| step_proxy.faults.take_off(id, call));
         let request = std::mem::take(&mut self.request);
-        let (reply, lagged) = stage.traffic.account.send_lagging(request, call.as_ref()).await;
+        let (reply, lagged) = step_proxy.traffic.account.send_lagging(request, call.as_ref()).await;
         if let Some(rule) = lagged {
             self.note_lag(rule, "IAM's write had not reached the service behind it");
         }
-        self.record.cloud = stage.traffic.cloud_answer(call.as_ref(), &reply);
+        self.record.cloud = step_proxy.traffic.cloud_response(call.as_ref(), &reply);
         if let Some(call) = call {
-            stage.traffic.remember(Seen::new(id, stage.step, call, Some(reply.clone())));
+            step_proxy.traffic.remember(CapturedCall::new(id, step_proxy.step, call, Some(reply.clone())));
         }
         if self.record.succeeded() {
-            stage.faults.note_success(&self.record.call);
+            step_proxy.faults.note_success(&self.record.call);
         }
         reply
     }
@@ -243,7 +250,9 @@ impl Exchange {
             Reply::Forbidden(reason) => format!("stackquake's guard refused this: {reason}"),
         };
         let response = match &self.call {
-            Some(call) => call.write_error(&ApiError { status: 400, code: "SandboxFailure".into(), message }),
+            Some(call) => {
+                call.encode_error(&ApiError { status: 400, code: "SandboxFailure".into(), message })
+            }
             None => Response::builder().status(400).body(message.into()).ok()?,
         };
         Some((response, summary))
@@ -277,7 +286,8 @@ impl Exchange {
 
     pub(super) fn tell(&self, call: &Call, answer: &serde_json::Value) -> Option<Told> {
         let failed = |error| format!("the changed answer to {} cannot be written: {error}", self.record.call);
-        let response = call.write_answer(answer).map_err(|error| self.stage.fail(failed(error))).ok()?;
+        let response =
+            call.encode_response(answer).map_err(|error| self.step_proxy.fail(failed(error))).ok()?;
         let status = response.status().as_str().to_owned();
         Some((response, status))
     }
@@ -291,7 +301,7 @@ impl Exchange {
 
     pub(super) fn unfire(&mut self) {
         if let Some(armed) =
-            self.record.fault.take().and_then(|fired| self.stage.faults.armed.get(fired.rule))
+            self.record.fault.take().and_then(|fired| self.step_proxy.faults.armed.get(fired.rule))
         {
             armed.tally.send_modify(Tally::refund);
         }
@@ -299,5 +309,5 @@ impl Exchange {
 }
 
 fn refusal(call: &Call, error: &ApiError) -> Told {
-    (call.write_error(error), format!("{} {}", error.status, error.code))
+    (call.encode_error(error), format!("{} {}", error.status, error.code))
 }

@@ -1,16 +1,18 @@
 //! A step's rules as they stand, and what their choices rest on. A `parallel` shares its own with its branches.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::race::Round;
-use super::rule::Tally;
-use super::{CallPattern, Fault, Rule, Traffic, stale};
-use crate::aws::Call;
+use super::stale;
+use super::tally::Tally;
+use super::traffic::Traffic;
+use crate::api::aws::Call;
 use crate::history::FaultInfo;
-use crate::sync::Locked;
+use crate::model::{CallPattern, Fault, Rule};
 
 #[derive(Clone, Default)]
 pub struct Faults {
@@ -42,7 +44,7 @@ impl Faults {
     }
 
     pub fn infos(&self) -> Vec<FaultInfo> {
-        self.armed.iter().map(|armed| armed.rule.info()).collect()
+        self.armed.iter().map(|armed| FaultInfo::from(&armed.rule)).collect()
     }
 
     /// The first rule, of those that `among` allows, that matches this attempt and is not used up.
@@ -52,18 +54,23 @@ impl Faults {
         traffic: &Traffic,
         among: impl Fn(&Fault) -> bool,
     ) -> Option<Choice> {
-        let mut flights = self.flights.locked();
+        let mut flights = self.flights.lock();
         let (mut winner, mut alone) = (None, None);
         for (index, armed) in self.armed.iter().enumerate().filter(|(_, armed)| among(&armed.rule.fault)) {
             let rule = &armed.rule;
             let is_armed =
                 rule.after.as_ref().is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
             let applies = || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &traffic.seen());
-            if !(is_armed && rule.matches(call) && applies() && armed.wants()) {
+            if !(is_armed && rule.matches(&call.operation.call(), &call.params) && applies() && armed.wants())
+            {
                 continue;
             }
             match rule.fault {
-                Fault::Conflict(_) if !flights.iter().any(|(_, other)| rule.matches(other)) => {
+                Fault::Conflict(_)
+                    if !flights
+                        .iter()
+                        .any(|(_, other)| rule.matches(&other.operation.call(), &other.params)) =>
+                {
                     alone = alone.or(Some(index));
                 }
                 _ => winner = winner.or(Some(index)),
@@ -78,12 +85,12 @@ impl Faults {
 
     pub(super) fn take_off(&self, id: u64, call: &Call) {
         if self.armed.iter().any(|armed| matches!(armed.rule.fault, Fault::Conflict(_))) {
-            self.flights.locked().push((id, call.clone()));
+            self.flights.lock().push((id, call.clone()));
         }
     }
 
     pub(super) fn land(&self, id: u64) {
-        self.flights.locked().retain(|(other, _)| *other != id);
+        self.flights.lock().retain(|(other, _)| *other != id);
     }
 
     pub fn note_success(&self, call: &str) {

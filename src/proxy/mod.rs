@@ -1,26 +1,20 @@
 //! The fault proxy: it ends TLS, names each call, applies faults, and hands the rest to the cloud.
 
 mod authority;
-mod edit;
 mod exchange;
 mod faults;
-mod filter;
 mod port;
 mod progress;
 mod race;
-mod rule;
-mod stage;
 mod stale;
-mod traffic;
-
-pub use authority::Authority;
-pub use edit::Edit;
-pub use faults::Faults;
-pub use filter::matches;
-pub use port::{Port, Routed};
-pub use rule::{CallPattern, Fault, Kill, LONGEST_HOLD, Refusal, Rule, Span, Victim};
-pub use stage::Stage;
-pub use traffic::{Seen, Traffic};
-
+mod step_proxy;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod traffic;
+
+pub use self::authority::Authority;
+pub use self::faults::Faults;
+pub use self::port::{Port, Routed};
+pub use self::step_proxy::StepProxy;
+pub use self::traffic::{CapturedCall, Traffic};

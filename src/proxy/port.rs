@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -15,14 +15,17 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use socket2::{SockRef, Socket};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Authority, Stage, exchange};
-use crate::cloud::DummyKey;
-use crate::sync::Locked;
+use super::authority::Authority;
+use super::exchange;
+use super::step_proxy::StepProxy;
+use crate::backend::DummyKey;
+use crate::support::spool;
 
 const AWS_DOMAINS: [&str; 5] =
     [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".api.aws", ".on.aws"];
@@ -34,7 +37,7 @@ type Route = Arc<Mutex<Option<Lead>>>;
 
 #[derive(Clone)]
 struct Lead {
-    stage: Arc<Stage>,
+    step_proxy: Arc<StepProxy>,
     key: DummyKey,
     ended: CancellationToken,
 }
@@ -60,7 +63,7 @@ pub struct Routed(Route);
 
 impl Drop for Routed {
     fn drop(&mut self) {
-        if let Some(lead) = self.0.locked().take() {
+        if let Some(lead) = self.0.lock().take() {
             lead.ended.cancel();
         }
     }
@@ -82,9 +85,12 @@ impl Port {
         })
     }
 
-    pub fn lead_to(&self, stage: &Arc<Stage>) -> Routed {
-        *self.route.locked() =
-            Some(Lead { stage: stage.clone(), key: self.key.clone(), ended: stage.over.child_token() });
+    pub fn lead_to(&self, step_proxy: &Arc<StepProxy>) -> Routed {
+        *self.route.lock() = Some(Lead {
+            step_proxy: step_proxy.clone(),
+            key: self.key.clone(),
+            ended: step_proxy.over.child_token(),
+        });
         Routed(self.route.clone())
     }
 
@@ -113,12 +119,12 @@ impl Port {
 async fn listen(listener: TcpListener, authority: Arc<Authority>, route: Route) {
     loop {
         let accepted = listener.accept().await;
-        let lead = route.locked().clone();
+        let lead = route.lock().clone();
         match (accepted, lead) {
             (Ok((stream, _)), Some(lead)) => lead.clone().spawn(serve(stream, authority.clone(), lead)),
             (Err(error), lead) if error.kind() != io::ErrorKind::ConnectionAborted => {
                 lead.inspect(|lead| {
-                    lead.stage.fail(format!("the proxy cannot accept a connection: {error}"))
+                    lead.step_proxy.fail(format!("the proxy cannot accept a connection: {error}"))
                 });
                 tokio::time::sleep(PAUSE).await;
             }
@@ -129,10 +135,10 @@ async fn listen(listener: TcpListener, authority: Arc<Authority>, route: Route) 
 
 /// Speaks the outer, plain HTTP: a `CONNECT` to an AWS host opens a tunnel, and all else is refused.
 async fn serve(stream: TcpStream, authority: Arc<Authority>, lead: Lead) {
-    let stage = lead.stage.clone();
+    let step_proxy = lead.step_proxy.clone();
     let socket = match stream.set_nodelay(true).and_then(|()| SockRef::from(&stream).try_clone()) {
         Ok(socket) => Arc::new(socket),
-        Err(error) => return stage.fail(format!("the proxy cannot set up a connection: {error}")),
+        Err(error) => return step_proxy.fail(format!("the proxy cannot set up a connection: {error}")),
     };
     let service = service_fn(move |request: Request<Incoming>| {
         let host = request.uri().host().unwrap_or_default().to_ascii_lowercase();
@@ -142,7 +148,7 @@ async fn serve(stream: TcpStream, authority: Arc<Authority>, lead: Lead) {
                 lead.spawn(async { drop(tunnel.await) });
                 Response::default()
             } else {
-                refuse(&stage, &host).map(Full::new)
+                refuse(&step_proxy, &host).map(Full::new)
             };
         async { Ok::<_, Infallible>(response) }
     });
@@ -150,8 +156,8 @@ async fn serve(stream: TcpStream, authority: Arc<Authority>, lead: Lead) {
     let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await;
 }
 
-pub(super) fn refuse(stage: &Stage, host: &str) -> Response<Bytes> {
-    stage.refuse_host(host);
+pub(super) fn refuse(step_proxy: &StepProxy, host: &str) -> Response<Bytes> {
+    step_proxy.refuse_host(host);
     let mut response = Response::new(format!("stackquake: {host} is outside the sandbox\n").into());
     *response.status_mut() = StatusCode::FORBIDDEN;
     response
@@ -162,19 +168,19 @@ async fn tunnel(
     host: String,
     socket: Arc<Socket>,
     authority: Arc<Authority>,
-    Lead { stage, key, .. }: Lead,
+    Lead { step_proxy, key, .. }: Lead,
 ) -> Result<()> {
     let acceptor = authority
         .acceptor(&host)
-        .inspect_err(|error| stage.fail(format!("no certificate for {host}: {error}")))?;
+        .inspect_err(|error| step_proxy.fail(format!("no certificate for {host}: {error}")))?;
     let stream = acceptor.accept(TokioIo::new(hyper::upgrade::on(request).await?)).await?;
     let service = service_fn(|request: Request<Incoming>| async {
         let (mut head, body) = request.into_parts();
         let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
         head.uri = Uri::builder().scheme("https").authority(host.as_str()).path_and_query(path).build()?;
         head.extensions.insert(key.clone());
-        let request = Request::from_parts(head, crate::spool::collect(body).await?);
-        match exchange::start(&stage, request).await {
+        let request = Request::from_parts(head, spool::collect(body).await?);
+        match exchange::start(&step_proxy, request).await {
             Ok(response) => Ok(response.map(Full::new)),
             Err(unanswered) => {
                 // With no time to linger, closing sends a reset.

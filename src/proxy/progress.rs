@@ -4,11 +4,11 @@ use std::time::{Instant, SystemTime};
 
 use serde_json::{Value, json};
 
-use super::Fault;
 use super::exchange::{Exchange, Told};
-use crate::aws::Call;
+use crate::api::aws::Call;
 use crate::history::Fired;
-use crate::sync::Locked;
+use crate::model::Fault;
+use crate::support::uuid;
 
 const POLL: &str = "cloudcontrol:GetResourceRequestStatus";
 
@@ -27,7 +27,7 @@ impl Exchange {
             let event = json!({
                 "TypeName": call.params["TypeName"],
                 "Identifier": call.params["Identifier"],
-                "RequestToken": crate::aws::uuid(),
+                "RequestToken": uuid(),
                 "Operation": call.operation.name().trim_end_matches("Resource").to_uppercase(),
                 "OperationStatus": "IN_PROGRESS",
                 "EventTime": humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
@@ -36,23 +36,23 @@ impl Exchange {
             (event.clone(), self.tell(call, &json!({ "ProgressEvent": event })))
         } else {
             let reply = self.forward().await;
-            let Some(answer) = reply.answer() else {
+            let Some(answer) = reply.output() else {
                 self.unfire();
                 return self.relay(reply);
             };
             self.describe("accepted");
             (answer["ProgressEvent"].clone(), self.relay(reply))
         };
-        self.stage.accepted.locked().push(Accepted { rule, event, at: Instant::now() });
+        self.step_proxy.accepted.lock().push(Accepted { rule, event, at: Instant::now() });
         told
     }
 
     /// The request that a call asks about, if a rule still has a say in the answer.
     pub(super) fn polled(&self, call: &Call) -> Option<Accepted> {
-        let accepted = self.stage.accepted.locked();
+        let accepted = self.step_proxy.accepted.lock();
         let is_asked = |request: &&Accepted| request.event["RequestToken"] == call.params["RequestToken"];
         let request = accepted.iter().find(is_asked).filter(|_| self.record.call == POLL)?;
-        match self.stage.faults.armed[request.rule].rule.fault {
+        match self.step_proxy.faults.armed[request.rule].rule.fault {
             Fault::Stall(Some(by)) if request.at.elapsed() >= by => None,
             _ => Some(request.clone()),
         }
@@ -61,10 +61,10 @@ impl Exchange {
     pub(super) async fn answer_poll(&mut self, request: Accepted, call: &Call) -> Option<Told> {
         let Accepted { rule, mut event, .. } = request;
         let mut effect = "still in progress";
-        if let Fault::Fail { refusal, before } = &self.stage.clone().faults.armed[rule].rule.fault {
+        if let Fault::Fail { refusal, before } = &self.step_proxy.clone().faults.armed[rule].rule.fault {
             if !before {
                 let reply = self.forward().await;
-                match reply.answer().map(|answer| &answer["ProgressEvent"]) {
+                match reply.output().map(|answer| &answer["ProgressEvent"]) {
                     Some(real) if real["OperationStatus"] == "SUCCESS" => event = real.clone(),
                     _ => return self.relay(reply),
                 }

@@ -4,10 +4,10 @@ use tokio::time::timeout;
 
 use super::exchange::{Exchange, Told};
 use super::faults::Choice;
-use super::{Fault, Refusal, Span};
-use crate::aws::Call;
+use crate::api::ApiError;
+use crate::api::aws::{Call, StandardError};
 use crate::history::{Event, Fired};
-use crate::sync::Locked;
+use crate::model::{Fault, Refusal, Span};
 
 /// One filling of a barrier.
 #[derive(Default)]
@@ -23,11 +23,11 @@ pub(super) struct Round {
 impl Exchange {
     /// No call goes on before all have arrived, and none is answered before the cloud is done with all.
     pub(super) async fn barrier(&mut self, index: usize, count: usize, call: &Call) -> Option<Told> {
-        let stage = self.stage.clone();
-        let armed = &stage.faults.armed[index];
+        let step_proxy = self.step_proxy.clone();
+        let armed = &step_proxy.faults.armed[index];
         let own = (content(call), self.record.id);
         let round = {
-            let mut current = armed.round.locked();
+            let mut current = armed.round.lock();
             current.send_modify(|round| round.arrived.push(own.clone()));
             let is_full = current.borrow().arrived.len() == count && !current.borrow().given_up;
             if is_full { std::mem::take(&mut *current) } else { current.clone() }
@@ -39,19 +39,19 @@ impl Exchange {
         round.send_modify(|round| round.given_up |= round.arrived.len() < count);
         if round.borrow().given_up {
             self.describe("held at a barrier that never filled");
-            stage.record(Event::HoldExpired { rule: index });
+            step_proxy.record(Event::HoldExpired { rule: index });
             waited?.ok();
             return self.pass().await;
         }
         self.describe(format!("released as one of {count}"));
         // An emulator takes one call at a time, so they may as well go in an order that is the same on every run.
-        if stage.traffic.account.is_emulated() {
+        if step_proxy.traffic.account.is_emulated() {
             let ahead = round.borrow().arrived.iter().filter(|other| **other < own).count();
             drop(changes.wait_for(|round| round.done >= ahead).await);
         }
         let is_conflict = |fault: &Fault| matches!(fault, Fault::Conflict(_));
-        let conflict = match stage.faults.choose((own.1, call), &stage.traffic, is_conflict) {
-            Some(Choice::Fire(index)) => Some((index, &stage.faults.armed[index].rule.fault)),
+        let conflict = match step_proxy.faults.choose((own.1, call), &step_proxy.traffic, is_conflict) {
+            Some(Choice::Fire(index)) => Some((index, &step_proxy.faults.armed[index].rule.fault)),
             _ => None,
         };
         let told = match conflict {
@@ -67,7 +67,7 @@ impl Exchange {
     }
 
     pub(super) async fn conflict(&mut self, refusal: &Refusal, call: &Call) -> Option<Told> {
-        let Some(error) = refusal.error(call) else {
+        let Some(error) = error_for(refusal, call) else {
             self.unfire();
             return self.pass().await;
         };
@@ -77,15 +77,15 @@ impl Exchange {
 
     /// Keeps a call in flight until its `conflict` rule has met the others that it is waiting for.
     pub(super) async fn await_conflict(&mut self, index: usize) -> Option<Told> {
-        let stage = self.stage.clone();
-        let armed = &stage.faults.armed[index];
+        let step_proxy = self.step_proxy.clone();
+        let armed = &step_proxy.faults.armed[index];
         let wanted = if let Span::Times(times) = armed.rule.span { times } else { 1 };
         let told = self.pass().await;
         let mut tally = armed.tally.subscribe();
         let met = async { drop(tally.wait_for(|tally| tally.fired >= wanted).await) };
         let waited = self.while_caller_waits(timeout(armed.rule.within, met)).await;
         if armed.tally.borrow().fired == 0 {
-            stage.record(Event::HoldExpired { rule: index });
+            step_proxy.record(Event::HoldExpired { rule: index });
         }
         waited.and(told)
     }
@@ -98,4 +98,15 @@ fn content(call: &Call) -> String {
         members.shift_remove(token);
     }
     format!("{} {params}", call.operation.call())
+}
+
+/// The error that a rule describes. With no `code` it is the service's own conflict error, if it has one.
+pub(super) fn error_for(refusal: &Refusal, call: &Call) -> Option<ApiError> {
+    let (code, usual) = match &refusal.code {
+        Some(code) => (code.clone(), None),
+        None => {
+            call.operation.standard_error(StandardError::Conflict).map(|own| (own.code, Some(own.message)))?
+        }
+    };
+    Some(call.operation.error(&code, refusal.message.as_deref().or(usual.as_deref()), refusal.status))
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Seen;
-use crate::aws::{ApiError, Call, Stock};
-use crate::cloud::{Reply, Window};
-use crate::history::leaves;
+use super::traffic::CapturedCall;
+use crate::api::aws::{Call, StandardError};
+use crate::api::{ApiError, Reply};
+use crate::backend::Window;
+use crate::support::leaves;
 
 type Answer = Result<Value, ApiError>;
 
@@ -16,21 +17,26 @@ type Answer = Result<Value, ApiError>;
 const CREATING: [&str; 6] = ["Create", "Put", "Register", "Allocate", "Run", "Import"];
 
 /// A read can be stale only after a write that it could have missed.
-pub(super) fn is_possible(read: &Call, earlier: &[Arc<Seen>]) -> bool {
+pub(super) fn is_possible(read: &Call, earlier: &[Arc<CapturedCall>]) -> bool {
     read.operation.is_read() && earlier.iter().any(|write| bears_on(write, read))
 }
 
 /// Goes back through the writes to the last one that made a difference to this read. The answer from
 /// before it is one that the cloud really gave if there is one, and is worked out otherwise. `None` if
 /// no older answer can be known.
-pub(super) fn answer(read: &Call, real: &Reply, earlier: &[Arc<Seen>]) -> Option<Answer> {
+pub(super) fn answer(read: &Call, real: &Reply, earlier: &[Arc<CapturedCall>]) -> Option<Answer> {
     let mut writes = (0..earlier.len()).rev().filter(|at| bears_on(&earlier[*at], read));
     writes.find_map(|at| before(&earlier[at], &earlier[..at], read, real))
 }
 
 /// The answer from before the first write that is still lagging.
-pub(super) fn lagged(read: &Call, real: &Reply, earlier: &[Arc<Seen>], window: &Window) -> Option<Answer> {
-    let is_visible = |write: &Arc<Seen>| write.at < window.since && bears_on(write, read);
+pub(super) fn lagged(
+    read: &Call,
+    real: &Reply,
+    earlier: &[Arc<CapturedCall>],
+    window: &Window,
+) -> Option<Answer> {
+    let is_visible = |write: &Arc<CapturedCall>| write.at < window.since && bears_on(write, read);
     let earlier = &earlier[earlier.iter().rposition(is_visible).map_or(0, |at| at + 1)..];
     let writes: Vec<_> = (0..earlier.len()).filter(|at| bears_on(&earlier[*at], read)).collect();
     let asked_since = earlier[*writes.last()?..].iter().filter(|seen| is_same_read(&seen.call, read)).count();
@@ -41,7 +47,7 @@ pub(super) fn lagged(read: &Call, real: &Reply, earlier: &[Arc<Seen>], window: &
 }
 
 /// `None` if the write made no difference to the read, or none that can be known.
-fn before(write: &Seen, earlier: &[Arc<Seen>], read: &Call, real: &Reply) -> Option<Answer> {
+fn before(write: &CapturedCall, earlier: &[Arc<CapturedCall>], read: &Call, real: &Reply) -> Option<Answer> {
     let Reply::Answered { answer: now, .. } = real else { return None };
     let given = earlier.iter().rev().find_map(|seen| match &seen.reply {
         Some(Reply::Answered { answer, .. }) if is_same_read(&seen.call, read) => Some(answer.clone()),
@@ -57,11 +63,11 @@ fn is_same_read(one: &Call, other: &Call) -> bool {
 }
 
 /// Every string in a write's request and answer.
-fn names(write: &Seen) -> BTreeSet<&str> {
-    leaves(&write.call.params).into_iter().chain(write.answer().into_iter().flat_map(leaves)).collect()
+fn names(write: &CapturedCall) -> BTreeSet<&str> {
+    leaves(&write.call.params).into_iter().chain(write.output().into_iter().flat_map(leaves)).collect()
 }
 
-fn bears_on(write: &Seen, read: &Call) -> bool {
+fn bears_on(write: &CapturedCall, read: &Call) -> bool {
     let asked = leaves(&read.params);
     let lists = ["List", "Describe"].iter().any(|verb| read.operation.name().starts_with(verb));
     write.changed_cloud()
@@ -70,7 +76,7 @@ fn bears_on(write: &Seen, read: &Call) -> bool {
 }
 
 /// The answer with what `write` added taken out of it.
-fn without(write: &Seen, read: &Call, now: &Value) -> Option<Answer> {
+fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Answer> {
     let params = || read.params.as_object().into_iter().flatten();
     // The attributes that it asks for say nothing of which object it means.
     let asked: BTreeSet<_> = params()
@@ -93,7 +99,7 @@ fn without(write: &Seen, read: &Call, now: &Value) -> Option<Answer> {
     let added = written.iter().copied().filter(|name| issued || searches || !asked.contains(name));
     prune(&mut pruned, &added.filter(|name| is_distinct(name, now)).collect());
     let is_new = creates && own && !asked.is_empty() && asked.is_subset(&written);
-    let not_found = read.operation.stock_error(Stock::NotFound).filter(|_| is_new);
+    let not_found = read.operation.standard_error(StandardError::NotFound).filter(|_| is_new);
     match not_found {
         Some(error) if !searches && (!lists || pruned == *now) => Some(Err(error)),
         _ => Some(Ok(pruned)),

@@ -1,22 +1,24 @@
 //! A case's calls: whole in memory for those who need their values, and redacted in its history.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::aws::{Call, Operation, Side};
-use crate::cloud::{Account, Reply};
-use crate::history::{CallRecord, CloudAnswer, Event, Journal, Secrets, StepId};
-use crate::sync::Locked;
+use crate::api::Reply;
+use crate::api::aws::{Call, Direction, Operation};
+use crate::backend::Account;
+use crate::history::{CallRecord, CloudResponse, Event, Recorder, Secrets, StepId};
+use crate::support::leaves;
 
 /// A larger request or answer is left out of the history.
 const LARGEST_RECORDED: usize = 64 << 10;
 
 /// An attempt at a named call.
-pub struct Seen {
+pub struct CapturedCall {
     pub id: u64,
     pub step: StepId,
     pub call: Call,
@@ -26,35 +28,35 @@ pub struct Seen {
     pub at: Instant,
 }
 
-impl Seen {
+impl CapturedCall {
     pub(super) fn new(id: u64, step: StepId, call: Call, reply: Option<Reply>) -> Self {
         Self { id, step, call, out_of_band: false, reply, at: Instant::now() }
     }
 
-    pub fn answer(&self) -> Option<&Value> {
-        self.reply.as_ref()?.answer()
+    pub fn output(&self) -> Option<&Value> {
+        self.reply.as_ref()?.output()
     }
 
     pub fn changed_cloud(&self) -> bool {
-        self.answer().is_some() && !self.call.operation.is_read()
+        self.output().is_some() && !self.call.operation.is_read()
     }
 }
 
 pub struct Traffic {
     pub account: Arc<Account>,
-    pub journal: Arc<Journal>,
+    pub recorder: Arc<Recorder>,
     pub secrets: Arc<Secrets>,
     /// Where the case keeps its state, if that is in the cloud.
     pub state_bucket: OnceLock<String>,
-    seen: Mutex<Vec<Arc<Seen>>>,
+    seen: Mutex<Vec<Arc<CapturedCall>>>,
     next_id: AtomicU64,
 }
 
 impl Traffic {
-    pub fn new(account: Arc<Account>, journal: Arc<Journal>, secrets: Arc<Secrets>) -> Self {
+    pub fn new(account: Arc<Account>, recorder: Arc<Recorder>, secrets: Arc<Secrets>) -> Self {
         Self {
             account,
-            journal,
+            recorder,
             secrets,
             state_bucket: OnceLock::new(),
             seen: Mutex::default(),
@@ -63,8 +65,8 @@ impl Traffic {
     }
 
     /// In the order in which the cloud answered.
-    pub fn seen(&self) -> Vec<Arc<Seen>> {
-        self.seen.locked().clone()
+    pub fn seen(&self) -> Vec<Arc<CapturedCall>> {
+        self.seen.lock().clone()
     }
 
     /// How many calls have begun.
@@ -83,33 +85,36 @@ impl Traffic {
         let (request, call) = operation.request(region, params)?;
         let mut record = self.open_record(Some(&call));
         let reply = self.account.send(request, Some(&call)).await;
-        record.cloud = self.cloud_answer(Some(&call), &reply);
+        record.cloud = self.cloud_response(Some(&call), &reply);
         record.told = Some(reply.summary());
-        self.remember(Seen { out_of_band: true, ..Seen::new(record.id, step, call, Some(reply.clone())) });
-        self.journal.record(Some(step), Event::CallEnded(Box::new(record)));
+        self.remember(CapturedCall {
+            out_of_band: true,
+            ..CapturedCall::new(record.id, step, call, Some(reply.clone()))
+        });
+        self.recorder.record(Some(step), Event::CallEnded(Box::new(record)));
         Ok(reply)
     }
 
     /// Stores the calls that the journal held back, without the secrets that have since come to light.
     pub fn release(&self) {
-        self.journal.release(|event| {
+        self.recorder.release(|event| {
             let Event::CallEnded(call) = event else { return };
             self.secrets.scrub_value(&mut call.params);
             match &mut call.cloud {
-                CloudAnswer::Done { answer, .. } => self.secrets.scrub_value(answer),
-                CloudAnswer::Refused { message, .. } => *message = self.secrets.scrub(message),
+                CloudResponse::Done { answer, .. } => self.secrets.scrub_value(answer),
+                CloudResponse::Refused { message, .. } => *message = self.secrets.scrub(message),
                 _ => {}
             }
         });
     }
 
-    pub(super) fn remember(&self, seen: Seen) {
-        self.seen.locked().push(Arc::new(seen));
+    pub(super) fn remember(&self, seen: CapturedCall) {
+        self.seen.lock().push(Arc::new(seen));
     }
 
     pub(super) fn open_record(&self, call: Option<&Call>) -> CallRecord {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let record = CallRecord { id, started: self.journal.now(), ..CallRecord::default() };
+        let record = CallRecord { id, started: self.recorder.now(), ..CallRecord::default() };
         let Some(call) = call else { return record };
         let backend = self.state_bucket.get().is_some_and(|bucket| call.params["Bucket"] == **bucket);
         CallRecord {
@@ -118,35 +123,35 @@ impl Traffic {
             region: call.region.clone(),
             write: !call.operation.is_read() && !backend,
             token: call.operation.token().map(str::to_owned),
-            params: self.redacted(&call.operation, Side::Input, &call.params),
+            params: self.redacted(&call.operation, Direction::Input, &call.params),
             ..record
         }
     }
 
-    pub(super) fn cloud_answer(&self, call: Option<&Call>, reply: &Reply) -> CloudAnswer {
+    pub(super) fn cloud_response(&self, call: Option<&Call>, reply: &Reply) -> CloudResponse {
         match reply {
-            Reply::Answered { response, answer: Ok(answer) } => CloudAnswer::Done {
+            Reply::Answered { response, answer: Ok(answer) } => CloudResponse::Done {
                 status: response.status().as_u16(),
                 answer: call
-                    .map(|call| self.redacted(&call.operation, Side::Output, answer))
+                    .map(|call| self.redacted(&call.operation, Direction::Output, answer))
                     .unwrap_or_default(),
             },
-            Reply::Answered { answer: Err(error), .. } => CloudAnswer::Refused {
+            Reply::Answered { answer: Err(error), .. } => CloudResponse::Refused {
                 status: error.status,
                 code: error.code.clone(),
                 message: self.secrets.scrub(&error.message),
             },
-            Reply::Unsupported(reason) => CloudAnswer::Unsupported { reason: self.secrets.scrub(reason) },
-            Reply::Forbidden(reason) => CloudAnswer::Forbidden { reason: self.secrets.scrub(reason) },
-            Reply::Lost(reason) => CloudAnswer::Unknown { reason: reason.clone() },
+            Reply::Unsupported(reason) => CloudResponse::Unsupported { reason: self.secrets.scrub(reason) },
+            Reply::Forbidden(reason) => CloudResponse::Forbidden { reason: self.secrets.scrub(reason) },
+            Reply::Lost(reason) => CloudResponse::Unknown { reason: reason.clone() },
         }
     }
 
-    fn redacted(&self, operation: &Operation, side: Side, value: &Value) -> Value {
+    fn redacted(&self, operation: &Operation, side: Direction, value: &Value) -> Value {
         let mut value = value.clone();
         operation.redact(side, &mut value, &|secret| self.secrets.mask(secret));
         self.secrets.scrub_value(&mut value);
-        let size: usize = crate::history::leaves(&value).iter().map(|leaf| leaf.len()).sum();
+        let size: usize = leaves(&value).iter().map(|leaf| leaf.len()).sum();
         if size > LARGEST_RECORDED { format!("({size} bytes left out)").into() } else { value }
     }
 }

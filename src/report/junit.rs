@@ -7,8 +7,10 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{CaseResult, Results, terminal};
+use super::terminal;
 use crate::check::Verdict;
+use crate::results::{CaseResult, Results};
+use crate::support::write_whole;
 
 pub fn save(results: &Results, path: &Path) -> Result<()> {
     let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
@@ -20,7 +22,7 @@ pub fn save(results: &Results, path: &Path) -> Result<()> {
     }
     let mut report = Report::new("stackquake");
     report.add_test_suites(suites.into_values());
-    crate::files::write_whole(path, report.to_string()?.as_bytes())
+    write_whole(path, report.to_string()?.as_bytes())
 }
 
 fn test_case(case: &CaseResult) -> TestCase {

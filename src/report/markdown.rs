@@ -4,14 +4,16 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Results, terminal};
+use super::terminal;
 use crate::check::Verdict;
+use crate::results::Results;
+use crate::support::write_whole;
 
 /// GitHub takes 65,536 characters in an issue.
 const LONGEST: usize = 60_000;
 
 pub fn save(results: &Results, folder: &Path, path: &Path) -> Result<()> {
-    crate::files::write_whole(path, text(results, folder).as_bytes())
+    write_whole(path, text(results, folder).as_bytes())
 }
 
 fn text(results: &Results, folder: &Path) -> String {
@@ -61,7 +63,7 @@ fn fenced(text: &str) -> String {
 mod tests {
     use super::*;
     use crate::history::CaseInfo;
-    use crate::report::CaseResult;
+    use crate::results::CaseResult;
 
     #[test]
     fn a_message_cannot_leave_its_fence_and_a_long_run_still_fits_an_issue() {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Discovery, Results};
+use super::save::save_run;
+use crate::results::{BASELINE, Discovery, Results};
 
 /// With `out`, each case's files are copied there, so that the merged run stands alone.
 pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
@@ -55,7 +56,7 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         }
         if run.against.is_some() {
             merged.against = run.against;
-            baselines.push(folder.join(super::BASELINE));
+            baselines.push(folder.join(BASELINE));
         }
         merged.left.extend(run.left);
         merged.missing.extend(run.missing);
@@ -73,8 +74,8 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
             merged.cases.push(case);
         }
     }
-    if let Some(out) = out.map(|out| out.join(super::BASELINE)).filter(|_| !baselines.is_empty()) {
-        merge(&baselines, Some(&out))?.save(&out)?;
+    if let Some(out) = out.map(|out| out.join(BASELINE)).filter(|_| !baselines.is_empty()) {
+        save_run(&merge(&baselines, Some(&out))?, &out)?;
     }
     // One shard alone is a run of its own, and is not said to lack the others unless it is being merged.
     if folders.len() > 1 || out.is_some() {

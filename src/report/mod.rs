@@ -1,14 +1,11 @@
 //! Judged cases, for people and for programs.
 
-mod against;
 pub mod junit;
 pub mod markdown;
 mod merge;
 pub mod page;
-mod results;
-mod saved;
+mod save;
 pub mod terminal;
 
-pub use against::BASELINE;
-pub use merge::merge;
-pub use results::{CaseResult, Discovery, Exploration, Results};
+pub use self::merge::merge;
+pub use self::save::save_run;

@@ -8,10 +8,10 @@ use console::Style;
 use indexmap::IndexMap;
 use regex::Regex;
 
-use super::{CaseResult, Discovery, Exploration, Results};
 use crate::check::{Blame, Finding, Verdict};
 use crate::history::{CaseInfo, Entry, Event, Phase};
-use crate::problem::excerpt;
+use crate::results::{CaseResult, Discovery, Exploration, Results};
+use crate::support::{counted, excerpt};
 
 /// The whole stack of a panic is in `results.json`.
 const STACK_LINES: usize = 12;
@@ -211,8 +211,4 @@ pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> 
         _ => return None,
     };
     visible(&[format!("{}{} [{}] {at:7.2}s  {text}", case.name, nth(case.repeat), case.engine)]).pop()
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -5,12 +5,11 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::case::CaseRun;
-use crate::cloud::is_not_found;
+use crate::api::is_not_found;
 use crate::history::{Event, StepId};
-use crate::proxy;
+use crate::model::filter;
 use crate::suite::{Assertion, Comparison, MAIN_STACK, Subject};
-use crate::sync::Locked;
-use crate::template::plain_text;
+use crate::support::{Place, nearest, plain_text};
 
 impl CaseRun<'_> {
     pub async fn assert(&self, step: StepId, assertion: &Assertion) -> Result<()> {
@@ -21,8 +20,7 @@ impl CaseRun<'_> {
                 (&assertion.subject, actual.as_object(), path.leading_path().first())
                 && !members.contains_key(*first)
             {
-                let near = crate::suggest::nearest(first, members.keys())
-                    .map(|near| format!("; did you mean `{near}`?"));
+                let near = nearest(first, members.keys()).map(|near| format!("; did you mean `{near}`?"));
                 bail!("{name} has no attribute `{first}`{}", near.unwrap_or_default());
             }
             (name, actual) = (format!("{} of {name}", path.as_str()), path.pick(&actual));
@@ -33,13 +31,13 @@ impl CaseRun<'_> {
             _ => (MAIN_STACK, None),
         };
         let secrets = &self.traffic.secrets;
-        let datum = |value: &Value| secrets.datum(&as_text(value), value);
-        let seen = datum(&actual);
+        let attribute_value = |value: &Value| secrets.attribute_value(&as_text(value), value);
+        let seen = attribute_value(&actual);
         for (comparison, place) in &assertion.comparisons {
             let number = plain_text(&actual).parse::<f64>().ok();
             let (held, wanted) = match comparison {
                 Comparison::Equals(value) | Comparison::NotEquals(value) => {
-                    let wanted = datum(&self.fill(value, stack)?);
+                    let wanted = attribute_value(&self.fill(value, stack)?);
                     let equals = matches!(comparison, Comparison::Equals(_));
                     // What is compared with a secret is very likely one too.
                     let shown =
@@ -67,7 +65,7 @@ impl CaseRun<'_> {
                 }
             };
             let message = secrets.scrub(&format!("{name} is {}, and must {wanted}", seen.shown));
-            let place = crate::history::Place { text: secrets.scrub(&place.text), ..place.clone() };
+            let place = Place { text: secrets.scrub(&place.text), ..place.clone() };
             self.record(step, Event::Asserted { held, message, resource: resource.clone(), place });
         }
         Ok(())
@@ -91,14 +89,14 @@ impl CaseRun<'_> {
                     .traffic
                     .out_of_band(step, operation, region, &self.fill(params, MAIN_STACK)?)
                     .await?;
-                if reply.answer().is_none() && !reply.error().is_some_and(is_not_found) {
+                if reply.output().is_none() && !reply.error().is_some_and(is_not_found) {
                     bail!(
                         "{} answered {}",
                         operation.call(),
                         self.traffic.secrets.scrub(&reply.explanation())
                     );
                 }
-                (format!("the answer to {}", operation.call()), reply.answer().cloned().unwrap_or_default())
+                (format!("the answer to {}", operation.call()), reply.output().cloned().unwrap_or_default())
             }
             Subject::Calls { pattern, filter, last_step_only } => {
                 let filter = self.fill(filter, MAIN_STACK)?;
@@ -106,10 +104,10 @@ impl CaseRun<'_> {
                 let seen =
                     self.traffic.seen().into_iter().filter(|seen| !seen.out_of_band && !is_setup(seen.step));
                 let count = seen
-                    .filter(|seen| !last_step_only || self.last_commands.locked().contains(&seen.step))
+                    .filter(|seen| !last_step_only || self.last_commands.lock().contains(&seen.step))
                     .filter(|seen| {
                         pattern.matches(&seen.call.operation.call())
-                            && proxy::matches(&filter, &seen.call.params)
+                            && filter::matches(&filter, &seen.call.params)
                     })
                     .count();
                 (format!("the count of {pattern} calls"), count.into())

@@ -3,37 +3,39 @@
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
+use super::harness::Harness;
 use super::parallel::Fork;
+use super::select::Job;
 use super::stack::Stack;
-use super::tools::{Kit, Wanted};
-use super::{Harness, Job};
-use crate::cloud::live::Guard;
-use crate::cloud::{Account, Bucket, Inventory, Lag, Seat};
+use super::tools::{JobTools, StackTools};
+use crate::backend::{Account, Bucket, EmulatorLease, Guard, Lag};
 use crate::engine::Recovery;
-use crate::history::{Action, Diagnostic, Event, Exit, Journal, Outcome, Phase, Secrets, StepId, StepInfo};
-use crate::proxy::{LONGEST_HOLD, Traffic};
-use crate::suite::{Backend, CloudStep, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb, Wait};
-use crate::sync::Locked;
+use crate::history::{Diagnostic, Event, Exit, Outcome, Phase, Recorder, Secrets, StepId, StepInfo};
+use crate::model::{Action, LONGEST_HOLD, Verb};
+use crate::observe::Inventory;
+use crate::proxy::Traffic;
+use crate::suite::{CloudStep, MAIN_STACK, SETUP_STACK, StateBackend, Step, StepKind, Wait};
 
 pub(super) async fn run(
     harness: &Harness,
     job: &Job,
-    kit: &Kit,
-    journal: &Arc<Journal>,
+    tools: &JobTools,
+    recorder: &Arc<Recorder>,
     logs: Option<&Path>,
 ) {
     let record = |result: Result<()>| {
         if let Err(error) = result {
-            journal.record(None, Event::HarnessFailed { reason: format!("{error:#}") });
+            recorder.record(None, Event::HarnessFailed { reason: format!("{error:#}") });
         }
     };
-    match CaseRun::open(harness, job, kit, journal, logs).await {
+    match CaseRun::open(harness, job, tools, recorder, logs).await {
         Ok(case) => {
             record(case.play().await);
             record(if case.is_to_be_kept() { case.keep() } else { case.clean_up().await });
@@ -43,14 +45,14 @@ pub(super) async fn run(
         }
         Err(error) => record(Err(error)),
     }
-    journal.record(None, Event::CaseEnded);
+    recorder.record(None, Event::CaseEnded);
 }
 
 /// Branches of a `parallel` share this, so what changes is behind locks.
 pub(super) struct CaseRun<'a> {
     pub harness: &'a Harness,
     pub job: &'a Job,
-    pub kit: &'a Kit,
+    pub tools: &'a JobTools,
     pub logs: Option<&'a Path>,
     pub traffic: Arc<Traffic>,
     pub inventory: tokio::sync::Mutex<Inventory>,
@@ -62,15 +64,15 @@ pub(super) struct CaseRun<'a> {
     pub steps: Mutex<usize>,
     pub unchecked: Mutex<HashSet<String>>,
     pub folder: TempDir,
-    seat: Option<Seat>,
+    seat: Option<EmulatorLease>,
 }
 
 impl<'a> CaseRun<'a> {
     async fn open(
         harness: &'a Harness,
         job: &'a Job,
-        kit: &'a Kit,
-        journal: &Arc<Journal>,
+        tools: &'a JobTools,
+        recorder: &Arc<Recorder>,
         logs: Option<&'a Path>,
     ) -> Result<Self> {
         let (case, catalog) = (&job.case, job.catalog());
@@ -86,13 +88,13 @@ impl<'a> CaseRun<'a> {
             }
         };
         let account = Arc::new(account);
-        let traffic = Arc::new(Traffic::new(account.clone(), journal.clone(), Arc::new(Secrets::new())));
+        let traffic = Arc::new(Traffic::new(account.clone(), recorder.clone(), Arc::new(Secrets::new())));
         let bucket = match case.backend {
-            Backend::S3 => {
+            StateBackend::S3 => {
                 let name = traffic.state_bucket.get_or_init(|| format!("{prefix}-stackquake-state"));
                 Some(Arc::new(Bucket::create(account, name, &case.region).await?))
             }
-            Backend::Local => None,
+            StateBackend::Local => None,
         };
         let (stacks, last_commands, steps, unchecked) = Default::default();
         Ok(Self {
@@ -101,7 +103,7 @@ impl<'a> CaseRun<'a> {
                 .context("cannot make the case's folder")?,
             harness,
             job,
-            kit,
+            tools,
             logs,
             traffic,
             stacks,
@@ -119,7 +121,7 @@ impl<'a> CaseRun<'a> {
         if let Some((_, setup)) = self.job.setup() {
             self.configure(
                 SETUP_STACK,
-                Wanted::new(self.job, &self.harness.options, setup),
+                StackTools::new(self.job, &self.harness.options, setup),
                 &Default::default(),
             )
             .await?;
@@ -133,7 +135,7 @@ impl<'a> CaseRun<'a> {
                 StepKind::Parallel(parallel) => self.parallel(parallel, step).await?,
                 _ => drop(self.step(step, None).await?),
             }
-            if self.traffic.journal.read(crate::check::is_abandoned) {
+            if self.traffic.recorder.read(crate::check::is_abandoned) {
                 return Ok(());
             }
         }
@@ -195,7 +197,7 @@ impl<'a> CaseRun<'a> {
 
     pub fn end_lag(&self) {
         if self.traffic.account.lag.end() {
-            self.traffic.journal.record(None, Event::LagPassed);
+            self.traffic.recorder.record(None, Event::LagPassed);
         }
     }
 
@@ -207,7 +209,7 @@ impl<'a> CaseRun<'a> {
         let region = step.region.as_ref().unwrap_or(&self.job.case.region);
         let reply = self.traffic.out_of_band(id, &step.operation, region, &params).await?;
         let mut outcome = Outcome::default();
-        if reply.answer().is_none() {
+        if reply.output().is_none() {
             let message = format!("{} answered {}", step.operation.call(), reply.explanation());
             let message = self.traffic.secrets.scrub(&message);
             (outcome.exit, outcome.errors) = (Exit::Failed, vec![Diagnostic { address: None, message }]);
@@ -223,7 +225,7 @@ impl<'a> CaseRun<'a> {
 
     pub fn stack<T>(&self, name: &str, with: impl FnOnce(&mut Stack) -> T) -> Result<T> {
         self.stacks
-            .locked()
+            .lock()
             .get_mut(name)
             .map(with)
             .with_context(|| format!("no earlier step has used the stack `{name}`"))
@@ -233,13 +235,13 @@ impl<'a> CaseRun<'a> {
         // Only the numbers of these lines are ever shown, and their text may hold a password.
         let places = info.faults.iter_mut().map(|fault| &mut fault.place).chain(&mut info.place);
         places.for_each(|place| place.text.clear());
-        let mut steps = self.steps.locked();
+        let mut steps = self.steps.lock();
         self.record(*steps, Event::StepStarted(Box::new(info)));
         *steps += 1;
         *steps - 1
     }
 
     pub fn record(&self, step: StepId, event: Event) {
-        self.traffic.journal.record(Some(step), event);
+        self.traffic.recorder.record(Some(step), event);
     }
 }

@@ -6,13 +6,13 @@ use serde_json::{Map, Value};
 use super::case::CaseRun;
 use super::parallel::Fork;
 use super::stack::Stack;
-use super::tools::Wanted;
-use crate::engine::{Command, Config, Executed, Host, Recovery};
+use super::tools::StackTools;
+use crate::engine::{self, Command, Config, Executed, Host, Recovery};
 use crate::history::{Event, Expect, Outcome, Phase, StepInfo};
-use crate::proxy::{Faults, Rule, Stage};
-use crate::suite::{EngineStep, SETUP_STACK, Verb};
-use crate::sync::Locked;
-use crate::template::plain_text;
+use crate::model::{Rule, Verb};
+use crate::proxy::{Faults, StepProxy};
+use crate::suite::{EngineStep, SETUP_STACK};
+use crate::support::plain_text;
 
 impl CaseRun<'_> {
     pub async fn engine_step(
@@ -23,7 +23,7 @@ impl CaseRun<'_> {
     ) -> Result<Outcome> {
         let name = step.stack.as_str();
         let earlier = self.stack(name, |stack| stack.wanted.clone()).ok();
-        let wanted = Wanted::after(earlier.as_ref(), self.job, &self.harness.options, step);
+        let wanted = StackTools::after(earlier.as_ref(), self.job, &self.harness.options, step);
         let config = self.configure(name, wanted, &step.vars).await?;
         let fill = |text: &String| self.fill(&text.as_str().into(), name).map(|value| plain_text(&value));
         let verb = match &step.verb {
@@ -78,12 +78,12 @@ impl CaseRun<'_> {
         }
         let engine = self.stack(&name, |stack| stack.engine.clone())?;
         let id = self.begin(info.clone());
-        *self.last_commands.locked() = id..id + 1;
+        *self.last_commands.lock() = id..id + 1;
         self.mask_variables(&command.config);
-        self.traffic.journal.hold();
-        let stage = Stage::new(self.traffic.clone(), id, faults);
-        let executed = engine.execute(command, &stage).await;
-        stage.close().await;
+        self.traffic.recorder.hold();
+        let step_proxy = StepProxy::new(self.traffic.clone(), id, faults);
+        let executed = engine.execute(command, &step_proxy).await;
+        step_proxy.close().await;
         let Executed { mut outcome, refreshed, log } = executed?;
 
         // State comes first, since it says which values are secret.
@@ -110,7 +110,7 @@ impl CaseRun<'_> {
             }
             self.read_cloud(id).await;
         }
-        self.stack(&name, |stack| stack.note(id, command, &info, &outcome, stage.has_lagged()))?;
+        self.stack(&name, |stack| stack.note(id, command, &info, &outcome, step_proxy.has_lagged()))?;
         Ok(outcome)
     }
 
@@ -118,15 +118,20 @@ impl CaseRun<'_> {
         let (engine, config) =
             self.stack(&info.stack, |stack| (stack.engine.clone(), stack.config.clone()))?;
         let id = self.begin(info.clone());
-        let stage = Stage::new(self.traffic.clone(), id, Faults::default());
-        let done = engine.recover(how, &config, &stage).await;
-        stage.close().await;
+        let step_proxy = StepProxy::new(self.traffic.clone(), id, Faults::default());
+        let done = engine.recover(how, &config, &step_proxy).await;
+        step_proxy.close().await;
         done?.into_iter().for_each(|what| self.record(id, Event::Recovered { what }));
         self.read_state(id, &info.stack, info.branch.is_none()).await
     }
 
     /// Opens the stack if it is new, and gives it `wanted` and `vars` from now on.
-    pub async fn configure(&self, name: &str, wanted: Wanted, vars: &Map<String, Value>) -> Result<Config> {
+    pub async fn configure(
+        &self,
+        name: &str,
+        wanted: StackTools,
+        vars: &Map<String, Value>,
+    ) -> Result<Config> {
         let providers = wanted.binaries(&self.harness.toolchain).await?;
         // Nothing is awaited from here on, so no other branch can come between.
         let mut all = self
@@ -140,33 +145,36 @@ impl CaseRun<'_> {
             retries: self.job.case.retries,
             vars: all,
         };
-        let mut stacks = self.stacks.locked();
+        let mut stacks = self.stacks.lock();
         if let Some(stack) = stacks.get_mut(name) {
             (stack.wanted, stack.config) = (wanted, config.clone());
             return Ok(config);
         }
         let (kind, binary) = match self.job.setup().filter(|_| name == SETUP_STACK) {
-            Some((kind, _)) => (kind, &self.kit.setup_engine),
-            None => (self.job.engine, &self.kit.engine),
+            Some((kind, _)) => (kind, &self.tools.setup_engine),
+            None => (self.job.engine, &self.tools.engine),
         };
-        let engine = kind.open(Host {
-            binary: binary.path.clone(),
-            python: self.kit.python.clone(),
-            schemas: self.harness.toolchain.root().join("schemas"),
-            folder: self.folder.path().join(stacks.len().to_string()),
-            region: self.job.case.region.clone(),
-            bucket: self.bucket.clone().filter(|_| name != SETUP_STACK),
-            stack: name.to_owned(),
-            authority: self.harness.authority.clone(),
-            reaper: self.harness.reaper.clone(),
-            pool: Some(self.harness.pool.clone())
-                .filter(|_| !self.harness.options.isolated && !self.job.mode.isolated),
-        })?;
+        let engine = engine::open(
+            kind,
+            Host {
+                binary: binary.path.clone(),
+                python: self.tools.python.clone(),
+                schemas: self.harness.toolchain.root().join("schemas"),
+                folder: self.folder.path().join(stacks.len().to_string()),
+                region: self.job.case.region.clone(),
+                bucket: self.bucket.clone().filter(|_| name != SETUP_STACK),
+                stack: name.to_owned(),
+                authority: self.harness.authority.clone(),
+                reaper: self.harness.reaper.clone(),
+                pool: Some(self.harness.pool.clone())
+                    .filter(|_| !self.harness.options.isolated && !self.job.mode.isolated),
+            },
+        )?;
         stacks.insert(name.to_owned(), Stack::new(engine, wanted, config.clone()));
         Ok(config)
     }
 
-    fn first_vars(&self, name: &str, wanted: &Wanted) -> Result<Map<String, Value>> {
+    fn first_vars(&self, name: &str, wanted: &StackTools) -> Result<Map<String, Value>> {
         let mut vars =
             Map::from_iter([("prefix".into(), self.prefix.as_str().into()), ("stack".into(), name.into())]);
         vars.extend(self.stack(SETUP_STACK, |setup| setup.state.outputs.clone()).unwrap_or_default());

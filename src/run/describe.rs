@@ -2,16 +2,15 @@
 
 use sha2::{Digest, Sha256};
 
-use super::tools::{Kit, all_wanted, described};
-use super::{Cloud, Job, Options};
-use crate::engine::EngineKind;
+use super::options::{Cloud, Options};
+use super::select::Job;
+use super::tools::{JobTools, all_wanted, described};
 use crate::history::CaseInfo;
-use crate::toolchain::Source;
-use crate::version::Constraint;
+use crate::model::{Constraint, EngineKind, Source};
 
 /// A skipped job has no kit.
-pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo {
-    let aws = kit.and_then(Kit::aws_version);
+pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> CaseInfo {
+    let aws = tools.and_then(JobTools::aws_version);
     let known = job.case.known.iter().filter(|entry| {
         let allows = |all: &Vec<_>| aws.is_some_and(|aws| all.iter().any(|one| Constraint::allows(one, aws)));
         entry.engines.as_ref().is_none_or(|engines| engines.contains(&job.engine))
@@ -24,18 +23,20 @@ pub(super) fn info(job: &Job, options: &Options, kit: Option<&Kit>) -> CaseInfo 
         about: job.case.about.clone(),
         issue: job.case.issue.clone(),
         engine: job.engine.name().into(),
-        engine_binary: kit.map(|kit| described(&kit.engine)).unwrap_or_default(),
+        engine_binary: tools.map(|tools| described(&tools.engine)).unwrap_or_default(),
         cloud: options.cloud.name().into(),
         known: known.map(|entry| entry.known.clone()).collect(),
         adapter: job.engine == EngineKind::Pulumi
-            && kit.is_some_and(|kit| kit.providers.iter().any(|(address, _)| address.name == "aws")),
+            && tools.is_some_and(|tools| tools.providers.iter().any(|(address, _)| address.name == "aws")),
         strict: options.strict,
         trial: job.mode.trial.clone(),
         repeat: job.mode.repeat,
         rerun: rerun(job, options),
         ..CaseInfo::default()
     };
-    for (address, build) in kit.iter().flat_map(|kit| kit.providers.iter().chain(&kit.setup_providers)) {
+    for (address, build) in
+        tools.iter().flat_map(|tools| tools.providers.iter().chain(&tools.setup_providers))
+    {
         match info.providers.contains_key(&address.name) {
             true => info.other_builds.push((address.name.clone(), described(build))),
             false => drop(info.providers.insert(address.name.clone(), described(build))),
@@ -92,11 +93,11 @@ fn rerun(job: &Job, options: &Options) -> String {
     match &options.cloud {
         Cloud::Local => {}
         Cloud::Url(url) => words.extend(["--cloud".into(), url.clone()]),
-        Cloud::Aws(permit) => words.extend([
+        Cloud::Aws(permissions) => words.extend([
             "--cloud".into(),
             "aws".into(),
             "--allow-account".into(),
-            permit.accounts.join(","),
+            permissions.accounts.join(","),
         ]),
     }
     words.extend(

@@ -2,26 +2,29 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::options::{Cloud, Options};
 use super::schedule::{Limits, Scheduler};
-use super::tools::Kit;
-use super::{Cloud, Job, Mode, Options, Trace, case, describe};
-use crate::aws::Models;
-use crate::cloud::live::Visit;
-use crate::cloud::{Catalog, Endpoint, Sandbox};
-use crate::history::{Event, History, Journal};
+use super::select::{Job, Mode};
+use super::tools::JobTools;
+use super::trace::Trace;
+use super::{case, describe};
+use crate::api::aws::Models;
+use crate::backend::{Endpoint, Sandbox, Visit};
+use crate::catalog::{self, Catalog};
+use crate::history::{Event, History, Recorder};
 use crate::plugin::Pool;
-use crate::process::Reaper;
 use crate::proxy::Authority;
-use crate::report::CaseResult;
+use crate::results::CaseResult;
 use crate::suite::{self, Suite};
-use crate::sync::Locked;
+use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
 
 /// An account's rate limits are shared by all its cases.
@@ -30,13 +33,13 @@ const JOBS_ON_AWS: usize = 4;
 const FIXED_NAMES: &str = "\0fixed names";
 
 /// What reading suites needs: the API models, which come with the emulator.
-pub struct Workbench {
+pub struct Installation {
     pub toolchain: Toolchain,
     pub python: Python,
     pub models: Arc<Models>,
 }
 
-impl Workbench {
+impl Installation {
     pub async fn open() -> Result<Self> {
         let toolchain = Toolchain::open()?;
         let python = toolchain.python().await?;
@@ -46,7 +49,7 @@ impl Workbench {
 
     pub async fn install(&self, jobs: &[Job], options: &Options) -> Result<()> {
         let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
-        let kits: Vec<_> = runnable.map(|job| Kit::install(job, options, &self.toolchain)).collect();
+        let kits: Vec<_> = runnable.map(|job| JobTools::install(job, options, &self.toolchain)).collect();
         futures::future::try_join_all(kits).await?;
         Ok(())
     }
@@ -76,15 +79,17 @@ pub struct Harness {
 
 impl Harness {
     /// Installs all that `jobs` need before any runs, so that a bad version is refused at once.
-    pub async fn start(workbench: Workbench, options: Options, jobs: &[Job]) -> Result<Arc<Self>> {
+    pub async fn start(installation: Installation, options: Options, jobs: &[Job]) -> Result<Arc<Self>> {
         let given = if let Cloud::Url(url) = &options.cloud { Some(Endpoint::new(url)?) } else { None };
         if let Some(endpoint) = &given {
             endpoint.probe().await?;
         }
-        workbench.install(jobs, &options).await?;
-        let Workbench { toolchain, python, models } = workbench;
+        installation.install(jobs, &options).await?;
+        let Installation { toolchain, python, models } = installation;
         let visit = match &options.cloud {
-            Cloud::Aws(permit) => Some(Arc::new(Visit::begin(permit.clone(), models.clone()).await?)),
+            Cloud::Aws(permissions) => {
+                Some(Arc::new(Visit::begin(permissions.clone(), models.clone()).await?))
+            }
             _ => None,
         };
         let jobs = options.jobs.or(visit.as_ref().map(|_| JOBS_ON_AWS));
@@ -134,7 +139,7 @@ impl Harness {
             && job.skip_reason(&self.options).is_none()
         {
             let key = format!("{:p} {} {}", Arc::as_ptr(program), job.engine, job.suite.name);
-            let lesson = self.lessons.locked().entry(key).or_default().clone();
+            let lesson = self.lessons.lock().entry(key).or_default().clone();
             job.mode.catalog = Some(lesson.get_or_init(|| self.clone().learn(&job)).await.clone());
         }
         self.run_as_it_is(job).await
@@ -145,17 +150,14 @@ impl Harness {
         let (mut catalog, mode) = (job.catalog(), Mode { is_private: true, ..Mode::default() });
         let (_, trace) = self.trace(Job { case: job.case.rehearsal().into(), mode, ..job.clone() }).await;
         // An entry that cannot be read leaves its type unchecked.
-        trace
-            .learned
-            .iter()
-            .for_each(|(name, entry)| drop(suite::restore_catalog_entry(&mut catalog, name, entry)));
+        trace.learned.iter().for_each(|(name, entry)| drop(catalog::restore(&mut catalog, name, entry)));
         catalog
     }
 
     pub async fn trace(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
         let trace = job.mode.trace.insert(Arc::default()).clone();
         let result = self.run_as_it_is(job).await;
-        (result, std::mem::take(&mut *trace.locked()))
+        (result, std::mem::take(&mut *trace.lock()))
     }
 
     /// The conclusive result that an earlier run left under `--out` for this very trial, with these very binaries.
@@ -165,7 +167,7 @@ impl Harness {
         let now = describe::info(
             job,
             &self.options,
-            Some(&Kit::install(job, &self.options, &self.toolchain).await.ok()?),
+            Some(&JobTools::install(job, &self.options, &self.toolchain).await.ok()?),
         );
         let (then, has_ended) = (
             &history.case,
@@ -188,7 +190,7 @@ impl Harness {
             .clone()
             .into_iter()
             .chain(fixed)
-            .map(|key| self.exclusive.locked().entry(key).or_default().clone())
+            .map(|key| self.exclusive.lock().entry(key).or_default().clone())
             .collect();
         let turn = async {
             let mut alone = Vec::new();
@@ -209,30 +211,31 @@ impl Harness {
 
     async fn play(&self, job: &Job) -> Result<CaseResult> {
         let skipped = job.skip_reason(&self.options);
-        let kit = match skipped {
-            None => Some(Kit::install(job, &self.options, &self.toolchain).await?),
+        let tools = match skipped {
+            None => Some(JobTools::install(job, &self.options, &self.toolchain).await?),
             Some(_) => None,
         };
         let history = (self.options.out.is_some() && !job.mode.is_private).then(|| history_file(job));
         let file = self.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
         let logs = file.as_deref().and_then(Path::parent);
         logs.map(empty_folder).transpose()?;
-        let mut journal = Journal::open(describe::info(job, &self.options, kit.as_ref()), file.as_deref())?;
-        journal.watcher = self.options.watcher;
-        let journal = Arc::new(journal);
+        let mut recorder =
+            Recorder::open(describe::info(job, &self.options, tools.as_ref()), file.as_deref())?;
+        recorder.watcher = self.options.watcher;
+        let recorder = Arc::new(recorder);
         if let Some(reason) = skipped {
-            journal.record(None, Event::Skipped { reason });
-        } else if let Some(kit) = &kit {
-            if kit.aws_version().is_none() && job.case.known.iter().any(|entry| entry.versions.is_some()) {
+            recorder.record(None, Event::Skipped { reason });
+        } else if let Some(tools) = &tools {
+            if tools.aws_version().is_none() && job.case.known.iter().any(|entry| entry.versions.is_some()) {
                 let message =
                     "`known` entries with `versions` do not apply: the AWS provider's version is unknown"
                         .into();
-                journal.record(None, Event::Noted { message });
+                recorder.record(None, Event::Noted { message });
             }
-            self.stopping.run_until_cancelled(case::run(self, job, kit, &journal, logs)).await;
-            journal.close();
+            self.stopping.run_until_cancelled(case::run(self, job, tools, &recorder, logs)).await;
+            recorder.close();
         }
-        Ok(journal.read(|recorded| CaseResult::judge(recorded, history)))
+        Ok(recorder.read(|recorded| CaseResult::judge(recorded, history)))
     }
 }
 

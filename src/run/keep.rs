@@ -5,14 +5,14 @@ use std::fs;
 use anyhow::{Context, Result};
 
 use super::case::CaseRun;
+use crate::backend::state_folder;
 use crate::check::{self, Verdict};
-use crate::cloud::live::state_folder;
 use crate::history::Event;
 
 impl CaseRun<'_> {
     pub fn is_to_be_kept(&self) -> bool {
         self.harness.options.keep_on_failure
-            && self.traffic.journal.read(check::judge).verdict == Verdict::Fail
+            && self.traffic.recorder.read(check::judge).verdict == Verdict::Fail
     }
 
     /// The folder holds state, and so secrets: it goes to a private place, and never under `--out`.
@@ -29,7 +29,7 @@ impl CaseRun<'_> {
             copied.with_context(|| format!("cannot write {}", copy.display()))?;
         }
         let message = format!("nothing was destroyed; the programs and states are in {}", kept.display());
-        self.traffic.journal.record(None, Event::Noted { message });
+        self.traffic.recorder.record(None, Event::Noted { message });
         Ok(())
     }
 }

@@ -4,12 +4,12 @@
 use serde_json::{Map, Value, json};
 
 use super::trace::{Trace, TracedCall};
-use crate::cloud::live::is_removing;
-use crate::cloud::{Account, Catalog, is_not_found};
-use crate::engine::Resource;
-use crate::history::{Action, leaves};
-use crate::proxy::Seen;
-use crate::query::Query;
+use crate::api::is_not_found;
+use crate::backend::{Account, is_removing};
+use crate::catalog::Catalog;
+use crate::model::{Action, Resource};
+use crate::proxy::CapturedCall;
+use crate::support::{Query, leaves};
 
 /// A part of the object's key.
 struct Part {
@@ -55,7 +55,7 @@ async fn entry(trace: &Trace, resource: &Resource, catalog: &Catalog, account: &
     if is_shared || catalog.is_created_by(&name) {
         return None;
     }
-    let made = json!({ "request": create.call.params, "answer": create.answer() });
+    let made = json!({ "request": create.call.params, "answer": create.output() });
     let parts = parts(&delete.call.params, &made, resource);
     let is_fixed = |text: &str| {
         !text.contains(&trace.prefix)
@@ -63,7 +63,7 @@ async fn entry(trace: &Trace, resource: &Resource, catalog: &Catalog, account: &
             && !trace.resources.iter().any(|it| it.attributes["id"] == text)
             && !leaves(&made["answer"]).contains(&text)
     };
-    let templated = |seen: &Seen| {
+    let templated = |seen: &CapturedCall| {
         let mut params = seen.call.params.clone();
         seen.call
             .operation
@@ -83,11 +83,11 @@ async fn entry(trace: &Trace, resource: &Resource, catalog: &Catalog, account: &
     for read in later.map(|call| &*call.seen).filter(|seen| {
         seen.call.operation.is_read() && seen.call.operation.service() == create.call.operation.service()
     }) {
-        let (Some(answer), Some(params)) = (read.answer(), templated(read)) else { continue };
+        let (Some(answer), Some(params)) = (read.output(), templated(read)) else { continue };
         let (asked, given) = (leaves(&read.call.params), leaves(answer));
         let is_about_it =
             parts.iter().all(|part| asked.contains(&&*part.value) || given.contains(&&*part.value));
-        let noun = |seen: &Seen| {
+        let noun = |seen: &CapturedCall| {
             seen.call
                 .operation
                 .verb_and_noun()
@@ -185,7 +185,7 @@ fn template(value: &Value, parts: &[Part]) -> Value {
 }
 
 /// The `at` and `missing` by which a read that found the object then, does not find it now.
-async fn absence(read: &Seen, then: &Value, part: &Part, account: &Account) -> Option<Value> {
+async fn absence(read: &CapturedCall, then: &Value, part: &Part, account: &Account) -> Option<Value> {
     let path = path_to(then, &part.value).unwrap_or_default();
     let mut at = match path.iter().rposition(|step| step.starts_with('[')) {
         Some(last) => {
@@ -212,7 +212,7 @@ async fn absence(read: &Seen, then: &Value, part: &Part, account: &Account) -> O
     if let Some(error) = now.error().filter(|error| error.status < 500 && !is_not_found(error)) {
         return Some(json!({ "at": at, "missing": error.code }));
     }
-    let after = if now.error().is_some_and(is_not_found) { Value::Null } else { pick(&at, now.answer()?) };
+    let after = if now.error().is_some_and(is_not_found) { Value::Null } else { pick(&at, now.output()?) };
     if !after.is_null() {
         // Some objects linger, with a status that says so.
         let is_status = |(name, value): &(&String, &Value)| {

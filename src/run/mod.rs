@@ -18,7 +18,7 @@ mod stack;
 mod tools;
 mod trace;
 
-pub use harness::{Harness, Workbench};
-pub use options::{Cloud, Options, Partition};
-pub use select::{Job, Mode, OVER_BUDGET, Selection, refuse_unused};
-pub use trace::{Trace, TracedCall};
+pub use self::harness::{Harness, Installation};
+pub use self::options::{Cloud, Options};
+pub use self::select::{Job, Mode, Selection, refuse_unused};
+pub use self::trace::{Trace, TracedCall};

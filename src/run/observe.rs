@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::case::CaseRun;
-use crate::engine::{Config, State};
-use crate::history::{Event, Outcome, Snapshot, StepId, leaves};
+use crate::engine::Config;
+use crate::history::{Event, Outcome, Snapshot, StepId};
+use crate::model::State;
 use crate::suite::SETUP_STACK;
-use crate::sync::Locked;
+use crate::support::leaves;
 
 /// Providers whose resources have no object in any cloud, so that there is nothing to check.
 const CLOUDLESS: [&str; 8] = ["terraform", "random", "null", "time", "tls", "local", "archive", "cloudinit"];
@@ -17,8 +18,8 @@ fn is_cloudless(resource_type: &str) -> bool {
 
 impl CaseRun<'_> {
     pub async fn read_cloud(&self, step: StepId) {
-        let sightings = self.inventory.lock().await.read().await;
-        self.record(step, Event::CloudRead(sightings));
+        let readings = self.inventory.lock().await.read().await;
+        self.record(step, Event::CloudRead(readings));
     }
 
     pub fn mask_variables(&self, config: &Config) {
@@ -36,7 +37,7 @@ impl CaseRun<'_> {
         };
         if quiet && name != SETUP_STACK {
             if let (Some(trace), Ok(state)) = (&self.job.mode.trace, &state) {
-                trace.locked().resources.extend(state.resources.iter().cloned());
+                trace.lock().resources.extend(state.resources.iter().cloned());
             }
             self.record(step, event);
         }
@@ -62,7 +63,7 @@ impl CaseRun<'_> {
         {
             if !is_cloudless(type_name)
                 && !inventory.covers(type_name)
-                && self.unchecked.locked().insert(address.clone())
+                && self.unchecked.lock().insert(address.clone())
             {
                 self.record(step, Event::ResourceUnchecked { address: address.clone() });
             }

@@ -2,16 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
-use crate::cloud::live::Permit;
-use crate::engine::EngineKind;
+use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
-use crate::toolchain::Source;
+use crate::model::{EngineKind, Source};
 
 #[derive(Clone, Default)]
 pub enum Cloud {
@@ -19,7 +15,7 @@ pub enum Cloud {
     Local,
     /// An emulator that is already running.
     Url(String),
-    Aws(Permit),
+    Aws(Permissions),
 }
 
 impl Cloud {
@@ -50,30 +46,4 @@ pub struct Options {
     pub no_learning: bool,
     pub out: Option<PathBuf>,
     pub watcher: Option<fn(&CaseInfo, &Entry)>,
-}
-
-/// One of `count` shares of the cases, numbered from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Partition {
-    pub share: u64,
-    pub count: u64,
-}
-
-impl Partition {
-    /// A case stays in its share from release to release, whatever other cases there are.
-    pub fn holds(self, id: &str) -> bool {
-        let hash = Sha256::digest(id).iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte));
-        hash % self.count + 1 == self.share
-    }
-}
-
-impl FromStr for Partition {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text.strip_prefix("hash:").and_then(|rest| rest.split_once('/'));
-        let partition =
-            numbers.and_then(|(m, n)| Some(Self { share: m.parse().ok()?, count: n.parse().ok()? }));
-        partition.filter(|p| (1..=p.count).contains(&p.share)).ok_or("write `hash:M/N`, with M from 1 to N")
-    }
 }

@@ -4,10 +4,11 @@ use anyhow::Result;
 use futures::future::join_all;
 
 use super::case::CaseRun;
-use crate::history::{Action, Branch, Event, Exit, Expect, Outcome, Place, StepInfo};
+use crate::history::{Branch, Event, Exit, Expect, Outcome, StepInfo};
+use crate::model::Action;
 use crate::proxy::Faults;
 use crate::suite::{MAIN_STACK, Parallel, Step};
-use crate::sync::Locked;
+use crate::support::Place;
 
 /// What a step inside a `parallel` has from it.
 pub(super) struct Fork<'a> {
@@ -20,7 +21,7 @@ impl CaseRun<'_> {
     pub async fn parallel(&self, parallel: &Parallel, step: &Step) -> Result<()> {
         let faults = Faults::default().with(self.fill_rules(&parallel.faults, MAIN_STACK)?);
         let (expect, expect_place) = parallel.expect.of(self.job.engine).unzip();
-        let first = *self.steps.locked();
+        let first = *self.steps.lock();
         let branches = parallel.branches.iter().enumerate().map(|(index, steps)| {
             let branch = Branch { index, shared_faults: parallel.faults.len() };
             self.branch(steps, Fork { branch, faults: &faults, expect_place: expect_place.as_ref() })
@@ -35,7 +36,7 @@ impl CaseRun<'_> {
             expect_place,
             ..StepInfo::default()
         });
-        *self.last_commands.locked() = first..id;
+        *self.last_commands.lock() = first..id;
         for name in self.own_stacks() {
             self.read_state(id, &name, true).await?;
         }

@@ -4,15 +4,14 @@ use anyhow::{Result, anyhow};
 use serde_json::{Map, Value};
 
 use super::case::CaseRun;
-use crate::engine::Pending;
 use crate::history::Expect;
-use crate::sync::Locked;
-use crate::template::{self, plain_text};
+use crate::model::Pending;
+use crate::support::{plain_text, template};
 
 impl CaseRun<'_> {
     /// An output or an attribute is looked for in `stack`, then in the others.
     pub fn fill(&self, value: &Value, stack: &str) -> Result<Value> {
-        let stacks = self.stacks.locked();
+        let stacks = self.stacks.lock();
         let lookup = |name: &str| match name {
             "prefix" => {
                 let given = stacks.get(stack).and_then(|stack| stack.config.vars.get(name));

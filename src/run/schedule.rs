@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Mutex, Notify};
 
 use crate::plugin::Pool;
-use crate::process::{self, Reaper, Role, Usage};
+use crate::support::{Reaper, Role, Usage, free_bytes, idle_time};
 
 const WINDOW: Duration = Duration::from_millis(250);
 /// Less than this is the slack of cases that are busy, and one more would only cost another provider.
@@ -80,12 +80,7 @@ struct Reading {
 
 impl Scheduler {
     pub fn new(limits: Limits, reaper: Arc<Reaper>, pool: Arc<Pool>) -> Self {
-        Self {
-            gauge: Mutex::new(Gauge::new(limits, process::free_bytes())),
-            reaper,
-            pool,
-            running: Arc::default(),
-        }
+        Self { gauge: Mutex::new(Gauge::new(limits, free_bytes())), reaper, pool, running: Arc::default() }
     }
 
     pub async fn turn(&self) -> Turn {
@@ -142,7 +137,7 @@ impl Gauge {
     }
 
     fn measure(&mut self, reaper: &Reaper) {
-        let (Some(own), Some(idle)) = (Usage::of(nix::unistd::getpid()), process::idle_time()) else {
+        let (Some(own), Some(idle)) = (Usage::of(nix::unistd::getpid()), idle_time()) else {
             return;
         };
         let sessions = reaper.usage();
@@ -164,7 +159,7 @@ impl Gauge {
         }
         let shared: u64 = shared.values().sum();
         (self.fixed, self.total) = (self.fixed.max(fixed + shared), total + shared);
-        self.free = process::free_bytes();
+        self.free = free_bytes();
         let now = Reading { at: Instant::now(), used, idle };
         self.idle_cores =
             Some(self.last.as_ref().and_then(|last| now.idle_cores(last, self.limits.cores)).unwrap_or(0.0));

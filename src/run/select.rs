@@ -2,22 +2,22 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use wildmatch::WildMatch;
 
+use super::options::{Cloud, Options};
 use super::tools::all_wanted;
-use super::{Cloud, Options, Partition, Trace};
-use crate::cloud::Catalog;
-use crate::engine::{EngineKind, Program};
+use super::trace::Trace;
+use crate::catalog::Catalog;
 use crate::history::Trial;
-use crate::problem::Problem;
-use crate::suggest::nearest;
+use crate::model::{EngineKind, Partition};
+use crate::program::Program;
+use crate::results::OVER_BUDGET;
 use crate::suite::{Case, Suite};
-
-/// Why a trial is skipped.
-pub const OVER_BUDGET: &str = "the budget had run out";
+use crate::support::{Problem, nearest};
 
 #[derive(Clone)]
 pub struct Job {

@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::case::CaseRun;
 use crate::check;
 use crate::engine::Recovery;
-use crate::history::{Action, Event, ObjectId, Phase, Presence, StepId, StepInfo};
-use crate::suite::{MAIN_STACK, SETUP_STACK, Verb};
-use crate::sync::Locked;
+use crate::history::{Event, Phase, Presence, StepId, StepInfo};
+use crate::model::{Action, ObjectId, Verb};
+use crate::suite::{MAIN_STACK, SETUP_STACK};
 
 impl CaseRun<'_> {
     pub async fn settle(&self) -> Result<()> {
@@ -32,7 +32,7 @@ impl CaseRun<'_> {
     /// Sweeps even if a destroy could not be run.
     pub async fn clean_up(&self) -> Result<()> {
         self.end_lag();
-        let obstacles = self.traffic.journal.read(check::obstacles);
+        let obstacles = self.traffic.recorder.read(check::obstacles);
         if !obstacles.is_empty() {
             let id = self.begin_sweep(Phase::Settle);
             self.sweep(id, obstacles).await;
@@ -42,7 +42,7 @@ impl CaseRun<'_> {
             result = result.and(self.destroy(Phase::Settle, name).await);
         }
         self.sweep_rest(Phase::Settle).await;
-        if self.stacks.locked().contains_key(SETUP_STACK) {
+        if self.stacks.lock().contains_key(SETUP_STACK) {
             result = result.and(self.destroy(Phase::Setup, SETUP_STACK).await);
             self.sweep_rest(Phase::Setup).await;
         }
@@ -66,7 +66,7 @@ impl CaseRun<'_> {
     }
 
     pub fn own_stacks(&self) -> Vec<String> {
-        self.stacks.locked().keys().filter(|name| *name != SETUP_STACK).cloned().collect()
+        self.stacks.lock().keys().filter(|name| *name != SETUP_STACK).cloned().collect()
     }
 
     async fn destroy(&self, phase: Phase, name: &str) -> Result<()> {
@@ -81,15 +81,15 @@ impl CaseRun<'_> {
     /// Takes a last look, then deletes what the case's calls made. The setup's objects wait for its own turn.
     async fn sweep_rest(&self, phase: Phase) {
         let id = self.begin_sweep(phase);
-        let sightings = self.inventory.lock().await.read().await;
+        let readings = self.inventory.lock().await.read().await;
         let setup =
             self.traffic.seen().into_iter().filter(|seen| seen.step == 0 && self.job.case.setup.is_some());
         let spared: Vec<_> = setup.filter(|_| phase != Phase::Setup).map(|seen| seen.id).collect();
-        let left = sightings.iter().filter(|seen| matches!(seen.presence, Presence::Present(_)));
+        let left = readings.iter().filter(|seen| matches!(seen.presence, Presence::Present(_)));
         let left =
             left.filter(|seen| seen.origin.as_ref().is_some_and(|origin| !spared.contains(&origin.call)));
         let left = left.map(|seen| seen.object.clone()).collect();
-        self.record(id, Event::CloudRead(sightings));
+        self.record(id, Event::CloudRead(readings));
         self.sweep(id, left).await;
     }
 

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::tools::Wanted;
-use crate::engine::{Command, Config, Engine, State};
-use crate::history::{Action, Outcome, StepId, StepInfo};
-use crate::suite::Verb;
+use super::tools::StackTools;
+use crate::engine::{Command, Config, Engine};
+use crate::history::{Outcome, StepId, StepInfo};
+use crate::model::{Action, State, Verb};
 
 pub(super) struct Stack {
     pub engine: Arc<dyn Engine>,
-    pub wanted: Wanted,
+    pub wanted: StackTools,
     pub config: Config,
     /// As last read; empty if it could not be.
     pub state: State,
@@ -24,7 +24,7 @@ pub(super) struct Stack {
 }
 
 impl Stack {
-    pub fn new(engine: Arc<dyn Engine>, wanted: Wanted, config: Config) -> Self {
+    pub fn new(engine: Arc<dyn Engine>, wanted: StackTools, config: Config) -> Self {
         let (state, plans) = Default::default();
         Self { engine, wanted, config, state, plans, is_invalid: false, is_destroyed: false, planned: None }
     }

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Job, Options};
-use crate::engine::{EngineKind, Language, Program};
+use super::options::Options;
+use super::select::Job;
 use crate::history::Tool;
-use crate::problem::Problem;
+use crate::model::{EngineKind, Language, ProviderAddress, Source, Version};
+use crate::program::Program;
 use crate::suite::{EngineStep, ProviderChoice, Providers};
-use crate::toolchain::{Binary, ProviderAddress, Source, ToolError, Toolchain};
-use crate::version::Version;
+use crate::support::Problem;
+use crate::toolchain::{Binary, ToolError, Toolchain};
 
 /// Providers that act only through the proxy, or on this machine as the program plainly says. Any other
 /// may have its own way out, such as a database's wire protocol, and would apply and destroy for real.
@@ -33,7 +34,7 @@ const CONTAINED: [&str; 14] = [
 
 /// A stack's program and providers, as its steps so far have left them.
 #[derive(Clone)]
-pub(super) struct Wanted {
+pub(super) struct StackTools {
     pub program: Arc<Program>,
     choices: Providers,
     /// Providers that earlier programs used stay, since state may still hold their resources.
@@ -42,7 +43,7 @@ pub(super) struct Wanted {
     pub candidates: Vec<String>,
 }
 
-impl Wanted {
+impl StackTools {
     pub fn new(job: &Job, options: &Options, program: &Arc<Program>) -> Self {
         let choices = job.case.providers.clone();
         let mut wanted =
@@ -132,18 +133,18 @@ impl Wanted {
         toolchain: &Toolchain,
     ) -> Result<BTreeMap<ProviderAddress, Binary>, ToolError> {
         let each = self.sources.iter().map(|(address, source)| async move {
-            Ok((address.clone(), toolchain.provider(address, source).await?))
+            Ok::<_, ToolError>((address.clone(), toolchain.provider(address, source).await?))
         });
         Ok(futures::future::try_join_all(each.collect::<Vec<_>>()).await?.into_iter().collect())
     }
 }
 
 /// What a job's steps will want, in order.
-pub(super) fn all_wanted(job: &Job, options: &Options) -> Vec<Wanted> {
+pub(super) fn all_wanted(job: &Job, options: &Options) -> Vec<StackTools> {
     let mut all = Vec::new();
-    let mut stacks: HashMap<&str, Wanted> = HashMap::new();
+    let mut stacks: HashMap<&str, StackTools> = HashMap::new();
     for step in job.case.engine_steps() {
-        let wanted = Wanted::after(stacks.get(step.stack.as_str()), job, options, step);
+        let wanted = StackTools::after(stacks.get(step.stack.as_str()), job, options, step);
         all.push(wanted.clone());
         stacks.insert(&step.stack, wanted);
     }
@@ -152,7 +153,7 @@ pub(super) fn all_wanted(job: &Job, options: &Options) -> Vec<Wanted> {
 
 /// A job's binaries, installed.
 #[derive(Clone)]
-pub(super) struct Kit {
+pub(super) struct JobTools {
     pub engine: Binary,
     /// Another engine only if the setup has no program for the job's.
     pub setup_engine: Binary,
@@ -163,11 +164,11 @@ pub(super) struct Kit {
     pub setup_providers: Vec<(ProviderAddress, Binary)>,
 }
 
-impl Kit {
+impl JobTools {
     pub async fn install(job: &Job, options: &Options, toolchain: &Toolchain) -> anyhow::Result<Self> {
         let mut wanted = all_wanted(job, options);
         let steps = wanted.len();
-        wanted.extend(job.setup().map(|(_, setup)| Wanted::new(job, options, setup)));
+        wanted.extend(job.setup().map(|(_, setup)| StackTools::new(job, options, setup)));
         wanted.iter().try_for_each(|wanted| wanted.refuse_uncontained(job))?;
         let binary = async |kind: EngineKind| {
             let source = options.engines.iter().find(|(engine, _)| *engine == kind).map(|(_, source)| source);

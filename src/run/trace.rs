@@ -5,10 +5,9 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::case::CaseRun;
-use crate::engine::Resource;
-use crate::history::{Action, Event, History, Phase, Seconds, StepId};
-use crate::proxy::Seen;
-use crate::sync::Locked;
+use crate::history::{Event, History, Phase, Seconds, StepId};
+use crate::model::{Action, Resource};
+use crate::proxy::CapturedCall;
 
 #[derive(Default)]
 pub struct Trace {
@@ -24,7 +23,7 @@ pub struct Trace {
 }
 
 pub struct TracedCall {
-    pub seen: Arc<Seen>,
+    pub seen: Arc<CapturedCall>,
     pub action: Action,
     /// Settling's calls are left out, but for those of a destroy.
     pub step: StepId,
@@ -36,15 +35,15 @@ impl CaseRun<'_> {
     /// Comes after destroy, so that a learnt read can be seen to say that its object is gone.
     pub async fn finish_trace(&self) {
         let Some(shared) = &self.job.mode.trace else { return };
-        let mut trace = std::mem::take(&mut *shared.locked());
+        let mut trace = std::mem::take(&mut *shared.lock());
         (trace.prefix, trace.account) = (self.prefix.clone(), self.traffic.account.id().to_owned());
-        self.traffic.journal.read(|history| attribute(&mut trace, history, &self.traffic.seen()));
+        self.traffic.recorder.read(|history| attribute(&mut trace, history, &self.traffic.seen()));
         trace.learned = super::learn::entries(&trace, &self.job.catalog(), &self.traffic.account).await;
-        *shared.locked() = trace;
+        *shared.lock() = trace;
     }
 }
 
-fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<Seen>]) {
+fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
     for entry in &history.entries {
         let (Event::StepEnded(outcome), Some(step)) = (&entry.event, entry.step) else { continue };
         let own = || history.entries.iter().filter(|entry| entry.step == Some(step));
@@ -61,8 +60,12 @@ fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<Seen>]) {
         {
             let resource =
                 outcome.work.iter().rfind(|work| work.spans(record.started)).map(|work| work.address.clone());
-            let call =
-                |seen: &Arc<Seen>| TracedCall { seen: seen.clone(), action: info.action, step, resource };
+            let call = |seen: &Arc<CapturedCall>| TracedCall {
+                seen: seen.clone(),
+                action: info.action,
+                step,
+                resource,
+            };
             trace.calls.extend(seen.iter().find(|seen| seen.id == record.id).map(call));
         }
     }

@@ -6,11 +6,11 @@ use regex::Regex;
 
 use super::load::Reader;
 use super::model::{Assertion, Comparison, Subject};
-use super::{calls, case, step};
-use crate::aws::Side;
-use crate::problem::Problem;
-use crate::query::Query;
-use crate::yaml::{Fields, Node};
+use super::{case, step};
+use crate::api::aws::Direction;
+use crate::api::names;
+use crate::support::yaml::{Fields, Node};
+use crate::support::{Problem, Query};
 
 /// A resource's address, and then whatever follows it.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -41,28 +41,28 @@ pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Res
         }
         "output" => Subject::Output { stack: step::stack(fields)?, name: value.string()? },
         "cloud" => {
-            let operation = calls::operation(value, reader.models)?;
+            let operation = names::operation(value, reader.models)?;
             if !operation.is_read() {
                 return Err(value
                     .problem("an assertion may only read")
                     .hint("make a change with a `cloud` step"));
             }
             if let (Some(path), Some(node)) = (&path, fields.get("path")) {
-                calls::check_path(
+                names::check_path(
                     node,
                     std::slice::from_ref(&operation),
-                    Side::Output,
+                    Direction::Output,
                     &path.leading_path(),
                 )?;
             }
-            let params = calls::params(value, fields.get("params"), &operation)?;
+            let params = names::params(value, fields.get("params"), &operation)?;
             Subject::Cloud { operation, params, region: fields.read("region", case::region)? }
         }
         _ => {
-            let (pattern, operations) = calls::pattern(value, reader.models)?;
+            let (pattern, operations) = names::pattern(value, reader.models)?;
             let scope =
                 fields.read("scope", |node| node.choice("scope", &[("case", false), ("step", true)]))?;
-            let filter = fields.read("where", |node| calls::filter(node, &operations))?.unwrap_or_default();
+            let filter = fields.read("where", |node| names::filter(node, &operations))?.unwrap_or_default();
             Subject::Calls { pattern, filter, last_step_only: scope.unwrap_or(false) }
         }
     };

@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use super::load::Reader;
 use super::model::{
-    Backend, Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, Step, StepKind, Subject, Wait,
+    Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, StateBackend, Step, StepKind, Subject,
+    Wait,
 };
-use super::{lag, program, schema, step};
-use crate::engine::{EngineKind, Language, Program, Programs};
+use super::{lag, program, step};
 use crate::history::{FindingKind, Known};
-use crate::problem::Problem;
-use crate::suggest::nearest;
-use crate::template;
-use crate::version::Constraint;
-use crate::yaml::{Fields, Node};
+use crate::model::{Constraint, EngineKind, Language, schema};
+use crate::program::{Program, Programs};
+use crate::support::yaml::{Fields, Node};
+use crate::support::{Problem, nearest, template};
 
 const DEFAULT_REGION: &str = "us-east-1";
 /// Longer than the provider's own waits for propagation, and far shorter than its SDK's retries.
@@ -56,7 +55,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
         retries: fields.read("retries", |node| node.whole(1))?,
         backend: fields
             .read("backend", |node| {
-                node.choice("backend", &[("local", Backend::Local), ("s3", Backend::S3)])
+                node.choice("backend", &[("local", StateBackend::Local), ("s3", StateBackend::S3)])
             })?
             .unwrap_or_default(),
         lag: fields.read("lag", |node| lag::read(node, reader.models))?.unwrap_or_default(),
@@ -123,7 +122,7 @@ fn check_engines(fields: &Fields<'_>, case: &Case) -> Result<(), Problem> {
     }
     let runs_pulumi = case.program.of(EngineKind::Pulumi).is_some()
         && case.engines.as_ref().is_none_or(|engines| engines.contains(&EngineKind::Pulumi));
-    if runs_pulumi && case.backend != Backend::Local {
+    if runs_pulumi && case.backend != StateBackend::Local {
         let problem = fields.need("backend")?.problem("Pulumi keeps its state in a folder here");
         return Err(problem.hint("name the other engines in `engines`"));
     }

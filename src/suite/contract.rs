@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::load::{Reader, check_format};
-use super::schema;
-use crate::problem::Problem;
-use crate::yaml::{self, Fields, Node};
+use crate::model::schema;
+use crate::support::Problem;
+use crate::support::yaml::{self, Fields, Node};
 
 /// A folder's contracts are told from its suites by this.
 pub(super) const ENDING: &str = ".contract.yaml";

@@ -1,11 +1,10 @@
 //! Reads a fault rule.
 
-use super::{calls, schema};
-use crate::aws::{Models, Operation, Side, Stock};
-use crate::history::Signal;
-use crate::problem::Problem;
-use crate::proxy::{Edit, Fault, Kill, LONGEST_HOLD, Refusal, Rule, Span, Victim};
-use crate::yaml::{Fields, Node};
+use crate::api::aws::{Direction, Models, Operation, StandardError};
+use crate::api::names;
+use crate::model::{Edit, Fault, Kill, LONGEST_HOLD, Refusal, Rule, Signal, Span, Victim, schema};
+use crate::support::Problem;
+use crate::support::yaml::{Fields, Node};
 
 /// Each fault, and the keys that only some faults take.
 const FAULTS: [(&str, &[&str]); 14] = [
@@ -35,7 +34,7 @@ pub(super) fn read_all(step: &Fields<'_>, models: &Models) -> Result<Vec<Rule>, 
 
 fn read(node: &Node, models: &Models) -> Result<Rule, Problem> {
     let fields = schema::fields(node, "a fault", "fault")?;
-    let (call, operations) = calls::pattern(fields.need("call")?, models)?;
+    let (call, operations) = names::pattern(fields.need("call")?, models)?;
     let (name, own) = fields.need("do")?.choice("fault", &FAULTS.map(|fault| (fault.0, fault)))?;
     for (owner, keys) in FAULTS {
         let foreign: Vec<_> = keys.iter().copied().filter(|key| !own.contains(key)).collect();
@@ -45,12 +44,12 @@ fn read(node: &Node, models: &Models) -> Result<Rule, Problem> {
         fields
             .refuse(&["within"], "limits the wait of `until`, a barrier or a conflict, and there is none")?;
     }
-    let other_call = |node| calls::pattern(node, models).map(|(pattern, _)| pattern);
+    let other_call = |node| names::pattern(node, models).map(|(pattern, _)| pattern);
     let fault = fault(name, node, &fields, &operations)?;
     Ok(Rule {
         call,
         name,
-        filter: fields.read("where", |node| calls::filter(node, &operations))?.unwrap_or_default(),
+        filter: fields.read("where", |node| names::filter(node, &operations))?.unwrap_or_default(),
         after: fields.read("after", other_call)?,
         until: fields.read("until", other_call)?,
         within: fields.read("within", Node::duration)?.unwrap_or(LONGEST_HOLD),
@@ -88,7 +87,7 @@ fn fault(name: &str, node: &Node, fields: &Fields<'_>, operations: &[Operation])
         "error" => Fault::Error(fields.need("code").and_then(|_| refusal(fields))?),
         "barrier" => Fault::Barrier(fields.read("count", |node| node.whole(2))?.unwrap_or(2) as usize),
         "conflict" => {
-            let has_own = |operation: &Operation| operation.stock_error(Stock::Conflict).is_some();
+            let has_own = |operation: &Operation| operation.standard_error(StandardError::Conflict).is_some();
             if fields.get("code").is_none() && !operations.is_empty() && !operations.iter().any(has_own) {
                 return Err(node
                     .problem("this service's model has no conflict error")
@@ -153,7 +152,7 @@ fn edit(node: &Node, fields: &Fields<'_>, operations: &[Operation]) -> Result<Ed
     let path = |node: &Node| {
         let text = node.text()?.replace('[', ".").replace(']', "");
         let path: Vec<_> = text.split('.').collect();
-        calls::check_path(node, operations, Side::Output, &path)?;
+        names::check_path(node, operations, Direction::Output, &path)?;
         Ok(path.into_iter().map(str::to_owned).collect::<Vec<_>>())
     };
     let set = fields.read("set", Node::entries)?.unwrap_or_default();

@@ -1,10 +1,9 @@
 //! Reads a case's `lag`.
 
-use super::schema;
-use crate::aws::{self, Models};
-use crate::cloud::LagRule;
-use crate::problem::Problem;
-use crate::yaml::Node;
+use crate::api::aws::{self, Models};
+use crate::model::{LagRule, schema};
+use crate::support::Problem;
+use crate::support::yaml::Node;
 
 pub(super) fn read(node: &Node, models: &Models) -> Result<Vec<LagRule>, Problem> {
     node.entries()?.iter().map(|(service, value)| rule(service, value, models)).collect()

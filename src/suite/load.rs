@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::model::Suite;
-use super::{case, catalog, contract, program, schema};
-use crate::aws::Models;
-use crate::cloud::Catalog;
-use crate::problem::{Problem, Problems};
-use crate::yaml::{self, Node};
+use super::{case, contract, program};
+use crate::api::aws::Models;
+use crate::catalog::{self, Catalog};
+use crate::model::schema;
+use crate::support::yaml::{self, Node};
+use crate::support::{Problem, Problems};
 
 const FORMAT: u32 = 1;
 

@@ -7,14 +7,12 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use crate::aws::Operation;
-use crate::cloud::{Catalog, LagRule};
-use crate::engine::{EngineKind, Pending, Program, Programs};
-use crate::history::{Action, Expect, Known, Place};
-use crate::proxy::{CallPattern, Rule};
-use crate::query::Query;
-use crate::toolchain::Source;
-use crate::version::Constraint;
+use crate::api::aws::Operation;
+use crate::catalog::Catalog;
+use crate::history::{Expect, Known};
+use crate::model::{CallPattern, Constraint, EngineKind, LagRule, Pending, Rule, Source, Verb};
+use crate::program::{Program, Programs};
+use crate::support::{Place, Query};
 
 /// The stack of a step that names none.
 pub const MAIN_STACK: &str = "main";
@@ -57,7 +55,7 @@ pub struct Case {
     pub timeout: Duration,
     pub parallelism: Option<u32>,
     pub retries: Option<u32>,
-    pub backend: Backend,
+    pub backend: StateBackend,
     pub lag: Vec<LagRule>,
     pub steps: Vec<Step>,
     pub settle: bool,
@@ -66,7 +64,7 @@ pub struct Case {
 
 /// Where a case keeps its state.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Backend {
+pub enum StateBackend {
     #[default]
     Local,
     S3,
@@ -182,42 +180,6 @@ pub struct EngineStep {
     pub program: Option<Programs>,
     pub skips_refresh: bool,
     pub providers: Providers,
-}
-
-#[derive(Clone, Debug)]
-pub enum Verb {
-    Apply {
-        plan: Option<String>,
-    },
-    Plan {
-        save: Option<String>,
-    },
-    Refresh,
-    Destroy,
-    /// With `afresh`, the address is first dropped from state.
-    Import {
-        address: String,
-        id: String,
-        afresh: bool,
-    },
-}
-
-impl Default for Verb {
-    fn default() -> Self {
-        Self::Apply { plan: None }
-    }
-}
-
-impl Verb {
-    pub fn action(&self) -> Action {
-        match self {
-            Self::Apply { .. } => Action::Apply,
-            Self::Plan { .. } => Action::Plan,
-            Self::Refresh => Action::Refresh,
-            Self::Destroy => Action::Destroy,
-            Self::Import { .. } => Action::Import,
-        }
-    }
 }
 
 /// What a step expects of each engine; `None` stands for the rest.

@@ -1,12 +1,12 @@
 //! Reads a `parallel` step.
 
+use super::fault;
 use super::load::Reader;
 use super::model::{Parallel, Step, StepKind};
 use super::step::{self, Earlier, PLACEHOLDERS};
-use super::{fault, schema};
-use crate::problem::Problem;
-use crate::template;
-use crate::yaml::Node;
+use crate::model::schema;
+use crate::support::yaml::Node;
+use crate::support::{Problem, template};
 
 /// Each branch runs an engine and its providers.
 const MOST_BRANCHES: usize = 16;

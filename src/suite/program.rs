@@ -9,12 +9,10 @@ use serde_json::{Map, Value};
 
 use super::load::Reader;
 use super::model::{ProviderChoice, Providers};
-use super::schema;
-use crate::engine::{Language, Program, Programs};
-use crate::problem::Problem;
-use crate::suggest::nearest;
-use crate::toolchain::{ProviderAddress, Source};
-use crate::yaml::{Fields, Node};
+use crate::model::{Language, ProviderAddress, Source, schema};
+use crate::program::{Program, Programs};
+use crate::support::yaml::{Fields, Node};
+use crate::support::{Problem, nearest};
 
 /// Programs by language and by folder or text, so that cases which share one read it once.
 #[derive(Default)]

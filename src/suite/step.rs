@@ -5,15 +5,14 @@ use std::collections::HashMap;
 use regex::Regex;
 
 use super::load::Reader;
-use super::model::{
-    CloudStep, EngineStep, Expectations, MAIN_STACK, SETUP_STACK, Step, StepKind, Verb, Wait,
-};
-use super::{assertion, calls, case, fault, parallel, program, schema};
-use crate::engine::{EngineKind, Pending, Programs};
+use super::model::{CloudStep, EngineStep, Expectations, MAIN_STACK, SETUP_STACK, Step, StepKind, Wait};
+use super::{assertion, case, fault, parallel, program};
+use crate::api::names;
 use crate::history::{ChangeKind, Expect};
-use crate::problem::Problem;
-use crate::template;
-use crate::yaml::{Fields, Node};
+use crate::model::{EngineKind, Pending, Verb, schema};
+use crate::program::Programs;
+use crate::support::yaml::{Fields, Node};
+use crate::support::{Problem, plain_text, template};
 
 pub(super) const PLACEHOLDERS: [&str; 6] =
     ["prefix", "stack", "account", "region", "output.NAME", "state.NAME"];
@@ -99,7 +98,7 @@ fn pending(fields: &Fields<'_>) -> Result<Pending, Problem> {
 fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
     if node.is_map() {
         let call = schema::fields(node, "`wait`", "wait")?.need("call")?;
-        return Ok(Wait::Call(calls::pattern(call, reader.models)?.0));
+        return Ok(Wait::Call(names::pattern(call, reader.models)?.0));
     }
     if node.key() == "lag" { Ok(Wait::Lag) } else { node.duration().map(Wait::For) }
 }
@@ -202,9 +201,9 @@ fn saved_plan(
 
 fn cloud(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<CloudStep, Problem> {
     let call = fields.need("call")?;
-    let operation = calls::operation(call, reader.models)?;
+    let operation = names::operation(call, reader.models)?;
     Ok(CloudStep {
-        params: calls::params(call, fields.get("params"), &operation)?,
+        params: names::params(call, fields.get("params"), &operation)?,
         operation,
         region: fields.read("region", case::region)?,
         keep: fields.read("keep", Node::boolean)?.unwrap_or(false),
@@ -267,7 +266,7 @@ fn expect(node: &Node, is_plan: bool) -> Result<Expect, Problem> {
 /// A regular expression's text, which may hold placeholders.
 pub(super) fn regex(node: &Node) -> Result<String, Problem> {
     let sample = template::fill(&node.text()?.into(), &|_| Some("x".into())).unwrap_or_default();
-    Regex::new(&template::plain_text(&sample)).map(|_| node.key().to_owned()).map_err(|error| {
+    Regex::new(&plain_text(&sample)).map(|_| node.key().to_owned()).map_err(|error| {
         let reason = error.to_string();
         let reason = reason.lines().last().unwrap_or_default().trim_start_matches("error: ");
         node.problem(format!("not a regular expression: {reason}"))

@@ -12,31 +12,22 @@ use tokio::io::AsyncWriteExt;
 use url::Url;
 
 use super::cache::Install;
-use super::error::At;
+use super::error::{At, ToolError};
+use super::files;
 use super::progress::Progress;
-use super::{Tool, ToolError, files};
+use super::tool::Tool;
+use crate::support::client_builder;
 
 const ATTEMPTS: usize = 3;
 
 /// A client that honours the proxy variables, `SSL_CERT_FILE` and the system's certificates.
 pub(super) fn client() -> Result<Client, ToolError> {
-    let mut builder = Client::builder()
-        .user_agent(concat!("stackquake/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(15))
-        .read_timeout(Duration::from_secs(180))
-        // Checksums are of the bytes as served, and rattler decompresses indexes itself.
-        .no_gzip();
     // The platform's verifier reads this variable on Linux, but not on macOS.
-    if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
-        let unreadable = |cause: String| {
-            let problem = format!("SSL_CERT_FILE names {}, which cannot be read: {cause}", path.display());
-            ToolError::bad_input(problem, "point it at a file of PEM certificates, or unset it")
-        };
-        let pem = fs::read(&path).map_err(|error| unreadable(error.to_string()))?;
-        let bundle = reqwest::Certificate::from_pem_bundle(&pem);
-        builder = builder.tls_certs_merge(bundle.map_err(|error| unreadable(error.to_string()))?);
-    }
-    builder.build().map_err(|error| ToolError::network("the network", &error))
+    client_builder("SSL_CERT_FILE")?
+        .user_agent(concat!("stackquake/", env!("CARGO_PKG_VERSION")))
+        .read_timeout(Duration::from_secs(180))
+        .build()
+        .map_err(|error| ToolError::network("the network", &error))
 }
 
 #[derive(Clone, Copy)]

@@ -13,11 +13,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::At;
+use super::error::{At, ToolError};
 use super::files::{self, if_present};
 use super::progress::Progress;
-use super::{Binary, Tool, ToolError};
-use crate::version::Version;
+use super::resolve::Binary;
+use super::tool::Tool;
+use crate::model::Version;
 
 const RECEIPT: &str = "receipt.json";
 

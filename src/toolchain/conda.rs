@@ -13,8 +13,9 @@ use reqwest::Client;
 
 use super::archive::{Archive, Format};
 use super::cache::Install;
-use super::{ToolError, files};
-use crate::version::Version;
+use super::error::ToolError;
+use super::files;
+use crate::model::Version;
 
 pub(super) const CHANNEL: &str = "conda-forge";
 

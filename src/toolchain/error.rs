@@ -4,6 +4,8 @@ use std::error::Error;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::support::Problem;
+
 /// Causes are kept as text, so that one failure can be handed to every case that needs the tool.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ToolError {
@@ -72,5 +74,11 @@ pub(super) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, ToolError> {
         self.map_err(|error| ToolError::Disk { path: path.to_owned(), cause: error.to_string() })
+    }
+}
+
+impl From<Problem> for ToolError {
+    fn from(problem: Problem) -> Self {
+        Self::bad_input(problem.message, problem.hint.unwrap_or_default())
     }
 }

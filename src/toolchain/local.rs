@@ -10,8 +10,11 @@ use std::time::Duration;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{Binary, Tool, ToolError, files};
-use crate::version::Version;
+use super::error::ToolError;
+use super::files;
+use super::resolve::Binary;
+use super::tool::Tool;
+use crate::model::Version;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 

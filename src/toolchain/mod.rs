@@ -16,8 +16,8 @@ mod resolve;
 mod tests;
 mod tool;
 
-pub use cache::{Pruned, Slot};
-pub use error::ToolError;
-pub use python::Python;
-pub use resolve::{Binary, Source, Toolchain};
-pub use tool::{ProviderAddress, Tool};
+pub use self::cache::{Pruned, Slot};
+pub use self::error::ToolError;
+pub use self::python::Python;
+pub use self::resolve::{Binary, Toolchain};
+pub use self::tool::Tool;

@@ -7,8 +7,9 @@ use tokio::process::Command;
 
 use super::cache::Install;
 use super::conda::Conda;
-use super::{ToolError, python};
-use crate::version::Version;
+use super::error::ToolError;
+use super::python;
+use crate::model::Version;
 
 /// `docs/tools.md` has the command that writes it.
 const LOCK: &str = include_str!("pulumi.lock");

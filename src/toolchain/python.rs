@@ -2,18 +2,16 @@
 //!
 //! `docs/tools.md` has the command that writes `moto.lock`.
 
-use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use super::ToolError;
 use super::cache::Install;
 use super::conda::Conda;
-use super::error::At;
+use super::error::{At, ToolError};
 
 pub(super) const MOTO: &str = "5.2.7";
 const PYTHON: &str = "3.12";

@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::archive::{Archive, Format};
-use super::{ProviderAddress, ToolError};
-use crate::version::Version;
+use super::error::ToolError;
+use crate::model::{ProviderAddress, Version};
 
 pub(super) const PUBLIC: &str = "https://registry.terraform.io";
 

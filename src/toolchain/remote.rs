@@ -7,9 +7,10 @@ use reqwest::Client;
 
 use super::archive::{self, Archive};
 use super::conda::{self, Conda};
+use super::error::ToolError;
 use super::registry::Registry;
-use super::{ProviderAddress, Source, Tool, ToolError};
-use crate::version::Version;
+use super::tool::Tool;
+use crate::model::{ProviderAddress, Source, Version};
 
 /// Everything that talks to the network. A warm cache never makes one.
 pub(super) struct Remote {

@@ -3,41 +3,21 @@
 use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::archive::Archive;
 use super::cache::{self, Install, Lock, Slot};
-use super::error::At;
+use super::error::{At, ToolError};
 use super::progress::Progress;
+use super::python::{self, Python};
 use super::remote::Remote;
-use super::{ProviderAddress, Python, Tool, ToolError, local, pulumi, python, registry};
-use crate::version::{Constraint, Version};
-
-/// Which build of a tool is wanted.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
-    /// The pinned version; without one, the newest release installed, else the newest available.
-    Default,
-    /// The pinned version if it is allowed, else the newest installed that is, else the newest available.
-    Matching(Constraint),
-    Version(Version),
-    /// An executable, or a folder that holds it.
-    Path(PathBuf),
-}
-
-impl Source {
-    pub(super) fn allows(&self, version: &Version) -> bool {
-        match self {
-            Self::Default => !version.is_prerelease(),
-            Self::Matching(constraint) => constraint.allows(version),
-            Self::Version(wanted) => wanted == version,
-            Self::Path(_) => false,
-        }
-    }
-}
+use super::tool::Tool;
+use super::{local, pulumi, registry};
+use crate::model::{ProviderAddress, Source, Version};
 
 #[derive(Clone, Debug)]
 pub struct Binary {
@@ -113,8 +93,7 @@ impl Toolchain {
 
     pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary, ToolError> {
         let key = (tool.clone(), source.clone());
-        let answer =
-            self.answers.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let answer = self.answers.lock().entry(key).or_default().clone();
         // Boxed, so that rattler's large futures do not swell every caller's.
         answer.get_or_init(|| Box::pin(self.resolve(tool, source))).await.clone()
     }
@@ -150,7 +129,7 @@ impl Toolchain {
         };
         let slot = Slot::new(&self.root, tool.clone(), version);
         let (binary, lock) = slot.get(|install| self.fill(&slot, archive, install)).await?;
-        self.in_use.lock().unwrap_or_else(PoisonError::into_inner).push(lock);
+        self.in_use.lock().push(lock);
         Ok(binary)
     }
 

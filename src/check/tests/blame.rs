@@ -6,7 +6,7 @@ use super::*;
 fn a_finding_after_a_call_that_the_emulator_lacks_is_the_sandboxs() {
     let mut case = applied();
     case.call("Tag", "role a")
-        .with_call(|call| call.cloud = CloudAnswer::Unsupported { reason: "no".into() });
+        .with_call(|call| call.cloud = CloudResponse::Unsupported { reason: "no".into() });
     case.assert_passes();
     case.settle_plan().plans(Update, "role.a");
     assert_eq!(case.findings(), ["unstable-plan role.a sandbox"]);
@@ -16,7 +16,8 @@ fn a_finding_after_a_call_that_the_emulator_lacks_is_the_sandboxs() {
 #[test]
 fn a_finding_after_a_call_that_the_sandbox_lost_is_the_sandboxs() {
     let mut case = applied();
-    case.call("Tag", "role a").with_call(|call| call.cloud = CloudAnswer::Unknown { reason: "reset".into() });
+    case.call("Tag", "role a")
+        .with_call(|call| call.cloud = CloudResponse::Unknown { reason: "reset".into() });
     case.settle_plan().plans(Update, "role.a");
     case.assert_inconclusive("the sandbox did not answer Tag");
 }
@@ -26,7 +27,7 @@ fn a_gap_in_the_sandbox_excuses_no_earlier_finding() {
     let mut case = orphaned();
     case.destroy()
         .call("Tag", "role a")
-        .with_call(|call| call.cloud = CloudAnswer::Unsupported { reason: "no".into() });
+        .with_call(|call| call.cloud = CloudResponse::Unsupported { reason: "no".into() });
     assert_eq!(case.verdict(), Verdict::Fail);
 }
 

@@ -7,8 +7,11 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::check::{Judgement, judge};
+use crate::check::judge;
+use crate::check::verdict::Judgement;
 use crate::history::*;
+use crate::model::{Action, ObjectId, PendingOperation, Signal};
+use crate::support::Place;
 
 #[derive(Default)]
 pub struct Case {
@@ -27,7 +30,7 @@ pub struct Draft {
     states: BTreeMap<String, Option<Vec<StateEntry>>>,
     /// `None` for an engine that keeps no such record.
     pending: Option<Vec<PendingOperation>>,
-    cloud: Vec<Sighting>,
+    cloud: Vec<ObjectReading>,
 }
 
 pub fn object(text: &str) -> ObjectId {
@@ -35,8 +38,8 @@ pub fn object(text: &str) -> ObjectId {
     ObjectId { type_name: words.next().unwrap(), key: words.collect(), region: None }
 }
 
-pub fn values(value: &str) -> Values {
-    Values::from([("value".into(), Datum { digest: value.into(), shown: value.into() })])
+pub fn values(value: &str) -> Attributes {
+    Attributes::from([("value".into(), AttributeValue { digest: value.into(), shown: value.into() })])
 }
 
 fn type_of(address: &str) -> String {
@@ -184,7 +187,7 @@ impl Case {
             call: name.into(),
             write: !name.starts_with("Get"),
             params: json!(object(about).key),
-            cloud: CloudAnswer::Done { status: 200, answer: json!({}) },
+            cloud: CloudResponse::Done { status: 200, answer: json!({}) },
             told: Some("200".into()),
             ..CallRecord::default()
         };
@@ -194,7 +197,7 @@ impl Case {
         self.with(|step| edit(step.calls.last_mut().unwrap()))
     }
     pub fn refused(&mut self, code: &str) -> &mut Self {
-        let cloud = CloudAnswer::Refused { status: 409, code: code.into(), message: String::new() };
+        let cloud = CloudResponse::Refused { status: 409, code: code.into(), message: String::new() };
         self.with_call(|call| (call.cloud, call.told) = (cloud, Some(format!("409 {code}"))))
     }
     pub fn rule(&mut self, kind: &str) -> &mut Self {
@@ -212,7 +215,7 @@ impl Case {
             call.fault = Some(Fired { rule, ..Fired::default() });
             match kind {
                 "drop-response" | "kill" => call.told = None,
-                "deny" => (call.cloud, call.told) = (CloudAnswer::NotSent, Some("403 AccessDenied".into())),
+                "deny" => (call.cloud, call.told) = (CloudResponse::NotSent, Some("403 AccessDenied".into())),
                 _ => {}
             }
         })
@@ -230,7 +233,7 @@ impl Case {
         let (object, cloud) = (object(what), &mut self.now().cloud);
         match cloud.iter_mut().find(|seen| seen.object == object) {
             Some(seen) => seen.presence = presence,
-            None => cloud.push(Sighting { object, origin: None, presence }),
+            None => cloud.push(ObjectReading { object, origin: None, presence }),
         }
         self
     }

@@ -16,9 +16,10 @@ mod unsaved;
 mod verdict;
 
 use self::builder::*;
-use super::Verdict;
+use super::verdict::Verdict;
 use crate::history::ChangeKind::{Create, Delete, Forget, Replace, Update};
-use crate::history::{CloudAnswer, Event, Exit, Expect, FindingKind, Presence, Signal};
+use crate::history::{CloudResponse, Event, Exit, Expect, FindingKind, Presence};
+use crate::model::Signal;
 
 const NONE: [&str; 0] = [];
 const TAKEN: &str = "EntityAlreadyExists";

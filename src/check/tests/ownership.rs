@@ -1,6 +1,7 @@
 //! `orphan`, `leak` and `alias`.
 
 use super::*;
+use crate::history::CallRecord;
 
 #[test]
 fn a_case_that_creates_and_destroys_passes() {
@@ -28,7 +29,7 @@ fn an_object_lost_again_after_its_removal_is_a_second_orphan() {
 #[test]
 fn a_duplicate_is_tied_to_the_instance_that_owns_the_retry() {
     let mut case = Case::default();
-    let retried = |call: &mut crate::history::CallRecord| call.invocation = Some("1".into());
+    let retried = |call: &mut CallRecord| call.invocation = Some("1".into());
     case.apply().begins(Create, "vpc.n[0]").begins(Create, "vpc.n[1]");
     case.makes("vpc lost").with_call(retried).fault("drop-response");
     case.makes("vpc other").saves("vpc.n[0]", "vpc other").finishes("vpc.n[0]");

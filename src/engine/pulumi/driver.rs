@@ -12,11 +12,12 @@ use futures::future::BoxFuture;
 use super::state::{self, Deployment};
 use super::workspace::Workspace;
 use super::{events, types};
-use crate::engine::terraform::one_line;
-use crate::engine::{Command, Config, Engine, Executed, Host, Pending, Recovery, State, child};
+use crate::engine::child;
+use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery};
 use crate::history::Exit;
-use crate::proxy::Stage;
-use crate::suite::Verb;
+use crate::model::{Pending, State, Verb};
+use crate::proxy::StepProxy;
+use crate::support::{one_line, unless_missing};
 
 /// For the commands that the harness runs on its own account.
 const LONGEST_CHORE: Duration = Duration::from_secs(300);
@@ -54,11 +55,11 @@ impl Pulumi {
         &self,
         workspace: &Workspace,
         words: &[&str],
-        stage: Option<&Arc<Stage>>,
+        step_proxy: Option<&Arc<StepProxy>>,
     ) -> Result<String> {
         let command = workspace.command(&self.host, &words.iter().map(Into::into).collect::<Vec<_>>())?;
-        let finished = child::run(command, &self.host, LONGEST_CHORE, stage).await?;
-        stage.inspect(|stage| _ = stage.release_processes());
+        let finished = child::run(command, &self.host, LONGEST_CHORE, step_proxy).await?;
+        step_proxy.inspect(|step_proxy| _ = step_proxy.release_processes());
         ensure!(
             finished.exit == Exit::Succeeded,
             "`pulumi {}` failed: {}",
@@ -68,7 +69,7 @@ impl Pulumi {
         Ok(finished.stdout)
     }
 
-    async fn perform(&self, command: &Command, stage: &Arc<Stage>) -> Result<Executed> {
+    async fn perform(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
         let workspace = self.prepare(&command.config).await?;
         let log = workspace.file("events");
         let mut arguments = self.arguments(&workspace, command).await?;
@@ -82,9 +83,9 @@ impl Pulumi {
         if matches!(&command.verb, Verb::Apply { plan: Some(_) } | Verb::Plan { save: Some(_) }) {
             child.env("PULUMI_EXPERIMENTAL", "true");
         }
-        let running = child::run(child, &self.host, command.timeout, Some(stage));
-        let (finished, events) = events::during(&log, &stage.traffic.journal, running).await?;
-        stage.release_processes();
+        let running = child::run(child, &self.host, command.timeout, Some(step_proxy));
+        let (finished, events) = events::during(&log, &step_proxy.traffic.recorder, running).await?;
+        step_proxy.release_processes();
         let outcome = events.outcome(&finished);
         let mut refreshed = None;
         if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
@@ -168,7 +169,12 @@ impl Pulumi {
         self.layout.lock().await.0.clone()
     }
 
-    async fn mend(&self, how: &Recovery, config: &Config, stage: &Arc<Stage>) -> Result<Vec<String>> {
+    async fn mend(
+        &self,
+        how: &Recovery,
+        config: &Config,
+        step_proxy: &Arc<StepProxy>,
+    ) -> Result<Vec<String>> {
         let workspace = self.prepare(config).await?;
         let mut done = Vec::new();
         if workspace.is_locked() {
@@ -178,7 +184,7 @@ impl Pulumi {
         let Recovery::Full(how) = how else { return Ok(done) };
         let (checkpoint, stored) = (workspace.checkpoint(), self.deployment(&workspace).await?);
         let backup = checkpoint.with_extension("json.bak");
-        if stored.is_err() && crate::files::unless_missing(std::fs::copy(backup, checkpoint).map(drop))? {
+        if stored.is_err() && unless_missing(std::fs::copy(backup, checkpoint).map(drop))? {
             done.push("restored the state from the engine's backup".into());
         }
         let pending = stored.ok().and_then(|stored| stored.state.pending).unwrap_or_default();
@@ -206,7 +212,8 @@ impl Pulumi {
                 "`refresh --import-pending-creates`"
             }
         };
-        self.chore(&workspace, &words.iter().map(String::as_str).collect::<Vec<_>>(), Some(stage)).await?;
+        self.chore(&workspace, &words.iter().map(String::as_str).collect::<Vec<_>>(), Some(step_proxy))
+            .await?;
         let addresses: Vec<_> = pending.into_iter().map(|pending| pending.address).collect();
         done.push(format!("ran {way} for what was pending on {}", addresses.join(", ")));
         Ok(done)
@@ -214,8 +221,12 @@ impl Pulumi {
 }
 
 impl Engine for Pulumi {
-    fn execute<'a>(&'a self, command: &'a Command, stage: &'a Arc<Stage>) -> BoxFuture<'a, Result<Executed>> {
-        self.perform(command, stage).boxed()
+    fn execute<'a>(
+        &'a self,
+        command: &'a Command,
+        step_proxy: &'a Arc<StepProxy>,
+    ) -> BoxFuture<'a, Result<Executed>> {
+        self.perform(command, step_proxy).boxed()
     }
 
     fn state(&self) -> BoxFuture<'_, Result<Result<State, String>>> {
@@ -230,8 +241,8 @@ impl Engine for Pulumi {
         &'a self,
         how: &'a Recovery,
         config: &'a Config,
-        stage: &'a Arc<Stage>,
+        step_proxy: &'a Arc<StepProxy>,
     ) -> BoxFuture<'a, Result<Vec<String>>> {
-        self.mend(how, config, stage).boxed()
+        self.mend(how, config, step_proxy).boxed()
     }
 }

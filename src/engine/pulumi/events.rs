@@ -11,8 +11,9 @@ use tokio::net::unix::pipe;
 
 use super::{state, types};
 use crate::engine::child::Finished;
-use crate::engine::terraform::{one_line, panic_in};
-use crate::history::{Change, ChangeKind, Diagnostic, Exit, Journal, Outcome, Seconds, Work};
+use crate::engine::terraform::panic_in;
+use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, Recorder, Seconds, Work};
+use crate::support::{leaves, one_line};
 
 /// An event's own time is in whole seconds, so it is timed as it arrives. That can be this much too late.
 const LATENESS: Seconds = 0.1;
@@ -26,7 +27,7 @@ pub(super) struct Events(Vec<(Seconds, Seconds, Value)>);
 /// Runs a command that writes its event log to `path`.
 pub(super) async fn during(
     path: &Path,
-    journal: &Journal,
+    recorder: &Recorder,
     command: impl Future<Output = Result<Finished>>,
 ) -> Result<(Finished, Events)> {
     nix::unistd::mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?;
@@ -36,8 +37,9 @@ pub(super) async fn during(
     let reading = async {
         let mut events = Vec::new();
         while let Ok(Some(line)) = lines.next_segment().await {
-            let (event, now): (Value, _) = (serde_json::from_slice(&line).unwrap_or_default(), journal.now());
-            let second = journal
+            let (event, now): (Value, _) =
+                (serde_json::from_slice(&line).unwrap_or_default(), recorder.now());
+            let second = recorder
                 .time_of(UNIX_EPOCH + Duration::from_secs(event["timestamp"].as_u64().unwrap_or_default()));
             events.push((second.max(now - LATENESS).min(now), now, event));
         }
@@ -136,7 +138,7 @@ fn planned(step: &Value) -> Option<Change> {
         "import" => (ChangeKind::Import, &Value::Null),
         _ => return None,
     };
-    let attributes = crate::history::leaves(attributes).into_iter().map(types::snake).collect();
+    let attributes = leaves(attributes).into_iter().map(types::snake).collect();
     Some(Change { address: address(step)?, kind, attributes })
 }
 

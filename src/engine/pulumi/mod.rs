@@ -1,10 +1,10 @@
 //! Pulumi, through its stock CLI.
 
+pub mod adapter;
 mod driver;
 mod events;
-mod program;
 mod state;
 pub mod types;
 mod workspace;
 
-pub use driver::Pulumi;
+pub use self::driver::Pulumi;

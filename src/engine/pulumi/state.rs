@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 
 use super::types::{self, SECRET, SIGNATURE};
-use crate::engine::{Resource, State};
-use crate::history::{PendingOperation, leaves};
+use crate::model::{PendingOperation, Resource, State};
+use crate::support::leaves;
 
 /// Version 4 adds features to 3, and changes nothing that is read here.
 const VERSIONS: [u64; 2] = [3, 4];

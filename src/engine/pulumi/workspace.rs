@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
-use crate::engine::{Config, Host};
-use crate::process::clean_command;
-use crate::template::plain_text;
+use super::adapter;
+use crate::engine::interface::{Config, Host};
+use crate::support::{clean_command, plain_text, write_whole, yaml};
 
 /// Where compiled languages keep the dependencies that the user has fetched, and their defaults in the home folder.
 const CACHES: [(&str, Option<&str>); 6] = [
@@ -124,7 +124,7 @@ impl Workspace {
             let quoted = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
             let schema = crate::plugin::schema_file(&host.schemas, binary);
             let paths: Vec<_> = [&binary.path].into_iter().chain(&schema).map(|path| quoted(path)).collect();
-            let (own, word) = (quoted(&env::current_exe()?), crate::plugin::adapter::COMMAND);
+            let (own, word) = (quoted(&env::current_exe()?), adapter::COMMAND);
             fs::write(&link, format!("#!/bin/sh\nexec {own} {word} {}\n", paths.join(" ")))?;
             fs::set_permissions(&link, PermissionsExt::from_mode(0o700))?;
         }
@@ -132,7 +132,9 @@ impl Workspace {
     }
 
     pub fn note_salt(&mut self) -> Result<()> {
-        self.salt = crate::yaml::read(&self.root.join(format!("Pulumi.{}.yaml", self.stack)))?.json()["encryptionsalt"].take();
+        self.salt =
+            yaml::read(&self.root.join(format!("Pulumi.{}.yaml", self.stack)))?.json()["encryptionsalt"]
+                .take();
         Ok(())
     }
 
@@ -152,7 +154,7 @@ impl Workspace {
         let text = json!({ "encryptionsalt": self.salt, "config": settings }).to_string();
         fs::write(self.file("config.yaml"), &text)?;
         // For the commands that take no `--config-file`.
-        crate::files::write_whole(&self.root.join(format!("Pulumi.{}.yaml", self.stack)), text.as_bytes())?;
+        write_whole(&self.root.join(format!("Pulumi.{}.yaml", self.stack)), text.as_bytes())?;
         Ok(self.clone())
     }
 

@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::workspace::{Workspace, sources};
-use crate::engine::Config;
+use crate::engine::interface::Config;
 use crate::history::Event;
+use crate::model::ProviderAddress;
 use crate::plugin::{Attachment, Launch, Pool, Shim};
-use crate::proxy::Stage;
-use crate::toolchain::ProviderAddress;
+use crate::proxy::StepProxy;
 
 /// An attached engine lives for a fraction of a second, and mostly waits.
 const ENGINE_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMAXPROCS", "1")];
@@ -63,10 +63,11 @@ impl Attachments {
         }
     }
 
-    pub async fn attach(&mut self, workspace: &Workspace, stage: &Arc<Stage>) -> Attached {
+    pub async fn attach(&mut self, workspace: &Workspace, step_proxy: &Arc<StepProxy>) -> Attached {
         let mut shims = Vec::new();
         for (index, (address, attachment)) in self.warm.iter().enumerate() {
-            match Shim::open(&self.pool, attachment, workspace.socket(index), self.words.clone(), stage).await
+            match Shim::open(&self.pool, attachment, workspace.socket(index), self.words.clone(), step_proxy)
+                .await
             {
                 Ok(shim) => shims.push((address.clone(), shim)),
                 Err(error) => drop(self.plain.insert(address.clone(), Some(format!("{error:#}")))),
@@ -75,7 +76,7 @@ impl Attachments {
         for (address, reason) in &mut self.plain {
             self.warm.remove(address);
             if let Some(reason) = reason.take() {
-                stage.record(Event::Noted {
+                step_proxy.record(Event::Noted {
                     message: format!("{} runs on the plain, slower path: {reason}", address.name),
                 });
             }

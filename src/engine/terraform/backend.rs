@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::state;
 use super::workspace::Workspace;
-use crate::cloud::Bucket;
-use crate::engine::{Host, State};
+use crate::backend::Bucket;
+use crate::engine::interface::Host;
+use crate::model::State;
 
 pub(super) struct Backend {
     bucket: Option<Arc<Bucket>>,

@@ -1,24 +1,24 @@
 //! The engine's commands, and what a stack must have in place before each.
 
 use std::ffi::OsString;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 
 use super::attach::{Attached, Attachments};
 use super::backend::Backend;
 use super::workspace::Workspace;
 use super::{output, state};
 use crate::engine::child::{self, Finished};
-use crate::engine::{Command, Config, Engine, Executed, Host, Recovery, State};
+use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery};
 use crate::history::{ChangeKind, Exit};
-use crate::process::clean_command;
-use crate::proxy::{Faults, Stage};
-use crate::suite::Verb;
-use crate::sync::Locked;
+use crate::model::{State, Verb};
+use crate::proxy::{Faults, StepProxy};
+use crate::support::clean_command;
 
 /// For the commands that the harness runs on its own account.
 const LONGEST_CHORE: Duration = Duration::from_secs(120);
@@ -47,13 +47,17 @@ impl Terraform {
     }
 
     /// A workspace for one command, or else how fetching the program's modules failed.
-    async fn prepare(&self, config: &Config, stage: &Arc<Stage>) -> Result<Result<Workspace, Finished>> {
+    async fn prepare(
+        &self,
+        config: &Config,
+        step_proxy: &Arc<StepProxy>,
+    ) -> Result<Result<Workspace, Finished>> {
         let failed = "cannot lay out the program in the scratch folder";
         let layout = &mut *self.layout.lock().await;
         let workspace = &mut layout.workspace;
         if layout.config.is_none() {
             workspace.link_providers(config).context(failed)?;
-            self.initialise(workspace, stage).await?;
+            self.initialise(workspace, step_proxy).await?;
         }
         let is_new = layout.config.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
         if is_new {
@@ -64,12 +68,12 @@ impl Terraform {
             workspace.link_providers(config).context(failed)?;
         }
         if is_new || layout.config.as_ref().is_none_or(|old| !old.has_providers_of(config)) {
-            self.attachments.iter().for_each(|attachments| attachments.locked().configure(config, workspace));
+            self.attachments.iter().for_each(|attachments| attachments.lock().configure(config, workspace));
         }
         layout.config = Some(config.clone());
         let own = workspace.for_command(config).context(failed)?;
         if layout.needs_modules {
-            let fetched = self.run(&own, ["get", "-no-color"], LONGEST_CHORE, stage).await?;
+            let fetched = self.run(&own, ["get", "-no-color"], LONGEST_CHORE, step_proxy).await?;
             if fetched.exit != Exit::Succeeded {
                 return Ok(Err(fetched));
             }
@@ -79,35 +83,36 @@ impl Terraform {
     }
 
     /// A remote backend needs `init`. It is run before the program is there, so it installs nothing.
-    async fn initialise(&self, workspace: &Workspace, step: &Stage) -> Result<()> {
+    async fn initialise(&self, workspace: &Workspace, step: &StepProxy) -> Result<()> {
         let Some(block) = self.backend.block() else { return Ok(()) };
         workspace.write_backend(&block)?;
-        let stage = Stage::new(step.traffic.clone(), step.step, Faults::default());
-        let done = self.chore(workspace, &["init", "-no-color", "-input=false"], &stage).await;
-        stage.close().await;
+        let step_proxy = StepProxy::new(step.traffic.clone(), step.step, Faults::default());
+        let done = self.chore(workspace, &["init", "-no-color", "-input=false"], &step_proxy).await;
+        step_proxy.close().await;
         done.context("cannot set up the S3 backend, whose lock file needs version 1.10 of the engine")
     }
 
-    async fn chore(&self, workspace: &Workspace, words: &[&str], stage: &Arc<Stage>) -> Result<()> {
-        let finished = self.run(workspace, words, LONGEST_CHORE, stage).await?;
-        let errors = executed(finished, stage).outcome;
+    async fn chore(&self, workspace: &Workspace, words: &[&str], step_proxy: &Arc<StepProxy>) -> Result<()> {
+        let finished = self.run(workspace, words, LONGEST_CHORE, step_proxy).await?;
+        let errors = executed(finished, step_proxy).outcome;
         let error = errors.errors.first().map_or("", |error| &error.message);
-        ensure!(errors.succeeded(), "`{}` failed: {}", words[0], stage.traffic.secrets.scrub(error));
+        ensure!(errors.succeeded(), "`{}` failed: {}", words[0], step_proxy.traffic.secrets.scrub(error));
         Ok(())
     }
 
-    async fn perform(&self, command: &Command, stage: &Arc<Stage>) -> Result<Executed> {
-        let workspace = match self.prepare(&command.config, stage).await? {
+    async fn perform(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
+        let workspace = match self.prepare(&command.config, step_proxy).await? {
             Ok(workspace) => workspace,
-            Err(fetched) => return Ok(executed(fetched, stage)),
+            Err(fetched) => return Ok(executed(fetched, step_proxy)),
         };
         if let Verb::Import { address, afresh: true, .. } = &command.verb {
-            let quiet = Stage::new(stage.traffic.clone(), stage.step, Faults::default());
+            let quiet = StepProxy::new(step_proxy.traffic.clone(), step_proxy.step, Faults::default());
             self.chore(&workspace, &["state", "rm", "-no-color", address], &quiet).await?;
         }
         let unsaved_before = workspace.unsaved_state();
-        let finished = self.run(&workspace, arguments(&workspace, command), command.timeout, stage).await?;
-        let mut executed = executed(finished, stage);
+        let finished =
+            self.run(&workspace, arguments(&workspace, command), command.timeout, step_proxy).await?;
+        let mut executed = executed(finished, step_proxy);
         if workspace.unsaved_state() != unsaved_before {
             executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
         }
@@ -117,7 +122,10 @@ impl Terraform {
             let changes = executed.outcome.plan.get_or_insert_default();
             if changes.iter().any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace)) {
                 let words: [OsString; 3] = ["show".into(), "-json".into(), plan.into()];
-                output::explain(changes, &self.run(&workspace, words, command.timeout, stage).await?.stdout);
+                output::explain(
+                    changes,
+                    &self.run(&workspace, words, command.timeout, step_proxy).await?.stdout,
+                );
             }
         }
         Ok(executed)
@@ -128,11 +136,11 @@ impl Terraform {
         workspace: &Workspace,
         arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
         limit: Duration,
-        stage: &Arc<Stage>,
+        step_proxy: &Arc<StepProxy>,
     ) -> Result<Finished> {
-        let mut attachments = self.attachments.as_ref().map(|shared| shared.locked().clone());
+        let mut attachments = self.attachments.as_ref().map(|shared| shared.lock().clone());
         let attached = match &mut attachments {
-            Some(attachments) => attachments.attach(workspace, stage).await,
+            Some(attachments) => attachments.attach(workspace, step_proxy).await,
             None => Attached::default(),
         };
         let mut command = clean_command(&self.host.binary, &workspace.home);
@@ -144,13 +152,13 @@ impl Terraform {
             // Over SSH, git would fetch a module round the proxy and with the user's key.
             .env("GIT_ALLOW_PROTOCOL", "none")
             .env("TF_IN_AUTOMATION", "1");
-        let mut finished = child::run(command, &self.host, limit, Some(stage)).await?;
+        let mut finished = child::run(command, &self.host, limit, Some(step_proxy)).await?;
         let is_orderly =
-            !stage.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
+            !step_proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
         if let Some((mut own, shared)) = attachments.zip(self.attachments.as_ref()) {
             // On the plain path the engine prints a provider's panic here.
             finished.stderr += &own.detach(attached, is_orderly).await?;
-            *shared.locked() = own;
+            *shared.lock() = own;
         }
         Ok(finished)
     }
@@ -159,14 +167,19 @@ impl Terraform {
         self.layout.lock().await.workspace.clone()
     }
 
-    async fn mend(&self, how: &Recovery, config: &Config, stage: &Arc<Stage>) -> Result<Vec<String>> {
+    async fn mend(
+        &self,
+        how: &Recovery,
+        config: &Config,
+        step_proxy: &Arc<StepProxy>,
+    ) -> Result<Vec<String>> {
         let workspace =
-            self.prepare(config, stage).await?.ok().context("the program's modules cannot be read")?;
+            self.prepare(config, step_proxy).await?.ok().context("the program's modules cannot be read")?;
         let mut done = Vec::new();
         if let Some(id) = self.backend.lock(&workspace).await? {
             match self.backend.block() {
                 Some(_) => {
-                    self.chore(&workspace, &["force-unlock", "-force", "-no-color", &id], stage).await?
+                    self.chore(&workspace, &["force-unlock", "-force", "-no-color", &id], step_proxy).await?
                 }
                 // The system drops the lock itself with the process; the note of who held it stays.
                 None => std::fs::remove_file(workspace.lock_file())?,
@@ -177,7 +190,7 @@ impl Terraform {
             return Ok(done);
         }
         if workspace.unsaved_state().is_some() {
-            self.chore(&workspace, &["state", "push", "-no-color", Workspace::UNSAVED], stage).await?;
+            self.chore(&workspace, &["state", "push", "-no-color", Workspace::UNSAVED], step_proxy).await?;
             std::fs::remove_file(workspace.root.join(Workspace::UNSAVED))?;
             done.push(format!("pushed {} to the backend", Workspace::UNSAVED));
         }
@@ -211,14 +224,18 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
     arguments
 }
 
-fn executed(Finished { exit, stdout, stderr }: Finished, stage: &Stage) -> Executed {
-    let outcome = output::outcome(exit, &stdout, &stderr, &|time| stage.traffic.journal.time_of(time));
+fn executed(Finished { exit, stdout, stderr }: Finished, step_proxy: &StepProxy) -> Executed {
+    let outcome = output::outcome(exit, &stdout, &stderr, &|time| step_proxy.traffic.recorder.time_of(time));
     Executed { outcome, refreshed: None, log: stdout + &stderr }
 }
 
 impl Engine for Terraform {
-    fn execute<'a>(&'a self, command: &'a Command, stage: &'a Arc<Stage>) -> BoxFuture<'a, Result<Executed>> {
-        self.perform(command, stage).boxed()
+    fn execute<'a>(
+        &'a self,
+        command: &'a Command,
+        step_proxy: &'a Arc<StepProxy>,
+    ) -> BoxFuture<'a, Result<Executed>> {
+        self.perform(command, step_proxy).boxed()
     }
 
     fn state(&self) -> BoxFuture<'_, Result<Result<State, String>>> {
@@ -233,8 +250,8 @@ impl Engine for Terraform {
         &'a self,
         how: &'a Recovery,
         config: &'a Config,
-        stage: &'a Arc<Stage>,
+        step_proxy: &'a Arc<StepProxy>,
     ) -> BoxFuture<'a, Result<Vec<String>>> {
-        self.mend(how, config, stage).boxed()
+        self.mend(how, config, step_proxy).boxed()
     }
 }

@@ -2,13 +2,10 @@
 
 mod attach;
 mod backend;
-mod cut;
 mod driver;
 mod output;
-mod program;
-mod source;
 mod state;
 mod workspace;
 
-pub use driver::Terraform;
-pub(super) use output::{one_line, panic_in};
+pub use self::driver::Terraform;
+pub use self::output::panic_in;

@@ -3,11 +3,11 @@
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
-use aws_smithy_types::date_time::{DateTime, Format};
 use regex::Regex;
 use serde_json::Value;
 
 use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, Seconds, Work};
+use crate::support::one_line;
 
 /// The start of a Go panic, from the engine itself or relayed from a provider.
 static PANIC: LazyLock<Regex> = LazyLock::new(|| {
@@ -109,10 +109,6 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
     }
 }
 
-pub fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 /// Names the attributes behind each update and replacement, from the output of `show -json`.
 pub(super) fn explain(changes: &mut [Change], shown: &str) {
     let plan: Value =
@@ -145,5 +141,5 @@ fn unknown(change: &Value) -> impl Iterator<Item = String> {
 }
 
 fn time(stamp: &str) -> Option<SystemTime> {
-    DateTime::from_str(stamp, Format::DateTimeWithOffset).ok()?.try_into().ok()
+    stamp.parse::<jiff::Timestamp>().ok().map(Into::into)
 }

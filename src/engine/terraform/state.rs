@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::engine::{Resource, State};
-use crate::history::leaves;
+use crate::model::{Resource, State};
+use crate::support::leaves;
 
 const VERSION: u64 = 4;
 

@@ -3,16 +3,15 @@
 //! `init` never sees the program. Providers come in through `dev_overrides`, which needs no lock file and
 //! takes any build whatever the program's constraints; and no backend of the program's can be reached.
 
-use std::fs;
-use std::io;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use crate::engine::Config;
-use crate::files::{unless_missing, write_whole};
-use crate::toolchain::ProviderAddress;
+use crate::engine::interface::Config;
+use crate::model::ProviderAddress;
+use crate::support::{unless_missing, write_whole};
 
 const STATE: &str = "terraform.tfstate";
 const BACKUP: &str = "terraform.tfstate.backup";

@@ -68,7 +68,7 @@ async fn a_lag_touches_neither_other_services_nor_the_harnesss_own_reads() {
     proxy.create_role().await;
     proxy.create_profile().await;
     assert_eq!((proxy.role().await, proxy.use_profile().await), ("old".into(), Ok(())));
-    assert!(!proxy.stage.has_lagged());
+    assert!(!proxy.step_proxy.has_lagged());
 
     let proxy = Proxy::with_lag("iam: 1h").await;
     proxy.create_role().await;
@@ -82,7 +82,7 @@ async fn another_service_refuses_a_new_name_that_iam_already_shows() {
     proxy.create_profile().await;
     proxy.call("iam:GetInstanceProfile", json!({"InstanceProfileName": "p"})).await.unwrap();
     assert_eq!(proxy.use_profile().await, Err("400 InvalidParameterValueException".into()));
-    assert!(proxy.stage.has_lagged());
+    assert!(proxy.step_proxy.has_lagged());
     proxy.traffic.account.lag.pass();
     assert_eq!(proxy.use_profile().await, Ok(()));
     assert_eq!(proxy.fired().await, [None, None, Some(0), None]);

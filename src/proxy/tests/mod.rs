@@ -8,15 +8,19 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Authority, Faults, Port, Routed, Stage, Traffic};
-use crate::aws::{self, Keys};
-use crate::cloud::Lag;
-use crate::history::{CallRecord, CloudAnswer, Event};
+use super::authority::Authority;
+use super::faults::Faults;
+use super::port::{Port, Routed};
+use super::step_proxy::StepProxy;
+use super::traffic::Traffic;
+use crate::api::aws::{self, Keys};
+use crate::backend::Lag;
+use crate::history::{CallRecord, CloudResponse, Event};
 use crate::suite::StepKind;
 use crate::testing::{TRUST_POLICY, lagging, models, traffic};
 
 struct Proxy {
-    stage: Arc<Stage>,
+    step_proxy: Arc<StepProxy>,
     client: reqwest::Client,
     traffic: Arc<Traffic>,
     port: Port,
@@ -46,17 +50,17 @@ impl Proxy {
         let port = Port::open(authority).await.unwrap();
         let traffic = lagging(Lag::new(suite.cases[0].lag.clone()));
         traffic.account.lag.start();
-        let stage = Stage::new(traffic.clone(), 0, Faults::default().with(step.faults.clone()));
+        let step_proxy = StepProxy::new(traffic.clone(), 0, Faults::default().with(step.faults.clone()));
         let client = reqwest::Client::builder()
             .proxy(reqwest::Proxy::all(port.url()).unwrap())
             .tls_certs_only([certificate]);
         Self {
             client: client.build().unwrap(),
             traffic,
-            routed: Some(port.lead_to(&stage)),
+            routed: Some(port.lead_to(&step_proxy)),
             port,
             _folder: folder,
-            stage,
+            step_proxy,
         }
     }
 
@@ -69,7 +73,7 @@ impl Proxy {
         let mut whole = http::Response::builder().status(response.status());
         *whole.headers_mut().unwrap() = response.headers().clone();
         let whole = whole.body(response.bytes().await.unwrap()).unwrap();
-        call.read_answer(&whole).unwrap().map_err(|error| format!("{} {}", error.status, error.code))
+        call.decode_response(&whole).unwrap().map_err(|error| format!("{} {}", error.status, error.code))
     }
 
     async fn create_user(&self, name: &str) -> Result<(), String> {
@@ -87,8 +91,10 @@ impl Proxy {
     }
 
     async fn events(&self) -> Vec<Event> {
-        self.stage.close().await;
-        self.traffic.journal.read(|history| history.entries.iter().map(|entry| entry.event.clone()).collect())
+        self.step_proxy.close().await;
+        self.traffic
+            .recorder
+            .read(|history| history.entries.iter().map(|entry| entry.event.clone()).collect())
     }
 
     /// The rule that fired on each call, in the order in which the calls began.
@@ -111,7 +117,7 @@ async fn a_dropped_request_never_reaches_the_cloud() {
     let proxy = Proxy::with("{ call: iam:CreateUser, do: drop-request }").await;
     assert_eq!(proxy.create_user("a").await, Err("reset".into()));
     assert_eq!(proxy.create_user("a").await, Ok(()));
-    assert_eq!(proxy.records().await[0].cloud, CloudAnswer::NotSent);
+    assert_eq!(proxy.records().await[0].cloud, CloudResponse::NotSent);
 }
 
 #[tokio::test]
@@ -165,7 +171,7 @@ async fn after_arms_a_rule_and_for_keeps_it_firing() {
 async fn a_held_call_goes_after_the_one_that_it_waits_for() {
     let proxy = Proxy::with("{ call: iam:ListUsers, do: hold, until: iam:CreateUser }").await;
     let create_once_held = async {
-        while proxy.stage.in_flight.is_empty() {
+        while proxy.step_proxy.in_flight.is_empty() {
             tokio::task::yield_now().await;
         }
         proxy.create_user("a").await
@@ -177,7 +183,7 @@ async fn a_held_call_goes_after_the_one_that_it_waits_for() {
 async fn a_hold_that_is_never_released_is_recorded_and_never_forwarded() {
     let proxy = Proxy::with("{ call: iam:CreateUser, do: hold, until: iam:CreateRole }").await;
     let close_once_held = async {
-        while proxy.stage.in_flight.is_empty() {
+        while proxy.step_proxy.in_flight.is_empty() {
             tokio::task::yield_now().await;
         }
         proxy.events().await
@@ -273,7 +279,7 @@ async fn any_other_host_is_refused_and_recorded() {
 async fn no_call_lands_once_its_step_is_over() {
     let proxy = Proxy::with("").await;
     proxy.create_user("a").await.unwrap();
-    proxy.stage.close().await;
+    proxy.step_proxy.close().await;
     assert_eq!(proxy.create_user("b").await, Err("reset".into()));
     assert_eq!(proxy.records().await.len(), 1);
 }
@@ -300,7 +306,7 @@ async fn a_kept_connection_does_not_follow_its_old_route() {
     let mut proxy = Proxy::with("").await;
     proxy.create_user("a").await.unwrap();
     proxy.routed = None;
-    let _next_case = proxy.port.lead_to(&Stage::new(traffic(), 0, Faults::default()));
+    let _next_case = proxy.port.lead_to(&StepProxy::new(traffic(), 0, Faults::default()));
     // The first try may still meet the connection as it closes.
     let _ = proxy.call("iam:ListUsers", json!({})).await;
     assert_eq!(proxy.users().await, [""; 0]);

@@ -10,7 +10,7 @@ async fn expired(proxy: &Proxy) -> bool {
 
 /// Runs `call` once another is with the proxy.
 async fn second<T>(proxy: &Proxy, call: impl Future<Output = T>) -> T {
-    while proxy.stage.in_flight.is_empty() {
+    while proxy.step_proxy.in_flight.is_empty() {
         tokio::task::yield_now().await;
     }
     call.await

@@ -9,9 +9,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 
-use super::Results;
+use crate::results::{PAGE, Results};
+use crate::support::write_whole;
 
-pub const FILE: &str = "report.html";
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
     include_str!("parts.js"),
@@ -51,10 +51,5 @@ pub fn save(results: &Results, folder: &Path) -> Result<()> {
         page += &format!("<script type=\"text/plain\" id=\"history-{index}\">{packed}</script>\n");
     }
     page += &format!("<script>{SCRIPT}</script>\n");
-    crate::files::write_whole(&folder.join(FILE), page.as_bytes())
-}
-
-/// An earlier run's page would be taken for this one's.
-pub(super) fn remove(folder: &Path) -> std::io::Result<bool> {
-    crate::files::unless_missing(std::fs::remove_file(folder.join(FILE)))
+    write_whole(&folder.join(PAGE), page.as_bytes())
 }

@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use self::stand_in::StandIn;
 use super::*;
-use stand_in::StandIn;
+use crate::model::Source;
 
 /// An empty cache and a registry. Each `run` stands for a process: it has its own memory and its own locks.
 struct World {

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use super::*;
+use crate::model::Source;
 
 async fn toolchain() -> (Toolchain, StandIn) {
     let registry = StandIn::start().await;

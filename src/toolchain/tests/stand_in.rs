@@ -2,7 +2,8 @@
 
 use std::io::{Cursor, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use serde_json::json;
 use sha2::{Digest, Sha256};

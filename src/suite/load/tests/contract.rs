@@ -1,7 +1,8 @@
 //! A subject, and the cases that its contract makes of it.
 
-use super::{HEAD, assert_refused, parse};
+use super::{HEAD, assert_refused};
 use crate::history::FindingKind;
+use crate::suite::load::parse;
 
 const CONTRACT: &str = "takes: { create: The call that creates it. }
 clauses:
@@ -27,7 +28,7 @@ fn each_clause_is_a_case_with_the_subjects_keys_and_the_known_of_both() {
         let suite = parse(text).unwrap();
         let [plain, lost] = &suite.cases[..] else { panic!("{} cases", suite.cases.len()) };
         assert_eq!([&plain.name, &lost.name, &lost.tags[0]], ["a/plain", "a/lost", "iam"]);
-        assert_eq!(lost.engine_steps().next().unwrap().faults[0].info().call, "iam:CreateRole");
+        assert_eq!(lost.engine_steps().next().unwrap().faults[0].call.to_string(), "iam:CreateRole");
         let known: Vec<_> = lost.known.iter().map(|entry| entry.known.kind).collect();
         assert_eq!((plain.known.len(), known), (0, vec![FindingKind::Orphan, FindingKind::Leak]));
     });

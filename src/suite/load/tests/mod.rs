@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::parse;
 use crate::history::FindingKind;
-use crate::suite::SCHEMA;
+use crate::model::schema::SCHEMA;
 
 const HEAD: &str = "cases:\n  - name: a\n    terraform: |\n      resource \"aws_iam_role\" \"r\" {\n        name = var.size\n      }\n";
 
@@ -129,7 +129,7 @@ fn a_pulumi_case_is_held_to_what_its_program_and_engine_can_do() {
     let keys = "    vars: { size: 1, 'aws:maxRetries': 1 }\n    providers: { pulumi-aws: 6.0.0 }\n";
     assert_eq!(parse(&format!("{head}{program}{keys}")).unwrap().cases[0].vars.len(), 2);
     let both = format!("{HEAD}{program}    backend: s3\n    engines: [terraform]\n");
-    assert!(parse(&both).unwrap().cases[0].backend == crate::suite::Backend::S3);
+    assert!(parse(&both).unwrap().cases[0].backend == crate::suite::StateBackend::S3);
 }
 
 #[test]

@@ -1,0 +1,180 @@
+//! Names the operation that a request asks for, and decodes its parameters.
+
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+
+use bytes::Bytes;
+use http::Request;
+use serde_json::json;
+
+use super::call::Call;
+use super::model::{Metadata, Protocol};
+use super::models::{Entry, Models};
+use super::operation::{Direction, Operation};
+use super::quirks::{S3_BUCKETLESS, S3_SIGNING_NAMES};
+use super::route::{self, Fit, Labels, Target};
+use super::sign::scope;
+use super::wire::{self, Pairs, body, header, query, rest};
+
+/// An operation that a request may be for.
+struct Guess {
+    operation: Operation,
+    protocol: Protocol,
+    /// The request also names this very service: by its version, its target or its host.
+    certain: bool,
+    fit: Fit,
+    labels: Labels,
+}
+
+struct Clues<'a> {
+    request: &'a Request<Bytes>,
+    /// In lower case, with a dot at each end.
+    host: String,
+    query: Pairs,
+    form: OnceCell<Pairs>,
+}
+
+impl Models {
+    /// `None` if the request is for no operation that the models have.
+    pub fn identify(&self, request: &Request<Bytes>) -> Option<Call> {
+        let clues = Clues::new(request);
+        let scope = scope(request);
+        let signing_name = scope.as_ref().map(|scope| scope.signing_name.as_str());
+        let guess = signing_name
+            .and_then(|name| clues.recognise(self.entry(name)?))
+            .filter(|guess| guess.certain)
+            .or_else(|| self.search(&clues, signing_name))?;
+        let params = clues.params(&guess).unwrap_or_else(|_| json!({}));
+        let (region, signing_name) = match scope {
+            Some(scope) => (scope.region, scope.signing_name),
+            None => (clues.region().to_owned(), guess.operation.api.metadata.signing_name().to_owned()),
+        };
+        Some(Call { operation: guess.operation, params, region, signing_name, protocol: guess.protocol })
+    }
+
+    /// Tries the services that have this signing name, and failing that those that have this host.
+    fn search(&self, clues: &Clues, signing_name: Option<&str>) -> Option<Guess> {
+        let signs_so = |metadata: &Metadata| {
+            let own = metadata.signing_name();
+            signing_name.is_some_and(|name| {
+                name.eq_ignore_ascii_case(own) || (own == "s3" && S3_SIGNING_NAMES.contains(&name))
+            })
+        };
+        let best = |wanted: &dyn Fn(&Entry, &Metadata) -> bool| {
+            let guesses = self.entries().filter_map(|entry| {
+                let metadata = entry.metadata().filter(|metadata| wanted(entry, metadata))?;
+                // Of twins such as rds and docdb, the original is the one that the host is named for.
+                let rank = (clues.host_match(entry), entry.name == metadata.endpoint_prefix);
+                Some((clues.recognise(entry)?, rank))
+            });
+            guesses
+                .min_by(|(a, a_rank), (b, b_rank)| {
+                    Reverse((a.certain, a_rank.0, &a.fit, a_rank.1))
+                        .cmp(&Reverse((b.certain, b_rank.0, &b.fit, b_rank.1)))
+                })
+                .map(|(guess, _)| guess)
+        };
+        best(&|_, metadata| signs_so(metadata))
+            .or_else(|| best(&|entry, _| clues.host_match(entry).is_some()))
+    }
+}
+
+impl<'a> Clues<'a> {
+    fn new(request: &'a Request<Bytes>) -> Self {
+        let host = request.uri().host().or_else(|| header(request.headers(), "host")).unwrap_or_default();
+        Clues {
+            request,
+            host: format!(".{}.", host.to_ascii_lowercase()),
+            query: wire::pairs(request.uri().query().unwrap_or_default().as_bytes()),
+            form: OnceCell::new(),
+        }
+    }
+
+    /// Where the service's name ends in the host, and its length. Names further left may be a user's.
+    fn host_match(&self, entry: &Entry) -> Option<(usize, usize)> {
+        let prefix = &entry.metadata()?.endpoint_prefix;
+        let host = self.host.replace("-fips.", ".");
+        let find = |name: &String| Some((host.rfind(&format!(".{name}."))? + name.len(), name.len()));
+        find(prefix).max(find(&entry.name))
+    }
+
+    fn region(&self) -> &str {
+        let is_region =
+            |label: &&str| label.matches('-').count() >= 2 && label.ends_with(|c: char| c.is_ascii_digit());
+        self.host.rsplit('.').find(is_region).unwrap_or("us-east-1")
+    }
+
+    /// The query protocol takes its parameters from the URL or from the body.
+    fn form(&self) -> &Pairs {
+        self.form.get_or_init(|| {
+            let body = body::decoded(self.request.headers(), self.request.body()).unwrap_or_default();
+            [self.query.clone(), wire::pairs(&body)].concat()
+        })
+    }
+
+    fn recognise(&self, entry: &Entry) -> Option<Guess> {
+        let metadata = entry.metadata()?;
+        let guess = |name: &str, protocol, certain| {
+            let operation = Operation::find(&entry.service().ok()?, name)?;
+            Some(Guess { operation, protocol, certain, fit: Fit::default(), labels: Labels::new() })
+        };
+        let preferred = metadata.preferred();
+        if matches!(preferred, Protocol::RestJson | Protocol::RestXml) {
+            let service = entry.service().ok()?;
+            let path =
+                if entry.name == "s3" { self.path_style() } else { self.request.uri().path().to_owned() };
+            let (method, headers) = (self.request.method().as_str(), self.request.headers());
+            let (fit, name, labels) =
+                route::best(&service, &Target { method, path: &path, query: &self.query, headers })?;
+            return Some(Guess { fit, labels, ..guess(name, preferred, self.host_match(entry).is_some())? });
+        }
+        // Some SDKs put a namespace before the target's name and some do not.
+        let is_own = |target: &str| {
+            metadata
+                .target_prefix
+                .as_ref()
+                .is_some_and(|own| own.rsplit('.').next() == target.rsplit('.').next())
+        };
+        if header(self.request.headers(), "smithy-protocol") == Some(wire::CBOR_PROTOCOL) {
+            let (_, rest) = self.request.uri().path().rsplit_once("/service/")?;
+            let (target, name) = rest.split_once("/operation/")?;
+            return guess(name, Protocol::Cbor, is_own(target));
+        }
+        if let Some(target) = header(self.request.headers(), "x-amz-target") {
+            let (target, name) = target.rsplit_once('.')?;
+            return guess(name, Protocol::Json, is_own(target));
+        }
+        let protocol = [Protocol::Ec2, Protocol::Query].into_iter().find(|it| metadata.speaks(*it))?;
+        let value = |key: &str| self.form().iter().find(|(name, _)| name == key).map(|(_, value)| value);
+        guess(value("Action")?, protocol, value("Version") == Some(&metadata.api_version))
+    }
+
+    /// S3's path, with the bucket moved there if it is in the host.
+    fn path_style(&self) -> String {
+        let path = self.request.uri().path();
+        let end = [".s3.", ".s3-", ".s3express-"].iter().filter_map(|marker| self.host.rfind(marker)).max();
+        match end.and_then(|end| self.host.get(1..end)) {
+            Some(bucket) if (self.request.method().as_str(), path) != S3_BUCKETLESS => {
+                format!("/{bucket}{path}")
+            }
+            _ => path.to_owned(),
+        }
+    }
+
+    fn params(&self, guess: &Guess) -> wire::Decoded {
+        let (input, headers) = (guess.operation.shape(Direction::Input), self.request.headers());
+        match guess.protocol {
+            Protocol::Query | Protocol::Ec2 => Ok(query::decode(guess.protocol, input, self.form())),
+            Protocol::RestJson | Protocol::RestXml => {
+                let (labels, body) = (&guess.labels, self.request.body());
+                // The query of the route itself is no parameter.
+                let route = guess.operation.model().http.request_uri.split_once('?').unwrap_or_default();
+                let fixed = wire::pairs(route.1.as_bytes());
+                let query: Pairs = self.query.iter().filter(|pair| !fixed.contains(pair)).cloned().collect();
+                let message = rest::Incoming { labels, query: &query, headers, status: None, body };
+                rest::decode(guess.protocol, input, &message)
+            }
+            protocol => wire::decode(protocol, input, &body::decoded(headers, self.request.body())?),
+        }
+    }
+}

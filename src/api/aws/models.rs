@@ -1,0 +1,190 @@
+//! Finds services and operations by name, reading each model when it is first needed.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use flate2::read::GzDecoder;
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use super::model::{Metadata, Service};
+use super::operation::Operation;
+use super::quirks;
+use crate::api::error::{AwsError, NameError, did_you_mean};
+use crate::support::nearest;
+
+const MODEL: &str = "service-2.json";
+
+/// Every model opens with its metadata, which is far shorter than this.
+const METADATA_BYTES: u64 = 4096;
+
+/// The API models in botocore's `data` folder.
+pub struct Models {
+    services: BTreeMap<String, Entry>,
+}
+
+pub(super) struct Entry {
+    pub name: String,
+    versions: PathBuf,
+    metadata: OnceLock<Option<Metadata>>,
+    service: OnceLock<Result<Arc<Service>, String>>,
+}
+
+/// The spelling of a call or a pattern that [`Operation::call`] uses.
+pub fn canonical(pattern: &str) -> String {
+    match pattern.split_once(':') {
+        Some((service, name)) => format!("{}:{name}", unalias(service)),
+        None => pattern.to_owned(),
+    }
+}
+
+fn unalias(service: &str) -> &str {
+    quirks::ALIASES.iter().find(|(alias, _)| *alias == service).map_or(service, |(_, name)| name)
+}
+
+impl Models {
+    pub fn open(data: &Path) -> Result<Models, AwsError> {
+        let failed = |reason: String| AwsError::Model { path: data.to_owned(), reason };
+        let services: BTreeMap<_, _> = subfolders(data)
+            .map_err(|error| failed(error.to_string()))?
+            .filter_map(|versions| {
+                let name = versions.file_name()?.to_str()?.to_owned();
+                let entry = Entry { name, versions, metadata: OnceLock::new(), service: OnceLock::new() };
+                Some((entry.name.clone(), entry))
+            })
+            .collect();
+        if !services.values().any(|entry| entry.metadata().is_some()) {
+            return Err(failed("it holds no service's model".into()));
+        }
+        Ok(Models { services })
+    }
+
+    /// The operation that `service:Operation` names.
+    pub fn operation(&self, call: &str) -> Result<Operation, NameError> {
+        let (service, name) = split(call)?;
+        let service = self.service(service, name)?;
+        Operation::find(&service, name).ok_or_else(|| NameError {
+            message: format!("{} has no operation `{name}`", service.name),
+            hint: nearest(name, service.operations.keys())
+                .map(|name| did_you_mean(format!("{}:{name}", service.name))),
+        })
+    }
+
+    /// The operations that a pattern names, of which there must be one. A glob over services is only
+    /// checked against their names, and gives none.
+    pub fn matching(&self, pattern: &str) -> Result<Vec<Operation>, NameError> {
+        let is_glob = |text: &str| text.contains(['*', '?']);
+        if !is_glob(pattern) {
+            return Ok(vec![self.operation(pattern)?]);
+        }
+        let (service, name) = if pattern == "*" { ("*", "*") } else { split(pattern)? };
+        if is_glob(service) {
+            let glob = WildMatch::new(service);
+            return match self.services.keys().any(|name| glob.matches(name)) {
+                true => Ok(Vec::new()),
+                false => {
+                    Err(NameError { message: format!("no AWS service matches `{service}`"), hint: None })
+                }
+            };
+        }
+        let service = self.service(service, name)?;
+        let glob = WildMatch::new(name);
+        let names = || service.operations.keys();
+        let found: Vec<_> = names()
+            .filter(|name| glob.matches(name))
+            .filter_map(|name| Operation::find(&service, name))
+            .collect();
+        if found.is_empty() {
+            let loose = WildMatch::new_case_insensitive(&name.replace(['-', '_'], ""));
+            return Err(NameError {
+                message: format!("no operation of {} matches `{name}`", service.name),
+                hint: names()
+                    .find(|name| loose.matches(name))
+                    .map(|name| format!("operations are spelled like `{}:{name}`", service.name)),
+            });
+        }
+        Ok(found)
+    }
+
+    fn service(&self, name: &str, operation: &str) -> Result<Arc<Service>, NameError> {
+        let Some(entry) = self.entry(unalias(name)) else {
+            // People often write IAM's prefix for a service, which is its signing name.
+            let signs_so = |entry: &&Entry| entry.metadata().is_some_and(|it| it.signing_name() == name);
+            let meant = self.entries().find(signs_so).map(|entry| entry.name.clone());
+            return Err(NameError {
+                message: format!("there is no AWS service `{name}`"),
+                hint: meant
+                    .or_else(|| nearest(name, self.services.keys()))
+                    .map(|service| did_you_mean(format!("{service}:{operation}"))),
+            });
+        };
+        entry.service().map_err(|message| NameError { message: message.to_owned(), hint: None })
+    }
+
+    pub(super) fn entry(&self, name: &str) -> Option<&Entry> {
+        self.services.get(name)
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.services.values()
+    }
+}
+
+fn split(call: &str) -> Result<(&str, &str), NameError> {
+    call.split_once(':').ok_or_else(|| NameError {
+        message: format!("`{call}` does not name a service"),
+        hint: Some("write `service:Operation`, as in `iam:CreateRole`".into()),
+    })
+}
+
+impl Entry {
+    /// Unpacks only the head of the model, so that all services can be searched.
+    pub fn metadata(&self) -> Option<&Metadata> {
+        let read = || {
+            let head = read(&self.newest().ok()?, MODEL, METADATA_BYTES).ok()?;
+            let head = String::from_utf8_lossy(&head);
+            let (_, rest) = head.split_once("\"metadata\"")?.1.split_once(':')?;
+            Metadata::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()
+        };
+        self.metadata.get_or_init(read).as_ref()
+    }
+
+    pub fn service(&self) -> Result<Arc<Service>, &str> {
+        let load = || -> io::Result<Arc<Service>> {
+            let folder = self.newest()?;
+            let mut service: Service = serde_json::from_slice(&read(&folder, MODEL, u64::MAX)?)?;
+            service.name = self.name.clone();
+            service.folder = folder;
+            quirks::amend(&mut service);
+            Ok(Arc::new(service))
+        };
+        let failed = |error: io::Error| {
+            AwsError::Model { path: self.versions.clone(), reason: error.to_string() }.to_string()
+        };
+        self.service.get_or_init(|| load().map_err(failed)).as_ref().cloned().map_err(String::as_str)
+    }
+
+    fn newest(&self) -> io::Result<PathBuf> {
+        subfolders(&self.versions)?
+            .filter(|folder| folder.join(format!("{MODEL}.gz")).exists() || folder.join(MODEL).exists())
+            .max()
+            .ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+}
+
+fn subfolders(folder: &Path) -> io::Result<impl Iterator<Item = PathBuf>> {
+    Ok(fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()))
+}
+
+/// Up to `limit` bytes of a data file, which botocore ships either gzipped or plain.
+pub(super) fn read(folder: &Path, name: &str, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match File::open(folder.join(format!("{name}.gz"))) {
+        Ok(file) => GzDecoder::new(file).take(limit).read_to_end(&mut bytes)?,
+        Err(_) => File::open(folder.join(name))?.take(limit).read_to_end(&mut bytes)?,
+    };
+    Ok(bytes)
+}

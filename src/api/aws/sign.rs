@@ -1,0 +1,178 @@
+//! Signature Version 4: reading whose a request is, and signing it anew.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use aws_credential_types::Credentials;
+use aws_sigv4::http_request::{
+    PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings,
+    UriPathNormalizationMode,
+};
+use aws_sigv4::sign::v4;
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, Request};
+
+use super::quirks::S3_SIGNING_NAMES;
+use super::wire::{self, body, header};
+use crate::api::error::AwsError;
+
+const CONTENT_HASH: &str = "x-amz-content-sha256";
+
+const OLD_HEADERS: &[&str] =
+    &["authorization", "date", "x-amz-date", "x-amz-security-token", "x-amz-region-set", CONTENT_HASH];
+
+const OLD_QUERY: &[&str] = &[
+    "X-Amz-Algorithm",
+    "X-Amz-Credential",
+    "X-Amz-Date",
+    "X-Amz-Expires",
+    "X-Amz-Security-Token",
+    "X-Amz-Signature",
+    "X-Amz-SignedHeaders",
+];
+
+/// Headers that an HTTP client or a proxy on the way may change.
+const UNSIGNED: &[&str] = &[
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "expect",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "baggage",
+    "traceparent",
+    "tracestate",
+];
+
+#[derive(Clone)]
+pub struct Keys {
+    pub id: String,
+    pub secret: String,
+    pub token: Option<String>,
+}
+
+impl fmt::Debug for Keys {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Keys").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
+/// Who says they signed a request, and for what.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    pub key_id: String,
+    pub region: String,
+    pub signing_name: String,
+}
+
+/// From the `Authorization` header or a presigned query. The signature is not checked.
+pub fn scope(request: &Request<Bytes>) -> Option<Scope> {
+    let credential = match header(request.headers(), "authorization") {
+        Some(text) => text.split_once("Credential=")?.1.split([',', ' ']).next()?.to_owned(),
+        None => {
+            let query = wire::pairs(request.uri().query()?.as_bytes());
+            query.into_iter().find(|(name, _)| name == "X-Amz-Credential")?.1
+        }
+    };
+    let (key_id, region, signing_name) = match credential.split('/').collect::<Vec<_>>()[..] {
+        [key, _date, region, name, "aws4_request"] => (key, region, name),
+        // Version 4a signs for all regions at once, which global services take as their home region.
+        [key, _date, name, "aws4_request"] => (key, "us-east-1", name),
+        _ => return None,
+    };
+    Some(Scope { key_id: key_id.into(), region: region.into(), signing_name: signing_name.into() })
+}
+
+/// Replaces any signature that the request has.
+pub fn sign(
+    request: &mut Request<Bytes>,
+    keys: &Keys,
+    signing_name: &str,
+    region: &str,
+) -> Result<(), AwsError> {
+    resign(request, keys, signing_name, region).map_err(|error| AwsError::Sign(error.to_string()))
+}
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region: &str) -> Outcome {
+    let old_hash = header(request.headers(), CONTENT_HASH).map(str::to_owned);
+    if old_hash.as_ref().is_some_and(|hash| hash.starts_with("STREAMING-AWS4-")) {
+        unchunk(request)?;
+    }
+    drop_signature(request)?;
+
+    let mut settings = SigningSettings::default();
+    let is_s3 = S3_SIGNING_NAMES.contains(&signing_name);
+    if is_s3 {
+        settings.percent_encoding_mode = PercentEncodingMode::Single;
+        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+    }
+    if is_s3 || old_hash.is_some() {
+        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+    }
+    let body = match old_hash.as_deref() {
+        Some("UNSIGNED-PAYLOAD") => SignableBody::UnsignedPayload,
+        Some("STREAMING-UNSIGNED-PAYLOAD-TRAILER") => SignableBody::StreamingUnsignedPayloadTrailer,
+        _ => SignableBody::Bytes(request.body()),
+    };
+    // The signer panics on what cannot go into a header, or on a request with no host.
+    for text in [&keys.id, keys.token.as_deref().unwrap_or_default(), signing_name, region] {
+        HeaderValue::from_str(text)?;
+    }
+    request.uri().host().ok_or("its URI has no host")?;
+    let identity = Credentials::new(&keys.id, &keys.secret, keys.token.clone(), None, "stackquake").into();
+    let params = v4::SigningParams::builder()
+        .identity(&identity)
+        .region(region)
+        .name(signing_name)
+        .time(SystemTime::now())
+        .settings(settings)
+        .build()?;
+    let headers = request.headers().iter().filter(|(name, _)| !UNSIGNED.contains(&name.as_str()));
+    let headers =
+        headers.filter_map(|(name, value)| Some((name.as_str(), str::from_utf8(value.as_bytes()).ok()?)));
+    let signable = SignableRequest::new(request.method().as_str(), request.uri().to_string(), headers, body)?;
+    let (instructions, _) = aws_sigv4::http_request::sign(signable, &params.into())?.into_parts();
+    instructions.apply_to_request_http1x(request);
+    Ok(())
+}
+
+fn drop_signature(request: &mut Request<Bytes>) -> Outcome {
+    for name in OLD_HEADERS {
+        request.headers_mut().remove(*name);
+    }
+    let uri = request.uri().to_string();
+    if let Some((base, query)) = uri.split_once('?').filter(|(_, query)| query.contains("X-Amz-Signature=")) {
+        let is_kept = |pair: &&str| !OLD_QUERY.contains(&pair.split('=').next().unwrap_or_default());
+        let kept = query.split('&').filter(is_kept).collect::<Vec<_>>().join("&");
+        *request.uri_mut() =
+            if kept.is_empty() { base.parse()? } else { format!("{base}?{kept}").parse()? };
+    }
+    Ok(())
+}
+
+/// Each chunk's signature is chained to the old one, so the body is sent whole, its trailers as headers.
+fn unchunk(request: &mut Request<Bytes>) -> Outcome {
+    let (content, trailers) = body::unchunk(request.body())?;
+    let codings =
+        body::codings(request.headers()).filter(|it| *it != "aws-chunked").collect::<Vec<_>>().join(",");
+    let headers = request.headers_mut();
+    for name in ["content-encoding", "transfer-encoding", "x-amz-decoded-content-length", "x-amz-trailer"] {
+        headers.remove(name);
+    }
+    if !codings.is_empty() {
+        headers.insert("content-encoding", codings.parse()?);
+    }
+    for (name, value) in trailers.iter().filter(|(name, _)| name != "x-amz-trailer-signature") {
+        headers.try_insert(name.parse::<HeaderName>()?, value.parse()?)?;
+    }
+    headers.insert("content-length", content.len().into());
+    *request.body_mut() = content.into();
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! CBOR bodies, which are JSON's but for blobs and times.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ciborium::Value as Cbor;
+use serde_json::Value;
+
+use super::{Decoded, MAX_DEPTH, scalar};
+use crate::api::aws::model::{Kind, Typed};
+
+const EPOCH_SECONDS_TAG: u64 = 1;
+
+/// The body as the JSON protocol would have it.
+pub fn parse(body: &[u8]) -> Decoded {
+    ciborium::de::from_reader_with_recursion_limit(body, MAX_DEPTH)
+        .map(to_json)
+        .map_err(|error| error.to_string())
+}
+
+fn to_json(cbor: Cbor) -> Value {
+    match cbor {
+        Cbor::Bool(flag) => flag.into(),
+        Cbor::Integer(number) => i64::try_from(number).map_or(Value::Null, Value::from),
+        Cbor::Float(number) => scalar::float(number),
+        Cbor::Text(text) => text.into(),
+        Cbor::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
+        Cbor::Tag(_, inner) => to_json(*inner),
+        Cbor::Array(items) => items.into_iter().map(to_json).collect(),
+        Cbor::Map(entries) => entries
+            .into_iter()
+            .filter_map(|(key, item)| Some((key.into_text().ok()?, to_json(item))))
+            .collect(),
+        _ => Value::Null,
+    }
+}
+
+pub fn encode(typed: Typed, value: &Value) -> Vec<u8> {
+    bytes(&from_json(typed, value))
+}
+
+/// For a body that has no shape, as an error's has not.
+pub fn bytes(value: &impl serde::Serialize) -> Vec<u8> {
+    let mut body = Vec::new();
+    ciborium::into_writer(value, &mut body).expect("a value tree can be written to memory");
+    body
+}
+
+fn from_json(typed: Typed, value: &Value) -> Cbor {
+    let untyped = |value: &Value| Cbor::serialized(value).unwrap_or(Cbor::Null);
+    match (typed.kind(), value) {
+        _ if typed.shape.document => untyped(value),
+        (_, Value::Array(items)) => {
+            Cbor::Array(items.iter().map(|item| from_json(typed.item(), item)).collect())
+        }
+        (_, Value::Object(entries)) => {
+            let inner = |key| typed.field(key).unwrap_or_else(|| typed.item());
+            Cbor::Map(
+                entries
+                    .iter()
+                    .map(|(key, item)| (key.as_str().into(), from_json(inner(key), item)))
+                    .collect(),
+            )
+        }
+        (Kind::Blob, Value::String(text)) => Cbor::Bytes(BASE64_STANDARD.decode(text).unwrap_or_default()),
+        (Kind::Float, Value::String(text)) => Cbor::Float(text.parse().unwrap_or(f64::NAN)),
+        (Kind::Timestamp, Value::String(_)) => {
+            Cbor::Tag(EPOCH_SECONDS_TAG, untyped(&scalar::seconds(value).unwrap_or_default()).into())
+        }
+        _ => untyped(value),
+    }
+}

@@ -1,0 +1,90 @@
+//! What came of a call to the cloud.
+
+use bytes::Bytes;
+use http::Response;
+use serde_json::Value;
+
+use super::aws::Call;
+use super::error::ApiError;
+use crate::support::spool;
+
+#[derive(Clone)]
+pub enum Reply {
+    Answered {
+        response: Response<Bytes>,
+        answer: Result<Value, ApiError>,
+    },
+    /// The emulator failed on, or lacks, something that AWS has.
+    Unsupported(String),
+    /// No answer came: the call may have happened.
+    Lost(String),
+    /// The guard kept the call from a real account.
+    Forbidden(String),
+}
+
+impl Reply {
+    /// `call` is `None` for a request that no model names.
+    pub fn read(response: Response<Bytes>, call: Option<&Call>) -> Self {
+        let status = response.status();
+        let answer = match call
+            .map(|call| call.decode_response(&response.clone().map(|body| spool::decodable(&body))))
+        {
+            Some(Ok(answer)) => answer,
+            Some(Err(_)) if response.body().len() > spool::LARGE => Ok(Value::Null),
+            Some(Err(error)) => {
+                return Self::Unsupported(format!("its answer does not fit the API: {error}"));
+            }
+            None if status.is_success() => Ok(Value::Null),
+            None => Err(ApiError {
+                status: status.as_u16(),
+                code: status.as_str().into(),
+                message: String::new(),
+            }),
+        };
+        Self::Answered { response, answer }
+    }
+
+    pub fn refusal(call: &Call, error: ApiError) -> Self {
+        Self::Answered { response: call.encode_error(&error), answer: Err(error) }
+    }
+
+    pub fn success(call: &Call, answer: Value) -> Self {
+        match call.encode_response(&answer) {
+            Ok(response) => Self::Answered { response, answer: Ok(answer) },
+            Err(error) => Self::Unsupported(error.to_string()),
+        }
+    }
+
+    pub fn output(&self) -> Option<&Value> {
+        match self {
+            Self::Answered { answer, .. } => answer.as_ref().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn error(&self) -> Option<&ApiError> {
+        match self {
+            Self::Answered { answer, .. } => answer.as_ref().err(),
+            _ => None,
+        }
+    }
+
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Answered { response, answer: Ok(_) } => response.status().as_str().to_owned(),
+            Self::Answered { answer: Err(error), .. } => format!("{} {}", error.status, error.code),
+            Self::Unsupported(reason) | Self::Lost(reason) => format!("the sandbox failed: {reason}"),
+            Self::Forbidden(reason) => format!("the guard refused it: {reason}"),
+        }
+    }
+
+    /// The summary, with the cloud's own message.
+    pub fn explanation(&self) -> String {
+        self.error().map_or_else(|| self.summary(), |error| format!("{}: {}", self.summary(), error.message))
+    }
+}
+
+pub fn is_not_found(error: &ApiError) -> bool {
+    error.status == 404
+        || ["NotFound", "NoSuch", "NonExistent", "DoesNotExist"].iter().any(|word| error.code.contains(word))
+}

@@ -1,0 +1,241 @@
+//! The user's credentials, and the proof that they lead to an account that may be used.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, bail};
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::provider::ProvideCredentials;
+use aws_smithy_types::error::display::DisplayErrorContext;
+use bytes::Bytes;
+use http::Request;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::upstream::Upstream;
+use crate::api::aws::{Call, Keys, Models};
+use crate::api::{ApiError, Reply};
+use crate::backend::account::sign_anew;
+use crate::support::{Problem, leaves};
+
+/// Keys are fetched again this long before they expire, and after this long if they name no end.
+const RENEWAL: Duration = Duration::from_secs(300);
+/// A throttled call has not happened, so it is repeated here. The provider then meets only a suite's faults.
+const THROTTLED_ATTEMPTS: u32 = 8;
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const THROTTLES: [&str; 4] = ["Throttl", "TooManyRequests", "RequestLimitExceeded", "SlowDown"];
+const PRODUCTION: [&str; 4] = ["prod", "production", "prd", "live"];
+
+pub struct Aws {
+    pub account: String,
+    pub(super) partition: String,
+    pub(super) region: String,
+    pub models: Arc<Models>,
+    allowed: Vec<String>,
+    upstream: Upstream,
+    config: SdkConfig,
+    /// The keys of the user and of each role, with the time to renew them.
+    keys: tokio::sync::Mutex<HashMap<Option<Role>, (Keys, SystemTime)>>,
+}
+
+/// A role in another account, which a program has assumed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Role {
+    pub arn: String,
+    pub external_id: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Identity {
+    pub aws: Arc<Aws>,
+    pub(super) role: Option<Role>,
+}
+
+impl Aws {
+    /// Takes credentials from the standard chain. Nothing but two reads is sent before the account is accepted.
+    pub async fn connect(allowed: Vec<String>, models: Arc<Models>) -> Result<Arc<Self>> {
+        if allowed.is_empty() {
+            bail!(
+                Problem::new("no AWS account is allowed")
+                    .hint("name a sandbox account with --allow-account ID")
+            );
+        }
+        let upstream = Upstream::new()?;
+        let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(upstream.for_sdk());
+        let region = aws_config::meta::region::RegionProviderChain::first_try(
+            aws_config::environment::EnvironmentVariableRegionProvider::new(),
+        )
+        .or_else(aws_config::profile::ProfileFileRegionProvider::new())
+        .or_else(Region::from_static("us-east-1"));
+        let config = loader.region(region).load().await;
+        let region = config.region().map(ToString::to_string).unwrap_or_default();
+        let (account, partition, keys) = Default::default();
+        let mut aws = Self { account, partition, region, models, allowed, upstream, config, keys };
+        let (keys, renew) = aws.fetch(None).await?;
+        (aws.account, aws.partition) = aws.verify(&keys).await?;
+        aws.keys.get_mut().insert(None, (keys, renew));
+        Ok(Arc::new(aws))
+    }
+
+    pub(super) fn allows(&self, account: &str) -> bool {
+        self.allowed.iter().any(|allowed| allowed == account)
+    }
+
+    /// The account and the partition that the keys belong to, if a run may write there.
+    pub(super) async fn verify(&self, keys: &Keys) -> Result<(String, String)> {
+        let caller = self.read("sts:GetCallerIdentity", keys).await?;
+        let account = caller["Account"].as_str().unwrap_or_default();
+        if !self.allows(account) {
+            let problem =
+                Problem::new(format!("the credentials are for account {account}, which is not allowed"));
+            bail!(problem.hint("check AWS_PROFILE; if it is a sandbox, add it to --allow-account"));
+        }
+        let aliases = self.read("iam:ListAccountAliases", keys).await?;
+        if let Some(alias) =
+            leaves(&aliases["AccountAliases"]).into_iter().find(|alias| looks_like_production(alias))
+        {
+            let problem =
+                Problem::new(format!("account {account} is called `{alias}`, which looks like production"));
+            bail!(problem.hint("use an account that holds nothing of value"));
+        }
+        let partition = caller["Arn"].as_str().and_then(|arn| arn.split(':').nth(1)).unwrap_or("aws");
+        Ok((account.to_owned(), partition.to_owned()))
+    }
+
+    async fn read(&self, name: &str, keys: &Keys) -> Result<Value> {
+        let (request, call) = self.models.operation(name)?.request(&self.region, &json!({}))?;
+        let reply = self.send(request, &call, keys).await;
+        reply.output().cloned().with_context(|| {
+            format!("the account cannot be checked: {name} answered {}", reply.explanation())
+        })
+    }
+
+    async fn fetch(&self, role: Option<&Role>) -> Result<(Keys, SystemTime)> {
+        let provided = match role {
+            None => {
+                self.config
+                    .credentials_provider()
+                    .context("there is no source of credentials")?
+                    .provide_credentials()
+                    .await
+            }
+            Some(Role { arn, external_id }) => {
+                let builder =
+                    AssumeRoleProvider::builder(arn).session_name("stackquake").configure(&self.config);
+                external_id
+                    .iter()
+                    .fold(builder, |builder, id| builder.external_id(id))
+                    .build()
+                    .await
+                    .provide_credentials()
+                    .await
+            }
+        };
+        let found = provided.map_err(|error| {
+            let text = DisplayErrorContext(error).to_string();
+            Problem::new(format!("no AWS credentials: {}", text.split(" (").next().unwrap_or_default()))
+                .hint("set AWS_PROFILE, or log in again")
+        })?;
+        let keys = Keys {
+            id: found.access_key_id().into(),
+            secret: found.secret_access_key().into(),
+            token: found.session_token().map(Into::into),
+        };
+        Ok((
+            keys,
+            found
+                .expiry()
+                .and_then(|end| end.checked_sub(RENEWAL))
+                .unwrap_or_else(|| SystemTime::now() + RENEWAL),
+        ))
+    }
+
+    pub(super) async fn send(&self, request: Request<Bytes>, call: &Call, keys: &Keys) -> Reply {
+        let mut attempt = 1;
+        loop {
+            let mut request = request.clone();
+            let sent = match sign_anew(&mut request, Some(call), keys) {
+                Ok(()) => self.upstream.send(request).await,
+                Err(error) => return Reply::Forbidden(format!("{error:#}")),
+            };
+            let reply = sent.map_or_else(
+                |error| Reply::Lost(format!("{error:#}")),
+                |response| Reply::read(response, Some(call)),
+            );
+            let is_throttled =
+                reply.error().is_some_and(|error| THROTTLES.iter().any(|word| error.code.contains(word)));
+            let may_repeat =
+                is_throttled || call.operation.is_read() && matches!(reply, Reply::Lost(_)) && attempt < 3;
+            if !may_repeat || attempt == THROTTLED_ATTEMPTS {
+                return without_keys(reply, call, keys);
+            }
+            tokio::time::sleep((FIRST_BACKOFF * 2u32.pow(attempt)).mul_f64(rand::random_range(0.25..1.0)))
+                .await;
+            attempt += 1;
+        }
+    }
+}
+
+impl Identity {
+    pub fn account(&self) -> &str {
+        self.role.as_ref().and_then(|role| role.arn.split(':').nth(4)).unwrap_or(&self.aws.account)
+    }
+
+    pub async fn send(&self, request: Request<Bytes>, call: &Call) -> Reply {
+        match self.keys().await {
+            Ok(keys) => self.aws.send(request, call, &keys).await,
+            Err(error) => Reply::Forbidden(format!("{error:#}")),
+        }
+    }
+
+    /// New keys may lead to another account, as when a profile has been changed, so they are checked again.
+    pub(super) async fn keys(&self) -> Result<Keys> {
+        let mut held = self.aws.keys.lock().await;
+        let old = held.get(&self.role).cloned();
+        if let Some((keys, _)) = old.as_ref().filter(|(_, renew)| SystemTime::now() < *renew) {
+            return Ok(keys.clone());
+        }
+        let (keys, renew) = self.aws.fetch(self.role.as_ref()).await?;
+        if old.is_none_or(|(old, _)| old.id != keys.id) {
+            let (account, _) = self.aws.verify(&keys).await?;
+            anyhow::ensure!(account == self.account(), "the credentials are now for account {account}");
+        }
+        held.insert(self.role.clone(), (keys.clone(), renew));
+        Ok(keys)
+    }
+}
+
+/// AWS quotes a request whose signature it rejects, with its key and token.
+fn without_keys(reply: Reply, call: &Call, keys: &Keys) -> Reply {
+    let Reply::Answered { response, answer: Err(error) } = &reply else { return reply };
+    let body = String::from_utf8_lossy(response.body());
+    if error.code.contains("Signature")
+        || [&keys.id].into_iter().chain(&keys.token).any(|secret| body.contains(secret))
+    {
+        let message = "the message quoted credentials, and is left out".into();
+        return Reply::refusal(call, ApiError { message, ..error.clone() });
+    }
+    reply
+}
+
+fn looks_like_production(alias: &str) -> bool {
+    let alias = alias.to_lowercase().replace("non-prod", "nonprod").replace("pre-prod", "preprod");
+    let is_denial = |word: &&str| word.contains("nonprod") || word.contains("preprod");
+    let mut words = alias.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !is_denial(word));
+    words.any(|word| PRODUCTION.contains(&word) || word.ends_with("prod") || word.contains("production"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn production_is_told_from_words_that_only_resemble_it() {
+        for alias in ["acme-prod", "prod2", "acmeprod", "acme-production-eu", "prd-data", "acme-live"] {
+            assert!(super::looks_like_production(alias), "{alias}");
+        }
+        for alias in ["acme-nonprod", "non-production", "product-sandbox", "delivery-test", "pre-prod"] {
+            assert!(!super::looks_like_production(alias), "{alias}");
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The record from which a run is swept. Each write is on disk before it goes to AWS, and its outcome after.
+//!
+//! This is a stored format: add records and fields with defaults, and never rename or remove one.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::identity::Role;
+use crate::catalog::ObjectType;
+use crate::model::ObjectId;
+use crate::support::Problem;
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Header {
+    format: u32,
+    pub account: String,
+    /// The value of the run's tag.
+    pub tag: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Record {
+    /// The catalog's entry for a type that later records name.
+    Type {
+        name: String,
+        entry: Value,
+    },
+    Write(Intent),
+    /// The write was done. It made these objects, and others that only these names and ids stand for.
+    Done {
+        write: u64,
+        objects: Vec<ObjectId>,
+        others: Vec<String>,
+    },
+    /// Cloud Control has accepted the write under this token.
+    Accepted {
+        write: u64,
+        token: String,
+    },
+    Refused {
+        write: u64,
+    },
+    /// What the write made has been deleted, so whatever has its name later is not the run's.
+    Gone {
+        write: u64,
+    },
+    /// The case failed, and its objects are to stay until a sweep by hand.
+    Kept {
+        case: String,
+    },
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Intent {
+    pub id: u64,
+    pub case: String,
+    pub call: String,
+    pub region: String,
+    /// Seconds since 1970.
+    pub at: u64,
+    pub role: Option<Role>,
+    /// It makes an object that nothing else of the run's would take with it.
+    pub creates: bool,
+    /// The catalog's name for that object's type, or its CloudFormation type.
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    /// The object that it would make, whose name was free just before.
+    pub free: Option<ObjectId>,
+    pub names: Vec<String>,
+    pub tagged: bool,
+}
+
+/// Its file is locked while the run lives, and a sweep passes over it.
+pub struct Journal {
+    pub path: PathBuf,
+    pub(super) header: Header,
+    inner: Mutex<Inner>,
+}
+
+struct Inner {
+    file: File,
+    records: Vec<Record>,
+    types: HashSet<String>,
+    /// After one failure nothing more is written, since the file may end in half a line.
+    failure: Option<String>,
+}
+
+/// Where journals and kept cases are, private to the user.
+pub fn state_folder(name: &str) -> Result<PathBuf> {
+    let given = std::env::var_os("STACKQUAKE_STATE").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let root = given.or_else(|| Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("stackquake")));
+    let folder = root
+        .ok_or_else(|| Problem::new("this user has no home folder").hint("set STACKQUAKE_STATE"))?
+        .join(name);
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok(folder)
+}
+
+pub(super) fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+impl Journal {
+    pub(super) fn create(account: &str, tag: Option<&str>) -> Result<Self> {
+        let name = format!("{}-{:08x}", now(), rand::random::<u32>());
+        let folder = state_folder("journals")?;
+        let path = folder.join(format!("{name}.jsonl"));
+        let header = Header { format: FORMAT, account: account.into(), tag: tag.unwrap_or(&name).into() };
+        // It gets its name only when it is locked and has its header, so a sweep never sees it without.
+        let open = || {
+            let draft = path.with_extension("new");
+            let mut file = File::options().append(true).create_new(true).mode(0o600).open(&draft)?;
+            file.lock()?;
+            write_line(&mut file, &header)?;
+            fs::rename(draft, &path)?;
+            File::open(&folder)?.sync_all().map(|()| file)
+        };
+        let file = open().with_context(|| format!("cannot write the journal {}", path.display()))?;
+        Ok(Self::new(path, header, file, Vec::new()))
+    }
+
+    /// `None` if its run is still alive. A last line that was cut off is dropped: its write was never sent,
+    /// or counts as one whose outcome is unknown.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        let name = path.display();
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .open(path)
+            .with_context(|| format!("cannot open {name}"))?;
+        if file.try_lock().is_err() {
+            return Ok(None);
+        }
+        let bytes = fs::read(path)?;
+        let whole = &bytes[..bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1)];
+        let mut lines = whole.split_inclusive(|byte| *byte == b'\n');
+        let first: Value =
+            lines.next().and_then(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
+        if first["format"].as_u64().is_some_and(|format| format > u64::from(FORMAT)) {
+            bail!("{name}:1: journal format {} needs a newer stackquake", first["format"]);
+        }
+        let header =
+            serde_json::from_value(first).with_context(|| format!("{name}:1: not a stackquake journal"))?;
+        let record = |(index, line): (usize, _)| {
+            serde_json::from_slice(line).with_context(|| format!("{name}:{}: damaged record", index + 2))
+        };
+        let records = lines.enumerate().map(record).collect::<Result<_>>()?;
+        file.set_len(whole.len() as u64)?;
+        Ok(Some(Self::new(path.to_owned(), header, file, records)))
+    }
+
+    fn new(path: PathBuf, header: Header, file: File, records: Vec<Record>) -> Self {
+        Self {
+            path,
+            header,
+            inner: Mutex::new(Inner { file, records, types: HashSet::new(), failure: None }),
+        }
+    }
+
+    /// Returns the write's id once it is on disk.
+    pub(super) fn intend(&self, mut intent: Intent, object_type: Option<&ObjectType>) -> Result<u64, String> {
+        let mut inner = self.inner.lock();
+        if let Some(own) = object_type
+            .filter(|own| !own.source.is_null() && inner.types.insert(format!("{} {}", own.name, own.source)))
+        {
+            inner.append(Record::Type { name: own.name.clone(), entry: own.source.clone() })?;
+        }
+        (intent.id, intent.at) = (inner.records.len() as u64, now());
+        let id = intent.id;
+        inner.append(Record::Write(intent)).map(|()| id)
+    }
+
+    /// What cannot be written is still kept in memory for the run's own sweep, and stops the next write.
+    pub(super) fn note(&self, record: Record) {
+        let mut inner = self.inner.lock();
+        if inner.append(record.clone()).is_err() {
+            inner.records.push(record);
+        }
+    }
+
+    pub(super) fn records(&self) -> Vec<Record> {
+        self.inner.lock().records.clone()
+    }
+}
+
+impl Inner {
+    fn append(&mut self, record: Record) -> Result<(), String> {
+        if self.failure.is_none() {
+            self.failure = write_line(&mut self.file, &record)
+                .err()
+                .map(|error| format!("the journal cannot be written: {error}"));
+        }
+        self.failure.clone().map_or(Ok(()), Err).map(|()| self.records.push(record))
+    }
+}
+
+fn write_line(file: &mut File, value: &impl Serialize) -> io::Result<()> {
+    file.write_all(&[serde_json::to_vec(value)?, b"\n".into()].concat())?;
+    file.sync_data()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEADER: &str = "{\"format\":1,\"account\":\"1\",\"tag\":\"t\"}\n";
+
+    fn open(text: &str) -> Result<Option<Journal>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        Journal::open(file.path())
+    }
+
+    #[test]
+    fn a_line_that_was_cut_off_is_dropped_and_a_damaged_or_newer_journal_is_refused() {
+        let refused = "{\"refused\":{\"write\":0}}\n";
+        assert_eq!(open(&format!("{HEADER}{refused}{{\"gon")).unwrap().unwrap().records().len(), 1);
+        let error = |text: &str| open(text).err().unwrap().to_string();
+        assert!(error(&format!("{HEADER}x\n{refused}")).ends_with(":2: damaged record"));
+        assert!(error(&HEADER.replace(":1,", ":2,")).contains("needs a newer"));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_full_disk_stops_every_later_write() {
+        let journal = open(HEADER).unwrap().unwrap();
+        assert_eq!(journal.intend(Intent::default(), None), Ok(0));
+        let room = std::mem::replace(
+            &mut journal.inner.lock().file,
+            File::options().write(true).open("/dev/full").unwrap(),
+        );
+        assert!(journal.intend(Intent::default(), None).unwrap_err().contains("No space"));
+        journal.inner.lock().file = room;
+        assert!(journal.intend(Intent::default(), None).is_err());
+    }
+}

@@ -1,0 +1,85 @@
+//! The run's tag. It is added to a create on its way to AWS and taken out of every answer, so no plan sees it.
+
+use serde_json::Value;
+
+use crate::api::Reply;
+use crate::api::aws::Call;
+use crate::catalog::Tagging;
+use crate::support::template;
+
+pub(super) const KEY: &str = "stackquake-run";
+
+pub(super) fn added(params: &Value, tagging: &Tagging, run: &str) -> Value {
+    let mut params = params.clone();
+    merge(&mut params, template::fill(&tagging.add, &|_| Some(run.into())).unwrap_or_default());
+    params
+}
+
+/// EC2 takes one list of tags for each `ResourceType`.
+fn merge(into: &mut Value, more: Value) {
+    match (into, more) {
+        (Value::Object(members), Value::Object(more)) => {
+            more.into_iter()
+                .for_each(|(name, value)| merge(members.entry(name).or_insert(Value::Null), value));
+        }
+        (Value::Array(items), Value::Array(more)) => {
+            for item in more {
+                match items.iter_mut().find(|other| {
+                    item["ResourceType"].is_string() && other["ResourceType"] == item["ResourceType"]
+                }) {
+                    Some(same) => merge(same, item),
+                    None => items.push(item),
+                }
+            }
+        }
+        (into, more) => *into = more,
+    }
+}
+
+pub(super) fn hidden(reply: Reply, call: &Call) -> Reply {
+    let Reply::Answered { response, answer: Ok(answer) } = &reply else { return reply };
+    if !response.body().windows(KEY.len()).any(|window| window == KEY.as_bytes()) {
+        return reply;
+    }
+    let mut without = answer.clone();
+    remove(&mut without);
+    if without == *answer { reply } else { Reply::success(call, without) }
+}
+
+fn remove(value: &mut Value) {
+    match value {
+        Value::Array(items) => {
+            items.retain(|item| !is_pair(item));
+            items.iter_mut().for_each(remove);
+        }
+        Value::Object(members) => {
+            members.shift_remove(KEY);
+            members.values_mut().for_each(remove);
+        }
+        // Cloud Control gives an object as JSON text.
+        Value::String(text) if text.contains(KEY) => {
+            if let Ok(mut inner @ Value::Object(_)) = serde_json::from_str::<Value>(text) {
+                let before = inner.clone();
+                remove(&mut inner);
+                if inner != before {
+                    *text = inner.to_string();
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The tag's value, wherever it is in an object.
+pub(super) fn of(value: &Value) -> Option<&str> {
+    match value {
+        _ if is_pair(value) => ["Value", "value", "TagValue"].iter().find_map(|name| value[name].as_str()),
+        Value::Array(items) => items.iter().find_map(of),
+        Value::Object(members) => value[KEY].as_str().or_else(|| members.values().find_map(of)),
+        _ => None,
+    }
+}
+
+fn is_pair(item: &Value) -> bool {
+    ["Key", "key", "TagKey"].iter().any(|name| item[name] == KEY)
+}

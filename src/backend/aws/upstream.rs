@@ -1,0 +1,75 @@
+//! The connections to AWS. They verify its certificates, and honour the proxy variables and `AWS_CA_BUNDLE`.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_types::body::SdkBody;
+use bytes::Bytes;
+use http::{Request, Response, header};
+
+use crate::support::{client_builder, spool};
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+/// Where credentials are served on the machine itself, which no company proxy can reach.
+const LINK_LOCAL: [&str; 4] = ["169.254.", "[fd00:ec2:", "127.", "localhost"];
+
+#[derive(Clone, Debug)]
+pub(super) struct Upstream {
+    remote: reqwest::Client,
+    link_local: reqwest::Client,
+}
+
+impl Upstream {
+    pub fn new() -> Result<Self> {
+        let builder = || {
+            let builder = client_builder("AWS_CA_BUNDLE")?.redirect(reqwest::redirect::Policy::none());
+            anyhow::Ok(builder.retry(reqwest::retry::never()).http1_only().read_timeout(LONGEST_SILENCE))
+        };
+        Ok(Self {
+            remote: builder()?.build()?,
+            link_local: builder()?.no_proxy().connect_timeout(Duration::from_secs(1)).build()?,
+        })
+    }
+
+    pub async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
+        let host = request.uri().host().unwrap_or_default().to_owned();
+        let is_link_local = request.uri().scheme_str() == Some("http")
+            && LINK_LOCAL.iter().any(|start| host.starts_with(start));
+        let answered =
+            if is_link_local { &self.link_local } else { &self.remote }.execute(request.try_into()?).await;
+        let response = answered
+            .map_err(reqwest::Error::without_url)
+            .with_context(|| format!("no answer from {host}"))?;
+        let (mut head, body) = Response::from(response).into_parts();
+        // These describe the connection to AWS, not the answer.
+        for name in [header::CONNECTION, header::TRANSFER_ENCODING] {
+            head.headers.remove(name);
+        }
+        head.extensions.clear();
+        Ok(Response::from_parts(head, spool::collect(body).await?))
+    }
+
+    /// For the calls that fetch credentials.
+    pub fn for_sdk(&self) -> SharedHttpClient {
+        let connector = SharedHttpConnector::new(self.clone());
+        http_client_fn(move |_, _| connector.clone())
+    }
+}
+
+impl HttpConnector for Upstream {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let upstream = self.clone();
+        let send = async move {
+            let request = request
+                .try_into_http1x()?
+                .map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
+            anyhow::Ok(HttpResponse::try_from(upstream.send(request).await?.map(SdkBody::from))?)
+        };
+        HttpConnectorFuture::new(async { send.await.map_err(|error| ConnectorError::io(error.into())) })
+    }
+}

@@ -1,0 +1,97 @@
+//! Reads and deletes objects by their CloudFormation type, with AWS's SDK for Cloud Control.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use aws_sdk_cloudcontrol::config::{BehaviorVersion, Region, StalledStreamProtectionConfig};
+use aws_sdk_cloudcontrol::types::{HandlerErrorCode, OperationStatus, ProgressEvent};
+use aws_sdk_cloudcontrol::{Client, Config, Error};
+use aws_smithy_types::error::display::DisplayErrorContext;
+use serde_json::Value;
+
+use super::account::Account;
+use super::sdk;
+
+const LONGEST_REQUEST: Duration = Duration::from_secs(30 * 60);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+pub fn client(account: Arc<Account>, region: &str) -> Client {
+    let config = Config::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .region(Region::new(region.to_owned()))
+        .credentials_provider(sdk::no_keys())
+        .http_client(sdk::client(account))
+        .retry_config(sdk::retries())
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
+    Client::from_conf(config.build())
+}
+
+/// The object's properties, without the write-only ones. `None` only if there is no such object.
+pub async fn read(client: &Client, type_name: &str, id: &str) -> Result<Option<Value>> {
+    match client.get_resource().type_name(type_name).identifier(id).send().await.map_err(Error::from) {
+        Ok(answer) => {
+            let properties = answer.resource_description.and_then(|found| found.properties);
+            Ok(Some(serde_json::from_str(&properties.context("Cloud Control gave no properties")?)?))
+        }
+        Err(Error::ResourceNotFoundException(_)) => Ok(None),
+        Err(error) => Err(explained(error)),
+    }
+}
+
+pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
+    let accepted = match client
+        .delete_resource()
+        .type_name(type_name)
+        .identifier(id)
+        .send()
+        .await
+        .map_err(Error::from)
+    {
+        Err(Error::ResourceNotFoundException(_)) => return Ok(()),
+        other => other.map_err(explained)?.progress_event,
+    };
+    let token =
+        accepted.and_then(|event| event.request_token).context("Cloud Control gave no request token")?;
+    let ended = outcome(client, &token).await?;
+    if ended.operation_status != Some(OperationStatus::Success)
+        && ended.error_code != Some(HandlerErrorCode::NotFound)
+    {
+        bail!("Cloud Control could not delete it: {}", ended.status_message().unwrap_or_default());
+    }
+    Ok(())
+}
+
+/// Waits for a request to end.
+pub async fn outcome(client: &Client, token: &str) -> Result<ProgressEvent> {
+    let ends = [OperationStatus::Success, OperationStatus::Failed, OperationStatus::CancelComplete];
+    let poll = async {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let answer = client.get_resource_request_status().request_token(token).send().await;
+            let event = answer.map_err(|error| explained(error.into()))?.progress_event;
+            if let Some(event) =
+                event.filter(|event| event.operation_status().is_some_and(|it| ends.contains(it)))
+            {
+                return Ok(event);
+            }
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    };
+    tokio::time::timeout(LONGEST_REQUEST, poll)
+        .await
+        .with_context(|| format!("request {token} never ended"))?
+}
+
+/// The object that a create has made, even if it then failed. Other failures name an object that is not its own.
+pub fn made_by(ended: &ProgressEvent) -> Option<&str> {
+    let is_late =
+        matches!(ended.error_code, Some(HandlerErrorCode::NotStabilized | HandlerErrorCode::ServiceTimeout));
+    ended.identifier().filter(|_| ended.operation_status == Some(OperationStatus::Success) || is_late)
+}
+
+fn explained(error: Error) -> anyhow::Error {
+    anyhow!("{}", DisplayErrorContext(error))
+}

@@ -1,0 +1,141 @@
+//! Asks the cloud for one object, or deletes it, in the way that its type has.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::account::Account;
+use super::control;
+use super::iam::Iam;
+use crate::api::is_not_found;
+use crate::catalog::{Fetch, ObjectType, Read, Request};
+use crate::model::ObjectId;
+
+/// The names that services give to the place at which a listing goes on: in the answer, then in the next call.
+const PAGE_TOKENS: [(&str, &str); 7] = [
+    ("NextMarker", "Marker"),
+    ("Marker", "Marker"),
+    ("NextToken", "NextToken"),
+    ("nextToken", "nextToken"),
+    ("position", "position"),
+    ("NextKeyMarker", "KeyMarker"),
+    ("ContinuationToken", "ContinuationToken"),
+];
+
+/// Sets a listing's parameters for its next page, and says whether there is one.
+pub fn turn_page(params: &mut Value, answer: &Value) -> bool {
+    let goes_on = |(given, asked): &(&str, &str)| {
+        answer[given].as_str().is_some_and(|token| !token.is_empty() && params[asked] != token)
+    };
+    PAGE_TOKENS
+        .into_iter()
+        .find(goes_on)
+        .map(|(given, asked)| params[asked] = answer[given].clone())
+        .is_some()
+}
+
+pub struct Reader {
+    account: Arc<Account>,
+    /// For the objects of global services.
+    pub region: String,
+    iam: Iam,
+}
+
+impl Reader {
+    pub fn new(account: Arc<Account>, region: &str) -> Self {
+        Self { iam: Iam::new(account.clone(), region), account, region: region.to_owned() }
+    }
+
+    /// `None` only if the cloud says that there is no such object.
+    pub async fn fetch(&self, object_type: &ObjectType, object: &ObjectId) -> Result<Option<Value>> {
+        let fetch = match &object_type.read {
+            Read::Iam(kind) => return self.iam.read(*kind, &object.key).await,
+            Read::Control(name) => {
+                return control::read(&self.control(self.region_of(object)), name, &object.key.join("|"))
+                    .await;
+            }
+            Read::Call(fetch) => fetch,
+        };
+        self.ask(fetch, object_type, object).await
+    }
+
+    pub async fn ask(
+        &self,
+        fetch: &Fetch,
+        object_type: &ObjectType,
+        object: &ObjectId,
+    ) -> Result<Option<Value>> {
+        let answer = self.answer(fetch, object, &object_type.params(&fetch.request, &object.key)).await?;
+        Ok(answer
+            .map(|answer| fetch.pick(&answer, &object_type.parts, &object.key))
+            .filter(|found| !found.is_null()))
+    }
+
+    /// The items of every page.
+    pub async fn list(
+        &self,
+        fetch: &Fetch,
+        object_type: &ObjectType,
+        object: &ObjectId,
+    ) -> Result<Vec<Value>> {
+        let (mut params, mut items) = (object_type.params(&fetch.request, &object.key), Vec::new());
+        while let Some(answer) = self.answer(fetch, object, &params).await? {
+            items.extend(
+                fetch.pick(&answer, &object_type.parts, &object.key).as_array().cloned().unwrap_or_default(),
+            );
+            if !turn_page(&mut params, &answer) {
+                break;
+            }
+        }
+        Ok(items)
+    }
+
+    async fn answer(&self, fetch: &Fetch, object: &ObjectId, params: &Value) -> Result<Option<Value>> {
+        let reply = self.account.call(&fetch.request.call, self.region_of(object), params).await?;
+        match (reply.output(), reply.error()) {
+            (Some(answer), _) => Ok(Some(answer.clone())),
+            (_, Some(error)) if fetch.means_absent(error) => Ok(None),
+            _ => bail!("{} answered {}", fetch.request.call, reply.explanation()),
+        }
+    }
+
+    /// Its contents go first.
+    pub async fn delete(&self, object_type: &ObjectType, object: &ObjectId) -> Result<()> {
+        for content in &object_type.contents {
+            for item in self.list(&content.list, object_type, object).await? {
+                self.remove(&content.delete, object_type, object, &item).await?;
+            }
+        }
+        match (&object_type.delete, &object_type.read) {
+            (Some(request), _) => self.remove(request, object_type, object, &Value::Null).await,
+            (None, Read::Control(name)) => {
+                control::delete(&self.control(self.region_of(object)), name, &object.key.join("|")).await
+            }
+            (None, _) => bail!("the catalog has no `delete` for its type"),
+        }
+    }
+
+    async fn remove(
+        &self,
+        request: &Request,
+        object_type: &ObjectType,
+        object: &ObjectId,
+        item: &Value,
+    ) -> Result<()> {
+        let params = object_type.params_with(request, &object.key, item);
+        let reply = self.account.call(&request.call, self.region_of(object), &params).await?;
+        if reply.output().is_none() && !reply.error().is_some_and(is_not_found) {
+            bail!("{} answered {}", request.call, reply.explanation());
+        }
+        Ok(())
+    }
+
+    pub fn control(&self, region: &str) -> aws_sdk_cloudcontrol::Client {
+        control::client(self.account.clone(), region)
+    }
+
+    fn region_of<'a>(&'a self, object: &'a ObjectId) -> &'a str {
+        object.region.as_deref().unwrap_or(&self.region)
+    }
+}

@@ -1,0 +1,202 @@
+//! Creates, reads, updates and deletes an object by its CloudFormation properties, through the calls that
+//! the catalog gives for its type. Cloud Control and stacks both rest on this.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::{Answer, Desk, Failure};
+use crate::api::{ApiError, is_not_found};
+use crate::backend::reader::turn_page;
+use crate::catalog::{Fetch, Handlers, ObjectType, Property, Request, canonical, keys};
+use crate::support::plain_text;
+
+pub(super) type Model = Map<String, Value>;
+
+/// A type that has handlers, in one region.
+#[derive(Clone)]
+pub(super) struct Kind {
+    object: Arc<ObjectType>,
+    pub handlers: Arc<Handlers>,
+    pub region: String,
+}
+
+impl Kind {
+    /// Refuses what the type's schema would, and makes up a name that is left out.
+    pub fn complete(&self, model: &mut Model) -> Answer<()> {
+        self.check_names(model)?;
+        for (name, property) in &self.handlers.properties {
+            let complaint = match model.contains_key(name) {
+                true if property.is_read_only() => "is read-only",
+                false if property.required => "is required",
+                false if property.generated => {
+                    model.insert(
+                        name.clone(),
+                        format!("generated-{:012x}", rand::random::<u64>() >> 16).into(),
+                    );
+                    continue;
+                }
+                _ => continue,
+            };
+            let message = format!("Model validation failed (#/{name}: {complaint})");
+            return Err(Failure::Refused(ApiError {
+                status: 400,
+                code: "ValidationException".into(),
+                message,
+            }));
+        }
+        Ok(())
+    }
+
+    /// The catalog may hold only some of a type's properties, so one that it lacks is no mistake of the caller's.
+    pub fn check_names(&self, model: &Model) -> Answer<()> {
+        match model.keys().find(|name| !self.handlers.properties.contains_key(*name)) {
+            Some(name) => Err(Failure::Gap(format!(
+                "the catalog has no property {name} for {}",
+                self.handlers.type_name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn params(&self, request: &Request, id: &str, value: &Value) -> Value {
+        self.object.params_with(request, &[id.to_owned()], value)
+    }
+}
+
+/// The code by which a handler reports a service's error.
+pub(super) fn error_code(error: &ApiError) -> &'static str {
+    match &error.code {
+        _ if is_not_found(error) => "NotFound",
+        code if code.contains("Exists") => "AlreadyExists",
+        code if code.contains("Validation") || code.contains("Malformed") => "InvalidRequest",
+        _ => "GeneralServiceException",
+    }
+}
+
+impl Desk<'_> {
+    pub(super) fn kind(&self, type_name: &str, region: &str) -> Option<Kind> {
+        let object = self.held.catalog.by_cloudformation_type(type_name)?.clone();
+        Some(Kind { handlers: object.handlers.clone()?, object, region: region.to_owned() })
+    }
+
+    /// `id` is set as soon as the object exists, even if a later call then fails.
+    pub(super) async fn create(&mut self, kind: &Kind, model: &Model, id: &mut Option<String>) -> Answer<()> {
+        let given = || {
+            kind.handlers.properties.iter().filter_map(|(name, property)| Some((property, model.get(name)?)))
+        };
+        let params: Value =
+            given().filter_map(|(property, value)| Some((property.param.clone()?, value.clone()))).collect();
+        let creation = &kind.object.created[0];
+        let answer = self.call(&creation.call, &kind.region, &params).await?;
+        let key = keys(&creation.key, &json!({ "request": params, "answer": answer })).concat().pop();
+        let id =
+            id.insert(key.ok_or_else(|| Failure::Gap(format!("{} gave no key", creation.call)))?).clone();
+        for (property, value) in given().filter(|(property, _)| property.param.is_none()).collect::<Vec<_>>()
+        {
+            self.change(kind, &id, property, &Value::Null, value).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn read(&mut self, kind: &Kind, id: &str) -> Answer<Option<Model>> {
+        let Some(found) = self.fetch(kind, id, &kind.handlers.read).await? else { return Ok(None) };
+        let mut model = Model::new();
+        for (name, property) in &kind.handlers.properties {
+            let value = match (&property.at, &property.read) {
+                (_, Some(own)) => self.fetch(kind, id, own).await?.unwrap_or_default(),
+                (Some(at), None) => at.pick(&found),
+                (None, None) => continue,
+            };
+            // IAM percent-encodes its documents.
+            let document = value.as_str().filter(|_| property.kind == "object").and_then(|text| {
+                let decoded = || percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+                serde_json::from_str(text).or_else(|_| serde_json::from_str(&decoded())).ok()
+            });
+            if !canonical(&value).is_null() {
+                model.insert(name.clone(), document.unwrap_or(value));
+            }
+        }
+        Ok(Some(model))
+    }
+
+    pub(super) async fn update(&mut self, kind: &Kind, id: &str, old: &Model, new: &Model) -> Answer<()> {
+        for (name, property) in &kind.handlers.properties {
+            let [old, new] = [old, new].map(|model| model.get(name).unwrap_or(&Value::Null));
+            if canonical(old) != canonical(new) {
+                self.change(kind, id, property, old, new).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether there was such an object.
+    pub(super) async fn delete(&mut self, kind: &Kind, id: &str) -> Answer<bool> {
+        let Some(model) = self.read(kind, id).await? else { return Ok(false) };
+        for (name, property) in kind.handlers.properties.iter().filter(|(_, property)| property.add.is_some())
+        {
+            self.change(kind, id, property, model.get(name).unwrap_or(&Value::Null), &Value::Null).await?;
+        }
+        let delete = kind
+            .object
+            .delete
+            .as_ref()
+            .ok_or_else(|| Failure::Gap("the catalog has no `delete` for it".into()))?;
+        self.send(kind, id, delete, &Value::Null).await.map(|()| true)
+    }
+
+    pub(super) async fn list(&mut self, kind: &Kind, listing: &Fetch) -> Answer<BTreeSet<String>> {
+        let (mut params, mut ids) = (listing.request.params.clone(), BTreeSet::new());
+        loop {
+            let answer = self.call(&listing.request.call, &kind.region, &params).await?;
+            ids.extend(listing.pick(&answer, &[], &[]).as_array().into_iter().flatten().map(plain_text));
+            if !turn_page(&mut params, &answer) {
+                return Ok(ids);
+            }
+        }
+    }
+
+    async fn change(
+        &mut self,
+        kind: &Kind,
+        id: &str,
+        property: &Property,
+        old: &Value,
+        new: &Value,
+    ) -> Answer<()> {
+        let only_in = |one: &Value, other: &Value| -> Vec<Value> {
+            let lacks = |item: &&Value| !other.as_array().is_some_and(|items| items.contains(item));
+            one.as_array().into_iter().flatten().filter(lacks).cloned().collect()
+        };
+        let calls: Vec<_> = match (&property.add, &property.remove, &property.update) {
+            (Some(add), Some(remove), _) => {
+                let removals = only_in(old, new).into_iter().map(|item| (remove, item));
+                removals.chain(only_in(new, old).into_iter().map(|item| (add, item))).collect()
+            }
+            (_, Some(remove), _) if new.is_null() => vec![(remove, old.clone())],
+            (_, _, Some(update)) => vec![(update, new.clone())],
+            _ => Vec::new(),
+        };
+        for (request, value) in calls {
+            self.send(kind, id, request, &value).await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, kind: &Kind, id: &str, request: &Request, value: &Value) -> Answer<()> {
+        self.call(&request.call, &kind.region, &kind.params(request, id, value)).await.map(drop)
+    }
+
+    async fn fetch(&mut self, kind: &Kind, id: &str, fetch: &Fetch) -> Answer<Option<Value>> {
+        match self
+            .call(&fetch.request.call, &kind.region, &kind.params(&fetch.request, id, &Value::Null))
+            .await
+        {
+            Ok(answer) => Ok(Some(fetch.pick(&answer, &kind.object.parts, &[id.to_owned()]))
+                .filter(|found| !found.is_null())),
+            Err(Failure::Refused(error)) if fetch.means_absent(&error) => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! One account in an emulator, with nothing mended.
+
+use anyhow::Result;
+use bytes::Bytes;
+use http::{Request, Response};
+
+use super::endpoint::Endpoint;
+use crate::api::Reply;
+use crate::api::aws::{Call, Keys};
+use crate::backend::account::sign_anew;
+
+pub(super) struct Link {
+    endpoint: Endpoint,
+    keys: Keys,
+}
+
+impl Link {
+    /// moto takes the account from a header; other emulators take it from a key of twelve digits.
+    pub fn new(account: &str, endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            keys: Keys { id: account.to_owned(), secret: "stackquake-sandbox".into(), token: None },
+        }
+    }
+
+    pub async fn send(&self, request: Request<Bytes>, call: Option<&Call>) -> Reply {
+        match self.exchange(request, call).await {
+            Ok(response) => {
+                emulator_failure(&response).map_or_else(|| Reply::read(response, call), Reply::Unsupported)
+            }
+            Err(error) => Reply::Lost(format!("{error:#}")),
+        }
+    }
+
+    async fn exchange(&self, mut request: Request<Bytes>, call: Option<&Call>) -> Result<Response<Bytes>> {
+        request.headers_mut().insert("x-moto-account-id", self.keys.id.parse()?);
+        sign_anew(&mut request, call, &self.keys)?;
+        self.endpoint.send(request).await
+    }
+}
+
+/// An emulator has no outages, so its 5xx is a bug or a gap; and only its web framework answers in HTML.
+fn emulator_failure(response: &Response<Bytes>) -> Option<String> {
+    let (status, body) = (response.status(), response.body());
+    let is_page = body.get(..14).is_some_and(|start| start.eq_ignore_ascii_case(b"<!doctype html"));
+    let is_gap = body.starts_with(b"Not yet implemented");
+    if status.is_success() || !(status.is_server_error() || is_page || is_gap) {
+        return None;
+    }
+    let text: String = String::from_utf8_lossy(body).chars().take(200).collect();
+    Some(if is_page || text.is_empty() { format!("it answered {status}") } else { text })
+}

@@ -1,0 +1,228 @@
+//! CloudFormation stacks that hold an Image Builder resource, which moto would pass over. They are made and
+//! deleted at once, rolled back on a failure, and never updated.
+
+use serde_json::{Value, json};
+
+use super::handlers::{Kind, error_code};
+use super::template::{self, Scope, Unresolved};
+use super::{Answer, Desk, Failure, not_emulated, now, refuse, text};
+use crate::api::aws::Call;
+use crate::support::{leaves, plain_text, uuid};
+
+const OWN_TYPES: &str = "AWS::ImageBuilder::";
+const DELETED: &str = "DELETE_COMPLETE";
+/// The parameters of `CreateStack` that a description repeats.
+const REPEATED: [&str; 7] =
+    ["StackName", "Parameters", "Tags", "Capabilities", "NotificationARNs", "RoleARN", "TimeoutInMinutes"];
+
+#[derive(Clone)]
+pub(super) struct Stack {
+    region: String,
+    description: Value,
+    body: String,
+    /// The newest first.
+    events: Vec<Value>,
+    made: Vec<(Kind, String)>,
+}
+
+impl Stack {
+    fn is_named(&self, call: &Call) -> bool {
+        let (own, name) = (&self.description, text(call, "StackName"));
+        own["StackId"] == name
+            || own["StackName"] == name && own["StackStatus"] != DELETED && self.region == call.region
+    }
+
+    /// With no `resource`, it is the stack's own status that changes.
+    fn report(&mut self, call: &Call, resource: Option<(&str, &str)>, status: &str, reason: Option<String>) {
+        let own = &mut self.description;
+        let (name, kind) =
+            resource.unwrap_or((own["StackName"].as_str().unwrap_or_default(), "AWS::CloudFormation::Stack"));
+        let event = json!({
+            "StackId": own["StackId"], "StackName": own["StackName"], "EventId": uuid(), "Timestamp": now(),
+            "LogicalResourceId": name, "ResourceType": kind, "ResourceStatus": status, "ResourceStatusReason": reason,
+            "ClientRequestToken": call.params["ClientRequestToken"],
+        });
+        self.events.insert(0, event);
+        if resource.is_none() {
+            own["StackStatus"] = status.into();
+        }
+    }
+}
+
+impl Desk<'_> {
+    pub(super) fn is_own_stack(&self, call: &Call) -> bool {
+        call.operation.name() == "CreateStack" && text(call, "TemplateBody").contains(OWN_TYPES)
+            || self.held.stacks.iter().any(|stack| stack.is_named(call))
+    }
+
+    pub(super) async fn stack(&mut self, call: &Call) -> Answer {
+        let Some(index) = self.held.stacks.iter().position(|stack| stack.is_named(call)) else {
+            return self.create_stack(call).await;
+        };
+        let mut stack = self.held.stacks[index].clone();
+        match call.operation.name() {
+            "CreateStack" => refuse(
+                call,
+                "AlreadyExistsException",
+                format!("Stack [{}] already exists", text(call, "StackName")),
+            ),
+            "DescribeStacks" => Ok(json!({ "Stacks": [stack.description] })),
+            "DescribeStackEvents" => Ok(json!({ "StackEvents": stack.events })),
+            "GetTemplate" => Ok(json!({ "TemplateBody": stack.body })),
+            "GetStackPolicy" => Ok(json!({})),
+            "DeleteStack" => {
+                self.undo(&mut stack).await?;
+                stack.report(call, None, DELETED, None);
+                self.held.stacks[index] = stack;
+                Ok(json!({}))
+            }
+            _ => not_emulated(),
+        }
+    }
+
+    async fn create_stack(&mut self, call: &Call) -> Answer {
+        let (name, body) = (text(call, "StackName"), text(call, "TemplateBody"));
+        let Some(template) = template::parse(body) else {
+            return refuse(call, "ValidationError", "Template format error: the template is not well-formed");
+        };
+        let id =
+            format!("arn:aws:cloudformation:{}:{}:stack/{name}/{}", call.region, self.account.id(), uuid());
+        let mut description: Value = REPEATED.iter().map(|name| (*name, call.params[name].clone())).collect();
+        let keeps = call.params["DisableRollback"] == true || call.params["OnFailure"] == "DO_NOTHING";
+        (description["StackId"], description["CreationTime"]) = (id.as_str().into(), now().into());
+        description["DisableRollback"] = keeps.into();
+        let mut stack = Stack {
+            region: call.region.clone(),
+            description,
+            body: body.into(),
+            events: Vec::new(),
+            made: Vec::new(),
+        };
+        stack.report(call, None, "CREATE_IN_PROGRESS", Some("User Initiated".into()));
+
+        let pseudo = [
+            ("Region", &*call.region),
+            ("AccountId", self.account.id()),
+            ("StackName", name),
+            ("StackId", &id),
+            ("Partition", "aws"),
+        ];
+        let mut scope: Scope =
+            pseudo.into_iter().map(|(name, value)| (format!("AWS::{name}"), value.into())).collect();
+        let declared = template["Parameters"].as_object().into_iter().flatten();
+        scope.extend(
+            declared.filter_map(|(name, parameter)| Some((name.clone(), parameter.get("Default")?.clone()))),
+        );
+        let given = call.params["Parameters"].as_array().into_iter().flatten();
+        scope
+            .extend(given.map(|given| (plain_text(&given["ParameterKey"]), given["ParameterValue"].clone())));
+
+        match self.build(call, &template, &mut scope, &mut stack).await {
+            Ok(None) => {
+                let output = |(name, output): (&String, &Value)| {
+                    Some(
+                        json!({ "OutputKey": name, "OutputValue": template::resolve(&output["Value"], &scope).ok()? }),
+                    )
+                };
+                stack.description["Outputs"] =
+                    template["Outputs"].as_object().into_iter().flatten().filter_map(output).collect();
+                stack.report(call, None, "CREATE_COMPLETE", None);
+            }
+            Ok(Some(failed)) => {
+                let reason = format!("The following resource(s) failed to create: [{failed}].");
+                if keeps {
+                    stack.report(call, None, "CREATE_FAILED", Some(reason));
+                } else {
+                    stack.report(
+                        call,
+                        None,
+                        "ROLLBACK_IN_PROGRESS",
+                        Some(reason + " Rollback requested by user."),
+                    );
+                    self.undo(&mut stack).await?;
+                    stack.report(
+                        call,
+                        None,
+                        if call.params["OnFailure"] == "DELETE" { DELETED } else { "ROLLBACK_COMPLETE" },
+                        None,
+                    );
+                }
+            }
+            Err(failure) => return self.undo(&mut stack).await.and(Err(failure)),
+        }
+        self.held.stacks.push(stack);
+        Ok(json!({ "StackId": id }))
+    }
+
+    /// Makes each resource once all that it refers to is there. Returns the name of one that failed.
+    async fn build(
+        &mut self,
+        call: &Call,
+        template: &Value,
+        scope: &mut Scope,
+        stack: &mut Stack,
+    ) -> Answer<Option<String>> {
+        let mut waiting: Vec<_> = template["Resources"].as_object().into_iter().flatten().collect();
+        while !waiting.is_empty() {
+            let (index, properties) = next_ready(call, &waiting, scope)?;
+            let (name, resource) = waiting.remove(index);
+            let type_name = resource["Type"].as_str().unwrap_or_default();
+            let kind = self.kind(type_name, &call.region).filter(|_| resource["Condition"].is_null());
+            let kind = kind.ok_or_else(|| Failure::Gap(format!("it cannot make {name}, a {type_name}")))?;
+            let (mut model, mut id) = (properties.as_object().cloned().unwrap_or_default(), None);
+            let made = match kind.complete(&mut model) {
+                Ok(()) => self.create(&kind, &model, &mut id).await,
+                refused => refused,
+            };
+            stack.made.extend(id.clone().map(|id| (kind.clone(), id)));
+            if let Err(Failure::Refused(error)) = &made {
+                let reason = format!(
+                    "Resource handler returned message: \"{}\" (HandlerErrorCode: {})",
+                    error.message,
+                    error_code(error)
+                );
+                stack.report(call, Some((name, type_name)), "CREATE_FAILED", Some(reason));
+                return Ok(Some(name.clone()));
+            }
+            made?;
+            let id = id.unwrap_or_default();
+            let attributes = self.read(&kind, &id).await?.unwrap_or_default();
+            scope.extend(
+                attributes.into_iter().map(|(attribute, value)| (format!("{name}.{attribute}"), value)),
+            );
+            scope.insert(name.clone(), id.into());
+            stack.report(call, Some((name, type_name)), "CREATE_COMPLETE", None);
+        }
+        Ok(None)
+    }
+
+    async fn undo(&mut self, stack: &mut Stack) -> Answer<()> {
+        while let Some((kind, id)) = stack.made.pop() {
+            self.delete(&kind, &id).await?;
+        }
+        Ok(())
+    }
+}
+
+fn next_ready(call: &Call, waiting: &[(&String, &Value)], scope: &Scope) -> Answer<(usize, Value)> {
+    let mut lacking = Vec::new();
+    for (index, (_, resource)) in waiting.iter().enumerate() {
+        let needs = leaves(&resource["DependsOn"]);
+        match (
+            template::resolve(&resource["Properties"], scope),
+            needs.into_iter().find(|name| !scope.contains_key(*name)),
+        ) {
+            (Err(Unresolved::Function(name)), _) => {
+                return Err(Failure::Gap(format!("its templates lack this form of {name}")));
+            }
+            (Err(Unresolved::Name(name)), _) => lacking.push(name),
+            (Ok(_), Some(name)) => lacking.push(name.to_owned()),
+            (Ok(properties), None) => return Ok((index, properties)),
+        }
+    }
+    refuse(
+        call,
+        "ValidationError",
+        format!("Template format error: Unresolved resource dependencies [{}]", lacking.join(", ")),
+    )
+}

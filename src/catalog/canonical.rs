@@ -1,0 +1,109 @@
+//! One spelling for values that state and cloud write differently but mean alike.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::support::plain_text;
+
+/// Unset and empty are alike; numbers and booleans equal their text; lists have no order; tags are a
+/// map without AWS's own; and JSON text is compared as JSON, by IAM's rules if it is a policy.
+pub fn canonical(value: &Value) -> Value {
+    match value {
+        Value::Null => Value::Null,
+        Value::String(text) => match serde_json::from_str::<Value>(text) {
+            Ok(inner) if inner.get("Statement").is_some() => canonical(&policy(&inner, "")),
+            Ok(inner @ (Value::Object(_) | Value::Array(_))) => canonical(&inner),
+            _ if text.is_empty() => Value::Null,
+            _ => value.clone(),
+        },
+        Value::Array(items) => match tags(items) {
+            Some(tags) => canonical(&tags),
+            None => {
+                let sorted: BTreeMap<_, _> =
+                    items.iter().map(canonical).map(|item| (item.to_string(), item)).collect();
+                if sorted.is_empty() { Value::Null } else { sorted.into_values().collect() }
+            }
+        },
+        Value::Object(members) => {
+            let members = members.iter().map(|(key, member)| (key, canonical(member)));
+            let sorted: BTreeMap<_, _> = members.filter(|(_, member)| !member.is_null()).collect();
+            if sorted.is_empty() { Value::Null } else { sorted.into_iter().collect() }
+        }
+        scalar => plain_text(scalar).into(),
+    }
+}
+
+fn tags(items: &[Value]) -> Option<Value> {
+    let pair = |item: &Value| {
+        let member = |names: [&str; 3]| names.iter().find_map(|name| item.get(name));
+        let key = member(["Key", "key", "TagKey"])?.as_str()?.to_owned();
+        Some((key, member(["Value", "value", "TagValue"]).cloned().unwrap_or_default()))
+    };
+    let pairs: Vec<_> = items.iter().map(pair).collect::<Option<_>>()?;
+    Some(pairs.into_iter().filter(|(key, _)| !key.starts_with("aws:")).collect())
+}
+
+/// IAM reads a list of one as that one, an account id as its root, and `{"AWS": "*"}` as `"*"`.
+fn policy(value: &Value, key: &str) -> Value {
+    match value {
+        Value::Array(items) => {
+            let mut items: Vec<_> = items.iter().map(|item| policy(item, key)).collect();
+            items.dedup();
+            if items.len() == 1 { items.remove(0) } else { items.into() }
+        }
+        Value::Object(members) => {
+            let members: Value = members.iter().map(|(key, member)| (key, policy(member, key))).collect();
+            if members == serde_json::json!({ "AWS": "*" }) { "*".into() } else { members }
+        }
+        Value::String(text) if key == "AWS" => {
+            text.strip_suffix(":root").and_then(|arn| arn.rsplit(':').next()).unwrap_or(text).into()
+        }
+        Value::String(text) if key == "Effect" => text.to_lowercase().into(),
+        other => other.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn document(statement: Value) -> Value {
+        json!({ "Version": "2012-10-17", "Statement": statement }).to_string().into()
+    }
+
+    #[test]
+    fn spellings_of_one_value_are_equal() {
+        for (one, other) in [
+            (json!(""), json!(null)),
+            (json!({}), json!([])),
+            (json!(3600), json!("3600")),
+            (
+                json!({"b": "2", "a": "1"}),
+                json!([{"Key": "a", "Value": "1"}, {"Key": "aws:x", "Value": "y"}, {"Key": "b", "Value": "2"}]),
+            ),
+            (
+                document(json!({"Sid": "", "Action": ["b", "a"], "Principal": {"AWS": ["123456789012"]}})),
+                document(
+                    json!([{"Principal": {"AWS": "arn:aws:iam::123456789012:root"}, "Action": ["a", "b"]}]),
+                ),
+            ),
+        ] {
+            assert_eq!(canonical(&one).to_string(), canonical(&other).to_string());
+        }
+    }
+
+    #[test]
+    fn different_values_stay_different() {
+        for (one, other) in [
+            (json!(false), json!(true)),
+            (json!({"a": "1"}), json!([{"Key": "a", "Value": "2"}])),
+            (document(json!({"Effect": "Allow"})), document(json!({"Effect": "Deny"}))),
+            (document(json!({"Action": ["a"]})), document(json!({"Action": ["a", "b"]}))),
+        ] {
+            assert_ne!(canonical(&one), canonical(&other));
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Resources that hold an object by its CloudFormation type: the AWS provider's generic one, and awscc's.
+
+use serde_json::{Map, Value};
+
+use super::object_type::{ObjectType, Read};
+use crate::model::Resource;
+use crate::support::squashed;
+
+pub const GENERIC: &str = "aws_cloudcontrolapi_resource";
+const AWSCC: &str = "awscc_";
+
+/// Whether an awscc resource type stands for this CloudFormation type.
+pub fn is_awscc_for(resource_type: &str, type_name: &str) -> bool {
+    let both = resource_type.strip_prefix(AWSCC).zip(type_name.strip_prefix("AWS::"));
+    both.is_some_and(|(own, other)| squashed(own) == squashed(other))
+}
+
+/// The resource types that can hold an object which Cloud Control made.
+pub fn holders(type_name: &str) -> Vec<String> {
+    let mut parts = type_name.split("::").skip(1);
+    let (service, noun): (_, Vec<_>) =
+        (parts.next().unwrap_or_default(), parts.flat_map(str::chars).collect());
+    let mut awscc = format!("{AWSCC}{}", service.to_lowercase());
+    for (at, letter) in noun.iter().enumerate() {
+        let ends_acronym = noun.get(at + 1).is_some_and(char::is_ascii_lowercase);
+        if at == 0 || letter.is_ascii_uppercase() && (!noun[at - 1].is_ascii_uppercase() || ends_acronym) {
+            awscc.push('_');
+        }
+        awscc.push(letter.to_ascii_lowercase());
+    }
+    vec![GENERIC.into(), awscc]
+}
+
+/// What the resource says of its object's properties, by their squashed names. Only scalars count, since
+/// awscc renames what is nested; and only those that are set, since it leaves the rest unread.
+pub fn properties(resource: &Resource) -> Map<String, Value> {
+    let own = &resource.attributes;
+    let all = match own["properties"].as_str().filter(|_| resource.type_name == GENERIC) {
+        Some(text) => serde_json::from_str(text).unwrap_or_default(),
+        None if resource.type_name == GENERIC => Map::new(),
+        None => own.as_object().cloned().unwrap_or_default(),
+    };
+    let is_scalar = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
+    // awscc's `id` is its own, whatever property has that name.
+    all.into_iter()
+        .filter(|(name, value)| is_scalar(value) && name != "id")
+        .map(|(name, value)| (squashed(&name), value))
+        .collect()
+}
+
+/// The entry for a type that the catalog lacks.
+pub fn object_type(type_name: &str) -> ObjectType {
+    ObjectType {
+        name: type_name.to_owned(),
+        global: false,
+        named: false,
+        parts: vec!["identifier".into()],
+        created: Vec::new(),
+        read: Read::Control(type_name.to_owned()),
+        delete: None,
+        values: Vec::new(),
+        holders: Default::default(),
+        handlers: None,
+        contents: Vec::new(),
+        tagging: None,
+        source: Value::Null,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn awscc_names_follow_from_cloudformation_types() {
+        for (type_name, resource_type) in [
+            ("AWS::IAM::Role", "awscc_iam_role"),
+            ("AWS::EC2::VPCEndpoint", "awscc_ec2_vpc_endpoint"),
+            (
+                "AWS::ImageBuilder::InfrastructureConfiguration",
+                "awscc_imagebuilder_infrastructure_configuration",
+            ),
+        ] {
+            assert_eq!(holders(type_name)[1], resource_type);
+            assert!(is_awscc_for(resource_type, type_name) && !is_awscc_for("awscc_iam_user", type_name));
+        }
+    }
+}

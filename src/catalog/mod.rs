@@ -1,0 +1,12 @@
+//! What is known about each type of cloud object: how it is created, read and deleted.
+
+mod canonical;
+pub mod cloud_control;
+mod object_type;
+mod parse;
+
+pub use self::canonical::canonical;
+pub use self::object_type::{
+    Catalog, Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, Tagging, keys,
+};
+pub use self::parse::{built_in, extend, restore};

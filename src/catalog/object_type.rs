@@ -1,0 +1,256 @@
+//! What the checks know about each type of cloud object. The entries are data, in `catalog.yaml`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use crate::api::{ApiError, is_not_found};
+use crate::support::{Query, plain_text, template};
+
+#[derive(Clone, Default)]
+pub struct Catalog(IndexMap<String, Arc<ObjectType>>);
+
+impl Catalog {
+    pub const BUILT_IN: &str = include_str!("catalog.yaml");
+
+    /// Replaces an entry of the same name.
+    pub fn insert(&mut self, object_type: ObjectType) -> Arc<ObjectType> {
+        let shared = Arc::new(object_type);
+        self.0.insert(shared.name.clone(), shared.clone());
+        shared
+    }
+
+    /// Whether the checks can see what a resource of this type holds.
+    pub fn covers(&self, resource_type: &str) -> bool {
+        self.types().any(|object_type| object_type.holders.contains_key(resource_type))
+    }
+
+    pub fn is_created_by(&self, call: &str) -> bool {
+        self.types().flat_map(|object_type| &object_type.created).any(|creation| creation.call == call)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<ObjectType>> {
+        self.0.get(name)
+    }
+
+    pub fn by_cloudformation_type(&self, name: &str) -> Option<&Arc<ObjectType>> {
+        self.types().find(|object_type| object_type.cloudformation_type() == Some(name))
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = &Arc<ObjectType>> {
+        self.0.values()
+    }
+}
+
+pub struct ObjectType {
+    pub name: String,
+    pub global: bool,
+    /// The caller chooses a name that finds the object again.
+    pub named: bool,
+    /// The names of the key's parts, in order.
+    pub parts: Vec<String>,
+    pub created: Vec<Creation>,
+    pub read: Read,
+    pub delete: Option<Request>,
+    /// State's attributes, and where each is in the object.
+    pub values: Vec<(String, Query)>,
+    /// By resource type.
+    pub holders: BTreeMap<String, Holder>,
+    pub handlers: Option<Arc<Handlers>>,
+    /// What must be deleted before the object can be.
+    pub contents: Vec<Content>,
+    pub tagging: Option<Tagging>,
+    /// The entry as it was written, so that a journal can be swept without the suite.
+    pub source: Value,
+}
+
+pub struct Content {
+    pub list: Fetch,
+    /// For each item, as `{{ value }}`.
+    pub delete: Request,
+}
+
+/// How a run marks an object as it creates it, and finds it again by that mark.
+pub struct Tagging {
+    /// Merged into the parameters of the first `created` call.
+    pub add: Value,
+    /// Picks the keys of all objects of the type.
+    pub list: Fetch,
+    /// Gives the object's tags, if its own `read` does not.
+    pub read: Option<Fetch>,
+}
+
+/// How the local Cloud Control and CloudFormation act on a type. They create it by its first `created` call.
+pub struct Handlers {
+    pub type_name: String,
+    /// The property that holds the key, which has one part.
+    pub identifier: String,
+    pub read: Fetch,
+    /// Picks the keys.
+    pub list: Option<Fetch>,
+    pub properties: IndexMap<String, Property>,
+}
+
+pub struct Property {
+    /// As JSON Schema names it.
+    pub kind: &'static str,
+    pub required: bool,
+    /// A name that is made up if it is left out.
+    pub generated: bool,
+    /// Its name in the call that creates the object. With none, it is set afterwards.
+    pub param: Option<String>,
+    /// Where it is in the object, or else a read of its own. With neither, it is write-only.
+    pub at: Option<Query>,
+    pub read: Option<Fetch>,
+    pub update: Option<Request>,
+    /// For each item of a list. Without `add`, `remove` unsets a value.
+    pub add: Option<Request>,
+    pub remove: Option<Request>,
+}
+
+impl Property {
+    pub fn is_updatable(&self) -> bool {
+        self.update.is_some() || self.add.is_some()
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.param.is_none() && !self.is_updatable()
+    }
+}
+
+/// A call that makes such an object, and where the key is in `{ request, answer }`.
+pub struct Creation {
+    pub call: String,
+    pub key: Vec<Query>,
+    /// A key by which the object can be read, from `{ request, account, region, partition }` alone.
+    pub foreseen: Option<Vec<Query>>,
+}
+
+/// Where the key is in a resource's attributes.
+pub struct Holder {
+    pub key: Vec<Query>,
+    pub owns: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum IamType {
+    Role,
+    User,
+    Group,
+    Policy,
+    RolePolicy,
+    UserPolicy,
+    GroupPolicy,
+    RoleAttachment,
+    UserAttachment,
+    GroupAttachment,
+    GroupMember,
+    InstanceProfile,
+    InstanceProfileRole,
+    LoginProfile,
+    AccessKey,
+}
+
+impl IamType {
+    pub const NAMES: [(&str, Self); 15] = [
+        ("iam-role", Self::Role),
+        ("iam-user", Self::User),
+        ("iam-group", Self::Group),
+        ("iam-policy", Self::Policy),
+        ("iam-role-policy", Self::RolePolicy),
+        ("iam-user-policy", Self::UserPolicy),
+        ("iam-group-policy", Self::GroupPolicy),
+        ("iam-role-attachment", Self::RoleAttachment),
+        ("iam-user-attachment", Self::UserAttachment),
+        ("iam-group-attachment", Self::GroupAttachment),
+        ("iam-group-member", Self::GroupMember),
+        ("iam-instance-profile", Self::InstanceProfile),
+        ("iam-instance-profile-role", Self::InstanceProfileRole),
+        ("iam-login-profile", Self::LoginProfile),
+        ("iam-access-key", Self::AccessKey),
+    ];
+}
+
+pub enum Read {
+    Iam(IamType),
+    Call(Box<Fetch>),
+    /// Through Cloud Control, by this CloudFormation type.
+    Control(String),
+}
+
+#[derive(Clone)]
+pub struct Fetch {
+    pub request: Request,
+    pub at: Option<Query>,
+    pub missing: Vec<String>,
+}
+
+impl Fetch {
+    /// `at` may hold the key's parts in its quoted strings, to find one item in a list.
+    pub fn pick(&self, answer: &Value, parts: &[String], key: &[String]) -> Value {
+        let Some(at) = &self.at else { return answer.clone() };
+        if !at.as_str().contains("{{") {
+            return at.pick(answer);
+        }
+        let part = |name: &str| {
+            Some(key.get(parts.iter().position(|part| part == name)?)?.replace('\'', "\\'").into())
+        };
+        let filled = template::fill(&at.as_str().into(), &part).unwrap_or_default();
+        Query::compile(&plain_text(&filled)).map(|at| at.pick(answer)).unwrap_or_default()
+    }
+
+    pub fn means_absent(&self, error: &ApiError) -> bool {
+        self.missing.contains(&error.code) || self.missing.is_empty() && is_not_found(error)
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub call: String,
+    pub params: Value,
+}
+
+impl ObjectType {
+    pub fn cloudformation_type(&self) -> Option<&str> {
+        match &self.read {
+            Read::Control(name) => Some(name),
+            _ => self.handlers.as_ref().map(|handlers| handlers.type_name.as_str()),
+        }
+    }
+
+    /// The key for one of Cloud Control's identifiers.
+    pub fn key_of(&self, identifier: &str) -> Vec<String> {
+        identifier.splitn(self.parts.len(), '|').map(str::to_owned).collect()
+    }
+
+    pub fn params(&self, request: &Request, key: &[String]) -> Value {
+        self.params_with(request, key, &Value::Null)
+    }
+
+    /// `value` fills `{{ value }}`, and its members `{{ value.NAME }}`.
+    pub fn params_with(&self, request: &Request, key: &[String], value: &Value) -> Value {
+        let look_up =
+            |name: &str| match (self.parts.iter().position(|part| part == name), name.split_once('.')) {
+                (Some(index), _) => Some(key.get(index)?.as_str().into()),
+                (None, Some((_, member))) => Some(value[member].clone()),
+                (None, None) => Some(value.clone()),
+            };
+        template::fill(&request.params, &look_up).unwrap_or_default()
+    }
+}
+
+/// Every key that the queries pick: a part that is a list gives one for each item, and an empty part none.
+pub fn keys(parts: &[Query], from: &Value) -> Vec<Vec<String>> {
+    parts.iter().fold(vec![Vec::new()], |keys, part| {
+        let choices = match part.pick(from) {
+            Value::Array(items) => items,
+            one => vec![one],
+        };
+        let choices = choices.iter().filter(|choice| !choice.is_null() && **choice != "").map(plain_text);
+        choices
+            .flat_map(|choice| keys.iter().map(move |key| [&key[..], std::slice::from_ref(&choice)].concat()))
+            .collect()
+    })
+}

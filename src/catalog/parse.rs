@@ -1,0 +1,250 @@
+//! Reads catalog entries: the built-in ones, and those that a suite adds.
+
+use std::collections::BTreeMap;
+
+use super::object_type::{
+    Catalog, Content, Creation, Fetch, Handlers, Holder, IamType, ObjectType, Property, Read, Request,
+    Tagging,
+};
+use crate::api::aws::{self, Direction, Models};
+use crate::api::names;
+use crate::model::schema;
+use crate::support::yaml::{self, Fields, Node};
+use crate::support::{Problem, Query, template};
+
+/// A test holds these entries to the models, so that a run loads only the models that it uses.
+pub fn built_in() -> Result<Catalog, Problem> {
+    let mut catalog = Catalog::default();
+    read(&mut catalog, &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?, None)?;
+    Ok(catalog)
+}
+
+/// Adds an entry that a journal has kept.
+pub fn restore(catalog: &mut Catalog, name: &str, source: &serde_json::Value) -> Result<(), Problem> {
+    catalog.insert(object_type(name, &yaml::parse(name, &source.to_string())?, None)?);
+    Ok(())
+}
+
+pub fn extend(catalog: &mut Catalog, node: &Node, models: &Models) -> Result<(), Problem> {
+    read(catalog, node, Some(models))
+}
+
+fn read(catalog: &mut Catalog, node: &Node, models: Option<&Models>) -> Result<(), Problem> {
+    for (name, entry) in node.entries()?.iter().filter(|(name, _)| !name.key().starts_with("x-")) {
+        catalog.insert(object_type(name.key(), entry, models)?);
+    }
+    Ok(())
+}
+
+fn object_type(name: &str, node: &Node, models: Option<&Models>) -> Result<ObjectType, Problem> {
+    let fields = schema::fields(node, "a catalog entry", "type")?;
+    let mut parts = Vec::new();
+    let created = fields.need("created")?;
+    let created: Vec<_> = created
+        .one_or_many()
+        .iter()
+        .map(|node| creation(node, &mut parts, models))
+        .collect::<Result<_, _>>()?;
+    let Some(first) = created.first() else {
+        return Err(node.problem("`created` names no call").hint("add `{ call: ..., key: { ... } }`"));
+    };
+    let by_name = first.key.iter().all(|part| part.as_str().starts_with("request."));
+    let mut holders = BTreeMap::new();
+    for (resource_type, node) in fields.need("resources")?.entries()? {
+        let fields = schema::fields(node, "a resource", "holder")?;
+        let owns = fields.read("owns", Node::boolean)?.unwrap_or(true);
+        holders.insert(
+            resource_type.key().to_owned(),
+            Holder { key: key(fields.need("key")?, &mut parts)?, owns },
+        );
+    }
+    let values = fields.read("values", Node::entries)?.unwrap_or_default().iter();
+    let read = reading(fields.need("read")?, &parts, models)?;
+    Ok(ObjectType {
+        name: name.to_owned(),
+        global: fields.read("global", Node::boolean)?.unwrap_or(false),
+        named: fields.read("named", Node::boolean)?.unwrap_or(by_name),
+        handlers: fields
+            .read("cloudformation", |node| handlers(node, &read, &parts, models).map(Into::into))?,
+        read,
+        delete: fields
+            .read("delete", |node| request(&schema::fields(node, "`delete`", "delete")?, &parts, models))?,
+        values: values
+            .map(|(name, path)| Ok((name.string()?, Query::read(path)?)))
+            .collect::<Result<_, Problem>>()?,
+        contents: fields
+            .get("contents")
+            .map_or(&[][..], Node::one_or_many)
+            .iter()
+            .map(|node| content(node, &parts, models))
+            .collect::<Result<_, _>>()?,
+        tagging: fields.read("tagging", |node| tagging(node, &parts, models))?,
+        source: node.json(),
+        parts,
+        created,
+        holders,
+    })
+}
+
+fn content(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Content, Problem> {
+    let fields = schema::fields(node, "`contents`", "content")?;
+    let names = [parts, &["value".into(), "value.NAME".into()]].concat();
+    Ok(Content {
+        list: fetch(fields.need("list")?, parts, models)?,
+        delete: request(&schema::fields(fields.need("delete")?, "`delete`", "delete")?, &names, models)?,
+    })
+}
+
+fn tagging(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Tagging, Problem> {
+    let fields = schema::fields(node, "`tagging`", "tagging")?;
+    template::check(fields.need("add")?, &["run"])?;
+    Ok(Tagging {
+        add: fields.need("add")?.json(),
+        list: fetch(fields.need("list")?, &[], models)?,
+        read: fields.read("read", |node| fetch(node, parts, models))?,
+    })
+}
+
+/// The first key that is read names the parts; every later one must give the same.
+fn key(node: &Node, parts: &mut Vec<String>) -> Result<Vec<Query>, Problem> {
+    if parts.is_empty() {
+        parts.extend(node.entries()?.iter().map(|(name, _)| name.key().to_owned()));
+    }
+    if parts.is_empty() {
+        return Err(node.problem("a key needs a part").hint("for example `{ id: answer.Vpc.VpcId }`"));
+    }
+    let fields = node.fields("this type's key", parts)?;
+    parts.iter().map(|part| Query::read(fields.need(part)?)).collect()
+}
+
+fn creation(node: &Node, parts: &mut Vec<String>, models: Option<&Models>) -> Result<Creation, Problem> {
+    let fields = schema::fields(node, "`created`", "created")?;
+    let (call, key_node) = (fields.need("call")?, fields.need("key")?);
+    let key = key(key_node, parts)?;
+    let by_request = key.iter().all(|part| part.as_str().starts_with("request."));
+    let foreseen =
+        fields.read("foreseen", |node| self::key(node, parts))?.or_else(|| by_request.then(|| key.clone()));
+    if let Some(models) = models {
+        let operation = [names::operation(call, models)?];
+        for (_, part) in key_node.entries()? {
+            match Query::read(part)?.leading_path().split_first() {
+                Some((&"request", path)) => names::check_path(part, &operation, Direction::Input, path)?,
+                Some((&"answer", path)) => names::check_path(part, &operation, Direction::Output, path)?,
+                Some(_) => {
+                    return Err(part
+                        .problem("this picks nothing")
+                        .hint("start with `request.` or `answer.`"));
+                }
+                None => {}
+            }
+        }
+    }
+    Ok(Creation { call: aws::canonical(call.text()?), key, foreseen })
+}
+
+fn reading(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Read, Problem> {
+    if !node.is_map() {
+        return node.choice("built-in reader", &IamType::NAMES).map(Read::Iam);
+    }
+    if let [(key, type_name)] = node.entries()?
+        && key.key() == "cloudformation"
+    {
+        return self::type_name(type_name).map(Read::Control);
+    }
+    fetch(node, parts, models).map(|fetch| Read::Call(fetch.into()))
+}
+
+pub fn fetch(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Fetch, Problem> {
+    let fields = schema::fields(node, "`read`", "read")?;
+    fields.read("at", |node| template::check(node, parts))?;
+    let at = fields.read("at", Query::read)?;
+    if let Some(models) = models {
+        let call = fields.need("call")?;
+        let operation = [names::operation(call, models)?];
+        if !operation[0].is_read() {
+            return Err(call.problem("this call is not a read").hint("name a Get, List or Describe"));
+        }
+        if let (Some(at), Some(node)) = (&at, fields.get("at")) {
+            names::check_path(node, &operation, Direction::Output, &at.leading_path())?;
+        }
+    }
+    let missing = fields.read("missing", Node::strings)?.unwrap_or_default();
+    Ok(Fetch { request: request(&fields, parts, models)?, at, missing })
+}
+
+pub fn request(fields: &Fields<'_>, parts: &[String], models: Option<&Models>) -> Result<Request, Problem> {
+    let call = fields.need("call")?;
+    fields.read("params", |node| template::check(node, parts))?;
+    if let Some(models) = models {
+        names::params(call, fields.get("params"), &names::operation(call, models)?)?;
+    }
+    let params = fields.get("params").filter(|node| !node.is_null());
+    Ok(Request { call: call.string()?, params: params.map_or_else(|| serde_json::json!({}), Node::json) })
+}
+
+const KINDS: [&str; 5] = ["string", "integer", "boolean", "array", "object"];
+
+fn type_name(node: &Node) -> Result<String, Problem> {
+    match node.text()?.split("::").count() {
+        3 => node.string(),
+        _ => Err(node.problem("this is not a CloudFormation type").hint("for example `AWS::IAM::Role`")),
+    }
+}
+
+/// `own` is how the entry itself reads its object.
+fn handlers(node: &Node, own: &Read, parts: &[String], models: Option<&Models>) -> Result<Handlers, Problem> {
+    let fields = schema::fields(node, "`cloudformation`", "handlers")?;
+    if parts.len() != 1 {
+        return Err(node.problem("handlers need a key of one part").hint("remove `cloudformation`"));
+    }
+    let each = fields.need("properties")?.entries()?.iter();
+    let properties = each.map(|(name, node)| Ok((name.string()?, property(node, parts, models)?)));
+    let properties: indexmap::IndexMap<_, _> = properties.collect::<Result<_, Problem>>()?;
+    let names: Vec<_> = properties.keys().map(|name| (name.as_str(), name.clone())).collect();
+    Ok(Handlers {
+        type_name: type_name(fields.need("type")?)?,
+        identifier: fields.need("identifier")?.choice("property", &names)?,
+        read: match (fields.get("read"), own) {
+            (None, Read::Call(own)) => (**own).clone(),
+            _ => fetch(fields.need("read")?, parts, models)?,
+        },
+        list: fields.read("list", |node| fetch(node, &[], models))?,
+        properties,
+    })
+}
+
+fn property(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Property, Problem> {
+    let fields = schema::fields(node, "a property", "property")?;
+    let names = [parts, &["value".into(), "value.NAME".into()]].concat();
+    let write =
+        |key| fields.read(key, |node| request(&schema::fields(node, "a call", "delete")?, &names, models));
+    if fields.get("add").is_some() {
+        fields.need("remove")?;
+    }
+    Ok(Property {
+        kind: fields
+            .read("type", |node| node.choice("type", &KINDS.map(|kind| (kind, kind))))?
+            .unwrap_or("string"),
+        required: fields.read("required", Node::boolean)?.unwrap_or(false),
+        generated: fields.read("generated", Node::boolean)?.unwrap_or(false),
+        param: fields.read("param", Node::string)?,
+        at: fields.read("at", Query::read)?,
+        read: fields.read("read", |node| fetch(node, parts, models))?,
+        update: write("update")?,
+        add: write("add")?,
+        remove: write("remove")?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_catalog_agrees_with_the_models() {
+        let root = yaml::parse("catalog.yaml", Catalog::BUILT_IN).unwrap();
+        let mut catalog = Catalog::default();
+        extend(&mut catalog, &root, &crate::testing::models()).unwrap_or_else(|problem| panic!("{problem}"));
+        assert!(catalog.covers("aws_iam_role") && !catalog.covers("aws_instance"));
+    }
+}

@@ -1,0 +1,67 @@
+//! Suites as a test binary that `cargo test` and `cargo nextest` can list and filter.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
+
+use crate::check::Verdict;
+use crate::engine::adapter;
+use crate::report::terminal;
+use crate::run::{Harness, Installation, Job, Options, Selection};
+use crate::support::runtime;
+
+/// Most tests only wait for their turn: the harness decides how many cases run at once.
+const THREADS: usize = 48;
+
+/// The `main` of a test target with `harness = false`. Each case of the suites under `paths`, with each
+/// of its engines, is a test named `SUITE::CASE::ENGINE`.
+///
+/// A test passes if its verdict is `pass` or `known`, and is ignored if its case is skipped.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     stackquake::test_main(["suites"])
+/// }
+/// ```
+pub fn test_main(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> ExitCode {
+    if let Some(exit) = adapter::intercept() {
+        return exit;
+    }
+    let paths: Vec<_> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert(THREADS);
+    run(&arguments, &paths).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
+    let runtime = runtime::build()?;
+    let suites = runtime.block_on(Installation::open())?.load(paths)?;
+    // Started by the first test that runs, so that listing starts no emulator.
+    let harness = Arc::new(OnceCell::new());
+    let trial = |job: Job| {
+        let (harness, runtime) = (harness.clone(), runtime.handle().clone());
+        Trial::ignorable_test(job.id(), move || test(&runtime, &harness, job))
+    };
+    let trials = Selection::default().jobs(&suites, &Options::default())?.into_iter().map(trial).collect();
+    Ok(libtest_mimic::run(arguments, trials).exit_code())
+}
+
+fn test(runtime: &Handle, harness: &OnceCell<Arc<Harness>>, job: Job) -> Result<Completion, Failed> {
+    let start = || async { Harness::start(Installation::open().await?, Options::default(), &[]).await };
+    let result =
+        runtime.block_on(async { anyhow::Ok(harness.get_or_try_init(start).await?.clone().run(job).await) });
+    let result = result.map_err(|error| format!("{error:#}"))?;
+    match result.judgement.verdict {
+        Verdict::Pass | Verdict::Known => Ok(Completion::Completed),
+        Verdict::Skipped => Ok(Completion::ignored_with(result.judgement.reasons.join("; "))),
+        Verdict::Fail | Verdict::Inconclusive => Err(terminal::case(&result, false).into()),
+    }
+}

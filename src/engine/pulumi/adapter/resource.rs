@@ -1,0 +1,182 @@
+//! Pulumi's operations on one resource, each made of the provider's.
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::provider::{Held, Plan, Provider};
+use super::shape::{Member, Shape};
+use crate::engine::pulumi::types::{self, Type};
+
+/// The output that holds the provider's private data and its schema's version.
+const META: &str = "__meta";
+/// The input that lists those which the adapter made up.
+const DEFAULTS: &str = "__defaults";
+
+pub struct AdaptedResource<'a> {
+    provider: &'a Provider,
+    kind: &'static Type,
+    logical_name: &'a str,
+    shape: &'a Shape,
+    version: u64,
+}
+
+pub struct Diff {
+    pub changed: Vec<String>,
+    pub replacing: Vec<String>,
+    pub deletes_first: bool,
+}
+
+#[derive(Debug)]
+pub struct Made {
+    pub id: String,
+    pub outputs: Value,
+}
+
+/// A create or an update failed, and there is an object all the same.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", errors.join("; "))]
+pub struct Partial {
+    pub made: Made,
+    pub errors: Vec<String>,
+}
+
+impl<'a> AdaptedResource<'a> {
+    pub fn new(provider: &'a Provider, urn: &'a str) -> Result<Self> {
+        let (token, logical_name) = types::split_urn(urn).context("that is not a URN")?;
+        let kind = types::by_token(token).with_context(|| {
+            format!("stackquake's adapter does not serve {token}; run with --provider pulumi-aws=VERSION")
+        })?;
+        let (shape, version) = provider
+            .types
+            .get(kind.name)
+            .with_context(|| format!("this build of the provider has no {}", kind.name))?;
+        Ok(Self { provider, kind, logical_name, shape, version: *version })
+    }
+
+    /// The inputs with a name, and what is wrong with them. For a replacement, the engine gives no old inputs.
+    pub async fn check(&self, old: &Value, mut new: Value, seed: &[u8]) -> Result<(Value, Vec<String>)> {
+        new[DEFAULTS] = json!([]);
+        if let Some(name) =
+            self.kind.auto_named.filter(|name| new[name].is_null() && new[format!("{name}Prefix")].is_null())
+        {
+            let was_made_up = old[DEFAULTS].as_array().is_none_or(|defaults| defaults.contains(&name.into()));
+            let suffix = hex::encode(
+                seed.iter().copied().chain(rand::random::<[u8; 4]>()).take(4).collect::<Vec<_>>(),
+            );
+            let fresh = format!("{}-{}", self.logical_name, &suffix[..7]);
+            let fresh = if name == "bucket" { fresh.to_lowercase() } else { fresh };
+            new[name] = old[name].as_str().filter(|_| was_made_up).map_or(fresh, str::to_owned).into();
+            new[DEFAULTS] = json!([name]);
+        }
+        let failures = match self.shape.to_terraform(&self.kind.regular(&new), true) {
+            Ok(config) => self.provider.validate(self.kind.name, &config).await?,
+            Err(error) => vec![error.to_string()],
+        };
+        Ok((new, failures))
+    }
+
+    /// A replacement is made first, unless it would have the name that the user gave the old one.
+    pub async fn diff(&self, id: &str, outputs: &Value, inputs: &Value) -> Result<Diff> {
+        let old = self.restore(id, outputs).await?;
+        let (plan, _) = self.plan(&old, inputs).await?;
+        let changed = self.shape.changes(&old.value, &plan.new.value);
+        let replacing = changed.iter().filter(|member| plan.replacing.contains(&member.name));
+        let is_named = |name: &str| !inputs[name].is_null() && inputs[DEFAULTS] == json!([]);
+        Ok(Diff {
+            replacing: replacing.map(|member| member.property()).collect(),
+            changed: changed.into_iter().map(Member::property).collect(),
+            deletes_first: self.kind.deletes_first || self.kind.auto_named.is_some_and(is_named),
+        })
+    }
+
+    /// Creates the object, or updates the one with this id and these outputs.
+    pub async fn write(&self, old: Option<(&str, &Value)>, inputs: &Value, preview: bool) -> Result<Made> {
+        let old = match old {
+            Some((id, outputs)) => self.restore(id, outputs).await?,
+            None => Held::default(),
+        };
+        let (plan, config) = self.plan(&old, inputs).await?;
+        if preview {
+            return Ok(Made { id: String::new(), ..self.store(&plan.new) });
+        }
+        let (new, errors) = self.provider.apply(self.kind.name, &old.value, &plan.new, &config).await?;
+        match (new.value.is_null(), errors.is_empty()) {
+            (false, true) => Ok(self.store(&new)),
+            (false, false) => Err(Partial { made: self.store(&new), errors }.into()),
+            (true, false) => bail!("{}", errors.join("; ")),
+            (true, true) => bail!("the provider reported no error, and no object"),
+        }
+    }
+
+    /// `None` if the object is gone. With no outputs it is imported, and comes with the inputs that would make it.
+    pub async fn read(&self, id: &str, outputs: &Value, inputs: Value) -> Result<Option<(Made, Value)>> {
+        let is_import = outputs[META].is_null();
+        let old = if is_import {
+            self.provider.import(self.kind.name, id).await?
+        } else {
+            self.restore(id, outputs).await?
+        };
+        let new = self.provider.read(self.kind.name, &old).await?;
+        if new.value.is_null() {
+            return Ok(None);
+        }
+        let (made, all) = (self.store(&new), self.shape.to_pulumi(&new.value));
+        let is_given = |member: &&Member| {
+            member.is_input && (!member.is_computed || self.kind.auto_named == Some(&member.name))
+        };
+        let given = self
+            .shape
+            .members()
+            .iter()
+            .filter(is_given)
+            .map(|member| (member.property(), all[member.property()].clone()));
+        let is_set = |value: &Value| ![json!(null), json!(""), json!([]), json!({})].contains(value);
+        let inputs = if is_import {
+            self.kind.irregular(given.filter(|(_, value)| is_set(value)).collect())
+        } else {
+            inputs
+        };
+        Ok(Some((made, inputs)))
+    }
+
+    pub async fn delete(&self, id: &str, outputs: &Value) -> Result<()> {
+        let old = self.restore(id, outputs).await?;
+        let nothing = Held { value: Value::Null, private: old.private };
+        match &self.provider.apply(self.kind.name, &old.value, &nothing, &Value::Null).await?.1[..] {
+            [] => Ok(()),
+            errors => bail!("{}", errors.join("; ")),
+        }
+    }
+
+    async fn plan(&self, old: &Held, inputs: &Value) -> Result<(Plan, Value)> {
+        let config = self.shape.to_terraform(&self.kind.regular(inputs), true)?;
+        Ok((
+            self.provider
+                .plan(self.kind.name, old, &self.shape.proposed(&old.value, &config), &config)
+                .await?,
+            config,
+        ))
+    }
+
+    fn store(&self, held: &Held) -> Made {
+        let mut outputs = self.kind.irregular(self.shape.to_pulumi(&held.value));
+        outputs[META] = json!({ "version": self.version, "private": BASE64_STANDARD.encode(&held.private) })
+            .to_string()
+            .into();
+        Made { id: held.value["id"].as_str().unwrap_or_default().to_owned(), outputs }
+    }
+
+    async fn restore(&self, id: &str, outputs: &Value) -> Result<Held> {
+        let meta: Value = serde_json::from_str(outputs[META].as_str().unwrap_or("{}"))?;
+        let mut stored = self.shape.to_terraform(&self.kind.regular(outputs), false)?;
+        stored["id"] = id.into();
+        Ok(Held {
+            value: self
+                .provider
+                .upgrade(self.kind.name, meta["version"].as_u64().unwrap_or(self.version), &stored)
+                .await?,
+            private: BASE64_STANDARD.decode(meta["private"].as_str().unwrap_or_default())?.into(),
+        })
+    }
+}

@@ -1,0 +1,220 @@
+//! A provider's schema for one type, and values fitted to it in Terraform's form and in Pulumi's.
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+use serde_json::{Map, Value, json};
+
+use super::wire::UNKNOWN;
+use crate::engine::pulumi::types::{SECRET, SIGNATURE, camel, plural};
+use crate::plugin::grpc;
+use crate::support::{leaves, plain_text};
+
+pub enum Shape {
+    Text,
+    /// A number or a boolean.
+    Scalar,
+    Many {
+        item: Box<Shape>,
+        is_set: bool,
+    },
+    /// A block of which there is at most one: a list to Terraform, and an object to Pulumi.
+    One(Box<Shape>),
+    Map(Box<Shape>),
+    Object(Vec<Member>),
+}
+
+pub struct Member {
+    pub name: String,
+    shape: Shape,
+    pub is_input: bool,
+    pub is_computed: bool,
+    is_sensitive: bool,
+    /// A list of blocks is empty where an attribute would be null.
+    is_block: bool,
+}
+
+impl Member {
+    fn plain(name: String, shape: Shape) -> Self {
+        Self { name, shape, is_input: true, is_computed: false, is_sensitive: false, is_block: false }
+    }
+
+    pub fn property(&self) -> String {
+        if matches!(self.shape, Shape::Many { .. }) { plural(&camel(&self.name)) } else { camel(&self.name) }
+    }
+}
+
+impl Shape {
+    pub fn of_block(block: &Bytes) -> Self {
+        let attributes = grpc::repeated(block, 2).into_iter().map(|attribute| {
+            let flag = |number| grpc::number(&attribute, number) == 1;
+            let shape = Self::of_type(&serde_json::from_str(&grpc::text(&attribute, 2)).unwrap_or_default());
+            Member {
+                is_input: flag(4) || flag(5),
+                is_computed: flag(6),
+                is_sensitive: flag(7),
+                ..Member::plain(grpc::text(&attribute, 1), shape)
+            }
+        });
+        let blocks = grpc::repeated(block, 3).into_iter().map(|nested| {
+            let item = Box::new(Self::of_block(&grpc::field(&nested, 2).unwrap_or_default()));
+            // Its nesting, and the most that there may be.
+            let (shape, is_block) = match (grpc::number(&nested, 3), grpc::number(&nested, 5)) {
+                (2 | 3, 1) => (Self::One(item), true),
+                (nesting @ (2 | 3), _) => (Self::Many { item, is_set: nesting == 3 }, true),
+                (4, _) => (Self::Map(item), false),
+                _ => (*item, false),
+            };
+            Member { is_block, ..Member::plain(grpc::text(&nested, 1), shape) }
+        });
+        Self::Object(attributes.chain(blocks).collect())
+    }
+
+    fn of_type(kind: &Value) -> Self {
+        let item = || Box::new(Self::of_type(&kind[1]));
+        match kind[0].as_str().or(kind.as_str()) {
+            Some(many @ ("list" | "set")) => Self::Many { item: item(), is_set: many == "set" },
+            Some("map") => Self::Map(item()),
+            Some("object") => {
+                let members = kind[1].as_object().into_iter().flatten();
+                Self::Object(
+                    members.map(|(name, kind)| Member::plain(name.clone(), Self::of_type(kind))).collect(),
+                )
+            }
+            Some("string") => Self::Text,
+            _ => Self::Scalar,
+        }
+    }
+
+    pub fn members(&self) -> &[Member] {
+        if let Self::Object(members) = self { members } else { &[] }
+    }
+
+    /// A property that the schema lacks is refused if `strict`: in a state it is only another version's.
+    pub fn to_terraform(&self, value: &Value, strict: bool) -> Result<Value> {
+        Ok(match (self, value) {
+            (_, Value::Null) => Value::Null,
+            (_, unknown) if unknown == UNKNOWN => unknown.clone(),
+            // A policy may be given as a map.
+            (Self::Text, _) if leaves(value).contains(&UNKNOWN) => UNKNOWN.into(),
+            (Self::Text, _) => plain_text(value).into(),
+            // A provider's settings come as text, whatever they are.
+            (_, Value::String(text)) if let Some(inner) = parsed(text) => {
+                self.to_terraform(&inner, strict)?
+            }
+            (Self::Scalar, _) => value.clone(),
+            (Self::Many { item, .. } | Self::One(item), Value::Array(items)) => {
+                items.iter().map(|one| item.to_terraform(one, strict)).collect::<Result<_>>()?
+            }
+            (Self::Many { item, .. } | Self::One(item), _) => json!([item.to_terraform(value, strict)?]),
+            (Self::Map(item), Value::Object(members)) => members
+                .iter()
+                .map(|(key, member)| Ok((key, item.to_terraform(member, strict)?)))
+                .collect::<Result<_>>()?,
+            (Self::Object(members), Value::Object(given)) => {
+                let mut rest: Map<_, _> = given
+                    .clone()
+                    .into_iter()
+                    .filter(|(name, value)| !name.starts_with("__") && !value.is_null())
+                    .collect();
+                let mut fitted = Map::new();
+                for member in members {
+                    let own = camel(&member.name);
+                    let other = plural(&own);
+                    let is_taken = members.iter().any(|it| camel(&it.name) == other);
+                    let value = rest
+                        .shift_remove(&own)
+                        .or_else(|| if is_taken { None } else { rest.shift_remove(&other) });
+                    let absent = if member.is_block { json!([]) } else { Value::Null };
+                    fitted.insert(
+                        member.name.clone(),
+                        value.map_or(Ok(absent), |value| member.shape.to_terraform(&value, strict))?,
+                    );
+                }
+                match rest.keys().next().filter(|_| strict) {
+                    Some(name) => bail!("this build of the provider has nothing for the property `{name}`"),
+                    None => fitted.into(),
+                }
+            }
+            _ => bail!("a map was expected, and not {value}"),
+        })
+    }
+
+    pub fn to_pulumi(&self, value: &Value) -> Value {
+        match (self, value) {
+            (Self::Many { item, .. }, Value::Array(items)) => {
+                items.iter().map(|one| item.to_pulumi(one)).collect()
+            }
+            (Self::One(item), Value::Array(items)) => {
+                items.first().map(|only| item.to_pulumi(only)).unwrap_or_default()
+            }
+            (Self::Map(item), Value::Object(members)) => {
+                members.iter().map(|(key, member)| (key, item.to_pulumi(member))).collect()
+            }
+            (Self::Object(members), Value::Object(_)) => {
+                let each =
+                    members.iter().map(|member| (member, member.shape.to_pulumi(&value[&member.name])));
+                let sealed = |(member, own): (&Member, Value)| {
+                    let is_secret = member.is_sensitive && own != UNKNOWN && own != "";
+                    (
+                        member.property(),
+                        if is_secret { json!({ SIGNATURE: SECRET, "value": own }) } else { own },
+                    )
+                };
+                each.filter(|(_, own)| !own.is_null()).map(sealed).collect()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    /// What Terraform would propose: the configuration, with the old value of whatever it leaves to the provider.
+    pub fn proposed(&self, old: &Value, config: &Value) -> Value {
+        match (self, config) {
+            (Self::Object(members), Value::Object(_)) => {
+                let own = |member: &Member| match (&old[&member.name], &config[&member.name]) {
+                    (old, Value::Null) if member.is_computed => old.clone(),
+                    (old, config) => member.shape.proposed(old, config),
+                };
+                members.iter().map(|member| (&member.name, own(member))).collect()
+            }
+            (Self::Many { item, is_set: true }, Value::Array(items)) => {
+                let kept = |config| {
+                    old.as_array()
+                        .into_iter()
+                        .flatten()
+                        .find(|old| item.is_same(old, &item.proposed(old, config)))
+                };
+                items.iter().map(|config| kept(config).unwrap_or(config).clone()).collect()
+            }
+            (Self::Many { item, .. } | Self::One(item), Value::Array(items)) => {
+                items.iter().enumerate().map(|(index, config)| item.proposed(&old[index], config)).collect()
+            }
+            _ => config.clone(),
+        }
+    }
+
+    /// The members that differ.
+    pub fn changes(&self, old: &Value, new: &Value) -> Vec<&Member> {
+        self.members()
+            .iter()
+            .filter(|member| !member.shape.is_same(&old[&member.name], &new[&member.name]))
+            .collect()
+    }
+
+    fn is_same(&self, one: &Value, other: &Value) -> bool {
+        match (self, one, other) {
+            (Self::Object(_), Value::Object(_), Value::Object(_)) => self.changes(one, other).is_empty(),
+            (Self::Many { item, is_set: true }, Value::Array(one), Value::Array(other)) => {
+                one.len() == other.len()
+                    && one.iter().all(|it| other.iter().any(|other| item.is_same(it, other)))
+            }
+            (Self::Many { item, .. } | Self::One(item), Value::Array(one), Value::Array(other)) => {
+                one.len() == other.len() && one.iter().zip(other).all(|(it, other)| item.is_same(it, other))
+            }
+            _ => one == other,
+        }
+    }
+}
+
+fn parsed(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().filter(|inner: &Value| !inner.is_string())
+}

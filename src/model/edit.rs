@@ -1,0 +1,75 @@
+//! The `edit` fault: changes to a real answer.
+
+use serde_json::{Map, Value};
+
+/// Paths are member names, with an index or `*` for a list; a list that is given neither means `*`.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub set: Vec<(Vec<String>, Value)>,
+    pub remove: Vec<Vec<String>>,
+}
+
+impl Edit {
+    pub fn apply(&self, answer: &Value) -> Value {
+        let mut answer = answer.clone();
+        for (path, value) in &self.set {
+            put(&mut answer, path, Some(value));
+        }
+        for path in &self.remove {
+            put(&mut answer, path, None);
+        }
+        answer
+    }
+}
+
+/// Sets the value at `path`, or removes it for `None`.
+fn put(target: &mut Value, path: &[String], value: Option<&Value>) {
+    let Some((first, rest)) = path.split_first() else {
+        *target = value.cloned().unwrap_or_default();
+        return;
+    };
+    let removing = value.is_none() && rest.is_empty();
+    match target {
+        Value::Object(members) if removing => drop(members.shift_remove(first)),
+        Value::Object(members) if value.is_some() || members.contains_key(first) => {
+            put(members.entry(first).or_insert_with(|| Map::new().into()), rest, value);
+        }
+        Value::Array(items) => match first.parse::<usize>() {
+            Ok(index) if index >= items.len() => {}
+            Ok(index) if removing => drop(items.remove(index)),
+            Ok(index) => put(&mut items[index], rest, value),
+            Err(_) if first == "*" && removing => items.clear(),
+            Err(_) => {
+                items.iter_mut().for_each(|item| put(item, if first == "*" { rest } else { path }, value))
+            }
+        },
+        Value::String(text) => {
+            if let Ok(mut inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
+                let before = inner.clone();
+                put(&mut inner, path, value);
+                if inner != before {
+                    *text = inner.to_string();
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn fields_are_set_and_removed_through_lists_and_json_strings() {
+        let path = |text: &str| text.split('.').map(String::from).collect::<Vec<_>>();
+        let edit = Edit {
+            set: vec![(path("L.V"), json!(0)), (path("New.A"), json!(1)), (path("Doc.k"), json!(2))],
+            remove: vec![path("L.0"), path("Gone"), path("Never.There")],
+        };
+        let answer = json!({"L": [{"V": 1}, {"V": 2}], "Gone": 1, "Doc": r#"{"k":1}"#});
+        assert_eq!(edit.apply(&answer), json!({"L": [{"V": 0}], "Doc": r#"{"k":2}"#, "New": {"A": 1}}));
+    }
+}

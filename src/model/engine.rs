@@ -1,0 +1,125 @@
+//! The engines, and the commands that they can be given.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum EngineKind {
+    Terraform,
+    OpenTofu,
+    Pulumi,
+}
+
+impl EngineKind {
+    pub const NAMES: [(&str, Self); 3] =
+        [("terraform", Self::Terraform), ("opentofu", Self::OpenTofu), ("pulumi", Self::Pulumi)];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Terraform => "terraform",
+            Self::OpenTofu => "opentofu",
+            Self::Pulumi => "pulumi",
+        }
+    }
+
+    pub fn language(self) -> Language {
+        if self == Self::Pulumi { Language::Pulumi } else { Language::Terraform }
+    }
+}
+
+impl fmt::Display for EngineKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Language {
+    #[default]
+    Terraform,
+    Pulumi,
+}
+
+impl Language {
+    pub const ALL: [Self; 2] = [Self::Terraform, Self::Pulumi];
+
+    /// The engine that runs it unless another is asked for. Its name is the language's key in a suite.
+    pub fn engine(self) -> EngineKind {
+        match self {
+            Self::Terraform => EngineKind::Terraform,
+            Self::Pulumi => EngineKind::Pulumi,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    #[default]
+    Apply,
+    Plan,
+    Refresh,
+    Destroy,
+    Import,
+    Cloud,
+    Assert,
+    Recover,
+    Wait,
+    Parallel,
+    Sweep,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Verb {
+    Apply {
+        plan: Option<String>,
+    },
+    Plan {
+        save: Option<String>,
+    },
+    Refresh,
+    Destroy,
+    /// With `afresh`, the address is first dropped from state.
+    Import {
+        address: String,
+        id: String,
+        afresh: bool,
+    },
+}
+
+impl Default for Verb {
+    fn default() -> Self {
+        Self::Apply { plan: None }
+    }
+}
+
+impl Verb {
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Apply { .. } => Action::Apply,
+            Self::Plan { .. } => Action::Plan,
+            Self::Refresh => Action::Refresh,
+            Self::Destroy => Action::Destroy,
+            Self::Import { .. } => Action::Import,
+        }
+    }
+}
+
+/// Pulumi's ways to deal with a create that it began and never saw end.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pending {
+    Keep,
+    /// A refresh drops it, whether or not the object exists.
+    Clear,
+    /// The state is exported and imported again, which drops it with no call to the cloud.
+    Edit,
+    /// A refresh is told the ids that these addresses got.
+    Import(Vec<(String, String)>),
+}

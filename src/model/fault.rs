@@ -1,0 +1,151 @@
+//! Fault rules, and the counting that decides which one a call meets.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use super::edit::Edit;
+use super::filter;
+use crate::support::{Place, plain_text};
+
+/// How long a call is held for others, unless its rule says otherwise, before they are given up.
+pub const LONGEST_HOLD: Duration = Duration::from_secs(60);
+
+/// `service:Operation`, with globs.
+#[derive(Clone, Debug)]
+pub struct CallPattern(WildMatch);
+
+impl CallPattern {
+    pub fn new(text: &str) -> Self {
+        Self(WildMatch::new(text))
+    }
+
+    pub fn matches(&self, call: &str) -> bool {
+        self.0.matches(call)
+    }
+}
+
+impl std::fmt::Display for CallPattern {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub call: CallPattern,
+    /// The suite's word for the fault.
+    pub name: &'static str,
+    pub fault: Fault,
+    /// The suite's `where`; null matches every call.
+    pub filter: Value,
+    pub after: Option<CallPattern>,
+    pub until: Option<CallPattern>,
+    /// The limit on every wait for another call.
+    pub within: Duration,
+    pub nth: u32,
+    pub span: Span,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Span {
+    Times(u32),
+    All,
+    /// From the first time that the rule fires.
+    For(Duration),
+}
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    DropRequest,
+    DropResponse,
+    Error(Refusal),
+    Throttle,
+    Deny,
+    Hold,
+    Delay(Duration),
+    Stale,
+    Edit(Edit),
+    Kill(Kill),
+    Barrier(usize),
+    Conflict(Refusal),
+    /// Fails a Cloud Control request that was accepted, before or after it has done its work.
+    Fail {
+        refusal: Refusal,
+        before: bool,
+    },
+    /// Keeps such a request in progress, for a time or for the rest of the step.
+    Stall(Option<Duration>),
+}
+
+/// What the suite says of an error. The rest comes from the service's model.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub code: Option<String>,
+    pub message: Option<String>,
+    pub status: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Kill {
+    pub signal: Signal,
+    pub victim: Victim,
+    /// Engines take a second interrupt as an order to stop at once.
+    pub count: u32,
+    /// Before the cloud sees the call, rather than once it has done it.
+    pub before: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Victim {
+    All,
+    Engine,
+    Provider,
+}
+
+impl Rule {
+    /// The rule with its placeholders filled in.
+    pub fn filled<E>(&self, fill: impl Fn(&Value) -> Result<Value, E>) -> Result<Self, E> {
+        let mut rule = Self { filter: fill(&self.filter)?, ..self.clone() };
+        match &mut rule.fault {
+            Fault::Error(refusal) | Fault::Conflict(refusal) | Fault::Fail { refusal, .. } => {
+                if let Some(message) = &mut refusal.message {
+                    *message = plain_text(&fill(&message.as_str().into())?);
+                }
+            }
+            Fault::Edit(edit) => {
+                for (_, value) in &mut edit.set {
+                    *value = fill(value)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(rule)
+    }
+
+    pub fn matches(&self, call: &str, params: &Value) -> bool {
+        self.call.matches(call) && filter::matches(&self.filter, params)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Signal {
+    Kill,
+    Interrupt,
+    Terminate,
+}
+
+#[derive(Clone)]
+pub struct LagRule {
+    pub service: String,
+    /// How long other services take to see a write.
+    pub lasts: Duration,
+    /// How long the service's own reads do.
+    pub reads: Duration,
+    pub flips: bool,
+    pub place: Place,
+}

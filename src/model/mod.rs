@@ -1,0 +1,19 @@
+//! Plain types that every layer shares.
+
+mod edit;
+mod engine;
+mod fault;
+pub mod filter;
+mod partition;
+mod provider;
+pub mod schema;
+mod state;
+mod version;
+
+pub use self::edit::Edit;
+pub use self::engine::{Action, EngineKind, Language, Pending, Verb};
+pub use self::fault::{CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim};
+pub use self::partition::Partition;
+pub use self::provider::{ProviderAddress, Source};
+pub use self::state::{ObjectId, PendingOperation, Resource, State};
+pub use self::version::{Constraint, Version};

@@ -1,0 +1,56 @@
+//! An engine's state, in Terraform's terms whichever engine keeps it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Default)]
+pub struct State {
+    pub resources: Vec<Resource>,
+    pub outputs: Map<String, Value>,
+    /// The values that the state marks as sensitive.
+    pub secrets: Vec<String>,
+    /// `None` for an engine that keeps no such record.
+    pub pending: Option<Vec<PendingOperation>>,
+}
+
+impl State {
+    pub fn managed(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(|resource| resource.managed)
+    }
+}
+
+#[derive(Clone)]
+pub struct Resource {
+    pub address: String,
+    pub type_name: String,
+    /// False for a data source.
+    pub managed: bool,
+    pub attributes: Value,
+}
+
+/// Work that the engine noted before it began, and never saw end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PendingOperation {
+    pub address: String,
+    /// In the engine's word: "creating".
+    pub operation: String,
+}
+
+/// One cloud object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectId {
+    /// The catalog's name for the type: "IAM role".
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub key: Vec<String>,
+    /// `None` for an object of a global service.
+    pub region: Option<String>,
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.type_name, self.key.join(" / "))
+    }
+}

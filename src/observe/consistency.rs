@@ -1,0 +1,50 @@
+//! AWS's reads are late, so a reading counts only once it holds still and fits the calls that were made.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::backend::is_creating;
+use crate::catalog::ObjectType;
+use crate::history::{Origin, Presence};
+use crate::proxy::CapturedCall;
+use crate::support::leaves;
+
+/// How long a write may take to show.
+const LONGEST_LAG: Duration = Duration::from_secs(30);
+/// After this, readings that still differ are unknown.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(90);
+pub(super) const PAUSE: Duration = Duration::from_millis(500);
+
+/// Whether a write is recent enough for a read to miss it.
+pub(super) fn is_unsettled(calls: &[Arc<CapturedCall>]) -> bool {
+    calls.iter().any(|seen| seen.changed_cloud() && seen.at.elapsed() < LONGEST_LAG)
+}
+
+/// Whether a reading goes against a create or a delete that may not have shown yet.
+pub(super) fn may_be_late(
+    presence: &Presence,
+    object_type: &ObjectType,
+    key: &[String],
+    origin: Option<&Origin>,
+    calls: &[Arc<CapturedCall>],
+) -> bool {
+    let is_recent = |at: Instant| at.elapsed() < LONGEST_LAG;
+    let names = |seen: &CapturedCall, part: &String| leaves(&seen.call.params).contains(&part.as_str());
+    let made = calls.iter().position(|seen| origin.is_some_and(|origin| origin.call == seen.id));
+    let mut since = calls[made.map_or(0, |at| at + 1)..].iter().filter(|seen| seen.changed_cloud());
+    match presence {
+        // Whatever names the object or its parent may have taken it away.
+        Presence::Absent => {
+            let takes_away = |seen: &CapturedCall| {
+                !is_creating(&seen.call.operation) && key.iter().any(|part| names(seen, part))
+            };
+            made.is_some_and(|at| is_recent(calls[at].at)) && !since.any(|seen| takes_away(seen))
+        }
+        Presence::Present(_) => since.any(|seen| {
+            let is_its_delete =
+                object_type.delete.as_ref().is_some_and(|delete| delete.call == seen.call.operation.call());
+            is_its_delete && is_recent(seen.at) && key.iter().all(|part| names(seen, part))
+        }),
+        Presence::Unknown(_) => false,
+    }
+}

@@ -1,0 +1,356 @@
+//! The objects that a case has to do with: those its calls made and those its state names.
+//! Each is asked for by its key. The account is never scanned, so what AWS makes on its own, and what
+//! belongs to others, is never seen.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::consistency;
+use crate::backend::{Reader, control};
+use crate::catalog::{Catalog, ObjectType, Read, canonical, cloud_control, keys};
+use crate::history::{
+    AttributeValue, Attributes, Claim, Event, ObjectReading, Origin, Presence, StateEntry, WHOLE_OBJECT,
+};
+use crate::model::{ObjectId, Resource};
+use crate::proxy::{CapturedCall, Traffic};
+use crate::support::{leaves, squashed};
+
+/// Attributes by which a program asks that destroy leave the object.
+const RETAINING: [&str; 2] = ["skip_destroy", "retain_on_delete"];
+
+struct Tracked {
+    object_type: Arc<ObjectType>,
+    origin: Option<Origin>,
+    /// The last reading, dropped by any write. Nobody else can reach an emulator's account.
+    presence: Option<Presence>,
+}
+
+pub struct Inventory {
+    catalog: Catalog,
+    traffic: Arc<Traffic>,
+    reader: Reader,
+    /// Writes that Cloud Control has accepted, and may still be at work on.
+    requests: Vec<Arc<CapturedCall>>,
+    tracked: IndexMap<ObjectId, Tracked>,
+    /// How many of the traffic's calls have been looked at.
+    noticed: usize,
+}
+
+impl Inventory {
+    pub fn new(catalog: Catalog, traffic: Arc<Traffic>, region: &str) -> Self {
+        let reader = Reader::new(traffic.account.clone(), region);
+        Self { catalog, traffic, reader, requests: Vec::new(), tracked: IndexMap::new(), noticed: 0 }
+    }
+
+    /// Whether the checks can see what a resource of this type holds.
+    pub fn covers(&self, resource_type: &str) -> bool {
+        self.catalog.covers(resource_type)
+            || resource_type == cloud_control::GENERIC
+            || self.awscc_type(resource_type).is_some()
+    }
+
+    /// What one resource in state says of the cloud. Its objects are tracked from now on.
+    pub fn entry(&mut self, resource: &Resource) -> StateEntry {
+        self.notice_calls();
+        let attributes = &resource.attributes;
+        let mut claims = Vec::from_iter(self.controlled_claim(resource));
+        for object_type in self.catalog.clone().types() {
+            let Some(holder) = object_type.holders.get(&resource.type_name) else { continue };
+            for key in keys(&holder.key, attributes) {
+                let object = self.locate(object_type, key, attributes);
+                self.track(&object, object_type);
+                let mapped = object_type.values.iter().filter(|_| holder.owns);
+                let values = mapped.filter_map(|(name, _)| {
+                    Some((name.clone(), self.attribute_value(attributes.get(name)?)))
+                });
+                claims.push(Claim { object, owns: holder.owns, values: values.collect() });
+            }
+        }
+        if claims.is_empty() {
+            claims = self.likely_claims(resource);
+        }
+        let mut mentions = Vec::new();
+        if !self.covers(&resource.type_name) {
+            let texts = leaves(attributes);
+            let is_mentioned =
+                |object: &&ObjectId| object.key.iter().all(|part| texts.contains(&part.as_str()));
+            mentions.extend(self.tracked.keys().filter(is_mentioned).cloned());
+        }
+        StateEntry {
+            address: resource.address.clone(),
+            type_name: resource.type_name.clone(),
+            id: attributes["id"].as_str().map(|id| self.traffic.secrets.scrub(id)),
+            retained: RETAINING.iter().any(|name| attributes[name] == true),
+            claims,
+            mentions,
+        }
+    }
+
+    /// A create that fails halfway saves its `id` and little else, so parts of its key can be missing. It is
+    /// then taken to list the objects that fit the rest, and of those the ones that its `id` points to.
+    fn likely_claims(&self, resource: &Resource) -> Vec<Claim> {
+        let attributes = &resource.attributes;
+        let fits = |(object, tracked): &(&ObjectId, &Tracked)| {
+            let holder = tracked.object_type.holders.get(&resource.type_name).filter(|holder| holder.owns);
+            holder.is_some_and(|holder| {
+                let mut parts = holder.key.iter().map(|part| part.pick(attributes)).zip(&object.key);
+                parts.all(|(own, part)| own.is_null() || own == "" || own == **part)
+            })
+        };
+        let mut objects: Vec<_> = self.tracked.iter().filter(fits).map(|(object, _)| object).collect();
+        let id = attributes["id"].as_str().unwrap_or_default();
+        let is_named =
+            |object: &&ObjectId| object.key.iter().all(|part| id.contains(part) || part.contains(id));
+        if objects.iter().any(is_named) {
+            objects.retain(is_named);
+        }
+        objects.into_iter().map(|object| Claim { object: object.clone(), ..Claim::default() }).collect()
+    }
+
+    pub async fn read(&mut self) -> Vec<ObjectReading> {
+        self.notice_calls();
+        self.await_requests().await;
+        if self.traffic.account.is_emulated() {
+            return self.look().await;
+        }
+        self.forget_readings();
+        let (started, calls, mut last) = (Instant::now(), self.traffic.seen(), self.look().await);
+        let is_unsettled = consistency::is_unsettled(&calls);
+        while is_unsettled && !last.is_empty() {
+            tokio::time::sleep(consistency::PAUSE).await;
+            self.forget_readings();
+            let before = std::mem::replace(&mut last, self.look().await);
+            let is_late = |now: &ObjectReading| {
+                let object_type = &self.tracked[&now.object].object_type;
+                consistency::may_be_late(
+                    &now.presence,
+                    object_type,
+                    &now.object.key,
+                    now.origin.as_ref(),
+                    &calls,
+                )
+            };
+            let doubtful: Vec<_> = last
+                .iter_mut()
+                .zip(before)
+                .filter(|(now, before)| now.presence != before.presence || is_late(now))
+                .collect();
+            if doubtful.is_empty() {
+                break;
+            }
+            if started.elapsed() > consistency::LONGEST_WAIT {
+                doubtful.into_iter().for_each(|(now, _)| {
+                    now.presence = Presence::Unknown("its readings never held still".into())
+                });
+                break;
+            }
+        }
+        last
+    }
+
+    async fn look(&mut self) -> Vec<ObjectReading> {
+        let mut readings = Vec::new();
+        for (object, tracked) in &self.tracked {
+            let presence = match &tracked.presence {
+                Some(presence) => presence.clone(),
+                None => match self.reader.fetch(&tracked.object_type, object).await {
+                    Ok(Some(found)) => Presence::Present(self.values(&tracked.object_type, &found)),
+                    Ok(None) => Presence::Absent,
+                    Err(error) => Presence::Unknown(self.traffic.secrets.scrub(&format!("{error:#}"))),
+                },
+            };
+            readings.push(ObjectReading { object: object.clone(), origin: tracked.origin.clone(), presence });
+        }
+        for (tracked, reading) in self.tracked.values_mut().zip(&readings) {
+            tracked.presence =
+                Some(reading.presence.clone()).filter(|seen| !matches!(seen, Presence::Unknown(_)));
+        }
+        readings
+    }
+
+    /// Deletes the objects, newest first and again while that makes way for more. Each comes back with
+    /// the error that kept it, if any.
+    pub async fn sweep(&mut self, mut left: Vec<ObjectId>) -> Vec<(ObjectId, Option<String>)> {
+        // A create may have taken over an object that the user listed, which lets it be changed and no more.
+        left.retain(|object| self.traffic.account.guard().is_none_or(|guard| guard.has_made(object)));
+        left.sort_by_key(|object| std::cmp::Reverse(self.tracked.get_index_of(object)));
+        let mut swept = Vec::new();
+        while !left.is_empty() {
+            self.forget_readings();
+            let mut failed = Vec::new();
+            let tried = left.len();
+            for object in left {
+                match self.delete(&object).await {
+                    Ok(()) => swept.push((object, None)),
+                    Err(error) => failed.push((object, Some(format!("{error:#}")))),
+                }
+            }
+            if failed.len() == tried {
+                swept.append(&mut failed);
+            }
+            left = failed.into_iter().map(|(object, _)| object).collect();
+        }
+        swept
+    }
+
+    async fn delete(&self, object: &ObjectId) -> Result<()> {
+        let tracked = self.tracked.get(object).context("it is not this case's")?;
+        self.reader.delete(&tracked.object_type, object).await
+    }
+
+    /// Waits for the Cloud Control requests that calls have started, and tracks what they made.
+    async fn await_requests(&mut self) {
+        for write in std::mem::take(&mut self.requests) {
+            let Some(token) =
+                write.output().and_then(|answer| answer["ProgressEvent"]["RequestToken"].as_str())
+            else {
+                continue;
+            };
+            let (call, type_name) = (&write.call, write.call.params["TypeName"].as_str().unwrap_or_default());
+            let ended = match control::outcome(&self.reader.control(&call.region), token).await {
+                Ok(ended) => ended,
+                Err(error) => {
+                    let reason = self
+                        .traffic
+                        .secrets
+                        .scrub(&format!("the end of a Cloud Control request is unknown: {error:#}"));
+                    self.traffic.recorder.record(Some(write.step), Event::HarnessFailed { reason });
+                    continue;
+                }
+            };
+            if let Some(id) = control::made_by(&ended).filter(|_| call.operation.name() == "CreateResource") {
+                let object_type = self.controlled(type_name);
+                let asked = serde_json::from_str(call.params["DesiredState"].as_str().unwrap_or_default())
+                    .unwrap_or_default();
+                let named = id.split('|').all(|part| leaves(&asked).contains(&part));
+                let origin =
+                    Origin { call: write.id, named, resource_types: cloud_control::holders(type_name) };
+                self.made(&object_type, object_type.key_of(id), &call.region, origin);
+            }
+        }
+    }
+
+    /// The catalog's entry for a CloudFormation type, which is added if it has none.
+    fn controlled(&mut self, type_name: &str) -> Arc<ObjectType> {
+        self.catalog
+            .by_cloudformation_type(type_name)
+            .cloned()
+            .unwrap_or_else(|| self.catalog.insert(cloud_control::object_type(type_name)))
+    }
+
+    /// An awscc type is known once a call has named it: its own name has lost the capitals.
+    fn awscc_type(&self, resource_type: &str) -> Option<&str> {
+        let mut names = self.catalog.types().filter_map(|object_type| object_type.cloudformation_type());
+        names.find(|name| cloud_control::is_awscc_for(resource_type, name))
+    }
+
+    fn controlled_claim(&mut self, resource: &Resource) -> Option<Claim> {
+        let attributes = &resource.attributes;
+        let generic =
+            attributes["type_name"].as_str().filter(|_| resource.type_name == cloud_control::GENERIC);
+        let type_name = generic.or_else(|| self.awscc_type(&resource.type_name))?.to_owned();
+        let object_type = self.controlled(&type_name);
+        let key = object_type.key_of(attributes["id"].as_str().filter(|id| !id.is_empty())?);
+        let object = self.locate(&object_type, key, attributes);
+        self.track(&object, &object_type);
+        let name_of = |property: String| {
+            let mapped = object_type.values.iter().find(|(name, _)| squashed(name) == property);
+            mapped.map_or(property, |(name, _)| name.clone())
+        };
+        let values = cloud_control::properties(resource)
+            .into_iter()
+            .map(|(name, value)| (name_of(name), self.attribute_value(&value)));
+        Some(Claim { object, owns: true, values: values.collect() })
+    }
+
+    fn notice_calls(&mut self) {
+        let seen = self.traffic.seen();
+        for one in &seen[self.noticed..] {
+            if one.call.operation.service() == "cloudcontrol" && one.output().is_some() {
+                one.call.params["TypeName"].as_str().map(|type_name| self.controlled(type_name));
+                self.requests.extend(Some(one.clone()).filter(|one| one.changed_cloud()));
+            }
+            if one.changed_cloud() {
+                self.forget_readings();
+                self.notice_write(one);
+            }
+        }
+        self.noticed = seen.len();
+    }
+
+    fn notice_write(&mut self, write: &CapturedCall) {
+        let name = write.call.operation.call();
+        for object_type in self.catalog.clone().types() {
+            for creation in object_type.created.iter().filter(|creation| creation.call == name) {
+                for key in
+                    keys(&creation.key, &json!({ "request": write.call.params, "answer": write.output() }))
+                {
+                    let resource_types = object_type.holders.keys().cloned().collect();
+                    self.made(
+                        object_type,
+                        key,
+                        &write.call.region,
+                        Origin { call: write.id, named: object_type.named, resource_types },
+                    );
+                }
+            }
+        }
+    }
+
+    fn made(&mut self, object_type: &Arc<ObjectType>, key: Vec<String>, region: &str, origin: Origin) {
+        let region = (!object_type.global).then(|| region.to_owned());
+        self.track(&ObjectId { type_name: object_type.name.clone(), key, region }, object_type).origin =
+            Some(origin);
+    }
+
+    fn track(&mut self, object: &ObjectId, object_type: &Arc<ObjectType>) -> &mut Tracked {
+        let new = || Tracked { object_type: object_type.clone(), origin: None, presence: None };
+        self.tracked.entry(object.clone()).or_insert_with(new)
+    }
+
+    fn forget_readings(&mut self) {
+        self.tracked.values_mut().for_each(|tracked| tracked.presence = None);
+    }
+
+    /// State gives the region only in newer providers; else the ARN does, or the call that made it.
+    fn locate(&self, object_type: &ObjectType, key: Vec<String>, attributes: &Value) -> ObjectId {
+        let made =
+            self.tracked.keys().find(|object| object.type_name == object_type.name && object.key == key);
+        let region = [
+            attributes["region"].as_str(),
+            attributes["arn"].as_str().and_then(|arn| arn.split(':').nth(3)),
+            made.and_then(|object| object.region.as_deref()),
+        ];
+        let region =
+            region.into_iter().flatten().find(|region| !region.is_empty()).unwrap_or(&self.reader.region);
+        ObjectId {
+            type_name: object_type.name.clone(),
+            region: (!object_type.global).then(|| region.to_owned()),
+            key,
+        }
+    }
+
+    fn values(&self, object_type: &ObjectType, found: &Value) -> Attributes {
+        let mapped = object_type
+            .values
+            .iter()
+            .map(|(name, path)| (name.clone(), self.attribute_value(&path.pick(found))));
+        let properties =
+            found.as_object().filter(|_| matches!(object_type.read, Read::Control(_))).into_iter().flatten();
+        let properties = properties.map(|(name, value)| (squashed(name), self.attribute_value(value)));
+        properties
+            .chain(mapped)
+            .chain([(WHOLE_OBJECT.to_owned(), self.traffic.secrets.attribute_value(found, &Value::Null))])
+            .collect()
+    }
+
+    fn attribute_value(&self, value: &Value) -> AttributeValue {
+        // Providers leave a flag unset where the cloud has it off.
+        let same = Some(canonical(value)).filter(|same| same != "false").unwrap_or_default();
+        self.traffic.secrets.attribute_value(&same, value)
+    }
+}

@@ -1,0 +1,8 @@
+//! Reads the cloud directly, to see what became of the objects of a case.
+
+mod consistency;
+mod inventory;
+#[cfg(test)]
+mod tests;
+
+pub use self::inventory::Inventory;

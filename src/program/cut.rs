@@ -1,0 +1,109 @@
+//! Cuts a program down to some of its resources and what those refer to.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use hcl_edit::Span;
+use hcl_edit::structure::Structure;
+
+use super::files::Program;
+use crate::model::Language;
+use crate::support::has_word;
+
+/// A block of the root module, or one of its local values.
+struct Piece<'a> {
+    file: &'a Path,
+    /// How the rest refers to it. `None` for what is always kept.
+    name: Option<String>,
+    text: String,
+}
+
+impl Program {
+    /// The program as one text, if it is only HCL in one folder. `keep` of `None` keeps everything.
+    pub fn as_text(&self, keep: Option<&[&str]>) -> Option<String> {
+        let is_plain = self.files.iter().all(|(path, text)| text.is_some() && self.is_root_hcl(path));
+        is_plain.then(|| {
+            self.pieces(keep).into_iter().map(|piece| piece.text + "\n").collect::<Vec<_>>().join("\n")
+        })
+    }
+
+    /// Writes a copy under `base`, and returns its root. A Pulumi program is copied whole.
+    pub fn write_cut(&self, keep: Option<&[&str]>, base: &Path) -> io::Result<PathBuf> {
+        let (root, pieces) = (self.copy_to(base)?, self.pieces(keep));
+        if self.language == Language::Pulumi {
+            fs::write(root.join("Pulumi.yaml"), format!("{:#}\n", self.project))?;
+        }
+        for file in self.files.keys().filter(|path| self.is_root_hcl(path)) {
+            let own: Vec<_> = pieces
+                .iter()
+                .filter(|piece| piece.file == file)
+                .map(|piece| format!("{}\n", piece.text))
+                .collect();
+            fs::write(root.join(file.file_name().unwrap_or_default()), own.join("\n"))?;
+        }
+        Ok(root)
+    }
+
+    fn is_root_hcl(&self, path: &Path) -> bool {
+        self.language == Language::Terraform
+            && path.parent() == Some(&self.root)
+            && path.extension().is_some_and(|ending| ending == "tf")
+    }
+
+    fn pieces(&self, keep: Option<&[&str]>) -> Vec<Piece<'_>> {
+        let mut all = Vec::new();
+        for (file, text) in self.files.iter().filter(|(path, _)| self.is_root_hcl(path)) {
+            let text = text.as_deref().unwrap_or_default();
+            let own = |structure: &Structure| {
+                structure.span().and_then(|span| text.get(span)).unwrap_or_default().to_owned()
+            };
+            for structure in hcl_edit::parser::parse_body(text).unwrap_or_default().iter() {
+                let Some(block) = structure.as_block() else { continue };
+                let labels = block.labels.iter().map(|label| label.as_str()).collect::<Vec<_>>().join(".");
+                let name = match block.ident.as_str() {
+                    "terraform" | "provider" | "variable" => None,
+                    "resource" => Some(labels),
+                    "locals" => {
+                        let name =
+                            |local: &Structure| Some(format!("local.{}", local.as_attribute()?.key.as_str()));
+                        all.extend(block.body.iter().map(|local| Piece {
+                            file,
+                            name: name(local),
+                            text: format!("locals {{\n  {}\n}}", own(local)),
+                        }));
+                        continue;
+                    }
+                    kind => Some(format!("{kind}.{labels}")),
+                };
+                all.push(Piece { file, name, text: own(structure) });
+            }
+        }
+        let Some(keep) = keep else { return all };
+        let mut wanted = keep.join(" ");
+        let mut kept = vec![false; all.len()];
+        while let Some(index) = (0..all.len())
+            .find(|at| !kept[*at] && all[*at].name.as_ref().is_none_or(|name| has_word(&wanted, name)))
+        {
+            kept[index] = true;
+            wanted += &format!(" {}", all[index].text);
+        }
+        all.into_iter().zip(kept).filter_map(|(piece, kept)| kept.then_some(piece)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_resource_refers_to_stays() {
+        let text = "locals {\n  used = aws_vpc.a.id\n  unused = aws_vpc.ab.id\n}\nresource \"aws_vpc\" \"a\" {}\nresource \"aws_vpc\" \"ab\" {}\n\
+            resource \"aws_subnet\" \"s\" { vpc_id = local.used }\noutput \"o\" { value = aws_vpc.ab.id }\n";
+        let cut =
+            Program::inline_hcl(text, Path::new(".")).unwrap().as_text(Some(&["aws_subnet.s[0]"])).unwrap();
+        assert_eq!(
+            cut,
+            "locals {\n  used = aws_vpc.a.id\n}\n\nresource \"aws_vpc\" \"a\" {}\n\nresource \"aws_subnet\" \"s\" { vpc_id = local.used }\n"
+        );
+    }
+}

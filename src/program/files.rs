@@ -1,0 +1,179 @@
+//! A user's program, read once, and what the harness needs to know about it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::model::{Constraint, EngineKind, Language, ProviderAddress};
+use crate::support::Problem;
+
+/// Every case gets its own copy of the program's folder.
+const MAX_FILES: usize = 20_000;
+const MAX_BYTES: u64 = 512 << 20;
+
+/// One program, in each language that it is given in.
+#[derive(Clone, Default)]
+pub struct Programs(pub Vec<Arc<Program>>);
+
+impl Programs {
+    pub fn of(&self, engine: EngineKind) -> Option<&Arc<Program>> {
+        self.0.iter().find(|program| program.language == engine.language())
+    }
+}
+
+#[derive(Default)]
+pub struct Program {
+    pub language: Language,
+    /// Absolute paths, to their text made safe; `None` for a file to copy as it is.
+    pub files: BTreeMap<PathBuf, Option<String>>,
+    pub root: PathBuf,
+    /// The folders of the root and of every module.
+    pub modules: BTreeSet<PathBuf>,
+    pub declared_variables: BTreeSet<String>,
+    /// Every word of the sources that could be a type's name.
+    pub words: BTreeSet<String>,
+    /// Providers with more than the root module's one configuration.
+    pub aliased: BTreeSet<ProviderAddress>,
+    pub used_variables: BTreeSet<String>,
+    pub sensitive_variables: BTreeSet<String>,
+    /// Those that the program gives no value, each with its type as written.
+    pub unset_variables: BTreeMap<String, String>,
+    pub providers: BTreeMap<ProviderAddress, Vec<String>>,
+    pub volatile: Vec<String>,
+    /// The root module has a block for the AWS provider's default configuration.
+    pub configures_aws: bool,
+    /// Empty for Pulumi, whose programs are not parsed.
+    pub resource_types: BTreeSet<String>,
+    /// Installed dependencies, which the copy links to.
+    pub links: Vec<PathBuf>,
+    /// A Pulumi program's project file.
+    pub project: Value,
+    bytes: u64,
+}
+
+impl Program {
+    pub fn new(language: Language, folder: &Path) -> Result<Self, Problem> {
+        Ok(Self { language, root: absolute(folder)?, ..Self::default() })
+    }
+
+    /// Each provider, with the program's version constraints on it.
+    pub fn providers(&self) -> &BTreeMap<ProviderAddress, Vec<String>> {
+        &self.providers
+    }
+
+    pub fn constraint(&self, provider: &ProviderAddress) -> Option<Constraint> {
+        self.providers.get(provider).filter(|all| !all.is_empty())?.join(", ").parse().ok()
+    }
+
+    /// Those that the root module declares or uses.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.declared_variables.union(&self.used_variables).map(String::as_str)
+    }
+
+    pub fn sensitive_variables(&self) -> impl Iterator<Item = &str> {
+        self.sensitive_variables.iter().map(String::as_str)
+    }
+
+    pub fn unset_variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.unset_variables.iter().map(|(name, type_name)| (name.as_str(), type_name.as_str()))
+    }
+
+    pub fn has_word(&self, word: &str) -> bool {
+        self.words.contains(word)
+    }
+
+    /// Resources (`type.name`) whose configuration differs on every plan.
+    pub fn volatile(&self) -> &[String] {
+        &self.volatile
+    }
+
+    /// Changes whenever a source does.
+    pub fn digest(&self) -> String {
+        let mut digest = Sha256::new().chain_update(self.project.to_string());
+        for (path, text) in &self.files {
+            digest.update(
+                text.clone().map(String::into_bytes).or_else(|| fs::read(path).ok()).unwrap_or_default(),
+            );
+        }
+        hex::encode(digest.finalize())
+    }
+
+    /// Copies the files into `base`, keeping the way from module to module, and returns the root's copy.
+    pub fn copy_to(&self, base: &Path) -> io::Result<PathBuf> {
+        let shared = |above: &&Path| self.modules.iter().all(|module| module.starts_with(above));
+        let top = self.root.ancestors().find(shared).unwrap_or(Path::new("/"));
+        let copy_of = |path: &Path| base.join(path.strip_prefix(top).unwrap_or(Path::new("")));
+        fs::create_dir_all(copy_of(&self.root))?;
+        for (path, text) in &self.files {
+            let copy = copy_of(path);
+            fs::create_dir_all(copy.parent().unwrap_or(base))?;
+            match text {
+                Some(text) => fs::write(copy, text)?,
+                None => drop(fs::copy(path, copy)?),
+            }
+        }
+        self.links.iter().try_for_each(|path| std::os::unix::fs::symlink(path, copy_of(path)))?;
+        Ok(copy_of(&self.root))
+    }
+
+    /// Every file under `folder`, but for what `is_foreign` says of a name.
+    pub fn add_files(
+        &mut self,
+        folder: &Path,
+        is_foreign: fn(&str) -> bool,
+    ) -> Result<Vec<PathBuf>, Problem> {
+        let walk = walkdir::WalkDir::new(folder)
+            .follow_links(true)
+            .into_iter()
+            .filter_entry(|entry| entry.depth() == 0 || !is_foreign(&entry.file_name().to_string_lossy()));
+        let mut found = Vec::new();
+        for entry in walk {
+            let entry = match entry {
+                // An editor's lock or a link that leads nowhere is not part of the program.
+                Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
+                entry => entry.map_err(|error| unreadable(folder, error))?,
+            };
+            if !entry.file_type().is_file() {
+                continue;
+            }
+            self.bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+            self.files.entry(entry.path().to_owned()).or_default();
+            found.push(entry.into_path());
+            if self.files.len() > MAX_FILES || self.bytes > MAX_BYTES {
+                let limit = format!("{MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
+                return Err(Problem::new(format!("{} is over the limit of {limit}", shown(folder)))
+                    .hint("give the program a folder of its own"));
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// Links are not resolved: the copy must keep the layout that relative sources rely on.
+pub fn absolute(folder: &Path) -> Result<PathBuf, Problem> {
+    if !folder.is_dir() {
+        return Err(Problem::new(format!("there is no folder {}", shown(folder)))
+            .hint("`dir` starts from the suite's folder, and a module's `source` from its caller's"));
+    }
+    let mut path = PathBuf::new();
+    for part in std::path::absolute(folder).map_err(|error| unreadable(folder, error))?.components() {
+        match part {
+            std::path::Component::ParentDir => drop(path.pop()),
+            part => path.push(part),
+        }
+    }
+    Ok(path)
+}
+
+pub fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+pub fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
+    Problem::new(format!("cannot read {}: {error}", shown(path)))
+}

@@ -1,0 +1,9 @@
+//! A user's Terraform or Pulumi program, read once and made safe to run.
+
+mod cut;
+mod files;
+mod hcl;
+mod pulumi;
+mod terraform;
+
+pub use self::files::{Program, Programs};

@@ -1,0 +1,227 @@
+//! Reads a Terraform program with its modules.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::files::{Program, absolute, shown, unreadable};
+use super::hcl::{self, Declaration};
+use crate::model::{Language, ProviderAddress};
+use crate::support::{Problem, leaves, plain_text};
+
+const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+const FOREIGN_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
+/// Where `terraform get` keeps modules that are not local.
+const FETCHED_MODULES: &str = ".terraform/modules";
+
+/// Providers that write no file of their own.
+const FILELESS_PROVIDERS: [&str; 7] = ["aws", "awscc", "http", "null", "random", "time", "tls"];
+
+static FILE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\bpath\.(module|root|cwd)|\bprovisioner\b|\bfileset\b|\.(tf|tofu|tfstate)\b"#)
+        .expect("a valid pattern")
+});
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bvar\.([\w-]+)").expect("a valid pattern"));
+static SETTING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?m)^\s*"?([\w-]+)"?\s*[=:]"#).expect("a valid pattern"));
+static IMPURE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b(timestamp|plantimestamp|uuid|bcrypt)\(").expect("a valid pattern"));
+
+impl Program {
+    /// The file name that problems in an inline program carry.
+    pub const INLINE: &str = "main.tf";
+
+    /// Local modules are found from `folder`.
+    pub fn inline_hcl(text: &str, folder: &Path) -> Result<Self, Problem> {
+        let mut program = Self::new(Language::Terraform, folder)?;
+        let source = (program.root.join(Self::INLINE), Self::INLINE.to_owned(), text.to_owned());
+        program.add_module(&program.root.clone(), vec![source])?;
+        Ok(program)
+    }
+
+    pub fn hcl_folder(folder: &Path) -> Result<Self, Problem> {
+        let mut program = Self::new(Language::Terraform, folder)?;
+        program.add_folder(&program.root.clone())?;
+        let undeclared = program.used_variables.difference(&program.declared_variables);
+        program.unset_variables.extend(undeclared.map(|name| (name.clone(), String::new())));
+        let is_loaded = |path: &&PathBuf| {
+            let name = path.strip_prefix(&program.root).unwrap_or(path).to_string_lossy();
+            name.starts_with("terraform.tfvars") || name.contains(".auto.tfvars")
+        };
+        for text in
+            program.files.keys().filter(is_loaded).filter_map(|path| std::fs::read_to_string(path).ok())
+        {
+            SETTING.captures_iter(&text).for_each(|found| drop(program.unset_variables.remove(&found[1])));
+        }
+        Ok(program)
+    }
+
+    /// Why a provider cannot be served by a warm process, if it cannot.
+    pub fn needs_own_process(&self, provider: &ProviderAddress) -> Option<&'static str> {
+        self.aliased.contains(provider).then_some("it has several configurations, and a process holds one")
+    }
+
+    /// Whether a provider could be handed a relative path, and so must run in the program's folder. With
+    /// only sources there, nothing to make a file and no mention of one, it cannot.
+    pub fn may_use_files(&self) -> bool {
+        let makes_files = |provider: &ProviderAddress| !FILELESS_PROVIDERS.contains(&provider.name.as_str());
+        self.providers.keys().any(makes_files)
+            || self.files.values().any(|text| text.as_ref().is_none_or(|text| FILE.is_match(text)))
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Result<(), Problem> {
+        if self.modules.contains(folder) {
+            return Ok(());
+        }
+        let mut sources = Vec::new();
+        for path in self.add_files(folder, is_foreign)? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if is_source(&name) && path.parent() == Some(folder) {
+                let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
+                sources.push((path.clone(), shown(&path), text));
+            }
+        }
+        if sources.is_empty() {
+            return Err(
+                Problem::new(format!("{} holds no .tf file", shown(folder))).hint("name a program's folder")
+            );
+        }
+        self.add_module(folder, sources)
+    }
+
+    /// `sources` are paths, the names to show for them, and their texts.
+    fn add_module(&mut self, folder: &Path, sources: Vec<(PathBuf, String, String)>) -> Result<(), Problem> {
+        self.modules.insert(folder.to_owned());
+        let mut declarations = Vec::new();
+        for (_, name, text) in &sources {
+            declarations.extend(hcl::read(name, text, &|_| false)?.declarations);
+        }
+        let required = self.require_providers(&declarations)?;
+        let address = |name: &str| required.get(name).cloned().or_else(|| name.parse().ok());
+        let is_aws = |name: &str| address(name).is_some_and(|address| address.name.starts_with("aws"));
+        for (path, name, text) in sources {
+            if folder == self.root {
+                self.used_variables.extend(VARIABLE.captures_iter(&text).map(|found| found[1].to_owned()));
+            }
+            let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+            self.words.extend(words.map(str::to_owned));
+            self.files.insert(path, Some(hcl::read(&name, &text, &is_aws)?.safe));
+        }
+        for Declaration { kind, labels, body } in &declarations {
+            let provider = match (kind.as_str(), &labels[..]) {
+                ("variable", [name]) if folder == self.root => {
+                    self.declared_variables.insert(name.clone());
+                    if !body.contains_key("default") {
+                        self.unset_variables
+                            .insert(name.clone(), body.get("type").map(plain_text).unwrap_or_default());
+                    }
+                    if body.get("sensitive").is_some_and(|flag| plain_text(flag) == "true") {
+                        self.sensitive_variables.insert(name.clone());
+                    }
+                    continue;
+                }
+                ("module", [name]) => {
+                    self.add_called(folder, name, body.get("source").and_then(Value::as_str))?;
+                    continue;
+                }
+                ("provider", [name]) => {
+                    if folder != self.root || body.contains_key("alias") {
+                        self.aliased.extend(address(name));
+                    } else {
+                        self.configures_aws |= name == "aws";
+                    }
+                    name
+                }
+                ("resource" | "data" | "ephemeral" | "action", [type_name, name]) => {
+                    self.resource_types.extend((kind == "resource").then(|| type_name.clone()));
+                    if body.values().flat_map(leaves).any(|text| IMPURE.is_match(text)) {
+                        self.volatile.push(format!("{type_name}.{name}"));
+                    }
+                    let chosen = body
+                        .get("provider")
+                        .and_then(Value::as_str)
+                        .and_then(|name| name.split(['.', '[']).next());
+                    chosen.or_else(|| type_name.split('_').next()).unwrap_or_default()
+                }
+                _ => continue,
+            };
+            if let Some(address) = address(provider).filter(|address| address.name != "terraform") {
+                self.providers.entry(address).or_default();
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes a module's `required_providers`, and returns its local names for them.
+    fn require_providers(
+        &mut self,
+        declarations: &[Declaration],
+    ) -> Result<BTreeMap<String, ProviderAddress>, Problem> {
+        let settings = declarations.iter().filter(|declaration| declaration.kind == "terraform");
+        let blocks = settings.filter_map(|settings| settings.body.get("required_providers"));
+        let blocks =
+            blocks.flat_map(|block| block.as_array().map_or(std::slice::from_ref(block), Vec::as_slice));
+        let mut names = BTreeMap::new();
+        for (name, requirement) in blocks.filter_map(Value::as_object).flatten() {
+            let source = requirement["source"].as_str().unwrap_or(name);
+            let address: ProviderAddress = source.to_lowercase().parse().map_err(|_| {
+                Problem::new(format!("`{source}` is not a provider's source")).hint("write `NAMESPACE/NAME`")
+            })?;
+            if address.name != "terraform" {
+                let version = requirement.as_str().or(requirement["version"].as_str());
+                self.providers.entry(address.clone()).or_default().extend(version.map(str::to_owned));
+            }
+            names.insert(name.clone(), address);
+        }
+        Ok(names)
+    }
+
+    fn add_called(&mut self, caller: &Path, name: &str, source: Option<&str>) -> Result<(), Problem> {
+        let Some(source) = source else { return Ok(()) };
+        if source.starts_with("./") || source.starts_with("../") {
+            return self.add_folder(&absolute(&caller.join(source))?);
+        }
+        let fetched = self.root.join(FETCHED_MODULES);
+        let manifest = std::fs::read(fetched.join("modules.json")).ok();
+        let lists_it = |manifest: &Value| {
+            let mut keys = manifest["Modules"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|module| module["Key"].as_str());
+            keys.any(|key| key.rsplit('.').next() == Some(name))
+        };
+        let Some(manifest) = manifest.and_then(|bytes| serde_json::from_slice(&bytes).ok()).filter(lists_it)
+        else {
+            return Err(Problem::new(format!(
+                "module `{name}` comes from {source}, and a run downloads no module"
+            ))
+            .hint("run `terraform get` in the program's folder first, or use a local copy"));
+        };
+        if self.modules.insert(fetched.clone()) {
+            self.add_files(&fetched, is_foreign)?;
+            for module in manifest["Modules"].as_array().into_iter().flatten() {
+                if let Some(folder) =
+                    module["Dir"].as_str().filter(|folder| folder.starts_with(FETCHED_MODULES))
+                {
+                    self.add_folder(&absolute(&self.root.join(folder))?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_source(name: &str) -> bool {
+    !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// The user's state, and the engine's own files.
+fn is_foreign(name: &str) -> bool {
+    name.contains(".tfstate") && !is_source(name)
+        || name.starts_with(".terraform")
+        || FOREIGN_FOLDERS.contains(&name)
+}

@@ -1,0 +1,117 @@
+//! The proxy's state for one step: its rules, its calls in flight and the processes to kill.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use nix::sys::signal::Signal as UnixSignal;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::faults::Faults;
+use super::progress::Accepted;
+use super::traffic::Traffic;
+use crate::history::{Event, StepId};
+use crate::model::{Kill, Signal, Victim};
+use crate::support::SessionId;
+
+/// The processes of the command that is running.
+#[derive(Default)]
+struct Processes {
+    /// The engine leads this session, and the providers that it starts are in it.
+    engine: Option<SessionId>,
+    /// Providers that the engine did not start.
+    providers: Vec<SessionId>,
+    signalled: bool,
+}
+
+pub struct StepProxy {
+    pub traffic: Arc<Traffic>,
+    pub step: StepId,
+    pub(super) faults: Faults,
+    pub(super) accepted: Mutex<Vec<Accepted>>,
+    /// Whether the case's lag has changed an answer.
+    pub(super) lagged: AtomicBool,
+    refused_hosts: Mutex<BTreeSet<String>>,
+    processes: Mutex<Processes>,
+    pub(super) over: CancellationToken,
+    pub(super) in_flight: TaskTracker,
+}
+
+impl StepProxy {
+    pub fn new(traffic: Arc<Traffic>, step: StepId, faults: Faults) -> Arc<Self> {
+        Arc::new(Self {
+            traffic,
+            step,
+            faults,
+            accepted: Mutex::default(),
+            lagged: AtomicBool::new(false),
+            refused_hosts: Mutex::default(),
+            processes: Mutex::default(),
+            over: CancellationToken::new(),
+            in_flight: TaskTracker::new(),
+        })
+    }
+
+    pub fn set_engine(&self, engine: SessionId) {
+        self.processes.lock().engine = Some(engine);
+    }
+
+    pub fn add_provider(&self, provider: SessionId) {
+        self.processes.lock().providers.push(provider);
+    }
+
+    /// No fault reaches the command's processes after this. Says whether one has.
+    pub fn release_processes(&self) -> bool {
+        std::mem::take(&mut *self.processes.lock()).signalled
+    }
+
+    /// Closes the step's connections, and returns once the cloud has finished with every call.
+    pub async fn close(&self) {
+        self.over.cancel();
+        self.in_flight.close();
+        self.in_flight.wait().await;
+    }
+
+    pub fn has_lagged(&self) -> bool {
+        self.lagged.load(Ordering::Relaxed)
+    }
+
+    pub fn record(&self, event: Event) {
+        self.traffic.recorder.record(Some(self.step), event);
+    }
+
+    pub(super) fn fail(&self, reason: String) {
+        self.record(Event::HarnessFailed { reason });
+    }
+
+    pub(super) fn refuse_host(&self, host: &str) {
+        if self.refused_hosts.lock().insert(host.to_owned()) {
+            self.record(Event::HostRefused { host: host.to_owned() });
+        }
+    }
+
+    /// Says whether there was a process to signal.
+    pub(super) fn kill(&self, kill: Kill) -> bool {
+        let mut processes = self.processes.lock();
+        let Processes { engine: Some(engine), providers, signalled } = &mut *processes else { return false };
+        *signalled = true;
+        let signal = match kill.signal {
+            Signal::Kill => UnixSignal::SIGKILL,
+            Signal::Interrupt => UnixSignal::SIGINT,
+            Signal::Terminate => UnixSignal::SIGTERM,
+        };
+        let mut reached = true;
+        match kill.victim {
+            Victim::All if kill.signal == Signal::Interrupt => engine.signal_group(signal),
+            Victim::All => engine.signal_all(signal),
+            Victim::Engine => engine.signal_leader(signal),
+            Victim::Provider => reached = engine.signal_providers(signal) || !providers.is_empty(),
+        }
+        if kill.victim != Victim::Engine {
+            providers.iter().for_each(|provider| provider.signal_all(signal));
+        }
+        reached
+    }
+}

@@ -1,0 +1,39 @@
+//! Counts the calls that a fault rule has matched, to decide whether it fires on the next.
+
+use std::time::Instant;
+
+use crate::model::{Rule, Span};
+
+/// How far one rule has got in its step.
+#[derive(Default)]
+pub struct Tally {
+    seen: u32,
+    pub fired: u32,
+    first_fired: Option<Instant>,
+}
+
+impl Tally {
+    /// Counts a matching attempt, whichever rule wins it, and says whether this one wants it.
+    pub fn wants(&mut self, rule: &Rule) -> bool {
+        self.seen += 1;
+        self.seen >= rule.nth
+            && match rule.span {
+                Span::Times(times) => self.fired < times,
+                Span::All => true,
+                Span::For(duration) => self.first_fired.is_none_or(|first| first.elapsed() < duration),
+            }
+    }
+
+    pub fn fire(&mut self) {
+        self.fired += 1;
+        self.first_fired.get_or_insert_with(Instant::now);
+    }
+
+    /// Gives back a turn on which the fault had nothing to act on.
+    pub fn refund(&mut self) {
+        self.fired -= 1;
+        if self.fired == 0 {
+            self.first_fired = None;
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! `--against`: a run fails only on what its baseline lacks. It goes by findings, and `known` plays no part.
+
+use std::collections::HashMap;
+
+use super::run::{CaseResult, Discovery, Results};
+use crate::check::{Blame, Finding, LOOKS_FIXED, Verdict};
+
+/// The folder under `--out` that holds the baseline's own run.
+pub const BASELINE: &str = "against";
+
+impl Results {
+    pub fn compare(&mut self, name: &str, baseline: &Self) {
+        self.against = Some(name.to_owned());
+        let left: Vec<_> =
+            baseline.left.iter().filter(|object| !self.left.contains(object)).cloned().collect();
+        self.left.extend(left);
+        let is_whole = baseline.explore.as_ref().is_some_and(|own| {
+            !own.is_cut_short && !own.not_tried.iter().any(|line| line.ends_with(OVER_BUDGET))
+        });
+        let by_id: HashMap<_, _> =
+            baseline.cases.iter().map(|case| ((case.id(), case.repeat), case)).collect();
+        let is_explored = self.explore.is_some();
+        for case in self.cases.iter_mut().filter(|case| case.judgement.verdict != Verdict::Skipped) {
+            let (old, doubt) = match by_id.get(&(case.id(), case.repeat)) {
+                Some(other) => {
+                    (vec![*other], (!other.is_conclusive()).then(|| other.judgement.reasons.join("; ")))
+                }
+                // Two builds can make different calls, so the same finding may have come from another trial there.
+                None if is_whole => {
+                    (baseline.cases.iter().filter(|other| phase(other) == phase(case)).collect(), None)
+                }
+                None => (Vec::new(), Some("it was not tried".into())),
+            };
+            case.compare(&old, doubt, is_explored);
+        }
+        let Some((own, other)) = self.explore.as_mut().zip(baseline.explore.as_ref()) else { return };
+        let trial = |name: &String| self.cases.iter().find(|case| case.name == *name);
+        for Discovery { finding, trials, .. } in &mut own.findings {
+            let mut seen = trials.iter().filter_map(trial).flat_map(|case| &case.judgement.findings);
+            finding.new = Some(seen.any(|seen| seen.is_like(finding) && seen.new == Some(true)));
+        }
+        let is_gone = |old: &&Discovery| {
+            let lacks_it = |case: &CaseResult| case.fixed.iter().any(|fixed| fixed.is_like(&old.finding));
+            old.trials.iter().all(|name| trial(name).is_some_and(lacks_it))
+        };
+        own.fixed = other.findings.iter().filter(is_gone).cloned().collect();
+    }
+}
+
+fn phase(case: &CaseResult) -> Option<&String> {
+    case.trial.as_ref().map(|trial| &trial.phase)
+}
+
+impl CaseResult {
+    /// `doubt` says why the baseline's cases decide nothing, if they do not.
+    fn compare(&mut self, baseline: &[&Self], doubt: Option<String>, is_explored: bool) {
+        let old = || baseline.iter().flat_map(|other| &other.judgement.findings);
+        let (is_sure, is_same_case) =
+            (self.is_conclusive(), baseline.iter().any(|other| other.name == self.name));
+        let judgement = &mut self.judgement;
+        for finding in &mut judgement.findings {
+            (finding.known, finding.new) = (false, Some(!old().any(|other| other.is_like(finding))));
+        }
+        let is_gone = |old: &&Finding| {
+            is_sure && is_same_case && !judgement.findings.iter().any(|finding| finding.is_like(old))
+        };
+        self.fixed = old().filter(is_gone).cloned().collect();
+        let counts = |finding: &&Finding| {
+            if is_explored { finding.is_providers_bug() } else { finding.blame != Blame::Sandbox }
+        };
+        let has_new = judgement.verdict != Verdict::Inconclusive
+            && judgement.findings.iter().filter(counts).any(|finding| finding.new == Some(true));
+        judgement.verdict = match () {
+            () if has_new && doubt.is_none() => Verdict::Fail,
+            () if !is_sure || doubt.is_some() => Verdict::Inconclusive,
+            () if judgement.findings.iter().any(|finding| counts(&finding)) => Verdict::Known,
+            () => Verdict::Pass,
+        };
+        judgement.reasons.retain(|reason| !reason.contains(LOOKS_FIXED));
+        judgement.reasons.extend(doubt.map(|why| format!("the baseline is inconclusive: {why}")));
+    }
+}
+
+/// Why a trial is skipped.
+pub const OVER_BUDGET: &str = "the budget had run out";

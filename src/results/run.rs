@@ -1,0 +1,197 @@
+//! `results.json`. Its fields are a contract: add to them, and never rename or remove one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::check::{self, Finding, Judgement, Verdict};
+use crate::history::{CaseInfo, Entry, Event, History, Seconds, Tool, Trial};
+use crate::model::Partition;
+use crate::support::{Problem, unless_missing, write_whole};
+
+pub const FORMAT: u32 = 1;
+pub const FILE: &str = "results.json";
+pub const PAGE: &str = "report.html";
+
+#[derive(Serialize)]
+pub struct Results {
+    pub format: u32,
+    /// The release that judged the cases.
+    pub stackquake: &'static str,
+    /// The share of the cases that the run had.
+    pub partition: Option<Partition>,
+    /// What is still in a real account.
+    pub left: Vec<String>,
+    /// The shares that a merged report lacks, as `hash:M/N`.
+    pub missing: Vec<String>,
+    pub explore: Option<Exploration>,
+    /// The baseline's providers. Its own run is in the folder `against`.
+    pub against: Option<String>,
+    pub cases: Vec<CaseResult>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Exploration {
+    /// The most harmful first.
+    pub findings: Vec<Discovery>,
+    /// The baseline's findings that are gone.
+    pub fixed: Vec<Discovery>,
+    pub not_tried: Vec<String>,
+    /// No fault was tried.
+    pub is_cut_short: bool,
+}
+
+/// One distinct finding.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Discovery {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub trials: Vec<String>,
+    /// Whether it showed again on the plain path; `None` if that was not tried.
+    pub confirmed: Option<bool>,
+    /// Its suite, from the folder of `results.json`.
+    pub repro: Option<PathBuf>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct CaseResult {
+    pub suite: String,
+    pub file: String,
+    pub name: String,
+    pub about: Option<String>,
+    pub issue: Option<String>,
+    pub engine: String,
+    pub engine_version: String,
+    /// The versions that the case starts with.
+    pub providers: BTreeMap<String, String>,
+    /// Under Pulumi, `aws` was terraform-provider-aws behind the adapter, and not pulumi-aws.
+    pub adapter: bool,
+    pub cloud: String,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    /// With `--against`: the baseline's findings that are gone.
+    pub fixed: Vec<Finding>,
+    pub trial: Option<Trial>,
+    pub repeat: Option<u16>,
+    pub seconds: Seconds,
+    /// The engine, then each build of each provider in the order of use.
+    pub binaries: Vec<BinaryUsed>,
+    pub rerun: String,
+    /// From the folder of `results.json`.
+    pub history: Option<PathBuf>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct BinaryUsed {
+    pub name: String,
+    pub version: String,
+    pub sha256: String,
+}
+
+impl CaseResult {
+    pub fn judge(history: &History, file: Option<PathBuf>) -> Self {
+        let case = history.case.clone();
+        let other_builds = case.other_builds.iter().map(|(name, tool)| (name, tool));
+        let tools =
+            [(&case.engine, &case.engine_binary)].into_iter().chain(&case.providers).chain(other_builds);
+        let used = |(name, tool): (&String, &Tool)| BinaryUsed {
+            name: name.clone(),
+            version: tool.version.clone(),
+            sha256: tool.sha256.clone(),
+        };
+        Self {
+            binaries: tools.filter(|(_, tool)| !tool.sha256.is_empty()).map(used).collect(),
+            suite: case.suite,
+            file: case.file,
+            name: case.name,
+            about: case.about,
+            issue: case.issue,
+            engine: case.engine,
+            engine_version: case.engine_binary.version,
+            providers: case.providers.into_iter().map(|(name, tool)| (name, tool.version)).collect(),
+            adapter: case.adapter,
+            cloud: case.cloud,
+            judgement: check::judge(history),
+            seconds: history.entries.last().map_or(0.0, |entry| entry.at),
+            fixed: Vec::new(),
+            trial: case.trial,
+            repeat: case.repeat,
+            rerun: case.rerun,
+            history: file,
+        }
+    }
+
+    /// As `list` has it.
+    pub fn id(&self) -> String {
+        format!("{}::{}::{}", self.suite, self.name, self.engine)
+    }
+
+    /// Whether the absence of a finding means anything. An entry of `known` that is out of date changes nothing.
+    pub fn is_conclusive(&self) -> bool {
+        self.judgement.verdict != Verdict::Skipped
+            && self.judgement.reasons.iter().all(|reason| reason.contains(check::LOOKS_FIXED))
+    }
+
+    /// A case of which there is no history: it is inconclusive.
+    pub fn unrecorded(case: CaseInfo, reason: String) -> Self {
+        let entries = vec![Entry { at: 0.0, step: None, event: Event::HarnessFailed { reason } }];
+        Self::judge(&History { case, entries }, None)
+    }
+}
+
+impl Results {
+    pub fn new(cases: Vec<CaseResult>) -> Self {
+        Self {
+            format: FORMAT,
+            stackquake: env!("CARGO_PKG_VERSION"),
+            partition: None,
+            left: Vec::new(),
+            missing: Vec::new(),
+            explore: None,
+            against: None,
+            cases,
+        }
+    }
+
+    /// A trial whose finding did not show again on the plain path proves nothing.
+    pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
+        for case in cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
+            let refuted = || {
+                exploration
+                    .findings
+                    .iter()
+                    .filter(|found| found.confirmed == Some(false) && found.trials.contains(&case.name))
+            };
+            let holds = |finding: &Finding| !refuted().any(|found| found.finding.is_like(finding));
+            let judgement = &mut case.judgement;
+            if !judgement.findings.iter().any(Finding::is_providers_bug) {
+                judgement.verdict =
+                    if judgement.reasons.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
+            } else if !judgement.findings.iter().any(|finding| finding.is_providers_bug() && holds(finding)) {
+                judgement.verdict = Verdict::Inconclusive;
+                judgement.reasons.push("its finding did not show again with --isolated".into());
+            }
+        }
+        Self { explore: Some(exploration), ..Self::new(cases) }
+    }
+
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.cases.iter().filter(|case| case.judgement.verdict == verdict).count()
+    }
+
+    /// Makes the folder, and takes away an earlier run's results so that none can be taken for this one's.
+    pub fn prepare(folder: &Path) -> Result<(), Problem> {
+        let cleared = std::fs::create_dir_all(folder)
+            .and_then(|()| unless_missing(std::fs::remove_file(folder.join(FILE))))
+            .and_then(|_| unless_missing(std::fs::remove_file(folder.join(PAGE))));
+        cleared
+            .map(drop)
+            .map_err(|error| Problem::new(format!("cannot write to {}: {error}", folder.display())))
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        write_whole(&folder.join(FILE), &serde_json::to_vec_pretty(self)?)
+    }
+}

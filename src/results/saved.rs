@@ -1,0 +1,72 @@
+//! Opens a saved run.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::against::BASELINE;
+use super::run::{CaseResult, Exploration, FILE, FORMAT, Results};
+use crate::history::{CaseInfo, History};
+use crate::model::Partition;
+
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
+}
+
+#[derive(Deserialize)]
+struct Saved {
+    partition: Option<Partition>,
+    #[serde(default)]
+    left: Vec<String>,
+    #[serde(default)]
+    missing: Vec<String>,
+    explore: Option<Exploration>,
+    against: Option<String>,
+    cases: Vec<SavedCase>,
+}
+
+#[derive(Deserialize)]
+struct SavedCase {
+    suite: String,
+    #[serde(default)]
+    file: String,
+    name: String,
+    engine: String,
+    history: Option<PathBuf>,
+}
+
+impl Results {
+    /// Judges a saved run's histories again.
+    pub fn rejudge(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE);
+        let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let damaged = || format!("{} is damaged", path.display());
+        let Header { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
+        ensure!(format <= FORMAT, "{} has format {format}, which needs a newer stackquake", path.display());
+        let Saved { partition, left, missing, explore, against, cases } =
+            serde_json::from_slice(&bytes).with_context(damaged)?;
+        let judge = |SavedCase { suite, file, name, engine, history }| match history {
+            Some(file) => {
+                // A merge copies the folder that this names.
+                ensure!(file.components().all(|part| matches!(part, Component::Normal(_))), damaged());
+                Ok(CaseResult::judge(&History::load(&folder.join(&file))?, Some(file)))
+            }
+            None => Ok(CaseResult::unrecorded(
+                CaseInfo { suite, file, name, engine, ..CaseInfo::default() },
+                "the run kept no history of it".into(),
+            )),
+        };
+        let cases = cases.into_iter().map(judge).collect::<Result<_>>()?;
+        let judged = match explore {
+            Some(exploration) => Self::explored(cases, exploration),
+            None => Self::new(cases),
+        };
+        let mut results = Self { partition, left, missing, ..judged };
+        if let Some(name) = against {
+            results.compare(&name, &Self::rejudge(&folder.join(BASELINE))?);
+        }
+        Ok(results)
+    }
+}

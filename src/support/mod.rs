@@ -1,0 +1,23 @@
+//! Plumbing that knows nothing of clouds or engines.
+
+mod files;
+mod https;
+mod place;
+mod problem;
+mod process;
+mod query;
+pub mod runtime;
+pub mod spool;
+mod suggest;
+pub mod template;
+mod text;
+pub mod yaml;
+
+pub use self::files::{unless_missing, write_whole};
+pub use self::https::client_builder;
+pub use self::place::Place;
+pub use self::problem::{Problem, Problems, excerpt, place_in};
+pub use self::process::{Reaper, Role, Session, SessionId, Usage, clean_command, free_bytes, idle_time};
+pub use self::query::Query;
+pub use self::suggest::nearest;
+pub use self::text::{counted, has_word, leaves, one_line, plain_text, squashed, uuid};

@@ -1,0 +1,112 @@
+//! A small process that cleans up after the harness, even one that was killed with SIGKILL.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result};
+use nix::unistd::Pid;
+use parking_lot::Mutex;
+
+use super::usage::Usage;
+
+/// Leaves room under the scratch folder for plugins' sockets, whose paths are limited to 104 bytes.
+const LONGEST_TEMP_DIR: usize = 40;
+
+/// Owns the run's scratch folder and the list of its children's sessions.
+pub struct Reaper {
+    process: Child,
+    scratch: PathBuf,
+    serial: AtomicU64,
+    live: Mutex<HashMap<u64, (Pid, Role)>>,
+}
+
+/// What a session is there for.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Emulator,
+    Engine,
+    Provider,
+}
+
+impl Reaper {
+    pub fn start() -> Result<Self> {
+        let temp = std::env::temp_dir();
+        let usable = temp.is_absolute() && temp.as_os_str().len() <= LONGEST_TEMP_DIR;
+        let parent = if usable { temp.as_path() } else { Path::new("/tmp") };
+        let scratch = tempfile::Builder::new()
+            .prefix("stackquake-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir_in(parent)
+            .with_context(|| format!("cannot make a scratch folder in {}", parent.display()))?;
+        let process = Command::new("/bin/sh")
+            .args(["-c", include_str!("reaper.sh"), "stackquake-reaper"])
+            .arg(scratch.path())
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        Ok(Self { process, scratch: scratch.keep(), serial: AtomicU64::new(1), live: Mutex::default() })
+    }
+
+    /// A folder private to the user, removed when the run ends.
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
+    /// Makes the command start a session of its own and list it. The child does the listing itself,
+    /// before `exec`, so there is no moment at which it runs unlisted.
+    pub(super) fn enlist(&self, command: &mut tokio::process::Command) -> u64 {
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        let pipe = self.process.stdin.as_ref().map(AsRawFd::as_raw_fd);
+        let list = move || {
+            let session = nix::unistd::setsid()?;
+            let mut line = io::Cursor::new([0u8; 64]);
+            writeln!(line, "+ {serial} {}", session.as_raw())?;
+            let pipe = pipe.ok_or(io::ErrorKind::BrokenPipe)?;
+            // SAFETY: the caller holds the reaper, and so the pipe, until the child has been forked.
+            let pipe = unsafe { BorrowedFd::borrow_raw(pipe) };
+            nix::unistd::write(pipe, &line.get_ref()[..line.position() as usize])?;
+            Ok(())
+        };
+        // SAFETY: the closure allocates nothing, and calls only `setsid` and `write`, which are
+        // async-signal-safe.
+        unsafe { command.pre_exec(list) };
+        serial
+    }
+
+    pub(super) fn started(&self, serial: u64, session: Pid, role: Role) {
+        self.live.lock().insert(serial, (session, role));
+    }
+
+    /// The processes of each live session.
+    pub fn usage(&self) -> Vec<(Role, Vec<Usage>)> {
+        let mut sessions: HashMap<_, _> =
+            self.live.lock().values().map(|(id, role)| (*id, (*role, Vec::new()))).collect();
+        for (pid, session) in super::session::all() {
+            sessions.entry(session).and_modify(|(_, processes)| processes.extend(Usage::of(pid)));
+        }
+        sessions.into_values().collect()
+    }
+
+    pub(super) fn discharge(&self, serial: u64) {
+        self.live.lock().remove(&serial);
+        if let Some(mut pipe) = self.process.stdin.as_ref() {
+            // A reaper that has gone has no list to keep.
+            let _ = pipe.write_all(format!("- {serial}\n").as_bytes());
+        }
+    }
+}
+
+impl Drop for Reaper {
+    fn drop(&mut self) {
+        // Waiting closes the pipe, which starts the clean-up.
+        let _ = self.process.wait();
+    }
+}

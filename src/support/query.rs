@@ -1,0 +1,63 @@
+//! JMESPath, the AWS CLI's `--query` language, for picking values out of answers and state.
+
+use serde_json::Value;
+
+use super::problem::Problem;
+use super::yaml::Node;
+
+/// The parser recurses, so the length of an expression bounds its use of the stack.
+const LONGEST: usize = 400;
+
+#[derive(Clone, Debug)]
+pub struct Query(jmespath::Expression<'static>);
+
+impl Query {
+    pub fn read(node: &Node) -> Result<Self, Problem> {
+        Self::parse(node.text()?).map_err(|problem| problem.at(node.place()))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, Problem> {
+        if text.len() > LONGEST {
+            return Err(Problem::new(format!("a path is longer than the limit of {LONGEST} bytes")));
+        }
+        Self::compile(text)
+    }
+
+    /// For an expression that has passed `parse`, and has since grown only in its strings.
+    pub fn compile(text: &str) -> Result<Self, Problem> {
+        jmespath::compile(text).map(Self).map_err(|error| {
+            Problem::new(format!("`{text}` is not a JMESPath expression: {}", error.reason))
+                .hint("write `Role.Tags[0].Value`, and put a key with `-` in double quotes")
+        })
+    }
+
+    /// Null where the value has nothing at that path, or a function meets the wrong type.
+    pub fn pick(&self, value: &Value) -> Value {
+        self.0.search(value).ok().and_then(|found| serde_json::to_value(&*found).ok()).unwrap_or_default()
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// The member names that the expression starts with: `a.b[0].c` gives `a`, `b`, `c`.
+    pub fn leading_path(&self) -> Vec<&str> {
+        let name =
+            |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let mut path = Vec::new();
+        for part in self.as_str().split('.') {
+            let (member, index) = part.split_once('[').unwrap_or((part, "]"));
+            if !name(member) {
+                break;
+            }
+            path.push(member);
+            if !index
+                .strip_suffix(']')
+                .is_some_and(|index| index.chars().all(|c| c.is_ascii_digit() || c == '*'))
+            {
+                break;
+            }
+        }
+        path
+    }
+}

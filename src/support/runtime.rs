@@ -1,0 +1,20 @@
+//! The async runtime, and the process limits that a run needs.
+
+use anyhow::{Context, Result};
+use nix::sys::resource::{Resource as Limit, getrlimit, setrlimit};
+use tokio::runtime::{Builder, Runtime};
+
+/// Each case holds a few dozen sockets and pipes; many systems start at 256 or 1024.
+const OPEN_FILES: u64 = 10_240;
+
+pub fn build() -> Result<Runtime> {
+    if let Ok((soft, hard)) = getrlimit(Limit::RLIMIT_NOFILE) {
+        // With the old limit a small run still works, and a large one says why it does not.
+        let _ = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
+    }
+    Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(8 << 20)
+        .build()
+        .context("cannot start the runtime")
+}

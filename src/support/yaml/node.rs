@@ -1,0 +1,327 @@
+//! Reads a node as the type that its place calls for, or says what is wrong there.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::support::place::Place;
+use crate::support::problem::{Problem, place_in};
+
+const LONGEST_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub(super) struct Document {
+    pub name: String,
+    pub text: String,
+}
+
+pub(super) enum Content {
+    /// An unquoted scalar, kept as it was typed so that `5.40` is not `5.4`.
+    Plain(String),
+    Quoted(String),
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
+}
+
+#[derive(Clone)]
+pub struct Node {
+    source: Arc<Document>,
+    span: Range<usize>,
+    content: Arc<Content>,
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.json())
+    }
+}
+
+impl Node {
+    pub(super) fn new(source: &Arc<Document>, span: Range<usize>, content: Content) -> Self {
+        Self { source: source.clone(), span, content: Arc::new(content) }
+    }
+
+    pub(super) fn content(&self) -> &Content {
+        &self.content
+    }
+
+    /// Nothing, at this node's place: the body of a step that is written as a bare word.
+    pub fn emptied(&self) -> Self {
+        Self::new(&self.source, self.span.clone(), Content::Plain(String::new()))
+    }
+
+    /// A map at this node's place. Of entries with one key, the last is kept.
+    pub fn with_entries(&self, entries: impl IntoIterator<Item = (Node, Node)>) -> Self {
+        let unique: indexmap::IndexMap<_, _> =
+            entries.into_iter().map(|entry| (entry.0.key().to_owned(), entry)).collect();
+        Self::new(&self.source, self.span.clone(), Content::Map(unique.into_values().collect()))
+    }
+
+    pub fn with_items(&self, items: Vec<Node>) -> Self {
+        Self::new(&self.source, self.span.clone(), Content::List(items))
+    }
+
+    pub fn with_text(&self, text: String) -> Self {
+        Self::new(&self.source, self.span.clone(), Content::Quoted(text))
+    }
+
+    /// The tree with each scalar, keys too, replaced by what `change` makes of it.
+    pub fn rewritten(&self, change: &dyn Fn(&Node) -> Result<Node, Problem>) -> Result<Self, Problem> {
+        Ok(match self.content() {
+            Content::List(items) => {
+                self.with_items(items.iter().map(|item| item.rewritten(change)).collect::<Result<_, _>>()?)
+            }
+            Content::Map(entries) => {
+                let each = entries.iter().map(|(key, value)| Ok((change(key)?, value.rewritten(change)?)));
+                self.with_entries(each.collect::<Result<Vec<_>, Problem>>()?)
+            }
+            _ => change(self)?,
+        })
+    }
+
+    pub fn place(&self) -> Place {
+        place_in(&self.source.name, &self.source.text, self.span.start, self.span.end)
+    }
+
+    /// The place in the file of a place in this scalar's own text, such as an inline program.
+    pub fn place_within(&self, inner: &Place) -> Place {
+        let Document { name, text } = &*self.source;
+        let mut start = text[..self.span.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let wanted = inner.text.trim();
+        let own = self.text().unwrap_or_default();
+        let mut earlier = own.lines().take(inner.line - 1).filter(|line| line.trim() == wanted).count();
+        for line in text[start..self.span.end.max(start)].split_inclusive('\n') {
+            if !wanted.is_empty() && line.trim() == wanted {
+                if earlier == 0 {
+                    let found = place_in(name, text, start, start);
+                    let indent = found.text.chars().count().saturating_sub(inner.text.chars().count());
+                    return Place { column: indent + inner.column, width: inner.width, ..found };
+                }
+                earlier -= 1;
+            }
+            start += line.len();
+        }
+        self.place()
+    }
+
+    pub fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem::new(message).at(self.place())
+    }
+
+    fn expected(&self, what: &str) -> Problem {
+        let found = match self.content() {
+            _ if self.is_null() => "nothing".to_owned(),
+            Content::Plain(text) | Content::Quoted(text) => {
+                format!("`{}`", text.lines().next().unwrap_or(""))
+            }
+            Content::List(_) => "a list".to_owned(),
+            Content::Map(_) => "keys and values".to_owned(),
+        };
+        self.problem(format!("expected {what}, found {found}"))
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.content(), Content::Plain(text) if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.content(), Content::Map(_))
+    }
+
+    /// The text of a map's key, which is always a scalar.
+    pub fn key(&self) -> &str {
+        match self.content() {
+            Content::Plain(text) | Content::Quoted(text) => text,
+            _ => "",
+        }
+    }
+
+    pub fn text(&self) -> Result<&str, Problem> {
+        match self.content() {
+            Content::Plain(text) | Content::Quoted(text) if !self.is_null() => Ok(text),
+            Content::Map(_) => {
+                Err(self.expected("text").hint("quote a value that holds `: ` or starts with `{`"))
+            }
+            _ => Err(self
+                .expected("text")
+                .hint("write one value here, and quote it if it starts with `#` or `[`")),
+        }
+    }
+
+    pub fn string(&self) -> Result<String, Problem> {
+        self.text().map(str::to_owned)
+    }
+
+    pub fn strings(&self) -> Result<Vec<String>, Problem> {
+        self.one_or_many().iter().map(Self::string).collect()
+    }
+
+    pub fn boolean(&self) -> Result<bool, Problem> {
+        match self.key().to_lowercase().as_str() {
+            "true" | "yes" | "on" => Ok(true),
+            "false" | "no" | "off" => Ok(false),
+            _ => Err(self.expected("`true` or `false`")),
+        }
+    }
+
+    pub fn whole(&self, least: u32) -> Result<u32, Problem> {
+        let number = self.key().parse().ok().filter(|number| *number >= least);
+        number.ok_or_else(|| self.expected(&format!("a whole number from {least}")))
+    }
+
+    pub fn duration(&self) -> Result<Duration, Problem> {
+        let duration = humantime::parse_duration(self.key().trim()).ok();
+        duration.filter(|duration| !duration.is_zero() && *duration <= LONGEST_DURATION).ok_or_else(|| {
+            self.expected("a duration of up to 7 days").hint("give a unit, as in `500ms`, `30s` or `2m`")
+        })
+    }
+
+    /// One of a fixed set of words; `what` names the set.
+    pub fn choice<T: Clone>(&self, what: &str, choices: &[(&str, T)]) -> Result<T, Problem> {
+        let word = self.text()?;
+        choices.iter().find(|(name, _)| *name == word).map(|(_, value)| value.clone()).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+            self.problem(format!("unknown {what} `{word}`")).suggest(word, &names)
+        })
+    }
+
+    pub fn list(&self) -> Result<&[Node], Problem> {
+        match self.content() {
+            Content::List(items) => Ok(items),
+            _ => Err(self.expected("a list").hint("start each item with `- `")),
+        }
+    }
+
+    pub fn one_or_many(&self) -> &[Node] {
+        match self.content() {
+            Content::List(items) => items,
+            _ if self.is_null() => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// A map's keys and values. Nothing at all counts as an empty map.
+    pub fn entries(&self) -> Result<&[(Node, Node)], Problem> {
+        match self.content() {
+            Content::Map(entries) => Ok(entries),
+            _ if self.is_null() => Ok(&[]),
+            _ => {
+                Err(self.expected("keys and values").hint("write `key: value`, with a space after the colon"))
+            }
+        }
+    }
+
+    /// A map whose keys must be among `allowed`, or start with `x-`. `what` names it: "a case".
+    pub fn fields<S: AsRef<str>>(&self, what: &str, allowed: &[S]) -> Result<Fields<'_>, Problem> {
+        let entries = self.entries()?;
+        for (key, value) in entries {
+            let name = key.key();
+            if name.starts_with("x-") || allowed.iter().any(|allowed| allowed.as_ref() == name) {
+                continue;
+            }
+            let problem = key.problem(format!("unknown key `{name}` in {what}"));
+            return Err(if name.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {
+                problem
+                    .hint("it holds an invisible character, as text copied from a web page does; retype it")
+            } else if name.contains(':') && value.is_null() {
+                problem.hint("put a space after the key's colon")
+            } else {
+                problem.suggest(name, allowed)
+            });
+        }
+        Ok(Fields { node: self, what: what.to_owned(), entries })
+    }
+
+    /// The deepest node along a path of keys and indexes; the key itself where the path ends on one.
+    pub fn locate(&self, path: &[String]) -> &Node {
+        let Some((first, rest)) = path.split_first() else { return self };
+        let child = match self.content() {
+            Content::Map(entries) => {
+                let entry = entries.iter().find(|(key, _)| key.key() == first);
+                entry.map(|(key, value)| if rest.is_empty() { key } else { value })
+            }
+            Content::List(items) => first.parse().ok().and_then(|index: usize| items.get(index)),
+            _ => None,
+        };
+        child.map_or(self, |child| child.locate(rest))
+    }
+
+    /// Every scalar value below this node.
+    pub fn scalars(&self) -> Vec<&Node> {
+        match self.content() {
+            Content::List(items) => items.iter().flat_map(Self::scalars).collect(),
+            Content::Map(entries) => entries.iter().flat_map(|(_, value)| value.scalars()).collect(),
+            _ => vec![self],
+        }
+    }
+
+    /// An unquoted number is a number only if it would be written back the same.
+    pub fn json(&self) -> Value {
+        match self.content() {
+            _ if self.is_null() => Value::Null,
+            Content::Plain(text) => match text.as_str() {
+                "true" | "True" | "TRUE" => true.into(),
+                "false" | "False" | "FALSE" => false.into(),
+                _ => match text.parse::<serde_json::Number>() {
+                    Ok(number) if number.to_string() == *text => number.into(),
+                    _ => text.as_str().into(),
+                },
+            },
+            Content::Quoted(text) => text.as_str().into(),
+            Content::List(items) => items.iter().map(Self::json).collect(),
+            Content::Map(entries) => entries.iter().map(|(key, value)| (key.key(), value.json())).collect(),
+        }
+    }
+}
+
+pub struct Fields<'a> {
+    node: &'a Node,
+    what: String,
+    entries: &'a [(Node, Node)],
+}
+
+impl<'a> Fields<'a> {
+    pub fn get(&self, name: &str) -> Option<&'a Node> {
+        self.entries.iter().find(|(key, _)| key.key() == name).map(|(_, value)| value)
+    }
+
+    pub fn key(&self, name: &str) -> Option<&'a Node> {
+        self.entries.iter().map(|(key, _)| key).find(|key| key.key() == name)
+    }
+
+    pub fn need(&self, name: &str) -> Result<&'a Node, Problem> {
+        let missing =
+            || self.node.problem(format!("{} needs `{name}`", self.what)).hint(format!("add `{name}: ...`"));
+        self.get(name).ok_or_else(missing)
+    }
+
+    /// Reads a key that may be absent.
+    pub fn read<T>(
+        &self,
+        name: &str,
+        reader: impl FnOnce(&'a Node) -> Result<T, Problem>,
+    ) -> Result<Option<T>, Problem> {
+        self.get(name).map(reader).transpose()
+    }
+
+    /// Refuses keys that the map allows in general but not in this use; `reason` ends the message.
+    pub fn refuse(&self, names: &[&str], reason: &str) -> Result<(), Problem> {
+        match names.iter().find_map(|name| self.key(name)) {
+            Some(key) => Err(key.problem(format!("`{}` {reason}", key.key())).hint("remove it")),
+            None => Ok(()),
+        }
+    }
+
+    /// The one key of `names` that is given.
+    pub fn one_of(&self, names: &[&'static str]) -> Result<(&'static str, &'a Node), Problem> {
+        let mut given = names.iter().filter_map(|name| Some((*name, self.get(name)?)));
+        match (given.next(), given.next()) {
+            (Some(only), None) => Ok(only),
+            _ => {
+                Err(self.node.problem(format!("{} needs exactly one of `{}`", self.what, names.join("`, `"))))
+            }
+        }
+    }
+}
