@@ -2,12 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::api::Reply;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-use crate::api::aws::Models;
-use crate::backend::{Account, Endpoint, Lag, Moto};
+use crate::api::{self, Api, Reply};
+use crate::backend::{Backend, EmulatorPool, Endpoint, Lag, Moto, Sandbox};
 use crate::catalog::Catalog;
 use crate::history::{CaseInfo, Recorder, Secrets};
 use crate::proxy::Traffic;
@@ -27,9 +26,8 @@ pub fn python() -> &'static Python {
     &PYTHON
 }
 
-pub fn models() -> Arc<Models> {
-    static MODELS: LazyLock<Arc<Models>> =
-        LazyLock::new(|| Arc::new(Models::open(&python().models).unwrap()));
+pub fn models() -> Arc<dyn Api> {
+    static MODELS: LazyLock<Arc<dyn Api>> = LazyLock::new(|| api::open(&python().models).unwrap());
     MODELS.clone()
 }
 
@@ -53,7 +51,9 @@ pub fn catalog() -> Catalog {
 }
 
 pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
-    let account = Arc::new(Account::new(Endpoint::new(url).unwrap(), models(), catalog(), lag));
+    let sandbox =
+        Sandbox { api: models(), emulators: EmulatorPool::Given(Endpoint::new(url).unwrap().into()) };
+    let account = Arc::new(sandbox).isolate("sq-test", catalog(), lag.into()).unwrap();
     let recorder = Arc::new(Recorder::open(CaseInfo::default(), None).unwrap());
     Arc::new(Traffic::new(account, recorder, Arc::new(Secrets::new())))
 }

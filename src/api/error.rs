@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 /// The harness could not read a model, or could not read or write a message.
 #[derive(Debug, thiserror::Error)]
-pub enum AwsError {
+pub enum CodecError {
     #[error("cannot read the API model at {}: {reason}", path.display())]
     Model { path: PathBuf, reason: String },
     #[error("cannot encode {call}: {reason}")]

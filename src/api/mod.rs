@@ -2,8 +2,22 @@
 
 pub mod aws;
 mod error;
+mod interface;
 pub mod names;
+mod operation;
 mod reply;
 
+use std::path::Path;
+use std::sync::Arc;
+
+use self::aws::AwsApi;
 pub use self::error::ApiError;
+use self::error::CodecError;
+pub use self::interface::{Api, AsyncWrites, ClientKey};
+pub use self::operation::{Call, Direction, Operation, StandardError};
 pub use self::reply::{Reply, is_not_found};
+
+/// AWS's API, as the models in botocore's `data` folder describe it.
+pub fn open(models: &Path) -> Result<Arc<dyn Api>, CodecError> {
+    Ok(Arc::new(AwsApi::open(models)?))
+}

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::aws::{self, Direction, Models, Operation};
 use super::error::NameError;
+use super::interface::Api;
+use super::operation::{Direction, Operation};
 use crate::model::CallPattern;
 use crate::support::Problem;
 use crate::support::yaml::Node;
@@ -12,18 +13,18 @@ fn refused(node: &Node, error: NameError) -> Problem {
     node.problem(error.message).maybe_hint(error.hint)
 }
 
-pub fn operation(node: &Node, models: &Models) -> Result<Operation, Problem> {
-    models.operation(node.text()?).map_err(|error| refused(node, error))
+pub fn operation(node: &Node, api: &dyn Api) -> Result<Operation, Problem> {
+    api.operation(node.text()?).map_err(|error| refused(node, error))
 }
 
 /// The pattern and the operations that it matches, which are left unlisted if it spans services.
-pub fn pattern(node: &Node, models: &Models) -> Result<(CallPattern, Vec<Operation>), Problem> {
+pub fn pattern(node: &Node, api: &dyn Api) -> Result<(CallPattern, Vec<Operation>), Problem> {
     let text = match node.text()? {
         "*" => "*:*",
         text => text,
     };
-    let operations = models.matching(text).map_err(|error| refused(node, error))?;
-    Ok((CallPattern::new(&aws::canonical(text)), operations))
+    let operations = api.matching(text).map_err(|error| refused(node, error))?;
+    Ok((CallPattern::new(&api.canonical(text)), operations))
 }
 
 /// The parameters of a call to make. `call` takes the blame for one that is missing.

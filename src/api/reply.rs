@@ -4,15 +4,16 @@ use bytes::Bytes;
 use http::Response;
 use serde_json::Value;
 
-use super::aws::Call;
 use super::error::ApiError;
+use super::operation::Call;
 use crate::support::spool;
 
 #[derive(Clone)]
 pub enum Reply {
-    Answered {
+    Responded {
         response: Response<Bytes>,
-        answer: Result<Value, ApiError>,
+        /// The decoded response.
+        output: Result<Value, ApiError>,
     },
     /// The emulator failed on, or lacks, something that AWS has.
     Unsupported(String),
@@ -26,9 +27,10 @@ impl Reply {
     /// `call` is `None` for a request that no model names.
     pub fn read(response: Response<Bytes>, call: Option<&Call>) -> Self {
         let status = response.status();
-        let answer = match call
-            .map(|call| call.decode_response(&response.clone().map(|body| spool::decodable(&body))))
-        {
+        let decode = |call: &Call| {
+            call.operation.decode_response(&response.clone().map(|body| spool::decodable(&body)))
+        };
+        let answer = match call.map(decode) {
             Some(Ok(answer)) => answer,
             Some(Err(_)) if response.body().len() > spool::LARGE => Ok(Value::Null),
             Some(Err(error)) => {
@@ -41,38 +43,38 @@ impl Reply {
                 message: String::new(),
             }),
         };
-        Self::Answered { response, answer }
+        Self::Responded { response, output: answer }
     }
 
     pub fn refusal(call: &Call, error: ApiError) -> Self {
-        Self::Answered { response: call.encode_error(&error), answer: Err(error) }
+        Self::Responded { response: call.operation.encode_error(&error), output: Err(error) }
     }
 
     pub fn success(call: &Call, answer: Value) -> Self {
-        match call.encode_response(&answer) {
-            Ok(response) => Self::Answered { response, answer: Ok(answer) },
+        match call.operation.encode_response(&answer) {
+            Ok(response) => Self::Responded { response, output: Ok(answer) },
             Err(error) => Self::Unsupported(error.to_string()),
         }
     }
 
     pub fn output(&self) -> Option<&Value> {
         match self {
-            Self::Answered { answer, .. } => answer.as_ref().ok(),
+            Self::Responded { output: answer, .. } => answer.as_ref().ok(),
             _ => None,
         }
     }
 
     pub fn error(&self) -> Option<&ApiError> {
         match self {
-            Self::Answered { answer, .. } => answer.as_ref().err(),
+            Self::Responded { output: answer, .. } => answer.as_ref().err(),
             _ => None,
         }
     }
 
     pub fn summary(&self) -> String {
         match self {
-            Self::Answered { response, answer: Ok(_) } => response.status().as_str().to_owned(),
-            Self::Answered { answer: Err(error), .. } => format!("{} {}", error.status, error.code),
+            Self::Responded { response, output: Ok(_) } => response.status().as_str().to_owned(),
+            Self::Responded { output: Err(error), .. } => format!("{} {}", error.status, error.code),
             Self::Unsupported(reason) | Self::Lost(reason) => format!("the sandbox failed: {reason}"),
             Self::Forbidden(reason) => format!("the guard refused it: {reason}"),
         }

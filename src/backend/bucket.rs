@@ -16,6 +16,7 @@ pub struct Bucket {
 
 impl Bucket {
     pub async fn create(account: Arc<Account>, name: &str, region: &str) -> Result<Self> {
+        account.state_bucket.get_or_init(|| name.to_owned());
         let bucket = Self { name: name.to_owned(), region: region.to_owned(), account };
         // S3 refuses to be told its default.
         let place = (region != "us-east-1").then(|| json!({ "LocationConstraint": region }));
@@ -25,7 +26,7 @@ impl Bucket {
 
     pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
         match self.send("s3:GetObject", json!({ "Key": key })).await? {
-            Reply::Answered { response, answer: Ok(_) } => Ok(Some(response.into_body().into())),
+            Reply::Responded { response, output: Ok(_) } => Ok(Some(response.into_body().into())),
             reply if reply.error().is_some_and(is_not_found) => Ok(None),
             reply => bail!("the state's bucket cannot be read: {}", reply.explanation()),
         }
@@ -41,7 +42,7 @@ impl Bucket {
 
     async fn call(&self, name: &str, params: Value) -> Result<Value> {
         match self.send(name, params).await? {
-            Reply::Answered { answer: Ok(answer), .. } => Ok(answer),
+            Reply::Responded { output: Ok(answer), .. } => Ok(answer),
             reply => bail!("{name} for the state's bucket answered {}", reply.explanation()),
         }
     }

@@ -1,32 +1,16 @@
 //! Reads and deletes objects by their CloudFormation type, with AWS's SDK for Cloud Control.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use aws_sdk_cloudcontrol::config::{BehaviorVersion, Region, StalledStreamProtectionConfig};
 use aws_sdk_cloudcontrol::types::{HandlerErrorCode, OperationStatus, ProgressEvent};
-use aws_sdk_cloudcontrol::{Client, Config, Error};
+use aws_sdk_cloudcontrol::{Client, Error};
 use aws_smithy_types::error::display::DisplayErrorContext;
 use serde_json::Value;
-
-use super::account::Account;
-use super::sdk;
 
 const LONGEST_REQUEST: Duration = Duration::from_secs(30 * 60);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-
-pub fn client(account: Arc<Account>, region: &str) -> Client {
-    let config = Config::builder()
-        .behavior_version(BehaviorVersion::latest())
-        .region(Region::new(region.to_owned()))
-        .credentials_provider(sdk::no_keys())
-        .http_client(sdk::client(account))
-        .retry_config(sdk::retries())
-        .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
-    Client::from_conf(config.build())
-}
 
 /// The object's properties, without the write-only ones. `None` only if there is no such object.
 pub async fn read(client: &Client, type_name: &str, id: &str) -> Result<Option<Value>> {
@@ -41,14 +25,8 @@ pub async fn read(client: &Client, type_name: &str, id: &str) -> Result<Option<V
 }
 
 pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
-    let accepted = match client
-        .delete_resource()
-        .type_name(type_name)
-        .identifier(id)
-        .send()
-        .await
-        .map_err(Error::from)
-    {
+    let sent = client.delete_resource().type_name(type_name).identifier(id).send().await;
+    let accepted = match sent.map_err(Error::from) {
         Err(Error::ResourceNotFoundException(_)) => return Ok(()),
         other => other.map_err(explained)?.progress_event,
     };

@@ -1,31 +1,19 @@
 //! Reads IAM objects with AWS's own SDK, so that what the checks see does not rest on our codec.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
-use aws_sdk_iam::config::{BehaviorVersion, Region, StalledStreamProtectionConfig};
+use aws_config::SdkConfig;
 use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, Tag};
-use aws_sdk_iam::{Client, Config, Error};
+use aws_sdk_iam::{Client, Error};
 use aws_smithy_types::error::display::DisplayErrorContext;
 use serde_json::{Value, json};
 
-use super::account::Account;
-use super::sdk;
 use crate::catalog::IamType;
 
 pub struct Iam(Client);
 
 impl Iam {
-    pub fn new(account: Arc<Account>, region: &str) -> Self {
-        let config = Config::builder()
-            .behavior_version(BehaviorVersion::latest())
-            .region(Region::new(region.to_owned()))
-            .credentials_provider(sdk::no_keys())
-            .http_client(sdk::client(account))
-            .retry_config(sdk::retries())
-            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-            .build();
-        Self(Client::from_conf(config))
+    pub fn new(config: &SdkConfig) -> Self {
+        Self(Client::new(config))
     }
 
     /// `None` only if IAM says that there is no such object.
@@ -65,13 +53,10 @@ impl Iam {
                     "Tags": tags(user.tags()),
                 })
             }),
-            IamType::Group => iam
-                .get_group()
-                .group_name(name)
-                .send()
-                .await?
-                .group
-                .map(|group| json!({ "Path": group.path, "CreateDate": group.create_date.secs() })),
+            IamType::Group => {
+                let group = iam.get_group().group_name(name).send().await?.group;
+                group.map(|group| json!({ "Path": group.path, "CreateDate": group.create_date.secs() }))
+            }
             IamType::Policy => self.policy(name).await?,
             IamType::RolePolicy => inline(
                 iam.get_role_policy().role_name(name).policy_name(member).send().await?.policy_document(),
@@ -114,14 +99,8 @@ impl Iam {
                 profile.map(|profile| json!({ "PasswordResetRequired": profile.password_reset_required }))
             }
             IamType::AccessKey => {
-                let keys = iam
-                    .list_access_keys()
-                    .user_name(name)
-                    .into_paginator()
-                    .items()
-                    .send()
-                    .try_collect()
-                    .await?;
+                let pages = iam.list_access_keys().user_name(name).into_paginator();
+                let keys = pages.items().send().try_collect().await?;
                 let key = keys.iter().find(|key| key.access_key_id() == Some(member));
                 key.map(|key| json!({ "Status": key.status().map(|status| status.as_str()) }))
             }

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::api::ApiError;
-use crate::api::aws::Call;
+use crate::api::{ApiError, Call, Reply};
 use crate::history::FaultInfo;
 use crate::model::LagRule;
 
@@ -139,10 +138,12 @@ impl Lag {
         Some(Window { rule: index, since: self.since(rule.reads)?, flips: rule.flips })
     }
 
-    pub fn note(&self, call: &Call, answer: &Value) {
+    /// Remembers when an IAM name was made.
+    pub(super) fn note(&self, call: &Call, reply: &Reply) {
+        let Some(output) = reply.output() else { return };
         let made = call.operation.name().strip_prefix("Create").filter(|_| call.operation.service() == "iam");
         if let Some(kind) = PRINCIPALS.into_iter().find(|kind| made == Some(kind)) {
-            let text = |member: &str| answer[kind][member].as_str().unwrap_or_default().to_owned();
+            let text = |member: &str| output[kind][member].as_str().unwrap_or_default().to_owned();
             let (name, arn) = (text(&format!("{kind}Name")), text("Arn"));
             self.names.lock().push(NewName { made: Instant::now(), kind, name, arn });
         }

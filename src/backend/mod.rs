@@ -3,22 +3,20 @@
 mod account;
 mod aws;
 mod bucket;
-pub mod control;
+mod control;
 mod iam;
+mod interface;
 mod lag;
 mod reader;
 mod sandbox;
 mod sdk;
 
-pub use self::account::Account;
-pub use self::aws::sweep::{Sweep, unswept};
-pub use self::aws::{
-    Aws, DummyKey, Guard, Journal, Permissions, Visit, is_creating, is_removing, state_folder,
-};
+pub use self::account::{Account, Caller};
+pub use self::aws::{AccountSession, Aws, Journal, Permissions, Sweep, state_folder};
 pub use self::bucket::Bucket;
+pub use self::interface::Backend;
 pub use self::lag::{Lag, Window};
 pub use self::reader::Reader;
 #[cfg(test)]
 pub use self::sandbox::Moto;
-pub use self::sandbox::serve::serve_account;
-pub use self::sandbox::{EmulatorLease, Endpoint, Sandbox};
+pub use self::sandbox::{EmulatorPool, Endpoint, Sandbox, serve_account};

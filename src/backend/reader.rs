@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::account::Account;
-use super::control;
 use super::iam::Iam;
+use super::{control, sdk};
 use crate::api::is_not_found;
 use crate::catalog::{Fetch, ObjectType, Read, Request};
 use crate::model::ObjectId;
@@ -28,11 +28,8 @@ pub fn turn_page(params: &mut Value, answer: &Value) -> bool {
     let goes_on = |(given, asked): &(&str, &str)| {
         answer[given].as_str().is_some_and(|token| !token.is_empty() && params[asked] != token)
     };
-    PAGE_TOKENS
-        .into_iter()
-        .find(goes_on)
-        .map(|(given, asked)| params[asked] = answer[given].clone())
-        .is_some()
+    let next = PAGE_TOKENS.into_iter().find(goes_on);
+    next.inspect(|(given, asked)| params[asked] = answer[given].clone()).is_some()
 }
 
 pub struct Reader {
@@ -44,20 +41,18 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(account: Arc<Account>, region: &str) -> Self {
-        Self { iam: Iam::new(account.clone(), region), account, region: region.to_owned() }
+        Self { iam: Iam::new(&sdk::config(account.clone(), region)), account, region: region.to_owned() }
     }
 
     /// `None` only if the cloud says that there is no such object.
     pub async fn fetch(&self, object_type: &ObjectType, object: &ObjectId) -> Result<Option<Value>> {
-        let fetch = match &object_type.read {
-            Read::Iam(kind) => return self.iam.read(*kind, &object.key).await,
+        match &object_type.read {
+            Read::Iam(kind) => self.iam.read(*kind, &object.key).await,
             Read::Control(name) => {
-                return control::read(&self.control(self.region_of(object)), name, &object.key.join("|"))
-                    .await;
+                control::read(&self.control(self.region_of(object)), name, &object.key.join("|")).await
             }
-            Read::Call(fetch) => fetch,
-        };
-        self.ask(fetch, object_type, object).await
+            Read::Call(fetch) => self.ask(fetch, object_type, object).await,
+        }
     }
 
     pub async fn ask(
@@ -67,9 +62,8 @@ impl Reader {
         object: &ObjectId,
     ) -> Result<Option<Value>> {
         let answer = self.answer(fetch, object, &object_type.params(&fetch.request, &object.key)).await?;
-        Ok(answer
-            .map(|answer| fetch.pick(&answer, &object_type.parts, &object.key))
-            .filter(|found| !found.is_null()))
+        let found = answer.map(|answer| fetch.pick(&answer, &object_type.parts, &object.key));
+        Ok(found.filter(|found| !found.is_null()))
     }
 
     /// The items of every page.
@@ -104,11 +98,18 @@ impl Reader {
     pub async fn delete(&self, object_type: &ObjectType, object: &ObjectId) -> Result<()> {
         for content in &object_type.contents {
             for item in self.list(&content.list, object_type, object).await? {
-                self.remove(&content.delete, object_type, object, &item).await?;
+                self.remove(
+                    &content.delete,
+                    object,
+                    object_type.params_with(&content.delete, &object.key, &item),
+                )
+                .await?;
             }
         }
         match (&object_type.delete, &object_type.read) {
-            (Some(request), _) => self.remove(request, object_type, object, &Value::Null).await,
+            (Some(request), _) => {
+                self.remove(request, object, object_type.params(request, &object.key)).await
+            }
             (None, Read::Control(name)) => {
                 control::delete(&self.control(self.region_of(object)), name, &object.key.join("|")).await
             }
@@ -116,14 +117,7 @@ impl Reader {
         }
     }
 
-    async fn remove(
-        &self,
-        request: &Request,
-        object_type: &ObjectType,
-        object: &ObjectId,
-        item: &Value,
-    ) -> Result<()> {
-        let params = object_type.params_with(request, &object.key, item);
+    async fn remove(&self, request: &Request, object: &ObjectId, params: Value) -> Result<()> {
         let reply = self.account.call(&request.call, self.region_of(object), &params).await?;
         if reply.output().is_none() && !reply.error().is_some_and(is_not_found) {
             bail!("{} answered {}", request.call, reply.explanation());
@@ -131,8 +125,13 @@ impl Reader {
         Ok(())
     }
 
-    pub fn control(&self, region: &str) -> aws_sdk_cloudcontrol::Client {
-        control::client(self.account.clone(), region)
+    /// Waits for the Cloud Control request with this token to end, and gives the id of the object that it made.
+    pub async fn created_by_request(&self, region: &str, token: &str) -> Result<Option<String>> {
+        Ok(control::made_by(&control::outcome(&self.control(region), token).await?).map(str::to_owned))
+    }
+
+    fn control(&self, region: &str) -> aws_sdk_cloudcontrol::Client {
+        aws_sdk_cloudcontrol::Client::new(&sdk::config(self.account.clone(), region))
     }
 
     fn region_of<'a>(&'a self, object: &'a ObjectId) -> &'a str {

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::object_type::{ObjectType, Read};
+use crate::api::Call;
 use crate::model::Resource;
 use crate::support::squashed;
 
@@ -65,6 +66,11 @@ pub fn object_type(type_name: &str) -> ObjectType {
         tagging: None,
         source: Value::Null,
     }
+}
+
+/// The CloudFormation type that a call to Cloud Control is about.
+pub fn type_named_by(call: &Call) -> Option<&str> {
+    call.params["TypeName"].as_str().filter(|_| call.operation.service() == "cloudcontrol")
 }
 
 #[cfg(test)]

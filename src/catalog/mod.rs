@@ -4,9 +4,11 @@ mod canonical;
 pub mod cloud_control;
 mod object_type;
 mod parse;
+mod types;
 
 pub use self::canonical::canonical;
 pub use self::object_type::{
-    Catalog, Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, Tagging, keys,
+    Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, Tagging, keys,
 };
 pub use self::parse::{built_in, extend, restore};
+pub use self::types::Catalog;

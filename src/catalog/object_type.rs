@@ -1,4 +1,4 @@
-//! What the checks know about each type of cloud object. The entries are data, in `catalog.yaml`.
+//! One type of cloud object: how it is created, read and deleted, and which resources hold it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,42 +7,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::api::{ApiError, is_not_found};
+use crate::model::ObjectId;
 use crate::support::{Query, plain_text, template};
-
-#[derive(Clone, Default)]
-pub struct Catalog(IndexMap<String, Arc<ObjectType>>);
-
-impl Catalog {
-    pub const BUILT_IN: &str = include_str!("catalog.yaml");
-
-    /// Replaces an entry of the same name.
-    pub fn insert(&mut self, object_type: ObjectType) -> Arc<ObjectType> {
-        let shared = Arc::new(object_type);
-        self.0.insert(shared.name.clone(), shared.clone());
-        shared
-    }
-
-    /// Whether the checks can see what a resource of this type holds.
-    pub fn covers(&self, resource_type: &str) -> bool {
-        self.types().any(|object_type| object_type.holders.contains_key(resource_type))
-    }
-
-    pub fn is_created_by(&self, call: &str) -> bool {
-        self.types().flat_map(|object_type| &object_type.created).any(|creation| creation.call == call)
-    }
-
-    pub fn get(&self, name: &str) -> Option<&Arc<ObjectType>> {
-        self.0.get(name)
-    }
-
-    pub fn by_cloudformation_type(&self, name: &str) -> Option<&Arc<ObjectType>> {
-        self.types().find(|object_type| object_type.cloudformation_type() == Some(name))
-    }
-
-    pub fn types(&self) -> impl Iterator<Item = &Arc<ObjectType>> {
-        self.0.values()
-    }
-}
 
 pub struct ObjectType {
     pub name: String,
@@ -134,7 +100,9 @@ pub struct Holder {
     pub owns: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// The IAM objects that are read with AWS's own SDK.
+#[derive(Clone, Copy, Debug, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case", prefix = "iam-")]
 pub enum IamType {
     Role,
     User,
@@ -151,26 +119,6 @@ pub enum IamType {
     InstanceProfileRole,
     LoginProfile,
     AccessKey,
-}
-
-impl IamType {
-    pub const NAMES: [(&str, Self); 15] = [
-        ("iam-role", Self::Role),
-        ("iam-user", Self::User),
-        ("iam-group", Self::Group),
-        ("iam-policy", Self::Policy),
-        ("iam-role-policy", Self::RolePolicy),
-        ("iam-user-policy", Self::UserPolicy),
-        ("iam-group-policy", Self::GroupPolicy),
-        ("iam-role-attachment", Self::RoleAttachment),
-        ("iam-user-attachment", Self::UserAttachment),
-        ("iam-group-attachment", Self::GroupAttachment),
-        ("iam-group-member", Self::GroupMember),
-        ("iam-instance-profile", Self::InstanceProfile),
-        ("iam-instance-profile-role", Self::InstanceProfileRole),
-        ("iam-login-profile", Self::LoginProfile),
-        ("iam-access-key", Self::AccessKey),
-    ];
 }
 
 pub enum Read {
@@ -213,6 +161,11 @@ pub struct Request {
 }
 
 impl ObjectType {
+    /// The id of the object with this key. An object of a global service has no region.
+    pub fn id(&self, key: Vec<String>, region: &str) -> ObjectId {
+        ObjectId { type_name: self.name.clone(), key, region: (!self.global).then(|| region.to_owned()) }
+    }
+
     pub fn cloudformation_type(&self) -> Option<&str> {
         match &self.read {
             Read::Control(name) => Some(name),

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::object_type::{
-    Catalog, Content, Creation, Fetch, Handlers, Holder, IamType, ObjectType, Property, Read, Request,
-    Tagging,
+    Content, Creation, Fetch, Handlers, Holder, ObjectType, Property, Read, Request, Tagging,
 };
-use crate::api::aws::{self, Direction, Models};
-use crate::api::names;
+use super::types::Catalog;
+use crate::api::{Api, Direction, names};
 use crate::model::schema;
 use crate::support::yaml::{self, Fields, Node};
 use crate::support::{Problem, Query, template};
@@ -25,26 +24,23 @@ pub fn restore(catalog: &mut Catalog, name: &str, source: &serde_json::Value) ->
     Ok(())
 }
 
-pub fn extend(catalog: &mut Catalog, node: &Node, models: &Models) -> Result<(), Problem> {
-    read(catalog, node, Some(models))
+pub fn extend(catalog: &mut Catalog, node: &Node, api: &dyn Api) -> Result<(), Problem> {
+    read(catalog, node, Some(api))
 }
 
-fn read(catalog: &mut Catalog, node: &Node, models: Option<&Models>) -> Result<(), Problem> {
+fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(), Problem> {
     for (name, entry) in node.entries()?.iter().filter(|(name, _)| !name.key().starts_with("x-")) {
-        catalog.insert(object_type(name.key(), entry, models)?);
+        catalog.insert(object_type(name.key(), entry, api)?);
     }
     Ok(())
 }
 
-fn object_type(name: &str, node: &Node, models: Option<&Models>) -> Result<ObjectType, Problem> {
+fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectType, Problem> {
     let fields = schema::fields(node, "a catalog entry", "type")?;
     let mut parts = Vec::new();
     let created = fields.need("created")?;
-    let created: Vec<_> = created
-        .one_or_many()
-        .iter()
-        .map(|node| creation(node, &mut parts, models))
-        .collect::<Result<_, _>>()?;
+    let created: Vec<_> =
+        created.one_or_many().iter().map(|node| creation(node, &mut parts, api)).collect::<Result<_, _>>()?;
     let Some(first) = created.first() else {
         return Err(node.problem("`created` names no call").hint("add `{ call: ..., key: { ... } }`"));
     };
@@ -59,16 +55,15 @@ fn object_type(name: &str, node: &Node, models: Option<&Models>) -> Result<Objec
         );
     }
     let values = fields.read("values", Node::entries)?.unwrap_or_default().iter();
-    let read = reading(fields.need("read")?, &parts, models)?;
+    let read = reading(fields.need("read")?, &parts, api)?;
     Ok(ObjectType {
         name: name.to_owned(),
         global: fields.read("global", Node::boolean)?.unwrap_or(false),
         named: fields.read("named", Node::boolean)?.unwrap_or(by_name),
-        handlers: fields
-            .read("cloudformation", |node| handlers(node, &read, &parts, models).map(Into::into))?,
+        handlers: fields.read("cloudformation", |node| handlers(node, &read, &parts, api).map(Into::into))?,
         read,
         delete: fields
-            .read("delete", |node| request(&schema::fields(node, "`delete`", "delete")?, &parts, models))?,
+            .read("delete", |node| request(&schema::fields(node, "`delete`", "delete")?, &parts, api))?,
         values: values
             .map(|(name, path)| Ok((name.string()?, Query::read(path)?)))
             .collect::<Result<_, Problem>>()?,
@@ -76,9 +71,9 @@ fn object_type(name: &str, node: &Node, models: Option<&Models>) -> Result<Objec
             .get("contents")
             .map_or(&[][..], Node::one_or_many)
             .iter()
-            .map(|node| content(node, &parts, models))
+            .map(|node| content(node, &parts, api))
             .collect::<Result<_, _>>()?,
-        tagging: fields.read("tagging", |node| tagging(node, &parts, models))?,
+        tagging: fields.read("tagging", |node| tagging(node, &parts, api))?,
         source: node.json(),
         parts,
         created,
@@ -86,22 +81,22 @@ fn object_type(name: &str, node: &Node, models: Option<&Models>) -> Result<Objec
     })
 }
 
-fn content(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Content, Problem> {
+fn content(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Content, Problem> {
     let fields = schema::fields(node, "`contents`", "content")?;
     let names = [parts, &["value".into(), "value.NAME".into()]].concat();
     Ok(Content {
-        list: fetch(fields.need("list")?, parts, models)?,
-        delete: request(&schema::fields(fields.need("delete")?, "`delete`", "delete")?, &names, models)?,
+        list: fetch(fields.need("list")?, parts, api)?,
+        delete: request(&schema::fields(fields.need("delete")?, "`delete`", "delete")?, &names, api)?,
     })
 }
 
-fn tagging(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Tagging, Problem> {
+fn tagging(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Tagging, Problem> {
     let fields = schema::fields(node, "`tagging`", "tagging")?;
     template::check(fields.need("add")?, &["run"])?;
     Ok(Tagging {
         add: fields.need("add")?.json(),
-        list: fetch(fields.need("list")?, &[], models)?,
-        read: fields.read("read", |node| fetch(node, parts, models))?,
+        list: fetch(fields.need("list")?, &[], api)?,
+        read: fields.read("read", |node| fetch(node, parts, api))?,
     })
 }
 
@@ -117,15 +112,15 @@ fn key(node: &Node, parts: &mut Vec<String>) -> Result<Vec<Query>, Problem> {
     parts.iter().map(|part| Query::read(fields.need(part)?)).collect()
 }
 
-fn creation(node: &Node, parts: &mut Vec<String>, models: Option<&Models>) -> Result<Creation, Problem> {
+fn creation(node: &Node, parts: &mut Vec<String>, api: Option<&dyn Api>) -> Result<Creation, Problem> {
     let fields = schema::fields(node, "`created`", "created")?;
     let (call, key_node) = (fields.need("call")?, fields.need("key")?);
     let key = key(key_node, parts)?;
     let by_request = key.iter().all(|part| part.as_str().starts_with("request."));
     let foreseen =
         fields.read("foreseen", |node| self::key(node, parts))?.or_else(|| by_request.then(|| key.clone()));
-    if let Some(models) = models {
-        let operation = [names::operation(call, models)?];
+    if let Some(api) = api {
+        let operation = [names::operation(call, api)?];
         for (_, part) in key_node.entries()? {
             match Query::read(part)?.leading_path().split_first() {
                 Some((&"request", path)) => names::check_path(part, &operation, Direction::Input, path)?,
@@ -139,28 +134,29 @@ fn creation(node: &Node, parts: &mut Vec<String>, models: Option<&Models>) -> Re
             }
         }
     }
-    Ok(Creation { call: aws::canonical(call.text()?), key, foreseen })
+    let call = call.text()?;
+    Ok(Creation { call: api.map_or(call.into(), |api| api.canonical(call)), key, foreseen })
 }
 
-fn reading(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Read, Problem> {
+fn reading(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Read, Problem> {
     if !node.is_map() {
-        return node.choice("built-in reader", &IamType::NAMES).map(Read::Iam);
+        return node.variant("built-in reader").map(Read::Iam);
     }
     if let [(key, type_name)] = node.entries()?
         && key.key() == "cloudformation"
     {
         return self::type_name(type_name).map(Read::Control);
     }
-    fetch(node, parts, models).map(|fetch| Read::Call(fetch.into()))
+    fetch(node, parts, api).map(|fetch| Read::Call(fetch.into()))
 }
 
-pub fn fetch(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Fetch, Problem> {
+pub fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fetch, Problem> {
     let fields = schema::fields(node, "`read`", "read")?;
     fields.read("at", |node| template::check(node, parts))?;
     let at = fields.read("at", Query::read)?;
-    if let Some(models) = models {
+    if let Some(api) = api {
         let call = fields.need("call")?;
-        let operation = [names::operation(call, models)?];
+        let operation = [names::operation(call, api)?];
         if !operation[0].is_read() {
             return Err(call.problem("this call is not a read").hint("name a Get, List or Describe"));
         }
@@ -169,14 +165,14 @@ pub fn fetch(node: &Node, parts: &[String], models: Option<&Models>) -> Result<F
         }
     }
     let missing = fields.read("missing", Node::strings)?.unwrap_or_default();
-    Ok(Fetch { request: request(&fields, parts, models)?, at, missing })
+    Ok(Fetch { request: request(&fields, parts, api)?, at, missing })
 }
 
-pub fn request(fields: &Fields<'_>, parts: &[String], models: Option<&Models>) -> Result<Request, Problem> {
+pub fn request(fields: &Fields<'_>, parts: &[String], api: Option<&dyn Api>) -> Result<Request, Problem> {
     let call = fields.need("call")?;
     fields.read("params", |node| template::check(node, parts))?;
-    if let Some(models) = models {
-        names::params(call, fields.get("params"), &names::operation(call, models)?)?;
+    if let Some(api) = api {
+        names::params(call, fields.get("params"), &names::operation(call, api)?)?;
     }
     let params = fields.get("params").filter(|node| !node.is_null());
     Ok(Request { call: call.string()?, params: params.map_or_else(|| serde_json::json!({}), Node::json) })
@@ -192,13 +188,13 @@ fn type_name(node: &Node) -> Result<String, Problem> {
 }
 
 /// `own` is how the entry itself reads its object.
-fn handlers(node: &Node, own: &Read, parts: &[String], models: Option<&Models>) -> Result<Handlers, Problem> {
+fn handlers(node: &Node, own: &Read, parts: &[String], api: Option<&dyn Api>) -> Result<Handlers, Problem> {
     let fields = schema::fields(node, "`cloudformation`", "handlers")?;
     if parts.len() != 1 {
         return Err(node.problem("handlers need a key of one part").hint("remove `cloudformation`"));
     }
     let each = fields.need("properties")?.entries()?.iter();
-    let properties = each.map(|(name, node)| Ok((name.string()?, property(node, parts, models)?)));
+    let properties = each.map(|(name, node)| Ok((name.string()?, property(node, parts, api)?)));
     let properties: indexmap::IndexMap<_, _> = properties.collect::<Result<_, Problem>>()?;
     let names: Vec<_> = properties.keys().map(|name| (name.as_str(), name.clone())).collect();
     Ok(Handlers {
@@ -206,18 +202,18 @@ fn handlers(node: &Node, own: &Read, parts: &[String], models: Option<&Models>) 
         identifier: fields.need("identifier")?.choice("property", &names)?,
         read: match (fields.get("read"), own) {
             (None, Read::Call(own)) => (**own).clone(),
-            _ => fetch(fields.need("read")?, parts, models)?,
+            _ => fetch(fields.need("read")?, parts, api)?,
         },
-        list: fields.read("list", |node| fetch(node, &[], models))?,
+        list: fields.read("list", |node| fetch(node, &[], api))?,
         properties,
     })
 }
 
-fn property(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Property, Problem> {
+fn property(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Property, Problem> {
     let fields = schema::fields(node, "a property", "property")?;
     let names = [parts, &["value".into(), "value.NAME".into()]].concat();
     let write =
-        |key| fields.read(key, |node| request(&schema::fields(node, "a call", "delete")?, &names, models));
+        |key| fields.read(key, |node| request(&schema::fields(node, "a call", "delete")?, &names, api));
     if fields.get("add").is_some() {
         fields.need("remove")?;
     }
@@ -229,7 +225,7 @@ fn property(node: &Node, parts: &[String], models: Option<&Models>) -> Result<Pr
         generated: fields.read("generated", Node::boolean)?.unwrap_or(false),
         param: fields.read("param", Node::string)?,
         at: fields.read("at", Query::read)?,
-        read: fields.read("read", |node| fetch(node, parts, models))?,
+        read: fields.read("read", |node| fetch(node, parts, api))?,
         update: write("update")?,
         add: write("add")?,
         remove: write("remove")?,
@@ -244,7 +240,7 @@ mod tests {
     fn the_built_in_catalog_agrees_with_the_models() {
         let root = yaml::parse("catalog.yaml", Catalog::BUILT_IN).unwrap();
         let mut catalog = Catalog::default();
-        extend(&mut catalog, &root, &crate::testing::models()).unwrap_or_else(|problem| panic!("{problem}"));
+        extend(&mut catalog, &root, &*crate::testing::models()).unwrap_or_else(|problem| panic!("{problem}"));
         assert!(catalog.covers("aws_iam_role") && !catalog.covers("aws_instance"));
     }
 }

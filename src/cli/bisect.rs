@@ -11,7 +11,7 @@ use crate::explore::bisect::{Boundary, Symptom, search};
 use crate::model::{Source, Version};
 use crate::report::save_run;
 use crate::results::{CaseResult, Results};
-use crate::run::{Harness, Installation, Job, Options};
+use crate::run::{Harness, Installation, Job, Options, takes_candidate};
 use crate::support::Problem;
 use crate::toolchain::ToolError;
 
@@ -61,7 +61,7 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     }
     let options = runner.options(&args.bad)?;
     let mut jobs = args.common.select.selection()?.jobs(&installation.load(&args.suites.paths)?, &options)?;
-    jobs.retain(|job| job.takes_candidate(&options, &args.of));
+    jobs.retain(|job| takes_candidate(job, &options, &args.of));
     let (good, bad) = (runner.at(&args.good, jobs.clone()).await?, runner.at(&args.bad, jobs.clone()).await?);
     let symptom = Symptom::between(&good, &bad)?;
     let job = jobs.swap_remove(symptom.case);
@@ -119,7 +119,7 @@ impl Runner<'_> {
         self.has_left_objects |= !left.is_empty();
         anyhow::ensure!(!harness.is_stopping(), "interrupted");
         let results = Results::new(cases);
-        harness.options.out.iter().try_for_each(|out| save_run(&results, out))?;
+        harness.shared.options.out.iter().try_for_each(|out| save_run(&results, out))?;
         Ok(results.cases)
     }
 }

@@ -40,7 +40,7 @@ pub(super) struct FromLogArgs {
 
 pub(super) async fn init(InitArgs { folder, out }: InitArgs) -> Result<()> {
     let subject = Subject::open(&folder, None)?;
-    let text = starter(&subject, &way_to(&subject, &out)?, SCHEMA_FILE, &Installation::open().await?.models);
+    let text = starter(&subject, &way_to(&subject, &out)?, SCHEMA_FILE, &*Installation::open().await?.models);
     create(&out, &text)?;
     write_whole(&out.with_file_name(SCHEMA_FILE), format!("{:#}\n", *SCHEMA).as_bytes())
 }
@@ -55,7 +55,7 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         false => Box::new(File::open(&log).map_err(unreadable)?),
     };
     let subject = Subject::open(&folder, None)?;
-    let diary = Diary::read(input, &Installation::open().await?.models).map_err(unreadable)?;
+    let diary = Diary::read(input, &*Installation::open().await?.models).map_err(unreadable)?;
     if diary.is_empty() {
         let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));
         return Err(problem

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::args::ListArgs;
 use super::output::say;
-use crate::backend::{Account, Lag, Sandbox, serve_account};
+use crate::backend::{Backend, EmulatorPool, Sandbox, serve_account};
 use crate::catalog;
 use crate::run::{Installation, Options};
 use crate::support::{Reaper, counted};
@@ -37,13 +37,14 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
 /// Prints the port and the account's id.
 pub(super) async fn serve_sandbox() -> Result<()> {
     let Installation { python, models, .. } = &Installation::open().await?;
-    let seat = Sandbox::local(python.clone(), Arc::new(Reaper::start()?), 1).seat()?;
-    let account = Account::new(seat.endpoint.clone(), models.clone(), catalog::built_in()?, Lag::default());
+    let emulators = EmulatorPool::local(python.clone(), Arc::new(Reaper::start()?), 1);
+    let sandbox = Arc::new(Sandbox { api: models.clone(), emulators });
+    let account = sandbox.clone().isolate("", catalog::built_in()?, Arc::default())?;
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    say(format!("{} {}", listener.local_addr()?.port(), account.id()));
+    say(format!("{} {}", listener.local_addr()?.port(), account.id.as_str()));
     let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
     tokio::select! {
-        served = serve_account(listener, account.into()) => served,
+        served = serve_account(listener, account) => served,
         _ = tokio::io::copy(&mut input, &mut nowhere) => Ok(()),
     }
 }

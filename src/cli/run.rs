@@ -66,7 +66,7 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
                 );
             }
             let harness = Harness::start(installation, options, &jobs).await?;
-            harness.options.out.as_deref().map(Results::prepare).transpose()?;
+            harness.shared.options.out.as_deref().map(Results::prepare).transpose()?;
             anyhow::Ok((harness, jobs))
         };
         let (harness, jobs) = interrupts.unless(prepare).await?;

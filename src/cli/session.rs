@@ -10,7 +10,6 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::output::say;
-use crate::backend::unswept;
 use crate::report::terminal;
 use crate::results::CaseResult;
 use crate::run::{Harness, Job, Options};
@@ -49,7 +48,7 @@ impl Interrupts {
                 work.await
             }
         };
-        let Some(visit) = &harness.visit else { return (done, Vec::new()) };
+        let Some(sweeper) = harness.shared.backend.sweeper() else { return (done, Vec::new()) };
         let impatience = async {
             if !is_stopped {
                 self.next().await;
@@ -58,14 +57,11 @@ impl Interrupts {
             self.next().await;
         };
         let left = tokio::select! {
-            swept = visit.end() => swept.unwrap_or_else(|error| [unswept(&visit.journal), vec![format!("{error:#}")]].concat()),
-            () = impatience => unswept(&visit.journal),
+            swept = sweeper.sweep() => swept.unwrap_or_else(|error| [sweeper.unswept(), vec![format!("{error:#}")]].concat()),
+            () = impatience => sweeper.unswept(),
         };
         if !left.is_empty() {
-            let (account, journal) = (&visit.aws.account, visit.journal.path.display());
-            say(format!(
-                "to remove what is left: stackquake sweep --allow-account {account} --yes '{journal}'"
-            ));
+            say(format!("to remove what is left: {}", sweeper.command()));
         }
         (done, left)
     }
@@ -88,7 +84,7 @@ pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressB
 
 /// Prints each case as it ends, if `aloud`, and returns them in the order given.
 pub(super) async fn run_all(harness: &Arc<Harness>, jobs: Vec<Job>, aloud: bool) -> Vec<CaseResult> {
-    let bar = progress(jobs.len(), "cases", &harness.options);
+    let bar = progress(jobs.len(), "cases", &harness.shared.options);
     let each = jobs
         .into_iter()
         .enumerate()

@@ -10,9 +10,7 @@ use super::sign::{Attempt, Lifecycle, Reader, Sign};
 use super::story::{Story, Trouble};
 use super::versions::Versions;
 use super::{lines, redact};
-use crate::api::aws::{Models, Operation};
-use crate::api::{ApiError, is_not_found};
-use crate::backend::{is_creating, is_removing};
+use crate::api::{Api, ApiError, Operation, is_not_found};
 
 pub(super) const MOST_REMEMBERED: usize = 1000;
 const MOST_DOUBTS: usize = 6;
@@ -42,7 +40,7 @@ pub struct Diary {
 }
 
 impl Diary {
-    pub fn read(input: impl Read, models: &Models) -> io::Result<Self> {
+    pub fn read(input: impl Read, models: &dyn Api) -> io::Result<Self> {
         let (mut diary, mut versions, mut reader) = (Self::default(), Versions::default(), Reader::default());
         lines::read(
             input,
@@ -61,7 +59,7 @@ impl Diary {
         self.stories.is_empty() && self.doubts.is_empty()
     }
 
-    fn note(&mut self, sign: Sign, line: usize, models: &Models) {
+    fn note(&mut self, sign: Sign, line: usize, models: &dyn Api) {
         match sign {
             Sign::Sent(attempt, values) => self.sent(attempt, values, line, models),
             Sign::Answered(attempt, error) => self.ended(&attempt, error.map(Trouble::Refused), line, models),
@@ -94,7 +92,7 @@ impl Diary {
         }
     }
 
-    fn operation(&mut self, name: &(String, String), models: &Models) -> Option<Operation> {
+    fn operation(&mut self, name: &(String, String), models: &dyn Api) -> Option<Operation> {
         if !self.operations.contains_key(name) {
             remember(&mut self.operations, name.clone(), models.by_sdk_name(&name.0, &name.1));
         }
@@ -112,13 +110,13 @@ impl Diary {
             (Some(rpc), _) if rpc != "ApplyResourceChange" => Lifecycle::Refresh,
             (_, Some(lifecycle)) => *lifecycle,
             _ if write.is_read() => Lifecycle::Refresh,
-            _ if is_removing(write) => Lifecycle::Destroy,
-            _ if is_creating(write) || write.name().starts_with("A") => Lifecycle::Create,
+            _ if write.is_removing() => Lifecycle::Destroy,
+            _ if write.is_creating() || write.name().starts_with("A") => Lifecycle::Create,
             _ => Lifecycle::Update,
         }
     }
 
-    fn story(&mut self, attempt: &Attempt, line: usize, models: &Models) -> Option<&mut Story> {
+    fn story(&mut self, attempt: &Attempt, line: usize, models: &dyn Api) -> Option<&mut Story> {
         let name = attempt
             .name
             .as_ref()
@@ -135,7 +133,7 @@ impl Diary {
         has_room.then(|| self.stories.entry(key).or_insert_with(|| Story::new(operation, lifecycle)))
     }
 
-    fn sent(&mut self, mut attempt: Attempt, values: Vec<String>, line: usize, models: &Models) {
+    fn sent(&mut self, mut attempt: Attempt, values: Vec<String>, line: usize, models: &dyn Api) {
         // A record that was cut off before its names is taken for a twin of the one before it.
         if attempt.name.is_none() && attempt.resource_type == self.last_sent.resource_type {
             (attempt.name, attempt.is_first) = (self.last_sent.name.clone(), true);
@@ -167,7 +165,7 @@ impl Diary {
         }
     }
 
-    fn ended(&mut self, attempt: &Attempt, trouble: Option<Trouble>, line: usize, models: &Models) {
+    fn ended(&mut self, attempt: &Attempt, trouble: Option<Trouble>, line: usize, models: &dyn Api) {
         let last_write = self.last_writes.get(&attempt.request).cloned();
         let Some(operation) = self.story(attempt, line, models).map(|story| story.operation.clone()) else {
             return;
@@ -177,7 +175,7 @@ impl Diary {
         let after = last_write.filter(|_| operation.is_read());
         // Providers ask for what may not be there all the time. Only what was just made must be.
         let is_due = |write: &Operation| {
-            is_creating(write)
+            write.is_creating()
                 && operation.verb_and_noun().1.starts_with(write.verb_and_noun().1)
                 && operation.verb_and_noun().1.len() <= write.verb_and_noun().1.len() + 2
         };
@@ -212,7 +210,7 @@ impl Diary {
         &mut self,
         Complaint { name, phrase, lifecycle, resource_type, error, attempts }: Complaint,
         line: usize,
-        models: &Models,
+        models: &dyn Api,
     ) {
         let named = name.as_ref().and_then(|name| self.operation(name, models));
         let is_it = |story: &&mut Story| {

@@ -5,11 +5,11 @@ use std::path::Path;
 use serde_json::json;
 
 use super::template::{case, comment, shared};
-use crate::api::aws::Models;
+use crate::api::Api;
 use crate::explore::Subject;
 
 /// `folder` and `schema` are the ways to the program and to the JSON Schema from the suite.
-pub fn starter(subject: &Subject, folder: &Path, schema: &str, models: &Models) -> String {
+pub fn starter(subject: &Subject, folder: &Path, schema: &str, models: &dyn Api) -> String {
     let mut text = format!(
         "# yaml-language-server: $schema={schema}\nformat: 1\n\n{}\ncases:\n",
         shared(subject, folder, json!({}))

@@ -1,8 +1,7 @@
 //! The trouble that one operation met.
 
 use super::sign::Lifecycle;
-use crate::api::ApiError;
-use crate::api::aws::Operation;
+use crate::api::{ApiError, Operation};
 
 const MOST_SPELLS: usize = 6;
 

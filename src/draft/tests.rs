@@ -42,7 +42,7 @@ fn text(log: impl Read) -> String {
     let (region, update, update_vars) = Default::default();
     let subject =
         Subject { folder: ".".into(), program, engine: EngineKind::Terraform, region, update, update_vars };
-    replay(&Diary::read(log, &models()).unwrap(), &subject, Path::new(".")).text
+    replay(&Diary::read(log, &*models()).unwrap(), &subject, Path::new(".")).text
 }
 
 fn suite(log: &str) -> Value {
@@ -175,7 +175,7 @@ fn versions_come_from_the_log_before_the_issues_form() {
 fn what_is_remembered_has_a_limit_and_a_huge_line_hides_nothing_after_it() {
     let many: String =
         (0..2 * MOST_REMEMBERED as u32).map(|request| sent("IAM/GetRole", request, 1)).collect();
-    assert_eq!(Diary::read(many.as_bytes(), &models()).unwrap().flights.len(), MOST_REMEMBERED);
+    assert_eq!(Diary::read(many.as_bytes(), &*models()).unwrap().flights.len(), MOST_REMEMBERED);
     let log = sent("IAM/CreateRole", 1, 1);
     let (head, tail) = log.split_once("Action").unwrap();
     let huge = head.as_bytes().chain(std::io::repeat(b'x').take(8 << 20)).chain(tail.as_bytes());

@@ -33,7 +33,7 @@ pub(super) async fn run(
     limit: Duration,
     step_proxy: Option<&Arc<StepProxy>>,
 ) -> Result<Finished> {
-    let port = Port::open(host.authority.clone()).await?;
+    let port = Port::open(host.proxy.clone()).await?;
     command.envs(port.environment(&host.region));
     let _routed = step_proxy.map(|step_proxy| port.lead_to(step_proxy));
     let mut session = Session::spawn(command, Role::Engine, &host.reaper)

@@ -14,7 +14,7 @@ use crate::history::Outcome;
 use crate::model::{Pending, ProviderAddress, State, Verb};
 use crate::plugin::Pool;
 use crate::program::Program;
-use crate::proxy::{Authority, StepProxy};
+use crate::proxy::{Proxy, StepProxy};
 use crate::support::Reaper;
 use crate::toolchain::Binary;
 
@@ -63,7 +63,7 @@ pub struct Host {
     /// `None` keeps the state in the folder.
     pub bucket: Option<Arc<Bucket>>,
     pub stack: String,
-    pub authority: Arc<Authority>,
+    pub proxy: Arc<Proxy>,
     pub reaper: Arc<Reaper>,
     /// `None` has the engine start its providers itself.
     pub pool: Option<Arc<Pool>>,

@@ -127,7 +127,8 @@ impl Repro<'_> {
             !matches!(wanted.kind, Orphan | Alias | Crash | GaveUp)
                 || wanted.timeline.iter().any(|moment| moment.text.contains("faults off")),
         )?;
-        let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &self.harness.models) else {
+        let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &*self.harness.shared.api)
+        else {
             return Ok(Some(false));
         };
         let mut job = self.survey.subject.jobs(&suites[0]).remove(0);
@@ -164,6 +165,7 @@ impl Repro<'_> {
         // A sensitive value is asked for again.
         let (secret, plain): (Map<_, _>, Map<_, _>) = self
             .harness
+            .shared
             .options
             .vars
             .clone()

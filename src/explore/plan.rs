@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::values::Runs;
-use crate::api::aws::StandardError;
+use crate::api::StandardError;
 use crate::history::Trial;
 use crate::model::{Action, Resource};
 use crate::run::TracedCall;

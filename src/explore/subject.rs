@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use crate::api::aws::Models;
+use crate::api::Api;
 use crate::model::{EngineKind, Language};
 use crate::program::Program;
 use crate::run::{Job, Mode};
@@ -81,7 +81,7 @@ pub(super) fn load(
     file: &Path,
     catalog: &Map<String, Value>,
     cases: &[Value],
-    models: &Models,
+    models: &dyn Api,
 ) -> Result<Result<Arc<Suite>, Problems>> {
     let lines: String = cases.iter().map(|case| format!("  - {}\n", yaml::flow(case))).collect();
     let text = format!("format: 1\ncatalog: {}\ncases:\n{lines}", yaml::flow(&catalog.clone().into()));

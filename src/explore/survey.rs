@@ -52,7 +52,7 @@ impl Survey<'_> {
             &self.out.join("learn.yaml"),
             &Map::new(),
             &cases,
-            &installation.models,
+            &*installation.models,
         )??))
     }
 
@@ -74,7 +74,7 @@ impl Survey<'_> {
         let timeout =
             humantime::format_duration(PATIENCE + Duration::from_secs(3 * traces[0].longest as u64))
                 .to_string();
-        let (subject, options) = (self.subject, &harness.options);
+        let (subject, options) = (self.subject, &harness.shared.options);
         let update =
             subject.update.as_ref().map(|folder| subject::read(folder, subject.engine)).transpose()?;
         let programs = [Some(subject.program.digest()), update.map(|update| update.digest())];
@@ -234,7 +234,7 @@ impl Survey<'_> {
                 &file,
                 learned,
                 &planned.iter().map(case).collect::<Vec<_>>(),
-                &harness.models,
+                &*harness.shared.api,
             )? {
                 Err(problems) => problems,
                 Ok(suite) => {

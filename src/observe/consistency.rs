@@ -1,11 +1,10 @@
-//! AWS's reads are late, so a reading counts only once it holds still and fits the calls that were made.
+//! A real cloud's reads are late, so a reading counts only once it holds still and fits the calls that were made.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::backend::is_creating;
 use crate::catalog::ObjectType;
-use crate::history::{Origin, Presence};
+use crate::history::{ObjectReading, Presence};
 use crate::proxy::CapturedCall;
 use crate::support::leaves;
 
@@ -22,21 +21,20 @@ pub(super) fn is_unsettled(calls: &[Arc<CapturedCall>]) -> bool {
 
 /// Whether a reading goes against a create or a delete that may not have shown yet.
 pub(super) fn may_be_late(
-    presence: &Presence,
+    reading: &ObjectReading,
     object_type: &ObjectType,
-    key: &[String],
-    origin: Option<&Origin>,
     calls: &[Arc<CapturedCall>],
 ) -> bool {
+    let (key, origin) = (&reading.object.key, reading.origin.as_ref());
     let is_recent = |at: Instant| at.elapsed() < LONGEST_LAG;
     let names = |seen: &CapturedCall, part: &String| leaves(&seen.call.params).contains(&part.as_str());
     let made = calls.iter().position(|seen| origin.is_some_and(|origin| origin.call == seen.id));
     let mut since = calls[made.map_or(0, |at| at + 1)..].iter().filter(|seen| seen.changed_cloud());
-    match presence {
+    match reading.presence {
         // Whatever names the object or its parent may have taken it away.
         Presence::Absent => {
             let takes_away = |seen: &CapturedCall| {
-                !is_creating(&seen.call.operation) && key.iter().any(|part| names(seen, part))
+                !seen.call.operation.is_creating() && key.iter().any(|part| names(seen, part))
             };
             made.is_some_and(|at| is_recent(calls[at].at)) && !since.any(|seen| takes_away(seen))
         }

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::consistency;
-use crate::backend::{Reader, control};
+use crate::backend::Reader;
 use crate::catalog::{Catalog, ObjectType, Read, canonical, cloud_control, keys};
 use crate::history::{
     AttributeValue, Attributes, Claim, Event, ObjectReading, Origin, Presence, StateEntry, WHOLE_OBJECT,
@@ -114,7 +114,7 @@ impl Inventory {
     pub async fn read(&mut self) -> Vec<ObjectReading> {
         self.notice_calls();
         self.await_requests().await;
-        if self.traffic.account.is_emulated() {
+        if self.traffic.account.upstream.is_emulated() {
             return self.look().await;
         }
         self.forget_readings();
@@ -126,13 +126,7 @@ impl Inventory {
             let before = std::mem::replace(&mut last, self.look().await);
             let is_late = |now: &ObjectReading| {
                 let object_type = &self.tracked[&now.object].object_type;
-                consistency::may_be_late(
-                    &now.presence,
-                    object_type,
-                    &now.object.key,
-                    now.origin.as_ref(),
-                    &calls,
-                )
+                consistency::may_be_late(now, object_type, &calls)
             };
             let doubtful: Vec<_> = last
                 .iter_mut()
@@ -175,8 +169,7 @@ impl Inventory {
     /// Deletes the objects, newest first and again while that makes way for more. Each comes back with
     /// the error that kept it, if any.
     pub async fn sweep(&mut self, mut left: Vec<ObjectId>) -> Vec<(ObjectId, Option<String>)> {
-        // A create may have taken over an object that the user listed, which lets it be changed and no more.
-        left.retain(|object| self.traffic.account.guard().is_none_or(|guard| guard.has_made(object)));
+        left.retain(|object| self.traffic.account.upstream.may_delete(object));
         left.sort_by_key(|object| std::cmp::Reverse(self.tracked.get_index_of(object)));
         let mut swept = Vec::new();
         while !left.is_empty() {
@@ -211,18 +204,16 @@ impl Inventory {
                 continue;
             };
             let (call, type_name) = (&write.call, write.call.params["TypeName"].as_str().unwrap_or_default());
-            let ended = match control::outcome(&self.reader.control(&call.region), token).await {
-                Ok(ended) => ended,
+            let created = match self.reader.created_by_request(&call.region, token).await {
+                Ok(created) => created,
                 Err(error) => {
-                    let reason = self
-                        .traffic
-                        .secrets
-                        .scrub(&format!("the end of a Cloud Control request is unknown: {error:#}"));
+                    let reason = format!("the end of a Cloud Control request is unknown: {error:#}");
+                    let reason = self.traffic.secrets.scrub(&reason);
                     self.traffic.recorder.record(Some(write.step), Event::HarnessFailed { reason });
                     continue;
                 }
             };
-            if let Some(id) = control::made_by(&ended).filter(|_| call.operation.name() == "CreateResource") {
+            if let Some(id) = created.as_deref().filter(|_| call.operation.name() == "CreateResource") {
                 let object_type = self.controlled(type_name);
                 let asked = serde_json::from_str(call.params["DesiredState"].as_str().unwrap_or_default())
                     .unwrap_or_default();
@@ -236,10 +227,7 @@ impl Inventory {
 
     /// The catalog's entry for a CloudFormation type, which is added if it has none.
     fn controlled(&mut self, type_name: &str) -> Arc<ObjectType> {
-        self.catalog
-            .by_cloudformation_type(type_name)
-            .cloned()
-            .unwrap_or_else(|| self.catalog.insert(cloud_control::object_type(type_name)))
+        self.catalog.insert(self.catalog.controlled(type_name))
     }
 
     /// An awscc type is known once a call has named it: its own name has lost the capitals.
@@ -270,8 +258,10 @@ impl Inventory {
     fn notice_calls(&mut self) {
         let seen = self.traffic.seen();
         for one in &seen[self.noticed..] {
-            if one.call.operation.service() == "cloudcontrol" && one.output().is_some() {
-                one.call.params["TypeName"].as_str().map(|type_name| self.controlled(type_name));
+            if let Some(type_name) =
+                cloud_control::type_named_by(&one.call).filter(|_| one.output().is_some())
+            {
+                self.controlled(type_name);
                 self.requests.extend(Some(one.clone()).filter(|one| one.changed_cloud()));
             }
             if one.changed_cloud() {
@@ -286,25 +276,18 @@ impl Inventory {
         let name = write.call.operation.call();
         for object_type in self.catalog.clone().types() {
             for creation in object_type.created.iter().filter(|creation| creation.call == name) {
-                for key in
-                    keys(&creation.key, &json!({ "request": write.call.params, "answer": write.output() }))
-                {
+                let made = json!({ "request": write.call.params, "answer": write.output() });
+                for key in keys(&creation.key, &made) {
                     let resource_types = object_type.holders.keys().cloned().collect();
-                    self.made(
-                        object_type,
-                        key,
-                        &write.call.region,
-                        Origin { call: write.id, named: object_type.named, resource_types },
-                    );
+                    let origin = Origin { call: write.id, named: object_type.named, resource_types };
+                    self.made(object_type, key, &write.call.region, origin);
                 }
             }
         }
     }
 
     fn made(&mut self, object_type: &Arc<ObjectType>, key: Vec<String>, region: &str, origin: Origin) {
-        let region = (!object_type.global).then(|| region.to_owned());
-        self.track(&ObjectId { type_name: object_type.name.clone(), key, region }, object_type).origin =
-            Some(origin);
+        self.track(&object_type.id(key, region), object_type).origin = Some(origin);
     }
 
     fn track(&mut self, object: &ObjectId, object_type: &Arc<ObjectType>) -> &mut Tracked {
@@ -327,11 +310,7 @@ impl Inventory {
         ];
         let region =
             region.into_iter().flatten().find(|region| !region.is_empty()).unwrap_or(&self.reader.region);
-        ObjectId {
-            type_name: object_type.name.clone(),
-            region: (!object_type.global).then(|| region.to_owned()),
-            key,
-        }
+        object_type.id(key, region)
     }
 
     fn values(&self, object_type: &ObjectType, found: &Value) -> Attributes {

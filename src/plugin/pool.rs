@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use super::schema::Schemas;
 use super::warm::{Launch, WarmProvider};
-use crate::proxy::Authority;
+use crate::proxy::Proxy;
 use crate::support::Reaper;
 use crate::toolchain::Binary;
 
@@ -26,7 +26,7 @@ type SchemaCell = Arc<OnceCell<Result<Arc<Schemas>, String>>>;
 
 pub struct Pool {
     folder: PathBuf,
-    authority: Arc<Authority>,
+    proxy: Arc<Proxy>,
     reaper: Arc<Reaper>,
     /// By the binary's hash, so that a rebuilt provider has none.
     schemas: Mutex<HashMap<String, SchemaCell>>,
@@ -69,9 +69,9 @@ impl Need<'_> {
 
 impl Pool {
     /// Schemas are kept in `folder`.
-    pub fn new(folder: PathBuf, authority: Arc<Authority>, reaper: Arc<Reaper>) -> Self {
+    pub fn new(folder: PathBuf, proxy: Arc<Proxy>, reaper: Arc<Reaper>) -> Self {
         let (schemas, idle, census) = Default::default();
-        Self { folder, authority, reaper, schemas, idle, census, capacity: AtomicUsize::new(usize::MAX) }
+        Self { folder, proxy, reaper, schemas, idle, census, capacity: AtomicUsize::new(usize::MAX) }
     }
 
     /// Stops idle processes that are unused, or beyond `capacity` in all. Busy ones are never stopped.
@@ -130,7 +130,7 @@ impl Pool {
     async fn start(&self, launch: &Launch) -> Result<Lease> {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
         let counted = self.census.clone();
-        let process = Arc::new(WarmProvider::start(launch, &self.authority, &self.reaper).await?);
+        let process = Arc::new(WarmProvider::start(launch, &self.proxy, &self.reaper).await?);
         Ok(Lease { process, launch: launch.clone(), _counted: counted })
     }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::client::Client;
-use crate::proxy::{Authority, Port};
+use crate::proxy::{Port, Proxy};
 use crate::support::{Reaper, Role, Session, SessionId, clean_command};
 use crate::toolchain::Binary;
 
@@ -49,9 +49,9 @@ pub struct WarmProvider {
 }
 
 impl WarmProvider {
-    pub async fn start(launch: &Launch, authority: &Arc<Authority>, reaper: &Arc<Reaper>) -> Result<Self> {
+    pub async fn start(launch: &Launch, proxy: &Arc<Proxy>, reaper: &Arc<Reaper>) -> Result<Self> {
         let home = TempDir::with_prefix_in("p", reaper.scratch())?;
-        let port = Port::open(authority.clone()).await?;
+        let port = Port::open(proxy.clone()).await?;
         let mut command = clean_command(&launch.binary.path, home.path());
         command
             .current_dir(launch.folder.as_deref().unwrap_or(home.path()))

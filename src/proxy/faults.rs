@@ -6,11 +6,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::race::Round;
 use super::stale;
 use super::tally::Tally;
 use super::traffic::Traffic;
-use crate::api::aws::Call;
+use crate::api::Call;
 use crate::history::FaultInfo;
 use crate::model::{CallPattern, Fault, Rule};
 
@@ -27,7 +26,18 @@ pub(super) struct Armed {
     pub rule: Rule,
     pub tally: watch::Sender<Tally>,
     /// The calls at a barrier.
-    pub round: Mutex<watch::Sender<Round>>,
+    pub round: Mutex<watch::Sender<BarrierRound>>,
+}
+
+/// One filling of a barrier.
+#[derive(Default)]
+pub(super) struct BarrierRound {
+    /// What each call asks for, and its id.
+    pub arrived: Vec<(String, u64)>,
+    /// How many of them the cloud is done with.
+    pub done: usize,
+    /// It did not fill in time. It then holds no more calls.
+    pub given_up: bool,
 }
 
 pub(super) enum Choice {
@@ -83,13 +93,13 @@ impl Faults {
         alone.inspect(|_| flights.push((id, call.clone()))).map(Choice::Alone)
     }
 
-    pub(super) fn take_off(&self, id: u64, call: &Call) {
+    pub(super) fn begin_flight(&self, id: u64, call: &Call) {
         if self.armed.iter().any(|armed| matches!(armed.rule.fault, Fault::Conflict(_))) {
             self.flights.lock().push((id, call.clone()));
         }
     }
 
-    pub(super) fn land(&self, id: u64) {
+    pub(super) fn end_flight(&self, id: u64) {
         self.flights.lock().retain(|(other, _)| *other != id);
     }
 

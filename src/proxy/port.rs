@@ -8,8 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use bytes::Bytes;
-use http::{Method, Request, Response, StatusCode, Uri};
+use http::{Method, Request, Response, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -22,27 +21,31 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::authority::Authority;
-use super::exchange;
+use super::dispatch;
+use super::exchange::Unanswered;
 use super::step_proxy::StepProxy;
-use crate::backend::DummyKey;
+use crate::api::{Api, ClientKey};
 use crate::support::spool;
-
-const AWS_DOMAINS: [&str; 5] =
-    [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".api.aws", ".on.aws"];
 
 /// After a failure to accept, such as too many open files, which another try at once would meet again.
 const PAUSE: Duration = Duration::from_millis(100);
 
-type Route = Arc<Mutex<Option<Lead>>>;
+/// What all the ports of a run share.
+pub struct Proxy {
+    pub authority: Authority,
+    pub api: Arc<dyn Api>,
+}
+
+type SharedRoute = Arc<Mutex<Option<Route>>>;
 
 #[derive(Clone)]
-struct Lead {
+struct Route {
     step_proxy: Arc<StepProxy>,
-    key: DummyKey,
+    key: ClientKey,
     ended: CancellationToken,
 }
 
-impl Lead {
+impl Route {
     fn spawn(&self, connection: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.ended.clone().run_until_cancelled_owned(connection));
     }
@@ -52,46 +55,41 @@ impl Lead {
 /// port no longer leads there. With no stage, the port hangs up. So no call can land in another step or case.
 pub struct Port {
     address: SocketAddr,
-    authority: Arc<Authority>,
-    key: DummyKey,
-    route: Route,
+    proxy: Arc<Proxy>,
+    key: ClientKey,
+    shared: SharedRoute,
     _listening: AbortOnDropHandle<()>,
 }
 
 /// Leads a port to a stage until dropped.
-pub struct Routed(Route);
+pub struct Routed(SharedRoute);
 
 impl Drop for Routed {
     fn drop(&mut self) {
-        if let Some(lead) = self.0.lock().take() {
-            lead.ended.cancel();
+        if let Some(route) = self.0.lock().take() {
+            route.ended.cancel();
         }
     }
 }
 
 impl Port {
-    pub async fn open(authority: Arc<Authority>) -> Result<Self> {
+    pub async fn open(proxy: Arc<Proxy>) -> Result<Self> {
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
         let address = listener.local_addr()?;
-        let route = Route::default();
-        let listening = tokio::spawn(listen(listener, authority.clone(), route.clone()));
-        Ok(Self {
-            address,
-            authority,
-            key: DummyKey::new(),
-            route,
-            _listening: AbortOnDropHandle::new(listening),
-        })
+        let shared = SharedRoute::default();
+        let listening = tokio::spawn(listen(listener, proxy.clone(), shared.clone()));
+        let key = proxy.api.new_client_key();
+        Ok(Self { address, proxy, key, shared, _listening: AbortOnDropHandle::new(listening) })
     }
 
     pub fn lead_to(&self, step_proxy: &Arc<StepProxy>) -> Routed {
-        *self.route.lock() = Some(Lead {
+        *self.shared.lock() = Some(Route {
             step_proxy: step_proxy.clone(),
             key: self.key.clone(),
-            ended: step_proxy.over.child_token(),
+            ended: step_proxy.closed.child_token(),
         });
-        Routed(self.route.clone())
+        Routed(self.shared.clone())
     }
 
     pub fn url(&self) -> String {
@@ -100,31 +98,28 @@ impl Port {
 
     /// What sends a child's calls here, with keys that are good for nothing anywhere else.
     pub fn environment(&self, region: &str) -> Vec<(&'static str, OsString)> {
-        let bundle = self.authority.bundle();
+        let bundle = self.proxy.authority.bundle();
         let proxies =
             ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, self.url().into()));
-        let rest = [
-            ("AWS_CA_BUNDLE", bundle.into()),
-            ("SSL_CERT_FILE", bundle.into()),
-            ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into()),
-            ("AWS_ACCESS_KEY_ID", self.key.0.as_str().into()),
-            ("AWS_SECRET_ACCESS_KEY", "stackquake-dummy-key".into()),
-            ("AWS_REGION", region.into()),
-            ("AWS_DEFAULT_REGION", region.into()),
-        ];
-        proxies.into_iter().chain(rest).collect()
+        let trust =
+            [("SSL_CERT_FILE", bundle.into()), ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into())];
+        proxies
+            .into_iter()
+            .chain(trust)
+            .chain(self.proxy.api.client_environment(&self.key, region, bundle))
+            .collect()
     }
 }
 
-async fn listen(listener: TcpListener, authority: Arc<Authority>, route: Route) {
+async fn listen(listener: TcpListener, proxy: Arc<Proxy>, shared: SharedRoute) {
     loop {
         let accepted = listener.accept().await;
-        let lead = route.lock().clone();
-        match (accepted, lead) {
-            (Ok((stream, _)), Some(lead)) => lead.clone().spawn(serve(stream, authority.clone(), lead)),
-            (Err(error), lead) if error.kind() != io::ErrorKind::ConnectionAborted => {
-                lead.inspect(|lead| {
-                    lead.step_proxy.fail(format!("the proxy cannot accept a connection: {error}"))
+        let route = shared.lock().clone();
+        match (accepted, route) {
+            (Ok((stream, _)), Some(route)) => route.clone().spawn(serve(stream, proxy.clone(), route)),
+            (Err(error), route) if error.kind() != io::ErrorKind::ConnectionAborted => {
+                route.inspect(|route| {
+                    route.step_proxy.fail(format!("the proxy cannot accept a connection: {error}"))
                 });
                 tokio::time::sleep(PAUSE).await;
             }
@@ -133,44 +128,37 @@ async fn listen(listener: TcpListener, authority: Arc<Authority>, route: Route) 
     }
 }
 
-/// Speaks the outer, plain HTTP: a `CONNECT` to an AWS host opens a tunnel, and all else is refused.
-async fn serve(stream: TcpStream, authority: Arc<Authority>, lead: Lead) {
-    let step_proxy = lead.step_proxy.clone();
+/// Speaks the outer, plain HTTP: a `CONNECT` to a host of the API opens a tunnel, and all else is refused.
+async fn serve(stream: TcpStream, proxy: Arc<Proxy>, route: Route) {
+    let step_proxy = route.step_proxy.clone();
     let socket = match stream.set_nodelay(true).and_then(|()| SockRef::from(&stream).try_clone()) {
         Ok(socket) => Arc::new(socket),
         Err(error) => return step_proxy.fail(format!("the proxy cannot set up a connection: {error}")),
     };
     let service = service_fn(move |request: Request<Incoming>| {
         let host = request.uri().host().unwrap_or_default().to_ascii_lowercase();
-        let response =
-            if request.method() == Method::CONNECT && AWS_DOMAINS.iter().any(|end| host.ends_with(end)) {
-                let tunnel = tunnel(request, host, socket.clone(), authority.clone(), lead.clone());
-                lead.spawn(async { drop(tunnel.await) });
-                Response::default()
-            } else {
-                refuse(&step_proxy, &host).map(Full::new)
-            };
+        let response = if request.method() == Method::CONNECT && proxy.api.serves_host(&host) {
+            let tunnel = tunnel(request, host, socket.clone(), proxy.clone(), route.clone());
+            route.spawn(async { drop(tunnel.await) });
+            Response::default()
+        } else {
+            step_proxy.refuse_host(&host).map(Full::new)
+        };
         async { Ok::<_, Infallible>(response) }
     });
     // A connection that breaks is the caller's business: it has hung up.
     let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await;
 }
 
-pub(super) fn refuse(step_proxy: &StepProxy, host: &str) -> Response<Bytes> {
-    step_proxy.refuse_host(host);
-    let mut response = Response::new(format!("stackquake: {host} is outside the sandbox\n").into());
-    *response.status_mut() = StatusCode::FORBIDDEN;
-    response
-}
-
 async fn tunnel(
     request: Request<Incoming>,
     host: String,
     socket: Arc<Socket>,
-    authority: Arc<Authority>,
-    Lead { step_proxy, key, .. }: Lead,
+    proxy: Arc<Proxy>,
+    Route { step_proxy, key, .. }: Route,
 ) -> Result<()> {
-    let acceptor = authority
+    let acceptor = proxy
+        .authority
         .acceptor(&host)
         .inspect_err(|error| step_proxy.fail(format!("no certificate for {host}: {error}")))?;
     let stream = acceptor.accept(TokioIo::new(hyper::upgrade::on(request).await?)).await?;
@@ -180,11 +168,11 @@ async fn tunnel(
         head.uri = Uri::builder().scheme("https").authority(host.as_str()).path_and_query(path).build()?;
         head.extensions.insert(key.clone());
         let request = Request::from_parts(head, spool::collect(body).await?);
-        match exchange::start(&step_proxy, request).await {
+        match dispatch::start(&step_proxy, request).await {
             Ok(response) => Ok(response.map(Full::new)),
             Err(unanswered) => {
                 // With no time to linger, closing sends a reset.
-                socket.set_linger((unanswered == exchange::Unanswered::Reset).then_some(Duration::ZERO))?;
+                socket.set_linger((unanswered == Unanswered::Reset).then_some(Duration::ZERO))?;
                 anyhow::bail!("unanswered on purpose")
             }
         }

@@ -2,30 +2,18 @@
 
 use tokio::time::timeout;
 
-use super::exchange::{Exchange, Told};
+use super::exchange::{Delivery, Exchange, error_for};
 use super::faults::Choice;
-use crate::api::ApiError;
-use crate::api::aws::{Call, StandardError};
+use crate::api::Call;
 use crate::history::{Event, Fired};
 use crate::model::{Fault, Refusal, Span};
 
-/// One filling of a barrier.
-#[derive(Default)]
-pub(super) struct Round {
-    /// What each call asks for, and its id.
-    arrived: Vec<(String, u64)>,
-    /// How many of them the cloud is done with.
-    done: usize,
-    /// It did not fill in time. It then holds no more calls.
-    given_up: bool,
-}
-
 impl Exchange {
     /// No call goes on before all have arrived, and none is answered before the cloud is done with all.
-    pub(super) async fn barrier(&mut self, index: usize, count: usize, call: &Call) -> Option<Told> {
+    pub(super) async fn barrier(&mut self, index: usize, count: usize, call: &Call) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let armed = &step_proxy.faults.armed[index];
-        let own = (content(call), self.record.id);
+        let own = (format!("{} {}", call.operation.call(), call.params_without_token()), self.record.id);
         let round = {
             let mut current = armed.round.lock();
             current.send_modify(|round| round.arrived.push(own.clone()));
@@ -45,7 +33,7 @@ impl Exchange {
         }
         self.describe(format!("released as one of {count}"));
         // An emulator takes one call at a time, so they may as well go in an order that is the same on every run.
-        if step_proxy.traffic.account.is_emulated() {
+        if step_proxy.traffic.account.upstream.is_emulated() {
             let ahead = round.borrow().arrived.iter().filter(|other| **other < own).count();
             drop(changes.wait_for(|round| round.done >= ahead).await);
         }
@@ -66,9 +54,9 @@ impl Exchange {
         told
     }
 
-    pub(super) async fn conflict(&mut self, refusal: &Refusal, call: &Call) -> Option<Told> {
+    pub(super) async fn conflict(&mut self, refusal: &Refusal, call: &Call) -> Option<Delivery> {
         let Some(error) = error_for(refusal, call) else {
-            self.unfire();
+            self.refund();
             return self.pass().await;
         };
         self.describe("another was in flight");
@@ -76,7 +64,7 @@ impl Exchange {
     }
 
     /// Keeps a call in flight until its `conflict` rule has met the others that it is waiting for.
-    pub(super) async fn await_conflict(&mut self, index: usize) -> Option<Told> {
+    pub(super) async fn await_conflict(&mut self, index: usize) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let armed = &step_proxy.faults.armed[index];
         let wanted = if let Span::Times(times) = armed.rule.span { times } else { 1 };
@@ -89,24 +77,4 @@ impl Exchange {
         }
         waited.and(told)
     }
-}
-
-/// The request without its token, which is new on every run.
-fn content(call: &Call) -> String {
-    let mut params = call.params.clone();
-    if let (Some(members), Some(token)) = (params.as_object_mut(), call.operation.token()) {
-        members.shift_remove(token);
-    }
-    format!("{} {params}", call.operation.call())
-}
-
-/// The error that a rule describes. With no `code` it is the service's own conflict error, if it has one.
-pub(super) fn error_for(refusal: &Refusal, call: &Call) -> Option<ApiError> {
-    let (code, usual) = match &refusal.code {
-        Some(code) => (code.clone(), None),
-        None => {
-            call.operation.standard_error(StandardError::Conflict).map(|own| (own.code, Some(own.message)))?
-        }
-    };
-    Some(call.operation.error(&code, refusal.message.as_deref().or(usual.as_deref()), refusal.status))
 }

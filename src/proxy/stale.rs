@@ -6,8 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::traffic::CapturedCall;
-use crate::api::aws::{Call, StandardError};
-use crate::api::{ApiError, Reply};
+use crate::api::{ApiError, Call, Reply, StandardError};
 use crate::backend::Window;
 use crate::support::leaves;
 
@@ -48,9 +47,11 @@ pub(super) fn lagged(
 
 /// `None` if the write made no difference to the read, or none that can be known.
 fn before(write: &CapturedCall, earlier: &[Arc<CapturedCall>], read: &Call, real: &Reply) -> Option<Answer> {
-    let Reply::Answered { answer: now, .. } = real else { return None };
+    let Reply::Responded { output: now, .. } = real else { return None };
     let given = earlier.iter().rev().find_map(|seen| match &seen.reply {
-        Some(Reply::Answered { answer, .. }) if is_same_read(&seen.call, read) => Some(answer.clone()),
+        Some(Reply::Responded { output: answer, .. }) if is_same_read(&seen.call, read) => {
+            Some(answer.clone())
+        }
         _ => None,
     });
     given

@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
+use bytes::Bytes;
+use http::Response;
 use nix::sys::signal::Signal as UnixSignal;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::faults::Faults;
-use super::progress::Accepted;
 use super::traffic::Traffic;
 use crate::history::{Event, StepId};
 use crate::model::{Kill, Signal, Victim};
@@ -26,6 +29,14 @@ struct Processes {
     signalled: bool,
 }
 
+/// An asynchronous write whose status a `fail` or `stall` rule has taken over.
+#[derive(Clone)]
+pub(super) struct Accepted {
+    pub rule: usize,
+    pub status: Value,
+    pub at: Instant,
+}
+
 pub struct StepProxy {
     pub traffic: Arc<Traffic>,
     pub step: StepId,
@@ -35,7 +46,7 @@ pub struct StepProxy {
     pub(super) lagged: AtomicBool,
     refused_hosts: Mutex<BTreeSet<String>>,
     processes: Mutex<Processes>,
-    pub(super) over: CancellationToken,
+    pub(super) closed: CancellationToken,
     pub(super) in_flight: TaskTracker,
 }
 
@@ -49,7 +60,7 @@ impl StepProxy {
             lagged: AtomicBool::new(false),
             refused_hosts: Mutex::default(),
             processes: Mutex::default(),
-            over: CancellationToken::new(),
+            closed: CancellationToken::new(),
             in_flight: TaskTracker::new(),
         })
     }
@@ -69,7 +80,7 @@ impl StepProxy {
 
     /// Closes the step's connections, and returns once the cloud has finished with every call.
     pub async fn close(&self) {
-        self.over.cancel();
+        self.closed.cancel();
         self.in_flight.close();
         self.in_flight.wait().await;
     }
@@ -86,10 +97,14 @@ impl StepProxy {
         self.record(Event::HarnessFailed { reason });
     }
 
-    pub(super) fn refuse_host(&self, host: &str) {
+    /// Records that a child asked for a host outside the sandbox, and gives the response that refuses it.
+    pub(super) fn refuse_host(&self, host: &str) -> Response<Bytes> {
         if self.refused_hosts.lock().insert(host.to_owned()) {
             self.record(Event::HostRefused { host: host.to_owned() });
         }
+        let mut response = Response::new(format!("stackquake: {host} is outside the sandbox\n").into());
+        *response.status_mut() = http::StatusCode::FORBIDDEN;
+        response
     }
 
     /// Says whether there was a process to signal.

@@ -1,16 +1,15 @@
 //! A case's calls: whole in memory for those who need their values, and redacted in its history.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use anyhow::Result;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::api::Reply;
-use crate::api::aws::{Call, Direction, Operation};
-use crate::backend::Account;
+use crate::api::{Call, Direction, Operation, Reply};
+use crate::backend::{Account, Caller};
 use crate::history::{CallRecord, CloudResponse, Event, Recorder, Secrets, StepId};
 use crate::support::leaves;
 
@@ -46,22 +45,14 @@ pub struct Traffic {
     pub account: Arc<Account>,
     pub recorder: Arc<Recorder>,
     pub secrets: Arc<Secrets>,
-    /// Where the case keeps its state, if that is in the cloud.
-    pub state_bucket: OnceLock<String>,
+
     seen: Mutex<Vec<Arc<CapturedCall>>>,
     next_id: AtomicU64,
 }
 
 impl Traffic {
     pub fn new(account: Arc<Account>, recorder: Arc<Recorder>, secrets: Arc<Secrets>) -> Self {
-        Self {
-            account,
-            recorder,
-            secrets,
-            state_bucket: OnceLock::new(),
-            seen: Mutex::default(),
-            next_id: AtomicU64::new(1),
-        }
+        Self { account, recorder, secrets, seen: Mutex::default(), next_id: AtomicU64::new(1) }
     }
 
     /// In the order in which the cloud answered.
@@ -84,7 +75,7 @@ impl Traffic {
     ) -> Result<Reply> {
         let (request, call) = operation.request(region, params)?;
         let mut record = self.open_record(Some(&call));
-        let reply = self.account.send(request, Some(&call)).await;
+        let reply = self.account.forward(request, Some(&call), Caller::Harness).await.0;
         record.cloud = self.cloud_response(Some(&call), &reply);
         record.told = Some(reply.summary());
         self.remember(CapturedCall {
@@ -116,7 +107,7 @@ impl Traffic {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let record = CallRecord { id, started: self.recorder.now(), ..CallRecord::default() };
         let Some(call) = call else { return record };
-        let backend = self.state_bucket.get().is_some_and(|bucket| call.params["Bucket"] == **bucket);
+        let backend = self.account.is_state_call(call);
         CallRecord {
             backend,
             call: call.operation.call(),
@@ -130,13 +121,13 @@ impl Traffic {
 
     pub(super) fn cloud_response(&self, call: Option<&Call>, reply: &Reply) -> CloudResponse {
         match reply {
-            Reply::Answered { response, answer: Ok(answer) } => CloudResponse::Done {
+            Reply::Responded { response, output: Ok(answer) } => CloudResponse::Done {
                 status: response.status().as_u16(),
                 answer: call
                     .map(|call| self.redacted(&call.operation, Direction::Output, answer))
                     .unwrap_or_default(),
             },
-            Reply::Answered { answer: Err(error), .. } => CloudResponse::Refused {
+            Reply::Responded { output: Err(error), .. } => CloudResponse::Refused {
                 status: error.status,
                 code: error.code.clone(),
                 message: self.secrets.scrub(&error.message),

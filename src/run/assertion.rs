@@ -4,116 +4,100 @@ use anyhow::{Result, bail};
 use regex::Regex;
 use serde_json::Value;
 
-use super::case::CaseRun;
+use super::context::CaseContext;
+use super::placeholders::Placeholders;
 use crate::api::is_not_found;
 use crate::history::{Event, StepId};
 use crate::model::filter;
 use crate::suite::{Assertion, Comparison, MAIN_STACK, Subject};
 use crate::support::{Place, nearest, plain_text};
 
-impl CaseRun<'_> {
-    pub async fn assert(&self, step: StepId, assertion: &Assertion) -> Result<()> {
-        let (mut name, mut actual) = self.subject(step, &assertion.subject).await?;
-        if let Some(path) = &assertion.path {
-            // `exists: false` on a mistyped attribute would hold for ever.
-            if let (Subject::State { .. }, Some(members), Some(first)) =
-                (&assertion.subject, actual.as_object(), path.leading_path().first())
-                && !members.contains_key(*first)
-            {
-                let near = nearest(first, members.keys()).map(|near| format!("; did you mean `{near}`?"));
-                bail!("{name} has no attribute `{first}`{}", near.unwrap_or_default());
-            }
-            (name, actual) = (format!("{} of {name}", path.as_str()), path.pick(&actual));
+pub(super) async fn evaluate(case: &CaseContext<'_>, step: StepId, assertion: &Assertion) -> Result<()> {
+    let (mut name, mut actual) = subject(case, step, &assertion.subject).await?;
+    if let Some(path) = &assertion.path {
+        // `exists: false` on a mistyped attribute would hold for ever.
+        if let (Subject::State { .. }, Some(members), Some(first)) =
+            (&assertion.subject, actual.as_object(), path.leading_path().first())
+            && !members.contains_key(*first)
+        {
+            let near = nearest(first, members.keys()).map(|near| format!("; did you mean `{near}`?"));
+            bail!("{name} has no attribute `{first}`{}", near.unwrap_or_default());
         }
-        let (stack, resource) = match &assertion.subject {
-            Subject::State { stack, address } => (stack.as_str(), Some(address.clone())),
-            Subject::Output { stack, .. } => (stack.as_str(), None),
-            _ => (MAIN_STACK, None),
+        (name, actual) = (format!("{} of {name}", path.as_str()), path.pick(&actual));
+    }
+    let (stack, resource) = match &assertion.subject {
+        Subject::State { stack, address } => (stack.as_str(), Some(address.clone())),
+        Subject::Output { stack, .. } => (stack.as_str(), None),
+        _ => (MAIN_STACK, None),
+    };
+    let secrets = &case.traffic.secrets;
+    let attribute_value = |value: &Value| secrets.attribute_value(&as_text(value), value);
+    let seen = attribute_value(&actual);
+    for (comparison, place) in &assertion.comparisons {
+        let number = plain_text(&actual).parse::<f64>().ok();
+        let (held, wanted) = match comparison {
+            Comparison::Equals(value) | Comparison::NotEquals(value) => {
+                let wanted = attribute_value(&Placeholders::of(case, stack).value(value)?);
+                let equals = matches!(comparison, Comparison::Equals(_));
+                // What is compared with a secret is very likely one too.
+                let shown = if seen.shown.contains("<secret ") { "the value given" } else { &wanted.shown };
+                let held = (seen == wanted) == equals && (equals || !actual.is_null());
+                (held, format!("{} {shown}", if equals { "be" } else { "differ from" }))
+            }
+            Comparison::Matches(pattern) => {
+                let pattern = Regex::new(&Placeholders::of(case, stack).text(pattern)?)?;
+                (!actual.is_null() && pattern.is_match(&plain_text(&actual)), format!("match /{pattern}/"))
+            }
+            Comparison::Exists(wanted) => {
+                (actual.is_null() != *wanted, if *wanted { "exist" } else { "not exist" }.into())
+            }
+            Comparison::AtLeast(least) => {
+                (number.is_some_and(|n| n >= *least), format!("be at least {least}"))
+            }
+            Comparison::AtMost(most) => (number.is_some_and(|n| n <= *most), format!("be at most {most}")),
         };
-        let secrets = &self.traffic.secrets;
-        let attribute_value = |value: &Value| secrets.attribute_value(&as_text(value), value);
-        let seen = attribute_value(&actual);
-        for (comparison, place) in &assertion.comparisons {
-            let number = plain_text(&actual).parse::<f64>().ok();
-            let (held, wanted) = match comparison {
-                Comparison::Equals(value) | Comparison::NotEquals(value) => {
-                    let wanted = attribute_value(&self.fill(value, stack)?);
-                    let equals = matches!(comparison, Comparison::Equals(_));
-                    // What is compared with a secret is very likely one too.
-                    let shown =
-                        if seen.shown.contains("<secret ") { "the value given" } else { &wanted.shown };
-                    (
-                        (seen == wanted) == equals && (equals || !actual.is_null()),
-                        format!("{} {shown}", if equals { "be" } else { "differ from" }),
-                    )
-                }
-                Comparison::Matches(pattern) => {
-                    let pattern = Regex::new(&plain_text(&self.fill(&pattern.as_str().into(), stack)?))?;
-                    (
-                        !actual.is_null() && pattern.is_match(&plain_text(&actual)),
-                        format!("match /{pattern}/"),
-                    )
-                }
-                Comparison::Exists(wanted) => {
-                    (actual.is_null() != *wanted, if *wanted { "exist" } else { "not exist" }.into())
-                }
-                Comparison::AtLeast(least) => {
-                    (number.is_some_and(|n| n >= *least), format!("be at least {least}"))
-                }
-                Comparison::AtMost(most) => {
-                    (number.is_some_and(|n| n <= *most), format!("be at most {most}"))
-                }
-            };
-            let message = secrets.scrub(&format!("{name} is {}, and must {wanted}", seen.shown));
-            let place = Place { text: secrets.scrub(&place.text), ..place.clone() };
-            self.record(step, Event::Asserted { held, message, resource: resource.clone(), place });
-        }
-        Ok(())
+        let message = secrets.scrub(&format!("{name} is {}, and must {wanted}", seen.shown));
+        let place = Place { text: secrets.scrub(&place.text), ..place.clone() };
+        case.record(step, Event::Asserted { held, message, resource: resource.clone(), place });
     }
+    Ok(())
+}
 
-    /// What the assertion is about, in words, and its value: null if there is no such thing.
-    async fn subject(&self, step: StepId, subject: &Subject) -> Result<(String, Value)> {
-        Ok(match subject {
-            Subject::State { stack, address } => {
-                let resources = self.stack(stack, |stack| stack.state.resources.clone())?;
-                let resource = resources.into_iter().find(|resource| resource.address == *address);
-                (address.clone(), resource.map(|resource| resource.attributes).unwrap_or_default())
+/// What the assertion is about, in words, and its value: null if there is no such thing.
+async fn subject(case: &CaseContext<'_>, step: StepId, subject: &Subject) -> Result<(String, Value)> {
+    Ok(match subject {
+        Subject::State { stack, address } => {
+            let resources = case.stack(stack, |stack| stack.state.resources.clone())?;
+            let resource = resources.into_iter().find(|resource| resource.address == *address);
+            (address.clone(), resource.map(|resource| resource.attributes).unwrap_or_default())
+        }
+        Subject::Output { stack, name } => (
+            format!("output {name}"),
+            case.stack(stack, |stack| stack.state.outputs.get(name).cloned().unwrap_or_default())?,
+        ),
+        Subject::Cloud { operation, params, region } => {
+            let region = region.as_ref().unwrap_or(&case.job.case.region);
+            let params = Placeholders::of(case, MAIN_STACK).value(params)?;
+            let reply = case.traffic.out_of_band(step, operation, region, &params).await?;
+            if reply.output().is_none() && !reply.error().is_some_and(is_not_found) {
+                bail!("{} answered {}", operation.call(), case.traffic.secrets.scrub(&reply.explanation()));
             }
-            Subject::Output { stack, name } => (
-                format!("output {name}"),
-                self.stack(stack, |stack| stack.state.outputs.get(name).cloned().unwrap_or_default())?,
-            ),
-            Subject::Cloud { operation, params, region } => {
-                let region = region.as_ref().unwrap_or(&self.job.case.region);
-                let reply = self
-                    .traffic
-                    .out_of_band(step, operation, region, &self.fill(params, MAIN_STACK)?)
-                    .await?;
-                if reply.output().is_none() && !reply.error().is_some_and(is_not_found) {
-                    bail!(
-                        "{} answered {}",
-                        operation.call(),
-                        self.traffic.secrets.scrub(&reply.explanation())
-                    );
-                }
-                (format!("the answer to {}", operation.call()), reply.output().cloned().unwrap_or_default())
-            }
-            Subject::Calls { pattern, filter, last_step_only } => {
-                let filter = self.fill(filter, MAIN_STACK)?;
-                let is_setup = |step| step == 0 && self.job.case.setup.is_some();
-                let seen =
-                    self.traffic.seen().into_iter().filter(|seen| !seen.out_of_band && !is_setup(seen.step));
-                let count = seen
-                    .filter(|seen| !last_step_only || self.last_commands.lock().contains(&seen.step))
-                    .filter(|seen| {
-                        pattern.matches(&seen.call.operation.call())
-                            && filter::matches(&filter, &seen.call.params)
-                    })
-                    .count();
-                (format!("the count of {pattern} calls"), count.into())
-            }
-        })
-    }
+            (format!("the answer to {}", operation.call()), reply.output().cloned().unwrap_or_default())
+        }
+        Subject::Calls { pattern, filter, last_step_only } => {
+            let filter = Placeholders::of(case, MAIN_STACK).value(filter)?;
+            let seen =
+                case.traffic.seen().into_iter().filter(|seen| !seen.out_of_band && !case.is_setup(seen.step));
+            let count = seen
+                .filter(|seen| !last_step_only || case.last_commands.lock().contains(&seen.step))
+                .filter(|seen| {
+                    pattern.matches(&seen.call.operation.call())
+                        && filter::matches(&filter, &seen.call.params)
+                })
+                .count();
+            (format!("the count of {pattern} calls"), count.into())
+        }
+    })
 }
 
 /// Scalars as their text and maps in order, so that `3600` equals `"3600"`.

@@ -2,9 +2,9 @@
 
 use sha2::{Digest, Sha256};
 
+use super::job::Job;
 use super::options::{Cloud, Options};
-use super::select::Job;
-use super::tools::{JobTools, all_wanted, described};
+use super::tools::{JobTools, described, tools_by_step};
 use crate::history::CaseInfo;
 use crate::model::{Constraint, EngineKind, Source};
 
@@ -49,11 +49,8 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
 pub(super) fn folder_name(job: &Job) -> String {
     let id = job.id();
     let plain = id.replace("::", ".");
-    let name: String = plain
-        .chars()
-        .map(|c| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' })
-        .take(120)
-        .collect();
+    let safe = |c: char| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' };
+    let name: String = plain.chars().map(safe).take(120).collect();
     let is_faithful = name == plain.to_lowercase() && name.matches('.').count() == 2;
     let name = if is_faithful { name } else { format!("{name}-{}", hex::encode(&Sha256::digest(&id)[..4])) };
     job.mode.repeat.map_or(name.clone(), |nth| format!("{name}.{nth}"))
@@ -79,37 +76,30 @@ fn rerun(job: &Job, options: &Options) -> String {
     if source.is_some() || job.case.engines.as_ref().map_or(job.case.program.0.len(), Vec::len) > 1 {
         words.extend(["--engine".into(), format!("{}{}", job.engine, source.unwrap_or_default())]);
     }
-    let used: Vec<_> = all_wanted(job, options).into_iter().flat_map(|wanted| wanted.candidates).collect();
+    let used: Vec<_> = tools_by_step(job, options).into_iter().flat_map(|wanted| wanted.candidates).collect();
     for (name, source) in options.providers.iter().filter(|(name, _)| used.contains(name)) {
         words.extend(["--provider".into(), format!("{name}{}", value(source))]);
     }
-    for name in options
-        .vars
-        .keys()
-        .filter(|name| job.case.programs().any(|program| program.variables().any(|own| own == *name)))
-    {
+    let is_used =
+        |name: &&String| job.case.programs().any(|program| program.variables().any(|own| own == *name));
+    for name in options.vars.keys().filter(is_used) {
         words.extend(["--var".into(), format!("{name}=...")]);
     }
     match &options.cloud {
         Cloud::Local => {}
         Cloud::Url(url) => words.extend(["--cloud".into(), url.clone()]),
-        Cloud::Aws(permissions) => words.extend([
-            "--cloud".into(),
-            "aws".into(),
-            "--allow-account".into(),
-            permissions.accounts.join(","),
-        ]),
+        Cloud::Aws(permissions) => {
+            words.extend(
+                ["--cloud", "aws", "--allow-account", &permissions.accounts.join(",")].map(String::from),
+            );
+        }
     }
-    words.extend(
-        [
-            ("--isolated", options.isolated),
-            ("--strict", options.strict),
-            ("--no-learning", options.no_learning),
-        ]
-        .iter()
-        .filter(|(_, on)| *on)
-        .map(|(flag, _)| flag.to_string()),
-    );
+    let switches = [
+        ("--isolated", options.isolated),
+        ("--strict", options.strict),
+        ("--no-learning", options.no_learning),
+    ];
+    words.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_string()));
     let quoted = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "-_=./:".contains(c)) {
         true => word.clone(),
         false => format!("'{}'", word.replace('\'', r"'\''")),

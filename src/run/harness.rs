@@ -1,4 +1,4 @@
-//! What the cases of a run share: tools, models, the sandbox, the CA, and the turn to run.
+//! Starts a run, and gives each of its jobs a turn.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,19 +9,21 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
+use super::job::{Job, Mode};
 use super::options::{Cloud, Options};
 use super::schedule::{Limits, Scheduler};
-use super::select::{Job, Mode};
+use super::shared::Shared;
 use super::tools::JobTools;
 use super::trace::Trace;
 use super::{case, describe};
-use crate::api::aws::Models;
-use crate::backend::{Endpoint, Sandbox, Visit};
+use crate::api::{self, Api};
+use crate::backend::{AccountSession, Backend, EmulatorPool, Endpoint, Sandbox};
 use crate::catalog::{self, Catalog};
 use crate::history::{Event, History, Recorder};
 use crate::plugin::Pool;
-use crate::proxy::Authority;
+use crate::proxy::{Authority, Proxy};
 use crate::results::CaseResult;
 use crate::suite::{self, Suite};
 use crate::support::Reaper;
@@ -36,14 +38,14 @@ const FIXED_NAMES: &str = "\0fixed names";
 pub struct Installation {
     pub toolchain: Toolchain,
     pub python: Python,
-    pub models: Arc<Models>,
+    pub models: Arc<dyn Api>,
 }
 
 impl Installation {
     pub async fn open() -> Result<Self> {
         let toolchain = Toolchain::open()?;
         let python = toolchain.python().await?;
-        let models = Arc::new(Models::open(&python.models)?);
+        let models = api::open(&python.models)?;
         Ok(Self { toolchain, python, models })
     }
 
@@ -56,25 +58,17 @@ impl Installation {
 
     pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
         let paths = paths.iter().map(|path| suite::shipped::locate(path, self.toolchain.root()));
-        suite::load(&paths.collect::<Result<Vec<_>>>()?, &self.models).map_err(Into::into)
+        suite::load(&paths.collect::<Result<Vec<_>>>()?, &*self.models).map_err(Into::into)
     }
 }
 
 pub struct Harness {
-    pub options: Options,
-    pub(super) toolchain: Toolchain,
-    pub models: Arc<Models>,
-    pub(super) authority: Arc<Authority>,
-    pub(super) sandbox: Sandbox,
-    /// With this, the sandbox is not used.
-    pub visit: Option<Arc<Visit>>,
-    pub(super) pool: Arc<Pool>,
-    pub(super) reaper: Arc<Reaper>,
+    pub shared: Shared,
     scheduler: Scheduler,
     exclusive: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     stopping: CancellationToken,
     /// By program, engine and catalog.
-    lessons: Mutex<HashMap<String, Arc<OnceCell<Catalog>>>>,
+    learnt_catalogs: Mutex<HashMap<String, Arc<OnceCell<Catalog>>>>,
 }
 
 impl Harness {
@@ -86,34 +80,23 @@ impl Harness {
         }
         installation.install(jobs, &options).await?;
         let Installation { toolchain, python, models } = installation;
-        let visit = match &options.cloud {
-            Cloud::Aws(permissions) => {
-                Some(Arc::new(Visit::begin(permissions.clone(), models.clone()).await?))
-            }
-            _ => None,
-        };
-        let jobs = options.jobs.or(visit.as_ref().map(|_| JOBS_ON_AWS));
+        let jobs = options.jobs.or(options.cloud.is_real().then_some(JOBS_ON_AWS));
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let limits = Limits { cores, jobs, memory: options.memory, isolated: options.isolated };
         let reaper = Arc::new(Reaper::start()?);
-        let authority = Arc::new(Authority::new(reaper.scratch())?);
-        let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), authority.clone(), reaper.clone()));
-        Ok(Arc::new(Self {
-            sandbox: given
-                .map(Box::new)
-                .map_or_else(|| Sandbox::local(python, reaper.clone(), cores.div_ceil(2)), Sandbox::Given),
-            scheduler: Scheduler::new(limits, reaper.clone(), pool.clone()),
-            exclusive: Mutex::default(),
-            lessons: Mutex::default(),
-            stopping: CancellationToken::new(),
-            visit,
-            options,
-            toolchain,
-            models,
-            authority,
-            pool,
-            reaper,
-        }))
+        let backend: Arc<dyn Backend> = if let Cloud::Aws(permissions) = &options.cloud {
+            Arc::new(AccountSession::begin(permissions.clone(), models.clone()).await?)
+        } else {
+            let local = || EmulatorPool::local(python, reaper.clone(), cores.div_ceil(2));
+            let emulators = given.map(Box::new).map_or_else(local, EmulatorPool::Given);
+            Arc::new(Sandbox { api: models.clone(), emulators })
+        };
+        let proxy = Arc::new(Proxy { authority: Authority::new(reaper.scratch())?, api: models.clone() });
+        let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), proxy.clone(), reaper.clone()));
+        let scheduler = Scheduler::new(limits, reaper.clone(), pool.clone());
+        let shared = Shared { options, api: models, backend, toolchain, proxy, pool, reaper };
+        let (exclusive, learnt_catalogs, stopping) = Default::default();
+        Ok(Arc::new(Self { shared, scheduler, exclusive, learnt_catalogs, stopping }))
     }
 
     /// Ends the cases that are running and those that wait. Each is still judged, as cut short.
@@ -132,17 +115,18 @@ impl Harness {
             name.starts_with("aws_") && !name.contains("cloudcontrolapi") && !catalog.covers(name)
         };
         // A provisioner may do what must not be done twice.
-        let may_learn =
-            !self.options.no_learning && job.mode.catalog.is_none() && !program.has_word("provisioner");
+        let may_learn = !self.shared.options.no_learning
+            && job.mode.catalog.is_none()
+            && !program.has_word("provisioner");
         if may_learn
             && program.resource_types.iter().any(is_unknown)
-            && job.skip_reason(&self.options).is_none()
+            && job.skip_reason(&self.shared.options).is_none()
         {
             let key = format!("{:p} {} {}", Arc::as_ptr(program), job.engine, job.suite.name);
-            let lesson = self.lessons.lock().entry(key).or_default().clone();
-            job.mode.catalog = Some(lesson.get_or_init(|| self.clone().learn(&job)).await.clone());
+            let learnt = self.learnt_catalogs.lock().entry(key).or_default().clone();
+            job.mode.catalog = Some(learnt.get_or_init(|| self.clone().learn(&job)).await.clone());
         }
-        self.run_as_it_is(job).await
+        self.run_without_learning(job).await
     }
 
     /// The job's catalog, with what a rehearsal of its program shows of the types that it lacks.
@@ -150,29 +134,26 @@ impl Harness {
         let (mut catalog, mode) = (job.catalog(), Mode { is_private: true, ..Mode::default() });
         let (_, trace) = self.trace(Job { case: job.case.rehearsal().into(), mode, ..job.clone() }).await;
         // An entry that cannot be read leaves its type unchecked.
-        trace.learned.iter().for_each(|(name, entry)| drop(catalog::restore(&mut catalog, name, entry)));
+        for (name, entry) in &trace.learned {
+            let _ = catalog::restore(&mut catalog, name, entry);
+        }
         catalog
     }
 
     pub async fn trace(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
         let trace = job.mode.trace.insert(Arc::default()).clone();
-        let result = self.run_as_it_is(job).await;
+        let result = self.run_without_learning(job).await;
         (result, std::mem::take(&mut *trace.lock()))
     }
 
     /// The conclusive result that an earlier run left under `--out` for this very trial, with these very binaries.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
-        let history = History::load(&self.options.out.as_ref()?.join(&file)).ok()?;
-        let now = describe::info(
-            job,
-            &self.options,
-            Some(&JobTools::install(job, &self.options, &self.toolchain).await.ok()?),
-        );
-        let (then, has_ended) = (
-            &history.case,
-            history.entries.last().is_some_and(|last| matches!(last.event, Event::CaseEnded)),
-        );
+        let history = History::load(&self.shared.options.out.as_ref()?.join(&file)).ok()?;
+        let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain).await.ok()?;
+        let now = describe::info(job, &self.shared.options, Some(&tools));
+        let then = &history.case;
+        let has_ended = history.entries.last().is_some_and(|last| matches!(last.event, Event::CaseEnded));
         let is_same = (&then.trial, &then.providers, &then.engine_binary, &then.cloud)
             == (&now.trial, &now.providers, &now.engine_binary, &now.cloud);
         (has_ended && is_same)
@@ -180,18 +161,12 @@ impl Harness {
             .filter(CaseResult::is_conclusive)
     }
 
-    async fn run_as_it_is(self: Arc<Self>, job: Job) -> CaseResult {
-        let has_own_prefix = !self.options.vars.contains_key("prefix")
+    async fn run_without_learning(self: Arc<Self>, job: Job) -> CaseResult {
+        let has_own_prefix = !self.shared.options.vars.contains_key("prefix")
             && job.program().variables().any(|name| name == "prefix");
-        let fixed = (self.visit.is_some() && !has_own_prefix).then(|| FIXED_NAMES.to_owned());
-        let keys: Vec<_> = job
-            .case
-            .exclusive
-            .clone()
-            .into_iter()
-            .chain(fixed)
-            .map(|key| self.exclusive.lock().entry(key).or_default().clone())
-            .collect();
+        let fixed = (self.shared.options.cloud.is_real() && !has_own_prefix).then(|| FIXED_NAMES.to_owned());
+        let lock_of = |key| self.exclusive.lock().entry(key).or_default().clone();
+        let keys: Vec<_> = job.case.exclusive.clone().into_iter().chain(fixed).map(lock_of).collect();
         let turn = async {
             let mut alone = Vec::new();
             for key in keys {
@@ -200,7 +175,7 @@ impl Harness {
             (alone, self.scheduler.turn().await)
         };
         let _turn = self.stopping.run_until_cancelled(turn).await;
-        let case = describe::info(&job, &self.options, None);
+        let case = describe::info(&job, &self.shared.options, None);
         let played = AbortOnDropHandle::new(tokio::spawn(async move { self.play(&job).await })).await;
         // One case's trouble, even a panic, must not cost the others their results.
         played
@@ -210,18 +185,19 @@ impl Harness {
     }
 
     async fn play(&self, job: &Job) -> Result<CaseResult> {
-        let skipped = job.skip_reason(&self.options);
+        let skipped = job.skip_reason(&self.shared.options);
         let tools = match skipped {
-            None => Some(JobTools::install(job, &self.options, &self.toolchain).await?),
+            None => Some(JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?),
             Some(_) => None,
         };
-        let history = (self.options.out.is_some() && !job.mode.is_private).then(|| history_file(job));
-        let file = self.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
+        let history = (self.shared.options.out.is_some() && !job.mode.is_private).then(|| history_file(job));
+        let file =
+            self.shared.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
         let logs = file.as_deref().and_then(Path::parent);
         logs.map(empty_folder).transpose()?;
         let mut recorder =
-            Recorder::open(describe::info(job, &self.options, tools.as_ref()), file.as_deref())?;
-        recorder.watcher = self.options.watcher;
+            Recorder::open(describe::info(job, &self.shared.options, tools.as_ref()), file.as_deref())?;
+        recorder.watcher = self.shared.options.watcher;
         let recorder = Arc::new(recorder);
         if let Some(reason) = skipped {
             recorder.record(None, Event::Skipped { reason });
@@ -232,7 +208,10 @@ impl Harness {
                         .into();
                 recorder.record(None, Event::Noted { message });
             }
-            self.stopping.run_until_cancelled(case::run(self, job, tools, &recorder, logs)).await;
+            let running = case::run(&self.shared, job, tools, &recorder, logs);
+            self.stopping
+                .run_until_cancelled(running.instrument(tracing::info_span!("case", id = job.id())))
+                .await;
             recorder.close();
         }
         Ok(recorder.read(|recorded| CaseResult::judge(recorded, history)))

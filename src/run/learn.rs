@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::trace::{Trace, TracedCall};
 use crate::api::is_not_found;
-use crate::backend::{Account, is_removing};
+use crate::backend::Account;
 use crate::catalog::Catalog;
 use crate::model::{Action, Resource};
 use crate::proxy::CapturedCall;
@@ -43,7 +43,7 @@ async fn entry(trace: &Trace, resource: &Resource, catalog: &Catalog, account: &
     };
     let create = own(Action::Apply).find(|seen| seen.changed_cloud())?;
     let delete =
-        own(Action::Destroy).rfind(|seen| seen.changed_cloud() && is_removing(&seen.call.operation))?;
+        own(Action::Destroy).rfind(|seen| seen.changed_cloud() && seen.call.operation.is_removing())?;
     let (name, type_of) = (create.call.operation.call(), |address: &String| {
         trace.resources.iter().find(|it| it.address == *address).map(|it| &it.type_name)
     });

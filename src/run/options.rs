@@ -19,6 +19,10 @@ pub enum Cloud {
 }
 
 impl Cloud {
+    pub fn is_real(&self) -> bool {
+        matches!(self, Self::Aws(_))
+    }
+
     /// As `--cloud` has it.
     pub fn name(&self) -> &str {
         match self {

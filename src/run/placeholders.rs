@@ -3,30 +3,41 @@
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value};
 
-use super::case::CaseRun;
+use super::context::CaseContext;
 use crate::history::Expect;
-use crate::model::Pending;
+use crate::model::{Pending, Rule};
 use crate::support::{plain_text, template};
 
-impl CaseRun<'_> {
-    /// An output or an attribute is looked for in `stack`, then in the others.
-    pub fn fill(&self, value: &Value, stack: &str) -> Result<Value> {
-        let stacks = self.stacks.lock();
-        let lookup = |name: &str| match name {
+pub(super) struct Placeholders<'a> {
+    case: &'a CaseContext<'a>,
+    /// An output or an attribute is looked for in this stack first, and then in the others.
+    stack: &'a str,
+}
+
+impl<'a> Placeholders<'a> {
+    pub fn of(case: &'a CaseContext<'a>, stack: &'a str) -> Self {
+        Self { case, stack }
+    }
+
+    pub fn value(&self, value: &Value) -> Result<Value> {
+        let filled = template::fill(value, &|name| self.look_up(name));
+        filled.map_err(|name| anyhow!("`{name}` has no value: no state has it"))
+    }
+
+    fn look_up(&self, name: &str) -> Option<Value> {
+        let (case, stacks) = (self.case, self.case.stacks.lock());
+        let own = stacks.get(self.stack);
+        match name {
             "prefix" => {
-                let given = stacks.get(stack).and_then(|stack| stack.config.vars.get(name));
-                Some(
-                    given
-                        .or(self.harness.options.vars.get(name))
-                        .cloned()
-                        .unwrap_or_else(|| self.prefix.as_str().into()),
-                )
+                let given =
+                    own.and_then(|stack| stack.config.vars.get(name)).or(case.run.options.vars.get(name));
+                Some(given.cloned().unwrap_or_else(|| case.prefix.as_str().into()))
             }
-            "stack" => Some(stack.into()),
-            "account" => Some(self.traffic.account.id().into()),
-            "region" => Some(self.job.case.region.as_str().into()),
+            "stack" => Some(self.stack.into()),
+            "account" => Some(case.traffic.account.id.as_str().into()),
+            "region" => Some(case.job.case.region.as_str().into()),
             _ => {
-                let mut stacks = stacks.get(stack).into_iter().chain(stacks.values().rev());
+                let mut stacks = own.into_iter().chain(stacks.values().rev());
                 if let Some(output) = name.strip_prefix("output.") {
                     return stacks.find_map(|stack| stack.state.outputs.get(output).cloned());
                 }
@@ -34,26 +45,29 @@ impl CaseRun<'_> {
                 let mut resources = stacks.flat_map(|stack| &stack.state.resources);
                 resources.find(|resource| resource.address == address)?.attributes.get(attribute).cloned()
             }
-        };
-        template::fill(value, &lookup).map_err(|name| anyhow!("`{name}` has no value: no state has it"))
+        }
     }
 
-    pub fn fill_all(&self, vars: &Map<String, Value>, stack: &str) -> Result<Map<String, Value>> {
-        vars.iter().map(|(name, value)| Ok((name.clone(), self.fill(value, stack)?))).collect()
+    pub fn text(&self, text: &str) -> Result<String> {
+        self.value(&text.into()).map(|value| plain_text(&value))
     }
 
-    pub fn fill_pending(&self, pending: &Pending, stack: &str) -> Result<Pending> {
+    pub fn vars(&self, vars: &Map<String, Value>) -> Result<Map<String, Value>> {
+        vars.iter().map(|(name, value)| Ok((name.clone(), self.value(value)?))).collect()
+    }
+
+    pub fn rules(&self, rules: &[Rule]) -> Result<Vec<Rule>> {
+        rules.iter().map(|rule| rule.filled(|value| self.value(value))).collect()
+    }
+
+    pub fn pending(&self, pending: &Pending) -> Result<Pending> {
         let Pending::Import(ids) = pending else { return Ok(pending.clone()) };
-        let each = ids
-            .iter()
-            .map(|(address, id)| Ok((address.clone(), plain_text(&self.fill(&id.as_str().into(), stack)?))));
+        let each = ids.iter().map(|(address, id)| Ok((address.clone(), self.text(id)?)));
         each.collect::<Result<_>>().map(Pending::Import)
     }
 
-    pub fn fill_expect(&self, expect: Expect, stack: &str) -> Result<Expect> {
-        Ok(match expect {
-            Expect::Error(pattern) => Expect::Error(plain_text(&self.fill(&pattern.into(), stack)?)),
-            other => other,
-        })
+    pub fn expect(&self, expect: Expect) -> Result<Expect> {
+        let Expect::Error(pattern) = &expect else { return Ok(expect) };
+        self.text(pattern).map(Expect::Error)
     }
 }

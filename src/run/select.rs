@@ -1,102 +1,18 @@
-//! From suites and filters to jobs: one case under one engine.
+//! Chooses the jobs of a run from suites and filters.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
-use parking_lot::Mutex;
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
-use super::options::{Cloud, Options};
-use super::tools::all_wanted;
-use super::trace::Trace;
-use crate::catalog::Catalog;
-use crate::history::Trial;
+use super::job::{Job, Mode};
+use super::options::Options;
+use super::tools::tools_by_step;
 use crate::model::{EngineKind, Partition};
-use crate::program::Program;
-use crate::results::OVER_BUDGET;
 use crate::suite::{Case, Suite};
 use crate::support::{Problem, nearest};
-
-#[derive(Clone)]
-pub struct Job {
-    pub suite: Arc<Suite>,
-    pub case: Arc<Case>,
-    pub engine: EngineKind,
-    pub mode: Mode,
-}
-
-/// How a job is run, where that is not as the suite and the options have it.
-#[derive(Clone, Default)]
-pub struct Mode {
-    pub isolated: bool,
-    pub trial: Option<Trial>,
-    /// It is skipped if its turn comes later than this.
-    pub deadline: Option<Instant>,
-    /// Filled as it runs.
-    pub trace: Option<Arc<Mutex<Trace>>>,
-    /// The suite's, with the types that have been learnt.
-    pub catalog: Option<Catalog>,
-    /// It leaves nothing under `--out`.
-    pub is_private: bool,
-    pub repeat: Option<u16>,
-}
-
-impl Job {
-    pub(super) fn catalog(&self) -> Catalog {
-        self.mode.catalog.as_ref().unwrap_or(&self.suite.catalog).clone()
-    }
-
-    /// Whether `--provider` decides which build of this provider it runs with.
-    pub fn takes_candidate(&self, options: &Options, name: &str) -> bool {
-        all_wanted(self, options)
-            .iter()
-            .any(|wanted| wanted.candidates.iter().any(|candidate| candidate == name))
-    }
-
-    pub fn id(&self) -> String {
-        format!("{}::{}::{}", self.suite.name, self.case.name, self.engine)
-    }
-
-    pub fn program(&self) -> &Arc<Program> {
-        self.case.program.of(self.engine).expect("a job's engine has a program")
-    }
-
-    /// The setup program and its engine: the job's own, if it has one for that.
-    pub(super) fn setup(&self) -> Option<(EngineKind, &Arc<Program>)> {
-        let setup = self.case.setup.as_ref()?;
-        let other = || setup.0.first().map(|program| (program.language.engine(), program));
-        setup.of(self.engine).map(|program| (self.engine, program)).or_else(other)
-    }
-
-    /// What the case requires and the run lacks.
-    pub(super) fn skip_reason(&self, options: &Options) -> Option<String> {
-        if self.mode.deadline.is_some_and(|deadline| deadline < Instant::now()) {
-            return Some(OVER_BUDGET.into());
-        }
-        let requires = &self.case.requires;
-        let has_provider = |name: &&String| {
-            options.providers.keys().any(|given| given.rsplit('/').next() == name.rsplit('/').next())
-        };
-        let has_var = |name: &&String| options.vars.contains_key(*name);
-        let providers = requires.providers.iter().filter(|name| !has_provider(name));
-        let vars = requires.vars.iter().filter(|name| !has_var(name));
-        let either = requires.either.iter().filter(|name| !has_provider(name) && !has_var(name));
-        let lacking: Vec<_> = providers
-            .map(|name| format!("--provider {name}=..."))
-            .chain(vars.map(|name| format!("--var {name}=...")))
-            .chain(either.map(|name| format!("`{name}`, from --provider or --var")))
-            .chain(
-                requires
-                    .cloud
-                    .filter(|cloud| (*cloud == "aws") != matches!(options.cloud, Cloud::Aws(_)))
-                    .map(|cloud| format!("--cloud {cloud}")),
-            )
-            .collect();
-        (!lacking.is_empty()).then(|| format!("the case requires {}", lacking.join(" and ")))
-    }
-}
 
 #[derive(Default)]
 pub struct Selection {
@@ -141,16 +57,13 @@ impl Selection {
 
     /// A case that names no engine runs under any that is asked for and that it has a program for.
     fn engines_of(&self, case: &Case) -> Vec<EngineKind> {
+        let runnable = |engines: &[EngineKind]| {
+            engines.iter().copied().filter(|it| case.program.of(*it).is_some()).collect()
+        };
         match (&case.engines, &self.engines[..]) {
-            (None, []) if self.only.is_some() => EngineKind::NAMES
-                .map(|(_, engine)| engine)
-                .into_iter()
-                .filter(|engine| case.program.of(*engine).is_some())
-                .collect(),
+            (None, []) if self.only.is_some() => runnable(&EngineKind::NAMES.map(|(_, engine)| engine)),
             (None, []) => case.program.0.iter().map(|program| program.language.engine()).collect(),
-            (None, asked) => {
-                asked.iter().copied().filter(|engine| case.program.of(*engine).is_some()).collect()
-            }
+            (None, asked) => runnable(asked),
             (Some(own), asked) => {
                 own.iter().copied().filter(|own| asked.is_empty() || asked.contains(own)).collect()
             }
@@ -186,15 +99,13 @@ impl Selection {
 pub fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
     let used: Vec<_> =
-        runnable.flat_map(|job| all_wanted(job, options)).flat_map(|wanted| wanted.candidates).collect();
+        runnable.flat_map(|job| tools_by_step(job, options)).flat_map(|wanted| wanted.candidates).collect();
     let programs = || jobs.iter().flat_map(|job| job.case.programs());
     if let Some(name) = options.providers.keys().find(|name| !used.contains(name)) {
         let problem =
             Problem::new(format!("no selected case uses the provider given by `--provider {name}=...`"));
-        let mut names: Vec<_> =
-            programs().flat_map(|program| program.providers().keys()).map(|address| &address.name).collect();
-        names.sort();
-        names.dedup();
+        let addresses = programs().flat_map(|program| program.providers().keys());
+        let names: Vec<_> = addresses.map(|address| &address.name).sorted().dedup().collect();
         return Err(match names.contains(&name) {
             true => problem.hint(
                 "a case that names its own version keeps it; select one that names none, or `candidate`",
@@ -203,16 +114,22 @@ pub fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
         });
     }
     let required = jobs.iter().flat_map(|job| job.case.requires.vars.iter().chain(&job.case.requires.either));
-    let mut names: Vec<_> =
-        programs().flat_map(|program| program.variables()).chain(required.map(String::as_str)).collect();
-    names.sort_unstable();
-    names.dedup();
+    let declared = programs().flat_map(|program| program.variables());
+    let names: Vec<_> = declared.chain(required.map(String::as_str)).sorted().dedup().collect();
     match options.vars.keys().find(|name| !names.contains(&name.as_str()) && !name.contains(':')) {
         Some(name) => {
             Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
         }
         None => Ok(()),
     }
+}
+
+/// Whether `--provider` decides which build of this provider the job runs with.
+pub fn takes_candidate(job: &Job, options: &Options, name: &str) -> bool {
+    tools_by_step(job, options)
+        .iter()
+        .flat_map(|wanted| &wanted.candidates)
+        .any(|candidate| candidate == name)
 }
 
 #[cfg(test)]

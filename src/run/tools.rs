@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::job::Job;
 use super::options::Options;
-use super::select::Job;
 use crate::history::Tool;
 use crate::model::{EngineKind, Language, ProviderAddress, Source, Version};
 use crate::program::Program;
@@ -97,18 +97,14 @@ impl StackTools {
     fn unused_aws(&self, job: &Job, options: &Options) -> ProviderAddress {
         let (plugin, adapted) = (ProviderAddress::plugin("aws"), ProviderAddress::hashicorp("aws"));
         let closeness = |address: &ProviderAddress| {
-            let is_in = |choices: &Providers| {
-                choices
-                    .iter()
-                    .any(|(name, choice)| address.is_named(name) && *choice != ProviderChoice::Candidate)
+            let names_it = |(name, choice): (&String, &ProviderChoice)| {
+                address.is_named(name) && *choice != ProviderChoice::Candidate
             };
-            [
-                is_in(&job.suite.providers),
-                options.providers.keys().any(|name| address.is_named(name)),
-                is_in(&self.choices),
-            ]
-            .iter()
-            .rposition(|is_named| *is_named)
+            let is_in = |choices: &Providers| choices.iter().any(names_it);
+            let has_flag = options.providers.keys().any(|name| address.is_named(name));
+            [is_in(&job.suite.providers), has_flag, is_in(&self.choices)]
+                .iter()
+                .rposition(|is_named| *is_named)
         };
         if closeness(&plugin).is_some() && closeness(&plugin) >= closeness(&adapted) {
             adapted
@@ -140,7 +136,7 @@ impl StackTools {
 }
 
 /// What a job's steps will want, in order.
-pub(super) fn all_wanted(job: &Job, options: &Options) -> Vec<StackTools> {
+pub(super) fn tools_by_step(job: &Job, options: &Options) -> Vec<StackTools> {
     let mut all = Vec::new();
     let mut stacks: HashMap<&str, StackTools> = HashMap::new();
     for step in job.case.engine_steps() {
@@ -166,7 +162,7 @@ pub(super) struct JobTools {
 
 impl JobTools {
     pub async fn install(job: &Job, options: &Options, toolchain: &Toolchain) -> anyhow::Result<Self> {
-        let mut wanted = all_wanted(job, options);
+        let mut wanted = tools_by_step(job, options);
         let steps = wanted.len();
         wanted.extend(job.setup().map(|(_, setup)| StackTools::new(job, options, setup)));
         wanted.iter().try_for_each(|wanted| wanted.refuse_uncontained(job))?;

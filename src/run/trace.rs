@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::case::CaseRun;
 use crate::history::{Event, History, Phase, Seconds, StepId};
 use crate::model::{Action, Resource};
 use crate::proxy::CapturedCall;
@@ -31,19 +30,7 @@ pub struct TracedCall {
     pub resource: Option<String>,
 }
 
-impl CaseRun<'_> {
-    /// Comes after destroy, so that a learnt read can be seen to say that its object is gone.
-    pub async fn finish_trace(&self) {
-        let Some(shared) = &self.job.mode.trace else { return };
-        let mut trace = std::mem::take(&mut *shared.lock());
-        (trace.prefix, trace.account) = (self.prefix.clone(), self.traffic.account.id().to_owned());
-        self.traffic.recorder.read(|history| attribute(&mut trace, history, &self.traffic.seen()));
-        trace.learned = super::learn::entries(&trace, &self.job.catalog(), &self.traffic.account).await;
-        *shared.lock() = trace;
-    }
-}
-
-fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
+pub(super) fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
     for entry in &history.entries {
         let (Event::StepEnded(outcome), Some(step)) = (&entry.event, entry.step) else { continue };
         let own = || history.entries.iter().filter(|entry| entry.step == Some(step));

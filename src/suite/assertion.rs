@@ -4,11 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::load::Reader;
 use super::model::{Assertion, Comparison, Subject};
-use super::{case, step};
-use crate::api::aws::Direction;
-use crate::api::names;
+use super::reader::Reader;
+use super::values;
+use crate::api::{Direction, names};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, Query};
 
@@ -37,11 +36,11 @@ pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Res
                 fields.refuse(&["path"], "cannot follow an address that already names an attribute")?;
                 path = Some(Query::parse(attribute.as_str()).map_err(|problem| problem.at(value.place()))?);
             }
-            Subject::State { stack: step::stack(fields)?, address: parts[1].to_owned() }
+            Subject::State { stack: values::stack(fields)?, address: parts[1].to_owned() }
         }
-        "output" => Subject::Output { stack: step::stack(fields)?, name: value.string()? },
+        "output" => Subject::Output { stack: values::stack(fields)?, name: value.string()? },
         "cloud" => {
-            let operation = names::operation(value, reader.models)?;
+            let operation = names::operation(value, reader.api)?;
             if !operation.is_read() {
                 return Err(value
                     .problem("an assertion may only read")
@@ -56,10 +55,10 @@ pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Res
                 )?;
             }
             let params = names::params(value, fields.get("params"), &operation)?;
-            Subject::Cloud { operation, params, region: fields.read("region", case::region)? }
+            Subject::Cloud { operation, params, region: fields.read("region", values::region)? }
         }
         _ => {
-            let (pattern, operations) = names::pattern(value, reader.models)?;
+            let (pattern, operations) = names::pattern(value, reader.api)?;
             let scope =
                 fields.read("scope", |node| node.choice("scope", &[("case", false), ("step", true)]))?;
             let filter = fields.read("where", |node| names::filter(node, &operations))?.unwrap_or_default();
@@ -71,7 +70,7 @@ pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Res
         let comparison = match key.key() {
             "equals" => Comparison::Equals(value.json()),
             "not_equals" => Comparison::NotEquals(value.json()),
-            "matches" => Comparison::Matches(step::regex(value)?),
+            "matches" => Comparison::Matches(values::regex(value)?),
             "exists" => Comparison::Exists(value.boolean()?),
             "at_least" => Comparison::AtLeast(number(value)?),
             "at_most" => Comparison::AtMost(number(value)?),

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::load::Reader;
 use super::model::{
     Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, StateBackend, Step, StepKind, Subject,
     Wait,
 };
+use super::reader::Reader;
+use super::values::{self, region};
 use super::{lag, program, step};
 use crate::history::{FindingKind, Known};
 use crate::model::{Constraint, EngineKind, Language, schema};
@@ -58,7 +59,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
                 node.choice("backend", &[("local", StateBackend::Local), ("s3", StateBackend::S3)])
             })?
             .unwrap_or_default(),
-        lag: fields.read("lag", |node| lag::read(node, reader.models))?.unwrap_or_default(),
+        lag: fields.read("lag", |node| lag::read(node, reader.api))?.unwrap_or_default(),
         steps,
         settle: fields.read("settle", Node::boolean)?.unwrap_or(true),
         known: known.iter().map(known_entry).collect::<Result<_, _>>()?,
@@ -75,7 +76,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
         return Err(problem.at(step.place.clone().unwrap_or_default()));
     }
     if let Some(vars) = fields.get("vars") {
-        template::check(vars, &step::PLACEHOLDERS)?;
+        template::check(vars, &values::PLACEHOLDERS)?;
         case.vars = program::vars(vars, &case.programs().collect::<Vec<_>>())?;
     }
     Ok(case)
@@ -152,15 +153,6 @@ fn engines(node: &Node) -> Result<Vec<EngineKind>, Problem> {
         return Err(node.problem("no engine is named").hint("name one, or leave `engines` out"));
     }
     Ok(engines)
-}
-
-pub(super) fn region(node: &Node) -> Result<String, Problem> {
-    let region = node.text()?;
-    let plain = region.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    if plain && region.matches('-').count() >= 2 && region.ends_with(|c: char| c.is_ascii_digit()) {
-        return Ok(region.to_owned());
-    }
-    Err(node.problem(format!("`{region}` is not a region")).hint("for example `eu-west-1`"))
 }
 
 fn requires(node: &Node) -> Result<Requires, Problem> {

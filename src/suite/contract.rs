@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::load::{Reader, check_format};
+use super::reader::{Reader, check_format};
 use crate::model::schema;
 use crate::support::Problem;
 use crate::support::yaml::{self, Fields, Node};

@@ -1,7 +1,6 @@
 //! Reads a fault rule.
 
-use crate::api::aws::{Direction, Models, Operation, StandardError};
-use crate::api::names;
+use crate::api::{Api, Direction, Operation, StandardError, names};
 use crate::model::{Edit, Fault, Kill, LONGEST_HOLD, Refusal, Rule, Signal, Span, Victim, schema};
 use crate::support::Problem;
 use crate::support::yaml::{Fields, Node};
@@ -24,17 +23,13 @@ const FAULTS: [(&str, &[&str]); 14] = [
     ("stall", &["by"]),
 ];
 
-/// The calls that start a Cloud Control request.
-const ASYNCHRONOUS: [&str; 3] =
-    ["cloudcontrol:CreateResource", "cloudcontrol:UpdateResource", "cloudcontrol:DeleteResource"];
-
-pub(super) fn read_all(step: &Fields<'_>, models: &Models) -> Result<Vec<Rule>, Problem> {
-    step.get("faults").map_or(&[][..], Node::one_or_many).iter().map(|node| read(node, models)).collect()
+pub(super) fn read_all(step: &Fields<'_>, api: &dyn Api) -> Result<Vec<Rule>, Problem> {
+    step.get("faults").map_or(&[][..], Node::one_or_many).iter().map(|node| read(node, api)).collect()
 }
 
-fn read(node: &Node, models: &Models) -> Result<Rule, Problem> {
+fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
     let fields = schema::fields(node, "a fault", "fault")?;
-    let (call, operations) = names::pattern(fields.need("call")?, models)?;
+    let (call, operations) = names::pattern(fields.need("call")?, api)?;
     let (name, own) = fields.need("do")?.choice("fault", &FAULTS.map(|fault| (fault.0, fault)))?;
     for (owner, keys) in FAULTS {
         let foreign: Vec<_> = keys.iter().copied().filter(|key| !own.contains(key)).collect();
@@ -44,8 +39,8 @@ fn read(node: &Node, models: &Models) -> Result<Rule, Problem> {
         fields
             .refuse(&["within"], "limits the wait of `until`, a barrier or a conflict, and there is none")?;
     }
-    let other_call = |node| names::pattern(node, models).map(|(pattern, _)| pattern);
-    let fault = fault(name, node, &fields, &operations)?;
+    let other_call = |node| names::pattern(node, api).map(|(pattern, _)| pattern);
+    let fault = fault(name, node, &fields, &operations, api)?;
     Ok(Rule {
         call,
         name,
@@ -78,7 +73,14 @@ fn span(fields: &Fields<'_>, batch: u32) -> Result<Span, Problem> {
     }
 }
 
-fn fault(name: &str, node: &Node, fields: &Fields<'_>, operations: &[Operation]) -> Result<Fault, Problem> {
+fn fault(
+    name: &str,
+    node: &Node,
+    fields: &Fields<'_>,
+    operations: &[Operation],
+    api: &dyn Api,
+) -> Result<Fault, Problem> {
+    let asynchronous = api.async_writes().calls();
     Ok(match name {
         "drop-request" => Fault::DropRequest,
         "drop-response" => Fault::DropResponse,
@@ -96,18 +98,18 @@ fn fault(name: &str, node: &Node, fields: &Fields<'_>, operations: &[Operation])
             Fault::Conflict(refusal(fields)?)
         }
         "fail" | "stall"
-            if operations.is_empty() || operations.iter().any(|it| !ASYNCHRONOUS.contains(&&*it.call())) =>
+            if operations.is_empty() || operations.iter().any(|it| !asynchronous.contains(&&*it.call())) =>
         {
             return Err(fields
                 .need("call")?
                 .problem(format!("`{name}` acts on a request that Cloud Control has accepted"))
-                .hint(format!("name one of {}", ASYNCHRONOUS.join(", "))));
+                .hint(format!("name one of {}", asynchronous.join(", "))));
         }
         "fail" => Fault::Fail { refusal: refusal(fields)?, before: is_before(fields)? },
         "stall" => Fault::Stall(fields.read("by", Node::duration)?),
         "hold" => fields.need("until").map(|_| Fault::Hold)?,
         "delay" => Fault::Delay(fields.need("by")?.duration()?),
-        "stale" if !operations.is_empty() && !operations.iter().any(Operation::is_read) => {
+        "stale" if !operations.is_empty() && !operations.iter().any(|operation| operation.is_read()) => {
             return Err(fields
                 .need("call")?
                 .problem("only a read can be stale")

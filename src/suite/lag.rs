@@ -1,18 +1,18 @@
 //! Reads a case's `lag`.
 
-use crate::api::aws::{self, Models};
+use crate::api::Api;
 use crate::model::{LagRule, schema};
 use crate::support::Problem;
 use crate::support::yaml::Node;
 
-pub(super) fn read(node: &Node, models: &Models) -> Result<Vec<LagRule>, Problem> {
-    node.entries()?.iter().map(|(service, value)| rule(service, value, models)).collect()
+pub(super) fn read(node: &Node, api: &dyn Api) -> Result<Vec<LagRule>, Problem> {
+    node.entries()?.iter().map(|(service, value)| rule(service, value, api)).collect()
 }
 
-fn rule(name: &Node, node: &Node, models: &Models) -> Result<LagRule, Problem> {
-    let calls = aws::canonical(&format!("{}:*", name.key()));
+fn rule(name: &Node, node: &Node, api: &dyn Api) -> Result<LagRule, Problem> {
+    let calls = api.canonical(&format!("{}:*", name.key()));
     let operations =
-        models.matching(&calls).map_err(|error| name.problem(error.message).maybe_hint(error.hint))?;
+        api.matching(&calls).map_err(|error| name.problem(error.message).maybe_hint(error.hint))?;
     let Some(service) = operations.first().map(|operation| operation.service().to_owned()) else {
         return Err(name.problem("a lag is for one service").hint("name it as the AWS CLI does: `iam`"));
     };

@@ -5,38 +5,29 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::model::Suite;
+use super::reader::{Reader, check_format};
 use super::{case, contract, program};
-use crate::api::aws::Models;
+use crate::api::Api;
 use crate::catalog::{self, Catalog};
 use crate::model::schema;
 use crate::support::yaml::{self, Node};
 use crate::support::{Problem, Problems};
 
-const FORMAT: u32 = 1;
-
-/// What reading any part of a suite needs.
-pub(super) struct Reader<'a> {
-    pub models: &'a Models,
-    /// Relative paths in the suite start here.
-    pub folder: &'a Path,
-    pub programs: program::Loaded,
-}
-
-pub fn load(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Problems> {
+pub fn load(paths: &[PathBuf], api: &dyn Api) -> Result<Vec<Arc<Suite>>, Problems> {
     // Parsers recurse, and a program's expressions can be deep. Only the pages in use cost memory.
     let reader = std::thread::Builder::new().stack_size(512 << 20);
     let loaded =
-        std::thread::scope(|scope| reader.spawn_scoped(scope, || read_all(paths, models)).ok()?.join().ok());
+        std::thread::scope(|scope| reader.spawn_scoped(scope, || read_all(paths, api)).ok()?.join().ok());
     loaded.unwrap_or_else(|| Err(Problems(vec![Problem::new("reading the suites failed")])))
 }
 
-fn read_all(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Problems> {
+fn read_all(paths: &[PathBuf], api: &dyn Api) -> Result<Vec<Arc<Suite>>, Problems> {
     let (mut suites, mut problems) = (Vec::new(), Vec::new());
     let built_in = catalog::built_in().map_err(|problem| Problems(vec![problem]))?;
     for path in discover(paths).map_err(|problem| Problems(vec![problem]))? {
         match yaml::read(&path)
             .map_err(|problem| vec![problem])
-            .and_then(|root| read(&path, &root, models, &built_in))
+            .and_then(|root| read(&path, &root, api, &built_in))
         {
             Ok(suite) => suites.push(suite),
             Err(found) => problems.extend(found),
@@ -58,9 +49,9 @@ fn read_all(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Probl
 
 #[cfg(test)]
 pub fn parse(text: &str) -> Result<Suite, Problems> {
-    let models = crate::testing::models();
+    let api = crate::testing::models();
     let root = yaml::parse("s.yaml", text).map_err(|problem| Problems(vec![problem]))?;
-    read(Path::new("s.yaml"), &root, &models, &catalog::built_in().unwrap()).map_err(Problems)
+    read(Path::new("s.yaml"), &root, &*api, &catalog::built_in().unwrap()).map_err(Problems)
 }
 
 /// A folder stands for the YAML files under it, except hidden ones, contracts and those in a program's folder.
@@ -101,9 +92,9 @@ fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
     Ok(files)
 }
 
-fn read(path: &Path, root: &Node, models: &Models, built_in: &Catalog) -> Result<Suite, Vec<Problem>> {
+fn read(path: &Path, root: &Node, api: &dyn Api, built_in: &Catalog) -> Result<Suite, Vec<Problem>> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let reader = Reader { models, folder, programs: program::Loaded::default() };
+    let reader = Reader { api, folder, programs: Default::default() };
     let (mut suite, cases) = read_head(path, root, &reader, built_in).map_err(|problem| vec![problem])?;
     let mut problems = Vec::new();
     let expanded =
@@ -118,16 +109,6 @@ fn read(path: &Path, root: &Node, models: &Models, built_in: &Catalog) -> Result
         }
     }
     if problems.is_empty() { Ok(suite) } else { Err(problems) }
-}
-
-/// The format comes first: a newer one explains keys that this release does not know.
-pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
-    match root.entries()?.iter().find(|(key, _)| key.key() == "format") {
-        Some((_, format)) if format.whole(1)? > FORMAT => Err(format
-            .problem(format!("this release reads suite format {FORMAT}"))
-            .hint("upgrade stackquake to run this suite")),
-        _ => Ok(()),
-    }
 }
 
 fn read_head<'a>(
@@ -145,7 +126,7 @@ fn read_head<'a>(
             .hint("add one, with a `name` and a `terraform` or `pulumi` program"));
     }
     let mut catalog = built_in.clone();
-    fields.read("catalog", |node| catalog::extend(&mut catalog, node, reader.models))?;
+    fields.read("catalog", |node| catalog::extend(&mut catalog, node, reader.api))?;
     let suite = Suite {
         path: path.to_owned(),
         name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),

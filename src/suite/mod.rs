@@ -3,14 +3,17 @@
 mod assertion;
 mod case;
 mod contract;
+mod expect;
 mod fault;
 mod lag;
 mod load;
 mod model;
 mod parallel;
 mod program;
+mod reader;
 pub mod shipped;
 mod step;
+mod values;
 
 pub use self::load::load;
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use crate::api::aws::Operation;
+use crate::api::Operation;
 use crate::catalog::Catalog;
 use crate::history::{Expect, Known};
 use crate::model::{CallPattern, Constraint, EngineKind, LagRule, Pending, Rule, Source, Verb};

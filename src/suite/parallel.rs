@@ -1,9 +1,10 @@
 //! Reads a `parallel` step.
 
+use super::expect::expectations;
 use super::fault;
-use super::load::Reader;
 use super::model::{Parallel, Step, StepKind};
-use super::step::{self, Earlier, PLACEHOLDERS};
+use super::reader::Reader;
+use super::values::PLACEHOLDERS;
 use crate::model::schema;
 use crate::support::yaml::Node;
 use crate::support::{Problem, template};
@@ -11,7 +12,11 @@ use crate::support::{Problem, template};
 /// Each branch runs an engine and its providers.
 const MOST_BRANCHES: usize = 16;
 
-pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<Parallel, Problem> {
+pub(super) fn read(
+    node: &Node,
+    reader: &Reader<'_>,
+    read_step: &mut dyn FnMut(&Node) -> Result<Step, Problem>,
+) -> Result<Parallel, Problem> {
     let fields = schema::fields(node, "`parallel`", "parallel")?;
     let listed = fields.need("branches")?;
     if !(2..=MOST_BRANCHES).contains(&listed.list()?.len()) {
@@ -24,7 +29,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) 
         if branch.one_or_many().is_empty() {
             return Err(branch.problem("this branch has no step").hint("write `[apply]`, for example"));
         }
-        let steps = branch.one_or_many().iter().map(|node| step::read(node, reader, earlier));
+        let steps = branch.one_or_many().iter().map(&mut *read_step);
         branches.push(steps.collect::<Result<Vec<_>, _>>()?);
     }
     check(&branches)?;
@@ -33,8 +38,8 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) 
     }
     Ok(Parallel {
         branches,
-        faults: fault::read_all(&fields, reader.models)?,
-        expect: fields.read("expect", |node| step::expectations(node, false))?.unwrap_or_default(),
+        faults: fault::read_all(&fields, reader.api)?,
+        expect: fields.read("expect", |node| expectations(node, false))?.unwrap_or_default(),
     })
 }
 

@@ -1,24 +1,16 @@
 //! Reads programs, and the providers and variables that go with them.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::load::Reader;
 use super::model::{ProviderChoice, Providers};
+use super::reader::Reader;
 use crate::model::{Language, ProviderAddress, Source, schema};
 use crate::program::{Program, Programs};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, nearest};
-
-/// Programs by language and by folder or text, so that cases which share one read it once.
-#[derive(Default)]
-pub(super) struct Loaded(RefCell<HashMap<Written, Arc<Program>>>);
-
-type Written = (Language, bool, String);
 
 /// The programs under a map's `terraform` and `pulumi`; `None` if it has neither.
 pub(super) fn read_all(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<Option<Programs>, Problem> {
@@ -32,7 +24,7 @@ pub(super) fn read_all(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<Optio
 pub(super) fn read(node: &Node, language: Language, reader: &Reader<'_>) -> Result<Arc<Program>, Problem> {
     let source = if node.is_map() { schema::fields(node, "a program", "folder")?.need("dir")? } else { node };
     let key = (language, node.is_map(), source.string()?);
-    if let Some(program) = reader.programs.0.borrow().get(&key) {
+    if let Some(program) = reader.programs.borrow().get(&key) {
         return Ok(program.clone());
     }
     let text = key.2.as_str();
@@ -53,7 +45,7 @@ pub(super) fn read(node: &Node, language: Language, reader: &Reader<'_>) -> Resu
     };
     let program = program
         .map_err(|problem| if problem.place.is_some() { problem } else { problem.at(source.place()) })?;
-    Ok(reader.programs.0.borrow_mut().entry(key).or_insert(Arc::new(program)).clone())
+    Ok(reader.programs.borrow_mut().entry(key).or_insert(Arc::new(program)).clone())
 }
 
 pub(super) fn providers(node: &Node, reader: &Reader<'_>) -> Result<Providers, Problem> {

@@ -20,4 +20,4 @@ pub use self::problem::{Problem, Problems, excerpt, place_in};
 pub use self::process::{Reaper, Role, Session, SessionId, Usage, clean_command, free_bytes, idle_time};
 pub use self::query::Query;
 pub use self::suggest::nearest;
-pub use self::text::{counted, has_word, leaves, one_line, plain_text, squashed, uuid};
+pub use self::text::{counted, has_word, leaves, one_line, plain_text, random_letters, squashed, uuid};

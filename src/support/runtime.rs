@@ -7,7 +7,13 @@ use tokio::runtime::{Builder, Runtime};
 /// Each case holds a few dozen sockets and pipes; many systems start at 256 or 1024.
 const OPEN_FILES: u64 = 10_240;
 
+/// Also sends the harness's own diagnostics to standard error, as `RUST_LOG` asks. Other crates' are left out,
+/// since the SDK and the HTTP clients log credentials and bodies.
 pub fn build() -> Result<Runtime> {
+    let own = filter_fn(|event| event.target().starts_with(env!("CARGO_CRATE_NAME")));
+    let log = fmt::layer().with_writer(std::io::stderr).with_filter(own.and(EnvFilter::from_default_env()));
+    // A test binary may already have a subscriber of its own.
+    let _ = tracing_subscriber::registry().with(log).try_init();
     if let Ok((soft, hard)) = getrlimit(Limit::RLIMIT_NOFILE) {
         // With the old limit a small run still works, and a large one says why it does not.
         let _ = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
@@ -18,3 +24,7 @@ pub fn build() -> Result<Runtime> {
         .build()
         .context("cannot start the runtime")
 }
+
+use tracing_subscriber::filter::{FilterExt, filter_fn};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, fmt};

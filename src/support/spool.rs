@@ -36,6 +36,19 @@ pub fn decodable(body: &Bytes) -> Bytes {
     if body.len() > LARGE { Bytes::new() } else { body.clone() }
 }
 
+/// Reads a response to its end, and drops what describes the connection that it came over.
+pub async fn whole_response<B>(response: http::Response<B>) -> Result<http::Response<Bytes>>
+where
+    B: Body<Data = Bytes, Error: std::error::Error + Send + Sync + 'static>,
+{
+    let (mut head, body) = response.into_parts();
+    head.headers.remove(http::header::CONNECTION);
+    head.headers.remove(http::header::TRANSFER_ENCODING);
+    head.extensions.clear();
+    head.version = http::Version::HTTP_11;
+    Ok(http::Response::from_parts(head, collect(body).await?))
+}
+
 #[cfg(test)]
 mod tests {
     use http_body_util::StreamBody;

@@ -43,3 +43,10 @@ pub fn has_word(text: &str, word: &str) -> bool {
             .match_indices(word)
             .any(|(at, _)| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside))
 }
+
+pub fn random_letters(length: usize) -> String {
+    let mut random = rand::rng();
+    (0..length).map(|_| random.random_range('A'..='Z')).collect()
+}
+
+use rand::RngExt;

@@ -5,11 +5,11 @@
 
 use std::collections::HashMap;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::model::RuleSet;
 use super::models::read;
-use super::operation::Operation;
+use super::operation::AwsOperation;
 use super::quirks::S3_SIGNING_NAMES;
 
 pub struct Endpoint {
@@ -18,17 +18,9 @@ pub struct Endpoint {
     pub signing_name: String,
 }
 
-#[derive(Deserialize)]
-pub struct RuleSet {
-    parameters: HashMap<String, Value>,
-    rules: Vec<Value>,
-    #[serde(skip)]
-    partitions: Value,
-}
-
 type Bindings = HashMap<String, Value>;
 
-pub fn resolve(operation: &Operation, region: &str) -> Endpoint {
+pub fn resolve(operation: &AwsOperation, region: &str) -> Endpoint {
     let api = &operation.api;
     let load = || {
         let parse = |folder, name| serde_json::from_slice::<Value>(&read(folder, name, u64::MAX).ok()?).ok();
@@ -46,7 +38,7 @@ pub fn resolve(operation: &Operation, region: &str) -> Endpoint {
 }
 
 impl RuleSet {
-    fn endpoint(&self, operation: &Operation, region: &str) -> Option<Endpoint> {
+    fn endpoint(&self, operation: &AwsOperation, region: &str) -> Option<Endpoint> {
         let signing_name = operation.api.metadata.signing_name();
         let mut bound: Bindings =
             self.parameters.iter().map(|(name, about)| (name.clone(), about["default"].clone())).collect();

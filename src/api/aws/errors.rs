@@ -1,19 +1,9 @@
 //! The errors that a service would give, from its model or else from its protocol's conventions.
 
 use super::model::{Protocol, Shape};
-use super::operation::{Direction, Operation};
+use super::operation::AwsOperation;
 use crate::api::error::ApiError;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum StandardError {
-    Throttle,
-    Deny,
-    NotFound,
-    /// Another change to the object is under way. Not "already exists".
-    Conflict,
-    /// An idempotency token came again with other parameters.
-    TokenMismatch,
-}
+use crate::api::operation::{Direction, StandardError};
 
 /// Wire codes that every SDK retries as throttling, and that mean nothing else.
 const THROTTLES: &[&str] = &[
@@ -139,7 +129,7 @@ impl<'a> Modelled<'a> {
     }
 }
 
-impl Operation {
+impl AwsOperation {
     /// The error that a shape name or a wire code stands for. A code that the model lacks is taken as it is.
     pub fn error(&self, code: &str, message: Option<&str>, status: Option<u16>) -> ApiError {
         let modelled = self.modelled(code);
@@ -155,7 +145,6 @@ impl Operation {
         }
     }
 
-    /// The service's own error of a kind. There is always one for `Throttle` and `Deny`.
     pub fn standard_error(&self, kind: StandardError) -> Option<ApiError> {
         let modelled =
             || [self.own_errors(), self.service_errors()].iter().find_map(|it| self.pick(kind, it));
@@ -176,8 +165,8 @@ impl Operation {
         Some(self.error(code, Some(&message), None))
     }
 
-    /// The conflict that a second attempt would get past. Another operation's error may mean something else
-    /// here, so it is borrowed only if its name speaks of concurrency.
+    /// Another operation's error may mean something else here, so it is borrowed only if its name speaks of
+    /// concurrency.
     pub fn transient_conflict(&self) -> Option<ApiError> {
         let is_own = self
             .conventional(StandardError::Conflict)

@@ -5,28 +5,27 @@ use std::cmp::Reverse;
 
 use bytes::Bytes;
 use http::Request;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::call::Call;
 use super::model::{Metadata, Protocol};
-use super::models::{Entry, Models};
-use super::operation::{Direction, Operation};
+use super::models::{AwsApi, Entry};
+use super::operation::AwsOperation;
 use super::quirks::{S3_BUCKETLESS, S3_SIGNING_NAMES};
 use super::route::{self, Fit, Labels, Target};
 use super::sign::scope;
 use super::wire::{self, Pairs, body, header, query, rest};
+use crate::api::operation::Direction;
 
 /// An operation that a request may be for.
-struct Guess {
-    operation: Operation,
-    protocol: Protocol,
+struct Candidate {
+    operation: AwsOperation,
     /// The request also names this very service: by its version, its target or its host.
     certain: bool,
     fit: Fit,
     labels: Labels,
 }
 
-struct Clues<'a> {
+struct ParsedRequest<'a> {
     request: &'a Request<Bytes>,
     /// In lower case, with a dot at each end.
     host: String,
@@ -34,26 +33,22 @@ struct Clues<'a> {
     form: OnceCell<Pairs>,
 }
 
-impl Models {
-    /// `None` if the request is for no operation that the models have.
-    pub fn identify(&self, request: &Request<Bytes>) -> Option<Call> {
-        let clues = Clues::new(request);
+impl AwsApi {
+    /// The operation that a request is for, and its parameters.
+    pub(super) fn recognise(&self, request: &Request<Bytes>) -> Option<(AwsOperation, Value)> {
+        let parsed = ParsedRequest::new(request);
         let scope = scope(request);
         let signing_name = scope.as_ref().map(|scope| scope.signing_name.as_str());
         let guess = signing_name
-            .and_then(|name| clues.recognise(self.entry(name)?))
+            .and_then(|name| parsed.recognise(self.entry(name)?))
             .filter(|guess| guess.certain)
-            .or_else(|| self.search(&clues, signing_name))?;
-        let params = clues.params(&guess).unwrap_or_else(|_| json!({}));
-        let (region, signing_name) = match scope {
-            Some(scope) => (scope.region, scope.signing_name),
-            None => (clues.region().to_owned(), guess.operation.api.metadata.signing_name().to_owned()),
-        };
-        Some(Call { operation: guess.operation, params, region, signing_name, protocol: guess.protocol })
+            .or_else(|| self.search(&parsed, signing_name))?;
+        let params = parsed.params(&guess).unwrap_or_else(|_| json!({}));
+        Some((guess.operation, params))
     }
 
     /// Tries the services that have this signing name, and failing that those that have this host.
-    fn search(&self, clues: &Clues, signing_name: Option<&str>) -> Option<Guess> {
+    fn search(&self, parsed: &ParsedRequest, signing_name: Option<&str>) -> Option<Candidate> {
         let signs_so = |metadata: &Metadata| {
             let own = metadata.signing_name();
             signing_name.is_some_and(|name| {
@@ -64,8 +59,8 @@ impl Models {
             let guesses = self.entries().filter_map(|entry| {
                 let metadata = entry.metadata().filter(|metadata| wanted(entry, metadata))?;
                 // Of twins such as rds and docdb, the original is the one that the host is named for.
-                let rank = (clues.host_match(entry), entry.name == metadata.endpoint_prefix);
-                Some((clues.recognise(entry)?, rank))
+                let rank = (parsed.host_match(entry), entry.name == metadata.endpoint_prefix);
+                Some((parsed.recognise(entry)?, rank))
             });
             guesses
                 .min_by(|(a, a_rank), (b, b_rank)| {
@@ -75,14 +70,14 @@ impl Models {
                 .map(|(guess, _)| guess)
         };
         best(&|_, metadata| signs_so(metadata))
-            .or_else(|| best(&|entry, _| clues.host_match(entry).is_some()))
+            .or_else(|| best(&|entry, _| parsed.host_match(entry).is_some()))
     }
 }
 
-impl<'a> Clues<'a> {
+impl<'a> ParsedRequest<'a> {
     fn new(request: &'a Request<Bytes>) -> Self {
         let host = request.uri().host().or_else(|| header(request.headers(), "host")).unwrap_or_default();
-        Clues {
+        ParsedRequest {
             request,
             host: format!(".{}.", host.to_ascii_lowercase()),
             query: wire::pairs(request.uri().query().unwrap_or_default().as_bytes()),
@@ -98,12 +93,6 @@ impl<'a> Clues<'a> {
         find(prefix).max(find(&entry.name))
     }
 
-    fn region(&self) -> &str {
-        let is_region =
-            |label: &&str| label.matches('-').count() >= 2 && label.ends_with(|c: char| c.is_ascii_digit());
-        self.host.rsplit('.').find(is_region).unwrap_or("us-east-1")
-    }
-
     /// The query protocol takes its parameters from the URL or from the body.
     fn form(&self) -> &Pairs {
         self.form.get_or_init(|| {
@@ -112,11 +101,11 @@ impl<'a> Clues<'a> {
         })
     }
 
-    fn recognise(&self, entry: &Entry) -> Option<Guess> {
+    fn recognise(&self, entry: &Entry) -> Option<Candidate> {
         let metadata = entry.metadata()?;
         let guess = |name: &str, protocol, certain| {
-            let operation = Operation::find(&entry.service().ok()?, name)?;
-            Some(Guess { operation, protocol, certain, fit: Fit::default(), labels: Labels::new() })
+            let operation = AwsOperation { protocol, ..AwsOperation::find(&entry.service().ok()?, name)? };
+            Some(Candidate { operation, certain, fit: Fit::default(), labels: Labels::new() })
         };
         let preferred = metadata.preferred();
         if matches!(preferred, Protocol::RestJson | Protocol::RestXml) {
@@ -126,7 +115,11 @@ impl<'a> Clues<'a> {
             let (method, headers) = (self.request.method().as_str(), self.request.headers());
             let (fit, name, labels) =
                 route::best(&service, &Target { method, path: &path, query: &self.query, headers })?;
-            return Some(Guess { fit, labels, ..guess(name, preferred, self.host_match(entry).is_some())? });
+            return Some(Candidate {
+                fit,
+                labels,
+                ..guess(name, preferred, self.host_match(entry).is_some())?
+            });
         }
         // Some SDKs put a namespace before the target's name and some do not.
         let is_own = |target: &str| {
@@ -161,10 +154,11 @@ impl<'a> Clues<'a> {
         }
     }
 
-    fn params(&self, guess: &Guess) -> wire::Decoded {
+    fn params(&self, guess: &Candidate) -> wire::Decoded {
         let (input, headers) = (guess.operation.shape(Direction::Input), self.request.headers());
-        match guess.protocol {
-            Protocol::Query | Protocol::Ec2 => Ok(query::decode(guess.protocol, input, self.form())),
+        let protocol = guess.operation.protocol;
+        match protocol {
+            Protocol::Query | Protocol::Ec2 => Ok(query::decode(protocol, input, self.form())),
             Protocol::RestJson | Protocol::RestXml => {
                 let (labels, body) = (&guess.labels, self.request.body());
                 // The query of the route itself is no parameter.
@@ -172,9 +166,9 @@ impl<'a> Clues<'a> {
                 let fixed = wire::pairs(route.1.as_bytes());
                 let query: Pairs = self.query.iter().filter(|pair| !fixed.contains(pair)).cloned().collect();
                 let message = rest::Incoming { labels, query: &query, headers, status: None, body };
-                rest::decode(guess.protocol, input, &message)
+                rest::decode(protocol, input, &message)
             }
-            protocol => wire::decode(protocol, input, &body::decoded(headers, self.request.body())?),
+            protocol => wire::decode_document(protocol, input, &body::decoded(headers, self.request.body())?),
         }
     }
 }

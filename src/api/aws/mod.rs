@@ -4,24 +4,28 @@
 //! strings and blobs are base64. A blob that is a whole HTTP body is its text, or `base64:...` if it is
 //! binary. Strings are as the wire has them, so IAM's policy documents stay percent-encoded.
 
-mod call;
+mod cloud_control;
+mod codec;
 mod endpoint;
 mod errors;
 mod identify;
-mod loose;
+mod interface;
+mod log_names;
 mod model;
 mod models;
 mod operation;
 mod params;
 mod quirks;
+mod reads;
+mod redact;
 mod route;
 mod sign;
 #[cfg(test)]
 mod tests;
 mod wire;
 
-pub use self::call::Call;
-pub use self::errors::StandardError;
-pub use self::models::{Models, canonical};
-pub use self::operation::{Direction, Operation};
-pub use self::sign::{Keys, scope, sign};
+pub use self::cloud_control::CloudControlWrites;
+pub use self::models::AwsApi;
+#[cfg(test)]
+pub use self::sign::sign;
+pub use self::sign::{Keys, scope, sign_anew};

@@ -7,8 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-
-use super::endpoint::RuleSet;
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -285,4 +284,13 @@ impl<'a> Typed<'a> {
     pub fn is_raw(self) -> bool {
         matches!(self.kind(), Kind::Blob | Kind::String) || self.shape.eventstream
     }
+}
+
+/// The rules that give a service's host in each region.
+#[derive(Deserialize)]
+pub struct RuleSet {
+    pub parameters: HashMap<String, Value>,
+    pub rules: Vec<Value>,
+    #[serde(skip)]
+    pub partitions: Value,
 }

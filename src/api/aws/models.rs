@@ -11,9 +11,9 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::model::{Metadata, Service};
-use super::operation::Operation;
+use super::operation::AwsOperation;
 use super::quirks;
-use crate::api::error::{AwsError, NameError, did_you_mean};
+use crate::api::error::{CodecError, NameError, did_you_mean};
 use crate::support::nearest;
 
 const MODEL: &str = "service-2.json";
@@ -22,7 +22,7 @@ const MODEL: &str = "service-2.json";
 const METADATA_BYTES: u64 = 4096;
 
 /// The API models in botocore's `data` folder.
-pub struct Models {
+pub struct AwsApi {
     services: BTreeMap<String, Entry>,
 }
 
@@ -33,21 +33,13 @@ pub(super) struct Entry {
     service: OnceLock<Result<Arc<Service>, String>>,
 }
 
-/// The spelling of a call or a pattern that [`Operation::call`] uses.
-pub fn canonical(pattern: &str) -> String {
-    match pattern.split_once(':') {
-        Some((service, name)) => format!("{}:{name}", unalias(service)),
-        None => pattern.to_owned(),
-    }
-}
-
-fn unalias(service: &str) -> &str {
+pub(super) fn unalias(service: &str) -> &str {
     quirks::ALIASES.iter().find(|(alias, _)| *alias == service).map_or(service, |(_, name)| name)
 }
 
-impl Models {
-    pub fn open(data: &Path) -> Result<Models, AwsError> {
-        let failed = |reason: String| AwsError::Model { path: data.to_owned(), reason };
+impl AwsApi {
+    pub fn open(data: &Path) -> Result<AwsApi, CodecError> {
+        let failed = |reason: String| CodecError::Model { path: data.to_owned(), reason };
         let services: BTreeMap<_, _> = subfolders(data)
             .map_err(|error| failed(error.to_string()))?
             .filter_map(|versions| {
@@ -59,26 +51,23 @@ impl Models {
         if !services.values().any(|entry| entry.metadata().is_some()) {
             return Err(failed("it holds no service's model".into()));
         }
-        Ok(Models { services })
+        Ok(AwsApi { services })
     }
 
-    /// The operation that `service:Operation` names.
-    pub fn operation(&self, call: &str) -> Result<Operation, NameError> {
+    pub(super) fn find(&self, call: &str) -> Result<AwsOperation, NameError> {
         let (service, name) = split(call)?;
         let service = self.service(service, name)?;
-        Operation::find(&service, name).ok_or_else(|| NameError {
+        AwsOperation::find(&service, name).ok_or_else(|| NameError {
             message: format!("{} has no operation `{name}`", service.name),
             hint: nearest(name, service.operations.keys())
                 .map(|name| did_you_mean(format!("{}:{name}", service.name))),
         })
     }
 
-    /// The operations that a pattern names, of which there must be one. A glob over services is only
-    /// checked against their names, and gives none.
-    pub fn matching(&self, pattern: &str) -> Result<Vec<Operation>, NameError> {
+    pub(super) fn find_all(&self, pattern: &str) -> Result<Vec<AwsOperation>, NameError> {
         let is_glob = |text: &str| text.contains(['*', '?']);
         if !is_glob(pattern) {
-            return Ok(vec![self.operation(pattern)?]);
+            return Ok(vec![self.find(pattern)?]);
         }
         let (service, name) = if pattern == "*" { ("*", "*") } else { split(pattern)? };
         if is_glob(service) {
@@ -95,7 +84,7 @@ impl Models {
         let names = || service.operations.keys();
         let found: Vec<_> = names()
             .filter(|name| glob.matches(name))
-            .filter_map(|name| Operation::find(&service, name))
+            .filter_map(|name| AwsOperation::find(&service, name))
             .collect();
         if found.is_empty() {
             let loose = WildMatch::new_case_insensitive(&name.replace(['-', '_'], ""));
@@ -162,7 +151,7 @@ impl Entry {
             Ok(Arc::new(service))
         };
         let failed = |error: io::Error| {
-            AwsError::Model { path: self.versions.clone(), reason: error.to_string() }.to_string()
+            CodecError::Model { path: self.versions.clone(), reason: error.to_string() }.to_string()
         };
         self.service.get_or_init(|| load().map_err(failed)).as_ref().cloned().map_err(String::as_str)
     }

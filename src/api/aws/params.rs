@@ -3,9 +3,11 @@
 use serde_json::{Map, Value};
 
 use super::model::{Kind, Typed};
-use super::operation::{Direction, Operation, member_hint};
+use super::operation::AwsOperation;
 use super::wire::{MAX_DEPTH, scalar};
-use crate::api::error::ParamError;
+use crate::api::error::{NameError, ParamError, did_you_mean};
+use crate::api::operation::Direction;
+use crate::support::nearest;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -16,10 +18,39 @@ pub(super) enum Purpose {
     Answer,
 }
 
-impl Operation {
-    /// Checks the parameters of a call that a user wrote.
-    pub fn check_params(&self, params: &Value) -> Result<(), ParamError> {
-        self.conform(Purpose::Template, params).map(drop)
+impl AwsOperation {
+    /// Checks a path of members. A list is passed through implicitly, by index or by `*`. Anything may
+    /// lie below a document, or below a string, which may hold JSON.
+    pub fn check_path(&self, side: Direction, path: &[&str]) -> Result<(), NameError> {
+        let mut typed = self.shape(side);
+        let mut depth = 0;
+        while let Some(&step) = path.get(depth) {
+            let lacks = |hint| {
+                let owner = match (depth, side) {
+                    (0, Direction::Input) => format!("the request of {}", self.call()),
+                    (0, Direction::Output) => format!("the answer to {}", self.call()),
+                    _ => format!("`{}`", path[..depth].join(".")),
+                };
+                NameError { message: format!("{owner} has no member `{step}`"), hint }
+            };
+            match typed.kind() {
+                Kind::String | Kind::Blob => break,
+                Kind::Structure if typed.shape.document => break,
+                Kind::Structure => {
+                    typed = typed.field(step).ok_or_else(|| lacks(member_hint(typed, step)))?
+                }
+                Kind::Map => typed = typed.item(),
+                Kind::List => {
+                    typed = typed.item();
+                    if step != "*" && step.parse::<usize>().is_err() {
+                        continue;
+                    }
+                }
+                _ => return Err(lacks(None)),
+            }
+            depth += 1;
+        }
+        Ok(())
     }
 
     /// The value in canonical form, always an object.
@@ -32,7 +63,7 @@ impl Operation {
 }
 
 struct Fitter<'a> {
-    operation: &'a Operation,
+    operation: &'a AwsOperation,
     purpose: Purpose,
     path: Vec<String>,
 }
@@ -124,4 +155,12 @@ impl Fitter<'_> {
 
 fn is_one_placeholder(text: &str) -> bool {
     text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).is_some_and(|name| !name.contains("}}"))
+}
+
+/// Help for someone who asked `structure` for a member that it lacks.
+fn member_hint(structure: Typed, name: &str) -> Option<String> {
+    let names: Vec<_> = structure.fields().map(|(name, _)| name).collect();
+    nearest(name, &names)
+        .map(did_you_mean)
+        .or_else(|| (1..=12).contains(&names.len()).then(|| format!("it has {}", names.join(", "))))
 }

@@ -10,11 +10,13 @@ use aws_sigv4::http_request::{
 };
 use aws_sigv4::sign::v4;
 use bytes::Bytes;
+use http::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
 use http::{HeaderName, HeaderValue, Request};
 
 use super::quirks::S3_SIGNING_NAMES;
 use super::wire::{self, body, header};
-use crate::api::error::AwsError;
+use crate::api::error::CodecError;
+use crate::api::operation::Call;
 
 const CONTENT_HASH: &str = "x-amz-content-sha256";
 
@@ -94,8 +96,8 @@ pub fn sign(
     keys: &Keys,
     signing_name: &str,
     region: &str,
-) -> Result<(), AwsError> {
-    resign(request, keys, signing_name, region).map_err(|error| AwsError::Sign(error.to_string()))
+) -> Result<(), CodecError> {
+    resign(request, keys, signing_name, region).map_err(|error| CodecError::Sign(error.to_string()))
 }
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
@@ -175,4 +177,24 @@ fn unchunk(request: &mut Request<Bytes>) -> Outcome {
     headers.insert("content-length", content.len().into());
     *request.body_mut() = content.into();
     Ok(())
+}
+
+/// Makes a request fit to be sent on, under these keys.
+pub fn sign_anew(request: &mut Request<Bytes>, call: Option<&Call>, keys: &Keys) -> anyhow::Result<()> {
+    let scope = scope(request).map(|scope| (scope.signing_name, scope.region));
+    let (signing_name, region) =
+        call.map(|call| (call.signing_name.clone(), call.region.clone())).or(scope).unwrap_or_default();
+    let (host, length) = (request.uri().host().map(HeaderValue::from_str).transpose()?, request.body().len());
+    let headers = request.headers_mut();
+    // The body is whole by now, and the answer must be readable.
+    for name in [CONNECTION, EXPECT, TRANSFER_ENCODING, ACCEPT_ENCODING] {
+        headers.remove(name);
+    }
+    if length > 0 {
+        headers.insert(CONTENT_LENGTH, length.into());
+    }
+    if let Some(host) = host {
+        headers.insert(HOST, host);
+    }
+    Ok(sign(request, keys, &signing_name, &region)?)
 }

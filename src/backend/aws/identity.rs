@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::ProvideCredentials;
@@ -14,10 +15,11 @@ use http::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::upstream::Upstream;
-use crate::api::aws::{Call, Keys, Models};
-use crate::api::{ApiError, Reply};
-use crate::backend::account::sign_anew;
+use super::client::AwsClient;
+use crate::api::aws::{Keys, sign_anew};
+use crate::api::{Api, ApiError, Call, Reply};
+use crate::backend::account::{Account, Caller, Forwarded, Upstream};
+use crate::backend::reader::Reader;
 use crate::support::{Problem, leaves};
 
 /// Keys are fetched again this long before they expire, and after this long if they name no end.
@@ -26,15 +28,16 @@ const RENEWAL: Duration = Duration::from_secs(300);
 const THROTTLED_ATTEMPTS: u32 = 8;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const THROTTLES: [&str; 4] = ["Throttl", "TooManyRequests", "RequestLimitExceeded", "SlowDown"];
+pub(super) const UNNAMED_CALL: &str = "no API model names the call, so what it would do is not known";
 const PRODUCTION: [&str; 4] = ["prod", "production", "prd", "live"];
 
 pub struct Aws {
     pub account: String,
     pub(super) partition: String,
     pub(super) region: String,
-    pub models: Arc<Models>,
+    pub api: Arc<dyn Api>,
     allowed: Vec<String>,
-    upstream: Upstream,
+    client: AwsClient,
     config: SdkConfig,
     /// The keys of the user and of each role, with the time to renew them.
     keys: tokio::sync::Mutex<HashMap<Option<Role>, (Keys, SystemTime)>>,
@@ -55,15 +58,15 @@ pub struct Identity {
 
 impl Aws {
     /// Takes credentials from the standard chain. Nothing but two reads is sent before the account is accepted.
-    pub async fn connect(allowed: Vec<String>, models: Arc<Models>) -> Result<Arc<Self>> {
+    pub async fn connect(allowed: Vec<String>, api: Arc<dyn Api>) -> Result<Arc<Self>> {
         if allowed.is_empty() {
             bail!(
                 Problem::new("no AWS account is allowed")
                     .hint("name a sandbox account with --allow-account ID")
             );
         }
-        let upstream = Upstream::new()?;
-        let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(upstream.for_sdk());
+        let client = AwsClient::new()?;
+        let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(client.for_sdk());
         let region = aws_config::meta::region::RegionProviderChain::first_try(
             aws_config::environment::EnvironmentVariableRegionProvider::new(),
         )
@@ -72,7 +75,7 @@ impl Aws {
         let config = loader.region(region).load().await;
         let region = config.region().map(ToString::to_string).unwrap_or_default();
         let (account, partition, keys) = Default::default();
-        let mut aws = Self { account, partition, region, models, allowed, upstream, config, keys };
+        let mut aws = Self { account, partition, region, api, allowed, client, config, keys };
         let (keys, renew) = aws.fetch(None).await?;
         (aws.account, aws.partition) = aws.verify(&keys).await?;
         aws.keys.get_mut().insert(None, (keys, renew));
@@ -105,7 +108,7 @@ impl Aws {
     }
 
     async fn read(&self, name: &str, keys: &Keys) -> Result<Value> {
-        let (request, call) = self.models.operation(name)?.request(&self.region, &json!({}))?;
+        let (request, call) = self.api.operation(name)?.request(&self.region, &json!({}))?;
         let reply = self.send(request, &call, keys).await;
         reply.output().cloned().with_context(|| {
             format!("the account cannot be checked: {name} answered {}", reply.explanation())
@@ -115,22 +118,15 @@ impl Aws {
     async fn fetch(&self, role: Option<&Role>) -> Result<(Keys, SystemTime)> {
         let provided = match role {
             None => {
-                self.config
-                    .credentials_provider()
-                    .context("there is no source of credentials")?
-                    .provide_credentials()
-                    .await
+                let chain =
+                    self.config.credentials_provider().context("there is no source of credentials")?;
+                chain.provide_credentials().await
             }
             Some(Role { arn, external_id }) => {
                 let builder =
                     AssumeRoleProvider::builder(arn).session_name("stackquake").configure(&self.config);
-                external_id
-                    .iter()
-                    .fold(builder, |builder, id| builder.external_id(id))
-                    .build()
-                    .await
-                    .provide_credentials()
-                    .await
+                let builder = external_id.iter().fold(builder, |builder, id| builder.external_id(id));
+                builder.build().await.provide_credentials().await
             }
         };
         let found = provided.map_err(|error| {
@@ -143,13 +139,8 @@ impl Aws {
             secret: found.secret_access_key().into(),
             token: found.session_token().map(Into::into),
         };
-        Ok((
-            keys,
-            found
-                .expiry()
-                .and_then(|end| end.checked_sub(RENEWAL))
-                .unwrap_or_else(|| SystemTime::now() + RENEWAL),
-        ))
+        let renew = found.expiry().and_then(|end| end.checked_sub(RENEWAL));
+        Ok((keys, renew.unwrap_or_else(|| SystemTime::now() + RENEWAL)))
     }
 
     pub(super) async fn send(&self, request: Request<Bytes>, call: &Call, keys: &Keys) -> Reply {
@@ -157,7 +148,7 @@ impl Aws {
         loop {
             let mut request = request.clone();
             let sent = match sign_anew(&mut request, Some(call), keys) {
-                Ok(()) => self.upstream.send(request).await,
+                Ok(()) => self.client.send(request).await,
                 Err(error) => return Reply::Forbidden(format!("{error:#}")),
             };
             let reply = sent.map_or_else(
@@ -183,11 +174,9 @@ impl Identity {
         self.role.as_ref().and_then(|role| role.arn.split(':').nth(4)).unwrap_or(&self.aws.account)
     }
 
-    pub async fn send(&self, request: Request<Bytes>, call: &Call) -> Reply {
-        match self.keys().await {
-            Ok(keys) => self.aws.send(request, call, &keys).await,
-            Err(error) => Reply::Forbidden(format!("{error:#}")),
-        }
+    /// Reads and deletes with no guard in the way. It is for the guard's own reads, and for a sweep.
+    pub(super) fn reader(&self, region: &str) -> Reader {
+        Reader::new(Account::new(self.account(), self.aws.api.clone(), Arc::default(), self.clone()), region)
     }
 
     /// New keys may lead to another account, as when a profile has been changed, so they are checked again.
@@ -207,9 +196,21 @@ impl Identity {
     }
 }
 
+#[async_trait]
+impl Upstream for Identity {
+    async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, _: Caller) -> Forwarded {
+        let reply = match (call, self.keys().await) {
+            (Some(call), Ok(keys)) => self.aws.send(request, call, &keys).await,
+            (None, _) => Reply::Forbidden(UNNAMED_CALL.into()),
+            (_, Err(error)) => Reply::Forbidden(format!("{error:#}")),
+        };
+        (reply, None)
+    }
+}
+
 /// AWS quotes a request whose signature it rejects, with its key and token.
 fn without_keys(reply: Reply, call: &Call, keys: &Keys) -> Reply {
-    let Reply::Answered { response, answer: Err(error) } = &reply else { return reply };
+    let Reply::Responded { response, output: Err(error) } = &reply else { return reply };
     let body = String::from_utf8_lossy(response.body());
     if error.code.contains("Signature")
         || [&keys.id].into_iter().chain(&keys.token).any(|secret| body.contains(secret))

@@ -5,25 +5,11 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::api::aws::{Call, Operation};
+use crate::api::Call;
 use crate::support::leaves;
 
-const CREATING: [&str; 10] =
-    ["Allocate", "Associate", "Authorize", "Copy", "Create", "Import", "Put", "Register", "Request", "Run"];
-/// Of these, the ones that make a new object even when they are given no name and no parent.
+/// The creating verbs that make a new object even when they are given no name and no parent.
 const MAKING: [&str; 5] = ["Allocate", "Create", "Import", "Request", "Run"];
-const REMOVING: [&str; 10] = [
-    "Detach",
-    "Unsubscribe",
-    "Delete",
-    "Deregister",
-    "Disassociate",
-    "Release",
-    "Remove",
-    "Revoke",
-    "Schedule",
-    "Terminate",
-];
 const ENDINGS: [&str; 8] = ["identifier", "names", "name", "arns", "arn", "ids", "id", "url"];
 /// Beginnings of parameters that end like an object's name, and name none.
 const NOT_OBJECTS: [&str; 9] = [
@@ -54,7 +40,7 @@ struct Name {
 }
 
 /// A parameter's value that stands for an object.
-struct Mention<'a> {
+struct Reference<'a> {
     text: &'a str,
     /// The type that the parameter is named for, if any: `role` for `RoleName`.
     noun: String,
@@ -66,7 +52,7 @@ struct Mention<'a> {
 
 /// What a write would do, as far as can be told.
 #[derive(Debug, PartialEq)]
-pub(super) enum Reach<'a> {
+pub(super) enum Target<'a> {
     /// It changes only what the case has made, or makes something inside that.
     Inside,
     /// It makes an object that stands alone, with these names.
@@ -76,24 +62,17 @@ pub(super) enum Reach<'a> {
     Unknown,
 }
 
-pub fn is_creating(operation: &Operation) -> bool {
-    CREATING.contains(&operation.verb_and_noun().0)
-}
-
-pub fn is_removing(operation: &Operation) -> bool {
-    REMOVING.contains(&operation.verb_and_noun().0)
-}
-
 impl Owned {
     /// `is_listed` says whether the user lets an object be changed.
-    pub fn reach<'a>(&self, call: &'a Call, is_listed: &dyn Fn(&str) -> bool) -> Reach<'a> {
-        let (new, old): (Vec<_>, Vec<_>) = mentions(call).into_iter().partition(|mention| mention.is_new);
-        let is_ours = |mention: &Mention<'_>| self.has(call, mention) || is_listed(mention.text);
-        let creates = is_creating(&call.operation);
+    pub fn target<'a>(&self, call: &'a Call, is_listed: &dyn Fn(&str) -> bool) -> Target<'a> {
+        let (new, old): (Vec<_>, Vec<_>) =
+            references(call).into_iter().partition(|reference| reference.is_new);
+        let is_ours = |reference: &Reference<'_>| self.has(call, reference) || is_listed(reference.text);
+        let creates = call.operation.is_creating();
         let (own, joins) = (noun_of(call), call.operation.verb_and_noun().0 == "Associate");
         // A create only refers to what its optional ids and ARNs name, unless it is named for them or joins them.
         // An update's optional `Name` is a new one.
-        let is_touched = |it: &&Mention<'_>| {
+        let is_touched = |it: &&Reference<'_>| {
             let is_aside = !it.is_required
                 && if creates {
                     !it.is_name && !joins && !own.contains(&it.noun)
@@ -102,28 +81,28 @@ impl Owned {
                 };
             !is_aside && !is_aws_own(it.text)
         };
-        if let Some(foreign) = old.iter().filter(is_touched).find(|mention| !is_ours(mention)) {
-            return Reach::Foreign(foreign.text);
+        if let Some(foreign) = old.iter().filter(is_touched).find(|reference| !is_ours(reference)) {
+            return Target::Foreign(foreign.text);
         }
         // IAM takes the caller for a user who is not named.
         let makes = MAKING.contains(&call.operation.verb_and_noun().0) && call.operation.service() != "iam";
         match (old.iter().filter(is_touched).collect::<Vec<_>>(), makes || !new.is_empty()) {
-            (touched, _) if touched.iter().any(|mention| self.is_parent(call, mention)) => Reach::Inside,
-            (_, true) => Reach::New(new.iter().map(|mention| mention.text).collect()),
-            (touched, false) if touched.is_empty() => Reach::Unknown,
-            (_, false) => Reach::Inside,
+            (touched, _) if touched.iter().any(|reference| self.is_parent(call, reference)) => Target::Inside,
+            (_, true) => Target::New(new.iter().map(|reference| reference.text).collect()),
+            (touched, false) if touched.is_empty() => Target::Unknown,
+            (_, false) => Target::Inside,
         }
     }
 
     /// Takes note of a write that the guard let through, and returns what stands for the objects that it made.
     pub fn note(&mut self, call: &Call, answer: &Value) -> Vec<String> {
         let mut made = Vec::new();
-        for mention in mentions(call).into_iter().filter(|mention| mention.is_new) {
-            let noun = if is_creating(&call.operation) { noun_of(call) } else { mention.noun };
-            self.add_name(&call.signing_name, &call.region, &noun, mention.text);
-            made.push(mention.text.to_owned());
+        for reference in references(call).into_iter().filter(|reference| reference.is_new) {
+            let noun = if call.operation.is_creating() { noun_of(call) } else { reference.noun };
+            self.add_name(&call.signing_name, &call.region, &noun, reference.text);
+            made.push(reference.text.to_owned());
         }
-        if is_creating(&call.operation) && call.operation.service() != "cloudcontrol" {
+        if call.operation.is_creating() && call.operation.service() != "cloudcontrol" {
             let asked = leaves(&call.params);
             made.extend(
                 issued(answer, "")
@@ -155,15 +134,15 @@ impl Owned {
 
     /// What is made in it is the case's, and goes with it. That is not so of an object that is only listed, or of
     /// another service's, such as the role of a function.
-    fn is_parent(&self, call: &Call, mention: &Mention<'_>) -> bool {
+    fn is_parent(&self, call: &Call, reference: &Reference<'_>) -> bool {
         let is_here = |service: &String| *service == call.signing_name;
-        self.has(call, mention)
-            && (self.issued.get(mention.text).is_some_and(is_here)
-                || self.names.iter().any(|name| is_here(&name.service) && name.text == mention.text))
+        self.has(call, reference)
+            && (self.issued.get(reference.text).is_some_and(is_here)
+                || self.names.iter().any(|name| is_here(&name.service) && name.text == reference.text))
     }
 
-    fn has(&self, call: &Call, mention: &Mention<'_>) -> bool {
-        if self.issued.contains_key(mention.text) {
+    fn has(&self, call: &Call, reference: &Reference<'_>) -> bool {
+        if self.issued.contains_key(reference.text) {
             return true;
         }
         let named = |service: &str, region: &str, fits: &dyn Fn(&Name) -> bool| {
@@ -172,13 +151,13 @@ impl Owned {
                 .iter()
                 .any(|name| name.service == service && (is_global || name.region == region) && fits(name))
         };
-        if let ["arn", _, service, region, _, path] = mention.text.splitn(6, ':').collect::<Vec<_>>()[..] {
+        if let ["arn", _, service, region, _, path] = reference.text.splitn(6, ':').collect::<Vec<_>>()[..] {
             let path = path.trim_end_matches(":*");
             let (kind, rest) = path
                 .split_once([':', '/'])
                 .map_or((String::new(), path), |(kind, rest)| (kind.replace('-', ""), rest));
             let fits = |name: &Name| {
-                name.text == mention.text
+                name.text == reference.text
                     || name.noun.ends_with(&kind)
                         && name.text.trim_start_matches('/') == rest.trim_start_matches('/')
             };
@@ -186,12 +165,12 @@ impl Owned {
                 && path.split('/').nth(2).is_some_and(|id| self.issued.contains_key(id));
             return is_inside
                 || named(service, region, &fits)
-                || named(&call.signing_name, &call.region, &|name| name.text == mention.text);
+                || named(&call.signing_name, &call.region, &|name| name.text == reference.text);
         }
         let own = noun_of(call);
         let fits = |name: &Name| {
-            name.text == mention.text
-                && match mention.noun.as_str() {
+            name.text == reference.text
+                && match reference.noun.as_str() {
                     _ if call.operation.service() == "cloudcontrol" => {
                         name.noun == call.params["TypeName"].as_str().unwrap_or_default().to_lowercase()
                     }
@@ -203,11 +182,11 @@ impl Owned {
         };
         // Other services take IAM's objects by name too.
         named(&call.signing_name, &call.region, &fits)
-            || mention.is_name
-                && !mention.noun.is_empty()
+            || reference.is_name
+                && !reference.noun.is_empty()
                 && named("iam", "", &|name| {
-                    name.text == mention.text
-                        && name.noun == mention.noun
+                    name.text == reference.text
+                        && name.noun == reference.noun
                         && ["role", "instanceprofile"].contains(&name.noun.as_str())
                 })
     }
@@ -235,8 +214,8 @@ fn classify(member: &str) -> Option<(String, bool)> {
         .then(|| (stem.to_owned(), ending.starts_with("name") || *ending == "identifier"))
 }
 
-fn mentions(call: &Call) -> Vec<Mention<'_>> {
-    let (own, creates) = (noun_of(call), is_creating(&call.operation));
+fn references(call: &Call) -> Vec<Reference<'_>> {
+    let (own, creates) = (noun_of(call), call.operation.is_creating());
     let mut all = Vec::new();
     for (member, value) in
         call.params.as_object().into_iter().flatten().filter(|(_, value)| !value.is_object())
@@ -255,7 +234,7 @@ fn mentions(call: &Call) -> Vec<Mention<'_>> {
                 noun.strip_prefix("new").map_or((noun.clone(), false), |old| (old.to_owned(), true));
             // A bare `Id` that the caller chooses is a name.
             let is_new = is_renamed || creates && (is_name || member == "Id") && own.ends_with(&noun);
-            all.push(Mention { text, noun, is_name, is_required, is_new });
+            all.push(Reference { text, noun, is_name, is_required, is_new });
         }
     }
     all
@@ -287,7 +266,7 @@ mod tests {
     use super::*;
 
     fn call(name: &str, params: Value) -> Call {
-        crate::testing::models().operation(name).unwrap().request("us-east-1", &params).unwrap().1
+        crate::testing::api().operation(name).unwrap().request("us-east-1", &params).unwrap().1
     }
 
     #[test]
@@ -310,58 +289,62 @@ mod tests {
         );
         let managed = "arn:aws:iam::aws:policy/AWSDenyAll";
         for (name, params, expected) in [
-            ("iam:DeleteRole", json!({"RoleName": "x"}), Reach::Inside),
-            ("iam:DeleteRole", json!({"RoleName": "x2"}), Reach::Foreign("x2")),
-            ("iam:DeleteRole", json!({"RoleName": "listed"}), Reach::Inside),
-            ("iam:DeleteUser", json!({"UserName": "x"}), Reach::Foreign("x")),
-            ("iam:DeleteRolePolicy", json!({"RoleName": "x", "PolicyName": "p"}), Reach::Inside),
+            ("iam:DeleteRole", json!({"RoleName": "x"}), Target::Inside),
+            ("iam:DeleteRole", json!({"RoleName": "x2"}), Target::Foreign("x2")),
+            ("iam:DeleteRole", json!({"RoleName": "listed"}), Target::Inside),
+            ("iam:DeleteUser", json!({"UserName": "x"}), Target::Foreign("x")),
+            ("iam:DeleteRolePolicy", json!({"RoleName": "x", "PolicyName": "p"}), Target::Inside),
             (
                 "iam:PutRolePolicy",
                 json!({"RoleName": "p", "PolicyName": "x", "PolicyDocument": "{}"}),
-                Reach::Foreign("p"),
+                Target::Foreign("p"),
             ),
-            ("iam:AttachRolePolicy", json!({"RoleName": "x", "PolicyArn": managed}), Reach::Inside),
-            ("iam:AttachRolePolicy", json!({"RoleName": "y", "PolicyArn": managed}), Reach::Foreign("y")),
-            ("iam:CreateLoginProfile", json!({"UserName": "u"}), Reach::Foreign("u")),
-            ("iam:CreateAccessKey", json!({}), Reach::Unknown),
-            ("iam:UpdateAccountPasswordPolicy", json!({}), Reach::Unknown),
-            ("iam:CreateRole", role, Reach::New(vec!["x"])),
+            ("iam:AttachRolePolicy", json!({"RoleName": "x", "PolicyArn": managed}), Target::Inside),
+            ("iam:AttachRolePolicy", json!({"RoleName": "y", "PolicyArn": managed}), Target::Foreign("y")),
+            ("iam:CreateLoginProfile", json!({"UserName": "u"}), Target::Foreign("u")),
+            ("iam:CreateAccessKey", json!({}), Target::Unknown),
+            ("iam:UpdateAccountPasswordPolicy", json!({}), Target::Unknown),
+            ("iam:CreateRole", role, Target::New(vec!["x"])),
             (
                 "eks:CreateCluster",
                 json!({"name": "c", "roleArn": "arn:aws:iam::1:role/x", "resourcesVpcConfig": {}}),
-                Reach::New(vec!["c"]),
+                Target::New(vec!["c"]),
             ),
-            ("events:PutRule", json!({"Name": "r", "EventBusName": "listed"}), Reach::New(vec!["r"])),
-            ("logs:CreateLogStream", json!({"logGroupName": "/a/b", "logStreamName": "s"}), Reach::Inside),
-            ("ec2:AuthorizeSecurityGroupIngress", json!({"GroupId": "sg-1"}), Reach::Inside),
-            ("ec2:AuthorizeSecurityGroupIngress", json!({"GroupId": "sg-2"}), Reach::Foreign("sg-2")),
-            ("ec2:AssociateAddress", json!({"AllocationId": "eipalloc-2"}), Reach::Foreign("eipalloc-2")),
+            ("events:PutRule", json!({"Name": "r", "EventBusName": "listed"}), Target::New(vec!["r"])),
+            ("logs:CreateLogStream", json!({"logGroupName": "/a/b", "logStreamName": "s"}), Target::Inside),
+            ("ec2:AuthorizeSecurityGroupIngress", json!({"GroupId": "sg-1"}), Target::Inside),
+            ("ec2:AuthorizeSecurityGroupIngress", json!({"GroupId": "sg-2"}), Target::Foreign("sg-2")),
+            ("ec2:AssociateAddress", json!({"AllocationId": "eipalloc-2"}), Target::Foreign("eipalloc-2")),
             (
                 "acm:ImportCertificate",
                 json!({"CertificateArn": "arn:2", "Certificate": "", "PrivateKey": ""}),
-                Reach::Foreign("arn:2"),
+                Target::Foreign("arn:2"),
             ),
-            ("ec2:DeleteVpc", json!({"VpcId": "vpc-1"}), Reach::Inside),
-            ("ec2:DeleteDhcpOptions", json!({"DhcpOptionsId": "dopt-1"}), Reach::Foreign("dopt-1")),
-            ("ec2:CreateTags", json!({"Resources": ["vpc-1", "vpc-2"], "Tags": []}), Reach::Foreign("vpc-2")),
-            ("ec2:CreateRouteTable", json!({"VpcId": "vpc-2"}), Reach::Foreign("vpc-2")),
-            ("ec2:CreateInternetGateway", json!({}), Reach::New(vec![])),
-            ("ec2:EnableEbsEncryptionByDefault", json!({}), Reach::Unknown),
-            ("s3:PutBucketPolicy", json!({"Bucket": "b", "Policy": "{}"}), Reach::Foreign("b")),
-            ("s3:PutObject", json!({"Bucket": "b", "Key": "k"}), Reach::Foreign("b")),
+            ("ec2:DeleteVpc", json!({"VpcId": "vpc-1"}), Target::Inside),
+            ("ec2:DeleteDhcpOptions", json!({"DhcpOptionsId": "dopt-1"}), Target::Foreign("dopt-1")),
+            (
+                "ec2:CreateTags",
+                json!({"Resources": ["vpc-1", "vpc-2"], "Tags": []}),
+                Target::Foreign("vpc-2"),
+            ),
+            ("ec2:CreateRouteTable", json!({"VpcId": "vpc-2"}), Target::Foreign("vpc-2")),
+            ("ec2:CreateInternetGateway", json!({}), Target::New(vec![])),
+            ("ec2:EnableEbsEncryptionByDefault", json!({}), Target::Unknown),
+            ("s3:PutBucketPolicy", json!({"Bucket": "b", "Policy": "{}"}), Target::Foreign("b")),
+            ("s3:PutObject", json!({"Bucket": "b", "Key": "k"}), Target::Foreign("b")),
             (
                 "logs:TagResource",
                 json!({"resourceArn": "arn:aws:logs:us-east-1:1:log-group:/a/b", "tags": {}}),
-                Reach::Inside,
+                Target::Inside,
             ),
             (
                 "logs:TagResource",
                 json!({"resourceArn": "arn:aws:logs:eu-west-1:1:log-group:/a/b", "tags": {}}),
-                Reach::Foreign("arn:aws:logs:eu-west-1:1:log-group:/a/b"),
+                Target::Foreign("arn:aws:logs:eu-west-1:1:log-group:/a/b"),
             ),
         ] {
             let call = call(name, params);
-            assert_eq!(owned.reach(&call, &|text| text == "listed"), expected, "{name} {}", call.params);
+            assert_eq!(owned.target(&call, &|text| text == "listed"), expected, "{name} {}", call.params);
         }
     }
 }

@@ -3,12 +3,12 @@
 use bytes::Bytes;
 use http::Request;
 use parking_lot::Mutex;
-use rand::RngExt;
 use serde_json::Value;
 
 use super::identity::Role;
-use crate::api::Reply;
-use crate::api::aws::{self, Call, Keys};
+use crate::api::aws::{Keys, scope};
+use crate::api::{Call, ClientKey, Reply};
+use crate::support::random_letters;
 
 /// Calls whose answer is a credential that no signature can stand in for.
 const UNSWAPPABLE: [&str; 7] = [
@@ -20,16 +20,6 @@ const UNSWAPPABLE: [&str; 7] = [
     "s3:CreateSession",
     "ServiceSpecificCredential",
 ];
-
-/// The id of the key that a port has given its child. Nobody else who finds the port knows it.
-#[derive(Clone)]
-pub struct DummyKey(pub String);
-
-impl DummyKey {
-    pub fn new() -> Self {
-        Self(format!("AKIASQ{}", random_text(14)))
-    }
-}
 
 /// The keys that AWS has issued to a case's children, by the ids of the dummies that they got instead.
 #[derive(Default)]
@@ -45,8 +35,8 @@ pub(super) struct Session {
 impl Issued {
     /// The session that a child's request is signed for, or `None` for the child's own key.
     pub fn signer(&self, request: &Request<Bytes>) -> Result<Option<Session>, String> {
-        let id = aws::scope(request).ok_or("the request is not signed")?.key_id;
-        if request.extensions().get::<DummyKey>().is_some_and(|own| own.0 == id) {
+        let id = scope(request).ok_or("the request is not signed")?.key_id;
+        if request.extensions().get::<ClientKey>().is_some_and(|own| own.0 == id) {
             return Ok(None);
         }
         let issued = self.0.lock().iter().find(|(dummy, _)| *dummy == id).map(|(_, session)| session.clone());
@@ -59,15 +49,14 @@ impl Issued {
         if self.swap_within(&mut answer, &role) { Reply::success(call, answer) } else { reply }
     }
 
+    /// Says whether any of the values held a key.
+    fn swap_each<'a>(&self, values: impl Iterator<Item = &'a mut Value>, role: &Option<Role>) -> bool {
+        values.fold(false, |found, value| self.swap_within(value, role) | found)
+    }
+
     fn swap_within(&self, value: &mut Value, role: &Option<Role>) -> bool {
         let members = match value {
-            Value::Array(items) => {
-                return items
-                    .iter_mut()
-                    .filter_map(|item| self.swap_within(item, role).then_some(()))
-                    .count()
-                    > 0;
-            }
+            Value::Array(items) => return self.swap_each(items.iter_mut(), role),
             Value::Object(members) => members,
             _ => return false,
         };
@@ -77,20 +66,16 @@ impl Issued {
         let (Some(id), Some(secret), token) =
             (find(&["AccessKeyId"]), find(&["SecretAccessKey", "SecretKey"]), find(&["SessionToken"]))
         else {
-            return members
-                .values_mut()
-                .filter_map(|member| self.swap_within(member, role).then_some(()))
-                .count()
-                > 0;
+            return self.swap_each(members.values_mut(), role);
         };
         let mut take = |name: &String, dummy: String| {
             std::mem::replace(&mut members[name], dummy.into()).as_str().unwrap_or_default().to_owned()
         };
-        let secret = take(&secret, random_text(40));
+        let secret = take(&secret, random_letters(40));
         if let Some(token) = token {
-            let dummy = format!("ASIASQ{}", random_text(14));
+            let dummy = format!("ASIASQ{}", random_letters(14));
             let keys =
-                Keys { id: take(&id, dummy.clone()), secret, token: Some(take(&token, random_text(40))) };
+                Keys { id: take(&id, dummy.clone()), secret, token: Some(take(&token, random_letters(40))) };
             self.0.lock().push((dummy, Session { keys, role: role.clone() }));
         }
         true
@@ -100,9 +85,4 @@ impl Issued {
 pub(super) fn is_unswappable(call: &Call) -> bool {
     let name = call.operation.call();
     UNSWAPPABLE.iter().any(|part| name.starts_with(part) || name.ends_with(part) && !name.contains(":Delete"))
-}
-
-fn random_text(length: usize) -> String {
-    let mut random = rand::rng();
-    (0..length).map(|_| random.random_range('A'..='Z')).collect()
 }

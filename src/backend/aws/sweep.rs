@@ -10,8 +10,6 @@ use serde_json::Value;
 use super::identity::{Aws, Identity, Role};
 use super::journal::{self, Intent, Journal, Record};
 use super::tag;
-use crate::backend::account::Account;
-use crate::backend::control;
 use crate::backend::reader::Reader;
 use crate::catalog::{self, Catalog, ObjectType, Read, cloud_control};
 use crate::model::ObjectId;
@@ -87,10 +85,8 @@ impl Sweep {
         }
         let entries = open_entries(&records, spares_kept);
         let latest = entries.iter().map(|entry| entry.intent.at).max().unwrap_or_default();
-        tokio::time::sleep(Duration::from_secs(
-            (latest + SETTLING).saturating_sub(journal::now()).min(SETTLING),
-        ))
-        .await;
+        let unsettled = (latest + SETTLING).saturating_sub(journal::now()).min(SETTLING);
+        tokio::time::sleep(Duration::from_secs(unsettled)).await;
         let mut sweep = Self::default();
         // An object that one look misses is not taken for gone.
         for (index, entry) in entries.iter().chain(&entries).enumerate() {
@@ -98,10 +94,9 @@ impl Sweep {
                 sweep.doubts.clear();
                 tokio::time::sleep(FIRST_PAUSE).await;
             }
-            let own = entry.intent.type_name.as_deref().map(|name| {
-                catalog.get(name).cloned().unwrap_or_else(|| cloud_control::object_type(name).into())
-            });
-            let Some(own) = own else {
+            let known =
+                |name| catalog.get(name).cloned().unwrap_or_else(|| cloud_control::object_type(name).into());
+            let Some(own) = entry.intent.type_name.as_deref().map(known) else {
                 sweep.doubts.push(unproved(entry));
                 continue;
             };
@@ -124,11 +119,8 @@ impl Sweep {
         let objects = match (&entry.made, &entry.token, &intent.free) {
             (Some((objects, _)), ..) => objects.clone(),
             (None, Some(token), _) => {
-                let ended = control::outcome(&reader.control(&intent.region), token).await?;
-                control::made_by(&ended)
-                    .map(|id| object(own, own.key_of(id), &intent.region))
-                    .into_iter()
-                    .collect()
+                let id = reader.created_by_request(&intent.region, token).await?;
+                id.iter().map(|id| own.id(own.key_of(id), &intent.region)).collect()
             }
             (None, None, Some(object)) => vec![object.clone()],
             (None, None, None) if intent.tagged => tagged(&reader, own, run).await?,
@@ -232,11 +224,7 @@ fn open_entries(records: &[Record], spares_kept: bool) -> Vec<Entry> {
 }
 
 fn reader(aws: &Arc<Aws>, role: Option<Role>, region: &str) -> Arc<Reader> {
-    Reader::new(Account::direct(Identity { aws: aws.clone(), role }).into(), region).into()
-}
-
-fn object(own: &ObjectType, key: Vec<String>, region: &str) -> ObjectId {
-    ObjectId { type_name: own.name.clone(), key, region: (!own.global).then(|| region.to_owned()) }
+    Identity { aws: aws.clone(), role }.reader(region).into()
 }
 
 async fn tagged(reader: &Reader, own: &ObjectType, run: &str) -> Result<Vec<ObjectId>> {
@@ -244,8 +232,8 @@ async fn tagged(reader: &Reader, own: &ObjectType, run: &str) -> Result<Vec<Obje
         return Ok(Vec::new());
     };
     let mut found = Vec::new();
-    for key in reader.list(&tagging.list, own, &object(own, Vec::new(), &reader.region)).await? {
-        let object = object(own, vec![plain_text(&key)], &reader.region);
+    for key in reader.list(&tagging.list, own, &own.id(Vec::new(), &reader.region)).await? {
+        let object = own.id(vec![plain_text(&key)], &reader.region);
         // Others' objects may be closed to this role, or in another region. One that the run made is neither.
         let tag = async {
             let Some(read) = reader.fetch(own, &object).await? else { return Ok(None) };
@@ -275,20 +263,16 @@ async fn tag_of(
 
 /// In seconds since 1970, if the object says.
 fn created_at(object: &Value) -> Option<i64> {
-    let (_, value) = object
-        .as_object()?
-        .iter()
-        .find(|(name, _)| name.to_lowercase().starts_with("creat") && !name.contains("By"))?;
-    let text = plain_text(value);
-    let stamp = || {
-        Some(humantime::parse_rfc3339_weak(&text).ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs()
-            as i64)
-    };
-    // Some services count milliseconds.
-    text.parse::<f64>()
-        .ok()
-        .map(|number| if number > 1e11 { number / 1e3 } else { number } as i64)
-        .or_else(stamp)
+    let is_creation = |name: &str| name.to_lowercase().starts_with("creat") && !name.contains("By");
+    let text = plain_text(object.as_object()?.iter().find(|(name, _)| is_creation(name))?.1);
+    match text.parse::<f64>() {
+        // Some services count milliseconds.
+        Ok(number) => Some(if number > 1e11 { number / 1e3 } else { number } as i64),
+        Err(_) => Some(
+            humantime::parse_rfc3339_weak(&text).ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs()
+                as i64,
+        ),
+    }
 }
 
 fn described(object: &ObjectId) -> String {

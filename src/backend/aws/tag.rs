@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::Reply;
-use crate::api::aws::Call;
+use crate::api::{Call, Reply};
 use crate::catalog::Tagging;
 use crate::support::template;
 
@@ -37,7 +36,7 @@ fn merge(into: &mut Value, more: Value) {
 }
 
 pub(super) fn hidden(reply: Reply, call: &Call) -> Reply {
-    let Reply::Answered { response, answer: Ok(answer) } = &reply else { return reply };
+    let Reply::Responded { response, output: Ok(answer) } = &reply else { return reply };
     if !response.body().windows(KEY.len()).any(|window| window == KEY.as_bytes()) {
         return reply;
     }

@@ -5,38 +5,45 @@
 
 use serde_json::{Value, json};
 
-use super::handlers::{Kind, Model, error_code};
-use super::{Answer, Desk, Failure, not_emulated, now, refuse, text};
-use crate::api::aws::Call;
+use super::failure::{Failure, Handled, not_emulated, now, refuse, text};
+use super::handlers::{HandledType, Properties, error_code};
+use super::services::Services;
+use crate::api::aws::CloudControlWrites;
+use crate::api::{AsyncWrites, Call};
 use crate::catalog::{Property, canonical};
-use crate::support::uuid;
 
 const PAGE: u64 = 20;
 
-pub(super) struct Progress {
-    kind: Kind,
+pub(super) struct AsyncRequest {
+    kind: HandledType,
     event: Value,
     /// `None` once it has ended.
     task: Option<Task>,
 }
 
 enum Task {
-    Create(Model),
-    Update { old: Model, new: Model },
+    Create(Properties),
+    Update { old: Properties, new: Properties },
     Delete,
 }
 
-impl Desk<'_> {
-    pub(super) async fn control(&mut self, call: &Call) -> Answer {
+pub(super) struct CloudControl<'a> {
+    pub services: &'a mut Services,
+    pub requests: &'a mut Vec<AsyncRequest>,
+}
+
+impl CloudControl<'_> {
+    pub(super) async fn serve(&mut self, call: &Call) -> Handled {
         match call.operation.name() {
             "GetResourceRequestStatus" | "CancelResourceRequest" => return self.status(call).await,
-            "ListResourceRequests" => return self.requests(call).await,
+            "DescribeType" => return self.describe_type(call),
+            "ListResourceRequests" => return self.list_requests(call).await,
             _ => {}
         }
         let (kind, id) = (self.known_kind(call)?, text(call, "Identifier"));
         match call.operation.name() {
             "CreateResource" => {
-                let Ok(mut model) = serde_json::from_str::<Model>(text(call, "DesiredState")) else {
+                let Ok(mut model) = serde_json::from_str::<Properties>(text(call, "DesiredState")) else {
                     return refuse(call, "ValidationException", "DesiredState is not a JSON object");
                 };
                 kind.complete(&mut model)?;
@@ -63,15 +70,12 @@ impl Desk<'_> {
                 };
                 self.finish(|request| request.is_for(&kind)).await?;
                 let brief = |id: String| {
-                    (
-                        description(
-                            &id,
-                            Model::from_iter([(kind.handlers.identifier.clone(), id.as_str().into())]),
-                        ),
-                        id,
-                    )
+                    let only_id =
+                        Properties::from_iter([(kind.handlers.identifier.clone(), id.as_str().into())]);
+                    (description(&id, only_id), id)
                 };
-                let (items, next) = page(call, self.list(&kind, listing).await?.into_iter().map(brief));
+                let (items, next) =
+                    page(call, self.services.list(&kind, listing).await?.into_iter().map(brief));
                 Ok(
                     json!({ "TypeName": kind.handlers.type_name, "ResourceDescriptions": items, "NextToken": next }),
                 )
@@ -80,7 +84,7 @@ impl Desk<'_> {
         }
     }
 
-    pub(super) fn describe_type(&self, call: &Call) -> Answer {
+    fn describe_type(&self, call: &Call) -> Handled {
         let handlers = self.known_kind(call)?.handlers;
         let paths = |test: fn(&Property) -> bool| -> Value {
             let fitting = handlers.properties.iter().filter(|(_, property)| test(property));
@@ -113,23 +117,23 @@ impl Desk<'_> {
         }))
     }
 
-    fn known_kind(&self, call: &Call) -> Answer<Kind> {
+    fn known_kind(&self, call: &Call) -> Handled<HandledType> {
         let name = text(call, "TypeName");
         let missing = || refuse(call, "TypeNotFoundException", format!("The type '{name}' cannot be found."));
-        self.kind(name, &call.region).map_or_else(missing, Ok)
+        self.services.kind(name, &call.region).map_or_else(missing, Ok)
     }
 
-    async fn existing(&mut self, call: &Call, kind: &Kind) -> Answer<Model> {
+    async fn existing(&mut self, call: &Call, kind: &HandledType) -> Handled<Properties> {
         let id = text(call, "Identifier");
         let missing = || refuse(call, "ResourceNotFoundException", about(kind, id, "was not found"));
-        self.read(kind, id).await?.map_or_else(missing, Ok)
+        self.services.read(kind, id).await?.map_or_else(missing, Ok)
     }
 
-    fn refuse_concurrent(&self, call: &Call, kind: &Kind, id: &Value) -> Answer<()> {
-        let is_same = |other: &&Progress| {
+    fn refuse_concurrent(&self, call: &Call, kind: &HandledType, id: &Value) -> Handled<()> {
+        let is_same = |other: &&AsyncRequest| {
             other.task.is_some() && other.is_for(kind) && other.event["Identifier"] == *id
         };
-        match (self.held.requests.iter().find(is_same), id.as_str()) {
+        match (self.requests.iter().find(is_same), id.as_str()) {
             (Some(other), Some(id)) => {
                 let message = format!(
                     "Concurrent operation found for resource {id} with RequestToken {}",
@@ -141,47 +145,35 @@ impl Desk<'_> {
         }
     }
 
-    fn accept(&mut self, call: &Call, kind: Kind, id: Value, task: Task) -> Answer {
+    fn accept(&mut self, call: &Call, kind: HandledType, id: Value, task: Task) -> Handled {
         self.refuse_concurrent(call, &kind, &id)?;
-        let event = json!({
-            "TypeName": kind.handlers.type_name,
-            "Identifier": id,
-            "RequestToken": uuid(),
-            "Operation": call.operation.name().trim_end_matches("Resource").to_uppercase(),
-            "OperationStatus": "IN_PROGRESS",
-            "EventTime": now(),
-        });
-        self.held.requests.push(Progress { kind, event: event.clone(), task: Some(task) });
-        Ok(json!({ "ProgressEvent": event }))
+        let mut accepted = CloudControlWrites.accepted(call);
+        accepted["ProgressEvent"]["Identifier"] = id;
+        self.requests.push(AsyncRequest { kind, event: accepted["ProgressEvent"].clone(), task: Some(task) });
+        Ok(accepted)
     }
 
-    async fn status(&mut self, call: &Call) -> Answer {
+    async fn status(&mut self, call: &Call) -> Handled {
         let token = text(call, "RequestToken");
-        let Some(index) = self.held.requests.iter().position(|request| request.token() == token) else {
-            return refuse(
-                call,
-                "RequestTokenNotFoundException",
-                format!("Request with token {token} was not found"),
-            );
+        let Some(index) = self.requests.iter().position(|request| request.token() == token) else {
+            let message = format!("Request with token {token} was not found");
+            return refuse(call, "RequestTokenNotFoundException", message);
         };
         if call.operation.is_read() {
             self.finish(|request| request.token() == token).await?;
-        } else if self.held.requests[index].task.take().is_some() {
-            self.held.requests[index].event["OperationStatus"] = "CANCEL_COMPLETE".into();
+        } else if self.requests[index].task.take().is_some() {
+            self.requests[index].event["OperationStatus"] = "CANCEL_COMPLETE".into();
         } else {
-            return refuse(
-                call,
-                "ConcurrentModificationException",
-                format!("Request with token {token} has already ended"),
-            );
+            let message = format!("Request with token {token} has already ended");
+            return refuse(call, "ConcurrentModificationException", message);
         }
-        Ok(json!({ "ProgressEvent": self.held.requests[index].event }))
+        Ok(json!({ "ProgressEvent": self.requests[index].event }))
     }
 
-    async fn requests(&mut self, call: &Call) -> Answer {
+    async fn list_requests(&mut self, call: &Call) -> Handled {
         self.finish(|request| request.kind.region == call.region).await?;
         let filter = &call.params["ResourceRequestStatusFilter"];
-        let is_wanted = |request: &&Progress| {
+        let is_wanted = |request: &&AsyncRequest| {
             let allows = |list: &str, member: &str| {
                 filter[list].as_array().is_none_or(|all| all.contains(&request.event[member]))
             };
@@ -189,25 +181,27 @@ impl Desk<'_> {
                 && allows("Operations", "Operation")
                 && allows("OperationStatuses", "OperationStatus")
         };
-        let numbered = self.held.requests.iter().enumerate().filter(|(_, request)| is_wanted(request));
+        let numbered = self.requests.iter().enumerate().filter(|(_, request)| is_wanted(request));
         let (items, next) =
             page(call, numbered.map(|(index, request)| (request.event.clone(), format!("{index:09}"))));
         Ok(json!({ "ResourceRequestStatusSummaries": items, "NextToken": next }))
     }
 
     /// Carries out the requests in progress that are `chosen`.
-    async fn finish(&mut self, chosen: impl Fn(&Progress) -> bool) -> Answer<()> {
-        for index in 0..self.held.requests.len() {
-            let request = &mut self.held.requests[index];
+    async fn finish(&mut self, chosen: impl Fn(&AsyncRequest) -> bool) -> Handled<()> {
+        for index in 0..self.requests.len() {
+            let request = &mut self.requests[index];
             let is_chosen = chosen(request);
             let Some(task) = request.task.take_if(|_| is_chosen) else { continue };
             let (kind, mut id) =
                 (request.kind.clone(), request.event["Identifier"].as_str().map(str::to_owned));
             let name = id.clone().unwrap_or_default();
             let ended = match task {
-                Task::Create(model) => self.create(&kind, &model, &mut id).await.map(|()| true),
-                Task::Update { old, new } => self.update(&kind, &name, &old, &new).await.map(|()| true),
-                Task::Delete => self.delete(&kind, &name).await,
+                Task::Create(model) => self.services.create(&kind, &model, &mut id).await.map(|()| true),
+                Task::Update { old, new } => {
+                    self.services.update(&kind, &name, &old, &new).await.map(|()| true)
+                }
+                Task::Delete => self.services.delete(&kind, &name).await,
             };
             let failure = match &ended {
                 Ok(true) => None,
@@ -218,7 +212,7 @@ impl Desk<'_> {
                 }),
                 Err(Failure::Gap(reason)) => Some(("InternalFailure", reason.clone())),
             };
-            let event = &mut self.held.requests[index].event;
+            let event = &mut self.requests[index].event;
             (event["Identifier"], event["EventTime"]) = (id.into(), now().into());
             event["OperationStatus"] = if failure.is_some() { "FAILED" } else { "SUCCESS" }.into();
             if let Some((code, message)) = failure {
@@ -232,17 +226,17 @@ impl Desk<'_> {
     }
 }
 
-impl Progress {
+impl AsyncRequest {
     fn token(&self) -> &str {
         self.event["RequestToken"].as_str().unwrap_or_default()
     }
 
-    fn is_for(&self, kind: &Kind) -> bool {
+    fn is_for(&self, kind: &HandledType) -> bool {
         self.kind.handlers.type_name == kind.handlers.type_name && self.kind.region == kind.region
     }
 }
 
-fn patched(call: &Call, kind: &Kind, old: &Model) -> Answer<Model> {
+fn patched(call: &Call, kind: &HandledType, old: &Properties) -> Handled<Properties> {
     let mut new = Value::from(old.clone());
     let applied = serde_json::from_str::<json_patch::Patch>(text(call, "PatchDocument"))
         .map_err(|error| error.to_string())
@@ -250,11 +244,8 @@ fn patched(call: &Call, kind: &Kind, old: &Model) -> Answer<Model> {
     let new = match (applied, new) {
         (Ok(()), Value::Object(new)) => new,
         (applied, _) => {
-            return refuse(
-                call,
-                "ValidationException",
-                format!("Invalid patch update: {}", applied.err().unwrap_or_default()),
-            );
+            let message = format!("Invalid patch update: {}", applied.err().unwrap_or_default());
+            return refuse(call, "ValidationException", message);
         }
     };
     kind.check_names(&new)?;
@@ -262,21 +253,18 @@ fn patched(call: &Call, kind: &Kind, old: &Model) -> Answer<Model> {
     match kind.handlers.properties.iter().find(|(name, property)| !property.is_updatable() && differs(name)) {
         Some((name, property)) => {
             let which = if property.is_read_only() { "readOnlyProperties" } else { "createOnlyProperties" };
-            refuse(
-                call,
-                "NotUpdatableException",
-                format!("Invalid patch update: {which} [/properties/{name}] cannot be updated"),
-            )
+            let message = format!("Invalid patch update: {which} [/properties/{name}] cannot be updated");
+            refuse(call, "NotUpdatableException", message)
         }
         None => Ok(new),
     }
 }
 
-fn about(kind: &Kind, id: &str, what: &str) -> String {
+fn about(kind: &HandledType, id: &str, what: &str) -> String {
     format!("Resource of type '{}' with identifier '{id}' {what}.", kind.handlers.type_name)
 }
 
-fn description(id: &str, model: Model) -> Value {
+fn description(id: &str, model: Properties) -> Value {
     json!({ "Identifier": id, "Properties": Value::from(model).to_string() })
 }
 

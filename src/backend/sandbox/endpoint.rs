@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use http::{Request, Response, Uri, header};
+use http::{Request, Response, Uri};
 use http_body_util::Full;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -70,15 +70,8 @@ impl Endpoint {
         uri.path_and_query = head.uri.path_and_query().cloned().or(uri.path_and_query);
         head.uri = Uri::from_parts(uri)?;
         let exchange = async {
-            let (mut head, body) =
-                self.client.request(Request::from_parts(head, Full::new(body))).await?.into_parts();
-            // These describe the connection to the emulator, not the answer.
-            for name in [header::CONNECTION, header::TRANSFER_ENCODING] {
-                head.headers.remove(name);
-            }
-            head.extensions.clear();
-            head.version = http::Version::HTTP_11;
-            anyhow::Ok(Response::from_parts(head, spool::collect(body).await?))
+            spool::whole_response(self.client.request(Request::from_parts(head, Full::new(body))).await?)
+                .await
         };
         let answered = tokio::time::timeout(LONGEST_CALL, exchange).await;
         answered.map_err(Into::into).flatten().with_context(|| format!("no answer from {}", self.base))

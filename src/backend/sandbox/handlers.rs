@@ -6,51 +6,47 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::{Answer, Desk, Failure};
+use super::failure::{Failure, Handled};
+use super::services::Services;
 use crate::api::{ApiError, is_not_found};
 use crate::backend::reader::turn_page;
 use crate::catalog::{Fetch, Handlers, ObjectType, Property, Request, canonical, keys};
 use crate::support::plain_text;
 
-pub(super) type Model = Map<String, Value>;
+pub(super) type Properties = Map<String, Value>;
 
 /// A type that has handlers, in one region.
 #[derive(Clone)]
-pub(super) struct Kind {
+pub(super) struct HandledType {
     object: Arc<ObjectType>,
     pub handlers: Arc<Handlers>,
     pub region: String,
 }
 
-impl Kind {
+impl HandledType {
     /// Refuses what the type's schema would, and makes up a name that is left out.
-    pub fn complete(&self, model: &mut Model) -> Answer<()> {
+    pub fn complete(&self, model: &mut Properties) -> Handled<()> {
         self.check_names(model)?;
         for (name, property) in &self.handlers.properties {
             let complaint = match model.contains_key(name) {
                 true if property.is_read_only() => "is read-only",
                 false if property.required => "is required",
                 false if property.generated => {
-                    model.insert(
-                        name.clone(),
-                        format!("generated-{:012x}", rand::random::<u64>() >> 16).into(),
-                    );
+                    let made_up = format!("generated-{:012x}", rand::random::<u64>() >> 16);
+                    model.insert(name.clone(), made_up.into());
                     continue;
                 }
                 _ => continue,
             };
             let message = format!("Model validation failed (#/{name}: {complaint})");
-            return Err(Failure::Refused(ApiError {
-                status: 400,
-                code: "ValidationException".into(),
-                message,
-            }));
+            let code = "ValidationException".into();
+            return Err(Failure::Refused(ApiError { status: 400, code, message }));
         }
         Ok(())
     }
 
     /// The catalog may hold only some of a type's properties, so one that it lacks is no mistake of the caller's.
-    pub fn check_names(&self, model: &Model) -> Answer<()> {
+    pub fn check_names(&self, model: &Properties) -> Handled<()> {
         match model.keys().find(|name| !self.handlers.properties.contains_key(*name)) {
             Some(name) => Err(Failure::Gap(format!(
                 "the catalog has no property {name} for {}",
@@ -75,14 +71,19 @@ pub(super) fn error_code(error: &ApiError) -> &'static str {
     }
 }
 
-impl Desk<'_> {
-    pub(super) fn kind(&self, type_name: &str, region: &str) -> Option<Kind> {
-        let object = self.held.catalog.by_cloudformation_type(type_name)?.clone();
-        Some(Kind { handlers: object.handlers.clone()?, object, region: region.to_owned() })
+impl Services {
+    pub(super) fn kind(&self, type_name: &str, region: &str) -> Option<HandledType> {
+        let object = self.catalog.by_cloudformation_type(type_name)?.clone();
+        Some(HandledType { handlers: object.handlers.clone()?, object, region: region.to_owned() })
     }
 
     /// `id` is set as soon as the object exists, even if a later call then fails.
-    pub(super) async fn create(&mut self, kind: &Kind, model: &Model, id: &mut Option<String>) -> Answer<()> {
+    pub(super) async fn create(
+        &mut self,
+        kind: &HandledType,
+        model: &Properties,
+        id: &mut Option<String>,
+    ) -> Handled<()> {
         let given = || {
             kind.handlers.properties.iter().filter_map(|(name, property)| Some((property, model.get(name)?)))
         };
@@ -100,9 +101,9 @@ impl Desk<'_> {
         Ok(())
     }
 
-    pub(super) async fn read(&mut self, kind: &Kind, id: &str) -> Answer<Option<Model>> {
+    pub(super) async fn read(&mut self, kind: &HandledType, id: &str) -> Handled<Option<Properties>> {
         let Some(found) = self.fetch(kind, id, &kind.handlers.read).await? else { return Ok(None) };
-        let mut model = Model::new();
+        let mut model = Properties::new();
         for (name, property) in &kind.handlers.properties {
             let value = match (&property.at, &property.read) {
                 (_, Some(own)) => self.fetch(kind, id, own).await?.unwrap_or_default(),
@@ -121,7 +122,13 @@ impl Desk<'_> {
         Ok(Some(model))
     }
 
-    pub(super) async fn update(&mut self, kind: &Kind, id: &str, old: &Model, new: &Model) -> Answer<()> {
+    pub(super) async fn update(
+        &mut self,
+        kind: &HandledType,
+        id: &str,
+        old: &Properties,
+        new: &Properties,
+    ) -> Handled<()> {
         for (name, property) in &kind.handlers.properties {
             let [old, new] = [old, new].map(|model| model.get(name).unwrap_or(&Value::Null));
             if canonical(old) != canonical(new) {
@@ -132,21 +139,18 @@ impl Desk<'_> {
     }
 
     /// Says whether there was such an object.
-    pub(super) async fn delete(&mut self, kind: &Kind, id: &str) -> Answer<bool> {
+    pub(super) async fn delete(&mut self, kind: &HandledType, id: &str) -> Handled<bool> {
         let Some(model) = self.read(kind, id).await? else { return Ok(false) };
         for (name, property) in kind.handlers.properties.iter().filter(|(_, property)| property.add.is_some())
         {
             self.change(kind, id, property, model.get(name).unwrap_or(&Value::Null), &Value::Null).await?;
         }
-        let delete = kind
-            .object
-            .delete
-            .as_ref()
-            .ok_or_else(|| Failure::Gap("the catalog has no `delete` for it".into()))?;
-        self.send(kind, id, delete, &Value::Null).await.map(|()| true)
+        let undeletable = || Failure::Gap("the catalog has no `delete` for it".into());
+        let delete = kind.object.delete.as_ref().ok_or_else(undeletable)?;
+        self.send_change(kind, id, delete, &Value::Null).await.map(|()| true)
     }
 
-    pub(super) async fn list(&mut self, kind: &Kind, listing: &Fetch) -> Answer<BTreeSet<String>> {
+    pub(super) async fn list(&mut self, kind: &HandledType, listing: &Fetch) -> Handled<BTreeSet<String>> {
         let (mut params, mut ids) = (listing.request.params.clone(), BTreeSet::new());
         loop {
             let answer = self.call(&listing.request.call, &kind.region, &params).await?;
@@ -159,12 +163,12 @@ impl Desk<'_> {
 
     async fn change(
         &mut self,
-        kind: &Kind,
+        kind: &HandledType,
         id: &str,
         property: &Property,
         old: &Value,
         new: &Value,
-    ) -> Answer<()> {
+    ) -> Handled<()> {
         let only_in = |one: &Value, other: &Value| -> Vec<Value> {
             let lacks = |item: &&Value| !other.as_array().is_some_and(|items| items.contains(item));
             one.as_array().into_iter().flatten().filter(lacks).cloned().collect()
@@ -179,20 +183,24 @@ impl Desk<'_> {
             _ => Vec::new(),
         };
         for (request, value) in calls {
-            self.send(kind, id, request, &value).await?;
+            self.send_change(kind, id, request, &value).await?;
         }
         Ok(())
     }
 
-    async fn send(&mut self, kind: &Kind, id: &str, request: &Request, value: &Value) -> Answer<()> {
+    async fn send_change(
+        &mut self,
+        kind: &HandledType,
+        id: &str,
+        request: &Request,
+        value: &Value,
+    ) -> Handled<()> {
         self.call(&request.call, &kind.region, &kind.params(request, id, value)).await.map(drop)
     }
 
-    async fn fetch(&mut self, kind: &Kind, id: &str, fetch: &Fetch) -> Answer<Option<Value>> {
-        match self
-            .call(&fetch.request.call, &kind.region, &kind.params(&fetch.request, id, &Value::Null))
-            .await
-        {
+    async fn fetch(&mut self, kind: &HandledType, id: &str, fetch: &Fetch) -> Handled<Option<Value>> {
+        let params = kind.params(&fetch.request, id, &Value::Null);
+        match self.call(&fetch.request.call, &kind.region, &params).await {
             Ok(answer) => Ok(Some(fetch.pick(&answer, &kind.object.parts, &[id.to_owned()]))
                 .filter(|found| !found.is_null())),
             Err(Failure::Refused(error)) if fetch.means_absent(&error) => Ok(None),

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Answer, Desk, Failure, not_emulated, now, refuse, text};
-use crate::api::aws::Call;
-use crate::api::is_not_found;
+use super::failure::{Failure, Handled, from_reply, not_emulated, now, refuse, text};
+use super::link::Link;
+use crate::api::{Call, Reply, is_not_found};
 use crate::backend::lag::NO_PROFILE;
 use crate::support::uuid;
 
@@ -12,32 +12,37 @@ const ARN: &str = "infrastructureConfigurationArn";
 /// What an update, which replaces all the rest, leaves as it is.
 const LASTING: [&str; 4] = ["arn", "name", "dateCreated", "tags"];
 
-impl Desk<'_> {
-    pub(super) async fn image_builder(&mut self, call: &Call) -> Answer {
+#[derive(Default)]
+pub(super) struct ImageBuilder {
+    configurations: Vec<Value>,
+}
+
+impl ImageBuilder {
+    pub(super) async fn serve(&mut self, link: &Link, call: &Call) -> Handled {
         let receipt = |arn: &Value| json!({ "requestId": uuid(), ARN: arn });
         match call.operation.name() {
             "CreateInfrastructureConfiguration" => {
-                let mut made = self.settings(call).await?;
+                let mut made = settings(link, call).await?;
                 let name = text(call, "name").to_lowercase().replace([' ', '_'], "-");
                 let arn = format!(
                     "arn:aws:imagebuilder:{}:{}:infrastructure-configuration/{name}",
                     call.region,
-                    self.account.id()
+                    link.account()
                 );
-                if self.held.configurations.iter().any(|other| other["arn"] == arn) {
+                if self.configurations.iter().any(|other| other["arn"] == arn) {
                     let message =
                         format!("The following resource 'InfrastructureConfiguration' already exists: {arn}");
                     return refuse(call, "ResourceAlreadyExistsException", message);
                 }
                 (made["arn"], made["dateCreated"]) = (arn.into(), now().into());
-                self.held.configurations.push(made.clone());
+                self.configurations.push(made.clone());
                 Ok(receipt(&made["arn"]))
             }
             "GetInfrastructureConfiguration" => {
                 Ok(json!({ "infrastructureConfiguration": self.configuration(call, ARN)? }))
             }
             "UpdateInfrastructureConfiguration" => {
-                let mut new = self.settings(call).await?;
+                let mut new = settings(link, call).await?;
                 let old = self.configuration(call, ARN)?;
                 LASTING.into_iter().for_each(|name| new[name] = old[name].take());
                 new["dateUpdated"] = now().into();
@@ -46,11 +51,11 @@ impl Desk<'_> {
             }
             "DeleteInfrastructureConfiguration" => {
                 let arn = self.configuration(call, ARN)?["arn"].clone();
-                self.held.configurations.retain(|other| other["arn"] != arn);
+                self.configurations.retain(|other| other["arn"] != arn);
                 Ok(receipt(&arn))
             }
             "ListInfrastructureConfigurations" if call.params["filters"].is_null() => {
-                let here = self.held.configurations.iter().filter(|one| {
+                let here = self.configurations.iter().filter(|one| {
                     one["arn"].as_str().and_then(|arn| arn.split(':').nth(3)) == Some(&call.region)
                 });
                 let summaries: Value = here
@@ -73,24 +78,9 @@ impl Desk<'_> {
         }
     }
 
-    /// What a create or an update asks for, once IAM has confirmed its instance profile.
-    async fn settings(&mut self, call: &Call) -> Answer {
-        let profile = json!({ "InstanceProfileName": call.params["instanceProfileName"] });
-        match self.call("iam:GetInstanceProfile", &call.region, &profile).await {
-            Err(Failure::Refused(error)) if is_not_found(&error) => {
-                return refuse(call, "InvalidParameterValueException", NO_PROFILE);
-            }
-            other => other?,
-        };
-        let mut settings = call.params.as_object().cloned().unwrap_or_default();
-        settings.retain(|name, _| name != "clientToken" && name != ARN);
-        settings.entry("terminateInstanceOnFailure").or_insert(true.into());
-        Ok(settings.into())
-    }
-
-    fn configuration(&mut self, call: &Call, parameter: &str) -> Answer<&mut Value> {
+    fn configuration(&mut self, call: &Call, parameter: &str) -> Handled<&mut Value> {
         let arn = text(call, parameter);
-        match self.held.configurations.iter_mut().find(|one| one["arn"] == arn) {
+        match self.configurations.iter_mut().find(|one| one["arn"] == arn) {
             Some(found) => Ok(found),
             None => refuse(
                 call,
@@ -99,4 +89,20 @@ impl Desk<'_> {
             ),
         }
     }
+}
+
+/// What a create or an update asks for, once IAM has confirmed its instance profile.
+async fn settings(link: &Link, call: &Call) -> Handled {
+    let profile = json!({ "InstanceProfileName": call.params["instanceProfileName"] });
+    let found = link.call("iam:GetInstanceProfile", call, &profile).await;
+    match from_reply(found.unwrap_or_else(|error| Reply::Unsupported(error.to_string()))) {
+        Err(Failure::Refused(error)) if is_not_found(&error) => {
+            return refuse(call, "InvalidParameterValueException", NO_PROFILE);
+        }
+        other => other?,
+    };
+    let mut settings = call.params.as_object().cloned().unwrap_or_default();
+    settings.retain(|name, _| name != "clientToken" && name != ARN);
+    settings.entry("terminateInstanceOnFailure").or_insert(true.into());
+    Ok(settings.into())
 }

@@ -1,26 +1,37 @@
-//! One account in an emulator, with nothing mended.
+//! One account in an emulator, with no patches.
+
+use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
 use http::{Request, Response};
+use serde_json::Value;
 
 use super::endpoint::Endpoint;
-use crate::api::Reply;
-use crate::api::aws::{Call, Keys};
-use crate::backend::account::sign_anew;
+use crate::api::aws::{Keys, sign_anew};
+use crate::api::{Api, Call, Reply};
 
 pub(super) struct Link {
+    pub api: Arc<dyn Api>,
     endpoint: Endpoint,
     keys: Keys,
 }
 
 impl Link {
     /// moto takes the account from a header; other emulators take it from a key of twelve digits.
-    pub fn new(account: &str, endpoint: Endpoint) -> Self {
-        Self {
-            endpoint,
-            keys: Keys { id: account.to_owned(), secret: "stackquake-sandbox".into(), token: None },
-        }
+    pub fn new(account: &str, endpoint: Endpoint, api: Arc<dyn Api>) -> Self {
+        let keys = Keys { id: account.to_owned(), secret: "stackquake-sandbox".into(), token: None };
+        Self { api, endpoint, keys }
+    }
+
+    pub fn account(&self) -> &str {
+        &self.keys.id
+    }
+
+    /// Makes another call in the region of the one that is being served.
+    pub async fn call(&self, name: &str, beside: &Call, params: &Value) -> Result<Reply> {
+        let (request, call) = self.api.operation(name)?.request(&beside.region, params)?;
+        Ok(self.send(request, Some(&call)).await)
     }
 
     pub async fn send(&self, request: Request<Bytes>, call: Option<&Call>) -> Reply {

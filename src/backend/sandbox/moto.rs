@@ -43,6 +43,7 @@ impl Moto {
             .stdout(Stdio::null())
             .stderr(std::fs::File::create(&log)?);
         let session = Session::spawn(command, Role::Emulator, reaper).context("cannot start the emulator")?;
+        tracing::info!(%address, "emulator started");
         Ok(Self { endpoint: Endpoint::new(&format!("http://{address}"))?, session: Mutex::new(session), log })
     }
 

@@ -5,40 +5,39 @@ use bytes::Bytes;
 use http::Request;
 use serde_json::{Value, json};
 
-use super::Desk;
-use crate::api::aws::Call;
-use crate::api::{ApiError, Reply};
+use super::link::Link;
+use crate::api::{ApiError, Call, Reply};
 use crate::support::uuid;
 
 /// Stands in where moto needs a password that the caller did not send. No call reads it back.
 const SOME_PASSWORD: &str = "stackquake-sandbox";
 
-pub(super) async fn send(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Reply {
+pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
     let reply = match call.operation.call().as_str() {
-        "iam:CreateLoginProfile" => create_login_profile(desk, request, call).await,
-        "iam:UpdateLoginProfile" => update_login_profile(desk, call).await,
-        "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(desk, request, call).await),
+        "iam:CreateLoginProfile" => create_login_profile(link, request, call).await,
+        "iam:UpdateLoginProfile" => update_login_profile(link, call).await,
+        "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(link, request, call).await),
         "iam:UpdateGroup"
             if [&Value::Null, &call.params["GroupName"]].contains(&&call.params["NewGroupName"]) =>
         {
-            move_group(desk, call).await
+            move_group(link, call).await
         }
-        "ec2:DeleteDhcpOptions" => Ok(delete_dhcp_options(desk, request, call).await),
-        "s3:CreateBucket" => create_bucket(desk, request, call).await,
+        "ec2:DeleteDhcpOptions" => Ok(delete_dhcp_options(link, request, call).await),
+        "s3:CreateBucket" => create_bucket(link, request, call).await,
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
-            Ok(amend(desk.link.send(request, Some(call)).await, call, secure_urls))
+            Ok(patch(link.send(request, Some(call)).await, call, secure_urls))
         }
         "apigatewayv2:CreateDomainName" | "apigatewayv2:GetDomainName" => {
-            Ok(amend(desk.link.send(request, Some(call)).await, call, make_available))
+            Ok(patch(link.send(request, Some(call)).await, call, make_available))
         }
-        _ => Ok(desk.link.send(request, Some(call)).await),
+        _ => Ok(link.send(request, Some(call)).await),
     };
     reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")))
 }
 
 /// moto drops `PasswordResetRequired` on create, but takes it on update.
-async fn create_login_profile(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Result<Reply> {
-    let reply = desk.link.send(request, Some(call)).await;
+async fn create_login_profile(link: &Link, request: Request<Bytes>, call: &Call) -> Result<Reply> {
+    let reply = link.send(request, Some(call)).await;
     let Some(mut answer) = reply.output().filter(|answer| answer["LoginProfile"].is_object()).cloned() else {
         return Ok(reply);
     };
@@ -46,7 +45,7 @@ async fn create_login_profile(desk: &Desk<'_>, request: Request<Bytes>, call: &C
     let params = json!({
         "UserName": call.params["UserName"], "Password": SOME_PASSWORD, "PasswordResetRequired": required,
     });
-    let update = ask(desk, "iam:UpdateLoginProfile", call, &params).await?;
+    let update = link.call("iam:UpdateLoginProfile", call, &params).await?;
     anyhow::ensure!(
         update.output().is_some(),
         "PasswordResetRequired was not stored: {}",
@@ -57,29 +56,29 @@ async fn create_login_profile(desk: &Desk<'_>, request: Request<Bytes>, call: &C
 }
 
 /// moto clears whatever an update leaves out, and a profile with no password no longer exists.
-async fn update_login_profile(desk: &Desk<'_>, call: &Call) -> Result<Reply> {
+async fn update_login_profile(link: &Link, call: &Call) -> Result<Reply> {
     let current =
-        ask(desk, "iam:GetLoginProfile", call, &json!({ "UserName": call.params["UserName"] })).await?;
+        link.call("iam:GetLoginProfile", call, &json!({ "UserName": call.params["UserName"] })).await?;
     let required =
         current.output().is_some_and(|answer| answer["LoginProfile"]["PasswordResetRequired"] == true);
     let mut params = json!({ "Password": SOME_PASSWORD, "PasswordResetRequired": required });
     for (name, value) in call.params.as_object().into_iter().flatten() {
         params[name] = value.clone();
     }
-    ask(desk, "iam:UpdateLoginProfile", call, &params).await
+    link.call("iam:UpdateLoginProfile", call, &params).await
 }
 
 /// moto fails on a role that is not in the profile, where IAM says that there is no such thing.
-async fn remove_role(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Reply {
-    match desk.link.send(request, Some(call)).await {
+async fn remove_role(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
+    match link.send(request, Some(call)).await {
         Reply::Unsupported(_) => Reply::refusal(call, call.operation.error("NoSuchEntity", None, None)),
         reply => reply,
     }
 }
 
 /// EC2 spells "not found" one way for a read and another for a delete, and moto has only the first.
-async fn delete_dhcp_options(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Reply {
-    let reply = desk.link.send(request, Some(call)).await;
+async fn delete_dhcp_options(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
+    let reply = link.send(request, Some(call)).await;
     match reply.error().filter(|error| error.code == "InvalidDhcpOptionID.NotFound") {
         Some(error) => {
             Reply::refusal(call, ApiError { code: "InvalidDhcpOptionsID.NotFound".into(), ..error.clone() })
@@ -89,23 +88,23 @@ async fn delete_dhcp_options(desk: &Desk<'_>, request: Request<Bytes>, call: &Ca
 }
 
 /// moto changes a group's path only along with its name, and takes its own name for one that is in use.
-async fn move_group(desk: &Desk<'_>, call: &Call) -> Result<Reply> {
-    let (name, passing) = (&call.params["GroupName"], uuid());
-    let away = json!({ "GroupName": name, "NewGroupName": passing, "NewPath": call.params["NewPath"] });
-    let reply = ask(desk, "iam:UpdateGroup", call, &away).await?;
+async fn move_group(link: &Link, call: &Call) -> Result<Reply> {
+    let (name, temporary) = (&call.params["GroupName"], uuid());
+    let away = json!({ "GroupName": name, "NewGroupName": temporary, "NewPath": call.params["NewPath"] });
+    let reply = link.call("iam:UpdateGroup", call, &away).await?;
     if reply.output().is_none() {
         return Ok(reply);
     }
-    ask(desk, "iam:UpdateGroup", call, &json!({ "GroupName": passing, "NewGroupName": name })).await
+    link.call("iam:UpdateGroup", call, &json!({ "GroupName": temporary, "NewGroupName": name })).await
 }
 
 /// moto drops the tags that a bucket is created with.
-async fn create_bucket(desk: &Desk<'_>, request: Request<Bytes>, call: &Call) -> Result<Reply> {
-    let reply = desk.link.send(request, Some(call)).await;
+async fn create_bucket(link: &Link, request: Request<Bytes>, call: &Call) -> Result<Reply> {
+    let reply = link.send(request, Some(call)).await;
     let tags = &call.params["CreateBucketConfiguration"]["Tags"];
     if reply.output().is_some() && tags.as_array().is_some_and(|tags| !tags.is_empty()) {
         let params = json!({ "Bucket": call.params["Bucket"], "Tagging": { "TagSet": tags } });
-        let tagged = ask(desk, "s3:PutBucketTagging", call, &params).await?;
+        let tagged = link.call("s3:PutBucketTagging", call, &params).await?;
         anyhow::ensure!(
             tagged.output().is_some(),
             "the bucket's tags were not stored: {}",
@@ -134,13 +133,8 @@ fn make_available(answer: &mut Value) {
     configurations.for_each(|configuration| configuration["DomainNameStatus"] = "AVAILABLE".into());
 }
 
-fn amend(reply: Reply, call: &Call, change: fn(&mut Value)) -> Reply {
+fn patch(reply: Reply, call: &Call, change: fn(&mut Value)) -> Reply {
     let Some(mut answer) = reply.output().cloned() else { return reply };
     change(&mut answer);
     Reply::success(call, answer)
-}
-
-async fn ask(desk: &Desk<'_>, name: &str, beside: &Call, params: &Value) -> Result<Reply> {
-    let (request, call) = desk.account.models().operation(name)?.request(&beside.region, params)?;
-    Ok(desk.link.send(request, Some(&call)).await)
 }

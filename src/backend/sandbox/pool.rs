@@ -19,7 +19,7 @@ const SATURATED: f64 = 0.7;
 /// Long enough that moto's own start does not look like load.
 const LOAD_WINDOW: Duration = Duration::from_secs(3);
 
-pub enum Sandbox {
+pub enum EmulatorPool {
     /// The user's own emulator.
     Given(Box<Endpoint>),
     Local {
@@ -38,19 +38,19 @@ pub struct Emulator {
     measured: (Instant, Duration),
 }
 
-/// Keeps a case's emulator running.
+/// Keeps a case's emulator running for as long as it is held.
 pub struct EmulatorLease {
     pub endpoint: Endpoint,
     pub moto: Option<Arc<Moto>>,
 }
 
-impl Sandbox {
+impl EmulatorPool {
     /// Runs up to `most` emulators at once, not counting those that are finishing their last cases.
     pub fn local(python: Python, reaper: Arc<Reaper>, most: usize) -> Self {
         Self::Local { python, reaper, most, emulators: Mutex::default() }
     }
 
-    pub fn seat(&self) -> Result<EmulatorLease> {
+    pub fn lease(&self) -> Result<EmulatorLease> {
         let (python, reaper, most, emulators) = match self {
             Self::Given(endpoint) => return Ok(EmulatorLease { endpoint: (**endpoint).clone(), moto: None }),
             Self::Local { python, reaper, most, emulators } => (python, reaper, *most, emulators),
@@ -61,12 +61,8 @@ impl Sandbox {
             || emulators.len() < most && emulators.iter().all(|emulator| emulator.load > SATURATED)
         {
             let moto = Arc::new(Moto::start(python, reaper)?);
-            emulators.push(Emulator {
-                moto,
-                accounts: 0,
-                load: 0.0,
-                measured: (Instant::now(), Duration::ZERO),
-            });
+            let measured = (Instant::now(), Duration::ZERO);
+            emulators.push(Emulator { moto, accounts: 0, load: 0.0, measured });
         }
         emulators.sort_by_key(|emulator| Arc::strong_count(&emulator.moto));
         let quietest = &mut emulators[0];
@@ -92,19 +88,19 @@ mod tests {
     use super::*;
     use crate::testing::{python, reaper};
 
-    fn address(sandbox: &Sandbox) -> (String, EmulatorLease) {
-        let seat = sandbox.seat().unwrap();
-        (seat.endpoint.to_string(), seat)
+    fn address(sandbox: &EmulatorPool) -> (String, EmulatorLease) {
+        let lease = sandbox.lease().unwrap();
+        (lease.endpoint.to_string(), lease)
     }
 
-    fn each(sandbox: &Sandbox, change: impl Fn(&mut Emulator)) {
-        let Sandbox::Local { emulators, .. } = sandbox else { unreachable!() };
+    fn each(sandbox: &EmulatorPool, change: impl Fn(&mut Emulator)) {
+        let EmulatorPool::Local { emulators, .. } = sandbox else { unreachable!() };
         emulators.lock().iter_mut().for_each(change);
     }
 
     #[tokio::test]
     async fn another_emulator_starts_only_when_all_are_saturated_and_there_is_room() {
-        let sandbox = Sandbox::local(python().clone(), reaper().clone(), 2);
+        let sandbox = EmulatorPool::local(python().clone(), reaper().clone(), 2);
         let saturate =
             || each(&sandbox, |emulator| (emulator.load, emulator.measured.0) = (1.0, Instant::now()));
         let (first, second) = (address(&sandbox), address(&sandbox));
@@ -118,11 +114,11 @@ mod tests {
 
     #[tokio::test]
     async fn a_worn_emulator_gets_no_new_case_and_outlives_its_last() {
-        let sandbox = Sandbox::local(python().clone(), reaper().clone(), 1);
-        let (old, seat) = address(&sandbox);
+        let sandbox = EmulatorPool::local(python().clone(), reaper().clone(), 1);
+        let (old, lease) = address(&sandbox);
         each(&sandbox, |emulator| emulator.accounts = MOST_ACCOUNTS);
         assert_ne!(address(&sandbox).0, old);
-        let moto = seat.moto.unwrap();
+        let moto = lease.moto.unwrap();
         assert_eq!((moto.death(), Arc::strong_count(&moto)), (None, 1));
     }
 }

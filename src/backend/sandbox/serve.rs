@@ -1,4 +1,4 @@
-//! Serves one account of the local sandbox over plain HTTP, with its mends and the services that moto lacks.
+//! Serves one account of the local sandbox over plain HTTP, with its patches and the services that moto lacks.
 //! It is what stands behind the stand-in for AWS in the tests.
 
 use std::sync::Arc;
@@ -13,27 +13,27 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
 use crate::api::Reply;
-use crate::backend::account::Account;
+use crate::backend::account::{Account, Caller};
 use crate::support::spool;
 
 pub async fn serve_account(listener: TcpListener, account: Arc<Account>) -> Result<()> {
     loop {
         let ((stream, _), account) = (listener.accept().await?, account.clone());
         stream.set_nodelay(true)?;
-        let service = service_fn(move |request| answer(account.clone(), request));
+        let service = service_fn(move |request| respond(account.clone(), request));
         tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
     }
 }
 
 /// The `Host` header says which of AWS's hosts the request is meant for.
-async fn answer(account: Arc<Account>, request: Request<Incoming>) -> Result<Response<Full<bytes::Bytes>>> {
+async fn respond(account: Arc<Account>, request: Request<Incoming>) -> Result<Response<Full<bytes::Bytes>>> {
     let (mut head, body) = request.into_parts();
     let host = head.headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     head.uri = format!("https://{host}{}", head.uri).parse()?;
     let request = Request::from_parts(head, spool::collect(body).await?);
-    let call = account.models().identify(&request.clone().map(|body| spool::decodable(&body)));
-    Ok(match account.send(request, call.as_ref()).await {
-        Reply::Answered { response, .. } => response.map(Full::new),
+    let call = account.api.identify(&request);
+    Ok(match account.forward(request, call.as_ref(), Caller::Harness).await.0 {
+        Reply::Responded { response, .. } => response.map(Full::new),
         failed => Response::builder().status(400).body(failed.summary().into())?,
     })
 }

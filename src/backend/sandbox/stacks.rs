@@ -3,10 +3,11 @@
 
 use serde_json::{Value, json};
 
-use super::handlers::{Kind, error_code};
+use super::failure::{Failure, Handled, not_emulated, now, refuse, text};
+use super::handlers::{HandledType, error_code};
+use super::services::Services;
 use super::template::{self, Scope, Unresolved};
-use super::{Answer, Desk, Failure, not_emulated, now, refuse, text};
-use crate::api::aws::Call;
+use crate::api::Call;
 use crate::support::{leaves, plain_text, uuid};
 
 const OWN_TYPES: &str = "AWS::ImageBuilder::";
@@ -15,14 +16,14 @@ const DELETED: &str = "DELETE_COMPLETE";
 const REPEATED: [&str; 7] =
     ["StackName", "Parameters", "Tags", "Capabilities", "NotificationARNs", "RoleARN", "TimeoutInMinutes"];
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Stack {
     region: String,
     description: Value,
     body: String,
     /// The newest first.
     events: Vec<Value>,
-    made: Vec<(Kind, String)>,
+    made: Vec<(HandledType, String)>,
 }
 
 impl Stack {
@@ -49,17 +50,22 @@ impl Stack {
     }
 }
 
-impl Desk<'_> {
-    pub(super) fn is_own_stack(&self, call: &Call) -> bool {
+pub(super) struct Stacks<'a> {
+    pub services: &'a mut Services,
+    pub stacks: &'a mut Vec<Stack>,
+}
+
+impl Stacks<'_> {
+    pub(super) fn is_served_here(stacks: &[Stack], call: &Call) -> bool {
         call.operation.name() == "CreateStack" && text(call, "TemplateBody").contains(OWN_TYPES)
-            || self.held.stacks.iter().any(|stack| stack.is_named(call))
+            || stacks.iter().any(|stack| stack.is_named(call))
     }
 
-    pub(super) async fn stack(&mut self, call: &Call) -> Answer {
-        let Some(index) = self.held.stacks.iter().position(|stack| stack.is_named(call)) else {
+    pub(super) async fn serve(&mut self, call: &Call) -> Handled {
+        let Some(index) = self.stacks.iter().position(|stack| stack.is_named(call)) else {
             return self.create_stack(call).await;
         };
-        let mut stack = self.held.stacks[index].clone();
+        let mut stack = self.stacks[index].clone();
         match call.operation.name() {
             "CreateStack" => refuse(
                 call,
@@ -73,36 +79,31 @@ impl Desk<'_> {
             "DeleteStack" => {
                 self.undo(&mut stack).await?;
                 stack.report(call, None, DELETED, None);
-                self.held.stacks[index] = stack;
+                self.stacks[index] = stack;
                 Ok(json!({}))
             }
             _ => not_emulated(),
         }
     }
 
-    async fn create_stack(&mut self, call: &Call) -> Answer {
+    async fn create_stack(&mut self, call: &Call) -> Handled {
         let (name, body) = (text(call, "StackName"), text(call, "TemplateBody"));
         let Some(template) = template::parse(body) else {
             return refuse(call, "ValidationError", "Template format error: the template is not well-formed");
         };
-        let id =
-            format!("arn:aws:cloudformation:{}:{}:stack/{name}/{}", call.region, self.account.id(), uuid());
+        let account = self.services.link.account().to_owned();
+        let id = format!("arn:aws:cloudformation:{}:{account}:stack/{name}/{}", call.region, uuid());
         let mut description: Value = REPEATED.iter().map(|name| (*name, call.params[name].clone())).collect();
         let keeps = call.params["DisableRollback"] == true || call.params["OnFailure"] == "DO_NOTHING";
         (description["StackId"], description["CreationTime"]) = (id.as_str().into(), now().into());
         description["DisableRollback"] = keeps.into();
-        let mut stack = Stack {
-            region: call.region.clone(),
-            description,
-            body: body.into(),
-            events: Vec::new(),
-            made: Vec::new(),
-        };
+        let mut stack =
+            Stack { region: call.region.clone(), description, body: body.into(), ..Stack::default() };
         stack.report(call, None, "CREATE_IN_PROGRESS", Some("User Initiated".into()));
 
         let pseudo = [
             ("Region", &*call.region),
-            ("AccountId", self.account.id()),
+            ("AccountId", &account),
             ("StackName", name),
             ("StackId", &id),
             ("Partition", "aws"),
@@ -133,24 +134,17 @@ impl Desk<'_> {
                 if keeps {
                     stack.report(call, None, "CREATE_FAILED", Some(reason));
                 } else {
-                    stack.report(
-                        call,
-                        None,
-                        "ROLLBACK_IN_PROGRESS",
-                        Some(reason + " Rollback requested by user."),
-                    );
+                    let reason = reason + " Rollback requested by user.";
+                    stack.report(call, None, "ROLLBACK_IN_PROGRESS", Some(reason));
                     self.undo(&mut stack).await?;
-                    stack.report(
-                        call,
-                        None,
-                        if call.params["OnFailure"] == "DELETE" { DELETED } else { "ROLLBACK_COMPLETE" },
-                        None,
-                    );
+                    let status =
+                        if call.params["OnFailure"] == "DELETE" { DELETED } else { "ROLLBACK_COMPLETE" };
+                    stack.report(call, None, status, None);
                 }
             }
             Err(failure) => return self.undo(&mut stack).await.and(Err(failure)),
         }
-        self.held.stacks.push(stack);
+        self.stacks.push(stack);
         Ok(json!({ "StackId": id }))
     }
 
@@ -161,17 +155,18 @@ impl Desk<'_> {
         template: &Value,
         scope: &mut Scope,
         stack: &mut Stack,
-    ) -> Answer<Option<String>> {
+    ) -> Handled<Option<String>> {
         let mut waiting: Vec<_> = template["Resources"].as_object().into_iter().flatten().collect();
         while !waiting.is_empty() {
             let (index, properties) = next_ready(call, &waiting, scope)?;
             let (name, resource) = waiting.remove(index);
             let type_name = resource["Type"].as_str().unwrap_or_default();
-            let kind = self.kind(type_name, &call.region).filter(|_| resource["Condition"].is_null());
+            let kind =
+                self.services.kind(type_name, &call.region).filter(|_| resource["Condition"].is_null());
             let kind = kind.ok_or_else(|| Failure::Gap(format!("it cannot make {name}, a {type_name}")))?;
             let (mut model, mut id) = (properties.as_object().cloned().unwrap_or_default(), None);
             let made = match kind.complete(&mut model) {
-                Ok(()) => self.create(&kind, &model, &mut id).await,
+                Ok(()) => self.services.create(&kind, &model, &mut id).await,
                 refused => refused,
             };
             stack.made.extend(id.clone().map(|id| (kind.clone(), id)));
@@ -186,7 +181,7 @@ impl Desk<'_> {
             }
             made?;
             let id = id.unwrap_or_default();
-            let attributes = self.read(&kind, &id).await?.unwrap_or_default();
+            let attributes = self.services.read(&kind, &id).await?.unwrap_or_default();
             scope.extend(
                 attributes.into_iter().map(|(attribute, value)| (format!("{name}.{attribute}"), value)),
             );
@@ -196,15 +191,15 @@ impl Desk<'_> {
         Ok(None)
     }
 
-    async fn undo(&mut self, stack: &mut Stack) -> Answer<()> {
+    async fn undo(&mut self, stack: &mut Stack) -> Handled<()> {
         while let Some((kind, id)) = stack.made.pop() {
-            self.delete(&kind, &id).await?;
+            self.services.delete(&kind, &id).await?;
         }
         Ok(())
     }
 }
 
-fn next_ready(call: &Call, waiting: &[(&String, &Value)], scope: &Scope) -> Answer<(usize, Value)> {
+fn next_ready(call: &Call, waiting: &[(&String, &Value)], scope: &Scope) -> Handled<(usize, Value)> {
     let mut lacking = Vec::new();
     for (index, (_, resource)) in waiting.iter().enumerate() {
         let needs = leaves(&resource["DependsOn"]);
@@ -220,9 +215,6 @@ fn next_ready(call: &Call, waiting: &[(&String, &Value)], scope: &Scope) -> Answ
             (Ok(properties), None) => return Ok((index, properties)),
         }
     }
-    refuse(
-        call,
-        "ValidationError",
-        format!("Template format error: Unresolved resource dependencies [{}]", lacking.join(", ")),
-    )
+    let message = format!("Template format error: Unresolved resource dependencies [{}]", lacking.join(", "));
+    refuse(call, "ValidationError", message)
 }

@@ -92,7 +92,7 @@ async fn another_service_refuses_a_new_name_that_iam_already_shows() {
 async fn a_namesake_or_a_tag_is_no_reference_to_a_new_role() {
     let proxy = Proxy::with_lag("iam: 1h").await;
     proxy.create_role().await;
-    let arn = format!("arn:aws:iam::{}:role/r", proxy.traffic.account.id());
+    let arn = format!("arn:aws:iam::{}:role/r", proxy.traffic.account.id.as_str());
     proxy.call("sqs:CreateQueue", json!({"QueueName": "r", "tags": {"role": arn}})).await.unwrap();
     let policy = json!({"Statement": [{"Effect": "Allow", "Principal": {"AWS": arn}}]}).to_string();
     let guarded = proxy.call("sqs:CreateQueue", json!({"QueueName": "q", "Attributes": {"Policy": policy}}));

@@ -44,10 +44,11 @@ impl Proxy {
         let suite = crate::suite::parse(&text).unwrap_or_else(|problems| panic!("{problems}"));
         let StepKind::Engine(step) = &suite.cases[0].steps[0].kind else { unreachable!() };
         let folder = tempfile::tempdir().unwrap();
-        let authority = Arc::new(Authority::new(folder.path()).unwrap());
+        let authority = Authority::new(folder.path()).unwrap();
         let certificate =
             reqwest::Certificate::from_pem(&std::fs::read(authority.bundle()).unwrap()).unwrap();
-        let port = Port::open(authority).await.unwrap();
+        let port =
+            Port::open(super::port::Proxy { authority, api: crate::testing::models() }.into()).await.unwrap();
         let traffic = lagging(Lag::new(suite.cases[0].lag.clone()));
         traffic.account.lag.start();
         let step_proxy = StepProxy::new(traffic.clone(), 0, Faults::default().with(step.faults.clone()));
@@ -73,7 +74,10 @@ impl Proxy {
         let mut whole = http::Response::builder().status(response.status());
         *whole.headers_mut().unwrap() = response.headers().clone();
         let whole = whole.body(response.bytes().await.unwrap()).unwrap();
-        call.decode_response(&whole).unwrap().map_err(|error| format!("{} {}", error.status, error.code))
+        call.operation
+            .decode_response(&whole)
+            .unwrap()
+            .map_err(|error| format!("{} {}", error.status, error.code))
     }
 
     async fn create_user(&self, name: &str) -> Result<(), String> {

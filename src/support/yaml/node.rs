@@ -187,6 +187,12 @@ impl Node {
         })
     }
 
+    /// The variant of an enum whose name this scalar is.
+    pub fn variant<T: strum::VariantArray + Clone + ToString>(&self, what: &str) -> Result<T, Problem> {
+        let names: Vec<_> = T::VARIANTS.iter().map(T::to_string).collect();
+        self.choice(what, &names.iter().map(String::as_str).zip(T::VARIANTS).collect::<Vec<_>>()).cloned()
+    }
+
     pub fn list(&self) -> Result<&[Node], Problem> {
         match self.content() {
             Content::List(items) => Ok(items),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::peer::{Peer, request_from_json, request_to_json, response_to_json};
 use super::{keys, operation};
-use crate::api::aws::sign;
+use crate::api::aws::sign::sign;
 use crate::testing::models;
 
 /// Every protocol, and every family that shares a signing name and that providers use.
@@ -87,16 +87,17 @@ fn exercise(case: &Value, problems: &mut Vec<String>) -> anyhow::Result<Value> {
     let operation = operation(name);
     operation.check_params(&case["params"])?;
     let protocol = serde_json::from_value(case["protocol"].clone())?;
-    let (mut request, call) = operation.request_in(protocol, "eu-west-1", &case["params"])?;
+    let (mut request, call) =
+        operation_in(protocol, &operation.call()).request("eu-west-1", &case["params"])?;
     sign(&mut request, &keys(), &call.signing_name, &call.region)?;
 
-    let answer = call.encode_response(&case["output"])?;
-    compare("answer read back", &call.decode_response(&answer)??, &case["output"]);
+    let answer = call.operation.encode_response(&case["output"])?;
+    compare("answer read back", &call.operation.decode_response(&answer)??, &case["output"]);
 
     let error = operation.error(case["error"].as_str().unwrap(), Some("a <b> & \"c\""), None);
-    let refusal = call.encode_error(&error);
+    let refusal = call.operation.encode_error(&error);
     if request.method() != "HEAD" {
-        let read = call.decode_response(&refusal)?.err().map(|error| error.to_string());
+        let read = call.operation.decode_response(&refusal)?.err().map(|error| error.to_string());
         compare("error read back", &json!(read), &json!(error.to_string()));
     }
     Ok(json!({
@@ -116,3 +117,5 @@ fn difference(ours: &Value, theirs: &Value) -> Option<String> {
         _ => Some(format!(": ours {ours}, expected {theirs}")),
     }
 }
+
+use super::operation_in;

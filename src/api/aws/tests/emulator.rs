@@ -4,18 +4,18 @@ use serde_json::{Value, json};
 
 use super::peer::{Peer, request_to_json, response_from_json};
 use super::{keys, operation};
-use crate::api::aws::errors::StandardError;
 use crate::api::aws::sign;
 use crate::api::error::ApiError;
+use crate::api::operation::StandardError;
 
 /// Also checks that each answer survives being rewritten, as an `edit` fault does.
 fn ask(moto: &mut Peer, name: &str, params: Value) -> Result<Value, ApiError> {
     let (mut request, call) = operation(name).request("eu-west-1", &params).unwrap();
     sign(&mut request, &keys(), &call.signing_name, &call.region).unwrap();
     moto.send(&request_to_json(&request));
-    let value = call.decode_response(&response_from_json(&moto.receive())).unwrap()?;
+    let value = call.operation.decode_response(&response_from_json(&moto.receive())).unwrap()?;
     assert_eq!(
-        call.decode_response(&call.encode_response(&value).unwrap()).unwrap().as_ref(),
+        call.operation.decode_response(&call.operation.encode_response(&value).unwrap()).unwrap().as_ref(),
         Ok(&value),
         "{name}"
     );

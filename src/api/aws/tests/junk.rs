@@ -6,14 +6,13 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::{keys, operation};
-use crate::api::aws::call::Call;
+use super::{keys, operation, operation_in};
 use crate::api::aws::model::Protocol;
-use crate::api::aws::operation::Direction;
-use crate::api::aws::sign;
+use crate::api::aws::sign::sign;
+use crate::api::operation::{Call, Direction};
 use crate::testing::models;
 
-fn calls() -> Vec<(Request<Bytes>, Call)> {
+fn calls() -> Vec<(Protocol, (Request<Bytes>, Call))> {
     [
         ("iam:GetRole", Protocol::Query, json!({ "RoleName": "r" })),
         ("ec2:DescribeVpcs", Protocol::Ec2, json!({})),
@@ -23,19 +22,18 @@ fn calls() -> Vec<(Request<Bytes>, Call)> {
         ("s3:PutObject", Protocol::RestXml, json!({ "Bucket": "b", "Key": "k" })),
         ("s3:ListObjects", Protocol::RestXml, json!({ "Bucket": "b" })),
     ]
-    .map(|(call, protocol, params)| operation(call).request_in(protocol, "us-east-1", &params).unwrap())
+    .map(|(call, protocol, params)| {
+        (protocol, operation_in(protocol, call).request("us-east-1", &params).unwrap())
+    })
     .into()
 }
 
 /// Passes a body through every decoder, and what they make of it through the encoders.
 fn survive(body: Bytes, coding: &str, status: u16) {
-    for (mut request, call) in calls() {
+    for (protocol, (mut request, call)) in calls() {
         sign(&mut request, &keys(), &call.signing_name, &call.region).unwrap();
-        let kept = if matches!(call.protocol, Protocol::Query | Protocol::Ec2) {
-            request.body()
-        } else {
-            &Bytes::new()
-        };
+        let kept =
+            if matches!(protocol, Protocol::Query | Protocol::Ec2) { request.body() } else { &Bytes::new() };
         *request.body_mut() =
             [&kept[..], b"&", &body].concat().split_off(usize::from(kept.is_empty())).into();
         request.headers_mut().insert("content-encoding", coding.parse().unwrap());
@@ -43,13 +41,13 @@ fn survive(body: Bytes, coding: &str, status: u16) {
         assert!(models().identify(&request).is_none_or(|seen| seen.params.is_object()));
 
         let response = Response::builder().status(status).header("content-encoding", coding);
-        match call.decode_response(&response.body(body.clone()).unwrap()) {
+        match call.operation.decode_response(&response.body(body.clone()).unwrap()) {
             Ok(Ok(mut value)) => {
                 assert!(status == 200 && value.is_object());
-                let _ = call.encode_response(&value);
+                let _ = call.operation.encode_response(&value);
                 call.operation.redact(Direction::Output, &mut value, &str::to_owned);
             }
-            Ok(Err(error)) => assert_eq!(call.encode_error(&error).status(), status),
+            Ok(Err(error)) => assert_eq!(call.operation.encode_error(&error).status(), status),
             Err(_) => assert_eq!(status, 200),
         }
     }

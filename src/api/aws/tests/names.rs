@@ -3,15 +3,14 @@
 use serde_json::json;
 
 use super::operation;
-use crate::api::aws::errors::StandardError;
-use crate::api::aws::models::{Models, canonical};
-use crate::api::aws::operation::Direction;
+use crate::api::aws::models::AwsApi;
+use crate::api::operation::{Direction, StandardError};
 use crate::testing::models;
 
 #[test]
 fn a_folder_without_models_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    assert!(Models::open(folder.path()).err().unwrap().to_string().contains("no service's model"));
+    assert!(AwsApi::open(folder.path()).err().unwrap().to_string().contains("no service's model"));
 }
 
 #[test]
@@ -30,7 +29,7 @@ fn a_wrong_name_is_met_with_the_right_one() {
 
 #[test]
 fn patterns_match_operations() {
-    assert_eq!(canonical("s3api:Put*"), "s3:Put*");
+    assert_eq!(models().canonical("s3api:Put*"), "s3:Put*");
     assert_eq!(models().matching("s3api:PutBucketTag*").unwrap()[0].call(), "s3:PutBucketTagging");
     assert!(models().matching("*:Create*").unwrap().is_empty());
     assert!(models().matching("zz*:Create*").is_err());

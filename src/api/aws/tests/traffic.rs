@@ -7,8 +7,8 @@ use http::{Request, Response};
 use serde_json::{Value, json};
 
 use super::{keys, operation};
-use crate::api::aws::errors::StandardError;
-use crate::api::aws::sign::{self, scope};
+use crate::api::aws::sign::{scope, sign};
+use crate::api::operation::StandardError;
 use crate::testing::models;
 
 fn request(
@@ -58,7 +58,7 @@ fn signed_chunks_are_read_and_signed_anew_as_one_body() {
     let body = "3;chunk-signature=a\r\nhel\r\n2;chunk-signature=b\r\nlo\r\n0\r\nx-amz-checksum-crc32:NhCmhg==\r\n\r\n";
     let mut request = request("PUT b.s3.amazonaws.com/dir/?x-id=PutObject", "s3", &headers, body);
     assert_eq!(seen(&request)[1]["Body"], "hello");
-    sign::sign(&mut request, &keys(), "s3", "us-west-2").unwrap();
+    sign(&mut request, &keys(), "s3", "us-west-2").unwrap();
     let params = json!({ "Bucket": "b", "Key": "dir/", "Body": "hello", "ContentLength": 5, "ChecksumCRC32": "NhCmhg==" });
     assert_eq!(seen(&request), json!(["s3:PutObject", params]));
     assert_eq!(request.body(), "hello");
@@ -71,7 +71,7 @@ fn signing_replaces_a_presigned_query_and_keeps_an_unsigned_payload() {
     let unsigned = [("x-amz-content-sha256", "UNSIGNED-PAYLOAD")];
     let mut request = request(&format!("GET b.s3.amazonaws.com/k?{query}"), "", &unsigned, "");
     assert_eq!(scope(&request).unwrap().key_id, "OLD");
-    sign::sign(&mut request, &keys(), "s3", "us-west-2").unwrap();
+    sign(&mut request, &keys(), "s3", "us-west-2").unwrap();
     assert_eq!(scope(&request).unwrap().key_id, keys().id);
     assert_eq!(request.uri().query(), Some("versionId=1"));
     assert_eq!(request.headers()["x-amz-content-sha256"], "UNSIGNED-PAYLOAD");
@@ -84,12 +84,14 @@ fn an_old_provider_is_answered_in_sqs_query() {
     let call = models().identify(&request("POST sqs.us-west-2.amazonaws.com/", "sqs", &[], form)).unwrap();
     assert_eq!(call.params, json!({ "QueueUrl": "q", "AttributeNames": ["All"] }));
     let text = |response: Response<Bytes>| String::from_utf8_lossy(response.body()).into_owned();
-    let answer = text(call.encode_response(&json!({ "Attributes": { "DelaySeconds": 5 } })).unwrap());
+    let answer =
+        text(call.operation.encode_response(&json!({ "Attributes": { "DelaySeconds": 5 } })).unwrap());
     assert!(
         answer.contains("Result><Attribute><Name>DelaySeconds</Name><Value>5</Value></Attribute>"),
         "{answer}"
     );
-    let error = text(call.encode_error(&call.operation.standard_error(StandardError::NotFound).unwrap()));
+    let error =
+        text(call.operation.encode_error(&call.operation.standard_error(StandardError::NotFound).unwrap()));
     assert!(error.contains("<Code>AWS.SimpleQueueService.NonExistentQueue</Code>"), "{error}");
 }
 
@@ -115,7 +117,7 @@ fn failures_are_read_whatever_their_form() {
     let params = json!({ "Bucket": "b", "Key": "k", "CopySource": "b/j" });
     let (_, call) = operation("s3:CopyObject").request("us-east-1", &params).unwrap();
     let read = |status, body: &'static str| {
-        call.decode_response(&Response::builder().status(status).body(body.into()).unwrap())
+        call.operation.decode_response(&Response::builder().status(status).body(body.into()).unwrap())
     };
     assert_eq!(read(502, "<html><hr>Bad Gateway</html>").unwrap().unwrap_err().code, "502");
     assert_eq!(read(200, "  <Error><Code>SlowDown</Code></Error>").unwrap().unwrap_err().code, "SlowDown");

@@ -6,7 +6,7 @@ use std::io::Read;
 use flate2::read::GzDecoder;
 use http::HeaderMap;
 
-use super::{Pairs, header};
+use super::message::{Pairs, header};
 
 /// No API document is this big, and a few bytes of gzip can claim to be.
 const MAX_UNPACKED: u64 = 64 << 20;

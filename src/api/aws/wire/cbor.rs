@@ -4,7 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ciborium::Value as Cbor;
 use serde_json::Value;
 
-use super::{Decoded, MAX_DEPTH, scalar};
+use super::message::{Decoded, MAX_DEPTH};
+use super::scalar;
 use crate::api::aws::model::{Kind, Typed};
 
 const EPOCH_SECONDS_TAG: u64 = 1;

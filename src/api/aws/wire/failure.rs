@@ -4,9 +4,10 @@ use bytes::Bytes;
 use http::Response;
 use serde_json::{Value, json};
 
-use super::{CBOR_PROTOCOL, Outgoing, body, cbor, header, xml};
+use super::message::{CBOR_PROTOCOL, Outgoing, header};
+use super::{body, cbor, xml};
 use crate::api::aws::model::Protocol;
-use crate::api::aws::operation::Operation;
+use crate::api::aws::operation::AwsOperation;
 use crate::api::aws::quirks;
 use crate::api::error::ApiError;
 
@@ -48,7 +49,7 @@ fn read_tree(body: &[u8]) -> Option<CodeAndMessage> {
     Some((find(&["__type", "code", "Code"]), find(&["message", "Message", "errorMessage"])))
 }
 
-pub fn write(operation: &Operation, protocol: Protocol, error: &ApiError, id: &str) -> Outgoing {
+pub fn write(operation: &AwsOperation, protocol: Protocol, error: &ApiError, id: &str) -> Outgoing {
     let metadata = &operation.api.metadata;
     let blamed = if error.status >= 500 { "Receiver" } else { "Sender" };
     if matches!(protocol, Protocol::Query | Protocol::Ec2 | Protocol::RestXml) {

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{present, scalar};
+use super::message::present;
+use super::scalar;
 use crate::api::aws::model::{Kind, Metadata, Protocol, TimeFormat, Typed};
 
 pub fn content_type(metadata: &Metadata) -> String {

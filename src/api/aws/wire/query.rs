@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{MAX_DEPTH, Pairs, entries, items, present, scalar};
+use super::message::{MAX_DEPTH, Pairs, entries, items, present};
+use super::scalar;
 use crate::api::aws::model::{Kind, Protocol, TimeFormat, Typed};
 
 fn field_name(protocol: Protocol, name: &str, field: Typed) -> String {

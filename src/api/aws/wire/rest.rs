@@ -4,12 +4,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use super::{Decoded, Outgoing, Pairs, body, entries, escape, items, json, present, scalar, unpair, xml};
+use super::document::decode_document;
+use super::message::{Decoded, Outgoing, Pairs, entries, escape, items, present, unpair};
+use super::{body, json, scalar, xml};
 use crate::api::aws::endpoint::fill;
 use crate::api::aws::model::{Kind, Location, Protocol, TimeFormat, Typed};
-use crate::api::aws::operation::{Direction, Operation};
+use crate::api::aws::operation::AwsOperation;
 use crate::api::aws::quirks;
 use crate::api::aws::route::Labels;
+use crate::api::operation::Direction;
 
 /// Marks a raw body that is not given as its text.
 const BINARY: &str = "base64:";
@@ -46,7 +49,7 @@ pub fn decode(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded {
 }
 
 fn decode_body(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded {
-    let document = |typed| super::decode(protocol, typed, &body::decoded(message.headers, message.body)?);
+    let document = |typed| decode_document(protocol, typed, &body::decoded(message.headers, message.body)?);
     let Some((name, payload)) = typed.payload() else {
         return if typed.has_body() { document(typed) } else { Ok(Value::Null) };
     };
@@ -126,7 +129,7 @@ fn read_prefixed(field: Typed, prefix: &str, headers: &HeaderMap) -> Option<Valu
     (!map.is_empty()).then(|| map.into())
 }
 
-pub fn path_and_query(operation: &Operation, params: &Value) -> Result<String, String> {
+pub fn path_and_query(operation: &AwsOperation, params: &Value) -> Result<String, String> {
     let input = operation.shape(Direction::Input);
     let at = |location| {
         present(input, params).filter(move |(_, field, _)| field.member.location == Some(location))

@@ -3,7 +3,8 @@
 use roxmltree::{Document, Node};
 use serde_json::Value;
 
-use super::{MAX_DEPTH, entries, items, present, scalar};
+use super::message::{MAX_DEPTH, entries, items, present};
+use super::scalar;
 use crate::api::aws::model::{Kind, Metadata, Namespace, TimeFormat, Typed};
 
 pub fn parse(body: &[u8]) -> Result<Document<'_>, String> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::api::aws::Call;
+use crate::api::Call;
 
 /// It is looked for anywhere in a template, JSON or YAML. A macro or a nested template could bring any type.
 static TYPE: LazyLock<Regex> = LazyLock::new(|| {

@@ -16,7 +16,13 @@ struct Cloud {
 impl Cloud {
     fn new() -> Self {
         let traffic = traffic();
-        Self { client: control::client(traffic.account.clone(), REGION), traffic }
+        Self {
+            client: aws_sdk_cloudcontrol::Client::new(&crate::backend::sdk::config(
+                traffic.account.clone(),
+                REGION,
+            )),
+            traffic,
+        }
     }
 
     async fn start(

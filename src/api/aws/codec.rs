@@ -1,4 +1,4 @@
-//! A call in one protocol: its request, and its answer in both directions.
+//! Encodes an operation's requests, and encodes and decodes its responses.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -6,41 +6,19 @@ use http::{Request, Response, StatusCode};
 use md5::{Digest, Md5};
 use serde_json::{Value, json};
 
-use super::endpoint::{self, fill, is_host_name};
+use super::endpoint::{fill, is_host_name};
 use super::model::Protocol;
-use super::operation::{Direction, Operation};
+use super::operation::AwsOperation;
 use super::params::Purpose;
 use super::quirks;
 use super::wire::{self, Outgoing, body, failure, query, rest, xml};
-use crate::api::error::{ApiError, AwsError};
+use crate::api::error::{ApiError, CodecError};
+use crate::api::operation::Direction;
 use crate::support::uuid;
 
-#[derive(Clone, Debug)]
-pub struct Call {
-    pub operation: Operation,
-    /// Best effort: `{}` if the request could not be decoded.
-    pub params: Value,
-    /// The region that the call is signed for.
-    pub region: String,
-    pub signing_name: String,
-    pub(super) protocol: Protocol,
-}
-
-impl Operation {
-    /// An unsigned request to the operation's real host, with its token filled in.
-    pub fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), AwsError> {
-        self.request_in(self.api.metadata.preferred(), region, params)
-    }
-
-    pub(super) fn request_in(
-        &self,
-        protocol: Protocol,
-        region: &str,
-        params: &Value,
-    ) -> Result<(Request<Bytes>, Call), AwsError> {
-        if !is_host_name(region) {
-            return Err(self.unencodable(format!("`{region}` is not a region")));
-        }
+impl AwsOperation {
+    /// The parameters in canonical form, with a new token where one is due.
+    pub(super) fn complete(&self, params: &Value) -> Result<Value, CodecError> {
         let mut params = self.conform(Purpose::Request, params).map_err(|error| self.unencodable(error))?;
         // A token that is optional and merely named like one may have a format that a UUID does not fit.
         let input = self.shape(Direction::Input);
@@ -50,24 +28,16 @@ impl Operation {
                 params[name] = uuid().into();
             }
         }
-        let endpoint = endpoint::resolve(self, region);
-        let (region, signing_name) = (endpoint.signing_region, endpoint.signing_name);
-        let call = Call { operation: self.clone(), params, region, signing_name, protocol };
-        let request = call.write_request(&endpoint.host).map_err(|reason| self.unencodable(reason))?;
-        Ok((request, call))
+        Ok(params)
     }
 
-    fn unencodable(&self, reason: impl ToString) -> AwsError {
-        AwsError::Encode { call: self.call(), reason: reason.to_string() }
+    pub(super) fn unencodable(&self, reason: impl ToString) -> CodecError {
+        CodecError::Encode { call: self.call(), reason: reason.to_string() }
     }
-}
 
-impl Call {
-    fn write_request(&self, host: &str) -> Result<Request<Bytes>, String> {
-        let (operation, params) = (&self.operation, &self.params);
-        let (model, metadata, input) =
-            (operation.model(), &operation.api.metadata, operation.shape(Direction::Input));
-        let (name, target) = (operation.name(), metadata.target_prefix.as_deref().unwrap_or_default());
+    pub(super) fn encode_request(&self, params: &Value, host: &str) -> Result<Request<Bytes>, String> {
+        let (model, metadata, input) = (self.model(), &self.api.metadata, self.shape(Direction::Input));
+        let (name, target) = (self.name(), metadata.target_prefix.as_deref().unwrap_or_default());
         let (mut method, mut path) = ("POST", "/".to_owned());
         let mut message;
         match self.protocol {
@@ -89,7 +59,7 @@ impl Call {
             }
             Protocol::RestJson | Protocol::RestXml => {
                 method = &model.http.method;
-                path = rest::path_and_query(operation, params)?;
+                path = rest::path_and_query(self, params)?;
                 message = rest::encode(self.protocol, input, Direction::Input, params)?;
             }
             Protocol::Unknown => return Err("its protocol is newer than stackquake".into()),
@@ -97,8 +67,7 @@ impl Call {
         if metadata.query_compatible() && self.protocol != Protocol::Query {
             message.set("x-amzn-query-mode", "true");
         }
-        for (_, name, value) in quirks::HEADERS.iter().filter(|(service, ..)| *service == operation.service())
-        {
+        for (_, name, value) in quirks::HEADERS.iter().filter(|(service, ..)| *service == self.service()) {
             message.set_default(name, *value);
         }
         if model.http_checksum_required || model.http_checksum.request_checksum_required {
@@ -120,10 +89,10 @@ impl Call {
 
     /// The body of an RPC in JSON or CBOR.
     fn document(&self, side: Direction, value: &Value) -> Outgoing {
-        let typed = self.operation.shape(side);
+        let typed = self.shape(side);
         if self.protocol == Protocol::Cbor {
             // Where there is no input at all, the protocol forbids a body and its type.
-            let bodiless = side == Direction::Input && self.operation.model().input.is_none();
+            let bodiless = side == Direction::Input && self.model().input.is_none();
             let mut message = match bodiless {
                 true => Outgoing::empty(),
                 false => Outgoing::new("application/cbor", wire::cbor::encode(typed, value)),
@@ -132,30 +101,27 @@ impl Call {
             return message;
         }
         let text = wire::json::encode(self.protocol, typed, value).to_string();
-        Outgoing::new(&wire::json::content_type(&self.operation.api.metadata), text)
+        Outgoing::new(&wire::json::content_type(&self.api.metadata), text)
     }
 
-    /// The outer error is a success that cannot be decoded. Every failure gives an [`ApiError`].
-    pub fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, AwsError> {
+    pub fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, CodecError> {
         if !response.status().is_success() || self.fails_late(response) {
             return Ok(Err(failure::read(response)));
         }
-        let failed = |reason| AwsError::Decode { call: self.operation.call(), reason };
+        let failed = |reason| CodecError::Decode { call: self.call(), reason };
         self.read_success(response).map(Ok).map_err(failed)
     }
 
     /// S3 sends 200 before a long copy has ended, and an error in the body if it then fails.
     fn fails_late(&self, response: &Response<Bytes>) -> bool {
-        let raw =
-            self.operation.shape(Direction::Output).payload().is_some_and(|(_, payload)| payload.is_raw());
+        let raw = self.shape(Direction::Output).payload().is_some_and(|(_, payload)| payload.is_raw());
         self.protocol == Protocol::RestXml
             && !raw
             && xml::parse(response.body()).is_ok_and(|document| document.root_element().has_tag_name("Error"))
     }
 
     fn read_success(&self, response: &Response<Bytes>) -> wire::Decoded {
-        let (output, headers, body) =
-            (self.operation.shape(Direction::Output), response.headers(), response.body());
+        let (output, headers, body) = (self.shape(Direction::Output), response.headers(), response.body());
         match self.protocol {
             _ if output.shape.members.is_empty() => Ok(json!({})),
             Protocol::RestXml if self.is_unwrapped() => Ok(xml::decode(output, xml::parse(body)?.root())),
@@ -173,32 +139,29 @@ impl Call {
                 let root = document.root_element();
                 Ok(xml::decode(output, xml::child(root, &wrapper).unwrap_or(root)))
             }
-            protocol => wire::decode(protocol, output, &body::decoded(headers, body)?),
+            protocol => wire::decode_document(protocol, output, &body::decoded(headers, body)?),
         }
     }
 
     fn is_unwrapped(&self) -> bool {
-        quirks::UNWRAPPED_ANSWERS.contains(&self.operation.call().as_str())
+        quirks::UNWRAPPED_ANSWERS.contains(&self.call().as_str())
     }
 
     fn result_wrapper(&self) -> String {
-        let named = &self.operation.shape(Direction::Output).member.result_wrapper;
-        named.clone().unwrap_or_else(|| format!("{}Result", self.operation.name()))
+        let named = &self.shape(Direction::Output).member.result_wrapper;
+        named.clone().unwrap_or_else(|| format!("{}Result", self.name()))
     }
 
-    /// The successful answer that [`Call::read_answer`] would read as `value`.
-    pub fn encode_response(&self, value: &Value) -> Result<Response<Bytes>, AwsError> {
-        let operation = &self.operation;
-        let value =
-            &operation.conform(Purpose::Answer, value).map_err(|error| operation.unencodable(error))?;
-        let (output, id) = (operation.shape(Direction::Output), uuid());
+    pub fn encode_response(&self, value: &Value) -> Result<Response<Bytes>, CodecError> {
+        let value = &self.conform(Purpose::Answer, value).map_err(|error| self.unencodable(error))?;
+        let (output, id) = (self.shape(Direction::Output), uuid());
         let envelope = |content: String| {
-            let (name, namespace) = (operation.name(), xml::service_namespace(&operation.api.metadata));
+            let (name, namespace) = (self.name(), xml::service_namespace(&self.api.metadata));
             Outgoing::new("text/xml", format!("<{name}Response{namespace}>{content}</{name}Response>"))
         };
         let message = match self.protocol {
             Protocol::Query => {
-                let result = match operation.model().output {
+                let result = match self.model().output {
                     Some(_) => xml::element(&self.result_wrapper(), output, value),
                     None => String::new(),
                 };
@@ -215,11 +178,11 @@ impl Call {
             }
             Protocol::RestJson | Protocol::RestXml => {
                 rest::encode(self.protocol, output, Direction::Output, value)
-                    .map_err(|it| operation.unencodable(it))?
+                    .map_err(|it| self.unencodable(it))?
             }
             _ => self.document(Direction::Output, value),
         };
-        let status = message.status.or(operation.model().http.response_code).unwrap_or(200);
+        let status = message.status.or(self.model().http.response_code).unwrap_or(200);
         // A few models give a body to a 204, which HTTP would drop.
         let status = if status == 204 && !matches!(&message.body[..], b"" | b"{}") && output.has_body() {
             200
@@ -229,19 +192,18 @@ impl Call {
         Ok(self.respond(status, message, &id))
     }
 
-    /// The error as the service would send it in this call's protocol.
     pub fn encode_error(&self, error: &ApiError) -> Response<Bytes> {
         let id = uuid();
-        self.respond(error.status, failure::write(&self.operation, self.protocol, error, &id), &id)
+        self.respond(error.status, failure::write(self, self.protocol, error, &id), &id)
     }
 
     /// Headers that HTTP cannot carry are left out, so that there is always an answer to give.
     fn respond(&self, status: u16, mut message: Outgoing, id: &str) -> Response<Bytes> {
         message.set_default("x-amzn-requestid", id);
-        if self.signing_name == "s3" {
+        if self.api.metadata.signing_name() == "s3" {
             message.set_default("x-amz-request-id", id);
         }
-        if self.operation.model().http.method == "HEAD" {
+        if self.model().http.method == "HEAD" {
             message.body.clear();
         } else if status == 204 {
             message.body.clear();

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use aws_smithy_runtime_api::client::http::{
-    HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
-};
-use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use aws_smithy_runtime_api::client::result::ConnectorError;
-use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
-use http::{Request, Response, header};
+use futures::FutureExt;
+use http::{Request, Response};
 
+use crate::backend::sdk;
 use crate::support::{client_builder, spool};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
@@ -19,12 +17,12 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 const LINK_LOCAL: [&str; 4] = ["169.254.", "[fd00:ec2:", "127.", "localhost"];
 
 #[derive(Clone, Debug)]
-pub(super) struct Upstream {
+pub(super) struct AwsClient {
     remote: reqwest::Client,
     link_local: reqwest::Client,
 }
 
-impl Upstream {
+impl AwsClient {
     pub fn new() -> Result<Self> {
         let builder = || {
             let builder = client_builder("AWS_CA_BUNDLE")?.redirect(reqwest::redirect::Policy::none());
@@ -45,31 +43,16 @@ impl Upstream {
         let response = answered
             .map_err(reqwest::Error::without_url)
             .with_context(|| format!("no answer from {host}"))?;
-        let (mut head, body) = Response::from(response).into_parts();
-        // These describe the connection to AWS, not the answer.
-        for name in [header::CONNECTION, header::TRANSFER_ENCODING] {
-            head.headers.remove(name);
-        }
-        head.extensions.clear();
-        Ok(Response::from_parts(head, spool::collect(body).await?))
+        spool::whole_response(Response::from(response)).await
     }
 
     /// For the calls that fetch credentials.
     pub fn for_sdk(&self) -> SharedHttpClient {
-        let connector = SharedHttpConnector::new(self.clone());
-        http_client_fn(move |_, _| connector.clone())
-    }
-}
-
-impl HttpConnector for Upstream {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let upstream = self.clone();
-        let send = async move {
-            let request = request
-                .try_into_http1x()?
-                .map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
-            anyhow::Ok(HttpResponse::try_from(upstream.send(request).await?.map(SdkBody::from))?)
+        let client = self.clone();
+        let send = move |request| {
+            let client = client.clone();
+            async move { client.send(request).await }.boxed()
         };
-        HttpConnectorFuture::new(async { send.await.map_err(|error| ConnectorError::io(error.into())) })
+        sdk::client(send, ConnectorError::io)
     }
 }

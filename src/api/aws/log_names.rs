@@ -1,7 +1,7 @@
 //! Finds an operation by the names that logs and error messages have for it.
 
-use super::models::Models;
-use super::operation::Operation;
+use super::models::AwsApi;
+use super::operation::AwsOperation;
 use crate::support::squashed;
 
 /// The verbs that an error message's word can stand for, likeliest first.
@@ -21,9 +21,9 @@ const VERBS: [(&str, &[&str]); 11] = [
 /// No service and noun take more words than this together.
 const MOST_WORDS: usize = 8;
 
-impl Models {
+impl AwsApi {
     /// The service may be named by its id, as the SDKs do, by its endpoint, or as in the AWS CLI.
-    pub fn by_sdk_name(&self, service: &str, operation: &str) -> Option<Operation> {
+    pub(super) fn find_by_sdk_name(&self, service: &str, operation: &str) -> Option<AwsOperation> {
         let (service, operation) = (squashed(service), squashed(operation));
         let rank = |entry: &super::models::Entry| {
             let metadata = entry.metadata()?;
@@ -34,7 +34,7 @@ impl Models {
         let mut entries: Vec<_> = self.entries().filter_map(|entry| Some((rank(entry)?, entry))).collect();
         entries.sort_by_key(|(rank, _)| *rank);
         entries.into_iter().filter_map(|(_, entry)| entry.service().ok()).find_map(|service| {
-            Operation::find(
+            AwsOperation::find(
                 &service,
                 service.operations.keys().find(|name| name.eq_ignore_ascii_case(&operation))?,
             )
@@ -43,7 +43,7 @@ impl Models {
 
     /// The operation that "creating" and "IAM Role app", or `iam_role`, most likely stand for. The longest noun
     /// that fits wins, and EC2 is the service that goes unnamed.
-    pub fn guess(&self, verb: &str, words: &str) -> Option<Operation> {
+    pub(super) fn find_by_words(&self, verb: &str, words: &str) -> Option<AwsOperation> {
         let (_, verbs) = VERBS.iter().find(|(word, _)| *word == verb)?;
         let words: Vec<_> =
             words.split([' ', '_']).filter(|word| !word.is_empty()).take(MOST_WORDS).collect();
@@ -55,7 +55,9 @@ impl Models {
             services.extend((start == 0).then(|| "ec2".to_owned()));
             let names: Vec<_> =
                 verbs.iter().flat_map(|verb| [format!("{verb}{noun}"), format!("{verb}{noun}s")]).collect();
-            services.iter().find_map(|service| names.iter().find_map(|name| self.by_sdk_name(service, name)))
+            services
+                .iter()
+                .find_map(|service| names.iter().find_map(|name| self.find_by_sdk_name(service, name)))
         })
     }
 }

@@ -1,0 +1,56 @@
+//! What the harness needs from a cloud's API, whichever cloud it is.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use bytes::Bytes;
+use http::Request;
+use serde_json::Value;
+
+use super::error::NameError;
+use super::operation::{Call, Operation};
+
+pub trait Api: Send + Sync {
+    /// The operation that `service:Operation` names.
+    fn operation(&self, call: &str) -> Result<Operation, NameError>;
+    /// The operations that a pattern names. A glob over services is checked, but lists none.
+    fn matching(&self, pattern: &str) -> Result<Vec<Operation>, NameError>;
+    /// The spelling of a call or a pattern that histories use, since a service may have aliases.
+    fn canonical(&self, pattern: &str) -> String;
+    /// Finds an operation by the names that an SDK gives it in logs and errors.
+    fn by_sdk_name(&self, service: &str, operation: &str) -> Option<Operation>;
+    /// The operation that an error's words, such as "creating" and "IAM Role app", most likely stand for.
+    fn guess(&self, verb: &str, words: &str) -> Option<Operation>;
+
+    fn serves_host(&self, host: &str) -> bool;
+    fn is_signed(&self, request: &Request<Bytes>) -> bool;
+    /// Names and decodes a request. `None` means that it is for no known operation.
+    fn identify(&self, request: &Request<Bytes>) -> Option<Call>;
+    /// The id that an SDK gives to all its attempts at one call.
+    fn invocation_id<'a>(&self, request: &'a Request<Bytes>) -> Option<&'a str>;
+
+    /// Credentials for a child process, which are good for nothing outside the proxy.
+    fn new_client_key(&self) -> ClientKey;
+    /// The variables that make the API's SDKs use that key and region, and trust the proxy's certificate.
+    fn client_environment(&self, key: &ClientKey, region: &str, ca_bundle: &Path) -> Environment;
+
+    fn async_writes(&self) -> &dyn AsyncWrites;
+}
+
+pub type Environment = Vec<(&'static str, OsString)>;
+
+/// The id of the key that a proxy port has given to its child. Nobody else who finds the port knows it.
+#[derive(Clone)]
+pub struct ClientKey(pub String);
+
+/// Writes that the cloud accepts at once and carries out later, while the caller polls for their status.
+/// A `status` is the output of such a write or of a poll.
+pub trait AsyncWrites: Sync {
+    fn calls(&self) -> &[&str];
+    /// The status that the cloud would give on accepting this write.
+    fn accepted(&self, write: &Call) -> Value;
+    fn is_poll_for(&self, call: &Call, status: &Value) -> bool;
+    fn has_succeeded(&self, status: &Value) -> bool;
+    /// The same status, changed to a failure.
+    fn failed(&self, status: Value, code: Option<&str>, message: Option<&str>) -> Value;
+}

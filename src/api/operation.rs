@@ -1,0 +1,119 @@
+//! One operation of an API, and a call to it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use serde_json::Value;
+
+use super::error::{ApiError, CodecError, NameError, ParamError};
+
+const CREATING_VERBS: [&str; 10] =
+    ["Allocate", "Associate", "Authorize", "Copy", "Create", "Import", "Put", "Register", "Request", "Run"];
+const REMOVING_VERBS: [&str; 10] = [
+    "Delete",
+    "Deregister",
+    "Detach",
+    "Disassociate",
+    "Release",
+    "Remove",
+    "Revoke",
+    "Schedule",
+    "Terminate",
+    "Unsubscribe",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    Input,
+    Output,
+}
+
+/// The errors that nearly every service has, each under a code of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StandardError {
+    Throttle,
+    Deny,
+    NotFound,
+    /// Another change to the object is under way. Not "already exists".
+    Conflict,
+    /// An idempotency token came again with other parameters.
+    TokenMismatch,
+}
+
+pub type Operation = Arc<dyn ApiOperation>;
+
+/// What an API's description says about one operation. Parameters and outputs are JSON values.
+pub trait ApiOperation: fmt::Debug + Send + Sync {
+    fn service(&self) -> &str;
+    fn name(&self) -> &str;
+    /// Whether the operation leaves every cloud object as it is.
+    fn is_read(&self) -> bool;
+    /// The name of the parameter by which the service tells a retry from a new call.
+    fn token(&self) -> Option<&str>;
+    fn requires(&self, parameter: &str) -> bool;
+
+    /// Checks that the parameters or the output can hold a value at `path`.
+    fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError>;
+    /// Checks parameters that a user wrote, which may still hold placeholders.
+    fn check_params(&self, params: &Value) -> Result<(), ParamError>;
+    /// Replaces each secret in the parameters or the output by what `mask` gives for it.
+    fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String);
+
+    /// The error with this code. The API's description supplies whatever is left out.
+    fn error(&self, code: &str, message: Option<&str>, status: Option<u16>) -> ApiError;
+    /// The service's own error of a kind. There is always one for `Throttle` and `Deny`.
+    fn standard_error(&self, kind: StandardError) -> Option<ApiError>;
+    /// A conflict that a second attempt would get past, if the operation can have one.
+    fn transient_conflict(&self) -> Option<ApiError>;
+
+    /// An unsigned request to the operation's real host, with its token filled in.
+    fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), CodecError>;
+    /// The outer error is for a success that cannot be decoded. Every failure gives an [`ApiError`].
+    fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, CodecError>;
+    fn encode_response(&self, output: &Value) -> Result<Response<Bytes>, CodecError>;
+    fn encode_error(&self, error: &ApiError) -> Response<Bytes>;
+
+    /// The name that suites and histories use: `service:Operation`.
+    fn call(&self) -> String {
+        format!("{}:{}", self.service(), self.name())
+    }
+
+    /// The name's first word and the rest, such as `Create` and `RouteTable`.
+    fn verb_and_noun(&self) -> (&str, &str) {
+        let name = self.name();
+        let second_word = name.char_indices().skip(1).find(|(_, letter)| letter.is_uppercase());
+        name.split_at(second_word.map_or(name.len(), |(at, _)| at))
+    }
+
+    fn is_creating(&self) -> bool {
+        CREATING_VERBS.contains(&self.verb_and_noun().0)
+    }
+
+    fn is_removing(&self) -> bool {
+        REMOVING_VERBS.contains(&self.verb_and_noun().0)
+    }
+}
+
+/// A decoded request. Its operation encodes responses in the protocol that the request used.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub operation: Operation,
+    /// This is `{}` if the parameters could not be decoded.
+    pub params: Value,
+    /// The region and the service name that the request is signed for.
+    pub region: String,
+    pub signing_name: String,
+}
+
+impl Call {
+    /// The parameters without the idempotency token, which differs between calls that ask for the same.
+    pub fn params_without_token(&self) -> Value {
+        let mut params = self.params.clone();
+        if let (Some(members), Some(token)) = (params.as_object_mut(), self.operation.token()) {
+            members.shift_remove(token);
+        }
+        params
+    }
+}

@@ -1,0 +1,49 @@
+//! A real AWS account as a [`Backend`]. Its cases share the account, and a guard keeps each to its own objects.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::guard::Guard;
+use super::session::AccountSession;
+use super::sweep;
+use crate::backend::account::Account;
+use crate::backend::interface::{Backend, Sweeper};
+use crate::backend::lag::Lag;
+use crate::catalog::Catalog;
+
+impl Backend for AccountSession {
+    fn isolate(self: Arc<Self>, prefix: &str, catalog: Catalog, lag: Arc<Lag>) -> Result<Arc<Account>> {
+        Ok(Account::new(
+            &self.aws.account,
+            self.aws.api.clone(),
+            lag,
+            Guard::new(self.clone(), catalog, prefix),
+        ))
+    }
+
+    fn sweeper(&self) -> Option<&dyn Sweeper> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Sweeper for AccountSession {
+    async fn sweep(&self) -> Result<Vec<String>> {
+        *self.closed.write().await = true;
+        sweep::own(&self.aws, &self.journal).await
+    }
+
+    fn unswept(&self) -> Vec<String> {
+        sweep::unswept(&self.journal)
+    }
+
+    fn command(&self) -> String {
+        format!(
+            "stackquake sweep --allow-account {} --yes '{}'",
+            self.aws.account,
+            self.journal.path.display()
+        )
+    }
+}

@@ -1,0 +1,41 @@
+//! A run's connection to a real AWS account.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::Result;
+
+use super::identity::Aws;
+use super::journal::Journal;
+use crate::api::Api;
+
+/// What the user lets a run do.
+#[derive(Clone, Default)]
+pub struct Permissions {
+    pub accounts: Vec<String>,
+    /// Names, ids, ARNs and calls, with globs, that may be changed although the run did not make them.
+    pub objects: Vec<String>,
+    pub max_objects: usize,
+    /// `None` has one made up.
+    pub tag: Option<String>,
+}
+
+pub struct AccountSession {
+    pub aws: Arc<Aws>,
+    pub journal: Journal,
+    pub(super) permissions: Permissions,
+    pub(super) created: AtomicUsize,
+    /// A case holds this from its first name that has no prefix to its end, so that two never share one.
+    pub(super) fixed_names: Arc<tokio::sync::Mutex<()>>,
+    /// Each write holds a read lock on this. It is set once the run may make no more writes.
+    pub(super) closed: tokio::sync::RwLock<bool>,
+}
+
+impl AccountSession {
+    pub async fn begin(permissions: Permissions, api: Arc<dyn Api>) -> Result<Self> {
+        let aws = Aws::connect(permissions.accounts.clone(), api).await?;
+        let journal = Journal::create(&aws.account, permissions.tag.as_deref())?;
+        let (created, fixed_names, closed) = Default::default();
+        Ok(Self { aws, journal, permissions, created, fixed_names, closed })
+    }
+}

@@ -1,0 +1,30 @@
+//! What a run needs from a cloud, whichever cloud it is.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::account::Account;
+use super::lag::Lag;
+use crate::catalog::Catalog;
+
+pub trait Backend: Send + Sync {
+    /// Gives a case a part of the cloud that no other case can see or change. Its names start with `prefix`.
+    fn isolate(self: Arc<Self>, prefix: &str, catalog: Catalog, lag: Arc<Lag>) -> Result<Arc<Account>>;
+
+    /// The sweep that must end the run, for a cloud whose objects outlive it.
+    fn sweeper(&self) -> Option<&dyn Sweeper> {
+        None
+    }
+}
+
+#[async_trait]
+pub trait Sweeper: Sync {
+    /// Lets no more writes through, deletes what the run made, and names what is left.
+    async fn sweep(&self) -> Result<Vec<String>>;
+    /// Names what may be left, with no call to the cloud.
+    fn unswept(&self) -> Vec<String>;
+    /// The command that sweeps the run later.
+    fn command(&self) -> String;
+}

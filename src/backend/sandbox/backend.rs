@@ -1,0 +1,73 @@
+//! The local sandbox as a [`Backend`]. Each case gets an account of its own in an emulator.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::Request;
+use tokio::sync::Mutex;
+
+use super::cloud_control::{AsyncRequest, CloudControl};
+use super::failure::into_reply;
+use super::link::Link;
+use super::pool::{EmulatorLease, EmulatorPool};
+use super::services::Services;
+use super::stacks::{Stack, Stacks};
+use crate::api::{Api, Call};
+use crate::backend::account::{Account, Caller, Forwarded, Upstream};
+use crate::backend::interface::Backend;
+use crate::backend::lag::Lag;
+use crate::catalog::Catalog;
+
+pub struct Sandbox {
+    pub api: Arc<dyn Api>,
+    pub emulators: EmulatorPool,
+}
+
+impl Backend for Sandbox {
+    fn isolate(self: Arc<Self>, _prefix: &str, catalog: Catalog, lag: Arc<Lag>) -> Result<Arc<Account>> {
+        let id = rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string();
+        let lease = self.emulators.lease()?;
+        let link = Link::new(&id, lease.endpoint.clone(), self.api.clone());
+        let state = Mutex::new((Services::new(link, catalog, lag.clone()), Vec::new(), Vec::new()));
+        Ok(Account::new(&id, self.api.clone(), lag, SandboxAccount { lease, state }))
+    }
+}
+
+struct SandboxAccount {
+    lease: EmulatorLease,
+    /// This is locked for each call, since moto is not safe against concurrent calls within an account.
+    state: Mutex<(Services, Vec<AsyncRequest>, Vec<Stack>)>,
+}
+
+#[async_trait]
+impl Upstream for SandboxAccount {
+    async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded {
+        let (services, requests, stacks) = &mut *self.state.lock().await;
+        let Some(call) = call else { return (services.link.send(request, None).await, None) };
+        if let Some(reply) = services.replay(call) {
+            return (reply, None);
+        }
+        services.meets_lag = caller == Caller::Child;
+        let reply = match (call.operation.service(), call.operation.name()) {
+            ("cloudcontrol", _) | ("cloudformation", "DescribeType") => {
+                into_reply(call, CloudControl { services, requests }.serve(call).await)
+            }
+            ("cloudformation", _) if Stacks::is_served_here(stacks, call) => {
+                into_reply(call, Stacks { services, stacks }.serve(call).await)
+            }
+            _ => services.send(request, call).await,
+        };
+        services.remember_token(call, &reply);
+        (reply, services.lagged.take())
+    }
+
+    fn is_emulated(&self) -> bool {
+        true
+    }
+
+    fn failure(&self) -> Option<String> {
+        self.lease.moto.as_ref()?.death()
+    }
+}

@@ -1,0 +1,59 @@
+//! `fail` and `stall`: what becomes of an asynchronous write once the cloud has accepted it.
+
+use std::time::Instant;
+
+use super::exchange::{Delivery, Exchange};
+use super::step_proxy::Accepted;
+use crate::api::Call;
+use crate::history::Fired;
+use crate::model::Fault;
+
+impl Exchange {
+    /// With `invent`, the cloud never sees the write, and its acceptance is made up.
+    pub(super) async fn accept(&mut self, rule: usize, invent: bool, call: &Call) -> Option<Delivery> {
+        let (status, delivery) = if invent {
+            let status = self.step_proxy.traffic.account.api.async_writes().accepted(call);
+            self.describe("accepted, and not forwarded");
+            (status.clone(), self.respond_with(call, &status))
+        } else {
+            let reply = self.forward().await;
+            let Some(status) = reply.output() else {
+                self.refund();
+                return self.relay(reply);
+            };
+            self.describe("accepted");
+            (status.clone(), self.relay(reply))
+        };
+        self.step_proxy.accepted.lock().push(Accepted { rule, status, at: Instant::now() });
+        delivery
+    }
+
+    /// The write that a call polls, if a rule still decides the response.
+    pub(super) fn polled(&self, call: &Call) -> Option<Accepted> {
+        let writes = self.step_proxy.traffic.account.api.async_writes();
+        let accepted = self.step_proxy.accepted.lock();
+        let write = accepted.iter().find(|write| writes.is_poll_for(call, &write.status))?;
+        let fault = &self.step_proxy.faults.armed[write.rule].rule.fault;
+        let has_ended = matches!(fault, Fault::Stall(Some(by)) if write.at.elapsed() >= *by);
+        (!has_ended).then(|| write.clone())
+    }
+
+    pub(super) async fn respond_to_poll(&mut self, write: Accepted, call: &Call) -> Option<Delivery> {
+        let (Accepted { rule, mut status, .. }, step_proxy) = (write, self.step_proxy.clone());
+        let writes = step_proxy.traffic.account.api.async_writes();
+        let mut effect = "still in progress";
+        if let Fault::Fail { refusal, before } = &step_proxy.faults.armed[rule].rule.fault {
+            if !before {
+                let reply = self.forward().await;
+                match reply.output().filter(|real| writes.has_succeeded(real)) {
+                    Some(real) => status = real.clone(),
+                    None => return self.relay(reply),
+                }
+            }
+            status = writes.failed(status, refusal.code.as_deref(), refusal.message.as_deref());
+            effect = "request failed";
+        }
+        self.record.fault = Some(Fired { rule, effect: effect.into(), signal: None });
+        self.respond_with(call, &status)
+    }
+}

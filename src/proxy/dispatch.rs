@@ -1,0 +1,186 @@
+//! Chooses the fault for each call, and carries it out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use tokio::sync::oneshot;
+
+use super::exchange::{Delivery, Exchange, Unanswered, error_for, refusal};
+use super::faults::Choice;
+use super::stale;
+use super::step_proxy::StepProxy;
+use super::traffic::CapturedCall;
+use crate::api::{Call, StandardError};
+use crate::history::{CloudResponse, Event, Fired};
+use crate::model::{Fault, Kill, Signal};
+
+/// How long after a signal the answer is held for a caller that has not hung up.
+const KILL_GRACE: Duration = Duration::from_secs(3);
+
+/// Signals that come closer together than the engine can handle them are merged into one.
+const BETWEEN_SIGNALS: Duration = Duration::from_millis(500);
+
+/// The exchange runs as a task of its own: a caller that hangs up drops this future, and the cloud's
+/// side of the call must still be finished and recorded.
+pub(super) async fn start(
+    step_proxy: &Arc<StepProxy>,
+    request: Request<Bytes>,
+) -> Result<Response<Bytes>, Unanswered> {
+    let api = &step_proxy.traffic.account.api;
+    let call = api.identify(&request);
+    if call.is_none() && !api.is_signed(&request) {
+        return Ok(step_proxy.refuse_host(request.uri().host().unwrap_or_default()));
+    }
+    let mut record = step_proxy.traffic.open_record(call.as_ref());
+    if call.is_none() {
+        let uri = request.uri();
+        record.call = format!("{} {}{}", request.method(), uri.host().unwrap_or_default(), uri.path());
+    }
+    record.invocation = api.invocation_id(&request).map(str::to_owned);
+    let (caller, answer) = oneshot::channel();
+    step_proxy
+        .in_flight
+        .spawn(Exchange { step_proxy: step_proxy.clone(), request, call, record, caller }.run());
+    answer.await.unwrap_or(Err(Unanswered::Reset))
+}
+
+impl Exchange {
+    async fn run(mut self) {
+        if self.step_proxy.closed.is_cancelled() {
+            return;
+        }
+        let told = match self.call.clone() {
+            Some(call) => self.named(&call).await,
+            None => self.pass().await,
+        };
+        let Self { step_proxy, call, mut record, caller, .. } = self;
+        step_proxy.faults.end_flight(record.id);
+        if let (Some(call), CloudResponse::NotSent) = (call, &record.cloud) {
+            step_proxy.traffic.remember(CapturedCall::new(record.id, step_proxy.step, call, None));
+        }
+        let (response, summary) = told.unzip();
+        let unanswered =
+            if record.cloud == CloudResponse::NotSent { Unanswered::Reset } else { Unanswered::Closed };
+        record.told = caller.send(response.ok_or(unanswered)).ok().and(summary);
+        tracing::debug!(
+            call = record.call,
+            told = record.told,
+            faulted = record.fault.is_some(),
+            "call ended"
+        );
+        step_proxy.record(Event::CallEnded(Box::new(record)));
+    }
+
+    async fn named(&mut self, call: &Call) -> Option<Delivery> {
+        match self.step_proxy.faults.choose((self.record.id, call), &self.step_proxy.traffic, |_| true) {
+            Some(Choice::Fire(rule)) => self.faulted(rule, call).await,
+            Some(Choice::Alone(rule)) => self.await_conflict(rule).await,
+            None => match self.polled(call) {
+                Some(request) => self.respond_to_poll(request, call).await,
+                None => self.lagging(call).await,
+            },
+        }
+    }
+
+    async fn faulted(&mut self, index: usize, call: &Call) -> Option<Delivery> {
+        let step_proxy = self.step_proxy.clone();
+        let rule = &step_proxy.faults.armed[index].rule;
+        self.record.fault = Some(Fired { rule: index, ..Fired::default() });
+        if let Some(until) = &rule.until {
+            self.describe(format!("held until {until}"));
+            let success = tokio::time::timeout(rule.within, step_proxy.faults.success_of(until));
+            let released = self.while_caller_waits(success).await;
+            if !matches!(released, Some(Ok(()))) {
+                step_proxy.record(Event::HoldExpired { rule: index });
+            }
+            released?.ok();
+        }
+        let operation = &call.operation;
+        match &rule.fault {
+            Fault::Hold => self.pass().await,
+            Fault::DropRequest => {
+                self.describe("request dropped");
+                None
+            }
+            Fault::DropResponse => {
+                self.forward().await;
+                self.describe("answer dropped");
+                None
+            }
+            Fault::Error(refusal) => self.inject(call, error_for(refusal, call)),
+            Fault::Throttle => self.inject(call, operation.standard_error(StandardError::Throttle)),
+            Fault::Deny => self.inject(call, operation.standard_error(StandardError::Deny)),
+            Fault::Delay(by) => {
+                let told = self.pass().await;
+                self.describe(format!("answer delayed by {}", humantime::format_duration(*by)));
+                self.while_caller_waits(tokio::time::sleep(*by)).await.and(told)
+            }
+            Fault::Stale => {
+                let earlier = step_proxy.traffic.seen();
+                let reply = self.forward().await;
+                let answer = stale::answer(call, &reply, &earlier);
+                self.replace(call, reply, answer, "stale answer")
+            }
+            Fault::Edit(edit) => {
+                let reply = self.forward().await;
+                let edited =
+                    reply.output().and_then(|real| Some(edit.apply(real)).filter(|edited| edited != real));
+                self.replace(call, reply, edited.map(Ok), "answer edited")
+            }
+            Fault::Kill(kill) => self.kill(*kill).await,
+            Fault::Barrier(count) => self.barrier(index, *count, call).await,
+            Fault::Conflict(refusal) => self.conflict(refusal, call).await,
+            Fault::Fail { before, .. } => self.accept(index, *before, call).await,
+            Fault::Stall(_) => self.accept(index, false, call).await,
+        }
+    }
+
+    /// A call that no rule wants still meets the case's lag.
+    async fn lagging(&mut self, call: &Call) -> Option<Delivery> {
+        let step_proxy = self.step_proxy.clone();
+        let lag = &step_proxy.traffic.account.lag;
+        if let Some((rule, error)) = lag.refusal(call) {
+            self.note_lag(rule, "IAM's write had not reached it");
+            return Some(refusal(call, &error));
+        }
+        let window = lag.window(call).filter(|_| !self.record.backend);
+        let earlier = window.as_ref().map(|window| (window, step_proxy.traffic.seen()));
+        let reply = self.forward().await;
+        match earlier
+            .and_then(|(window, earlier)| Some((window.rule, stale::lagged(call, &reply, &earlier, window)?)))
+        {
+            Some((rule, old)) => {
+                self.note_lag(rule, "");
+                self.replace(call, reply, Some(old), "stale answer")
+            }
+            None => self.relay(reply),
+        }
+    }
+
+    async fn kill(&mut self, kill: Kill) -> Option<Delivery> {
+        let early = if kill.before { None } else { Some(self.pass().await) };
+        if self.step_proxy.kill(kill) {
+            let signal = match kill.signal {
+                Signal::Kill => "SIGKILL",
+                Signal::Interrupt => "SIGINT",
+                Signal::Terminate => "SIGTERM",
+            };
+            self.describe(format!("{} held, {signal} sent", if kill.before { "request" } else { "answer" }));
+            self.record.fault.iter_mut().for_each(|fired| fired.signal = Some(kill.signal));
+            for _ in 1..kill.count {
+                self.while_caller_waits(tokio::time::sleep(BETWEEN_SIGNALS)).await?;
+                self.step_proxy.kill(kill);
+                self.describe("and again");
+            }
+            self.while_caller_waits(tokio::time::sleep(KILL_GRACE)).await?;
+        } else {
+            self.refund();
+        }
+        match early {
+            Some(told) => told,
+            None => self.pass().await,
+        }
+    }
+}

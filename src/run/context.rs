@@ -1,0 +1,91 @@
+//! What every step of one case needs: its job, its account, its stacks and its history.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+
+use super::job::Job;
+use super::shared::Shared;
+use super::stack::Stack;
+use crate::backend::{Bucket, Lag};
+use crate::history::{Event, Recorder, Secrets, StepId, StepInfo};
+use crate::proxy::Traffic;
+use crate::suite::{SETUP_STACK, StateBackend};
+
+/// The branches of a `parallel` share this, so what changes is behind locks.
+pub(super) struct CaseContext<'a> {
+    pub run: &'a Shared,
+    pub job: &'a Job,
+    pub traffic: Arc<Traffic>,
+    pub stacks: Mutex<IndexMap<String, Stack>>,
+    /// The last step that ran an engine, or all the steps of the last `parallel`.
+    pub last_commands: Mutex<Range<StepId>>,
+    pub next_step: Mutex<StepId>,
+    pub state_bucket: Option<Arc<Bucket>>,
+    /// The start of every name that the case gives to an object.
+    pub prefix: String,
+    pub folder: TempDir,
+}
+
+impl<'a> CaseContext<'a> {
+    pub async fn open(run: &'a Shared, job: &'a Job, recorder: &Arc<Recorder>) -> Result<Self> {
+        let (lag, prefix) = (Lag::new(job.case.lag.clone()), format!("sq-{:08x}", rand::random::<u32>()));
+        let account = run.backend.clone().isolate(&prefix, job.catalog(), lag.into())?;
+        let bucket_name = format!("{prefix}-stackquake-state");
+        let state_bucket = match job.case.backend {
+            StateBackend::S3 => {
+                Some(Bucket::create(account.clone(), &bucket_name, &job.case.region).await?.into())
+            }
+            StateBackend::Local => None,
+        };
+        let traffic = Arc::new(Traffic::new(account, recorder.clone(), Arc::new(Secrets::new())));
+        let folder =
+            TempDir::with_prefix_in("", run.reaper.scratch()).context("cannot make the case's folder")?;
+        let (stacks, last_commands, next_step) = Default::default();
+        Ok(Self { run, job, traffic, stacks, last_commands, next_step, state_bucket, prefix, folder })
+    }
+
+    pub fn stack<T>(&self, name: &str, with: impl FnOnce(&mut Stack) -> T) -> Result<T> {
+        self.stacks
+            .lock()
+            .get_mut(name)
+            .map(with)
+            .with_context(|| format!("no earlier step has used the stack `{name}`"))
+    }
+
+    /// The names of all stacks but that of the setup program.
+    pub fn own_stacks(&self) -> Vec<String> {
+        self.stacks.lock().keys().filter(|name| *name != SETUP_STACK).cloned().collect()
+    }
+
+    /// Records the start of a step, and gives its id.
+    pub fn begin(&self, mut info: StepInfo) -> StepId {
+        // Only the numbers of these lines are ever shown, and their text may hold a password.
+        let places = info.faults.iter_mut().map(|fault| &mut fault.place).chain(&mut info.place);
+        places.for_each(|place| place.text.clear());
+        let mut steps = self.next_step.lock();
+        tracing::info!(step = *steps, action = %info.action, stack = info.stack, "step started");
+        self.record(*steps, Event::StepStarted(Box::new(info)));
+        *steps += 1;
+        *steps - 1
+    }
+
+    pub fn record(&self, step: StepId, event: Event) {
+        self.traffic.recorder.record(Some(step), event);
+    }
+
+    /// Whether the step is the apply of the setup program.
+    pub fn is_setup(&self, step: StepId) -> bool {
+        step == 0 && self.job.case.setup.is_some()
+    }
+
+    pub fn end_lag(&self) {
+        if self.traffic.account.lag.end() {
+            self.traffic.recorder.record(None, Event::LagPassed);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! A job is one case under one engine.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::options::Options;
+use super::trace::Trace;
+use crate::catalog::Catalog;
+use crate::history::Trial;
+use crate::model::EngineKind;
+use crate::program::Program;
+use crate::results::OVER_BUDGET;
+use crate::suite::{Case, Suite};
+
+#[derive(Clone)]
+pub struct Job {
+    pub suite: Arc<Suite>,
+    pub case: Arc<Case>,
+    pub engine: EngineKind,
+    pub mode: Mode,
+}
+
+/// How a job is run, where that is not as the suite and the options have it.
+#[derive(Clone, Default)]
+pub struct Mode {
+    pub isolated: bool,
+    pub trial: Option<Trial>,
+    /// It is skipped if its turn comes later than this.
+    pub deadline: Option<Instant>,
+    /// Filled as it runs.
+    pub trace: Option<Arc<Mutex<Trace>>>,
+    /// The suite's, with the types that have been learnt.
+    pub catalog: Option<Catalog>,
+    /// It leaves nothing under `--out`.
+    pub is_private: bool,
+    pub repeat: Option<u16>,
+}
+
+impl Job {
+    pub(super) fn catalog(&self) -> Catalog {
+        self.mode.catalog.as_ref().unwrap_or(&self.suite.catalog).clone()
+    }
+
+    pub fn id(&self) -> String {
+        format!("{}::{}::{}", self.suite.name, self.case.name, self.engine)
+    }
+
+    pub fn program(&self) -> &Arc<Program> {
+        self.case.program.of(self.engine).expect("a job's engine has a program")
+    }
+
+    /// The setup program and its engine: the job's own, if it has one for that.
+    pub(super) fn setup(&self) -> Option<(EngineKind, &Arc<Program>)> {
+        let setup = self.case.setup.as_ref()?;
+        let other = || setup.0.first().map(|program| (program.language.engine(), program));
+        setup.of(self.engine).map(|program| (self.engine, program)).or_else(other)
+    }
+
+    /// What the case requires and the run lacks.
+    pub(super) fn skip_reason(&self, options: &Options) -> Option<String> {
+        if self.mode.deadline.is_some_and(|deadline| deadline < Instant::now()) {
+            return Some(OVER_BUDGET.into());
+        }
+        let requires = &self.case.requires;
+        let has_provider = |name: &&String| {
+            options.providers.keys().any(|given| given.rsplit('/').next() == name.rsplit('/').next())
+        };
+        let has_var = |name: &&String| options.vars.contains_key(*name);
+        let providers = requires.providers.iter().filter(|name| !has_provider(name));
+        let vars = requires.vars.iter().filter(|name| !has_var(name));
+        let either = requires.either.iter().filter(|name| !has_provider(name) && !has_var(name));
+        let cloud = requires.cloud.filter(|cloud| (*cloud == "aws") != options.cloud.is_real());
+        let lacking: Vec<_> = providers
+            .map(|name| format!("--provider {name}=..."))
+            .chain(vars.map(|name| format!("--var {name}=...")))
+            .chain(either.map(|name| format!("`{name}`, from --provider or --var")))
+            .chain(cloud.map(|cloud| format!("--cloud {cloud}")))
+            .collect();
+        (!lacking.is_empty()).then(|| format!("the case requires {}", lacking.join(" and ")))
+    }
+}

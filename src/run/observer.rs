@@ -1,0 +1,96 @@
+//! Records what state and cloud hold after a step.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use super::context::CaseContext;
+use crate::engine::Config;
+use crate::history::{Event, ObjectReading, Outcome, Snapshot, StepId};
+use crate::model::{ObjectId, State};
+use crate::observe::Inventory;
+use crate::suite::SETUP_STACK;
+use crate::support::leaves;
+
+/// Providers whose resources have no object in any cloud, so that there is nothing to check.
+const CLOUDLESS: [&str; 8] = ["terraform", "random", "null", "time", "tls", "local", "archive", "cloudinit"];
+
+fn is_cloudless(resource_type: &str) -> bool {
+    resource_type.split('_').next().is_some_and(|provider| CLOUDLESS.contains(&provider))
+}
+
+pub(super) struct Observer<'a> {
+    case: &'a CaseContext<'a>,
+    inventory: tokio::sync::Mutex<Inventory>,
+    /// The resources that have already been recorded as unchecked.
+    unchecked: Mutex<HashSet<String>>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(case: &'a CaseContext<'a>) -> Self {
+        let inventory = Inventory::new(case.job.catalog(), case.traffic.clone(), &case.job.case.region);
+        Self { case, inventory: inventory.into(), unchecked: Mutex::default() }
+    }
+
+    pub async fn sweep(&self, step: StepId, objects: Vec<ObjectId>) {
+        for (object, error) in self.inventory.lock().await.sweep(objects).await {
+            self.case.record(step, Event::Swept { object, error });
+        }
+    }
+
+    pub async fn read_cloud(&self, step: StepId) -> Vec<ObjectReading> {
+        let readings = self.inventory.lock().await.read().await;
+        self.case.record(step, Event::CloudRead(readings.clone()));
+        readings
+    }
+
+    pub fn mask_variables(&self, config: &Config) {
+        let given = config.program.sensitive_variables().filter_map(|name| config.vars.get(name));
+        given.flat_map(leaves).for_each(|secret| drop(self.case.traffic.secrets.mask(secret)));
+    }
+
+    /// Inside a `parallel` (`is_alone` is false) another branch may be writing the state, so the reading is not recorded.
+    pub async fn read_state(&self, step: StepId, name: &str, is_alone: bool) -> Result<()> {
+        let state = self.case.stack(name, |stack| stack.engine.clone())?.state().await?;
+        let event = match &state {
+            Ok(state) => Event::StateRead(self.snapshot(name, state).await),
+            Err(_) if !is_alone => return Ok(()),
+            Err(reason) => Event::StateUnreadable { stack: name.into(), reason: reason.clone() },
+        };
+        if is_alone && name != SETUP_STACK {
+            if let (Some(trace), Ok(state)) = (&self.case.job.mode.trace, &state) {
+                trace.lock().resources.extend(state.resources.iter().cloned());
+            }
+            self.case.record(step, event);
+        }
+        self.case.stack(name, |stack| stack.state = state.unwrap_or_default())
+    }
+
+    pub async fn snapshot(&self, stack: &str, state: &State) -> Snapshot {
+        state.secrets.iter().for_each(|secret| drop(self.case.traffic.secrets.mask(secret)));
+        let mut inventory = self.inventory.lock().await;
+        Snapshot {
+            stack: stack.into(),
+            pending: state.pending.clone(),
+            entries: state.managed().map(|resource| inventory.entry(resource)).collect(),
+        }
+    }
+
+    pub async fn name_unchecked(&self, step: StepId, stack: &str, outcome: &Outcome) -> Result<()> {
+        let state = self.case.stack(stack, |stack| stack.state.clone())?;
+        let inventory = self.inventory.lock().await;
+        let held = state.managed().map(|resource| (&resource.address, &resource.type_name));
+        for (address, type_name) in
+            held.chain(outcome.work.iter().map(|work| (&work.address, &work.type_name)))
+        {
+            if !is_cloudless(type_name)
+                && !inventory.covers(type_name)
+                && self.unchecked.lock().insert(address.clone())
+            {
+                self.case.record(step, Event::ResourceUnchecked { address: address.clone() });
+            }
+        }
+        Ok(())
+    }
+}

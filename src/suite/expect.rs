@@ -1,0 +1,60 @@
+//! Reads a step's `expect`.
+
+use super::model::Expectations;
+use super::values::regex;
+use crate::history::{ChangeKind, Expect};
+use crate::model::{EngineKind, schema};
+use crate::support::Problem;
+use crate::support::yaml::Node;
+
+pub(super) fn expectations(node: &Node, is_plan: bool) -> Result<Expectations, Problem> {
+    let by_engine = node.is_map() && {
+        let fields = schema::fields(node, "`expect`", "expectations")?;
+        fields.get("error").or(fields.get("actions")).is_none() && !node.entries()?.is_empty()
+    };
+    if !by_engine {
+        return Ok(Expectations(vec![(None, expect(node, is_plan)?, node.place())]));
+    }
+    let each = node.entries()?.iter().filter(|(key, _)| !key.key().starts_with("x-")).map(|(key, value)| {
+        let engine =
+            (key.key() != "default").then(|| key.choice("engine", &EngineKind::NAMES)).transpose()?;
+        Ok((engine, expect(value, is_plan)?, value.place()))
+    });
+    each.collect::<Result<_, _>>().map(Expectations)
+}
+
+fn expect(node: &Node, is_plan: bool) -> Result<Expect, Problem> {
+    let expect = if node.is_map() {
+        match node.fields("`expect`", &["error", "actions"])?.one_of(&["error", "actions"])? {
+            ("error", pattern) => Expect::Error(regex(pattern)?),
+            (_, actions) => {
+                let kinds = [
+                    ("create", Some(ChangeKind::Create)),
+                    ("update", Some(ChangeKind::Update)),
+                    ("replace", Some(ChangeKind::Replace)),
+                    ("delete", Some(ChangeKind::Delete)),
+                    ("none", None),
+                ];
+                let each = actions.entries()?.iter();
+                let each =
+                    each.map(|(address, kind)| Ok((address.key().into(), kind.choice("action", &kinds)?)));
+                Expect::Actions(each.collect::<Result<_, Problem>>()?)
+            }
+        }
+    } else {
+        let words = [
+            ("success", Expect::Success),
+            ("any", Expect::Any),
+            ("failure", Expect::Failure),
+            ("empty", Expect::Empty),
+            ("changes", Expect::Changes),
+        ];
+        node.choice("expectation", &words)?
+    };
+    if !is_plan && matches!(expect, Expect::Empty | Expect::Changes | Expect::Actions(_)) {
+        return Err(node
+            .problem("only a `plan` step can expect this")
+            .hint("put a `plan` step before this one"));
+    }
+    Ok(expect)
+}

@@ -1,0 +1,149 @@
+//! Holds the source to the layers in `docs/architecture.md`, by reading the paths that each file names.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use regex::Regex;
+
+/// A module may use only those on the lines below its own.
+const LAYERS: &[&[&str]] = &[
+    &["cli"],
+    &["explore", "draft", "report"],
+    &["run"],
+    &["results"],
+    &["check"],
+    &["engine", "observe"],
+    &["plugin"],
+    &["proxy"],
+    &["backend"],
+    &["suite", "toolchain"],
+    &["catalog", "program"],
+    &["api"],
+    &["history"],
+    &["model"],
+    &["support"],
+];
+
+/// Each module's path, such as `proxy::port`, and its code without comments and tests.
+type Sources = BTreeMap<String, String>;
+
+fn sources() -> Sources {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut sources = Sources::new();
+    for file in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap) {
+        let path = file.path().strip_prefix(&root).unwrap().to_str().unwrap();
+        let Some(path) = path.strip_suffix(".rs") else { continue };
+        if ["lib", "main", "testing"].contains(&path) || path.split('/').any(|part| part == "tests") {
+            continue;
+        }
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let code: Vec<_> = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+        sources.insert(path.trim_end_matches("/mod").replace('/', "::"), code.join("\n"));
+    }
+    sources
+}
+
+/// The other modules that a module declares, imports from, or names in a path.
+fn used_by(module: &str, sources: &Sources) -> BTreeSet<String> {
+    let code = &sources[module];
+    let mut paths = Vec::new();
+    for found in
+        Regex::new(r"\b((?:crate|super|self)(?:::\w+)*)(?:::\{([^;]*)\})?").unwrap().captures_iter(code)
+    {
+        match found.get(2) {
+            Some(list) => {
+                paths.extend(list.as_str().split(',').map(|name| format!("{}::{}", &found[1], name.trim())))
+            }
+            None => paths.extend(found[1].contains("::").then(|| found[1].to_owned())),
+        }
+    }
+    paths.retain(|path| !path.ends_with("::"));
+    let declarations = Regex::new(r"(?m)^(?:pub )?mod (\w+);").unwrap();
+    paths.extend(declarations.captures_iter(code).map(|found| format!("self::{}", &found[1])));
+
+    let resolve = |path: &String| {
+        let mut parts: Vec<_> = module.split("::").collect();
+        for part in path.split("::") {
+            match part {
+                "crate" => parts.clear(),
+                "super" => drop(parts.pop()),
+                "self" => {}
+                name => parts.push(name),
+            }
+        }
+        (1..=parts.len())
+            .rev()
+            .map(|length| parts[..length].join("::"))
+            .find(|name| sources.contains_key(name))
+    };
+    paths.iter().filter_map(resolve).filter(|used| used != module).collect()
+}
+
+fn top(module: &str) -> &str {
+    module.split("::").next().unwrap()
+}
+
+/// Each use of a module that is not on a lower line.
+fn upward_uses(sources: &Sources) -> Vec<String> {
+    let line = |module: &str| {
+        let line = LAYERS.iter().position(|line| line.contains(&top(module)));
+        line.unwrap_or_else(|| panic!("`{module}` is in no layer"))
+    };
+    let edges = sources.keys().flat_map(|from| used_by(from, sources).into_iter().map(move |to| (from, to)));
+    edges
+        .filter(|(from, to)| line(to) <= line(from) && top(from) != top(to))
+        .map(|(from, to)| format!("{from} uses {to}"))
+        .collect()
+}
+
+/// The files that are left once all that lie outside every circle have been taken away.
+fn files_in_circles(sources: &Sources) -> Vec<String> {
+    let mut left: BTreeMap<_, _> =
+        sources.keys().map(|module| (module.clone(), used_by(module, sources))).collect();
+    loop {
+        let before = left.clone();
+        left.retain(|module, used| {
+            used.iter().any(|other| before.contains_key(other))
+                && before.values().any(|used| used.contains(module))
+        });
+        if left.len() == before.len() {
+            return left.into_keys().collect();
+        }
+    }
+}
+
+#[test]
+fn a_module_uses_only_the_layers_below_it() {
+    assert_eq!(upward_uses(&sources()), [""; 0]);
+}
+
+#[test]
+fn no_files_form_a_circle() {
+    assert_eq!(files_in_circles(&sources()), [""; 0]);
+}
+
+#[test]
+fn only_the_api_and_the_back_ends_use_aws_code() {
+    let (sources, sdk) = (sources(), Regex::new(r"\baws_\w+::").unwrap());
+    let uses_aws = |module: &&String| {
+        sdk.is_match(&sources[*module]) || used_by(module, &sources).iter().any(|used| used.contains("::aws"))
+    };
+    let outside = sources.keys().filter(|module| !["api", "backend"].contains(&top(module)));
+    assert_eq!(outside.filter(uses_aws).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn an_upward_use_and_a_circle_are_both_noticed() {
+    let files = [
+        ("run", "mod a;\nmod b;"),
+        ("run::a", "use super::b::B;\nuse crate::{model, support};"),
+        ("run::b", "fn f() { super::a::g() }"),
+        ("model", "use crate::run::{Job, Mode};"),
+        ("support", ""),
+    ];
+    let mut sources: Sources = files.map(|(module, code)| (module.into(), code.into())).into();
+    assert_eq!(upward_uses(&sources), ["model uses run"]);
+    sources.remove("model");
+    assert_eq!(files_in_circles(&sources), ["run::a", "run::b"]);
+}
