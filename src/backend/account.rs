@@ -39,7 +39,7 @@ pub trait Upstream: Send + Sync {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Caller {
     Harness,
-    /// An engine or a provider. Only their calls meet the case's lag.
+    /// An engine or a provider. The case's lag applies only to their calls.
     Child,
 }
 
@@ -57,13 +57,8 @@ pub struct Account {
 
 impl Account {
     pub fn new(id: &str, api: Arc<dyn Api>, lag: Arc<Lag>, upstream: impl Upstream + 'static) -> Arc<Self> {
-        Arc::new(Self {
-            id: id.into(),
-            api,
-            lag,
-            upstream: Box::new(upstream),
-            state_bucket: OnceLock::new(),
-        })
+        let upstream = Box::new(upstream);
+        Arc::new(Self { id: id.into(), api, lag, upstream, state_bucket: OnceLock::new() })
     }
 
     /// Whether the engine makes this call to read, write or lock its state.

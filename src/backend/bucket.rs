@@ -18,9 +18,9 @@ impl Bucket {
     pub async fn create(account: Arc<Account>, name: &str, region: &str) -> Result<Self> {
         account.state_bucket.get_or_init(|| name.to_owned());
         let bucket = Self { name: name.to_owned(), region: region.to_owned(), account };
-        // S3 refuses to be told its default.
-        let place = (region != "us-east-1").then(|| json!({ "LocationConstraint": region }));
-        bucket.call("s3:CreateBucket", json!({ "CreateBucketConfiguration": place })).await?;
+        // S3 rejects a location constraint that names its default region.
+        let location = (region != "us-east-1").then(|| json!({ "LocationConstraint": region }));
+        bucket.call("s3:CreateBucket", json!({ "CreateBucketConfiguration": location })).await?;
         Ok(bucket)
     }
 
@@ -42,7 +42,7 @@ impl Bucket {
 
     async fn call(&self, name: &str, params: Value) -> Result<Value> {
         match self.send(name, params).await? {
-            Reply::Responded { output: Ok(answer), .. } => Ok(answer),
+            Reply::Responded { output: Ok(output), .. } => Ok(output),
             reply => bail!("{name} for the state's bucket answered {}", reply.explanation()),
         }
     }

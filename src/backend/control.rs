@@ -7,6 +7,7 @@ use aws_sdk_cloudcontrol::types::{HandlerErrorCode, OperationStatus, ProgressEve
 use aws_sdk_cloudcontrol::{Client, Error};
 use aws_smithy_types::error::display::DisplayErrorContext;
 use serde_json::Value;
+use tokio::time::{sleep, timeout};
 
 const LONGEST_REQUEST: Duration = Duration::from_secs(30 * 60);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -15,12 +16,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// The object's properties, without the write-only ones. `None` only if there is no such object.
 pub async fn read(client: &Client, type_name: &str, id: &str) -> Result<Option<Value>> {
     match client.get_resource().type_name(type_name).identifier(id).send().await.map_err(Error::from) {
-        Ok(answer) => {
-            let properties = answer.resource_description.and_then(|found| found.properties);
+        Ok(output) => {
+            let properties = output.resource_description.and_then(|found| found.properties);
             Ok(Some(serde_json::from_str(&properties.context("Cloud Control gave no properties")?)?))
         }
         Err(Error::ResourceNotFoundException(_)) => Ok(None),
-        Err(error) => Err(explained(error)),
+        Err(error) => Err(with_causes(error)),
     }
 }
 
@@ -28,7 +29,7 @@ pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
     let sent = client.delete_resource().type_name(type_name).identifier(id).send().await;
     let accepted = match sent.map_err(Error::from) {
         Err(Error::ResourceNotFoundException(_)) => return Ok(()),
-        other => other.map_err(explained)?.progress_event,
+        other => other.map_err(with_causes)?.progress_event,
     };
     let token =
         accepted.and_then(|event| event.request_token).context("Cloud Control gave no request token")?;
@@ -44,32 +45,29 @@ pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
 /// Waits for a request to end.
 pub async fn outcome(client: &Client, token: &str) -> Result<ProgressEvent> {
     let ends = [OperationStatus::Success, OperationStatus::Failed, OperationStatus::CancelComplete];
+    let has_ended = |event: &ProgressEvent| event.operation_status().is_some_and(|it| ends.contains(it));
     let poll = async {
         let mut pause = FIRST_PAUSE;
         loop {
-            let answer = client.get_resource_request_status().request_token(token).send().await;
-            let event = answer.map_err(|error| explained(error.into()))?.progress_event;
-            if let Some(event) =
-                event.filter(|event| event.operation_status().is_some_and(|it| ends.contains(it)))
-            {
+            let sent = client.get_resource_request_status().request_token(token).send().await;
+            let event = sent.map_err(|error| with_causes(error.into()))?.progress_event;
+            if let Some(event) = event.filter(has_ended) {
                 return Ok(event);
             }
-            tokio::time::sleep(pause).await;
+            sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     };
-    tokio::time::timeout(LONGEST_REQUEST, poll)
-        .await
-        .with_context(|| format!("request {token} never ended"))?
+    timeout(LONGEST_REQUEST, poll).await.with_context(|| format!("request {token} never ended"))?
 }
 
 /// The object that a create has made, even if it then failed. Other failures name an object that is not its own.
 pub fn made_by(ended: &ProgressEvent) -> Option<&str> {
-    let is_late =
+    let timed_out =
         matches!(ended.error_code, Some(HandlerErrorCode::NotStabilized | HandlerErrorCode::ServiceTimeout));
-    ended.identifier().filter(|_| ended.operation_status == Some(OperationStatus::Success) || is_late)
+    ended.identifier().filter(|_| ended.operation_status == Some(OperationStatus::Success) || timed_out)
 }
 
-fn explained(error: Error) -> anyhow::Error {
+fn with_causes(error: Error) -> anyhow::Error {
     anyhow!("{}", DisplayErrorContext(error))
 }

@@ -33,11 +33,12 @@ impl Iam {
         let attached =
             |all: Vec<AttachedPolicy>| link(all.iter().any(|policy| policy.policy_arn() == Some(member)));
         let inline = |text: &str| Some(json!({ "Document": document(text) }));
+        let profile = || iam.get_instance_profile().instance_profile_name(name).send();
         Ok(match kind {
             IamType::Role => iam.get_role().role_name(name).send().await?.role.map(|role| {
                 json!({
                     "Path": role.path,
-                "CreateDate": role.create_date.secs(),
+                    "CreateDate": role.create_date.secs(),
                     "Description": role.description,
                     "MaxSessionDuration": role.max_session_duration,
                     "Document": role.assume_role_policy_document().map(document),
@@ -48,7 +49,7 @@ impl Iam {
             IamType::User => iam.get_user().user_name(name).send().await?.user.map(|user| {
                 json!({
                     "Path": user.path,
-                "CreateDate": user.create_date.secs(),
+                    "CreateDate": user.create_date.secs(),
                     "PermissionsBoundary": boundary(user.permissions_boundary()),
                     "Tags": tags(user.tags()),
                 })
@@ -84,15 +85,13 @@ impl Iam {
                     iam.get_group().group_name(name).into_paginator().items().send().try_collect().await?;
                 link(users.iter().any(|user| user.user_name == member))
             }
-            IamType::InstanceProfile | IamType::InstanceProfileRole => {
-                let profile =
-                    iam.get_instance_profile().instance_profile_name(name).send().await?.instance_profile;
-                profile.and_then(|profile| match kind {
-                    IamType::InstanceProfile => {
-                        Some(json!({ "Path": profile.path, "CreateDate": profile.create_date.secs(), "Tags": tags(profile.tags()) }))
-                    }
-                    _ => link(profile.roles.iter().any(|role| role.role_name == member)),
-                })
+            IamType::InstanceProfile => profile().await?.instance_profile.map(|profile| {
+                let created = profile.create_date.secs();
+                json!({ "Path": profile.path, "CreateDate": created, "Tags": tags(profile.tags()) })
+            }),
+            IamType::InstanceProfileRole => {
+                let roles = profile().await?.instance_profile.map(|profile| profile.roles);
+                link(roles.iter().flatten().any(|role| role.role_name == member))
             }
             IamType::LoginProfile => {
                 let profile = iam.get_login_profile().user_name(name).send().await?.login_profile;
@@ -114,7 +113,7 @@ impl Iam {
         let text = version.send().await?.policy_version.and_then(|version| version.document);
         Ok(Some(json!({
             "Path": policy.path,
-        "CreateDate": policy.create_date.map(|date| date.secs()),
+            "CreateDate": policy.create_date.map(|date| date.secs()),
             "Description": policy.description,
             "Document": text.as_deref().map(document),
             "Tags": tags(policy.tags()),
@@ -122,7 +121,7 @@ impl Iam {
     }
 }
 
-/// AWS percent-encodes a policy document; moto does so only in some answers.
+/// AWS percent-encodes a policy document; moto does so only in some responses.
 fn document(text: &str) -> String {
     if text.trim_start().starts_with('{') {
         return text.to_owned();

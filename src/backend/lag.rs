@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -10,82 +11,41 @@ use crate::api::{ApiError, Call, Reply};
 use crate::history::FaultInfo;
 use crate::model::LagRule;
 
-/// Each service's code and words. One that is not listed takes a new name at once, since no words can be
-/// made up for it: providers decide by them whether to retry.
-const REFUSALS: [(&str, &str, &str); 16] = [
-    ("apigateway", "BadRequestException", "The role ARN does not have required permissions"),
-    ("autoscaling", "ValidationError", "Invalid IamInstanceProfile: NAME"),
-    (
-        "ec2",
-        "InvalidParameterValue",
-        "Value (NAME) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name",
-    ),
-    (
-        "ecs",
-        "InvalidParameterException",
-        "Unable to assume role and validate the specified targetGroupArn. Please verify that the ECS service role being passed has the proper permissions.",
-    ),
-    (
-        "eks",
-        "InvalidParameterException",
-        "Role could not be assumed because the trusted entity is not correct",
-    ),
-    (
-        "events",
-        "ValidationException",
-        "Provided role 'NAME' cannot be assumed by principal 'events.amazonaws.com'.",
-    ),
-    (
-        "firehose",
-        "InvalidArgumentException",
-        "Firehose is unable to assume role NAME. Please check the role provided.",
-    ),
-    (
-        "glue",
-        "InvalidInputException",
-        "Service is unable to assume provided role. Please verify role's TrustPolicy",
-    ),
-    ("imagebuilder", "InvalidParameterValueException", NO_PROFILE),
-    (
-        "kms",
-        "MalformedPolicyDocumentException",
-        "Policy contains a statement with one or more invalid principals.",
-    ),
-    (
-        "lambda",
-        "InvalidParameterValueException",
-        "The role defined for the function cannot be assumed by Lambda.",
-    ),
-    (
-        "logs",
-        "InvalidParameterException",
-        "Could not deliver test message to specified destination. Check if the destination is valid.",
-    ),
-    (
-        "rds",
-        "InvalidParameterValue",
-        "IAM role ARN value is invalid or does not include the required permissions",
-    ),
-    ("s3", "MalformedPolicy", "Invalid principal in policy"),
-    (
-        "secretsmanager",
-        "MalformedPolicyDocumentException",
-        "This resource policy contains an unsupported principal.",
-    ),
-    ("sqs", "InvalidAttributeValue", "Invalid value for the parameter Policy."),
-];
+/// How each service refuses an IAM name that it cannot see, as `service | code | message`. A service that is not
+/// listed accepts a new name at once: providers decide by the message whether to retry, so none can be made up.
+const REFUSALS: &str = "\
+    apigateway     | BadRequestException              | The role ARN does not have required permissions
+    autoscaling    | ValidationError                  | Invalid IamInstanceProfile: NAME
+    ec2            | InvalidParameterValue            | Value (NAME) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name
+    ecs            | InvalidParameterException        | Unable to assume role and validate the specified targetGroupArn. Please verify that the ECS service role being passed has the proper permissions.
+    eks            | InvalidParameterException        | Role could not be assumed because the trusted entity is not correct
+    events         | ValidationException              | Provided role 'NAME' cannot be assumed by principal 'events.amazonaws.com'.
+    firehose       | InvalidArgumentException         | Firehose is unable to assume role NAME. Please check the role provided.
+    glue           | InvalidInputException            | Service is unable to assume provided role. Please verify role's TrustPolicy
+    imagebuilder   | InvalidParameterValueException   | The value supplied for parameter 'instanceProfileName' is not valid. The provided instance profile does not exist. Please specify a different instance profile and try again.
+    kms            | MalformedPolicyDocumentException | Policy contains a statement with one or more invalid principals.
+    lambda         | InvalidParameterValueException   | The role defined for the function cannot be assumed by Lambda.
+    logs           | InvalidParameterException        | Could not deliver test message to specified destination. Check if the destination is valid.
+    rds            | InvalidParameterValue            | IAM role ARN value is invalid or does not include the required permissions
+    s3             | MalformedPolicy                  | Invalid principal in policy
+    secretsmanager | MalformedPolicyDocumentException | This resource policy contains an unsupported principal.
+    sqs            | InvalidAttributeValue            | Invalid value for the parameter Policy.";
 
-pub const NO_PROFILE: &str = "The value supplied for parameter 'instanceProfileName' is not valid. The provided \
-    instance profile does not exist. Please specify a different instance profile and try again.";
+/// The error with which the call's service refuses an IAM name that it cannot see.
+pub(super) fn unknown_name_error(call: &Call, name: &str) -> Option<ApiError> {
+    let mut rows = REFUSALS.lines().filter_map(|row| row.split('|').map(str::trim).collect_tuple());
+    let (_, code, message) = rows.find(|(service, _, _)| *service == call.operation.service())?;
+    Some(call.operation.error(code, Some(&message.replace("NAME", name)), None))
+}
 
-/// IAM's objects that other services are handed, by the member of the answer that creates each.
+/// The IAM objects that other services refer to. Each is also the member of its create's output that holds it.
 const PRINCIPALS: [&str; 3] = ["Role", "InstanceProfile", "User"];
 
 /// Which writes a read cannot see yet.
 pub struct Window {
     pub rule: usize,
     pub since: Instant,
-    /// Every other read sees them all the same.
+    /// Whether every second read sees the writes anyway.
     pub flips: bool,
 }
 
@@ -93,7 +53,7 @@ pub struct Window {
 pub struct Lag {
     rules: Vec<LagRule>,
     /// Writes from before this are seen everywhere. `None` while the lag is off.
-    floor: Mutex<Option<Instant>>,
+    visible_before: Mutex<Option<Instant>>,
     names: Mutex<Vec<NewName>>,
 }
 
@@ -110,17 +70,17 @@ impl Lag {
     }
 
     pub fn start(&self) {
-        *self.floor.lock() = (!self.rules.is_empty()).then(Instant::now);
+        *self.visible_before.lock() = (!self.rules.is_empty()).then(Instant::now);
     }
 
     /// Makes every write so far visible.
     pub fn pass(&self) {
-        self.floor.lock().iter_mut().for_each(|floor| *floor = Instant::now());
+        self.visible_before.lock().iter_mut().for_each(|visible_before| *visible_before = Instant::now());
     }
 
-    /// Says whether it was on.
+    /// Turns the lag off, and returns whether it was on.
     pub fn end(&self) -> bool {
-        self.floor.lock().take().is_some()
+        self.visible_before.lock().take().is_some()
     }
 
     /// The rules, as a step lists them among its faults while the lag is on.
@@ -130,7 +90,7 @@ impl Lag {
             kind: FaultInfo::LAG.into(),
             place: rule.place.clone(),
         };
-        self.rules.iter().filter(|_| self.floor.lock().is_some()).map(info).collect()
+        self.rules.iter().filter(|_| self.visible_before.lock().is_some()).map(info).collect()
     }
 
     pub fn window(&self, read: &Call) -> Option<Window> {
@@ -152,10 +112,9 @@ impl Lag {
     /// The rule, and the service's own error, if the call hands it an IAM name that is too new.
     pub fn refusal(&self, call: &Call) -> Option<(usize, ApiError)> {
         let (index, rule) = self.rule("iam").filter(|_| !call.operation.is_read())?;
-        let (_, code, words) = REFUSALS.iter().find(|(service, ..)| *service == call.operation.service())?;
         let (since, names) = (self.since(rule.lasts)?, self.names.lock());
-        let late = names.iter().find(|new| new.made >= since && new.is_in(&call.params, false))?;
-        Some((index, call.operation.error(code, Some(&words.replace("NAME", &late.name)), None)))
+        let too_new = names.iter().find(|new| new.made >= since && new.is_in(&call.params, false))?;
+        Some((index, unknown_name_error(call, &too_new.name)?))
     }
 
     fn rule(&self, service: &str) -> Option<(usize, &LagRule)> {
@@ -163,9 +122,8 @@ impl Lag {
     }
 
     fn since(&self, lasts: Duration) -> Option<Instant> {
-        self.floor
-            .lock()
-            .map(|floor| Instant::now().checked_sub(lasts).map_or(floor, |start| start.max(floor)))
+        let visible_before = (*self.visible_before.lock())?;
+        Some(Instant::now().checked_sub(lasts).map_or(visible_before, |start| start.max(visible_before)))
     }
 }
 

@@ -6,6 +6,7 @@ mod bucket;
 mod control;
 mod iam;
 mod interface;
+mod json;
 mod lag;
 mod reader;
 mod sandbox;

@@ -7,12 +7,13 @@ use serde_json::Value;
 
 use super::account::Account;
 use super::iam::Iam;
+use super::json::items;
 use super::{control, sdk};
 use crate::api::is_not_found;
 use crate::catalog::{Fetch, ObjectType, Read, Request};
 use crate::model::ObjectId;
 
-/// The names that services give to the place at which a listing goes on: in the answer, then in the next call.
+/// The names that services give to a page token: first in the output, then in the next request.
 const PAGE_TOKENS: [(&str, &str); 7] = [
     ("NextMarker", "Marker"),
     ("Marker", "Marker"),
@@ -24,17 +25,17 @@ const PAGE_TOKENS: [(&str, &str); 7] = [
 ];
 
 /// Sets a listing's parameters for its next page, and says whether there is one.
-pub fn turn_page(params: &mut Value, answer: &Value) -> bool {
-    let goes_on = |(given, asked): &(&str, &str)| {
-        answer[given].as_str().is_some_and(|token| !token.is_empty() && params[asked] != token)
+pub fn next_page(params: &mut Value, output: &Value) -> bool {
+    let has_more = |(in_output, in_request): &(&str, &str)| {
+        output[in_output].as_str().is_some_and(|token| !token.is_empty() && params[in_request] != token)
     };
-    let next = PAGE_TOKENS.into_iter().find(goes_on);
-    next.inspect(|(given, asked)| params[asked] = answer[given].clone()).is_some()
+    let next = PAGE_TOKENS.into_iter().find(has_more);
+    next.inspect(|(in_output, in_request)| params[in_request] = output[in_output].clone()).is_some()
 }
 
 pub struct Reader {
     account: Arc<Account>,
-    /// For the objects of global services.
+    /// The region in which the objects of global services are read.
     pub region: String,
     iam: Iam,
 }
@@ -51,59 +52,43 @@ impl Reader {
             Read::Control(name) => {
                 control::read(&self.control(self.region_of(object)), name, &object.key.join("|")).await
             }
-            Read::Call(fetch) => self.ask(fetch, object_type, object).await,
+            Read::Call(fetch) => self.fetch_with(fetch, object_type, object).await,
         }
     }
 
-    pub async fn ask(
-        &self,
-        fetch: &Fetch,
-        object_type: &ObjectType,
-        object: &ObjectId,
-    ) -> Result<Option<Value>> {
-        let answer = self.answer(fetch, object, &object_type.params(&fetch.request, &object.key)).await?;
-        let found = answer.map(|answer| fetch.pick(&answer, &object_type.parts, &object.key));
+    pub async fn fetch_with(&self, fetch: &Fetch, kind: &ObjectType, id: &ObjectId) -> Result<Option<Value>> {
+        let output = self.output(fetch, id, &kind.params(&fetch.request, &id.key)).await?;
+        let found = output.map(|output| fetch.pick(&output, &kind.parts, &id.key));
         Ok(found.filter(|found| !found.is_null()))
     }
 
-    /// The items of every page.
-    pub async fn list(
-        &self,
-        fetch: &Fetch,
-        object_type: &ObjectType,
-        object: &ObjectId,
-    ) -> Result<Vec<Value>> {
-        let (mut params, mut items) = (object_type.params(&fetch.request, &object.key), Vec::new());
-        while let Some(answer) = self.answer(fetch, object, &params).await? {
-            items.extend(
-                fetch.pick(&answer, &object_type.parts, &object.key).as_array().cloned().unwrap_or_default(),
-            );
-            if !turn_page(&mut params, &answer) {
+    /// Returns the items of every page of a listing.
+    pub async fn list(&self, fetch: &Fetch, kind: &ObjectType, parent: &ObjectId) -> Result<Vec<Value>> {
+        let (mut params, mut all) = (kind.params(&fetch.request, &parent.key), Vec::new());
+        while let Some(output) = self.output(fetch, parent, &params).await? {
+            all.extend(items(&fetch.pick(&output, &kind.parts, &parent.key)).cloned());
+            if !next_page(&mut params, &output) {
                 break;
             }
         }
-        Ok(items)
+        Ok(all)
     }
 
-    async fn answer(&self, fetch: &Fetch, object: &ObjectId, params: &Value) -> Result<Option<Value>> {
+    async fn output(&self, fetch: &Fetch, object: &ObjectId, params: &Value) -> Result<Option<Value>> {
         let reply = self.account.call(&fetch.request.call, self.region_of(object), params).await?;
         match (reply.output(), reply.error()) {
-            (Some(answer), _) => Ok(Some(answer.clone())),
+            (Some(output), _) => Ok(Some(output.clone())),
             (_, Some(error)) if fetch.means_absent(error) => Ok(None),
             _ => bail!("{} answered {}", fetch.request.call, reply.explanation()),
         }
     }
 
-    /// Its contents go first.
+    /// Deletes the object's contents, and then the object.
     pub async fn delete(&self, object_type: &ObjectType, object: &ObjectId) -> Result<()> {
         for content in &object_type.contents {
             for item in self.list(&content.list, object_type, object).await? {
-                self.remove(
-                    &content.delete,
-                    object,
-                    object_type.params_with(&content.delete, &object.key, &item),
-                )
-                .await?;
+                let params = object_type.params_with(&content.delete, &object.key, &item);
+                self.remove(&content.delete, object, params).await?;
             }
         }
         match (&object_type.delete, &object_type.read) {

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::values::{account, engine, provider, run_tag, size, variable};
@@ -147,18 +148,15 @@ impl CommonArgs {
     /// The baseline of `--against`, in words, and the options for its run.
     pub fn baseline(&self, options: &Options) -> Option<(String, Options)> {
         let (name, source) = self.against.clone()?;
-        let mut own = Options {
-            out: options.out.as_ref().map(|out| out.join(BASELINE)),
-            keep_on_failure: false,
-            ..options.clone()
-        };
+        let out = options.out.as_ref().map(|out| out.join(BASELINE));
+        let mut baseline = Options { out, keep_on_failure: false, ..options.clone() };
         let shown = match &source {
             Source::Path(path) => format!("{name}={}", path.display()),
             Source::Version(version) => format!("{name}={version}"),
-            _ => name.clone(),
+            Source::Default | Source::Matching(_) => name.clone(),
         };
-        own.providers.insert(name, source);
-        Some((shown, own))
+        baseline.providers.insert(name, source);
+        Some((shown, baseline))
     }
 
     pub fn options(&self) -> Result<Options, Problem> {
@@ -196,11 +194,6 @@ fn watch(case: &CaseInfo, entry: &Entry) {
 
 /// Taking the last would leave the user believing that both had been tested.
 fn refuse_repeats<'a>(flag: &str, names: impl Iterator<Item = &'a str>) -> Result<(), Problem> {
-    let mut seen = std::collections::HashSet::new();
-    match names.into_iter().find(|name| !seen.insert(*name)) {
-        Some(name) => {
-            Err(Problem::new(format!("{flag} gives `{name}` twice")).hint("make one run for each build"))
-        }
-        None => Ok(()),
-    }
+    let Some(name) = names.duplicates().next() else { return Ok(()) };
+    Err(Problem::new(format!("{flag} gives `{name}` twice")).hint("make one run for each build"))
 }

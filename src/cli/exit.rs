@@ -24,7 +24,7 @@ impl Exit {
             Self::Failed
         } else if results.count(Verdict::Inconclusive) > 0
             || !results.missing.is_empty()
-            || results.explore.as_ref().is_some_and(|own| own.is_cut_short)
+            || results.explore.as_ref().is_some_and(|explore| explore.is_cut_short)
         {
             Self::Inconclusive
         } else {

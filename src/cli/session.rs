@@ -28,7 +28,7 @@ impl Interrupts {
         }
     }
 
-    /// For what comes before any case, and leaves nothing to clean up.
+    /// Runs `work` unless an interrupt comes first. It must leave nothing to clean up.
     pub async fn unless<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             done = work => done,
@@ -49,7 +49,7 @@ impl Interrupts {
             }
         };
         let Some(sweeper) = harness.shared.backend.sweeper() else { return (done, Vec::new()) };
-        let impatience = async {
+        let second_interrupt = async {
             if !is_stopped {
                 self.next().await;
             }
@@ -58,7 +58,7 @@ impl Interrupts {
         };
         let left = tokio::select! {
             swept = sweeper.sweep() => swept.unwrap_or_else(|error| [sweeper.unswept(), vec![format!("{error:#}")]].concat()),
-            () = impatience => sweeper.unswept(),
+            () = second_interrupt => sweeper.unswept(),
         };
         if !left.is_empty() {
             say(format!("to remove what is left: {}", sweeper.command()));
@@ -71,11 +71,9 @@ pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressB
     if options.watcher.is_some() {
         return ProgressBar::hidden();
     }
-    let style = ProgressStyle::with_template(&format!(
-        "{{bar:30}} {{pos}}/{{len}} {noun}, {{elapsed}}, about {{eta}} to go"
-    ));
-    let bar =
-        ProgressBar::new(count as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let template = format!("{{bar:30}} {{pos}}/{{len}} {noun}, {{elapsed}}, about {{eta}} to go");
+    let style = ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(count as u64).with_style(style);
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(500));
     }
@@ -85,11 +83,8 @@ pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressB
 /// Prints each case as it ends, if `aloud`, and returns them in the order given.
 pub(super) async fn run_all(harness: &Arc<Harness>, jobs: Vec<Job>, aloud: bool) -> Vec<CaseResult> {
     let bar = progress(jobs.len(), "cases", &harness.shared.options);
-    let each = jobs
-        .into_iter()
-        .enumerate()
-        .map(|(index, job)| harness.clone().run(job).map(move |result| (index, result)));
-    let mut running: FuturesUnordered<_> = each.collect();
+    let run = |(index, job)| harness.clone().run(job).map(move |result| (index, result));
+    let mut running: FuturesUnordered<_> = jobs.into_iter().enumerate().map(run).collect();
     let mut results = Vec::new();
     while let Some((index, result)) = running.next().await {
         if aloud {

@@ -1,9 +1,11 @@
 //! `sweep`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
+use itertools::Itertools;
 
 use super::args::AccountArgs;
 use super::exit::Exit;
@@ -48,23 +50,7 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
     }
     for path in journals(&args)? {
         // One journal that cannot be read must not keep the others from being swept.
-        let found = async {
-            match Journal::open(&path)? {
-                None => say(format!("passed over {}: its run is still going", path.display())),
-                Some(journal) if Sweep::account_of(&journal) != aws.account => {
-                    say(format!(
-                        "passed over {}: it is for account {}",
-                        path.display(),
-                        Sweep::account_of(&journal)
-                    ));
-                }
-                Some(journal) => {
-                    return anyhow::Ok(Some((Sweep::of_journal(&aws, &journal, false).await?, journal)));
-                }
-            }
-            Ok(None)
-        };
-        match found.await {
+        match inspect(&aws, &path).await {
             Ok(Some((sweep, _locked))) => match (tally.carry_out(sweep, args.yes).await, args.yes) {
                 (true, true) => std::fs::remove_file(&path)?,
                 (false, true) => say(format!("when that has been dealt with, delete {}", path.display())),
@@ -82,15 +68,25 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
     Ok(if tally.left == 0 { Exit::Passed } else { Exit::ObjectsLeft })
 }
 
+/// Finds what a journal's run has left, unless the journal must be skipped. It stays locked until it is dropped.
+async fn inspect(aws: &Arc<Aws>, path: &Path) -> Result<Option<(Sweep, Journal)>> {
+    let reason = match Journal::open(path)? {
+        None => "its run is still going".to_owned(),
+        Some(journal) if journal.account() != aws.account => {
+            format!("it is for account {}", journal.account())
+        }
+        Some(journal) => return Ok(Some((Sweep::of_journal(aws, &journal, false).await?, journal))),
+    };
+    say(format!("passed over {}: {reason}", path.display()));
+    Ok(None)
+}
+
 fn journals(args: &SweepArgs) -> Result<Vec<PathBuf>> {
     if args.tag.is_some() || !args.journals.is_empty() {
         return Ok(args.journals.clone());
     }
     let all = std::fs::read_dir(state_folder("journals")?)?.flatten().map(|entry| entry.path());
-    let mut all: Vec<_> =
-        all.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).collect();
-    all.sort();
-    Ok(all)
+    Ok(all.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).sorted().collect())
 }
 
 impl Tally {

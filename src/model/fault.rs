@@ -1,4 +1,4 @@
-//! Fault rules, and the counting that decides which one a call meets.
+//! The fault rules and lag rules that a suite can write.
 
 use std::time::Duration;
 
@@ -95,7 +95,7 @@ pub struct Kill {
     pub victim: Victim,
     /// Engines take a second interrupt as an order to stop at once.
     pub count: u32,
-    /// Before the cloud sees the call, rather than once it has done it.
+    /// Whether the signal is sent before the cloud sees the call, rather than after it has done it.
     pub before: bool,
 }
 
@@ -121,7 +121,8 @@ impl Rule {
                     *value = fill(value)?;
                 }
             }
-            _ => {}
+            Fault::DropRequest | Fault::DropResponse | Fault::Throttle | Fault::Deny | Fault::Hold => {}
+            Fault::Delay(_) | Fault::Stale | Fault::Kill(_) | Fault::Barrier(_) | Fault::Stall(_) => {}
         }
         Ok(rule)
     }
@@ -144,7 +145,7 @@ pub struct LagRule {
     pub service: String,
     /// How long other services take to see a write.
     pub lasts: Duration,
-    /// How long the service's own reads do.
+    /// How long the service's own reads take to see a write.
     pub reads: Duration,
     pub flips: bool,
     pub place: Place,

@@ -1,4 +1,4 @@
-//! A real cloud's reads are late, so a reading counts only once it holds still and fits the calls that were made.
+//! A real cloud's reads can be stale, so a reading counts only once it stops changing and fits the calls that were made.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,32 +16,32 @@ pub(super) const PAUSE: Duration = Duration::from_millis(500);
 
 /// Whether a write is recent enough for a read to miss it.
 pub(super) fn is_unsettled(calls: &[Arc<CapturedCall>]) -> bool {
-    calls.iter().any(|seen| seen.changed_cloud() && seen.at.elapsed() < LONGEST_LAG)
+    calls.iter().any(|other| other.changed_cloud() && other.at.elapsed() < LONGEST_LAG)
 }
 
 /// Whether a reading goes against a create or a delete that may not have shown yet.
-pub(super) fn may_be_late(
+pub(super) fn may_be_stale(
     reading: &ObjectReading,
     object_type: &ObjectType,
     calls: &[Arc<CapturedCall>],
 ) -> bool {
     let (key, origin) = (&reading.object.key, reading.origin.as_ref());
     let is_recent = |at: Instant| at.elapsed() < LONGEST_LAG;
-    let names = |seen: &CapturedCall, part: &String| leaves(&seen.call.params).contains(&part.as_str());
-    let made = calls.iter().position(|seen| origin.is_some_and(|origin| origin.call == seen.id));
-    let mut since = calls[made.map_or(0, |at| at + 1)..].iter().filter(|seen| seen.changed_cloud());
+    let mentions = |other: &CapturedCall, part: &String| leaves(&other.call.params).contains(&part.as_str());
+    let made = calls.iter().position(|other| origin.is_some_and(|origin| origin.call == other.id));
+    let mut since = calls[made.map_or(0, |at| at + 1)..].iter().filter(|other| other.changed_cloud());
     match reading.presence {
         // Whatever names the object or its parent may have taken it away.
         Presence::Absent => {
-            let takes_away = |seen: &CapturedCall| {
-                !seen.call.operation.is_creating() && key.iter().any(|part| names(seen, part))
+            let may_remove = |other: &CapturedCall| {
+                !other.call.operation.is_creating() && key.iter().any(|part| mentions(other, part))
             };
-            made.is_some_and(|at| is_recent(calls[at].at)) && !since.any(|seen| takes_away(seen))
+            made.is_some_and(|at| is_recent(calls[at].at)) && !since.any(|other| may_remove(other))
         }
-        Presence::Present(_) => since.any(|seen| {
+        Presence::Present(_) => since.any(|other| {
             let is_its_delete =
-                object_type.delete.as_ref().is_some_and(|delete| delete.call == seen.call.operation.call());
-            is_its_delete && is_recent(seen.at) && key.iter().all(|part| names(seen, part))
+                object_type.delete.as_ref().is_some_and(|delete| delete.call == other.call.operation.call());
+            is_its_delete && is_recent(other.at) && key.iter().all(|part| mentions(other, part))
         }),
         Presence::Unknown(_) => false,
     }

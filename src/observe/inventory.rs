@@ -37,13 +37,13 @@ pub struct Inventory {
     requests: Vec<Arc<CapturedCall>>,
     tracked: IndexMap<ObjectId, Tracked>,
     /// How many of the traffic's calls have been looked at.
-    noticed: usize,
+    calls_tracked: usize,
 }
 
 impl Inventory {
     pub fn new(catalog: Catalog, traffic: Arc<Traffic>, region: &str) -> Self {
         let reader = Reader::new(traffic.account.clone(), region);
-        Self { catalog, traffic, reader, requests: Vec::new(), tracked: IndexMap::new(), noticed: 0 }
+        Self { catalog, traffic, reader, requests: Vec::new(), tracked: IndexMap::new(), calls_tracked: 0 }
     }
 
     /// Whether the checks can see what a resource of this type holds.
@@ -55,7 +55,7 @@ impl Inventory {
 
     /// What one resource in state says of the cloud. Its objects are tracked from now on.
     pub fn entry(&mut self, resource: &Resource) -> StateEntry {
-        self.notice_calls();
+        self.track_calls();
         let attributes = &resource.attributes;
         let mut claims = Vec::from_iter(self.controlled_claim(resource));
         for object_type in self.catalog.clone().types() {
@@ -64,9 +64,8 @@ impl Inventory {
                 let object = self.locate(object_type, key, attributes);
                 self.track(&object, object_type);
                 let mapped = object_type.values.iter().filter(|_| holder.owns);
-                let values = mapped.filter_map(|(name, _)| {
-                    Some((name.clone(), self.attribute_value(attributes.get(name)?)))
-                });
+                let present = mapped.filter_map(|(name, _)| Some((name, attributes.get(name)?)));
+                let values = present.map(|(name, value)| (name.clone(), self.attribute_value(value)));
                 claims.push(Claim { object, owns: holder.owns, values: values.collect() });
             }
         }
@@ -75,9 +74,9 @@ impl Inventory {
         }
         let mut mentions = Vec::new();
         if !self.covers(&resource.type_name) {
-            let texts = leaves(attributes);
+            let strings = leaves(attributes);
             let is_mentioned =
-                |object: &&ObjectId| object.key.iter().all(|part| texts.contains(&part.as_str()));
+                |object: &&ObjectId| object.key.iter().all(|part| strings.contains(&part.as_str()));
             mentions.extend(self.tracked.keys().filter(is_mentioned).cloned());
         }
         StateEntry {
@@ -98,7 +97,7 @@ impl Inventory {
             let holder = tracked.object_type.holders.get(&resource.type_name).filter(|holder| holder.owns);
             holder.is_some_and(|holder| {
                 let mut parts = holder.key.iter().map(|part| part.pick(attributes)).zip(&object.key);
-                parts.all(|(own, part)| own.is_null() || own == "" || own == **part)
+                parts.all(|(value, part)| value.is_null() || value == "" || value == **part)
             })
         };
         let mut objects: Vec<_> = self.tracked.iter().filter(fits).map(|(object, _)| object).collect();
@@ -112,41 +111,37 @@ impl Inventory {
     }
 
     pub async fn read(&mut self) -> Vec<ObjectReading> {
-        self.notice_calls();
+        self.track_calls();
         self.await_requests().await;
         if self.traffic.account.upstream.is_emulated() {
-            return self.look().await;
+            return self.read_once().await;
         }
         self.forget_readings();
-        let (started, calls, mut last) = (Instant::now(), self.traffic.seen(), self.look().await);
+        let (started, calls, mut last) = (Instant::now(), self.traffic.seen(), self.read_once().await);
         let is_unsettled = consistency::is_unsettled(&calls);
         while is_unsettled && !last.is_empty() {
             tokio::time::sleep(consistency::PAUSE).await;
             self.forget_readings();
-            let before = std::mem::replace(&mut last, self.look().await);
-            let is_late = |now: &ObjectReading| {
+            let before = std::mem::replace(&mut last, self.read_once().await);
+            let is_in_doubt = |(now, before): &(&mut ObjectReading, ObjectReading)| {
                 let object_type = &self.tracked[&now.object].object_type;
-                consistency::may_be_late(now, object_type, &calls)
+                now.presence != before.presence || consistency::may_be_stale(now, object_type, &calls)
             };
-            let doubtful: Vec<_> = last
-                .iter_mut()
-                .zip(before)
-                .filter(|(now, before)| now.presence != before.presence || is_late(now))
-                .collect();
+            let doubtful: Vec<_> = last.iter_mut().zip(before).filter(is_in_doubt).collect();
             if doubtful.is_empty() {
                 break;
             }
             if started.elapsed() > consistency::LONGEST_WAIT {
-                doubtful.into_iter().for_each(|(now, _)| {
-                    now.presence = Presence::Unknown("its readings never held still".into())
-                });
+                for (now, _) in doubtful {
+                    now.presence = Presence::Unknown("its readings never held still".into());
+                }
                 break;
             }
         }
         last
     }
 
-    async fn look(&mut self) -> Vec<ObjectReading> {
+    async fn read_once(&mut self) -> Vec<ObjectReading> {
         let mut readings = Vec::new();
         for (object, tracked) in &self.tracked {
             let presence = match &tracked.presence {
@@ -161,7 +156,7 @@ impl Inventory {
         }
         for (tracked, reading) in self.tracked.values_mut().zip(&readings) {
             tracked.presence =
-                Some(reading.presence.clone()).filter(|seen| !matches!(seen, Presence::Unknown(_)));
+                Some(reading.presence.clone()).filter(|known| !matches!(known, Presence::Unknown(_)));
         }
         readings
     }
@@ -198,11 +193,8 @@ impl Inventory {
     /// Waits for the Cloud Control requests that calls have started, and tracks what they made.
     async fn await_requests(&mut self) {
         for write in std::mem::take(&mut self.requests) {
-            let Some(token) =
-                write.output().and_then(|answer| answer["ProgressEvent"]["RequestToken"].as_str())
-            else {
-                continue;
-            };
+            let event = write.output().map(|output| &output["ProgressEvent"]);
+            let Some(token) = event.and_then(|event| event["RequestToken"].as_str()) else { continue };
             let (call, type_name) = (&write.call, write.call.params["TypeName"].as_str().unwrap_or_default());
             let created = match self.reader.created_by_request(&call.region, token).await {
                 Ok(created) => created,
@@ -215,9 +207,9 @@ impl Inventory {
             };
             if let Some(id) = created.as_deref().filter(|_| call.operation.name() == "CreateResource") {
                 let object_type = self.controlled(type_name);
-                let asked = serde_json::from_str(call.params["DesiredState"].as_str().unwrap_or_default())
+                let desired = serde_json::from_str(call.params["DesiredState"].as_str().unwrap_or_default())
                     .unwrap_or_default();
-                let named = id.split('|').all(|part| leaves(&asked).contains(&part));
+                let named = id.split('|').all(|part| leaves(&desired).contains(&part));
                 let origin =
                     Origin { call: write.id, named, resource_types: cloud_control::holders(type_name) };
                 self.made(&object_type, object_type.key_of(id), &call.region, origin);
@@ -249,30 +241,28 @@ impl Inventory {
             let mapped = object_type.values.iter().find(|(name, _)| squashed(name) == property);
             mapped.map_or(property, |(name, _)| name.clone())
         };
-        let values = cloud_control::properties(resource)
-            .into_iter()
-            .map(|(name, value)| (name_of(name), self.attribute_value(&value)));
+        let properties = cloud_control::properties(resource).into_iter();
+        let values = properties.map(|(name, value)| (name_of(name), self.attribute_value(&value)));
         Some(Claim { object, owns: true, values: values.collect() })
     }
 
-    fn notice_calls(&mut self) {
-        let seen = self.traffic.seen();
-        for one in &seen[self.noticed..] {
-            if let Some(type_name) =
-                cloud_control::type_named_by(&one.call).filter(|_| one.output().is_some())
-            {
+    fn track_calls(&mut self) {
+        let known = self.traffic.seen();
+        for captured in &known[self.calls_tracked..] {
+            let type_name = cloud_control::type_named_by(&captured.call);
+            if let Some(type_name) = type_name.filter(|_| captured.output().is_some()) {
                 self.controlled(type_name);
-                self.requests.extend(Some(one.clone()).filter(|one| one.changed_cloud()));
+                self.requests.extend(Some(captured.clone()).filter(|captured| captured.changed_cloud()));
             }
-            if one.changed_cloud() {
+            if captured.changed_cloud() {
                 self.forget_readings();
-                self.notice_write(one);
+                self.track_write(captured);
             }
         }
-        self.noticed = seen.len();
+        self.calls_tracked = known.len();
     }
 
-    fn notice_write(&mut self, write: &CapturedCall) {
+    fn track_write(&mut self, write: &CapturedCall) {
         let name = write.call.operation.call();
         for object_type in self.catalog.clone().types() {
             for creation in object_type.created.iter().filter(|creation| creation.call == name) {
@@ -314,17 +304,13 @@ impl Inventory {
     }
 
     fn values(&self, object_type: &ObjectType, found: &Value) -> Attributes {
-        let mapped = object_type
-            .values
-            .iter()
-            .map(|(name, path)| (name.clone(), self.attribute_value(&path.pick(found))));
+        let properties = found.as_object().filter(|_| matches!(object_type.read, Read::Control(_)));
         let properties =
-            found.as_object().filter(|_| matches!(object_type.read, Read::Control(_))).into_iter().flatten();
-        let properties = properties.map(|(name, value)| (squashed(name), self.attribute_value(value)));
-        properties
-            .chain(mapped)
-            .chain([(WHOLE_OBJECT.to_owned(), self.traffic.secrets.attribute_value(found, &Value::Null))])
-            .collect()
+            properties.into_iter().flatten().map(|(name, value)| (squashed(name), value.clone()));
+        let mapped = object_type.values.iter().map(|(name, path)| (name.clone(), path.pick(found)));
+        let whole = (WHOLE_OBJECT.to_owned(), self.traffic.secrets.attribute_value(found, &Value::Null));
+        let values = properties.chain(mapped).map(|(name, value)| (name, self.attribute_value(&value)));
+        values.chain([whole]).collect()
     }
 
     fn attribute_value(&self, value: &Value) -> AttributeValue {

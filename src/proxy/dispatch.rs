@@ -16,7 +16,7 @@ use crate::api::{Call, StandardError};
 use crate::history::{CloudResponse, Event, Fired};
 use crate::model::{Fault, Kill, Signal};
 
-/// How long after a signal the answer is held for a caller that has not hung up.
+/// How long after a signal the response is held for a caller that has not hung up.
 const KILL_GRACE: Duration = Duration::from_secs(3);
 
 /// Signals that come closer together than the engine can handle them are merged into one.
@@ -39,11 +39,10 @@ pub(super) async fn start(
         record.call = format!("{} {}{}", request.method(), uri.host().unwrap_or_default(), uri.path());
     }
     record.invocation = api.invocation_id(&request).map(str::to_owned);
-    let (caller, answer) = oneshot::channel();
-    step_proxy
-        .in_flight
-        .spawn(Exchange { step_proxy: step_proxy.clone(), request, call, record, caller }.run());
-    answer.await.unwrap_or(Err(Unanswered::Reset))
+    let (caller, response) = oneshot::channel();
+    let exchange = Exchange { step_proxy: step_proxy.clone(), request, call, record, caller };
+    step_proxy.in_flight.spawn(exchange.run());
+    response.await.unwrap_or(Err(Unanswered::Reset))
 }
 
 impl Exchange {
@@ -51,8 +50,8 @@ impl Exchange {
         if self.step_proxy.closed.is_cancelled() {
             return;
         }
-        let told = match self.call.clone() {
-            Some(call) => self.named(&call).await,
+        let delivery = match self.call.clone() {
+            Some(call) => self.dispatch(&call).await,
             None => self.pass().await,
         };
         let Self { step_proxy, call, mut record, caller, .. } = self;
@@ -60,20 +59,16 @@ impl Exchange {
         if let (Some(call), CloudResponse::NotSent) = (call, &record.cloud) {
             step_proxy.traffic.remember(CapturedCall::new(record.id, step_proxy.step, call, None));
         }
-        let (response, summary) = told.unzip();
+        let (response, summary) = delivery.unzip();
         let unanswered =
             if record.cloud == CloudResponse::NotSent { Unanswered::Reset } else { Unanswered::Closed };
         record.told = caller.send(response.ok_or(unanswered)).ok().and(summary);
-        tracing::debug!(
-            call = record.call,
-            told = record.told,
-            faulted = record.fault.is_some(),
-            "call ended"
-        );
+        let faulted = record.fault.is_some();
+        tracing::debug!(call = record.call, told = record.told, faulted, "call ended");
         step_proxy.record(Event::CallEnded(Box::new(record)));
     }
 
-    async fn named(&mut self, call: &Call) -> Option<Delivery> {
+    async fn dispatch(&mut self, call: &Call) -> Option<Delivery> {
         match self.step_proxy.faults.choose((self.record.id, call), &self.step_proxy.traffic, |_| true) {
             Some(Choice::Fire(rule)) => self.faulted(rule, call).await,
             Some(Choice::Alone(rule)) => self.await_conflict(rule).await,
@@ -113,15 +108,15 @@ impl Exchange {
             Fault::Throttle => self.inject(call, operation.standard_error(StandardError::Throttle)),
             Fault::Deny => self.inject(call, operation.standard_error(StandardError::Deny)),
             Fault::Delay(by) => {
-                let told = self.pass().await;
+                let delivery = self.pass().await;
                 self.describe(format!("answer delayed by {}", humantime::format_duration(*by)));
-                self.while_caller_waits(tokio::time::sleep(*by)).await.and(told)
+                self.while_caller_waits(tokio::time::sleep(*by)).await.and(delivery)
             }
             Fault::Stale => {
                 let earlier = step_proxy.traffic.seen();
                 let reply = self.forward().await;
-                let answer = stale::answer(call, &reply, &earlier);
-                self.replace(call, reply, answer, "stale answer")
+                let old = stale::before_last_write(call, &reply, &earlier);
+                self.replace(call, reply, old, "stale answer")
             }
             Fault::Edit(edit) => {
                 let reply = self.forward().await;
@@ -137,7 +132,7 @@ impl Exchange {
         }
     }
 
-    /// A call that no rule wants still meets the case's lag.
+    /// The case's lag still applies to a call that no rule matches.
     async fn lagging(&mut self, call: &Call) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let lag = &step_proxy.traffic.account.lag;
@@ -148,15 +143,10 @@ impl Exchange {
         let window = lag.window(call).filter(|_| !self.record.backend);
         let earlier = window.as_ref().map(|window| (window, step_proxy.traffic.seen()));
         let reply = self.forward().await;
-        match earlier
-            .and_then(|(window, earlier)| Some((window.rule, stale::lagged(call, &reply, &earlier, window)?)))
-        {
-            Some((rule, old)) => {
-                self.note_lag(rule, "");
-                self.replace(call, reply, Some(old), "stale answer")
-            }
-            None => self.relay(reply),
-        }
+        let Some((window, earlier)) = earlier else { return self.relay(reply) };
+        let Some(old) = stale::lagged(call, &reply, &earlier, window) else { return self.relay(reply) };
+        self.note_lag(window.rule, "");
+        self.replace(call, reply, Some(old), "stale answer")
     }
 
     async fn kill(&mut self, kill: Kill) -> Option<Delivery> {
@@ -179,7 +169,7 @@ impl Exchange {
             self.refund();
         }
         match early {
-            Some(told) => told,
+            Some(delivery) => delivery,
             None => self.pass().await,
         }
     }

@@ -1,4 +1,4 @@
-//! One call on its way through the proxy, and the moves that faults are made of.
+//! One call on its way through the proxy, and the actions that faults are built from.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -15,14 +15,14 @@ use crate::backend::Caller;
 use crate::history::{CallRecord, Fired};
 use crate::model::Refusal;
 
-/// An answer for the caller, and how the history words it.
+/// A response for the caller, and how the history words it.
 pub(super) type Delivery = (Response<Bytes>, String);
 
-/// How the connection of a call with no answer ends.
+/// How the connection of a call with no response ends.
 #[derive(Debug, PartialEq)]
 pub(super) enum Unanswered {
     Reset,
-    /// For a lost answer: every SDK retries after this, while Go's first SDK gives up after a reset.
+    /// For a lost response: every SDK retries after this, while Go's first SDK gives up after a reset.
     Closed,
 }
 
@@ -96,34 +96,31 @@ impl Exchange {
         error.map(|error| refusal(call, &error))
     }
 
-    /// Tells the caller `answer` in place of the real one. With none, the fault has not fired.
+    /// Gives the caller `output` in place of the real response. With none, the fault has not fired.
     pub(super) fn replace(
         &mut self,
         call: &Call,
         real: Reply,
-        answer: Option<Result<serde_json::Value, ApiError>>,
+        output: Option<Result<serde_json::Value, ApiError>>,
         effect: &str,
     ) -> Option<Delivery> {
-        let told = match answer {
+        let delivery = match output {
             None => None,
             Some(Err(error)) => Some(refusal(call, &error)),
             Some(Ok(value)) => self.respond_with(call, &value),
         };
-        if told.is_none() {
+        if delivery.is_none() {
             self.refund();
             return self.relay(real);
         }
         self.describe(effect);
-        told
+        delivery
     }
 
-    pub(super) fn respond_with(&self, call: &Call, answer: &serde_json::Value) -> Option<Delivery> {
+    pub(super) fn respond_with(&self, call: &Call, output: &serde_json::Value) -> Option<Delivery> {
         let failed = |error| format!("the changed answer to {} cannot be written: {error}", self.record.call);
-        let response = call
-            .operation
-            .encode_response(answer)
-            .map_err(|error| self.step_proxy.fail(failed(error)))
-            .ok()?;
+        let encoded = call.operation.encode_response(output);
+        let response = encoded.map_err(|error| self.step_proxy.fail(failed(error))).ok()?;
         let status = response.status().as_str().to_owned();
         Some((response, status))
     }
@@ -136,9 +133,8 @@ impl Exchange {
     }
 
     pub(super) fn refund(&mut self) {
-        if let Some(armed) =
-            self.record.fault.take().and_then(|fired| self.step_proxy.faults.armed.get(fired.rule))
-        {
+        let Some(fired) = self.record.fault.take() else { return };
+        if let Some(armed) = self.step_proxy.faults.armed.get(fired.rule) {
             armed.tally.send_modify(Tally::refund);
         }
     }
@@ -150,11 +146,10 @@ pub(super) fn refusal(call: &Call, error: &ApiError) -> Delivery {
 
 /// The error that a rule describes. With no `code` it is the service's own conflict error, if it has one.
 pub(super) fn error_for(refusal: &Refusal, call: &Call) -> Option<ApiError> {
-    let (code, usual) = match &refusal.code {
-        Some(code) => (code.clone(), None),
-        None => {
-            call.operation.standard_error(StandardError::Conflict).map(|own| (own.code, Some(own.message)))?
-        }
-    };
-    Some(call.operation.error(&code, refusal.message.as_deref().or(usual.as_deref()), refusal.status))
+    let (operation, message) = (&call.operation, refusal.message.as_deref());
+    if let Some(code) = &refusal.code {
+        return Some(operation.error(code, message, refusal.status));
+    }
+    let conflict = operation.standard_error(StandardError::Conflict)?;
+    Some(operation.error(&conflict.code, message.or(Some(&conflict.message)), refusal.status))
 }

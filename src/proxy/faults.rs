@@ -29,14 +29,14 @@ pub(super) struct Armed {
     pub round: Mutex<watch::Sender<BarrierRound>>,
 }
 
-/// One filling of a barrier.
+/// One group of calls that a barrier holds and releases together.
 #[derive(Default)]
 pub(super) struct BarrierRound {
     /// What each call asks for, and its id.
     pub arrived: Vec<(String, u64)>,
     /// How many of them the cloud is done with.
     pub done: usize,
-    /// It did not fill in time. It then holds no more calls.
+    /// Whether the barrier failed to fill in time. It then holds no more calls.
     pub given_up: bool,
 }
 
@@ -47,10 +47,10 @@ pub(super) enum Choice {
 }
 
 impl Faults {
-    /// These rules, counted together with all who share them, and then `own`.
-    pub fn with(&self, own: Vec<Rule>) -> Self {
+    /// These rules followed by `added`. The counts of these rules stay shared with `self`.
+    pub fn with(&self, added: Vec<Rule>) -> Self {
         let arm = |rule| Arc::new(Armed { rule, tally: Default::default(), round: Mutex::default() });
-        Self { armed: self.armed.iter().cloned().chain(own.into_iter().map(arm)).collect(), ..self.clone() }
+        Self { armed: self.armed.iter().cloned().chain(added.into_iter().map(arm)).collect(), ..self.clone() }
     }
 
     pub fn infos(&self) -> Vec<FaultInfo> {
@@ -71,19 +71,14 @@ impl Faults {
             let is_armed =
                 rule.after.as_ref().is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
             let applies = || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &traffic.seen());
-            if !(is_armed && rule.matches(&call.operation.call(), &call.params) && applies() && armed.wants())
-            {
+            let matches = |call: &Call| rule.matches(&call.operation.call(), &call.params);
+            if !(is_armed && matches(call) && applies() && armed.wants()) {
                 continue;
             }
-            match rule.fault {
-                Fault::Conflict(_)
-                    if !flights
-                        .iter()
-                        .any(|(_, other)| rule.matches(&other.operation.call(), &other.params)) =>
-                {
-                    alone = alone.or(Some(index));
-                }
-                _ => winner = winner.or(Some(index)),
+            if matches!(rule.fault, Fault::Conflict(_)) && !flights.iter().any(|(_, other)| matches(other)) {
+                alone = alone.or(Some(index));
+            } else {
+                winner = winner.or(Some(index));
             }
         }
         if let Some(index) = winner {

@@ -27,7 +27,7 @@ use super::step_proxy::StepProxy;
 use crate::api::{Api, ClientKey};
 use crate::support::spool;
 
-/// After a failure to accept, such as too many open files, which another try at once would meet again.
+/// The pause after a failure to accept. A cause such as too many open files would not be gone at once.
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// What all the ports of a run share.
@@ -51,8 +51,8 @@ impl Route {
     }
 }
 
-/// A connection belongs to the stage that the port led to when it was accepted, and closes when the
-/// port no longer leads there. With no stage, the port hangs up. So no call can land in another step or case.
+/// A connection belongs to the step that the port led to when it was accepted, and closes when the
+/// port no longer leads there. With no step, the port hangs up. So no call can land in another step or case.
 pub struct Port {
     address: SocketAddr,
     proxy: Arc<Proxy>,
@@ -61,7 +61,7 @@ pub struct Port {
     _listening: AbortOnDropHandle<()>,
 }
 
-/// Leads a port to a stage until dropped.
+/// Leads a port to a step until dropped.
 pub struct Routed(SharedRoute);
 
 impl Drop for Routed {
@@ -84,11 +84,8 @@ impl Port {
     }
 
     pub fn lead_to(&self, step_proxy: &Arc<StepProxy>) -> Routed {
-        *self.shared.lock() = Some(Route {
-            step_proxy: step_proxy.clone(),
-            key: self.key.clone(),
-            ended: step_proxy.closed.child_token(),
-        });
+        let (key, ended) = (self.key.clone(), step_proxy.closed.child_token());
+        *self.shared.lock() = Some(Route { step_proxy: step_proxy.clone(), key, ended });
         Routed(self.shared.clone())
     }
 
@@ -103,11 +100,8 @@ impl Port {
             ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, self.url().into()));
         let trust =
             [("SSL_CERT_FILE", bundle.into()), ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into())];
-        proxies
-            .into_iter()
-            .chain(trust)
-            .chain(self.proxy.api.client_environment(&self.key, region, bundle))
-            .collect()
+        let client = self.proxy.api.client_environment(&self.key, region, bundle);
+        itertools::chain!(proxies, trust, client).collect()
     }
 }
 
@@ -118,9 +112,8 @@ async fn listen(listener: TcpListener, proxy: Arc<Proxy>, shared: SharedRoute) {
         match (accepted, route) {
             (Ok((stream, _)), Some(route)) => route.clone().spawn(serve(stream, proxy.clone(), route)),
             (Err(error), route) if error.kind() != io::ErrorKind::ConnectionAborted => {
-                route.inspect(|route| {
-                    route.step_proxy.fail(format!("the proxy cannot accept a connection: {error}"))
-                });
+                let reason = format!("the proxy cannot accept a connection: {error}");
+                route.inspect(|route| route.step_proxy.fail(reason));
                 tokio::time::sleep(PAUSE).await;
             }
             _ => {}
@@ -157,10 +150,8 @@ async fn tunnel(
     proxy: Arc<Proxy>,
     Route { step_proxy, key, .. }: Route,
 ) -> Result<()> {
-    let acceptor = proxy
-        .authority
-        .acceptor(&host)
-        .inspect_err(|error| step_proxy.fail(format!("no certificate for {host}: {error}")))?;
+    let fail = |error: &anyhow::Error| step_proxy.fail(format!("no certificate for {host}: {error}"));
+    let acceptor = proxy.authority.acceptor(&host).inspect_err(fail)?;
     let stream = acceptor.accept(TokioIo::new(hyper::upgrade::on(request).await?)).await?;
     let service = service_fn(|request: Request<Incoming>| async {
         let (mut head, body) = request.into_parts();

@@ -42,7 +42,7 @@ pub struct StepProxy {
     pub step: StepId,
     pub(super) faults: Faults,
     pub(super) accepted: Mutex<Vec<Accepted>>,
-    /// Whether the case's lag has changed an answer.
+    /// Whether the case's lag has changed a response.
     pub(super) lagged: AtomicBool,
     refused_hosts: Mutex<BTreeSet<String>>,
     processes: Mutex<Processes>,
@@ -73,7 +73,7 @@ impl StepProxy {
         self.processes.lock().providers.push(provider);
     }
 
-    /// No fault reaches the command's processes after this. Says whether one has.
+    /// Stops faults from signalling the command's processes, and returns whether any was signalled.
     pub fn release_processes(&self) -> bool {
         std::mem::take(&mut *self.processes.lock()).signalled
     }

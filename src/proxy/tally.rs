@@ -7,7 +7,7 @@ use crate::model::{Rule, Span};
 /// How far one rule has got in its step.
 #[derive(Default)]
 pub struct Tally {
-    seen: u32,
+    matched: u32,
     pub fired: u32,
     first_fired: Option<Instant>,
 }
@@ -15,8 +15,8 @@ pub struct Tally {
 impl Tally {
     /// Counts a matching attempt, whichever rule wins it, and says whether this one wants it.
     pub fn wants(&mut self, rule: &Rule) -> bool {
-        self.seen += 1;
-        self.seen >= rule.nth
+        self.matched += 1;
+        self.matched >= rule.nth
             && match rule.span {
                 Span::Times(times) => self.fired < times,
                 Span::All => true,
@@ -29,7 +29,7 @@ impl Tally {
         self.first_fired.get_or_insert_with(Instant::now);
     }
 
-    /// Gives back a turn on which the fault had nothing to act on.
+    /// Takes back the last firing, because the fault had nothing to act on.
     pub fn refund(&mut self) {
         self.fired -= 1;
         if self.fired == 0 {

@@ -13,7 +13,7 @@ use crate::backend::{Account, Caller};
 use crate::history::{CallRecord, CloudResponse, Event, Recorder, Secrets, StepId};
 use crate::support::leaves;
 
-/// A larger request or answer is left out of the history.
+/// A larger request or response is left out of the history.
 const LARGEST_RECORDED: usize = 64 << 10;
 
 /// An attempt at a named call.
@@ -45,19 +45,18 @@ pub struct Traffic {
     pub account: Arc<Account>,
     pub recorder: Arc<Recorder>,
     pub secrets: Arc<Secrets>,
-
-    seen: Mutex<Vec<Arc<CapturedCall>>>,
+    calls: Mutex<Vec<Arc<CapturedCall>>>,
     next_id: AtomicU64,
 }
 
 impl Traffic {
     pub fn new(account: Arc<Account>, recorder: Arc<Recorder>, secrets: Arc<Secrets>) -> Self {
-        Self { account, recorder, secrets, seen: Mutex::default(), next_id: AtomicU64::new(1) }
+        Self { account, recorder, secrets, calls: Mutex::default(), next_id: AtomicU64::new(1) }
     }
 
-    /// In the order in which the cloud answered.
+    /// The calls so far, in the order in which the cloud responded.
     pub fn seen(&self) -> Vec<Arc<CapturedCall>> {
-        self.seen.lock().clone()
+        self.calls.lock().clone()
     }
 
     /// How many calls have begun.
@@ -78,10 +77,8 @@ impl Traffic {
         let reply = self.account.forward(request, Some(&call), Caller::Harness).await.0;
         record.cloud = self.cloud_response(Some(&call), &reply);
         record.told = Some(reply.summary());
-        self.remember(CapturedCall {
-            out_of_band: true,
-            ..CapturedCall::new(record.id, step, call, Some(reply.clone()))
-        });
+        let captured = CapturedCall::new(record.id, step, call, Some(reply.clone()));
+        self.remember(CapturedCall { out_of_band: true, ..captured });
         self.recorder.record(Some(step), Event::CallEnded(Box::new(record)));
         Ok(reply)
     }
@@ -99,8 +96,8 @@ impl Traffic {
         });
     }
 
-    pub(super) fn remember(&self, seen: CapturedCall) {
-        self.seen.lock().push(Arc::new(seen));
+    pub(super) fn remember(&self, call: CapturedCall) {
+        self.calls.lock().push(Arc::new(call));
     }
 
     pub(super) fn open_record(&self, call: Option<&Call>) -> CallRecord {
@@ -121,12 +118,10 @@ impl Traffic {
 
     pub(super) fn cloud_response(&self, call: Option<&Call>, reply: &Reply) -> CloudResponse {
         match reply {
-            Reply::Responded { response, output: Ok(answer) } => CloudResponse::Done {
-                status: response.status().as_u16(),
-                answer: call
-                    .map(|call| self.redacted(&call.operation, Direction::Output, answer))
-                    .unwrap_or_default(),
-            },
+            Reply::Responded { response, output: Ok(output) } => {
+                let output = call.map(|call| self.redacted(&call.operation, Direction::Output, output));
+                CloudResponse::Done { status: response.status().as_u16(), answer: output.unwrap_or_default() }
+            }
             Reply::Responded { output: Err(error), .. } => CloudResponse::Refused {
                 status: error.status,
                 code: error.code.clone(),

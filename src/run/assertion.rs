@@ -1,12 +1,13 @@
 //! Evaluates `assert` steps. Values are compared here, in memory, so that no secret need be stored.
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
 use super::context::CaseContext;
 use super::placeholders::Placeholders;
-use crate::api::is_not_found;
+use crate::api::{Call, is_not_found};
 use crate::history::{Event, StepId};
 use crate::model::filter;
 use crate::suite::{Assertion, Comparison, MAIN_STACK, Subject};
@@ -28,35 +29,36 @@ pub(super) async fn evaluate(case: &CaseContext<'_>, step: StepId, assertion: &A
     let (stack, resource) = match &assertion.subject {
         Subject::State { stack, address } => (stack.as_str(), Some(address.clone())),
         Subject::Output { stack, .. } => (stack.as_str(), None),
-        _ => (MAIN_STACK, None),
+        Subject::Cloud { .. } | Subject::Calls { .. } => (MAIN_STACK, None),
     };
     let secrets = &case.traffic.secrets;
     let attribute_value = |value: &Value| secrets.attribute_value(&as_text(value), value);
-    let seen = attribute_value(&actual);
+    let found = attribute_value(&actual);
     for (comparison, place) in &assertion.comparisons {
         let number = plain_text(&actual).parse::<f64>().ok();
-        let (held, wanted) = match comparison {
+        let (held, expected) = match comparison {
             Comparison::Equals(value) | Comparison::NotEquals(value) => {
-                let wanted = attribute_value(&Placeholders::of(case, stack).value(value)?);
+                let expected = attribute_value(&Placeholders::of(case, stack).value(value)?);
                 let equals = matches!(comparison, Comparison::Equals(_));
                 // What is compared with a secret is very likely one too.
-                let shown = if seen.shown.contains("<secret ") { "the value given" } else { &wanted.shown };
-                let held = (seen == wanted) == equals && (equals || !actual.is_null());
+                let shown =
+                    if found.shown.contains("<secret ") { "the value given" } else { &expected.shown };
+                let held = (found == expected) == equals && (equals || !actual.is_null());
                 (held, format!("{} {shown}", if equals { "be" } else { "differ from" }))
             }
             Comparison::Matches(pattern) => {
                 let pattern = Regex::new(&Placeholders::of(case, stack).text(pattern)?)?;
                 (!actual.is_null() && pattern.is_match(&plain_text(&actual)), format!("match /{pattern}/"))
             }
-            Comparison::Exists(wanted) => {
-                (actual.is_null() != *wanted, if *wanted { "exist" } else { "not exist" }.into())
+            Comparison::Exists(expected) => {
+                (actual.is_null() != *expected, if *expected { "exist" } else { "not exist" }.into())
             }
             Comparison::AtLeast(least) => {
                 (number.is_some_and(|n| n >= *least), format!("be at least {least}"))
             }
             Comparison::AtMost(most) => (number.is_some_and(|n| n <= *most), format!("be at most {most}")),
         };
-        let message = secrets.scrub(&format!("{name} is {}, and must {wanted}", seen.shown));
+        let message = secrets.scrub(&format!("{name} is {}, and must {expected}", found.shown));
         let place = Place { text: secrets.scrub(&place.text), ..place.clone() };
         case.record(step, Event::Asserted { held, message, resource: resource.clone(), place });
     }
@@ -71,10 +73,10 @@ async fn subject(case: &CaseContext<'_>, step: StepId, subject: &Subject) -> Res
             let resource = resources.into_iter().find(|resource| resource.address == *address);
             (address.clone(), resource.map(|resource| resource.attributes).unwrap_or_default())
         }
-        Subject::Output { stack, name } => (
-            format!("output {name}"),
-            case.stack(stack, |stack| stack.state.outputs.get(name).cloned().unwrap_or_default())?,
-        ),
+        Subject::Output { stack, name } => {
+            let value = case.stack(stack, |stack| stack.state.outputs.get(name).cloned())?;
+            (format!("output {name}"), value.unwrap_or_default())
+        }
         Subject::Cloud { operation, params, region } => {
             let region = region.as_ref().unwrap_or(&case.job.case.region);
             let params = Placeholders::of(case, MAIN_STACK).value(params)?;
@@ -86,14 +88,15 @@ async fn subject(case: &CaseContext<'_>, step: StepId, subject: &Subject) -> Res
         }
         Subject::Calls { pattern, filter, last_step_only } => {
             let filter = Placeholders::of(case, MAIN_STACK).value(filter)?;
-            let seen =
-                case.traffic.seen().into_iter().filter(|seen| !seen.out_of_band && !case.is_setup(seen.step));
-            let count = seen
-                .filter(|seen| !last_step_only || case.last_commands.lock().contains(&seen.step))
-                .filter(|seen| {
-                    pattern.matches(&seen.call.operation.call())
-                        && filter::matches(&filter, &seen.call.params)
-                })
+            let is_in_scope =
+                |step| !case.is_setup(step) && (!last_step_only || case.last_commands.lock().contains(&step));
+            let matches = |call: &Call| {
+                pattern.matches(&call.operation.call()) && filter::matches(&filter, &call.params)
+            };
+            let calls = case.traffic.seen();
+            let count = calls
+                .iter()
+                .filter(|it| !it.out_of_band && is_in_scope(it.step) && matches(&it.call))
                 .count();
             (format!("the count of {pattern} calls"), count.into())
         }
@@ -106,9 +109,7 @@ fn as_text(value: &Value) -> Value {
         Value::Null => Value::Null,
         Value::Array(items) => items.iter().map(as_text).collect(),
         Value::Object(members) => {
-            let sorted: std::collections::BTreeMap<_, _> =
-                members.iter().map(|(key, member)| (key, as_text(member))).collect();
-            sorted.into_iter().collect()
+            members.iter().sorted_by_key(|(key, _)| *key).map(|(key, it)| (key, as_text(it))).collect()
         }
         scalar => plain_text(scalar).into(),
     }

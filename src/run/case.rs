@@ -47,8 +47,8 @@ pub(super) async fn run(
 
 async fn run_steps(case: &CaseContext<'_>, commands: &Commands<'_>) -> Result<()> {
     if let Some((_, setup)) = case.job.setup() {
-        let wanted = StackTools::new(case.job, &case.run.options, setup);
-        commands.configure(SETUP_STACK, wanted, &Default::default()).await?;
+        let tools = StackTools::new(case.job, &case.run.options, setup);
+        commands.configure(SETUP_STACK, tools, &Default::default()).await?;
         if !commands.run_unfaulted(Phase::Setup, SETUP_STACK, Verb::default()).await?.succeeded() {
             return Ok(());
         }

@@ -59,8 +59,8 @@ impl Commands<'_> {
         }
         self.case.traffic.release();
         let secrets = &self.case.traffic.secrets;
-        let texts = outcome.errors.iter_mut().map(|error| &mut error.message).chain(&mut outcome.panic);
-        texts.for_each(|text| *text = secrets.scrub(text));
+        let messages = outcome.errors.iter_mut().map(|error| &mut error.message).chain(&mut outcome.panic);
+        messages.for_each(|text| *text = secrets.scrub(text));
         if let Some(logs) = self.logs {
             let file = logs.join(format!("{id:02}-{}.log", info.action));
             std::fs::write(&file, secrets.scrub(&log))
@@ -91,24 +91,24 @@ impl Commands<'_> {
         self.observer.read_state(id, &info.stack, info.branch.is_none()).await
     }
 
-    /// Opens the stack if it is new, and gives it `wanted` and `vars` from now on.
+    /// Opens the stack if it is new, and gives it `tools` and `vars` from now on.
     pub async fn configure(
         &self,
         name: &str,
-        wanted: StackTools,
+        tools: StackTools,
         vars: &Map<String, Value>,
     ) -> Result<Config> {
-        let providers = wanted.binaries(&self.case.run.toolchain).await?;
+        let providers = tools.binaries(&self.case.run.toolchain).await?;
         // Nothing is awaited from here on, so no other branch can come between.
         let earlier = self.case.stack(name, |stack| stack.config.vars.clone());
-        let mut all = earlier.or_else(|_| self.first_vars(name, &wanted))?;
+        let mut all = earlier.or_else(|_| self.first_vars(name, &tools))?;
         all.extend(Placeholders::of(self.case, name).vars(vars)?);
         let (run, job) = (self.case.run, self.case.job);
-        let (program, Case { parallelism, retries, .. }) = (wanted.program.clone(), &*job.case);
+        let (program, Case { parallelism, retries, .. }) = (tools.program.clone(), &*job.case);
         let config = Config { program, providers, parallelism: *parallelism, retries: *retries, vars: all };
         let mut stacks = self.case.stacks.lock();
         if let Some(stack) = stacks.get_mut(name) {
-            (stack.wanted, stack.config) = (wanted, config.clone());
+            (stack.tools, stack.config) = (tools, config.clone());
             return Ok(config);
         }
         let (kind, binary) = match job.setup().filter(|_| name == SETUP_STACK) {
@@ -127,20 +127,20 @@ impl Commands<'_> {
             reaper: run.reaper.clone(),
             pool: Some(run.pool.clone()).filter(|_| !run.options.isolated && !job.mode.isolated),
         };
-        stacks.insert(name.to_owned(), Stack::new(engine::open(kind, host)?, wanted, config.clone()));
+        stacks.insert(name.to_owned(), Stack::new(engine::open(kind, host)?, tools, config.clone()));
         Ok(config)
     }
 
-    fn first_vars(&self, name: &str, wanted: &StackTools) -> Result<Map<String, Value>> {
+    fn first_vars(&self, name: &str, tools: &StackTools) -> Result<Map<String, Value>> {
         let mut vars = Map::from_iter([
             ("prefix".into(), self.case.prefix.as_str().into()),
             ("stack".into(), name.into()),
         ]);
         vars.extend(self.case.stack(SETUP_STACK, |setup| setup.state.outputs.clone()).unwrap_or_default());
-        let mut own = self.case.job.case.vars.clone();
+        let mut case_vars = self.case.job.case.vars.clone();
         // The setup program cannot be given what it has yet to output.
-        own.retain(|key, _| name != SETUP_STACK || wanted.program.variables().any(|used| used == key));
-        vars.extend(Placeholders::of(self.case, name).vars(&own)?);
+        case_vars.retain(|key, _| name != SETUP_STACK || tools.program.variables().any(|used| used == key));
+        vars.extend(Placeholders::of(self.case, name).vars(&case_vars)?);
         vars.extend(self.case.run.options.vars.clone());
         Ok(vars)
     }

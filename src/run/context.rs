@@ -50,11 +50,8 @@ impl<'a> CaseContext<'a> {
     }
 
     pub fn stack<T>(&self, name: &str, with: impl FnOnce(&mut Stack) -> T) -> Result<T> {
-        self.stacks
-            .lock()
-            .get_mut(name)
-            .map(with)
-            .with_context(|| format!("no earlier step has used the stack `{name}`"))
+        let result = self.stacks.lock().get_mut(name).map(with);
+        result.with_context(|| format!("no earlier step has used the stack `{name}`"))
     }
 
     /// The names of all stacks but that of the setup program.

@@ -4,11 +4,12 @@ use sha2::{Digest, Sha256};
 
 use super::job::Job;
 use super::options::{Cloud, Options};
-use super::tools::{JobTools, described, tools_by_step};
+use super::tools::{JobTools, candidates, described};
+use crate::backend::Permissions;
 use crate::history::CaseInfo;
 use crate::model::{Constraint, EngineKind, Source};
 
-/// A skipped job has no kit.
+/// Describes the job for its history. `tools` is `None` for a job that is skipped.
 pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> CaseInfo {
     let aws = tools.and_then(JobTools::aws_version);
     let known = job.case.known.iter().filter(|entry| {
@@ -34,9 +35,8 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         rerun: rerun(job, options),
         ..CaseInfo::default()
     };
-    for (address, build) in
-        tools.iter().flat_map(|tools| tools.providers.iter().chain(&tools.setup_providers))
-    {
+    let builds = tools.iter().flat_map(|tools| tools.providers.iter().chain(&tools.setup_providers));
+    for (address, build) in builds {
         match info.providers.contains_key(&address.name) {
             true => info.other_builds.push((address.name.clone(), described(build))),
             false => drop(info.providers.insert(address.name.clone(), described(build))),
@@ -65,40 +65,32 @@ fn rerun(job: &Job, options: &Options) -> String {
     };
     let mut words = vec![job.suite.path.display().to_string(), "--filter".into(), job.case.name.clone()];
     let others = job.suite.cases.iter().filter(|case| case.name != job.case.name);
-    if others
-        .map(|case| format!("{}::{}::{}", job.suite.name, case.name, job.engine))
-        .any(|id| id.contains(&job.case.name))
-    {
+    let mut ids = others.map(|case| format!("{}::{}::{}", job.suite.name, case.name, job.engine));
+    if ids.any(|id| id.contains(&job.case.name)) {
         words.push("--exact".into());
     }
-    let source =
-        options.engines.iter().find(|(engine, _)| *engine == job.engine).map(|(_, source)| value(source));
+    let source = options.engines.iter().find(|(kind, _)| *kind == job.engine).map(|(_, it)| value(it));
     if source.is_some() || job.case.engines.as_ref().map_or(job.case.program.0.len(), Vec::len) > 1 {
         words.extend(["--engine".into(), format!("{}{}", job.engine, source.unwrap_or_default())]);
     }
-    let used: Vec<_> = tools_by_step(job, options).into_iter().flat_map(|wanted| wanted.candidates).collect();
+    let used = candidates(job, options);
     for (name, source) in options.providers.iter().filter(|(name, _)| used.contains(name)) {
         words.extend(["--provider".into(), format!("{name}{}", value(source))]);
     }
     let is_used =
-        |name: &&String| job.case.programs().any(|program| program.variables().any(|own| own == *name));
+        |name: &&String| job.case.programs().any(|program| program.variables().any(|used| used == *name));
     for name in options.vars.keys().filter(is_used) {
         words.extend(["--var".into(), format!("{name}=...")]);
     }
     match &options.cloud {
         Cloud::Local => {}
         Cloud::Url(url) => words.extend(["--cloud".into(), url.clone()]),
-        Cloud::Aws(permissions) => {
-            words.extend(
-                ["--cloud", "aws", "--allow-account", &permissions.accounts.join(",")].map(String::from),
-            );
+        Cloud::Aws(Permissions { accounts, .. }) => {
+            words.extend(["--cloud", "aws", "--allow-account", &accounts.join(",")].map(String::from));
         }
     }
-    let switches = [
-        ("--isolated", options.isolated),
-        ("--strict", options.strict),
-        ("--no-learning", options.no_learning),
-    ];
+    let Options { isolated, strict, no_learning, .. } = *options;
+    let switches = [("--isolated", isolated), ("--strict", strict), ("--no-learning", no_learning)];
     words.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_string()));
     let quoted = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "-_=./:".contains(c)) {
         true => word.clone(),

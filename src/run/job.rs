@@ -27,13 +27,13 @@ pub struct Job {
 pub struct Mode {
     pub isolated: bool,
     pub trial: Option<Trial>,
-    /// It is skipped if its turn comes later than this.
+    /// The job is skipped if it would start later than this.
     pub deadline: Option<Instant>,
-    /// Filled as it runs.
+    /// The job fills this trace as it runs.
     pub trace: Option<Arc<Mutex<Trace>>>,
-    /// The suite's, with the types that have been learnt.
+    /// The suite's catalog, with the types that have been learnt.
     pub catalog: Option<Catalog>,
-    /// It leaves nothing under `--out`.
+    /// Whether the job leaves nothing under `--out`.
     pub is_private: bool,
     pub repeat: Option<u16>,
 }

@@ -70,24 +70,18 @@ impl<'a> Observer<'a> {
     pub async fn snapshot(&self, stack: &str, state: &State) -> Snapshot {
         state.secrets.iter().for_each(|secret| drop(self.case.traffic.secrets.mask(secret)));
         let mut inventory = self.inventory.lock().await;
-        Snapshot {
-            stack: stack.into(),
-            pending: state.pending.clone(),
-            entries: state.managed().map(|resource| inventory.entry(resource)).collect(),
-        }
+        let entries = state.managed().map(|resource| inventory.entry(resource)).collect();
+        Snapshot { stack: stack.into(), pending: state.pending.clone(), entries }
     }
 
     pub async fn name_unchecked(&self, step: StepId, stack: &str, outcome: &Outcome) -> Result<()> {
         let state = self.case.stack(stack, |stack| stack.state.clone())?;
         let inventory = self.inventory.lock().await;
-        let held = state.managed().map(|resource| (&resource.address, &resource.type_name));
-        for (address, type_name) in
-            held.chain(outcome.work.iter().map(|work| (&work.address, &work.type_name)))
-        {
-            if !is_cloudless(type_name)
-                && !inventory.covers(type_name)
-                && self.unchecked.lock().insert(address.clone())
-            {
+        let in_state = state.managed().map(|resource| (&resource.address, &resource.type_name));
+        let worked_on = outcome.work.iter().map(|work| (&work.address, &work.type_name));
+        for (address, type_name) in in_state.chain(worked_on) {
+            let is_unchecked = !is_cloudless(type_name) && !inventory.covers(type_name);
+            if is_unchecked && self.unchecked.lock().insert(address.clone()) {
                 self.case.record(step, Event::ResourceUnchecked { address: address.clone() });
             }
         }

@@ -36,12 +36,12 @@ impl Cloud {
 #[derive(Clone, Default)]
 pub struct Options {
     pub providers: BTreeMap<String, Source>,
-    /// Empty leaves the choice to each case.
+    /// The engines to run under. If there are none, each case chooses.
     pub engines: Vec<(EngineKind, Source)>,
     pub cloud: Cloud,
     pub vars: Map<String, Value>,
     pub jobs: Option<usize>,
-    /// In bytes, for all of the run's processes.
+    /// The memory budget for all of the run's processes, in bytes.
     pub memory: Option<u64>,
     pub isolated: bool,
     pub strict: bool,

@@ -26,18 +26,18 @@ impl<'a> Placeholders<'a> {
 
     fn look_up(&self, name: &str) -> Option<Value> {
         let (case, stacks) = (self.case, self.case.stacks.lock());
-        let own = stacks.get(self.stack);
+        let home = stacks.get(self.stack);
         match name {
             "prefix" => {
                 let given =
-                    own.and_then(|stack| stack.config.vars.get(name)).or(case.run.options.vars.get(name));
+                    home.and_then(|stack| stack.config.vars.get(name)).or(case.run.options.vars.get(name));
                 Some(given.cloned().unwrap_or_else(|| case.prefix.as_str().into()))
             }
             "stack" => Some(self.stack.into()),
             "account" => Some(case.traffic.account.id.as_str().into()),
             "region" => Some(case.job.case.region.as_str().into()),
             _ => {
-                let mut stacks = own.into_iter().chain(stacks.values().rev());
+                let mut stacks = home.into_iter().chain(stacks.values().rev());
                 if let Some(output) = name.strip_prefix("output.") {
                     return stacks.find_map(|stack| stack.state.outputs.get(output).cloned());
                 }

@@ -12,7 +12,7 @@ use crate::plugin::Pool;
 use crate::support::{Reaper, Role, Usage, free_bytes, idle_time};
 
 const WINDOW: Duration = Duration::from_millis(250);
-/// Less than this is the slack of cases that are busy, and one more would only cost another provider.
+/// A further case starts only if this many cores are idle. Busy cases leave less than this unused anyway.
 const IDLE_CORES: f64 = 0.5;
 const MIB: u64 = 1 << 20;
 
@@ -29,7 +29,7 @@ pub(super) struct Scheduler {
     reaper: Arc<Reaper>,
     pool: Arc<Pool>,
     /// Held by the case at the head of the queue, so cases start in order.
-    gauge: Mutex<Gauge>,
+    load: Mutex<Load>,
     running: Arc<Running>,
 }
 
@@ -39,10 +39,10 @@ struct Running {
     ended: Notify,
 }
 
-/// A running case.
-pub(super) struct Turn(Arc<Running>);
+/// Counts a case as running until it is dropped.
+pub(super) struct Permit(Arc<Running>);
 
-impl Drop for Turn {
+impl Drop for Permit {
     fn drop(&mut self) {
         self.0.count.fetch_sub(1, Ordering::SeqCst);
         self.0.ended.notify_one();
@@ -58,7 +58,7 @@ pub(super) struct Limits {
 }
 
 /// The peaks seen so far, and the last window's idle CPU.
-struct Gauge {
+struct Load {
     limits: Limits,
     budget: u64,
     fixed: u64,
@@ -80,26 +80,26 @@ struct Reading {
 
 impl Scheduler {
     pub fn new(limits: Limits, reaper: Arc<Reaper>, pool: Arc<Pool>) -> Self {
-        Self { gauge: Mutex::new(Gauge::new(limits, free_bytes())), reaper, pool, running: Arc::default() }
+        Self { load: Mutex::new(Load::new(limits, free_bytes())), reaper, pool, running: Arc::default() }
     }
 
-    pub async fn turn(&self) -> Turn {
-        let mut gauge = self.gauge.lock().await;
+    pub async fn turn(&self) -> Permit {
+        let mut load = self.load.lock().await;
         loop {
-            if gauge.last.as_ref().is_none_or(|last| last.at.elapsed() >= WINDOW) {
-                gauge.measure(&self.reaper);
-                self.pool.limit(if gauge.is_full() { 0 } else { gauge.capacity() });
+            if load.last.as_ref().is_none_or(|last| last.at.elapsed() >= WINDOW) {
+                load.measure(&self.reaper);
+                self.pool.limit(if load.is_full() { 0 } else { load.capacity() });
             }
-            if gauge.admit(self.running.count.load(Ordering::SeqCst)) {
+            if load.admit(self.running.count.load(Ordering::SeqCst)) {
                 self.running.count.fetch_add(1, Ordering::SeqCst);
-                return Turn(self.running.clone());
+                return Permit(self.running.clone());
             }
             let _ = tokio::time::timeout(WINDOW, self.running.ended.notified()).await;
         }
     }
 }
 
-impl Gauge {
+impl Load {
     fn new(limits: Limits, free: Option<u64>) -> Self {
         let (engine, provider) = if limits.isolated { (PLAIN_ENGINE, 0) } else { (ENGINE, PROVIDER) };
         let budget = limits.memory.or(free.map(|free| free / 4 * 3)).unwrap_or(DEFAULT_BUDGET);
@@ -137,12 +137,10 @@ impl Gauge {
     }
 
     fn measure(&mut self, reaper: &Reaper) {
-        let (Some(own), Some(idle)) = (Usage::of(nix::unistd::getpid()), idle_time()) else {
-            return;
-        };
+        let (Some(harness), Some(idle)) = (Usage::of(nix::unistd::getpid()), idle_time()) else { return };
         let sessions = reaper.usage();
-        let mut shared = HashMap::from([(&own.program, own.shared_bytes)]);
-        let (mut fixed, mut total, mut used) = (own.own_bytes, own.own_bytes, own.cpu);
+        let mut shared = HashMap::from([(&harness.program, harness.shared_bytes)]);
+        let (mut fixed, mut total, mut used) = (harness.own_bytes, harness.own_bytes, harness.cpu);
         for (role, processes) in &sessions {
             let bytes = processes.iter().map(|process| process.own_bytes).sum();
             total += bytes;
@@ -183,25 +181,25 @@ mod tests {
 
     const LIMITS: Limits = Limits { cores: 2, jobs: None, memory: None, isolated: false };
 
-    fn gauge(limits: Limits, idle_cores: f64) -> Gauge {
-        Gauge { idle_cores: Some(idle_cores), ..Gauge::new(limits, Some(64 << 30)) }
+    fn load(limits: Limits, idle_cores: f64) -> Load {
+        Load { idle_cores: Some(idle_cores), ..Load::new(limits, Some(64 << 30)) }
     }
 
     #[test]
     fn sleeping_cases_overlap_and_busy_ones_do_not() {
-        assert!(gauge(LIMITS, 0.1).admit(1) && !gauge(LIMITS, 0.1).admit(2));
-        let mut asleep = gauge(LIMITS, 1.9);
+        assert!(load(LIMITS, 0.1).admit(1) && !load(LIMITS, 0.1).admit(2));
+        let mut asleep = load(LIMITS, 1.9);
         assert!(asleep.admit(20));
         assert!(!asleep.admit(21), "one idle window admits one case");
     }
 
     #[test]
     fn jobs_and_memory_cap_an_idle_machine_but_one_case_always_runs() {
-        assert!(!gauge(Limits { jobs: Some(1), ..LIMITS }, 2.0).admit(1));
-        let budget = |memory| gauge(Limits { memory: Some(memory), ..LIMITS }, 2.0);
+        assert!(!load(Limits { jobs: Some(1), ..LIMITS }, 2.0).admit(1));
+        let budget = |memory| load(Limits { memory: Some(memory), ..LIMITS }, 2.0);
         assert!(budget(2 << 30).admit(3) && !budget(2 << 30).admit(4));
-        assert!(!Gauge { total: 2 << 30, ..budget(2 << 30) }.admit(1));
+        assert!(!Load { total: 2 << 30, ..budget(2 << 30) }.admit(1));
         assert!(budget(1).admit(0) && !budget(1).admit(1));
-        assert!(!Gauge { free: Some(100 * MIB), ..gauge(LIMITS, 2.0) }.admit(1));
+        assert!(!Load { free: Some(100 * MIB), ..load(LIMITS, 2.0) }.admit(1));
     }
 }

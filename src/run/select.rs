@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 
 use super::job::{Job, Mode};
 use super::options::Options;
-use super::tools::tools_by_step;
+use super::tools::candidates;
 use crate::model::{EngineKind, Partition};
 use crate::suite::{Case, Suite};
 use crate::support::{Problem, nearest};
@@ -48,11 +48,11 @@ impl Selection {
         let cases = || suites.iter().flat_map(|suite| &suite.cases);
         let name = self.filters.iter().find_map(|filter| nearest(filter, cases().map(|case| &case.name)));
         let tag = self.tags.iter().find_map(|tag| nearest(tag, cases().flat_map(|case| &case.tags)));
-        let slip =
+        let near_miss =
             name.filter(|name| !self.filters.contains(name)).or(tag.filter(|tag| !self.tags.contains(tag)));
         Err(Problem::new("no case is selected")
             .hint("`stackquake list` shows the cases, with their engines and tags")
-            .maybe_hint(slip.map(|near| format!("did you mean `{near}`?"))))
+            .maybe_hint(near_miss.map(|near| format!("did you mean `{near}`?"))))
     }
 
     /// A case that names no engine runs under any that is asked for and that it has a program for.
@@ -64,9 +64,8 @@ impl Selection {
             (None, []) if self.only.is_some() => runnable(&EngineKind::NAMES.map(|(_, engine)| engine)),
             (None, []) => case.program.0.iter().map(|program| program.language.engine()).collect(),
             (None, asked) => runnable(asked),
-            (Some(own), asked) => {
-                own.iter().copied().filter(|own| asked.is_empty() || asked.contains(own)).collect()
-            }
+            (Some(named), []) => named.clone(),
+            (Some(named), asked) => named.iter().copied().filter(|it| asked.contains(it)).collect(),
         }
     }
 
@@ -98,38 +97,27 @@ impl Selection {
 /// A build or a value that nothing uses would let a run pass without having tested it.
 pub fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
-    let used: Vec<_> =
-        runnable.flat_map(|job| tools_by_step(job, options)).flat_map(|wanted| wanted.candidates).collect();
+    let used: Vec<_> = runnable.flat_map(|job| candidates(job, options)).collect();
     let programs = || jobs.iter().flat_map(|job| job.case.programs());
     if let Some(name) = options.providers.keys().find(|name| !used.contains(name)) {
         let problem =
             Problem::new(format!("no selected case uses the provider given by `--provider {name}=...`"));
         let addresses = programs().flat_map(|program| program.providers().keys());
         let names: Vec<_> = addresses.map(|address| &address.name).sorted().dedup().collect();
-        return Err(match names.contains(&name) {
-            true => problem.hint(
-                "a case that names its own version keeps it; select one that names none, or `candidate`",
-            ),
-            false => problem.suggest(name, &names),
-        });
+        let hint = "a case that names its own version keeps it; select one that names none, or `candidate`";
+        return Err(if names.contains(&name) { problem.hint(hint) } else { problem.suggest(name, &names) });
     }
     let required = jobs.iter().flat_map(|job| job.case.requires.vars.iter().chain(&job.case.requires.either));
     let declared = programs().flat_map(|program| program.variables());
     let names: Vec<_> = declared.chain(required.map(String::as_str)).sorted().dedup().collect();
-    match options.vars.keys().find(|name| !names.contains(&name.as_str()) && !name.contains(':')) {
-        Some(name) => {
-            Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
-        }
-        None => Ok(()),
-    }
+    let unused = options.vars.keys().find(|name| !names.contains(&name.as_str()) && !name.contains(':'));
+    let Some(name) = unused else { return Ok(()) };
+    Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
 }
 
 /// Whether `--provider` decides which build of this provider the job runs with.
 pub fn takes_candidate(job: &Job, options: &Options, name: &str) -> bool {
-    tools_by_step(job, options)
-        .iter()
-        .flat_map(|wanted| &wanted.candidates)
-        .any(|candidate| candidate == name)
+    candidates(job, options).iter().any(|candidate| candidate == name)
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::command::Commands;
 use super::context::CaseContext;
 use crate::check;
 use crate::engine::Recovery;
-use crate::history::{Phase, Presence, StepId, StepInfo};
+use crate::history::{ObjectReading, Phase, Presence, StepId, StepInfo};
 use crate::model::{Action, Verb};
 use crate::suite::{MAIN_STACK, SETUP_STACK};
 
@@ -76,25 +76,22 @@ impl Settler<'_> {
         Ok(())
     }
 
-    /// Takes a last look, then deletes what the case's calls made. The setup's objects wait for its own turn.
+    /// Reads the cloud, then deletes what the case's calls made. The setup's objects go only in the setup phase.
     async fn sweep_rest(&self, phase: Phase) {
         let id = self.begin_sweep(phase);
         let readings = self.commands.observer.read_cloud(id).await;
-        let setup = self.case.traffic.seen().into_iter().filter(|seen| self.case.is_setup(seen.step));
-        let spared: Vec<_> = setup.filter(|_| phase != Phase::Setup).map(|seen| seen.id).collect();
-        let left = readings.into_iter().filter(|seen| matches!(seen.presence, Presence::Present(_)));
-        let left =
-            left.filter(|seen| seen.origin.as_ref().is_some_and(|origin| !spared.contains(&origin.call)));
-        let left = left.map(|seen| seen.object).collect();
+        let setup = self.case.traffic.seen().into_iter().filter(|call| self.case.is_setup(call.step));
+        let spared: Vec<_> = setup.filter(|_| phase != Phase::Setup).map(|call| call.id).collect();
+        let is_left = |reading: &ObjectReading| {
+            matches!(reading.presence, Presence::Present(_))
+                && reading.origin.as_ref().is_some_and(|origin| !spared.contains(&origin.call))
+        };
+        let left = readings.into_iter().filter(is_left).map(|reading| reading.object).collect();
         self.commands.observer.sweep(id, left).await;
     }
 
     fn begin_sweep(&self, phase: Phase) -> StepId {
-        self.case.begin(StepInfo {
-            phase,
-            action: Action::Sweep,
-            stack: MAIN_STACK.into(),
-            ..StepInfo::default()
-        })
+        let info = StepInfo { phase, action: Action::Sweep, stack: MAIN_STACK.into(), ..StepInfo::default() };
+        self.case.begin(info)
     }
 }

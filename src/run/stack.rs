@@ -10,9 +10,9 @@ use crate::model::{Action, State, Verb};
 
 pub(super) struct Stack {
     pub engine: Arc<dyn Engine>,
-    pub wanted: StackTools,
+    pub tools: StackTools,
     pub config: Config,
-    /// As last read; empty if it could not be.
+    /// The state as it was last read, or an empty one if it could not be read.
     pub state: State,
     /// The steps that saved plans, by the plans' names.
     pub plans: HashMap<String, StepId>,
@@ -24,9 +24,9 @@ pub(super) struct Stack {
 }
 
 impl Stack {
-    pub fn new(engine: Arc<dyn Engine>, wanted: StackTools, config: Config) -> Self {
+    pub fn new(engine: Arc<dyn Engine>, tools: StackTools, config: Config) -> Self {
         let (state, plans) = Default::default();
-        Self { engine, wanted, config, state, plans, is_invalid: false, is_destroyed: false, planned: None }
+        Self { engine, tools, config, state, plans, is_invalid: false, is_destroyed: false, planned: None }
     }
 
     /// A program that cannot be planned cannot be destroyed either, so the last good one does that.

@@ -15,7 +15,7 @@ use crate::proxy::Faults;
 use crate::suite::{CloudStep, EngineStep, MAIN_STACK, Parallel, Step, StepKind, Wait};
 use crate::support::Place;
 
-/// What a step inside a `parallel` has from it.
+/// What a step inherits from the `parallel` that it is in.
 struct ParallelScope<'a> {
     branch: Branch,
     faults: &'a Faults,
@@ -41,16 +41,15 @@ impl StepRunner<'_> {
         let base = StepInfo { place: place.clone(), branch, ..StepInfo::default() };
         let info = |action, stack: &str| StepInfo { action, stack: stack.into(), ..base.clone() };
         let ran = match &step.kind {
-            StepKind::Engine(own) => {
-                self.engine_step(own, info(own.verb.action(), &own.stack), scope).await.map(Some)
+            StepKind::Engine(engine) => {
+                self.engine_step(engine, info(engine.verb.action(), &engine.stack), scope).await.map(Some)
             }
             StepKind::Cloud(cloud) => {
                 self.cloud_step(cloud, info(Action::Cloud, MAIN_STACK), scope).await.map(Some)
             }
             StepKind::Assert(assertion) => {
-                assertion::evaluate(self.case, self.case.begin(info(Action::Assert, MAIN_STACK)), assertion)
-                    .await
-                    .map(|()| None)
+                let id = self.case.begin(info(Action::Assert, MAIN_STACK));
+                assertion::evaluate(self.case, id, assertion).await.map(|()| None)
             }
             StepKind::Recover { stack, pending } => {
                 let how = Recovery::Full(Placeholders::of(self.case, stack).pending(pending)?);
@@ -61,9 +60,8 @@ impl StepRunner<'_> {
             }
             StepKind::Parallel(_) => Err(anyhow::anyhow!("a `parallel` cannot hold another")),
         };
-        ran.with_context(|| {
-            place.map(|place| format!("the step at {place} could not run")).unwrap_or_default()
-        })
+        let context = place.map(|place| format!("the step at {place} could not run"));
+        ran.context(context.unwrap_or_default())
     }
 
     async fn wait(&self, wait: &Wait, id: StepId, scope: Option<&ParallelScope<'_>>) -> Result<()> {
@@ -116,9 +114,9 @@ impl StepRunner<'_> {
         scope: Option<&ParallelScope<'_>>,
     ) -> Result<Outcome> {
         let name = step.stack.as_str();
-        let earlier = self.case.stack(name, |stack| stack.wanted.clone()).ok();
-        let wanted = StackTools::after(earlier.as_ref(), self.case.job, &self.case.run.options, step);
-        let config = self.commands.configure(name, wanted, &step.vars).await?;
+        let earlier = self.case.stack(name, |stack| stack.tools.clone()).ok();
+        let tools = StackTools::after(earlier.as_ref(), self.case.job, &self.case.run.options, step);
+        let config = self.commands.configure(name, tools, &step.vars).await?;
         let fill = Placeholders::of(self.case, name);
         let verb = match &step.verb {
             Verb::Import { address, id, afresh } => {
@@ -132,7 +130,7 @@ impl StepRunner<'_> {
         let (expect, expect_place) =
             match (step.expect.of(self.case.job.engine), scope.and_then(|scope| scope.expect_place)) {
                 (Some((expect, place)), _) => (fill.expect(expect)?, Some(place)),
-                // The `parallel` speaks for its branches.
+                // The `expect` of the `parallel` is checked instead.
                 (None, Some(place)) => (Expect::Any, Some(place.clone())),
                 (None, None) => (if faults.infos().is_empty() { Expect::Success } else { Expect::Any }, None),
             };
@@ -165,7 +163,7 @@ impl StepRunner<'_> {
             self.commands.observer.read_state(id, &name, true).await?;
         }
         self.commands.observer.read_cloud(id).await;
-        self.case.record(id, Event::StepEnded(together(outcomes?.concat())));
+        self.case.record(id, Event::StepEnded(joined_outcome(outcomes?.concat())));
         Ok(())
     }
 
@@ -179,7 +177,7 @@ impl StepRunner<'_> {
 }
 
 /// The outcome of a `parallel`, from those of its steps.
-fn together(outcomes: Vec<Outcome>) -> Outcome {
+fn joined_outcome(outcomes: Vec<Outcome>) -> Outcome {
     let exit = match () {
         () if outcomes.iter().any(|outcome| outcome.exit == Exit::TimedOut) => Exit::TimedOut,
         () if outcomes.iter().all(Outcome::succeeded) => Exit::Succeeded,

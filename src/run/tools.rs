@@ -13,24 +13,13 @@ use crate::suite::{EngineStep, ProviderChoice, Providers};
 use crate::support::Problem;
 use crate::toolchain::{Binary, ToolError, Toolchain};
 
-/// Providers that act only through the proxy, or on this machine as the program plainly says. Any other
-/// may have its own way out, such as a database's wire protocol, and would apply and destroy for real.
-const CONTAINED: [&str; 14] = [
-    "archive",
-    "aws",
-    "awscc",
-    "cloudinit",
-    "external",
-    "http",
-    "local",
-    "null",
-    "pulumi-aws",
-    "pulumi-aws-native",
-    "random",
-    "template",
-    "time",
-    "tls",
-];
+/// Providers that reach other machines only through the proxy.
+const PROXIED: [&str; 5] = ["aws", "awscc", "http", "pulumi-aws", "pulumi-aws-native"];
+/// Providers that act only on this machine, as the program plainly says.
+const LOCAL: [&str; 9] =
+    ["archive", "cloudinit", "external", "local", "null", "random", "template", "time", "tls"];
+
+type Binaries = BTreeMap<ProviderAddress, Binary>;
 
 /// A stack's program and providers, as its steps so far have left them.
 #[derive(Clone)]
@@ -44,31 +33,26 @@ pub(super) struct StackTools {
 }
 
 impl StackTools {
-    pub fn new(job: &Job, options: &Options, program: &Arc<Program>) -> Self {
+    fn unresolved(job: &Job, program: &Arc<Program>) -> Self {
         let choices = job.case.providers.clone();
-        let mut wanted =
-            Self { program: program.clone(), choices, sources: BTreeMap::new(), candidates: Vec::new() };
-        wanted.resolve(job, options);
-        wanted
+        Self { program: program.clone(), choices, sources: BTreeMap::new(), candidates: Vec::new() }
+    }
+
+    pub fn new(job: &Job, options: &Options, program: &Arc<Program>) -> Self {
+        Self::unresolved(job, program).resolve(job, options)
     }
 
     /// For a stack's first step, `earlier` is `None`.
     pub fn after(earlier: Option<&Self>, job: &Job, options: &Options, step: &EngineStep) -> Self {
-        let first = || Self {
-            sources: BTreeMap::new(),
-            candidates: Vec::new(),
-            ..Self::new(job, options, job.program())
-        };
-        let mut wanted = earlier.cloned().unwrap_or_else(first);
-        wanted.program =
-            step.program.as_ref().and_then(|update| update.of(job.engine)).cloned().unwrap_or(wanted.program);
-        wanted.choices.extend(step.providers.clone());
-        wanted.resolve(job, options);
-        wanted
+        let mut tools = earlier.cloned().unwrap_or_else(|| Self::unresolved(job, job.program()));
+        tools.program =
+            step.program.as_ref().and_then(|update| update.of(job.engine)).cloned().unwrap_or(tools.program);
+        tools.choices.extend(step.providers.clone());
+        tools.resolve(job, options)
     }
 
-    /// The case's or step's own choice, then `--provider`, the suite's default, the program's constraint.
-    fn resolve(&mut self, job: &Job, options: &Options) {
+    /// Picks each provider's source from the first of: the case or step, `--provider`, the suite, the program.
+    fn resolve(mut self, job: &Job, options: &Options) -> Self {
         let mut addresses: Vec<_> =
             self.program.providers().keys().chain(self.sources.keys()).cloned().collect();
         if self.program.language == Language::Pulumi {
@@ -83,14 +67,15 @@ impl StackTools {
                 ProviderChoice::Candidate => None,
             };
             let candidate = options.providers.iter().find(|(name, _)| address.is_named(name));
-            let own = given(&self.choices);
-            self.candidates.extend(candidate.filter(|_| own.is_none()).map(|(name, _)| name.clone()));
-            let source = own
+            let chosen = given(&self.choices);
+            self.candidates.extend(candidate.filter(|_| chosen.is_none()).map(|(name, _)| name.clone()));
+            let source = chosen
                 .or_else(|| candidate.map(|(_, source)| source.clone()))
                 .or_else(|| given(&job.suite.providers))
                 .or_else(|| self.program.constraint(&address).map(Source::Matching));
             self.sources.insert(address, source.unwrap_or(Source::Default));
         }
+        self
     }
 
     /// Of Pulumi's own plugin and the adapter, the one that is named more closely serves. The plugin wins a tie.
@@ -102,32 +87,27 @@ impl StackTools {
             };
             let is_in = |choices: &Providers| choices.iter().any(names_it);
             let has_flag = options.providers.keys().any(|name| address.is_named(name));
-            [is_in(&job.suite.providers), has_flag, is_in(&self.choices)]
-                .iter()
-                .rposition(|is_named| *is_named)
+            let named_in = [is_in(&job.suite.providers), has_flag, is_in(&self.choices)];
+            named_in.iter().rposition(|is_named| *is_named)
         };
-        if closeness(&plugin).is_some() && closeness(&plugin) >= closeness(&adapted) {
-            adapted
-        } else {
-            plugin
-        }
+        let plugin_serves = closeness(&plugin).is_some() && closeness(&plugin) >= closeness(&adapted);
+        if plugin_serves { adapted } else { plugin }
     }
 
-    /// Naming a build is how a user says that they know what the provider will do.
+    /// Any provider that is neither proxied nor local may have its own way out, such as a database's wire protocol,
+    /// and would apply and destroy for real. By naming a build, a user says that they know what it will do.
     fn refuse_uncontained(&self, job: &Job) -> Result<(), Problem> {
         let unnamed =
-            self.sources.iter().filter(|(_, source)| matches!(source, Source::Default | Source::Matching(_)));
-        match unnamed.map(|(address, _)| &address.name).find(|name| !CONTAINED.contains(&name.as_str())) {
+            self.sources.iter().filter(|(_, it)| matches!(it, Source::Default | Source::Matching(_)));
+        let mut names = unnamed.map(|(address, _)| address.name.as_str());
+        match names.find(|name| !PROXIED.contains(name) && !LOCAL.contains(name)) {
             Some(name) => Err(Problem::new(format!("{} uses the provider `{name}`, which may reach real systems round the proxy", job.id()))
                 .hint(format!("if that is safe, name its version: `providers: {{ {name}: VERSION }}`, or --provider {name}=VERSION"))),
             None => Ok(()),
         }
     }
 
-    pub async fn binaries(
-        &self,
-        toolchain: &Toolchain,
-    ) -> Result<BTreeMap<ProviderAddress, Binary>, ToolError> {
+    pub async fn binaries(&self, toolchain: &Toolchain) -> Result<Binaries, ToolError> {
         let each = self.sources.iter().map(|(address, source)| async move {
             Ok::<_, ToolError>((address.clone(), toolchain.provider(address, source).await?))
         });
@@ -135,14 +115,19 @@ impl StackTools {
     }
 }
 
-/// What a job's steps will want, in order.
-pub(super) fn tools_by_step(job: &Job, options: &Options) -> Vec<StackTools> {
+/// The names in `--provider` that a job's steps use.
+pub(super) fn candidates(job: &Job, options: &Options) -> Vec<String> {
+    tools_by_step(job, options).into_iter().flat_map(|tools| tools.candidates).collect()
+}
+
+/// The tools of each of a job's engine steps, in order.
+fn tools_by_step(job: &Job, options: &Options) -> Vec<StackTools> {
     let mut all = Vec::new();
     let mut stacks: HashMap<&str, StackTools> = HashMap::new();
     for step in job.case.engine_steps() {
-        let wanted = StackTools::after(stacks.get(step.stack.as_str()), job, options, step);
-        all.push(wanted.clone());
-        stacks.insert(&step.stack, wanted);
+        let tools = StackTools::after(stacks.get(step.stack.as_str()), job, options, step);
+        all.push(tools.clone());
+        stacks.insert(&step.stack, tools);
     }
     all
 }
@@ -151,44 +136,39 @@ pub(super) fn tools_by_step(job: &Job, options: &Options) -> Vec<StackTools> {
 #[derive(Clone)]
 pub(super) struct JobTools {
     pub engine: Binary,
-    /// Another engine only if the setup has no program for the job's.
+    /// This differs from `engine` only if the setup has no program for that one.
     pub setup_engine: Binary,
     pub python: Option<PathBuf>,
     /// Each build that the steps use, in the order of first use.
     pub providers: Vec<(ProviderAddress, Binary)>,
-    /// Those that only the setup uses.
+    /// The builds that only the setup uses.
     pub setup_providers: Vec<(ProviderAddress, Binary)>,
 }
 
 impl JobTools {
     pub async fn install(job: &Job, options: &Options, toolchain: &Toolchain) -> anyhow::Result<Self> {
-        let mut wanted = tools_by_step(job, options);
-        let steps = wanted.len();
-        wanted.extend(job.setup().map(|(_, setup)| StackTools::new(job, options, setup)));
-        wanted.iter().try_for_each(|wanted| wanted.refuse_uncontained(job))?;
+        let mut tools = tools_by_step(job, options);
+        let steps = tools.len();
+        tools.extend(job.setup().map(|(_, setup)| StackTools::new(job, options, setup)));
+        tools.iter().try_for_each(|tools| tools.refuse_uncontained(job))?;
         let binary = async |kind: EngineKind| {
             let source = options.engines.iter().find(|(engine, _)| *engine == kind).map(|(_, source)| source);
             toolchain.engine(kind.name(), source.unwrap_or(&Source::Default)).await
         };
         let (engine, setup_kind) = (binary(job.engine), job.setup().map_or(job.engine, |(kind, _)| kind));
-        let each: Vec<_> = wanted.iter().map(|wanted| wanted.binaries(toolchain)).collect();
+        let each: Vec<_> = tools.iter().map(|tools| tools.binaries(toolchain)).collect();
         let (engine, mut all) = futures::try_join!(engine, futures::future::try_join_all(each))?;
-        let mut seen = HashSet::new();
-        let mut new = |builds: Vec<BTreeMap<_, Binary>>| {
-            builds.into_iter().flatten().filter(|(_, binary)| seen.insert(binary.path.clone())).collect()
+        let mut paths = HashSet::new();
+        let mut new = |builds: Vec<Binaries>| {
+            builds.into_iter().flatten().filter(|(_, binary)| paths.insert(binary.path.clone())).collect()
         };
         let setup = all.split_off(steps);
         let python = match [job.engine, setup_kind].contains(&EngineKind::Pulumi) {
             true => Some(toolchain.pulumi_python().await?),
             false => None,
         };
-        Ok(Self {
-            engine,
-            setup_engine: binary(setup_kind).await?,
-            python,
-            providers: new(all),
-            setup_providers: new(setup),
-        })
+        let setup_engine = binary(setup_kind).await?;
+        Ok(Self { engine, setup_engine, python, providers: new(all), setup_providers: new(setup) })
     }
 
     /// The version that a `known` entry's `versions` is held to.

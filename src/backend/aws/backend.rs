@@ -15,12 +15,8 @@ use crate::catalog::Catalog;
 
 impl Backend for AccountSession {
     fn isolate(self: Arc<Self>, prefix: &str, catalog: Catalog, lag: Arc<Lag>) -> Result<Arc<Account>> {
-        Ok(Account::new(
-            &self.aws.account,
-            self.aws.api.clone(),
-            lag,
-            Guard::new(self.clone(), catalog, prefix),
-        ))
+        let guard = Guard::new(self.clone(), catalog, prefix);
+        Ok(Account::new(&self.aws.account, self.aws.api.clone(), lag, guard))
     }
 
     fn sweeper(&self) -> Option<&dyn Sweeper> {
@@ -32,7 +28,7 @@ impl Backend for AccountSession {
 impl Sweeper for AccountSession {
     async fn sweep(&self) -> Result<Vec<String>> {
         *self.closed.write().await = true;
-        sweep::own(&self.aws, &self.journal).await
+        sweep::at_end_of_run(&self.aws, &self.journal).await
     }
 
     fn unswept(&self) -> Vec<String> {
@@ -40,10 +36,7 @@ impl Sweeper for AccountSession {
     }
 
     fn command(&self) -> String {
-        format!(
-            "stackquake sweep --allow-account {} --yes '{}'",
-            self.aws.account,
-            self.journal.path.display()
-        )
+        let (account, journal) = (&self.aws.account, self.journal.path.display());
+        format!("stackquake sweep --allow-account {account} --yes '{journal}'")
     }
 }

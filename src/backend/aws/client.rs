@@ -38,15 +38,13 @@ impl AwsClient {
         let host = request.uri().host().unwrap_or_default().to_owned();
         let is_link_local = request.uri().scheme_str() == Some("http")
             && LINK_LOCAL.iter().any(|start| host.starts_with(start));
-        let answered =
-            if is_link_local { &self.link_local } else { &self.remote }.execute(request.try_into()?).await;
-        let response = answered
-            .map_err(reqwest::Error::without_url)
-            .with_context(|| format!("no answer from {host}"))?;
+        let client = if is_link_local { &self.link_local } else { &self.remote };
+        let sent = client.execute(request.try_into()?).await.map_err(reqwest::Error::without_url);
+        let response = sent.with_context(|| format!("no answer from {host}"))?;
         spool::whole_response(Response::from(response)).await
     }
 
-    /// For the calls that fetch credentials.
+    /// The client with which the SDK fetches credentials.
     pub fn for_sdk(&self) -> SharedHttpClient {
         let client = self.clone();
         let send = move |request| {

@@ -6,6 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
+use aws_config::environment::EnvironmentVariableRegionProvider;
+use aws_config::meta::region::RegionProviderChain;
+use aws_config::profile::ProfileFileRegionProvider;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::ProvideCredentials;
@@ -60,18 +63,14 @@ impl Aws {
     /// Takes credentials from the standard chain. Nothing but two reads is sent before the account is accepted.
     pub async fn connect(allowed: Vec<String>, api: Arc<dyn Api>) -> Result<Arc<Self>> {
         if allowed.is_empty() {
-            bail!(
-                Problem::new("no AWS account is allowed")
-                    .hint("name a sandbox account with --allow-account ID")
-            );
+            let problem = Problem::new("no AWS account is allowed");
+            bail!(problem.hint("name a sandbox account with --allow-account ID"));
         }
         let client = AwsClient::new()?;
         let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(client.for_sdk());
-        let region = aws_config::meta::region::RegionProviderChain::first_try(
-            aws_config::environment::EnvironmentVariableRegionProvider::new(),
-        )
-        .or_else(aws_config::profile::ProfileFileRegionProvider::new())
-        .or_else(Region::from_static("us-east-1"));
+        let region = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
+            .or_else(ProfileFileRegionProvider::new())
+            .or_else(Region::from_static("us-east-1"));
         let config = loader.region(region).load().await;
         let region = config.region().map(ToString::to_string).unwrap_or_default();
         let (account, partition, keys) = Default::default();
@@ -96,9 +95,8 @@ impl Aws {
             bail!(problem.hint("check AWS_PROFILE; if it is a sandbox, add it to --allow-account"));
         }
         let aliases = self.read("iam:ListAccountAliases", keys).await?;
-        if let Some(alias) =
-            leaves(&aliases["AccountAliases"]).into_iter().find(|alias| looks_like_production(alias))
-        {
+        let aliases = leaves(&aliases["AccountAliases"]);
+        if let Some(alias) = aliases.into_iter().find(|alias| looks_like_production(alias)) {
             let problem =
                 Problem::new(format!("account {account} is called `{alias}`, which looks like production"));
             bail!(problem.hint("use an account that holds nothing of value"));
@@ -110,9 +108,8 @@ impl Aws {
     async fn read(&self, name: &str, keys: &Keys) -> Result<Value> {
         let (request, call) = self.api.operation(name)?.request(&self.region, &json!({}))?;
         let reply = self.send(request, &call, keys).await;
-        reply.output().cloned().with_context(|| {
-            format!("the account cannot be checked: {name} answered {}", reply.explanation())
-        })
+        let failed = || format!("the account cannot be checked: {name} answered {}", reply.explanation());
+        reply.output().cloned().with_context(failed)
     }
 
     async fn fetch(&self, role: Option<&Role>) -> Result<(Keys, SystemTime)> {
@@ -147,14 +144,13 @@ impl Aws {
         let mut attempt = 1;
         loop {
             let mut request = request.clone();
-            let sent = match sign_anew(&mut request, Some(call), keys) {
-                Ok(()) => self.client.send(request).await,
-                Err(error) => return Reply::Forbidden(format!("{error:#}")),
+            if let Err(error) = sign_anew(&mut request, Some(call), keys) {
+                return Reply::Forbidden(format!("{error:#}"));
+            }
+            let reply = match self.client.send(request).await {
+                Ok(response) => Reply::read(response, Some(call)),
+                Err(error) => Reply::Lost(format!("{error:#}")),
             };
-            let reply = sent.map_or_else(
-                |error| Reply::Lost(format!("{error:#}")),
-                |response| Reply::read(response, Some(call)),
-            );
             let is_throttled =
                 reply.error().is_some_and(|error| THROTTLES.iter().any(|word| error.code.contains(word)));
             let may_repeat =
@@ -181,8 +177,8 @@ impl Identity {
 
     /// New keys may lead to another account, as when a profile has been changed, so they are checked again.
     pub(super) async fn keys(&self) -> Result<Keys> {
-        let mut held = self.aws.keys.lock().await;
-        let old = held.get(&self.role).cloned();
+        let mut cache = self.aws.keys.lock().await;
+        let old = cache.get(&self.role).cloned();
         if let Some((keys, _)) = old.as_ref().filter(|(_, renew)| SystemTime::now() < *renew) {
             return Ok(keys.clone());
         }
@@ -191,7 +187,7 @@ impl Identity {
             let (account, _) = self.aws.verify(&keys).await?;
             anyhow::ensure!(account == self.account(), "the credentials are now for account {account}");
         }
-        held.insert(self.role.clone(), (keys.clone(), renew));
+        cache.insert(self.role.clone(), (keys.clone(), renew));
         Ok(keys)
     }
 }
@@ -212,9 +208,8 @@ impl Upstream for Identity {
 fn without_keys(reply: Reply, call: &Call, keys: &Keys) -> Reply {
     let Reply::Responded { response, output: Err(error) } = &reply else { return reply };
     let body = String::from_utf8_lossy(response.body());
-    if error.code.contains("Signature")
-        || [&keys.id].into_iter().chain(&keys.token).any(|secret| body.contains(secret))
-    {
+    let quotes_keys = [&keys.id].into_iter().chain(&keys.token).any(|secret| body.contains(secret));
+    if error.code.contains("Signature") || quotes_keys {
         let message = "the message quoted credentials, and is left out".into();
         return Reply::refusal(call, ApiError { message, ..error.clone() });
     }

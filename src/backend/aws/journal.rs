@@ -71,7 +71,7 @@ pub(super) struct Intent {
     /// Seconds since 1970.
     pub at: u64,
     pub role: Option<Role>,
-    /// It makes an object that nothing else of the run's would take with it.
+    /// Whether the write makes an object that must be deleted on its own, rather than with a parent.
     pub creates: bool,
     /// The catalog's name for that object's type, or its CloudFormation type.
     #[serde(rename = "type")]
@@ -82,7 +82,7 @@ pub(super) struct Intent {
     pub tagged: bool,
 }
 
-/// Its file is locked while the run lives, and a sweep passes over it.
+/// A run's journal. Its file is locked while the run lives, so that other sweeps skip it.
 pub struct Journal {
     pub path: PathBuf,
     pub(super) header: Header,
@@ -101,14 +101,10 @@ struct Inner {
 pub fn state_folder(name: &str) -> Result<PathBuf> {
     let given = std::env::var_os("STACKQUAKE_STATE").filter(|path| !path.is_empty()).map(PathBuf::from);
     let root = given.or_else(|| Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("stackquake")));
-    let folder = root
-        .ok_or_else(|| Problem::new("this user has no home folder").hint("set STACKQUAKE_STATE"))?
-        .join(name);
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .with_context(|| format!("cannot make {}", folder.display()))?;
+    let no_home = || Problem::new("this user has no home folder").hint("set STACKQUAKE_STATE");
+    let folder = root.ok_or_else(no_home)?.join(name);
+    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    made.with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(folder)
 }
 
@@ -139,11 +135,8 @@ impl Journal {
     /// or counts as one whose outcome is unknown.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let name = path.display();
-        let file = File::options()
-            .read(true)
-            .append(true)
-            .open(path)
-            .with_context(|| format!("cannot open {name}"))?;
+        let opened = File::options().read(true).append(true).open(path);
+        let file = opened.with_context(|| format!("cannot open {name}"))?;
         if file.try_lock().is_err() {
             return Ok(None);
         }
@@ -166,20 +159,17 @@ impl Journal {
     }
 
     fn new(path: PathBuf, header: Header, file: File, records: Vec<Record>) -> Self {
-        Self {
-            path,
-            header,
-            inner: Mutex::new(Inner { file, records, types: HashSet::new(), failure: None }),
-        }
+        let inner = Mutex::new(Inner { file, records, types: HashSet::new(), failure: None });
+        Self { path, header, inner }
     }
 
     /// Returns the write's id once it is on disk.
     pub(super) fn intend(&self, mut intent: Intent, object_type: Option<&ObjectType>) -> Result<u64, String> {
         let mut inner = self.inner.lock();
-        if let Some(own) = object_type
-            .filter(|own| !own.source.is_null() && inner.types.insert(format!("{} {}", own.name, own.source)))
-        {
-            inner.append(Record::Type { name: own.name.clone(), entry: own.source.clone() })?;
+        if let Some(kind) = object_type.filter(|kind| {
+            !kind.source.is_null() && inner.types.insert(format!("{} {}", kind.name, kind.source))
+        }) {
+            inner.append(Record::Type { name: kind.name.clone(), entry: kind.source.clone() })?;
         }
         (intent.id, intent.at) = (inner.records.len() as u64, now());
         let id = intent.id;
@@ -192,6 +182,10 @@ impl Journal {
         if inner.append(record.clone()).is_err() {
             inner.records.push(record);
         }
+    }
+
+    pub fn account(&self) -> &str {
+        &self.header.account
     }
 
     pub(super) fn records(&self) -> Vec<Record> {

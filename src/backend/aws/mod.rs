@@ -2,12 +2,12 @@
 
 mod backend;
 mod client;
+mod dummy_keys;
 mod guard;
 mod identity;
 mod journal;
 mod owned;
 mod session;
-mod swap;
 mod sweep;
 mod tag;
 

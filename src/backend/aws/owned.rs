@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::api::Call;
+use crate::backend::json::members;
 use crate::support::leaves;
 
 /// The creating verbs that make a new object even when they are given no name and no parent.
@@ -69,17 +70,17 @@ impl Owned {
             references(call).into_iter().partition(|reference| reference.is_new);
         let is_ours = |reference: &Reference<'_>| self.has(call, reference) || is_listed(reference.text);
         let creates = call.operation.is_creating();
-        let (own, joins) = (noun_of(call), call.operation.verb_and_noun().0 == "Associate");
+        let (call_noun, joins) = (noun_of(call), call.operation.verb_and_noun().0 == "Associate");
         // A create only refers to what its optional ids and ARNs name, unless it is named for them or joins them.
         // An update's optional `Name` is a new one.
         let is_touched = |it: &&Reference<'_>| {
-            let is_aside = !it.is_required
+            let is_only_mentioned = !it.is_required
                 && if creates {
-                    !it.is_name && !joins && !own.contains(&it.noun)
+                    !it.is_name && !joins && !call_noun.contains(&it.noun)
                 } else {
                     it.is_name && it.noun.is_empty() && old.len() > 1
                 };
-            !is_aside && !is_aws_own(it.text)
+            !is_only_mentioned && !is_aws_managed(it.text)
         };
         if let Some(foreign) = old.iter().filter(is_touched).find(|reference| !is_ours(reference)) {
             return Target::Foreign(foreign.text);
@@ -95,7 +96,7 @@ impl Owned {
     }
 
     /// Takes note of a write that the guard let through, and returns what stands for the objects that it made.
-    pub fn note(&mut self, call: &Call, answer: &Value) -> Vec<String> {
+    pub fn note(&mut self, call: &Call, output: &Value) -> Vec<String> {
         let mut made = Vec::new();
         for reference in references(call).into_iter().filter(|reference| reference.is_new) {
             let noun = if call.operation.is_creating() { noun_of(call) } else { reference.noun };
@@ -103,14 +104,11 @@ impl Owned {
             made.push(reference.text.to_owned());
         }
         if call.operation.is_creating() && call.operation.service() != "cloudcontrol" {
-            let asked = leaves(&call.params);
-            made.extend(
-                issued(answer, "")
-                    .into_iter()
-                    .filter(|text| !asked.contains(text))
-                    .map(str::to_owned)
-                    .inspect(|text| _ = self.issued.insert(text.clone(), call.signing_name.clone())),
-            );
+            let requested = leaves(&call.params);
+            for id in issued(output, "").into_iter().filter(|id| !requested.contains(id)) {
+                self.issued.insert(id.to_owned(), call.signing_name.clone());
+                made.push(id.to_owned());
+            }
         }
         made
     }
@@ -124,16 +122,12 @@ impl Owned {
     }
 
     fn add_name(&mut self, service: &str, region: &str, noun: &str, text: &str) {
-        self.names.push(Name {
-            service: service.into(),
-            region: region.into(),
-            noun: noun.into(),
-            text: text.into(),
-        });
+        let [service, region, noun, text] = [service, region, noun, text].map(str::to_owned);
+        self.names.push(Name { service, region, noun, text });
     }
 
-    /// What is made in it is the case's, and goes with it. That is not so of an object that is only listed, or of
-    /// another service's, such as the role of a function.
+    /// Whether an object that is made inside this one belongs to the case, and is deleted with it. That does not hold
+    /// for an object that the user only listed, or for one of another service, such as the role of a function.
     fn is_parent(&self, call: &Call, reference: &Reference<'_>) -> bool {
         let is_here = |service: &String| *service == call.signing_name;
         self.has(call, reference)
@@ -147,9 +141,8 @@ impl Owned {
         }
         let named = |service: &str, region: &str, fits: &dyn Fn(&Name) -> bool| {
             let is_global = ["iam", "s3"].contains(&service);
-            self.names
-                .iter()
-                .any(|name| name.service == service && (is_global || name.region == region) && fits(name))
+            let is_in_scope = |name: &&Name| name.service == service && (is_global || name.region == region);
+            self.names.iter().filter(is_in_scope).any(fits)
         };
         if let ["arn", _, service, region, _, path] = reference.text.splitn(6, ':').collect::<Vec<_>>()[..] {
             let path = path.trim_end_matches(":*");
@@ -167,33 +160,29 @@ impl Owned {
                 || named(service, region, &fits)
                 || named(&call.signing_name, &call.region, &|name| name.text == reference.text);
         }
-        let own = noun_of(call);
+        let call_noun = noun_of(call);
         let fits = |name: &Name| {
             name.text == reference.text
                 && match reference.noun.as_str() {
                     _ if call.operation.service() == "cloudcontrol" => {
                         name.noun == call.params["TypeName"].as_str().unwrap_or_default().to_lowercase()
                     }
-                    "" => own.starts_with(&name.noun),
+                    "" => call_noun.starts_with(&name.noun),
                     "resource" => true,
                     // `PolicyName` is the name of a `RolePolicy` in a call about one, and of a `Policy` otherwise.
-                    noun => name.noun == noun || name.noun == own && own.ends_with(noun),
+                    noun => name.noun == noun || name.noun == call_noun && call_noun.ends_with(noun),
                 }
         };
         // Other services take IAM's objects by name too.
-        named(&call.signing_name, &call.region, &fits)
-            || reference.is_name
-                && !reference.noun.is_empty()
-                && named("iam", "", &|name| {
-                    name.text == reference.text
-                        && name.noun == reference.noun
-                        && ["role", "instanceprofile"].contains(&name.noun.as_str())
-                })
+        let is_iam_object =
+            reference.is_name && ["role", "instanceprofile"].contains(&reference.noun.as_str());
+        let is_same = |name: &Name| name.text == reference.text && name.noun == reference.noun;
+        named(&call.signing_name, &call.region, &fits) || is_iam_object && named("iam", "", &is_same)
     }
 }
 
-/// What is AWS's own cannot be changed, only referred to.
-fn is_aws_own(text: &str) -> bool {
+/// Whether AWS manages the object. Such an object can be referred to, but never changed.
+fn is_aws_managed(text: &str) -> bool {
     text.starts_with("alias/aws/") || text.starts_with("arn:") && text.split(':').nth(4) == Some("aws")
 }
 
@@ -215,48 +204,38 @@ fn classify(member: &str) -> Option<(String, bool)> {
 }
 
 fn references(call: &Call) -> Vec<Reference<'_>> {
-    let (own, creates) = (noun_of(call), call.operation.is_creating());
+    let (call_noun, creates) = (noun_of(call), call.operation.is_creating());
     let mut all = Vec::new();
-    for (member, value) in
-        call.params.as_object().into_iter().flatten().filter(|(_, value)| !value.is_object())
-    {
+    for (member, value) in members(&call.params).filter(|(_, value)| !value.is_object()) {
         let is_required = call.operation.requires(member);
-        let texts = value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice)
-            .iter()
-            .filter_map(Value::as_str);
-        for text in texts.filter(|text| !text.is_empty()) {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        for text in values.iter().filter_map(Value::as_str).filter(|text| !text.is_empty()) {
             let by_value =
                 || (is_required && text.starts_with("arn:")).then(|| (member.to_lowercase(), false));
             let Some((noun, is_name)) = classify(member).or_else(by_value) else { continue };
             let (noun, is_renamed) =
                 noun.strip_prefix("new").map_or((noun.clone(), false), |old| (old.to_owned(), true));
             // A bare `Id` that the caller chooses is a name.
-            let is_new = is_renamed || creates && (is_name || member == "Id") && own.ends_with(&noun);
+            let is_new = is_renamed || creates && (is_name || member == "Id") && call_noun.ends_with(&noun);
             all.push(Reference { text, noun, is_name, is_required, is_new });
         }
     }
     all
 }
 
-/// The ids at the top of an answer, and those that are named for the member that holds them. The rest refer
+/// The ids at the top of an output, and those that are named for the member that holds them. The rest refer
 /// to other objects.
 fn issued<'a>(value: &'a Value, holder: &str) -> Vec<&'a str> {
-    let members = match value {
-        Value::Array(items) => return items.iter().flat_map(|item| issued(item, holder)).collect(),
-        other => other.as_object().into_iter().flatten(),
-    };
-    let own = |(member, value): (&String, &'a Value)| match (value.as_str(), classify(member)) {
-        (Some(text), Some((noun, false)))
-            if holder.is_empty() || holder.ends_with(&noun) || holder.starts_with(&noun) =>
-        {
-            vec![text]
-        }
+    if let Value::Array(items) = value {
+        return items.iter().flat_map(|item| issued(item, holder)).collect();
+    }
+    let is_for_holder = |noun: &str| holder.is_empty() || holder.ends_with(noun) || holder.starts_with(noun);
+    let ids_in = |(member, value): (&String, &'a Value)| match (value.as_str(), classify(member)) {
+        (Some(text), Some((noun, false))) if is_for_holder(&noun) => vec![text],
         (None, _) if holder.is_empty() => issued(value, member.to_lowercase().trim_end_matches('s')),
         _ => Vec::new(),
     };
-    members.flat_map(own).filter(|text| !text.is_empty()).collect()
+    members(value).flat_map(ids_in).filter(|text| !text.is_empty()).collect()
 }
 
 #[cfg(test)]
@@ -266,7 +245,7 @@ mod tests {
     use super::*;
 
     fn call(name: &str, params: Value) -> Call {
-        crate::testing::api().operation(name).unwrap().request("us-east-1", &params).unwrap().1
+        crate::testing::models().operation(name).unwrap().request("us-east-1", &params).unwrap().1
     }
 
     #[test]

@@ -16,7 +16,7 @@ pub struct Permissions {
     /// Names, ids, ARNs and calls, with globs, that may be changed although the run did not make them.
     pub objects: Vec<String>,
     pub max_objects: usize,
-    /// `None` has one made up.
+    /// The value of the run's tag. One is generated if this is `None`.
     pub tag: Option<String>,
 }
 

@@ -1,6 +1,6 @@
 //! Finds what runs have left, and deletes what their journals or their tag prove that they made.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -50,7 +50,7 @@ struct Entry {
 }
 
 /// The run's own sweep. Returns what is left.
-pub(super) async fn own(aws: &Arc<Aws>, journal: &Journal) -> Result<Vec<String>> {
+pub(super) async fn at_end_of_run(aws: &Arc<Aws>, journal: &Journal) -> Result<Vec<String>> {
     let mut left = Sweep::of_journal(aws, journal, true).await?.delete().await.1;
     if journal.records().iter().any(|record| matches!(record, Record::Kept { .. })) {
         left = Sweep::of_journal(aws, journal, false).await?.lines();
@@ -72,10 +72,6 @@ pub fn unswept(journal: &Journal) -> Vec<String> {
 }
 
 impl Sweep {
-    pub fn account_of(journal: &Journal) -> &str {
-        &journal.header.account
-    }
-
     pub async fn of_journal(aws: &Arc<Aws>, journal: &Journal, spares_kept: bool) -> Result<Self> {
         let (records, mut catalog) = (journal.records(), Catalog::default());
         for record in &records {
@@ -88,7 +84,7 @@ impl Sweep {
         let unsettled = (latest + SETTLING).saturating_sub(journal::now()).min(SETTLING);
         tokio::time::sleep(Duration::from_secs(unsettled)).await;
         let mut sweep = Self::default();
-        // An object that one look misses is not taken for gone.
+        // An object that one read misses may still exist, so every entry is read twice.
         for (index, entry) in entries.iter().chain(&entries).enumerate() {
             if index == entries.len() {
                 sweep.doubts.clear();
@@ -96,45 +92,40 @@ impl Sweep {
             }
             let known =
                 |name| catalog.get(name).cloned().unwrap_or_else(|| cloud_control::object_type(name).into());
-            let Some(own) = entry.intent.type_name.as_deref().map(known) else {
+            let Some(kind) = entry.intent.type_name.as_deref().map(known) else {
                 sweep.doubts.push(unproved(entry));
                 continue;
             };
-            if let Err(error) = sweep.follow(aws, entry, &own, &journal.header.tag).await {
+            if let Err(error) = sweep.find(aws, entry, &kind, &journal.header.tag).await {
                 sweep.doubts.push(format!("{}: {error:#}", unproved(entry)));
             }
         }
         Ok(sweep)
     }
 
-    async fn follow(
-        &mut self,
-        aws: &Arc<Aws>,
-        entry: &Entry,
-        own: &Arc<ObjectType>,
-        run: &str,
-    ) -> Result<()> {
+    /// Adds the objects that a write made, if they still exist.
+    async fn find(&mut self, aws: &Arc<Aws>, entry: &Entry, kind: &Arc<ObjectType>, run: &str) -> Result<()> {
         let intent = &entry.intent;
         let reader = reader(aws, intent.role.clone(), &intent.region);
         let objects = match (&entry.made, &entry.token, &intent.free) {
             (Some((objects, _)), ..) => objects.clone(),
             (None, Some(token), _) => {
                 let id = reader.created_by_request(&intent.region, token).await?;
-                id.iter().map(|id| own.id(own.key_of(id), &intent.region)).collect()
+                id.iter().map(|id| kind.id(kind.key_of(id), &intent.region)).collect()
             }
             (None, None, Some(object)) => vec![object.clone()],
-            (None, None, None) if intent.tagged => tagged(&reader, own, run).await?,
+            (None, None, None) if intent.tagged => tagged(&reader, kind, run).await?,
             (None, None, None) => anyhow::bail!("it has neither a name nor a tag to be found by"),
         };
         for object in objects {
-            let Some(found) = reader.fetch(own, &object).await? else { continue };
+            let Some(found) = reader.fetch(kind, &object).await? else { continue };
             let is_later = created_at(&found).is_some_and(|at| (at - intent.at as i64).abs() > TIME_SLACK);
             // With no outcome, only the tag tells the run's object from one that took the name in the meantime.
             let lacks_tag = entry.made.is_none()
                 && intent.tagged
-                && tag_of(&reader, own, &object, &found).await?.as_deref() != Some(run);
+                && tag_of(&reader, kind, &object, &found).await?.as_deref() != Some(run);
             if !(is_later && entry.intent.free.is_some() || lacks_tag) {
-                self.add(own, object, &reader);
+                self.add(kind, object, &reader);
             }
         }
         Ok(())
@@ -146,10 +137,11 @@ impl Sweep {
         let regions = if regions.is_empty() { std::slice::from_ref(&aws.region) } else { regions };
         for (index, region) in regions.iter().enumerate() {
             let reader = reader(aws, None, region);
-            for own in catalog.types().filter(|own| own.tagging.is_some() && (index == 0 || !own.global)) {
-                match tagged(&reader, own, run).await {
-                    Ok(objects) => objects.into_iter().for_each(|object| sweep.add(own, object, &reader)),
-                    Err(error) => sweep.doubts.push(format!("any {} in {region}: {error:#}", own.name)),
+            for kind in catalog.types().filter(|kind| kind.tagging.is_some() && (index == 0 || !kind.global))
+            {
+                match tagged(&reader, kind, run).await {
+                    Ok(objects) => objects.into_iter().for_each(|object| sweep.add(kind, object, &reader)),
+                    Err(error) => sweep.doubts.push(format!("any {} in {region}: {error:#}", kind.name)),
                 }
             }
         }
@@ -162,7 +154,7 @@ impl Sweep {
         }
     }
 
-    /// What would be deleted.
+    /// Describes the objects that are proved to be the run's, and would be deleted.
     pub fn proved(&self) -> Vec<String> {
         self.targets.iter().map(|target| described(&target.object)).collect()
     }
@@ -200,7 +192,7 @@ impl Sweep {
 
 /// The creates that were neither refused nor undone, oldest first.
 fn open_entries(records: &[Record], spares_kept: bool) -> Vec<Entry> {
-    let (mut entries, mut closed, mut kept) = (HashMap::new(), HashSet::new(), HashSet::new());
+    let (mut entries, mut closed, mut kept) = (BTreeMap::new(), HashSet::new(), HashSet::new());
     for record in records.iter().cloned() {
         match record {
             Record::Write(intent) if intent.creates => {
@@ -214,30 +206,28 @@ fn open_entries(records: &[Record], spares_kept: bool) -> Vec<Entry> {
             }
             Record::Refused { write } | Record::Gone { write } => drop(closed.insert(write)),
             Record::Kept { case } if spares_kept => drop(kept.insert(case)),
-            _ => {}
+            Record::Type { .. } | Record::Write(_) | Record::Kept { .. } => {}
         }
     }
     let is_open = |entry: &Entry| !closed.contains(&entry.intent.id) && !kept.contains(&entry.intent.case);
-    let mut open: Vec<_> = entries.into_values().filter(is_open).collect();
-    open.sort_by_key(|entry| entry.intent.id);
-    open
+    entries.into_values().filter(is_open).collect()
 }
 
 fn reader(aws: &Arc<Aws>, role: Option<Role>, region: &str) -> Arc<Reader> {
     Identity { aws: aws.clone(), role }.reader(region).into()
 }
 
-async fn tagged(reader: &Reader, own: &ObjectType, run: &str) -> Result<Vec<ObjectId>> {
-    let Some(tagging) = own.tagging.as_ref().filter(|_| !matches!(own.read, Read::Control(_))) else {
+async fn tagged(reader: &Reader, kind: &ObjectType, run: &str) -> Result<Vec<ObjectId>> {
+    let Some(tagging) = kind.tagging.as_ref().filter(|_| !matches!(kind.read, Read::Control(_))) else {
         return Ok(Vec::new());
     };
     let mut found = Vec::new();
-    for key in reader.list(&tagging.list, own, &own.id(Vec::new(), &reader.region)).await? {
-        let object = own.id(vec![plain_text(&key)], &reader.region);
+    for key in reader.list(&tagging.list, kind, &kind.id(Vec::new(), &reader.region)).await? {
+        let object = kind.id(vec![plain_text(&key)], &reader.region);
         // Others' objects may be closed to this role, or in another region. One that the run made is neither.
         let tag = async {
-            let Some(read) = reader.fetch(own, &object).await? else { return Ok(None) };
-            tag_of(reader, own, &object, &read).await
+            let Some(read) = reader.fetch(kind, &object).await? else { return Ok(None) };
+            tag_of(reader, kind, &object, &read).await
         };
         match tag.await {
             Ok(value) => found.extend((value.as_deref() == Some(run)).then_some(object)),
@@ -248,31 +238,24 @@ async fn tagged(reader: &Reader, own: &ObjectType, run: &str) -> Result<Vec<Obje
     Ok(found)
 }
 
-async fn tag_of(
-    reader: &Reader,
-    own: &ObjectType,
-    object: &ObjectId,
-    read: &Value,
-) -> Result<Option<String>> {
-    let tags = match own.tagging.as_ref().and_then(|tagging| tagging.read.as_ref()) {
-        Some(fetch) => &reader.ask(fetch, own, object).await?.unwrap_or_default(),
+async fn tag_of(reader: &Reader, kind: &ObjectType, id: &ObjectId, read: &Value) -> Result<Option<String>> {
+    let tags = match kind.tagging.as_ref().and_then(|tagging| tagging.read.as_ref()) {
+        Some(fetch) => &reader.fetch_with(fetch, kind, id).await?.unwrap_or_default(),
         None => read,
     };
     Ok(tag::of(tags).map(str::to_owned))
 }
 
-/// In seconds since 1970, if the object says.
+/// When the object was created, in seconds since 1970, if it has such an attribute.
 fn created_at(object: &Value) -> Option<i64> {
     let is_creation = |name: &str| name.to_lowercase().starts_with("creat") && !name.contains("By");
     let text = plain_text(object.as_object()?.iter().find(|(name, _)| is_creation(name))?.1);
-    match text.parse::<f64>() {
+    if let Ok(number) = text.parse::<f64>() {
         // Some services count milliseconds.
-        Ok(number) => Some(if number > 1e11 { number / 1e3 } else { number } as i64),
-        Err(_) => Some(
-            humantime::parse_rfc3339_weak(&text).ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs()
-                as i64,
-        ),
+        return Some(if number > 1e11 { number / 1e3 } else { number } as i64);
     }
+    let time = humantime::parse_rfc3339_weak(&text).ok()?;
+    Some(time.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs() as i64)
 }
 
 fn described(object: &ObjectId) -> String {
@@ -282,9 +265,7 @@ fn described(object: &ObjectId) -> String {
 fn unproved(Entry { intent, made, .. }: &Entry) -> String {
     let ids = made.as_ref().map_or(&intent.names, |(_, others)| others);
     let when = humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + Duration::from_secs(intent.at));
-    let (verb, ids) = (
-        if made.is_some() { "made" } else { "may have made" },
-        if ids.is_empty() { String::new() } else { format!(" ({})", ids.join(", ")) },
-    );
+    let verb = if made.is_some() { "made" } else { "may have made" };
+    let ids = if ids.is_empty() { String::new() } else { format!(" ({})", ids.join(", ")) };
     format!("what {} {verb} in {} at {when}{ids}", intent.call, intent.region)
 }

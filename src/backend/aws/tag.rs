@@ -1,4 +1,4 @@
-//! The run's tag. It is added to a create on its way to AWS and taken out of every answer, so no plan sees it.
+//! The run's tag. It is added to a create on its way to AWS and taken out of every response, so no plan sees it.
 
 use serde_json::Value;
 
@@ -18,14 +18,14 @@ pub(super) fn added(params: &Value, tagging: &Tagging, run: &str) -> Value {
 fn merge(into: &mut Value, more: Value) {
     match (into, more) {
         (Value::Object(members), Value::Object(more)) => {
-            more.into_iter()
-                .for_each(|(name, value)| merge(members.entry(name).or_insert(Value::Null), value));
+            for (name, value) in more {
+                merge(members.entry(name).or_insert(Value::Null), value);
+            }
         }
         (Value::Array(items), Value::Array(more)) => {
             for item in more {
-                match items.iter_mut().find(|other| {
-                    item["ResourceType"].is_string() && other["ResourceType"] == item["ResourceType"]
-                }) {
+                let kind = &item["ResourceType"];
+                match items.iter_mut().find(|other| kind.is_string() && other["ResourceType"] == *kind) {
                     Some(same) => merge(same, item),
                     None => items.push(item),
                 }
@@ -36,13 +36,13 @@ fn merge(into: &mut Value, more: Value) {
 }
 
 pub(super) fn hidden(reply: Reply, call: &Call) -> Reply {
-    let Reply::Responded { response, output: Ok(answer) } = &reply else { return reply };
+    let Reply::Responded { response, output: Ok(output) } = &reply else { return reply };
     if !response.body().windows(KEY.len()).any(|window| window == KEY.as_bytes()) {
         return reply;
     }
-    let mut without = answer.clone();
+    let mut without = output.clone();
     remove(&mut without);
-    if without == *answer { reply } else { Reply::success(call, without) }
+    if without == *output { reply } else { Reply::success(call, without) }
 }
 
 fn remove(value: &mut Value) {

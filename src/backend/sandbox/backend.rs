@@ -49,7 +49,7 @@ impl Upstream for SandboxAccount {
         if let Some(reply) = services.replay(call) {
             return (reply, None);
         }
-        services.meets_lag = caller == Caller::Child;
+        services.lag_applies = caller == Caller::Child;
         let reply = match (call.operation.service(), call.operation.name()) {
             ("cloudcontrol", _) | ("cloudformation", "DescribeType") => {
                 into_reply(call, CloudControl { services, requests }.serve(call).await)

@@ -17,7 +17,7 @@ const PAGE: u64 = 20;
 pub(super) struct AsyncRequest {
     kind: HandledType,
     event: Value,
-    /// `None` once it has ended.
+    /// The work that remains, which is `None` once the request has ended.
     task: Option<Task>,
 }
 
@@ -59,26 +59,20 @@ impl CloudControl<'_> {
             "DeleteResource" => self.accept(call, kind, id.into(), Task::Delete),
             "GetResource" => {
                 self.finish(|request| request.is_for(&kind)).await?;
-                let found = description(id, self.existing(call, &kind).await?);
+                let found = description(id, self.existing(call, &kind).await?.into());
                 Ok(json!({ "TypeName": kind.handlers.type_name, "ResourceDescription": found }))
             }
             "ListResources" => {
+                let type_name = &kind.handlers.type_name;
                 let Some(listing) = &kind.handlers.list else {
-                    let message =
-                        format!("Resource type {} does not support LIST action", kind.handlers.type_name);
+                    let message = format!("Resource type {type_name} does not support LIST action");
                     return refuse(call, "UnsupportedActionException", message);
                 };
                 self.finish(|request| request.is_for(&kind)).await?;
-                let brief = |id: String| {
-                    let only_id =
-                        Properties::from_iter([(kind.handlers.identifier.clone(), id.as_str().into())]);
-                    (description(&id, only_id), id)
-                };
-                let (items, next) =
-                    page(call, self.services.list(&kind, listing).await?.into_iter().map(brief));
-                Ok(
-                    json!({ "TypeName": kind.handlers.type_name, "ResourceDescriptions": items, "NextToken": next }),
-                )
+                let brief = |id: String| (description(&id, json!({ &kind.handlers.identifier: id })), id);
+                let ids = self.services.list(&kind, listing).await?;
+                let (items, next) = page(call, ids.into_iter().map(brief));
+                Ok(json!({ "TypeName": type_name, "ResourceDescriptions": items, "NextToken": next }))
             }
             _ => not_emulated(),
         }
@@ -125,7 +119,7 @@ impl CloudControl<'_> {
 
     async fn existing(&mut self, call: &Call, kind: &HandledType) -> Handled<Properties> {
         let id = text(call, "Identifier");
-        let missing = || refuse(call, "ResourceNotFoundException", about(kind, id, "was not found"));
+        let missing = || refuse(call, "ResourceNotFoundException", object_message(kind, id, "was not found"));
         self.services.read(kind, id).await?.map_or_else(missing, Ok)
     }
 
@@ -133,16 +127,10 @@ impl CloudControl<'_> {
         let is_same = |other: &&AsyncRequest| {
             other.task.is_some() && other.is_for(kind) && other.event["Identifier"] == *id
         };
-        match (self.requests.iter().find(is_same), id.as_str()) {
-            (Some(other), Some(id)) => {
-                let message = format!(
-                    "Concurrent operation found for resource {id} with RequestToken {}",
-                    other.token()
-                );
-                refuse(call, "ConcurrentOperationException", message)
-            }
-            _ => Ok(()),
-        }
+        let running = self.requests.iter().find(is_same).map(AsyncRequest::token);
+        let Some((token, id)) = running.zip(id.as_str()) else { return Ok(()) };
+        let message = format!("Concurrent operation found for resource {id} with RequestToken {token}");
+        refuse(call, "ConcurrentOperationException", message)
     }
 
     fn accept(&mut self, call: &Call, kind: HandledType, id: Value, task: Task) -> Handled {
@@ -173,7 +161,7 @@ impl CloudControl<'_> {
     async fn list_requests(&mut self, call: &Call) -> Handled {
         self.finish(|request| request.kind.region == call.region).await?;
         let filter = &call.params["ResourceRequestStatusFilter"];
-        let is_wanted = |request: &&AsyncRequest| {
+        let passes_filter = |request: &&AsyncRequest| {
             let allows = |list: &str, member: &str| {
                 filter[list].as_array().is_none_or(|all| all.contains(&request.event[member]))
             };
@@ -181,7 +169,7 @@ impl CloudControl<'_> {
                 && allows("Operations", "Operation")
                 && allows("OperationStatuses", "OperationStatus")
         };
-        let numbered = self.requests.iter().enumerate().filter(|(_, request)| is_wanted(request));
+        let numbered = self.requests.iter().enumerate().filter(|(_, request)| passes_filter(request));
         let (items, next) =
             page(call, numbered.map(|(index, request)| (request.event.clone(), format!("{index:09}"))));
         Ok(json!({ "ResourceRequestStatusSummaries": items, "NextToken": next }))
@@ -189,30 +177,29 @@ impl CloudControl<'_> {
 
     /// Carries out the requests in progress that are `chosen`.
     async fn finish(&mut self, chosen: impl Fn(&AsyncRequest) -> bool) -> Handled<()> {
-        for index in 0..self.requests.len() {
-            let request = &mut self.requests[index];
+        for request in &mut *self.requests {
             let is_chosen = chosen(request);
             let Some(task) = request.task.take_if(|_| is_chosen) else { continue };
-            let (kind, mut id) =
-                (request.kind.clone(), request.event["Identifier"].as_str().map(str::to_owned));
+            let kind = &request.kind;
+            let mut id = request.event["Identifier"].as_str().map(str::to_owned);
             let name = id.clone().unwrap_or_default();
             let ended = match task {
-                Task::Create(model) => self.services.create(&kind, &model, &mut id).await.map(|()| true),
+                Task::Create(model) => self.services.create(kind, &model, &mut id).await.map(|()| true),
                 Task::Update { old, new } => {
-                    self.services.update(&kind, &name, &old, &new).await.map(|()| true)
+                    self.services.update(kind, &name, &old, &new).await.map(|()| true)
                 }
-                Task::Delete => self.services.delete(&kind, &name).await,
+                Task::Delete => self.services.delete(kind, &name).await,
             };
             let failure = match &ended {
                 Ok(true) => None,
-                Ok(false) => Some(("NotFound", about(&kind, &name, "was not found"))),
+                Ok(false) => Some(("NotFound", object_message(kind, &name, "was not found"))),
                 Err(Failure::Refused(error)) => Some(match error_code(error) {
-                    code @ "AlreadyExists" => (code, about(&kind, &name, "already exists")),
+                    code @ "AlreadyExists" => (code, object_message(kind, &name, "already exists")),
                     code => (code, error.message.clone()),
                 }),
                 Err(Failure::Gap(reason)) => Some(("InternalFailure", reason.clone())),
             };
-            let event = &mut self.requests[index].event;
+            let event = &mut request.event;
             (event["Identifier"], event["EventTime"]) = (id.into(), now().into());
             event["OperationStatus"] = if failure.is_some() { "FAILED" } else { "SUCCESS" }.into();
             if let Some((code, message)) = failure {
@@ -260,12 +247,12 @@ fn patched(call: &Call, kind: &HandledType, old: &Properties) -> Handled<Propert
     }
 }
 
-fn about(kind: &HandledType, id: &str, what: &str) -> String {
+fn object_message(kind: &HandledType, id: &str, what: &str) -> String {
     format!("Resource of type '{}' with identifier '{id}' {what}.", kind.handlers.type_name)
 }
 
-fn description(id: &str, model: Properties) -> Value {
-    json!({ "Identifier": id, "Properties": Value::from(model).to_string() })
+fn description(id: &str, model: Value) -> Value {
+    json!({ "Identifier": id, "Properties": model.to_string() })
 }
 
 /// The items after the call's `NextToken`, and the next one. Each item comes with its key, in order.

@@ -12,6 +12,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::time::timeout;
 
 use crate::support::{Problem, spool};
 
@@ -57,8 +58,7 @@ impl Endpoint {
         let host = self.base.host().unwrap_or_default().trim_matches(['[', ']']);
         let port =
             self.base.port_u16().unwrap_or(if self.base.scheme_str() == Some("https") { 443 } else { 80 });
-        let connected =
-            tokio::time::timeout(LONGEST_CONNECT, tokio::net::TcpStream::connect((host, port))).await;
+        let connected = timeout(LONGEST_CONNECT, tokio::net::TcpStream::connect((host, port))).await;
         let failed = || format!("cannot reach the emulator at {}; start it, or leave --cloud out", self.base);
         connected.with_context(failed)?.with_context(failed).map(drop)
     }
@@ -69,12 +69,10 @@ impl Endpoint {
         let mut uri = self.base.clone().into_parts();
         uri.path_and_query = head.uri.path_and_query().cloned().or(uri.path_and_query);
         head.uri = Uri::from_parts(uri)?;
-        let exchange = async {
-            spool::whole_response(self.client.request(Request::from_parts(head, Full::new(body))).await?)
-                .await
-        };
-        let answered = tokio::time::timeout(LONGEST_CALL, exchange).await;
-        answered.map_err(Into::into).flatten().with_context(|| format!("no answer from {}", self.base))
+        let request = Request::from_parts(head, Full::new(body));
+        let exchange = async { spool::whole_response(self.client.request(request).await?).await };
+        let response = timeout(LONGEST_CALL, exchange).await;
+        response.map_err(Into::into).flatten().with_context(|| format!("no answer from {}", self.base))
     }
 }
 

@@ -6,7 +6,7 @@ use crate::api::{ApiError, Call, Reply};
 
 pub(super) enum Failure {
     Refused(ApiError),
-    /// AWS could do it, and the sandbox cannot.
+    /// AWS could serve the call, and the sandbox cannot.
     Gap(String),
 }
 

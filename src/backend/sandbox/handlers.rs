@@ -4,12 +4,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::failure::{Failure, Handled};
 use super::services::Services;
 use crate::api::{ApiError, is_not_found};
-use crate::backend::reader::turn_page;
+use crate::backend::json::items;
+use crate::backend::reader::next_page;
 use crate::catalog::{Fetch, Handlers, ObjectType, Property, Request, canonical, keys};
 use crate::support::plain_text;
 
@@ -47,17 +49,11 @@ impl HandledType {
 
     /// The catalog may hold only some of a type's properties, so one that it lacks is no mistake of the caller's.
     pub fn check_names(&self, model: &Properties) -> Handled<()> {
-        match model.keys().find(|name| !self.handlers.properties.contains_key(*name)) {
-            Some(name) => Err(Failure::Gap(format!(
-                "the catalog has no property {name} for {}",
-                self.handlers.type_name
-            ))),
+        let Handlers { properties, type_name, .. } = &*self.handlers;
+        match model.keys().find(|name| !properties.contains_key(*name)) {
+            Some(name) => Err(Failure::Gap(format!("the catalog has no property {name} for {type_name}"))),
             None => Ok(()),
         }
-    }
-
-    fn params(&self, request: &Request, id: &str, value: &Value) -> Value {
-        self.object.params_with(request, &[id.to_owned()], value)
     }
 }
 
@@ -84,18 +80,17 @@ impl Services {
         model: &Properties,
         id: &mut Option<String>,
     ) -> Handled<()> {
-        let given = || {
-            kind.handlers.properties.iter().filter_map(|(name, property)| Some((property, model.get(name)?)))
-        };
+        let properties = kind.handlers.properties.iter();
+        let given =
+            properties.filter_map(|(name, property)| Some((property, model.get(name)?))).collect_vec();
         let params: Value =
-            given().filter_map(|(property, value)| Some((property.param.clone()?, value.clone()))).collect();
+            given.iter().filter_map(|&(it, value)| Some((it.param.clone()?, value.clone()))).collect();
         let creation = &kind.object.created[0];
-        let answer = self.call(&creation.call, &kind.region, &params).await?;
-        let key = keys(&creation.key, &json!({ "request": params, "answer": answer })).concat().pop();
+        let output = self.call(&creation.call, &kind.region, &params).await?;
+        let key = keys(&creation.key, &json!({ "request": params, "answer": output })).concat().pop();
         let id =
             id.insert(key.ok_or_else(|| Failure::Gap(format!("{} gave no key", creation.call)))?).clone();
-        for (property, value) in given().filter(|(property, _)| property.param.is_none()).collect::<Vec<_>>()
-        {
+        for (property, value) in given.into_iter().filter(|(property, _)| property.param.is_none()) {
             self.change(kind, &id, property, &Value::Null, value).await?;
         }
         Ok(())
@@ -106,7 +101,7 @@ impl Services {
         let mut model = Properties::new();
         for (name, property) in &kind.handlers.properties {
             let value = match (&property.at, &property.read) {
-                (_, Some(own)) => self.fetch(kind, id, own).await?.unwrap_or_default(),
+                (_, Some(fetch)) => self.fetch(kind, id, fetch).await?.unwrap_or_default(),
                 (Some(at), None) => at.pick(&found),
                 (None, None) => continue,
             };
@@ -138,24 +133,23 @@ impl Services {
         Ok(())
     }
 
-    /// Says whether there was such an object.
+    /// Returns whether the object existed.
     pub(super) async fn delete(&mut self, kind: &HandledType, id: &str) -> Handled<bool> {
         let Some(model) = self.read(kind, id).await? else { return Ok(false) };
-        for (name, property) in kind.handlers.properties.iter().filter(|(_, property)| property.add.is_some())
-        {
+        for (name, property) in kind.handlers.properties.iter().filter(|(_, it)| it.add.is_some()) {
             self.change(kind, id, property, model.get(name).unwrap_or(&Value::Null), &Value::Null).await?;
         }
         let undeletable = || Failure::Gap("the catalog has no `delete` for it".into());
         let delete = kind.object.delete.as_ref().ok_or_else(undeletable)?;
-        self.send_change(kind, id, delete, &Value::Null).await.map(|()| true)
+        self.ask(kind, id, delete, &Value::Null).await.map(|_| true)
     }
 
     pub(super) async fn list(&mut self, kind: &HandledType, listing: &Fetch) -> Handled<BTreeSet<String>> {
         let (mut params, mut ids) = (listing.request.params.clone(), BTreeSet::new());
         loop {
-            let answer = self.call(&listing.request.call, &kind.region, &params).await?;
-            ids.extend(listing.pick(&answer, &[], &[]).as_array().into_iter().flatten().map(plain_text));
-            if !turn_page(&mut params, &answer) {
+            let output = self.call(&listing.request.call, &kind.region, &params).await?;
+            ids.extend(items(&listing.pick(&output, &[], &[])).map(plain_text));
+            if !next_page(&mut params, &output) {
                 return Ok(ids);
             }
         }
@@ -170,8 +164,7 @@ impl Services {
         new: &Value,
     ) -> Handled<()> {
         let only_in = |one: &Value, other: &Value| -> Vec<Value> {
-            let lacks = |item: &&Value| !other.as_array().is_some_and(|items| items.contains(item));
-            one.as_array().into_iter().flatten().filter(lacks).cloned().collect()
+            items(one).filter(|item| !items(other).contains(item)).cloned().collect()
         };
         let calls: Vec<_> = match (&property.add, &property.remove, &property.update) {
             (Some(add), Some(remove), _) => {
@@ -183,26 +176,23 @@ impl Services {
             _ => Vec::new(),
         };
         for (request, value) in calls {
-            self.send_change(kind, id, request, &value).await?;
+            self.ask(kind, id, request, &value).await?;
         }
         Ok(())
     }
 
-    async fn send_change(
-        &mut self,
-        kind: &HandledType,
-        id: &str,
-        request: &Request,
-        value: &Value,
-    ) -> Handled<()> {
-        self.call(&request.call, &kind.region, &kind.params(request, id, value)).await.map(drop)
+    /// Sends one of the catalog's requests about an object.
+    async fn ask(&mut self, kind: &HandledType, id: &str, request: &Request, value: &Value) -> Handled {
+        let params = kind.object.params_with(request, &[id.to_owned()], value);
+        self.call(&request.call, &kind.region, &params).await
     }
 
     async fn fetch(&mut self, kind: &HandledType, id: &str, fetch: &Fetch) -> Handled<Option<Value>> {
-        let params = kind.params(&fetch.request, id, &Value::Null);
-        match self.call(&fetch.request.call, &kind.region, &params).await {
-            Ok(answer) => Ok(Some(fetch.pick(&answer, &kind.object.parts, &[id.to_owned()]))
-                .filter(|found| !found.is_null())),
+        match self.ask(kind, id, &fetch.request, &Value::Null).await {
+            Ok(output) => {
+                let found = fetch.pick(&output, &kind.object.parts, &[id.to_owned()]);
+                Ok(Some(found).filter(|found| !found.is_null()))
+            }
             Err(Failure::Refused(error)) if fetch.means_absent(&error) => Ok(None),
             Err(failure) => Err(failure),
         }

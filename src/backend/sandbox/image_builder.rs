@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use super::failure::{Failure, Handled, from_reply, not_emulated, now, refuse, text};
 use super::link::Link;
 use crate::api::{Call, Reply, is_not_found};
-use crate::backend::lag::NO_PROFILE;
+use crate::backend::json::items;
+use crate::backend::lag::unknown_name_error;
 use crate::support::uuid;
 
 const ARN: &str = "infrastructureConfigurationArn";
-/// What an update, which replaces all the rest, leaves as it is.
+/// The members that an update keeps. It replaces all the others.
 const LASTING: [&str; 4] = ["arn", "name", "dateCreated", "tags"];
 
 #[derive(Default)]
@@ -24,11 +25,9 @@ impl ImageBuilder {
             "CreateInfrastructureConfiguration" => {
                 let mut made = settings(link, call).await?;
                 let name = text(call, "name").to_lowercase().replace([' ', '_'], "-");
-                let arn = format!(
-                    "arn:aws:imagebuilder:{}:{}:infrastructure-configuration/{name}",
-                    call.region,
-                    link.account()
-                );
+                let (region, account) = (&call.region, link.account());
+                let arn =
+                    format!("arn:aws:imagebuilder:{region}:{account}:infrastructure-configuration/{name}");
                 if self.configurations.iter().any(|other| other["arn"] == arn) {
                     let message =
                         format!("The following resource 'InfrastructureConfiguration' already exists: {arn}");
@@ -55,23 +54,20 @@ impl ImageBuilder {
                 Ok(receipt(&arn))
             }
             "ListInfrastructureConfigurations" if call.params["filters"].is_null() => {
-                let here = self.configurations.iter().filter(|one| {
+                let is_in_region = |one: &&Value| {
                     one["arn"].as_str().and_then(|arn| arn.split(':').nth(3)) == Some(&call.region)
-                });
-                let summaries: Value = here
-                    .map(|one| LASTING.iter().map(|name| (*name, one[name].clone())).collect::<Value>())
-                    .collect();
+                };
+                let summary = |one: &Value| Value::from_iter(LASTING.map(|name| (name, one[name].clone())));
+                let summaries: Value = self.configurations.iter().filter(is_in_region).map(summary).collect();
                 Ok(json!({ "infrastructureConfigurationSummaryList": summaries }))
             }
             "ListTagsForResource" => Ok(json!({ "tags": self.configuration(call, "resourceArn")?["tags"] })),
             "TagResource" | "UntagResource" => {
-                let own = &mut self.configuration(call, "resourceArn")?["tags"];
-                let mut tags = own.as_object().cloned().unwrap_or_default();
+                let stored = &mut self.configuration(call, "resourceArn")?["tags"];
+                let mut tags = stored.as_object().cloned().unwrap_or_default();
                 tags.extend(call.params["tags"].as_object().cloned().unwrap_or_default());
-                tags.retain(|key, _| {
-                    !call.params["tagKeys"].as_array().is_some_and(|gone| gone.iter().any(|it| it == key))
-                });
-                *own = tags.into();
+                tags.retain(|key, _| !items(&call.params["tagKeys"]).any(|removed| removed == key));
+                *stored = tags.into();
                 Ok(json!({}))
             }
             _ => not_emulated(),
@@ -80,14 +76,9 @@ impl ImageBuilder {
 
     fn configuration(&mut self, call: &Call, parameter: &str) -> Handled<&mut Value> {
         let arn = text(call, parameter);
-        match self.configurations.iter_mut().find(|one| one["arn"] == arn) {
-            Some(found) => Ok(found),
-            None => refuse(
-                call,
-                "ResourceNotFoundException",
-                format!("The following resource does not exist: {arn}"),
-            ),
-        }
+        let message = format!("The following resource does not exist: {arn}");
+        let found = self.configurations.iter_mut().find(|one| one["arn"] == arn);
+        found.map_or_else(|| refuse(call, "ResourceNotFoundException", message), Ok)
     }
 }
 
@@ -97,7 +88,7 @@ async fn settings(link: &Link, call: &Call) -> Handled {
     let found = link.call("iam:GetInstanceProfile", call, &profile).await;
     match from_reply(found.unwrap_or_else(|error| Reply::Unsupported(error.to_string()))) {
         Err(Failure::Refused(error)) if is_not_found(&error) => {
-            return refuse(call, "InvalidParameterValueException", NO_PROFILE);
+            return Err(Failure::Refused(unknown_name_error(call, "").unwrap_or(error)));
         }
         other => other?,
     };

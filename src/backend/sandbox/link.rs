@@ -29,8 +29,8 @@ impl Link {
     }
 
     /// Makes another call in the region of the one that is being served.
-    pub async fn call(&self, name: &str, beside: &Call, params: &Value) -> Result<Reply> {
-        let (request, call) = self.api.operation(name)?.request(&beside.region, params)?;
+    pub async fn call(&self, name: &str, served: &Call, params: &Value) -> Result<Reply> {
+        let (request, call) = self.api.operation(name)?.request(&served.region, params)?;
         Ok(self.send(request, Some(&call)).await)
     }
 
@@ -50,7 +50,7 @@ impl Link {
     }
 }
 
-/// An emulator has no outages, so its 5xx is a bug or a gap; and only its web framework answers in HTML.
+/// An emulator has no outages, so its 5xx is a bug or a gap; and only its web framework responds in HTML.
 fn emulator_failure(response: &Response<Bytes>) -> Option<String> {
     let (status, body) = (response.status(), response.body());
     let is_page = body.get(..14).is_some_and(|start| start.eq_ignore_ascii_case(b"<!doctype html"));

@@ -26,9 +26,8 @@ impl Moto {
         let home = tempfile::Builder::new().prefix("moto").tempdir_in(reaper.scratch())?.keep();
         let log = home.join("log");
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
-        socket
-            .bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into())
-            .context("cannot listen on loopback")?;
+        let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        socket.bind(&any_port.into()).context("cannot listen on loopback")?;
         socket.listen(1024)?;
         let address = socket.local_addr()?.as_socket().context("the socket has no address")?;
         let mut command = clean_command(&python.interpreter, &home);

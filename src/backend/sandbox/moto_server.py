@@ -1,7 +1,7 @@
 """Serves moto on the listening socket that is its standard input.
 
 The harness binds that socket, so calls can queue on it while moto is still being imported.
-What is changed here makes moto quick and keeps accounts apart. Its answers are mended in `mend.rs`.
+What is changed here makes moto quick and keeps accounts apart. Its responses are patched in `patches.rs`.
 """
 
 import functools
@@ -56,10 +56,10 @@ def add_managed_policies(account: str, request: str) -> None:
 
     Loading all of them into each account, as moto would, costs more than the rest of a case.
     """
-    wanted = MANAGED_POLICY.findall(request)
+    needed = MANAGED_POLICY.findall(request)
     if LISTS_POLICIES.search(request):
-        wanted += [("aws", name) for name in managed_policies()]
-    for partition, name in wanted:
+        needed += [("aws", name) for name in managed_policies()]
+    for partition, name in needed:
         if name in managed_policies() and partition in iam.PARTITION_NAMES:
             backend = iam.iam_backends[account][partition]
             policy = iam.AWSManagedPolicy.from_data(name, account, partition, managed_policies()[name])
@@ -81,17 +81,17 @@ class Handler(MotoRequestHandler):
             caller.account = self.headers.get("x-moto-account-id", "")
             add_managed_policies(caller.account, unquote_plus(self.path + " " + body.decode("latin-1")))
             chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
-            answer, fields = b"".join(chunks), headers.to_wsgi_list()
+            content, fields = b"".join(chunks), headers.to_wsgi_list()
         except Exception as error:  # noqa: BLE001
             # The harness reports the reason, and blames the sandbox.
             where = traceback.extract_tb(error.__traceback__)[-1].name
             reason = f"{type(error).__name__} in {where}: {error}"
-            status, answer, fields = "501 Not Implemented", reason.encode(), []
+            status, content, fields = "501 Not Implemented", reason.encode(), []
         if self.command != "HEAD":
             fields = [field for field in fields if field[0].lower() != "content-length"]
-            fields.append(("Content-Length", str(len(answer))))
+            fields.append(("Content-Length", str(len(content))))
         head = "".join(f"{name}: {value}\r\n" for name, value in fields)
-        self.wfile.write(f"HTTP/1.1 {status}\r\n{head}\r\n".encode("latin-1", "replace") + answer)
+        self.wfile.write(f"HTTP/1.1 {status}\r\n{head}\r\n".encode("latin-1", "replace") + content)
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 //! Where moto is known to differ from AWS in ways that would decide a verdict.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bytes::Bytes;
 use http::Request;
 use serde_json::{Value, json};
@@ -13,13 +13,12 @@ use crate::support::uuid;
 const SOME_PASSWORD: &str = "stackquake-sandbox";
 
 pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
+    let new_name = &call.params["NewGroupName"];
     let reply = match call.operation.call().as_str() {
         "iam:CreateLoginProfile" => create_login_profile(link, request, call).await,
         "iam:UpdateLoginProfile" => update_login_profile(link, call).await,
         "iam:RemoveRoleFromInstanceProfile" => Ok(remove_role(link, request, call).await),
-        "iam:UpdateGroup"
-            if [&Value::Null, &call.params["GroupName"]].contains(&&call.params["NewGroupName"]) =>
-        {
+        "iam:UpdateGroup" if new_name.is_null() || *new_name == call.params["GroupName"] => {
             move_group(link, call).await
         }
         "ec2:DeleteDhcpOptions" => Ok(delete_dhcp_options(link, request, call).await),
@@ -38,7 +37,7 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
 /// moto drops `PasswordResetRequired` on create, but takes it on update.
 async fn create_login_profile(link: &Link, request: Request<Bytes>, call: &Call) -> Result<Reply> {
     let reply = link.send(request, Some(call)).await;
-    let Some(mut answer) = reply.output().filter(|answer| answer["LoginProfile"].is_object()).cloned() else {
+    let Some(mut output) = reply.output().filter(|output| output["LoginProfile"].is_object()).cloned() else {
         return Ok(reply);
     };
     let required = call.params["PasswordResetRequired"] == true;
@@ -46,13 +45,9 @@ async fn create_login_profile(link: &Link, request: Request<Bytes>, call: &Call)
         "UserName": call.params["UserName"], "Password": SOME_PASSWORD, "PasswordResetRequired": required,
     });
     let update = link.call("iam:UpdateLoginProfile", call, &params).await?;
-    anyhow::ensure!(
-        update.output().is_some(),
-        "PasswordResetRequired was not stored: {}",
-        update.explanation()
-    );
-    answer["LoginProfile"]["PasswordResetRequired"] = required.into();
-    Ok(Reply::success(call, answer))
+    ensure!(update.output().is_some(), "PasswordResetRequired was not stored: {}", update.explanation());
+    output["LoginProfile"]["PasswordResetRequired"] = required.into();
+    Ok(Reply::success(call, output))
 }
 
 /// moto clears whatever an update leaves out, and a profile with no password no longer exists.
@@ -60,7 +55,7 @@ async fn update_login_profile(link: &Link, call: &Call) -> Result<Reply> {
     let current =
         link.call("iam:GetLoginProfile", call, &json!({ "UserName": call.params["UserName"] })).await?;
     let required =
-        current.output().is_some_and(|answer| answer["LoginProfile"]["PasswordResetRequired"] == true);
+        current.output().is_some_and(|output| output["LoginProfile"]["PasswordResetRequired"] == true);
     let mut params = json!({ "Password": SOME_PASSWORD, "PasswordResetRequired": required });
     for (name, value) in call.params.as_object().into_iter().flatten() {
         params[name] = value.clone();
@@ -79,12 +74,10 @@ async fn remove_role(link: &Link, request: Request<Bytes>, call: &Call) -> Reply
 /// EC2 spells "not found" one way for a read and another for a delete, and moto has only the first.
 async fn delete_dhcp_options(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
     let reply = link.send(request, Some(call)).await;
-    match reply.error().filter(|error| error.code == "InvalidDhcpOptionID.NotFound") {
-        Some(error) => {
-            Reply::refusal(call, ApiError { code: "InvalidDhcpOptionsID.NotFound".into(), ..error.clone() })
-        }
-        None => reply,
-    }
+    let Some(error) = reply.error().filter(|error| error.code == "InvalidDhcpOptionID.NotFound") else {
+        return reply;
+    };
+    Reply::refusal(call, ApiError { code: "InvalidDhcpOptionsID.NotFound".into(), ..error.clone() })
 }
 
 /// moto changes a group's path only along with its name, and takes its own name for one that is in use.
@@ -105,18 +98,14 @@ async fn create_bucket(link: &Link, request: Request<Bytes>, call: &Call) -> Res
     if reply.output().is_some() && tags.as_array().is_some_and(|tags| !tags.is_empty()) {
         let params = json!({ "Bucket": call.params["Bucket"], "Tagging": { "TagSet": tags } });
         let tagged = link.call("s3:PutBucketTagging", call, &params).await?;
-        anyhow::ensure!(
-            tagged.output().is_some(),
-            "the bucket's tags were not stored: {}",
-            tagged.explanation()
-        );
+        ensure!(tagged.output().is_some(), "the bucket's tags were not stored: {}", tagged.explanation());
     }
     Ok(reply)
 }
 
 /// moto gives a queue the scheme that it was itself reached by.
-fn secure_urls(answer: &mut Value) {
-    match answer {
+fn secure_urls(output: &mut Value) {
+    match output {
         Value::String(text) if text.starts_with("http://") => text.insert(4, 's'),
         Value::Array(items) => items.iter_mut().for_each(secure_urls),
         Value::Object(members) => members.values_mut().for_each(secure_urls),
@@ -125,16 +114,16 @@ fn secure_urls(answer: &mut Value) {
 }
 
 /// moto gives a domain name no status, which the provider waits for, and a truststore that it does not have.
-fn make_available(answer: &mut Value) {
-    if answer["MutualTlsAuthentication"]["TruststoreUri"].is_null() {
-        answer["MutualTlsAuthentication"] = Value::Null;
+fn make_available(output: &mut Value) {
+    if output["MutualTlsAuthentication"]["TruststoreUri"].is_null() {
+        output["MutualTlsAuthentication"] = Value::Null;
     }
-    let configurations = answer["DomainNameConfigurations"].as_array_mut().into_iter().flatten();
+    let configurations = output["DomainNameConfigurations"].as_array_mut().into_iter().flatten();
     configurations.for_each(|configuration| configuration["DomainNameStatus"] = "AVAILABLE".into());
 }
 
 fn patch(reply: Reply, call: &Call, change: fn(&mut Value)) -> Reply {
-    let Some(mut answer) = reply.output().cloned() else { return reply };
-    change(&mut answer);
-    Reply::success(call, answer)
+    let Some(mut output) = reply.output().cloned() else { return reply };
+    change(&mut output);
+    Reply::success(call, output)
 }

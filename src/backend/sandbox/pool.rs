@@ -1,4 +1,4 @@
-//! The emulators of a run: another when those running are the limit, and a fresh one when one has grown.
+//! The emulators of a run. Another starts when all are saturated, and one that has grown too large is replaced.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -56,7 +56,7 @@ impl EmulatorPool {
             Self::Local { python, reaper, most, emulators } => (python, reaper, *most, emulators),
         };
         let mut emulators = emulators.lock();
-        emulators.retain_mut(Emulator::is_fit);
+        emulators.retain_mut(Emulator::can_take_cases);
         if emulators.is_empty()
             || emulators.len() < most && emulators.iter().all(|emulator| emulator.load > SATURATED)
         {
@@ -72,7 +72,7 @@ impl EmulatorPool {
 }
 
 impl Emulator {
-    fn is_fit(&mut self) -> bool {
+    fn can_take_cases(&mut self) -> bool {
         let usage = self.moto.usage().unwrap_or_default();
         let (since, cpu) = self.measured;
         if since.elapsed() >= LOAD_WINDOW {

@@ -20,8 +20,8 @@ pub(super) struct Services {
     pub link: Link,
     pub catalog: Catalog,
     lag: Arc<Lag>,
-    /// Whether the call that is being served meets the lag.
-    pub meets_lag: bool,
+    /// Whether the lag applies to the call that is being served.
+    pub lag_applies: bool,
     /// The lag's rule, if it has refused a call that one service made to another.
     pub lagged: Option<usize>,
     image_builder: ImageBuilder,
@@ -31,8 +31,8 @@ pub(super) struct Services {
 
 impl Services {
     pub fn new(link: Link, catalog: Catalog, lag: Arc<Lag>) -> Self {
-        let (meets_lag, lagged, image_builder, tokens) = Default::default();
-        Self { link, catalog, lag, meets_lag, lagged, image_builder, tokens }
+        let (lag_applies, lagged, image_builder, tokens) = Default::default();
+        Self { link, catalog, lag, lag_applies, lagged, image_builder, tokens }
     }
 
     /// The reply to a call whose idempotency token has been used before. moto ignores most tokens, so a
@@ -64,7 +64,7 @@ impl Services {
             |reason: String| Failure::Refused(operation.error("ValidationException", Some(&reason), None));
         let (request, call) =
             operation.request(region, params).map_err(|error| invalid(error.to_string()))?;
-        if let Some((rule, error)) = self.lag.refusal(&call).filter(|_| self.meets_lag) {
+        if let Some((rule, error)) = self.lag.refusal(&call).filter(|_| self.lag_applies) {
             self.lagged = Some(rule);
             return Err(Failure::Refused(error));
         }

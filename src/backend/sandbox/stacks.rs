@@ -8,9 +8,10 @@ use super::handlers::{HandledType, error_code};
 use super::services::Services;
 use super::template::{self, Scope, Unresolved};
 use crate::api::Call;
+use crate::backend::json::{items, members};
 use crate::support::{leaves, plain_text, uuid};
 
-const OWN_TYPES: &str = "AWS::ImageBuilder::";
+const EMULATED_TYPES: &str = "AWS::ImageBuilder::";
 const DELETED: &str = "DELETE_COMPLETE";
 /// The parameters of `CreateStack` that a description repeats.
 const REPEATED: [&str; 7] =
@@ -21,31 +22,31 @@ pub(super) struct Stack {
     region: String,
     description: Value,
     body: String,
-    /// The newest first.
+    /// The stack's events, newest first.
     events: Vec<Value>,
     made: Vec<(HandledType, String)>,
 }
 
 impl Stack {
     fn is_named(&self, call: &Call) -> bool {
-        let (own, name) = (&self.description, text(call, "StackName"));
-        own["StackId"] == name
-            || own["StackName"] == name && own["StackStatus"] != DELETED && self.region == call.region
+        let (stack, name) = (&self.description, text(call, "StackName"));
+        stack["StackId"] == name
+            || stack["StackName"] == name && stack["StackStatus"] != DELETED && self.region == call.region
     }
 
     /// With no `resource`, it is the stack's own status that changes.
     fn report(&mut self, call: &Call, resource: Option<(&str, &str)>, status: &str, reason: Option<String>) {
-        let own = &mut self.description;
-        let (name, kind) =
-            resource.unwrap_or((own["StackName"].as_str().unwrap_or_default(), "AWS::CloudFormation::Stack"));
+        let stack = &mut self.description;
+        let (name, kind) = resource
+            .unwrap_or((stack["StackName"].as_str().unwrap_or_default(), "AWS::CloudFormation::Stack"));
         let event = json!({
-            "StackId": own["StackId"], "StackName": own["StackName"], "EventId": uuid(), "Timestamp": now(),
+            "StackId": stack["StackId"], "StackName": stack["StackName"], "EventId": uuid(), "Timestamp": now(),
             "LogicalResourceId": name, "ResourceType": kind, "ResourceStatus": status, "ResourceStatusReason": reason,
             "ClientRequestToken": call.params["ClientRequestToken"],
         });
         self.events.insert(0, event);
         if resource.is_none() {
-            own["StackStatus"] = status.into();
+            stack["StackStatus"] = status.into();
         }
     }
 }
@@ -57,7 +58,7 @@ pub(super) struct Stacks<'a> {
 
 impl Stacks<'_> {
     pub(super) fn is_served_here(stacks: &[Stack], call: &Call) -> bool {
-        call.operation.name() == "CreateStack" && text(call, "TemplateBody").contains(OWN_TYPES)
+        call.operation.name() == "CreateStack" && text(call, "TemplateBody").contains(EMULATED_TYPES)
             || stacks.iter().any(|stack| stack.is_named(call))
     }
 
@@ -67,17 +68,16 @@ impl Stacks<'_> {
         };
         let mut stack = self.stacks[index].clone();
         match call.operation.name() {
-            "CreateStack" => refuse(
-                call,
-                "AlreadyExistsException",
-                format!("Stack [{}] already exists", text(call, "StackName")),
-            ),
+            "CreateStack" => {
+                let message = format!("Stack [{}] already exists", text(call, "StackName"));
+                refuse(call, "AlreadyExistsException", message)
+            }
             "DescribeStacks" => Ok(json!({ "Stacks": [stack.description] })),
             "DescribeStackEvents" => Ok(json!({ "StackEvents": stack.events })),
             "GetTemplate" => Ok(json!({ "TemplateBody": stack.body })),
             "GetStackPolicy" => Ok(json!({})),
             "DeleteStack" => {
-                self.undo(&mut stack).await?;
+                self.delete_resources(&mut stack).await?;
                 stack.report(call, None, DELETED, None);
                 self.stacks[index] = stack;
                 Ok(json!({}))
@@ -94,55 +94,51 @@ impl Stacks<'_> {
         let account = self.services.link.account().to_owned();
         let id = format!("arn:aws:cloudformation:{}:{account}:stack/{name}/{}", call.region, uuid());
         let mut description: Value = REPEATED.iter().map(|name| (*name, call.params[name].clone())).collect();
-        let keeps = call.params["DisableRollback"] == true || call.params["OnFailure"] == "DO_NOTHING";
+        let skips_rollback =
+            call.params["DisableRollback"] == true || call.params["OnFailure"] == "DO_NOTHING";
         (description["StackId"], description["CreationTime"]) = (id.as_str().into(), now().into());
-        description["DisableRollback"] = keeps.into();
+        description["DisableRollback"] = skips_rollback.into();
         let mut stack =
             Stack { region: call.region.clone(), description, body: body.into(), ..Stack::default() };
         stack.report(call, None, "CREATE_IN_PROGRESS", Some("User Initiated".into()));
 
-        let pseudo = [
-            ("Region", &*call.region),
-            ("AccountId", &account),
-            ("StackName", name),
-            ("StackId", &id),
-            ("Partition", "aws"),
-        ];
-        let mut scope: Scope =
-            pseudo.into_iter().map(|(name, value)| (format!("AWS::{name}"), value.into())).collect();
-        let declared = template["Parameters"].as_object().into_iter().flatten();
-        scope.extend(
-            declared.filter_map(|(name, parameter)| Some((name.clone(), parameter.get("Default")?.clone()))),
-        );
-        let given = call.params["Parameters"].as_array().into_iter().flatten();
-        scope
-            .extend(given.map(|given| (plain_text(&given["ParameterKey"]), given["ParameterValue"].clone())));
+        let mut scope = Scope::from([
+            ("AWS::Region".into(), json!(call.region)),
+            ("AWS::AccountId".into(), json!(account)),
+            ("AWS::StackName".into(), json!(name)),
+            ("AWS::StackId".into(), json!(id)),
+            ("AWS::Partition".into(), json!("aws")),
+        ]);
+        for (name, parameter) in members(&template["Parameters"]) {
+            scope.extend(parameter.get("Default").map(|default| (name.clone(), default.clone())));
+        }
+        for given in items(&call.params["Parameters"]) {
+            scope.insert(plain_text(&given["ParameterKey"]), given["ParameterValue"].clone());
+        }
 
         match self.build(call, &template, &mut scope, &mut stack).await {
             Ok(None) => {
                 let output = |(name, output): (&String, &Value)| {
-                    Some(
-                        json!({ "OutputKey": name, "OutputValue": template::resolve(&output["Value"], &scope).ok()? }),
-                    )
+                    let value = template::resolve(&output["Value"], &scope).ok()?;
+                    Some(json!({ "OutputKey": name, "OutputValue": value }))
                 };
-                stack.description["Outputs"] =
-                    template["Outputs"].as_object().into_iter().flatten().filter_map(output).collect();
+                stack.description["Outputs"] = members(&template["Outputs"]).filter_map(output).collect();
                 stack.report(call, None, "CREATE_COMPLETE", None);
             }
             Ok(Some(failed)) => {
                 let reason = format!("The following resource(s) failed to create: [{failed}].");
-                if keeps {
+                if skips_rollback {
                     stack.report(call, None, "CREATE_FAILED", Some(reason));
                 } else {
                     let reason = reason + " Rollback requested by user.";
                     stack.report(call, None, "ROLLBACK_IN_PROGRESS", Some(reason));
-                    self.undo(&mut stack).await?;
+                    self.delete_resources(&mut stack).await?;
                     let status =
                         if call.params["OnFailure"] == "DELETE" { DELETED } else { "ROLLBACK_COMPLETE" };
                     stack.report(call, None, status, None);
                 }
             }
-            Err(failure) => return self.undo(&mut stack).await.and(Err(failure)),
+            Err(failure) => return self.delete_resources(&mut stack).await.and(Err(failure)),
         }
         self.stacks.push(stack);
         Ok(json!({ "StackId": id }))
@@ -156,7 +152,7 @@ impl Stacks<'_> {
         scope: &mut Scope,
         stack: &mut Stack,
     ) -> Handled<Option<String>> {
-        let mut waiting: Vec<_> = template["Resources"].as_object().into_iter().flatten().collect();
+        let mut waiting: Vec<_> = members(&template["Resources"]).collect();
         while !waiting.is_empty() {
             let (index, properties) = next_ready(call, &waiting, scope)?;
             let (name, resource) = waiting.remove(index);
@@ -171,27 +167,23 @@ impl Stacks<'_> {
             };
             stack.made.extend(id.clone().map(|id| (kind.clone(), id)));
             if let Err(Failure::Refused(error)) = &made {
-                let reason = format!(
-                    "Resource handler returned message: \"{}\" (HandlerErrorCode: {})",
-                    error.message,
-                    error_code(error)
-                );
+                let (message, code) = (&error.message, error_code(error));
+                let reason =
+                    format!("Resource handler returned message: \"{message}\" (HandlerErrorCode: {code})");
                 stack.report(call, Some((name, type_name)), "CREATE_FAILED", Some(reason));
                 return Ok(Some(name.clone()));
             }
             made?;
             let id = id.unwrap_or_default();
             let attributes = self.services.read(&kind, &id).await?.unwrap_or_default();
-            scope.extend(
-                attributes.into_iter().map(|(attribute, value)| (format!("{name}.{attribute}"), value)),
-            );
+            scope.extend(attributes.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
             scope.insert(name.clone(), id.into());
             stack.report(call, Some((name, type_name)), "CREATE_COMPLETE", None);
         }
         Ok(None)
     }
 
-    async fn undo(&mut self, stack: &mut Stack) -> Handled<()> {
+    async fn delete_resources(&mut self, stack: &mut Stack) -> Handled<()> {
         while let Some((kind, id)) = stack.made.pop() {
             self.services.delete(&kind, &id).await?;
         }
@@ -202,11 +194,8 @@ impl Stacks<'_> {
 fn next_ready(call: &Call, waiting: &[(&String, &Value)], scope: &Scope) -> Handled<(usize, Value)> {
     let mut lacking = Vec::new();
     for (index, (_, resource)) in waiting.iter().enumerate() {
-        let needs = leaves(&resource["DependsOn"]);
-        match (
-            template::resolve(&resource["Properties"], scope),
-            needs.into_iter().find(|name| !scope.contains_key(*name)),
-        ) {
+        let awaited = leaves(&resource["DependsOn"]).into_iter().find(|name| !scope.contains_key(*name));
+        match (template::resolve(&resource["Properties"], scope), awaited) {
             (Err(Unresolved::Function(name)), _) => {
                 return Err(Failure::Gap(format!("its templates lack this form of {name}")));
             }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use granit_parser::{Event, Parser, ScalarStyle};
+use itertools::Itertools;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
@@ -40,10 +41,8 @@ pub(super) fn parse(text: &str) -> Option<Value> {
             Event::SequenceEnd { .. } => open.pop().map(|(tag, items)| (tag, items.into()))?,
             Event::MappingEnd { .. } => {
                 let (tag, items) = open.pop()?;
-                (
-                    tag,
-                    items.as_chunks().0.iter().map(|[key, value]| (plain_text(key), value.clone())).collect(),
-                )
+                let pairs = items.into_iter().tuples();
+                (tag, pairs.map(|(key, value)| (plain_text(&key), value)).collect())
             }
             Event::Alias { .. } | Event::SequenceStart { .. } | Event::MappingStart { .. } => return None,
             _ => continue,
@@ -68,7 +67,7 @@ pub(super) fn resolve(value: &Value, scope: &Scope) -> Result<Value, Unresolved>
         return members.iter().map(|(key, member)| Ok((key, resolve(member, scope)?))).collect();
     };
     let look_up = |name: &str| scope.get(name).cloned().ok_or_else(|| Unresolved::Name(name.to_owned()));
-    let joined = |items: &[Value], by: &str| items.iter().map(plain_text).collect::<Vec<_>>().join(by);
+    let joined = |items: &[Value], by: &str| items.iter().map(plain_text).join(by);
     match (function.as_str(), &resolve(argument, scope)?) {
         ("Ref" | "Fn::GetAtt", Value::String(name)) => look_up(name),
         ("Fn::GetAtt", Value::Array(parts)) => look_up(&joined(parts, ".")),
@@ -77,10 +76,8 @@ pub(super) fn resolve(value: &Value, scope: &Scope) -> Result<Value, Unresolved>
         }
         ("Fn::Sub", Value::String(text)) => {
             SUBSTITUTION.captures_iter(text).try_for_each(|found| look_up(&found[1]).map(drop))?;
-            Ok(SUBSTITUTION
-                .replace_all(text, |found: &Captures<'_>| plain_text(&scope[&found[1]]))
-                .into_owned()
-                .into())
+            let value_of = |found: &Captures<'_>| plain_text(&scope[&found[1]]);
+            Ok(SUBSTITUTION.replace_all(text, value_of).into_owned().into())
         }
         _ => Err(Unresolved::Function(function.clone())),
     }

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::api::Call;
 
-/// It is looked for anywhere in a template, JSON or YAML. A macro or a nested template could bring any type.
+/// Matches a type anywhere in a JSON or YAML template. A macro or a nested template could bring any type.
 static TYPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\b\w+::\w+::\w+|\bCustom::[\w@-]+|\bTransform\b").expect("a valid pattern")
 });

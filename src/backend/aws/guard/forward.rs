@@ -12,7 +12,7 @@ use crate::api::{Call, Reply};
 use crate::backend::account::{Caller, Forwarded, Upstream};
 use crate::backend::aws::identity::{Identity, Role, UNNAMED_CALL};
 use crate::backend::aws::journal::{Intent, Record};
-use crate::backend::aws::{swap, tag};
+use crate::backend::aws::{dummy_keys, tag};
 use crate::catalog::ObjectType;
 use crate::model::ObjectId;
 
@@ -45,20 +45,20 @@ impl Guard {
             Some(session) => session.keys,
             None => identity.keys().await.map_err(|error| format!("{error:#}"))?,
         };
-        if swap::is_unswappable(call) {
+        if dummy_keys::returns_bare_credential(call) {
             return Err("its answer is a credential, and no child may hold one".into());
         }
-        let assumed = self.assumed(call, &identity).await?;
+        let assumed_role = self.assumed_role(call, &identity).await?;
         let reply = match call.operation.is_read() {
             true => self.aws().send(request, call, &keys).await,
             false => self.write(request, call, &identity, &keys).await?,
         };
-        reply.output().inspect(|answer| self.note_progress(call, &answer["ProgressEvent"]));
-        Ok(self.issued.swap(tag::hidden(reply, call), call, assumed))
+        reply.output().inspect(|output| self.note_progress(call, &output["ProgressEvent"]));
+        Ok(self.issued.hide(tag::hidden(reply, call), call, assumed_role))
     }
 
-    /// Whose the keys in the call's answer would be. Another account is checked as the user's own was.
-    async fn assumed(&self, call: &Call, caller: &Identity) -> Result<Option<Role>, String> {
+    /// The role that keys in the response would belong to. Another account is checked as the user's own was.
+    async fn assumed_role(&self, call: &Call, caller: &Identity) -> Result<Option<Role>, String> {
         if !call.operation.call().starts_with("sts:Assume") {
             return Ok(caller.role.clone());
         }
@@ -81,10 +81,8 @@ impl Guard {
         identity: &Identity,
         keys: &Keys,
     ) -> Result<Reply, String> {
-        let home = Identity {
-            role: self.ledger.lock().home.get_or_insert(identity.role.clone()).clone(),
-            ..identity.clone()
-        };
+        let role = self.ledger.lock().home.get_or_insert(identity.role.clone()).clone();
+        let home = Identity { role, ..identity.clone() };
         if home.account() != identity.account() {
             return Err("a case may write to only one account".into());
         }
@@ -93,17 +91,18 @@ impl Guard {
         if *closed {
             return Err("the run is ending".into());
         }
-        let most = self.account.permissions.max_objects;
-        if admission.creates && self.account.created.fetch_add(1, Ordering::SeqCst) >= most {
-            return Err(format!("the run has reached its limit of {most} objects; see --max-objects"));
+        let limit = self.account.permissions.max_objects;
+        if admission.creates && self.account.created.fetch_add(1, Ordering::SeqCst) >= limit {
+            return Err(format!("the run has reached its limit of {limit} objects; see --max-objects"));
         }
-        let is_first_creation =
-            |own: &&ObjectType| own.created.first().is_some_and(|first| first.call == call.operation.call());
-        let own =
+        let is_first_creation = |kind: &&ObjectType| {
+            kind.created.first().is_some_and(|first| first.call == call.operation.call())
+        };
+        let kind =
             admission.object_type.as_deref().filter(is_first_creation).filter(|_| !admission.takes_over);
-        let params = own
-            .and_then(|own| own.tagging.as_ref())
-            .map(|tagging| tag::added(&call.params, tagging, &self.account.journal.header.tag));
+        let tagging = kind.and_then(|kind| kind.tagging.as_ref());
+        let params =
+            tagging.map(|tagging| tag::added(&call.params, tagging, &self.account.journal.header.tag));
         let tagged = params.and_then(|params| call.operation.request(&call.region, &params).ok());
         let intent = Intent {
             case: self.prefix.clone(),
@@ -111,7 +110,7 @@ impl Guard {
             region: call.region.clone(),
             role: identity.role.clone(),
             creates: admission.creates,
-            type_name: admission.object_type.as_ref().map(|own| own.name.clone()),
+            type_name: admission.object_type.as_ref().map(|kind| kind.name.clone()),
             free: admission.free.clone(),
             names: admission.names.clone(),
             tagged: tagged.is_some(),
@@ -126,7 +125,7 @@ impl Guard {
         self.note_outcome(id, call, &admission, &reply);
         // The caller may speak another of the service's protocols than the rewritten request did.
         Ok(match reply {
-            Reply::Responded { output: Ok(answer), .. } if tagged.is_some() => Reply::success(call, answer),
+            Reply::Responded { output: Ok(output), .. } if tagged.is_some() => Reply::success(call, output),
             Reply::Responded { output: Err(error), .. } if tagged.is_some() => Reply::refusal(call, error),
             reply => reply,
         })

@@ -9,12 +9,12 @@ use regex::Regex;
 static MADE_UP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\d{14})\d{4}[0-9a-f]{8}$|-[0-9a-f]{7}$").expect("a valid pattern"));
 
-/// No other case would choose it. It may still be an older object's.
+/// Whether an engine generated the name. No other case would choose it, but an older object may have it.
 pub(super) fn looks_made_up(name: &str) -> bool {
     MADE_UP.is_match(name)
 }
 
-/// Terraform made it up after this time, so nothing older has it.
+/// Whether Terraform generated the name after `time`, so that no older object has it.
 pub(super) fn is_made_up_since(name: &str, time: SystemTime) -> bool {
     let stamp = humantime::format_rfc3339_seconds(time - Duration::from_secs(1)).to_string();
     let since: String = stamp.chars().filter(char::is_ascii_digit).collect();

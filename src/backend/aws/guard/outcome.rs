@@ -12,49 +12,46 @@ use crate::support::leaves;
 impl Guard {
     pub(super) fn note_outcome(&self, write: u64, call: &Call, admission: &Admission, reply: &Reply) {
         let (journal, mut ledger) = (&self.account.journal, self.ledger.lock());
-        let Some(answer) = reply.output() else {
-            // After a server error, or with no answer, the write may have happened.
+        let Some(output) = reply.output() else {
+            // After a server error, or with no response, the write may have happened.
             if reply.error().is_some_and(|error| error.status < 500) {
                 journal.note(Record::Refused { write });
             }
             return;
         };
-        if let Some(token) = answer["ProgressEvent"]["RequestToken"].as_str().filter(|_| admission.creates) {
+        if let Some(token) = output["ProgressEvent"]["RequestToken"].as_str().filter(|_| admission.creates) {
             ledger.accepted.insert(token.to_owned(), write);
             return journal.note(Record::Accepted { write, token: token.to_owned() });
         }
-        let mut others = ledger.owned.note(call, answer);
-        let made =
-            self.creation(call).filter(|_| admission.creates).into_iter().flat_map(|(own, creation)| {
-                let object = |key| own.id(key, &call.region);
-                keys(&creation.key, &json!({ "request": call.params, "answer": answer }))
-                    .into_iter()
-                    .map(object)
-            });
-        let objects: Vec<_> = made.collect();
+        let mut others = ledger.owned.note(call, output);
+        let mut objects = Vec::new();
+        if let Some((kind, creation)) = self.creation(call).filter(|_| admission.creates) {
+            let scope = json!({ "request": call.params, "answer": output });
+            objects.extend(keys(&creation.key, &scope).into_iter().map(|key| kind.id(key, &call.region)));
+        }
         others.retain(|_| admission.creates && admission.object_type.is_none());
         if admission.creates {
-            let texts = objects.first().map_or_else(|| others.clone(), |object| object.key.clone());
+            let identifiers = objects.first().map_or_else(|| others.clone(), |object| object.key.clone());
             let (object_type, region) = (admission.object_type.clone(), call.region.clone());
-            ledger.live.push(LiveObject { write, object_type, region, texts });
+            ledger.live.push(LiveObject { write, object_type, region, identifiers });
         }
         ledger.made.extend(objects.iter().cloned());
         journal.note(Record::Done { write, objects, others });
         let named = leaves(&call.params);
-        ledger.live.retain(|LiveObject { write: made, object_type, region, texts }| {
-            let is_here = *region == call.region || object_type.as_ref().is_some_and(|own| own.global);
+        ledger.live.retain(|LiveObject { write: made, object_type, region, identifiers }| {
+            let is_here = *region == call.region || object_type.as_ref().is_some_and(|kind| kind.global);
             // A stack's delete is only begun, and can still fail.
             let is_deleted = is_here
                 && call.operation.service() != "cloudformation"
                 && match object_type {
-                    Some(own) => {
-                        own.delete.as_ref().is_some_and(|delete| delete.call == call.operation.call())
-                            && texts.iter().all(|part| named.contains(&part.as_str()))
+                    Some(kind) => {
+                        kind.delete.as_ref().is_some_and(|delete| delete.call == call.operation.call())
+                            && identifiers.iter().all(|part| named.contains(&part.as_str()))
                     }
                     None => {
                         call.operation.is_removing()
                             && !call.operation.name().contains("Tag")
-                            && texts.iter().any(|text| named.contains(&text.as_str()))
+                            && identifiers.iter().any(|text| named.contains(&text.as_str()))
                             && is_same_noun(journal, *made, call)
                     }
                 };
@@ -63,17 +60,14 @@ impl Guard {
     }
 
     pub(super) fn note_progress(&self, call: &Call, event: &Value) {
-        let (Some(token), Some(type_name), Some(id)) =
-            (event["RequestToken"].as_str(), event["TypeName"].as_str(), event["Identifier"].as_str())
-        else {
-            return;
-        };
+        let members = ["RequestToken", "TypeName", "Identifier"].map(|name| event[name].as_str());
+        let [Some(token), Some(type_name), Some(id)] = members else { return };
         let is_made = event["OperationStatus"] == "SUCCESS" || event["ErrorCode"] == "NotStabilized";
         let mut ledger = self.ledger.lock();
         if let Some(write) = is_made.then(|| ledger.accepted.remove(token)).flatten() {
             ledger.owned.note_controlled(type_name, &call.region, id);
-            let own = self.catalog.controlled(type_name);
-            let object = own.id(own.key_of(id), &call.region);
+            let kind = self.catalog.controlled(type_name);
+            let object = kind.id(kind.key_of(id), &call.region);
             ledger.made.push(object.clone());
             self.account.journal.note(Record::Done { write, objects: vec![object], others: Vec::new() });
         }

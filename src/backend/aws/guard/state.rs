@@ -7,20 +7,20 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
 
+use crate::backend::aws::dummy_keys::IssuedKeys;
 use crate::backend::aws::identity::{Aws, Role};
 use crate::backend::aws::owned::Owned;
 use crate::backend::aws::session::AccountSession;
-use crate::backend::aws::swap::Issued;
 use crate::catalog::{Catalog, ObjectType};
 use crate::model::ObjectId;
 
 pub struct Guard {
     pub(super) account: Arc<AccountSession>,
     pub(super) catalog: Catalog,
-    /// Also the case's name in the journal.
+    /// The prefix of the case's names, which also identifies the case in the journal.
     pub(super) prefix: String,
     pub(super) started: SystemTime,
-    pub(super) issued: Issued,
+    pub(super) issued: IssuedKeys,
     pub(super) ledger: Mutex<Ledger>,
     pub(super) fixed_name_lock: OnceCell<OwnedMutexGuard<()>>,
 }
@@ -45,22 +45,15 @@ pub(super) struct LiveObject {
     pub(super) write: u64,
     pub(super) object_type: Option<Arc<ObjectType>>,
     pub(super) region: String,
-    /// What a delete would name it by.
-    pub(super) texts: Vec<String>,
+    /// The names or ids by which a delete would refer to the object.
+    pub(super) identifiers: Vec<String>,
 }
 
 impl Guard {
     pub fn new(account: Arc<AccountSession>, catalog: Catalog, prefix: &str) -> Self {
         let (issued, ledger, fixed_name_lock) = Default::default();
-        Self {
-            account,
-            catalog,
-            prefix: prefix.to_owned(),
-            started: SystemTime::now(),
-            issued,
-            ledger,
-            fixed_name_lock,
-        }
+        let (prefix, started) = (prefix.to_owned(), SystemTime::now());
+        Self { account, catalog, prefix, started, issued, ledger, fixed_name_lock }
     }
 
     pub fn aws(&self) -> &Aws {

@@ -1,4 +1,4 @@
-//! Keeps real keys from children: each holds a dummy, and so does whatever AWS issues to it.
+//! Keeps real keys from children: a child signs with a dummy, and gets another for each key that AWS issues to it.
 
 use bytes::Bytes;
 use http::Request;
@@ -10,8 +10,8 @@ use crate::api::aws::{Keys, scope};
 use crate::api::{Call, ClientKey, Reply};
 use crate::support::random_letters;
 
-/// Calls whose answer is a credential that no signature can stand in for.
-const UNSWAPPABLE: [&str; 7] = [
+/// Calls whose response is a credential that no signature can stand in for.
+const BARE_CREDENTIAL_CALLS: [&str; 7] = [
     "AuthorizationToken",
     "BearerToken",
     "WebIdentityToken",
@@ -23,7 +23,7 @@ const UNSWAPPABLE: [&str; 7] = [
 
 /// The keys that AWS has issued to a case's children, by the ids of the dummies that they got instead.
 #[derive(Default)]
-pub(super) struct Issued(Mutex<Vec<(String, Session)>>);
+pub(super) struct IssuedKeys(Mutex<Vec<(String, Session)>>);
 
 #[derive(Clone)]
 pub(super) struct Session {
@@ -32,11 +32,11 @@ pub(super) struct Session {
     pub role: Option<Role>,
 }
 
-impl Issued {
+impl IssuedKeys {
     /// The session that a child's request is signed for, or `None` for the child's own key.
     pub fn signer(&self, request: &Request<Bytes>) -> Result<Option<Session>, String> {
         let id = scope(request).ok_or("the request is not signed")?.key_id;
-        if request.extensions().get::<ClientKey>().is_some_and(|own| own.0 == id) {
+        if request.extensions().get::<ClientKey>().is_some_and(|key| key.0 == id) {
             return Ok(None);
         }
         let issued = self.0.lock().iter().find(|(dummy, _)| *dummy == id).map(|(_, session)| session.clone());
@@ -44,19 +44,19 @@ impl Issued {
     }
 
     /// The reply with a dummy in the place of any key. A lasting key keeps its id, by which it is managed.
-    pub fn swap(&self, reply: Reply, call: &Call, role: Option<Role>) -> Reply {
-        let Some(mut answer) = reply.output().cloned() else { return reply };
-        if self.swap_within(&mut answer, &role) { Reply::success(call, answer) } else { reply }
+    pub fn hide(&self, reply: Reply, call: &Call, role: Option<Role>) -> Reply {
+        let Some(mut output) = reply.output().cloned() else { return reply };
+        if self.hide_in(&mut output, &role) { Reply::success(call, output) } else { reply }
     }
 
     /// Says whether any of the values held a key.
-    fn swap_each<'a>(&self, values: impl Iterator<Item = &'a mut Value>, role: &Option<Role>) -> bool {
-        values.fold(false, |found, value| self.swap_within(value, role) | found)
+    fn hide_in_each<'a>(&self, values: impl Iterator<Item = &'a mut Value>, role: &Option<Role>) -> bool {
+        values.fold(false, |found, value| self.hide_in(value, role) | found)
     }
 
-    fn swap_within(&self, value: &mut Value, role: &Option<Role>) -> bool {
+    fn hide_in(&self, value: &mut Value, role: &Option<Role>) -> bool {
         let members = match value {
-            Value::Array(items) => return self.swap_each(items.iter_mut(), role),
+            Value::Array(items) => return self.hide_in_each(items.iter_mut(), role),
             Value::Object(members) => members,
             _ => return false,
         };
@@ -66,7 +66,7 @@ impl Issued {
         let (Some(id), Some(secret), token) =
             (find(&["AccessKeyId"]), find(&["SecretAccessKey", "SecretKey"]), find(&["SessionToken"]))
         else {
-            return self.swap_each(members.values_mut(), role);
+            return self.hide_in_each(members.values_mut(), role);
         };
         let mut take = |name: &String, dummy: String| {
             std::mem::replace(&mut members[name], dummy.into()).as_str().unwrap_or_default().to_owned()
@@ -82,7 +82,9 @@ impl Issued {
     }
 }
 
-pub(super) fn is_unswappable(call: &Call) -> bool {
+pub(super) fn returns_bare_credential(call: &Call) -> bool {
     let name = call.operation.call();
-    UNSWAPPABLE.iter().any(|part| name.starts_with(part) || name.ends_with(part) && !name.contains(":Delete"))
+    BARE_CREDENTIAL_CALLS
+        .iter()
+        .any(|part| name.starts_with(part) || name.ends_with(part) && !name.contains(":Delete"))
 }
