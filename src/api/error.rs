@@ -1,6 +1,9 @@
-//! What can go wrong, here and in the cloud.
+//! The errors of encoding and name look-up, and those that the cloud returns.
 
 use std::path::PathBuf;
+
+/// An error code that holds one of these words says that the object does not exist.
+pub const NOT_FOUND_WORDS: [&str; 4] = ["NotFound", "NoSuch", "DoesNotExist", "NonExistent"];
 
 /// The harness could not read a model, or could not read or write a message.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +35,7 @@ pub struct ParamError {
     pub hint: Option<String>,
 }
 
-/// A service's refusal of a call. `code` is the one on the wire.
+/// An error response from a service. `code` is spelled as it is on the wire.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{status} {code}: {message}")]
 pub struct ApiError {

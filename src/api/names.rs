@@ -1,4 +1,4 @@
-//! Holds the calls and parameters that a suite names to the API models.
+//! Checks the calls and parameters that a suite names against the API models.
 
 use serde_json::Value;
 
@@ -9,12 +9,12 @@ use crate::model::CallPattern;
 use crate::support::Problem;
 use crate::support::yaml::Node;
 
-fn refused(node: &Node, error: NameError) -> Problem {
+pub fn name_problem(node: &Node, error: NameError) -> Problem {
     node.problem(error.message).maybe_hint(error.hint)
 }
 
 pub fn operation(node: &Node, api: &dyn Api) -> Result<Operation, Problem> {
-    api.operation(node.text()?).map_err(|error| refused(node, error))
+    api.operation(node.text()?).map_err(|error| name_problem(node, error))
 }
 
 /// The pattern and the operations that it matches, which are left unlisted if it spans services.
@@ -23,11 +23,11 @@ pub fn pattern(node: &Node, api: &dyn Api) -> Result<(CallPattern, Vec<Operation
         "*" => "*:*",
         text => text,
     };
-    let operations = api.matching(text).map_err(|error| refused(node, error))?;
+    let operations = api.matching(text).map_err(|error| name_problem(node, error))?;
     Ok((CallPattern::new(&api.canonical(text)), operations))
 }
 
-/// The parameters of a call to make. `call` takes the blame for one that is missing.
+/// Reads and checks a call's parameters. A missing parameter is reported at `call`.
 pub fn params(call: &Node, node: Option<&Node>, operation: &Operation) -> Result<Value, Problem> {
     node.map(Node::entries).transpose()?;
     let params = node.filter(|node| !node.is_null()).map_or_else(|| serde_json::json!({}), Node::json);
@@ -38,24 +38,17 @@ pub fn params(call: &Node, node: Option<&Node>, operation: &Operation) -> Result
 }
 
 /// Checks that some operation has a member at `path`.
-pub fn check_path(
-    node: &Node,
-    operations: &[Operation],
-    side: Direction,
-    path: &[&str],
-) -> Result<(), Problem> {
-    let errors: Vec<_> =
-        operations.iter().filter_map(|operation| operation.check_path(side, path).err()).collect();
-    if errors.len() < operations.len() {
-        return Ok(());
+pub fn check_path(node: &Node, any_of: &[Operation], side: Direction, path: &[&str]) -> Result<(), Problem> {
+    let mut errors = Vec::new();
+    for operation in any_of {
+        let Err(error) = operation.check_path(side, path) else { return Ok(()) };
+        errors.push(error);
     }
-    errors
-        .into_iter()
-        .min_by_key(|error| error.hint.is_none())
-        .map_or(Ok(()), |error| Err(refused(node, error)))
+    let most_helpful = errors.into_iter().min_by_key(|error| error.hint.is_none());
+    most_helpful.map_or(Ok(()), |error| Err(name_problem(node, error)))
 }
 
-/// A `where`: dotted paths, or maps within maps, to the values to match.
+/// Reads a `where` filter, whose keys are dotted paths or nested maps of the call's parameters.
 pub fn filter(node: &Node, operations: &[Operation]) -> Result<Value, Problem> {
     fn check<'a>(node: &'a Node, operations: &[Operation], above: &[&'a str]) -> Result<(), Problem> {
         for (key, value) in node.entries()? {

@@ -11,18 +11,8 @@ use super::error::{ApiError, CodecError, NameError, ParamError};
 
 const CREATING_VERBS: [&str; 10] =
     ["Allocate", "Associate", "Authorize", "Copy", "Create", "Import", "Put", "Register", "Request", "Run"];
-const REMOVING_VERBS: [&str; 10] = [
-    "Delete",
-    "Deregister",
-    "Detach",
-    "Disassociate",
-    "Release",
-    "Remove",
-    "Revoke",
-    "Schedule",
-    "Terminate",
-    "Unsubscribe",
-];
+const DELETING_VERBS: [&str; 5] = ["Delete", "Deregister", "Release", "Schedule", "Terminate"];
+const DETACHING_VERBS: [&str; 5] = ["Detach", "Disassociate", "Remove", "Revoke", "Unsubscribe"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Direction {
@@ -92,7 +82,8 @@ pub trait ApiOperation: fmt::Debug + Send + Sync {
     }
 
     fn is_removing(&self) -> bool {
-        REMOVING_VERBS.contains(&self.verb_and_noun().0)
+        let (verb, _) = self.verb_and_noun();
+        DELETING_VERBS.contains(&verb) || DETACHING_VERBS.contains(&verb)
     }
 }
 

@@ -1,10 +1,10 @@
-//! What came of a call to the cloud.
+//! The result of sending a call to the cloud.
 
 use bytes::Bytes;
 use http::Response;
 use serde_json::Value;
 
-use super::error::ApiError;
+use super::error::{ApiError, NOT_FOUND_WORDS};
 use super::operation::Call;
 use crate::support::spool;
 
@@ -17,7 +17,7 @@ pub enum Reply {
     },
     /// The emulator failed on, or lacks, something that AWS has.
     Unsupported(String),
-    /// No answer came: the call may have happened.
+    /// No response arrived, so the call may or may not have taken effect.
     Lost(String),
     /// The guard kept the call from a real account.
     Forbidden(String),
@@ -26,48 +26,42 @@ pub enum Reply {
 impl Reply {
     /// `call` is `None` for a request that no model names.
     pub fn read(response: Response<Bytes>, call: Option<&Call>) -> Self {
-        let status = response.status();
-        let decode = |call: &Call| {
-            call.operation.decode_response(&response.clone().map(|body| spool::decodable(&body)))
-        };
-        let answer = match call.map(decode) {
-            Some(Ok(answer)) => answer,
+        let status = response.status().as_u16();
+        let decodable = || response.clone().map(|body| spool::decodable(&body));
+        let output = match call.map(|call| call.operation.decode_response(&decodable())) {
+            Some(Ok(output)) => output,
             Some(Err(_)) if response.body().len() > spool::LARGE => Ok(Value::Null),
             Some(Err(error)) => {
                 return Self::Unsupported(format!("its answer does not fit the API: {error}"));
             }
-            None if status.is_success() => Ok(Value::Null),
-            None => Err(ApiError {
-                status: status.as_u16(),
-                code: status.as_str().into(),
-                message: String::new(),
-            }),
+            None if response.status().is_success() => Ok(Value::Null),
+            None => Err(ApiError { status, code: status.to_string(), message: String::new() }),
         };
-        Self::Responded { response, output: answer }
+        Self::Responded { response, output }
     }
 
     pub fn refusal(call: &Call, error: ApiError) -> Self {
         Self::Responded { response: call.operation.encode_error(&error), output: Err(error) }
     }
 
-    pub fn success(call: &Call, answer: Value) -> Self {
-        match call.operation.encode_response(&answer) {
-            Ok(response) => Self::Responded { response, output: Ok(answer) },
+    pub fn success(call: &Call, output: Value) -> Self {
+        match call.operation.encode_response(&output) {
+            Ok(response) => Self::Responded { response, output: Ok(output) },
             Err(error) => Self::Unsupported(error.to_string()),
         }
     }
 
     pub fn output(&self) -> Option<&Value> {
         match self {
-            Self::Responded { output: answer, .. } => answer.as_ref().ok(),
-            _ => None,
+            Self::Responded { output, .. } => output.as_ref().ok(),
+            Self::Unsupported(_) | Self::Lost(_) | Self::Forbidden(_) => None,
         }
     }
 
     pub fn error(&self) -> Option<&ApiError> {
         match self {
-            Self::Responded { output: answer, .. } => answer.as_ref().err(),
-            _ => None,
+            Self::Responded { output, .. } => output.as_ref().err(),
+            Self::Unsupported(_) | Self::Lost(_) | Self::Forbidden(_) => None,
         }
     }
 
@@ -87,6 +81,5 @@ impl Reply {
 }
 
 pub fn is_not_found(error: &ApiError) -> bool {
-    error.status == 404
-        || ["NotFound", "NoSuch", "NonExistent", "DoesNotExist"].iter().any(|word| error.code.contains(word))
+    error.status == 404 || NOT_FOUND_WORDS.iter().any(|word| error.code.contains(word))
 }

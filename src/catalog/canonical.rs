@@ -1,4 +1,4 @@
-//! One spelling for values that state and cloud write differently but mean alike.
+//! Normalises values so that state and the cloud compare equal when they mean the same.
 
 use std::collections::BTreeMap;
 
@@ -17,14 +17,12 @@ pub fn canonical(value: &Value) -> Value {
             _ if text.is_empty() => Value::Null,
             _ => value.clone(),
         },
-        Value::Array(items) => match tags(items) {
-            Some(tags) => canonical(&tags),
-            None => {
-                let sorted: BTreeMap<_, _> =
-                    items.iter().map(canonical).map(|item| (item.to_string(), item)).collect();
-                if sorted.is_empty() { Value::Null } else { sorted.into_values().collect() }
-            }
-        },
+        Value::Array(items) if let Some(tags) = tags(items) => canonical(&tags),
+        Value::Array(items) => {
+            let items = items.iter().map(canonical);
+            let sorted: BTreeMap<_, _> = items.map(|item| (item.to_string(), item)).collect();
+            if sorted.is_empty() { Value::Null } else { sorted.into_values().collect() }
+        }
         Value::Object(members) => {
             let members = members.iter().map(|(key, member)| (key, canonical(member)));
             let sorted: BTreeMap<_, _> = members.filter(|(_, member)| !member.is_null()).collect();

@@ -19,8 +19,8 @@ pub fn is_awscc_for(resource_type: &str, type_name: &str) -> bool {
 /// The resource types that can hold an object which Cloud Control made.
 pub fn holders(type_name: &str) -> Vec<String> {
     let mut parts = type_name.split("::").skip(1);
-    let (service, noun): (_, Vec<_>) =
-        (parts.next().unwrap_or_default(), parts.flat_map(str::chars).collect());
+    let service = parts.next().unwrap_or_default();
+    let noun: Vec<_> = parts.flat_map(str::chars).collect();
     let mut awscc = format!("{AWSCC}{}", service.to_lowercase());
     for (at, letter) in noun.iter().enumerate() {
         let ends_acronym = noun.get(at + 1).is_some_and(char::is_ascii_lowercase);
@@ -36,17 +36,14 @@ pub fn holders(type_name: &str) -> Vec<String> {
 /// awscc renames what is nested; and only those that are set, since it leaves the rest unread.
 pub fn properties(resource: &Resource) -> Map<String, Value> {
     let own = &resource.attributes;
-    let all = match own["properties"].as_str().filter(|_| resource.type_name == GENERIC) {
-        Some(text) => serde_json::from_str(text).unwrap_or_default(),
-        None if resource.type_name == GENERIC => Map::new(),
-        None => own.as_object().cloned().unwrap_or_default(),
+    let all: Map<_, _> = match resource.type_name.as_str() {
+        GENERIC => serde_json::from_str(own["properties"].as_str().unwrap_or_default()).unwrap_or_default(),
+        _ => own.as_object().cloned().unwrap_or_default(),
     };
     let is_scalar = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
     // awscc's `id` is its own, whatever property has that name.
-    all.into_iter()
-        .filter(|(name, value)| is_scalar(value) && name != "id")
-        .map(|(name, value)| (squashed(&name), value))
-        .collect()
+    let scalars = all.into_iter().filter(|(name, value)| is_scalar(value) && name != "id");
+    scalars.map(|(name, value)| (squashed(&name), value)).collect()
 }
 
 /// The entry for a type that the catalog lacks.

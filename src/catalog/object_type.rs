@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::api::{ApiError, is_not_found};
@@ -20,9 +21,9 @@ pub struct ObjectType {
     pub created: Vec<Creation>,
     pub read: Read,
     pub delete: Option<Request>,
-    /// State's attributes, and where each is in the object.
+    /// Pairs each attribute in state with the query that finds its value in the cloud object.
     pub values: Vec<(String, Query)>,
-    /// By resource type.
+    /// The resource types that can manage such an object, by their names.
     pub holders: BTreeMap<String, Holder>,
     pub handlers: Option<Arc<Handlers>>,
     /// What must be deleted before the object can be.
@@ -34,7 +35,7 @@ pub struct ObjectType {
 
 pub struct Content {
     pub list: Fetch,
-    /// For each item, as `{{ value }}`.
+    /// The call that deletes one listed item, which it is given as `{{ value }}`.
     pub delete: Request,
 }
 
@@ -54,24 +55,24 @@ pub struct Handlers {
     /// The property that holds the key, which has one part.
     pub identifier: String,
     pub read: Fetch,
-    /// Picks the keys.
+    /// The call that lists the keys of all objects of the type.
     pub list: Option<Fetch>,
     pub properties: IndexMap<String, Property>,
 }
 
 pub struct Property {
-    /// As JSON Schema names it.
+    /// The property's type, as JSON Schema names it.
     pub kind: &'static str,
     pub required: bool,
-    /// A name that is made up if it is left out.
+    /// Whether a value is generated when the caller gives none, as for a name.
     pub generated: bool,
     /// Its name in the call that creates the object. With none, it is set afterwards.
     pub param: Option<String>,
-    /// Where it is in the object, or else a read of its own. With neither, it is write-only.
+    /// `at` finds the value in the object, or `read` fetches it. With neither, the property is write-only.
     pub at: Option<Query>,
     pub read: Option<Fetch>,
     pub update: Option<Request>,
-    /// For each item of a list. Without `add`, `remove` unsets a value.
+    /// `add` and `remove` are called for each item of a list. Without `add`, `remove` unsets the value.
     pub add: Option<Request>,
     pub remove: Option<Request>,
 }
@@ -94,7 +95,7 @@ pub struct Creation {
     pub foreseen: Option<Vec<Query>>,
 }
 
-/// Where the key is in a resource's attributes.
+/// A resource type that manages an object, and the attributes that hold the object's key.
 pub struct Holder {
     pub key: Vec<Query>,
     pub owns: bool,
@@ -124,7 +125,7 @@ pub enum IamType {
 pub enum Read {
     Iam(IamType),
     Call(Box<Fetch>),
-    /// Through Cloud Control, by this CloudFormation type.
+    /// The object is read through Cloud Control, as this CloudFormation type.
     Control(String),
 }
 
@@ -137,16 +138,16 @@ pub struct Fetch {
 
 impl Fetch {
     /// `at` may hold the key's parts in its quoted strings, to find one item in a list.
-    pub fn pick(&self, answer: &Value, parts: &[String], key: &[String]) -> Value {
-        let Some(at) = &self.at else { return answer.clone() };
+    pub fn pick(&self, output: &Value, parts: &[String], key: &[String]) -> Value {
+        let Some(at) = &self.at else { return output.clone() };
         if !at.as_str().contains("{{") {
-            return at.pick(answer);
+            return at.pick(output);
         }
         let part = |name: &str| {
             Some(key.get(parts.iter().position(|part| part == name)?)?.replace('\'', "\\'").into())
         };
         let filled = template::fill(&at.as_str().into(), &part).unwrap_or_default();
-        Query::compile(&plain_text(&filled)).map(|at| at.pick(answer)).unwrap_or_default()
+        Query::compile(&plain_text(&filled)).map(|at| at.pick(output)).unwrap_or_default()
     }
 
     pub fn means_absent(&self, error: &ApiError) -> bool {
@@ -184,12 +185,10 @@ impl ObjectType {
 
     /// `value` fills `{{ value }}`, and its members `{{ value.NAME }}`.
     pub fn params_with(&self, request: &Request, key: &[String], value: &Value) -> Value {
-        let look_up =
-            |name: &str| match (self.parts.iter().position(|part| part == name), name.split_once('.')) {
-                (Some(index), _) => Some(key.get(index)?.as_str().into()),
-                (None, Some((_, member))) => Some(value[member].clone()),
-                (None, None) => Some(value.clone()),
-            };
+        let look_up = |name: &str| match self.parts.iter().position(|part| part == name) {
+            Some(index) => Some(key.get(index)?.as_str().into()),
+            None => Some(name.split_once('.').map_or(value, |(_, member)| &value[member]).clone()),
+        };
         template::fill(&request.params, &look_up).unwrap_or_default()
     }
 }
@@ -202,8 +201,6 @@ pub fn keys(parts: &[Query], from: &Value) -> Vec<Vec<String>> {
             one => vec![one],
         };
         let choices = choices.iter().filter(|choice| !choice.is_null() && **choice != "").map(plain_text);
-        choices
-            .flat_map(|choice| keys.iter().map(move |key| [&key[..], std::slice::from_ref(&choice)].concat()))
-            .collect()
+        choices.cartesian_product(&keys).map(|(choice, key)| [&key[..], &[choice]].concat()).collect()
     })
 }

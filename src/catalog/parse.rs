@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::object_type::{
     Content, Creation, Fetch, Handlers, Holder, ObjectType, Property, Read, Request, Tagging,
 };
@@ -11,7 +13,7 @@ use crate::model::schema;
 use crate::support::yaml::{self, Fields, Node};
 use crate::support::{Problem, Query, template};
 
-/// A test holds these entries to the models, so that a run loads only the models that it uses.
+/// Reads the built-in catalog. Only a test checks it against the models, so a run need not load them all.
 pub fn built_in() -> Result<Catalog, Problem> {
     let mut catalog = Catalog::default();
     read(&mut catalog, &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?, None)?;
@@ -38,9 +40,8 @@ fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(),
 fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectType, Problem> {
     let fields = schema::fields(node, "a catalog entry", "type")?;
     let mut parts = Vec::new();
-    let created = fields.need("created")?;
-    let created: Vec<_> =
-        created.one_or_many().iter().map(|node| creation(node, &mut parts, api)).collect::<Result<_, _>>()?;
+    let created = fields.need("created")?.one_or_many().iter();
+    let created: Vec<_> = created.map(|node| creation(node, &mut parts, api)).try_collect()?;
     let Some(first) = created.first() else {
         return Err(node.problem("`created` names no call").hint("add `{ call: ..., key: { ... } }`"));
     };
@@ -49,12 +50,12 @@ fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectT
     for (resource_type, node) in fields.need("resources")?.entries()? {
         let fields = schema::fields(node, "a resource", "holder")?;
         let owns = fields.read("owns", Node::boolean)?.unwrap_or(true);
-        holders.insert(
-            resource_type.key().to_owned(),
-            Holder { key: key(fields.need("key")?, &mut parts)?, owns },
-        );
+        let key = key(fields.need("key")?, &mut parts)?;
+        holders.insert(resource_type.key().to_owned(), Holder { key, owns });
     }
     let values = fields.read("values", Node::entries)?.unwrap_or_default().iter();
+    let values = values.map(|(name, path)| Ok((name.string()?, Query::read(path)?)));
+    let contents = fields.get("contents").into_iter().flat_map(Node::one_or_many);
     let read = reading(fields.need("read")?, &parts, api)?;
     Ok(ObjectType {
         name: name.to_owned(),
@@ -62,17 +63,9 @@ fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectT
         named: fields.read("named", Node::boolean)?.unwrap_or(by_name),
         handlers: fields.read("cloudformation", |node| handlers(node, &read, &parts, api).map(Into::into))?,
         read,
-        delete: fields
-            .read("delete", |node| request(&schema::fields(node, "`delete`", "delete")?, &parts, api))?,
-        values: values
-            .map(|(name, path)| Ok((name.string()?, Query::read(path)?)))
-            .collect::<Result<_, Problem>>()?,
-        contents: fields
-            .get("contents")
-            .map_or(&[][..], Node::one_or_many)
-            .iter()
-            .map(|node| content(node, &parts, api))
-            .collect::<Result<_, _>>()?,
+        delete: fields.read("delete", |node| write_call(node, "`delete`", &parts, api))?,
+        values: values.collect::<Result<_, Problem>>()?,
+        contents: contents.map(|node| content(node, &parts, api)).try_collect()?,
         tagging: fields.read("tagging", |node| tagging(node, &parts, api))?,
         source: node.json(),
         parts,
@@ -86,7 +79,7 @@ fn content(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Conte
     let names = [parts, &["value".into(), "value.NAME".into()]].concat();
     Ok(Content {
         list: fetch(fields.need("list")?, parts, api)?,
-        delete: request(&schema::fields(fields.need("delete")?, "`delete`", "delete")?, &names, api)?,
+        delete: write_call(fields.need("delete")?, "`delete`", &names, api)?,
     })
 }
 
@@ -122,15 +115,15 @@ fn creation(node: &Node, parts: &mut Vec<String>, api: Option<&dyn Api>) -> Resu
     if let Some(api) = api {
         let operation = [names::operation(call, api)?];
         for (_, part) in key_node.entries()? {
-            match Query::read(part)?.leading_path().split_first() {
-                Some((&"request", path)) => names::check_path(part, &operation, Direction::Input, path)?,
-                Some((&"answer", path)) => names::check_path(part, &operation, Direction::Output, path)?,
-                Some(_) => {
-                    return Err(part
-                        .problem("this picks nothing")
-                        .hint("start with `request.` or `answer.`"));
+            let query = Query::read(part)?;
+            match &query.leading_path()[..] {
+                ["request", path @ ..] => names::check_path(part, &operation, Direction::Input, path)?,
+                ["answer", path @ ..] => names::check_path(part, &operation, Direction::Output, path)?,
+                [] => {}
+                _ => {
+                    let problem = part.problem("this picks nothing");
+                    return Err(problem.hint("start with `request.` or `answer.`"));
                 }
-                None => {}
             }
         }
     }
@@ -142,15 +135,13 @@ fn reading(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Read,
     if !node.is_map() {
         return node.variant("built-in reader").map(Read::Iam);
     }
-    if let [(key, type_name)] = node.entries()?
-        && key.key() == "cloudformation"
-    {
-        return self::type_name(type_name).map(Read::Control);
+    match node.entries()? {
+        [(key, name)] if key.key() == "cloudformation" => type_name(name).map(Read::Control),
+        _ => fetch(node, parts, api).map(|fetch| Read::Call(fetch.into())),
     }
-    fetch(node, parts, api).map(|fetch| Read::Call(fetch.into()))
 }
 
-pub fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fetch, Problem> {
+fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fetch, Problem> {
     let fields = schema::fields(node, "`read`", "read")?;
     fields.read("at", |node| template::check(node, parts))?;
     let at = fields.read("at", Query::read)?;
@@ -168,7 +159,11 @@ pub fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fet
     Ok(Fetch { request: request(&fields, parts, api)?, at, missing })
 }
 
-pub fn request(fields: &Fields<'_>, parts: &[String], api: Option<&dyn Api>) -> Result<Request, Problem> {
+fn write_call(node: &Node, what: &str, parts: &[String], api: Option<&dyn Api>) -> Result<Request, Problem> {
+    request(&schema::fields(node, what, "delete")?, parts, api)
+}
+
+fn request(fields: &Fields<'_>, parts: &[String], api: Option<&dyn Api>) -> Result<Request, Problem> {
     let call = fields.need("call")?;
     fields.read("params", |node| template::check(node, parts))?;
     if let Some(api) = api {
@@ -212,15 +207,13 @@ fn handlers(node: &Node, own: &Read, parts: &[String], api: Option<&dyn Api>) ->
 fn property(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Property, Problem> {
     let fields = schema::fields(node, "a property", "property")?;
     let names = [parts, &["value".into(), "value.NAME".into()]].concat();
-    let write =
-        |key| fields.read(key, |node| request(&schema::fields(node, "a call", "delete")?, &names, api));
+    let write = |key| fields.read(key, |node| write_call(node, "a call", &names, api));
     if fields.get("add").is_some() {
         fields.need("remove")?;
     }
+    let kind = fields.read("type", |node| node.choice("type", &KINDS.map(|kind| (kind, kind))))?;
     Ok(Property {
-        kind: fields
-            .read("type", |node| node.choice("type", &KINDS.map(|kind| (kind, kind))))?
-            .unwrap_or("string"),
+        kind: kind.unwrap_or("string"),
         required: fields.read("required", Node::boolean)?.unwrap_or(false),
         generated: fields.read("generated", Node::boolean)?.unwrap_or(false),
         param: fields.read("param", Node::string)?,

@@ -39,9 +39,8 @@ impl Catalog {
 
     /// The entry for a CloudFormation type, or else one that reads its objects through Cloud Control.
     pub fn controlled(&self, type_name: &str) -> Arc<ObjectType> {
-        self.by_cloudformation_type(type_name)
-            .cloned()
-            .unwrap_or_else(|| cloud_control::object_type(type_name).into())
+        let known = self.by_cloudformation_type(type_name).cloned();
+        known.unwrap_or_else(|| cloud_control::object_type(type_name).into())
     }
 
     pub fn types(&self) -> impl Iterator<Item = &Arc<ObjectType>> {

@@ -1,4 +1,4 @@
-//! The `edit` fault: changes to a real answer.
+//! The `edit` fault: changes to a real response.
 
 use serde_json::{Map, Value};
 
@@ -10,15 +10,15 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub fn apply(&self, answer: &Value) -> Value {
-        let mut answer = answer.clone();
+    pub fn apply(&self, output: &Value) -> Value {
+        let mut edited = output.clone();
         for (path, value) in &self.set {
-            put(&mut answer, path, Some(value));
+            put(&mut edited, path, Some(value));
         }
         for path in &self.remove {
-            put(&mut answer, path, None);
+            put(&mut edited, path, None);
         }
-        answer
+        edited
     }
 }
 
@@ -39,9 +39,8 @@ fn put(target: &mut Value, path: &[String], value: Option<&Value>) {
             Ok(index) if removing => drop(items.remove(index)),
             Ok(index) => put(&mut items[index], rest, value),
             Err(_) if first == "*" && removing => items.clear(),
-            Err(_) => {
-                items.iter_mut().for_each(|item| put(item, if first == "*" { rest } else { path }, value))
-            }
+            Err(_) if first == "*" => items.iter_mut().for_each(|item| put(item, rest, value)),
+            Err(_) => items.iter_mut().for_each(|item| put(item, path, value)),
         },
         Value::String(text) => {
             if let Ok(mut inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {

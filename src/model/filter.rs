@@ -8,16 +8,15 @@ use crate::support::plain_text;
 /// Every key of `filter` must match. Keys may be dotted paths; text may hold globs; a list in the
 /// call matches if any item does; and a path goes on into a string that holds JSON.
 pub fn matches(filter: &Value, params: &Value) -> bool {
-    match filter {
-        Value::Object(wanted) => wanted.iter().all(|(path, wanted)| matches_at(params, path, wanted)),
-        _ => true,
-    }
+    filter
+        .as_object()
+        .is_none_or(|wanted| wanted.iter().all(|(path, wanted)| matches_at(params, path, wanted)))
 }
 
 fn matches_at(value: &Value, path: &str, wanted: &Value) -> bool {
     let onward = |child: &Value, rest: Option<&str>| match rest {
         Some(rest) => matches_at(child, rest, wanted),
-        None => is(child, wanted),
+        None => matches_value(child, wanted),
     };
     let (first, rest) = path.split_once('.').map_or((path, None), |(first, rest)| (first, Some(rest)));
     match value {
@@ -36,10 +35,10 @@ fn matches_at(value: &Value, path: &str, wanted: &Value) -> bool {
     }
 }
 
-fn is(value: &Value, wanted: &Value) -> bool {
+fn matches_value(value: &Value, wanted: &Value) -> bool {
     match (value, wanted) {
-        (_, Value::Array(each)) => each.iter().all(|wanted| is(value, wanted)),
-        (Value::Array(items), _) => items.iter().any(|item| is(item, wanted)),
+        (_, Value::Array(each)) => each.iter().all(|wanted| matches_value(value, wanted)),
+        (Value::Array(items), _) => items.iter().any(|item| matches_value(item, wanted)),
         (_, Value::Object(_)) => matches(wanted, value),
         _ => WildMatch::new(&plain_text(wanted)).matches(&plain_text(value)),
     }

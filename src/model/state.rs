@@ -30,11 +30,11 @@ pub struct Resource {
     pub attributes: Value,
 }
 
-/// Work that the engine noted before it began, and never saw end.
+/// An operation that the engine recorded as started but never saw finish.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PendingOperation {
     pub address: String,
-    /// In the engine's word: "creating".
+    /// The engine's own word for the operation, such as "creating".
     pub operation: String,
 }
 

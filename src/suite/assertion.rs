@@ -21,14 +21,10 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Result<Assertion, Problem> {
     let mut path = fields.read("path", Query::read)?;
     let (name, value) = fields.one_of(&["state", "output", "cloud", "calls"])?;
-    let foreign: &[_] = match name {
-        "state" | "output" => &["params", "region", "where", "scope"],
-        "cloud" => &["stack", "where", "scope"],
-        _ => &["stack", "params", "region", "path"],
-    };
-    fields.refuse(foreign, &format!("does not go with `{name}`"))?;
+    let refuse = |keys: &[&str]| fields.refuse(keys, &format!("does not go with `{name}`"));
     let subject = match name {
         "state" => {
+            refuse(&["params", "region", "where", "scope"])?;
             let parts = ADDRESS.captures(value.text()?).ok_or_else(|| {
                 value.problem("this is not a resource's address").hint("for example `aws_iam_role.app.name`")
             })?;
@@ -38,32 +34,33 @@ pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Res
             }
             Subject::State { stack: values::stack(fields)?, address: parts[1].to_owned() }
         }
-        "output" => Subject::Output { stack: values::stack(fields)?, name: value.string()? },
+        "output" => {
+            refuse(&["params", "region", "where", "scope"])?;
+            Subject::Output { stack: values::stack(fields)?, name: value.string()? }
+        }
         "cloud" => {
+            refuse(&["stack", "where", "scope"])?;
             let operation = names::operation(value, reader.api)?;
             if !operation.is_read() {
-                return Err(value
-                    .problem("an assertion may only read")
-                    .hint("make a change with a `cloud` step"));
+                let problem = value.problem("an assertion may only read");
+                return Err(problem.hint("make a change with a `cloud` step"));
             }
             if let (Some(path), Some(node)) = (&path, fields.get("path")) {
-                names::check_path(
-                    node,
-                    std::slice::from_ref(&operation),
-                    Direction::Output,
-                    &path.leading_path(),
-                )?;
+                let operations = std::slice::from_ref(&operation);
+                names::check_path(node, operations, Direction::Output, &path.leading_path())?;
             }
             let params = names::params(value, fields.get("params"), &operation)?;
             Subject::Cloud { operation, params, region: fields.read("region", values::region)? }
         }
-        _ => {
+        "calls" => {
+            refuse(&["stack", "params", "region", "path"])?;
             let (pattern, operations) = names::pattern(value, reader.api)?;
             let scope =
                 fields.read("scope", |node| node.choice("scope", &[("case", false), ("step", true)]))?;
             let filter = fields.read("where", |node| names::filter(node, &operations))?.unwrap_or_default();
             Subject::Calls { pattern, filter, last_step_only: scope.unwrap_or(false) }
         }
+        other => unreachable!("`{other}` is not among the subjects listed above"),
     };
     let mut comparisons = Vec::new();
     for (key, value) in node.entries()? {
@@ -79,9 +76,8 @@ pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Res
         comparisons.push((comparison, value.place()));
     }
     if comparisons.is_empty() {
-        return Err(node
-            .problem("this assertion compares nothing")
-            .hint("add `equals`, `not_equals`, `matches`, `exists`, `at_least` or `at_most`"));
+        let problem = node.problem("this assertion compares nothing");
+        return Err(problem.hint("add `equals`, `not_equals`, `matches`, `exists`, `at_least` or `at_most`"));
     }
     Ok(Assertion { subject, path, comparisons })
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::model::{
     Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, StateBackend, Step, StepKind, Subject,
     Wait,
@@ -15,6 +17,7 @@ use crate::program::{Program, Programs};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, nearest, template};
 
+const PROGRAM_HINT: &str = "add `terraform: ...` or `pulumi: ...`";
 const DEFAULT_REGION: &str = "us-east-1";
 /// Longer than the provider's own waits for propagation, and far shorter than its SDK's retries.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -23,13 +26,11 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
     let fields = schema::fields(node, "a case", "case")?;
     let name = fields.need("name")?;
     if name.text()?.trim().is_empty() || name.text()?.contains(char::is_control) {
-        return Err(name
-            .problem("a case's name must be one line of text")
-            .hint("for example `lost-create-response`"));
+        let problem = name.problem("a case's name must be one line of text");
+        return Err(problem.hint("for example `lost-create-response`"));
     }
-    let program = program::read_all(&fields, reader)?.ok_or_else(|| {
-        node.problem("a case needs a program").hint("add `terraform: ...` or `pulumi: ...`")
-    })?;
+    let missing = || node.problem("a case needs a program").hint(PROGRAM_HINT);
+    let program = program::read_all(&fields, reader)?.ok_or_else(missing)?;
     let steps = match fields.get("steps") {
         Some(steps) => step::read_all(steps, reader, &program)?,
         None => {
@@ -37,7 +38,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
             vec![Step { place: Some(name.place()), kind: StepKind::Engine(Box::new(apply)) }]
         }
     };
-    let known = fields.get("known").map_or(&[][..], Node::one_or_many);
+    let known = fields.get("known").into_iter().flat_map(Node::one_or_many);
     let mut case = Case {
         name: name.string()?,
         about: fields.read("about", Node::string)?,
@@ -54,35 +55,29 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
         timeout: fields.read("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT),
         parallelism: fields.read("parallelism", |node| node.whole(1))?,
         retries: fields.read("retries", |node| node.whole(1))?,
-        backend: fields
-            .read("backend", |node| {
-                node.choice("backend", &[("local", StateBackend::Local), ("s3", StateBackend::S3)])
-            })?
-            .unwrap_or_default(),
+        backend: fields.read("backend", |node| node.variant("backend"))?.unwrap_or_default(),
         lag: fields.read("lag", |node| lag::read(node, reader.api))?.unwrap_or_default(),
         steps,
         settle: fields.read("settle", Node::boolean)?.unwrap_or(true),
-        known: known.iter().map(known_entry).collect::<Result<_, _>>()?,
+        known: known.map(known_entry).try_collect()?,
     };
-    fields.read("providers", |node| program::check_providers_used(node, case.programs()))?;
+    fields.read("providers", |node| program::check_providers_used(node, &case.programs().collect_vec()))?;
     check_defaults(name, &case, defaults)?;
     check_subjects(&case)?;
     check_engines(&fields, &case)?;
-    if let Some(step) =
-        case.all_steps().find(|step| matches!(step.kind, StepKind::Wait(Wait::Lag)) && case.lag.is_empty())
-    {
-        let problem =
-            Problem::new("the case has no lag to wait for").hint("add `lag: { iam: 10s }`, for example");
-        return Err(problem.at(step.place.clone().unwrap_or_default()));
+    let lag_wait = case.all_steps().find(|step| matches!(step.kind, StepKind::Wait(Wait::Lag)));
+    if let Some(step) = lag_wait.filter(|_| case.lag.is_empty()) {
+        let problem = step.problem("the case has no lag to wait for");
+        return Err(problem.hint("add `lag: { iam: 10s }`, for example"));
     }
     if let Some(vars) = fields.get("vars") {
         template::check(vars, &values::PLACEHOLDERS)?;
-        case.vars = program::vars(vars, &case.programs().collect::<Vec<_>>())?;
+        case.vars = program::vars(vars, &case.programs().collect_vec())?;
     }
     Ok(case)
 }
 
-/// A suite's default may serve other cases, but one that is nearly this case's provider is a slip.
+/// Rejects a suite-wide provider that this case does not use if its name looks like a typo of one it does.
 fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), Problem> {
     let used: Vec<_> = case.programs().flat_map(|program| program.providers().keys()).collect();
     for default in defaults.keys().filter(|default| !used.iter().any(|address| address.is_named(default))) {
@@ -94,23 +89,21 @@ fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), 
     Ok(())
 }
 
-/// `exists: false` on a mistyped address would hold for ever.
+/// Checks that asserted addresses appear in a program, since `exists: false` would always pass on a typo.
 fn check_subjects(case: &Case) -> Result<(), Problem> {
     for step in case.all_steps() {
         let StepKind::Assert(assertion) = &step.kind else { continue };
         let (Subject::State { address: name, .. } | Subject::Output { name, .. }) = &assertion.subject else {
             continue;
         };
-        let words = name.split('[').next().unwrap_or_default().split('.');
+        let mut words = name.split('[').next().unwrap_or_default().split('.');
         // A Pulumi program has a resource's name, but other words for its type.
         let has = |program: &Program, word: &str| {
             program.has_word(word) || program.language == Language::Pulumi && !name.ends_with(word)
         };
-        if let Some(word) = words.into_iter().find(|word| !case.programs().any(|program| has(program, word)))
-        {
-            let problem =
-                Problem::new(format!("no program of this case has `{word}`")).hint("check its spelling");
-            return Err(problem.at(step.place.clone().unwrap_or_default()));
+        if let Some(word) = words.find(|word| !case.programs().any(|program| has(program, word))) {
+            let problem = step.problem(format!("no program of this case has `{word}`"));
+            return Err(problem.hint("check its spelling"));
         }
     }
     Ok(())
@@ -130,25 +123,18 @@ fn check_engines(fields: &Fields<'_>, case: &Case) -> Result<(), Problem> {
     Ok(())
 }
 
-/// A bare program is Terraform's.
+/// Reads `setup`. A program that names no language is taken to be Terraform.
 fn setup(node: &Node, reader: &Reader<'_>) -> Result<Programs, Problem> {
     if node.is_map() && !node.entries()?.iter().any(|(key, _)| key.key() == "dir") {
         let programs = program::read_all(&schema::fields(node, "`setup`", "setup")?, reader)?;
-        return programs.ok_or_else(|| {
-            node.problem("`setup` needs a program").hint("add `terraform: ...` or `pulumi: ...`")
-        });
+        return programs.ok_or_else(|| node.problem("`setup` needs a program").hint(PROGRAM_HINT));
     }
     Ok(Programs(vec![program::read(node, Language::Terraform, reader)?]))
 }
 
 fn engines(node: &Node) -> Result<Vec<EngineKind>, Problem> {
-    let mut engines = Vec::new();
-    for item in node.one_or_many() {
-        let engine = item.choice("engine", &EngineKind::NAMES)?;
-        if !engines.contains(&engine) {
-            engines.push(engine);
-        }
-    }
+    let named = node.one_or_many().iter().map(|item| item.choice("engine", &EngineKind::NAMES));
+    let engines: Vec<_> = named.process_results(|engines| engines.unique().collect())?;
     if engines.is_empty() {
         return Err(node.problem("no engine is named").hint("name one, or leave `engines` out"));
     }
@@ -189,8 +175,6 @@ fn known_entry(node: &Node) -> Result<KnownEntry, Problem> {
 }
 
 fn constraint(node: &Node) -> Result<Constraint, Problem> {
-    node.text()?.parse().map_err(|_| {
-        node.problem("this is not a version or a constraint")
-            .hint("write `5.45.0`, or \">= 5.0.0, < 5.46.0\"")
-    })
+    let hint = "write `5.45.0`, or \">= 5.0.0, < 5.46.0\"";
+    node.text()?.parse().map_err(|_| node.problem("this is not a version or a constraint").hint(hint))
 }

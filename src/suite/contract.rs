@@ -1,4 +1,4 @@
-//! Holds a subject to a contract: a file of clauses, each of which becomes one of its cases.
+//! Expands a contract, which is a file of clauses, into one case for each clause and subject.
 
 use std::sync::LazyLock;
 
@@ -9,7 +9,7 @@ use crate::model::schema;
 use crate::support::Problem;
 use crate::support::yaml::{self, Fields, Node};
 
-/// A folder's contracts are told from its suites by this.
+/// This file name ending distinguishes a contract from a suite.
 pub(super) const ENDING: &str = ".contract.yaml";
 /// The keys of a subject that its cases do not take over as they are.
 const OWN_KEYS: [&str; 5] = ["name", "contract", "with", "except", "known"];
@@ -28,11 +28,8 @@ pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Prob
     let contract = schema::fields(&root, "a contract", "contract")?;
     let takes: Vec<_> = contract.need("takes")?.entries()?.iter().map(|(name, _)| name.key()).collect();
     let clauses = contract.need("clauses")?.list()?;
-    let clauses = clauses
-        .iter()
-        .map(|clause| Ok((schema::fields(clause, "a clause", "case")?.need("name")?.text()?, clause)));
-    let clauses: Vec<_> = clauses.collect::<Result<_, Problem>>()?;
-    let names: Vec<_> = clauses.iter().map(|(name, _)| *name).collect();
+    let names = clauses.iter().map(|clause| schema::fields(clause, "a clause", "case")?.need("name")?.text());
+    let names = names.collect::<Result<Vec<_>, _>>()?;
 
     let nothing = node.emptied();
     let given = |key| subject.get(key).unwrap_or(&nothing);
@@ -40,7 +37,7 @@ pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Prob
     let (except, known) =
         (given("except").fields("`except`", &names)?, given("known").fields("`known`", &names)?);
     let (own_name, mut cases) = (subject.need("name")?, Vec::new());
-    for (name, clause) in clauses {
+    for (name, clause) in names.iter().copied().zip(clauses) {
         if let Some(reason) = except.get(name) {
             reason.text().map_err(|problem| problem.hint("say why the clause does not apply"))?;
             known.refuse(&[name], "is excepted, so it finds nothing")?;
@@ -62,9 +59,8 @@ pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Prob
 
 fn open(path: &Node, reader: &Reader<'_>) -> Result<Node, Problem> {
     if !path.text()?.ends_with(ENDING) {
-        return Err(path
-            .problem("this is not a contract")
-            .hint(format!("name a file that ends in {ENDING}")));
+        let problem = path.problem("this is not a contract");
+        return Err(problem.hint(format!("name a file that ends in {ENDING}")));
     }
     let root = yaml::read(&reader.folder.join(path.text()?))
         .map_err(|problem| if problem.place.is_some() { problem } else { problem.at(path.place()) })?;
@@ -76,9 +72,8 @@ fn fill(scalar: &Node, takes: &[&str], values: &Fields<'_>) -> Result<Node, Prob
     let mut text = scalar.key().to_owned();
     for found in VALUE.captures_iter(scalar.key()) {
         if !takes.contains(&&found[1]) {
-            return Err(scalar
-                .problem(format!("the contract takes no `{}`", &found[1]))
-                .suggest(&found[1], takes));
+            let problem = scalar.problem(format!("the contract takes no `{}`", &found[1]));
+            return Err(problem.suggest(&found[1], takes));
         }
         let value = values.need(&found[1])?;
         if found[0] == *scalar.key() {

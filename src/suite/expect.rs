@@ -16,9 +16,8 @@ pub(super) fn expectations(node: &Node, is_plan: bool) -> Result<Expectations, P
         return Ok(Expectations(vec![(None, expect(node, is_plan)?, node.place())]));
     }
     let each = node.entries()?.iter().filter(|(key, _)| !key.key().starts_with("x-")).map(|(key, value)| {
-        let engine =
-            (key.key() != "default").then(|| key.choice("engine", &EngineKind::NAMES)).transpose()?;
-        Ok((engine, expect(value, is_plan)?, value.place()))
+        let engine = (key.key() != "default").then(|| key.choice("engine", &EngineKind::NAMES));
+        Ok((engine.transpose()?, expect(value, is_plan)?, value.place()))
     });
     each.collect::<Result<_, _>>().map(Expectations)
 }
@@ -52,9 +51,8 @@ fn expect(node: &Node, is_plan: bool) -> Result<Expect, Problem> {
         node.choice("expectation", &words)?
     };
     if !is_plan && matches!(expect, Expect::Empty | Expect::Changes | Expect::Actions(_)) {
-        return Err(node
-            .problem("only a `plan` step can expect this")
-            .hint("put a `plan` step before this one"));
+        let problem = node.problem("only a `plan` step can expect this");
+        return Err(problem.hint("put a `plan` step before this one"));
     }
     Ok(expect)
 }

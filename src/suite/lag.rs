@@ -1,6 +1,6 @@
 //! Reads a case's `lag`.
 
-use crate::api::Api;
+use crate::api::{Api, names};
 use crate::model::{LagRule, schema};
 use crate::support::Problem;
 use crate::support::yaml::Node;
@@ -11,8 +11,7 @@ pub(super) fn read(node: &Node, api: &dyn Api) -> Result<Vec<LagRule>, Problem> 
 
 fn rule(name: &Node, node: &Node, api: &dyn Api) -> Result<LagRule, Problem> {
     let calls = api.canonical(&format!("{}:*", name.key()));
-    let operations =
-        api.matching(&calls).map_err(|error| name.problem(error.message).maybe_hint(error.hint))?;
+    let operations = api.matching(&calls).map_err(|error| names::name_problem(name, error))?;
     let Some(service) = operations.first().map(|operation| operation.service().to_owned()) else {
         return Err(name.problem("a lag is for one service").hint("name it as the AWS CLI does: `iam`"));
     };
@@ -26,11 +25,7 @@ fn rule(name: &Node, node: &Node, api: &dyn Api) -> Result<LagRule, Problem> {
         fields.refuse(&["reads"], "is for IAM, whose writes other services wait for too")?;
     }
     let lasts = fields.need("for")?.duration()?;
-    Ok(LagRule {
-        service,
-        lasts,
-        reads: fields.read("reads", Node::duration)?.unwrap_or(lasts),
-        flips: fields.read("flip", Node::boolean)?.unwrap_or(false),
-        place,
-    })
+    let reads = fields.read("reads", Node::duration)?.unwrap_or(lasts);
+    let flips = fields.read("flip", Node::boolean)?.unwrap_or(false);
+    Ok(LagRule { service, lasts, reads, flips, place })
 }

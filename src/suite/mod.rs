@@ -1,4 +1,4 @@
-//! YAML to validated cases.
+//! Reads suite files into validated cases.
 
 mod assertion;
 mod case;

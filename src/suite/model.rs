@@ -12,7 +12,7 @@ use crate::catalog::Catalog;
 use crate::history::{Expect, Known};
 use crate::model::{CallPattern, Constraint, EngineKind, LagRule, Pending, Rule, Source, Verb};
 use crate::program::{Program, Programs};
-use crate::support::{Place, Query};
+use crate::support::{Place, Problem, Query};
 
 /// The stack of a step that names none.
 pub const MAIN_STACK: &str = "main";
@@ -33,7 +33,7 @@ pub type Providers = BTreeMap<String, ProviderChoice>;
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProviderChoice {
     Given(Source),
-    /// The one from `--provider`.
+    /// The provider build that `--provider` names.
     Candidate,
 }
 
@@ -63,7 +63,8 @@ pub struct Case {
 }
 
 /// Where a case keeps its state.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum StateBackend {
     #[default]
     Local,
@@ -95,7 +96,7 @@ impl Case {
         }
     }
 
-    /// Those inside a `parallel` too.
+    /// Every step of the case, including those in the branches of a `parallel`.
     pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(Step::with_inner)
     }
@@ -126,7 +127,7 @@ pub struct Requires {
 pub struct KnownEntry {
     pub known: Known,
     pub engines: Option<Vec<EngineKind>>,
-    /// Any one must allow the AWS provider's version.
+    /// The entry applies if any of these constraints allows the AWS provider's version.
     pub versions: Option<Vec<Constraint>>,
 }
 
@@ -145,6 +146,11 @@ pub enum StepKind {
 }
 
 impl Step {
+    /// A mistake that is shown at this step's place in the suite.
+    pub(super) fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem::new(message).at(self.place.clone().unwrap_or_default())
+    }
+
     /// This step, and those of its branches if it has any.
     pub fn with_inner(&self) -> impl Iterator<Item = &Self> {
         let branches =
@@ -164,7 +170,7 @@ pub enum Wait {
 pub struct Parallel {
     pub branches: Vec<Vec<Step>>,
     pub faults: Vec<Rule>,
-    /// Of the branches together: they succeed if all do, and their errors are all of theirs.
+    /// What is expected of the branches as a whole. They succeed only if all do, and their errors are pooled.
     pub expect: Expectations,
 }
 

@@ -2,15 +2,15 @@
 
 use super::expect::expectations;
 use super::fault;
-use super::model::{Parallel, Step, StepKind};
+use super::model::{EngineStep, Parallel, Step, StepKind};
 use super::reader::Reader;
 use super::values::PLACEHOLDERS;
 use crate::model::schema;
 use crate::support::yaml::Node;
 use crate::support::{Problem, template};
 
-/// Each branch runs an engine and its providers.
-const MOST_BRANCHES: usize = 16;
+/// Branches are limited because each runs its own engine and provider processes.
+const MAX_BRANCHES: usize = 16;
 
 pub(super) fn read(
     node: &Node,
@@ -19,18 +19,16 @@ pub(super) fn read(
 ) -> Result<Parallel, Problem> {
     let fields = schema::fields(node, "`parallel`", "parallel")?;
     let listed = fields.need("branches")?;
-    if !(2..=MOST_BRANCHES).contains(&listed.list()?.len()) {
-        return Err(listed
-            .problem(format!("a `parallel` has from 2 to {MOST_BRANCHES} branches"))
-            .hint("write `branches: [[apply], [apply]]`"));
+    if !(2..=MAX_BRANCHES).contains(&listed.list()?.len()) {
+        let problem = listed.problem(format!("a `parallel` has from 2 to {MAX_BRANCHES} branches"));
+        return Err(problem.hint("write `branches: [[apply], [apply]]`"));
     }
-    let mut branches = Vec::new();
+    let mut branches: Vec<Vec<Step>> = Vec::new();
     for branch in listed.list()? {
         if branch.one_or_many().is_empty() {
             return Err(branch.problem("this branch has no step").hint("write `[apply]`, for example"));
         }
-        let steps = branch.one_or_many().iter().map(&mut *read_step);
-        branches.push(steps.collect::<Result<Vec<_>, _>>()?);
+        branches.push(branch.one_or_many().iter().map(&mut *read_step).collect::<Result<_, _>>()?);
     }
     check(&branches)?;
     for key in ["faults", "expect"] {
@@ -44,24 +42,24 @@ pub(super) fn read(
 }
 
 fn check(branches: &[Vec<Step>]) -> Result<(), Problem> {
-    let uses = |branch: &&Vec<Step>, stack: &str| {
-        branch.iter().any(|step| matches!(&step.kind, StepKind::Engine(step) if step.stack == stack))
+    let is_shared = |own: &EngineStep| {
+        let uses = |step: &Step| matches!(&step.kind, StepKind::Engine(step) if step.stack == own.stack);
+        branches.iter().filter(|branch| branch.iter().any(uses)).count() > 1
     };
     for step in branches.iter().flatten() {
         let problem = match &step.kind {
             StepKind::Parallel(_) => {
-                Problem::new("a `parallel` cannot hold another").hint("add its branches to the outer one")
+                step.problem("a `parallel` cannot hold another").hint("add its branches to the outer one")
             }
             StepKind::Engine(own)
-                if (own.program.is_some() || !own.providers.is_empty())
-                    && branches.iter().filter(|branch| uses(branch, &own.stack)).count() > 1 =>
+                if (own.program.is_some() || !own.providers.is_empty()) && is_shared(own) =>
             {
-                Problem::new("branches that share a state share its program and providers")
+                step.problem("branches that share a state share its program and providers")
                     .hint("give this branch a `stack` of its own, or let the branches differ in `vars`")
             }
             _ => continue,
         };
-        return Err(problem.at(step.place.clone().unwrap_or_default()));
+        return Err(problem);
     }
     Ok(())
 }

@@ -14,10 +14,8 @@ use crate::support::{Problem, nearest};
 
 /// The programs under a map's `terraform` and `pulumi`; `None` if it has neither.
 pub(super) fn read_all(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<Option<Programs>, Problem> {
-    let given = Language::ALL
-        .into_iter()
-        .filter_map(|language| Some(read(fields.get(language.engine().name())?, language, reader)));
-    let programs: Vec<_> = given.collect::<Result<_, _>>()?;
+    let program = |language: Language| Some(read(fields.get(language.engine().name())?, language, reader));
+    let programs: Vec<_> = Language::ALL.into_iter().filter_map(program).collect::<Result<_, _>>()?;
     Ok((!programs.is_empty()).then_some(Programs(programs)))
 }
 
@@ -52,15 +50,13 @@ pub(super) fn providers(node: &Node, reader: &Reader<'_>) -> Result<Providers, P
     let mut providers = Providers::new();
     for (name, value) in node.entries()? {
         if name.key().parse::<ProviderAddress>().is_err() {
-            return Err(name
-                .problem("this is not a provider's name")
-                .hint("write `aws`, or `NAMESPACE/NAME`"));
+            let problem = name.problem("this is not a provider's name");
+            return Err(problem.hint("write `aws`, or `NAMESPACE/NAME`"));
         }
+        let at_value = |problem: Problem| problem.at(value.place());
         let choice = match value.text()? {
             "candidate" => ProviderChoice::Candidate,
-            text => ProviderChoice::Given(
-                provider_choice(text, reader.folder).map_err(|problem| problem.at(value.place()))?,
-            ),
+            text => ProviderChoice::Given(provider_choice(text, reader.folder).map_err(at_value)?),
         };
         providers.insert(name.key().to_owned(), choice);
     }
@@ -86,32 +82,27 @@ pub fn provider_choice(text: &str, folder: &Path) -> Result<Source, Problem> {
         _ => folder.join(text),
     };
     // Links are kept: a version manager's shim goes by the name that it is called by.
-    let path =
-        std::path::absolute(path).ok().filter(|path| !text.is_empty() && path.exists()).ok_or_else(|| {
-            Problem::new(format!("`{text}` is neither a version nor a path that exists"))
-                .hint("write a version such as 6.46.0, or the path of a build")
-        })?;
-    Ok(Source::Path(path))
+    let path = std::path::absolute(path).ok().filter(|path| !text.is_empty() && path.exists());
+    path.map(Source::Path).ok_or_else(|| {
+        Problem::new(format!("`{text}` is neither a version nor a path that exists"))
+            .hint("write a version such as 6.46.0, or the path of a build")
+    })
 }
 
-/// A provider that no program uses is a slip that would silently test the default version.
-pub(super) fn check_providers_used<'a>(
-    node: &Node,
-    programs: impl Iterator<Item = &'a Arc<Program>>,
-) -> Result<(), Problem> {
-    let used: Vec<_> = programs.flat_map(|program| program.providers().keys()).collect();
-    match node.entries()?.iter().find(|(name, _)| !used.iter().any(|address| address.is_named(name.key()))) {
-        Some((name, _)) => {
+/// Rejects a provider that no program uses, since the case would silently test the default version.
+pub(super) fn check_providers_used(node: &Node, programs: &[&Arc<Program>]) -> Result<(), Problem> {
+    let used: Vec<_> = programs.iter().flat_map(|program| program.providers().keys()).collect();
+    for (name, _) in node.entries()? {
+        if !used.iter().any(|address| address.is_named(name.key())) {
             let names: Vec<_> = used.iter().map(|address| &address.name).collect();
-            Err(name
-                .problem(format!("the program uses no provider `{}`", name.key()))
-                .suggest(name.key(), &names))
+            let problem = name.problem(format!("the program uses no provider `{}`", name.key()));
+            return Err(problem.suggest(name.key(), &names));
         }
-        None => Ok(()),
     }
+    Ok(())
 }
 
-/// The engine only warns of a variable that the program lacks, and the case would test nothing.
+/// Reads `vars`. An undeclared variable is an error here, because the engine would only warn about it.
 pub(super) fn vars(node: &Node, programs: &[&Arc<Program>]) -> Result<Map<String, Value>, Problem> {
     let known: Vec<_> = programs.iter().flat_map(|program| program.variables()).collect();
     let mut vars = Map::new();

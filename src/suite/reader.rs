@@ -1,4 +1,4 @@
-//! What reading any part of a suite needs.
+//! The context that is shared while a suite is read.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -17,11 +17,11 @@ pub(super) struct Reader<'a> {
     pub api: &'a dyn Api,
     /// Relative paths in the suite start here.
     pub folder: &'a Path,
-    /// By language, whether it is a folder, and its path or text, so that cases which share a program read it once.
+    /// Caches programs by language, whether they are folders, and path or text, so that each is read once.
     pub programs: RefCell<HashMap<(Language, bool, String), Arc<Program>>>,
 }
 
-/// The format comes first: a newer one explains keys that this release does not know.
+/// Rejects a newer suite format. Call this first, since such a suite may have keys that are unknown here.
 pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
     match root.entries()?.iter().find(|(key, _)| key.key() == "format") {
         Some((_, format)) if format.whole(1)? > FORMAT => Err(format

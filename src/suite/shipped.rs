@@ -19,8 +19,7 @@ pub fn locate(path: &Path, cache: &Path) -> Result<PathBuf> {
     let implied = implied.filter(|inner| SUITES.contains(inner) && !Path::new("suites").exists());
     let Some(inner) = named.or(implied) else { return Ok(path.to_owned()) };
     if !SUITES.contains(inner) {
-        let folders: Vec<_> =
-            SUITES.dirs().map(|folder| format!("{PREFIX}{}", folder.path().display())).collect();
+        let folders: Vec<_> = SUITES.dirs().map(|dir| format!("{PREFIX}{}", dir.path().display())).collect();
         let path = path.to_string_lossy();
         return Err(Problem::new(format!("stackquake ships no `{path}`")).suggest(&path, &folders).into());
     }

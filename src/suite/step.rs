@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::expect::expectations;
 use super::model::{CloudStep, EngineStep, Step, StepKind, Wait};
 use super::reader::Reader;
@@ -29,8 +31,9 @@ enum StepName {
     Parallel,
 }
 
-/// What earlier steps have left for later ones to refer to.
-pub(super) struct Earlier<'a> {
+/// What reading a step needs, including the programs and saved plans of earlier steps.
+struct Context<'a> {
+    reader: &'a Reader<'a>,
     first_program: &'a Programs,
     programs: HashMap<String, Programs>,
     /// Stacks and the names of their saved plans.
@@ -38,12 +41,11 @@ pub(super) struct Earlier<'a> {
 }
 
 pub(super) fn read_all(node: &Node, reader: &Reader<'_>, program: &Programs) -> Result<Vec<Step>, Problem> {
-    let mut earlier = Earlier { first_program: program, programs: HashMap::new(), plans: Vec::new() };
-    let steps: Vec<_> =
-        node.list()?.iter().map(|node| read(node, reader, &mut earlier)).collect::<Result<_, _>>()?;
+    let mut context = Context { reader, first_program: program, programs: HashMap::new(), plans: Vec::new() };
+    let steps: Vec<_> = node.list()?.iter().map(|node| read(node, &mut context)).try_collect()?;
     if let Some(step) = steps.iter().find(|step| matches!(step.kind, StepKind::Wait(Wait::Call(_)))) {
-        let problem = Problem::new("outside a `parallel`, nothing can make the call that this waits for");
-        return Err(problem.at(step.place.clone().unwrap_or_default()).hint("move it into a branch"));
+        let problem = step.problem("outside a `parallel`, nothing can make the call that this waits for");
+        return Err(problem.hint("move it into a branch"));
     }
     if !steps.iter().flat_map(Step::with_inner).any(|step| matches!(step.kind, StepKind::Engine(_))) {
         return Err(node.problem("no step runs the program").hint("add `- apply`"));
@@ -51,24 +53,18 @@ pub(super) fn read_all(node: &Node, reader: &Reader<'_>, program: &Programs) -> 
     Ok(steps)
 }
 
-pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) -> Result<Step, Problem> {
-    let nothing = node.emptied();
-    let (name, body) = if node.is_map() {
-        match node.entries()? {
-            [(name, body)] => (name, body),
-            [(name, _), (extra, _), ..] => {
-                return Err(extra
-                    .problem(format!(
-                        "`{}` stands beside `{}`, but a step has one key",
-                        extra.key(),
-                        name.key()
-                    ))
-                    .hint(format!("indent it under `{}`, or start a new step with `- `", name.key())));
-            }
-            [] => return Err(node.problem("this step is empty").hint("write `- apply`, for example")),
+fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
+    let (reader, nothing) = (context.reader, node.emptied());
+    let (name, body) = match node.is_map().then(|| node.entries()).transpose()? {
+        None => (node, &nothing),
+        Some([(name, body)]) => (name, body),
+        Some([]) => return Err(node.problem("this step is empty").hint("write `- apply`, for example")),
+        Some([(name, _), (extra, _), ..]) => {
+            let name = name.key();
+            let message = format!("`{}` stands beside `{name}`, but a step has one key", extra.key());
+            let hint = format!("indent it under `{name}`, or start a new step with `- `");
+            return Err(extra.problem(message).hint(hint));
         }
-    } else {
-        (node, &nothing)
     };
     let step_name: StepName = name.variant("step")?;
     let fields = || {
@@ -76,9 +72,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) 
         let values = body.entries()?.iter().filter(|(key, _)| !["terraform", "pulumi"].contains(&key.key()));
         values.into_iter().try_for_each(|(_, value)| template::check(value, &PLACEHOLDERS)).map(|()| fields)
     };
-    let mut command = |verb: ReadVerb| {
-        Ok::<_, Problem>(StepKind::Engine(engine(verb, &fields()?, reader, earlier)?.into()))
-    };
+    let mut command = |verb: ReadVerb| engine(verb, &fields()?, context).map(Box::new).map(StepKind::Engine);
     let kind = match step_name {
         StepName::Apply => command(apply)?,
         StepName::Plan => command(plan)?,
@@ -90,7 +84,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, earlier: &mut Earlier<'_>) 
         StepName::Recover => StepKind::Recover { stack: stack(&fields()?)?, pending: pending(&fields()?)? },
         StepName::Wait => StepKind::Wait(wait(body, reader)?),
         StepName::Parallel => {
-            StepKind::Parallel(parallel::read(body, reader, &mut |node| read(node, reader, earlier))?)
+            StepKind::Parallel(parallel::read(body, reader, &mut |node| read(node, context))?)
         }
     };
     Ok(Step { place: Some(name.place()), kind })
@@ -114,34 +108,28 @@ fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
     if node.key() == "lag" { Ok(Wait::Lag) } else { node.duration().map(Wait::For) }
 }
 
-fn engine(
-    read_verb: ReadVerb,
-    fields: &Fields<'_>,
-    reader: &Reader<'_>,
-    earlier: &mut Earlier<'_>,
-) -> Result<EngineStep, Problem> {
-    let stack = stack(fields)?;
+fn engine(read: ReadVerb, fields: &Fields<'_>, context: &mut Context<'_>) -> Result<EngineStep, Problem> {
+    let (reader, stack) = (context.reader, stack(fields)?);
     let update = program::read_all(fields, reader)?;
     if let Some(update) = &update {
-        for program in &earlier.first_program.0 {
-            fields
-                .need(program.language.engine().name())
-                .map_err(|problem| problem.hint("an update has each of the case's languages"))?;
+        for program in &context.first_program.0 {
+            let given = fields.need(program.language.engine().name());
+            given.map_err(|problem| problem.hint("an update has each of the case's languages"))?;
         }
-        if let Some(extra) =
-            update.0.iter().find(|program| earlier.first_program.of(program.language.engine()).is_none())
-        {
-            fields
-                .refuse(&[extra.language.engine().name()], "updates a program that the case does not have")?;
+        for engine in update.0.iter().map(|program| program.language.engine()) {
+            if context.first_program.of(engine).is_none() {
+                fields.refuse(&[engine.name()], "updates a program that the case does not have")?;
+            }
         }
-        earlier.programs.insert(stack.clone(), update.clone());
+        context.programs.insert(stack.clone(), update.clone());
     }
-    let program = earlier.programs.get(&stack).unwrap_or(earlier.first_program).clone();
-    let verb = read_verb(fields, &stack, earlier)?;
-    let programs =
-        [earlier.first_program].into_iter().chain(earlier.programs.values()).flat_map(|programs| &programs.0);
+    let program = context.programs.get(&stack).unwrap_or(context.first_program).clone();
+    let current = Vec::from_iter(&program.0);
+    let verb = read(fields, &stack, context)?;
+    let so_far = [context.first_program].into_iter().chain(context.programs.values());
+    let programs = so_far.flat_map(|programs| &programs.0).collect_vec();
     let is_plan = matches!(verb, Verb::Plan { .. });
-    fields.read("providers", |node| program::check_providers_used(node, programs))?;
+    fields.read("providers", |node| program::check_providers_used(node, &programs))?;
     Ok(EngineStep {
         verb,
         stack,
@@ -149,9 +137,7 @@ fn engine(
         expect: fields.read("expect", |node| expectations(node, is_plan))?.unwrap_or_default(),
         timeout: fields.read("timeout", Node::duration)?,
         targets: fields.read("target", Node::strings)?.unwrap_or_default(),
-        vars: fields
-            .read("vars", |node| program::vars(node, &Vec::from_iter(&program.0)))?
-            .unwrap_or_default(),
+        vars: fields.read("vars", |node| program::vars(node, &current))?.unwrap_or_default(),
         program: update,
         skips_refresh: fields.read("refresh", Node::boolean)? == Some(false),
         providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
@@ -159,26 +145,26 @@ fn engine(
 }
 
 /// Reads the keys that only one command has. It is given the name of the step's stack.
-type ReadVerb = fn(&Fields<'_>, &str, &mut Earlier<'_>) -> Result<Verb, Problem>;
+type ReadVerb = fn(&Fields<'_>, &str, &mut Context<'_>) -> Result<Verb, Problem>;
 
-fn plan(fields: &Fields<'_>, stack: &str, earlier: &mut Earlier<'_>) -> Result<Verb, Problem> {
+fn plan(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
     let save = fields.read("save", Node::string)?;
-    earlier.plans.extend(save.clone().map(|name| (stack.to_owned(), name)));
+    context.plans.extend(save.clone().map(|name| (stack.to_owned(), name)));
     Ok(Verb::Plan { save })
 }
 
-fn import(fields: &Fields<'_>, _: &str, _: &mut Earlier<'_>) -> Result<Verb, Problem> {
+fn import(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Problem> {
     let (address, id) = (fields.need("address")?.string()?, fields.need("id")?.string()?);
     Ok(Verb::Import { address, id, afresh: fields.read("afresh", Node::boolean)?.unwrap_or(false) })
 }
 
-fn apply(fields: &Fields<'_>, stack: &str, earlier: &mut Earlier<'_>) -> Result<Verb, Problem> {
+fn apply(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
     let Some(node) = fields.get("plan") else { return Ok(Verb::Apply { plan: None }) };
     let changes = ["vars", "target", "refresh", "terraform", "pulumi", "providers"];
     fields.refuse(&changes, "cannot change a saved plan")?;
     let name = node.string()?;
     let saved: Vec<_> =
-        earlier.plans.iter().filter(|(owner, _)| owner == stack).map(|(_, name)| name).collect();
+        context.plans.iter().filter(|(owner, _)| owner == stack).map(|(_, name)| name).collect();
     if !saved.contains(&&name) {
         return Err(node
             .problem(format!("no earlier step of this stack saves a plan `{name}`"))

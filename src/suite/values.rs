@@ -16,9 +16,8 @@ pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
         return Err(node.problem("this is the setup program's stack").hint("choose another name"));
     }
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
-        return Err(node
-            .problem(format!("`{name}` cannot name a stack"))
-            .hint("use letters, digits, `-` and `_`"));
+        let problem = node.problem(format!("`{name}` cannot name a stack"));
+        return Err(problem.hint("use letters, digits, `-` and `_`"));
     }
     Ok(name.to_owned())
 }

@@ -11,22 +11,22 @@ use super::model::Protocol;
 use super::operation::AwsOperation;
 use super::params::Purpose;
 use super::quirks;
-use super::wire::{self, Outgoing, body, failure, query, rest, xml};
-use crate::api::error::{ApiError, CodecError};
-use crate::api::operation::Direction;
+use super::wire::{self, Outgoing, body, query, rest, xml};
+use crate::api::error::CodecError;
+use crate::api::operation::{ApiOperation, Direction};
 use crate::support::uuid;
 
 impl AwsOperation {
-    /// The parameters in canonical form, with a new token where one is due.
+    /// Puts the parameters in canonical form, and adds an idempotency token if the call needs one.
     pub(super) fn complete(&self, params: &Value) -> Result<Value, CodecError> {
         let mut params = self.conform(Purpose::Request, params).map_err(|error| self.unencodable(error))?;
         // A token that is optional and merely named like one may have a format that a UUID does not fit.
         let input = self.shape(Direction::Input);
-        for (name, field) in input.fields().filter(|(name, _)| self.token() == Some(name)) {
-            let wanted = field.member.idempotency_token || input.shape.required.iter().any(|it| it == name);
-            if wanted && params.get(name).is_none() {
-                params[name] = uuid().into();
-            }
+        if let Some(name) = self.token()
+            && params.get(name).is_none()
+            && (self.requires(name) || input.field(name).is_some_and(|field| field.member.idempotency_token))
+        {
+            params[name] = uuid().into();
         }
         Ok(params)
     }
@@ -42,11 +42,10 @@ impl AwsOperation {
         let mut message;
         match self.protocol {
             Protocol::Query | Protocol::Ec2 => {
-                let mut form =
-                    vec![("Action".into(), name.into()), ("Version".into(), metadata.api_version.clone())];
+                let version = metadata.api_version.clone();
+                let mut form = vec![("Action".into(), name.into()), ("Version".into(), version)];
                 query::encode(self.protocol, input, params, "", &mut form);
-                message =
-                    Outgoing::new("application/x-www-form-urlencoded; charset=utf-8", wire::unpair(&form));
+                message = Outgoing::new(query::CONTENT_TYPE, wire::to_form(&form));
             }
             Protocol::Json => {
                 message = self.document(Direction::Input, params);
@@ -80,11 +79,10 @@ impl AwsOperation {
         let prefix = fill(prefix, |label| params[label].as_str().filter(|text| is_host_name(text)))
             .ok_or_else(|| format!("the parameters do not make a host name of `{prefix}{host}`"))?;
         message.set("host", format!("{prefix}{host}"));
-        let mut request = Request::builder().method(method).uri(format!("https://{prefix}{host}{path}"));
-        for (name, value) in &message.headers {
-            request = request.header(name, value);
-        }
-        request.body(message.body.into()).map_err(|error| error.to_string())
+        let builder = Request::builder().method(method).uri(format!("https://{prefix}{host}{path}"));
+        let mut request = builder.body(message.body.into()).map_err(|error| error.to_string())?;
+        *request.headers_mut() = message.headers;
+        Ok(request)
     }
 
     /// The body of an RPC in JSON or CBOR.
@@ -93,45 +91,29 @@ impl AwsOperation {
         if self.protocol == Protocol::Cbor {
             // Where there is no input at all, the protocol forbids a body and its type.
             let bodiless = side == Direction::Input && self.model().input.is_none();
-            let mut message = match bodiless {
-                true => Outgoing::empty(),
-                false => Outgoing::new("application/cbor", wire::cbor::encode(typed, value)),
-            };
-            message.set("smithy-protocol", wire::CBOR_PROTOCOL);
-            return message;
+            return Outgoing::cbor((!bodiless).then(|| wire::cbor::encode(typed, value)));
         }
         let text = wire::json::encode(self.protocol, typed, value).to_string();
         Outgoing::new(&wire::json::content_type(&self.api.metadata), text)
     }
 
-    pub fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, CodecError> {
-        if !response.status().is_success() || self.fails_late(response) {
-            return Ok(Err(failure::read(response)));
-        }
-        let failed = |reason| CodecError::Decode { call: self.call(), reason };
-        self.read_success(response).map(Ok).map_err(failed)
-    }
-
     /// S3 sends 200 before a long copy has ended, and an error in the body if it then fails.
-    fn fails_late(&self, response: &Response<Bytes>) -> bool {
+    pub(super) fn is_error_in_success(&self, response: &Response<Bytes>) -> bool {
         let raw = self.shape(Direction::Output).payload().is_some_and(|(_, payload)| payload.is_raw());
         self.protocol == Protocol::RestXml
             && !raw
             && xml::parse(response.body()).is_ok_and(|document| document.root_element().has_tag_name("Error"))
     }
 
-    fn read_success(&self, response: &Response<Bytes>) -> wire::Decoded {
+    pub(super) fn read_success(&self, response: &Response<Bytes>) -> wire::Decoded {
         let (output, headers, body) = (self.shape(Direction::Output), response.headers(), response.body());
         match self.protocol {
             _ if output.shape.members.is_empty() => Ok(json!({})),
             Protocol::RestXml if self.is_unwrapped() => Ok(xml::decode(output, xml::parse(body)?.root())),
             Protocol::RestJson | Protocol::RestXml => {
                 let (labels, status) = (&Default::default(), Some(response.status().as_u16()));
-                rest::decode(
-                    self.protocol,
-                    output,
-                    &rest::Incoming { labels, query: &[], headers, status, body },
-                )
+                let message = rest::Incoming { labels, query: &[], headers, status, body };
+                rest::decode(self.protocol, output, &message)
             }
             Protocol::Query => {
                 let body = body::decoded(headers, body)?;
@@ -144,7 +126,7 @@ impl AwsOperation {
     }
 
     fn is_unwrapped(&self) -> bool {
-        quirks::UNWRAPPED_ANSWERS.contains(&self.call().as_str())
+        quirks::UNWRAPPED_RESPONSES.contains(&self.call().as_str())
     }
 
     fn result_wrapper(&self) -> String {
@@ -152,8 +134,8 @@ impl AwsOperation {
         named.clone().unwrap_or_else(|| format!("{}Result", self.name()))
     }
 
-    pub fn encode_response(&self, value: &Value) -> Result<Response<Bytes>, CodecError> {
-        let value = &self.conform(Purpose::Answer, value).map_err(|error| self.unencodable(error))?;
+    pub(super) fn write_success(&self, value: &Value) -> Result<Response<Bytes>, CodecError> {
+        let value = &self.conform(Purpose::Response, value).map_err(|error| self.unencodable(error))?;
         let (output, id) = (self.shape(Direction::Output), uuid());
         let envelope = |content: String| {
             let (name, namespace) = (self.name(), xml::service_namespace(&self.api.metadata));
@@ -184,21 +166,13 @@ impl AwsOperation {
         };
         let status = message.status.or(self.model().http.response_code).unwrap_or(200);
         // A few models give a body to a 204, which HTTP would drop.
-        let status = if status == 204 && !matches!(&message.body[..], b"" | b"{}") && output.has_body() {
-            200
-        } else {
-            status
-        };
+        let has_content = output.has_body() && !matches!(&message.body[..], b"" | b"{}");
+        let status = if status == 204 && has_content { 200 } else { status };
         Ok(self.respond(status, message, &id))
     }
 
-    pub fn encode_error(&self, error: &ApiError) -> Response<Bytes> {
-        let id = uuid();
-        self.respond(error.status, failure::write(self, self.protocol, error, &id), &id)
-    }
-
-    /// Headers that HTTP cannot carry are left out, so that there is always an answer to give.
-    fn respond(&self, status: u16, mut message: Outgoing, id: &str) -> Response<Bytes> {
+    /// Headers that HTTP cannot carry are left out, so that there is always a response to give.
+    pub(super) fn respond(&self, status: u16, mut message: Outgoing, id: &str) -> Response<Bytes> {
         message.set_default("x-amzn-requestid", id);
         if self.api.metadata.signing_name() == "s3" {
             message.set_default("x-amz-request-id", id);

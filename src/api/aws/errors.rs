@@ -1,9 +1,11 @@
 //! The errors that a service would give, from its model or else from its protocol's conventions.
 
+use itertools::Itertools;
+
 use super::model::{Protocol, Shape};
 use super::operation::AwsOperation;
-use crate::api::error::ApiError;
-use crate::api::operation::{Direction, StandardError};
+use crate::api::error::NOT_FOUND_WORDS;
+use crate::api::operation::{ApiOperation, Direction, StandardError};
 
 /// Wire codes that every SDK retries as throttling, and that mean nothing else.
 const THROTTLES: &[&str] = &[
@@ -16,7 +18,7 @@ const THROTTLES: &[&str] = &[
     "RequestLimitExceeded",
 ];
 
-// These three are stems of shape names, best first.
+// These three list error shape names without their `Exception` or `Fault` ending, best match first.
 const DENIALS: &[&str] = &["AccessDenied", "AuthorizationError", "Forbidden"];
 const CONFLICTS: &[&str] = &[
     "ConcurrentModification",
@@ -39,10 +41,8 @@ const MISMATCHES: &[&str] = &[
     "TokenAlreadyExists",
 ];
 
-const ABSENCES: &[&str] = &["NotFound", "NoSuch", "DoesNotExist", "NonExistent"];
-
 /// EC2's model has no errors, and its codes follow no one rule.
-const EC2_ABSENCES: &[(&str, &str)] = &[
+const EC2_NOT_FOUND_CODES: &[(&str, &str)] = &[
     ("Address", "InvalidAllocationID.NotFound"),
     ("DhcpOptions", "InvalidDhcpOptionID.NotFound"),
     ("Image", "InvalidAMIID.NotFound"),
@@ -64,57 +64,33 @@ const EC2_ABSENCES: &[(&str, &str)] = &[
     ("VpcPeeringConnection", "InvalidVpcPeeringConnectionID.NotFound"),
 ];
 
-/// Codes that are common to many services and that their models leave out.
-const STATUSES: &[(u16, &[&str])] = &[
-    (
-        403,
-        &[
-            "AccessDenied",
-            "AccessDeniedException",
-            "Forbidden",
-            "InvalidAccessKeyId",
-            "InvalidClientTokenId",
-            "SignatureDoesNotMatch",
-            "UnauthorizedOperation",
-            "UnrecognizedClientException",
-        ],
-    ),
-    (404, &["NoSuchBucket", "NoSuchEntity", "NoSuchKey", "NotFound", "NotFoundException"]),
-    (409, &["OperationAborted"]),
-    (429, &["TooManyRequestsException"]),
-    (
-        500,
-        &[
-            "InternalError",
-            "InternalFailure",
-            "InternalServerError",
-            "InternalServerException",
-            "InternalServiceError",
-            "ServiceFailure",
-        ],
-    ),
-    (502, &["BadGateway"]),
-    (
-        503,
-        &[
-            "RequestLimitExceeded",
-            "ServiceUnavailable",
-            "ServiceUnavailableException",
-            "SlowDown",
-            "Unavailable",
-        ],
-    ),
-    (504, &["GatewayTimeout"]),
-];
+/// The usual HTTP status of codes that many services use but leave out of their models.
+fn common_status(code: &str) -> Option<u16> {
+    Some(match code {
+        "AccessDenied" | "AccessDeniedException" | "Forbidden" | "UnauthorizedOperation" => 403,
+        "InvalidAccessKeyId" | "InvalidClientTokenId" | "UnrecognizedClientException" => 403,
+        "SignatureDoesNotMatch" => 403,
+        "NoSuchBucket" | "NoSuchEntity" | "NoSuchKey" | "NotFound" | "NotFoundException" => 404,
+        "OperationAborted" => 409,
+        "TooManyRequestsException" => 429,
+        "InternalError" | "InternalFailure" | "InternalServiceError" | "ServiceFailure" => 500,
+        "InternalServerError" | "InternalServerException" => 500,
+        "BadGateway" => 502,
+        "ServiceUnavailable" | "ServiceUnavailableException" | "Unavailable" => 503,
+        "RequestLimitExceeded" | "SlowDown" => 503,
+        "GatewayTimeout" => 504,
+        _ => return None,
+    })
+}
 
-/// An error in a service's model.
+/// An error that a service's model declares.
 #[derive(Clone, Copy)]
-pub(super) struct Modelled<'a> {
+pub(super) struct ErrorShape<'a> {
     pub name: &'a str,
     pub shape: &'a Shape,
 }
 
-impl<'a> Modelled<'a> {
+impl<'a> ErrorShape<'a> {
     fn code(self) -> &'a str {
         self.shape.error.code.as_deref().unwrap_or(self.name)
     }
@@ -123,90 +99,57 @@ impl<'a> Modelled<'a> {
         self.name.trim_end_matches("Exception").trim_end_matches("Fault")
     }
 
-    /// What a not-found error says is missing.
+    /// The noun that a not-found error is about, such as `Bucket` for `NoSuchBucket`.
     fn missing(self) -> Option<String> {
-        ABSENCES.iter().find(|word| self.name.contains(*word)).map(|word| self.stem().replace(word, ""))
+        let word = NOT_FOUND_WORDS.iter().find(|word| self.name.contains(*word))?;
+        Some(self.stem().replace(word, ""))
     }
 }
 
 impl AwsOperation {
-    /// The error that a shape name or a wire code stands for. A code that the model lacks is taken as it is.
-    pub fn error(&self, code: &str, message: Option<&str>, status: Option<u16>) -> ApiError {
-        let modelled = self.modelled(code);
-        let usual = || match modelled {
-            Some(Modelled { shape, .. }) => shape.error.http_status_code.or(shape.fault.then_some(500)),
-            None => STATUSES.iter().find(|(_, codes)| codes.contains(&code)).map(|(status, _)| *status),
-        };
-        let code = modelled.map_or(code, Modelled::code);
-        ApiError {
-            status: status.or_else(usual).unwrap_or(400),
-            code: code.to_owned(),
-            message: message.map_or_else(|| format!("{} failed with {code}", self.name()), str::to_owned),
-        }
+    /// The wire code and the usual status for a shape name or a code. An unknown code is kept as it is.
+    pub(super) fn resolve_code<'a>(&'a self, code: &'a str) -> (&'a str, Option<u16>) {
+        let Some(error) = self.modelled(code) else { return (code, common_status(code)) };
+        (error.code(), error.shape.error.http_status_code.or(error.shape.fault.then_some(500)))
     }
 
-    pub fn standard_error(&self, kind: StandardError) -> Option<ApiError> {
-        let modelled =
-            || [self.own_errors(), self.service_errors()].iter().find_map(|it| self.pick(kind, it));
-        let code = self.conventional(kind).or_else(modelled).or_else(|| self.generic(kind))?;
-        let message = match kind {
-            StandardError::Throttle => "Rate exceeded".into(),
-            StandardError::Deny => {
-                format!(
-                    "User is not authorized to perform: {}:{}",
-                    self.api.metadata.signing_name(),
-                    self.name()
-                )
-            }
-            StandardError::NotFound => "The specified resource does not exist".into(),
-            StandardError::Conflict => "Another operation on this resource is in progress".into(),
-            StandardError::TokenMismatch => "The token was already used with different parameters".into(),
-        };
-        Some(self.error(code, Some(&message), None))
+    /// The code for a kind of error that the operation itself declares, or has by convention.
+    pub(super) fn own_code(&self, kind: StandardError) -> Option<&str> {
+        self.conventional(kind).or_else(|| self.pick(kind, &self.own_errors()))
     }
 
-    /// Another operation's error may mean something else here, so it is borrowed only if its name speaks of
-    /// concurrency.
-    pub fn transient_conflict(&self) -> Option<ApiError> {
-        let is_own = self
-            .conventional(StandardError::Conflict)
-            .or(self.pick(StandardError::Conflict, &self.own_errors()))
-            .is_some();
-        self.standard_error(StandardError::Conflict)
-            .filter(|error| is_own || error.code.starts_with("Concurrent"))
+    /// The code for a kind of error that another operation of the service, or else the protocol, has.
+    pub(super) fn fallback_code(&self, kind: StandardError) -> Option<&str> {
+        self.pick(kind, &self.service_errors()).or_else(|| self.generic(kind))
     }
 
-    pub(super) fn modelled(&self, code: &str) -> Option<Modelled<'_>> {
-        let find = |error: &Modelled| error.name == code || error.code() == code;
+    pub(super) fn modelled(&self, code: &str) -> Option<ErrorShape<'_>> {
+        let find = |error: &ErrorShape| error.name == code || error.code() == code;
         self.own_errors().into_iter().find(find).or_else(|| self.service_errors().into_iter().find(find))
     }
 
-    fn own_errors(&self) -> Vec<Modelled<'_>> {
-        let errors = self.model().errors.iter();
-        errors
-            .map(|error| Modelled { name: &error.shape, shape: self.api.typed(Some(error)).shape })
-            .collect()
+    fn own_errors(&self) -> Vec<ErrorShape<'_>> {
+        let errors = self.model().errors.iter().map(|error| (&error.shape, self.api.typed(Some(error))));
+        errors.map(|(name, typed)| ErrorShape { name, shape: typed.shape }).collect()
     }
 
-    fn service_errors(&self) -> Vec<Modelled<'_>> {
+    fn service_errors(&self) -> Vec<ErrorShape<'_>> {
         let errors = self.api.shapes.iter().filter(|(_, shape)| shape.exception);
-        let mut errors: Vec<_> = errors.map(|(name, shape)| Modelled { name, shape }).collect();
-        errors.sort_by_key(|error| error.name);
-        errors
+        errors.map(|(name, shape)| ErrorShape { name, shape }).sorted_by_key(|error| error.name).collect()
     }
 
-    fn pick<'a>(&'a self, kind: StandardError, errors: &[Modelled<'a>]) -> Option<&'a str> {
-        let first = |wanted: &[&str], key: fn(Modelled<'a>) -> &'a str| {
+    fn pick<'a>(&'a self, kind: StandardError, errors: &[ErrorShape<'a>]) -> Option<&'a str> {
+        let first = |wanted: &[&str], key: fn(ErrorShape<'a>) -> &'a str| {
             wanted.iter().find_map(|word| errors.iter().find(|error| key(**error) == *word))
         };
         let found = match kind {
-            StandardError::Throttle => first(THROTTLES, Modelled::code),
-            StandardError::Deny => first(DENIALS, Modelled::stem),
-            StandardError::Conflict => first(CONFLICTS, Modelled::stem),
-            StandardError::TokenMismatch => first(MISMATCHES, Modelled::stem),
-            // Best is the one about the operation's own noun, then a general one, then any that it lists.
+            StandardError::Throttle => first(THROTTLES, ErrorShape::code),
+            StandardError::Deny => first(DENIALS, ErrorShape::stem),
+            StandardError::Conflict => first(CONFLICTS, ErrorShape::stem),
+            StandardError::TokenMismatch => first(MISMATCHES, ErrorShape::stem),
+            // Prefer an error about the operation's own noun, then a general one, then any that it lists.
             StandardError::NotFound => {
-                let rank = |error: &Modelled| match error.missing()?.as_str() {
+                let rank = |error: &ErrorShape| match error.missing()?.as_str() {
                     "" | "Resource" | "Entity" => Some(1),
                     noun if self.name().contains(noun) => Some(1 + noun.len()),
                     _ => self.model().errors.iter().any(|own| own.shape == error.name).then_some(0),
@@ -228,7 +171,7 @@ impl AwsOperation {
                 let noun = self.name().get(1..)?.trim_start_matches(char::is_lowercase);
                 let is_about =
                     |thing| matches!(noun.strip_prefix(thing), Some("" | "s" | "es" | "Attribute"));
-                EC2_ABSENCES.iter().find(|(thing, _)| is_about(thing))?.1
+                EC2_NOT_FOUND_CODES.iter().find(|(thing, _)| is_about(thing))?.1
             }
             ("s3", StandardError::Throttle) => "SlowDown",
             ("s3", StandardError::Conflict) => "OperationAborted",
@@ -244,7 +187,7 @@ impl AwsOperation {
         match kind {
             StandardError::Throttle => Some(if xml { "Throttling" } else { "ThrottlingException" }),
             StandardError::Deny => Some(if xml { "AccessDenied" } else { "AccessDeniedException" }),
-            _ => None,
+            StandardError::NotFound | StandardError::Conflict | StandardError::TokenMismatch => None,
         }
     }
 }

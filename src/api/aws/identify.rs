@@ -27,7 +27,7 @@ struct Candidate {
 
 struct ParsedRequest<'a> {
     request: &'a Request<Bytes>,
-    /// In lower case, with a dot at each end.
+    /// The host name in lower case, with a dot at each end so that whole labels can be matched.
     host: String,
     query: Pairs,
     form: OnceCell<Pairs>,
@@ -39,53 +39,44 @@ impl AwsApi {
         let parsed = ParsedRequest::new(request);
         let scope = scope(request);
         let signing_name = scope.as_ref().map(|scope| scope.signing_name.as_str());
-        let guess = signing_name
-            .and_then(|name| parsed.recognise(self.entry(name)?))
-            .filter(|guess| guess.certain)
-            .or_else(|| self.search(&parsed, signing_name))?;
+        let direct = signing_name.and_then(|name| parsed.recognise(self.entry(name)?));
+        let guess = direct.filter(|guess| guess.certain).or_else(|| self.search(&parsed, signing_name))?;
         let params = parsed.params(&guess).unwrap_or_else(|_| json!({}));
         Some((guess.operation, params))
     }
 
     /// Tries the services that have this signing name, and failing that those that have this host.
     fn search(&self, parsed: &ParsedRequest, signing_name: Option<&str>) -> Option<Candidate> {
-        let signs_so = |metadata: &Metadata| {
+        let has_signing_name = |metadata: &Metadata| {
             let own = metadata.signing_name();
-            signing_name.is_some_and(|name| {
-                name.eq_ignore_ascii_case(own) || (own == "s3" && S3_SIGNING_NAMES.contains(&name))
-            })
+            let is_s3_variant = |name| own == "s3" && S3_SIGNING_NAMES.contains(&name);
+            signing_name.is_some_and(|name| name.eq_ignore_ascii_case(own) || is_s3_variant(name))
         };
         let best = |wanted: &dyn Fn(&Entry, &Metadata) -> bool| {
             let guesses = self.entries().filter_map(|entry| {
                 let metadata = entry.metadata().filter(|metadata| wanted(entry, metadata))?;
-                // Of twins such as rds and docdb, the original is the one that the host is named for.
+                // Some services share an endpoint, as rds and docdb do. Prefer the one that it is named for.
                 let rank = (parsed.host_match(entry), entry.name == metadata.endpoint_prefix);
                 Some((parsed.recognise(entry)?, rank))
             });
-            guesses
-                .min_by(|(a, a_rank), (b, b_rank)| {
-                    Reverse((a.certain, a_rank.0, &a.fit, a_rank.1))
-                        .cmp(&Reverse((b.certain, b_rank.0, &b.fit, b_rank.1)))
-                })
-                .map(|(guess, _)| guess)
+            let best = guesses.min_by_key(|(guess, (host_match, is_original))| {
+                Reverse((guess.certain, *host_match, guess.fit.clone(), *is_original))
+            });
+            best.map(|(guess, _)| guess)
         };
-        best(&|_, metadata| signs_so(metadata))
+        best(&|_, metadata| has_signing_name(metadata))
             .or_else(|| best(&|entry, _| parsed.host_match(entry).is_some()))
     }
 }
 
 impl<'a> ParsedRequest<'a> {
     fn new(request: &'a Request<Bytes>) -> Self {
-        let host = request.uri().host().or_else(|| header(request.headers(), "host")).unwrap_or_default();
-        ParsedRequest {
-            request,
-            host: format!(".{}.", host.to_ascii_lowercase()),
-            query: wire::pairs(request.uri().query().unwrap_or_default().as_bytes()),
-            form: OnceCell::new(),
-        }
+        let host = format!(".{}.", wire::host(request).to_ascii_lowercase());
+        let query = wire::pairs(request.uri().query().unwrap_or_default().as_bytes());
+        ParsedRequest { request, host, query, form: OnceCell::new() }
     }
 
-    /// Where the service's name ends in the host, and its length. Names further left may be a user's.
+    /// Finds the end and length of the service's name in the host. The rightmost wins over a user's names.
     fn host_match(&self, entry: &Entry) -> Option<(usize, usize)> {
         let prefix = &entry.metadata()?.endpoint_prefix;
         let host = self.host.replace("-fips.", ".");
@@ -115,19 +106,12 @@ impl<'a> ParsedRequest<'a> {
             let (method, headers) = (self.request.method().as_str(), self.request.headers());
             let (fit, name, labels) =
                 route::best(&service, &Target { method, path: &path, query: &self.query, headers })?;
-            return Some(Candidate {
-                fit,
-                labels,
-                ..guess(name, preferred, self.host_match(entry).is_some())?
-            });
+            let candidate = guess(name, preferred, self.host_match(entry).is_some())?;
+            return Some(Candidate { fit, labels, ..candidate });
         }
         // Some SDKs put a namespace before the target's name and some do not.
-        let is_own = |target: &str| {
-            metadata
-                .target_prefix
-                .as_ref()
-                .is_some_and(|own| own.rsplit('.').next() == target.rsplit('.').next())
-        };
+        let own_target = metadata.target_prefix.as_ref().and_then(|own| own.rsplit('.').next());
+        let is_own = |target: &str| own_target == target.rsplit('.').next();
         if header(self.request.headers(), "smithy-protocol") == Some(wire::CBOR_PROTOCOL) {
             let (_, rest) = self.request.uri().path().rsplit_once("/service/")?;
             let (target, name) = rest.split_once("/operation/")?;
@@ -146,12 +130,9 @@ impl<'a> ParsedRequest<'a> {
     fn path_style(&self) -> String {
         let path = self.request.uri().path();
         let end = [".s3.", ".s3-", ".s3express-"].iter().filter_map(|marker| self.host.rfind(marker)).max();
-        match end.and_then(|end| self.host.get(1..end)) {
-            Some(bucket) if (self.request.method().as_str(), path) != S3_BUCKETLESS => {
-                format!("/{bucket}{path}")
-            }
-            _ => path.to_owned(),
-        }
+        let has_bucket = (self.request.method().as_str(), path) != S3_BUCKETLESS;
+        let bucket = end.and_then(|end| self.host.get(1..end)).filter(|_| has_bucket);
+        bucket.map_or_else(|| path.to_owned(), |bucket| format!("/{bucket}{path}"))
     }
 
     fn params(&self, guess: &Candidate) -> wire::Decoded {

@@ -13,14 +13,16 @@ use super::models::{AwsApi, unalias};
 use super::operation::AwsOperation;
 use super::params::Purpose;
 use super::sign::scope;
-use super::wire::header;
+use super::wire::{failure, header, host};
 use super::{reads, redact};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
 use crate::api::interface::{Api, AsyncWrites, ClientKey, Environment};
 use crate::api::operation::{ApiOperation, Call, Direction, Operation, StandardError};
-use crate::support::{random_letters, spool};
+use crate::support::{random_letters, spool, uuid};
 
 const DOMAINS: [&str; 5] = [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".api.aws", ".on.aws"];
+
+const TOKEN_NAMES: &[&str] = &["ClientToken", "ClientRequestToken", "IdempotencyToken"];
 
 impl Api for AwsApi {
     fn operation(&self, call: &str) -> Result<Operation, NameError> {
@@ -32,9 +34,8 @@ impl Api for AwsApi {
     }
 
     fn canonical(&self, pattern: &str) -> String {
-        pattern
-            .split_once(':')
-            .map_or(pattern.into(), |(service, name)| format!("{}:{name}", unalias(service)))
+        let Some((service, name)) = pattern.split_once(':') else { return pattern.into() };
+        format!("{}:{name}", unalias(service))
     }
 
     fn by_sdk_name(&self, service: &str, operation: &str) -> Option<Operation> {
@@ -87,11 +88,11 @@ impl Api for AwsApi {
 
 impl ApiOperation for AwsOperation {
     fn service(&self) -> &str {
-        self.service()
+        &self.api.name
     }
 
     fn name(&self) -> &str {
-        self.name()
+        self.api.operations.get_index(self.index).map_or("", |(name, _)| name)
     }
 
     fn is_read(&self) -> bool {
@@ -99,7 +100,10 @@ impl ApiOperation for AwsOperation {
     }
 
     fn token(&self) -> Option<&str> {
-        self.token()
+        let fields = || self.shape(Direction::Input).fields();
+        let marked = fields().find(|(_, field)| field.member.idempotency_token);
+        let named = || fields().find(|(name, _)| TOKEN_NAMES.iter().any(|it| it.eq_ignore_ascii_case(name)));
+        Some(marked.or_else(named)?.0)
     }
 
     fn requires(&self, parameter: &str) -> bool {
@@ -107,7 +111,7 @@ impl ApiOperation for AwsOperation {
     }
 
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError> {
-        self.check_path(direction, path)
+        self.check_member_path(direction, path)
     }
 
     fn check_params(&self, params: &Value) -> Result<(), ParamError> {
@@ -115,19 +119,37 @@ impl ApiOperation for AwsOperation {
     }
 
     fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String) {
-        redact::redact(self, direction, value, mask);
+        redact::mask_sensitive(self.shape(direction), value, mask);
+        let is_about_keys = ["ApiKey", "UsagePlanKey"].iter().any(|noun| self.name().contains(noun));
+        if self.service() == "apigateway" && is_about_keys {
+            redact::mask_keys(value, mask);
+        }
     }
 
     fn error(&self, code: &str, message: Option<&str>, status: Option<u16>) -> ApiError {
-        self.error(code, message, status)
+        let (code, usual_status) = self.resolve_code(code);
+        let message = message.map_or_else(|| format!("{} failed with {code}", self.name()), str::to_owned);
+        ApiError { status: status.or(usual_status).unwrap_or(400), code: code.to_owned(), message }
     }
 
     fn standard_error(&self, kind: StandardError) -> Option<ApiError> {
-        self.standard_error(kind)
+        let code = self.own_code(kind).or_else(|| self.fallback_code(kind))?;
+        let service = self.api.metadata.signing_name();
+        let message = match kind {
+            StandardError::Throttle => "Rate exceeded",
+            StandardError::Deny => &format!("User is not authorized to perform: {service}:{}", self.name()),
+            StandardError::NotFound => "The specified resource does not exist",
+            StandardError::Conflict => "Another operation on this resource is in progress",
+            StandardError::TokenMismatch => "The token was already used with different parameters",
+        };
+        Some(self.error(code, Some(message), None))
     }
 
+    /// Another operation's error may mean something else here, so it is used only if it is about concurrency.
     fn transient_conflict(&self) -> Option<ApiError> {
-        self.transient_conflict()
+        let error = self.standard_error(StandardError::Conflict)?;
+        let is_own = self.own_code(StandardError::Conflict).is_some();
+        (is_own || error.code.starts_with("Concurrent")).then_some(error)
     }
 
     fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), CodecError> {
@@ -142,15 +164,20 @@ impl ApiOperation for AwsOperation {
     }
 
     fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, CodecError> {
-        self.decode_response(response)
+        if !response.status().is_success() || self.is_error_in_success(response) {
+            return Ok(Err(failure::read(response)));
+        }
+        let failed = |reason| CodecError::Decode { call: self.call(), reason };
+        self.read_success(response).map(Ok).map_err(failed)
     }
 
     fn encode_response(&self, output: &Value) -> Result<Response<Bytes>, CodecError> {
-        self.encode_response(output)
+        self.write_success(output)
     }
 
     fn encode_error(&self, error: &ApiError) -> Response<Bytes> {
-        self.encode_error(error)
+        let id = uuid();
+        self.respond(error.status, failure::write(self, error, &id), &id)
     }
 }
 
@@ -160,8 +187,7 @@ fn shared(operation: AwsOperation) -> Operation {
 
 /// The region of a request that is not signed.
 fn region_in_host(request: &Request<Bytes>) -> String {
-    let host = request.uri().host().or_else(|| header(request.headers(), "host")).unwrap_or_default();
     let is_region =
         |label: &&str| label.matches('-').count() >= 2 && label.ends_with(|c: char| c.is_ascii_digit());
-    host.rsplit('.').find(is_region).unwrap_or("us-east-1").to_ascii_lowercase()
+    host(request).rsplit('.').find(is_region).unwrap_or("us-east-1").to_ascii_lowercase()
 }

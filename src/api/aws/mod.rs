@@ -1,6 +1,6 @@
 //! AWS on the wire, for any operation of any service, driven by botocore's API models.
 //!
-//! Parameters and answers are JSON values keyed by the model's member names. Timestamps are RFC 3339
+//! Parameters and responses are JSON values keyed by the model's member names. Timestamps are RFC 3339
 //! strings and blobs are base64. A blob that is a whole HTTP body is its text, or `base64:...` if it is
 //! binary. Strings are as the wire has them, so IAM's policy documents stay percent-encoded.
 

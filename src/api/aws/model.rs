@@ -71,7 +71,7 @@ impl Metadata {
             || (protocol == Protocol::Query && self.query_compatible())
     }
 
-    /// The protocol of our own calls. Emulators know JSON better than CBOR.
+    /// The protocol that stackquake's own requests use. Emulators support JSON better than CBOR.
     pub fn preferred(&self) -> Protocol {
         if self.speaks(Protocol::Json) { Protocol::Json } else { self.protocol }
     }
@@ -225,7 +225,7 @@ impl Service {
     }
 }
 
-/// A shape as one member uses it: what every codec walks.
+/// A shape together with the member that refers to it. Encoders and decoders walk these.
 #[derive(Clone, Copy)]
 pub struct Typed<'a> {
     service: &'a Service,
@@ -280,7 +280,7 @@ impl<'a> Typed<'a> {
         Some((name, self.field(name)?))
     }
 
-    /// As a payload, this is sent as it is and not in the protocol's syntax.
+    /// Whether a payload of this shape is sent as raw bytes rather than as JSON or XML.
     pub fn is_raw(self) -> bool {
         matches!(self.kind(), Kind::Blob | Kind::String) || self.shape.eventstream
     }

@@ -1,6 +1,7 @@
 //! Finds services and operations by name, reading each model when it is first needed.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub struct AwsApi {
     services: BTreeMap<String, Entry>,
 }
 
+#[derive(Default)]
 pub(super) struct Entry {
     pub name: String,
     versions: PathBuf,
@@ -40,14 +42,13 @@ pub(super) fn unalias(service: &str) -> &str {
 impl AwsApi {
     pub fn open(data: &Path) -> Result<AwsApi, CodecError> {
         let failed = |reason: String| CodecError::Model { path: data.to_owned(), reason };
-        let services: BTreeMap<_, _> = subfolders(data)
-            .map_err(|error| failed(error.to_string()))?
-            .filter_map(|versions| {
-                let name = versions.file_name()?.to_str()?.to_owned();
-                let entry = Entry { name, versions, metadata: OnceLock::new(), service: OnceLock::new() };
-                Some((entry.name.clone(), entry))
-            })
-            .collect();
+        let mut services = BTreeMap::new();
+        for versions in subfolders(data).map_err(|error| failed(error.to_string()))? {
+            let Some(name) = versions.file_name().and_then(OsStr::to_str).map(str::to_owned) else {
+                continue;
+            };
+            services.insert(name.clone(), Entry { name, versions, ..Entry::default() });
+        }
         if !services.values().any(|entry| entry.metadata().is_some()) {
             return Err(failed("it holds no service's model".into()));
         }
@@ -72,28 +73,22 @@ impl AwsApi {
         let (service, name) = if pattern == "*" { ("*", "*") } else { split(pattern)? };
         if is_glob(service) {
             let glob = WildMatch::new(service);
-            return match self.services.keys().any(|name| glob.matches(name)) {
-                true => Ok(Vec::new()),
-                false => {
-                    Err(NameError { message: format!("no AWS service matches `{service}`"), hint: None })
-                }
-            };
+            if self.services.keys().any(|name| glob.matches(name)) {
+                return Ok(Vec::new());
+            }
+            return Err(NameError { message: format!("no AWS service matches `{service}`"), hint: None });
         }
         let service = self.service(service, name)?;
         let glob = WildMatch::new(name);
         let names = || service.operations.keys();
-        let found: Vec<_> = names()
-            .filter(|name| glob.matches(name))
-            .filter_map(|name| AwsOperation::find(&service, name))
-            .collect();
+        let matching = names().filter(|name| glob.matches(name));
+        let found: Vec<_> = matching.filter_map(|name| AwsOperation::find(&service, name)).collect();
         if found.is_empty() {
             let loose = WildMatch::new_case_insensitive(&name.replace(['-', '_'], ""));
-            return Err(NameError {
-                message: format!("no operation of {} matches `{name}`", service.name),
-                hint: names()
-                    .find(|name| loose.matches(name))
-                    .map(|name| format!("operations are spelled like `{}:{name}`", service.name)),
-            });
+            let meant = names().find(|name| loose.matches(name));
+            let hint = meant.map(|name| format!("operations are spelled like `{}:{name}`", service.name));
+            let message = format!("no operation of {} matches `{name}`", service.name);
+            return Err(NameError { message, hint });
         }
         Ok(found)
     }
@@ -101,14 +96,12 @@ impl AwsApi {
     fn service(&self, name: &str, operation: &str) -> Result<Arc<Service>, NameError> {
         let Some(entry) = self.entry(unalias(name)) else {
             // People often write IAM's prefix for a service, which is its signing name.
-            let signs_so = |entry: &&Entry| entry.metadata().is_some_and(|it| it.signing_name() == name);
-            let meant = self.entries().find(signs_so).map(|entry| entry.name.clone());
-            return Err(NameError {
-                message: format!("there is no AWS service `{name}`"),
-                hint: meant
-                    .or_else(|| nearest(name, self.services.keys()))
-                    .map(|service| did_you_mean(format!("{service}:{operation}"))),
-            });
+            let has_signing_name =
+                |entry: &&Entry| entry.metadata().is_some_and(|it| it.signing_name() == name);
+            let meant = self.entries().find(has_signing_name).map(|entry| entry.name.clone());
+            let meant = meant.or_else(|| nearest(name, self.services.keys()));
+            let hint = meant.map(|service| did_you_mean(format!("{service}:{operation}")));
+            return Err(NameError { message: format!("there is no AWS service `{name}`"), hint });
         };
         entry.service().map_err(|message| NameError { message: message.to_owned(), hint: None })
     }
@@ -157,10 +150,8 @@ impl Entry {
     }
 
     fn newest(&self) -> io::Result<PathBuf> {
-        subfolders(&self.versions)?
-            .filter(|folder| folder.join(format!("{MODEL}.gz")).exists() || folder.join(MODEL).exists())
-            .max()
-            .ok_or_else(|| io::ErrorKind::NotFound.into())
+        let has_model = |dir: &PathBuf| dir.join(format!("{MODEL}.gz")).exists() || dir.join(MODEL).exists();
+        subfolders(&self.versions)?.filter(has_model).max().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 }
 

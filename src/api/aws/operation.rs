@@ -4,9 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::model::{OperationModel, Protocol, Service, Typed};
-use crate::api::operation::Direction;
-
-const TOKEN_NAMES: &[&str] = &["ClientToken", "ClientRequestToken", "IdempotencyToken"];
+use crate::api::operation::{ApiOperation, Direction};
 
 #[derive(Clone)]
 pub struct AwsOperation {
@@ -37,27 +35,5 @@ impl AwsOperation {
             Direction::Input => self.model().input.as_ref(),
             Direction::Output => self.model().output.as_ref(),
         })
-    }
-
-    pub fn service(&self) -> &str {
-        &self.api.name
-    }
-
-    pub fn name(&self) -> &str {
-        self.api.operations.get_index(self.index).map_or("", |(name, _)| name)
-    }
-
-    /// `service:AwsOperation`.
-    pub fn call(&self) -> String {
-        format!("{}:{}", self.service(), self.name())
-    }
-
-    /// The parameter by which the service can tell a retry from a new call.
-    pub fn token(&self) -> Option<&str> {
-        let fields = || self.shape(Direction::Input).fields();
-        fields()
-            .find(|(_, field)| field.member.idempotency_token)
-            .or_else(|| fields().find(|(name, _)| TOKEN_NAMES.iter().any(|it| it.eq_ignore_ascii_case(name))))
-            .map(|(name, _)| name)
     }
 }

@@ -1,44 +1,40 @@
 //! Fits a loosely written value to its shape, so that encoders meet only what they expect.
 
-use serde_json::{Map, Value};
+use std::borrow::Borrow;
+
+use serde_json::{Map, Value, json};
 
 use super::model::{Kind, Typed};
 use super::operation::AwsOperation;
 use super::wire::{MAX_DEPTH, scalar};
 use crate::api::error::{NameError, ParamError, did_you_mean};
-use crate::api::operation::Direction;
-use crate::support::nearest;
+use crate::api::operation::{ApiOperation, Direction};
+use crate::support::{nearest, plain_text};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     /// Parameters whose `{{ placeholders }}` are yet to be filled in.
     Template,
     Request,
-    /// Services and emulators leave out required members, so an answer may too.
-    Answer,
+    /// Services and emulators leave out required members, so a response may too.
+    Response,
 }
 
 impl AwsOperation {
     /// Checks a path of members. A list is passed through implicitly, by index or by `*`. Anything may
     /// lie below a document, or below a string, which may hold JSON.
-    pub fn check_path(&self, side: Direction, path: &[&str]) -> Result<(), NameError> {
+    pub(super) fn check_member_path(&self, side: Direction, path: &[&str]) -> Result<(), NameError> {
         let mut typed = self.shape(side);
         let mut depth = 0;
         while let Some(&step) = path.get(depth) {
             let lacks = |hint| {
-                let owner = match (depth, side) {
-                    (0, Direction::Input) => format!("the request of {}", self.call()),
-                    (0, Direction::Output) => format!("the answer to {}", self.call()),
-                    _ => format!("`{}`", path[..depth].join(".")),
-                };
+                let owner = self.describe(side, &path[..depth]);
                 NameError { message: format!("{owner} has no member `{step}`"), hint }
             };
             match typed.kind() {
                 Kind::String | Kind::Blob => break,
                 Kind::Structure if typed.shape.document => break,
-                Kind::Structure => {
-                    typed = typed.field(step).ok_or_else(|| lacks(member_hint(typed, step)))?
-                }
+                Kind::Structure => typed = typed.field(step).ok_or_else(|| lacks(suggest(typed, step)))?,
                 Kind::Map => typed = typed.item(),
                 Kind::List => {
                     typed = typed.item();
@@ -53,26 +49,36 @@ impl AwsOperation {
         Ok(())
     }
 
+    /// How an error message names the member at `path`, or the whole message if the path is empty.
+    fn describe<S: Borrow<str>>(&self, side: Direction, path: &[S]) -> String {
+        match (path, side) {
+            ([], Direction::Input) => format!("the request of {}", self.call()),
+            ([], Direction::Output) => format!("the answer to {}", self.call()),
+            _ => format!("`{}`", path.join(".")),
+        }
+    }
+
     /// The value in canonical form, always an object.
     pub(super) fn conform(&self, purpose: Purpose, value: &Value) -> Result<Value, ParamError> {
-        let side = if purpose == Purpose::Answer { Direction::Output } else { Direction::Input };
-        let empty = Value::Object(Map::new());
-        let value = if value.is_null() { &empty } else { value };
-        Fitter { operation: self, purpose, path: Vec::new() }.fit(self.shape(side), value)
+        let side = if purpose == Purpose::Response { Direction::Output } else { Direction::Input };
+        let value = if value.is_null() { &json!({}) } else { value };
+        Coercer { operation: self, purpose, side, path: Vec::new() }.fit(self.shape(side), value)
     }
 }
 
-struct Fitter<'a> {
+struct Coercer<'a> {
     operation: &'a AwsOperation,
     purpose: Purpose,
+    side: Direction,
     path: Vec<String>,
 }
 
-impl Fitter<'_> {
+impl Coercer<'_> {
     fn fit(&mut self, typed: Typed, value: &Value) -> Result<Value, ParamError> {
         if self.path.len() > MAX_DEPTH {
             return Err(self.error("is nested too deeply", None));
         }
+        let template = value.as_str().filter(|_| self.purpose == Purpose::Template);
         match (typed.kind(), value) {
             (_, Value::Null) => Ok(Value::Null),
             _ if typed.shape.document => Ok(value.clone()),
@@ -80,18 +86,14 @@ impl Fitter<'_> {
             (Kind::Map, Value::Object(entries)) => {
                 entries.iter().map(|(key, item)| Ok((key, self.child(key, typed.item(), item)?))).collect()
             }
-            (Kind::List, Value::Array(items)) => (0..)
-                .zip(items)
-                .map(|(index, item): (usize, _)| self.child(&index.to_string(), typed.item(), item))
-                .collect(),
+            (Kind::List, Value::Array(items)) => {
+                let items = items.iter().enumerate();
+                items.map(|(index, item)| self.child(&index.to_string(), typed.item(), item)).collect()
+            }
             // A string that is one placeholder becomes that value, whatever its kind.
-            (_, Value::String(text)) if self.purpose == Purpose::Template && is_one_placeholder(text) => {
-                Ok(value.clone())
-            }
+            _ if template.is_some_and(is_one_placeholder) => Ok(value.clone()),
             (Kind::Structure | Kind::Map | Kind::List, _) => Err(self.mistyped(typed.kind())),
-            (_, Value::String(text)) if self.purpose == Purpose::Template && text.contains("{{") => {
-                Ok(value.clone())
-            }
+            _ if template.is_some_and(|text| text.contains("{{")) => Ok(value.clone()),
             (kind, _) => scalar::coerce(kind, value).ok_or_else(|| self.mistyped(kind)),
         }
     }
@@ -105,7 +107,7 @@ impl Fitter<'_> {
 
     fn structure(&mut self, typed: Typed, entries: &Map<String, Value>) -> Result<Value, ParamError> {
         if let Some(name) = entries.keys().find(|name| typed.field(name).is_none()) {
-            let mut error = self.error(&format!("has no member `{name}`"), member_hint(typed, name));
+            let mut error = self.error(&format!("has no member `{name}`"), suggest(typed, name));
             error.path.push(name.clone());
             return Err(error);
         }
@@ -114,7 +116,7 @@ impl Fitter<'_> {
             let is_body =
                 self.path.is_empty() && typed.shape.payload.as_deref() == Some(name) && field.is_raw();
             match entries.get(name).filter(|value| !value.is_null()) {
-                Some(value) if is_body => fitted.insert(name.into(), scalar::plain(value).into()),
+                Some(value) if is_body => fitted.insert(name.into(), plain_text(value).into()),
                 Some(value) => fitted.insert(name.into(), self.child(name, field, value)?),
                 None if self.needs(typed, name) => return Err(self.error(&format!("needs `{name}`"), None)),
                 None => None,
@@ -124,7 +126,7 @@ impl Fitter<'_> {
     }
 
     fn needs(&self, typed: Typed, name: &str) -> bool {
-        self.purpose != Purpose::Answer
+        self.purpose != Purpose::Response
             && typed.shape.required.iter().any(|required| required == name)
             && !(self.path.is_empty() && self.operation.token() == Some(name))
     }
@@ -144,11 +146,7 @@ impl Fitter<'_> {
     }
 
     fn error(&self, complaint: &str, hint: Option<String>) -> ParamError {
-        let subject = match (self.path.is_empty(), self.purpose) {
-            (true, Purpose::Answer) => format!("the answer to {}", self.operation.call()),
-            (true, _) => format!("the request of {}", self.operation.call()),
-            (false, _) => format!("`{}`", self.path.join(".")),
-        };
+        let subject = self.operation.describe(self.side, &self.path);
         ParamError { path: self.path.clone(), message: format!("{subject} {complaint}"), hint }
     }
 }
@@ -158,9 +156,8 @@ fn is_one_placeholder(text: &str) -> bool {
 }
 
 /// Help for someone who asked `structure` for a member that it lacks.
-fn member_hint(structure: Typed, name: &str) -> Option<String> {
+fn suggest(structure: Typed, name: &str) -> Option<String> {
     let names: Vec<_> = structure.fields().map(|(name, _)| name).collect();
-    nearest(name, &names)
-        .map(did_you_mean)
-        .or_else(|| (1..=12).contains(&names.len()).then(|| format!("it has {}", names.join(", "))))
+    let list_all = || (1..=12).contains(&names.len()).then(|| format!("it has {}", names.join(", ")));
+    nearest(name, &names).map(did_you_mean).or_else(list_all)
 }

@@ -16,12 +16,12 @@ pub const S3_BUCKETLESS: (&str, &str) = ("POST", "/WriteGetObjectResponse");
 pub const HEADERS: &[(&str, &str, &str)] =
     &[("apigateway", "accept", "application/json"), ("glacier", "x-amz-glacier-version", "2012-06-01")];
 
-/// Prefixes that a service puts on the ids in its answers, but does not take back in a path.
+/// Prefixes that a service puts on the ids in its responses, but does not take back in a path.
 pub const ID_PREFIXES: &[(&str, &str)] =
     &[("route53", "/hostedzone/"), ("route53", "/change/"), ("route53", "/delegationset/")];
 
-/// Answers whose root element is their only member.
-pub const UNWRAPPED_ANSWERS: &[&str] = &["s3:GetBucketLocation"];
+/// Responses whose root element is their only member.
+pub const UNWRAPPED_RESPONSES: &[&str] = &["s3:GetBucketLocation"];
 
 /// Services whose XML errors are a bare `<Error>`, with no `<ErrorResponse>` round it.
 pub const BARE_ERRORS: &[&str] = &["s3"];

@@ -20,7 +20,7 @@ pub struct Target<'a> {
 pub type Labels = HashMap<String, String>;
 
 /// How well a route fits; greater is better, and earlier fields count for more.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fit {
     /// Most SDKs name the operation in `x-id` where routes are alike.
     named: bool,
@@ -33,14 +33,11 @@ pub struct Fit {
     current: bool,
 }
 
-/// The service's operation that fits best. Of equals, the first.
+/// Finds the operation whose route fits the request best. The first in the model wins a tie.
 pub fn best<'a>(service: &'a Service, target: &Target) -> Option<(Fit, &'a str, Labels)> {
     let routes = service.operations.iter().rev().filter(|(_, model)| model.http.method == target.method);
-    routes
-        .filter_map(|(name, model)| {
-            fit(service, name, model, target).map(|(fit, labels)| (fit, name.as_str(), labels))
-        })
-        .max_by(|a, b| a.0.cmp(&b.0))
+    let fitting = routes.filter_map(|(name, model)| Some((name, fit(service, name, model, target)?)));
+    fitting.map(|(name, (fit, labels))| (fit, name.as_str(), labels)).max_by(|a, b| a.0.cmp(&b.0))
 }
 
 fn fit(service: &Service, name: &str, model: &OperationModel, target: &Target) -> Option<(Fit, Labels)> {

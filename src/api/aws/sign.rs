@@ -1,4 +1,4 @@
-//! Signature Version 4: reading whose a request is, and signing it anew.
+//! Reads the credential scope of a Signature Version 4 request, and signs requests again.
 
 use std::fmt;
 use std::time::SystemTime;
@@ -12,6 +12,7 @@ use aws_sigv4::sign::v4;
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
 use http::{HeaderName, HeaderValue, Request};
+use itertools::Itertools;
 
 use super::quirks::S3_SIGNING_NAMES;
 use super::wire::{self, body, header};
@@ -20,36 +21,19 @@ use crate::api::operation::Call;
 
 const CONTENT_HASH: &str = "x-amz-content-sha256";
 
-const OLD_HEADERS: &[&str] =
+const SIGNATURE_HEADERS: &[&str] =
     &["authorization", "date", "x-amz-date", "x-amz-security-token", "x-amz-region-set", CONTENT_HASH];
 
-const OLD_QUERY: &[&str] = &[
-    "X-Amz-Algorithm",
-    "X-Amz-Credential",
-    "X-Amz-Date",
-    "X-Amz-Expires",
-    "X-Amz-Security-Token",
-    "X-Amz-Signature",
-    "X-Amz-SignedHeaders",
-];
+/// A presigned URL holds its signature in these query parameters, each prefixed with `X-Amz-`.
+const PRESIGNED_PARAMS: &[&str] =
+    &["Algorithm", "Credential", "Date", "Expires", "Security-Token", "Signature", "SignedHeaders"];
 
-/// Headers that an HTTP client or a proxy on the way may change.
-const UNSIGNED: &[&str] = &[
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "expect",
-    "keep-alive",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-    "baggage",
-    "traceparent",
-    "tracestate",
-];
+// An HTTP client or a proxy on the way may change these three groups of headers, so they are not signed.
+const TRANSFER_HEADERS: &[&str] =
+    &["accept-encoding", "content-length", "expect", "te", "trailer", "transfer-encoding"];
+const CONNECTION_HEADERS: &[&str] =
+    &["connection", "keep-alive", "proxy-authorization", "proxy-connection", "upgrade"];
+const TRACING_HEADERS: &[&str] = &["baggage", "traceparent", "tracestate"];
 
 #[derive(Clone)]
 pub struct Keys {
@@ -64,7 +48,7 @@ impl fmt::Debug for Keys {
     }
 }
 
-/// Who says they signed a request, and for what.
+/// The access key, region and service that a request claims to be signed for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scope {
     pub key_id: String,
@@ -72,7 +56,7 @@ pub struct Scope {
     pub signing_name: String,
 }
 
-/// From the `Authorization` header or a presigned query. The signature is not checked.
+/// Reads the scope from the `Authorization` header or a presigned query. The signature is not checked.
 pub fn scope(request: &Request<Bytes>) -> Option<Scope> {
     let credential = match header(request.headers(), "authorization") {
         Some(text) => text.split_once("Credential=")?.1.split([',', ' ']).next()?.to_owned(),
@@ -90,14 +74,9 @@ pub fn scope(request: &Request<Bytes>) -> Option<Scope> {
     Some(Scope { key_id: key_id.into(), region: region.into(), signing_name: signing_name.into() })
 }
 
-/// Replaces any signature that the request has.
-pub fn sign(
-    request: &mut Request<Bytes>,
-    keys: &Keys,
-    signing_name: &str,
-    region: &str,
-) -> Result<(), CodecError> {
-    resign(request, keys, signing_name, region).map_err(|error| CodecError::Sign(error.to_string()))
+/// Replaces any signature that the request has. `name` is the service's signing name.
+pub fn sign(request: &mut Request<Bytes>, keys: &Keys, name: &str, region: &str) -> Result<(), CodecError> {
+    resign(request, keys, name, region).map_err(|error| CodecError::Sign(error.to_string()))
 }
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
@@ -136,7 +115,8 @@ fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region:
         .time(SystemTime::now())
         .settings(settings)
         .build()?;
-    let headers = request.headers().iter().filter(|(name, _)| !UNSIGNED.contains(&name.as_str()));
+    let unsigned = [TRANSFER_HEADERS, CONNECTION_HEADERS, TRACING_HEADERS].concat();
+    let headers = request.headers().iter().filter(|(name, _)| !unsigned.contains(&name.as_str()));
     let headers =
         headers.filter_map(|(name, value)| Some((name.as_str(), str::from_utf8(value.as_bytes()).ok()?)));
     let signable = SignableRequest::new(request.method().as_str(), request.uri().to_string(), headers, body)?;
@@ -146,15 +126,18 @@ fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region:
 }
 
 fn drop_signature(request: &mut Request<Bytes>) -> Outcome {
-    for name in OLD_HEADERS {
+    for name in SIGNATURE_HEADERS {
         request.headers_mut().remove(*name);
     }
     let uri = request.uri().to_string();
     if let Some((base, query)) = uri.split_once('?').filter(|(_, query)| query.contains("X-Amz-Signature=")) {
-        let is_kept = |pair: &&str| !OLD_QUERY.contains(&pair.split('=').next().unwrap_or_default());
-        let kept = query.split('&').filter(is_kept).collect::<Vec<_>>().join("&");
-        *request.uri_mut() =
-            if kept.is_empty() { base.parse()? } else { format!("{base}?{kept}").parse()? };
+        let is_signature = |pair: &str| {
+            let name = pair.split('=').next().and_then(|name| name.strip_prefix("X-Amz-"));
+            name.is_some_and(|name| PRESIGNED_PARAMS.contains(&name))
+        };
+        let kept = query.split('&').filter(|pair| !is_signature(pair)).join("&");
+        let separator = if kept.is_empty() { "" } else { "?" };
+        *request.uri_mut() = format!("{base}{separator}{kept}").parse()?;
     }
     Ok(())
 }
@@ -162,8 +145,7 @@ fn drop_signature(request: &mut Request<Bytes>) -> Outcome {
 /// Each chunk's signature is chained to the old one, so the body is sent whole, its trailers as headers.
 fn unchunk(request: &mut Request<Bytes>) -> Outcome {
     let (content, trailers) = body::unchunk(request.body())?;
-    let codings =
-        body::codings(request.headers()).filter(|it| *it != "aws-chunked").collect::<Vec<_>>().join(",");
+    let codings = body::codings(request.headers()).filter(|it| *it != "aws-chunked").join(",");
     let headers = request.headers_mut();
     for name in ["content-encoding", "transfer-encoding", "x-amz-decoded-content-length", "x-amz-trailer"] {
         headers.remove(name);
@@ -179,14 +161,14 @@ fn unchunk(request: &mut Request<Bytes>) -> Outcome {
     Ok(())
 }
 
-/// Makes a request fit to be sent on, under these keys.
+/// Prepares a buffered request for forwarding, and signs it with these keys.
 pub fn sign_anew(request: &mut Request<Bytes>, call: Option<&Call>, keys: &Keys) -> anyhow::Result<()> {
     let scope = scope(request).map(|scope| (scope.signing_name, scope.region));
     let (signing_name, region) =
         call.map(|call| (call.signing_name.clone(), call.region.clone())).or(scope).unwrap_or_default();
     let (host, length) = (request.uri().host().map(HeaderValue::from_str).transpose()?, request.body().len());
     let headers = request.headers_mut();
-    // The body is whole by now, and the answer must be readable.
+    // The body is whole by now, and the response must be readable.
     for name in [CONNECTION, EXPECT, TRANSFER_ENCODING, ACCEPT_ENCODING] {
         headers.remove(name);
     }

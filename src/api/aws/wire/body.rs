@@ -20,7 +20,7 @@ pub fn codings(headers: &HeaderMap) -> impl Iterator<Item = &str> {
 pub fn unframed<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Cow<'a, [u8]>, String> {
     let chunked = codings(headers).any(|coding| coding == "aws-chunked")
         || header(headers, "x-amz-content-sha256").is_some_and(|hash| hash.starts_with("STREAMING-"));
-    // An answer can carry the header that its object was stored with, and no framing.
+    // A response can carry the header that its object was stored with, and no framing.
     let is_request = headers.contains_key("x-amz-decoded-content-length");
     Ok(if chunked && is_request { unchunk(body)?.0.into() } else { body.into() })
 }
@@ -32,10 +32,8 @@ pub fn decoded<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Cow<'a, [u8]>,
         return Ok(body);
     }
     let mut unpacked = Vec::new();
-    GzDecoder::new(&*body)
-        .take(MAX_UNPACKED)
-        .read_to_end(&mut unpacked)
-        .map_err(|error| error.to_string())?;
+    let mut decoder = GzDecoder::new(&*body).take(MAX_UNPACKED);
+    decoder.read_to_end(&mut unpacked).map_err(|error| error.to_string())?;
     Ok(unpacked.into())
 }
 

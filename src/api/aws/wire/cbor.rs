@@ -1,4 +1,4 @@
-//! CBOR bodies, which are JSON's but for blobs and times.
+//! Encodes and decodes CBOR bodies, which differ from JSON only in their blobs and timestamps.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ciborium::Value as Cbor;
@@ -12,9 +12,8 @@ const EPOCH_SECONDS_TAG: u64 = 1;
 
 /// The body as the JSON protocol would have it.
 pub fn parse(body: &[u8]) -> Decoded {
-    ciborium::de::from_reader_with_recursion_limit(body, MAX_DEPTH)
-        .map(to_json)
-        .map_err(|error| error.to_string())
+    let parsed = ciborium::de::from_reader_with_recursion_limit(body, MAX_DEPTH);
+    parsed.map(to_json).map_err(|error| error.to_string())
 }
 
 fn to_json(cbor: Cbor) -> Value {
@@ -26,10 +25,10 @@ fn to_json(cbor: Cbor) -> Value {
         Cbor::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
         Cbor::Tag(_, inner) => to_json(*inner),
         Cbor::Array(items) => items.into_iter().map(to_json).collect(),
-        Cbor::Map(entries) => entries
-            .into_iter()
-            .filter_map(|(key, item)| Some((key.into_text().ok()?, to_json(item))))
-            .collect(),
+        Cbor::Map(entries) => {
+            let entry = |(key, item): (Cbor, Cbor)| Some((key.into_text().ok()?, to_json(item)));
+            entries.into_iter().filter_map(entry).collect()
+        }
         _ => Value::Null,
     }
 }
@@ -38,7 +37,7 @@ pub fn encode(typed: Typed, value: &Value) -> Vec<u8> {
     bytes(&from_json(typed, value))
 }
 
-/// For a body that has no shape, as an error's has not.
+/// Encodes a value that has no shape in the model, such as the body of an error.
 pub fn bytes(value: &impl serde::Serialize) -> Vec<u8> {
     let mut body = Vec::new();
     ciborium::into_writer(value, &mut body).expect("a value tree can be written to memory");
@@ -47,19 +46,13 @@ pub fn bytes(value: &impl serde::Serialize) -> Vec<u8> {
 
 fn from_json(typed: Typed, value: &Value) -> Cbor {
     let untyped = |value: &Value| Cbor::serialized(value).unwrap_or(Cbor::Null);
+    let encode_item = |item| from_json(typed.item(), item);
     match (typed.kind(), value) {
         _ if typed.shape.document => untyped(value),
-        (_, Value::Array(items)) => {
-            Cbor::Array(items.iter().map(|item| from_json(typed.item(), item)).collect())
-        }
+        (_, Value::Array(items)) => Cbor::Array(items.iter().map(encode_item).collect()),
         (_, Value::Object(entries)) => {
-            let inner = |key| typed.field(key).unwrap_or_else(|| typed.item());
-            Cbor::Map(
-                entries
-                    .iter()
-                    .map(|(key, item)| (key.as_str().into(), from_json(inner(key), item)))
-                    .collect(),
-            )
+            let encode = |key, item| from_json(typed.field(key).unwrap_or_else(|| typed.item()), item);
+            Cbor::Map(entries.iter().map(|(key, item)| (key.as_str().into(), encode(key, item))).collect())
         }
         (Kind::Blob, Value::String(text)) => Cbor::Bytes(BASE64_STANDARD.decode(text).unwrap_or_default()),
         (Kind::Float, Value::String(text)) => Cbor::Float(text.parse().unwrap_or(f64::NAN)),

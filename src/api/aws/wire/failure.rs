@@ -4,14 +4,15 @@ use bytes::Bytes;
 use http::Response;
 use serde_json::{Value, json};
 
-use super::message::{CBOR_PROTOCOL, Outgoing, header};
+use super::message::{Outgoing, header};
 use super::{body, cbor, xml};
 use crate::api::aws::model::Protocol;
 use crate::api::aws::operation::AwsOperation;
 use crate::api::aws::quirks;
 use crate::api::error::ApiError;
+use crate::api::operation::ApiOperation;
 
-/// Goes by what the answer looks like: gateways and emulators do not always fail in the call's protocol.
+/// Decodes an error in any syntax, since gateways and emulators do not always use the call's protocol.
 pub fn read(response: &Response<Bytes>) -> ApiError {
     let (status, headers) = (response.status(), response.headers());
     let body = body::decoded(headers, response.body()).unwrap_or_default();
@@ -49,24 +50,21 @@ fn read_tree(body: &[u8]) -> Option<CodeAndMessage> {
     Some((find(&["__type", "code", "Code"]), find(&["message", "Message", "errorMessage"])))
 }
 
-pub fn write(operation: &AwsOperation, protocol: Protocol, error: &ApiError, id: &str) -> Outgoing {
-    let metadata = &operation.api.metadata;
+pub fn write(operation: &AwsOperation, error: &ApiError, id: &str) -> Outgoing {
+    let (metadata, protocol) = (&operation.api.metadata, operation.protocol);
     let blamed = if error.status >= 500 { "Receiver" } else { "Sender" };
     if matches!(protocol, Protocol::Query | Protocol::Ec2 | Protocol::RestXml) {
         let (code, message) = (xml::escape(&error.code), xml::escape(&error.message));
         let detail = format!("<Code>{code}</Code><Message>{message}</Message>");
         let text = if protocol == Protocol::Ec2 {
-            format!(
-                "<Response><Errors><Error>{detail}</Error></Errors><RequestID>{id}</RequestID></Response>"
-            )
+            let errors = format!("<Errors><Error>{detail}</Error></Errors>");
+            format!("<Response>{errors}<RequestID>{id}</RequestID></Response>")
         } else if quirks::BARE_ERRORS.contains(&operation.service()) {
             format!("<Error>{detail}<RequestId>{id}</RequestId></Error>")
         } else {
-            let (namespace, error) =
-                (xml::service_namespace(metadata), format!("<Type>{blamed}</Type>{detail}"));
-            format!(
-                "<ErrorResponse{namespace}><Error>{error}</Error><RequestId>{id}</RequestId></ErrorResponse>"
-            )
+            let namespace = xml::service_namespace(metadata);
+            let error = format!("<Error><Type>{blamed}</Type>{detail}</Error>");
+            format!("<ErrorResponse{namespace}>{error}<RequestId>{id}</RequestId></ErrorResponse>")
         };
         return Outgoing::new("text/xml", format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{text}"));
     }
@@ -80,13 +78,12 @@ pub fn write(operation: &AwsOperation, protocol: Protocol, error: &ApiError, id:
     });
     let tree = json!({ "__type": name, key.unwrap_or("message"): error.message });
     let mut message = match protocol {
-        Protocol::Cbor => Outgoing::new("application/cbor", cbor::bytes(&tree)),
+        Protocol::Cbor => Outgoing::cbor(Some(cbor::bytes(&tree))),
         Protocol::Json => Outgoing::new(&super::json::content_type(metadata), tree.to_string()),
         _ => Outgoing::new("application/json", tree.to_string()),
     };
-    match protocol {
-        Protocol::Cbor => message.set("smithy-protocol", CBOR_PROTOCOL),
-        _ => message.set("x-amzn-errortype", name),
+    if protocol != Protocol::Cbor {
+        message.set("x-amzn-errortype", name);
     }
     if metadata.query_compatible() {
         message.set("x-amzn-query-error", format!("{};{blamed}", error.code));

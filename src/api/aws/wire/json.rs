@@ -10,43 +10,40 @@ pub fn content_type(metadata: &Metadata) -> String {
     format!("application/x-amz-json-{}", metadata.json_version.as_deref().unwrap_or("1.0"))
 }
 
-/// Only REST renames members.
+/// The JSON key of a member. Only the REST protocol uses a name other than the model's.
 fn key<'a>(protocol: Protocol, name: &'a str, field: Typed<'a>) -> &'a str {
     if protocol == Protocol::RestJson { field.wire_name(name) } else { name }
 }
 
 pub fn encode(protocol: Protocol, typed: Typed, value: &Value) -> Value {
+    let encode_item = |item| encode(protocol, typed.item(), item);
     match (typed.kind(), value) {
         _ if typed.shape.document => value.clone(),
         (Kind::Structure, Value::Object(_)) => present(typed, value)
             .map(|(name, field, value)| (key(protocol, name, field), encode(protocol, field, value)))
             .collect(),
-        (_, Value::Object(entries)) => {
-            entries.iter().map(|(key, item)| (key, encode(protocol, typed.item(), item))).collect()
-        }
-        (_, Value::Array(items)) => items.iter().map(|item| encode(protocol, typed.item(), item)).collect(),
+        (_, Value::Object(entries)) => entries.iter().map(|(key, item)| (key, encode_item(item))).collect(),
+        (_, Value::Array(items)) => items.iter().map(encode_item).collect(),
         _ => scalar::formatted(typed, value, TimeFormat::UnixTimestamp),
     }
 }
 
 /// Drops members that the model lacks, as SDKs do, and keeps values of the wrong type as they are.
 pub fn decode(protocol: Protocol, typed: Typed, tree: Value) -> Value {
+    let decode_item = |item| decode(protocol, typed.item(), item);
     match (typed.kind(), tree) {
         (_, tree) if typed.shape.document || tree.is_null() => tree,
-        (Kind::Structure, Value::Object(mut entries)) => typed
-            .fields()
-            .filter_map(|(name, field)| {
-                let value =
-                    entries.swap_remove(key(protocol, name, field)).filter(|value| !value.is_null())?;
-                Some((name, decode(protocol, field, value)))
-            })
-            .collect(),
+        (Kind::Structure, Value::Object(mut entries)) => {
+            let members = typed.fields().filter_map(|(name, field)| {
+                let value = entries.swap_remove(key(protocol, name, field))?;
+                (!value.is_null()).then(|| (name, decode(protocol, field, value)))
+            });
+            members.collect()
+        }
         (Kind::Map, Value::Object(entries)) => {
-            entries.into_iter().map(|(key, item)| (key, decode(protocol, typed.item(), item))).collect()
+            entries.into_iter().map(|(key, item)| (key, decode_item(item))).collect()
         }
-        (Kind::List, Value::Array(items)) => {
-            items.into_iter().map(|item| decode(protocol, typed.item(), item)).collect()
-        }
+        (Kind::List, Value::Array(items)) => items.into_iter().map(decode_item).collect(),
         (Kind::Structure | Kind::Map | Kind::List, tree) => tree,
         (kind, tree) => scalar::coerce(kind, &tree).unwrap_or(tree),
     }

@@ -1,6 +1,7 @@
 //! The parts of an HTTP message that every protocol shares.
 
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, Request};
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -14,12 +15,13 @@ pub const CBOR_PROTOCOL: &str = "rpc-v2-cbor";
 /// Everything but RFC 3986's unreserved characters, as signing requires.
 pub(super) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// A value, or why there is none.
+/// A decoded value, or the reason why decoding failed.
 pub type Decoded = Result<Value, String>;
 
 pub type Pairs = Vec<(String, String)>;
 
-/// A request or an answer that is being written.
+/// A request or a response that is being written.
+#[derive(Default)]
 pub struct Outgoing {
     pub status: Option<u16>,
     pub headers: HeaderMap,
@@ -27,13 +29,16 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    pub fn empty() -> Self {
-        Outgoing { status: None, headers: HeaderMap::new(), body: Vec::new() }
+    pub fn new(content_type: &str, body: impl Into<Vec<u8>>) -> Self {
+        let mut message = Outgoing { body: body.into(), ..Self::default() };
+        message.set("content-type", content_type);
+        message
     }
 
-    pub fn new(content_type: &str, body: impl Into<Vec<u8>>) -> Self {
-        let mut message = Outgoing { body: body.into(), ..Self::empty() };
-        message.set("content-type", content_type);
+    /// A message in the CBOR protocol, which has a content type only if it has a body.
+    pub fn cbor(body: Option<Vec<u8>>) -> Self {
+        let mut message = body.map(|body| Self::new("application/cbor", body)).unwrap_or_default();
+        message.set("smithy-protocol", CBOR_PROTOCOL);
         message
     }
 
@@ -55,16 +60,16 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
+pub fn host<B>(request: &Request<B>) -> &str {
+    request.uri().host().or_else(|| header(request.headers(), "host")).unwrap_or_default()
+}
+
 pub fn pairs(form: &[u8]) -> Pairs {
     form_urlencoded::parse(form).into_owned().collect()
 }
 
-pub fn unpair(pairs: &[(String, String)]) -> String {
-    pairs
-        .iter()
-        .map(|(name, value)| format!("{}={}", escape(name), escape(value)))
-        .collect::<Vec<_>>()
-        .join("&")
+pub fn to_form(pairs: &[(String, String)]) -> String {
+    pairs.iter().map(|(name, value)| format!("{}={}", escape(name), escape(value))).join("&")
 }
 
 pub(super) fn escape(text: &str) -> String {
@@ -76,7 +81,7 @@ pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten().filter(|item| !item.is_null())
 }
 
-/// The entries of a map, likewise.
+/// The entries of a map, without those that are null.
 pub(super) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten().filter(|(_, item)| !item.is_null())
 }

@@ -8,6 +8,8 @@ use super::message::{MAX_DEPTH, Pairs, entries, items, present};
 use super::scalar;
 use crate::api::aws::model::{Kind, Protocol, TimeFormat, Typed};
 
+pub const CONTENT_TYPE: &str = "application/x-www-form-urlencoded; charset=utf-8";
+
 fn field_name(protocol: Protocol, name: &str, field: Typed) -> String {
     if protocol != Protocol::Ec2 {
         return field.element_name(name).to_owned();
@@ -18,7 +20,7 @@ fn field_name(protocol: Protocol, name: &str, field: Typed) -> String {
     })
 }
 
-/// The step between a list or a map and its numbered items, if there is one.
+/// The path segment, such as `member` or `entry`, that comes before the index of an item, if any.
 fn wrapper(protocol: Protocol, typed: Typed<'_>) -> Option<&str> {
     let name = if typed.kind() == Kind::Map { "entry" } else { typed.item().wire_name("member") };
     (protocol != Protocol::Ec2 && !typed.flattened()).then_some(name)
@@ -33,13 +35,8 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value, path: &str, form:
         Kind::Structure => {
             let dot = if path.is_empty() { "" } else { "." };
             for (name, field, value) in present(typed, value) {
-                encode(
-                    protocol,
-                    field,
-                    value,
-                    &format!("{path}{dot}{}", field_name(protocol, name, field)),
-                    form,
-                );
+                let path = format!("{path}{dot}{}", field_name(protocol, name, field));
+                encode(protocol, field, value, &path, form);
             }
         }
         Kind::List => {
@@ -70,15 +67,15 @@ struct Node<'a> {
 pub fn decode(protocol: Protocol, typed: Typed, form: &[(String, String)]) -> Value {
     let mut root = Node::default();
     for (path, text) in form {
-        path.splitn(MAX_DEPTH, '.')
-            .fold(&mut root, |node, step| node.children.entry(step).or_default())
-            .text = text;
+        let steps = path.splitn(MAX_DEPTH, '.');
+        steps.fold(&mut root, |node, step| node.children.entry(step).or_default()).text = text;
     }
     root.read(protocol, typed)
 }
 
 impl Node<'_> {
     fn read(&self, protocol: Protocol, typed: Typed) -> Value {
+        let read_item = |node: &Node| node.read(protocol, typed.item());
         match typed.kind() {
             Kind::Structure => typed
                 .fields()
@@ -88,13 +85,11 @@ impl Node<'_> {
                     Some((name, node.read(protocol, field))).filter(|(_, value)| !value.is_null())
                 })
                 .collect(),
-            Kind::List => {
-                self.numbered(protocol, typed).map(|item| item.read(protocol, typed.item())).collect()
-            }
+            Kind::List => self.numbered(protocol, typed).map(read_item).collect(),
             Kind::Map => {
                 let (key, value) = typed.entry_names();
                 let entry = |node: &Node| {
-                    let value = node.children.get(value)?.read(protocol, typed.item());
+                    let value = read_item(node.children.get(value)?);
                     Some((node.children.get(key)?.text.to_owned(), value))
                 };
                 self.numbered(protocol, typed).filter_map(entry).collect()

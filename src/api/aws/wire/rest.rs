@@ -2,22 +2,24 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::{Map, Value};
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
 
 use super::document::decode_document;
-use super::message::{Decoded, Outgoing, Pairs, entries, escape, items, present, unpair};
+use super::message::{Decoded, Outgoing, Pairs, entries, escape, items, present, to_form};
 use super::{body, json, scalar, xml};
 use crate::api::aws::endpoint::fill;
 use crate::api::aws::model::{Kind, Location, Protocol, TimeFormat, Typed};
 use crate::api::aws::operation::AwsOperation;
 use crate::api::aws::quirks;
 use crate::api::aws::route::Labels;
-use crate::api::operation::Direction;
+use crate::api::operation::{ApiOperation, Direction};
+use crate::support::plain_text;
 
 /// Marks a raw body that is not given as its text.
 const BINARY: &str = "base64:";
 
-/// A request or an answer that is being read.
+/// A request or a response that is being read.
 pub struct Incoming<'a> {
     pub labels: &'a Labels,
     pub query: &'a [(String, String)],
@@ -93,9 +95,8 @@ fn read_query(parent: Typed, field: Typed, key: &str, query: &[(String, String)]
 }
 
 fn read_header(field: Typed, key: &str, headers: &HeaderMap) -> Option<Value> {
-    let lines: Vec<_> =
-        headers.get_all(key).iter().map(|it| String::from_utf8_lossy(it.as_bytes())).collect();
-    let text = (!lines.is_empty()).then(|| lines.join(","))?;
+    let mut lines = headers.get_all(key).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    let text = headers.contains_key(key).then(|| lines.join(","))?;
     Some(match field.kind() {
         Kind::List => split_list(&text).iter().map(|item| scalar::read(field.item(), item)).collect(),
         _ if field.member.jsonvalue => String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?.into(),
@@ -151,7 +152,7 @@ pub fn path_and_query(operation: &AwsOperation, params: &Value) -> Result<String
     }
     if !query.is_empty() {
         uri.push(if template.contains('?') { '&' } else { '?' });
-        uri.push_str(&unpair(&query));
+        uri.push_str(&to_form(&query));
     }
     Ok(uri)
 }
@@ -164,7 +165,7 @@ fn write_query(key: &str, typed: Typed, value: &Value, query: &mut Pairs) {
     }
 }
 
-/// Everything but the path and the query.
+/// Encodes the headers, status and body of a REST message.
 pub fn encode(protocol: Protocol, typed: Typed, side: Direction, value: &Value) -> Result<Outgoing, String> {
     let mut message = encode_body(protocol, typed, side, value)?;
     let mut set = |name: &str, text: String| {
@@ -189,15 +190,14 @@ pub fn encode(protocol: Protocol, typed: Typed, side: Direction, value: &Value) 
 }
 
 fn header_text(typed: Typed, value: &Value) -> String {
-    let listed = |item| match header_text(typed.item(), item) {
-        text if text.contains([',', '"']) => {
-            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
-        }
-        text => text,
+    let listed = |item| {
+        let text = header_text(typed.item(), item);
+        let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+        if text.contains([',', '"']) { format!("\"{escaped}\"") } else { text }
     };
     match typed.kind() {
-        Kind::List => items(value).map(listed).collect::<Vec<_>>().join(","),
-        _ if typed.member.jsonvalue => BASE64_STANDARD.encode(scalar::plain(value)),
+        Kind::List => items(value).map(listed).join(","),
+        _ if typed.member.jsonvalue => BASE64_STANDARD.encode(plain_text(value)),
         _ => scalar::write(typed, value, TimeFormat::Rfc822),
     }
 }
@@ -218,23 +218,20 @@ fn encode_body(protocol: Protocol, typed: Typed, side: Direction, value: &Value)
             Direction::Input => typed.has_body() && (is_json || !members.is_empty()),
             Direction::Output => typed.has_body() || is_json,
         };
-        return Ok(if wanted { document(typed, &members.into()) } else { Outgoing::empty() });
+        return Ok(if wanted { document(typed, &members.into()) } else { Outgoing::default() });
     };
     Ok(match value.get(name) {
         Some(Value::String(text)) if payload.is_raw() => {
+            let not_base64 = |_| format!("`{name}` is not valid base64");
             let bytes = match text.strip_prefix(BINARY) {
-                Some(code) => {
-                    BASE64_STANDARD.decode(code).map_err(|_| format!("`{name}` is not valid base64"))?
-                }
+                Some(code) => BASE64_STANDARD.decode(code).map_err(not_base64)?,
                 None => text.clone().into_bytes(),
             };
             let is_text = payload.kind() == Kind::String;
             Outgoing::new(if is_text { "text/plain" } else { "application/octet-stream" }, bytes)
         }
         Some(value) => document(payload, value),
-        None if is_json && side == Direction::Input && !payload.is_raw() => {
-            document(payload, &Map::new().into())
-        }
-        None => Outgoing::empty(),
+        None if is_json && side == Direction::Input && !payload.is_raw() => document(payload, &json!({})),
+        None => Outgoing::default(),
     })
 }

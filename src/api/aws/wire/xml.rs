@@ -1,4 +1,4 @@
-//! XML bodies: the answers of query and EC2, and both directions of rest-xml.
+//! XML bodies: the responses of query and EC2, and both directions of rest-xml.
 
 use roxmltree::{Document, Node};
 use serde_json::Value;
@@ -8,7 +8,7 @@ use super::scalar;
 use crate::api::aws::model::{Kind, Metadata, Namespace, TimeFormat, Typed};
 
 pub fn parse(body: &[u8]) -> Result<Document<'_>, String> {
-    // S3 pads a slow answer with spaces, which may not come before a declaration.
+    // S3 pads a slow response with spaces, which may not come before a declaration.
     let text = str::from_utf8(body.trim_ascii()).map_err(|error| error.to_string())?;
     Document::parse(text).map_err(|error| error.to_string())
 }
@@ -55,9 +55,8 @@ fn collect<'a, 'x: 'a>(typed: Typed, nodes: impl Iterator<Item = Node<'a, 'x>>, 
         return nodes.map(|node| read(typed.item(), node, depth)).collect();
     }
     let (key, value) = typed.entry_names();
-    nodes
-        .filter_map(|node| Some((text(child(node, key)?), read(typed.item(), child(node, value)?, depth))))
-        .collect()
+    let entry = |node| Some((text(child(node, key)?), read(typed.item(), child(node, value)?, depth)));
+    nodes.filter_map(entry).collect()
 }
 
 /// A value as an element called `name`, or as a run of them if it is flattened.
