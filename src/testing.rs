@@ -68,3 +68,40 @@ pub async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
     let reply = reply(traffic, call, params).await;
     reply.output().unwrap_or_else(|| panic!("{call}: {}", reply.explanation())).clone()
 }
+
+/// A fault-free run, written call by call against the emulator.
+pub struct TraceBuilder {
+    pub traffic: Arc<Traffic>,
+    pub trace: crate::run::Trace,
+}
+
+impl TraceBuilder {
+    pub fn new(prefix: &str) -> Self {
+        let traffic = traffic();
+        let account = traffic.account.id().to_owned();
+        Self { traffic, trace: crate::run::Trace { prefix: prefix.into(), account, ..Default::default() } }
+    }
+
+    /// Makes a call for the resource at `address`, or for none if that is empty. Each action is one step.
+    pub async fn call(
+        &mut self,
+        action: crate::model::Action,
+        address: &str,
+        name: &str,
+        params: Value,
+    ) -> Value {
+        let output = call(&self.traffic, name, params).await;
+        let step = self.trace.calls.last().map_or(0, |last| last.step + usize::from(last.action != action));
+        let seen = self.traffic.seen().last().unwrap().clone();
+        let resource = (!address.is_empty()).then(|| address.to_owned());
+        self.trace.calls.push(crate::run::TracedCall { seen, action, step, resource });
+        output
+    }
+
+    pub fn save(&mut self, address: &str, attributes: Value) {
+        let type_name = address.split('.').next().unwrap().to_owned();
+        let resource =
+            crate::model::Resource { address: address.into(), type_name, managed: true, attributes };
+        self.trace.resources.push(resource);
+    }
+}

@@ -58,4 +58,4 @@ pub fn obstacles(history: &History) -> Vec<ObjectId> {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

@@ -36,18 +36,14 @@ const HARM: [FindingKind; 15] = [
     GaveUp,
 ];
 
-struct Group<'a> {
+pub(super) struct Group<'a> {
     finding: &'a Finding,
     first: &'a (Planned, CaseResult),
-    trials: Vec<String>,
+    pub trials: Vec<String>,
 }
 
-pub(super) async fn hand_over(
-    survey: &Survey<'_>,
-    harness: &Arc<Harness>,
-    tried: &[(Planned, CaseResult)],
-    learned: &Map<String, Value>,
-) -> Result<Vec<Discovery>> {
+/// The distinct findings of each phase, the provider's first and then by harm.
+pub(super) fn group(tried: &[(Planned, CaseResult)]) -> Vec<Group<'_>> {
     let mut groups: Vec<Group<'_>> = Vec::new();
     for trial in tried.iter().filter(|(_, result)| result.judgement.verdict != Verdict::Inconclusive) {
         for finding in trial.1.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
@@ -62,6 +58,16 @@ pub(super) async fn hand_over(
     groups.sort_by_key(|group| {
         (group.finding.blame != Blame::Provider, HARM.iter().position(|kind| *kind == group.finding.kind))
     });
+    groups
+}
+
+pub(super) async fn hand_over(
+    survey: &Survey<'_>,
+    harness: &Arc<Harness>,
+    tried: &[(Planned, CaseResult)],
+    learned: &Map<String, Value>,
+) -> Result<Vec<Discovery>> {
+    let groups = group(tried);
     let folder = survey.out.join("repro");
     unless_missing(std::fs::remove_dir_all(&folder))?;
     if !groups.is_empty() {

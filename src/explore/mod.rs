@@ -10,3 +10,6 @@ mod values;
 
 pub use self::subject::Subject;
 pub use self::survey::{Progress, Survey};
+
+#[cfg(test)]
+mod tests;

@@ -24,7 +24,7 @@ enum Phase {
     Destroy,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Planned {
     pub name: String,
     pub trial: Trial,

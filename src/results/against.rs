@@ -83,3 +83,6 @@ impl CaseResult {
 
 /// Why a trial is skipped.
 pub const OVER_BUDGET: &str = "the budget had run out";
+
+#[cfg(test)]
+mod tests;

@@ -224,3 +224,6 @@ async fn absence(read: &CapturedCall, then: &Value, part: &Part, account: &Accou
     }
     Some(json!({ "at": at }))
 }
+
+#[cfg(test)]
+mod tests;

@@ -15,7 +15,7 @@ mod trial;
 mod unsaved;
 mod verdict;
 
-use self::builder::*;
+pub use self::builder::*;
 use super::verdict::Verdict;
 use crate::history::ChangeKind::{Create, Delete, Forget, Replace, Update};
 use crate::history::{CloudResponse, Event, Exit, Expect, FindingKind, Presence};
@@ -25,14 +25,14 @@ const NONE: [&str; 0] = [];
 const TAKEN: &str = "EntityAlreadyExists";
 
 /// `role.a` has been applied, and owns the role `a`.
-fn applied() -> Case {
+pub fn applied() -> Case {
     let mut case = Case::default();
     case.apply().creates("role.a", "role a");
     case
 }
 
 /// The answer to the creation of `role.a` was lost, and the retry collided.
-fn orphaned() -> Case {
+pub fn orphaned() -> Case {
     let mut case = Case::default();
     case.apply().loses("role.a", "role a");
     case

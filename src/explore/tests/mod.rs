@@ -1,0 +1,4 @@
+//! Planning and grouping, with no engine.
+
+mod grouping;
+mod planning;
