@@ -128,7 +128,7 @@ impl Lag {
     pub fn infos(&self) -> Vec<FaultInfo> {
         let info = |rule: &LagRule| FaultInfo {
             call: format!("{}:*", rule.service),
-            kind: FaultInfo::LAG.into(),
+            kind: crate::model::FaultKind::Lag,
             place: rule.place.clone(),
         };
         self.rules.iter().filter(|_| self.floor.lock().is_some()).map(info).collect()

@@ -1,23 +1,11 @@
 //! What caused a finding, and who could have prevented it.
 
-use super::doubt::provider_died;
 use super::finding::{Blame, Cause, Suspect};
 use super::lag;
 use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline};
-use crate::history::{CallRecord, Exit, FindingKind, Phase};
+use crate::history::{CallRecord, Diagnostic, Exit, FindingKind, Phase};
 use crate::model::{Action, Signal};
-
-/// The engine's own complaints about a program, which involve no provider.
-const PROGRAM_ERRORS: [&str; 7] = [
-    "Unsupported argument",
-    "Unsupported block type",
-    "Missing required argument",
-    "Reference to undeclared",
-    "Invalid reference",
-    "No value for required variable",
-    "Instance cannot be destroyed",
-];
 
 pub(super) type Trigger<'t, 'a> = (&'t Step<'a>, &'a CallRecord);
 
@@ -52,8 +40,10 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, suspect: &Suspect) -> 
         |(step, _): &&Trigger<'_, '_>| step.is(Action::Cloud) || step.info.stack == suspect.stack;
     // What a kill cut short is the kill's, whichever call it was aimed at.
     let kill = causes.iter().find(|(step, call)| {
-        let is_signal = call.fault.as_ref().is_some_and(|fired| fired.signal.is_some());
-        is_signal && step.id == suspect.step && is_immediate && was_cut_short(step, suspect, own)
+        call.signal().is_some()
+            && step.id == suspect.step
+            && is_immediate
+            && was_cut_short(step, suspect, own)
     });
     let is_unsaved = timeline.steps[suspect.step].outcome.is_some_and(|outcome| outcome.unsaved.is_some());
     let kill = kill
@@ -62,7 +52,8 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, suspect: &Suspect) -> 
 }
 
 pub(super) fn cause((step, call): Trigger<'_, '_>) -> Cause {
-    Cause { call: call.call.clone(), kind: step.fault_on(call).unwrap_or("cloud").to_owned() }
+    let kind = step.fault_on(call).map_or("cloud".into(), |kind| kind.to_string());
+    Cause { call: call.call.clone(), kind }
 }
 
 /// The first that fits decides.
@@ -89,11 +80,11 @@ fn program(timeline: &Timeline<'_>, step: &Step<'_>, suspect: &Suspect) -> Optio
     if suspect.asked_for.is_some() || !matches!(suspect.kind, FindingKind::Stuck | FindingKind::Expectation) {
         return suspect.asked_for.clone();
     }
-    if PROGRAM_ERRORS.iter().any(|error| suspect.message.contains(error)) {
+    if suspect.error.is_invalid_program {
         return Some("the engine refuses the program".into());
     }
     let is_refused_for_good =
-        lag::has_healed(timeline, suspect) == Some(false) && suspect.message.contains("does not exist");
+        lag::has_healed(timeline, suspect) == Some(false) && suspect.error.is_missing_object;
     if is_refused_for_good && timeline.steps.iter().all(|step| !step.saved(suspect.resource.as_deref())) {
         return Some("it names something that does not exist, with or without the lag".into());
     }
@@ -155,21 +146,23 @@ fn engine(
             "it collides with an object that a signal kept from being saved"
         }
         FindingKind::CorruptState => "the engine writes the state, and no provider has a say in that",
-        FindingKind::Crash if suspect.detail.as_ref()?.starts_with('!') => "the engine itself panicked",
+        FindingKind::Crash if step.outcome?.panic_site.as_ref()?.is_in_engine => "the engine itself panicked",
         _ => return None,
     };
     Some(reason.into())
 }
 
-/// On a busy machine a held answer can be let go before its caller has acted on the signal, and go unread.
+/// On a busy machine a held response can be released before its caller has acted on the signal, and go unread.
 fn was_cancelled(step: &Step<'_>, call: &CallRecord) -> bool {
-    let named = format!(": {},", call.call.rsplit(':').next().unwrap_or_default());
-    // Version 1 of AWS's SDK does not name the operation.
-    let is_its = |text: &str| {
-        text.contains("context canceled") && text.contains(&named) || text.contains("RequestCanceled")
+    let cancels_it = |Diagnostic { facts, .. }: &Diagnostic| {
+        facts.cancelled_unnamed || facts.cancelled.iter().any(|name| name == call.operation())
     };
-    call.fault.as_ref().is_some_and(|fired| fired.signal.is_some())
-        && step.outcome.into_iter().flat_map(|outcome| &outcome.errors).any(|error| is_its(&error.message))
+    call.signal().is_some() && step.errors().iter().any(cancels_it)
+}
+
+fn was_killed(step: &Step<'_>) -> bool {
+    let sent_kill = step.calls.iter().any(|call| call.signal() == Some(Signal::Kill));
+    step.exited(Exit::Killed) || step.provider_died() || sent_kill
 }
 
 /// The only sign of a killed create whose type the catalog lacks: every later attempt collides.
@@ -183,12 +176,6 @@ fn collides_after_signal(timeline: &Timeline<'_>, now: &Step<'_>, address: Optio
         && attempts
             .rfind(|step| !collides(step))
             .is_some_and(|step| is_signalled(step) && !step.saved(address))
-}
-
-fn was_killed(step: &Step<'_>) -> bool {
-    let is_kill =
-        |call: &CallRecord| call.fault.as_ref().is_some_and(|fired| fired.signal == Some(Signal::Kill));
-    step.exited(Exit::Killed) || provider_died(step) || step.faulted_calls().any(is_kill)
 }
 
 /// Whether a signal came while the suspect's resource could still have been saved. One that lost its

@@ -3,8 +3,10 @@
 use super::finding::Suspect;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
+use crate::history::Diagnostic;
 use crate::history::{CallRecord, ChangeKind, Event, Exit, FindingKind, Phase, Work};
 use crate::model::Action;
+use itertools::Itertools;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut found = Vec::new();
@@ -20,17 +22,15 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
 
 /// The one resource that the step did not finish, if there is just one.
 fn unfinished<'a>(step: &Step<'a>) -> Option<&'a str> {
-    let mut open = step.work().iter().filter(|work| !work.completed);
-    open.next().filter(|_| open.next().is_none()).map(|work| work.address.as_str())
+    let open = step.work().iter().filter(|work| !work.completed);
+    open.exactly_one().ok().map(|work| work.address.as_str())
 }
 
 fn crash(step: &Step<'_>) -> Option<Suspect> {
     let stack = step.outcome?.panic.as_ref()?;
     let message = format!("{} crashed: {}", step.name(), stack.lines().next().unwrap_or_default());
-    Some(Suspect {
-        detail: Some(stack.clone()),
-        ..Suspect::new(FindingKind::Crash, step, message).on(unfinished(step))
-    })
+    let crash = Suspect::new(FindingKind::Crash, step, message).on(unfinished(step));
+    Some(Suspect { detail: Some(stack.clone()), ..crash })
 }
 
 /// A step that the harness itself was holding up has not hung.
@@ -46,10 +46,7 @@ fn hang(step: &Step<'_>) -> Option<Suspect> {
         message += &format!("; its last call was {} ({told}", last.call);
         message += &if attempts > 1 { format!(", {attempts} times in a row)") } else { ")".into() };
     }
-    Some(Suspect {
-        call: last.map(|call| call.id),
-        ..Suspect::new(FindingKind::Hang, step, message).on(unfinished(step))
-    })
+    Some(Suspect::new(FindingKind::Hang, step, message).on(unfinished(step)).caused_by(last.copied()))
 }
 
 fn corrupt_state(step: &Step<'_>) -> Option<Suspect> {
@@ -67,26 +64,18 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Suspect> {
     let suspect = |call: &&CallRecord| {
         let message = format!("{} changes the cloud, and was called by a command that only reads", call.call);
         let named = step.after.entries().find(|held| names_entry(call, held.entry));
-        Suspect {
-            call: Some(call.id),
-            ..Suspect::new(FindingKind::WriteOnRead, step, message).held_by(named)
-        }
+        Suspect::new(FindingKind::WriteOnRead, step, message).held_by(named).caused_by(Some(call))
     };
     writes.map(suspect).collect()
 }
 
 fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Suspect> {
-    if step.info.phase != Phase::Settle
-        || !step.exited(Exit::Failed)
-        || step.panicked()
-        || step.is_false_start()
-    {
+    let fails_to_settle = step.info.phase == Phase::Settle && step.exited(Exit::Failed);
+    if !fails_to_settle || step.panicked() || step.is_false_start() {
         return Vec::new();
     }
-    let earlier: Vec<_> = timeline.steps[..step.id]
-        .iter()
-        .filter(|s| s.runs_engine() && s.info.stack == step.info.stack)
-        .collect();
+    let is_same_stack = |other: &&Step<'_>| other.runs_engine() && other.info.stack == step.info.stack;
+    let earlier = timeline.steps[..step.id].iter().filter(is_same_stack).collect_vec();
     if !step.is(Action::Destroy) && is_said_to_be_invalid(&earlier) {
         return Vec::new();
     }
@@ -102,7 +91,7 @@ fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Suspect> {
 fn is_said_to_be_invalid(earlier: &[&Step<'_>]) -> bool {
     let current = &earlier[earlier.iter().rposition(|step| step.info.reconfigured).unwrap_or(0)..];
     current.iter().any(|step| step.info.expect.is_failure() && !step.was_faulted())
-        && current.iter().all(|step| step.outcome.is_none_or(|outcome| outcome.plan.is_none()))
+        && current.iter().all(|step| step.plan().is_none())
 }
 
 /// Whether the cloud ever accepted something for this resource, so that its failure now cannot be put
@@ -121,17 +110,14 @@ fn has_worked(earlier: &[&Step<'_>], step: &Step<'_>, address: Option<&str>) -> 
 
 /// One suspect for each resource that a failed command names.
 pub(super) fn failures(kind: FindingKind, step: &Step<'_>, lead: &str) -> Vec<Suspect> {
-    let errors = step.outcome.map_or(&[][..], |outcome| &outcome.errors);
-    let any_named = errors.iter().any(|error| error.address.is_some());
-    let mut found: Vec<Suspect> = Vec::new();
-    for error in errors.iter().filter(|error| error.address.is_some() == any_named) {
-        if !found.iter().any(|earlier| earlier.resource == error.address) {
-            let message = format!("{lead}: {}", error.message);
-            found.push(Suspect::new(kind, step, message).on(error.address.as_deref()));
-        }
+    if step.errors().is_empty() {
+        return vec![Suspect::new(kind, step, lead.to_owned())];
     }
-    if found.is_empty() {
-        found.push(Suspect::new(kind, step, lead.to_owned()));
-    }
-    found
+    let any_named = step.errors().iter().any(|error| error.address.is_some());
+    let errors = step.errors().iter().filter(|error| error.address.is_some() == any_named);
+    let failure = |error: &Diagnostic| Suspect {
+        error: error.facts.clone(),
+        ..Suspect::new(kind, step, format!("{lead}: {}", error.message)).on(error.address.as_deref())
+    };
+    errors.unique_by(|error| &error.address).map(failure).collect()
 }

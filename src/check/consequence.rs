@@ -50,9 +50,8 @@ pub(super) fn fold(timeline: &Timeline<'_>, mut suspects: Vec<Suspect>) -> Vec<G
         match groups.iter().enumerate().find(fits).map(|(at, _)| at) {
             Some(at) => {
                 let Group { cause, effects } = groups.remove(index);
-                groups[if at < index { at } else { at - 1 }]
-                    .effects
-                    .extend([cause].into_iter().chain(effects));
+                let group = &mut groups[if at < index { at } else { at - 1 }];
+                group.effects.extend([cause].into_iter().chain(effects));
             }
             None => index += 1,
         }
@@ -83,6 +82,8 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
     // What is still in state when the case ends is there because destroy did not finish.
     let is_undestroyed = effect.kind == Leak
         && effect.object.as_ref().is_some_and(|object| step.after.holder(object).is_some());
+    let panic_site = |of: &Suspect| timeline.steps[of.step].outcome?.panic_site.as_ref();
+    let operation = |of: &Suspect| Some(&timeline.call(of.call?)?.1.call);
     let same_step = cause.step == effect.step;
     match (cause.kind, effect.kind) {
         (Crash | Hang | Stuck, Leak) if is_undestroyed => {
@@ -121,7 +122,9 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
         (MissedDrift | Ghost, Stuck | Expectation | Hang) => same_resource,
         (UnstablePlan, Stuck | Expectation | Hang) => same_resource && step.is(Action::Apply),
         (WriteOnRead, Orphan) => cause.call == effect.call,
-        (WriteOnRead, WriteOnRead) => cause.message == effect.message && cause.resource == effect.resource,
+        (WriteOnRead, WriteOnRead) => {
+            operation(cause) == operation(effect) && cause.resource == effect.resource
+        }
         (Expectation, Expectation) => same_resource && !has_recovered(timeline, cause, effect),
         _ => false,
     }
@@ -147,14 +150,6 @@ fn is_in_the_way(stray: &Suspect, step: &Step<'_>, trouble: &Suspect) -> bool {
     let types = reading.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
     let could_hold_it = step.work_on(address).is_some_and(|work| types.contains(&work.type_name));
     is_named && (could_hold_it || stray.resource.is_none())
-}
-
-/// The message and the first frame outside Go's runtime: every nil dereference has the same message.
-fn panic_site(crash: &Suspect) -> Option<(&str, Option<&str>)> {
-    let mut lines = crash.detail.as_deref()?.lines();
-    let message = lines.next()?;
-    let frame = lines.find(|line| line.contains(".go:") && !line.contains("runtime/"));
-    Some((message, frame.and_then(|frame| frame.split_whitespace().next())))
 }
 
 /// One resource's inline policy, say, beside its role: its key holds the whole's.

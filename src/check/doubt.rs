@@ -1,49 +1,47 @@
 //! Reasons why a case shows less than it set out to: each makes it inconclusive.
 
-use std::collections::BTreeSet;
+use super::reason::Reason;
+use crate::history::CallRecord;
+use crate::history::ObjectReading;
+use crate::model::FaultKind;
+use itertools::Itertools;
 
 use super::timeline::{Step, Timeline};
 use super::{drift, lag, trial};
 use crate::history::{CloudResponse, Event, Exit, Expect, Phase, Presence, StepId};
 use crate::model::Action;
 
-pub(super) fn all(timeline: &Timeline<'_>) -> Vec<String> {
-    let mut doubts: Vec<String> = Vec::new();
+pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
+    let mut doubts: Vec<Reason> = Vec::new();
     for step in &timeline.steps {
         doubts.extend(failure(step));
         doubts.extend(idle_faults(step));
-        if step
-            .calls
-            .iter()
-            .any(|call| matches!(call.cloud, CloudResponse::Unknown { .. } | CloudResponse::Forbidden { .. }))
-        {
-            doubts.extend(step.failed_call());
+        let is_lost = |call: &&CallRecord| {
+            matches!(call.cloud, CloudResponse::Unknown { .. } | CloudResponse::Forbidden { .. })
+        };
+        if step.calls.iter().any(is_lost) {
+            doubts.extend(step.failed_call().map(Reason::SandboxGap));
         }
-        if step.is(Action::Plan)
-            && step.outcome.is_some_and(|ended| ended.succeeded() && ended.plan.is_none())
-        {
-            doubts.push("a plan succeeded, and its changes could not be read".into());
+        if step.is(Action::Plan) && step.succeeded() && step.plan().is_none() {
+            doubts.push(Reason::UnreadablePlan);
         }
     }
     doubts.extend(drift::unconfirmed(timeline));
     doubts.extend(lag::idle(timeline));
-    doubts.extend(trial::cut_short(timeline).map(|step| {
-        format!("the provider was still waiting when {} was cut short", timeline.steps[step].name())
-    }));
+    doubts.extend(trial::cut_short(timeline).map(|step| Reason::CutShort(timeline.steps[step].name())));
+    let unreadable = |reading: &ObjectReading| {
+        let Presence::Unknown(error) = reading.presence.clone() else { return None };
+        Some(Reason::UnreadableObject { object: reading.object.clone(), error })
+    };
     for event in timeline.events() {
         match event {
-            Event::HarnessFailed { reason } => doubts.push(reason.clone()),
-            Event::CloudRead(readings) => {
-                doubts.extend(readings.iter().find_map(|seen| match &seen.presence {
-                    Presence::Unknown(reason) => Some(format!("{} could not be read: {reason}", seen.object)),
-                    _ => None,
-                }))
-            }
+            Event::HarnessFailed { reason } => doubts.push(Reason::HarnessFailed(reason.clone())),
+            Event::CloudRead(readings) => doubts.extend(readings.iter().find_map(unreadable)),
             _ => {}
         }
     }
     if !timeline.events().any(|event| matches!(event, Event::CaseEnded)) {
-        doubts.push("the run stopped before the case had ended".into());
+        doubts.push(Reason::Stopped);
     }
     doubts
 }
@@ -68,58 +66,48 @@ fn is_failed_call(step: &Step<'_>) -> bool {
 }
 
 /// A failure that says nothing about the provider.
-fn failure(step: &Step<'_>) -> Option<String> {
+fn failure(step: &Step<'_>) -> Option<Reason> {
     step.outcome.filter(|outcome| !outcome.succeeded())?;
-    let (action, error) = (step.info.action, step.error());
+    let (action, error) = (step.info.action, step.error().to_owned());
     if step.info.phase == Phase::Setup {
-        (action == Action::Apply).then(|| format!("the setup program failed: {error}"))
+        (action == Action::Apply).then_some(Reason::SetupFailed(error))
     } else if let Some(gap) = step.sandbox_gap() {
-        Some(format!("{action} failed, and {gap}"))
+        Some(Reason::FailedInSandbox { action, gap })
     } else if step.is_false_start() {
-        Some(format!("the first {action} failed with no fault, and no `expect` says that it should: {error}"))
+        Some(Reason::FirstCommandFailed { action, error })
     } else if is_failed_call(step) {
-        Some(format!("the out-of-band call failed: {error}"))
-    } else if was_killed_by_another(step) {
-        Some(format!("a process died during {action}, and no fault killed it; is the machine out of memory?"))
+        Some(Reason::OutOfBandFailed(error))
     } else {
-        None
+        was_killed_by_another(step).then_some(Reason::ProcessDied(action))
     }
 }
 
 fn was_killed_by_another(step: &Step<'_>) -> bool {
-    let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && provider_died(step);
+    let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && step.provider_died();
     died && !step.is(Action::Parallel) && step.signalled_calls().next().is_none() && !step.panicked()
 }
 
-pub(super) fn provider_died(step: &Step<'_>) -> bool {
-    step.outcome.is_some_and(|outcome| outcome.provider_died)
-}
-
-fn idle_faults(step: &Step<'_>) -> Vec<String> {
-    let shared = step
-        .info
-        .branch
-        .map_or(if step.is(Action::Parallel) { usize::MAX } else { 0 }, |branch| branch.shared_faults);
+/// The step's faults that did not do what the suite meant them to.
+fn idle_faults(step: &Step<'_>) -> Vec<Reason> {
+    let all_or_none = if step.is(Action::Parallel) { usize::MAX } else { 0 };
+    let shared = step.info.branch.map_or(all_or_none, |branch| branch.shared_faults);
     let mut doubts = Vec::new();
     for (index, rule) in step.info.faults.iter().enumerate().filter(|(_, rule)| !rule.is_lag()) {
         let events = if index < shared { &step.group_events } else { &step.events };
-        let calls = || {
-            events
-                .iter()
-                .filter_map(|event| if let Event::CallEnded(call) = event { Some(call) } else { None })
-        };
-        let what = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
+        let calls = events.iter().filter_map(|event| event.as_call());
+        let fault = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
         if events.iter().any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
-            doubts.push(match rule.kind.as_str() {
-                "barrier" => format!("the fault {what} never filled"),
-                "conflict" => format!("the fault {what} never had two calls in flight"),
-                _ => format!("the fault {what} waited for a call that never succeeded"),
-            });
-        } else if !calls().any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index)) {
-            let made: BTreeSet<_> = calls().map(|call| call.call.as_str()).collect();
-            let made = if made.is_empty() { "no call".to_owned() } else { Vec::from_iter(made).join(", ") };
-            let whose = if index < shared { "branches".to_owned() } else { step.info.action.to_string() };
-            doubts.push(format!("the fault {what} never fired; the {whose} made {made}"));
+            let what = match rule.kind {
+                FaultKind::Barrier => "never filled",
+                FaultKind::Conflict => "never had two calls in flight",
+                _ => "waited for a call that never succeeded",
+            };
+            doubts.push(Reason::HoldExpired { fault, what });
+        } else if !calls.clone().any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index)) {
+            let made = calls.map(|call| &call.call).sorted().dedup().join(", ");
+            let calls = if made.is_empty() { "no call".into() } else { made };
+            let caller = if index < shared { "branches".into() } else { step.info.action.to_string() };
+            doubts.push(Reason::NeverFired { fault, caller, calls });
         }
     }
     doubts

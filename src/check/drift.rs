@@ -2,6 +2,7 @@
 
 use super::finding::Suspect;
 use super::naming::names_entry;
+use super::reason::Reason;
 use super::timeline::{Held, Step, Timeline, World};
 use crate::history::{CallRecord, FindingKind, Presence, WHOLE_OBJECT};
 use crate::model::{Action, ObjectId};
@@ -11,11 +12,11 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
 }
 
 /// Changes that no plan noticed, and that the checks cannot confirm were changes at all.
-pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<String> {
+pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<Reason> {
     drifts(timeline).filter_map(Result::err).collect()
 }
 
-fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Suspect, String>> + 'a {
+fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Suspect, Reason>> + 'a {
     // With nothing in state yet, a call is a prerequisite: there is nothing to drift from.
     let steps =
         timeline.judged().filter(|step| step.is(Action::Cloud) && !step.info.keep && !step.is_concurrent());
@@ -25,17 +26,14 @@ fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Suspect
     })
 }
 
-fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option<Result<Suspect, String>> {
+fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option<Result<Suspect, Reason>> {
     let named = drift.before.entries().find(|held| names_entry(call, held.entry));
     let effects = effects(drift, named);
     let held = effects.first().map(|effect| effect.held).or(named);
     let judged_at = deadline(timeline, drift, held.map(|held| held.stack))?;
     let unnoticed = judged_at.plain_plan().is_some_and(<[_]>::is_empty);
     let lead = if unnoticed { "the plan is empty" } else { "apply succeeds" };
-    let suspect = |message| Suspect {
-        call: Some(call.id),
-        ..Suspect::new(FindingKind::MissedDrift, judged_at, message)
-    };
+    let suspect = |message| Suspect::new(FindingKind::MissedDrift, judged_at, message).caused_by(Some(call));
     if !effects.is_empty() {
         let (effect, what) =
             effects.iter().find_map(|effect| Some((effect, effect.remains(drift, &judged_at.after)?)))?;
@@ -52,10 +50,7 @@ fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option
     };
     Some(match named.filter(is_real) {
         Some(held) => Ok(suspect(format!("{lead} after {}", call.call)).held_by(Some(held))),
-        None => Err(format!(
-            "{lead} after {}, and the checks saw it change nothing that is in state; if it is no drift, say `keep: true`",
-            call.call
-        )),
+        None => Err(Reason::UnconfirmedDrift(format!("{lead} after {}", call.call))),
     })
 }
 

@@ -1,5 +1,6 @@
 //! `expectation`: the suite's `expect` and `assert` hold.
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::commands::failures;
@@ -22,10 +23,8 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
         }
         // A hang is its own finding.
         if let Some(outcome) = step.outcome.filter(|outcome| outcome.exit != Exit::TimedOut) {
-            let place = &step.info.expect_place;
-            found.extend(
-                unmet(step, outcome).into_iter().map(|suspect| Suspect { place: place.clone(), ..suspect }),
-            );
+            let placed = |suspect| Suspect { place: step.info.expect_place.clone(), ..suspect };
+            found.extend(unmet(step, outcome).into_iter().map(placed));
         }
     }
     found
@@ -45,14 +44,15 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
             if Regex::new(pattern).is_ok_and(|pattern| texts.into_iter().any(|text| pattern.is_match(text))) {
                 return Vec::new();
             }
-            one(format!("{name} failed with another error than the one expected: {}", step.error()))
+            let message = format!("{name} failed with another error than the one expected: {}", step.error());
+            let error = outcome.errors.first().map(|error| error.facts.clone()).unwrap_or_default();
+            vec![Suspect { error, ..Suspect::new(FindingKind::Expectation, step, message) }]
         }
-        (_, false) if step.info.expect_place.is_none() => {
-            failures(FindingKind::Expectation, step, &format!("{name} fails"))
-        }
-        // What the suite wrote is one finding, however many resources break it.
         (_, false) => {
-            failures(FindingKind::Expectation, step, &format!("{name} fails")).into_iter().take(1).collect()
+            let mut found = failures(FindingKind::Expectation, step, &format!("{name} fails"));
+            // An `expect` that the suite wrote is one finding, however many resources break it.
+            found.truncate(if step.info.expect_place.is_some() { 1 } else { usize::MAX });
+            found
         }
         // A plan that could not be read is a doubt.
         (_, true) if outcome.plan.is_none() => Vec::new(),
@@ -71,7 +71,7 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
 }
 
 fn summary(plan: &[Change]) -> String {
-    plan.iter().map(|change| format!("{} {}", change.kind, change.address)).collect::<Vec<_>>().join(", ")
+    plan.iter().map(|change| format!("{} {}", change.kind, change.address)).join(", ")
 }
 
 fn wrong_action(

@@ -1,5 +1,7 @@
 //! Findings, as the checks raise them and as they are reported.
 
+use crate::history::CallRecord;
+use crate::history::ErrorFacts;
 use serde::{Deserialize, Serialize};
 
 use super::timeline::{Held, Step};
@@ -22,6 +24,8 @@ pub(super) struct Suspect {
     /// What the suite wrote, for an `expect` or an `assert` that does not hold.
     pub place: Option<Place>,
     pub detail: Option<String>,
+    /// What the engine's error says, if `message` quotes one.
+    pub error: ErrorFacts,
     /// Why the program is to blame, where the check knows that it is.
     pub asked_for: Option<String>,
     /// Nothing shows that the program can work at all, so unless it follows from a finding it is none.
@@ -40,6 +44,7 @@ impl Suspect {
             call: None,
             place: None,
             detail: None,
+            error: ErrorFacts::default(),
             asked_for: None,
             unproven: false,
         }
@@ -54,6 +59,10 @@ impl Suspect {
             Some(held) => Self { stack: held.stack.to_owned(), ..self.on(Some(&held.entry.address)) },
             None => self,
         }
+    }
+
+    pub fn caused_by(self, call: Option<&CallRecord>) -> Self {
+        Self { call: call.map(|call| call.id), ..self }
     }
 
     pub fn about(self, object: &ObjectId) -> Self {
@@ -99,33 +108,28 @@ impl Finding {
         self.blame == Blame::Provider && self.kind != FindingKind::GaveUp
     }
 
+    /// Whether it can fail a case. Only a provider's bug fails a trial.
+    pub fn can_fail(&self, is_trial: bool) -> bool {
+        if is_trial { self.is_providers_bug() } else { self.blame != Blame::Sandbox }
+    }
+
     /// Whether it is the same finding in another run.
     pub fn is_like(&self, other: &Self) -> bool {
-        (self.kind, self.blame, &self.resource, &self.fault, self.place.as_ref().map(|at| at.line))
-            == (
-                other.kind,
-                other.blame,
-                &other.resource,
-                &other.fault,
-                other.place.as_ref().map(|at| at.line),
-            )
+        let line = |finding: &Self| finding.place.as_ref().map(|place| place.line);
+        (self.kind, self.blame, line(self)) == (other.kind, other.blame, line(other))
+            && (&self.resource, &self.fault) == (&other.resource, &other.fault)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Blame {
     Sandbox,
     Program,
     Engine,
     Api,
     Provider,
-}
-
-impl std::fmt::Display for Blame {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -141,6 +145,9 @@ pub struct Moment {
     pub text: String,
     /// What in the suite brought this about: "fault, suite.yaml:14".
     pub mark: Option<String>,
+    /// Whether this is the end of a command that ran with faults off.
+    #[serde(skip)]
+    pub is_settling: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

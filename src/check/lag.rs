@@ -1,6 +1,7 @@
 //! Tells a finding that eventual consistency brought about for a while from one that is there to stay.
 
-use std::collections::BTreeSet;
+use super::reason::Reason;
+use itertools::Itertools;
 
 use super::finding::Suspect;
 use super::timeline::{Step, Timeline};
@@ -8,7 +9,7 @@ use crate::history::{FindingKind, Presence};
 use crate::model::Action;
 
 /// A lag that changed no answer has tested nothing.
-pub(super) fn idle(timeline: &Timeline<'_>) -> Vec<String> {
+pub(super) fn idle(timeline: &Timeline<'_>) -> Vec<Reason> {
     let rules = timeline.steps.iter().flat_map(|step| &step.info.faults).filter(|rule| rule.is_lag());
     let has_bitten = |calls: &str| {
         timeline.steps.iter().any(|step| {
@@ -18,9 +19,8 @@ pub(super) fn idle(timeline: &Timeline<'_>) -> Vec<String> {
         })
     };
     let idle = rules.filter(|rule| !has_bitten(&rule.call));
-    let doubts: BTreeSet<_> =
-        idle.map(|rule| format!("the lag on {} ({}) changed no answer", rule.call, rule.place)).collect();
-    doubts.into_iter().collect()
+    let doubts = idle.map(|rule| Reason::IdleLag { calls: rule.call.clone(), place: rule.place.to_string() });
+    doubts.sorted_by_key(Reason::to_string).collect()
 }
 
 /// Whether it was gone once the lag had passed. `None` if no lag came before it, or nothing was tried after.

@@ -7,10 +7,6 @@ use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, ChangeKind, CloudResponse, FindingKind, Work};
 use crate::model::Action;
-use crate::support::has_word;
-
-/// A provider that is told one of these may rightly take its work as done.
-const ALREADY_SO: [&str; 5] = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut found = Vec::new();
@@ -25,7 +21,7 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
                 refused.call, work.address
             );
             let suspect = Suspect::new(FindingKind::LostUpdate, forgot, message).on(Some(&work.address));
-            found.push(Suspect { call: Some(refused.id), ..suspect });
+            found.push(suspect.caused_by(Some(refused)));
         }
     }
     found
@@ -50,8 +46,7 @@ fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option
     let (refused, later) = (writes[at], &writes[at + 1..]);
     // Providers try calls that may fail, and make up for one call with another.
     let was_made_good = if work.completed {
-        let told = refused.told.as_deref().unwrap_or_default();
-        refused.fault.is_none() || !later.is_empty() || ALREADY_SO.iter().any(|word| told.contains(word))
+        refused.fault.is_none() || !later.is_empty() || refused.was_told_already_done()
     } else {
         later.iter().any(|call| call.call == refused.call)
     };
@@ -88,10 +83,8 @@ fn belongs(step: &Step<'_>, work: &Work, call: &CallRecord) -> bool {
     let is_named =
         |work: &Work| step.after.entry(&step.info.stack, &work.address).is_some_and(|e| names_entry(call, e));
     let has_failed = |work: &Work| {
-        let operation = call.call.rsplit(':').next().unwrap_or_default();
-        let mut errors = step.outcome.into_iter().flat_map(|outcome| &outcome.errors);
-        errors
-            .any(|error| error.address.as_ref() == Some(&work.address) && has_word(&error.message, operation))
+        step.errors_of(&work.address)
+            .any(|error| error.facts.operations.iter().any(|name| name == call.operation()))
     };
     let alone = |test: &dyn Fn(&Work) -> bool| test(work) && !others.iter().any(|other| test(other));
     others.is_empty()

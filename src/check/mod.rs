@@ -12,6 +12,7 @@ mod lag;
 mod lost_update;
 mod naming;
 mod ownership;
+mod reason;
 mod stability;
 mod story;
 mod timeline;
@@ -20,8 +21,9 @@ mod verdict;
 
 use self::finding::Suspect;
 pub use self::finding::{Blame, Finding};
+pub use self::reason::Reason;
 use self::timeline::Timeline;
-pub use self::verdict::{Judgement, LOOKS_FIXED, Verdict};
+pub use self::verdict::{Judgement, Verdict};
 use crate::history::History;
 use crate::model::ObjectId;
 

@@ -3,8 +3,10 @@
 use super::blame::Trigger;
 use super::finding::{Moment, Suspect};
 use super::timeline::{Step, Timeline};
-use crate::history::{CallRecord, CloudResponse, Event, Exit, FaultInfo};
+use crate::history::{CallRecord, CloudResponse, Event, Exit, Phase};
 use crate::model::Action;
+use crate::model::FaultKind;
+use itertools::Itertools;
 
 const MOST_CALLS: usize = 6;
 
@@ -14,30 +16,24 @@ pub(super) fn tell(
     trigger: Option<Trigger<'_, '_>>,
 ) -> Vec<Moment> {
     let own = suspect.call.and_then(|id| timeline.call(id));
-    let mut steps: Vec<_> =
-        [trigger, own].iter().flatten().map(|(step, _)| step.id).chain([suspect.step]).collect();
-    steps.extend(timeline.steps[suspect.step].group.clone());
-    steps.sort_unstable();
-    steps.dedup();
+    let causes = trigger.into_iter().chain(own);
+    let steps = causes.clone().map(|(step, _)| step.id).chain(timeline.steps[suspect.step].group.clone());
     let mut moments = Vec::new();
-    for step in steps.into_iter().map(|id| &timeline.steps[id]) {
+    for step in steps.chain([suspect.step]).sorted().dedup().map(|id| &timeline.steps[id]) {
         let is_telling = |call: &&CallRecord| {
-            let key = [trigger, own]
-                .into_iter()
-                .flatten()
-                .any(|(at, key)| at.id == step.id && key.write && key.call == call.call);
+            let key = causes.clone().any(|(at, key)| at.id == step.id && key.write && key.call == call.call);
             key || call.fault.is_some() || call.write && !call.succeeded()
         };
         let mut calls: Vec<_> = step.calls.iter().copied().filter(is_telling).collect();
         // A lag's stale reads are many, and say little beside a write that it refused.
-        let is_lagged = |call: &CallRecord| step.fault_on(call) == Some(FaultInfo::LAG);
+        let is_lagged = |call: &CallRecord| step.fault_on(call) == Some(FaultKind::Lag);
         if calls.iter().any(|call| call.write && is_lagged(call)) {
             calls.retain(|call| call.write || !is_lagged(call));
         }
         moments.extend(calls.iter().take(MOST_CALLS).map(|call| moment(step, call)));
         if let Some(next) = calls.get(MOST_CALLS) {
             let text = format!("and {} more like these", calls.len() - MOST_CALLS);
-            moments.push(Moment { at: next.started, text, mark: None });
+            moments.push(Moment { at: next.started, text, mark: None, is_settling: false });
         }
         moments.extend(ending(step, suspect));
     }
@@ -52,22 +48,14 @@ fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
         _ => None,
     };
     let effect = call.fault.as_ref().map(|fired| fired.effect.clone());
-    let parts: Vec<_> = [call.told.clone().or(real), effect].into_iter().flatten().collect();
+    let response = call.told.clone().or(real).into_iter().chain(effect).join(", ");
     let is_retry = step.calls.iter().any(|c| c.id < call.id && c.shares_invocation(call));
     let rule = call.fault.as_ref().and_then(|fired| step.info.faults.get(fired.rule));
     let out_of_band = step.info.place.as_ref().filter(|_| step.is(Action::Cloud));
-    Moment {
-        at: call.started,
-        text: format!(
-            "{}  {}{}",
-            call.call,
-            parts.join(", "),
-            if is_retry { " (the SDK's retry)" } else { "" }
-        ),
-        mark: rule
-            .map(|rule| format!("{}, {}", if rule.is_lag() { "lag" } else { "fault" }, rule.place))
-            .or(out_of_band.map(|place| format!("out of band, {place}"))),
-    }
+    let retry = if is_retry { " (the SDK's retry)" } else { "" };
+    let fault = rule.map(|rule| format!("{}, {}", if rule.is_lag() { "lag" } else { "fault" }, rule.place));
+    let mark = fault.or(out_of_band.map(|place| format!("out of band, {place}")));
+    Moment { at: call.started, text: format!("{}  {response}{retry}", call.call), mark, is_settling: false }
 }
 
 fn ending(step: &Step<'_>, suspect: &Suspect) -> Option<Moment> {
@@ -97,5 +85,5 @@ fn ending(step: &Step<'_>, suspect: &Suspect) -> Option<Moment> {
     if step.events.iter().any(|event| matches!(event, Event::LockLeft)) {
         text += "; the state is still locked";
     }
-    Some(Moment { at: step.ended, text, mark: None })
+    Some(Moment { at: step.ended, text, mark: None, is_settling: step.info.phase == Phase::Settle })
 }

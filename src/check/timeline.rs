@@ -1,12 +1,13 @@
 //! A history arranged by step, with state and cloud as they stood after each.
 
+use crate::history::Diagnostic;
+use crate::model::FaultKind;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::history::{
-    CallRecord, Change, ChangeKind, Claim, CloudResponse, Event, Exit, Expect, FaultInfo, History,
-    ObjectReading, Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, Work,
-    is_name_in_use,
+    CallRecord, Change, ChangeKind, Claim, CloudResponse, Event, Exit, Expect, History, ObjectReading,
+    Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, Work, is_name_in_use,
 };
 use crate::model::{Action, ObjectId};
 
@@ -151,9 +152,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn runs_engine(&self) -> bool {
-        [Action::Apply, Action::Plan, Action::Refresh, Action::Destroy, Action::Import]
-            .into_iter()
-            .any(|a| self.is(a))
+        let commands = [Action::Apply, Action::Plan, Action::Refresh, Action::Destroy, Action::Import];
+        commands.into_iter().any(|action| self.is(action))
     }
 
     /// "apply", or "apply with faults off" for one that settles.
@@ -172,6 +172,22 @@ impl<'a> Step<'a> {
         self.outcome.is_some_and(|outcome| outcome.exit == exit)
     }
 
+    pub fn provider_died(&self) -> bool {
+        self.outcome.is_some_and(|outcome| outcome.provider_died)
+    }
+
+    pub fn errors(&self) -> &'a [Diagnostic] {
+        self.outcome.map_or(&[], |outcome| &outcome.errors)
+    }
+
+    pub fn errors_of(&self, address: &str) -> impl Iterator<Item = &'a Diagnostic> {
+        self.errors().iter().filter(move |error| error.address.as_deref() == Some(address))
+    }
+
+    pub fn plan(&self) -> Option<&'a [Change]> {
+        self.outcome?.plan.as_deref()
+    }
+
     pub fn panicked(&self) -> bool {
         self.outcome.is_some_and(|outcome| outcome.panic.is_some())
     }
@@ -185,7 +201,7 @@ impl<'a> Step<'a> {
     }
 
     pub fn was_lagged(&self) -> bool {
-        self.faulted_calls().any(|call| self.fault_on(call) == Some(FaultInfo::LAG))
+        self.faulted_calls().any(|call| self.fault_on(call) == Some(FaultKind::Lag))
     }
 
     /// Other steps were running beside it, so no one moment of the cloud is the one that it saw.
@@ -194,19 +210,20 @@ impl<'a> Step<'a> {
     }
 
     pub fn signalled_calls(&self) -> impl Iterator<Item = &'a CallRecord> {
-        self.faulted_calls().filter(|call| call.fault.as_ref().is_some_and(|fired| fired.signal.is_some()))
+        self.faulted_calls().filter(|call| call.signal().is_some())
     }
 
     /// The `do` of the fault that hit a call.
-    pub fn fault_on(&self, call: &CallRecord) -> Option<&'a str> {
-        Some(&self.info.faults.get(call.fault.as_ref()?.rule)?.kind)
+    pub fn fault_on(&self, call: &CallRecord) -> Option<FaultKind> {
+        Some(self.info.faults.get(call.fault.as_ref()?.rule)?.kind)
     }
 
     /// Whether the refresh was given an untrue answer, which no provider can tell from a true one.
     pub fn was_misled(&self) -> bool {
         let is_refreshing = |call: &CallRecord| self.work().iter().all(|work| call.started < work.started);
         self.faulted_calls().any(|call| {
-            matches!(self.fault_on(call), Some("stale" | "edit" | FaultInfo::LAG)) && is_refreshing(call)
+            matches!(self.fault_on(call), Some(FaultKind::Stale | FaultKind::Edit | FaultKind::Lag))
+                && is_refreshing(call)
         })
     }
 
@@ -258,10 +275,7 @@ impl<'a> Step<'a> {
     /// A whole plan, made with no fault in the way: one that can be held to the rules.
     pub fn plain_plan(&self) -> Option<&'a [Change]> {
         let plans = self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
-        self.outcome?
-            .plan
-            .as_deref()
-            .filter(|_| plans && !self.info.targeted && !self.was_faulted() && !self.is_concurrent())
+        self.plan().filter(|_| plans && !self.info.targeted && !self.was_faulted() && !self.is_concurrent())
     }
 
     /// The program failed the first time that it was tried, with no fault, and the suite did not say so.
@@ -302,9 +316,7 @@ impl<'a> Step<'a> {
 
     /// The first error, for a message.
     pub fn error(&self) -> &'a str {
-        self.outcome
-            .and_then(|outcome| outcome.errors.first())
-            .map_or("no error was printed", |error| &error.message)
+        self.errors().first().map_or("no error was printed", |error| &error.message)
     }
 }
 

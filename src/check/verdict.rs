@@ -1,6 +1,7 @@
 //! Findings, doubts and `known` entries to a verdict.
 
-use std::collections::HashSet;
+use super::reason::Reason;
+use itertools::Itertools;
 
 use serde::Serialize;
 
@@ -10,12 +11,11 @@ use super::timeline::{Step, Timeline};
 use super::{blame, doubt, lag, ownership, story};
 use crate::history::{Event, FindingKind, Known};
 
-/// Part of the one reason that is no doubt about the run.
-pub const LOOKS_FIXED: &str = "the bug looks fixed";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
+    #[default]
     Pass,
     Fail,
     Known,
@@ -23,92 +23,77 @@ pub enum Verdict {
     Skipped,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
-    /// Why the case is inconclusive or skipped, or fails other than by a finding.
-    pub reasons: Vec<String>,
+    pub reasons: Vec<Reason>,
     /// Resources that no check can see.
     pub unchecked: Vec<String>,
     pub refused_hosts: Vec<String>,
     pub notes: Vec<String>,
 }
 
+impl Judgement {
+    /// All the reasons on one line.
+    pub fn reason_text(&self) -> String {
+        self.reasons.iter().join("; ")
+    }
+}
+
 pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     let case = &timeline.history.case;
     let mut judgement = remarks(timeline);
-    if judgement.verdict == Verdict::Skipped {
+    let Judgement { findings, reasons, unchecked, .. } = &mut judgement;
+    if !reasons.is_empty() {
         judgement.verdict = if case.strict { Verdict::Inconclusive } else { Verdict::Skipped };
         return judgement;
     }
-    let Judgement { findings, reasons, unchecked, .. } = &mut judgement;
-    reasons.extend(doubt::all(timeline));
+    let mut doubts = doubt::all(timeline);
     let spoiled_from = doubt::spoiled_from(timeline);
-    // The findings that can fail the case, and so the only ones that `known` can excuse.
     let mut counted = Vec::new();
     for group in groups {
         if group.cause.unproven {
-            reasons.push(format!("nothing shows that the program can work, and {}", group.cause.message));
+            doubts.push(Reason::NeverApplied(group.cause.message));
             continue;
         }
-        // A crash or a hang means what it says, whatever went before.
+        // A crash or a hang counts whatever went wrong before it.
         let is_spoiled = spoiled_from.is_some_and(|from| from <= group.cause.step)
             && !matches!(group.cause.kind, FindingKind::Crash | FindingKind::Hang);
         let finding = finding(timeline, group);
-        counted.push(
-            !is_spoiled
-                && if case.trial.is_some() {
-                    finding.is_providers_bug()
-                } else {
-                    finding.blame != Blame::Sandbox
-                },
-        );
+        counted.push(!is_spoiled && finding.can_fail(case.trial.is_some()));
         findings.push(finding);
     }
-    reasons.extend(
-        findings
-            .iter()
-            .filter(|finding| finding.blame == Blame::Sandbox)
-            .map(|finding| finding.reason.clone()),
-    );
+    let of_sandbox = findings.iter().filter(|finding| finding.blame == Blame::Sandbox);
+    doubts.extend(of_sandbox.map(|finding| Reason::SandboxGap(finding.reason.clone())));
     if case.strict && !unchecked.is_empty() {
-        reasons.push(format!(
-            "with --strict, every resource must be checked, and these are not: {}",
-            unchecked.join(", ")
-        ));
+        doubts.push(Reason::Unchecked(unchecked.join(", ")));
     }
-    dedup(reasons);
-    let mut counted: Vec<_> =
-        findings.iter_mut().zip(counted).filter_map(|(finding, counts)| counts.then_some(finding)).collect();
+    reasons.extend(doubts.into_iter().unique_by(Reason::to_string));
+    let mut counted = findings.iter_mut().zip(counted).filter(|it| it.1).map(|it| it.0).collect_vec();
     let absent = excuse(&mut counted, &case.known);
     let has_failed = counted.iter().any(|finding| !finding.known);
-    let is_doubtful = !reasons.is_empty();
-    if !is_doubtful {
-        reasons.extend(absent.iter().map(|known| {
-            format!(
-                "the known {} ({}) no longer shows: {LOOKS_FIXED}, so remove the entry",
-                known.kind, known.place
-            )
-        }));
+    if reasons.is_empty() {
+        let fixed = |known: &Known| Reason::LooksFixed { kind: known.kind, place: known.place.to_string() };
+        reasons.extend(absent.into_iter().map(fixed));
     }
     judgement.verdict = match () {
         () if has_failed => Verdict::Fail,
-        () if is_doubtful => Verdict::Inconclusive,
-        () if !absent.is_empty() => Verdict::Fail,
+        () if reasons.iter().any(Reason::is_doubt) => Verdict::Inconclusive,
+        () if !reasons.is_empty() => Verdict::Fail,
         () if findings.is_empty() || case.trial.is_some() => Verdict::Pass,
         () => Verdict::Known,
     };
     judgement
 }
 
-/// What the history says apart from findings.
+/// What the history says apart from findings and doubts. It has a reason only if the case was skipped.
 fn remarks(timeline: &Timeline<'_>) -> Judgement {
-    let (mut reasons, mut unchecked, mut refused_hosts, mut notes) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut judgement, strict) = (Judgement::default(), timeline.history.case.strict);
+    let Judgement { reasons, unchecked, refused_hosts, notes, .. } = &mut judgement;
     for event in timeline.events() {
         match event {
-            Event::Skipped { reason } => reasons.push(reason.clone()),
+            Event::Skipped { reason } => reasons.push(Reason::Skipped { why: reason.clone(), strict }),
             Event::ResourceUnchecked { address } => unchecked.push(address.clone()),
             Event::HostRefused { host } => refused_hosts.push(host.clone()),
             Event::Noted { message } | Event::Recovered { what: message } => notes.push(message.clone()),
@@ -119,14 +104,10 @@ fn remarks(timeline: &Timeline<'_>) -> Judgement {
         }
     }
     notes.extend(timeline.steps.iter().filter(|step| step.succeeded()).filter_map(Step::sandbox_gap));
-    [&mut unchecked, &mut refused_hosts, &mut notes].into_iter().for_each(dedup);
-    let verdict = if reasons.is_empty() { Verdict::Pass } else { Verdict::Skipped };
-    Judgement { verdict, findings: Vec::new(), reasons, unchecked, refused_hosts, notes }
-}
-
-fn dedup(texts: &mut Vec<String>) {
-    let mut seen = HashSet::new();
-    texts.retain(|text| seen.insert(text.clone()));
+    for texts in [unchecked, refused_hosts, notes] {
+        *texts = texts.drain(..).unique().collect();
+    }
+    judgement
 }
 
 fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding {

@@ -61,7 +61,7 @@ fn test(runtime: &Handle, harness: &OnceCell<Arc<Harness>>, job: Job) -> Result<
     let result = result.map_err(|error| format!("{error:#}"))?;
     match result.judgement.verdict {
         Verdict::Pass | Verdict::Known => Ok(Completion::Completed),
-        Verdict::Skipped => Ok(Completion::ignored_with(result.judgement.reasons.join("; "))),
+        Verdict::Skipped => Ok(Completion::ignored_with(result.judgement.reason_text())),
         Verdict::Fail | Verdict::Inconclusive => Err(terminal::case(&result, false).into()),
     }
 }

@@ -108,26 +108,24 @@ fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
     }
     // With another build, cloud or value it might pass, and look fixed.
     let engine = |name| {
-        options
-            .engines
-            .iter()
-            .any(|(engine, source)| engine.name() == name && !matches!(source, Source::Default))
+        let mut engines = options.engines.iter();
+        engines.any(|(engine, source)| engine.name() == name && !matches!(source, Source::Default))
     };
     let given = [
-        (" --provider ", !options.providers.is_empty()),
-        (" --cloud ", options.cloud.name() != "local"),
-        (" --var ", !options.vars.is_empty()),
-        (" --isolated", options.isolated),
-        (" --strict", options.strict),
-        (" --engine terraform=", engine("terraform")),
-        (" --engine opentofu=", engine("opentofu")),
-        (" --engine pulumi=", engine("pulumi")),
+        ("--provider", !options.providers.is_empty()),
+        ("--cloud", options.cloud.name() != "local"),
+        ("--var", !options.vars.is_empty()),
+        ("--isolated", options.isolated),
+        ("--strict", options.strict),
+        ("--engine terraform=", engine("terraform")),
+        ("--engine opentofu=", engine("opentofu")),
+        ("--engine pulumi=", engine("pulumi")),
     ];
     for case in &cases {
-        if let Some((flag, _)) = given.iter().find(|(flag, is_given)| case.rerun.contains(flag) && !is_given)
+        if let Some((flag, _)) =
+            given.iter().find(|(flag, is_given)| case.flags.iter().any(|used| used == flag) && !is_given)
         {
-            let problem =
-                Problem::new(format!("{} ran with {}, and this run would not", case.name, flag.trim()));
+            let problem = Problem::new(format!("{} ran with {flag}, and this run would not", case.name));
             bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
         }
     }

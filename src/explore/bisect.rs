@@ -41,7 +41,7 @@ impl Symptom {
             return Ok(Self { case, finding: finding.clone(), others: all.count() });
         }
         if let Some(case) = good.iter().chain(bad).find(|case| !case.is_conclusive()) {
-            bail!("{} is inconclusive at one end: {}", case.name, case.judgement.reasons.join("; "));
+            bail!("{} is inconclusive at one end: {}", case.name, case.judgement.reason_text());
         }
         bail!(
             Problem::new("the bad version has no finding that the good one lacks")

@@ -131,7 +131,7 @@ impl Repro<'_> {
         self.write(
             keep,
             !matches!(wanted.kind, Orphan | Alias | Crash | GaveUp)
-                || wanted.timeline.iter().any(|moment| moment.text.contains("faults off")),
+                || wanted.timeline.iter().any(|moment| moment.is_settling),
         )?;
         let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &self.harness.models) else {
             return Ok(Some(false));

@@ -1,5 +1,8 @@
 //! One exploration, from the fault-free runs to the results.
 
+use crate::check::Reason;
+use crate::history::SkipReason;
+use itertools::Itertools;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -107,12 +110,7 @@ impl Survey<'_> {
             (self.show)(Progress::Planned(wave.len()));
             let mut again = Vec::new();
             for (mut one, result) in self.try_all(harness, wave, deadline).await {
-                let is_refused = result
-                    .judgement
-                    .reasons
-                    .iter()
-                    .any(|reason| reason.starts_with("the out-of-band call failed"));
-                if is_refused && !one.otherwise.is_empty() {
+                if was_refused(&result) && !one.otherwise.is_empty() {
                     (one.keys, one.name) = (one.otherwise.remove(0), one.name + "+");
                     again.push(one);
                 } else {
@@ -122,6 +120,11 @@ impl Survey<'_> {
             wave = self.trials(harness, again, &learned, &timeout, &mut exploration)?;
         }
         for (one, result) in tried.extract_if(.., |(_, result)| untried(result).is_some()) {
+            exploration.is_over_budget |= result.judgement.verdict == Verdict::Skipped
+                && matches!(
+                    result.judgement.reasons[..],
+                    [Reason::Skipped { why: SkipReason::OverBudget, .. }]
+                );
             exploration.not_tried.push(format!("{}: {}", one.name, untried(&result).unwrap_or_default()));
         }
         exploration.is_cut_short = tried.is_empty();
@@ -141,18 +144,10 @@ impl Survey<'_> {
     ) -> Option<(Vec<(FindingKind, Option<String>)>, Map<String, Value>)> {
         let say = |text: String| (self.show)(Progress::Said(text));
         let findings: Vec<_> = cases.iter().flat_map(|case| case.judgement.findings.clone()).collect();
-        let reasons = cases[0]
-            .judgement
-            .reasons
-            .iter()
-            .chain(&cases[1].judgement.reasons)
-            .cloned()
-            .collect::<Vec<_>>()
-            .join("; ");
+        let reasons = cases.iter().flat_map(|case| &case.judgement.reasons).collect_vec();
         if !reasons.is_empty() || traces.iter().any(|trace| trace.calls.is_empty()) {
-            let is_sandbox = ["emulator", "sandbox", "guard"].iter().any(|word| reasons.contains(word));
             let whose = match () {
-                () if is_sandbox => "the sandbox cannot run it",
+                () if reasons.iter().any(|reason| reason.is_about_sandbox()) => "the sandbox cannot run it",
                 () if reasons.is_empty() => "the program makes no call to AWS",
                 () if findings.iter().any(|finding| finding.is_providers_bug()) => "the provider is at fault",
                 () => "the program is at fault, or asks for what this sandbox does not have",
@@ -290,18 +285,18 @@ impl Survey<'_> {
     }
 }
 
-/// Why a trial tried nothing, if it did not.
+fn was_refused(result: &CaseResult) -> bool {
+    result.judgement.reasons.iter().any(|reason| matches!(reason, Reason::OutOfBandFailed(_)))
+}
+
+/// Why a trial tested nothing, if that is so.
 fn untried(result: &CaseResult) -> Option<String> {
-    let judgement = &result.judgement;
-    let has = |words: &str| judgement.reasons.iter().any(|reason| reason.contains(words));
-    match judgement.verdict {
-        Verdict::Skipped => judgement.reasons.first().cloned(),
-        Verdict::Inconclusive if has("never fired") && judgement.reasons.len() == 1 => {
+    match (result.judgement.verdict, &result.judgement.reasons[..]) {
+        (Verdict::Skipped, [reason, ..]) => Some(reason.to_string()),
+        (Verdict::Inconclusive, [Reason::NeverFired { .. }]) => {
             Some("the fault had nothing to act on".into())
         }
-        Verdict::Inconclusive if has("the out-of-band call failed") => {
-            Some("the cloud refuses the call".into())
-        }
+        (Verdict::Inconclusive, _) if was_refused(result) => Some("the cloud refuses the call".into()),
         _ => None,
     }
 }

@@ -38,6 +38,22 @@ impl CallRecord {
         self.write && self.succeeded()
     }
 
+    /// The name of the operation without its service.
+    pub fn operation(&self) -> &str {
+        operation_name(&self.call)
+    }
+
+    /// The signal that a fault sent during this call.
+    pub fn signal(&self) -> Option<Signal> {
+        self.fault.as_ref()?.signal
+    }
+
+    /// Whether the caller got an error code that means that its write was not needed.
+    pub fn was_told_already_done(&self) -> bool {
+        let codes = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
+        self.told.as_ref().is_some_and(|told| codes.iter().any(|code| told.contains(code)))
+    }
+
     /// Whether an SDK marked both as attempts at one call.
     pub fn shares_invocation(&self, other: &Self) -> bool {
         self.invocation.is_some() && self.invocation == other.invocation
@@ -87,4 +103,9 @@ pub fn is_name_in_use(code: &str) -> bool {
     ["AlreadyExist", "AlreadyOwned", "ExistsException", "Duplicate", "ConcurrentOperation"]
         .iter()
         .any(|word| code.contains(word))
+}
+
+/// `CreateRole` for `iam:CreateRole`.
+pub fn operation_name(call: &str) -> &str {
+    call.rsplit(':').next().unwrap_or(call)
 }

@@ -1,7 +1,7 @@
 //! What a case is, and what it was run with.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,9 @@ pub struct CaseInfo {
     pub strict: bool,
     /// The command that runs this case alone.
     pub rerun: String,
+    /// The flags of `rerun`, without their values.
+    #[serde(default)]
+    pub flags: Vec<String>,
     /// Set for a case that `explore` made, which is judged by its rules.
     #[serde(default)]
     pub trial: Option<Trial>,
@@ -74,8 +77,11 @@ pub struct Known {
     pub place: Place,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, EnumIter, IntoStaticStr,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum FindingKind {
     Orphan,
     Alias,
@@ -96,26 +102,17 @@ pub enum FindingKind {
 }
 
 impl FindingKind {
-    pub const NAMES: [(&str, Self); 14] = [
-        ("orphan", Self::Orphan),
-        ("alias", Self::Alias),
-        ("ghost", Self::Ghost),
-        ("mismatch", Self::Mismatch),
-        ("lost-update", Self::LostUpdate),
-        ("missed-drift", Self::MissedDrift),
-        ("unstable-plan", Self::UnstablePlan),
-        ("stuck", Self::Stuck),
-        ("leak", Self::Leak),
-        ("hang", Self::Hang),
-        ("crash", Self::Crash),
-        ("write-on-read", Self::WriteOnRead),
-        ("corrupt-state", Self::CorruptState),
-        ("expectation", Self::Expectation),
-    ];
+    /// The kinds that a suite can name, each with its name.
+    pub fn names() -> Vec<(&'static str, Self)> {
+        Self::iter().filter(|kind| *kind != Self::GaveUp).map(|kind| (kind.into(), kind)).collect()
+    }
 }
 
-impl fmt::Display for FindingKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
+/// The flags among a command's words, as they start: `--var`, or `--engine terraform=` for a chosen build.
+pub fn flags_among(words: &[&str]) -> Vec<String> {
+    let flag = |(at, word): (usize, &&str)| match words.get(at + 1).and_then(|value| value.split_once('=')) {
+        Some((engine, _)) if *word == "--engine" => format!("--engine {engine}="),
+        _ => (*word).to_owned(),
+    };
+    words.iter().enumerate().filter(|(_, word)| word.starts_with("--")).map(flag).collect()
 }

@@ -78,11 +78,29 @@ pub enum Event {
         message: String,
     },
     Skipped {
-        reason: String,
+        reason: SkipReason,
     },
     HarnessFailed {
         reason: String,
     },
     /// A history without this was cut short.
     CaseEnded,
+}
+
+impl Event {
+    pub fn as_call(&self) -> Option<&CallRecord> {
+        if let Self::CallEnded(call) = self { Some(call) } else { None }
+    }
+}
+
+/// Why a case was not run. It is stored as its text.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+pub enum SkipReason {
+    #[serde(rename = "the budget had run out")]
+    #[strum(to_string = "the budget had run out")]
+    OverBudget,
+    /// Says what the case requires and the run lacks.
+    #[serde(untagged)]
+    #[strum(to_string = "{0}")]
+    Requires(String),
 }

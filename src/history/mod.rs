@@ -4,21 +4,23 @@
 
 mod call;
 mod case;
+mod diagnostic;
 mod event;
+mod migrate;
 mod observation;
 mod recorder;
 mod secrets;
 mod step;
 
 pub use self::call::{CallRecord, CloudResponse, Fired, is_name_in_use};
-pub use self::case::{CaseInfo, FindingKind, Known, Tool, Trial};
-pub use self::event::{Entry, Event, History};
+pub use self::case::{CaseInfo, FindingKind, Known, Tool, Trial, flags_among};
+pub use self::diagnostic::{Diagnostic, ErrorFacts, PanicSite};
+pub use self::event::{Entry, Event, History, SkipReason};
 pub use self::observation::{
     AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry, WHOLE_OBJECT,
 };
 pub use self::recorder::Recorder;
 pub use self::secrets::Secrets;
 pub use self::step::{
-    Branch, Change, ChangeKind, Diagnostic, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId,
-    StepInfo, Work,
+    Branch, Change, ChangeKind, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId, StepInfo, Work,
 };

@@ -1,5 +1,6 @@
 //! Appends events to a history, in memory and as JSON Lines, and reads such a file back.
 
+use super::migrate::classify_stored_text;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -144,7 +145,7 @@ impl History {
                 Err(error) => bail!("{name}:{}: damaged event: {error}", index + 1),
             }
         }
-        Ok(Self { case, entries })
+        Ok(classify_stored_text(Self { case, entries }))
     }
 }
 

@@ -1,7 +1,8 @@
 //! What a step set out to do, and how it ended.
 
+use super::diagnostic::{Diagnostic, PanicSite};
+use crate::model::FaultKind;
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -59,22 +60,19 @@ pub enum Phase {
 pub struct FaultInfo {
     pub call: String,
     #[serde(rename = "do")]
-    pub kind: String,
+    pub kind: FaultKind,
     pub place: Place,
 }
 
 impl From<&Rule> for FaultInfo {
     fn from(rule: &Rule) -> Self {
-        Self { call: rule.call.to_string(), kind: rule.name.to_owned(), place: rule.place.clone() }
+        Self { call: rule.call.to_string(), kind: rule.name, place: rule.place.clone() }
     }
 }
 
 impl FaultInfo {
-    /// The `do` of a case's lag, which every step lists after its own faults.
-    pub const LAG: &str = "lag";
-
     pub fn is_lag(&self) -> bool {
-        self.kind == Self::LAG
+        self.kind == FaultKind::Lag
     }
 }
 
@@ -105,6 +103,8 @@ pub struct Outcome {
     pub errors: Vec<Diagnostic>,
     /// The panic message and stack of the engine or a provider.
     pub panic: Option<String>,
+    #[serde(skip)]
+    pub panic_site: Option<PanicSite>,
     /// `None` if the command made no plan, or did not finish it.
     pub plan: Option<Vec<Change>>,
     pub work: Vec<Work>,
@@ -136,12 +136,6 @@ pub enum Exit {
     TimedOut,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Diagnostic {
-    pub address: Option<String>,
-    pub message: String,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     pub address: String,
@@ -150,8 +144,9 @@ pub struct Change {
     pub attributes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum ChangeKind {
     Create,
     Update,
@@ -160,12 +155,6 @@ pub enum ChangeKind {
     Import,
     /// Dropped from state, with the object left on purpose.
     Forget,
-}
-
-impl fmt::Display for ChangeKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 /// The span in which the engine was changing one resource.

@@ -1,5 +1,6 @@
 //! Fault rules, and the counting that decides which one a call meets.
 
+use super::fault_kind::FaultKind;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -37,7 +38,7 @@ impl std::fmt::Display for CallPattern {
 pub struct Rule {
     pub call: CallPattern,
     /// The suite's word for the fault.
-    pub name: &'static str,
+    pub name: FaultKind,
     pub fault: Fault,
     /// The suite's `where`; null matches every call.
     pub filter: Value,

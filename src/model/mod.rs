@@ -3,6 +3,7 @@
 mod edit;
 mod engine;
 mod fault;
+mod fault_kind;
 pub mod filter;
 mod partition;
 mod provider;
@@ -13,6 +14,7 @@ mod version;
 pub use self::edit::Edit;
 pub use self::engine::{Action, EngineKind, Language, Pending, Verb};
 pub use self::fault::{CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim};
+pub use self::fault_kind::FaultKind;
 pub use self::partition::Partition;
 pub use self::provider::{ProviderAddress, Source};
 pub use self::state::{ObjectId, PendingOperation, Resource, State};

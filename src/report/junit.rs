@@ -36,7 +36,7 @@ fn test_case(case: &CaseResult) -> TestCase {
     };
     match judgement.findings.iter().find(|finding| !finding.known && judgement.verdict == Verdict::Fail) {
         Some(finding) => status.set_type(finding.kind.to_string()).set_message(&finding.message),
-        None => status.set_message(judgement.reasons.join("; ")),
+        None => status.set_message(judgement.reason_text()),
     };
     status.set_description(&details);
     let mut test =

@@ -1,12 +1,14 @@
 //! Saved runs as one: the shards of a partitioned run, or any others.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use super::save::save_run;
-use crate::results::{BASELINE, Discovery, Results};
+use crate::results::{BASELINE, Discovery, Exploration, Results};
+
+type Phases = HashMap<String, Option<String>>;
 
 /// With `out`, each case's files are copied there, so that the merged run stands alone.
 pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
@@ -17,7 +19,7 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         bail!("the merged run would overwrite one of its parts");
     }
     let (mut merged, mut shares, mut baselines) = (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
-    let mut taken = HashSet::new();
+    let (mut taken, mut phases) = (HashSet::new(), HashMap::new());
     for (index, folder) in folders.iter().enumerate() {
         let run = Results::rejudge(folder)?;
         if let Some(partition) =
@@ -25,33 +27,12 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         {
             bail!("share {}/{} is given twice", partition.share, partition.count);
         }
+        phases.extend(run.cases.iter().map(|case| (case.name.clone(), case.phase().map(str::to_owned))));
         if let Some(own) = run.explore {
-            let all = merged.explore.get_or_insert_default();
-            all.is_cut_short |= own.is_cut_short;
-            all.not_tried.extend(own.not_tried);
-            all.fixed.extend(own.fixed);
-            // Each run numbers its suites from 1.
-            let repro = Path::new("repro").join(if folders.len() > 1 && out.is_some() {
-                (index + 1).to_string()
-            } else {
-                String::new()
-            });
-            for mut found in own.findings {
-                found.repro = found
-                    .repro
-                    .map(|file| file.strip_prefix("repro").map_or(file.clone(), |name| repro.join(name)));
-                let phase = |found: &Discovery| {
-                    found.trials.first().and_then(|name| name.split('/').next()).map(str::to_owned)
-                };
-                match all
-                    .findings
-                    .iter_mut()
-                    .find(|other| other.finding.is_like(&found.finding) && phase(other) == phase(&found))
-                {
-                    Some(same) => same.trials.extend(found.trials),
-                    None => all.findings.push(found),
-                }
-            }
+            // Each run numbers its suites from 1, so each gets a folder of its own.
+            let number = (folders.len() > 1 && out.is_some()).then(|| (index + 1).to_string());
+            let repro = Path::new("repro").join(number.unwrap_or_default());
+            add_exploration(merged.explore.get_or_insert_default(), own, &repro, &phases);
             copy_tree(&folder.join("repro"), out.map(|out| out.join(&repro)))?;
         }
         if run.against.is_some() {
@@ -63,11 +44,12 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         for mut case in run.cases {
             if let Some((own, out)) = case.history.as_deref().and_then(Path::parent).zip(out) {
                 // Runs of one case with different builds have one name.
-                let copy = if taken.insert(own.to_owned()) {
-                    own.to_owned()
+                let is_first = taken.insert(own.to_owned());
+                let copy = own.with_added_extension(if is_first {
+                    String::new()
                 } else {
-                    own.with_added_extension(format!("run{}", index + 1))
-                };
+                    format!("run{}", index + 1)
+                });
                 copy_tree(&folder.join(own), Some(out.join(&copy)))?;
                 case.history = Some(copy.join("history.jsonl"));
             }
@@ -81,11 +63,27 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
     if folders.len() > 1 || out.is_some() {
         let counts: BTreeSet<_> = shares.iter().map(|(count, _)| *count).collect();
         let all = counts.into_iter().flat_map(|count| (1..=count).map(move |share| (count, share)));
-        merged.missing.extend(
-            all.filter(|share| !shares.contains(share)).map(|(count, share)| format!("hash:{share}/{count}")),
-        );
+        let missing = all.filter(|share| !shares.contains(share));
+        merged.missing.extend(missing.map(|(count, share)| format!("hash:{share}/{count}")));
     }
     Ok(merged)
+}
+
+/// `repro` is the new folder of the run's suites, and `phases` gives the phase of each trial by its name.
+fn add_exploration(all: &mut Exploration, own: Exploration, repro: &Path, phases: &Phases) {
+    all.is_cut_short |= own.is_cut_short;
+    all.is_over_budget |= own.is_over_budget;
+    all.not_tried.extend(own.not_tried);
+    all.fixed.extend(own.fixed);
+    let phase = |found: &Discovery| phases.get(found.trials.first()?);
+    let moved = |file: PathBuf| file.strip_prefix("repro").map_or(file.clone(), |name| repro.join(name));
+    for found in own.findings {
+        let mut earlier = all.findings.iter_mut();
+        match earlier.find(|other| other.finding.is_like(&found.finding) && phase(other) == phase(&found)) {
+            Some(same) => same.trials.extend(found.trials),
+            None => all.findings.push(Discovery { repro: found.repro.map(moved), ..found }),
+        }
+    }
 }
 
 fn copy_tree(from: &Path, to: Option<PathBuf>) -> Result<()> {

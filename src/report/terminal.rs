@@ -55,7 +55,7 @@ pub fn details(result: &CaseResult) -> Vec<String> {
     let judgement = &result.judgement;
     let mut lines: Vec<_> = judgement.findings.iter().flat_map(finding).collect();
     lines.extend(result.fixed.iter().map(|old| format!("fixed: {}: {}", old.kind, old.message)));
-    lines.extend(judgement.reasons.iter().cloned());
+    lines.extend(judgement.reasons.iter().map(ToString::to_string));
     if !judgement.unchecked.is_empty() {
         lines.push(format!("unchecked: {}", judgement.unchecked.join(", ")));
     }

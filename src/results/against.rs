@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::run::{CaseResult, Discovery, Results};
-use crate::check::{Blame, Finding, LOOKS_FIXED, Verdict};
+use crate::check::{Finding, Reason, Verdict};
 
 /// The folder under `--out` that holds the baseline's own run.
 pub const BASELINE: &str = "against";
@@ -14,20 +14,18 @@ impl Results {
         let left: Vec<_> =
             baseline.left.iter().filter(|object| !self.left.contains(object)).cloned().collect();
         self.left.extend(left);
-        let is_whole = baseline.explore.as_ref().is_some_and(|own| {
-            !own.is_cut_short && !own.not_tried.iter().any(|line| line.ends_with(OVER_BUDGET))
-        });
+        let is_whole = baseline.explore.as_ref().is_some_and(|own| !own.is_cut_short && !own.is_over_budget);
         let by_id: HashMap<_, _> =
             baseline.cases.iter().map(|case| ((case.id(), case.repeat), case)).collect();
         let is_explored = self.explore.is_some();
         for case in self.cases.iter_mut().filter(|case| case.judgement.verdict != Verdict::Skipped) {
             let (old, doubt) = match by_id.get(&(case.id(), case.repeat)) {
                 Some(other) => {
-                    (vec![*other], (!other.is_conclusive()).then(|| other.judgement.reasons.join("; ")))
+                    (vec![*other], (!other.is_conclusive()).then(|| other.judgement.reason_text()))
                 }
                 // Two builds can make different calls, so the same finding may have come from another trial there.
                 None if is_whole => {
-                    (baseline.cases.iter().filter(|other| phase(other) == phase(case)).collect(), None)
+                    (baseline.cases.iter().filter(|other| other.phase() == case.phase()).collect(), None)
                 }
                 None => (Vec::new(), Some("it was not tried".into())),
             };
@@ -47,10 +45,6 @@ impl Results {
     }
 }
 
-fn phase(case: &CaseResult) -> Option<&String> {
-    case.trial.as_ref().map(|trial| &trial.phase)
-}
-
 impl CaseResult {
     /// `doubt` says why the baseline's cases decide nothing, if they do not.
     fn compare(&mut self, baseline: &[&Self], doubt: Option<String>, is_explored: bool) {
@@ -65,9 +59,7 @@ impl CaseResult {
             is_sure && is_same_case && !judgement.findings.iter().any(|finding| finding.is_like(old))
         };
         self.fixed = old().filter(is_gone).cloned().collect();
-        let counts = |finding: &&Finding| {
-            if is_explored { finding.is_providers_bug() } else { finding.blame != Blame::Sandbox }
-        };
+        let counts = |finding: &&Finding| finding.can_fail(is_explored);
         let has_new = judgement.verdict != Verdict::Inconclusive
             && judgement.findings.iter().filter(counts).any(|finding| finding.new == Some(true));
         judgement.verdict = match () {
@@ -76,13 +68,10 @@ impl CaseResult {
             () if judgement.findings.iter().any(|finding| counts(&finding)) => Verdict::Known,
             () => Verdict::Pass,
         };
-        judgement.reasons.retain(|reason| !reason.contains(LOOKS_FIXED));
-        judgement.reasons.extend(doubt.map(|why| format!("the baseline is inconclusive: {why}")));
+        judgement.reasons.retain(Reason::is_doubt);
+        judgement.reasons.extend(doubt.map(Reason::BaselineInconclusive));
     }
 }
-
-/// Why a trial is skipped.
-pub const OVER_BUDGET: &str = "the budget had run out";
 
 #[cfg(test)]
 mod tests;

@@ -4,5 +4,5 @@ mod against;
 mod run;
 mod saved;
 
-pub use self::against::{BASELINE, OVER_BUDGET};
+pub use self::against::BASELINE;
 pub use self::run::{CaseResult, Discovery, Exploration, PAGE, Results};

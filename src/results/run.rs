@@ -1,5 +1,6 @@
 //! `results.json`. Its fields are a contract: add to them, and never rename or remove one.
 
+use crate::check::Reason;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -15,7 +16,7 @@ pub const FORMAT: u32 = 1;
 pub const FILE: &str = "results.json";
 pub const PAGE: &str = "report.html";
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Results {
     pub format: u32,
     /// The release that judged the cases.
@@ -41,6 +42,9 @@ pub struct Exploration {
     pub not_tried: Vec<String>,
     /// No fault was tried.
     pub is_cut_short: bool,
+    /// The budget ran out before every trial had started. The file has this only as lines of `not_tried`.
+    #[serde(skip)]
+    pub is_over_budget: bool,
 }
 
 /// One distinct finding.
@@ -79,6 +83,8 @@ pub struct CaseResult {
     /// The engine, then each build of each provider in the order of use.
     pub binaries: Vec<BinaryUsed>,
     pub rerun: String,
+    #[serde(skip)]
+    pub flags: Vec<String>,
     /// From the folder of `results.json`.
     pub history: Option<PathBuf>,
 }
@@ -119,19 +125,23 @@ impl CaseResult {
             trial: case.trial,
             repeat: case.repeat,
             rerun: case.rerun,
+            flags: case.flags,
             history: file,
         }
     }
 
-    /// As `list` has it.
+    pub fn phase(&self) -> Option<&str> {
+        Some(&self.trial.as_ref()?.phase)
+    }
+
+    /// The case's id, as `list` prints it.
     pub fn id(&self) -> String {
         format!("{}::{}::{}", self.suite, self.name, self.engine)
     }
 
     /// Whether the absence of a finding means anything. An entry of `known` that is out of date changes nothing.
     pub fn is_conclusive(&self) -> bool {
-        self.judgement.verdict != Verdict::Skipped
-            && self.judgement.reasons.iter().all(|reason| reason.contains(check::LOOKS_FIXED))
+        !self.judgement.reasons.iter().any(Reason::is_doubt)
     }
 
     /// A case of which there is no history: it is inconclusive.
@@ -143,16 +153,7 @@ impl CaseResult {
 
 impl Results {
     pub fn new(cases: Vec<CaseResult>) -> Self {
-        Self {
-            format: FORMAT,
-            stackquake: env!("CARGO_PKG_VERSION"),
-            partition: None,
-            left: Vec::new(),
-            missing: Vec::new(),
-            explore: None,
-            against: None,
-            cases,
-        }
+        Self { format: FORMAT, stackquake: env!("CARGO_PKG_VERSION"), cases, ..Self::default() }
     }
 
     /// A trial whose finding did not show again on the plain path proves nothing.
@@ -171,7 +172,7 @@ impl Results {
                     if judgement.reasons.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
             } else if !judgement.findings.iter().any(|finding| finding.is_providers_bug() && holds(finding)) {
                 judgement.verdict = Verdict::Inconclusive;
-                judgement.reasons.push("its finding did not show again with --isolated".into());
+                judgement.reasons.push(Reason::NotConfirmed);
             }
         }
         Self { explore: Some(exploration), ..Self::new(cases) }

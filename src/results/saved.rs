@@ -1,5 +1,6 @@
 //! Opens a saved run.
 
+use crate::history::SkipReason;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -60,7 +61,7 @@ impl Results {
         };
         let cases = cases.into_iter().map(judge).collect::<Result<_>>()?;
         let judged = match explore {
-            Some(exploration) => Self::explored(cases, exploration),
+            Some(exploration) => Self::explored(cases, classify_stored_text(exploration)),
             None => Self::new(cases),
         };
         let mut results = Self { partition, left, missing, ..judged };
@@ -69,4 +70,11 @@ impl Results {
         }
         Ok(results)
     }
+}
+
+/// Gives a loaded exploration the typed fact that its file holds only as text.
+fn classify_stored_text(exploration: Exploration) -> Exploration {
+    let ending = SkipReason::OverBudget.to_string();
+    let is_over_budget = exploration.not_tried.iter().any(|line| line.ends_with(&ending));
+    Exploration { is_over_budget, ..exploration }
 }

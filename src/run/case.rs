@@ -212,7 +212,7 @@ impl<'a> CaseRun<'a> {
         if reply.output().is_none() {
             let message = format!("{} answered {}", step.operation.call(), reply.explanation());
             let message = self.traffic.secrets.scrub(&message);
-            (outcome.exit, outcome.errors) = (Exit::Failed, vec![Diagnostic { address: None, message }]);
+            (outcome.exit, outcome.errors) = (Exit::Failed, vec![Diagnostic::classify(None, message)]);
         }
         self.record(id, Event::StepEnded(outcome.clone()));
         match fork {

@@ -1,5 +1,6 @@
 //! How a job is named in its history, in `--out` and on a command line.
 
+use crate::history::flags_among;
 use sha2::{Digest, Sha256};
 
 use super::options::{Cloud, Options};
@@ -16,6 +17,7 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         entry.engines.as_ref().is_none_or(|engines| engines.contains(&job.engine))
             && entry.versions.as_ref().is_none_or(allows)
     });
+    let (rerun, flags) = rerun(job, options);
     let mut info = CaseInfo {
         suite: job.suite.name.clone(),
         file: job.suite.path.display().to_string(),
@@ -31,7 +33,8 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         strict: options.strict,
         trial: job.mode.trial.clone(),
         repeat: job.mode.repeat,
-        rerun: rerun(job, options),
+        rerun,
+        flags,
         ..CaseInfo::default()
     };
     for (address, build) in
@@ -60,7 +63,7 @@ pub(super) fn folder_name(job: &Job) -> String {
 }
 
 /// The command that runs this job alone. Variables' values are left out, since they may be secret.
-fn rerun(job: &Job, options: &Options) -> String {
+fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
     let value = |source: &Source| match source {
         Source::Version(version) => format!("={version}"),
         Source::Path(path) => format!("={}", path.display()),
@@ -114,5 +117,6 @@ fn rerun(job: &Job, options: &Options) -> String {
         true => word.clone(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     };
-    format!("stackquake run {}", words.iter().map(quoted).collect::<Vec<_>>().join(" "))
+    let flags = flags_among(&Vec::from_iter(words.iter().map(String::as_str)));
+    (format!("stackquake run {}", words.iter().map(quoted).collect::<Vec<_>>().join(" ")), flags)
 }

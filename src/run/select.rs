@@ -12,10 +12,10 @@ use super::options::{Cloud, Options};
 use super::tools::all_wanted;
 use super::trace::Trace;
 use crate::catalog::Catalog;
+use crate::history::SkipReason;
 use crate::history::Trial;
 use crate::model::{EngineKind, Partition};
 use crate::program::Program;
-use crate::results::OVER_BUDGET;
 use crate::suite::{Case, Suite};
 use crate::support::{Problem, nearest};
 
@@ -71,9 +71,9 @@ impl Job {
     }
 
     /// What the case requires and the run lacks.
-    pub(super) fn skip_reason(&self, options: &Options) -> Option<String> {
+    pub(super) fn skip_reason(&self, options: &Options) -> Option<SkipReason> {
         if self.mode.deadline.is_some_and(|deadline| deadline < Instant::now()) {
-            return Some(OVER_BUDGET.into());
+            return Some(SkipReason::OverBudget);
         }
         let requires = &self.case.requires;
         let has_provider = |name: &&String| {
@@ -94,7 +94,8 @@ impl Job {
                     .map(|cloud| format!("--cloud {cloud}")),
             )
             .collect();
-        (!lacking.is_empty()).then(|| format!("the case requires {}", lacking.join(" and ")))
+        (!lacking.is_empty())
+            .then(|| SkipReason::Requires(format!("the case requires {}", lacking.join(" and "))))
     }
 }
 

@@ -177,7 +177,7 @@ fn requires(node: &Node) -> Result<Requires, Problem> {
 }
 
 fn known_entry(node: &Node) -> Result<KnownEntry, Problem> {
-    let kind = |node: &Node| node.choice("finding kind", &FindingKind::NAMES);
+    let kind = |node: &Node| node.choice("finding kind", &FindingKind::names());
     if !node.is_map() {
         let known = Known { kind: kind(node)?, resource: None, count: 1, place: node.place() };
         return Ok(KnownEntry { known, engines: None, versions: None });

@@ -48,7 +48,7 @@ fn read(node: &Node, models: &Models) -> Result<Rule, Problem> {
     let fault = fault(name, node, &fields, &operations)?;
     Ok(Rule {
         call,
-        name,
+        name: name.parse().expect("every fault has a kind"),
         filter: fields.read("where", |node| names::filter(node, &operations))?.unwrap_or_default(),
         after: fields.read("after", other_call)?,
         until: fields.read("until", other_call)?,

@@ -148,6 +148,7 @@ impl Case {
         self.with(|step| step.outcome.exit = exit)
     }
     pub fn panics(&mut self, stack: &str) -> &mut Self {
+        self.now().outcome.panic_site = Some(PanicSite::classify(stack));
         self.with(|step| step.outcome.panic = Some(stack.into())).exit(Exit::Failed)
     }
     pub fn plans(&mut self, kind: ChangeKind, address: &str) -> &mut Self {
@@ -174,8 +175,7 @@ impl Case {
     }
     /// An empty address stands for none.
     pub fn fails(&mut self, address: &str, message: &str) -> &mut Self {
-        let error =
-            Diagnostic { address: (!address.is_empty()).then(|| address.into()), message: message.into() };
+        let error = Diagnostic::classify((!address.is_empty()).then(|| address.into()), message.into());
         self.ends(address, false).with(|step| step.outcome.errors.push(error)).exit(Exit::Failed)
     }
 
@@ -202,7 +202,7 @@ impl Case {
     }
     pub fn rule(&mut self, kind: &str) -> &mut Self {
         self.with(|step| {
-            step.info.faults.push(FaultInfo { kind: kind.into(), ..FaultInfo::default() });
+            step.info.faults.push(FaultInfo { kind: kind.parse().unwrap(), ..FaultInfo::default() });
             if step.info.expect_place.is_none() {
                 step.info.expect = Expect::Any;
             }
@@ -364,6 +364,6 @@ impl Case {
     pub fn assert_inconclusive(&self, reason: &str) {
         let Judgement { verdict, reasons, .. } = self.judge();
         assert_eq!(verdict, super::Verdict::Inconclusive, "{:?}", self.findings());
-        assert!(reasons.iter().any(|given| given.contains(reason)), "{reasons:?}");
+        assert!(reasons.iter().any(|given| given.to_string().contains(reason)), "{reasons:?}");
     }
 }

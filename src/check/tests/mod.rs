@@ -15,6 +15,8 @@ mod trial;
 mod unsaved;
 mod verdict;
 
+#[cfg(test)]
+pub use self::builder::Case;
 pub use self::builder::*;
 use super::verdict::Verdict;
 use crate::history::ChangeKind::{Create, Delete, Forget, Replace, Update};

@@ -1,6 +1,7 @@
 //! `known`, skipped cases and unchecked resources.
 
 use super::*;
+use crate::history::SkipReason;
 
 #[test]
 fn a_known_finding_is_excused_with_its_consequences() {
@@ -38,7 +39,7 @@ fn a_general_entry_leaves_a_finding_to_the_entry_that_names_it() {
 fn an_entry_that_no_longer_shows_fails_the_case() {
     let judgement = applied().known(FindingKind::Orphan, None, 1).judge();
     assert_eq!(judgement.verdict, Verdict::Fail);
-    assert!(judgement.reasons[0].contains("looks fixed"));
+    assert!(judgement.reason_text().contains("looks fixed"));
 }
 
 #[test]
@@ -51,7 +52,7 @@ fn an_entry_whose_fault_never_fired_does_not_look_fixed() {
 #[test]
 fn a_skipped_case_is_inconclusive_only_when_strict() {
     let mut case = applied();
-    case.event(Event::Skipped { reason: "needs awscc".into() });
+    case.event(Event::Skipped { reason: SkipReason::Requires("needs awscc".into()) });
     assert_eq!(case.verdict(), Verdict::Skipped);
     case.info.strict = true;
     case.assert_inconclusive("needs awscc");

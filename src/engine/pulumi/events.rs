@@ -1,5 +1,6 @@
 //! Reads a command's events. They hold secrets in the clear, so they come through a pipe and reach no file.
 
+use crate::history::PanicSite;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -79,10 +80,9 @@ impl Events {
                     if !message.trim_end().ends_with(" failed") || message.split_whitespace().count() > 2 =>
                 {
                     let urn = diagnostic["urn"].as_str().filter(|urn| !urn.contains("::pulumi:"));
-                    outcome.errors.push(Diagnostic {
-                        address: urn.and_then(types::address),
-                        message: one_line(message),
-                    });
+                    outcome
+                        .errors
+                        .push(Diagnostic::classify(urn.and_then(types::address), one_line(message)));
                 }
                 // What a plugin prints comes a line at a time.
                 Some("info#err") => printed += &format!("{}\n", message.trim_end_matches('\n')),
@@ -97,8 +97,9 @@ impl Events {
         }
         if outcome.exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
             let text = finished.stderr.split_once("error: ").map_or(&*finished.stderr, |(_, error)| error);
-            outcome.errors.push(Diagnostic { address: None, message: one_line(text) });
+            outcome.errors.push(Diagnostic::classify(None, one_line(text)));
         }
+        outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
         let says = |words: &str| outcome.errors.iter().any(|error| error.message.contains(words));
         (outcome.locked_out, outcome.provider_died) = (says(LOCKED), DEATHS.into_iter().any(says));
         outcome
@@ -274,7 +275,7 @@ mod tests {
     fn a_lock_a_death_and_a_panic_are_told_apart() {
         let told = |stderr, all: &[Value]| {
             let outcome = outcome(Exit::Failed, stderr, all);
-            (outcome.locked_out, outcome.provider_died, outcome.panic.map(|text| text.starts_with('!')))
+            (outcome.locked_out, outcome.provider_died, outcome.panic_site.map(|site| site.is_in_engine))
         };
         assert_eq!(told("error: the stack is currently locked by 1 lock(s)", &[]), (true, false, None));
         let death = diagnostic("error", &urn("a"), "error reading from server: EOF");

@@ -1,5 +1,6 @@
 //! Reads what a command printed.
 
+use crate::history::PanicSite;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
@@ -56,12 +57,12 @@ pub(super) fn outcome(
     // `import` and `get` have no JSON output, and neither has an engine that cannot start.
     if exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
         let text = stderr.split_once("Error: ").map_or(stderr, |(_, error)| error);
-        outcome.errors.push(Diagnostic { address: None, message: one_line(text) });
+        outcome.errors.push(Diagnostic::classify(None, one_line(text)));
     }
-    outcome.provider_died =
-        outcome.errors.iter().any(|error| error.message.starts_with("Plugin did not respond"));
-    outcome.locked_out =
-        outcome.errors.iter().any(|error| error.message.starts_with("Error acquiring the state lock"));
+    outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
+    let says = |words| outcome.errors.iter().any(|error| error.message.starts_with(words));
+    (outcome.provider_died, outcome.locked_out) =
+        (says("Plugin did not respond"), says("Error acquiring the state lock"));
     outcome
 }
 
@@ -103,10 +104,8 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
     let named = || {
         Some(diagnostic["detail"].as_str()?.strip_prefix("When applying changes to ")?.split_once(", ")?.0)
     };
-    Diagnostic {
-        address: diagnostic["address"].as_str().or_else(named).map(str::to_owned),
-        message: one_line(&parts.join(": ")),
-    }
+    let address = diagnostic["address"].as_str().or_else(named).map(str::to_owned);
+    Diagnostic::classify(address, one_line(&parts.join(": ")))
 }
 
 /// Names the attributes behind each update and replacement, from the output of `show -json`.

@@ -154,9 +154,9 @@ fn a_newer_format_is_named_before_its_unknown_keys() {
 fn the_schema_names_every_finding_kind() {
     assert_eq!(
         SCHEMA["definitions"]["kind"]["enum"],
-        serde_json::json!(FindingKind::NAMES.map(|(name, _)| name))
+        serde_json::json!(Vec::from_iter(FindingKind::names().into_iter().map(|(name, _)| name)))
     );
-    for (name, kind) in FindingKind::NAMES {
+    for (name, kind) in FindingKind::names() {
         assert_eq!(kind.to_string(), name);
     }
 }

@@ -1,0 +1,80 @@
+//! An engine's errors and panics, and the one place that reads their text.
+//!
+//! Only the text is stored, with secrets masked. The other fields are taken from it before masking, so they
+//! stay in memory, and loading a history classifies the text again.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+/// The engine's own complaints about a program, which involve no provider.
+const PROGRAM_ERRORS: [&str; 7] = [
+    "Unsupported argument",
+    "Unsupported block type",
+    "Missing required argument",
+    "Reference to undeclared",
+    "Invalid reference",
+    "No value for required variable",
+    "Instance cannot be destroyed",
+];
+
+/// The operation in an SDK's error, as in "operation error IAM: CreateRole, context canceled".
+static OPERATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r": (\w+),").expect("a valid pattern"));
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub address: Option<String>,
+    pub message: String,
+    #[serde(skip)]
+    pub facts: ErrorFacts,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ErrorFacts {
+    /// The engine refuses the program itself.
+    pub is_invalid_program: bool,
+    /// Something that the program refers to does not exist.
+    pub is_missing_object: bool,
+    /// The words that could be the name of an API operation.
+    pub operations: Vec<String>,
+    /// The operations that the provider cancelled before their response came.
+    pub cancelled: Vec<String>,
+    /// Version 1 of AWS's SDK reports a cancelled call without naming it.
+    pub cancelled_unnamed: bool,
+}
+
+impl Diagnostic {
+    pub fn classify(address: Option<String>, message: String) -> Self {
+        let words = message.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
+        let cancelled = OPERATION.captures_iter(&message).filter(|_| message.contains("context canceled"));
+        let facts = ErrorFacts {
+            is_invalid_program: PROGRAM_ERRORS.iter().any(|error| message.contains(error)),
+            is_missing_object: message.contains("does not exist"),
+            operations: words.filter(|word| word.starts_with(char::is_uppercase)).map(Into::into).collect(),
+            cancelled: cancelled.map(|found| found[1].to_owned()).collect(),
+            cancelled_unnamed: message.contains("RequestCanceled"),
+        };
+        Self { address, message, facts }
+    }
+}
+
+/// Where a Go program panicked. Two panics at one site are one bug.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PanicSite {
+    /// False for a provider's panic.
+    pub is_in_engine: bool,
+    message: String,
+    /// The first frame outside Go's runtime, since every nil dereference has the same message.
+    frame: Option<String>,
+}
+
+impl PanicSite {
+    pub fn classify(stack: &str) -> Self {
+        let mut lines = stack.lines();
+        let message = lines.next().unwrap_or_default().to_owned();
+        let frame = lines.find(|line| line.contains(".go:") && !line.contains("runtime/"));
+        let frame = frame.and_then(|frame| frame.split_whitespace().next()).map(Into::into);
+        Self { is_in_engine: stack.starts_with('!'), message, frame }
+    }
+}
