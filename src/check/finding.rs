@@ -100,6 +100,18 @@ pub struct Finding {
     pub consequences: Vec<Consequence>,
     /// With `--against`: whether the baseline lacks it.
     pub new: Option<bool>,
+    #[serde(skip)]
+    pub weight: Weight,
+}
+
+/// What a finding does to the verdict of its case.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Weight {
+    #[default]
+    Ignored,
+    /// The case is `known` rather than a pass.
+    Excused,
+    Fails,
 }
 
 impl Finding {

@@ -1,5 +1,6 @@
 //! `lost-update`: a change that the cloud refused is planned again.
 
+use super::attribution::{at_work, attribute_call};
 use serde_json::Value;
 
 use super::finding::Suspect;
@@ -34,13 +35,12 @@ fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option
         return None;
     }
     let is_own = |call: &CallRecord| {
-        apply.calls.iter().any(|attempt| is_same_call(attempt, call) && belongs(apply, work, attempt))
+        let mut attempts = apply.calls.iter().filter(|it| is_same_call(it, call) && work.spans(it.started));
+        attempts.any(|attempt| writer(apply, attempt) == Some(&work.address))
     };
     // The refusal must be the resource's own, but any write that may be can make up for it.
-    let may_be_own = |call: &CallRecord| {
-        work.spans(call.started)
-            && (is_own(call) || !apply.work().iter().any(|other| belongs(apply, other, call)))
-    };
+    let may_be_own =
+        |call: &CallRecord| work.spans(call.started) && (is_own(call) || writer(apply, call).is_none());
     let writes: Vec<_> = apply.calls.iter().copied().filter(|call| call.write && may_be_own(call)).collect();
     let at = writes.iter().rposition(|call| is_refused_write(call)).filter(|at| is_own(writes[*at]))?;
     let (refused, later) = (writes[at], &writes[at + 1..]);
@@ -69,27 +69,17 @@ fn is_same_call(one: &CallRecord, other: &CallRecord) -> bool {
     one.id == other.id || one.shares_invocation(other)
 }
 
-/// Calls carry no address: one belongs to a resource that was alone at work, that it names, or whose
-/// error names it.
-fn belongs(step: &Step<'_>, work: &Work, call: &CallRecord) -> bool {
-    if !work.spans(call.started) {
-        return false;
-    }
-    let others: Vec<_> = step
-        .work()
-        .iter()
-        .filter(|other| other.spans(call.started) && other.address != work.address)
-        .collect();
-    let is_named =
-        |work: &Work| step.after.entry(&step.info.stack, &work.address).is_some_and(|e| names_entry(call, e));
-    let has_failed = |work: &Work| {
-        step.errors_of(&work.address)
-            .any(|error| error.facts.operations.iter().any(|name| name == call.operation()))
+/// The resource that made a write: the only one at work, whose error names the call, or that the call names.
+fn writer<'a>(step: &Step<'a>, call: &CallRecord) -> Option<&'a str> {
+    let candidates = at_work(step.work(), call.started);
+    let failed_on_it = |address: &str| {
+        step.errors_of(address).flat_map(|error| &error.facts.operations).any(|name| name == call.operation())
     };
-    let alone = |test: &dyn Fn(&Work) -> bool| test(work) && !others.iter().any(|other| test(other));
-    others.is_empty()
-        || alone(&has_failed)
-        || alone(&is_named) && !others.iter().any(|other| has_failed(other))
+    let none_failed = !candidates.iter().any(|address| failed_on_it(address));
+    let is_named = |address: &str| {
+        none_failed && step.after.entry(&step.info.stack, address).is_some_and(|it| names_entry(call, it))
+    };
+    attribute_call(candidates, &[&failed_on_it, &is_named]).certain()
 }
 
 /// The parameters without the token, which differs between calls that ask for the same.

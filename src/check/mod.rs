@@ -1,6 +1,7 @@
 //! History to findings and a verdict. Nothing here does I/O.
 
 mod agreement;
+mod attribution;
 mod blame;
 mod commands;
 mod consequence;
@@ -10,6 +11,7 @@ mod expectation;
 mod finding;
 mod lag;
 mod lost_update;
+mod misled;
 mod naming;
 mod ownership;
 mod reason;
@@ -19,8 +21,9 @@ mod timeline;
 mod trial;
 mod verdict;
 
+pub use self::attribution::{at_work, attribute_call};
 use self::finding::Suspect;
-pub use self::finding::{Blame, Finding};
+pub use self::finding::{Blame, Finding, Weight};
 pub use self::reason::Reason;
 use self::timeline::Timeline;
 pub use self::verdict::{Judgement, Verdict};

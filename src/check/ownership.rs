@@ -1,5 +1,6 @@
 //! `orphan`, `leak` and `alias`: every object has exactly one owner, and none outlives destroy.
 
+use super::attribution::attribute_call;
 use std::collections::HashSet;
 
 use super::finding::Suspect;
@@ -28,12 +29,9 @@ pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Suspect> {
             let names: Vec<_> = owners.iter().map(name).collect();
             let message = format!("{} is owned by {}", reading.object, names.join(" and "));
             let asked = step.is(Action::Import) || reading.origin.as_ref().is_none_or(|origin| origin.named);
-            found.push(Suspect {
-                asked_for: asked.then(|| "the program gives two resources one name".into()),
-                ..Suspect::new(FindingKind::Alias, step, message)
-                    .held_by(owners.last().copied())
-                    .about(&reading.object)
-            });
+            let alias = Suspect::new(FindingKind::Alias, step, message).held_by(owners.last().copied());
+            let asked_for = asked.then(|| "the program gives two resources one name".into());
+            found.push(Suspect { asked_for, ..alias.about(&reading.object) });
         }
     }
     found
@@ -130,10 +128,8 @@ fn stray(
     let made_here = origin.filter(|(made_in, _)| made_in.id == step.id);
     let last_holder = timeline.steps[..=step.id].iter().rev().find_map(|step| step.after.holder(object));
     if let (Some(held), None) = (last_holder, made_here) {
-        let plan = step.outcome.and_then(|outcome| outcome.plan.as_deref()).unwrap_or_default();
-        let forgotten = plan
-            .iter()
-            .any(|change| change.address == held.entry.address && change.kind == ChangeKind::Forget);
+        let mut plan = step.plan().unwrap_or_default().iter();
+        let forgotten = plan.any(|it| it.address == held.entry.address && it.kind == ChangeKind::Forget);
         suspect.asked_for =
             (forgotten || held.entry.retained).then(|| "the program asks that it be left".into());
         return suspect.held_by(Some(held));
@@ -164,34 +160,25 @@ fn maker<'a>(
     call: &CallRecord,
     reading: &ObjectReading,
 ) -> Option<&'a str> {
-    let candidates: Vec<_> = makers(step, call, reading).collect();
+    let candidates = makers(step, call, reading).map(|work| work.address.as_str()).collect();
     let later = timeline.steps[step.id..].iter().filter(|later| later.info.stack == step.info.stack);
     let is_retry = |other: &ObjectReading| {
         let retry = timeline.origin(other).map(|(_, retry)| retry);
         retry.is_some_and(|retry| retry.shares_invocation(call))
     };
-    let owns = |work: &Work, step: &Step<'_>, object: &ObjectId| {
-        step.after
-            .owner(object)
-            .is_some_and(|held| held.stack == step.info.stack && held.entry.address == work.address)
+    let owns = |address: &str, step: &Step<'_>, object: &ObjectId| {
+        step.after.owner(object).is_some_and(|it| it.stack == step.info.stack && it.entry.address == address)
     };
-    let names_it = |work: &Work, step: &Step<'_>| {
-        let mut errors = step.outcome.into_iter().flat_map(|outcome| &outcome.errors);
-        errors.any(|error| {
-            error.address.as_ref() == Some(&work.address) && is_named_in(&error.message, &reading.object)
-        })
+    let owns_retry =
+        |it: &str| step.after.present().any(|other| is_retry(other) && owns(it, step, &other.object));
+    let owns_later = |it: &str| later.clone().any(|step| owns(it, step, &reading.object));
+    let names_it = |it: &str| {
+        let mut errors = later.clone().flat_map(|step| step.errors_of(it));
+        errors.any(|error| is_named_in(&error.message, &reading.object))
     };
-    let evidence: [&dyn Fn(&Work) -> bool; 5] = [
-        &|_| true,
-        &|work| step.after.present().any(|other| is_retry(other) && owns(work, step, &other.object)),
-        &|work| later.clone().any(|step| owns(work, step, &reading.object)),
-        &|work| later.clone().any(|step| names_it(work, step)),
-        &|work| !work.completed,
-    ];
-    evidence.iter().find_map(|fits| {
-        let mut fitting = candidates.iter().filter(|work| fits(work));
-        fitting.next().filter(|_| fitting.next().is_none()).map(|work| work.address.as_str())
-    })
+    let is_unfinished =
+        |it: &str| makers(step, call, reading).any(|work| work.address == it && !work.completed);
+    attribute_call(candidates, &[&owns_retry, &owns_later, &names_it, &is_unfinished]).certain()
 }
 
 /// Whether the engine has an orphan's create as pending to the last, and that in words.
@@ -203,19 +190,12 @@ pub(super) fn pending(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<(boo
         }))
     };
     let object = suspect.object.as_ref().filter(|_| suspect.kind == FindingKind::Orphan)?;
-    let own = timeline.steps[suspect.step..]
-        .iter()
-        .take_while(|step| step.id == suspect.step || step.info.phase == Phase::Suite);
-    let last = own.last()?;
+    let later = timeline.steps[suspect.step..].iter();
+    let last = later.take_while(|step| step.id == suspect.step || step.info.phase == Phase::Suite).last()?;
+    let is_adopted = last.after.holder(object).is_some();
     Some(match (is_pending(&timeline.steps[suspect.step])?, is_pending(last)?) {
-        (was, _) if last.after.holder(object).is_some() => (
-            false,
-            if was {
-                "; its create was pending, and a later step took it in"
-            } else {
-                "; a later step took it in"
-            },
-        ),
+        (true, _) if is_adopted => (false, "; its create was pending, and a later step took it in"),
+        (false, _) if is_adopted => (false, "; a later step took it in"),
         (true, true) => (true, "; the engine still has its create as pending"),
         (true, false) => (false, "; the engine had its create as pending, and has since forgotten it"),
         (false, _) => (false, "; the engine has no record of it"),
@@ -228,12 +208,9 @@ pub(super) fn obstacles(timeline: &Timeline<'_>) -> Vec<ObjectId> {
     let is_obstacle = |reading: &&ObjectReading| {
         let Some((step, call)) = timeline.origin(reading) else { return false };
         let unowned = now.owner(&reading.object).is_none() && step.info.phase != Phase::Setup;
-        unowned
-            && (step.is(Action::Cloud)
-                || orphans.contains(&reading.object) && now.holder(&reading.object).is_none())
-            && now
-                .present()
-                .any(|parent| now.owner(&parent.object).is_some() && names_object(call, &parent.object))
+        let is_orphan = orphans.contains(&reading.object) && now.holder(&reading.object).is_none();
+        let mut parents = now.present().filter(|parent| names_object(call, &parent.object));
+        unowned && (step.is(Action::Cloud) || is_orphan) && parents.any(|it| now.owner(&it.object).is_some())
     };
     now.present().filter(is_obstacle).map(|reading| reading.object.clone()).collect()
 }

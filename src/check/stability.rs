@@ -1,5 +1,6 @@
 //! `unstable-plan`: after a good apply, and any kept change, there is nothing to do.
 
+use super::misled::{MisledAbout, was_misled};
 use std::collections::{HashMap, HashSet};
 
 use super::finding::Suspect;
@@ -50,7 +51,7 @@ fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> boo
     let planner = apply.info.saved_plan.and_then(|id| timeline.steps.get(id)).unwrap_or(apply);
     let between = timeline.steps.get(planner.id + 1..apply.id).unwrap_or_default();
     // An answer that hid an out-of-band change from the plan leaves that change for the next one.
-    let misled = planner.was_misled() && !(was_settled || planner.is_first);
+    let misled = was_misled(timeline, MisledAbout::Refresh(planner)) && !(was_settled || planner.is_first);
     let mut beside = timeline.steps[apply.group.clone()].iter().filter(|step| step.id != apply.id);
     apply.succeeded()
         && !beside
@@ -73,10 +74,8 @@ fn unstable(step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Suspect {
     let block = block.map_or(change.address.as_str(), |(block, _)| block);
     let is_volatile =
         step.info.volatile.iter().any(|name| block == name || block.ends_with(&format!(".{name}")));
-    Suspect {
-        call: cause.map(|call| call.id),
-        asked_for: is_volatile
-            .then(|| "the resource uses a function whose value differs on every plan".into()),
-        ..Suspect::new(FindingKind::UnstablePlan, step, message).on(Some(&change.address))
-    }
+    let asked_for =
+        is_volatile.then(|| "the resource uses a function whose value differs on every plan".into());
+    let suspect = Suspect::new(FindingKind::UnstablePlan, step, message).on(Some(&change.address));
+    Suspect { asked_for, ..suspect.caused_by(cause.copied()) }
 }

@@ -218,15 +218,6 @@ impl<'a> Step<'a> {
         Some(self.info.faults.get(call.fault.as_ref()?.rule)?.kind)
     }
 
-    /// Whether the refresh was given an untrue answer, which no provider can tell from a true one.
-    pub fn was_misled(&self) -> bool {
-        let is_refreshing = |call: &CallRecord| self.work().iter().all(|work| call.started < work.started);
-        self.faulted_calls().any(|call| {
-            matches!(self.fault_on(call), Some(FaultKind::Stale | FaultKind::Edit | FaultKind::Lag))
-                && is_refreshing(call)
-        })
-    }
-
     pub fn hold_expired(&self) -> bool {
         self.events.iter().any(|event| matches!(event, Event::HoldExpired { .. }))
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::consequence::Group;
-use super::finding::{Blame, Consequence, Finding};
+use super::finding::{Blame, Consequence, Finding, Weight};
 use super::timeline::{Step, Timeline};
 use super::{blame, doubt, lag, ownership, story};
 use crate::history::{Event, FindingKind, Known};
@@ -35,6 +35,20 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// Sets the verdict from the findings and the reasons. Nothing else sets it.
+    pub fn decide_verdict(&mut self) {
+        let has = |weight| self.findings.iter().any(|finding| finding.weight == weight);
+        self.verdict = match &self.reasons[..] {
+            [Reason::Skipped { strict: false, .. }, ..] => Verdict::Skipped,
+            _ if has(Weight::Fails) => Verdict::Fail,
+            reasons if reasons.iter().any(Reason::is_doubt) => Verdict::Inconclusive,
+            // The only reasons left are entries of `known` that no longer show.
+            [_, ..] => Verdict::Fail,
+            [] if has(Weight::Excused) => Verdict::Known,
+            [] => Verdict::Pass,
+        };
+    }
+
     /// All the reasons on one line.
     pub fn reason_text(&self) -> String {
         self.reasons.iter().join("; ")
@@ -46,12 +60,12 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     let mut judgement = remarks(timeline);
     let Judgement { findings, reasons, unchecked, .. } = &mut judgement;
     if !reasons.is_empty() {
-        judgement.verdict = if case.strict { Verdict::Inconclusive } else { Verdict::Skipped };
+        judgement.decide_verdict();
         return judgement;
     }
     let mut doubts = doubt::all(timeline);
     let spoiled_from = doubt::spoiled_from(timeline);
-    let mut counted = Vec::new();
+
     for group in groups {
         if group.cause.unproven {
             doubts.push(Reason::NeverApplied(group.cause.message));
@@ -60,8 +74,12 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
         // A crash or a hang counts whatever went wrong before it.
         let is_spoiled = spoiled_from.is_some_and(|from| from <= group.cause.step)
             && !matches!(group.cause.kind, FindingKind::Crash | FindingKind::Hang);
-        let finding = finding(timeline, group);
-        counted.push(!is_spoiled && finding.can_fail(case.trial.is_some()));
+        let mut finding = finding(timeline, group);
+        finding.weight = match (!is_spoiled && finding.can_fail(case.trial.is_some()), &case.trial) {
+            (true, _) => Weight::Fails,
+            (false, None) => Weight::Excused,
+            (false, Some(_)) => Weight::Ignored,
+        };
         findings.push(finding);
     }
     let of_sandbox = findings.iter().filter(|finding| finding.blame == Blame::Sandbox);
@@ -70,20 +88,12 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
         doubts.push(Reason::Unchecked(unchecked.join(", ")));
     }
     reasons.extend(doubts.into_iter().unique_by(Reason::to_string));
-    let mut counted = findings.iter_mut().zip(counted).filter(|it| it.1).map(|it| it.0).collect_vec();
-    let absent = excuse(&mut counted, &case.known);
-    let has_failed = counted.iter().any(|finding| !finding.known);
+    let absent = excuse(findings, &case.known);
     if reasons.is_empty() {
         let fixed = |known: &Known| Reason::LooksFixed { kind: known.kind, place: known.place.to_string() };
         reasons.extend(absent.into_iter().map(fixed));
     }
-    judgement.verdict = match () {
-        () if has_failed => Verdict::Fail,
-        () if reasons.iter().any(Reason::is_doubt) => Verdict::Inconclusive,
-        () if !reasons.is_empty() => Verdict::Fail,
-        () if findings.is_empty() || case.trial.is_some() => Verdict::Pass,
-        () => Verdict::Known,
-    };
+    judgement.decide_verdict();
     judgement
 }
 
@@ -123,6 +133,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         reason,
         known: false,
         new: None,
+        weight: Weight::Ignored,
         pending,
         healed: lag::has_healed(timeline, &cause),
         timeline: story::tell(timeline, &cause, trigger),
@@ -138,19 +149,18 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
 }
 
 /// Marks the findings that entries excuse, and returns the entries that found too few.
-fn excuse<'a>(findings: &mut [&mut Finding], known: &'a [Known]) -> Vec<&'a Known> {
+fn excuse<'a>(findings: &mut [Finding], known: &'a [Known]) -> Vec<&'a Known> {
     // An entry that names its resource chooses first, so that a general one cannot take its finding.
     let mut entries: Vec<_> = known.iter().collect();
     entries.sort_by_key(|entry| entry.resource.is_none());
     entries.retain(|entry| {
-        let fits = |finding: &&mut &mut Finding| {
-            !finding.known
+        let fits = |finding: &&mut Finding| {
+            finding.weight == Weight::Fails
                 && finding.kind == entry.kind
                 && (entry.resource.is_none() || entry.resource == finding.resource)
         };
-        let excused =
-            findings.iter_mut().filter(fits).take(entry.count as usize).map(|finding| finding.known = true);
-        excused.count() < entry.count as usize
+        let excused = findings.iter_mut().filter(fits).take(entry.count as usize);
+        excused.map(|it| (it.known, it.weight) = (true, Weight::Excused)).count() < entry.count as usize
     });
     entries
 }

@@ -1,14 +1,15 @@
 //! From a program's calls to trials: one for each distinct phase, resource, operation and position.
 
+use crate::check::attribute_call;
+use itertools::Itertools;
 use std::collections::HashSet;
 
-use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::values::Runs;
 use crate::api::aws::StandardError;
 use crate::history::Trial;
-use crate::model::{Action, Resource};
+use crate::model::Action;
 use crate::run::TracedCall;
 use crate::support::leaves;
 
@@ -70,24 +71,25 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A refresh reports no work, so a read goes to a resource that made the same one before, or that it names.
-    fn resource(&self, call: &'a TracedCall) -> Option<&'a String> {
+    /// A refresh reports no work, so its read goes to a resource that made the same call before, or that it names.
+    fn resource(&self, call: &'a TracedCall) -> Option<&'a str> {
         if self.phase(call) != Phase::Refresh {
-            return call.resource.as_ref();
+            return call.resource.as_deref();
         }
-        let (own, named) = (&call.seen.call, leaves(&call.seen.call.params));
-        let is_same = |other: &&TracedCall| {
-            other.seen.call.operation.call() == own.operation.call() && other.seen.call.params == own.params
-        };
-        let same = || self.calls().iter().filter(is_same);
-        let makers: IndexSet<_> = same().filter_map(|other| other.resource.as_ref()).collect();
+        let same = self.calls().iter().filter(|it| it.name() == call.name() && it.params() == call.params());
+        let mut candidates =
+            same.clone().filter_map(|other| other.resource.as_deref()).unique().collect_vec();
         // Resources are read in the order in which they were made.
-        let turn = same().filter(|other| other.step == call.step && other.seen.id < call.seen.id).count();
-        let same = makers.get_index(turn).or(makers.last()).copied();
-        let is_named = |resource: &&Resource| {
-            resource.managed && resource.attributes["id"].as_str().is_some_and(|id| named.contains(&id))
-        };
-        same.or_else(|| self.runs.0.resources.iter().rfind(is_named).map(|resource| &resource.address))
+        let turn = same.filter(|other| other.step == call.step && other.seen.id < call.seen.id).count();
+        let next = candidates.get(turn).copied();
+        if candidates.is_empty() {
+            let (values, managed) =
+                (leaves(call.params()), self.runs.0.resources.iter().filter(|it| it.managed));
+            let named =
+                managed.filter(|it| it.attributes["id"].as_str().is_some_and(|id| values.contains(&id)));
+            candidates.extend(named.map(|resource| resource.address.as_str()));
+        }
+        attribute_call(candidates, &[&|address| Some(address) == next]).latest()
     }
 
     fn faults(&mut self) {
@@ -157,8 +159,8 @@ impl<'a> Planner<'a> {
         );
         let faults = json!({ "faults": [rule] });
         let makes_it = |other: &&TracedCall| misled && other.seen.call.operation.call() == call;
-        let alike: IndexSet<_> =
-            self.calls().iter().filter(makes_it).filter_map(|other| self.resource(other)).collect();
+        let alike = self.calls().iter().filter(makes_it).filter_map(|other| self.resource(other));
+        let alike = alike.unique().map(Into::into).collect();
         let (word, mut steps) = match phase {
             Phase::Create => ("create", vec![json!({ "apply": faults })]),
             Phase::Refresh => ("refresh", vec!["apply".into(), json!({ "refresh": faults })]),
@@ -182,7 +184,7 @@ impl<'a> Planner<'a> {
                 fault: fault.into(),
                 transient,
                 misled,
-                alike: alike.into_iter().cloned().collect(),
+                alike,
                 ..Trial::default()
             },
             keys: json!({ "parallelism": 1, "retries": retries, "steps": steps, "settle": settle }),

@@ -1,5 +1,6 @@
 //! `--against`: a run fails only on what its baseline lacks. It goes by findings, and `known` plays no part.
 
+use crate::check::Weight;
 use std::collections::HashMap;
 
 use super::run::{CaseResult, Discovery, Results};
@@ -52,24 +53,24 @@ impl CaseResult {
         let (is_sure, is_same_case) =
             (self.is_conclusive(), baseline.iter().any(|other| other.name == self.name));
         let judgement = &mut self.judgement;
+        let can_decide = judgement.verdict != Verdict::Inconclusive && doubt.is_none();
         for finding in &mut judgement.findings {
-            (finding.known, finding.new) = (false, Some(!old().any(|other| other.is_like(finding))));
+            let is_new = !old().any(|other| other.is_like(finding));
+            (finding.known, finding.new) = (false, Some(is_new));
+            finding.weight = match finding.can_fail(is_explored) {
+                true if is_new && can_decide => Weight::Fails,
+                true => Weight::Excused,
+                false => Weight::Ignored,
+            };
         }
         let is_gone = |old: &&Finding| {
             is_sure && is_same_case && !judgement.findings.iter().any(|finding| finding.is_like(old))
         };
         self.fixed = old().filter(is_gone).cloned().collect();
-        let counts = |finding: &&Finding| finding.can_fail(is_explored);
-        let has_new = judgement.verdict != Verdict::Inconclusive
-            && judgement.findings.iter().filter(counts).any(|finding| finding.new == Some(true));
-        judgement.verdict = match () {
-            () if has_new && doubt.is_none() => Verdict::Fail,
-            () if !is_sure || doubt.is_some() => Verdict::Inconclusive,
-            () if judgement.findings.iter().any(|finding| counts(&finding)) => Verdict::Known,
-            () => Verdict::Pass,
-        };
+
         judgement.reasons.retain(Reason::is_doubt);
         judgement.reasons.extend(doubt.map(Reason::BaselineInconclusive));
+        judgement.decide_verdict();
     }
 }
 

@@ -1,6 +1,7 @@
 //! `results.json`. Its fields are a contract: add to them, and never rename or remove one.
 
 use crate::check::Reason;
+use crate::check::Weight;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -159,21 +160,20 @@ impl Results {
     /// A trial whose finding did not show again on the plain path proves nothing.
     pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
         for case in cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
-            let refuted = || {
-                exploration
-                    .findings
-                    .iter()
-                    .filter(|found| found.confirmed == Some(false) && found.trials.contains(&case.name))
-            };
-            let holds = |finding: &Finding| !refuted().any(|found| found.finding.is_like(finding));
-            let judgement = &mut case.judgement;
-            if !judgement.findings.iter().any(Finding::is_providers_bug) {
-                judgement.verdict =
-                    if judgement.reasons.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
-            } else if !judgement.findings.iter().any(|finding| finding.is_providers_bug() && holds(finding)) {
-                judgement.verdict = Verdict::Inconclusive;
-                judgement.reasons.push(Reason::NotConfirmed);
+            let own = exploration.findings.iter().filter(|found| found.trials.contains(&case.name));
+            let refuted = own.filter(|found| found.confirmed == Some(false));
+            let Judgement { findings, reasons, .. } = &mut case.judgement;
+            for finding in &mut *findings {
+                let holds =
+                    finding.is_providers_bug() && !refuted.clone().any(|it| it.finding.is_like(finding));
+                finding.weight = if holds { Weight::Fails } else { Weight::Ignored };
             }
+            if findings.iter().any(Finding::is_providers_bug)
+                && findings.iter().all(|it| it.weight == Weight::Ignored)
+            {
+                reasons.push(Reason::NotConfirmed);
+            }
+            case.judgement.decide_verdict();
         }
         Self { explore: Some(exploration), ..Self::new(cases) }
     }

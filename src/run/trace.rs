@@ -1,5 +1,6 @@
 //! A case's calls and resources as they really were, secrets included. It stays in memory, to be learnt from.
 
+use crate::check::{at_work, attribute_call};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -31,6 +32,32 @@ pub struct TracedCall {
     pub resource: Option<String>,
 }
 
+impl TracedCall {
+    /// The call as `service:Operation`.
+    pub fn name(&self) -> String {
+        self.seen.call.operation.call()
+    }
+
+    pub fn params(&self) -> &Value {
+        &self.seen.call.params
+    }
+
+    /// The parameters without the idempotency token, which differs on every run.
+    pub fn params_without_token(&self) -> Value {
+        let mut params = self.params().clone();
+        if let (Some(token), Some(members)) = (self.seen.call.operation.token(), params.as_object_mut()) {
+            members.shift_remove(token);
+        }
+        params
+    }
+}
+
+impl Trace {
+    pub fn type_of(&self, address: &str) -> Option<&String> {
+        Some(&self.resources.iter().find(|resource| resource.address == address)?.type_name)
+    }
+}
+
 impl CaseRun<'_> {
     /// Comes after destroy, so that a learnt read can be seen to say that its object is gone.
     pub async fn finish_trace(&self) {
@@ -43,10 +70,11 @@ impl CaseRun<'_> {
     }
 }
 
+/// Adds the calls of the suite's steps and of the last destroy, each with the resource that made it.
 fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
     for entry in &history.entries {
         let (Event::StepEnded(outcome), Some(step)) = (&entry.event, entry.step) else { continue };
-        let own = || history.entries.iter().filter(|entry| entry.step == Some(step));
+        let own = history.entries.iter().filter(|entry| entry.step == Some(step));
         let mut starts = history.entries.iter().filter_map(|entry| {
             if let Event::StepStarted(info) = &entry.event { Some((entry.at, info)) } else { None }
         });
@@ -55,18 +83,11 @@ fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
         if info.phase != Phase::Suite && (info.phase, info.action) != (Phase::Settle, Action::Destroy) {
             continue;
         }
-        for record in own()
-            .filter_map(|entry| if let Event::CallEnded(call) = &entry.event { Some(call) } else { None })
-        {
+        for record in own.filter_map(|entry| entry.event.as_call()) {
+            let Some(seen) = seen.iter().find(|seen| seen.id == record.id).cloned() else { continue };
             let resource =
-                outcome.work.iter().rfind(|work| work.spans(record.started)).map(|work| work.address.clone());
-            let call = |seen: &Arc<CapturedCall>| TracedCall {
-                seen: seen.clone(),
-                action: info.action,
-                step,
-                resource,
-            };
-            trace.calls.extend(seen.iter().find(|seen| seen.id == record.id).map(call));
+                attribute_call(at_work(&outcome.work, record.started), &[]).latest().map(Into::into);
+            trace.calls.push(TracedCall { seen, action: info.action, step, resource });
         }
     }
 }
