@@ -9,8 +9,8 @@ use clap::Args;
 
 use super::output::say;
 use crate::draft::{Diary, replay, starter};
-use crate::explore::Subject;
 use crate::model::schema::SCHEMA;
+use crate::program::Subject;
 use crate::run::Installation;
 use crate::support::{Problem, write_whole};
 

@@ -1,9 +1,10 @@
 //! `explore`.
 
+use crate::program::Subject;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use serde_json::Value;
 
@@ -13,7 +14,7 @@ use super::output::say;
 use super::report::{compare, conclude, show};
 use super::session::{Interrupts, progress};
 use super::values::variable;
-use crate::explore::{Progress, Subject, Survey};
+use crate::explore::{Progress, Survey};
 use crate::results::Results;
 use crate::run::{Harness, Installation, Options, refuse_unused};
 use crate::support::Problem;
@@ -49,20 +50,14 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let out = options.out.get_or_insert_with(|| DEFAULT_OUT.into()).clone();
     let selection = args.common.select.selection()?;
     if selection.engines.len() > 1 {
-        return Err(Problem::new("a program is explored under one engine")
-            .hint("make one run for each")
-            .into());
+        bail!(Problem::new("a program is explored under one engine").hint("make one run for each"));
     }
-    let subject = Subject {
-        region: args.region.clone(),
-        update: args.update.as_deref().map(std::path::absolute).transpose()?,
-        update_vars: args.update_var.iter().cloned().collect(),
-        ..Subject::open(&args.folder, selection.engines.first().copied())?
-    };
+    let subject = Subject::open(&args.folder, selection.engines.first().copied())?;
+    let update = args.update.as_ref().map(|it| Subject::open(it, Some(subject.engine))).transpose()?;
     let baseline = args.common.baseline(&options);
     let bar = progress(0, "trials", &options);
     let tell = |event: Progress| match event {
-        Progress::Said(text) => bar.suspend(|| say(text)),
+        Progress::Message(text) => bar.suspend(|| say(text)),
         Progress::Planned(count) => bar.inc_length(count as u64),
         Progress::Tried => bar.inc(1),
     };
@@ -70,6 +65,9 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         Results::prepare(&out)?;
         let survey = Survey {
             subject: &subject,
+            region: args.region.as_deref(),
+            update: update.as_ref(),
+            update_vars: args.update_var.iter().cloned().collect(),
             selection: &selection,
             budget: args.budget,
             confirms: !args.no_confirm,
@@ -78,7 +76,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         };
         let prepare = async {
             let installation = Installation::open().await?;
-            let jobs = survey.first_jobs(&installation)?;
+            let jobs = survey.first_jobs(&installation.models)?;
             refuse_unused(&options, &jobs)?;
             if let Some((_, own)) = &baseline {
                 refuse_unused(own, &jobs)?;
@@ -98,7 +96,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let (mut results, was_stopped) = once(options.clone(), out.clone()).await?;
     if let Some((name, own)) = baseline.clone() {
         let folder = own.out.clone().unwrap_or_default();
-        tell(Progress::Said(format!("the baseline, {name}:")));
+        tell(Progress::Message(format!("the baseline, {name}:")));
         let old = if was_stopped { Err(anyhow!("it was not run")) } else { once(own, folder.clone()).await };
         compare(&mut results, &name, old.map(|(old, _)| old), Some(&folder));
     }

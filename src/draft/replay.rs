@@ -10,9 +10,9 @@ use super::rules::{self, Replay, Rule};
 use super::sign::Lifecycle;
 use super::story::Story;
 use super::template::{case, comment, shared};
-use crate::explore::Subject;
 use crate::model::EngineKind;
 use crate::program::Program;
+use crate::program::Subject;
 use crate::support::{counted, yaml};
 
 /// How long a provider that keeps trying is given. The control has the same limit, and shows if that is too short.

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::template::{case, comment, shared};
 use crate::api::aws::Models;
-use crate::explore::Subject;
+use crate::program::Subject;
 
 /// `folder` and `schema` are the ways to the program and to the JSON Schema from the suite.
 pub fn starter(subject: &Subject, folder: &Path, schema: &str, models: &Models) -> String {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::explore::Subject;
+use crate::program::Subject;
 use crate::support::yaml;
 
 const WIDTH: usize = 116;

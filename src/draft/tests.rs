@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::diary::{Diary, MOST_REMEMBERED};
 use super::replay;
-use crate::explore::Subject;
 use crate::model::EngineKind;
 use crate::program::Program;
+use crate::program::Subject;
 use crate::support::yaml;
 use crate::testing::models;
 
@@ -39,9 +39,8 @@ fn refused(call: &str, status: u16, code: &str) -> String {
 
 fn text(log: impl Read) -> String {
     let program = Program::inline_hcl(r#"resource "aws_iam_role" "a" {}"#, Path::new(".")).unwrap().into();
-    let (region, update, update_vars) = Default::default();
-    let subject =
-        Subject { folder: ".".into(), program, engine: EngineKind::Terraform, region, update, update_vars };
+
+    let subject = Subject { folder: ".".into(), program, engine: EngineKind::Terraform };
     replay(&Diary::read(log, &models()).unwrap(), &subject, Path::new(".")).text
 }
 

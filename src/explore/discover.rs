@@ -1,17 +1,18 @@
-//! From trials to distinct findings: each is cut down to a small suite, and seen again on the plain path.
+//! From trials to distinct findings. Each is cut down to a small suite, which is run again to confirm it.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::plan::Planned;
-use super::subject;
-use super::survey::{Progress, Survey};
+use super::settings::Survey;
 use crate::check::{Blame, Finding, Verdict};
 use crate::history::FindingKind::{self, *};
+use crate::history::operation_name;
 use crate::program::Program;
 use crate::results::{CaseResult, Discovery};
 use crate::run::Harness;
@@ -36,50 +37,46 @@ const HARM: [FindingKind; 15] = [
     GaveUp,
 ];
 
+/// One finding, the first trial that gave it, and the names of all that did.
 pub(super) struct Group<'a> {
     finding: &'a Finding,
-    first: &'a (Planned, CaseResult),
+    planned: &'a Planned,
+    result: &'a CaseResult,
     pub trials: Vec<String>,
 }
 
 /// The distinct findings of each phase, the provider's first and then by harm.
 pub(super) fn group(tried: &[(Planned, CaseResult)]) -> Vec<Group<'_>> {
     let mut groups: Vec<Group<'_>> = Vec::new();
-    for trial in tried.iter().filter(|(_, result)| result.judgement.verdict != Verdict::Inconclusive) {
-        for finding in trial.1.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
-            match groups.iter_mut().find(|group| {
-                group.finding.is_like(finding) && group.first.0.trial.phase == trial.0.trial.phase
-            }) {
-                Some(group) => group.trials.push(trial.0.name.clone()),
-                None => groups.push(Group { finding, first: trial, trials: vec![trial.0.name.clone()] }),
+    for (planned, result) in tried.iter().filter(|(_, it)| it.judgement.verdict != Verdict::Inconclusive) {
+        for finding in result.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
+            let mut of_phase = groups.iter_mut().filter(|it| it.planned.trial.phase == planned.trial.phase);
+            match of_phase.find(|group| group.finding.is_like(finding)) {
+                Some(group) => group.trials.push(planned.name.clone()),
+                None => groups.push(Group { finding, planned, result, trials: vec![planned.name.clone()] }),
             }
         }
     }
-    groups.sort_by_key(|group| {
-        (group.finding.blame != Blame::Provider, HARM.iter().position(|kind| *kind == group.finding.kind))
-    });
+    let harm = |finding: &Finding| HARM.iter().position(|kind| *kind == finding.kind);
+    groups.sort_by_key(|group| (group.finding.blame != Blame::Provider, harm(group.finding)));
     groups
 }
 
+/// Writes a suite under `repro/` for each distinct finding.
 pub(super) async fn hand_over(
     survey: &Survey<'_>,
     harness: &Arc<Harness>,
     tried: &[(Planned, CaseResult)],
     learned: &Map<String, Value>,
 ) -> Result<Vec<Discovery>> {
-    let groups = group(tried);
-    let folder = survey.out.join("repro");
+    let (groups, folder) = (group(tried), survey.out.join("repro"));
     unless_missing(std::fs::remove_dir_all(&folder))?;
     if !groups.is_empty() {
         let what = if survey.confirms { "cutting down and confirming" } else { "cutting down" };
-        (survey.show)(Progress::Said(format!("{what} {}", counted(groups.len(), "distinct finding"))));
+        survey.say(format!("{what} {}", counted(groups.len(), "distinct finding")));
     }
     let each = groups.iter().enumerate().map(|(index, group)| {
-        let cause = group
-            .finding
-            .fault
-            .as_ref()
-            .map_or("", |cause| cause.call.rsplit(':').next().unwrap_or_default());
+        let cause = group.finding.fault.as_ref().map_or("", |cause| operation_name(&cause.call));
         let file = folder.join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
         Repro { survey, harness, group, learned, file }.make()
     });
@@ -96,111 +93,77 @@ struct Repro<'a> {
 
 impl Repro<'_> {
     async fn make(self) -> Result<Discovery> {
-        let (finding, planned) = (self.group.finding, &self.group.first.0);
-        let resources = finding
-            .consequences
-            .iter()
-            .map(|effect| &effect.resource)
-            .chain([&finding.resource, &planned.trial.resource]);
-        let mut keep: Vec<_> = resources.flatten().map(String::as_str).collect();
-        // Its steps may take values from other resources' state.
-        let steps = planned.keys.to_string();
-        keep.extend(steps.split("{{ state.").skip(1).filter_map(|rest| rest.split(' ').next()));
+        let (Group { finding, planned, trials, .. }, program) = (self.group, &self.survey.subject.program);
+        let affected = finding.consequences.iter().map(|effect| &effect.resource);
+        let resources = affected.chain([&finding.resource, &planned.trial.resource]).flatten();
+        let keep = resources.chain(&planned.state_paths).map(String::as_str).collect_vec();
         let can_cut = !keep.is_empty()
-            && planned.trial.phase != "update"
-            && self
-                .survey
-                .subject
-                .program
-                .as_text(Some(&keep))
-                .is_none_or(|cut| Some(cut) != self.survey.subject.program.as_text(None));
-        let mut keep = Some(&keep[..]).filter(|_| can_cut);
-        if keep.is_some() && self.shows(keep, false).await? != Some(true) {
-            keep = None;
-        }
+            && !planned.is_update
+            && program.as_text(Some(&keep)).is_none_or(|cut| Some(cut) != program.as_text(None));
+        let is_cut = can_cut && self.shows(Some(&keep), false).await? == Some(true);
+        let keep = is_cut.then_some(&keep[..]);
         let confirmed = if self.survey.confirms { self.shows(keep, true).await? } else { None };
         self.write(keep, true)?;
         let repro = self.file.strip_prefix(self.survey.out).ok().map(Path::to_owned);
-        Ok(Discovery { finding: finding.clone(), trials: self.group.trials.clone(), confirmed, repro })
+        Ok(Discovery { finding: Finding::clone(finding), trials: trials.clone(), confirmed, repro })
     }
 
-    /// Whether `run` on the suite gives the finding; `None` if the run was interrupted.
+    /// Whether `run` on the file that the user will get gives the finding; `None` if the run was interrupted.
     async fn shows(&self, keep: Option<&[&str]>, isolated: bool) -> Result<Option<bool>> {
         let wanted = self.group.finding;
-        // These show at once, and settling is most of what the plain path costs.
-        self.write(
-            keep,
-            !matches!(wanted.kind, Orphan | Alias | Crash | GaveUp)
-                || wanted.timeline.iter().any(|moment| moment.is_settling),
-        )?;
+        // Settling is most of the cost of an isolated run, so it is left out where the finding shows without it.
+        let shows_at_once = matches!(wanted.kind, Orphan | Alias | Crash | GaveUp);
+        self.write(keep, !shows_at_once || wanted.timeline.iter().any(|moment| moment.is_settling))?;
         let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &self.harness.models) else {
             return Ok(Some(false));
         };
-        let mut job = self.survey.subject.jobs(&suites[0]).remove(0);
+        let mut job = self.survey.jobs(&suites[0]).remove(0);
         (job.mode.isolated, job.mode.is_private) = (isolated, true);
         let judgement = self.harness.clone().run(job).await.judgement;
-        let is_it = |found: &Finding| {
-            if wanted.kind == GaveUp { found.kind == Expectation } else { found.is_like(wanted) }
-        };
-        Ok((!self.harness.is_stopping())
-            .then(|| judgement.verdict == Verdict::Fail && judgement.findings.iter().any(is_it)))
+        let is_it =
+            |it: &Finding| if wanted.kind == GaveUp { it.kind == Expectation } else { it.is_like(wanted) };
+        let shows = judgement.verdict == Verdict::Fail && judgement.findings.iter().any(is_it);
+        Ok((!self.harness.is_stopping()).then_some(shows))
     }
 
     fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<()> {
-        let (subject, finding, (planned, result)) =
-            (self.survey.subject, self.group.finding, self.group.first);
+        let (subject, Group { finding, planned, result, .. }) = (self.survey.subject, self.group);
         let mut keys = planned.keys.clone();
-        for step in keys["steps"]
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .filter_map(|step| step.as_object_mut()?.values_mut().next())
-        {
+        let steps = keys["steps"].as_array_mut().into_iter().flatten();
+        for step in steps.filter_map(|step| step.as_object_mut()?.values_mut().next()) {
             if finding.kind == GaveUp && step["faults"].is_array() {
                 step["expect"] = "success".into();
             }
-            if let (Some(folder), true) = (&subject.update, step[subject.key()].is_object()) {
-                step[subject.key()] =
-                    self.program(&subject::read(folder, subject.engine)?, None, "update")?;
+            if let Some(update) = self.survey.update.filter(|_| step[subject.key()].is_object()) {
+                step[subject.key()] = self.program(&update.program, None, "update")?;
             }
         }
         if !settles {
             keys["settle"] = false.into();
         }
-        // A sensitive value is asked for again.
-        let (secret, plain): (Map<_, _>, Map<_, _>) = self
-            .harness
-            .options
-            .vars
-            .clone()
-            .into_iter()
-            .partition(|(name, _)| subject.program.sensitive_variables().any(|own| own == name));
+        // A sensitive variable's value is not written, so the suite asks for it again.
+        let is_secret = |name: &String| subject.program.sensitive_variables().any(|own| own == name);
+        let vars = self.harness.options.vars.clone().into_iter();
+        let (secret, plain): (Map<_, _>, Map<_, _>) = vars.partition(|(name, _)| is_secret(name));
         let about = format!("{}: {}, {}", finding.kind, planned.trial.call, planned.trial.fault);
-        let mut case = subject.case(&planned.name, self.program(&subject.program, keep, "program")?, &keys);
-        for (key, value) in [
-            ("about", about.into()),
-            ("vars", plain.into()),
-            ("requires", Value::from_iter(secret.keys().cloned())),
-        ] {
+        let mut case =
+            self.survey.case(&planned.name, self.program(&subject.program, keep, "program")?, &keys);
+        let requires = Value::from_iter(secret.keys().cloned());
+        for (key, value) in [("about", about.into()), ("vars", plain.into()), ("requires", requires)] {
             if value != json!({}) && value != json!([]) {
-                case.as_object_mut().map(|own| own.shift_insert(1, key.into(), value));
+                case.shift_insert(1, key.into(), value);
             }
         }
-        let text = case.to_string();
-        let used = self
-            .learned
-            .iter()
-            .filter(|(name, _)| subject.program.as_text(None).is_none() || text.contains(name.as_str()));
-        let mut suite = json!({ "format": 1, "providers": result.providers, "catalog": used.map(|(name, entry)| (name, entry.clone())).collect::<Value>(), "cases": [case] });
-        suite["providers"]
-            .as_object_mut()
-            .into_iter()
-            .for_each(|all| all.retain(|name, _| name.contains("aws") || text.contains(name.as_str())));
+        let text = serde_json::to_string(&case)?;
+        let (mut catalog, mut providers) = (self.learned.clone(), result.providers.clone());
+        catalog.retain(|name, _| subject.program.as_text(None).is_none() || text.contains(name));
+        providers.retain(|name, _| name.contains("aws") || text.contains(name));
+        let mut suite = json!({ "format": 1, "providers": providers, "catalog": catalog, "cases": [case] });
         suite.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| *value != json!({})));
         write_whole(&self.file, yaml::block(&suite, 0).as_bytes())
     }
 
-    /// Inline if it can be, and else a folder beside the suite.
+    /// The program as inline text if it can be, and else as a folder beside the suite.
     fn program(&self, program: &Program, keep: Option<&[&str]>, role: &str) -> Result<Value> {
         if let Some(text) = program.as_text(keep) {
             return Ok(text.into());

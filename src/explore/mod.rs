@@ -4,12 +4,11 @@
 pub mod bisect;
 mod discover;
 mod plan;
-mod subject;
+mod settings;
 mod survey;
 mod values;
 
-pub use self::subject::Subject;
-pub use self::survey::{Progress, Survey};
+pub use self::settings::{Progress, Survey};
 
 #[cfg(test)]
 mod tests;

@@ -1,23 +1,25 @@
 //! From a program's calls to trials: one for each distinct phase, resource, operation and position.
 
-use crate::check::attribute_call;
-use itertools::Itertools;
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::settings::merged;
 use super::values::Runs;
 use crate::api::aws::StandardError;
-use crate::history::Trial;
+use crate::check::attribute_call;
+use crate::history::{Trial, operation_name};
 use crate::model::Action;
 use crate::run::TracedCall;
 use crate::support::leaves;
 
-/// Enough to show that a provider tries again, without its hour of backing off.
+/// Two retries show that a provider tries again, without its hour of backing off.
 const FEW_RETRIES: u32 = 2;
 
 /// The fault-free run's commands, in order.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 enum Phase {
     Create,
     Refresh,
@@ -29,22 +31,59 @@ enum Phase {
 pub(super) struct Planned {
     pub name: String,
     pub trial: Trial,
-    /// The case's own keys.
+    /// The keys of the case that are its own, such as `steps`.
     pub keys: Value,
-    /// The keys to try in turn if the cloud refuses an out-of-band call.
-    pub otherwise: Vec<Value>,
-    /// Lower is likelier to find something.
+    /// The attributes that the steps take from state, as `address.name`.
+    pub state_paths: Vec<String>,
+    /// The keys and state paths to try in turn if the cloud refuses an out-of-band call.
+    pub otherwise: Vec<(Value, Vec<String>)>,
+    pub is_update: bool,
+    /// A trial of lower rank is likelier to find something, and runs earlier.
     rank: u32,
 }
 
-/// A fault in words, its rank, whether it passes by itself, and its rule.
-type Kind = (&'static str, u32, bool, Value);
+/// The faults that trials inject. The names are part of the trials' names.
+#[derive(Clone, PartialEq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+enum TrialFault {
+    #[strum(to_string = "answer-lost")]
+    ResponseLost,
+    RequestLost,
+    Stale,
+    Denied,
+    Throttled,
+    Killed,
+    Interrupted,
+    ServerError,
+    Conflict(Value),
+    NotFound(Value),
+}
+
+impl TrialFault {
+    /// The fault's rank, whether it is transient, and its keys in a rule.
+    fn settings(&self) -> (u32, bool, Value) {
+        match self {
+            Self::ResponseLost => (0, true, json!({ "do": "drop-response" })),
+            Self::Stale => (1, true, json!({ "do": "stale" })),
+            Self::Denied => (2, false, json!({ "do": "deny", "times": "all" })),
+            Self::Conflict(error) => (2, true, error.clone()),
+            Self::ServerError => {
+                (3, false, json!({ "do": "error", "code": "InternalFailure", "status": 500, "times": "all" }))
+            }
+            Self::NotFound(error) => (3, false, error.clone()),
+            Self::Throttled => (4, true, json!({ "do": "throttle" })),
+            Self::RequestLost => (4, true, json!({ "do": "drop-request" })),
+            Self::Killed => (5, false, json!({ "do": "kill" })),
+            Self::Interrupted => (5, false, json!({ "do": "kill", "signal": "interrupt" })),
+        }
+    }
+}
 
 pub(super) struct Planner<'a> {
     runs: Runs<'a>,
     update: Option<Value>,
     pub planned: Vec<Planned>,
-    /// What cannot be tried, and why.
+    /// The trials that cannot be made, each with the reason.
     pub left_out: Vec<String>,
 }
 
@@ -95,220 +134,143 @@ impl<'a> Planner<'a> {
     fn faults(&mut self) {
         let mut tried = HashSet::new();
         for (index, call) in self.calls().iter().enumerate() {
-            let (Some(resource), operation, phase) =
-                (self.resource(call), &call.seen.call.operation, self.phase(call))
-            else {
-                continue;
-            };
-            let earlier = || self.calls()[..index].iter().filter(|other| other.step == call.step);
-            let after = earlier()
-                .rfind(|other| other.seen.changed_cloud() && other.resource == call.resource)
-                .filter(|_| operation.is_read());
-            let kinds = match (operation.is_read(), phase, after) {
-                (false, ..) if call.seen.changed_cloud() => write_faults(call),
-                (true, Phase::Refresh, _) => refresh_faults(call),
-                (true, _, Some(_)) => vec![
-                    ("stale", 1, true, json!({ "do": "stale" })),
-                    ("denied", 2, false, json!({ "do": "deny", "times": "all" })),
-                ],
-                _ => continue,
-            };
-            let (name, after) = (operation.call(), after.map(|write| write.seen.call.operation.call()));
-            let mut rule = json!({ "call": name, "where": self.runs.filter(call), "after": after });
+            let Some(resource) = self.resource(call) else { continue };
+            let (name, phase, is_read) = (call.name(), self.phase(call), call.seen.call.operation.is_read());
+            let earlier = self.calls()[..index].iter().filter(|other| other.step == call.step).collect_vec();
+            let write = earlier.iter().rfind(|it| it.seen.changed_cloud() && it.resource == call.resource);
+            let (after, filter) = (write.filter(|_| is_read).map(|it| it.name()), self.runs.filter(call));
             // The rule counts from when it is armed, among the calls that it cannot tell from this one.
-            let since = after
-                .as_ref()
-                .and_then(|after| earlier().position(|other| other.seen.call.operation.call() == *after))
-                .unwrap_or(0);
-            let twins: Vec<_> = earlier()
-                .skip(since)
-                .filter(|other| {
-                    other.seen.call.operation.call() == name && self.runs.filter(other) == rule["where"]
-                })
-                .collect();
-            rule["nth"] = Some(twins.len() + 1).filter(|nth| *nth > 1).into();
-            let repeats = twins.iter().any(|other| other.resource == call.resource) && !operation.is_read();
-            if tried.insert((phase, resource, name.clone(), after.clone(), repeats)) {
-                let position = after
-                    .map(|write| format!("-after-{}", bare(&write)))
-                    .unwrap_or_else(|| if repeats { "-again".into() } else { String::new() });
-                kinds.into_iter().for_each(|kind| self.add_fault(phase, resource, &position, &rule, kind));
+            let since = earlier.iter().position(|other| Some(other.name()) == after).unwrap_or(0);
+            let mut twins =
+                earlier[since..].iter().filter(|it| it.name() == name && self.runs.filter(it) == filter);
+            let nth = Some(twins.clone().count() + 1).filter(|nth| *nth > 1);
+            let repeats = !is_read && twins.any(|other| other.resource == call.resource);
+            let position = match &after {
+                Some(write) => format!("-after-{}", operation_name(write)),
+                None => if repeats { "-again" } else { "" }.into(),
+            };
+            let faults = faults_for(call, phase, after.is_some());
+            let aim = json!({ "where": filter, "after": after, "nth": nth });
+            if !faults.is_empty() && tried.insert((phase, resource, name, after, repeats)) {
+                let trials =
+                    faults.iter().map(|it| self.fault_trial(call, &position, &aim, it)).collect_vec();
+                self.planned.extend(trials);
             }
         }
     }
 
-    fn add_fault(
-        &mut self,
-        phase: Phase,
-        resource: &str,
+    /// `aim` holds the keys of the rule that single the call out.
+    fn fault_trial(
+        &self,
+        target: &'a TracedCall,
         position: &str,
-        rule: &Value,
-        (fault, rank, transient, own): Kind,
-    ) {
-        let mut rule: serde_json::Map<_, _> = [json!({ "call": rule["call"] }), own, rule.clone()]
-            .iter()
-            .filter_map(Value::as_object)
-            .flatten()
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
-        rule.retain(|_, value| !value.is_null());
-        let (call, is_kill, misled) = (
-            rule["call"].as_str().unwrap_or_default().to_owned(),
-            rule["do"] == "kill",
-            fault == "not found",
-        );
-        let faults = json!({ "faults": [rule] });
-        let makes_it = |other: &&TracedCall| misled && other.seen.call.operation.call() == call;
-        let alike = self.calls().iter().filter(makes_it).filter_map(|other| self.resource(other));
-        let alike = alike.unique().map(Into::into).collect();
-        let (word, mut steps) = match phase {
-            Phase::Create => ("create", vec![json!({ "apply": faults })]),
-            Phase::Refresh => ("refresh", vec!["apply".into(), json!({ "refresh": faults })]),
-            Phase::Destroy => ("destroy", vec!["apply".into(), json!({ "destroy": faults })]),
+        aim: &Value,
+        fault: &TrialFault,
+    ) -> Planned {
+        let (phase, resource, call) = (self.phase(target), self.resource(target), target.name());
+        let (rank, transient, own) = fault.settings();
+        let faults = json!({ "faults": [merged(&[&json!({ "call": call }), &own, aim])] });
+        let mut steps = match phase {
+            Phase::Create => vec![json!({ "apply": faults })],
+            Phase::Refresh | Phase::Destroy => vec!["apply".into(), json!({ phase.to_string(): faults })],
             Phase::Update => {
-                let mut update = self.update.clone().unwrap_or_default();
-                update["faults"] = faults["faults"].clone();
-                ("update", vec!["apply".into(), json!({ "apply": update })])
+                vec!["apply".into(), json!({ "apply": merged(&[&json!(self.update), &faults]) })]
             }
         };
-        steps.extend(is_kill.then(|| "recover".into()));
-        // What was half destroyed is not made again, and neither is what the provider was told is gone.
+        steps.extend(matches!(fault, TrialFault::Killed | TrialFault::Interrupted).then(|| "recover".into()));
+        let misled = matches!(fault, TrialFault::NotFound(_));
+        let same = self.calls().iter().filter(|other| misled && other.name() == call);
+        let alike = same.filter_map(|other| self.resource(other)).unique().map(Into::into).collect();
+        // Settling would create again what was half destroyed, or what the provider was told is gone.
         let settle = (phase == Phase::Destroy || misled).then_some(false);
-        let retries = (fault == "server error").then_some(FEW_RETRIES);
-        self.planned.push(Planned {
-            name: format!("{word}/{resource}/{}{position}/{}", bare(&call), fault.replace(' ', "-")),
-            trial: Trial {
-                phase: word.into(),
-                resource: Some(resource.into()),
-                call,
-                fault: fault.into(),
-                transient,
-                misled,
-                alike,
-                ..Trial::default()
-            },
+        let retries = (*fault == TrialFault::ServerError).then_some(FEW_RETRIES);
+        Planned {
+            name: format!("{phase}/{}/{}{position}/{fault}", resource.unwrap_or(""), operation_name(&call)),
+            trial: Trial { transient, misled, alike, ..trial(phase, resource, call, fault) },
             keys: json!({ "parallelism": 1, "retries": retries, "steps": steps, "settle": settle }),
-            otherwise: Vec::new(),
+            is_update: phase == Phase::Update,
             rank: 2 * rank + u32::from(phase == Phase::Destroy) * 3,
-        });
+            ..Planned::default()
+        }
     }
 
+    /// Makes each write of the destroy out of band: alone, after related writes, or after all earlier ones.
     fn drifts(&mut self) {
-        let writes: Vec<_> = self
-            .calls()
-            .iter()
-            .filter(|call| {
-                call.action == Action::Destroy && call.seen.changed_cloud() && call.resource.is_some()
-            })
-            .collect();
-        let mut tried = HashSet::new();
-        for (index, write) in writes
-            .iter()
-            .enumerate()
-            .filter(|(_, write)| tried.insert((&write.resource, write.seen.call.operation.call())))
-        {
-            let (call, resource) = (write.seen.call.operation.call(), write.resource.clone());
-            let name = format!("drift/{}/{}", resource.as_deref().unwrap_or_default(), bare(&call));
-            let own = leaves(&write.seen.call.params);
-            let is_related =
-                |other: &&&TracedCall| leaves(&other.seen.call.params).iter().any(|text| own.contains(text));
-            let needs = [
-                Vec::new(),
-                writes[..index].iter().filter(is_related).collect(),
-                writes[..index].iter().collect(),
-            ];
-            let keys = |before: &Vec<&&TracedCall>| {
-                let step = |call: &&TracedCall| {
-                    Some(
-                        json!({ "cloud": { "call": call.seen.call.operation.call(), "params": self.runs.replay(call)? } }),
-                    )
-                };
-                let steps: Vec<_> = [Some("apply".into())]
-                    .into_iter()
-                    .chain(before.iter().copied().chain([write]).map(step))
-                    .collect::<Option<_>>()?;
-                Some(json!({ "steps": steps }))
-            };
-            let mut variants: Vec<_> = needs.iter().filter_map(keys).collect();
-            variants.dedup();
-            if variants.is_empty() {
-                self.left_out
-                    .push(format!("{name}: it takes a value that differs on every run and is in no state"));
+        let writes = self.writes().filter(|call| call.action == Action::Destroy).collect_vec();
+        for (index, write) in writes.iter().enumerate().unique_by(|(_, it)| (&it.resource, it.name())) {
+            let (call, resource, own) = (write.name(), write.resource.as_deref(), leaves(write.params()));
+            let name = format!("drift/{}/{}", resource.unwrap_or_default(), operation_name(&call));
+            let mut related = writes[..index].to_vec();
+            related.retain(|other| leaves(other.params()).iter().any(|text| own.contains(text)));
+            let ways = [&[], &related[..], &writes[..index]].map(|before| [before, &[*write]].concat());
+            let mut ways = ways.iter().filter_map(|calls| self.drift_keys(calls)).dedup();
+            let Some((keys, state_paths)) = ways.next() else {
+                let why = "it takes a value that differs on every run and is in no state";
+                self.left_out.push(format!("{name}: {why}"));
                 continue;
-            }
-            let trial = Trial {
-                phase: "drift".into(),
-                resource,
-                call,
-                fault: "out of band".into(),
-                ..Trial::default()
             };
+            let (trial, otherwise) = (trial("drift", resource, call, "out of band"), ways.collect());
             self.planned.push(Planned {
                 name,
                 trial,
-                keys: variants.remove(0),
-                otherwise: variants,
+                keys,
+                state_paths,
+                otherwise,
+                is_update: false,
                 rank: 1,
             });
         }
     }
 
-    /// The copy that loses a name could never converge, so neither is settled.
+    fn drift_keys(&self, calls: &[&TracedCall]) -> Option<(Value, Vec<String>)> {
+        let (mut steps, mut state_paths) = (vec![json!("apply")], Vec::new());
+        for call in calls {
+            let params = self.runs.replay(call, &call.params_without_token(), &mut state_paths)?;
+            steps.push(json!({ "cloud": { "call": call.name(), "params": params } }));
+        }
+        Some((json!({ "steps": steps }), state_paths))
+    }
+
+    /// Two copies of the program race on its first write. The loser can never converge, so neither is settled.
     fn race(&mut self) {
-        let Some(first) =
-            self.calls().iter().find(|call| call.seen.changed_cloud() && call.resource.is_some())
-        else {
-            return;
-        };
-        let call = first.seen.call.operation.call();
+        let Some(call) = self.writes().next().map(TracedCall::name) else { return };
         let branches = ["a", "b"].map(|stack| json!({ "apply": { "stack": stack } }));
-        self.planned.push(Planned {
-            name: "race".into(),
-            keys: json!({ "steps": [{ "parallel": { "branches": branches, "faults": [{ "call": call, "do": "barrier" }] } }], "settle": false }),
-            trial: Trial { phase: "race".into(), call, fault: "raced".into(), ..Trial::default() },
-            otherwise: Vec::new(),
-            rank: 7,
-        });
+        let parallel = json!({ "branches": branches, "faults": [{ "call": call, "do": "barrier" }] });
+        let keys = json!({ "steps": [{ "parallel": parallel }], "settle": false });
+        let trial = trial("race", None, call, "raced");
+        self.planned.push(Planned { name: "race".into(), keys, trial, rank: 7, ..Planned::default() });
+    }
+
+    fn writes(&self) -> impl Iterator<Item = &'a TracedCall> + use<'a> {
+        self.calls().iter().filter(|call| call.seen.changed_cloud() && call.resource.is_some())
     }
 }
 
-fn bare(call: &str) -> &str {
-    call.rsplit(':').next().unwrap_or(call)
+fn trial(phase: impl ToString, resource: Option<&str>, call: String, fault: impl ToString) -> Trial {
+    let (phase, fault) = (phase.to_string(), fault.to_string().replace('-', " "));
+    Trial { phase, resource: resource.map(Into::into), call, fault, ..Trial::default() }
 }
 
-fn write_faults(call: &TracedCall) -> Vec<Kind> {
-    let conflict = call.seen.call.operation.transient_conflict();
-    let mut kinds = vec![
-        ("answer lost", 0, true, json!({ "do": "drop-response" })),
-        ("denied", 2, false, json!({ "do": "deny", "times": "all" })),
-        ("throttled", 4, true, json!({ "do": "throttle" })),
-        ("request lost", 4, true, json!({ "do": "drop-request" })),
-        ("killed", 5, false, json!({ "do": "kill" })),
-        ("interrupted", 5, false, json!({ "do": "kill", "signal": "interrupt" })),
-    ];
-    kinds.extend(conflict.map(|error| {
-        ("conflict", 2, true, json!({ "do": "error", "code": error.code, "message": error.message }))
-    }));
-    kinds
-}
-
-fn refresh_faults(call: &TracedCall) -> Vec<Kind> {
-    let mut kinds = vec![
-        (
-            "server error",
-            3,
-            false,
-            json!({ "do": "error", "code": "InternalFailure", "status": 500, "times": "all" }),
-        ),
-        ("denied", 2, false, json!({ "do": "deny", "times": "all" })),
-    ];
-    // Once only: some resources wait minutes for a part of an object that they have just found.
-    let absent = call
-        .seen
-        .call
-        .operation
-        .standard_error(StandardError::NotFound)
-        .filter(|_| call.seen.output().is_some());
-    kinds.extend(absent.map(|error| ("not found", 3, false, json!({ "do": "error", "code": error.code }))));
-    kinds
+fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<TrialFault> {
+    use TrialFault::*;
+    let operation = &call.seen.call.operation;
+    if call.seen.changed_cloud() {
+        let error = operation.transient_conflict();
+        let conflict =
+            error.map(|it| Conflict(json!({ "do": "error", "code": it.code, "message": it.message })));
+        [ResponseLost, Denied, Throttled, RequestLost, Killed, Interrupted]
+            .into_iter()
+            .chain(conflict)
+            .collect()
+    } else if operation.is_read() && phase == Phase::Refresh {
+        // This fires once only, since some resources wait minutes for a part of an object that they just found.
+        let error =
+            operation.standard_error(StandardError::NotFound).filter(|_| call.seen.output().is_some());
+        let not_found = error.map(|error| NotFound(json!({ "do": "error", "code": error.code })));
+        [ServerError, Denied].into_iter().chain(not_found).collect()
+    } else if follows_write {
+        vec![Stale, Denied]
+    } else {
+        Vec::new()
+    }
 }

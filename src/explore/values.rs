@@ -1,64 +1,53 @@
-//! Tells what is the same on every run of a program from what is not, and writes the rest as placeholders.
+//! Tells the values that are the same on every run from those that vary, and writes those as placeholders.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::run::{Trace, TracedCall};
 use crate::support::leaves;
+
+/// The endings of the parameters that identify an object.
+const IDENTIFIERS: [&str; 6] = ["name", "arn", "bucket", "id", "url", "key"];
 
 /// Two fault-free runs of one program.
 pub(super) struct Runs<'a>(pub &'a Trace, pub &'a Trace);
 
 impl Runs<'_> {
-    /// The call's own parameters that single it out on any run, before its resource is in state.
+    /// The parameters that single a call out on any run, before its resource is in state. Null if none does.
     pub fn filter(&self, call: &TracedCall) -> Value {
-        let params = call.seen.call.params.as_object().into_iter().flatten();
-        let names = |(name, value): (&String, &Value)| {
-            let text = Some(generic(self.0, value.as_str()?))
-                .filter(|text| text.len() < 200 && !text.contains(['*', '?', '"']))?;
-            let is_name = ["name", "arn", "bucket", "id", "url", "key"]
-                .iter()
-                .any(|ending| name.to_lowercase().ends_with(ending));
-            (is_name && self.recurs(call, &text, generic)).then(|| (name.clone(), text))
+        let identifier = |(name, value): (&String, &Value)| {
+            let text = generic(self.0, value.as_str()?);
+            let is_usable = text.len() < 200 && !text.contains(['*', '?', '"']);
+            let is_name = IDENTIFIERS.iter().any(|ending| name.to_lowercase().ends_with(ending));
+            (is_usable && is_name && self.recurs(call, &text, generic)).then(|| (name.clone(), text.into()))
         };
-        Some(params.filter_map(names).collect::<Value>())
-            .filter(|filter| !leaves(filter).is_empty())
-            .unwrap_or_default()
+        let filter = Map::from_iter(call.params().as_object().into_iter().flatten().filter_map(identifier));
+        if filter.is_empty() { Value::Null } else { filter.into() }
     }
 
-    /// The parameters with which the call can be made again on any run. `None` if one has no known source.
-    pub fn replay(&self, call: &TracedCall) -> Option<Value> {
-        let mut params = call.seen.call.params.clone();
-        if let (Some(token), Some(members)) = (call.seen.call.operation.token(), params.as_object_mut()) {
-            members.shift_remove(token);
-        }
-        self.rewrite(call, &params)
-    }
-
-    fn rewrite(&self, call: &TracedCall, value: &Value) -> Option<Value> {
-        match value {
-            Value::Array(items) => items.iter().map(|item| self.rewrite(call, item)).collect(),
+    /// Writes parameters so that the call can be made again on any run. `None` if one has no known source.
+    /// The attributes that they take from state are added to `paths`, as `address.name`.
+    pub fn replay(&self, call: &TracedCall, params: &Value, paths: &mut Vec<String>) -> Option<Value> {
+        match params {
+            Value::Array(items) => items.iter().map(|item| self.replay(call, item, paths)).collect(),
             Value::Object(members) => {
-                members.iter().map(|(name, member)| Some((name, self.rewrite(call, member)?))).collect()
+                members.iter().map(|(name, it)| Some((name, self.replay(call, it, paths)?))).collect()
+            }
+            Value::String(text) if self.recurs(call, &generic(self.0, text), generic) => {
+                Some(generic(self.0, text).into())
             }
             Value::String(text) => {
-                let ways: [fn(&Trace, &str) -> String; 2] = [generic, from_state];
-                ways.into_iter()
-                    .map(|way| (way(self.0, text), way))
-                    .find(|(text, way)| self.recurs(call, text, *way))
-                    .map(|(text, _)| text.into())
+                paths.extend(state_path(self.0, text));
+                let written = from_state(self.0, text);
+                self.recurs(call, &written, from_state).then(|| written.into())
             }
             other => Some(other.clone()),
         }
     }
 
-    /// Whether the other run gave the same operation a value that is written the same.
-    fn recurs(&self, call: &TracedCall, text: &str, way: fn(&Trace, &str) -> String) -> bool {
-        let same = self
-            .1
-            .calls
-            .iter()
-            .filter(|other| other.seen.call.operation.call() == call.seen.call.operation.call());
-        same.flat_map(|other| leaves(&other.seen.call.params)).any(|other| way(self.1, other) == text)
+    /// Whether the other run gave the same operation a value that `write` turns into the same text.
+    fn recurs(&self, call: &TracedCall, text: &str, write: fn(&Trace, &str) -> String) -> bool {
+        let same = self.1.calls.iter().filter(|other| other.name() == call.name());
+        same.flat_map(|other| leaves(other.params())).any(|other| write(self.1, other) == text)
     }
 }
 
@@ -66,19 +55,15 @@ fn generic(trace: &Trace, text: &str) -> String {
     text.replace("{{", r"\{{").replace(&trace.prefix, "{{ prefix }}").replace(&trace.account, "{{ account }}")
 }
 
-/// The object's own `id` is preferred to an attribute that merely refers to it.
 fn from_state(trace: &Trace, text: &str) -> String {
-    let attributes = trace.resources.iter().flat_map(|resource| {
-        resource
-            .attributes
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| *value == text)
-            .map(move |(name, _)| (name != "id", &resource.address, name))
-    });
-    attributes.min().map_or_else(
-        || generic(trace, text),
-        |(_, address, name)| format!("{{{{ state.{address}.{name} }}}}"),
-    )
+    state_path(trace, text).map_or_else(|| generic(trace, text), |path| format!("{{{{ state.{path} }}}}"))
+}
+
+/// The attribute that holds a value. An object's own `id` is preferred to one that merely refers to it.
+fn state_path(trace: &Trace, text: &str) -> Option<String> {
+    let holders = trace
+        .resources
+        .iter()
+        .flat_map(|it| it.attributes_with(text).map(|name| (name != "id", &it.address, name)));
+    holders.min().map(|(_, address, name)| format!("{address}.{name}"))
 }

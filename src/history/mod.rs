@@ -12,7 +12,7 @@ mod recorder;
 mod secrets;
 mod step;
 
-pub use self::call::{CallRecord, CloudResponse, Fired, is_name_in_use};
+pub use self::call::{CallRecord, CloudResponse, Fired, is_name_in_use, operation_name};
 pub use self::case::{CaseInfo, FindingKind, Known, Tool, Trial, flags_among};
 pub use self::diagnostic::{Diagnostic, ErrorFacts, PanicSite};
 pub use self::event::{Entry, Event, History, SkipReason};

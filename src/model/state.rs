@@ -30,6 +30,14 @@ pub struct Resource {
     pub attributes: Value,
 }
 
+impl Resource {
+    /// The names of the top-level attributes that have this value.
+    pub fn attributes_with(&self, value: &str) -> impl Iterator<Item = &String> {
+        let all = self.attributes.as_object().into_iter().flatten();
+        all.filter(move |(_, own)| *own == value).map(|(name, _)| name)
+    }
+}
+
 /// Work that the engine noted before it began, and never saw end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PendingOperation {

@@ -4,6 +4,8 @@ mod cut;
 mod files;
 mod hcl;
 mod pulumi;
+mod subject;
 mod terraform;
 
 pub use self::files::{Program, Programs};
+pub use self::subject::Subject;

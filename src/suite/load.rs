@@ -1,6 +1,9 @@
 //! Finds suite files and reads them, gathering every case's first mistake.
 
-use std::collections::HashSet;
+use crate::support::yaml::Fields;
+use itertools::Itertools;
+use serde_json::Value;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,24 +25,58 @@ pub(super) struct Reader<'a> {
     pub programs: program::Loaded,
 }
 
+impl<'a> Reader<'a> {
+    fn new(suite: &'a Path, models: &'a Models) -> Self {
+        let folder = suite.parent().filter(|folder| !folder.as_os_str().is_empty());
+        Self { models, folder: folder.unwrap_or(Path::new(".")), programs: program::Loaded::default() }
+    }
+}
+
 pub fn load(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Problems> {
-    // Parsers recurse, and a program's expressions can be deep. Only the pages in use cost memory.
-    let reader = std::thread::Builder::new().stack_size(512 << 20);
-    let loaded =
-        std::thread::scope(|scope| reader.spawn_scoped(scope, || read_all(paths, models)).ok()?.join().ok());
-    loaded.unwrap_or_else(|| Err(Problems(vec![Problem::new("reading the suites failed")])))
+    on_large_stack(|| read_all(paths, models))
+}
+
+/// Parsers recurse, and a program's expressions can be deep. Only the pages in use cost memory.
+fn on_large_stack<T: Send>(read: impl FnOnce() -> Result<T, Problems> + Send) -> Result<T, Problems> {
+    let thread = std::thread::Builder::new().stack_size(512 << 20);
+    let loaded = std::thread::scope(|scope| thread.spawn_scoped(scope, read).ok()?.join().ok());
+    loaded.unwrap_or_else(|| Err(Problem::new("reading the suites failed").into()))
+}
+
+/// A suite that was made from values.
+pub struct Built {
+    pub suite: Suite,
+    /// The suite as YAML. The places in its cases refer to this text.
+    pub text: String,
+    /// For each case that was given, whether it is in the suite or why not.
+    pub accepted: Vec<Result<(), Problem>>,
+}
+
+/// Makes a suite from values, one case at a time. The caller is to write its text to `path`.
+pub fn build(path: &Path, catalog: &Value, cases: &[Value], models: &Models) -> Result<Built, Problems> {
+    on_large_stack(|| {
+        let (name, reader) = (path.display().to_string(), Reader::new(path, models));
+        let mut text = format!("format: {FORMAT}\ncatalog: {}\ncases:\n", yaml::flow(catalog));
+        let head = yaml::parse(&name, &text)?;
+        let fields = schema::fields(&head, "a suite", "suite")?;
+        let mut suite = read_head(path, &fields, &reader, &catalog::built_in()?)?;
+        let add = |case: &Value| {
+            let line = format!("  - {}\n", yaml::flow(case));
+            // Blank lines stand for the text so far, so that the case's places are those of the file.
+            let list = yaml::parse(&name, &("\n".repeat(text.lines().count()) + &line))?;
+            add_case(&mut suite, &list.one_or_many()[0], &reader).map(|()| text += &line)
+        };
+        Ok(Built { accepted: cases.iter().map(add).collect(), suite, text })
+    })
 }
 
 fn read_all(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Problems> {
     let (mut suites, mut problems) = (Vec::new(), Vec::new());
-    let built_in = catalog::built_in().map_err(|problem| Problems(vec![problem]))?;
-    for path in discover(paths).map_err(|problem| Problems(vec![problem]))? {
-        match yaml::read(&path)
-            .map_err(|problem| vec![problem])
-            .and_then(|root| read(&path, &root, models, &built_in))
-        {
+    let built_in = catalog::built_in()?;
+    for path in discover(paths)? {
+        match yaml::read(&path).map_err(Into::into).and_then(|root| read(&path, &root, models, &built_in)) {
             Ok(suite) => suites.push(suite),
-            Err(found) => problems.extend(found),
+            Err(Problems(found)) => problems.extend(found),
         }
     }
     // A mistake inside an anchor shows once for each alias.
@@ -59,8 +96,8 @@ fn read_all(paths: &[PathBuf], models: &Models) -> Result<Vec<Arc<Suite>>, Probl
 #[cfg(test)]
 pub fn parse(text: &str) -> Result<Suite, Problems> {
     let models = crate::testing::models();
-    let root = yaml::parse("s.yaml", text).map_err(|problem| Problems(vec![problem]))?;
-    read(Path::new("s.yaml"), &root, &models, &catalog::built_in().unwrap()).map_err(Problems)
+    let root = yaml::parse("s.yaml", text)?;
+    read(Path::new("s.yaml"), &root, &models, &catalog::built_in().unwrap())
 }
 
 /// A folder stands for the YAML files under it, except hidden ones, contracts and those in a program's folder.
@@ -96,28 +133,41 @@ fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
                 .hint("a suite is a file that ends in .yaml or .yml"));
         }
     }
-    let mut seen = HashSet::new();
-    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
-    Ok(files)
+    Ok(files.into_iter().unique_by(|file| file.canonicalize().unwrap_or_else(|_| file.clone())).collect())
 }
 
-fn read(path: &Path, root: &Node, models: &Models, built_in: &Catalog) -> Result<Suite, Vec<Problem>> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let reader = Reader { models, folder, programs: program::Loaded::default() };
-    let (mut suite, cases) = read_head(path, root, &reader, built_in).map_err(|problem| vec![problem])?;
-    let mut problems = Vec::new();
-    let expanded =
-        cases.iter().map(|node| contract::expand(node, &reader).map_err(|problem| problems.push(problem)));
-    for node in &expanded.flatten().flatten().collect::<Vec<_>>() {
-        match case::read(node, &reader, &suite.providers) {
-            Ok(case) if suite.cases.iter().any(|other| other.name == case.name) => problems.push(
-                node.problem(format!("two cases are named `{}`", case.name)).hint("give each its own name"),
-            ),
-            Ok(case) => suite.cases.push(Arc::new(case)),
-            Err(problem) => problems.push(problem),
-        }
+fn read(path: &Path, root: &Node, models: &Models, built_in: &Catalog) -> Result<Suite, Problems> {
+    check_format(root)?;
+    let (reader, fields) = (Reader::new(path, models), schema::fields(root, "a suite", "suite")?);
+    let cases = fields.need("cases")?;
+    if cases.list()?.is_empty() {
+        let problem = cases.problem("the suite has no case");
+        return Err(problem.hint("add one, with a `name` and a `terraform` or `pulumi` program").into());
     }
-    if problems.is_empty() { Ok(suite) } else { Err(problems) }
+    let mut suite = read_head(path, &fields, &reader, built_in)?;
+    let expanded = cases.list()?.iter().map(|node| contract::expand(node, &reader));
+    let (nodes, mut problems): (Vec<_>, Vec<_>) = expanded.partition_result();
+    problems.extend(nodes.iter().flatten().filter_map(|node| add_case(&mut suite, node, &reader).err()));
+    if problems.is_empty() { Ok(suite) } else { Err(Problems(problems)) }
+}
+
+fn add_case(suite: &mut Suite, node: &Node, reader: &Reader<'_>) -> Result<(), Problem> {
+    let case = case::read(node, reader, &suite.providers)?;
+    if suite.cases.iter().any(|other| other.name == case.name) {
+        let problem = node.problem(format!("two cases are named `{}`", case.name));
+        return Err(problem.hint("give each its own name"));
+    }
+    suite.cases.push(Arc::new(case));
+    Ok(())
+}
+
+/// The suite without its cases.
+fn read_head(path: &Path, keys: &Fields<'_>, reader: &Reader<'_>, base: &Catalog) -> Result<Suite, Problem> {
+    let mut catalog = base.clone();
+    keys.read("catalog", |node| catalog::extend(&mut catalog, node, reader.models))?;
+    let providers = keys.read("providers", |node| program::providers(node, reader))?.unwrap_or_default();
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    Ok(Suite { path: path.to_owned(), name, providers, catalog, cases: Vec::new() })
 }
 
 /// The format comes first: a newer one explains keys that this release does not know.
@@ -128,32 +178,6 @@ pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
             .hint("upgrade stackquake to run this suite")),
         _ => Ok(()),
     }
-}
-
-fn read_head<'a>(
-    path: &Path,
-    root: &'a Node,
-    reader: &Reader<'_>,
-    built_in: &Catalog,
-) -> Result<(Suite, &'a [Node]), Problem> {
-    check_format(root)?;
-    let fields = schema::fields(root, "a suite", "suite")?;
-    let cases = fields.need("cases")?;
-    if cases.list()?.is_empty() {
-        return Err(cases
-            .problem("the suite has no case")
-            .hint("add one, with a `name` and a `terraform` or `pulumi` program"));
-    }
-    let mut catalog = built_in.clone();
-    fields.read("catalog", |node| catalog::extend(&mut catalog, node, reader.models))?;
-    let suite = Suite {
-        path: path.to_owned(),
-        name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-        providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
-        catalog,
-        cases: Vec::new(),
-    };
-    Ok((suite, cases.list()?))
 }
 
 #[cfg(test)]

@@ -12,9 +12,9 @@ mod program;
 pub mod shipped;
 mod step;
 
-pub use self::load::load;
 #[cfg(test)]
 pub use self::load::parse;
+pub use self::load::{Built, build, load};
 pub use self::model::{
     Assertion, Case, CloudStep, Comparison, EngineStep, MAIN_STACK, Parallel, ProviderChoice, Providers,
     SETUP_STACK, StateBackend, Step, StepKind, Subject, Suite, Wait,

@@ -63,6 +63,12 @@ impl std::error::Error for Problem {}
 #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n\nerror: "))]
 pub struct Problems(pub Vec<Problem>);
 
+impl From<Problem> for Problems {
+    fn from(problem: Problem) -> Self {
+        Self(vec![problem])
+    }
+}
+
 /// The place of a stretch of `text`, given in bytes.
 pub fn place_in(file: &str, text: &str, start: usize, end: usize) -> Place {
     let start = text.floor_char_boundary(start);
