@@ -1,41 +1,23 @@
 //! `ghost` and `mismatch`: a refreshed state is true.
 
-use std::collections::HashSet;
+use crate::history::FindingKind::{Ghost, Mismatch};
+use itertools::Itertools;
 
 use super::finding::Suspect;
 use super::timeline::{Held, Step, Timeline};
-use crate::history::{Attributes, Claim, FindingKind, Presence, Snapshot};
+use crate::history::{Claim, Presence, Snapshot};
 use crate::model::{Action, ObjectId};
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
-    let mut reported = HashSet::new();
     let mut found = Vec::new();
-    for step in timeline.judged() {
-        let Some(state) = refreshed(step) else { continue };
+    for (step, state) in timeline.judged().filter_map(|step| Some((step, refreshed(step)?))) {
         for entry in &state.entries {
-            for claim in entry.claims.iter().filter(|claim| claim.owns) {
-                let (kind, message) = match step.after.presence(&claim.object) {
-                    Some(Presence::Absent) => (
-                        FindingKind::Ghost,
-                        format!("{} is in the refreshed state, but does not exist", claim.object),
-                    ),
-                    Some(Presence::Present(values)) => match differences(timeline, step, claim, values) {
-                        none if none.is_empty() => continue,
-                        all => (
-                            FindingKind::Mismatch,
-                            format!("{} after a refresh: {}", claim.object, all.join("; ")),
-                        ),
-                    },
-                    _ => continue,
-                };
-                if reported.insert((kind, &claim.object)) {
-                    let held = Held { stack: &state.stack, entry };
-                    found.push(Suspect::new(kind, step, message).held_by(Some(held)).about(&claim.object));
-                }
-            }
+            let held = Some(Held { stack: &state.stack, entry });
+            let owned = entry.claims.iter().filter(|claim| claim.owns);
+            found.extend(owned.filter_map(|claim| Some(disagreement(timeline, step, claim)?.held_by(held))));
         }
     }
-    found
+    found.into_iter().unique_by(|it| (it.kind, it.object.clone())).collect()
 }
 
 /// The state after a whole refresh, stored or not.
@@ -50,15 +32,23 @@ fn refreshed<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
     }
 }
 
-fn differences(timeline: &Timeline<'_>, now: &Step<'_>, claim: &Claim, cloud: &Attributes) -> Vec<String> {
-    let kept = timeline.steps[..now.id].iter().filter(|step| step.info.keep);
-    let is_kept = |name: &str| kept.clone().any(|step| changes(step, &claim.object, name));
-    let both = claim.values.iter().filter_map(|(name, state)| Some((name, state, cloud.get(name)?)));
-    both.filter(|(name, state, cloud)| state != cloud && !is_kept(name))
-        .map(|(name, state, cloud)| {
-            format!("{name} is {} in state and {} in the cloud", state.shown, cloud.shown)
-        })
-        .collect()
+fn disagreement(timeline: &Timeline<'_>, now: &Step<'_>, claim: &Claim) -> Option<Suspect> {
+    let object = &claim.object;
+    let (kind, message) = match now.after.presence(object)? {
+        Presence::Unknown(_) => return None,
+        Presence::Absent => (Ghost, format!("{object} is in the refreshed state, but does not exist")),
+        Presence::Present(cloud) => {
+            let kept = timeline.steps[..now.id].iter().filter(|step| step.info.keep);
+            let is_kept = |name: &str| kept.clone().any(|step| changes(step, object, name));
+            let mut differences = claim.values.iter().filter_map(|(name, state)| {
+                let cloud = cloud.get(name).filter(|cloud| *cloud != state && !is_kept(name))?;
+                Some(format!("{name} is {} in state and {} in the cloud", state.shown, cloud.shown))
+            });
+            let all = Some(differences.join("; ")).filter(|all| !all.is_empty())?;
+            (Mismatch, format!("{object} after a refresh: {all}"))
+        }
+    };
+    Some(Suspect::new(kind, now, message).about(object))
 }
 
 fn changes(step: &Step<'_>, object: &ObjectId, name: &str) -> bool {

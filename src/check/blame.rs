@@ -4,7 +4,8 @@ use super::finding::{Blame, Cause, Suspect};
 use super::lag;
 use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline};
-use crate::history::{CallRecord, Diagnostic, Exit, FindingKind, Phase};
+use crate::history::FindingKind::*;
+use crate::history::{CallRecord, Diagnostic, Exit, Phase};
 use crate::model::{Action, Signal};
 
 pub(super) type Trigger<'t, 'a> = (&'t Step<'a>, &'a CallRecord);
@@ -17,8 +18,7 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, suspect: &Suspect) -> 
     }
     let showed_in = own.map_or(suspect.step, |(step, _)| step.id);
     // These happen within a step; the rest can be the late result of an earlier one.
-    let is_immediate =
-        matches!(suspect.kind, FindingKind::Orphan | FindingKind::Alias | FindingKind::CorruptState);
+    let is_immediate = matches!(suspect.kind, Orphan | Alias | CorruptState);
     let mut causes = Vec::new();
     for step in timeline.steps[..=showed_in].iter().rev() {
         let is_cause =
@@ -39,20 +39,17 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, suspect: &Suspect) -> 
     let could_reach =
         |(step, _): &&Trigger<'_, '_>| step.is(Action::Cloud) || step.info.stack == suspect.stack;
     // What a kill cut short is the kill's, whichever call it was aimed at.
-    let kill = causes.iter().find(|(step, call)| {
-        call.signal().is_some()
-            && step.id == suspect.step
-            && is_immediate
-            && was_cut_short(step, suspect, own)
-    });
-    let is_unsaved = timeline.steps[suspect.step].outcome.is_some_and(|outcome| outcome.unsaved.is_some());
-    let kill = kill
-        .or_else(|| causes.iter().find(|(step, call)| is_unsaved && step.id == suspect.step && call.backend));
+    let mut in_step = causes.iter().filter(|(step, _)| step.id == suspect.step);
+    let step = &timeline.steps[suspect.step];
+    let is_cut = is_immediate && was_cut_short(step, suspect, own);
+    let kill = in_step.clone().find(|(_, call)| is_cut && call.signal().is_some());
+    let is_unsaved = step.outcome.is_some_and(|outcome| outcome.unsaved.is_some());
+    let kill = kill.or_else(|| in_step.find(|(_, call)| is_unsaved && call.backend));
     kill.or_else(|| causes.iter().find(concerns)).or_else(|| causes.iter().find(could_reach)).copied()
 }
 
 pub(super) fn cause((step, call): Trigger<'_, '_>) -> Cause {
-    let kind = step.fault_on(call).map_or("cloud".into(), |kind| kind.to_string());
+    let kind = step.rule_on(call).map_or("cloud".into(), |rule| rule.kind.to_string());
     Cause { call: call.call.clone(), kind }
 }
 
@@ -63,7 +60,7 @@ pub(super) fn assign(timeline: &Timeline<'_>, suspect: &Suspect) -> (Blame, Stri
     let verdicts = [
         (Blame::Sandbox, sandbox(timeline, suspect)),
         (Blame::Program, program(timeline, step, suspect)),
-        (Blame::Engine, engine(timeline, step, suspect, call)),
+        (Blame::Engine, engine(timeline, suspect, call)),
         (Blame::Api, api(step, suspect, call)),
     ];
     let first = verdicts.into_iter().find_map(|(blame, reason)| Some((blame, reason?)));
@@ -77,7 +74,7 @@ fn sandbox(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<String> {
 }
 
 fn program(timeline: &Timeline<'_>, step: &Step<'_>, suspect: &Suspect) -> Option<String> {
-    if suspect.asked_for.is_some() || !matches!(suspect.kind, FindingKind::Stuck | FindingKind::Expectation) {
+    if suspect.asked_for.is_some() || !matches!(suspect.kind, Stuck | Expectation) {
         return suspect.asked_for.clone();
     }
     if suspect.error.is_invalid_program {
@@ -91,12 +88,11 @@ fn program(timeline: &Timeline<'_>, step: &Step<'_>, suspect: &Suspect) -> Optio
     // A create collided with an object that another resource owns, or that the suite itself made.
     let work = step.work_on(suspect.resource.as_deref())?;
     let collisions: Vec<_> = step.collisions(Some(&work.address)).collect();
-    let is_taken = |object| {
-        collisions.iter().any(|call| {
-            names_object(call, object)
-                || call.call.starts_with("cloudcontrol:") && is_named_in(&suspect.message, object)
-        })
+    let names = |call: &CallRecord, object| {
+        names_object(call, object)
+            || call.call.starts_with("cloudcontrol:") && is_named_in(&suspect.message, object)
     };
+    let is_taken = |object| collisions.iter().any(|call| names(call, object));
     let mut taken = step.after.cloud.iter().filter(|seen| is_taken(&seen.object));
     taken.find_map(|seen| {
         if let Some(owner) = step.after.owner(&seen.object).or_else(|| step.before.owner(&seen.object)) {
@@ -111,42 +107,33 @@ fn program(timeline: &Timeline<'_>, step: &Step<'_>, suspect: &Suspect) -> Optio
     })
 }
 
-fn engine(
-    timeline: &Timeline<'_>,
-    step: &Step<'_>,
-    suspect: &Suspect,
-    call: Option<Trigger<'_, '_>>,
-) -> Option<String> {
+fn engine(timeline: &Timeline<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> Option<String> {
+    let step = &timeline.steps[suspect.step];
     let address = suspect.resource.as_deref();
     let is_unanswered = call.is_some_and(|(_, call)| call.told.is_none() || was_cancelled(step, call));
     let is_cut = was_cut_short(step, suspect, call);
     let unsaved = step.outcome.and_then(|outcome| outcome.unsaved.as_ref());
     let is_lost_write = match suspect.kind {
-        FindingKind::Orphan => step.work_on(address).is_none_or(|work| work.completed),
-        kind => kind == FindingKind::Expectation && address.is_none(),
+        Orphan => step.work_on(address).is_none_or(|work| work.completed),
+        kind => kind == Expectation && address.is_none(),
     };
     if let Some(file) = unsaved.filter(|_| is_lost_write) {
         return Some(format!("the backend did not take the state, which the engine left in {file}"));
     }
+    let is_locked_out = step.outcome.is_some_and(|outcome| outcome.locked_out);
     let reason = match suspect.kind {
-        FindingKind::Expectation | FindingKind::Stuck
-            if step.outcome.is_some_and(|outcome| outcome.locked_out) =>
-        {
-            "the engine could not get the state's lock"
-        }
-        FindingKind::Orphan | FindingKind::CorruptState | FindingKind::Expectation
-            if is_cut && was_killed(step) =>
-        {
+        Expectation | Stuck if is_locked_out => "the engine could not get the state's lock",
+        Orphan | CorruptState | Expectation if is_cut && was_killed(step) => {
             "the process was killed before it could save this"
         }
-        FindingKind::Orphan if is_cut && is_unanswered => {
+        Orphan if is_cut && is_unanswered => {
             "the interrupted engine had the call cancelled before its answer came"
         }
-        FindingKind::Stuck | FindingKind::Expectation if collides_after_signal(timeline, step, address) => {
+        Stuck | Expectation if collides_after_signal(timeline, step, address) => {
             "it collides with an object that a signal kept from being saved"
         }
-        FindingKind::CorruptState => "the engine writes the state, and no provider has a say in that",
-        FindingKind::Crash if step.outcome?.panic_site.as_ref()?.is_in_engine => "the engine itself panicked",
+        CorruptState => "the engine writes the state, and no provider has a say in that",
+        Crash if step.outcome?.panic_site.as_ref()?.is_in_engine => "the engine itself panicked",
         _ => return None,
     };
     Some(reason.into())
@@ -171,11 +158,8 @@ fn collides_after_signal(timeline: &Timeline<'_>, now: &Step<'_>, address: Optio
     let is_signalled =
         |step: &Step<'_>| step.signalled_calls().any(|call| !step.was_done_with(address, call));
     let earlier = timeline.steps[..now.id].iter().filter(|step| step.info.stack == now.info.stack);
-    let mut attempts = earlier.filter(|step| step.work_on(address).is_some());
-    collides(now)
-        && attempts
-            .rfind(|step| !collides(step))
-            .is_some_and(|step| is_signalled(step) && !step.saved(address))
+    let last = earlier.filter(|step| step.work_on(address).is_some()).rfind(|step| !collides(step));
+    collides(now) && last.is_some_and(|step| is_signalled(step) && !step.saved(address))
 }
 
 /// Whether a signal came while the suspect's resource could still have been saved. One that lost its
@@ -189,7 +173,7 @@ fn was_cut_short(step: &Step<'_>, suspect: &Suspect, own: Option<Trigger<'_, '_>
 
 fn api(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> Option<String> {
     let (_, call) = call.filter(|(_, call)| call.told.is_none() && call.token.is_none())?;
-    (suspect.kind == FindingKind::Orphan && !has_name(step, suspect)?)
+    (suspect.kind == Orphan && !has_name(step, suspect)?)
         .then(|| format!("{} takes no token, and its object has no name to find it by", call.call))
 }
 
@@ -204,12 +188,12 @@ fn has_name(step: &Step<'_>, suspect: &Suspect) -> Option<bool> {
 
 fn provider(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> &'static str {
     match (suspect.kind, call, has_name(step, suspect)) {
-        (FindingKind::Orphan, Some((_, call)), _) if call.told.is_some() => {
+        (Orphan, Some((_, call)), _) if call.told.is_some() => {
             "it was told of the object, and did not save it"
         }
-        (FindingKind::Orphan, Some(_), Some(true)) => "it could have found the object by its name",
-        (FindingKind::Orphan, Some(_), _) => "the operation takes a token that makes a retry safe",
-        (FindingKind::GaveUp, ..) => "another attempt would have succeeded",
+        (Orphan, Some(_), Some(true)) => "it could have found the object by its name",
+        (Orphan, Some(_), _) => "the operation takes a token that makes a retry safe",
+        (GaveUp, ..) => "another attempt would have succeeded",
         _ => "the sandbox, the program, the engine and the API do not account for it",
     }
 }

@@ -1,14 +1,10 @@
 //! Lists what follows from a finding under it, so that one bug is one finding.
 
-use FindingKind::{
-    Alias, CorruptState, Crash, Expectation, Ghost, Hang, Leak, LostUpdate, Mismatch, MissedDrift, Orphan,
-    Stuck, UnstablePlan, WriteOnRead,
-};
-
 use super::finding::Suspect;
 use super::naming::is_named_in;
 use super::timeline::{Step, Timeline};
-use crate::history::{FindingKind, Presence};
+use crate::history::FindingKind::{self, *};
+use crate::history::Presence;
 use crate::model::Action;
 
 /// Causes come before their effects.
@@ -112,11 +108,9 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
         (Orphan | Leak, Stuck | Expectation | Hang | UnstablePlan) => is_in_the_way(cause, step, effect),
         (Alias, Ghost | Mismatch) => same_object,
         (Alias, UnstablePlan | Stuck | Expectation) => {
-            let owners =
-                cause.object.iter().flat_map(|object| timeline.steps[cause.step].after.claims(object));
-            owners.into_iter().any(|(held, _)| {
-                held.stack == effect.stack && Some(&held.entry.address) == effect.resource.as_ref()
-            })
+            let after = &timeline.steps[cause.step].after;
+            let mut owners = cause.object.iter().flat_map(|object| after.claims(object));
+            owners.any(|(it, _)| it.stack == effect.stack && Some(it.entry.address.as_str()) == address)
         }
         (MissedDrift | LostUpdate, Ghost | Mismatch) | (Ghost, Ghost) => same_object || same_resource,
         (MissedDrift | Ghost, Stuck | Expectation | Hang) => same_resource,

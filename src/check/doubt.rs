@@ -15,7 +15,7 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     let mut doubts: Vec<Reason> = Vec::new();
     for step in &timeline.steps {
         doubts.extend(failure(step));
-        doubts.extend(idle_faults(step));
+        doubts.extend(idle_faults(timeline, step));
         let is_lost = |call: &&CallRecord| {
             matches!(call.cloud, CloudResponse::Unknown { .. } | CloudResponse::Forbidden { .. })
         };
@@ -47,17 +47,14 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
 }
 
 /// Whether a fault, an out-of-band call or a first apply did not happen as the suite has it.
-pub(super) fn left_the_script(step: &Step<'_>) -> bool {
-    step.is_false_start() || is_failed_call(step) || !idle_faults(step).is_empty()
+pub(super) fn left_the_script(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
+    step.is_false_start() || is_failed_call(step) || !idle_faults(timeline, step).is_empty()
 }
 
 /// The step from which state and cloud may be in disorder through no fault of the provider's.
 pub(super) fn spoiled_from(timeline: &Timeline<'_>) -> Option<StepId> {
-    let spoils = |step: &&Step<'_>| {
-        step.is_false_start()
-            || was_killed_by_another(step)
-            || step.exited(Exit::TimedOut) && step.hold_expired()
-    };
+    let was_held_up = |step: &Step<'_>| step.exited(Exit::TimedOut) && step.hold_expired();
+    let spoils = |step: &&Step<'_>| step.is_false_start() || was_killed_by_another(step) || was_held_up(step);
     timeline.steps.iter().find(spoils).map(|step| step.id).into_iter().chain(timeline.broken_at).min()
 }
 
@@ -88,15 +85,16 @@ fn was_killed_by_another(step: &Step<'_>) -> bool {
 }
 
 /// The step's faults that did not do what the suite meant them to.
-fn idle_faults(step: &Step<'_>) -> Vec<Reason> {
+fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
     let all_or_none = if step.is(Action::Parallel) { usize::MAX } else { 0 };
     let shared = step.info.branch.map_or(all_or_none, |branch| branch.shared_faults);
     let mut doubts = Vec::new();
     for (index, rule) in step.info.faults.iter().enumerate().filter(|(_, rule)| !rule.is_lag()) {
-        let events = if index < shared { &step.group_events } else { &step.events };
-        let calls = events.iter().filter_map(|event| event.as_call());
+        let steps = if index < shared { step.group.clone() } else { step.id..step.id + 1 };
+        let mut events = timeline.steps[steps].iter().flat_map(|step| &step.events);
+        let calls = events.clone().filter_map(|event| event.as_call());
         let fault = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
-        if events.iter().any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
+        if events.any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
             let what = match rule.kind {
                 FaultKind::Barrier => "never filled",
                 FaultKind::Conflict => "never had two calls in flight",

@@ -18,12 +18,9 @@ pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<Reason> {
 
 fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Suspect, Reason>> + 'a {
     // With nothing in state yet, a call is a prerequisite: there is nothing to drift from.
-    let steps =
-        timeline.judged().filter(|step| step.is(Action::Cloud) && !step.info.keep && !step.is_concurrent());
-    steps.filter(|step| step.before.entries().next().is_some()).filter_map(|step| {
-        let call = step.calls.iter().find(|call| call.changed_cloud())?;
-        judge(timeline, step, call)
-    })
+    let changes = timeline.judged().filter(|it| it.is(Action::Cloud) && !it.info.keep && !it.is_concurrent());
+    let drifts = changes.filter(|step| step.before.entries().next().is_some());
+    drifts.filter_map(|step| judge(timeline, step, step.calls.iter().find(|call| call.changed_cloud())?))
 }
 
 fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option<Result<Suspect, Reason>> {
@@ -56,11 +53,7 @@ fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option
 
 /// The first step by which the change must be gone: a plain apply, or a plain plan with nothing to do.
 /// There is none if the program changes first, since it may then ask for what the call did.
-fn deadline<'t, 'a>(
-    timeline: &'t Timeline<'a>,
-    drift: &Step<'_>,
-    stack: Option<&str>,
-) -> Option<&'t Step<'a>> {
+fn deadline<'t>(timeline: &'t Timeline<'_>, drift: &Step<'_>, stack: Option<&str>) -> Option<&'t Step<'t>> {
     let later = timeline.steps[drift.id..].iter().filter(|step| step.runs_engine());
     later
         .filter(|step| stack.is_none_or(|stack| step.info.stack == stack))
@@ -91,10 +84,9 @@ fn effects<'a>(drift: &Step<'a>, named: Option<Held<'a>>) -> Vec<Effect<'a>> {
                 (named?, Change::Added)
             }
             (Some(Presence::Present(before)), Presence::Present(after)) => {
-                let altered = after
-                    .iter()
-                    .filter(|(name, value)| *name != WHOLE_OBJECT && before.get(*name) != Some(value));
-                let names: Vec<_> = altered.map(|(name, _)| name.as_str()).collect();
+                let altered = after.keys().filter(|name| before.get(*name) != after.get(*name));
+                let names: Vec<_> =
+                    altered.map(String::as_str).filter(|name| *name != WHOLE_OBJECT).collect();
                 (holder.filter(|_| !names.is_empty())?, Change::Altered(names))
             }
             _ => return None,
@@ -125,10 +117,8 @@ impl Effect<'_> {
 
     /// An object whose key the cloud chooses comes back under a new one.
     fn is_replaced(&self, drift: &Step<'_>, now: &World<'_>) -> bool {
-        let claims =
-            now.entry(self.held.stack, &self.held.entry.address).map_or(&[][..], |entry| &entry.claims);
-        claims.iter().any(|claim| {
-            claim.object.type_name == self.object.type_name && drift.before.holder(&claim.object).is_none()
-        })
+        let entry = now.entry(self.held.stack, &self.held.entry.address);
+        let mut objects = entry.into_iter().flat_map(|entry| &entry.claims).map(|claim| &claim.object);
+        objects.any(|it| it.type_name == self.object.type_name && drift.before.holder(it).is_none())
     }
 }

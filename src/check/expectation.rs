@@ -7,13 +7,13 @@ use super::commands::failures;
 use super::doubt;
 use super::finding::Suspect;
 use super::timeline::{Step, Timeline};
-use crate::history::{Change, ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
+use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut found = Vec::new();
     // The suite says what follows from its faults and calls, and nothing of a run in which they did not happen.
     let steps = timeline.steps.iter().filter(|step| step.info.phase == Phase::Suite);
-    for step in steps.take_while(|step| !doubt::left_the_script(step)) {
+    for step in steps.take_while(|step| !doubt::left_the_script(timeline, step)) {
         for event in &step.events {
             if let Event::Asserted { held: false, message, resource, place } = event {
                 let suspect =
@@ -57,7 +57,8 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
         // A plan that could not be read is a doubt.
         (_, true) if outcome.plan.is_none() => Vec::new(),
         (Expect::Empty, true) => {
-            let message = format!("the plan was expected to be empty, but is to {}", summary(plan));
+            let summary = plan.iter().map(|change| format!("{} {}", change.kind, change.address)).join(", ");
+            let message = format!("the plan was expected to be empty, but is to {summary}");
             plan.first().map(|change| one(message).remove(0).on(Some(&change.address))).into_iter().collect()
         }
         (Expect::Changes, true) if plan.is_empty() => {
@@ -65,22 +66,13 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
         }
         (Expect::Changes, true) => Vec::new(),
         (Expect::Actions(wanted), true) => {
-            wanted.iter().filter_map(|(address, wanted)| wrong_action(step, plan, address, *wanted)).collect()
+            wanted.iter().filter_map(|(address, wanted)| wrong_action(step, address, *wanted)).collect()
         }
     }
 }
 
-fn summary(plan: &[Change]) -> String {
-    plan.iter().map(|change| format!("{} {}", change.kind, change.address)).join(", ")
-}
-
-fn wrong_action(
-    step: &Step<'_>,
-    plan: &[Change],
-    address: &str,
-    wanted: Option<ChangeKind>,
-) -> Option<Suspect> {
-    let planned = plan.iter().find(|change| change.address == address).map(|change| change.kind);
+fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> Option<Suspect> {
+    let planned = step.plan()?.iter().find(|change| change.address == address).map(|change| change.kind);
     let word = |kind: Option<ChangeKind>| kind.map_or("none".to_owned(), |kind| kind.to_string());
     // Otherwise a mistyped address would have no change, as expected, for ever.
     let message = if planned.is_none() && step.after.entry(&step.info.stack, address).is_none() {

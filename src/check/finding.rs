@@ -10,7 +10,7 @@ use crate::model::ObjectId;
 use crate::support::Place;
 
 /// A broken rule, before it is known whether it follows from another.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Suspect {
     pub kind: FindingKind,
     /// Where it showed.
@@ -34,20 +34,7 @@ pub(super) struct Suspect {
 
 impl Suspect {
     pub fn new(kind: FindingKind, step: &Step<'_>, message: String) -> Self {
-        Self {
-            kind,
-            step: step.id,
-            stack: step.info.stack.clone(),
-            resource: None,
-            object: None,
-            message,
-            call: None,
-            place: None,
-            detail: None,
-            error: ErrorFacts::default(),
-            asked_for: None,
-            unproven: false,
-        }
+        Self { kind, step: step.id, stack: step.info.stack.clone(), message, ..Self::default() }
     }
 
     pub fn on(self, address: Option<&str>) -> Self {

@@ -11,14 +11,8 @@ use crate::model::Action;
 /// A lag that changed no answer has tested nothing.
 pub(super) fn idle(timeline: &Timeline<'_>) -> Vec<Reason> {
     let rules = timeline.steps.iter().flat_map(|step| &step.info.faults).filter(|rule| rule.is_lag());
-    let has_bitten = |calls: &str| {
-        timeline.steps.iter().any(|step| {
-            let mut fired =
-                step.faulted_calls().filter_map(|call| step.info.faults.get(call.fault.as_ref()?.rule));
-            fired.any(|rule| rule.is_lag() && rule.call == calls)
-        })
-    };
-    let idle = rules.filter(|rule| !has_bitten(&rule.call));
+    let faulted = timeline.steps.iter().flat_map(|step| step.calls.iter().filter_map(|it| step.rule_on(it)));
+    let idle = rules.filter(|rule| !faulted.clone().any(|fired| fired.is_lag() && fired.call == rule.call));
     let doubts = idle.map(|rule| Reason::IdleLag { calls: rule.call.clone(), place: rule.place.to_string() });
     doubts.sorted_by_key(Reason::to_string).collect()
 }
@@ -29,10 +23,8 @@ pub(super) fn has_healed(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<b
     if !timeline.steps[..=step.id].iter().any(Step::was_lagged) {
         return None;
     }
-    let after = &timeline.steps[step.id + 1..];
-    let mut later = after
-        .iter()
-        .filter(|later| later.runs_engine() && later.info.stack == suspect.stack && !later.was_faulted());
+    let later = timeline.steps[step.id + 1..].iter().filter(|later| later.info.stack == suspect.stack);
+    let mut later = later.filter(|later| later.runs_engine() && !later.was_faulted());
     let is_plain = |later: &&Step<'_>| later.is(Action::Apply) || later.is(Action::Plan);
     match (suspect.kind, &suspect.object) {
         (FindingKind::Leak | FindingKind::Alias, _) => Some(false),
@@ -54,11 +46,8 @@ pub(super) fn has_healed(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<b
         _ if step.is(Action::Destroy) => later.rfind(|later| later.is(Action::Destroy)).map(Step::succeeded),
         (FindingKind::Expectation, _) if step.is(Action::Assert) => None,
         _ => {
-            let is_telling = |later: &&Step<'_>| {
-                later.is(Action::Apply)
-                    || !later.succeeded()
-                    || later.plain_plan().is_some_and(<[_]>::is_empty)
-            };
+            let has_changes = |it: &Step<'_>| it.plain_plan().is_none_or(|plan| !plan.is_empty());
+            let is_telling = |it: &&Step<'_>| it.is(Action::Apply) || !it.succeeded() || !has_changes(it);
             later.filter(is_plain).rfind(is_telling).map(Step::succeeded)
         }
     }

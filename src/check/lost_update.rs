@@ -1,26 +1,24 @@
 //! `lost-update`: a change that the cloud refused is planned again.
 
 use super::attribution::{at_work, attribute_call};
+use crate::history::ChangeKind::{Create, Update};
 use serde_json::Value;
 
 use super::finding::Suspect;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use crate::history::{CallRecord, ChangeKind, CloudResponse, FindingKind, Work};
+use crate::history::{CallRecord, CloudResponse, FindingKind, Work};
 use crate::model::Action;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
     let mut found = Vec::new();
     for apply in timeline.judged().filter(|step| step.is(Action::Apply)) {
-        for work in
-            apply.work().iter().filter(|work| matches!(work.kind, ChangeKind::Create | ChangeKind::Update))
-        {
+        for work in apply.work().iter().filter(|it| matches!(it.kind, Create | Update)) {
             let Some(refused) = refusal(timeline, apply, work) else { continue };
             let Some(forgot) = forgetting(timeline, apply, work) else { continue };
-            let message = format!(
-                "the cloud never took {} for {}, yet the next plan has no change for it",
-                refused.call, work.address
-            );
+            let (call, address) = (&refused.call, &work.address);
+            let message =
+                format!("the cloud never took {call} for {address}, yet the next plan has no change for it");
             let suspect = Suspect::new(FindingKind::LostUpdate, forgot, message).on(Some(&work.address));
             found.push(suspect.caused_by(Some(refused)));
         }

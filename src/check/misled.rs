@@ -15,7 +15,7 @@ pub(super) fn was_misled(timeline: &Timeline<'_>, about: MisledAbout<'_>) -> boo
     match about {
         MisledAbout::Refresh(step) => {
             let in_refresh = |call: &CallRecord| step.work().iter().all(|work| call.started < work.started);
-            let is_untrue = |call| matches!(step.fault_on(call), Some(Stale | Edit | Lag));
+            let is_untrue = |call| step.rule_on(call).is_some_and(|it| matches!(it.kind, Stale | Edit | Lag));
             step.faulted_calls().any(|call| is_untrue(call) && in_refresh(call))
         }
         MisledAbout::Existence(address) => timeline.history.case.trial.as_ref().is_some_and(|trial| {

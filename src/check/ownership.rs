@@ -57,13 +57,9 @@ pub(super) fn strays(timeline: &Timeline<'_>) -> Vec<Suspect> {
             let was_destroyed =
                 step.is(Action::Destroy) && step.succeeded() && step.before.holder(object).is_some();
             if Some(step.id) == last_look || is_stray && was_destroyed {
-                if leaks.insert(object) {
-                    let message = format!("destroy leaves {object}");
-                    found.push(stray(timeline, step, reading, FindingKind::Leak, message));
-                }
+                found.extend(leaks.insert(object).then(|| stray(timeline, step, reading, FindingKind::Leak)));
             } else if is_stray && step.runs_engine() && !leaks.contains(object) && orphans.insert(object) {
-                let message = format!("{object} exists, but is in no state");
-                found.push(stray(timeline, step, reading, FindingKind::Orphan, message));
+                found.push(stray(timeline, step, reading, FindingKind::Orphan));
             }
         }
     }
@@ -73,12 +69,12 @@ pub(super) fn strays(timeline: &Timeline<'_>) -> Vec<Suspect> {
 /// Every step of a `parallel` ends with the same cloud, so an object waits for the last that had to do with it.
 fn is_a_later_branchs(timeline: &Timeline<'_>, step: &Step<'_>, reading: &ObjectReading) -> bool {
     let mut later = timeline.steps[step.group.clone()].iter().filter(|other| other.id > step.id);
+    let holder = step.before.holder(&reading.object);
     match timeline.origin(reading).filter(|(made_in, _)| step.group.contains(&made_in.id)) {
         Some((made_in, _)) => made_in.id > step.id,
-        None => step
-            .before
-            .holder(&reading.object)
-            .is_some_and(|held| later.any(|other| other.runs_engine() && other.info.stack == held.stack)),
+        None => {
+            holder.is_some_and(|it| later.any(|other| other.runs_engine() && other.info.stack == it.stack))
+        }
     }
 }
 
@@ -86,10 +82,8 @@ fn is_a_later_branchs(timeline: &Timeline<'_>, step: &Step<'_>, reading: &Object
 fn is_the_cases(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
     let made_in = timeline.origin(reading).map(|(step, _)| step);
     let since = made_in.map_or(0, |step| step.id + 1).min(now.id);
-    made_in.is_some_and(Step::runs_engine)
-        || timeline.steps[since..=now.id]
-            .iter()
-            .any(|step| step.runs_engine() && step.after.owner(&reading.object).is_some())
+    let mut commands = timeline.steps[since..=now.id].iter().filter(|step| step.runs_engine());
+    made_in.is_some_and(Step::runs_engine) || commands.any(|it| it.after.owner(&reading.object).is_some())
 }
 
 /// A resource of a type that the catalog lacks was at work when the object was made, is in state,
@@ -115,14 +109,12 @@ fn makers<'a>(step: &Step<'a>, call: &CallRecord, reading: &ObjectReading) -> im
     step.work().iter().filter(move |work| work.spans(call.started)).filter(fits)
 }
 
-fn stray(
-    timeline: &Timeline<'_>,
-    step: &Step<'_>,
-    reading: &ObjectReading,
-    kind: FindingKind,
-    message: String,
-) -> Suspect {
+fn stray(timeline: &Timeline<'_>, step: &Step<'_>, reading: &ObjectReading, kind: FindingKind) -> Suspect {
     let object = &reading.object;
+    let message = match kind {
+        FindingKind::Leak => format!("destroy leaves {object}"),
+        _ => format!("{object} exists, but is in no state"),
+    };
     let mut suspect = Suspect::new(kind, step, message).about(object);
     let origin = timeline.origin(reading);
     let made_here = origin.filter(|(made_in, _)| made_in.id == step.id);
@@ -137,7 +129,7 @@ fn stray(
     let Some((made_in, call)) = origin else { return suspect };
     suspect.stack.clone_from(&made_in.info.stack);
     suspect.call = Some(call.id);
-    suspect.resource = maker(timeline, made_in, call, reading).map(str::to_owned);
+    suspect.resource = maker(timeline, reading).map(str::to_owned);
     let twin = timeline.steps[step.id..].iter().find_map(|later| {
         let entry = later.after.entry(&suspect.stack, suspect.resource.as_deref()?)?;
         let own =
@@ -154,18 +146,11 @@ fn stray(
 
 /// The resource that made the call. Calls carry no address, so among several this goes by evidence:
 /// who owns the retry's object, who owns this one later, whose error names it, who alone did not finish.
-fn maker<'a>(
-    timeline: &Timeline<'a>,
-    step: &Step<'a>,
-    call: &CallRecord,
-    reading: &ObjectReading,
-) -> Option<&'a str> {
+fn maker<'a>(timeline: &Timeline<'a>, reading: &ObjectReading) -> Option<&'a str> {
+    let (step, call) = timeline.origin(reading)?;
     let candidates = makers(step, call, reading).map(|work| work.address.as_str()).collect();
     let later = timeline.steps[step.id..].iter().filter(|later| later.info.stack == step.info.stack);
-    let is_retry = |other: &ObjectReading| {
-        let retry = timeline.origin(other).map(|(_, retry)| retry);
-        retry.is_some_and(|retry| retry.shares_invocation(call))
-    };
+    let is_retry = |other| timeline.origin(other).is_some_and(|(_, retry)| retry.shares_invocation(call));
     let owns = |address: &str, step: &Step<'_>, object: &ObjectId| {
         step.after.owner(object).is_some_and(|it| it.stack == step.info.stack && it.entry.address == address)
     };

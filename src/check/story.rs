@@ -5,28 +5,23 @@ use super::finding::{Moment, Suspect};
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, CloudResponse, Event, Exit, Phase};
 use crate::model::Action;
-use crate::model::FaultKind;
 use itertools::Itertools;
 
 const MOST_CALLS: usize = 6;
 
-pub(super) fn tell(
-    timeline: &Timeline<'_>,
-    suspect: &Suspect,
-    trigger: Option<Trigger<'_, '_>>,
-) -> Vec<Moment> {
-    let own = suspect.call.and_then(|id| timeline.call(id));
+pub(super) fn tell(timeline: &Timeline<'_>, of: &Suspect, trigger: Option<Trigger<'_, '_>>) -> Vec<Moment> {
+    let own = of.call.and_then(|id| timeline.call(id));
     let causes = trigger.into_iter().chain(own);
-    let steps = causes.clone().map(|(step, _)| step.id).chain(timeline.steps[suspect.step].group.clone());
+    let steps = causes.clone().map(|(step, _)| step.id).chain(timeline.steps[of.step].group.clone());
     let mut moments = Vec::new();
-    for step in steps.chain([suspect.step]).sorted().dedup().map(|id| &timeline.steps[id]) {
+    for step in steps.chain([of.step]).sorted().dedup().map(|id| &timeline.steps[id]) {
         let is_telling = |call: &&CallRecord| {
             let key = causes.clone().any(|(at, key)| at.id == step.id && key.write && key.call == call.call);
             key || call.fault.is_some() || call.write && !call.succeeded()
         };
         let mut calls: Vec<_> = step.calls.iter().copied().filter(is_telling).collect();
         // A lag's stale reads are many, and say little beside a write that it refused.
-        let is_lagged = |call: &CallRecord| step.fault_on(call) == Some(FaultKind::Lag);
+        let is_lagged = |call: &CallRecord| step.rule_on(call).is_some_and(|rule| rule.is_lag());
         if calls.iter().any(|call| call.write && is_lagged(call)) {
             calls.retain(|call| call.write || !is_lagged(call));
         }
@@ -35,7 +30,7 @@ pub(super) fn tell(
             let text = format!("and {} more like these", calls.len() - MOST_CALLS);
             moments.push(Moment { at: next.started, text, mark: None, is_settling: false });
         }
-        moments.extend(ending(step, suspect));
+        moments.extend(ending(step, of));
     }
     moments.sort_by(|one, other| one.at.total_cmp(&other.at));
     moments
@@ -50,7 +45,7 @@ fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
     let effect = call.fault.as_ref().map(|fired| fired.effect.clone());
     let response = call.told.clone().or(real).into_iter().chain(effect).join(", ");
     let is_retry = step.calls.iter().any(|c| c.id < call.id && c.shares_invocation(call));
-    let rule = call.fault.as_ref().and_then(|fired| step.info.faults.get(fired.rule));
+    let rule = step.rule_on(call);
     let out_of_band = step.info.place.as_ref().filter(|_| step.is(Action::Cloud));
     let retry = if is_retry { " (the SDK's retry)" } else { "" };
     let fault = rule.map(|rule| format!("{}, {}", if rule.is_lag() { "lag" } else { "fault" }, rule.place));

@@ -1,7 +1,7 @@
 //! A history arranged by step, with state and cloud as they stood after each.
 
 use crate::history::Diagnostic;
-use crate::model::FaultKind;
+use crate::history::FaultInfo;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -35,8 +35,6 @@ pub(super) struct Step<'a> {
     pub refreshed: Option<&'a Snapshot>,
     /// For a `parallel` and the steps inside it, the ids of those steps. The `parallel`'s own is the next.
     pub group: Range<StepId>,
-    /// The events of all those steps.
-    pub group_events: Vec<&'a Event>,
 }
 
 #[derive(Clone, Default)]
@@ -79,7 +77,6 @@ impl<'a> Timeline<'a> {
                     observed: false,
                     refreshed: None,
                     group: 0..0,
-                    group_events: Vec::new(),
                 });
             } else if let Some(step) = entry.step.and_then(|id| steps.get_mut(id)) {
                 step.take(entry.at, &entry.event);
@@ -88,8 +85,8 @@ impl<'a> Timeline<'a> {
         steps.iter_mut().for_each(|step| step.calls.sort_by_key(|call| call.id));
         for join in 0..steps.len() {
             if steps[join].is(Action::Parallel) {
-                let first =
-                    steps[..join].iter().rposition(|step| step.info.branch.is_none()).map_or(0, |at| at + 1);
+                let before = steps[..join].iter().rposition(|step| step.info.branch.is_none());
+                let first = before.map_or(0, |at| at + 1);
                 share_join(&mut steps[first..=join]);
             }
         }
@@ -119,10 +116,9 @@ impl<'a> Timeline<'a> {
 fn share_join(steps: &mut [Step<'_>]) {
     let Some((join, inner)) = steps.split_last_mut() else { return };
     join.group = join.id - inner.len()..join.id;
-    join.group_events = inner.iter().flat_map(|step| &step.events).copied().collect();
+
     for step in inner.iter_mut() {
-        (step.after, step.observed) = (join.after.clone(), join.observed);
-        (step.group, step.group_events) = (join.group.clone(), join.group_events.clone());
+        (step.after, step.observed, step.group) = (join.after.clone(), join.observed, join.group.clone());
     }
     for event in &join.events {
         if let Event::StateUnreadable { stack, .. } = event
@@ -201,7 +197,7 @@ impl<'a> Step<'a> {
     }
 
     pub fn was_lagged(&self) -> bool {
-        self.faulted_calls().any(|call| self.fault_on(call) == Some(FaultKind::Lag))
+        self.faulted_calls().any(|call| self.rule_on(call).is_some_and(FaultInfo::is_lag))
     }
 
     /// Other steps were running beside it, so no one moment of the cloud is the one that it saw.
@@ -213,9 +209,9 @@ impl<'a> Step<'a> {
         self.faulted_calls().filter(|call| call.signal().is_some())
     }
 
-    /// The `do` of the fault that hit a call.
-    pub fn fault_on(&self, call: &CallRecord) -> Option<FaultKind> {
-        Some(self.info.faults.get(call.fault.as_ref()?.rule)?.kind)
+    /// The fault that hit a call.
+    pub fn rule_on(&self, call: &CallRecord) -> Option<&'a FaultInfo> {
+        self.info.faults.get(call.fault.as_ref()?.rule)
     }
 
     pub fn hold_expired(&self) -> bool {
@@ -232,15 +228,13 @@ impl<'a> Step<'a> {
 
     /// The engine's creation or update of a resource. A replacement's delete is work of its own.
     pub fn work_on(&self, address: Option<&str>) -> Option<&'a Work> {
-        self.work()
-            .iter()
-            .rfind(|work| Some(work.address.as_str()) == address && work.kind != ChangeKind::Delete)
+        self.work().iter().rfind(|it| Some(it.address.as_str()) == address && it.kind != ChangeKind::Delete)
     }
 
     /// Whether the resource was finished, and is in state.
     pub fn saved(&self, address: Option<&str>) -> bool {
-        self.work_on(address)
-            .is_some_and(|work| work.completed && self.after.entry(&self.info.stack, &work.address).is_some())
+        let work = self.work_on(address).filter(|work| work.completed);
+        work.is_some_and(|work| self.after.entry(&self.info.stack, &work.address).is_some())
     }
 
     /// Whether the engine was done with the resource, for better or worse, before the call began.
@@ -251,16 +245,18 @@ impl<'a> Step<'a> {
     /// The calls that were refused for a name in use, while the resource was at work.
     pub fn collisions(&self, address: Option<&str>) -> impl Iterator<Item = &'a CallRecord> {
         let work = self.work_on(address);
-        self.calls.iter().copied().filter(move |call| {
-            let code = match &call.cloud {
-                CloudResponse::Refused { code, .. } => code,
-                CloudResponse::Done { answer, .. } => {
-                    answer["ProgressEvent"]["ErrorCode"].as_str().unwrap_or_default()
-                }
-                _ => "",
-            };
-            is_name_in_use(code) && work.is_some_and(|work| work.spans(call.started))
-        })
+        let is_collision = |call: &&CallRecord| match &call.cloud {
+            CloudResponse::Refused { code, .. } => is_name_in_use(code),
+            CloudResponse::Done { answer, .. } => {
+                answer["ProgressEvent"]["ErrorCode"].as_str().is_some_and(is_name_in_use)
+            }
+            _ => false,
+        };
+        self.calls
+            .iter()
+            .copied()
+            .filter(is_collision)
+            .filter(move |it| work.is_some_and(|work| work.spans(it.started)))
     }
 
     /// A whole plan, made with no fault in the way: one that can be held to the rules.
@@ -282,27 +278,21 @@ impl<'a> Step<'a> {
 
     /// A call that the sandbox could not do, or did not answer.
     pub fn failed_call(&self) -> Option<String> {
-        self.calls.iter().find_map(|call| match &call.cloud {
-            CloudResponse::Unsupported { reason } => {
-                Some(format!("the emulator cannot do {}: {reason}", call.call))
-            }
-            CloudResponse::Forbidden { reason } => Some(format!("the guard refused {}: {reason}", call.call)),
-            CloudResponse::Unknown { reason } => {
-                Some(format!("the sandbox did not answer {}: {reason}", call.call))
-            }
-            _ => None,
+        self.calls.iter().find_map(|CallRecord { call, cloud, .. }| match cloud {
+            CloudResponse::Unsupported { reason } => Some(format!("the emulator cannot do {call}: {reason}")),
+            CloudResponse::Forbidden { reason } => Some(format!("the guard refused {call}: {reason}")),
+            CloudResponse::Unknown { reason } => Some(format!("the sandbox did not answer {call}: {reason}")),
+            CloudResponse::NotSent | CloudResponse::Done { .. } | CloudResponse::Refused { .. } => None,
         })
     }
 
     /// How the sandbox fell short in this step, if it did.
     pub fn sandbox_gap(&self) -> Option<String> {
         let refused = self.events.iter().find_map(|event| match event {
-            Event::HostRefused { host } if !self.succeeded() => {
-                Some(format!("{host} is outside the sandbox"))
-            }
+            Event::HostRefused { host } => Some(format!("{host} is outside the sandbox")),
             _ => None,
         });
-        self.failed_call().or(refused)
+        self.failed_call().or(refused.filter(|_| !self.succeeded()))
     }
 
     /// The first error, for a message.

@@ -50,14 +50,10 @@ pub(super) async fn run(args: BisectArgs) -> Result<Exit> {
 
 async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     let (args, installation) = (runner.args, Installation::open().await?);
-    if args.good == args.bad
-        || args.common.against.is_some()
-        || args.common.output.junit.is_some()
-        || args.common.output.markdown.is_some()
-    {
-        bail!(Problem::new(
-            "bisect takes two different versions, and none of --against, --junit and --markdown"
-        ));
+    let CommonArgs { against, output, .. } = &args.common;
+    if args.good == args.bad || against.is_some() || output.junit.is_some() || output.markdown.is_some() {
+        let message = "bisect takes two different versions, and none of --against, --junit and --markdown";
+        bail!(Problem::new(message));
     }
     let options = runner.options(&args.bad)?;
     let mut jobs = args.common.select.selection()?.jobs(&installation.load(&args.suites.paths)?, &options)?;
@@ -71,12 +67,8 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     }
 
     let (older, newer) = ((&args.good).min(&args.bad), (&args.good).max(&args.bad));
-    let between = installation
-        .toolchain
-        .versions(&args.of.parse()?)
-        .await?
-        .into_iter()
-        .filter(|version| older < version && version < newer);
+    let mut between = installation.toolchain.versions(&args.of.parse()?).await?;
+    between.retain(|version| older < version && version < newer);
     let versions: Vec<_> = [older.clone()].into_iter().chain(between).chain([newer.clone()]).collect();
     let Boundary { last, first, skipped } = search(&versions, async |version| {
         let shows = match runner.at(version, vec![job.clone()]).await {
@@ -88,15 +80,13 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     })
     .await?;
     let verb = if *newer == args.bad { "broken" } else { "fixed" };
-    match &skipped[..] {
-        [] => {
-            say(format!("{verb} in {} {first}; the release before it that could be had is {last}", args.of))
+    let of = &args.of;
+    say(match skipped[..] {
+        [] => format!("{verb} in {of} {first}; the release before it that could be had is {last}"),
+        _ => {
+            format!("{verb} after {of} {last}, and no later than {first}; those between could not be judged")
         }
-        _ => say(format!(
-            "{verb} after {} {last}, and no later than {first}; those between could not be judged",
-            args.of
-        )),
-    }
+    });
     Ok(())
 }
 
@@ -110,10 +100,8 @@ impl Runner<'_> {
 
     async fn at(&mut self, version: &Version, jobs: Vec<Job>) -> Result<Vec<CaseResult>> {
         let options = self.options(version)?;
-        let harness = self
-            .interrupts
-            .unless(async { Harness::start(Installation::open().await?, options, &jobs).await })
-            .await?;
+        let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
+        let harness = self.interrupts.unless(start).await?;
         let (cases, left) = self.interrupts.around(&harness, run_all(&harness, jobs, false)).await;
         left.iter().for_each(|object| say(format!("left in the account: {object}")));
         self.has_left_objects |= !left.is_empty();

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
 use super::output::say;
@@ -58,9 +58,7 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
     let diary = Diary::read(input, &Installation::open().await?.models).map_err(unreadable)?;
     if diary.is_empty() {
         let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));
-        return Err(problem
-            .hint("ask for a log made with TF_LOG=DEBUG, and unpack it if it is compressed")
-            .into());
+        bail!(problem.hint("ask for a log made with TF_LOG=DEBUG, and unpack it if it is compressed"));
     }
     // Standard output may go anywhere, so it gets the whole path.
     let way = out.as_ref().map_or(Ok(subject.folder.clone()), |out| way_to(&subject, out))?;

@@ -9,9 +9,9 @@ use clap::Args;
 use super::args::OutputArgs;
 use super::exit::Exit;
 use super::output::say;
-use crate::check::Verdict;
+
 use crate::report::{self, junit, markdown, page, save_run, terminal};
-use crate::results::{CaseResult, PAGE, Results};
+use crate::results::{PAGE, Results};
 use crate::support::Problem;
 
 #[derive(Args)]
@@ -49,15 +49,9 @@ pub(super) fn compare(results: &mut Results, name: &str, baseline: Result<Result
     results.compare(name, &baseline);
 }
 
-/// An exploration is told by its findings, and of its trials only by those that decided nothing.
+/// Prints the cases that a report lists, and an exploration's findings.
 pub(super) fn show(results: &Results, folder: &Path) {
-    let is_told =
-        |case: &&CaseResult| results.explore.is_none() || case.judgement.verdict == Verdict::Inconclusive;
-    results
-        .cases
-        .iter()
-        .filter(is_told)
-        .for_each(|case| say(terminal::case(case, console::colors_enabled())));
+    results.listed_cases().for_each(|case| say(terminal::case(case, console::colors_enabled())));
     results.explore.iter().for_each(|exploration| say(terminal::exploration(exploration, folder)));
 }
 
@@ -69,15 +63,11 @@ pub(super) fn conclude(
     output: &OutputArgs,
 ) -> Result<Exit> {
     say(format!("\n{}", terminal::summary(results, took)));
-    let saved = out
-        .map_or(Ok(()), |out| save_run(results, out))
-        .and(output.junit.iter().try_for_each(|path| junit::save(results, path)))
-        .and(
-            output
-                .markdown
-                .iter()
-                .try_for_each(|path| markdown::save(results, out.unwrap_or(Path::new("")), path)),
-        );
+    let run = out.map_or(Ok(()), |out| save_run(results, out));
+    let junit = output.junit.iter().try_for_each(|path| junit::save(results, path));
+    let folder = out.unwrap_or(Path::new(""));
+    let markdown = output.markdown.iter().try_for_each(|path| markdown::save(results, folder, path));
+    let saved = run.and(junit).and(markdown);
     out.filter(|_| saved.is_ok()).inspect(|out| say(format!("report: {}", out.join(PAGE).display())));
     match (saved, Exit::of_results(results)) {
         (Err(error), Exit::ObjectsLeft) => say(format!("error: {error:#}")),

@@ -1,6 +1,8 @@
 //! `run`.
 
-use std::collections::HashSet;
+use crate::model::EngineKind;
+use itertools::Itertools;
+
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -9,12 +11,12 @@ use clap::Args;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
-use super::output::say;
-use super::report::{compare, conclude, not_a_run};
+
+use super::report::{compare, conclude, not_a_run, show};
 use super::session::{Interrupts, run_all};
 use crate::check::Verdict;
 use crate::model::Source;
-use crate::report::terminal;
+
 use crate::results::{CaseResult, Results};
 use crate::run::{Harness, Installation, Job, Mode, Options};
 use crate::support::Problem;
@@ -42,13 +44,9 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
         let failed = failed_in(&folder, &options)?;
         if paths.is_empty() {
             paths.extend(failed.iter().map(|case| PathBuf::from(&case.file)));
-            must_have = selection
-                .takes_all()
-                .then(|| failed.iter().map(CaseResult::id).collect::<HashSet<_>>().len());
+            must_have = selection.takes_all().then(|| failed.iter().map(CaseResult::id).unique().count());
         }
-        let key = |case: CaseResult| {
-            (std::fs::canonicalize(&case.file).unwrap_or_default(), case.name, case.engine)
-        };
+        let key = |it: CaseResult| (std::fs::canonicalize(&it.file).unwrap_or_default(), it.name, it.engine);
         selection.only = Some(failed.into_iter().map(key).collect());
     }
     let mut once = async |options: Options, aloud| {
@@ -60,10 +58,8 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
                 installation.install(&selection.jobs(&suites, own)?, own).await?;
             }
             if must_have.is_some_and(|count| jobs.len() < count) {
-                bail!(
-                    Problem::new("a case that failed is no longer in its suite")
-                        .hint("name the suites, to rerun the rest")
-                );
+                let problem = Problem::new("a case that failed is no longer in its suite");
+                bail!(problem.hint("name the suites, to rerun the rest"));
             }
             let harness = Harness::start(installation, options, &jobs).await?;
             harness.options.out.as_deref().map(Results::prepare).transpose()?;
@@ -80,27 +76,22 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
     if let Some((name, own)) = baseline.clone() {
         let old = if was_stopped { Err(anyhow!("it was not run")) } else { once(own.clone(), false).await };
         compare(&mut results, &name, old.map(|(old, _)| old), own.out.as_deref());
-        results.cases.iter().for_each(|case| say(terminal::case(case, console::colors_enabled())));
+        show(&results, Path::new(""));
     }
     conclude(&results, Some(started.elapsed()), options.out.as_deref(), &common.output)
 }
 
 fn repeated(jobs: Vec<Job>, times: Option<u16>) -> Vec<Job> {
     let Some(times) = times else { return jobs };
-    let numbered = |job: Job| {
-        (1..=times)
-            .map(move |nth| Job { mode: Mode { repeat: Some(nth), ..job.mode.clone() }, ..job.clone() })
-    };
-    jobs.into_iter().flat_map(numbered).collect()
+    let numbered = |(job, nth): (Job, u16)| Job { mode: Mode { repeat: Some(nth), ..job.mode }, ..job };
+    jobs.into_iter().cartesian_product(1..=times).map(numbered).collect()
 }
 
 fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
     let Results { mut cases, explore, .. } = Results::rejudge(folder).map_err(not_a_run)?;
     if explore.is_some() {
-        bail!(
-            Problem::new(format!("{} holds an exploration", folder.display()))
-                .hint("run the suites in its folder `repro`")
-        );
+        let problem = Problem::new(format!("{} holds an exploration", folder.display()));
+        bail!(problem.hint("run the suites in its folder `repro`"));
     }
     cases.retain(|case| matches!(case.judgement.verdict, Verdict::Fail | Verdict::Inconclusive));
     if cases.is_empty() {
@@ -117,17 +108,15 @@ fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
         ("--var", !options.vars.is_empty()),
         ("--isolated", options.isolated),
         ("--strict", options.strict),
-        ("--engine terraform=", engine("terraform")),
-        ("--engine opentofu=", engine("opentofu")),
-        ("--engine pulumi=", engine("pulumi")),
     ];
-    for case in &cases {
-        if let Some((flag, _)) =
-            given.iter().find(|(flag, is_given)| case.flags.iter().any(|used| used == flag) && !is_given)
-        {
-            let problem = Problem::new(format!("{} ran with {flag}, and this run would not", case.name));
-            bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
-        }
+    let given = given.map(|(flag, is_given)| (flag.to_owned(), is_given));
+    let engines = EngineKind::NAMES.map(|(name, _)| (format!("--engine {name}="), engine(name)));
+    let lacking = given.iter().chain(&engines).filter(|(_, is_given)| !is_given).map(|(flag, _)| flag);
+    if let Some((case, flag)) =
+        cases.iter().cartesian_product(lacking).find(|(it, flag)| it.flags.contains(flag))
+    {
+        let problem = Problem::new(format!("{} ran with {flag}, and this run would not", case.name));
+        bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
     }
     Ok(cases)
 }

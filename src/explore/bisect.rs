@@ -26,27 +26,20 @@ pub struct Symptom {
 
 impl Symptom {
     pub fn between(good: &[CaseResult], bad: &[CaseResult]) -> Result<Self> {
-        let pairs = good.iter().zip(bad).enumerate();
-        let pairs = pairs.filter(|(_, (good, bad))| {
-            good.is_conclusive() && bad.judgement.verdict != Verdict::Inconclusive
-        });
-        let mut all = pairs.flat_map(|(index, (good, bad))| {
-            bad.judgement
-                .findings
-                .iter()
-                .filter(|finding| !has(good, finding))
-                .map(move |finding| (index, finding))
-        });
+        let can_compare =
+            |at: &usize| good[*at].is_conclusive() && bad[*at].judgement.verdict != Verdict::Inconclusive;
+        let cases = (0..good.len().min(bad.len())).filter(can_compare);
+        let findings =
+            cases.flat_map(|at| bad[at].judgement.findings.iter().map(move |finding| (at, finding)));
+        let mut all = findings.filter(|(at, finding)| !has(&good[*at], finding));
         if let Some((case, finding)) = all.next() {
             return Ok(Self { case, finding: finding.clone(), others: all.count() });
         }
         if let Some(case) = good.iter().chain(bad).find(|case| !case.is_conclusive()) {
             bail!("{} is inconclusive at one end: {}", case.name, case.judgement.reason_text());
         }
-        bail!(
-            Problem::new("the bad version has no finding that the good one lacks")
-                .hint("are the two the right way round?")
-        )
+        let problem = Problem::new("the bad version has no finding that the good one lacks");
+        bail!(problem.hint("are the two the right way round?"))
     }
 
     /// `None` if the case cannot tell.
@@ -75,11 +68,8 @@ pub async fn search(
             None => skipped.push(next),
         }
     }
-    Ok(Boundary {
-        last: versions[last].clone(),
-        first: versions[first].clone(),
-        skipped: versions[last + 1..first].to_vec(),
-    })
+    let skipped = versions[last + 1..first].to_vec();
+    Ok(Boundary { last: versions[last].clone(), first: versions[first].clone(), skipped })
 }
 
 #[cfg(test)]

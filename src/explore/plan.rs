@@ -203,7 +203,8 @@ impl<'a> Planner<'a> {
             let mut related = writes[..index].to_vec();
             related.retain(|other| leaves(other.params()).iter().any(|text| own.contains(text)));
             let ways = [&[], &related[..], &writes[..index]].map(|before| [before, &[*write]].concat());
-            let mut ways = ways.iter().filter_map(|calls| self.drift_keys(calls)).dedup();
+            let mut ways =
+                ways.iter().filter_map(|calls| self.drift_keys(calls)).dedup().collect_vec().into_iter();
             let Some((keys, state_paths)) = ways.next() else {
                 let why = "it takes a value that differs on every run and is in no state";
                 self.left_out.push(format!("{name}: {why}"));

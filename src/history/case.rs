@@ -78,7 +78,18 @@ pub struct Known {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, EnumIter, IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    EnumIter,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -96,6 +107,7 @@ pub enum FindingKind {
     Crash,
     WriteOnRead,
     CorruptState,
+    #[default]
     Expectation,
     /// Only `explore` raises it, so no suite can name it.
     GaveUp,

@@ -55,20 +55,13 @@ impl Inner {
 
 impl Recorder {
     pub fn open(case: CaseInfo, path: Option<&Path>) -> Result<Self> {
-        let file = path
-            .map(|path| {
-                let mut file = File::create(path)?;
-                write_line(&mut file, &Header { format: FORMAT, case: &case })?;
-                anyhow::Ok(file)
-            })
-            .transpose()
-            .context("cannot write the case's history")?;
-        let history = History { case, entries: Vec::new() };
-        Ok(Self {
-            started: Instant::now(),
-            inner: Mutex::new(Inner { history, file, written: 0, holds: 0 }),
-            watcher: None,
-        })
+        let create = |path| {
+            let mut file = File::create(path)?;
+            write_line(&mut file, &Header { format: FORMAT, case: &case }).map(|()| file)
+        };
+        let file = path.map(create).transpose().context("cannot write the case's history")?;
+        let inner = Inner { history: History { case, entries: Vec::new() }, file, written: 0, holds: 0 };
+        Ok(Self { started: Instant::now(), inner: Mutex::new(inner), watcher: None })
     }
 
     pub fn now(&self) -> Seconds {
@@ -129,14 +122,11 @@ impl History {
         let mut lines = BufReader::new(file).split(b'\n').enumerate().peekable();
         let (_, first) = lines.next().with_context(|| format!("{name} is empty"))?;
         let not_history = || format!("{name}:1: not a stackquake history");
-        let header: Header<serde_json::Value> = serde_json::from_slice(&first?).with_context(not_history)?;
-        if header.format > FORMAT {
-            bail!(
-                "{name}:1: history format {} needs a newer stackquake (this one reads {FORMAT})",
-                header.format
-            );
+        let Header { format, case } = serde_json::from_slice(&first?).with_context(not_history)?;
+        if format > FORMAT {
+            bail!("{name}:1: history format {format} needs a newer stackquake (this one reads {FORMAT})");
         }
-        let case = serde_json::from_value(header.case).with_context(not_history)?;
+        let case = serde_json::from_value(case).with_context(not_history)?;
         let mut entries = Vec::new();
         while let Some((index, line)) = lines.next() {
             match serde_json::from_slice(&line?) {

@@ -15,10 +15,8 @@ use crate::support::write_whole;
 pub fn save(results: &Results, path: &Path) -> Result<()> {
     let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
     for case in &results.cases {
-        suites
-            .entry(&case.suite)
-            .or_insert_with(|| TestSuite::new(&case.suite))
-            .add_test_case(test_case(case));
+        let suite = suites.entry(&case.suite).or_insert_with(|| TestSuite::new(&case.suite));
+        suite.add_test_case(test_case(case));
     }
     let mut report = Report::new("stackquake");
     report.add_test_suites(suites.into_values());
@@ -42,10 +40,8 @@ fn test_case(case: &CaseResult) -> TestCase {
     let mut test =
         TestCase::new(format!("{}::{}{}", case.name, case.engine, terminal::nth(case.repeat)), status);
     if case.adapter {
-        test.add_property((
-            "provider",
-            "terraform-provider-aws through stackquake's adapter, not pulumi-aws",
-        ));
+        let provider = "terraform-provider-aws through stackquake's adapter, not pulumi-aws";
+        test.add_property(("provider", provider));
     }
     test.set_classname(&case.suite).set_time(Duration::try_from_secs_f64(case.seconds).unwrap_or_default());
     if matches!(judgement.verdict, Verdict::Pass | Verdict::Known) && !details.is_empty() {

@@ -30,13 +30,9 @@ fn text(results: &Results, folder: &Path) -> String {
         (Verdict::Known, "Known"),
         (Verdict::Skipped, "Skipped"),
     ];
-    for (verdict, heading) in headings
-        .into_iter()
-        .filter(|(verdict, _)| results.explore.is_none() || *verdict == Verdict::Inconclusive)
-    {
-        let own = results.cases.iter().filter(|case| {
-            case.judgement.verdict == verdict && (verdict != Verdict::Pass || !case.fixed.is_empty())
-        });
+    for (verdict, heading) in headings {
+        let own = results.listed_cases().filter(|case| case.judgement.verdict == verdict);
+        let own = own.filter(|case| verdict != Verdict::Pass || !case.fixed.is_empty());
         parts.extend(own.map(|case| (heading, terminal::case(case, false))));
     }
     parts.retain(|(_, part)| !part.is_empty());

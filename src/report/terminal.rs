@@ -1,5 +1,6 @@
 //! Results as text: each finding reads as a bug report.
 
+use itertools::Itertools;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -18,6 +19,11 @@ const STACK_LINES: usize = 12;
 
 const MOST_LISTED: usize = 20;
 
+const BUGS: &str = "The provider's bugs";
+const GAVE_UP: &str = "Gave up on a passing fault, with state still true";
+const UNPREVENTABLE: &str = "What no provider could prevent";
+const REFUTED: &str = "Not seen again with --isolated, so not counted";
+
 /// The part of an SDK's error that differs on every run and says nothing.
 static REQUEST_ID: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"operation error [^:]+: \w+, https response error StatusCode: \d+, RequestID: [^,]*, (HostID: [^,]*, )?").expect("a valid pattern")
@@ -33,21 +39,16 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
         Verdict::Skipped => ("SKIP", Style::new().dim()),
     };
     let via = |name: &str| if result.adapter && name == "aws" { " through the adapter" } else { "" };
-    let mut tools: Vec<_> =
-        result.binaries.iter().map(|it| format!("{} {}{}", it.name, it.version, via(&it.name))).collect();
-    if tools.is_empty() {
-        tools.push(result.engine.clone());
-    }
+    let tools = result
+        .binaries
+        .iter()
+        .map(|it| format!("{} {}{}", it.name, it.tool.version, via(&it.name)))
+        .join(", ");
     let word = style.bold().force_styling(colour).apply_to(format!("{word:<5}"));
-    let CaseResult { suite, name, cloud, seconds, .. } = result;
-    let head = format!(
-        "{word} {suite}::{name}{}  [{}, {cloud}]  {seconds:.1}s",
-        nth(result.repeat),
-        tools.join(", ")
-    );
-    let lines: Vec<_> =
-        [head].into_iter().chain(details(result).into_iter().map(|line| format!("  {line}"))).collect();
-    lines.join("\n")
+    let CaseResult { suite, name, cloud, seconds, engine, .. } = result;
+    let (nth, tools) = (nth(result.repeat), if tools.is_empty() { engine } else { &tools });
+    let head = format!("{word} {suite}::{name}{nth}  [{tools}, {cloud}]  {seconds:.1}s");
+    [head].into_iter().chain(details(result)).join("\n  ")
 }
 
 /// All that there is to say about a case but its verdict.
@@ -56,11 +57,8 @@ pub fn details(result: &CaseResult) -> Vec<String> {
     let mut lines: Vec<_> = judgement.findings.iter().flat_map(finding).collect();
     lines.extend(result.fixed.iter().map(|old| format!("fixed: {}: {}", old.kind, old.message)));
     lines.extend(judgement.reasons.iter().map(ToString::to_string));
-    if !judgement.unchecked.is_empty() {
-        lines.push(format!("unchecked: {}", judgement.unchecked.join(", ")));
-    }
-    if !judgement.refused_hosts.is_empty() {
-        lines.push(format!("refused hosts: {}", judgement.refused_hosts.join(", ")));
+    for (label, all) in [("unchecked", &judgement.unchecked), ("refused hosts", &judgement.refused_hosts)] {
+        lines.extend((!all.is_empty()).then(|| format!("{label}: {}", all.join(", "))));
     }
     lines.extend(judgement.notes.iter().map(|note| format!("note: {note}")));
     if !matches!(judgement.verdict, Verdict::Pass | Verdict::Skipped) {
@@ -71,9 +69,7 @@ pub fn details(result: &CaseResult) -> Vec<String> {
 
 /// Messages quote providers and clouds, whose text must not drive the terminal.
 fn visible(lines: &[String]) -> Vec<String> {
-    let visible = |line: &str| {
-        REQUEST_ID.replace_all(line, "").chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
-    };
+    let visible = |line: &str| REQUEST_ID.replace_all(line, "").replace(char::is_control, " ");
     lines.iter().flat_map(|line| line.lines()).map(visible).collect()
 }
 
@@ -91,13 +87,8 @@ fn finding(finding: &Finding) -> Vec<String> {
         let mark = moment.mark.as_ref().map(|mark| format!("    <- {mark}")).unwrap_or_default();
         lines.push(format!("{:7.2}s  {}{mark}", moment.at, moment.text));
     }
-    lines.extend(
-        finding
-            .detail
-            .iter()
-            .flat_map(|stack| stack.lines().take(STACK_LINES))
-            .map(|line| format!("  | {line}")),
-    );
+    let stack = finding.detail.iter().flat_map(|stack| stack.lines().take(STACK_LINES));
+    lines.extend(stack.map(|line| format!("  | {line}")));
     for (index, consequence) in finding.consequences.iter().enumerate() {
         lines.push(format!("{} {}", if index == 0 { "so:" } else { "   " }, consequence.message));
     }
@@ -111,67 +102,44 @@ fn finding(finding: &Finding) -> Vec<String> {
 
 /// An exploration's distinct findings under their headings, and what it left out. `out` is its folder.
 pub fn exploration(exploration: &Exploration, out: &Path) -> String {
-    type Section = (&'static str, fn(&Discovery) -> bool);
-    let sections: [Section; 4] = [
-        ("Not seen again with --isolated, so not counted", |found| found.confirmed == Some(false)),
-        ("The provider's bugs", |found| found.finding.is_providers_bug()),
-        ("Gave up on a passing fault, with state still true", |found| found.finding.blame == Blame::Provider),
-        ("What no provider could prevent", |_| true),
-    ];
+    let heading = |found: &Discovery| match found.finding.blame {
+        _ if found.confirmed == Some(false) => REFUTED,
+        Blame::Provider if found.finding.is_providers_bug() => BUGS,
+        Blame::Provider => GAVE_UP,
+        Blame::Sandbox | Blame::Program | Blame::Engine | Blame::Api => UNPREVENTABLE,
+    };
     let mut lines = Vec::new();
-    for index in [1, 2, 3, 0] {
-        let own = exploration
-            .findings
-            .iter()
-            .filter(|found| sections.iter().position(|(_, fits)| fits(found)) == Some(index));
-        for (number, found) in own.enumerate() {
-            lines.extend((number == 0).then(|| format!("\n{}", sections[index].0)));
-            let mut own = finding(&found.finding);
-            own.truncate(if index == 1 { usize::MAX } else { 1 });
-            own.push(format!("  from {}", found.trials.join(", ")));
-            own.extend(
-                found
-                    .repro
-                    .iter()
-                    .map(|file| format!("  rerun: stackquake run {}", out.join(file).display())),
-            );
-            lines.extend(own.iter().flat_map(|line| line.lines()).map(|line| format!("  {line}")));
+    for section in [BUGS, GAVE_UP, UNPREVENTABLE, REFUTED] {
+        let mut own = exploration.findings.iter().filter(|found| heading(found) == section).peekable();
+        lines.extend(own.peek().map(|_| format!("\n{section}")));
+        for found in own {
+            let mut text = finding(&found.finding);
+            text.truncate(if section == BUGS { usize::MAX } else { 1 });
+            text.push(format!("  from {}", found.trials.join(", ")));
+            let repro = found.repro.as_ref().map(|file| out.join(file));
+            text.extend(repro.map(|file| format!("  rerun: stackquake run {}", file.display())));
+            lines.extend(text.iter().flat_map(|line| line.lines()).map(|line| format!("  {line}")));
         }
     }
-    let fixed = exploration
-        .fixed
-        .iter()
-        .map(|old| format!("{}: {}", old.finding.kind, old.finding.message))
-        .collect();
-    for (heading, own) in [("Fixed since the baseline", &fixed), ("Not tried", &exploration.not_tried)] {
+    let fixed = exploration.fixed.iter().map(|old| format!("{}: {}", old.finding.kind, old.finding.message));
+    for (heading, own) in
+        [("Fixed since the baseline", &fixed.collect()), ("Not tried", &exploration.not_tried)]
+    {
         lines.extend((!own.is_empty()).then(|| format!("\n{heading}")));
         lines.extend(own.iter().take(MOST_LISTED).map(|line| format!("  {line}")));
-        lines.extend(
-            own.len()
-                .checked_sub(MOST_LISTED + 1)
-                .map(|more| format!("  and {} more, in results.json", more + 1)),
-        );
+        let more = own.len().saturating_sub(MOST_LISTED);
+        lines.extend((more > 0).then(|| format!("  and {more} more, in results.json")));
     }
     visible(&lines).join("\n")
 }
 
 pub fn summary(results: &Results, took: Option<Duration>) -> String {
-    let words = [
-        (Verdict::Pass, "pass"),
-        (Verdict::Known, "known"),
-        (Verdict::Fail, "fail"),
-        (Verdict::Inconclusive, "inconclusive"),
-        (Verdict::Skipped, "skipped"),
-    ];
-    let counts =
-        words.iter().map(|(verdict, word)| (results.count(*verdict), word)).filter(|(count, _)| *count > 0);
-    let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
+    let verdicts = [Verdict::Pass, Verdict::Known, Verdict::Fail, Verdict::Inconclusive, Verdict::Skipped];
+    let counts = verdicts.into_iter().filter(|verdict| results.count(*verdict) > 0);
+    let counts = counts.map(|verdict| format!("{} {verdict}", results.count(verdict))).join(", ");
     let took = took.map(|took| format!(" in {:.1}s", took.as_secs_f64())).unwrap_or_default();
-    let mut lines = vec![format!(
-        "{}{took}: {}",
-        counted(results.cases.len(), if results.explore.is_some() { "trial" } else { "case" }),
-        counts.join(", ")
-    )];
+    let total = counted(results.cases.len(), if results.explore.is_some() { "trial" } else { "case" });
+    let mut lines = vec![format!("{total}{took}: {counts}")];
     lines.extend(flaky(results));
     lines.extend(results.missing.iter().map(|share| format!("missing: the shard {share}")));
     lines.extend(results.left.iter().map(|object| format!("left in the account: {object}")));
@@ -183,14 +151,13 @@ fn flaky(results: &Results) -> Vec<String> {
     let mut cases = IndexMap::<_, IndexMap<_, usize>>::new();
     for case in results.cases.iter().filter(|case| case.repeat.is_some()) {
         let kinds = case.judgement.findings.iter().map(|finding| format!(" {}", finding.kind));
-        let outcome = format!("{:?}{}", case.judgement.verdict, kinds.collect::<String>()).to_lowercase();
+        let outcome = format!("{}{}", case.judgement.verdict, kinds.collect::<String>());
         *cases.entry(case.id()).or_default().entry(outcome).or_default() += 1;
     }
-    let line = |(id, outcomes): (String, IndexMap<String, usize>)| {
-        let each: Vec<_> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
-        (each.len() > 1).then(|| format!("flaky: {id}: {}", each.join(", ")))
-    };
-    cases.into_iter().filter_map(line).collect()
+    cases.retain(|_, outcomes| outcomes.len() > 1);
+    let list =
+        |all: &IndexMap<_, _>| all.iter().map(|(outcome, count)| format!("{count} {outcome}")).join(", ");
+    cases.iter().map(|(id, outcomes)| format!("flaky: {id}: {}", list(outcomes))).collect()
 }
 
 /// What follows the name of a case that is repeated.
@@ -204,8 +171,7 @@ pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> 
         Event::StepStarted(step) if step.phase == Phase::Suite => step.action.to_string(),
         Event::StepStarted(step) => format!("{} ({:?})", step.action, step.phase).to_lowercase(),
         Event::CallEnded(call) => {
-            let fault =
-                call.fault.as_ref().map(|fired| format!("    <- {}", fired.effect)).unwrap_or_default();
+            let fault = call.fault.iter().map(|fired| format!("    <- {}", fired.effect)).join("");
             format!("  {}  {}{fault}", call.call, call.told.as_deref().unwrap_or("no answer"))
         }
         _ => return None,

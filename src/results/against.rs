@@ -1,6 +1,7 @@
 //! `--against`: a run fails only on what its baseline lacks. It goes by findings, and `known` plays no part.
 
 use crate::check::Weight;
+use itertools::Itertools;
 use std::collections::HashMap;
 
 use super::run::{CaseResult, Discovery, Results};
@@ -12,22 +13,16 @@ pub const BASELINE: &str = "against";
 impl Results {
     pub fn compare(&mut self, name: &str, baseline: &Self) {
         self.against = Some(name.to_owned());
-        let left: Vec<_> =
-            baseline.left.iter().filter(|object| !self.left.contains(object)).cloned().collect();
-        self.left.extend(left);
+        self.left.extend(baseline.left.iter().filter(|it| !self.left.contains(it)).cloned().collect_vec());
         let is_whole = baseline.explore.as_ref().is_some_and(|own| !own.is_cut_short && !own.is_over_budget);
-        let by_id: HashMap<_, _> =
-            baseline.cases.iter().map(|case| ((case.id(), case.repeat), case)).collect();
+        let by_id: HashMap<_, _> = baseline.cases.iter().map(|it| ((it.id(), it.repeat), it)).collect();
         let is_explored = self.explore.is_some();
         for case in self.cases.iter_mut().filter(|case| case.judgement.verdict != Verdict::Skipped) {
+            let of_phase = baseline.cases.iter().filter(|other| other.phase() == case.phase());
             let (old, doubt) = match by_id.get(&(case.id(), case.repeat)) {
-                Some(other) => {
-                    (vec![*other], (!other.is_conclusive()).then(|| other.judgement.reason_text()))
-                }
+                Some(old) => (vec![*old], (!old.is_conclusive()).then(|| old.judgement.reason_text())),
                 // Two builds can make different calls, so the same finding may have come from another trial there.
-                None if is_whole => {
-                    (baseline.cases.iter().filter(|other| other.phase() == case.phase()).collect(), None)
-                }
+                None if is_whole => (of_phase.collect(), None),
                 None => (Vec::new(), Some("it was not tried".into())),
             };
             case.compare(&old, doubt, is_explored);
@@ -50,8 +45,7 @@ impl CaseResult {
     /// `doubt` says why the baseline's cases decide nothing, if they do not.
     fn compare(&mut self, baseline: &[&Self], doubt: Option<String>, is_explored: bool) {
         let old = || baseline.iter().flat_map(|other| &other.judgement.findings);
-        let (is_sure, is_same_case) =
-            (self.is_conclusive(), baseline.iter().any(|other| other.name == self.name));
+        let can_be_fixed = self.is_conclusive() && baseline.iter().any(|other| other.name == self.name);
         let judgement = &mut self.judgement;
         let can_decide = judgement.verdict != Verdict::Inconclusive && doubt.is_none();
         for finding in &mut judgement.findings {
@@ -63,9 +57,7 @@ impl CaseResult {
                 false => Weight::Ignored,
             };
         }
-        let is_gone = |old: &&Finding| {
-            is_sure && is_same_case && !judgement.findings.iter().any(|finding| finding.is_like(old))
-        };
+        let is_gone = |old: &&Finding| can_be_fixed && !judgement.findings.iter().any(|it| it.is_like(old));
         self.fixed = old().filter(is_gone).cloned().collect();
 
         judgement.reasons.retain(Reason::is_doubt);

@@ -93,8 +93,8 @@ pub struct CaseResult {
 #[derive(Clone, Serialize)]
 pub struct BinaryUsed {
     pub name: String,
-    pub version: String,
-    pub sha256: String,
+    #[serde(flatten)]
+    pub tool: Tool,
 }
 
 impl CaseResult {
@@ -103,11 +103,7 @@ impl CaseResult {
         let other_builds = case.other_builds.iter().map(|(name, tool)| (name, tool));
         let tools =
             [(&case.engine, &case.engine_binary)].into_iter().chain(&case.providers).chain(other_builds);
-        let used = |(name, tool): (&String, &Tool)| BinaryUsed {
-            name: name.clone(),
-            version: tool.version.clone(),
-            sha256: tool.sha256.clone(),
-        };
+        let used = |(name, tool): (&String, &Tool)| BinaryUsed { name: name.clone(), tool: tool.clone() };
         Self {
             binaries: tools.filter(|(_, tool)| !tool.sha256.is_empty()).map(used).collect(),
             suite: case.suite,
@@ -178,6 +174,11 @@ impl Results {
         Self { explore: Some(exploration), ..Self::new(cases) }
     }
 
+    /// The cases that a report shows one by one. Of an exploration's trials, those are the inconclusive ones.
+    pub fn listed_cases(&self) -> impl Iterator<Item = &CaseResult> {
+        self.cases.iter().filter(|it| self.explore.is_none() || it.judgement.verdict == Verdict::Inconclusive)
+    }
+
     pub fn count(&self, verdict: Verdict) -> usize {
         self.cases.iter().filter(|case| case.judgement.verdict == verdict).count()
     }
@@ -187,9 +188,8 @@ impl Results {
         let cleared = std::fs::create_dir_all(folder)
             .and_then(|()| unless_missing(std::fs::remove_file(folder.join(FILE))))
             .and_then(|_| unless_missing(std::fs::remove_file(folder.join(PAGE))));
-        cleared
-            .map(drop)
-            .map_err(|error| Problem::new(format!("cannot write to {}: {error}", folder.display())))
+        let problem = |error| Problem::new(format!("cannot write to {}: {error}", folder.display()));
+        cleared.map(drop).map_err(problem)
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {

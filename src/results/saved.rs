@@ -48,16 +48,14 @@ impl Results {
         ensure!(format <= FORMAT, "{} has format {format}, which needs a newer stackquake", path.display());
         let Saved { partition, left, missing, explore, against, cases } =
             serde_json::from_slice(&bytes).with_context(damaged)?;
-        let judge = |SavedCase { suite, file, name, engine, history }| match history {
-            Some(file) => {
-                // A merge copies the folder that this names.
-                ensure!(file.components().all(|part| matches!(part, Component::Normal(_))), damaged());
-                Ok(CaseResult::judge(&History::load(&folder.join(&file))?, Some(file)))
-            }
-            None => Ok(CaseResult::unrecorded(
-                CaseInfo { suite, file, name, engine, ..CaseInfo::default() },
-                "the run kept no history of it".into(),
-            )),
+        let judge = |SavedCase { suite, file, name, engine, history }| {
+            let Some(history) = history else {
+                let case = CaseInfo { suite, file, name, engine, ..CaseInfo::default() };
+                return Ok(CaseResult::unrecorded(case, "the run kept no history of it".into()));
+            };
+            // A merge copies the folder that this path names, so it must stay inside the run.
+            ensure!(history.components().all(|part| matches!(part, Component::Normal(_))), damaged());
+            Ok(CaseResult::judge(&History::load(&folder.join(&history))?, Some(history)))
         };
         let cases = cases.into_iter().map(judge).collect::<Result<_>>()?;
         let judged = match explore {

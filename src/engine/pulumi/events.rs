@@ -58,27 +58,22 @@ impl Events {
         let (mut plan, mut printed) = (Vec::<Change>::new(), String::new());
         for (earliest, latest, event) in &self.0 {
             let begun = &event["resourcePreEvent"];
-            if let Some(change) =
-                planned(&begun["metadata"]).filter(|new| plan.iter().all(|old| old.address != new.address))
-            {
-                plan.push(change);
-            }
+            let change = planned(&begun["metadata"]);
+            plan.extend(change.filter(|new| plan.iter().all(|old| old.address != new.address)));
             outcome.work.extend(work(&begun["metadata"], *earliest).filter(|_| begun["planning"] != true));
             for (name, completed) in [("resOutputsEvent", true), ("resOpFailedEvent", false)] {
                 let Some(ended) = work(&event[name]["metadata"], 0.0) else { continue };
-                let is_it = |work: &&mut Work| {
-                    work.ended.is_none() && (&work.address, work.kind) == (&ended.address, ended.kind)
-                };
-                if let Some(work) = outcome.work.iter_mut().find(is_it) {
+                let mut open = outcome.work.iter_mut().filter(|work| work.ended.is_none());
+                if let Some(work) = open.find(|it| it.address == ended.address && it.kind == ended.kind) {
                     (work.ended, work.completed) = (Some(*latest), completed);
                 }
             }
             let diagnostic = &event["diagnosticEvent"];
             let message = diagnostic["message"].as_str().unwrap_or_default();
+            let is_summary =
+                message.trim_end().ends_with(" failed") && message.split_whitespace().count() <= 2;
             match diagnostic["severity"].as_str() {
-                Some("error")
-                    if !message.trim_end().ends_with(" failed") || message.split_whitespace().count() > 2 =>
-                {
+                Some("error") if !is_summary => {
                     let urn = diagnostic["urn"].as_str().filter(|urn| !urn.contains("::pulumi:"));
                     outcome
                         .errors
@@ -122,10 +117,8 @@ impl Events {
 }
 
 fn address(step: &Value) -> Option<String> {
-    [&step["new"], &step["old"]]
-        .into_iter()
-        .any(state::is_cloud)
-        .then(|| types::address(step["urn"].as_str()?))?
+    let is_cloud = state::is_cloud(&step["new"]) || state::is_cloud(&step["old"]);
+    types::address(step["urn"].as_str().filter(|_| is_cloud)?)
 }
 
 fn planned(step: &Value) -> Option<Change> {

@@ -1,6 +1,7 @@
 //! Reads what a command printed.
 
 use crate::history::PanicSite;
+use itertools::Itertools;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
@@ -35,9 +36,8 @@ pub(super) fn outcome(
             "apply_start" => outcome.work.extend(work(&line["hook"], at)),
             end @ ("apply_complete" | "apply_errored") => {
                 let address = &line["hook"]["resource"]["addr"];
-                let open =
-                    outcome.work.iter_mut().find(|work| work.ended.is_none() && *address == work.address);
-                if let Some(work) = open {
+                let mut open = outcome.work.iter_mut().filter(|work| work.ended.is_none());
+                if let Some(work) = open.find(|work| *address == work.address) {
                     (work.ended, work.completed) = (Some(at), end == "apply_complete");
                 }
             }
@@ -98,14 +98,13 @@ fn work(hook: &Value, started: Seconds) -> Option<Work> {
 
 fn diagnostic(diagnostic: &Value) -> Diagnostic {
     let parts = [&diagnostic["summary"], &diagnostic["detail"]];
-    let parts: Vec<_> =
-        parts.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).collect();
+    let text = parts.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).join(": ");
     // The engine's complaints about a provider name the resource only in their text.
     let named = || {
         Some(diagnostic["detail"].as_str()?.strip_prefix("When applying changes to ")?.split_once(", ")?.0)
     };
     let address = diagnostic["address"].as_str().or_else(named).map(str::to_owned);
-    Diagnostic::classify(address, one_line(&parts.join(": ")))
+    Diagnostic::classify(address, one_line(&text))
 }
 
 /// Names the attributes behind each update and replacement, from the output of `show -json`.
@@ -113,23 +112,19 @@ pub(super) fn explain(changes: &mut [Change], shown: &str) {
     let plan: Value =
         shown.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
     for planned in plan["resource_changes"].as_array().into_iter().flatten() {
-        let Some(change) = changes.iter_mut().find(|change| planned["address"] == change.address) else {
-            continue;
-        };
+        let Some(change) = changes.iter_mut().find(|it| planned["address"] == it.address) else { continue };
         let detail = &planned["change"];
-        change.attributes =
-            match (change.kind, detail["replace_paths"].as_array(), detail["after"].as_object()) {
-                (ChangeKind::Replace, Some(paths), _) => {
-                    paths.iter().filter_map(|path| path[0].as_str()).map(str::to_owned).collect()
-                }
-                (ChangeKind::Update, _, Some(after)) => after
-                    .iter()
-                    .filter(|(name, new)| detail["before"][name] != **new)
-                    .map(|(name, _)| name.clone())
-                    .chain(unknown(detail).filter(|name| !after.contains_key(name)))
-                    .collect(),
-                _ => Vec::new(),
-            };
+        change.attributes = match (change.kind, detail["after"].as_object()) {
+            (ChangeKind::Replace, _) => {
+                let paths = detail["replace_paths"].as_array().into_iter().flatten();
+                paths.filter_map(|path| path[0].as_str()).map(str::to_owned).collect()
+            }
+            (ChangeKind::Update, Some(after)) => {
+                let changed = after.keys().filter(|name| detail["before"][name] != after[*name]).cloned();
+                changed.chain(unknown(detail).filter(|name| !after.contains_key(name))).collect()
+            }
+            _ => Vec::new(),
+        };
     }
 }
 
