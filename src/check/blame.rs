@@ -1,6 +1,6 @@
 //! What caused a finding, and who could have prevented it.
 
-use super::finding::{Blame, Cause, Suspect};
+use super::finding::{Blame, Cause, Violation};
 use super::lag;
 use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline};
@@ -11,37 +11,37 @@ use crate::model::{Action, Signal};
 pub(super) type Trigger<'t, 'a> = (&'t Step<'a>, &'a CallRecord);
 
 /// The faulted or out-of-band call that led to the finding.
-pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, suspect: &Suspect) -> Option<Trigger<'t, 'a>> {
-    let own = suspect.call.and_then(|id| timeline.call(id));
+pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, violation: &Violation) -> Option<Trigger<'t, 'a>> {
+    let own = violation.call.and_then(|id| timeline.call(id));
     if let Some(own) = own.filter(|(step, call)| call.fault.is_some() || step.is(Action::Cloud)) {
         return Some(own);
     }
-    let showed_in = own.map_or(suspect.step, |(step, _)| step.id);
-    // These happen within a step; the rest can be the late result of an earlier one.
-    let is_immediate = matches!(suspect.kind, Orphan | Alias | CorruptState);
+    let showed_in = own.map_or(violation.step, |(step, _)| step.id);
+    // These kinds are caused within their own step. The others can be the late result of an earlier one.
+    let is_immediate = matches!(violation.kind, Orphan | Alias | CorruptState);
     let mut causes = Vec::new();
     for step in timeline.steps[..=showed_in].iter().rev() {
         let is_cause =
             |call: &&CallRecord| call.fault.is_some() || step.is(Action::Cloud) && call.changed_cloud();
         causes.extend(step.calls.iter().copied().rev().filter(is_cause).map(|call| (step, call)));
-        let is_whole = step.is(Action::Apply) && step.info.stack == suspect.stack && !step.info.targeted;
+        let is_whole = step.is(Action::Apply) && step.info.stack == violation.stack && !step.info.targeted;
         let was_put_right = step.id < showed_in && is_whole && step.succeeded();
         if was_put_right || is_immediate && own.is_some() {
             break;
         }
     }
     let concerns = |(step, call): &&Trigger<'_, '_>| {
-        let address = suspect.resource.as_deref();
-        let entry = address.and_then(|address| step.before.entry(&suspect.stack, address));
-        suspect.object.as_ref().is_some_and(|object| names_object(call, object))
+        let address = violation.resource.as_deref();
+        let entry = address.and_then(|address| step.before.entry(&violation.stack, address));
+        violation.object.as_ref().is_some_and(|object| names_object(call, object))
             || entry.is_some_and(|entry| names_entry(call, entry))
     };
     let could_reach =
-        |(step, _): &&Trigger<'_, '_>| step.is(Action::Cloud) || step.info.stack == suspect.stack;
-    // What a kill cut short is the kill's, whichever call it was aimed at.
-    let mut in_step = causes.iter().filter(|(step, _)| step.id == suspect.step);
-    let step = &timeline.steps[suspect.step];
-    let is_cut = is_immediate && was_cut_short(step, suspect, own);
+        |(step, _): &&Trigger<'_, '_>| step.is(Action::Cloud) || step.info.stack == violation.stack;
+    // A kill is the cause of whatever it cut short, whichever call it was aimed at.
+    let mut in_step = causes.iter().filter(|(step, _)| step.id == violation.step);
+    let step = &timeline.steps[violation.step];
+    let is_cut = is_immediate && was_cut_short(step, violation, own);
     let kill = in_step.clone().find(|(_, call)| is_cut && call.signal().is_some());
     let is_unsaved = step.outcome.is_some_and(|outcome| outcome.unsaved.is_some());
     let kill = kill.or_else(|| in_step.find(|(_, call)| is_unsaved && call.backend));
@@ -53,67 +53,67 @@ pub(super) fn cause((step, call): Trigger<'_, '_>) -> Cause {
     Cause { call: call.call.clone(), kind }
 }
 
-/// The first that fits decides.
-pub(super) fn assign(timeline: &Timeline<'_>, suspect: &Suspect) -> (Blame, String) {
-    let step = &timeline.steps[suspect.step];
-    let call = suspect.call.and_then(|id| timeline.call(id));
+/// Blames the sandbox, the program, the engine or the API, in that order, and otherwise the provider.
+pub(super) fn assign(timeline: &Timeline<'_>, violation: &Violation) -> (Blame, String) {
+    let step = &timeline.steps[violation.step];
+    let call = violation.call.and_then(|id| timeline.call(id));
     let verdicts = [
-        (Blame::Sandbox, sandbox(timeline, suspect)),
-        (Blame::Program, program(timeline, step, suspect)),
-        (Blame::Engine, engine(timeline, suspect, call)),
-        (Blame::Api, api(step, suspect, call)),
+        (Blame::Sandbox, sandbox(timeline, violation)),
+        (Blame::Program, program(timeline, step, violation)),
+        (Blame::Engine, engine(timeline, violation, call)),
+        (Blame::Api, api(step, violation, call)),
     ];
     let first = verdicts.into_iter().find_map(|(blame, reason)| Some((blame, reason?)));
-    first.unwrap_or_else(|| (Blame::Provider, provider(step, suspect, call).to_owned()))
+    first.unwrap_or_else(|| (Blame::Provider, provider(step, violation, call).to_owned()))
 }
 
-fn sandbox(timeline: &Timeline<'_>, suspect: &Suspect) -> Option<String> {
-    // A call that the sandbox failed leaves its mark on all that follows.
-    let mut earlier = timeline.steps[..suspect.step].iter();
-    timeline.steps[suspect.step].sandbox_gap().or_else(|| earlier.find_map(Step::failed_call))
+fn sandbox(timeline: &Timeline<'_>, violation: &Violation) -> Option<String> {
+    // A call that the sandbox failed may be the cause of anything after it.
+    let mut earlier = timeline.steps[..violation.step].iter();
+    timeline.steps[violation.step].sandbox_gap().or_else(|| earlier.find_map(Step::failed_call))
 }
 
-fn program(timeline: &Timeline<'_>, step: &Step<'_>, suspect: &Suspect) -> Option<String> {
-    if suspect.asked_for.is_some() || !matches!(suspect.kind, Stuck | Expectation) {
-        return suspect.asked_for.clone();
+fn program(timeline: &Timeline<'_>, step: &Step<'_>, violation: &Violation) -> Option<String> {
+    if violation.program_blame.is_some() || !matches!(violation.kind, Stuck | Expectation) {
+        return violation.program_blame.clone();
     }
-    if suspect.error.is_invalid_program {
+    if violation.error.is_invalid_program {
         return Some("the engine refuses the program".into());
     }
     let is_refused_for_good =
-        lag::has_healed(timeline, suspect) == Some(false) && suspect.error.is_missing_object;
-    if is_refused_for_good && timeline.steps.iter().all(|step| !step.saved(suspect.resource.as_deref())) {
+        lag::has_healed(timeline, violation) == Some(false) && violation.error.is_missing_object;
+    if is_refused_for_good && timeline.steps.iter().all(|step| !step.saved(violation.resource.as_deref())) {
         return Some("it names something that does not exist, with or without the lag".into());
     }
     // A create collided with an object that another resource owns, or that the suite itself made.
-    let work = step.work_on(suspect.resource.as_deref())?;
+    let work = step.work_on(violation.resource.as_deref())?;
     let collisions: Vec<_> = step.collisions(Some(&work.address)).collect();
     let names = |call: &CallRecord, object| {
         names_object(call, object)
-            || call.call.starts_with("cloudcontrol:") && is_named_in(&suspect.message, object)
+            || call.call.starts_with("cloudcontrol:") && is_named_in(&violation.message, object)
     };
     let is_taken = |object| collisions.iter().any(|call| names(call, object));
     let mut taken = step.after.cloud.iter().filter(|seen| is_taken(&seen.object));
     taken.find_map(|seen| {
         if let Some(owner) = step.after.owner(&seen.object).or_else(|| step.before.owner(&seen.object)) {
-            let is_another = owner.stack != suspect.stack || owner.entry.address != work.address;
+            let is_another = owner.stack != violation.stack || owner.entry.address != work.address;
             return (is_another && owner.entry.type_name == work.type_name)
                 .then(|| format!("the program gives it the name of {}", owner.entry.address));
         }
         let (made_in, _) = timeline.origin(seen)?;
-        let is_the_suites = made_in.is(Action::Cloud) || made_in.info.phase == Phase::Setup;
-        (is_the_suites && seen.origin.as_ref()?.resource_types.contains(&work.type_name))
+        let is_made_by_suite = made_in.is(Action::Cloud) || made_in.info.phase == Phase::Setup;
+        (is_made_by_suite && seen.origin.as_ref()?.resource_types.contains(&work.type_name))
             .then(|| format!("the program gives it the name of {}, which the suite made", seen.object))
     })
 }
 
-fn engine(timeline: &Timeline<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> Option<String> {
-    let step = &timeline.steps[suspect.step];
-    let address = suspect.resource.as_deref();
+fn engine(timeline: &Timeline<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) -> Option<String> {
+    let step = &timeline.steps[violation.step];
+    let address = violation.resource.as_deref();
     let is_unanswered = call.is_some_and(|(_, call)| call.told.is_none() || was_cancelled(step, call));
-    let is_cut = was_cut_short(step, suspect, call);
+    let is_cut = was_cut_short(step, violation, call);
     let unsaved = step.outcome.and_then(|outcome| outcome.unsaved.as_ref());
-    let is_lost_write = match suspect.kind {
+    let is_lost_write = match violation.kind {
         Orphan => step.work_on(address).is_none_or(|work| work.completed),
         kind => kind == Expectation && address.is_none(),
     };
@@ -121,7 +121,7 @@ fn engine(timeline: &Timeline<'_>, suspect: &Suspect, call: Option<Trigger<'_, '
         return Some(format!("the backend did not take the state, which the engine left in {file}"));
     }
     let is_locked_out = step.outcome.is_some_and(|outcome| outcome.locked_out);
-    let reason = match suspect.kind {
+    let reason = match violation.kind {
         Expectation | Stuck if is_locked_out => "the engine could not get the state's lock",
         Orphan | CorruptState | Expectation if is_cut && was_killed(step) => {
             "the process was killed before it could save this"
@@ -152,7 +152,8 @@ fn was_killed(step: &Step<'_>) -> bool {
     step.exited(Exit::Killed) || step.provider_died() || sent_kill
 }
 
-/// The only sign of a killed create whose type the catalog lacks: every later attempt collides.
+/// Whether every create since a signal has collided. For a type that the catalog lacks, that is the only
+/// sign that the signal left an orphan.
 fn collides_after_signal(timeline: &Timeline<'_>, now: &Step<'_>, address: Option<&str>) -> bool {
     let collides = |step: &Step<'_>| step.collisions(address).next().is_some();
     let is_signalled =
@@ -162,32 +163,32 @@ fn collides_after_signal(timeline: &Timeline<'_>, now: &Step<'_>, address: Optio
     collides(now) && last.is_some_and(|step| is_signalled(step) && !step.saved(address))
 }
 
-/// Whether a signal came while the suspect's resource could still have been saved. One that lost its
-/// answer, and then finished or gave up before the signal, had already lost its object.
-fn was_cut_short(step: &Step<'_>, suspect: &Suspect, own: Option<Trigger<'_, '_>>) -> bool {
-    let address = suspect.resource.as_deref();
+/// Whether a signal came while the resource could still have been saved. A resource that lost
+/// its response, and then finished or failed before the signal, had already lost its object.
+fn was_cut_short(step: &Step<'_>, violation: &Violation, own: Option<Trigger<'_, '_>>) -> bool {
+    let address = violation.resource.as_deref();
     let is_unanswered = own.is_some_and(|(_, call)| call.told.is_none());
     let was_lost_before = |signalled| is_unanswered && step.was_done_with(address, signalled);
     !step.saved(address) && step.signalled_calls().next().is_some_and(|signalled| !was_lost_before(signalled))
 }
 
-fn api(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> Option<String> {
+fn api(step: &Step<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) -> Option<String> {
     let (_, call) = call.filter(|(_, call)| call.told.is_none() && call.token.is_none())?;
-    (suspect.kind == Orphan && !has_name(step, suspect)?)
+    (violation.kind == Orphan && !has_name(step, violation)?)
         .then(|| format!("{} takes no token, and its object has no name to find it by", call.call))
 }
 
-/// A retry that collides shows that the caller named the object, whatever its key is.
-fn has_name(step: &Step<'_>, suspect: &Suspect) -> Option<bool> {
-    let origin = step.after.reading(suspect.object.as_ref()?)?.origin.as_ref()?;
+/// Whether the caller chose the name. A retry that collides shows that it did, whatever the key is.
+fn has_name(step: &Step<'_>, violation: &Violation) -> Option<bool> {
+    let origin = step.after.reading(violation.object.as_ref()?)?.origin.as_ref()?;
     let own = step.calls.iter().find(|call| call.id == origin.call);
     let is_retry =
         |other: &CallRecord| own.is_some_and(|own| own.call == other.call && own.params == other.params);
-    Some(origin.named || step.collisions(suspect.resource.as_deref()).any(is_retry))
+    Some(origin.named || step.collisions(violation.resource.as_deref()).any(is_retry))
 }
 
-fn provider(step: &Step<'_>, suspect: &Suspect, call: Option<Trigger<'_, '_>>) -> &'static str {
-    match (suspect.kind, call, has_name(step, suspect)) {
+fn provider(step: &Step<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) -> &'static str {
+    match (violation.kind, call, has_name(step, violation)) {
         (Orphan, Some((_, call)), _) if call.told.is_some() => {
             "it was told of the object, and did not save it"
         }

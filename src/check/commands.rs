@@ -1,6 +1,6 @@
 //! `crash`, `hang`, `corrupt-state`, `write-on-read` and `stuck`: what a command itself can get wrong.
 
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
 use crate::history::Diagnostic;
@@ -8,7 +8,7 @@ use crate::history::{CallRecord, ChangeKind, Event, Exit, FindingKind, Phase, Wo
 use crate::model::Action;
 use itertools::Itertools;
 
-pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for step in timeline.judged().filter(|step| step.runs_engine()) {
         found.extend(crash(step));
@@ -26,15 +26,15 @@ fn unfinished<'a>(step: &Step<'a>) -> Option<&'a str> {
     open.exactly_one().ok().map(|work| work.address.as_str())
 }
 
-fn crash(step: &Step<'_>) -> Option<Suspect> {
+fn crash(step: &Step<'_>) -> Option<Violation> {
     let stack = step.outcome?.panic.as_ref()?;
     let message = format!("{} crashed: {}", step.name(), stack.lines().next().unwrap_or_default());
-    let crash = Suspect::new(FindingKind::Crash, step, message).on(unfinished(step));
-    Some(Suspect { detail: Some(stack.clone()), ..crash })
+    let crash = Violation::new(FindingKind::Crash, step, message).on(unfinished(step));
+    Some(Violation { detail: Some(stack.clone()), ..crash })
 }
 
 /// A step that the harness itself was holding up has not hung.
-fn hang(step: &Step<'_>) -> Option<Suspect> {
+fn hang(step: &Step<'_>) -> Option<Violation> {
     if !step.exited(Exit::TimedOut) || step.hold_expired() {
         return None;
     }
@@ -46,49 +46,49 @@ fn hang(step: &Step<'_>) -> Option<Suspect> {
         message += &format!("; its last call was {} ({told}", last.call);
         message += &if attempts > 1 { format!(", {attempts} times in a row)") } else { ")".into() };
     }
-    Some(Suspect::new(FindingKind::Hang, step, message).on(unfinished(step)).caused_by(last.copied()))
+    Some(Violation::new(FindingKind::Hang, step, message).on(unfinished(step)).caused_by(last.copied()))
 }
 
-fn corrupt_state(step: &Step<'_>) -> Option<Suspect> {
+fn corrupt_state(step: &Step<'_>) -> Option<Violation> {
     step.events.iter().find_map(|event| match event {
         Event::StateUnreadable { reason, .. } => {
-            Some(Suspect::new(FindingKind::CorruptState, step, format!("after {}, {reason}", step.name())))
+            Some(Violation::new(FindingKind::CorruptState, step, format!("after {}, {reason}", step.name())))
         }
         _ => None,
     })
 }
 
-fn writes_on_read(step: &Step<'_>) -> Vec<Suspect> {
+fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
     let reads = step.is(Action::Plan) || step.is(Action::Refresh);
     let writes = step.calls.iter().filter(|call| reads && call.changed_cloud());
-    let suspect = |call: &&CallRecord| {
+    let violation = |call: &&CallRecord| {
         let message = format!("{} changes the cloud, and was called by a command that only reads", call.call);
         let named = step.after.entries().find(|held| names_entry(call, held.entry));
-        Suspect::new(FindingKind::WriteOnRead, step, message).held_by(named).caused_by(Some(call))
+        Violation::new(FindingKind::WriteOnRead, step, message).of_entry(named).caused_by(Some(call))
     };
-    writes.map(suspect).collect()
+    writes.map(violation).collect()
 }
 
-fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Suspect> {
+fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
     let fails_to_settle = step.info.phase == Phase::Settle && step.exited(Exit::Failed);
-    if !fails_to_settle || step.panicked() || step.is_false_start() {
+    if !fails_to_settle || step.panicked() || step.is_failed_first_run() {
         return Vec::new();
     }
     let is_same_stack = |other: &&Step<'_>| other.runs_engine() && other.info.stack == step.info.stack;
     let earlier = timeline.steps[..step.id].iter().filter(is_same_stack).collect_vec();
-    if !step.is(Action::Destroy) && is_said_to_be_invalid(&earlier) {
+    if !step.is(Action::Destroy) && is_expected_to_be_invalid(&earlier) {
         return Vec::new();
     }
     let mut found = failures(FindingKind::Stuck, step, &format!("{} fails", step.name()));
-    for suspect in &mut found {
-        suspect.unproven =
-            !step.is(Action::Destroy) && !has_worked(&earlier, step, suspect.resource.as_deref());
+    for violation in &mut found {
+        violation.never_applied =
+            !step.is(Action::Destroy) && !has_worked(&earlier, step, violation.resource.as_deref());
     }
     found
 }
 
 /// The suite expected the current program to fail, and it has never got as far as a plan.
-fn is_said_to_be_invalid(earlier: &[&Step<'_>]) -> bool {
+fn is_expected_to_be_invalid(earlier: &[&Step<'_>]) -> bool {
     let current = &earlier[earlier.iter().rposition(|step| step.info.reconfigured).unwrap_or(0)..];
     current.iter().any(|step| step.info.expect.is_failure() && !step.was_faulted())
         && current.iter().all(|step| step.plan().is_none())
@@ -109,15 +109,15 @@ fn has_worked(earlier: &[&Step<'_>], step: &Step<'_>, address: Option<&str>) -> 
 }
 
 /// One suspect for each resource that a failed command names.
-pub(super) fn failures(kind: FindingKind, step: &Step<'_>, lead: &str) -> Vec<Suspect> {
+pub(super) fn failures(kind: FindingKind, step: &Step<'_>, lead: &str) -> Vec<Violation> {
     if step.errors().is_empty() {
-        return vec![Suspect::new(kind, step, lead.to_owned())];
+        return vec![Violation::new(kind, step, lead.to_owned())];
     }
     let any_named = step.errors().iter().any(|error| error.address.is_some());
     let errors = step.errors().iter().filter(|error| error.address.is_some() == any_named);
-    let failure = |error: &Diagnostic| Suspect {
+    let failure = |error: &Diagnostic| Violation {
         error: error.facts.clone(),
-        ..Suspect::new(kind, step, format!("{lead}: {}", error.message)).on(error.address.as_deref())
+        ..Violation::new(kind, step, format!("{lead}: {}", error.message)).on(error.address.as_deref())
     };
     errors.unique_by(|error| &error.address).map(failure).collect()
 }

@@ -1,6 +1,6 @@
 //! Lists what follows from a finding under it, so that one bug is one finding.
 
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::naming::is_named_in;
 use super::timeline::{Step, Timeline};
 use crate::history::FindingKind::{self, *};
@@ -26,16 +26,16 @@ const PRECEDENCE: [FindingKind; 14] = [
 ];
 
 pub(super) struct Group {
-    pub cause: Suspect,
-    pub effects: Vec<Suspect>,
+    pub cause: Violation,
+    pub effects: Vec<Violation>,
 }
 
-pub(super) fn fold(timeline: &Timeline<'_>, mut suspects: Vec<Suspect>) -> Vec<Group> {
-    let rank = |suspect: &Suspect| PRECEDENCE.iter().position(|kind| *kind == suspect.kind);
+pub(super) fn fold(timeline: &Timeline<'_>, mut violations: Vec<Violation>) -> Vec<Group> {
+    let rank = |violation: &Violation| PRECEDENCE.iter().position(|kind| *kind == violation.kind);
     // A hang comes before the orphans of its own step, but one in a later step may follow from them.
-    suspects.sort_by_key(|suspect| (suspect.step, rank(suspect), suspect.call));
+    violations.sort_by_key(|violation| (violation.step, rank(violation), violation.call));
     let mut groups: Vec<Group> =
-        suspects.into_iter().map(|cause| Group { cause, effects: Vec::new() }).collect();
+        violations.into_iter().map(|cause| Group { cause, effects: Vec::new() }).collect();
     let mut index = 0;
     while index < groups.len() {
         let effect = &groups[index].cause;
@@ -56,8 +56,8 @@ pub(super) fn fold(timeline: &Timeline<'_>, mut suspects: Vec<Suspect>) -> Vec<G
     groups
 }
 
-fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is_earlier: bool) -> bool {
-    // What the suite wrote always stands alone: a known finding must not excuse it.
+fn explains(timeline: &Timeline<'_>, cause: &Violation, effect: &Violation, cause_is_earlier: bool) -> bool {
+    // A failed `expect` or `assert` is always its own finding, so that a known finding cannot excuse it.
     if effect.place.is_some() || cause.place.is_some() {
         return false;
     }
@@ -68,9 +68,11 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
     let step = &timeline.steps[effect.step];
     let address = effect.resource.as_deref();
     if !cause_is_earlier {
-        // These are judged on settling, after steps have already shown their symptoms.
+        // These causes are found while settling, after earlier steps have already shown their effects.
         return match (cause.kind, effect.kind) {
-            (Stuck, Expectation) => !cause.unproven && same_place && !has_recovered(timeline, effect, cause),
+            (Stuck, Expectation) => {
+                !cause.never_applied && same_place && !has_recovered(timeline, effect, cause)
+            }
             (MissedDrift | LostUpdate, Ghost | Mismatch) => same_object || same_resource,
             _ => false,
         };
@@ -78,8 +80,8 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
     // What is still in state when the case ends is there because destroy did not finish.
     let is_undestroyed = effect.kind == Leak
         && effect.object.as_ref().is_some_and(|object| step.after.holder(object).is_some());
-    let panic_site = |of: &Suspect| timeline.steps[of.step].outcome?.panic_site.as_ref();
-    let operation = |of: &Suspect| Some(&timeline.call(of.call?)?.1.call);
+    let panic_site = |of: &Violation| timeline.steps[of.step].outcome?.panic_site.as_ref();
+    let operation = |of: &Violation| Some(&timeline.call(of.call?)?.1.call);
     let same_step = cause.step == effect.step;
     match (cause.kind, effect.kind) {
         (Crash | Hang | Stuck, Leak) if is_undestroyed => {
@@ -93,8 +95,9 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
             same_step && !step.saved(address) && !was_lost_before
         }
         (CorruptState, CorruptState | Orphan | Leak | Stuck | Expectation) => {
-            let is_unreadable =
-                [&step.before, &step.after].iter().any(|world| !world.states.contains_key(&*cause.stack));
+            let is_unreadable = [&step.before, &step.after]
+                .iter()
+                .any(|observed| !observed.states.contains_key(&*cause.stack));
             same_stack && is_unreadable
         }
         (Hang, Hang | Stuck) => {
@@ -125,29 +128,29 @@ fn explains(timeline: &Timeline<'_>, cause: &Suspect, effect: &Suspect, cause_is
 }
 
 /// Whether an apply of the stack succeeded between two failures, which are then not one.
-fn has_recovered(timeline: &Timeline<'_>, first: &Suspect, second: &Suspect) -> bool {
+fn has_recovered(timeline: &Timeline<'_>, first: &Violation, second: &Violation) -> bool {
     let between = timeline.steps.get(first.step..second.step).unwrap_or_default();
     between.iter().any(|step| step.is(Action::Apply) && step.info.stack == first.stack && step.succeeded())
 }
 
-/// Whether a stray object still exists, and accounts for a resource's trouble in this step.
-fn is_in_the_way(stray: &Suspect, step: &Step<'_>, trouble: &Suspect) -> bool {
-    let reading = stray.object.as_ref().and_then(|object| step.after.reading(object));
+/// Whether an unowned object still exists, and explains a resource's failure in this step.
+fn is_in_the_way(unowned: &Violation, step: &Step<'_>, trouble: &Violation) -> bool {
+    let reading = unowned.object.as_ref().and_then(|object| step.after.reading(object));
     let Some(reading) = reading.filter(|seen| seen.presence != Presence::Absent) else { return false };
     let is_named = trouble.kind != UnstablePlan && is_named_in(&trouble.message, &reading.object);
     let address = trouble.resource.as_deref();
-    if stray.shares_resource(trouble) {
-        // Once the resource has another object, its troubles are no longer the stray's.
+    if unowned.shares_resource(trouble) {
+        // Once the resource has another object, the unowned one no longer explains its failures.
         return is_named || address.is_some_and(|at| step.after.entry(&trouble.stack, at).is_none());
     }
     // Objects of different types often share a name.
     let types = reading.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
     let could_hold_it = step.work_on(address).is_some_and(|work| types.contains(&work.type_name));
-    is_named && (could_hold_it || stray.resource.is_none())
+    is_named && (could_hold_it || unowned.resource.is_none())
 }
 
-/// One resource's inline policy, say, beside its role: its key holds the whole's.
-fn is_part(part: &Suspect, whole: &Suspect) -> bool {
+/// Whether one object is part of another, as an inline policy is of its role: its key contains the other's.
+fn is_part(part: &Violation, whole: &Violation) -> bool {
     let Some((inner, outer)) = part.object.as_ref().zip(whole.object.as_ref()) else { return false };
     (part.resource.is_none() || part.shares_resource(whole))
         && inner.key.len() > outer.key.len()

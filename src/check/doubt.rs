@@ -1,4 +1,4 @@
-//! Reasons why a case shows less than it set out to: each makes it inconclusive.
+//! Finds the reasons why a case tested less than it was meant to. Any one makes it inconclusive.
 
 use super::reason::Reason;
 use crate::history::CallRecord;
@@ -47,22 +47,23 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
 }
 
 /// Whether a fault, an out-of-band call or a first apply did not happen as the suite has it.
-pub(super) fn left_the_script(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
-    step.is_false_start() || is_failed_call(step) || !idle_faults(timeline, step).is_empty()
+pub(super) fn did_not_run_as_written(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
+    step.is_failed_first_run() || is_failed_call(step) || !idle_faults(timeline, step).is_empty()
 }
 
-/// The step from which state and cloud may be in disorder through no fault of the provider's.
-pub(super) fn spoiled_from(timeline: &Timeline<'_>) -> Option<StepId> {
+/// The first step after which state and cloud may disagree for a reason other than the provider.
+pub(super) fn untrusted_from(timeline: &Timeline<'_>) -> Option<StepId> {
     let was_held_up = |step: &Step<'_>| step.exited(Exit::TimedOut) && step.hold_expired();
-    let spoils = |step: &&Step<'_>| step.is_false_start() || was_killed_by_another(step) || was_held_up(step);
-    timeline.steps.iter().find(spoils).map(|step| step.id).into_iter().chain(timeline.broken_at).min()
+    let breaks_trust =
+        |step: &&Step<'_>| step.is_failed_first_run() || died_without_fault(step) || was_held_up(step);
+    timeline.steps.iter().find(breaks_trust).map(|step| step.id).into_iter().chain(timeline.broken_at).min()
 }
 
 fn is_failed_call(step: &Step<'_>) -> bool {
     step.is(Action::Cloud) && step.info.expect == Expect::Success && step.exited(Exit::Failed)
 }
 
-/// A failure that says nothing about the provider.
+/// Why the step failed, if the failure says nothing about the provider.
 fn failure(step: &Step<'_>) -> Option<Reason> {
     step.outcome.filter(|outcome| !outcome.succeeded())?;
     let (action, error) = (step.info.action, step.error().to_owned());
@@ -70,16 +71,16 @@ fn failure(step: &Step<'_>) -> Option<Reason> {
         (action == Action::Apply).then_some(Reason::SetupFailed(error))
     } else if let Some(gap) = step.sandbox_gap() {
         Some(Reason::FailedInSandbox { action, gap })
-    } else if step.is_false_start() {
+    } else if step.is_failed_first_run() {
         Some(Reason::FirstCommandFailed { action, error })
     } else if is_failed_call(step) {
         Some(Reason::OutOfBandFailed(error))
     } else {
-        was_killed_by_another(step).then_some(Reason::ProcessDied(action))
+        died_without_fault(step).then_some(Reason::ProcessDied(action))
     }
 }
 
-fn was_killed_by_another(step: &Step<'_>) -> bool {
+fn died_without_fault(step: &Step<'_>) -> bool {
     let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && step.provider_died();
     died && !step.is(Action::Parallel) && step.signalled_calls().next().is_none() && !step.panicked()
 }

@@ -1,13 +1,13 @@
 //! `missed-drift`: an out-of-band change is noticed and undone.
 
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::naming::names_entry;
 use super::reason::Reason;
-use super::timeline::{Held, Step, Timeline, World};
+use super::timeline::{Observed, StackEntry, Step, Timeline};
 use crate::history::{CallRecord, FindingKind, Presence, WHOLE_OBJECT};
 use crate::model::{Action, ObjectId};
 
-pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     drifts(timeline).filter_map(Result::ok).collect()
 }
 
@@ -16,37 +16,38 @@ pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<Reason> {
     drifts(timeline).filter_map(Result::err).collect()
 }
 
-fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Suspect, Reason>> + 'a {
+fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Violation, Reason>> + 'a {
     // With nothing in state yet, a call is a prerequisite: there is nothing to drift from.
     let changes = timeline.judged().filter(|it| it.is(Action::Cloud) && !it.info.keep && !it.is_concurrent());
     let drifts = changes.filter(|step| step.before.entries().next().is_some());
     drifts.filter_map(|step| judge(timeline, step, step.calls.iter().find(|call| call.changed_cloud())?))
 }
 
-fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option<Result<Suspect, Reason>> {
+fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option<Result<Violation, Reason>> {
     let named = drift.before.entries().find(|held| names_entry(call, held.entry));
     let effects = effects(drift, named);
     let held = effects.first().map(|effect| effect.held).or(named);
     let judged_at = deadline(timeline, drift, held.map(|held| held.stack))?;
     let unnoticed = judged_at.plain_plan().is_some_and(<[_]>::is_empty);
     let lead = if unnoticed { "the plan is empty" } else { "apply succeeds" };
-    let suspect = |message| Suspect::new(FindingKind::MissedDrift, judged_at, message).caused_by(Some(call));
+    let violation =
+        |message| Violation::new(FindingKind::MissedDrift, judged_at, message).caused_by(Some(call));
     if !effects.is_empty() {
         let (effect, what) =
             effects.iter().find_map(|effect| Some((effect, effect.remains(drift, &judged_at.after)?)))?;
         let message = format!("{lead} after {}, though {what}", call.call);
-        return Some(Ok(suspect(message).held_by(Some(effect.held)).about(effect.object)));
+        return Some(Ok(violation(message).of_entry(Some(effect.held)).about(effect.object)));
     }
-    // The catalog maps nothing that changed, so only the plan can speak.
+    // No attribute that the catalog maps has changed, so the plan is the only evidence.
     if !unnoticed || timeline.steps[drift.id + 1..judged_at.id].iter().any(Step::changed_cloud) {
         return None;
     }
-    let is_real = |held: &Held<'_>| {
+    let is_real = |held: &StackEntry<'_>| {
         let differs = |object| drift.before.presence(object) != drift.after.presence(object);
         held.entry.claims.is_empty() || held.entry.claims.iter().any(|claim| differs(&claim.object))
     };
     Some(match named.filter(is_real) {
-        Some(held) => Ok(suspect(format!("{lead} after {}", call.call)).held_by(Some(held))),
+        Some(held) => Ok(violation(format!("{lead} after {}", call.call)).of_entry(Some(held))),
         None => Err(Reason::UnconfirmedDrift(format!("{lead} after {}", call.call))),
     })
 }
@@ -62,10 +63,10 @@ fn deadline<'t>(timeline: &'t Timeline<'_>, drift: &Step<'_>, stack: Option<&str
         .find(|step| step.plain_plan().is_some_and(|plan| plan.is_empty() || step.is(Action::Apply)))
 }
 
-/// What the call did to one object that state has to do with.
+/// What an out-of-band call did to one object that a state refers to.
 struct Effect<'a> {
     object: &'a ObjectId,
-    held: Held<'a>,
+    held: StackEntry<'a>,
     change: Change<'a>,
 }
 
@@ -75,7 +76,7 @@ enum Change<'a> {
     Altered(Vec<&'a str>),
 }
 
-fn effects<'a>(drift: &Step<'a>, named: Option<Held<'a>>) -> Vec<Effect<'a>> {
+fn effects<'a>(drift: &Step<'a>, named: Option<StackEntry<'a>>) -> Vec<Effect<'a>> {
     let effect = |object: &'a ObjectId, after: &'a Presence| {
         let holder = drift.before.holder(object);
         let (held, change) = match (drift.before.presence(object), after) {
@@ -98,7 +99,7 @@ fn effects<'a>(drift: &Step<'a>, named: Option<Held<'a>>) -> Vec<Effect<'a>> {
 
 impl Effect<'_> {
     /// How the change still shows, if it does.
-    fn remains(&self, drift: &Step<'_>, now: &World<'_>) -> Option<String> {
+    fn remains(&self, drift: &Step<'_>, now: &Observed<'_>) -> Option<String> {
         let object = self.object;
         match (&self.change, now.presence(object)?, drift.after.presence(object)?) {
             (Change::Removed, Presence::Absent, _) if !self.is_replaced(drift, now) => {
@@ -115,8 +116,8 @@ impl Effect<'_> {
         }
     }
 
-    /// An object whose key the cloud chooses comes back under a new one.
-    fn is_replaced(&self, drift: &Step<'_>, now: &World<'_>) -> bool {
+    /// Whether the object was made again under a new key, as happens where the cloud chooses keys.
+    fn is_replaced(&self, drift: &Step<'_>, now: &Observed<'_>) -> bool {
         let entry = now.entry(self.held.stack, &self.held.entry.address);
         let mut objects = entry.into_iter().flat_map(|entry| &entry.claims).map(|claim| &claim.object);
         objects.any(|it| it.type_name == self.object.type_name && drift.before.holder(it).is_none())

@@ -5,34 +5,34 @@ use regex::Regex;
 
 use super::commands::failures;
 use super::doubt;
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::timeline::{Step, Timeline};
 use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
 
-pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
-    // The suite says what follows from its faults and calls, and nothing of a run in which they did not happen.
+    // Expectations assume that the suite's faults and calls happened, so they end where one did not.
     let steps = timeline.steps.iter().filter(|step| step.info.phase == Phase::Suite);
-    for step in steps.take_while(|step| !doubt::left_the_script(timeline, step)) {
+    for step in steps.take_while(|step| !doubt::did_not_run_as_written(timeline, step)) {
         for event in &step.events {
             if let Event::Asserted { held: false, message, resource, place } = event {
-                let suspect =
-                    Suspect::new(FindingKind::Expectation, step, message.clone()).on(resource.as_deref());
-                found.push(Suspect { place: Some(place.clone()), ..suspect });
+                let violation =
+                    Violation::new(FindingKind::Expectation, step, message.clone()).on(resource.as_deref());
+                found.push(Violation { place: Some(place.clone()), ..violation });
             }
         }
         // A hang is its own finding.
         if let Some(outcome) = step.outcome.filter(|outcome| outcome.exit != Exit::TimedOut) {
-            let placed = |suspect| Suspect { place: step.info.expect_place.clone(), ..suspect };
+            let placed = |violation| Violation { place: step.info.expect_place.clone(), ..violation };
             found.extend(unmet(step, outcome).into_iter().map(placed));
         }
     }
     found
 }
 
-fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
+fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
     let name = step.name();
-    let one = |message: String| vec![Suspect::new(FindingKind::Expectation, step, message)];
+    let one = |message: String| vec![Violation::new(FindingKind::Expectation, step, message)];
     let plan = outcome.plan.as_deref().unwrap_or_default();
     match (&step.info.expect, outcome.succeeded()) {
         (Expect::Any, _) | (Expect::Success, true) | (Expect::Failure, false) => Vec::new(),
@@ -46,7 +46,7 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
             }
             let message = format!("{name} failed with another error than the one expected: {}", step.error());
             let error = outcome.errors.first().map(|error| error.facts.clone()).unwrap_or_default();
-            vec![Suspect { error, ..Suspect::new(FindingKind::Expectation, step, message) }]
+            vec![Violation { error, ..Violation::new(FindingKind::Expectation, step, message) }]
         }
         (_, false) => {
             let mut found = failures(FindingKind::Expectation, step, &format!("{name} fails"));
@@ -71,7 +71,7 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
     }
 }
 
-fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> Option<Suspect> {
+fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> Option<Violation> {
     let planned = step.plan()?.iter().find(|change| change.address == address).map(|change| change.kind);
     let word = |kind: Option<ChangeKind>| kind.map_or("none".to_owned(), |kind| kind.to_string());
     // Otherwise a mistyped address would have no change, as expected, for ever.
@@ -82,5 +82,5 @@ fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> O
     } else {
         return None;
     };
-    Some(Suspect::new(FindingKind::Expectation, step, message).on(Some(address)))
+    Some(Violation::new(FindingKind::Expectation, step, message).on(Some(address)))
 }

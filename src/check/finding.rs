@@ -4,22 +4,22 @@ use crate::history::CallRecord;
 use crate::history::ErrorFacts;
 use serde::{Deserialize, Serialize};
 
-use super::timeline::{Held, Step};
+use super::timeline::{StackEntry, Step};
 use crate::history::{FindingKind, Seconds, StepId};
 use crate::model::ObjectId;
 use crate::support::Place;
 
-/// A broken rule, before it is known whether it follows from another.
+/// A rule that a check found broken. It becomes a finding, unless it is the consequence of another.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Suspect {
+pub(super) struct Violation {
     pub kind: FindingKind,
-    /// Where it showed.
+    /// The step after which it showed.
     pub step: StepId,
     pub stack: String,
     pub resource: Option<String>,
     pub object: Option<ObjectId>,
     pub message: String,
-    /// The call behind it, where the check knows one.
+    /// The call that caused it, where the check knows one.
     pub call: Option<u64>,
     /// What the suite wrote, for an `expect` or an `assert` that does not hold.
     pub place: Option<Place>,
@@ -27,12 +27,12 @@ pub(super) struct Suspect {
     /// What the engine's error says, if `message` quotes one.
     pub error: ErrorFacts,
     /// Why the program is to blame, where the check knows that it is.
-    pub asked_for: Option<String>,
-    /// Nothing shows that the program can work at all, so unless it follows from a finding it is none.
-    pub unproven: bool,
+    pub program_blame: Option<String>,
+    /// The program has never applied cleanly, so this failure may be its own.
+    pub never_applied: bool,
 }
 
-impl Suspect {
+impl Violation {
     pub fn new(kind: FindingKind, step: &Step<'_>, message: String) -> Self {
         Self { kind, step: step.id, stack: step.info.stack.clone(), message, ..Self::default() }
     }
@@ -41,7 +41,7 @@ impl Suspect {
         Self { resource: address.map(str::to_owned), ..self }
     }
 
-    pub fn held_by(self, held: Option<Held<'_>>) -> Self {
+    pub fn of_entry(self, held: Option<StackEntry<'_>>) -> Self {
         match held {
             Some(held) => Self { stack: held.stack.to_owned(), ..self.on(Some(&held.entry.address)) },
             None => self,
@@ -68,13 +68,13 @@ pub struct Finding {
     pub resource: Option<String>,
     pub message: String,
     pub fault: Option<Cause>,
-    /// Why the blame lies there.
+    /// The reason for `blame`.
     pub reason: String,
     /// Whether an entry of `known` excuses it.
     pub known: bool,
     /// In a case with a lag: whether it was gone once that had passed.
     pub healed: Option<bool>,
-    /// For an orphan of an engine that notes its work beforehand: whether that still has the create as pending.
+    /// For an orphan under Pulumi: whether the state still has its create as a pending operation.
     pub pending: Option<bool>,
     pub stack: String,
     /// The step of the history after which it showed.
@@ -83,7 +83,7 @@ pub struct Finding {
     pub place: Option<Place>,
     /// A panic's stack.
     pub detail: Option<String>,
-    pub timeline: Vec<Moment>,
+    pub timeline: Vec<KeyEvent>,
     pub consequences: Vec<Consequence>,
     /// With `--against`: whether the baseline lacks it.
     pub new: Option<bool>,
@@ -102,7 +102,7 @@ pub enum Weight {
 }
 
 impl Finding {
-    /// What a provider could have prevented, and that did harm.
+    /// Whether it did harm, and a provider could have prevented it.
     pub fn is_providers_bug(&self) -> bool {
         self.blame == Blame::Provider && self.kind != FindingKind::GaveUp
     }
@@ -139,10 +139,10 @@ pub struct Cause {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Moment {
+pub struct KeyEvent {
     pub at: Seconds,
     pub text: String,
-    /// What in the suite brought this about: "fault, suite.yaml:14".
+    /// The part of the suite that caused the event: "fault, suite.yaml:14".
     pub mark: Option<String>,
     /// Whether this is the end of a command that ran with faults off.
     #[serde(skip)]

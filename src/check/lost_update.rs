@@ -4,30 +4,31 @@ use super::attribution::{at_work, attribute_call};
 use crate::history::ChangeKind::{Create, Update};
 use serde_json::Value;
 
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, CloudResponse, FindingKind, Work};
 use crate::model::Action;
 
-pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for apply in timeline.judged().filter(|step| step.is(Action::Apply)) {
         for work in apply.work().iter().filter(|it| matches!(it.kind, Create | Update)) {
-            let Some(refused) = refusal(timeline, apply, work) else { continue };
-            let Some(forgot) = forgetting(timeline, apply, work) else { continue };
+            let Some(refused) = refused_write(timeline, apply, work) else { continue };
+            let Some(omitting) = plan_that_omits(timeline, apply, work) else { continue };
             let (call, address) = (&refused.call, &work.address);
             let message =
                 format!("the cloud never took {call} for {address}, yet the next plan has no change for it");
-            let suspect = Suspect::new(FindingKind::LostUpdate, forgot, message).on(Some(&work.address));
-            found.push(suspect.caused_by(Some(refused)));
+            let violation =
+                Violation::new(FindingKind::LostUpdate, omitting, message).on(Some(&work.address));
+            found.push(violation.caused_by(Some(refused)));
         }
     }
     found
 }
 
 /// The resource's last write, if the cloud did not do it and it would have changed something.
-fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
+fn refused_write<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
     // Tying calls to resources is slow in a large apply.
     if !apply.calls.iter().any(|call| is_refused_write(call) && work.spans(call.started)) {
         return None;
@@ -36,7 +37,7 @@ fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option
         let mut attempts = apply.calls.iter().filter(|it| is_same_call(it, call) && work.spans(it.started));
         attempts.any(|attempt| writer(apply, attempt) == Some(&work.address))
     };
-    // The refusal must be the resource's own, but any write that may be can make up for it.
+    // The refused write must be the resource's own. Any write that may be its own can make up for it.
     let may_be_own =
         |call: &CallRecord| work.spans(call.started) && (is_own(call) || writer(apply, call).is_none());
     let writes: Vec<_> = apply.calls.iter().copied().filter(|call| call.write && may_be_own(call)).collect();
@@ -90,7 +91,7 @@ fn content(call: &CallRecord) -> Value {
 }
 
 /// The next plain plan of the same program, if it has no change for the resource.
-fn forgetting<'t, 'a>(timeline: &'t Timeline<'a>, apply: &Step<'_>, work: &Work) -> Option<&'t Step<'a>> {
+fn plan_that_omits<'t>(timeline: &'t Timeline<'_>, apply: &Step<'_>, work: &Work) -> Option<&'t Step<'t>> {
     for step in &timeline.steps[apply.id + 1..] {
         let is_ours = step.runs_engine() && step.info.stack == apply.info.stack;
         if is_ours && (step.info.reconfigured || step.is(Action::Destroy)) {

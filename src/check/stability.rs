@@ -3,13 +3,13 @@
 use super::misled::{MisledAbout, was_misled};
 use std::collections::{HashMap, HashSet};
 
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, Change, FindingKind};
 use crate::model::Action;
 
-pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     // The stacks whose plan must be empty, each with the kept changes since its apply.
     let mut settled: HashMap<&str, Vec<&CallRecord>> = HashMap::new();
     let mut reported = HashSet::new();
@@ -50,7 +50,7 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
 fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> bool {
     let planner = apply.info.saved_plan.and_then(|id| timeline.steps.get(id)).unwrap_or(apply);
     let between = timeline.steps.get(planner.id + 1..apply.id).unwrap_or_default();
-    // An answer that hid an out-of-band change from the plan leaves that change for the next one.
+    // A response that hid an out-of-band change from the plan leaves that change for the next one.
     let misled = was_misled(timeline, MisledAbout::Refresh(planner)) && !(was_settled || planner.is_first);
     let mut beside = timeline.steps[apply.group.clone()].iter().filter(|step| step.id != apply.id);
     apply.succeeded()
@@ -60,7 +60,7 @@ fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> boo
         && between.iter().all(|step| !step.changed_cloud() && !step.info.reconfigured)
 }
 
-fn unstable(step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Suspect {
+fn unstable(step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Violation {
     let entry = step.before.entry(&step.info.stack, &change.address);
     let cause =
         kept.iter().rev().find(|call| entry.is_some_and(|entry| names_entry(call, entry))).or(kept.last());
@@ -74,8 +74,8 @@ fn unstable(step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Suspect {
     let block = block.map_or(change.address.as_str(), |(block, _)| block);
     let is_volatile =
         step.info.volatile.iter().any(|name| block == name || block.ends_with(&format!(".{name}")));
-    let asked_for =
+    let program_blame =
         is_volatile.then(|| "the resource uses a function whose value differs on every plan".into());
-    let suspect = Suspect::new(FindingKind::UnstablePlan, step, message).on(Some(&change.address));
-    Suspect { asked_for, ..suspect.caused_by(cause.copied()) }
+    let violation = Violation::new(FindingKind::UnstablePlan, step, message).on(Some(&change.address));
+    Violation { program_blame, ..violation.caused_by(cause.copied()) }
 }

@@ -22,14 +22,14 @@ pub(super) struct Timeline<'a> {
 pub(super) struct Step<'a> {
     pub id: StepId,
     pub info: &'a StepInfo,
-    /// No earlier step has tried to apply this stack, nor, on settling, said that it is to fail.
+    /// No earlier step has applied this stack. When settling, a step that was expected to fail counts too.
     pub is_first: bool,
     pub ended: Seconds,
     pub events: Vec<&'a Event>,
     pub calls: Vec<&'a CallRecord>,
     pub outcome: Option<&'a Outcome>,
-    pub before: World<'a>,
-    pub after: World<'a>,
+    pub before: Observed<'a>,
+    pub after: Observed<'a>,
     /// Whether the cloud was read in this step, rather than carried over.
     pub observed: bool,
     pub refreshed: Option<&'a Snapshot>,
@@ -37,15 +37,16 @@ pub(super) struct Step<'a> {
     pub group: Range<StepId>,
 }
 
+/// Every stack's state and the cloud's objects, as they were last read.
 #[derive(Clone, Default)]
-pub(super) struct World<'a> {
+pub(super) struct Observed<'a> {
     pub states: BTreeMap<&'a str, &'a Snapshot>,
     pub cloud: &'a [ObjectReading],
 }
 
 /// A resource in some stack's state.
 #[derive(Clone, Copy)]
-pub(super) struct Held<'a> {
+pub(super) struct StackEntry<'a> {
     pub stack: &'a str,
     pub entry: &'a StateEntry,
 }
@@ -60,7 +61,7 @@ impl<'a> Timeline<'a> {
                 broken_at = broken_at.or(Some(open.map_or(steps.len(), |step| step.id)));
             }
             if let Event::StepStarted(info) = &entry.event {
-                let world = steps.last().map(|step| step.after.clone()).unwrap_or_default();
+                let observed = steps.last().map(|step| step.after.clone()).unwrap_or_default();
                 let has_tried = |step: &Step<'_>| {
                     step.is(Action::Apply) || info.phase == Phase::Settle && step.info.expect.is_failure()
                 };
@@ -72,8 +73,8 @@ impl<'a> Timeline<'a> {
                     events: Vec::new(),
                     calls: Vec::new(),
                     outcome: None,
-                    before: world.clone(),
-                    after: world,
+                    before: observed.clone(),
+                    after: observed,
                     observed: false,
                     refreshed: None,
                     group: 0..0,
@@ -93,7 +94,7 @@ impl<'a> Timeline<'a> {
         Self { history, steps, broken_at }
     }
 
-    /// All but the steps of the setup program.
+    /// The steps that are judged, which is all but those of the setup program.
     pub fn judged(&self) -> impl DoubleEndedIterator<Item = &Step<'a>> + Clone {
         self.steps.iter().filter(|step| step.info.phase != Phase::Setup)
     }
@@ -112,7 +113,7 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// State and cloud are read only at the join, the last of `steps`, so that is how each branch leaves them.
+/// State and cloud are read only at the join, the last of `steps`, so every branch gets that reading.
 fn share_join(steps: &mut [Step<'_>]) {
     let Some((join, inner)) = steps.split_last_mut() else { return };
     join.group = join.id - inner.len()..join.id;
@@ -200,7 +201,7 @@ impl<'a> Step<'a> {
         self.faulted_calls().any(|call| self.rule_on(call).is_some_and(FaultInfo::is_lag))
     }
 
-    /// Other steps were running beside it, so no one moment of the cloud is the one that it saw.
+    /// Whether other steps ran beside it, so that no one reading of the cloud is what it saw.
     pub fn is_concurrent(&self) -> bool {
         self.info.branch.is_some()
     }
@@ -237,7 +238,7 @@ impl<'a> Step<'a> {
         work.is_some_and(|work| self.after.entry(&self.info.stack, &work.address).is_some())
     }
 
-    /// Whether the engine was done with the resource, for better or worse, before the call began.
+    /// Whether the engine had finished or failed the resource before the call began.
     pub fn was_done_with(&self, address: Option<&str>, call: &CallRecord) -> bool {
         self.work_on(address).and_then(|work| work.ended).is_some_and(|ended| ended < call.started)
     }
@@ -259,14 +260,14 @@ impl<'a> Step<'a> {
             .filter(move |it| work.is_some_and(|work| work.spans(it.started)))
     }
 
-    /// A whole plan, made with no fault in the way: one that can be held to the rules.
+    /// The step's plan, if it covers every resource and no fault or other step can have affected it.
     pub fn plain_plan(&self) -> Option<&'a [Change]> {
         let plans = self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
         self.plan().filter(|_| plans && !self.info.targeted && !self.was_faulted() && !self.is_concurrent())
     }
 
-    /// The program failed the first time that it was tried, with no fault, and the suite did not say so.
-    pub fn is_false_start(&self) -> bool {
+    /// Whether the program's first run failed with no fault, and the suite did not expect that.
+    pub fn is_failed_first_run(&self) -> bool {
         let allowed = self.info.expect.is_failure()
             || self.info.expect == Expect::Any && self.info.expect_place.is_some();
         let allowed = allowed || self.outcome.is_some_and(|outcome| outcome.locked_out);
@@ -276,7 +277,7 @@ impl<'a> Step<'a> {
             && !(allowed || self.was_faulted() || self.panicked())
     }
 
-    /// A call that the sandbox could not do, or did not answer.
+    /// Describes the first call that the sandbox could not do or did not respond to.
     pub fn failed_call(&self) -> Option<String> {
         self.calls.iter().find_map(|CallRecord { call, cloud, .. }| match cloud {
             CloudResponse::Unsupported { reason } => Some(format!("the emulator cannot do {call}: {reason}")),
@@ -301,10 +302,10 @@ impl<'a> Step<'a> {
     }
 }
 
-impl<'a> World<'a> {
-    pub fn entries(&self) -> impl Iterator<Item = Held<'a>> + use<'a, '_> {
+impl<'a> Observed<'a> {
+    pub fn entries(&self) -> impl Iterator<Item = StackEntry<'a>> + use<'a, '_> {
         let states = self.states.values().copied();
-        states.flat_map(|state| state.entries.iter().map(|entry| Held { stack: &state.stack, entry }))
+        states.flat_map(|state| state.entries.iter().map(|entry| StackEntry { stack: &state.stack, entry }))
     }
 
     pub fn entry(&self, stack: &str, address: &str) -> Option<&'a StateEntry> {
@@ -312,17 +313,17 @@ impl<'a> World<'a> {
     }
 
     /// The entries that claim an object, with their claims.
-    pub fn claims(&self, object: &ObjectId) -> impl Iterator<Item = (Held<'a>, &'a Claim)> {
+    pub fn claims(&self, object: &ObjectId) -> impl Iterator<Item = (StackEntry<'a>, &'a Claim)> {
         self.entries()
             .filter_map(move |held| Some((held, held.entry.claims.iter().find(|c| c.object == *object)?)))
     }
 
-    pub fn owner(&self, object: &ObjectId) -> Option<Held<'a>> {
+    pub fn owner(&self, object: &ObjectId) -> Option<StackEntry<'a>> {
         self.claims(object).find(|(_, claim)| claim.owns).map(|(held, _)| held)
     }
 
     /// The owner, or else an entry that lists the object.
-    pub fn holder(&self, object: &ObjectId) -> Option<Held<'a>> {
+    pub fn holder(&self, object: &ObjectId) -> Option<StackEntry<'a>> {
         self.owner(object).or_else(|| self.claims(object).next().map(|(held, _)| held))
     }
 

@@ -1,14 +1,14 @@
-//! How a trial of `explore` is judged otherwise than a case that somebody wrote.
+//! The rules that apply to a trial of `explore`, and not to a case that somebody wrote.
 
 use super::consequence::Group;
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::misled::{MisledAbout, was_misled};
 use super::timeline::{Step, Timeline};
 use crate::history::FindingKind::{Ghost, Leak, Mismatch, Orphan};
 use crate::history::{Exit, FindingKind, Phase, StepId, Trial};
 
-/// Leaves out what is no harm of the fault's, and adds `gave-up`.
-pub(super) fn sift(timeline: &Timeline<'_>, trial: &Trial, mut groups: Vec<Group>) -> Vec<Group> {
+/// Leaves out the findings that are not the provider's mishandling of the fault, and adds `gave-up`.
+pub(super) fn apply_rules(timeline: &Timeline<'_>, trial: &Trial, mut groups: Vec<Group>) -> Vec<Group> {
     let cut_at = cut_short(timeline);
     let is_told = |address: Option<&String>| was_misled(timeline, MisledAbout::Existence(address));
     let drops_it = |step: &&Step<'_>| {
@@ -16,7 +16,7 @@ pub(super) fn sift(timeline: &Timeline<'_>, trial: &Trial, mut groups: Vec<Group
             step.before.entries().map(|held| &held.entry.address).filter(|address| is_told(Some(address)));
         step.was_faulted() && own.any(|address| step.after.entry(&step.info.stack, address).is_none())
     };
-    // The object is still there, and may stand in the way of all that follows.
+    // A resource that was rightly dropped leaves its object behind, which may block every later step.
     let dropped_at = timeline.steps.iter().find(drops_it).map(|step| step.id);
     let last = dropped_at.map(|step| step + 1).into_iter().chain(cut_at).min();
     groups.retain(|Group { cause, .. }| {
@@ -30,13 +30,13 @@ pub(super) fn sift(timeline: &Timeline<'_>, trial: &Trial, mut groups: Vec<Group
     let failed = own.find(|step| step.was_faulted() && step.exited(Exit::Failed));
     if let Some(step) = failed.filter(|_| trial.transient && groups.is_empty()) {
         let message = format!("{} fails after one passing fault: {}", step.name(), step.error());
-        let cause = Suspect::new(FindingKind::GaveUp, step, message).on(trial.resource.as_deref());
+        let cause = Violation::new(FindingKind::GaveUp, step, message).on(trial.resource.as_deref());
         groups.push(Group { cause, effects: Vec::new() });
     }
     groups
 }
 
-/// A trial's timeout is the harness's own guess, and the provider might have gone on to finish.
+/// The step of a trial that timed out. That is no hang, since the timeout is the harness's own guess.
 pub(super) fn cut_short(timeline: &Timeline<'_>) -> Option<StepId> {
     timeline.history.case.trial.as_ref()?;
     timeline.steps.iter().find(|step| step.exited(Exit::TimedOut)).map(|step| step.id)

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::consequence::Group;
 use super::finding::{Blame, Consequence, Finding, Weight};
 use super::timeline::{Step, Timeline};
-use super::{blame, doubt, lag, ownership, story};
+use super::{blame, doubt, key_events, lag, ownership};
 use crate::history::{Event, FindingKind, Known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, strum::Display)]
@@ -57,25 +57,25 @@ impl Judgement {
 
 pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     let case = &timeline.history.case;
-    let mut judgement = remarks(timeline);
+    let mut judgement = notes_and_skips(timeline);
     let Judgement { findings, reasons, unchecked, .. } = &mut judgement;
     if !reasons.is_empty() {
         judgement.decide_verdict();
         return judgement;
     }
     let mut doubts = doubt::all(timeline);
-    let spoiled_from = doubt::spoiled_from(timeline);
+    let untrusted_from = doubt::untrusted_from(timeline);
 
     for group in groups {
-        if group.cause.unproven {
+        if group.cause.never_applied {
             doubts.push(Reason::NeverApplied(group.cause.message));
             continue;
         }
         // A crash or a hang counts whatever went wrong before it.
-        let is_spoiled = spoiled_from.is_some_and(|from| from <= group.cause.step)
+        let is_untrusted = untrusted_from.is_some_and(|from| from <= group.cause.step)
             && !matches!(group.cause.kind, FindingKind::Crash | FindingKind::Hang);
         let mut finding = finding(timeline, group);
-        finding.weight = match (!is_spoiled && finding.can_fail(case.trial.is_some()), &case.trial) {
+        finding.weight = match (!is_untrusted && finding.can_fail(case.trial.is_some()), &case.trial) {
             (true, _) => Weight::Fails,
             (false, None) => Weight::Excused,
             (false, Some(_)) => Weight::Ignored,
@@ -98,7 +98,7 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
 }
 
 /// What the history says apart from findings and doubts. It has a reason only if the case was skipped.
-fn remarks(timeline: &Timeline<'_>) -> Judgement {
+fn notes_and_skips(timeline: &Timeline<'_>) -> Judgement {
     let (mut judgement, strict) = (Judgement::default(), timeline.history.case.strict);
     let Judgement { reasons, unchecked, refused_hosts, notes, .. } = &mut judgement;
     for event in timeline.events() {
@@ -136,7 +136,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         weight: Weight::Ignored,
         pending,
         healed: lag::has_healed(timeline, &cause),
-        timeline: story::tell(timeline, &cause, trigger),
+        timeline: key_events::select(timeline, &cause, trigger),
         consequences: consequences.collect(),
         resource: cause.resource,
         message: cause.message + remark.unwrap_or_default(),

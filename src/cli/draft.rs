@@ -40,7 +40,8 @@ pub(super) struct FromLogArgs {
 
 pub(super) async fn init(InitArgs { folder, out }: InitArgs) -> Result<()> {
     let subject = Subject::open(&folder, None)?;
-    let text = starter(&subject, &way_to(&subject, &out)?, SCHEMA_FILE, &Installation::open().await?.models);
+    let path = path_from_suite(&subject, &out)?;
+    let text = starter(&subject, &path, SCHEMA_FILE, &Installation::open().await?.models);
     create(&out, &text)?;
     write_whole(&out.with_file_name(SCHEMA_FILE), format!("{:#}\n", *SCHEMA).as_bytes())
 }
@@ -61,8 +62,8 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         bail!(problem.hint("ask for a log made with TF_LOG=DEBUG, and unpack it if it is compressed"));
     }
     // Standard output may go anywhere, so it gets the whole path.
-    let way = out.as_ref().map_or(Ok(subject.folder.clone()), |out| way_to(&subject, out))?;
-    let draft = replay(&diary, &subject, &way);
+    let path = out.as_ref().map_or(Ok(subject.folder.clone()), |out| path_from_suite(&subject, out))?;
+    let draft = replay(&diary, &subject, &path);
     draft.doubts.iter().for_each(|doubt| eprintln!("note: the log does not say {doubt}"));
     match out {
         Some(out) => create(&out, &draft.text)?,
@@ -71,12 +72,12 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
     Ok(())
 }
 
-fn way_to(subject: &Subject, suite: &Path) -> Result<PathBuf> {
+fn path_from_suite(subject: &Subject, suite: &Path) -> Result<PathBuf> {
     let home = std::path::absolute(suite)?.with_file_name("");
     std::fs::create_dir_all(&home)
         .map_err(|error| Problem::new(format!("cannot write {}: {error}", suite.display())))?;
-    let way = pathdiff::diff_paths(subject.folder.canonicalize()?, home.canonicalize()?);
-    Ok(way.filter(|way| !way.as_os_str().is_empty()).unwrap_or_else(|| ".".into()))
+    let path = pathdiff::diff_paths(subject.folder.canonicalize()?, home.canonicalize()?);
+    Ok(path.filter(|path| !path.as_os_str().is_empty()).unwrap_or_else(|| ".".into()))
 }
 
 fn create(path: &Path, text: &str) -> Result<(), Problem> {

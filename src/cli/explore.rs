@@ -14,7 +14,7 @@ use super::output::say;
 use super::report::{compare, conclude, show};
 use super::session::{Interrupts, progress};
 use super::values::variable;
-use crate::explore::{Progress, Survey};
+use crate::explore::{Explorer, Progress};
 use crate::results::Results;
 use crate::run::{Harness, Installation, Options, refuse_unused};
 use crate::support::Problem;
@@ -61,9 +61,9 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         Progress::Planned(count) => bar.inc_length(count as u64),
         Progress::Tried => bar.inc(1),
     };
-    let mut once = async |options: Options, out: PathBuf| {
+    let mut run_once = async |options: Options, out: PathBuf| {
         Results::prepare(&out)?;
-        let survey = Survey {
+        let explorer = Explorer {
             subject: &subject,
             region: args.region.as_deref(),
             update: update.as_ref(),
@@ -76,7 +76,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         };
         let prepare = async {
             let installation = Installation::open().await?;
-            let jobs = survey.first_jobs(&installation.models)?;
+            let jobs = explorer.first_jobs(&installation.models)?;
             refuse_unused(&options, &jobs)?;
             if let Some((_, own)) = &baseline {
                 refuse_unused(own, &jobs)?;
@@ -85,7 +85,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs))
         };
         let (harness, jobs) = interrupts.unless(prepare).await?;
-        let (results, left) = interrupts.around(&harness, survey.run(&harness, jobs)).await;
+        let (results, left) = interrupts.around(&harness, explorer.run(&harness, jobs)).await;
         if results.is_err() {
             left.iter().for_each(|object| say(format!("left in the account: {object}")));
         }
@@ -93,11 +93,12 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         (results.partition, results.left) = (selection.partition, left);
         anyhow::Ok((results, harness.is_stopping()))
     };
-    let (mut results, was_stopped) = once(options.clone(), out.clone()).await?;
+    let (mut results, was_stopped) = run_once(options.clone(), out.clone()).await?;
     if let Some((name, own)) = baseline.clone() {
         let folder = own.out.clone().unwrap_or_default();
         tell(Progress::Message(format!("the baseline, {name}:")));
-        let old = if was_stopped { Err(anyhow!("it was not run")) } else { once(own, folder.clone()).await };
+        let old =
+            if was_stopped { Err(anyhow!("it was not run")) } else { run_once(own, folder.clone()).await };
         compare(&mut results, &name, old.map(|(old, _)| old), Some(&folder));
     }
     bar.finish_and_clear();

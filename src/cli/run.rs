@@ -39,17 +39,17 @@ pub(super) struct RunArgs {
 pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: RunArgs) -> Result<Exit> {
     let (started, options, mut interrupts) = (Instant::now(), common.options()?, Interrupts::new()?);
     let (baseline, mut selection) = (common.baseline(&options), common.select.selection()?);
-    let mut must_have = None;
+    let mut expected_jobs = None;
     if let Some(folder) = rerun_failed {
         let failed = failed_in(&folder, &options)?;
         if paths.is_empty() {
             paths.extend(failed.iter().map(|case| PathBuf::from(&case.file)));
-            must_have = selection.takes_all().then(|| failed.iter().map(CaseResult::id).unique().count());
+            expected_jobs = selection.takes_all().then(|| failed.iter().map(CaseResult::id).unique().count());
         }
         let key = |it: CaseResult| (std::fs::canonicalize(&it.file).unwrap_or_default(), it.name, it.engine);
         selection.only = Some(failed.into_iter().map(key).collect());
     }
-    let mut once = async |options: Options, aloud| {
+    let mut run_once = async |options: Options, prints_cases| {
         let prepare = async {
             let installation = Installation::open().await?;
             let suites = installation.load(&paths)?;
@@ -57,7 +57,7 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
             if let Some((_, own)) = &baseline {
                 installation.install(&selection.jobs(&suites, own)?, own).await?;
             }
-            if must_have.is_some_and(|count| jobs.len() < count) {
+            if expected_jobs.is_some_and(|count| jobs.len() < count) {
                 let problem = Problem::new("a case that failed is no longer in its suite");
                 bail!(problem.hint("name the suites, to rerun the rest"));
             }
@@ -67,14 +67,15 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
         };
         let (harness, jobs) = interrupts.unless(prepare).await?;
         let (cases, left) =
-            interrupts.around(&harness, run_all(&harness, repeated(jobs, repeat), aloud)).await;
+            interrupts.around(&harness, run_all(&harness, repeated(jobs, repeat), prints_cases)).await;
         let mut results = Results::new(cases);
         (results.partition, results.left) = (selection.partition, left);
         anyhow::Ok((results, harness.is_stopping()))
     };
-    let (mut results, was_stopped) = once(options.clone(), baseline.is_none()).await?;
+    let (mut results, was_stopped) = run_once(options.clone(), baseline.is_none()).await?;
     if let Some((name, own)) = baseline.clone() {
-        let old = if was_stopped { Err(anyhow!("it was not run")) } else { once(own.clone(), false).await };
+        let old =
+            if was_stopped { Err(anyhow!("it was not run")) } else { run_once(own.clone(), false).await };
         compare(&mut results, &name, old.map(|(old, _)| old), own.out.as_deref());
         show(&results, Path::new(""));
     }
@@ -97,7 +98,7 @@ fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
     if cases.is_empty() {
         bail!(Problem::new(format!("no case failed in {}", folder.display())));
     }
-    // With another build, cloud or value it might pass, and look fixed.
+    // With another build, cloud or variable, a case might pass and so look fixed.
     let engine = |name| {
         let mut engines = options.engines.iter();
         engines.any(|(engine, source)| engine.name() == name && !matches!(source, Source::Default))

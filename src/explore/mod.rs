@@ -2,13 +2,13 @@
 //! over a suite for whatever breaks. Also bisects releases.
 
 pub mod bisect;
-mod discover;
+mod explorer;
 mod plan;
-mod settings;
-mod survey;
+mod repro;
+mod run;
 mod values;
 
-pub use self::settings::{Progress, Survey};
+pub use self::explorer::{Explorer, Progress};
 
 #[cfg(test)]
 mod tests;

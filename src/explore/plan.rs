@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::settings::merged;
-use super::values::Runs;
+use super::explorer::merged;
+use super::values::FaultFreeRuns;
 use crate::api::aws::StandardError;
 use crate::check::attribute_call;
 use crate::history::{Trial, operation_name};
@@ -28,7 +28,7 @@ enum Phase {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Planned {
+pub(super) struct PlannedTrial {
     pub name: String,
     pub trial: Trial,
     /// The keys of the case that are its own, such as `steps`.
@@ -36,7 +36,7 @@ pub(super) struct Planned {
     /// The attributes that the steps take from state, as `address.name`.
     pub state_paths: Vec<String>,
     /// The keys and state paths to try in turn if the cloud refuses an out-of-band call.
-    pub otherwise: Vec<(Value, Vec<String>)>,
+    pub fallbacks: Vec<(Value, Vec<String>)>,
     pub is_update: bool,
     /// A trial of lower rank is likelier to find something, and runs earlier.
     rank: u32,
@@ -80,15 +80,15 @@ impl TrialFault {
 }
 
 pub(super) struct Planner<'a> {
-    runs: Runs<'a>,
+    runs: FaultFreeRuns<'a>,
     update: Option<Value>,
-    pub planned: Vec<Planned>,
+    pub planned: Vec<PlannedTrial>,
     /// The trials that cannot be made, each with the reason.
     pub left_out: Vec<String>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn plan(runs: Runs<'a>, update: Option<Value>) -> Self {
+    pub fn plan(runs: FaultFreeRuns<'a>, update: Option<Value>) -> Self {
         let mut planner = Self { runs, update, planned: Vec::new(), left_out: Vec::new() };
         planner.faults();
         planner.drifts();
@@ -110,7 +110,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A refresh reports no work, so its read goes to a resource that made the same call before, or that it names.
+    /// A refresh reports no work, so its read goes to a resource that made it before, or that it names.
     fn resource(&self, call: &'a TracedCall) -> Option<&'a str> {
         if self.phase(call) != Phase::Refresh {
             return call.resource.as_deref();
@@ -166,7 +166,7 @@ impl<'a> Planner<'a> {
         position: &str,
         aim: &Value,
         fault: &TrialFault,
-    ) -> Planned {
+    ) -> PlannedTrial {
         let (phase, resource, call) = (self.phase(target), self.resource(target), target.name());
         let (rank, transient, own) = fault.settings();
         let faults = json!({ "faults": [merged(&[&json!({ "call": call }), &own, aim])] });
@@ -184,13 +184,13 @@ impl<'a> Planner<'a> {
         // Settling would create again what was half destroyed, or what the provider was told is gone.
         let settle = (phase == Phase::Destroy || misled).then_some(false);
         let retries = (*fault == TrialFault::ServerError).then_some(FEW_RETRIES);
-        Planned {
+        PlannedTrial {
             name: format!("{phase}/{}/{}{position}/{fault}", resource.unwrap_or(""), operation_name(&call)),
             trial: Trial { transient, misled, alike, ..trial(phase, resource, call, fault) },
             keys: json!({ "parallelism": 1, "retries": retries, "steps": steps, "settle": settle }),
             is_update: phase == Phase::Update,
             rank: 2 * rank + u32::from(phase == Phase::Destroy) * 3,
-            ..Planned::default()
+            ..PlannedTrial::default()
         }
     }
 
@@ -210,13 +210,13 @@ impl<'a> Planner<'a> {
                 self.left_out.push(format!("{name}: {why}"));
                 continue;
             };
-            let (trial, otherwise) = (trial("drift", resource, call, "out of band"), ways.collect());
-            self.planned.push(Planned {
+            let (trial, fallbacks) = (trial("drift", resource, call, "out of band"), ways.collect());
+            self.planned.push(PlannedTrial {
                 name,
                 trial,
                 keys,
                 state_paths,
-                otherwise,
+                fallbacks,
                 is_update: false,
                 rank: 1,
             });
@@ -238,8 +238,8 @@ impl<'a> Planner<'a> {
         let branches = ["a", "b"].map(|stack| json!({ "apply": { "stack": stack } }));
         let parallel = json!({ "branches": branches, "faults": [{ "call": call, "do": "barrier" }] });
         let keys = json!({ "steps": [{ "parallel": parallel }], "settle": false });
-        let trial = trial("race", None, call, "raced");
-        self.planned.push(Planned { name: "race".into(), keys, trial, rank: 7, ..Planned::default() });
+        let (name, trial) = ("race".into(), trial("race", None, call, "raced"));
+        self.planned.push(PlannedTrial { name, keys, trial, rank: 7, ..PlannedTrial::default() });
     }
 
     fn writes(&self) -> impl Iterator<Item = &'a TracedCall> + use<'a> {
@@ -264,7 +264,7 @@ fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<Trial
             .chain(conflict)
             .collect()
     } else if operation.is_read() && phase == Phase::Refresh {
-        // This fires once only, since some resources wait minutes for a part of an object that they just found.
+        // It fires only once, since some resources wait minutes for part of an object that they just found.
         let error =
             operation.standard_error(StandardError::NotFound).filter(|_| call.seen.output().is_some());
         let not_found = error.map(|error| NotFound(json!({ "do": "error", "code": error.code })));

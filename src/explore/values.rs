@@ -9,16 +9,17 @@ use crate::support::leaves;
 const IDENTIFIERS: [&str; 6] = ["name", "arn", "bucket", "id", "url", "key"];
 
 /// Two fault-free runs of one program.
-pub(super) struct Runs<'a>(pub &'a Trace, pub &'a Trace);
+pub(super) struct FaultFreeRuns<'a>(pub &'a Trace, pub &'a Trace);
 
-impl Runs<'_> {
+impl FaultFreeRuns<'_> {
     /// The parameters that single a call out on any run, before its resource is in state. Null if none does.
     pub fn filter(&self, call: &TracedCall) -> Value {
         let identifier = |(name, value): (&String, &Value)| {
-            let text = generic(self.0, value.as_str()?);
+            let text = with_placeholders(self.0, value.as_str()?);
             let is_usable = text.len() < 200 && !text.contains(['*', '?', '"']);
             let is_name = IDENTIFIERS.iter().any(|ending| name.to_lowercase().ends_with(ending));
-            (is_usable && is_name && self.recurs(call, &text, generic)).then(|| (name.clone(), text.into()))
+            (is_usable && is_name && self.recurs(call, &text, with_placeholders))
+                .then(|| (name.clone(), text.into()))
         };
         let filter = Map::from_iter(call.params().as_object().into_iter().flatten().filter_map(identifier));
         if filter.is_empty() { Value::Null } else { filter.into() }
@@ -32,8 +33,8 @@ impl Runs<'_> {
             Value::Object(members) => {
                 members.iter().map(|(name, it)| Some((name, self.replay(call, it, paths)?))).collect()
             }
-            Value::String(text) if self.recurs(call, &generic(self.0, text), generic) => {
-                Some(generic(self.0, text).into())
+            Value::String(text) if self.recurs(call, &with_placeholders(self.0, text), with_placeholders) => {
+                Some(with_placeholders(self.0, text).into())
             }
             Value::String(text) => {
                 paths.extend(state_path(self.0, text));
@@ -51,12 +52,13 @@ impl Runs<'_> {
     }
 }
 
-fn generic(trace: &Trace, text: &str) -> String {
+fn with_placeholders(trace: &Trace, text: &str) -> String {
     text.replace("{{", r"\{{").replace(&trace.prefix, "{{ prefix }}").replace(&trace.account, "{{ account }}")
 }
 
 fn from_state(trace: &Trace, text: &str) -> String {
-    state_path(trace, text).map_or_else(|| generic(trace, text), |path| format!("{{{{ state.{path} }}}}"))
+    state_path(trace, text)
+        .map_or_else(|| with_placeholders(trace, text), |path| format!("{{{{ state.{path} }}}}"))
 }
 
 /// The attribute that holds a value. An object's own `id` is preferred to one that merely refers to it.

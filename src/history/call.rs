@@ -24,7 +24,7 @@ pub struct CallRecord {
     pub invocation: Option<String>,
     pub params: Value,
     pub cloud: CloudResponse,
-    /// What the caller was told. `None` if it got no answer.
+    /// The status and error code that the caller got. `None` if it got no response.
     pub told: Option<String>,
     pub fault: Option<Fired>,
 }
@@ -60,7 +60,7 @@ impl CallRecord {
     }
 }
 
-/// What the cloud made of a call, whatever the caller was told.
+/// The cloud's own response to a call, which a fault may have kept from the caller.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CloudResponse {

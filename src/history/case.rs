@@ -48,7 +48,7 @@ pub struct Trial {
     pub call: String,
     /// In words: "answer lost".
     pub fault: String,
-    /// The fault passes by itself, so the command should get through.
+    /// The fault is transient, so the command should still succeed.
     pub transient: bool,
     /// The resource is told that its object is gone, and may believe it.
     pub misled: bool,
@@ -57,7 +57,7 @@ pub struct Trial {
     pub alike: Vec<String>,
     /// The kinds and resources of the findings that come with no fault at all.
     pub usual: Vec<(FindingKind, Option<String>)>,
-    /// Of the program and the trial, so that a resumed run reuses only its own results.
+    /// A hash of the program and the trial, so that a resumed run reuses only its own results.
     pub digest: String,
 }
 
@@ -68,7 +68,7 @@ pub struct Tool {
     pub sha256: String,
 }
 
-/// Excuses up to `count` findings, and demands as many.
+/// An entry of `known`. It excuses up to `count` findings, and demands as many.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Known {
     pub kind: FindingKind,

@@ -27,7 +27,7 @@ pub struct Entry {
 pub enum Event {
     StepStarted(Box<StepInfo>),
     CallEnded(Box<CallRecord>),
-    /// A child asked for a host outside the sandbox.
+    /// A child process asked for a host outside the sandbox.
     HostRefused {
         host: String,
     },
@@ -35,7 +35,7 @@ pub enum Event {
     HoldExpired {
         rule: usize,
     },
-    /// An engine's call to a warm provider. The plain path has none, so no verdict may rest on them.
+    /// An engine's call to a warm provider. An isolated run has none, so no verdict may rest on them.
     PluginCalled {
         method: String,
         type_name: Option<String>,

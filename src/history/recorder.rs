@@ -33,7 +33,7 @@ pub struct Recorder {
 struct Inner {
     history: History,
     file: Option<File>,
-    /// How many entries are past revising.
+    /// How many entries have been written, and so can no longer be changed.
     written: usize,
     /// How many commands are running.
     holds: usize,
@@ -98,7 +98,7 @@ impl Recorder {
         }
     }
 
-    /// Writes what commands that were cut short left held.
+    /// Writes the events that are still held because a command was cut short.
     pub fn close(&self) {
         self.inner.lock().flush();
     }

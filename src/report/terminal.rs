@@ -29,7 +29,7 @@ static REQUEST_ID: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"operation error [^:]+: \w+, https response error StatusCode: \d+, RequestID: [^,]*, (HostID: [^,]*, )?").expect("a valid pattern")
 });
 
-/// `colour` is whether to use any.
+/// A case's verdict line and its details.
 pub fn case(result: &CaseResult, colour: bool) -> String {
     let (word, style) = match result.judgement.verdict {
         Verdict::Pass => ("PASS", Style::new().green()),
@@ -83,9 +83,9 @@ fn finding(finding: &Finding) -> Vec<String> {
     };
     let mut lines = vec![format!("{kind}: {message} (blame: {blame}{known})")];
     lines.extend(finding.place.as_ref().map(excerpt));
-    for moment in &finding.timeline {
-        let mark = moment.mark.as_ref().map(|mark| format!("    <- {mark}")).unwrap_or_default();
-        lines.push(format!("{:7.2}s  {}{mark}", moment.at, moment.text));
+    for key_event in &finding.timeline {
+        let mark = key_event.mark.as_ref().map(|mark| format!("    <- {mark}")).unwrap_or_default();
+        lines.push(format!("{:7.2}s  {}{mark}", key_event.at, key_event.text));
     }
     let stack = finding.detail.iter().flat_map(|stack| stack.lines().take(STACK_LINES));
     lines.extend(stack.map(|line| format!("  | {line}")));
@@ -165,7 +165,7 @@ pub fn nth(repeat: Option<u16>) -> String {
     repeat.map(|nth| format!("#{nth}")).unwrap_or_default()
 }
 
-/// For `--verbose`. It leaves out parameters and answers, since which of them are secret is not yet known.
+/// For `--verbose`. It leaves out parameters and outputs, since which of them are secret is not yet known.
 pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> {
     let text = match event {
         Event::StepStarted(step) if step.phase == Phase::Suite => step.action.to_string(),

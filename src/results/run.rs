@@ -24,7 +24,7 @@ pub struct Results {
     pub stackquake: &'static str,
     /// The share of the cases that the run had.
     pub partition: Option<Partition>,
-    /// What is still in a real account.
+    /// The objects that are left in a real account.
     pub left: Vec<String>,
     /// The shares that a merged report lacks, as `hash:M/N`.
     pub missing: Vec<String>,
@@ -54,7 +54,7 @@ pub struct Discovery {
     #[serde(flatten)]
     pub finding: Finding,
     pub trials: Vec<String>,
-    /// Whether it showed again on the plain path; `None` if that was not tried.
+    /// Whether it showed again with `--isolated`; `None` if that was not tried.
     pub confirmed: Option<bool>,
     /// Its suite, from the folder of `results.json`.
     pub repro: Option<PathBuf>,
@@ -153,7 +153,7 @@ impl Results {
         Self { format: FORMAT, stackquake: env!("CARGO_PKG_VERSION"), cases, ..Self::default() }
     }
 
-    /// A trial whose finding did not show again on the plain path proves nothing.
+    /// The results of an exploration. A trial fails only on a provider's bug that `--isolated` did not refute.
     pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
         for case in cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
             let own = exploration.findings.iter().filter(|found| found.trials.contains(&case.name));

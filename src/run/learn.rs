@@ -12,7 +12,7 @@ use crate::model::{Action, Resource};
 use crate::support::{Query, leaves};
 
 /// A part of the object's key.
-struct Part {
+struct KeyPart {
     /// The attribute of the resource that holds it.
     name: String,
     value: String,
@@ -63,7 +63,8 @@ async fn entry(trace: &Trace, resource: &Resource, catalog: &Catalog, account: &
         };
         let Some(mut fetch) = absence(read, part, account).await else { continue };
         (fetch["call"], fetch["params"]) = (read.name().into(), params);
-        let key = |of: fn(&Part) -> &str| Value::from_iter(parts.iter().map(|part| (&part.name, of(part))));
+        let key =
+            |of: fn(&KeyPart) -> &str| Value::from_iter(parts.iter().map(|part| (&part.name, of(part))));
         let mut names = create
             .params()
             .as_object()
@@ -84,7 +85,7 @@ async fn entry(trace: &Trace, resource: &Resource, catalog: &Catalog, account: &
 }
 
 /// If a call reads the object that `create` made, the part of the key by which to find it in the output.
-fn identifying_part<'a>(read: &TracedCall, create: &TracedCall, parts: &'a [Part]) -> Option<&'a Part> {
+fn identifying_part<'a>(read: &TracedCall, create: &TracedCall, parts: &'a [KeyPart]) -> Option<&'a KeyPart> {
     let (asked, given) = (leaves(read.params()), leaves(read.seen.output()?));
     let [read, create] = [read, create].map(|call| &call.seen.call.operation);
     let has_key = parts.iter().all(|part| asked.contains(&&*part.value) || given.contains(&&*part.value));
@@ -98,13 +99,13 @@ fn identifying_part<'a>(read: &TracedCall, create: &TracedCall, parts: &'a [Part
 }
 
 /// The values that the delete names, that the create knew, and that the state holds.
-fn parts(deleting: &Value, made: &Value, resource: &Resource) -> Vec<Part> {
-    let mut parts: Vec<Part> = Vec::new();
+fn parts(deleting: &Value, made: &Value, resource: &Resource) -> Vec<KeyPart> {
+    let mut parts: Vec<KeyPart> = Vec::new();
     for value in leaves(deleting).into_iter().filter(|text| !text.is_empty()).unique() {
         let is_free = |name: &&String| *name != "id" && parts.iter().all(|part| part.name != **name);
         let name = resource.attributes_with(value).find(is_free).or(resource.attributes_with(value).next());
         let Some((name, path)) = name.cloned().zip(path_to(made, value)) else { continue };
-        parts.push(Part { name, value: value.into(), path: path.concat().trim_start_matches('.').into() });
+        parts.push(KeyPart { name, value: value.into(), path: path.concat().trim_start_matches('.').into() });
     }
     parts
 }
@@ -122,7 +123,7 @@ fn path_to(value: &Value, text: &str) -> Option<Vec<String>> {
 }
 
 /// Replaces each part of the key with its placeholder.
-fn template(value: &Value, parts: &[Part]) -> Value {
+fn template(value: &Value, parts: &[KeyPart]) -> Value {
     match (value, parts.iter().find(|part| *value == part.value)) {
         (Value::Array(items), _) => items.iter().map(|item| template(item, parts)).collect(),
         (Value::Object(members), _) => members.iter().map(|(name, it)| (name, template(it, parts))).collect(),
@@ -132,7 +133,7 @@ fn template(value: &Value, parts: &[Part]) -> Value {
 }
 
 /// The `at` and `missing` by which a read that found the object before its delete no longer finds it.
-async fn absence(read: &TracedCall, part: &Part, account: &Account) -> Option<Value> {
+async fn absence(read: &TracedCall, part: &KeyPart, account: &Account) -> Option<Value> {
     let (then, placeholder) = (read.seen.output()?, format!("{{{{ {} }}}}", part.name));
     let path = path_to(then, &part.value).unwrap_or_default();
     let mut at = match path.iter().rposition(|step| step.starts_with('[')) {

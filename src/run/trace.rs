@@ -26,7 +26,7 @@ pub struct Trace {
 pub struct TracedCall {
     pub seen: Arc<CapturedCall>,
     pub action: Action,
-    /// Settling's calls are left out, but for those of a destroy.
+    /// The step of the history. Of the settling steps, only a destroy's calls are traced.
     pub step: StepId,
     /// The resource that the engine was changing.
     pub resource: Option<String>,
@@ -64,14 +64,14 @@ impl CaseRun<'_> {
         let Some(shared) = &self.job.mode.trace else { return };
         let mut trace = std::mem::take(&mut *shared.lock());
         (trace.prefix, trace.account) = (self.prefix.clone(), self.traffic.account.id().to_owned());
-        self.traffic.recorder.read(|history| attribute(&mut trace, history, &self.traffic.seen()));
+        self.traffic.recorder.read(|history| add_calls(&mut trace, history, &self.traffic.seen()));
         trace.learned = super::learn::entries(&trace, &self.job.catalog(), &self.traffic.account).await;
         *shared.lock() = trace;
     }
 }
 
 /// Adds the calls of the suite's steps and of the last destroy, each with the resource that made it.
-fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
+fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
     for entry in &history.entries {
         let (Event::StepEnded(outcome), Some(step)) = (&entry.event, entry.step) else { continue };
         let own = history.entries.iter().filter(|entry| entry.step == Some(step));

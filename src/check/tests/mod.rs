@@ -1,6 +1,5 @@
 //! Each test writes a short history and says how it must be judged.
 
-mod agreement;
 mod blame;
 mod builder;
 mod commands;
@@ -11,6 +10,7 @@ mod lag;
 mod ownership;
 mod parallel;
 mod plans;
+mod refresh;
 mod trial;
 mod unsaved;
 mod verdict;

@@ -22,7 +22,7 @@ const LOCKED: &str = "the stack is currently locked";
 /// How the engine words the loss of a plugin.
 const DEATHS: [&str; 3] = ["error reading from server", "connection refused", "exited prematurely"];
 
-/// The earliest and the latest that each can have happened.
+/// Each event, with the earliest and the latest time at which it can have happened.
 pub(super) struct Events(Vec<(Seconds, Seconds, Value)>);
 
 /// Runs a command that writes its event log to `path`.

@@ -2,19 +2,19 @@
 
 use crate::check::tests::{applied, orphaned};
 use crate::check::{Blame, Verdict};
-use crate::explore::discover::group;
-use crate::explore::plan::Planned;
+use crate::explore::plan::PlannedTrial;
+use crate::explore::repro::group;
 use crate::history::{FindingKind, Trial};
 use crate::results::CaseResult;
 
 /// A trial that leaves `role.a` an orphan.
-fn trial(name: &str, phase: &str) -> (Planned, CaseResult) {
-    let mut planned = Planned::default();
+fn trial(name: &str, phase: &str) -> (PlannedTrial, CaseResult) {
+    let mut planned = PlannedTrial::default();
     (planned.name, planned.trial) = (name.into(), Trial { phase: phase.into(), ..Trial::default() });
     (planned, CaseResult::judge(&orphaned().history(), None))
 }
 
-fn names(tried: &[(Planned, CaseResult)]) -> Vec<String> {
+fn names(tried: &[(PlannedTrial, CaseResult)]) -> Vec<String> {
     group(tried).iter().map(|group| group.trials.join(" ")).collect()
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::explore::plan::{Planned, Planner};
-use crate::explore::values::Runs;
+use crate::explore::plan::{PlannedTrial, Planner};
+use crate::explore::values::FaultFreeRuns;
 use crate::model::Action::{Apply, Destroy, Refresh};
 use crate::run::Trace;
 use crate::testing::TraceBuilder;
@@ -43,15 +43,15 @@ async fn vpc(is_in_state: bool) -> Trace {
     run.trace
 }
 
-async fn trials() -> Vec<Planned> {
-    Planner::plan(Runs(&users("sq1").await, &users("sq2").await), None).planned
+async fn trials() -> Vec<PlannedTrial> {
+    Planner::plan(FaultFreeRuns(&users("sq1").await, &users("sq2").await), None).planned
 }
 
-fn named<'a>(trials: &'a [Planned], name: &str) -> &'a Planned {
+fn named<'a>(trials: &'a [PlannedTrial], name: &str) -> &'a PlannedTrial {
     trials.iter().find(|trial| trial.name == name).unwrap_or_else(|| panic!("no trial {name}"))
 }
 
-fn faults_under<'a>(trials: &'a [Planned], prefix: &str) -> Vec<&'a str> {
+fn faults_under<'a>(trials: &'a [PlannedTrial], prefix: &str) -> Vec<&'a str> {
     trials.iter().filter_map(|trial| trial.name.strip_prefix(prefix)).collect()
 }
 
@@ -110,18 +110,18 @@ async fn only_not_found_misleads_and_neither_it_nor_a_destroy_is_settled() {
 #[tokio::test]
 async fn a_drift_falls_back_on_the_deletes_before_it_and_the_first_write_is_raced() {
     let trials = trials().await;
-    assert!(named(&trials, "drift/aws_iam_user.a/DeleteUser").otherwise.is_empty());
+    assert!(named(&trials, "drift/aws_iam_user.a/DeleteUser").fallbacks.is_empty());
     let second = named(&trials, "drift/aws_iam_user.b/DeleteUser");
     assert_eq!(second.keys["steps"][1]["cloud"]["params"], json!({ "UserName": "{{ prefix }}-b" }));
-    assert_eq!(second.otherwise.len(), 1);
+    assert_eq!(second.fallbacks.len(), 1);
     assert_eq!(named(&trials, "race").trial.call, "iam:CreateUser");
 }
 
 #[tokio::test]
 async fn a_value_that_varies_filters_nothing_and_is_replayed_from_state() {
     let (first, second) = (vpc(true).await, vpc(true).await);
-    assert_eq!(Runs(&first, &second).filter(&first.calls[1]), Value::Null);
-    let planner = Planner::plan(Runs(&first, &second), None);
+    assert_eq!(FaultFreeRuns(&first, &second).filter(&first.calls[1]), Value::Null);
+    let planner = Planner::plan(FaultFreeRuns(&first, &second), None);
     let drift = named(&planner.planned, "drift/aws_vpc.a/DeleteVpc");
     assert_eq!(drift.keys["steps"][1]["cloud"]["params"], json!({ "VpcId": "{{ state.aws_vpc.a.id }}" }));
     assert!(planner.left_out.is_empty());
@@ -130,7 +130,7 @@ async fn a_value_that_varies_filters_nothing_and_is_replayed_from_state() {
 #[tokio::test]
 async fn a_drift_whose_value_varies_and_is_in_no_state_is_left_out() {
     let (first, second) = (vpc(false).await, vpc(false).await);
-    let planner = Planner::plan(Runs(&first, &second), None);
+    let planner = Planner::plan(FaultFreeRuns(&first, &second), None);
     assert!(faults_under(&planner.planned, "drift/").is_empty());
     assert!(planner.left_out[0].starts_with("drift/aws_vpc.a/DeleteVpc: "));
 }

@@ -17,7 +17,7 @@ pub enum Progress {
     Tried,
 }
 
-pub struct Survey<'a> {
+pub struct Explorer<'a> {
     pub subject: &'a Subject,
     pub region: Option<&'a str>,
     /// A second program to update the subject to.
@@ -31,7 +31,7 @@ pub struct Survey<'a> {
     pub show: &'a dyn Fn(Progress),
 }
 
-impl Survey<'_> {
+impl Explorer<'_> {
     pub(super) fn say(&self, text: String) {
         (self.show)(Progress::Message(text));
     }

@@ -8,8 +8,8 @@ use futures::future::try_join_all;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::plan::Planned;
-use super::settings::Survey;
+use super::explorer::Explorer;
+use super::plan::PlannedTrial;
 use crate::check::{Blame, Finding, Verdict};
 use crate::history::FindingKind::{self, *};
 use crate::history::operation_name;
@@ -18,7 +18,7 @@ use crate::results::{CaseResult, Discovery};
 use crate::run::Harness;
 use crate::support::{counted, unless_missing, write_whole, yaml};
 
-/// The most harmful first.
+/// The kinds of finding, the most harmful first.
 const HARM: [FindingKind; 15] = [
     CorruptState,
     Crash,
@@ -40,13 +40,13 @@ const HARM: [FindingKind; 15] = [
 /// One finding, the first trial that gave it, and the names of all that did.
 pub(super) struct Group<'a> {
     finding: &'a Finding,
-    planned: &'a Planned,
+    planned: &'a PlannedTrial,
     result: &'a CaseResult,
     pub trials: Vec<String>,
 }
 
 /// The distinct findings of each phase, the provider's first and then by harm.
-pub(super) fn group(tried: &[(Planned, CaseResult)]) -> Vec<Group<'_>> {
+pub(super) fn group(tried: &[(PlannedTrial, CaseResult)]) -> Vec<Group<'_>> {
     let mut groups: Vec<Group<'_>> = Vec::new();
     for (planned, result) in tried.iter().filter(|(_, it)| it.judgement.verdict != Verdict::Inconclusive) {
         for finding in result.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
@@ -63,28 +63,28 @@ pub(super) fn group(tried: &[(Planned, CaseResult)]) -> Vec<Group<'_>> {
 }
 
 /// Writes a suite under `repro/` for each distinct finding.
-pub(super) async fn hand_over(
-    survey: &Survey<'_>,
+pub(super) async fn write_repros(
+    explorer: &Explorer<'_>,
     harness: &Arc<Harness>,
-    tried: &[(Planned, CaseResult)],
+    tried: &[(PlannedTrial, CaseResult)],
     learned: &Map<String, Value>,
 ) -> Result<Vec<Discovery>> {
-    let (groups, folder) = (group(tried), survey.out.join("repro"));
+    let (groups, folder) = (group(tried), explorer.out.join("repro"));
     unless_missing(std::fs::remove_dir_all(&folder))?;
     if !groups.is_empty() {
-        let what = if survey.confirms { "cutting down and confirming" } else { "cutting down" };
-        survey.say(format!("{what} {}", counted(groups.len(), "distinct finding")));
+        let what = if explorer.confirms { "cutting down and confirming" } else { "cutting down" };
+        explorer.say(format!("{what} {}", counted(groups.len(), "distinct finding")));
     }
     let each = groups.iter().enumerate().map(|(index, group)| {
         let cause = group.finding.fault.as_ref().map_or("", |cause| operation_name(&cause.call));
         let file = folder.join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
-        Repro { survey, harness, group, learned, file }.make()
+        Repro { explorer, harness, group, learned, file }.make()
     });
     try_join_all(each).await
 }
 
 struct Repro<'a> {
-    survey: &'a Survey<'a>,
+    explorer: &'a Explorer<'a>,
     harness: &'a Arc<Harness>,
     group: &'a Group<'a>,
     learned: &'a Map<String, Value>,
@@ -93,7 +93,7 @@ struct Repro<'a> {
 
 impl Repro<'_> {
     async fn make(self) -> Result<Discovery> {
-        let (Group { finding, planned, trials, .. }, program) = (self.group, &self.survey.subject.program);
+        let (Group { finding, planned, trials, .. }, program) = (self.group, &self.explorer.subject.program);
         let affected = finding.consequences.iter().map(|effect| &effect.resource);
         let resources = affected.chain([&finding.resource, &planned.trial.resource]).flatten();
         let keep = resources.chain(&planned.state_paths).map(String::as_str).collect_vec();
@@ -102,22 +102,22 @@ impl Repro<'_> {
             && program.as_text(Some(&keep)).is_none_or(|cut| Some(cut) != program.as_text(None));
         let is_cut = can_cut && self.shows(Some(&keep), false).await? == Some(true);
         let keep = is_cut.then_some(&keep[..]);
-        let confirmed = if self.survey.confirms { self.shows(keep, true).await? } else { None };
+        let confirmed = if self.explorer.confirms { self.shows(keep, true).await? } else { None };
         self.write(keep, true)?;
-        let repro = self.file.strip_prefix(self.survey.out).ok().map(Path::to_owned);
+        let repro = self.file.strip_prefix(self.explorer.out).ok().map(Path::to_owned);
         Ok(Discovery { finding: Finding::clone(finding), trials: trials.clone(), confirmed, repro })
     }
 
     /// Whether `run` on the file that the user will get gives the finding; `None` if the run was interrupted.
     async fn shows(&self, keep: Option<&[&str]>, isolated: bool) -> Result<Option<bool>> {
         let wanted = self.group.finding;
-        // Settling is most of the cost of an isolated run, so it is left out where the finding shows without it.
+        // Settling is most of the cost of an isolated run, so it is left out where it is not needed.
         let shows_at_once = matches!(wanted.kind, Orphan | Alias | Crash | GaveUp);
-        self.write(keep, !shows_at_once || wanted.timeline.iter().any(|moment| moment.is_settling))?;
+        self.write(keep, !shows_at_once || wanted.timeline.iter().any(|key_event| key_event.is_settling))?;
         let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &self.harness.models) else {
             return Ok(Some(false));
         };
-        let mut job = self.survey.jobs(&suites[0]).remove(0);
+        let mut job = self.explorer.jobs(&suites[0]).remove(0);
         (job.mode.isolated, job.mode.is_private) = (isolated, true);
         let judgement = self.harness.clone().run(job).await.judgement;
         let is_it =
@@ -127,14 +127,14 @@ impl Repro<'_> {
     }
 
     fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<()> {
-        let (subject, Group { finding, planned, result, .. }) = (self.survey.subject, self.group);
+        let (subject, Group { finding, planned, result, .. }) = (self.explorer.subject, self.group);
         let mut keys = planned.keys.clone();
         let steps = keys["steps"].as_array_mut().into_iter().flatten();
         for step in steps.filter_map(|step| step.as_object_mut()?.values_mut().next()) {
             if finding.kind == GaveUp && step["faults"].is_array() {
                 step["expect"] = "success".into();
             }
-            if let Some(update) = self.survey.update.filter(|_| step[subject.key()].is_object()) {
+            if let Some(update) = self.explorer.update.filter(|_| step[subject.key()].is_object()) {
                 step[subject.key()] = self.program(&update.program, None, "update")?;
             }
         }
@@ -147,7 +147,7 @@ impl Repro<'_> {
         let (secret, plain): (Map<_, _>, Map<_, _>) = vars.partition(|(name, _)| is_secret(name));
         let about = format!("{}: {}, {}", finding.kind, planned.trial.call, planned.trial.fault);
         let mut case =
-            self.survey.case(&planned.name, self.program(&subject.program, keep, "program")?, &keys);
+            self.explorer.case(&planned.name, self.program(&subject.program, keep, "program")?, &keys);
         let requires = Value::from_iter(secret.keys().cloned());
         for (key, value) in [("about", about.into()), ("vars", plain.into()), ("requires", requires)] {
             if value != json!({}) && value != json!([]) {

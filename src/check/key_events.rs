@@ -1,7 +1,7 @@
-//! The few moments of a history that tell how a finding came about.
+//! Selects the few events of a history that show how a finding came about.
 
 use super::blame::Trigger;
-use super::finding::{Moment, Suspect};
+use super::finding::{KeyEvent, Violation};
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, CloudResponse, Event, Exit, Phase};
 use crate::model::Action;
@@ -9,34 +9,38 @@ use itertools::Itertools;
 
 const MOST_CALLS: usize = 6;
 
-pub(super) fn tell(timeline: &Timeline<'_>, of: &Suspect, trigger: Option<Trigger<'_, '_>>) -> Vec<Moment> {
-    let own = of.call.and_then(|id| timeline.call(id));
+pub(super) fn select(
+    timeline: &Timeline<'_>,
+    violation: &Violation,
+    trigger: Option<Trigger<'_, '_>>,
+) -> Vec<KeyEvent> {
+    let own = violation.call.and_then(|id| timeline.call(id));
     let causes = trigger.into_iter().chain(own);
-    let steps = causes.clone().map(|(step, _)| step.id).chain(timeline.steps[of.step].group.clone());
-    let mut moments = Vec::new();
-    for step in steps.chain([of.step]).sorted().dedup().map(|id| &timeline.steps[id]) {
-        let is_telling = |call: &&CallRecord| {
+    let steps = causes.clone().map(|(step, _)| step.id).chain(timeline.steps[violation.step].group.clone());
+    let mut key_events = Vec::new();
+    for step in steps.chain([violation.step]).sorted().dedup().map(|id| &timeline.steps[id]) {
+        let is_relevant = |call: &&CallRecord| {
             let key = causes.clone().any(|(at, key)| at.id == step.id && key.write && key.call == call.call);
             key || call.fault.is_some() || call.write && !call.succeeded()
         };
-        let mut calls: Vec<_> = step.calls.iter().copied().filter(is_telling).collect();
+        let mut calls: Vec<_> = step.calls.iter().copied().filter(is_relevant).collect();
         // A lag's stale reads are many, and say little beside a write that it refused.
         let is_lagged = |call: &CallRecord| step.rule_on(call).is_some_and(|rule| rule.is_lag());
         if calls.iter().any(|call| call.write && is_lagged(call)) {
             calls.retain(|call| call.write || !is_lagged(call));
         }
-        moments.extend(calls.iter().take(MOST_CALLS).map(|call| moment(step, call)));
+        key_events.extend(calls.iter().take(MOST_CALLS).map(|call| key_event(step, call)));
         if let Some(next) = calls.get(MOST_CALLS) {
             let text = format!("and {} more like these", calls.len() - MOST_CALLS);
-            moments.push(Moment { at: next.started, text, mark: None, is_settling: false });
+            key_events.push(KeyEvent { at: next.started, text, mark: None, is_settling: false });
         }
-        moments.extend(ending(step, of));
+        key_events.extend(ending(step, violation));
     }
-    moments.sort_by(|one, other| one.at.total_cmp(&other.at));
-    moments
+    key_events.sort_by(|one, other| one.at.total_cmp(&other.at));
+    key_events
 }
 
-fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
+fn key_event(step: &Step<'_>, call: &CallRecord) -> KeyEvent {
     let real = match &call.cloud {
         CloudResponse::Done { status, .. } => Some(status.to_string()),
         CloudResponse::Refused { status, code, .. } => Some(format!("{status} {code}")),
@@ -50,10 +54,10 @@ fn moment(step: &Step<'_>, call: &CallRecord) -> Moment {
     let retry = if is_retry { " (the SDK's retry)" } else { "" };
     let fault = rule.map(|rule| format!("{}, {}", if rule.is_lag() { "lag" } else { "fault" }, rule.place));
     let mark = fault.or(out_of_band.map(|place| format!("out of band, {place}")));
-    Moment { at: call.started, text: format!("{}  {response}{retry}", call.call), mark, is_settling: false }
+    KeyEvent { at: call.started, text: format!("{}  {response}{retry}", call.call), mark, is_settling: false }
 }
 
-fn ending(step: &Step<'_>, suspect: &Suspect) -> Option<Moment> {
+fn ending(step: &Step<'_>, violation: &Violation) -> Option<KeyEvent> {
     let outcome = step.outcome.filter(|_| step.runs_engine())?;
     let mut text = step.name();
     if let Some(branch) = step.info.branch {
@@ -70,15 +74,15 @@ fn ending(step: &Step<'_>, suspect: &Suspect) -> Option<Moment> {
         (Exit::Killed, _) => " was killed".into(),
         (Exit::TimedOut, _) => " timed out".into(),
     };
-    if let Some(address) = &suspect.resource
+    if let Some(address) = &violation.resource
         && step.is(Action::Apply)
-        && step.info.stack == suspect.stack
-        && step.after.entry(&suspect.stack, address).is_none()
+        && step.info.stack == violation.stack
+        && step.after.entry(&violation.stack, address).is_none()
     {
         text += &format!("; {address} was not saved");
     }
     if step.events.iter().any(|event| matches!(event, Event::LockLeft)) {
         text += "; the state is still locked";
     }
-    Some(Moment { at: step.ended, text, mark: None, is_settling: step.info.phase == Phase::Settle })
+    Some(KeyEvent { at: step.ended, text, mark: None, is_settling: step.info.phase == Phase::Settle })
 }

@@ -1,26 +1,26 @@
-//! `ghost` and `mismatch`: a refreshed state is true.
+//! `ghost` and `mismatch`: a refreshed state must agree with the cloud.
 
 use crate::history::FindingKind::{Ghost, Mismatch};
 use itertools::Itertools;
 
-use super::finding::Suspect;
-use super::timeline::{Held, Step, Timeline};
+use super::finding::Violation;
+use super::timeline::{StackEntry, Step, Timeline};
 use crate::history::{Claim, Presence, Snapshot};
 use crate::model::{Action, ObjectId};
 
-pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for (step, state) in timeline.judged().filter_map(|step| Some((step, refreshed(step)?))) {
         for entry in &state.entries {
-            let held = Some(Held { stack: &state.stack, entry });
+            let held = Some(StackEntry { stack: &state.stack, entry });
             let owned = entry.claims.iter().filter(|claim| claim.owns);
-            found.extend(owned.filter_map(|claim| Some(disagreement(timeline, step, claim)?.held_by(held))));
+            found.extend(owned.filter_map(|claim| Some(disagreement(timeline, step, claim)?.of_entry(held))));
         }
     }
     found.into_iter().unique_by(|it| (it.kind, it.object.clone())).collect()
 }
 
-/// The state after a whole refresh, stored or not.
+/// The state after a refresh of every resource, whether or not the engine stored it.
 fn refreshed<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
     if !step.succeeded() || step.info.targeted || !step.observed || step.is_concurrent() {
         return None;
@@ -32,7 +32,7 @@ fn refreshed<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
     }
 }
 
-fn disagreement(timeline: &Timeline<'_>, now: &Step<'_>, claim: &Claim) -> Option<Suspect> {
+fn disagreement(timeline: &Timeline<'_>, now: &Step<'_>, claim: &Claim) -> Option<Violation> {
     let object = &claim.object;
     let (kind, message) = match now.after.presence(object)? {
         Presence::Unknown(_) => return None,
@@ -48,7 +48,7 @@ fn disagreement(timeline: &Timeline<'_>, now: &Step<'_>, claim: &Claim) -> Optio
             (Mismatch, format!("{object} after a refresh: {all}"))
         }
     };
-    Some(Suspect::new(kind, now, message).about(object))
+    Some(Violation::new(kind, now, message).about(object))
 }
 
 fn changes(step: &Step<'_>, object: &ObjectId, name: &str) -> bool {

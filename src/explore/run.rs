@@ -12,10 +12,10 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::discover;
-use super::plan::{Planned, Planner};
-use super::settings::{Progress, Survey};
-use super::values::Runs;
+use super::explorer::{Explorer, Progress};
+use super::plan::{PlannedTrial, Planner};
+use super::repro;
+use super::values::FaultFreeRuns;
 use crate::api::aws::Models;
 use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::results::{CaseResult, Discovery, Exploration, Results};
@@ -28,7 +28,9 @@ const LEAST_TIMEOUT: Duration = Duration::from_secs(150);
 /// A trial's CPU time as a multiple of a fault-free run's: it runs about twice the commands, and some sleep.
 const BUSY_SHARE: f64 = 1.5;
 
-impl Survey<'_> {
+type TrialJob = (PlannedTrial, Job);
+
+impl Explorer<'_> {
     /// The two fault-free runs, which also say what tools are needed.
     pub fn first_jobs(&self, models: &Models) -> Result<Vec<Job>> {
         let update = self.update_step().map(|update| json!({ "apply": update }));
@@ -67,15 +69,15 @@ impl Survey<'_> {
         let why = "comparing it with the cloud, since its calls do not show how to find its object";
         report.not_tried.extend(cases[0].judgement.unchecked.iter().map(|it| format!("{it}: {why}")));
         let Planner { mut planned, left_out, .. } =
-            Planner::plan(Runs(&traces[0], &traces[1]), self.update_step());
+            Planner::plan(FaultFreeRuns(&traces[0], &traces[1]), self.update_step());
         report.not_tried.extend(left_out);
         let inputs = self.inputs(&harness.options);
-        for Planned { trial, keys, .. } in &mut planned {
+        for PlannedTrial { trial, keys, .. } in &mut planned {
             trial.digest = hex::encode(Sha256::digest(format!("{inputs} {keys} {learned:?}")));
             trial.usual = usual.iter().map(|finding| (finding.kind, finding.resource.clone())).collect();
         }
         let timeout = format_duration(LEAST_TIMEOUT + Duration::from_secs(3 * traces[0].longest as u64));
-        let to_case = |one: &Planned| {
+        let to_case = |one: &PlannedTrial| {
             let mut case = self.case_in_place(&one.name, &one.keys);
             case["timeout"] = timeout.to_string().into();
             case
@@ -91,8 +93,8 @@ impl Survey<'_> {
                 self.select(&mut trials, cases[0].seconds, traces[0].calls.len())?;
             }
             for (mut one, result) in self.try_all(harness, trials, deadline).await {
-                if was_refused(&result) && !one.otherwise.is_empty() {
-                    ((one.keys, one.state_paths), one.name) = (one.otherwise.remove(0), one.name + "+");
+                if was_refused(&result) && !one.fallbacks.is_empty() {
+                    ((one.keys, one.state_paths), one.name) = (one.fallbacks.remove(0), one.name + "+");
                     planned.push(one);
                 } else {
                     tried.push((one, result));
@@ -105,7 +107,7 @@ impl Survey<'_> {
             report.not_tried.push(format!("{}: {}", one.name, untried(&result).unwrap_or_default()));
         }
         report.is_cut_short = tried.is_empty();
-        report.findings.extend(discover::hand_over(self, harness, &tried, &learned).await?);
+        report.findings.extend(repro::write_repros(self, harness, &tried, &learned).await?);
         cases.extend(tried.into_iter().map(|(_, result)| result));
         Ok(Results::explored(cases, report))
     }
@@ -145,7 +147,7 @@ impl Survey<'_> {
     }
 
     /// Pairs each trial with its job. One that the API models refuse is listed as not tried.
-    fn with_jobs(&self, all: Vec<Planned>, built: Built, report: &mut Exploration) -> Vec<(Planned, Job)> {
+    fn with_jobs(&self, all: Vec<PlannedTrial>, built: Built, report: &mut Exploration) -> Vec<TrialJob> {
         let accepted = all.into_iter().zip(built.accepted).filter_map(|(one, accepted)| {
             let note = |problem: Problem| report.not_tried.push(format!("{}: {}", one.name, problem.message));
             accepted.map_err(note).ok().map(|()| one)
@@ -155,7 +157,7 @@ impl Survey<'_> {
     }
 
     /// Keeps the selected trials and says how long they will take. `seconds` is a fault-free run's time.
-    fn select(&self, trials: &mut Vec<(Planned, Job)>, seconds: f64, calls: usize) -> Result<()> {
+    fn select(&self, trials: &mut Vec<TrialJob>, seconds: f64, calls: usize) -> Result<()> {
         let in_share = |job: &Job| self.selection.partition.is_none_or(|share| share.holds(&job.id()));
         trials.retain(|(_, job)| self.selection.takes(job) && in_share(job));
         if trials.is_empty() {
@@ -172,9 +174,9 @@ impl Survey<'_> {
     async fn try_all(
         &self,
         harness: &Arc<Harness>,
-        trials: Vec<(Planned, Job)>,
+        trials: Vec<TrialJob>,
         deadline: Option<Instant>,
-    ) -> Vec<(Planned, CaseResult)> {
+    ) -> Vec<(PlannedTrial, CaseResult)> {
         (self.show)(Progress::Planned(trials.len()));
         let running = FuturesUnordered::new();
         for (index, (one, mut job)) in trials.into_iter().enumerate() {
