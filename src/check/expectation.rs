@@ -1,39 +1,38 @@
 //! `expectation`: the suite's `expect` and `assert` hold.
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::commands::failures;
 use super::doubt;
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::timeline::{Step, Timeline};
-use crate::history::{Change, ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
+use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
 
-pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
-    // The suite says what follows from its faults and calls, and nothing of a run in which they did not happen.
+    // Expectations assume that the suite's faults and calls happened, so they end where one did not.
     let steps = timeline.steps.iter().filter(|step| step.info.phase == Phase::Suite);
-    for step in steps.take_while(|step| !doubt::left_the_script(step)) {
+    for step in steps.take_while(|step| !doubt::did_not_run_as_written(timeline, step)) {
         for event in &step.events {
             if let Event::Asserted { held: false, message, resource, place } = event {
-                let suspect =
-                    Suspect::new(FindingKind::Expectation, step, message.clone()).on(resource.as_deref());
-                found.push(Suspect { place: Some(place.clone()), ..suspect });
+                let violation =
+                    Violation::new(FindingKind::Expectation, step, message.clone()).on(resource.as_deref());
+                found.push(Violation { place: Some(place.clone()), ..violation });
             }
         }
         // A hang is its own finding.
         if let Some(outcome) = step.outcome.filter(|outcome| outcome.exit != Exit::TimedOut) {
-            let place = &step.info.expect_place;
-            found.extend(
-                unmet(step, outcome).into_iter().map(|suspect| Suspect { place: place.clone(), ..suspect }),
-            );
+            let placed = |violation| Violation { place: step.info.expect_place.clone(), ..violation };
+            found.extend(unmet(step, outcome).into_iter().map(placed));
         }
     }
     found
 }
 
-fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
+fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
     let name = step.name();
-    let one = |message: String| vec![Suspect::new(FindingKind::Expectation, step, message)];
+    let one = |message: String| vec![Violation::new(FindingKind::Expectation, step, message)];
     let plan = outcome.plan.as_deref().unwrap_or_default();
     match (&step.info.expect, outcome.succeeded()) {
         (Expect::Any, _) | (Expect::Success, true) | (Expect::Failure, false) => Vec::new(),
@@ -45,19 +44,21 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
             if Regex::new(pattern).is_ok_and(|pattern| texts.into_iter().any(|text| pattern.is_match(text))) {
                 return Vec::new();
             }
-            one(format!("{name} failed with another error than the one expected: {}", step.error()))
+            let message = format!("{name} failed with another error than the one expected: {}", step.error());
+            let error = outcome.errors.first().map(|error| error.facts.clone()).unwrap_or_default();
+            vec![Violation { error, ..Violation::new(FindingKind::Expectation, step, message) }]
         }
-        (_, false) if step.info.expect_place.is_none() => {
-            failures(FindingKind::Expectation, step, &format!("{name} fails"))
-        }
-        // What the suite wrote is one finding, however many resources break it.
         (_, false) => {
-            failures(FindingKind::Expectation, step, &format!("{name} fails")).into_iter().take(1).collect()
+            let mut found = failures(FindingKind::Expectation, step, &format!("{name} fails"));
+            // An `expect` that the suite wrote is one finding, however many resources break it.
+            found.truncate(if step.info.expect_place.is_some() { 1 } else { usize::MAX });
+            found
         }
         // A plan that could not be read is a doubt.
         (_, true) if outcome.plan.is_none() => Vec::new(),
         (Expect::Empty, true) => {
-            let message = format!("the plan was expected to be empty, but is to {}", summary(plan));
+            let summary = plan.iter().map(|change| format!("{} {}", change.kind, change.address)).join(", ");
+            let message = format!("the plan was expected to be empty, but is to {summary}");
             plan.first().map(|change| one(message).remove(0).on(Some(&change.address))).into_iter().collect()
         }
         (Expect::Changes, true) if plan.is_empty() => {
@@ -65,22 +66,13 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Suspect> {
         }
         (Expect::Changes, true) => Vec::new(),
         (Expect::Actions(wanted), true) => {
-            wanted.iter().filter_map(|(address, wanted)| wrong_action(step, plan, address, *wanted)).collect()
+            wanted.iter().filter_map(|(address, wanted)| wrong_action(step, address, *wanted)).collect()
         }
     }
 }
 
-fn summary(plan: &[Change]) -> String {
-    plan.iter().map(|change| format!("{} {}", change.kind, change.address)).collect::<Vec<_>>().join(", ")
-}
-
-fn wrong_action(
-    step: &Step<'_>,
-    plan: &[Change],
-    address: &str,
-    wanted: Option<ChangeKind>,
-) -> Option<Suspect> {
-    let planned = plan.iter().find(|change| change.address == address).map(|change| change.kind);
+fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> Option<Violation> {
+    let planned = step.plan()?.iter().find(|change| change.address == address).map(|change| change.kind);
     let word = |kind: Option<ChangeKind>| kind.map_or("none".to_owned(), |kind| kind.to_string());
     // Otherwise a mistyped address would have no change, as expected, for ever.
     let message = if planned.is_none() && step.after.entry(&step.info.stack, address).is_none() {
@@ -90,5 +82,5 @@ fn wrong_action(
     } else {
         return None;
     };
-    Some(Suspect::new(FindingKind::Expectation, step, message).on(Some(address)))
+    Some(Violation::new(FindingKind::Expectation, step, message).on(Some(address)))
 }

@@ -1,59 +1,55 @@
 //! Findings, as the checks raise them and as they are reported.
 
+use crate::history::CallRecord;
+use crate::history::ErrorFacts;
 use serde::{Deserialize, Serialize};
 
-use super::timeline::{Held, Step};
+use super::timeline::{StackEntry, Step};
 use crate::history::{FindingKind, Seconds, StepId};
 use crate::model::ObjectId;
 use crate::support::Place;
 
-/// A broken rule, before it is known whether it follows from another.
-#[derive(Clone, Debug)]
-pub(super) struct Suspect {
+/// A rule that a check found broken. It becomes a finding, unless it is the consequence of another.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Violation {
     pub kind: FindingKind,
-    /// Where it showed.
+    /// The step after which it showed.
     pub step: StepId,
     pub stack: String,
     pub resource: Option<String>,
     pub object: Option<ObjectId>,
     pub message: String,
-    /// The call behind it, where the check knows one.
+    /// The call that caused it, where the check knows one.
     pub call: Option<u64>,
     /// What the suite wrote, for an `expect` or an `assert` that does not hold.
     pub place: Option<Place>,
     pub detail: Option<String>,
+    /// What the engine's error says, if `message` quotes one.
+    pub error: ErrorFacts,
     /// Why the program is to blame, where the check knows that it is.
-    pub asked_for: Option<String>,
-    /// Nothing shows that the program can work at all, so unless it follows from a finding it is none.
-    pub unproven: bool,
+    pub program_blame: Option<String>,
+    /// The program has never applied cleanly, so this failure may be its own.
+    pub never_applied: bool,
 }
 
-impl Suspect {
+impl Violation {
     pub fn new(kind: FindingKind, step: &Step<'_>, message: String) -> Self {
-        Self {
-            kind,
-            step: step.id,
-            stack: step.info.stack.clone(),
-            resource: None,
-            object: None,
-            message,
-            call: None,
-            place: None,
-            detail: None,
-            asked_for: None,
-            unproven: false,
-        }
+        Self { kind, step: step.id, stack: step.info.stack.clone(), message, ..Self::default() }
     }
 
     pub fn on(self, address: Option<&str>) -> Self {
         Self { resource: address.map(str::to_owned), ..self }
     }
 
-    pub fn held_by(self, held: Option<Held<'_>>) -> Self {
+    pub fn of_entry(self, held: Option<StackEntry<'_>>) -> Self {
         match held {
             Some(held) => Self { stack: held.stack.to_owned(), ..self.on(Some(&held.entry.address)) },
             None => self,
         }
+    }
+
+    pub fn caused_by(self, call: Option<&CallRecord>) -> Self {
+        Self { call: call.map(|call| call.id), ..self }
     }
 
     pub fn about(self, object: &ObjectId) -> Self {
@@ -72,13 +68,13 @@ pub struct Finding {
     pub resource: Option<String>,
     pub message: String,
     pub fault: Option<Cause>,
-    /// Why the blame lies there.
+    /// The reason for `blame`.
     pub reason: String,
     /// Whether an entry of `known` excuses it.
     pub known: bool,
     /// In a case with a lag: whether it was gone once that had passed.
     pub healed: Option<bool>,
-    /// For an orphan of an engine that notes its work beforehand: whether that still has the create as pending.
+    /// For an orphan under Pulumi: whether the state still has its create as a pending operation.
     pub pending: Option<bool>,
     pub stack: String,
     /// The step of the history after which it showed.
@@ -87,45 +83,52 @@ pub struct Finding {
     pub place: Option<Place>,
     /// A panic's stack.
     pub detail: Option<String>,
-    pub timeline: Vec<Moment>,
+    pub timeline: Vec<KeyEvent>,
     pub consequences: Vec<Consequence>,
     /// With `--against`: whether the baseline lacks it.
     pub new: Option<bool>,
+    #[serde(skip)]
+    pub weight: Weight,
+}
+
+/// What a finding does to the verdict of its case.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Weight {
+    #[default]
+    Ignored,
+    /// The case is `known` rather than a pass.
+    Excused,
+    Fails,
 }
 
 impl Finding {
-    /// What a provider could have prevented, and that did harm.
+    /// Whether it did harm, and a provider could have prevented it.
     pub fn is_providers_bug(&self) -> bool {
         self.blame == Blame::Provider && self.kind != FindingKind::GaveUp
     }
 
+    /// Whether it can fail a case. Only a provider's bug fails a trial.
+    pub fn can_fail(&self, is_trial: bool) -> bool {
+        if is_trial { self.is_providers_bug() } else { self.blame != Blame::Sandbox }
+    }
+
     /// Whether it is the same finding in another run.
     pub fn is_like(&self, other: &Self) -> bool {
-        (self.kind, self.blame, &self.resource, &self.fault, self.place.as_ref().map(|at| at.line))
-            == (
-                other.kind,
-                other.blame,
-                &other.resource,
-                &other.fault,
-                other.place.as_ref().map(|at| at.line),
-            )
+        let line = |finding: &Self| finding.place.as_ref().map(|place| place.line);
+        (self.kind, self.blame, line(self)) == (other.kind, other.blame, line(other))
+            && (&self.resource, &self.fault) == (&other.resource, &other.fault)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Blame {
     Sandbox,
     Program,
     Engine,
     Api,
     Provider,
-}
-
-impl std::fmt::Display for Blame {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -136,11 +139,14 @@ pub struct Cause {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Moment {
+pub struct KeyEvent {
     pub at: Seconds,
     pub text: String,
-    /// What in the suite brought this about: "fault, suite.yaml:14".
+    /// The part of the suite that caused the event: "fault, suite.yaml:14".
     pub mark: Option<String>,
+    /// Whether this is the end of a command that ran with faults off.
+    #[serde(skip)]
+    pub is_settling: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,57 +1,51 @@
 //! `lost-update`: a change that the cloud refused is planned again.
 
+use super::attribution::{at_work, attribute_call};
+use crate::history::ChangeKind::{Create, Update};
 use serde_json::Value;
 
-use super::finding::Suspect;
+use super::finding::Violation;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use crate::history::{CallRecord, ChangeKind, CloudResponse, FindingKind, Work};
+use crate::history::{CallRecord, CloudResponse, FindingKind, Work};
 use crate::model::Action;
-use crate::support::has_word;
 
-/// A provider that is told one of these may rightly take its work as done.
-const ALREADY_SO: [&str; 5] = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
-
-pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Suspect> {
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for apply in timeline.judged().filter(|step| step.is(Action::Apply)) {
-        for work in
-            apply.work().iter().filter(|work| matches!(work.kind, ChangeKind::Create | ChangeKind::Update))
-        {
-            let Some(refused) = refusal(timeline, apply, work) else { continue };
-            let Some(forgot) = forgetting(timeline, apply, work) else { continue };
-            let message = format!(
-                "the cloud never took {} for {}, yet the next plan has no change for it",
-                refused.call, work.address
-            );
-            let suspect = Suspect::new(FindingKind::LostUpdate, forgot, message).on(Some(&work.address));
-            found.push(Suspect { call: Some(refused.id), ..suspect });
+        for work in apply.work().iter().filter(|it| matches!(it.kind, Create | Update)) {
+            let Some(refused) = refused_write(timeline, apply, work) else { continue };
+            let Some(omitting) = plan_that_omits(timeline, apply, work) else { continue };
+            let (call, address) = (&refused.call, &work.address);
+            let message =
+                format!("the cloud never took {call} for {address}, yet the next plan has no change for it");
+            let violation =
+                Violation::new(FindingKind::LostUpdate, omitting, message).on(Some(&work.address));
+            found.push(violation.caused_by(Some(refused)));
         }
     }
     found
 }
 
 /// The resource's last write, if the cloud did not do it and it would have changed something.
-fn refusal<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
+fn refused_write<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
     // Tying calls to resources is slow in a large apply.
     if !apply.calls.iter().any(|call| is_refused_write(call) && work.spans(call.started)) {
         return None;
     }
     let is_own = |call: &CallRecord| {
-        apply.calls.iter().any(|attempt| is_same_call(attempt, call) && belongs(apply, work, attempt))
+        let mut attempts = apply.calls.iter().filter(|it| is_same_call(it, call) && work.spans(it.started));
+        attempts.any(|attempt| writer(apply, attempt) == Some(&work.address))
     };
-    // The refusal must be the resource's own, but any write that may be can make up for it.
-    let may_be_own = |call: &CallRecord| {
-        work.spans(call.started)
-            && (is_own(call) || !apply.work().iter().any(|other| belongs(apply, other, call)))
-    };
+    // The refused write must be the resource's own. Any write that may be its own can make up for it.
+    let may_be_own =
+        |call: &CallRecord| work.spans(call.started) && (is_own(call) || writer(apply, call).is_none());
     let writes: Vec<_> = apply.calls.iter().copied().filter(|call| call.write && may_be_own(call)).collect();
     let at = writes.iter().rposition(|call| is_refused_write(call)).filter(|at| is_own(writes[*at]))?;
     let (refused, later) = (writes[at], &writes[at + 1..]);
     // Providers try calls that may fail, and make up for one call with another.
     let was_made_good = if work.completed {
-        let told = refused.told.as_deref().unwrap_or_default();
-        refused.fault.is_none() || !later.is_empty() || ALREADY_SO.iter().any(|word| told.contains(word))
+        refused.fault.is_none() || !later.is_empty() || refused.was_told_already_done()
     } else {
         later.iter().any(|call| call.call == refused.call)
     };
@@ -74,29 +68,17 @@ fn is_same_call(one: &CallRecord, other: &CallRecord) -> bool {
     one.id == other.id || one.shares_invocation(other)
 }
 
-/// Calls carry no address: one belongs to a resource that was alone at work, that it names, or whose
-/// error names it.
-fn belongs(step: &Step<'_>, work: &Work, call: &CallRecord) -> bool {
-    if !work.spans(call.started) {
-        return false;
-    }
-    let others: Vec<_> = step
-        .work()
-        .iter()
-        .filter(|other| other.spans(call.started) && other.address != work.address)
-        .collect();
-    let is_named =
-        |work: &Work| step.after.entry(&step.info.stack, &work.address).is_some_and(|e| names_entry(call, e));
-    let has_failed = |work: &Work| {
-        let operation = call.call.rsplit(':').next().unwrap_or_default();
-        let mut errors = step.outcome.into_iter().flat_map(|outcome| &outcome.errors);
-        errors
-            .any(|error| error.address.as_ref() == Some(&work.address) && has_word(&error.message, operation))
+/// The resource that made a write: the only one at work, whose error names the call, or that the call names.
+fn writer<'a>(step: &Step<'a>, call: &CallRecord) -> Option<&'a str> {
+    let candidates = at_work(step.work(), call.started);
+    let failed_on_it = |address: &str| {
+        step.errors_of(address).flat_map(|error| &error.facts.operations).any(|name| name == call.operation())
     };
-    let alone = |test: &dyn Fn(&Work) -> bool| test(work) && !others.iter().any(|other| test(other));
-    others.is_empty()
-        || alone(&has_failed)
-        || alone(&is_named) && !others.iter().any(|other| has_failed(other))
+    let none_failed = !candidates.iter().any(|address| failed_on_it(address));
+    let is_named = |address: &str| {
+        none_failed && step.after.entry(&step.info.stack, address).is_some_and(|it| names_entry(call, it))
+    };
+    attribute_call(candidates, &[&failed_on_it, &is_named]).certain()
 }
 
 /// The parameters without the token, which differs between calls that ask for the same.
@@ -109,7 +91,7 @@ fn content(call: &CallRecord) -> Value {
 }
 
 /// The next plain plan of the same program, if it has no change for the resource.
-fn forgetting<'t, 'a>(timeline: &'t Timeline<'a>, apply: &Step<'_>, work: &Work) -> Option<&'t Step<'a>> {
+fn plan_that_omits<'t>(timeline: &'t Timeline<'_>, apply: &Step<'_>, work: &Work) -> Option<&'t Step<'t>> {
     for step in &timeline.steps[apply.id + 1..] {
         let is_ours = step.runs_engine() && step.info.stack == apply.info.stack;
         if is_ours && (step.info.reconfigured || step.is(Action::Destroy)) {

@@ -1,12 +1,13 @@
 //! A history arranged by step, with state and cloud as they stood after each.
 
+use crate::history::Diagnostic;
+use crate::history::FaultInfo;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::history::{
-    CallRecord, Change, ChangeKind, Claim, CloudResponse, Event, Exit, Expect, FaultInfo, History,
-    ObjectReading, Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, Work,
-    is_name_in_use,
+    CallRecord, Change, ChangeKind, Claim, CloudResponse, Event, Exit, Expect, History, ObjectReading,
+    Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, Work, is_name_in_use,
 };
 use crate::model::{Action, ObjectId};
 
@@ -21,32 +22,31 @@ pub(super) struct Timeline<'a> {
 pub(super) struct Step<'a> {
     pub id: StepId,
     pub info: &'a StepInfo,
-    /// No earlier step has tried to apply this stack, nor, on settling, said that it is to fail.
+    /// No earlier step has applied this stack. When settling, a step that was expected to fail counts too.
     pub is_first: bool,
     pub ended: Seconds,
     pub events: Vec<&'a Event>,
     pub calls: Vec<&'a CallRecord>,
     pub outcome: Option<&'a Outcome>,
-    pub before: World<'a>,
-    pub after: World<'a>,
+    pub before: Observed<'a>,
+    pub after: Observed<'a>,
     /// Whether the cloud was read in this step, rather than carried over.
     pub observed: bool,
     pub refreshed: Option<&'a Snapshot>,
     /// For a `parallel` and the steps inside it, the ids of those steps. The `parallel`'s own is the next.
     pub group: Range<StepId>,
-    /// The events of all those steps.
-    pub group_events: Vec<&'a Event>,
 }
 
+/// Every stack's state and the cloud's objects, as they were last read.
 #[derive(Clone, Default)]
-pub(super) struct World<'a> {
+pub(super) struct Observed<'a> {
     pub states: BTreeMap<&'a str, &'a Snapshot>,
     pub cloud: &'a [ObjectReading],
 }
 
 /// A resource in some stack's state.
 #[derive(Clone, Copy)]
-pub(super) struct Held<'a> {
+pub(super) struct StackEntry<'a> {
     pub stack: &'a str,
     pub entry: &'a StateEntry,
 }
@@ -61,7 +61,7 @@ impl<'a> Timeline<'a> {
                 broken_at = broken_at.or(Some(open.map_or(steps.len(), |step| step.id)));
             }
             if let Event::StepStarted(info) = &entry.event {
-                let world = steps.last().map(|step| step.after.clone()).unwrap_or_default();
+                let observed = steps.last().map(|step| step.after.clone()).unwrap_or_default();
                 let has_tried = |step: &Step<'_>| {
                     step.is(Action::Apply) || info.phase == Phase::Settle && step.info.expect.is_failure()
                 };
@@ -73,12 +73,11 @@ impl<'a> Timeline<'a> {
                     events: Vec::new(),
                     calls: Vec::new(),
                     outcome: None,
-                    before: world.clone(),
-                    after: world,
+                    before: observed.clone(),
+                    after: observed,
                     observed: false,
                     refreshed: None,
                     group: 0..0,
-                    group_events: Vec::new(),
                 });
             } else if let Some(step) = entry.step.and_then(|id| steps.get_mut(id)) {
                 step.take(entry.at, &entry.event);
@@ -87,15 +86,15 @@ impl<'a> Timeline<'a> {
         steps.iter_mut().for_each(|step| step.calls.sort_by_key(|call| call.id));
         for join in 0..steps.len() {
             if steps[join].is(Action::Parallel) {
-                let first =
-                    steps[..join].iter().rposition(|step| step.info.branch.is_none()).map_or(0, |at| at + 1);
+                let before = steps[..join].iter().rposition(|step| step.info.branch.is_none());
+                let first = before.map_or(0, |at| at + 1);
                 share_join(&mut steps[first..=join]);
             }
         }
         Self { history, steps, broken_at }
     }
 
-    /// All but the steps of the setup program.
+    /// The steps that are judged, which is all but those of the setup program.
     pub fn judged(&self) -> impl DoubleEndedIterator<Item = &Step<'a>> + Clone {
         self.steps.iter().filter(|step| step.info.phase != Phase::Setup)
     }
@@ -114,14 +113,13 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// State and cloud are read only at the join, the last of `steps`, so that is how each branch leaves them.
+/// State and cloud are read only at the join, the last of `steps`, so every branch gets that reading.
 fn share_join(steps: &mut [Step<'_>]) {
     let Some((join, inner)) = steps.split_last_mut() else { return };
     join.group = join.id - inner.len()..join.id;
-    join.group_events = inner.iter().flat_map(|step| &step.events).copied().collect();
+
     for step in inner.iter_mut() {
-        (step.after, step.observed) = (join.after.clone(), join.observed);
-        (step.group, step.group_events) = (join.group.clone(), join.group_events.clone());
+        (step.after, step.observed, step.group) = (join.after.clone(), join.observed, join.group.clone());
     }
     for event in &join.events {
         if let Event::StateUnreadable { stack, .. } = event
@@ -151,9 +149,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn runs_engine(&self) -> bool {
-        [Action::Apply, Action::Plan, Action::Refresh, Action::Destroy, Action::Import]
-            .into_iter()
-            .any(|a| self.is(a))
+        let commands = [Action::Apply, Action::Plan, Action::Refresh, Action::Destroy, Action::Import];
+        commands.into_iter().any(|action| self.is(action))
     }
 
     /// "apply", or "apply with faults off" for one that settles.
@@ -172,6 +169,22 @@ impl<'a> Step<'a> {
         self.outcome.is_some_and(|outcome| outcome.exit == exit)
     }
 
+    pub fn provider_died(&self) -> bool {
+        self.outcome.is_some_and(|outcome| outcome.provider_died)
+    }
+
+    pub fn errors(&self) -> &'a [Diagnostic] {
+        self.outcome.map_or(&[], |outcome| &outcome.errors)
+    }
+
+    pub fn errors_of(&self, address: &str) -> impl Iterator<Item = &'a Diagnostic> {
+        self.errors().iter().filter(move |error| error.address.as_deref() == Some(address))
+    }
+
+    pub fn plan(&self) -> Option<&'a [Change]> {
+        self.outcome?.plan.as_deref()
+    }
+
     pub fn panicked(&self) -> bool {
         self.outcome.is_some_and(|outcome| outcome.panic.is_some())
     }
@@ -185,29 +198,21 @@ impl<'a> Step<'a> {
     }
 
     pub fn was_lagged(&self) -> bool {
-        self.faulted_calls().any(|call| self.fault_on(call) == Some(FaultInfo::LAG))
+        self.faulted_calls().any(|call| self.rule_on(call).is_some_and(FaultInfo::is_lag))
     }
 
-    /// Other steps were running beside it, so no one moment of the cloud is the one that it saw.
+    /// Whether other steps ran beside it, so that no one reading of the cloud is what it saw.
     pub fn is_concurrent(&self) -> bool {
         self.info.branch.is_some()
     }
 
     pub fn signalled_calls(&self) -> impl Iterator<Item = &'a CallRecord> {
-        self.faulted_calls().filter(|call| call.fault.as_ref().is_some_and(|fired| fired.signal.is_some()))
+        self.faulted_calls().filter(|call| call.signal().is_some())
     }
 
-    /// The `do` of the fault that hit a call.
-    pub fn fault_on(&self, call: &CallRecord) -> Option<&'a str> {
-        Some(&self.info.faults.get(call.fault.as_ref()?.rule)?.kind)
-    }
-
-    /// Whether the refresh was given an untrue answer, which no provider can tell from a true one.
-    pub fn was_misled(&self) -> bool {
-        let is_refreshing = |call: &CallRecord| self.work().iter().all(|work| call.started < work.started);
-        self.faulted_calls().any(|call| {
-            matches!(self.fault_on(call), Some("stale" | "edit" | FaultInfo::LAG)) && is_refreshing(call)
-        })
+    /// The fault that hit a call.
+    pub fn rule_on(&self, call: &CallRecord) -> Option<&'a FaultInfo> {
+        self.info.faults.get(call.fault.as_ref()?.rule)
     }
 
     pub fn hold_expired(&self) -> bool {
@@ -224,18 +229,16 @@ impl<'a> Step<'a> {
 
     /// The engine's creation or update of a resource. A replacement's delete is work of its own.
     pub fn work_on(&self, address: Option<&str>) -> Option<&'a Work> {
-        self.work()
-            .iter()
-            .rfind(|work| Some(work.address.as_str()) == address && work.kind != ChangeKind::Delete)
+        self.work().iter().rfind(|it| Some(it.address.as_str()) == address && it.kind != ChangeKind::Delete)
     }
 
     /// Whether the resource was finished, and is in state.
     pub fn saved(&self, address: Option<&str>) -> bool {
-        self.work_on(address)
-            .is_some_and(|work| work.completed && self.after.entry(&self.info.stack, &work.address).is_some())
+        let work = self.work_on(address).filter(|work| work.completed);
+        work.is_some_and(|work| self.after.entry(&self.info.stack, &work.address).is_some())
     }
 
-    /// Whether the engine was done with the resource, for better or worse, before the call began.
+    /// Whether the engine had finished or failed the resource before the call began.
     pub fn was_done_with(&self, address: Option<&str>, call: &CallRecord) -> bool {
         self.work_on(address).and_then(|work| work.ended).is_some_and(|ended| ended < call.started)
     }
@@ -243,29 +246,28 @@ impl<'a> Step<'a> {
     /// The calls that were refused for a name in use, while the resource was at work.
     pub fn collisions(&self, address: Option<&str>) -> impl Iterator<Item = &'a CallRecord> {
         let work = self.work_on(address);
-        self.calls.iter().copied().filter(move |call| {
-            let code = match &call.cloud {
-                CloudResponse::Refused { code, .. } => code,
-                CloudResponse::Done { answer, .. } => {
-                    answer["ProgressEvent"]["ErrorCode"].as_str().unwrap_or_default()
-                }
-                _ => "",
-            };
-            is_name_in_use(code) && work.is_some_and(|work| work.spans(call.started))
-        })
+        let is_collision = |call: &&CallRecord| match &call.cloud {
+            CloudResponse::Refused { code, .. } => is_name_in_use(code),
+            CloudResponse::Done { answer, .. } => {
+                answer["ProgressEvent"]["ErrorCode"].as_str().is_some_and(is_name_in_use)
+            }
+            _ => false,
+        };
+        self.calls
+            .iter()
+            .copied()
+            .filter(is_collision)
+            .filter(move |it| work.is_some_and(|work| work.spans(it.started)))
     }
 
-    /// A whole plan, made with no fault in the way: one that can be held to the rules.
+    /// The step's plan, if it covers every resource and no fault or other step can have affected it.
     pub fn plain_plan(&self) -> Option<&'a [Change]> {
         let plans = self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
-        self.outcome?
-            .plan
-            .as_deref()
-            .filter(|_| plans && !self.info.targeted && !self.was_faulted() && !self.is_concurrent())
+        self.plan().filter(|_| plans && !self.info.targeted && !self.was_faulted() && !self.is_concurrent())
     }
 
-    /// The program failed the first time that it was tried, with no fault, and the suite did not say so.
-    pub fn is_false_start(&self) -> bool {
+    /// Whether the program's first run failed with no fault, and the suite did not expect that.
+    pub fn is_failed_first_run(&self) -> bool {
         let allowed = self.info.expect.is_failure()
             || self.info.expect == Expect::Any && self.info.expect_place.is_some();
         let allowed = allowed || self.outcome.is_some_and(|outcome| outcome.locked_out);
@@ -275,43 +277,35 @@ impl<'a> Step<'a> {
             && !(allowed || self.was_faulted() || self.panicked())
     }
 
-    /// A call that the sandbox could not do, or did not answer.
+    /// Describes the first call that the sandbox could not do or did not respond to.
     pub fn failed_call(&self) -> Option<String> {
-        self.calls.iter().find_map(|call| match &call.cloud {
-            CloudResponse::Unsupported { reason } => {
-                Some(format!("the emulator cannot do {}: {reason}", call.call))
-            }
-            CloudResponse::Forbidden { reason } => Some(format!("the guard refused {}: {reason}", call.call)),
-            CloudResponse::Unknown { reason } => {
-                Some(format!("the sandbox did not answer {}: {reason}", call.call))
-            }
-            _ => None,
+        self.calls.iter().find_map(|CallRecord { call, cloud, .. }| match cloud {
+            CloudResponse::Unsupported { reason } => Some(format!("the emulator cannot do {call}: {reason}")),
+            CloudResponse::Forbidden { reason } => Some(format!("the guard refused {call}: {reason}")),
+            CloudResponse::Unknown { reason } => Some(format!("the sandbox did not answer {call}: {reason}")),
+            CloudResponse::NotSent | CloudResponse::Done { .. } | CloudResponse::Refused { .. } => None,
         })
     }
 
     /// How the sandbox fell short in this step, if it did.
     pub fn sandbox_gap(&self) -> Option<String> {
         let refused = self.events.iter().find_map(|event| match event {
-            Event::HostRefused { host } if !self.succeeded() => {
-                Some(format!("{host} is outside the sandbox"))
-            }
+            Event::HostRefused { host } => Some(format!("{host} is outside the sandbox")),
             _ => None,
         });
-        self.failed_call().or(refused)
+        self.failed_call().or(refused.filter(|_| !self.succeeded()))
     }
 
     /// The first error, for a message.
     pub fn error(&self) -> &'a str {
-        self.outcome
-            .and_then(|outcome| outcome.errors.first())
-            .map_or("no error was printed", |error| &error.message)
+        self.errors().first().map_or("no error was printed", |error| &error.message)
     }
 }
 
-impl<'a> World<'a> {
-    pub fn entries(&self) -> impl Iterator<Item = Held<'a>> + use<'a, '_> {
+impl<'a> Observed<'a> {
+    pub fn entries(&self) -> impl Iterator<Item = StackEntry<'a>> + use<'a, '_> {
         let states = self.states.values().copied();
-        states.flat_map(|state| state.entries.iter().map(|entry| Held { stack: &state.stack, entry }))
+        states.flat_map(|state| state.entries.iter().map(|entry| StackEntry { stack: &state.stack, entry }))
     }
 
     pub fn entry(&self, stack: &str, address: &str) -> Option<&'a StateEntry> {
@@ -319,17 +313,17 @@ impl<'a> World<'a> {
     }
 
     /// The entries that claim an object, with their claims.
-    pub fn claims(&self, object: &ObjectId) -> impl Iterator<Item = (Held<'a>, &'a Claim)> {
+    pub fn claims(&self, object: &ObjectId) -> impl Iterator<Item = (StackEntry<'a>, &'a Claim)> {
         self.entries()
             .filter_map(move |held| Some((held, held.entry.claims.iter().find(|c| c.object == *object)?)))
     }
 
-    pub fn owner(&self, object: &ObjectId) -> Option<Held<'a>> {
+    pub fn owner(&self, object: &ObjectId) -> Option<StackEntry<'a>> {
         self.claims(object).find(|(_, claim)| claim.owns).map(|(held, _)| held)
     }
 
     /// The owner, or else an entry that lists the object.
-    pub fn holder(&self, object: &ObjectId) -> Option<Held<'a>> {
+    pub fn holder(&self, object: &ObjectId) -> Option<StackEntry<'a>> {
         self.owner(object).or_else(|| self.claims(object).next().map(|(held, _)| held))
     }
 

@@ -1,6 +1,8 @@
 //! `run`.
 
-use std::collections::HashSet;
+use crate::model::EngineKind;
+use itertools::Itertools;
+
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -9,12 +11,12 @@ use clap::Args;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
-use super::output::say;
-use super::report::{compare, conclude, not_a_run};
+
+use super::report::{compare, conclude, not_a_run, show};
 use super::session::{Interrupts, run_all};
 use crate::check::Verdict;
 use crate::model::Source;
-use crate::report::terminal;
+
 use crate::results::{CaseResult, Results};
 use crate::run::{Harness, Installation, Job, Mode, Options};
 use crate::support::Problem;
@@ -37,21 +39,17 @@ pub(super) struct RunArgs {
 pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: RunArgs) -> Result<Exit> {
     let (started, options, mut interrupts) = (Instant::now(), common.options()?, Interrupts::new()?);
     let (baseline, mut selection) = (common.baseline(&options), common.select.selection()?);
-    let mut must_have = None;
+    let mut expected_jobs = None;
     if let Some(folder) = rerun_failed {
         let failed = failed_in(&folder, &options)?;
         if paths.is_empty() {
             paths.extend(failed.iter().map(|case| PathBuf::from(&case.file)));
-            must_have = selection
-                .takes_all()
-                .then(|| failed.iter().map(CaseResult::id).collect::<HashSet<_>>().len());
+            expected_jobs = selection.takes_all().then(|| failed.iter().map(CaseResult::id).unique().count());
         }
-        let key = |case: CaseResult| {
-            (std::fs::canonicalize(&case.file).unwrap_or_default(), case.name, case.engine)
-        };
+        let key = |it: CaseResult| (std::fs::canonicalize(&it.file).unwrap_or_default(), it.name, it.engine);
         selection.only = Some(failed.into_iter().map(key).collect());
     }
-    let mut once = async |options: Options, aloud| {
+    let mut run_once = async |options: Options, prints_cases| {
         let prepare = async {
             let installation = Installation::open().await?;
             let suites = installation.load(&paths)?;
@@ -59,11 +57,9 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
             if let Some((_, own)) = &baseline {
                 installation.install(&selection.jobs(&suites, own)?, own).await?;
             }
-            if must_have.is_some_and(|count| jobs.len() < count) {
-                bail!(
-                    Problem::new("a case that failed is no longer in its suite")
-                        .hint("name the suites, to rerun the rest")
-                );
+            if expected_jobs.is_some_and(|count| jobs.len() < count) {
+                let problem = Problem::new("a case that failed is no longer in its suite");
+                bail!(problem.hint("name the suites, to rerun the rest"));
             }
             let harness = Harness::start(installation, options, &jobs).await?;
             harness.shared.options.out.as_deref().map(Results::prepare).transpose()?;
@@ -71,65 +67,57 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
         };
         let (harness, jobs) = interrupts.unless(prepare).await?;
         let (cases, left) =
-            interrupts.around(&harness, run_all(&harness, repeated(jobs, repeat), aloud)).await;
+            interrupts.around(&harness, run_all(&harness, repeated(jobs, repeat), prints_cases)).await;
         let mut results = Results::new(cases);
         (results.partition, results.left) = (selection.partition, left);
         anyhow::Ok((results, harness.is_stopping()))
     };
-    let (mut results, was_stopped) = once(options.clone(), baseline.is_none()).await?;
+    let (mut results, was_stopped) = run_once(options.clone(), baseline.is_none()).await?;
     if let Some((name, own)) = baseline.clone() {
-        let old = if was_stopped { Err(anyhow!("it was not run")) } else { once(own.clone(), false).await };
+        let old =
+            if was_stopped { Err(anyhow!("it was not run")) } else { run_once(own.clone(), false).await };
         compare(&mut results, &name, old.map(|(old, _)| old), own.out.as_deref());
-        results.cases.iter().for_each(|case| say(terminal::case(case, console::colors_enabled())));
+        show(&results, Path::new(""));
     }
     conclude(&results, Some(started.elapsed()), options.out.as_deref(), &common.output)
 }
 
 fn repeated(jobs: Vec<Job>, times: Option<u16>) -> Vec<Job> {
     let Some(times) = times else { return jobs };
-    let numbered = |job: Job| {
-        (1..=times)
-            .map(move |nth| Job { mode: Mode { repeat: Some(nth), ..job.mode.clone() }, ..job.clone() })
-    };
-    jobs.into_iter().flat_map(numbered).collect()
+    let numbered = |(job, nth): (Job, u16)| Job { mode: Mode { repeat: Some(nth), ..job.mode }, ..job };
+    jobs.into_iter().cartesian_product(1..=times).map(numbered).collect()
 }
 
 fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
     let Results { mut cases, explore, .. } = Results::rejudge(folder).map_err(not_a_run)?;
     if explore.is_some() {
-        bail!(
-            Problem::new(format!("{} holds an exploration", folder.display()))
-                .hint("run the suites in its folder `repro`")
-        );
+        let problem = Problem::new(format!("{} holds an exploration", folder.display()));
+        bail!(problem.hint("run the suites in its folder `repro`"));
     }
     cases.retain(|case| matches!(case.judgement.verdict, Verdict::Fail | Verdict::Inconclusive));
     if cases.is_empty() {
         bail!(Problem::new(format!("no case failed in {}", folder.display())));
     }
-    // With another build, cloud or value it might pass, and look fixed.
+    // With another build, cloud or variable, a case might pass and so look fixed.
     let engine = |name| {
-        options
-            .engines
-            .iter()
-            .any(|(engine, source)| engine.name() == name && !matches!(source, Source::Default))
+        let mut engines = options.engines.iter();
+        engines.any(|(engine, source)| engine.name() == name && !matches!(source, Source::Default))
     };
     let given = [
-        (" --provider ", !options.providers.is_empty()),
-        (" --cloud ", options.cloud.name() != "local"),
-        (" --var ", !options.vars.is_empty()),
-        (" --isolated", options.isolated),
-        (" --strict", options.strict),
-        (" --engine terraform=", engine("terraform")),
-        (" --engine opentofu=", engine("opentofu")),
-        (" --engine pulumi=", engine("pulumi")),
+        ("--provider", !options.providers.is_empty()),
+        ("--cloud", options.cloud.name() != "local"),
+        ("--var", !options.vars.is_empty()),
+        ("--isolated", options.isolated),
+        ("--strict", options.strict),
     ];
-    for case in &cases {
-        if let Some((flag, _)) = given.iter().find(|(flag, is_given)| case.rerun.contains(flag) && !is_given)
-        {
-            let problem =
-                Problem::new(format!("{} ran with {}, and this run would not", case.name, flag.trim()));
-            bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
-        }
+    let given = given.map(|(flag, is_given)| (flag.to_owned(), is_given));
+    let engines = EngineKind::NAMES.map(|(name, _)| (format!("--engine {name}="), engine(name)));
+    let lacking = given.iter().chain(&engines).filter(|(_, is_given)| !is_given).map(|(flag, _)| flag);
+    if let Some((case, flag)) =
+        cases.iter().cartesian_product(lacking).find(|(it, flag)| it.flags.contains(flag))
+    {
+        let problem = Problem::new(format!("{} ran with {flag}, and this run would not", case.name));
+        bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
     }
     Ok(cases)
 }

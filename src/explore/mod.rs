@@ -2,11 +2,13 @@
 //! over a suite for whatever breaks. Also bisects releases.
 
 pub mod bisect;
-mod discover;
+mod explorer;
 mod plan;
-mod subject;
-mod survey;
+mod repro;
+mod run;
 mod values;
 
-pub use self::subject::Subject;
-pub use self::survey::{Progress, Survey};
+pub use self::explorer::{Explorer, Progress};
+
+#[cfg(test)]
+mod tests;

@@ -24,7 +24,7 @@ pub struct CallRecord {
     pub invocation: Option<String>,
     pub params: Value,
     pub cloud: CloudResponse,
-    /// What the caller was told. `None` if it got no answer.
+    /// The status and error code that the caller got. `None` if it got no response.
     pub told: Option<String>,
     pub fault: Option<Fired>,
 }
@@ -38,13 +38,29 @@ impl CallRecord {
         self.write && self.succeeded()
     }
 
+    /// The name of the operation without its service.
+    pub fn operation(&self) -> &str {
+        operation_name(&self.call)
+    }
+
+    /// The signal that a fault sent during this call.
+    pub fn signal(&self) -> Option<Signal> {
+        self.fault.as_ref()?.signal
+    }
+
+    /// Whether the caller got an error code that means that its write was not needed.
+    pub fn was_told_already_done(&self) -> bool {
+        let codes = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
+        self.told.as_ref().is_some_and(|told| codes.iter().any(|code| told.contains(code)))
+    }
+
     /// Whether an SDK marked both as attempts at one call.
     pub fn shares_invocation(&self, other: &Self) -> bool {
         self.invocation.is_some() && self.invocation == other.invocation
     }
 }
 
-/// What the cloud made of a call, whatever the caller was told.
+/// The cloud's own response to a call, which a fault may have kept from the caller.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CloudResponse {
@@ -87,4 +103,9 @@ pub fn is_name_in_use(code: &str) -> bool {
     ["AlreadyExist", "AlreadyOwned", "ExistsException", "Duplicate", "ConcurrentOperation"]
         .iter()
         .any(|word| code.contains(word))
+}
+
+/// `CreateRole` for `iam:CreateRole`.
+pub fn operation_name(call: &str) -> &str {
+    call.rsplit(':').next().unwrap_or(call)
 }

@@ -27,7 +27,7 @@ pub struct Entry {
 pub enum Event {
     StepStarted(Box<StepInfo>),
     CallEnded(Box<CallRecord>),
-    /// A child asked for a host outside the sandbox.
+    /// A child process asked for a host outside the sandbox.
     HostRefused {
         host: String,
     },
@@ -35,7 +35,7 @@ pub enum Event {
     HoldExpired {
         rule: usize,
     },
-    /// An engine's call to a warm provider. The plain path has none, so no verdict may rest on them.
+    /// An engine's call to a warm provider. An isolated run has none, so no verdict may rest on them.
     PluginCalled {
         method: String,
         type_name: Option<String>,
@@ -78,11 +78,29 @@ pub enum Event {
         message: String,
     },
     Skipped {
-        reason: String,
+        reason: SkipReason,
     },
     HarnessFailed {
         reason: String,
     },
     /// A history without this was cut short.
     CaseEnded,
+}
+
+impl Event {
+    pub fn as_call(&self) -> Option<&CallRecord> {
+        if let Self::CallEnded(call) = self { Some(call) } else { None }
+    }
+}
+
+/// Why a case was not run. It is stored as its text.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+pub enum SkipReason {
+    #[serde(rename = "the budget had run out")]
+    #[strum(to_string = "the budget had run out")]
+    OverBudget,
+    /// Says what the case requires and the run lacks.
+    #[serde(untagged)]
+    #[strum(to_string = "{0}")]
+    Requires(String),
 }

@@ -1,5 +1,6 @@
 //! Appends events to a history, in memory and as JSON Lines, and reads such a file back.
 
+use super::migrate::classify_stored_text;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -32,7 +33,7 @@ pub struct Recorder {
 struct Inner {
     history: History,
     file: Option<File>,
-    /// How many entries are past revising.
+    /// How many entries have been written, and so can no longer be changed.
     written: usize,
     /// How many commands are running.
     holds: usize,
@@ -54,20 +55,13 @@ impl Inner {
 
 impl Recorder {
     pub fn open(case: CaseInfo, path: Option<&Path>) -> Result<Self> {
-        let file = path
-            .map(|path| {
-                let mut file = File::create(path)?;
-                write_line(&mut file, &Header { format: FORMAT, case: &case })?;
-                anyhow::Ok(file)
-            })
-            .transpose()
-            .context("cannot write the case's history")?;
-        let history = History { case, entries: Vec::new() };
-        Ok(Self {
-            started: Instant::now(),
-            inner: Mutex::new(Inner { history, file, written: 0, holds: 0 }),
-            watcher: None,
-        })
+        let create = |path| {
+            let mut file = File::create(path)?;
+            write_line(&mut file, &Header { format: FORMAT, case: &case }).map(|()| file)
+        };
+        let file = path.map(create).transpose().context("cannot write the case's history")?;
+        let inner = Inner { history: History { case, entries: Vec::new() }, file, written: 0, holds: 0 };
+        Ok(Self { started: Instant::now(), inner: Mutex::new(inner), watcher: None })
     }
 
     pub fn now(&self) -> Seconds {
@@ -104,7 +98,7 @@ impl Recorder {
         }
     }
 
-    /// Writes what commands that were cut short left held.
+    /// Writes the events that are still held because a command was cut short.
     pub fn close(&self) {
         self.inner.lock().flush();
     }
@@ -128,14 +122,11 @@ impl History {
         let mut lines = BufReader::new(file).split(b'\n').enumerate().peekable();
         let (_, first) = lines.next().with_context(|| format!("{name} is empty"))?;
         let not_history = || format!("{name}:1: not a stackquake history");
-        let header: Header<serde_json::Value> = serde_json::from_slice(&first?).with_context(not_history)?;
-        if header.format > FORMAT {
-            bail!(
-                "{name}:1: history format {} needs a newer stackquake (this one reads {FORMAT})",
-                header.format
-            );
+        let Header { format, case } = serde_json::from_slice(&first?).with_context(not_history)?;
+        if format > FORMAT {
+            bail!("{name}:1: history format {format} needs a newer stackquake (this one reads {FORMAT})");
         }
-        let case = serde_json::from_value(header.case).with_context(not_history)?;
+        let case = serde_json::from_value(case).with_context(not_history)?;
         let mut entries = Vec::new();
         while let Some((index, line)) = lines.next() {
             match serde_json::from_slice(&line?) {
@@ -144,7 +135,7 @@ impl History {
                 Err(error) => bail!("{name}:{}: damaged event: {error}", index + 1),
             }
         }
-        Ok(Self { case, entries })
+        Ok(classify_stored_text(Self { case, entries }))
     }
 }
 

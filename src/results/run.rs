@@ -1,5 +1,7 @@
 //! `results.json`. Its fields are a contract: add to them, and never rename or remove one.
 
+use crate::check::Reason;
+use crate::check::Weight;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -15,14 +17,14 @@ pub const FORMAT: u32 = 1;
 pub const FILE: &str = "results.json";
 pub const PAGE: &str = "report.html";
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Results {
     pub format: u32,
     /// The release that judged the cases.
     pub stackquake: &'static str,
     /// The share of the cases that the run had.
     pub partition: Option<Partition>,
-    /// What is still in a real account.
+    /// The objects that are left in a real account.
     pub left: Vec<String>,
     /// The shares that a merged report lacks, as `hash:M/N`.
     pub missing: Vec<String>,
@@ -41,6 +43,9 @@ pub struct Exploration {
     pub not_tried: Vec<String>,
     /// No fault was tried.
     pub is_cut_short: bool,
+    /// The budget ran out before every trial had started. The file has this only as lines of `not_tried`.
+    #[serde(skip)]
+    pub is_over_budget: bool,
 }
 
 /// One distinct finding.
@@ -49,7 +54,7 @@ pub struct Discovery {
     #[serde(flatten)]
     pub finding: Finding,
     pub trials: Vec<String>,
-    /// Whether it showed again on the plain path; `None` if that was not tried.
+    /// Whether it showed again with `--isolated`; `None` if that was not tried.
     pub confirmed: Option<bool>,
     /// Its suite, from the folder of `results.json`.
     pub repro: Option<PathBuf>,
@@ -79,6 +84,8 @@ pub struct CaseResult {
     /// The engine, then each build of each provider in the order of use.
     pub binaries: Vec<BinaryUsed>,
     pub rerun: String,
+    #[serde(skip)]
+    pub flags: Vec<String>,
     /// From the folder of `results.json`.
     pub history: Option<PathBuf>,
 }
@@ -86,8 +93,8 @@ pub struct CaseResult {
 #[derive(Clone, Serialize)]
 pub struct BinaryUsed {
     pub name: String,
-    pub version: String,
-    pub sha256: String,
+    #[serde(flatten)]
+    pub tool: Tool,
 }
 
 impl CaseResult {
@@ -96,11 +103,7 @@ impl CaseResult {
         let other_builds = case.other_builds.iter().map(|(name, tool)| (name, tool));
         let tools =
             [(&case.engine, &case.engine_binary)].into_iter().chain(&case.providers).chain(other_builds);
-        let used = |(name, tool): (&String, &Tool)| BinaryUsed {
-            name: name.clone(),
-            version: tool.version.clone(),
-            sha256: tool.sha256.clone(),
-        };
+        let used = |(name, tool): (&String, &Tool)| BinaryUsed { name: name.clone(), tool: tool.clone() };
         Self {
             binaries: tools.filter(|(_, tool)| !tool.sha256.is_empty()).map(used).collect(),
             suite: case.suite,
@@ -119,19 +122,23 @@ impl CaseResult {
             trial: case.trial,
             repeat: case.repeat,
             rerun: case.rerun,
+            flags: case.flags,
             history: file,
         }
     }
 
-    /// As `list` has it.
+    pub fn phase(&self) -> Option<&str> {
+        Some(&self.trial.as_ref()?.phase)
+    }
+
+    /// The case's id, as `list` prints it.
     pub fn id(&self) -> String {
         format!("{}::{}::{}", self.suite, self.name, self.engine)
     }
 
     /// Whether the absence of a finding means anything. An entry of `known` that is out of date changes nothing.
     pub fn is_conclusive(&self) -> bool {
-        self.judgement.verdict != Verdict::Skipped
-            && self.judgement.reasons.iter().all(|reason| reason.contains(check::LOOKS_FIXED))
+        !self.judgement.reasons.iter().any(Reason::is_doubt)
     }
 
     /// A case of which there is no history: it is inconclusive.
@@ -143,38 +150,33 @@ impl CaseResult {
 
 impl Results {
     pub fn new(cases: Vec<CaseResult>) -> Self {
-        Self {
-            format: FORMAT,
-            stackquake: env!("CARGO_PKG_VERSION"),
-            partition: None,
-            left: Vec::new(),
-            missing: Vec::new(),
-            explore: None,
-            against: None,
-            cases,
-        }
+        Self { format: FORMAT, stackquake: env!("CARGO_PKG_VERSION"), cases, ..Self::default() }
     }
 
-    /// A trial whose finding did not show again on the plain path proves nothing.
+    /// The results of an exploration. A trial fails only on a provider's bug that `--isolated` did not refute.
     pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
         for case in cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
-            let refuted = || {
-                exploration
-                    .findings
-                    .iter()
-                    .filter(|found| found.confirmed == Some(false) && found.trials.contains(&case.name))
-            };
-            let holds = |finding: &Finding| !refuted().any(|found| found.finding.is_like(finding));
-            let judgement = &mut case.judgement;
-            if !judgement.findings.iter().any(Finding::is_providers_bug) {
-                judgement.verdict =
-                    if judgement.reasons.is_empty() { Verdict::Pass } else { Verdict::Inconclusive };
-            } else if !judgement.findings.iter().any(|finding| finding.is_providers_bug() && holds(finding)) {
-                judgement.verdict = Verdict::Inconclusive;
-                judgement.reasons.push("its finding did not show again with --isolated".into());
+            let own = exploration.findings.iter().filter(|found| found.trials.contains(&case.name));
+            let refuted = own.filter(|found| found.confirmed == Some(false));
+            let Judgement { findings, reasons, .. } = &mut case.judgement;
+            for finding in &mut *findings {
+                let holds =
+                    finding.is_providers_bug() && !refuted.clone().any(|it| it.finding.is_like(finding));
+                finding.weight = if holds { Weight::Fails } else { Weight::Ignored };
             }
+            if findings.iter().any(Finding::is_providers_bug)
+                && findings.iter().all(|it| it.weight == Weight::Ignored)
+            {
+                reasons.push(Reason::NotConfirmed);
+            }
+            case.judgement.decide_verdict();
         }
         Self { explore: Some(exploration), ..Self::new(cases) }
+    }
+
+    /// The cases that a report shows one by one. Of an exploration's trials, those are the inconclusive ones.
+    pub fn listed_cases(&self) -> impl Iterator<Item = &CaseResult> {
+        self.cases.iter().filter(|it| self.explore.is_none() || it.judgement.verdict == Verdict::Inconclusive)
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -186,9 +188,8 @@ impl Results {
         let cleared = std::fs::create_dir_all(folder)
             .and_then(|()| unless_missing(std::fs::remove_file(folder.join(FILE))))
             .and_then(|_| unless_missing(std::fs::remove_file(folder.join(PAGE))));
-        cleared
-            .map(drop)
-            .map_err(|error| Problem::new(format!("cannot write to {}: {error}", folder.display())))
+        let problem = |error| Problem::new(format!("cannot write to {}: {error}", folder.display()));
+        cleared.map(drop).map_err(problem)
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {

@@ -69,7 +69,7 @@ async fn finish_trace(case: &CaseContext<'_>) {
     let (Some(shared), traffic) = (&case.job.mode.trace, &case.traffic) else { return };
     let mut trace = std::mem::take(&mut *shared.lock());
     (trace.prefix, trace.account) = (case.prefix.clone(), traffic.account.id.clone());
-    traffic.recorder.read(|history| trace::attribute(&mut trace, history, &traffic.seen()));
+    traffic.recorder.read(|history| trace::add_calls(&mut trace, history, &traffic.seen()));
     trace.learned = learn::entries(&trace, &case.job.catalog(), &traffic.account).await;
     *shared.lock() = trace;
 }

@@ -1,5 +1,6 @@
 //! A case's calls and resources as they really were, secrets included. It stays in memory, to be learnt from.
 
+use crate::check::{at_work, attribute_call};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -24,16 +25,35 @@ pub struct Trace {
 pub struct TracedCall {
     pub seen: Arc<CapturedCall>,
     pub action: Action,
-    /// Settling's calls are left out, but for those of a destroy.
+    /// The step of the history. Of the settling steps, only a destroy's calls are traced.
     pub step: StepId,
     /// The resource that the engine was changing.
     pub resource: Option<String>,
 }
 
-pub(super) fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
+impl TracedCall {
+    /// The call as `service:Operation`.
+    pub fn name(&self) -> String {
+        self.seen.call.operation.call()
+    }
+
+    pub fn params(&self) -> &Value {
+        &self.seen.call.params
+    }
+
+}
+
+impl Trace {
+    pub fn type_of(&self, address: &str) -> Option<&String> {
+        Some(&self.resources.iter().find(|resource| resource.address == address)?.type_name)
+    }
+}
+
+/// Adds the calls of the suite's steps and of the last destroy, each with the resource that made it.
+pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
     for entry in &history.entries {
         let (Event::StepEnded(outcome), Some(step)) = (&entry.event, entry.step) else { continue };
-        let own = || history.entries.iter().filter(|entry| entry.step == Some(step));
+        let own = history.entries.iter().filter(|entry| entry.step == Some(step));
         let mut starts = history.entries.iter().filter_map(|entry| {
             if let Event::StepStarted(info) = &entry.event { Some((entry.at, info)) } else { None }
         });
@@ -42,18 +62,11 @@ pub(super) fn attribute(trace: &mut Trace, history: &History, seen: &[Arc<Captur
         if info.phase != Phase::Suite && (info.phase, info.action) != (Phase::Settle, Action::Destroy) {
             continue;
         }
-        for record in own()
-            .filter_map(|entry| if let Event::CallEnded(call) = &entry.event { Some(call) } else { None })
-        {
+        for record in own.filter_map(|entry| entry.event.as_call()) {
+            let Some(seen) = seen.iter().find(|seen| seen.id == record.id).cloned() else { continue };
             let resource =
-                outcome.work.iter().rfind(|work| work.spans(record.started)).map(|work| work.address.clone());
-            let call = |seen: &Arc<CapturedCall>| TracedCall {
-                seen: seen.clone(),
-                action: info.action,
-                step,
-                resource,
-            };
-            trace.calls.extend(seen.iter().find(|seen| seen.id == record.id).map(call));
+                attribute_call(at_work(&outcome.work, record.started), &[]).latest().map(Into::into);
+            trace.calls.push(TracedCall { seen, action: info.action, step, resource });
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::program::Program;
 use crate::support::Problem;
 use crate::support::yaml::Node;
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 pub(super) struct Reader<'a> {
     pub api: &'a dyn Api,
@@ -28,5 +28,12 @@ pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
             .problem(format!("this release reads suite format {FORMAT}"))
             .hint("upgrade stackquake to run this suite")),
         _ => Ok(()),
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(suite: &'a Path, api: &'a dyn Api) -> Self {
+        let folder = suite.parent().filter(|folder| !folder.as_os_str().is_empty());
+        Self { api, folder: folder.unwrap_or(Path::new(".")), programs: RefCell::default() }
     }
 }

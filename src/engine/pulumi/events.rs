@@ -1,5 +1,6 @@
 //! Reads a command's events. They hold secrets in the clear, so they come through a pipe and reach no file.
 
+use crate::history::PanicSite;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -21,7 +22,7 @@ const LOCKED: &str = "the stack is currently locked";
 /// How the engine words the loss of a plugin.
 const DEATHS: [&str; 3] = ["error reading from server", "connection refused", "exited prematurely"];
 
-/// The earliest and the latest that each can have happened.
+/// Each event, with the earliest and the latest time at which it can have happened.
 pub(super) struct Events(Vec<(Seconds, Seconds, Value)>);
 
 /// Runs a command that writes its event log to `path`.
@@ -57,32 +58,26 @@ impl Events {
         let (mut plan, mut printed) = (Vec::<Change>::new(), String::new());
         for (earliest, latest, event) in &self.0 {
             let begun = &event["resourcePreEvent"];
-            if let Some(change) =
-                planned(&begun["metadata"]).filter(|new| plan.iter().all(|old| old.address != new.address))
-            {
-                plan.push(change);
-            }
+            let change = planned(&begun["metadata"]);
+            plan.extend(change.filter(|new| plan.iter().all(|old| old.address != new.address)));
             outcome.work.extend(work(&begun["metadata"], *earliest).filter(|_| begun["planning"] != true));
             for (name, completed) in [("resOutputsEvent", true), ("resOpFailedEvent", false)] {
                 let Some(ended) = work(&event[name]["metadata"], 0.0) else { continue };
-                let is_it = |work: &&mut Work| {
-                    work.ended.is_none() && (&work.address, work.kind) == (&ended.address, ended.kind)
-                };
-                if let Some(work) = outcome.work.iter_mut().find(is_it) {
+                let mut open = outcome.work.iter_mut().filter(|work| work.ended.is_none());
+                if let Some(work) = open.find(|it| it.address == ended.address && it.kind == ended.kind) {
                     (work.ended, work.completed) = (Some(*latest), completed);
                 }
             }
             let diagnostic = &event["diagnosticEvent"];
             let message = diagnostic["message"].as_str().unwrap_or_default();
+            let is_summary =
+                message.trim_end().ends_with(" failed") && message.split_whitespace().count() <= 2;
             match diagnostic["severity"].as_str() {
-                Some("error")
-                    if !message.trim_end().ends_with(" failed") || message.split_whitespace().count() > 2 =>
-                {
+                Some("error") if !is_summary => {
                     let urn = diagnostic["urn"].as_str().filter(|urn| !urn.contains("::pulumi:"));
-                    outcome.errors.push(Diagnostic {
-                        address: urn.and_then(types::address),
-                        message: one_line(message),
-                    });
+                    outcome
+                        .errors
+                        .push(Diagnostic::classify(urn.and_then(types::address), one_line(message)));
                 }
                 // What a plugin prints comes a line at a time.
                 Some("info#err") => printed += &format!("{}\n", message.trim_end_matches('\n')),
@@ -97,8 +92,9 @@ impl Events {
         }
         if outcome.exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
             let text = finished.stderr.split_once("error: ").map_or(&*finished.stderr, |(_, error)| error);
-            outcome.errors.push(Diagnostic { address: None, message: one_line(text) });
+            outcome.errors.push(Diagnostic::classify(None, one_line(text)));
         }
+        outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
         let says = |words: &str| outcome.errors.iter().any(|error| error.message.contains(words));
         (outcome.locked_out, outcome.provider_died) = (says(LOCKED), DEATHS.into_iter().any(says));
         outcome
@@ -121,10 +117,8 @@ impl Events {
 }
 
 fn address(step: &Value) -> Option<String> {
-    [&step["new"], &step["old"]]
-        .into_iter()
-        .any(state::is_cloud)
-        .then(|| types::address(step["urn"].as_str()?))?
+    let is_cloud = state::is_cloud(&step["new"]) || state::is_cloud(&step["old"]);
+    types::address(step["urn"].as_str().filter(|_| is_cloud)?)
 }
 
 fn planned(step: &Value) -> Option<Change> {
@@ -274,7 +268,7 @@ mod tests {
     fn a_lock_a_death_and_a_panic_are_told_apart() {
         let told = |stderr, all: &[Value]| {
             let outcome = outcome(Exit::Failed, stderr, all);
-            (outcome.locked_out, outcome.provider_died, outcome.panic.map(|text| text.starts_with('!')))
+            (outcome.locked_out, outcome.provider_died, outcome.panic_site.map(|site| site.is_in_engine))
         };
         assert_eq!(told("error: the stack is currently locked by 1 lock(s)", &[]), (true, false, None));
         let death = diagnostic("error", &urn("a"), "error reading from server: EOF");

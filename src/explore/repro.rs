@@ -1,0 +1,177 @@
+//! From trials to distinct findings. Each is cut down to a small suite, which is run again to confirm it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+
+use super::explorer::Explorer;
+use super::plan::PlannedTrial;
+use crate::check::{Blame, Finding, Verdict};
+use crate::history::FindingKind::{self, *};
+use crate::history::operation_name;
+use crate::program::Program;
+use crate::results::{CaseResult, Discovery};
+use crate::run::Harness;
+use crate::support::{counted, unless_missing, write_whole, yaml};
+
+/// The kinds of finding, the most harmful first.
+const HARM: [FindingKind; 15] = [
+    CorruptState,
+    Crash,
+    LostUpdate,
+    Orphan,
+    Alias,
+    WriteOnRead,
+    MissedDrift,
+    Stuck,
+    Ghost,
+    Mismatch,
+    Leak,
+    Hang,
+    UnstablePlan,
+    Expectation,
+    GaveUp,
+];
+
+/// One finding, the first trial that gave it, and the names of all that did.
+pub(super) struct Group<'a> {
+    finding: &'a Finding,
+    planned: &'a PlannedTrial,
+    result: &'a CaseResult,
+    pub trials: Vec<String>,
+}
+
+/// The distinct findings of each phase, the provider's first and then by harm.
+pub(super) fn group(tried: &[(PlannedTrial, CaseResult)]) -> Vec<Group<'_>> {
+    let mut groups: Vec<Group<'_>> = Vec::new();
+    for (planned, result) in tried.iter().filter(|(_, it)| it.judgement.verdict != Verdict::Inconclusive) {
+        for finding in result.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
+            let mut of_phase = groups.iter_mut().filter(|it| it.planned.trial.phase == planned.trial.phase);
+            match of_phase.find(|group| group.finding.is_like(finding)) {
+                Some(group) => group.trials.push(planned.name.clone()),
+                None => groups.push(Group { finding, planned, result, trials: vec![planned.name.clone()] }),
+            }
+        }
+    }
+    let harm = |finding: &Finding| HARM.iter().position(|kind| *kind == finding.kind);
+    groups.sort_by_key(|group| (group.finding.blame != Blame::Provider, harm(group.finding)));
+    groups
+}
+
+/// Writes a suite under `repro/` for each distinct finding.
+pub(super) async fn write_repros(
+    explorer: &Explorer<'_>,
+    harness: &Arc<Harness>,
+    tried: &[(PlannedTrial, CaseResult)],
+    learned: &Map<String, Value>,
+) -> Result<Vec<Discovery>> {
+    let (groups, folder) = (group(tried), explorer.out.join("repro"));
+    unless_missing(std::fs::remove_dir_all(&folder))?;
+    if !groups.is_empty() {
+        let what = if explorer.confirms { "cutting down and confirming" } else { "cutting down" };
+        explorer.say(format!("{what} {}", counted(groups.len(), "distinct finding")));
+    }
+    let each = groups.iter().enumerate().map(|(index, group)| {
+        let cause = group.finding.fault.as_ref().map_or("", |cause| operation_name(&cause.call));
+        let file = folder.join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
+        Repro { explorer, harness, group, learned, file }.make()
+    });
+    try_join_all(each).await
+}
+
+struct Repro<'a> {
+    explorer: &'a Explorer<'a>,
+    harness: &'a Arc<Harness>,
+    group: &'a Group<'a>,
+    learned: &'a Map<String, Value>,
+    file: PathBuf,
+}
+
+impl Repro<'_> {
+    async fn make(self) -> Result<Discovery> {
+        let (Group { finding, planned, trials, .. }, program) = (self.group, &self.explorer.subject.program);
+        let affected = finding.consequences.iter().map(|effect| &effect.resource);
+        let resources = affected.chain([&finding.resource, &planned.trial.resource]).flatten();
+        let keep = resources.chain(&planned.state_paths).map(String::as_str).collect_vec();
+        let can_cut = !keep.is_empty()
+            && !planned.is_update
+            && program.as_text(Some(&keep)).is_none_or(|cut| Some(cut) != program.as_text(None));
+        let is_cut = can_cut && self.shows(Some(&keep), false).await? == Some(true);
+        let keep = is_cut.then_some(&keep[..]);
+        let confirmed = if self.explorer.confirms { self.shows(keep, true).await? } else { None };
+        self.write(keep, true)?;
+        let repro = self.file.strip_prefix(self.explorer.out).ok().map(Path::to_owned);
+        Ok(Discovery { finding: Finding::clone(finding), trials: trials.clone(), confirmed, repro })
+    }
+
+    /// Whether `run` on the file that the user will get gives the finding; `None` if the run was interrupted.
+    async fn shows(&self, keep: Option<&[&str]>, isolated: bool) -> Result<Option<bool>> {
+        let wanted = self.group.finding;
+        // Settling is most of the cost of an isolated run, so it is left out where it is not needed.
+        let shows_at_once = matches!(wanted.kind, Orphan | Alias | Crash | GaveUp);
+        self.write(keep, !shows_at_once || wanted.timeline.iter().any(|key_event| key_event.is_settling))?;
+        let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &*self.harness.shared.api) else {
+            return Ok(Some(false));
+        };
+        let mut job = self.explorer.jobs(&suites[0]).remove(0);
+        (job.mode.isolated, job.mode.is_private) = (isolated, true);
+        let judgement = self.harness.clone().run(job).await.judgement;
+        let is_it =
+            |it: &Finding| if wanted.kind == GaveUp { it.kind == Expectation } else { it.is_like(wanted) };
+        let shows = judgement.verdict == Verdict::Fail && judgement.findings.iter().any(is_it);
+        Ok((!self.harness.is_stopping()).then_some(shows))
+    }
+
+    fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<()> {
+        let (subject, Group { finding, planned, result, .. }) = (self.explorer.subject, self.group);
+        let mut keys = planned.keys.clone();
+        let steps = keys["steps"].as_array_mut().into_iter().flatten();
+        for step in steps.filter_map(|step| step.as_object_mut()?.values_mut().next()) {
+            if finding.kind == GaveUp && step["faults"].is_array() {
+                step["expect"] = "success".into();
+            }
+            if let Some(update) = self.explorer.update.filter(|_| step[subject.key()].is_object()) {
+                step[subject.key()] = self.program(&update.program, None, "update")?;
+            }
+        }
+        if !settles {
+            keys["settle"] = false.into();
+        }
+        // A sensitive variable's value is not written, so the suite asks for it again.
+        let is_secret = |name: &String| subject.program.sensitive_variables().any(|own| own == name);
+        let vars = self.harness.shared.options.vars.clone().into_iter();
+        let (secret, plain): (Map<_, _>, Map<_, _>) = vars.partition(|(name, _)| is_secret(name));
+        let about = format!("{}: {}, {}", finding.kind, planned.trial.call, planned.trial.fault);
+        let mut case =
+            self.explorer.case(&planned.name, self.program(&subject.program, keep, "program")?, &keys);
+        let requires = Value::from_iter(secret.keys().cloned());
+        for (key, value) in [("about", about.into()), ("vars", plain.into()), ("requires", requires)] {
+            if value != json!({}) && value != json!([]) {
+                case.shift_insert(1, key.into(), value);
+            }
+        }
+        let text = serde_json::to_string(&case)?;
+        let (mut catalog, mut providers) = (self.learned.clone(), result.providers.clone());
+        catalog.retain(|name, _| subject.program.as_text(None).is_none() || text.contains(name));
+        providers.retain(|name, _| name.contains("aws") || text.contains(name));
+        let mut suite = json!({ "format": 1, "providers": providers, "catalog": catalog, "cases": [case] });
+        suite.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| *value != json!({})));
+        write_whole(&self.file, yaml::block(&suite, 0).as_bytes())
+    }
+
+    /// The program as inline text if it can be, and else as a folder beside the suite.
+    fn program(&self, program: &Program, keep: Option<&[&str]>, role: &str) -> Result<Value> {
+        if let Some(text) = program.as_text(keep) {
+            return Ok(text.into());
+        }
+        let base = self.file.with_extension(role);
+        unless_missing(std::fs::remove_dir_all(&base))?;
+        let root =
+            program.write_cut(keep, &base).with_context(|| format!("cannot write {}", base.display()))?;
+        Ok(json!({ "dir": root.strip_prefix(self.file.parent().unwrap_or(&base))? }))
+    }
+}
