@@ -1,4 +1,4 @@
-//! The little of gRPC and protobuf that the shim and the adapter need: fields by number, with no generated code.
+//! gRPC over HTTP/2, as far as the shim and the adapter need it: unary calls with no compression.
 
 use std::convert::Infallible;
 
@@ -8,9 +8,7 @@ use http::{HeaderMap, HeaderValue, Request, Response, header};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Empty, StreamBody};
 use hyper::body::{Frame, Incoming};
-use prost::encoding::{
-    DecodeContext, WireType, decode_key, decode_varint, encode_key, encode_varint, skip_field,
-};
+use prost::Message;
 
 pub type Body = BoxBody<Bytes, hyper::Error>;
 
@@ -38,11 +36,13 @@ pub fn frame(message: &[u8]) -> Bytes {
 /// The one uncompressed message in a body.
 pub fn unframe(body: &Bytes) -> Option<Bytes> {
     let (prefix, message) = body.split_at_checked(PREFIX)?;
-    (*prefix == *frame_prefix(message.len())).then(|| body.slice(PREFIX..))
+    let length = (message.len() as u32).to_be_bytes();
+    (prefix[0] == 0 && prefix[1..] == length).then(|| body.slice(PREFIX..))
 }
 
-fn frame_prefix(length: usize) -> Vec<u8> {
-    [&[0][..], &(length as u32).to_be_bytes()].concat()
+/// Decodes the one message in a body. Its `Bytes` fields share the body's memory.
+pub fn decode<M: Message + Default>(body: &Bytes) -> Option<M> {
+    M::decode(unframe(body)?).ok()
 }
 
 /// A call with an empty message.
@@ -89,89 +89,4 @@ pub async fn message(response: Response<Incoming>) -> Result<Option<Bytes>> {
     }
     ensure!(status == Status::Ok as u16, "gRPC status {status}: {:?}", ending.get("grpc-message"));
     unframe(&body.to_bytes()).context("the answer is not one message").map(Some)
-}
-
-pub struct Field {
-    pub number: u32,
-    /// The value, without the length that comes before a string or a message.
-    pub value: Bytes,
-    /// The field as it was encoded.
-    pub whole: Bytes,
-}
-
-pub fn fields(message: &Bytes) -> Result<Vec<Field>> {
-    let mut rest = &message[..];
-    let mut fields = Vec::new();
-    while !rest.is_empty() {
-        let start = message.len() - rest.len();
-        let (number, wire_type) = decode_key(&mut rest)?;
-        let mut value = rest;
-        if wire_type == WireType::LengthDelimited {
-            decode_varint(&mut value)?;
-        }
-        skip_field(wire_type, number, &mut rest, DecodeContext::default())?;
-        let end = message.len() - rest.len();
-        fields.push(Field {
-            number,
-            value: message.slice(message.len() - value.len()..end),
-            whole: message.slice(start..end),
-        });
-    }
-    Ok(fields)
-}
-
-pub fn field(message: &Bytes, number: u32) -> Option<Bytes> {
-    fields(message).ok()?.into_iter().find(|field| field.number == number).map(|field| field.value)
-}
-
-pub fn repeated(message: &Bytes, number: u32) -> Vec<Bytes> {
-    fields(message)
-        .into_iter()
-        .flatten()
-        .filter(|field| field.number == number)
-        .map(|field| field.value)
-        .collect()
-}
-
-pub fn text(message: &Bytes, number: u32) -> String {
-    String::from_utf8_lossy(&field(message, number).unwrap_or_default()).into_owned()
-}
-
-pub fn number(message: &Bytes, number: u32) -> u64 {
-    field(message, number).and_then(|mut value| decode_varint(&mut value).ok()).unwrap_or_default()
-}
-
-/// A message that is being written.
-#[derive(Default)]
-pub struct Message(pub Vec<u8>);
-
-impl Message {
-    pub fn bytes(mut self, number: u32, value: impl AsRef<[u8]>) -> Self {
-        encode_key(number, WireType::LengthDelimited, &mut self.0);
-        encode_varint(value.as_ref().len() as u64, &mut self.0);
-        self.0.extend(value.as_ref());
-        self
-    }
-
-    pub fn each(self, number: u32, values: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        values.into_iter().fold(self, |message, value| message.bytes(number, value))
-    }
-
-    pub fn number(mut self, number: u32, value: u64) -> Self {
-        encode_key(number, WireType::Varint, &mut self.0);
-        encode_varint(value, &mut self.0);
-        self
-    }
-}
-
-impl AsRef<[u8]> for Message {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-/// Whether any of the diagnostics in field `number` is an error: its first field, the severity, is 1.
-pub fn has_error(message: &Bytes, number: u32) -> bool {
-    let mut diagnostics = fields(message).into_iter().flatten().filter(|field| field.number == number);
-    diagnostics.any(|diagnostic| field(&diagnostic.value, 1).as_deref() == Some(&[1]))
 }

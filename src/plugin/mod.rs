@@ -9,6 +9,7 @@ mod pool;
 mod relay;
 mod schema;
 mod shim;
+pub mod tfplugin;
 mod warm;
 
 pub use self::client::Client;

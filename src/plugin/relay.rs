@@ -10,11 +10,13 @@ use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use parking_lot::Mutex;
+use prost::Message;
 
 use super::grpc::{self, Body, Status};
 use super::pool::{Lease, Need, Pool};
 use super::schema::Schemas;
 use super::shim::Attachment;
+use super::tfplugin::{ConfigureRequest, Diagnostic, DiagnosticsResponse, Named, ValueResponse};
 use super::warm::WarmProvider;
 use crate::history::{Event, Seconds};
 use crate::proxy::{Routed, StepProxy};
@@ -23,11 +25,6 @@ use crate::proxy::{Routed, StepProxy};
 const CONFIGURE: [&str; 2] = ["Configure", "ConfigureProvider"];
 const VALIDATE: [&str; 2] = ["PrepareProviderConfig", "ValidateProviderConfig"];
 const STOP: [&str; 2] = ["Stop", "StopProvider"];
-/// The field of a request to configure that holds the provider block. The rest describes the engine.
-const CONFIG: u32 = 2;
-/// The fields of those answers that hold errors and warnings.
-const CONFIGURE_DIAGNOSTICS: u32 = 1;
-const VALIDATE_DIAGNOSTICS: u32 = 2;
 
 pub(super) struct Relay {
     pool: Arc<Pool>,
@@ -46,7 +43,7 @@ pub(super) struct Relay {
 /// A unary answer that has been read whole.
 struct Whole {
     response: Response<Body>,
-    message: Option<Bytes>,
+    body: Bytes,
     called_cloud: bool,
 }
 
@@ -87,8 +84,8 @@ impl Relay {
                 schema.map_or_else(|| grpc::refusal(Status::Unimplemented), |schema| grpc::answer(&schema)),
             );
         }
-        let first = grpc::unframe(&body).and_then(|message| grpc::field(&message, 1));
-        let type_name = first.and_then(|name| self.words.get(str::from_utf8(&name).ok()?)).cloned();
+        let named = grpc::decode::<Named>(&body).unwrap_or_default();
+        let type_name = str::from_utf8(&named.type_name).ok().and_then(|name| self.words.get(name)).cloned();
         let started = self.step_proxy.traffic.recorder.now();
         let mut call =
             Call { step_proxy: &self.step_proxy, method: &method, type_name, started, answered: false };
@@ -109,16 +106,16 @@ impl Relay {
     /// An engine configures each process once, and not every provider copes with more. One that then
     /// fails by itself, or skips the calls that it made at first, is replaced by a fresh one.
     async fn configure(&self, request: Request<Bytes>) -> Option<Response<Body>> {
-        let message = grpc::unframe(request.body());
-        let config = message
-            .and_then(|message| grpc::field(&message, CONFIG))
-            .unwrap_or_else(|| request.body().clone());
+        // Only the provider block counts. The rest of the request describes the engine.
+        let block = grpc::decode::<ConfigureRequest>(request.body()).and_then(|request| request.config);
+        let config = block.map_or_else(|| request.body().clone(), |block| block.encode_to_vec().into());
         let mut process = self.process(Need::Exactly(&config)).await?;
         let first_called_cloud =
             process.past.lock().configured.as_ref().map(|(_, called_cloud)| *called_cloud);
         let mut whole = self.send_whole(&process, request.clone()).await?;
+        let response = grpc::decode::<DiagnosticsResponse>(&whole.body);
         let has_failed =
-            whole.message.as_ref().is_none_or(|answer| grpc::has_error(answer, CONFIGURE_DIAGNOSTICS));
+            response.is_none_or(|response| response.diagnostics.iter().any(Diagnostic::is_error));
         if first_called_cloud.is_some_and(|called_cloud| called_cloud || has_failed) && !whole.called_cloud {
             self.spent.store(true, Ordering::SeqCst);
             process = self.process(Need::Unconfigured).await?;
@@ -138,10 +135,10 @@ impl Relay {
         {
             return Some(grpc::answer(answer));
         }
-        let Whole { response, message, called_cloud } = self.send_whole(&process, request).await?;
-        let clean =
-            message.filter(|answer| !called_cloud && grpc::field(answer, VALIDATE_DIAGNOSTICS).is_none());
-        process.past.lock().validated = clean.map(|answer| (asked, answer));
+        let Whole { response, body, called_cloud } = self.send_whole(&process, request).await?;
+        let is_clean = grpc::decode::<ValueResponse>(&body).is_some_and(|it| it.diagnostics.is_empty());
+        let reusable = grpc::unframe(&body).filter(|_| is_clean && !called_cloud);
+        process.past.lock().validated = reusable.map(|message| (asked, message));
         Some(response)
     }
 
@@ -150,11 +147,8 @@ impl Relay {
         let (head, body) = process.client.send(request).await.ok()?.into_parts();
         let body = body.collect().await.ok()?;
         let (trailers, body) = (body.trailers().cloned(), body.to_bytes());
-        Some(Whole {
-            message: grpc::unframe(&body),
-            response: Response::from_parts(head, grpc::body(body, trailers)),
-            called_cloud: self.step_proxy.traffic.count() > calls_before,
-        })
+        let response = Response::from_parts(head, grpc::body(body.clone(), trailers));
+        Some(Whole { response, body, called_cloud: self.step_proxy.traffic.count() > calls_before })
     }
 
     pub async fn current(&self) -> Option<Arc<WarmProvider>> {

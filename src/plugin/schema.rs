@@ -5,11 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use prost::Message;
+use prost::encoding::{DecodeContext, decode_key, skip_field};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::client::Client;
-use super::grpc::{self, Field};
+use super::tfplugin::{Diagnostic, IdentitySummary, Named, SchemaSummary};
 use crate::support::write_whole;
 
 const FORMAT: u32 = 1;
@@ -20,27 +22,23 @@ struct Method {
     names: [&'static str; 2],
     /// The fields that map type names to schemas.
     maps: &'static [u32],
-    diagnostics: u32,
 }
 
 /// Its maps are of resources, data sources, ephemeral resources, lists and actions.
-const PROVIDER: Method =
-    Method { names: ["GetSchema", "GetProviderSchema"], maps: &[2, 3, 8, 9, 11], diagnostics: 4 };
-const IDENTITIES: Method = Method { names: ["GetResourceIdentitySchemas"; 2], maps: &[1], diagnostics: 2 };
-
-const CAPABILITIES: u32 = 6;
-/// The capability by which a provider works without having been asked for its schema.
-const SCHEMA_IS_OPTIONAL: u32 = 2;
+const PROVIDER: Method = Method { names: ["GetSchema", "GetProviderSchema"], maps: &[2, 3, 8, 9, 11] };
+const IDENTITIES: Method = Method { names: ["GetResourceIdentitySchemas"; 2], maps: &[1] };
 
 pub struct Schemas {
     pub protocol: u8,
     provider: Answer,
     /// `None` for a provider that has no such method.
     identities: Option<Answer>,
+    /// The provider works without having been asked for its schema.
+    is_optional: bool,
 }
 
-/// An answer's fields, each with the type that it describes if it is one of a map's.
-struct Answer(Vec<(Option<String>, Field)>);
+/// A response's top-level fields as they were encoded. An entry of a map of schemas comes with its type's name.
+struct Answer(Vec<(Option<String>, Bytes)>);
 
 /// The first line of a cache file. The two answers follow it.
 #[derive(Serialize, Deserialize)]
@@ -83,18 +81,21 @@ impl Schemas {
     }
 
     fn new(header: &Header, mut body: Bytes) -> Result<Self> {
+        let provider = body.split_to(header.provider_bytes);
+        let summary = SchemaSummary::decode(provider.clone())?;
+        let diagnostics = [summary.diagnostics, IdentitySummary::decode(body.clone())?.diagnostics];
+        ensure!(!diagnostics.iter().flatten().any(Diagnostic::is_error), "its schema has an error");
         Ok(Self {
             protocol: header.protocol,
-            provider: Answer::new(&body.split_to(header.provider_bytes), &PROVIDER)?,
-            identities: header.has_identities.then(|| Answer::new(&body, &IDENTITIES)).transpose()?,
+            provider: Answer::split(provider, &PROVIDER)?,
+            identities: header.has_identities.then(|| Answer::split(body, &IDENTITIES)).transpose()?,
+            is_optional: summary.capabilities.is_some_and(|it| it.schema_is_optional),
         })
     }
 
     /// Older providers set themselves up only when they are asked for their schema.
     pub async fn prime(&self, provider: &Client) -> Result<()> {
-        let capabilities = self.provider.0.iter().find(|(_, field)| field.number == CAPABILITIES);
-        let is_optional = capabilities.and_then(|(_, field)| grpc::field(&field.value, SCHEMA_IS_OPTIONAL));
-        if is_optional.as_deref() != Some(&[1]) {
+        if !self.is_optional {
             ask(provider, &PROVIDER).await?;
         }
         Ok(())
@@ -117,19 +118,25 @@ async fn ask(provider: &Client, method: &Method) -> Result<Option<Bytes>> {
 }
 
 impl Answer {
-    fn new(message: &Bytes, method: &Method) -> Result<Self> {
-        ensure!(!grpc::has_error(message, method.diagnostics), "its schema has an error");
+    /// The engine must get every field of a schema, also those that are newer than this code, and `prost`
+    /// drops the fields that it does not know. So the message is only cut between its fields, with no copying.
+    fn split(mut message: Bytes, method: &Method) -> Result<Self> {
         let mut fields = Vec::new();
-        for field in grpc::fields(message)? {
-            let key = method.maps.contains(&field.number).then(|| grpc::field(&field.value, 1)).flatten();
-            fields.push((key.map(|key| String::from_utf8_lossy(&key).into_owned()), field));
+        while !message.is_empty() {
+            let mut rest = &message[..];
+            let (number, wire_type) = decode_key(&mut rest)?;
+            let entry = method.maps.contains(&number).then(|| Named::decode_length_delimited(rest));
+            let name = entry.transpose()?.map(|entry| String::from_utf8_lossy(&entry.type_name).into_owned());
+            skip_field(wire_type, number, &mut rest, DecodeContext::default())?;
+            let length = message.len() - rest.len();
+            fields.push((name, message.split_to(length)));
         }
         Ok(Self(fields))
     }
 
     fn trimmed(&self, words: &BTreeSet<String>) -> Vec<u8> {
         let kept = self.0.iter().filter(|(name, _)| name.as_ref().is_none_or(|name| words.contains(name)));
-        kept.map(|(_, field)| &field.whole[..]).collect::<Vec<_>>().concat()
+        kept.map(|(_, field)| &field[..]).collect::<Vec<_>>().concat()
     }
 }
 
@@ -154,7 +161,7 @@ mod tests {
             function.clone(),
             unknown.clone(),
         ];
-        let answer = Answer::new(&whole.concat().into(), &PROVIDER).unwrap();
+        let answer = Answer::split(whole.concat().into(), &PROVIDER).unwrap();
         assert_eq!(
             answer.trimmed(&["used".to_owned()].into()),
             [own, entry(2, "used"), function, unknown].concat()
@@ -163,7 +170,14 @@ mod tests {
 
     #[test]
     fn a_schema_with_an_error_is_not_served_and_one_with_a_warning_is() {
-        let with_severity = |severity| Answer::new(&field(4, &[1 << 3, severity]).into(), &PROVIDER);
+        let header = Header {
+            format: FORMAT,
+            protocol: 5,
+            provider_bytes: 4,
+            has_identities: false,
+            sha256: String::new(),
+        };
+        let with_severity = |severity| Schemas::new(&header, field(4, &[1 << 3, severity]).into());
         assert!(with_severity(1).is_err() && with_severity(2).is_ok());
     }
 }

@@ -4,6 +4,7 @@
 //! patches of its own.
 
 mod provider;
+mod pulumirpc;
 mod resource;
 mod server;
 mod shape;

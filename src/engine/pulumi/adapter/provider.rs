@@ -6,13 +6,14 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
+use prost::Message;
 use serde_json::Value;
 use tokio::process::{Child, Command};
 
 use super::shape::Shape;
-use super::wire::{dynamic, dynamic_value};
+use super::wire::{from_dynamic, to_dynamic};
 use crate::engine::pulumi::types::TYPES;
-use crate::plugin::grpc::{self, Message};
+use crate::plugin::tfplugin::{self, Diagnostic};
 use crate::plugin::{Client, Schemas};
 
 /// The settings that are passed on. Others would bring credentials or endpoints, or have no like here.
@@ -56,14 +57,12 @@ impl Provider {
             _ => Schemas::fetch(&client, cache).await?,
         };
         let names: BTreeSet<_> = TYPES.iter().map(|known| known.name.to_owned()).collect();
-        let answer = Bytes::from(schemas.answer("GetSchema", &names).flatten().unwrap_or_default());
-        let schema = |message: &Bytes, number| {
-            let schema = grpc::field(message, number).unwrap_or_default();
-            (Shape::of_block(&grpc::field(&schema, 2).unwrap_or_default()), grpc::number(&schema, 1))
-        };
+        let trimmed = schemas.answer("GetSchema", &names).flatten().unwrap_or_default();
+        let schema = tfplugin::SchemaResponse::decode(&trimmed[..])?;
+        let own = Shape::of_block(schema.provider.unwrap_or_default().block);
         let types =
-            grpc::repeated(&answer, 2).iter().map(|entry| (grpc::text(entry, 1), schema(entry, 2))).collect();
-        Ok(Self { client, own: schema(&answer, 1).0, types, _process: process })
+            schema.resources.into_iter().map(|(name, it)| (name, (Shape::of_block(it.block), it.version)));
+        Ok(Self { client, own, types: types.collect(), _process: process })
     }
 
     pub async fn configure(&self, mut settings: Value) -> Result<()> {
@@ -76,49 +75,48 @@ impl Provider {
             );
         }
         let config = self.own.to_terraform(&settings, true)?;
-        let prepared = self
-            .call("PrepareProviderConfig", Message::default().bytes(1, dynamic_value(&config)), 2)
-            .await?;
-        let config = Some(dynamic(&prepared, 1)?).filter(Value::is_object).unwrap_or(config);
-        self.call("Configure", Message::default().bytes(1, "1.0.0").bytes(2, dynamic_value(&config)), 1)
-            .await
-            .map(drop)
+        let request = tfplugin::PrepareConfigRequest { config: to_dynamic(&config) };
+        let prepared = self.call_for_value("PrepareProviderConfig", request).await?.value;
+        let config = to_dynamic(if prepared.is_object() { &prepared } else { &config });
+        let request = tfplugin::ConfigureRequest { terraform_version: "1.0.0".into(), config };
+        let response: tfplugin::DiagnosticsResponse = self.call("Configure", request).await?;
+        ensure_no_error(&response.diagnostics)
     }
 
-    /// What is wrong with a configuration.
+    /// Returns the provider's errors about a resource's configuration.
     pub async fn validate(&self, name: &str, config: &Value) -> Result<Vec<String>> {
-        Ok(errors(
-            &self.send("ValidateResourceTypeConfig", about(name).bytes(2, dynamic_value(config))).await?,
-            1,
-        ))
+        let request = resource_value(name, config, Bytes::new());
+        let response: tfplugin::DiagnosticsResponse =
+            self.call("ValidateResourceTypeConfig", request).await?;
+        Ok(errors(&response.diagnostics))
     }
 
     pub async fn upgrade(&self, name: &str, version: u64, stored: &Value) -> Result<Value> {
-        let request =
-            about(name).number(2, version).bytes(3, Message::default().bytes(1, stored.to_string()));
-        dynamic(&self.call("UpgradeResourceState", request, 2).await?, 1)
+        let raw_state = Some(tfplugin::RawState { json: stored.to_string().into() });
+        let request = tfplugin::UpgradeRequest { type_name: name.into(), version, raw_state };
+        Ok(self.call_for_value("UpgradeResourceState", request).await?.value)
     }
 
     pub async fn read(&self, name: &str, old: &Held) -> Result<Held> {
-        let request = about(name).bytes(2, dynamic_value(&old.value)).bytes(3, &old.private);
-        held(&self.call("ReadResource", request, 2).await?, 1, 3)
+        self.call_for_value("ReadResource", resource_value(name, &old.value, old.private.clone())).await
     }
 
     pub async fn import(&self, name: &str, id: &str) -> Result<Held> {
-        let answer = self.call("ImportResourceState", about(name).bytes(2, id), 2).await?;
-        let own = grpc::repeated(&answer, 1).into_iter().find(|found| grpc::text(found, 1) == name);
-        held(&own.context("the provider imported nothing")?, 2, 3)
+        let request = tfplugin::ImportRequest { type_name: name.into(), id: id.into() };
+        let response: tfplugin::ImportResponse = self.call("ImportResourceState", request).await?;
+        ensure_no_error(&response.diagnostics)?;
+        let found = response.imported.into_iter().find(|found| found.type_name == name);
+        let found = found.context("the provider imported nothing")?;
+        Ok(Held { value: from_dynamic(found.value)?, private: found.private })
     }
 
     pub async fn plan(&self, name: &str, old: &Held, proposed: &Value, config: &Value) -> Result<Plan> {
-        let answer = self
-            .call("PlanResourceChange", change(name, &old.value, proposed, config).bytes(5, &old.private), 4)
-            .await?;
-        let first_step = |path: &Bytes| grpc::text(&grpc::field(path, 1).unwrap_or_default(), 1);
-        Ok(Plan {
-            new: held(&answer, 1, 3)?,
-            replacing: grpc::repeated(&answer, 2).iter().map(first_step).collect(),
-        })
+        let request = change(name, &old.value, proposed, config, &old.private);
+        let response: tfplugin::PlanResponse = self.call("PlanResourceChange", request).await?;
+        ensure_no_error(&response.diagnostics)?;
+        let new = Held { value: from_dynamic(response.planned_state)?, private: response.private };
+        let first_steps = response.requires_replace.iter().filter_map(|path| path.steps.first());
+        Ok(Plan { new, replacing: first_steps.map(|step| step.attribute_name.clone()).collect() })
     }
 
     /// A change can fail and still leave an object, so the errors come beside it.
@@ -129,49 +127,51 @@ impl Provider {
         planned: &Held,
         config: &Value,
     ) -> Result<(Held, Vec<String>)> {
-        let answer = self
-            .send("ApplyResourceChange", change(name, old, &planned.value, config).bytes(5, &planned.private))
-            .await?;
-        Ok((held(&answer, 1, 2)?, errors(&answer, 3)))
+        let request = change(name, old, &planned.value, config, &planned.private);
+        let response: tfplugin::ApplyResponse = self.call("ApplyResourceChange", request).await?;
+        let new = Held { value: from_dynamic(response.new_state)?, private: response.private };
+        Ok((new, errors(&response.diagnostics)))
     }
 
-    async fn call(&self, method: &str, request: Message, diagnostics: u32) -> Result<Bytes> {
-        let answer = self.send(method, request).await?;
-        match &errors(&answer, diagnostics)[..] {
-            [] => Ok(answer),
-            errors => bail!("{}", errors.join("; ")),
-        }
+    async fn call_for_value(&self, method: &str, request: impl Message) -> Result<Held> {
+        let response: tfplugin::ValueResponse = self.call(method, request).await?;
+        ensure_no_error(&response.diagnostics)?;
+        Ok(Held { value: from_dynamic(response.value)?, private: response.private })
     }
 
-    /// The adapter dies with its provider, and of the same panic, as a plugin that held it would.
-    async fn send(&self, method: &str, request: Message) -> Result<Bytes> {
-        let answer = self.client.call(method, &request.0).await;
-        if answer.as_ref().is_err_and(|error| error.is::<hyper::Error>()) {
+    /// If the provider dies, the adapter prints its panic and exits, as a bridged plugin would.
+    async fn call<R: Message + Default>(&self, method: &str, request: impl Message) -> Result<R> {
+        let response = self.client.call(method, &request.encode_to_vec()).await;
+        if response.as_ref().is_err_and(|error| error.is::<hyper::Error>()) {
             eprint!("{}", self.client.last_words().await);
             std::process::exit(2);
         }
-        answer?.with_context(|| format!("the provider has no method {method}"))
+        Ok(R::decode(response?.with_context(|| format!("the provider has no method {method}"))?)?)
     }
 }
 
-fn about(type_name: &str) -> Message {
-    Message::default().bytes(1, type_name)
+fn resource_value(name: &str, value: &Value, private: Bytes) -> tfplugin::ResourceValue {
+    tfplugin::ResourceValue { type_name: name.into(), value: to_dynamic(value), private }
 }
 
-fn change(type_name: &str, old: &Value, new: &Value, config: &Value) -> Message {
-    about(type_name).bytes(2, dynamic_value(old)).bytes(3, dynamic_value(new)).bytes(4, dynamic_value(config))
+fn change(name: &str, old: &Value, new: &Value, config: &Value, private: &Bytes) -> tfplugin::ChangeRequest {
+    let [prior_state, new_state, config] = [old, new, config].map(to_dynamic);
+    tfplugin::ChangeRequest {
+        type_name: name.into(),
+        prior_state,
+        new_state,
+        config,
+        private: private.clone(),
+    }
 }
 
-fn held(answer: &Bytes, value: u32, private: u32) -> Result<Held> {
-    Ok(Held { value: dynamic(answer, value)?, private: grpc::field(answer, private).unwrap_or_default() })
+fn errors(diagnostics: &[Diagnostic]) -> Vec<String> {
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+    errors.map(|it| format!("{}: {}", it.summary, it.detail).trim_end_matches(": ").to_owned()).collect()
 }
 
-fn errors(answer: &Bytes, number: u32) -> Vec<String> {
-    let errors =
-        grpc::repeated(answer, number).into_iter().filter(|diagnostic| grpc::number(diagnostic, 1) == 1);
-    errors
-        .map(|error| {
-            format!("{}: {}", grpc::text(&error, 2), grpc::text(&error, 3)).trim_end_matches(": ").to_owned()
-        })
-        .collect()
+fn ensure_no_error(diagnostics: &[Diagnostic]) -> Result<()> {
+    let errors = errors(diagnostics);
+    ensure!(errors.is_empty(), "{}", errors.join("; "));
+    Ok(())
 }

@@ -5,6 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::provider::{Held, Plan, Provider};
+use super::pulumirpc::DiffResponse;
 use super::shape::{Member, Shape};
 use crate::engine::pulumi::types::{self, Type};
 
@@ -19,12 +20,6 @@ pub struct AdaptedResource<'a> {
     logical_name: &'a str,
     shape: &'a Shape,
     version: u64,
-}
-
-pub struct Diff {
-    pub changed: Vec<String>,
-    pub replacing: Vec<String>,
-    pub deletes_first: bool,
 }
 
 #[derive(Debug)]
@@ -77,16 +72,19 @@ impl<'a> AdaptedResource<'a> {
     }
 
     /// A replacement is made first, unless it would have the name that the user gave the old one.
-    pub async fn diff(&self, id: &str, outputs: &Value, inputs: &Value) -> Result<Diff> {
+    pub async fn diff(&self, id: &str, outputs: &Value, inputs: &Value) -> Result<DiffResponse> {
         let old = self.restore(id, outputs).await?;
         let (plan, _) = self.plan(&old, inputs).await?;
         let changed = self.shape.changes(&old.value, &plan.new.value);
         let replacing = changed.iter().filter(|member| plan.replacing.contains(&member.name));
         let is_named = |name: &str| !inputs[name].is_null() && inputs[DEFAULTS] == json!([]);
-        Ok(Diff {
-            replacing: replacing.map(|member| member.property()).collect(),
-            changed: changed.into_iter().map(Member::property).collect(),
-            deletes_first: self.kind.deletes_first || self.kind.auto_named.is_some_and(is_named),
+        let deletes_first = self.kind.deletes_first || self.kind.auto_named.is_some_and(is_named);
+        let replaces: Vec<_> = replacing.map(|member| member.property()).collect();
+        Ok(DiffResponse {
+            delete_before_replace: deletes_first && !replaces.is_empty(),
+            replaces,
+            changes: if changed.is_empty() { DiffResponse::NO_CHANGES } else { DiffResponse::SOME_CHANGES },
+            diffs: changed.into_iter().map(Member::property).collect(),
         })
     }
 

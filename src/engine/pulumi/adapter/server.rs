@@ -15,13 +15,16 @@ use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use prost::Message;
+use prost_types::Any;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 
 use super::provider::Provider;
+use super::pulumirpc as rpc;
 use super::resource::{AdaptedResource, Partial};
-use super::wire::{properties, property_map};
-use crate::plugin::grpc::{self, Body, Message, Status};
+use super::wire::{from_struct, to_struct};
+use crate::plugin::grpc::{self, Body, Status};
 
 const PARTIAL: &str = "type.googleapis.com/pulumirpc.ErrorResourceInitFailed";
 
@@ -54,8 +57,8 @@ impl Adapter {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
         let method = head.uri.path().rsplit('/').next().unwrap_or_default();
-        match self.answer(method, &grpc::unframe(&body).unwrap_or_default()).await {
-            Ok(Some(answer)) => grpc::answer(&answer.0),
+        match self.answer(method, grpc::unframe(&body).unwrap_or_default()).await {
+            Ok(Some(answer)) => grpc::answer(&answer),
             Ok(None) => grpc::refusal(Status::Unimplemented),
             Err(error) => failure(&error),
         }
@@ -65,55 +68,63 @@ impl Adapter {
         self.provider.get_or_try_init(|| Provider::start(&self.binary, self.schema.as_deref())).await
     }
 
-    /// The numbers are those of the fields in each method's request and answer.
-    async fn answer(&self, method: &str, request: &Bytes) -> Result<Option<Message>> {
-        let (answer, map) = (Message::default(), |number| properties(request, number));
-        let (first, second) = (grpc::text(request, 1), grpc::text(request, 2));
-        let resource = async |urn| AdaptedResource::new(self.provider().await?, urn);
+    async fn resource<'a>(&'a self, urn: &'a str) -> Result<AdaptedResource<'a>> {
+        AdaptedResource::new(self.provider().await?, urn)
+    }
+
+    /// Returns the encoded response, or `None` for a method that the adapter does not have.
+    async fn answer(&self, method: &str, request: Bytes) -> Result<Option<Vec<u8>>> {
         Ok(Some(match method {
-            "GetPluginInfo" | "Cancel" => answer,
-            // It does not accept secrets, so the engine itself marks the outputs of secret inputs.
-            "Configure" => self.provider().await?.configure(map(2)?).await.map(|()| answer.number(2, 1))?,
+            "GetPluginInfo" | "Cancel" => Vec::new(),
+            "Configure" => {
+                let rpc::ConfigureRequest { settings } = Message::decode(request)?;
+                self.provider().await?.configure(from_struct(settings)).await?;
+                // The adapter does not accept secrets, so the engine itself marks the outputs of secret inputs.
+                rpc::ConfigureResponse { supports_preview: true }.encode_to_vec()
+            }
             "Check" => {
-                let seed = grpc::field(request, 5).unwrap_or_default();
-                let (inputs, failures) = resource(&first).await?.check(&map(2)?, map(3)?, &seed).await?;
-                let failures = failures.iter().map(|reason| Message::default().bytes(2, reason));
-                answer.bytes(1, property_map(&inputs)).each(2, failures)
+                let rpc::CheckRequest { urn, old_inputs, inputs, random_seed } = Message::decode(request)?;
+                let (old, new) = (from_struct(old_inputs), from_struct(inputs));
+                let (inputs, reasons) = self.resource(&urn).await?.check(&old, new, &random_seed).await?;
+                let failures = reasons.into_iter().map(|reason| rpc::CheckFailure { reason }).collect();
+                rpc::PropertiesResponse { properties: to_struct(&inputs), failures }.encode_to_vec()
             }
             "Diff" => {
-                let diff = resource(&second).await?.diff(&first, &map(3)?, &map(4)?).await?;
-                let deletes_first = diff.deletes_first && !diff.replacing.is_empty();
-                let changes = if diff.changed.is_empty() { 1 } else { 2 };
-                answer
-                    .each(1, diff.replacing)
-                    .number(3, deletes_first.into())
-                    .number(4, changes)
-                    .each(5, diff.changed)
+                let rpc::ResourceRequest { id, urn, outputs, inputs } = Message::decode(request)?;
+                let resource = self.resource(&urn).await?;
+                resource.diff(&id, &from_struct(outputs), &from_struct(inputs)).await?.encode_to_vec()
             }
             "Create" => {
-                let made =
-                    resource(&first).await?.write(None, &map(2)?, grpc::number(request, 4) == 1).await?;
-                answer.bytes(1, made.id).bytes(2, property_map(&made.outputs))
+                let rpc::CreateRequest { urn, inputs, preview } = Message::decode(request)?;
+                let made = self.resource(&urn).await?.write(None, &from_struct(inputs), preview).await?;
+                let outputs = to_struct(&made.outputs);
+                rpc::ResourceResponse { id: made.id, outputs, inputs: None }.encode_to_vec()
             }
             "Update" => {
-                let preview = grpc::number(request, 7) == 1;
-                let made =
-                    resource(&second).await?.write(Some((&first, &map(3)?)), &map(4)?, preview).await?;
-                answer.bytes(1, property_map(&made.outputs))
+                let rpc::UpdateRequest { id, urn, outputs, inputs, preview } = Message::decode(request)?;
+                let (outputs, inputs) = (from_struct(outputs), from_struct(inputs));
+                let made = self.resource(&urn).await?.write(Some((&id, &outputs)), &inputs, preview).await?;
+                let properties = to_struct(&made.outputs);
+                rpc::PropertiesResponse { properties, failures: Vec::new() }.encode_to_vec()
             }
-            "Read" => match resource(&second).await?.read(&first, &map(3)?, map(4)?).await? {
-                Some((made, inputs)) => answer
-                    .bytes(1, made.id)
-                    .bytes(2, property_map(&made.outputs))
-                    .bytes(3, property_map(&inputs)),
-                None => answer,
-            },
-            "Delete" => resource(&second).await?.delete(&first, &map(3)?).await.map(|()| answer)?,
-            "Invoke" | "Call" | "Construct" => {
-                bail!(
-                    "stackquake's adapter serves only resources, and not {first}; run with --provider pulumi-aws=VERSION"
-                )
+            "Read" => {
+                let rpc::ResourceRequest { id, urn, outputs, inputs } = Message::decode(request)?;
+                let (outputs, inputs) = (from_struct(outputs), from_struct(inputs));
+                let found = self.resource(&urn).await?.read(&id, &outputs, inputs).await?;
+                // An empty response tells the engine that the object is gone.
+                let Some((made, inputs)) = found else { return Ok(Some(Vec::new())) };
+                let (outputs, inputs) = (to_struct(&made.outputs), to_struct(&inputs));
+                rpc::ResourceResponse { id: made.id, outputs, inputs }.encode_to_vec()
             }
+            "Delete" => {
+                let rpc::DeleteRequest { id, urn, outputs } = Message::decode(request)?;
+                self.resource(&urn).await?.delete(&id, &from_struct(outputs)).await?;
+                Vec::new()
+            }
+            "Invoke" | "Call" | "Construct" => bail!(
+                "stackquake's adapter serves only resources, and not {}; run with --provider pulumi-aws=VERSION",
+                rpc::InvokeRequest::decode(request)?.token
+            ),
             _ => return Ok(None),
         }))
     }
@@ -122,11 +133,11 @@ impl Adapter {
 fn failure(error: &anyhow::Error) -> Response<Body> {
     let (mut response, text) = (grpc::refusal(Status::Unknown), format!("{error:#}"));
     let details = error.downcast_ref::<Partial>().map(|Partial { made, errors }| {
-        let partial =
-            Message::default().bytes(1, &made.id).bytes(2, property_map(&made.outputs)).each(3, errors);
-        let any = Message::default().bytes(1, PARTIAL).bytes(2, partial);
-        BASE64_STANDARD_NO_PAD
-            .encode(Message::default().number(1, Status::Unknown as u64).bytes(2, &text).bytes(3, any))
+        let (id, outputs) = (made.id.clone(), to_struct(&made.outputs));
+        let value = rpc::ResourceInitFailed { id, outputs, reasons: errors.clone() }.encode_to_vec();
+        let details = vec![Any { type_url: PARTIAL.into(), value }];
+        let status = rpc::ErrorStatus { code: Status::Unknown as i32, message: text.clone(), details };
+        BASE64_STANDARD_NO_PAD.encode(status.encode_to_vec())
     });
     let message = utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string();
     for (name, value) in [("grpc-message", Some(message)), ("grpc-status-details-bin", details)] {

@@ -1,12 +1,12 @@
 //! A provider's schema for one type, and values fitted to it in Terraform's form and in Pulumi's.
 
 use anyhow::{Result, bail};
-use bytes::Bytes;
+
 use serde_json::{Map, Value, json};
 
 use super::wire::UNKNOWN;
 use crate::engine::pulumi::types::{SECRET, SIGNATURE, camel, plural};
-use crate::plugin::grpc;
+use crate::plugin::tfplugin::{Block, NestedBlock};
 use crate::support::{leaves, plain_text};
 
 pub enum Shape {
@@ -44,27 +44,26 @@ impl Member {
 }
 
 impl Shape {
-    pub fn of_block(block: &Bytes) -> Self {
-        let attributes = grpc::repeated(block, 2).into_iter().map(|attribute| {
-            let flag = |number| grpc::number(&attribute, number) == 1;
-            let shape = Self::of_type(&serde_json::from_str(&grpc::text(&attribute, 2)).unwrap_or_default());
-            Member {
-                is_input: flag(4) || flag(5),
-                is_computed: flag(6),
-                is_sensitive: flag(7),
-                ..Member::plain(grpc::text(&attribute, 1), shape)
-            }
+    pub fn of_block(block: Option<Block>) -> Self {
+        let Block { attributes, blocks } = block.unwrap_or_default();
+        let attributes = attributes.into_iter().map(|attribute| Member {
+            name: attribute.name,
+            shape: Self::of_type(&serde_json::from_slice(&attribute.type_json).unwrap_or_default()),
+            is_input: attribute.required || attribute.optional,
+            is_computed: attribute.computed,
+            is_sensitive: attribute.sensitive,
+            is_block: false,
         });
-        let blocks = grpc::repeated(block, 3).into_iter().map(|nested| {
-            let item = Box::new(Self::of_block(&grpc::field(&nested, 2).unwrap_or_default()));
-            // Its nesting, and the most that there may be.
-            let (shape, is_block) = match (grpc::number(&nested, 3), grpc::number(&nested, 5)) {
-                (2 | 3, 1) => (Self::One(item), true),
-                (nesting @ (2 | 3), _) => (Self::Many { item, is_set: nesting == 3 }, true),
-                (4, _) => (Self::Map(item), false),
+        let blocks = blocks.into_iter().map(|nested| {
+            let item = Box::new(Self::of_block(nested.block));
+            let (shape, is_block) = match nested.nesting {
+                NestedBlock::LIST | NestedBlock::SET if nested.max_items == 1 => (Self::One(item), true),
+                NestedBlock::LIST => (Self::Many { item, is_set: false }, true),
+                NestedBlock::SET => (Self::Many { item, is_set: true }, true),
+                NestedBlock::MAP => (Self::Map(item), false),
                 _ => (*item, false),
             };
-            Member { is_block, ..Member::plain(grpc::text(&nested, 1), shape) }
+            Member { is_block, ..Member::plain(nested.name, shape) }
         });
         Self::Object(attributes.chain(blocks).collect())
     }

@@ -1,13 +1,12 @@
 //! Values on both wires. In between they are JSON, with Pulumi's marker for what is not yet known.
 
 use anyhow::Result;
-use bytes::Bytes;
-use prost::Message as _;
+
 use prost_types::value::Kind;
 use prost_types::{ListValue, Struct};
 use serde_json::Value;
 
-use crate::plugin::grpc::{self, Message};
+use crate::plugin::tfplugin::DynamicValue;
 
 pub const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// The engine has one for each type, though SDKs send only the first.
@@ -19,16 +18,13 @@ const UNKNOWNS: [&str; 5] = [
     "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
 ];
 
-/// The property map in a field of one of Pulumi's messages.
-pub fn properties(message: &Bytes, number: u32) -> Result<Value> {
-    Ok(from_protobuf(Kind::StructValue(Struct::decode(grpc::field(message, number).unwrap_or_default())?)))
+/// Reads one of Pulumi's property maps. A missing map is an empty one.
+pub fn from_struct(map: Option<Struct>) -> Value {
+    from_protobuf(Kind::StructValue(map.unwrap_or_default()))
 }
 
-pub fn property_map(value: &Value) -> Vec<u8> {
-    match to_protobuf(value).kind {
-        Some(Kind::StructValue(map)) => map.encode_to_vec(),
-        _ => Vec::new(),
-    }
+pub fn to_struct(value: &Value) -> Option<Struct> {
+    if let Some(Kind::StructValue(map)) = to_protobuf(value).kind { Some(map) } else { None }
 }
 
 fn from_protobuf(kind: Kind) -> Value {
@@ -59,19 +55,18 @@ fn to_protobuf(value: &Value) -> prost_types::Value {
     prost_types::Value { kind: Some(kind) }
 }
 
-/// The value in a field of one of the provider's messages.
-pub fn dynamic(message: &Bytes, number: u32) -> Result<Value> {
-    match grpc::field(message, number).and_then(|value| grpc::field(&value, 1)) {
-        Some(packed) => Ok(unpack(rmpv::decode::read_value(&mut &packed[..])?)),
+/// Reads one of the provider's values. A missing value is null.
+pub fn from_dynamic(value: Option<DynamicValue>) -> Result<Value> {
+    match value.filter(|value| !value.msgpack.is_empty()) {
+        Some(value) => Ok(unpack(rmpv::decode::read_value(&mut &value.msgpack[..])?)),
         None => Ok(Value::Null),
     }
 }
 
-pub fn dynamic_value(value: &Value) -> Message {
+pub fn to_dynamic(value: &Value) -> Option<DynamicValue> {
     let mut packed = Vec::new();
-    // Writing to memory cannot fail.
-    let _ = rmpv::encode::write_value(&mut packed, &pack(value));
-    Message::default().bytes(1, packed)
+    rmpv::encode::write_value(&mut packed, &pack(value)).ok()?;
+    Some(DynamicValue { msgpack: packed.into(), ..DynamicValue::default() })
 }
 
 fn unpack(value: rmpv::Value) -> Value {
