@@ -15,6 +15,7 @@ use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| Toolchain::open().unwrap());
 
 /// Runs on a thread of its own, since the caller may be inside a test's runtime.
 fn wait<T: Send>(future: impl Future<Output = T> + Send) -> T {
@@ -22,14 +23,13 @@ fn wait<T: Send>(future: impl Future<Output = T> + Send) -> T {
 }
 
 pub fn python() -> &'static Python {
-    static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| Toolchain::open().unwrap());
     static PYTHON: LazyLock<Python> = LazyLock::new(|| wait(TOOLCHAIN.python()).unwrap());
     &PYTHON
 }
 
 pub fn models() -> Arc<Models> {
     static MODELS: LazyLock<Arc<Models>> =
-        LazyLock::new(|| Arc::new(Models::open(&python().models).unwrap()));
+        LazyLock::new(|| Arc::new(Models::open(&wait(TOOLCHAIN.models()).unwrap()).unwrap()));
     MODELS.clone()
 }
 

@@ -36,8 +36,8 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
 
 /// Prints the port and the account's id.
 pub(super) async fn serve_sandbox() -> Result<()> {
-    let Installation { python, models, .. } = &Installation::open().await?;
-    let seat = Sandbox::local(python.clone(), Arc::new(Reaper::start()?), 1).seat()?;
+    let Installation { toolchain, models } = &Installation::open().await?;
+    let seat = Sandbox::local(toolchain.python().await?, Arc::new(Reaper::start()?), 1).seat()?;
     let account = Account::new(seat.endpoint.clone(), models.clone(), catalog::built_in()?, Lag::default());
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     say(format!("{} {}", listener.local_addr()?.port(), account.id()));

@@ -80,7 +80,7 @@ impl<'a> CaseRun<'a> {
         let (account, seat) = match &harness.visit {
             Some(visit) => (Account::guarded(Guard::new(visit.clone(), catalog.clone(), &prefix), lag), None),
             None => {
-                let seat = harness.sandbox.seat()?;
+                let seat = harness.sandbox.as_ref().expect("a run has an account or a sandbox").seat()?;
                 (
                     Account::new(seat.endpoint.clone(), harness.models.clone(), catalog.clone(), lag),
                     Some(seat),

@@ -25,26 +25,25 @@ use crate::proxy::Authority;
 use crate::results::CaseResult;
 use crate::suite::{self, Suite};
 use crate::support::Reaper;
-use crate::toolchain::{Python, Toolchain};
+use crate::toolchain::Toolchain;
 
 /// An account's rate limits are shared by all its cases.
 const JOBS_ON_AWS: usize = 4;
 /// Cases in a real account whose names cannot differ take turns under this key.
 const FIXED_NAMES: &str = "\0fixed names";
 
-/// What reading suites needs: the API models, which come with the emulator.
+/// What reading suites needs: the cache of tools, and the API models.
 pub struct Installation {
     pub toolchain: Toolchain,
-    pub python: Python,
+
     pub models: Arc<Models>,
 }
 
 impl Installation {
     pub async fn open() -> Result<Self> {
         let toolchain = Toolchain::open()?;
-        let python = toolchain.python().await?;
-        let models = Arc::new(Models::open(&python.models)?);
-        Ok(Self { toolchain, python, models })
+        let models = Arc::new(Models::open(&toolchain.models().await?)?);
+        Ok(Self { toolchain, models })
     }
 
     pub async fn install(&self, jobs: &[Job], options: &Options) -> Result<()> {
@@ -65,8 +64,8 @@ pub struct Harness {
     pub(super) toolchain: Toolchain,
     pub models: Arc<Models>,
     pub(super) authority: Arc<Authority>,
-    pub(super) sandbox: Sandbox,
-    /// With this, the sandbox is not used.
+    pub(super) sandbox: Option<Sandbox>,
+    /// With this, there is no sandbox.
     pub visit: Option<Arc<Visit>>,
     pub(super) pool: Arc<Pool>,
     pub(super) reaper: Arc<Reaper>,
@@ -85,7 +84,7 @@ impl Harness {
             endpoint.probe().await?;
         }
         installation.install(jobs, &options).await?;
-        let Installation { toolchain, python, models } = installation;
+        let Installation { toolchain, models } = installation;
         let visit = match &options.cloud {
             Cloud::Aws(permissions) => {
                 Some(Arc::new(Visit::begin(permissions.clone(), models.clone()).await?))
@@ -98,10 +97,13 @@ impl Harness {
         let reaper = Arc::new(Reaper::start()?);
         let authority = Arc::new(Authority::new(reaper.scratch())?);
         let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), authority.clone(), reaper.clone()));
+        let sandbox = match given {
+            Some(endpoint) => Some(Sandbox::Given(Box::new(endpoint))),
+            None if visit.is_some() => None,
+            None => Some(Sandbox::local(toolchain.python().await?, reaper.clone(), cores.div_ceil(2))),
+        };
         Ok(Arc::new(Self {
-            sandbox: given
-                .map(Box::new)
-                .map_or_else(|| Sandbox::local(python, reaper.clone(), cores.div_ceil(2)), Sandbox::Given),
+            sandbox,
             scheduler: Scheduler::new(limits, reaper.clone(), pool.clone()),
             exclusive: Mutex::default(),
             lessons: Mutex::default(),

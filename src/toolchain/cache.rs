@@ -207,7 +207,7 @@ impl Slot {
         format!("{}@{}", self.tool.to_string().replace('/', "+"), self.version)
     }
 
-    fn folder(&self) -> PathBuf {
+    pub(super) fn folder(&self) -> PathBuf {
         self.root.join("tools").join(self.key())
     }
 }

@@ -51,8 +51,13 @@ impl Conda {
         Ok(records.into_iter().filter_map(archive).collect())
     }
 
-    /// Makes the install's folder an environment that holds `specs` and what they depend on.
-    pub async fn environment(&self, specs: &[&str], install: &Install) -> Result<(), ToolError> {
+    /// Makes `prefix` an environment that holds `specs` and what they depend on.
+    pub async fn environment(
+        &self,
+        prefix: &Path,
+        specs: &[&str],
+        install: &Install,
+    ) -> Result<(), ToolError> {
         let what = specs.join(", ");
         let specs = specs.iter().map(|text| spec(text)).collect::<Result<Vec<_>, _>>()?;
         install.progress.stage("solving");
@@ -71,7 +76,7 @@ impl Conda {
             .with_download_client(self.client.clone())
             .with_package_cache(PackageCache::new(install.scratch.join("conda")))
             .with_execute_link_scripts(false);
-        let installed = installer.install(install.folder.clone(), records).await;
+        let installed = installer.install(prefix.to_owned(), records).await;
         installed.map(drop).map_err(|error| ToolError::install(&what, &error))
     }
 

@@ -6,6 +6,7 @@ mod conda;
 mod error;
 mod files;
 mod local;
+mod moto_lock;
 mod progress;
 mod pulumi;
 mod python;

@@ -1,22 +1,17 @@
-//! Python with moto and botocore: the interpreter from conda-forge, the rest from a lock file.
-//!
-//! `docs/tools.md` has the command that writes `moto.lock`.
+//! Python packages: the interpreter and uv come from conda-forge, and the packages from a lock file.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::{env, fs};
 
-use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use super::cache::Install;
 use super::conda::Conda;
 use super::error::{At, ToolError};
+use super::moto_lock::{self, LOCK, PYTHON};
 
-pub(super) const MOTO: &str = "5.2.7";
-const PYTHON: &str = "3.12";
 const UV: &str = "uv 0.12.*";
-const LOCK: &str = include_str!("moto.lock");
 
 /// All that uv sees of the user's environment: how to reach a package index.
 const PASSED: [&str; 10] = [
@@ -41,36 +36,34 @@ const FROM_PIP: [(&str, &str); 3] = [
     ("PIP_CERT", "SSL_CERT_FILE"),
 ];
 
-/// The environment that runs the emulator and supplies the API models.
+/// The environment that runs the emulator.
 #[derive(Clone, Debug)]
 pub struct Python {
     pub interpreter: PathBuf,
-    /// botocore's `data` folder.
-    pub models: PathBuf,
 }
 
-impl Python {
-    /// `interpreter` is `bin/python` in the environment.
-    pub(super) fn around(interpreter: PathBuf) -> Self {
-        let prefix = interpreter.ancestors().nth(2).unwrap_or(Path::new(""));
-        let models = prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"));
-        Self { interpreter, models }
-    }
-}
+/// The file that stands for the API models in a receipt, since they have no executable.
+pub(super) const MODELS_MARKER: &str = "endpoints.json";
 
-/// The version of the slot: moto's, and a digest of the recipe, so that a new lock file gets a new environment.
-pub(super) fn edition() -> String {
-    let digest = Sha256::new().chain_update(PYTHON).chain_update(LOCK).finalize();
-    format!("{MOTO}-{}", hex::encode(&digest[..4]))
+/// botocore's `data` folder in the environment at `prefix`.
+pub(super) fn models_in(prefix: &Path) -> PathBuf {
+    prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"))
 }
 
 /// Returns the interpreter.
-pub(super) async fn install(conda: &Conda, install: &Install) -> Result<PathBuf, ToolError> {
+pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf, ToolError> {
     environment(conda, &[], LOCK, "moto.server", install).await
 }
 
-/// Fills the folder with Python, the conda packages in `specs` and the PyPI packages in `locked`, and proves
-/// that `module` can be imported.
+/// Keeps only botocore's `data` folder. uv needs a Python, which is removed with the scratch folder.
+pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf, ToolError> {
+    let (prefix, data) = (install.scratch.join("python"), install.folder.join("data"));
+    create(conda, &prefix, &[], &moto_lock::botocore_requirement(), "botocore", install).await?;
+    fs::rename(models_in(&prefix), &data).at(&data)?;
+    Ok(data.join(MODELS_MARKER))
+}
+
+/// Makes the install's folder an environment, proves that `module` can be imported, and returns the interpreter.
 pub(super) async fn environment(
     conda: &Conda,
     specs: &[&str],
@@ -78,10 +71,25 @@ pub(super) async fn environment(
     module: &str,
     install: &Install,
 ) -> Result<PathBuf, ToolError> {
-    conda.environment(&[&[&format!("python {PYTHON}.*"), UV], specs].concat(), install).await?;
-    let interpreter = install.folder.join("bin/python");
-    let uv = install.folder.join("bin/uv");
-    let lock = install.scratch.join("requirements.txt");
+    create(conda, &install.folder, specs, locked, module, install).await?;
+    // This also compiles the part of the standard library that the module loads.
+    install.progress.stage("checking");
+    let (interpreter, import) = (install.folder.join("bin/python"), format!("import {module}"));
+    run(Command::new(&interpreter).env_clear().args(["-I", "-c", &import]), module, install).await?;
+    Ok(interpreter)
+}
+
+/// Fills `prefix` with Python, the conda packages in `specs` and the Python packages in `locked`.
+async fn create(
+    conda: &Conda,
+    prefix: &Path,
+    specs: &[&str],
+    locked: &str,
+    what: &str,
+    install: &Install,
+) -> Result<(), ToolError> {
+    conda.environment(prefix, &[&[&format!("python {PYTHON}.*"), UV], specs].concat(), install).await?;
+    let (uv, lock) = (prefix.join("bin/uv"), install.scratch.join("requirements.txt"));
     fs::write(&lock, locked).at(&lock)?;
 
     install.progress.stage("fetching and compiling packages");
@@ -91,18 +99,8 @@ pub(super) async fn environment(
     command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     command.args(["pip", "install", "--no-config", "--quiet", "--require-hashes", "--no-deps"]);
     command.args(["--compile-bytecode", "--link-mode=hardlink", "--cache-dir=uv", "-r", "requirements.txt"]);
-    run(command.arg("--python").arg(&interpreter), module, install).await?;
-    fs::remove_file(&uv).at(&uv)?;
-
-    // This also compiles the part of the standard library that the module loads.
-    install.progress.stage("checking");
-    run(
-        Command::new(&interpreter).env_clear().args(["-I", "-c", &format!("import {module}")]),
-        module,
-        install,
-    )
-    .await?;
-    Ok(interpreter)
+    run(command.arg("--python").arg(prefix.join("bin/python")), what, install).await?;
+    fs::remove_file(&uv).at(&uv)
 }
 
 pub(super) fn is_passed(name: &str) -> bool {
@@ -122,16 +120,4 @@ pub(super) async fn run(command: &mut Command, what: &str, install: &Install) ->
     }
     let cause = format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim_end());
     Err(ToolError::Install { what: what.into(), cause })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_lock_file_pins_this_moto_and_names_no_index() {
-        assert!(LOCK.lines().any(|line| line.starts_with(&format!("moto=={MOTO} "))));
-        assert!(LOCK.lines().all(|line| line.contains("==") || line.starts_with("    --hash=sha256:")));
-        assert!(!LOCK.contains('/'));
-    }
 }

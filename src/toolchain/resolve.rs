@@ -16,7 +16,7 @@ use super::progress::Progress;
 use super::python::{self, Python};
 use super::remote::Remote;
 use super::tool::Tool;
-use super::{local, pulumi, registry};
+use super::{files, local, moto_lock, pulumi, registry};
 use crate::model::{ProviderAddress, Source, Version};
 
 #[derive(Clone, Debug)]
@@ -76,7 +76,13 @@ impl Toolchain {
     }
 
     pub async fn python(&self) -> Result<Python, ToolError> {
-        Ok(Python::around(self.get(&Tool::Moto, &Source::Default).await?.path))
+        Ok(Python { interpreter: self.get(&Tool::Moto, &Source::Default).await?.path })
+    }
+
+    /// The folder of the API models.
+    pub async fn models(&self) -> Result<PathBuf, ToolError> {
+        let marker = self.get(&Tool::Botocore, &Source::Default).await?.path;
+        Ok(marker.parent().unwrap_or(&marker).to_owned())
     }
 
     /// The user's own, or the one that comes with the pinned Pulumi.
@@ -128,7 +134,23 @@ impl Toolchain {
             }
         };
         let slot = Slot::new(&self.root, tool.clone(), version);
-        let (binary, lock) = slot.get(|install| self.fill(&slot, archive, install)).await?;
+        // The emulator has the same models, so a cache that holds it needs no download.
+        if *tool == Tool::Botocore
+            && !slot.is_installed()
+            && let Some(moto) =
+                self.slots()?.iter().find(|it| it.tool == Tool::Moto && it.is_pinned() && it.is_installed())
+        {
+            self.acquire(moto, None).await?;
+            let path = python::models_in(&moto.folder()).join(python::MODELS_MARKER);
+            let sha256 = files::sha256(&path).await.at(&path)?;
+            return Ok(Binary { path, version: Some(slot.version), sha256 });
+        }
+        self.acquire(&slot, archive).await
+    }
+
+    /// Installs the slot if it is empty, and keeps it from being pruned.
+    async fn acquire(&self, slot: &Slot, archive: Option<Archive>) -> Result<Binary, ToolError> {
+        let (binary, lock) = slot.get(|install| self.fill(slot, archive, install)).await?;
         self.in_use.lock().push(lock);
         Ok(binary)
     }
@@ -136,11 +158,15 @@ impl Toolchain {
     fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>, ToolError> {
         match (tool.pinned(), source) {
             (Some(pinned), Source::Version(version)) if *tool == Tool::Moto => {
-                if *version == pinned || version.to_string() == python::MOTO {
+                if *version == pinned || version.to_string() == moto_lock::MOTO {
                     return Ok(Some(pinned));
                 }
-                let problem = format!("this stackquake installs moto {} only", python::MOTO);
+                let problem = format!("this stackquake installs moto {} only", moto_lock::MOTO);
                 Err(ToolError::bad_input(problem, "start another version yourself, and pass --cloud URL"))
+            }
+            (Some(pinned), Source::Version(version)) if *tool == Tool::Botocore && *version != pinned => {
+                let problem = format!("this stackquake installs botocore {pinned} only");
+                Err(ToolError::bad_input(problem, "leave out the version"))
             }
             (_, Source::Version(version)) => Ok(Some(version.clone())),
             _ if matches!(tool, Tool::Provider(address) if address.pulumi_package().is_some()) => {
@@ -165,14 +191,14 @@ impl Toolchain {
         install: Install,
     ) -> Result<PathBuf, ToolError> {
         let remote = self.remote()?;
-        if slot.tool == Tool::Moto {
-            return python::install(&remote.conda, &install).await;
-        }
-        if let Tool::Provider(address) = &slot.tool
-            && let Some(package) = address.pulumi_package()
-        {
-            return pulumi::install_plugin(&self.pulumi().await?.path, package, &slot.version, &install)
-                .await;
+        match &slot.tool {
+            Tool::Moto => return python::install_moto(&remote.conda, &install).await,
+            Tool::Botocore => return python::install_models(&remote.conda, &install).await,
+            Tool::Provider(address) if let Some(package) = address.pulumi_package() => {
+                let cli = self.pulumi().await?.path;
+                return pulumi::install_plugin(&cli, package, &slot.version, &install).await;
+            }
+            Tool::Terraform | Tool::OpenTofu | Tool::Pulumi | Tool::Provider(_) => {}
         }
         install.progress.stage("searching");
         let archive = match archive {

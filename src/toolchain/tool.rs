@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::error::ToolError;
-use super::python;
+use super::moto_lock;
 use crate::model::{ProviderAddress, Version};
 use crate::support::nearest;
 
@@ -34,6 +34,8 @@ pub enum Tool {
     Pulumi,
     /// Python, with moto and botocore installed.
     Moto,
+    /// The API models, which are botocore's `data` folder.
+    Botocore,
     Provider(ProviderAddress),
 }
 
@@ -50,8 +52,13 @@ impl Tool {
     /// The pinned tool that this one's name may be a slip for.
     pub(super) fn look_alike(&self) -> Option<String> {
         let Self::Provider(address) = self else { return None };
-        let names =
-            PROVIDERS.iter().map(|(name, _)| *name).chain(["terraform", "opentofu", "pulumi", "moto"]);
+        let names = PROVIDERS.iter().map(|(name, _)| *name).chain([
+            "terraform",
+            "opentofu",
+            "pulumi",
+            "moto",
+            "botocore",
+        ]);
         nearest(&address.name, names).filter(|name| *name != address.name)
     }
 
@@ -60,7 +67,7 @@ impl Tool {
             Self::Terraform | Self::OpenTofu => Some(self.to_string()),
             Self::Pulumi => Some("pulumi-core".into()),
             Self::Provider(address) => address.is_hashicorp().then(|| address.executable()),
-            Self::Moto => None,
+            Self::Moto | Self::Botocore => None,
         }
     }
 
@@ -71,7 +78,7 @@ impl Tool {
             Self::OpenTofu => file == "tofu",
             Self::Pulumi => file == "pulumi",
             Self::Provider(address) => address.is_executable(file),
-            Self::Moto => false,
+            Self::Moto | Self::Botocore => false,
         }
     }
 }
@@ -79,8 +86,9 @@ impl Tool {
 fn pins() -> impl Iterator<Item = (Tool, String)> {
     let providers =
         PROVIDERS.map(|(name, version)| (Tool::Provider(ProviderAddress::hashicorp(name)), version));
-    let fixed = ENGINES.into_iter().chain(providers).map(|(tool, version)| (tool, version.to_owned()));
-    fixed.chain(std::iter::once_with(|| (Tool::Moto, python::edition())))
+    let fixed = ENGINES.into_iter().chain(providers).chain([(Tool::Botocore, moto_lock::botocore_version())]);
+    let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
+    fixed.map(|(tool, version)| (tool, version.to_owned())).chain(moto)
 }
 
 impl FromStr for Tool {
@@ -92,6 +100,7 @@ impl FromStr for Tool {
             "opentofu" | "tofu" => Self::OpenTofu,
             "pulumi" => Self::Pulumi,
             "moto" | "python" => Self::Moto,
+            "botocore" => Self::Botocore,
             _ => Self::Provider(text.parse()?),
         })
     }
@@ -104,6 +113,7 @@ impl fmt::Display for Tool {
             Self::OpenTofu => f.write_str("opentofu"),
             Self::Pulumi => f.write_str("pulumi"),
             Self::Moto => f.write_str("moto"),
+            Self::Botocore => f.write_str("botocore"),
             Self::Provider(address) => address.fmt(f),
         }
     }

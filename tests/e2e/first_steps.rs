@@ -17,6 +17,21 @@ fn init_writes_a_suite_that_passes_and_overwrites_nothing() {
 }
 
 #[test]
+fn validate_installs_the_models_and_not_the_emulator() {
+    let project = Project::with("cases: [{ name: a, terraform: 'locals {}' }]");
+    let run = |words: &[&str]| {
+        let mut command = stackquake();
+        command.current_dir(project.path("")).env("STACKQUAKE_CACHE", project.path("cache"));
+        project.finish(command.args(words))
+    };
+    let validated = run(&["validate", "suite.yaml"]);
+    assert_eq!(validated.code, 0, "{}", validated.text);
+    let tools = run(&["tools"]).text;
+    assert!(tools.starts_with("botocore ") && !tools.contains("moto "), "{tools}");
+    assert!(run(&["tools", "prune", "botocore"]).text.contains("removed botocore"));
+}
+
+#[test]
 fn the_shipped_suites_need_no_checkout_and_never_stand_in_for_the_users_own() {
     let project = Project::new();
     let list = |path| project.finish(stackquake().current_dir(project.path("")).args(["list", path]));

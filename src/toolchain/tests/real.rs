@@ -36,11 +36,12 @@ async fn providers_of_both_package_layouts_run() {
 
 #[tokio::test]
 async fn python_has_moto_and_the_models() {
-    let python = toolchain().await.0.python().await.unwrap();
+    let (toolchain, _registry) = toolchain().await;
+    let python = toolchain.python().await.unwrap();
     let script = "import moto.server; print(moto.__version__)";
     let output = Command::new(&python.interpreter).args(["-I", "-c", script]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), crate::toolchain::python::MOTO);
-    assert!(python.models.join("iam/2010-05-08").is_dir());
+    assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), crate::toolchain::moto_lock::MOTO);
+    assert!(toolchain.models().await.unwrap().join("iam/2010-05-08").is_dir());
 }
 
 #[tokio::test]
