@@ -9,6 +9,8 @@ use indicatif::HumanBytes;
 use crate::model::{Source, Version};
 use crate::toolchain::{Pruned, Slot, Tool, ToolError, Toolchain};
 
+type Result<T = (), E = ToolError> = std::result::Result<T, E>;
+
 /// Enough to overlap downloading with unpacking.
 const FETCHES_AT_ONCE: usize = 4;
 
@@ -60,10 +62,15 @@ impl FromStr for Selector {
     }
 }
 
-pub async fn run(args: ToolsArgs) -> Result<(), ToolError> {
+pub async fn run(args: ToolsArgs) -> Result {
     let toolchain = Toolchain::open()?;
     let mut lines = Vec::new();
-    let result = execute(&toolchain, args.command.unwrap_or(Command::List), &mut lines).await;
+    // The lines say what was done even if the rest fails. They are printed afterwards, clear of the progress bars.
+    let result = match args.command.unwrap_or(Command::List) {
+        Command::List => list(&toolchain, &mut lines),
+        Command::Fetch { tools } => fetch(&toolchain, tools, &mut lines).await,
+        Command::Prune { all, tools } => prune(&toolchain, all, &tools, &mut lines),
+    };
     for line in lines {
         // A reader that has gone, as `head` does, is no failure.
         let _ = writeln!(std::io::stdout(), "{line}");
@@ -71,16 +78,7 @@ pub async fn run(args: ToolsArgs) -> Result<(), ToolError> {
     result
 }
 
-/// `out` gets what was done even if the rest fails. It is printed afterwards, clear of the progress bars.
-async fn execute(toolchain: &Toolchain, command: Command, out: &mut Vec<String>) -> Result<(), ToolError> {
-    match command {
-        Command::List => list(toolchain, out),
-        Command::Fetch { tools } => fetch(toolchain, tools, out).await,
-        Command::Prune { all, tools } => prune(toolchain, all, &tools, out),
-    }
-}
-
-fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result<(), ToolError> {
+fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result {
     let slots = toolchain.slots()?;
     let root = toolchain.root().display();
     if slots.is_empty() {
@@ -108,11 +106,7 @@ fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result<(), ToolError> {
     Ok(())
 }
 
-async fn fetch(
-    toolchain: &Toolchain,
-    mut tools: Vec<Selector>,
-    out: &mut Vec<String>,
-) -> Result<(), ToolError> {
+async fn fetch(toolchain: &Toolchain, mut tools: Vec<Selector>, out: &mut Vec<String>) -> Result {
     if tools.is_empty() {
         tools = Tool::defaults().map(|tool| Selector { tool, version: None }).collect();
     }
@@ -122,19 +116,14 @@ async fn fetch(
         Ok(format!("{tool} {version}  {}", binary.path.display()))
     };
     // One bad name does not cancel the downloads beside it.
-    let results: Vec<Result<String, ToolError>> =
+    let results: Vec<Result<String>> =
         futures::stream::iter(tools).map(fetch).buffer_unordered(FETCHES_AT_ONCE).collect().await;
     out.extend(results.iter().flatten().cloned());
     out.sort();
     results.into_iter().find_map(Result::err).map_or(Ok(()), Err)
 }
 
-fn prune(
-    toolchain: &Toolchain,
-    all: bool,
-    tools: &[Selector],
-    out: &mut Vec<String>,
-) -> Result<(), ToolError> {
+fn prune(toolchain: &Toolchain, all: bool, tools: &[Selector], out: &mut Vec<String>) -> Result {
     let slots = toolchain.slots()?;
     if let Some(absent) = tools.iter().find(|selector| !slots.iter().any(|slot| selector.selects(slot))) {
         let version = absent.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();

@@ -9,9 +9,8 @@ use crate::suite::provider_choice;
 use crate::support::Problem;
 
 pub(super) fn provider(text: &str) -> Result<(String, Source), Problem> {
-    let (name, value) = text
-        .split_once('=')
-        .ok_or_else(|| Problem::new("write NAME=VERSION or NAME=PATH, as in aws=6.46.0"))?;
+    let usage = || Problem::new("write NAME=VERSION or NAME=PATH, as in aws=6.46.0");
+    let (name, value) = text.split_once('=').ok_or_else(usage)?;
     Ok((name.to_owned(), provider_choice(value, Path::new("."))?))
 }
 
@@ -30,16 +29,14 @@ pub(super) fn engine(text: &str) -> Result<(EngineKind, Source), Problem> {
 
 pub(super) fn account(text: &str) -> Result<String, &'static str> {
     let id = text.trim().replace('-', "");
-    (id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit()))
-        .then_some(id)
-        .ok_or("an account's id has twelve digits")
+    let is_valid = id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit());
+    is_valid.then_some(id).ok_or("an account's id has twelve digits")
 }
 
 pub(super) fn run_tag(text: &str) -> Result<String, &'static str> {
     let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    (is_plain && (1..=128).contains(&text.len()))
-        .then(|| text.to_owned())
-        .ok_or("use up to 128 letters, digits, `-`, `_` and `.`")
+    let is_valid = is_plain && (1..=128).contains(&text.len());
+    is_valid.then(|| text.to_owned()).ok_or("use up to 128 letters, digits, `-`, `_` and `.`")
 }
 
 pub(super) fn size(text: &str) -> Result<u64, &'static str> {

@@ -1,12 +1,15 @@
 //! The errors that a user was shown, by an engine or in a log.
 
+use crate::support::one_line;
+use crate::support::pattern;
+use itertools::Itertools;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::redact;
 use super::sign::Lifecycle;
-use super::wording::{field, pattern, refusal, status_in};
+use super::wording::{field, refusal, status_in};
 use crate::api::{ApiError, is_not_found};
 
 static NEW_ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -49,10 +52,7 @@ pub(super) fn all(record: &str, text: &str) -> Vec<Complaint> {
     let detail = ["diagnostic_summary", "diagnostic_detail", "detail"].map(|name| field(record, name));
     let parts = detail.iter().flatten().map(String::as_str).chain([text]).flat_map(|text| text.split("\n\n"));
     // The engine wraps a message's lines, and leaves a blank one between its parts.
-    let whole = parts
-        .map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "))
-        .collect::<Vec<_>>()
-        .join("\n");
+    let whole = parts.map(one_line).join("\n");
     let resource_type =
         field(record, "tf_resource_type").or_else(|| Some(RESOURCE.captures(&whole)?[1].to_owned()));
     let vanished = VANISHED.captures(&whole).map(|found| Complaint {
@@ -88,23 +88,16 @@ fn one(part: &str) -> Option<Complaint> {
     // No request shows which of its words are the user's, so the message is kept only where it may matter.
     if let Some(error) = &mut complaint.error {
         let name = phrase.as_ref().map(|found| redact::words(&found[3])).unwrap_or_default();
-        error.message = if PASSING.is_match(&error.message) {
-            redact::message(&error.message, &name)
-        } else {
-            String::new()
-        };
+        let is_kept = PASSING.is_match(&error.message);
+        error.message = if is_kept { redact::message(&error.message, &name) } else { String::new() };
     }
     let Some(found) = phrase else { return Some(complaint) };
     let verb = found[1].to_lowercase();
     let awaited = if verb == "waiting" { found[0].to_lowercase() } else { verb.clone() };
     let is_absent = complaint.error.as_ref().is_some_and(is_not_found);
+    let removals = ["delet", "destroy", "detach", "remov", "terminat", "revok"];
     complaint.lifecycle = match verb.as_str() {
-        _ if ["delet", "destroy", "detach", "remov", "terminat", "revok"]
-            .iter()
-            .any(|stem| awaited.contains(stem)) =>
-        {
-            Some(Lifecycle::Destroy)
-        }
+        _ if removals.iter().any(|stem| awaited.contains(stem)) => Some(Lifecycle::Destroy),
         _ if awaited.contains("updat") || verb == "modifying" => Some(Lifecycle::Update),
         // A refresh would have dropped what it did not find, and not failed.
         "reading" | "listing" | "describing" | "getting" => Some(Lifecycle::Create).filter(|_| is_absent),

@@ -6,16 +6,19 @@ use std::io::{self, Read};
 use indexmap::IndexMap;
 
 use super::complaint::Complaint;
+use super::lines::{self, Record};
+use super::redact;
 use super::sign::{Attempt, Lifecycle, Reader, Sign};
 use super::story::{Story, Trouble};
 use super::versions::Versions;
-use super::{lines, redact};
 use crate::api::aws::{Models, Operation};
 use crate::api::{ApiError, is_not_found};
 use crate::backend::{is_creating, is_removing};
 
 pub(super) const MOST_REMEMBERED: usize = 1000;
 const MOST_DOUBTS: usize = 6;
+const WHY_PANIC: &str = "what made the provider panic: if it was an odd answer, `do: edit` can give that";
+const WHY_GONE: &str = "how an object came to be gone before a refresh: delete it with a `cloud` step";
 
 pub(super) struct Flight {
     pub story: (Lifecycle, String),
@@ -44,16 +47,12 @@ pub struct Diary {
 impl Diary {
     pub fn read(input: impl Read, models: &Models) -> io::Result<Self> {
         let (mut diary, mut versions, mut reader) = (Self::default(), Versions::default(), Reader::default());
-        lines::read(
-            input,
-            |line| versions.note(line),
-            |record| {
-                reader
-                    .signs(&record.text)
-                    .into_iter()
-                    .for_each(|sign| diary.note(sign, record.line.max(1), models))
-            },
-        )?;
+        let note_record = |record: &Record| {
+            for sign in reader.signs(&record.text) {
+                diary.note(sign, record.line.max(1), models);
+            }
+        };
+        lines::read(input, |line| versions.note(line), note_record)?;
         Ok(Self { versions, ..diary })
     }
 
@@ -70,21 +69,15 @@ impl Diary {
             Sign::Began(resource_type, lifecycle) => remember(&mut self.lifecycles, resource_type, lifecycle),
             Sign::Interrupted => {
                 for ((request, _), flight) in std::mem::take(&mut self.flights) {
-                    let story =
-                        self.stories.get_mut(&flight.story).filter(|story| !story.operation.is_read());
-                    story
-                        .into_iter()
-                        .for_each(|story| story.meet(Trouble::Interrupted, &request, flight.line));
+                    if let Some(story) =
+                        self.stories.get_mut(&flight.story).filter(|it| !it.operation.is_read())
+                    {
+                        story.meet(Trouble::Interrupted, &request, flight.line);
+                    }
                 }
             }
-            Sign::Panicked => self.doubt(
-                "what made the provider panic: if it was an odd answer, `do: edit` can give that".into(),
-                line,
-            ),
-            Sign::Drifted => self.doubt(
-                "how an object came to be gone before a refresh: delete it with a `cloud` step".into(),
-                line,
-            ),
+            Sign::Panicked => self.doubt(WHY_PANIC.into(), line),
+            Sign::Drifted => self.doubt(WHY_GONE.into(), line),
         }
     }
 
@@ -119,10 +112,8 @@ impl Diary {
     }
 
     fn story(&mut self, attempt: &Attempt, line: usize, models: &Models) -> Option<&mut Story> {
-        let name = attempt
-            .name
-            .as_ref()
-            .filter(|_| !attempt.rpc.as_ref().is_some_and(|rpc| rpc.starts_with("Configure")))?;
+        let is_configuring = attempt.rpc.as_ref().is_some_and(|rpc| rpc.starts_with("Configure"));
+        let name = attempt.name.as_ref().filter(|_| !is_configuring)?;
         let Some(operation) = self.operation(name, models) else {
             self.doubt("a call that this release's API models lack".into(), line);
             return None;
@@ -147,11 +138,8 @@ impl Diary {
         let key = (story.lifecycle, story.operation.call());
         self.calls += 1;
         let flight = (attempt.request.clone(), key.1.clone());
-        let earlier = self
-            .flights
-            .get(&flight)
-            .filter(|_| attempt.request.is_some() && !attempt.is_first)
-            .map(|flight| flight.line);
+        let is_retry = attempt.request.is_some() && !attempt.is_first;
+        let earlier = self.flights.get(&flight).filter(|_| is_retry).map(|flight| flight.line);
         remember(&mut self.flights, flight, Flight { story: key.clone(), line, values });
         let overlap = self.flights.keys().filter(|(_, call)| *call == key.1).count();
         for (own, story) in self.stories.iter_mut() {
@@ -169,17 +157,15 @@ impl Diary {
 
     fn ended(&mut self, attempt: &Attempt, trouble: Option<Trouble>, line: usize, models: &Models) {
         let last_write = self.last_writes.get(&attempt.request).cloned();
-        let Some(operation) = self.story(attempt, line, models).map(|story| story.operation.clone()) else {
-            return;
-        };
+        let Some(story) = self.story(attempt, line, models) else { return };
+        let operation = story.operation.clone();
         let flight = self.flights.shift_remove(&(attempt.request.clone(), operation.call()));
         let Some(story) = self.story(attempt, line, models) else { return };
         let after = last_write.filter(|_| operation.is_read());
         // Providers ask for what may not be there all the time. Only what was just made must be.
         let is_due = |write: &Operation| {
-            is_creating(write)
-                && operation.verb_and_noun().1.starts_with(write.verb_and_noun().1)
-                && operation.verb_and_noun().1.len() <= write.verb_and_noun().1.len() + 2
+            let (read, created) = (operation.verb_and_noun().1, write.verb_and_noun().1);
+            is_creating(write) && read.starts_with(created) && read.len() <= created.len() + 2
         };
         let is_usual = |error: &ApiError| {
             is_not_found(error) && operation.is_read() && !after.as_ref().is_some_and(is_due)
@@ -188,10 +174,8 @@ impl Diary {
             Some(Trouble::Refused(error)) if is_usual(&error) => {}
             Some(mut trouble) => {
                 if let Trouble::Refused(error) = &mut trouble {
-                    error.message = redact::message(
-                        &error.message,
-                        &flight.map(|flight| flight.values).unwrap_or_default(),
-                    );
+                    let values = flight.map(|flight| flight.values).unwrap_or_default();
+                    error.message = redact::message(&error.message, &values);
                 }
                 if story.spells.is_empty() {
                     (story.after, story.resource_type) = (after, attempt.resource_type.clone());
@@ -208,12 +192,8 @@ impl Diary {
         }
     }
 
-    fn complained(
-        &mut self,
-        Complaint { name, phrase, lifecycle, resource_type, error, attempts }: Complaint,
-        line: usize,
-        models: &Models,
-    ) {
+    fn complained(&mut self, complaint: Complaint, line: usize, models: &Models) {
+        let Complaint { name, phrase, lifecycle, resource_type, error, attempts } = complaint;
         let named = name.as_ref().and_then(|name| self.operation(name, models));
         let is_it = |story: &&mut Story| {
             let has_met = |(trouble, _): &(Trouble, u32)| match (trouble, &error) {
@@ -232,9 +212,8 @@ impl Diary {
         }
         let guess = || {
             let (verb, words) = phrase.as_ref()?;
-            models
-                .guess(verb, words)
-                .or_else(|| models.guess(verb, resource_type.as_ref()?.strip_prefix("aws_")?))
+            let by_type = || models.guess(verb, resource_type.as_ref()?.strip_prefix("aws_")?);
+            models.guess(verb, words).or_else(by_type)
         };
         let is_guessed = named.is_none();
         let Some(operation) = named.or_else(guess) else {
@@ -244,18 +223,11 @@ impl Diary {
         let call = operation.call();
         let name = call.split_once(':').map(|(service, name)| (service.to_owned(), name.to_owned()));
         if is_guessed {
-            self.doubt(
-                format!("that it was {call} which failed: that is a guess from the error's words"),
-                line,
-            );
+            let what = format!("that it was {call} which failed: that is a guess from the error's words");
+            self.doubt(what, line);
         }
-        let Some(story) = self.story(
-            &Attempt { name, resource_type: resource_type.clone(), ..Attempt::default() },
-            line,
-            models,
-        ) else {
-            return;
-        };
+        let attempt = Attempt { name, resource_type: resource_type.clone(), ..Attempt::default() };
+        let Some(story) = self.story(&attempt, line, models) else { return };
         if story.spells.is_empty() {
             (story.spells, story.line) =
                 (vec![(error.map_or(Trouble::Unanswered, Trouble::Refused), attempts.unwrap_or(1))], line);

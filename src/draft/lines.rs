@@ -1,5 +1,6 @@
 //! A log as users paste it, to clean records, in memory that does not grow with the log.
 
+use crate::support::pattern;
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::LazyLock;
@@ -14,23 +15,19 @@ const LONGEST_RECORD: usize = 8 * LONGEST_LINE;
 const LONGEST_PREFIX: usize = 200;
 
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)\d{4}[-/]\d\d[-/]\d\d[T ][\d:.+Z-]+ \[(TRACE|DEBUG|INFO|WARN|ERROR)\]|\{"@"#)
-        .expect("a valid pattern")
+    pattern(r#"(?-u)\d{4}[-/]\d\d[-/]\d\d[T ][\d:.+Z-]+ \[(TRACE|DEBUG|INFO|WARN|ERROR)\]|\{"@"#)
 });
 /// Colours, also as they look once pasted.
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(\x1b|␛|\^\[|\\u001b)\[[\d;]*[mK]|\[\d+(;\d+)*m").expect("a valid pattern")
-});
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(\x1b|␛|\^\[|\\u001b)\[[\d;]*[mK]|\[\d+(;\d+)*m"));
 /// Markdown's quotes, the stamps of CI systems and Terragrunt, and the box round an error, also as Windows garbles it.
 static MARGIN: LazyLock<Regex> = LazyLock::new(|| {
     let stamp =
         r"([^\t]*\t[^\t]*\t)?\[?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.]*Z?\]?( \d\d[OE]\+?| STD\w+ +\S+:)?";
-    Regex::new(&format!(r"^(\s|>|##\[\w+\]|::\w+::|{stamp}|[│╷╵]|Γöé|Γò[╖╡]|â”‚|â•[·µ])*"))
-        .expect("a valid pattern")
+    pattern(&format!(r"^(\s|>|##\[\w+\]|::\w+::|{stamp}|[│╷╵]|Γöé|Γò[╖╡]|â”‚|â•[·µ])*"))
 });
-static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(\w+ )?[Ee]rror:|^\* |^```|^panic: |^Interrupt received").expect("a valid pattern")
-});
+static COMPLAINT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(\w+ )?[Ee]rror:|^\* |^```|^panic: |^Interrupt received"));
 
 /// One message of the log, with the lines that continue it.
 #[derive(Default)]
@@ -101,10 +98,8 @@ fn decoded(mut input: impl Read) -> io::Result<impl Read> {
 fn next_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     line.clear();
     while input.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', line)? > 0 && !line.ends_with(b"\n") {
-        line.drain(
-            line.len().min(LONGEST_LINE)
-                ..line.len().saturating_sub(LONGEST_LINE).max(line.len().min(LONGEST_LINE)),
-        );
+        let kept_start = line.len().min(LONGEST_LINE);
+        line.drain(kept_start..line.len().saturating_sub(LONGEST_LINE).max(kept_start));
     }
     Ok(!line.is_empty())
 }

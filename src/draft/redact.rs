@@ -1,5 +1,7 @@
 //! A provider may decide whether to retry by an error's words, so a suite needs them. It gets no name, id or value.
 
+use crate::support::pattern;
+use itertools::Itertools;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -11,15 +13,12 @@ const SHORTEST_VALUE: usize = 3;
 
 /// A word of prose, an abbreviation, or a name from an API such as `AssumeRole`.
 static PROSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^([A-Za-z][a-z]{0,15}(n't|'s)?|[A-Z]{2,5}s?|([A-Z][a-z]{2,15}){2,4})[.,:;!?]?$")
-        .expect("a valid pattern")
+    pattern(r"^([A-Za-z][a-z]{0,15}(n't|'s)?|[A-Z]{2,5}s?|([A-Z][a-z]{2,15}){2,4})[.,:;!?]?$")
 });
 /// In a form, in JSON and in XML.
-static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"=([^&"]*)|[:\[,] ?\\?"([^"]*)"\s*[,}\]]|>([^<]+)</"#).expect("a valid pattern")
-});
-static QUOTED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"\B'[^']*'|"[^"]*"|`[^`]*`|\([^)]*\)"#).expect("a valid pattern"));
+static VALUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"=([^&"]*)|[:\[,] ?\\?"([^"]*)"\s*[,}\]]|>([^<]+)</"#));
+static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\B'[^']*'|"[^"]*"|`[^`]*`|\([^)]*\)"#));
 
 /// The words of a request's values.
 pub(super) fn values(body: &str) -> Vec<String> {
@@ -30,27 +29,18 @@ pub(super) fn values(body: &str) -> Vec<String> {
 /// Those of a value that could pass for prose.
 pub(super) fn words(value: &str) -> Vec<String> {
     // In a form, `%3D` and the like stand between words.
-    let words = value
-        .split('%')
-        .enumerate()
-        .map(|(index, part)| if index > 0 { part.get(2..).unwrap_or(part) } else { part });
-    let words = words.flat_map(|part| part.split(|c: char| !c.is_alphanumeric()));
+    let parts = value.split('%').enumerate();
+    let parts = parts.map(|(index, part)| if index > 0 { part.get(2..).unwrap_or(part) } else { part });
+    let words = parts.flat_map(|part| part.split(|c: char| !c.is_alphanumeric()));
     words.filter(|word| word.len() >= SHORTEST_VALUE && PROSE.is_match(word)).map(str::to_owned).collect()
 }
 
 pub(super) fn message(text: &str, values: &[String]) -> String {
     let unquoted = QUOTED.replace_all(text, " ... ");
     let is_prose = |word: &&str| {
-        PROSE.is_match(word)
-            && !values
-                .iter()
-                .any(|value| value == word || value == word.trim_end_matches(|c: char| !c.is_alphabetic()))
+        let bare = word.trim_end_matches(|c: char| !c.is_alphabetic());
+        PROSE.is_match(word) && !values.iter().any(|value| value == word || value == bare)
     };
-    let mut words: Vec<_> = unquoted
-        .split_whitespace()
-        .map(|word| Some(word).filter(is_prose).unwrap_or("..."))
-        .take(MOST_WORDS)
-        .collect();
-    words.dedup_by(|one, other| *one == "..." && *other == "...");
-    words.join(" ")
+    let words = unquoted.split_whitespace().map(|word| Some(word).filter(is_prose).unwrap_or("..."));
+    words.take(MOST_WORDS).dedup_by(|one, other| *one == "..." && *other == "...").join(" ")
 }

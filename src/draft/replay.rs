@@ -32,11 +32,8 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
         diary.doubts.iter().map(|(what, line)| format!("{what} (line {line})")).collect();
     let (mut steps, mut all) =
         (BTreeMap::<Lifecycle, Vec<Rule>>::from([(Lifecycle::Create, Vec::new())]), Replay::default());
-    let stories = diary
-        .stories
-        .values()
-        .map(|story| (story, rules::of(story)))
-        .filter(|(_, own)| !own.rules.is_empty());
+    let stories = diary.stories.values().map(|story| (story, rules::of(story)));
+    let stories = stories.filter(|(_, own)| !own.rules.is_empty());
     let (mut fitting, mut foreign): (Vec<_>, Vec<_>) =
         stories.partition(|(story, _)| fits(story, &subject.program));
     // A resource's calls need not be named like it, so an error that came alone is believed.
@@ -48,19 +45,14 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
         doubts.extend(own.doubts);
         (all.never_ends, all.wears_out) = (all.never_ends || own.never_ends, all.wears_out || own.wears_out);
     }
-    doubts.extend(foreign.iter().map(|(story, _)| {
-        format!(
-            "what in this program makes the {} of line {}: it is left out",
-            story.operation.call(),
-            story.line
-        )
-    }));
+    for (story, _) in foreign {
+        let (call, line) = (story.operation.call(), story.line);
+        doubts.push(format!("what in this program makes the {call} of line {line}: it is left out"));
+    }
     if steps.values().all(Vec::is_empty) {
-        let has_errors = !doubts.is_empty();
-        let nothing = || {
-            (!has_errors).then(|| "what went wrong: no call in it failed, so try `stackquake explore`".into())
-        };
-        doubts.extend(last_resort(diary, &mut steps).or_else(nothing));
+        let advice = "what went wrong: no call in it failed, so try `stackquake explore`";
+        let advice = doubts.is_empty().then(|| advice.into());
+        doubts.extend(last_resort(diary, &mut steps).or(advice));
     }
     if steps.contains_key(&Lifecycle::Update) {
         doubts.push("what the update changed: give its step the new `vars` or program".into());
@@ -79,13 +71,9 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
         }
     }
 
-    let mut text = comment(
-        0,
-        &format!(
-            "Drafted from a log of {}. An error's message is kept less its names and values, as far as they can be told.",
-            counted(diary.calls as usize, "call")
-        ),
-    );
+    let calls = counted(diary.calls as usize, "call");
+    let caveat = "An error's message is kept less its names and values, as far as they can be told.";
+    let mut text = comment(0, &format!("Drafted from a log of {calls}. {caveat}"));
     if let Some(version) = diary.versions.of(engine.name()) {
         text += &comment(0, &format!("To use the log's own engine, add --engine {engine}={version}"));
     }
@@ -96,10 +84,9 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
     text += "format: 1\n";
     if !providers.is_empty() {
         if is_pulumi {
-            text += &comment(
-                0,
-                "Without the next line, the adapter serves terraform-provider-aws in this plugin's place.",
-            );
+            let note =
+                "Without the next line, the adapter serves terraform-provider-aws in this plugin's place.";
+            text += &comment(0, note);
         }
         text += &yaml::block(&json!({ "providers": providers }), 0);
     }
@@ -111,10 +98,8 @@ pub fn replay(diary: &Diary, subject: &Subject, folder: &Path) -> Draft {
     });
     text += &format!("\n{}\ncases:\n", shared(subject, folder, keys));
     if steps.values().any(|rules| !rules.is_empty()) {
-        text += &case(
-            "from-log",
-            "What the log shows. Add `expect: success` to a step that should get past its faults.",
-        );
+        let about = "What the log shows. Add `expect: success` to a step that should get past its faults.";
+        text += &case("from-log", about);
         text += &written(&steps, true);
         if all.never_ends || steps.contains_key(&Lifecycle::Destroy) {
             text += "    settle: false\n";
@@ -143,12 +128,9 @@ fn fits(story: &Story, program: &Program) -> bool {
 
 /// With no error in it, a log that stops during a write may be that of a process that was killed.
 fn last_resort(diary: &Diary, steps: &mut BTreeMap<Lifecycle, Vec<Rule>>) -> Option<String> {
-    let flights = diary
-        .flights
-        .values()
-        .rev()
-        .filter_map(|flight| Some((flight.line, diary.stories.get(&flight.story)?)));
-    let (line, story) = flights.into_iter().find(|(_, story)| !story.operation.is_read())?;
+    let flights = diary.flights.values().rev();
+    let mut calls = flights.filter_map(|flight| Some((flight.line, diary.stories.get(&flight.story)?)));
+    let (line, story) = calls.find(|(_, story)| !story.operation.is_read())?;
     let call = story.operation.call();
     let why = format!("Line {line}: the log ends with {call} in flight.");
     let mut keys = json!({ "call": call, "do": "kill" });

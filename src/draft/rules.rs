@@ -33,6 +33,7 @@ pub(super) fn of(story: &Story) -> Replay {
         let is_last_word = index + 1 == story.spells.len() && !story.has_healed;
         let follows_loss =
             story.spells[..index].iter().any(|(earlier, _)| matches!(earlier, Trouble::Unanswered));
+        let is_lone_and_unreported = is_last_word && !story.was_reported && *count == 1;
         let attempts = if *count == 1 { "1 attempt".into() } else { format!("{count} attempts") };
         let mut times = Value::from(Some(*count).filter(|count| *count > 1));
         let (why, own) = match trouble {
@@ -44,13 +45,12 @@ pub(super) fn of(story: &Story) -> Replay {
                 (format!("got no answer on {attempts}"), json!({ "do": "drop-request" }))
             }
             Trouble::Unanswered => {
-                if !story.spells[index..]
-                    .iter()
-                    .any(|(later, _)| matches!(later, Trouble::Refused(error) if shows_it_was_done(error)))
-                {
-                    replay
-                        .doubts
-                        .push(format!("whether AWS did the unanswered {call}: if not, write `drop-request`"));
+                let was_done =
+                    |later: &Trouble| matches!(later, Trouble::Refused(it) if shows_it_was_done(it));
+                if !story.spells[index..].iter().any(|(later, _)| was_done(later)) {
+                    let doubt =
+                        format!("whether AWS did the unanswered {call}: if not, write `drop-request`");
+                    replay.doubts.push(doubt);
                 }
                 (format!("got no answer on {attempts}"), json!({ "do": "drop-response" }))
             }
@@ -66,20 +66,13 @@ pub(super) fn of(story: &Story) -> Replay {
             Trouble::Refused(error) if is_read && is_not_found(error) => {
                 (format!("did not find what had just been made, on {attempts}"), json!({ "do": "stale" }))
             }
-            Trouble::Refused(error)
-                if is_not_found(error) && is_last_word && !story.was_reported && *count == 1 =>
-            {
-                continue;
-            }
+            Trouble::Refused(error) if is_not_found(error) && is_lone_and_unreported => continue,
             Trouble::Refused(error) => {
                 let is_trying = !story.was_reported && !story.has_moved_on && (!is_read || *count > 1);
                 if is_last_word && (is_trying || *count > 1 && story.was_reported) {
-                    (times, replay.never_ends, replay.wears_out) = (
-                        "all".into(),
-                        is_trying,
-                        story.was_reported
-                            && (error.status >= 500 || is(story, error, StandardError::Throttle)),
-                    );
+                    let is_retried = error.status >= 500 || is(story, error, StandardError::Throttle);
+                    times = "all".into();
+                    (replay.never_ends, replay.wears_out) = (is_trying, story.was_reported && is_retried);
                     replay.doubts.extend(is_trying.then(|| format!("whether {call} would ever have succeeded: the log ends first, so it never does here")));
                 }
                 (format!("got {} on {attempts}", error.code), refusal(story, error))
@@ -106,10 +99,8 @@ pub(super) fn of(story: &Story) -> Replay {
 /// Cloud Control's conflicts are the sandbox's own, once the calls overlap.
 fn race(story: &Story, error: &ApiError) -> Replay {
     let (call, count) = (story.operation.call(), story.overlap.min(WIDEST_BARRIER));
-    let why = format!(
-        "Line {}: {count} calls of {call} were in flight at once, and one got {}.",
-        story.line, error.code
-    );
+    let (line, code) = (story.line, &error.code);
+    let why = format!("Line {line}: {count} calls of {call} were in flight at once, and one got {code}.");
     let mut rules = vec![Rule { why, keys: json!({ "call": call, "do": "barrier", "count": count }) }];
     if story.operation.service() != "cloudcontrol" && !is_name_in_use(&error.code) {
         let mut keys = json!({ "call": call });
@@ -121,17 +112,15 @@ fn race(story: &Story, error: &ApiError) -> Replay {
 }
 
 fn refusal(story: &Story, error: &ApiError) -> Value {
-    match () {
-        () if is(story, error, StandardError::Throttle) => json!({ "do": "throttle" }),
-        () if is(story, error, StandardError::Deny) => json!({ "do": "deny" }),
-        () => {
-            let (status, message) = (
-                Some(error.status).filter(|status| (400..600).contains(status)),
-                Some(&error.message).filter(|text| !text.is_empty()),
-            );
-            json!({ "do": "error", "code": error.code, "status": status, "message": message })
-        }
+    if is(story, error, StandardError::Throttle) {
+        return json!({ "do": "throttle" });
     }
+    if is(story, error, StandardError::Deny) {
+        return json!({ "do": "deny" });
+    }
+    let status = Some(error.status).filter(|status| (400..600).contains(status));
+    let message = Some(&error.message).filter(|text| !text.is_empty());
+    json!({ "do": "error", "code": error.code, "status": status, "message": message })
 }
 
 fn is(story: &Story, error: &ApiError, kind: StandardError) -> bool {

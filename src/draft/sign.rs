@@ -1,12 +1,13 @@
 //! What one record of a log says, in the wordings of both of AWS's SDKs, as text or as JSON.
 
+use crate::support::pattern;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::complaint::{self, Complaint};
 use super::redact;
-use super::wording::{body, either, field, pattern, refusal, status_in};
+use super::wording::{body, either, field, refusal, status_in};
 use crate::api::ApiError;
 
 static OLD_CALL: LazyLock<Regex> = LazyLock::new(|| {
@@ -80,19 +81,13 @@ impl Reader {
         if let Some(sign) = self.old_call(head, text) {
             return vec![sign];
         }
-        let is_chatter = match message {
+        let is_stamped = head.starts_with(|c: char| c.is_ascii_digit()) && head.contains(" [");
+        let is_below_error = match message {
             Some(_) => field(record, "@level").is_some_and(|level| level != "error"),
-            None => {
-                head.starts_with(|c: char| c.is_ascii_digit())
-                    && head.contains(" [")
-                    && !head.contains("[ERROR]")
-            }
+            None => is_stamped && !head.contains("[ERROR]"),
         };
-        let mut signs = if is_chatter {
-            Vec::new()
-        } else {
-            complaint::all(record, text).into_iter().map(Sign::Complained).collect()
-        };
+        let complaints = if is_below_error { Vec::new() } else { complaint::all(record, text) };
+        let mut signs: Vec<_> = complaints.into_iter().map(Sign::Complained).collect();
         signs.extend(CHANGE.captures_iter(text).map(|found| {
             let lifecycle = match &found.get(2).or(found.get(3)).map_or("C", |word| word.as_str())[..1] {
                 "C" => Lifecycle::Create,
@@ -120,9 +115,8 @@ impl Reader {
                 }
                 "Response" => self.answering = Some(attempt),
                 "Retrying Request" => {
-                    return refused.map(|status| {
-                        Sign::Answered(attempt, Some(refusal(Some(status), unnamed(status), "")))
-                    });
+                    let status = refused?;
+                    return Some(Sign::Answered(attempt, Some(refusal(Some(status), unnamed(status), ""))));
                 }
                 "Send Request" => return Some(Sign::Unanswered(attempt)),
                 _ => {
@@ -139,15 +133,11 @@ impl Reader {
 }
 
 fn attempt(record: &str) -> Attempt {
-    let name =
-        field(record, "rpc.method").or_else(|| field(record, "aws.operation")).and_then(
-            |method| match method.split_once('/') {
-                Some((service, operation)) => Some((service.to_owned(), operation.to_owned())),
-                None => {
-                    Some((field(record, "rpc.service").or_else(|| field(record, "aws.service"))?, method))
-                }
-            },
-        );
+    let either_field = |new, old| field(record, new).or_else(|| field(record, old));
+    let name = either_field("rpc.method", "aws.operation").and_then(|method| match method.split_once('/') {
+        Some((service, operation)) => Some((service.to_owned(), operation.to_owned())),
+        None => Some((either_field("rpc.service", "aws.service")?, method)),
+    });
     Attempt {
         name,
         request: field(record, "tf_req_id"),

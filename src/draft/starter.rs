@@ -10,42 +10,29 @@ use crate::explore::Subject;
 
 /// `folder` and `schema` are the ways to the program and to the JSON Schema from the suite.
 pub fn starter(subject: &Subject, folder: &Path, schema: &str, models: &Models) -> String {
-    let mut text = format!(
-        "# yaml-language-server: $schema={schema}\nformat: 1\n\n{}\ncases:\n",
-        shared(subject, folder, json!({}))
-    );
-    text += &case(
-        "converges",
-        "It applies, the next plan is empty, state agrees with the cloud, and destroy leaves nothing.",
-    );
+    let program = shared(subject, folder, json!({}));
+    let mut text = format!("# yaml-language-server: $schema={schema}\nformat: 1\n\n{program}\ncases:\n");
+    let about =
+        "It applies, the next plan is empty, state agrees with the cloud, and destroy leaves nothing.";
+    text += &case("converges", about);
     let mut types = subject.program.resource_types.iter().filter_map(|name| name.strip_prefix("aws_"));
     let create = types.find_map(|name| models.guess("creating", name)).map(|operation| operation.call());
     let faulted = |name, about, call: &str, rest| {
+        let head = case(name, about);
         format!(
-            "{}    steps:\n      - apply:\n          faults:\n            - {{ call: \"{call}\", {rest}",
-            case(name, about)
+            "{head}    steps:\n      - apply:\n          faults:\n            - {{ call: \"{call}\", {rest}"
         )
     };
     if let Some(call) = &create {
-        text += &format!(
-            "\n{}",
-            faulted(
-                "throttled",
-                "A passing fault must not fail the apply.",
-                call,
-                "do: throttle }\n          expect: success\n"
-            )
-        );
+        let rest = "do: throttle }\n          expect: success\n";
+        text += "\n";
+        text += &faulted("throttled", "A passing fault must not fail the apply.", call, rest);
     }
-    text += &format!(
-        "\n{}",
-        comment(2, "Most resources fail this one. `stackquake explore` tries every fault on every call.")
-    );
-    let lost = faulted(
-        "lost-answer",
-        "The cloud does the call, and its answer is lost.",
-        create.as_deref().unwrap_or("*:Create*"),
-        "do: drop-response }\n",
-    );
+    text += "\n";
+    text +=
+        &comment(2, "Most resources fail this one. `stackquake explore` tries every fault on every call.");
+    let about = "The cloud does the call, and its answer is lost.";
+    let lost =
+        faulted("lost-answer", about, create.as_deref().unwrap_or("*:Create*"), "do: drop-response }\n");
     text + &lost.lines().map(|line| format!("  # {}\n", &line[2..])).collect::<String>()
 }

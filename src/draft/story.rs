@@ -42,23 +42,21 @@ pub(super) struct Story {
 
 impl Story {
     pub fn new(operation: Operation, lifecycle: Lifecycle) -> Self {
-        let (resource_type, line, before, after, spells, passed_over, overlap, request) = Default::default();
-        let [has_healed, has_moved_on, was_reported, is_hearsay] = [false; 4];
         Self {
             operation,
             lifecycle,
-            resource_type,
-            line,
-            before,
-            after,
-            spells,
-            passed_over,
-            overlap,
-            has_healed,
-            has_moved_on,
-            was_reported,
-            is_hearsay,
-            request,
+            resource_type: None,
+            line: 0,
+            before: 0,
+            after: None,
+            spells: Vec::new(),
+            passed_over: 0,
+            overlap: 0,
+            has_healed: false,
+            has_moved_on: false,
+            was_reported: false,
+            is_hearsay: false,
+            request: None,
         }
     }
 

@@ -37,10 +37,8 @@ pub(super) fn shared(subject: &Subject, folder: &Path, mut keys: Value) -> Strin
     let unset = subject.program.unset_variables().filter(|(name, _)| !["prefix", "stack"].contains(name));
     let vars: Value = unset.map(|(name, type_name)| (name, stand_in(type_name))).collect();
     if vars != json!({}) {
-        text += &comment(
-            2,
-            "The program gives these no value, so these are made up. Put in ones that it accepts.",
-        );
+        let note = "The program gives these no value, so these are made up. Put in ones that it accepts.";
+        text += &comment(2, note);
         text += &format!("  vars:\n{}", yaml::block(&vars, 4));
     }
     text

@@ -1,5 +1,6 @@
 //! The versions that a log or an issue names. The surest source wins, and of equals the first.
 
+use crate::support::pattern;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -24,12 +25,8 @@ const FORMS: [(&str, &str); 12] = [
     ("pulumi", r"^CLI Version +"),
 ];
 
-static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    FORMS
-        .iter()
-        .map(|(_, form)| Regex::new(&format!("(?:{form}){NUMBER}")).expect("a valid pattern"))
-        .collect()
-});
+static PATTERNS: LazyLock<[Regex; FORMS.len()]> =
+    LazyLock::new(|| FORMS.map(|(_, form)| pattern(&format!("(?:{form}){NUMBER}"))));
 
 #[derive(Default)]
 pub(super) struct Versions {
@@ -46,11 +43,8 @@ impl Versions {
         }
         let joined = (!self.heading.is_empty()).then(|| format!("{} {line}", self.heading));
         for (pattern, found) in PATTERNS.iter().zip(&mut self.found).filter(|(_, found)| found.is_none()) {
-            *found = joined
-                .as_deref()
-                .into_iter()
-                .chain([line])
-                .find_map(|text| pattern.captures(text)?[1].parse().ok());
+            let mut texts = joined.as_deref().into_iter().chain([line]);
+            *found = texts.find_map(|text| pattern.captures(text)?[1].parse().ok());
         }
         self.heading.clear();
         if line.ends_with("Version") || line == "CLI" {
@@ -59,10 +53,7 @@ impl Versions {
     }
 
     pub fn of(&self, tool: &str) -> Option<&Version> {
-        FORMS
-            .iter()
-            .zip(&self.found)
-            .filter(|((name, _), _)| *name == tool)
-            .find_map(|(_, found)| found.as_ref())
+        let mut found = FORMS.iter().zip(&self.found);
+        found.find_map(|((name, _), version)| version.as_ref().filter(|_| *name == tool))
     }
 }

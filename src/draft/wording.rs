@@ -1,5 +1,6 @@
 //! The pieces that a log's records are made of.
 
+use crate::support::pattern;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -9,10 +10,6 @@ use crate::api::ApiError;
 static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"HTTP/[\d.]+ (\d{3})|status code: (\d{3})"));
 /// No code has so long a number in it, and an id may.
 static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.?\d{5,}"));
-
-pub(super) fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 pub(super) fn either<'a>(found: &Captures<'a>) -> &'a str {
     found.get(1).or(found.get(2)).map_or("", |text| text.as_str())
@@ -47,11 +44,7 @@ pub(super) fn body(record: &str, name: &str) -> String {
 pub(super) fn refusal(status: Option<u16>, code: &str, message: &str) -> ApiError {
     let ends = [" status code: ", ": provider=", ": timestamp=", "\" ", " with aws", " with module."];
     let end = ends.iter().filter_map(|end| message.find(end)).min().unwrap_or(message.len());
-    let code = ID
-        .replace_all(code, "")
-        .chars()
-        .filter(|c| c.is_ascii_alphanumeric() || ".-_".contains(*c))
-        .take(80)
-        .collect();
+    let code = ID.replace_all(code, "");
+    let code = code.chars().filter(|c| c.is_ascii_alphanumeric() || ".-_".contains(*c)).take(80).collect();
     ApiError { status: status.unwrap_or(0), code, message: message[..end].to_owned() }
 }

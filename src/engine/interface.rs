@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::future::BoxFuture;
+use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 use crate::backend::Bucket;
@@ -19,27 +19,19 @@ use crate::support::Reaper;
 use crate::toolchain::Binary;
 
 /// Drives one stack: one state, and one program at a time. Commands may overlap, as users' do.
+#[async_trait]
 pub trait Engine: Send + Sync {
     /// Runs to the end or to the timeout, and leaves no process behind. A command that fails is an
     /// outcome; an error means that it could not be tried.
-    fn execute<'a>(
-        &'a self,
-        command: &'a Command,
-        step_proxy: &'a Arc<StepProxy>,
-    ) -> BoxFuture<'a, Result<Executed>>;
+    async fn execute(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed>;
 
     /// The inner error says why the stored state makes no sense; the outer, why it could not be fetched.
-    fn state(&self) -> BoxFuture<'_, Result<Result<State, String>>>;
+    async fn state(&self) -> Result<Result<State, String>>;
 
-    fn is_locked(&self) -> BoxFuture<'_, Result<bool>>;
+    async fn is_locked(&self) -> Result<bool>;
 
     /// Does what the engine's manual tells a user to do after a crash, and says what that was.
-    fn recover<'a>(
-        &'a self,
-        how: &'a Recovery,
-        config: &'a Config,
-        step_proxy: &'a Arc<StepProxy>,
-    ) -> BoxFuture<'a, Result<Vec<String>>>;
+    async fn recover(&self, how: &Recovery, config: &Config, proxy: &Arc<StepProxy>) -> Result<Vec<String>>;
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,14 +74,8 @@ pub struct Config {
 
 impl Config {
     pub(super) fn has_providers_of(&self, other: &Self) -> bool {
-        let paths = |config: &Self| {
-            config
-                .providers
-                .iter()
-                .map(|(name, binary)| (name.clone(), binary.path.clone()))
-                .collect::<Vec<_>>()
-        };
-        paths(self) == paths(other)
+        let mut pairs = self.providers.values().zip(other.providers.values());
+        self.providers.keys().eq(other.providers.keys()) && pairs.all(|(own, other)| own.path == other.path)
     }
 }
 

@@ -1,10 +1,9 @@
 //! The engines, and the commands that they can be given.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum EngineKind {
     Terraform,
     OpenTofu,
@@ -16,21 +15,14 @@ impl EngineKind {
         [("terraform", Self::Terraform), ("opentofu", Self::OpenTofu), ("pulumi", Self::Pulumi)];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Terraform => "terraform",
-            Self::OpenTofu => "opentofu",
-            Self::Pulumi => "pulumi",
-        }
+        self.into()
     }
 
     pub fn language(self) -> Language {
-        if self == Self::Pulumi { Language::Pulumi } else { Language::Terraform }
-    }
-}
-
-impl fmt::Display for EngineKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        match self {
+            Self::Terraform | Self::OpenTofu => Language::Terraform,
+            Self::Pulumi => Language::Pulumi,
+        }
     }
 }
 
@@ -53,8 +45,9 @@ impl Language {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Action {
     #[default]
     Apply,
@@ -68,12 +61,6 @@ pub enum Action {
     Wait,
     Parallel,
     Sweep,
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Clone, Debug)]

@@ -45,10 +45,10 @@ impl ProviderAddress {
 
     /// What the name of the provider's executable starts with.
     pub fn executable(&self) -> String {
-        self.pulumi_package().map_or_else(
-            || format!("terraform-provider-{}", self.name),
-            |package| format!("pulumi-resource-{package}"),
-        )
+        match self.pulumi_package() {
+            Some(package) => format!("pulumi-resource-{package}"),
+            None => format!("terraform-provider-{}", self.name),
+        }
     }
 
     /// Whether `file` is named as Terraform expects: `terraform-provider-NAME`, then perhaps `_VERSION`.

@@ -1,6 +1,6 @@
 //! Versions of tools, and Terraform's constraints on them.
 
-use std::cmp::Ordering;
+use semver::Prerelease;
 use std::fmt;
 use std::str::FromStr;
 
@@ -10,44 +10,33 @@ use std::str::FromStr;
 pub struct VersionError(String);
 
 /// An exact version, ordered as Semantic Versioning orders it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Version {
-    numbers: [u64; 3],
-    prerelease: Option<String>,
-}
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Version(semver::Version);
 
 impl Version {
     pub fn major(&self) -> u64 {
-        self.numbers[0]
+        self.0.major
     }
 
     pub fn is_prerelease(&self) -> bool {
-        self.prerelease.is_some()
+        !self.0.pre.is_empty()
+    }
+
+    fn numbers(&self) -> [u64; 3] {
+        [self.0.major, self.0.minor, self.0.patch]
     }
 
     /// Reads one to three numbers, taking the rest as zero, and says how many were written.
     fn partial(text: &str) -> Option<(Self, usize)> {
         let text = text.strip_prefix('v').unwrap_or(text);
-        let (core, prerelease) = text.split_once('-').map_or((text, None), |(core, pre)| (core, Some(pre)));
-        let is_word =
-            |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
-        if prerelease.is_some_and(|pre| !pre.split('.').all(is_word)) {
-            return None;
-        }
-        let mut numbers = [0; 3];
-        let mut written = 0;
-        for part in core.split('.') {
-            *numbers.get_mut(written)? = number(part)?;
-            written += 1;
-        }
-        Some((Self { numbers, prerelease: prerelease.map(str::to_owned) }, written))
-    }
-
-    /// Releases come after their prereleases, in which numbers come before words.
-    fn rank(&self) -> impl Ord {
-        let words = self.prerelease.iter().flat_map(|pre| pre.split('.'));
-        let words: Vec<_> = words.map(|word| (number(word).is_none(), number(word), word)).collect();
-        (self.numbers, !self.is_prerelease(), words)
+        let (core, pre) = match text.split_once('-') {
+            Some((core, pre)) => (core, Prerelease::new(pre).ok().filter(|pre| !pre.is_empty())?),
+            None => (text, Prerelease::EMPTY),
+        };
+        let numbers: Vec<_> = core.split('.').map(number).collect::<Option<_>>()?;
+        let [major, minor, patch] = [0, 1, 2].map(|at| numbers.get(at).copied().unwrap_or(0));
+        let version = Self(semver::Version { pre, ..semver::Version::new(major, minor, patch) });
+        (numbers.len() <= 3).then_some((version, numbers.len()))
     }
 }
 
@@ -74,21 +63,7 @@ impl FromStr for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [major, minor, patch] = self.numbers;
-        write!(f, "{major}.{minor}.{patch}")?;
-        self.prerelease.as_ref().map_or(Ok(()), |pre| write!(f, "-{pre}"))
-    }
-}
-
-impl Ord for Version {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.rank().cmp(&other.rank())
-    }
-}
-
-impl PartialOrd for Version {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+        write!(f, "{}", self.0)
     }
 }
 
@@ -123,7 +98,7 @@ impl Constraint {
                 Operator::AtLeast => version >= bound,
                 Operator::Below => version < bound,
                 Operator::AtMost => version <= bound,
-                Operator::Keeping(n) => version >= bound && version.numbers[..n] == bound.numbers[..n],
+                Operator::Keeping(n) => version >= bound && version.numbers()[..n] == bound.numbers()[..n],
             })
     }
 

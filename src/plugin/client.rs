@@ -62,9 +62,8 @@ impl Client {
         let mut tasks = vec![tokio::spawn(async move { drop(died.send(Some(keep_panic(stderr).await))) })];
         let mut stdout = BufReader::new(child.stdout.take().context("no output")?);
         let mut line = String::new();
-        tokio::time::timeout(LONGEST_START, stdout.read_line(&mut line))
-            .await
-            .context("it did not start in time")??;
+        let handshake = tokio::time::timeout(LONGEST_START, stdout.read_line(&mut line));
+        handshake.await.context("it did not start in time")??;
         let (protocol, socket) = match line.trim().split('|').collect::<Vec<_>>()[..] {
             ["1", "5", "unix", socket, "grpc", ..] => (5, socket),
             ["1", "6", "unix", socket, "grpc", ..] => (6, socket),

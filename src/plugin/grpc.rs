@@ -1,6 +1,11 @@
 //! gRPC over HTTP/2, as far as the shim and the adapter need it: unary calls with no compression.
 
+use futures::FutureExt;
+use hyper::server::conn::http2;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use std::convert::Infallible;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 use anyhow::{Context, Result, ensure};
 use bytes::{BufMut, Bytes, BytesMut};
@@ -52,20 +57,16 @@ pub fn request(path: &str) -> Result<Request<Bytes>> {
 }
 
 pub fn body(data: Bytes, trailers: Option<HeaderMap>) -> Body {
-    let frames = Some(data)
-        .filter(|data| !data.is_empty())
-        .map(Frame::data)
-        .into_iter()
-        .chain(trailers.map(Frame::trailers));
-    match frames.collect::<Vec<_>>() {
+    let data = (!data.is_empty()).then(|| Frame::data(data));
+    match data.into_iter().chain(trailers.map(Frame::trailers)).collect::<Vec<_>>() {
         none if none.is_empty() => Empty::new().map_err(|never: Infallible| match never {}).boxed(),
         frames => StreamBody::new(futures::stream::iter(frames.into_iter().map(Ok))).boxed(),
     }
 }
 
 pub fn answer(message: &[u8]) -> Response<Body> {
-    let trailers =
-        HeaderMap::from_iter([(header::HeaderName::from_static(STATUS), (Status::Ok as u16).into())]);
+    let mut trailers = HeaderMap::new();
+    trailers.insert(STATUS, (Status::Ok as u16).into());
     let mut response = Response::new(body(frame(message), Some(trailers)));
     response.headers_mut().insert(header::CONTENT_TYPE, CONTENT_TYPE);
     response
@@ -89,4 +90,13 @@ pub async fn message(response: Response<Incoming>) -> Result<Option<Bytes>> {
     }
     ensure!(status == Status::Ok as u16, "gRPC status {status}: {:?}", ending.get("grpc-message"));
     unframe(&body.to_bytes()).context("the answer is not one message").map(Some)
+}
+
+/// Serves one connection until it closes.
+pub async fn serve<F>(stream: impl AsyncRead + AsyncWrite + Unpin, respond: impl Fn(Request<Incoming>) -> F)
+where
+    F: Future<Output = Response<Body>> + Send + 'static,
+{
+    let service = service_fn(move |request| respond(request).map(Ok::<_, Infallible>));
+    let _ = http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await;
 }

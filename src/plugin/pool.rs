@@ -136,11 +136,7 @@ impl Pool {
 
     /// Only for a process that has nothing under way.
     pub(super) fn give_back(&self, lease: Lease) {
-        let commands = {
-            let mut past = lease.process.past.lock();
-            past.commands += 1;
-            past.commands
-        };
+        let commands = lease.process.commands.fetch_add(1, Ordering::Relaxed) + 1;
         if commands < MOST_COMMANDS && lease.process.client.is_alive() {
             self.idle.lock().push((Instant::now(), lease));
         }

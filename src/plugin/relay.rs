@@ -56,21 +56,17 @@ impl Relay {
     ) -> Result<Self> {
         let (leases, unanswered, spent, failure) = Default::default();
         let schemas = pool.schemas(&of.launch).await?;
-        Ok(Self {
-            pool: pool.clone(),
-            of: of.clone(),
-            schemas,
-            words,
-            step_proxy: step_proxy.clone(),
-            leases,
-            unanswered,
-            spent,
-            failure,
-        })
+        let (pool, of, step_proxy) = (pool.clone(), of.clone(), step_proxy.clone());
+        Ok(Self { pool, of, schemas, words, step_proxy, leases, unanswered, spent, failure })
     }
 
-    /// `None` if the provider or the engine has gone.
-    pub async fn answer(&self, request: Request<Incoming>) -> Option<Response<Body>> {
+    /// To the engine, a provider that has died is one that is unavailable.
+    pub async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
+        self.forward(request).await.unwrap_or_else(|| grpc::refusal(Status::Unavailable))
+    }
+
+    /// Returns `None` if the provider or the engine has gone.
+    async fn forward(&self, request: Request<Incoming>) -> Option<Response<Body>> {
         let (head, body) = request.into_parts();
         let (service, method) = head.uri.path().rsplit_once('/')?;
         // These would shut the process down, or take its output.
@@ -80,9 +76,7 @@ impl Relay {
         let method = method.to_owned();
         let body = body.collect().await.ok()?.to_bytes();
         if let Some(schema) = self.schemas.answer(&method, &self.words) {
-            return Some(
-                schema.map_or_else(|| grpc::refusal(Status::Unimplemented), |schema| grpc::answer(&schema)),
-            );
+            return Some(schema.map_or(grpc::refusal(Status::Unimplemented), |it| grpc::answer(&it)));
         }
         let named = grpc::decode::<Named>(&body).unwrap_or_default();
         let type_name = str::from_utf8(&named.type_name).ok().and_then(|name| self.words.get(name)).cloned();
@@ -130,8 +124,8 @@ impl Relay {
     /// nothing, is not given the same request again.
     async fn validate(&self, request: Request<Bytes>) -> Option<Response<Body>> {
         let (process, asked) = (self.current().await?, request.body().clone());
-        if let Some((_, answer)) =
-            process.past.lock().validated.as_ref().filter(|(before, _)| *before == asked)
+        if let Some((before, answer)) = &process.past.lock().validated
+            && *before == asked
         {
             return Some(grpc::answer(answer));
         }
@@ -181,12 +175,8 @@ impl Relay {
                 self.pool.give_back(lease);
             }
         }
-        match self.failure.lock().take() {
-            Some(reason) => {
-                anyhow::bail!("cannot start {}: {reason}; try --isolated", of.launch.binary.path.display())
-            }
-            None => Ok(panic),
-        }
+        let Some(reason) = self.failure.lock().take() else { return Ok(panic) };
+        anyhow::bail!("cannot start {}: {reason}; try --isolated", of.launch.binary.path.display())
     }
 }
 

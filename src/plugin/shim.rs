@@ -1,21 +1,19 @@
 //! The gRPC server that an engine attaches to, for one command and one provider.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
-use hyper::server::conn::http2;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::grpc::{self, Status};
+use super::grpc;
 use super::pool::Pool;
 use super::relay::Relay;
 use super::warm::Launch;
@@ -48,11 +46,8 @@ impl Shim {
         let relay = Arc::new(Relay::new(pool, of, words, step_proxy).await?);
         unless_missing(std::fs::remove_file(&socket))?;
         let listener = UnixListener::bind(&socket)?;
-        Ok(Self {
-            serving: AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone()))),
-            relay,
-            socket,
-        })
+        let serving = AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone())));
+        Ok(Self { relay, socket, serving })
     }
 
     /// This shim's entry in `TF_REATTACH_PROVIDERS`. `Test` keeps the engine from killing `Pid`.
@@ -81,17 +76,6 @@ async fn serve(listener: UnixListener, relay: Arc<Relay>) {
     tasks.spawn(async move { drop(early.current().await) });
     while let Ok((stream, _)) = listener.accept().await {
         let relay = relay.clone();
-        let service = service_fn(move |request| {
-            let relay = relay.clone();
-            // To the engine, a provider that has died is one that is unavailable.
-            async move {
-                Ok::<_, Infallible>(
-                    relay.answer(request).await.unwrap_or_else(|| grpc::refusal(Status::Unavailable)),
-                )
-            }
-        });
-        let connection =
-            http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service);
-        tasks.spawn(async { drop(connection.await) });
+        tasks.spawn(grpc::serve(stream, move |request| relay.clone().respond(request)));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -20,7 +21,6 @@ pub struct Past {
     pub validated: Option<(Bytes, Bytes)>,
     /// Its one configuration, and whether that made it call the cloud the first time.
     pub configured: Option<(Bytes, bool)>,
-    pub commands: u32,
 }
 
 /// What a process is started with, and so cannot change.
@@ -44,6 +44,8 @@ pub struct WarmProvider {
     /// The process's proxy for life. Each command leads it to its own stage.
     pub port: Port,
     pub past: Mutex<Past>,
+    /// How many commands it has served.
+    pub commands: AtomicU32,
     session: Session,
     _home: TempDir,
 }
@@ -53,9 +55,8 @@ impl WarmProvider {
         let home = TempDir::with_prefix_in("p", reaper.scratch())?;
         let port = Port::open(authority.clone()).await?;
         let mut command = clean_command(&launch.binary.path, home.path());
-        command
-            .current_dir(launch.folder.as_deref().unwrap_or(home.path()))
-            .envs(port.environment(&launch.region));
+        command.current_dir(launch.folder.as_deref().unwrap_or(home.path()));
+        command.envs(port.environment(&launch.region));
         Client::prepare(&mut command);
         // Here `SSL_CERT_FILE` is enough, and AWS's SDK may refuse to add a bundle to a client a second time.
         if cfg!(target_os = "linux") {
@@ -63,7 +64,7 @@ impl WarmProvider {
         }
         let mut session = Session::spawn(command, Role::Provider, reaper)?;
         let client = Client::connect(&mut session.child).await?;
-        Ok(Self { client, port, past: Mutex::default(), session, _home: home })
+        Ok(Self { client, port, past: Mutex::default(), commands: 0.into(), session, _home: home })
     }
 
     pub fn id(&self) -> SessionId {

@@ -1,5 +1,6 @@
 //! Cuts a program down to some of its resources and what those refer to.
 
+use itertools::Itertools;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -22,9 +23,7 @@ impl Program {
     /// The program as one text, if it is only HCL in one folder. `keep` of `None` keeps everything.
     pub fn as_text(&self, keep: Option<&[&str]>) -> Option<String> {
         let is_plain = self.files.iter().all(|(path, text)| text.is_some() && self.is_root_hcl(path));
-        is_plain.then(|| {
-            self.pieces(keep).into_iter().map(|piece| piece.text + "\n").collect::<Vec<_>>().join("\n")
-        })
+        is_plain.then(|| self.pieces(keep).into_iter().map(|piece| piece.text + "\n").join("\n"))
     }
 
     /// Writes a copy under `base`, and returns its root. A Pulumi program is copied whole.
@@ -34,12 +33,9 @@ impl Program {
             fs::write(root.join("Pulumi.yaml"), format!("{:#}\n", self.project))?;
         }
         for file in self.files.keys().filter(|path| self.is_root_hcl(path)) {
-            let own: Vec<_> = pieces
-                .iter()
-                .filter(|piece| piece.file == file)
-                .map(|piece| format!("{}\n", piece.text))
-                .collect();
-            fs::write(root.join(file.file_name().unwrap_or_default()), own.join("\n"))?;
+            let own = pieces.iter().filter(|piece| piece.file == file);
+            let text = own.map(|piece| format!("{}\n", piece.text)).join("\n");
+            fs::write(root.join(file.file_name().unwrap_or_default()), text)?;
         }
         Ok(root)
     }
@@ -59,7 +55,7 @@ impl Program {
             };
             for structure in hcl_edit::parser::parse_body(text).unwrap_or_default().iter() {
                 let Some(block) = structure.as_block() else { continue };
-                let labels = block.labels.iter().map(|label| label.as_str()).collect::<Vec<_>>().join(".");
+                let labels = block.labels.iter().map(|label| label.as_str()).join(".");
                 let name = match block.ident.as_str() {
                     "terraform" | "provider" | "variable" => None,
                     "resource" => Some(labels),
@@ -81,9 +77,8 @@ impl Program {
         let Some(keep) = keep else { return all };
         let mut wanted = keep.join(" ");
         let mut kept = vec![false; all.len()];
-        while let Some(index) = (0..all.len())
-            .find(|at| !kept[*at] && all[*at].name.as_ref().is_none_or(|name| has_word(&wanted, name)))
-        {
+        let is_wanted = |piece: &Piece, by: &str| piece.name.as_ref().is_none_or(|name| has_word(by, name));
+        while let Some(index) = (0..all.len()).find(|at| !kept[*at] && is_wanted(&all[*at], &wanted)) {
             kept[index] = true;
             wanted += &format!(" {}", all[index].text);
         }

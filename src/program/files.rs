@@ -95,9 +95,8 @@ impl Program {
     pub fn digest(&self) -> String {
         let mut digest = Sha256::new().chain_update(self.project.to_string());
         for (path, text) in &self.files {
-            digest.update(
-                text.clone().map(String::into_bytes).or_else(|| fs::read(path).ok()).unwrap_or_default(),
-            );
+            let bytes = text.clone().map(String::into_bytes).or_else(|| fs::read(path).ok());
+            digest.update(bytes.unwrap_or_default());
         }
         hex::encode(digest.finalize())
     }
@@ -120,16 +119,10 @@ impl Program {
         Ok(copy_of(&self.root))
     }
 
-    /// Every file under `folder`, but for what `is_foreign` says of a name.
-    pub fn add_files(
-        &mut self,
-        folder: &Path,
-        is_foreign: fn(&str) -> bool,
-    ) -> Result<Vec<PathBuf>, Problem> {
-        let walk = walkdir::WalkDir::new(folder)
-            .follow_links(true)
-            .into_iter()
-            .filter_entry(|entry| entry.depth() == 0 || !is_foreign(&entry.file_name().to_string_lossy()));
+    /// Adds and returns every file under `folder`, except the files and folders whose names `skips` accepts.
+    pub fn add_files(&mut self, folder: &Path, skips: fn(&str) -> bool) -> Result<Vec<PathBuf>, Problem> {
+        let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
+        let walk = walk.filter_entry(|it| it.depth() == 0 || !skips(&it.file_name().to_string_lossy()));
         let mut found = Vec::new();
         for entry in walk {
             let entry = match entry {
@@ -176,4 +169,9 @@ pub fn shown(path: &Path) -> String {
 
 pub fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
     Problem::new(format!("cannot read {}: {error}", shown(path)))
+}
+
+/// Every word of a source that could be a type's name.
+pub(super) fn words_in(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').map(str::to_owned)
 }

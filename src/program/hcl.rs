@@ -103,9 +103,8 @@ fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
         }
         if depth > MAX_DEPTH {
             let message = format!("brackets are nested deeper than the limit of {MAX_DEPTH}");
-            return Err(Problem::new(message)
-                .at(place_in(name, text, at, at))
-                .hint("is a bracket left open?"));
+            let problem = Problem::new(message).at(place_in(name, text, at, at));
+            return Err(problem.hint("is a bracket left open?"));
         }
     }
     hcl_edit::parser::parse_body(text).map_err(|error| {
@@ -141,9 +140,8 @@ fn members(block: &Block, text: &str) -> Map<String, Value> {
                 drop(all.insert(attribute.key.to_string(), value(&attribute.value, text)))
             }
             Structure::Block(inner) => {
-                if let Value::Array(blocks) =
-                    all.entry(inner.ident.as_str()).or_insert_with(|| Value::Array(Vec::new()))
-                {
+                let entry = all.entry(inner.ident.as_str()).or_insert(Value::Array(Vec::new()));
+                if let Value::Array(blocks) = entry {
                     blocks.push(members(inner, text).into());
                 }
             }
@@ -155,16 +153,13 @@ fn members(block: &Block, text: &str) -> Map<String, Value> {
 fn value(expression: &Expression, text: &str) -> Value {
     match expression {
         Expression::String(literal) => literal.as_str().into(),
-        Expression::Object(object) => object
-            .iter()
-            .map(|(key, member)| {
-                let key = match key {
-                    ObjectKey::Ident(name) => name.as_str().to_owned(),
-                    ObjectKey::Expression(key) => plain_text(&value(key, text)),
-                };
-                (key, value(member.expr(), text))
-            })
-            .collect(),
+        Expression::Object(object) => {
+            let name = |key: &ObjectKey| match key {
+                ObjectKey::Ident(name) => name.as_str().to_owned(),
+                ObjectKey::Expression(key) => plain_text(&value(key, text)),
+            };
+            object.iter().map(|(key, member)| (name(key), value(member.expr(), text))).collect()
+        }
         other => other.span().and_then(|span| text.get(span)).unwrap_or_default().into(),
     }
 }
@@ -188,11 +183,8 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFi
             each_json_block(blocks, label_count, &[], &mut |labels, body| {
                 let names = unsafe_in(kind, labels);
                 body.retain(|key, _| !names.contains(&key.as_str()));
-                declarations.push(Declaration {
-                    kind: kind.to_owned(),
-                    labels: labels.to_vec(),
-                    body: body.clone(),
-                });
+                let (kind, labels) = (kind.to_owned(), labels.to_vec());
+                declarations.push(Declaration { kind, labels, body: body.clone() });
             });
         }
     });

@@ -1,12 +1,13 @@
 //! Reads a Pulumi program. It can be in any language, so what it uses is told from its words.
 
+use crate::support::pattern;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::json;
 
-use super::files::{Program, shown, unreadable};
+use super::files::{Program, shown, unreadable, words_in};
 use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, yaml};
 
@@ -26,14 +27,12 @@ static PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
         r"\bcom\.pulumi\.(aws(?:native)?)\b",
         r"\btype: *(aws(?:-native)?):",
     ];
-    Regex::new(&forms.join("|")).expect("a valid pattern")
+    pattern(&forms.join("|"))
 });
 /// SDKs that have no plugin of their own name.
 const LIBRARIES: [&str; 2] = ["pulumi", "policy"];
-static CONFIG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i)\b(?:require|get|try)(\w*)(?:<[^(]*>)?\(\s*["'`]([\w-]+)["'`]"#)
-        .expect("a valid pattern")
-});
+static CONFIG: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?i)\b(?:require|get|try)(\w*)(?:<[^(]*>)?\(\s*["'`]([\w-]+)["'`]"#));
 
 impl Program {
     pub fn inline_python(text: &str, folder: &Path) -> Result<Self, Problem> {
@@ -55,30 +54,25 @@ impl Program {
         let settings = node.entries()?.iter().filter(|(key, _)| !UNSAFE_SETTINGS.contains(&key.key()));
         program.project = settings.map(|(key, value)| (key.key(), value.json())).collect();
         if !program.project["name"].is_string() || program.project["runtime"].is_null() {
-            return Err(node
-                .problem("a project needs a `name` and a `runtime`")
-                .hint("`pulumi new` writes both"));
+            let problem = node.problem("a project needs a `name` and a `runtime`");
+            return Err(problem.hint("`pulumi new` writes both"));
         }
-        program.declared_variables.extend(
-            program.project["config"].as_object().into_iter().flatten().map(|(name, _)| name.clone()),
-        );
+        let config = program.project["config"].as_object().into_iter().flatten();
+        program.declared_variables.extend(config.map(|(name, _)| name.clone()));
         program.links.extend(DEPENDENCIES.iter().map(|name| root.join(name)).filter(|path| path.is_dir()));
         let is_source = |path: &Path| {
             path.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|known| ending == *known))
         };
-        for path in
-            program.add_files(&root, is_foreign)?.into_iter().chain([file]).filter(|path| is_source(path))
-        {
-            program.scan(&String::from_utf8_lossy(
-                &std::fs::read(&path).map_err(|error| unreadable(&path, error))?,
-            ));
+        let files = program.add_files(&root, is_foreign)?;
+        for path in files.into_iter().chain([file]).filter(|path| is_source(path)) {
+            let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
+            program.scan(&String::from_utf8_lossy(&bytes));
         }
         Ok(program)
     }
 
     fn scan(&mut self, text: &str) {
-        self.words
-            .extend(text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').map(str::to_owned));
+        self.words.extend(words_in(text));
         for found in CONFIG.captures_iter(text) {
             self.used_variables.insert(found[2].to_owned());
             if found[0].to_lowercase().starts_with("require") && self.project["config"][&found[2]].is_null() {

@@ -1,5 +1,6 @@
 //! Reads a Terraform program with its modules.
 
+use crate::support::pattern;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -7,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::files::{Program, absolute, shown, unreadable};
+use super::files::{Program, absolute, shown, unreadable, words_in};
 use super::hcl::{self, Declaration};
 use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, leaves, plain_text};
@@ -21,14 +22,11 @@ const FETCHED_MODULES: &str = ".terraform/modules";
 const FILELESS_PROVIDERS: [&str; 7] = ["aws", "awscc", "http", "null", "random", "time", "tls"];
 
 static FILE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\bpath\.(module|root|cwd)|\bprovisioner\b|\bfileset\b|\.(tf|tofu|tfstate)\b"#)
-        .expect("a valid pattern")
+    pattern(r#"\bpath\.(module|root|cwd)|\bprovisioner\b|\bfileset\b|\.(tf|tofu|tfstate)\b"#)
 });
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bvar\.([\w-]+)").expect("a valid pattern"));
-static SETTING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?m)^\s*"?([\w-]+)"?\s*[=:]"#).expect("a valid pattern"));
-static IMPURE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\b(timestamp|plantimestamp|uuid|bcrypt)\(").expect("a valid pattern"));
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bvar\.([\w-]+)"));
+static SETTING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^\s*"?([\w-]+)"?\s*[=:]"#));
+static IMPURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(timestamp|plantimestamp|uuid|bcrypt)\("));
 
 impl Program {
     /// The file name that problems in an inline program carry.
@@ -51,9 +49,8 @@ impl Program {
             let name = path.strip_prefix(&program.root).unwrap_or(path).to_string_lossy();
             name.starts_with("terraform.tfvars") || name.contains(".auto.tfvars")
         };
-        for text in
-            program.files.keys().filter(is_loaded).filter_map(|path| std::fs::read_to_string(path).ok())
-        {
+        let loaded = program.files.keys().filter(is_loaded);
+        for text in loaded.filter_map(|path| std::fs::read_to_string(path).ok()) {
             SETTING.captures_iter(&text).for_each(|found| drop(program.unset_variables.remove(&found[1])));
         }
         Ok(program)
@@ -85,9 +82,8 @@ impl Program {
             }
         }
         if sources.is_empty() {
-            return Err(
-                Problem::new(format!("{} holds no .tf file", shown(folder))).hint("name a program's folder")
-            );
+            let problem = Problem::new(format!("{} holds no .tf file", shown(folder)));
+            return Err(problem.hint("name a program's folder"));
         }
         self.add_module(folder, sources)
     }
@@ -106,8 +102,7 @@ impl Program {
             if folder == self.root {
                 self.used_variables.extend(VARIABLE.captures_iter(&text).map(|found| found[1].to_owned()));
             }
-            let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
-            self.words.extend(words.map(str::to_owned));
+            self.words.extend(words_in(&text));
             self.files.insert(path, Some(hcl::read(&name, &text, &is_aws)?.safe));
         }
         for Declaration { kind, labels, body } in &declarations {
@@ -140,10 +135,8 @@ impl Program {
                     if body.values().flat_map(leaves).any(|text| IMPURE.is_match(text)) {
                         self.volatile.push(format!("{type_name}.{name}"));
                     }
-                    let chosen = body
-                        .get("provider")
-                        .and_then(Value::as_str)
-                        .and_then(|name| name.split(['.', '[']).next());
+                    let reference = body.get("provider").and_then(Value::as_str);
+                    let chosen = reference.and_then(|name| name.split(['.', '[']).next());
                     chosen.or_else(|| type_name.split('_').next()).unwrap_or_default()
                 }
                 _ => continue,
@@ -185,30 +178,19 @@ impl Program {
             return self.add_folder(&absolute(&caller.join(source))?);
         }
         let fetched = self.root.join(FETCHED_MODULES);
-        let manifest = std::fs::read(fetched.join("modules.json")).ok();
-        let lists_it = |manifest: &Value| {
-            let mut keys = manifest["Modules"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|module| module["Key"].as_str());
-            keys.any(|key| key.rsplit('.').next() == Some(name))
-        };
-        let Some(manifest) = manifest.and_then(|bytes| serde_json::from_slice(&bytes).ok()).filter(lists_it)
-        else {
-            return Err(Problem::new(format!(
-                "module `{name}` comes from {source}, and a run downloads no module"
-            ))
-            .hint("run `terraform get` in the program's folder first, or use a local copy"));
-        };
+        let manifest = std::fs::read(fetched.join("modules.json")).unwrap_or_default();
+        let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
+        let listed =
+            |key| manifest["Modules"].as_array().into_iter().flatten().filter_map(move |it| it[key].as_str());
+        if !listed("Key").any(|key| key.rsplit('.').next() == Some(name)) {
+            let message = format!("module `{name}` comes from {source}, and a run downloads no module");
+            let hint = "run `terraform get` in the program's folder first, or use a local copy";
+            return Err(Problem::new(message).hint(hint));
+        }
         if self.modules.insert(fetched.clone()) {
             self.add_files(&fetched, is_foreign)?;
-            for module in manifest["Modules"].as_array().into_iter().flatten() {
-                if let Some(folder) =
-                    module["Dir"].as_str().filter(|folder| folder.starts_with(FETCHED_MODULES))
-                {
-                    self.add_folder(&absolute(&self.root.join(folder))?)?;
-                }
+            for folder in listed("Dir").filter(|folder| folder.starts_with(FETCHED_MODULES)) {
+                self.add_folder(&absolute(&self.root.join(folder))?)?;
             }
         }
         Ok(())

@@ -6,27 +6,33 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-/// Says whether the file was there.
-pub fn unless_missing(result: io::Result<()>) -> io::Result<bool> {
+/// Turns the error for a path that does not exist into `None`.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-        other => other.map(|()| true),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
     }
+}
+
+/// Says whether the file was there, and does not fail if it was not.
+pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<bool> {
+    Ok(if_present(result)?.is_some())
 }
 
 /// A reader sees the old file or the new one, never a part.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        // A pipe or a device, such as /dev/stdout, cannot be replaced.
-        if path.exists() && !path.is_file() || path.is_symlink() {
-            return std::fs::write(path, bytes);
-        }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let mut file =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.persist(path).map(drop).map_err(|failed| failed.error)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    // A pipe or a device, such as /dev/stdout, cannot be replaced.
+    let is_special = path.exists() && !path.is_file() || path.is_symlink();
+    let written = if is_special { std::fs::write(path, bytes) } else { replace_file(path, bytes, 0o666) };
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes a temporary file with the permissions in `mode`, and renames it to `path`.
+pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut file =
+        tempfile::Builder::new().permissions(PermissionsExt::from_mode(mode)).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|failed| failed.error)
 }

@@ -13,11 +13,11 @@ pub mod template;
 mod text;
 pub mod yaml;
 
-pub use self::files::{unless_missing, write_whole};
+pub use self::files::{if_present, replace_file, unless_missing, write_whole};
 pub use self::https::client_builder;
 pub use self::place::Place;
 pub use self::problem::{Problem, Problems, excerpt, place_in};
 pub use self::process::{Reaper, Role, Session, SessionId, Usage, clean_command, free_bytes, idle_time};
 pub use self::query::Query;
 pub use self::suggest::nearest;
-pub use self::text::{counted, has_word, leaves, one_line, plain_text, squashed, uuid};
+pub use self::text::{counted, has_word, leaves, one_line, pattern, plain_text, squashed, uuid};

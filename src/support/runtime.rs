@@ -12,9 +12,6 @@ pub fn build() -> Result<Runtime> {
         // With the old limit a small run still works, and a large one says why it does not.
         let _ = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
     }
-    Builder::new_multi_thread()
-        .enable_all()
-        .thread_stack_size(8 << 20)
-        .build()
-        .context("cannot start the runtime")
+    let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+    runtime.context("cannot start the runtime")
 }

@@ -5,15 +5,9 @@ pub fn nearest<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = S
     let fold = |text: &str| text.to_lowercase().replace(['-', '_'], "");
     let typed = fold(word);
     let tolerance = (typed.chars().count() / 3).max(1);
-    candidates
-        .into_iter()
-        .map(|candidate| {
-            let distance = strsim::damerau_levenshtein(&typed, &fold(candidate.as_ref()));
-            (distance, candidate.as_ref().to_owned())
-        })
-        .filter(|(distance, _)| *distance <= tolerance)
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, candidate)| candidate)
+    let distance = |candidate: &S| strsim::damerau_levenshtein(&typed, &fold(candidate.as_ref()));
+    let best = candidates.into_iter().min_by_key(distance)?;
+    (distance(&best) <= tolerance).then(|| best.as_ref().to_owned())
 }
 
 #[cfg(test)]

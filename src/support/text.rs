@@ -1,5 +1,7 @@
 //! Small helpers for text and JSON values.
 
+use itertools::Itertools;
+use regex::Regex;
 use serde_json::Value;
 
 /// A string without its quotes, and anything else as JSON.
@@ -18,7 +20,7 @@ pub fn leaves(value: &Value) -> Vec<&str> {
 }
 
 pub fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    text.split_whitespace().join(" ")
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -42,4 +44,9 @@ pub fn has_word(text: &str, word: &str) -> bool {
         && text
             .match_indices(word)
             .any(|(at, _)| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside))
+}
+
+/// Compiles a regular expression that is written in the source.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
 }

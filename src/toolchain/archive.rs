@@ -12,7 +12,7 @@ use tokio::io::AsyncWriteExt;
 use url::Url;
 
 use super::cache::Install;
-use super::error::{At, ToolError};
+use super::error::{At, Result, ToolError};
 use super::files;
 use super::progress::Progress;
 use super::tool::Tool;
@@ -21,7 +21,7 @@ use crate::support::client_builder;
 const ATTEMPTS: usize = 3;
 
 /// A client that honours the proxy variables, `SSL_CERT_FILE` and the system's certificates.
-pub(super) fn client() -> Result<Client, ToolError> {
+pub(super) fn client() -> Result<Client> {
     // The platform's verifier reads this variable on Linux, but not on macOS.
     client_builder("SSL_CERT_FILE")?
         .user_agent(concat!("stackquake/", env!("CARGO_PKG_VERSION")))
@@ -45,12 +45,7 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    pub async fn install(
-        &self,
-        client: &Client,
-        tool: &Tool,
-        install: &Install,
-    ) -> Result<PathBuf, ToolError> {
+    pub async fn install(&self, client: &Client, tool: &Tool, install: &Install) -> Result<PathBuf> {
         let file = install.scratch.join("archive");
         let mut attempt = 1;
         let actual = loop {
@@ -76,7 +71,7 @@ impl Archive {
     }
 
     /// Returns the SHA-256 of what it wrote.
-    async fn download(&self, client: &Client, path: &Path, progress: &Progress) -> Result<String, ToolError> {
+    async fn download(&self, client: &Client, path: &Path, progress: &Progress) -> Result<String> {
         let failed = |error: reqwest::Error| ToolError::network(self.name(), &error.without_url());
         let response = client.get(self.url.clone()).send().await;
         let mut response = response.and_then(|response| response.error_for_status()).map_err(failed)?;
@@ -110,14 +105,10 @@ fn unpack(format: Format, file: &Path, into: &Path) -> io::Result<()> {
 
 /// Packages put the executable in `bin/`, deep in `plugins/`, or at the top. It is the largest file so named.
 fn keep_executable(tool: &Tool, unpacked: &Path, folder: &Path) -> io::Result<PathBuf> {
-    let found = walkdir::WalkDir::new(unpacked)
-        .into_iter()
-        .flatten()
-        .filter(|entry| {
-            entry.file_type().is_file() && tool.is_executable(&entry.file_name().to_string_lossy())
-        })
-        .max_by_key(|entry| entry.metadata().map_or(0, |meta| meta.len()))
-        .ok_or_else(|| io::Error::other(format!("it holds no executable of {tool}")))?;
+    let files = walkdir::WalkDir::new(unpacked).into_iter().flatten().filter(|it| it.file_type().is_file());
+    let named = files.filter(|file| tool.is_executable(&file.file_name().to_string_lossy()));
+    let largest = named.max_by_key(|file| file.metadata().map_or(0, |meta| meta.len()));
+    let found = largest.ok_or_else(|| io::Error::other(format!("it holds no executable of {tool}")))?;
     let path = folder.join(found.file_name());
     fs::rename(found.path(), &path)?;
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;

@@ -6,6 +6,8 @@
 //! Whoever uses or fills a slot holds its `use` lock shared, and pruning needs that lock alone. Whoever fills
 //! it also holds its `install` lock. Lock files are never removed, since someone may be waiting on one.
 
+use crate::support::{if_present, replace_file};
+use itertools::Itertools;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,8 +15,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::{At, ToolError};
-use super::files::{self, if_present};
+use super::error::{At, Result};
+use super::files;
 use super::progress::Progress;
 use super::resolve::Binary;
 use super::tool::Tool;
@@ -71,7 +73,7 @@ impl Slot {
     }
 
     /// Every slot that has a folder, in order. Folders that are not ours are left out.
-    pub(super) fn all(root: &Path) -> Result<Vec<Self>, ToolError> {
+    pub(super) fn all(root: &Path) -> Result<Vec<Self>> {
         let folder = root.join("tools");
         let entries = fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         let parse = |entry: &fs::DirEntry| {
@@ -80,9 +82,7 @@ impl Slot {
             let slot = Self::new(root, tool.replace('+', "/").parse().ok()?, version.parse().ok()?);
             (slot.key() == name).then_some(slot)
         };
-        let mut slots: Vec<_> = if_present(entries).at(&folder)?.iter().filter_map(parse).collect();
-        slots.sort();
-        Ok(slots)
+        Ok(if_present(entries).at(&folder)?.iter().flatten().filter_map(parse).sorted().collect())
     }
 
     pub fn is_installed(&self) -> bool {
@@ -98,7 +98,7 @@ impl Slot {
     }
 
     /// Removes the slot, unless a live run uses it or is filling it.
-    pub fn prune(&self) -> Result<Pruned, ToolError> {
+    pub fn prune(&self) -> Result<Pruned> {
         let (file, path) = self.lock_file("use")?;
         let _lock = match file.try_lock() {
             Ok(()) => Lock(file),
@@ -112,9 +112,9 @@ impl Slot {
 
     /// The slot's executable, and the lock that keeps it from being pruned. If the slot is not installed, `fill`
     /// is given its empty folder and returns the executable that it put there.
-    pub(super) async fn get<F>(&self, fill: impl FnOnce(Install) -> F) -> Result<(Binary, Lock), ToolError>
+    pub(super) async fn get<F>(&self, fill: impl FnOnce(Install) -> F) -> Result<(Binary, Lock)>
     where
-        F: Future<Output = Result<PathBuf, ToolError>>,
+        F: Future<Output = Result<PathBuf>>,
     {
         let in_use = self.lock("use", File::try_lock_shared, File::lock_shared).await?;
         if let Some(binary) = self.binary() {
@@ -137,17 +137,12 @@ impl Slot {
             fs::remove_dir_all(&scratch).at(&scratch)?;
             self.seal(executable).await
         };
-        match installed.await {
-            Ok(binary) => Ok((binary, in_use)),
-            Err(error) => {
-                // The first error is the one to report, and what stays behind has no receipt.
-                let _ = self.clear();
-                Err(error)
-            }
-        }
+        // If clearing fails too, the first error is the one to report, and what stays behind has no receipt.
+        let binary = installed.await.inspect_err(|_| drop(self.clear()))?;
+        Ok((binary, in_use))
     }
 
-    async fn seal(&self, path: PathBuf) -> Result<Binary, ToolError> {
+    async fn seal(&self, path: PathBuf) -> Result<Binary> {
         let folder = self.folder();
         let file = File::open(&path).at(&path)?;
         let size = file.metadata().at(&path)?.len();
@@ -157,7 +152,7 @@ impl Slot {
         let executable = path.strip_prefix(&folder).unwrap_or(&path).to_owned();
         let receipt = serde_json::to_vec(&Receipt { executable, size, sha256: sha256.clone() });
         let receipt = receipt.map_err(io::Error::other).at(&folder)?;
-        files::write_atomically(&folder.join(RECEIPT), &receipt).at(&folder)?;
+        replace_file(&folder.join(RECEIPT), &receipt, files::READABLE).at(&folder)?;
         Ok(Binary { path, version: Some(self.version.clone()), sha256 })
     }
 
@@ -170,10 +165,10 @@ impl Slot {
         intact.then(|| Binary { path, version: Some(self.version.clone()), sha256: receipt.sha256 })
     }
 
-    fn clear(&self) -> Result<(), ToolError> {
+    fn clear(&self) -> Result<()> {
         let folder = self.folder();
         if_present(fs::remove_file(folder.join(RECEIPT))).at(&folder)?;
-        if_present(fs::remove_dir_all(&folder)).at(&folder)
+        if_present(fs::remove_dir_all(&folder)).at(&folder).map(drop)
     }
 
     async fn lock(
@@ -181,7 +176,7 @@ impl Slot {
         kind: &str,
         attempt: fn(&File) -> Result<(), TryLockError>,
         wait: fn(&File) -> io::Result<()>,
-    ) -> Result<Lock, ToolError> {
+    ) -> Result<Lock> {
         let (file, path) = self.lock_file(kind)?;
         match attempt(&file) {
             Ok(()) => Ok(Lock(file)),
@@ -193,7 +188,7 @@ impl Slot {
         }
     }
 
-    fn lock_file(&self, kind: &str) -> Result<(File, PathBuf), ToolError> {
+    fn lock_file(&self, kind: &str) -> Result<(File, PathBuf)> {
         let folder = self.root.join("locks");
         let path = folder.join(format!("{}.{kind}", self.key()));
         fs::create_dir_all(&folder).at(&folder)?;
@@ -229,10 +224,10 @@ pub(super) struct Install {
 }
 
 /// Removes what is cached beside the tools, and returns its size.
-pub(super) fn remove_derived(root: &Path) -> Result<u64, ToolError> {
+pub(super) fn remove_derived(root: &Path) -> Result<u64> {
     let remove = |folder: PathBuf| {
         let bytes = files::size(&folder);
-        if_present(fs::remove_dir_all(&folder)).at(&folder).map(|()| bytes)
+        if_present(fs::remove_dir_all(&folder)).at(&folder).map(|_| bytes)
     };
     DERIVED.iter().map(|name| remove(root.join(name))).sum()
 }

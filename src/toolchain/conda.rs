@@ -13,7 +13,7 @@ use reqwest::Client;
 
 use super::archive::{Archive, Format};
 use super::cache::Install;
-use super::error::ToolError;
+use super::error::{Result, ToolError};
 use super::files;
 use crate::model::Version;
 
@@ -38,7 +38,7 @@ impl Conda {
 
     /// The latest build of each version of `package`. Its dependencies are not wanted: engines and providers
     /// are self-contained, and old providers would pull in an old Terraform.
-    pub async fn archives(&self, package: &str) -> Result<BTreeMap<Version, Archive>, ToolError> {
+    pub async fn archives(&self, package: &str) -> Result<BTreeMap<Version, Archive>> {
         let mut records = self.query(vec![platform()?], vec![spec(package)?], false).await?;
         let is_conda = |record: &RepoDataRecord| record.url.path().ends_with(".conda");
         records.sort_by_key(|record| (record.package_record.build_number, is_conda(record)));
@@ -52,12 +52,7 @@ impl Conda {
     }
 
     /// Makes `prefix` an environment that holds `specs` and what they depend on.
-    pub async fn environment(
-        &self,
-        prefix: &Path,
-        specs: &[&str],
-        install: &Install,
-    ) -> Result<(), ToolError> {
+    pub async fn environment(&self, prefix: &Path, specs: &[&str], install: &Install) -> Result<()> {
         let what = specs.join(", ");
         let specs = specs.iter().map(|text| spec(text)).collect::<Result<Vec<_>, _>>()?;
         install.progress.stage("solving");
@@ -85,18 +80,18 @@ impl Conda {
         subdirs: Vec<Subdir>,
         specs: Vec<MatchSpec>,
         recursive: bool,
-    ) -> Result<Vec<RepoDataRecord>, ToolError> {
+    ) -> Result<Vec<RepoDataRecord>> {
         let query = self.gateway.query([self.channel.clone()], subdirs, specs).recursive(recursive);
         let found = query.await.map_err(|error| ToolError::network(CHANNEL, &error))?;
         Ok(found.iter().flat_map(|subdir| subdir.iter().cloned()).collect())
     }
 }
 
-fn spec(text: &str) -> Result<MatchSpec, ToolError> {
+fn spec(text: &str) -> Result<MatchSpec> {
     MatchSpec::from_str(text, ParseStrictness::Lenient).map_err(|error| ToolError::install(text, &error))
 }
 
-fn platform() -> Result<Subdir, ToolError> {
+fn platform() -> Result<Subdir> {
     Subdir::current().ok_or_else(|| {
         ToolError::bad_input(format!("{CHANNEL} has no builds for this platform"), "use Linux or macOS")
     })

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::support::Problem;
 
+pub(super) type Result<T, E = ToolError> = std::result::Result<T, E>;
+
 /// Causes are kept as text, so that one failure can be handed to every case that needs the tool.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ToolError {
@@ -68,11 +70,11 @@ fn chain(error: &dyn Error) -> String {
 
 /// Names the place in the cache where I/O failed.
 pub(super) trait At<T> {
-    fn at(self, path: &Path) -> Result<T, ToolError>;
+    fn at(self, path: &Path) -> Result<T>;
 }
 
 impl<T> At<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T, ToolError> {
+    fn at(self, path: &Path) -> Result<T> {
         self.map_err(|error| ToolError::Disk { path: path.to_owned(), cause: error.to_string() })
     }
 }

@@ -1,7 +1,7 @@
 //! File work that installs and users' own builds share.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -31,32 +31,12 @@ pub(super) async fn sha256(path: &Path) -> io::Result<String> {
     .await
 }
 
-/// Readers see the old content or the new, never a part.
-pub(super) fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    fs::create_dir_all(folder)?;
-    // Not the default of 0600: a cache may be filled by one user and read by another.
-    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
-    let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
-    file.write_all(content)?;
-    file.persist(path)?;
-    Ok(())
-}
-
-/// Takes a path that does not exist as nothing to do.
-pub(super) fn if_present<T: Default>(result: io::Result<T>) -> io::Result<T> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
-        other => other,
-    }
-}
-
 /// The bytes in the files under `folder`, as far as they can be read.
 pub(super) fn size(folder: &Path) -> u64 {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    entries
-        .filter_map(|entry| entry.metadata().ok())
-        .filter(|meta| meta.is_file())
-        .map(|meta| meta.len())
-        .sum()
+    let metadata = entries.filter_map(|entry| entry.metadata().ok());
+    metadata.filter(|meta| meta.is_file()).map(|meta| meta.len()).sum()
 }
+
+/// The permissions of files in the cache, which may be filled by one user and read by another.
+pub(super) const READABLE: u32 = 0o644;

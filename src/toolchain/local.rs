@@ -1,5 +1,7 @@
 //! A user's own build of an engine or a provider.
 
+use crate::support::replace_file;
+use itertools::Itertools;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -7,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::error::ToolError;
+use super::error::{Result, ToolError};
 use super::files;
 use super::resolve::Binary;
 use super::tool::Tool;
@@ -18,7 +20,7 @@ use crate::model::Version;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) async fn binary(root: &Path, tool: &Tool, given: &Path) -> Result<Binary, ToolError> {
+pub(super) async fn binary(root: &Path, tool: &Tool, given: &Path) -> Result<Binary> {
     let path = locate(tool, given)?;
     let version = match tool {
         Tool::Terraform | Tool::OpenTofu => Some(engine_version(&path, &["version", "-json"]).await?),
@@ -35,19 +37,18 @@ fn unusable(tool: &Tool, path: &Path, why: impl std::fmt::Display) -> ToolError 
 }
 
 /// Links are not followed to their end, since a version manager's shim goes by the name that it is called.
-fn locate(tool: &Tool, given: &Path) -> Result<PathBuf, ToolError> {
+fn locate(tool: &Tool, given: &Path) -> Result<PathBuf> {
     let mut path = std::path::absolute(given).map_err(|error| unusable(tool, given, error))?;
     if path.is_dir() {
         let entries = fs::read_dir(&path).map_err(|error| unusable(tool, given, error))?.flatten();
         let named = entries.filter(|entry| tool.is_executable(&entry.file_name().to_string_lossy()));
-        let mut found: Vec<_> = named.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
-        found.sort();
+        let found = named.map(|entry| entry.path()).filter(|path| path.is_file()).sorted().collect_vec();
         path = match &found[..] {
             [only] => only.clone(),
             [] => return Err(unusable(tool, given, "the folder holds no executable of that name")),
             several => {
-                let names: Vec<_> = several.iter().filter_map(|path| path.file_name()?.to_str()).collect();
-                return Err(unusable(tool, given, format!("the folder holds {}", names.join(" and "))));
+                let names = several.iter().filter_map(|path| path.file_name()?.to_str()).join(" and ");
+                return Err(unusable(tool, given, format!("the folder holds {names}")));
             }
         };
     }
@@ -58,12 +59,7 @@ fn locate(tool: &Tool, given: &Path) -> Result<PathBuf, ToolError> {
     Ok(path)
 }
 
-async fn engine_version(path: &Path, words: &[&str]) -> Result<Version, ToolError> {
-    /// OpenTofu uses the same key.
-    #[derive(Deserialize)]
-    struct Answer {
-        terraform_version: String,
-    }
+async fn engine_version(path: &Path, words: &[&str]) -> Result<Version> {
     let refused = |why: String| {
         let problem = format!("`{} {}` {why}", path.display(), words.join(" "));
         ToolError::bad_input(problem, "give the path of the engine's real binary, not of a wrapper")
@@ -74,16 +70,14 @@ async fn engine_version(path: &Path, words: &[&str]) -> Result<Version, ToolErro
     command.env("PULUMI_SKIP_UPDATE_CHECK", "true").env("PULUMI_HOME", home.path());
     // With no HOME the engine would look the user up, and read their CLI configuration after all.
     command.env("TF_CLI_CONFIG_FILE", "/dev/null").env("PATH", "/usr/bin:/bin").current_dir("/");
-    let output =
-        tokio::time::timeout(VERSION_TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output())
-            .await
-            .map_err(|_| refused(format!("did not end within {VERSION_TIMEOUT:?}")))?
-            .map_err(|error| refused(format!("could not be run: {error}")))?;
-    let answer = serde_json::from_slice::<Answer>(&output.stdout).ok();
-    let text = answer.map_or_else(
-        || String::from_utf8_lossy(&output.stdout).into_owned(),
-        |answer| answer.terraform_version,
-    );
+    let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
+    let ended = tokio::time::timeout(VERSION_TIMEOUT, running).await;
+    let output = ended.map_err(|_| refused(format!("did not end within {VERSION_TIMEOUT:?}")))?;
+    let output = output.map_err(|error| refused(format!("could not be run: {error}")))?;
+    // OpenTofu uses Terraform's key, and Pulumi prints the bare version.
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let json: Value = serde_json::from_str(&printed).unwrap_or_default();
+    let text = json["terraform_version"].as_str().unwrap_or(&printed);
     // Build metadata, as in `1.9.0+ent`, is no part of the version.
     text.trim().split('+').next().and_then(|version| version.parse().ok()).ok_or_else(|| {
         let said = String::from_utf8_lossy(&output.stderr);
@@ -105,7 +99,7 @@ async fn sha256(root: &Path, path: &Path) -> std::io::Result<String> {
         return Err(std::io::Error::other("it changed while it was being read"));
     }
     // A cache that cannot be written costs only time.
-    let _ = files::write_atomically(&memo, format!("{before}{sha256}").as_bytes());
+    let _ = replace_file(&memo, format!("{before}{sha256}").as_bytes(), files::READABLE);
     Ok(sha256)
 }
 

@@ -7,7 +7,7 @@ use tokio::process::Command;
 
 use super::cache::Install;
 use super::conda::Conda;
-use super::error::ToolError;
+use super::error::Result;
 use super::python;
 use crate::model::Version;
 
@@ -15,15 +15,10 @@ use crate::model::Version;
 const LOCK: &str = include_str!("pulumi.lock");
 
 /// Returns the CLI. The Python language host and the interpreter are beside it.
-pub(super) async fn install(
-    conda: &Conda,
-    version: &Version,
-    install: &Install,
-) -> Result<PathBuf, ToolError> {
+pub(super) async fn install(conda: &Conda, version: &Version, install: &Install) -> Result<PathBuf> {
     let specs = ["pulumi-core", "pulumi-sdk-python"].map(|package| format!("{package} =={version}"));
-    let interpreter =
-        python::environment(conda, &[&specs[0], &specs[1]], LOCK, "pulumi_aws", install).await?;
-    Ok(interpreter.with_file_name("pulumi"))
+    let specs = specs.each_ref().map(String::as_str);
+    Ok(python::environment(conda, &specs, LOCK, "pulumi_aws", install).await?.with_file_name("pulumi"))
 }
 
 /// Has the CLI fetch a plugin, from where Pulumi publishes it or from `$STACKQUAKE_PULUMI_PLUGINS`.
@@ -32,7 +27,7 @@ pub(super) async fn install_plugin(
     package: &str,
     version: &Version,
     install: &Install,
-) -> Result<PathBuf, ToolError> {
+) -> Result<PathBuf> {
     install.progress.stage("fetching");
     let mut command = Command::new(cli);
     let is_passed = |name: &str| python::is_passed(name) || name == "GITHUB_TOKEN";

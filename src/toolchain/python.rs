@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::cache::Install;
 use super::conda::Conda;
-use super::error::{At, ToolError};
+use super::error::{At, Result, ToolError};
 use super::moto_lock::{self, LOCK, PYTHON};
 
 const UV: &str = "uv 0.12.*";
@@ -51,12 +51,12 @@ pub(super) fn models_in(prefix: &Path) -> PathBuf {
 }
 
 /// Returns the interpreter.
-pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf, ToolError> {
+pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf> {
     environment(conda, &[], LOCK, "moto.server", install).await
 }
 
 /// Keeps only botocore's `data` folder. uv needs a Python, which is removed with the scratch folder.
-pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf, ToolError> {
+pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf> {
     let (prefix, data) = (install.scratch.join("python"), install.folder.join("data"));
     create(conda, &prefix, &[], &moto_lock::botocore_requirement(), "botocore", install).await?;
     fs::rename(models_in(&prefix), &data).at(&data)?;
@@ -70,7 +70,7 @@ pub(super) async fn environment(
     locked: &str,
     module: &str,
     install: &Install,
-) -> Result<PathBuf, ToolError> {
+) -> Result<PathBuf> {
     create(conda, &install.folder, specs, locked, module, install).await?;
     // This also compiles the part of the standard library that the module loads.
     install.progress.stage("checking");
@@ -87,7 +87,7 @@ async fn create(
     locked: &str,
     what: &str,
     install: &Install,
-) -> Result<(), ToolError> {
+) -> Result<()> {
     conda.environment(prefix, &[&[&format!("python {PYTHON}.*"), UV], specs].concat(), install).await?;
     let (uv, lock) = (prefix.join("bin/uv"), install.scratch.join("requirements.txt"));
     fs::write(&lock, locked).at(&lock)?;
@@ -109,7 +109,7 @@ pub(super) fn is_passed(name: &str) -> bool {
         || PROXIES.contains(&name.to_lowercase().as_str())
 }
 
-pub(super) async fn run(command: &mut Command, what: &str, install: &Install) -> Result<(), ToolError> {
+pub(super) async fn run(command: &mut Command, what: &str, install: &Install) -> Result<()> {
     // With the lock as its stdin, a child that survives us keeps the next install waiting until it has ended.
     let lock = install.lock.inheritable().at(&install.folder)?;
     command.current_dir(&install.scratch).stdin(lock).stdout(Stdio::null()).stderr(Stdio::piped());

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::archive::{Archive, Format};
-use super::error::ToolError;
+use super::error::{Result, ToolError};
 use crate::model::{ProviderAddress, Version};
 
 pub(super) const PUBLIC: &str = "https://registry.terraform.io";
@@ -49,11 +49,7 @@ pub(super) struct Registry<'a> {
 
 impl<'a> Registry<'a> {
     /// Asks the provider's host, or `public` if its address has none, where it serves providers.
-    pub async fn discover(
-        client: &'a Client,
-        public: &str,
-        address: &ProviderAddress,
-    ) -> Result<Self, ToolError> {
+    pub async fn discover(client: &'a Client, public: &str, address: &ProviderAddress) -> Result<Self> {
         let host = address.host.as_ref().map_or_else(|| public.to_owned(), |host| format!("https://{host}"));
         let discovery = Url::parse(&format!("{}/.well-known/terraform.json", host.trim_end_matches('/')));
         let discovery =
@@ -68,7 +64,7 @@ impl<'a> Registry<'a> {
     }
 
     /// The versions built for this machine; none if the registry has no such provider.
-    pub async fn versions(&self) -> Result<Vec<Version>, ToolError> {
+    pub async fn versions(&self) -> Result<Vec<Version>> {
         let url = join(&self.base, "versions")?;
         let releases = match get::<Listing>(self.client, &url).await {
             Ok(listing) => listing.versions,
@@ -81,7 +77,7 @@ impl<'a> Registry<'a> {
         Ok(releases.iter().filter(runs_here).filter_map(|release| release.version.parse().ok()).collect())
     }
 
-    pub async fn archive(&self, version: &Version) -> Result<Archive, ToolError> {
+    pub async fn archive(&self, version: &Version) -> Result<Archive> {
         let (os, arch) = platform();
         let url = join(&self.base, &format!("{version}/download/{os}/{arch}"))?;
         let package: Package = get(self.client, &url).await.map_err(|error| failed(&url, error))?;
@@ -105,7 +101,7 @@ async fn get<T: DeserializeOwned>(client: &Client, url: &Url) -> reqwest::Result
     client.get(url.clone()).send().await?.error_for_status()?.json().await
 }
 
-fn join(base: &Url, reference: &str) -> Result<Url, ToolError> {
+fn join(base: &Url, reference: &str) -> Result<Url> {
     base.join(reference).map_err(|error| ToolError::network(name(base), &error))
 }
 

@@ -1,5 +1,6 @@
 //! Looks for a published version of a tool: on conda-forge, then in the provider's registry.
 
+use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -7,7 +8,7 @@ use reqwest::Client;
 
 use super::archive::{self, Archive};
 use super::conda::{self, Conda};
-use super::error::ToolError;
+use super::error::{Result, ToolError};
 use super::registry::Registry;
 use super::tool::Tool;
 use crate::model::{ProviderAddress, Source, Version};
@@ -28,13 +29,13 @@ struct Search {
 }
 
 impl Remote {
-    pub fn new(root: &Path, registry: &str) -> Result<Self, ToolError> {
+    pub fn new(root: &Path, registry: &str) -> Result<Self> {
         let client = archive::client()?;
         Ok(Self { conda: Conda::new(client.clone(), root), client, registry: registry.to_owned() })
     }
 
     /// The newest version that `source` allows, from the first place that has one.
-    pub async fn find(&self, tool: &Tool, source: &Source) -> Result<(Version, Archive), ToolError> {
+    pub async fn find(&self, tool: &Tool, source: &Source) -> Result<(Version, Archive)> {
         let mut search = Search::default();
         if let Some(package) = tool.conda_package() {
             match self.conda.archives(&package).await {
@@ -63,19 +64,16 @@ impl Remote {
     }
 
     /// Every version that any place has.
-    pub async fn versions(&self, address: &ProviderAddress) -> Result<BTreeSet<Version>, ToolError> {
-        let conda = self
-            .conda
-            .archives(&address.executable())
-            .await
-            .map(|archives| archives.into_keys().collect::<Vec<_>>());
+    pub async fn versions(&self, address: &ProviderAddress) -> Result<BTreeSet<Version>> {
+        let archives = self.conda.archives(&address.executable()).await;
+        let conda = archives.map(|archives| archives.into_keys().collect_vec());
         match (conda, self.listing(address).await.map(|(_, versions)| versions)) {
             (Err(error), Err(_)) => Err(error),
             (one, other) => Ok([one, other].into_iter().flatten().flatten().collect()),
         }
     }
 
-    async fn listing(&self, address: &ProviderAddress) -> Result<(Registry<'_>, Vec<Version>), ToolError> {
+    async fn listing(&self, address: &ProviderAddress) -> Result<(Registry<'_>, Vec<Version>)> {
         let registry = Registry::discover(&self.client, &self.registry, address).await?;
         let versions = registry.versions().await?;
         Ok((registry, versions))
@@ -111,8 +109,7 @@ impl Search {
             }
         }
         let hint = if !nearest.is_empty() {
-            let nearest: Vec<_> = nearest.iter().map(ToString::to_string).collect();
-            format!("the nearest versions are {}", nearest.join(", "))
+            format!("the nearest versions are {}", nearest.iter().join(", "))
         } else if let Some(name) = tool.look_alike() {
             format!("did you mean `{name}`?")
         } else {
@@ -123,9 +120,7 @@ impl Search {
 
     /// A constraint has no one place among the versions, so this shows the whole range in few words.
     fn newest_of_each_major(&self) -> Vec<&Version> {
-        let mut versions: Vec<_> = self.versions.iter().rev().collect();
-        versions.dedup_by_key(|version| version.major());
-        versions.reverse();
-        versions
+        let majors = self.versions.iter().chunk_by(|version| version.major());
+        majors.into_iter().filter_map(|(_, versions)| versions.last()).collect()
     }
 }

@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::archive::Archive;
 use super::cache::{self, Install, Lock, Slot};
-use super::error::{At, ToolError};
+use super::error::{At, Result, ToolError};
 use super::progress::Progress;
 use super::python::{self, Python};
 use super::remote::Remote;
@@ -28,21 +28,21 @@ pub struct Binary {
     pub sha256: String,
 }
 
-type Answer = Arc<OnceCell<Result<Binary, ToolError>>>;
+type Answer = Arc<OnceCell<Result<Binary>>>;
 
 /// The tools of one run. Each request is answered once, failures included, and what has been handed out
 /// cannot be pruned until this is dropped.
 pub struct Toolchain {
     root: PathBuf,
     registry: String,
-    remote: OnceLock<Result<Remote, ToolError>>,
+    remote: OnceLock<Result<Remote>>,
     answers: Mutex<HashMap<(Tool, Source), Answer>>,
     in_use: Mutex<Vec<Lock>>,
 }
 
 impl Toolchain {
     /// Opens `$STACKQUAKE_CACHE`, or the user's cache folder. Touches neither network nor disk.
-    pub fn open() -> Result<Self, ToolError> {
+    pub fn open() -> Result<Self> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         let root = variable("STACKQUAKE_CACHE")
             .map(PathBuf::from)
@@ -61,43 +61,43 @@ impl Toolchain {
         &self.root
     }
 
-    pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary, ToolError> {
+    pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary> {
         match name.parse() {
             Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) => self.get(&tool, source).await,
-            _ => Err(ToolError::bad_input(
-                format!("`{name}` is not an engine"),
-                "use terraform, opentofu or pulumi",
-            )),
+            _ => {
+                let problem = format!("`{name}` is not an engine");
+                Err(ToolError::bad_input(problem, "use terraform, opentofu or pulumi"))
+            }
         }
     }
 
-    pub async fn provider(&self, address: &ProviderAddress, source: &Source) -> Result<Binary, ToolError> {
+    pub async fn provider(&self, address: &ProviderAddress, source: &Source) -> Result<Binary> {
         self.get(&Tool::Provider(address.clone()), source).await
     }
 
-    pub async fn python(&self) -> Result<Python, ToolError> {
+    pub async fn python(&self) -> Result<Python> {
         Ok(Python { interpreter: self.get(&Tool::Moto, &Source::Default).await?.path })
     }
 
     /// The folder of the API models.
-    pub async fn models(&self) -> Result<PathBuf, ToolError> {
+    pub async fn models(&self) -> Result<PathBuf> {
         let marker = self.get(&Tool::Botocore, &Source::Default).await?.path;
         Ok(marker.parent().unwrap_or(&marker).to_owned())
     }
 
     /// The user's own, or the one that comes with the pinned Pulumi.
-    pub async fn pulumi_python(&self) -> Result<PathBuf, ToolError> {
+    pub async fn pulumi_python(&self) -> Result<PathBuf> {
         match env::var_os("STACKQUAKE_PULUMI_PYTHON").filter(|path| !path.is_empty()) {
             Some(own) => std::path::absolute(&own).at(Path::new(&own)),
             None => Ok(self.pulumi().await?.path.with_file_name("python")),
         }
     }
 
-    fn pulumi(&self) -> BoxFuture<'_, Result<Binary, ToolError>> {
+    fn pulumi(&self) -> BoxFuture<'_, Result<Binary>> {
         Box::pin(self.get(&Tool::Pulumi, &Source::Default))
     }
 
-    pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary, ToolError> {
+    pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary> {
         let key = (tool.clone(), source.clone());
         let answer = self.answers.lock().entry(key).or_default().clone();
         // Boxed, so that rattler's large futures do not swell every caller's.
@@ -105,23 +105,23 @@ impl Toolchain {
     }
 
     /// A provider's releases that are published or installed, oldest first.
-    pub async fn versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, ToolError> {
+    pub async fn versions(&self, address: &ProviderAddress) -> Result<Vec<Version>> {
         let (tool, mut all) = (Tool::Provider(address.clone()), self.remote()?.versions(address).await?);
         all.extend(self.slots()?.into_iter().filter(|slot| slot.tool == tool).map(|slot| slot.version));
         Ok(all.into_iter().filter(|version| !version.is_prerelease()).collect())
     }
 
     /// What the cache holds, with what interrupted installs left.
-    pub fn slots(&self) -> Result<Vec<Slot>, ToolError> {
+    pub fn slots(&self) -> Result<Vec<Slot>> {
         Slot::all(&self.root)
     }
 
     /// Removes package indexes, hashes and provider schemas, and returns their size.
-    pub fn remove_derived(&self) -> Result<u64, ToolError> {
+    pub fn remove_derived(&self) -> Result<u64> {
         cache::remove_derived(&self.root)
     }
 
-    async fn resolve(&self, tool: &Tool, source: &Source) -> Result<Binary, ToolError> {
+    async fn resolve(&self, tool: &Tool, source: &Source) -> Result<Binary> {
         if let Source::Path(path) = source {
             return local::binary(&self.root, tool, path).await;
         }
@@ -149,13 +149,13 @@ impl Toolchain {
     }
 
     /// Installs the slot if it is empty, and keeps it from being pruned.
-    async fn acquire(&self, slot: &Slot, archive: Option<Archive>) -> Result<Binary, ToolError> {
+    async fn acquire(&self, slot: &Slot, archive: Option<Archive>) -> Result<Binary> {
         let (binary, lock) = slot.get(|install| self.fill(slot, archive, install)).await?;
         self.in_use.lock().push(lock);
         Ok(binary)
     }
 
-    fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>, ToolError> {
+    fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>> {
         match (tool.pinned(), source) {
             (Some(pinned), Source::Version(version)) if *tool == Tool::Moto => {
                 if *version == pinned || version.to_string() == moto_lock::MOTO {
@@ -184,12 +184,7 @@ impl Toolchain {
         }
     }
 
-    async fn fill(
-        &self,
-        slot: &Slot,
-        archive: Option<Archive>,
-        install: Install,
-    ) -> Result<PathBuf, ToolError> {
+    async fn fill(&self, slot: &Slot, archive: Option<Archive>, install: Install) -> Result<PathBuf> {
         let remote = self.remote()?;
         match &slot.tool {
             Tool::Moto => return python::install_moto(&remote.conda, &install).await,
@@ -211,7 +206,7 @@ impl Toolchain {
         archive.install(&remote.client, &slot.tool, &install).await
     }
 
-    fn remote(&self) -> Result<&Remote, ToolError> {
+    fn remote(&self) -> Result<&Remote> {
         self.remote.get_or_init(|| Remote::new(&self.root, &self.registry)).as_ref().map_err(Clone::clone)
     }
 }

@@ -1,9 +1,8 @@
 //! What tools are called, and the versions that are pinned.
 
-use std::fmt;
 use std::str::FromStr;
 
-use super::error::ToolError;
+use super::error::{Result, ToolError};
 use super::moto_lock;
 use crate::model::{ProviderAddress, Version};
 use crate::support::nearest;
@@ -26,7 +25,8 @@ const PROVIDERS: [(&str, &str); 10] = [
 ];
 
 /// Anything that the cache can hold. Its displayed name parses back to it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Tool {
     Terraform,
     OpenTofu,
@@ -36,6 +36,7 @@ pub enum Tool {
     Moto,
     /// The API models, which are botocore's `data` folder.
     Botocore,
+    #[strum(to_string = "{0}")]
     Provider(ProviderAddress),
 }
 
@@ -52,13 +53,8 @@ impl Tool {
     /// The pinned tool that this one's name may be a slip for.
     pub(super) fn look_alike(&self) -> Option<String> {
         let Self::Provider(address) = self else { return None };
-        let names = PROVIDERS.iter().map(|(name, _)| *name).chain([
-            "terraform",
-            "opentofu",
-            "pulumi",
-            "moto",
-            "botocore",
-        ]);
+        let others = ["terraform", "opentofu", "pulumi", "moto", "botocore"];
+        let names = PROVIDERS.iter().map(|(name, _)| *name).chain(others);
         nearest(&address.name, names).filter(|name| *name != address.name)
     }
 
@@ -94,7 +90,7 @@ fn pins() -> impl Iterator<Item = (Tool, String)> {
 impl FromStr for Tool {
     type Err = ToolError;
 
-    fn from_str(text: &str) -> Result<Self, ToolError> {
+    fn from_str(text: &str) -> Result<Self> {
         Ok(match text {
             "terraform" => Self::Terraform,
             "opentofu" | "tofu" => Self::OpenTofu,
@@ -103,19 +99,6 @@ impl FromStr for Tool {
             "botocore" => Self::Botocore,
             _ => Self::Provider(text.parse()?),
         })
-    }
-}
-
-impl fmt::Display for Tool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Terraform => f.write_str("terraform"),
-            Self::OpenTofu => f.write_str("opentofu"),
-            Self::Pulumi => f.write_str("pulumi"),
-            Self::Moto => f.write_str("moto"),
-            Self::Botocore => f.write_str("botocore"),
-            Self::Provider(address) => address.fmt(f),
-        }
     }
 }
 

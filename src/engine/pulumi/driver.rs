@@ -1,13 +1,14 @@
 //! Pulumi's commands. Each refreshes first, as Terraform's do, so that a step means the same under both.
 
+use crate::support::if_present;
+use itertools::Itertools;
 use std::ffi::OsString;
-use std::io::ErrorKind;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use futures::FutureExt;
-use futures::future::BoxFuture;
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
 
 use super::state::{self, Deployment};
 use super::workspace::Workspace;
@@ -57,42 +58,12 @@ impl Pulumi {
         words: &[&str],
         step_proxy: Option<&Arc<StepProxy>>,
     ) -> Result<String> {
-        let command = workspace.command(&self.host, &words.iter().map(Into::into).collect::<Vec<_>>())?;
+        let command = workspace.command(&self.host, words)?;
         let finished = child::run(command, &self.host, LONGEST_CHORE, step_proxy).await?;
         step_proxy.inspect(|step_proxy| _ = step_proxy.release_processes());
-        ensure!(
-            finished.exit == Exit::Succeeded,
-            "`pulumi {}` failed: {}",
-            words[0],
-            one_line(&finished.stderr)
-        );
+        let error = one_line(&finished.stderr);
+        ensure!(finished.exit == Exit::Succeeded, "`pulumi {}` failed: {error}", words[0]);
         Ok(finished.stdout)
-    }
-
-    async fn perform(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
-        let workspace = self.prepare(&command.config).await?;
-        let log = workspace.file("events");
-        let mut arguments = self.arguments(&workspace, command).await?;
-        arguments.extend([
-            "--event-log".into(),
-            log.clone().into(),
-            "--config-file".into(),
-            workspace.file("config.yaml").into(),
-        ]);
-        let mut child = workspace.command(&self.host, &arguments)?;
-        if matches!(&command.verb, Verb::Apply { plan: Some(_) } | Verb::Plan { save: Some(_) }) {
-            child.env("PULUMI_EXPERIMENTAL", "true");
-        }
-        let running = child::run(child, &self.host, command.timeout, Some(step_proxy));
-        let (finished, events) = events::during(&log, &step_proxy.traffic.recorder, running).await?;
-        step_proxy.release_processes();
-        let outcome = events.outcome(&finished);
-        let mut refreshed = None;
-        if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
-            refreshed =
-                self.deployment(&workspace).await?.ok().map(|stored| stored.refreshed(&events.refreshed()));
-        }
-        Ok(Executed { outcome, refreshed, log: finished.stdout + &finished.stderr })
     }
 
     async fn arguments(&self, workspace: &Workspace, command: &Command) -> Result<Vec<OsString>> {
@@ -126,7 +97,7 @@ impl Pulumi {
                 let (token, name) = types::split_urn(&urn).context("that is not a URN")?;
                 arguments.extend([token, name, id].map(Into::into));
             }
-            _ => {}
+            Verb::Apply { plan: None } | Verb::Plan { save: None } | Verb::Refresh | Verb::Destroy => {}
         }
         Ok(arguments)
     }
@@ -140,24 +111,19 @@ impl Pulumi {
             Some(workspace.urn(types::TYPES.iter().find(|known| known.name == type_name)?.token, name))
         };
         let by_token = || address.rsplit_once("::").map(|(token, name)| workspace.urn(token, name));
-        match urns.find(|urn| types::address(urn).as_deref() == Some(address)).or_else(new).or_else(by_token)
-        {
-            Some(urn) => Ok(urn),
-            None => bail!(
-                "Pulumi's name for `{address}` is not known; write its token and name, as in `aws:iam/role:Role::app`"
-            ),
-        }
+        let known = urns.find(|urn| types::address(urn).as_deref() == Some(address));
+        let hint = "write its token and name, as in `aws:iam/role:Role::app`";
+        let urn = known.or_else(new).or_else(by_token);
+        urn.with_context(|| format!("Pulumi's name for `{address}` is not known; {hint}"))
     }
 
     /// The checkpoint is read as it is. Only its secrets need the engine.
     async fn deployment(&self, workspace: &Workspace) -> Result<Result<Deployment, String>> {
         let damaged = |error| format!("the checkpoint is damaged: {error}");
-        let stored = match std::fs::read(workspace.checkpoint()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Err("the checkpoint is gone".into()));
-            }
-            bytes => state::parse(&bytes?).map_err(damaged),
+        let Some(bytes) = if_present(std::fs::read(workspace.checkpoint()))? else {
+            return Ok(Err("the checkpoint is gone".into()));
         };
+        let stored = state::parse(&bytes).map_err(damaged);
         if !stored.as_ref().is_ok_and(|stored| stored.is_sealed) {
             return Ok(stored);
         }
@@ -168,13 +134,41 @@ impl Pulumi {
     async fn workspace(&self) -> Workspace {
         self.layout.lock().await.0.clone()
     }
+}
 
-    async fn mend(
-        &self,
-        how: &Recovery,
-        config: &Config,
-        step_proxy: &Arc<StepProxy>,
-    ) -> Result<Vec<String>> {
+#[async_trait]
+impl Engine for Pulumi {
+    async fn execute(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
+        let workspace = self.prepare(&command.config).await?;
+        let log = workspace.file("events");
+        let mut arguments = self.arguments(&workspace, command).await?;
+        arguments.extend(["--event-log".into(), log.clone().into()]);
+        arguments.extend(["--config-file".into(), workspace.file("config.yaml").into()]);
+        let mut child = workspace.command(&self.host, &arguments)?;
+        if matches!(&command.verb, Verb::Apply { plan: Some(_) } | Verb::Plan { save: Some(_) }) {
+            child.env("PULUMI_EXPERIMENTAL", "true");
+        }
+        let running = child::run(child, &self.host, command.timeout, Some(step_proxy));
+        let (finished, events) = events::during(&log, &step_proxy.traffic.recorder, running).await?;
+        step_proxy.release_processes();
+        let outcome = events.outcome(&finished);
+        let mut refreshed = None;
+        if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
+            refreshed =
+                self.deployment(&workspace).await?.ok().map(|stored| stored.refreshed(&events.refreshed()));
+        }
+        Ok(Executed { outcome, refreshed, log: finished.stdout + &finished.stderr })
+    }
+
+    async fn state(&self) -> Result<Result<State, String>> {
+        Ok(self.deployment(&self.workspace().await).await?.map(|stored| stored.state))
+    }
+
+    async fn is_locked(&self) -> Result<bool> {
+        Ok(self.workspace().await.is_locked())
+    }
+
+    async fn recover(&self, how: &Recovery, config: &Config, proxy: &Arc<StepProxy>) -> Result<Vec<String>> {
         let workspace = self.prepare(config).await?;
         let mut done = Vec::new();
         if workspace.is_locked() {
@@ -184,7 +178,7 @@ impl Pulumi {
         let Recovery::Full(how) = how else { return Ok(done) };
         let (checkpoint, stored) = (workspace.checkpoint(), self.deployment(&workspace).await?);
         let backup = checkpoint.with_extension("json.bak");
-        if stored.is_err() && unless_missing(std::fs::copy(backup, checkpoint).map(drop))? {
+        if stored.is_err() && unless_missing(std::fs::copy(backup, checkpoint))? {
             done.push("restored the state from the engine's backup".into());
         }
         let pending = stored.ok().and_then(|stored| stored.state.pending).unwrap_or_default();
@@ -204,45 +198,15 @@ impl Pulumi {
             }
             Pending::Import(ids) => {
                 for (address, id) in ids {
-                    words.extend(
-                        [self.urn(&workspace, address)?, id.clone()]
-                            .map(|word| format!("--import-pending-creates={word}")),
-                    );
+                    let pair = [self.urn(&workspace, address)?, id.clone()];
+                    words.extend(pair.map(|word| format!("--import-pending-creates={word}")));
                 }
                 "`refresh --import-pending-creates`"
             }
         };
-        self.chore(&workspace, &words.iter().map(String::as_str).collect::<Vec<_>>(), Some(step_proxy))
-            .await?;
-        let addresses: Vec<_> = pending.into_iter().map(|pending| pending.address).collect();
-        done.push(format!("ran {way} for what was pending on {}", addresses.join(", ")));
+        self.chore(&workspace, &words.iter().map(String::as_str).collect_vec(), Some(proxy)).await?;
+        let addresses = pending.iter().map(|pending| &pending.address).join(", ");
+        done.push(format!("ran {way} for what was pending on {addresses}"));
         Ok(done)
-    }
-}
-
-impl Engine for Pulumi {
-    fn execute<'a>(
-        &'a self,
-        command: &'a Command,
-        step_proxy: &'a Arc<StepProxy>,
-    ) -> BoxFuture<'a, Result<Executed>> {
-        self.perform(command, step_proxy).boxed()
-    }
-
-    fn state(&self) -> BoxFuture<'_, Result<Result<State, String>>> {
-        async { Ok(self.deployment(&self.workspace().await).await?.map(|stored| stored.state)) }.boxed()
-    }
-
-    fn is_locked(&self) -> BoxFuture<'_, Result<bool>> {
-        async { Ok(self.workspace().await.is_locked()) }.boxed()
-    }
-
-    fn recover<'a>(
-        &'a self,
-        how: &'a Recovery,
-        config: &'a Config,
-        step_proxy: &'a Arc<StepProxy>,
-    ) -> BoxFuture<'a, Result<Vec<String>>> {
-        self.mend(how, config, step_proxy).boxed()
     }
 }

@@ -23,11 +23,8 @@ pub(super) struct Deployment {
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
     let file: Value = serde_json::from_slice(bytes)?;
-    ensure!(
-        file["version"].as_u64().is_some_and(|version| VERSIONS.contains(&version)),
-        "its format is {}, not 3 or 4",
-        file["version"]
-    );
+    let version = &file["version"];
+    ensure!(VERSIONS.iter().any(|known| *version == *known), "its format is {version}, not 3 or 4");
     let deployment = file.get("deployment").unwrap_or(&file["checkpoint"]["latest"]);
     let list = |name: &str| deployment[name].as_array().into_iter().flatten();
     let pending = list("pending_operations").filter_map(|pending| {
@@ -43,11 +40,8 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
     // The current object comes before one that it has replaced and that is still to be deleted.
     let (current, replaced): (Vec<_>, Vec<_>) =
         list("resources").partition(|resource| resource["delete"] != true);
-    for resource in
-        current.into_iter().chain(replaced).filter(|resource| resource["pendingReplacement"] != true)
-    {
-        read.add(resource);
-    }
+    let live = current.into_iter().chain(replaced).filter(|it| it["pendingReplacement"] != true);
+    live.for_each(|resource| read.add(resource));
     Ok(read)
 }
 
@@ -60,16 +54,10 @@ impl Deployment {
             let Some(at) = self.state.resources.iter().position(is_it) else { continue };
             let (old, count) = (self.state.resources.remove(at), self.state.resources.len());
             self.add(new);
-            let Some(Value::Object(attributes)) =
-                self.state.resources.get_mut(count).map(|new| &mut new.attributes)
-            else {
-                continue;
-            };
-            let is_blank = |name: &str| {
-                leaves(&old.attributes[name])
-                    .iter()
-                    .any(|text| self.state.secrets.iter().any(|secret| secret == text))
-            };
+            let added = self.state.resources.get_mut(count).and_then(|new| new.attributes.as_object_mut());
+            let Some(attributes) = added else { continue };
+            let is_secret = |text: &str| self.state.secrets.iter().any(|secret| secret == text);
+            let is_blank = |name: &str| leaves(&old.attributes[name]).into_iter().any(is_secret);
             for name in attributes.keys().filter(|name| is_blank(name)).cloned().collect::<Vec<_>>() {
                 match &old.attributes[&name] {
                     Value::String(text) if name.ends_with("name") => attributes[&name] = text.as_str().into(),
@@ -82,18 +70,14 @@ impl Deployment {
 
     fn add(&mut self, resource: &Value) {
         self.open(&resource["inputs"]);
-        let (token, outputs) =
-            (resource["type"].as_str().unwrap_or_default(), self.open(&resource["outputs"]));
-        let Value::Object(outputs) =
-            types::by_token(token).map(|known| known.regular(&outputs)).unwrap_or(outputs)
-        else {
-            return;
-        };
+        let token = resource["type"].as_str().unwrap_or_default();
+        let outputs = self.open(&resource["outputs"]);
+        let outputs = types::by_token(token).map(|known| known.regular(&outputs)).unwrap_or(outputs);
+        let Value::Object(outputs) = outputs else { return };
+        let urn = resource["urn"].as_str().filter(|_| is_cloud(resource));
         if token == STACK {
             self.state.outputs = outputs;
-        } else if let Some(address) =
-            resource["urn"].as_str().filter(|_| is_cloud(resource)).and_then(types::address)
-        {
+        } else if let Some(address) = urn.and_then(types::address) {
             let mut attributes = renamed(outputs);
             attributes["id"] = resource["id"].clone();
             if resource["retainOnDelete"] == true {
@@ -108,10 +92,8 @@ impl Deployment {
     fn open(&mut self, value: &Value) -> Value {
         match value {
             Value::Object(_) if value[SIGNATURE] == SECRET => {
-                let clear: Value = value["plaintext"]
-                    .as_str()
-                    .and_then(|text| serde_json::from_str(text).ok())
-                    .unwrap_or_default();
+                let plaintext = value["plaintext"].as_str().unwrap_or_default();
+                let clear: Value = serde_json::from_str(plaintext).unwrap_or_default();
                 self.is_sealed |= value["plaintext"].is_null();
                 let clear = self.open(&clear);
                 self.state.secrets.extend(leaves(&clear).into_iter().map(str::to_owned));

@@ -1,6 +1,7 @@
 //! Pulumi's names for types and properties, in Terraform's terms. Suites, the catalog and findings use only
 //! the latter, so that one case reads the same under every engine.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 /// A type of `pulumi_aws` that the adapter serves.
@@ -24,9 +25,8 @@ impl Type {
     }
 
     pub fn irregular(&self, mut properties: Value) -> Value {
-        if let Some(list) =
-            self.single.and_then(|at| properties.pointer_mut(at)).filter(|list| list.is_array())
-        {
+        let single = self.single.and_then(|at| properties.pointer_mut(at));
+        if let Some(list) = single.filter(|list| list.is_array()) {
             *list = list.get(0).cloned().unwrap_or_default();
         }
         self.renamed.iter().fold(properties, |all, (own, regular)| rename(all, regular, own))
@@ -121,7 +121,7 @@ pub fn type_name(token: &str) -> String {
     }
     let mut parts = token.split(':').map(|part| part.split('/').next().unwrap_or_default());
     let package = parts.next().map(|package| if package == "aws-native" { "awscc" } else { package });
-    package.into_iter().chain(parts.filter(|part| *part != "index")).map(snake).collect::<Vec<_>>().join("_")
+    package.into_iter().chain(parts.filter(|part| *part != "index")).map(snake).join("_")
 }
 
 /// A resource's token and logical name.

@@ -1,6 +1,7 @@
 //! A stack's folder: a copy of the program, its settings, its plugins, and a backend and home of its own.
 
-use std::ffi::OsString;
+use itertools::Itertools;
+use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -73,8 +74,8 @@ impl Workspace {
     }
 
     pub fn is_locked(&self) -> bool {
-        let files = walkdir::WalkDir::new(self.home.join("state/.pulumi/locks")).into_iter().flatten();
-        files.into_iter().any(|entry| entry.file_type().is_file())
+        let mut files = walkdir::WalkDir::new(self.home.join("state/.pulumi/locks")).into_iter().flatten();
+        files.any(|entry| entry.file_type().is_file())
     }
 
     /// A file that belongs to this command.
@@ -123,18 +124,17 @@ impl Workspace {
             }
             let quoted = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
             let schema = crate::plugin::schema_file(&host.schemas, binary);
-            let paths: Vec<_> = [&binary.path].into_iter().chain(&schema).map(|path| quoted(path)).collect();
+            let paths = [&binary.path].into_iter().chain(&schema).map(|path| quoted(path)).join(" ");
             let (own, word) = (quoted(&env::current_exe()?), adapter::COMMAND);
-            fs::write(&link, format!("#!/bin/sh\nexec {own} {word} {}\n", paths.join(" ")))?;
+            fs::write(&link, format!("#!/bin/sh\nexec {own} {word} {paths}\n"))?;
             fs::set_permissions(&link, PermissionsExt::from_mode(0o700))?;
         }
         Ok(())
     }
 
     pub fn note_salt(&mut self) -> Result<()> {
-        self.salt =
-            yaml::read(&self.root.join(format!("Pulumi.{}.yaml", self.stack)))?.json()["encryptionsalt"]
-                .take();
+        let settings = yaml::read(&self.root.join(format!("Pulumi.{}.yaml", self.stack)))?;
+        self.salt = settings.json()["encryptionsalt"].take();
         Ok(())
     }
 
@@ -146,10 +146,8 @@ impl Workspace {
         settings.extend(config.retries.map(|retries| ("aws:maxRetries".into(), retries.to_string().into())));
         for (name, value) in &config.vars {
             let name = if name.contains(':') { name.clone() } else { format!("{}:{name}", self.project) };
-            settings.insert(
-                name,
-                if value.is_array() || value.is_object() { value.clone() } else { plain_text(value).into() },
-            );
+            let is_structured = value.is_array() || value.is_object();
+            settings.insert(name, if is_structured { value.clone() } else { plain_text(value).into() });
         }
         let text = json!({ "encryptionsalt": self.salt, "config": settings }).to_string();
         fs::write(self.file("config.yaml"), &text)?;
@@ -158,7 +156,7 @@ impl Workspace {
         Ok(self.clone())
     }
 
-    pub fn command(&self, host: &Host, arguments: &[OsString]) -> Result<Command> {
+    pub fn command(&self, host: &Host, arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
         let user = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
         let own = [self.plugins.clone()].into_iter().chain(host.binary.parent().map(Path::to_owned));
         let cache = |(name, usual): (&'static str, Option<&str>)| {

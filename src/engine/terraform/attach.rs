@@ -51,24 +51,18 @@ impl Attachments {
                 self.plain.insert(address.clone(), Some(reason.to_owned()));
                 continue;
             }
-            let attachment = Attachment {
-                launch: Launch {
-                    binary: binary.clone(),
-                    region: self.region.clone(),
-                    folder: folder.clone(),
-                },
-                config: before.remove(address).and_then(|before| before.config),
-            };
-            self.warm.insert(address.clone(), attachment);
+            let (binary, region, folder) = (binary.clone(), self.region.clone(), folder.clone());
+            let config = before.remove(address).and_then(|before| before.config);
+            self.warm
+                .insert(address.clone(), Attachment { launch: Launch { binary, region, folder }, config });
         }
     }
 
     pub async fn attach(&mut self, workspace: &Workspace, step_proxy: &Arc<StepProxy>) -> Attached {
         let mut shims = Vec::new();
         for (index, (address, attachment)) in self.warm.iter().enumerate() {
-            match Shim::open(&self.pool, attachment, workspace.socket(index), self.words.clone(), step_proxy)
-                .await
-            {
+            let socket = workspace.socket(index);
+            match Shim::open(&self.pool, attachment, socket, self.words.clone(), step_proxy).await {
                 Ok(shim) => shims.push((address.clone(), shim)),
                 Err(error) => drop(self.plain.insert(address.clone(), Some(format!("{error:#}")))),
             }
@@ -76,9 +70,8 @@ impl Attachments {
         for (address, reason) in &mut self.plain {
             self.warm.remove(address);
             if let Some(reason) = reason.take() {
-                step_proxy.record(Event::Noted {
-                    message: format!("{} runs on the plain, slower path: {reason}", address.name),
-                });
+                let message = format!("{} runs on the plain, slower path: {reason}", address.name);
+                step_proxy.record(Event::Noted { message });
             }
         }
         Attached { shims, is_complete: self.plain.is_empty() }
@@ -98,11 +91,10 @@ impl Attachments {
 
 impl Attached {
     pub fn environment(&self) -> Vec<(&'static str, String)> {
-        let each = self
-            .shims
-            .iter()
-            .flat_map(|(address, shim)| sources(address).into_iter().map(|source| (source, shim.reattach())));
-        let entries: Map<_, _> = each.collect();
+        let mut entries = Map::new();
+        for (address, shim) in &self.shims {
+            entries.extend(sources(address).into_iter().map(|source| (source, shim.reattach())));
+        }
         let reattach =
             (!entries.is_empty()).then(|| ("TF_REATTACH_PROVIDERS", Value::from(entries).to_string()));
         let tuning =

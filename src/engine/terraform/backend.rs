@@ -1,6 +1,6 @@
 //! Where a stack's state and lock are kept. Both are read without the engine.
 
-use std::io::ErrorKind;
+use crate::support::if_present;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -53,22 +53,15 @@ impl Backend {
 
     /// The id of the lock that is held.
     pub async fn lock(&self, workspace: &Workspace) -> Result<Option<String>> {
-        let id = |bytes: Vec<u8>| {
-            serde_json::from_slice::<Value>(&bytes).unwrap_or_default()["ID"]
-                .as_str()
-                .unwrap_or_default()
-                .to_owned()
-        };
-        Ok(self.fetch(".tflock", workspace.lock_file()).await?.map(id))
+        let Some(bytes) = self.fetch(".tflock", workspace.lock_file()).await? else { return Ok(None) };
+        let lock: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        Ok(Some(lock["ID"].as_str().unwrap_or_default().to_owned()))
     }
 
     async fn fetch(&self, ending: &str, local: PathBuf) -> Result<Option<Vec<u8>>> {
         match &self.bucket {
             Some(bucket) => bucket.get(&format!("{}{ending}", self.key)).await,
-            None => match std::fs::read(local) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-                read => Ok(Some(read?)),
-            },
+            None => Ok(if_present(std::fs::read(local))?),
         }
     }
 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use futures::FutureExt;
-use futures::future::BoxFuture;
+use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::attach::{Attached, Attachments};
@@ -47,33 +46,30 @@ impl Terraform {
     }
 
     /// A workspace for one command, or else how fetching the program's modules failed.
-    async fn prepare(
-        &self,
-        config: &Config,
-        step_proxy: &Arc<StepProxy>,
-    ) -> Result<Result<Workspace, Finished>> {
+    async fn prepare(&self, config: &Config, proxy: &Arc<StepProxy>) -> Result<Result<Workspace, Finished>> {
         let failed = "cannot lay out the program in the scratch folder";
         let layout = &mut *self.layout.lock().await;
         let workspace = &mut layout.workspace;
         if layout.config.is_none() {
             workspace.link_providers(config).context(failed)?;
-            self.initialise(workspace, step_proxy).await?;
+            self.initialise(workspace, proxy).await?;
         }
         let is_new = layout.config.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
         if is_new {
             workspace.replace_program(config, self.backend.block()).context(failed)?;
             layout.needs_modules = config.program.modules.len() > 1;
         }
-        if layout.config.as_ref().is_some_and(|old| !old.has_providers_of(config)) {
+        let has_new_providers = layout.config.as_ref().is_some_and(|old| !old.has_providers_of(config));
+        if has_new_providers {
             workspace.link_providers(config).context(failed)?;
         }
-        if is_new || layout.config.as_ref().is_none_or(|old| !old.has_providers_of(config)) {
+        if is_new || has_new_providers {
             self.attachments.iter().for_each(|attachments| attachments.lock().configure(config, workspace));
         }
         layout.config = Some(config.clone());
         let own = workspace.for_command(config).context(failed)?;
         if layout.needs_modules {
-            let fetched = self.run(&own, ["get", "-no-color"], LONGEST_CHORE, step_proxy).await?;
+            let fetched = self.run(&own, ["get", "-no-color"], LONGEST_CHORE, proxy).await?;
             if fetched.exit != Exit::Succeeded {
                 return Ok(Err(fetched));
             }
@@ -94,41 +90,10 @@ impl Terraform {
 
     async fn chore(&self, workspace: &Workspace, words: &[&str], step_proxy: &Arc<StepProxy>) -> Result<()> {
         let finished = self.run(workspace, words, LONGEST_CHORE, step_proxy).await?;
-        let errors = executed(finished, step_proxy).outcome;
-        let error = errors.errors.first().map_or("", |error| &error.message);
-        ensure!(errors.succeeded(), "`{}` failed: {}", words[0], step_proxy.traffic.secrets.scrub(error));
+        let outcome = executed(finished, step_proxy).outcome;
+        let error = outcome.errors.first().map_or("", |error| &error.message);
+        ensure!(outcome.succeeded(), "`{}` failed: {}", words[0], step_proxy.traffic.secrets.scrub(error));
         Ok(())
-    }
-
-    async fn perform(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
-        let workspace = match self.prepare(&command.config, step_proxy).await? {
-            Ok(workspace) => workspace,
-            Err(fetched) => return Ok(executed(fetched, step_proxy)),
-        };
-        if let Verb::Import { address, afresh: true, .. } = &command.verb {
-            let quiet = StepProxy::new(step_proxy.traffic.clone(), step_proxy.step, Faults::default());
-            self.chore(&workspace, &["state", "rm", "-no-color", address], &quiet).await?;
-        }
-        let unsaved_before = workspace.unsaved_state();
-        let finished =
-            self.run(&workspace, arguments(&workspace, command), command.timeout, step_proxy).await?;
-        let mut executed = executed(finished, step_proxy);
-        if workspace.unsaved_state() != unsaved_before {
-            executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
-        }
-        if let (Verb::Plan { save }, Exit::Succeeded) = (&command.verb, executed.outcome.exit) {
-            let plan = workspace.plan_file(save.as_deref());
-            executed.refreshed = Some(state::refreshed_by(&plan)?);
-            let changes = executed.outcome.plan.get_or_insert_default();
-            if changes.iter().any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace)) {
-                let words: [OsString; 3] = ["show".into(), "-json".into(), plan.into()];
-                output::explain(
-                    changes,
-                    &self.run(&workspace, words, command.timeout, step_proxy).await?.stdout,
-                );
-            }
-        }
-        Ok(executed)
     }
 
     async fn run(
@@ -166,39 +131,6 @@ impl Terraform {
     async fn workspace(&self) -> Workspace {
         self.layout.lock().await.workspace.clone()
     }
-
-    async fn mend(
-        &self,
-        how: &Recovery,
-        config: &Config,
-        step_proxy: &Arc<StepProxy>,
-    ) -> Result<Vec<String>> {
-        let workspace =
-            self.prepare(config, step_proxy).await?.ok().context("the program's modules cannot be read")?;
-        let mut done = Vec::new();
-        if let Some(id) = self.backend.lock(&workspace).await? {
-            match self.backend.block() {
-                Some(_) => {
-                    self.chore(&workspace, &["force-unlock", "-force", "-no-color", &id], step_proxy).await?
-                }
-                // The system drops the lock itself with the process; the note of who held it stays.
-                None => std::fs::remove_file(workspace.lock_file())?,
-            }
-            done.push("cleared the state lock that a command left".into());
-        }
-        if *how == Recovery::Unlock {
-            return Ok(done);
-        }
-        if workspace.unsaved_state().is_some() {
-            self.chore(&workspace, &["state", "push", "-no-color", Workspace::UNSAVED], step_proxy).await?;
-            std::fs::remove_file(workspace.root.join(Workspace::UNSAVED))?;
-            done.push(format!("pushed {} to the backend", Workspace::UNSAVED));
-        }
-        if self.backend.state(&workspace).await?.is_err() && workspace.restore_backup()? {
-            done.push("restored the state from the engine's backup".into());
-        }
-        Ok(done)
-    }
 }
 
 fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
@@ -219,7 +151,7 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
         Verb::Apply { plan: Some(name) } => vec![workspace.plan_file(Some(name)).into()],
         Verb::Plan { save } => vec![variables, flag("-out=", workspace.plan_file(save.as_deref()).into())],
         Verb::Import { address, id, .. } => vec![variables, address.into(), id.into()],
-        _ => vec![variables],
+        Verb::Apply { plan: None } | Verb::Refresh | Verb::Destroy => vec![variables],
     });
     arguments
 }
@@ -229,29 +161,70 @@ fn executed(Finished { exit, stdout, stderr }: Finished, step_proxy: &StepProxy)
     Executed { outcome, refreshed: None, log: stdout + &stderr }
 }
 
+#[async_trait]
 impl Engine for Terraform {
-    fn execute<'a>(
-        &'a self,
-        command: &'a Command,
-        step_proxy: &'a Arc<StepProxy>,
-    ) -> BoxFuture<'a, Result<Executed>> {
-        self.perform(command, step_proxy).boxed()
+    async fn execute(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
+        let workspace = match self.prepare(&command.config, step_proxy).await? {
+            Ok(workspace) => workspace,
+            Err(fetched) => return Ok(executed(fetched, step_proxy)),
+        };
+        if let Verb::Import { address, afresh: true, .. } = &command.verb {
+            let quiet = StepProxy::new(step_proxy.traffic.clone(), step_proxy.step, Faults::default());
+            self.chore(&workspace, &["state", "rm", "-no-color", address], &quiet).await?;
+        }
+        let unsaved_before = workspace.unsaved_state();
+        let finished =
+            self.run(&workspace, arguments(&workspace, command), command.timeout, step_proxy).await?;
+        let mut executed = executed(finished, step_proxy);
+        if workspace.unsaved_state() != unsaved_before {
+            executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
+        }
+        if let (Verb::Plan { save }, Exit::Succeeded) = (&command.verb, executed.outcome.exit) {
+            let plan = workspace.plan_file(save.as_deref());
+            executed.refreshed = Some(state::refreshed_by(&plan)?);
+            let changes = executed.outcome.plan.get_or_insert_default();
+            if changes.iter().any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace)) {
+                let words: [OsString; 3] = ["show".into(), "-json".into(), plan.into()];
+                let shown = self.run(&workspace, words, command.timeout, step_proxy).await?;
+                output::explain(changes, &shown.stdout);
+            }
+        }
+        Ok(executed)
     }
 
-    fn state(&self) -> BoxFuture<'_, Result<Result<State, String>>> {
-        async { self.backend.state(&self.workspace().await).await }.boxed()
+    async fn state(&self) -> Result<Result<State, String>> {
+        self.backend.state(&self.workspace().await).await
     }
 
-    fn is_locked(&self) -> BoxFuture<'_, Result<bool>> {
-        async { Ok(self.backend.lock(&self.workspace().await).await?.is_some()) }.boxed()
+    async fn is_locked(&self) -> Result<bool> {
+        Ok(self.backend.lock(&self.workspace().await).await?.is_some())
     }
 
-    fn recover<'a>(
-        &'a self,
-        how: &'a Recovery,
-        config: &'a Config,
-        step_proxy: &'a Arc<StepProxy>,
-    ) -> BoxFuture<'a, Result<Vec<String>>> {
-        self.mend(how, config, step_proxy).boxed()
+    async fn recover(&self, how: &Recovery, config: &Config, proxy: &Arc<StepProxy>) -> Result<Vec<String>> {
+        let workspace =
+            self.prepare(config, proxy).await?.ok().context("the program's modules cannot be read")?;
+        let mut done = Vec::new();
+        if let Some(id) = self.backend.lock(&workspace).await? {
+            match self.backend.block() {
+                Some(_) => {
+                    self.chore(&workspace, &["force-unlock", "-force", "-no-color", &id], proxy).await?
+                }
+                // The system drops the lock itself with the process; the note of who held it stays.
+                None => std::fs::remove_file(workspace.lock_file())?,
+            }
+            done.push("cleared the state lock that a command left".into());
+        }
+        if *how == Recovery::Unlock {
+            return Ok(done);
+        }
+        if workspace.unsaved_state().is_some() {
+            self.chore(&workspace, &["state", "push", "-no-color", Workspace::UNSAVED], proxy).await?;
+            std::fs::remove_file(workspace.root.join(Workspace::UNSAVED))?;
+            done.push(format!("pushed {} to the backend", Workspace::UNSAVED));
+        }
+        if self.backend.state(&workspace).await?.is_err() && workspace.restore_backup()? {
+            done.push("restored the state from the engine's backup".into());
+        }
+        Ok(done)
     }
 }

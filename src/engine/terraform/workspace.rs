@@ -46,7 +46,7 @@ impl Workspace {
 
     /// Says whether there was a backup.
     pub fn restore_backup(&self) -> io::Result<bool> {
-        unless_missing(fs::copy(self.root.join(BACKUP), self.state_file()).map(drop))
+        unless_missing(fs::copy(self.root.join(BACKUP), self.state_file()))
     }
 
     pub fn unsaved_state(&self) -> Option<Vec<u8>> {
@@ -74,12 +74,10 @@ impl Workspace {
     }
 
     pub fn plan_file(&self, name: Option<&str>) -> PathBuf {
-        self.home.join(
-            name.map_or_else(
-                || format!("plan-{}", self.command),
-                |name| format!("saved-{}", hex::encode(name)),
-            ),
-        )
+        match name {
+            Some(name) => self.home.join(format!("saved-{}", hex::encode(name))),
+            None => self.home.join(format!("plan-{}", self.command)),
+        }
     }
 
     /// Lays out a new program, and moves the state over to it.
@@ -107,15 +105,12 @@ impl Workspace {
         let declarations: String =
             undeclared.map(|name| format!("variable {} {{}}\n", json!(name))).collect();
         write_whole(&self.root.join("stackquake_variables.tf"), declarations.as_bytes())?;
-        if let Some(retries) =
-            config.retries.filter(|_| program.providers().keys().any(|address| address.name == "aws"))
-        {
+        let uses_aws = program.providers().keys().any(|address| address.name == "aws");
+        if uses_aws && let Some(retries) = config.retries {
             let file =
                 if program.configures_aws { "stackquake_override.tf" } else { "stackquake_provider.tf" };
-            write_whole(
-                &self.root.join(file),
-                format!("provider \"aws\" {{\n  max_retries = {retries}\n}}\n").as_bytes(),
-            )?;
+            let block = format!("provider \"aws\" {{\n  max_retries = {retries}\n}}\n");
+            write_whole(&self.root.join(file), block.as_bytes())?;
         }
         fs::write(self.var_file(), Value::from(given).to_string())?;
         Ok(self.clone())
@@ -127,18 +122,14 @@ impl Workspace {
             let folder = self.home.join(format!("provider-{index}"));
             unless_missing(fs::remove_dir_all(&folder))?;
             fs::create_dir(&folder)?;
-            std::os::unix::fs::symlink(
-                &binary.path,
-                folder.join(format!("terraform-provider-{}", address.name)),
-            )?;
+            let link = folder.join(format!("terraform-provider-{}", address.name));
+            std::os::unix::fs::symlink(&binary.path, link)?;
             for source in sources(address) {
                 overrides += &format!("    {} = {}\n", json!(source), json!(folder.to_string_lossy()));
             }
         }
-        fs::write(
-            self.cli_config(),
-            format!("provider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n"),
-        )
+        let settings = format!("provider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n");
+        fs::write(self.cli_config(), settings)
     }
 }
 

@@ -25,10 +25,8 @@ impl Usage {
         let ticks: u64 =
             rest.split_whitespace().skip(11).take(4).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
         let page = sysconf(SysconfVar::PAGE_SIZE).ok()??.cast_unsigned();
-        let [_, resident, shared, ..] = numbers(&read_to_string(format!("/proc/{pid}/statm")).ok()?)[..]
-        else {
-            return None;
-        };
+        let pages = numbers(&read_to_string(format!("/proc/{pid}/statm")).ok()?);
+        let [_, resident, shared, ..] = pages[..] else { return None };
         Some(Self {
             program: program.to_owned(),
             cpu: TICK.mul_f64(ticks as f64),
@@ -40,10 +38,8 @@ impl Usage {
 
 /// The time that all cores together have spent idle, or on work that gives way to ours.
 pub fn idle_time() -> Option<Duration> {
-    let [_, nice, _, idle, waiting, ..] = numbers(read_to_string("/proc/stat").ok()?.lines().next()?)[..]
-    else {
-        return None;
-    };
+    let ticks = numbers(read_to_string("/proc/stat").ok()?.lines().next()?);
+    let [_, nice, _, idle, waiting, ..] = ticks[..] else { return None };
     Some(TICK.mul_f64((nice + idle + waiting) as f64))
 }
 

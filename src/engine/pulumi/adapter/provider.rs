@@ -46,9 +46,8 @@ impl Provider {
     /// The process stays in the adapter's group, so that whatever ends the adapter's ends it too.
     pub async fn start(binary: &Path, cache: Option<&Path>) -> Result<Self> {
         let mut command = Command::new(binary);
-        Client::prepare(
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true),
-        );
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        Client::prepare(&mut command);
         let mut process = command.spawn().with_context(|| format!("cannot start {}", binary.display()))?;
         let client = Client::connect(&mut process).await?;
         ensure!(client.protocol == 5, "the adapter speaks only plugin protocol 5");
@@ -69,10 +68,8 @@ impl Provider {
         let members = settings.as_object_mut().context("the settings are not a map")?;
         members.retain(|name, _| !IGNORED.iter().any(|start| name.starts_with(start)));
         if let Some(name) = members.keys().find(|name| !SETTINGS.contains(&name.as_str())) {
-            bail!(
-                "stackquake's adapter does not take the setting `{name}`; it takes {}",
-                SETTINGS.join(", ")
-            );
+            let taken = SETTINGS.join(", ");
+            bail!("stackquake's adapter does not take the setting `{name}`; it takes {taken}");
         }
         let config = self.own.to_terraform(&settings, true)?;
         let request = tfplugin::PrepareConfigRequest { config: to_dynamic(&config) };

@@ -42,23 +42,18 @@ impl<'a> AdaptedResource<'a> {
         let kind = types::by_token(token).with_context(|| {
             format!("stackquake's adapter does not serve {token}; run with --provider pulumi-aws=VERSION")
         })?;
-        let (shape, version) = provider
-            .types
-            .get(kind.name)
-            .with_context(|| format!("this build of the provider has no {}", kind.name))?;
+        let missing = || format!("this build of the provider has no {}", kind.name);
+        let (shape, version) = provider.types.get(kind.name).with_context(missing)?;
         Ok(Self { provider, kind, logical_name, shape, version: *version })
     }
 
     /// The inputs with a name, and what is wrong with them. For a replacement, the engine gives no old inputs.
     pub async fn check(&self, old: &Value, mut new: Value, seed: &[u8]) -> Result<(Value, Vec<String>)> {
         new[DEFAULTS] = json!([]);
-        if let Some(name) =
-            self.kind.auto_named.filter(|name| new[name].is_null() && new[format!("{name}Prefix")].is_null())
-        {
+        let is_unnamed = |name: &&str| new[name].is_null() && new[format!("{name}Prefix")].is_null();
+        if let Some(name) = self.kind.auto_named.filter(is_unnamed) {
             let was_made_up = old[DEFAULTS].as_array().is_none_or(|defaults| defaults.contains(&name.into()));
-            let suffix = hex::encode(
-                seed.iter().copied().chain(rand::random::<[u8; 4]>()).take(4).collect::<Vec<_>>(),
-            );
+            let suffix = hex::encode([seed, &rand::random::<[u8; 4]>()].concat());
             let fresh = format!("{}-{}", self.logical_name, &suffix[..7]);
             let fresh = if name == "bucket" { fresh.to_lowercase() } else { fresh };
             new[name] = old[name].as_str().filter(|_| was_made_up).map_or(fresh, str::to_owned).into();
@@ -110,10 +105,9 @@ impl<'a> AdaptedResource<'a> {
     /// `None` if the object is gone. With no outputs it is imported, and comes with the inputs that would make it.
     pub async fn read(&self, id: &str, outputs: &Value, inputs: Value) -> Result<Option<(Made, Value)>> {
         let is_import = outputs[META].is_null();
-        let old = if is_import {
-            self.provider.import(self.kind.name, id).await?
-        } else {
-            self.restore(id, outputs).await?
+        let old = match is_import {
+            true => self.provider.import(self.kind.name, id).await?,
+            false => self.restore(id, outputs).await?,
         };
         let new = self.provider.read(self.kind.name, &old).await?;
         if new.value.is_null() {
@@ -123,19 +117,11 @@ impl<'a> AdaptedResource<'a> {
         let is_given = |member: &&Member| {
             member.is_input && (!member.is_computed || self.kind.auto_named == Some(&member.name))
         };
-        let given = self
-            .shape
-            .members()
-            .iter()
-            .filter(is_given)
-            .map(|member| (member.property(), all[member.property()].clone()));
+        let properties = self.shape.members().iter().filter(is_given).map(Member::property);
+        let given = properties.map(|property| (property.clone(), all[property].clone()));
         let is_set = |value: &Value| ![json!(null), json!(""), json!([]), json!({})].contains(value);
-        let inputs = if is_import {
-            self.kind.irregular(given.filter(|(_, value)| is_set(value)).collect())
-        } else {
-            inputs
-        };
-        Ok(Some((made, inputs)))
+        let given = given.filter(|(_, value)| is_set(value));
+        Ok(Some((made, if is_import { self.kind.irregular(given.collect()) } else { inputs })))
     }
 
     pub async fn delete(&self, id: &str, outputs: &Value) -> Result<()> {
@@ -149,19 +135,14 @@ impl<'a> AdaptedResource<'a> {
 
     async fn plan(&self, old: &Held, inputs: &Value) -> Result<(Plan, Value)> {
         let config = self.shape.to_terraform(&self.kind.regular(inputs), true)?;
-        Ok((
-            self.provider
-                .plan(self.kind.name, old, &self.shape.proposed(&old.value, &config), &config)
-                .await?,
-            config,
-        ))
+        let proposed = self.shape.proposed(&old.value, &config);
+        Ok((self.provider.plan(self.kind.name, old, &proposed, &config).await?, config))
     }
 
     fn store(&self, held: &Held) -> Made {
         let mut outputs = self.kind.irregular(self.shape.to_pulumi(&held.value));
-        outputs[META] = json!({ "version": self.version, "private": BASE64_STANDARD.encode(&held.private) })
-            .to_string()
-            .into();
+        let meta = json!({ "version": self.version, "private": BASE64_STANDARD.encode(&held.private) });
+        outputs[META] = meta.to_string().into();
         Made { id: held.value["id"].as_str().unwrap_or_default().to_owned(), outputs }
     }
 
@@ -169,12 +150,9 @@ impl<'a> AdaptedResource<'a> {
         let meta: Value = serde_json::from_str(outputs[META].as_str().unwrap_or("{}"))?;
         let mut stored = self.shape.to_terraform(&self.kind.regular(outputs), false)?;
         stored["id"] = id.into();
-        Ok(Held {
-            value: self
-                .provider
-                .upgrade(self.kind.name, meta["version"].as_u64().unwrap_or(self.version), &stored)
-                .await?,
-            private: BASE64_STANDARD.decode(meta["private"].as_str().unwrap_or_default())?.into(),
-        })
+        let version = meta["version"].as_u64().unwrap_or(self.version);
+        let value = self.provider.upgrade(self.kind.name, version, &stored).await?;
+        let private = BASE64_STANDARD.decode(meta["private"].as_str().unwrap_or_default())?.into();
+        Ok(Held { value, private })
     }
 }

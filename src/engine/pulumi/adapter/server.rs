@@ -11,9 +11,7 @@ use bytes::Bytes;
 use http::{HeaderValue, Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::server::conn::http2;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use prost::Message;
 use prost_types::Any;
@@ -42,18 +40,12 @@ pub async fn serve(binary: PathBuf, schema: Option<PathBuf>) -> Result<Infallibl
     loop {
         let ((stream, _), adapter) = (listener.accept().await?, adapter.clone());
         stream.set_nodelay(true)?;
-        let service = service_fn(move |request| {
-            let adapter = adapter.clone();
-            async move { Ok::<_, Infallible>(adapter.respond(request).await) }
-        });
-        tokio::spawn(
-            http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service),
-        );
+        tokio::spawn(grpc::serve(stream, move |request| adapter.clone().respond(request)));
     }
 }
 
 impl Adapter {
-    async fn respond(&self, request: Request<Incoming>) -> Response<Body> {
+    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
         let method = head.uri.path().rsplit('/').next().unwrap_or_default();

@@ -75,9 +75,8 @@ impl Shape {
             Some("map") => Self::Map(item()),
             Some("object") => {
                 let members = kind[1].as_object().into_iter().flatten();
-                Self::Object(
-                    members.map(|(name, kind)| Member::plain(name.clone(), Self::of_type(kind))).collect(),
-                )
+                let members = members.map(|(name, kind)| Member::plain(name.clone(), Self::of_type(kind)));
+                Self::Object(members.collect())
             }
             Some("string") => Self::Text,
             _ => Self::Scalar,
@@ -110,24 +109,21 @@ impl Shape {
                 .map(|(key, member)| Ok((key, item.to_terraform(member, strict)?)))
                 .collect::<Result<_>>()?,
             (Self::Object(members), Value::Object(given)) => {
-                let mut rest: Map<_, _> = given
-                    .clone()
-                    .into_iter()
-                    .filter(|(name, value)| !name.starts_with("__") && !value.is_null())
-                    .collect();
+                let mut rest = given.clone();
+                rest.retain(|name, value| !name.starts_with("__") && !value.is_null());
                 let mut fitted = Map::new();
                 for member in members {
                     let own = camel(&member.name);
                     let other = plural(&own);
                     let is_taken = members.iter().any(|it| camel(&it.name) == other);
-                    let value = rest
-                        .shift_remove(&own)
-                        .or_else(|| if is_taken { None } else { rest.shift_remove(&other) });
-                    let absent = if member.is_block { json!([]) } else { Value::Null };
-                    fitted.insert(
-                        member.name.clone(),
-                        value.map_or(Ok(absent), |value| member.shape.to_terraform(&value, strict))?,
-                    );
+                    let value =
+                        rest.shift_remove(&own).or_else(|| (!is_taken).then(|| rest.shift_remove(&other))?);
+                    let value = match value {
+                        Some(value) => member.shape.to_terraform(&value, strict)?,
+                        None if member.is_block => json!([]),
+                        None => Value::Null,
+                    };
+                    fitted.insert(member.name.clone(), value);
                 }
                 match rest.keys().next().filter(|_| strict) {
                     Some(name) => bail!("this build of the provider has nothing for the property `{name}`"),
@@ -150,16 +146,14 @@ impl Shape {
                 members.iter().map(|(key, member)| (key, item.to_pulumi(member))).collect()
             }
             (Self::Object(members), Value::Object(_)) => {
-                let each =
-                    members.iter().map(|member| (member, member.shape.to_pulumi(&value[&member.name])));
-                let sealed = |(member, own): (&Member, Value)| {
+                let property = |member: &Member| {
+                    let own =
+                        Some(member.shape.to_pulumi(&value[&member.name])).filter(|own| !own.is_null())?;
                     let is_secret = member.is_sensitive && own != UNKNOWN && own != "";
-                    (
-                        member.property(),
-                        if is_secret { json!({ SIGNATURE: SECRET, "value": own }) } else { own },
-                    )
+                    let own = if is_secret { json!({ SIGNATURE: SECRET, "value": own }) } else { own };
+                    Some((member.property(), own))
                 };
-                each.filter(|(_, own)| !own.is_null()).map(sealed).collect()
+                members.iter().filter_map(property).collect()
             }
             _ => value.clone(),
         }
@@ -176,12 +170,8 @@ impl Shape {
                 members.iter().map(|member| (&member.name, own(member))).collect()
             }
             (Self::Many { item, is_set: true }, Value::Array(items)) => {
-                let kept = |config| {
-                    old.as_array()
-                        .into_iter()
-                        .flatten()
-                        .find(|old| item.is_same(old, &item.proposed(old, config)))
-                };
+                let olds = old.as_array().map_or(&[][..], Vec::as_slice);
+                let kept = |config| olds.iter().find(|old| item.is_same(old, &item.proposed(old, config)));
                 items.iter().map(|config| kept(config).unwrap_or(config).clone()).collect()
             }
             (Self::Many { item, .. } | Self::One(item), Value::Array(items)) => {
@@ -193,10 +183,8 @@ impl Shape {
 
     /// The members that differ.
     pub fn changes(&self, old: &Value, new: &Value) -> Vec<&Member> {
-        self.members()
-            .iter()
-            .filter(|member| !member.shape.is_same(&old[&member.name], &new[&member.name]))
-            .collect()
+        let differs = |member: &&Member| !member.shape.is_same(&old[&member.name], &new[&member.name]);
+        self.members().iter().filter(differs).collect()
     }
 
     fn is_same(&self, one: &Value, other: &Value) -> bool {
