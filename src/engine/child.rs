@@ -36,6 +36,9 @@ pub(super) async fn run(
     let port = Port::open(host.authority.clone()).await?;
     command.envs(port.environment(&host.region));
     let _routed = step_proxy.map(|step_proxy| port.lead_to(step_proxy));
+    // Only the verb is logged, since the other arguments may hold ids and variables.
+    let verb = command.as_std().get_args().next().unwrap_or_default().to_owned();
+    tracing::debug!(stack = host.stack, ?verb, "running an engine command");
     let mut session = Session::spawn(command, Role::Engine, &host.reaper)
         .with_context(|| format!("cannot start {}", host.binary.display()))?;
     step_proxy.inspect(|step_proxy| step_proxy.set_engine(session.id()));
@@ -52,9 +55,12 @@ pub(super) async fn run(
             }
         };
         drop(session);
-        let _ = timeout(TIME_TO_DRAIN, reading).await;
+        if timeout(TIME_TO_DRAIN, reading).await.is_err() {
+            tracing::warn!(?verb, "a process that outlived the engine keeps its output open");
+        }
         exit?
     };
+    tracing::debug!(stack = host.stack, ?verb, ?exit, "the engine command ended");
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Ok(Finished { exit, stdout: text(&stdout), stderr: text(&stderr) })
 }

@@ -88,7 +88,9 @@ impl Pool {
         };
         idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && has_use(lease));
         let surplus = (Arc::strong_count(&self.census) - 1).saturating_sub(capacity).min(idle.len());
-        idle.drain(..surplus);
+        for (_, lease) in idle.drain(..surplus) {
+            tracing::debug!(session = ?lease.process.id(), capacity, "stopping a provider: the pool is full");
+        }
     }
 
     /// An error means that this build cannot be served warm.
@@ -120,6 +122,7 @@ impl Pool {
             preferred.or_else(|| idle.iter().rposition(|(_, lease)| fits(lease))).map(|at| idle.remove(at).1)
         };
         if let Some(lease) = found {
+            tracing::debug!(session = ?lease.process.id(), "reusing a provider process");
             return Ok(lease);
         }
         let lease = self.start(launch).await?;
@@ -131,6 +134,7 @@ impl Pool {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
         let counted = self.census.clone();
         let process = Arc::new(WarmProvider::start(launch, &self.authority, &self.reaper).await?);
+        tracing::debug!(session = ?process.id(), binary = %launch.binary.path.display(), "started a provider");
         Ok(Lease { process, launch: launch.clone(), _counted: counted })
     }
 
@@ -139,6 +143,8 @@ impl Pool {
         let commands = lease.process.commands.fetch_add(1, Ordering::Relaxed) + 1;
         if commands < MOST_COMMANDS && lease.process.client.is_alive() {
             self.idle.lock().push((Instant::now(), lease));
+        } else {
+            tracing::debug!(session = ?lease.process.id(), commands, "discarding a dead or worn provider");
         }
     }
 }

@@ -111,6 +111,7 @@ impl Relay {
         let has_failed =
             response.is_none_or(|response| response.diagnostics.iter().any(Diagnostic::is_error));
         if first_called_cloud.is_some_and(|called_cloud| called_cloud || has_failed) && !whole.called_cloud {
+            tracing::debug!(session = ?process.id(), "replacing a provider: it cannot be configured twice");
             self.spent.store(true, Ordering::SeqCst);
             process = self.process(Need::Unconfigured).await?;
             whole = self.send_whole(&process, request).await?;
@@ -173,6 +174,13 @@ impl Relay {
             of.config = lease.process.config();
             if is_clean {
                 self.pool.give_back(lease);
+            } else {
+                let session = lease.process.id();
+                tracing::debug!(
+                    ?session,
+                    is_orderly,
+                    "discarding a provider: it was stopped or is still busy"
+                );
             }
         }
         let Some(reason) = self.failure.lock().take() else { return Ok(panic) };

@@ -65,7 +65,8 @@ impl Schemas {
         };
         // A cache that cannot be written only makes the next run slower.
         if let Some(file) = file {
-            let _ = write_whole(file, &[&serde_json::to_vec(&header)?[..], b"\n", &body].concat());
+            let saved = write_whole(file, &[&serde_json::to_vec(&header)?[..], b"\n", &body].concat());
+            saved.unwrap_or_else(|error| tracing::warn!("cannot cache a provider's schema: {error:#}"));
         }
         Self::new(&header, body.into())
     }

@@ -171,9 +171,7 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFi
         Problem::new(format!("not valid JSON: {error}")).at(place_in(name, text, at, at))
     })?;
     // JSON is YAML, whose reader notices a repeated key. Here all but the last would silently be lost.
-    if let Some(repeated) =
-        yaml::parse(name, text).err().filter(|problem| problem.message.ends_with("given twice"))
-    {
+    if let Some(repeated) = yaml::repeated_key(name, text) {
         return Err(repeated.hint("merge the two, or make the value a list"));
     }
     let mut declarations = Vec::new();

@@ -10,7 +10,8 @@ const OPEN_FILES: u64 = 10_240;
 pub fn build() -> Result<Runtime> {
     if let Ok((soft, hard)) = getrlimit(Limit::RLIMIT_NOFILE) {
         // With the old limit a small run still works, and a large one says why it does not.
-        let _ = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
+        let raised = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
+        raised.unwrap_or_else(|error| tracing::debug!(%error, soft, "cannot raise the limit on open files"));
     }
     let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
     runtime.context("cannot start the runtime")

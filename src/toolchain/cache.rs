@@ -128,6 +128,7 @@ impl Slot {
         let scratch = folder.join("scratch");
         self.clear()?;
         fs::create_dir_all(&scratch).at(&scratch)?;
+        tracing::debug!(tool = %self, "installing");
         let progress = Arc::new(Progress::start(format!("installing {self}")));
         let install =
             Install { folder, scratch: scratch.clone(), progress: progress.clone(), lock: lock.clone() };

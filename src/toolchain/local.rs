@@ -99,7 +99,8 @@ async fn sha256(root: &Path, path: &Path) -> std::io::Result<String> {
         return Err(std::io::Error::other("it changed while it was being read"));
     }
     // A cache that cannot be written costs only time.
-    let _ = replace_file(&memo, format!("{before}{sha256}").as_bytes(), files::READABLE);
+    let saved = replace_file(&memo, format!("{before}{sha256}").as_bytes(), files::READABLE);
+    saved.unwrap_or_else(|error| tracing::warn!(%error, "cannot cache the hash of a build"));
     Ok(sha256)
 }
 

@@ -151,6 +151,7 @@ impl Toolchain {
     /// Installs the slot if it is empty, and keeps it from being pruned.
     async fn acquire(&self, slot: &Slot, archive: Option<Archive>) -> Result<Binary> {
         let (binary, lock) = slot.get(|install| self.fill(slot, archive, install)).await?;
+        tracing::debug!(tool = %slot, path = %binary.path.display(), "found in the cache");
         self.in_use.lock().push(lock);
         Ok(binary)
     }

@@ -5,5 +5,5 @@ mod parse;
 mod write;
 
 pub use self::node::{Fields, Node};
-pub use self::parse::{parse, read};
+pub use self::parse::{parse, read, repeated_key};
 pub use self::write::{block, flow};

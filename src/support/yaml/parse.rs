@@ -53,14 +53,23 @@ fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
 }
 
 pub fn parse(name: &str, text: &str) -> Result<Node, Problem> {
+    build(name, text, &mut Tree::default())
+}
+
+/// Returns the text's first problem, if that is a key which one map has twice.
+pub fn repeated_key(name: &str, text: &str) -> Option<Problem> {
+    let mut tree = Tree::default();
+    build(name, text, &mut tree).err().filter(|_| tree.has_repeated_key)
+}
+
+fn build(name: &str, text: &str, tree: &mut Tree) -> Result<Node, Problem> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let source = Arc::new(Document { name: name.to_owned(), text });
-    let mut tree = Tree::default();
     for event in Parser::new_from_str(&source.text) {
         let (event, span) = event.map_err(|error| syntax_problem(&source, &error))?;
         tree.take(&source, event, span.byte_range().unwrap_or_default())?;
     }
-    Ok(tree.root.unwrap_or_else(|| Node::new(&source, 0..0, Content::Plain(String::new()))))
+    Ok(tree.root.take().unwrap_or_else(|| Node::new(&source, 0..0, Content::Plain(String::new()))))
 }
 
 fn syntax_problem(source: &Document, error: &ScanError) -> Problem {
@@ -111,6 +120,7 @@ struct Tree {
     open: Vec<Open>,
     anchors: HashMap<usize, (Node, Size)>,
     root: Option<Node>,
+    has_repeated_key: bool,
 }
 
 impl Tree {
@@ -148,13 +158,45 @@ impl Tree {
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(open) = self.open.pop() else { return Ok(()) };
                 let content = match event {
-                    Event::MappingEnd { .. } => Content::Map(pairs(open.children)?),
+                    Event::MappingEnd { .. } => Content::Map(self.pairs(open.children)?),
                     _ => Content::List(open.children),
                 };
                 self.place(Node::new(source, open.start.start..span.end, content), open.size, open.anchor)
             }
             _ => Ok(()),
         }
+    }
+
+    /// Pairs keys with values, and folds in `<<` merges, which a written key overrides.
+    fn pairs(&mut self, children: Vec<Node>) -> Result<Vec<(Node, Node)>, Problem> {
+        let (mut written, mut merged) = (Vec::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut children = children.into_iter();
+        while let (Some(key), Some(value)) = (children.next(), children.next()) {
+            let name = match key.content() {
+                Content::Plain(name) if name == "<<" => {
+                    for map in value.one_or_many() {
+                        merged.extend(map.entries()?.iter().cloned());
+                    }
+                    continue;
+                }
+                Content::Plain(name) | Content::Quoted(name) => name.clone(),
+                _ => {
+                    return Err(key
+                        .problem("YAML reads this as a key, which must be plain text")
+                        .hint("quote a value that starts with `{{`, as in \"{{ prefix }}-app\""));
+                }
+            };
+            if !seen.insert(name.clone()) {
+                self.has_repeated_key = true;
+                return Err(key
+                    .problem(format!("the key `{name}` is given twice"))
+                    .hint("remove one, or put `- ` before it if it starts a new item of a list"));
+            }
+            written.push((key, value));
+        }
+        written.extend(merged.into_iter().filter(|(key, _)| seen.insert(key.key().to_owned())));
+        Ok(written)
     }
 
     fn place(&mut self, node: Node, size: Size, anchor: usize) -> Result<(), Problem> {
@@ -189,37 +231,6 @@ impl Tree {
         parent.children.push(node);
         Ok(())
     }
-}
-
-/// Pairs keys with values, and folds in `<<` merges, which a written key overrides.
-fn pairs(children: Vec<Node>) -> Result<Vec<(Node, Node)>, Problem> {
-    let (mut written, mut merged) = (Vec::new(), Vec::new());
-    let mut seen = HashSet::new();
-    let mut children = children.into_iter();
-    while let (Some(key), Some(value)) = (children.next(), children.next()) {
-        let name = match key.content() {
-            Content::Plain(name) if name == "<<" => {
-                for map in value.one_or_many() {
-                    merged.extend(map.entries()?.iter().cloned());
-                }
-                continue;
-            }
-            Content::Plain(name) | Content::Quoted(name) => name.clone(),
-            _ => {
-                return Err(key
-                    .problem("YAML reads this as a key, which must be plain text")
-                    .hint("quote a value that starts with `{{`, as in \"{{ prefix }}-app\""));
-            }
-        };
-        if !seen.insert(name.clone()) {
-            return Err(key
-                .problem(format!("the key `{name}` is given twice"))
-                .hint("remove one, or put `- ` before it if it starts a new item of a list"));
-        }
-        written.push((key, value));
-    }
-    written.extend(merged.into_iter().filter(|(key, _)| seen.insert(key.key().to_owned())));
-    Ok(written)
 }
 
 #[cfg(test)]
