@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::output::say;
-use crate::draft::{Diary, replay, starter};
+use crate::draft::{LogSummary, replay, starter};
 use crate::explore::Subject;
 use crate::model::schema::SCHEMA;
 use crate::run::Installation;
@@ -55,8 +55,8 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         false => Box::new(File::open(&log).map_err(unreadable)?),
     };
     let subject = Subject::open(&folder, None)?;
-    let diary = Diary::read(input, &Installation::open().await?.models).map_err(unreadable)?;
-    if diary.is_empty() {
+    let summary = LogSummary::read(input, &Installation::open().await?.models).map_err(unreadable)?;
+    if summary.is_empty() {
         let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));
         return Err(problem
             .hint("ask for a log made with TF_LOG=DEBUG, and unpack it if it is compressed")
@@ -64,8 +64,8 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
     }
     // Standard output may go anywhere, so it gets the whole path.
     let way = out.as_ref().map_or(Ok(subject.folder.clone()), |out| way_to(&subject, out))?;
-    let draft = replay(&diary, &subject, &way);
-    draft.doubts.iter().for_each(|doubt| eprintln!("note: the log does not say {doubt}"));
+    let draft = replay(&summary, &subject, &way);
+    draft.unknowns.iter().for_each(|unknown| eprintln!("note: the log does not say {unknown}"));
     match out {
         Some(out) => create(&out, &draft.text)?,
         None => say(draft.text.trim_end()),

@@ -1,4 +1,4 @@
-//! A log as users paste it, to clean records, in memory that does not grow with the log.
+//! Splits a pasted log into clean records, in memory that does not grow with the log.
 
 use crate::support::pattern;
 use std::borrow::Cow;
@@ -26,7 +26,7 @@ static MARGIN: LazyLock<Regex> = LazyLock::new(|| {
         r"([^\t]*\t[^\t]*\t)?\[?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.]*Z?\]?( \d\d[OE]\+?| STD\w+ +\S+:)?";
     pattern(&format!(r"^(\s|>|##\[\w+\]|::\w+::|{stamp}|[│╷╵]|Γöé|Γò[╖╡]|â”‚|â•[·µ])*"))
 });
-static COMPLAINT: LazyLock<Regex> =
+static ERROR_START: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(\w+ )?[Ee]rror:|^\* |^```|^panic: |^Interrupt received"));
 
 /// One message of the log, with the lines that continue it.
@@ -55,7 +55,7 @@ pub(super) fn read(
                 .map_or((&plain[stamp.start()..], true), |rest| (rest, false)),
             None => {
                 let line = &plain[MARGIN.find(&plain).map_or(0, |margin| margin.end())..];
-                (line, COMPLAINT.is_match(line))
+                (line, ERROR_START.is_match(line))
             }
         };
         each_line(line);
@@ -74,7 +74,7 @@ pub(super) fn read(
     Ok(())
 }
 
-/// Providers before 4.0 have each line of a request or an answer stamped by the engine, as a record of its own.
+/// Providers before 4.0 have each line of a request or a response stamped by the engine, as a record of its own.
 fn relayed<'a>(line: &'a str, record: &Record) -> Option<&'a str> {
     let (_, rest) = line.split_once(".terraform-provider-")?.1.split_once(':')?;
     let (head, _) = record.text.split_once('\n')?;

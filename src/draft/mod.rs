@@ -1,21 +1,22 @@
 //! A first suite for a program: plain, or replaying what a user's log shows.
 
-mod complaint;
-mod diary;
+mod attempts;
+mod diagnostic;
+mod event;
+mod fields;
+mod lifecycle;
 mod lines;
 mod redact;
 mod replay;
 mod rules;
-mod sign;
 mod starter;
-mod story;
+mod summary;
 mod template;
 mod versions;
-mod wording;
 
-pub use self::diary::Diary;
 pub use self::replay::replay;
 pub use self::starter::starter;
+pub use self::summary::LogSummary;
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! A provider may decide whether to retry by an error's words, so a suite needs them. It gets no name, id or value.
+//! Removes names, ids and values from an error's message. The rest is kept, since a provider may retry by it.
 
 use crate::support::pattern;
 use itertools::Itertools;
@@ -15,7 +15,7 @@ const SHORTEST_VALUE: usize = 3;
 static PROSE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^([A-Za-z][a-z]{0,15}(n't|'s)?|[A-Z]{2,5}s?|([A-Z][a-z]{2,15}){2,4})[.,:;!?]?$")
 });
-/// In a form, in JSON and in XML.
+/// Matches a value in a form, in JSON or in XML.
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"=([^&"]*)|[:\[,] ?\\?"([^"]*)"\s*[,}\]]|>([^<]+)</"#));
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\B'[^']*'|"[^"]*"|`[^`]*`|\([^)]*\)"#));
@@ -26,7 +26,7 @@ pub(super) fn values(body: &str) -> Vec<String> {
     values.flat_map(|value| words(value.as_str())).take(MOST_VALUES).collect()
 }
 
-/// Those of a value that could pass for prose.
+/// Returns the words of a value that could be mistaken for a message's own.
 pub(super) fn words(value: &str) -> Vec<String> {
     // In a form, `%3D` and the like stand between words.
     let parts = value.split('%').enumerate();

@@ -8,7 +8,7 @@ use super::template::{case, comment, shared};
 use crate::api::aws::Models;
 use crate::explore::Subject;
 
-/// `folder` and `schema` are the ways to the program and to the JSON Schema from the suite.
+/// `folder` and `schema` are the paths to the program and to the JSON Schema from the suite.
 pub fn starter(subject: &Subject, folder: &Path, schema: &str, models: &Models) -> String {
     let program = shared(subject, folder, json!({}));
     let mut text = format!("# yaml-language-server: $schema={schema}\nformat: 1\n\n{program}\ncases:\n");

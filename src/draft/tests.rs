@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::diary::{Diary, MOST_REMEMBERED};
 use super::replay;
+use super::summary::{LogSummary, MOST_REMEMBERED};
 use crate::explore::Subject;
 use crate::model::EngineKind;
 use crate::program::Program;
@@ -42,7 +42,7 @@ fn text(log: impl Read) -> String {
     let (region, update, update_vars) = Default::default();
     let subject =
         Subject { folder: ".".into(), program, engine: EngineKind::Terraform, region, update, update_vars };
-    replay(&Diary::read(log, &models()).unwrap(), &subject, Path::new(".")).text
+    replay(&LogSummary::read(log, &models()).unwrap(), &subject, Path::new(".")).text
 }
 
 fn suite(log: &str) -> Value {
@@ -65,15 +65,15 @@ fn a_retry_with_no_answer_before_it_is_a_lost_answer_and_its_collision_is_no_fau
 #[test]
 fn errors_that_pass_are_counted_and_one_that_outlasts_the_log_never_ends() {
     let call = "IAM/CreateRole";
-    let trouble = refused(call, 400, "Throttling").repeat(2) + &refused(call, 409, "ConcurrentModification");
+    let failure = refused(call, 400, "Throttling").repeat(2) + &refused(call, 409, "ConcurrentModification");
     let mut expected = json!([
         {"call": "iam:CreateRole", "do": "throttle", "times": 2},
         {"call": "iam:CreateRole", "do": "error", "code": "ConcurrentModification", "status": 409, "nth": 3},
     ]);
-    let passed = trouble.clone() + &done(call);
+    let passed = failure.clone() + &done(call);
     assert_eq!((faults(&passed), &suite(&passed)["cases"][0]["timeout"]), (expected.clone(), &Value::Null));
     expected[1]["times"] = "all".into();
-    assert_eq!((faults(&trouble), &suite(&trouble)["cases"][0]["timeout"]), (expected, &json!("60s")));
+    assert_eq!((faults(&failure), &suite(&failure)["cases"][0]["timeout"]), (expected, &json!("60s")));
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn versions_come_from_the_log_before_the_issues_form() {
 fn what_is_remembered_has_a_limit_and_a_huge_line_hides_nothing_after_it() {
     let many: String =
         (0..2 * MOST_REMEMBERED as u32).map(|request| sent("IAM/GetRole", request, 1)).collect();
-    assert_eq!(Diary::read(many.as_bytes(), &models()).unwrap().flights.len(), MOST_REMEMBERED);
+    assert_eq!(LogSummary::read(many.as_bytes(), &models()).unwrap().pending_calls.len(), MOST_REMEMBERED);
     let log = sent("IAM/CreateRole", 1, 1);
     let (head, tail) = log.split_once("Action").unwrap();
     let huge = head.as_bytes().chain(std::io::repeat(b'x').take(8 << 20)).chain(tail.as_bytes());

@@ -1,4 +1,4 @@
-//! The versions that a log or an issue names. The surest source wins, and of equals the first.
+//! The versions that a log or an issue names. The most reliable form wins, at its first mention.
 
 use crate::support::pattern;
 use std::sync::LazyLock;
@@ -9,7 +9,7 @@ use crate::model::Version;
 
 const NUMBER: &str = r"v?(\d{1,4}\.\d{1,4}\.\d{1,4})";
 
-/// Each tool, by its name in a suite or on the command line, with what comes before its version. Surest first.
+/// Each tool, by its name in a suite or on the command line, with what comes before its version. Most reliable first.
 const FORMS: [(&str, &str); 12] = [
     ("aws", r"terraform-provider-aws[_/]"),
     ("aws", r"(?i)^\W*AWS Provider Version\W*"),

@@ -26,7 +26,7 @@ pub(super) struct Finished {
     pub stderr: String,
 }
 
-/// With no stage, the proxy hangs up on every call.
+/// With no `step_proxy`, the proxy hangs up on every call.
 pub(super) async fn run(
     mut command: Command,
     host: &Host,

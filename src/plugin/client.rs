@@ -21,8 +21,8 @@ use super::grpc;
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 /// As long as the engines wait.
 const LONGEST_START: Duration = Duration::from_secs(60);
-const LONGEST_DEATH: Duration = Duration::from_secs(5);
-const LONGEST_LAST_WORDS: usize = 64 << 10;
+const LONGEST_EXIT: Duration = Duration::from_secs(5);
+const LONGEST_PANIC: usize = 64 << 10;
 
 /// Unless told otherwise a provider formats a trace log that nobody would read.
 const LOGS: [&str; 8] = [
@@ -39,8 +39,8 @@ const LOGS: [&str; 8] = [
 pub struct Client {
     pub protocol: u8,
     sender: http2::SendRequest<Full<Bytes>>,
-    /// Set when the process has closed its standard error, which it does by dying.
-    last_words: watch::Receiver<Option<String>>,
+    /// The process's panic, or an empty text. It is set when the process exits and its standard error closes.
+    crash_output: watch::Receiver<Option<String>>,
     _tasks: Vec<AbortOnDropHandle<()>>,
 }
 
@@ -49,7 +49,7 @@ impl Client {
     pub fn prepare(command: &mut Command) {
         command
             .envs(LOGS.map(|name| (name, "off")))
-            // Less collecting, for a fifth more memory. Its threads are left alone: with fewer, its races would hide.
+            // Go collects garbage less often, for a fifth more memory. Fewer threads would hide the provider's races.
             .env("GOGC", "200")
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
@@ -57,7 +57,7 @@ impl Client {
 
     /// Takes over the child's two outputs, which must be pipes.
     pub async fn connect(child: &mut Child) -> Result<Self> {
-        let (died, last_words) = watch::channel(None);
+        let (died, crash_output) = watch::channel(None);
         let stderr = child.stderr.take().context("no standard error")?;
         let mut tasks = vec![tokio::spawn(async move { drop(died.send(Some(keep_panic(stderr).await))) })];
         let mut stdout = BufReader::new(child.stdout.take().context("no output")?);
@@ -83,10 +83,10 @@ impl Client {
             }),
         ]);
         let tasks = tasks.into_iter().map(AbortOnDropHandle::new).collect();
-        Ok(Self { protocol, sender, last_words, _tasks: tasks })
+        Ok(Self { protocol, sender, crash_output, _tasks: tasks })
     }
 
-    /// The answer to one of the provider's methods, or `None` if it has no such method.
+    /// Returns the response to one of the provider's methods, or `None` if it has no such method.
     pub async fn call(&self, method: &str, message: &[u8]) -> Result<Option<Bytes>> {
         let request = grpc::request(&format!("/tfplugin{}.Provider/{method}", self.protocol))?;
         grpc::message(self.send(request.map(|_| grpc::frame(message))).await?).await
@@ -97,19 +97,19 @@ impl Client {
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.sender.is_closed() && self.last_words.borrow().is_none()
+        !self.sender.is_closed() && self.crash_output.borrow().is_none()
     }
 
     /// The panic that the process died of; empty if it is alive, or died without one.
     pub async fn panic(&self) -> String {
-        if self.is_alive() { String::new() } else { self.last_words().await }
+        if self.is_alive() { String::new() } else { self.crash_output().await }
     }
 
-    /// For a process that is known to be dying.
-    pub async fn last_words(&self) -> String {
-        let mut last_words = self.last_words.clone();
-        let _ = tokio::time::timeout(LONGEST_DEATH, last_words.wait_for(Option::is_some)).await;
-        last_words.borrow().clone().unwrap_or_default()
+    /// Waits for a process that is exiting, and returns the panic that it printed, if any.
+    pub async fn crash_output(&self) -> String {
+        let mut crash_output = self.crash_output.clone();
+        let _ = tokio::time::timeout(LONGEST_EXIT, crash_output.wait_for(Option::is_some)).await;
+        crash_output.borrow().clone().unwrap_or_default()
     }
 }
 
@@ -119,7 +119,7 @@ async fn keep_panic(log: impl AsyncRead + Unpin) -> String {
     let mut kept = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
         let starts = line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ");
-        if (starts || !kept.is_empty()) && kept.len() < LONGEST_LAST_WORDS {
+        if (starts || !kept.is_empty()) && kept.len() < LONGEST_PANIC {
             kept += &String::from_utf8_lossy(&line);
             kept.push('\n');
         }

@@ -64,7 +64,7 @@ pub fn body(data: Bytes, trailers: Option<HeaderMap>) -> Body {
     }
 }
 
-pub fn answer(message: &[u8]) -> Response<Body> {
+pub fn response(message: &[u8]) -> Response<Body> {
     let mut trailers = HeaderMap::new();
     trailers.insert(STATUS, (Status::Ok as u16).into());
     let mut response = Response::new(body(frame(message), Some(trailers)));
@@ -72,14 +72,14 @@ pub fn answer(message: &[u8]) -> Response<Body> {
     response
 }
 
-pub fn refusal(status: Status) -> Response<Body> {
+pub fn error_response(status: Status) -> Response<Body> {
     let mut response = Response::new(body(Bytes::new(), None));
     response.headers_mut().insert(header::CONTENT_TYPE, CONTENT_TYPE);
     response.headers_mut().insert(STATUS, (status as u16).into());
     response
 }
 
-/// The message of a unary answer, or `None` if the server lacks the method.
+/// The message of a unary response, or `None` if the server lacks the method.
 pub async fn message(response: Response<Incoming>) -> Result<Option<Bytes>> {
     let (head, body) = response.into_parts();
     let body = body.collect().await?;

@@ -15,5 +15,5 @@ mod warm;
 pub use self::client::Client;
 pub use self::pool::{Pool, schema_file};
 pub use self::schema::Schemas;
-pub use self::shim::{Attachment, Shim};
-pub use self::warm::Launch;
+pub use self::shim::Shim;
+pub use self::warm::{Attachment, Launch};

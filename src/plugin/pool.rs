@@ -18,7 +18,7 @@ use crate::proxy::Authority;
 use crate::support::Reaper;
 use crate::toolchain::Binary;
 
-/// Bounds whatever a provider piles up from command to command.
+/// A process is replaced after this many commands, in case it leaks.
 const MOST_COMMANDS: u32 = 300;
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
 
@@ -28,12 +28,12 @@ pub struct Pool {
     folder: PathBuf,
     authority: Arc<Authority>,
     reaper: Arc<Reaper>,
-    /// By the binary's hash, so that a rebuilt provider has none.
+    /// Keyed by the binary's hash, so that a rebuilt provider is asked again.
     schemas: Mutex<HashMap<String, SchemaCell>>,
     /// The least recently used first.
     idle: Mutex<Vec<(Instant, Lease)>>,
     /// Each process holds a clone, so the count of clones is the count of processes.
-    census: Arc<()>,
+    process_count: Arc<()>,
     capacity: AtomicUsize,
 }
 
@@ -43,10 +43,10 @@ pub(super) struct Lease {
     _counted: Arc<()>,
 }
 
-/// Which processes will do.
+/// What a command requires of a provider process.
 #[derive(Clone, Copy)]
 pub(super) enum Need<'a> {
-    /// Any, but for choice one that has had this configuration.
+    /// Any process, but preferably one that has had this configuration.
     Likely(Option<&'a Bytes>),
     /// One that has had this configuration, or none.
     Exactly(&'a Bytes),
@@ -70,8 +70,16 @@ impl Need<'_> {
 impl Pool {
     /// Schemas are kept in `folder`.
     pub fn new(folder: PathBuf, authority: Arc<Authority>, reaper: Arc<Reaper>) -> Self {
-        let (schemas, idle, census) = Default::default();
-        Self { folder, authority, reaper, schemas, idle, census, capacity: AtomicUsize::new(usize::MAX) }
+        let (schemas, idle, process_count) = Default::default();
+        Self {
+            folder,
+            authority,
+            reaper,
+            schemas,
+            idle,
+            process_count,
+            capacity: AtomicUsize::new(usize::MAX),
+        }
     }
 
     /// Stops idle processes that are unused, or beyond `capacity` in all. Busy ones are never stopped.
@@ -87,7 +95,7 @@ impl Pool {
                 && lease.launch.folder.as_ref().is_none_or(|folder| folder.exists())
         };
         idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && has_use(lease));
-        let surplus = (Arc::strong_count(&self.census) - 1).saturating_sub(capacity).min(idle.len());
+        let surplus = (Arc::strong_count(&self.process_count) - 1).saturating_sub(capacity).min(idle.len());
         for (_, lease) in idle.drain(..surplus) {
             tracing::debug!(session = ?lease.process.id(), capacity, "stopping a provider: the pool is full");
         }
@@ -132,13 +140,13 @@ impl Pool {
 
     async fn start(&self, launch: &Launch) -> Result<Lease> {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
-        let counted = self.census.clone();
+        let counted = self.process_count.clone();
         let process = Arc::new(WarmProvider::start(launch, &self.authority, &self.reaper).await?);
         tracing::debug!(session = ?process.id(), binary = %launch.binary.path.display(), "started a provider");
         Ok(Lease { process, launch: launch.clone(), _counted: counted })
     }
 
-    /// Only for a process that has nothing under way.
+    /// Returns a process to the pool. It must have no call in flight.
     pub(super) fn give_back(&self, lease: Lease) {
         let commands = lease.process.commands.fetch_add(1, Ordering::Relaxed) + 1;
         if commands < MOST_COMMANDS && lease.process.client.is_alive() {

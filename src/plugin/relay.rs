@@ -15,9 +15,8 @@ use prost::Message;
 use super::grpc::{self, Body, Status};
 use super::pool::{Lease, Need, Pool};
 use super::schema::Schemas;
-use super::shim::Attachment;
 use super::tfplugin::{ConfigureRequest, Diagnostic, DiagnosticsResponse, Named, ValueResponse};
-use super::warm::WarmProvider;
+use super::warm::{Attachment, WarmProvider};
 use crate::history::{Event, Seconds};
 use crate::proxy::{Routed, StepProxy};
 
@@ -30,18 +29,18 @@ pub(super) struct Relay {
     pool: Arc<Pool>,
     of: Attachment,
     pub schemas: Arc<Schemas>,
-    words: Arc<BTreeSet<String>>,
+    type_names: Arc<BTreeSet<String>>,
     step_proxy: Arc<StepProxy>,
-    /// The last is the one in use. There is another only if a configuration called for it.
+    /// The last process is the one in use. There are others only if configuring needed a fresh one.
     leases: tokio::sync::Mutex<Vec<(Lease, Routed)>>,
-    unanswered: AtomicUsize,
+    in_flight: AtomicUsize,
     /// The processes are not to be used again.
-    spent: AtomicBool,
+    must_discard: AtomicBool,
     failure: Mutex<Option<String>>,
 }
 
-/// A unary answer that has been read whole.
-struct Whole {
+/// A unary response that has been read whole.
+struct Buffered {
     response: Response<Body>,
     body: Bytes,
     called_cloud: bool,
@@ -51,18 +50,18 @@ impl Relay {
     pub async fn new(
         pool: &Arc<Pool>,
         of: &Attachment,
-        words: Arc<BTreeSet<String>>,
+        type_names: Arc<BTreeSet<String>>,
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        let (leases, unanswered, spent, failure) = Default::default();
+        let (leases, in_flight, must_discard, failure) = Default::default();
         let schemas = pool.schemas(&of.launch).await?;
         let (pool, of, step_proxy) = (pool.clone(), of.clone(), step_proxy.clone());
-        Ok(Self { pool, of, schemas, words, step_proxy, leases, unanswered, spent, failure })
+        Ok(Self { pool, of, schemas, type_names, step_proxy, leases, in_flight, must_discard, failure })
     }
 
     /// To the engine, a provider that has died is one that is unavailable.
     pub async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
-        self.forward(request).await.unwrap_or_else(|| grpc::refusal(Status::Unavailable))
+        self.forward(request).await.unwrap_or_else(|| grpc::error_response(Status::Unavailable))
     }
 
     /// Returns `None` if the provider or the engine has gone.
@@ -71,28 +70,31 @@ impl Relay {
         let (service, method) = head.uri.path().rsplit_once('/')?;
         // These would shut the process down, or take its output.
         if service.starts_with("/plugin.") {
-            return Some(grpc::refusal(Status::Unimplemented));
+            return Some(grpc::error_response(Status::Unimplemented));
         }
         let method = method.to_owned();
         let body = body.collect().await.ok()?.to_bytes();
-        if let Some(schema) = self.schemas.answer(&method, &self.words) {
-            return Some(schema.map_or(grpc::refusal(Status::Unimplemented), |it| grpc::answer(&it)));
+        if let Some(schema) = self.schemas.response(&method, &self.type_names) {
+            return Some(
+                schema.map_or(grpc::error_response(Status::Unimplemented), |it| grpc::response(&it)),
+            );
         }
         let named = grpc::decode::<Named>(&body).unwrap_or_default();
-        let type_name = str::from_utf8(&named.type_name).ok().and_then(|name| self.words.get(name)).cloned();
+        let type_name =
+            str::from_utf8(&named.type_name).ok().and_then(|name| self.type_names.get(name)).cloned();
         let started = self.step_proxy.traffic.recorder.now();
         let mut call =
             Call { step_proxy: &self.step_proxy, method: &method, type_name, started, answered: false };
         let request = Request::from_parts(head, body);
-        self.spent.fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
+        self.must_discard.fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
         // Stays raised if the engine hangs up first, since the provider may then still be at work.
-        self.unanswered.fetch_add(1, Ordering::SeqCst);
+        self.in_flight.fetch_add(1, Ordering::SeqCst);
         let response = match call.method {
             method if CONFIGURE.contains(&method) => self.configure(request).await?,
             method if VALIDATE.contains(&method) => self.validate(request).await?,
             _ => self.current().await?.client.send(request).await.ok()?.map(BodyExt::boxed),
         };
-        self.unanswered.fetch_sub(1, Ordering::SeqCst);
+        self.in_flight.fetch_sub(1, Ordering::SeqCst);
         call.answered = true;
         Some(response)
     }
@@ -105,45 +107,46 @@ impl Relay {
         let config = block.map_or_else(|| request.body().clone(), |block| block.encode_to_vec().into());
         let mut process = self.process(Need::Exactly(&config)).await?;
         let first_called_cloud =
-            process.past.lock().configured.as_ref().map(|(_, called_cloud)| *called_cloud);
-        let mut whole = self.send_whole(&process, request.clone()).await?;
-        let response = grpc::decode::<DiagnosticsResponse>(&whole.body);
+            process.configuration.lock().configured.as_ref().map(|(_, called_cloud)| *called_cloud);
+        let mut buffered = self.send_buffered(&process, request.clone()).await?;
+        let response = grpc::decode::<DiagnosticsResponse>(&buffered.body);
         let has_failed =
             response.is_none_or(|response| response.diagnostics.iter().any(Diagnostic::is_error));
-        if first_called_cloud.is_some_and(|called_cloud| called_cloud || has_failed) && !whole.called_cloud {
+        if first_called_cloud.is_some_and(|called_cloud| called_cloud || has_failed) && !buffered.called_cloud
+        {
             tracing::debug!(session = ?process.id(), "replacing a provider: it cannot be configured twice");
-            self.spent.store(true, Ordering::SeqCst);
+            self.must_discard.store(true, Ordering::SeqCst);
             process = self.process(Need::Unconfigured).await?;
-            whole = self.send_whole(&process, request).await?;
+            buffered = self.send_buffered(&process, request).await?;
         }
-        process.past.lock().configured.get_or_insert((config, whole.called_cloud));
-        Some(whole.response)
+        process.configuration.lock().configured.get_or_insert((config, buffered.called_cloud));
+        Some(buffered.response)
     }
 
     /// Providers built on the SDK check their whole schema on each of these calls, which costs more than
-    /// all others together. So a process that has found nothing to say of a request, and asked the cloud
-    /// nothing, is not given the same request again.
+    /// all others together. So if a process had no diagnostics for a request and made no cloud call,
+    /// its response is reused for the same request.
     async fn validate(&self, request: Request<Bytes>) -> Option<Response<Body>> {
         let (process, asked) = (self.current().await?, request.body().clone());
-        if let Some((before, answer)) = &process.past.lock().validated
+        if let Some((before, response)) = &process.configuration.lock().validated
             && *before == asked
         {
-            return Some(grpc::answer(answer));
+            return Some(grpc::response(response));
         }
-        let Whole { response, body, called_cloud } = self.send_whole(&process, request).await?;
+        let Buffered { response, body, called_cloud } = self.send_buffered(&process, request).await?;
         let is_clean = grpc::decode::<ValueResponse>(&body).is_some_and(|it| it.diagnostics.is_empty());
         let reusable = grpc::unframe(&body).filter(|_| is_clean && !called_cloud);
-        process.past.lock().validated = reusable.map(|message| (asked, message));
+        process.configuration.lock().validated = reusable.map(|message| (asked, message));
         Some(response)
     }
 
-    async fn send_whole(&self, process: &WarmProvider, request: Request<Bytes>) -> Option<Whole> {
+    async fn send_buffered(&self, process: &WarmProvider, request: Request<Bytes>) -> Option<Buffered> {
         let calls_before = self.step_proxy.traffic.count();
         let (head, body) = process.client.send(request).await.ok()?.into_parts();
         let body = body.collect().await.ok()?;
         let (trailers, body) = (body.trailers().cloned(), body.to_bytes());
         let response = Response::from_parts(head, grpc::body(body.clone(), trailers));
-        Some(Whole { response, body, called_cloud: self.step_proxy.traffic.count() > calls_before })
+        Some(Buffered { response, body, called_cloud: self.step_proxy.traffic.count() > calls_before })
     }
 
     pub async fn current(&self) -> Option<Arc<WarmProvider>> {
@@ -165,8 +168,9 @@ impl Relay {
     /// Returns the provider's panic, if it had one. A process is kept only after a command that left it
     /// as a fresh one would be: not signalled, not told to stop, and with every call answered.
     pub async fn finish(&self, of: &mut Attachment, is_orderly: bool) -> Result<String> {
-        let is_clean =
-            is_orderly && !self.spent.load(Ordering::SeqCst) && self.unanswered.load(Ordering::SeqCst) == 0;
+        let is_clean = is_orderly
+            && !self.must_discard.load(Ordering::SeqCst)
+            && self.in_flight.load(Ordering::SeqCst) == 0;
         let mut panic = String::new();
         for (lease, routed) in self.leases.lock().await.drain(..) {
             drop(routed);

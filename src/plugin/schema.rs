@@ -16,7 +16,7 @@ use crate::support::write_whole;
 
 const FORMAT: u32 = 1;
 
-/// One of the two calls whose answer is a schema.
+/// One of the two calls whose response is a schema.
 struct Method {
     /// In protocol 5, then 6.
     names: [&'static str; 2],
@@ -30,17 +30,17 @@ const IDENTITIES: Method = Method { names: ["GetResourceIdentitySchemas"; 2], ma
 
 pub struct Schemas {
     pub protocol: u8,
-    provider: Answer,
+    provider: SchemaFields,
     /// `None` for a provider that has no such method.
-    identities: Option<Answer>,
+    identities: Option<SchemaFields>,
     /// The provider works without having been asked for its schema.
     is_optional: bool,
 }
 
 /// A response's top-level fields as they were encoded. An entry of a map of schemas comes with its type's name.
-struct Answer(Vec<(Option<String>, Bytes)>);
+struct SchemaFields(Vec<(Option<String>, Bytes)>);
 
-/// The first line of a cache file. The two answers follow it.
+/// The first line of a cache file. The two responses follow it.
 #[derive(Serialize, Deserialize)]
 struct Header {
     format: u32,
@@ -51,7 +51,7 @@ struct Header {
 }
 
 impl Schemas {
-    /// Asks a provider, and keeps its answers in `file` if there is one.
+    /// Asks a provider, and keeps its responses in `file` if there is one.
     pub async fn fetch(provider: &Client, file: Option<&Path>) -> Result<Self> {
         let schema = ask(provider, &PROVIDER).await?.context("it has no schema")?;
         let identities = ask(provider, &IDENTITIES).await?;
@@ -88,8 +88,8 @@ impl Schemas {
         ensure!(!diagnostics.iter().flatten().any(Diagnostic::is_error), "its schema has an error");
         Ok(Self {
             protocol: header.protocol,
-            provider: Answer::split(provider, &PROVIDER)?,
-            identities: header.has_identities.then(|| Answer::split(body, &IDENTITIES)).transpose()?,
+            provider: SchemaFields::split(provider, &PROVIDER)?,
+            identities: header.has_identities.then(|| SchemaFields::split(body, &IDENTITIES)).transpose()?,
             is_optional: summary.capabilities.is_some_and(|it| it.schema_is_optional),
         })
     }
@@ -102,15 +102,15 @@ impl Schemas {
         Ok(())
     }
 
-    /// The answer to `method` with only the types that `words` name. The outer `None` is for a method
+    /// The response to `method` with only the types that `type_names` name. The outer `None` is for a method
     /// that asks for no schema, the inner for one that the provider lacks.
-    pub fn answer(&self, method: &str, words: &BTreeSet<String>) -> Option<Option<Vec<u8>>> {
-        let answer = match method {
+    pub fn response(&self, method: &str, type_names: &BTreeSet<String>) -> Option<Option<Vec<u8>>> {
+        let response = match method {
             _ if PROVIDER.names.contains(&method) => Some(&self.provider),
             _ if IDENTITIES.names.contains(&method) => self.identities.as_ref(),
             _ => return None,
         };
-        Some(answer.map(|answer| answer.trimmed(words)))
+        Some(response.map(|response| response.trimmed(type_names)))
     }
 }
 
@@ -118,7 +118,7 @@ async fn ask(provider: &Client, method: &Method) -> Result<Option<Bytes>> {
     provider.call(method.names[usize::from(provider.protocol == 6)], &[]).await
 }
 
-impl Answer {
+impl SchemaFields {
     /// The engine must get every field of a schema, also those that are newer than this code, and `prost`
     /// drops the fields that it does not know. So the message is only cut between its fields, with no copying.
     fn split(mut message: Bytes, method: &Method) -> Result<Self> {
@@ -135,8 +135,9 @@ impl Answer {
         Ok(Self(fields))
     }
 
-    fn trimmed(&self, words: &BTreeSet<String>) -> Vec<u8> {
-        let kept = self.0.iter().filter(|(name, _)| name.as_ref().is_none_or(|name| words.contains(name)));
+    fn trimmed(&self, type_names: &BTreeSet<String>) -> Vec<u8> {
+        let kept =
+            self.0.iter().filter(|(name, _)| name.as_ref().is_none_or(|name| type_names.contains(name)));
         kept.map(|(_, field)| &field[..]).collect::<Vec<_>>().concat()
     }
 }
@@ -154,7 +155,7 @@ mod tests {
         let entry =
             |number, name: &str| field(number, &[field(1, name.as_bytes()), field(2, b"schema")].concat());
         let (own, function, unknown) = (field(1, b"provider"), entry(7, "unused"), vec![15 << 3, 0x96, 0x01]);
-        let whole = [
+        let fields = [
             own.clone(),
             entry(2, "used"),
             entry(2, "unused"),
@@ -162,9 +163,9 @@ mod tests {
             function.clone(),
             unknown.clone(),
         ];
-        let answer = Answer::split(whole.concat().into(), &PROVIDER).unwrap();
+        let response = SchemaFields::split(fields.concat().into(), &PROVIDER).unwrap();
         assert_eq!(
-            answer.trimmed(&["used".to_owned()].into()),
+            response.trimmed(&["used".to_owned()].into()),
             [own, entry(2, "used"), function, unknown].concat()
         );
     }

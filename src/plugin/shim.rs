@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use bytes::Bytes;
 
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
@@ -16,17 +15,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::grpc;
 use super::pool::Pool;
 use super::relay::Relay;
-use super::warm::Launch;
+use super::warm::Attachment;
 use crate::proxy::StepProxy;
 use crate::support::unless_missing;
-
-/// What a stack keeps of one provider from command to command.
-#[derive(Clone)]
-pub struct Attachment {
-    pub launch: Launch,
-    /// The last configuration, by which to pick the next command's process.
-    pub config: Option<Bytes>,
-}
 
 pub struct Shim {
     relay: Arc<Relay>,
@@ -35,15 +26,15 @@ pub struct Shim {
 }
 
 impl Shim {
-    /// The schema is cut to the types among `words`. An error means that the build cannot be served warm.
+    /// The schema is cut to the types in `type_names`. An error means that the build cannot be served warm.
     pub async fn open(
         pool: &Arc<Pool>,
         of: &Attachment,
         socket: PathBuf,
-        words: Arc<BTreeSet<String>>,
+        type_names: Arc<BTreeSet<String>>,
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        let relay = Arc::new(Relay::new(pool, of, words, step_proxy).await?);
+        let relay = Arc::new(Relay::new(pool, of, type_names, step_proxy).await?);
         unless_missing(std::fs::remove_file(&socket))?;
         let listener = UnixListener::bind(&socket)?;
         let serving = AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone())));

@@ -14,10 +14,10 @@ use crate::proxy::{Authority, Port};
 use crate::support::{Reaper, Role, Session, SessionId, clean_command};
 use crate::toolchain::Binary;
 
-/// What a process has been through.
+/// What a process has been told about the provider's configuration.
 #[derive(Default)]
-pub struct Past {
-    /// A request to validate the provider's configuration, and the clean answer to it.
+pub struct Configuration {
+    /// A request to validate the provider's configuration, and the response, which had no diagnostics.
     pub validated: Option<(Bytes, Bytes)>,
     /// Its one configuration, and whether that made it call the cloud the first time.
     pub configured: Option<(Bytes, bool)>,
@@ -41,9 +41,9 @@ impl PartialEq for Launch {
 
 pub struct WarmProvider {
     pub client: Client,
-    /// The process's proxy for life. Each command leads it to its own stage.
+    /// The proxy port that the process was started with. Each command routes it to its own step.
     pub port: Port,
-    pub past: Mutex<Past>,
+    pub configuration: Mutex<Configuration>,
     /// How many commands it has served.
     pub commands: AtomicU32,
     session: Session,
@@ -64,7 +64,7 @@ impl WarmProvider {
         }
         let mut session = Session::spawn(command, Role::Provider, reaper)?;
         let client = Client::connect(&mut session.child).await?;
-        Ok(Self { client, port, past: Mutex::default(), commands: 0.into(), session, _home: home })
+        Ok(Self { client, port, configuration: Mutex::default(), commands: 0.into(), session, _home: home })
     }
 
     pub fn id(&self) -> SessionId {
@@ -72,6 +72,14 @@ impl WarmProvider {
     }
 
     pub fn config(&self) -> Option<Bytes> {
-        self.past.lock().configured.as_ref().map(|(config, _)| config.clone())
+        self.configuration.lock().configured.as_ref().map(|(config, _)| config.clone())
     }
+}
+
+/// What a stack keeps of one provider from command to command.
+#[derive(Clone)]
+pub struct Attachment {
+    pub launch: Launch,
+    /// The last configuration, by which to pick the next command's process.
+    pub config: Option<Bytes>,
 }

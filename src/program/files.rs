@@ -40,7 +40,7 @@ pub struct Program {
     pub aliased: BTreeSet<ProviderAddress>,
     pub used_variables: BTreeSet<String>,
     pub sensitive_variables: BTreeSet<String>,
-    /// Those that the program gives no value, each with its type as written.
+    /// The variables that the program gives no value, each with its type as written.
     pub unset_variables: BTreeMap<String, String>,
     pub providers: BTreeMap<ProviderAddress, Vec<String>>,
     pub volatile: Vec<String>,
@@ -69,7 +69,7 @@ impl Program {
         self.providers.get(provider).filter(|all| !all.is_empty())?.join(", ").parse().ok()
     }
 
-    /// Those that the root module declares or uses.
+    /// The variables that the root module declares or uses.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.declared_variables.union(&self.used_variables).map(String::as_str)
     }

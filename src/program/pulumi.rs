@@ -63,7 +63,7 @@ impl Program {
         let is_source = |path: &Path| {
             path.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|known| ending == *known))
         };
-        let files = program.add_files(&root, is_foreign)?;
+        let files = program.add_files(&root, is_excluded)?;
         for path in files.into_iter().chain([file]).filter(|path| is_source(path)) {
             let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
             program.scan(&String::from_utf8_lossy(&bytes));
@@ -97,7 +97,7 @@ impl Program {
 }
 
 /// The project file is written anew, and a stack's settings are its owner's.
-fn is_foreign(name: &str) -> bool {
+fn is_excluded(name: &str) -> bool {
     name.starts_with("Pulumi.") && (name.ends_with(".yaml") || name.ends_with(".yml"))
         || DEPENDENCIES.contains(&name)
         || [".git", ".pulumi", "__pycache__"].contains(&name)

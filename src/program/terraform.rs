@@ -14,7 +14,7 @@ use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, leaves, plain_text};
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
-const FOREIGN_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
+const EXCLUDED_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
 /// Where `terraform get` keeps modules that are not local.
 const FETCHED_MODULES: &str = ".terraform/modules";
 
@@ -74,7 +74,7 @@ impl Program {
             return Ok(());
         }
         let mut sources = Vec::new();
-        for path in self.add_files(folder, is_foreign)? {
+        for path in self.add_files(folder, is_excluded)? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_source(&name) && path.parent() == Some(folder) {
                 let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
@@ -188,7 +188,7 @@ impl Program {
             return Err(Problem::new(message).hint(hint));
         }
         if self.modules.insert(fetched.clone()) {
-            self.add_files(&fetched, is_foreign)?;
+            self.add_files(&fetched, is_excluded)?;
             for folder in listed("Dir").filter(|folder| folder.starts_with(FETCHED_MODULES)) {
                 self.add_folder(&absolute(&self.root.join(folder))?)?;
             }
@@ -202,8 +202,8 @@ fn is_source(name: &str) -> bool {
 }
 
 /// The user's state, and the engine's own files.
-fn is_foreign(name: &str) -> bool {
+fn is_excluded(name: &str) -> bool {
     name.contains(".tfstate") && !is_source(name)
         || name.starts_with(".terraform")
-        || FOREIGN_FOLDERS.contains(&name)
+        || EXCLUDED_FOLDERS.contains(&name)
 }

@@ -6,21 +6,21 @@
 //! Whoever uses or fills a slot holds its `use` lock shared, and pruning needs that lock alone. Whoever fills
 //! it also holds its `install` lock. Lock files are never removed, since someone may be waiting on one.
 
-use crate::support::{if_present, replace_file};
-use itertools::Itertools;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::binary::Binary;
 use super::error::{At, Result};
 use super::files;
 use super::progress::Progress;
-use super::resolve::Binary;
 use super::tool::Tool;
 use crate::model::Version;
+use crate::support::{if_present, replace_file};
 
 const RECEIPT: &str = "receipt.json";
 
@@ -136,14 +136,14 @@ impl Slot {
             let executable = fill(install).await?;
             progress.stage("finishing");
             fs::remove_dir_all(&scratch).at(&scratch)?;
-            self.seal(executable).await
+            self.write_receipt(executable).await
         };
         // If clearing fails too, the first error is the one to report, and what stays behind has no receipt.
         let binary = installed.await.inspect_err(|_| drop(self.clear()))?;
         Ok((binary, in_use))
     }
 
-    async fn seal(&self, path: PathBuf) -> Result<Binary> {
+    async fn write_receipt(&self, path: PathBuf) -> Result<Binary> {
         let folder = self.folder();
         let file = File::open(&path).at(&path)?;
         let size = file.metadata().at(&path)?.len();

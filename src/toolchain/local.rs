@@ -1,7 +1,5 @@
 //! A user's own build of an engine or a provider.
 
-use crate::support::replace_file;
-use itertools::Itertools;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -9,14 +7,16 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::binary::Binary;
 use super::error::{Result, ToolError};
 use super::files;
-use super::resolve::Binary;
 use super::tool::Tool;
 use crate::model::Version;
+use crate::support::replace_file;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 

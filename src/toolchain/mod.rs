@@ -1,6 +1,7 @@
 //! Finds, installs and caches engines, providers and the emulator.
 
 mod archive;
+mod binary;
 mod cache;
 mod conda;
 mod error;
@@ -17,8 +18,9 @@ mod resolve;
 mod tests;
 mod tool;
 
+pub use self::binary::Binary;
 pub use self::cache::{Pruned, Slot};
 pub use self::error::ToolError;
 pub use self::python::Python;
-pub use self::resolve::{Binary, Toolchain};
+pub use self::resolve::Toolchain;
 pub use self::tool::Tool;

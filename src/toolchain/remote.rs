@@ -110,7 +110,7 @@ impl Search {
         }
         let hint = if !nearest.is_empty() {
             format!("the nearest versions are {}", nearest.iter().join(", "))
-        } else if let Some(name) = tool.look_alike() {
+        } else if let Some(name) = tool.similar_name() {
             format!("did you mean `{name}`?")
         } else {
             "check the name and namespace, or give the path of a build".to_owned()

@@ -1,5 +1,6 @@
-//! From "this tool, that version" to an executable, by way of the cache.
+//! Resolves a tool and a version to an executable, which is installed if the cache lacks it.
 
+use super::binary::Binary;
 use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
@@ -19,24 +20,15 @@ use super::tool::Tool;
 use super::{files, local, moto_lock, pulumi, registry};
 use crate::model::{ProviderAddress, Source, Version};
 
-#[derive(Clone, Debug)]
-pub struct Binary {
-    /// Absolute.
-    pub path: PathBuf,
-    /// `None` for a provider given by path.
-    pub version: Option<Version>,
-    pub sha256: String,
-}
+type Resolution = Arc<OnceCell<Result<Binary>>>;
 
-type Answer = Arc<OnceCell<Result<Binary>>>;
-
-/// The tools of one run. Each request is answered once, failures included, and what has been handed out
+/// The tools of one run. Each request is resolved once, failures included, and what has been handed out
 /// cannot be pruned until this is dropped.
 pub struct Toolchain {
     root: PathBuf,
     registry: String,
     remote: OnceLock<Result<Remote>>,
-    answers: Mutex<HashMap<(Tool, Source), Answer>>,
+    resolved: Mutex<HashMap<(Tool, Source), Resolution>>,
     in_use: Mutex<Vec<Lock>>,
 }
 
@@ -54,7 +46,7 @@ impl Toolchain {
 
     /// `root` is absolute, and `registry` stands for the public one.
     pub fn at(root: PathBuf, registry: String) -> Self {
-        Self { root, registry, remote: OnceLock::new(), answers: Mutex::default(), in_use: Mutex::default() }
+        Self { root, registry, remote: OnceLock::new(), resolved: Mutex::default(), in_use: Mutex::default() }
     }
 
     pub fn root(&self) -> &Path {
@@ -85,7 +77,7 @@ impl Toolchain {
         Ok(marker.parent().unwrap_or(&marker).to_owned())
     }
 
-    /// The user's own, or the one that comes with the pinned Pulumi.
+    /// The interpreter for Pulumi's programs: the user's own, or the one that comes with the pinned Pulumi.
     pub async fn pulumi_python(&self) -> Result<PathBuf> {
         match env::var_os("STACKQUAKE_PULUMI_PYTHON").filter(|path| !path.is_empty()) {
             Some(own) => std::path::absolute(&own).at(Path::new(&own)),
@@ -99,9 +91,9 @@ impl Toolchain {
 
     pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary> {
         let key = (tool.clone(), source.clone());
-        let answer = self.answers.lock().entry(key).or_default().clone();
+        let resolution = self.resolved.lock().entry(key).or_default().clone();
         // Boxed, so that rattler's large futures do not swell every caller's.
-        answer.get_or_init(|| Box::pin(self.resolve(tool, source))).await.clone()
+        resolution.get_or_init(|| Box::pin(self.resolve(tool, source))).await.clone()
     }
 
     /// A provider's releases that are published or installed, oldest first.

@@ -51,7 +51,7 @@ impl Tool {
     }
 
     /// The pinned tool that this one's name may be a slip for.
-    pub(super) fn look_alike(&self) -> Option<String> {
+    pub(super) fn similar_name(&self) -> Option<String> {
         let Self::Provider(address) = self else { return None };
         let others = ["terraform", "opentofu", "pulumi", "moto", "botocore"];
         let names = PROVIDERS.iter().map(|(name, _)| *name).chain(others);

@@ -20,8 +20,8 @@ use crate::model::{Pending, State, Verb};
 use crate::proxy::StepProxy;
 use crate::support::{one_line, unless_missing};
 
-/// For the commands that the harness runs on its own account.
-const LONGEST_CHORE: Duration = Duration::from_secs(300);
+/// The timeout of commands that no step asked for, such as `stack init` and `cancel`.
+const INTERNAL_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Pulumi {
     host: Host,
@@ -44,22 +44,22 @@ impl Pulumi {
             workspace.link_plugins(config, &self.host).context(failed)?;
         }
         if old.is_none() {
-            self.chore(workspace, &["stack", "init", "--secrets-provider=passphrase"], None).await?;
+            self.run_internal(workspace, &["stack", "init", "--secrets-provider=passphrase"], None).await?;
             workspace.note_salt()?;
         }
         *old = Some(config.clone());
         workspace.for_command(config, &self.host.region).context(failed)
     }
 
-    /// Returns what it printed. With no stage, it can reach no cloud.
-    async fn chore(
+    /// Runs a command that no step asked for, and returns its output. With no `step_proxy` it reaches no cloud.
+    async fn run_internal(
         &self,
         workspace: &Workspace,
         words: &[&str],
         step_proxy: Option<&Arc<StepProxy>>,
     ) -> Result<String> {
         let command = workspace.command(&self.host, words)?;
-        let finished = child::run(command, &self.host, LONGEST_CHORE, step_proxy).await?;
+        let finished = child::run(command, &self.host, INTERNAL_TIMEOUT, step_proxy).await?;
         step_proxy.inspect(|step_proxy| _ = step_proxy.release_processes());
         let error = one_line(&finished.stderr);
         ensure!(finished.exit == Exit::Succeeded, "`pulumi {}` failed: {error}", words[0]);
@@ -92,7 +92,7 @@ impl Pulumi {
             Verb::Import { address, id, afresh } => {
                 let urn = self.urn(workspace, address)?;
                 if *afresh {
-                    self.chore(workspace, &["state", "delete", "--yes", &urn], None).await?;
+                    self.run_internal(workspace, &["state", "delete", "--yes", &urn], None).await?;
                 }
                 let (token, name) = types::split_urn(&urn).context("that is not a URN")?;
                 arguments.extend([token, name, id].map(Into::into));
@@ -124,10 +124,10 @@ impl Pulumi {
             return Ok(Err("the checkpoint is gone".into()));
         };
         let stored = state::parse(&bytes).map_err(damaged);
-        if !stored.as_ref().is_ok_and(|stored| stored.is_sealed) {
+        if !stored.as_ref().is_ok_and(|stored| stored.has_encrypted_values) {
             return Ok(stored);
         }
-        let exported = self.chore(workspace, &["stack", "export", "--show-secrets"], None).await?;
+        let exported = self.run_internal(workspace, &["stack", "export", "--show-secrets"], None).await?;
         Ok(state::parse(exported.as_bytes()).map_err(damaged))
     }
 
@@ -172,7 +172,7 @@ impl Engine for Pulumi {
         let workspace = self.prepare(config).await?;
         let mut done = Vec::new();
         if workspace.is_locked() {
-            self.chore(&workspace, &["cancel", "--yes"], None).await?;
+            self.run_internal(&workspace, &["cancel", "--yes"], None).await?;
             done.push("cleared the state lock that a command left".into());
         }
         let Recovery::Full(how) = how else { return Ok(done) };
@@ -192,7 +192,7 @@ impl Engine for Pulumi {
             }
             Pending::Edit => {
                 let file = workspace.file("export.json").to_string_lossy().into_owned();
-                self.chore(&workspace, &["stack", "export", "--file", &file], None).await?;
+                self.run_internal(&workspace, &["stack", "export", "--file", &file], None).await?;
                 words = ["stack", "import", "--file", &file].map(Into::into).into();
                 "`stack export` and `stack import`"
             }
@@ -204,7 +204,7 @@ impl Engine for Pulumi {
                 "`refresh --import-pending-creates`"
             }
         };
-        self.chore(&workspace, &words.iter().map(String::as_str).collect_vec(), Some(proxy)).await?;
+        self.run_internal(&workspace, &words.iter().map(String::as_str).collect_vec(), Some(proxy)).await?;
         let addresses = pending.iter().map(|pending| &pending.address).join(", ");
         done.push(format!("ran {way} for what was pending on {addresses}"));
         Ok(done)

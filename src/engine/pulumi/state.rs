@@ -18,7 +18,7 @@ pub(super) struct Deployment {
     /// Each resource's and pending operation's URN.
     pub urns: Vec<String>,
     /// Some values are encrypted, and were left out.
-    pub is_sealed: bool,
+    pub has_encrypted_values: bool,
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
@@ -35,7 +35,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
     let mut read = Deployment {
         state: State { pending: Some(pending.collect()), ..State::default() },
         urns: all.filter_map(|resource| resource["urn"].as_str().map(str::to_owned)).collect(),
-        is_sealed: false,
+        has_encrypted_values: false,
     };
     // The current object comes before one that it has replaced and that is still to be deleted.
     let (current, replaced): (Vec<_>, Vec<_>) =
@@ -69,10 +69,10 @@ impl Deployment {
     }
 
     fn add(&mut self, resource: &Value) {
-        self.open(&resource["inputs"]);
+        self.reveal(&resource["inputs"]);
         let token = resource["type"].as_str().unwrap_or_default();
-        let outputs = self.open(&resource["outputs"]);
-        let outputs = types::by_token(token).map(|known| known.regular(&outputs)).unwrap_or(outputs);
+        let outputs = self.reveal(&resource["outputs"]);
+        let outputs = types::by_token(token).map(|known| known.to_standard(&outputs)).unwrap_or(outputs);
         let Value::Object(outputs) = outputs else { return };
         let urn = resource["urn"].as_str().filter(|_| is_cloud(resource));
         if token == STACK {
@@ -89,18 +89,20 @@ impl Deployment {
     }
 
     /// The value with its secrets in the clear, which are noted as such.
-    fn open(&mut self, value: &Value) -> Value {
+    fn reveal(&mut self, value: &Value) -> Value {
         match value {
             Value::Object(_) if value[SIGNATURE] == SECRET => {
                 let plaintext = value["plaintext"].as_str().unwrap_or_default();
                 let clear: Value = serde_json::from_str(plaintext).unwrap_or_default();
-                self.is_sealed |= value["plaintext"].is_null();
-                let clear = self.open(&clear);
+                self.has_encrypted_values |= value["plaintext"].is_null();
+                let clear = self.reveal(&clear);
                 self.state.secrets.extend(leaves(&clear).into_iter().map(str::to_owned));
                 clear
             }
-            Value::Object(members) => members.iter().map(|(key, member)| (key, self.open(member))).collect(),
-            Value::Array(items) => items.iter().map(|item| self.open(item)).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| (key, self.reveal(member))).collect()
+            }
+            Value::Array(items) => items.iter().map(|item| self.reveal(item)).collect(),
             scalar => scalar.clone(),
         }
     }
@@ -144,10 +146,10 @@ mod tests {
             json!({"version": 3, "checkpoint": {"latest": deployment}}),
             json!({"version": 4, "features": ["taint"], "deployment": deployment}),
         ] {
-            let Deployment { state, is_sealed, .. } = read(file).unwrap();
+            let Deployment { state, has_encrypted_values, .. } = read(file).unwrap();
             let expected = json!({"max_session_duration": 1, "tags_all": {"camelKey": "v"}, "inline_policy": [{"name": "i"}], "password": "planted", "id": "r"});
             assert_eq!(
-                (&state.resources[0].attributes, &state.secrets[..], is_sealed),
+                (&state.resources[0].attributes, &state.secrets[..], has_encrypted_values),
                 (&expected, &["planted".to_owned()][..], false)
             );
             assert_eq!(state.pending.unwrap()[0].address, "aws_iam_role.app");

@@ -10,7 +10,7 @@ pub struct Type {
     pub name: &'static str,
     /// The attribute that is made up from the logical name if it is left out.
     pub auto_named: Option<&'static str>,
-    /// The old object must go before the new one comes, since the two would be one.
+    /// A replacement must delete first, because the old and the new object would have the same identity.
     pub deletes_first: bool,
     /// Properties that do not have their attribute's name, and the name that they would have.
     pub renamed: &'static [(&'static str, &'static str)],
@@ -19,17 +19,18 @@ pub struct Type {
 }
 
 impl Type {
-    /// The properties under the names that follow from their attributes.
-    pub fn regular(&self, properties: &Value) -> Value {
-        self.renamed.iter().fold(properties.clone(), |all, (own, regular)| rename(all, own, regular))
+    /// Gives the SDK's properties the standard names, which follow from Terraform's attributes.
+    pub fn to_standard(&self, properties: &Value) -> Value {
+        self.renamed.iter().fold(properties.clone(), |all, (own, standard)| rename(all, own, standard))
     }
 
-    pub fn irregular(&self, mut properties: Value) -> Value {
+    /// Gives properties with standard names the names and shapes that Pulumi's SDK expects.
+    pub fn to_sdk(&self, mut properties: Value) -> Value {
         let single = self.single.and_then(|at| properties.pointer_mut(at));
         if let Some(list) = single.filter(|list| list.is_array()) {
             *list = list.get(0).cloned().unwrap_or_default();
         }
-        self.renamed.iter().fold(properties, |all, (own, regular)| rename(all, regular, own))
+        self.renamed.iter().fold(properties, |all, (own, standard)| rename(all, standard, own))
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Attachments {
     plain: BTreeMap<ProviderAddress, Option<String>>,
     /// Every word of every program that the stack has had. So every type in its state is among them,
     /// and so is one that only a `moved` or `removed` block names.
-    words: Arc<BTreeSet<String>>,
+    type_names: Arc<BTreeSet<String>>,
 }
 
 /// The shims of one command.
@@ -38,12 +38,12 @@ pub(super) struct Attached {
 
 impl Attachments {
     pub fn new(pool: Arc<Pool>, region: String) -> Self {
-        Self { pool, region, warm: BTreeMap::new(), plain: BTreeMap::new(), words: Arc::default() }
+        Self { pool, region, warm: BTreeMap::new(), plain: BTreeMap::new(), type_names: Arc::default() }
     }
 
     pub fn configure(&mut self, config: &Config, workspace: &Workspace) {
         let folder = config.program.may_use_files().then(|| workspace.root.clone());
-        Arc::make_mut(&mut self.words).extend(config.program.words.iter().cloned());
+        Arc::make_mut(&mut self.type_names).extend(config.program.words.iter().cloned());
         let mut before = std::mem::take(&mut self.warm);
         self.plain.clear();
         for (address, binary) in &config.providers {
@@ -62,7 +62,7 @@ impl Attachments {
         let mut shims = Vec::new();
         for (index, (address, attachment)) in self.warm.iter().enumerate() {
             let socket = workspace.socket(index);
-            match Shim::open(&self.pool, attachment, socket, self.words.clone(), step_proxy).await {
+            match Shim::open(&self.pool, attachment, socket, self.type_names.clone(), step_proxy).await {
                 Ok(shim) => shims.push((address.clone(), shim)),
                 Err(error) => drop(self.plain.insert(address.clone(), Some(format!("{error:#}")))),
             }

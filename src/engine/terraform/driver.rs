@@ -19,15 +19,15 @@ use crate::model::{State, Verb};
 use crate::proxy::{Faults, StepProxy};
 use crate::support::clean_command;
 
-/// For the commands that the harness runs on its own account.
-const LONGEST_CHORE: Duration = Duration::from_secs(120);
+/// The timeout of commands that no step asked for, such as `init` and `force-unlock`.
+const INTERNAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Terraform {
     host: Host,
     backend: Backend,
     /// Held while a command is prepared, and not while it runs.
     layout: tokio::sync::Mutex<Layout>,
-    /// `None` on the plain path.
+    /// `None` if the engine starts its providers itself.
     attachments: Option<Mutex<Attachments>>,
 }
 
@@ -69,7 +69,7 @@ impl Terraform {
         layout.config = Some(config.clone());
         let own = workspace.for_command(config).context(failed)?;
         if layout.needs_modules {
-            let fetched = self.run(&own, ["get", "-no-color"], LONGEST_CHORE, proxy).await?;
+            let fetched = self.run(&own, ["get", "-no-color"], INTERNAL_TIMEOUT, proxy).await?;
             if fetched.exit != Exit::Succeeded {
                 return Ok(Err(fetched));
             }
@@ -83,13 +83,18 @@ impl Terraform {
         let Some(block) = self.backend.block() else { return Ok(()) };
         workspace.write_backend(&block)?;
         let step_proxy = StepProxy::new(step.traffic.clone(), step.step, Faults::default());
-        let done = self.chore(workspace, &["init", "-no-color", "-input=false"], &step_proxy).await;
+        let done = self.run_internal(workspace, &["init", "-no-color", "-input=false"], &step_proxy).await;
         step_proxy.close().await;
         done.context("cannot set up the S3 backend, whose lock file needs version 1.10 of the engine")
     }
 
-    async fn chore(&self, workspace: &Workspace, words: &[&str], step_proxy: &Arc<StepProxy>) -> Result<()> {
-        let finished = self.run(workspace, words, LONGEST_CHORE, step_proxy).await?;
+    async fn run_internal(
+        &self,
+        workspace: &Workspace,
+        words: &[&str],
+        step_proxy: &Arc<StepProxy>,
+    ) -> Result<()> {
+        let finished = self.run(workspace, words, INTERNAL_TIMEOUT, step_proxy).await?;
         let outcome = executed(finished, step_proxy).outcome;
         let error = outcome.errors.first().map_or("", |error| &error.message);
         ensure!(outcome.succeeded(), "`{}` failed: {}", words[0], step_proxy.traffic.secrets.scrub(error));
@@ -170,7 +175,7 @@ impl Engine for Terraform {
         };
         if let Verb::Import { address, afresh: true, .. } = &command.verb {
             let quiet = StepProxy::new(step_proxy.traffic.clone(), step_proxy.step, Faults::default());
-            self.chore(&workspace, &["state", "rm", "-no-color", address], &quiet).await?;
+            self.run_internal(&workspace, &["state", "rm", "-no-color", address], &quiet).await?;
         }
         let unsaved_before = workspace.unsaved_state();
         let finished =
@@ -207,7 +212,8 @@ impl Engine for Terraform {
         if let Some(id) = self.backend.lock(&workspace).await? {
             match self.backend.block() {
                 Some(_) => {
-                    self.chore(&workspace, &["force-unlock", "-force", "-no-color", &id], proxy).await?
+                    self.run_internal(&workspace, &["force-unlock", "-force", "-no-color", &id], proxy)
+                        .await?
                 }
                 // The system drops the lock itself with the process; the note of who held it stays.
                 None => std::fs::remove_file(workspace.lock_file())?,
@@ -218,7 +224,7 @@ impl Engine for Terraform {
             return Ok(done);
         }
         if workspace.unsaved_state().is_some() {
-            self.chore(&workspace, &["state", "push", "-no-color", Workspace::UNSAVED], proxy).await?;
+            self.run_internal(&workspace, &["state", "push", "-no-color", Workspace::UNSAVED], proxy).await?;
             std::fs::remove_file(workspace.root.join(Workspace::UNSAVED))?;
             done.push(format!("pushed {} to the backend", Workspace::UNSAVED));
         }

@@ -1,5 +1,6 @@
 //! Child processes that start clean and never outlive the run.
 
+mod listing;
 mod reaper;
 mod session;
 mod usage;

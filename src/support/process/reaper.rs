@@ -25,7 +25,7 @@ pub struct Reaper {
     live: Mutex<HashMap<u64, (Pid, Role)>>,
 }
 
-/// What a session is there for.
+/// What kind of program a session runs.
 #[derive(Clone, Copy)]
 pub enum Role {
     Emulator,
@@ -62,7 +62,7 @@ impl Reaper {
 
     /// Makes the command start a session of its own and list it. The child does the listing itself,
     /// before `exec`, so there is no moment at which it runs unlisted.
-    pub(super) fn enlist(&self, command: &mut tokio::process::Command) -> u64 {
+    pub(super) fn register(&self, command: &mut tokio::process::Command) -> u64 {
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
         let pipe = self.process.stdin.as_ref().map(AsRawFd::as_raw_fd);
         let list = move || {
@@ -89,16 +89,16 @@ impl Reaper {
     pub fn usage(&self) -> Vec<(Role, Vec<Usage>)> {
         let mut sessions: HashMap<_, _> =
             self.live.lock().values().map(|(id, role)| (*id, (*role, Vec::new()))).collect();
-        for (pid, session) in super::session::all() {
+        for (pid, session) in super::listing::all() {
             sessions.entry(session).and_modify(|(_, processes)| processes.extend(Usage::of(pid)));
         }
         sessions.into_values().collect()
     }
 
-    pub(super) fn discharge(&self, serial: u64) {
+    pub(super) fn unregister(&self, serial: u64) {
         self.live.lock().remove(&serial);
         if let Some(mut pipe) = self.process.stdin.as_ref() {
-            // A reaper that has gone has no list to keep.
+            // Writing fails only if the reaper has exited, and then its list no longer matters.
             let _ = pipe.write_all(format!("- {serial}\n").as_bytes());
         }
     }

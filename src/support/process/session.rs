@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::{Pid, getsid};
+use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
 use super::reaper::{Reaper, Role};
@@ -40,8 +40,8 @@ pub struct Session {
 
 impl Session {
     pub fn spawn(mut command: Command, role: Role, reaper: &Arc<Reaper>) -> io::Result<Self> {
-        let serial = reaper.enlist(&mut command);
-        let child = command.spawn().inspect_err(|_| reaper.discharge(serial))?;
+        let serial = reaper.register(&mut command);
+        let child = command.spawn().inspect_err(|_| reaper.unregister(serial))?;
         let pid = child.id().ok_or_else(|| io::Error::other("the child has no process id"))?;
         let pid = Pid::from_raw(pid.cast_signed());
         reaper.started(serial, pid, role);
@@ -56,7 +56,7 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.id.signal_all(Signal::SIGKILL);
-        self.reaper.discharge(self.serial);
+        self.reaper.unregister(self.serial);
     }
 }
 
@@ -98,26 +98,8 @@ impl SessionId {
     }
 
     fn members(self) -> impl Iterator<Item = Pid> {
-        all().filter(move |(_, session)| *session == self.0).map(|(pid, _)| pid)
+        super::listing::all().filter(move |(_, session)| *session == self.0).map(|(pid, _)| pid)
     }
-}
-
-/// Every process, with its session.
-pub(super) fn all() -> impl Iterator<Item = (Pid, Pid)> {
-    all_processes().into_iter().map(Pid::from_raw).filter_map(|pid| Some((pid, getsid(Some(pid)).ok()?)))
-}
-
-#[cfg(target_os = "linux")]
-fn all_processes() -> Vec<i32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn all_processes() -> Vec<i32> {
-    let listing = std::process::Command::new("/bin/ps").args(["-A", "-o", "pid="]).output();
-    let text = listing.map(|listing| listing.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&text).split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
 }
 
 #[cfg(test)]

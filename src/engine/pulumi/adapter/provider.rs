@@ -16,9 +16,9 @@ use crate::engine::pulumi::types::TYPES;
 use crate::plugin::tfplugin::{self, Diagnostic};
 use crate::plugin::{Client, Schemas};
 
-/// The settings that are passed on. Others would bring credentials or endpoints, or have no like here.
+/// The settings that are passed on. Others would bring credentials or endpoints, or have no equivalent here.
 const SETTINGS: [&str; 5] = ["region", "defaultTags", "ignoreTags", "maxRetries", "retryMode"];
-/// The beginnings of those that say how a plugin is fetched or checks its surroundings.
+/// The prefixes of settings that only say how a plugin is fetched or checks its surroundings.
 const IGNORED: [&str; 4] = ["version", "pluginDownloadURL", "skip", "__"];
 
 pub struct Provider {
@@ -31,13 +31,13 @@ pub struct Provider {
 
 /// A resource's attributes, and what the provider keeps with them.
 #[derive(Default)]
-pub struct Held {
+pub struct ResourceState {
     pub value: Value,
     pub private: Bytes,
 }
 
 pub struct Plan {
-    pub new: Held,
+    pub new: ResourceState,
     /// The attributes that cannot be changed in place.
     pub replacing: Vec<String>,
 }
@@ -56,7 +56,7 @@ impl Provider {
             _ => Schemas::fetch(&client, cache).await?,
         };
         let names: BTreeSet<_> = TYPES.iter().map(|known| known.name.to_owned()).collect();
-        let trimmed = schemas.answer("GetSchema", &names).flatten().unwrap_or_default();
+        let trimmed = schemas.response("GetSchema", &names).flatten().unwrap_or_default();
         let schema = tfplugin::SchemaResponse::decode(&trimmed[..])?;
         let own = Shape::of_block(schema.provider.unwrap_or_default().block);
         let types =
@@ -94,24 +94,30 @@ impl Provider {
         Ok(self.call_for_value("UpgradeResourceState", request).await?.value)
     }
 
-    pub async fn read(&self, name: &str, old: &Held) -> Result<Held> {
+    pub async fn read(&self, name: &str, old: &ResourceState) -> Result<ResourceState> {
         self.call_for_value("ReadResource", resource_value(name, &old.value, old.private.clone())).await
     }
 
-    pub async fn import(&self, name: &str, id: &str) -> Result<Held> {
+    pub async fn import(&self, name: &str, id: &str) -> Result<ResourceState> {
         let request = tfplugin::ImportRequest { type_name: name.into(), id: id.into() };
         let response: tfplugin::ImportResponse = self.call("ImportResourceState", request).await?;
         ensure_no_error(&response.diagnostics)?;
         let found = response.imported.into_iter().find(|found| found.type_name == name);
         let found = found.context("the provider imported nothing")?;
-        Ok(Held { value: from_dynamic(found.value)?, private: found.private })
+        Ok(ResourceState { value: from_dynamic(found.value)?, private: found.private })
     }
 
-    pub async fn plan(&self, name: &str, old: &Held, proposed: &Value, config: &Value) -> Result<Plan> {
+    pub async fn plan(
+        &self,
+        name: &str,
+        old: &ResourceState,
+        proposed: &Value,
+        config: &Value,
+    ) -> Result<Plan> {
         let request = change(name, &old.value, proposed, config, &old.private);
         let response: tfplugin::PlanResponse = self.call("PlanResourceChange", request).await?;
         ensure_no_error(&response.diagnostics)?;
-        let new = Held { value: from_dynamic(response.planned_state)?, private: response.private };
+        let new = ResourceState { value: from_dynamic(response.planned_state)?, private: response.private };
         let first_steps = response.requires_replace.iter().filter_map(|path| path.steps.first());
         Ok(Plan { new, replacing: first_steps.map(|step| step.attribute_name.clone()).collect() })
     }
@@ -121,26 +127,26 @@ impl Provider {
         &self,
         name: &str,
         old: &Value,
-        planned: &Held,
+        planned: &ResourceState,
         config: &Value,
-    ) -> Result<(Held, Vec<String>)> {
+    ) -> Result<(ResourceState, Vec<String>)> {
         let request = change(name, old, &planned.value, config, &planned.private);
         let response: tfplugin::ApplyResponse = self.call("ApplyResourceChange", request).await?;
-        let new = Held { value: from_dynamic(response.new_state)?, private: response.private };
+        let new = ResourceState { value: from_dynamic(response.new_state)?, private: response.private };
         Ok((new, errors(&response.diagnostics)))
     }
 
-    async fn call_for_value(&self, method: &str, request: impl Message) -> Result<Held> {
+    async fn call_for_value(&self, method: &str, request: impl Message) -> Result<ResourceState> {
         let response: tfplugin::ValueResponse = self.call(method, request).await?;
         ensure_no_error(&response.diagnostics)?;
-        Ok(Held { value: from_dynamic(response.value)?, private: response.private })
+        Ok(ResourceState { value: from_dynamic(response.value)?, private: response.private })
     }
 
     /// If the provider dies, the adapter prints its panic and exits, as a bridged plugin would.
     async fn call<R: Message + Default>(&self, method: &str, request: impl Message) -> Result<R> {
         let response = self.client.call(method, &request.encode_to_vec()).await;
         if response.as_ref().is_err_and(|error| error.is::<hyper::Error>()) {
-            eprint!("{}", self.client.last_words().await);
+            eprint!("{}", self.client.crash_output().await);
             std::process::exit(2);
         }
         Ok(R::decode(response?.with_context(|| format!("the provider has no method {method}"))?)?)

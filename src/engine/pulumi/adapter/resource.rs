@@ -4,14 +4,14 @@ use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::provider::{Held, Plan, Provider};
+use super::provider::{Plan, Provider, ResourceState};
 use super::pulumirpc::DiffResponse;
 use super::shape::{Member, Shape};
 use crate::engine::pulumi::types::{self, Type};
 
 /// The output that holds the provider's private data and its schema's version.
 const META: &str = "__meta";
-/// The input that lists those which the adapter made up.
+/// The input that lists the inputs which the adapter generated.
 const DEFAULTS: &str = "__defaults";
 
 pub struct AdaptedResource<'a> {
@@ -23,7 +23,7 @@ pub struct AdaptedResource<'a> {
 }
 
 #[derive(Debug)]
-pub struct Made {
+pub struct StoredResource {
     pub id: String,
     pub outputs: Value,
 }
@@ -32,7 +32,7 @@ pub struct Made {
 #[derive(Debug, thiserror::Error)]
 #[error("{}", errors.join("; "))]
 pub struct Partial {
-    pub made: Made,
+    pub stored: StoredResource,
     pub errors: Vec<String>,
 }
 
@@ -47,19 +47,20 @@ impl<'a> AdaptedResource<'a> {
         Ok(Self { provider, kind, logical_name, shape, version: *version })
     }
 
-    /// The inputs with a name, and what is wrong with them. For a replacement, the engine gives no old inputs.
+    /// Returns the inputs, auto-named, and their errors. For a replacement, the engine gives no old inputs.
     pub async fn check(&self, old: &Value, mut new: Value, seed: &[u8]) -> Result<(Value, Vec<String>)> {
         new[DEFAULTS] = json!([]);
         let is_unnamed = |name: &&str| new[name].is_null() && new[format!("{name}Prefix")].is_null();
         if let Some(name) = self.kind.auto_named.filter(is_unnamed) {
-            let was_made_up = old[DEFAULTS].as_array().is_none_or(|defaults| defaults.contains(&name.into()));
+            let was_generated =
+                old[DEFAULTS].as_array().is_none_or(|defaults| defaults.contains(&name.into()));
             let suffix = hex::encode([seed, &rand::random::<[u8; 4]>()].concat());
             let fresh = format!("{}-{}", self.logical_name, &suffix[..7]);
             let fresh = if name == "bucket" { fresh.to_lowercase() } else { fresh };
-            new[name] = old[name].as_str().filter(|_| was_made_up).map_or(fresh, str::to_owned).into();
+            new[name] = old[name].as_str().filter(|_| was_generated).map_or(fresh, str::to_owned).into();
             new[DEFAULTS] = json!([name]);
         }
-        let failures = match self.shape.to_terraform(&self.kind.regular(&new), true) {
+        let failures = match self.shape.to_terraform(&self.kind.to_standard(&new), true) {
             Ok(config) => self.provider.validate(self.kind.name, &config).await?,
             Err(error) => vec![error.to_string()],
         };
@@ -84,26 +85,36 @@ impl<'a> AdaptedResource<'a> {
     }
 
     /// Creates the object, or updates the one with this id and these outputs.
-    pub async fn write(&self, old: Option<(&str, &Value)>, inputs: &Value, preview: bool) -> Result<Made> {
+    pub async fn write(
+        &self,
+        old: Option<(&str, &Value)>,
+        inputs: &Value,
+        preview: bool,
+    ) -> Result<StoredResource> {
         let old = match old {
             Some((id, outputs)) => self.restore(id, outputs).await?,
-            None => Held::default(),
+            None => ResourceState::default(),
         };
         let (plan, config) = self.plan(&old, inputs).await?;
         if preview {
-            return Ok(Made { id: String::new(), ..self.store(&plan.new) });
+            return Ok(StoredResource { id: String::new(), ..self.store(&plan.new) });
         }
         let (new, errors) = self.provider.apply(self.kind.name, &old.value, &plan.new, &config).await?;
         match (new.value.is_null(), errors.is_empty()) {
             (false, true) => Ok(self.store(&new)),
-            (false, false) => Err(Partial { made: self.store(&new), errors }.into()),
+            (false, false) => Err(Partial { stored: self.store(&new), errors }.into()),
             (true, false) => bail!("{}", errors.join("; ")),
             (true, true) => bail!("the provider reported no error, and no object"),
         }
     }
 
     /// `None` if the object is gone. With no outputs it is imported, and comes with the inputs that would make it.
-    pub async fn read(&self, id: &str, outputs: &Value, inputs: Value) -> Result<Option<(Made, Value)>> {
+    pub async fn read(
+        &self,
+        id: &str,
+        outputs: &Value,
+        inputs: Value,
+    ) -> Result<Option<(StoredResource, Value)>> {
         let is_import = outputs[META].is_null();
         let old = match is_import {
             true => self.provider.import(self.kind.name, id).await?,
@@ -113,7 +124,7 @@ impl<'a> AdaptedResource<'a> {
         if new.value.is_null() {
             return Ok(None);
         }
-        let (made, all) = (self.store(&new), self.shape.to_pulumi(&new.value));
+        let (stored, all) = (self.store(&new), self.shape.to_pulumi(&new.value));
         let is_given = |member: &&Member| {
             member.is_input && (!member.is_computed || self.kind.auto_named == Some(&member.name))
         };
@@ -121,38 +132,38 @@ impl<'a> AdaptedResource<'a> {
         let given = properties.map(|property| (property.clone(), all[property].clone()));
         let is_set = |value: &Value| ![json!(null), json!(""), json!([]), json!({})].contains(value);
         let given = given.filter(|(_, value)| is_set(value));
-        Ok(Some((made, if is_import { self.kind.irregular(given.collect()) } else { inputs })))
+        Ok(Some((stored, if is_import { self.kind.to_sdk(given.collect()) } else { inputs })))
     }
 
     pub async fn delete(&self, id: &str, outputs: &Value) -> Result<()> {
         let old = self.restore(id, outputs).await?;
-        let nothing = Held { value: Value::Null, private: old.private };
+        let nothing = ResourceState { value: Value::Null, private: old.private };
         match &self.provider.apply(self.kind.name, &old.value, &nothing, &Value::Null).await?.1[..] {
             [] => Ok(()),
             errors => bail!("{}", errors.join("; ")),
         }
     }
 
-    async fn plan(&self, old: &Held, inputs: &Value) -> Result<(Plan, Value)> {
-        let config = self.shape.to_terraform(&self.kind.regular(inputs), true)?;
+    async fn plan(&self, old: &ResourceState, inputs: &Value) -> Result<(Plan, Value)> {
+        let config = self.shape.to_terraform(&self.kind.to_standard(inputs), true)?;
         let proposed = self.shape.proposed(&old.value, &config);
         Ok((self.provider.plan(self.kind.name, old, &proposed, &config).await?, config))
     }
 
-    fn store(&self, held: &Held) -> Made {
-        let mut outputs = self.kind.irregular(self.shape.to_pulumi(&held.value));
-        let meta = json!({ "version": self.version, "private": BASE64_STANDARD.encode(&held.private) });
+    fn store(&self, state: &ResourceState) -> StoredResource {
+        let mut outputs = self.kind.to_sdk(self.shape.to_pulumi(&state.value));
+        let meta = json!({ "version": self.version, "private": BASE64_STANDARD.encode(&state.private) });
         outputs[META] = meta.to_string().into();
-        Made { id: held.value["id"].as_str().unwrap_or_default().to_owned(), outputs }
+        StoredResource { id: state.value["id"].as_str().unwrap_or_default().to_owned(), outputs }
     }
 
-    async fn restore(&self, id: &str, outputs: &Value) -> Result<Held> {
+    async fn restore(&self, id: &str, outputs: &Value) -> Result<ResourceState> {
         let meta: Value = serde_json::from_str(outputs[META].as_str().unwrap_or("{}"))?;
-        let mut stored = self.shape.to_terraform(&self.kind.regular(outputs), false)?;
+        let mut stored = self.shape.to_terraform(&self.kind.to_standard(outputs), false)?;
         stored["id"] = id.into();
         let version = meta["version"].as_u64().unwrap_or(self.version);
         let value = self.provider.upgrade(self.kind.name, version, &stored).await?;
         let private = BASE64_STANDARD.decode(meta["private"].as_str().unwrap_or_default())?.into();
-        Ok(Held { value, private })
+        Ok(ResourceState { value, private })
     }
 }

@@ -49,9 +49,9 @@ impl Adapter {
         let (head, body) = request.into_parts();
         let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
         let method = head.uri.path().rsplit('/').next().unwrap_or_default();
-        match self.answer(method, grpc::unframe(&body).unwrap_or_default()).await {
-            Ok(Some(answer)) => grpc::answer(&answer),
-            Ok(None) => grpc::refusal(Status::Unimplemented),
+        match self.dispatch(method, grpc::unframe(&body).unwrap_or_default()).await {
+            Ok(Some(response)) => grpc::response(&response),
+            Ok(None) => grpc::error_response(Status::Unimplemented),
             Err(error) => failure(&error),
         }
     }
@@ -65,7 +65,7 @@ impl Adapter {
     }
 
     /// Returns the encoded response, or `None` for a method that the adapter does not have.
-    async fn answer(&self, method: &str, request: Bytes) -> Result<Option<Vec<u8>>> {
+    async fn dispatch(&self, method: &str, request: Bytes) -> Result<Option<Vec<u8>>> {
         Ok(Some(match method {
             "GetPluginInfo" | "Cancel" => Vec::new(),
             "Configure" => {
@@ -88,15 +88,16 @@ impl Adapter {
             }
             "Create" => {
                 let rpc::CreateRequest { urn, inputs, preview } = Message::decode(request)?;
-                let made = self.resource(&urn).await?.write(None, &from_struct(inputs), preview).await?;
-                let outputs = to_struct(&made.outputs);
-                rpc::ResourceResponse { id: made.id, outputs, inputs: None }.encode_to_vec()
+                let stored = self.resource(&urn).await?.write(None, &from_struct(inputs), preview).await?;
+                let outputs = to_struct(&stored.outputs);
+                rpc::ResourceResponse { id: stored.id, outputs, inputs: None }.encode_to_vec()
             }
             "Update" => {
                 let rpc::UpdateRequest { id, urn, outputs, inputs, preview } = Message::decode(request)?;
                 let (outputs, inputs) = (from_struct(outputs), from_struct(inputs));
-                let made = self.resource(&urn).await?.write(Some((&id, &outputs)), &inputs, preview).await?;
-                let properties = to_struct(&made.outputs);
+                let stored =
+                    self.resource(&urn).await?.write(Some((&id, &outputs)), &inputs, preview).await?;
+                let properties = to_struct(&stored.outputs);
                 rpc::PropertiesResponse { properties, failures: Vec::new() }.encode_to_vec()
             }
             "Read" => {
@@ -104,9 +105,9 @@ impl Adapter {
                 let (outputs, inputs) = (from_struct(outputs), from_struct(inputs));
                 let found = self.resource(&urn).await?.read(&id, &outputs, inputs).await?;
                 // An empty response tells the engine that the object is gone.
-                let Some((made, inputs)) = found else { return Ok(Some(Vec::new())) };
-                let (outputs, inputs) = (to_struct(&made.outputs), to_struct(&inputs));
-                rpc::ResourceResponse { id: made.id, outputs, inputs }.encode_to_vec()
+                let Some((stored, inputs)) = found else { return Ok(Some(Vec::new())) };
+                let (outputs, inputs) = (to_struct(&stored.outputs), to_struct(&inputs));
+                rpc::ResourceResponse { id: stored.id, outputs, inputs }.encode_to_vec()
             }
             "Delete" => {
                 let rpc::DeleteRequest { id, urn, outputs } = Message::decode(request)?;
@@ -123,9 +124,9 @@ impl Adapter {
 }
 
 fn failure(error: &anyhow::Error) -> Response<Body> {
-    let (mut response, text) = (grpc::refusal(Status::Unknown), format!("{error:#}"));
-    let details = error.downcast_ref::<Partial>().map(|Partial { made, errors }| {
-        let (id, outputs) = (made.id.clone(), to_struct(&made.outputs));
+    let (mut response, text) = (grpc::error_response(Status::Unknown), format!("{error:#}"));
+    let details = error.downcast_ref::<Partial>().map(|Partial { stored, errors }| {
+        let (id, outputs) = (stored.id.clone(), to_struct(&stored.outputs));
         let value = rpc::ResourceInitFailed { id, outputs, reasons: errors.clone() }.encode_to_vec();
         let details = vec![Any { type_url: PARTIAL.into(), value }];
         let status = rpc::ErrorStatus { code: Status::Unknown as i32, message: text.clone(), details };

@@ -1,4 +1,4 @@
-//! Values on both wires. In between they are JSON, with Pulumi's marker for what is not yet known.
+//! Converts Pulumi's and Terraform's encoded values to and from JSON, with Pulumi's marker for unknown values.
 
 use anyhow::Result;
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::plugin::tfplugin::DynamicValue;
 
 pub const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
-/// The engine has one for each type, though SDKs send only the first.
+/// The engine has a marker for each type, though SDKs send only the first.
 const UNKNOWNS: [&str; 5] = [
     UNKNOWN,
     "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",

@@ -1,4 +1,4 @@
-//! The pieces that a log's records are made of.
+//! Reads fields, bodies and errors out of a log's records.
 
 use crate::support::pattern;
 use std::sync::LazyLock;
@@ -8,14 +8,14 @@ use regex::{Captures, Regex};
 use crate::api::ApiError;
 
 static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"HTTP/[\d.]+ (\d{3})|status code: (\d{3})"));
-/// No code has so long a number in it, and an id may.
+/// A long number in an error code is an id of the user's, and is removed.
 static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.?\d{5,}"));
 
 pub(super) fn either<'a>(found: &Captures<'a>) -> &'a str {
     found.get(1).or(found.get(2)).map_or("", |text| text.as_str())
 }
 
-/// As version 1 of the SDK gives it.
+/// Finds an HTTP status as version 1 of the SDK logs it.
 pub(super) fn status_in(text: &str) -> Option<u16> {
     either(&STATUS.captures(text)?).parse().ok()
 }

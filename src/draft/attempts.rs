@@ -1,0 +1,81 @@
+//! The attempts at one operation that a log shows, and how they failed.
+
+use super::lifecycle::Lifecycle;
+use crate::api::ApiError;
+use crate::api::aws::Operation;
+
+const MOST_STREAKS: usize = 6;
+
+#[derive(Clone, Debug)]
+pub(super) enum Failure {
+    NoResponse,
+    Refused(ApiError),
+    Interrupted,
+}
+
+/// The attempts at one operation during one stage of a resource's life.
+pub(super) struct Attempts {
+    pub operation: Operation,
+    pub lifecycle: Lifecycle,
+    pub resource_type: Option<String>,
+    /// The line of the first failure.
+    pub line: usize,
+    /// How many calls succeeded before the first failure.
+    pub earlier_successes: u32,
+    /// For a read: the write that it followed.
+    pub after: Option<Operation>,
+    /// The failures in order, each with the number of attempts in a row that failed in that way.
+    pub streaks: Vec<(Failure, u32)>,
+    /// How many failures are left out, because they were another resource's or came after a success.
+    pub ignored_failures: u32,
+    /// The most attempts that were in flight at once.
+    pub overlap: usize,
+    pub has_recovered: bool,
+    /// The provider made other calls afterwards, so it was not still trying.
+    pub has_moved_on: bool,
+    pub was_reported: bool,
+    /// An error message names the operation, but the log has no record of the call itself.
+    pub is_only_reported: bool,
+    /// The engine's request to the provider in which the failures happened.
+    pub request: Option<String>,
+}
+
+impl Attempts {
+    pub fn new(operation: Operation, lifecycle: Lifecycle) -> Self {
+        Self {
+            operation,
+            lifecycle,
+            resource_type: None,
+            line: 0,
+            earlier_successes: 0,
+            after: None,
+            streaks: Vec::new(),
+            ignored_failures: 0,
+            overlap: 0,
+            has_recovered: false,
+            has_moved_on: false,
+            was_reported: false,
+            is_only_reported: false,
+            request: None,
+        }
+    }
+
+    /// Only one resource's failures are followed, up to its first success.
+    pub fn record_failure(&mut self, failure: Failure, request: &Option<String>, line: usize) {
+        if self.streaks.is_empty() {
+            (self.request, self.line) = (request.clone(), line);
+        }
+        let (is_full, is_own) =
+            (self.streaks.len() == MOST_STREAKS, self.request == *request && !self.has_recovered);
+        self.has_moved_on &= !is_own;
+        match (self.streaks.last_mut(), &failure) {
+            _ if !is_own => self.ignored_failures = self.ignored_failures.saturating_add(1),
+            (Some((Failure::NoResponse, count)), Failure::NoResponse) => *count = count.saturating_add(1),
+            (Some((Failure::Refused(last), count)), Failure::Refused(error)) if last.code == error.code => {
+                *count = count.saturating_add(1)
+            }
+            _ if is_full => self.ignored_failures = self.ignored_failures.saturating_add(1),
+            _ => self.streaks.push((failure, 1)),
+        }
+    }
+}

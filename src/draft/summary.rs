@@ -1,0 +1,262 @@
+//! Sums up a log as the failures of each operation. Every collection here has a limit, so any log fits in memory.
+
+use std::hash::Hash;
+use std::io::{self, Read};
+
+use indexmap::IndexMap;
+
+use super::attempts::{Attempts, Failure};
+use super::diagnostic::Diagnostic;
+use super::event::{Attempt, LogEvent, Reader};
+use super::lifecycle::Lifecycle;
+use super::lines::{self, Record};
+use super::redact;
+use super::versions::Versions;
+use crate::api::aws::{Models, Operation};
+use crate::api::{ApiError, is_not_found};
+use crate::backend::{is_creating, is_removing};
+
+pub(super) const MOST_REMEMBERED: usize = 1000;
+const MOST_UNKNOWNS: usize = 6;
+const WHY_PANIC: &str = "what made the provider panic: if it was an odd answer, `do: edit` can give that";
+const WHY_GONE: &str = "how an object came to be gone before a refresh: delete it with a `cloud` step";
+
+pub(super) struct PendingCall {
+    pub key: (Lifecycle, String),
+    pub line: usize,
+    values: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct LogSummary {
+    pub(super) versions: Versions,
+    pub(super) region: Option<String>,
+    pub(super) calls: u64,
+    pub(super) by_call: IndexMap<(Lifecycle, String), Attempts>,
+    /// The calls that have no response yet, by the engine's request and the call's name.
+    pub(super) pending_calls: IndexMap<(Option<String>, String), PendingCall>,
+    /// What the log leaves open, each with the first line that raises it.
+    pub(super) unknowns: IndexMap<String, usize>,
+    operations: IndexMap<(String, String), Option<Operation>>,
+    /// The change that each resource type last began. The latest comes last.
+    lifecycles: IndexMap<String, Lifecycle>,
+    /// The last write that succeeded within each of the engine's requests.
+    last_writes: IndexMap<Option<String>, Operation>,
+    last_sent: Attempt,
+}
+
+impl LogSummary {
+    pub fn read(input: impl Read, models: &Models) -> io::Result<Self> {
+        let (mut summary, mut versions, mut reader) =
+            (Self::default(), Versions::default(), Reader::default());
+        let note_record = |record: &Record| {
+            for event in reader.events(&record.text) {
+                summary.note(event, record.line.max(1), models);
+            }
+        };
+        lines::read(input, |line| versions.note(line), note_record)?;
+        Ok(Self { versions, ..summary })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_call.is_empty() && self.unknowns.is_empty()
+    }
+
+    fn note(&mut self, event: LogEvent, line: usize, models: &Models) {
+        match event {
+            LogEvent::Sent(attempt, values) => self.sent(attempt, values, line, models),
+            LogEvent::Responded(attempt, error) => {
+                self.ended(&attempt, error.map(Failure::Refused), line, models)
+            }
+            LogEvent::NoResponse(attempt) => self.ended(&attempt, Some(Failure::NoResponse), line, models),
+            LogEvent::Reported(diagnostic) => self.reported(diagnostic, line, models),
+            LogEvent::ChangeBegan(resource_type, lifecycle) => {
+                remember(&mut self.lifecycles, resource_type, lifecycle)
+            }
+            LogEvent::Interrupted => {
+                for ((request, _), pending) in std::mem::take(&mut self.pending_calls) {
+                    if let Some(tried) =
+                        self.by_call.get_mut(&pending.key).filter(|it| !it.operation.is_read())
+                    {
+                        tried.record_failure(Failure::Interrupted, &request, pending.line);
+                    }
+                }
+            }
+            LogEvent::Panicked => self.note_unknown(WHY_PANIC.into(), line),
+            LogEvent::Drifted => self.note_unknown(WHY_GONE.into(), line),
+        }
+    }
+
+    fn note_unknown(&mut self, what: String, line: usize) {
+        if self.unknowns.len() < MOST_UNKNOWNS {
+            self.unknowns.entry(what).or_insert(line);
+        }
+    }
+
+    fn operation(&mut self, name: &(String, String), models: &Models) -> Option<Operation> {
+        if !self.operations.contains_key(name) {
+            remember(&mut self.operations, name.clone(), models.by_sdk_name(&name.0, &name.1));
+        }
+        self.operations[name].clone()
+    }
+
+    fn lifecycle(&self, attempt: &Attempt, operation: &Operation) -> Lifecycle {
+        let announced = match &attempt.resource_type {
+            Some(name) => self.lifecycles.get(name),
+            None => self.lifecycles.last().map(|(_, lifecycle)| lifecycle),
+        };
+        let write =
+            self.last_writes.get(&attempt.request).filter(|_| operation.is_read()).unwrap_or(operation);
+        match (attempt.rpc.as_deref(), announced) {
+            (Some(rpc), _) if rpc != "ApplyResourceChange" => Lifecycle::Refresh,
+            (_, Some(lifecycle)) => *lifecycle,
+            _ if write.is_read() => Lifecycle::Refresh,
+            _ if is_removing(write) => Lifecycle::Destroy,
+            _ if is_creating(write) || write.name().starts_with("A") => Lifecycle::Create,
+            _ => Lifecycle::Update,
+        }
+    }
+
+    fn attempts_at(&mut self, attempt: &Attempt, line: usize, models: &Models) -> Option<&mut Attempts> {
+        let is_configuring = attempt.rpc.as_ref().is_some_and(|rpc| rpc.starts_with("Configure"));
+        let name = attempt.name.as_ref().filter(|_| !is_configuring)?;
+        let Some(operation) = self.operation(name, models) else {
+            self.note_unknown("a call that this release's API models lack".into(), line);
+            return None;
+        };
+        let key = (self.lifecycle(attempt, &operation), operation.call());
+        if self.by_call.len() == MOST_REMEMBERED && !self.by_call.contains_key(&key) {
+            self.by_call.retain(|_, tried| !tried.streaks.is_empty());
+        }
+        let (lifecycle, has_room) = (key.0, self.by_call.len() < MOST_REMEMBERED);
+        has_room.then(|| self.by_call.entry(key).or_insert_with(|| Attempts::new(operation, lifecycle)))
+    }
+
+    fn sent(&mut self, mut attempt: Attempt, values: Vec<String>, line: usize, models: &Models) {
+        // A record that was cut off before its names is taken to be the same call as the one before it.
+        if attempt.name.is_none() && attempt.resource_type == self.last_sent.resource_type {
+            (attempt.name, attempt.is_first) = (self.last_sent.name.clone(), true);
+            attempt.request.get_or_insert_with(|| line.to_string());
+        }
+        self.last_sent = attempt.clone();
+        self.region = attempt.region.clone().filter(|region| is_region(region)).or(self.region.take());
+        let Some(tried) = self.attempts_at(&attempt, line, models) else { return };
+        let key = (tried.lifecycle, tried.operation.call());
+        self.calls += 1;
+        let pending = (attempt.request.clone(), key.1.clone());
+        let is_retry = attempt.request.is_some() && !attempt.is_first;
+        let earlier = self.pending_calls.get(&pending).filter(|_| is_retry).map(|pending| pending.line);
+        remember(&mut self.pending_calls, pending, PendingCall { key: key.clone(), line, values });
+        let overlap = self.pending_calls.keys().filter(|(_, call)| *call == key.1).count();
+        for (own, tried) in self.by_call.iter_mut() {
+            if *own == key {
+                tried.overlap = tried.overlap.max(overlap);
+                earlier
+                    .into_iter()
+                    .for_each(|line| tried.record_failure(Failure::NoResponse, &attempt.request, line));
+                if tried.earlier_successes == 0 || tried.streaks.is_empty() {
+                    tried.resource_type = attempt.resource_type.clone();
+                }
+            } else if !tried.streaks.is_empty() && tried.request == attempt.request {
+                tried.has_moved_on = true;
+            }
+        }
+    }
+
+    fn ended(&mut self, attempt: &Attempt, failure: Option<Failure>, line: usize, models: &Models) {
+        let last_write = self.last_writes.get(&attempt.request).cloned();
+        let Some(tried) = self.attempts_at(attempt, line, models) else { return };
+        let operation = tried.operation.clone();
+        let pending = self.pending_calls.shift_remove(&(attempt.request.clone(), operation.call()));
+        let Some(tried) = self.attempts_at(attempt, line, models) else { return };
+        let after = last_write.filter(|_| operation.is_read());
+        // Providers often read objects that may not exist. That is a failure only for one that was just created.
+        let must_exist = |write: &Operation| {
+            let (read, created) = (operation.verb_and_noun().1, write.verb_and_noun().1);
+            is_creating(write) && read.starts_with(created) && read.len() <= created.len() + 2
+        };
+        let is_usual = |error: &ApiError| {
+            is_not_found(error) && operation.is_read() && !after.as_ref().is_some_and(must_exist)
+        };
+        match failure {
+            Some(Failure::Refused(error)) if is_usual(&error) => {}
+            Some(mut failure) => {
+                if let Failure::Refused(error) = &mut failure {
+                    let values = pending.map(|pending| pending.values).unwrap_or_default();
+                    error.message = redact::message(&error.message, &values);
+                }
+                if tried.streaks.is_empty() {
+                    (tried.after, tried.resource_type) = (after, attempt.resource_type.clone());
+                }
+                tried.record_failure(failure, &attempt.request, line);
+            }
+            None => {
+                tried.earlier_successes += u32::from(tried.streaks.is_empty());
+                tried.has_recovered |= !tried.streaks.is_empty() && tried.request == attempt.request;
+                if !operation.is_read() {
+                    remember(&mut self.last_writes, attempt.request.clone(), operation);
+                }
+            }
+        }
+    }
+
+    fn reported(&mut self, diagnostic: Diagnostic, line: usize, models: &Models) {
+        let Diagnostic { name, phrase, lifecycle, resource_type, error, attempts } = diagnostic;
+        let named = name.as_ref().and_then(|name| self.operation(name, models));
+        let is_match = |tried: &&mut Attempts| {
+            let has_same_failure = |(failure, _): &(Failure, u32)| match (failure, &error) {
+                (Failure::Refused(own), Some(error)) => {
+                    own.code == error.code || is_not_found(own) && is_not_found(error)
+                }
+                (own, error) => !matches!(own, Failure::Refused(_)) && error.is_none(),
+            };
+            named.as_ref().map_or(!tried.is_only_reported, |named| named.call() == tried.operation.call())
+                && tried.streaks.iter().any(has_same_failure)
+        };
+        if let Some(tried) = self.by_call.values_mut().rev().find(is_match) {
+            tried.was_reported = true;
+            tried.resource_type = tried.resource_type.take().or(resource_type);
+            return;
+        }
+        let guess = || {
+            let (verb, words) = phrase.as_ref()?;
+            let by_type = || models.guess(verb, resource_type.as_ref()?.strip_prefix("aws_")?);
+            models.guess(verb, words).or_else(by_type)
+        };
+        let is_guessed = named.is_none();
+        let Some(operation) = named.or_else(guess) else {
+            let code = error.map_or("no answer".into(), |error| error.code);
+            return self.note_unknown(format!("which call got {code}: the error does not name it"), line);
+        };
+        let call = operation.call();
+        let name = call.split_once(':').map(|(service, name)| (service.to_owned(), name.to_owned()));
+        if is_guessed {
+            let what = format!("that it was {call} which failed: that is a guess from the error's words");
+            self.note_unknown(what, line);
+        }
+        let attempt = Attempt { name, resource_type: resource_type.clone(), ..Attempt::default() };
+        let Some(tried) = self.attempts_at(&attempt, line, models) else { return };
+        if tried.streaks.is_empty() {
+            (tried.streaks, tried.line) =
+                (vec![(error.map_or(Failure::NoResponse, Failure::Refused), attempts.unwrap_or(1))], line);
+            (tried.was_reported, tried.is_only_reported, tried.earlier_successes) =
+                (true, tried.overlap == 0, 0);
+            tried.resource_type = resource_type.or(tried.resource_type.take());
+            tried.lifecycle = lifecycle.filter(|_| tried.is_only_reported).unwrap_or(tried.lifecycle);
+        }
+    }
+}
+
+/// Inserts the entry as the newest, and drops the oldest if the map is full.
+fn remember<K: Hash + Eq, V>(map: &mut IndexMap<K, V>, key: K, value: V) {
+    if map.shift_remove(&key).is_none() && map.len() == MOST_REMEMBERED {
+        map.shift_remove_index(0);
+    }
+    map.insert(key, value);
+}
+
+fn is_region(text: &str) -> bool {
+    let parts: Vec<_> = text.split('-').collect();
+    let is_word = |part: &&str| part.len() < 12 && part.bytes().all(|byte| byte.is_ascii_lowercase());
+    matches!(&parts[..], [words @ .., number] if (2..4).contains(&words.len()) && words.iter().all(is_word) && number.parse::<u8>().is_ok())
+}
