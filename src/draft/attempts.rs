@@ -65,8 +65,8 @@ impl Attempts {
         if self.streaks.is_empty() {
             (self.request, self.line) = (request.clone(), line);
         }
-        let (is_full, is_own) =
-            (self.streaks.len() == MOST_STREAKS, self.request == *request && !self.has_recovered);
+        let is_full = self.streaks.len() == MOST_STREAKS;
+        let is_own = self.request == *request && !self.has_recovered;
         self.has_moved_on &= !is_own;
         match (self.streaks.last_mut(), &failure) {
             _ if !is_own => self.ignored_failures = self.ignored_failures.saturating_add(1),

@@ -107,11 +107,8 @@ impl Reader {
                 }
                 "Response" => self.responding = Some(attempt),
                 "Retrying Request" => {
-                    let status = refused?;
-                    return Some(LogEvent::Responded(
-                        attempt,
-                        Some(refusal(Some(status), code_for_status(status), "")),
-                    ));
+                    let error = refusal(refused, code_for_status(refused?), "");
+                    return Some(LogEvent::Responded(attempt, Some(error)));
                 }
                 "Send Request" => return Some(LogEvent::NoResponse(attempt)),
                 _ => {

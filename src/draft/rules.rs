@@ -90,10 +90,10 @@ pub(super) fn of(tried: &Attempts) -> Faults {
         nth = nth.saturating_add(*count);
     }
     if tried.ignored_failures > 0 && !replay.rules.is_empty() {
-        replay.unknowns.push(format!(
-            "how {} more failures of {call} fell among the resources: they are left out",
-            tried.ignored_failures
-        ));
+        let count = tried.ignored_failures;
+        let unknown =
+            format!("how {count} more failures of {call} fell among the resources: they are left out");
+        replay.unknowns.push(unknown);
     }
     replay
 }

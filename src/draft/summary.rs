@@ -151,9 +151,9 @@ impl LogSummary {
         for (own, tried) in self.by_call.iter_mut() {
             if *own == key {
                 tried.overlap = tried.overlap.max(overlap);
-                earlier
-                    .into_iter()
-                    .for_each(|line| tried.record_failure(Failure::NoResponse, &attempt.request, line));
+                if let Some(line) = earlier {
+                    tried.record_failure(Failure::NoResponse, &attempt.request, line);
+                }
                 if tried.earlier_successes == 0 || tried.streaks.is_empty() {
                     tried.resource_type = attempt.resource_type.clone();
                 }

@@ -75,9 +75,8 @@ impl Relay {
         let method = method.to_owned();
         let body = body.collect().await.ok()?.to_bytes();
         if let Some(schema) = self.schemas.response(&method, &self.type_names) {
-            return Some(
-                schema.map_or(grpc::error_response(Status::Unimplemented), |it| grpc::response(&it)),
-            );
+            let missing = || grpc::error_response(Status::Unimplemented);
+            return Some(schema.map_or_else(missing, |schema| grpc::response(&schema)));
         }
         let named = grpc::decode::<Named>(&body).unwrap_or_default();
         let type_name =
@@ -180,11 +179,7 @@ impl Relay {
                 self.pool.give_back(lease);
             } else {
                 let session = lease.process.id();
-                tracing::debug!(
-                    ?session,
-                    is_orderly,
-                    "discarding a provider: it was stopped or is still busy"
-                );
+                tracing::debug!(?session, is_orderly, "discarding a provider: stopped or still busy");
             }
         }
         let Some(reason) = self.failure.lock().take() else { return Ok(panic) };

@@ -109,9 +109,8 @@ fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
     }
     hcl_edit::parser::parse_body(text).map_err(|error| {
         let at = error.location().offset();
-        Problem::new(format!("not valid HCL: {}", error.message()))
-            .at(place_in(name, text, at, at))
-            .hint("check the brackets and quotes here and above")
+        let problem = Problem::new(format!("not valid HCL: {}", error.message()));
+        problem.at(place_in(name, text, at, at)).hint("check the brackets and quotes here and above")
     })
 }
 

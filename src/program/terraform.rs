@@ -28,6 +28,8 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bvar\.([\w-]+)"))
 static SETTING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^\s*"?([\w-]+)"?\s*[=:]"#));
 static IMPURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(timestamp|plantimestamp|uuid|bcrypt)\("));
 
+type LocalNames = BTreeMap<String, ProviderAddress>;
+
 impl Program {
     /// The file name that problems in an inline program carry.
     pub const INLINE: &str = "main.tf";
@@ -149,10 +151,7 @@ impl Program {
     }
 
     /// Notes a module's `required_providers`, and returns its local names for them.
-    fn require_providers(
-        &mut self,
-        declarations: &[Declaration],
-    ) -> Result<BTreeMap<String, ProviderAddress>, Problem> {
+    fn require_providers(&mut self, declarations: &[Declaration]) -> Result<LocalNames, Problem> {
         let settings = declarations.iter().filter(|declaration| declaration.kind == "terraform");
         let blocks = settings.filter_map(|settings| settings.body.get("required_providers"));
         let blocks =

@@ -89,10 +89,6 @@ pub fn excerpt(place: &Place) -> String {
     let text: String = shown.take(before - skipped + width + CONTEXT).collect();
     let number = place.line.to_string();
     let gutter = " ".repeat(number.len());
-    format!(
-        " {gutter}--> {place}:{}\n {number} | {text}\n {gutter} | {}{}",
-        place.column,
-        " ".repeat(indent),
-        "^".repeat(width)
-    )
+    let (column, carets) = (place.column, " ".repeat(indent) + &"^".repeat(width));
+    format!(" {gutter}--> {place}:{column}\n {number} | {text}\n {gutter} | {carets}")
 }

@@ -51,10 +51,8 @@ impl Query {
                 break;
             }
             path.push(member);
-            if !index
-                .strip_suffix(']')
-                .is_some_and(|index| index.chars().all(|c| c.is_ascii_digit() || c == '*'))
-            {
+            let is_index = |index: &str| index.chars().all(|c| c.is_ascii_digit() || c == '*');
+            if !index.strip_suffix(']').is_some_and(is_index) {
                 break;
             }
         }

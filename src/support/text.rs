@@ -40,10 +40,8 @@ pub fn uuid() -> String {
 /// Whether `text` holds `word` with no more of a name on either side.
 pub fn has_word(text: &str, word: &str) -> bool {
     let inside = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    !word.is_empty()
-        && text
-            .match_indices(word)
-            .any(|(at, _)| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside))
+    let is_alone = |at: usize| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside);
+    !word.is_empty() && text.match_indices(word).any(|(at, _)| is_alone(at))
 }
 
 /// Compiles a regular expression that is written in the source.

@@ -23,11 +23,9 @@ const ATTEMPTS: usize = 3;
 /// A client that honours the proxy variables, `SSL_CERT_FILE` and the system's certificates.
 pub(super) fn client() -> Result<Client> {
     // The platform's verifier reads this variable on Linux, but not on macOS.
-    client_builder("SSL_CERT_FILE")?
-        .user_agent(concat!("stackquake/", env!("CARGO_PKG_VERSION")))
-        .read_timeout(Duration::from_secs(180))
-        .build()
-        .map_err(|error| ToolError::network("the network", &error))
+    let agent = concat!("stackquake/", env!("CARGO_PKG_VERSION"));
+    let builder = client_builder("SSL_CERT_FILE")?.user_agent(agent).read_timeout(Duration::from_secs(180));
+    builder.build().map_err(|error| ToolError::network("the network", &error))
 }
 
 #[derive(Clone, Copy)]

@@ -35,6 +35,8 @@ struct Receipt {
     sha256: String,
 }
 
+type Locker<E> = fn(&File) -> Result<(), E>;
+
 /// A file lock, released on drop.
 pub(super) struct Lock(File);
 
@@ -172,12 +174,7 @@ impl Slot {
         if_present(fs::remove_dir_all(&folder)).at(&folder).map(drop)
     }
 
-    async fn lock(
-        &self,
-        kind: &str,
-        attempt: fn(&File) -> Result<(), TryLockError>,
-        wait: fn(&File) -> io::Result<()>,
-    ) -> Result<Lock> {
+    async fn lock(&self, kind: &str, attempt: Locker<TryLockError>, wait: Locker<io::Error>) -> Result<Lock> {
         let (file, path) = self.lock_file(kind)?;
         match attempt(&file) {
             Ok(()) => Ok(Lock(file)),

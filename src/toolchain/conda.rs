@@ -39,7 +39,7 @@ impl Conda {
     /// The latest build of each version of `package`. Its dependencies are not wanted: engines and providers
     /// are self-contained, and old providers would pull in an old Terraform.
     pub async fn archives(&self, package: &str) -> Result<BTreeMap<Version, Archive>> {
-        let mut records = self.query(vec![platform()?], vec![spec(package)?], false).await?;
+        let mut records = self.query(vec![spec(package)?], false).await?;
         let is_conda = |record: &RepoDataRecord| record.url.path().ends_with(".conda");
         records.sort_by_key(|record| (record.package_record.build_number, is_conda(record)));
         let archive = |record: RepoDataRecord| {
@@ -56,7 +56,7 @@ impl Conda {
         let what = specs.join(", ");
         let specs = specs.iter().map(|text| spec(text)).collect::<Result<Vec<_>, _>>()?;
         install.progress.stage("solving");
-        let available = self.query(vec![platform()?, Subdir::NoArch], specs.clone(), true).await?;
+        let available = self.query(specs.clone(), true).await?;
         let solved = files::detached(move || {
             let machine = VirtualPackage::detect(&VirtualPackageOverrides::default(), None);
             let virtual_packages =
@@ -75,12 +75,9 @@ impl Conda {
         installed.map(drop).map_err(|error| ToolError::install(&what, &error))
     }
 
-    async fn query(
-        &self,
-        subdirs: Vec<Subdir>,
-        specs: Vec<MatchSpec>,
-        recursive: bool,
-    ) -> Result<Vec<RepoDataRecord>> {
+    /// A recursive query also finds dependencies, some of which are built for no one platform.
+    async fn query(&self, specs: Vec<MatchSpec>, recursive: bool) -> Result<Vec<RepoDataRecord>> {
+        let subdirs = if recursive { vec![platform()?, Subdir::NoArch] } else { vec![platform()?] };
         let query = self.gateway.query([self.channel.clone()], subdirs, specs).recursive(recursive);
         let found = query.await.map_err(|error| ToolError::network(CHANNEL, &error))?;
         Ok(found.iter().flat_map(|subdir| subdir.iter().cloned()).collect())

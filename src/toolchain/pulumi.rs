@@ -8,21 +8,21 @@ use tokio::process::Command;
 use super::cache::Install;
 use super::conda::Conda;
 use super::error::Result;
-use super::python;
+use super::python::{self, Packages};
 use crate::model::Version;
 
 /// `docs/tools.md` has the command that writes it.
 const LOCK: &str = include_str!("pulumi.lock");
 
 /// Returns the CLI. The Python language host and the interpreter are beside it.
-pub(super) async fn install(conda: &Conda, version: &Version, install: &Install) -> Result<PathBuf> {
+pub async fn install(conda: &Conda, version: &Version, install: &Install) -> Result<PathBuf> {
     let specs = ["pulumi-core", "pulumi-sdk-python"].map(|package| format!("{package} =={version}"));
-    let specs = specs.each_ref().map(String::as_str);
-    Ok(python::environment(conda, &specs, LOCK, "pulumi_aws", install).await?.with_file_name("pulumi"))
+    let packages = Packages { conda: &[&specs[0], &specs[1]], locked: LOCK, module: "pulumi_aws" };
+    Ok(python::environment(conda, &packages, install).await?.with_file_name("pulumi"))
 }
 
 /// Has the CLI fetch a plugin, from where Pulumi publishes it or from `$STACKQUAKE_PULUMI_PLUGINS`.
-pub(super) async fn install_plugin(
+pub async fn install_plugin(
     cli: &Path,
     package: &str,
     version: &Version,

@@ -50,47 +50,49 @@ pub(super) fn models_in(prefix: &Path) -> PathBuf {
     prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"))
 }
 
+/// What an environment holds besides Python.
+pub(super) struct Packages<'a> {
+    pub conda: &'a [&'a str],
+    /// Python packages, as the lines of a lock file.
+    pub locked: &'a str,
+    pub module: &'a str,
+}
+
 /// Returns the interpreter.
 pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf> {
-    environment(conda, &[], LOCK, "moto.server", install).await
+    environment(conda, &Packages { conda: &[], locked: LOCK, module: "moto.server" }, install).await
 }
 
 /// Keeps only botocore's `data` folder. uv needs a Python, which is removed with the scratch folder.
 pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf> {
     let (prefix, data) = (install.scratch.join("python"), install.folder.join("data"));
-    create(conda, &prefix, &[], &moto_lock::botocore_requirement(), "botocore", install).await?;
+    let locked = &moto_lock::botocore_requirement();
+    create(conda, &prefix, &Packages { conda: &[], locked, module: "botocore" }, install).await?;
     fs::rename(models_in(&prefix), &data).at(&data)?;
     Ok(data.join(MODELS_MARKER))
 }
 
-/// Makes the install's folder an environment, proves that `module` can be imported, and returns the interpreter.
+/// Makes the install's folder an environment, proves that its module can be imported, and returns the interpreter.
 pub(super) async fn environment(
     conda: &Conda,
-    specs: &[&str],
-    locked: &str,
-    module: &str,
+    packages: &Packages<'_>,
     install: &Install,
 ) -> Result<PathBuf> {
-    create(conda, &install.folder, specs, locked, module, install).await?;
+    create(conda, &install.folder, packages, install).await?;
     // This also compiles the part of the standard library that the module loads.
     install.progress.stage("checking");
-    let (interpreter, import) = (install.folder.join("bin/python"), format!("import {module}"));
-    run(Command::new(&interpreter).env_clear().args(["-I", "-c", &import]), module, install).await?;
+    let (interpreter, import) = (install.folder.join("bin/python"), format!("import {}", packages.module));
+    run(Command::new(&interpreter).env_clear().args(["-I", "-c", &import]), packages.module, install).await?;
     Ok(interpreter)
 }
 
-/// Fills `prefix` with Python, the conda packages in `specs` and the Python packages in `locked`.
-async fn create(
-    conda: &Conda,
-    prefix: &Path,
-    specs: &[&str],
-    locked: &str,
-    what: &str,
-    install: &Install,
-) -> Result<()> {
-    conda.environment(prefix, &[&[&format!("python {PYTHON}.*"), UV], specs].concat(), install).await?;
+/// Fills `prefix` with Python and the packages.
+async fn create(conda: &Conda, prefix: &Path, packages: &Packages<'_>, install: &Install) -> Result<()> {
+    conda
+        .environment(prefix, &[&[&format!("python {PYTHON}.*"), UV], packages.conda].concat(), install)
+        .await?;
     let (uv, lock) = (prefix.join("bin/uv"), install.scratch.join("requirements.txt"));
-    fs::write(&lock, locked).at(&lock)?;
+    fs::write(&lock, packages.locked).at(&lock)?;
 
     install.progress.stage("fetching and compiling packages");
     let mut command = Command::new(&uv);
@@ -99,7 +101,7 @@ async fn create(
     command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     command.args(["pip", "install", "--no-config", "--quiet", "--require-hashes", "--no-deps"]);
     command.args(["--compile-bytecode", "--link-mode=hardlink", "--cache-dir=uv", "-r", "requirements.txt"]);
-    run(command.arg("--python").arg(prefix.join("bin/python")), what, install).await?;
+    run(command.arg("--python").arg(prefix.join("bin/python")), packages.module, install).await?;
     fs::remove_file(&uv).at(&uv)
 }
 

@@ -36,10 +36,9 @@ impl Toolchain {
     /// Opens `$STACKQUAKE_CACHE`, or the user's cache folder. Touches neither network nor disk.
     pub fn open() -> Result<Self> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let root = variable("STACKQUAKE_CACHE")
-            .map(PathBuf::from)
-            .or_else(|| Some(dirs::cache_dir()?.join("stackquake")))
-            .ok_or_else(|| ToolError::bad_input("this user has no cache folder", "set STACKQUAKE_CACHE"))?;
+        let usual = || Some(dirs::cache_dir()?.join("stackquake"));
+        let missing = || ToolError::bad_input("this user has no cache folder", "set STACKQUAKE_CACHE");
+        let root = variable("STACKQUAKE_CACHE").map(PathBuf::from).or_else(usual).ok_or_else(missing)?;
         let registry = variable("STACKQUAKE_REGISTRY").unwrap_or_else(|| registry::PUBLIC.into());
         Ok(Self::at(std::path::absolute(&root).at(&root)?, registry.to_string_lossy().into_owned()))
     }

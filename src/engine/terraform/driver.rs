@@ -82,9 +82,9 @@ impl Terraform {
     async fn initialise(&self, workspace: &Workspace, step: &StepProxy) -> Result<()> {
         let Some(block) = self.backend.block() else { return Ok(()) };
         workspace.write_backend(&block)?;
-        let step_proxy = StepProxy::new(step.traffic.clone(), step.step, Faults::default());
-        let done = self.run_internal(workspace, &["init", "-no-color", "-input=false"], &step_proxy).await;
-        step_proxy.close().await;
+        let proxy = StepProxy::new(step.traffic.clone(), step.step, Faults::default());
+        let done = self.run_internal(workspace, &["init", "-no-color", "-input=false"], &proxy).await;
+        proxy.close().await;
         done.context("cannot set up the S3 backend, whose lock file needs version 1.10 of the engine")
     }
 
@@ -92,12 +92,12 @@ impl Terraform {
         &self,
         workspace: &Workspace,
         words: &[&str],
-        step_proxy: &Arc<StepProxy>,
+        proxy: &Arc<StepProxy>,
     ) -> Result<()> {
-        let finished = self.run(workspace, words, INTERNAL_TIMEOUT, step_proxy).await?;
-        let outcome = executed(finished, step_proxy).outcome;
+        let finished = self.run(workspace, words, INTERNAL_TIMEOUT, proxy).await?;
+        let outcome = executed(finished, proxy).outcome;
         let error = outcome.errors.first().map_or("", |error| &error.message);
-        ensure!(outcome.succeeded(), "`{}` failed: {}", words[0], step_proxy.traffic.secrets.scrub(error));
+        ensure!(outcome.succeeded(), "`{}` failed: {}", words[0], proxy.traffic.secrets.scrub(error));
         Ok(())
     }
 
@@ -106,11 +106,11 @@ impl Terraform {
         workspace: &Workspace,
         arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
         limit: Duration,
-        step_proxy: &Arc<StepProxy>,
+        proxy: &Arc<StepProxy>,
     ) -> Result<Finished> {
         let mut attachments = self.attachments.as_ref().map(|shared| shared.lock().clone());
         let attached = match &mut attachments {
-            Some(attachments) => attachments.attach(workspace, step_proxy).await,
+            Some(attachments) => attachments.attach(workspace, proxy).await,
             None => Attached::default(),
         };
         let mut command = clean_command(&self.host.binary, &workspace.home);
@@ -122,9 +122,9 @@ impl Terraform {
             // Over SSH, git would fetch a module round the proxy and with the user's key.
             .env("GIT_ALLOW_PROTOCOL", "none")
             .env("TF_IN_AUTOMATION", "1");
-        let mut finished = child::run(command, &self.host, limit, Some(step_proxy)).await?;
+        let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
         let is_orderly =
-            !step_proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
+            !proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
         if let Some((mut own, shared)) = attachments.zip(self.attachments.as_ref()) {
             // On the plain path the engine prints a provider's panic here.
             finished.stderr += &own.detach(attached, is_orderly).await?;
@@ -161,26 +161,25 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
     arguments
 }
 
-fn executed(Finished { exit, stdout, stderr }: Finished, step_proxy: &StepProxy) -> Executed {
-    let outcome = output::outcome(exit, &stdout, &stderr, &|time| step_proxy.traffic.recorder.time_of(time));
+fn executed(Finished { exit, stdout, stderr }: Finished, proxy: &StepProxy) -> Executed {
+    let outcome = output::outcome(exit, &stdout, &stderr, &|time| proxy.traffic.recorder.time_of(time));
     Executed { outcome, refreshed: None, log: stdout + &stderr }
 }
 
 #[async_trait]
 impl Engine for Terraform {
-    async fn execute(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
-        let workspace = match self.prepare(&command.config, step_proxy).await? {
+    async fn execute(&self, command: &Command, proxy: &Arc<StepProxy>) -> Result<Executed> {
+        let workspace = match self.prepare(&command.config, proxy).await? {
             Ok(workspace) => workspace,
-            Err(fetched) => return Ok(executed(fetched, step_proxy)),
+            Err(fetched) => return Ok(executed(fetched, proxy)),
         };
         if let Verb::Import { address, afresh: true, .. } = &command.verb {
-            let quiet = StepProxy::new(step_proxy.traffic.clone(), step_proxy.step, Faults::default());
+            let quiet = StepProxy::new(proxy.traffic.clone(), proxy.step, Faults::default());
             self.run_internal(&workspace, &["state", "rm", "-no-color", address], &quiet).await?;
         }
         let unsaved_before = workspace.unsaved_state();
-        let finished =
-            self.run(&workspace, arguments(&workspace, command), command.timeout, step_proxy).await?;
-        let mut executed = executed(finished, step_proxy);
+        let finished = self.run(&workspace, arguments(&workspace, command), command.timeout, proxy).await?;
+        let mut executed = executed(finished, proxy);
         if workspace.unsaved_state() != unsaved_before {
             executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
         }
@@ -190,7 +189,7 @@ impl Engine for Terraform {
             let changes = executed.outcome.plan.get_or_insert_default();
             if changes.iter().any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace)) {
                 let words: [OsString; 3] = ["show".into(), "-json".into(), plan.into()];
-                let shown = self.run(&workspace, words, command.timeout, step_proxy).await?;
+                let shown = self.run(&workspace, words, command.timeout, proxy).await?;
                 output::explain(changes, &shown.stdout);
             }
         }

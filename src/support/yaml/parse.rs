@@ -135,9 +135,8 @@ impl Tree {
                     }
                     (_, None | Some("str")) => Content::Quoted,
                     (_, Some(tag)) => {
-                        return Err(Problem::new(format!("the YAML tag `!{tag}` is not supported"))
-                            .at(here())
-                            .hint("quote a value that starts with `!`"));
+                        let problem = Problem::new(format!("the YAML tag `!{tag}` is not supported"));
+                        return Err(problem.at(here()).hint("quote a value that starts with `!`"));
                     }
                 };
                 self.place(Node::new(source, span, content(value.into_owned())), size, anchor_id)
@@ -182,16 +181,14 @@ impl Tree {
                 }
                 Content::Plain(name) | Content::Quoted(name) => name.clone(),
                 _ => {
-                    return Err(key
-                        .problem("YAML reads this as a key, which must be plain text")
-                        .hint("quote a value that starts with `{{`, as in \"{{ prefix }}-app\""));
+                    let hint = "quote a value that starts with `{{`, as in \"{{ prefix }}-app\"";
+                    return Err(key.problem("YAML reads this as a key, which must be plain text").hint(hint));
                 }
             };
             if !seen.insert(name.clone()) {
                 self.has_repeated_key = true;
-                return Err(key
-                    .problem(format!("the key `{name}` is given twice"))
-                    .hint("remove one, or put `- ` before it if it starts a new item of a list"));
+                let hint = "remove one, or put `- ` before it if it starts a new item of a list";
+                return Err(key.problem(format!("the key `{name}` is given twice")).hint(hint));
             }
             written.push((key, value));
         }
@@ -209,9 +206,8 @@ impl Tree {
                 _ if node.is_null() => {}
                 None => self.root = Some(node),
                 Some(_) => {
-                    return Err(node
-                        .problem("a second YAML document starts here")
-                        .hint("a file holds one suite: remove the `---`, or split the file"));
+                    let hint = "a file holds one suite: remove the `---`, or split the file";
+                    return Err(node.problem("a second YAML document starts here").hint(hint));
                 }
             }
             return Ok(());
@@ -224,9 +220,10 @@ impl Tree {
         }
         if parent.size.nodes > MAX_NODES || parent.size.bytes > MAX_UNFOLDED_BYTES {
             let limits = format!("{MAX_NODES} values or {} MiB", MAX_UNFOLDED_BYTES >> 20);
+            let hint = "use fewer aliases of aliases";
             return Err(node
                 .problem(format!("with its aliases unfolded, the file passes the limit of {limits}"))
-                .hint("use fewer aliases of aliases"));
+                .hint(hint));
         }
         parent.children.push(node);
         Ok(())

@@ -29,10 +29,8 @@ pub fn block(value: &Value, indent: usize) -> String {
                     && !text.starts_with(char::is_whitespace)
                     && !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t') =>
             {
-                let lines: String = text
-                    .lines()
-                    .map(|line| format!("{margin}  {line}").trim_end_matches(' ').to_owned() + "\n")
-                    .collect();
+                let indented = |line| format!("{margin}  {line}").trim_end_matches(' ').to_owned() + "\n";
+                let lines: String = text.lines().map(indented).collect();
                 format!("{head} |\n{lines}")
             }
             Value::Array(items) if items.iter().any(Value::is_object) => {

@@ -31,13 +31,13 @@ pub struct Provider {
 
 /// A resource's attributes, and what the provider keeps with them.
 #[derive(Default)]
-pub struct ResourceState {
+pub struct Instance {
     pub value: Value,
     pub private: Bytes,
 }
 
 pub struct Plan {
-    pub new: ResourceState,
+    pub new: Instance,
     /// The attributes that cannot be changed in place.
     pub replacing: Vec<String>,
 }
@@ -94,30 +94,24 @@ impl Provider {
         Ok(self.call_for_value("UpgradeResourceState", request).await?.value)
     }
 
-    pub async fn read(&self, name: &str, old: &ResourceState) -> Result<ResourceState> {
+    pub async fn read(&self, name: &str, old: &Instance) -> Result<Instance> {
         self.call_for_value("ReadResource", resource_value(name, &old.value, old.private.clone())).await
     }
 
-    pub async fn import(&self, name: &str, id: &str) -> Result<ResourceState> {
+    pub async fn import(&self, name: &str, id: &str) -> Result<Instance> {
         let request = tfplugin::ImportRequest { type_name: name.into(), id: id.into() };
         let response: tfplugin::ImportResponse = self.call("ImportResourceState", request).await?;
         ensure_no_error(&response.diagnostics)?;
         let found = response.imported.into_iter().find(|found| found.type_name == name);
         let found = found.context("the provider imported nothing")?;
-        Ok(ResourceState { value: from_dynamic(found.value)?, private: found.private })
+        Ok(Instance { value: from_dynamic(found.value)?, private: found.private })
     }
 
-    pub async fn plan(
-        &self,
-        name: &str,
-        old: &ResourceState,
-        proposed: &Value,
-        config: &Value,
-    ) -> Result<Plan> {
+    pub async fn plan(&self, name: &str, old: &Instance, proposed: &Value, config: &Value) -> Result<Plan> {
         let request = change(name, &old.value, proposed, config, &old.private);
         let response: tfplugin::PlanResponse = self.call("PlanResourceChange", request).await?;
         ensure_no_error(&response.diagnostics)?;
-        let new = ResourceState { value: from_dynamic(response.planned_state)?, private: response.private };
+        let new = Instance { value: from_dynamic(response.planned_state)?, private: response.private };
         let first_steps = response.requires_replace.iter().filter_map(|path| path.steps.first());
         Ok(Plan { new, replacing: first_steps.map(|step| step.attribute_name.clone()).collect() })
     }
@@ -127,19 +121,19 @@ impl Provider {
         &self,
         name: &str,
         old: &Value,
-        planned: &ResourceState,
+        planned: &Instance,
         config: &Value,
-    ) -> Result<(ResourceState, Vec<String>)> {
+    ) -> Result<(Instance, Vec<String>)> {
         let request = change(name, old, &planned.value, config, &planned.private);
         let response: tfplugin::ApplyResponse = self.call("ApplyResourceChange", request).await?;
-        let new = ResourceState { value: from_dynamic(response.new_state)?, private: response.private };
+        let new = Instance { value: from_dynamic(response.new_state)?, private: response.private };
         Ok((new, errors(&response.diagnostics)))
     }
 
-    async fn call_for_value(&self, method: &str, request: impl Message) -> Result<ResourceState> {
+    async fn call_for_value(&self, method: &str, request: impl Message) -> Result<Instance> {
         let response: tfplugin::ValueResponse = self.call(method, request).await?;
         ensure_no_error(&response.diagnostics)?;
-        Ok(ResourceState { value: from_dynamic(response.value)?, private: response.private })
+        Ok(Instance { value: from_dynamic(response.value)?, private: response.private })
     }
 
     /// If the provider dies, the adapter prints its panic and exits, as a bridged plugin would.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::provider::{Plan, Provider, ResourceState};
+use super::provider::{Instance, Plan, Provider};
 use super::pulumirpc::DiffResponse;
 use super::shape::{Member, Shape};
 use crate::engine::pulumi::types::{self, Type};
@@ -22,8 +22,9 @@ pub struct AdaptedResource<'a> {
     version: u64,
 }
 
+/// A resource as Pulumi keeps it in its state.
 #[derive(Debug)]
-pub struct StoredResource {
+pub struct Stored {
     pub id: String,
     pub outputs: Value,
 }
@@ -32,7 +33,7 @@ pub struct StoredResource {
 #[derive(Debug, thiserror::Error)]
 #[error("{}", errors.join("; "))]
 pub struct Partial {
-    pub stored: StoredResource,
+    pub stored: Stored,
     pub errors: Vec<String>,
 }
 
@@ -85,19 +86,14 @@ impl<'a> AdaptedResource<'a> {
     }
 
     /// Creates the object, or updates the one with this id and these outputs.
-    pub async fn write(
-        &self,
-        old: Option<(&str, &Value)>,
-        inputs: &Value,
-        preview: bool,
-    ) -> Result<StoredResource> {
+    pub async fn write(&self, old: Option<(&str, &Value)>, inputs: &Value, preview: bool) -> Result<Stored> {
         let old = match old {
             Some((id, outputs)) => self.restore(id, outputs).await?,
-            None => ResourceState::default(),
+            None => Instance::default(),
         };
         let (plan, config) = self.plan(&old, inputs).await?;
         if preview {
-            return Ok(StoredResource { id: String::new(), ..self.store(&plan.new) });
+            return Ok(Stored { id: String::new(), ..self.store(&plan.new) });
         }
         let (new, errors) = self.provider.apply(self.kind.name, &old.value, &plan.new, &config).await?;
         match (new.value.is_null(), errors.is_empty()) {
@@ -109,12 +105,7 @@ impl<'a> AdaptedResource<'a> {
     }
 
     /// `None` if the object is gone. With no outputs it is imported, and comes with the inputs that would make it.
-    pub async fn read(
-        &self,
-        id: &str,
-        outputs: &Value,
-        inputs: Value,
-    ) -> Result<Option<(StoredResource, Value)>> {
+    pub async fn read(&self, id: &str, outputs: &Value, inputs: Value) -> Result<Option<(Stored, Value)>> {
         let is_import = outputs[META].is_null();
         let old = match is_import {
             true => self.provider.import(self.kind.name, id).await?,
@@ -137,33 +128,31 @@ impl<'a> AdaptedResource<'a> {
 
     pub async fn delete(&self, id: &str, outputs: &Value) -> Result<()> {
         let old = self.restore(id, outputs).await?;
-        let nothing = ResourceState { value: Value::Null, private: old.private };
-        match &self.provider.apply(self.kind.name, &old.value, &nothing, &Value::Null).await?.1[..] {
-            [] => Ok(()),
-            errors => bail!("{}", errors.join("; ")),
-        }
+        let nothing = Instance { value: Value::Null, private: old.private };
+        let (_, errors) = self.provider.apply(self.kind.name, &old.value, &nothing, &Value::Null).await?;
+        if errors.is_empty() { Ok(()) } else { bail!("{}", errors.join("; ")) }
     }
 
-    async fn plan(&self, old: &ResourceState, inputs: &Value) -> Result<(Plan, Value)> {
+    async fn plan(&self, old: &Instance, inputs: &Value) -> Result<(Plan, Value)> {
         let config = self.shape.to_terraform(&self.kind.to_standard(inputs), true)?;
         let proposed = self.shape.proposed(&old.value, &config);
         Ok((self.provider.plan(self.kind.name, old, &proposed, &config).await?, config))
     }
 
-    fn store(&self, state: &ResourceState) -> StoredResource {
+    fn store(&self, state: &Instance) -> Stored {
         let mut outputs = self.kind.to_sdk(self.shape.to_pulumi(&state.value));
         let meta = json!({ "version": self.version, "private": BASE64_STANDARD.encode(&state.private) });
         outputs[META] = meta.to_string().into();
-        StoredResource { id: state.value["id"].as_str().unwrap_or_default().to_owned(), outputs }
+        Stored { id: state.value["id"].as_str().unwrap_or_default().to_owned(), outputs }
     }
 
-    async fn restore(&self, id: &str, outputs: &Value) -> Result<ResourceState> {
+    async fn restore(&self, id: &str, outputs: &Value) -> Result<Instance> {
         let meta: Value = serde_json::from_str(outputs[META].as_str().unwrap_or("{}"))?;
         let mut stored = self.shape.to_terraform(&self.kind.to_standard(outputs), false)?;
         stored["id"] = id.into();
         let version = meta["version"].as_u64().unwrap_or(self.version);
         let value = self.provider.upgrade(self.kind.name, version, &stored).await?;
         let private = BASE64_STANDARD.decode(meta["private"].as_str().unwrap_or_default())?.into();
-        Ok(ResourceState { value, private })
+        Ok(Instance { value, private })
     }
 }

@@ -70,6 +70,7 @@ pub fn to_dynamic(value: &Value) -> Option<DynamicValue> {
 }
 
 fn unpack(value: rmpv::Value) -> Value {
+    let entry = |(key, member): (rmpv::Value, _)| (key.as_str().unwrap_or("").to_owned(), unpack(member));
     match value {
         rmpv::Value::Nil | rmpv::Value::Binary(_) => Value::Null,
         rmpv::Value::Boolean(flag) => flag.into(),
@@ -77,10 +78,7 @@ fn unpack(value: rmpv::Value) -> Value {
         rmpv::Value::F32(_) | rmpv::Value::F64(_) => value.as_f64().into(),
         rmpv::Value::String(text) => text.into_str().into(),
         rmpv::Value::Array(items) => items.into_iter().map(unpack).collect(),
-        rmpv::Value::Map(members) => members
-            .into_iter()
-            .map(|(key, member)| (key.as_str().unwrap_or_default().to_owned(), unpack(member)))
-            .collect(),
+        rmpv::Value::Map(members) => members.into_iter().map(entry).collect(),
         rmpv::Value::Ext(..) => UNKNOWN.into(),
     }
 }
