@@ -14,6 +14,7 @@ use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| Toolchain::open().unwrap());
 
 /// Runs on a thread of its own, since the caller may be inside a test's runtime.
 fn wait<T: Send>(future: impl Future<Output = T> + Send) -> T {
@@ -21,13 +22,12 @@ fn wait<T: Send>(future: impl Future<Output = T> + Send) -> T {
 }
 
 pub fn python() -> &'static Python {
-    static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| Toolchain::open().unwrap());
     static PYTHON: LazyLock<Python> = LazyLock::new(|| wait(TOOLCHAIN.python()).unwrap());
     &PYTHON
 }
 
 pub fn models() -> Arc<dyn Api> {
-    static MODELS: LazyLock<Arc<dyn Api>> = LazyLock::new(|| api::open(&python().models).unwrap());
+    static MODELS: LazyLock<Arc<dyn Api>> = LazyLock::new(|| api::open(models_folder()).unwrap());
     MODELS.clone()
 }
 
@@ -61,7 +61,7 @@ pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
 pub const TRUST_POLICY: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}"#;
 
 pub async fn reply(traffic: &Traffic, call: &str, params: Value) -> Reply {
-    traffic.out_of_band(0, &*models().operation(call).unwrap(), "us-east-1", &params).await.unwrap()
+    traffic.out_of_band(0, &models().operation(call).unwrap(), "us-east-1", &params).await.unwrap()
 }
 
 pub async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
@@ -78,7 +78,7 @@ pub struct TraceBuilder {
 impl TraceBuilder {
     pub fn new(prefix: &str) -> Self {
         let traffic = traffic();
-        let account = traffic.account.id().to_owned();
+        let account = traffic.account.id.clone();
         Self { traffic, trace: crate::run::Trace { prefix: prefix.into(), account, ..Default::default() } }
     }
 
@@ -104,4 +104,9 @@ impl TraceBuilder {
             crate::model::Resource { address: address.into(), type_name, managed: true, attributes };
         self.trace.resources.push(resource);
     }
+}
+
+pub fn models_folder() -> &'static std::path::Path {
+    static FOLDER: LazyLock<std::path::PathBuf> = LazyLock::new(|| wait(TOOLCHAIN.models()).unwrap());
+    &FOLDER
 }

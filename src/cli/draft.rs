@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use super::output::say;
-use crate::draft::{Diary, replay, starter};
+use crate::draft::{LogSummary, replay, starter};
 use crate::model::schema::SCHEMA;
 use crate::program::Subject;
 use crate::run::Installation;
@@ -56,15 +56,15 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         false => Box::new(File::open(&log).map_err(unreadable)?),
     };
     let subject = Subject::open(&folder, None)?;
-    let diary = Diary::read(input, &*Installation::open().await?.models).map_err(unreadable)?;
-    if diary.is_empty() {
+    let summary = LogSummary::read(input, &*Installation::open().await?.models).map_err(unreadable)?;
+    if summary.is_empty() {
         let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));
         bail!(problem.hint("ask for a log made with TF_LOG=DEBUG, and unpack it if it is compressed"));
     }
     // Standard output may go anywhere, so it gets the whole path.
     let path = out.as_ref().map_or(Ok(subject.folder.clone()), |out| path_from_suite(&subject, out))?;
-    let draft = replay(&diary, &subject, &path);
-    draft.doubts.iter().for_each(|doubt| eprintln!("note: the log does not say {doubt}"));
+    let draft = replay(&summary, &subject, &path);
+    draft.unknowns.iter().for_each(|unknown| eprintln!("note: the log does not say {unknown}"));
     match out {
         Some(out) => create(&out, &draft.text)?,
         None => say(draft.text.trim_end()),

@@ -36,8 +36,8 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
 
 /// Prints the port and the account's id.
 pub(super) async fn serve_sandbox() -> Result<()> {
-    let Installation { python, models, .. } = &Installation::open().await?;
-    let emulators = EmulatorPool::local(python.clone(), Arc::new(Reaper::start()?), 1);
+    let Installation { toolchain, models } = &Installation::open().await?;
+    let emulators = EmulatorPool::local(toolchain.python().await?, Arc::new(Reaper::start()?), 1);
     let sandbox = Arc::new(Sandbox { api: models.clone(), emulators });
     let account = sandbox.clone().isolate("", catalog::built_in()?, Arc::default())?;
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;

@@ -1,5 +1,6 @@
-//! The versions that a log or an issue names. The surest source wins, and of equals the first.
+//! The versions that a log or an issue names. The most reliable form wins, at its first mention.
 
+use crate::support::pattern;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -8,7 +9,7 @@ use crate::model::Version;
 
 const NUMBER: &str = r"v?(\d{1,4}\.\d{1,4}\.\d{1,4})";
 
-/// Each tool, by its name in a suite or on the command line, with what comes before its version. Surest first.
+/// Each tool, by its name in a suite or on the command line, with what comes before its version. Most reliable first.
 const FORMS: [(&str, &str); 12] = [
     ("aws", r"terraform-provider-aws[_/]"),
     ("aws", r"(?i)^\W*AWS Provider Version\W*"),
@@ -24,12 +25,8 @@ const FORMS: [(&str, &str); 12] = [
     ("pulumi", r"^CLI Version +"),
 ];
 
-static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    FORMS
-        .iter()
-        .map(|(_, form)| Regex::new(&format!("(?:{form}){NUMBER}")).expect("a valid pattern"))
-        .collect()
-});
+static PATTERNS: LazyLock<[Regex; FORMS.len()]> =
+    LazyLock::new(|| FORMS.map(|(_, form)| pattern(&format!("(?:{form}){NUMBER}"))));
 
 #[derive(Default)]
 pub(super) struct Versions {
@@ -46,11 +43,8 @@ impl Versions {
         }
         let joined = (!self.heading.is_empty()).then(|| format!("{} {line}", self.heading));
         for (pattern, found) in PATTERNS.iter().zip(&mut self.found).filter(|(_, found)| found.is_none()) {
-            *found = joined
-                .as_deref()
-                .into_iter()
-                .chain([line])
-                .find_map(|text| pattern.captures(text)?[1].parse().ok());
+            let mut texts = joined.as_deref().into_iter().chain([line]);
+            *found = texts.find_map(|text| pattern.captures(text)?[1].parse().ok());
         }
         self.heading.clear();
         if line.ends_with("Version") || line == "CLI" {
@@ -59,10 +53,7 @@ impl Versions {
     }
 
     pub fn of(&self, tool: &str) -> Option<&Version> {
-        FORMS
-            .iter()
-            .zip(&self.found)
-            .filter(|((name, _), _)| *name == tool)
-            .find_map(|(_, found)| found.as_ref())
+        let mut found = FORMS.iter().zip(&self.found);
+        found.find_map(|((name, _), version)| version.as_ref().filter(|_| *name == tool))
     }
 }

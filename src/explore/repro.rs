@@ -114,7 +114,8 @@ impl Repro<'_> {
         // Settling is most of the cost of an isolated run, so it is left out where it is not needed.
         let shows_at_once = matches!(wanted.kind, Orphan | Alias | Crash | GaveUp);
         self.write(keep, !shows_at_once || wanted.timeline.iter().any(|key_event| key_event.is_settling))?;
-        let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &*self.harness.shared.api) else {
+        let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &*self.harness.shared.api)
+        else {
             return Ok(Some(false));
         };
         let mut job = self.explorer.jobs(&suites[0]).remove(0);

@@ -9,10 +9,11 @@ mod pool;
 mod relay;
 mod schema;
 mod shim;
+pub mod tfplugin;
 mod warm;
 
 pub use self::client::Client;
 pub use self::pool::{Pool, schema_file};
 pub use self::schema::Schemas;
-pub use self::shim::{Attachment, Shim};
-pub use self::warm::Launch;
+pub use self::shim::Shim;
+pub use self::warm::{Attachment, Launch};

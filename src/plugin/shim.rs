@@ -1,34 +1,23 @@
 //! The gRPC server that an engine attaches to, for one command and one provider.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use bytes::Bytes;
-use hyper::server::conn::http2;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::grpc::{self, Status};
+use super::grpc;
 use super::pool::Pool;
 use super::relay::Relay;
-use super::warm::Launch;
+use super::warm::Attachment;
 use crate::proxy::StepProxy;
 use crate::support::unless_missing;
-
-/// What a stack keeps of one provider from command to command.
-#[derive(Clone)]
-pub struct Attachment {
-    pub launch: Launch,
-    /// The last configuration, by which to pick the next command's process.
-    pub config: Option<Bytes>,
-}
 
 pub struct Shim {
     relay: Arc<Relay>,
@@ -37,22 +26,19 @@ pub struct Shim {
 }
 
 impl Shim {
-    /// The schema is cut to the types among `words`. An error means that the build cannot be served warm.
+    /// The schema is cut to the types in `type_names`. An error means that the build cannot be served warm.
     pub async fn open(
         pool: &Arc<Pool>,
         of: &Attachment,
         socket: PathBuf,
-        words: Arc<BTreeSet<String>>,
+        type_names: Arc<BTreeSet<String>>,
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        let relay = Arc::new(Relay::new(pool, of, words, step_proxy).await?);
+        let relay = Arc::new(Relay::new(pool, of, type_names, step_proxy).await?);
         unless_missing(std::fs::remove_file(&socket))?;
         let listener = UnixListener::bind(&socket)?;
-        Ok(Self {
-            serving: AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone()))),
-            relay,
-            socket,
-        })
+        let serving = AbortOnDropHandle::new(tokio::spawn(serve(listener, relay.clone())));
+        Ok(Self { relay, socket, serving })
     }
 
     /// This shim's entry in `TF_REATTACH_PROVIDERS`. `Test` keeps the engine from killing `Pid`.
@@ -81,17 +67,6 @@ async fn serve(listener: UnixListener, relay: Arc<Relay>) {
     tasks.spawn(async move { drop(early.current().await) });
     while let Ok((stream, _)) = listener.accept().await {
         let relay = relay.clone();
-        let service = service_fn(move |request| {
-            let relay = relay.clone();
-            // To the engine, a provider that has died is one that is unavailable.
-            async move {
-                Ok::<_, Infallible>(
-                    relay.answer(request).await.unwrap_or_else(|| grpc::refusal(Status::Unavailable)),
-                )
-            }
-        });
-        let connection =
-            http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service);
-        tasks.spawn(async { drop(connection.await) });
+        tasks.spawn(grpc::serve(stream, move |request| relay.clone().respond(request)));
     }
 }

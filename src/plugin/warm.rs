@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -13,14 +14,13 @@ use crate::proxy::{Port, Proxy};
 use crate::support::{Reaper, Role, Session, SessionId, clean_command};
 use crate::toolchain::Binary;
 
-/// What a process has been through.
+/// What a process has been told about the provider's configuration.
 #[derive(Default)]
-pub struct Past {
-    /// A request to validate the provider's configuration, and the clean answer to it.
+pub struct Configuration {
+    /// A request to validate the provider's configuration, and the response, which had no diagnostics.
     pub validated: Option<(Bytes, Bytes)>,
     /// Its one configuration, and whether that made it call the cloud the first time.
     pub configured: Option<(Bytes, bool)>,
-    pub commands: u32,
 }
 
 /// What a process is started with, and so cannot change.
@@ -41,9 +41,11 @@ impl PartialEq for Launch {
 
 pub struct WarmProvider {
     pub client: Client,
-    /// The process's proxy for life. Each command leads it to its own stage.
+    /// The proxy port that the process was started with. Each command routes it to its own step.
     pub port: Port,
-    pub past: Mutex<Past>,
+    pub configuration: Mutex<Configuration>,
+    /// How many commands it has served.
+    pub commands: AtomicU32,
     session: Session,
     _home: TempDir,
 }
@@ -53,9 +55,8 @@ impl WarmProvider {
         let home = TempDir::with_prefix_in("p", reaper.scratch())?;
         let port = Port::open(proxy.clone()).await?;
         let mut command = clean_command(&launch.binary.path, home.path());
-        command
-            .current_dir(launch.folder.as_deref().unwrap_or(home.path()))
-            .envs(port.environment(&launch.region));
+        command.current_dir(launch.folder.as_deref().unwrap_or(home.path()));
+        command.envs(port.environment(&launch.region));
         Client::prepare(&mut command);
         // Here `SSL_CERT_FILE` is enough, and AWS's SDK may refuse to add a bundle to a client a second time.
         if cfg!(target_os = "linux") {
@@ -63,7 +64,7 @@ impl WarmProvider {
         }
         let mut session = Session::spawn(command, Role::Provider, reaper)?;
         let client = Client::connect(&mut session.child).await?;
-        Ok(Self { client, port, past: Mutex::default(), session, _home: home })
+        Ok(Self { client, port, configuration: Mutex::default(), commands: 0.into(), session, _home: home })
     }
 
     pub fn id(&self) -> SessionId {
@@ -71,6 +72,14 @@ impl WarmProvider {
     }
 
     pub fn config(&self) -> Option<Bytes> {
-        self.past.lock().configured.as_ref().map(|(config, _)| config.clone())
+        self.configuration.lock().configured.as_ref().map(|(config, _)| config.clone())
     }
+}
+
+/// What a stack keeps of one provider from command to command.
+#[derive(Clone)]
+pub struct Attachment {
+    pub launch: Launch,
+    /// The last configuration, by which to pick the next command's process.
+    pub config: Option<Bytes>,
 }

@@ -27,26 +27,25 @@ use crate::proxy::{Authority, Proxy};
 use crate::results::CaseResult;
 use crate::suite::{self, Suite};
 use crate::support::Reaper;
-use crate::toolchain::{Python, Toolchain};
+use crate::toolchain::Toolchain;
 
 /// An account's rate limits are shared by all its cases.
 const JOBS_ON_AWS: usize = 4;
 /// Cases in a real account whose names cannot differ take turns under this key.
 const FIXED_NAMES: &str = "\0fixed names";
 
-/// What reading suites needs: the API models, which come with the emulator.
+/// What reading suites needs: the cache of tools, and the API models.
 pub struct Installation {
     pub toolchain: Toolchain,
-    pub python: Python,
+
     pub models: Arc<dyn Api>,
 }
 
 impl Installation {
     pub async fn open() -> Result<Self> {
         let toolchain = Toolchain::open()?;
-        let python = toolchain.python().await?;
-        let models = api::open(&python.models)?;
-        Ok(Self { toolchain, python, models })
+        let models = api::open(&toolchain.models().await?)?;
+        Ok(Self { toolchain, models })
     }
 
     pub async fn install(&self, jobs: &[Job], options: &Options) -> Result<()> {
@@ -79,7 +78,7 @@ impl Harness {
             endpoint.probe().await?;
         }
         installation.install(jobs, &options).await?;
-        let Installation { toolchain, python, models } = installation;
+        let Installation { toolchain, models } = installation;
         let jobs = options.jobs.or(options.cloud.is_real().then_some(JOBS_ON_AWS));
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let limits = Limits { cores, jobs, memory: options.memory, isolated: options.isolated };
@@ -87,8 +86,10 @@ impl Harness {
         let backend: Arc<dyn Backend> = if let Cloud::Aws(permissions) = &options.cloud {
             Arc::new(AccountSession::begin(permissions.clone(), models.clone()).await?)
         } else {
-            let local = || EmulatorPool::local(python, reaper.clone(), cores.div_ceil(2));
-            let emulators = given.map(Box::new).map_or_else(local, EmulatorPool::Given);
+            let emulators = match given {
+                Some(endpoint) => EmulatorPool::Given(endpoint.into()),
+                None => EmulatorPool::local(toolchain.python().await?, reaper.clone(), cores.div_ceil(2)),
+            };
             Arc::new(Sandbox { api: models.clone(), emulators })
         };
         let proxy = Arc::new(Proxy { authority: Authority::new(reaper.scratch())?, api: models.clone() });

@@ -11,7 +11,6 @@ use crate::catalog::Catalog;
 use crate::history::Trial;
 use crate::model::EngineKind;
 use crate::program::Program;
-use crate::results::OVER_BUDGET;
 use crate::suite::{Case, Suite};
 
 #[derive(Clone)]
@@ -59,9 +58,9 @@ impl Job {
     }
 
     /// What the case requires and the run lacks.
-    pub(super) fn skip_reason(&self, options: &Options) -> Option<String> {
+    pub(super) fn skip_reason(&self, options: &Options) -> Option<SkipReason> {
         if self.mode.deadline.is_some_and(|deadline| deadline < Instant::now()) {
-            return Some(OVER_BUDGET.into());
+            return Some(SkipReason::OverBudget);
         }
         let requires = &self.case.requires;
         let has_provider = |name: &&String| {
@@ -78,6 +77,9 @@ impl Job {
             .chain(either.map(|name| format!("`{name}`, from --provider or --var")))
             .chain(cloud.map(|cloud| format!("--cloud {cloud}")))
             .collect();
-        (!lacking.is_empty()).then(|| format!("the case requires {}", lacking.join(" and ")))
+        (!lacking.is_empty())
+            .then(|| SkipReason::Requires(format!("the case requires {}", lacking.join(" and "))))
     }
 }
+
+use crate::history::SkipReason;

@@ -96,7 +96,7 @@ impl StepRunner<'_> {
         if reply.output().is_none() {
             let message = format!("{} answered {}", step.operation.call(), reply.explanation());
             let message = self.case.traffic.secrets.scrub(&message);
-            (outcome.exit, outcome.errors) = (Exit::Failed, vec![Diagnostic { address: None, message }]);
+            (outcome.exit, outcome.errors) = (Exit::Failed, vec![Diagnostic::classify(None, message)]);
         }
         self.case.record(id, Event::StepEnded(outcome.clone()));
         match scope {

@@ -40,7 +40,6 @@ impl TracedCall {
     pub fn params(&self) -> &Value {
         &self.seen.call.params
     }
-
 }
 
 impl Trace {

@@ -1,26 +1,26 @@
 //! Reads a fault rule.
 
 use crate::api::{Api, Direction, Operation, StandardError, names};
-use crate::model::{Edit, Fault, Kill, LONGEST_HOLD, Refusal, Rule, Signal, Span, Victim, schema};
+use crate::model::{Edit, Fault, FaultKind, Kill, LONGEST_HOLD, Refusal, Rule, Signal, Span, Victim, schema};
 use crate::support::Problem;
 use crate::support::yaml::{Fields, Node};
 
 /// Each fault, and the keys that only some faults take.
-const FAULTS: [(&str, &[&str]); 14] = [
-    ("drop-request", &[]),
-    ("drop-response", &[]),
-    ("error", &["code", "message", "status"]),
-    ("throttle", &[]),
-    ("deny", &[]),
-    ("hold", &[]),
-    ("delay", &["by"]),
-    ("stale", &[]),
-    ("edit", &["set", "remove"]),
-    ("kill", &["signal", "who", "when", "count"]),
-    ("barrier", &["count"]),
-    ("conflict", &["code", "message", "status"]),
-    ("fail", &["code", "message", "when"]),
-    ("stall", &["by"]),
+const FAULTS: [(FaultKind, &[&str]); 14] = [
+    (FaultKind::DropRequest, &[]),
+    (FaultKind::DropResponse, &[]),
+    (FaultKind::Error, &["code", "message", "status"]),
+    (FaultKind::Throttle, &[]),
+    (FaultKind::Deny, &[]),
+    (FaultKind::Hold, &[]),
+    (FaultKind::Delay, &["by"]),
+    (FaultKind::Stale, &[]),
+    (FaultKind::Edit, &["set", "remove"]),
+    (FaultKind::Kill, &["signal", "who", "when", "count"]),
+    (FaultKind::Barrier, &["count"]),
+    (FaultKind::Conflict, &["code", "message", "status"]),
+    (FaultKind::Fail, &["code", "message", "when"]),
+    (FaultKind::Stall, &["by"]),
 ];
 
 pub(super) fn read_all(step: &Fields<'_>, api: &dyn Api) -> Result<Vec<Rule>, Problem> {
@@ -30,12 +30,12 @@ pub(super) fn read_all(step: &Fields<'_>, api: &dyn Api) -> Result<Vec<Rule>, Pr
 fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
     let fields = schema::fields(node, "a fault", "fault")?;
     let (call, operations) = names::pattern(fields.need("call")?, api)?;
-    let (name, own) = fields.need("do")?.choice("fault", &FAULTS.map(|fault| (fault.0, fault)))?;
+    let (name, own) = fields.need("do")?.choice("fault", &FAULTS.map(|fault| (fault.0.into(), fault)))?;
     for (owner, keys) in FAULTS {
         let foreign: Vec<_> = keys.iter().copied().filter(|key| !own.contains(key)).collect();
         fields.refuse(&foreign, &format!("belongs to `{owner}`, not to `{name}`"))?;
     }
-    if fields.get("until").is_none() && !matches!(name, "barrier" | "conflict") {
+    if fields.get("until").is_none() && !matches!(name, FaultKind::Barrier | FaultKind::Conflict) {
         fields
             .refuse(&["within"], "limits the wait of `until`, a barrier or a conflict, and there is none")?;
     }
@@ -43,7 +43,7 @@ fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
     let fault = fault(name, node, &fields, &operations, api)?;
     Ok(Rule {
         call,
-        name: name.parse().expect("every fault has a kind"),
+        name,
         filter: fields.read("where", |node| names::filter(node, &operations))?.unwrap_or_default(),
         after: fields.read("after", other_call)?,
         until: fields.read("until", other_call)?,
@@ -74,7 +74,7 @@ fn span(fields: &Fields<'_>, batch: u32) -> Result<Span, Problem> {
 }
 
 fn fault(
-    name: &str,
+    name: FaultKind,
     node: &Node,
     fields: &Fields<'_>,
     operations: &[Operation],
@@ -82,13 +82,15 @@ fn fault(
 ) -> Result<Fault, Problem> {
     let asynchronous = api.async_writes().calls();
     Ok(match name {
-        "drop-request" => Fault::DropRequest,
-        "drop-response" => Fault::DropResponse,
-        "throttle" => Fault::Throttle,
-        "deny" => Fault::Deny,
-        "error" => Fault::Error(fields.need("code").and_then(|_| refusal(fields))?),
-        "barrier" => Fault::Barrier(fields.read("count", |node| node.whole(2))?.unwrap_or(2) as usize),
-        "conflict" => {
+        FaultKind::DropRequest => Fault::DropRequest,
+        FaultKind::DropResponse => Fault::DropResponse,
+        FaultKind::Throttle => Fault::Throttle,
+        FaultKind::Deny => Fault::Deny,
+        FaultKind::Error => Fault::Error(fields.need("code").and_then(|_| refusal(fields))?),
+        FaultKind::Barrier => {
+            Fault::Barrier(fields.read("count", |node| node.whole(2))?.unwrap_or(2) as usize)
+        }
+        FaultKind::Conflict => {
             let has_own = |operation: &Operation| operation.standard_error(StandardError::Conflict).is_some();
             if fields.get("code").is_none() && !operations.is_empty() && !operations.iter().any(has_own) {
                 return Err(node
@@ -97,7 +99,7 @@ fn fault(
             }
             Fault::Conflict(refusal(fields)?)
         }
-        "fail" | "stall"
+        FaultKind::Fail | FaultKind::Stall
             if operations.is_empty() || operations.iter().any(|it| !asynchronous.contains(&&*it.call())) =>
         {
             return Err(fields
@@ -105,19 +107,22 @@ fn fault(
                 .problem(format!("`{name}` acts on a request that Cloud Control has accepted"))
                 .hint(format!("name one of {}", asynchronous.join(", "))));
         }
-        "fail" => Fault::Fail { refusal: refusal(fields)?, before: is_before(fields)? },
-        "stall" => Fault::Stall(fields.read("by", Node::duration)?),
-        "hold" => fields.need("until").map(|_| Fault::Hold)?,
-        "delay" => Fault::Delay(fields.need("by")?.duration()?),
-        "stale" if !operations.is_empty() && !operations.iter().any(|operation| operation.is_read()) => {
+        FaultKind::Fail => Fault::Fail { refusal: refusal(fields)?, before: is_before(fields)? },
+        FaultKind::Stall => Fault::Stall(fields.read("by", Node::duration)?),
+        FaultKind::Hold => fields.need("until").map(|_| Fault::Hold)?,
+        FaultKind::Delay => Fault::Delay(fields.need("by")?.duration()?),
+        FaultKind::Stale
+            if !operations.is_empty() && !operations.iter().any(|operation| operation.is_read()) =>
+        {
             return Err(fields
                 .need("call")?
                 .problem("only a read can be stale")
                 .hint("name a Get, List or Describe"));
         }
-        "stale" => Fault::Stale,
-        "edit" => Fault::Edit(edit(node, fields, operations)?),
-        _ => Fault::Kill(kill(fields)?),
+        FaultKind::Stale => Fault::Stale,
+        FaultKind::Edit => Fault::Edit(edit(node, fields, operations)?),
+        FaultKind::Kill => Fault::Kill(kill(fields)?),
+        FaultKind::Lag => return Err(node.problem("a lag is a key of the case, and no fault of a step")),
     })
 }
 

@@ -16,13 +16,11 @@ pub fn build() -> Result<Runtime> {
     let _ = tracing_subscriber::registry().with(log).try_init();
     if let Ok((soft, hard)) = getrlimit(Limit::RLIMIT_NOFILE) {
         // With the old limit a small run still works, and a large one says why it does not.
-        let _ = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
+        let raised = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
+        raised.unwrap_or_else(|error| tracing::debug!(%error, soft, "cannot raise the limit on open files"));
     }
-    Builder::new_multi_thread()
-        .enable_all()
-        .thread_stack_size(8 << 20)
-        .build()
-        .context("cannot start the runtime")
+    let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+    runtime.context("cannot start the runtime")
 }
 
 use tracing_subscriber::filter::{FilterExt, filter_fn};

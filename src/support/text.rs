@@ -1,5 +1,7 @@
 //! Small helpers for text and JSON values.
 
+use itertools::Itertools;
+use regex::Regex;
 use serde_json::Value;
 
 /// A string without its quotes, and anything else as JSON.
@@ -18,7 +20,7 @@ pub fn leaves(value: &Value) -> Vec<&str> {
 }
 
 pub fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    text.split_whitespace().join(" ")
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -38,10 +40,13 @@ pub fn uuid() -> String {
 /// Whether `text` holds `word` with no more of a name on either side.
 pub fn has_word(text: &str, word: &str) -> bool {
     let inside = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    !word.is_empty()
-        && text
-            .match_indices(word)
-            .any(|(at, _)| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside))
+    let is_alone = |at: usize| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside);
+    !word.is_empty() && text.match_indices(word).any(|(at, _)| is_alone(at))
+}
+
+/// Compiles a regular expression that is written in the source.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
 }
 
 pub fn random_letters(length: usize) -> String {

@@ -13,7 +13,7 @@ use reqwest::Client;
 
 use super::archive::{Archive, Format};
 use super::cache::Install;
-use super::error::ToolError;
+use super::error::{Result, ToolError};
 use super::files;
 use crate::model::Version;
 
@@ -38,8 +38,8 @@ impl Conda {
 
     /// The latest build of each version of `package`. Its dependencies are not wanted: engines and providers
     /// are self-contained, and old providers would pull in an old Terraform.
-    pub async fn archives(&self, package: &str) -> Result<BTreeMap<Version, Archive>, ToolError> {
-        let mut records = self.query(vec![platform()?], vec![spec(package)?], false).await?;
+    pub async fn archives(&self, package: &str) -> Result<BTreeMap<Version, Archive>> {
+        let mut records = self.query(vec![spec(package)?], false).await?;
         let is_conda = |record: &RepoDataRecord| record.url.path().ends_with(".conda");
         records.sort_by_key(|record| (record.package_record.build_number, is_conda(record)));
         let archive = |record: RepoDataRecord| {
@@ -51,12 +51,12 @@ impl Conda {
         Ok(records.into_iter().filter_map(archive).collect())
     }
 
-    /// Makes the install's folder an environment that holds `specs` and what they depend on.
-    pub async fn environment(&self, specs: &[&str], install: &Install) -> Result<(), ToolError> {
+    /// Makes `prefix` an environment that holds `specs` and what they depend on.
+    pub async fn environment(&self, prefix: &Path, specs: &[&str], install: &Install) -> Result<()> {
         let what = specs.join(", ");
         let specs = specs.iter().map(|text| spec(text)).collect::<Result<Vec<_>, _>>()?;
         install.progress.stage("solving");
-        let available = self.query(vec![platform()?, Subdir::NoArch], specs.clone(), true).await?;
+        let available = self.query(specs.clone(), true).await?;
         let solved = files::detached(move || {
             let machine = VirtualPackage::detect(&VirtualPackageOverrides::default(), None);
             let virtual_packages =
@@ -71,27 +71,24 @@ impl Conda {
             .with_download_client(self.client.clone())
             .with_package_cache(PackageCache::new(install.scratch.join("conda")))
             .with_execute_link_scripts(false);
-        let installed = installer.install(install.folder.clone(), records).await;
+        let installed = installer.install(prefix.to_owned(), records).await;
         installed.map(drop).map_err(|error| ToolError::install(&what, &error))
     }
 
-    async fn query(
-        &self,
-        subdirs: Vec<Subdir>,
-        specs: Vec<MatchSpec>,
-        recursive: bool,
-    ) -> Result<Vec<RepoDataRecord>, ToolError> {
+    /// A recursive query also finds dependencies, some of which are built for no one platform.
+    async fn query(&self, specs: Vec<MatchSpec>, recursive: bool) -> Result<Vec<RepoDataRecord>> {
+        let subdirs = if recursive { vec![platform()?, Subdir::NoArch] } else { vec![platform()?] };
         let query = self.gateway.query([self.channel.clone()], subdirs, specs).recursive(recursive);
         let found = query.await.map_err(|error| ToolError::network(CHANNEL, &error))?;
         Ok(found.iter().flat_map(|subdir| subdir.iter().cloned()).collect())
     }
 }
 
-fn spec(text: &str) -> Result<MatchSpec, ToolError> {
+fn spec(text: &str) -> Result<MatchSpec> {
     MatchSpec::from_str(text, ParseStrictness::Lenient).map_err(|error| ToolError::install(text, &error))
 }
 
-fn platform() -> Result<Subdir, ToolError> {
+fn platform() -> Result<Subdir> {
     Subdir::current().ok_or_else(|| {
         ToolError::bad_input(format!("{CHANNEL} has no builds for this platform"), "use Linux or macOS")
     })

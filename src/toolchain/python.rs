@@ -1,22 +1,17 @@
-//! Python with moto and botocore: the interpreter from conda-forge, the rest from a lock file.
-//!
-//! `docs/tools.md` has the command that writes `moto.lock`.
+//! Python packages: the interpreter and uv come from conda-forge, and the packages from a lock file.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::{env, fs};
 
-use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use super::cache::Install;
 use super::conda::Conda;
-use super::error::{At, ToolError};
+use super::error::{At, Result, ToolError};
+use super::moto_lock::{self, LOCK, PYTHON};
 
-pub(super) const MOTO: &str = "5.2.7";
-const PYTHON: &str = "3.12";
 const UV: &str = "uv 0.12.*";
-const LOCK: &str = include_str!("moto.lock");
 
 /// All that uv sees of the user's environment: how to reach a package index.
 const PASSED: [&str; 10] = [
@@ -41,48 +36,63 @@ const FROM_PIP: [(&str, &str); 3] = [
     ("PIP_CERT", "SSL_CERT_FILE"),
 ];
 
-/// The environment that runs the emulator and supplies the API models.
+/// The environment that runs the emulator.
 #[derive(Clone, Debug)]
 pub struct Python {
     pub interpreter: PathBuf,
-    /// botocore's `data` folder.
-    pub models: PathBuf,
 }
 
-impl Python {
-    /// `interpreter` is `bin/python` in the environment.
-    pub(super) fn around(interpreter: PathBuf) -> Self {
-        let prefix = interpreter.ancestors().nth(2).unwrap_or(Path::new(""));
-        let models = prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"));
-        Self { interpreter, models }
-    }
+/// The file that stands for the API models in a receipt, since they have no executable.
+pub(super) const MODELS_MARKER: &str = "endpoints.json";
+
+/// botocore's `data` folder in the environment at `prefix`.
+pub(super) fn models_in(prefix: &Path) -> PathBuf {
+    prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"))
 }
 
-/// The version of the slot: moto's, and a digest of the recipe, so that a new lock file gets a new environment.
-pub(super) fn edition() -> String {
-    let digest = Sha256::new().chain_update(PYTHON).chain_update(LOCK).finalize();
-    format!("{MOTO}-{}", hex::encode(&digest[..4]))
+/// What an environment holds besides Python.
+pub(super) struct Packages<'a> {
+    pub conda: &'a [&'a str],
+    /// Python packages, as the lines of a lock file.
+    pub locked: &'a str,
+    pub module: &'a str,
 }
 
 /// Returns the interpreter.
-pub(super) async fn install(conda: &Conda, install: &Install) -> Result<PathBuf, ToolError> {
-    environment(conda, &[], LOCK, "moto.server", install).await
+pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf> {
+    environment(conda, &Packages { conda: &[], locked: LOCK, module: "moto.server" }, install).await
 }
 
-/// Fills the folder with Python, the conda packages in `specs` and the PyPI packages in `locked`, and proves
-/// that `module` can be imported.
+/// Keeps only botocore's `data` folder. uv needs a Python, which is removed with the scratch folder.
+pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf> {
+    let (prefix, data) = (install.scratch.join("python"), install.folder.join("data"));
+    let locked = &moto_lock::botocore_requirement();
+    create(conda, &prefix, &Packages { conda: &[], locked, module: "botocore" }, install).await?;
+    fs::rename(models_in(&prefix), &data).at(&data)?;
+    Ok(data.join(MODELS_MARKER))
+}
+
+/// Makes the install's folder an environment, proves that its module can be imported, and returns the interpreter.
 pub(super) async fn environment(
     conda: &Conda,
-    specs: &[&str],
-    locked: &str,
-    module: &str,
+    packages: &Packages<'_>,
     install: &Install,
-) -> Result<PathBuf, ToolError> {
-    conda.environment(&[&[&format!("python {PYTHON}.*"), UV], specs].concat(), install).await?;
-    let interpreter = install.folder.join("bin/python");
-    let uv = install.folder.join("bin/uv");
-    let lock = install.scratch.join("requirements.txt");
-    fs::write(&lock, locked).at(&lock)?;
+) -> Result<PathBuf> {
+    create(conda, &install.folder, packages, install).await?;
+    // This also compiles the part of the standard library that the module loads.
+    install.progress.stage("checking");
+    let (interpreter, import) = (install.folder.join("bin/python"), format!("import {}", packages.module));
+    run(Command::new(&interpreter).env_clear().args(["-I", "-c", &import]), packages.module, install).await?;
+    Ok(interpreter)
+}
+
+/// Fills `prefix` with Python and the packages.
+async fn create(conda: &Conda, prefix: &Path, packages: &Packages<'_>, install: &Install) -> Result<()> {
+    conda
+        .environment(prefix, &[&[&format!("python {PYTHON}.*"), UV], packages.conda].concat(), install)
+        .await?;
+    let (uv, lock) = (prefix.join("bin/uv"), install.scratch.join("requirements.txt"));
+    fs::write(&lock, packages.locked).at(&lock)?;
 
     install.progress.stage("fetching and compiling packages");
     let mut command = Command::new(&uv);
@@ -91,18 +101,8 @@ pub(super) async fn environment(
     command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     command.args(["pip", "install", "--no-config", "--quiet", "--require-hashes", "--no-deps"]);
     command.args(["--compile-bytecode", "--link-mode=hardlink", "--cache-dir=uv", "-r", "requirements.txt"]);
-    run(command.arg("--python").arg(&interpreter), module, install).await?;
-    fs::remove_file(&uv).at(&uv)?;
-
-    // This also compiles the part of the standard library that the module loads.
-    install.progress.stage("checking");
-    run(
-        Command::new(&interpreter).env_clear().args(["-I", "-c", &format!("import {module}")]),
-        module,
-        install,
-    )
-    .await?;
-    Ok(interpreter)
+    run(command.arg("--python").arg(prefix.join("bin/python")), packages.module, install).await?;
+    fs::remove_file(&uv).at(&uv)
 }
 
 pub(super) fn is_passed(name: &str) -> bool {
@@ -111,7 +111,7 @@ pub(super) fn is_passed(name: &str) -> bool {
         || PROXIES.contains(&name.to_lowercase().as_str())
 }
 
-pub(super) async fn run(command: &mut Command, what: &str, install: &Install) -> Result<(), ToolError> {
+pub(super) async fn run(command: &mut Command, what: &str, install: &Install) -> Result<()> {
     // With the lock as its stdin, a child that survives us keeps the next install waiting until it has ended.
     let lock = install.lock.inheritable().at(&install.folder)?;
     command.current_dir(&install.scratch).stdin(lock).stdout(Stdio::null()).stderr(Stdio::piped());
@@ -122,16 +122,4 @@ pub(super) async fn run(command: &mut Command, what: &str, install: &Install) ->
     }
     let cause = format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim_end());
     Err(ToolError::Install { what: what.into(), cause })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_lock_file_pins_this_moto_and_names_no_index() {
-        assert!(LOCK.lines().any(|line| line.starts_with(&format!("moto=={MOTO} "))));
-        assert!(LOCK.lines().all(|line| line.contains("==") || line.starts_with("    --hash=sha256:")));
-        assert!(!LOCK.contains('/'));
-    }
 }

@@ -1,5 +1,6 @@
-//! From "this tool, that version" to an executable, by way of the cache.
+//! Resolves a tool and a version to an executable, which is installed if the cache lacks it.
 
+use super::binary::Binary;
 use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
@@ -11,111 +12,107 @@ use tokio::sync::OnceCell;
 
 use super::archive::Archive;
 use super::cache::{self, Install, Lock, Slot};
-use super::error::{At, ToolError};
+use super::error::{At, Result, ToolError};
 use super::progress::Progress;
 use super::python::{self, Python};
 use super::remote::Remote;
 use super::tool::Tool;
-use super::{local, pulumi, registry};
+use super::{files, local, moto_lock, pulumi, registry};
 use crate::model::{ProviderAddress, Source, Version};
 
-#[derive(Clone, Debug)]
-pub struct Binary {
-    /// Absolute.
-    pub path: PathBuf,
-    /// `None` for a provider given by path.
-    pub version: Option<Version>,
-    pub sha256: String,
-}
+type Resolution = Arc<OnceCell<Result<Binary>>>;
 
-type Answer = Arc<OnceCell<Result<Binary, ToolError>>>;
-
-/// The tools of one run. Each request is answered once, failures included, and what has been handed out
+/// The tools of one run. Each request is resolved once, failures included, and what has been handed out
 /// cannot be pruned until this is dropped.
 pub struct Toolchain {
     root: PathBuf,
     registry: String,
-    remote: OnceLock<Result<Remote, ToolError>>,
-    answers: Mutex<HashMap<(Tool, Source), Answer>>,
+    remote: OnceLock<Result<Remote>>,
+    resolved: Mutex<HashMap<(Tool, Source), Resolution>>,
     in_use: Mutex<Vec<Lock>>,
 }
 
 impl Toolchain {
     /// Opens `$STACKQUAKE_CACHE`, or the user's cache folder. Touches neither network nor disk.
-    pub fn open() -> Result<Self, ToolError> {
+    pub fn open() -> Result<Self> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let root = variable("STACKQUAKE_CACHE")
-            .map(PathBuf::from)
-            .or_else(|| Some(dirs::cache_dir()?.join("stackquake")))
-            .ok_or_else(|| ToolError::bad_input("this user has no cache folder", "set STACKQUAKE_CACHE"))?;
+        let usual = || Some(dirs::cache_dir()?.join("stackquake"));
+        let missing = || ToolError::bad_input("this user has no cache folder", "set STACKQUAKE_CACHE");
+        let root = variable("STACKQUAKE_CACHE").map(PathBuf::from).or_else(usual).ok_or_else(missing)?;
         let registry = variable("STACKQUAKE_REGISTRY").unwrap_or_else(|| registry::PUBLIC.into());
         Ok(Self::at(std::path::absolute(&root).at(&root)?, registry.to_string_lossy().into_owned()))
     }
 
     /// `root` is absolute, and `registry` stands for the public one.
     pub fn at(root: PathBuf, registry: String) -> Self {
-        Self { root, registry, remote: OnceLock::new(), answers: Mutex::default(), in_use: Mutex::default() }
+        Self { root, registry, remote: OnceLock::new(), resolved: Mutex::default(), in_use: Mutex::default() }
     }
 
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary, ToolError> {
+    pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary> {
         match name.parse() {
             Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) => self.get(&tool, source).await,
-            _ => Err(ToolError::bad_input(
-                format!("`{name}` is not an engine"),
-                "use terraform, opentofu or pulumi",
-            )),
+            _ => {
+                let problem = format!("`{name}` is not an engine");
+                Err(ToolError::bad_input(problem, "use terraform, opentofu or pulumi"))
+            }
         }
     }
 
-    pub async fn provider(&self, address: &ProviderAddress, source: &Source) -> Result<Binary, ToolError> {
+    pub async fn provider(&self, address: &ProviderAddress, source: &Source) -> Result<Binary> {
         self.get(&Tool::Provider(address.clone()), source).await
     }
 
-    pub async fn python(&self) -> Result<Python, ToolError> {
-        Ok(Python::around(self.get(&Tool::Moto, &Source::Default).await?.path))
+    pub async fn python(&self) -> Result<Python> {
+        Ok(Python { interpreter: self.get(&Tool::Moto, &Source::Default).await?.path })
     }
 
-    /// The user's own, or the one that comes with the pinned Pulumi.
-    pub async fn pulumi_python(&self) -> Result<PathBuf, ToolError> {
+    /// The folder of the API models.
+    pub async fn models(&self) -> Result<PathBuf> {
+        let marker = self.get(&Tool::Botocore, &Source::Default).await?.path;
+        Ok(marker.parent().unwrap_or(&marker).to_owned())
+    }
+
+    /// The interpreter for Pulumi's programs: the user's own, or the one that comes with the pinned Pulumi.
+    pub async fn pulumi_python(&self) -> Result<PathBuf> {
         match env::var_os("STACKQUAKE_PULUMI_PYTHON").filter(|path| !path.is_empty()) {
             Some(own) => std::path::absolute(&own).at(Path::new(&own)),
             None => Ok(self.pulumi().await?.path.with_file_name("python")),
         }
     }
 
-    fn pulumi(&self) -> BoxFuture<'_, Result<Binary, ToolError>> {
+    fn pulumi(&self) -> BoxFuture<'_, Result<Binary>> {
         Box::pin(self.get(&Tool::Pulumi, &Source::Default))
     }
 
-    pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary, ToolError> {
+    pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary> {
         let key = (tool.clone(), source.clone());
-        let answer = self.answers.lock().entry(key).or_default().clone();
+        let resolution = self.resolved.lock().entry(key).or_default().clone();
         // Boxed, so that rattler's large futures do not swell every caller's.
-        answer.get_or_init(|| Box::pin(self.resolve(tool, source))).await.clone()
+        resolution.get_or_init(|| Box::pin(self.resolve(tool, source))).await.clone()
     }
 
     /// A provider's releases that are published or installed, oldest first.
-    pub async fn versions(&self, address: &ProviderAddress) -> Result<Vec<Version>, ToolError> {
+    pub async fn versions(&self, address: &ProviderAddress) -> Result<Vec<Version>> {
         let (tool, mut all) = (Tool::Provider(address.clone()), self.remote()?.versions(address).await?);
         all.extend(self.slots()?.into_iter().filter(|slot| slot.tool == tool).map(|slot| slot.version));
         Ok(all.into_iter().filter(|version| !version.is_prerelease()).collect())
     }
 
     /// What the cache holds, with what interrupted installs left.
-    pub fn slots(&self) -> Result<Vec<Slot>, ToolError> {
+    pub fn slots(&self) -> Result<Vec<Slot>> {
         Slot::all(&self.root)
     }
 
     /// Removes package indexes, hashes and provider schemas, and returns their size.
-    pub fn remove_derived(&self) -> Result<u64, ToolError> {
+    pub fn remove_derived(&self) -> Result<u64> {
         cache::remove_derived(&self.root)
     }
 
-    async fn resolve(&self, tool: &Tool, source: &Source) -> Result<Binary, ToolError> {
+    async fn resolve(&self, tool: &Tool, source: &Source) -> Result<Binary> {
         if let Source::Path(path) = source {
             return local::binary(&self.root, tool, path).await;
         }
@@ -128,19 +125,40 @@ impl Toolchain {
             }
         };
         let slot = Slot::new(&self.root, tool.clone(), version);
-        let (binary, lock) = slot.get(|install| self.fill(&slot, archive, install)).await?;
+        // The emulator has the same models, so a cache that holds it needs no download.
+        if *tool == Tool::Botocore
+            && !slot.is_installed()
+            && let Some(moto) =
+                self.slots()?.iter().find(|it| it.tool == Tool::Moto && it.is_pinned() && it.is_installed())
+        {
+            self.acquire(moto, None).await?;
+            let path = python::models_in(&moto.folder()).join(python::MODELS_MARKER);
+            let sha256 = files::sha256(&path).await.at(&path)?;
+            return Ok(Binary { path, version: Some(slot.version), sha256 });
+        }
+        self.acquire(&slot, archive).await
+    }
+
+    /// Installs the slot if it is empty, and keeps it from being pruned.
+    async fn acquire(&self, slot: &Slot, archive: Option<Archive>) -> Result<Binary> {
+        let (binary, lock) = slot.get(|install| self.fill(slot, archive, install)).await?;
+        tracing::debug!(tool = %slot, path = %binary.path.display(), "found in the cache");
         self.in_use.lock().push(lock);
         Ok(binary)
     }
 
-    fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>, ToolError> {
+    fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>> {
         match (tool.pinned(), source) {
             (Some(pinned), Source::Version(version)) if *tool == Tool::Moto => {
-                if *version == pinned || version.to_string() == python::MOTO {
+                if *version == pinned || version.to_string() == moto_lock::MOTO {
                     return Ok(Some(pinned));
                 }
-                let problem = format!("this stackquake installs moto {} only", python::MOTO);
+                let problem = format!("this stackquake installs moto {} only", moto_lock::MOTO);
                 Err(ToolError::bad_input(problem, "start another version yourself, and pass --cloud URL"))
+            }
+            (Some(pinned), Source::Version(version)) if *tool == Tool::Botocore && *version != pinned => {
+                let problem = format!("this stackquake installs botocore {pinned} only");
+                Err(ToolError::bad_input(problem, "leave out the version"))
             }
             (_, Source::Version(version)) => Ok(Some(version.clone())),
             _ if matches!(tool, Tool::Provider(address) if address.pulumi_package().is_some()) => {
@@ -158,21 +176,16 @@ impl Toolchain {
         }
     }
 
-    async fn fill(
-        &self,
-        slot: &Slot,
-        archive: Option<Archive>,
-        install: Install,
-    ) -> Result<PathBuf, ToolError> {
+    async fn fill(&self, slot: &Slot, archive: Option<Archive>, install: Install) -> Result<PathBuf> {
         let remote = self.remote()?;
-        if slot.tool == Tool::Moto {
-            return python::install(&remote.conda, &install).await;
-        }
-        if let Tool::Provider(address) = &slot.tool
-            && let Some(package) = address.pulumi_package()
-        {
-            return pulumi::install_plugin(&self.pulumi().await?.path, package, &slot.version, &install)
-                .await;
+        match &slot.tool {
+            Tool::Moto => return python::install_moto(&remote.conda, &install).await,
+            Tool::Botocore => return python::install_models(&remote.conda, &install).await,
+            Tool::Provider(address) if let Some(package) = address.pulumi_package() => {
+                let cli = self.pulumi().await?.path;
+                return pulumi::install_plugin(&cli, package, &slot.version, &install).await;
+            }
+            Tool::Terraform | Tool::OpenTofu | Tool::Pulumi | Tool::Provider(_) => {}
         }
         install.progress.stage("searching");
         let archive = match archive {
@@ -185,7 +198,7 @@ impl Toolchain {
         archive.install(&remote.client, &slot.tool, &install).await
     }
 
-    fn remote(&self) -> Result<&Remote, ToolError> {
+    fn remote(&self) -> Result<&Remote> {
         self.remote.get_or_init(|| Remote::new(&self.root, &self.registry)).as_ref().map_err(Clone::clone)
     }
 }

@@ -1,10 +1,9 @@
 //! What tools are called, and the versions that are pinned.
 
-use std::fmt;
 use std::str::FromStr;
 
-use super::error::ToolError;
-use super::python;
+use super::error::{Result, ToolError};
+use super::moto_lock;
 use crate::model::{ProviderAddress, Version};
 use crate::support::nearest;
 
@@ -26,7 +25,8 @@ const PROVIDERS: [(&str, &str); 10] = [
 ];
 
 /// Anything that the cache can hold. Its displayed name parses back to it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Tool {
     Terraform,
     OpenTofu,
@@ -34,6 +34,9 @@ pub enum Tool {
     Pulumi,
     /// Python, with moto and botocore installed.
     Moto,
+    /// The API models, which are botocore's `data` folder.
+    Botocore,
+    #[strum(to_string = "{0}")]
     Provider(ProviderAddress),
 }
 
@@ -48,10 +51,10 @@ impl Tool {
     }
 
     /// The pinned tool that this one's name may be a slip for.
-    pub(super) fn look_alike(&self) -> Option<String> {
+    pub(super) fn similar_name(&self) -> Option<String> {
         let Self::Provider(address) = self else { return None };
-        let names =
-            PROVIDERS.iter().map(|(name, _)| *name).chain(["terraform", "opentofu", "pulumi", "moto"]);
+        let others = ["terraform", "opentofu", "pulumi", "moto", "botocore"];
+        let names = PROVIDERS.iter().map(|(name, _)| *name).chain(others);
         nearest(&address.name, names).filter(|name| *name != address.name)
     }
 
@@ -60,7 +63,7 @@ impl Tool {
             Self::Terraform | Self::OpenTofu => Some(self.to_string()),
             Self::Pulumi => Some("pulumi-core".into()),
             Self::Provider(address) => address.is_hashicorp().then(|| address.executable()),
-            Self::Moto => None,
+            Self::Moto | Self::Botocore => None,
         }
     }
 
@@ -71,7 +74,7 @@ impl Tool {
             Self::OpenTofu => file == "tofu",
             Self::Pulumi => file == "pulumi",
             Self::Provider(address) => address.is_executable(file),
-            Self::Moto => false,
+            Self::Moto | Self::Botocore => false,
         }
     }
 }
@@ -79,33 +82,23 @@ impl Tool {
 fn pins() -> impl Iterator<Item = (Tool, String)> {
     let providers =
         PROVIDERS.map(|(name, version)| (Tool::Provider(ProviderAddress::hashicorp(name)), version));
-    let fixed = ENGINES.into_iter().chain(providers).map(|(tool, version)| (tool, version.to_owned()));
-    fixed.chain(std::iter::once_with(|| (Tool::Moto, python::edition())))
+    let fixed = ENGINES.into_iter().chain(providers).chain([(Tool::Botocore, moto_lock::botocore_version())]);
+    let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
+    fixed.map(|(tool, version)| (tool, version.to_owned())).chain(moto)
 }
 
 impl FromStr for Tool {
     type Err = ToolError;
 
-    fn from_str(text: &str) -> Result<Self, ToolError> {
+    fn from_str(text: &str) -> Result<Self> {
         Ok(match text {
             "terraform" => Self::Terraform,
             "opentofu" | "tofu" => Self::OpenTofu,
             "pulumi" => Self::Pulumi,
             "moto" | "python" => Self::Moto,
+            "botocore" => Self::Botocore,
             _ => Self::Provider(text.parse()?),
         })
-    }
-}
-
-impl fmt::Display for Tool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Terraform => f.write_str("terraform"),
-            Self::OpenTofu => f.write_str("opentofu"),
-            Self::Pulumi => f.write_str("pulumi"),
-            Self::Moto => f.write_str("moto"),
-            Self::Provider(address) => address.fmt(f),
-        }
     }
 }
 

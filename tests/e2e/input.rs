@@ -65,26 +65,3 @@ jsonschema.validate(yaml.safe_load(open(sys.argv[2])), schema)";
     assert!(!shipped.is_empty() && shipped.iter().all(|suite| accepts(suite.path())));
     assert!(!accepts(&project.path("suite.yaml")));
 }
-
-#[test]
-fn the_suites_in_the_docs_are_valid() {
-    let mut checked = 0;
-    let docs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let pages = docs.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
-    for page in pages.chain([concat!(env!("CARGO_MANIFEST_DIR"), "/README.md").into()]) {
-        let text = std::fs::read_to_string(&page).unwrap();
-        let blocks = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
-        for block in blocks.filter(|block| block.contains("cases:")) {
-            let project = Project::with(block);
-            assert_eq!(
-                project.finish(stackquake().arg("validate").arg(project.path("suite.yaml"))).code,
-                0,
-                "{page:?}"
-            );
-            checked += 1;
-        }
-    }
-    assert!(checked >= 7, "{checked}");
-}

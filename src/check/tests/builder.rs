@@ -202,7 +202,10 @@ impl Case {
     }
     pub fn rule(&mut self, kind: &str) -> &mut Self {
         self.with(|step| {
-            step.info.faults.push(FaultInfo { kind: kind.parse().unwrap(), ..FaultInfo::default() });
+            step.info.faults.push(FaultInfo {
+                kind: serde_json::from_value(json!(kind)).unwrap(),
+                ..FaultInfo::default()
+            });
             if step.info.expect_place.is_none() {
                 step.info.expect = Expect::Any;
             }

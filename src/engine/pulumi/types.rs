@@ -1,6 +1,7 @@
 //! Pulumi's names for types and properties, in Terraform's terms. Suites, the catalog and findings use only
 //! the latter, so that one case reads the same under every engine.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 /// A type of `pulumi_aws` that the adapter serves.
@@ -9,7 +10,7 @@ pub struct Type {
     pub name: &'static str,
     /// The attribute that is made up from the logical name if it is left out.
     pub auto_named: Option<&'static str>,
-    /// The old object must go before the new one comes, since the two would be one.
+    /// A replacement must delete first, because the old and the new object would have the same identity.
     pub deletes_first: bool,
     /// Properties that do not have their attribute's name, and the name that they would have.
     pub renamed: &'static [(&'static str, &'static str)],
@@ -18,18 +19,18 @@ pub struct Type {
 }
 
 impl Type {
-    /// The properties under the names that follow from their attributes.
-    pub fn regular(&self, properties: &Value) -> Value {
-        self.renamed.iter().fold(properties.clone(), |all, (own, regular)| rename(all, own, regular))
+    /// Gives the SDK's properties the standard names, which follow from Terraform's attributes.
+    pub fn to_standard(&self, properties: &Value) -> Value {
+        self.renamed.iter().fold(properties.clone(), |all, (own, standard)| rename(all, own, standard))
     }
 
-    pub fn irregular(&self, mut properties: Value) -> Value {
-        if let Some(list) =
-            self.single.and_then(|at| properties.pointer_mut(at)).filter(|list| list.is_array())
-        {
+    /// Gives properties with standard names the names and shapes that Pulumi's SDK expects.
+    pub fn to_sdk(&self, mut properties: Value) -> Value {
+        let single = self.single.and_then(|at| properties.pointer_mut(at));
+        if let Some(list) = single.filter(|list| list.is_array()) {
             *list = list.get(0).cloned().unwrap_or_default();
         }
-        self.renamed.iter().fold(properties, |all, (own, regular)| rename(all, regular, own))
+        self.renamed.iter().fold(properties, |all, (own, standard)| rename(all, standard, own))
     }
 }
 
@@ -121,7 +122,7 @@ pub fn type_name(token: &str) -> String {
     }
     let mut parts = token.split(':').map(|part| part.split('/').next().unwrap_or_default());
     let package = parts.next().map(|package| if package == "aws-native" { "awscc" } else { package });
-    package.into_iter().chain(parts.filter(|part| *part != "index")).map(snake).collect::<Vec<_>>().join("_")
+    package.into_iter().chain(parts.filter(|part| *part != "index")).map(snake).join("_")
 }
 
 /// A resource's token and logical name.

@@ -21,7 +21,7 @@ fn operation(call: &str) -> Operation {
 
 /// The operation as a client that speaks this protocol has it.
 fn operation_in(protocol: Protocol, call: &str) -> Operation {
-    static API: LazyLock<AwsApi> = LazyLock::new(|| AwsApi::open(&python().models).unwrap());
+    static API: LazyLock<AwsApi> = LazyLock::new(|| AwsApi::open(crate::testing::models_folder()).unwrap());
     Arc::new(AwsOperation { protocol, ..API.find(call).unwrap() })
 }
 

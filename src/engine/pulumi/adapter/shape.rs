@@ -1,12 +1,12 @@
 //! A provider's schema for one type, and values fitted to it in Terraform's form and in Pulumi's.
 
 use anyhow::{Result, bail};
-use bytes::Bytes;
+
 use serde_json::{Map, Value, json};
 
 use super::wire::UNKNOWN;
 use crate::engine::pulumi::types::{SECRET, SIGNATURE, camel, plural};
-use crate::plugin::grpc;
+use crate::plugin::tfplugin::{Block, NestedBlock};
 use crate::support::{leaves, plain_text};
 
 pub enum Shape {
@@ -44,27 +44,26 @@ impl Member {
 }
 
 impl Shape {
-    pub fn of_block(block: &Bytes) -> Self {
-        let attributes = grpc::repeated(block, 2).into_iter().map(|attribute| {
-            let flag = |number| grpc::number(&attribute, number) == 1;
-            let shape = Self::of_type(&serde_json::from_str(&grpc::text(&attribute, 2)).unwrap_or_default());
-            Member {
-                is_input: flag(4) || flag(5),
-                is_computed: flag(6),
-                is_sensitive: flag(7),
-                ..Member::plain(grpc::text(&attribute, 1), shape)
-            }
+    pub fn of_block(block: Option<Block>) -> Self {
+        let Block { attributes, blocks } = block.unwrap_or_default();
+        let attributes = attributes.into_iter().map(|attribute| Member {
+            name: attribute.name,
+            shape: Self::of_type(&serde_json::from_slice(&attribute.type_json).unwrap_or_default()),
+            is_input: attribute.required || attribute.optional,
+            is_computed: attribute.computed,
+            is_sensitive: attribute.sensitive,
+            is_block: false,
         });
-        let blocks = grpc::repeated(block, 3).into_iter().map(|nested| {
-            let item = Box::new(Self::of_block(&grpc::field(&nested, 2).unwrap_or_default()));
-            // Its nesting, and the most that there may be.
-            let (shape, is_block) = match (grpc::number(&nested, 3), grpc::number(&nested, 5)) {
-                (2 | 3, 1) => (Self::One(item), true),
-                (nesting @ (2 | 3), _) => (Self::Many { item, is_set: nesting == 3 }, true),
-                (4, _) => (Self::Map(item), false),
+        let blocks = blocks.into_iter().map(|nested| {
+            let item = Box::new(Self::of_block(nested.block));
+            let (shape, is_block) = match nested.nesting {
+                NestedBlock::LIST | NestedBlock::SET if nested.max_items == 1 => (Self::One(item), true),
+                NestedBlock::LIST => (Self::Many { item, is_set: false }, true),
+                NestedBlock::SET => (Self::Many { item, is_set: true }, true),
+                NestedBlock::MAP => (Self::Map(item), false),
                 _ => (*item, false),
             };
-            Member { is_block, ..Member::plain(grpc::text(&nested, 1), shape) }
+            Member { is_block, ..Member::plain(nested.name, shape) }
         });
         Self::Object(attributes.chain(blocks).collect())
     }
@@ -76,9 +75,8 @@ impl Shape {
             Some("map") => Self::Map(item()),
             Some("object") => {
                 let members = kind[1].as_object().into_iter().flatten();
-                Self::Object(
-                    members.map(|(name, kind)| Member::plain(name.clone(), Self::of_type(kind))).collect(),
-                )
+                let members = members.map(|(name, kind)| Member::plain(name.clone(), Self::of_type(kind)));
+                Self::Object(members.collect())
             }
             Some("string") => Self::Text,
             _ => Self::Scalar,
@@ -111,24 +109,21 @@ impl Shape {
                 .map(|(key, member)| Ok((key, item.to_terraform(member, strict)?)))
                 .collect::<Result<_>>()?,
             (Self::Object(members), Value::Object(given)) => {
-                let mut rest: Map<_, _> = given
-                    .clone()
-                    .into_iter()
-                    .filter(|(name, value)| !name.starts_with("__") && !value.is_null())
-                    .collect();
+                let mut rest = given.clone();
+                rest.retain(|name, value| !name.starts_with("__") && !value.is_null());
                 let mut fitted = Map::new();
                 for member in members {
                     let own = camel(&member.name);
                     let other = plural(&own);
                     let is_taken = members.iter().any(|it| camel(&it.name) == other);
-                    let value = rest
-                        .shift_remove(&own)
-                        .or_else(|| if is_taken { None } else { rest.shift_remove(&other) });
-                    let absent = if member.is_block { json!([]) } else { Value::Null };
-                    fitted.insert(
-                        member.name.clone(),
-                        value.map_or(Ok(absent), |value| member.shape.to_terraform(&value, strict))?,
-                    );
+                    let value =
+                        rest.shift_remove(&own).or_else(|| (!is_taken).then(|| rest.shift_remove(&other))?);
+                    let value = match value {
+                        Some(value) => member.shape.to_terraform(&value, strict)?,
+                        None if member.is_block => json!([]),
+                        None => Value::Null,
+                    };
+                    fitted.insert(member.name.clone(), value);
                 }
                 match rest.keys().next().filter(|_| strict) {
                     Some(name) => bail!("this build of the provider has nothing for the property `{name}`"),
@@ -151,16 +146,14 @@ impl Shape {
                 members.iter().map(|(key, member)| (key, item.to_pulumi(member))).collect()
             }
             (Self::Object(members), Value::Object(_)) => {
-                let each =
-                    members.iter().map(|member| (member, member.shape.to_pulumi(&value[&member.name])));
-                let sealed = |(member, own): (&Member, Value)| {
+                let property = |member: &Member| {
+                    let own =
+                        Some(member.shape.to_pulumi(&value[&member.name])).filter(|own| !own.is_null())?;
                     let is_secret = member.is_sensitive && own != UNKNOWN && own != "";
-                    (
-                        member.property(),
-                        if is_secret { json!({ SIGNATURE: SECRET, "value": own }) } else { own },
-                    )
+                    let own = if is_secret { json!({ SIGNATURE: SECRET, "value": own }) } else { own };
+                    Some((member.property(), own))
                 };
-                each.filter(|(_, own)| !own.is_null()).map(sealed).collect()
+                members.iter().filter_map(property).collect()
             }
             _ => value.clone(),
         }
@@ -177,12 +170,8 @@ impl Shape {
                 members.iter().map(|member| (&member.name, own(member))).collect()
             }
             (Self::Many { item, is_set: true }, Value::Array(items)) => {
-                let kept = |config| {
-                    old.as_array()
-                        .into_iter()
-                        .flatten()
-                        .find(|old| item.is_same(old, &item.proposed(old, config)))
-                };
+                let olds = old.as_array().map_or(&[][..], Vec::as_slice);
+                let kept = |config| olds.iter().find(|old| item.is_same(old, &item.proposed(old, config)));
                 items.iter().map(|config| kept(config).unwrap_or(config).clone()).collect()
             }
             (Self::Many { item, .. } | Self::One(item), Value::Array(items)) => {
@@ -194,10 +183,8 @@ impl Shape {
 
     /// The members that differ.
     pub fn changes(&self, old: &Value, new: &Value) -> Vec<&Member> {
-        self.members()
-            .iter()
-            .filter(|member| !member.shape.is_same(&old[&member.name], &new[&member.name]))
-            .collect()
+        let differs = |member: &&Member| !member.shape.is_same(&old[&member.name], &new[&member.name]);
+        self.members().iter().filter(differs).collect()
     }
 
     fn is_same(&self, one: &Value, other: &Value) -> bool {
