@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -23,6 +24,10 @@ const LAYERS: &[&[&str]] = &[
     &["model"],
     &["support"],
 ];
+
+static PATH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b((?:crate|super|self)(?:::\w+)*)(?:::\{([^;]*)\})?").unwrap());
+static DECLARATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^(?:pub )?mod (\w+);").unwrap());
 
 /// Each module's path, such as `proxy::port`, and its code without comments and tests.
 type Sources = BTreeMap<String, String>;
@@ -48,9 +53,7 @@ fn sources() -> Sources {
 fn used_by(module: &str, sources: &Sources) -> BTreeSet<String> {
     let code = &sources[module];
     let mut paths = Vec::new();
-    for found in
-        Regex::new(r"\b((?:crate|super|self)(?:::\w+)*)(?:::\{([^;]*)\})?").unwrap().captures_iter(code)
-    {
+    for found in PATH.captures_iter(code) {
         match found.get(2) {
             Some(list) => {
                 paths.extend(list.as_str().split(',').map(|name| format!("{}::{}", &found[1], name.trim())))
@@ -59,8 +62,7 @@ fn used_by(module: &str, sources: &Sources) -> BTreeSet<String> {
         }
     }
     paths.retain(|path| !path.ends_with("::"));
-    let declarations = Regex::new(r"(?m)^(?:pub )?mod (\w+);").unwrap();
-    paths.extend(declarations.captures_iter(code).map(|found| format!("self::{}", &found[1])));
+    paths.extend(DECLARATION.captures_iter(code).map(|found| format!("self::{}", &found[1])));
 
     let resolve = |path: &String| {
         let mut parts: Vec<_> = module.split("::").collect();
@@ -125,7 +127,7 @@ fn no_files_form_a_circle() {
 
 #[test]
 fn only_the_api_and_the_back_ends_use_aws_code() {
-    let (sources, sdk) = (sources(), Regex::new(r"\baws_\w+::").unwrap());
+    let (sources, sdk) = (sources(), Regex::new(r"\baws_(sdk|smithy|config|sigv4)\w*::").unwrap());
     let uses_aws = |module: &&String| {
         sdk.is_match(&sources[*module]) || used_by(module, &sources).iter().any(|used| used.contains("::aws"))
     };

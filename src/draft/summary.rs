@@ -12,7 +12,6 @@ use super::lifecycle::Lifecycle;
 use super::lines::{self, Record};
 use super::redact;
 use super::versions::Versions;
-use crate::api::Api;
 use crate::api::{Api, ApiError, Operation, is_not_found};
 
 pub(super) const MOST_REMEMBERED: usize = 1000;
