@@ -18,6 +18,7 @@ pub use self::bucket::Bucket;
 pub use self::interface::Backend;
 pub use self::lag::{Lag, Window};
 pub use self::reader::Reader;
+pub use self::sandbox::{EmulatorPool, Endpoint, Sandbox, serve_account};
+
 #[cfg(test)]
 pub use self::sandbox::Moto;
-pub use self::sandbox::{EmulatorPool, Endpoint, Sandbox, serve_account};

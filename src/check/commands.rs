@@ -1,12 +1,12 @@
 //! `crash`, `hang`, `corrupt-state`, `write-on-read` and `stuck`: what a command itself can get wrong.
 
+use itertools::Itertools;
+
 use super::finding::Violation;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use crate::history::Diagnostic;
-use crate::history::{CallRecord, ChangeKind, Event, Exit, FindingKind, Phase, Work};
+use crate::history::{CallRecord, ChangeKind, Diagnostic, Event, Exit, FindingKind, Phase, Work};
 use crate::model::Action;
-use itertools::Itertools;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();

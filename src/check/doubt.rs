@@ -1,15 +1,14 @@
 //! Finds the reasons why a case tested less than it was meant to. Any one makes it inconclusive.
 
-use super::reason::Reason;
-use crate::history::CallRecord;
-use crate::history::ObjectReading;
-use crate::model::FaultKind;
 use itertools::Itertools;
 
+use super::reason::Reason;
 use super::timeline::{Step, Timeline};
 use super::{drift, lag, trial};
-use crate::history::{CloudResponse, Event, Exit, Expect, Phase, Presence, StepId};
-use crate::model::Action;
+use crate::history::{
+    CallRecord, CloudResponse, Event, Exit, Expect, ObjectReading, Phase, Presence, StepId,
+};
+use crate::model::{Action, FaultKind};
 
 pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     let mut doubts: Vec<Reason> = Vec::new();

@@ -1,11 +1,9 @@
 //! Findings, as the checks raise them and as they are reported.
 
-use crate::history::CallRecord;
-use crate::history::ErrorFacts;
 use serde::{Deserialize, Serialize};
 
 use super::timeline::{StackEntry, Step};
-use crate::history::{FindingKind, Seconds, StepId};
+use crate::history::{CallRecord, ErrorFacts, FindingKind, Seconds, StepId};
 use crate::model::ObjectId;
 use crate::support::Place;
 

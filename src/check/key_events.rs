@@ -1,11 +1,12 @@
 //! Selects the few events of a history that show how a finding came about.
 
+use itertools::Itertools;
+
 use super::blame::Trigger;
 use super::finding::{KeyEvent, Violation};
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, CloudResponse, Event, Exit, Phase};
 use crate::model::Action;
-use itertools::Itertools;
 
 const MOST_CALLS: usize = 6;
 

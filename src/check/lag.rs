@@ -1,9 +1,9 @@
 //! Tells a finding that goes away once eventual consistency has caught up from a permanent one.
 
-use super::reason::Reason;
 use itertools::Itertools;
 
 use super::finding::Violation;
+use super::reason::Reason;
 use super::timeline::{Step, Timeline};
 use crate::history::{FindingKind, Presence};
 use crate::model::Action;

@@ -1,12 +1,12 @@
 //! `lost-update`: a change that the cloud refused is planned again.
 
-use super::attribution::{at_work, attribute_call};
-use crate::history::ChangeKind::{Create, Update};
 use serde_json::Value;
 
+use super::attribution::{at_work, attribute_call};
 use super::finding::Violation;
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
+use crate::history::ChangeKind::{Create, Update};
 use crate::history::{CallRecord, CloudResponse, FindingKind, Work};
 use crate::model::Action;
 

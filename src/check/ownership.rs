@@ -1,8 +1,8 @@
 //! `orphan`, `leak` and `alias`: every object has exactly one owner, and none outlives destroy.
 
-use super::attribution::attribute_call;
 use std::collections::HashSet;
 
+use super::attribution::attribute_call;
 use super::finding::Violation;
 use super::naming::{is_named_in, names_object};
 use super::timeline::{StackEntry, Step, Timeline};

@@ -1,10 +1,10 @@
 //! `ghost` and `mismatch`: a refreshed state must agree with the cloud.
 
-use crate::history::FindingKind::{Ghost, Mismatch};
 use itertools::Itertools;
 
 use super::finding::Violation;
 use super::timeline::{StackEntry, Step, Timeline};
+use crate::history::FindingKind::{Ghost, Mismatch};
 use crate::history::{Claim, Presence, Snapshot};
 use crate::model::{Action, ObjectId};
 

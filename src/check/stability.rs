@@ -1,9 +1,9 @@
 //! `unstable-plan`: after a good apply, and any kept change, there is nothing to do.
 
-use super::misled::{MisledAbout, was_misled};
 use std::collections::{HashMap, HashSet};
 
 use super::finding::Violation;
+use super::misled::{MisledAbout, was_misled};
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, Change, FindingKind};

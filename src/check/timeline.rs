@@ -1,13 +1,12 @@
 //! A history arranged by step, with state and cloud as they stood after each.
 
-use crate::history::Diagnostic;
-use crate::history::FaultInfo;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::history::{
-    CallRecord, Change, ChangeKind, Claim, CloudResponse, Event, Exit, Expect, History, ObjectReading,
-    Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, Work, is_name_in_use,
+    CallRecord, Change, ChangeKind, Claim, CloudResponse, Diagnostic, Event, Exit, Expect, FaultInfo,
+    History, ObjectReading, Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, Work,
+    is_name_in_use,
 };
 use crate::model::{Action, ObjectId};
 

@@ -1,12 +1,11 @@
 //! Findings, doubts and `known` entries to a verdict.
 
-use super::reason::Reason;
 use itertools::Itertools;
-
 use serde::Serialize;
 
 use super::consequence::Group;
 use super::finding::{Blame, Consequence, Finding, Weight};
+use super::reason::Reason;
 use super::timeline::{Step, Timeline};
 use super::{blame, doubt, key_events, lag, ownership};
 use crate::history::{Event, FindingKind, Known};

@@ -1,6 +1,5 @@
 //! `explore`.
 
-use crate::program::Subject;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -15,6 +14,7 @@ use super::report::{compare, conclude, show};
 use super::session::{Interrupts, progress};
 use super::values::variable;
 use crate::explore::{Explorer, Progress};
+use crate::program::Subject;
 use crate::results::Results;
 use crate::run::{Harness, Installation, Options, refuse_unused};
 use crate::support::Problem;

@@ -9,7 +9,6 @@ use clap::Args;
 use super::args::OutputArgs;
 use super::exit::Exit;
 use super::output::say;
-
 use crate::report::{self, junit, markdown, page, save_run, terminal};
 use crate::results::{PAGE, Results};
 use crate::support::Problem;

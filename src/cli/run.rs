@@ -1,22 +1,18 @@
 //! `run`.
 
-use crate::model::EngineKind;
-use itertools::Itertools;
-
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
+use itertools::Itertools;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
-
 use super::report::{compare, conclude, not_a_run, show};
 use super::session::{Interrupts, run_all};
 use crate::check::Verdict;
-use crate::model::Source;
-
+use crate::model::{EngineKind, Source};
 use crate::results::{CaseResult, Results};
 use crate::run::{Harness, Installation, Job, Mode, Options};
 use crate::support::Problem;

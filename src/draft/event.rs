@@ -1,15 +1,15 @@
 //! Reads the events in one record of a log. It knows both versions of AWS's SDK, in text logs and JSON logs.
 
-use super::lifecycle::Lifecycle;
-use crate::support::pattern;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::diagnostic::{self, Diagnostic};
 use super::fields::{body, either, field, refusal, status_in};
+use super::lifecycle::Lifecycle;
 use super::redact;
 use crate::api::ApiError;
+use crate::support::pattern;
 
 static OLD_CALL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

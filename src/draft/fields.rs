@@ -1,11 +1,11 @@
 //! Reads fields, bodies and errors out of a log's records.
 
-use crate::support::pattern;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 use crate::api::ApiError;
+use crate::support::pattern;
 
 static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"HTTP/[\d.]+ (\d{3})|status code: (\d{3})"));
 /// A long number in an error code is an id of the user's, and is removed.

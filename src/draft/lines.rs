@@ -1,12 +1,13 @@
 //! Splits a pasted log into clean records, in memory that does not grow with the log.
 
-use crate::support::pattern;
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::LazyLock;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use regex::Regex;
+
+use crate::support::pattern;
 
 /// Of a longer line only the start and the end are kept, which is where its fields are.
 const LONGEST_LINE: usize = 32 << 10;

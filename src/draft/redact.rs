@@ -1,10 +1,11 @@
 //! Removes names, ids and values from an error's message. The rest is kept, since a provider may retry by it.
 
-use crate::support::pattern;
-use itertools::Itertools;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
+
+use crate::support::pattern;
 
 const MOST_WORDS: usize = 40;
 const MOST_VALUES: usize = 200;

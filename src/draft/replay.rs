@@ -11,8 +11,7 @@ use super::rules::{self, Faults, Rule};
 use super::summary::LogSummary;
 use super::template::{case, comment, shared};
 use crate::model::EngineKind;
-use crate::program::Program;
-use crate::program::Subject;
+use crate::program::{Program, Subject};
 use crate::support::{counted, yaml};
 
 /// How long a provider that keeps trying is given. The control has the same limit, and shows if that is too short.

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::attempts::{Attempts, Failure};
-use crate::api::StandardError;
-use crate::api::{ApiError, is_not_found};
+use crate::api::{ApiError, StandardError, is_not_found};
 use crate::history::is_name_in_use;
 
 /// An engine runs no more resources at once unless it is told to.

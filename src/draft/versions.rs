@@ -1,11 +1,11 @@
 //! The versions that a log or an issue names. The most reliable form wins, at its first mention.
 
-use crate::support::pattern;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::model::Version;
+use crate::support::pattern;
 
 const NUMBER: &str = r"v?(\d{1,4}\.\d{1,4}\.\d{1,4})";
 

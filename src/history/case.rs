@@ -1,9 +1,9 @@
 //! What a case is, and what it was run with.
 
 use std::collections::BTreeMap;
-use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::support::Place;
 

@@ -1,6 +1,5 @@
 //! Appends events to a history, in memory and as JSON Lines, and reads such a file back.
 
-use super::migrate::classify_stored_text;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -12,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::case::CaseInfo;
 use super::event::{Entry, Event, History};
+use super::migrate::classify_stored_text;
 use super::step::{Seconds, StepId};
 
 const FORMAT: u32 = 1;

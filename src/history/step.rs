@@ -1,12 +1,11 @@
 //! What a step set out to do, and how it ended.
 
-use super::diagnostic::{Diagnostic, PanicSite};
-use crate::model::FaultKind;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Action, Rule};
+use super::diagnostic::{Diagnostic, PanicSite};
+use crate::model::{Action, FaultKind, Rule};
 use crate::support::Place;
 
 /// Time since the case started.

@@ -1,6 +1,5 @@
 //! The fault rules and lag rules that a suite can write.
 
-use super::fault_kind::FaultKind;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +7,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::edit::Edit;
+use super::fault_kind::FaultKind;
 use super::filter;
 use crate::support::{Place, plain_text};
 

@@ -1,8 +1,9 @@
 //! Versions of tools, and Terraform's constraints on them.
 
-use semver::Prerelease;
 use std::fmt;
 use std::str::FromStr;
+
+use semver::Prerelease;
 
 /// Text that is no version or no constraint; the message says what to write instead.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -1,12 +1,10 @@
 //! The gRPC server that an engine attaches to, for one command and one provider.
 
 use std::collections::BTreeSet;
-
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;

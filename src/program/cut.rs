@@ -1,11 +1,11 @@
 //! Cuts a program down to some of its resources and what those refer to.
 
-use itertools::Itertools;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use hcl_edit::Span;
 use hcl_edit::structure::Structure;
+use itertools::Itertools;
 
 use super::files::Program;
 use crate::model::Language;

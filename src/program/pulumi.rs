@@ -1,6 +1,5 @@
 //! Reads a Pulumi program. It can be in any language, so what it uses is told from its words.
 
-use crate::support::pattern;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -9,7 +8,7 @@ use serde_json::json;
 
 use super::files::{Program, shown, unreadable, words_in};
 use crate::model::{Language, ProviderAddress};
-use crate::support::{Problem, yaml};
+use crate::support::{Problem, pattern, yaml};
 
 const PROJECT_FILES: [&str; 2] = ["Pulumi.yaml", "Pulumi.yml"];
 /// These would take state out of the case's folder, or bring other builds than those under test.

@@ -1,6 +1,5 @@
 //! Reads a Terraform program with its modules.
 
-use crate::support::pattern;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -11,7 +10,7 @@ use serde_json::Value;
 use super::files::{Program, absolute, shown, unreadable, words_in};
 use super::hcl::{self, Declaration};
 use crate::model::{Language, ProviderAddress};
-use crate::support::{Problem, leaves, plain_text};
+use crate::support::{Problem, leaves, pattern, plain_text};
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const EXCLUDED_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];

@@ -1,12 +1,12 @@
 //! Results as text: each finding reads as a bug report.
 
-use itertools::Itertools;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use console::Style;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::check::{Blame, Finding, Verdict};

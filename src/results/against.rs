@@ -1,11 +1,11 @@
 //! `--against`: a run fails only on what its baseline lacks. It goes by findings, and `known` plays no part.
 
-use crate::check::Weight;
-use itertools::Itertools;
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::run::{CaseResult, Discovery, Results};
-use crate::check::{Finding, Reason, Verdict};
+use crate::check::{Finding, Reason, Verdict, Weight};
 
 /// The folder under `--out` that holds the baseline's own run.
 pub const BASELINE: &str = "against";

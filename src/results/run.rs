@@ -1,14 +1,12 @@
 //! `results.json`. Its fields are a contract: add to them, and never rename or remove one.
 
-use crate::check::Reason;
-use crate::check::Weight;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{self, Finding, Judgement, Verdict};
+use crate::check::{self, Finding, Judgement, Reason, Verdict, Weight};
 use crate::history::{CaseInfo, Entry, Event, History, Seconds, Tool, Trial};
 use crate::model::Partition;
 use crate::support::{Problem, unless_missing, write_whole};

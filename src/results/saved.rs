@@ -1,6 +1,5 @@
 //! Opens a saved run.
 
-use crate::history::SkipReason;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +7,7 @@ use serde::Deserialize;
 
 use super::against::BASELINE;
 use super::run::{CaseResult, Exploration, FILE, FORMAT, Results};
-use crate::history::{CaseInfo, History};
+use crate::history::{CaseInfo, History, SkipReason};
 use crate::model::Partition;
 
 #[derive(Deserialize)]

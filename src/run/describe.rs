@@ -1,13 +1,12 @@
 //! How a job is named in its history, in `--out` and on a command line.
 
-use crate::history::flags_among;
 use sha2::{Digest, Sha256};
 
 use super::job::Job;
 use super::options::{Cloud, Options};
 use super::tools::{JobTools, candidates, described};
 use crate::backend::Permissions;
-use crate::history::CaseInfo;
+use crate::history::{CaseInfo, flags_among};
 use crate::model::{Constraint, EngineKind, Source};
 
 /// Describes the job for its history. `tools` is `None` for a job that is skipped.

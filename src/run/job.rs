@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::options::Options;
 use super::trace::Trace;
 use crate::catalog::Catalog;
-use crate::history::Trial;
+use crate::history::{SkipReason, Trial};
 use crate::model::EngineKind;
 use crate::program::Program;
 use crate::suite::{Case, Suite};
@@ -81,5 +81,3 @@ impl Job {
             .then(|| SkipReason::Requires(format!("the case requires {}", lacking.join(" and "))))
     }
 }
-
-use crate::history::SkipReason;

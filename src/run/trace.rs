@@ -1,10 +1,10 @@
 //! A case's calls and resources as they really were, secrets included. It stays in memory, to be learnt from.
 
-use crate::check::{at_work, attribute_call};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use crate::check::{at_work, attribute_call};
 use crate::history::{Event, History, Phase, Seconds, StepId};
 use crate::model::{Action, Resource};
 use crate::proxy::CapturedCall;

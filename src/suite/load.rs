@@ -1,19 +1,18 @@
 //! Finds suite files and reads them, gathering every case's first mistake.
 
-use crate::support::yaml::Fields;
-use itertools::Itertools;
-use serde_json::Value;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
+use serde_json::Value;
+
 use super::model::Suite;
-use super::reader::{Reader, check_format};
+use super::reader::{FORMAT, Reader, check_format};
 use super::{case, contract, program};
 use crate::api::Api;
 use crate::catalog::{self, Catalog};
 use crate::model::schema;
-use crate::support::yaml::{self, Node};
+use crate::support::yaml::{self, Fields, Node};
 use crate::support::{Problem, Problems};
 
 pub fn load(paths: &[PathBuf], api: &dyn Api) -> Result<Vec<Arc<Suite>>, Problems> {
@@ -153,8 +152,6 @@ fn read_head(path: &Path, keys: &Fields<'_>, reader: &Reader<'_>, base: &Catalog
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     Ok(Suite { path: path.to_owned(), name, providers, catalog, cases: Vec::new() })
 }
-
-use super::reader::FORMAT;
 
 #[cfg(test)]
 mod tests;

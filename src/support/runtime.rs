@@ -3,6 +3,9 @@
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource as Limit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
+use tracing_subscriber::filter::{FilterExt, filter_fn};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, fmt};
 
 /// Each case holds a few dozen sockets and pipes; many systems start at 256 or 1024.
 const OPEN_FILES: u64 = 10_240;
@@ -22,7 +25,3 @@ pub fn build() -> Result<Runtime> {
     let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
     runtime.context("cannot start the runtime")
 }
-
-use tracing_subscriber::filter::{FilterExt, filter_fn};
-use tracing_subscriber::prelude::*;
-use tracing_subscriber::{EnvFilter, fmt};

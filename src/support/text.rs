@@ -1,6 +1,7 @@
 //! Small helpers for text and JSON values.
 
 use itertools::Itertools;
+use rand::RngExt;
 use regex::Regex;
 use serde_json::Value;
 
@@ -53,5 +54,3 @@ pub fn random_letters(length: usize) -> String {
     let mut random = rand::rng();
     (0..length).map(|_| random.random_range('A'..='Z')).collect()
 }
-
-use rand::RngExt;

@@ -1,9 +1,9 @@
 //! Looks for a published version of a tool: on conda-forge, then in the provider's registry.
 
-use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use itertools::Itertools;
 use reqwest::Client;
 
 use super::archive::{self, Archive};

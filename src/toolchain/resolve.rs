@@ -1,6 +1,5 @@
 //! Resolves a tool and a version to an executable, which is installed if the cache lacks it.
 
-use super::binary::Binary;
 use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
@@ -11,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::archive::Archive;
+use super::binary::Binary;
 use super::cache::{self, Install, Lock, Slot};
 use super::error::{At, Result, ToolError};
 use super::progress::Progress;

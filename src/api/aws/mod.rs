@@ -26,6 +26,7 @@ mod wire;
 
 pub use self::cloud_control::CloudControlWrites;
 pub use self::models::AwsApi;
+pub use self::sign::{Keys, scope, sign_anew};
+
 #[cfg(test)]
 pub use self::sign::sign;
-pub use self::sign::{Keys, scope, sign_anew};

@@ -21,7 +21,8 @@ mod tests;
 
 pub use self::backend::Sandbox;
 pub use self::endpoint::Endpoint;
-#[cfg(test)]
-pub use self::moto::Moto;
 pub use self::pool::EmulatorPool;
 pub use self::serve::serve_account;
+
+#[cfg(test)]
+pub use self::moto::Moto;

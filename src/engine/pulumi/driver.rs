@@ -1,14 +1,12 @@
 //! Pulumi's commands. Each refreshes first, as Terraform's do, so that a step means the same under both.
 
-use crate::support::if_present;
-use itertools::Itertools;
 use std::ffi::OsString;
-
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use itertools::Itertools;
 
 use super::state::{self, Deployment};
 use super::workspace::Workspace;
@@ -18,7 +16,7 @@ use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery
 use crate::history::Exit;
 use crate::model::{Pending, State, Verb};
 use crate::proxy::StepProxy;
-use crate::support::{one_line, unless_missing};
+use crate::support::{if_present, one_line, unless_missing};
 
 /// The timeout of commands that no step asked for, such as `stack init` and `cancel`.
 const INTERNAL_TIMEOUT: Duration = Duration::from_secs(300);

@@ -1,6 +1,5 @@
 //! Reads a command's events. They hold secrets in the clear, so they come through a pipe and reach no file.
 
-use crate::history::PanicSite;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -13,7 +12,7 @@ use tokio::net::unix::pipe;
 use super::{state, types};
 use crate::engine::child::Finished;
 use crate::engine::terraform::panic_in;
-use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, Recorder, Seconds, Work};
+use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Recorder, Seconds, Work};
 use crate::support::{leaves, one_line};
 
 /// An event's own time is in whole seconds, so it is timed as it arrives. That can be this much too late.

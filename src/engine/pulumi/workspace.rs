@@ -1,12 +1,12 @@
 //! A stack's folder: a copy of the program, its settings, its plugins, and a backend and home of its own.
 
-use itertools::Itertools;
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
 

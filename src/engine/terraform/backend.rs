@@ -1,6 +1,5 @@
 //! Where a stack's state and lock are kept. Both are read without the engine.
 
-use crate::support::if_present;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,6 +12,7 @@ use super::workspace::Workspace;
 use crate::backend::Bucket;
 use crate::engine::interface::Host;
 use crate::model::State;
+use crate::support::if_present;
 
 pub(super) struct Backend {
     bucket: Option<Arc<Bucket>>,

@@ -1,14 +1,13 @@
 //! Reads what a command printed.
 
-use crate::history::PanicSite;
-use itertools::Itertools;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, Seconds, Work};
+use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Seconds, Work};
 use crate::support::one_line;
 
 /// The start of a Go panic, from the engine itself or relayed from a provider.

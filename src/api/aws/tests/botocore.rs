@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::peer::{Peer, request_from_json, request_to_json, response_to_json};
-use super::{keys, operation};
+use super::{keys, operation, operation_in};
 use crate::api::aws::sign::sign;
 use crate::testing::models;
 
@@ -117,5 +117,3 @@ fn difference(ours: &Value, theirs: &Value) -> Option<String> {
         _ => Some(format!(": ours {ours}, expected {theirs}")),
     }
 }
-
-use super::operation_in;

@@ -8,8 +8,7 @@ mod stacks;
 use serde_json::{Value, json};
 
 use crate::proxy::Traffic;
-use crate::testing::{TRUST_POLICY, traffic};
-use crate::testing::{call, reply};
+use crate::testing::{TRUST_POLICY, call, reply, traffic};
 
 const REGION: &str = "us-east-1";
 const ROLE: &str = "AWS::IAM::Role";

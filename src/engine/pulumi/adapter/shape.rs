@@ -1,7 +1,6 @@
 //! A provider's schema for one type, and values fitted to it in Terraform's form and in Pulumi's.
 
 use anyhow::{Result, bail};
-
 use serde_json::{Map, Value, json};
 
 use super::wire::UNKNOWN;

@@ -1,7 +1,6 @@
 //! Converts Pulumi's and Terraform's encoded values to and from JSON, with Pulumi's marker for unknown values.
 
 use anyhow::Result;
-
 use prost_types::value::Kind;
 use prost_types::{ListValue, Struct};
 use serde_json::Value;
