@@ -8,6 +8,7 @@ mod backend;
 mod catalog;
 mod check;
 mod cli;
+mod clock;
 mod draft;
 mod engine;
 mod explore;

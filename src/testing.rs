@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use crate::api::{self, Api, Reply};
-use crate::backend::{Backend, EmulatorPool, Endpoint, Lag, Moto, Sandbox};
+use crate::backend::{Backend, CaseSettings, EmulatorPool, Endpoint, Lag, Moto, Sandbox};
 use crate::catalog::Catalog;
 use crate::history::{CaseInfo, Recorder, Secrets};
 use crate::proxy::Traffic;
@@ -53,8 +53,10 @@ pub fn catalog() -> Catalog {
 pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
     let sandbox =
         Sandbox { api: models(), emulators: EmulatorPool::Given(Endpoint::new(url).unwrap().into()) };
-    let account = Arc::new(sandbox).isolate("sq-test", catalog(), lag.into()).unwrap();
-    let recorder = Arc::new(Recorder::open(CaseInfo::default(), None).unwrap());
+    let account = Arc::new(sandbox)
+        .isolate(CaseSettings { catalog: catalog(), lag: lag.into(), ..CaseSettings::default() })
+        .unwrap();
+    let recorder = Arc::new(Recorder::open(CaseInfo::default(), Arc::default(), None).unwrap());
     Arc::new(Traffic::new(account, recorder, Arc::new(Secrets::new())))
 }
 

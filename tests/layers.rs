@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["catalog", "program"],
     &["api"],
     &["history"],
-    &["model"],
+    &["model", "clock"],
     &["support"],
 ];
 

@@ -1,7 +1,7 @@
 //! Measures what `docs/performance.md` reports. Linux only.
 //!
 //!     cargo bench                 # every part
-//!     cargo bench -- cycle        # or: sleep, scale, proxy
+//!     cargo bench -- cycle        # or: sleep, clock, scale, proxy
 
 mod baseline;
 mod latency;
@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use measure::{Cost, Memory, measure, median};
 
 const TRIO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/iam-trio");
+const SLEEPERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/sleepers.yaml");
 const PROFILE: &str = r#"resource "aws_iam_instance_profile" "p" {
   name = var.prefix
   role = aws_iam_role.r.name
@@ -42,8 +43,8 @@ fn main() -> Result<()> {
     // Fills the tool and schema caches, and the system's cache of their files.
     bench.run(&bench.suite(1, &format!("{{ dir: {TRIO:?} }}"))?, &[])?;
     type Part = fn(&Bench<'_>) -> Result<()>;
-    let parts: [(&str, Part); 4] =
-        [("cycle", cycle), ("sleep", sleep), ("scale", scale), ("proxy", latency::report)];
+    let parts: [(&str, Part); 5] =
+        [("cycle", cycle), ("sleep", sleep), ("clock", clock), ("scale", scale), ("proxy", latency::report)];
     for (name, part) in
         parts.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|asked| asked == name))
     {
@@ -75,9 +76,19 @@ fn cycle(bench: &Bench<'_>) -> Result<()> {
 
 fn sleep(bench: &Bench<'_>) -> Result<()> {
     let suite = bench.suite(30, &serde_json::to_string(PROFILE)?)?;
-    println!("  30 instance-profile cases      {}", measure(|| bench.run(&suite, &[]))?);
-    let memory = Memory::peak_during(|| bench.run(&suite, &["--memory", BUDGET]))?;
+    println!("  30 instance-profile cases      {}", measure(|| bench.run(&suite, &["--real-time"]))?);
+    let memory = Memory::peak_during(|| bench.run(&suite, &["--real-time", "--memory", BUDGET]))?;
     println!("  the same, --memory {BUDGET}       {memory}");
+    Ok(())
+}
+
+fn clock(bench: &Bench<'_>) -> Result<()> {
+    let run = |flags: &[&str]| measure(|| bench.run(Path::new(SLEEPERS), flags));
+    let queue = median((0..3).map(|_| run(&["--filter=::queue"])))?;
+    let (quick, real) = (median((0..3).map(|_| run(&["--jobs=1"])))?, run(&["--jobs=1", "--real-time"])?);
+    println!("  a queue alone                  {queue}");
+    println!("  five sleepers, --real-time     {real}");
+    println!("  five sleepers                  {quick}   {:.1} times as fast", real.wall / quick.wall);
     Ok(())
 }
 

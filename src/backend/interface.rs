@@ -8,10 +8,26 @@ use async_trait::async_trait;
 use super::account::Account;
 use super::lag::Lag;
 use crate::catalog::Catalog;
+use crate::clock::Clock;
+
+/// What a back end needs to know about a case.
+#[derive(Default)]
+pub struct CaseSettings {
+    /// The start of every name that the case gives to an object.
+    pub prefix: String,
+    pub catalog: Catalog,
+    pub lag: Arc<Lag>,
+    pub clock: Arc<Clock>,
+}
 
 pub trait Backend: Send + Sync {
-    /// Gives a case a part of the cloud that no other case can see or change. Its names start with `prefix`.
-    fn isolate(self: Arc<Self>, prefix: &str, catalog: Catalog, lag: Arc<Lag>) -> Result<Arc<Account>>;
+    /// Gives a case a part of the cloud that no other case can see or change.
+    fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>>;
+
+    /// Whether the cloud's objects go by the case's clock, so that it may run in virtual time.
+    fn follows_case_clock(&self) -> bool {
+        false
+    }
 
     /// The sweep that must end the run, for a cloud whose objects outlive it.
     fn sweeper(&self) -> Option<&dyn Sweeper> {

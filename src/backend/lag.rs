@@ -1,6 +1,7 @@
 //! A case's eventual consistency: how long writes take to be seen, and how services refuse an IAM name
 //! that they cannot see yet.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -8,6 +9,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::api::{ApiError, Call, Reply};
+use crate::clock::Clock;
 use crate::history::FaultInfo;
 use crate::model::LagRule;
 
@@ -52,6 +54,7 @@ pub struct Window {
 #[derive(Default)]
 pub struct Lag {
     rules: Vec<LagRule>,
+    clock: Arc<Clock>,
     /// Writes from before this are seen everywhere. `None` while the lag is off.
     visible_before: Mutex<Option<Instant>>,
     names: Mutex<Vec<NewName>>,
@@ -65,17 +68,17 @@ struct NewName {
 }
 
 impl Lag {
-    pub fn new(rules: Vec<LagRule>) -> Self {
-        Self { rules, ..Self::default() }
+    pub fn new(rules: Vec<LagRule>, clock: Arc<Clock>) -> Self {
+        Self { rules, clock, ..Self::default() }
     }
 
     pub fn start(&self) {
-        *self.visible_before.lock() = (!self.rules.is_empty()).then(Instant::now);
+        *self.visible_before.lock() = (!self.rules.is_empty()).then(|| self.clock.now());
     }
 
     /// Makes every write so far visible.
     pub fn pass(&self) {
-        self.visible_before.lock().iter_mut().for_each(|visible_before| *visible_before = Instant::now());
+        self.visible_before.lock().iter_mut().for_each(|visible_before| *visible_before = self.clock.now());
     }
 
     /// Turns the lag off, and returns whether it was on.
@@ -105,7 +108,7 @@ impl Lag {
         if let Some(kind) = PRINCIPALS.into_iter().find(|kind| made == Some(kind)) {
             let text = |member: &str| output[kind][member].as_str().unwrap_or_default().to_owned();
             let (name, arn) = (text(&format!("{kind}Name")), text("Arn"));
-            self.names.lock().push(NewName { made: Instant::now(), kind, name, arn });
+            self.names.lock().push(NewName { made: self.clock.now(), kind, name, arn });
         }
     }
 
@@ -123,7 +126,7 @@ impl Lag {
 
     fn since(&self, lasts: Duration) -> Option<Instant> {
         let visible_before = (*self.visible_before.lock())?;
-        Some(Instant::now().checked_sub(lasts).map_or(visible_before, |start| start.max(visible_before)))
+        Some(self.clock.now().checked_sub(lasts).map_or(visible_before, |start| start.max(visible_before)))
     }
 }
 

@@ -15,7 +15,7 @@ mod sdk;
 pub use self::account::{Account, Caller};
 pub use self::aws::{AccountSession, Aws, Journal, Permissions, Sweep, state_folder};
 pub use self::bucket::Bucket;
-pub use self::interface::Backend;
+pub use self::interface::{Backend, CaseSettings};
 pub use self::lag::{Lag, Window};
 pub use self::reader::Reader;
 pub use self::sandbox::{EmulatorPool, Endpoint, Sandbox, serve_account};

@@ -173,6 +173,12 @@ fn was_cut_short(step: &Step<'_>, violation: &Violation, own: Option<Trigger<'_,
 }
 
 fn api(step: &Step<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) -> Option<String> {
+    if let Some((_, last)) = call.filter(|(_, last)| violation.kind == Hang && last.was_told_server_error()) {
+        return Some(format!(
+            "{} kept failing with a server error, which an SDK is right to retry",
+            last.call
+        ));
+    }
     let (_, call) = call.filter(|(_, call)| call.told.is_none() && call.token.is_none())?;
     (violation.kind == Orphan && !has_name(step, violation)?)
         .then(|| format!("{} takes no token, and its object has no name to find it by", call.call))

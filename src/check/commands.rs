@@ -7,6 +7,7 @@ use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, ChangeKind, Diagnostic, Event, Exit, FindingKind, Phase, Work};
 use crate::model::Action;
+use crate::support::spoken;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
@@ -35,10 +36,14 @@ fn crash(step: &Step<'_>) -> Option<Violation> {
 
 /// A step that the harness itself was holding up has not hung.
 fn hang(step: &Step<'_>) -> Option<Violation> {
-    if !step.exited(Exit::TimedOut) || step.hold_expired() {
+    let was_stopped = step.exited(Exit::TimedOut);
+    if !(was_stopped || step.overran()) || step.hold_expired() {
         return None;
     }
     let mut message = format!("{} did not end within its timeout", step.name());
+    if !was_stopped {
+        message += &format!(", but only after {}", spoken(step.duration()));
+    }
     let last = step.calls.last();
     if let Some(last) = last {
         let attempts = step.calls.iter().rev().take_while(|call| call.call == last.call).count();

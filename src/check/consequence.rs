@@ -4,7 +4,7 @@ use super::finding::Violation;
 use super::naming::is_named_in;
 use super::timeline::{Step, Timeline};
 use crate::history::FindingKind::{self, *};
-use crate::history::Presence;
+use crate::history::{Exit, Presence};
 use crate::model::Action;
 
 /// Causes come before their effects.
@@ -89,6 +89,8 @@ fn explains(timeline: &Timeline<'_>, cause: &Violation, effect: &Violation, caus
         }
         (Crash, Crash) => panic_site(cause) == panic_site(effect),
         (Crash | Hang, Expectation | CorruptState) => same_step,
+        // A command that ran to its own end had every chance to save its objects.
+        (Hang, Orphan) if !step.exited(Exit::TimedOut) => false,
         (Crash | Hang, Orphan) => {
             // The provider was still making calls after it had lost this one.
             let was_lost_before = step.calls.last().is_some_and(|last| step.was_done_with(address, last));

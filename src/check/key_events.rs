@@ -5,8 +5,9 @@ use itertools::Itertools;
 use super::blame::Trigger;
 use super::finding::{KeyEvent, Violation};
 use super::timeline::{Step, Timeline};
-use crate::history::{CallRecord, CloudResponse, Event, Exit, Phase};
+use crate::history::{CallRecord, CloudResponse, Event, Exit, NOTABLE_SKIP, Phase, skipped};
 use crate::model::Action;
+use crate::support::spoken;
 
 const MOST_CALLS: usize = 6;
 
@@ -49,10 +50,10 @@ fn key_event(step: &Step<'_>, call: &CallRecord) -> KeyEvent {
     };
     let effect = call.fault.as_ref().map(|fired| fired.effect.clone());
     let response = call.told.clone().or(real).into_iter().chain(effect).join(", ");
-    let is_retry = step.calls.iter().any(|c| c.id < call.id && c.shares_invocation(call));
+
     let rule = step.rule_on(call);
     let out_of_band = step.info.place.as_ref().filter(|_| step.is(Action::Cloud));
-    let retry = if is_retry { " (the SDK's retry)" } else { "" };
+    let retry = if step.is_retry(call) { " (the SDK's retry)" } else { "" };
     let fault = rule.map(|rule| format!("{}, {}", if rule.is_lag() { "lag" } else { "fault" }, rule.place));
     let mark = fault.or(out_of_band.map(|place| format!("out of band, {place}")));
     KeyEvent { at: call.started, text: format!("{}  {response}{retry}", call.call), mark, is_settling: false }
@@ -75,6 +76,13 @@ fn ending(step: &Step<'_>, violation: &Violation) -> Option<KeyEvent> {
         (Exit::Killed, _) => " was killed".into(),
         (Exit::TimedOut, _) => " timed out".into(),
     };
+    let skipped = skipped(step.events.iter().copied());
+    if skipped >= NOTABLE_SKIP || step.exited(Exit::TimedOut) && skipped > 0.0 {
+        let is_retrying =
+            step.exited(Exit::TimedOut) && step.calls.last().is_some_and(|last| step.is_retry(last));
+        text += if is_retrying { ", still retrying" } else { "" };
+        text += &format!(" after {} ({} real)", spoken(step.duration()), spoken(step.duration() - skipped));
+    }
     if let Some(address) = &violation.resource
         && step.is(Action::Apply)
         && step.info.stack == violation.stack

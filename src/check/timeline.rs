@@ -9,6 +9,10 @@ use crate::history::{
     is_name_in_use,
 };
 use crate::model::{Action, ObjectId};
+use crate::support::spoken;
+
+/// Providers poll an object for a while on purpose, to see that it stays as it is.
+const LEAST_STALL: Seconds = 60.0;
 
 pub(super) struct Timeline<'a> {
     pub history: &'a History,
@@ -23,6 +27,9 @@ pub(super) struct Step<'a> {
     pub info: &'a StepInfo,
     /// No earlier step has applied this stack. When settling, a step that was expected to fail counts too.
     pub is_first: bool,
+    /// The cloud is an emulator, which may be wrong itself.
+    pub is_emulated: bool,
+    pub started: Seconds,
     pub ended: Seconds,
     pub events: Vec<&'a Event>,
     pub calls: Vec<&'a CallRecord>,
@@ -68,6 +75,8 @@ impl<'a> Timeline<'a> {
                     id: steps.len(),
                     info,
                     is_first: !steps.iter().any(|step| step.info.stack == info.stack && has_tried(step)),
+                    is_emulated: history.case.is_emulated(),
+                    started: entry.at,
                     ended: entry.at,
                     events: Vec::new(),
                     calls: Vec::new(),
@@ -209,6 +218,11 @@ impl<'a> Step<'a> {
         self.faulted_calls().filter(|call| call.signal().is_some())
     }
 
+    /// Whether an SDK made this call as another attempt at an earlier one.
+    pub fn is_retry(&self, call: &CallRecord) -> bool {
+        self.calls.iter().any(|earlier| earlier.id < call.id && earlier.shares_invocation(call))
+    }
+
     /// The fault that hit a call.
     pub fn rule_on(&self, call: &CallRecord) -> Option<&'a FaultInfo> {
         self.info.faults.get(call.fault.as_ref()?.rule)
@@ -292,7 +306,36 @@ impl<'a> Step<'a> {
             Event::HostRefused { host } => Some(format!("{host} is outside the sandbox")),
             _ => None,
         });
-        self.failed_call().or(refused.filter(|_| !self.succeeded()))
+        self.failed_call().or(refused.filter(|_| !self.succeeded())).or_else(|| self.stalled_waiter())
+    }
+
+    /// Describes a wait that ended in a timeout because the emulator's object never changed.
+    fn stalled_waiter(&self) -> Option<String> {
+        let gave_up =
+            self.exited(Exit::TimedOut) || self.errors().iter().any(|it| it.facts.is_waiter_timeout);
+        let last = self.calls.last().filter(|_| gave_up && self.is_emulated && !self.was_faulted())?;
+        let reads = self.calls.iter().rev().take_while(|call| !call.write);
+        let is_same =
+            |it: &&&CallRecord| (&it.call, &it.params, &it.cloud) == (&last.call, &last.params, &last.cloud);
+        let polls: Vec<_> = reads.filter(is_same).collect();
+        let waited = last.started - polls.last()?.started;
+        (last.succeeded() && polls.len() > 2 && waited >= LEAST_STALL).then(|| {
+            format!(
+                "the emulator never got to what the provider waited for: {} gave one answer for {}",
+                last.call,
+                spoken(waited)
+            )
+        })
+    }
+
+    /// How long a user would have waited for it.
+    pub fn duration(&self) -> Seconds {
+        self.ended - self.started
+    }
+
+    /// Whether it was let run past its timeout, and did.
+    pub fn overran(&self) -> bool {
+        self.info.soft_timeout.is_some_and(|timeout| self.duration() > timeout)
     }
 
     /// The first error, for a message.

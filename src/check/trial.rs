@@ -36,8 +36,8 @@ pub(super) fn apply_rules(timeline: &Timeline<'_>, trial: &Trial, mut groups: Ve
     groups
 }
 
-/// The step of a trial that timed out. That is no hang, since the timeout is the harness's own guess.
+/// The step of a trial that ran out of real time. That is no hang, since the limit is the harness's own guess.
 pub(super) fn cut_short(timeline: &Timeline<'_>) -> Option<StepId> {
     timeline.history.case.trial.as_ref()?;
-    timeline.steps.iter().find(|step| step.exited(Exit::TimedOut)).map(|step| step.id)
+    timeline.steps.iter().find(|step| step.exited(Exit::TimedOut) && !step.overran()).map(|step| step.id)
 }

@@ -73,6 +73,9 @@ pub(super) struct CommonArgs {
     /// Let the engine start plain provider processes, with no fast path
     #[arg(long)]
     isolated: bool,
+    /// Wait out every sleep and timeout, with no virtual time
+    #[arg(long)]
+    real_time: bool,
     /// Count skipped cases and unchecked resources as inconclusive
     #[arg(long)]
     strict: bool,
@@ -181,6 +184,7 @@ impl CommonArgs {
             jobs: self.jobs.map(usize::from),
             memory: self.memory,
             isolated: self.isolated,
+            real_time: self.real_time,
             strict: self.strict,
             out: self.out.clone(),
             watcher: self.verbose.then_some(watch),

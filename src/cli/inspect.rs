@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::args::ListArgs;
 use super::output::say;
-use crate::backend::{Backend, EmulatorPool, Sandbox, serve_account};
+use crate::backend::{Backend, CaseSettings, EmulatorPool, Sandbox, serve_account};
 use crate::catalog;
 use crate::run::{Installation, Options};
 use crate::support::{Reaper, counted};
@@ -39,7 +39,8 @@ pub(super) async fn serve_sandbox() -> Result<()> {
     let Installation { toolchain, models } = &Installation::open().await?;
     let emulators = EmulatorPool::local(toolchain.python().await?, Arc::new(Reaper::start()?), 1);
     let sandbox = Arc::new(Sandbox { api: models.clone(), emulators });
-    let account = sandbox.clone().isolate("", catalog::built_in()?, Arc::default())?;
+    let account =
+        sandbox.clone().isolate(CaseSettings { catalog: catalog::built_in()?, ..CaseSettings::default() })?;
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     say(format!("{} {}", listener.local_addr()?.port(), account.id.as_str()));
     let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());

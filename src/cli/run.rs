@@ -105,6 +105,7 @@ fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
         ("--var", !options.vars.is_empty()),
         ("--isolated", options.isolated),
         ("--strict", options.strict),
+        ("--real-time", options.real_time),
     ];
     let given = given.map(|(flag, is_given)| (flag.to_owned(), is_given));
     let engines = EngineKind::NAMES.map(|(name, _)| (format!("--engine {name}="), engine(name)));

@@ -10,7 +10,8 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::interface::Host;
+use super::interface::{Host, TimeLimit};
+use crate::clock::Clock;
 use crate::history::Exit;
 use crate::proxy::{Port, StepProxy};
 use crate::support::{Role, Session};
@@ -30,7 +31,7 @@ pub(super) struct Finished {
 pub(super) async fn run(
     mut command: Command,
     host: &Host,
-    limit: Duration,
+    limit: TimeLimit,
     step_proxy: Option<&Arc<StepProxy>>,
 ) -> Result<Finished> {
     let port = Port::open(host.proxy.clone()).await?;
@@ -42,13 +43,15 @@ pub(super) async fn run(
     let mut session = Session::spawn(command, Role::Engine, &host.reaper)
         .with_context(|| format!("cannot start {}", host.binary.display()))?;
     step_proxy.inspect(|step_proxy| step_proxy.set_engine(session.id()));
+    // A command with no proxy has nobody to wait for, so it gets a clock that keeps to real time.
+    let clock = step_proxy.map(|step_proxy| step_proxy.traffic.clock().clone()).unwrap_or_default();
     let pipes = (session.child.stdout.take(), session.child.stderr.take());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let exit = {
         let reading = futures::future::join(drain(pipes.0, &mut stdout), drain(pipes.1, &mut stderr));
         let mut reading = std::pin::pin!(futures::future::maybe_done(reading));
         let exit = {
-            let mut ending = std::pin::pin!(wait(&mut session, limit));
+            let mut ending = std::pin::pin!(wait(&mut session, limit, &clock));
             tokio::select! {
                 exit = &mut ending => exit,
                 () = &mut reading => ending.await,
@@ -72,8 +75,9 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
     }
 }
 
-async fn wait(session: &mut Session, limit: Duration) -> std::io::Result<Exit> {
-    if let Ok(status) = timeout(limit, session.child.wait()).await {
+async fn wait(session: &mut Session, limit: TimeLimit, clock: &Arc<Clock>) -> std::io::Result<Exit> {
+    let _waiting = (clock.drive_engine(session.id()), clock.waiting());
+    if let Ok(Some(status)) = timeout(limit.real, clock.timeout(limit.on_clock, session.child.wait())).await {
         return status.map(|status| match status.signal() {
             Some(_) => Exit::Killed,
             None if status.success() => Exit::Succeeded,
@@ -81,8 +85,9 @@ async fn wait(session: &mut Session, limit: Duration) -> std::io::Result<Exit> {
         });
     }
     session.id().signal_leader(Signal::SIGINT);
-    if timeout(TIME_TO_STOP, session.child.wait()).await.is_err() {
+    if clock.timeout(TIME_TO_STOP, session.child.wait()).await.is_none() {
         session.id().signal_all(Signal::SIGKILL);
+        let _working = clock.working();
         session.child.wait().await?;
     }
     Ok(Exit::TimedOut)

@@ -84,7 +84,22 @@ pub struct Command {
     pub verb: Verb,
     pub targets: Vec<String>,
     pub refresh: bool,
-    pub timeout: Duration,
+    pub timeout: TimeLimit,
+}
+
+/// When a command is stopped.
+#[derive(Clone, Copy)]
+pub struct TimeLimit {
+    /// By the clock of the case.
+    pub on_clock: Duration,
+    /// In real time. This stops a provider that spins, and so lets no time be skipped.
+    pub real: Duration,
+}
+
+impl TimeLimit {
+    pub const fn of(limit: Duration) -> Self {
+        Self { on_clock: limit, real: limit }
+    }
 }
 
 /// Nothing in here has been cleared of secrets yet.

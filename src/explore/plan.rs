@@ -14,8 +14,12 @@ use crate::model::Action;
 use crate::run::TracedCall;
 use crate::support::leaves;
 
-/// Two retries show that a provider tries again, without its hour of backing off.
+/// In real time, two retries show that a provider tries again, without its hour of backing off.
 const FEW_RETRIES: u32 = 2;
+/// Few providers wait this long for one response.
+const LATENESS: &str = "1h";
+/// The timeout of a command whose fault is meant to use up the provider's own patience, so that this is no hang.
+const PATIENT_TIMEOUT: &str = "3h";
 
 /// The fault-free run's commands, in order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, strum::Display)]
@@ -48,8 +52,11 @@ pub(super) struct PlannedTrial {
 enum TrialFault {
     #[strum(to_string = "answer-lost")]
     ResponseLost,
+    #[strum(to_string = "answer-late")]
+    ResponseLate,
     RequestLost,
     Stale,
+    StaysStale,
     Denied,
     Throttled,
     Killed,
@@ -60,11 +67,18 @@ enum TrialFault {
 }
 
 impl TrialFault {
+    /// Whether it lasts until the provider gives up, which only virtual time makes affordable.
+    fn outlasts_provider(&self) -> bool {
+        matches!(self, Self::ResponseLate | Self::StaysStale)
+    }
+
     /// The fault's rank, whether it is transient, and its keys in a rule.
     fn settings(&self) -> (u32, bool, Value) {
         match self {
             Self::ResponseLost => (0, true, json!({ "do": "drop-response" })),
             Self::Stale => (1, true, json!({ "do": "stale" })),
+            Self::ResponseLate => (2, false, json!({ "do": "delay", "by": LATENESS })),
+            Self::StaysStale => (3, false, json!({ "do": "stale", "times": "all" })),
             Self::Denied => (2, false, json!({ "do": "deny", "times": "all" })),
             Self::Conflict(error) => (2, true, error.clone()),
             Self::ServerError => {
@@ -82,14 +96,15 @@ impl TrialFault {
 pub(super) struct Planner<'a> {
     runs: FaultFreeRuns<'a>,
     update: Option<Value>,
+    is_real_time: bool,
     pub planned: Vec<PlannedTrial>,
     /// The trials that cannot be made, each with the reason.
     pub left_out: Vec<String>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn plan(runs: FaultFreeRuns<'a>, update: Option<Value>) -> Self {
-        let mut planner = Self { runs, update, planned: Vec::new(), left_out: Vec::new() };
+    pub fn plan(runs: FaultFreeRuns<'a>, update: Option<Value>, is_real_time: bool) -> Self {
+        let mut planner = Self { runs, update, is_real_time, planned: Vec::new(), left_out: Vec::new() };
         planner.faults();
         planner.drifts();
         planner.race();
@@ -149,7 +164,8 @@ impl<'a> Planner<'a> {
                 Some(write) => format!("-after-{}", operation_name(write)),
                 None => if repeats { "-again" } else { "" }.into(),
             };
-            let faults = faults_for(call, phase, after.is_some());
+            let mut faults = faults_for(call, phase, after.is_some());
+            faults.retain(|fault| !(self.is_real_time && fault.outlasts_provider()));
             let aim = json!({ "where": filter, "after": after, "nth": nth });
             if !faults.is_empty() && tried.insert((phase, resource, name, after, repeats)) {
                 let trials =
@@ -169,7 +185,10 @@ impl<'a> Planner<'a> {
     ) -> PlannedTrial {
         let (phase, resource, call) = (self.phase(target), self.resource(target), target.name());
         let (rank, transient, own) = fault.settings();
-        let faults = json!({ "faults": [merged(&[&json!({ "call": call }), &own, aim])] });
+        let mut faults = json!({ "faults": [merged(&[&json!({ "call": call }), &own, aim])] });
+        if fault.outlasts_provider() {
+            faults["timeout"] = PATIENT_TIMEOUT.into();
+        }
         let mut steps = match phase {
             Phase::Create => vec![json!({ "apply": faults })],
             Phase::Refresh | Phase::Destroy => vec!["apply".into(), json!({ phase.to_string(): faults })],
@@ -183,7 +202,7 @@ impl<'a> Planner<'a> {
         let alike = same.filter_map(|other| self.resource(other)).unique().map(Into::into).collect();
         // Settling would create again what was half destroyed, or what the provider was told is gone.
         let settle = (phase == Phase::Destroy || misled).then_some(false);
-        let retries = (*fault == TrialFault::ServerError).then_some(FEW_RETRIES);
+        let retries = (self.is_real_time && *fault == TrialFault::ServerError).then_some(FEW_RETRIES);
         PlannedTrial {
             name: format!("{phase}/{}/{}{position}/{fault}", resource.unwrap_or(""), operation_name(&call)),
             trial: Trial { transient, misled, alike, ..trial(phase, resource, call, fault) },
@@ -259,7 +278,7 @@ fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<Trial
         let error = operation.transient_conflict();
         let conflict =
             error.map(|it| Conflict(json!({ "do": "error", "code": it.code, "message": it.message })));
-        [ResponseLost, Denied, Throttled, RequestLost, Killed, Interrupted]
+        [ResponseLost, ResponseLate, Denied, Throttled, RequestLost, Killed, Interrupted]
             .into_iter()
             .chain(conflict)
             .collect()
@@ -270,7 +289,7 @@ fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<Trial
         let not_found = error.map(|error| NotFound(json!({ "do": "error", "code": error.code })));
         [ServerError, Denied].into_iter().chain(not_found).collect()
     } else if follows_write {
-        vec![Stale, Denied]
+        vec![Stale, StaysStale, Denied]
     } else {
         Vec::new()
     }

@@ -20,11 +20,11 @@ use crate::api::Api;
 use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::results::{CaseResult, Discovery, Exploration, Results};
 use crate::run::{Harness, Job, Options, Trace};
-use crate::suite::{self, Built};
+use crate::suite::{self, Built, DEFAULT_TIMEOUT};
 use crate::support::{Problem, Problems, write_whole};
 
-/// A trial's least timeout. It is longer than a provider's own waits for propagation.
-const LEAST_TIMEOUT: Duration = Duration::from_secs(150);
+/// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
+const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
 /// A trial's CPU time as a multiple of a fault-free run's: it runs about twice the commands, and some sleep.
 const BUSY_SHARE: f64 = 1.5;
 
@@ -68,18 +68,26 @@ impl Explorer<'_> {
         let learned = self.learned_types(&mut cases, &traces);
         let why = "comparing it with the cloud, since its calls do not show how to find its object";
         report.not_tried.extend(cases[0].judgement.unchecked.iter().map(|it| format!("{it}: {why}")));
+        let is_real_time = harness.shared.timekeeper.is_none();
         let Planner { mut planned, left_out, .. } =
-            Planner::plan(FaultFreeRuns(&traces[0], &traces[1]), self.update_step());
+            Planner::plan(FaultFreeRuns(&traces[0], &traces[1]), self.update_step(), is_real_time);
         report.not_tried.extend(left_out);
         let inputs = self.inputs(&harness.shared.options);
         for PlannedTrial { trial, keys, .. } in &mut planned {
-            trial.digest = hex::encode(Sha256::digest(format!("{inputs} {keys} {learned:?}")));
+            trial.digest = hex::encode(Sha256::digest(format!("{inputs} {keys} {learned:?} {is_real_time}")));
             trial.usual = usual.iter().map(|finding| (finding.kind, finding.resource.clone())).collect();
         }
-        let timeout = format_duration(LEAST_TIMEOUT + Duration::from_secs(3 * traces[0].longest as u64));
+        let with_room = |least: Duration, usual: f64| least + Duration::from_secs(3 * usual as u64);
+        let (timeout, watchdog) = match is_real_time {
+            true => (with_room(LEAST_REAL_TIME, traces[0].longest), None),
+            false => (
+                with_room(DEFAULT_TIMEOUT, traces[0].longest),
+                Some(with_room(LEAST_REAL_TIME, cases[0].seconds)),
+            ),
+        };
         let to_case = |one: &PlannedTrial| {
             let mut case = self.case_in_place(&one.name, &one.keys);
-            case["timeout"] = timeout.to_string().into();
+            case["timeout"] = format_duration(timeout).to_string().into();
             case
         };
         // A trial whose out-of-band call is refused comes back in the next round, with more calls before it.
@@ -89,6 +97,7 @@ impl Explorer<'_> {
             let values = planned.iter().map(to_case).collect_vec();
             let built = self.build(&file, &learned, &values, &*harness.shared.api)?;
             let mut trials = self.with_jobs(std::mem::take(&mut planned), built, &mut report);
+            trials.iter_mut().for_each(|(_, job)| job.mode.watchdog = watchdog);
             if round == 1 {
                 self.select(&mut trials, cases[0].seconds, traces[0].calls.len())?;
             }

@@ -54,6 +54,10 @@ impl CallRecord {
         self.told.as_ref().is_some_and(|told| codes.iter().any(|code| told.contains(code)))
     }
 
+    pub fn was_told_server_error(&self) -> bool {
+        self.told.as_ref().is_some_and(|status| status.starts_with('5'))
+    }
+
     /// Whether an SDK marked both as attempts at one call.
     pub fn shares_invocation(&self, other: &Self) -> bool {
         self.invocation.is_some() && self.invocation == other.invocation

@@ -41,6 +41,12 @@ pub struct CaseInfo {
     pub repeat: Option<u16>,
 }
 
+impl CaseInfo {
+    pub fn is_emulated(&self) -> bool {
+        self.cloud != "aws"
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub phase: String,

@@ -36,6 +36,8 @@ pub struct ErrorFacts {
     pub is_invalid_program: bool,
     /// Something that the program refers to does not exist.
     pub is_missing_object: bool,
+    /// The provider gave up waiting for an object to reach some state.
+    pub is_waiter_timeout: bool,
     /// The words that could be the name of an API operation.
     pub operations: Vec<String>,
     /// The operations that the provider cancelled before their response came.
@@ -51,6 +53,9 @@ impl Diagnostic {
         let facts = ErrorFacts {
             is_invalid_program: PROGRAM_ERRORS.iter().any(|error| message.contains(error)),
             is_missing_object: message.contains("does not exist"),
+            is_waiter_timeout: ["timeout while waiting", "exceeded max wait time"]
+                .iter()
+                .any(|it| message.contains(it)),
             operations: words.filter(|word| word.starts_with(char::is_uppercase)).map(Into::into).collect(),
             cancelled: cancelled.map(|found| found[1].to_owned()).collect(),
             cancelled_unnamed: message.contains("RequestCanceled"),

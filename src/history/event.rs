@@ -42,6 +42,10 @@ pub enum Event {
         started: Seconds,
         answered: bool,
     },
+    /// The clock has jumped by this much since the event before, while the case only waited for timers.
+    TimeSkipped {
+        seconds: Seconds,
+    },
     StepEnded(Outcome),
     StateRead(Snapshot),
     /// The state that a plan refreshed in memory and did not store.
@@ -103,4 +107,23 @@ pub enum SkipReason {
     #[serde(untagged)]
     #[strum(to_string = "{0}")]
     Requires(String),
+}
+
+impl History {
+    /// The time that a user would have waited.
+    pub fn virtual_seconds(&self) -> Seconds {
+        self.entries.last().map_or(0.0, |entry| entry.at)
+    }
+
+    pub fn real_seconds(&self) -> Seconds {
+        self.virtual_seconds() - skipped(self.entries.iter().map(|entry| &entry.event))
+    }
+}
+
+/// Where less time than this was skipped, reports do not mention it.
+pub const NOTABLE_SKIP: Seconds = 30.0;
+
+/// The time that these events say was skipped.
+pub fn skipped<'a>(events: impl Iterator<Item = &'a Event>) -> Seconds {
+    events.map(|event| if let Event::TimeSkipped { seconds } = event { *seconds } else { 0.0 }).sum()
 }

@@ -15,7 +15,7 @@ mod step;
 pub use self::call::{CallRecord, CloudResponse, Fired, is_name_in_use, operation_name};
 pub use self::case::{CaseInfo, FindingKind, Known, Tool, Trial, flags_among};
 pub use self::diagnostic::{Diagnostic, ErrorFacts, PanicSite};
-pub use self::event::{Entry, Event, History, SkipReason};
+pub use self::event::{Entry, Event, History, NOTABLE_SKIP, SkipReason, skipped};
 pub use self::observation::{
     AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry, WHOLE_OBJECT,
 };

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::time::{Instant, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
@@ -13,6 +14,7 @@ use super::case::CaseInfo;
 use super::event::{Entry, Event, History};
 use super::migrate::classify_stored_text;
 use super::step::{Seconds, StepId};
+use crate::clock::Clock;
 
 const FORMAT: u32 = 1;
 
@@ -24,7 +26,7 @@ struct Header<C> {
 }
 
 pub struct Recorder {
-    started: Instant,
+    pub clock: Arc<Clock>,
     inner: Mutex<Inner>,
     /// Sees each event as it happens, before any secret in it is known.
     pub watcher: Option<fn(&CaseInfo, &Entry)>,
@@ -37,6 +39,8 @@ struct Inner {
     written: usize,
     /// How many commands are running.
     holds: usize,
+    /// How much skipped time the history already has.
+    skipped: Duration,
 }
 
 impl Inner {
@@ -54,28 +58,39 @@ impl Inner {
 }
 
 impl Recorder {
-    pub fn open(case: CaseInfo, path: Option<&Path>) -> Result<Self> {
+    pub fn open(case: CaseInfo, clock: Arc<Clock>, path: Option<&Path>) -> Result<Self> {
         let create = |path| {
             let mut file = File::create(path)?;
             write_line(&mut file, &Header { format: FORMAT, case: &case }).map(|()| file)
         };
         let file = path.map(create).transpose().context("cannot write the case's history")?;
-        let inner = Inner { history: History { case, entries: Vec::new() }, file, written: 0, holds: 0 };
-        Ok(Self { started: Instant::now(), inner: Mutex::new(inner), watcher: None })
+        let inner = Inner {
+            history: History { case, entries: Vec::new() },
+            file,
+            written: 0,
+            holds: 0,
+            skipped: Duration::ZERO,
+        };
+        Ok(Self { clock, inner: Mutex::new(inner), watcher: None })
     }
 
     pub fn now(&self) -> Seconds {
-        self.started.elapsed().as_micros() as f64 / 1e6
+        seconds(self.clock.elapsed())
     }
 
     /// Places a child's own timestamp on the history's clock.
     pub fn time_of(&self, time: SystemTime) -> Seconds {
-        self.now() - time.elapsed().unwrap_or_default().as_secs_f64()
+        seconds(self.clock.elapsed_at(time))
     }
 
     pub fn record(&self, step: Option<StepId>, event: Event) {
         let mut inner = self.inner.lock();
-        let entry = Entry { at: self.now(), step, event };
+        let (skipped, at) = (self.clock.skipped(), self.now());
+        if skipped > inner.skipped {
+            let seconds = seconds(skipped - std::mem::replace(&mut inner.skipped, skipped));
+            inner.history.entries.push(Entry { at, step, event: Event::TimeSkipped { seconds } });
+        }
+        let entry = Entry { at, step, event };
         self.watcher.inspect(|watch| watch(&inner.history.case, &entry));
         inner.history.entries.push(entry);
         if inner.holds == 0 {
@@ -106,6 +121,10 @@ impl Recorder {
     pub fn read<T>(&self, reader: impl FnOnce(&History) -> T) -> T {
         reader(&self.inner.lock().history)
     }
+}
+
+fn seconds(time: Duration) -> Seconds {
+    time.as_micros() as f64 / 1e6
 }
 
 fn write_line(file: &mut File, value: &impl Serialize) -> std::io::Result<()> {
@@ -146,7 +165,8 @@ mod tests {
     fn written(dir: &Path) -> std::path::PathBuf {
         let path = dir.join("history.jsonl");
         let recorder =
-            Recorder::open(CaseInfo { name: "a".into(), ..CaseInfo::default() }, Some(&path)).unwrap();
+            Recorder::open(CaseInfo { name: "a".into(), ..CaseInfo::default() }, Arc::default(), Some(&path))
+                .unwrap();
         recorder.record(Some(0), Event::HostRefused { host: "example.com".into() });
         recorder.record(None, Event::CaseEnded);
         path

@@ -36,6 +36,9 @@ pub struct StepInfo {
     /// Set for a step inside a `parallel`, which is itself recorded after them all, as their join.
     #[serde(default)]
     pub branch: Option<Branch>,
+    /// The timeout of a command that is let run past it, to see how the provider ends.
+    #[serde(default)]
+    pub soft_timeout: Option<Seconds>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ use super::pool::{Lease, Need, Pool};
 use super::schema::Schemas;
 use super::tfplugin::{ConfigureRequest, Diagnostic, DiagnosticsResponse, Named, ValueResponse};
 use super::warm::{Attachment, WarmProvider};
+use crate::clock::Guard;
 use crate::history::{Event, Seconds};
 use crate::proxy::{Routed, StepProxy};
 
@@ -32,7 +33,7 @@ pub(super) struct Relay {
     type_names: Arc<BTreeSet<String>>,
     step_proxy: Arc<StepProxy>,
     /// The last process is the one in use. There are others only if configuring needed a fresh one.
-    leases: tokio::sync::Mutex<Vec<(Lease, Routed)>>,
+    leases: tokio::sync::Mutex<Vec<(Lease, (Routed, Guard))>>,
     in_flight: AtomicUsize,
     /// The processes are not to be used again.
     must_discard: AtomicBool,
@@ -88,6 +89,8 @@ impl Relay {
         self.must_discard.fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
         // Stays raised if the engine hangs up first, since the provider may then still be at work.
         self.in_flight.fetch_add(1, Ordering::SeqCst);
+        let _awaited =
+            self.step_proxy.engine().map(|it| self.step_proxy.traffic.clock().awaiting_provider(it));
         let response = match call.method {
             method if CONFIGURE.contains(&method) => self.configure(request).await?,
             method if VALIDATE.contains(&method) => self.validate(request).await?,
@@ -155,11 +158,14 @@ impl Relay {
     async fn process(&self, need: Need<'_>) -> Option<Arc<WarmProvider>> {
         let mut leases = self.leases.lock().await;
         if !leases.last().is_some_and(|(lease, _)| need.accepts(&lease.process)) {
+            let clock = self.step_proxy.traffic.clock();
+            let _working = clock.working();
             let leased = self.pool.lease(&self.of.launch, need).await;
             let lease = leased.map_err(|error| *self.failure.lock() = Some(format!("{error:#}"))).ok()?;
             self.step_proxy.add_provider(lease.process.id());
             let routed = lease.process.port.lead_to(&self.step_proxy);
-            leases.push((lease, routed));
+            let driven = clock.drive_provider(lease.process.id());
+            leases.push((lease, (routed, driven)));
         }
         Some(leases.last()?.0.process.clone())
     }

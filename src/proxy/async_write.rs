@@ -1,7 +1,5 @@
 //! `fail` and `stall`: what becomes of an asynchronous write once the cloud has accepted it.
 
-use std::time::Instant;
-
 use super::exchange::{Delivery, Exchange};
 use super::step_proxy::Accepted;
 use crate::api::Call;
@@ -24,7 +22,7 @@ impl Exchange {
             self.describe("accepted");
             (status.clone(), self.relay(reply))
         };
-        self.step_proxy.accepted.lock().push(Accepted { rule, status, at: Instant::now() });
+        self.step_proxy.accepted.lock().push(Accepted { rule, status, at: self.clock().now() });
         delivery
     }
 
@@ -34,7 +32,7 @@ impl Exchange {
         let accepted = self.step_proxy.accepted.lock();
         let write = accepted.iter().find(|write| writes.is_poll_for(call, &write.status))?;
         let fault = &self.step_proxy.faults.armed[write.rule].rule.fault;
-        let has_ended = matches!(fault, Fault::Stall(Some(by)) if write.at.elapsed() >= *by);
+        let has_ended = matches!(fault, Fault::Stall(Some(by)) if self.clock().now() - write.at >= *by);
         (!has_ended).then(|| write.clone())
     }
 

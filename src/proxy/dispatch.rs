@@ -57,7 +57,13 @@ impl Exchange {
         let Self { step_proxy, call, mut record, caller, .. } = self;
         step_proxy.faults.end_flight(record.id);
         if let (Some(call), CloudResponse::NotSent) = (call, &record.cloud) {
-            step_proxy.traffic.remember(CapturedCall::new(record.id, step_proxy.step, call, None));
+            step_proxy.traffic.remember(CapturedCall::new(
+                record.id,
+                step_proxy.step,
+                call,
+                None,
+                step_proxy.traffic.clock().now(),
+            ));
         }
         let (response, summary) = delivery.unzip();
         let unanswered =
@@ -85,12 +91,13 @@ impl Exchange {
         self.record.fault = Some(Fired { rule: index, ..Fired::default() });
         if let Some(until) = &rule.until {
             self.describe(format!("held until {until}"));
-            let success = tokio::time::timeout(rule.within, step_proxy.faults.success_of(until));
+            let success =
+                step_proxy.traffic.clock().timeout(rule.within, step_proxy.faults.success_of(until));
             let released = self.while_caller_waits(success).await;
-            if !matches!(released, Some(Ok(()))) {
+            if released != Some(Some(())) {
                 step_proxy.record(Event::HoldExpired { rule: index });
             }
-            released?.ok();
+            released?;
         }
         let operation = &call.operation;
         match &rule.fault {
@@ -110,7 +117,7 @@ impl Exchange {
             Fault::Delay(by) => {
                 let delivery = self.pass().await;
                 self.describe(format!("answer delayed by {}", humantime::format_duration(*by)));
-                self.while_caller_waits(tokio::time::sleep(*by)).await.and(delivery)
+                self.while_caller_waits(self.clock().sleep(*by)).await.and(delivery)
             }
             Fault::Stale => {
                 let earlier = step_proxy.traffic.seen();
@@ -160,11 +167,11 @@ impl Exchange {
             self.describe(format!("{} held, {signal} sent", if kill.before { "request" } else { "answer" }));
             self.record.fault.iter_mut().for_each(|fired| fired.signal = Some(kill.signal));
             for _ in 1..kill.count {
-                self.while_caller_waits(tokio::time::sleep(BETWEEN_SIGNALS)).await?;
+                self.while_caller_waits(self.clock().sleep(BETWEEN_SIGNALS)).await?;
                 self.step_proxy.kill(kill);
                 self.describe("and again");
             }
-            self.while_caller_waits(tokio::time::sleep(KILL_GRACE)).await?;
+            self.while_caller_waits(self.clock().sleep(KILL_GRACE)).await?;
         } else {
             self.refund();
         }

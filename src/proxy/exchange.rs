@@ -12,6 +12,7 @@ use super::tally::Tally;
 use super::traffic::CapturedCall;
 use crate::api::{ApiError, Call, Reply, StandardError};
 use crate::backend::Caller;
+use crate::clock::Clock;
 use crate::history::{CallRecord, Fired};
 use crate::model::Refusal;
 
@@ -35,6 +36,10 @@ pub(super) struct Exchange {
 }
 
 impl Exchange {
+    pub(super) fn clock(&self) -> Arc<Clock> {
+        self.step_proxy.traffic.clock().clone()
+    }
+
     pub(super) fn note_lag(&mut self, rule: usize, effect: &str) {
         let rule = self.step_proxy.faults.armed.len() + rule;
         self.record.fault.get_or_insert(Fired { rule, effect: effect.into(), signal: None });
@@ -59,14 +64,20 @@ impl Exchange {
     pub(super) async fn forward(&mut self) -> Reply {
         let (step_proxy, call, id) = (self.step_proxy.clone(), self.call.clone(), self.record.id);
         call.iter().for_each(|call| step_proxy.faults.begin_flight(id, call));
-        let request = std::mem::take(&mut self.request);
+        let (request, _working) = (std::mem::take(&mut self.request), self.clock().working());
         let (reply, lagged) = step_proxy.traffic.account.forward(request, call.as_ref(), Caller::Child).await;
         if let Some(rule) = lagged {
             self.note_lag(rule, "IAM's write had not reached the service behind it");
         }
         self.record.cloud = step_proxy.traffic.cloud_response(call.as_ref(), &reply);
         if let Some(call) = call {
-            step_proxy.traffic.remember(CapturedCall::new(id, step_proxy.step, call, Some(reply.clone())));
+            step_proxy.traffic.remember(CapturedCall::new(
+                id,
+                step_proxy.step,
+                call,
+                Some(reply.clone()),
+                self.clock().now(),
+            ));
         }
         if self.record.succeeded() {
             step_proxy.faults.note_success(&self.record.call);

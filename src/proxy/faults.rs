@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -64,7 +65,7 @@ impl Faults {
         traffic: &Traffic,
         among: impl Fn(&Fault) -> bool,
     ) -> Option<Choice> {
-        let mut flights = self.flights.lock();
+        let (mut flights, now) = (self.flights.lock(), traffic.clock().now());
         let (mut winner, mut alone) = (None, None);
         for (index, armed) in self.armed.iter().enumerate().filter(|(_, armed)| among(&armed.rule.fault)) {
             let rule = &armed.rule;
@@ -72,7 +73,7 @@ impl Faults {
                 rule.after.as_ref().is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
             let applies = || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &traffic.seen());
             let matches = |call: &Call| rule.matches(&call.operation.call(), &call.params);
-            if !(is_armed && matches(call) && applies() && armed.wants()) {
+            if !(is_armed && matches(call) && applies() && armed.wants(now)) {
                 continue;
             }
             if matches!(rule.fault, Fault::Conflict(_)) && !flights.iter().any(|(_, other)| matches(other)) {
@@ -82,7 +83,7 @@ impl Faults {
             }
         }
         if let Some(index) = winner {
-            self.armed[index].tally.send_modify(Tally::fire);
+            self.armed[index].tally.send_modify(|tally| tally.fire(now));
             return Some(Choice::Fire(index));
         }
         alone.inspect(|_| flights.push((id, call.clone()))).map(Choice::Alone)
@@ -109,9 +110,9 @@ impl Faults {
 }
 
 impl Armed {
-    fn wants(&self) -> bool {
+    fn wants(&self, now: Instant) -> bool {
         let mut wants = false;
-        self.tally.send_modify(|tally| wants = tally.wants(&self.rule));
+        self.tally.send_modify(|tally| wants = tally.wants(&self.rule, now));
         wants
     }
 }

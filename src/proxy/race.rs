@@ -1,7 +1,5 @@
 //! `barrier` and `conflict`: calls overlap on every run, rather than when they happen to.
 
-use tokio::time::timeout;
-
 use super::exchange::{Delivery, Exchange, error_for};
 use super::faults::Choice;
 use crate::api::Call;
@@ -23,12 +21,12 @@ impl Exchange {
         let mut changes = round.subscribe();
         let filling =
             async { drop(changes.wait_for(|round| round.arrived.len() >= count || round.given_up).await) };
-        let waited = self.while_caller_waits(timeout(armed.rule.within, filling)).await;
+        let waited = self.while_caller_waits(self.clock().timeout(armed.rule.within, filling)).await;
         round.send_modify(|round| round.given_up |= round.arrived.len() < count);
         if round.borrow().given_up {
             self.describe("held at a barrier that never filled");
             step_proxy.record(Event::HoldExpired { rule: index });
-            waited?.ok();
+            waited?;
             return self.pass().await;
         }
         self.describe(format!("released as one of {count}"));
@@ -71,7 +69,7 @@ impl Exchange {
         let delivery = self.pass().await;
         let mut tally = armed.tally.subscribe();
         let met = async { drop(tally.wait_for(|tally| tally.fired >= expected).await) };
-        let waited = self.while_caller_waits(timeout(armed.rule.within, met)).await;
+        let waited = self.while_caller_waits(self.clock().timeout(armed.rule.within, met)).await;
         if armed.tally.borrow().fired == 0 {
             step_proxy.record(Event::HoldExpired { rule: index });
         }

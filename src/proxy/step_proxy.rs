@@ -69,6 +69,10 @@ impl StepProxy {
         self.processes.lock().engine = Some(engine);
     }
 
+    pub fn engine(&self) -> Option<SessionId> {
+        self.processes.lock().engine
+    }
+
     pub fn add_provider(&self, provider: SessionId) {
         self.processes.lock().providers.push(provider);
     }

@@ -14,19 +14,19 @@ pub struct Tally {
 
 impl Tally {
     /// Counts a matching attempt, whichever rule wins it, and says whether this one wants it.
-    pub fn wants(&mut self, rule: &Rule) -> bool {
+    pub fn wants(&mut self, rule: &Rule, now: Instant) -> bool {
         self.matched += 1;
         self.matched >= rule.nth
             && match rule.span {
                 Span::Times(times) => self.fired < times,
                 Span::All => true,
-                Span::For(duration) => self.first_fired.is_none_or(|first| first.elapsed() < duration),
+                Span::For(duration) => self.first_fired.is_none_or(|first| now - first < duration),
             }
     }
 
-    pub fn fire(&mut self) {
+    pub fn fire(&mut self, now: Instant) {
         self.fired += 1;
-        self.first_fired.get_or_insert_with(Instant::now);
+        self.first_fired.get_or_insert(now);
     }
 
     /// Takes back the last firing, because the fault had nothing to act on.

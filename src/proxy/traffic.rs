@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::api::{Call, Direction, Operation, Reply};
 use crate::backend::{Account, Caller};
+use crate::clock::Clock;
 use crate::history::{CallRecord, CloudResponse, Event, Recorder, Secrets, StepId};
 use crate::support::leaves;
 
@@ -28,8 +29,8 @@ pub struct CapturedCall {
 }
 
 impl CapturedCall {
-    pub(super) fn new(id: u64, step: StepId, call: Call, reply: Option<Reply>) -> Self {
-        Self { id, step, call, out_of_band: false, reply, at: Instant::now() }
+    pub(super) fn new(id: u64, step: StepId, call: Call, reply: Option<Reply>, at: Instant) -> Self {
+        Self { id, step, call, out_of_band: false, reply, at }
     }
 
     pub fn output(&self) -> Option<&Value> {
@@ -52,6 +53,10 @@ pub struct Traffic {
 impl Traffic {
     pub fn new(account: Arc<Account>, recorder: Arc<Recorder>, secrets: Arc<Secrets>) -> Self {
         Self { account, recorder, secrets, calls: Mutex::default(), next_id: AtomicU64::new(1) }
+    }
+
+    pub fn clock(&self) -> &Arc<Clock> {
+        &self.recorder.clock
     }
 
     /// The calls so far, in the order in which the cloud responded.
@@ -77,7 +82,7 @@ impl Traffic {
         let reply = self.account.forward(request, Some(&call), Caller::Harness).await.0;
         record.cloud = self.cloud_response(Some(&call), &reply);
         record.told = Some(reply.summary());
-        let captured = CapturedCall::new(record.id, step, call, Some(reply.clone()));
+        let captured = CapturedCall::new(record.id, step, call, Some(reply.clone()), self.clock().now());
         self.remember(CapturedCall { out_of_band: true, ..captured });
         self.recorder.record(Some(step), Event::CallEnded(Box::new(record)));
         Ok(reply)

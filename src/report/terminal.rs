@@ -10,9 +10,9 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::check::{Blame, Finding, Verdict};
-use crate::history::{CaseInfo, Entry, Event, Phase};
+use crate::history::{CaseInfo, Entry, Event, NOTABLE_SKIP, Phase};
 use crate::results::{CaseResult, Discovery, Exploration, Results};
-use crate::support::{counted, excerpt};
+use crate::support::{counted, excerpt, spoken};
 
 /// The whole stack of a panic is in `results.json`.
 const STACK_LINES: usize = 12;
@@ -47,7 +47,10 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
     let word = style.bold().force_styling(colour).apply_to(format!("{word:<5}"));
     let CaseResult { suite, name, cloud, seconds, engine, .. } = result;
     let (nth, tools) = (nth(result.repeat), if tools.is_empty() { engine } else { &tools });
-    let head = format!("{word} {suite}::{name}{nth}  [{tools}, {cloud}]  {seconds:.1}s");
+    let mut head = format!("{word} {suite}::{name}{nth}  [{tools}, {cloud}]  {seconds:.1}s");
+    if result.virtual_seconds - seconds >= NOTABLE_SKIP {
+        head += &format!(" ({} of virtual time)", spoken(result.virtual_seconds));
+    }
     [head].into_iter().chain(details(result)).join("\n  ")
 }
 

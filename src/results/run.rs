@@ -78,7 +78,9 @@ pub struct CaseResult {
     pub fixed: Vec<Finding>,
     pub trial: Option<Trial>,
     pub repeat: Option<u16>,
+    /// The real time that it took, and the time that a user would have waited.
     pub seconds: Seconds,
+    pub virtual_seconds: Seconds,
     /// The engine, then each build of each provider in the order of use.
     pub binaries: Vec<BinaryUsed>,
     pub rerun: String,
@@ -115,7 +117,8 @@ impl CaseResult {
             adapter: case.adapter,
             cloud: case.cloud,
             judgement: check::judge(history),
-            seconds: history.entries.last().map_or(0.0, |entry| entry.at),
+            seconds: history.real_seconds(),
+            virtual_seconds: history.virtual_seconds(),
             fixed: Vec::new(),
             trial: case.trial,
             repeat: case.repeat,

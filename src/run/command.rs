@@ -29,8 +29,13 @@ impl Commands<'_> {
     pub async fn run_unfaulted(&self, phase: Phase, stack: &str, verb: Verb) -> Result<Outcome> {
         let config = self.case.stack(stack, |stack| stack.config.clone())?;
         let info = StepInfo { phase, action: verb.action(), stack: stack.into(), ..StepInfo::default() };
-        let command =
-            Command { config, verb, targets: Vec::new(), refresh: true, timeout: self.case.job.case.timeout };
+        let command = Command {
+            config,
+            verb,
+            targets: Vec::new(),
+            refresh: true,
+            timeout: self.case.job.time_limit(None),
+        };
         self.run(info, &command, Faults::default()).await
     }
 
@@ -38,6 +43,7 @@ impl Commands<'_> {
         let name = info.stack.clone();
         info.targeted = !command.targets.is_empty() || !command.refresh;
         info.faults = [faults.infos(), self.case.traffic.account.lag.infos()].concat();
+        info.soft_timeout = self.case.job.soft_timeout(command.timeout);
         info.volatile = command.config.program.volatile().to_vec();
         if let Verb::Apply { plan: Some(plan) } = &command.verb {
             info.saved_plan = self.case.stack(&name, |stack| stack.plans.get(plan).copied())?;

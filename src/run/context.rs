@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::job::Job;
 use super::shared::Shared;
 use super::stack::Stack;
-use crate::backend::{Bucket, Lag};
+use crate::backend::{Bucket, CaseSettings, Lag};
 use crate::history::{Event, Recorder, Secrets, StepId, StepInfo};
 use crate::proxy::Traffic;
 use crate::suite::{SETUP_STACK, StateBackend};
@@ -33,8 +33,10 @@ pub(super) struct CaseContext<'a> {
 
 impl<'a> CaseContext<'a> {
     pub async fn open(run: &'a Shared, job: &'a Job, recorder: &Arc<Recorder>) -> Result<Self> {
-        let (lag, prefix) = (Lag::new(job.case.lag.clone()), format!("sq-{:08x}", rand::random::<u32>()));
-        let account = run.backend.clone().isolate(&prefix, job.catalog(), lag.into())?;
+        let (prefix, clock) = (format!("sq-{:08x}", rand::random::<u32>()), recorder.clock.clone());
+        let lag = Lag::new(job.case.lag.clone(), clock.clone()).into();
+        let settings = CaseSettings { prefix: prefix.clone(), catalog: job.catalog(), lag, clock };
+        let account = run.backend.clone().isolate(settings)?;
         let bucket_name = format!("{prefix}-stackquake-state");
         let state_bucket = match job.case.backend {
             StateBackend::S3 => {

@@ -91,8 +91,13 @@ fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
             words.extend(["--cloud", "aws", "--allow-account", &accounts.join(",")].map(String::from));
         }
     }
-    let Options { isolated, strict, no_learning, .. } = *options;
-    let switches = [("--isolated", isolated), ("--strict", strict), ("--no-learning", no_learning)];
+    let Options { isolated, strict, no_learning, real_time, .. } = *options;
+    let switches = [
+        ("--isolated", isolated),
+        ("--strict", strict),
+        ("--no-learning", no_learning),
+        ("--real-time", real_time),
+    ];
     words.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_string()));
     let quoted = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "-_=./:".contains(c)) {
         true => word.clone(),

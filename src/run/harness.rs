@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -21,6 +21,7 @@ use super::{case, describe};
 use crate::api::{self, Api};
 use crate::backend::{AccountSession, Backend, EmulatorPool, Endpoint, Sandbox};
 use crate::catalog::{self, Catalog};
+use crate::clock::Timekeeper;
 use crate::history::{Event, History, Recorder};
 use crate::plugin::Pool;
 use crate::proxy::{Authority, Proxy};
@@ -95,7 +96,8 @@ impl Harness {
         let proxy = Arc::new(Proxy { authority: Authority::new(reaper.scratch())?, api: models.clone() });
         let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), proxy.clone(), reaper.clone()));
         let scheduler = Scheduler::new(limits, reaper.clone(), pool.clone());
-        let shared = Shared { options, api: models, backend, toolchain, proxy, pool, reaper };
+        let timekeeper = (backend.follows_case_clock() && !options.real_time).then(timekeeper).flatten();
+        let shared = Shared { options, api: models, backend, timekeeper, toolchain, proxy, pool, reaper };
         let (exclusive, learnt_catalogs, stopping) = Default::default();
         Ok(Arc::new(Self { shared, scheduler, exclusive, learnt_catalogs, stopping }))
     }
@@ -196,8 +198,12 @@ impl Harness {
             self.shared.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
         let logs = file.as_deref().and_then(Path::parent);
         logs.map(empty_folder).transpose()?;
-        let mut recorder =
-            Recorder::open(describe::info(job, &self.shared.options, tools.as_ref()), file.as_deref())?;
+        let clock = self.shared.timekeeper.map(Timekeeper::new_clock).unwrap_or_default();
+        let mut recorder = Recorder::open(
+            describe::info(job, &self.shared.options, tools.as_ref()),
+            clock,
+            file.as_deref(),
+        )?;
         recorder.watcher = self.shared.options.watcher;
         let recorder = Arc::new(recorder);
         if let Some(reason) = skipped {
@@ -217,6 +223,19 @@ impl Harness {
         }
         Ok(recorder.read(|recorded| CaseResult::judge(recorded, history)))
     }
+}
+
+/// Says once, however many runs the process makes, why there can be no virtual time.
+fn timekeeper() -> Option<&'static Timekeeper> {
+    static SAID: Once = Once::new();
+    let say = |error| {
+        SAID.call_once(|| {
+            eprintln!(
+                "note: this run is in real time, since the clock of a provider cannot be moved here: {error}"
+            )
+        })
+    };
+    Timekeeper::get().map_err(say).ok()
 }
 
 fn history_file(job: &Job) -> PathBuf {

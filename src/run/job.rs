@@ -1,14 +1,15 @@
 //! A job is one case under one engine.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::options::Options;
 use super::trace::Trace;
 use crate::catalog::Catalog;
-use crate::history::{SkipReason, Trial};
+use crate::engine::TimeLimit;
+use crate::history::{Seconds, SkipReason, Trial};
 use crate::model::EngineKind;
 use crate::program::Program;
 use crate::suite::{Case, Suite};
@@ -28,6 +29,8 @@ pub struct Mode {
     pub trial: Option<Trial>,
     /// The job is skipped if it would start later than this.
     pub deadline: Option<Instant>,
+    /// With this, a command may run past its timeout to the provider's own end, for this much real time at most.
+    pub watchdog: Option<Duration>,
     /// The job fills this trace as it runs.
     pub trace: Option<Arc<Mutex<Trace>>>,
     /// The suite's catalog, with the types that have been learnt.
@@ -37,7 +40,23 @@ pub struct Mode {
     pub repeat: Option<u16>,
 }
 
+/// How long past its timeout a command may run. An SDK's retries of one call take up to about an hour.
+const OVERTIME: Duration = Duration::from_hours(2);
+
 impl Job {
+    /// When a command with this timeout is stopped. With none, it has the case's.
+    pub(super) fn time_limit(&self, timeout: Option<Duration>) -> TimeLimit {
+        let timeout = timeout.unwrap_or(self.case.timeout);
+        self.mode
+            .watchdog
+            .map_or(TimeLimit::of(timeout), |real| TimeLimit { on_clock: timeout + OVERTIME, real })
+    }
+
+    /// The timeout of a command that is not stopped by it.
+    pub(super) fn soft_timeout(&self, limit: TimeLimit) -> Option<Seconds> {
+        self.mode.watchdog.map(|_| (limit.on_clock - OVERTIME).as_secs_f64())
+    }
+
     pub(super) fn catalog(&self) -> Catalog {
         self.mode.catalog.as_ref().unwrap_or(&self.suite.catalog).clone()
     }

@@ -44,6 +44,7 @@ pub struct Options {
     /// The memory budget for all of the run's processes, in bytes.
     pub memory: Option<u64>,
     pub isolated: bool,
+    pub real_time: bool,
     pub strict: bool,
     pub keep_on_failure: bool,
     /// Types that the catalog lacks stay unchecked.

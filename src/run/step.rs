@@ -1,6 +1,7 @@
 //! Runs the steps that a suite wrote.
 
 use anyhow::{Context, Result};
+use futures::FutureExt;
 use futures::future::join_all;
 
 use super::assertion;
@@ -65,16 +66,18 @@ impl StepRunner<'_> {
     }
 
     async fn wait(&self, wait: &Wait, id: StepId, scope: Option<&ParallelScope<'_>>) -> Result<()> {
+        let clock = self.case.traffic.clock();
+        let _waiting = clock.waiting();
         match wait {
-            Wait::For(duration) => tokio::time::sleep(*duration).await,
+            Wait::For(duration) => clock.sleep(*duration).await,
             Wait::Lag => {
                 self.case.traffic.account.lag.pass();
                 self.case.record(id, Event::LagPassed);
             }
             Wait::Call(call) => {
                 let success = scope.context("there is no other branch")?.faults.success_of(call);
-                let waited = tokio::time::timeout(LONGEST_HOLD, success).await;
-                waited.ok().with_context(|| format!("{call} never succeeded"))?;
+                let waited = clock.timeout(LONGEST_HOLD, success).await;
+                waited.with_context(|| format!("{call} never succeeded"))?;
             }
         }
         Ok(())
@@ -135,7 +138,7 @@ impl StepRunner<'_> {
                 (None, None) => (if faults.infos().is_empty() { Expect::Success } else { Expect::Any }, None),
             };
         let reconfigured = step.program.is_some() || !step.vars.is_empty() || !step.providers.is_empty();
-        let (refresh, timeout) = (!step.skips_refresh, step.timeout.unwrap_or(self.case.job.case.timeout));
+        let (refresh, timeout) = (!step.skips_refresh, self.case.job.time_limit(step.timeout));
         let command = Command { config, verb, targets, refresh, timeout };
         self.commands.run(StepInfo { expect, expect_place, reconfigured, ..info }, &command, faults).await
     }
@@ -148,7 +151,19 @@ impl StepRunner<'_> {
             let branch = Branch { index, shared_faults: parallel.faults.len() };
             self.branch(steps, ParallelScope { branch, faults: &faults, expect_place: expect_place.as_ref() })
         });
-        let outcomes = join_all(branches).await.into_iter().collect::<Result<Vec<_>>>();
+        // Each branch counts as working from the start, so time is skipped only when all of them wait.
+        let clock = self.case.traffic.clock();
+        let branches: Vec<_> = branches
+            .map(|branch| {
+                let working = clock.working();
+                branch.inspect(|_| drop(working))
+            })
+            .collect();
+        let outcomes = {
+            let _waiting = clock.waiting();
+            join_all(branches).await
+        };
+        let outcomes = outcomes.into_iter().collect::<Result<Vec<_>>>();
         let id = self.case.begin(StepInfo {
             action: Action::Parallel,
             stack: MAIN_STACK.into(),

@@ -20,7 +20,7 @@ use crate::support::{Problem, nearest, template};
 const PROGRAM_HINT: &str = "add `terraform: ...` or `pulumi: ...`";
 const DEFAULT_REGION: &str = "us-east-1";
 /// Longer than the provider's own waits for propagation, and far shorter than its SDK's retries.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Result<Case, Problem> {
     let fields = schema::fields(node, "a case", "case")?;

@@ -15,11 +15,13 @@ pub mod shipped;
 mod step;
 mod values;
 
-#[cfg(test)]
-pub use self::load::parse;
+pub use self::case::DEFAULT_TIMEOUT;
 pub use self::load::{Built, build, load};
 pub use self::model::{
     Assertion, Case, CloudStep, Comparison, EngineStep, MAIN_STACK, Parallel, ProviderChoice, Providers,
     SETUP_STACK, StateBackend, Step, StepKind, Subject, Suite, Wait,
 };
 pub use self::program::provider_choice;
+
+#[cfg(test)]
+pub use self::load::parse;

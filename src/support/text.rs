@@ -54,3 +54,14 @@ pub fn random_letters(length: usize) -> String {
     let mut random = rand::rng();
     (0..length).map(|_| random.random_range('A'..='Z')).collect()
 }
+
+/// A time as a person would say it: `2 s`, `10m` or `1h 5m`.
+pub fn spoken(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        0 => format!("{seconds:.1} s"),
+        whole @ ..120 => format!("{whole} s"),
+        whole => {
+            humantime::format_duration(std::time::Duration::from_secs((whole + 30) / 60 * 60)).to_string()
+        }
+    }
+}

@@ -16,3 +16,4 @@ mod stand_in;
 mod support;
 mod sweep;
 mod verdicts;
+mod virtual_time;

@@ -9,13 +9,14 @@ use super::guard::Guard;
 use super::session::AccountSession;
 use super::sweep;
 use crate::backend::account::Account;
-use crate::backend::interface::{Backend, Sweeper};
-use crate::backend::lag::Lag;
-use crate::catalog::Catalog;
+use crate::backend::interface::{Backend, CaseSettings, Sweeper};
 
 impl Backend for AccountSession {
-    fn isolate(self: Arc<Self>, prefix: &str, catalog: Catalog, lag: Arc<Lag>) -> Result<Arc<Account>> {
-        let guard = Guard::new(self.clone(), catalog, prefix);
+    fn isolate(
+        self: Arc<Self>,
+        CaseSettings { prefix, catalog, lag, .. }: CaseSettings,
+    ) -> Result<Arc<Account>> {
+        let guard = Guard::new(self.clone(), catalog, &prefix);
         Ok(Account::new(&self.aws.account, self.aws.api.clone(), lag, guard))
     }
 

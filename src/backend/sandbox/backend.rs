@@ -16,9 +16,7 @@ use super::services::Services;
 use super::stacks::{Stack, Stacks};
 use crate::api::{Api, Call};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
-use crate::backend::interface::Backend;
-use crate::backend::lag::Lag;
-use crate::catalog::Catalog;
+use crate::backend::interface::{Backend, CaseSettings};
 
 pub struct Sandbox {
     pub api: Arc<dyn Api>,
@@ -26,12 +24,20 @@ pub struct Sandbox {
 }
 
 impl Backend for Sandbox {
-    fn isolate(self: Arc<Self>, _prefix: &str, catalog: Catalog, lag: Arc<Lag>) -> Result<Arc<Account>> {
+    fn isolate(
+        self: Arc<Self>,
+        CaseSettings { catalog, lag, clock, .. }: CaseSettings,
+    ) -> Result<Arc<Account>> {
         let id = rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string();
         let lease = self.emulators.lease()?;
-        let link = Link::new(&id, lease.endpoint.clone(), self.api.clone());
+        let link = Link::new(&id, lease.endpoint.clone(), self.api.clone(), clock);
         let state = Mutex::new((Services::new(link, catalog, lag.clone()), Vec::new(), Vec::new()));
         Ok(Account::new(&id, self.api.clone(), lag, SandboxAccount { lease, state }))
+    }
+
+    /// An emulator that the user started has timers of its own.
+    fn follows_case_clock(&self) -> bool {
+        matches!(self.emulators, EmulatorPool::Local { .. })
     }
 }
 

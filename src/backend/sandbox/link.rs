@@ -10,18 +10,20 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use crate::api::aws::{Keys, sign_anew};
 use crate::api::{Api, Call, Reply};
+use crate::clock::Clock;
 
 pub(super) struct Link {
     pub api: Arc<dyn Api>,
     endpoint: Endpoint,
     keys: Keys,
+    clock: Arc<Clock>,
 }
 
 impl Link {
     /// moto takes the account from a header; other emulators take it from a key of twelve digits.
-    pub fn new(account: &str, endpoint: Endpoint, api: Arc<dyn Api>) -> Self {
+    pub fn new(account: &str, endpoint: Endpoint, api: Arc<dyn Api>, clock: Arc<Clock>) -> Self {
         let keys = Keys { id: account.to_owned(), secret: "stackquake-sandbox".into(), token: None };
-        Self { api, endpoint, keys }
+        Self { api, endpoint, keys, clock }
     }
 
     pub fn account(&self) -> &str {
@@ -45,6 +47,10 @@ impl Link {
 
     async fn exchange(&self, mut request: Request<Bytes>, call: Option<&Call>) -> Result<Response<Bytes>> {
         request.headers_mut().insert("x-moto-account-id", self.keys.id.parse()?);
+        // The emulator adds this to its own time, so that its objects ripen by the clock of the case.
+        request
+            .headers_mut()
+            .insert("x-stackquake-skipped-ms", (self.clock.skipped().as_millis() as u64).into());
         sign_anew(&mut request, call, &self.keys)?;
         self.endpoint.send(request).await
     }

@@ -4,6 +4,7 @@ The harness binds that socket, so calls can queue on it while moto is still bein
 What is changed here makes moto quick and keeps accounts apart. Its responses are patched in `patches.rs`.
 """
 
+import datetime
 import functools
 import gc
 import io
@@ -11,14 +12,17 @@ import json
 import logging
 import re
 import socket
+import sys
 import threading
 import traceback
 from collections import UserDict, defaultdict
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import unquote_plus
 
-from moto.core import responses
+from moto.core import responses, utils
 from moto.iam import models as iam
+from moto.moto_api._internal import managed_state_model
 from moto.moto_server.werkzeug_app import (
     DomainDispatcherApplication,
     MotoRequestHandler,
@@ -43,6 +47,21 @@ class BucketOwners(UserDict[str, tuple[str, str]]):
     @property
     def data(self) -> dict[str, tuple[str, str]]:  # type: ignore[override]
         return self.by_account[getattr(caller, "account", "")]
+
+
+def follow_case_clock() -> None:
+    """Adds the time that the caller's case has skipped to the time by which objects ripen and expire."""
+    real_utcnow = utils.utcnow
+
+    def utcnow() -> datetime.datetime:
+        now: datetime.datetime = real_utcnow()
+        return now + datetime.timedelta(milliseconds=getattr(caller, "skipped_ms", 0))
+
+    # Modules that are imported later take the new function from `utils`.
+    for module in list(sys.modules.values()):
+        if vars(module).get("utcnow") is real_utcnow:
+            vars(module)["utcnow"] = utcnow
+    managed_state_model.datetime = SimpleNamespace(now=utcnow)
 
 
 @functools.cache
@@ -79,6 +98,7 @@ class Handler(MotoRequestHandler):
         environ["wsgi.input"] = io.BytesIO(body)
         try:
             caller.account = self.headers.get("x-moto-account-id", "")
+            caller.skipped_ms = int(self.headers.get("x-stackquake-skipped-ms", 0))
             add_managed_policies(caller.account, unquote_plus(self.path + " " + body.decode("latin-1")))
             chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
             content, fields = b"".join(chunks), headers.to_wsgi_list()
@@ -101,6 +121,7 @@ def main() -> None:
     application.get_backend_for_host = functools.cache(application.get_backend_for_host)
     responses.method_names_from_class = functools.cache(responses.method_names_from_class)
     s3_backends.bucket_accounts = BucketOwners()
+    follow_case_clock()
     gc.freeze()
     listener = socket.socket(fileno=0)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -189,3 +189,20 @@ fn an_object_with_a_made_up_key_has_a_name_if_its_retry_collides() {
         ["orphan table.a provider <- drop-response Create"]
     );
 }
+
+#[test]
+fn a_waiter_that_the_emulator_never_satisfies_is_the_sandboxes_but_not_on_aws_or_when_the_wait_was_short() {
+    let blame = |cloud: &str, interval: f64| {
+        let mut case = applied();
+        case.info.cloud = cloud.into();
+        case.destroy().begins(Delete, "role.a").call("Delete", "role a");
+        for poll in 0..3 {
+            case.call("Get", "role a").with_call(|call| call.started += f64::from(poll) * interval);
+        }
+        case.exit(Exit::TimedOut).judge().findings[0].blame.to_string()
+    };
+    assert_eq!(
+        [blame("local", 100.0), blame("aws", 100.0), blame("local", 5.0)],
+        ["sandbox", "provider", "provider"]
+    );
+}

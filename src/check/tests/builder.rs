@@ -24,6 +24,7 @@ pub struct Case {
 pub struct Draft {
     pub info: StepInfo,
     pub outcome: Outcome,
+    seconds: Seconds,
     calls: Vec<CallRecord>,
     events: Vec<Event>,
     /// `None` for a state that cannot be read.
@@ -146,6 +147,9 @@ impl Case {
     }
     pub fn exit(&mut self, exit: Exit) -> &mut Self {
         self.with(|step| step.outcome.exit = exit)
+    }
+    pub fn lasts(&mut self, seconds: Seconds) -> &mut Self {
+        self.with(|step| step.seconds = seconds)
     }
     pub fn panics(&mut self, stack: &str) -> &mut Self {
         self.now().outcome.panic_site = Some(PanicSite::classify(stack));
@@ -336,7 +340,8 @@ impl Case {
             events.extend(is_command.then(|| Event::StepEnded(step.outcome.clone())));
             events.extend(is_observed.then(|| Event::CloudRead(step.cloud.clone())));
             events.extend(step.events.iter().cloned());
-            entries.extend(events.into_iter().map(|event| Entry { at: 0.0, step: Some(id), event }));
+            let at = |event: &Event| if matches!(event, Event::StepEnded(_)) { step.seconds } else { 0.0 };
+            entries.extend(events.into_iter().map(|event| Entry { at: at(&event), step: Some(id), event }));
         }
         entries.push(Entry { at: 0.0, step: None, event: Event::CaseEnded });
         History { case: self.info.clone(), entries }

@@ -54,3 +54,26 @@ fn what_a_rightly_dropped_object_blocks_is_no_harm_but_another_resources_loss_is
     assert_eq!(findings("role.a"), NONE);
     assert_eq!(findings("role.b"), ["orphan", "stuck"]);
 }
+
+/// A refresh that is told `told` for as long as it tries, and ends after `seconds` of a timeout of 600.
+fn retried(told: &str, exit: Exit, seconds: f64) -> Case {
+    let mut case = applied();
+    case.refresh().call("Get", "role a").fault("error").with_call(|call| call.told = Some(told.into()));
+    case.exit(exit).lasts(seconds).with(|step| step.info.soft_timeout = Some(600.0));
+    case
+}
+
+#[test]
+fn a_command_that_is_let_run_hangs_only_if_it_passes_its_timeout() {
+    let judged = |exit, seconds| as_trial(&mut retried("409 Conflict", exit, seconds), Trial::default());
+    assert_eq!(judged(Exit::Failed, 599.0), (Verdict::Pass, vec![]));
+    assert_eq!(judged(Exit::Failed, 3000.0), (Verdict::Fail, vec!["hang".into()]));
+    assert_eq!(judged(Exit::TimedOut, 7800.0), (Verdict::Fail, vec!["hang".into()]));
+    assert_eq!(judged(Exit::TimedOut, 150.0), (Verdict::Inconclusive, vec![]));
+}
+
+#[test]
+fn retrying_a_server_error_is_not_the_providers_fault() {
+    assert_eq!(retried("500 InternalFailure", Exit::Failed, 3000.0).findings(), ["hang - api <- error Get"]);
+    assert_eq!(retried("409 Conflict", Exit::Failed, 3000.0).findings(), ["hang - provider <- error Get"]);
+}

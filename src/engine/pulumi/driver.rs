@@ -12,14 +12,14 @@ use super::state::{self, Deployment};
 use super::workspace::Workspace;
 use super::{events, types};
 use crate::engine::child;
-use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery};
+use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::Exit;
 use crate::model::{Pending, State, Verb};
 use crate::proxy::StepProxy;
 use crate::support::{if_present, one_line, unless_missing};
 
 /// The timeout of commands that no step asked for, such as `stack init` and `cancel`.
-const INTERNAL_TIMEOUT: Duration = Duration::from_secs(300);
+const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(300));
 
 pub struct Pulumi {
     host: Host,
@@ -147,7 +147,7 @@ impl Engine for Pulumi {
             child.env("PULUMI_EXPERIMENTAL", "true");
         }
         let running = child::run(child, &self.host, command.timeout, Some(step_proxy));
-        let (finished, events) = events::during(&log, &step_proxy.traffic.recorder, running).await?;
+        let (finished, events) = events::during(&log, step_proxy, running).await?;
         step_proxy.release_processes();
         let outcome = events.outcome(&finished);
         let mut refreshed = None;

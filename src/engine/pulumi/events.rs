@@ -1,5 +1,6 @@
 //! Reads a command's events. They hold secrets in the clear, so they come through a pipe and reach no file.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -12,7 +13,8 @@ use tokio::net::unix::pipe;
 use super::{state, types};
 use crate::engine::child::Finished;
 use crate::engine::terraform::panic_in;
-use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Recorder, Seconds, Work};
+use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Seconds, Work};
+use crate::proxy::StepProxy;
 use crate::support::{leaves, one_line};
 
 /// An event's own time is in whole seconds, so it is timed as it arrives. That can be this much too late.
@@ -27,7 +29,7 @@ pub(super) struct Events(Vec<(Seconds, Seconds, Value)>);
 /// Runs a command that writes its event log to `path`.
 pub(super) async fn during(
     path: &Path,
-    recorder: &Recorder,
+    step_proxy: &StepProxy,
     command: impl Future<Output = Result<Finished>>,
 ) -> Result<(Finished, Events)> {
     nix::unistd::mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?;
@@ -35,12 +37,21 @@ pub(super) async fn during(
     // While this is open the pipe has no end, whether or not the engine has opened it.
     let writer = pipe::OpenOptions::new().open_sender(path)?;
     let reading = async {
-        let mut events = Vec::new();
+        let (mut events, mut operations, recorder) =
+            (Vec::new(), HashMap::new(), &step_proxy.traffic.recorder);
         while let Ok(Some(line)) = lines.next_segment().await {
             let (event, now): (Value, _) =
                 (serde_json::from_slice(&line).unwrap_or_default(), recorder.now());
             let second = recorder
                 .time_of(UNIX_EPOCH + Duration::from_secs(event["timestamp"].as_u64().unwrap_or_default()));
+            // The program may have timers of its own, so time is skipped only while a provider is at work.
+            let begun = address(&event["resourcePreEvent"]["metadata"]).zip(step_proxy.engine());
+            operations
+                .extend(begun.map(|(address, engine)| (address, recorder.clock.awaiting_provider(engine))));
+            let ended = ["resOutputsEvent", "resOpFailedEvent"]
+                .iter()
+                .find_map(|name| address(&event[name]["metadata"]));
+            ended.map(|address| operations.remove(&address));
             events.push((second.max(now - LATENESS).min(now), now, event));
         }
         Events(events)

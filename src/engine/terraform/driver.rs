@@ -13,14 +13,14 @@ use super::backend::Backend;
 use super::workspace::Workspace;
 use super::{output, state};
 use crate::engine::child::{self, Finished};
-use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery};
+use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::{ChangeKind, Exit};
 use crate::model::{State, Verb};
 use crate::proxy::{Faults, StepProxy};
 use crate::support::clean_command;
 
 /// The timeout of commands that no step asked for, such as `init` and `force-unlock`.
-const INTERNAL_TIMEOUT: Duration = Duration::from_secs(120);
+const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(120));
 
 pub struct Terraform {
     host: Host,
@@ -105,7 +105,7 @@ impl Terraform {
         &self,
         workspace: &Workspace,
         arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
-        limit: Duration,
+        limit: TimeLimit,
         proxy: &Arc<StepProxy>,
     ) -> Result<Finished> {
         let mut attachments = self.attachments.as_ref().map(|shared| shared.lock().clone());

@@ -44,7 +44,7 @@ async fn vpc(is_in_state: bool) -> Trace {
 }
 
 async fn trials() -> Vec<PlannedTrial> {
-    Planner::plan(FaultFreeRuns(&users("sq1").await, &users("sq2").await), None).planned
+    Planner::plan(FaultFreeRuns(&users("sq1").await, &users("sq2").await), None, true).planned
 }
 
 fn named<'a>(trials: &'a [PlannedTrial], name: &str) -> &'a PlannedTrial {
@@ -121,7 +121,7 @@ async fn a_drift_falls_back_on_the_deletes_before_it_and_the_first_write_is_race
 async fn a_value_that_varies_filters_nothing_and_is_replayed_from_state() {
     let (first, second) = (vpc(true).await, vpc(true).await);
     assert_eq!(FaultFreeRuns(&first, &second).filter(&first.calls[1]), Value::Null);
-    let planner = Planner::plan(FaultFreeRuns(&first, &second), None);
+    let planner = Planner::plan(FaultFreeRuns(&first, &second), None, true);
     let drift = named(&planner.planned, "drift/aws_vpc.a/DeleteVpc");
     assert_eq!(drift.keys["steps"][1]["cloud"]["params"], json!({ "VpcId": "{{ state.aws_vpc.a.id }}" }));
     assert!(planner.left_out.is_empty());
@@ -130,7 +130,17 @@ async fn a_value_that_varies_filters_nothing_and_is_replayed_from_state() {
 #[tokio::test]
 async fn a_drift_whose_value_varies_and_is_in_no_state_is_left_out() {
     let (first, second) = (vpc(false).await, vpc(false).await);
-    let planner = Planner::plan(FaultFreeRuns(&first, &second), None);
+    let planner = Planner::plan(FaultFreeRuns(&first, &second), None, true);
     assert!(faults_under(&planner.planned, "drift/").is_empty());
     assert!(planner.left_out[0].starts_with("drift/aws_vpc.a/DeleteVpc: "));
+}
+
+#[tokio::test]
+async fn in_virtual_time_faults_outlast_the_provider_and_its_retries_are_left_alone() {
+    let trials = Planner::plan(FaultFreeRuns(&users("sq1").await, &users("sq2").await), None, false).planned;
+    for name in ["CreateUser/answer-late", "GetUser-after-CreateUser/stays-stale"] {
+        let patient = named(&trials, &format!("create/aws_iam_user.a/{name}"));
+        assert!(!patient.trial.transient && patient.keys["steps"][0]["apply"]["timeout"] == "3h");
+    }
+    assert!(trials.iter().all(|planned| planned.keys["retries"].is_null()));
 }

@@ -49,7 +49,7 @@ impl Proxy {
             reqwest::Certificate::from_pem(&std::fs::read(authority.bundle()).unwrap()).unwrap();
         let port =
             Port::open(super::port::Proxy { authority, api: crate::testing::models() }.into()).await.unwrap();
-        let traffic = lagging(Lag::new(suite.cases[0].lag.clone()));
+        let traffic = lagging(Lag::new(suite.cases[0].lag.clone(), Arc::default()));
         traffic.account.lag.start();
         let step_proxy = StepProxy::new(traffic.clone(), 0, Faults::default().with(step.faults.clone()));
         let client = reqwest::Client::builder()

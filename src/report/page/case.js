@@ -54,7 +54,7 @@ async function caseView(one) {
     "div",
     el("nav", el("a", { href: "#" }, "← All cases"), el("span.quiet", " (Escape)")),
     el("h1", { tabIndex: -1 }, badge(one.verdict), " ", caseName(one)),
-    el("p.quiet", `${tools(one)}; cloud: ${one.cloud}; ${one.seconds.toFixed(1)}s`),
+    el("p.quiet", `${tools(one)}; cloud: ${one.cloud}; ${one.seconds.toFixed(1)}s`, one.virtual_seconds - one.seconds >= 1 && `, and ${one.virtual_seconds.toFixed(0)}s of virtual time`),
     (one.about || issue) && el("p", one.about, " ", issue),
     one.findings.map((finding) => findingCard(finding, steps)),
     labelled("Fixed", one.fixed.map(headline)),

@@ -84,6 +84,8 @@ function momentsOf(step, entries) {
         return inEngine("the state is still locked");
       case "lag-passed":
         return [[at, { [FAULTS]: "the lag has passed" }]];
+      case "time-skipped":
+        return value.seconds < 1 ? [] : [[at - value.seconds, { [ENGINE]: el("span.quiet", `${value.seconds.toFixed(0)}s of waiting skipped`) }]];
       case "swept":
         return [[at, { [OUTSIDE]: `swept ${objectName(value.object)}` }]];
       default:

@@ -61,10 +61,14 @@ impl Drop for Session {
 }
 
 /// Errors from signalling are ignored throughout: they mean that the process has already gone.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SessionId(Pid);
 
 impl SessionId {
+    pub fn leader(self) -> Pid {
+        self.0
+    }
+
     pub fn leader_usage(self) -> Option<Usage> {
         Usage::of(self.0)
     }
@@ -97,7 +101,7 @@ impl SessionId {
         }
     }
 
-    fn members(self) -> impl Iterator<Item = Pid> {
+    pub fn members(self) -> impl Iterator<Item = Pid> {
         super::listing::all().filter(move |(_, session)| *session == self.0).map(|(pid, _)| pid)
     }
 }

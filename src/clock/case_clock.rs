@@ -1,0 +1,182 @@
+//! The one clock of a case. It runs with real time, and also jumps when the case is only waiting.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use nix::unistd::Pid;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::support::SessionId;
+
+pub struct Clock {
+    started: Instant,
+    /// The sum of all skips.
+    skipped: watch::Sender<Duration>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// What the case is doing now, by the id of each one's guard.
+    activities: BTreeMap<u64, Activity>,
+    next_id: u64,
+    /// When the case last took up some work, such as a call.
+    last_work: Duration,
+    /// The real time of each skip, with the sum of all skips up to it.
+    skips: Vec<(Instant, Duration)>,
+}
+
+#[derive(Clone, Copy)]
+enum Activity {
+    Working,
+    Waiting,
+    Timer(Instant),
+    Engine(SessionId),
+    Provider(SessionId),
+    AwaitingProviders(SessionId),
+}
+
+/// What a case that has no work in hand is waiting for.
+#[derive(Default)]
+pub(super) struct Wait {
+    /// The time to the first of the harness's own timers.
+    pub timer: Option<Duration>,
+    pub sessions: Vec<SessionId>,
+    /// The sessions whose processes are known to be waiting for a provider, whatever they are written in.
+    pub awaiting_providers: Vec<SessionId>,
+    engines: Vec<SessionId>,
+    /// The time since the case last had work in hand.
+    quiet: Duration,
+}
+
+impl Wait {
+    /// How far the clock may jump whatever timers a process has. An engine's tick several times a second, and
+    /// while it waits for a provider they only print progress. Otherwise they may come a quarter too late.
+    pub fn leeway(&self, pid: Pid) -> Duration {
+        match self.engines.iter().find(|engine| engine.leader() == pid) {
+            Some(engine) if self.awaiting_providers.contains(engine) => Duration::MAX,
+            Some(_) => self.quiet / 4,
+            None => Duration::ZERO,
+        }
+    }
+}
+
+/// Ends an activity when it is dropped.
+#[must_use]
+pub struct Guard(Arc<Clock>, u64);
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.0.state.lock().activities.remove(&self.1);
+    }
+}
+
+impl Default for Clock {
+    /// A clock keeps to real time unless a timekeeper moves it.
+    fn default() -> Self {
+        Self { started: Instant::now(), skipped: watch::Sender::default(), state: Mutex::default() }
+    }
+}
+
+impl Clock {
+    pub fn now(&self) -> Instant {
+        Instant::now() + self.skipped()
+    }
+
+    pub fn skipped(&self) -> Duration {
+        *self.skipped.borrow()
+    }
+
+    /// The time that a user would have waited since the case started.
+    pub fn elapsed(&self) -> Duration {
+        self.now() - self.started
+    }
+
+    /// Places a child's own timestamp on this clock. Skips leave the wall clock alone.
+    pub fn elapsed_at(&self, time: SystemTime) -> Duration {
+        let real = self.started.elapsed().saturating_sub(time.elapsed().unwrap_or_default());
+        let skips = &self.state.lock().skips;
+        let earlier = &skips[..skips.partition_point(|(at, _)| *at <= self.started + real)];
+        real + earlier.last().map_or(Duration::ZERO, |(_, skipped)| *skipped)
+    }
+
+    pub async fn sleep(self: &Arc<Self>, duration: Duration) {
+        let Some(end) = self.now().checked_add(duration) else { return std::future::pending().await };
+        let (_timer, mut skips) = (self.begin(Activity::Timer(end)), self.skipped.subscribe());
+        while self.now() < end {
+            let _ = tokio::time::timeout(end - self.now(), skips.changed()).await;
+        }
+    }
+
+    /// `None` if the time ran out first.
+    pub async fn timeout<T>(self: &Arc<Self>, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = self.sleep(limit) => None,
+        }
+    }
+
+    /// Keeps the clock from jumping while the case waits for something that is not a timer, such as the cloud.
+    pub fn working(self: &Arc<Self>) -> Guard {
+        self.state.lock().last_work = self.elapsed();
+        self.begin(Activity::Working)
+    }
+
+    /// Lets the clock jump. A case counts as working until it says this, so a wait that nobody has thought
+    /// of is never skipped. Each guard makes up for one from `working`, or for the case's own work.
+    pub fn waiting(self: &Arc<Self>) -> Guard {
+        self.begin(Activity::Waiting)
+    }
+
+    /// Puts an engine that the harness started on this clock, with all that it starts.
+    pub fn drive_engine(self: &Arc<Self>, session: SessionId) -> Guard {
+        self.state.lock().last_work = self.elapsed();
+        self.begin(Activity::Engine(session))
+    }
+
+    pub fn drive_provider(self: &Arc<Self>, session: SessionId) -> Guard {
+        self.begin(Activity::Provider(session))
+    }
+
+    /// Says that the session is waiting for a provider. Otherwise a process that is not written in Go keeps
+    /// the clock from jumping, since it may be waiting for a timer that the harness cannot see.
+    pub fn awaiting_provider(self: &Arc<Self>, session: SessionId) -> Guard {
+        self.begin(Activity::AwaitingProviders(session))
+    }
+
+    fn begin(self: &Arc<Self>, activity: Activity) -> Guard {
+        let state = &mut *self.state.lock();
+        state.next_id += 1;
+        state.activities.insert(state.next_id, activity);
+        Guard(self.clone(), state.next_id)
+    }
+
+    /// `None` while the case has work in hand.
+    pub(super) fn wait(&self) -> Option<Wait> {
+        let (mut wait, mut work, now) = (Wait::default(), 1, self.now());
+        let state = self.state.lock();
+        wait.quiet = self.elapsed().saturating_sub(state.last_work);
+        for activity in state.activities.values() {
+            match *activity {
+                Activity::Working => work += 1,
+                Activity::Waiting => work -= 1,
+                Activity::Timer(end) => wait.timer = wait.timer.into_iter().chain([end - now]).min(),
+                Activity::Engine(session) => {
+                    wait.sessions.push(session);
+                    wait.engines.push(session);
+                }
+                Activity::Provider(session) => wait.sessions.push(session),
+                Activity::AwaitingProviders(session) => wait.awaiting_providers.push(session),
+            }
+        }
+        (work <= 0).then_some(wait)
+    }
+
+    pub(super) fn skip(&self, by: Duration) {
+        self.state.lock().skips.push((Instant::now(), self.skipped() + by));
+        self.skipped.send_modify(|skipped| *skipped += by);
+    }
+}
