@@ -45,6 +45,7 @@ tests! {
     suite_18435: pair("18435-stale-role", "3.31.0", "3.35.0", "orphan");
     suite_23124: pair("23124-refused-inline-policy", "5.58.0", "5.62.0", "orphan");
     suite_23510: pair("23510-bucket-deleted", "4.11.0", "4.14.0", "stuck");
+    suite_27543: pair("27543-late-instance", "4.37.0", "4.38.0", "orphan");
     suite_34099: pair("34099-role-removed-from-profile", "5.38.0", "5.43.0", "missed-drift");
     suite_34378: pair("34378-attachment-conflict", "5.25.0", "5.26.0", "expectation");
     suite_35502: pair("35502-lost-route-table", "5.34.0", "5.35.0", "orphan");
@@ -53,6 +54,7 @@ tests! {
 
     explore_18435: explored("role", "3.31.0", "3.35.0", ["orphan", "iam:GetRole", "stale"]);
     explore_23510: explored("versioned-bucket", "4.11.0", "4.14.0", ["stuck", "s3:DeleteBucket", "cloud"]);
+    explore_27543: explored("instance", "4.37.0", "4.38.0", ["orphan", "ec2:RunInstances", "delay"]);
     explore_34099: explored("instance-profile", "5.38.0", "5.43.0", ["missed-drift", "iam:RemoveRoleFromInstanceProfile", "cloud"]);
     explore_34378: explored("attachment", "5.25.0", "5.26.0", ["gave-up", "iam:AttachRolePolicy", "error"]);
     explore_35502: explored("route-table", "5.34.0", "5.35.0", ["orphan", "ec2:CreateRouteTable", "drop-response"]);
