@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use crate::api::{self, Api, Reply};
 use crate::backend::{Backend, CaseSettings, EmulatorPool, Endpoint, Lag, Moto, Sandbox};
 use crate::catalog::Catalog;
-use crate::history::{CaseInfo, Recorder, Secrets};
+use crate::history::{CaseInfo, Recorder};
 use crate::proxy::Traffic;
 use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
@@ -56,8 +56,7 @@ pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
     let account = Arc::new(sandbox)
         .isolate(CaseSettings { catalog: catalog(), lag: lag.into(), ..CaseSettings::default() })
         .unwrap();
-    let recorder = Arc::new(Recorder::open(CaseInfo::default(), Arc::default(), None).unwrap());
-    Arc::new(Traffic::new(account, recorder, Arc::new(Secrets::new())))
+    Arc::new(Traffic::new(account, Recorder::new(CaseInfo::default(), Arc::default()).into()))
 }
 
 pub const TRUST_POLICY: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}"#;

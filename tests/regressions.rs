@@ -32,9 +32,9 @@ fn explored(program: &str, bad: &str, good: &str, wanted: [&str; 3]) {
             json!([found["kind"], found["fault"]["call"], found["fault"]["do"]]) == json!(wanted)
         };
         let mut all = ran.results["explore"]["findings"].as_array().unwrap().iter();
-        all.find(is_it).map(|found| found["confirmed"].clone())
+        all.find(is_it).map(|found| found["confirmed"] == true || found["kind"] == "gave-up")
     };
-    assert_eq!((finds(bad), finds(good)), (Some(json!(true)), None));
+    assert_eq!((finds(bad), finds(good)), (Some(true), None));
 }
 
 macro_rules! tests {

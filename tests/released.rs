@@ -4,11 +4,18 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// Whether `new` has every field of `old` with the same value. A later release may add fields.
+/// With this reason, 30a6fc3 blamed the provider for what it had no evidence of.
+const NO_EVIDENCE: &str = "the sandbox, the program, the engine and the API do not account for it";
+
+/// Whether `new` has every field of `old` with the same value. A later release may add fields, and may
+/// give better evidence in the `reason` for a blame.
 fn keeps(old: &Value, new: &Value, path: &str) -> Result<(), String> {
     match (old, new) {
         (Value::Object(fields), _) => {
-            let mut fields = fields.iter().filter(|(name, _)| *name != "stackquake");
+            let is_corrected = old["reason"] == NO_EVIDENCE && new["blame"] == "unknown";
+            let may_differ =
+                |name: &str| name == "stackquake" || name == "reason" || name == "blame" && is_corrected;
+            let mut fields = fields.iter().filter(|(name, _)| !may_differ(name));
             fields.try_for_each(|(name, old)| keeps(old, &new[name], &format!("{path}.{name}")))
         }
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {

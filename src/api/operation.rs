@@ -32,6 +32,31 @@ pub enum StandardError {
     TokenMismatch,
 }
 
+/// What a call does to its object, going by the name of its operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    Read,
+    Create,
+    Write,
+    Delete,
+}
+
+impl Role {
+    pub fn of_write(operation: &str) -> Self {
+        match verb_and_noun(operation).0 {
+            verb if CREATING_VERBS.contains(&verb) => Self::Create,
+            verb if DELETING_VERBS.contains(&verb) || DETACHING_VERBS.contains(&verb) => Self::Delete,
+            _ => Self::Write,
+        }
+    }
+}
+
+pub fn verb_and_noun(operation: &str) -> (&str, &str) {
+    let second_word = operation.char_indices().skip(1).find(|(_, letter)| letter.is_uppercase());
+    operation.split_at(second_word.map_or(operation.len(), |(at, _)| at))
+}
+
 pub type Operation = Arc<dyn ApiOperation>;
 
 /// What an API's description says about one operation. Parameters and outputs are JSON values.
@@ -48,6 +73,8 @@ pub trait ApiOperation: fmt::Debug + Send + Sync {
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError>;
     /// Checks parameters that a user wrote, which may still hold placeholders.
     fn check_params(&self, params: &Value) -> Result<(), ParamError>;
+    /// Says how an output breaks the API's description, if it does.
+    fn flaw_in(&self, output: &Value) -> Option<String>;
     /// Replaces each secret in the parameters or the output by what `mask` gives for it.
     fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String);
 
@@ -55,8 +82,10 @@ pub trait ApiOperation: fmt::Debug + Send + Sync {
     fn error(&self, code: &str, message: Option<&str>, status: Option<u16>) -> ApiError;
     /// The service's own error of a kind. There is always one for `Throttle` and `Deny`.
     fn standard_error(&self, kind: StandardError) -> Option<ApiError>;
-    /// A conflict that a second attempt would get past, if the operation can have one.
-    fn transient_conflict(&self) -> Option<ApiError>;
+    /// The same, if this very operation is known to give it.
+    fn own_error(&self, kind: StandardError) -> Option<ApiError>;
+    /// A conflict that the cloud has been seen to give for this operation and that passes, in the cloud's own words.
+    fn known_conflict(&self) -> Option<ApiError>;
 
     /// An unsigned request to the operation's real host, with its token filled in.
     fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), CodecError>;
@@ -72,18 +101,20 @@ pub trait ApiOperation: fmt::Debug + Send + Sync {
 
     /// The name's first word and the rest, such as `Create` and `RouteTable`.
     fn verb_and_noun(&self) -> (&str, &str) {
-        let name = self.name();
-        let second_word = name.char_indices().skip(1).find(|(_, letter)| letter.is_uppercase());
-        name.split_at(second_word.map_or(name.len(), |(at, _)| at))
+        verb_and_noun(self.name())
+    }
+
+    /// The noun in a form that is the same for one and for many.
+    fn noun_stem(&self) -> &str {
+        self.verb_and_noun().1.trim_end_matches(['s', 'y']).trim_end_matches("ie")
     }
 
     fn is_creating(&self) -> bool {
-        CREATING_VERBS.contains(&self.verb_and_noun().0)
+        Role::of_write(self.name()) == Role::Create
     }
 
     fn is_removing(&self) -> bool {
-        let (verb, _) = self.verb_and_noun();
-        DELETING_VERBS.contains(&verb) || DETACHING_VERBS.contains(&verb)
+        Role::of_write(self.name()) == Role::Delete
     }
 }
 

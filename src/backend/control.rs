@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use aws_sdk_cloudcontrol::types::{HandlerErrorCode, OperationStatus, ProgressEvent};
 use aws_sdk_cloudcontrol::{Client, Error};
-use aws_smithy_types::error::display::DisplayErrorContext;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
@@ -21,7 +20,7 @@ pub async fn read(client: &Client, type_name: &str, id: &str) -> Result<Option<V
             Ok(Some(serde_json::from_str(&properties.context("Cloud Control gave no properties")?)?))
         }
         Err(Error::ResourceNotFoundException(_)) => Ok(None),
-        Err(error) => Err(with_causes(error)),
+        Err(error) => Err(anyhow::Error::new(error)),
     }
 }
 
@@ -29,7 +28,7 @@ pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
     let sent = client.delete_resource().type_name(type_name).identifier(id).send().await;
     let accepted = match sent.map_err(Error::from) {
         Err(Error::ResourceNotFoundException(_)) => return Ok(()),
-        other => other.map_err(with_causes)?.progress_event,
+        other => other.map_err(anyhow::Error::new)?.progress_event,
     };
     let token =
         accepted.and_then(|event| event.request_token).context("Cloud Control gave no request token")?;
@@ -50,7 +49,7 @@ pub async fn outcome(client: &Client, token: &str) -> Result<ProgressEvent> {
         let mut pause = FIRST_PAUSE;
         loop {
             let sent = client.get_resource_request_status().request_token(token).send().await;
-            let event = sent.map_err(|error| with_causes(error.into()))?.progress_event;
+            let event = sent.map_err(|error| anyhow::Error::new(Error::from(error)))?.progress_event;
             if let Some(event) = event.filter(has_ended) {
                 return Ok(event);
             }
@@ -66,8 +65,4 @@ pub fn made_by(ended: &ProgressEvent) -> Option<&str> {
     let timed_out =
         matches!(ended.error_code, Some(HandlerErrorCode::NotStabilized | HandlerErrorCode::ServiceTimeout));
     ended.identifier().filter(|_| ended.operation_status == Some(OperationStatus::Success) || timed_out)
-}
-
-fn with_causes(error: Error) -> anyhow::Error {
-    anyhow!("{}", DisplayErrorContext(error))
 }

@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use aws_config::SdkConfig;
 use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, Tag};
 use aws_sdk_iam::{Client, Error};
-use aws_smithy_types::error::display::DisplayErrorContext;
 use serde_json::{Value, json};
 
 use crate::catalog::IamType;
@@ -22,7 +21,7 @@ impl Iam {
         match self.fetch(kind, name, key.get(1).map_or("", String::as_str)).await {
             Ok(object) => Ok(object),
             Err(Error::NoSuchEntityException(_)) => Ok(None),
-            Err(error) => anyhow::bail!("{}", DisplayErrorContext(error)),
+            Err(error) => Err(error.into()),
         }
     }
 

@@ -1,14 +1,13 @@
 //! What caused a finding, and who could have prevented it.
 
+use super::evidence::{has_name, weigh};
 use super::finding::{Blame, Cause, Violation};
 use super::lag;
 use super::naming::{is_named_in, names_entry, names_object};
-use super::timeline::{Step, Timeline};
+use super::timeline::{Step, Timeline, Trigger};
 use crate::history::FindingKind::*;
 use crate::history::{CallRecord, Diagnostic, Exit, Phase};
 use crate::model::{Action, Signal};
-
-pub(super) type Trigger<'t, 'a> = (&'t Step<'a>, &'a CallRecord);
 
 /// The faulted or out-of-band call that led to the finding.
 pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, violation: &Violation) -> Option<Trigger<'t, 'a>> {
@@ -53,8 +52,12 @@ pub(super) fn cause((step, call): Trigger<'_, '_>) -> Cause {
     Cause { call: call.call.clone(), kind }
 }
 
-/// Blames the sandbox, the program, the engine or the API, in that order, and otherwise the provider.
-pub(super) fn assign(timeline: &Timeline<'_>, violation: &Violation) -> (Blame, String) {
+/// Blames the sandbox, the program, the engine or the API, in that order, and otherwise goes by the evidence.
+pub(super) fn assign<'t, 'a>(
+    timeline: &'t Timeline<'a>,
+    violation: &'t Violation,
+    trigger: Option<Trigger<'t, 'a>>,
+) -> (Blame, String) {
     let step = &timeline.steps[violation.step];
     let call = violation.call.and_then(|id| timeline.call(id));
     let verdicts = [
@@ -64,7 +67,7 @@ pub(super) fn assign(timeline: &Timeline<'_>, violation: &Violation) -> (Blame, 
         (Blame::Api, api(step, violation, call)),
     ];
     let first = verdicts.into_iter().find_map(|(blame, reason)| Some((blame, reason?)));
-    first.unwrap_or_else(|| (Blame::Provider, provider(step, violation, call).to_owned()))
+    first.unwrap_or_else(|| weigh(timeline, violation, trigger))
 }
 
 fn sandbox(timeline: &Timeline<'_>, violation: &Violation) -> Option<String> {
@@ -182,25 +185,4 @@ fn api(step: &Step<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) ->
     let (_, call) = call.filter(|(_, call)| call.told.is_none() && call.token.is_none())?;
     (violation.kind == Orphan && !has_name(step, violation)?)
         .then(|| format!("{} takes no token, and its object has no name to find it by", call.call))
-}
-
-/// Whether the caller chose the name. A retry that collides shows that it did, whatever the key is.
-fn has_name(step: &Step<'_>, violation: &Violation) -> Option<bool> {
-    let origin = step.after.reading(violation.object.as_ref()?)?.origin.as_ref()?;
-    let own = step.calls.iter().find(|call| call.id == origin.call);
-    let is_retry =
-        |other: &CallRecord| own.is_some_and(|own| own.call == other.call && own.params == other.params);
-    Some(origin.named || step.collisions(violation.resource.as_deref()).any(is_retry))
-}
-
-fn provider(step: &Step<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) -> &'static str {
-    match (violation.kind, call, has_name(step, violation)) {
-        (Orphan, Some((_, call)), _) if call.told.is_some() => {
-            "it was told of the object, and did not save it"
-        }
-        (Orphan, Some(_), Some(true)) => "it could have found the object by its name",
-        (Orphan, Some(_), _) => "the operation takes a token that makes a retry safe",
-        (GaveUp, ..) => "another attempt would have succeeded",
-        _ => "the sandbox, the program, the engine and the API do not account for it",
-    }
 }

@@ -31,7 +31,8 @@ fn crash(step: &Step<'_>) -> Option<Violation> {
     let stack = step.outcome?.panic.as_ref()?;
     let message = format!("{} crashed: {}", step.name(), stack.lines().next().unwrap_or_default());
     let crash = Violation::new(FindingKind::Crash, step, message).on(unfinished(step));
-    Some(Violation { detail: Some(stack.clone()), ..crash })
+    let particulars = step.outcome?.panic_site.iter().filter_map(|site| site.function.clone()).collect();
+    Some(Violation { detail: Some(stack.clone()), particulars, ..crash })
 }
 
 /// A step that the harness itself was holding up has not hung.
@@ -44,14 +45,34 @@ fn hang(step: &Step<'_>) -> Option<Violation> {
     if !was_stopped {
         message += &format!(", but only after {}", spoken(step.duration()));
     }
-    let last = step.calls.last();
+    // A command that ran to its end went on to other calls, once it had given up on the one that held it up.
+    let held_up_by = step.faulted_calls().next_back().filter(|_| !was_stopped);
+    let last = held_up_by.or(step.calls.last().copied());
     if let Some(last) = last {
-        let attempts = step.calls.iter().rev().take_while(|call| call.call == last.call).count();
+        let attempts = step
+            .calls
+            .iter()
+            .rev()
+            .skip_while(|call| call.id != last.id)
+            .take_while(|call| call.call == last.call)
+            .count();
         let told = last.told.as_deref().unwrap_or("no answer");
-        message += &format!("; its last call was {} ({told}", last.call);
+        let lead = if held_up_by.is_some() { "it was held up by" } else { "its last call was" };
+        message += &format!("; {lead} {} ({told}", last.call);
         message += &if attempts > 1 { format!(", {attempts} times in a row)") } else { ")".into() };
     }
-    Some(Violation::new(FindingKind::Hang, step, message).on(unfinished(step)).caused_by(last.copied()))
+    let named = || {
+        Some(
+            &*step
+                .before
+                .entries()
+                .find(|held| last.is_some_and(|call| names_entry(call, held.entry)))?
+                .entry
+                .address,
+        )
+    };
+    let resource = if step.work().is_empty() { named() } else { unfinished(step) };
+    Some(Violation::new(FindingKind::Hang, step, message).on(resource).caused_by(last))
 }
 
 fn corrupt_state(step: &Step<'_>) -> Option<Violation> {

@@ -120,6 +120,14 @@ fn explains(timeline: &Timeline<'_>, cause: &Violation, effect: &Violation, caus
         (MissedDrift | LostUpdate, Ghost | Mismatch) | (Ghost, Ghost) => same_object || same_resource,
         (MissedDrift | Ghost, Stuck | Expectation | Hang) => same_resource,
         (UnstablePlan, Stuck | Expectation | Hang) => same_resource && step.is(Action::Apply),
+        (Ghost, UnstablePlan) => same_resource && timeline.steps[cause.step].is(Action::Apply),
+        (UnstablePlan, UnstablePlan) => {
+            same_step
+                && effect
+                    .change
+                    .as_ref()
+                    .is_some_and(|it| it.follows.is_some() && it.follows == cause.resource)
+        }
         (WriteOnRead, Orphan) => cause.call == effect.call,
         (WriteOnRead, WriteOnRead) => {
             operation(cause) == operation(effect) && cause.resource == effect.resource

@@ -9,6 +9,10 @@ use crate::history::{
     CallRecord, CloudResponse, Event, Exit, Expect, ObjectReading, Phase, Presence, StepId,
 };
 use crate::model::{Action, FaultKind};
+use crate::support::shortened;
+
+/// The whole of a failure is in the history, and `--verbose` prints it.
+const LONGEST_REASON: usize = 500;
 
 pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     let mut doubts: Vec<Reason> = Vec::new();
@@ -34,7 +38,10 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     };
     for event in timeline.events() {
         match event {
-            Event::HarnessFailed { reason } => doubts.push(Reason::HarnessFailed(reason.clone())),
+            Event::HarnessFailed { reason } => doubts.push(Reason::HarnessFailed(shortened(
+                reason.lines().next().unwrap_or_default(),
+                LONGEST_REASON,
+            ))),
             Event::CloudRead(readings) => doubts.extend(readings.iter().find_map(unreadable)),
             _ => {}
         }
@@ -91,7 +98,7 @@ fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
     let mut doubts = Vec::new();
     for (index, rule) in step.info.faults.iter().enumerate().filter(|(_, rule)| !rule.is_lag()) {
         let steps = if index < shared { step.group.clone() } else { step.id..step.id + 1 };
-        let mut events = timeline.steps[steps].iter().flat_map(|step| &step.events);
+        let mut events = timeline.steps[steps.clone()].iter().flat_map(|step| &step.events);
         let calls = events.clone().filter_map(|event| event.as_call());
         let fault = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
         if events.any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
@@ -102,6 +109,14 @@ fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
             };
             doubts.push(Reason::HoldExpired { fault, what });
         } else if !calls.clone().any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index)) {
+            if timeline.steps[steps]
+                .iter()
+                .flat_map(|step| &step.events)
+                .any(|it| matches!(it, Event::FaultChangedNothing { rule } if *rule == index))
+            {
+                doubts.push(Reason::ChangedNothing(fault));
+                continue;
+            }
             let made = calls.map(|call| &call.call).sorted().dedup().join(", ");
             let calls = if made.is_empty() { "no call".into() } else { made };
             let caller = if index < shared { "branches".into() } else { step.info.action.to_string() };

@@ -1,13 +1,14 @@
 //! `expectation`: the suite's `expect` and `assert` hold.
 
 use itertools::Itertools;
-use regex::Regex;
+use sha2::{Digest, Sha256};
 
 use super::commands::failures;
 use super::doubt;
 use super::finding::Violation;
 use super::timeline::{Step, Timeline};
-use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase};
+use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase, Secrets};
+use crate::support::Place;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
@@ -27,6 +28,13 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
             found.extend(unmet(step, outcome).into_iter().map(placed));
         }
     }
+    // The case and the line's own text tell one expectation from another, wherever it moves in its file.
+    let digest = |place: &Place| {
+        let text =
+            format!("{}\n{}", timeline.history.case.name, Secrets::without_stand_ins(place.text.trim()));
+        hex::encode(&Sha256::digest(text)[..4])
+    };
+    found.iter_mut().for_each(|it| it.particulars.push(it.place.as_ref().map_or("(fails)".into(), digest)));
     found
 }
 
@@ -40,8 +48,7 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
             one(format!("{name} was expected to fail, but succeeded"))
         }
         (Expect::Error(pattern), false) => {
-            let texts = outcome.errors.iter().map(|error| &error.message).chain(&outcome.panic);
-            if Regex::new(pattern).is_ok_and(|pattern| texts.into_iter().any(|text| pattern.is_match(text))) {
+            if outcome.had_expected_error.unwrap_or_else(|| outcome.has_error(pattern)) {
                 return Vec::new();
             }
             let message = format!("{name} failed with another error than the one expected: {}", step.error());

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::signature::{Setting, Signature};
 use super::timeline::{StackEntry, Step};
-use crate::history::{CallRecord, ErrorFacts, FindingKind, Seconds, StepId};
+use crate::history::FindingKind::*;
+use crate::history::{CallRecord, Change, ErrorFacts, FindingKind, Seconds, StepId};
 use crate::model::ObjectId;
 use crate::support::Place;
 
@@ -26,6 +28,10 @@ pub(super) struct Violation {
     pub error: ErrorFacts,
     /// Why the program is to blame, where the check knows that it is.
     pub program_blame: Option<String>,
+    /// What went wrong, in words that are the same on every run, such as the names of attributes.
+    pub particulars: Vec<String>,
+    /// The planned change, for an unstable plan.
+    pub change: Option<Change>,
     /// The program has never applied cleanly, so this failure may be its own.
     pub never_applied: bool,
 }
@@ -63,12 +69,16 @@ impl Violation {
 pub struct Finding {
     pub kind: FindingKind,
     pub blame: Blame,
+    #[serde(default)]
+    pub signature: Signature,
+    #[serde(skip)]
+    pub setting: Setting,
     pub resource: Option<String>,
     pub message: String,
     pub fault: Option<Cause>,
-    /// The reason for `blame`.
+    /// The reason for `blame`, with its evidence.
     pub reason: String,
-    /// Whether an entry of `known` excuses it.
+    /// Whether an entry of `known`, or of a baseline file, excuses it.
     pub known: bool,
     /// In a case with a lag: whether it was gone once that had passed.
     pub healed: Option<bool>,
@@ -83,8 +93,11 @@ pub struct Finding {
     pub detail: Option<String>,
     pub timeline: Vec<KeyEvent>,
     pub consequences: Vec<Consequence>,
-    /// With `--against`: whether the baseline lacks it.
+    /// Whether the baseline lacks it. `None` if there is no baseline, or it did not try the case.
     pub new: Option<bool>,
+    /// There is a baseline, and it says nothing about this finding.
+    #[serde(default)]
+    pub not_compared: bool,
     #[serde(skip)]
     pub weight: Weight,
 }
@@ -110,15 +123,51 @@ impl Finding {
         if is_trial { self.is_providers_bug() } else { self.blame != Blame::Sandbox }
     }
 
-    /// Whether it is the same finding in another run.
-    pub fn is_like(&self, other: &Self) -> bool {
-        let line = |finding: &Self| finding.place.as_ref().map(|place| place.line);
-        (self.kind, self.blame, line(self)) == (other.kind, other.blame, line(other))
-            && (&self.resource, &self.fault) == (&other.resource, &other.fault)
+    /// Sorts findings by how much they need a maintainer, the most first.
+    pub fn urgency(&self) -> (Standing, usize) {
+        let standing = match self.blame {
+            Blame::Provider if self.is_providers_bug() => Standing::Bug,
+            Blame::Provider => Standing::GaveUp,
+            Blame::Unknown => Standing::Unproven,
+            Blame::Sandbox | Blame::Program | Blame::Engine | Blame::Api => Standing::Unpreventable,
+        };
+        (standing, HARM.iter().take_while(|kind| **kind != self.kind).count())
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+/// The kinds of finding, the most harmful first.
+const HARM: [FindingKind; 15] = [
+    CorruptState,
+    Crash,
+    LostUpdate,
+    Orphan,
+    Alias,
+    WriteOnRead,
+    MissedDrift,
+    Stuck,
+    Ghost,
+    Mismatch,
+    Leak,
+    Hang,
+    UnstablePlan,
+    Expectation,
+    GaveUp,
+];
+
+/// The part of a report that a finding goes in. Its text is that part's heading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum Standing {
+    #[strum(to_string = "The provider's bugs")]
+    Bug,
+    #[strum(to_string = "With no evidence of whose fault it is")]
+    Unproven,
+    #[strum(to_string = "Gave up on a passing fault, with state still true")]
+    GaveUp,
+    #[strum(to_string = "What no provider could prevent")]
+    Unpreventable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Blame {
@@ -127,6 +176,8 @@ pub enum Blame {
     Engine,
     Api,
     Provider,
+    /// Nothing on the wire shows whose fault it is.
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 
-use super::blame::Trigger;
 use super::finding::{KeyEvent, Violation};
-use super::timeline::{Step, Timeline};
+use super::timeline::{Step, Timeline, Trigger};
 use crate::history::{CallRecord, CloudResponse, Event, Exit, NOTABLE_SKIP, Phase, skipped};
 use crate::model::Action;
 use crate::support::spoken;

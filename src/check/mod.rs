@@ -2,10 +2,12 @@
 
 mod attribution;
 mod blame;
+mod circumstances;
 mod commands;
 mod consequence;
 mod doubt;
 mod drift;
+mod evidence;
 mod expectation;
 mod finding;
 mod key_events;
@@ -16,21 +18,24 @@ mod naming;
 mod ownership;
 mod reason;
 mod refresh;
+mod signature;
 mod stability;
 mod timeline;
 mod trial;
 mod verdict;
+mod wire;
 
 pub use self::attribution::{at_work, attribute_call};
 use self::finding::Violation;
-pub use self::finding::{Blame, Finding, Weight};
+pub use self::finding::{Blame, Finding, Standing, Weight};
 pub use self::reason::Reason;
+pub use self::signature::{Signature, type_at};
 use self::timeline::Timeline;
 pub use self::verdict::{Judgement, Verdict};
 use crate::history::History;
 use crate::model::ObjectId;
 
-const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 8] = [
+const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 9] = [
     commands::check,
     ownership::aliases,
     ownership::orphans_and_leaks,
@@ -38,6 +43,7 @@ const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 8] = [
     drift::check,
     stability::check,
     refresh::check,
+    refresh::self_inflicted,
     expectation::check,
 ];
 

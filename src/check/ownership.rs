@@ -50,7 +50,7 @@ pub(super) fn orphans_and_leaks(timeline: &Timeline<'_>) -> Vec<Violation> {
         leaks.retain(still_exists);
         for reading in step.after.present().filter(|reading| belongs_to_case(timeline, step, reading)) {
             let object = &reading.object;
-            if belongs_to_later_branch(timeline, step, reading) {
+            if belongs_to_later_branch(timeline, step, reading) || is_retained(timeline, step, reading) {
                 continue;
             }
             let is_unowned =
@@ -66,6 +66,24 @@ pub(super) fn orphans_and_leaks(timeline: &Timeline<'_>) -> Vec<Violation> {
         }
     }
     found
+}
+
+/// Whether the resource that last held the object asked that its delete leave it.
+fn is_retained(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
+    let since = timeline.origin(reading).map_or(0, |(made_in, _)| made_in.id).min(now.id);
+    let mut holders = timeline.steps[since..=now.id]
+        .iter()
+        .filter_map(|step| Some((step.id, step.after.holder(&reading.object)?)));
+    holders.next_back().is_some_and(|(at, held)| {
+        let deletes_it = |step: &Step<'_>| {
+            step.is(Action::Destroy)
+                || step
+                    .work()
+                    .iter()
+                    .any(|it| it.kind == ChangeKind::Delete && it.address == held.entry.address)
+        };
+        held.entry.retained && timeline.steps[at..=now.id].iter().any(deletes_it)
+    })
 }
 
 /// Every step of a `parallel` ends with the same cloud, so an object is judged at the last that touched it.
@@ -133,8 +151,7 @@ fn unowned(
     if let (Some(held), None) = (last_holder, made_here) {
         let mut plan = step.plan().unwrap_or_default().iter();
         let forgotten = plan.any(|it| it.address == held.entry.address && it.kind == ChangeKind::Forget);
-        violation.program_blame =
-            (forgotten || held.entry.retained).then(|| "the program asks that it be left".into());
+        violation.program_blame = forgotten.then(|| "the program asks that it be left".into());
         return violation.of_entry(Some(held));
     }
     let Some((made_in, call)) = origin else { return violation };

@@ -42,6 +42,8 @@ pub enum Reason {
     HoldExpired { fault: String, what: &'static str },
     #[strum(to_string = "the fault {fault} never fired; the {caller} made {calls}")]
     NeverFired { fault: String, caller: String, calls: String },
+    #[strum(to_string = "the fault {0} matched a call, and changed nothing in its answer")]
+    ChangedNothing(String),
     #[strum(to_string = "the lag on {calls} ({place}) changed no answer")]
     IdleLag { calls: String, place: String },
     #[strum(
@@ -70,7 +72,7 @@ impl Reason {
         if let Self::HarnessFailed(error) | Self::SetupFailed(error) | Self::UnreadableObject { error, .. } =
             self
         {
-            return ["emulator", "sandbox", "guard"].iter().any(|word| error.contains(word));
+            return ["the emulator", "the sandbox", "the guard "].iter().any(|words| error.contains(words));
         }
         matches!(self, Self::SandboxGap(_) | Self::FailedInSandbox { .. })
     }

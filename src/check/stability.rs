@@ -2,23 +2,34 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::finding::Violation;
 use super::misled::{MisledAbout, was_misled};
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use crate::history::{CallRecord, Change, FindingKind};
+use super::wire::{self, Sighting};
+use crate::history::{CallRecord, Change, ChangeKind, Difference, FindingKind, Phase, Source, Work};
 use crate::model::Action;
 
+/// A stack whose plan must be empty.
+#[derive(Default)]
+struct Settled<'a> {
+    /// The kept changes since its apply.
+    kept: Vec<&'a CallRecord>,
+    /// An apply that had a target, or did not refresh, answers only for its own work.
+    only: Option<&'a [Work]>,
+}
+
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
-    // The stacks whose plan must be empty, each with the kept changes since its apply.
-    let mut settled: HashMap<&str, Vec<&CallRecord>> = HashMap::new();
+    let mut settled: HashMap<&str, Settled<'_>> = HashMap::new();
     let mut reported = HashSet::new();
     let mut found = Vec::new();
     for step in timeline.judged() {
         let stack = step.info.stack.as_str();
         if step.is(Action::Cloud) && step.changed_cloud() {
             match step.info.keep {
-                true => settled.values_mut().for_each(|kept| kept.extend(&step.calls)),
+                true => settled.values_mut().for_each(|stack| stack.kept.extend(&step.calls)),
                 false => settled.clear(),
             }
         }
@@ -28,16 +39,25 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
         if step.info.reconfigured {
             settled.remove(stack);
         }
-        if let (Some(kept), Some(plan)) = (settled.get(stack), step.plain_plan()) {
-            let new = plan.iter().filter(|change| reported.insert((stack, &change.address)));
-            found.extend(new.map(|change| unstable(step, change, kept)));
+        if let (Some(Settled { kept, only }), Some(plan)) = (settled.get(stack), step.plain_plan()) {
+            let is_due =
+                |change: &&Change| only.is_none_or(|work| work.iter().any(|it| it.address == change.address));
+            let new = plan.iter().filter(is_due).filter(|change| reported.insert((stack, &change.address)));
+            // A change that only follows another is listed under it, so that one must come first.
+            let new = new.sorted_by_key(|change| change.follows.is_some());
+            found.extend(new.map(|change| unstable(timeline, step, change, kept)));
         }
         let was_settled = settled.contains_key(stack);
         if step.changed_cloud() {
             settled.clear();
         }
         match step.info.action {
-            Action::Apply if is_whole(timeline, step, was_settled) => drop(settled.insert(stack, Vec::new())),
+            Action::Apply if is_whole(timeline, step, was_settled) => {
+                drop(settled.insert(stack, Settled::default()))
+            }
+            Action::Apply if is_partial(timeline, step) => {
+                drop(settled.insert(stack, Settled { kept: Vec::new(), only: Some(step.work()) }))
+            }
             Action::Plan => {}
             Action::Refresh if step.succeeded() && !step.was_faulted() => {}
             _ => drop(settled.remove(stack)),
@@ -60,7 +80,57 @@ fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> boo
         && between.iter().all(|step| !step.changed_cloud() && !step.info.reconfigured)
 }
 
-fn unstable(step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Violation {
+/// Whether an apply did a part of what there was to do, on a state that nothing can have made untrue.
+fn is_partial(timeline: &Timeline<'_>, apply: &Step<'_>) -> bool {
+    let is_plain = |step: &Step<'_>| {
+        let is_own = step.runs_engine() && step.info.stack == apply.info.stack && step.succeeded();
+        !step.was_faulted()
+            && !step.is_concurrent()
+            && (is_own || !step.changed_cloud() || step.info.phase == Phase::Setup)
+    };
+    apply.info.targeted && apply.succeeded() && timeline.steps[..=apply.id].iter().all(is_plain)
+}
+
+/// The same change in this plan and the later ones of the same program, wherever its values were looked up.
+fn sightings<'a>(timeline: &Timeline<'a>, step: &Step<'_>, change: &Change) -> Vec<&'a Change> {
+    let later =
+        timeline.steps[step.id..].iter().filter(|it| it.runs_engine() && it.info.stack == step.info.stack);
+    let plans = later.take_while(|it| it.id == step.id || !it.info.reconfigured).filter_map(Step::plain_plan);
+    plans.flatten().filter(|it| it.address == change.address && !it.attributes.is_empty()).collect()
+}
+
+/// Says how the engine's own input to the provider differs from plan to plan, if it does.
+fn impurity(timeline: &Timeline<'_>, step: &Step<'_>, sightings: &[&Change]) -> Option<String> {
+    let (first, later) = sightings.split_first()?;
+    let earlier = &timeline.steps[..step.id];
+    let same_program = &earlier[earlier.iter().rposition(|it| it.info.reconfigured).unwrap_or(0)..];
+    let writes = same_program
+        .iter()
+        .filter(|it| it.is(Action::Apply))
+        .flat_map(|it| &it.calls)
+        .filter(|call| call.write);
+    first.differences.iter().filter(|it| it.source != Source::Fixed).find_map(|Difference { path, before, after, is_unknown, source }| {
+let name = path.join(".");
+// A provider sees an unknown setting of its own as absent.
+let was_sent = || writes.clone().any(|call| wire::look_for(path, before, &call.params) == Sighting::Named);
+if *source == Source::ProviderBlock && after.is_null() && !before.is_null() && was_sent() {
+return Some(format!("the provider's block gives {name} as {before} in an apply, and leaves it unknown in a plan"));
+}
+            if *is_unknown {
+                return Some(format!(
+                    "the engine sends {name} as unknown on every plan, as it does for `timestamp()`"
+                ));
+            }
+            let next = later
+                .iter()
+                .flat_map(|it| &it.differences)
+                .find(|it| it.path == *path && it.after != *after)?;
+            Some(format!("the engine sends {name} as {after} on one plan and as {} on the next", next.after))
+        },
+    )
+}
+
+fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Violation {
     let entry = step.before.entry(&step.info.stack, &change.address);
     let cause =
         kept.iter().rev().find(|call| entry.is_some_and(|entry| names_entry(call, entry))).or(kept.last());
@@ -74,8 +144,18 @@ fn unstable(step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Violation
     let block = block.map_or(change.address.as_str(), |(block, _)| block);
     let is_volatile =
         step.info.volatile.iter().any(|name| block == name || block.ends_with(&format!(".{name}")));
-    let program_blame =
-        is_volatile.then(|| "the resource uses a function whose value differs on every plan".into());
+    let sightings = sightings(timeline, step, change);
+    let program_blame = impurity(timeline, step, &sightings).or_else(|| {
+        is_volatile.then(|| "the resource uses a function whose value differs on every plan".into())
+    });
+    let change = sightings.first().copied().unwrap_or(change);
+    let action = (change.kind != ChangeKind::Update).then(|| format!("({})", change.kind));
+    let particulars = change.attributes.iter().cloned().chain(action).collect();
     let violation = Violation::new(FindingKind::UnstablePlan, step, message).on(Some(&change.address));
-    Violation { program_blame, ..violation.caused_by(cause.copied()) }
+    Violation {
+        program_blame,
+        particulars,
+        change: Some(change.clone()),
+        ..violation.caused_by(cause.copied())
+    }
 }

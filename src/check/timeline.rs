@@ -12,7 +12,7 @@ use crate::model::{Action, ObjectId};
 use crate::support::spoken;
 
 /// Providers poll an object for a while on purpose, to see that it stays as it is.
-const LEAST_STALL: Seconds = 60.0;
+const LEAST_STALL: Seconds = 30.0;
 
 pub(super) struct Timeline<'a> {
     pub history: &'a History,
@@ -29,6 +29,8 @@ pub(super) struct Step<'a> {
     pub is_first: bool,
     /// The cloud is an emulator, which may be wrong itself.
     pub is_emulated: bool,
+    /// An earlier step changed the cloud out of band.
+    follows_drift: bool,
     pub started: Seconds,
     pub ended: Seconds,
     pub events: Vec<&'a Event>,
@@ -42,6 +44,9 @@ pub(super) struct Step<'a> {
     /// For a `parallel` and the steps inside it, the ids of those steps. The `parallel`'s own is the next.
     pub group: Range<StepId>,
 }
+
+/// A faulted or out-of-band call that led to a finding, with its step.
+pub(super) type Trigger<'t, 'a> = (&'t Step<'a>, &'a CallRecord);
 
 /// Every stack's state and the cloud's objects, as they were last read.
 #[derive(Clone, Default)]
@@ -76,6 +81,7 @@ impl<'a> Timeline<'a> {
                     info,
                     is_first: !steps.iter().any(|step| step.info.stack == info.stack && has_tried(step)),
                     is_emulated: history.case.is_emulated(),
+                    follows_drift: steps.iter().any(|step| step.is(Action::Cloud) && step.changed_cloud()),
                     started: entry.at,
                     ended: entry.at,
                     events: Vec::new(),
@@ -276,7 +282,11 @@ impl<'a> Step<'a> {
     /// The step's plan, if it covers every resource and no fault or other step can have affected it.
     pub fn plain_plan(&self) -> Option<&'a [Change]> {
         let plans = self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
-        self.plan().filter(|_| plans && !self.info.targeted && !self.was_faulted() && !self.is_concurrent())
+        // A plan that fails still prints the changes that it got to.
+        let is_complete = self.succeeded() || !self.work().is_empty();
+        self.plan().filter(|_| {
+            plans && is_complete && !self.info.targeted && !self.was_faulted() && !self.is_concurrent()
+        })
     }
 
     /// Whether the program's first run failed with no fault, and the suite did not expect that.
@@ -306,14 +316,35 @@ impl<'a> Step<'a> {
             Event::HostRefused { host } => Some(format!("{host} is outside the sandbox")),
             _ => None,
         });
-        self.failed_call().or(refused.filter(|_| !self.succeeded())).or_else(|| self.stalled_waiter())
+        self.failed_call()
+            .or(refused.filter(|_| !self.succeeded()))
+            .or_else(|| self.retried_success())
+            .or_else(|| self.stalled_waiter())
+    }
+
+    /// An SDK tries a call again after a success only if it could not read the answer.
+    fn retried_success(&self) -> Option<String> {
+        let is_retried = |call: &&&CallRecord| {
+            let later = self.calls.iter().filter(|later| later.id > call.id);
+            // An older SDK does not mark its attempts, so only the same write again and again shows them.
+            let is_same =
+                |other: &&&CallRecord| call.write && other.call == call.call && other.params == call.params;
+            later.clone().any(|later| later.shares_invocation(call)) || later.take_while(is_same).count() > 2
+        };
+        let mut answered =
+            self.calls.iter().filter(|call| call.succeeded() && call.fault.is_none() && call.told.is_some());
+        let call = (self.is_emulated && !self.succeeded()).then(|| answered.find(is_retried))??;
+        Some(format!("the SDK could not read the emulator's answer to {}, and tried again", call.call))
     }
 
     /// Describes a wait that ended in a timeout because the emulator's object never changed.
     fn stalled_waiter(&self) -> Option<String> {
         let gave_up =
             self.exited(Exit::TimedOut) || self.errors().iter().any(|it| it.facts.is_waiter_timeout);
-        let last = self.calls.last().filter(|_| gave_up && self.is_emulated && !self.was_faulted())?;
+        let last = self
+            .calls
+            .last()
+            .filter(|_| gave_up && self.is_emulated && !self.was_faulted() && !self.follows_drift)?;
         let reads = self.calls.iter().rev().take_while(|call| !call.write);
         let is_same =
             |it: &&&CallRecord| (&it.call, &it.params, &it.cloud) == (&last.call, &last.params, &last.cloud);

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::consequence::Group;
 use super::finding::{Blame, Consequence, Finding, Weight};
 use super::reason::Reason;
+use super::signature::{Setting, Signature};
 use super::timeline::{Step, Timeline};
 use super::{blame, doubt, key_events, lag, ownership};
 use crate::history::{Event, FindingKind, Known};
@@ -121,13 +122,17 @@ fn notes_and_skips(timeline: &Timeline<'_>) -> Judgement {
 
 fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding {
     let trigger = blame::trigger(timeline, &cause);
-    let (blame, reason) = blame::assign(timeline, &cause);
+    let (blame, reason) = blame::assign(timeline, &cause, trigger);
+    let setting = Setting::of(timeline, &cause, trigger);
     let (pending, remark) = ownership::pending(timeline, &cause).unzip();
     let consequences =
         effects.into_iter().map(|e| Consequence { kind: e.kind, resource: e.resource, message: e.message });
     Finding {
         kind: cause.kind,
         blame,
+        signature: Signature::of(&timeline.steps[cause.step], &cause, &setting, trigger),
+        setting,
+        not_compared: false,
         fault: trigger.map(blame::cause),
         reason,
         known: false,

@@ -131,6 +131,12 @@ pub(super) struct OutputArgs {
     /// Write Markdown, for a job's summary or an upstream issue
     #[arg(long, value_name = "FILE")]
     pub markdown: Option<PathBuf>,
+    /// Take the findings in this file as known, and fail only on others
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Write this run's findings into the --baseline file
+    #[arg(long, requires = "baseline")]
+    pub accept: bool,
 }
 
 impl SelectArgs {

@@ -51,8 +51,10 @@ pub(super) async fn run(args: BisectArgs) -> Result<Exit> {
 async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     let (args, installation) = (runner.args, Installation::open().await?);
     let CommonArgs { against, output, .. } = &args.common;
-    if args.good == args.bad || against.is_some() || output.junit.is_some() || output.markdown.is_some() {
-        let message = "bisect takes two different versions, and none of --against, --junit and --markdown";
+    let has_file = [&output.junit, &output.markdown, &output.baseline].iter().any(|file| file.is_some());
+    if args.good == args.bad || against.is_some() || has_file {
+        let message =
+            "bisect takes two different versions, and none of --against, --baseline, --junit and --markdown";
         bail!(Problem::new(message));
     }
     let options = runner.options(&args.bad)?;
@@ -100,6 +102,7 @@ impl Runner<'_> {
 
     async fn at(&mut self, version: &Version, jobs: Vec<Job>) -> Result<Vec<CaseResult>> {
         let options = self.options(version)?;
+        let _lock = self.args.common.output.prepare(options.out.as_deref())?;
         let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
         let harness = self.interrupts.unless(start).await?;
         let (cases, left) = self.interrupts.around(&harness, run_all(&harness, jobs, false)).await;

@@ -15,7 +15,6 @@ use super::session::{Interrupts, progress};
 use super::values::variable;
 use crate::explore::{Explorer, Progress};
 use crate::program::Subject;
-use crate::results::Results;
 use crate::run::{Harness, Installation, Options, refuse_unused};
 use crate::support::Problem;
 
@@ -55,6 +54,8 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let subject = Subject::open(&args.folder, selection.engines.first().copied())?;
     let update = args.update.as_ref().map(|it| Subject::open(it, Some(subject.engine))).transpose()?;
     let baseline = args.common.baseline(&options);
+    args.common.output.read_baseline()?;
+    let mut locks = Vec::new();
     let bar = progress(0, "trials", &options);
     let tell = |event: Progress| match event {
         Progress::Message(text) => bar.suspend(|| say(text)),
@@ -62,7 +63,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         Progress::Tried => bar.inc(1),
     };
     let mut run_once = async |options: Options, out: PathBuf| {
-        Results::prepare(&out)?;
+        locks.push(args.common.output.prepare(Some(&out))?);
         let explorer = Explorer {
             subject: &subject,
             region: args.region.as_deref(),
@@ -102,6 +103,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         compare(&mut results, &name, old.map(|(old, _)| old), Some(&folder));
     }
     bar.finish_and_clear();
-    show(&results, &out);
-    conclude(&results, Some(started.elapsed()), Some(&out), &args.common.output)
+    args.common.output.apply_baseline(&mut results);
+    show(&results);
+    conclude(&results, Some(started.elapsed()), Some(&out), &out, &args.common.output)
 }

@@ -35,6 +35,7 @@ pub(super) struct RunArgs {
 pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: RunArgs) -> Result<Exit> {
     let (started, options, mut interrupts) = (Instant::now(), common.options()?, Interrupts::new()?);
     let (baseline, mut selection) = (common.baseline(&options), common.select.selection()?);
+    let (has_file, mut locks) = (common.output.read_baseline()?.is_some(), Vec::new());
     let mut expected_jobs = None;
     if let Some(folder) = rerun_failed {
         let failed = failed_in(&folder, &options)?;
@@ -58,7 +59,7 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
                 bail!(problem.hint("name the suites, to rerun the rest"));
             }
             let harness = Harness::start(installation, options, &jobs).await?;
-            harness.shared.options.out.as_deref().map(Results::prepare).transpose()?;
+            locks.push(common.output.prepare(harness.shared.options.out.as_deref())?);
             anyhow::Ok((harness, jobs))
         };
         let (harness, jobs) = interrupts.unless(prepare).await?;
@@ -68,14 +69,17 @@ pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: Run
         (results.partition, results.left) = (selection.partition, left);
         anyhow::Ok((results, harness.is_stopping()))
     };
-    let (mut results, was_stopped) = run_once(options.clone(), baseline.is_none()).await?;
+    let (mut results, was_stopped) = run_once(options.clone(), baseline.is_none() && !has_file).await?;
     if let Some((name, own)) = baseline.clone() {
         let old =
             if was_stopped { Err(anyhow!("it was not run")) } else { run_once(own.clone(), false).await };
         compare(&mut results, &name, old.map(|(old, _)| old), own.out.as_deref());
-        show(&results, Path::new(""));
     }
-    conclude(&results, Some(started.elapsed()), options.out.as_deref(), &common.output)
+    common.output.apply_baseline(&mut results);
+    if baseline.is_some() || has_file {
+        show(&results);
+    }
+    conclude(&results, Some(started.elapsed()), options.out.as_deref(), Path::new(""), &common.output)
 }
 
 fn repeated(jobs: Vec<Job>, times: Option<u16>) -> Vec<Job> {
@@ -85,7 +89,9 @@ fn repeated(jobs: Vec<Job>, times: Option<u16>) -> Vec<Job> {
 }
 
 fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
-    let Results { mut cases, explore, .. } = Results::rejudge(folder).map_err(not_a_run)?;
+    let mut saved = Results::rejudge(folder).map_err(not_a_run)?;
+    saved.apply_baseline();
+    let Results { mut cases, explore, .. } = saved;
     if explore.is_some() {
         let problem = Problem::new(format!("{} holds an exploration", folder.display()));
         bail!(problem.hint("run the suites in its folder `repro`"));

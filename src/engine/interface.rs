@@ -84,6 +84,8 @@ pub struct Command {
     pub verb: Verb,
     pub targets: Vec<String>,
     pub refresh: bool,
+    /// This is the destroy that ends a case, which no protection of a resource may stop.
+    pub is_teardown: bool,
     pub timeout: TimeLimit,
 }
 

@@ -50,7 +50,7 @@ impl Symptom {
 }
 
 fn has(case: &CaseResult, finding: &Finding) -> bool {
-    case.judgement.findings.iter().any(|other| other.is_like(finding))
+    case.judgement.findings.iter().any(|other| other.signature.covers(&finding.signature))
 }
 
 /// `versions` run from the older end to the newer. `is_like_newer` gives `None` for one to skip.

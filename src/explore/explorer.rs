@@ -43,6 +43,22 @@ impl Explorer<'_> {
         Some(program.into_iter().chain(vars).collect::<Value>()).filter(|keys| *keys != json!({}))
     }
 
+    /// Whether either program marks a variable as sensitive.
+    pub(super) fn is_sensitive(&self, name: &str) -> bool {
+        let mut subjects = [self.subject].into_iter().chain(self.update);
+        subjects.any(|subject| subject.program.sensitive_variables().any(|own| own == name))
+    }
+
+    /// Gives each sensitive variable of an update a made-up value, in a case that is to be written to a file.
+    pub(super) fn mask_update(&self, case: &mut Value) {
+        let steps = case.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
+        for vars in steps.filter_map(|step| step.get_mut("apply")?.get_mut("vars")?.as_object_mut()) {
+            vars.iter_mut()
+                .filter(|(name, _)| self.is_sensitive(name))
+                .for_each(|(_, value)| *value = "a-changed-secret".into());
+        }
+    }
+
     /// A whole case, from the keys that are its own.
     pub(super) fn case(&self, name: &str, program: Value, own: &Value) -> Map<String, Value> {
         let (engine, key) = (self.subject.engine.name(), self.subject.key());

@@ -62,7 +62,8 @@ enum TrialFault {
     Killed,
     Interrupted,
     ServerError,
-    Conflict(Value),
+    /// The error, and whether it is in the cloud's own words. A provider may go by those to tell that it passes.
+    Conflict(Value, bool),
     NotFound(Value),
 }
 
@@ -80,7 +81,7 @@ impl TrialFault {
             Self::ResponseLate => (2, false, json!({ "do": "delay", "by": LATENESS })),
             Self::StaysStale => (3, false, json!({ "do": "stale", "times": "all" })),
             Self::Denied => (2, false, json!({ "do": "deny", "times": "all" })),
-            Self::Conflict(error) => (2, true, error.clone()),
+            Self::Conflict(error, is_known) => (2, *is_known, error.clone()),
             Self::ServerError => {
                 (3, false, json!({ "do": "error", "code": "InternalFailure", "status": 500, "times": "all" }))
             }
@@ -275,9 +276,11 @@ fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<Trial
     use TrialFault::*;
     let operation = &call.seen.call.operation;
     if call.seen.changed_cloud() {
-        let error = operation.transient_conflict();
-        let conflict =
-            error.map(|it| Conflict(json!({ "do": "error", "code": it.code, "message": it.message })));
+        let known = operation.known_conflict();
+        let error = known.clone().or_else(|| operation.own_error(StandardError::Conflict));
+        let conflict = error.map(|it| {
+            Conflict(json!({ "do": "error", "code": it.code, "message": it.message }), known.is_some())
+        });
         [ResponseLost, ResponseLate, Denied, Throttled, RequestLost, Killed, Interrupted]
             .into_iter()
             .chain(conflict)

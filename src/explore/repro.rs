@@ -10,32 +10,13 @@ use serde_json::{Map, Value, json};
 
 use super::explorer::Explorer;
 use super::plan::PlannedTrial;
-use crate::check::{Blame, Finding, Verdict};
-use crate::history::FindingKind::{self, *};
-use crate::history::operation_name;
+use crate::check::{Blame, Finding, Reason, Verdict};
+use crate::history::FindingKind::*;
+use crate::history::{Reproduction, operation_name};
 use crate::program::Program;
 use crate::results::{CaseResult, Discovery};
-use crate::run::Harness;
+use crate::run::{Harness, Trace};
 use crate::support::{counted, unless_missing, write_whole, yaml};
-
-/// The kinds of finding, the most harmful first.
-const HARM: [FindingKind; 15] = [
-    CorruptState,
-    Crash,
-    LostUpdate,
-    Orphan,
-    Alias,
-    WriteOnRead,
-    MissedDrift,
-    Stuck,
-    Ghost,
-    Mismatch,
-    Leak,
-    Hang,
-    UnstablePlan,
-    Expectation,
-    GaveUp,
-];
 
 /// One finding, the first trial that gave it, and the names of all that did.
 pub(super) struct Group<'a> {
@@ -45,20 +26,19 @@ pub(super) struct Group<'a> {
     pub trials: Vec<String>,
 }
 
-/// The distinct findings of each phase, the provider's first and then by harm.
+/// The distinct findings, the provider's first and then by harm.
 pub(super) fn group(tried: &[(PlannedTrial, CaseResult)]) -> Vec<Group<'_>> {
     let mut groups: Vec<Group<'_>> = Vec::new();
     for (planned, result) in tried.iter().filter(|(_, it)| it.judgement.verdict != Verdict::Inconclusive) {
         for finding in result.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
-            let mut of_phase = groups.iter_mut().filter(|it| it.planned.trial.phase == planned.trial.phase);
-            match of_phase.find(|group| group.finding.is_like(finding)) {
+            match groups.iter_mut().find(|group| group.finding.signature == finding.signature) {
+                Some(group) if group.trials.last() == Some(&planned.name) => {}
                 Some(group) => group.trials.push(planned.name.clone()),
                 None => groups.push(Group { finding, planned, result, trials: vec![planned.name.clone()] }),
             }
         }
     }
-    let harm = |finding: &Finding| HARM.iter().position(|kind| *kind == finding.kind);
-    groups.sort_by_key(|group| (group.finding.blame != Blame::Provider, harm(group.finding)));
+    groups.sort_by_key(|group| group.finding.urgency());
     groups
 }
 
@@ -68,6 +48,7 @@ pub(super) async fn write_repros(
     harness: &Arc<Harness>,
     tried: &[(PlannedTrial, CaseResult)],
     learned: &Map<String, Value>,
+    trace: &Trace,
 ) -> Result<Vec<Discovery>> {
     let (groups, folder) = (group(tried), explorer.out.join("repro"));
     unless_missing(std::fs::remove_dir_all(&folder))?;
@@ -78,7 +59,7 @@ pub(super) async fn write_repros(
     let each = groups.iter().enumerate().map(|(index, group)| {
         let cause = group.finding.fault.as_ref().map_or("", |cause| operation_name(&cause.call));
         let file = folder.join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
-        Repro { explorer, harness, group, learned, file }.make()
+        Repro { explorer, harness, group, learned, trace, file }.make()
     });
     try_join_all(each).await
 }
@@ -88,6 +69,8 @@ struct Repro<'a> {
     harness: &'a Arc<Harness>,
     group: &'a Group<'a>,
     learned: &'a Map<String, Value>,
+    /// A fault-free run, which knows the program's secrets.
+    trace: &'a Trace,
     file: PathBuf,
 }
 
@@ -102,13 +85,22 @@ impl Repro<'_> {
             && program.as_text(Some(&keep)).is_none_or(|cut| Some(cut) != program.as_text(None));
         let is_cut = can_cut && self.shows(Some(&keep), false).await? == Some(true);
         let keep = is_cut.then_some(&keep[..]);
-        let confirmed = if self.explorer.confirms { self.shows(keep, true).await? } else { None };
-        self.write(keep, true)?;
+        // An isolated run is slow, and only a provider's bug can fail the exploration.
+        let confirms = self.explorer.confirms && finding.is_providers_bug();
+        let confirmed = if confirms { self.shows(keep, true).await? } else { None };
+        let (suite, program) = (self.write(keep, true)?, program.as_text(keep));
+        let reproduction = Reproduction { suite: Some(suite).filter(|_| program.is_some()), program };
         let repro = self.file.strip_prefix(self.explorer.out).ok().map(Path::to_owned);
-        Ok(Discovery { finding: Finding::clone(finding), trials: trials.clone(), confirmed, repro })
+        Ok(Discovery {
+            finding: Finding::clone(finding),
+            trials: trials.clone(),
+            confirmed,
+            repro,
+            reproduction,
+        })
     }
 
-    /// Whether `run` on the file that the user will get gives the finding; `None` if the run was interrupted.
+    /// Whether `run` on the file that the user will get gives the finding; `None` if the run cannot tell.
     async fn shows(&self, keep: Option<&[&str]>, isolated: bool) -> Result<Option<bool>> {
         let wanted = self.group.finding;
         // Settling is most of the cost of an isolated run, so it is left out where it is not needed.
@@ -116,18 +108,24 @@ impl Repro<'_> {
         self.write(keep, !shows_at_once || wanted.timeline.iter().any(|key_event| key_event.is_settling))?;
         let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &*self.harness.shared.api)
         else {
-            return Ok(Some(false));
+            return Ok(None);
         };
         let mut job = self.explorer.jobs(&suites[0]).remove(0);
         (job.mode.isolated, job.mode.is_private) = (isolated, true);
         let judgement = self.harness.clone().run(job).await.judgement;
-        let is_it =
-            |it: &Finding| if wanted.kind == GaveUp { it.kind == Expectation } else { it.is_like(wanted) };
+        let is_it = |it: &Finding| {
+            if wanted.kind == GaveUp {
+                it.kind == Expectation
+            } else {
+                it.signature.covers(&wanted.signature)
+            }
+        };
         let shows = judgement.verdict == Verdict::Fail && judgement.findings.iter().any(is_it);
-        Ok((!self.harness.is_stopping()).then_some(shows))
+        Ok((shows || !judgement.reasons.iter().any(Reason::is_doubt)).then_some(shows))
     }
 
-    fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<()> {
+    /// Returns the text of the suite.
+    fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<String> {
         let (subject, Group { finding, planned, result, .. }) = (self.explorer.subject, self.group);
         let mut keys = planned.keys.clone();
         let steps = keys["steps"].as_array_mut().into_iter().flatten();
@@ -139,13 +137,15 @@ impl Repro<'_> {
                 step[subject.key()] = self.program(&update.program, None, "update")?;
             }
         }
+        self.explorer.mask_update(&mut keys);
         if !settles {
             keys["settle"] = false.into();
         }
         // A sensitive variable's value is not written, so the suite asks for it again.
-        let is_secret = |name: &String| subject.program.sensitive_variables().any(|own| own == name);
+
         let vars = self.harness.shared.options.vars.clone().into_iter();
-        let (secret, plain): (Map<_, _>, Map<_, _>) = vars.partition(|(name, _)| is_secret(name));
+        let (secret, plain): (Map<_, _>, Map<_, _>) =
+            vars.partition(|(name, _)| self.explorer.is_sensitive(name));
         let about = format!("{}: {}, {}", finding.kind, planned.trial.call, planned.trial.fault);
         let mut case =
             self.explorer.case(&planned.name, self.program(&subject.program, keep, "program")?, &keys);
@@ -161,11 +161,16 @@ impl Repro<'_> {
         providers.retain(|name, _| name.contains("aws") || text.contains(name));
         let mut suite = json!({ "format": 1, "providers": providers, "catalog": catalog, "cases": [case] });
         suite.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| *value != json!({})));
-        write_whole(&self.file, yaml::block(&suite, 0).as_bytes())
+        let text = yaml::block(&suite, 0);
+        write_whole(&self.file, text.as_bytes()).map(|()| text)
     }
 
     /// The program as inline text if it can be, and else as a folder beside the suite.
     fn program(&self, program: &Program, keep: Option<&[&str]>, role: &str) -> Result<Value> {
+        // A program that holds a secret is not copied.
+        if program.has_text(|text| self.trace.is_secret(text)) {
+            return Ok(json!({ "dir": program.root }));
+        }
         if let Some(text) = program.as_text(keep) {
             return Ok(text.into());
         }

@@ -17,11 +17,12 @@ use super::plan::{PlannedTrial, Planner};
 use super::repro;
 use super::values::FaultFreeRuns;
 use crate::api::Api;
-use crate::check::{Blame, Finding, Reason, Verdict};
+use crate::check::{Finding, Reason, Verdict};
+use crate::history::Reproduction;
 use crate::results::{CaseResult, Discovery, Exploration, Results};
 use crate::run::{Harness, Job, Options, Trace};
 use crate::suite::{self, Built, DEFAULT_TIMEOUT};
-use crate::support::{Problem, Problems, write_whole};
+use crate::support::{Problem, Problems, counted, write_whole, yaml};
 
 /// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
 const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
@@ -50,7 +51,16 @@ impl Explorer<'_> {
     /// Makes a suite of the cases, and writes it to `--out` for the `rerun` commands.
     fn build(&self, file: &str, types: &Map<String, Value>, cases: &[Value], api: &dyn Api) -> Result<Built> {
         let built = suite::build(&self.out.join(file), &types.clone().into(), cases, api)?;
-        write_whole(&built.suite.path, built.text.as_bytes())?;
+        let mut masked = cases.to_vec();
+        masked.iter_mut().for_each(|case| self.mask_update(case));
+        let text = cases
+            .iter()
+            .zip(&masked)
+            .filter(|(case, masked)| case != masked)
+            .fold(built.text.clone(), |text, (case, masked)| {
+                text.replace(&yaml::flow(case), &yaml::flow(masked))
+            });
+        write_whole(&built.suite.path, text.as_bytes())?;
         Ok(built)
     }
 
@@ -116,7 +126,10 @@ impl Explorer<'_> {
             report.not_tried.push(format!("{}: {}", one.name, untried(&result).unwrap_or_default()));
         }
         report.is_cut_short = tried.is_empty();
-        report.findings.extend(repro::write_repros(self, harness, &tried, &learned).await?);
+        report.findings.extend(repro::write_repros(self, harness, &tried, &learned, &traces[0]).await?);
+        if traces[0].secrets.as_ref().is_some_and(|secrets| secrets.are_about()) {
+            report.findings.iter_mut().for_each(|found| found.reproduction = Reproduction::default());
+        }
         cases.extend(tried.into_iter().map(|(_, result)| result));
         Ok(Results::explored(cases, report))
     }
@@ -131,13 +144,12 @@ impl Explorer<'_> {
     fn announce(&self, usual: &[Finding], first: &CaseResult) -> Vec<Discovery> {
         let mut distinct: Vec<Discovery> = Vec::new();
         for finding @ Finding { kind, blame, .. } in usual {
-            if !distinct.iter().any(|known| known.finding.is_like(finding)) {
-                let or =
-                    if *blame == Blame::Provider && first.cloud != "aws" { ", or the emulator" } else { "" };
+            if !distinct.iter().any(|known| known.finding.signature == finding.signature) {
                 let lead = format!("with no fault there is already a finding, {kind}");
-                self.say(format!("{lead}, which no fault will be blamed for (blame: {blame}{or})"));
+                self.say(format!("{lead}, which no fault will be blamed for (blame: {blame})"));
                 let (finding, trials) = (finding.clone(), vec![first.name.clone()]);
-                distinct.push(Discovery { finding, trials, confirmed: None, repro: None });
+                let reproduction = first.reproduction.clone();
+                distinct.push(Discovery { finding, trials, confirmed: None, repro: None, reproduction });
             }
         }
         distinct
@@ -176,7 +188,7 @@ impl Explorer<'_> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from) as f64;
         let estimate = seconds + trials.len() as f64 * seconds.min(4.0) * BUSY_SHARE / cores / 2.0;
         let estimate = format_duration(Duration::from_secs(estimate as u64 + 1));
-        self.say(format!("{calls} calls lead to {} trials, in about {estimate}", trials.len()));
+        self.say(format!("{calls} calls lead to {}, in about {estimate}", counted(trials.len(), "trial")));
         Ok(())
     }
 
@@ -224,7 +236,7 @@ fn was_refused(result: &CaseResult) -> bool {
 fn untried(result: &CaseResult) -> Option<String> {
     match (result.judgement.verdict, &result.judgement.reasons[..]) {
         (Verdict::Skipped, [reason, ..]) => Some(reason.to_string()),
-        (Verdict::Inconclusive, [Reason::NeverFired { .. }]) => {
+        (Verdict::Inconclusive, [Reason::NeverFired { .. } | Reason::ChangedNothing(_)]) => {
             Some("the fault had nothing to act on".into())
         }
         (Verdict::Inconclusive, _) if was_refused(result) => Some("the cloud refuses the call".into()),

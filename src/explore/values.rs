@@ -16,7 +16,8 @@ impl FaultFreeRuns<'_> {
     pub fn filter(&self, call: &TracedCall) -> Value {
         let identifier = |(name, value): (&String, &Value)| {
             let text = with_placeholders(self.0, value.as_str()?);
-            let is_usable = text.len() < 200 && !text.contains(['*', '?', '"']);
+            let is_usable =
+                !self.0.is_secret(value.as_str()?) && text.len() < 200 && !text.contains(['*', '?', '"']);
             let is_name = IDENTIFIERS.iter().any(|ending| name.to_lowercase().ends_with(ending));
             (is_usable && is_name && self.recurs(call, &text, with_placeholders))
                 .then(|| (name.clone(), text.into()))
@@ -33,13 +34,17 @@ impl FaultFreeRuns<'_> {
             Value::Object(members) => {
                 members.iter().map(|(name, it)| Some((name, self.replay(call, it, paths)?))).collect()
             }
-            Value::String(text) if self.recurs(call, &with_placeholders(self.0, text), with_placeholders) => {
+            Value::String(text)
+                if !self.0.is_secret(text)
+                    && self.recurs(call, &with_placeholders(self.0, text), with_placeholders) =>
+            {
                 Some(with_placeholders(self.0, text).into())
             }
             Value::String(text) => {
                 paths.extend(state_path(self.0, text));
                 let written = from_state(self.0, text);
-                self.recurs(call, &written, from_state).then(|| written.into())
+                (self.recurs(call, &written, from_state) && !self.0.is_secret(&written))
+                    .then(|| written.into())
             }
             other => Some(other.clone()),
         }

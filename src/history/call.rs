@@ -27,11 +27,19 @@ pub struct CallRecord {
     /// The status and error code that the caller got. `None` if it got no response.
     pub told: Option<String>,
     pub fault: Option<Fired>,
+    /// How an emulator's answer breaks the API's model, if it does.
+    #[serde(default)]
+    pub flaw: Option<String>,
 }
 
 impl CallRecord {
     pub fn succeeded(&self) -> bool {
         matches!(self.cloud, CloudResponse::Done { .. })
+    }
+
+    /// The cloud's own answer, if the call succeeded.
+    pub fn answer(&self) -> Option<&Value> {
+        if let CloudResponse::Done { answer, .. } = &self.cloud { Some(answer) } else { None }
     }
 
     pub fn changed_cloud(&self) -> bool {
@@ -52,6 +60,12 @@ impl CallRecord {
     pub fn was_told_already_done(&self) -> bool {
         let codes = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
         self.told.as_ref().is_some_and(|told| codes.iter().any(|code| told.contains(code)))
+    }
+
+    pub fn was_told_not_found(&self) -> bool {
+        self.told.as_ref().is_some_and(|told| {
+            ["404", "NotFound", "NoSuch", "NonExistent"].iter().any(|it| told.contains(it))
+        })
     }
 
     pub fn was_told_server_error(&self) -> bool {

@@ -39,6 +39,17 @@ pub struct CaseInfo {
     /// Which of the runs of `--repeat` this is, from 1.
     #[serde(default)]
     pub repeat: Option<u16>,
+    #[serde(default)]
+    pub reproduction: Reproduction,
+}
+
+/// The sources that a report quotes, so that it stands alone. There are none for a case that has secrets.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reproduction {
+    /// The program, if it can be one text.
+    pub program: Option<String>,
+    /// A suite of this case alone. There is none if the case needs other files.
+    pub suite: Option<String>,
 }
 
 impl CaseInfo {

@@ -5,11 +5,12 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 /// The engine's own complaints about a program, which involve no provider.
-const PROGRAM_ERRORS: [&str; 7] = [
+const PROGRAM_ERRORS: [&str; 8] = [
     "Unsupported argument",
     "Unsupported block type",
     "Missing required argument",
@@ -17,6 +18,7 @@ const PROGRAM_ERRORS: [&str; 7] = [
     "Invalid reference",
     "No value for required variable",
     "Instance cannot be destroyed",
+    "marked for protection",
 ];
 
 /// The operation in an SDK's error, as in "operation error IAM: CreateRole, context canceled".
@@ -72,14 +74,26 @@ pub struct PanicSite {
     message: String,
     /// The first frame outside Go's runtime, since every nil dereference has the same message.
     frame: Option<String>,
+    /// The function of that frame, without its module's path, so that it is the same in every release.
+    pub function: Option<String>,
+    /// The provider was validating or planning, which it does with no answer of the cloud in hand.
+    pub is_in_planning: bool,
+    /// The provider was inside a call of the cloud's SDK.
+    pub is_in_sdk: bool,
 }
 
 impl PanicSite {
     pub fn classify(stack: &str) -> Self {
-        let mut lines = stack.lines();
-        let message = lines.next().unwrap_or_default().to_owned();
-        let frame = lines.find(|line| line.contains(".go:") && !line.contains("runtime/"));
-        let frame = frame.and_then(|frame| frame.split_whitespace().next()).map(Into::into);
-        Self { is_in_engine: stack.starts_with('!'), message, frame }
+        let lines = stack.lines();
+        let message = lines.clone().next().unwrap_or_default().to_owned();
+        let found =
+            lines.tuple_windows().find(|(_, file)| file.contains(".go:") && !file.contains("runtime/"));
+        let frame = found.and_then(|(_, file)| file.split_whitespace().next()).map(Into::into);
+        let function = found.and_then(|(call, _)| Some(call.rsplit_once('(')?.0.rsplit('/').next()?.into()));
+        let is_in_planning =
+            [".ValidateResource", ".PlanResourceChange("].iter().any(|method| stack.contains(method));
+        let is_in_sdk =
+            [").invokeOperation(", "(*Request).Send("].iter().any(|method| stack.contains(method));
+        Self { is_in_engine: stack.starts_with('!'), message, frame, function, is_in_planning, is_in_sdk }
     }
 }

@@ -1,12 +1,14 @@
 //! The events, and the history that they make.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::call::CallRecord;
 use super::case::CaseInfo;
 use super::observation::{ObjectReading, Snapshot};
-use super::step::{Outcome, Seconds, StepId, StepInfo};
-use crate::model::ObjectId;
+use super::step::{Outcome, Phase, Seconds, StepId, StepInfo};
+use crate::model::{Action, ObjectId};
 use crate::support::Place;
 
 #[derive(Clone, Debug, Default)]
@@ -33,6 +35,10 @@ pub enum Event {
     },
     /// A call was held for others that never came.
     HoldExpired {
+        rule: usize,
+    },
+    /// A fault matched a call, and would have left its answer as it was.
+    FaultChangedNothing {
         rule: usize,
     },
     /// An engine's call to a warm provider. An isolated run has none, so no verdict may rest on them.
@@ -113,6 +119,38 @@ impl History {
     /// The time that a user would have waited.
     pub fn virtual_seconds(&self) -> Seconds {
         self.entries.last().map_or(0.0, |entry| entry.at)
+    }
+
+    /// The types of the resources that any command changed.
+    pub fn types(&self) -> BTreeSet<String> {
+        let outcomes = self
+            .entries
+            .iter()
+            .filter_map(|it| if let Event::StepEnded(outcome) = &it.event { Some(outcome) } else { None });
+        outcomes.flat_map(|outcome| &outcome.work).map(|work| work.type_name.clone()).collect()
+    }
+
+    /// What a person would do to take the suite's steps.
+    pub fn steps_in_words(&self) -> Vec<String> {
+        let mut steps = Vec::new();
+        for Entry { event, .. } in &self.entries {
+            match event {
+                Event::StepStarted(info) if info.phase == Phase::Suite => {
+                    let faults =
+                        info.faults.iter().map(|fault| format!(", with `{}` on {}", fault.kind, fault.call));
+                    let program = if info.reconfigured { " a changed program" } else { "" };
+                    steps.push(format!("{}{program}{}", info.action, faults.collect::<String>()));
+                }
+                Event::CallEnded(call)
+                    if steps.last().is_some_and(|step| *step == Action::Cloud.to_string()) =>
+                {
+                    steps.pop();
+                    steps.push(format!("call {} out of band", call.call));
+                }
+                _ => {}
+            }
+        }
+        steps
     }
 
     pub fn real_seconds(&self) -> Seconds {

@@ -4,16 +4,19 @@
 
 mod call;
 mod case;
+mod change;
 mod diagnostic;
 mod event;
 mod migrate;
 mod observation;
 mod recorder;
+mod scrub;
 mod secrets;
 mod step;
 
 pub use self::call::{CallRecord, CloudResponse, Fired, is_name_in_use, operation_name};
-pub use self::case::{CaseInfo, FindingKind, Known, Tool, Trial, flags_among};
+pub use self::case::{CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, flags_among};
+pub use self::change::{Change, ChangeKind, Difference, Source};
 pub use self::diagnostic::{Diagnostic, ErrorFacts, PanicSite};
 pub use self::event::{Entry, Event, History, NOTABLE_SKIP, SkipReason, skipped};
 pub use self::observation::{
@@ -21,6 +24,4 @@ pub use self::observation::{
 };
 pub use self::recorder::Recorder;
 pub use self::secrets::Secrets;
-pub use self::step::{
-    Branch, Change, ChangeKind, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId, StepInfo, Work,
-};
+pub use self::step::{Branch, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId, StepInfo, Work};

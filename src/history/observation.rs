@@ -80,3 +80,9 @@ pub enum Presence {
     Absent,
     Unknown(String),
 }
+
+impl Presence {
+    pub fn values(&self) -> Option<&Attributes> {
+        if let Self::Present(values) = self { Some(values) } else { None }
+    }
+}

@@ -1,7 +1,10 @@
-//! Appends events to a history, in memory and as JSON Lines, and reads such a file back.
+//! Appends events to a history, stores it as JSON Lines, and reads such a file back.
+//!
+//! Nothing is stored while a case runs, since a value may turn out to be secret only later. So a run that is
+//! killed leaves no secret behind.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -13,8 +16,11 @@ use serde::{Deserialize, Serialize};
 use super::case::CaseInfo;
 use super::event::{Entry, Event, History};
 use super::migrate::classify_stored_text;
+use super::scrub::scrub;
+use super::secrets::Secrets;
 use super::step::{Seconds, StepId};
 use crate::clock::Clock;
+use crate::support::write_whole;
 
 const FORMAT: u32 = 1;
 
@@ -27,51 +33,31 @@ struct Header<C> {
 
 pub struct Recorder {
     pub clock: Arc<Clock>,
+    pub secrets: Arc<Secrets>,
     inner: Mutex<Inner>,
     /// Sees each event as it happens, before any secret in it is known.
     pub watcher: Option<fn(&CaseInfo, &Entry)>,
 }
 
+#[derive(Default)]
 struct Inner {
     history: History,
-    file: Option<File>,
-    /// How many entries have been written, and so can no longer be changed.
-    written: usize,
-    /// How many commands are running.
-    holds: usize,
     /// How much skipped time the history already has.
     skipped: Duration,
+    /// What each command printed, with the name of its file.
+    logs: Vec<(String, String)>,
 }
 
-impl Inner {
-    fn flush(&mut self) {
-        let entries = &mut self.history.entries;
-        let write =
-            |file: &mut File| entries[self.written..].iter().try_for_each(|entry| write_line(file, entry));
-        if let Some(Err(error)) = self.file.as_mut().map(write) {
-            self.file = None;
-            let event = Event::HarnessFailed { reason: format!("cannot write the case's history: {error}") };
-            entries.push(Entry { at: entries.last().map_or(0.0, |last| last.at), step: None, event });
-        }
-        self.written = entries.len();
-    }
+/// All that is kept of a case, with no secret in it.
+pub struct Record {
+    pub history: History,
+    logs: Vec<(String, String)>,
 }
 
 impl Recorder {
-    pub fn open(case: CaseInfo, clock: Arc<Clock>, path: Option<&Path>) -> Result<Self> {
-        let create = |path| {
-            let mut file = File::create(path)?;
-            write_line(&mut file, &Header { format: FORMAT, case: &case }).map(|()| file)
-        };
-        let file = path.map(create).transpose().context("cannot write the case's history")?;
-        let inner = Inner {
-            history: History { case, entries: Vec::new() },
-            file,
-            written: 0,
-            holds: 0,
-            skipped: Duration::ZERO,
-        };
-        Ok(Self { clock, inner: Mutex::new(inner), watcher: None })
+    pub fn new(case: CaseInfo, clock: Arc<Clock>) -> Self {
+        let inner = Inner { history: History { case, entries: Vec::new() }, ..Inner::default() };
+        Self { clock, secrets: Secrets::new().into(), inner: Mutex::new(inner), watcher: None }
     }
 
     pub fn now(&self) -> Seconds {
@@ -91,31 +77,23 @@ impl Recorder {
             inner.history.entries.push(Entry { at, step, event: Event::TimeSkipped { seconds } });
         }
         let entry = Entry { at, step, event };
-        self.watcher.inspect(|watch| watch(&inner.history.case, &entry));
+        // A failure may quote a secret, so it is shown only once the case has ended.
+        if !matches!(entry.event, Event::HarnessFailed { .. }) {
+            self.watcher.inspect(|watch| watch(&inner.history.case, &entry));
+        }
         inner.history.entries.push(entry);
-        if inner.holds == 0 {
-            inner.flush();
-        }
     }
 
-    /// Keeps events out of the file until `release`, since it is not yet known which values are secret.
-    pub fn hold(&self) {
-        self.inner.lock().holds += 1;
+    pub fn keep_log(&self, name: String, text: String) {
+        self.inner.lock().logs.push((name, text));
     }
 
-    /// Lets `revise` see each event that is held, and writes them if this was the last hold.
-    pub fn release(&self, revise: impl Fn(&mut Event)) {
-        let inner = &mut *self.inner.lock();
-        inner.history.entries[inner.written..].iter_mut().for_each(|entry| revise(&mut entry.event));
-        inner.holds = inner.holds.saturating_sub(1);
-        if inner.holds == 0 {
-            inner.flush();
-        }
-    }
-
-    /// Writes the events that are still held because a command was cut short.
-    pub fn close(&self) {
-        self.inner.lock().flush();
+    /// Ends the recording. This is the only way to a `Record`, and so to a file.
+    pub fn finish(&self) -> Record {
+        let Inner { mut history, mut logs, .. } = std::mem::take(&mut *self.inner.lock());
+        scrub(&mut history, &self.secrets);
+        logs.iter_mut().for_each(|(_, text)| *text = self.secrets.scrub(text));
+        Record { history, logs }
     }
 
     pub fn read<T>(&self, reader: impl FnOnce(&History) -> T) -> T {
@@ -127,10 +105,18 @@ fn seconds(time: Duration) -> Seconds {
     time.as_micros() as f64 / 1e6
 }
 
-fn write_line(file: &mut File, value: &impl Serialize) -> std::io::Result<()> {
-    let mut line = serde_json::to_vec(value)?;
-    line.push(b'\n');
-    file.write_all(&line)
+impl Record {
+    /// Writes the history to `path`, and the logs beside it.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let mut lines = serde_json::to_vec(&Header { format: FORMAT, case: &self.history.case })?;
+        lines.push(b'\n');
+        for entry in &self.history.entries {
+            serde_json::to_writer(&mut lines, entry)?;
+            lines.push(b'\n');
+        }
+        write_whole(path, &lines)?;
+        self.logs.iter().try_for_each(|(name, text)| write_whole(&path.with_file_name(name), text.as_bytes()))
+    }
 }
 
 impl History {
@@ -164,11 +150,10 @@ mod tests {
 
     fn written(dir: &Path) -> std::path::PathBuf {
         let path = dir.join("history.jsonl");
-        let recorder =
-            Recorder::open(CaseInfo { name: "a".into(), ..CaseInfo::default() }, Arc::default(), Some(&path))
-                .unwrap();
+        let recorder = Recorder::new(CaseInfo { name: "a".into(), ..CaseInfo::default() }, Arc::default());
         recorder.record(Some(0), Event::HostRefused { host: "example.com".into() });
         recorder.record(None, Event::CaseEnded);
+        recorder.finish().save(&path).unwrap();
         path
     }
 

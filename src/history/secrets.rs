@@ -1,27 +1,60 @@
 //! Keeps secrets out of what is stored, while still letting values be compared.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
+use regex::Regex;
 use serde_json::Value;
 
 use super::observation::AttributeValue;
+use crate::model::State;
+use crate::support::{leaves, pattern};
 
 /// A shorter secret is masked only where it is a whole value; inside text it would match by chance.
 const SHORTEST_IN_TEXT: usize = 6;
-const LONGEST_SHOWN: usize = 400;
 
 /// The secrets that a case has met. The digests' key never leaves memory, so a stored digest cannot
 /// be tested against guesses.
 pub struct Secrets {
     key: [u8; 64],
     met: Mutex<BTreeSet<String>>,
+    /// Every value that a state has held. A state marks those of them that are secret.
+    in_state: Mutex<HashSet<String>>,
+    /// A program of the case can make secrets of its own.
+    are_expected: AtomicBool,
 }
 
 impl Secrets {
     pub fn new() -> Self {
-        Self { key: rand::random(), met: Mutex::default() }
+        Self {
+            key: rand::random(),
+            met: Mutex::default(),
+            in_state: Mutex::default(),
+            are_expected: false.into(),
+        }
+    }
+
+    pub fn expect_some(&self) {
+        self.are_expected.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the case may have a secret that is not known yet, such as one that was derived from a known one.
+    pub fn are_about(&self) -> bool {
+        self.are_expected.load(Ordering::Relaxed) || !self.met.lock().is_empty()
+    }
+
+    pub fn note_state(&self, state: &State) {
+        state.secrets.iter().for_each(|secret| drop(self.mask(secret)));
+        let values = state.resources.iter().flat_map(|resource| leaves(&resource.attributes));
+        self.in_state.lock().extend(values.map(str::to_owned));
+    }
+
+    /// Whether a state has said if the value is secret.
+    pub(super) fn is_in_state(&self, value: &str) -> bool {
+        self.in_state.lock().contains(value)
     }
 
     fn digest(&self, text: &str) -> String {
@@ -32,6 +65,16 @@ impl Secrets {
 
     fn stand_in(&self, secret: &str) -> String {
         format!("<secret {}>", self.digest(secret))
+    }
+
+    /// A text that is the same in every case, although each case has stand-ins of its own.
+    pub fn without_stand_ins(text: &str) -> String {
+        static STAND_IN: LazyLock<Regex> = LazyLock::new(|| pattern("<secret [0-9a-f]+>"));
+        STAND_IN.replace_all(text, "<secret>").into()
+    }
+
+    pub(super) fn is_stand_in(text: &str) -> bool {
+        text.starts_with("<secret ")
     }
 
     /// Remembers a secret, and returns what is stored in its place.
@@ -74,12 +117,7 @@ impl Secrets {
     pub fn attribute_value(&self, canonical: &Value, written: &Value) -> AttributeValue {
         let mut shown = written.clone();
         self.scrub_value(&mut shown);
-        let mut shown = shown.to_string();
-        if shown.len() > LONGEST_SHOWN {
-            shown.truncate(shown.floor_char_boundary(LONGEST_SHOWN));
-            shown.push('…');
-        }
-        AttributeValue { digest: self.digest(&canonical.to_string()), shown }
+        AttributeValue { digest: self.digest(&canonical.to_string()), shown: shown.to_string() }
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::change::{Change, ChangeKind};
 use super::diagnostic::{Diagnostic, PanicSite};
 use crate::model::{Action, FaultKind, Rule};
 use crate::support::Place;
@@ -31,7 +33,7 @@ pub struct StepInfo {
     pub keep: bool,
     /// The step whose saved plan this one applies.
     pub saved_plan: Option<StepId>,
-    /// Resources (`type.name`) whose configuration differs on every plan, as with `timestamp()`.
+    /// Resources (`type.name`) whose text calls a function such as `timestamp()`. Only older histories have any.
     pub volatile: Vec<String>,
     /// Set for a step inside a `parallel`, which is itself recorded after them all, as their join.
     #[serde(default)]
@@ -119,9 +121,17 @@ pub struct Outcome {
     /// A provider went away in the middle of a call.
     #[serde(default)]
     pub provider_died: bool,
+    /// Whether an error matched the step's `expect` before its secrets were masked.
+    #[serde(default)]
+    pub had_expected_error: Option<bool>,
 }
 
 impl Outcome {
+    pub fn has_error(&self, pattern: &str) -> bool {
+        let mut texts = self.errors.iter().map(|error| &error.message).chain(&self.panic);
+        Regex::new(pattern).is_ok_and(|pattern| texts.any(|text| pattern.is_match(text)))
+    }
+
     pub fn succeeded(&self) -> bool {
         self.exit == Exit::Succeeded
     }
@@ -136,27 +146,6 @@ pub enum Exit {
     /// The engine died of a signal.
     Killed,
     TimedOut,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Change {
-    pub address: String,
-    pub kind: ChangeKind,
-    /// The attributes behind an update or a replacement, where they were looked up.
-    pub attributes: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum ChangeKind {
-    Create,
-    Update,
-    Replace,
-    Delete,
-    Import,
-    /// Dropped from state, with the object left on purpose.
-    Forget,
 }
 
 /// The span in which the engine was changing one resource.

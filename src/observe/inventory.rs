@@ -3,7 +3,7 @@
 //! belongs to others, is never seen.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
@@ -22,6 +22,8 @@ use crate::support::{leaves, squashed};
 /// Attributes by which a program asks that destroy leave the object.
 const RETAINING: [&str; 2] = ["skip_destroy", "retain_on_delete"];
 
+const READINGS_LAST: Duration = Duration::from_secs(30);
+
 struct Tracked {
     object_type: Arc<ObjectType>,
     origin: Option<Origin>,
@@ -38,12 +40,21 @@ pub struct Inventory {
     tracked: IndexMap<ObjectId, Tracked>,
     /// How many of the traffic's calls have been looked at.
     calls_tracked: usize,
+    last_read: Option<Instant>,
 }
 
 impl Inventory {
     pub fn new(catalog: Catalog, traffic: Arc<Traffic>, region: &str) -> Self {
         let reader = Reader::new(traffic.account.clone(), region);
-        Self { catalog, traffic, reader, requests: Vec::new(), tracked: IndexMap::new(), calls_tracked: 0 }
+        Self {
+            catalog,
+            traffic,
+            reader,
+            requests: Vec::new(),
+            tracked: IndexMap::new(),
+            calls_tracked: 0,
+            last_read: None,
+        }
     }
 
     /// Whether the checks can see what a resource of this type holds.
@@ -82,7 +93,7 @@ impl Inventory {
         StateEntry {
             address: resource.address.clone(),
             type_name: resource.type_name.clone(),
-            id: attributes["id"].as_str().map(|id| self.traffic.secrets.scrub(id)),
+            id: attributes["id"].as_str().map(str::to_owned),
             retained: RETAINING.iter().any(|name| attributes[name] == true),
             claims,
             mentions,
@@ -114,6 +125,11 @@ impl Inventory {
         self.track_calls();
         self.await_requests().await;
         if self.traffic.account.upstream.is_emulated() {
+            // Objects also change with time alone.
+            let now = self.traffic.clock().now();
+            if self.last_read.replace(now).is_some_and(|last| now - last > READINGS_LAST) {
+                self.forget_readings();
+            }
             return self.read_once().await;
         }
         self.forget_readings();
@@ -149,7 +165,7 @@ impl Inventory {
                 None => match self.reader.fetch(&tracked.object_type, object).await {
                     Ok(Some(found)) => Presence::Present(self.values(&tracked.object_type, &found)),
                     Ok(None) => Presence::Absent,
-                    Err(error) => Presence::Unknown(self.traffic.secrets.scrub(&format!("{error:#}"))),
+                    Err(error) => Presence::Unknown(format!("{error:#}")),
                 },
             };
             readings.push(ObjectReading { object: object.clone(), origin: tracked.origin.clone(), presence });
@@ -200,7 +216,7 @@ impl Inventory {
                 Ok(created) => created,
                 Err(error) => {
                     let reason = format!("the end of a Cloud Control request is unknown: {error:#}");
-                    let reason = self.traffic.secrets.scrub(&reason);
+
                     self.traffic.recorder.record(Some(write.step), Event::HarnessFailed { reason });
                     continue;
                 }
@@ -293,6 +309,10 @@ impl Inventory {
     fn locate(&self, object_type: &ObjectType, key: Vec<String>, attributes: &Value) -> ObjectId {
         let made =
             self.tracked.keys().find(|object| object.type_name == object_type.name && object.key == key);
+        // A key that the cloud made up names one object, even if its service takes calls in only one region.
+        if let Some(made) = made.filter(|_| !object_type.named) {
+            return made.clone();
+        }
         let region = [
             attributes["region"].as_str(),
             attributes["arn"].as_str().and_then(|arn| arn.split(':').nth(3)),

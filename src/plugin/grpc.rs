@@ -88,7 +88,8 @@ pub async fn message(response: Response<Incoming>) -> Result<Option<Bytes>> {
     if status == Status::Unimplemented as u16 {
         return Ok(None);
     }
-    ensure!(status == Status::Ok as u16, "gRPC status {status}: {:?}", ending.get("grpc-message"));
+    let message = ending.get("grpc-message").and_then(|text| text.to_str().ok()).unwrap_or_default();
+    ensure!(status == Status::Ok as u16, "gRPC status {status}: {message}");
     unframe(&body.to_bytes()).context("the answer is not one message").map(Some)
 }
 

@@ -175,6 +175,7 @@ impl Relay {
     pub async fn finish(&self, of: &mut Attachment, is_orderly: bool) -> Result<String> {
         let is_clean = is_orderly
             && !self.must_discard.load(Ordering::SeqCst)
+            && !self.step_proxy.may_have_abandoned_call()
             && self.in_flight.load(Ordering::SeqCst) == 0;
         let mut panic = String::new();
         for (lease, routed) in self.leases.lock().await.drain(..) {

@@ -15,6 +15,10 @@ use crate::support::Problem;
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 512 << 20;
 
+/// A program with none of these in any of its words is taken to have no secret.
+const SECRET_WORDS: [&str; 8] =
+    ["sensitive", "secret", "ephemeral", "password", "passphrase", "private_key", "token", "credential"];
+
 /// One program, in each language that it is given in.
 #[derive(Clone, Default)]
 pub struct Programs(pub Vec<Arc<Program>>);
@@ -25,7 +29,7 @@ impl Programs {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     pub language: Language,
     /// Absolute paths, to their text made safe; `None` for a file to copy as it is.
@@ -43,7 +47,7 @@ pub struct Program {
     /// The variables that the program gives no value, each with its type as written.
     pub unset_variables: BTreeMap<String, String>,
     pub providers: BTreeMap<ProviderAddress, Vec<String>>,
-    pub volatile: Vec<String>,
+
     /// The root module has a block for the AWS provider's default configuration.
     pub configures_aws: bool,
     /// Empty for Pulumi, whose programs are not parsed.
@@ -86,9 +90,17 @@ impl Program {
         self.words.contains(word)
     }
 
-    /// Resources (`type.name`) whose configuration differs on every plan.
-    pub fn volatile(&self) -> &[String] {
-        &self.volatile
+    /// Whether the program can mark a value as secret, or take one from a provider that makes no calls.
+    pub fn may_make_secrets(&self) -> bool {
+        let is_about_secrets = |word: &String| SECRET_WORDS.iter().any(|it| word.to_lowercase().contains(it));
+        self.words.iter().any(is_about_secrets) || self.providers.len() > 1
+    }
+
+    /// Whether the text of any of its files passes a test.
+    pub fn has_text(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.files.iter().any(|(path, text)| {
+            text.clone().or_else(|| fs::read_to_string(path).ok()).is_some_and(|text| test(&text))
+        })
     }
 
     /// Changes whenever a source does.

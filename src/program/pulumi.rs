@@ -42,6 +42,11 @@ impl Program {
         Ok(program)
     }
 
+    /// The text of a program that a suite gave inline.
+    pub fn inline_python_text(&self) -> Option<String> {
+        self.files.get(&self.root.join("__main__.py"))?.clone()
+    }
+
     pub fn pulumi_folder(folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Pulumi, folder)?;
         let root = program.root.clone();

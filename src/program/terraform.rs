@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::files::{Program, absolute, shown, unreadable, words_in};
 use super::hcl::{self, Declaration};
 use crate::model::{Language, ProviderAddress};
-use crate::support::{Problem, leaves, pattern, plain_text};
+use crate::support::{Problem, pattern, plain_text};
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const EXCLUDED_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
@@ -25,7 +25,7 @@ static FILE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bvar\.([\w-]+)"));
 static SETTING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^\s*"?([\w-]+)"?\s*[=:]"#));
-static IMPURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(timestamp|plantimestamp|uuid|bcrypt)\("));
+static PROTECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(prevent_destroy"?\s*[=:]\s*"?)true"#));
 
 type LocalNames = BTreeMap<String, ProviderAddress>;
 
@@ -55,6 +55,17 @@ impl Program {
             SETTING.captures_iter(&text).for_each(|found| drop(program.unset_variables.remove(&found[1])));
         }
         Ok(program)
+    }
+
+    /// The program with every `prevent_destroy` turned off, if it has any.
+    pub fn unprotected(&self) -> Option<Self> {
+        let mut program = self.has_word("prevent_destroy").then(|| self.clone())?;
+        program
+            .files
+            .values_mut()
+            .flatten()
+            .for_each(|text| *text = PROTECTION.replace_all(text, "${1}false").into());
+        Some(program)
     }
 
     /// Why a provider cannot be served by a warm process, if it cannot.
@@ -131,11 +142,9 @@ impl Program {
                     }
                     name
                 }
-                ("resource" | "data" | "ephemeral" | "action", [type_name, name]) => {
+                ("resource" | "data" | "ephemeral" | "action", [type_name, _]) => {
                     self.resource_types.extend((kind == "resource").then(|| type_name.clone()));
-                    if body.values().flat_map(leaves).any(|text| IMPURE.is_match(text)) {
-                        self.volatile.push(format!("{type_name}.{name}"));
-                    }
+
                     let reference = body.get("provider").and_then(Value::as_str);
                     let chosen = reference.and_then(|name| name.split(['.', '[']).next());
                     chosen.or_else(|| type_name.split('_').next()).unwrap_or_default()

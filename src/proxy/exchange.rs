@@ -13,7 +13,7 @@ use super::traffic::CapturedCall;
 use crate::api::{ApiError, Call, Reply, StandardError};
 use crate::backend::Caller;
 use crate::clock::Clock;
-use crate::history::{CallRecord, Fired};
+use crate::history::{CallRecord, Event, Fired};
 use crate::model::Refusal;
 
 /// A response for the caller, and how the history words it.
@@ -71,6 +71,8 @@ impl Exchange {
         }
         self.record.cloud = step_proxy.traffic.cloud_response(call.as_ref(), &reply);
         if let Some(call) = call {
+            let output = reply.output().filter(|_| step_proxy.traffic.account.upstream.is_emulated());
+            self.record.flaw = output.and_then(|output| call.operation.flaw_in(output));
             step_proxy.traffic.remember(CapturedCall::new(
                 id,
                 step_proxy.step,
@@ -121,6 +123,8 @@ impl Exchange {
             Some(Ok(value)) => self.respond_with(call, &value),
         };
         if delivery.is_none() {
+            let rule = self.record.fault.iter().map(|fired| fired.rule);
+            rule.for_each(|rule| self.step_proxy.record(Event::FaultChangedNothing { rule }));
             self.refund();
             return self.relay(real);
         }

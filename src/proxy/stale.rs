@@ -86,10 +86,7 @@ fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
     let creates = CREATING.iter().any(|verb| write.call.operation.name().starts_with(verb));
     let requested: BTreeSet<_> = leaves(&write.call.params).into_iter().collect();
     // The read names the object itself, rather than a parent under which the write added one.
-    let noun = |name: &str| {
-        name.trim_start_matches(char::is_uppercase).trim_start_matches(char::is_lowercase).to_owned()
-    };
-    let is_same_noun = noun(read.operation.name()).contains(&noun(write.call.operation.name()));
+    let is_same_noun = read.operation.noun_stem().contains(write.call.operation.noun_stem());
     let lists = read.operation.name().starts_with("List") && now.as_object()?.values().any(Value::is_array);
     let issued = !asked.is_disjoint(&written) && asked.is_disjoint(&requested);
 
@@ -97,7 +94,13 @@ fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
     let added = written.iter().copied().filter(|name| issued || searches || !asked.contains(name));
     prune(&mut pruned, &added.filter(|name| is_distinct(name, now)).collect());
     let is_new = creates && is_same_noun && !asked.is_empty() && asked.is_subset(&written);
-    let not_found = read.operation.standard_error(StandardError::NotFound).filter(|_| is_new);
+    // A read that returns a list leaves a missing object out of it, unless it has an error for that.
+    let not_found = if pruned == *now {
+        read.operation.standard_error(StandardError::NotFound)
+    } else {
+        read.operation.own_error(StandardError::NotFound)
+    };
+    let not_found = not_found.filter(|_| is_new);
     match not_found {
         Some(error) if !searches && (!lists || pruned == *now) => Some(Err(error)),
         _ => Some(Ok(pruned)),

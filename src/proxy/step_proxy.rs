@@ -16,8 +16,11 @@ use tokio_util::task::TaskTracker;
 use super::faults::Faults;
 use super::traffic::Traffic;
 use crate::history::{Event, StepId};
-use crate::model::{Kill, Signal, Victim};
+use crate::model::{Fault, Kill, Signal, Victim};
 use crate::support::SessionId;
+
+/// An SDK gets through this many attempts before any provider stops waiting for it.
+const MOST_PASSING_FAULTS: u32 = 4;
 
 /// The processes of the command that is running.
 #[derive(Default)]
@@ -87,6 +90,17 @@ impl StepProxy {
         self.closed.cancel();
         self.in_flight.close();
         self.in_flight.wait().await;
+    }
+
+    /// Whether a provider may have given up on a call that its SDK is still making. It would then make that
+    /// call again during the next command.
+    pub fn may_have_abandoned_call(&self) -> bool {
+        let is_retried = |fault: &Fault| {
+            matches!(fault, Fault::Error(_) | Fault::Throttle | Fault::DropRequest | Fault::DropResponse)
+        };
+        let mut lasting =
+            self.faults.armed.iter().filter(|armed| armed.tally.borrow().fired > MOST_PASSING_FAULTS);
+        !self.in_flight.is_empty() || lasting.any(|armed| is_retried(&armed.rule.fault))
     }
 
     pub fn has_lagged(&self) -> bool {

@@ -51,7 +51,8 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub fn new(account: Arc<Account>, recorder: Arc<Recorder>, secrets: Arc<Secrets>) -> Self {
+    pub fn new(account: Arc<Account>, recorder: Arc<Recorder>) -> Self {
+        let secrets = recorder.secrets.clone();
         Self { account, recorder, secrets, calls: Mutex::default(), next_id: AtomicU64::new(1) }
     }
 
@@ -88,19 +89,6 @@ impl Traffic {
         Ok(reply)
     }
 
-    /// Stores the calls that the journal held back, without the secrets that have since come to light.
-    pub fn release(&self) {
-        self.recorder.release(|event| {
-            let Event::CallEnded(call) = event else { return };
-            self.secrets.scrub_value(&mut call.params);
-            match &mut call.cloud {
-                CloudResponse::Done { answer, .. } => self.secrets.scrub_value(answer),
-                CloudResponse::Refused { message, .. } => *message = self.secrets.scrub(message),
-                _ => {}
-            }
-        });
-    }
-
     pub(super) fn remember(&self, call: CapturedCall) {
         self.calls.lock().push(Arc::new(call));
     }
@@ -130,10 +118,10 @@ impl Traffic {
             Reply::Responded { output: Err(error), .. } => CloudResponse::Refused {
                 status: error.status,
                 code: error.code.clone(),
-                message: self.secrets.scrub(&error.message),
+                message: error.message.clone(),
             },
-            Reply::Unsupported(reason) => CloudResponse::Unsupported { reason: self.secrets.scrub(reason) },
-            Reply::Forbidden(reason) => CloudResponse::Forbidden { reason: self.secrets.scrub(reason) },
+            Reply::Unsupported(reason) => CloudResponse::Unsupported { reason: reason.clone() },
+            Reply::Forbidden(reason) => CloudResponse::Forbidden { reason: reason.clone() },
             Reply::Lost(reason) => CloudResponse::Unknown { reason: reason.clone() },
         }
     }
@@ -141,7 +129,7 @@ impl Traffic {
     fn redacted(&self, operation: &Operation, side: Direction, value: &Value) -> Value {
         let mut value = value.clone();
         operation.redact(side, &mut value, &|secret| self.secrets.mask(secret));
-        self.secrets.scrub_value(&mut value);
+
         let size: usize = leaves(&value).iter().map(|leaf| leaf.len()).sum();
         if size > LARGEST_RECORDED { format!("({size} bytes left out)").into() } else { value }
     }

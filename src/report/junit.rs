@@ -20,7 +20,8 @@ pub fn save(results: &Results, path: &Path) -> Result<()> {
     }
     let mut report = Report::new("stackquake");
     report.add_test_suites(suites.into_values());
-    write_whole(path, report.to_string()?.as_bytes())
+    // XML has no way to write these two, and the library takes out only control characters.
+    write_whole(path, report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").as_bytes())
 }
 
 fn test_case(case: &CaseResult) -> TestCase {

@@ -1,14 +1,12 @@
 //! Saved runs as one: the shards of a partitioned run, or any others.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use super::save::save_run;
 use crate::results::{BASELINE, Discovery, Exploration, Results};
-
-type Phases = HashMap<String, Option<String>>;
 
 /// With `out`, each case's files are copied there, so that the merged run stands alone.
 pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
@@ -19,7 +17,7 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         bail!("the merged run would overwrite one of its parts");
     }
     let (mut merged, mut shares, mut baselines) = (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
-    let (mut taken, mut phases) = (HashSet::new(), HashMap::new());
+    let mut taken = HashSet::new();
     for (index, folder) in folders.iter().enumerate() {
         let run = Results::rejudge(folder)?;
         if let Some(partition) =
@@ -27,18 +25,19 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         {
             bail!("share {}/{} is given twice", partition.share, partition.count);
         }
-        phases.extend(run.cases.iter().map(|case| (case.name.clone(), case.phase().map(str::to_owned))));
+
         if let Some(own) = run.explore {
             // Each run numbers its suites from 1, so each gets a folder of its own.
             let number = (folders.len() > 1 && out.is_some()).then(|| (index + 1).to_string());
             let repro = Path::new("repro").join(number.unwrap_or_default());
-            add_exploration(merged.explore.get_or_insert_default(), own, &repro, &phases);
+            add_exploration(merged.explore.get_or_insert_default(), own, &repro);
             copy_tree(&folder.join("repro"), out.map(|out| out.join(&repro)))?;
         }
         if run.against.is_some() {
             merged.against = run.against;
             baselines.push(folder.join(BASELINE));
         }
+        merged.baseline = run.baseline.or(merged.baseline);
         merged.left.extend(run.left);
         merged.missing.extend(run.missing);
         for mut case in run.cases {
@@ -69,17 +68,17 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
     Ok(merged)
 }
 
-/// `repro` is the new folder of the run's suites, and `phases` gives the phase of each trial by its name.
-fn add_exploration(all: &mut Exploration, own: Exploration, repro: &Path, phases: &Phases) {
+/// `repro` is the new folder of the run's suites.
+fn add_exploration(all: &mut Exploration, own: Exploration, repro: &Path) {
     all.is_cut_short |= own.is_cut_short;
     all.is_over_budget |= own.is_over_budget;
     all.not_tried.extend(own.not_tried);
     all.fixed.extend(own.fixed);
-    let phase = |found: &Discovery| phases.get(found.trials.first()?);
+
     let moved = |file: PathBuf| file.strip_prefix("repro").map_or(file.clone(), |name| repro.join(name));
     for found in own.findings {
         let mut earlier = all.findings.iter_mut();
-        match earlier.find(|other| other.finding.is_like(&found.finding) && phase(other) == phase(&found)) {
+        match earlier.find(|other| other.finding.signature == found.finding.signature) {
             Some(same) => same.trials.extend(found.trials),
             None => all.findings.push(Discovery { repro: found.repro.map(moved), ..found }),
         }

@@ -1,6 +1,5 @@
 //! Results as text: each finding reads as a bug report.
 
-use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -9,20 +8,13 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::check::{Blame, Finding, Verdict};
+use crate::check::{Finding, Verdict};
 use crate::history::{CaseInfo, Entry, Event, NOTABLE_SKIP, Phase};
-use crate::results::{CaseResult, Discovery, Exploration, Results};
+use crate::results::{CaseResult, Results};
 use crate::support::{counted, excerpt, spoken};
 
 /// The whole stack of a panic is in `results.json`.
 const STACK_LINES: usize = 12;
-
-const MOST_LISTED: usize = 20;
-
-const BUGS: &str = "The provider's bugs";
-const GAVE_UP: &str = "Gave up on a passing fault, with state still true";
-const UNPREVENTABLE: &str = "What no provider could prevent";
-const REFUTED: &str = "Not seen again with --isolated, so not counted";
 
 /// The part of an SDK's error that differs on every run and says nothing.
 static REQUEST_ID: LazyLock<Regex> = LazyLock::new(|| {
@@ -38,15 +30,10 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
         Verdict::Inconclusive => ("INCONCLUSIVE", Style::new().yellow()),
         Verdict::Skipped => ("SKIP", Style::new().dim()),
     };
-    let via = |name: &str| if result.adapter && name == "aws" { " through the adapter" } else { "" };
-    let tools = result
-        .binaries
-        .iter()
-        .map(|it| format!("{} {}{}", it.name, it.tool.version, via(&it.name)))
-        .join(", ");
+
     let word = style.bold().force_styling(colour).apply_to(format!("{word:<5}"));
-    let CaseResult { suite, name, cloud, seconds, engine, .. } = result;
-    let (nth, tools) = (nth(result.repeat), if tools.is_empty() { engine } else { &tools });
+    let CaseResult { suite, name, cloud, seconds, .. } = result;
+    let (nth, tools) = (nth(result.repeat), tools(result));
     let mut head = format!("{word} {suite}::{name}{nth}  [{tools}, {cloud}]  {seconds:.1}s");
     if result.virtual_seconds - seconds >= NOTABLE_SKIP {
         head += &format!(" ({} of virtual time)", spoken(result.virtual_seconds));
@@ -54,12 +41,21 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
     [head].into_iter().chain(details(result)).join("\n  ")
 }
 
+/// The engine and the providers, with their versions.
+pub(super) fn tools(result: &CaseResult) -> String {
+    let via = |name: &str| if result.adapter && name == "aws" { " through the adapter" } else { "" };
+    let mut all =
+        result.binaries.iter().map(|it| format!("{} {}{}", it.name, it.tool.version, via(&it.name)));
+    if result.binaries.is_empty() { result.engine.clone() } else { all.join(", ") }
+}
+
 /// All that there is to say about a case but its verdict.
 pub fn details(result: &CaseResult) -> Vec<String> {
     let judgement = &result.judgement;
     let mut lines: Vec<_> = judgement.findings.iter().flat_map(finding).collect();
     lines.extend(result.fixed.iter().map(|old| format!("fixed: {}: {}", old.kind, old.message)));
-    lines.extend(judgement.reasons.iter().map(ToString::to_string));
+    let is_said = |reason: &String| judgement.findings.iter().any(|finding| finding.reason == *reason);
+    lines.extend(judgement.reasons.iter().map(ToString::to_string).filter(|reason| !is_said(reason)));
     for (label, all) in [("unchecked", &judgement.unchecked), ("refused hosts", &judgement.refused_hosts)] {
         lines.extend((!all.is_empty()).then(|| format!("{label}: {}", all.join(", "))));
     }
@@ -71,19 +67,24 @@ pub fn details(result: &CaseResult) -> Vec<String> {
 }
 
 /// Messages quote providers and clouds, whose text must not drive the terminal.
-fn visible(lines: &[String]) -> Vec<String> {
+pub(super) fn visible(lines: &[String]) -> Vec<String> {
     let visible = |line: &str| REQUEST_ID.replace_all(line, "").replace(char::is_control, " ");
     lines.iter().flat_map(|line| line.lines()).map(visible).collect()
 }
 
-fn finding(finding: &Finding) -> Vec<String> {
-    let Finding { kind, message, blame, reason, .. } = finding;
-    let known = match (finding.new, finding.known) {
-        (Some(true), _) => ", new",
-        (Some(false), _) => ", unchanged",
-        (None, true) => ", known",
-        (None, false) => "",
-    };
+/// What follows a finding's blame, to say how it compares with what is known.
+pub(super) fn standing(finding: &Finding) -> &'static str {
+    match (finding.known, finding.new) {
+        (true, _) => ", known",
+        (false, Some(true)) => ", new",
+        (false, Some(false)) => ", unchanged",
+        (false, None) if finding.not_compared => ", not compared",
+        (false, None) => "",
+    }
+}
+
+pub(super) fn finding(finding: &Finding) -> Vec<String> {
+    let (Finding { kind, message, blame, reason, .. }, known) = (finding, standing(finding));
     let mut lines = vec![format!("{kind}: {message} (blame: {blame}{known})")];
     lines.extend(finding.place.as_ref().map(excerpt));
     for key_event in &finding.timeline {
@@ -103,46 +104,15 @@ fn finding(finding: &Finding) -> Vec<String> {
     lines
 }
 
-/// An exploration's distinct findings under their headings, and what it left out. `out` is its folder.
-pub fn exploration(exploration: &Exploration, out: &Path) -> String {
-    let heading = |found: &Discovery| match found.finding.blame {
-        _ if found.confirmed == Some(false) => REFUTED,
-        Blame::Provider if found.finding.is_providers_bug() => BUGS,
-        Blame::Provider => GAVE_UP,
-        Blame::Sandbox | Blame::Program | Blame::Engine | Blame::Api => UNPREVENTABLE,
-    };
-    let mut lines = Vec::new();
-    for section in [BUGS, GAVE_UP, UNPREVENTABLE, REFUTED] {
-        let mut own = exploration.findings.iter().filter(|found| heading(found) == section).peekable();
-        lines.extend(own.peek().map(|_| format!("\n{section}")));
-        for found in own {
-            let mut text = finding(&found.finding);
-            text.truncate(if section == BUGS { usize::MAX } else { 1 });
-            text.push(format!("  from {}", found.trials.join(", ")));
-            let repro = found.repro.as_ref().map(|file| out.join(file));
-            text.extend(repro.map(|file| format!("  rerun: stackquake run {}", file.display())));
-            lines.extend(text.iter().flat_map(|line| line.lines()).map(|line| format!("  {line}")));
-        }
-    }
-    let fixed = exploration.fixed.iter().map(|old| format!("{}: {}", old.finding.kind, old.finding.message));
-    for (heading, own) in
-        [("Fixed since the baseline", &fixed.collect()), ("Not tried", &exploration.not_tried)]
-    {
-        lines.extend((!own.is_empty()).then(|| format!("\n{heading}")));
-        lines.extend(own.iter().take(MOST_LISTED).map(|line| format!("  {line}")));
-        let more = own.len().saturating_sub(MOST_LISTED);
-        lines.extend((more > 0).then(|| format!("  and {more} more, in results.json")));
-    }
-    visible(&lines).join("\n")
-}
-
 pub fn summary(results: &Results, took: Option<Duration>) -> String {
     let verdicts = [Verdict::Pass, Verdict::Known, Verdict::Fail, Verdict::Inconclusive, Verdict::Skipped];
-    let counts = verdicts.into_iter().filter(|verdict| results.count(*verdict) > 0);
-    let counts = counts.map(|verdict| format!("{} {verdict}", results.count(verdict))).join(", ");
+    let count = |verdict| results.counted_cases().filter(|case| case.judgement.verdict == verdict).count();
+    let counts = verdicts.into_iter().filter(|verdict| count(*verdict) > 0);
+    let counts = counts.map(|verdict| format!("{} {verdict}", count(verdict))).join(", ");
     let took = took.map(|took| format!(" in {:.1}s", took.as_secs_f64())).unwrap_or_default();
-    let total = counted(results.cases.len(), if results.explore.is_some() { "trial" } else { "case" });
-    let mut lines = vec![format!("{total}{took}: {counts}")];
+    let total =
+        counted(results.counted_cases().count(), if results.explore.is_some() { "trial" } else { "case" });
+    let mut lines = vec![format!("{total}{took}{}{counts}", if counts.is_empty() { "" } else { ": " })];
     lines.extend(flaky(results));
     lines.extend(results.missing.iter().map(|share| format!("missing: the shard {share}")));
     lines.extend(results.left.iter().map(|object| format!("left in the account: {object}")));
@@ -177,7 +147,10 @@ pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> 
             let fault = call.fault.iter().map(|fired| format!("    <- {}", fired.effect)).join("");
             format!("  {}  {}{fault}", call.call, call.told.as_deref().unwrap_or("no answer"))
         }
+        Event::HarnessFailed { reason } => format!("  the harness failed: {reason}"),
         _ => return None,
     };
-    visible(&[format!("{}{} [{}] {at:7.2}s  {text}", case.name, nth(case.repeat), case.engine)]).pop()
+    visible(&[format!("{}{} [{}] {at:7.2}s  {text}", case.name, nth(case.repeat), case.engine)])
+        .into_iter()
+        .reduce(|all, line| all + "\n" + &line)
 }

@@ -28,13 +28,17 @@ impl Results {
             case.compare(&old, doubt, is_explored);
         }
         let Some((own, other)) = self.explore.as_mut().zip(baseline.explore.as_ref()) else { return };
-        let trial = |name: &String| self.cases.iter().find(|case| case.name == *name);
+        let by_name: HashMap<_, _> = self.cases.iter().map(|case| (&case.name, case)).collect();
+        let trial = |name: &String| by_name.get(name).copied();
         for Discovery { finding, trials, .. } in &mut own.findings {
-            let mut seen = trials.iter().filter_map(trial).flat_map(|case| &case.judgement.findings);
-            finding.new = Some(seen.any(|seen| seen.is_like(finding) && seen.new == Some(true)));
+            let seen = trials.iter().filter_map(trial).flat_map(|case| &case.judgement.findings);
+            finding.new =
+                seen.filter(|seen| seen.signature == finding.signature).filter_map(|seen| seen.new).max();
+            finding.not_compared = finding.new.is_none();
         }
         let is_gone = |old: &&Discovery| {
-            let lacks_it = |case: &CaseResult| case.fixed.iter().any(|fixed| fixed.is_like(&old.finding));
+            let lacks_it =
+                |case: &CaseResult| case.fixed.iter().any(|fixed| fixed.signature == old.finding.signature);
             old.trials.iter().all(|name| trial(name).is_some_and(lacks_it))
         };
         own.fixed = other.findings.iter().filter(is_gone).cloned().collect();
@@ -44,21 +48,28 @@ impl Results {
 impl CaseResult {
     /// `doubt` says why the baseline's cases decide nothing, if they do not.
     fn compare(&mut self, baseline: &[&Self], doubt: Option<String>, is_explored: bool) {
-        let old = || baseline.iter().flat_map(|other| &other.judgement.findings);
+        // Each of the baseline's findings stands for one, so that a second of the same kind is new.
+        let mut unmatched = baseline.iter().flat_map(|other| &other.judgement.findings).collect_vec();
         let can_be_fixed = self.is_conclusive() && baseline.iter().any(|other| other.name == self.name);
         let judgement = &mut self.judgement;
         let can_decide = judgement.verdict != Verdict::Inconclusive && doubt.is_none();
         for finding in &mut judgement.findings {
-            let is_new = !old().any(|other| other.is_like(finding));
-            (finding.known, finding.new) = (false, Some(is_new));
+            let same = unmatched.iter().position(|old| old.signature == finding.signature);
+            let old =
+                same.or_else(|| unmatched.iter().position(|old| old.signature.covers(&finding.signature)));
+            let is_new = old.map(|at| unmatched.remove(at)).is_none();
+            finding.not_compared = is_new && doubt.is_some();
+            (finding.known, finding.new) = (false, Some(is_new).filter(|_| !finding.not_compared));
             finding.weight = match finding.can_fail(is_explored) {
                 true if is_new && can_decide => Weight::Fails,
                 true => Weight::Excused,
                 false => Weight::Ignored,
             };
         }
-        let is_gone = |old: &&Finding| can_be_fixed && !judgement.findings.iter().any(|it| it.is_like(old));
-        self.fixed = old().filter(is_gone).cloned().collect();
+        let got_worse = |old: &Finding| {
+            judgement.findings.iter().any(|it| it.new == Some(true) && it.signature.covers(&old.signature))
+        };
+        self.fixed = unmatched.into_iter().filter(|old| can_be_fixed && !got_worse(old)).cloned().collect();
 
         judgement.reasons.retain(Reason::is_doubt);
         judgement.reasons.extend(doubt.map(Reason::BaselineInconclusive));

@@ -1,8 +1,13 @@
-//! Judged cases as `results.json` stores them, and their comparison with a baseline.
+//! Judged cases as `results.json` stores them, their patterns, and their comparison with a baseline.
 
+mod accept;
 mod against;
+mod baseline;
+mod patterns;
 mod run;
 mod saved;
 
 pub use self::against::BASELINE;
-pub use self::run::{CaseResult, Discovery, Exploration, PAGE, Results};
+pub use self::baseline::Baseline;
+pub use self::patterns::Pattern;
+pub use self::run::{CaseResult, Discovery, Exploration, FILE, Results};

@@ -1,19 +1,17 @@
 //! `results.json`. Its fields are a contract: add to them, and never rename or remove one.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{self, Finding, Judgement, Reason, Verdict, Weight};
-use crate::history::{CaseInfo, Entry, Event, History, Seconds, Tool, Trial};
+use super::baseline::Baseline;
+use crate::check::{self, Finding, Judgement, Reason, Signature, Verdict, Weight};
+use crate::history::{CaseInfo, Entry, Event, History, Reproduction, Seconds, Tool, Trial};
 use crate::model::Partition;
-use crate::support::{Problem, unless_missing, write_whole};
 
 pub const FORMAT: u32 = 1;
 pub const FILE: &str = "results.json";
-pub const PAGE: &str = "report.html";
 
 #[derive(Default, Serialize)]
 pub struct Results {
@@ -29,6 +27,8 @@ pub struct Results {
     pub explore: Option<Exploration>,
     /// The baseline's providers. Its own run is in the folder `against`.
     pub against: Option<String>,
+    /// The file of `--baseline`, as it was when the run was judged.
+    pub baseline: Option<Baseline>,
     pub cases: Vec<CaseResult>,
 }
 
@@ -56,6 +56,9 @@ pub struct Discovery {
     pub confirmed: Option<bool>,
     /// Its suite, from the folder of `results.json`.
     pub repro: Option<PathBuf>,
+    /// The text of that suite, and of its program.
+    #[serde(default)]
+    pub reproduction: Reproduction,
 }
 
 #[derive(Clone, Serialize)]
@@ -77,6 +80,8 @@ pub struct CaseResult {
     /// With `--against`: the baseline's findings that are gone.
     pub fixed: Vec<Finding>,
     pub trial: Option<Trial>,
+    /// The type of the trial's resource.
+    pub trial_type: Option<String>,
     pub repeat: Option<u16>,
     /// The real time that it took, and the time that a user would have waited.
     pub seconds: Seconds,
@@ -86,6 +91,14 @@ pub struct CaseResult {
     pub rerun: String,
     #[serde(skip)]
     pub flags: Vec<String>,
+    /// The types of the resources that it changed.
+    #[serde(skip)]
+    pub types: BTreeSet<String>,
+    /// Its steps, in words.
+    #[serde(skip)]
+    pub steps: Vec<String>,
+    #[serde(skip)]
+    pub reproduction: Reproduction,
     /// From the folder of `results.json`.
     pub history: Option<PathBuf>,
 }
@@ -120,6 +133,10 @@ impl CaseResult {
             seconds: history.real_seconds(),
             virtual_seconds: history.virtual_seconds(),
             fixed: Vec::new(),
+            trial_type: case.trial.as_ref().and_then(|trial| trial.resource.as_deref()).map(check::type_at),
+            types: history.types(),
+            steps: history.steps_in_words(),
+            reproduction: case.reproduction,
             trial: case.trial,
             repeat: case.repeat,
             rerun: case.rerun,
@@ -161,8 +178,8 @@ impl Results {
             let refuted = own.filter(|found| found.confirmed == Some(false));
             let Judgement { findings, reasons, .. } = &mut case.judgement;
             for finding in &mut *findings {
-                let holds =
-                    finding.is_providers_bug() && !refuted.clone().any(|it| it.finding.is_like(finding));
+                let holds = finding.is_providers_bug()
+                    && !refuted.clone().any(|it| it.finding.signature == finding.signature);
                 finding.weight = if holds { Weight::Fails } else { Weight::Ignored };
             }
             if findings.iter().any(Finding::is_providers_bug)
@@ -180,20 +197,17 @@ impl Results {
         self.cases.iter().filter(|it| self.explore.is_none() || it.judgement.verdict == Verdict::Inconclusive)
     }
 
+    /// An exploration's distinct finding with this signature.
+    pub fn discovery(&self, signature: &Signature) -> Option<&Discovery> {
+        self.explore.as_ref()?.findings.iter().find(|found| found.finding.signature == *signature)
+    }
+
+    /// The cases that a summary counts. An exploration's fault-free runs are no trials.
+    pub fn counted_cases(&self) -> impl Iterator<Item = &CaseResult> {
+        self.cases.iter().filter(|case| self.explore.is_none() || case.trial.is_some())
+    }
+
     pub fn count(&self, verdict: Verdict) -> usize {
         self.cases.iter().filter(|case| case.judgement.verdict == verdict).count()
-    }
-
-    /// Makes the folder, and takes away an earlier run's results so that none can be taken for this one's.
-    pub fn prepare(folder: &Path) -> Result<(), Problem> {
-        let cleared = std::fs::create_dir_all(folder)
-            .and_then(|()| unless_missing(std::fs::remove_file(folder.join(FILE))))
-            .and_then(|_| unless_missing(std::fs::remove_file(folder.join(PAGE))));
-        let problem = |error| Problem::new(format!("cannot write to {}: {error}", folder.display()));
-        cleared.map(drop).map_err(problem)
-    }
-
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        write_whole(&folder.join(FILE), &serde_json::to_vec_pretty(self)?)
     }
 }

@@ -1,14 +1,19 @@
-//! Opens a saved run.
+//! Saves a run, and opens a saved one.
 
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::against::BASELINE;
+use super::baseline::Baseline;
+use super::patterns::Pattern;
 use super::run::{CaseResult, Exploration, FILE, FORMAT, Results};
+use crate::check::Finding;
 use crate::history::{CaseInfo, History, SkipReason};
 use crate::model::Partition;
+use crate::support::write_whole;
 
 #[derive(Deserialize)]
 struct Header {
@@ -24,6 +29,7 @@ struct Saved {
     missing: Vec<String>,
     explore: Option<Exploration>,
     against: Option<String>,
+    baseline: Option<Baseline>,
     cases: Vec<SavedCase>,
 }
 
@@ -38,14 +44,29 @@ struct SavedCase {
 }
 
 impl Results {
-    /// Judges a saved run's histories again.
+    /// The results as `results.json` has them.
+    pub fn stored(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            patterns: Vec<Pattern<'a>>,
+            #[serde(flatten)]
+            rest: &'a Results,
+        }
+        Stored { patterns: self.patterns(), rest: self }
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        write_whole(&folder.join(FILE), &serde_json::to_vec_pretty(&self.stored())?)
+    }
+
+    /// Judges a saved run's histories again. Its baseline file is loaded, and not yet applied.
     pub fn rejudge(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
         let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let damaged = || format!("{} is damaged", path.display());
         let Header { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
         ensure!(format <= FORMAT, "{} has format {format}, which needs a newer stackquake", path.display());
-        let Saved { partition, left, missing, explore, against, cases } =
+        let Saved { partition, left, missing, explore, against, baseline, cases } =
             serde_json::from_slice(&bytes).with_context(damaged)?;
         let judge = |SavedCase { suite, file, name, engine, history }| {
             let Some(history) = history else {
@@ -56,12 +77,15 @@ impl Results {
             ensure!(history.components().all(|part| matches!(part, Component::Normal(_))), damaged());
             Ok(CaseResult::judge(&History::load(&folder.join(&history))?, Some(history)))
         };
-        let cases = cases.into_iter().map(judge).collect::<Result<_>>()?;
+        let cases: Vec<_> = cases.into_iter().map(judge).collect::<Result<_>>()?;
         let judged = match explore {
-            Some(exploration) => Self::explored(cases, classify_stored_text(exploration)),
+            Some(mut exploration) => {
+                renew_findings(&mut exploration, &cases);
+                Self::explored(cases, classify_stored_text(exploration))
+            }
             None => Self::new(cases),
         };
-        let mut results = Self { partition, left, missing, ..judged };
+        let mut results = Self { partition, left, missing, baseline, ..judged };
         if let Some(name) = against {
             results.compare(&name, &Self::rejudge(&folder.join(BASELINE))?);
         }
@@ -74,4 +98,18 @@ fn classify_stored_text(exploration: Exploration) -> Exploration {
     let ending = SkipReason::OverBudget.to_string();
     let is_over_budget = exploration.not_tried.iter().any(|line| line.ends_with(&ending));
     Exploration { is_over_budget, ..exploration }
+}
+
+/// Gives each distinct finding as its first trial is now judged, since an older release stored no signature.
+fn renew_findings(exploration: &mut Exploration, cases: &[CaseResult]) {
+    let by_name = cases.iter().into_group_map_by(|case| &case.name);
+    for found in &mut exploration.findings {
+        let own = found.trials.first().and_then(|name| by_name.get(name)).into_iter().flatten();
+        let old = &found.finding;
+        let is_it =
+            |new: &&Finding| (new.kind, &new.resource, &new.fault) == (old.kind, &old.resource, &old.fault);
+        if let Some(new) = own.flat_map(|case| &case.judgement.findings).find(is_it) {
+            found.finding = new.clone();
+        }
+    }
 }

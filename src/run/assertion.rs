@@ -11,7 +11,7 @@ use crate::api::{Call, is_not_found};
 use crate::history::{Event, StepId};
 use crate::model::filter;
 use crate::suite::{Assertion, Comparison, MAIN_STACK, Subject};
-use crate::support::{Place, nearest, plain_text};
+use crate::support::{nearest, plain_text};
 
 pub(super) async fn evaluate(case: &CaseContext<'_>, step: StepId, assertion: &Assertion) -> Result<()> {
     let (mut name, mut actual) = subject(case, step, &assertion.subject).await?;
@@ -58,8 +58,8 @@ pub(super) async fn evaluate(case: &CaseContext<'_>, step: StepId, assertion: &A
             }
             Comparison::AtMost(most) => (number.is_some_and(|n| n <= *most), format!("be at most {most}")),
         };
-        let message = secrets.scrub(&format!("{name} is {}, and must {expected}", found.shown));
-        let place = Place { text: secrets.scrub(&place.text), ..place.clone() };
+        let message = format!("{name} is {}, and must {expected}", found.shown);
+        let place = place.clone();
         case.record(step, Event::Asserted { held, message, resource: resource.clone(), place });
     }
     Ok(())
@@ -82,7 +82,7 @@ async fn subject(case: &CaseContext<'_>, step: StepId, subject: &Subject) -> Res
             let params = Placeholders::of(case, MAIN_STACK).value(params)?;
             let reply = case.traffic.out_of_band(step, operation, region, &params).await?;
             if reply.output().is_none() && !reply.error().is_some_and(is_not_found) {
-                bail!("{} answered {}", operation.call(), case.traffic.secrets.scrub(&reply.explanation()));
+                bail!("{} answered {}", operation.call(), reply.explanation());
             }
             (format!("the answer to {}", operation.call()), reply.output().cloned().unwrap_or_default())
         }

@@ -1,6 +1,5 @@
 //! Runs one case: its setup, its steps, settling and teardown.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -19,21 +18,18 @@ use crate::history::{Event, Phase, Recorder};
 use crate::model::Verb;
 use crate::suite::SETUP_STACK;
 
-pub(super) async fn run(
-    run: &Shared,
-    job: &Job,
-    tools: &JobTools,
-    recorder: &Arc<Recorder>,
-    logs: Option<&Path>,
-) {
+pub(super) async fn run(run: &Shared, job: &Job, tools: &JobTools, recorder: &Arc<Recorder>) {
     let record = |result: Result<()>| {
         if let Err(error) = result {
             recorder.record(None, Event::HarnessFailed { reason: format!("{error:#}") });
         }
     };
+    if job.case.programs().any(|program| program.may_make_secrets()) {
+        recorder.secrets.expect_some();
+    }
     match &CaseContext::open(run, job, recorder).await {
         Ok(case) => {
-            let commands = &Commands { case, observer: Observer::new(case), tools, logs };
+            let commands = &Commands { case, observer: Observer::new(case), tools };
             record(run_steps(case, commands).await);
             let is_kept = run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail;
             record(if is_kept { keep::keep(case) } else { Settler { case, commands }.clean_up().await });
@@ -69,6 +65,7 @@ async fn finish_trace(case: &CaseContext<'_>) {
     let (Some(shared), traffic) = (&case.job.mode.trace, &case.traffic) else { return };
     let mut trace = std::mem::take(&mut *shared.lock());
     (trace.prefix, trace.account) = (case.prefix.clone(), traffic.account.id.clone());
+    trace.secrets = Some(traffic.secrets.clone());
     traffic.recorder.read(|history| trace::add_calls(&mut trace, history, &traffic.seen()));
     trace.learned = learn::entries(&trace, &case.job.catalog(), &traffic.account).await;
     *shared.lock() = trace;

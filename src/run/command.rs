@@ -1,8 +1,6 @@
 //! Runs an engine's commands on a case's stacks.
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::context::CaseContext;
@@ -20,8 +18,6 @@ pub(super) struct Commands<'a> {
     pub case: &'a CaseContext<'a>,
     pub observer: Observer<'a>,
     pub tools: &'a JobTools,
-    /// The folder that gets each command's log.
-    pub logs: Option<&'a Path>,
 }
 
 impl Commands<'_> {
@@ -29,11 +25,13 @@ impl Commands<'_> {
     pub async fn run_unfaulted(&self, phase: Phase, stack: &str, verb: Verb) -> Result<Outcome> {
         let config = self.case.stack(stack, |stack| stack.config.clone())?;
         let info = StepInfo { phase, action: verb.action(), stack: stack.into(), ..StepInfo::default() };
+        let is_destroy = matches!(verb, Verb::Destroy);
         let command = Command {
             config,
             verb,
             targets: Vec::new(),
             refresh: true,
+            is_teardown: phase != Phase::Suite && is_destroy,
             timeout: self.case.job.time_limit(None),
         };
         self.run(info, &command, Faults::default()).await
@@ -44,7 +42,7 @@ impl Commands<'_> {
         info.targeted = !command.targets.is_empty() || !command.refresh;
         info.faults = [faults.infos(), self.case.traffic.account.lag.infos()].concat();
         info.soft_timeout = self.case.job.soft_timeout(command.timeout);
-        info.volatile = command.config.program.volatile().to_vec();
+
         if let Verb::Apply { plan: Some(plan) } = &command.verb {
             info.saved_plan = self.case.stack(&name, |stack| stack.plans.get(plan).copied())?;
         }
@@ -52,26 +50,17 @@ impl Commands<'_> {
         let id = self.case.begin(info.clone());
         *self.case.last_commands.lock() = id..id + 1;
         self.observer.mask_variables(&command.config);
-        self.case.traffic.recorder.hold();
+
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, faults);
         let executed = engine.execute(command, &step_proxy).await;
         step_proxy.close().await;
-        let Executed { mut outcome, refreshed, log } = executed?;
+        let Executed { outcome, refreshed, log } = executed?;
 
-        // State comes first, since it says which values are secret.
         self.observer.read_state(id, &name, info.branch.is_none()).await?;
         if let Some(state) = refreshed {
             self.case.record(id, Event::StateRefreshed(self.observer.snapshot(&name, &state).await));
         }
-        self.case.traffic.release();
-        let secrets = &self.case.traffic.secrets;
-        let messages = outcome.errors.iter_mut().map(|error| &mut error.message).chain(&mut outcome.panic);
-        messages.for_each(|text| *text = secrets.scrub(text));
-        if let Some(logs) = self.logs {
-            let file = logs.join(format!("{id:02}-{}.log", info.action));
-            std::fs::write(&file, secrets.scrub(&log))
-                .with_context(|| format!("cannot write {}", file.display()))?;
-        }
+        self.case.traffic.recorder.keep_log(format!("{id:02}-{}.log", info.action), log);
         self.case.record(id, Event::StepEnded(outcome.clone()));
         if info.phase != Phase::Setup {
             self.observer.name_unchecked(id, &name, &outcome).await?;

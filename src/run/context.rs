@@ -12,7 +12,7 @@ use super::job::Job;
 use super::shared::Shared;
 use super::stack::Stack;
 use crate::backend::{Bucket, CaseSettings, Lag};
-use crate::history::{Event, Recorder, Secrets, StepId, StepInfo};
+use crate::history::{Event, Recorder, StepId, StepInfo};
 use crate::proxy::Traffic;
 use crate::suite::{SETUP_STACK, StateBackend};
 
@@ -44,7 +44,7 @@ impl<'a> CaseContext<'a> {
             }
             StateBackend::Local => None,
         };
-        let traffic = Arc::new(Traffic::new(account, recorder.clone(), Arc::new(Secrets::new())));
+        let traffic = Arc::new(Traffic::new(account, recorder.clone()));
         let folder =
             TempDir::with_prefix_in("", run.reaper.scratch()).context("cannot make the case's folder")?;
         let (stacks, last_commands, next_step) = Default::default();

@@ -1,13 +1,15 @@
 //! How a job is named in its history, in `--out` and on a command line.
 
+use serde_json::{Map, json};
 use sha2::{Digest, Sha256};
 
 use super::job::Job;
 use super::options::{Cloud, Options};
 use super::tools::{JobTools, candidates, described};
 use crate::backend::Permissions;
-use crate::history::{CaseInfo, flags_among};
+use crate::history::{CaseInfo, Reproduction, flags_among};
 use crate::model::{Constraint, EngineKind, Source};
+use crate::support::yaml;
 
 /// Describes the job for its history. `tools` is `None` for a job that is skipped.
 pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> CaseInfo {
@@ -30,7 +32,7 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         known: known.map(|entry| entry.known.clone()).collect(),
         adapter: job.engine == EngineKind::Pulumi
             && tools.is_some_and(|tools| tools.providers.iter().any(|(address, _)| address.name == "aws")),
-        strict: options.strict,
+        strict: options.strict && job.mode.trace.is_none(),
         trial: job.mode.trial.clone(),
         repeat: job.mode.repeat,
         rerun,
@@ -44,7 +46,29 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
             false => drop(info.providers.insert(address.name.clone(), described(build))),
         }
     }
+    if tools.is_some() && job.mode.trial.is_none() {
+        info.reproduction = reproduction(job, &info);
+    }
     info
+}
+
+fn reproduction(job: &Job, info: &CaseInfo) -> Reproduction {
+    let program = job.program().as_text(None).or_else(|| job.program().inline_python_text());
+    let mut case =
+        job.case.source.as_ref().and_then(|node| node.json().as_object().cloned()).unwrap_or_default();
+    case.retain(|key, _| {
+        !["known", "providers", "tags", "terraform", "pulumi"].contains(&key.as_str())
+            && !key.starts_with("x-")
+    });
+    case.insert("engines".into(), json!([job.engine.name()]));
+    case.shift_insert(1, job.engine.language().engine().name().into(), json!(program));
+    let is_whole = program.is_some() && !json!(case).to_string().contains(r#"{"dir":"#);
+    let providers =
+        Map::from_iter(info.providers.iter().map(|(name, tool)| (name.clone(), json!(tool.version))));
+    let mut suite =
+        json!({ "format": 1, "providers": providers, "catalog": job.suite.own_types, "cases": [case] });
+    suite.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    Reproduction { program, suite: is_whole.then(|| yaml::block(&suite, 0)) }
 }
 
 /// Readable, and made unique by a hash where the id had to be changed to fit.
@@ -68,7 +92,8 @@ fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
     let mut words = vec![job.suite.path.display().to_string(), "--filter".into(), job.case.name.clone()];
     let others = job.suite.cases.iter().filter(|case| case.name != job.case.name);
     let mut ids = others.map(|case| format!("{}::{}::{}", job.suite.name, case.name, job.engine));
-    if ids.any(|id| id.contains(&job.case.name)) {
+    // Looking through all the cases of a large suite, for each of them, would be slow.
+    if job.suite.cases.len() > 100 || ids.any(|id| id.contains(&job.case.name)) {
         words.push("--exact".into());
     }
     let source = options.engines.iter().find(|(kind, _)| *kind == job.engine).map(|(_, it)| value(it));

@@ -196,14 +196,9 @@ impl Harness {
         let history = (self.shared.options.out.is_some() && !job.mode.is_private).then(|| history_file(job));
         let file =
             self.shared.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
-        let logs = file.as_deref().and_then(Path::parent);
-        logs.map(empty_folder).transpose()?;
+        file.as_deref().map(remove_earlier).transpose()?;
         let clock = self.shared.timekeeper.map(Timekeeper::new_clock).unwrap_or_default();
-        let mut recorder = Recorder::open(
-            describe::info(job, &self.shared.options, tools.as_ref()),
-            clock,
-            file.as_deref(),
-        )?;
+        let mut recorder = Recorder::new(describe::info(job, &self.shared.options, tools.as_ref()), clock);
         recorder.watcher = self.shared.options.watcher;
         let recorder = Arc::new(recorder);
         if let Some(reason) = skipped {
@@ -215,13 +210,23 @@ impl Harness {
                         .into();
                 recorder.record(None, Event::Noted { message });
             }
-            let running = case::run(&self.shared, job, tools, &recorder, logs);
+            let running = case::run(&self.shared, job, tools, &recorder);
             self.stopping
                 .run_until_cancelled(running.instrument(tracing::info_span!("case", id = job.id())))
                 .await;
-            recorder.close();
         }
-        Ok(recorder.read(|recorded| CaseResult::judge(recorded, history)))
+        let mut record = recorder.finish();
+        let failures =
+            record.history.entries.iter().filter(|it| matches!(it.event, Event::HarnessFailed { .. }));
+        failures
+            .for_each(|entry| recorder.watcher.iter().for_each(|watch| watch(&record.history.case, entry)));
+        let mut result = CaseResult::judge(&record.history, history);
+        if result.judgement.findings.is_empty() || self.is_stopping() {
+            // The sources are kept only for a report. A case that did not run through has not shown their secrets.
+            (record.history.case.reproduction, result.reproduction) = Default::default();
+        }
+        file.iter().try_for_each(|file| record.save(file))?;
+        Ok(result)
     }
 }
 
@@ -242,13 +247,10 @@ fn history_file(job: &Job) -> PathBuf {
     Path::new("cases").join(describe::folder_name(job)).join("history.jsonl")
 }
 
-/// Logs that an earlier run left for this case would be taken for this run's.
-fn empty_folder(folder: &Path) -> Result<()> {
-    if folder.join("history.jsonl").is_file() {
-        let files = std::fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-        files
-            .filter(|file| file.extension().is_some_and(|extension| extension == "log"))
-            .try_for_each(std::fs::remove_file)?;
-    }
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
+/// The history and the logs that an earlier run left for this case would be taken for this run's.
+fn remove_earlier(history: &Path) -> Result<()> {
+    let Some(folder) = history.parent().filter(|_| history.is_file()) else { return Ok(()) };
+    let files = std::fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    let mut own = files.filter(|file| file == history || file.extension().is_some_and(|it| it == "log"));
+    own.try_for_each(std::fs::remove_file).with_context(|| format!("cannot empty {}", folder.display()))
 }

@@ -47,7 +47,8 @@ async fn entry(trace: &Trace, resource: &Resource, catalog: &Catalog, account: &
     let is_constant = |text: &str| {
         let is_id = trace.resources.iter().any(|it| it.attributes["id"] == text);
         let is_of_run = text.contains(&trace.prefix) || text.contains(&trace.account);
-        !is_id && !is_of_run && !leaves(&made["answer"]).contains(&text)
+        // What both the create and the delete name is part of the key, even if the state spells it otherwise.
+        !is_id && !is_of_run && !leaves(&made).contains(&text)
     };
     let templated = |call: &TracedCall| {
         let params = call.seen.call.params_without_token();
@@ -90,9 +91,7 @@ fn identifying_part<'a>(read: &TracedCall, create: &TracedCall, parts: &'a [KeyP
     let [read, create] = [read, create].map(|call| &call.seen.call.operation);
     let has_key = parts.iter().all(|part| asked.contains(&&*part.value) || given.contains(&&*part.value));
     let unasked = parts.iter().rfind(|part| !asked.contains(&&*part.value));
-    let nouns = [read, create].map(|operation| operation.verb_and_noun().1.to_owned());
-    let [read_noun, made_noun] =
-        nouns.each_ref().map(|it| it.trim_end_matches(['s', 'y']).trim_end_matches("ie"));
+    let [read_noun, made_noun] = [read, create].map(|operation| operation.noun_stem());
     let is_same_noun = read_noun.contains(made_noun) || made_noun.ends_with(read_noun);
     let is_about_it = read.is_read() && read.service() == create.service() && has_key;
     unasked.or(parts.last().filter(|_| is_same_noun)).filter(|_| is_about_it)
@@ -160,7 +159,10 @@ async fn absence(read: &TracedCall, part: &KeyPart, account: &Account) -> Option
         let is_status = |name: &str| ["status", "state"].iter().any(|it| name.to_lowercase().ends_with(it));
         let (name, value) =
             after.as_object()?.iter().find(|(name, it)| is_status(name) && before[name] != **it)?;
-        at += &format!(" | [@][?{name} != '{}'] | [0]", value.as_str()?);
+        // A status may be a structure, with a code and a word.
+        let word = leaves(value).into_iter().next()?;
+        let inner = path_to(value, word)?.concat();
+        at += &format!(" | [@][?{name}{inner} != '{word}'] | [0]");
     }
     Some(json!({ "at": at }))
 }

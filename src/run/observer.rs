@@ -68,7 +68,7 @@ impl<'a> Observer<'a> {
     }
 
     pub async fn snapshot(&self, stack: &str, state: &State) -> Snapshot {
-        state.secrets.iter().for_each(|secret| drop(self.case.traffic.secrets.mask(secret)));
+        self.case.traffic.secrets.note_state(state);
         let mut inventory = self.inventory.lock().await;
         let entries = state.managed().map(|resource| inventory.entry(resource)).collect();
         Snapshot { stack: stack.into(), pending: state.pending.clone(), entries }

@@ -98,7 +98,7 @@ impl StepRunner<'_> {
         let mut outcome = Outcome::default();
         if reply.output().is_none() {
             let message = format!("{} answered {}", step.operation.call(), reply.explanation());
-            let message = self.case.traffic.secrets.scrub(&message);
+
             (outcome.exit, outcome.errors) = (Exit::Failed, vec![Diagnostic::classify(None, message)]);
         }
         self.case.record(id, Event::StepEnded(outcome.clone()));
@@ -139,7 +139,7 @@ impl StepRunner<'_> {
             };
         let reconfigured = step.program.is_some() || !step.vars.is_empty() || !step.providers.is_empty();
         let (refresh, timeout) = (!step.skips_refresh, self.case.job.time_limit(step.timeout));
-        let command = Command { config, verb, targets, refresh, timeout };
+        let command = Command { config, verb, targets, refresh, timeout, is_teardown: false };
         self.commands.run(StepInfo { expect, expect_place, reconfigured, ..info }, &command, faults).await
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::check::{at_work, attribute_call};
-use crate::history::{Event, History, Phase, Seconds, StepId};
+use crate::history::{Event, History, Phase, Seconds, Secrets, StepId};
 use crate::model::{Action, Resource};
 use crate::proxy::CapturedCall;
 
@@ -20,6 +20,7 @@ pub struct Trace {
     pub longest: Seconds,
     /// Catalog entries for the types that the catalog lacks.
     pub learned: Map<String, Value>,
+    pub secrets: Option<Arc<Secrets>>,
 }
 
 pub struct TracedCall {
@@ -43,6 +44,11 @@ impl TracedCall {
 }
 
 impl Trace {
+    /// Whether a text holds a secret, and so may not be written into a trial.
+    pub fn is_secret(&self, text: &str) -> bool {
+        self.secrets.as_ref().is_some_and(|secrets| secrets.scrub(text) != text)
+    }
+
     pub fn type_of(&self, address: &str) -> Option<&String> {
         Some(&self.resources.iter().find(|resource| resource.address == address)?.type_name)
     }

@@ -60,6 +60,7 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
         steps,
         settle: fields.read("settle", Node::boolean)?.unwrap_or(true),
         known: known.map(known_entry).try_collect()?,
+        source: Some(node.clone()),
     };
     fields.read("providers", |node| program::check_providers_used(node, &case.programs().collect_vec()))?;
     check_defaults(name, &case, defaults)?;

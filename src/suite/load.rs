@@ -136,7 +136,7 @@ fn read(path: &Path, root: &Node, api: &dyn Api, built_in: &Catalog) -> Result<S
 
 fn add_case(suite: &mut Suite, node: &Node, reader: &Reader<'_>) -> Result<(), Problem> {
     let case = case::read(node, reader, &suite.providers)?;
-    if suite.cases.iter().any(|other| other.name == case.name) {
+    if !reader.case_names.borrow_mut().insert(case.name.clone()) {
         let problem = node.problem(format!("two cases are named `{}`", case.name));
         return Err(problem.hint("give each its own name"));
     }
@@ -149,8 +149,9 @@ fn read_head(path: &Path, keys: &Fields<'_>, reader: &Reader<'_>, base: &Catalog
     let mut catalog = base.clone();
     keys.read("catalog", |node| catalog::extend(&mut catalog, node, reader.api))?;
     let providers = keys.read("providers", |node| program::providers(node, reader))?.unwrap_or_default();
+    let own_types = keys.get("catalog").map(Node::json).unwrap_or_default();
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    Ok(Suite { path: path.to_owned(), name, providers, catalog, cases: Vec::new() })
+    Ok(Suite { path: path.to_owned(), name, providers, catalog, own_types, cases: Vec::new() })
 }
 
 #[cfg(test)]

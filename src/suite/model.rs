@@ -12,6 +12,7 @@ use crate::catalog::Catalog;
 use crate::history::{Expect, Known};
 use crate::model::{CallPattern, Constraint, EngineKind, LagRule, Pending, Rule, Source, Verb};
 use crate::program::{Program, Programs};
+use crate::support::yaml::Node;
 use crate::support::{Place, Problem, Query};
 
 /// The stack of a step that names none.
@@ -25,6 +26,8 @@ pub struct Suite {
     pub name: String,
     pub providers: Providers,
     pub catalog: Catalog,
+    /// The key `catalog` as it was written.
+    pub own_types: Value,
     pub cases: Vec<Arc<Case>>,
 }
 
@@ -60,6 +63,8 @@ pub struct Case {
     pub steps: Vec<Step>,
     pub settle: bool,
     pub known: Vec<KnownEntry>,
+    /// The case as it was written, with its aliases unfolded.
+    pub source: Option<Node>,
 }
 
 /// Where a case keeps its state.

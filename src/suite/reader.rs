@@ -1,7 +1,7 @@
 //! The context that is shared while a suite is read.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -19,6 +19,7 @@ pub(super) struct Reader<'a> {
     pub folder: &'a Path,
     /// Caches programs by language, whether they are folders, and path or text, so that each is read once.
     pub programs: RefCell<HashMap<(Language, bool, String), Arc<Program>>>,
+    pub case_names: RefCell<HashSet<String>>,
 }
 
 /// Rejects a newer suite format. Call this first, since such a suite may have keys that are unknown here.
@@ -34,6 +35,11 @@ pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
 impl<'a> Reader<'a> {
     pub fn new(suite: &'a Path, api: &'a dyn Api) -> Self {
         let folder = suite.parent().filter(|folder| !folder.as_os_str().is_empty());
-        Self { api, folder: folder.unwrap_or(Path::new(".")), programs: RefCell::default() }
+        Self {
+            api,
+            folder: folder.unwrap_or(Path::new(".")),
+            programs: RefCell::default(),
+            case_names: RefCell::default(),
+        }
     }
 }

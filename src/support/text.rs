@@ -65,3 +65,12 @@ pub fn spoken(seconds: f64) -> String {
         }
     }
 }
+
+/// The start of a text, with an ellipsis if it had more than `longest` bytes.
+pub fn shortened(text: &str, longest: usize) -> String {
+    if text.len() > longest {
+        format!("{}…", &text[..text.floor_char_boundary(longest)])
+    } else {
+        text.into()
+    }
+}

@@ -90,7 +90,7 @@ fn a_rerun_must_name_the_build_that_failed() {
     assert!(
         std::fs::read_to_string(summary)
             .unwrap()
-            .contains("### Failed\n\n```text\nFAIL  suite::a  [terraform 1.15.5, aws 5.45.0")
+            .contains("## Failed\n\n```text\nFAIL  suite::a  [terraform 1.15.5, aws 5.45.0")
     );
     let ran = project.finish(stackquake().args(["run", "--rerun-failed"]).arg(project.path("out")));
     assert!(ran.code == 2 && ran.text.contains("--provider aws=5.45.0"));
@@ -120,6 +120,8 @@ fn the_manuals_examples_are_valid() {
             let case = format!("cases:\n  - name: a\n    terraform: {USER}\n");
             let suite = match example.split(':').next().unwrap() {
                 _ if example.lines().any(|line| line == "cases:") => example.to_owned(),
+                // This is a baseline file, which `baseline.rs` tests.
+                "format" if example.contains("signature:") => continue,
                 "- name" => format!("cases:\n{example}"),
                 "cloudformation" => format!(
                     "{case}catalog:\n  it:\n    created: {{ call: ecr:CreateRepository, key: {{ name: request.repositoryName }} }}\n    \

@@ -1,6 +1,8 @@
 //! The built binary, with the real engines, provider and emulator.
 
 mod aws;
+mod baseline;
+mod blame;
 mod browser;
 mod ci;
 mod explore;
@@ -10,8 +12,10 @@ mod from_log;
 mod input;
 mod isolation;
 mod manual;
+mod outputs;
 mod page;
 mod pulumi;
+mod secrets;
 mod stand_in;
 mod support;
 mod sweep;

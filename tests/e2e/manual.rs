@@ -29,6 +29,7 @@ static VERDICT: LazyLock<Regex> =
 static VARYING: LazyLock<Vec<(Regex, &'static str)>> = LazyLock::new(|| {
     let patterns = [
         (r" +\d+\.\d+s\b", " TIME"),
+        (r"after \d+ s \([\d.]+ s real\)", "after TIME"),
         (r"\bsq-[0-9a-f]{8}\b", "PREFIX"),
         (r"\b\d{12}\b", "ACCOUNT"),
         (r"\b0x[0-9a-f]+\b", "POINTER"),

@@ -13,7 +13,7 @@ fn assert_quiet_and_offline(browser: &Browser) {
     assert_eq!((complaints, having("Network.requestWillBeSent").count()), (vec![], 1));
 }
 
-/// Copies one history under 2,000 names, as trials of 250 calls.
+/// Copies one history under 10,000 names, as trials of 1,250 calls.
 fn many_trials(from: &Project, case: &Value) -> Project {
     let history = std::fs::read_to_string(from.path("out").join(case["history"].as_str().unwrap())).unwrap();
     let (header, events) = history.split_once('\n').unwrap();
@@ -29,11 +29,11 @@ fn many_trials(from: &Project, case: &Value) -> Project {
             format!("cases/{index}/history.jsonl"),
         );
         header["case"]["name"] = format!("create/resource/{call}/{fault}").into();
-        header["case"]["trial"] = json!({"phase": "create", "call": call, "fault": fault, "transient": false, "misled": false, "usual": [], "digest": ""});
+        header["case"]["trial"] = json!({"phase": "create", "resource": format!("type{}.a", index / 80), "call": call, "fault": fault, "transient": false, "misled": false, "usual": [], "digest": ""});
         project.write(&format!("out/{file}"), &format!("{header}\n{events}"));
         json!({"suite": "", "name": "", "engine": "", "history": file})
     };
-    let cases: Value = (0..2000).map(trial).collect();
+    let cases: Value = (0..10_000).map(trial).collect();
     let explore = json!({"findings": [], "fixed": [], "not_tried": ["something"], "is_cut_short": false});
     project.write("out/results.json", &json!({"format": 1, "explore": explore, "cases": cases}).to_string());
     project
@@ -41,7 +41,7 @@ fn many_trials(from: &Project, case: &Value) -> Project {
 
 /// One test, since the browser may first have to be installed.
 #[test]
-fn the_page_is_read_by_keyboard_shows_text_as_text_and_holds_2000_trials() {
+fn the_page_is_read_by_keyboard_shows_text_as_text_and_holds_10000_trials() {
     let project = Project::with(&format!(
         r#"
 x-program: &program
@@ -65,7 +65,7 @@ cases:
     assert_eq!(ran.verdicts(), ["fail", "fail", "pass"]);
     let mut browser = Browser::start();
     browser.open(&project.path("out/report.html"));
-    assert_eq!(browser.text("h2"), "Needs attention\nCases by engine and version");
+    assert_eq!(browser.text("h2"), "The provider's bugs\nNeeds attention\nCases by engine and version");
     assert!(browser.text(".grid thead").contains("opentofu 1.11.5, aws 6.46.0"));
     assert_eq!(browser.text(".grid a"), "✗ fail\n✗ fail\n✓ pass");
     browser.photograph("overview");
@@ -103,17 +103,17 @@ cases:
     assert_eq!(many.finish(stackquake().arg("report").arg(many.path("out"))).code, 1);
     browser.open(&many.path("out/report.html"));
     println!("drawn after {} ms", browser.value("performance.now()"));
-    assert_eq!(
-        browser.value("['tbody tr', 'a'].map((it) => document.querySelectorAll(`.grid ${it}`).length)"),
-        json!([250, 2000])
-    );
-    browser.tab_to("input");
-    browser.ask("Input.insertText", json!({"text": "call249"}));
+    assert_eq!(browser.text("h2"), "The provider's bugs\nTypes by trials\nCalls by faults\nNot tried");
+    let drawn = "['.types tbody tr', '.types a', '.calls tbody tr'].map((it) => document.querySelectorAll(it).length)";
+    assert_eq!(browser.value(drawn), json!([125, 1000, 200]));
+    browser.photograph("types");
+    browser.tab_to("input.calls");
+    browser.ask("Input.insertText", json!({"text": "call1249"}));
     browser.press("Tab");
     browser.press("ArrowRight");
     browser.turn("Enter");
     assert!(
-        browser.text("h1").ends_with("create/resource/Call249/fault1")
+        browser.text("h1").ends_with("create/resource/Call1249/fault1")
             && browser.text(".fault").contains("answer dropped")
     );
     assert_quiet_and_offline(&browser);

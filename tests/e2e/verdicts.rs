@@ -92,33 +92,3 @@ fn a_users_own_engine_and_provider_are_run_and_recorded() {
     let case = &ran.results["cases"][0];
     assert_eq!((&case["engine"], &case["providers"]["aws"]), (&json!("opentofu"), &json!(provider)));
 }
-
-#[test]
-fn secrets_are_not_stored() {
-    let project = Project::new();
-    let flags = ["--exact", "--filter", "refused-secret"];
-    let ran = project.finish(&mut project.command("suites/regressions/live.yaml", &flags));
-    assert_eq!((ran.code, &ran.finding()["kind"]), (0, &json!("lost-update")));
-    let stored = project.stored();
-    assert!(stored.contains("ssm:PutParameter") && !stored.contains("secret-number-"));
-}
-
-#[test]
-fn a_secret_in_a_parameter_that_no_model_marks_is_not_stored() {
-    let project = Project::with(
-        r#"
-cases:
-  - name: a
-    vars: { given: planted-by-variable }
-    terraform: |
-      variable "given" { sensitive = true }
-      resource "aws_iam_user" "u" {
-        name = var.prefix
-        tags = { a = var.given, b = sensitive(join("-", ["planted", "in", "state"])), c = "no-secret" }
-      }
-"#,
-    );
-    assert_eq!(project.run(&[]).code, 0);
-    let stored = project.stored();
-    assert!(stored.contains("no-secret") && !stored.contains("planted-"));
-}

@@ -97,9 +97,15 @@ cases:
 
   - name: stuck
     terraform: |
-      resource "aws_iam_user" "u" {
-        name = var.prefix
-        lifecycle { prevent_destroy = true }
+      resource "aws_dynamodb_table" "t" {
+        name                        = var.prefix
+        billing_mode                = "PAY_PER_REQUEST"
+        hash_key                    = "id"
+        deletion_protection_enabled = true
+        attribute {
+          name = "id"
+          type = "S"
+        }
       }
     known: [stuck]
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{Request, Response};
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 use super::cloud_control::CloudControlWrites;
 use super::endpoint::{self, is_host_name};
@@ -14,7 +15,7 @@ use super::operation::AwsOperation;
 use super::params::Purpose;
 use super::sign::scope;
 use super::wire::{failure, header, host};
-use super::{reads, redact};
+use super::{flaws, quirks, reads, redact};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
 use crate::api::interface::{Api, AsyncWrites, ClientKey, Environment};
 use crate::api::operation::{ApiOperation, Call, Direction, Operation, StandardError};
@@ -145,11 +146,22 @@ impl ApiOperation for AwsOperation {
         Some(self.error(code, Some(message), None))
     }
 
-    /// Another operation's error may mean something else here, so it is used only if it is about concurrency.
-    fn transient_conflict(&self) -> Option<ApiError> {
-        let error = self.standard_error(StandardError::Conflict)?;
-        let is_own = self.own_code(StandardError::Conflict).is_some();
-        (is_own || error.code.starts_with("Concurrent")).then_some(error)
+    fn own_error(&self, kind: StandardError) -> Option<ApiError> {
+        self.own_code(kind).and_then(|_| self.standard_error(kind))
+    }
+
+    fn known_conflict(&self) -> Option<ApiError> {
+        let own = self.own_error(StandardError::Conflict);
+        let fits = |(calls, code, _): &&(&str, &str, &str)| {
+            // A whole service's conflict is only for the operations that declare it.
+            WildMatch::new(calls).matches(&self.call())
+                && (!calls.ends_with(":*") || own.as_ref().is_some_and(|own| own.code == *code))
+        };
+        quirks::CONFLICTS.iter().find(fits).map(|(_, code, message)| self.error(code, Some(message), None))
+    }
+
+    fn flaw_in(&self, output: &Value) -> Option<String> {
+        flaws::first(self.shape(Direction::Output), output, "the answer")
     }
 
     fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), CodecError> {

@@ -8,6 +8,7 @@ mod cloud_control;
 mod codec;
 mod endpoint;
 mod errors;
+mod flaws;
 mod identify;
 mod interface;
 mod log_names;

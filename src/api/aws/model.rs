@@ -156,6 +156,8 @@ pub struct Shape {
     pub kind: Kind,
     pub members: IndexMap<String, Member>,
     pub required: Vec<String>,
+    #[serde(rename = "enum")]
+    pub choices: Vec<String>,
     pub payload: Option<String>,
     pub member: Option<Box<Member>>,
     pub key: Option<Box<Member>>,

@@ -26,6 +26,28 @@ pub const UNWRAPPED_RESPONSES: &[&str] = &["s3:GetBucketLocation"];
 /// Services whose XML errors are a bare `<Error>`, with no `<ErrorResponse>` round it.
 pub const BARE_ERRORS: &[&str] = &["s3"];
 
+const IAM_CONFLICT: &str = "The request was rejected because multiple requests to change this object were submitted simultaneously. Wait a few minutes and submit your request again.";
+const GATEWAY_CONFLICT: &str =
+    "Unable to complete operation due to concurrent modification. Please try again later.";
+
+/// Conflicts that pass, as AWS's documentation and users' reports quote them: calls, code and message.
+pub const CONFLICTS: &[(&str, &str, &str)] = &[
+    ("apigateway:*", "ConflictException", GATEWAY_CONFLICT),
+    ("apigatewayv2:*", "ConflictException", GATEWAY_CONFLICT),
+    ("iam:*", "ConcurrentModification", IAM_CONFLICT),
+    ("iam:Attach*Policy", "ConcurrentModification", IAM_CONFLICT),
+    (
+        "route53:*",
+        "PriorRequestNotComplete",
+        "The request was rejected because Route 53 was still processing a prior request.",
+    ),
+    (
+        "s3:*",
+        "OperationAborted",
+        "A conflicting conditional operation is currently in progress against this resource. Please try again.",
+    ),
+];
+
 /// SQS's model lost its query names when the service moved to JSON, but old providers still use them.
 const SQS_MEMBERS: &[(&str, &str)] = &[
     ("AWSAccountIds", "AWSAccountId"),

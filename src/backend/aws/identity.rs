@@ -12,7 +12,6 @@ use aws_config::profile::ProfileFileRegionProvider;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::ProvideCredentials;
-use aws_smithy_types::error::display::DisplayErrorContext;
 use bytes::Bytes;
 use http::Request;
 use serde::{Deserialize, Serialize};
@@ -127,8 +126,7 @@ impl Aws {
             }
         };
         let found = provided.map_err(|error| {
-            let text = DisplayErrorContext(error).to_string();
-            Problem::new(format!("no AWS credentials: {}", text.split(" (").next().unwrap_or_default()))
+            Problem::new(format!("no AWS credentials: {:#}", anyhow::Error::new(error)))
                 .hint("set AWS_PROFILE, or log in again")
         })?;
         let keys = Keys {

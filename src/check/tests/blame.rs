@@ -39,10 +39,10 @@ fn an_object_that_the_program_forgets_is_the_programs() {
 }
 
 #[test]
-fn an_object_that_the_program_retains_is_the_programs() {
+fn an_object_that_the_program_retains_is_no_leak() {
     let mut case = applied();
     case.with_entry(|entry| entry.retained = true).destroy().drops("role.a").last_look();
-    assert_eq!(case.findings(), ["leak role.a program"]);
+    case.assert_passes();
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_volatile_resource_is_the_programs_and_its_neighbour_is_not() {
     case.plans(Update, "module.m.role.a[0]").plans(Update, "role.aa");
     assert_eq!(
         case.findings(),
-        ["unstable-plan module.m.role.a[0] program", "unstable-plan role.aa provider"]
+        ["unstable-plan module.m.role.a[0] program", "unstable-plan role.aa unknown"]
     );
 }
 
@@ -167,7 +167,7 @@ fn a_fault_that_was_put_right_or_hit_another_stack_is_not_the_cause() {
     case.call("Get", "role a").fault("deny").apply();
     case.apply().stack("other").call("Get", "role b").fault("deny");
     case.destroy().fails("role.a", "no");
-    assert_eq!(case.findings(), ["stuck role.a provider"]);
+    assert_eq!(case.findings(), ["stuck role.a unknown"]);
 }
 
 #[test]
@@ -203,6 +203,6 @@ fn a_waiter_that_the_emulator_never_satisfies_is_the_sandboxes_but_not_on_aws_or
     };
     assert_eq!(
         [blame("local", 100.0), blame("aws", 100.0), blame("local", 5.0)],
-        ["sandbox", "provider", "provider"]
+        ["sandbox", "unknown", "unknown"]
     );
 }

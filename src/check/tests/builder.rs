@@ -40,7 +40,10 @@ pub fn object(text: &str) -> ObjectId {
 }
 
 pub fn values(value: &str) -> Attributes {
-    Attributes::from([("value".into(), AttributeValue { digest: value.into(), shown: value.into() })])
+    Attributes::from([(
+        "value".into(),
+        AttributeValue { digest: value.into(), shown: json!(value).to_string() },
+    )])
 }
 
 fn type_of(address: &str) -> String {
@@ -156,7 +159,7 @@ impl Case {
         self.with(|step| step.outcome.panic = Some(stack.into())).exit(Exit::Failed)
     }
     pub fn plans(&mut self, kind: ChangeKind, address: &str) -> &mut Self {
-        let change = Change { address: address.into(), kind, attributes: Vec::new() };
+        let change = Change::new(address.into(), kind);
         self.with(|step| step.outcome.plan.get_or_insert_default().push(change))
     }
     pub fn no_plan(&mut self) -> &mut Self {

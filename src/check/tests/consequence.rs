@@ -104,7 +104,7 @@ fn crashes_are_one_only_if_they_are_in_one_place() {
 fn a_failed_destroy_accounts_for_what_is_still_in_state() {
     let mut case = applied();
     case.creates("role.b", "role b").destroy().fails("role.a", "no").last_look();
-    assert_eq!(case.findings(), ["stuck role.a provider +leak +leak"]);
+    assert_eq!(case.findings(), ["stuck role.a unknown +leak +leak"]);
 }
 
 #[test]
@@ -112,11 +112,11 @@ fn an_unstable_plan_accounts_for_a_failed_apply_and_not_for_a_failed_destroy() {
     let mut case = applied();
     case.settle_plan().plans(Replace, "role.a");
     case.settle_apply().collides("role.a", "role a");
-    assert_eq!(case.findings(), ["unstable-plan role.a provider +stuck"]);
+    assert_eq!(case.findings(), ["unstable-plan role.a unknown +stuck"]);
     let mut case = applied();
     case.settle_plan().plans(Replace, "role.a");
     case.destroy().fails("role.a", "no");
-    assert_eq!(case.findings(), ["unstable-plan role.a provider", "stuck role.a provider"]);
+    assert_eq!(case.findings(), ["unstable-plan role.a unknown", "stuck role.a unknown"]);
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn a_failure_that_healed_is_not_listed_under_a_later_one() {
     case.apply().fails("role.a", "no");
     case.apply();
     case.destroy().fails("role.a", "no");
-    assert_eq!(case.findings(), ["expectation role.a provider", "stuck role.a provider"]);
+    assert_eq!(case.findings(), ["expectation role.a unknown", "stuck role.a unknown"]);
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn a_state_that_was_restored_accounts_for_no_later_orphan() {
 fn an_alias_accounts_for_its_owners_unstable_plans() {
     let mut case = applied();
     case.saves("role.b", "role a").settle_plan().plans(Update, "role.a").plans(Update, "role.c");
-    assert_eq!(case.findings(), ["alias role.b program +unstable-plan", "unstable-plan role.c provider"]);
+    assert_eq!(case.findings(), ["alias role.b program +unstable-plan", "unstable-plan role.c unknown"]);
 }
 
 #[test]

@@ -6,14 +6,14 @@ use super::*;
 fn a_later_apply_must_succeed_by_default() {
     let mut case = applied();
     case.apply().fails("role.a", "no");
-    assert_eq!(case.findings(), ["expectation role.a provider"]);
+    assert_eq!(case.findings(), ["expectation role.a unknown"]);
 }
 
 #[test]
 fn an_expected_failure_must_happen() {
     let mut case = applied();
     case.apply().expect(Expect::Failure);
-    assert_eq!(case.findings(), ["expectation - provider"]);
+    assert_eq!(case.findings(), ["expectation - unknown"]);
 }
 
 #[test]
@@ -45,5 +45,5 @@ fn actions_must_be_those_expected_for_an_address_that_exists() {
 #[test]
 fn an_assertion_must_hold() {
     applied().assertion(true, "role.a").assert_passes();
-    assert_eq!(applied().assertion(false, "role.a").findings(), ["expectation role.a provider"]);
+    assert_eq!(applied().assertion(false, "role.a").findings(), ["expectation role.a unknown"]);
 }

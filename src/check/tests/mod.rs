@@ -5,6 +5,7 @@ mod builder;
 mod commands;
 mod consequence;
 mod doubt;
+mod evidence;
 mod expectation;
 mod lag;
 mod ownership;

@@ -102,10 +102,10 @@ fn two_owners_of_one_object_are_an_alias_across_stacks_too() {
 }
 
 #[test]
-fn an_alias_of_an_object_with_no_name_is_the_providers() {
+fn an_alias_of_an_object_with_no_name_is_not_the_programs() {
     let mut case = Case::default();
     case.apply().creates("vpc.a", "vpc 1").saves("vpc.b", "vpc 1");
-    assert_eq!(case.findings(), ["alias vpc.b provider"]);
+    assert_eq!(case.findings(), ["alias vpc.b unknown"]);
 }
 
 #[test]

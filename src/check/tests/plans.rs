@@ -8,7 +8,7 @@ fn a_change_after_a_good_apply_is_one_unstable_plan() {
     case.settle_plan().plans(Update, "role.a");
     case.settle_apply().begins(Update, "role.a").finishes("role.a");
     case.settle_plan().plans(Update, "role.a");
-    assert_eq!(case.findings(), ["unstable-plan role.a provider"]);
+    assert_eq!(case.findings(), ["unstable-plan role.a unknown"]);
 }
 
 #[test]

@@ -22,6 +22,10 @@ fn state_is_not_held_to_the_cloud_before_a_whole_refresh() {
 fn a_refreshed_value_that_is_not_the_clouds_is_a_mismatch() {
     let mut case = applied();
     case.refresh().reads("wrong");
+    assert_eq!(case.findings(), ["mismatch role.a unknown"]);
+    case.call("Get", "role a").with_call(|call| {
+        call.cloud = CloudResponse::Done { status: 200, answer: serde_json::json!({"Value": "old"}) }
+    });
     assert_eq!(case.findings(), ["mismatch role.a provider"]);
 }
 

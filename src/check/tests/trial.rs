@@ -74,6 +74,14 @@ fn a_command_that_is_let_run_hangs_only_if_it_passes_its_timeout() {
 
 #[test]
 fn retrying_a_server_error_is_not_the_providers_fault() {
-    assert_eq!(retried("500 InternalFailure", Exit::Failed, 3000.0).findings(), ["hang - api <- error Get"]);
-    assert_eq!(retried("409 Conflict", Exit::Failed, 3000.0).findings(), ["hang - provider <- error Get"]);
+    assert_eq!(
+        retried("500 InternalFailure", Exit::Failed, 3000.0).findings(),
+        ["hang role.a api <- error Get"]
+    );
+    let mut went_on = retried("500 InternalFailure", Exit::Succeeded, 3000.0);
+    assert_eq!(went_on.call("GetOther", "other b").findings(), ["hang role.a api <- error Get"]);
+    assert_eq!(
+        retried("409 Conflict", Exit::Failed, 3000.0).findings(),
+        ["hang role.a provider <- error Get"]
+    );
 }

@@ -102,8 +102,7 @@ impl Pulumi {
 
     /// The URN of a resource that the state knows, or of a new one whose type is in the table.
     fn urn(&self, workspace: &Workspace, address: &str) -> Result<String> {
-        let stored = std::fs::read(workspace.checkpoint()).ok().and_then(|bytes| state::parse(&bytes).ok());
-        let mut urns = stored.map(|stored| stored.urns).unwrap_or_default().into_iter();
+        let mut urns = stored(workspace).map(|stored| stored.urns).unwrap_or_default().into_iter();
         let new = || {
             let (type_name, name) = address.split_once('.')?;
             Some(workspace.urn(types::TYPES.iter().find(|known| known.name == type_name)?.token, name))
@@ -134,10 +133,17 @@ impl Pulumi {
     }
 }
 
+fn stored(workspace: &Workspace) -> Option<Deployment> {
+    state::parse(&std::fs::read(workspace.checkpoint()).ok()?).ok()
+}
+
 #[async_trait]
 impl Engine for Pulumi {
     async fn execute(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
         let workspace = self.prepare(&command.config).await?;
+        if command.is_teardown && stored(&workspace).is_some_and(|stored| stored.has_protected_resources) {
+            self.run_internal(&workspace, &["state", "unprotect", "--all", "--yes"], None).await?;
+        }
         let log = workspace.file("events");
         let mut arguments = self.arguments(&workspace, command).await?;
         arguments.extend(["--event-log".into(), log.clone().into()]);

@@ -13,7 +13,9 @@ use tokio::net::unix::pipe;
 use super::{state, types};
 use crate::engine::child::Finished;
 use crate::engine::terraform::panic_in;
-use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Seconds, Work};
+use crate::history::{
+    Change, ChangeKind, Diagnostic, Difference, Exit, Outcome, PanicSite, Seconds, Source, Work,
+};
 use crate::proxy::StepProxy;
 use crate::support::{leaves, one_line};
 
@@ -51,7 +53,7 @@ pub(super) async fn during(
             let ended = ["resOutputsEvent", "resOpFailedEvent"]
                 .iter()
                 .find_map(|name| address(&event[name]["metadata"]));
-            ended.map(|address| operations.remove(&address));
+            drop(ended.map(|address| operations.remove(&address)));
             events.push((second.max(now - LATENESS).min(now), now, event));
         }
         Events(events)
@@ -142,8 +144,18 @@ fn planned(step: &Value) -> Option<Change> {
         "import" => (ChangeKind::Import, &Value::Null),
         _ => return None,
     };
-    let attributes = leaves(attributes).into_iter().map(types::snake).collect();
-    Some(Change { address: address(step)?, kind, attributes })
+    let mut change = Change::new(address(step)?, kind);
+    for key in leaves(attributes) {
+        let (name, before, after) =
+            (types::snake(key), &step["old"]["outputs"][key], &step["new"]["inputs"][key]);
+        // A secret is an object with a signature. The engine sends every input as the program worked it out.
+        if ![before, after].iter().any(|value| value.to_string().contains(types::SIGNATURE)) {
+            let differences = Difference::between(&name, before, after, &Value::Null).into_iter();
+            change.differences.extend(differences.map(|it| Difference { source: Source::Expression, ..it }));
+        }
+        change.attributes.push(name);
+    }
+    Some(change)
 }
 
 fn work(step: &Value, started: Seconds) -> Option<Work> {

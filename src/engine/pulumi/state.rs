@@ -1,5 +1,7 @@
 //! Reads a deployment: a stack's checkpoint, or its export.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 
@@ -19,6 +21,7 @@ pub(super) struct Deployment {
     pub urns: Vec<String>,
     /// Some values are encrypted, and were left out.
     pub has_encrypted_values: bool,
+    pub has_protected_resources: bool,
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
@@ -36,13 +39,34 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
         state: State { pending: Some(pending.collect()), ..State::default() },
         urns: all.filter_map(|resource| resource["urn"].as_str().map(str::to_owned)).collect(),
         has_encrypted_values: false,
+        has_protected_resources: list("resources").any(|resource| resource["protect"] == true),
     };
+    check_order(list("resources"))?;
     // The current object comes before one that it has replaced and that is still to be deleted.
     let (current, replaced): (Vec<_>, Vec<_>) =
         list("resources").partition(|resource| resource["delete"] != true);
     let live = current.into_iter().chain(replaced).filter(|it| it["pendingReplacement"] != true);
     live.for_each(|resource| read.add(resource));
     Ok(read)
+}
+
+/// The engine refuses a deployment in which a resource comes before its parent or a dependency, or lacks one.
+fn check_order<'a>(resources: impl Iterator<Item = &'a Value>) -> Result<()> {
+    let mut earlier = HashSet::new();
+    for resource in resources {
+        let urn = resource["urn"].as_str().unwrap_or_default();
+        let name = |urn: &str| types::address(urn).unwrap_or_else(|| urn.into());
+        for needed in [&resource["parent"], &resource["dependencies"]].into_iter().flat_map(leaves) {
+            ensure!(
+                earlier.contains(needed),
+                "{} refers to {}, which does not come before it",
+                name(urn),
+                name(needed)
+            );
+        }
+        earlier.insert(urn);
+    }
+    Ok(())
 }
 
 impl Deployment {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::attach::{Attached, Attachments};
 use super::backend::Backend;
 use super::workspace::Workspace;
-use super::{output, state};
+use super::{output, plan, state};
 use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::{ChangeKind, Exit};
@@ -97,7 +97,7 @@ impl Terraform {
         let finished = self.run(workspace, words, INTERNAL_TIMEOUT, proxy).await?;
         let outcome = executed(finished, proxy).outcome;
         let error = outcome.errors.first().map_or("", |error| &error.message);
-        ensure!(outcome.succeeded(), "`{}` failed: {}", words[0], proxy.traffic.secrets.scrub(error));
+        ensure!(outcome.succeeded(), "`{}` failed: {error}", words[0]);
         Ok(())
     }
 
@@ -169,7 +169,9 @@ fn executed(Finished { exit, stdout, stderr }: Finished, proxy: &StepProxy) -> E
 #[async_trait]
 impl Engine for Terraform {
     async fn execute(&self, command: &Command, proxy: &Arc<StepProxy>) -> Result<Executed> {
-        let workspace = match self.prepare(&command.config, proxy).await? {
+        let unprotected = command.is_teardown.then(|| command.config.program.unprotected()).flatten();
+        let program = unprotected.map_or_else(|| command.config.program.clone(), Arc::new);
+        let workspace = match self.prepare(&Config { program, ..command.config.clone() }, proxy).await? {
             Ok(workspace) => workspace,
             Err(fetched) => return Ok(executed(fetched, proxy)),
         };
@@ -184,13 +186,13 @@ impl Engine for Terraform {
             executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
         }
         if let (Verb::Plan { save }, Exit::Succeeded) = (&command.verb, executed.outcome.exit) {
-            let plan = workspace.plan_file(save.as_deref());
-            executed.refreshed = Some(state::refreshed_by(&plan)?);
+            let file = workspace.plan_file(save.as_deref());
+            executed.refreshed = Some(state::refreshed_by(&file)?);
             let changes = executed.outcome.plan.get_or_insert_default();
             if changes.iter().any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace)) {
-                let words: [OsString; 3] = ["show".into(), "-json".into(), plan.into()];
+                let words: [OsString; 3] = ["show".into(), "-json".into(), file.into()];
                 let shown = self.run(&workspace, words, command.timeout, proxy).await?;
-                output::explain(changes, &shown.stdout);
+                plan::explain(changes, &shown.stdout, &proxy.traffic.secrets);
             }
         }
         Ok(executed)

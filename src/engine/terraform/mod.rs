@@ -4,6 +4,7 @@ mod attach;
 mod backend;
 mod driver;
 mod output;
+mod plan;
 mod state;
 mod workspace;
 

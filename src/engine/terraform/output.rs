@@ -8,12 +8,15 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Seconds, Work};
-use crate::support::one_line;
+use crate::support::{one_line, pattern};
 
 /// The start of a Go panic, from the engine itself or relayed from a provider.
 static PANIC: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(panic: |fatal error: |!+ (TERRAFORM|OPENTOFU) CRASH)").expect("a valid pattern")
 });
+
+static NAMED: LazyLock<Regex> =
+    LazyLock::new(|| pattern("^When (?:applying changes to|expanding the plan for) (.+?)(?:, | to include)"));
 
 /// `clock` places the engine's timestamps on the history's clock.
 pub(super) fn outcome(
@@ -86,7 +89,7 @@ fn change(change: &Value) -> Option<Change> {
     let resource = &change["resource"];
     let is_data = resource["resource"].as_str()?.starts_with("data.");
     let address = resource["addr"].as_str().filter(|_| !is_data)?.to_owned();
-    Some(Change { address, kind: kind(&change["action"])?, attributes: Vec::new() })
+    Some(Change::new(address, kind(&change["action"])?))
 }
 
 fn work(hook: &Value, started: Seconds) -> Option<Work> {
@@ -99,38 +102,9 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
     let parts = [&diagnostic["summary"], &diagnostic["detail"]];
     let text = parts.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).join(": ");
     // The engine's complaints about a provider name the resource only in their text.
-    let named = || {
-        Some(diagnostic["detail"].as_str()?.strip_prefix("When applying changes to ")?.split_once(", ")?.0)
-    };
+    let named = || Some(NAMED.captures(diagnostic["detail"].as_str()?)?.get(1)?.as_str());
     let address = diagnostic["address"].as_str().or_else(named).map(str::to_owned);
     Diagnostic::classify(address, one_line(&text))
-}
-
-/// Names the attributes behind each update and replacement, from the output of `show -json`.
-pub(super) fn explain(changes: &mut [Change], shown: &str) {
-    let plan: Value =
-        shown.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
-    for planned in plan["resource_changes"].as_array().into_iter().flatten() {
-        let Some(change) = changes.iter_mut().find(|it| planned["address"] == it.address) else { continue };
-        let detail = &planned["change"];
-        change.attributes = match (change.kind, detail["after"].as_object()) {
-            (ChangeKind::Replace, _) => {
-                let paths = detail["replace_paths"].as_array().into_iter().flatten();
-                paths.filter_map(|path| path[0].as_str()).map(str::to_owned).collect()
-            }
-            (ChangeKind::Update, Some(after)) => {
-                let changed = after.keys().filter(|name| detail["before"][name] != after[*name]).cloned();
-                changed.chain(unknown(detail).filter(|name| !after.contains_key(name))).collect()
-            }
-            _ => Vec::new(),
-        };
-    }
-}
-
-/// The attributes whose new value will be known only after apply.
-fn unknown(change: &Value) -> impl Iterator<Item = String> {
-    let all = change["after_unknown"].as_object().into_iter().flatten();
-    all.filter(|(_, unknown)| **unknown == true).map(|(name, _)| name.clone())
 }
 
 fn time(stamp: &str) -> Option<SystemTime> {

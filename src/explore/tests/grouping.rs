@@ -4,13 +4,13 @@ use crate::check::tests::{applied, orphaned};
 use crate::check::{Blame, Verdict};
 use crate::explore::plan::PlannedTrial;
 use crate::explore::repro::group;
-use crate::history::{FindingKind, Trial};
+use crate::history::FindingKind;
 use crate::results::CaseResult;
 
 /// A trial that leaves `role.a` an orphan.
-fn trial(name: &str, phase: &str) -> (PlannedTrial, CaseResult) {
+fn trial(name: &str) -> (PlannedTrial, CaseResult) {
     let mut planned = PlannedTrial::default();
-    (planned.name, planned.trial) = (name.into(), Trial { phase: phase.into(), ..Trial::default() });
+    planned.name = name.into();
     (planned, CaseResult::judge(&orphaned().history(), None))
 }
 
@@ -19,15 +19,15 @@ fn names(tried: &[(PlannedTrial, CaseResult)]) -> Vec<String> {
 }
 
 #[test]
-fn like_findings_are_one_within_a_phase_only() {
-    let mut tried = [trial("a", "create"), trial("b", "update"), trial("c", "create"), trial("d", "create")];
-    tried[3].1.judgement.findings[0].resource = Some("role.b".into());
-    assert_eq!(names(&tried), ["a c", "b", "d"]);
+fn findings_with_one_signature_are_one() {
+    let mut tried = ["a", "b", "c"].map(trial);
+    tried[1].1.judgement.findings[0].signature.0 += " worse";
+    assert_eq!(names(&tried), ["a c", "b"]);
 }
 
 #[test]
 fn passes_inconclusive_trials_and_the_sandboxes_findings_give_no_group() {
-    let mut tried = ["a", "b", "c", "d"].map(|name| trial(name, "create"));
+    let mut tried = ["a", "b", "c", "d"].map(trial);
     tried[0].1.judgement.verdict = Verdict::Inconclusive;
     tried[1].1.judgement.findings[0].blame = Blame::Sandbox;
     tried[2].1 = CaseResult::judge(&applied().history(), None);
@@ -36,9 +36,12 @@ fn passes_inconclusive_trials_and_the_sandboxes_findings_give_no_group() {
 
 #[test]
 fn the_providers_findings_come_first_and_then_the_most_harmful() {
-    let mut tried = ["engine", "orphan", "crash"].map(|name| trial(name, "create"));
+    let mut tried = ["engine", "orphan", "crash"].map(trial);
     let finding = &mut tried[0].1.judgement.findings[0];
     (finding.blame, finding.kind) = (Blame::Engine, FindingKind::CorruptState);
     tried[2].1.judgement.findings[0].kind = FindingKind::Crash;
+    tried
+        .iter_mut()
+        .for_each(|(planned, result)| result.judgement.findings[0].signature.0.clone_from(&planned.name));
     assert_eq!(names(&tried), ["crash", "orphan", "engine"]);
 }

@@ -1,4 +1,6 @@
-// The grid: cases by engine and version, or an exploration's calls by faults.
+// The grids: cases by engine and version, or an exploration's types and calls by faults.
+
+const ROWS_AT_ONCE = 200;
 
 function cellOfCase(one) {
   return caseLink(one, badge(one.verdict));
@@ -17,34 +19,70 @@ function rowOfTrial({ name, trial }) {
   return place === trial.phase ? `${place} · ${trial.call}` : place.replaceAll("/", " · ").replace("-after-", " after ");
 }
 
-function grid() {
-  const [cases, rowOf, columnOf, cellOf] = results.explore
-    ? [results.cases.filter((one) => one.trial), rowOfTrial, (one) => one.trial.fault, cellOfTrial]
-    : [results.cases, (one) => `${one.suite}::${one.name}`, tools, cellOfCase];
-  if (cases.length === 0) return null;
-  const columns = [...new Set(cases.map(columnOf))];
-  const groups = [...groupBy(cases, rowOf)];
-  if (results.explore) groups.sort(([one], [other]) => one.localeCompare(other));
-  const rows = groups.map(([name, own]) => {
-    const cells = columns.map((column) => el("td", own.filter((one) => columnOf(one) === column).map(cellOf)));
+// How much a trial needs attention. Of the trials in one cell, the worst stands for all.
+function severity(one) {
+  const own = [one.findings.some(isBug), one.verdict === "inconclusive", one.findings.length > 0];
+  return own.reduce((sum, holds) => 2 * sum + Number(holds), 0);
+}
+
+const worstOf = (trials) => cellOfTrial(trials.reduce((worst, one) => (severity(one) > severity(worst) ? one : worst)));
+
+function grids() {
+  if (!results.explore) {
+    const rowOf = (one) => `${one.suite}::${one.name}`;
+    return grid("Cases by engine and version", "Case", groupBy(results.cases, rowOf), tools, (own) => own.map(cellOfCase));
+  }
+  const trials = results.cases.filter((one) => one.trial);
+  const sorted = (rowOf) => new Map([...groupBy(trials, rowOf)].sort(([one], [other]) => one.localeCompare(other)));
+  const faultOf = (one) => one.trial.fault;
+  return [
+    grid("Types by trials", "Type", sorted((one) => one.trial_type ?? "the whole program"), faultOf, worstOf),
+    grid("Calls by faults", "Call", sorted(rowOfTrial), faultOf, (own) => own.map(cellOfTrial)),
+  ];
+}
+
+// `groups` has the cases of each row by the row's name. Only the rows on show are drawn.
+function grid(title, rowHead, groups, columnOf, cellOf) {
+  if (groups.size === 0) return null;
+  const columns = [...new Set([...groups.values()].flat().map(columnOf))];
+  const all = [...groups].map(([name, own]) => {
     const words = own.flatMap((one) => [one.verdict, ...one.findings.map((finding) => finding.kind)]);
-    return el("tr", { words: [name, ...words].join(" ").toLowerCase() }, el("th", { scope: "row" }, name), cells);
+    return { name, own, words: [name, ...words].join(" ").toLowerCase() };
   });
-  const table = el("table.grid", heads(results.explore ? "Call" : "Case", columns), el("tbody", rows));
-  const narrow = ({ target }) => {
-    const wanted = target.value.toLowerCase().split(/\s+/);
-    rows.forEach((row) => (row.hidden = !wanted.every((word) => row.words.includes(word))));
-    makeTabStop(table, table.querySelector("tr:not([hidden]) a"));
+  const row = ({ name, own }) => {
+    const cells = groupBy(own, columnOf);
+    return el("tr", el("th", { scope: "row" }, name), columns.map((column) => el("td", cells.has(column) && cellOf(cells.get(column)))));
   };
-  table.querySelectorAll("a").forEach((link, index) => (link.tabIndex = index === 0 ? 0 : -1));
+  const [body, more] = [el("tbody"), el("button")];
+  const table = el(`table.grid.${rowHead.toLowerCase()}s`, heads(rowHead, columns), body);
+  let wanted = all;
+  const drawMore = () => {
+    const rows = wanted.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE).map(row);
+    const links = rows.flatMap((one) => [...one.querySelectorAll("a")]);
+    links.forEach((link) => (link.tabIndex = -1));
+    body.append(...rows);
+    makeTabStop(table, links[0]);
+    const left = wanted.length - body.rows.length;
+    Object.assign(more, { hidden: left === 0, textContent: `Show more of the other ${left} rows` });
+    return links[0];
+  };
+  const narrow = ({ target }) => {
+    const words = target.value.toLowerCase().split(/\s+/);
+    wanted = all.filter((one) => words.every((word) => one.words.includes(word)));
+    body.replaceChildren();
+    drawMore();
+  };
+  drawMore();
+  more.onclick = () => drawMore()?.focus();
   table.addEventListener("keydown", moveInGrid);
   table.addEventListener("focusin", ({ target }) => makeTabStop(table, target));
   return el(
     "section",
-    el("h2", results.explore ? "Calls by faults" : "Cases by engine and version"),
-    el("p", el("label", "Filter ", el("input", { type: "search", placeholder: "a name, verdict or kind", oninput: narrow }))),
+    el("h2", title),
+    el("p", el("label", "Filter ", el(`input.${rowHead.toLowerCase()}s`, { type: "search", placeholder: "a name, verdict or kind", oninput: narrow }))),
     el("p.quiet", "The arrow keys move in the grid. An empty cell was not tried."),
     el("div.wide", table),
+    more,
   );
 }
 
@@ -63,8 +101,7 @@ function moveInGrid(event) {
     const links = [...row.querySelectorAll("a")];
     return links[links.indexOf(event.target) + step]?.focus();
   }
-  do row = step < 0 ? row.previousElementSibling : row.nextElementSibling;
-  while (row?.hidden);
+  row = step < 0 ? row.previousElementSibling : row.nextElementSibling;
   const distance = (link) => Math.abs(link.parentElement.cellIndex - event.target.parentElement.cellIndex);
   [...(row?.querySelectorAll("a") ?? [])].sort((one, other) => distance(one) - distance(other))[0]?.focus();
 }

@@ -9,8 +9,10 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 
-use crate::results::{PAGE, Results};
+use crate::results::Results;
 use crate::support::write_whole;
+
+pub const PAGE: &str = "report.html";
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
@@ -27,7 +29,7 @@ pub fn save(results: &Results, folder: &Path) -> Result<()> {
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
     let (script, style) = (hash(SCRIPT), hash(STYLE));
     // With no `<` left, nothing that a log says can end the element.
-    let data = serde_json::to_string(results)?.replace('<', r"\u003c");
+    let data = serde_json::to_string(&results.stored())?.replace('<', r"\u003c");
     let mut page = format!(
         r#"<!doctype html>
 <html lang="en">

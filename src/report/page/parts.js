@@ -35,7 +35,7 @@ function tools(one) {
 const brief = (message) => message.replace(/operation error [^:]+: \w+, https response error StatusCode: \d+, RequestID: [^,]*, (HostID: [^,]*, )?/g, "");
 
 function headline(finding) {
-  const standing = finding.new === true ? ", new" : finding.new === false ? ", unchanged" : finding.known ? ", known" : "";
+  const standing = finding.known ? ", known" : finding.not_compared ? ", not compared" : { true: ", new", false: ", unchanged" }[finding.new] ?? "";
   return [el("b", finding.kind), ": ", brief(finding.message), " ", el("span.quiet", `(blame: ${finding.blame}${standing})`)];
 }
 

@@ -21,7 +21,13 @@ fn explored(name: &str, phase: &str, confirmed: Option<bool>) -> Results {
         (name.into(), Some(Trial { phase: phase.into(), ..Trial::default() }));
     let cases = run(&case).cases;
     let finding = cases[0].judgement.findings[0].clone();
-    let found = Discovery { finding, trials: vec![name.into()], confirmed, repro: None };
+    let found = Discovery {
+        finding,
+        trials: vec![name.into()],
+        confirmed,
+        repro: None,
+        reproduction: Default::default(),
+    };
     Results::explored(cases, Exploration { findings: vec![found], ..Exploration::default() })
 }
 
@@ -85,4 +91,23 @@ fn a_saved_baseline_that_ran_out_of_budget_does_not_stand_for_its_phase() {
 fn a_trial_fails_unless_its_finding_was_refuted() {
     let verdict = |confirmed| explored("a", "create", confirmed).cases[0].judgement.verdict;
     assert_eq!([None, Some(true), Some(false)].map(verdict), [Fail, Fail, Inconclusive]);
+}
+
+#[test]
+fn a_finding_that_the_baseline_never_tried_is_not_compared() {
+    let finding = compared(run(&orphaned()), &Results::new(Vec::new())).judgement.findings.remove(0);
+    assert_eq!((finding.new, finding.not_compared), (None, true));
+}
+
+#[test]
+fn a_finding_that_got_worse_or_came_twice_is_new_and_one_that_got_milder_is_not() {
+    let worse = || {
+        let mut results = run(&orphaned());
+        results.cases[0].judgement.findings[0].signature.0 += " more";
+        results
+    };
+    let result = compared(worse(), &run(&orphaned()));
+    assert_eq!((result.judgement.verdict, result.fixed.len()), (Fail, 0));
+    assert_eq!(verdict(run(&orphaned()), &worse()), Known);
+    assert_eq!(verdict(run(orphaned().loses("role.b", "role b")), &run(&orphaned())), Fail);
 }

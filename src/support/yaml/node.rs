@@ -15,6 +15,24 @@ const LONGEST_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
 pub(super) struct Document {
     pub name: String,
     pub text: String,
+    line_starts: Vec<usize>,
+}
+
+impl Document {
+    pub fn new(name: &str, text: String) -> Self {
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { name: name.to_owned(), text, line_starts }
+    }
+
+    /// Every step of a suite asks for its place, so this must not read the text from its start.
+    fn place(&self, span: &Range<usize>) -> Place {
+        let line = self.line_starts.partition_point(|start| *start <= span.start);
+        let start = self.line_starts[line - 1];
+        Place {
+            line,
+            ..place_in(&self.name, &self.text[start..], span.start - start, span.end.saturating_sub(start))
+        }
+    }
 }
 
 pub(super) enum Content {
@@ -82,12 +100,12 @@ impl Node {
     }
 
     pub fn place(&self) -> Place {
-        place_in(&self.source.name, &self.source.text, self.span.start, self.span.end)
+        self.source.place(&self.span)
     }
 
     /// The place in the file of a place in this scalar's own text, such as an inline program.
     pub fn place_within(&self, inner: &Place) -> Place {
-        let Document { name, text } = &*self.source;
+        let Document { name, text, .. } = &*self.source;
         let mut start = text[..self.span.start].rfind('\n').map_or(0, |newline| newline + 1);
         let wanted = inner.text.trim();
         let own = self.text().unwrap_or_default();

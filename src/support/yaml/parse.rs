@@ -64,7 +64,7 @@ pub fn repeated_key(name: &str, text: &str) -> Option<Problem> {
 
 fn build(name: &str, text: &str, tree: &mut Tree) -> Result<Node, Problem> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let source = Arc::new(Document { name: name.to_owned(), text });
+    let source = Arc::new(Document::new(name, text));
     for event in Parser::new_from_str(&source.text) {
         let (event, span) = event.map_err(|error| syntax_problem(&source, &error))?;
         tree.take(&source, event, span.byte_range().unwrap_or_default())?;

@@ -62,7 +62,17 @@ fn scalar(text: &str) -> String {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
     let is_reserved =
         ["true", "false", "null", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
-    if is_word && !is_reserved { text.to_owned() } else { Value::from(text).to_string() }
+    if is_word && !is_reserved {
+        text.to_owned()
+    } else {
+        // JSON leaves some characters as they are that YAML does not take.
+        let is_unprintable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+        Value::from(text)
+            .to_string()
+            .chars()
+            .map(|c| if is_unprintable(c) { format!("\\u{:04x}", c as u32) } else { c.into() })
+            .collect()
+    }
 }
 
 #[cfg(test)]

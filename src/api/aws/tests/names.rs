@@ -129,9 +129,30 @@ fn errors_are_the_services_own() {
 }
 
 #[test]
-fn another_operations_conflict_is_borrowed_only_if_it_is_about_concurrency() {
-    let code = |call| operation(call).transient_conflict().map(|error| error.code);
-    assert_eq!(code("logs:CreateLogGroup").unwrap(), "OperationAbortedException");
-    assert_eq!(code("iam:AttachRolePolicy").unwrap(), "ConcurrentModification");
-    assert_eq!(code("kms:CreateKey"), None);
+fn a_conflict_is_known_only_in_the_clouds_own_words_and_never_borrowed_from_another_operation() {
+    let known = |call| operation(call).known_conflict().map(|error| error.code);
+    let own = |call| operation(call).own_error(StandardError::Conflict).map(|error| error.code);
+    assert_eq!(
+        (own("logs:CreateLogGroup").unwrap(), known("logs:CreateLogGroup")),
+        ("OperationAbortedException".into(), None)
+    );
+    assert_eq!(known("iam:CreateRole").unwrap(), "ConcurrentModification");
+    assert_eq!(known("iam:AttachRolePolicy").unwrap(), "ConcurrentModification");
+    assert_eq!((own("iam:PutRolePolicy"), known("iam:PutRolePolicy")), (None, None));
+}
+
+#[test]
+fn an_answer_is_held_to_its_types_its_choices_and_its_required_members() {
+    let flaw =
+        |metadata| operation("kms:DescribeKey").flaw_in(&serde_json::json!({ "KeyMetadata": metadata }));
+    assert_eq!(flaw(serde_json::json!({"KeyId": "a", "KeyState": "Enabled", "Enabled": true})), None);
+    assert!(flaw(serde_json::json!({})).unwrap().contains("lacks KeyId"));
+    assert!(
+        flaw(serde_json::json!({"KeyId": "a", "KeyState": "Fine"})).unwrap().contains("none of its choices")
+    );
+    assert!(
+        flaw(serde_json::json!({"KeyId": "a", "Enabled": "perhaps"}))
+            .unwrap()
+            .contains("Enabled has the wrong type")
+    );
 }

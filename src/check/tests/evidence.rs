@@ -1,0 +1,185 @@
+//! Whom the wire shows to be wrong, and what a finding is called on every run.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::check::{Signature, type_at};
+use crate::history::{Difference, Source};
+
+fn ruling(case: &Case) -> String {
+    let finding = case.judge().findings.remove(0);
+    format!("{}: {}", finding.blame, finding.reason)
+}
+
+fn answers(case: &mut Case, answer: Value) -> &mut Case {
+    case.with_call(|call| call.cloud = CloudResponse::Done { status: 200, answer })
+}
+
+/// Plans to set the tag `team` of `role.a` to `value`, which the state lacks.
+fn plans_tag(case: &mut Case, value: Value, source: Source) -> &mut Case {
+    let (path, is_unknown) = (vec!["tags".into(), "team".into()], value == "?");
+    let difference = Difference { path, after: value, is_unknown, source, ..Difference::default() };
+    case.plans(Update, "role.a").with(|step| {
+        let change = &mut step.outcome.plan.as_mut().unwrap()[0];
+        (change.attributes, change.differences) = (vec!["tags".into()], vec![difference]);
+    })
+}
+
+fn tagged(sent: Value, read: Value) -> Case {
+    let mut case = applied();
+    case.with_call(|call| call.params = json!({"Name": "a", "Tags": sent}));
+    answers(case.settle_plan().call("Get", "role a"), json!({"Name": "a", "Tags": read}));
+    plans_tag(&mut case, json!("a"), Source::Fixed);
+    case
+}
+
+#[test]
+fn an_unstable_value_is_blamed_on_whoever_lost_it_and_with_no_trace_of_it_on_nobody() {
+    let tags = || json!([{"Key": "team", "Value": "a"}]);
+    assert_eq!(
+        ruling(&tagged(tags(), json!([]))),
+        r#"sandbox: Create sent tags.team as "a", and no read of the emulator returns it, so the state has none"#
+    );
+    assert_eq!(
+        ruling(&tagged(tags(), json!({"team": "a"}))),
+        r#"provider: Create sent tags.team as "a" and Get returned it, yet the state has none"#
+    );
+    assert!(ruling(&tagged(json!([]), json!([]))).starts_with("unknown"));
+    let mut on_aws = tagged(tags(), json!([]));
+    on_aws.info.cloud = "aws".into();
+    assert!(ruling(&on_aws).starts_with("provider"));
+}
+
+#[test]
+fn a_value_that_the_engine_sends_as_unknown_or_differently_each_time_is_the_programs() {
+    let blame = |values: [&str; 2], source| {
+        let mut case = applied();
+        plans_tag(case.settle_plan(), json!(values[0]), source).settle_apply();
+        plans_tag(case.settle_plan(), json!(values[1]), source).judge().findings[0].blame.to_string()
+    };
+    assert_eq!(
+        [["?", "?"], ["1", "2"], ["1", "1"]].map(|it| blame(it, Source::Expression)),
+        ["program", "program", "unknown"]
+    );
+    assert_eq!(blame(["?", "?"], Source::Fixed), "unknown");
+}
+
+#[test]
+fn a_panic_is_the_providers_unless_it_came_on_an_emulators_own_answer() {
+    let stack = "panic: nil\nx/iam.read(0x1)\n\t/src/iam/role.go:1 +0x1";
+    let panics = |before: fn(&mut Case) -> &mut Case| {
+        let mut case = Case::default();
+        before(case.apply().begins(Create, "role.a")).panics(stack);
+        case
+    };
+    assert!(ruling(&panics(|case| case.call("Get", "role a"))).starts_with("sandbox"));
+    assert!(ruling(&panics(|case| case)).starts_with("provider"));
+    let edited = panics(|case| case.call("Get", "role a").fault("edit"));
+    assert!(ruling(&edited).starts_with("provider"));
+    assert_eq!(edited.judge().findings[0].signature.0, "role/crash/create/answer-edited/Get iam.read");
+}
+
+#[test]
+fn a_failure_with_no_fault_is_the_sandboxes_only_if_an_answer_was_flawed_or_was_tried_again() {
+    let fails = |flaw: Option<&str>, invocation: Option<&str>| {
+        let mut case = applied();
+        case.destroy();
+        for _ in 0..2 {
+            case.call("Get", "role a").with_call(|call| {
+                (call.flaw, call.invocation) = (flaw.map(Into::into), invocation.map(Into::into))
+            });
+        }
+        ruling(case.fails("role.a", "no"))
+    };
+    assert!(fails(Some("it lacks Arn"), None).ends_with("breaks the API's model: it lacks Arn"));
+    assert!(fails(None, Some("one")).starts_with("sandbox: the SDK could not read"));
+    assert!(fails(None, None).starts_with("unknown"));
+}
+
+#[test]
+fn an_object_that_outlives_its_delete_is_the_sandboxes_and_one_with_no_delete_the_providers() {
+    assert_eq!(
+        ruling(applied().destroy().call("Delete", "role a").drops("role.a")),
+        "sandbox: the emulator took Delete, and kept the object"
+    );
+    assert_eq!(
+        ruling(applied().destroy().drops("role.a")),
+        "provider: it dropped the object from state, and no call deleted it"
+    );
+}
+
+#[test]
+fn an_apply_that_does_not_refresh_answers_for_the_object_that_it_deletes() {
+    let renamed = |deletes: bool| {
+        let mut case = applied();
+        case.apply()
+            .new_program()
+            .with(|step| step.info.targeted = true)
+            .drops("role.a")
+            .creates("role.b", "role a");
+        if deletes {
+            case.begins(Delete, "role.a").removes("role a").finishes("role.a");
+        }
+        case.findings()
+    };
+    assert_eq!((renamed(true), renamed(false)), (vec!["ghost role.b program".to_owned()], vec![]));
+}
+
+#[test]
+fn an_apply_with_a_target_answers_for_the_plan_of_its_own_work_alone() {
+    let findings = |address| {
+        let mut case = applied();
+        case.with(|step| step.info.targeted = true).settle_plan().plans(Update, address).findings()
+    };
+    assert_eq!((findings("role.a").len(), findings("role.b").len()), (1, 0));
+}
+
+#[test]
+fn a_plan_that_fails_shows_no_lost_update() {
+    let kinds = |exit| {
+        let mut case = applied();
+        case.apply()
+            .new_program()
+            .begins(Update, "role.a")
+            .call("Update", "role a")
+            .fault("deny")
+            .fails("role.a", "no");
+        case.settle_plan().exit(exit).judge().findings.iter().map(|it| it.kind).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (kinds(Exit::Succeeded), kinds(Exit::Failed)),
+        (vec![FindingKind::LostUpdate], vec![FindingKind::Stuck])
+    );
+}
+
+#[test]
+fn a_signature_has_the_type_and_no_name_and_covers_only_what_is_no_worse() {
+    assert_eq!(orphaned().judge().findings[0].signature.0, "role/orphan/create/answer-lost/Create");
+    assert_eq!([r#"module.m["a.b"].role.c["d\".e"]"#, "role.c[0]"].map(type_at), ["role", "role"]);
+    let covers = |old: &str, new: &str| Signature(old.into()).covers(&Signature(new.into()));
+    assert!(covers("a/b x y", "a/b x y") && covers("a/b x y", "a/b y"));
+    assert!(!covers("a/b x", "a/b x y") && !covers("a/b x", "a/b (replace) x") && !covers("a/b", "a/c"));
+}
+
+#[test]
+fn a_fault_that_another_resource_got_over_is_no_evidence() {
+    let blame = |address: &str| {
+        let mut case = applied();
+        case.begins(Update, address).call("Update", "other x").fault("throttle").finishes(address);
+        case.settle_plan().plans(Update, "role.a").judge().findings[0].blame.to_string()
+    };
+    assert_eq!(["role.a", "user.b"].map(blame), ["provider", "unknown"]);
+}
+
+#[test]
+fn a_null_is_a_difference_only_as_a_key_that_the_plan_adds_to_what_is_there() {
+    let paths = |before, after| {
+        Difference::between("a", &before, &after, &Value::Null)
+            .iter()
+            .map(|it| it.path.join("."))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(paths(json!({"x": 1}), json!({"x": 1, "y": null})), ["a.y"]);
+    assert_eq!(paths(json!([{"x": 1, "y": null}]), json!([])), ["a.0.x"]);
+    assert_eq!(paths(json!([]), json!([{"x": 1, "y": null}])), ["a.0.x"]);
+}

@@ -1,0 +1,66 @@
+//! The to-do list that a report opens with, as text.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::terminal::{finding, visible};
+use crate::check::Standing;
+use crate::results::{Pattern, Results};
+
+const MOST_LISTED: usize = 20;
+const REFUTED: &str = "Not seen again with --isolated, so not counted";
+const KNOWN: &str = "Known";
+
+/// The patterns under their headings, then what is fixed and what was left out. `out` is the run's folder.
+pub fn text(results: &Results, out: &Path) -> String {
+    let mut lines = Vec::new();
+    let patterns = results.patterns();
+    for (heading, own) in &patterns.iter().chunk_by(|it| if it.known { KNOWN } else { &it.section }) {
+        lines.push(format!("\n{heading}"));
+        let own = own.flat_map(|it| pattern(results, it, out)).collect_vec();
+        lines.extend(own.iter().flat_map(|text| text.lines()).map(|line| format!("  {line}")));
+    }
+    let explored = results.explore.clone().unwrap_or_default();
+    let refuted = explored.findings.iter().filter(|found| found.confirmed == Some(false));
+    let fixed = explored
+        .fixed
+        .iter()
+        .map(|old| &old.finding.signature)
+        .chain(results.baseline.iter().flat_map(|it| &it.fixed));
+    let lists = [
+        (REFUTED, refuted.map(|found| found.finding.signature.to_string()).collect()),
+        ("Fixed since the baseline", fixed.map(ToString::to_string).collect()),
+        ("Not tried", explored.not_tried),
+    ];
+    for (heading, own) in lists {
+        lines.extend((!own.is_empty()).then(|| format!("\n{heading}")));
+        lines.extend(own.iter().take(MOST_LISTED).map(|line| format!("  {line}")));
+        let more = own.len().saturating_sub(MOST_LISTED);
+        lines.extend((more > 0).then(|| format!("  and {more} more, in results.json")));
+    }
+    visible(&lines).join("\n")
+}
+
+/// An exploration shows its cases nowhere else, so each of its patterns comes with one example.
+fn pattern(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<String> {
+    let example = pattern.examples[0];
+    let mut lines = vec![format!(
+        "{} (blame: {}{})",
+        pattern.title,
+        pattern.blame,
+        super::terminal::standing(example.finding)
+    )];
+    let (shown, more) = pattern.types.split_at(pattern.types.len().min(MOST_LISTED));
+    let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+    lines.extend((!shown.is_empty()).then(|| format!("  in {}{more}", shown.join(", "))));
+    let Some(found) = results.discovery(example.signature).filter(|_| !pattern.known) else { return lines };
+    let mut text = finding(example.finding);
+    text[0].clone_from(&example.finding.message);
+    text.truncate(if pattern.standing <= Standing::Unproven { usize::MAX } else { 1 });
+    text.extend(
+        found.repro.as_ref().map(|file| format!("rerun: stackquake run {}", out.join(file).display())),
+    );
+    lines.extend(text.iter().flat_map(|text| text.lines()).map(|line| format!("  {line}")));
+    lines
+}
