@@ -1,0 +1,101 @@
+"""Runs a seeded sample of the AWS provider's own test programs with no fault, and counts verdicts and blame.
+
+The programs pass on AWS, so each failure that is blamed on the provider needs reading: it is a false alarm
+unless it shows otherwise. They are taken from a checkout of the provider, and are written only under --out.
+
+    python3 benches/survey.py CHECKOUT --out DIR --provider aws=5.46.0 --skip 100
+"""
+
+import argparse
+import json
+import random
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+# A function that returns one program, into which it formats nothing but a name.
+CONFIG = re.compile(
+    r"^func testAcc(\w+)Config_basic\(rName string\) string \{\s*return fmt\.Sprintf\(`([^`]*)`, rName\)\s*\}",
+    re.MULTILINE,
+)
+VERB = re.compile(r"%(?:\[1\])?([qsv])|%%")
+# The provider's tests use a name of this form, and some programs rely on its length and its letters.
+NAME = "tf-acc-test-1234567890123456789"
+
+
+def formatted(template: str) -> str:
+    """The program as Go's `Sprintf` gives it."""
+    return VERB.sub(lambda verb: {"q": f'"{NAME}"', None: "%"}.get(verb[1], NAME), template)
+
+
+def programs(checkout: Path) -> dict[str, str]:
+    """Every such program that has a resource, by its service and its function's name."""
+    found = {}
+    for file in sorted(checkout.glob("internal/service/*/*_test.go")):
+        for name, template in CONFIG.findall(file.read_text(encoding="utf-8")):
+            if re.search(r"^resource ", template, re.MULTILINE):
+                found[f"{file.parent.name}-{name}"] = formatted(template)
+    return found
+
+
+def write_suite(sample: dict[str, str], out: Path) -> Path:
+    for name, program in sample.items():
+        folder = out / "programs" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "main.tf").write_text(program, encoding="utf-8")
+    # The provider's own tests run in this region.
+    cases = [
+        {"name": name, "region": "us-west-2", "terraform": {"dir": f"programs/{name}"}} for name in sample
+    ]
+    suite = out / "survey.yaml"
+    suite.write_text(json.dumps({"cases": cases}, indent=1), encoding="utf-8")
+    return suite
+
+
+def print_counts(results: Path) -> None:
+    cases = json.loads(results.read_text(encoding="utf-8"))["cases"]
+    blames = {case["name"]: sorted({finding["blame"] for finding in case["findings"]}) for case in cases}
+    counts = Counter((case["verdict"], ", ".join(blames[case["name"]]) or "no finding") for case in cases)
+    for (verdict, blame), count in sorted(counts.items()):
+        print(f"{count:4}  {verdict}: {blame}")
+    accused = [
+        case["name"] for case in cases if case["verdict"] == "fail" and "provider" in blames[case["name"]]
+    ]
+    print(f"{len(accused)} of {len(cases)} fail with the provider blamed", *accused, sep="\n  ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("checkout", type=Path, help="a checkout of terraform-provider-aws")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the programs and the results")
+    parser.add_argument("--seed", type=int, default=1, help="chooses the order of the programs")
+    parser.add_argument(
+        "--skip", type=int, default=0, help="leave out this many, such as those used for tuning"
+    )
+    parser.add_argument("--count", type=int, default=100, help="the size of the sample")
+    parser.add_argument("--stackquake", default="stackquake", help="the binary, which gets any other flags")
+    arguments, flags = parser.parse_known_args()
+
+    found = list(programs(arguments.checkout).items())
+    random.Random(arguments.seed).shuffle(found)
+    # These need files from beside the tests.
+    found = [(name, program) for name, program in found if "test-fixtures" not in program]
+    sample = dict(found[arguments.skip :][: arguments.count])
+    if len(sample) < arguments.count:
+        parser.error(f"{arguments.checkout} has only {len(found)} such programs")
+    print(f"running {len(sample)} of {len(found)} programs", flush=True)
+    suite, run = write_suite(sample, arguments.out), arguments.out / "run"
+    with (arguments.out / "run.log").open("w") as log:
+        ended = subprocess.run(
+            [arguments.stackquake, "run", suite, "--out", run, *flags], stdout=log, check=False
+        )
+    if ended.returncode == 2:
+        parser.exit(2)
+    print_counts(run / "results.json")
+
+
+if __name__ == "__main__":
+    main()
