@@ -229,10 +229,7 @@ impl<'a> Case<'_, 'a> {
         if is_undone || outside.flat_map(|step| &step.calls).any(|call| call.id > write.id && call.write) {
             return None;
         }
-        let refresh =
-            self.step.calls.iter().filter(|call| {
-                !call.write && self.step.work().iter().all(|work| call.started < work.started)
-            });
+        let refresh = self.step.calls.iter().filter(|call| !call.write && self.step.is_in_refresh(call));
         let reads = refresh.filter_map(|call| Some((*call, wire::look_for(path, after, call.answer()?))));
         let entry = self.step.before.entry(&self.violation.stack, self.violation.resource.as_ref()?)?;
         let has_id = |call: &CallRecord| {

@@ -1,7 +1,7 @@
 //! Says whether a fault told the provider something untrue. No provider is blamed for believing the cloud.
 
 use super::timeline::{Step, Timeline};
-use crate::history::CallRecord;
+
 use crate::model::FaultKind::{Edit, Lag, Stale};
 
 pub(super) enum MisledAbout<'t> {
@@ -14,9 +14,8 @@ pub(super) enum MisledAbout<'t> {
 pub(super) fn was_misled(timeline: &Timeline<'_>, about: MisledAbout<'_>) -> bool {
     match about {
         MisledAbout::Refresh(step) => {
-            let in_refresh = |call: &CallRecord| step.work().iter().all(|work| call.started < work.started);
             let is_untrue = |call| step.rule_on(call).is_some_and(|it| matches!(it.kind, Stale | Edit | Lag));
-            step.faulted_calls().any(|call| is_untrue(call) && in_refresh(call))
+            step.faulted_calls().any(|call| is_untrue(call) && step.is_in_refresh(call))
         }
         MisledAbout::Existence(address) => timeline.history.case.trial.as_ref().is_some_and(|trial| {
             trial.misled

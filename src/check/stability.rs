@@ -109,25 +109,29 @@ fn impurity(timeline: &Timeline<'_>, step: &Step<'_>, sightings: &[&Change]) -> 
         .filter(|it| it.is(Action::Apply))
         .flat_map(|it| &it.calls)
         .filter(|call| call.write);
-    first.differences.iter().filter(|it| it.source != Source::Fixed).find_map(|Difference { path, before, after, is_unknown, source }| {
-let name = path.join(".");
-// A provider sees an unknown setting of its own as absent.
-let was_sent = || writes.clone().any(|call| wire::look_for(path, before, &call.params) == Sighting::Named);
-if *source == Source::ProviderBlock && after.is_null() && !before.is_null() && was_sent() {
-return Some(format!("the provider's block gives {name} as {before} in an apply, and leaves it unknown in a plan"));
-}
-            if *is_unknown {
-                return Some(format!(
-                    "the engine sends {name} as unknown on every plan, as it does for `timestamp()`"
-                ));
-            }
-            let next = later
-                .iter()
-                .flat_map(|it| &it.differences)
-                .find(|it| it.path == *path && it.after != *after)?;
-            Some(format!("the engine sends {name} as {after} on one plan and as {} on the next", next.after))
-        },
-    )
+    for Difference { path, before, after, is_unknown, source } in
+        first.differences.iter().filter(|it| it.source != Source::Fixed)
+    {
+        let name = path.join(".");
+        // A provider sees an unknown setting of its own as absent.
+        let was_sent =
+            || writes.clone().any(|call| wire::look_for(path, before, &call.params) == Sighting::Named);
+        if *source == Source::ProviderBlock && after.is_null() && !before.is_null() && was_sent() {
+            let given = format!("the provider's block gives {name} as {before} in an apply");
+            return Some(format!("{given}, and leaves it unknown in a plan"));
+        }
+        if *is_unknown {
+            return Some(format!(
+                "the engine sends {name} as unknown on every plan, as it does for `timestamp()`"
+            ));
+        }
+        let mut others = later.iter().flat_map(|it| &it.differences);
+        if let Some(Difference { after: next, .. }) = others.find(|it| it.path == *path && it.after != *after)
+        {
+            return Some(format!("the engine sends {name} as {after} on one plan and as {next} on the next"));
+        }
+    }
+    None
 }
 
 fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change, kept: &[&CallRecord]) -> Violation {

@@ -229,6 +229,11 @@ impl<'a> Step<'a> {
         self.calls.iter().any(|earlier| earlier.id < call.id && earlier.shares_invocation(call))
     }
 
+    /// Whether the call came before the engine began to change any resource.
+    pub fn is_in_refresh(&self, call: &CallRecord) -> bool {
+        self.work().iter().all(|work| call.started < work.started)
+    }
+
     /// The fault that hit a call.
     pub fn rule_on(&self, call: &CallRecord) -> Option<&'a FaultInfo> {
         self.info.faults.get(call.fault.as_ref()?.rule)
