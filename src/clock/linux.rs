@@ -117,10 +117,16 @@ pub fn others_are_asleep() -> bool {
     let look = || {
         let others = threads(pid)?.into_iter().filter(|thread| !caller.ends_with(thread.to_string()));
         others
-            .map(|thread| system_call(pid, thread).and(read_clock(!thread << 3 | 6)))
+            .map(|thread| read_clock(!thread << 3 | 6).filter(|_| has_no_work(thread)))
             .collect::<Option<Vec<_>>>()
     };
     look().is_some_and(|first| look() == Some(first))
+}
+
+/// Whether a thread of the harness is waiting to be given work. One that sleeps in any other call, as it does
+/// while it starts a child, may be keeping another case's request from being read.
+fn has_no_work(thread: i32) -> bool {
+    matches!(system_call(Pid::this(), thread).as_deref(), Some([] | [FUTEX | EPOLL_WAIT | EPOLL_PWAIT, ..]))
 }
 
 pub fn cpu_time(pid: Pid) -> Option<Duration> {
@@ -202,4 +208,34 @@ fn entry_point(image: &[u8]) -> Option<usize> {
         .iter()
         .find(|symbol| names.get(symbol.st_name as usize).is_ok_and(|it| it == CLOCK_GETTIME))?;
     Some(symbol.st_value as usize).filter(|entry| entry + PATCH_BYTES + 5 < image.len())
+}
+
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    const READ: u64 = 0;
+
+    /// Says whether a thread has no work once `sleep` has put it into the system call `number`.
+    fn is_idle_in(number: u64, sleep: impl FnOnce() + Send + 'static) -> bool {
+        let (send, id) = mpsc::channel();
+        std::thread::spawn(move || {
+            send.send(nix::unistd::gettid().as_raw()).unwrap();
+            sleep();
+        });
+        let thread = id.recv().unwrap();
+        while system_call(Pid::this(), thread).is_none_or(|call| call.first() != Some(&number)) {
+            std::thread::yield_now();
+        }
+        has_no_work(thread)
+    }
+
+    #[test]
+    fn a_thread_that_is_blocked_in_a_read_has_work_and_a_parked_one_has_none() {
+        let (mut reader, _writer) = io::pipe().unwrap();
+        assert!(!is_idle_in(READ, move || drop(reader.read(&mut [0]))));
+        assert!(is_idle_in(FUTEX, || loop { std::thread::park() }));
+    }
 }
