@@ -60,7 +60,7 @@ pub fn verb_and_noun(operation: &str) -> (&str, &str) {
 pub type Operation = Arc<dyn ApiOperation>;
 
 /// What an API's description says about one operation. Parameters and outputs are JSON values.
-pub trait ApiOperation: fmt::Debug + Send + Sync {
+pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn service(&self) -> &str;
     fn name(&self) -> &str;
     /// Whether the operation leaves every cloud object as it is.

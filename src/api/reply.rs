@@ -1,5 +1,6 @@
 //! The result of sending a call to the cloud.
 
+use crate::history::Modelled;
 use bytes::Bytes;
 use http::Response;
 use serde_json::Value;
@@ -49,6 +50,18 @@ impl Reply {
             Ok(response) => Self::Responded { response, output: Ok(output) },
             Err(error) => Self::Unsupported(error.to_string()),
         }
+    }
+
+    /// Marks an answer as coming from the API's model.
+    pub fn marked(mut self, modelled: Modelled) -> Self {
+        if let Self::Responded { response, .. } = &mut self {
+            response.extensions_mut().insert(modelled);
+        }
+        self
+    }
+
+    pub fn modelled(&self) -> Option<&Modelled> {
+        if let Self::Responded { response, .. } = self { response.extensions().get() } else { None }
     }
 
     pub fn output(&self) -> Option<&Value> {

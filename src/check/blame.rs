@@ -1,5 +1,6 @@
 //! What caused a finding, and who could have prevented it.
 
+use super::modelled;
 use super::evidence::{has_name, weigh};
 use super::finding::{Blame, Cause, Violation};
 use super::lag;
@@ -65,6 +66,7 @@ pub(super) fn assign<'t, 'a>(
         (Blame::Program, program(timeline, step, violation)),
         (Blame::Engine, engine(timeline, violation, call)),
         (Blame::Api, api(step, violation, call)),
+        (Blame::Sandbox, modelled::doubt(timeline, violation, trigger)),
     ];
     let first = verdicts.into_iter().find_map(|(blame, reason)| Some((blame, reason?)));
     first.unwrap_or_else(|| weigh(timeline, violation, trigger))

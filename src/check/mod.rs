@@ -14,6 +14,7 @@ mod key_events;
 mod lag;
 mod lost_update;
 mod misled;
+mod modelled;
 mod naming;
 mod ownership;
 mod reason;

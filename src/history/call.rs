@@ -30,6 +30,20 @@ pub struct CallRecord {
     /// How an emulator's answer breaks the API's model, if it does.
     #[serde(default)]
     pub flaw: Option<String>,
+    /// Set if the answer came, in whole or in part, from the API's model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modelled: Option<Modelled>,
+}
+
+/// How much of an answer the sandbox worked out from the API's model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Modelled {
+    /// The emulator answered, and members that it had dropped were put back.
+    Completed,
+    Served,
+    /// The answer rests on this rule, which the model does not state.
+    Assumed(String),
 }
 
 impl CallRecord {

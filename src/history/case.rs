@@ -41,6 +41,9 @@ pub struct CaseInfo {
     pub repeat: Option<u16>,
     #[serde(default)]
     pub reproduction: Reproduction,
+    /// The program was rehearsed with no fault, and did not pass.
+    #[serde(default)]
+    pub failed_rehearsal: bool,
 }
 
 /// The sources that a report quotes, so that it stands alone. There are none for a case that has secrets.

@@ -130,6 +130,12 @@ impl History {
         outcomes.flat_map(|outcome| &outcome.work).map(|work| work.type_name.clone()).collect()
     }
 
+    /// The services that the sandbox served, in whole or in part, from their API models.
+    pub fn modelled(&self) -> BTreeSet<String> {
+        let calls = self.entries.iter().filter_map(|entry| entry.event.as_call()).filter(|call| call.modelled.is_some());
+        calls.filter_map(|call| Some(call.call.split_once(':')?.0.to_owned())).collect()
+    }
+
     /// What a person would do to take the suite's steps.
     pub fn steps_in_words(&self) -> Vec<String> {
         let mut steps = Vec::new();

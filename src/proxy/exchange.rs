@@ -70,6 +70,7 @@ impl Exchange {
             self.note_lag(rule, "IAM's write had not reached the service behind it");
         }
         self.record.cloud = step_proxy.traffic.cloud_response(call.as_ref(), &reply);
+        self.record.modelled = reply.modelled().cloned();
         if let Some(call) = call {
             let output = reply.output().filter(|_| step_proxy.traffic.account.upstream.is_emulated());
             self.record.flaw = output.and_then(|output| call.operation.flaw_in(output));

@@ -82,7 +82,7 @@ impl Traffic {
         let mut record = self.open_record(Some(&call));
         let reply = self.account.forward(request, Some(&call), Caller::Harness).await.0;
         record.cloud = self.cloud_response(Some(&call), &reply);
-        record.told = Some(reply.summary());
+        (record.told, record.modelled) = (Some(reply.summary()), reply.modelled().cloned());
         let captured = CapturedCall::new(record.id, step, call, Some(reply.clone()), self.clock().now());
         self.remember(CapturedCall { out_of_band: true, ..captured });
         self.recorder.record(Some(step), Event::CallEnded(Box::new(record)));

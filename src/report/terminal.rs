@@ -59,6 +59,7 @@ pub fn details(result: &CaseResult) -> Vec<String> {
     for (label, all) in [("unchecked", &judgement.unchecked), ("refused hosts", &judgement.refused_hosts)] {
         lines.extend((!all.is_empty()).then(|| format!("{label}: {}", all.join(", "))));
     }
+    lines.extend((!result.modelled.is_empty()).then(|| format!("modelled: {}", result.modelled.iter().join(", "))));
     lines.extend(judgement.notes.iter().map(|note| format!("note: {note}")));
     if !matches!(judgement.verdict, Verdict::Pass | Verdict::Skipped) {
         lines.push(format!("rerun: {}", result.rerun));

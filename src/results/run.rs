@@ -86,6 +86,8 @@ pub struct CaseResult {
     /// The real time that it took, and the time that a user would have waited.
     pub seconds: Seconds,
     pub virtual_seconds: Seconds,
+    /// The services that were served from their API models.
+    pub modelled: BTreeSet<String>,
     /// The engine, then each build of each provider in the order of use.
     pub binaries: Vec<BinaryUsed>,
     pub rerun: String,
@@ -132,6 +134,7 @@ impl CaseResult {
             judgement: check::judge(history),
             seconds: history.real_seconds(),
             virtual_seconds: history.virtual_seconds(),
+            modelled: history.modelled(),
             fixed: Vec::new(),
             trial_type: case.trial.as_ref().and_then(|trial| trial.resource.as_deref()).map(check::type_at),
             types: history.types(),

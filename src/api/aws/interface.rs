@@ -108,7 +108,7 @@ impl ApiOperation for AwsOperation {
     }
 
     fn requires(&self, parameter: &str) -> bool {
-        self.shape(Direction::Input).shape.required.iter().any(|name| name == parameter)
+        self.shape(Direction::Input).requires(parameter)
     }
 
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError> {

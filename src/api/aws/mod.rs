@@ -23,10 +23,14 @@ mod route;
 mod sign;
 #[cfg(test)]
 mod tests;
+mod waiters;
 mod wire;
 
 pub use self::cloud_control::CloudControlWrites;
+pub use self::model::{Kind, Location, Typed};
 pub use self::models::AwsApi;
+pub use self::operation::AwsOperation;
+pub use self::wire::scalar::coerce;
 pub use self::sign::{Keys, scope, sign_anew};
 
 #[cfg(test)]

@@ -33,6 +33,8 @@ pub struct Service {
     pub folder: PathBuf,
     #[serde(skip)]
     pub endpoints: OnceLock<Option<RuleSet>>,
+    #[serde(skip)]
+    pub waiters: OnceLock<Value>,
     pub metadata: Metadata,
     pub operations: IndexMap<String, OperationModel>,
     pub shapes: HashMap<String, Shape>,
@@ -159,6 +161,10 @@ pub struct Shape {
     #[serde(rename = "enum")]
     pub choices: Vec<String>,
     pub payload: Option<String>,
+    pub pattern: Option<String>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub union: bool,
     pub member: Option<Box<Member>>,
     pub key: Option<Box<Member>>,
     pub value: Option<Box<Member>>,
@@ -246,6 +252,10 @@ impl<'a> Typed<'a> {
 
     pub fn field(self, name: &str) -> Option<Typed<'a>> {
         self.shape.members.get(name).map(|member| self.service.typed(Some(member)))
+    }
+
+    pub fn requires(self, name: &str) -> bool {
+        self.shape.required.iter().any(|required| required == name)
     }
 
     /// What a list or a map holds.

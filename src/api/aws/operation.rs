@@ -1,5 +1,7 @@
 //! One operation, and what its model says about it.
 
+use std::any::Any;
+use crate::api::operation::Call;
 use std::fmt;
 use std::sync::Arc;
 
@@ -30,7 +32,26 @@ impl AwsOperation {
         &self.api.operations[self.index]
     }
 
-    pub(super) fn shape(&self, side: Direction) -> Typed<'_> {
+    /// The operation behind a call, if it is one of AWS's.
+    pub fn of(call: &Call) -> Option<&Self> {
+        (&*call.operation as &dyn Any).downcast_ref()
+    }
+
+    /// Every operation of the same service.
+    pub fn siblings(&self) -> impl Iterator<Item = Self> {
+        (0..self.api.operations.len()).map(|index| Self { index, ..self.clone() })
+    }
+
+    /// The names of the error shapes that the operation declares.
+    pub fn error_names(&self) -> impl Iterator<Item = &str> {
+        self.model().errors.iter().map(|error| error.shape.as_str())
+    }
+
+    pub fn speaks_json(&self) -> bool {
+        matches!(self.protocol, Protocol::Json | Protocol::RestJson)
+    }
+
+    pub fn shape(&self, side: Direction) -> Typed<'_> {
         self.api.typed(match side {
             Direction::Input => self.model().input.as_ref(),
             Direction::Output => self.model().output.as_ref(),

@@ -127,7 +127,7 @@ impl Coercer<'_> {
 
     fn needs(&self, typed: Typed, name: &str) -> bool {
         self.purpose != Purpose::Response
-            && typed.shape.required.iter().any(|required| required == name)
+            && typed.requires(name)
             && !(self.path.is_empty() && self.operation.token() == Some(name))
     }
 

@@ -14,7 +14,7 @@ use super::link::Link;
 use super::pool::{EmulatorLease, EmulatorPool};
 use super::services::Services;
 use super::stacks::{Stack, Stacks};
-use crate::api::{Api, Call};
+use crate::api::{Api, Call, Reply};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::interface::{Backend, CaseSettings};
 
@@ -51,7 +51,12 @@ struct SandboxAccount {
 impl Upstream for SandboxAccount {
     async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded {
         let (services, requests, stacks) = &mut *self.state.lock().await;
-        let Some(call) = call else { return (services.link.send(request, None).await, None) };
+        let Some(call) = call else {
+            return match services.link.send(request, None).await {
+                Reply::Unsupported(_) => (Reply::Unsupported("no API model has it".into()), None),
+                reply => (reply, None),
+            };
+        };
         if let Some(reply) = services.replay(call) {
             return (reply, None);
         }

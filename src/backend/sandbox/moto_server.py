@@ -29,6 +29,7 @@ from moto.moto_server.werkzeug_app import (
     create_backend_app,
 )
 from moto.s3.models import s3_backends
+from moto.sqs.models import Queue
 from werkzeug.serving import ThreadedWSGIServer
 from werkzeug.test import run_wsgi_app
 
@@ -122,6 +123,9 @@ def main() -> None:
     responses.method_names_from_class = functools.cache(responses.method_names_from_class)
     s3_backends.bucket_accounts = BucketOwners()
     follow_case_clock()
+    # moto stores this attribute of a queue, and no call can read it.
+    Queue.BASE_ATTRIBUTES.append("RedriveAllowPolicy")
+    Queue.redrive_allow_policy = None
     gc.freeze()
     listener = socket.socket(fileno=0)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -26,9 +26,7 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
             Ok(patch(link.send(request, Some(call)).await, call, secure_urls))
         }
-        "apigatewayv2:CreateDomainName" | "apigatewayv2:GetDomainName" => {
-            Ok(patch(link.send(request, Some(call)).await, call, make_available))
-        }
+        "sqs:SetQueueAttributes" if call.params["Attributes"]["Policy"].is_null() => keep_policy(link, call).await,
         _ => Ok(link.send(request, Some(call)).await),
     };
     reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")))
@@ -113,13 +111,19 @@ fn secure_urls(output: &mut Value) {
     }
 }
 
-/// moto gives a domain name no status, which the provider waits for, and a truststore that it does not have.
-fn make_available(output: &mut Value) {
-    if output["MutualTlsAuthentication"]["TruststoreUri"].is_null() {
-        output["MutualTlsAuthentication"] = Value::Null;
+/// moto clears a queue's policy whenever another of its attributes is set.
+async fn keep_policy(link: &Link, call: &Call) -> Result<Reply> {
+    let asked = json!({ "QueueUrl": call.params["QueueUrl"], "AttributeNames": ["Policy"] });
+    let (current, mut params) = (link.call("sqs:GetQueueAttributes", call, &asked).await?, call.params.clone());
+    if let Some(policy) = current.output().map(|output| &output["Attributes"]["Policy"]).filter(|it| it.is_string()) {
+        params["Attributes"]["Policy"] = policy.clone();
     }
-    let configurations = output["DomainNameConfigurations"].as_array_mut().into_iter().flatten();
-    configurations.for_each(|configuration| configuration["DomainNameStatus"] = "AVAILABLE".into());
+    // The caller may speak another protocol than the harness does.
+    Ok(match link.call("sqs:SetQueueAttributes", call, &params).await? {
+        Reply::Responded { output: Ok(output), .. } => Reply::success(call, output),
+        Reply::Responded { output: Err(error), .. } => Reply::refusal(call, error),
+        failed => failed,
+    })
 }
 
 fn patch(reply: Reply, call: &Call, change: fn(&mut Value)) -> Reply {

@@ -1,4 +1,4 @@
-//! The plain services of one sandbox account: moto with its patches, and Image Builder. Cloud Control and
+//! The plain services of one sandbox account: moto with its patches, and the modelled ones. Cloud Control and
 //! CloudFormation stacks are built on top of these.
 
 use std::collections::HashMap;
@@ -8,10 +8,10 @@ use bytes::Bytes;
 use http::Request;
 use serde_json::Value;
 
-use super::failure::{Failure, Handled, from_reply, into_reply};
-use super::image_builder::ImageBuilder;
+use super::failure::{Failure, Handled, from_reply};
+use super::modelled::{self, Store};
 use super::link::Link;
-use super::patches;
+use super::{patches, references};
 use crate::api::{Call, Reply, StandardError};
 use crate::backend::lag::Lag;
 use crate::catalog::Catalog;
@@ -24,15 +24,15 @@ pub(super) struct Services {
     pub lag_applies: bool,
     /// The lag's rule, if it has refused a call that one service made to another.
     pub lagged: Option<usize>,
-    image_builder: ImageBuilder,
+    store: Store,
     /// By call, region and token: the parameters and the reply of the first success.
     tokens: HashMap<(String, String, String), (Value, Reply)>,
 }
 
 impl Services {
     pub fn new(link: Link, catalog: Catalog, lag: Arc<Lag>) -> Self {
-        let (lag_applies, lagged, image_builder, tokens) = Default::default();
-        Self { link, catalog, lag, lag_applies, lagged, image_builder, tokens }
+        let (lag_applies, lagged, tokens) = Default::default();
+        Self { store: Store::new(link.account()), link, catalog, lag, lag_applies, lagged, tokens }
     }
 
     /// The reply to a call whose idempotency token has been used before. moto ignores most tokens, so a
@@ -51,10 +51,10 @@ impl Services {
     }
 
     pub async fn send(&mut self, request: Request<Bytes>, call: &Call) -> Reply {
-        match call.operation.service() {
-            "imagebuilder" => into_reply(call, self.image_builder.serve(&self.link, call).await),
-            _ => patches::send(&self.link, request, call).await,
+        if let Some(error) = references::refusal(&self.link, call).await {
+            return Reply::refusal(call, error);
         }
+        modelled::send(&mut self.store, call, patches::send(&self.link, request, call)).await
     }
 
     /// One service's call to another.

@@ -1,0 +1,24 @@
+//! Serves any service from its API model: a store of objects that creates fill and that reads are projected from.
+//!
+//! It knows shapes and names, and no service's rules. `docs/sandbox.md` describes what it does.
+
+mod answer;
+mod complete;
+mod corrections;
+mod fit;
+mod invent;
+mod layout;
+mod mend;
+mod names;
+mod object;
+mod reads;
+mod request;
+mod serve;
+mod store;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod writes;
+
+pub(super) use self::serve::send;
+pub(super) use self::store::Store;

@@ -1,0 +1,72 @@
+//! Decides whether the emulator or the store answers a call. One of them owns each object.
+
+use serde_json::Value;
+
+use super::complete::complete;
+use super::corrections::{self, Section};
+use super::layout::Verb;
+use super::request::Request;
+use super::store::Store;
+use super::writes::Write;
+use super::mend::{Mender, note_names};
+use crate::api::{ApiOperation, Call, Reply, is_not_found};
+use crate::backend::sandbox::failure::into_reply;
+use crate::history::Modelled;
+
+/// `emulator` is awaited only if the call may be about one of its objects.
+pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output = Reply>) -> Reply {
+    let Some(request) = Request::new(call) else { return emulator.await };
+    if !request.operation.is_read() {
+        note_names(&call.params, &mut store.sent);
+    }
+    let is_excepted = corrections::find(Section::NotEmulated, request.service(), request.operation.name()).is_some();
+    if is_excepted || store.owns(&request) {
+        return serve(store, &request);
+    }
+    let reply = emulator.await;
+    match (&reply, reply.output()) {
+        (Reply::Unsupported(reason), _) => {
+            tracing::debug!(call = call.operation.call(), failure = reason.split(':').next(), "serving a call from its model");
+            serve(store, &request)
+        }
+        (_, Some(output)) => follow(store, &request, output.clone()).unwrap_or(reply),
+        // moto keeps the tags of only some kinds of object, and says of the others that they do not exist.
+        (_, None) if request.is_about_tags() && reply.error().is_some_and(is_not_found) && store.is_sure_of(&request) => {
+            serve(store, &request)
+        }
+        (_, None) => reply,
+    }
+}
+
+pub(super) fn serve(store: &mut Store, request: &Request<'_>) -> Reply {
+    let (handled, assumed) = match request.meaning.verb {
+        Verb::Read => (store.read(request), None),
+        Verb::ListTags => (store.list_tags(request), None),
+        _ => {
+            let mut write = Write { store, request, emulated: None, assumed: None };
+            (write.run(), write.assumed)
+        }
+    };
+    let mended = |mut output| {
+        Mender { request, sent: &store.sent, is_emulated: false }.mend(request.output(), &mut output);
+        output
+    };
+    into_reply(request.call, handled.map(mended)).marked(assumed.map_or(Modelled::Served, Modelled::Assumed))
+}
+
+/// Follows a call that the emulator has answered, and gives a better answer if there is one.
+fn follow(store: &mut Store, request: &Request<'_>, mut output: Value) -> Option<Reply> {
+    let before = output.clone();
+    Mender { request, sent: &store.sent, is_emulated: true }.mend(request.output(), &mut output);
+    if request.operation.is_read() {
+        complete(store, request, &mut output);
+    } else {
+        // The emulator has the last word, so what the store would have refused is of no account.
+        let _ = Write { store, request, emulated: Some(&output), assumed: None }.run();
+    }
+    let is_completed = output != before;
+    // moto writes some of JSON's numbers and times as text, which SDKs refuse. Decoding has put that right.
+    let is_rewritten = request.operation.speaks_json() && request.output().payload().is_none_or(|(_, payload)| !payload.is_raw());
+    let reply = (is_completed || is_rewritten).then(|| Reply::success(request.call, output)).filter(|it| it.output().is_some())?;
+    Some(if is_completed { reply.marked(Modelled::Completed) } else { reply })
+}
