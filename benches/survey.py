@@ -59,6 +59,8 @@ def print_counts(results: Path) -> None:
     counts = Counter((case["verdict"], ", ".join(blames[case["name"]]) or "no finding") for case in cases)
     for (verdict, blame), count in sorted(counts.items()):
         print(f"{count:4}  {verdict}: {blame}")
+    checked = sum(case["verdict"] == "pass" and not case["unchecked"] for case in cases)
+    print(f"{checked} of {len(cases)} pass with every resource checked")
     accused = [
         case["name"] for case in cases if case["verdict"] == "fail" and "provider" in blames[case["name"]]
     ]

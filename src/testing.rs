@@ -101,8 +101,13 @@ impl TraceBuilder {
 
     pub fn save(&mut self, address: &str, attributes: Value) {
         let type_name = address.split('.').next().unwrap().to_owned();
-        let resource =
-            crate::model::Resource { address: address.into(), type_name, managed: true, attributes };
+        let resource = crate::model::Resource {
+            address: address.into(),
+            type_name,
+            managed: true,
+            attributes,
+            dependencies: None,
+        };
         self.trace.resources.push(resource);
     }
 }

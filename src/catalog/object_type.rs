@@ -99,6 +99,8 @@ pub struct Creation {
 pub struct Holder {
     pub key: Vec<Query>,
     pub owns: bool,
+    /// Destroying the resource only resets the object, or leaves it.
+    pub retained: bool,
 }
 
 /// The IAM objects that are read with AWS's own SDK.

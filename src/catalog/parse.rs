@@ -1,6 +1,7 @@
 //! Reads catalog entries: the built-in ones, and those that a suite adds.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 
@@ -15,9 +16,12 @@ use crate::support::{Problem, Query, template};
 
 /// Reads the built-in catalog. Only a test checks it against the models, so a run need not load them all.
 pub fn built_in() -> Result<Catalog, Problem> {
-    let mut catalog = Catalog::default();
-    read(&mut catalog, &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?, None)?;
-    Ok(catalog)
+    static READ: LazyLock<Result<Catalog, Problem>> = LazyLock::new(|| {
+        let mut catalog = Catalog::default();
+        read(&mut catalog, &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?, None)?;
+        Ok(catalog)
+    });
+    READ.clone()
 }
 
 /// Adds an entry that a journal has kept.
@@ -40,18 +44,22 @@ fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(),
 fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectType, Problem> {
     let fields = schema::fields(node, "a catalog entry", "type")?;
     let mut parts = Vec::new();
-    let created = fields.need("created")?.one_or_many().iter();
+    let created = fields.get("created").into_iter().flat_map(Node::one_or_many);
     let created: Vec<_> = created.map(|node| creation(node, &mut parts, api)).try_collect()?;
-    let Some(first) = created.first() else {
+    if created.is_empty() && (fields.get("created").is_some() || fields.get("cloudformation").is_some()) {
         return Err(node.problem("`created` names no call").hint("add `{ call: ..., key: { ... } }`"));
-    };
-    let by_name = first.key.iter().all(|part| part.as_str().starts_with("request."));
+    }
+    let by_name =
+        created.iter().take(1).flat_map(|first| &first.key).all(|part| part.as_str().starts_with("request."));
     let mut holders = BTreeMap::new();
     for (resource_type, node) in fields.need("resources")?.entries()? {
         let fields = schema::fields(node, "a resource", "holder")?;
         let owns = fields.read("owns", Node::boolean)?.unwrap_or(true);
         let key = key(fields.need("key")?, &mut parts)?;
-        holders.insert(resource_type.key().to_owned(), Holder { key, owns });
+        holders.insert(
+            resource_type.key().to_owned(),
+            Holder { key, owns, retained: fields.read("retained", Node::boolean)?.unwrap_or(false) },
+        );
     }
     let values = fields.read("values", Node::entries)?.unwrap_or_default().iter();
     let values = values.map(|(name, path)| Ok((name.string()?, Query::read(path)?)));

@@ -1,9 +1,9 @@
 //! What caused a finding, and who could have prevented it.
 
-use super::modelled;
 use super::evidence::{has_name, weigh};
 use super::finding::{Blame, Cause, Violation};
 use super::lag;
+use super::modelled;
 use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
 use crate::history::FindingKind::*;

@@ -2,12 +2,15 @@
 //!
 //! `provider` is an accusation, so it needs evidence. With none either way, the blame is `unknown`.
 
+use serde_json::Value;
+
 use super::circumstances::{fault_in_words, role};
 use super::finding::{Blame, Violation};
 use super::naming::{names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
 use super::wire::{self, Sighting};
 use crate::api::{Role, verb_and_noun};
+use crate::catalog::canonical;
 use crate::history::FindingKind::*;
 use crate::history::{CallRecord, Difference, FaultInfo};
 use crate::model::Action;
@@ -237,6 +240,15 @@ impl<'a> Case<'_, 'a> {
         };
         let is_own = |call: &CallRecord| names_entry(call, entry) || has_id(call);
         if let Some((read, _)) = reads.clone().find(|(call, seen)| *seen == Sighting::Named && is_own(call)) {
+            let has = |value: &Value| {
+                read.answer().zip(value.as_str()).is_some_and(|(it, text)| leaves(it).contains(&text))
+            };
+            if self.may_be_emulator() && canonical(before) == canonical(after) && has(before) && !has(after) {
+                return sandbox(format!(
+                    "{} sent {name} as {new}, and the emulator's {} spells it as {old}",
+                    write.call, read.call
+                ));
+            }
             // A provider may rightly pass over a whole item of a list, for something else that is in it or missing from it.
             let lacks_item = before.is_null() && path.iter().any(|key| key.parse::<usize>().is_ok());
             return provider(format!(

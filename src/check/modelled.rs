@@ -6,7 +6,11 @@ use super::timeline::{Step, Timeline, Trigger};
 use crate::history::{CallRecord, Modelled};
 
 /// Why a finding may be the doing of a modelled service, if it may.
-pub(super) fn doubt(timeline: &Timeline<'_>, violation: &Violation, trigger: Option<Trigger<'_, '_>>) -> Option<String> {
+pub(super) fn doubt(
+    timeline: &Timeline<'_>,
+    violation: &Violation,
+    trigger: Option<Trigger<'_, '_>>,
+) -> Option<String> {
     let is_own = |step: &Step<'_>, call: &CallRecord| {
         let Some(address) = &violation.resource else { return step.id == violation.step };
         step.work().iter().any(|work| work.address == *address && work.spans(call.started))
@@ -15,7 +19,9 @@ pub(super) fn doubt(timeline: &Timeline<'_>, violation: &Violation, trigger: Opt
     };
     let steps = timeline.steps[..=violation.step].iter();
     let calls = steps.flat_map(|step| step.calls.iter().map(move |call| (step, *call)));
-    let mut served = calls.filter(|(step, call)| matches!(call.modelled, Some(Modelled::Served | Modelled::Assumed(_))) && is_own(step, call));
+    let mut served = calls.filter(|(step, call)| {
+        matches!(call.modelled, Some(Modelled::Served | Modelled::Assumed(_))) && is_own(step, call)
+    });
     let (_, first) = served.clone().next()?;
     let lead = format!("{} was served from its API model", first.call);
     let Some((cause, _)) = trigger else { return Some(format!("{lead}, and this shows with no fault")) };

@@ -6,7 +6,7 @@ use super::attribution::attribute_call;
 use super::finding::Violation;
 use super::naming::{is_named_in, names_object};
 use super::timeline::{StackEntry, Step, Timeline};
-use crate::history::{CallRecord, ChangeKind, FindingKind, ObjectReading, Phase, Presence, Work};
+use crate::history::{CallRecord, ChangeKind, FindingKind, ObjectReading, Phase, Presence, StateEntry, Work};
 use crate::model::{Action, ObjectId};
 
 pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Violation> {
@@ -111,13 +111,21 @@ fn belongs_to_case(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectRead
 fn may_have_unchecked_owner(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
     let Some((made_in, call)) = timeline.origin(reading) else { return false };
     let has_known_creator = creators(made_in, call, reading).next().is_some();
+    let holders = reading.origin.as_ref().map_or(&[][..], |origin| &origin.resource_types);
     // The resource may have moved to another address since.
     if !has_known_creator && now.after.entries().any(|held| held.entry.mentions.contains(&reading.object)) {
         return true;
     }
     made_in.work().iter().filter(|work| work.spans(call.started)).any(|work| {
-        let entry =
-            now.after.entry(&made_in.info.stack, &work.address).filter(|entry| entry.claims.is_empty());
+        // A learnt type has an object of its own, and may make others as well.
+        let is_unseen = |entry: &&StateEntry| {
+            entry.claims.iter().all(|claim| claim.object.type_name == entry.type_name)
+                && !holders.contains(&entry.type_name)
+        };
+        let entry = now
+            .after
+            .entry(&made_in.info.stack, &work.address)
+            .filter(|entry| entry.claims.is_empty() || is_unseen(entry));
         entry.is_some_and(|entry| !has_known_creator || entry.mentions.contains(&reading.object))
     })
 }

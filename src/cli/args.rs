@@ -7,7 +7,7 @@ use clap::Args;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::values::{account, engine, provider, run_tag, size, variable};
+use super::values::{account, engine, provider, run_tag, size, var_files, variable};
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
 use crate::model::{EngineKind, Partition, Source};
@@ -64,6 +64,9 @@ pub(super) struct CommonArgs {
     /// Set a variable of the programs; a list or a map is written as JSON
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     var: Vec<(String, Value)>,
+    /// Set variables from a .tfvars or .tfvars.json file; --var wins over it
+    #[arg(long, value_name = "FILE")]
+    var_file: Vec<PathBuf>,
     /// Run at most this many cases at once
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
@@ -180,13 +183,19 @@ impl CommonArgs {
             }),
             url => Cloud::Url(url.to_owned()),
         };
+        let mut vars = var_files(&self.var_file)?;
+        let vars_from_files =
+            vars.keys().filter(|name| self.var.iter().all(|(own, _)| own != *name)).cloned().collect();
+        vars.extend(self.var.iter().cloned());
         Ok(Options {
             providers: self.provider.iter().cloned().collect(),
             engines: self.select.engine.clone(),
             cloud,
             no_learning: self.no_learning,
             keep_on_failure: self.keep_on_failure,
-            vars: self.var.iter().cloned().collect(),
+            vars,
+            vars_from_files,
+            var_files: self.var_file.clone(),
             jobs: self.jobs.map(usize::from),
             memory: self.memory,
             isolated: self.isolated,

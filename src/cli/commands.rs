@@ -44,9 +44,10 @@ pub(super) enum Command {
         "run --rerun-failed results -v",
     ]))]
     Run(Box<RunArgs>),
-    /// Find a provider's bugs in a program, with no suite written
+    /// Find a provider's bugs in programs, with no suite written
     #[command(after_help = with_exit_codes(&[
         "explore ./program --budget 10m",
+"explore ./terraform-provider-aws --programs '*_basic' --partition hash:1/4 --budget 2h",
         "explore ./program --provider aws=./terraform-provider-aws --against aws=6.46.0",
     ]))]
     Explore(Box<ExploreArgs>),

@@ -4,15 +4,18 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
+use serde_json::{Map, Value};
 
 use super::output::say;
-use crate::draft::{LogSummary, replay, starter};
+use super::session::Interrupts;
+use super::values::var_files;
+use crate::draft::{LogSummary, replay, starter, sure_write, variables};
 use crate::model::schema::SCHEMA;
 use crate::program::Subject;
-use crate::run::Installation;
-use crate::support::{Problem, write_whole};
+use crate::run::{Harness, Installation, Job, Options, TracedCall};
+use crate::support::{Problem, one_line, write_whole};
 
 const SCHEMA_FILE: &str = "stackquake.schema.json";
 
@@ -24,6 +27,9 @@ pub(super) struct InitArgs {
     /// The suite to write. The JSON Schema for editors goes beside it
     #[arg(long, short, value_name = "FILE", default_value = "stackquake.yaml")]
     out: PathBuf,
+    /// Take the values of variables from a .tfvars or .tfvars.json file
+    #[arg(long, value_name = "FILE")]
+    var_file: Vec<PathBuf>,
 }
 
 #[derive(Args)]
@@ -38,12 +44,40 @@ pub(super) struct FromLogArgs {
     out: Option<PathBuf>,
 }
 
-pub(super) async fn init(InitArgs { folder, out }: InitArgs) -> Result<()> {
-    let subject = Subject::open(&folder, None)?;
+pub(super) async fn init(InitArgs { folder, out, var_file }: InitArgs) -> Result<()> {
+    let (given, installation) = (var_files(&var_file)?, Installation::open().await?);
+    let subject = Subject::open(&folder, None, &*installation.fetcher)?;
     let path = path_from_suite(&subject, &out)?;
-    let text = starter(&subject, &path, SCHEMA_FILE, &*Installation::open().await?.models);
-    create(&out, &text)?;
+    let write = match sure_write(&subject, &*installation.models) {
+        None if !subject.program.resource_types.is_empty() && !out.exists() => {
+            rehearsed_write(&subject, &given, installation).await?
+        }
+        sure => sure,
+    };
+    create(&out, &starter(&subject, &path, SCHEMA_FILE, &given, write.as_deref()))?;
     write_whole(&out.with_file_name(SCHEMA_FILE), format!("{:#}\n", *SCHEMA).as_bytes())
+}
+
+/// Only a run shows which resources a `count` or a module makes. So the program is applied once, in the local sandbox.
+async fn rehearsed_write(
+    subject: &Subject,
+    given: &Map<String, Value>,
+    installation: Installation,
+) -> Result<Option<String>> {
+    if subject.program.has_word("provisioner") {
+        return Ok(None);
+    }
+    eprintln!("applying the program in the local sandbox, to see which calls it makes");
+    let mut vars = variables(subject, given);
+    vars.extend(given.clone());
+    let (job, mut interrupts) = (Job::applying(subject, vars)?, Interrupts::new()?);
+    let harness = interrupts.unless(Harness::start(installation, Options::default(), &[])).await?;
+    let ((result, trace), _) = interrupts.around(&harness, harness.clone().trace(job)).await;
+    ensure!(!harness.is_stopping(), "interrupted");
+    if !result.is_conclusive() {
+        eprintln!("note: it does not run there as it is: {}", one_line(&result.judgement.reason_text()));
+    }
+    Ok(trace.calls.iter().find(|call| call.seen.changed_cloud()).map(TracedCall::name))
 }
 
 pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> Result<()> {
@@ -55,7 +89,7 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         true => Box::new(std::io::stdin()),
         false => Box::new(File::open(&log).map_err(unreadable)?),
     };
-    let subject = Subject::open(&folder, None)?;
+    let subject = Subject::open(&folder, None, &*Installation::fetcher())?;
     let summary = LogSummary::read(input, &*Installation::open().await?.models).map_err(unreadable)?;
     if summary.is_empty() {
         let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));

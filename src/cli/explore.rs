@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use serde_json::Value;
+use itertools::Itertools;
+use serde_json::{Map, Value};
 
 use super::args::CommonArgs;
 use super::exit::Exit;
@@ -13,18 +14,25 @@ use super::output::say;
 use super::report::{compare, conclude, show};
 use super::session::{Interrupts, progress};
 use super::values::variable;
-use crate::explore::{Explorer, Progress};
+use crate::explore::{Explorer, Progress, Search};
 use crate::program::Subject;
-use crate::run::{Harness, Installation, Options, refuse_unused};
+use crate::report;
+use crate::run::{Harness, Installation, Job, Options, refuse_unused};
 use crate::support::Problem;
 
 const DEFAULT_OUT: &str = "stackquake-out";
 
 #[derive(Args)]
 pub(super) struct ExploreArgs {
-    /// The folder of a Terraform program or a Pulumi project
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    /// A Terraform program or a Pulumi project, a tree of them, or a checkout of terraform-provider-aws
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Of many programs, only those whose names match this glob, as in 'iam/*_basic'
+    #[arg(long, value_name = "GLOB")]
+    programs: Vec<String>,
+    /// Print the trials and how long they will take, and run none
+    #[arg(long, conflicts_with = "against")]
+    list: bool,
     /// Also try faults on an update to this program
     #[arg(long, value_name = "DIR")]
     update: Option<PathBuf>,
@@ -34,7 +42,7 @@ pub(super) struct ExploreArgs {
     /// The region to run in [default: us-east-1]
     #[arg(long)]
     region: Option<String>,
-    /// Start no trial after this long, as in 10m; the likeliest go first, and another run goes on from there
+    /// End within this long, as in 10m; the likeliest trials go first, and another run goes on from there
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     budget: Option<Duration>,
     /// Do not try each finding again with --isolated
@@ -51,42 +59,71 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     if selection.engines.len() > 1 {
         bail!(Problem::new("a program is explored under one engine").hint("make one run for each"));
     }
-    let subject = Subject::open(&args.folder, selection.engines.first().copied())?;
-    let update = args.update.as_ref().map(|it| Subject::open(it, Some(subject.engine))).transpose()?;
+    let (fetcher, engine) = (Installation::fetcher(), selection.engines.first().copied());
+    let programs = Search {
+        folders: &args.folders,
+        globs: &args.programs,
+        partition: selection.partition,
+        engine,
+        fetcher: &*fetcher,
+        out: &out,
+    }
+    .gather()?;
+    if !programs.is_single && (args.update.is_some() || !args.update_var.is_empty()) {
+        bail!(Problem::new("an update is of one program").hint("name that program's own folder"));
+    }
+    let engine = programs.subjects().next().map(|subject| subject.engine);
+    let update = args.update.as_ref().map(|it| Subject::open(it, engine, &*fetcher)).transpose()?;
     let baseline = args.common.baseline(&options);
     args.common.output.read_baseline()?;
     let mut locks = Vec::new();
-    let bar = progress(0, "trials", &options);
+    let bar = progress(0, "runs", &options);
     let tell = |event: Progress| match event {
         Progress::Message(text) => bar.suspend(|| say(text)),
         Progress::Planned(count) => bar.inc_length(count as u64),
-        Progress::Tried => bar.inc(1),
+        Progress::Done => bar.inc(1),
     };
-    let mut run_once = async |options: Options, out: PathBuf| {
-        locks.push(args.common.output.prepare(Some(&out))?);
+    let mut run_once = async |options: Options, out: PathBuf, share: f64| {
+        // A listing leaves the reports of an earlier run as they are.
+        locks.push(if args.list {
+            Some(report::lock(&out)?)
+        } else {
+            args.common.output.prepare(Some(&out))?
+        });
         let explorer = Explorer {
-            subject: &subject,
+            programs: &programs,
             region: args.region.as_deref(),
             update: update.as_ref(),
             update_vars: args.update_var.iter().cloned().collect(),
             selection: &selection,
-            budget: args.budget,
+            deadline: args.budget.and_then(|budget| started.checked_add(budget.mul_f64(share))),
             confirms: !args.no_confirm,
             out: &out,
             show: &tell,
         };
         let prepare = async {
-            let installation = Installation::open().await?;
-            let jobs = explorer.first_jobs(&*installation.models)?;
+            let installation = Installation::sharing(fetcher.clone()).await?;
+            let jobs: Vec<_> =
+                programs.subjects().chain(&update).map(|it| Job::applying(it, Map::new())).try_collect()?;
+            // One of many programs may lack a provider, and the rest still run.
+            let needed = if programs.is_single { &jobs[..] } else { &[] };
             refuse_unused(&options, &jobs)?;
             if let Some((_, own)) = &baseline {
                 refuse_unused(own, &jobs)?;
-                installation.install(&jobs, own).await?;
+                installation.install(needed, own).await?;
             }
-            anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs))
+            Harness::start(installation, options, needed).await
         };
-        let (harness, jobs) = interrupts.unless(prepare).await?;
-        let (results, left) = interrupts.around(&harness, explorer.run(&harness, jobs)).await;
+        let harness = interrupts.unless(prepare).await?;
+        let explore = async {
+            if !args.list {
+                return explorer.run(&harness).await;
+            }
+            let (names, results) = explorer.list(&harness).await?;
+            bar.suspend(|| names.into_iter().for_each(say));
+            Ok(results)
+        };
+        let (results, left) = interrupts.around(&harness, explore).await;
         if results.is_err() {
             left.iter().for_each(|object| say(format!("left in the account: {object}")));
         }
@@ -94,12 +131,27 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         (results.partition, results.left) = (selection.partition, left);
         anyhow::Ok((results, harness.is_stopping()))
     };
-    let (mut results, was_stopped) = run_once(options.clone(), out.clone()).await?;
+    let (mut results, was_stopped) =
+        run_once(options.clone(), out.clone(), if baseline.is_some() { 0.5 } else { 1.0 }).await?;
+    if args.list {
+        bar.finish_and_clear();
+        show(&results);
+        results
+            .explore
+            .iter()
+            .flat_map(|it| &it.not_tried)
+            .for_each(|line| say(format!("not tried: {line}")));
+        results.left.iter().for_each(|object| say(format!("left in the account: {object}")));
+        return Ok(Exit::of_results(&results));
+    }
     if let Some((name, own)) = baseline.clone() {
         let folder = own.out.clone().unwrap_or_default();
         tell(Progress::Message(format!("the baseline, {name}:")));
-        let old =
-            if was_stopped { Err(anyhow!("it was not run")) } else { run_once(own, folder.clone()).await };
+        let old = if was_stopped {
+            Err(anyhow!("it was not run"))
+        } else {
+            run_once(own, folder.clone(), 1.0).await
+        };
         compare(&mut results, &name, old.map(|(old, _)| old), Some(&folder));
     }
     bar.finish_and_clear();

@@ -36,7 +36,7 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
 
 /// Prints the port and the account's id.
 pub(super) async fn serve_sandbox() -> Result<()> {
-    let Installation { toolchain, models } = &Installation::open().await?;
+    let Installation { toolchain, models, .. } = &Installation::open().await?;
     let emulators = EmulatorPool::local(toolchain.python().await?, Arc::new(Reaper::start()?), 1);
     let sandbox = Arc::new(Sandbox { api: models.clone(), emulators });
     let account =

@@ -14,6 +14,9 @@ use crate::report::{self, Lock, junit, markdown, page, save_run, terminal, todo}
 use crate::results::{Baseline, Results};
 use crate::support::Problem;
 
+/// How many of an exploration's inconclusive cases are printed.
+const MOST_SHOWN: usize = 10;
+
 #[derive(Args)]
 pub(super) struct ReportArgs {
     /// A run's --out folder, or one for each shard
@@ -94,7 +97,11 @@ impl OutputArgs {
 
 /// Prints the cases that a report lists.
 pub(super) fn show(results: &Results) {
-    results.listed_cases().for_each(|case| say(terminal::case(case, console::colors_enabled())));
+    let most = if results.explore.is_some() { MOST_SHOWN } else { usize::MAX };
+    results.listed_cases().take(most).for_each(|case| say(terminal::case(case, console::colors_enabled())));
+    if let more @ 1.. = results.listed_cases().count().saturating_sub(most) {
+        say(format!("and {more} more that are inconclusive, in {PAGE}"));
+    }
 }
 
 /// `folder` holds the run's suites. The summary comes before any file: what is left in an account must be said even if nothing can be written.

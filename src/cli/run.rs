@@ -109,6 +109,7 @@ fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
         ("--provider", !options.providers.is_empty()),
         ("--cloud", options.cloud.name() != "local"),
         ("--var", !options.vars.is_empty()),
+        ("--var-file", !options.vars.is_empty()),
         ("--isolated", options.isolated),
         ("--strict", options.strict),
         ("--real-time", options.real_time),

@@ -1,5 +1,6 @@
 //! What every command that runs cases does around them: progress, interrupts, and leaving an account clean.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -83,6 +84,8 @@ pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressB
 /// Prints each case as it ends, if `aloud`, and returns them in the order given.
 pub(super) async fn run_all(harness: &Arc<Harness>, jobs: Vec<Job>, aloud: bool) -> Vec<CaseResult> {
     let bar = progress(jobs.len(), "cases", &harness.shared.options);
+    let shown = bar.clone();
+    harness.announce_with(move |text| shown.suspend(|| drop(writeln!(std::io::stderr(), "{text}"))));
     let run = |(index, job)| harness.clone().run(job).map(move |result| (index, result));
     let mut running: FuturesUnordered<_> = jobs.into_iter().enumerate().map(run).collect();
     let mut results = Vec::new();

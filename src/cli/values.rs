@@ -1,10 +1,12 @@
 //! Reads the values of flags.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use itertools::Itertools;
+use serde_json::{Map, Value};
 
 use crate::model::{EngineKind, Source};
+use crate::program::var_file;
 use crate::suite::provider_choice;
 use crate::support::Problem;
 
@@ -54,4 +56,9 @@ pub(super) fn variable(text: &str) -> Result<(String, Value), Problem> {
     let structured =
         serde_json::from_str(value).ok().filter(|value: &Value| value.is_array() || value.is_object());
     Ok((name.to_owned(), structured.unwrap_or_else(|| value.into())))
+}
+
+/// A later file's value replaces an earlier one's.
+pub(super) fn var_files(files: &[PathBuf]) -> Result<Map<String, Value>, Problem> {
+    files.iter().map(|file| var_file::read(file)).flatten_ok().collect()
 }

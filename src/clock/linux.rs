@@ -236,6 +236,8 @@ mod tests {
     fn a_thread_that_is_blocked_in_a_read_has_work_and_a_parked_one_has_none() {
         let (mut reader, _writer) = io::pipe().unwrap();
         assert!(!is_idle_in(READ, move || drop(reader.read(&mut [0]))));
-        assert!(is_idle_in(FUTEX, || loop { std::thread::park() }));
+        assert!(is_idle_in(FUTEX, || loop {
+            std::thread::park()
+        }));
     }
 }

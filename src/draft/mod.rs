@@ -15,8 +15,9 @@ mod template;
 mod versions;
 
 pub use self::replay::replay;
-pub use self::starter::starter;
+pub use self::starter::{starter, sure_write};
 pub use self::summary::LogSummary;
+pub use self::template::variables;
 
 #[cfg(test)]
 mod tests;

@@ -96,7 +96,7 @@ pub fn replay(summary: &LogSummary, subject: &Subject, folder: &Path) -> Draft {
         "timeout": all.never_ends.then_some(RETRY_TIMEOUT),
         "retries": all.exhausts_retries.then_some(FEW_RETRIES),
     });
-    text += &format!("\n{}\ncases:\n", shared(subject, folder, keys));
+    text += &format!("\n{}\ncases:\n", shared(subject, folder, keys, &Default::default()));
     if steps.values().any(|rules| !rules.is_empty()) {
         let about = "What the log shows. Add `expect: success` to a step that should get past its faults.";
         text += &case("from-log", about);

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
 
 use crate::program::Subject;
-use crate::support::yaml;
+use crate::support::{template, yaml};
 
 const WIDTH: usize = 116;
 
@@ -23,10 +24,43 @@ pub(super) fn comment(indent: usize, text: &str) -> String {
 }
 
 /// An anchor named `program`, for each case to merge. `folder` is the way to the program from the suite.
-pub(super) fn shared(subject: &Subject, folder: &Path, mut keys: Value) -> String {
+pub(super) fn shared(
+    subject: &Subject,
+    folder: &Path,
+    mut keys: Value,
+    given: &Map<String, Value>,
+) -> String {
     keys[subject.key()] = json!({ "dir": folder });
     keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
     let mut text = format!("x-program: &program\n{}", yaml::block(&keys, 2));
+    let vars = variables(subject, given);
+    let made_up = vars
+        .iter()
+        .filter(|(name, value)| given.get(*name) != Some(value))
+        .map(|(name, _)| name)
+        .collect_vec();
+    if made_up.len() == vars.len() && !vars.is_empty() {
+        text += &comment(
+            2,
+            "The program gives these no value, so these are made up. Put in ones that it accepts.",
+        );
+    } else if !made_up.is_empty() {
+        text += &comment(
+            2,
+            &format!(
+                "The values of {} are made up. Put in ones that the program accepts.",
+                made_up.iter().join(", ")
+            ),
+        );
+    }
+    if !vars.is_empty() {
+        text += &format!("  vars:\n{}", yaml::block(&vars.into(), 4));
+    }
+    text
+}
+
+/// The given values that the program uses and that are no secret, and a made-up one for each that is still missing.
+pub fn variables(subject: &Subject, given: &Map<String, Value>) -> Map<String, Value> {
     let stand_in = |type_name: &str| match type_name.split('(').next().unwrap_or_default().trim() {
         "number" => json!(1),
         "bool" => json!(false),
@@ -34,14 +68,11 @@ pub(super) fn shared(subject: &Subject, folder: &Path, mut keys: Value) -> Strin
         "map" | "object" => json!({}),
         _ => json!("{{ prefix }}"),
     };
-    let unset = subject.program.unset_variables().filter(|(name, _)| !["prefix", "stack"].contains(name));
-    let vars: Value = unset.map(|(name, type_name)| (name, stand_in(type_name))).collect();
-    if vars != json!({}) {
-        let note = "The program gives these no value, so these are made up. Put in ones that it accepts.";
-        text += &comment(2, note);
-        text += &format!("  vars:\n{}", yaml::block(&vars, 4));
-    }
-    text
+    let program = &subject.program;
+    let unset = program.unset_variables().filter(|(name, _)| !["prefix", "stack"].contains(name));
+    let plain = program.variables().filter(|name| !program.sensitive_variables().contains(name));
+    let given = plain.filter_map(|name| Some((name.to_owned(), template::literal(given.get(name)?))));
+    unset.map(|(name, type_name)| (name.to_owned(), stand_in(type_name))).chain(given).collect()
 }
 
 pub(super) fn case(name: &str, about: &str) -> String {

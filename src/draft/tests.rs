@@ -37,7 +37,10 @@ fn refused(call: &str, status: u16, code: &str) -> String {
 }
 
 fn text(log: impl Read) -> String {
-    let program = Program::inline_hcl(r#"resource "aws_iam_role" "a" {}"#, Path::new(".")).unwrap().into();
+    let program =
+        Program::inline_hcl(r#"resource "aws_iam_role" "a" {}"#, Path::new("."), &crate::program::Offline)
+            .unwrap()
+            .into();
 
     let subject = Subject { folder: ".".into(), program, engine: EngineKind::Terraform };
     replay(&LogSummary::read(log, &*models()).unwrap(), &subject, Path::new(".")).text

@@ -1,14 +1,22 @@
-//! Finds a provider's bugs with no suite written: learn a program's calls, try every fault on each, and hand
+//! Finds a provider's bugs with no suite written: learn each program's calls, try every fault on each, and hand
 //! over a suite for whatever breaks. Also bisects releases.
 
 pub mod bisect;
 mod explorer;
+mod flatten;
+mod gather;
+mod order;
+mod part;
 mod plan;
 mod repro;
 mod run;
+mod saved_plan;
+mod scope;
+mod study;
 mod values;
 
 pub use self::explorer::{Explorer, Progress};
+pub use self::gather::Search;
 
 #[cfg(test)]
 mod tests;

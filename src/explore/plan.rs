@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::explorer::merged;
@@ -31,7 +32,7 @@ enum Phase {
     Destroy,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct PlannedTrial {
     pub name: String,
     pub trial: Trial,
@@ -43,7 +44,22 @@ pub(super) struct PlannedTrial {
     pub fallbacks: Vec<(Value, Vec<String>)>,
     pub is_update: bool,
     /// A trial of lower rank is likelier to find something, and runs earlier.
-    rank: u32,
+    pub rank: u32,
+    /// `None` for a trial that runs the whole program.
+    pub part: Option<Part>,
+    /// How much real time it is likely to take.
+    pub seconds: f64,
+    /// Which of the exploration's programs it is of.
+    #[serde(skip)]
+    pub program: usize,
+}
+
+/// A program of one resource and what that depends on.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Part {
+    pub text: String,
+    /// Each resource's address in the text, and in the whole program, where the two may differ.
+    pub addresses: Vec<(String, String)>,
 }
 
 /// The faults that trials inject. The names are part of the trials' names.
@@ -92,6 +108,12 @@ impl TrialFault {
             Self::Interrupted => (5, false, json!({ "do": "kill", "signal": "interrupt" })),
         }
     }
+}
+
+/// What singles a call out: keys of the rule, and the resource that the engine is to work on, if it is to work on one.
+struct Aim<'a> {
+    keys: Value,
+    target: Option<&'a str>,
 }
 
 pub(super) struct Planner<'a> {
@@ -152,7 +174,18 @@ impl<'a> Planner<'a> {
         for (index, call) in self.calls().iter().enumerate() {
             let Some(resource) = self.resource(call) else { continue };
             let (name, phase, is_read) = (call.name(), self.phase(call), call.seen.call.operation.is_read());
-            let earlier = self.calls()[..index].iter().filter(|other| other.step == call.step).collect_vec();
+            // The engine takes resources that do not depend on each other in any order. So where others make the
+            // same call, it is told to work on this one alone.
+            let is_shared = |other: &'a TracedCall| {
+                other.step == call.step
+                    && other.name() == name
+                    && self.runs.filter(other) == self.runs.filter(call)
+            };
+            let is_alone =
+                self.calls().iter().any(|other| is_shared(other) && !self.is_with(resource, other, phase));
+            let earlier = self.calls()[..index].iter().filter(|other| other.step == call.step);
+            let earlier =
+                earlier.filter(|other| !is_alone || self.is_with(resource, other, phase)).collect_vec();
             let write = earlier.iter().rfind(|it| it.seen.changed_cloud() && it.resource == call.resource);
             let (after, filter) = (write.filter(|_| is_read).map(|it| it.name()), self.runs.filter(call));
             // The rule counts from when it is armed, among the calls that it cannot tell from this one.
@@ -167,7 +200,10 @@ impl<'a> Planner<'a> {
             };
             let mut faults = faults_for(call, phase, after.is_some());
             faults.retain(|fault| !(self.is_real_time && fault.outlasts_provider()));
-            let aim = json!({ "where": filter, "after": after, "nth": nth });
+            let aim = Aim {
+                keys: json!({ "where": filter, "after": after, "nth": nth }),
+                target: is_alone.then_some(resource),
+            };
             if !faults.is_empty() && tried.insert((phase, resource, name, after, repeats)) {
                 let trials =
                     faults.iter().map(|it| self.fault_trial(call, &position, &aim, it)).collect_vec();
@@ -176,22 +212,36 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// `aim` holds the keys of the rule that single the call out.
+    /// Whether a call is still made when the engine is told to work on this resource alone.
+    fn is_with(&self, resource: &str, call: &'a TracedCall, phase: Phase) -> bool {
+        let find = |address: &str| self.runs.0.resources.iter().find(|it| it.address == address);
+        find(resource).zip(self.resource(call).and_then(find)).is_none_or(|(own, other)| {
+            own.address == other.address
+                || own.dependencies.is_none()
+                || phase != Phase::Destroy && own.depends_on(other)
+        })
+    }
+
     fn fault_trial(
         &self,
         target: &'a TracedCall,
         position: &str,
-        aim: &Value,
+        aim: &Aim<'_>,
         fault: &TrialFault,
     ) -> PlannedTrial {
         let (phase, resource, call) = (self.phase(target), self.resource(target), target.name());
         let (rank, transient, own) = fault.settings();
-        let mut faults = json!({ "faults": [merged(&[&json!({ "call": call }), &own, aim])] });
+        let mut faults = json!({ "faults": [merged(&[&json!({ "call": call }), &own, &aim.keys])] });
+        aim.target.inspect(|target| faults["target"] = (*target).into());
         if fault.outlasts_provider() {
             faults["timeout"] = PATIENT_TIMEOUT.into();
         }
         let mut steps = match phase {
             Phase::Create => vec![json!({ "apply": faults })],
+            // What depends on the resource would be destroyed before it.
+            Phase::Destroy if aim.target.is_some() => {
+                vec![json!({ "apply": { "target": aim.target } }), json!({ "destroy": faults })]
+            }
             Phase::Refresh | Phase::Destroy => vec!["apply".into(), json!({ phase.to_string(): faults })],
             Phase::Update => {
                 vec!["apply".into(), json!({ "apply": merged(&[&json!(self.update), &faults]) })]
@@ -237,8 +287,8 @@ impl<'a> Planner<'a> {
                 keys,
                 state_paths,
                 fallbacks,
-                is_update: false,
                 rank: 1,
+                ..PlannedTrial::default()
             });
         }
     }

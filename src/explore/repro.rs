@@ -1,7 +1,6 @@
 //! From trials to distinct findings. Each is cut down to a small suite, which is run again to confirm it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
@@ -10,13 +9,14 @@ use serde_json::{Map, Value, json};
 
 use super::explorer::Explorer;
 use super::plan::PlannedTrial;
+use super::saved_plan::Plan;
+use super::scope::Scope;
 use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::history::FindingKind::*;
 use crate::history::{Reproduction, operation_name};
-use crate::program::Program;
+use crate::program::Subject;
 use crate::results::{CaseResult, Discovery};
-use crate::run::{Harness, Trace};
-use crate::support::{counted, unless_missing, write_whole, yaml};
+use crate::support::{counted, has_word, unless_missing, write_whole, yaml};
 
 /// One finding, the first trial that gave it, and the names of all that did.
 pub(super) struct Group<'a> {
@@ -45,10 +45,8 @@ pub(super) fn group(tried: &[(PlannedTrial, CaseResult)]) -> Vec<Group<'_>> {
 /// Writes a suite under `repro/` for each distinct finding.
 pub(super) async fn write_repros(
     explorer: &Explorer<'_>,
-    harness: &Arc<Harness>,
+    programs: &[(Scope<'_>, Plan)],
     tried: &[(PlannedTrial, CaseResult)],
-    learned: &Map<String, Value>,
-    trace: &Trace,
 ) -> Result<Vec<Discovery>> {
     let (groups, folder) = (group(tried), explorer.out.join("repro"));
     unless_missing(std::fs::remove_dir_all(&folder))?;
@@ -59,38 +57,43 @@ pub(super) async fn write_repros(
     let each = groups.iter().enumerate().map(|(index, group)| {
         let cause = group.finding.fault.as_ref().map_or("", |cause| operation_name(&cause.call));
         let file = folder.join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
-        Repro { explorer, harness, group, learned, trace, file }.make()
+        let (scope, plan) = &programs[group.planned.program];
+        Repro { scope: *scope, plan, group, file }.make()
     });
     try_join_all(each).await
 }
 
 struct Repro<'a> {
-    explorer: &'a Explorer<'a>,
-    harness: &'a Arc<Harness>,
+    scope: Scope<'a>,
+    plan: &'a Plan,
     group: &'a Group<'a>,
-    learned: &'a Map<String, Value>,
-    /// A fault-free run, which knows the program's secrets.
-    trace: &'a Trace,
     file: PathBuf,
 }
 
 impl Repro<'_> {
     async fn make(self) -> Result<Discovery> {
-        let (Group { finding, planned, trials, .. }, program) = (self.group, &self.explorer.subject.program);
+        let (Group { finding, planned, trials, .. }, program) = (self.group, &self.scope.subject().program);
         let affected = finding.consequences.iter().map(|effect| &effect.resource);
         let resources = affected.chain([&finding.resource, &planned.trial.resource]).flatten();
         let keep = resources.chain(&planned.state_paths).map(String::as_str).collect_vec();
-        let can_cut = !keep.is_empty()
+        let can_cut = planned.part.is_none()
+            && !keep.is_empty()
             && !planned.is_update
             && program.as_text(Some(&keep)).is_none_or(|cut| Some(cut) != program.as_text(None));
         let is_cut = can_cut && self.shows(Some(&keep), false).await? == Some(true);
         let keep = is_cut.then_some(&keep[..]);
         // An isolated run is slow, and only a provider's bug can fail the exploration.
-        let confirms = self.explorer.confirms && finding.is_providers_bug();
+        let confirms = self.scope.explorer.confirms && finding.is_providers_bug();
         let confirmed = if confirms { self.shows(keep, true).await? } else { None };
-        let (suite, program) = (self.write(keep, true)?, program.as_text(keep));
+        let suite = self.write(keep, true)?;
+        let program = planned
+            .part
+            .as_ref()
+            .map(|it| it.text.clone())
+            .or_else(|| program.as_text(keep))
+            .filter(|_| !self.plan.secrecy.is_about);
         let reproduction = Reproduction { suite: Some(suite).filter(|_| program.is_some()), program };
-        let repro = self.file.strip_prefix(self.explorer.out).ok().map(Path::to_owned);
+        let repro = self.file.strip_prefix(self.scope.explorer.out).ok().map(Path::to_owned);
         Ok(Discovery {
             finding: Finding::clone(finding),
             trials: trials.clone(),
@@ -106,13 +109,14 @@ impl Repro<'_> {
         // Settling is most of the cost of an isolated run, so it is left out where it is not needed.
         let shows_at_once = matches!(wanted.kind, Orphan | Alias | Crash | GaveUp);
         self.write(keep, !shows_at_once || wanted.timeline.iter().any(|key_event| key_event.is_settling))?;
-        let Ok(suites) = crate::suite::load(std::slice::from_ref(&self.file), &*self.harness.shared.api)
+        let Ok(suites) =
+            crate::suite::load(std::slice::from_ref(&self.file), self.scope.harness.shared.sources())
         else {
             return Ok(None);
         };
-        let mut job = self.explorer.jobs(&suites[0]).remove(0);
+        let mut job = self.scope.jobs(&suites[0]).remove(0);
         (job.mode.isolated, job.mode.is_private) = (isolated, true);
-        let judgement = self.harness.clone().run(job).await.judgement;
+        let judgement = self.scope.harness.clone().run(job).await.judgement;
         let is_it = |it: &Finding| {
             if wanted.kind == GaveUp {
                 it.kind == Expectation
@@ -126,29 +130,43 @@ impl Repro<'_> {
 
     /// Returns the text of the suite.
     fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<String> {
-        let (subject, Group { finding, planned, result, .. }) = (self.explorer.subject, self.group);
+        let (subject, Group { finding, planned, result, .. }) = (self.scope.subject(), self.group);
         let mut keys = planned.keys.clone();
         let steps = keys["steps"].as_array_mut().into_iter().flatten();
         for step in steps.filter_map(|step| step.as_object_mut()?.values_mut().next()) {
             if finding.kind == GaveUp && step["faults"].is_array() {
                 step["expect"] = "success".into();
             }
-            if let Some(update) = self.explorer.update.filter(|_| step[subject.key()].is_object()) {
-                step[subject.key()] = self.program(&update.program, None, "update")?;
+            if let Some(update) = self.scope.explorer.update.filter(|_| step[subject.key()].is_object()) {
+                step[subject.key()] = self.program(update, None, "update")?;
             }
         }
-        self.explorer.mask_update(&mut keys);
+        self.scope.mask_update(&mut keys);
         if !settles {
             keys["settle"] = false.into();
         }
         // A sensitive variable's value is not written, so the suite asks for it again.
 
-        let vars = self.harness.shared.options.vars.clone().into_iter();
+        let program = match &planned.part {
+            Some(part) => part.text.as_str().into(),
+            None => self.program(subject, keep, "program")?,
+        };
+        let is_used = |name: &str| match &planned.part {
+            Some(part) => {
+                has_word(&part.text, &format!("var.{name}"))
+                    || part.text.contains(&format!("variable \"{name}\""))
+            }
+            None => {
+                name.contains(':')
+                    || self.scope.subjects().any(|it| it.program.variables().any(|own| own == name))
+            }
+        };
+        let vars =
+            self.scope.harness.shared.options.vars.clone().into_iter().filter(|(name, _)| is_used(name));
         let (secret, plain): (Map<_, _>, Map<_, _>) =
-            vars.partition(|(name, _)| self.explorer.is_sensitive(name));
+            vars.partition(|(name, _)| self.plan.secrecy.vars.contains(name));
         let about = format!("{}: {}, {}", finding.kind, planned.trial.call, planned.trial.fault);
-        let mut case =
-            self.explorer.case(&planned.name, self.program(&subject.program, keep, "program")?, &keys);
+        let mut case = self.scope.case(&planned.name, program, &keys);
         let requires = Value::from_iter(secret.keys().cloned());
         for (key, value) in [("about", about.into()), ("vars", plain.into()), ("requires", requires)] {
             if value != json!({}) && value != json!([]) {
@@ -156,19 +174,21 @@ impl Repro<'_> {
             }
         }
         let text = serde_json::to_string(&case)?;
-        let (mut catalog, mut providers) = (self.learned.clone(), result.providers.clone());
-        catalog.retain(|name, _| subject.program.as_text(None).is_none() || text.contains(name));
+        let (mut catalog, mut providers) = (self.plan.learnt.clone(), result.providers.clone());
+        catalog.retain(|name, _| case[subject.key()].is_object() || has_word(&text, name));
         providers.retain(|name, _| name.contains("aws") || text.contains(name));
-        let mut suite = json!({ "format": 1, "providers": providers, "catalog": catalog, "cases": [case] });
+        let mut suite = json!({ "format": 1, "providers": providers, "cases": [case] });
         suite.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| *value != json!({})));
-        let text = yaml::block(&suite, 0);
+        // The learnt types come last and take a line each, since they are not what the reader came for.
+        let types = catalog.iter().map(|(name, entry)| format!("  {name}: {}\n", yaml::flow(entry))).join("");
+        let text = yaml::block(&suite, 0) + if types.is_empty() { "" } else { "catalog:\n" } + &types;
         write_whole(&self.file, text.as_bytes()).map(|()| text)
     }
 
     /// The program as inline text if it can be, and else as a folder beside the suite.
-    fn program(&self, program: &Program, keep: Option<&[&str]>, role: &str) -> Result<Value> {
+    fn program(&self, Subject { program, .. }: &Subject, keep: Option<&[&str]>, role: &str) -> Result<Value> {
         // A program that holds a secret is not copied.
-        if program.has_text(|text| self.trace.is_secret(text)) {
+        if self.plan.secrecy.in_files {
             return Ok(json!({ "dir": program.root }));
         }
         if let Some(text) = program.as_text(keep) {

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::model::Resource;
 use crate::run::{Trace, TracedCall};
 use crate::support::leaves;
 
@@ -9,6 +10,7 @@ use crate::support::leaves;
 const IDENTIFIERS: [&str; 6] = ["name", "arn", "bucket", "id", "url", "key"];
 
 /// Two fault-free runs of one program.
+#[derive(Clone, Copy)]
 pub(super) struct FaultFreeRuns<'a>(pub &'a Trace, pub &'a Trace);
 
 impl FaultFreeRuns<'_> {
@@ -48,6 +50,15 @@ impl FaultFreeRuns<'_> {
             }
             other => Some(other.clone()),
         }
+    }
+
+    /// Whether an attribute of the first run's resource is another in the second, by more than the run's own names.
+    pub fn varies(&self, resource: &Resource, attribute: &str) -> bool {
+        let of = |trace: &Trace| {
+            let same = trace.resources.iter().find(|it| it.address == resource.address)?;
+            Some(with_placeholders(trace, same.attributes[attribute].as_str()?))
+        };
+        of(self.0) != of(self.1)
     }
 
     /// Whether the other run gave the same operation a value that `write` turns into the same text.

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::call::CallRecord;
+use super::call::{CallRecord, Modelled};
 use super::case::CaseInfo;
 use super::observation::{ObjectReading, Snapshot};
-use super::step::{Outcome, Phase, Seconds, StepId, StepInfo};
+use super::step::{Outcome, Phase, Seconds, StepId, StepInfo, Work};
 use crate::model::{Action, ObjectId};
 use crate::support::Place;
 
@@ -123,17 +123,37 @@ impl History {
 
     /// The types of the resources that any command changed.
     pub fn types(&self) -> BTreeSet<String> {
-        let outcomes = self
-            .entries
-            .iter()
-            .filter_map(|it| if let Event::StepEnded(outcome) = &it.event { Some(outcome) } else { None });
-        outcomes.flat_map(|outcome| &outcome.work).map(|work| work.type_name.clone()).collect()
+        self.work().map(|work| work.type_name.clone()).collect()
     }
 
     /// The services that the sandbox served, in whole or in part, from their API models.
     pub fn modelled(&self) -> BTreeSet<String> {
-        let calls = self.entries.iter().filter_map(|entry| entry.event.as_call()).filter(|call| call.modelled.is_some());
+        let calls = self
+            .entries
+            .iter()
+            .filter_map(|entry| entry.event.as_call())
+            .filter(|call| call.modelled.is_some());
         calls.filter_map(|call| Some(call.call.split_once(':')?.0.to_owned())).collect()
+    }
+
+    /// The types of the resources that were being changed while a call was served from its API model.
+    pub fn modelled_types(&self) -> BTreeSet<String> {
+        let calls = self.entries.iter().filter_map(|entry| entry.event.as_call());
+        let served: Vec<_> = calls
+            .filter(|call| call.modelled.as_ref().is_some_and(|it| *it != Modelled::Completed))
+            .collect();
+        self.work()
+            .filter(|work| served.iter().any(|call| work.spans(call.started)))
+            .map(|work| work.type_name.clone())
+            .collect()
+    }
+
+    fn work(&self) -> impl Iterator<Item = &Work> {
+        let outcomes = self
+            .entries
+            .iter()
+            .filter_map(|it| if let Event::StepEnded(outcome) = &it.event { Some(outcome) } else { None });
+        outcomes.flat_map(|outcome| &outcome.work)
     }
 
     /// What a person would do to take the suite's steps.

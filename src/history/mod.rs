@@ -10,11 +10,12 @@ mod event;
 mod migrate;
 mod observation;
 mod recorder;
+mod rename;
 mod scrub;
 mod secrets;
 mod step;
 
-pub use self::call::{Modelled, CallRecord, CloudResponse, Fired, is_name_in_use, operation_name};
+pub use self::call::{CallRecord, CloudResponse, Fired, Modelled, is_name_in_use, operation_name};
 pub use self::case::{CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, flags_among};
 pub use self::change::{Change, ChangeKind, Difference, Source};
 pub use self::diagnostic::{Diagnostic, ErrorFacts, PanicSite};

@@ -17,5 +17,5 @@ pub use self::fault::{CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, 
 pub use self::fault_kind::FaultKind;
 pub use self::partition::Partition;
 pub use self::provider::{ProviderAddress, Source};
-pub use self::state::{ObjectId, PendingOperation, Resource, State};
+pub use self::state::{Arguments, ObjectId, PendingOperation, Resource, State, block_of};
 pub use self::version::{Constraint, Version};

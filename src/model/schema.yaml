@@ -239,7 +239,7 @@ definitions:
       when: { enum: [after, before] }
   type:
     <<: *closed
-    required: [created, read, resources]
+    required: [read, resources]
     properties:
       global: { description: The object belongs to no region., type: boolean }
       named: { description: "The caller's name finds it, though the key comes from the answer.", type: boolean }
@@ -308,3 +308,4 @@ definitions:
     properties:
       key: { description: Key parts to JMESPath into the resource's attributes., type: object, additionalProperties: { type: string } }
       owns: { description: "`false` if the resource only lists objects that another may own.", type: boolean }
+      retained: { description: "Destroying the resource only resets the object, or leaves it.", type: boolean }

@@ -1,9 +1,13 @@
 //! An engine's state, in Terraform's terms whichever engine keeps it.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::support::{leaves, pattern};
 
 #[derive(Clone, Default)]
 pub struct State {
@@ -21,16 +25,45 @@ impl State {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Resource {
     pub address: String,
     pub type_name: String,
     /// False for a data source.
     pub managed: bool,
     pub attributes: Value,
+    /// The blocks that it depends on, directly or not. `None` under an engine that cannot be aimed at one resource.
+    pub dependencies: Option<Vec<String>>,
+}
+
+/// The address of an instance's block, which has the key of no instance.
+pub fn block_of(address: &str) -> String {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\[("([^"\\]|\\.)*"|\d+)\]"#));
+    KEY.replace_all(address, "").into()
+}
+
+/// What an engine gave a provider for one block, with every expression worked out.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    pub attributes: Vec<(String, Value)>,
+    pub blocks: Vec<(String, Arguments)>,
+    /// It has a secret, or a kind of block that cannot be written again.
+    pub is_withheld: bool,
+}
+
+impl Arguments {
+    /// Every text in it, at any depth.
+    pub fn texts(&self) -> Vec<&str> {
+        let own = self.attributes.iter().flat_map(|(_, value)| leaves(value));
+        own.chain(self.blocks.iter().flat_map(|(_, inner)| inner.texts())).collect()
+    }
 }
 
 impl Resource {
+    pub fn depends_on(&self, other: &Self) -> bool {
+        self.dependencies.as_ref().is_some_and(|blocks| blocks.contains(&block_of(&other.address)))
+    }
+
     /// The names of the top-level attributes that have this value.
     pub fn attributes_with(&self, value: &str) -> impl Iterator<Item = &String> {
         let all = self.attributes.as_object().into_iter().flatten();

@@ -94,7 +94,12 @@ impl Inventory {
             address: resource.address.clone(),
             type_name: resource.type_name.clone(),
             id: attributes["id"].as_str().map(str::to_owned),
-            retained: RETAINING.iter().any(|name| attributes[name] == true),
+            retained: RETAINING.iter().any(|name| attributes[name] == true)
+                || self
+                    .catalog
+                    .types()
+                    .filter_map(|it| it.holders.get(&resource.type_name))
+                    .any(|holder| holder.retained),
             claims,
             mentions,
         }
@@ -320,6 +325,17 @@ impl Inventory {
         ];
         let region =
             region.into_iter().flatten().find(|region| !region.is_empty()).unwrap_or(&self.reader.region);
+        // With no create to go by, the calls to its service say where it can be.
+        if let (Read::Call(fetch), []) = (&object_type.read, &object_type.created[..]) {
+            let (seen, service) = (self.traffic.seen(), fetch.request.call.split(':').next());
+            let mut regions = seen
+                .iter()
+                .filter(|it| Some(it.call.operation.service()) == service)
+                .map(|it| &it.call.region);
+            if let Some(called) = regions.clone().next_back().filter(|_| regions.all(|it| it != region)) {
+                return object_type.id(key, called);
+            }
+        }
         object_type.id(key, region)
     }
 

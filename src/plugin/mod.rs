@@ -3,6 +3,7 @@
 //! Nearly all of a plain command's time goes to starting the provider and moving its schema. Here the
 //! provider stays running, and the schema comes from a cache, cut down to the types in use.
 
+mod arguments;
 mod client;
 pub mod grpc;
 mod pool;
@@ -10,6 +11,7 @@ mod relay;
 mod schema;
 mod shim;
 pub mod tfplugin;
+pub mod value;
 mod warm;
 
 pub use self::client::Client;

@@ -12,10 +12,13 @@ use hyper::body::Incoming;
 use parking_lot::Mutex;
 use prost::Message;
 
+use super::arguments;
 use super::grpc::{self, Body, Status};
 use super::pool::{Lease, Need, Pool};
 use super::schema::Schemas;
-use super::tfplugin::{ConfigureRequest, Diagnostic, DiagnosticsResponse, Named, ValueResponse};
+use super::tfplugin::{
+    ChangeRequest, ConfigureRequest, Diagnostic, DiagnosticsResponse, Named, ValueResponse,
+};
 use super::warm::{Attachment, WarmProvider};
 use crate::clock::Guard;
 use crate::history::{Event, Seconds};
@@ -25,6 +28,7 @@ use crate::proxy::{Routed, StepProxy};
 const CONFIGURE: [&str; 2] = ["Configure", "ConfigureProvider"];
 const VALIDATE: [&str; 2] = ["PrepareProviderConfig", "ValidateProviderConfig"];
 const STOP: [&str; 2] = ["Stop", "StopProvider"];
+const APPLY: &str = "ApplyResourceChange";
 
 pub(super) struct Relay {
     pool: Arc<Pool>,
@@ -85,6 +89,7 @@ impl Relay {
         let started = self.step_proxy.traffic.recorder.now();
         let mut call =
             Call { step_proxy: &self.step_proxy, method: &method, type_name, started, answered: false };
+        self.note_arguments(&call, &body);
         let request = Request::from_parts(head, body);
         self.must_discard.fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
         // Stays raised if the engine hangs up first, since the provider may then still be at work.
@@ -99,6 +104,23 @@ impl Relay {
         self.in_flight.fetch_sub(1, Ordering::SeqCst);
         call.answered = true;
         Some(response)
+    }
+
+    fn note_arguments(&self, call: &Call<'_>, body: &Bytes) {
+        self.step_proxy.traffic.note_arguments(|| {
+            let config = match call.method {
+                method if CONFIGURE.contains(&method) => {
+                    return arguments::read(
+                        &self.schemas,
+                        None,
+                        grpc::decode::<ConfigureRequest>(body)?.config,
+                    );
+                }
+                APPLY => grpc::decode::<ChangeRequest>(body)?.config,
+                _ => return None,
+            };
+            arguments::read(&self.schemas, Some(call.type_name.as_ref()?), config)
+        });
     }
 
     /// An engine configures each process once, and not every provider copes with more. One that then

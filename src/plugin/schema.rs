@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::client::Client;
-use super::tfplugin::{Diagnostic, IdentitySummary, Named, SchemaSummary};
+use super::tfplugin::{Block, Diagnostic, IdentitySummary, Named, SchemaResponse, SchemaSummary};
 use crate::support::write_whole;
 
 const FORMAT: u32 = 1;
@@ -92,6 +92,23 @@ impl Schemas {
             identities: header.has_identities.then(|| SchemaFields::split(body, &IDENTITIES)).transpose()?,
             is_optional: summary.capabilities.is_some_and(|it| it.schema_is_optional),
         })
+    }
+
+    pub fn resource_types(&self) -> impl Iterator<Item = &str> {
+        let is_resource =
+            |field: &Bytes| decode_key(&mut &field[..]).is_ok_and(|(number, _)| number == PROVIDER.maps[0]);
+        self.provider
+            .0
+            .iter()
+            .filter(move |(_, field)| is_resource(field))
+            .filter_map(|(name, _)| name.as_deref())
+    }
+
+    /// The schema of a resource type, or with none that of the provider's own block.
+    pub(super) fn block(&self, type_name: Option<&str>) -> Option<Block> {
+        let trimmed = self.provider.trimmed(&type_name.into_iter().map(Into::into).collect());
+        let mut response = SchemaResponse::decode(&trimmed[..]).ok()?;
+        type_name.map_or(response.provider, |name| response.resources.remove(name))?.block
     }
 
     /// Older providers set themselves up only when they are asked for their schema.

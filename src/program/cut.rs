@@ -94,8 +94,10 @@ mod tests {
     fn only_what_a_resource_refers_to_stays() {
         let text = "locals {\n  used = aws_vpc.a.id\n  unused = aws_vpc.ab.id\n}\nresource \"aws_vpc\" \"a\" {}\nresource \"aws_vpc\" \"ab\" {}\n\
             resource \"aws_subnet\" \"s\" { vpc_id = local.used }\noutput \"o\" { value = aws_vpc.ab.id }\n";
-        let cut =
-            Program::inline_hcl(text, Path::new(".")).unwrap().as_text(Some(&["aws_subnet.s[0]"])).unwrap();
+        let cut = Program::inline_hcl(text, Path::new("."), &crate::program::Offline)
+            .unwrap()
+            .as_text(Some(&["aws_subnet.s[0]"]))
+            .unwrap();
         assert_eq!(
             cut,
             "locals {\n  used = aws_vpc.a.id\n}\n\nresource \"aws_vpc\" \"a\" {}\n\nresource \"aws_subnet\" \"s\" { vpc_id = local.used }\n"

@@ -8,6 +8,7 @@ use std::{fs, io};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::remote::Download;
 use crate::model::{Constraint, EngineKind, Language, ProviderAddress};
 use crate::support::Problem;
 
@@ -56,6 +57,12 @@ pub struct Program {
     pub links: Vec<PathBuf>,
     /// A Pulumi program's project file.
     pub project: Value,
+    /// The types of the root module's resources that have neither `count` nor `for_each`, and so are sure to exist.
+    pub certain_types: BTreeSet<String>,
+    /// Where its remote modules are read from.
+    pub(super) download: Option<Download>,
+    /// The names and sources of the remote modules that are not there.
+    pub(super) unfetched: Vec<(String, String)>,
     bytes: u64,
 }
 
@@ -113,11 +120,20 @@ impl Program {
         hex::encode(digest.finalize())
     }
 
+    /// The program without the files that are only copied, which may hold secrets.
+    pub fn sources_only(&self) -> Self {
+        let mut program = self.clone();
+        program.files.retain(|_, text| text.is_some());
+        program
+    }
+
     /// Copies the files into `base`, keeping the way from module to module, and returns the root's copy.
     pub fn copy_to(&self, base: &Path) -> io::Result<PathBuf> {
-        let shared = |above: &&Path| self.modules.iter().all(|module| module.starts_with(above));
+        let shared = |above: &&Path| {
+            self.modules.iter().chain(self.files.keys()).all(|path| self.placed(path).starts_with(above))
+        };
         let top = self.root.ancestors().find(shared).unwrap_or(Path::new("/"));
-        let copy_of = |path: &Path| base.join(path.strip_prefix(top).unwrap_or(Path::new("")));
+        let copy_of = |path: &Path| base.join(self.placed(path).strip_prefix(top).unwrap_or(Path::new("")));
         fs::create_dir_all(copy_of(&self.root))?;
         for (path, text) in &self.files {
             let copy = copy_of(path);
@@ -164,14 +180,19 @@ pub fn absolute(folder: &Path) -> Result<PathBuf, Problem> {
         return Err(Problem::new(format!("there is no folder {}", shown(folder)))
             .hint("`dir` starts from the suite's folder, and a module's `source` from its caller's"));
     }
+    Ok(normalised(&std::path::absolute(folder).map_err(|error| unreadable(folder, error))?))
+}
+
+/// An absolute path without its `..` parts.
+pub fn normalised(whole: &Path) -> PathBuf {
     let mut path = PathBuf::new();
-    for part in std::path::absolute(folder).map_err(|error| unreadable(folder, error))?.components() {
+    for part in whole.components() {
         match part {
             std::path::Component::ParentDir => drop(path.pop()),
             part => path.push(part),
         }
     }
-    Ok(path)
+    path
 }
 
 pub fn shown(path: &Path) -> String {

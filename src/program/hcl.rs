@@ -93,7 +93,7 @@ fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFil
     Ok(SourceFile { declarations, safe })
 }
 
-fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
+pub(super) fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
     let mut depth = 0usize;
     for (at, byte) in text.bytes().enumerate() {
         match byte {
@@ -163,8 +163,8 @@ fn value(expression: &Expression, text: &str) -> Value {
     }
 }
 
-fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFile, Problem> {
-    let mut root: Value = serde_json::from_str(text).map_err(|error| {
+pub(super) fn parse_json(name: &str, text: &str) -> Result<Value, Problem> {
+    let root = serde_json::from_str(text).map_err(|error| {
         let line: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let at = line + error.column().saturating_sub(1);
         Problem::new(format!("not valid JSON: {error}")).at(place_in(name, text, at, at))
@@ -173,7 +173,42 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFi
     if let Some(repeated) = yaml::repeated_key(name, text) {
         return Err(repeated.hint("merge the two, or make the value a list"));
     }
-    let mut declarations = Vec::new();
+    Ok(root)
+}
+
+/// The text with a local `source`, and no `version`, for the module of this name. A text that lacks it stays as it is.
+pub(super) fn with_local_module(is_json: bool, text: &str, module: &str, source: &str) -> Option<String> {
+    if is_json {
+        let mut root: Value = serde_json::from_str(text).ok()?;
+        each_json_block(&mut root, 0, &[], &mut |_, top| {
+            top.get_mut("module").into_iter().for_each(|blocks| {
+                each_json_block(blocks, 1, &[], &mut |labels, body| {
+                    if labels == [module] {
+                        body.shift_remove("version");
+                        body.insert("source".into(), source.into());
+                    }
+                })
+            });
+        });
+        return Some(format!("{root:#}"));
+    }
+    let (body, mut text) = (hcl_edit::parser::parse_body(text).ok()?, text.to_owned());
+    let block = body.get_blocks("module").find(|block| block.has_exact_labels(&[module]))?;
+    block
+        .body
+        .get_attribute("version")
+        .and_then(Span::span)
+        .into_iter()
+        .for_each(|span| blank(&mut text, span));
+    text.replace_range(
+        block.body.get_attribute("source")?.value.span()?,
+        &Expression::from(source).to_string(),
+    );
+    Some(text)
+}
+
+fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFile, Problem> {
+    let (mut root, mut declarations) = (parse_json(name, text)?, Vec::new());
     each_json_block(&mut root, 0, &[], &mut |_, top| {
         for (kind, label_count) in KINDS {
             let Some(blocks) = top.get_mut(kind) else { continue };

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::files::Program;
+use super::remote::Fetcher;
+use super::terraform::is_source;
 use crate::model::{EngineKind, Language};
 
 pub struct Subject {
@@ -16,18 +18,27 @@ pub struct Subject {
 
 impl Subject {
     /// The folder's own language decides the engine, unless one is named.
-    pub fn open(folder: &Path, engine: Option<EngineKind>) -> Result<Self> {
-        let is_project = ["Pulumi.yaml", "Pulumi.yml"].iter().any(|name| folder.join(name).is_file());
+    pub fn open(folder: &Path, engine: Option<EngineKind>, fetcher: &dyn Fetcher) -> Result<Self> {
+        let is_project = is_project(folder);
         let engine = engine.unwrap_or(if is_project { EngineKind::Pulumi } else { EngineKind::Terraform });
         let program = match engine.language() {
-            Language::Terraform => Program::hcl_folder(folder)?,
+            Language::Terraform => Program::hcl_folder(folder, fetcher)?,
             Language::Pulumi => Program::pulumi_folder(folder)?,
         };
         Ok(Self { folder: std::path::absolute(folder)?, program: program.into(), engine })
+    }
+
+    pub fn is_in(folder: &Path) -> bool {
+        let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        is_project(folder) || files.any(|file| is_source(&file.file_name().to_string_lossy()))
     }
 
     /// The key that the program goes under in a suite.
     pub fn key(&self) -> &'static str {
         self.engine.language().engine().name()
     }
+}
+
+fn is_project(folder: &Path) -> bool {
+    ["Pulumi.yaml", "Pulumi.yml"].iter().any(|name| folder.join(name).is_file())
 }

@@ -9,13 +9,12 @@ use serde_json::Value;
 
 use super::files::{Program, absolute, shown, unreadable, words_in};
 use super::hcl::{self, Declaration};
+use super::remote::{Download, Fetcher};
 use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, pattern, plain_text};
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const EXCLUDED_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
-/// Where `terraform get` keeps modules that are not local.
-const FETCHED_MODULES: &str = ".terraform/modules";
 
 /// Providers that write no file of their own.
 const FILELESS_PROVIDERS: [&str; 7] = ["aws", "awscc", "http", "null", "random", "time", "tls"];
@@ -27,6 +26,8 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bvar\.([\w-]+)"))
 static SETTING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^\s*"?([\w-]+)"?\s*[=:]"#));
 static PROTECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(prevent_destroy"?\s*[=:]\s*"?)true"#));
 
+static PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/@\s]*@"));
+
 type LocalNames = BTreeMap<String, ProviderAddress>;
 
 impl Program {
@@ -34,16 +35,47 @@ impl Program {
     pub const INLINE: &str = "main.tf";
 
     /// Local modules are found from `folder`.
-    pub fn inline_hcl(text: &str, folder: &Path) -> Result<Self, Problem> {
-        let mut program = Self::new(Language::Terraform, folder)?;
-        let source = (program.root.join(Self::INLINE), Self::INLINE.to_owned(), text.to_owned());
-        program.add_module(&program.root.clone(), vec![source])?;
-        Ok(program)
+    pub fn inline_hcl(text: &str, folder: &Path, fetcher: &dyn Fetcher) -> Result<Self, Problem> {
+        Self::with_modules(folder, fetcher, &|program| {
+            let source = (program.root.join(Self::INLINE), Self::INLINE.to_owned(), text.to_owned());
+            program.add_module(&program.root.clone(), "", vec![source])
+        })
     }
 
-    pub fn hcl_folder(folder: &Path) -> Result<Self, Problem> {
-        let mut program = Self::new(Language::Terraform, folder)?;
-        program.add_folder(&program.root.clone())?;
+    /// Reads the root module with `add_root`. Remote modules are taken from the user's own folder if it has them all.
+    fn with_modules(
+        folder: &Path,
+        fetcher: &dyn Fetcher,
+        add_root: &dyn Fn(&mut Self) -> Result<(), Problem>,
+    ) -> Result<Self, Problem> {
+        let read = |download| {
+            let mut program = Self::new(Language::Terraform, folder)?;
+            program.download = download;
+            add_root(&mut program)?;
+            program.drop_unused_files();
+            program.add_named_files(is_excluded);
+            Ok::<_, Problem>(program)
+        };
+        let refusal = |(name, source): &(String, String), why: &str| {
+            // A source may hold a password.
+            let message = format!("cannot download module `{name}` from {source}: {why}");
+            Problem::new(PASSWORD.replace_all(&message, "://"))
+                .hint("check the network, or run `terraform get` in the program's folder where there is one")
+        };
+        let program = read(Some(Download::at(&absolute(folder)?, None)))?;
+        let Some(first) = program.unfetched.first() else { return Ok(program) };
+        let download = fetcher.fetch(&read(None)?).map_err(|why| {
+            let named =
+                program.unfetched.iter().find(|(name, _)| why.contains(&format!("module \"{name}\"")));
+            refusal(named.unwrap_or(first), &why)
+        })?;
+        let program = read(Some(download))?;
+        program.unfetched.first().map(|it| refusal(it, "the engine did not list it")).map_or(Ok(program), Err)
+    }
+
+    pub fn hcl_folder(folder: &Path, fetcher: &dyn Fetcher) -> Result<Self, Problem> {
+        let mut program =
+            Self::with_modules(folder, fetcher, &|program| program.add_folder(&program.root.clone(), ""))?;
         let undeclared = program.used_variables.difference(&program.declared_variables);
         program.unset_variables.extend(undeclared.map(|name| (name.clone(), String::new())));
         let is_loaded = |path: &&PathBuf| {
@@ -81,7 +113,8 @@ impl Program {
             || self.files.values().any(|text| text.as_ref().is_none_or(|text| FILE.is_match(text)))
     }
 
-    fn add_folder(&mut self, folder: &Path) -> Result<(), Problem> {
+    /// `key` is the chain of names by which the module is first called, each with a dot after it.
+    fn add_folder(&mut self, folder: &Path, key: &str) -> Result<(), Problem> {
         if self.modules.contains(folder) {
             return Ok(());
         }
@@ -97,11 +130,16 @@ impl Program {
             let problem = Problem::new(format!("{} holds no .tf file", shown(folder)));
             return Err(problem.hint("name a program's folder"));
         }
-        self.add_module(folder, sources)
+        self.add_module(folder, key, sources)
     }
 
     /// `sources` are paths, the names to show for them, and their texts.
-    fn add_module(&mut self, folder: &Path, sources: Vec<(PathBuf, String, String)>) -> Result<(), Problem> {
+    fn add_module(
+        &mut self,
+        folder: &Path,
+        key: &str,
+        sources: Vec<(PathBuf, String, String)>,
+    ) -> Result<(), Problem> {
         self.modules.insert(folder.to_owned());
         let mut declarations = Vec::new();
         for (_, name, text) in &sources {
@@ -131,7 +169,7 @@ impl Program {
                     continue;
                 }
                 ("module", [name]) => {
-                    self.add_called(folder, name, body.get("source").and_then(Value::as_str))?;
+                    self.add_called(folder, key, name, body.get("source").and_then(Value::as_str))?;
                     continue;
                 }
                 ("provider", [name]) => {
@@ -144,6 +182,11 @@ impl Program {
                 }
                 ("resource" | "data" | "ephemeral" | "action", [type_name, _]) => {
                     self.resource_types.extend((kind == "resource").then(|| type_name.clone()));
+                    let is_certain = kind == "resource"
+                        && folder == self.root
+                        && !body.contains_key("count")
+                        && !body.contains_key("for_each");
+                    self.certain_types.extend(is_certain.then(|| type_name.clone()));
 
                     let reference = body.get("provider").and_then(Value::as_str);
                     let chosen = reference.and_then(|name| name.split(['.', '[']).next());
@@ -179,32 +222,32 @@ impl Program {
         Ok(names)
     }
 
-    fn add_called(&mut self, caller: &Path, name: &str, source: Option<&str>) -> Result<(), Problem> {
-        let Some(source) = source else { return Ok(()) };
+    fn add_called(
+        &mut self,
+        caller: &Path,
+        key: &str,
+        name: &str,
+        source: Option<&str>,
+    ) -> Result<(), Problem> {
+        let (Some(source), key) = (source, format!("{key}{name}")) else { return Ok(()) };
         if source.starts_with("./") || source.starts_with("../") {
-            return self.add_folder(&absolute(&caller.join(source))?);
+            return self.add_folder(&absolute(&caller.join(source))?, &format!("{key}."));
         }
-        let fetched = self.root.join(FETCHED_MODULES);
-        let manifest = std::fs::read(fetched.join("modules.json")).unwrap_or_default();
-        let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
-        let listed =
-            |key| manifest["Modules"].as_array().into_iter().flatten().filter_map(move |it| it[key].as_str());
-        if !listed("Key").any(|key| key.rsplit('.').next() == Some(name)) {
-            let message = format!("module `{name}` comes from {source}, and a run downloads no module");
-            let hint = "run `terraform get` in the program's folder first, or use a local copy";
-            return Err(Problem::new(message).hint(hint));
+        let Some(folder) = self.download.as_ref().and_then(|it| it.folder_of(&key)) else {
+            self.unfetched.push((name.into(), source.into()));
+            return Ok(());
+        };
+        let local = self.local_source(caller, &folder);
+        for (path, text) in self.files.iter_mut().filter(|(path, _)| path.parent() == Some(caller)) {
+            let is_json = path.extension().is_some_and(|it| it == "json");
+            *text =
+                text.take().map(|text| hcl::with_local_module(is_json, &text, name, &local).unwrap_or(text));
         }
-        if self.modules.insert(fetched.clone()) {
-            self.add_files(&fetched, is_excluded)?;
-            for folder in listed("Dir").filter(|folder| folder.starts_with(FETCHED_MODULES)) {
-                self.add_folder(&absolute(&self.root.join(folder))?)?;
-            }
-        }
-        Ok(())
+        self.add_folder(&absolute(&folder)?, &format!("{key}."))
     }
 }
 
-fn is_source(name: &str) -> bool {
+pub(super) fn is_source(name: &str) -> bool {
     !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 

@@ -74,6 +74,9 @@ impl Exchange {
         if let Some(call) = call {
             let output = reply.output().filter(|_| step_proxy.traffic.account.upstream.is_emulated());
             self.record.flaw = output.and_then(|output| call.operation.flaw_in(output));
+            if self.record.changed_cloud() {
+                step_proxy.traffic.probe(id, step_proxy.step, &call).await;
+            }
             step_proxy.traffic.remember(CapturedCall::new(
                 id,
                 step_proxy.step,

@@ -5,17 +5,21 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
+use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::api::{Call, Direction, Operation, Reply};
 use crate::backend::{Account, Caller};
 use crate::clock::Clock;
-use crate::history::{CallRecord, CloudResponse, Event, Recorder, Secrets, StepId};
+use crate::history::{CallRecord, CloudResponse, Event, Recorder, Seconds, Secrets, StepId};
+use crate::model::Arguments;
 use crate::support::leaves;
 
 /// A larger request or response is left out of the history.
 const LARGEST_RECORDED: usize = 64 << 10;
+/// How many reads follow one write, at most.
+const MOST_PROBES: usize = 24;
 
 /// An attempt at a named call.
 pub struct CapturedCall {
@@ -48,12 +52,24 @@ pub struct Traffic {
     pub secrets: Arc<Secrets>,
     calls: Mutex<Vec<Arc<CapturedCall>>>,
     next_id: AtomicU64,
+    /// `Some` once writes are followed by probes. Each probe has the id of its write.
+    probes: Mutex<Option<Vec<CapturedCall>>>,
+    /// `Some` while the arguments that the engine gives to providers are kept, each with its time and its block's type.
+    pub arguments: Mutex<Option<Vec<(Seconds, String, Arguments)>>>,
 }
 
 impl Traffic {
     pub fn new(account: Arc<Account>, recorder: Arc<Recorder>) -> Self {
         let secrets = recorder.secrets.clone();
-        Self { account, recorder, secrets, calls: Mutex::default(), next_id: AtomicU64::new(1) }
+        Self {
+            account,
+            recorder,
+            secrets,
+            calls: Mutex::default(),
+            next_id: AtomicU64::new(1),
+            probes: Mutex::default(),
+            arguments: Mutex::default(),
+        }
     }
 
     pub fn clock(&self) -> &Arc<Clock> {
@@ -87,6 +103,47 @@ impl Traffic {
         self.remember(CapturedCall { out_of_band: true, ..captured });
         self.recorder.record(Some(step), Event::CallEnded(Box::new(record)));
         Ok(reply)
+    }
+
+    /// From now on, each write is followed by the earlier reads that it may affect, to see what it did to their
+    /// answers. A real cloud's answers may lag, so only an emulator is probed.
+    pub fn start_probing(&self) {
+        if self.account.upstream.is_emulated() {
+            self.probes.lock().get_or_insert_default();
+        }
+    }
+
+    /// `read` is called only if arguments are being kept.
+    pub fn note_arguments(&self, read: impl FnOnce() -> Option<(String, Arguments)>) {
+        if let Some(kept) = &mut *self.arguments.lock() {
+            kept.extend(read().map(|(name, arguments)| (self.recorder.now(), name, arguments)));
+        }
+    }
+
+    pub fn take_probes(&self) -> Vec<CapturedCall> {
+        self.probes.lock().take().unwrap_or_default()
+    }
+
+    pub(super) async fn probe(&self, id: u64, step: StepId, write: &Call) {
+        if self.probes.lock().is_none() {
+            return;
+        }
+        let (seen, named) = (self.seen(), leaves(&write.params));
+        let may_change = |read: &&Call| {
+            let asked = leaves(&read.params);
+            read.operation.is_read()
+                && read.operation.service() == write.operation.service()
+                && (asked.is_empty() || asked.iter().any(|text| named.contains(text)))
+        };
+        let reads =
+            seen.iter().rev().filter(|it| it.output().is_some()).map(|it| &it.call).filter(may_change);
+        for read in
+            reads.unique_by(|it| (it.operation.call(), it.params.to_string())).take(MOST_PROBES).collect_vec()
+        {
+            let reply = self.account.call(&read.operation.call(), &read.region, &read.params).await.ok();
+            let probe = CapturedCall::new(id, step, read.clone(), reply, self.clock().now());
+            self.probes.lock().get_or_insert_default().push(probe);
+        }
     }
 
     pub(super) fn remember(&self, call: CapturedCall) {

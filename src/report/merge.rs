@@ -72,7 +72,11 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
 fn add_exploration(all: &mut Exploration, own: Exploration, repro: &Path) {
     all.is_cut_short |= own.is_cut_short;
     all.is_over_budget |= own.is_over_budget;
-    all.not_tried.extend(own.not_tried);
+    let said: HashSet<_> = all.not_tried.iter().cloned().collect();
+    all.not_tried.extend(own.not_tried.into_iter().filter(|line| !said.contains(line)));
+    all.learnt.extend(own.learnt);
+    all.provider_types.extend(own.provider_types);
+    all.unreached.extend(own.unreached);
     all.fixed.extend(own.fixed);
 
     let moved = |file: PathBuf| file.strip_prefix("repro").map_or(file.clone(), |name| repro.join(name));

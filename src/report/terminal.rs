@@ -59,7 +59,9 @@ pub fn details(result: &CaseResult) -> Vec<String> {
     for (label, all) in [("unchecked", &judgement.unchecked), ("refused hosts", &judgement.refused_hosts)] {
         lines.extend((!all.is_empty()).then(|| format!("{label}: {}", all.join(", "))));
     }
-    lines.extend((!result.modelled.is_empty()).then(|| format!("modelled: {}", result.modelled.iter().join(", "))));
+    lines.extend(
+        (!result.modelled.is_empty()).then(|| format!("modelled: {}", result.modelled.iter().join(", "))),
+    );
     lines.extend(judgement.notes.iter().map(|note| format!("note: {note}")));
     if !matches!(judgement.verdict, Verdict::Pass | Verdict::Skipped) {
         lines.push(format!("rerun: {}", result.rerun));
@@ -114,6 +116,13 @@ pub fn summary(results: &Results, took: Option<Duration>) -> String {
     let total =
         counted(results.counted_cases().count(), if results.explore.is_some() { "trial" } else { "case" });
     let mut lines = vec![format!("{total}{took}{}{counts}", if counts.is_empty() { "" } else { ": " })];
+    if results.explore.as_ref().is_some_and(|it| !it.provider_types.is_empty()) {
+        let it = results.coverage();
+        lines.push(format!(
+            "coverage: {} of {} types reached, {} checked, {} modelled",
+            it.reached, it.total, it.checked, it.modelled
+        ));
+    }
     lines.extend(flaky(results));
     lines.extend(results.missing.iter().map(|share| format!("missing: the shard {share}")));
     lines.extend(results.left.iter().map(|object| format!("left in the account: {object}")));

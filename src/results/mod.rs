@@ -3,6 +3,7 @@
 mod accept;
 mod against;
 mod baseline;
+mod coverage;
 mod patterns;
 mod run;
 mod saved;

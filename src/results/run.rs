@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::baseline::Baseline;
 use crate::check::{self, Finding, Judgement, Reason, Signature, Verdict, Weight};
-use crate::history::{CaseInfo, Entry, Event, History, Reproduction, Seconds, Tool, Trial};
+use crate::history::{CaseInfo, Entry, Event, History, Reproduction, Seconds, SkipReason, Tool, Trial};
 use crate::model::Partition;
 
 pub const FORMAT: u32 = 1;
@@ -44,6 +44,14 @@ pub struct Exploration {
     /// The budget ran out before every trial had started. The file has this only as lines of `not_tried`.
     #[serde(skip)]
     pub is_over_budget: bool,
+    /// The types that were learnt, and every type of the provider's, if many programs were explored.
+    #[serde(default)]
+    pub learnt: BTreeSet<String>,
+    #[serde(default)]
+    pub provider_types: BTreeSet<String>,
+    /// For each type of a program that could not be tried, why not.
+    #[serde(default)]
+    pub unreached: BTreeMap<String, String>,
 }
 
 /// One distinct finding.
@@ -96,6 +104,9 @@ pub struct CaseResult {
     /// The types of the resources that it changed.
     #[serde(skip)]
     pub types: BTreeSet<String>,
+    /// Those of them that made a call which was served from an API model.
+    #[serde(skip)]
+    pub modelled_types: BTreeSet<String>,
     /// Its steps, in words.
     #[serde(skip)]
     pub steps: Vec<String>,
@@ -138,6 +149,7 @@ impl CaseResult {
             fixed: Vec::new(),
             trial_type: case.trial.as_ref().and_then(|trial| trial.resource.as_deref()).map(check::type_at),
             types: history.types(),
+            modelled_types: history.modelled_types(),
             steps: history.steps_in_words(),
             reproduction: case.reproduction,
             trial: case.trial,
@@ -160,6 +172,13 @@ impl CaseResult {
     /// Whether the absence of a finding means anything. An entry of `known` that is out of date changes nothing.
     pub fn is_conclusive(&self) -> bool {
         !self.judgement.reasons.iter().any(Reason::is_doubt)
+    }
+
+    /// A case for which the budget left no time.
+    pub fn over_budget(case: CaseInfo) -> Self {
+        let entries =
+            vec![Entry { at: 0.0, step: None, event: Event::Skipped { reason: SkipReason::OverBudget } }];
+        Self::judge(&History { case: CaseInfo { strict: false, ..case }, entries }, None)
     }
 
     /// A case of which there is no history: it is inconclusive.

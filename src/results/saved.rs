@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::against::BASELINE;
 use super::baseline::Baseline;
+use super::coverage::Coverage;
 use super::patterns::Pattern;
 use super::run::{CaseResult, Exploration, FILE, FORMAT, Results};
 use crate::check::Finding;
@@ -49,10 +50,11 @@ impl Results {
         #[derive(Serialize)]
         struct Stored<'a> {
             patterns: Vec<Pattern<'a>>,
+            coverage: Coverage,
             #[serde(flatten)]
             rest: &'a Results,
         }
-        Stored { patterns: self.patterns(), rest: self }
+        Stored { patterns: self.patterns(), coverage: self.coverage(), rest: self }
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {

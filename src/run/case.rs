@@ -29,6 +29,7 @@ pub(super) async fn run(run: &Shared, job: &Job, tools: &JobTools, recorder: &Ar
     }
     match &CaseContext::open(run, job, recorder).await {
         Ok(case) => {
+            *case.traffic.arguments.lock() = job.mode.learns.then(Vec::new);
             let commands = &Commands { case, observer: Observer::new(case), tools };
             record(run_steps(case, commands).await);
             let is_kept = run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail;
@@ -67,6 +68,11 @@ async fn finish_trace(case: &CaseContext<'_>) {
     (trace.prefix, trace.account) = (case.prefix.clone(), traffic.account.id.clone());
     trace.secrets = Some(traffic.secrets.clone());
     traffic.recorder.read(|history| trace::add_calls(&mut trace, history, &traffic.seen()));
-    trace.learned = learn::entries(&trace, &case.job.catalog(), &traffic.account).await;
+    let arguments = traffic.arguments.lock().take().unwrap_or_default();
+    traffic.recorder.read(|history| trace::add_arguments(&mut trace, history, arguments));
+    if case.job.mode.learns {
+        trace.probes = traffic.take_probes();
+        trace.learned = learn::entries(&trace, &case.job.catalog(), &traffic.account).await;
+    }
     *shared.lock() = trace;
 }

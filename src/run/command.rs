@@ -51,6 +51,9 @@ impl Commands<'_> {
         *self.case.last_commands.lock() = id..id + 1;
         self.observer.mask_variables(&command.config);
 
+        if self.case.job.mode.learns && matches!(command.verb, Verb::Destroy) {
+            self.case.traffic.start_probing();
+        }
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, faults);
         let executed = engine.execute(command, &step_proxy).await;
         step_proxy.close().await;

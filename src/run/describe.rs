@@ -35,6 +35,7 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         strict: options.strict && job.mode.trace.is_none(),
         trial: job.mode.trial.clone(),
         repeat: job.mode.repeat,
+        failed_rehearsal: job.mode.failed_rehearsal,
         rerun,
         flags,
         ..CaseInfo::default()
@@ -106,7 +107,10 @@ fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
     }
     let is_used =
         |name: &&String| job.case.programs().any(|program| program.variables().any(|used| used == *name));
-    for name in options.vars.keys().filter(is_used) {
+    for file in &options.var_files {
+        words.extend(["--var-file".into(), file.display().to_string()]);
+    }
+    for name in options.vars.keys().filter(is_used).filter(|name| !options.vars_from_files.contains(*name)) {
         words.extend(["--var".into(), format!("{name}=...")]);
     }
     match &options.cloud {

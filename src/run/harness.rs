@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -11,56 +12,35 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::job::{Job, Mode};
+use super::installation::Installation;
+use super::job::Job;
+use super::learn::Cache;
 use super::options::{Cloud, Options};
 use super::schedule::{Limits, Scheduler};
 use super::shared::Shared;
 use super::tools::JobTools;
 use super::trace::Trace;
-use super::{case, describe};
-use crate::api::{self, Api};
+use super::{case, describe, rehearsal};
+
 use crate::backend::{AccountSession, Backend, EmulatorPool, Endpoint, Sandbox};
 use crate::catalog::{self, Catalog};
+use crate::check::Verdict;
 use crate::clock::Timekeeper;
-use crate::history::{Event, History, Recorder};
+use crate::history::{Event, History, Recorder, SkipReason};
 use crate::plugin::Pool;
 use crate::proxy::{Authority, Proxy};
 use crate::results::CaseResult;
-use crate::suite::{self, Suite};
+
 use crate::support::Reaper;
-use crate::toolchain::Toolchain;
 
 /// An account's rate limits are shared by all its cases.
 const JOBS_ON_AWS: usize = 4;
 /// Cases in a real account whose names cannot differ take turns under this key.
 const FIXED_NAMES: &str = "\0fixed names";
 
-/// What reading suites needs: the cache of tools, and the API models.
-pub struct Installation {
-    pub toolchain: Toolchain,
-
-    pub models: Arc<dyn Api>,
-}
-
-impl Installation {
-    pub async fn open() -> Result<Self> {
-        let toolchain = Toolchain::open()?;
-        let models = api::open(&toolchain.models().await?)?;
-        Ok(Self { toolchain, models })
-    }
-
-    pub async fn install(&self, jobs: &[Job], options: &Options) -> Result<()> {
-        let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
-        let kits: Vec<_> = runnable.map(|job| JobTools::install(job, options, &self.toolchain)).collect();
-        futures::future::try_join_all(kits).await?;
-        Ok(())
-    }
-
-    pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
-        let paths = paths.iter().map(|path| suite::shipped::locate(path, self.toolchain.root()));
-        suite::load(&paths.collect::<Result<Vec<_>>>()?, &*self.models).map_err(Into::into)
-    }
-}
+/// A catalog with the learnt types, and whether the rehearsal passed.
+type Rehearsed = OnceCell<(Catalog, bool)>;
+type Announcer = Box<dyn Fn(&str) + Send>;
 
 pub struct Harness {
     pub shared: Shared,
@@ -68,7 +48,8 @@ pub struct Harness {
     exclusive: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     stopping: CancellationToken,
     /// By program, engine and catalog.
-    learnt_catalogs: Mutex<HashMap<String, Arc<OnceCell<Catalog>>>>,
+    rehearsals: Mutex<HashMap<String, Arc<Rehearsed>>>,
+    announcer: Mutex<Option<Announcer>>,
 }
 
 impl Harness {
@@ -79,7 +60,7 @@ impl Harness {
             endpoint.probe().await?;
         }
         installation.install(jobs, &options).await?;
-        let Installation { toolchain, models } = installation;
+        let Installation { toolchain, models, fetcher } = installation;
         let jobs = options.jobs.or(options.cloud.is_real().then_some(JOBS_ON_AWS));
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let limits = Limits { cores, jobs, memory: options.memory, isolated: options.isolated };
@@ -97,14 +78,29 @@ impl Harness {
         let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), proxy.clone(), reaper.clone()));
         let scheduler = Scheduler::new(limits, reaper.clone(), pool.clone());
         let timekeeper = (backend.follows_case_clock() && !options.real_time).then(timekeeper).flatten();
-        let shared = Shared { options, api: models, backend, timekeeper, toolchain, proxy, pool, reaper };
-        let (exclusive, learnt_catalogs, stopping) = Default::default();
-        Ok(Arc::new(Self { shared, scheduler, exclusive, learnt_catalogs, stopping }))
+        let shared =
+            Shared { options, api: models, fetcher, backend, timekeeper, toolchain, proxy, pool, reaper };
+        let (exclusive, rehearsals, announcer, stopping) = Default::default();
+        Ok(Arc::new(Self { shared, scheduler, exclusive, rehearsals, announcer, stopping }))
+    }
+
+    /// Installs what a job needs, and refuses one that cannot start.
+    pub async fn admit(&self, job: &Job) -> Result<()> {
+        JobTools::install(job, &self.shared.options, &self.shared.toolchain).await.map(drop)
     }
 
     /// Ends the cases that are running and those that wait. Each is still judged, as cut short.
     pub fn stop(&self) {
         self.stopping.cancel();
+    }
+
+    /// About how many cases make progress at a time.
+    pub fn at_once(&self) -> usize {
+        self.shared
+            .options
+            .jobs
+            .unwrap_or(usize::MAX)
+            .min(std::thread::available_parallelism().map_or(1, usize::from))
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -113,34 +109,42 @@ impl Harness {
 
     /// Waits for the job's turn, runs it and judges it. Turns come in the order of the first poll.
     pub async fn run(self: Arc<Self>, mut job: Job) -> CaseResult {
-        let (program, catalog) = (job.program(), job.catalog());
-        let is_unknown = |name: &String| {
-            name.starts_with("aws_") && !name.contains("cloudcontrolapi") && !catalog.covers(name)
-        };
-        // A provisioner may do what must not be done twice.
-        let may_learn = !self.shared.options.no_learning
-            && job.mode.catalog.is_none()
-            && !program.has_word("provisioner");
-        if may_learn
-            && program.resource_types.iter().any(is_unknown)
-            && job.skip_reason(&self.shared.options).is_none()
-        {
-            let key = format!("{:p} {} {}", Arc::as_ptr(program), job.engine, job.suite.name);
-            let learnt = self.learnt_catalogs.lock().entry(key).or_default().clone();
-            job.mode.catalog = Some(learnt.get_or_init(|| self.clone().learn(&job)).await.clone());
+        let unknown = rehearsal::unknown_types(&job, &self.shared.options);
+        if !unknown.is_empty() {
+            let key = format!("{:p} {} {}", Arc::as_ptr(job.program()), job.engine, job.suite.name);
+            let rehearsed = self.rehearsals.lock().entry(key).or_default().clone();
+            let (catalog, has_passed) = rehearsed.get_or_init(|| self.clone().learn(&job, &unknown)).await;
+            (job.mode.catalog, job.mode.failed_rehearsal) = (Some(catalog.clone()), !has_passed);
         }
         self.run_without_learning(job).await
     }
 
-    /// The job's catalog, with what a rehearsal of its program shows of the types that it lacks.
-    async fn learn(self: Arc<Self>, job: &Job) -> Catalog {
-        let (mut catalog, mode) = (job.catalog(), Mode { is_private: true, ..Mode::default() });
-        let (_, trace) = self.trace(Job { case: job.case.rehearsal().into(), mode, ..job.clone() }).await;
+    /// The job's catalog with what a rehearsal of its program shows of the types that it lacks, and whether that passed.
+    async fn learn(self: Arc<Self>, job: &Job, unknown: &[String]) -> (Catalog, bool) {
+        let (mut catalog, rehearsal) = (job.catalog(), rehearsal::of(job));
+        let cache = rehearsal::cache(&rehearsal, &self.shared).await;
+        let (entries, has_passed) = match cache.as_ref().and_then(Cache::load) {
+            Some(entries) => (entries, true),
+            None => {
+                self.announcer.lock().iter().for_each(|say| {
+                    say(&format!("rehearsing {} to learn {}", job.case.name, unknown.join(", ")))
+                });
+                let (result, trace) = self.clone().trace(rehearsal).await;
+                let has_passed = result.judgement.verdict == Verdict::Pass;
+                cache.filter(|_| has_passed).inspect(|cache| cache.save(&trace.learned));
+                (trace.learned, has_passed)
+            }
+        };
         // An entry that cannot be read leaves its type unchecked.
-        for (name, entry) in &trace.learned {
+        for (name, entry) in &entries {
             let _ = catalog::restore(&mut catalog, name, entry);
         }
-        catalog
+        (catalog, has_passed)
+    }
+
+    /// Has `say` told of each rehearsal as it begins.
+    pub fn announce_with(&self, say: impl Fn(&str) + Send + 'static) {
+        *self.announcer.lock() = Some(Box::new(say));
     }
 
     pub async fn trace(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
@@ -177,7 +181,7 @@ impl Harness {
             }
             (alone, self.scheduler.turn().await)
         };
-        let _turn = self.stopping.run_until_cancelled(turn).await;
+        let _turn = self.stopping.run_until_cancelled(before(job.mode.deadline, turn)).await;
         let case = describe::info(&job, &self.shared.options, None);
         let played = AbortOnDropHandle::new(tokio::spawn(async move { self.play(&job).await })).await;
         // One case's trouble, even a panic, must not cost the others their results.
@@ -189,6 +193,10 @@ impl Harness {
 
     async fn play(&self, job: &Job) -> Result<CaseResult> {
         let skipped = job.skip_reason(&self.shared.options);
+        let over_budget = || CaseResult::over_budget(describe::info(job, &self.shared.options, None));
+        if skipped == Some(SkipReason::OverBudget) {
+            return Ok(over_budget());
+        }
         let tools = match skipped {
             None => Some(JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?),
             Some(_) => None,
@@ -211,11 +219,14 @@ impl Harness {
                 recorder.record(None, Event::Noted { message });
             }
             let running = case::run(&self.shared, job, tools, &recorder);
-            self.stopping
-                .run_until_cancelled(running.instrument(tracing::info_span!("case", id = job.id())))
-                .await;
+            let running = running.instrument(tracing::info_span!("case", id = job.id()));
+            let cutoff = job.mode.cutoff.filter(|_| !self.shared.options.cloud.is_real());
+            if self.stopping.run_until_cancelled(before(cutoff, running)).await == Some(None) {
+                return Ok(over_budget());
+            }
         }
         let mut record = recorder.finish();
+        record.history.rename(&job.mode.addresses)?;
         let failures =
             record.history.entries.iter().filter(|it| matches!(it.event, Event::HarnessFailed { .. }));
         failures
@@ -241,6 +252,14 @@ fn timekeeper() -> Option<&'static Timekeeper> {
         })
     };
     Timekeeper::get().map_err(say).ok()
+}
+
+/// `None` if the time comes first.
+async fn before<T>(time: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+    match time {
+        Some(time) => tokio::time::timeout_at(time.into(), work).await.ok(),
+        None => Some(work.await),
+    }
 }
 
 fn history_file(job: &Job) -> PathBuf {

@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use serde_json::{Map, Value};
 
 use super::options::Options;
 use super::trace::Trace;
-use crate::catalog::Catalog;
+use crate::catalog::{self, Catalog};
 use crate::engine::TimeLimit;
 use crate::history::{Seconds, SkipReason, Trial};
 use crate::model::EngineKind;
-use crate::program::Program;
-use crate::suite::{Case, Suite};
+use crate::program::{Program, Programs, Subject};
+use crate::suite::{Case, DEFAULT_REGION, DEFAULT_TIMEOUT, Suite};
+use crate::support::Problem;
 
 #[derive(Clone)]
 pub struct Job {
@@ -29,10 +31,18 @@ pub struct Mode {
     pub trial: Option<Trial>,
     /// The job is skipped if it would start later than this.
     pub deadline: Option<Instant>,
+    /// It is also skipped if it is still running by now. In a real account it ends first, so that it leaves nothing.
+    pub cutoff: Option<Instant>,
+    /// For a part of a program: the addresses in it, and those that the same resources have in the whole.
+    pub addresses: Vec<(String, String)>,
     /// With this, a command may run past its timeout to the provider's own end, for this much real time at most.
     pub watchdog: Option<Duration>,
     /// The job fills this trace as it runs.
     pub trace: Option<Arc<Mutex<Trace>>>,
+    /// Whether the trace gets entries for the types that the catalog lacks.
+    pub learns: bool,
+    /// The program has been run with no fault, and did not pass.
+    pub failed_rehearsal: bool,
     /// The suite's catalog, with the types that have been learnt.
     pub catalog: Option<Catalog>,
     /// Whether the job leaves nothing under `--out`.
@@ -44,6 +54,26 @@ pub struct Mode {
 const OVERTIME: Duration = Duration::from_hours(2);
 
 impl Job {
+    /// A job that applies a program with no fault, one resource at a time, and then destroys it.
+    pub fn applying(subject: &Subject, vars: Map<String, Value>) -> Result<Self, Problem> {
+        let program = Programs(vec![subject.program.clone()]);
+        let case = Case {
+            program,
+            vars,
+            region: DEFAULT_REGION.into(),
+            timeout: DEFAULT_TIMEOUT,
+            ..Case::default()
+        }
+        .rehearsal();
+        let suite = Suite { catalog: catalog::built_in()?, ..Suite::default() };
+        Ok(Self {
+            suite: suite.into(),
+            case: case.into(),
+            engine: subject.engine,
+            mode: Mode { is_private: true, ..Mode::default() },
+        })
+    }
+
     /// When a command with this timeout is stopped. With none, it has the case's.
     pub(super) fn time_limit(&self, timeout: Option<Duration>) -> TimeLimit {
         let timeout = timeout.unwrap_or(self.case.timeout);

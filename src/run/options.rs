@@ -1,6 +1,6 @@
 //! What the user asked of a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
@@ -40,6 +40,9 @@ pub struct Options {
     pub engines: Vec<(EngineKind, Source)>,
     pub cloud: Cloud,
     pub vars: Map<String, Value>,
+    /// The files of `--var-file`, and the names in `vars` that only they gave. A file may have more than is used.
+    pub var_files: Vec<PathBuf>,
+    pub vars_from_files: BTreeSet<String>,
     pub jobs: Option<usize>,
     /// The memory budget for all of the run's processes, in bytes.
     pub memory: Option<u64>,

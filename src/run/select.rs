@@ -10,6 +10,7 @@ use wildmatch::WildMatch;
 use super::job::{Job, Mode};
 use super::options::Options;
 use super::tools::candidates;
+use crate::history::Expect;
 use crate::model::{EngineKind, Partition};
 use crate::suite::{Case, Suite};
 use crate::support::{Problem, nearest};
@@ -39,6 +40,7 @@ impl Selection {
         if !jobs.is_empty() {
             // Every share of a run gets the same flags, whether or not its own cases use them.
             refuse_unused(options, &jobs)?;
+            jobs.iter().try_for_each(|job| refuse_missing(options, job))?;
             jobs.retain(|job| self.partition.is_none_or(|partition| partition.holds(&job.id())));
             if jobs.is_empty() {
                 return Err(Problem::new("no case is in this share").hint("use fewer shares"));
@@ -110,9 +112,38 @@ pub fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     let required = jobs.iter().flat_map(|job| job.case.requires.vars.iter().chain(&job.case.requires.either));
     let declared = programs().flat_map(|program| program.variables());
     let names: Vec<_> = declared.chain(required.map(String::as_str)).sorted().dedup().collect();
-    let unused = options.vars.keys().find(|name| !names.contains(&name.as_str()) && !name.contains(':'));
+    let unused = options.vars.keys().find(|name| {
+        !names.contains(&name.as_str()) && !name.contains(':') && !options.vars_from_files.contains(*name)
+    });
     let Some(name) = unused else { return Ok(()) };
     Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
+}
+
+/// Names the variables that a Terraform program declares with no default, and that nothing gives a value.
+pub fn refuse_missing(options: &Options, job: &Job) -> Result<(), Problem> {
+    let (case, program) = (&job.case, job.program());
+    // A setup's outputs are not known yet, and a step may be there to show what a missing value does.
+    let is_deliberate = case
+        .engine_steps()
+        .any(|step| step.expect.of(job.engine).is_some_and(|(it, _)| it.is_failure() || it == Expect::Any));
+    if job.engine == EngineKind::Pulumi
+        || case.setup.is_some()
+        || is_deliberate
+        || job.skip_reason(options).is_some()
+    {
+        return Ok(());
+    }
+    let given = || [&options.vars, &case.vars].into_iter().chain(case.engine_steps().map(|step| &step.vars));
+    let is_missing = |name: &&str| {
+        program.declared_variables.contains(*name)
+            && !["prefix", "stack"].contains(name)
+            && given().all(|vars| !vars.contains_key(*name))
+    };
+    let missing = program.unset_variables().map(|(name, _)| name).filter(is_missing).collect_vec();
+    let Some(first) = missing.first() else { return Ok(()) };
+    let problem =
+        Problem::new(format!("the program of `{}` has no value for `{}`", case.name, missing.join("`, `")));
+    Err(problem.hint(format!("give --var {first}=VALUE, or --var-file FILE")))
 }
 
 /// Whether `--provider` decides which build of this provider the job runs with.

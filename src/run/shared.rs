@@ -6,14 +6,17 @@ use super::options::Options;
 use crate::api::Api;
 use crate::backend::Backend;
 use crate::clock::Timekeeper;
-use crate::plugin::Pool;
+use crate::plugin::{Pool, Schemas};
+use crate::program::Fetcher;
 use crate::proxy::Proxy;
+use crate::suite::Sources;
 use crate::support::Reaper;
 use crate::toolchain::Toolchain;
 
 pub struct Shared {
     pub options: Options,
     pub api: Arc<dyn Api>,
+    pub(super) fetcher: Arc<dyn Fetcher>,
     pub backend: Arc<dyn Backend>,
     /// `None` if the run is in real time.
     pub timekeeper: Option<&'static Timekeeper>,
@@ -21,4 +24,16 @@ pub struct Shared {
     pub(super) proxy: Arc<Proxy>,
     pub(super) pool: Arc<Pool>,
     pub(super) reaper: Arc<Reaper>,
+}
+
+impl Shared {
+    pub fn sources(&self) -> Sources<'_> {
+        Sources { api: &*self.api, fetcher: &*self.fetcher }
+    }
+
+    /// The resource types of a provider's build, by its hash. They are known once it has run on the fast path.
+    pub fn resource_types(&self, sha256: &str) -> Vec<String> {
+        let schemas = Schemas::load(&self.toolchain.root().join("schemas").join(sha256));
+        schemas.map(|it| it.resource_types().map(Into::into).collect()).unwrap_or_default()
+    }
 }

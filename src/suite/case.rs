@@ -18,7 +18,7 @@ use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, nearest, template};
 
 const PROGRAM_HINT: &str = "add `terraform: ...` or `pulumi: ...`";
-const DEFAULT_REGION: &str = "us-east-1";
+pub const DEFAULT_REGION: &str = "us-east-1";
 /// Longer than the provider's own waits for propagation, and far shorter than its SDK's retries.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 

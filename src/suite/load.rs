@@ -7,16 +7,15 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::model::Suite;
-use super::reader::{FORMAT, Reader, check_format};
+use super::reader::{FORMAT, Reader, Sources, check_format};
 use super::{case, contract, program};
-use crate::api::Api;
 use crate::catalog::{self, Catalog};
 use crate::model::schema;
 use crate::support::yaml::{self, Fields, Node};
 use crate::support::{Problem, Problems};
 
-pub fn load(paths: &[PathBuf], api: &dyn Api) -> Result<Vec<Arc<Suite>>, Problems> {
-    on_large_stack(|| read_all(paths, api))
+pub fn load(paths: &[PathBuf], sources: Sources<'_>) -> Result<Vec<Arc<Suite>>, Problems> {
+    on_large_stack(|| read_all(paths, sources))
 }
 
 /// Parsers recurse, and a program's expressions can be deep. Only the pages in use cost memory.
@@ -36,9 +35,9 @@ pub struct Built {
 }
 
 /// Makes a suite from values, one case at a time. The caller is to write its text to `path`.
-pub fn build(path: &Path, catalog: &Value, cases: &[Value], api: &dyn Api) -> Result<Built, Problems> {
+pub fn build(path: &Path, catalog: &Value, cases: &[Value], sources: Sources<'_>) -> Result<Built, Problems> {
     on_large_stack(|| {
-        let (name, reader) = (path.display().to_string(), Reader::new(path, api));
+        let (name, reader) = (path.display().to_string(), Reader::new(path, sources));
         let mut text = format!("format: {FORMAT}\ncatalog: {}\ncases:\n", yaml::flow(catalog));
         let head = yaml::parse(&name, &text)?;
         let fields = schema::fields(&head, "a suite", "suite")?;
@@ -53,11 +52,11 @@ pub fn build(path: &Path, catalog: &Value, cases: &[Value], api: &dyn Api) -> Re
     })
 }
 
-fn read_all(paths: &[PathBuf], api: &dyn Api) -> Result<Vec<Arc<Suite>>, Problems> {
+fn read_all(paths: &[PathBuf], sources: Sources<'_>) -> Result<Vec<Arc<Suite>>, Problems> {
     let (mut suites, mut problems) = (Vec::new(), Vec::new());
     let built_in = catalog::built_in()?;
     for path in discover(paths)? {
-        match yaml::read(&path).map_err(Into::into).and_then(|root| read(&path, &root, api, &built_in)) {
+        match yaml::read(&path).map_err(Into::into).and_then(|root| read(&path, &root, sources, &built_in)) {
             Ok(suite) => suites.push(suite),
             Err(Problems(found)) => problems.extend(found),
         }
@@ -80,7 +79,12 @@ fn read_all(paths: &[PathBuf], api: &dyn Api) -> Result<Vec<Arc<Suite>>, Problem
 pub fn parse(text: &str) -> Result<Suite, Problems> {
     let api = crate::testing::models();
     let root = yaml::parse("s.yaml", text)?;
-    read(Path::new("s.yaml"), &root, &*api, &catalog::built_in().unwrap())
+    read(
+        Path::new("s.yaml"),
+        &root,
+        Sources { api: &*api, fetcher: &crate::program::Offline },
+        &catalog::built_in().unwrap(),
+    )
 }
 
 /// A folder stands for the YAML files under it, except hidden ones, contracts and those in a program's folder.
@@ -119,9 +123,9 @@ fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
     Ok(files.into_iter().unique_by(|file| file.canonicalize().unwrap_or_else(|_| file.clone())).collect())
 }
 
-fn read(path: &Path, root: &Node, api: &dyn Api, built_in: &Catalog) -> Result<Suite, Problems> {
+fn read(path: &Path, root: &Node, sources: Sources<'_>, built_in: &Catalog) -> Result<Suite, Problems> {
     check_format(root)?;
-    let (reader, fields) = (Reader::new(path, api), schema::fields(root, "a suite", "suite")?);
+    let (reader, fields) = (Reader::new(path, sources), schema::fields(root, "a suite", "suite")?);
     let cases = fields.need("cases")?;
     if cases.list()?.is_empty() {
         let problem = cases.problem("the suite has no case");

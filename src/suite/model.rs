@@ -20,6 +20,7 @@ pub const MAIN_STACK: &str = "main";
 /// The stack of the setup program, which no step may name.
 pub const SETUP_STACK: &str = "setup";
 
+#[derive(Default)]
 pub struct Suite {
     pub path: PathBuf,
     /// The file's name without its extension; its path, if another suite of the run has that name.
@@ -77,7 +78,7 @@ pub enum StateBackend {
 }
 
 impl Case {
-    /// The case's first program, applied one resource at a time with no fault, and then destroyed.
+    /// The case's first program, applied one resource at a time with no fault, and then planned and destroyed.
     pub fn rehearsal(&self) -> Self {
         let first = self.engine_steps().next();
         let apply = EngineStep {
@@ -96,6 +97,7 @@ impl Case {
             exclusive: self.exclusive.clone(),
             timeout: self.timeout,
             parallelism: Some(1),
+            settle: true,
             steps: vec![Step { place: None, kind: StepKind::Engine(apply.into()) }],
             ..Self::default()
         }

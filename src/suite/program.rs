@@ -31,11 +31,11 @@ pub(super) fn read(node: &Node, language: Language, reader: &Reader<'_>) -> Resu
         (_, false) if is_path => Err(node
             .problem("this is not a program")
             .hint(format!("for a folder, write `{{ dir: {text} }}`"))),
-        (Language::Terraform, true) => Program::hcl_folder(&reader.folder.join(text)),
+        (Language::Terraform, true) => Program::hcl_folder(&reader.folder.join(text), reader.fetcher),
         (Language::Pulumi, true) => Program::pulumi_folder(&reader.folder.join(text)),
         (Language::Pulumi, false) => Program::inline_python(text, reader.folder),
         (Language::Terraform, false) => {
-            Program::inline_hcl(text, reader.folder).map_err(|problem| match &problem.place {
+            Program::inline_hcl(text, reader.folder, reader.fetcher).map_err(|problem| match &problem.place {
                 Some(place) if place.file == Program::INLINE => problem.clone().at(node.place_within(place)),
                 _ => problem,
             })

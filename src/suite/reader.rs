@@ -7,14 +7,22 @@ use std::sync::Arc;
 
 use crate::api::Api;
 use crate::model::Language;
-use crate::program::Program;
+use crate::program::{Fetcher, Program};
 use crate::support::Problem;
 use crate::support::yaml::Node;
 
 pub(super) const FORMAT: u32 = 1;
 
+/// Where a suite's calls are looked up, and where its remote modules come from.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub api: &'a dyn Api,
+    pub fetcher: &'a dyn Fetcher,
+}
+
 pub(super) struct Reader<'a> {
     pub api: &'a dyn Api,
+    pub fetcher: &'a dyn Fetcher,
     /// Relative paths in the suite start here.
     pub folder: &'a Path,
     /// Caches programs by language, whether they are folders, and path or text, so that each is read once.
@@ -33,10 +41,11 @@ pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(suite: &'a Path, api: &'a dyn Api) -> Self {
+    pub fn new(suite: &'a Path, Sources { api, fetcher }: Sources<'a>) -> Self {
         let folder = suite.parent().filter(|folder| !folder.as_os_str().is_empty());
         Self {
             api,
+            fetcher,
             folder: folder.unwrap_or(Path::new(".")),
             programs: RefCell::default(),
             case_names: RefCell::default(),

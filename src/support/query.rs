@@ -1,5 +1,9 @@
 //! JMESPath, the AWS CLI's `--query` language, for picking values out of answers and state.
 
+use std::sync::LazyLock;
+
+use jmespath::functions::{ArgumentType, CustomFunction, Signature};
+use jmespath::{Context, Rcvar, Runtime, Variable};
 use serde_json::Value;
 
 use super::problem::Problem;
@@ -7,6 +11,19 @@ use super::yaml::Node;
 
 /// The parser recurses, so the length of an expression bounds its use of the stack.
 const LONGEST: usize = 400;
+
+/// JMESPath's own functions, and `split(text, separator)`, which takes an id or an ARN apart.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let split = |arguments: &[Rcvar], _: &mut Context<'_>| {
+        let [text, separator] = [0, 1].map(|at| arguments[at].as_string().map_or("", String::as_str));
+        Ok(Variable::Array(text.split(separator).map(|part| Variable::String(part.into()).into()).collect())
+            .into())
+    };
+    let (mut runtime, signature) = (Runtime::new(), Signature::new(vec![ArgumentType::String; 2], None));
+    runtime.register_builtin_functions();
+    runtime.register_function("split", Box::new(CustomFunction::new(signature, Box::new(split))));
+    runtime
+});
 
 #[derive(Clone, Debug)]
 pub struct Query(jmespath::Expression<'static>);
@@ -25,7 +42,7 @@ impl Query {
 
     /// For an expression that has passed `parse`, and has since grown only in its strings.
     pub fn compile(text: &str) -> Result<Self, Problem> {
-        jmespath::compile(text).map(Self).map_err(|error| {
+        RUNTIME.compile(text).map(Self).map_err(|error| {
             Problem::new(format!("`{text}` is not a JMESPath expression: {}", error.reason))
                 .hint("write `Role.Tags[0].Value`, and put a key with `-` in double quotes")
         })

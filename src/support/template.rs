@@ -42,6 +42,16 @@ pub fn fill(value: &Value, lookup: &dyn Fn(&str) -> Option<Value>) -> Result<Val
     }
 }
 
+/// The value that `fill` turns into this one.
+pub fn literal(value: &Value) -> Value {
+    match value {
+        Value::String(text) => text.replace("{{", r"\{{").into(),
+        Value::Array(items) => items.iter().map(literal).collect(),
+        Value::Object(members) => members.iter().map(|(key, item)| (key, literal(item))).collect(),
+        other => other.clone(),
+    }
+}
+
 fn fill_text(text: &str, lookup: &dyn Fn(&str) -> Option<Value>) -> Result<Value, String> {
     let (mut filled, mut done) = (String::new(), 0);
     for found in PLACEHOLDER.captures_iter(text) {

@@ -30,8 +30,8 @@ pub use self::cloud_control::CloudControlWrites;
 pub use self::model::{Kind, Location, Typed};
 pub use self::models::AwsApi;
 pub use self::operation::AwsOperation;
-pub use self::wire::scalar::coerce;
 pub use self::sign::{Keys, scope, sign_anew};
+pub use self::wire::scalar::coerce;
 
 #[cfg(test)]
 pub use self::sign::sign;

@@ -1,7 +1,7 @@
 //! One operation, and what its model says about it.
 
-use std::any::Any;
 use crate::api::operation::Call;
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 

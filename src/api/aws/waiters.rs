@@ -7,7 +7,8 @@ use super::operation::AwsOperation;
 use crate::api::operation::ApiOperation;
 
 /// A waiter with one of these in its name waits for an object to go out of use.
-const ENDINGS: [&str; 9] = ["Delet", "Stop", "Terminat", "Not", "Cancel", "Disabl", "Inactive", "Paus", "InUse"];
+const ENDINGS: [&str; 9] =
+    ["Delet", "Stop", "Terminat", "Not", "Cancel", "Disabl", "Inactive", "Paus", "InUse"];
 
 impl AwsOperation {
     /// The values of a member of the answer that tell a waiter that an object is ready.

@@ -26,7 +26,12 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
             Ok(patch(link.send(request, Some(call)).await, call, secure_urls))
         }
-        "sqs:SetQueueAttributes" if call.params["Attributes"]["Policy"].is_null() => keep_policy(link, call).await,
+        "sqs:GetQueueAttributes" => {
+            Ok(patch(link.send(request, Some(call)).await, call, compact_redrive_policy))
+        }
+        "sqs:SetQueueAttributes" if call.params["Attributes"]["Policy"].is_null() => {
+            keep_policy(link, call).await
+        }
         _ => Ok(link.send(request, Some(call)).await),
     };
     reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")))
@@ -111,11 +116,24 @@ fn secure_urls(output: &mut Value) {
     }
 }
 
+/// SQS writes a redrive policy with no spaces, and the provider compares it as text.
+fn compact_redrive_policy(output: &mut Value) {
+    let policy = output["Attributes"]["RedrivePolicy"]
+        .as_str()
+        .and_then(|text| serde_json::from_str::<Value>(text).ok());
+    if let Some(policy) = policy {
+        output["Attributes"]["RedrivePolicy"] = policy.to_string().into();
+    }
+}
+
 /// moto clears a queue's policy whenever another of its attributes is set.
 async fn keep_policy(link: &Link, call: &Call) -> Result<Reply> {
     let asked = json!({ "QueueUrl": call.params["QueueUrl"], "AttributeNames": ["Policy"] });
-    let (current, mut params) = (link.call("sqs:GetQueueAttributes", call, &asked).await?, call.params.clone());
-    if let Some(policy) = current.output().map(|output| &output["Attributes"]["Policy"]).filter(|it| it.is_string()) {
+    let (current, mut params) =
+        (link.call("sqs:GetQueueAttributes", call, &asked).await?, call.params.clone());
+    if let Some(policy) =
+        current.output().map(|output| &output["Attributes"]["Policy"]).filter(|it| it.is_string())
+    {
         params["Attributes"]["Policy"] = policy.clone();
     }
     // The caller may speak another protocol than the harness does.

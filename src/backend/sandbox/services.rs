@@ -9,8 +9,8 @@ use http::Request;
 use serde_json::Value;
 
 use super::failure::{Failure, Handled, from_reply};
-use super::modelled::{self, Store};
 use super::link::Link;
+use super::modelled::{self, Store};
 use super::{patches, references};
 use crate::api::{Call, Reply, StandardError};
 use crate::backend::lag::Lag;

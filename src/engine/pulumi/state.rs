@@ -108,7 +108,13 @@ impl Deployment {
                 attributes["retain_on_delete"] = true.into();
             }
             let (type_name, managed) = (types::type_name(token), resource["external"] != true);
-            self.state.resources.push(Resource { address, type_name, managed, attributes });
+            self.state.resources.push(Resource {
+                address,
+                type_name,
+                managed,
+                attributes,
+                dependencies: None,
+            });
         }
     }
 

@@ -1,31 +1,23 @@
 //! Reads what a plan would change in each resource, from the output of `show -json`.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
 use crate::history::{Change, ChangeKind, Difference, Secrets, Source};
-use crate::support::{has_word, leaves, pattern};
-
-/// The key of one instance of a resource or a module, in an address.
-static INDEX: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\[("([^"\\]|\\.)*"|\d+)\]"#));
+use crate::model::block_of;
+use crate::support::{has_word, leaves};
 
 /// Gives each update and replacement its attributes and their values.
 pub(super) fn explain(changes: &mut [Change], shown: &str, secrets: &Secrets) {
     let plan: Value =
         shown.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
-    let blocks: Vec<_> = changes
-        .iter()
-        .map(|it| (INDEX.replace_all(&it.address, "").into_owned(), it.address.clone()))
-        .collect();
+    let blocks: Vec<_> = changes.iter().map(|it| (block_of(&it.address), it.address.clone())).collect();
     for planned in plan["resource_changes"].as_array().into_iter().flatten() {
         let Some(change) = changes.iter_mut().find(|it| planned["address"] == it.address) else { continue };
         let detail = &planned["change"];
         mask(&detail["before"], &detail["before_sensitive"], secrets);
         mask(&detail["after"], &detail["after_sensitive"], secrets);
         change.attributes = attributes(change.kind, detail);
-        let own = INDEX.replace_all(&change.address, "").into_owned();
+        let own = block_of(&change.address);
         let block = block_at(&plan["configuration"]["root_module"], &own);
         let provider = &plan["configuration"]["provider_config"]
             [block["provider_config_key"].as_str().unwrap_or_default()];

@@ -39,6 +39,8 @@ struct Instance {
     #[serde(default)]
     sensitive_attributes: Vec<Vec<Value>>,
     deposed: Option<String>,
+    #[serde(default)]
+    dependencies: Vec<String>,
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<State> {
@@ -65,7 +67,13 @@ pub(super) fn parse(bytes: &[u8]) -> Result<State> {
             }
             let address = instance.index_key.map_or_else(|| base.clone(), |key| format!("{base}[{key}]"));
             let type_name = block.type_name.clone();
-            state.resources.push(Resource { address, type_name, managed, attributes: instance.attributes });
+            state.resources.push(Resource {
+                address,
+                type_name,
+                managed,
+                attributes: instance.attributes,
+                dependencies: Some(instance.dependencies),
+            });
         }
     }
     Ok(state)

@@ -22,14 +22,14 @@ pub(super) fn complete(store: &mut Store, request: &Request<'_>, answer: &mut Va
     };
     for at in objects.iter().copied() {
         let is_alone = objects.len() == 1 && !request.keys.is_empty();
-        let mut completion = Completion { view: View { store, request, object: &store.objects[at] }, returned: Vec::new() };
+        let mut completion =
+            Completion { view: View { store, request, object: &store.objects[at] }, returned: Vec::new() };
         completion.search(request.output(), answer, is_alone, 0);
-        let returned = completion.returned.into_iter().map(|member| (request.operation.name().to_owned(), member));
+        let returned = completion.returned.into_iter().map(|member| (request.form(), member));
         if let Some(emulated) = &mut store.objects[at].emulated {
             emulated.returned.extend(returned);
         }
     }
-    
 }
 
 struct Completion<'a> {
@@ -43,10 +43,13 @@ impl Completion<'_> {
     fn search(&mut self, typed: Typed<'_>, value: &mut Value, is_it: bool, depth: usize) {
         let object = self.view.object;
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.search(typed.item(), item, false, depth)),
+            Value::Array(items) => {
+                items.iter_mut().for_each(|item| self.search(typed.item(), item, false, depth))
+            }
             Value::Object(members) if typed.kind() == Kind::Structure && depth < 3 => {
                 let names_it = |(name, value): (&String, &Value)| {
-                    own_handle(&stem(name), &object.kind).is_some() && value.as_str().is_some_and(|text| object.answers_to(text))
+                    own_handle(&stem(name), &object.kind).is_some()
+                        && value.as_str().is_some_and(|text| object.answers_to(text))
                 };
                 let is_named = members.iter().any(names_it);
                 for (name, field) in typed.fields().filter(|(_, field)| !is_scalar(*field)) {
@@ -56,7 +59,9 @@ impl Completion<'_> {
                     }
                 }
                 if is_it || is_named {
-                    typed.fields().for_each(|(name, field)| self.member(name, field, typed.requires(name), value));
+                    typed
+                        .fields()
+                        .for_each(|(name, field)| self.member(name, field, typed.requires(name), value));
                 }
             }
             _ => {}
@@ -69,10 +74,13 @@ impl Completion<'_> {
         let own = structure.get(name).filter(|value| !canonical(value).is_null());
         let is_tags = tags::is_tags(&member);
         let member = if is_tags { TAGS.to_owned() } else { member };
-        let was_returned = emulated.returned.contains(&(view.request.operation.name().into(), member.clone()));
+        let was_returned = emulated.returned.contains(&(view.request.form(), member.clone()));
         let candidates = view.object.candidates(&member, is_scalar(field));
-        let sent = candidates.into_iter().find(|(name, value)| emulated.sent.contains(*name) && (!value.is_object() || !is_scalar(field)));
-        let is_overridden = emulated.overridden.contains(sent.filter(|_| !is_tags).map_or(member.as_str(), |(name, _)| name));
+        let sent = candidates
+            .into_iter()
+            .find(|(name, value)| emulated.sent.contains(*name) && (!value.is_object() || !is_scalar(field)));
+        let is_overridden =
+            emulated.overridden.contains(sent.filter(|_| !is_tags).map_or(member.as_str(), |(name, _)| name));
         let value = match own {
             _ if is_tags => {
                 let mut all = own.filter(|_| !is_overridden).map(tags::read).unwrap_or_default();
@@ -85,17 +93,32 @@ impl Completion<'_> {
             Some(_) if !is_overridden => return self.returned.push(member),
             None if was_returned && !is_overridden => None,
             // A key of the read may mean something else in its answer.
-            None if own_handle(&member, &view.object.kind).is_none() && !is_required && view.request.keys.iter().any(|key| key.member == member) => None,
-            None if field.kind() == Kind::Structure && sent.is_none() && field.fields().any(|(inner, _)| emulated.overridden.contains(&stem(inner))) => {
+            None if own_handle(&member, &view.object.kind).is_none()
+                && !is_required
+                && view.request.keys.iter().any(|key| key.member == member) =>
+            {
+                None
+            }
+            None if field.kind() == Kind::Structure
+                && sent.is_none()
+                && field.fields().any(|(inner, _)| emulated.overridden.contains(&stem(inner))) =>
+            {
                 view.group(&member, field, 0)
             }
             _ => {
                 // A provider cannot do without an object's ARN and its status.
-                let is_vital = own_handle(&member, &view.object.kind) == Some(Handle::Arn) || view.is_own_status(&member) && field.kind() == Kind::String;
-                let restored = sent.and_then(|(_, value)| fit(field, value)).filter(|value| is_overridden || !canonical(value).is_null());
+                let is_vital = own_handle(&member, &view.object.kind) == Some(Handle::Arn)
+                    || view.is_own_status(&member) && field.kind() == Kind::String;
+                let restored = sent
+                    .and_then(|(_, value)| fit(field, value))
+                    .filter(|value| is_overridden || !canonical(value).is_null());
                 let is_absent = structure.get(name).is_none();
                 restored
-                    .or_else(|| (is_vital && is_absent && field.kind() == Kind::String).then(|| view.made_up(name, field, 0)).flatten())
+                    .or_else(|| {
+                        (is_vital && is_absent && field.kind() == Kind::String)
+                            .then(|| view.made_up(name, field, 0))
+                            .flatten()
+                    })
                     .or_else(|| (is_required && is_absent).then(|| view.required(name, field, 0)))
             }
         };

@@ -5,8 +5,6 @@
 not_emulated:
   "appmesh:*": gives its objects no sound ARN
   "datapipeline:*": keeps a deleted pipeline
-  "elasticache:*CacheCluster*": keeps a deleted cluster
-  "elasticache:*ReplicationGroup*": lists clusters that it does not have
   "emr-serverless:*": refuses an engine that is written in lower case
   "glue:*PartitionIndex*": lists none
   "kinesisanalytics:*": takes the calls for those of the second version
@@ -14,7 +12,6 @@ not_emulated:
   "s3:*IntelligentTieringConfiguration*": takes the calls for those on the bucket itself
   "s3:*AnalyticsConfiguration*": takes the calls for those on the bucket itself
   "s3:*MetricsConfiguration*": takes the calls for those on the bucket itself
-  "ssm:*MaintenanceWindow*": ignores the filters by which a target or a task is found
 
 # Operations whose names mislead, as a verb and a kind.
 meanings:
@@ -22,6 +19,7 @@ meanings:
 
 # How an operation says that its object does not exist, as `Code: message`.
 not_found:
+  "kafka:*Configuration": "BadRequestException: Configuration ARN does not exist"
   "sagemaker:*ModelPackageGroup*": "ValidationException: Cannot find Model Package Group, which does not exist"
 
 # The last part of the ARNs of a kind.
@@ -38,8 +36,15 @@ values:
   "codestar-connections:*Host*.Status": AVAILABLE
   "imagebuilder:InfrastructureConfiguration.terminateInstanceOnFailure": true
   "lightsail:ContainerService.privateRegistryAccess": { ecrImagePullerRole: { isActive: false } }
+  "lightsail:*.location": { availabilityZone: all }
+  "lightsail:LoadBalancer.healthCheckPath": /
+  "lightsail:LoadBalancer.ipAddressType": dualstack
+  "pinpoint:ApplicationSettingsResource.CampaignHook": {}
+  "pinpoint:ApplicationSettingsResource.Limits": {}
+  "pinpoint:ApplicationSettingsResource.QuietTime": {}
   "rds:Parameter.Source": user
   "redshift:Cluster.AvailabilityZoneRelocationStatus": disabled
+  "redshift:Cluster.ClusterAvailabilityStatus": Available
   "redshift:Cluster.MultiAZ": Disabled
   "ssm:GetPatchBaselineResult.ApprovalRules": { PatchRules: [] }
   "ssm:GetPatchBaselineResult.GlobalFilters": { PatchFilters: [] }

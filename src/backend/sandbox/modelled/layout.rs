@@ -29,10 +29,16 @@ pub(super) enum Verb {
 }
 
 const VERBS: [(Verb, &str); 6] = [
-    (Verb::Create, "Add Allocate Associate Attach Authorize Copy Create Grant Import Provision Register Request Run Subscribe"),
+    (
+        Verb::Create,
+        "Add Allocate Associate Attach Authorize Copy Create Grant Import Provision Register Request Run Subscribe",
+    ),
     (Verb::Put, "Put Set Upsert"),
     (Verb::Update, "Accept Change Configure Edit Modify Replace Update"),
-    (Verb::Delete, "Delete Deprecate Deregister Detach Disassociate Release Remove Reset Revoke Terminate Unsubscribe"),
+    (
+        Verb::Delete,
+        "Delete Deprecate Deregister Detach Disassociate Release Remove Reset Revoke Terminate Unsubscribe",
+    ),
     (Verb::Start, "Activate Enable Resume Start"),
     (Verb::Stop, "Cancel Deactivate Disable Pause Stop"),
 ];
@@ -61,7 +67,11 @@ pub(super) struct Layout {
 impl Layout {
     pub fn of(operation: &AwsOperation) -> Arc<Self> {
         static KNOWN: LazyLock<Mutex<HashMap<String, Arc<Layout>>>> = LazyLock::new(Mutex::default);
-        KNOWN.lock().entry(operation.service().into()).or_insert_with(|| Self::work_out(operation).into()).clone()
+        KNOWN
+            .lock()
+            .entry(operation.service().into())
+            .or_insert_with(|| Self::work_out(operation).into())
+            .clone()
     }
 
     pub fn meaning(&self, operation: &AwsOperation) -> &Meaning {
@@ -92,7 +102,8 @@ impl Layout {
         let mut layout = Self::default();
         for (meaning, operation) in &named {
             let corrected = correction(operation);
-            let meaning = corrected.unwrap_or_else(|| among_siblings(meaning.clone(), operation, &created, &deleted, &put));
+            let meaning = corrected
+                .unwrap_or_else(|| among_siblings(meaning.clone(), operation, &created, &deleted, &put));
             let input = operation.shape(Direction::Input);
             let members = input.fields().map(|(name, _)| stem(name));
             layout.inputs.entry((meaning.verb, meaning.kind.clone())).or_default().extend(members);
@@ -114,8 +125,11 @@ fn correction(operation: &AwsOperation) -> Option<Meaning> {
 
 fn by_name(operation: &AwsOperation) -> Meaning {
     let name = operation.name();
-    let (word, noun) = verb_and_noun(["Batch", "Admin"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name));
-    let is_preposition = |at: &usize| ["To", "From", "With", "For", "By", "Of", "In", "On"].contains(&verb_and_noun(&noun[*at..]).0);
+    let (word, noun) =
+        verb_and_noun(["Batch", "Admin"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name));
+    let is_preposition = |at: &usize| {
+        ["To", "From", "With", "For", "By", "Of", "In", "On"].contains(&verb_and_noun(&noun[*at..]).0)
+    };
     let noun = &noun[..(1..noun.len()).find(is_preposition).unwrap_or(noun.len())];
     let listed = VERBS.iter().find(|(_, words)| words.split(' ').any(|it| it == word));
     let verb = if operation.is_read() { Verb::Read } else { listed.map_or(Verb::Other, |(verb, _)| *verb) };
@@ -146,7 +160,8 @@ fn among_siblings(
     match meaning.verb {
         // `CreateEnvironmentEC2` makes what `DeleteEnvironment` deletes.
         Verb::Create if !deleted.contains(kind.as_str()) => {
-            let unpaired = deleted.iter().filter(|it| it.len() > 2 && !created.contains(**it) && !put.contains(**it));
+            let unpaired =
+                deleted.iter().filter(|it| it.len() > 2 && !created.contains(**it) && !put.contains(**it));
             let alike = unpaired.filter(|it| kind.contains(**it) || it.ends_with(&kind));
             meaning.kind = alike.max_by_key(|it| (it.len(), **it)).map_or(kind.clone(), |it| (*it).into());
         }
@@ -156,7 +171,8 @@ fn among_siblings(
         Verb::Stop if !is_created => meaning.verb = Verb::Delete,
         Verb::Read if !is_created && !put.contains(kind.as_str()) && !deleted.contains(kind.as_str()) => {
             let linked = kind.strip_suffix("attachment").unwrap_or(&kind).to_owned() + LINK;
-            let summarised = ["summary", "detail", "info"].iter().any(|it| kind.ends_with(it)).then(|| core(&kind));
+            let summarised =
+                ["summary", "detail", "info"].iter().any(|it| kind.ends_with(it)).then(|| core(&kind));
             let mut others = [Some(linked), summarised].into_iter().flatten();
             meaning.kind = others.find(|it| created.contains(it.as_str())).unwrap_or(kind);
         }

@@ -21,8 +21,12 @@ pub(super) struct Mender<'a> {
 impl Mender<'_> {
     pub fn mend(&self, typed: Typed<'_>, value: &mut Value) {
         match (typed.kind(), value) {
-            (Kind::List, Value::Array(items)) => items.iter_mut().for_each(|item| self.mend(typed.item(), item)),
-            (Kind::Map, Value::Object(entries)) => entries.values_mut().for_each(|item| self.mend(typed.item(), item)),
+            (Kind::List, Value::Array(items)) => {
+                items.iter_mut().for_each(|item| self.mend(typed.item(), item))
+            }
+            (Kind::Map, Value::Object(entries)) => {
+                entries.values_mut().for_each(|item| self.mend(typed.item(), item))
+            }
             (Kind::Structure, Value::Object(members)) if !typed.shape.document => {
                 for (name, field) in typed.fields() {
                     members.get_mut(name).into_iter().for_each(|member| self.mend(field, member));
@@ -32,9 +36,11 @@ impl Mender<'_> {
                     } else if is_unfit && is_scalar(field) {
                         members.insert(name.into(), invent::plain(field, 0));
                     }
-                    let is_open = members.get(name).is_none_or(Value::is_null) || !self.is_emulated && !self.sent.contains(name);
+                    let is_open = members.get(name).is_none_or(Value::is_null)
+                        || !self.is_emulated && !self.sent.contains(name);
                     let key = || format!("{}.{name}", typed.member.shape);
-                    let row = corrections::find_in(Section::Values, self.request.service(), key).filter(|_| is_open);
+                    let row = corrections::find_in(Section::Values, self.request.service(), key)
+                        .filter(|_| is_open);
                     members.extend(row.map(|value| (name.into(), value.clone())));
                 }
             }
@@ -45,12 +51,20 @@ impl Mender<'_> {
     /// moto writes some values in a type that SDKs refuse, and in JSON an empty structure for one that it lacks.
     fn is_unfit(&self, name: &str, field: Typed<'_>, value: &Value) -> bool {
         match field.kind() {
-            _ if !self.is_emulated || !self.request.operation.speaks_json() || field.shape.document || value.is_null() => false,
+            _ if !self.is_emulated
+                || !self.request.operation.speaks_json()
+                || field.shape.document
+                || value.is_null() =>
+            {
+                false
+            }
             Kind::Structure => {
                 let is_empty = value.as_object().is_some_and(|members| members.values().all(Value::is_null));
                 is_empty && !field.shape.members.is_empty() && !self.sent.contains(name)
             }
-            Kind::Boolean | Kind::Integer | Kind::Float | Kind::Timestamp => coerce(field.kind(), value).is_none(),
+            Kind::Boolean | Kind::Integer | Kind::Float | Kind::Timestamp => {
+                coerce(field.kind(), value).is_none()
+            }
             Kind::List | Kind::Map | Kind::Blob | Kind::String => false,
         }
     }

@@ -3,8 +3,25 @@
 use crate::support::squashed;
 
 /// Endings that say how a value is packed, and not what it is.
-const PACKAGING: [&str; 17] = [ "list", "record", "summary", "description", "detail", "info", "request", "response", "input", "output", "configuration",
-    "config", "specification", "setting", "option", "definition", "set",
+const PACKAGING: [&str; 18] = [
+    "list",
+    "descriptor",
+    "record",
+    "summary",
+    "description",
+    "detail",
+    "info",
+    "request",
+    "response",
+    "input",
+    "output",
+    "configuration",
+    "config",
+    "specification",
+    "setting",
+    "option",
+    "definition",
+    "set",
 ];
 
 /// The ways in which a call can name an object.
@@ -38,7 +55,9 @@ pub(super) fn stem(name: &str) -> String {
         () if ends(&["sses", "xes", "tches", "nches", "shes", "aliases", "statuses", "buses"]) => {
             name[..name.len() - 2].into()
         }
-        () if ends(&["s"]) && !ends(&["ss", "status", "bus", "alias", "sis"]) => name[..name.len() - 1].into(),
+        () if ends(&["s"]) && !ends(&["ss", "status", "bus", "alias", "sis"]) => {
+            name[..name.len() - 1].into()
+        }
         () => name,
     }
 }
@@ -62,13 +81,15 @@ pub(super) fn own_handle(member: &str, kind: &str) -> Option<Handle> {
 
 /// The name without its packaging, so that `vpcconfig` and `vpcconfigresponse` are both `vpc`.
 pub(super) fn core(member: &str) -> String {
-    let shorter = PACKAGING.iter().find_map(|ending| member.strip_suffix(ending).filter(|rest| rest.len() > 1));
+    let shorter =
+        PACKAGING.iter().find_map(|ending| member.strip_suffix(ending).filter(|rest| rest.len() > 1));
     shorter.map_or_else(|| member.to_owned(), |rest| core(&stem(rest)))
 }
 
 /// How well the name under which a value was sent fits the member that is wanted. Lower is better.
 pub(super) fn likeness(sent: &str, wanted: &str, kind: &str, is_scalar: bool) -> Option<u8> {
-    let is_qualified = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|word| means(word, kind));
+    let is_qualified =
+        |long: &str, short: &str| long.strip_suffix(short).is_some_and(|word| means(word, kind));
     let is_reference = |long: &str, short: &str| handle(long).is_some_and(|(word, _)| word == short);
     let unwrapped = |name: &str| core(handle(name).map_or(name, |(word, _)| word));
     match () {

@@ -17,6 +17,8 @@ pub(super) struct Object {
     pub id: String,
     pub arn: String,
     pub name: Option<String>,
+    /// The caller chose its id, so an object of another kind may have the same.
+    pub has_chosen_id: bool,
     /// What calls have sent for it, and what answers have said of it, by the stems of their names.
     pub members: IndexMap<String, Value>,
     pub tags: IndexMap<String, String>,
@@ -51,12 +53,15 @@ impl Object {
 
     /// Whether a value is its ARN, or an id that no other object can have.
     pub fn is_identified_by(&self, value: &str) -> bool {
-        value == self.arn || value == self.id && self.name.as_ref() != Some(&self.id)
+        value == self.arn || value == self.id && !self.has_chosen_id
     }
 
     /// Providers build ARNs themselves, and not as the store does, so only the last part of one counts.
     pub fn answers_to(&self, value: &str) -> bool {
-        let last = value.rsplit(['/', ':']).next().filter(|_| value.starts_with("arn:") || value.starts_with("https:"));
+        let last = value
+            .rsplit(['/', ':'])
+            .next()
+            .filter(|_| value.starts_with("arn:") || value.starts_with("https:"));
         let is_own = |text: &str| text == self.id || self.name.as_deref() == Some(text);
         value == self.arn || is_own(value) || last.is_some_and(is_own)
     }
@@ -73,11 +78,16 @@ impl Object {
         let mut found = Vec::new();
         for (name, value) in &self.members {
             found.extend(rank(name).map(|rank| (rank, name.as_str(), value)));
-            if is_scalar && !self.is_wrapper(name) && ["name", "id", "arn", "type", "description"].contains(&wanted) {
+            if is_scalar
+                && !self.is_wrapper(name)
+                && ["name", "id", "arn", "type", "description"].contains(&wanted)
+            {
                 continue;
             }
             let inner = members(value).filter_map(|(inner, value)| Some((rank(&stem(inner))?, value)));
-            found.extend(inner.filter(|(rank, _)| *rank < 2).map(|(rank, value)| (rank + 4, name.as_str(), value)));
+            found.extend(
+                inner.filter(|(rank, _)| *rank < 2).map(|(rank, value)| (rank + 4, name.as_str(), value)),
+            );
         }
         found.sort_by_key(|(rank, ..)| *rank);
         found.into_iter().map(|(_, name, value)| (name, value)).collect()
@@ -86,10 +96,24 @@ impl Object {
     /// Whether a structure of this name describes the object itself.
     pub fn is_wrapper(&self, member: &str) -> bool {
         const GENERAL: [&str; 12] = [
-            "attribute", "config", "configuration", "data", "description", "detail", "info", "item", "metadata", "property", "result", "summary",
+            "attribute",
+            "config",
+            "configuration",
+            "data",
+            "description",
+            "detail",
+            "info",
+            "item",
+            "metadata",
+            "property",
+            "result",
+            "summary",
         ];
         let (word, kind) = (core(member), core(&self.kind));
         let qualifier = GENERAL.iter().find_map(|ending| member.strip_suffix(ending));
-        means(&word, &kind) || word.ends_with(&kind) || member == "latestrevision" || qualifier.is_some_and(|word| means(word, &kind))
+        means(&word, &kind)
+            || word.ends_with(&kind)
+            || member == "latestrevision"
+            || qualifier.is_some_and(|word| means(word, &kind))
     }
 }

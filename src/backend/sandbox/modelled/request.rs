@@ -14,10 +14,12 @@ use crate::backend::sandbox::failure::Failure;
 use crate::support::leaves;
 
 /// The stems of the members that carry a page's token, and of those that limit its size.
-pub(super) const PAGE_TOKENS: [&str; 6] = ["nexttoken", "marker", "nextmarker", "nextpagetoken", "pagetoken", "position"];
+pub(super) const PAGE_TOKENS: [&str; 6] =
+    ["nexttoken", "marker", "nextmarker", "nextpagetoken", "pagetoken", "position"];
 pub(super) const PAGE_SIZES: [&str; 5] = ["maxresult", "maxitem", "limit", "maxrecord", "pagesize"];
 /// An operation with no error for a missing object calls the request invalid.
-const INVALID: [&str; 6] = ["InvalidParameter", "Validation", "BadRequest", "InvalidRequest", "InvalidInput", "Client"];
+const INVALID: [&str; 6] =
+    ["InvalidParameter", "Validation", "BadRequest", "InvalidRequest", "InvalidInput", "Client"];
 
 pub(super) struct Request<'a> {
     pub call: &'a Call,
@@ -53,6 +55,15 @@ impl<'a> Request<'a> {
         &self.meaning.kind
     }
 
+    /// The operation with the names of its parameters, some of which may ask for more members.
+    pub fn form(&self) -> String {
+        format!(
+            "{}({})",
+            self.operation.name(),
+            self.sent().map(|(name, _)| name).collect::<Vec<_>>().join(",")
+        )
+    }
+
     pub fn is_about_tags(&self) -> bool {
         matches!(self.meaning.verb, Verb::Tag | Verb::Untag | Verb::ListTags)
     }
@@ -64,7 +75,9 @@ impl<'a> Request<'a> {
     /// The parameters that describe the object, each under its stem.
     pub fn sent(&self) -> impl Iterator<Item = (String, &'a Value)> {
         let is_token = |name: &str| self.operation.token() == Some(name);
-        members(&self.call.params).filter(move |(name, _)| !is_token(name)).map(|(name, value)| (stem(name), value))
+        members(&self.call.params)
+            .filter(move |(name, _)| !is_token(name))
+            .map(|(name, value)| (stem(name), value))
     }
 
     fn keys_in(&self, input: Typed<'a>, params: &'a Value) -> Vec<Key<'a>> {
@@ -74,15 +87,21 @@ impl<'a> Request<'a> {
             let (member, values) = (stem(name), leaves(params.get(name)?));
             let is_in_path = field.member.location == Some(Location::Uri);
             let is_own = own_handle(&member, self.kind()).is_some();
-            let is_handle = scalar.shape.choices.is_empty() && (is_own || is_in_path || handle(&member).is_some());
+            let is_handle =
+                scalar.shape.choices.is_empty() && (is_own || is_in_path || handle(&member).is_some());
             let counts = match (self.meaning.verb, address) {
                 // A write also names the objects that its own is to refer to, and those are no part of its key.
-                (Verb::Create | Verb::Put | Verb::Update, Some(address)) => is_own || is_in_path || address.contains(&member),
-                (Verb::Create | Verb::Put | Verb::Update, None) => is_own || is_handle && input.requires(name),
+                (Verb::Create | Verb::Put | Verb::Update, Some(address)) => {
+                    is_own || is_in_path || address.contains(&member)
+                }
+                (Verb::Create | Verb::Put | Verb::Update, None) => {
+                    is_own || is_handle && input.requires(name)
+                }
                 _ => is_handle || input.requires(name),
             };
             let is_text = scalar.kind() == Kind::String && !values.is_empty() && !values.contains(&"");
-            let is_token = self.operation.token() == Some(name) || member.ends_with("token") || member == "ifmatch";
+            let is_token =
+                self.operation.token() == Some(name) || member.ends_with("token") || member == "ifmatch";
             (counts && is_text && !is_token).then_some(Key { member, values, is_handle })
         };
         let keys: Vec<_> = input.fields().filter_map(key).collect();
@@ -90,13 +109,15 @@ impl<'a> Request<'a> {
             return keys;
         }
         // Some operations take everything in one structure.
-        let wrappers = input.fields().filter(|(name, field)| field.kind() == Kind::Structure && input.requires(name));
+        let wrappers =
+            input.fields().filter(|(name, field)| field.kind() == Kind::Structure && input.requires(name));
         wrappers.filter_map(|(name, field)| Some(self.keys_in(field, params.get(name)?))).flatten().collect()
     }
 
     /// The first error that the operation declares with one of these words in its name.
     pub fn declared(&self, words: &[&str], message: &str) -> Option<ApiError> {
-        let code = words.iter().find_map(|word| self.operation.error_names().find(|name| name.contains(word)))?;
+        let code =
+            words.iter().find_map(|word| self.operation.error_names().find(|name| name.contains(word)))?;
         Some(self.operation.error(code, Some(message), None))
     }
 
@@ -111,8 +132,14 @@ impl<'a> Request<'a> {
     }
 
     pub fn not_found(&self) -> Failure {
-        let of_service = || Some(ApiError { message: self.missing(), ..self.operation.standard_error(StandardError::NotFound)? });
-        let error = self.own_not_found().or_else(|| self.declared(&INVALID, &self.missing())).or_else(of_service);
+        let of_service = || {
+            Some(ApiError {
+                message: self.missing(),
+                ..self.operation.standard_error(StandardError::NotFound)?
+            })
+        };
+        let error =
+            self.own_not_found().or_else(|| self.declared(&INVALID, &self.missing())).or_else(of_service);
         let code = format!("Invalid{}.NotFound", self.meaning.noun);
         Failure::Refused(error.unwrap_or_else(|| self.operation.error(&code, Some(&self.missing()), None)))
     }
@@ -121,6 +148,6 @@ impl<'a> Request<'a> {
     fn missing(&self) -> String {
         let name = self.keys.last().map_or("", |key| key.values[0]);
         let noun = &self.meaning.noun;
- format!("{noun} {name} was not found: the {} does not exist", kebab(noun).replace('-', " "))
+        format!("{noun} {name} was not found: the {} does not exist", kebab(noun).replace('-', " "))
     }
 }

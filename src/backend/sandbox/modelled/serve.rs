@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::complete::complete;
 use super::corrections::{self, Section};
 use super::layout::Verb;
+use super::mend::{Mender, note_names};
 use super::request::Request;
 use super::store::Store;
 use super::writes::Write;
-use super::mend::{Mender, note_names};
 use crate::api::{ApiOperation, Call, Reply, is_not_found};
 use crate::backend::sandbox::failure::into_reply;
 use crate::history::Modelled;
@@ -19,19 +19,30 @@ pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output =
     if !request.operation.is_read() {
         note_names(&call.params, &mut store.sent);
     }
-    let is_excepted = corrections::find(Section::NotEmulated, request.service(), request.operation.name()).is_some();
+    let is_excepted =
+        corrections::find(Section::NotEmulated, request.service(), request.operation.name()).is_some();
     if is_excepted || store.owns(&request) {
         return serve(store, &request);
     }
     let reply = emulator.await;
     match (&reply, reply.output()) {
         (Reply::Unsupported(reason), _) => {
-            tracing::debug!(call = call.operation.call(), failure = reason.split(':').next(), "serving a call from its model");
+            tracing::debug!(
+                call = call.operation.call(),
+                failure = reason.split(':').next(),
+                "serving a call from its model"
+            );
             serve(store, &request)
         }
         (_, Some(output)) => follow(store, &request, output.clone()).unwrap_or(reply),
         // moto keeps the tags of only some kinds of object, and says of the others that they do not exist.
-        (_, None) if request.is_about_tags() && reply.error().is_some_and(is_not_found) && store.is_sure_of(&request) => {
+        (_, None)
+            if request.is_about_tags()
+                && reply
+                    .error()
+                    .is_some_and(|it| is_not_found(it) || it.code.contains("InvalidResource"))
+                && store.is_sure_of(&request) =>
+        {
             serve(store, &request)
         }
         (_, None) => reply,
@@ -66,7 +77,10 @@ fn follow(store: &mut Store, request: &Request<'_>, mut output: Value) -> Option
     }
     let is_completed = output != before;
     // moto writes some of JSON's numbers and times as text, which SDKs refuse. Decoding has put that right.
-    let is_rewritten = request.operation.speaks_json() && request.output().payload().is_none_or(|(_, payload)| !payload.is_raw());
-    let reply = (is_completed || is_rewritten).then(|| Reply::success(request.call, output)).filter(|it| it.output().is_some())?;
+    let is_rewritten = request.operation.speaks_json()
+        && request.output().payload().is_none_or(|(_, payload)| !payload.is_raw());
+    let reply = (is_completed || is_rewritten)
+        .then(|| Reply::success(request.call, output))
+        .filter(|it| it.output().is_some())?;
     Some(if is_completed { reply.marked(Modelled::Completed) } else { reply })
 }

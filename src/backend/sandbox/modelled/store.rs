@@ -1,12 +1,12 @@
 //! The objects of one account, and which of them a call names.
 
-use std::collections::HashSet;
-use crate::api::Direction;
 use super::layout::Verb;
 use super::names::{handle, means, own_handle};
 use super::object::Object;
 use super::request::{Key, Request};
+use crate::api::Direction;
 use crate::support::leaves;
+use std::collections::HashSet;
 
 /// A deleted object stays, so that the store can still say that it is gone.
 #[derive(Default)]
@@ -32,7 +32,8 @@ impl Store {
 
     /// The indexes of the objects of the call's service and region, the oldest first.
     fn near<'s>(&'s self, request: &'s Request<'_>) -> impl DoubleEndedIterator<Item = usize> + 's {
-        let is_near = |object: &Object| object.service == request.service() && object.region == request.call.region;
+        let is_near =
+            |object: &Object| object.service == request.service() && object.region == request.call.region;
         (0..self.objects.len()).filter(move |at| is_near(&self.objects[*at]))
     }
 
@@ -44,7 +45,9 @@ impl Store {
             request.meaning.verb == Verb::Update && request.keys.iter().any(is_identified)
                 || request.keys.iter().all(|key| self.agreement(object, key) != Agreement::Differs)
         };
-        self.near(request).filter(|at| self.objects[*at].kind == request.kind() && fits(&self.objects[*at])).collect()
+        self.near(request)
+            .filter(|at| self.objects[*at].kind == request.kind() && fits(&self.objects[*at]))
+            .collect()
     }
 
     pub(super) fn subjects(&self, request: &Request<'_>) -> Vec<usize> {
@@ -52,17 +55,24 @@ impl Store {
     }
 
     fn agreement(&self, object: &Object, key: &Key<'_>) -> Agreement {
-        let stored = object.candidates(&key.member, true).first().map(|(_, value)| leaves(value)).unwrap_or_default();
+        let stored =
+            object.candidates(&key.member, true).first().map(|(_, value)| leaves(value)).unwrap_or_default();
         let may_be_own = stored.is_empty() || own_handle(&key.member, &object.kind).is_some();
         let fits = |value: &&str| {
             let is_same = |other: &str| other == *value || self.are_one_object(other, value);
             stored.iter().any(|other| is_same(other))
                 || may_be_own && object.answers_to(value)
-                || stored.is_empty() && own_handle(&key.member, &object.kind).is_none() && object.strings().any(is_same)
+                || stored.is_empty()
+                    && own_handle(&key.member, &object.kind).is_none()
+                    && object.strings().any(is_same)
         };
         match () {
             () if key.values.iter().any(fits) => Agreement::Fits,
-            () if stored.is_empty() && (!key.is_handle || key.values == [&self.account] || key.member.ends_with("version")) => Agreement::Silent,
+            () if stored.is_empty()
+                && (!key.is_handle || key.values == [&self.account] || key.member.ends_with("version")) =>
+            {
+                Agreement::Silent
+            }
             () => Agreement::Differs,
         }
     }
@@ -83,14 +93,20 @@ impl Store {
                 "" => is_about_tags || request.kind().starts_with(&object.kind),
                 word => word == "resource" || means(word, &object.kind) || word.ends_with(&object.kind),
             };
-            let is_returned = || object.members.get(&key.member).is_some_and(|own| own == value) && key.member.ends_with("url");
+            let is_returned = || {
+                object.members.get(&key.member).is_some_and(|own| own == value) && key.member.ends_with("url")
+            };
             object.is_identified_by(value) || is_of_kind && object.answers_to(value) || is_returned()
         };
         let mut found = Vec::new();
         for key in &request.keys {
-            let others = self.near(request).filter(|at| is_about_tags || self.objects[*at].kind != request.kind());
-            let named = others.filter(|at| key.values.iter().any(|value| names(&self.objects[*at], key, value)));
-            let rank = |at: &usize| (!self.objects[*at].is_deleted, self.objects[*at].is_identified_by(key.values[0]));
+            let others =
+                self.near(request).filter(|at| is_about_tags || self.objects[*at].kind != request.kind());
+            let named =
+                others.filter(|at| key.values.iter().any(|value| names(&self.objects[*at], key, value)));
+            let rank = |at: &usize| {
+                (!self.objects[*at].is_deleted, self.objects[*at].is_identified_by(key.values[0]))
+            };
             found.extend(named.max_by_key(rank));
         }
         found.sort_by_key(|at| (self.objects[*at].is_deleted, std::cmp::Reverse(*at)));
@@ -108,16 +124,17 @@ impl Store {
 
     /// Whether the call names an object that exists, in a service where no delete can have taken it along unseen.
     pub(super) fn is_sure_of(&self, request: &Request<'_>) -> bool {
-        self.parent(request).is_some_and(|at| {
-            self.near(request).all(|other| other > at || !self.objects[other].is_deleted)
-        })
+        self.parent(request)
+            .is_some_and(|at| self.near(request).all(|other| other > at || !self.objects[other].is_deleted))
     }
 
     /// The object whose ARN a new object's ARN would start with: its parent, or else one that its create requires.
     pub(super) fn above(&self, request: &Request<'_>) -> Option<&Object> {
         let input = request.operation.shape(Direction::Input);
         let required = || input.shape.required.iter().filter_map(|name| request.call.params[name].as_str());
-        let is_required = |at: &usize| !self.objects[*at].is_deleted && required().any(|value| self.objects[*at].is_identified_by(value));
+        let is_required = |at: &usize| {
+            !self.objects[*at].is_deleted && required().any(|value| self.objects[*at].is_identified_by(value))
+        };
         self.parent(request).or_else(|| self.near(request).rfind(is_required)).map(|at| &self.objects[at])
     }
 

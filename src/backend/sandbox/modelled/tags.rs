@@ -14,12 +14,25 @@ pub(super) type Tags = IndexMap<String, String>;
 pub(super) const TAGS: &str = "tag";
 
 pub(super) fn is_tags(member: &str) -> bool {
-    ["tag", "taglist", "tagslist", "tagset", "tagmap", "resourcetag", "tagspecification", "tagstoadd", "addtag"].contains(&member)
+    [
+        "tag",
+        "taglist",
+        "tagslist",
+        "tagset",
+        "tagmap",
+        "resourcetag",
+        "tagspecification",
+        "tagstoadd",
+        "addtag",
+    ]
+    .contains(&member)
 }
 
 /// The tags in a value, however deep they lie.
 pub(super) fn read(value: &Value) -> Tags {
-    let part = |pair: &Value, name: &str| members(pair).find(|(own, _)| stem(own).ends_with(name)).map(|(_, it)| plain_text(it));
+    let part = |pair: &Value, name: &str| {
+        members(pair).find(|(own, _)| stem(own).ends_with(name)).map(|(_, it)| plain_text(it))
+    };
     match value {
         Value::Array(all) => all
             .iter()
@@ -54,14 +67,24 @@ pub(super) fn removed(params: &Value) -> Vec<String> {
 /// The tags as this shape has them.
 pub(super) fn write(typed: Typed<'_>, tags: &Tags) -> Option<Value> {
     match typed.kind() {
-        Kind::Map if typed.item().kind() == Kind::String => Some(tags.iter().map(|(key, value)| (key, value.as_str())).collect()),
+        Kind::Map if typed.item().kind() == Kind::String => {
+            Some(tags.iter().map(|(key, value)| (key, value.as_str())).collect())
+        }
         Kind::List => {
-            let member = |ending: &str| typed.item().fields().map(|(name, _)| name).find(|name| stem(name).ends_with(ending));
+            let member = |ending: &str| {
+                typed.item().fields().map(|(name, _)| name).find(|name| stem(name).ends_with(ending))
+            };
             let (key_name, value_name) = member("key").zip(member("value"))?;
             let is_plain = typed.item().fields().all(|(name, field)| {
-                if [key_name, value_name].contains(&name) { field.kind() == Kind::String } else { !typed.item().requires(name) }
+                if [key_name, value_name].contains(&name) {
+                    field.kind() == Kind::String
+                } else {
+                    !typed.item().requires(name)
+                }
             });
-            is_plain.then(|| tags.iter().map(|(key, value)| json!({ key_name: key, value_name: value })).collect())
+            is_plain.then(|| {
+                tags.iter().map(|(key, value)| json!({ key_name: key, value_name: value })).collect()
+            })
         }
         Kind::Structure => {
             let (name, field) = typed.fields().next().filter(|_| typed.shape.members.len() == 1)?;

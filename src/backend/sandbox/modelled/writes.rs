@@ -33,7 +33,8 @@ pub(super) struct Write<'a> {
 
 impl Store {
     pub(super) fn blank(&self, request: &Request<'_>) -> Object {
-        let (service, region, kind) = (request.service().into(), request.call.region.clone(), request.kind().into());
+        let (service, region, kind) =
+            (request.service().into(), request.call.region.clone(), request.kind().into());
         Object { service, region, kind, created: now(), ..Object::default() }
     }
 }
@@ -50,7 +51,11 @@ impl Write<'_> {
             (Verb::Other | Verb::Read | Verb::ListTags, _) => {
                 return Err(Failure::Gap("it is no create, read, update or delete".into()));
             }
-            (Verb::Create | Verb::Put, None) if self.emulated.is_none() && self.store.names_deleted(request) => return Err(request.not_found()),
+            (Verb::Create | Verb::Put, None)
+                if self.emulated.is_none() && self.store.names_deleted(request) =>
+            {
+                return Err(request.not_found());
+            }
             (Verb::Tag | Verb::Untag, _) => self.tag()?,
             (Verb::Create, _) => return self.create(subject),
             (Verb::Put | Verb::Update, None) if !is_created => return self.put(),
@@ -62,7 +67,11 @@ impl Write<'_> {
             (Verb::Delete, Some(at)) => {
                 let answer = self.answer(at);
                 // A call with no key at all may mean any one of them.
-                let all = if request.keys.iter().any(|key| key.values.len() > 1) { self.store.subjects(request) } else { vec![at] };
+                let all = if request.keys.iter().any(|key| key.values.len() > 1) {
+                    self.store.subjects(request)
+                } else {
+                    vec![at]
+                };
                 all.into_iter().for_each(|at| self.delete(at));
                 return Ok(answer);
             }
@@ -82,12 +91,14 @@ impl Write<'_> {
         });
         if let Some(at) = same.filter(|_| has_own_key || is_keyed_by_caller) {
             let message = format!("{} {} already exists", request.meaning.noun, object.handle(Handle::Name));
-            let (stated, likely) = (request.declared(&TAKEN, &message), request.declared(&MAYBE_TAKEN, &message));
+            let (stated, likely) =
+                (request.declared(&TAKEN, &message), request.declared(&MAYBE_TAKEN, &message));
             let rule = match (stated, likely) {
                 _ if self.emulated.is_some() => None,
                 (Some(error), _) => return Err(Failure::Refused(error)),
                 (None, Some(error)) => {
-                    self.assumed = Some(format!("{} refuses a name that is in use", request.operation.name()));
+                    self.assumed =
+                        Some(format!("{} refuses a name that is in use", request.operation.name()));
                     return Err(Failure::Refused(error));
                 }
                 (None, None) if is_keyed_by_caller => Some("replaces an object of the same name"),
@@ -137,7 +148,9 @@ impl Write<'_> {
         let Some(at) = parent else { return };
         let (kind, layout) = (self.store.objects[at].kind.clone(), &self.request.layout);
         if self.request.kind().starts_with(&kind) {
-            self.merge(at, |name| layout.is_settable(&kind, name) && handle(name).is_none() && name != "description");
+            self.merge(at, |name| {
+                layout.is_settable(&kind, name) && handle(name).is_none() && name != "description"
+            });
         }
     }
 
@@ -145,7 +158,8 @@ impl Write<'_> {
         let (request, object) = (self.request, &mut self.store.objects[at]);
         for (name, value) in request.sent() {
             let name = name.strip_prefix("new").map_or(name.clone(), str::to_owned);
-            let is_key = request.keys.iter().any(|key| key.member == name && object.answers_to(key.values[0]));
+            let is_key =
+                request.keys.iter().any(|key| key.member == name && object.answers_to(key.values[0]));
             if is_key || !takes(&name) || self.emulated.is_some() && is_body(value) {
                 continue;
             }
@@ -158,7 +172,7 @@ impl Write<'_> {
             if let Some(emulated) = &mut object.emulated {
                 emulated.sent.insert(name.clone());
                 emulated.overridden.remove(&name);
- emulated.overridden.extend(self.emulated.is_none().then(|| name.clone()));
+                emulated.overridden.extend(self.emulated.is_none().then(|| name.clone()));
             }
             object.members.insert(name, value.clone());
         }
@@ -172,7 +186,9 @@ impl Write<'_> {
             objects[at].emulated = None;
         }
         for child in at + 1..objects.len() {
-            if objects[child].parent == Some(at) && !objects[child].is_deleted || objects[child].parent.is_some_and(|it| it > at && objects[it].is_deleted) {
+            if objects[child].parent == Some(at) && !objects[child].is_deleted
+                || objects[child].parent.is_some_and(|it| it > at && objects[it].is_deleted)
+            {
                 objects[child].is_deleted = true;
             }
         }
@@ -201,15 +217,26 @@ impl Write<'_> {
         if named.is_empty() && self.emulated.is_some() {
             // The store cannot tell whose tags have changed, so it no longer vouches for any.
             let all = self.store.objects.iter_mut().filter(|object| object.service == request.service());
-            all.filter_map(|object| object.emulated.as_mut()).for_each(|emulated| _ = emulated.sent.remove(TAGS));
+            all.filter_map(|object| object.emulated.as_mut())
+                .for_each(|emulated| _ = emulated.sent.remove(TAGS));
         } else if let (None, Some(key)) = (named.first(), request.keys.first()) {
             named.push(self.store.objects.len());
-            self.store.objects.push(Object { id: key.values[0].into(), arn: key.values[0].into(), ..self.store.blank(request) });
+            self.store.objects.push(Object {
+                id: key.values[0].into(),
+                arn: key.values[0].into(),
+                ..self.store.blank(request)
+            });
         }
-        let at = named.first().copied().filter(|at| !self.store.objects[*at].is_deleted).ok_or_else(|| request.not_found())?;
+        let at = named
+            .first()
+            .copied()
+            .filter(|at| !self.store.objects[*at].is_deleted)
+            .ok_or_else(|| request.not_found())?;
         let object = &mut self.store.objects[at];
         match request.meaning.verb {
-            Verb::Untag => tags::removed(&request.call.params).iter().for_each(|key| drop(object.tags.shift_remove(key))),
+            Verb::Untag => {
+                tags::removed(&request.call.params).iter().for_each(|key| drop(object.tags.shift_remove(key)))
+            }
             _ => object.tags.extend(tags::within(&request.call.params)),
         }
         if let Some(emulated) = object.emulated.as_mut().filter(|_| self.emulated.is_none()) {
@@ -221,23 +248,52 @@ impl Write<'_> {
 
     fn new_object(&self) -> Object {
         let (request, store) = (self.request, &*self.store);
-        let mut object = Object { parent: store.parent(request), tags: tags::within(&request.call.params), ..store.blank(request) };
-        object.members.extend(request.sent().filter(|(_, value)| self.emulated.is_none() || !is_body(value)).map(|(name, value)| (name, value.clone())));
+        let mut object = Object {
+            parent: store.parent(request),
+            tags: tags::within(&request.call.params),
+            ..store.blank(request)
+        };
+        object.members.extend(
+            request
+                .sent()
+                .filter(|(_, value)| self.emulated.is_none() || !is_body(value))
+                .map(|(name, value)| (name, value.clone())),
+        );
         if let Some(answer) = self.emulated {
-            let sent = object.members.keys().map(|name| if tags::is_tags(name) { TAGS.into() } else { name.clone() });
+            let sent = object
+                .members
+                .keys()
+                .map(|name| if tags::is_tags(name) { TAGS.into() } else { name.clone() });
             object.emulated = Some(Emulated { sent: sent.collect(), ..Emulated::default() });
             absorb(&mut object, answer);
         }
         let given = |wanted: &[Handle]| {
-            let wrapped = object.members.iter().filter(|(name, _)| object.is_wrapper(name)).flat_map(|(_, value)| members(value));
-            let mut all = object.members.iter().map(|(name, value)| (name.clone(), value)).chain(wrapped.map(|(name, value)| (stem(name), value)));
-            all.find_map(|(name, value)| own_handle(&name, &object.kind).filter(|by| wanted.contains(by)).and(value.as_str()).map(str::to_owned))
+            let wrapped = object
+                .members
+                .iter()
+                .filter(|(name, _)| object.is_wrapper(name))
+                .flat_map(|(_, value)| members(value));
+            let mut all = object
+                .members
+                .iter()
+                .map(|(name, value)| (name.clone(), value))
+                .chain(wrapped.map(|(name, value)| (stem(name), value)));
+            all.find_map(|(name, value)| {
+                own_handle(&name, &object.kind)
+                    .filter(|by| wanted.contains(by))
+                    .and(value.as_str())
+                    .map(str::to_owned)
+            })
         };
-        let (name, id, arn) = (given(&[Handle::Name, Handle::Identifier]), given(&[Handle::Id]), given(&[Handle::Arn]));
+        let (name, id, arn) =
+            (given(&[Handle::Name, Handle::Identifier]), given(&[Handle::Id]), given(&[Handle::Arn]));
         let made_up = || self.shape_of(Handle::Id).filter(|_| self.emulated.is_none()).map(invent::id);
-        object.id = id.or_else(made_up).or(name.clone()).unwrap_or_else(|| format!("{:016x}", rand::random::<u64>()));
+        object.id =
+            id.or_else(made_up).or(name.clone()).unwrap_or_else(|| format!("{:016x}", rand::random::<u64>()));
         object.name = name;
-        let (parent, shape) = (store.above(request), self.emulated.map_or_else(|| self.shape_of(Handle::Arn), |_| None));
+        object.has_chosen_id = leaves(&request.call.params).contains(&object.id.as_str());
+        let (parent, shape) =
+            (store.above(request), self.emulated.map_or_else(|| self.shape_of(Handle::Arn), |_| None));
         object.arn = arn.unwrap_or_else(|| invent::arn(request, &store.account, &object, parent, shape));
         object
     }
@@ -245,8 +301,12 @@ impl Write<'_> {
     /// The shape of the kind's own id or ARN, as the write's answer has it, directly or in a structure.
     fn shape_of(&self, wanted: Handle) -> Option<Typed<'_>> {
         let output = self.request.operation.shape(Direction::Output);
-        let inner = output.fields().flat_map(|(_, field)| if field.kind() == Kind::List { field.item() } else { field }.fields());
-        let is_it = |(name, field): &(&str, Typed<'_>)| field.kind() == Kind::String && own_handle(&stem(name), self.request.kind()) == Some(wanted);
+        let inner = output
+            .fields()
+            .flat_map(|(_, field)| if field.kind() == Kind::List { field.item() } else { field }.fields());
+        let is_it = |(name, field): &(&str, Typed<'_>)| {
+            field.kind() == Kind::String && own_handle(&stem(name), self.request.kind()) == Some(wanted)
+        };
         output.fields().chain(inner).find(is_it).map(|(_, field)| field)
     }
 
@@ -267,10 +327,14 @@ impl Write<'_> {
             return Value::Null;
         }
         let request = self.request;
-        let mut answer = View { store: self.store, request, object: &self.store.objects[at] }.structure(request.output(), 0);
+        let mut answer = View { store: self.store, request, object: &self.store.objects[at] }
+            .structure(request.output(), 0);
         // An answer may name or describe the work that it has started, for the caller to poll.
         let layout = &request.layout;
-        let is_work = |kind: &str| layout.has(Verb::Read, kind) && ![Verb::Create, Verb::Put, Verb::Delete].iter().any(|verb| layout.has(*verb, kind));
+        let is_work = |kind: &str| {
+            layout.has(Verb::Read, kind)
+                && ![Verb::Create, Verb::Put, Verb::Delete].iter().any(|verb| layout.has(*verb, kind))
+        };
         for (name, field) in request.output().fields() {
             let (member, is_list) = (stem(name), field.kind() == Kind::List);
             let described = if is_list { field.item() } else { field };
@@ -281,7 +345,12 @@ impl Write<'_> {
                 }
             } else if described.kind() == Kind::Structure && member != request.kind() && is_work(&member) {
                 self.add_work(&member, uuid(), at);
-                let work = View { store: self.store, request, object: &self.store.objects[self.store.objects.len() - 1] }.structure(described, 1);
+                let work = View {
+                    store: self.store,
+                    request,
+                    object: &self.store.objects[self.store.objects.len() - 1],
+                }
+                .structure(described, 1);
                 answer[name] = if is_list { json!([work]) } else { work };
             }
         }
@@ -293,7 +362,13 @@ impl Write<'_> {
         let subject = (format!("{}id", self.request.kind()), self.store.objects[at].id.as_str().into());
         let keys = self.request.keys.iter().map(|key| (key.member.clone(), key.values[0].into()));
         let members = keys.chain([subject, ("requestid".into(), id.as_str().into())]).collect();
-        self.store.objects.push(Object { kind: kind.into(), arn: id.clone(), id, members, ..self.store.blank(self.request) });
+        self.store.objects.push(Object {
+            kind: kind.into(),
+            arn: id.clone(),
+            id,
+            members,
+            ..self.store.blank(self.request)
+        });
     }
 }
 
@@ -305,7 +380,10 @@ fn is_body(value: &Value) -> bool {
 fn absorb(object: &mut Object, answer: &Value) {
     for (name, value) in members(answer) {
         let (name, only) = (stem(name), value.as_array().and_then(|items| items.first()).unwrap_or(value));
-        if only.is_object() && !tags::is_tags(&name) && (object.is_wrapper(&name) || members(answer).count() == 1) {
+        if only.is_object()
+            && !tags::is_tags(&name)
+            && (object.is_wrapper(&name) || members(answer).count() == 1)
+        {
             absorb(object, only);
         } else {
             object.members.entry(name).or_insert_with(|| value.clone());

@@ -19,7 +19,13 @@ async fn start(traffic: &Traffic, type_name: &str, model: Value) {
 }
 
 fn resource(type_name: &str, attributes: Value) -> Resource {
-    Resource { address: format!("{type_name}.it"), type_name: type_name.into(), managed: true, attributes }
+    Resource {
+        address: format!("{type_name}.it"),
+        type_name: type_name.into(),
+        managed: true,
+        attributes,
+        dependencies: None,
+    }
 }
 
 #[tokio::test]

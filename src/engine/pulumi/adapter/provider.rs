@@ -11,7 +11,8 @@ use serde_json::Value;
 use tokio::process::{Child, Command};
 
 use super::shape::Shape;
-use super::wire::{from_dynamic, to_dynamic};
+use crate::plugin::value::{from_dynamic, to_dynamic};
+
 use crate::engine::pulumi::types::TYPES;
 use crate::plugin::tfplugin::{self, Diagnostic};
 use crate::plugin::{Client, Schemas};

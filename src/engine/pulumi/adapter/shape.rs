@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
-use super::wire::UNKNOWN;
 use crate::engine::pulumi::types::{SECRET, SIGNATURE, camel, plural};
 use crate::plugin::tfplugin::{Block, NestedBlock};
+use crate::plugin::value::UNKNOWN;
 use crate::support::{leaves, plain_text};
 
 pub enum Shape {

@@ -1,0 +1,57 @@
+//! All that a program's fault-free runs lead to. It is kept, so that a resumed run need not make them again.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::plan::PlannedTrial;
+use crate::support::write_whole;
+
+pub(super) const FILE: &str = "plan.json";
+const FORMAT: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Plan {
+    /// A hash of all that it depends on but the builds, which the fault-free runs' histories name.
+    pub digest: String,
+    pub learnt: Map<String, Value>,
+    pub trials: Vec<PlannedTrial>,
+    /// The trials that cannot be made, each with the reason.
+    pub left_out: Vec<String>,
+    pub calls: usize,
+    /// The limit on a trial's command by the case's clock, and in real time.
+    pub timeout: Duration,
+    pub watchdog: Option<Duration>,
+    pub secrecy: Secrecy,
+}
+
+/// What of a program may not be written out.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Secrecy {
+    /// It may have a secret that is not known.
+    pub is_about: bool,
+    /// Its files, or those of its update, hold one.
+    pub in_files: bool,
+    /// The names of the variables whose values hold one.
+    pub vars: Vec<String>,
+}
+
+impl Plan {
+    /// `None` for a file that is missing, damaged, or of other inputs.
+    pub fn load(file: &Path, digest: &str) -> Option<Self> {
+        let stored: Stored<Self> = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
+        Some(stored.plan).filter(|plan| stored.format == FORMAT && plan.digest == digest)
+    }
+
+    pub fn save(&self, file: &Path) -> anyhow::Result<()> {
+        write_whole(file, &serde_json::to_vec(&Stored { format: FORMAT, plan: self })?)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<P> {
+    format: u32,
+    plan: P,
+}

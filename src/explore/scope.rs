@@ -1,0 +1,112 @@
+//! One program of an exploration: its folder under `--out`, and how its cases and jobs are made.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use super::explorer::{Explorer, merged};
+use super::gather::{Found, PROGRAMS};
+use crate::program::Subject;
+use crate::run::{Harness, Job, Mode};
+use crate::suite::{self, Built, Suite};
+use crate::support::{write_whole, yaml};
+
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub explorer: &'a Explorer<'a>,
+    pub harness: &'a Arc<Harness>,
+    pub found: &'a Found,
+}
+
+impl<'a> Scope<'a> {
+    pub fn subject(&self) -> &'a Subject {
+        &self.found.subject
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        let Explorer { programs, out, .. } = self.explorer;
+        if programs.is_single { out.join(name) } else { out.join(PROGRAMS).join(&self.found.name).join(name) }
+    }
+
+    /// Among many programs, a name starts with that of its program.
+    pub fn named(&self, name: &str) -> String {
+        if self.explorer.programs.is_single { name.into() } else { format!("{}/{name}", self.found.name) }
+    }
+
+    /// What is worth saying of one program would drown a run of many.
+    pub fn say(&self, text: String) {
+        if self.explorer.programs.is_single {
+            self.explorer.say(text);
+        }
+    }
+
+    pub fn region(&self) -> Option<&str> {
+        self.explorer.region.or(self.found.region)
+    }
+
+    /// The keys of the step that updates the program, if there is an update.
+    pub fn update_step(&self) -> Option<Value> {
+        let Explorer { update, update_vars, .. } = self.explorer;
+        let program = update.map(|update| (update.key(), json!({ "dir": update.folder })));
+        let vars = (!update_vars.is_empty()).then(|| ("vars", update_vars.clone().into()));
+        Some(program.into_iter().chain(vars).collect::<Value>()).filter(|keys| *keys != json!({}))
+    }
+
+    pub fn subjects(&self) -> impl Iterator<Item = &'a Subject> {
+        [self.subject()].into_iter().chain(self.explorer.update)
+    }
+
+    /// Whether either program marks a variable as sensitive.
+    pub fn is_sensitive(&self, name: &str) -> bool {
+        self.subjects().any(|subject| subject.program.sensitive_variables().any(|own| own == name))
+    }
+
+    /// Gives each sensitive variable of an update a made-up value, in a case that is to be written to a file.
+    pub fn mask_update(&self, case: &mut Value) {
+        let steps = case.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
+        for vars in steps.filter_map(|step| step.get_mut("apply")?.get_mut("vars")?.as_object_mut()) {
+            vars.iter_mut()
+                .filter(|(name, _)| self.is_sensitive(name))
+                .for_each(|(_, value)| *value = "a-changed-secret".into());
+        }
+    }
+
+    /// A whole case, from the keys that are its own.
+    pub fn case(&self, name: &str, program: Value, own: &Value) -> Map<String, Value> {
+        let (engine, key) = (self.subject().engine.name(), self.subject().key());
+        merged(&[&json!({ "name": name, "engines": [engine], "region": self.region(), key: program }), own])
+    }
+
+    /// A case that runs the text of a part of the program, or with none the program in its own folder.
+    pub fn case_of(&self, name: &str, part: Option<&str>, keys: &Value) -> Value {
+        self.case(name, part.map_or_else(|| json!({ "dir": self.subject().folder }), Into::into), keys).into()
+    }
+
+    pub fn build(&self, file: &str, types: &Map<String, Value>, cases: &[Value]) -> Result<Built> {
+        Ok(suite::build(&self.file(file), &types.clone().into(), cases, self.harness.shared.sources())?)
+    }
+
+    /// Also writes the suite to `--out`, for the `rerun` commands.
+    pub fn build_and_write(&self, file: &str, types: &Map<String, Value>, cases: &[Value]) -> Result<Built> {
+        let (built, mut masked) = (self.build(file, types, cases)?, cases.to_vec());
+        masked.iter_mut().for_each(|case| self.mask_update(case));
+        let changed = cases.iter().zip(&masked).filter(|(case, masked)| case != masked);
+        let text = changed.fold(built.text.clone(), |text, (case, masked)| {
+            text.replace(&yaml::flow(case), &yaml::flow(masked))
+        });
+        write_whole(&built.suite.path, text.as_bytes())?;
+        Ok(built)
+    }
+
+    /// The budget bounds each of them.
+    pub fn jobs(&self, suite: &Arc<Suite>) -> Vec<Job> {
+        let deadline = self.explorer.deadline;
+        let mode =
+            Mode { catalog: Some(suite.catalog.clone()), deadline, cutoff: deadline, ..Mode::default() };
+        let job =
+            |case| Job { suite: suite.clone(), case, engine: self.subject().engine, mode: mode.clone() };
+        suite.cases.iter().cloned().map(job).collect()
+    }
+}

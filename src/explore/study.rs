@@ -1,0 +1,259 @@
+//! Runs a program and its parts with no fault, and plans its trials from what they show.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::{join_all, try_join_all};
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::part::focuses;
+use super::plan::{Part, PlannedTrial, Planner};
+use super::saved_plan::{self, Plan, Secrecy};
+use super::scope::Scope;
+use super::values::FaultFreeRuns;
+use crate::check::{Finding, Verdict};
+use crate::model::Resource;
+use crate::results::CaseResult;
+use crate::run::{Job, Trace, refuse_missing};
+use crate::suite::{Built, DEFAULT_TIMEOUT};
+use crate::support::{Problems, leaves, unless_missing};
+
+/// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
+const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
+/// A trial's real time as a multiple of a fault-free run's later commands. It runs more of them, and some start a provider.
+const TRIALS_SHARE: f64 = 2.0;
+
+pub(super) struct Study {
+    /// The fault-free runs of the whole program.
+    pub cases: Vec<CaseResult>,
+    pub outcome: Outcome,
+}
+
+pub(super) enum Outcome {
+    Planned(Plan),
+    /// Says who is at fault.
+    Unusable(&'static str),
+    OverBudget,
+}
+
+impl Scope<'_> {
+    pub async fn study(&self) -> Result<Study> {
+        let jobs = self.fault_free_jobs(None, &Map::new())?;
+        refuse_missing(&self.harness.shared.options, &jobs[0])?;
+        self.harness.admit(&jobs[0]).await?;
+        let (file, digest) = (self.file(saved_plan::FILE), self.digest());
+        if let Some(plan) = Plan::load(&file, &digest)
+            && let Some(cases) =
+                join_all(jobs.iter().map(|job| self.harness.recall(job))).await.into_iter().collect()
+        {
+            return Ok(Study { cases, outcome: Outcome::Planned(plan) });
+        }
+        unless_missing(std::fs::remove_file(&file))?;
+        let (cases, traces) = self.trace(jobs.into_iter().update(|job| job.mode.learns = true)).await;
+        if cases.iter().any(is_skipped) {
+            return Ok(Study { cases: Vec::new(), outcome: Outcome::OverBudget });
+        }
+        if let Some(why) = why_unusable(&cases, &traces) {
+            return Ok(Study { cases, outcome: Outcome::Unusable(why) });
+        }
+        let Some(plan) = self.plan(&cases, FaultFreeRuns(&traces[0], &traces[1]), digest).await? else {
+            return Ok(Study { cases, outcome: Outcome::OverBudget });
+        };
+        // The trials of an update hold its variables.
+        if !self.harness.is_stopping()
+            && !self.explorer.update_vars.keys().any(|name| self.is_sensitive(name))
+        {
+            plan.save(&file)?;
+        }
+        Ok(Study { cases, outcome: Outcome::Planned(plan) })
+    }
+
+    /// Whether an earlier run may have planned its trials, so that studying it costs next to nothing.
+    pub fn has_plan(&self) -> bool {
+        self.file(saved_plan::FILE).is_file()
+    }
+
+    /// Two runs of the program or of a part, so that what varies can be told.
+    fn fault_free_jobs(&self, part: Option<&Part>, learnt: &Map<String, Value>) -> Result<Vec<Job>> {
+        let update = self.update_step().filter(|_| part.is_none()).map(|update| json!({ "apply": update }));
+        let steps = ["apply".into(), "refresh".into()].into_iter().chain(update).collect_vec();
+        let keys = json!({ "parallelism": 1, "steps": steps });
+        let cases = ["no-fault", "no-fault-again"]
+            .map(|name| self.case_of(&self.named(name), part.map(|it| it.text.as_str()), &keys));
+        let is_private = part.is_some() || !learnt.is_empty();
+        let Built { suite, accepted, .. } = if is_private {
+            self.build("learn.yaml", learnt, &cases)?
+        } else {
+            self.build_and_write("learn.yaml", learnt, &cases)?
+        };
+        let problems = accepted.into_iter().filter_map(Result::err).dedup().collect_vec();
+        let addresses = part.map(|it| it.addresses.clone()).unwrap_or_default();
+        let jobs = self
+            .jobs(&suite.into())
+            .into_iter()
+            .update(|job| (job.mode.is_private, job.mode.addresses) = (is_private, addresses.clone()));
+        if problems.is_empty() { Ok(jobs.collect()) } else { Err(Problems(problems).into()) }
+    }
+
+    async fn trace(&self, jobs: impl IntoIterator<Item = Job>) -> (Vec<CaseResult>, Vec<Trace>) {
+        join_all(jobs.into_iter().map(|job| self.harness.clone().trace(job))).await.into_iter().unzip()
+    }
+
+    /// All that a trial's result depends on but the builds, so that a resumed run reuses only what still holds.
+    fn digest(&self) -> String {
+        let (options, programs) =
+            (&self.harness.shared.options, self.subjects().map(|it| it.program.digest()).collect_vec());
+        let settings = (options.isolated, options.strict, self.is_real_time(), env!("CARGO_PKG_VERSION"));
+        hex::encode(Sha256::digest(format!(
+            "{:?}",
+            (programs, self.region(), &options.vars, &self.explorer.update_vars, settings)
+        )))
+    }
+
+    fn is_real_time(&self) -> bool {
+        self.harness.shared.timekeeper.is_none()
+    }
+
+    /// `None` if the budget ran out first.
+    async fn plan(
+        &self,
+        cases: &[CaseResult],
+        runs: FaultFreeRuns<'_>,
+        digest: String,
+    ) -> Result<Option<Plan>> {
+        // An entry counts only if both runs agree on it.
+        let mut learnt = runs.0.learned.clone();
+        learnt.retain(|name, entry| runs.1.learned.get(name) == Some(entry));
+        let focuses = focuses(runs.0);
+        let each = focuses
+            .iter()
+            .enumerate()
+            .map(|(at, focus)| self.trials_on_part(runs, focus, at == 0, cases, &learnt));
+        let (mut trials, mut on_whole) = (Vec::new(), Vec::new());
+        for (focus, own) in focuses.iter().zip(try_join_all(each).await?) {
+            own.map_or_else(|| on_whole.push(&focus.address), |own| trials.extend(own));
+        }
+        let Planner { mut planned, mut left_out, .. } =
+            Planner::plan(runs, self.update_step(), self.is_real_time());
+        let is_focus = |it: &String| focuses.iter().any(|focus| focus.address == *it);
+        let first_is_whole = focuses.first().is_none_or(|first| on_whole.contains(&&first.address));
+        planned.retain(|one| {
+            one.trial
+                .resource
+                .as_ref()
+                .map_or(first_is_whole, |it| on_whole.contains(&it) || one.is_update && is_focus(it))
+        });
+        left_out.retain(|line| focuses.iter().any(|focus| line.contains(&format!("/{}/", focus.address))));
+        let mut whole = cases.to_vec();
+        if !planned.is_empty() && !learnt.is_empty() {
+            // The control for the trials has their catalog. If that spoils it, the types stay unchecked.
+            let control = self.harness.clone().run(self.fault_free_jobs(None, &learnt)?.remove(0)).await;
+            if control.is_conclusive() { whole.push(control) } else { learnt.clear() }
+        }
+        trials.extend(held_against(planned, &whole, runs));
+        if self.explorer.deadline.is_some_and(|end| end < std::time::Instant::now()) {
+            return Ok(None);
+        }
+        for PlannedTrial { name, trial, keys, part, .. } in &mut trials {
+            *name = self.named(name);
+            trial.digest = hex::encode(Sha256::digest(format!(
+                "{digest} {keys} {learnt:?} {:?}",
+                part.as_ref().map(|it| &it.text)
+            )));
+        }
+        let with_room = |least: Duration, usual: f64| least + Duration::from_secs(3 * usual as u64);
+        let (timeout, watchdog) = match self.is_real_time() {
+            true => (with_room(LEAST_REAL_TIME, runs.0.longest), None),
+            false => (
+                with_room(DEFAULT_TIMEOUT, runs.0.longest),
+                Some(with_room(LEAST_REAL_TIME, cases[0].seconds)),
+            ),
+        };
+        let (calls, secrecy, left_out) =
+            (runs.0.calls.len(), self.secrecy(runs.0), left_out.iter().map(|it| self.named(it)).collect());
+        Ok(Some(Plan { digest, learnt, trials, left_out, calls, timeout, watchdog, secrecy }))
+    }
+
+    /// `None` if the resource has no part of its own, or its part does not behave as it does in the whole.
+    async fn trials_on_part(
+        &self,
+        whole: FaultFreeRuns<'_>,
+        focus: &Resource,
+        races: bool,
+        usual: &[CaseResult],
+        learnt: &Map<String, Value>,
+    ) -> Result<Option<Vec<PlannedTrial>>> {
+        let Some(part) = Part::of(&self.subject().program, whole, focus) else { return Ok(None) };
+        let Ok(jobs) = self.fault_free_jobs(Some(&part), learnt) else { return Ok(None) };
+        let (cases, traces) = self.trace(jobs).await;
+        let is_usual = |finding: &Finding| findings(usual).any(|it| it.signature == finding.signature);
+        if why_unusable(&cases, &traces).is_some() || !findings(&cases).all(is_usual) {
+            tracing::debug!(
+                focus.address,
+                reason = cases[0].judgement.reason_text(),
+                "a part does not run as the whole does"
+            );
+            return Ok(None);
+        }
+        let runs = FaultFreeRuns(&traces[0], &traces[1]);
+        let planned =
+            part.trials(Planner::plan(runs, None, self.is_real_time()).planned, &focus.address, races);
+        Ok(Some(held_against(planned, &cases, runs)))
+    }
+
+    fn secrecy(&self, trace: &Trace) -> Secrecy {
+        let is_secret = |(name, value): &(&String, &Value)| {
+            self.is_sensitive(name) || leaves(value).iter().any(|text| trace.is_secret(text))
+        };
+        Secrecy {
+            is_about: trace.secrets.as_ref().is_some_and(|secrets| secrets.are_about()),
+            in_files: self.subjects().any(|it| it.program.has_text(|text| trace.is_secret(text))),
+            vars: self
+                .harness
+                .shared
+                .options
+                .vars
+                .iter()
+                .filter(is_secret)
+                .map(|(name, _)| name.clone())
+                .collect(),
+        }
+    }
+}
+
+/// Tells each trial what its program does with no fault, and how long it takes.
+fn held_against(
+    mut planned: Vec<PlannedTrial>,
+    cases: &[CaseResult],
+    runs: FaultFreeRuns<'_>,
+) -> Vec<PlannedTrial> {
+    for one in &mut planned {
+        one.trial.usual = findings(cases).map(|it| (it.kind, it.resource.clone())).unique().collect();
+        one.seconds = TRIALS_SHARE * runs.0.warm_seconds.min(runs.1.warm_seconds);
+    }
+    planned
+}
+
+pub(super) fn findings(cases: &[CaseResult]) -> impl Iterator<Item = &Finding> {
+    cases.iter().flat_map(|case| &case.judgement.findings)
+}
+
+fn is_skipped(case: &CaseResult) -> bool {
+    case.judgement.verdict == Verdict::Skipped
+}
+
+/// Who is at fault, if nothing can be learnt from the fault-free runs.
+fn why_unusable(cases: &[CaseResult], traces: &[Trace]) -> Option<&'static str> {
+    let reasons = cases.iter().flat_map(|case| &case.judgement.reasons).collect_vec();
+    if reasons.is_empty() {
+        traces.iter().any(|trace| trace.calls.is_empty()).then_some("the program makes no call to AWS")
+    } else if reasons.iter().any(|reason| reason.is_about_sandbox()) {
+        Some("the sandbox cannot run it")
+    } else if findings(cases).any(Finding::is_providers_bug) {
+        Some("the provider is at fault")
+    } else {
+        Some("the program is at fault, or asks for what this sandbox does not have")
+    }
+}

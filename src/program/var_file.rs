@@ -1,0 +1,105 @@
+//! Reads the values in a `.tfvars` file.
+
+use std::path::Path;
+
+use hcl_edit::Span;
+use hcl_edit::expr::{Expression, ObjectKey, UnaryOperator};
+use hcl_edit::template::Element;
+use serde_json::{Map, Value};
+
+use super::files::{shown, unreadable};
+use super::hcl::{parse_hcl, parse_json};
+use crate::support::{Problem, place_in, plain_text};
+
+pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
+    let text = std::fs::read_to_string(path).map_err(|error| unreadable(path, error))?;
+    values(&shown(path), text.trim_start_matches('\u{feff}')).map_err(|mut problem| {
+        // The line may hold a secret.
+        problem.place.iter_mut().for_each(|place| place.text.clear());
+        problem
+    })
+}
+
+fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
+    if name.ends_with(".json") {
+        let Value::Object(values) = parse_json(name, text)? else {
+            return Err(Problem::new("this is no map of variables")
+                .at(place_in(name, text, 0, 0))
+                .hint(r#"write `{ "name": "value" }`"#));
+        };
+        return Ok(values);
+    }
+    let mut values = Map::new();
+    for structure in parse_hcl(name, text)?.iter() {
+        let Some((name, value)) =
+            structure.as_attribute().and_then(|it| Some((it.key.to_string(), literal(&it.value)?)))
+        else {
+            let at = structure.span().unwrap_or_default().start;
+            let problem =
+                Problem::new("a variable file holds only plain values").at(place_in(name, text, at, at));
+            return Err(problem.hint("write `name = value`, with no block, reference or function"));
+        };
+        values.insert(name, value);
+    }
+    Ok(values)
+}
+
+fn literal(expression: &Expression) -> Option<Value> {
+    let text = |elements: &mut dyn Iterator<Item = &Element>| {
+        elements.map(|it| Some(it.as_literal()?.as_str())).collect::<Option<String>>()
+    };
+    Some(match expression {
+        Expression::Null(_) => Value::Null,
+        Expression::Bool(flag) => (**flag).into(),
+        Expression::Number(number) => serde_json::from_str(&number.value().to_string()).ok()?,
+        Expression::String(text) => text.as_str().into(),
+        Expression::StringTemplate(template) => text(&mut template.iter())?.into(),
+        Expression::HeredocTemplate(heredoc) => text(&mut heredoc.template.iter())?.into(),
+        Expression::Parenthesis(inner) => literal(inner.inner())?,
+        Expression::UnaryOp(negated) if *negated.operator == UnaryOperator::Neg => {
+            serde_json::from_str(&format!("-{}", literal(&negated.expr)?)).ok()?
+        }
+        Expression::Array(items) => items.iter().map(literal).collect::<Option<_>>()?,
+        Expression::Object(members) => {
+            let name = |key: &ObjectKey| match key {
+                ObjectKey::Ident(name) => Some(name.as_str().to_owned()),
+                ObjectKey::Expression(key) => literal(key).map(|it| plain_text(&it)),
+            };
+            members
+                .iter()
+                .map(|(key, member)| Some((name(key)?, literal(member.expr())?)))
+                .collect::<Option<_>>()?
+        }
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_kind_of_value_is_read_as_the_engine_reads_it() {
+        let text = "# a comment\r\na = \"$${x}\"\r\nb = -1.5\nc = [true, null, 2]\nd = { e = \"f\", \"g h\" : {} }\ni = <<-END\n  one\n    two\n  END\n";
+        let wanted = json!({ "a": "${x}", "b": -1.5, "c": [true, null, 2], "d": { "e": "f", "g h": {} }, "i": "one\n  two\n" });
+        assert_eq!(Value::from(values("a.tfvars", text).unwrap()), wanted);
+        assert_eq!(Value::from(values("a.tfvars.json", &wanted.to_string()).unwrap()), wanted);
+    }
+
+    #[test]
+    fn a_mistake_is_shown_by_its_line_and_without_its_text() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for text in
+            ["a = 1\nb = upper(\"hidden\")\n", "a = 1\nb = \"hidden\" x\n", "a = 1\nb \"hidden\" {}\n"]
+        {
+            std::fs::write(file.path(), text).unwrap();
+            let problem = read(file.path()).unwrap_err();
+            assert!(
+                problem.place.as_ref().unwrap().line == 2 && !problem.to_string().contains("hidden"),
+                "{problem}"
+            );
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! What reading suites needs: the cache of tools, the API models, and a way to remote modules.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::download::Downloader;
+use super::job::Job;
+use super::options::Options;
+use super::tools::JobTools;
+use crate::api::{self, Api};
+use crate::program::Fetcher;
+use crate::suite::{self, Sources, Suite};
+use crate::toolchain::Toolchain;
+
+pub struct Installation {
+    pub toolchain: Toolchain,
+    pub models: Arc<dyn Api>,
+    pub fetcher: Arc<dyn Fetcher>,
+}
+
+impl Installation {
+    /// Gives remote modules with no tool installed until one is needed.
+    pub fn fetcher() -> Arc<dyn Fetcher> {
+        Arc::new(Downloader::new())
+    }
+
+    pub async fn open() -> Result<Self> {
+        Self::sharing(Self::fetcher()).await
+    }
+
+    /// An installation that does not download again what `fetcher` has.
+    pub async fn sharing(fetcher: Arc<dyn Fetcher>) -> Result<Self> {
+        let toolchain = Toolchain::open()?;
+        let models = api::open(&toolchain.models().await?)?;
+        Ok(Self { toolchain, models, fetcher })
+    }
+
+    pub async fn install(&self, jobs: &[Job], options: &Options) -> Result<()> {
+        let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
+        let kits: Vec<_> = runnable.map(|job| JobTools::install(job, options, &self.toolchain)).collect();
+        futures::future::try_join_all(kits).await?;
+        Ok(())
+    }
+
+    pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
+        let paths = paths.iter().map(|path| suite::shipped::locate(path, self.toolchain.root()));
+        let sources = Sources { api: &*self.models, fetcher: &*self.fetcher };
+        suite::load(&paths.collect::<Result<Vec<_>>>()?, sources).map_err(Into::into)
+    }
+}

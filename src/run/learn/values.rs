@@ -1,0 +1,58 @@
+//! Ties attributes in state to the members of the cloud's object whose values they follow.
+
+use itertools::Itertools;
+use serde_json::{Map, Value};
+
+use super::key::{DISTINCTIVE, KeyPart};
+use super::life::Life;
+use super::path::{exact, last_name, nodes, through_lists};
+use crate::catalog::canonical;
+use crate::support::squashed;
+
+/// A member that lies deeper is more likely about some other object.
+const DEEPEST: usize = 3;
+
+/// The entry's `values`. Only the ARN and what the provider sent are tied, since the rest may change by itself.
+pub(super) fn tied(life: &Life<'_>, object: &Value, parts: &[KeyPart]) -> Map<String, Value> {
+    let attributes = life.resource.attributes.as_object().into_iter().flatten();
+    let attributes = attributes
+        .filter(|(name, _)| !["id", "tags"].contains(&name.as_str()))
+        .map(|(name, it)| (name, canonical(it)))
+        .collect_vec();
+    let sent = life
+        .writes
+        .iter()
+        .flat_map(|write| nodes(write.params()))
+        .map(|(_, value)| canonical(value))
+        .collect_vec();
+    let members =
+        nodes(object).into_iter().filter(|(path, _)| path.len() <= DEEPEST && through_lists(path) == 0);
+    let members = members
+        .map(|(path, value)| (squashed(last_name(&path)), exact(&path), canonical(value)))
+        .collect_vec();
+    let tie = |(name, value): &(&String, Value)| {
+        let is_followed = *name == "arn" || sent.contains(value);
+        if value.is_null() || !is_followed || parts.iter().any(|part| *value == part.value) {
+            return None;
+        }
+        let (same, own) =
+            (members.iter().filter(|(.., other)| other == value), squashed(name.trim_end_matches("_all")));
+        let is_flag = *value == "true" || *value == "false";
+        let is_alike =
+            |member: &str| !is_flag && (member.ends_with(&own) || member.len() > 3 && own.ends_with(member));
+        let is_distinctive = value.as_str().is_none_or(|text| text.len() >= DISTINCTIVE)
+            && attributes.iter().filter(|(_, other)| other == value).count() == 1;
+        let named = same.clone().find(|(member, ..)| *member == own);
+        let alike =
+            || same.clone().filter(|(member, ..)| is_alike(member) || is_distinctive).exactly_one().ok();
+        named.or_else(alike).map(|(_, path, _)| ((*name).clone(), path.as_str().into()))
+    };
+    attributes.iter().filter_map(tie).collect()
+}
+
+/// Whether state and cloud agree on a value. Providers leave a flag unset where the cloud has it off.
+pub(super) fn agree(state: &Value, cloud: &Value) -> bool {
+    let [state, cloud] =
+        [state, cloud].map(|value| Some(canonical(value)).filter(|it| it != "false" && !it.is_null()));
+    state == cloud
+}

@@ -1,0 +1,50 @@
+//! When a case's program is rehearsed before it runs, so that its types can be learnt.
+
+use super::job::{Job, Mode};
+use super::learn::Cache;
+use super::options::Options;
+use super::shared::Shared;
+use super::tools::JobTools;
+use crate::program::Program;
+
+/// The types that a rehearsal could teach. There are none if the job is not to be rehearsed.
+pub(super) fn unknown_types(job: &Job, options: &Options) -> Vec<String> {
+    let (program, catalog) = (job.program(), job.catalog());
+    // A provisioner may do what must not be done twice.
+    let may_learn = !options.no_learning
+        && job.mode.catalog.is_none()
+        && !program.has_word("provisioner")
+        && job.skip_reason(options).is_none();
+    let is_unknown = |name: &&String| {
+        may_learn && name.starts_with("aws_") && !name.contains("cloudcontrolapi") && !catalog.covers(name)
+    };
+    program.resource_types.iter().filter(is_unknown).cloned().collect()
+}
+
+pub(super) fn of(job: &Job) -> Job {
+    Job {
+        case: job.case.rehearsal().into(),
+        mode: Mode { is_private: true, learns: true, ..Mode::default() },
+        ..job.clone()
+    }
+}
+
+/// Where the outcome of this rehearsal is kept.
+pub(super) async fn cache(rehearsal: &Job, run: &Shared) -> Option<Cache> {
+    let (tools, case) =
+        (JobTools::install(rehearsal, &run.options, &run.toolchain).await.ok()?, &rehearsal.case);
+    let builds: Vec<_> =
+        tools.providers.iter().chain(&tools.setup_providers).map(|(_, build)| &build.sha256).collect();
+    let programs: Vec<_> = case.programs().map(|program| Program::digest(program)).collect();
+    let vars = (&case.vars, case.engine_steps().next().map(|step| &step.vars), &run.options.vars);
+    let inputs = (
+        builds,
+        &tools.engine.sha256,
+        programs,
+        vars,
+        &case.region,
+        &rehearsal.suite.own_types,
+        run.options.cloud.name(),
+    );
+    Some(Cache::new(run.toolchain.root(), &format!("{inputs:?}")))
+}
