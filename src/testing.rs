@@ -80,7 +80,15 @@ impl TraceBuilder {
     pub fn new(prefix: &str) -> Self {
         let traffic = traffic();
         let account = traffic.account.id.clone();
-        Self { traffic, trace: crate::run::Trace { prefix: prefix.into(), account, ..Default::default() } }
+        Self {
+            traffic,
+            trace: crate::run::Trace {
+                prefix: prefix.into(),
+                account,
+                region: "us-east-1".into(),
+                ..Default::default()
+            },
+        }
     }
 
     /// Makes a call for the resource at `address`, or for none if that is empty. Each action is one step.

@@ -37,7 +37,7 @@ pub(super) fn flatten(runs: FaultFreeRuns<'_>, focus: &Resource) -> Option<(Stri
     writer.resource(focus)?;
     let account =
         writer.blocks.iter().chain(&settings).any(|it| it.contains(ACCOUNT)).then(|| ACCOUNT_BLOCK.into());
-    let settings = settings.map(|body| format!("provider \"{provider}\" {{\n{body}}}\n"));
+    let settings = settings.map(|body| block("", &format!("provider \"{provider}\""), &body));
     Some((settings.into_iter().chain(account).chain(writer.blocks).join(""), writer.addresses))
 }
 
@@ -89,11 +89,7 @@ impl<'a> Writer<'a> {
             body += &format!("  depends_on = [{}]\n", awaited.join(", "));
         }
         let labels = own.replacen('.', "\" \"", 1);
-        self.blocks.push(if body.is_empty() {
-            format!("resource \"{labels}\" {{}}\n")
-        } else {
-            format!("resource \"{labels}\" {{\n{body}}}\n")
-        });
+        self.blocks.push(block("", &format!("resource \"{labels}\""), &body));
         Some(own)
     }
 
@@ -140,12 +136,7 @@ impl<'a> Writer<'a> {
             body += &format!("{margin}{name} = {written}\n");
         }
         for (name, inner) in &arguments.blocks {
-            let inner = self.body(inner, sources, depth + 1)?;
-            body += &if inner.is_empty() {
-                format!("{margin}{name} {{}}\n")
-            } else {
-                format!("{margin}{name} {{\n{inner}{margin}}}\n")
-            };
+            body += &block(&margin, name, &self.body(inner, sources, depth + 1)?);
         }
         Some(body)
     }
@@ -198,6 +189,17 @@ impl<'a> Writer<'a> {
             piece.strip_suffix('$').map_or(piece.clone(), |rest| format!("{rest}${{\"$\"}}"))
         };
         Some(pieces.iter().map(guarded).join(&format!("${{{expression}}}")))
+    }
+}
+
+/// A block of one plain argument takes one line.
+fn block(margin: &str, head: &str, body: &str) -> String {
+    match body.lines().collect_vec()[..] {
+        [] => format!("{margin}{head} {{}}\n"),
+        [only] if only.split_whitespace().nth(1) == Some("=") => {
+            format!("{margin}{head} {{ {} }}\n", only.trim())
+        }
+        _ => format!("{margin}{head} {{\n{body}{margin}}}\n"),
     }
 }
 

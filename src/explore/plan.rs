@@ -297,7 +297,9 @@ impl<'a> Planner<'a> {
         let (mut steps, mut state_paths) = (vec![json!("apply")], Vec::new());
         for call in calls {
             let params = self.runs.replay(call, &call.seen.call.params_without_token(), &mut state_paths)?;
-            steps.push(json!({ "cloud": { "call": call.name(), "params": params } }));
+            // A provider block may have a region of its own.
+            let region = Some(&call.seen.call.region).filter(|it| **it != self.runs.0.region);
+            steps.push(json!({ "cloud": merged(&[&json!({ "call": call.name(), "region": region, "params": params })]) }));
         }
         Some((json!({ "steps": steps }), state_paths))
     }

@@ -177,11 +177,22 @@ impl Repro<'_> {
         let (mut catalog, mut providers) = (self.plan.learnt.clone(), result.providers.clone());
         catalog.retain(|name, _| case[subject.key()].is_object() || has_word(&text, name));
         providers.retain(|name, _| name.contains("aws") || text.contains(name));
+        let steps = case.shift_remove("steps").unwrap_or_default();
+        let steps = steps
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|step| format!("      - {}\n", yaml::flow(step)))
+            .join("");
         let mut suite = json!({ "format": 1, "providers": providers, "cases": [case] });
         suite.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| *value != json!({})));
-        // The learnt types come last and take a line each, since they are not what the reader came for.
+        // Each step and each learnt type takes one line, so that the program is most of what there is to read.
         let types = catalog.iter().map(|(name, entry)| format!("  {name}: {}\n", yaml::flow(entry))).join("");
-        let text = yaml::block(&suite, 0) + if types.is_empty() { "" } else { "catalog:\n" } + &types;
+        let text = yaml::block(&suite, 0)
+            + "    steps:\n"
+            + &steps
+            + if types.is_empty() { "" } else { "catalog:\n" }
+            + &types;
         write_whole(&self.file, text.as_bytes()).map(|()| text)
     }
 

@@ -66,6 +66,7 @@ async fn finish_trace(case: &CaseContext<'_>) {
     let (Some(shared), traffic) = (&case.job.mode.trace, &case.traffic) else { return };
     let mut trace = std::mem::take(&mut *shared.lock());
     (trace.prefix, trace.account) = (case.prefix.clone(), traffic.account.id.clone());
+    trace.region.clone_from(&case.job.case.region);
     trace.secrets = Some(traffic.secrets.clone());
     traffic.recorder.read(|history| trace::add_calls(&mut trace, history, &traffic.seen()));
     let arguments = traffic.arguments.lock().take().unwrap_or_default();

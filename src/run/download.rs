@@ -55,6 +55,10 @@ async fn download(program: &Program) -> Result<Download> {
     let output =
         tokio::time::timeout(LONGEST_DOWNLOAD, command.output()).await.context("it took too long")??;
     let error = one_line(&String::from_utf8_lossy(&output.stderr));
-    ensure!(output.status.success(), "{}", shortened(error.trim_start_matches("Error: "), LONGEST_ERROR));
+    ensure!(
+        output.status.success(),
+        "{}",
+        shortened(error.split_once("Error: ").map_or(&error, |(_, rest)| rest), LONGEST_ERROR)
+    );
     Ok(Download::at(&root, Some(scratch)))
 }

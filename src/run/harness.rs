@@ -126,9 +126,7 @@ impl Harness {
         let (entries, has_passed) = match cache.as_ref().and_then(Cache::load) {
             Some(entries) => (entries, true),
             None => {
-                self.announcer.lock().iter().for_each(|say| {
-                    say(&format!("rehearsing {} to learn {}", job.case.name, unknown.join(", ")))
-                });
+                self.announcer.lock().iter().for_each(|say| say(&rehearsal::announcement(job, unknown)));
                 let (result, trace) = self.clone().trace(rehearsal).await;
                 let has_passed = result.judgement.verdict == Verdict::Pass;
                 cache.filter(|_| has_passed).inspect(|cache| cache.save(&trace.learned));

@@ -5,7 +5,8 @@ use super::learn::Cache;
 use super::options::Options;
 use super::shared::Shared;
 use super::tools::JobTools;
-use crate::program::Program;
+
+const MOST_NAMED: usize = 4;
 
 /// The types that a rehearsal could teach. There are none if the job is not to be rehearsed.
 pub(super) fn unknown_types(job: &Job, options: &Options) -> Vec<String> {
@@ -19,6 +20,15 @@ pub(super) fn unknown_types(job: &Job, options: &Options) -> Vec<String> {
         may_learn && name.starts_with("aws_") && !name.contains("cloudcontrolapi") && !catalog.covers(name)
     };
     program.resource_types.iter().filter(is_unknown).cloned().collect()
+}
+
+pub(super) fn announcement(job: &Job, unknown: &[String]) -> String {
+    let types = if unknown.len() > MOST_NAMED {
+        format!("up to {} types", unknown.len())
+    } else {
+        unknown.join(", ")
+    };
+    format!("rehearsing {}::{} to learn {types}", job.suite.name, job.case.name)
 }
 
 pub(super) fn of(job: &Job) -> Job {
@@ -35,7 +45,7 @@ pub(super) async fn cache(rehearsal: &Job, run: &Shared) -> Option<Cache> {
         (JobTools::install(rehearsal, &run.options, &run.toolchain).await.ok()?, &rehearsal.case);
     let builds: Vec<_> =
         tools.providers.iter().chain(&tools.setup_providers).map(|(_, build)| &build.sha256).collect();
-    let programs: Vec<_> = case.programs().map(|program| Program::digest(program)).collect();
+    let programs: Vec<_> = case.programs().map(|program| program.digest()).collect();
     let vars = (&case.vars, case.engine_steps().next().map(|step| &step.vars), &run.options.vars);
     let inputs = (
         builds,

@@ -15,6 +15,7 @@ use crate::support::leaves;
 pub struct Trace {
     pub prefix: String,
     pub account: String,
+    pub region: String,
     pub calls: Vec<TracedCall>,
     /// The reads that followed each write of the destroy, each with the id of its write.
     pub probes: Vec<CapturedCall>,

@@ -25,7 +25,7 @@ use crate::support::{if_present, replace_file};
 const RECEIPT: &str = "receipt.json";
 
 /// Folders under the root that hold only what can be worked out or fetched again.
-const DERIVED: [&str; 4] = ["hashes", "repodata", "schemas", "suites"];
+const DERIVED: [&str; 5] = ["hashes", "learnt", "repodata", "schemas", "suites"];
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {

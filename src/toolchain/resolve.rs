@@ -107,7 +107,7 @@ impl Toolchain {
         Slot::all(&self.root)
     }
 
-    /// Removes package indexes, hashes and provider schemas, and returns their size.
+    /// Removes package indexes, hashes, provider schemas and learnt types, and returns their size.
     pub fn remove_derived(&self) -> Result<u64> {
         cache::remove_derived(&self.root)
     }

@@ -62,11 +62,18 @@ fn run_learns_a_type_too_unless_it_is_told_not_to() {
 fn a_pulumi_project_is_explored() {
     let project = Project::new();
     project.write("program/Pulumi.yaml", "name: app\nruntime: python\n");
-    project.write("program/__main__.py", "import pulumi_aws as aws\n\naws.iam.Group('it', name='app')\n");
+    project.write(
+        "program/__main__.py",
+        "import pulumi_aws as aws\n\naws.iam.Group('it', name='app')\naws.iam.User('next', name='next')\n",
+    );
     let ran = project.finish(
         &mut project.explore(project.path("program"), &["--no-confirm", "--filter=CreateGroup/answer-lost"]),
     );
     assert_eq!(found(&ran), [json!(["orphan", "provider", "iam:CreateGroup", "drop-response"])]);
+    let trials = std::fs::read_to_string(project.path("out/trials.yaml")).unwrap();
+    assert!(
+        !trials.contains("aws_iam_user.next/GetGroup") && !trials.contains("aws_iam_group.it/CreateUser")
+    );
 }
 
 #[test]

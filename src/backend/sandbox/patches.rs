@@ -26,9 +26,7 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
             Ok(patch(link.send(request, Some(call)).await, call, secure_urls))
         }
-        "sqs:GetQueueAttributes" => {
-            Ok(patch(link.send(request, Some(call)).await, call, compact_redrive_policy))
-        }
+        "sqs:GetQueueAttributes" => Ok(patch(link.send(request, Some(call)).await, call, tidy_policies)),
         "sqs:SetQueueAttributes" if call.params["Attributes"]["Policy"].is_null() => {
             keep_policy(link, call).await
         }
@@ -116,8 +114,11 @@ fn secure_urls(output: &mut Value) {
     }
 }
 
-/// SQS writes a redrive policy with no spaces, and the provider compares it as text.
-fn compact_redrive_policy(output: &mut Value) {
+/// SQS writes a redrive policy with no spaces, and leaves out a policy that has been cleared. The provider goes by both.
+fn tidy_policies(output: &mut Value) {
+    if let Some(attributes) = output.get_mut("Attributes").and_then(Value::as_object_mut) {
+        attributes.retain(|name, value| !name.ends_with("Policy") || value != "");
+    }
     let policy = output["Attributes"]["RedrivePolicy"]
         .as_str()
         .and_then(|text| serde_json::from_str::<Value>(text).ok());

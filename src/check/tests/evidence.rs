@@ -183,3 +183,18 @@ fn a_null_is_a_difference_only_as_a_key_that_the_plan_adds_to_what_is_there() {
     assert_eq!(paths(json!([{"x": 1, "y": null}]), json!([])), ["a.0.x"]);
     assert_eq!(paths(json!([]), json!([{"x": 1, "y": null}])), ["a.0.x"]);
 }
+
+#[test]
+fn json_that_the_emulator_spells_otherwise_is_not_the_providers_doing() {
+    let respelt = |read: &str| {
+        let (sent, spaced) = (r#"{"a":"bcdef"}"#, r#"{"a": "bcdef"}"#);
+        let mut case = applied();
+        case.with_call(|call| call.params = json!({"Name": "a", "Tags": {"team": sent}}));
+        answers(case.settle_plan().call("Get", "role a"), json!({"Name": "a", "Tags": {"team": read}}));
+        plans_tag(&mut case, json!(sent), Source::Fixed)
+            .with(|step| step.outcome.plan.as_mut().unwrap()[0].differences[0].before = json!(spaced));
+        ruling(&case)
+    };
+    assert!(respelt(r#"{"a": "bcdef"}"#).starts_with("sandbox"));
+    assert!(respelt(r#"{"a":"bcdef"}"#).starts_with("provider"));
+}

@@ -8,6 +8,7 @@ mod doubt;
 mod evidence;
 mod expectation;
 mod lag;
+mod modelled;
 mod ownership;
 mod parallel;
 mod plans;

@@ -1,4 +1,5 @@
 //! Planning and grouping, with no engine.
 
 mod grouping;
+mod parts;
 mod planning;

@@ -144,3 +144,21 @@ async fn in_virtual_time_faults_outlast_the_provider_and_its_retries_are_left_al
     }
     assert!(trials.iter().all(|planned| planned.keys["retries"].is_null()));
 }
+
+#[tokio::test]
+async fn where_resources_that_come_in_any_order_share_a_call_the_engine_is_told_which_to_work_on() {
+    let vpcs = async |b_needs: &[&str]| {
+        let mut run = TraceBuilder::new("sq1");
+        for (address, needs) in [("aws_vpc.a", &[][..]), ("aws_vpc.b", b_needs)] {
+            let made = run.call(Apply, address, "ec2:CreateVpc", json!({ "CidrBlock": "10.0.0.0/16" })).await;
+            run.save(address, json!({ "id": made["Vpc"]["VpcId"] }));
+            run.trace.resources.last_mut().unwrap().dependencies =
+                Some(needs.iter().map(|it| it.to_string()).collect());
+        }
+        let planned = Planner::plan(FaultFreeRuns(&run.trace, &run.trace), None, true).planned;
+        let step = &named(&planned, "create/aws_vpc.b/CreateVpc/denied").keys["steps"][0]["apply"];
+        json!([step["target"], step["faults"][0]["nth"]])
+    };
+    assert_eq!(vpcs(&[]).await, json!(["aws_vpc.b", null]));
+    assert_eq!(vpcs(&["aws_vpc.a"]).await, json!([null, 2]));
+}

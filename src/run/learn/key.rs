@@ -60,7 +60,9 @@ impl Life<'_> {
             && (text.contains(&trace.prefix)
                 || text.contains(&trace.account)
                 || trace.resources.iter().any(|it| it.attributes["id"] == text)
-                || text.len() >= DISTINCTIVE && leaves(&self.resource.attributes).contains(&text)
+                || leaves(&self.resource.attributes)
+                    .iter()
+                    .any(|own| own.len() >= DISTINCTIVE && text.to_lowercase().contains(&own.to_lowercase()))
                 || self.writes.iter().any(|write| in_exchange(&exchange(write), text).is_some()))
     }
 

@@ -37,8 +37,8 @@ async fn a_create_a_read_and_a_delete_give_an_entry() {
 }
 
 #[tokio::test]
-async fn nothing_is_learnt_if_any_of_the_three_is_missing() {
-    for missing in 0..3 {
+async fn nothing_is_learnt_without_a_read_or_without_a_delete() {
+    for missing in 1..3 {
         let mut run = user().await;
         run.trace.calls.remove(missing);
         assert!(learnt(&run).await.is_empty(), "without call {missing}");
@@ -46,20 +46,41 @@ async fn nothing_is_learnt_if_any_of_the_three_is_missing() {
 }
 
 #[tokio::test]
-async fn nothing_is_learnt_if_state_lacks_the_key_or_the_catalog_has_the_create() {
+async fn nothing_is_learnt_if_state_lacks_the_key() {
     let mut run = user().await;
-    assert!(entries(&run.trace, &catalog(), &run.traffic.account).await.is_empty());
     run.trace.resources[0].attributes = json!({ "id": "other" });
     assert!(learnt(&run).await.is_empty());
 }
 
 #[tokio::test]
-async fn a_create_may_be_shared_with_the_same_type_but_not_with_another() {
-    for (address, count) in [("aws_thing.b", 1), ("aws_other.b", 0)] {
-        let mut run = user().await;
-        run.call(Apply, address, "iam:CreateUser", json!({ "UserName": "sq1-b" })).await;
-        run.save(address, json!({ "id": "sq1-b" }));
-        assert_eq!(learnt(&run).await.len(), count, "{address}");
+async fn a_create_that_another_type_makes_too_is_left_out_of_the_entry() {
+    let mut run = user().await;
+    let has_create = |entries: Map<String, Value>| entries["aws_thing"].get("created").is_some();
+    assert!(!has_create(entries(&run.trace, &catalog(), &run.traffic.account).await));
+    run.call(Apply, "aws_other.b", "iam:CreateUser", json!({ "UserName": "sq1-b" })).await;
+    run.save("aws_other.b", json!({ "id": "sq1-b" }));
+    assert!(!has_create(learnt(&run).await));
+}
+
+#[tokio::test]
+async fn an_entry_must_fit_every_resource_of_the_type_and_a_value_every_one_that_has_it() {
+    for (name, path, wanted) in [
+        ("sq1-b", "/one/", json!({ "path": "Path" })),
+        ("sq1-b", "/other/", Value::Null),
+        ("wrong", "/one/", json!("no entry")),
+    ] {
+        let mut run = TraceBuilder::new("sq1");
+        for (address, user) in [(ADDRESS, "sq1-a"), ("aws_thing.b", "sq1-b")] {
+            run.call(Apply, address, "iam:CreateUser", json!({ "UserName": user, "Path": "/one/" })).await;
+            run.call(Apply, address, "iam:GetUser", json!({ "UserName": user })).await;
+            run.call(Destroy, address, "iam:DeleteUser", json!({ "UserName": user })).await;
+        }
+        run.save(ADDRESS, json!({ "id": "sq1-a", "path": "/one/" }));
+        run.save("aws_thing.b", json!({ "id": name, "path": path }));
+        assert_eq!(
+            learnt(&run).await.get("aws_thing").map_or(json!("no entry"), |entry| entry["values"].clone()),
+            wanted
+        );
     }
 }
 

@@ -1,5 +1,6 @@
 //! Puts back into the emulator's answer to a read what the emulator was sent and has dropped.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::answer::View;
@@ -11,6 +12,7 @@ use super::store::Store;
 use super::tags::{self, TAGS};
 use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
+use crate::backend::json::members;
 use crate::catalog::canonical;
 
 pub(super) fn complete(store: &mut Store, request: &Request<'_>, answer: &mut Value) {
@@ -68,6 +70,44 @@ impl Completion<'_> {
         }
     }
 
+    /// Puts back what is missing inside a member that the emulator did return. `path` is the way to it.
+    fn inner(&mut self, path: &str, typed: Typed<'_>, sent: &Value, own: &mut Value) {
+        match (sent, own) {
+            (Value::Array(sent), Value::Array(items)) => {
+                for item in items {
+                    // An item is the one that was sent if they have a text in common, and differ in none.
+                    let is_same = |other: &&Value| {
+                        let common = members(other)
+                            .filter_map(|(name, value)| Some(value.as_str()? == item[name].as_str()?))
+                            .collect_vec();
+                        !common.is_empty() && !common.contains(&false)
+                    };
+                    if let Ok(same) = sent.iter().filter(is_same).exactly_one() {
+                        self.inner(path, typed.item(), same, item);
+                    }
+                }
+            }
+            (Value::Object(sent), Value::Object(own))
+                if typed.kind() == Kind::Structure && !typed.shape.union =>
+            {
+                for (name, field, value) in
+                    typed.fields().filter_map(|(name, field)| Some((name, field, sent.get(name)?)))
+                {
+                    let key = (self.view.request.form(), format!("{path}.{name}"));
+                    if let Some(inner) = own.get_mut(name).filter(|it| !it.is_null()) {
+                        self.inner(&key.1, field, value, inner);
+                        self.returned.push(key.1);
+                    } else if !canonical(value).is_null()
+                        && self.view.object.emulated.as_ref().is_some_and(|it| !it.returned.contains(&key))
+                    {
+                        own.insert(name.into(), value.clone());
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn member(&mut self, name: &str, field: Typed<'_>, is_required: bool, structure: &mut Value) {
         let (view, member) = (self.view, stem(name));
         let Some(emulated) = &view.object.emulated else { return };
@@ -90,7 +130,12 @@ impl Completion<'_> {
                 all.extend(view.object.tags.clone());
                 tags::write(field, &all).filter(|_| is_dropped || is_overridden)
             }
-            Some(_) if !is_overridden => return self.returned.push(member),
+            Some(_) if !is_overridden => {
+                if let Some(sent) = sent.and_then(|(_, value)| fit(field, value)) {
+                    self.inner(&member, field, &sent, &mut structure[name]);
+                }
+                return self.returned.push(member);
+            }
             None if was_returned && !is_overridden => None,
             // A key of the read may mean something else in its answer.
             None if own_handle(&member, &view.object.kind).is_none()

@@ -19,6 +19,7 @@ meanings:
 
 # How an operation says that its object does not exist, as `Code: message`.
 not_found:
+  "imagebuilder:*": "ResourceNotFoundException: The resource does not exist"
   "kafka:*Configuration": "BadRequestException: Configuration ARN does not exist"
   "sagemaker:*ModelPackageGroup*": "ValidationException: Cannot find Model Package Group, which does not exist"
 

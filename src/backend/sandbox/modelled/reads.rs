@@ -87,7 +87,7 @@ impl Store {
     /// A list with nothing in it, unless the call names an object and has an error for a missing one of its very kind.
     fn nothing(&self, request: &Request<'_>, names_deleted: bool) -> Handled {
         let Some(list) = collection(request) else { return Err(request.not_found()) };
-        let names_own = request.keys.iter().any(|key| own_handle(&key.member, request.kind()).is_some());
+        let names_own = request.names_own();
         let is_about_own = |error: &ApiError| {
             names_own
                 && !error.code.contains("ResourceNotFound")

@@ -64,6 +64,11 @@ impl<'a> Request<'a> {
         )
     }
 
+    /// Whether it names an object of its own kind, and not only a parent.
+    pub fn names_own(&self) -> bool {
+        self.keys.iter().any(|key| own_handle(&key.member, self.kind()).is_some())
+    }
+
     pub fn is_about_tags(&self) -> bool {
         matches!(self.meaning.verb, Verb::Tag | Verb::Untag | Verb::ListTags)
     }

@@ -10,7 +10,7 @@ use super::request::Request;
 use super::store::Store;
 use super::writes::Write;
 use crate::api::{ApiOperation, Call, Reply, is_not_found};
-use crate::backend::sandbox::failure::into_reply;
+use crate::backend::sandbox::failure::{Failure, Handled, into_reply};
 use crate::history::Modelled;
 
 /// `emulator` is awaited only if the call may be about one of its objects.
@@ -58,11 +58,31 @@ pub(super) fn serve(store: &mut Store, request: &Request<'_>) -> Reply {
             (write.run(), write.assumed)
         }
     };
+    let assumed = assumed.or_else(|| guess_at_absence(store, request, &handled));
     let mended = |mut output| {
         Mender { request, sent: &store.sent, is_emulated: false }.mend(request.output(), &mut output);
         output
     };
     into_reply(request.call, handled.map(mended)).marked(assumed.map_or(Modelled::Served, Modelled::Assumed))
+}
+
+/// A provider acts on just how it is told that an object is missing, and a model does not always say how that is.
+fn guess_at_absence(store: &Store, request: &Request<'_>, handled: &Handled) -> Option<String> {
+    let (name, has_own_error) = (request.operation.name(), request.own_not_found().is_some());
+    match (handled, request.not_found()) {
+        (Err(Failure::Refused(error)), Failure::Refused(missing)) if *error == missing && !has_own_error => {
+            Some(format!("{name} answers {} for a missing object", error.code))
+        }
+        (Ok(_), _)
+            if request.meaning.verb == Verb::Read
+                && request.names_own()
+                && store.subjects(request).is_empty()
+                && !store.matching(request).is_empty() =>
+        {
+            Some(format!("{name} gives no error for a missing object"))
+        }
+        _ => None,
+    }
 }
 
 /// Follows a call that the emulator has answered, and gives a better answer if there is one.

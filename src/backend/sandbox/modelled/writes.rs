@@ -85,7 +85,7 @@ impl Write<'_> {
     fn create(&mut self, same: Option<usize>) -> Handled {
         let request = self.request;
         let mut object = self.new_object();
-        let has_own_key = request.keys.iter().any(|key| own_handle(&key.member, request.kind()).is_some());
+        let has_own_key = request.names_own();
         let is_keyed_by_caller = request.layout.address(request.kind()).is_some_and(|address| {
             address.iter().all(|member| request.layout.is_settable(request.kind(), member))
         });
