@@ -30,6 +30,8 @@ pub struct Gathered {
     /// The programs that could not be read, each with the reason.
     pub(super) unreadable: Vec<(String, anyhow::Error)>,
     pub(super) left_out: Vec<String>,
+    /// The programs of a tree that are for other shares. Every share gets the same flags, which may be for them.
+    others: Vec<Subject>,
     /// The user named one program's own folder. It then has no name, and its trials are what is shared out.
     pub is_single: bool,
 }
@@ -42,7 +44,7 @@ pub(super) struct Found {
 
 impl Gathered {
     pub fn subjects(&self) -> impl Iterator<Item = &Subject> {
-        self.found.iter().map(|found| &found.subject)
+        self.found.iter().map(|found| &found.subject).chain(&self.others)
     }
 }
 
@@ -69,12 +71,9 @@ impl Search<'_> {
                 self.add_tree(folder, &mut all)
             }
         }
-        if all.found.is_empty() {
+        if all.found.is_empty() && all.unreadable.is_empty() {
             let hint = "a program is a folder with a .tf file or a Pulumi.yaml; --programs and --partition choose among them";
-            return Err(all.unreadable.pop().map_or_else(
-                || Problem::new("no program is selected").hint(hint).into(),
-                |(_, error)| error,
-            ));
+            bail!(Problem::new("no program is selected").hint(hint));
         }
         Ok(all)
     }
@@ -124,7 +123,8 @@ impl Search<'_> {
         {
             let name = self.name_of(top, &folder, all);
             match subject {
-                _ if !self.takes(&name) => {}
+                _ if !self.matches(&name) => {}
+                _ if !self.takes(&name) => all.others.extend(subject),
                 Ok(subject) => all.found.push(Found { name, subject, region: None }),
                 Err(error) => all.unreadable.push((name, error)),
             }

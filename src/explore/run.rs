@@ -20,6 +20,7 @@ use crate::history::{CaseInfo, Reproduction, SkipReason};
 use crate::results::{CaseResult, Discovery, Exploration, Results};
 use crate::run::{Harness, Job};
 use crate::support::{Problem, counted};
+use crate::toolchain::ToolError;
 
 /// The shares of what is left of a budget that may go to starting the fault-free runs of many programs, and then to
 /// trials. The rest is for confirming findings.
@@ -77,7 +78,7 @@ impl Explorer<'_> {
         Ok(Results::explored(cases, report))
     }
 
-    /// Studies each program. One that cannot be run stops the exploration only if no other can.
+    /// Studies each program. One that cannot be run stops the exploration only if it is alone, or all lack a tool.
     async fn plan<'a>(&'a self, harness: &'a Arc<Harness>) -> Result<Planned<'a>> {
         let report = Exploration { not_tried: self.programs.left_out.clone(), ..Exploration::default() };
         let mut planned = Planned { programs: Vec::new(), cases: Vec::new(), report };
@@ -91,7 +92,10 @@ impl Explorer<'_> {
                 }
             }
         }
-        if errors.len() == self.programs.found.len() {
+        let is_of_run = |error: &anyhow::Error| self.programs.is_single || error.is::<ToolError>();
+        if errors.len() == self.programs.found.len()
+            && errors.first().is_some_and(|(_, error)| is_of_run(error))
+        {
             return Err(errors.remove(0).1);
         }
         for (name, error) in errors

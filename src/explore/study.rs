@@ -185,6 +185,15 @@ impl Scope<'_> {
         usual: &[CaseResult],
         learnt: &Map<String, Value>,
     ) -> Result<Option<Vec<PlannedTrial>>> {
+        // Another provider's made-up names would be written out as fixed ones, which the cases of one account cannot share.
+        let is_foreign = |it: &Resource| {
+            it.managed
+                && focus.depends_on(it)
+                && it.type_name.split('_').next() != focus.type_name.split('_').next()
+        };
+        if self.harness.shared.options.cloud.is_real() && whole.0.resources.iter().any(is_foreign) {
+            return Ok(None);
+        }
         let Some(part) = Part::of(&self.subject().program, whole, focus) else { return Ok(None) };
         let Ok(jobs) = self.fault_free_jobs(Some(&part), learnt) else { return Ok(None) };
         let (cases, traces) = self.trace(jobs).await;

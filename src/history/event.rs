@@ -126,22 +126,19 @@ impl History {
         self.work().map(|work| work.type_name.clone()).collect()
     }
 
-    /// The services that the sandbox served, in whole or in part, from their API models.
+    /// The services of which the sandbox served a call from its API model.
     pub fn modelled(&self) -> BTreeSet<String> {
-        let calls = self
-            .entries
-            .iter()
-            .filter_map(|entry| entry.event.as_call())
-            .filter(|call| call.modelled.is_some());
-        calls.filter_map(|call| Some(call.call.split_once(':')?.0.to_owned())).collect()
+        self.served().filter_map(|call| Some(call.call.split_once(':')?.0.to_owned())).collect()
     }
 
-    /// The types of the resources that were being changed while a call was served from its API model.
-    pub fn modelled_types(&self) -> BTreeSet<String> {
+    fn served(&self) -> impl Iterator<Item = &CallRecord> {
         let calls = self.entries.iter().filter_map(|entry| entry.event.as_call());
-        let served: Vec<_> = calls
-            .filter(|call| call.modelled.as_ref().is_some_and(|it| *it != Modelled::Completed))
-            .collect();
+        calls.filter(|call| call.modelled.as_ref().is_some_and(|it| *it != Modelled::Completed))
+    }
+
+    /// The types of the resources that were being changed during such a call.
+    pub fn modelled_types(&self) -> BTreeSet<String> {
+        let served: Vec<_> = self.served().collect();
         self.work()
             .filter(|work| served.iter().any(|call| work.spans(call.started)))
             .map(|work| work.type_name.clone())

@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::remote::Download;
+use super::download::Download;
 use crate::model::{Constraint, EngineKind, Language, ProviderAddress};
 use crate::support::Problem;
 
@@ -118,6 +118,11 @@ impl Program {
             digest.update(bytes.unwrap_or_default());
         }
         hex::encode(digest.finalize())
+    }
+
+    /// The path that a file would have if the downloaded modules were a part of the program's folder.
+    pub(super) fn placed(&self, path: &Path) -> PathBuf {
+        self.download.as_ref().and_then(|it| it.placed(path, &self.root)).unwrap_or_else(|| path.into())
     }
 
     /// The program without the files that are only copied, which may hold secrets.

@@ -1,21 +1,24 @@
 //! A user's Terraform or Pulumi program, read once and made safe to run.
 
 mod cut;
+mod download;
+mod fetcher;
 mod files;
 mod go;
 mod hcl;
 mod outside;
 mod provider_tests;
 mod pulumi;
-mod remote;
+
 mod subject;
 mod terraform;
 pub mod var_file;
 
+pub use self::download::Download;
+pub use self::fetcher::Fetcher;
 pub use self::files::{Program, Programs};
 pub use self::provider_tests::ProviderTests;
-pub use self::remote::{Download, Fetcher};
 pub use self::subject::Subject;
 
 #[cfg(test)]
-pub use self::remote::Offline;
+pub use self::fetcher::Offline;

@@ -47,9 +47,7 @@ impl Program {
                 let path = normalised(&from.unwrap_or(&self.root).join(written));
                 let is_source = is_whole
                     && found.get(1).is_none()
-                    && (self.modules.contains(&path)
-                        || normalised(&file.with_file_name(written)).is_dir()
-                            && self.modules.contains(&normalised(&file.with_file_name(written))));
+                    && self.modules.contains(&normalised(&file.with_file_name(written)));
                 named.extend(Some(path).filter(|path| {
                     !is_source
                         && path.exists()

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::fetcher::Fetcher;
 use super::files::Program;
-use super::remote::Fetcher;
 use super::terraform::is_source;
 use crate::model::{EngineKind, Language};
 

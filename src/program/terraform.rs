@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::download::Download;
+use super::fetcher::Fetcher;
 use super::files::{Program, absolute, shown, unreadable, words_in};
 use super::hcl::{self, Declaration};
-use super::remote::{Download, Fetcher};
 use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, pattern, plain_text};
 
@@ -237,7 +238,10 @@ impl Program {
             self.unfetched.push((name.into(), source.into()));
             return Ok(());
         };
-        let local = self.local_source(caller, &folder);
+        let local = format!(
+            "./{}",
+            pathdiff::diff_paths(self.placed(&folder), self.placed(caller)).unwrap_or_default().display()
+        );
         for (path, text) in self.files.iter_mut().filter(|(path, _)| path.parent() == Some(caller)) {
             let is_json = path.extension().is_some_and(|it| it == "json");
             *text =

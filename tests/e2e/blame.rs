@@ -43,20 +43,19 @@ fn an_impure_program_is_blamed_however_its_value_reaches_the_resource() {
 }
 
 #[test]
-fn the_emulators_mistakes_are_the_sandboxes() {
+fn the_emulators_mistakes_are_put_right_or_are_the_sandboxes() {
     let ran = run("emulator");
     assert_eq!(
         rulings(&ran),
         [
-            "drops-a-tag: inconclusive, unstable-plan sandbox",
-            "keeps-a-deleted-object: inconclusive, hang sandbox",
+            "drops-a-tag: pass",
+            "keeps-a-deleted-object: pass",
             "leaves-a-member-out: inconclusive, crash sandbox",
-            "answers-in-the-wrong-type: inconclusive, hang sandbox",
+            "answers-in-the-wrong-type: pass",
             "a-key-that-state-spells-otherwise: pass",
-            "an-object-of-a-global-service: inconclusive, stuck sandbox",
+            "an-object-of-a-global-service: pass",
         ]
     );
-    assert!(ran.text.contains(r#"ec2:CreateDhcpOptions sent tags.Name as "sq-"#));
 }
 
 #[test]

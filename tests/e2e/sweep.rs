@@ -106,8 +106,8 @@ fn what_cannot_be_proved_or_deleted_is_listed_with_its_id() {
     let program = r#"cases: [{ name: a, terraform: 'resource "aws_internet_gateway" "g" {}' }]"#;
     let (aws, [whole, unanswered, made]) = (StandIn::start(), [0; 3].map(|_| Project::with(program)));
     assert_eq!(aws.run(&whole, &[]).code, 0);
-    killed(&aws, &unanswered, "AKIAREAL1", 1, "after", &[]);
-    killed(&aws, &made, "AKIAREAL2", 1, "next", &[]);
+    killed(&aws, &unanswered, "AKIAREAL1", 1, "after", &["--no-learning"]);
+    killed(&aws, &made, "AKIAREAL2", 1, "next", &["--no-learning"]);
     let (unanswered, made) = (aws.sweep(&unanswered, &["--yes"]), aws.sweep(&made, &["--yes"]));
     assert!(unanswered.code == 4 && unanswered.text.contains("ec2:CreateInternetGateway may have made"));
     assert!(made.code == 4 && made.text.contains("(igw-"));

@@ -1,4 +1,4 @@
-# Programs that pass on AWS, and that the emulator gets wrong.
+# Programs that pass on AWS, and that moto alone gets wrong.
 providers: { aws: 5.46.0 }
 cases:
   - name: drops-a-tag

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::corrections::{self, Section};
-use super::fit::{fit, is_scalar, with_required};
+use super::fit::{fit, is_scalar, is_sound, with_required};
 use super::invent::{self, MAX_DEPTH};
 use super::layout::Verb;
 use super::names::{Handle, core, handle, means, own_handle, stem};
@@ -124,16 +124,13 @@ impl View<'_> {
         });
         let renamed = row.and_then(Value::as_str).map(stem);
         let candidates = self.object.candidates(renamed.as_deref().unwrap_or(member), is_scalar(field));
-        // An id does not do for an ARN.
-        let is_sound = |value: &Value| {
-            !member.ends_with("arn") || value.as_str().is_none_or(|text| text.starts_with("arn:"))
-        };
+
         // Two members that one request can have side by side are two things.
         let is_settable = |name: &str| self.request.layout.is_settable(&self.object.kind, name);
         let is_other = |name: &str| renamed.is_none() && is_settable(name) && is_settable(member);
         candidates
             .into_iter()
-            .filter(|(name, value)| *name == member || is_sound(value) && !is_other(name))
+            .filter(|(name, value)| *name == member || is_sound(member, value) && !is_other(name))
             .find_map(|(_, value)| fit(field, value))
     }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::answer::View;
-use super::fit::{fit, is_scalar};
+use super::fit::{fit, is_scalar, is_sound};
 use super::layout::Verb;
 use super::names::{Handle, own_handle, stem};
 use super::request::Request;
@@ -116,9 +116,11 @@ impl Completion<'_> {
         let member = if is_tags { TAGS.to_owned() } else { member };
         let was_returned = emulated.returned.contains(&(view.request.form(), member.clone()));
         let candidates = view.object.candidates(&member, is_scalar(field));
-        let sent = candidates
-            .into_iter()
-            .find(|(name, value)| emulated.sent.contains(*name) && (!value.is_object() || !is_scalar(field)));
+        let sent = candidates.into_iter().find(|(name, value)| {
+            emulated.sent.contains(*name)
+                && (!value.is_object() || !is_scalar(field))
+                && (*name == member || is_sound(&member, value))
+        });
         let is_overridden =
             emulated.overridden.contains(sent.filter(|_| !is_tags).map_or(member.as_str(), |(name, _)| name));
         let value = match own {
@@ -157,7 +159,7 @@ impl Completion<'_> {
                 let restored = sent
                     .and_then(|(_, value)| fit(field, value))
                     .filter(|value| is_overridden || !canonical(value).is_null());
-                let is_absent = structure.get(name).is_none();
+                let is_absent = structure.get(name).is_none() && field.member.location.is_none();
                 restored
                     .or_else(|| {
                         (is_vital && is_absent && field.kind() == Kind::String)

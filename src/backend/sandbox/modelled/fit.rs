@@ -11,6 +11,11 @@ pub(super) fn is_scalar(typed: Typed<'_>) -> bool {
     !matches!(typed.kind(), Kind::Structure | Kind::List | Kind::Map)
 }
 
+/// Whether a value that was sent under another name can be this member's. An id does not do for an ARN.
+pub(super) fn is_sound(member: &str, value: &Value) -> bool {
+    !member.ends_with("arn") || value.as_str().is_none_or(|text| text.starts_with("arn:"))
+}
+
 /// `None` if the value cannot be one of this shape.
 pub(super) fn fit(typed: Typed<'_>, value: &Value) -> Option<Value> {
     match (typed.kind(), value) {

@@ -6,17 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::files::Program;
-
 /// Where an engine keeps the modules that it has downloaded, and where a copy of the program has them. The engine
 /// would empty its own folder.
 const ENGINES_FOLDER: &str = ".terraform/modules";
 const COPYS_FOLDER: &str = ".stackquake-modules";
-
-pub trait Fetcher: Send + Sync {
-    /// Downloads the modules of a program beside a copy of its sources. The error is the engine's own.
-    fn fetch(&self, program: &Program) -> Result<Download, String>;
-}
 
 /// A folder in which an engine has downloaded a program's modules.
 #[derive(Clone)]
@@ -41,32 +34,9 @@ impl Download {
         let folder = listed["Dir"].as_str().filter(|folder| folder.starts_with(ENGINES_FOLDER))?;
         Some(self.root.join(folder)).filter(|folder| folder.is_dir())
     }
-}
 
-impl Program {
-    /// The path that a file would have if the downloaded modules were a part of the program's folder.
-    pub(super) fn placed(&self, path: &Path) -> PathBuf {
-        let inside =
-            self.download.as_ref().and_then(|it| path.strip_prefix(it.root.join(ENGINES_FOLDER)).ok());
-        inside.map_or_else(|| path.into(), |rest| self.root.join(COPYS_FOLDER).join(rest))
-    }
-
-    /// The `source` by which a copy of the module in `caller` finds the one in `called`.
-    pub(super) fn local_source(&self, caller: &Path, called: &Path) -> String {
-        format!(
-            "./{}",
-            pathdiff::diff_paths(self.placed(called), self.placed(caller)).unwrap_or_default().display()
-        )
-    }
-}
-
-/// A machine with no network.
-#[cfg(test)]
-pub struct Offline;
-
-#[cfg(test)]
-impl Fetcher for Offline {
-    fn fetch(&self, _: &Program) -> Result<Download, String> {
-        Err("there is no network".into())
+    /// The path that a downloaded file has in a program whose folder is `root`. `None` for any other file.
+    pub(super) fn placed(&self, path: &Path, root: &Path) -> Option<PathBuf> {
+        Some(root.join(COPYS_FOLDER).join(path.strip_prefix(self.root.join(ENGINES_FOLDER)).ok()?))
     }
 }
