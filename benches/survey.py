@@ -19,21 +19,32 @@ CONFIG = re.compile(
     r"^func testAcc(\w+)Config_basic\(rName string\) string \{\s*return fmt\.Sprintf\(`([^`]*)`, rName\)\s*\}",
     re.MULTILINE,
 )
-VERB = re.compile(r"%(?:\[1\])?([qsv])|%%")
+# The same with no name, with several, or with one that is called something else.
+OTHER_CONFIG = re.compile(
+    r"^func testAcc(\w+)Config_basic\((?:(?!rName string)(?:\w*[nN]ame\d?(?:, | string))+)?\) string \{"
+    r"\s*return (?:fmt\.Sprintf\()?`([^`]*)`(?:(?:, \w*[nN]ame\d?)+\))?\s*\}",
+    re.MULTILINE,
+)
+VERB = re.compile(r"%(?:\[(\d)\])?([qsv])|%%")
 # The provider's tests use a name of this form, and some programs rely on its length and its letters.
 NAME = "tf-acc-test-1234567890123456789"
 
 
 def formatted(template: str) -> str:
     """The program as Go's `Sprintf` gives it."""
-    return VERB.sub(lambda verb: {"q": f'"{NAME}"', None: "%"}.get(verb[1], NAME), template)
+
+    def value(verb: re.Match[str]) -> str:
+        name = NAME if verb[1] in (None, "1") else NAME[:-1] + verb[1]
+        return {"q": f'"{name}"', None: "%"}.get(verb[2], name)
+
+    return VERB.sub(value, template)
 
 
-def programs(checkout: Path) -> dict[str, str]:
+def programs(checkout: Path, config: re.Pattern[str]) -> dict[str, str]:
     """Every such program that has a resource, by its service and its function's name."""
     found = {}
     for file in sorted(checkout.glob("internal/service/*/*_test.go")):
-        for name, template in CONFIG.findall(file.read_text(encoding="utf-8")):
+        for name, template in config.findall(file.read_text(encoding="utf-8")):
             if re.search(r"^resource ", template, re.MULTILINE):
                 found[f"{file.parent.name}-{name}"] = formatted(template)
     return found
@@ -77,11 +88,14 @@ def main() -> None:
     parser.add_argument(
         "--skip", type=int, default=0, help="leave out this many, such as those used for tuning"
     )
+    parser.add_argument(
+        "--others", action="store_true", help="take the programs that have other parameters than rName"
+    )
     parser.add_argument("--count", type=int, default=100, help="the size of the sample")
     parser.add_argument("--stackquake", default="stackquake", help="the binary, which gets any other flags")
     arguments, flags = parser.parse_known_args()
 
-    found = list(programs(arguments.checkout).items())
+    found = list(programs(arguments.checkout, OTHER_CONFIG if arguments.others else CONFIG).items())
     random.Random(arguments.seed).shuffle(found)
     # These need files from beside the tests.
     found = [(name, program) for name, program in found if "test-fixtures" not in program]

@@ -52,7 +52,11 @@ pub(super) fn weigh<'t, 'a>(
         Alias | MissedDrift | Hang | CorruptState => None,
     };
     let unknown = || (Blame::Unknown, "no fault led to it, and no call shows who is wrong".into());
-    ruling.or_else(|| case.after_fault()).or_else(|| case.flawed_answer()).unwrap_or_else(unknown)
+    case.hollow_answer()
+        .or(ruling)
+        .or_else(|| case.after_fault())
+        .or_else(|| case.flawed_answer())
+        .unwrap_or_else(unknown)
 }
 
 /// Whether a fault hit only other resources, all of which got over it.
@@ -92,6 +96,37 @@ impl<'a> Case<'_, 'a> {
             true => format!("it follows from {}, which the cloud took out of band", call.call),
             false => format!("it follows from a fault on {} ({})", call.call, fault_in_words(step, call)),
         })
+    }
+
+    /// After an out-of-band delete, the emulator answers the read of that very object with a success that says nothing.
+    /// AWS would most likely give an error.
+    fn hollow_answer(&self) -> Ruling {
+        let is_drift = |(step, call): &Trigger<'_, '_>| {
+            step.is_emulated && step.is(Action::Cloud) && role(call) == Role::Delete
+        };
+        let (_, delete) = self.trigger.filter(is_drift)?;
+        let is_hollow = |read: &&CallRecord| {
+            let (asked, is_same) = (
+                leaves(&read.params),
+                verb_and_noun(read.operation()).1 == verb_and_noun(delete.operation()).1,
+            );
+            let says_nothing = |answer: &Value| {
+                answer.as_object().is_some_and(|it| {
+                    it.values().all(|value| value.as_str().is_some_and(|text| asked.contains(&text)))
+                })
+            };
+            read.id > delete.id
+                && !read.write
+                && read.fault.is_none()
+                && is_same
+                && asked == leaves(&delete.params)
+                && read.answer().is_some_and(says_nothing)
+        };
+        let read = self.calls().find(is_hollow)?;
+        sandbox(format!(
+            "after {}, the emulator answers {} with neither the object nor an error",
+            delete.call, read.call
+        ))
     }
 
     fn flawed_answer(&self) -> Ruling {

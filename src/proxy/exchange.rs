@@ -103,7 +103,11 @@ impl Exchange {
             Some(call) => {
                 call.operation.encode_error(&ApiError { status: 400, code: "SandboxFailure".into(), message })
             }
-            None => Response::builder().status(400).body(message.into()).ok()?,
+            // An SDK tries again after an error that it cannot read, and most services write theirs in JSON.
+            None => {
+                let body = serde_json::json!({ "__type": "SandboxFailure", "message": message }).to_string();
+                Response::builder().status(400).body(body.into()).ok()?
+            }
         };
         Some((response, summary))
     }

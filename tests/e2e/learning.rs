@@ -30,6 +30,7 @@ resource "aws_secretsmanager_secret_version" "v" {
   secret_string = "planted-secret"
 }
 resource "aws_iam_account_password_policy" "p" { minimum_password_length = 12 }
+resource "aws_ebs_encryption_by_default" "e" {}
 "#;
     project.write("program/main.tf", &format!("# {}{program}", project.path("").display()));
     let first = project.run(&["--strict"]);

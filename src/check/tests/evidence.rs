@@ -198,3 +198,22 @@ fn json_that_the_emulator_spells_otherwise_is_not_the_providers_doing() {
     assert!(respelt(r#"{"a": "bcdef"}"#).starts_with("sandbox"));
     assert!(respelt(r#"{"a":"bcdef"}"#).starts_with("provider"));
 }
+
+#[test]
+fn a_ghost_of_a_deleted_object_is_the_sandboxes_if_its_read_gave_neither_it_nor_an_error() {
+    let ghost = |answer: Option<Value>| {
+        let mut case = applied();
+        case.cloud().removes("role a").with_call(|call| call.call = "DeleteRole".into());
+        case.refresh().call("GetRole", "role a");
+        match answer {
+            Some(answer) => answers(&mut case, answer),
+            None => case.refused("NoSuchEntity"),
+        };
+        ruling(&case)
+    };
+    assert_eq!(
+        ghost(Some(json!({}))),
+        "sandbox: after DeleteRole, the emulator answers GetRole with neither the object nor an error"
+    );
+    assert!(ghost(None).starts_with("provider"));
+}

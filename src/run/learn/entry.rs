@@ -99,7 +99,9 @@ impl<'a> Learner<'a> {
         let mut entry = self.written(guess)?;
         let kind = parsed(&entry)?;
         let (Read::Call(fetch), holder) = (&kind.read, kind.holders.values().next()?) else { return None };
-        let mut values = tied(&lives[0], &guess.found(guess.read.seen.output()?)?, parts);
+        let reset =
+            self.afterwards(&lives[0], guess.read).await?.1.output().and_then(|answer| guess.found(answer));
+        let mut values = tied(&lives[0], &guess.found(guess.read.seen.output()?)?, reset.as_ref(), parts);
         let (mut taken, mut errors) = (HashSet::new(), Vec::new());
         for life in lives {
             let key = keys(&holder.key, &life.resource.attributes).into_iter().exactly_one().ok()?;

@@ -12,8 +12,14 @@ use crate::support::squashed;
 /// A member that lies deeper is more likely about some other object.
 const DEEPEST: usize = 3;
 
-/// The entry's `values`. Only the ARN and what the provider sent are tied, since the rest may change by itself.
-pub(super) fn tied(life: &Life<'_>, object: &Value, parts: &[KeyPart]) -> Map<String, Value> {
+/// The entry's `values`. Only the ARN, what the provider sent, and what its destroy changed are tied, since the rest may
+/// change by itself. `reset` is the object as that destroy left it.
+pub(super) fn tied(
+    life: &Life<'_>,
+    object: &Value,
+    reset: Option<&Value>,
+    parts: &[KeyPart],
+) -> Map<String, Value> {
     let attributes = life.resource.attributes.as_object().into_iter().flatten();
     let attributes = attributes
         .filter(|(name, _)| !["id", "tags"].contains(&name.as_str()))
@@ -47,7 +53,18 @@ pub(super) fn tied(life: &Life<'_>, object: &Value, parts: &[KeyPart]) -> Map<St
             || same.clone().filter(|(member, ..)| is_alike(member) || is_distinctive).exactly_one().ok();
         named.or_else(alike).map(|(_, path, _)| ((*name).clone(), path.as_str().into()))
     };
-    attributes.iter().filter_map(tie).collect()
+    // A switch is turned on by a call that names no value.
+    let switched = || {
+        let after =
+            nodes(reset?).into_iter().map(|(path, value)| (exact(&path), canonical(value))).collect_vec();
+        let is_turned_off = |(_, path, value): &&(String, String, Value)| {
+            *value == "true" && after.contains(&(path.clone(), "false".into()))
+        };
+        let (_, path, _) = members.iter().filter(is_turned_off).exactly_one().ok()?;
+        let (name, _) = attributes.iter().filter(|(_, value)| *value == "true").exactly_one().ok()?;
+        Some(((*name).clone(), path.as_str().into()))
+    };
+    switched().into_iter().chain(attributes.iter().filter_map(tie)).collect()
 }
 
 /// Whether state and cloud agree on a value. Providers leave a flag unset where the cloud has it off.

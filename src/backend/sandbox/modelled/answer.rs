@@ -103,7 +103,12 @@ impl View<'_> {
                     described[name] = value.clone();
                 }
             }
-            return Some(if field.shape.union && stored.is_object() { stored } else { described });
+            let is_hollow = !is_envelope && described == json!({}) && stored.is_null();
+            return (!is_hollow).then_some(if field.shape.union && stored.is_object() {
+                stored
+            } else {
+                described
+            });
         }
         if let Some(stored) = self.stored(&member, field) {
             return Some(stored);

@@ -6,7 +6,6 @@ not_emulated:
   "appmesh:*": gives its objects no sound ARN
   "datapipeline:*": keeps a deleted pipeline
   "emr-serverless:*": refuses an engine that is written in lower case
-  "glue:*PartitionIndex*": lists none
   "kinesisanalytics:*": takes the calls for those of the second version
   "redshift:DescribeClusterParameters": gives the defaults, whatever was set
   "s3:*IntelligentTieringConfiguration*": takes the calls for those on the bucket itself
@@ -25,6 +24,7 @@ not_found:
 
 # The last part of the ARNs of a kind.
 arns:
+  "codeartifact:repository": "repository/{parent}/{name}"
   "devicefarm:project": "project:{id}"
   "devicefarm:*": "{kind}:{parent}/{id}"
   "imagebuilder:*": "{kind}/{lower}"

@@ -20,6 +20,10 @@ pub(super) fn is_sound(member: &str, value: &Value) -> bool {
 pub(super) fn fit(typed: Typed<'_>, value: &Value) -> Option<Value> {
     match (typed.kind(), value) {
         (_, Value::Null) => None,
+        // A request may have as JSON text what an answer has as a document.
+        (_, Value::String(text)) if typed.shape.document => {
+            Some(serde_json::from_str(text).ok().filter(Value::is_object).unwrap_or(value.clone()))
+        }
         _ if typed.shape.document => Some(value.clone()),
         (Kind::Structure, Value::Object(members)) => {
             let fitted: Map<_, _> = typed

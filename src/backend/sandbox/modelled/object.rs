@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::names::{Handle, core, likeness, means, stem};
-use crate::backend::json::members;
+use crate::backend::json::{items, members};
 use crate::support::leaves;
 
 #[derive(Clone, Default)]
@@ -91,6 +92,32 @@ impl Object {
         }
         found.sort_by_key(|(rank, ..)| *rank);
         found.into_iter().map(|(_, name, value)| (name, value)).collect()
+    }
+
+    /// Carries out a list of changes, each of which inserts an item into one of its lists or deletes one. It says
+    /// whether the value was such a list.
+    pub fn apply_changes(&mut self, value: &Value) -> bool {
+        let change = |change: &Value| {
+            let inserts = ["DELETE", "INSERT"].iter().position(|action| change["Action"] == *action)? == 1;
+            let (name, item) = members(change).filter(|(name, _)| *name != "Action").exactly_one().ok()?;
+            Some((inserts, stem(name), item.clone()))
+        };
+        let Some(changes) = value
+            .as_array()
+            .filter(|it| !it.is_empty())
+            .and_then(|it| it.iter().map(change).collect::<Option<Vec<_>>>())
+        else {
+            return false;
+        };
+        for (inserts, name, item) in changes {
+            let list = self.members.entry(name).or_default();
+            *list = items(list)
+                .filter(|other| **other != item)
+                .cloned()
+                .chain(inserts.then(|| item.clone()))
+                .collect();
+        }
+        true
     }
 
     /// Whether a structure of this name describes the object itself.

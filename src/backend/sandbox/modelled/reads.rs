@@ -1,11 +1,13 @@
 //! Answers reads: one object, a part of one, or a page of a list.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::answer::View;
 use super::corrections::{self, Section};
 use super::fit::with_required;
+use super::invent;
 use super::layout::Verb;
 use super::names::{Handle, core, means, own_handle, stem};
 use super::object::Object;
@@ -16,7 +18,7 @@ use crate::api::aws::{Kind, Typed};
 use crate::api::{ApiError, ApiOperation};
 use crate::backend::json::{items, members};
 use crate::backend::sandbox::failure::{Failure, Handled};
-use crate::support::{leaves, plain_text};
+use crate::support::{leaves, plain_text, uuid};
 
 /// Lists with these in their names stand beside the one that was asked for.
 const ASIDES: [&str; 5] = ["fail", "error", "unprocessed", "notfound", "missing"];
@@ -79,9 +81,25 @@ impl Store {
             {
                 Ok(View { store: self, request, object: &self.blank(request) }.structure(request.output(), 0))
             }
-            None if !is_written && !request.keys.iter().any(|key| key.is_handle) => Err(unknown()),
+            None if !is_written && !request.keys.iter().any(|key| key.is_handle) => {
+                self.token_or_status(request).ok_or_else(unknown)
+            }
             _ => Err(request.not_found()),
         }
+    }
+
+    /// Some services hand out a token before each write, and then say how that write went.
+    fn token_or_status(&self, request: &Request<'_>) -> Option<Value> {
+        let (name, field) =
+            request.output().fields().exactly_one().ok().filter(|(_, field)| field.kind() == Kind::String)?;
+        let value = match stem(name) {
+            member if member.ends_with("tokenstatus") => {
+                invent::status(request, &self.blank(request), name, field)
+            }
+            member if member.ends_with("token") => uuid(),
+            _ => return None,
+        };
+        Some(json!({ name: value }))
     }
 
     /// A list with nothing in it, unless the call names an object and has an error for a missing one of its very kind.

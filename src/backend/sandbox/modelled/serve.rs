@@ -9,7 +9,7 @@ use super::mend::{Mender, note_names};
 use super::request::Request;
 use super::store::Store;
 use super::writes::Write;
-use crate::api::{ApiOperation, Call, Reply, is_not_found};
+use crate::api::{ApiError, ApiOperation, Call, Reply, is_not_found};
 use crate::backend::sandbox::failure::{Failure, Handled, into_reply};
 use crate::history::Modelled;
 
@@ -38,14 +38,17 @@ pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output =
         // moto keeps the tags of only some kinds of object, and says of the others that they do not exist.
         (_, None)
             if request.is_about_tags()
-                && reply
-                    .error()
-                    .is_some_and(|it| is_not_found(it) || it.code.contains("InvalidResource"))
+                && reply.error().is_some_and(|it| {
+                    request.operation.is_read() || is_not_found(it) || it.code.contains("InvalidResource")
+                })
                 && store.is_sure_of(&request) =>
         {
             serve(store, &request)
         }
-        (_, None) => reply,
+        (_, None) => match reply.error().and_then(|error| undeclared_absence(&request, error)) {
+            Some(rule) => reply.marked(Modelled::Assumed(rule)),
+            None => reply,
+        },
     }
 }
 
@@ -83,6 +86,15 @@ fn guess_at_absence(store: &Store, request: &Request<'_>, handled: &Handled) -> 
         }
         _ => None,
     }
+}
+
+/// The emulator may say that an object is missing with another code than the one that the model has for that.
+fn undeclared_absence(request: &Request<'_>, error: &ApiError) -> Option<String> {
+    let (operation, own) = (request.operation, request.own_not_found()?);
+    let is_declared =
+        own.code == error.code || operation.error_names().any(|name| name.starts_with(&error.code));
+    (operation.speaks_json() && is_not_found(error) && !is_declared)
+        .then(|| format!("{} answers {} for a missing object", operation.name(), error.code))
 }
 
 /// Follows a call that the emulator has answered, and gives a better answer if there is one.

@@ -181,6 +181,20 @@ fn every_correction_names_something_that_its_model_has() {
 }
 
 #[test]
+fn a_list_of_changes_under_a_token_inserts_and_deletes_items() {
+    let mut store = store();
+    let token = get(&mut store, "waf:GetChangeToken", json!({}))["ChangeToken"].take();
+    let id =
+        get(&mut store, "waf:CreateIPSet", json!({ "Name": "a", "ChangeToken": token }))["IPSet"]["IPSetId"]
+            .take();
+    let change = |action: &str, value: &str| json!({ "Action": action, "IPSetDescriptor": { "Type": "IPV4", "Value": value } });
+    let changes = [change("INSERT", "a"), change("INSERT", "b"), change("DELETE", "a")];
+    get(&mut store, "waf:UpdateIPSet", json!({ "IPSetId": id, "ChangeToken": token, "Updates": changes }));
+    let read = get(&mut store, "waf:GetIPSet", json!({ "IPSetId": id }));
+    assert_eq!(read["IPSet"]["IPSetDescriptors"], json!([{ "Type": "IPV4", "Value": "b" }]));
+}
+
+#[test]
 fn a_list_comes_in_pages() {
     let mut store = store();
     ["a", "b", "c"]

@@ -48,6 +48,10 @@ impl Write<'_> {
             self.forget_mentioned();
         }
         let written = match (verb, subject) {
+            (Verb::Other, Some(at)) if self.store.objects[at].emulated.is_none() && request.names_own() => {
+                self.assumed = Some(format!("{} changes nothing", request.operation.name()));
+                at
+            }
             (Verb::Other | Verb::Read | Verb::ListTags, _) => {
                 return Err(Failure::Gap("it is no create, read, update or delete".into()));
             }
@@ -161,6 +165,9 @@ impl Write<'_> {
             let is_key =
                 request.keys.iter().any(|key| key.member == name && object.answers_to(key.values[0]));
             if is_key || !takes(&name) || self.emulated.is_some() && is_body(value) {
+                continue;
+            }
+            if object.apply_changes(value) {
                 continue;
             }
             if tags::is_tags(&name) {

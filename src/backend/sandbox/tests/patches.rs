@@ -76,3 +76,23 @@ async fn missing_dhcp_options_have_one_code_for_a_read_and_another_for_a_delete(
     assert_eq!(read.error().unwrap().code, "InvalidDhcpOptionID.NotFound");
     assert_eq!(deleted.error().unwrap().code, "InvalidDhcpOptionsID.NotFound");
 }
+
+#[tokio::test]
+async fn a_queue_keeps_its_policy_and_has_its_redrive_policies_as_sqs_writes_them() {
+    let traffic = traffic();
+    let url = call(&traffic, "sqs:CreateQueue", json!({ "QueueName": "a" })).await["QueueUrl"].clone();
+    let set = async |attributes| {
+        call(&traffic, "sqs:SetQueueAttributes", json!({ "QueueUrl": url, "Attributes": attributes })).await;
+        let mut read =
+            call(&traffic, "sqs:GetQueueAttributes", json!({ "QueueUrl": url, "AttributeNames": ["All"] }))
+                .await;
+        read["Attributes"].take()
+    };
+    let arn = set(json!({ "Policy": r#"{"Statement":[{"Effect":"Allow"}]}"# })).await["QueueArn"].clone();
+    let redrive = json!({ "deadLetterTargetArn": arn, "maxReceiveCount": 4 }).to_string();
+    let both = set(json!({ "RedrivePolicy": redrive, "RedriveAllowPolicy": "{}" })).await;
+    assert!(
+        both["Policy"].is_string() && both["RedrivePolicy"] == redrive && both["RedriveAllowPolicy"] == "{}"
+    );
+    assert!(set(json!({ "RedriveAllowPolicy": "" })).await.get("RedriveAllowPolicy").is_none());
+}
