@@ -148,13 +148,14 @@ impl Search<'_> {
     }
 
     fn add_tests(&self, checkout: &Path, all: &mut Gathered) -> Result<()> {
-        let ProviderTests { programs, unread } = ProviderTests::read(checkout)?;
+        let ProviderTests { programs, mut unread } = ProviderTests::read(checkout)?;
         for (name, text) in programs.into_iter().filter(|(name, _)| self.takes(name)) {
             let folder = self.out.join(PROGRAMS).join(&name).join("program");
             write_whole(&folder.join("main.tf"), text.as_bytes())?;
             match Subject::open(&folder, self.engine, self.fetcher) {
                 Ok(subject) => all.found.push(Found { name, subject, region: Some(ProviderTests::REGION) }),
-                Err(error) => all.unreadable.push((name, error)),
+                // A parameter that looked like a name was something else.
+                Err(_) => unread += 1,
             }
         }
         let why = "they take other values than names, or need files or more than texts put together";

@@ -63,7 +63,7 @@ pub fn details(result: &CaseResult) -> Vec<String> {
         (!result.modelled.is_empty()).then(|| format!("modelled: {}", result.modelled.iter().join(", "))),
     );
     lines.extend(judgement.notes.iter().map(|note| format!("note: {note}")));
-    if !matches!(judgement.verdict, Verdict::Pass | Verdict::Skipped) {
+    if !matches!(judgement.verdict, Verdict::Pass | Verdict::Skipped) && !result.rerun.is_empty() {
         lines.push(format!("rerun: {}", result.rerun));
     }
     visible(&lines)

@@ -183,7 +183,9 @@ impl CaseResult {
 
     /// A case of which there is no history: it is inconclusive.
     pub fn unrecorded(case: CaseInfo, reason: String) -> Self {
-        let entries = vec![Entry { at: 0.0, step: None, event: Event::HarnessFailed { reason } }];
+        let entries = [Event::HarnessFailed { reason }, Event::CaseEnded]
+            .map(|event| Entry { at: 0.0, step: None, event })
+            .into();
         Self::judge(&History { case, entries }, None)
     }
 }
