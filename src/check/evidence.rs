@@ -2,7 +2,7 @@
 //!
 //! `provider` is an accusation, so it needs evidence. With none either way, the blame is `unknown`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::circumstances::{fault_in_words, role};
 use super::finding::{Blame, Violation};
@@ -49,7 +49,8 @@ pub(super) fn weigh<'t, 'a>(
             .and_then(|call| provider(format!("it sent {call} while the engine only asked it to read"))),
         GaveUp => provider("another attempt would have succeeded".into()),
         Stuck | Expectation => case.spoilt_state(),
-        Alias | MissedDrift | Hang | CorruptState => None,
+        MissedDrift => case.kept_object(),
+        Alias | Hang | CorruptState => None,
     };
     let unknown = || (Blame::Unknown, "no fault led to it, and no call shows who is wrong".into());
     case.hollow_answer()
@@ -98,13 +99,35 @@ impl<'a> Case<'_, 'a> {
         })
     }
 
+    /// The out-of-band delete that led to the finding, if an emulator took it.
+    fn emulated_delete(&self) -> Option<&'a CallRecord> {
+        let (step, call) = self.trigger?;
+        (step.is_emulated && step.is(Action::Cloud) && role(call) == Role::Delete).then_some(call)
+    }
+
+    /// No check saw the object go, and the provider's own read still has it.
+    fn kept_object(&self) -> Ruling {
+        let delete = self.emulated_delete().filter(|_| self.violation.object.is_none())?;
+        let noun = |call: &CallRecord| verb_and_noun(call.operation()).1.trim_end_matches('s').to_owned();
+        let has_it = |read: &&CallRecord| {
+            let given = read.answer().map(leaves).unwrap_or_default();
+            read.id > delete.id
+                && !read.write
+                && read.fault.is_none()
+                && noun(read) == noun(delete)
+                && leaves(&delete.params).iter().all(|it| given.contains(it))
+        };
+        sandbox(format!(
+            "the emulator took {}, and its {} still gives the object",
+            delete.call,
+            self.calls().find(has_it)?.call
+        ))
+    }
+
     /// After an out-of-band delete, the emulator answers the read of that very object with a success that says nothing.
     /// AWS would most likely give an error.
     fn hollow_answer(&self) -> Ruling {
-        let is_drift = |(step, call): &Trigger<'_, '_>| {
-            step.is_emulated && step.is(Action::Cloud) && role(call) == Role::Delete
-        };
-        let (_, delete) = self.trigger.filter(is_drift)?;
+        let delete = self.emulated_delete()?;
         let is_hollow = |read: &&CallRecord| {
             let (asked, is_same) = (
                 leaves(&read.params),
@@ -112,7 +135,9 @@ impl<'a> Case<'_, 'a> {
             );
             let says_nothing = |answer: &Value| {
                 answer.as_object().is_some_and(|it| {
-                    it.values().all(|value| value.as_str().is_some_and(|text| asked.contains(&text)))
+                    it.values().all(|value| {
+                        *value == json!({}) || value.as_str().is_some_and(|text| asked.contains(&text))
+                    })
                 })
             };
             read.id > delete.id

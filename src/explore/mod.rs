@@ -8,6 +8,7 @@ mod gather;
 mod order;
 mod part;
 mod plan;
+mod planned;
 mod repro;
 mod run;
 mod saved_plan;

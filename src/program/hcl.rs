@@ -110,7 +110,13 @@ pub(super) fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
     hcl_edit::parser::parse_body(text).map_err(|error| {
         let at = error.location().offset();
         let problem = Problem::new(format!("not valid HCL: {}", error.message()));
-        problem.at(place_in(name, text, at, at)).hint("check the brackets and quotes here and above")
+        let has_bare_return = text.split("\r\n").any(|line| line.contains('\r'));
+        let hint = if has_bare_return {
+            "its lines end in bare carriage returns; save it with LF or CRLF"
+        } else {
+            "check the brackets and quotes here and above"
+        };
+        problem.at(place_in(name, text, at, at)).hint(hint)
     })
 }
 

@@ -89,6 +89,11 @@ mod tests {
     }
 
     #[test]
+    fn bare_carriage_returns_are_named_as_the_cause() {
+        assert!(values("a.tfvars", "a = 1\rb = 2\r").unwrap_err().hint.unwrap().contains("carriage returns"));
+    }
+
+    #[test]
     fn a_mistake_is_shown_by_its_line_and_without_its_text() {
         let file = tempfile::NamedTempFile::new().unwrap();
         for text in

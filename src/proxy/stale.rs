@@ -93,6 +93,11 @@ fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
     let mut pruned = now.clone();
     let added = written.iter().copied().filter(|name| issued || searches || !asked.contains(name));
     prune(&mut pruned, &added.filter(|name| is_distinct(name, now)).collect());
+    // A read of tags has an item for each object that it names, or else fails.
+    let names_asked = |output: &Value| leaves(output).iter().any(|name| asked.contains(name));
+    if read.operation.noun_stem().contains("Tag") && !searches && names_asked(now) && !names_asked(&pruned) {
+        return read.operation.own_error(StandardError::NotFound).filter(|_| creates).map(Err);
+    }
     let is_new = creates && is_same_noun && !asked.is_empty() && asked.is_subset(&written);
     // A read that returns a list leaves a missing object out of it, unless it has an error for that.
     let not_found = if pruned == *now {

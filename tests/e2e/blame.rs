@@ -83,10 +83,15 @@ fn a_stale_read_by_name_says_not_found_and_an_idle_edit_says_that_it_matched() {
 x-program: &program 'resource "aws_ecr_repository" "r" { name = var.prefix }'
 cases:
   - { name: stale, terraform: *program, steps: [apply: { faults: [{ call: ecr:DescribeRepositories, do: stale }] }] }
+  - name: stale-tags
+    terraform: |
+      resource "aws_lb_target_group" "t" { target_type = "lambda" }
+    steps: [apply: { faults: [{ call: elbv2:DescribeTags, do: stale }] }]
   - name: edit
     terraform: *program
     steps: [apply: { faults: [{ call: ecr:DescribeRepositories, do: edit, remove: [nextToken] }] }]
 "#).run(&["--verbose", "--no-learning"]);
     assert!(ran.text.contains("400 RepositoryNotFoundException    <- stale answer"));
+    assert!(ran.text.contains("NotFound    <- stale answer") && !ran.text.contains("panic"));
     assert!(ran.text.contains("matched a call, and changed nothing") && !ran.text.contains("never fired"));
 }

@@ -217,3 +217,17 @@ fn a_ghost_of_a_deleted_object_is_the_sandboxes_if_its_read_gave_neither_it_nor_
     );
     assert!(ghost(None).starts_with("provider"));
 }
+
+#[test]
+fn an_unnoticed_delete_of_an_unchecked_object_is_the_sandboxes_if_its_read_still_gives_it() {
+    let unnoticed = |answer: Value| {
+        let mut case = applied();
+        case.with_entry(|entry| (entry.claims, entry.id) = (Vec::new(), Some("b".into())));
+        case.cloud().call("DeleteTrail", "trail b");
+        answers(case.settle_plan().call("GetTrails", "trail b"), answer);
+        let findings = case.judge().findings;
+        findings.iter().find(|it| it.kind == FindingKind::MissedDrift).unwrap().blame.to_string()
+    };
+    assert_eq!(unnoticed(json!({"Trails": [{"Name": "b"}]})), "sandbox");
+    assert_eq!(unnoticed(json!({"Trails": []})), "provider");
+}

@@ -5,6 +5,7 @@
 mod answer;
 mod complete;
 mod corrections;
+mod creates;
 mod fit;
 mod invent;
 mod layout;

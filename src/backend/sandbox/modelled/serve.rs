@@ -45,7 +45,7 @@ pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output =
         {
             serve(store, &request)
         }
-        (_, None) => match reply.error().and_then(|error| undeclared_absence(&request, error)) {
+        (_, None) => match reply.error().and_then(|error| undeclared_absence(store, &request, error)) {
             Some(rule) => reply.marked(Modelled::Assumed(rule)),
             None => reply,
         },
@@ -77,10 +77,7 @@ fn guess_at_absence(store: &Store, request: &Request<'_>, handled: &Handled) -> 
             Some(format!("{name} answers {} for a missing object", error.code))
         }
         (Ok(_), _)
-            if request.meaning.verb == Verb::Read
-                && request.names_own()
-                && store.subjects(request).is_empty()
-                && !store.matching(request).is_empty() =>
+            if request.meaning.verb == Verb::Read && request.names_own() && store.has_deleted(request) =>
         {
             Some(format!("{name} gives no error for a missing object"))
         }
@@ -89,12 +86,19 @@ fn guess_at_absence(store: &Store, request: &Request<'_>, handled: &Handled) -> 
 }
 
 /// The emulator may say that an object is missing with another code than the one that the model has for that.
-fn undeclared_absence(request: &Request<'_>, error: &ApiError) -> Option<String> {
+fn undeclared_absence(store: &Store, request: &Request<'_>, error: &ApiError) -> Option<String> {
     let (operation, own) = (request.operation, request.own_not_found()?);
     let is_declared =
         own.code == error.code || operation.error_names().any(|name| name.starts_with(&error.code));
-    (operation.speaks_json() && is_not_found(error) && !is_declared)
-        .then(|| format!("{} answers {} for a missing object", operation.name(), error.code))
+    let is_gone = matches!(request.meaning.verb, Verb::Read | Verb::Delete)
+        && request.names_own()
+        && store.has_deleted(request);
+    (if is_not_found(error) {
+        operation.speaks_json() && !is_declared
+    } else {
+        is_gone && own.code != error.code
+    })
+    .then(|| format!("{} answers {} for a missing object", operation.name(), error.code))
 }
 
 /// Follows a call that the emulator has answered, and gives a better answer if there is one.

@@ -54,6 +54,11 @@ impl Store {
         self.matching(request).into_iter().filter(|at| !self.objects[*at].is_deleted).collect()
     }
 
+    /// Whether the call is about an object that existed, and no longer does.
+    pub(super) fn has_deleted(&self, request: &Request<'_>) -> bool {
+        self.subjects(request).is_empty() && !self.matching(request).is_empty()
+    }
+
     fn agreement(&self, object: &Object, key: &Key<'_>) -> Agreement {
         let stored =
             object.candidates(&key.member, true).first().map(|(_, value)| leaves(value)).unwrap_or_default();

@@ -241,3 +241,36 @@ async fn what_moto_drops_is_put_back_until_it_is_removed() {
     call(&traffic, "ec2:DeleteTags", json!({ "Resources": [id], "Tags": [{ "Key": "Name" }] })).await;
     assert_eq!(read().await, Value::Null);
 }
+
+#[tokio::test]
+async fn moto_is_doubted_where_it_reports_a_deleted_object_otherwise_than_the_model_does() {
+    let traffic = traffic();
+    let api = call(&traffic, "apigateway:CreateRestApi", json!({ "name": "a" })).await["id"].take();
+    let made =
+        call(&traffic, "apigateway:CreateRequestValidator", json!({ "restApiId": api, "name": "a" })).await;
+    let is_doubted = async |noun: &str, params: Value| {
+        call(&traffic, &format!("apigateway:Delete{noun}"), params.clone()).await;
+        matches!(
+            reply(&traffic, &format!("apigateway:Get{noun}"), params).await.modelled(),
+            Some(Modelled::Assumed(_))
+        )
+    };
+    assert!(
+        is_doubted("RequestValidator", json!({ "restApiId": api, "requestValidatorId": made["id"] })).await
+    );
+    assert!(!is_doubted("RestApi", json!({ "restApiId": api })).await);
+}
+
+#[test]
+fn a_put_that_comes_again_leaves_the_object_as_it_was() {
+    let mut store = store();
+    let [first, second] = [(); 2].map(|()| {
+        get(&mut store, "cloudwatch:PutCompositeAlarm", json!({ "AlarmName": "a", "AlarmRule": "TRUE" }));
+        get(
+            &mut store,
+            "cloudwatch:DescribeAlarms",
+            json!({ "AlarmNames": ["a"], "AlarmTypes": ["CompositeAlarm"] }),
+        )
+    });
+    assert!(first == second && first["CompositeAlarms"][0]["AlarmName"] == "a", "{first} {second}");
+}
