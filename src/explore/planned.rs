@@ -97,7 +97,7 @@ impl Explorer<'_> {
             (scope, study)
         };
         let studies: Vec<_> = stream::iter(new.into_iter().chain(others))
-            .map(|found| study(found))
+            .map(study)
             .buffer_unordered(2 * harness.at_once())
             .collect()
             .await;

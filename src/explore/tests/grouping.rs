@@ -9,8 +9,7 @@ use crate::results::CaseResult;
 
 /// A trial that leaves `role.a` an orphan.
 fn trial(name: &str) -> (PlannedTrial, CaseResult) {
-    let mut planned = PlannedTrial::default();
-    planned.name = name.into();
+    let planned = PlannedTrial { name: name.into(), ..PlannedTrial::default() };
     (planned, CaseResult::judge(&orphaned().history(), None))
 }
 
