@@ -21,6 +21,17 @@ pub(super) fn focuses(trace: &Trace) -> Vec<&Resource> {
     firsts.sorted_by_key(|it| (it.dependencies.as_ref().map(Vec::len), &it.address)).collect()
 }
 
+/// Of the trials of what `focus` depends on, those that delete each such thing, which it must then get over.
+pub(super) fn drifts_under(focus: &str, trials: Vec<PlannedTrial>) -> Vec<PlannedTrial> {
+    let drifts = trials.into_iter().rev().filter(|one| one.trial.phase == "drift");
+    let renamed = |one: PlannedTrial| PlannedTrial {
+        name: format!("{}-under-{focus}", one.name),
+        rank: one.rank + DEPENDENCYS_DELAY,
+        ..one
+    };
+    drifts.unique_by(|one| one.trial.resource.as_deref().map(block_of)).map(renamed).collect()
+}
+
 impl Part {
     /// The user's own text is kept where it can be. `None` if the whole program is to be run: it is no larger, or
     /// no part of it can be written without a secret.
@@ -45,7 +56,6 @@ impl Part {
     }
 
     /// Of the trials that the part's own runs lead to, those that are about `focus`, under the user's addresses.
-    /// They include deleting each thing that it depends on, which it must then get over.
     pub fn trials(&self, planned: Vec<PlannedTrial>, focus: &str, races: bool) -> Vec<PlannedTrial> {
         let (mut own, mut drifts) = (Vec::new(), Vec::new());
         for mut one in planned {
@@ -60,15 +70,11 @@ impl Part {
             match one.trial.resource.as_deref() {
                 None if races => own.push(one),
                 Some(resource) if resource == focus => own.push(one),
-                Some(_) if one.trial.phase == "drift" => {
-                    (one.name, one.rank) =
-                        (format!("{}-under-{focus}", one.name), one.rank + DEPENDENCYS_DELAY);
-                    drifts.push(one);
-                }
+                Some(_) => drifts.push(one),
                 _ => {}
             }
         }
-        own.extend(drifts.into_iter().rev().unique_by(|it| it.trial.resource.as_deref().map(block_of)));
+        own.extend(drifts_under(focus, drifts));
         own
     }
 }

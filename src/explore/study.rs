@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::part::focuses;
+use super::part::{drifts_under, focuses};
 use super::plan::{Part, PlannedTrial, Planner};
 use super::saved_plan::{self, Plan, Secrecy};
 use super::scope::Scope;
@@ -137,6 +137,14 @@ impl Scope<'_> {
         }
         let Planner { mut planned, mut left_out, .. } =
             Planner::plan(runs, self.update_step(), self.is_real_time());
+        let mut under = Vec::new();
+        for focus in focuses.iter().filter(|it| on_whole.contains(&&it.address)) {
+            let is_needed = |one: &&PlannedTrial| {
+                let own = focuses.iter().find(|it| one.trial.resource.as_ref() == Some(&it.address));
+                own.is_some_and(|own| focus.depends_on(own) && !on_whole.contains(&&own.address))
+            };
+            under.extend(drifts_under(&focus.address, planned.iter().filter(is_needed).cloned().collect()));
+        }
         let is_focus = |it: &String| focuses.iter().any(|focus| focus.address == *it);
         let first_is_whole = focuses.first().is_none_or(|first| on_whole.contains(&&first.address));
         planned.retain(|one| {
@@ -145,6 +153,7 @@ impl Scope<'_> {
                 .as_ref()
                 .map_or(first_is_whole, |it| on_whole.contains(&it) || one.is_update && is_focus(it))
         });
+        planned.extend(under);
         left_out.retain(|line| focuses.iter().any(|focus| line.contains(&format!("/{}/", focus.address))));
         let mut whole = cases.to_vec();
         if !planned.is_empty() && !learnt.is_empty() {

@@ -168,3 +168,11 @@ fn runs_of_one_case_with_two_builds_stay_apart_when_merged() {
     let again = merged.finish(stackquake().arg("report").arg(merged.path("out")));
     assert!(again.code == 1 && again.text.contains("1 pass, 1 fail"));
 }
+
+#[test]
+fn what_a_resource_depends_on_is_deleted_under_it_also_where_the_two_are_the_whole_program() {
+    let project = Project::new();
+    project.write("program/main.tf", "resource \"aws_iam_user\" \"u\" { name = \"u\" }\nresource \"aws_iam_access_key\" \"k\" { user = aws_iam_user.u.name }\n");
+    let ran = project.finish(&mut project.explore(project.path("program"), &["--list", "--filter=drift/"]));
+    assert!(ran.text.contains("\ndrift/aws_iam_user.u/DeleteUser-under-aws_iam_access_key.k\n"));
+}
