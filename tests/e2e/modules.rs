@@ -43,8 +43,8 @@ fn variables_come_from_files_and_so_do_values_from_outside_the_folder_and_a_miss
     let project = Project::with(
         "cases: [{ name: a, terraform: { dir: examples/one }, steps: [apply, assert: { state: aws_iam_group.it.path, equals: /outside/ }] }]",
     );
-    project.write("shared/path.txt", "/outside/");
-    project.write("examples/one/main.tf", "variable \"names\" { type = list(string) }\nresource \"aws_iam_group\" \"it\" {\n  name = var.names[0]\n  path = file(\"${path.module}/../../shared/path.txt\")\n}\n");
+    project.write("data/path.txt", "/outside/");
+    project.write("examples/one/main.tf", "variable \"names\" { type = list(string) }\nresource \"aws_iam_group\" \"it\" {\n  name = var.names[0]\n  path = file(\"${path.module}/../../data/path.txt\")\n}\n");
     let missing = project.run(&[]);
     assert!(
         missing.code == 2
