@@ -21,6 +21,11 @@ const LONGEST_VALUE: usize = 80;
 
 type Ruling = Option<(Blame, String)>;
 
+/// What a call acts on, in the singular, so that a read of a list matches the delete of one member.
+fn noun(call: &CallRecord) -> String {
+    verb_and_noun(call.operation()).1.trim_end_matches('s').to_owned()
+}
+
 struct Case<'t, 'a> {
     timeline: &'t Timeline<'a>,
     violation: &'t Violation,
@@ -108,7 +113,6 @@ impl<'a> Case<'_, 'a> {
     /// No check saw the object go, and the provider's own read still has it.
     fn kept_object(&self) -> Ruling {
         let delete = self.emulated_delete().filter(|_| self.violation.object.is_none())?;
-        let noun = |call: &CallRecord| verb_and_noun(call.operation()).1.trim_end_matches('s').to_owned();
         let has_it = |read: &&CallRecord| {
             let given = read.answer().map(leaves).unwrap_or_default();
             read.id > delete.id
@@ -178,7 +182,6 @@ impl<'a> Case<'_, 'a> {
     /// An object that left the state, or that a destroy should have removed, and that still exists.
     fn undeleted(&self) -> Ruling {
         let object = self.violation.object.as_ref()?;
-        let noun = |call: &CallRecord| verb_and_noun(call.operation()).1.trim_end_matches('s').to_owned();
         let (_, create) = self.timeline.origin(self.step.after.reading(object)?)?;
         let mut deletes =
             self.calls().filter(|call| call.id > create.id && call.succeeded() && role(call) == Role::Delete);

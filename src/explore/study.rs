@@ -23,7 +23,7 @@ use crate::support::{Problems, leaves, unless_missing};
 /// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
 const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
 /// A trial's real time as a multiple of a fault-free run's later commands. It runs more of them, and some start a provider.
-const TRIALS_SHARE: f64 = 2.0;
+const TRIAL_TIME_FACTOR: f64 = 2.0;
 
 pub(super) struct Study {
     /// The fault-free runs of the whole program.
@@ -249,7 +249,7 @@ fn held_against(
 ) -> Vec<PlannedTrial> {
     for one in &mut planned {
         one.trial.usual = findings(cases).map(|it| (it.kind, it.resource.clone())).unique().collect();
-        one.seconds = TRIALS_SHARE * runs.0.warm_seconds.min(runs.1.warm_seconds);
+        one.seconds = TRIAL_TIME_FACTOR * runs.0.warm_seconds.min(runs.1.warm_seconds);
     }
     planned
 }
