@@ -14,7 +14,9 @@ use self::aws::AwsApi;
 pub use self::error::ApiError;
 use self::error::CodecError;
 pub use self::interface::{Api, AsyncWrites, ClientKey};
-pub use self::operation::{ApiOperation, Call, Direction, Operation, Role, StandardError, verb_and_noun};
+pub use self::operation::{
+    ApiOperation, Call, Direction, Limits, Operation, Role, StandardError, verb_and_noun,
+};
 pub use self::reply::{Reply, is_not_found};
 
 /// AWS's API, as the models in botocore's `data` folder describe it.

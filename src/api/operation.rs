@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Request, Response};
+use regex::Regex;
 use serde_json::Value;
 
 use super::error::{ApiError, CodecError, NameError, ParamError};
@@ -57,6 +58,39 @@ pub fn verb_and_noun(operation: &str) -> (&str, &str) {
     operation.split_at(second_word.map_or(operation.len(), |(at, _)| at))
 }
 
+/// What an API's description allows for one parameter, or for each item of it.
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    /// If there are any, the value is one of them.
+    pub choices: Vec<String>,
+    /// The bounds of a number, or of a text's length.
+    pub least: Option<f64>,
+    pub most: Option<f64>,
+    pub pattern: Option<Regex>,
+}
+
+impl Limits {
+    pub fn allow(&self, value: &Value) -> bool {
+        let Some(size) = value.as_f64().or(value.as_str().map(|text| text.len() as f64)) else { return true };
+        let is_spelt_well = |text: &str| {
+            (self.choices.is_empty() || self.choices.iter().any(|choice| choice == text))
+                && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
+        };
+        self.least.is_none_or(|least| least <= size)
+            && self.most.is_none_or(|most| size <= most)
+            && value.as_str().is_none_or(is_spelt_well)
+    }
+}
+
+/// The members by which an operation gives its results a page at a time.
+pub struct Paging {
+    pub request_token: String,
+    pub answer_token: String,
+    /// The flag that says that there is another page, if there is such a flag.
+    pub more: Option<String>,
+    pub results: Vec<String>,
+}
+
 pub type Operation = Arc<dyn ApiOperation>;
 
 /// What an API's description says about one operation. Parameters and outputs are JSON values.
@@ -68,6 +102,11 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     /// The name of the parameter by which the service tells a retry from a new call.
     fn token(&self) -> Option<&str>;
     fn requires(&self, parameter: &str) -> bool;
+
+    /// The limits of the parameter, at any depth, that has this name in some spelling.
+    fn limits(&self, name: &str) -> Option<Limits>;
+
+    fn paging(&self) -> Option<Paging>;
 
     /// Checks that the parameters or the output can hold a value at `path`.
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError>;

@@ -3,9 +3,9 @@
 use super::evidence::{has_name, weigh};
 use super::finding::{Blame, Cause, Violation};
 use super::lag;
-use super::modelled;
 use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
+use super::{lifecycle, modelled};
 use crate::history::FindingKind::*;
 use crate::history::{CallRecord, Diagnostic, Exit, Phase};
 use crate::model::{Action, Signal};
@@ -66,10 +66,13 @@ pub(super) fn assign<'t, 'a>(
         (Blame::Program, program(timeline, step, violation)),
         (Blame::Engine, engine(timeline, violation, call)),
         (Blame::Api, api(step, violation, call)),
-        (Blame::Sandbox, modelled::doubt(timeline, violation, trigger)),
     ];
     let first = verdicts.into_iter().find_map(|(blame, reason)| Some((blame, reason?)));
-    first.unwrap_or_else(|| weigh(timeline, violation, trigger))
+    first
+        .or_else(|| violation.ruling.clone())
+        .or_else(|| lifecycle::weigh(timeline, violation, trigger))
+        .or_else(|| Some((Blame::Sandbox, modelled::doubt(timeline, violation, trigger)?)))
+        .unwrap_or_else(|| weigh(timeline, violation, trigger))
 }
 
 fn sandbox(timeline: &Timeline<'_>, violation: &Violation) -> Option<String> {

@@ -70,7 +70,7 @@ fn phase(step: &Step<'_>) -> &'static str {
         Action::Destroy | Action::Sweep => "destroy",
         Action::Import => "import",
         Action::Cloud => "drift",
-        Action::Assert | Action::Recover | Action::Wait | Action::Parallel => "check",
+        Action::Compare | Action::Assert | Action::Recover | Action::Wait | Action::Parallel => "check",
     }
 }
 
@@ -89,6 +89,9 @@ pub(super) fn fault_in_words(step: &Step<'_>, call: &CallRecord) -> &'static str
         FaultKind::Delay => "answer late",
         FaultKind::Stale => "stale",
         FaultKind::Edit => "answer edited",
+        FaultKind::Reorder => "list reordered",
+        FaultKind::Respell => "JSON respelt",
+        FaultKind::Page => "empty page",
         FaultKind::Kill if call.signal() == Some(Signal::Kill) => "killed",
         FaultKind::Kill => "interrupted",
         FaultKind::Barrier => "raced",

@@ -8,13 +8,14 @@ use crate::history::{Exit, Presence};
 use crate::model::Action;
 
 /// Causes come before their effects.
-const PRECEDENCE: [FindingKind; 14] = [
+const PRECEDENCE: [FindingKind; 15] = [
     Crash,
     CorruptState,
     Hang,
     WriteOnRead,
     Alias,
     Orphan,
+    Residue,
     LostUpdate,
     MissedDrift,
     UnstablePlan,
@@ -108,6 +109,7 @@ fn explains(timeline: &Timeline<'_>, cause: &Violation, effect: &Violation, caus
             same_place && (!needed_a_fault || step.collisions(address).next().is_some())
         }
         (Stuck, Stuck) => same_place,
+        (Residue, UnstablePlan | Mismatch | Stuck | Expectation) => same_resource,
         (Orphan, Orphan) | (Leak, Leak) => same_step && is_part(effect, cause),
         (Orphan, Leak) => same_object,
         (Orphan | Leak, Stuck | Expectation | Hang | UnstablePlan) => is_in_the_way(cause, step, effect),

@@ -1,9 +1,14 @@
 //! `missed-drift`: an out-of-band change is noticed and undone.
 
+use serde_json::Value;
+
 use super::finding::Violation;
 use super::naming::names_entry;
 use super::reason::Reason;
 use super::timeline::{Observed, StackEntry, Step, Timeline};
+use super::update::sighting;
+use super::wire::{self, Sighting};
+
 use crate::history::{CallRecord, FindingKind, Presence, WHOLE_OBJECT};
 use crate::model::{Action, ObjectId};
 
@@ -43,12 +48,40 @@ fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option
         return None;
     }
     let is_real = |held: &StackEntry<'_>| {
-        let differs = |object| drift.before.presence(object) != drift.after.presence(object);
-        held.entry.claims.is_empty() || held.entry.claims.iter().any(|claim| differs(&claim.object))
+        let differs = |object: &ObjectId| drift.before.presence(object) != drift.after.presence(object);
+        let is_seen =
+            held.entry.claims.is_empty() || held.entry.claims.iter().any(|claim| differs(&claim.object));
+        // A trial makes its own change up, and the emulator may have ignored it.
+        let is_made_up = timeline.history.case.trial.as_ref().is_some_and(|trial| trial.is_made_up);
+        is_read_back(timeline, call, judged_at) || is_seen && !is_made_up
     };
     Some(match named.filter(is_real) {
         Some(held) => Ok(violation(format!("{lead} after {}", call.call)).of_entry(Some(held))),
         None => Err(Reason::UnconfirmedDrift(format!("{lead} after {}", call.call))),
+    })
+}
+
+/// Whether a read of the provider's gave it a value that only the out-of-band call had set, or lacked one that it cleared.
+fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -> bool {
+    let earlier = timeline.steps.iter().flat_map(|step| &step.calls).filter(|call| call.id < change.id);
+    let is_in = |call: &CallRecord, path: &[String], value: &Value| {
+        call.answer().into_iter().chain([&call.params]).any(|it| sighting(path, value, it) == Sighting::Named)
+    };
+    wire::scalars(&change.params).iter().any(|(path, value)| {
+        let has_any = |call: &CallRecord| {
+            call.answer().is_some_and(|it| wire::scalars(it).iter().any(|(own, it)| own == path && it != ""))
+        };
+        match value == "" {
+            true => {
+                earlier.clone().copied().any(has_any)
+                    && !plan.calls.is_empty()
+                    && !plan.calls.iter().copied().any(has_any)
+            }
+            false => {
+                !earlier.clone().any(|call| is_in(call, path, value))
+                    && plan.calls.iter().any(|call| is_in(call, path, value))
+            }
+        }
     })
 }
 

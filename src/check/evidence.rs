@@ -55,7 +55,7 @@ pub(super) fn weigh<'t, 'a>(
         GaveUp => provider("another attempt would have succeeded".into()),
         Stuck | Expectation => case.spoilt_state(),
         MissedDrift => case.kept_object(),
-        Alias | Hang | CorruptState => None,
+        Alias | Hang | CorruptState | Residue => None,
     };
     let unknown = || (Blame::Unknown, "no fault led to it, and no call shows who is wrong".into());
     case.hollow_answer()
@@ -280,6 +280,15 @@ impl<'a> Case<'_, 'a> {
             [path.join("."), before.to_string(), after.to_string()].map(|it| shortened(&it, LONGEST_VALUE));
         let old = if before.is_null() { "none".into() } else { old };
         if after.is_null() {
+            let is_key = matches!(&path[..], [_, key] if key.parse::<usize>().is_err());
+            if is_key
+                && before == ""
+                && self
+                    .calls()
+                    .any(|call| call.write && wire::look_for(path, before, &call.params) == Sighting::Named)
+            {
+                return provider(format!("{name} is null in the plan, and it sent and saved an empty text"));
+            }
             let reason =
                 format!("{name} is null in the plan and absent from the state, which no answer can mend");
             return provider(reason).filter(|_| before.is_null() && !is_unknown);

@@ -24,7 +24,9 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
         }
         // A hang is its own finding.
         if let Some(outcome) = step.outcome.filter(|outcome| outcome.exit != Exit::TimedOut) {
-            let placed = |violation| Violation { place: step.info.expect_place.clone(), ..violation };
+            // What is asked of every provider is a finding like any other, and no part of the suite.
+            let place = step.info.expect_place.clone().filter(|_| !step.is_held_to_protocol());
+            let placed = |violation| Violation { place: place.clone(), ..violation };
             found.extend(unmet(step, outcome).into_iter().map(placed));
         }
     }
@@ -43,7 +45,9 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
     let one = |message: String| vec![Violation::new(FindingKind::Expectation, step, message)];
     let plan = outcome.plan.as_deref().unwrap_or_default();
     match (&step.info.expect, outcome.succeeded()) {
-        (Expect::Any, _) | (Expect::Success, true) | (Expect::Failure, false) => Vec::new(),
+        (Expect::Any, _)
+        | (Expect::Success | Expect::Clean | Expect::Stable, true)
+        | (Expect::Failure, false) => Vec::new(),
         (Expect::Failure | Expect::Error(_), true) => {
             one(format!("{name} was expected to fail, but succeeded"))
         }
@@ -55,6 +59,20 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
             let error = outcome.errors.first().map(|error| error.facts.clone()).unwrap_or_default();
             vec![Violation { error, ..Violation::new(FindingKind::Expectation, step, message) }]
         }
+        (Expect::Clean, false) => outcome
+            .errors
+            .iter()
+            .find_map(|error| {
+                let violation =
+                    one(format!("{name} fails: {}", error.message)).remove(0).on(error.address.as_deref());
+                Some(Violation {
+                    particulars: vec![error.facts.breach?.to_string()],
+                    error: error.facts.clone(),
+                    ..violation
+                })
+            })
+            .into_iter()
+            .collect(),
         (_, false) => {
             let mut found = failures(FindingKind::Expectation, step, &format!("{name} fails"));
             // An `expect` that the suite wrote is one finding, however many resources break it.

@@ -28,6 +28,8 @@ pub(super) struct Violation {
     pub error: ErrorFacts,
     /// Why the program is to blame, where the check knows that it is.
     pub program_blame: Option<String>,
+    /// Who is to blame and why, where the check has itself weighed the evidence.
+    pub ruling: Option<(Blame, String)>,
     /// What went wrong, in words that are the same on every run, such as the names of attributes.
     pub particulars: Vec<String>,
     /// The planned change, for an unstable plan.
@@ -136,10 +138,11 @@ impl Finding {
 }
 
 /// The kinds of finding, the most harmful first.
-const HARM: [FindingKind; 15] = [
+const HARM: [FindingKind; 16] = [
     CorruptState,
     Crash,
     LostUpdate,
+    Residue,
     Orphan,
     Alias,
     WriteOnRead,

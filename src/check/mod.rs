@@ -12,23 +12,28 @@ mod expectation;
 mod finding;
 mod key_events;
 mod lag;
+mod lifecycle;
 mod lost_update;
 mod misled;
 mod modelled;
 mod naming;
+mod outline;
 mod ownership;
 mod reason;
 mod refresh;
+mod residue;
 mod signature;
 mod stability;
 mod timeline;
 mod trial;
+mod update;
 mod verdict;
 mod wire;
 
 pub use self::attribution::{at_work, attribute_call};
 use self::finding::Violation;
 pub use self::finding::{Blame, Finding, Standing, Weight};
+pub use self::outline::Outline;
 pub use self::reason::Reason;
 pub use self::signature::{Signature, type_at};
 use self::timeline::Timeline;
@@ -36,12 +41,13 @@ pub use self::verdict::{Judgement, Verdict};
 use crate::history::History;
 use crate::model::ObjectId;
 
-const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 9] = [
+const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 10] = [
     commands::check,
     ownership::aliases,
     ownership::orphans_and_leaks,
     lost_update::check,
     drift::check,
+    residue::check,
     stability::check,
     refresh::check,
     refresh::self_inflicted,
@@ -50,7 +56,11 @@ const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 9] = [
 
 pub fn judge(history: &History) -> Judgement {
     let timeline = Timeline::new(history);
-    let violations = CHECKS.iter().flat_map(|check| check(&timeline)).collect();
+    let violations = CHECKS
+        .iter()
+        .flat_map(|check| check(&timeline))
+        .filter(|it| trial::is_about(&timeline, it))
+        .collect();
     let mut groups = consequence::fold(&timeline, violations);
     if let Some(own) = &history.case.trial {
         groups = trial::apply_rules(&timeline, own, groups);
@@ -58,9 +68,14 @@ pub fn judge(history: &History) -> Judgement {
     verdict::decide(&timeline, groups)
 }
 
-/// Whether the case has shown that it cannot test anything, so that further steps are pointless.
+/// Whether the case has shown that it cannot test anything, or has been refused, so that further steps are pointless.
 pub fn is_abandoned(history: &History) -> bool {
-    Timeline::new(history).steps.iter().any(timeline::Step::is_failed_first_run)
+    Timeline::new(history).steps.iter().any(|step| step.is_failed_first_run() || step.was_refused())
+}
+
+/// Whether the update that a step has just made needs a fresh apply to be held against.
+pub fn may_have_residue(history: &History) -> bool {
+    residue::is_possible(&Timeline::new(history))
 }
 
 /// Orphans and out-of-band objects that were made inside an object in state. They could block its

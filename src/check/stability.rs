@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::finding::Violation;
+use super::lifecycle;
 use super::misled::{MisledAbout, was_misled};
 use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
 use super::wire::{self, Sighting};
-use crate::history::{CallRecord, Change, ChangeKind, Difference, FindingKind, Phase, Source, Work};
+use crate::history::{CallRecord, Change, ChangeKind, Difference, Expect, FindingKind, Phase, Source, Work};
 use crate::model::Action;
 
 /// A stack whose plan must be empty.
@@ -20,6 +21,8 @@ struct Settled<'a> {
     /// An apply that had a target, or did not refresh, answers only for its own work.
     only: Option<&'a [Work]>,
 }
+
+static WHOLE: Settled<'static> = Settled { kept: Vec::new(), only: None };
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut settled: HashMap<&str, Settled<'_>> = HashMap::new();
@@ -39,10 +42,16 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
         if step.info.reconfigured {
             settled.remove(stack);
         }
-        if let (Some(Settled { kept, only }), Some(plan)) = (settled.get(stack), step.plain_plan()) {
+        let promised = step
+            .plan()
+            .filter(|_| step.info.expect == Expect::Stable && step.succeeded())
+            .map(|it| (&WHOLE, it));
+        if let Some((Settled { kept, only }, plan)) = promised.or(settled.get(stack).zip(step.plain_plan())) {
+            let plan = as_readable(timeline, step, plan);
             let is_due =
                 |change: &&Change| only.is_none_or(|work| work.iter().any(|it| it.address == change.address));
-            let new = plan.iter().filter(is_due).filter(|change| reported.insert((stack, &change.address)));
+            let new =
+                plan.iter().filter(is_due).filter(|change| reported.insert((stack, change.address.clone())));
             // A change that only follows another is listed under it, so that one must come first.
             let new = new.sorted_by_key(|change| change.follows.is_some());
             found.extend(new.map(|change| unstable(timeline, step, change, kept)));
@@ -64,6 +73,19 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
         }
     }
     found
+}
+
+/// The plan's changes. After an import, those are left out that only set what no read returns.
+fn as_readable(timeline: &Timeline<'_>, step: &Step<'_>, plan: &[Change]) -> Vec<Change> {
+    let Some(import) = lifecycle::import_before(timeline, step) else { return plan.to_vec() };
+    let readable = |change: &Change| {
+        let mut change = change.clone();
+        change.differences.retain(|it| lifecycle::returned(import, step, it).is_some());
+        change.attributes.retain(|name| change.differences.iter().any(|it| it.path[0] == *name));
+        let is_about_values = matches!(change.kind, ChangeKind::Update | ChangeKind::Replace);
+        (!is_about_values || !change.attributes.is_empty()).then_some(change)
+    };
+    plan.iter().filter_map(readable).collect()
 }
 
 /// Whether an apply did all that there was to do, as far as it could know.
@@ -138,8 +160,14 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change, kept: &[&
     let entry = step.before.entry(&step.info.stack, &change.address);
     let cause =
         kept.iter().rev().find(|call| entry.is_some_and(|entry| names_entry(call, entry))).or(kept.last());
-    let since =
-        cause.map_or("a successful apply".to_owned(), |call| format!("a kept change ({})", call.call));
+    let is_imported = lifecycle::import_before(timeline, step).is_some();
+    let last = match step.faulted_calls().next() {
+        Some(call) => format!("an answer to {} that means the same", call.call),
+        None if is_imported => "an import".into(),
+        None if step.info.upgraded => "an upgrade of the provider".into(),
+        None => "a successful apply".into(),
+    };
+    let since = cause.map_or(last, |call| format!("a kept change ({})", call.call));
     let mut message = format!("after {since}, the plan is to {} {}", change.kind, change.address);
     if !change.attributes.is_empty() {
         message += &format!(", for {}", change.attributes.join(", "));
@@ -152,9 +180,10 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change, kept: &[&
     let program_blame = impurity(timeline, step, &sightings).or_else(|| {
         is_volatile.then(|| "the resource uses a function whose value differs on every plan".into())
     });
-    let change = sightings.first().copied().unwrap_or(change);
+    let change = sightings.first().copied().filter(|_| step.info.expect != Expect::Stable).unwrap_or(change);
     let action = (change.kind != ChangeKind::Update).then(|| format!("({})", change.kind));
-    let particulars = change.attributes.iter().cloned().chain(action).collect();
+    let after = if is_imported { Some("(import)") } else { step.info.upgraded.then_some("(upgrade)") };
+    let particulars = change.attributes.iter().cloned().chain(action).chain(after.map(Into::into)).collect();
     let violation = Violation::new(FindingKind::UnstablePlan, step, message).on(Some(&change.address));
     Violation {
         program_blame,

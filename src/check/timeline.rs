@@ -298,11 +298,23 @@ impl<'a> Step<'a> {
     pub fn is_failed_first_run(&self) -> bool {
         let allowed = self.info.expect.is_failure()
             || self.info.expect == Expect::Any && self.info.expect_place.is_some();
-        let allowed = allowed || self.outcome.is_some_and(|outcome| outcome.locked_out);
+        let allowed = allowed
+            || self.info.expect == Expect::Clean
+            || self.outcome.is_some_and(|outcome| outcome.locked_out);
         (self.is(Action::Apply) || self.is(Action::Plan))
             && self.is_first
             && self.exited(Exit::Failed)
             && !(allowed || self.was_faulted() || self.panicked())
+    }
+
+    /// Whether a step that may be refused has failed with no fault.
+    pub fn was_refused(&self) -> bool {
+        self.info.expect == Expect::Clean && self.exited(Exit::Failed) && !self.was_faulted()
+    }
+
+    /// Whether its `expect` is about the provider's conduct, and not about one particular outcome.
+    pub fn is_held_to_protocol(&self) -> bool {
+        matches!(self.info.expect, Expect::Clean | Expect::Stable)
     }
 
     /// Describes the first call that the sandbox could not do or did not respond to.

@@ -4,8 +4,31 @@ use super::consequence::Group;
 use super::finding::Violation;
 use super::misled::{MisledAbout, was_misled};
 use super::timeline::{Step, Timeline};
-use crate::history::FindingKind::{Ghost, Leak, Mismatch, Orphan};
-use crate::history::{Exit, FindingKind, Phase, StepId, Trial};
+use crate::history::FindingKind::*;
+use crate::history::{Exit, FindingKind, Phase, StepId, Trial, TrialKind};
+use crate::model::Action;
+
+/// Whether a violation is of a rule that the case's kind of trial tests.
+///
+/// An edit may rename an object or ask that it outlive its resource, and a learnt type knows of neither. An old
+/// provider's conduct is not on trial.
+pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
+    let Some(trial) = &timeline.history.case.trial else { return true };
+    let (step, so_far) = (&timeline.steps[violation.step], &timeline.steps[..=violation.step]);
+    let is_edited = so_far.iter().any(|step| !step.info.edited.is_empty());
+    let follows_fault = so_far.iter().any(Step::was_faulted);
+    match (trial.kind(), violation.kind) {
+        (TrialKind::Drift, kind) if trial.is_made_up => matches!(kind, Crash | MissedDrift | WriteOnRead),
+        (TrialKind::Fault | TrialKind::Drift | TrialKind::Race, _) => true,
+        (TrialKind::Upgrade, _) if !so_far.iter().any(|step| step.info.upgraded) => false,
+        (_, Crash | CorruptState | Residue | Expectation | LostUpdate | WriteOnRead) => true,
+        (TrialKind::Upgrade, _) if !is_edited => true,
+        (kind, UnstablePlan) => kind != TrialKind::Upgrade && !step.info.fresh,
+        (_, Stuck) => follows_fault && !step.is(Action::Destroy),
+        (TrialKind::Change | TrialKind::Value, Orphan) => step.was_refused() && step.is_first,
+        _ => false,
+    }
+}
 
 /// Leaves out the findings that are not the provider's mishandling of the fault, and adds `gave-up`.
 pub(super) fn apply_rules(timeline: &Timeline<'_>, trial: &Trial, mut groups: Vec<Group>) -> Vec<Group> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::catalog::canonical;
-use crate::support::{plain_text, squashed};
+use crate::support::{members, plain_text, stem};
 
 /// A shorter text could be in a message by chance.
 const SHORTEST_DISTINCTIVE: usize = 6;
@@ -49,8 +49,25 @@ pub(super) fn mentions(path: &[String], message: &Value) -> bool {
     found
 }
 
-fn stem(name: &str) -> String {
-    squashed(name).trim_end_matches('s').to_owned()
+/// Whether a message has a member of this name, even an empty one.
+pub(super) fn names(name: &str, message: &Value) -> bool {
+    members(message).iter().any(|(path, _)| path.last().is_some_and(|own| stem(own) == stem(name)))
+}
+
+/// Each value in a message, under its own name.
+pub(super) fn scalars(message: &Value) -> Vec<(Vec<String>, Value)> {
+    let mut all = Vec::new();
+    each_scalar(message, &[], &mut |names, scalar| {
+        all.push((Vec::from_iter(names.last().cloned()), scalar.clone()))
+    });
+    all
+}
+
+/// Whether a message has this value, under any name.
+pub(super) fn holds(text: &str, message: &Value) -> bool {
+    let mut found = false;
+    each_scalar(message, &[], &mut |_, scalar| found |= plain_text(scalar).eq_ignore_ascii_case(text));
+    found
 }
 
 /// An API writes a map either as it is or as a list of pairs. The value of a pair is named by its key.

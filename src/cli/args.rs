@@ -162,11 +162,7 @@ impl CommonArgs {
         let (name, source) = self.against.clone()?;
         let out = options.out.as_ref().map(|out| out.join(BASELINE));
         let mut baseline = Options { out, keep_on_failure: false, ..options.clone() };
-        let shown = match &source {
-            Source::Path(path) => format!("{name}={}", path.display()),
-            Source::Version(version) => format!("{name}={version}"),
-            Source::Default | Source::Matching(_) => name.clone(),
-        };
+        let shown = source.written().map_or(name.clone(), |build| format!("{name}={build}"));
         baseline.providers.insert(name, source);
         Some((shown, baseline))
     }

@@ -7,14 +7,17 @@ use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use itertools::Itertools;
 use serde_json::{Map, Value};
+use strum::VariantArray;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
 use super::output::say;
 use super::report::{compare, conclude, show};
 use super::session::{Interrupts, progress};
-use super::values::variable;
+use super::values::{provider, trial_kind, variable};
 use crate::explore::{Explorer, Progress, Search};
+use crate::history::TrialKind;
+use crate::model::Source;
 use crate::program::Subject;
 use crate::report;
 use crate::run::{Harness, Installation, Job, Options, refuse_unused};
@@ -33,6 +36,12 @@ pub(super) struct ExploreArgs {
     /// Print the trials and how long they will take, and run none
     #[arg(long, conflicts_with = "against")]
     list: bool,
+    /// Only these kinds of trial: fault, drift, race, change, value, answer, import, upgrade
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = trial_kind)]
+    trials: Vec<TrialKind>,
+    /// The old provider that upgrade trials start with [default: that of --against]
+    #[arg(long, value_name = "NAME=VERSION|PATH", value_parser = provider)]
+    from: Option<(String, Source)>,
     /// Also try faults on an update to this program
     #[arg(long, value_name = "DIR")]
     update: Option<PathBuf>,
@@ -59,6 +68,15 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     if selection.engines.len() > 1 {
         bail!(Problem::new("a program is explored under one engine").hint("make one run for each"));
     }
+    let from = args.from.as_ref().or(args.common.against.as_ref());
+    if from.is_none() && args.trials.contains(&TrialKind::Upgrade) {
+        bail!(Problem::new("upgrade trials need an old provider").hint("give one, as in --from aws=5.100.0"));
+    }
+    let kinds = TrialKind::VARIANTS
+        .iter()
+        .copied()
+        .filter(|it| args.trials.is_empty() || args.trials.contains(it))
+        .collect_vec();
     let (fetcher, engine) = (Installation::fetcher(), selection.engines.first().copied());
     let programs = Search {
         folders: &args.folders,
@@ -96,6 +114,8 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             update: update.as_ref(),
             update_vars: args.update_var.iter().cloned().collect(),
             selection: &selection,
+            kinds: &kinds,
+            from: from.and_then(|(name, source)| Some((name.clone(), source.written()?))),
             deadline: args.budget.and_then(|budget| started.checked_add(budget.mul_f64(share))),
             confirms: !args.no_confirm,
             out: &out,
@@ -108,7 +128,8 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             // One of many programs may lack a provider, and the rest still run.
             let needed = if programs.is_single { &jobs[..] } else { &[] };
             refuse_unused(&options, &jobs)?;
-            if let Some((_, own)) = &baseline {
+            let old = args.from.clone().map(|from| Options { providers: [from].into(), ..options.clone() });
+            for own in baseline.iter().map(|(_, own)| own).chain(&old) {
                 refuse_unused(own, &jobs)?;
                 installation.install(needed, own).await?;
             }

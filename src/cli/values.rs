@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde_json::{Map, Value};
+use strum::VariantArray;
 
+use crate::history::TrialKind;
 use crate::model::{EngineKind, Source};
 use crate::program::var_file;
 use crate::suite::provider_choice;
@@ -27,6 +29,13 @@ pub(super) fn engine(text: &str) -> Result<(EngineKind, Source), Problem> {
         }
     })?;
     Ok((engine, value.map_or(Ok(Source::Default), |value| provider_choice(value, Path::new(".")))?))
+}
+
+pub(super) fn trial_kind(text: &str) -> Result<TrialKind, Problem> {
+    let names = TrialKind::VARIANTS.iter().map(ToString::to_string).collect_vec();
+    text.trim()
+        .parse()
+        .map_err(|_| Problem::new(format!("unknown kind of trial `{text}`")).suggest(text, &names))
 }
 
 pub(super) fn account(text: &str) -> Result<String, &'static str> {

@@ -79,6 +79,7 @@ impl Config {
     }
 }
 
+#[derive(Clone)]
 pub struct Command {
     pub config: Config,
     pub verb: Verb,
@@ -86,6 +87,8 @@ pub struct Command {
     pub refresh: bool,
     /// This is the destroy that ends a case, which no protection of a resource may stop.
     pub is_teardown: bool,
+    /// If this is an import that drops its address first, and it fails, the state is put back as it was.
+    pub is_undone_on_failure: bool,
     pub timeout: TimeLimit,
 }
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde_json::{Map, Value};
 
 use super::gather::Gathered;
+use crate::history::TrialKind;
 use crate::program::Subject;
 use crate::run::Selection;
 
@@ -24,6 +25,9 @@ pub struct Explorer<'a> {
     pub update: Option<&'a Subject>,
     pub update_vars: Map<String, Value>,
     pub selection: &'a Selection,
+    pub kinds: &'a [TrialKind],
+    /// The provider that `upgrade` trials start with: its name, and its version or path.
+    pub from: Option<(String, String)>,
     /// When the budget ends.
     pub deadline: Option<Instant>,
     /// Whether each finding is run again with `--isolated`.

@@ -7,14 +7,14 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::values::FaultFreeRuns;
-use crate::model::{Arguments, Resource, block_of};
+use crate::model::{Arguments, Resource, block_of, provider_of, variant};
 use crate::support::leaves;
 
 /// A shorter value may be inside another by chance.
 const SHORTEST_INSIDE: usize = 8;
 const WIDTH: usize = 100;
-const ACCOUNT: &str = "data.aws_caller_identity.current.account_id";
-const ACCOUNT_BLOCK: &str = "data \"aws_caller_identity\" \"current\" {}\n";
+pub(super) const ACCOUNT: &str = "data.aws_caller_identity.current.account_id";
+pub(super) const ACCOUNT_BLOCK: &str = "data \"aws_caller_identity\" \"current\" {}\n";
 
 /// A value of one resource that the arguments of another may hold.
 struct Source<'a> {
@@ -27,11 +27,7 @@ struct Source<'a> {
 
 /// The program, and for each resource its address in it and in the whole. `None` if arguments are missing or secret.
 pub(super) fn flatten(runs: FaultFreeRuns<'_>, focus: &Resource) -> Option<(String, Vec<(String, String)>)> {
-    let provider = focus.type_name.split('_').next()?;
-    // What another provider made is written as the value that it had.
-    let is_own = |it: &&Resource| it.managed && it.type_name.split('_').next() == Some(provider);
-    let all = runs.0.resources.iter().filter(is_own).unique_by(|it| &it.address).collect_vec();
-    let mut writer = Writer { runs, all, addresses: Vec::new(), blocks: Vec::new() };
+    let (provider, mut writer) = (provider_of(&focus.type_name), Writer::new(runs, focus));
     let settings = runs.0.arguments.get(provider).filter(|it| !it.is_withheld)?;
     let settings = Some(writer.body(settings, &[], 1)?).filter(|it| !it.is_empty());
     writer.resource(focus)?;
@@ -39,6 +35,18 @@ pub(super) fn flatten(runs: FaultFreeRuns<'_>, focus: &Resource) -> Option<(Stri
         writer.blocks.iter().chain(&settings).any(|it| it.contains(ACCOUNT)).then(|| ACCOUNT_BLOCK.into());
     let settings = settings.map(|body| block("", &format!("provider \"{provider}\""), &body));
     Some((settings.into_iter().chain(account).chain(writer.blocks).join(""), writer.addresses))
+}
+
+/// One value as an expression for a resource of the program as it is. `None` if it holds a secret.
+pub(super) fn expression(runs: FaultFreeRuns<'_>, focus: &Resource, value: &Value) -> Option<String> {
+    let mut writer = Writer::new(runs, focus);
+    writer.addresses = writer.all.iter().map(|it| (it.address.clone(), it.address.clone())).collect();
+    let sources = writer.sources_of(focus);
+    let text = match variant::document(value) {
+        Some(document) => format!("jsonencode({})", writer.value(&document, &sources)?),
+        None => writer.value(value, &sources)?,
+    };
+    (!runs.0.is_secret(&text) && !leaves(value).iter().any(|text| runs.0.is_secret(text))).then_some(text)
 }
 
 struct Writer<'a> {
@@ -49,6 +57,22 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    fn new(runs: FaultFreeRuns<'a>, focus: &Resource) -> Self {
+        // What another provider made is written as the value that it had.
+        let is_own =
+            |it: &&Resource| it.managed && provider_of(&it.type_name) == provider_of(&focus.type_name);
+        let all = runs.0.resources.iter().filter(is_own).unique_by(|it| &it.address).collect_vec();
+        Self { runs, all, addresses: Vec::new(), blocks: Vec::new() }
+    }
+
+    /// The values of all that a resource depends on, the longest first.
+    fn sources_of(&self, resource: &Resource) -> Vec<Source<'a>> {
+        let sources =
+            self.all.iter().filter(|other| resource.depends_on(other)).flat_map(|it| self.sources(it));
+        let sources = sources.sorted_by_key(|it| (it.attribute != "id", it.attribute != "arn"));
+        sources.unique_by(|it| it.value).sorted_by_key(|it| Reverse(it.value.len())).collect()
+    }
+
     /// Writes a resource after those that it needs, unless it has been written, and gives its new address.
     fn resource(&mut self, resource: &Resource) -> Option<String> {
         if let Some((own, _)) = self.addresses.iter().find(|(_, whole)| *whole == resource.address) {
@@ -66,12 +90,7 @@ impl<'a> Writer<'a> {
         self.addresses.push((own.clone(), resource.address.clone()));
 
         let needed = self.all.iter().copied().filter(|other| resource.depends_on(other)).collect_vec();
-        let sources = needed
-            .iter()
-            .flat_map(|it| self.sources(it))
-            .sorted_by_key(|it| (it.attribute != "id", it.attribute != "arn"));
-        let sources =
-            sources.unique_by(|it| it.value).sorted_by_key(|it| Reverse(it.value.len())).collect_vec();
+        let sources = self.sources_of(resource);
         let mut body = self.body(
             self.runs.0.arguments.get(&resource.address).filter(|it| !it.is_withheld)?,
             &sources,

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
+use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::model::{EngineKind, Partition};
@@ -32,6 +33,8 @@ pub struct Gathered {
     pub(super) left_out: Vec<String>,
     /// The programs of a tree that are for other shares. Every share gets the same flags, which may be for them.
     others: Vec<Subject>,
+    /// The constants of all the programs, which each one's trials may borrow.
+    pub(super) literals: Vec<(String, Value)>,
     /// The user named one program's own folder. It then has no name, and its trials are what is shared out.
     pub is_single: bool,
 }
@@ -50,6 +53,12 @@ impl Gathered {
 
 impl Search<'_> {
     pub fn gather(&self) -> Result<Gathered> {
+        let all = self.programs()?;
+        let open = all.found.iter().map(|it| &it.subject.program).filter(|it| !it.may_make_secrets());
+        Ok(Gathered { literals: open.flat_map(|it| it.literals()).collect(), ..all })
+    }
+
+    fn programs(&self) -> Result<Gathered> {
         let mut all = Gathered::default();
         if let [folder] = self.folders
             && (Subject::is_in(folder) || !folder.is_dir())

@@ -1,10 +1,13 @@
-//! Finds a provider's bugs with no suite written: learn each program's calls, try every fault on each, and hand
-//! over a suite for whatever breaks. Also bisects releases.
+//! Finds a provider's bugs with no suite written: learn each program's calls, try faults and changes on it, and
+//! hand over a suite for whatever breaks. Also bisects releases.
 
+mod batch;
 pub mod bisect;
 mod explorer;
 mod flatten;
 mod gather;
+mod lifecycle;
+mod narrow;
 mod order;
 mod part;
 mod plan;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use humantime::format_duration;
 use itertools::Itertools;
 
+use super::batch::Batch;
 use super::plan::PlannedTrial;
 use crate::check::type_at;
 use crate::support::counted;
@@ -25,6 +26,7 @@ pub(super) fn spread<T>(trials: &mut [(PlannedTrial, T)]) {
                 trial.phase.clone(),
                 trial.call.clone(),
                 trial.fault.clone(),
+                one.batch.as_ref().map(Batch::label),
                 one.rank,
             ))
             .or_insert(0);

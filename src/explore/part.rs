@@ -51,7 +51,7 @@ impl Part {
         (!holds_secret && !runs.0.is_secret(&part.text)).then_some(part)
     }
 
-    fn in_whole(&self, own: &str) -> String {
+    pub fn in_whole(&self, own: &str) -> String {
         self.addresses.iter().find(|(it, _)| it == own).map_or(own, |(_, whole)| whole).to_owned()
     }
 

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::batch::Batch;
 use super::explorer::merged;
 use super::values::FaultFreeRuns;
 use crate::api::StandardError;
@@ -47,6 +48,9 @@ pub(super) struct PlannedTrial {
     pub rank: u32,
     /// `None` for a trial that runs the whole program.
     pub part: Option<Part>,
+    /// What `keys` was made from, if the trial can be narrowed down.
+    #[serde(default)]
+    pub batch: Option<Batch>,
     /// How much real time it is likely to take.
     pub seconds: f64,
     /// Which of the exploration's programs it is of.
@@ -121,8 +125,8 @@ pub(super) struct Planner<'a> {
     update: Option<Value>,
     is_real_time: bool,
     pub planned: Vec<PlannedTrial>,
-    /// The trials that cannot be made, each with the reason.
-    pub left_out: Vec<String>,
+    /// The trials that cannot be made: each one's resource, and its name with the reason.
+    pub left_out: Vec<(String, String)>,
 }
 
 impl<'a> Planner<'a> {
@@ -149,7 +153,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A refresh reports no work, so its read goes to a resource that made it before, or that it names.
-    fn resource(&self, call: &'a TracedCall) -> Option<&'a str> {
+    pub fn resource(&self, call: &'a TracedCall) -> Option<&'a str> {
         if self.phase(call) != Phase::Refresh {
             return call.resource.as_deref();
         }
@@ -277,7 +281,7 @@ impl<'a> Planner<'a> {
                 ways.iter().filter_map(|calls| self.drift_keys(calls)).dedup().collect_vec().into_iter();
             let Some((keys, state_paths)) = ways.next() else {
                 let why = "it takes a value that differs on every run and is in no state";
-                self.left_out.push(format!("{name}: {why}"));
+                self.left_out.push((resource.unwrap_or_default().into(), format!("{name}: {why}")));
                 continue;
             };
             let (trial, fallbacks) = (trial("drift", resource, call, "out of band"), ways.collect());

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use futures::stream::{self, StreamExt};
-use humantime::format_duration;
+
 use itertools::Itertools;
 
 use super::explorer::{Explorer, Progress};
@@ -15,10 +15,11 @@ use super::saved_plan::Plan;
 use super::scope::Scope;
 use super::study::{Outcome, Study, findings};
 use crate::check::{Finding, type_at};
-use crate::history::{CaseInfo, Reproduction, SkipReason};
+use crate::history::{CaseInfo, Reproduction, SkipReason, TrialKind};
+use crate::model::EngineKind;
 use crate::results::{CaseResult, Discovery, Exploration};
 use crate::run::{Harness, Job};
-use crate::support::Problem;
+
 use crate::toolchain::ToolError;
 
 /// The share of a budget in which the fault-free runs of many programs start.
@@ -35,7 +36,8 @@ pub(super) struct Planned<'a> {
 impl Explorer<'_> {
     /// Studies each program. One that cannot be run stops the exploration only if it is alone, or all lack a tool.
     pub(super) async fn plan<'a>(&'a self, harness: &'a Arc<Harness>) -> Result<Planned<'a>> {
-        let report = Exploration { not_tried: self.programs.left_out.clone(), ..Exploration::default() };
+        let not_tried = self.programs.left_out.iter().cloned().chain(self.inapplicable(harness)).collect();
+        let report = Exploration { not_tried, ..Exploration::default() };
         let mut planned = Planned { programs: Vec::new(), cases: Vec::new(), report };
         let (studies, mut errors) = (self.study_all(harness).await, Vec::new());
         for (scope, study) in studies {
@@ -73,6 +75,26 @@ impl Explorer<'_> {
             .flat_map(|it| harness.shared.resource_types(&it.tool.sha256));
         planned.report.provider_types = types.collect();
         Ok(planned)
+    }
+
+    /// Says which of the kinds of trial that were asked for cannot be made in this run.
+    pub(super) fn inapplicable(&self, harness: &Harness) -> Option<String> {
+        let kinds = self
+            .kinds
+            .iter()
+            .filter(|kind| matches!(kind, TrialKind::Change | TrialKind::Value))
+            .join(" and ");
+        let why = match () {
+            () if kinds.is_empty() => return None,
+            () if harness.shared.options.cloud.is_real() => {
+                "they make values up, which is safe only in the sandbox"
+            }
+            () if self.programs.subjects().any(|it| it.engine == EngineKind::Pulumi) => {
+                "they need a Terraform program"
+            }
+            () => return None,
+        };
+        Some(format!("{kinds} trials: {why}"))
     }
 
     /// The programs that have a type which no earlier one has go first.
@@ -174,30 +196,18 @@ impl<'a> Planned<'a> {
         }
     }
 
-    /// Writes each program's trials to its `file`, and gives each its job. One that the API models refuse is not tried.
-    pub fn with_jobs(&mut self, all: Vec<PlannedTrial>, file: &str) -> Result<Vec<(PlannedTrial, Job)>> {
+    /// Writes each program's trials to its folder, and gives each its job. One that the API models refuse is not tried.
+    pub fn with_jobs(&mut self, all: Vec<PlannedTrial>) -> Result<Vec<(PlannedTrial, Job)>> {
         let mut trials = Vec::new();
         for (at, own) in
             all.into_iter().into_group_map_by(|one| one.program).into_iter().sorted_by_key(|(at, _)| *at)
         {
             let (scope, plan) = &self.programs[at];
-            let case = |one: &PlannedTrial| {
-                let mut case =
-                    scope.case_of(&one.name, one.part.as_ref().map(|it| it.text.as_str()), &one.keys);
-                case["timeout"] = format_duration(plan.timeout).to_string().into();
-                case
-            };
-            let built = scope.build_and_write(file, &plan.learnt, &own.iter().map(case).collect_vec())?;
-            let mut jobs = scope.jobs(&built.suite.into()).into_iter();
-            for (one, accepted) in own.into_iter().zip(built.accepted) {
-                let note = |problem: Problem| {
-                    self.report.not_tried.push(format!("{}: {}", one.name, problem.message))
-                };
-                let Some(mut job) = accepted.map_err(note).ok().and_then(|()| jobs.next()) else { continue };
-                (job.mode.trial, job.mode.watchdog) = (Some(one.trial.clone()), plan.watchdog);
-                job.mode.failed_rehearsal = !one.trial.usual.is_empty();
-                job.mode.addresses = one.part.as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
-                trials.push((one, job));
+            for (job, one) in scope.trial_jobs(plan, "trials.yaml", &own)?.into_iter().zip(own) {
+                match job {
+                    Ok(job) => trials.push((one, job)),
+                    Err(problem) => self.report.not_tried.push(format!("{}: {}", one.name, problem.message)),
+                }
             }
         }
         Ok(trials)

@@ -1,5 +1,6 @@
 //! From trials to distinct findings. Each is cut down to a small suite, which is run again to confirm it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -55,7 +56,11 @@ pub(super) async fn write_repros(
         explorer.say(format!("{what} {}", counted(groups.len(), "distinct finding")));
     }
     let each = groups.iter().enumerate().map(|(index, group)| {
-        let cause = group.finding.fault.as_ref().map_or("", |cause| operation_name(&cause.call));
+        let cause = group
+            .finding
+            .fault
+            .as_ref()
+            .map_or(&*group.planned.trial.phase, |cause| operation_name(&cause.call));
         let file = folder.join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
         let (scope, plan) = &programs[group.planned.program];
         Repro { scope: *scope, plan, group, file }.make()
@@ -165,7 +170,12 @@ impl Repro<'_> {
             self.scope.harness.shared.options.vars.clone().into_iter().filter(|(name, _)| is_used(name));
         let (secret, plain): (Map<_, _>, Map<_, _>) =
             vars.partition(|(name, _)| self.plan.secrecy.vars.contains(name));
-        let about = format!("{}: {}, {}", finding.kind, planned.trial.call, planned.trial.fault);
+        let tried = [&planned.trial.call, &planned.trial.phase]
+            .into_iter()
+            .find(|it| !it.is_empty())
+            .cloned()
+            .unwrap_or_default();
+        let about = format!("{}: {tried}, {}", finding.kind, planned.trial.fault);
         let mut case = self.scope.case(&planned.name, program, &keys);
         let requires = Value::from_iter(secret.keys().cloned());
         for (key, value) in [("about", about.into()), ("vars", plain.into()), ("requires", requires)] {
@@ -174,9 +184,12 @@ impl Repro<'_> {
             }
         }
         let text = serde_json::to_string(&case)?;
-        let (mut catalog, mut providers) = (self.plan.learnt.clone(), result.providers.clone());
+        // After an upgrade, the build under test is the last that was used.
+        let builds = result.binaries.iter().filter(|it| result.providers.contains_key(&it.name));
+        let mut providers: BTreeMap<_, _> = builds.map(|it| (&it.name, &it.tool.version)).collect();
+        let mut catalog = self.plan.learnt.clone();
         catalog.retain(|name, _| case[subject.key()].is_object() || has_word(&text, name));
-        providers.retain(|name, _| name.contains("aws") || text.contains(name));
+        providers.retain(|name, _| name.contains("aws") || text.contains(*name));
         let steps = case.shift_remove("steps").unwrap_or_default();
         let steps = steps
             .as_array()

@@ -4,14 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use humantime::format_duration;
 use serde_json::{Map, Value, json};
 
 use super::explorer::{Explorer, merged};
 use super::gather::{Found, PROGRAMS};
+use super::plan::PlannedTrial;
+use super::saved_plan::Plan;
 use crate::program::Subject;
 use crate::run::{Harness, Job, Mode};
 use crate::suite::{self, Built, Suite};
-use crate::support::{write_whole, yaml};
+use crate::support::{Problem, write_whole, yaml};
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
@@ -52,6 +55,12 @@ impl<'a> Scope<'a> {
         let program = update.map(|update| (update.key(), json!({ "dir": update.folder })));
         let vars = (!update_vars.is_empty()).then(|| ("vars", update_vars.clone().into()));
         Some(program.into_iter().chain(vars).collect::<Value>()).filter(|keys| *keys != json!({}))
+    }
+
+    /// The `providers` of an upgrade's first step, if the program uses the provider that there is an old build of.
+    pub fn old_providers(&self) -> Option<Value> {
+        let (name, build) = self.explorer.from.as_ref()?;
+        self.subject().program.providers().keys().any(|it| it.is_named(name)).then(|| json!({ name: build }))
     }
 
     pub fn subjects(&self) -> impl Iterator<Item = &'a Subject> {
@@ -98,6 +107,31 @@ impl<'a> Scope<'a> {
         });
         write_whole(&built.suite.path, text.as_bytes())?;
         Ok(built)
+    }
+
+    /// Writes trials to a `file`, and gives each its job, or else what is wrong with it.
+    pub fn trial_jobs(
+        &self,
+        plan: &Plan,
+        file: &str,
+        trials: &[PlannedTrial],
+    ) -> Result<Vec<Result<Job, Problem>>> {
+        let case = |one: &PlannedTrial| {
+            let mut case = self.case_of(&one.name, one.part.as_ref().map(|it| it.text.as_str()), &one.keys);
+            case["timeout"] = format_duration(plan.timeout).to_string().into();
+            case
+        };
+        let built = self.build_and_write(file, &plan.learnt, &Vec::from_iter(trials.iter().map(case)))?;
+        let mut jobs = self.jobs(&built.suite.into()).into_iter();
+        let job = |(one, accepted): (&PlannedTrial, Result<(), Problem>)| {
+            let mut job =
+                accepted.and_then(|()| jobs.next().ok_or_else(|| Problem::new("it has no case")))?;
+            (job.mode.trial, job.mode.watchdog) = (Some(one.trial.clone()), plan.watchdog);
+            job.mode.failed_rehearsal = !one.trial.usual.is_empty();
+            job.mode.addresses = one.part.as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
+            Ok(job)
+        };
+        Ok(trials.iter().zip(built.accepted).map(job).collect())
     }
 
     /// The budget bounds each of them.

@@ -8,13 +8,14 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::lifecycle::{self, Focus};
 use super::part::{drifts_under, focuses};
 use super::plan::{Part, PlannedTrial, Planner};
 use super::saved_plan::{self, Plan, Secrecy};
 use super::scope::Scope;
 use super::values::FaultFreeRuns;
 use crate::check::{Finding, Verdict};
-use crate::model::Resource;
+use crate::model::{Resource, provider_of};
 use crate::results::CaseResult;
 use crate::run::{Job, Trace, refuse_missing};
 use crate::suite::{Built, DEFAULT_TIMEOUT};
@@ -43,8 +44,8 @@ impl Scope<'_> {
         let jobs = self.fault_free_jobs(None, &Map::new())?;
         refuse_missing(&self.harness.shared.options, &jobs[0])?;
         self.harness.admit(&jobs[0]).await?;
-        let (file, digest) = (self.file(saved_plan::FILE), self.digest());
-        if let Some(plan) = Plan::load(&file, &digest)
+        let (file, job) = (self.file(saved_plan::FILE), jobs[0].clone());
+        if let Some(plan) = Plan::load(&file, &self.plan_digest())
             && let Some(cases) =
                 join_all(jobs.iter().map(|job| self.harness.recall(job))).await.into_iter().collect()
         {
@@ -58,7 +59,7 @@ impl Scope<'_> {
         if let Some(why) = why_unusable(&cases, &traces) {
             return Ok(Study { cases, outcome: Outcome::Unusable(why) });
         }
-        let Some(plan) = self.plan(&cases, FaultFreeRuns(&traces[0], &traces[1]), digest).await? else {
+        let Some(plan) = self.plan(&cases, FaultFreeRuns(&traces[0], &traces[1]), &job).await? else {
             return Ok(Study { cases, outcome: Outcome::OverBudget });
         };
         // The trials of an update hold its variables.
@@ -112,17 +113,20 @@ impl Scope<'_> {
         )))
     }
 
+    /// The same with what decides which trials are planned.
+    fn plan_digest(&self) -> String {
+        hex::encode(Sha256::digest(format!(
+            "{:?}",
+            (self.digest(), self.explorer.kinds, &self.explorer.from)
+        )))
+    }
+
     fn is_real_time(&self) -> bool {
         self.harness.shared.timekeeper.is_none()
     }
 
     /// `None` if the budget ran out first.
-    async fn plan(
-        &self,
-        cases: &[CaseResult],
-        runs: FaultFreeRuns<'_>,
-        digest: String,
-    ) -> Result<Option<Plan>> {
+    async fn plan(&self, cases: &[CaseResult], runs: FaultFreeRuns<'_>, job: &Job) -> Result<Option<Plan>> {
         // An entry counts only if both runs agree on it.
         let mut learnt = runs.0.learned.clone();
         learnt.retain(|name, entry| runs.1.learned.get(name) == Some(entry));
@@ -131,19 +135,28 @@ impl Scope<'_> {
             .iter()
             .enumerate()
             .map(|(at, focus)| self.trials_on_part(runs, focus, at == 0, cases, &learnt));
-        let (mut trials, mut on_whole) = (Vec::new(), Vec::new());
+        let (mut trials, mut left_out, mut on_whole) = (Vec::new(), Vec::new(), Vec::new());
         for (focus, own) in focuses.iter().zip(try_join_all(each).await?) {
-            own.map_or_else(|| on_whole.push(&focus.address), |own| trials.extend(own));
+            let Some((own, lines)) = own else {
+                on_whole.push(&focus.address);
+                continue;
+            };
+            trials.extend(own);
+            left_out.extend(lines.into_iter().map(|line| format!("{}: {line}", focus.address)));
         }
-        let Planner { mut planned, mut left_out, .. } =
-            Planner::plan(runs, self.update_step(), self.is_real_time());
-        let mut under = Vec::new();
+        let planner = Planner::plan(runs, self.update_step(), self.is_real_time());
+        let (mut planned, mut under) = (planner.planned.clone(), Vec::new());
         for focus in focuses.iter().filter(|it| on_whole.contains(&&it.address)) {
             let is_needed = |one: &&PlannedTrial| {
                 let own = focuses.iter().find(|it| one.trial.resource.as_ref() == Some(&it.address));
                 own.is_some_and(|own| focus.depends_on(own) && !on_whole.contains(&&own.address))
             };
             under.extend(drifts_under(&focus.address, planned.iter().filter(is_needed).cloned().collect()));
+            let (own, lines) =
+                lifecycle::trials(&Focus { scope: *self, job, runs, resource: focus, planner: &planner })
+                    .await;
+            under.extend(own);
+            left_out.extend(lines.into_iter().map(|line| format!("{}: {line}", focus.address)));
         }
         let is_focus = |it: &String| focuses.iter().any(|focus| focus.address == *it);
         let first_is_whole = focuses.first().is_none_or(|first| on_whole.contains(&&first.address));
@@ -154,7 +167,9 @@ impl Scope<'_> {
                 .map_or(first_is_whole, |it| on_whole.contains(&it) || one.is_update && is_focus(it))
         });
         planned.extend(under);
-        left_out.retain(|line| focuses.iter().any(|focus| line.contains(&format!("/{}/", focus.address))));
+        left_out.extend(
+            planner.left_out.into_iter().filter(|(resource, _)| is_focus(resource)).map(|(_, line)| line),
+        );
         let mut whole = cases.to_vec();
         if !planned.is_empty() && !learnt.is_empty() {
             // The control for the trials has their catalog. If that spoils it, the types stay unchecked.
@@ -165,8 +180,10 @@ impl Scope<'_> {
         if self.explorer.deadline.is_some_and(|end| end < std::time::Instant::now()) {
             return Ok(None);
         }
-        for PlannedTrial { name, trial, keys, part, .. } in &mut trials {
+        let digest = self.digest();
+        for PlannedTrial { name, trial, keys, part, batch, .. } in &mut trials {
             *name = self.named(name);
+            trial.family = batch.is_some().then(|| name.clone());
             trial.digest = hex::encode(Sha256::digest(format!(
                 "{digest} {keys} {learnt:?} {:?}",
                 part.as_ref().map(|it| &it.text)
@@ -182,7 +199,16 @@ impl Scope<'_> {
         };
         let (calls, secrecy, left_out) =
             (runs.0.calls.len(), self.secrecy(runs.0), left_out.iter().map(|it| self.named(it)).collect());
-        Ok(Some(Plan { digest, learnt, trials, left_out, calls, timeout, watchdog, secrecy }))
+        Ok(Some(Plan {
+            digest: self.plan_digest(),
+            learnt,
+            trials,
+            left_out,
+            calls,
+            timeout,
+            watchdog,
+            secrecy,
+        }))
     }
 
     /// `None` if the resource has no part of its own, or its part does not behave as it does in the whole.
@@ -193,19 +219,17 @@ impl Scope<'_> {
         races: bool,
         usual: &[CaseResult],
         learnt: &Map<String, Value>,
-    ) -> Result<Option<Vec<PlannedTrial>>> {
+    ) -> Result<Option<(Vec<PlannedTrial>, Vec<String>)>> {
         // Another provider's made-up names would be written out as fixed ones, which the cases of one account cannot share.
         let is_foreign = |it: &Resource| {
-            it.managed
-                && focus.depends_on(it)
-                && it.type_name.split('_').next() != focus.type_name.split('_').next()
+            it.managed && focus.depends_on(it) && provider_of(&it.type_name) != provider_of(&focus.type_name)
         };
         if self.harness.shared.options.cloud.is_real() && whole.0.resources.iter().any(is_foreign) {
             return Ok(None);
         }
         let Some(part) = Part::of(&self.subject().program, whole, focus) else { return Ok(None) };
         let Ok(jobs) = self.fault_free_jobs(Some(&part), learnt) else { return Ok(None) };
-        let (cases, traces) = self.trace(jobs).await;
+        let (cases, traces) = self.trace(jobs.clone()).await;
         let is_usual = |finding: &Finding| findings(usual).any(|it| it.signature == finding.signature);
         if why_unusable(&cases, &traces).is_some() || !findings(&cases).all(is_usual) {
             tracing::debug!(
@@ -216,9 +240,16 @@ impl Scope<'_> {
             return Ok(None);
         }
         let runs = FaultFreeRuns(&traces[0], &traces[1]);
-        let planned =
-            part.trials(Planner::plan(runs, None, self.is_real_time()).planned, &focus.address, races);
-        Ok(Some(held_against(planned, &cases, runs)))
+        let planner = Planner::plan(runs, None, self.is_real_time());
+        let Some(resource) = runs.0.resources.iter().find(|it| part.in_whole(&it.address) == focus.address)
+        else {
+            return Ok(None);
+        };
+        let (own, left_out) =
+            lifecycle::trials(&Focus { scope: *self, job: &jobs[0], runs, resource, planner: &planner })
+                .await;
+        let planned = part.trials([planner.planned, own].concat(), &focus.address, races);
+        Ok(Some((held_against(planned, &cases, runs), left_out)))
     }
 
     fn secrecy(&self, trace: &Trace) -> Secrecy {

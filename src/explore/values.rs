@@ -52,6 +52,11 @@ impl FaultFreeRuns<'_> {
         }
     }
 
+    /// A text of the state as a suite can write it. `None` for a secret.
+    pub fn written(&self, text: &str) -> Option<String> {
+        (!self.0.is_secret(text)).then(|| from_state(self.0, text))
+    }
+
     /// Whether an attribute of the first run's resource is another in the second, by more than the run's own names.
     pub fn varies(&self, resource: &Resource, attribute: &str) -> bool {
         let of = |trace: &Trace| {

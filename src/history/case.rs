@@ -79,6 +79,36 @@ pub struct Trial {
     pub usual: Vec<(FindingKind, Option<String>)>,
     /// A hash of the program and the trial, so that a resumed run reuses only its own results.
     pub digest: String,
+    /// Nothing shows that the API may vary its answer in this way, so only a panic can be the provider's bug.
+    #[serde(default)]
+    pub speculative: bool,
+    /// The change that it makes out of band is its own invention, and no call that the provider has made.
+    #[serde(default)]
+    pub is_made_up: bool,
+    /// For a trial of several variations, and those that it led to: the name of the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<String>,
+}
+
+/// The kinds of trial that `--trials` chooses among.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum TrialKind {
+    Fault,
+    Drift,
+    Race,
+    Change,
+    Value,
+    Answer,
+    Import,
+    Upgrade,
+}
+
+impl Trial {
+    /// The phase of a fault's trial is the command that the fault is in. Any other's is its kind.
+    pub fn kind(&self) -> TrialKind {
+        self.phase.parse().unwrap_or(TrialKind::Fault)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -127,6 +157,7 @@ pub enum FindingKind {
     Crash,
     WriteOnRead,
     CorruptState,
+    Residue,
     #[default]
     Expectation,
     /// Only `explore` raises it, so no suite can name it.

@@ -9,6 +9,8 @@ use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::support::pattern;
+
 /// The engine's own complaints about a program, which involve no provider.
 const PROGRAM_ERRORS: [&str; 8] = [
     "Unsupported argument",
@@ -20,6 +22,36 @@ const PROGRAM_ERRORS: [&str; 8] = [
     "Instance cannot be destroyed",
     "marked for protection",
 ];
+
+/// The words by which an engine, or a provider's framework, says that the provider has broken the plugin protocol.
+const BREACHES: [(&str, Breach); 9] = [
+    ("Provider produced inconsistent final plan", Breach::InconsistentPlan),
+    ("Provider produced invalid plan", Breach::InvalidPlan),
+    ("Provider produced inconsistent result", Breach::InconsistentResult),
+    ("Provider returned invalid result object", Breach::InvalidResult),
+    ("Provider produced invalid object", Breach::InvalidResult),
+    ("Value Conversion Error", Breach::Conversion),
+    ("Missing Resource Identity", Breach::Identity),
+    ("Unexpected Identity Change", Breach::Identity),
+    ("Provider produced different identity", Breach::Identity),
+];
+
+/// What an inconsistent result says of its first attribute, as in ".tags: was cty.MapValEmpty(cty.String), but now null".
+static EMPTY_TO_NULL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"new value: \S*?\.(\w+): was cty\.(?:\w+Empty\(.*?\)|StringVal\(""\)), but now null"#)
+});
+
+/// An error that is never a refusal of what the user asked for. The words are part of signatures.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Breach {
+    InconsistentPlan,
+    InvalidPlan,
+    InconsistentResult,
+    InvalidResult,
+    Conversion,
+    Identity,
+}
 
 /// The operation in an SDK's error, as in "operation error IAM: CreateRole, context canceled".
 static OPERATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r": (\w+),").expect("a valid pattern"));
@@ -46,6 +78,9 @@ pub struct ErrorFacts {
     pub cancelled: Vec<String>,
     /// Version 1 of AWS's SDK reports a cancelled call without naming it.
     pub cancelled_unnamed: bool,
+    pub breach: Option<Breach>,
+    /// The attribute that the program gave as empty, and that the provider returned as null.
+    pub nulled: Option<String>,
 }
 
 impl Diagnostic {
@@ -61,6 +96,8 @@ impl Diagnostic {
             operations: words.filter(|word| word.starts_with(char::is_uppercase)).map(Into::into).collect(),
             cancelled: cancelled.map(|found| found[1].to_owned()).collect(),
             cancelled_unnamed: message.contains("RequestCanceled"),
+            breach: BREACHES.iter().find(|(words, _)| message.contains(words)).map(|(_, breach)| *breach),
+            nulled: EMPTY_TO_NULL.captures(&message).map(|found| found[1].to_owned()),
         };
         Self { address, message, facts }
     }
@@ -80,6 +117,8 @@ pub struct PanicSite {
     pub is_in_planning: bool,
     /// The provider was inside a call of the cloud's SDK.
     pub is_in_sdk: bool,
+    /// It took a null value for something else. An SDK's answers are typed, so only a program or a state has such values.
+    pub is_on_null: bool,
 }
 
 impl PanicSite {
@@ -94,6 +133,17 @@ impl PanicSite {
             [".ValidateResource", ".PlanResourceChange("].iter().any(|method| stack.contains(method));
         let is_in_sdk =
             [").invokeOperation(", "(*Request).Send("].iter().any(|method| stack.contains(method));
-        Self { is_in_engine: stack.starts_with('!'), message, frame, function, is_in_planning, is_in_sdk }
+        let is_on_null = ["interface {} is nil", "value is null", "value is unknown"]
+            .iter()
+            .any(|it| message.contains(it));
+        Self {
+            is_on_null,
+            is_in_engine: stack.starts_with('!'),
+            message,
+            frame,
+            function,
+            is_in_planning,
+            is_in_sdk,
+        }
     }
 }

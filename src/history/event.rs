@@ -158,10 +158,17 @@ impl History {
         let mut steps = Vec::new();
         for Entry { event, .. } in &self.entries {
             match event {
-                Event::StepStarted(info) if info.phase == Phase::Suite => {
+                Event::StepStarted(info) if info.phase == Phase::Suite && info.action != Action::Compare => {
                     let faults =
                         info.faults.iter().map(|fault| format!(", with `{}` on {}", fault.kind, fault.call));
-                    let program = if info.reconfigured { " a changed program" } else { "" };
+                    let program = match () {
+                        () if !info.edited.is_empty() => {
+                            format!(" with a change to {}", info.edited.join(", "))
+                        }
+                        () if info.upgraded => " with the new provider".into(),
+                        () if info.reconfigured => " a changed program".into(),
+                        () => String::new(),
+                    };
                     steps.push(format!("{}{program}{}", info.action, faults.collect::<String>()));
                 }
                 Event::CallEnded(call)

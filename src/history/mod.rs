@@ -16,9 +16,9 @@ mod secrets;
 mod step;
 
 pub use self::call::{CallRecord, CloudResponse, Fired, Modelled, is_name_in_use, operation_name};
-pub use self::case::{CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, flags_among};
+pub use self::case::{CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, TrialKind, flags_among};
 pub use self::change::{Change, ChangeKind, Difference, Source};
-pub use self::diagnostic::{Diagnostic, ErrorFacts, PanicSite};
+pub use self::diagnostic::{Breach, Diagnostic, ErrorFacts, PanicSite};
 pub use self::event::{Entry, Event, History, NOTABLE_SKIP, SkipReason, skipped};
 pub use self::observation::{
     AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry, WHOLE_OBJECT,

@@ -41,6 +41,18 @@ pub struct StepInfo {
     /// The timeout of a command that is let run past it, to see how the provider ends.
     #[serde(default)]
     pub soft_timeout: Option<Seconds>,
+    /// The paths that the step's `edit` sets or removes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edited: Vec<String>,
+    /// The step takes over a state with other builds of its providers.
+    #[serde(default)]
+    pub upgraded: bool,
+    /// The step is an update that is compared with a fresh apply.
+    #[serde(default)]
+    pub compared: bool,
+    /// The step is a part of that fresh apply.
+    #[serde(default)]
+    pub fresh: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -91,6 +103,10 @@ pub enum Expect {
     Error(String),
     Empty,
     Changes,
+    /// The command succeeds, or is refused with an ordinary error.
+    Clean,
+    /// The plan succeeds, and each of its changes is an unstable plan.
+    Stable,
     /// `None` stands for no change.
     Actions(BTreeMap<String, Option<ChangeKind>>),
 }

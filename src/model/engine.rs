@@ -61,6 +61,8 @@ pub enum Action {
     Wait,
     Parallel,
     Sweep,
+    /// The harness reads the cloud, to compare an update with a fresh apply.
+    Compare,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +79,8 @@ pub enum Verb {
     Import {
         address: String,
         id: String,
+        /// If this is not null, it finds the object, and `id` is empty.
+        identity: serde_json::Value,
         afresh: bool,
     },
 }

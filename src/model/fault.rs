@@ -70,6 +70,12 @@ pub enum Fault {
     Delay(Duration),
     Stale,
     Edit(Edit),
+    /// Reverses the lists at these paths of the answer.
+    Reorder(Vec<Vec<String>>),
+    /// Writes the JSON texts at these paths of the answer another way.
+    Respell(Vec<Vec<String>>),
+    /// Gives an empty page first, and the real answer as the next.
+    Page,
     Kill(Kill),
     Barrier(usize),
     Conflict(Refusal),
@@ -123,6 +129,7 @@ impl Rule {
                 }
             }
             Fault::DropRequest | Fault::DropResponse | Fault::Throttle | Fault::Deny | Fault::Hold => {}
+            Fault::Reorder(_) | Fault::Respell(_) | Fault::Page => {}
             Fault::Delay(_) | Fault::Stale | Fault::Kill(_) | Fault::Barrier(_) | Fault::Stall(_) => {}
         }
         Ok(rule)

@@ -9,6 +9,7 @@ mod partition;
 mod provider;
 pub mod schema;
 mod state;
+pub mod variant;
 mod version;
 
 pub use self::edit::Edit;
@@ -17,5 +18,5 @@ pub use self::fault::{CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, 
 pub use self::fault_kind::FaultKind;
 pub use self::partition::Partition;
 pub use self::provider::{ProviderAddress, Source};
-pub use self::state::{Arguments, ObjectId, PendingOperation, Resource, State, block_of};
+pub use self::state::{Arguments, ObjectId, PendingOperation, Resource, State, block_of, provider_of};
 pub use self::version::{Constraint, Version};

@@ -109,6 +109,15 @@ pub enum Source {
 }
 
 impl Source {
+    /// The version or the path, as a flag or a suite has it. `None` if no one build is named.
+    pub fn written(&self) -> Option<String> {
+        match self {
+            Self::Version(version) => Some(version.to_string()),
+            Self::Path(path) => Some(path.display().to_string()),
+            Self::Default | Self::Matching(_) => None,
+        }
+    }
+
     pub fn allows(&self, version: &Version) -> bool {
         match self {
             Self::Default => !version.is_prerelease(),

@@ -22,6 +22,9 @@ x-command: &command
   stack: { description: The state to work on., type: string }
   terraform: &update { <<: *program, description: "A new program, for this step and later ones." }
   pulumi: *update
+  edit:
+    description: Changes to resources of the Terraform program, for this step and later ones.
+    anyOf: [{ $ref: "#/definitions/edit" }, { type: array, items: { $ref: "#/definitions/edit" } }]
   providers: *providers
 x-target: &target
   target: { <<: *strings, description: Resource addresses to limit the step to. }
@@ -110,7 +113,7 @@ definitions:
       cloud: { enum: [local, aws] }
   kind:
     enum: [orphan, alias, ghost, mismatch, lost-update, missed-drift, unstable-plan, stuck, leak, hang, crash,
-           write-on-read, corrupt-state, expectation]
+           write-on-read, corrupt-state, residue, expectation]
   known:
     <<: *closed
     required: [kind]
@@ -151,7 +154,18 @@ definitions:
   apply:
     <<: *closed
     type: [object, "null"]
-    properties: { <<: [*command, *target, *refresh], plan: { description: The name of a saved plan to apply., type: string } }
+    properties:
+      <<: [*command, *target, *refresh]
+      plan: { description: The name of a saved plan to apply., type: string }
+      compare: { description: Checks that the update leaves the cloud as a fresh apply does., type: boolean }
+  edit:
+    <<: *closed
+    required: [resource]
+    properties:
+      resource: { description: The address of a resource., type: string }
+      remove: { <<: *strings, description: "Paths of arguments and blocks, as in `rule.0.status`." }
+      set: { description: Paths to HCL expressions., type: object }
+      add: { description: Top-level blocks for the resource's module., type: string }
   plan:
     <<: *closed
     type: [object, "null"]
@@ -160,11 +174,12 @@ definitions:
   destroy: { <<: *closed, type: [object, "null"], properties: { <<: [*command, *target, *refresh] } }
   import:
     <<: *closed
-    required: [address, id]
+    required: [address]
     properties:
       <<: *command
       address: { type: string }
       id: { type: [string, number] }
+      identity: { description: "The resource's identity, in the place of `id`.", type: object }
       afresh: { description: Drops the address from state first., type: boolean }
   recover:
     <<: *closed
@@ -202,7 +217,7 @@ definitions:
       at_least: { type: number }
       at_most: { type: number }
   expect:
-    anyOf: [{ enum: [success, any, failure, empty, changes] }, { $ref: "#/definitions/expectations" }]
+    anyOf: [{ enum: [success, any, failure, clean, empty, changes, stable] }, { $ref: "#/definitions/expectations" }]
   expectations:
     <<: *closed
     properties:
@@ -218,8 +233,8 @@ definitions:
     properties:
       call: { <<: *call, description: "`service:Operation`; globs are allowed." }
       do:
-        enum: [drop-request, drop-response, error, throttle, deny, hold, delay, stale, edit, kill, barrier, conflict,
-               fail, stall]
+        enum: [drop-request, drop-response, error, throttle, deny, hold, delay, stale, edit, reorder, respell, page,
+               kill, barrier, conflict, fail, stall]
       where: { description: Request parameters to match., type: object }
       after: { <<: *call, description: Armed once this call has succeeded in the step. }
       until: { <<: *call, description: Holds the request until this call has succeeded in the step. }
@@ -234,6 +249,7 @@ definitions:
       by: *duration
       set: { description: Dotted paths in the answer and their new values., type: object }
       remove: { <<: *strings, description: Dotted paths in the answer. }
+      at: { <<: *strings, description: Dotted paths in the answer to the lists or the JSON texts. }
       signal: { enum: [kill, interrupt, terminate] }
       who: { enum: [all, engine, provider] }
       when: { enum: [after, before] }

@@ -32,6 +32,8 @@ pub struct Resource {
     /// False for a data source.
     pub managed: bool,
     pub attributes: Value,
+    /// What the provider says identifies the object. Null for a type or a build that has no such thing.
+    pub identity: Value,
     /// The blocks that it depends on, directly or not. `None` under an engine that cannot be aimed at one resource.
     pub dependencies: Option<Vec<String>>,
 }
@@ -40,6 +42,11 @@ pub struct Resource {
 pub fn block_of(address: &str) -> String {
     static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\[("([^"\\]|\\.)*"|\d+)\]"#));
     KEY.replace_all(address, "").into()
+}
+
+/// The name of a resource type's provider, by convention.
+pub fn provider_of(type_name: &str) -> &str {
+    type_name.split('_').next().unwrap_or_default()
 }
 
 /// What an engine gave a provider for one block, with every expression worked out.

@@ -21,9 +21,7 @@ pub(super) fn read(
 fn arguments(block: &Block, value: &Value) -> Arguments {
     let mut all = Arguments::default();
     for attribute in block.attributes.iter().filter(|it| !value[&it.name].is_null()) {
-        // A write-only value reaches no state, and so is not known for a secret anywhere else.
-        all.is_withheld |=
-            attribute.sensitive || attribute.name.ends_with("_wo") || attribute.type_json == "\"dynamic\"";
+        all.is_withheld |= attribute.is_secret() || attribute.type_json == "\"dynamic\"";
         all.attributes.push((attribute.name.clone(), value[&attribute.name].clone()));
     }
     for (nested, inner) in block.blocks.iter().filter_map(|it| Some((it, it.block.as_ref()?))) {

@@ -11,6 +11,7 @@ mod relay;
 mod schema;
 mod shim;
 pub mod tfplugin;
+mod validator;
 pub mod value;
 mod warm;
 
@@ -18,4 +19,5 @@ pub use self::client::Client;
 pub use self::pool::{Pool, schema_file};
 pub use self::schema::Schemas;
 pub use self::shim::Shim;
+pub use self::validator::Validator;
 pub use self::warm::{Attachment, Launch};

@@ -15,6 +15,8 @@ pub struct Diagnostic {
     pub summary: String,
     #[prost(string, tag = "3")]
     pub detail: String,
+    #[prost(message, tag = "4")]
+    pub attribute: Option<AttributePath>,
 }
 
 impl Diagnostic {
@@ -233,8 +235,17 @@ pub struct NestedBlock {
     pub block: Option<Block>,
     #[prost(int32, tag = "3")]
     pub nesting: i32,
+    #[prost(uint64, tag = "4")]
+    pub min_items: u64,
     #[prost(uint64, tag = "5")]
     pub max_items: u64,
+}
+
+impl Attribute {
+    /// A write-only value reaches no state, and so is not known for a secret anywhere else.
+    pub fn is_secret(&self) -> bool {
+        self.sensitive || self.name.ends_with("_wo")
+    }
 }
 
 impl NestedBlock {

@@ -38,6 +38,8 @@ pub struct Program {
     pub root: PathBuf,
     /// The folders of the root and of every module.
     pub modules: BTreeSet<PathBuf>,
+    /// The folder of each module, by its caller's folder and the name that it is called by.
+    pub(super) calls: BTreeMap<(PathBuf, String), PathBuf>,
     pub declared_variables: BTreeSet<String>,
     /// Every word of the sources that could be a type's name.
     pub words: BTreeSet<String>,

@@ -120,7 +120,7 @@ pub(super) fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
     })
 }
 
-fn name_of(structure: &Structure) -> &str {
+pub(super) fn name_of(structure: &Structure) -> &str {
     match structure {
         Structure::Attribute(attribute) => attribute.key.as_str(),
         Structure::Block(block) if block.has_ident("dynamic") => {

@@ -2,10 +2,12 @@
 
 mod cut;
 mod download;
+mod edit;
 mod fetcher;
 mod files;
 mod go;
 mod hcl;
+mod literals;
 mod outside;
 mod provider_tests;
 mod pulumi;
@@ -15,6 +17,7 @@ mod terraform;
 pub mod var_file;
 
 pub use self::download::Download;
+pub use self::edit::ResourceEdit;
 pub use self::fetcher::Fetcher;
 pub use self::files::{Program, Programs};
 pub use self::provider_tests::ProviderTests;

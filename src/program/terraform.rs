@@ -150,10 +150,7 @@ impl Program {
         let address = |name: &str| required.get(name).cloned().or_else(|| name.parse().ok());
         let is_aws = |name: &str| address(name).is_some_and(|address| address.name.starts_with("aws"));
         for (path, name, text) in sources {
-            if folder == self.root {
-                self.used_variables.extend(VARIABLE.captures_iter(&text).map(|found| found[1].to_owned()));
-            }
-            self.words.extend(words_in(&text));
+            self.note_words(folder, &text);
             self.files.insert(path, Some(hcl::read(&name, &text, &is_aws)?.safe));
         }
         for Declaration { kind, labels, body } in &declarations {
@@ -202,6 +199,14 @@ impl Program {
         Ok(())
     }
 
+    /// Notes the names in a source of the module in `folder`.
+    pub(super) fn note_words(&mut self, folder: &Path, text: &str) {
+        if folder == self.root {
+            self.used_variables.extend(VARIABLE.captures_iter(text).map(|found| found[1].to_owned()));
+        }
+        self.words.extend(words_in(text));
+    }
+
     /// Notes a module's `required_providers`, and returns its local names for them.
     fn require_providers(&mut self, declarations: &[Declaration]) -> Result<LocalNames, Problem> {
         let settings = declarations.iter().filter(|declaration| declaration.kind == "terraform");
@@ -231,8 +236,13 @@ impl Program {
         source: Option<&str>,
     ) -> Result<(), Problem> {
         let (Some(source), key) = (source, format!("{key}{name}")) else { return Ok(()) };
+        let add = |program: &mut Self, folder: &Path| {
+            let folder = absolute(folder)?;
+            program.calls.insert((caller.to_owned(), name.to_owned()), folder.clone());
+            program.add_folder(&folder, &format!("{key}."))
+        };
         if source.starts_with("./") || source.starts_with("../") {
-            return self.add_folder(&absolute(&caller.join(source))?, &format!("{key}."));
+            return add(self, &caller.join(source));
         }
         let Some(folder) = self.download.as_ref().and_then(|it| it.folder_of(&key)) else {
             self.unfetched.push((name.into(), source.into()));
@@ -247,7 +257,7 @@ impl Program {
             *text =
                 text.take().map(|text| hcl::with_local_module(is_json, &text, name, &local).unwrap_or(text));
         }
-        self.add_folder(&absolute(&folder)?, &format!("{key}."))
+        add(self, &folder)
     }
 }
 

@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
+use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::exchange::{Delivery, Exchange, Unanswered, error_for, refusal};
 use super::faults::Choice;
-use super::stale;
 use super::step_proxy::StepProxy;
 use super::traffic::CapturedCall;
+use super::{page, stale};
 use crate::api::{Call, StandardError};
 use crate::history::{CloudResponse, Event, Fired};
+use crate::model::variant::{reorder, respell, varied};
 use crate::model::{Fault, Kill, Signal};
 
 /// How long after a signal the response is held for a caller that has not hung up.
@@ -75,6 +77,13 @@ impl Exchange {
     }
 
     async fn dispatch(&mut self, call: &Call) -> Option<Delivery> {
+        let traffic = &self.step_proxy.traffic;
+        if page::asks_for_rest(call)
+            && let Some(reply) = page::held_back(call, &traffic.seen())
+        {
+            self.record.cloud = traffic.cloud_response(Some(call), &reply);
+            return self.relay(reply);
+        }
         match self.step_proxy.faults.choose((self.record.id, call), &self.step_proxy.traffic, |_| true) {
             Some(Choice::Fire(rule)) => self.faulted(rule, call).await,
             Some(Choice::Alone(rule)) => self.await_conflict(rule).await,
@@ -125,18 +134,32 @@ impl Exchange {
                 let old = stale::before_last_write(call, &reply, &earlier);
                 self.replace(call, reply, old, "stale answer")
             }
-            Fault::Edit(edit) => {
-                let reply = self.forward().await;
-                let edited =
-                    reply.output().and_then(|real| Some(edit.apply(real)).filter(|edited| edited != real));
-                self.replace(call, reply, edited.map(Ok), "answer edited")
+            Fault::Edit(edit) => self.change(call, "answer edited", |real| Some(edit.apply(real))).await,
+            Fault::Reorder(paths) => {
+                self.change(call, "list reordered", |real| Some(varied(real, paths, reorder))).await
             }
+            Fault::Respell(paths) => {
+                self.change(call, "JSON respelt", |real| Some(varied(real, paths, respell))).await
+            }
+            Fault::Page => self.change(call, "empty page first", |real| page::empty(call, real)).await,
             Fault::Kill(kill) => self.kill(*kill).await,
             Fault::Barrier(count) => self.barrier(index, *count, call).await,
             Fault::Conflict(refusal) => self.conflict(refusal, call).await,
             Fault::Fail { before, .. } => self.accept(index, *before, call).await,
             Fault::Stall(_) => self.accept(index, false, call).await,
         }
+    }
+
+    /// Gives the caller another answer that is made from the real one.
+    async fn change(
+        &mut self,
+        call: &Call,
+        effect: &str,
+        make: impl FnOnce(&Value) -> Option<Value>,
+    ) -> Option<Delivery> {
+        let reply = self.forward().await;
+        let changed = reply.output().and_then(|real| make(real).filter(|changed| changed != real));
+        self.replace(call, reply, changed.map(Ok), effect)
     }
 
     /// The case's lag still applies to a call that no rule matches.

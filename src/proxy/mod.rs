@@ -5,6 +5,7 @@ mod authority;
 mod dispatch;
 mod exchange;
 mod faults;
+mod page;
 mod port;
 mod race;
 mod stale;

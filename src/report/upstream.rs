@@ -115,6 +115,7 @@ fn expected(kind: FindingKind) -> &'static str {
         FindingKind::Crash => "The command ends with a result or an error, and no panic.",
         FindingKind::WriteOnRead => "A plan or a refresh changes nothing in the cloud.",
         FindingKind::CorruptState => "The engine can read its own state, however a command ends.",
+        FindingKind::Residue => "An update leaves the cloud as a fresh apply of the same program does.",
         FindingKind::Expectation => "Each step ends as the suite expects.",
         FindingKind::GaveUp => "The provider tries again after a fault that passes.",
     }

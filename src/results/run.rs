@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::baseline::Baseline;
-use crate::check::{self, Finding, Judgement, Reason, Signature, Verdict, Weight};
+use crate::check::{self, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight};
 use crate::history::{CaseInfo, Entry, Event, History, Reproduction, Seconds, SkipReason, Tool, Trial};
 use crate::model::Partition;
 
@@ -112,6 +112,8 @@ pub struct CaseResult {
     pub steps: Vec<String>,
     #[serde(skip)]
     pub reproduction: Reproduction,
+    #[serde(skip)]
+    pub outline: Outline,
     /// From the folder of `results.json`.
     pub history: Option<PathBuf>,
 }
@@ -151,6 +153,7 @@ impl CaseResult {
             types: history.types(),
             modelled_types: history.modelled_types(),
             steps: history.steps_in_words(),
+            outline: Outline::of(history),
             reproduction: case.reproduction,
             trial: case.trial,
             repeat: case.repeat,

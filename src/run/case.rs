@@ -29,7 +29,7 @@ pub(super) async fn run(run: &Shared, job: &Job, tools: &JobTools, recorder: &Ar
     }
     match &CaseContext::open(run, job, recorder).await {
         Ok(case) => {
-            *case.traffic.arguments.lock() = job.mode.learns.then(Vec::new);
+            *case.traffic.arguments.lock() = job.mode.trace.is_some().then(Vec::new);
             let commands = &Commands { case, observer: Observer::new(case), tools };
             record(run_steps(case, commands).await);
             let is_kept = run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail;

@@ -31,6 +31,7 @@ impl Commands<'_> {
             verb,
             targets: Vec::new(),
             refresh: true,
+            is_undone_on_failure: false,
             is_teardown: phase != Phase::Suite && is_destroy,
             timeout: self.case.job.time_limit(None),
         };

@@ -85,11 +85,7 @@ pub(super) fn folder_name(job: &Job) -> String {
 
 /// The command that runs this job alone. Variables' values are left out, since they may be secret.
 fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
-    let value = |source: &Source| match source {
-        Source::Version(version) => format!("={version}"),
-        Source::Path(path) => format!("={}", path.display()),
-        Source::Default | Source::Matching(_) => String::new(),
-    };
+    let value = |source: &Source| source.written().map(|build| format!("={build}")).unwrap_or_default();
     let mut words = vec![job.suite.path.display().to_string(), "--filter".into(), job.case.name.clone()];
     let others = job.suite.cases.iter().filter(|case| case.name != job.case.name);
     let mut ids = others.map(|case| format!("{}::{}::{}", job.suite.name, case.name, job.engine));

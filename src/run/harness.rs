@@ -27,7 +27,8 @@ use crate::catalog::{self, Catalog};
 use crate::check::Verdict;
 use crate::clock::Timekeeper;
 use crate::history::{Event, History, Recorder, SkipReason};
-use crate::plugin::Pool;
+use crate::model::provider_of;
+use crate::plugin::{Launch, Pool, Validator};
 use crate::proxy::{Authority, Proxy};
 use crate::results::CaseResult;
 
@@ -87,6 +88,19 @@ impl Harness {
     /// Installs what a job needs, and refuses one that cannot start.
     pub async fn admit(&self, job: &Job) -> Result<()> {
         JobTools::install(job, &self.shared.options, &self.shared.toolchain).await.map(drop)
+    }
+
+    /// The build that a job would use for a resource type, ready to be asked about arguments.
+    pub async fn validator(&self, job: &Job, type_name: &str) -> Result<Validator> {
+        let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?;
+        let own = tools.providers.into_iter().find(|(address, _)| address.name == provider_of(type_name));
+        let (_, binary) = own.context("no provider has the name that the type starts with")?;
+        Validator::open(
+            self.shared.pool.clone(),
+            Launch { binary, region: job.case.region.clone(), folder: None },
+            type_name,
+        )
+        .await
     }
 
     /// Ends the cases that are running and those that wait. Each is still judged, as cut short.

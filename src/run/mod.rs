@@ -3,6 +3,7 @@
 mod assertion;
 mod case;
 mod command;
+mod compare;
 mod context;
 mod describe;
 mod download;

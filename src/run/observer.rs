@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::context::CaseContext;
 use crate::engine::Config;
 use crate::history::{Event, ObjectReading, Outcome, Snapshot, StepId};
-use crate::model::{ObjectId, State};
+use crate::model::{ObjectId, State, provider_of};
 use crate::observe::Inventory;
 use crate::suite::SETUP_STACK;
 use crate::support::leaves;
@@ -17,7 +17,7 @@ use crate::support::leaves;
 const CLOUDLESS: [&str; 8] = ["terraform", "random", "null", "time", "tls", "local", "archive", "cloudinit"];
 
 fn is_cloudless(resource_type: &str) -> bool {
-    resource_type.split('_').next().is_some_and(|provider| CLOUDLESS.contains(&provider))
+    CLOUDLESS.contains(&provider_of(resource_type))
 }
 
 pub(super) struct Observer<'a> {

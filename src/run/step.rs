@@ -6,6 +6,7 @@ use futures::future::join_all;
 
 use super::assertion;
 use super::command::Commands;
+use super::compare::Comparison;
 use super::context::CaseContext;
 use super::placeholders::Placeholders;
 use super::tools::StackTools;
@@ -122,9 +123,12 @@ impl StepRunner<'_> {
         let config = self.commands.configure(name, tools, &step.vars).await?;
         let fill = Placeholders::of(self.case, name);
         let verb = match &step.verb {
-            Verb::Import { address, id, afresh } => {
-                Verb::Import { address: fill.text(address)?, id: fill.text(id)?, afresh: *afresh }
-            }
+            Verb::Import { address, id, identity, afresh } => Verb::Import {
+                address: fill.text(address)?,
+                id: fill.text(id)?,
+                identity: fill.value(identity)?,
+                afresh: *afresh,
+            },
             verb => verb.clone(),
         };
         let targets: Vec<_> = step.targets.iter().map(|target| fill.text(target)).collect::<Result<_>>()?;
@@ -139,8 +143,17 @@ impl StepRunner<'_> {
             };
         let reconfigured = step.program.is_some() || !step.vars.is_empty() || !step.providers.is_empty();
         let (refresh, timeout) = (!step.skips_refresh, self.case.job.time_limit(step.timeout));
-        let command = Command { config, verb, targets, refresh, timeout, is_teardown: false };
-        self.commands.run(StepInfo { expect, expect_place, reconfigured, ..info }, &command, faults).await
+        let is_undone_on_failure = expect == Expect::Clean;
+        let command =
+            Command { config, verb, targets, refresh, timeout, is_teardown: false, is_undone_on_failure };
+        let (edited, upgraded) = (step.edited.clone(), earlier.is_some() && !step.providers.is_empty());
+        let info = StepInfo { expect, expect_place, reconfigured, edited, upgraded, ..info };
+        if step.compares {
+            return Comparison { case: self.case, commands: self.commands }
+                .update(info, command, faults)
+                .await;
+        }
+        self.commands.run(info, &command, faults).await
     }
 
     async fn parallel(&self, parallel: &Parallel, step: &Step) -> Result<()> {

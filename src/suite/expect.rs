@@ -47,10 +47,12 @@ fn expect(node: &Node, is_plan: bool) -> Result<Expect, Problem> {
             ("failure", Expect::Failure),
             ("empty", Expect::Empty),
             ("changes", Expect::Changes),
+            ("clean", Expect::Clean),
+            ("stable", Expect::Stable),
         ];
         node.choice("expectation", &words)?
     };
-    if !is_plan && matches!(expect, Expect::Empty | Expect::Changes | Expect::Actions(_)) {
+    if !is_plan && matches!(expect, Expect::Empty | Expect::Changes | Expect::Stable | Expect::Actions(_)) {
         let problem = node.problem("only a `plan` step can expect this");
         return Err(problem.hint("put a `plan` step before this one"));
     }

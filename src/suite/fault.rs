@@ -6,7 +6,7 @@ use crate::support::Problem;
 use crate::support::yaml::{Fields, Node};
 
 /// Each fault, and the keys that only some faults take.
-const FAULTS: [(FaultKind, &[&str]); 14] = [
+const FAULTS: [(FaultKind, &[&str]); 17] = [
     (FaultKind::DropRequest, &[]),
     (FaultKind::DropResponse, &[]),
     (FaultKind::Error, &["code", "message", "status"]),
@@ -16,6 +16,9 @@ const FAULTS: [(FaultKind, &[&str]); 14] = [
     (FaultKind::Delay, &["by"]),
     (FaultKind::Stale, &[]),
     (FaultKind::Edit, &["set", "remove"]),
+    (FaultKind::Reorder, &["at"]),
+    (FaultKind::Respell, &["at"]),
+    (FaultKind::Page, &[]),
     (FaultKind::Kill, &["signal", "who", "when", "count"]),
     (FaultKind::Barrier, &["count"]),
     (FaultKind::Conflict, &["code", "message", "status"]),
@@ -121,6 +124,15 @@ fn fault(
         }
         FaultKind::Stale => Fault::Stale,
         FaultKind::Edit => Fault::Edit(edit(node, fields, operations)?),
+        FaultKind::Reorder => Fault::Reorder(paths(fields.need("at")?, operations)?),
+        FaultKind::Respell => Fault::Respell(paths(fields.need("at")?, operations)?),
+        FaultKind::Page if !operations.is_empty() && operations.iter().all(|it| it.paging().is_none()) => {
+            return Err(fields
+                .need("call")?
+                .problem("this call has no pages")
+                .hint("name a List or Describe that takes a token"));
+        }
+        FaultKind::Page => Fault::Page,
         FaultKind::Kill => Fault::Kill(kill(fields)?),
         FaultKind::Lag => return Err(node.problem("a lag is a key of the case, and no fault of a step")),
     })
@@ -155,21 +167,30 @@ fn status(node: &Node) -> Result<u16, Problem> {
     })
 }
 
+/// A dotted path in the answer.
+fn path(node: &Node, operations: &[Operation]) -> Result<Vec<String>, Problem> {
+    let text = node.text()?.replace('[', ".").replace(']', "");
+    let path: Vec<_> = text.split('.').collect();
+    names::check_path(node, operations, Direction::Output, &path)?;
+    Ok(path.into_iter().map(str::to_owned).collect())
+}
+
+fn paths(node: &Node, operations: &[Operation]) -> Result<Vec<Vec<String>>, Problem> {
+    node.one_or_many().iter().map(|node| path(node, operations)).collect()
+}
+
 fn edit(node: &Node, fields: &Fields<'_>, operations: &[Operation]) -> Result<Edit, Problem> {
-    let path = |node: &Node| {
-        let text = node.text()?.replace('[', ".").replace(']', "");
-        let path: Vec<_> = text.split('.').collect();
-        names::check_path(node, operations, Direction::Output, &path)?;
-        Ok(path.into_iter().map(str::to_owned).collect::<Vec<_>>())
-    };
     let set = fields.read("set", Node::entries)?.unwrap_or_default();
-    let remove = fields.get("remove").map_or(&[][..], Node::one_or_many);
+    let remove = fields.read("remove", |node| paths(node, operations))?.unwrap_or_default();
     if set.is_empty() && remove.is_empty() {
         return Err(node.problem("this `edit` changes nothing").hint("add `set` or `remove`"));
     }
     Ok(Edit {
-        set: set.iter().map(|(key, value)| Ok((path(key)?, value.json()))).collect::<Result<_, Problem>>()?,
-        remove: remove.iter().map(path).collect::<Result<_, Problem>>()?,
+        set: set
+            .iter()
+            .map(|(key, value)| Ok((path(key, operations)?, value.json())))
+            .collect::<Result<_, Problem>>()?,
+        remove,
     })
 }
 

@@ -3,6 +3,7 @@
 mod assertion;
 mod case;
 mod contract;
+mod edit;
 mod expect;
 mod fault;
 mod lag;

@@ -192,6 +192,10 @@ pub struct EngineStep {
     pub vars: Map<String, Value>,
     pub program: Option<Programs>,
     pub skips_refresh: bool,
+    /// The paths that its `edit` changed, to make `program`.
+    pub edited: Vec<String>,
+    /// The update is compared with a fresh apply.
+    pub compares: bool,
     pub providers: Providers,
 }
 

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::expect::expectations;
 use super::model::{CloudStep, EngineStep, Step, StepKind, Wait};
 use super::reader::Reader;
 use super::values::{self, PLACEHOLDERS, stack};
-use super::{assertion, fault, parallel, program};
+use super::{assertion, edit, fault, parallel, program};
 use crate::api::names;
 use crate::model::{Pending, Verb, schema};
 use crate::program::Programs;
@@ -69,7 +70,8 @@ fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
     let step_name: StepName = name.variant("step")?;
     let fields = || {
         let fields = schema::fields(body, &format!("`{step_name}`"), &step_name.to_string())?;
-        let values = body.entries()?.iter().filter(|(key, _)| !["terraform", "pulumi"].contains(&key.key()));
+        let values =
+            body.entries()?.iter().filter(|(key, _)| !["terraform", "pulumi", "edit"].contains(&key.key()));
         values.into_iter().try_for_each(|(_, value)| template::check(value, &PLACEHOLDERS)).map(|()| fields)
     };
     let mut command = |verb: ReadVerb| engine(verb, &fields()?, context).map(Box::new).map(StepKind::Engine);
@@ -110,7 +112,7 @@ fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
 
 fn engine(read: ReadVerb, fields: &Fields<'_>, context: &mut Context<'_>) -> Result<EngineStep, Problem> {
     let (reader, stack) = (context.reader, stack(fields)?);
-    let update = program::read_all(fields, reader)?;
+    let mut update = program::read_all(fields, reader)?;
     if let Some(update) = &update {
         for program in &context.first_program.0 {
             let given = fields.need(program.language.engine().name());
@@ -123,7 +125,12 @@ fn engine(read: ReadVerb, fields: &Fields<'_>, context: &mut Context<'_>) -> Res
         }
         context.programs.insert(stack.clone(), update.clone());
     }
-    let program = context.programs.get(&stack).unwrap_or(context.first_program).clone();
+    let (mut program, mut edited) =
+        (context.programs.get(&stack).unwrap_or(context.first_program).clone(), Vec::new());
+    if let Some(node) = fields.get("edit") {
+        (program, edited) = edit::read(node, &program)?;
+        context.programs.insert(stack.clone(), update.insert(program.clone()).clone());
+    }
     let current = Vec::from_iter(&program.0);
     let verb = read(fields, &stack, context)?;
     let so_far = [context.first_program].into_iter().chain(context.programs.values());
@@ -139,6 +146,8 @@ fn engine(read: ReadVerb, fields: &Fields<'_>, context: &mut Context<'_>) -> Res
         targets: fields.read("target", Node::strings)?.unwrap_or_default(),
         vars: fields.read("vars", |node| program::vars(node, &current))?.unwrap_or_default(),
         program: update,
+        edited,
+        compares: fields.read("compare", Node::boolean)?.unwrap_or(false),
         skips_refresh: fields.read("refresh", Node::boolean)? == Some(false),
         providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
     })
@@ -154,13 +163,17 @@ fn plan(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<V
 }
 
 fn import(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Problem> {
-    let (address, id) = (fields.need("address")?.string()?, fields.need("id")?.string()?);
-    Ok(Verb::Import { address, id, afresh: fields.read("afresh", Node::boolean)?.unwrap_or(false) })
+    let (id, identity) = match fields.one_of(&["id", "identity"])? {
+        ("id", id) => (id.string()?, Value::Null),
+        (_, identity) => (String::new(), identity.entries().map(|_| identity.json())?),
+    };
+    let afresh = fields.read("afresh", Node::boolean)?.unwrap_or(false);
+    Ok(Verb::Import { address: fields.need("address")?.string()?, id, identity, afresh })
 }
 
 fn apply(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
     let Some(node) = fields.get("plan") else { return Ok(Verb::Apply { plan: None }) };
-    let changes = ["vars", "target", "refresh", "terraform", "pulumi", "providers"];
+    let changes = ["vars", "target", "refresh", "terraform", "pulumi", "providers", "edit", "compare"];
     fields.refuse(&changes, "cannot change a saved plan")?;
     let name = node.string()?;
     let saved: Vec<_> =

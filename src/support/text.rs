@@ -20,6 +20,21 @@ pub fn leaves(value: &Value) -> Vec<&str> {
     }
 }
 
+/// Every member of a value at any depth, with the names on the way to it. A list stands for each of its items.
+pub fn members(value: &Value) -> Vec<(Vec<&str>, &Value)> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(members).collect(),
+        Value::Object(own) => own
+            .iter()
+            .flat_map(|(name, member)| {
+                let all = [(Vec::new(), member)].into_iter().chain(members(member));
+                all.map(|(path, it)| ([&[name.as_str()], &path[..]].concat(), it))
+            })
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().join(" ")
 }
@@ -31,6 +46,11 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// One spelling for `RoleName` and `role_name`, and for `API Gateway` and `apigateway`.
 pub fn squashed(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+/// The same, and also one spelling for a name and its plural.
+pub fn stem(name: &str) -> String {
+    squashed(name).trim_end_matches('s').to_owned()
 }
 
 /// A random UUID, for tokens and request ids.

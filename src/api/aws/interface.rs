@@ -15,10 +15,10 @@ use super::operation::AwsOperation;
 use super::params::Purpose;
 use super::sign::scope;
 use super::wire::{failure, header, host};
-use super::{flaws, quirks, reads, redact};
+use super::{flaws, limits, paginators, quirks, reads, redact};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
 use crate::api::interface::{Api, AsyncWrites, ClientKey, Environment};
-use crate::api::operation::{ApiOperation, Call, Direction, Operation, StandardError};
+use crate::api::operation::{ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError};
 use crate::support::{random_letters, spool, uuid};
 
 const DOMAINS: [&str; 5] = [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".api.aws", ".on.aws"];
@@ -109,6 +109,14 @@ impl ApiOperation for AwsOperation {
 
     fn requires(&self, parameter: &str) -> bool {
         self.shape(Direction::Input).requires(parameter)
+    }
+
+    fn limits(&self, name: &str) -> Option<Limits> {
+        limits::find(self.shape(Direction::Input), name)
+    }
+
+    fn paging(&self) -> Option<Paging> {
+        paginators::of(self)
     }
 
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError> {

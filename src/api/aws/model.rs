@@ -35,6 +35,8 @@ pub struct Service {
     pub endpoints: OnceLock<Option<RuleSet>>,
     #[serde(skip)]
     pub waiters: OnceLock<Value>,
+    #[serde(skip)]
+    pub paginators: OnceLock<Value>,
     pub metadata: Metadata,
     pub operations: IndexMap<String, OperationModel>,
     pub shapes: HashMap<String, Shape>,

@@ -87,9 +87,15 @@ impl Pulumi {
             Verb::Plan { save: Some(name) } => {
                 arguments.extend(["--save-plan".into(), workspace.plan_file(name).into()])
             }
-            Verb::Import { address, id, afresh } => {
+            Verb::Import { address, id, identity, afresh } => {
+                ensure!(identity.is_null(), "Pulumi imports by `id`, and not by `identity`");
                 let urn = self.urn(workspace, address)?;
                 if *afresh {
+                    let checkpoint = workspace.checkpoint();
+                    std::fs::write(
+                        &checkpoint,
+                        state::without_dependencies_on(&std::fs::read(&checkpoint)?, &urn)?,
+                    )?;
                     self.run_internal(workspace, &["state", "delete", "--yes", &urn], None).await?;
                 }
                 let (token, name) = types::split_urn(&urn).context("that is not a URN")?;
@@ -145,6 +151,9 @@ impl Engine for Pulumi {
             self.run_internal(&workspace, &["state", "unprotect", "--all", "--yes"], None).await?;
         }
         let log = workspace.file("events");
+        let is_undoable =
+            command.is_undone_on_failure && matches!(command.verb, Verb::Import { afresh: true, .. });
+        let before = is_undoable.then(|| std::fs::read(workspace.checkpoint())).transpose()?;
         let mut arguments = self.arguments(&workspace, command).await?;
         arguments.extend(["--event-log".into(), log.clone().into()]);
         arguments.extend(["--config-file".into(), workspace.file("config.yaml").into()]);
@@ -156,6 +165,9 @@ impl Engine for Pulumi {
         let (finished, events) = events::during(&log, step_proxy, running).await?;
         step_proxy.release_processes();
         let outcome = events.outcome(&finished);
+        if let Some(before) = before.filter(|_| !outcome.succeeded()) {
+            std::fs::write(workspace.checkpoint(), before)?;
+        }
         let mut refreshed = None;
         if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
             refreshed =

@@ -50,6 +50,21 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
     Ok(read)
 }
 
+/// The checkpoint with nothing depending on this resource, since the engine drops only such a one from its state.
+pub(super) fn without_dependencies_on(checkpoint: &[u8], urn: &str) -> Result<Vec<u8>> {
+    let mut file: Value = serde_json::from_slice(checkpoint)?;
+    let strike =
+        |list: &mut Value| list.as_array_mut().into_iter().for_each(|urns| urns.retain(|it| it != urn));
+    for resource in
+        file.pointer_mut("/checkpoint/latest/resources").and_then(Value::as_array_mut).into_iter().flatten()
+    {
+        resource.get_mut("dependencies").into_iter().for_each(strike);
+        let by_property = resource.get_mut("propertyDependencies").and_then(Value::as_object_mut);
+        by_property.into_iter().flat_map(Map::values_mut).for_each(strike);
+    }
+    Ok(serde_json::to_vec(&file)?)
+}
+
 /// The engine refuses a deployment in which a resource comes before its parent or a dependency, or lacks one.
 fn check_order<'a>(resources: impl Iterator<Item = &'a Value>) -> Result<()> {
     let mut earlier = HashSet::new();
@@ -114,6 +129,7 @@ impl Deployment {
                 managed,
                 attributes,
                 dependencies: None,
+                identity: Value::Null,
             });
         }
     }

@@ -42,8 +42,13 @@ impl Backend {
         Some(json!({ "terraform": { "backend": { "s3": s3 } } }).to_string())
     }
 
+    /// The state as it is stored. It is empty if there is none.
+    pub async fn stored(&self, workspace: &Workspace) -> Result<Vec<u8>> {
+        Ok(self.fetch("", workspace.state_file()).await?.unwrap_or_default())
+    }
+
     pub async fn state(&self, workspace: &Workspace) -> Result<Result<State, String>> {
-        let bytes = self.fetch("", workspace.state_file()).await?.unwrap_or_default();
+        let bytes = self.stored(workspace).await?;
         Ok(match (bytes.is_empty(), self.has_saved.fetch_or(!bytes.is_empty(), Ordering::Relaxed)) {
             (true, false) => Ok(State::default()),
             (true, true) => Err("the state file is empty".into()),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::attach::{Attached, Attachments};
 use super::backend::Backend;
@@ -133,6 +134,34 @@ impl Terraform {
         Ok(finished)
     }
 
+    async fn import(
+        &self,
+        workspace: &Workspace,
+        command: &Command,
+        (address, identity, afresh): (&str, &Value, bool),
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Executed> {
+        let quiet = StepProxy::new(proxy.traffic.clone(), proxy.step, Faults::default());
+        let before = self.backend.stored(workspace).await?;
+        if afresh {
+            self.run_internal(workspace, &["state", "rm", "-no-color", address], &quiet).await?;
+        }
+        let block = (!identity.is_null()).then(|| workspace.write_import(address, identity)).transpose()?;
+        let finished = self.run(workspace, arguments(workspace, command), command.timeout, proxy).await?;
+        block.into_iter().try_for_each(std::fs::remove_file)?;
+        if afresh && command.is_undone_on_failure && finished.exit != Exit::Succeeded {
+            let file = workspace.home.join("before-import.tfstate");
+            std::fs::write(&file, before)?;
+            self.run_internal(
+                workspace,
+                &["state", "push", "-no-color", "-force", &file.to_string_lossy()],
+                &quiet,
+            )
+            .await?;
+        }
+        Ok(executed(finished, proxy))
+    }
+
     async fn workspace(&self) -> Workspace {
         self.layout.lock().await.workspace.clone()
     }
@@ -143,9 +172,11 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
     let words: &[&str] = match &command.verb {
         Verb::Apply { .. } => &["apply", "-json", "-auto-approve"],
         Verb::Plan { .. } => &["plan", "-json"],
+        Verb::Import { identity: Value::Null, .. } => &["import", "-no-color"],
+        // Only a block of the program can import by identity.
+        Verb::Import { .. } => &["apply", "-json", "-auto-approve", "-refresh=false"],
         Verb::Refresh => &["apply", "-json", "-auto-approve", "-refresh-only"],
         Verb::Destroy => &["destroy", "-json", "-auto-approve"],
-        Verb::Import { .. } => &["import", "-no-color"],
     };
     let mut arguments: Vec<OsString> = words.iter().chain(&["-input=false"]).map(Into::into).collect();
     arguments.extend(command.targets.iter().map(|target| flag("-target=", target.into())));
@@ -155,8 +186,9 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
     arguments.extend(match &command.verb {
         Verb::Apply { plan: Some(name) } => vec![workspace.plan_file(Some(name)).into()],
         Verb::Plan { save } => vec![variables, flag("-out=", workspace.plan_file(save.as_deref()).into())],
-        Verb::Import { address, id, .. } => vec![variables, address.into(), id.into()],
+        Verb::Import { address, id, identity: Value::Null, .. } => vec![variables, address.into(), id.into()],
         Verb::Apply { plan: None } | Verb::Refresh | Verb::Destroy => vec![variables],
+        Verb::Import { address, .. } => vec![variables, flag("-target=", address.into())],
     });
     arguments
 }
@@ -169,15 +201,19 @@ fn executed(Finished { exit, stdout, stderr }: Finished, proxy: &StepProxy) -> E
 #[async_trait]
 impl Engine for Terraform {
     async fn execute(&self, command: &Command, proxy: &Arc<StepProxy>) -> Result<Executed> {
-        let unprotected = command.is_teardown.then(|| command.config.program.unprotected()).flatten();
-        let program = unprotected.map_or_else(|| command.config.program.clone(), Arc::new);
+        let own = &command.config.program;
+        let changed = match &command.verb {
+            // The apply that imports the resource must not also change it.
+            Verb::Import { address, identity: Value::Object(_), .. } => Some(own.ignoring_changes(address)?),
+            _ => command.is_teardown.then(|| own.unprotected()).flatten(),
+        };
+        let program = changed.map_or_else(|| own.clone(), Arc::new);
         let workspace = match self.prepare(&Config { program, ..command.config.clone() }, proxy).await? {
             Ok(workspace) => workspace,
             Err(fetched) => return Ok(executed(fetched, proxy)),
         };
-        if let Verb::Import { address, afresh: true, .. } = &command.verb {
-            let quiet = StepProxy::new(proxy.traffic.clone(), proxy.step, Faults::default());
-            self.run_internal(&workspace, &["state", "rm", "-no-color", address], &quiet).await?;
+        if let Verb::Import { address, identity, afresh, .. } = &command.verb {
+            return self.import(&workspace, command, (address, identity, *afresh), proxy).await;
         }
         let unsaved_before = workspace.unsaved_state();
         let finished = self.run(&workspace, arguments(&workspace, command), command.timeout, proxy).await?;

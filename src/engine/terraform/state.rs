@@ -35,6 +35,8 @@ struct Instance {
     index_key: Option<Value>,
     #[serde(default)]
     attributes: Value,
+    #[serde(default)]
+    identity: Value,
     /// Paths, each a list of steps.
     #[serde(default)]
     sensitive_attributes: Vec<Vec<Value>>,
@@ -72,6 +74,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<State> {
                 type_name,
                 managed,
                 attributes: instance.attributes,
+                identity: instance.identity,
                 dependencies: Some(instance.dependencies),
             });
         }

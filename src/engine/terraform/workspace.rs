@@ -61,6 +61,18 @@ impl Workspace {
         fs::write(self.root.join("stackquake_backend.tf.json"), block)
     }
 
+    /// Gives the program an `import` block, and returns its file.
+    pub fn write_import(&self, address: &str, identity: &Value) -> io::Result<PathBuf> {
+        let file = self.root.join("stackquake_import.tf.json");
+        // The engine takes each text of such a file for a template.
+        let identity = identity.to_string().replace("${", "$${").replace("%{", "%%{");
+        fs::write(
+            &file,
+            format!(r#"{{ "import": [{{ "to": {}, "identity": {identity} }}] }}"#, json!(address)),
+        )
+        .map(|()| file)
+    }
+
     pub fn lock_file(&self) -> PathBuf {
         self.root.join(LOCK)
     }

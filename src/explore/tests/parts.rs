@@ -27,6 +27,7 @@ fn network(run: u8) -> Trace {
             type_name,
             managed: true,
             attributes: json!({ "id": id }),
+            identity: Value::Null,
             dependencies,
         });
     };

@@ -132,7 +132,7 @@ async fn a_drift_whose_value_varies_and_is_in_no_state_is_left_out() {
     let (first, second) = (vpc(false).await, vpc(false).await);
     let planner = Planner::plan(FaultFreeRuns(&first, &second), None, true);
     assert!(faults_under(&planner.planned, "drift/").is_empty());
-    assert!(planner.left_out[0].starts_with("drift/aws_vpc.a/DeleteVpc: "));
+    assert!(planner.left_out[0].1.starts_with("drift/aws_vpc.a/DeleteVpc: "));
 }
 
 #[tokio::test]

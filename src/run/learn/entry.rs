@@ -278,10 +278,9 @@ fn guesses<'a>(life: &Life<'a>, is_retained: bool) -> Vec<Guess<'a>> {
             &undoing.map_or_else(|| json!({ "id": life.id() }), |it| it.seen.call.params_without_token()),
             &mut parts,
         );
-        let finders = read
-            .seen
-            .output()
-            .map(|answer| Finder::candidates(answer, &parts[..asked], &parts[asked..], life.id()));
+        let finders = read.seen.output().map(|answer| {
+            Finder::candidates(read.params(), answer, &parts[..asked], &parts[asked..], life.id())
+        });
         all.extend(finders.into_iter().flatten().map(|finder| Guess {
             read,
             is_own: far < 2 || finder.filters,

@@ -35,10 +35,26 @@ pub(super) struct Finder {
 
 impl Finder {
     /// `asked` are the parts in the read's parameters, and `others` the rest that might single the object out.
-    pub fn candidates(answer: &Value, asked: &[KeyPart], others: &[KeyPart], id: &Value) -> Vec<Self> {
+    pub fn candidates(
+        params: &Value,
+        answer: &Value,
+        asked: &[KeyPart],
+        others: &[KeyPart],
+        id: &Value,
+    ) -> Vec<Self> {
         let all = nodes(answer);
         let around = |anchor: &KeyPart| {
-            let (path, _) = all.iter().find(|(_, value)| **value == anchor.value)?;
+            // Several members may hold the value by chance. The key is the one that is named as in the request.
+            let in_request = nodes(params)
+                .into_iter()
+                .find(|(_, value)| **value == anchor.value)
+                .map(|(path, _)| path)
+                .unwrap_or_default();
+            let is_as_asked = |path: &Path<'_>| in_request.len() > 2 && path.ends_with(&in_request[1..]);
+            let (path, _) = all
+                .iter()
+                .filter(|(_, value)| **value == anchor.value)
+                .min_by_key(|(path, _)| !is_as_asked(path))?;
             let item = &path[..through_lists(path)];
             let holder = if item.is_empty() { &path[..path.len() - 1] } else { item };
             let condition = |part: &KeyPart| {

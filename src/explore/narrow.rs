@@ -1,0 +1,208 @@
+//! Runs a trial and those that it leads to. A batch that is not clean is split until each finding has its own
+//! smallest trial, and one that is clean has each write of its update fail.
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use itertools::Itertools;
+use sha2::{Digest, Sha256};
+
+use super::batch::{Batch, Variation};
+use super::plan::PlannedTrial;
+use super::saved_plan::Plan;
+use super::scope::Scope;
+use crate::check::{Finding, Reason, Verdict};
+use crate::history::{FindingKind, TrialKind, operation_name};
+use crate::results::CaseResult;
+use crate::run::Job;
+use crate::support::squashed;
+
+pub(super) type Tried = (PlannedTrial, CaseResult);
+
+pub(super) struct Runner<'a> {
+    pub scope: Scope<'a>,
+    pub plan: &'a Plan,
+    /// No trial starts after this.
+    pub deadline: Option<std::time::Instant>,
+}
+
+impl Runner<'_> {
+    /// The trials that are worth reporting. One that was split is not among them.
+    pub async fn family(&self, one: PlannedTrial, job: Job) -> Result<Vec<Tried>> {
+        let mut first = (one, self.run(job).await);
+        // A trial whose out-of-band call or import is refused has other ways to try.
+        while was_refused(&first.1) && !first.0.fallbacks.is_empty() {
+            let mut next = first.0;
+            ((next.keys, next.state_paths), next.name) = (next.fallbacks.remove(0), next.name + "+");
+            first = self.derived(next).await?;
+        }
+        let whole = first.0.clone();
+        let mut all = self.narrowed(first).await?;
+        // Splitting has parted arguments that may go wrong only together.
+        let is_sound = |(_, result): &&Tried| is_clean(result) && result.outline.replaced_for.is_empty();
+        let sound = all.iter().filter(is_sound).map(|(one, _)| variations(one)).collect_vec();
+        if sound.len() > 1 && !matches!(whole.trial.kind(), TrialKind::Value | TrialKind::Answer) {
+            let together = variations(&whole)
+                .iter()
+                .filter(|it| sound.iter().any(|part| part.contains(it)))
+                .cloned()
+                .collect_vec();
+            if together.len() < variations(&whole).len() {
+                let (one, result) = self.derived(with(&whole, together)).await?;
+                if let Some(bug) = first_bug(&result) {
+                    all.push(self.shrunk((one, result), &bug).await?);
+                }
+            }
+        }
+        let clean = all.iter().filter(|(one, result)| one.batch.is_some() && is_clean(result));
+        let writes = clean
+            .sorted_by_key(|(one, _)| variations(one).len())
+            .flat_map(|(one, result)| result.outline.writes.iter().map(move |call| (one, call)));
+        let failing =
+            try_join_all(writes.unique_by(|(_, call)| *call).map(|(one, call)| self.failing(one, call)))
+                .await?;
+        all.extend(failing);
+        Ok(all)
+    }
+
+    async fn run(&self, mut job: Job) -> CaseResult {
+        job.mode.deadline = self.deadline;
+        match self.scope.harness.recall(&job).await {
+            Some(earlier) => earlier,
+            None => self.scope.harness.clone().run(job).await,
+        }
+    }
+
+    /// Runs a trial that was not planned, from a suite of its own.
+    async fn derived(&self, mut one: PlannedTrial) -> Result<Tried> {
+        one.trial.digest = hex::encode(Sha256::digest(format!("{} {}", one.trial.digest, one.keys)));
+        let file = format!("narrowed/{}/trials.yaml", &one.trial.digest[..12]);
+        let job = self.scope.trial_jobs(self.plan, &file, std::slice::from_ref(&one))?.remove(0)?;
+        Ok((one, self.run(job).await))
+    }
+
+    async fn narrowed(&self, (one, result): Tried) -> Result<Vec<Tried>> {
+        let all = variations(&one);
+        if all.len() < 2 || result.judgement.verdict == Verdict::Skipped {
+            return Ok(vec![(one, result)]);
+        }
+        // A replacement hides what an update would do with the other arguments.
+        let (replacing, rest): (Vec<_>, Vec<_>) = all
+            .iter()
+            .cloned()
+            .partition(|it| result.outline.replaced_for.iter().any(|name| name == it.attribute()));
+        let is_mixed = !replacing.is_empty() && !rest.is_empty();
+        let parts = match (is_clean(&result), is_mixed) {
+            (true, false) => return Ok(vec![(one, result)]),
+            (true, true) => vec![rest],
+            (false, true) => vec![replacing, rest],
+            (false, false) => split(all, &result),
+        };
+        let each = parts
+            .into_iter()
+            .map(|part| async { Box::pin(self.narrowed(self.derived(with(&one, part)).await?)).await });
+        let mut tried = try_join_all(each).await?.concat();
+        if is_clean(&result) {
+            tried.insert(0, (one, result));
+            return Ok(tried);
+        }
+        // What no part shows needs arguments of several.
+        let bugs =
+            result.judgement.findings.iter().filter(|it| it.is_providers_bug() && result.is_conclusive());
+        if let Some(joint) =
+            bugs.into_iter().find(|bug| !tried.iter().any(|(_, part)| shows(part, bug))).cloned()
+        {
+            tried.push(self.shrunk((one, result), &joint).await?);
+        }
+        Ok(tried)
+    }
+
+    /// Takes variations away, in ever smaller groups, for as long as the finding still shows.
+    async fn shrunk(&self, mut best: Tried, wanted: &Finding) -> Result<Tried> {
+        let mut size = variations(&best.0).len().div_ceil(2);
+        while size > 0 {
+            let mut start = 0;
+            while let all = variations(&best.0)
+                && start < all.len()
+                && size < all.len()
+            {
+                let kept = [&all[..start], &all[all.len().min(start + size)..]].concat();
+                match self.derived(with(&best.0, kept)).await? {
+                    smaller if shows(&smaller.1, wanted) => best = smaller,
+                    _ => start += size,
+                }
+            }
+            size = if size == 1 { 0 } else { size.div_ceil(2) };
+        }
+        Ok(best)
+    }
+
+    async fn failing(&self, clean: &PlannedTrial, call: &str) -> Result<Tried> {
+        let mut one = clean.clone();
+        one.batch.iter_mut().for_each(|batch| batch.failing = Some(call.into()));
+        (one.trial.call, one.trial.fault) = (call.into(), "denied".into());
+        let head = one.name.rsplit_once('/').map_or("", |(head, _)| head);
+        one.name = format!("{head}/{}/denied/", operation_name(call));
+        let tried = self.derived(with(&one, variations(&one).to_vec())).await?;
+        match first_bug(&tried.1) {
+            Some(bug) => self.shrunk(tried, &bug).await,
+            None => Ok(tried),
+        }
+    }
+}
+
+pub(super) fn was_refused(result: &CaseResult) -> bool {
+    result.judgement.reasons.iter().any(|reason| matches!(reason, Reason::OutOfBandFailed(_)))
+        || result.outline.refusal.is_some() && result.judgement.findings.is_empty()
+}
+
+fn first_bug(result: &CaseResult) -> Option<Finding> {
+    result.judgement.findings.iter().find(|it| it.is_providers_bug() && result.is_conclusive()).cloned()
+}
+
+fn is_clean(result: &CaseResult) -> bool {
+    result.judgement.verdict == Verdict::Pass && result.judgement.findings.is_empty() && !was_refused(result)
+}
+
+fn variations(one: &PlannedTrial) -> &[Variation] {
+    one.batch.as_ref().map_or(&[], |batch| &batch.variations)
+}
+
+/// The same trial with other variations.
+fn with(one: &PlannedTrial, variations: Vec<Variation>) -> PlannedTrial {
+    let Some(batch) = one.batch.clone().map(|batch| Batch { variations, ..batch }) else {
+        return one.clone();
+    };
+    let name = format!("{}/{}", one.name.rsplit_once('/').map_or("", |(head, _)| head), batch.label());
+    PlannedTrial { name, keys: batch.keys(), batch: Some(batch), ..one.clone() }
+}
+
+/// Whether a trial has this finding of a larger one's. A signature names attributes, and those may now be fewer.
+fn shows(result: &CaseResult, wanted: &Finding) -> bool {
+    let is_it = |it: &Finding| {
+        it.blame == wanted.blame
+            && it.kind == wanted.kind
+            && (it.kind != FindingKind::Crash || it.signature == wanted.signature)
+    };
+    result.judgement.verdict != Verdict::Inconclusive && result.judgement.findings.iter().any(is_it)
+}
+
+/// Each variation that the trouble names goes alone, and the others stay together. If it names none, they are halved.
+fn split(all: &[Variation], result: &CaseResult) -> Vec<Vec<Variation>> {
+    let findings = result
+        .judgement
+        .findings
+        .iter()
+        .flat_map(|it| [it.signature.0.split_once(' ').map_or("", |(_, rest)| rest), &it.reason]);
+    let said = squashed(&findings.chain(result.outline.refusal.as_deref()).join(" "));
+    let is_named = |it: &Variation| {
+        [it.attribute(), it.label.rsplit('.').next().unwrap_or_default()]
+            .iter()
+            .any(|name| said.contains(&squashed(name)))
+    };
+    let (named, rest): (Vec<_>, Vec<_>) = all.iter().cloned().partition(is_named);
+    match named.len() {
+        1..=3 => named.into_iter().map(|it| vec![it]).chain(Some(rest).filter(|it| !it.is_empty())).collect(),
+        _ if !named.is_empty() && !rest.is_empty() => vec![named, rest],
+        _ => all.chunks(all.len().div_ceil(2)).map(<[_]>::to_vec).collect(),
+    }
+}
