@@ -28,6 +28,8 @@ OTHER_CONFIG = re.compile(
 VERB = re.compile(r"%(?:\[(\d)\])?([qsv])|%%")
 # The provider's tests use a name of this form, and some programs rely on its length and its letters.
 NAME = "tf-acc-test-1234567890123456789"
+# The provider's own tests run in this region.
+REGION = "us-west-2"
 
 
 def formatted(template: str) -> str:
@@ -55,10 +57,7 @@ def write_suite(sample: dict[str, str], out: Path) -> Path:
         folder = out / "programs" / name
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "main.tf").write_text(program, encoding="utf-8")
-    # The provider's own tests run in this region.
-    cases = [
-        {"name": name, "region": "us-west-2", "terraform": {"dir": f"programs/{name}"}} for name in sample
-    ]
+    cases = [{"name": name, "region": REGION, "terraform": {"dir": f"programs/{name}"}} for name in sample]
     suite = out / "survey.yaml"
     suite.write_text(json.dumps({"cases": cases}, indent=1), encoding="utf-8")
     return suite
@@ -78,6 +77,14 @@ def print_counts(results: Path) -> None:
     print(f"{len(accused)} of {len(cases)} fail with the provider blamed", *accused, sep="\n  ")
 
 
+def print_accusations(results: Path) -> None:
+    findings = json.loads(results.read_text(encoding="utf-8"))["explore"]["findings"]
+    accusing = [finding for finding in findings if finding["blame"] == "provider"]
+    for finding in accusing:
+        print(f"{finding['signature']}  {finding['repro']}")
+    print(f"{len(accusing)} of {len(findings)} distinct findings blame the provider")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -92,6 +99,9 @@ def main() -> None:
         "--others", action="store_true", help="take the programs that have other parameters than rName"
     )
     parser.add_argument("--count", type=int, default=100, help="the size of the sample")
+    parser.add_argument(
+        "--explore", action="store_true", help="explore the programs, and list what blames the provider"
+    )
     parser.add_argument("--stackquake", default="stackquake", help="the binary, which gets any other flags")
     arguments, flags = parser.parse_known_args()
 
@@ -104,13 +114,15 @@ def main() -> None:
         parser.error(f"{arguments.checkout} has only {len(found)} such programs")
     print(f"running {len(sample)} of {len(found)} programs", flush=True)
     suite, run = write_suite(sample, arguments.out), arguments.out / "run"
+    explore = ["explore", str(arguments.out / "programs"), "--region", REGION]
+    command = explore if arguments.explore else ["run", str(suite)]
     with (arguments.out / "run.log").open("w") as log:
         ended = subprocess.run(
-            [arguments.stackquake, "run", suite, "--out", run, *flags], stdout=log, check=False
+            [arguments.stackquake, *command, "--out", run, *flags], stdout=log, check=False
         )
     if ended.returncode == 2:
         parser.exit(2)
-    print_counts(run / "results.json")
+    (print_accusations if arguments.explore else print_counts)(run / "results.json")
 
 
 if __name__ == "__main__":

@@ -114,6 +114,7 @@ impl TraceBuilder {
             type_name,
             managed: true,
             attributes,
+            identity: Value::Null,
             dependencies: None,
         };
         self.trace.resources.push(resource);

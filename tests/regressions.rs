@@ -37,6 +37,18 @@ fn explored(program: &str, bad: &str, good: &str, wanted: [&str; 3]) {
     assert_eq!((finds(bad), finds(good)), (Some(true), None));
 }
 
+/// The same for the trials of one kind, which `flags` name. `wanted` is the finding's signature.
+fn explored_for(program: &str, bad: &str, good: &str, flags: &[&str], wanted: &str) {
+    let finds = |version| {
+        let (project, program) = (Project::new(), format!("suites/regressions/programs/{program}"));
+        let ran = project.finish(project.explore(program, flags).arg(format!("--provider=aws={version}")));
+        assert_eq!(ran.results["explore"]["is_cut_short"], false);
+        let mut all = ran.results["explore"]["findings"].as_array().unwrap().iter();
+        all.find(|found| found["signature"] == wanted).map(|found| found["confirmed"] == true)
+    };
+    assert_eq!((finds(bad), finds(good)), (Some(true), None));
+}
+
 macro_rules! tests {
     ($($name:ident: $check:expr;)*) => { $(#[test] fn $name() { $check })* };
 }
@@ -51,6 +63,16 @@ tests! {
     suite_35502: pair("35502-lost-route-table", "5.34.0", "5.35.0", "orphan");
     suite_36926: pair("36926-password-changed", "5.45.0", "5.46.0", "unstable-plan");
     suite_39833: pair("39833-refused-condition", "5.72.1", "5.73.0", "stuck");
+    suite_14584: pair("14584-member-left-out", "3.1.0", "3.2.0", "crash");
+    suite_25326: pair("25326-item-key-removed", "4.14.0", "4.23.0", "residue");
+    suite_31253: pair("31253-list-reordered", "4.66.1", "4.67.0", "unstable-plan");
+    suite_33531: pair("33531-conflict-on-delete", "5.17.0", "5.18.0", "expectation");
+    suite_38869: pair("38869-null-tag", "5.65.0", "5.66.0", "unstable-plan");
+    suite_39427: pair("39427-empty-element", "5.68.0", "5.69.0", "crash");
+    suite_44330: pair("44330-update-after-upgrade", "6.13.0", "6.14.1", "stuck");
+    suite_44442: pair("44442-argument-unset", "6.14.1", "6.15.0", "expectation");
+    suite_45608: pair("45608-name-and-tags", "6.26.0", "6.27.0", "residue");
+    suite_45985: pair("45985-destroy-without-refresh", "6.26.0", "6.30.0", "expectation");
 
     explore_18435: explored("role", "3.31.0", "3.35.0", ["orphan", "iam:GetRole", "stale"]);
     explore_23510: explored("versioned-bucket", "4.11.0", "4.14.0", ["stuck", "s3:DeleteBucket", "cloud"]);
@@ -58,6 +80,24 @@ tests! {
     explore_34099: explored("instance-profile", "5.38.0", "5.43.0", ["missed-drift", "iam:RemoveRoleFromInstanceProfile", "cloud"]);
     explore_34378: explored("attachment", "5.25.0", "5.26.0", ["gave-up", "iam:AttachRolePolicy", "error"]);
     explore_35502: explored("route-table", "5.34.0", "5.35.0", ["orphan", "ec2:CreateRouteTable", "drop-response"]);
+    explore_33531: explored("bucket-policy", "5.17.0", "5.18.0", ["gave-up", "s3:DeleteBucketPolicy", "error"]);
+
+    explore_14584: explored_for("repository", "3.1.0", "3.2.0", &["--trials=answer"],
+        "-/crash/refresh/answer-edited/ecr:DescribeRepositories aws.flattenEcrRepositoryEncryptionConfiguration");
+    explore_25326: explored_for("table-item", "4.14.0", "4.23.0", &["--trials=change", "--filter=table_item"],
+        "aws_dynamodb_table_item/residue/update/-/- item");
+    explore_31253: explored_for("oidc-provider", "4.66.1", "4.67.0", &["--trials=answer"],
+        "aws_iam_openid_connect_provider/unstable-plan/refresh/list-reordered/iam:GetOpenIDConnectProvider (replace) client_id_list");
+    explore_38869: explored_for("ingress-rule", "5.65.0", "5.66.0", &["--trials=value", "--filter=ingress_rule"],
+        "aws_vpc_security_group_ingress_rule/unstable-plan/refresh/-/- tags");
+    explore_39427: explored_for("dhcp-options", "5.68.0", "5.69.0", &["--trials=value"],
+        "aws_vpc_dhcp_options/crash/create/-/- ec2.(*dhcpOptionsMap).resourceDataToDHCPConfigurations");
+    explore_44330: explored_for("policy", "6.13.0", "6.14.1", &["--trials=upgrade", "--from=aws=5.100.0"],
+        "aws_iam_policy/expectation/refresh/-/- (fails)");
+    explore_45608: explored_for("tagged-user", "6.26.0", "6.27.0", &["--trials=change"],
+        "aws_iam_user/residue/update/-/- (fails) TagUser");
+    explore_45985: explored_for("zone", "6.26.0", "6.30.0", &["--trials=drift"],
+        "aws_route53_zone/expectation/drift/out-of-band/route53:DeleteHostedZone (fails)");
 }
 
 #[test]

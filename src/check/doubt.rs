@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::reason::Reason;
 use super::timeline::{Step, Timeline};
-use super::{drift, lag, trial};
+use super::{drift, lag, residue, trial};
 use crate::history::{
     CallRecord, CloudResponse, Event, Exit, Expect, ObjectReading, Phase, Presence, StepId,
 };
@@ -31,6 +31,7 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     }
     doubts.extend(drift::unconfirmed(timeline));
     doubts.extend(lag::idle(timeline));
+    doubts.extend(residue::uncompared(timeline));
     doubts.extend(trial::cut_short(timeline).map(|step| Reason::CutShort(timeline.steps[step].name())));
     let unreadable = |reading: &ObjectReading| {
         let Presence::Unknown(error) = reading.presence.clone() else { return None };

@@ -53,7 +53,7 @@ pub(super) fn weigh<'t, 'a>(
         WriteOnRead => own_call()
             .and_then(|call| provider(format!("it sent {call} while the engine only asked it to read"))),
         GaveUp => provider("another attempt would have succeeded".into()),
-        Stuck | Expectation => case.spoilt_state(),
+        Stuck | Expectation => case.spoilt_state().or_else(|| case.kept_name()),
         MissedDrift => case.kept_object(),
         Alias | Hang | CorruptState | Residue => None,
     };
@@ -125,6 +125,19 @@ impl<'a> Case<'_, 'a> {
             "the emulator took {}, and its {} still gives the object",
             delete.call,
             self.calls().find(has_it)?.call
+        ))
+    }
+
+    /// The emulator took the object's delete, and then will not make it again, since something of it is still there.
+    fn kept_name(&self) -> Ruling {
+        let delete = self.emulated_delete()?;
+        let create = self
+            .step
+            .collisions(self.violation.resource.as_deref())
+            .find(|call| noun(call) == noun(delete))?;
+        sandbox(format!(
+            "the emulator took {}, and still refuses {} for a name in use",
+            delete.call, create.call
         ))
     }
 

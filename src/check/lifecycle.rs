@@ -10,7 +10,7 @@ use super::update::{self, name_of, shown, sighting};
 use super::wire::{self, Sighting};
 use crate::history::{Breach, CallRecord, Change, Difference, Expect, FindingKind};
 use crate::model::Action;
-use crate::support::leaves;
+use crate::support::members;
 
 type Ruling = Option<(Blame, String)>;
 
@@ -79,9 +79,19 @@ fn breached(step: &Step<'_>, violation: &Violation, breach: Breach) -> Ruling {
         }
         Breach::InconsistentResult | Breach::InvalidResult => {
             let name = violation.error.nulled.as_ref()?;
-            let was_sent = step.calls.iter().any(|call| call.write && wire::names(name, &call.params));
-            provider(format!("it never sent the empty {name}, so no cloud could have returned it"))
-                .filter(|_| !was_sent)
+            let Some(write) = step.calls.iter().rfind(|call| call.write && wire::names(name, &call.params))
+            else {
+                let reason = format!("it never sent the empty {name}, so no cloud could have returned it");
+                return provider(reason).filter(|_| violation.error.was_empty);
+            };
+            let mut answers =
+                step.calls.iter().filter(|call| call.id >= write.id).filter_map(|call| call.answer());
+            (step.is_emulated && !answers.any(|it| wire::names(name, it))).then(|| {
+                (
+                    Blame::Sandbox,
+                    format!("{} sent {name}, and no answer of the emulator returns it", write.call),
+                )
+            })
         }
     }
 }
@@ -97,7 +107,7 @@ fn crash(step: &Step<'_>) -> Ruling {
 
 fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change) -> Ruling {
     if step.info.expect == Expect::Stable && step.info.upgraded {
-        return provider("the old provider's state and the same cloud give the new one this plan".into());
+        return upgraded(timeline, step, change);
     }
     if let Some(import) = import_before(timeline, step) {
         let (it, read) = change.differences.iter().find_map(|it| Some((it, returned(import, step, it)?)))?;
@@ -121,13 +131,52 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change) -> Ruling
     }
     let writes =
         || timeline.steps[edit.id..step.id].iter().flat_map(|it| &it.calls).filter(|call| call.write);
-    let is_dropped = |it: &&Difference| it.path.len() > 1 && it.before.is_null() && it.after == "";
+    let has_empty_item = |call: &CallRecord| {
+        members(&call.params).iter().any(|(_, it)| it.as_array().is_some_and(|all| all.contains(&"".into())))
+    };
+    let is_dropped = |it: &&Difference| {
+        it.after == ""
+            && match &it.path[..] {
+                [.., index] if index.parse::<usize>().is_ok() => !writes().any(|call| {
+                    has_empty_item(call)
+                        || wire::look_for(&it.path, &it.after, &call.params) == Sighting::Named
+                }),
+                [_, _] => it.before.is_null() && !writes().any(|call| wire::mentions(&it.path, &call.params)),
+                _ => false,
+            }
+    };
     let element = change.differences.iter().find(is_dropped)?;
     provider(format!(
         "it never sent the empty element of {}, so no cloud could have returned it",
         name_of(&element.path)
     ))
-    .filter(|_| writes().all(|call| !leaves(&call.params).contains(&"")))
+}
+
+/// A value that the old provider never sent is the cloud's default, and an emulator may lack that or get it wrong.
+fn upgraded(timeline: &Timeline<'_>, plan: &Step<'_>, change: &Change) -> Ruling {
+    if plan.info.targeted || !plan.is_emulated {
+        return provider("the state that the old provider wrote gives the new one this plan".into());
+    }
+    if let Some((it, read)) = change.differences.iter().find_map(|it| Some((it, returned(plan, plan, it)?))) {
+        return provider(format!(
+            "{} gave it {} as {}, and it plans to set that",
+            read.call,
+            name_of(&it.path),
+            shown(&it.after)
+        ));
+    }
+    let apply = timeline.steps.get(plan.id + 1).filter(|it| it.is(Action::Apply) && it.succeeded())?;
+    let work = apply.work_on(Some(&change.address))?;
+    Some(match apply.calls.iter().find(|call| call.write && work.spans(call.started)) {
+        Some(write) => (
+            Blame::Sandbox,
+            format!("{} sets what the old provider left to the emulator's default", write.call),
+        ),
+        None => (
+            Blame::Provider,
+            "the planned update makes no write, so it is only about the old provider's state".into(),
+        ),
+    })
 }
 
 /// The import whose result this plan is held to.

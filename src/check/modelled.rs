@@ -19,9 +19,7 @@ pub(super) fn doubt(
     };
     let steps = timeline.steps[..=violation.step].iter();
     let calls = steps.flat_map(|step| step.calls.iter().map(move |call| (step, *call)));
-    let mut served = calls.filter(|(step, call)| {
-        matches!(call.modelled, Some(Modelled::Served | Modelled::Assumed(_))) && is_own(step, call)
-    });
+    let mut served = calls.filter(|(step, call)| call.was_served() && is_own(step, call));
     let (_, first) = served.clone().next()?;
     let lead = format!("{} was served from its API model", first.call);
     let Some((cause, _)) = trigger else { return Some(format!("{lead}, and this shows with no fault")) };

@@ -3,7 +3,9 @@
 use itertools::Itertools;
 
 use super::timeline::Timeline;
-use crate::history::{ChangeKind, History, Phase};
+use super::update::{self, sighting};
+use super::wire::Sighting;
+use crate::history::{ChangeKind, Difference, History, Phase};
 use crate::model::Action;
 
 #[derive(Clone, Default)]
@@ -14,6 +16,8 @@ pub struct Outline {
     pub replaced_for: Vec<String>,
     /// The writes of the updates, as `service:Operation`.
     pub writes: Vec<String>,
+    /// The attributes that an update changed, and whose old or new value a read gave.
+    pub read_back: Vec<String>,
 }
 
 impl Outline {
@@ -29,7 +33,19 @@ impl Outline {
                 .iter()
                 .filter(move |it| it.changed_cloud() && updates.clone().any(|work| work.spans(it.started)))
         });
+        let answers = || {
+            steps().flat_map(|step| &step.calls).filter(|call| !call.write).filter_map(|call| call.answer())
+        };
+        let is_read = |it: &Difference| {
+            answers().any(|answer| {
+                [&it.before, &it.after]
+                    .iter()
+                    .any(|value| sighting(&it.path, value, answer) != Sighting::None)
+            })
+        };
+        let differences = update::all(&timeline).into_iter().flat_map(|update| update.differences);
         Self {
+            read_back: differences.filter(is_read).map(|it| it.path[0].clone()).collect(),
             refusal: steps().find(|step| step.was_refused()).map(|step| step.error().to_owned()),
             replaced_for: replaced.flat_map(|change| change.attributes.clone()).collect(),
             writes: writes.map(|call| call.call.clone()).unique().collect(),

@@ -16,7 +16,18 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     for (step, state) in timeline.judged().filter_map(|step| Some((step, refreshed(step)?))) {
         for entry in &state.entries {
             let held = Some(StackEntry { stack: &state.stack, entry });
-            let owned = entry.claims.iter().filter(|claim| claim.owns);
+            // What was learnt as an object may be a setting, which a provider rightly plans to set again.
+            let is_updated = step
+                .plan()
+                .unwrap_or_default()
+                .iter()
+                .any(|it| it.address == entry.address && it.kind == ChangeKind::Update);
+            let is_reset = |claim: &Claim| {
+                is_updated
+                    && claim.object.type_name == entry.type_name
+                    && step.after.presence(&claim.object) == Some(&Presence::Absent)
+            };
+            let owned = entry.claims.iter().filter(|claim| claim.owns && !is_reset(claim));
             found.extend(owned.filter_map(|claim| Some(disagreement(timeline, step, claim)?.of_entry(held))));
         }
     }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::finding::{Blame, Violation};
+use super::reason::Reason;
 use super::timeline::{Step, Timeline};
 use super::update::{self, Update, name_of, shown, sighting};
 use super::wire::{self, Sighting};
@@ -15,6 +16,14 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     updates
         .filter_map(|update| if update.step.succeeded() { left_behind(&update) } else { refused(&update) })
         .collect()
+}
+
+/// The updates that succeeded, and whose fresh applies did not.
+pub(super) fn uncompared(timeline: &Timeline<'_>) -> Vec<Reason> {
+    let updates = update::all(timeline).into_iter().filter(|update| update.step.succeeded());
+    let failed =
+        updates.filter_map(|update| update.fresh.into_iter().find(|it| it.runs_engine() && !it.succeeded()));
+    failed.map(|step| Reason::NotCompared(step.error().into())).collect()
 }
 
 /// Whether a fresh apply could show anything about the latest update. It cannot if the cloud has every new value

@@ -19,11 +19,11 @@ pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
     let follows_fault = so_far.iter().any(Step::was_faulted);
     match (trial.kind(), violation.kind) {
         (TrialKind::Drift, kind) if trial.is_made_up => matches!(kind, Crash | MissedDrift | WriteOnRead),
-        (TrialKind::Fault | TrialKind::Drift | TrialKind::Race, _) => true,
+        _ if !trial.is_variation() => true,
         (TrialKind::Upgrade, _) if !so_far.iter().any(|step| step.info.upgraded) => false,
-        (_, Crash | CorruptState | Residue | Expectation | LostUpdate | WriteOnRead) => true,
+        (_, Crash | CorruptState | Residue | Expectation | WriteOnRead) => true,
         (TrialKind::Upgrade, _) if !is_edited => true,
-        (kind, UnstablePlan) => kind != TrialKind::Upgrade && !step.info.fresh,
+        (kind, UnstablePlan | LostUpdate) => kind != TrialKind::Upgrade && !step.info.fresh,
         (_, Stuck) => follows_fault && !step.is(Action::Destroy),
         (TrialKind::Change | TrialKind::Value, Orphan) => step.was_refused() && step.is_first,
         _ => false,

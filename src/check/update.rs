@@ -9,7 +9,7 @@ use super::timeline::{Step, Timeline};
 use super::wire::{self, Sighting};
 use crate::api::{Role, verb_and_noun};
 use crate::catalog::canonical;
-use crate::history::{CallRecord, ChangeKind, Difference, Modelled};
+use crate::history::{CallRecord, ChangeKind, Difference};
 use crate::model::{Action, variant};
 use crate::support::{plain_text, shortened};
 
@@ -112,6 +112,20 @@ impl<'a> Update<'_, 'a> {
         if let Some(write) = self.resends(difference) {
             return (Blame::Provider, format!("{} sent {name} as {} again", write.call, shown(before)));
         }
+        if self.is_unstable_afresh(&path[0]) && self.step.is_emulated {
+            return (Blame::Sandbox, format!("on the emulator, not even a fresh apply settles {name}"));
+        }
+        // A provider may count on the cloud to return every block, and an emulator may return none until it is set.
+        if writes.is_empty()
+            && self.step.is_emulated
+            && before.is_null()
+            && path.iter().any(|key| key.parse::<usize>().is_ok())
+        {
+            return (
+                Blame::Unknown,
+                format!("its update of {name} made no write, but the emulator had not returned that block"),
+            );
+        }
         if writes.is_empty() {
             return (
                 Blame::Provider,
@@ -144,6 +158,10 @@ impl<'a> Update<'_, 'a> {
                 Blame::Provider,
                 format!("{calls} did not name the key `{key}`, and nothing else removed it"),
             ),
+            None if self.is_modelled() => (
+                Blame::Sandbox,
+                format!("{calls} left {name} out, and the sandbox only guesses that this keeps it"),
+            ),
             None => (
                 Blame::Unknown,
                 format!("{calls} left {name} out, and only the real cloud can say whether that clears it"),
@@ -151,16 +169,24 @@ impl<'a> Update<'_, 'a> {
         }
     }
 
+    fn is_unstable_afresh(&self, attribute: &String) -> bool {
+        let mut changes =
+            self.fresh.iter().filter(|step| step.is(Action::Plan)).filter_map(|step| step.plan()).flatten();
+        changes.any(|change| change.address == self.address && change.attributes.contains(attribute))
+    }
+
+    /// Whether the update came from the API's model, which has no rule for what is left out.
+    fn is_modelled(&self) -> bool {
+        self.writes().into_iter().any(CallRecord::was_served)
+    }
+
     /// The key of a map or of a JSON text that the program has dropped, if the emulator's own code kept it.
     fn dropped_key<'d>(
         &self,
         difference @ Difference { path, after, .. }: &'d Difference,
     ) -> Option<&'d String> {
-        let calls = self.writes().into_iter().chain(self.reading.iter().flat_map(|step| step.calls.clone()));
-        let is_emulators_own =
-            calls.into_iter().all(|call| matches!(call.modelled, None | Some(Modelled::Completed)));
         let is_key = after.is_null() && path.len() > 1 && path[1].parse::<usize>().is_err();
-        (is_key && is_emulators_own).then(|| &path[own_key(path, difference) - 1])
+        (is_key && !self.is_modelled()).then(|| &path[own_key(path, difference) - 1])
     }
 }
 

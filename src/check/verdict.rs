@@ -114,6 +114,10 @@ fn notes_and_skips(timeline: &Timeline<'_>) -> Judgement {
         }
     }
     notes.extend(timeline.steps.iter().filter(|step| step.succeeded()).filter_map(Step::sandbox_gap));
+    let refused = timeline.steps.iter().filter(|step| step.was_refused());
+    notes.extend(
+        refused.map(|step| format!("{} was refused, which ended the steps: {}", step.name(), step.error())),
+    );
     for texts in [unchecked, refused_hosts, notes] {
         *texts = texts.drain(..).unique().collect();
     }

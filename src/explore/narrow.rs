@@ -56,11 +56,11 @@ impl Runner<'_> {
         let clean = all.iter().filter(|(one, result)| one.batch.is_some() && is_clean(result));
         let writes = clean
             .sorted_by_key(|(one, _)| variations(one).len())
-            .flat_map(|(one, result)| result.outline.writes.iter().map(move |call| (one, call)));
+            .flat_map(|tried| tried.1.outline.writes.iter().map(move |call| (tried, call)));
         let failing =
-            try_join_all(writes.unique_by(|(_, call)| *call).map(|(one, call)| self.failing(one, call)))
+            try_join_all(writes.unique_by(|(_, call)| *call).map(|(clean, call)| self.failing(clean, call)))
                 .await?;
-        all.extend(failing);
+        all.extend(failing.into_iter().flatten());
         Ok(all)
     }
 
@@ -97,10 +97,15 @@ impl Runner<'_> {
             (false, true) => vec![replacing, rest],
             (false, false) => split(all, &result),
         };
-        let each = parts
-            .into_iter()
-            .map(|part| async { Box::pin(self.narrowed(self.derived(with(&one, part)).await?)).await });
-        let mut tried = try_join_all(each).await?.concat();
+        let parts = try_join_all(parts.into_iter().map(|part| self.derived(with(&one, part)))).await?;
+        // An error that every part gets in the same words is not about any one argument.
+        let is_alike =
+            |(_, part): &Tried| was_refused(part) && part.outline.refusal == result.outline.refusal;
+        if parts.len() > 1 && parts.iter().all(is_alike) {
+            return Ok(vec![(one, result)]);
+        }
+        let mut tried =
+            try_join_all(parts.into_iter().map(|part| Box::pin(self.narrowed(part)))).await?.concat();
         if is_clean(&result) {
             tried.insert(0, (one, result));
             return Ok(tried);
@@ -136,16 +141,25 @@ impl Runner<'_> {
         Ok(best)
     }
 
-    async fn failing(&self, clean: &PlannedTrial, call: &str) -> Result<Tried> {
-        let mut one = clean.clone();
+    /// `None` if no read shows what the update changes. Such an argument only tells the provider how to go about its work.
+    async fn failing(&self, (clean, result): &Tried, call: &str) -> Result<Option<Tried>> {
+        let is_in_cloud = |it: &&Variation| {
+            clean.trial.kind() == TrialKind::Upgrade
+                || result.outline.read_back.iter().any(|name| name == it.attribute())
+        };
+        let (kept, mut one) =
+            (variations(clean).iter().filter(is_in_cloud).cloned().collect_vec(), clean.clone());
+        if kept.is_empty() {
+            return Ok(None);
+        }
         one.batch.iter_mut().for_each(|batch| batch.failing = Some(call.into()));
         (one.trial.call, one.trial.fault) = (call.into(), "denied".into());
         let head = one.name.rsplit_once('/').map_or("", |(head, _)| head);
         one.name = format!("{head}/{}/denied/", operation_name(call));
-        let tried = self.derived(with(&one, variations(&one).to_vec())).await?;
+        let tried = self.derived(with(&one, kept)).await?;
         match first_bug(&tried.1) {
-            Some(bug) => self.shrunk(tried, &bug).await,
-            None => Ok(tried),
+            Some(bug) => self.shrunk(tried, &bug).await.map(Some),
+            None => Ok(Some(tried)),
         }
     }
 }
@@ -160,7 +174,10 @@ fn first_bug(result: &CaseResult) -> Option<Finding> {
 }
 
 fn is_clean(result: &CaseResult) -> bool {
-    result.judgement.verdict == Verdict::Pass && result.judgement.findings.is_empty() && !was_refused(result)
+    // Many objects cannot be made again at once, and no smaller batch would change that.
+    result.judgement.reasons.iter().all(|it| matches!(it, Reason::NotCompared(_)))
+        && result.judgement.findings.is_empty()
+        && !was_refused(result)
 }
 
 fn variations(one: &PlannedTrial) -> &[Variation] {

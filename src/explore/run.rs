@@ -15,7 +15,7 @@ use super::saved_plan::Plan;
 use super::scope::Scope;
 use super::{order, repro};
 use crate::check::{Reason, Verdict};
-use crate::history::TrialKind;
+
 use crate::results::Results;
 use crate::run::{Harness, Job};
 use crate::support::{Problem, counted, shortened};
@@ -125,13 +125,13 @@ impl Explorer<'_> {
 /// Why a trial tested nothing, if that is so.
 fn untried((one, result): &Tried) -> Option<String> {
     // The sandbox passed the program as it is, so it is only a made-up value or an old provider that it fails on.
-    let is_made_up = one.trial.is_made_up
-        || matches!(
-            one.trial.kind(),
-            TrialKind::Change | TrialKind::Value | TrialKind::Upgrade | TrialKind::Import | TrialKind::Answer
-        );
+    let is_made_up = one.trial.is_variation();
     let is_beyond_sandbox = |it: &Reason| {
-        it.is_about_sandbox() || matches!(it, Reason::UnconfirmedDrift(_) | Reason::FirstCommandFailed { .. })
+        it.is_about_sandbox()
+            || matches!(
+                it,
+                Reason::NotCompared(_) | Reason::UnconfirmedDrift(_) | Reason::FirstCommandFailed { .. }
+            )
     };
     match (result.judgement.verdict, &result.judgement.reasons[..]) {
         (Verdict::Skipped, [reason, ..]) => Some(reason.to_string()),

@@ -99,6 +99,8 @@ impl<'a> Scope<'a> {
 
     /// Also writes the suite to `--out`, for the `rerun` commands.
     pub fn build_and_write(&self, file: &str, types: &Map<String, Value>, cases: &[Value]) -> Result<Built> {
+        // A program that is written inline starts from its suite's folder.
+        self.file(file).parent().map(std::fs::create_dir_all).transpose()?;
         let (built, mut masked) = (self.build(file, types, cases)?, cases.to_vec());
         masked.iter_mut().for_each(|case| self.mask_update(case));
         let changed = cases.iter().zip(&masked).filter(|(case, masked)| case != masked);

@@ -56,6 +56,11 @@ impl CallRecord {
         if let CloudResponse::Done { answer, .. } = &self.cloud { Some(answer) } else { None }
     }
 
+    /// Whether the sandbox worked the whole answer out from the API's model.
+    pub fn was_served(&self) -> bool {
+        self.modelled.as_ref().is_some_and(|it| *it != Modelled::Completed)
+    }
+
     pub fn changed_cloud(&self) -> bool {
         self.write && self.succeeded()
     }

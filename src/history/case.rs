@@ -109,6 +109,11 @@ impl Trial {
     pub fn kind(&self) -> TrialKind {
         self.phase.parse().unwrap_or(TrialKind::Fault)
     }
+
+    /// Whether it varies the program, the state or the answers, and does not only disturb the program's own calls.
+    pub fn is_variation(&self) -> bool {
+        self.is_made_up || !matches!(self.kind(), TrialKind::Fault | TrialKind::Drift | TrialKind::Race)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -37,9 +37,8 @@ const BREACHES: [(&str, Breach); 9] = [
 ];
 
 /// What an inconsistent result says of its first attribute, as in ".tags: was cty.MapValEmpty(cty.String), but now null".
-static EMPTY_TO_NULL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"new value: \S*?\.(\w+): was cty\.(?:\w+Empty\(.*?\)|StringVal\(""\)), but now null"#)
-});
+static NULLED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"new value: \S*?\.(\w+): was cty\..*?, but now null"));
 
 /// An error that is never a refusal of what the user asked for. The words are part of signatures.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -79,8 +78,10 @@ pub struct ErrorFacts {
     /// Version 1 of AWS's SDK reports a cancelled call without naming it.
     pub cancelled_unnamed: bool,
     pub breach: Option<Breach>,
-    /// The attribute that the program gave as empty, and that the provider returned as null.
+    /// The attribute that the program gave a value, and that the provider returned as null.
     pub nulled: Option<String>,
+    /// That value was an empty text or collection.
+    pub was_empty: bool,
 }
 
 impl Diagnostic {
@@ -97,7 +98,10 @@ impl Diagnostic {
             cancelled: cancelled.map(|found| found[1].to_owned()).collect(),
             cancelled_unnamed: message.contains("RequestCanceled"),
             breach: BREACHES.iter().find(|(words, _)| message.contains(words)).map(|(_, breach)| *breach),
-            nulled: EMPTY_TO_NULL.captures(&message).map(|found| found[1].to_owned()),
+            was_empty: NULLED
+                .find(&message)
+                .is_some_and(|it| it.as_str().contains("Empty(") || it.as_str().contains(r#"Val("")"#)),
+            nulled: NULLED.captures(&message).map(|found| found[1].to_owned()),
         };
         Self { address, message, facts }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::call::{CallRecord, Modelled};
+use super::call::CallRecord;
 use super::case::CaseInfo;
 use super::observation::{ObjectReading, Snapshot};
 use super::step::{Outcome, Phase, Seconds, StepId, StepInfo, Work};
@@ -133,7 +133,7 @@ impl History {
 
     fn served(&self) -> impl Iterator<Item = &CallRecord> {
         let calls = self.entries.iter().filter_map(|entry| entry.event.as_call());
-        calls.filter(|call| call.modelled.as_ref().is_some_and(|it| *it != Modelled::Completed))
+        calls.filter(|call| call.was_served())
     }
 
     /// The types of the resources that were being changed during such a call.

@@ -164,6 +164,7 @@ async fn a_cloud_that_cannot_be_read_is_unknown_rather_than_empty() {
         [("aws_iam_role", json!({"name": "r"})), ("aws_vpc", json!({"id": "vpc-1"}))]
     {
         inventory.entry(&Resource {
+            identity: Value::Null,
             dependencies: None,
             address: "a.b".into(),
             type_name: type_name.into(),

@@ -39,13 +39,26 @@ impl Results {
         let is_gone = |old: &&Discovery| {
             let lacks_it =
                 |case: &CaseResult| case.fixed.iter().any(|fixed| fixed.signature == old.finding.signature);
-            old.trials.iter().all(|name| trial(name).is_some_and(lacks_it))
+            // A trial that was narrowed down to a finding has no twin in a run where its family was clean.
+            let is_outgrown = |name: &String| {
+                let family = baseline.cases.iter().find(|it| it.name == *name).and_then(CaseResult::family);
+                let mut kin =
+                    self.cases.iter().filter(|it| family.is_some() && it.family() == family).peekable();
+                let has_it =
+                    own.findings.iter().any(|it| it.finding.signature.covers(&old.finding.signature));
+                kin.peek().is_some() && kin.all(CaseResult::is_conclusive) && !has_it && !own.is_over_budget
+            };
+            old.trials.iter().all(|name| trial(name).map_or_else(|| is_outgrown(name), lacks_it))
         };
         own.fixed = other.findings.iter().filter(is_gone).cloned().collect();
     }
 }
 
 impl CaseResult {
+    fn family(&self) -> Option<&String> {
+        self.trial.as_ref()?.family.as_ref()
+    }
+
     /// `doubt` says why the baseline's cases decide nothing, if they do not.
     fn compare(&mut self, baseline: &[&Self], doubt: Option<String>, is_explored: bool) {
         // Each of the baseline's findings stands for one, so that a second of the same kind is new.

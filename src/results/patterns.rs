@@ -52,7 +52,14 @@ impl Results {
             };
             for finding in case.judgement.findings.iter().filter(counts) {
                 let setting = &finding.setting;
-                let key = (finding.kind, finding.blame, setting.phase, setting.fault, setting.role);
+                let key = (
+                    finding.kind,
+                    finding.blame,
+                    setting.phase,
+                    setting.fault,
+                    setting.role,
+                    variation(case, finding),
+                );
                 groups.entry(key).or_default().push(Example {
                     signature: &finding.signature,
                     index,
@@ -67,6 +74,12 @@ impl Results {
     }
 }
 
+/// What a trial did in the place of a fault, as in "value (null element)".
+fn variation(case: &CaseResult, finding: &Finding) -> Option<String> {
+    let trial = case.trial.as_ref().filter(|it| finding.setting.fault.is_none() && it.is_variation())?;
+    Some(format!("{} ({})", trial.kind(), trial.fault))
+}
+
 fn is_known(finding: &Finding) -> bool {
     finding.known || finding.new == Some(false)
 }
@@ -78,7 +91,9 @@ fn pattern(all: Vec<Example<'_>>) -> Pattern<'_> {
     let cause = setting
         .fault
         .zip(setting.role)
-        .map_or("no fault".into(), |(fault, role)| format!("{fault} on a {role}"));
+        .map(|(fault, role)| format!("{fault} on a {role}"))
+        .or(variation(examples[0].case, first))
+        .unwrap_or("no fault".into());
     let standing = first.urgency().0;
     Pattern {
         title: format!("{kind}: {cause}, during {}", setting.phase),

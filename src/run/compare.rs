@@ -73,7 +73,10 @@ impl Comparison<'_> {
         let (plan, seen) = (self.case.last_commands.lock().start, self.case.traffic.seen());
         let reads =
             seen.iter().filter(|it| it.step == plan && it.call.operation.is_read() && it.output().is_some());
-        let reads = reads.map(|it| &it.call).filter(|call| !self.case.traffic.account.is_state_call(call));
+        let reads = reads.map(|it| &it.call).filter(|call| {
+            !self.case.traffic.account.is_state_call(call)
+                && call.operation.check_params(&call.params).is_ok()
+        });
         let each = reads.flat_map(|call| {
             [call.params.clone()].into_iter().chain(widened(call)).map(move |it| (call, it))
         });

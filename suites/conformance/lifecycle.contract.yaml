@@ -24,11 +24,11 @@ clauses:
     steps: [apply, refresh, plan: { expect: empty }]
 
   - name: update
-    about: A change is made in place, and only once.
+    about: A change is made in place, only once, and with the result of a fresh apply.
     steps:
       - apply
       - plan: { vars: { revision: 2 }, expect: { actions: { "{{ with.resource }}": update } } }
-      - apply
+      - apply: { compare: true }
 
   - name: import
     about: Imported by its id alone, it needs no change.
@@ -44,6 +44,13 @@ clauses:
       - cloud: { call: "{{ with.delete }}", params: "{{ with.delete_params }}" }
       - plan: { expect: changes }
       - apply
+
+  - name: already-gone
+    about: Deleted out of band, it is destroyed with no refresh and no error.
+    steps:
+      - apply
+      - cloud: { call: "{{ with.delete }}", params: "{{ with.delete_params }}" }
+      - destroy: { refresh: false }
 
   - name: lost-answer
     about: If the answer to its create is lost, no object is.

@@ -12,6 +12,7 @@ mod from_log;
 mod input;
 mod isolation;
 mod learning;
+mod lifecycle;
 mod manual;
 mod many_programs;
 mod modules;

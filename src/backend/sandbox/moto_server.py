@@ -65,6 +65,19 @@ def follow_case_clock() -> None:
     managed_state_model.datetime = SimpleNamespace(now=utcnow)
 
 
+def keep_tags_of_renamed_users() -> None:
+    """moto files a user's tags under its ARN, which changes with its name and its path."""
+    real_update = iam.IAMBackend.update_user
+
+    def update_user(backend: Any, user_name: str, *changes: str | None) -> None:
+        user = backend.get_user(user_name)
+        old_arn = user.arn
+        real_update(backend, user_name, *changes)
+        backend.tagger.tags[user.arn] = backend.tagger.tags.pop(old_arn, {})
+
+    iam.IAMBackend.update_user = update_user
+
+
 @functools.cache
 def managed_policies() -> dict[str, Any]:
     policies: dict[str, Any] = json.loads(iam.aws_managed_policies_data)
@@ -123,6 +136,7 @@ def main() -> None:
     responses.method_names_from_class = functools.cache(responses.method_names_from_class)
     s3_backends.bucket_accounts = BucketOwners()
     follow_case_clock()
+    keep_tags_of_renamed_users()
     # moto stores this attribute of a queue, and no call can read it.
     Queue.BASE_ATTRIBUTES.append("RedriveAllowPolicy")
     Queue.redrive_allow_policy = None

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::check::judge;
 use crate::check::verdict::Judgement;
@@ -70,6 +70,14 @@ impl Case {
     pub fn refresh(&mut self) -> &mut Self {
         self.step(Phase::Suite, Action::Refresh)
     }
+    pub fn import(&mut self) -> &mut Self {
+        self.step(Phase::Suite, Action::Import)
+    }
+
+    pub fn compare(&mut self) -> &mut Self {
+        self.step(Phase::Suite, Action::Compare)
+    }
+
     pub fn cloud(&mut self) -> &mut Self {
         self.step(Phase::Suite, Action::Cloud)
     }
@@ -162,6 +170,22 @@ impl Case {
         let change = Change::new(address.into(), kind);
         self.with(|step| step.outcome.plan.get_or_insert_default().push(change))
     }
+    /// The latest planned change has this difference.
+    pub fn differs(&mut self, path: &str, before: Value, after: Value) -> &mut Self {
+        let path: Vec<String> = path.split('.').map(Into::into).collect();
+        let change = self.now().outcome.plan.as_mut().unwrap().last_mut().unwrap();
+        change.attributes.push(path[0].clone());
+        change.differences.push(Difference { path, before, after, ..Difference::default() });
+        self
+    }
+
+    /// A call with these parameters and this answer.
+    pub fn exchange(&mut self, name: &str, params: Value, answer: Value) -> &mut Self {
+        self.call(name, "it").with_call(|call| {
+            (call.params, call.cloud) = (params, CloudResponse::Done { status: 200, answer })
+        })
+    }
+
     pub fn no_plan(&mut self) -> &mut Self {
         self.with(|step| step.outcome.plan = None)
     }
@@ -323,7 +347,7 @@ impl Case {
                 Action::Parallel => step.states.keys().cloned().collect(),
                 _ => vec![step.info.stack.clone()],
             };
-            let is_command = !matches!(step.info.action, Action::Assert | Action::Sweep);
+            let is_command = !matches!(step.info.action, Action::Assert | Action::Compare | Action::Sweep);
             let has_state =
                 is_command && step.info.action != Action::Cloud && step.info.phase != Phase::Setup;
             for stack in stacks.into_iter().filter(|_| has_state && is_observed) {

@@ -15,8 +15,11 @@ static PANIC: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(panic: |fatal error: |!+ (TERRAFORM|OPENTOFU) CRASH)").expect("a valid pattern")
 });
 
-static NAMED: LazyLock<Regex> =
-    LazyLock::new(|| pattern("^When (?:applying changes to|expanding the plan for) (.+?)(?:, | to include)"));
+static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"^When (?:applying changes to|expanding the plan for) (.+?)(?:, | to include)|^Provider \S+ planned an invalid value for ((?:module\.[\w-]+(?:\[.*?\])?\.)*[\w-]+\.[\w-]+(?:\[.*?\])?)"#,
+    )
+});
 
 /// `clock` places the engine's timestamps on the history's clock.
 pub(super) fn outcome(
@@ -102,7 +105,8 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
     let parts = [&diagnostic["summary"], &diagnostic["detail"]];
     let text = parts.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).join(": ");
     // The engine's complaints about a provider name the resource only in their text.
-    let named = || Some(NAMED.captures(diagnostic["detail"].as_str()?)?.get(1)?.as_str());
+    let named =
+        || Some(NAMED.captures(diagnostic["detail"].as_str()?)?.iter().skip(1).flatten().next()?.as_str());
     let address = diagnostic["address"].as_str().or_else(named).map(str::to_owned);
     Diagnostic::classify(address, one_line(&text))
 }

@@ -122,9 +122,10 @@ fn may_be_absent(focus: &Focus<'_>, read: &TracedCall, path: &[&str], value: &Va
 fn may_be_paged(read: &TracedCall, answer: &Value) -> bool {
     let operation = &read.seen.call.operation;
     let has_results = |name: &String| answer[name].as_array().is_some_and(|items| !items.is_empty());
-    let searches = members(read.params())
-        .iter()
-        .any(|(path, _)| path[0].contains("Filter") || path[0].contains("Prefix"));
-    (operation.verb_and_noun().0 == "List" || searches)
+    let params = || read.params().as_object().into_iter().flatten();
+    let is_search = |name: &String| name.contains("Filter") || name.contains("Prefix");
+    let names_objects = params().any(|(name, value)| value.is_array() && !is_search(name));
+    (operation.verb_and_noun().0 == "List" || params().any(|(name, _)| is_search(name)))
+        && !names_objects
         && operation.paging().is_some_and(|it| it.results.iter().any(has_results))
 }

@@ -16,6 +16,7 @@ use crate::plugin::Validator;
 
 /// With more arguments than this in one trial, the cloud would nearly always refuse one of them.
 const LARGEST_BATCH: usize = 12;
+const LARGEST_UPGRADE: usize = 6;
 
 type Member<'m> = (&'m Mutation, Variation);
 
@@ -41,16 +42,15 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
             .filter(|it| it.group == group)
             .filter_map(|it| Some((it, editor.variation(it)?)));
         for (index, batch) in pack(own.collect(), &base, &mut validator).await?.into_iter().enumerate() {
-            let variations = batch.into_iter().map(|(_, variation)| variation).collect_vec();
             if let Some(old) = scope.old_providers().filter(|_| group == Group::Set && index == 0) {
-                trials.push(focus.batch(
-                    TrialKind::Upgrade,
-                    "update",
-                    1,
-                    Script::Upgrade(old),
-                    variations.clone(),
-                ));
+                // Any update will do, so these are the ones that a cloud is least likely to refuse.
+                let plain = batch.iter().sorted_by_key(|(it, _)| {
+                    (config::at(&base, &it.path).is_null(), !it.after.is_object() || it.path.len() > 1)
+                });
+                let variations = plain.take(LARGEST_UPGRADE).map(|(_, it)| it.clone()).collect();
+                trials.push(focus.batch(TrialKind::Upgrade, "update", 1, Script::Upgrade(old), variations));
             }
+            let variations = batch.into_iter().map(|(_, variation)| variation).collect_vec();
             let (kind, script) = if group.is_update() {
                 (TrialKind::Change, Script::Update)
             } else {

@@ -53,7 +53,10 @@ pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
             .into_iter()
             .filter(|(path, value)| !keys.contains_key(path[0]) && is_tied(focus, path, value));
         for (path, _) in tied.unique_by(|(path, _)| path.clone()) {
-            let Some((operation, params)) = update(focus, write, path[0], sent, &keys) else { continue };
+            let Some((operation, member, params)) = update(focus, write, path[0], sent, &keys) else {
+                continue;
+            };
+            let path = [&[member], &path[1..]].concat();
             let Some((_, old)) = members(&params).into_iter().find(|(own, _)| *own == path) else { continue };
             let limits = operation.limits(path[path.len() - 1]).unwrap_or_default();
             let changed = neighbours(old, &limits).into_iter().find(|it| limits.allow(it));
@@ -115,14 +118,14 @@ fn is_tied(focus: &Focus<'_>, path: &[&str], value: &Value) -> bool {
         && focus.reads().iter().filter_map(|read| read.seen.output()).any(|answer| has(answer, true))
 }
 
-/// An operation that sets this parameter of the object, and its parameters as they stand.
-fn update(
+/// An operation that sets this parameter of the object, its own name for that, and its parameters as they stand.
+fn update<'m>(
     focus: &Focus<'_>,
     write: &TracedCall,
-    member: &str,
+    member: &'m str,
     sent: &Map<String, Value>,
     keys: &Map<String, Value>,
-) -> Option<(Operation, Value)> {
+) -> Option<(Operation, &'m str, Value)> {
     let own = &write.seen.call.operation;
     let is_update = |it: &Operation| match stem(member) == "tag" {
         true => it.name().contains("Tag") && !it.is_read() && !it.is_removing(),
@@ -133,14 +136,20 @@ fn update(
         .sorted_by_key(|it| (it.name() != own.name(), !it.name().contains(own.noun_stem()), it.name().len()));
     candidates.find_map(|operation| {
         let takes = |name: &str| operation.check_path(Direction::Input, &[name]).is_ok();
-        let params: Value = keys
+        // `UpdateAssumeRolePolicy` calls `AssumeRolePolicyDocument` by the part of that name that its own lacks.
+        let mut splits = member
+            .char_indices()
+            .filter(|(at, letter)| *at == 0 || letter.is_uppercase())
+            .map(|(at, _)| member.split_at(at));
+        let (_, name) = splits.find(|(start, rest)| operation.name().contains(start) && takes(rest))?;
+        let mut params: Value = keys
             .iter()
             .chain(sent)
             .filter(|(name, _)| takes(name))
             .map(|(name, it)| (name, it.clone()))
             .collect();
-        let fits =
-            takes(member) && keys.keys().any(|name| takes(name)) && operation.check_params(&params).is_ok();
-        fits.then_some((operation, params))
+        params[name] = sent.get(member)?.clone();
+        let fits = keys.keys().any(|name| takes(name)) && operation.check_params(&params).is_ok();
+        fits.then_some((operation, name, params))
     })
 }

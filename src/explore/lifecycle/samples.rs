@@ -166,7 +166,9 @@ impl Sampler<'_> {
         let limits = self.writes.iter().find_map(|write| write.limits(name)).unwrap_or_default();
         let near = current.last().into_iter().flat_map(|it| neighbours(it, &limits));
         let words = name.split('_').collect_vec();
-        let is_id = words.last().is_some_and(|word| ["id", "ids"].contains(word)) && words.len() > 1;
+        let is_id =
+            words.last().is_some_and(|word| ["id", "ids", "identifier", "identifiers"].contains(word))
+                && words.len() > 1;
         let usual: Vec<Value> = match shape.scalar {
             Scalar::Flag => vec![true.into(), false.into()],
             Scalar::Number => {

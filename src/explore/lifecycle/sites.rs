@@ -179,9 +179,8 @@ fn odd_values(shape: Shape, attribute: &Attribute, current: &Value, usual: &Valu
     };
     let mut all = Vec::from_iter((attribute.optional && *current != empty).then_some((Group::Empty, empty)));
     if shape.holder != Holder::One {
-        // A null value of a map stands beside an ordinary one, as it does where a variable is not set.
-        let around =
-            if shape.holder == Holder::Map { items(usual).into_iter().take(1).collect() } else { Vec::new() };
+        // The odd element stands beside an ordinary one, as it does where one variable of several is not set.
+        let around = items(usual).into_iter().take(1).collect_vec();
         let with = |odd: Value| shape.holding(&[&around[..], &[&odd]].concat());
         all.push((Group::NullElement, with(Value::Null)));
         all.extend((shape.scalar == Scalar::Text).then(|| (Group::EmptyElement, with("".into()))));

@@ -45,13 +45,17 @@ pub(super) fn imports(focus: &Focus<'_>) -> Vec<PlannedTrial> {
 }
 
 pub(super) fn upgrades(focus: &Focus<'_>, old: &Value) -> Vec<PlannedTrial> {
-    let trial = |what: &str, refresh: Value| {
+    let trial = |what: &str, refresh: Value, last: Value| {
         let plan =
             merged(&[&json!({ "providers": candidates(old) }), &refresh, &json!({ "expect": "stable" })]);
         // The first plan shows what the old provider cannot settle itself.
-        let steps =
-            json!([{ "apply": { "providers": old } }, "plan", { "plan": plan }, { "destroy": refresh }]);
-        focus.trial(TrialKind::Upgrade, what, RANK, json!({ "steps": steps }))
+        let first = [json!({ "apply": { "providers": old } }), json!("plan"), json!({ "plan": plan })];
+        let steps = first.into_iter().chain([last]).collect_vec();
+        focus.trial(TrialKind::Upgrade, what, RANK, json!({ "steps": steps, "settle": false }))
     };
-    vec![trial("plan", json!({})), trial("plan-with-no-refresh", json!({ "refresh": false }))]
+    let trusting = json!({ "refresh": false });
+    vec![
+        trial("plan", json!({}), json!({ "apply": { "expect": "clean" } })),
+        trial("plan-with-no-refresh", trusting.clone(), json!({ "destroy": trusting })),
+    ]
 }

@@ -24,6 +24,7 @@ fn resource(type_name: &str, attributes: Value) -> Resource {
         type_name: type_name.into(),
         managed: true,
         attributes,
+        identity: Value::Null,
         dependencies: None,
     }
 }
