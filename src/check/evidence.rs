@@ -12,7 +12,7 @@ use super::wire::{self, Sighting};
 use crate::api::{Role, verb_and_noun};
 use crate::catalog::canonical;
 use crate::history::FindingKind::*;
-use crate::history::{CallRecord, Difference, FaultInfo};
+use crate::history::{CallRecord, CloudResponse, Difference, FaultInfo};
 use crate::model::Action;
 use crate::support::{leaves, shortened};
 
@@ -53,7 +53,9 @@ pub(super) fn weigh<'t, 'a>(
         WriteOnRead => own_call()
             .and_then(|call| provider(format!("it sent {call} while the engine only asked it to read"))),
         GaveUp => provider("another attempt would have succeeded".into()),
-        Stuck | Expectation => case.spoilt_state().or_else(|| case.kept_name()),
+        Stuck | Expectation => {
+            case.spoilt_state().or_else(|| case.kept_name()).or_else(|| case.unrecognised_absence())
+        }
         MissedDrift => case.kept_object(),
         Alias | Hang | CorruptState | Residue => None,
     };
@@ -139,6 +141,16 @@ impl<'a> Case<'_, 'a> {
             "the emulator took {}, and still refuses {} for a name in use",
             delete.call, create.call
         ))
+    }
+
+    /// A provider may know that an object is already gone by the cloud's own wording, which an emulator may not have.
+    fn unrecognised_absence(&self) -> Ruling {
+        self.emulated_delete().filter(|_| self.step.is(Action::Destroy) && self.step.info.targeted)?;
+        let call = self.step.calls.iter().rfind(|call| !call.succeeded())?;
+        let CloudResponse::Refused { code, .. } = &call.cloud else { return None };
+        let reason =
+            format!("it failed on the emulator's {code} for {}, and AWS may word that otherwise", call.call);
+        self.step.error().contains(code).then_some((Blame::Unknown, reason))
     }
 
     /// After an out-of-band delete, the emulator answers the read of that very object with a success that says nothing.

@@ -23,11 +23,11 @@ fn passed(ran: &Ran) -> Vec<&str> {
     trials.filter(|case| case["verdict"] == "pass").map(|case| case["name"].as_str().unwrap()).collect()
 }
 
-/// 5.45.0 tags a user under its new name before it has renamed it.
+/// 6.26.0 tags a user under its new name before it has renamed it.
 #[test]
 fn a_batch_is_cut_down_to_the_two_arguments_that_go_wrong_together_and_handed_over_as_a_suite() {
     let flags = ["--trials=change", "--filter=/set/", "--no-confirm"];
-    let (project, ran) = explore(USER, &[&flags[..], &["--provider=aws=5.45.0"]].concat());
+    let (project, ran) = explore(USER, &[&flags[..], &["--provider=aws=6.26.0"]].concat());
     let [bug] = bugs(&ran)[..] else { panic!("not one bug") };
     assert_eq!(
         (ran.code, &bug["kind"], &bug["trials"]),
@@ -39,7 +39,7 @@ fn a_batch_is_cut_down_to_the_two_arguments_that_go_wrong_together_and_handed_ov
     assert_eq!(other.finish(&mut other.command(&repro, &[])).finding()["signature"], bug["signature"]);
     assert_eq!(other.finish(&mut other.command(&repro, &["--provider=aws=6.46.0"])).code, 0);
 
-    let (_, fixed) = explore(USER, &[&flags[..], &["--against=aws=5.45.0"]].concat());
+    let (_, fixed) = explore(USER, &[&flags[..], &["--against=aws=6.26.0"]].concat());
     assert_eq!((fixed.code, &fixed.results["explore"]["fixed"][0]["signature"]), (0, &bug["signature"]));
     assert!(passed(&fixed).iter().any(|name| name.contains("/TagUser/denied/")));
 }

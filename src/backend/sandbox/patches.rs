@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use http::Request;
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::link::Link;
 use crate::api::{ApiError, Call, Reply};
-use crate::support::uuid;
+use crate::support::{plain_text, uuid};
 
 /// Stands in where moto needs a password that the caller did not send. No call reads it back.
 const SOME_PASSWORD: &str = "stackquake-sandbox";
@@ -21,6 +22,8 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
         "iam:UpdateGroup" if new_name.is_null() || *new_name == call.params["GroupName"] => {
             move_group(link, call).await
         }
+        "dynamodb:DeleteTable" => Ok(delete_table(link, request, call).await),
+        "dynamodb:ListTagsOfResource" => Ok(patch(link.send(request, Some(call)).await, call, latest_tags)),
         "ec2:DeleteDhcpOptions" => Ok(delete_dhcp_options(link, request, call).await),
         "s3:CreateBucket" => create_bucket(link, request, call).await,
         "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
@@ -79,6 +82,29 @@ async fn delete_dhcp_options(link: &Link, request: Request<Bytes>, call: &Call) 
         return reply;
     };
     Reply::refusal(call, ApiError { code: "InvalidDhcpOptionsID.NotFound".into(), ..error.clone() })
+}
+
+/// DynamoDB names the table that it cannot find, and the provider goes by those words.
+async fn delete_table(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
+    let reply = link.send(request, Some(call)).await;
+    let Some(error) = reply.error().filter(|error| error.code == "ResourceNotFoundException") else {
+        return reply;
+    };
+    let message =
+        format!("Requested resource not found: Table: {} not found", plain_text(&call.params["TableName"]));
+    Reply::refusal(call, ApiError { message, ..error.clone() })
+}
+
+/// moto keeps a table's old tag beside a new one with the same key.
+fn latest_tags(output: &mut Value) {
+    if let Some(tags) = output.get_mut("Tags").and_then(Value::as_array_mut) {
+        *tags = tags
+            .drain(..)
+            .map(|tag| (tag["Key"].to_string(), tag))
+            .collect::<IndexMap<_, _>>()
+            .into_values()
+            .collect();
+    }
 }
 
 /// moto changes a group's path only along with its name, and takes its own name for one that is in use.

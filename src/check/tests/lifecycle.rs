@@ -141,3 +141,14 @@ fn a_learnt_setting_that_is_gone_and_planned_again_is_no_ghost() {
     assert!(case.findings()[0].starts_with("ghost"));
     case.new_program().plans(Update, "role.a").assert_passes();
 }
+
+#[test]
+fn a_destroy_of_what_is_gone_blames_the_provider_only_if_it_understood_the_emulators_error() {
+    let blamed = |error: &str| {
+        let mut case = applied();
+        case.cloud().removes("role a").destroy().with(|step| step.info.targeted = true);
+        case.call("Delete", "role a").refused("NoSuchEntity").fails("role.a", error).findings()
+    };
+    assert_eq!(blamed("couldn't find resource"), ["stuck role.a provider <- cloud Delete"]);
+    assert_eq!(blamed("deleting: NoSuchEntity"), ["stuck role.a unknown <- cloud Delete"]);
+}

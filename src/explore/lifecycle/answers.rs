@@ -95,7 +95,8 @@ fn is_unordered(read: &Operation, siblings: &[Operation], path: &[&str]) -> bool
     let item = stem(name.trim_end_matches("List").trim_end_matches("Set"));
     let adds_it = |other: &Operation| {
         let (verb, noun) = verb_and_noun(other.name());
-        ADDING_VERBS.contains(&verb) && stem(noun).starts_with(&item)
+        let added = noun.split_once("To").or(noun.split_once("With")).map_or(noun, |(added, _)| added);
+        ADDING_VERBS.contains(&verb) && stem(added) == item
     };
     item == "tag"
         || read.paging().is_some_and(|paging| path.len() == 1 && paging.results.iter().any(|it| it == name))
