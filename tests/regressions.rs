@@ -101,6 +101,22 @@ tests! {
 }
 
 #[test]
+fn the_release_guides_command_names_the_regression_of_6_14_0() {
+    let (project, flags) = (
+        Project::new(),
+        ["--provider=aws=6.14.0", "--against=aws=6.13.0", "--from=aws=5.100.0", "--trials=upgrade"],
+    );
+    let ran = project.finish(&mut project.explore("suites/regressions/programs/policy", &flags));
+    let new =
+        ran.results["explore"]["findings"].as_array().unwrap().iter().filter(|found| found["new"] == true);
+    assert_eq!(ran.code, 1);
+    assert!(
+        new.map(|found| found["message"].to_string())
+            .any(|message| message.contains("Missing Resource Identity"))
+    );
+}
+
+#[test]
 fn bisect_names_the_release_that_fixed_report_5() {
     let suite = "suites/reported/5-login-profile-replaced.yaml";
     let ran =

@@ -120,6 +120,20 @@ impl Finding {
         self.blame == Blame::Provider && self.kind != FindingKind::GaveUp
     }
 
+    /// Whether a reproduction that gives this finding has shown the one that it was written for.
+    pub fn reproduces(&self, wanted: &Self) -> bool {
+        // A suite also answers for its teardown, and a failure there may then be named as the cause of the wanted one.
+        let follows = self.blame == wanted.blame
+            && self.consequences.iter().any(|so| (so.kind, &so.resource) == (wanted.kind, &wanted.resource));
+        // A suite says `expect: success` where a trial has `gave-up`.
+        follows
+            || if wanted.kind == GaveUp {
+                self.kind == Expectation
+            } else {
+                self.signature.covers(&wanted.signature)
+            }
+    }
+
     /// Whether it can fail a case. Only a provider's bug fails a trial.
     pub fn can_fail(&self, is_trial: bool) -> bool {
         if is_trial { self.is_providers_bug() } else { self.blame != Blame::Sandbox }

@@ -122,14 +122,9 @@ impl Repro<'_> {
         let mut job = self.scope.jobs(&suites[0]).remove(0);
         (job.mode.isolated, job.mode.is_private) = (isolated, true);
         let judgement = self.scope.harness.clone().run(job).await.judgement;
-        let is_it = |it: &Finding| {
-            if wanted.kind == GaveUp {
-                it.kind == Expectation
-            } else {
-                it.signature.covers(&wanted.signature)
-            }
-        };
-        let shows = judgement.verdict == Verdict::Fail && judgement.findings.iter().any(is_it);
+
+        let shows =
+            judgement.verdict == Verdict::Fail && judgement.findings.iter().any(|it| it.reproduces(wanted));
         Ok((shows || !judgement.reasons.iter().any(Reason::is_doubt)).then_some(shows))
     }
 

@@ -50,7 +50,13 @@ impl Results {
             };
             old.trials.iter().all(|name| trial(name).map_or_else(|| is_outgrown(name), lacks_it))
         };
-        own.fixed = other.findings.iter().filter(is_gone).cloned().collect();
+        own.fixed = other
+            .findings
+            .iter()
+            .filter(|old| old.confirmed != Some(false))
+            .filter(is_gone)
+            .cloned()
+            .collect();
     }
 }
 
