@@ -14,7 +14,7 @@ use crate::catalog::canonical;
 use crate::history::FindingKind::*;
 use crate::history::{CallRecord, CloudResponse, Difference, FaultInfo};
 use crate::model::Action;
-use crate::support::{leaves, shortened};
+use crate::support::{leaves, shortened, stem};
 
 /// A value in a reason is cut to this length.
 const LONGEST_VALUE: usize = 80;
@@ -53,9 +53,11 @@ pub(super) fn weigh<'t, 'a>(
         WriteOnRead => own_call()
             .and_then(|call| provider(format!("it sent {call} while the engine only asked it to read"))),
         GaveUp => provider("another attempt would have succeeded".into()),
-        Stuck | Expectation => {
-            case.spoilt_state().or_else(|| case.kept_name()).or_else(|| case.unrecognised_absence())
-        }
+        Stuck | Expectation => case
+            .spoilt_state()
+            .or_else(|| case.kept_name())
+            .or_else(|| case.unrecognised_absence())
+            .or_else(|| case.unseen_recreation()),
         MissedDrift => case.kept_object(),
         Alias | Hang | CorruptState | Residue => None,
     };
@@ -141,6 +143,22 @@ impl<'a> Case<'_, 'a> {
             "the emulator took {}, and still refuses {} for a name in use",
             delete.call, create.call
         ))
+    }
+
+    /// The provider made a deleted object again, and its reads then did not show that. An emulator may keep traces of the first.
+    fn unseen_recreation(&self) -> Ruling {
+        let (delete, work) =
+            (self.emulated_delete()?, self.step.work_on(self.violation.resource.as_deref())?);
+        let own = self.step.calls.iter().filter(|call| work.spans(call.started));
+        let create = own
+            .clone()
+            .rfind(|call| call.write)
+            .filter(|call| call.succeeded() && role(call) == Role::Create && call.fault.is_none())?;
+        let reason = format!(
+            "after {}, the emulator took {}, and its reads then did not show the object as ready",
+            delete.call, create.call
+        );
+        (!work.completed && own.clone().any(|read| read.id > create.id)).then_some((Blame::Unknown, reason))
     }
 
     /// A provider may know that an object is already gone by the cloud's own wording, which an emulator may not have.
@@ -344,6 +362,18 @@ impl<'a> Case<'_, 'a> {
                 return sandbox(format!(
                     "{} sent {name} as {new}, and the emulator's {} spells it as {old}",
                     write.call, read.call
+                ));
+            }
+            // The provider may go by the read that is named for the attribute, whatever another one has.
+            let is_its_read =
+                |call: &CallRecord| stem(call.operation()).contains(&stem(&path[0])) && is_own(call);
+            let mut named = reads.clone().filter(|(call, _)| self.step.is_emulated && is_its_read(call));
+            if let Some((lacking, _)) =
+                named.clone().next().filter(|_| named.all(|(_, seen)| seen == Sighting::None))
+            {
+                return sandbox(format!(
+                    "{} sent {name} as {new}, and the emulator's {} does not return it",
+                    write.call, lacking.call
                 ));
             }
             // A provider may rightly pass over a whole item of a list, for something else that is in it or missing from it.

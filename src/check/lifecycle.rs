@@ -8,7 +8,7 @@ use super::finding::{Blame, Violation};
 use super::timeline::{Step, Timeline, Trigger};
 use super::update::{self, name_of, shown, sighting};
 use super::wire::{self, Sighting};
-use crate::history::{Breach, CallRecord, Change, Difference, Expect, FindingKind};
+use crate::history::{Breach, CallRecord, Change, Difference, Expect, FindingKind, Secrets};
 use crate::model::Action;
 use crate::support::members;
 
@@ -134,11 +134,21 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change) -> Ruling
     let has_empty_item = |call: &CallRecord| {
         members(&call.params).iter().any(|(_, it)| it.as_array().is_some_and(|all| all.contains(&"".into())))
     };
+    // Some lists are sent with one call for each item.
+    let is_empty_turn = |call: &CallRecord| {
+        let mut own = call.params.as_object().into_iter().flatten().filter(|(_, value)| *value == "");
+        own.any(|(name, _)| {
+            writes().any(|other| {
+                other.call == call.call && other.params[name].as_str().is_some_and(|it| !it.is_empty())
+            })
+        })
+    };
     let is_dropped = |it: &&Difference| {
         it.after == ""
             && match &it.path[..] {
                 [.., index] if index.parse::<usize>().is_ok() => !writes().any(|call| {
                     has_empty_item(call)
+                        || is_empty_turn(call)
                         || wire::look_for(&it.path, &it.after, &call.params) == Sighting::Named
                 }),
                 [_, _] => it.before.is_null() && !writes().any(|call| wire::mentions(&it.path, &call.params)),
@@ -192,6 +202,10 @@ pub(super) fn returned<'a>(
     plan: &Step<'a>,
     difference: &Difference,
 ) -> Option<&'a CallRecord> {
+    // An emulator gives back secrets that the real cloud keeps to itself.
+    if plan.is_emulated && difference.after.as_str().is_some_and(Secrets::is_stand_in) {
+        return None;
+    }
     let has = |answer: &Value| sighting(&difference.path, &difference.after, answer) == Sighting::Named;
     let is_own =
         |call: &&CallRecord| import.calls.iter().any(|it| it.call == call.call && it.params == call.params);

@@ -63,10 +63,14 @@ pub(super) fn scalars(message: &Value) -> Vec<(Vec<String>, Value)> {
     all
 }
 
-/// Whether a message has this value, under any name.
+/// Whether a message has this value, under any name. A patch may have it as the last segment of its path.
 pub(super) fn holds(text: &str, message: &Value) -> bool {
-    let mut found = false;
-    each_scalar(message, &[], &mut |_, scalar| found |= plain_text(scalar).eq_ignore_ascii_case(text));
+    let (mut found, segment) = (false, format!("/{}", text.replace('/', "~1")));
+    each_scalar(message, &[], &mut |names, scalar| {
+        let is_path = names.last().is_some_and(|name| name == "path");
+        found |=
+            plain_text(scalar).eq_ignore_ascii_case(text) || is_path && plain_text(scalar).ends_with(&segment)
+    });
     found
 }
 

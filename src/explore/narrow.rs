@@ -14,7 +14,7 @@ use crate::check::{Finding, Reason, Verdict};
 use crate::history::{FindingKind, TrialKind, operation_name};
 use crate::results::CaseResult;
 use crate::run::Job;
-use crate::support::squashed;
+use crate::support::{squashed, stem};
 
 pub(super) type Tried = (PlannedTrial, CaseResult);
 
@@ -147,8 +147,16 @@ impl Runner<'_> {
             clean.trial.kind() == TrialKind::Upgrade
                 || result.outline.read_back.iter().any(|name| name == it.attribute())
         };
-        let (kept, mut one) =
-            (variations(clean).iter().filter(is_in_cloud).cloned().collect_vec(), clean.clone());
+        // An argument that has a call of its own, as tags do, loses nothing when another call is denied.
+        let is_for =
+            |call: &str, it: &Variation| squashed(operation_name(call)).contains(&stem(it.attribute()));
+        let may_need_it = |it: &&Variation| {
+            is_for(call, it) || !result.outline.writes.iter().any(|other| is_for(other, it))
+        };
+        let (kept, mut one) = (
+            variations(clean).iter().filter(is_in_cloud).filter(may_need_it).cloned().collect_vec(),
+            clean.clone(),
+        );
         if kept.is_empty() {
             return Ok(None);
         }
@@ -158,7 +166,18 @@ impl Runner<'_> {
         one.name = format!("{head}/{}/denied/", operation_name(call));
         let tried = self.derived(with(&one, kept)).await?;
         match first_bug(&tried.1) {
-            Some(bug) => self.shrunk(tried, &bug).await.map(Some),
+            Some(bug) => {
+                // Fewer arguments may be wrong with no fault at all, so the finding needs a control with its very own.
+                for found in [self.shrunk(tried.clone(), &bug).await?, tried] {
+                    let own = variations(&found.0);
+                    if own.len() == variations(clean).len()
+                        || is_clean(&self.derived(with(clean, own.to_vec())).await?.1)
+                    {
+                        return Ok(Some(found));
+                    }
+                }
+                Ok(None)
+            }
             None => Ok(Some(tried)),
         }
     }

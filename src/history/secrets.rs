@@ -73,7 +73,7 @@ impl Secrets {
         STAND_IN.replace_all(text, "<secret>").into()
     }
 
-    pub(super) fn is_stand_in(text: &str) -> bool {
+    pub fn is_stand_in(text: &str) -> bool {
         text.starts_with("<secret ")
     }
 

@@ -231,3 +231,31 @@ fn an_unnoticed_delete_of_an_unchecked_object_is_the_sandboxes_if_its_read_still
     assert_eq!(unnoticed(json!({"Trails": [{"Name": "b"}]})), "sandbox");
     assert_eq!(unnoticed(json!({"Trails": []})), "provider");
 }
+
+#[test]
+fn a_value_that_the_emulator_gives_in_one_read_and_not_in_its_own_is_not_the_providers_loss() {
+    let ruled = |listed: Value| {
+        let mut case = applied();
+        case.with_call(|call| call.params = json!({"Name": "a", "Tags": {"team": "a"}}));
+        answers(case.settle_plan().call("Get", "role a"), json!({"Name": "a", "Tags": {"team": "a"}}));
+        answers(case.call("DescribeTags", "role a"), json!({ "Tags": listed }));
+        ruling(plans_tag(&mut case, json!("a"), Source::Fixed))
+    };
+    assert!(ruled(json!({})).starts_with("sandbox") && ruled(json!({"team": "a"})).starts_with("provider"));
+}
+
+#[test]
+fn a_second_create_that_the_emulator_takes_and_does_not_show_accuses_nobody() {
+    let ruled = |cloud: &str| {
+        let mut case = applied();
+        case.info.cloud = cloud.into();
+        case.cloud().call("Delete", "role a").removes("role a").settle_plan().plans(Create, "role.a");
+        case.settle_apply()
+            .begins(Create, "role.a")
+            .call("Create", "role a")
+            .call("Get", "role a")
+            .refused("NotFound");
+        ruling(case.fails("role.a", "it could not be found"))
+    };
+    assert!(ruled("local").starts_with("unknown") && ruled("aws").starts_with("provider"));
+}

@@ -44,6 +44,14 @@ fn an_empty_element_that_never_settles_is_the_providers_fault_only_if_it_dropped
     };
     assert_eq!(blamed(json!({ "Ids": [] })), ["unstable-plan role.a provider"]);
     assert_eq!(blamed(json!({ "Ids": [""] })), ["unstable-plan role.a sandbox"]);
+    let mut case = edited();
+    case.creates("role.a", "role a").exchange("Enable", json!({ "Gateway": "a" }), json!({})).exchange(
+        "Enable",
+        json!({ "Gateway": "" }),
+        json!({}),
+    );
+    let findings = case.plan().plans(Update, "role.a").differs("ids.0", Value::Null, json!("")).findings();
+    assert_eq!(findings, ["unstable-plan role.a unknown"]);
 }
 
 #[test]
@@ -60,14 +68,15 @@ fn a_panic_on_a_null_of_the_program_is_the_providers_even_after_an_answer_of_the
 #[test]
 fn after_an_import_only_what_a_read_returned_counts() {
     let imported = |answer: Value| {
-        let mut case = applied();
+        let (mut case, note) = (applied(), answer.get("Note").cloned().unwrap_or(json!("a note")));
         case.import().exchange("GetRole", json!({}), answer.clone());
         case.plan().expect(Expect::Stable).exchange("GetRole", json!({}), answer);
-        case.plans(Update, "role.a").differs("note", Value::Null, json!("a note"));
+        case.plans(Update, "role.a").differs("note", Value::Null, note);
         case
     };
     assert_eq!(imported(json!({ "Note": "a note" })).findings(), ["unstable-plan role.a provider"]);
     imported(json!({})).assert_passes();
+    imported(json!({ "Note": "<secret 0123456789abcdef>" })).assert_passes();
 }
 
 #[test]

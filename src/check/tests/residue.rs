@@ -142,3 +142,15 @@ fn an_update_that_makes_no_write_is_no_evidence_where_the_emulator_may_be_why() 
     );
     assert_eq!(unsettled.findings(), ["residue role.a sandbox"]);
 }
+
+#[test]
+fn a_patch_that_has_the_new_value_in_its_path_has_asked_for_it() {
+    let blamed = |path: &str| {
+        let patch = json!({ "Operations": [{ "op": "add", "path": path }] });
+        let case = updated(("note", Value::Null, json!("image/png")), &[("UpdateRole", patch)], json!({}));
+        let note = json!({ "Note": "image/png" });
+        afresh(case, ("CreateRole", note.clone()), note).findings()
+    };
+    assert_eq!(blamed("/notes/image~1png"), ["residue role.a sandbox"]);
+    assert_eq!(blamed("/other"), ["residue role.a provider"]);
+}
