@@ -1,4 +1,5 @@
-# Builds the provider and runs suites/ on the local sandbox. Fails on findings that the last release lacks.
+# Builds the provider, runs suites/ and explores the programs of its tests, on the local sandbox.
+# Fails on findings that the last release lacks.
 name: stackquake release gate
 
 on:
@@ -8,12 +9,28 @@ on:
         description: The version to compare with, if not the latest release
         type: string
         default: ""
+      from:
+        description: The version that upgrades start from, if not the one to compare with
+        type: string
+        default: ""
+      programs:
+        description: A glob of the test programs to explore
+        type: string
+        default: "*_basic"
   workflow_dispatch:
     inputs:
       against:
         description: The version to compare with, if not the latest release
         type: string
         default: ""
+      from:
+        description: The version that upgrades start from, if not the one to compare with
+        type: string
+        default: ""
+      programs:
+        description: A glob of the test programs to explore
+        type: string
+        default: "*_basic"
 
 permissions:
   contents: read
@@ -67,6 +84,19 @@ jobs:
           stackquake run suites --provider aws=./terraform-provider-aws --against "aws=$LAST" \
             --out stackquake-out --junit stackquake-out/junit.xml
 
+      - name: Explore
+        if: ${{ !cancelled() && steps.last.outcome == 'success' }}
+        env:
+          LAST: ${{ steps.last.outputs.version }}
+          FROM: ${{ inputs.from || steps.last.outputs.version }}
+          PROGRAMS: ${{ inputs.programs }}
+        run: |
+          # Exit code 3 says only that the sandbox could not run some programs, and the summary lists those.
+          stackquake explore . --programs "$PROGRAMS" --budget 90m --provider aws=./terraform-provider-aws \
+            --against "aws=$LAST" --from "aws=$FROM" --out stackquake-explore --markdown explore.md || code=$?
+          cat explore.md >> "$GITHUB_STEP_SUMMARY"
+          [[ ${code:-0} == [03] ]]
+
       - name: Write the summary
         if: ${{ !cancelled() && hashFiles('stackquake-out/results.json') != '' }}
         run: |
@@ -78,6 +108,8 @@ jobs:
         if: always()
         with:
           name: stackquake-gate
-          path: stackquake-out
+          path: |
+            stackquake-out
+            stackquake-explore
           if-no-files-found: ignore
           overwrite: true
