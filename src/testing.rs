@@ -125,3 +125,9 @@ pub fn models_folder() -> &'static std::path::Path {
     static FOLDER: LazyLock<std::path::PathBuf> = LazyLock::new(|| wait(TOOLCHAIN.models()).unwrap());
     &FOLDER
 }
+
+/// The name of every service that has a model.
+pub fn services() -> Vec<String> {
+    let folders = std::fs::read_dir(models_folder()).unwrap().flatten().filter(|it| it.path().is_dir());
+    folders.map(|it| it.file_name().to_string_lossy().into_owned()).collect()
+}

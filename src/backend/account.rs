@@ -30,6 +30,14 @@ pub trait Upstream: Send + Sync {
     /// Spares the case's objects from the sweep at the end of the run.
     fn keep_objects(&self) {}
 
+    /// The case has ended, and makes no more calls.
+    async fn finish(&self) {}
+
+    /// Every object that an emulated account holds, read from the emulator's own memory.
+    async fn holdings(&self) -> Result<Vec<String>> {
+        anyhow::bail!("only the sandbox can list all that it holds")
+    }
+
     /// Why the cloud has stopped working, if it has.
     fn failure(&self) -> Option<String> {
         None

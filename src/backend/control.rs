@@ -24,6 +24,19 @@ pub async fn read(client: &Client, type_name: &str, id: &str) -> Result<Option<V
     }
 }
 
+/// The identifiers of the objects that have this text in a property. A listing may leave properties out.
+pub async fn holding(client: &Client, type_name: &str, text: &str) -> Result<Vec<String>> {
+    let listed =
+        client.list_resources().type_name(type_name).into_paginator().items().send().try_collect().await;
+    let mut found = Vec::new();
+    for id in listed.map_err(Error::from)?.into_iter().filter_map(|it| it.identifier) {
+        if read(client, type_name, &id).await?.is_some_and(|it| it.to_string().contains(text)) {
+            found.push(id);
+        }
+    }
+    Ok(found)
+}
+
 pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
     let sent = client.delete_resource().type_name(type_name).identifier(id).send().await;
     let accepted = match sent.map_err(Error::from) {

@@ -16,6 +16,8 @@ pub struct CaseSettings {
     /// The start of every name that the case gives to an object.
     pub prefix: String,
     pub catalog: Catalog,
+    /// The entries by which a real account undoes writes.
+    pub undo: Catalog,
     pub lag: Arc<Lag>,
     pub clock: Arc<Clock>,
 }

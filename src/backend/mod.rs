@@ -13,7 +13,9 @@ mod sandbox;
 mod sdk;
 
 pub use self::account::{Account, Caller};
-pub use self::aws::{AccountSession, Aws, Journal, Permissions, Sweep, state_folder};
+pub use self::aws::{
+    AccountSession, Aws, Forecast, Journal, Permissions, Rehearsal, Study, Sweep, state_folder,
+};
 pub use self::bucket::Bucket;
 pub use self::interface::{Backend, CaseSettings};
 pub use self::lag::{Lag, Window};

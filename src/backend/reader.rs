@@ -9,11 +9,11 @@ use super::account::Account;
 use super::iam::Iam;
 use super::json::items;
 use super::{control, sdk};
-use crate::api::is_not_found;
-use crate::catalog::{Fetch, ObjectType, Read, Request};
+use crate::api::{Operation, is_not_found};
+use crate::catalog::{Fetch, ObjectType, Read, Request, Search};
 use crate::model::ObjectId;
 
-/// The names that services give to a page token: first in the output, then in the next request.
+/// The names that services give to a page token, where the model has no paginator: first in the output, then in the next request.
 const PAGE_TOKENS: [(&str, &str); 7] = [
     ("NextMarker", "Marker"),
     ("Marker", "Marker"),
@@ -25,11 +25,13 @@ const PAGE_TOKENS: [(&str, &str); 7] = [
 ];
 
 /// Sets a listing's parameters for its next page, and says whether there is one.
-pub fn next_page(params: &mut Value, output: &Value) -> bool {
+pub fn next_page(operation: &Operation, params: &mut Value, output: &Value) -> bool {
     let has_more = |(in_output, in_request): &(&str, &str)| {
         output[in_output].as_str().is_some_and(|token| !token.is_empty() && params[in_request] != token)
     };
-    let next = PAGE_TOKENS.into_iter().find(has_more);
+    let paging = operation.paging();
+    let own = paging.iter().map(|it| (it.answer_token.as_str(), it.request_token.as_str()));
+    let next = own.chain(PAGE_TOKENS).find(has_more);
     next.inspect(|(in_output, in_request)| params[in_request] = output[in_output].clone()).is_some()
 }
 
@@ -53,48 +55,84 @@ impl Reader {
                 control::read(&self.control(self.region_of(object)), name, &object.key.join("|")).await
             }
             Read::Call(fetch) => self.fetch_with(fetch, object_type, object).await,
+            Read::Never => bail!("no call reads its type"),
         }
     }
 
+    /// An object that is picked from a listing may be on any of its pages.
     pub async fn fetch_with(&self, fetch: &Fetch, kind: &ObjectType, id: &ObjectId) -> Result<Option<Value>> {
-        let output = self.output(fetch, id, &kind.params(&fetch.request, &id.key)).await?;
-        let found = output.map(|output| fetch.pick(&output, &kind.parts, &id.key));
-        Ok(found.filter(|found| !found.is_null()))
+        let mut found = None;
+        let read = |output: &Value| {
+            found = Some(fetch.pick(output, &kind.parts, &id.key)).filter(|found| !found.is_null());
+            found.is_none()
+        };
+        self.pages(fetch, self.region_of(id), kind.params(&fetch.request, &id.key), read).await?;
+        Ok(found)
     }
 
     /// Returns the items of every page of a listing.
     pub async fn list(&self, fetch: &Fetch, kind: &ObjectType, parent: &ObjectId) -> Result<Vec<Value>> {
-        let (mut params, mut all) = (kind.params(&fetch.request, &parent.key), Vec::new());
-        while let Some(output) = self.output(fetch, parent, &params).await? {
-            all.extend(items(&fetch.pick(&output, &kind.parts, &parent.key)).cloned());
-            if !next_page(&mut params, &output) {
-                break;
-            }
-        }
+        let mut all = Vec::new();
+        let read = |output: &Value| {
+            all.extend(items(&fetch.pick(output, &kind.parts, &parent.key)).cloned());
+            true
+        };
+        self.pages(fetch, self.region_of(parent), kind.params(&fetch.request, &parent.key), read).await?;
         Ok(all)
     }
 
-    async fn output(&self, fetch: &Fetch, object: &ObjectId, params: &Value) -> Result<Option<Value>> {
-        let reply = self.account.call(&fetch.request.call, self.region_of(object), params).await?;
-        match (reply.output(), reply.error()) {
-            (Some(output), _) => Ok(Some(output.clone())),
-            (_, Some(error)) if fetch.means_absent(error) => Ok(None),
-            _ => bail!("{} answered {}", fetch.request.call, reply.explanation()),
+    /// The keys that the search gives now, and did not give before.
+    pub async fn search(&self, search: &Search) -> Result<Vec<Vec<String>>> {
+        let request = Request { call: search.call.clone(), params: Value::Null };
+        let (fetch, mut all) = (Fetch { request, at: None, missing: search.missing.clone() }, Vec::new());
+        let read = |output: &Value| {
+            all.extend(search.keys(output).into_iter().filter(|key| !search.before.contains(key)));
+            true
+        };
+        self.pages(&fetch, &self.region, search.params.clone(), read).await?;
+        Ok(all)
+    }
+
+    /// Gives `read` one page after another, for as long as it asks for more. An absent object has no page.
+    async fn pages(
+        &self,
+        fetch: &Fetch,
+        region: &str,
+        mut params: Value,
+        mut read: impl FnMut(&Value) -> bool,
+    ) -> Result<()> {
+        let operation = self.account.api.operation(&fetch.request.call)?;
+        loop {
+            let reply = self.account.call(&fetch.request.call, region, &params).await?;
+            match (reply.output(), reply.error()) {
+                (Some(output), _) if read(output) && next_page(&operation, &mut params, output) => {}
+                (Some(_), _) => return Ok(()),
+                (_, Some(error)) if fetch.means_absent(error) => return Ok(()),
+                _ => bail!("{} answered {}", fetch.request.call, reply.explanation()),
+            }
         }
     }
 
-    /// Deletes the object's contents, and then the object.
+    /// Makes way for the delete, and then deletes the object. Only the delete's own answer counts.
     pub async fn delete(&self, object_type: &ObjectType, object: &ObjectId) -> Result<()> {
         for content in &object_type.contents {
             for item in self.list(&content.list, object_type, object).await? {
                 let params = object_type.params_with(&content.delete, &object.key, &item);
-                self.remove(&content.delete, object, params).await?;
+                let _ = self.remove(&content.delete, object, params).await;
             }
         }
+        let send = async |request| {
+            let revision = match &object_type.revision {
+                Some(fetch) => self.fetch_with(fetch, object_type, object).await?.unwrap_or_default(),
+                None => Value::Null,
+            };
+            self.remove(request, object, object_type.params_with(request, &object.key, &revision)).await
+        };
+        for request in &object_type.prepare {
+            let _ = send(request).await;
+        }
         match (&object_type.delete, &object_type.read) {
-            (Some(request), _) => {
-                self.remove(request, object, object_type.params(request, &object.key)).await
-            }
+            (Some(request), _) => send(request).await,
             (None, Read::Control(name)) => {
                 control::delete(&self.control(self.region_of(object)), name, &object.key.join("|")).await
             }
@@ -113,6 +151,11 @@ impl Reader {
     /// Waits for the Cloud Control request with this token to end, and gives the id of the object that it made.
     pub async fn created_by_request(&self, region: &str, token: &str) -> Result<Option<String>> {
         Ok(control::made_by(&control::outcome(&self.control(region), token).await?).map(str::to_owned))
+    }
+
+    /// The identifiers of the objects of a CloudFormation type that have this text in a property.
+    pub async fn controlled_with(&self, type_name: &str, text: &str) -> Result<Vec<String>> {
+        control::holding(&self.control(&self.region), type_name, text).await
     }
 
     fn control(&self, region: &str) -> aws_sdk_cloudcontrol::Client {

@@ -262,6 +262,15 @@ VPC:
   delete: { call: ec2:DeleteVpc, params: { VpcId: "{{ id }}" } }
   values: { cidr_block: CidrBlock, instance_tenancy: InstanceTenancy, tags_all: Tags }
   resources: { aws_vpc: { key: { id: id } } }
+  companions:
+    - call: ec2:DescribeSecurityGroups
+      params: &in-vpc { Filters: [{ Name: vpc-id, Values: ["{{ id }}"] }] }
+      at: "SecurityGroups[?GroupName == 'default'].GroupId"
+    - call: ec2:DescribeRouteTables
+      params: *in-vpc
+      at: "RouteTables[?Associations[?Main]].[RouteTableId, Associations[?Main].RouteTableAssociationId]"
+    - { call: ec2:DescribeNetworkAcls, params: *in-vpc, at: "NetworkAcls[?IsDefault].NetworkAclId" }
+    - { call: ec2:DescribeVpcs, params: { VpcIds: ["{{ id }}"] }, at: "Vpcs[].Ipv6CidrBlockAssociationSet[].AssociationId" }
   cloudformation:
     type: AWS::EC2::VPC
     identifier: VpcId
@@ -293,6 +302,11 @@ subnet:
     map_public_ip_on_launch: MapPublicIpOnLaunch
     tags_all: Tags
   resources: { aws_subnet: { key: { id: id } } }
+  companions:
+    - call: ec2:DescribeNetworkAcls
+      params: { Filters: [{ Name: association.subnet-id, Values: ["{{ id }}"] }] }
+      at: "NetworkAcls[].Associations[] | [?SubnetId == '{{ id }}'].NetworkAclAssociationId"
+    - { call: ec2:DescribeSubnets, params: { SubnetIds: ["{{ id }}"] }, at: "Subnets[].Ipv6CidrBlockAssociationSet[].AssociationId" }
   tagging:
     add: { TagSpecifications: [{ ResourceType: subnet, Tags: *list }] }
     list: { call: ec2:DescribeSubnets, at: "Subnets[].SubnetId" }
@@ -308,6 +322,10 @@ security group:
   delete: { call: ec2:DeleteSecurityGroup, params: { GroupId: "{{ id }}" } }
   values: { name: GroupName, description: Description, vpc_id: VpcId, tags_all: Tags }
   resources: { aws_security_group: { key: { id: id } } }
+  companions:
+    - call: ec2:DescribeSecurityGroupRules
+      params: { Filters: [{ Name: group-id, Values: ["{{ id }}"] }] }
+      at: "SecurityGroupRules[?GroupId == '{{ id }}'].SecurityGroupRuleId"
   tagging:
     add: { TagSpecifications: [{ ResourceType: security-group, Tags: *list }] }
     list: { call: ec2:DescribeSecurityGroups, at: "SecurityGroups[].GroupId" }
@@ -392,8 +410,10 @@ S3 bucket:
     add: { CreateBucketConfiguration: *tags }
     list: { call: s3:ListBuckets, at: "Buckets[].Name" }
     read: { call: s3:GetBucketTagging, params: *bucket }
+    set: { call: s3:PutBucketTagging, params: { <<: *bucket, Tagging: { TagSet: *list } } }
 
 SQS queue:
+  lag: 60s
   named: true
   created:
     call: sqs:CreateQueue

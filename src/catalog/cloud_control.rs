@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::object_type::{ObjectType, Read};
+use super::object_type::{ObjectType, Read, USUAL_LAG};
 use crate::api::Call;
 use crate::model::Resource;
 use crate::support::squashed;
@@ -60,6 +60,10 @@ pub fn object_type(type_name: &str) -> ObjectType {
         holders: Default::default(),
         handlers: None,
         contents: Vec::new(),
+        prepare: Vec::new(),
+        revision: None,
+        companions: Vec::new(),
+        lag: USUAL_LAG,
         tagging: None,
         source: Value::Null,
     }

@@ -2,13 +2,14 @@
 
 mod canonical;
 pub mod cloud_control;
+pub mod infer;
 mod object_type;
 mod parse;
+mod search;
 mod types;
 
 pub use self::canonical::canonical;
-pub use self::object_type::{
-    Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, Tagging, keys,
-};
-pub use self::parse::{built_in, extend, restore};
+pub use self::object_type::{Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, keys};
+pub use self::parse::{built_in, extend, for_undoing, restore};
+pub use self::search::Search;
 pub use self::types::Catalog;

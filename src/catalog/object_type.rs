@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -10,6 +11,9 @@ use serde_json::Value;
 use crate::api::{ApiError, is_not_found};
 use crate::model::ObjectId;
 use crate::support::{Query, plain_text, template};
+
+/// How long a real cloud's reads may miss a write, for a type that says nothing else.
+pub const USUAL_LAG: Duration = Duration::from_secs(30);
 
 pub struct ObjectType {
     pub name: String,
@@ -28,6 +32,14 @@ pub struct ObjectType {
     pub handlers: Option<Arc<Handlers>>,
     /// What must be deleted before the object can be.
     pub contents: Vec<Content>,
+    /// The calls that make the object ready for its delete, such as one that disables it.
+    pub prepare: Vec<Request>,
+    /// The read whose answer fills `{{ value.PATH }}` in `prepare` and `delete`, as with an ETag.
+    pub revision: Option<Fetch>,
+    /// Listings of the ids of what the cloud makes together with the object.
+    pub companions: Vec<Fetch>,
+    /// How long a real cloud's reads may miss its create or its delete.
+    pub lag: Duration,
     pub tagging: Option<Tagging>,
     /// The entry as it was written, so that a journal can be swept without the suite.
     pub source: Value,
@@ -47,6 +59,8 @@ pub struct Tagging {
     pub list: Fetch,
     /// Gives the object's tags, if its own `read` does not.
     pub read: Option<Fetch>,
+    /// The call that replaces all of the object's tags, with the run's tag alone in it.
+    pub set: Option<Request>,
 }
 
 /// How the local Cloud Control and CloudFormation act on a type. They create it by its first `created` call.
@@ -93,6 +107,8 @@ pub struct Creation {
     pub key: Vec<Query>,
     /// A key by which the object can be read, from `{ request, account, region, partition }` alone.
     pub foreseen: Option<Vec<Query>>,
+    /// A listing that gives the keys of what the call has made, from `{{ request.PATH }}` alone.
+    pub found: Option<Fetch>,
 }
 
 /// A resource type that manages an object, and the attributes that hold the object's key.
@@ -129,6 +145,8 @@ pub enum Read {
     Call(Box<Fetch>),
     /// The object is read through Cloud Control, as this CloudFormation type.
     Control(String),
+    /// No call reads it. It is a part that goes with its parent.
+    Never,
 }
 
 #[derive(Clone)]
@@ -187,10 +205,16 @@ impl ObjectType {
 
     /// `value` fills `{{ value }}`, and its members `{{ value.NAME }}`.
     pub fn params_with(&self, request: &Request, key: &[String], value: &Value) -> Value {
-        let look_up = |name: &str| match self.parts.iter().position(|part| part == name) {
-            Some(index) => Some(key.get(index)?.as_str().into()),
-            None => Some(name.split_once('.').map_or(value, |(_, member)| &value[member]).clone()),
-        };
+        let look_up =
+            |name: &str| match self.parts.iter().position(|part| part == name) {
+                Some(index) => Some(key.get(index)?.as_str().into()),
+                None => match name.split_once('.') {
+                    Some((_, path)) => Some(value.get(path).cloned().unwrap_or_else(|| {
+                        Query::compile(path).map(|it| it.pick(value)).unwrap_or_default()
+                    })),
+                    None => Some(value.clone()),
+                },
+            };
         template::fill(&request.params, &look_up).unwrap_or_default()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 
 use super::object_type::{
-    Content, Creation, Fetch, Handlers, Holder, ObjectType, Property, Read, Request, Tagging,
+    Content, Creation, Fetch, Handlers, Holder, ObjectType, Property, Read, Request, Tagging, USUAL_LAG,
 };
 use super::types::Catalog;
 use crate::api::{Api, Direction, names};
@@ -22,6 +22,18 @@ pub fn built_in() -> Result<Catalog, Problem> {
         Ok(catalog)
     });
     READ.clone()
+}
+
+/// The entries by which writes to a real account are undone: those of `undo.yaml`, and then those of `known`.
+pub fn for_undoing(known: &Catalog) -> Result<Catalog, Problem> {
+    let mut catalog = Catalog::default();
+    read(&mut catalog, &yaml::parse("undo.yaml", Catalog::FOR_UNDOING)?, None)?;
+    for object_type in known.types() {
+        if catalog.get(&object_type.name).is_none() {
+            catalog.insert(object_type.clone());
+        }
+    }
+    Ok(catalog)
 }
 
 /// Adds an entry that a journal has kept.
@@ -63,17 +75,27 @@ fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectT
     }
     let values = fields.read("values", Node::entries)?.unwrap_or_default().iter();
     let values = values.map(|(name, path)| Ok((name.string()?, Query::read(path)?)));
-    let contents = fields.get("contents").into_iter().flat_map(Node::one_or_many);
-    let read = reading(fields.need("read")?, &parts, api)?;
+
+    let read = match fields.get("read") {
+        None if holders.is_empty() => Read::Never,
+        _ => reading(fields.need("read")?, &parts, api)?,
+    };
+    let each = |key| fields.get(key).into_iter().flat_map(Node::one_or_many);
+    let mut names = parts.clone();
+    names.extend(fields.get("revision").map(|_| "value.NAME".into()));
     Ok(ObjectType {
         name: name.to_owned(),
         global: fields.read("global", Node::boolean)?.unwrap_or(false),
         named: fields.read("named", Node::boolean)?.unwrap_or(by_name),
         handlers: fields.read("cloudformation", |node| handlers(node, &read, &parts, api).map(Into::into))?,
         read,
-        delete: fields.read("delete", |node| write_call(node, "`delete`", &parts, api))?,
+        delete: fields.read("delete", |node| write_call(node, "`delete`", &names, api))?,
+        prepare: each("prepare").map(|node| write_call(node, "`prepare`", &names, api)).try_collect()?,
+        revision: fields.read("revision", |node| fetch(node, &parts, api))?,
+        companions: each("companions").map(|node| fetch(node, &parts, api)).try_collect()?,
+        lag: fields.read("lag", Node::duration)?.unwrap_or(USUAL_LAG),
         values: values.collect::<Result<_, Problem>>()?,
-        contents: contents.map(|node| content(node, &parts, api)).try_collect()?,
+        contents: each("contents").map(|node| content(node, &parts, api)).try_collect()?,
         tagging: fields.read("tagging", |node| tagging(node, &parts, api))?,
         source: node.json(),
         parts,
@@ -97,6 +119,7 @@ fn tagging(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Taggi
     Ok(Tagging {
         add: fields.need("add")?.json(),
         list: fetch(fields.need("list")?, &[], api)?,
+        set: fields.read("set", |node| write_call(node, "`set`", &[parts, &["run".into()]].concat(), api))?,
         read: fields.read("read", |node| fetch(node, parts, api))?,
     })
 }
@@ -135,8 +158,9 @@ fn creation(node: &Node, parts: &mut Vec<String>, api: Option<&dyn Api>) -> Resu
             }
         }
     }
+    let found = fields.read("found", |node| fetch(node, &["request.NAME".into()], api))?;
     let call = call.text()?;
-    Ok(Creation { call: api.map_or(call.into(), |api| api.canonical(call)), key, foreseen })
+    Ok(Creation { call: api.map_or(call.into(), |api| api.canonical(call)), key, foreseen, found })
 }
 
 fn reading(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Read, Problem> {
@@ -242,6 +266,8 @@ mod tests {
         let root = yaml::parse("catalog.yaml", Catalog::BUILT_IN).unwrap();
         let mut catalog = Catalog::default();
         extend(&mut catalog, &root, &*crate::testing::models()).unwrap_or_else(|problem| panic!("{problem}"));
+        let undo = yaml::parse("undo.yaml", Catalog::FOR_UNDOING).unwrap();
+        extend(&mut catalog, &undo, &*crate::testing::models()).unwrap_or_else(|problem| panic!("{problem}"));
         assert!(catalog.covers("aws_iam_role") && !catalog.covers("aws_instance"));
     }
 }

@@ -12,6 +12,7 @@ pub struct Catalog(IndexMap<String, Arc<ObjectType>>);
 
 impl Catalog {
     pub const BUILT_IN: &str = include_str!("catalog.yaml");
+    pub const FOR_UNDOING: &str = include_str!("undo.yaml");
 
     /// Replaces an entry of the same name.
     pub fn insert(&mut self, object_type: impl Into<Arc<ObjectType>>) -> Arc<ObjectType> {

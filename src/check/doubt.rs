@@ -43,6 +43,7 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
                 reason.lines().next().unwrap_or_default(),
                 LONGEST_REASON,
             ))),
+            Event::NotAdmitted { reason } => doubts.push(Reason::NotAdmitted(reason.clone())),
             Event::CloudRead(readings) => doubts.extend(readings.iter().find_map(unreadable)),
             _ => {}
         }
@@ -61,8 +62,12 @@ pub(super) fn did_not_run_as_written(timeline: &Timeline<'_>, step: &Step<'_>) -
 /// The first step after which state and cloud may disagree for a reason other than the provider.
 pub(super) fn untrusted_from(timeline: &Timeline<'_>) -> Option<StepId> {
     let was_held_up = |step: &Step<'_>| step.exited(Exit::TimedOut) && step.hold_expired();
-    let breaks_trust =
-        |step: &&Step<'_>| step.is_failed_first_run() || died_without_fault(step) || was_held_up(step);
+    // No cloud gives the guard's refusal, so a provider need not cope with it.
+    let was_refused =
+        |step: &Step<'_>| step.calls.iter().any(|call| matches!(call.cloud, CloudResponse::Forbidden { .. }));
+    let breaks_trust = |step: &&Step<'_>| {
+        step.is_failed_first_run() || died_without_fault(step) || was_held_up(step) || was_refused(step)
+    };
     timeline.steps.iter().find(breaks_trust).map(|step| step.id).into_iter().chain(timeline.broken_at).min()
 }
 

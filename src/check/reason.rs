@@ -20,6 +20,8 @@ pub enum Reason {
     FailedInSandbox { action: Action, gap: String },
     #[strum(to_string = "{0}")]
     HarnessFailed(String),
+    #[strum(to_string = "nothing was written, since the guard would refuse {0}")]
+    NotAdmitted(String),
     #[strum(to_string = "the run stopped before the case had ended")]
     Stopped,
     #[strum(to_string = "the setup program failed: {0}")]
@@ -76,7 +78,7 @@ impl Reason {
         {
             return ["the emulator", "the sandbox", "the guard "].iter().any(|words| error.contains(words));
         }
-        matches!(self, Self::SandboxGap(_) | Self::FailedInSandbox { .. })
+        matches!(self, Self::NotAdmitted(_) | Self::SandboxGap(_) | Self::FailedInSandbox { .. })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 use itertools::Itertools;
@@ -124,6 +125,9 @@ pub(super) struct AccountArgs {
     /// An account that may be written to
     #[arg(long, value_name = "ID", value_delimiter = ',', env = "STACKQUAKE_ALLOW_ACCOUNT", value_parser = account)]
     pub allow_account: Vec<String>,
+    /// How long a sweep goes on trying to delete an object
+    #[arg(long, value_name = "TIME", default_value = "20m", value_parser = humantime::parse_duration)]
+    pub patience: Duration,
 }
 
 #[derive(Args)]
@@ -157,6 +161,15 @@ impl SelectArgs {
 }
 
 impl CommonArgs {
+    /// The same flags for a command that is always about a real account.
+    pub fn on_aws(self, what: &str) -> Result<Self, Problem> {
+        if !["local", "aws"].contains(&self.cloud.as_str()) {
+            return Err(Problem::new(format!("{what} is for a real account, and not for an emulator"))
+                .hint("leave --cloud out"));
+        }
+        Ok(Self { cloud: "aws".into(), ..self })
+    }
+
     /// The baseline of `--against`, in words, and the options for its run.
     pub fn baseline(&self, options: &Options) -> Option<(String, Options)> {
         let (name, source) = self.against.clone()?;
@@ -176,6 +189,7 @@ impl CommonArgs {
                 objects: self.aws.allow_object.clone(),
                 max_objects: self.aws.max_objects,
                 tag: self.aws.run_tag.clone(),
+                patience: self.aws.accounts.patience,
             }),
             url => Cloud::Url(url.to_owned()),
         };
@@ -189,6 +203,7 @@ impl CommonArgs {
             cloud,
             no_learning: self.no_learning,
             keep_on_failure: self.keep_on_failure,
+            dry_run: false,
             vars,
             vars_from_files,
             var_files: self.var_file.clone(),

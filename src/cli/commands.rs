@@ -5,6 +5,7 @@ use clap_complete::Shell;
 
 use super::args::{ListArgs, PathArgs};
 use super::bisect::BisectArgs;
+use super::confirm::ConfirmArgs;
 use super::draft::{FromLogArgs, InitArgs};
 use super::explore::ExploreArgs;
 use super::report::ReportArgs;
@@ -41,7 +42,7 @@ pub(super) enum Command {
         "run suites/reported --out results",
         "run shipped:conformance --provider aws=./terraform-provider-aws --against aws=6.46.0",
         "run suite.yaml --filter lost-answer --repeat 20",
-        "run --rerun-failed results -v",
+        "run --rerun-failed results -v", "run suites --cloud aws --dry-run",
     ]))]
     Run(Box<RunArgs>),
     /// Find a provider's bugs in programs, with no suite written
@@ -54,6 +55,9 @@ pub(super) enum Command {
     /// Find the release that broke or fixed a case
     #[command(after_help = examples(&["bisect suite.yaml --bad 5.21.0 --good 5.58.0"]))]
     Bisect(Box<BisectArgs>),
+    /// Rerun a run's findings in an AWS account, and mark each as confirmed or not
+    #[command(after_help = examples(&["confirm stackquake-out --allow-account 111122223333"]))]
+    Confirm(Box<ConfirmArgs>),
     /// Draft a suite from a user's log and program
     #[command(after_help = examples(&["from-log debug.log ./program --out report.yaml", "from-log - ./program"]))]
     FromLog(FromLogArgs),

@@ -3,13 +3,16 @@
 mod args;
 mod bisect;
 mod commands;
+mod confirm;
 mod draft;
+mod dry_run;
 mod exit;
 mod explore;
 mod inspect;
 mod libtest;
 mod output;
 mod report;
+mod rerun;
 mod run;
 mod session;
 mod sweep;
@@ -55,6 +58,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Run(args) => return run::run(*args).await,
         Command::Explore(args) => return explore::run(*args).await,
         Command::Bisect(args) => return bisect::run(*args).await,
+        Command::Confirm(args) => return confirm::run(*args).await,
         Command::Report(args) => return report::run(&args),
         Command::FromLog(args) => draft::from_log(args).await?,
         Command::Init(args) => draft::init(args).await?,

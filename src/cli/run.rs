@@ -9,10 +9,10 @@ use itertools::Itertools;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
-use super::report::{compare, conclude, not_a_run, show};
+use super::report::{compare, conclude, show};
+use super::rerun::failed_in;
 use super::session::{Interrupts, run_all};
-use crate::check::Verdict;
-use crate::model::{EngineKind, Source};
+
 use crate::results::{CaseResult, Results};
 use crate::run::{Harness, Installation, Job, Mode, Options};
 use crate::support::Problem;
@@ -28,11 +28,19 @@ pub(super) struct RunArgs {
     /// Run each case this many times, and say which are flaky
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     repeat: Option<u16>,
+    /// Only rehearse: say what a run on AWS would make and be refused, and write the IAM policy that it needs
+    #[arg(long, conflicts_with_all = ["rerun_failed", "repeat", "against", "junit", "markdown", "baseline"], help_heading = "With --cloud aws")]
+    dry_run: bool,
     #[command(flatten)]
     common: CommonArgs,
 }
 
-pub(super) async fn run(RunArgs { mut paths, rerun_failed, repeat, common }: RunArgs) -> Result<Exit> {
+pub(super) async fn run(
+    RunArgs { mut paths, rerun_failed, repeat, dry_run, common }: RunArgs,
+) -> Result<Exit> {
+    if dry_run {
+        return super::dry_run::run(&paths, common).await;
+    }
     let (started, options, mut interrupts) = (Instant::now(), common.options()?, Interrupts::new()?);
     let (baseline, mut selection) = (common.baseline(&options), common.select.selection()?);
     let (has_file, mut locks) = (common.output.read_baseline()?.is_some(), Vec::new());
@@ -86,42 +94,4 @@ fn repeated(jobs: Vec<Job>, times: Option<u16>) -> Vec<Job> {
     let Some(times) = times else { return jobs };
     let numbered = |(job, nth): (Job, u16)| Job { mode: Mode { repeat: Some(nth), ..job.mode }, ..job };
     jobs.into_iter().cartesian_product(1..=times).map(numbered).collect()
-}
-
-fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
-    let mut saved = Results::rejudge(folder).map_err(not_a_run)?;
-    saved.apply_baseline();
-    let Results { mut cases, explore, .. } = saved;
-    if explore.is_some() {
-        let problem = Problem::new(format!("{} holds an exploration", folder.display()));
-        bail!(problem.hint("run the suites in its folder `repro`"));
-    }
-    cases.retain(|case| matches!(case.judgement.verdict, Verdict::Fail | Verdict::Inconclusive));
-    if cases.is_empty() {
-        bail!(Problem::new(format!("no case failed in {}", folder.display())));
-    }
-    // With another build, cloud or variable, a case might pass and so look fixed.
-    let engine = |name| {
-        let mut engines = options.engines.iter();
-        engines.any(|(engine, source)| engine.name() == name && !matches!(source, Source::Default))
-    };
-    let given = [
-        ("--provider", !options.providers.is_empty()),
-        ("--cloud", options.cloud.name() != "local"),
-        ("--var", !options.vars.is_empty()),
-        ("--var-file", !options.vars.is_empty()),
-        ("--isolated", options.isolated),
-        ("--strict", options.strict),
-        ("--real-time", options.real_time),
-    ];
-    let given = given.map(|(flag, is_given)| (flag.to_owned(), is_given));
-    let engines = EngineKind::NAMES.map(|(name, _)| (format!("--engine {name}="), engine(name)));
-    let lacking = given.iter().chain(&engines).filter(|(_, is_given)| !is_given).map(|(flag, _)| flag);
-    if let Some((case, flag)) =
-        cases.iter().cartesian_product(lacking).find(|(it, flag)| it.flags.contains(flag))
-    {
-        let problem = Problem::new(format!("{} ran with {flag}, and this run would not", case.name));
-        bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
-    }
-    Ok(cases)
 }

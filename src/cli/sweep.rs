@@ -43,7 +43,7 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
     let aws = Aws::connect(args.accounts.allow_account.clone(), Installation::open().await?.models).await?;
     let mut tally = Tally::default();
     if let Some(tag) = &args.tag {
-        tally.carry_out(Sweep::of_tag(&aws, tag, &args.region).await?, args.yes).await;
+        tally.carry_out(Sweep::of_tag(&aws, tag, &args.region).await?, None, &args).await;
         say(
             "note: the tag finds only the catalog's types that take one, and nothing made through Cloud Control; look for the rest by their names, which hold `sq-`",
         );
@@ -51,11 +51,13 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
     for path in journals(&args)? {
         // One journal that cannot be read must not keep the others from being swept.
         match inspect(&aws, &path).await {
-            Ok(Some((sweep, _locked))) => match (tally.carry_out(sweep, args.yes).await, args.yes) {
-                (true, true) => std::fs::remove_file(&path)?,
-                (false, true) => say(format!("when that has been dealt with, delete {}", path.display())),
-                _ => {}
-            },
+            Ok(Some((sweep, journal))) => {
+                match (tally.carry_out(sweep, Some(&journal), &args).await, args.yes) {
+                    (true, true) => std::fs::remove_file(&path)?,
+                    (false, true) => say(format!("when that has been dealt with, delete {}", path.display())),
+                    _ => {}
+                }
+            }
             Ok(None) => {}
             Err(error) => {
                 say(format!("left: whatever this journal holds: {error:#}"));
@@ -75,7 +77,7 @@ async fn inspect(aws: &Arc<Aws>, path: &Path) -> Result<Option<(Sweep, Journal)>
         Some(journal) if journal.account() != aws.account => {
             format!("it is for account {}", journal.account())
         }
-        Some(journal) => return Ok(Some((Sweep::of_journal(aws, &journal, false).await?, journal))),
+        Some(journal) => return Ok(Some((Sweep::of_journal(aws, &journal).await, journal))),
     };
     say(format!("passed over {}: {reason}", path.display()));
     Ok(None)
@@ -91,10 +93,10 @@ fn journals(args: &SweepArgs) -> Result<Vec<PathBuf>> {
 
 impl Tally {
     /// Says whether nothing is left.
-    async fn carry_out(&mut self, sweep: Sweep, yes: bool) -> bool {
-        let (deleted, proved, left) = match yes {
+    async fn carry_out(&mut self, sweep: Sweep, journal: Option<&Journal>, args: &SweepArgs) -> bool {
+        let (deleted, proved, left) = match args.yes {
             true => {
-                let (deleted, left) = sweep.delete().await;
+                let (deleted, left) = sweep.delete(journal, args.accounts.patience).await;
                 (deleted, Vec::new(), left)
             }
             false => (Vec::new(), sweep.proved(), sweep.doubts),

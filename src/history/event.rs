@@ -93,6 +93,10 @@ pub enum Event {
     HarnessFailed {
         reason: String,
     },
+    /// The case was not run in the real account, since the guard refused a call of its rehearsal.
+    NotAdmitted {
+        reason: String,
+    },
     /// A history without this was cut short.
     CaseEnded,
 }

@@ -151,6 +151,7 @@ impl Scrubber<'_> {
             | Event::StateUnreadable { reason: text, .. }
             | Event::Recovered { what: text }
             | Event::Noted { message: text }
+            | Event::NotAdmitted { reason: text }
             | Event::HarnessFailed { reason: text } => self.text(text),
             Event::HoldExpired { .. }
             | Event::FaultChangedNothing { .. }

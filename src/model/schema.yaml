@@ -255,7 +255,7 @@ definitions:
       when: { enum: [after, before] }
   type:
     <<: *closed
-    required: [read, resources]
+    required: [resources]
     properties:
       global: { description: The object belongs to no region., type: boolean }
       named: { description: "The caller's name finds it, though the key comes from the answer.", type: boolean }
@@ -267,6 +267,10 @@ definitions:
       delete: { $ref: "#/definitions/delete" }
       cloudformation: { $ref: "#/definitions/handlers" }
       contents: { description: What a sweep deletes first., type: array, items: { $ref: "#/definitions/content" } }
+      prepare: { description: Calls that a sweep makes before the delete., type: array, items: { $ref: "#/definitions/delete" } }
+      revision: { $ref: "#/definitions/read" }
+      companions: { description: Listings of the ids of what the cloud makes with the object., type: array, items: { $ref: "#/definitions/read" } }
+      lag: { <<: *duration, description: "How long a real cloud's reads may miss its create or its delete." }
       tagging: { $ref: "#/definitions/tagging" }
       values: { description: Attribute names to JMESPath into the object., type: object, additionalProperties: { type: string } }
       resources: { type: object, additionalProperties: { $ref: "#/definitions/holder" } }
@@ -277,6 +281,7 @@ definitions:
       call: *call
       key: { description: Key parts to JMESPath into `request` and `answer`., type: object, additionalProperties: { type: string } }
       foreseen: { description: "The same parts, from `request`, `account`, `region` and `partition`.", type: object }
+      found: { $ref: "#/definitions/read" }
   content:
     <<: *closed
     required: [list, delete]
@@ -288,6 +293,7 @@ definitions:
       add: { description: "Parameters that give a new object the tag `stackquake-run` with the value `{{ run }}`.", type: object }
       list: { $ref: "#/definitions/read" }
       read: { $ref: "#/definitions/read" }
+      set: { $ref: "#/definitions/delete" }
   read:
     <<: *closed
     required: [call]

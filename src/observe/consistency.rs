@@ -8,15 +8,13 @@ use crate::history::{ObjectReading, Presence};
 use crate::proxy::CapturedCall;
 use crate::support::leaves;
 
-/// How long a write may take to show.
-const LONGEST_LAG: Duration = Duration::from_secs(30);
-/// After this, readings that still differ are unknown.
-pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(90);
+/// Readings that still differ this long after their type's lag has passed are unknown.
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 pub(super) const PAUSE: Duration = Duration::from_millis(500);
 
 /// Whether a write is recent enough for a read to miss it.
-pub(super) fn is_unsettled(calls: &[Arc<CapturedCall>]) -> bool {
-    calls.iter().any(|other| other.changed_cloud() && other.at.elapsed() < LONGEST_LAG)
+pub(super) fn is_unsettled(calls: &[Arc<CapturedCall>], lag: Duration) -> bool {
+    calls.iter().any(|other| other.changed_cloud() && other.at.elapsed() < lag)
 }
 
 /// Whether a reading goes against a create or a delete that may not have shown yet.
@@ -26,7 +24,7 @@ pub(super) fn may_be_stale(
     calls: &[Arc<CapturedCall>],
 ) -> bool {
     let (key, origin) = (&reading.object.key, reading.origin.as_ref());
-    let is_recent = |at: Instant| at.elapsed() < LONGEST_LAG;
+    let is_recent = |at: Instant| at.elapsed() < object_type.lag;
     let mentions = |other: &CapturedCall, part: &String| leaves(&other.call.params).contains(&part.as_str());
     let made = calls.iter().position(|other| origin.is_some_and(|origin| origin.call == other.id));
     let mut since = calls[made.map_or(0, |at| at + 1)..].iter().filter(|other| other.changed_cloud());

@@ -139,7 +139,8 @@ impl Inventory {
         }
         self.forget_readings();
         let (started, calls, mut last) = (Instant::now(), self.traffic.seen(), self.read_once().await);
-        let is_unsettled = consistency::is_unsettled(&calls);
+        let lag = self.tracked.values().map(|it| it.object_type.lag).max().unwrap_or_default();
+        let is_unsettled = consistency::is_unsettled(&calls, lag);
         while is_unsettled && !last.is_empty() {
             tokio::time::sleep(consistency::PAUSE).await;
             self.forget_readings();
@@ -152,7 +153,7 @@ impl Inventory {
             if doubtful.is_empty() {
                 break;
             }
-            if started.elapsed() > consistency::LONGEST_WAIT {
+            if started.elapsed() > lag + consistency::PATIENCE {
                 for (now, _) in doubtful {
                     now.presence = Presence::Unknown("its readings never held still".into());
                 }

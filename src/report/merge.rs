@@ -39,6 +39,7 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         }
         merged.baseline = run.baseline.or(merged.baseline);
         merged.left.extend(run.left);
+        merged.on_aws.extend(run.on_aws);
         merged.missing.extend(run.missing);
         for mut case in run.cases {
             if let Some((own, out)) = case.history.as_deref().and_then(Path::parent).zip(out) {

@@ -70,7 +70,7 @@ pub fn details(result: &CaseResult) -> Vec<String> {
 }
 
 /// Messages quote providers and clouds, whose text must not drive the terminal.
-pub(super) fn visible(lines: &[String]) -> Vec<String> {
+pub fn visible(lines: &[String]) -> Vec<String> {
     let visible = |line: &str| REQUEST_ID.replace_all(line, "").replace(char::is_control, " ");
     lines.iter().flat_map(|line| line.lines()).map(visible).collect()
 }

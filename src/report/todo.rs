@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::terminal::{finding, visible};
 use crate::check::Standing;
-use crate::results::{Pattern, Results};
+use crate::results::{OnAws, Pattern, Results};
 
 const MOST_LISTED: usize = 20;
 const REFUTED: &str = "Not seen again with --isolated, so not counted";
@@ -31,6 +31,7 @@ pub fn text(results: &Results, out: &Path) -> String {
     let lists = [
         (REFUTED, refuted.map(|found| found.finding.signature.to_string()).collect()),
         ("Fixed since the baseline", fixed.map(ToString::to_string).collect()),
+        ("On AWS", on_aws(&results.on_aws)),
         ("Not tried", explored.not_tried),
     ];
     for (heading, own) in lists {
@@ -40,6 +41,13 @@ pub fn text(results: &Results, out: &Path) -> String {
         lines.extend((more > 0).then(|| format!("  and {more} more, in results.json")));
     }
     visible(&lines).join("\n")
+}
+
+pub fn on_aws(marks: &[OnAws]) -> Vec<String> {
+    let line = |OnAws { signature, case, outcome, reason }: &OnAws| {
+        format!("{outcome}: {signature} ({case}){}", reason.iter().map(|why| format!(": {why}")).join(""))
+    };
+    marks.iter().map(line).collect()
 }
 
 /// An exploration shows its cases nowhere else, so each of its patterns comes with one example.

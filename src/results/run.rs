@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::baseline::Baseline;
+use super::on_aws::OnAws;
 use crate::check::{self, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight};
 use crate::history::{CaseInfo, Entry, Event, History, Reproduction, Seconds, SkipReason, Tool, Trial};
 use crate::model::Partition;
@@ -22,6 +23,8 @@ pub struct Results {
     pub partition: Option<Partition>,
     /// The objects that are left in a real account.
     pub left: Vec<String>,
+    /// What `confirm` has seen of each finding in a real account.
+    pub on_aws: Vec<OnAws>,
     /// The shares that a merged report lacks, as `hash:M/N`.
     pub missing: Vec<String>,
     pub explore: Option<Exploration>,

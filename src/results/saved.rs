@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::against::BASELINE;
 use super::baseline::Baseline;
 use super::coverage::Coverage;
+use super::on_aws::OnAws;
 use super::patterns::Pattern;
 use super::run::{CaseResult, Exploration, FILE, FORMAT, Results};
 use crate::check::Finding;
@@ -28,6 +29,8 @@ struct Saved {
     left: Vec<String>,
     #[serde(default)]
     missing: Vec<String>,
+    #[serde(default)]
+    on_aws: Vec<OnAws>,
     explore: Option<Exploration>,
     against: Option<String>,
     baseline: Option<Baseline>,
@@ -68,7 +71,7 @@ impl Results {
         let damaged = || format!("{} is damaged", path.display());
         let Header { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
         ensure!(format <= FORMAT, "{} has format {format}, which needs a newer stackquake", path.display());
-        let Saved { partition, left, missing, explore, against, baseline, cases } =
+        let Saved { partition, left, missing, explore, on_aws, against, baseline, cases } =
             serde_json::from_slice(&bytes).with_context(damaged)?;
         let judge = |SavedCase { suite, file, name, engine, history }| {
             let Some(history) = history else {
@@ -87,7 +90,7 @@ impl Results {
             }
             None => Self::new(cases),
         };
-        let mut results = Self { partition, left, missing, baseline, ..judged };
+        let mut results = Self { partition, left, missing, baseline, on_aws, ..judged };
         if let Some(name) = against {
             results.compare(&name, &Self::rejudge(&folder.join(BASELINE))?);
         }

@@ -33,8 +33,13 @@ pub(super) async fn run(run: &Shared, job: &Job, tools: &JobTools, recorder: &Ar
             let commands = &Commands { case, observer: Observer::new(case), tools };
             record(run_steps(case, commands).await);
             let is_kept = run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail;
-            record(if is_kept { keep::keep(case) } else { Settler { case, commands }.clean_up().await });
+            if is_kept {
+                record(keep::keep(case));
+            } else if !job.mode.skips_teardown {
+                record(Settler { case, commands }.clean_up().await);
+            }
             finish_trace(case).await;
+            case.traffic.account.upstream.finish().await;
             record(case.traffic.account.upstream.failure().map_or(Ok(()), |reason| Err(anyhow!(reason))));
         }
         Err(error) => record(Err(anyhow!("{error:#}"))),

@@ -35,8 +35,14 @@ impl<'a> CaseContext<'a> {
     pub async fn open(run: &'a Shared, job: &'a Job, recorder: &Arc<Recorder>) -> Result<Self> {
         let (prefix, clock) = (format!("sq-{:08x}", rand::random::<u32>()), recorder.clock.clone());
         let lag = Lag::new(job.case.lag.clone(), clock.clone()).into();
-        let settings = CaseSettings { prefix: prefix.clone(), catalog: job.catalog(), lag, clock };
-        let account = run.backend.clone().isolate(settings)?;
+        let settings = CaseSettings {
+            prefix: prefix.clone(),
+            undo: job.mode.undo.clone(),
+            catalog: job.catalog(),
+            lag,
+            clock,
+        };
+        let account = job.mode.backend.as_ref().unwrap_or(&run.backend).clone().isolate(settings)?;
         let bucket_name = format!("{prefix}-stackquake-state");
         let state_bucket = match job.case.backend {
             StateBackend::S3 => {

@@ -9,7 +9,7 @@ use super::tools::{JobTools, candidates, described};
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Reproduction, flags_among};
 use crate::model::{Constraint, EngineKind, Source};
-use crate::support::yaml;
+use crate::support::{shell_word, yaml};
 
 /// Describes the job for its history. `tools` is `None` for a job that is skipped.
 pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> CaseInfo {
@@ -124,10 +124,10 @@ fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
         ("--real-time", real_time),
     ];
     words.extend(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_string()));
-    let quoted = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "-_=./:".contains(c)) {
-        true => word.clone(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
+
     let flags = flags_among(&Vec::from_iter(words.iter().map(String::as_str)));
-    (format!("stackquake run {}", words.iter().map(quoted).collect::<Vec<_>>().join(" ")), flags)
+    (
+        format!("stackquake run {}", words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")),
+        flags,
+    )
 }

@@ -6,18 +6,21 @@ use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use futures::FutureExt;
 use parking_lot::Mutex;
+use serde_json::Map;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::installation::Installation;
-use super::job::Job;
+use super::job::{Job, Mode};
 use super::learn::Cache;
 use super::options::{Cloud, Options};
 use super::schedule::{Limits, Scheduler};
 use super::shared::Shared;
+use super::stage::{Outlook, Stage};
 use super::tools::JobTools;
 use super::trace::Trace;
 use super::{case, describe, rehearsal};
@@ -51,6 +54,8 @@ pub struct Harness {
     /// By program, engine and catalog.
     rehearsals: Mutex<HashMap<String, Arc<Rehearsed>>>,
     announcer: Mutex<Option<Announcer>>,
+    /// For a run in a real account, the local run that rehearses its jobs.
+    stage: Option<(Arc<Harness>, Stage)>,
 }
 
 impl Harness {
@@ -62,27 +67,53 @@ impl Harness {
         }
         installation.install(jobs, &options).await?;
         let Installation { toolchain, models, fetcher } = installation;
-        let jobs = options.jobs.or(options.cloud.is_real().then_some(JOBS_ON_AWS));
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let limits = Limits { cores, jobs, memory: options.memory, isolated: options.isolated };
         let reaper = Arc::new(Reaper::start()?);
-        let backend: Arc<dyn Backend> = if let Cloud::Aws(permissions) = &options.cloud {
-            Arc::new(AccountSession::begin(permissions.clone(), models.clone()).await?)
-        } else {
-            let emulators = match given {
-                Some(endpoint) => EmulatorPool::Given(endpoint.into()),
-                None => EmulatorPool::local(toolchain.python().await?, reaper.clone(), cores.div_ceil(2)),
-            };
-            Arc::new(Sandbox { api: models.clone(), emulators })
+        let emulators = match given {
+            Some(endpoint) => EmulatorPool::Given(endpoint.into()),
+            None => EmulatorPool::local(toolchain.python().await?, reaper.clone(), cores().div_ceil(2)),
         };
+        let sandbox = Arc::new(Sandbox { api: models.clone(), emulators });
         let proxy = Arc::new(Proxy { authority: Authority::new(reaper.scratch())?, api: models.clone() });
-        let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), proxy.clone(), reaper.clone()));
-        let scheduler = Scheduler::new(limits, reaper.clone(), pool.clone());
-        let timekeeper = (backend.follows_case_clock() && !options.real_time).then(timekeeper).flatten();
-        let shared =
-            Shared { options, api: models, fetcher, backend, timekeeper, toolchain, proxy, pool, reaper };
-        let (exclusive, rehearsals, announcer, stopping) = Default::default();
-        Ok(Arc::new(Self { shared, scheduler, exclusive, rehearsals, announcer, stopping }))
+        let (toolchain, stopping) = (Arc::new(toolchain), CancellationToken::new());
+        let assemble = |options: Options, backend: Arc<dyn Backend>, stage| {
+            let jobs = options.jobs.or(options.cloud.is_real().then_some(JOBS_ON_AWS));
+            let limits = Limits { cores: cores(), jobs, memory: options.memory, isolated: options.isolated };
+            let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), proxy.clone(), reaper.clone()));
+            let scheduler = Scheduler::new(limits, reaper.clone(), pool.clone());
+            let timekeeper = (backend.follows_case_clock() && !options.real_time).then(timekeeper).flatten();
+            let (api, fetcher, toolchain, proxy, reaper) =
+                (models.clone(), fetcher.clone(), toolchain.clone(), proxy.clone(), reaper.clone());
+            let shared =
+                Shared { options, api, fetcher, backend, timekeeper, toolchain, proxy, pool, reaper };
+            let (exclusive, rehearsals, announcer) = Default::default();
+            Arc::new(Self {
+                shared,
+                scheduler,
+                exclusive,
+                rehearsals,
+                announcer,
+                stage,
+                stopping: stopping.clone(),
+            })
+        };
+        let Cloud::Aws(permissions) = &options.cloud else { return Ok(assemble(options, sandbox, None)) };
+        let local = Options {
+            cloud: Cloud::Local,
+            out: None,
+            keep_on_failure: false,
+            watcher: None,
+            strict: false,
+            ..options.clone()
+        };
+        let stage = (
+            assemble(local, sandbox.clone(), None),
+            Stage::new(sandbox.clone(), permissions.clone(), !options.no_learning),
+        );
+        let backend: Arc<dyn Backend> = match options.dry_run {
+            true => sandbox,
+            false => Arc::new(AccountSession::begin(permissions.clone(), models.clone()).await?),
+        };
+        Ok(assemble(options, backend, Some(stage)))
     }
 
     /// Installs what a job needs, and refuses one that cannot start.
@@ -110,11 +141,7 @@ impl Harness {
 
     /// About how many cases make progress at a time.
     pub fn at_once(&self) -> usize {
-        self.shared
-            .options
-            .jobs
-            .unwrap_or(usize::MAX)
-            .min(std::thread::available_parallelism().map_or(1, usize::from))
+        self.shared.options.jobs.unwrap_or(usize::MAX).min(cores())
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -130,18 +157,39 @@ impl Harness {
             let (catalog, has_passed) = rehearsed.get_or_init(|| self.clone().learn(&job, &unknown)).await;
             (job.mode.catalog, job.mode.failed_rehearsal) = (Some(catalog.clone()), !has_passed);
         }
+        let job = self.staged(job).await;
         self.run_without_learning(job).await
+    }
+
+    /// The run on the local sandbox. Nothing is ever rehearsed in a real account.
+    fn local(self: &Arc<Self>) -> Arc<Self> {
+        self.stage.as_ref().map_or(self, |(local, _)| local).clone()
+    }
+
+    /// What the job would do in the run's real account. `None` for one that is skipped, or that is not in such a run.
+    pub async fn forecast(&self, job: &Job) -> Option<Outlook> {
+        let (local, stage) =
+            self.stage.as_ref().filter(|_| job.skip_reason(&self.shared.options).is_none())?;
+        Some(stage.outlook(job, &local.shared, &|job| local.clone().run_traced(job).boxed()).await)
+    }
+
+    /// The job with the ways to undo its writes, or with the reason why it may make none.
+    async fn staged(&self, mut job: Job) -> Job {
+        if let Some(Outlook { undo, forecast, .. }) = self.forecast(&job).await {
+            (job.mode.undo, job.mode.refusal) = (undo, forecast.refused.first().cloned());
+        }
+        job
     }
 
     /// The job's catalog with what a rehearsal of its program shows of the types that it lacks, and whether that passed.
     async fn learn(self: Arc<Self>, job: &Job, unknown: &[String]) -> (Catalog, bool) {
         let (mut catalog, rehearsal) = (job.catalog(), rehearsal::of(job));
-        let cache = rehearsal::cache(&rehearsal, &self.shared).await;
+        let cache = rehearsal::cache(&rehearsal, &self.local().shared, "checks").await;
         let (entries, has_passed) = match cache.as_ref().and_then(Cache::load) {
             Some(entries) => (entries, true),
             None => {
                 self.announcer.lock().iter().for_each(|say| say(&rehearsal::announcement(job, unknown)));
-                let (result, trace) = self.clone().trace(rehearsal).await;
+                let (result, trace) = self.local().run_traced(rehearsal).await;
                 let has_passed = result.judgement.verdict == Verdict::Pass;
                 cache.filter(|_| has_passed).inspect(|cache| cache.save(&trace.learned));
                 (trace.learned, has_passed)
@@ -159,7 +207,20 @@ impl Harness {
         *self.announcer.lock() = Some(Box::new(say));
     }
 
+    /// Runs the job, and keeps its calls. What is to be learnt for a real account is learnt on the sandbox.
     pub async fn trace(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
+        let mut learnt = Map::new();
+        if self.stage.is_some() && std::mem::take(&mut job.mode.learns) && !rehearsal::has_provisioner(&job) {
+            let mode = Mode { is_private: true, learns: true, ..job.mode.clone() };
+            learnt = self.local().run_traced(Job { mode, ..job.clone() }).await.1.learned;
+        }
+        let job = self.staged(job).await;
+        let (result, mut trace) = self.run_traced(job).await;
+        trace.learned.append(&mut learnt);
+        (result, trace)
+    }
+
+    async fn run_traced(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
         let trace = job.mode.trace.insert(Arc::default()).clone();
         let result = self.run_without_learning(job).await;
         (result, std::mem::take(&mut *trace.lock()))
@@ -223,6 +284,9 @@ impl Harness {
         let recorder = Arc::new(recorder);
         if let Some(reason) = skipped {
             recorder.record(None, Event::Skipped { reason });
+        } else if let Some(reason) = job.mode.refusal.clone() {
+            recorder.record(None, Event::NotAdmitted { reason });
+            recorder.record(None, Event::CaseEnded);
         } else if let Some(tools) = &tools {
             if tools.aws_version().is_none() && job.case.known.iter().any(|entry| entry.versions.is_some()) {
                 let message =
@@ -251,6 +315,10 @@ impl Harness {
         file.iter().try_for_each(|file| record.save(file))?;
         Ok(result)
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// Says once, however many runs the process makes, why there can be no virtual time.

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::options::Options;
 use super::trace::Trace;
+use crate::backend::Backend;
 use crate::catalog::{self, Catalog};
 use crate::engine::TimeLimit;
 use crate::history::{Seconds, SkipReason, Trial};
@@ -48,6 +49,14 @@ pub struct Mode {
     /// Whether the job leaves nothing under `--out`.
     pub is_private: bool,
     pub repeat: Option<u16>,
+    /// A rehearsal's own cloud, in the place of the run's.
+    pub backend: Option<Arc<dyn Backend>>,
+    /// The entries by which the job's writes to a real account are undone.
+    pub undo: Catalog,
+    /// Why the guard would refuse the job, which is then not run.
+    pub refusal: Option<String>,
+    /// Nothing is destroyed, so that the sweep has it all to do.
+    pub skips_teardown: bool,
 }
 
 /// How long past its timeout a command may run. An SDK's retries of one call take up to about an hour.
@@ -119,7 +128,9 @@ impl Job {
         let providers = requires.providers.iter().filter(|name| !has_provider(name));
         let vars = requires.vars.iter().filter(|name| !has_var(name));
         let either = requires.either.iter().filter(|name| !has_provider(name) && !has_var(name));
-        let cloud = requires.cloud.filter(|cloud| (*cloud == "aws") != options.cloud.is_real());
+        let cloud = requires
+            .cloud
+            .filter(|cloud| (*cloud == "aws") != options.cloud.is_real() && self.mode.backend.is_none());
         let lacking: Vec<_> = providers
             .map(|name| format!("--provider {name}=..."))
             .chain(vars.map(|name| format!("--var {name}=...")))

@@ -50,6 +50,8 @@ pub struct Options {
     pub real_time: bool,
     pub strict: bool,
     pub keep_on_failure: bool,
+    /// Jobs for a real account are only rehearsed.
+    pub dry_run: bool,
     /// Types that the catalog lacks stay unchecked.
     pub no_learning: bool,
     pub out: Option<PathBuf>,

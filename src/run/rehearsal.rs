@@ -11,15 +11,19 @@ const MOST_NAMED: usize = 4;
 /// The types that a rehearsal could teach. There are none if the job is not to be rehearsed.
 pub(super) fn unknown_types(job: &Job, options: &Options) -> Vec<String> {
     let (program, catalog) = (job.program(), job.catalog());
-    // A provisioner may do what must not be done twice.
     let may_learn = !options.no_learning
         && job.mode.catalog.is_none()
-        && !program.has_word("provisioner")
+        && !has_provisioner(job)
         && job.skip_reason(options).is_none();
     let is_unknown = |name: &&String| {
         may_learn && name.starts_with("aws_") && !name.contains("cloudcontrolapi") && !catalog.covers(name)
     };
     program.resource_types.iter().filter(is_unknown).cloned().collect()
+}
+
+/// A provisioner may do what must not be done twice, so its program is never rehearsed.
+pub(super) fn has_provisioner(job: &Job) -> bool {
+    job.case.programs().any(|program| program.has_word("provisioner"))
 }
 
 pub(super) fn announcement(job: &Job, unknown: &[String]) -> String {
@@ -39,8 +43,8 @@ pub(super) fn of(job: &Job) -> Job {
     }
 }
 
-/// Where the outcome of this rehearsal is kept.
-pub(super) async fn cache(rehearsal: &Job, run: &Shared) -> Option<Cache> {
+/// Where what this rehearsal teaches about a subject is kept.
+pub(super) async fn cache(rehearsal: &Job, run: &Shared, subject: &str) -> Option<Cache> {
     let (tools, case) =
         (JobTools::install(rehearsal, &run.options, &run.toolchain).await.ok()?, &rehearsal.case);
     let builds: Vec<_> =
@@ -55,6 +59,7 @@ pub(super) async fn cache(rehearsal: &Job, run: &Shared) -> Option<Cache> {
         &case.region,
         &rehearsal.suite.own_types,
         run.options.cloud.name(),
+        subject,
     );
     Some(Cache::new(run.toolchain.root(), &format!("{inputs:?}")))
 }

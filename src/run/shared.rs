@@ -20,7 +20,7 @@ pub struct Shared {
     pub backend: Arc<dyn Backend>,
     /// `None` if the run is in real time.
     pub timekeeper: Option<&'static Timekeeper>,
-    pub(super) toolchain: Toolchain,
+    pub(super) toolchain: Arc<Toolchain>,
     pub(super) proxy: Arc<Proxy>,
     pub(super) pool: Arc<Pool>,
     pub(super) reaper: Arc<Reaper>,

@@ -21,6 +21,6 @@ pub use self::process::{Reaper, Role, Session, SessionId, Usage, clean_command, 
 pub use self::query::Query;
 pub use self::suggest::nearest;
 pub use self::text::{
-    counted, has_word, leaves, members, one_line, pattern, plain_text, random_letters, shortened, spoken,
-    squashed, stem, uuid,
+    counted, has_word, kebab, leaves, members, one_line, pattern, plain_text, random_letters, shell_word,
+    shortened, spoken, squashed, stem, uuid,
 };

@@ -70,6 +70,26 @@ pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
 
+/// The text as one word of a shell command.
+pub fn shell_word(text: &str) -> String {
+    match !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_=./:".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
+/// `routing-profile` for `RoutingProfile`.
+pub fn kebab(name: &str) -> String {
+    let letters: Vec<_> = name.chars().collect();
+    let starts_word = |at: usize| {
+        at > 0
+            && letters[at].is_uppercase()
+            && (letters[at - 1].is_lowercase() || letters.get(at + 1).is_some_and(|next| next.is_lowercase()))
+    };
+    let spelt = |at: usize| starts_word(at).then_some('-').into_iter().chain(letters[at].to_lowercase());
+    (0..letters.len()).flat_map(spelt).collect()
+}
+
 pub fn random_letters(length: usize) -> String {
     let mut random = rand::rng();
     (0..length).map(|_| random.random_range('A'..='Z')).collect()

@@ -6,6 +6,9 @@ providers: { aws: 6.46.0 }
 x-report: &report
   tags: [iam, imagebuilder]
   engines: [terraform, opentofu]
+  # AWS's IAM has a lag of its own that no suite can turn off or wait out, and its CloudFormation calls Image Builder out of
+  # the proxy's reach. So neither the cases nor their controls mean anything there.
+  requires: { cloud: local }
 
 # IAM's own reads catch up quickly, and other services much later.
 x-lag: &lag
@@ -18,8 +21,6 @@ cases:
   - name: late-profile
     <<: *report
     about: The stack rolls back because IAM's write is late. Once it has arrived, a second apply succeeds.
-    # AWS's CloudFormation calls Image Builder out of the proxy's reach.
-    requires: { cloud: local }
     lag: *lag
     terraform: &stack { dir: programs/image-stack }
     steps:

@@ -6,6 +6,13 @@ It ends TLS, checks each signature with botocore, is late with new IAM objects, 
 
 In FOLDER it writes `ca.pem` and `calls.jsonl`, and reads `alias`. A file that is named after a key id holds
 "PID N MOMENT": that process is killed at the key's Nth write, `before` or `after` it, or at the `next` call.
+
+`behaviours.json` turns on more of what AWS documents:
+
+    slow    {ACTION: SECONDS}           a delete is accepted at once, and carried out that much later
+    refuse  {ACTION: [CODE, SECONDS]}   an error, for that long from the first such call
+    vpcs    N                           the quota of VPCs
+    failing true                        Cloud Control's creates fail after they have made their objects
 """
 
 import collections
@@ -38,6 +45,7 @@ READS = ("Get", "List", "Describe", "Head", "Assume")
 
 lock = threading.Lock()
 sessions, created, contexts = {}, {}, {}
+first_calls, deleting, vpcs = {}, set(), threading.Lock()
 counts = collections.Counter()
 key = ec.generate_private_key(ec.SECP256R1())
 
@@ -162,7 +170,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return error(404, "NoSuchEntity")
         if self.kills(key_id, writes, "before" if is_write else "next"):
             return error(500, "InternalFailure")
-        status, headers, answer = self.forward(body)
+        status, headers, answer = self.behave(action, body)
         if is_iam and action.startswith("Create") and status == 200:
             created[action[6:], name] = time.monotonic()
         if action == "AssumeRole" and status == 200:
@@ -186,11 +194,58 @@ class Handler(http.server.BaseHTTPRequestHandler):
         os.kill(int(words[0]), signal.SIGKILL)
         return True
 
-    def forward(self, body):
-        sandbox = http.client.HTTPConnection("127.0.0.1", SANDBOX)
-        sandbox.request(self.command, self.path, body, dict(self.headers))
-        response = sandbox.getresponse()
-        return response.status, response.getheaders(), response.read()
+    def behave(self, action, body):
+        file, request = FOLDER / "behaviours.json", (self.command, self.path, body, dict(self.headers))
+        rules = json.loads(file.read_text()) if file.exists() else {}
+        code, seconds = rules.get("refuse", {}).get(action, (None, 0))
+        if code and time.monotonic() - first_calls.setdefault(action, time.monotonic()) < seconds:
+            return error(409, code)
+        if action in rules.get("slow", {}):
+            return delete_later(action, rules["slow"][action], request)
+        if action == "CreateQueue" and "DeleteQueue" in deleting:
+            barred = {"__type": "com.amazonaws.sqs#QueueDeletedRecently", "message": "Wait 60 seconds."}
+            named = [("x-amzn-query-error", "AWS.SimpleQueueService.QueueDeletedRecently;Sender")]
+            return 400, named, json.dumps(barred).encode()
+        if action in ("CreateVpc", "DeleteVpc") and "vpcs" in rules:
+            return within_quota(action, rules["vpcs"], request)
+        status, headers, answer = forward(*request)
+        changed = answer
+        if action == "DescribeTable" and "DeleteTable" in deleting:
+            changed = answer.replace(b'"ACTIVE"', b'"DELETING"')
+        if action == "GetResourceRequestStatus" and rules.get("failing") and b'"CREATE"' in answer:
+            changed = answer.replace(b'"SUCCESS"', b'"FAILED", "ErrorCode": "GeneralServiceException"')
+        stale = ("content-length", "x-amz-crc32") if changed != answer else ()
+        return status, [it for it in headers if it[0].lower() not in stale], changed
+
+
+def forward(method, path, body, headers):
+    sandbox = http.client.HTTPConnection("127.0.0.1", SANDBOX)
+    sandbox.request(method, path, body, headers)
+    response = sandbox.getresponse()
+    return response.status, response.getheaders(), response.read()
+
+
+def delete_later(action, seconds, request):
+    def carry_out():
+        forward(*request)
+        deleting.discard(action)
+
+    if action not in deleting:
+        deleting.add(action)
+        timer = threading.Timer(seconds, carry_out)
+        timer.daemon = True
+        timer.start()
+    return 200, [], b"{}"
+
+
+def within_quota(action, most, request):
+    with vpcs:
+        if action == "CreateVpc" and counts["vpcs"] >= most:
+            fault = "<Code>VpcLimitExceeded</Code><Message>The maximum number of VPCs has been reached.</Message>"
+            return 400, [], f"<Response><Errors><Error>{fault}</Error></Errors></Response>".encode()
+        status, headers, answer = forward(*request)
+        counts["vpcs"] += (status == 200) * (1 if action == "CreateVpc" else -1)
+        return status, headers, answer
 
 
 class Server(http.server.ThreadingHTTPServer):

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
@@ -86,14 +87,44 @@ impl StandIn {
             .extend_pairs(form)
             .append_pair("Version", version)
             .finish();
-        let mut stream = TcpStream::connect(format!("127.0.0.1:{}", self.sandbox_port)).unwrap();
         let kind = "Content-Type: application/x-www-form-urlencoded";
-        write!(stream, "POST / HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{kind}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let answer = self.ask(&format!("POST / HTTP/1.1\r\nHost: {host}\r\n{kind}"), &body);
+        regex::Regex::new("(?i)<requestid>[^<]*").unwrap().replace_all(&answer, "").into_owned()
+    }
+
+    fn ask(&self, head: &str, body: &str) -> String {
+        let mut stream = TcpStream::connect(format!("127.0.0.1:{}", self.sandbox_port)).unwrap();
+        write!(stream, "{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+            .unwrap();
         let mut answer = String::new();
         stream.read_to_string(&mut answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
         assert!(head.starts_with("HTTP/1.1 200"), "{answer}");
-        regex::Regex::new("(?i)<requestid>[^<]*").unwrap().replace_all(body, "").into_owned()
+        body.into()
+    }
+
+    /// The objects in the stand-in's own store that have this text in their names or ids, and are not marked as deleted.
+    pub fn holding(&self, text: &str) -> Vec<String> {
+        let all = self.ask("GET /stackquake-holdings HTTP/1.1\r\nHost: localhost", "");
+        let ended = regex::Regex::new(r"(?i)\b(deleted|terminated|inactive)\b").unwrap();
+        all.lines().filter(|line| line.contains(text) && !ended.is_match(line)).map(Into::into).collect()
+    }
+
+    /// Turns on behaviours of AWS's, as `stand_in.py` describes them.
+    pub fn behave(&self, rules: &Value) {
+        self.folder.write("behaviours.json", &rules.to_string());
+    }
+
+    /// Runs the project until the stand-in kills it, at a moment of its `write`th write.
+    pub fn kill(&self, project: &Project, key: &str, write: u32, moment: &str, flags: &[&str]) {
+        let mut child =
+            self.command(project, flags).env("AWS_ACCESS_KEY_ID", key).stdout(Stdio::null()).spawn().unwrap();
+        std::fs::write(self.folder.path(key), format!("{} {write} {moment}", child.id())).unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(9), "{write} {moment}");
+    }
+
+    pub fn writes(&self) -> usize {
+        self.calls().iter().filter(|call| call["write"] == true).count()
     }
 
     /// Objects of somebody else's, with names that a run could take for its own.

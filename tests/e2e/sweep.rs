@@ -1,7 +1,6 @@
 //! Whatever becomes of a run, a sweep takes away what it made and nothing else.
 
 use std::io::{BufRead, BufReader};
-use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill};
@@ -42,14 +41,6 @@ cases:
     )
 }
 
-/// Runs until the stand-in kills it, at a moment of its `write`th write.
-fn killed(aws: &StandIn, project: &Project, key: &str, write: u32, moment: &str, flags: &[&str]) {
-    let mut child =
-        aws.command(project, flags).env("AWS_ACCESS_KEY_ID", key).stdout(Stdio::null()).spawn().unwrap();
-    std::fs::write(aws.folder.path(key), format!("{} {write} {moment}", child.id())).unwrap();
-    assert_eq!(child.wait().unwrap().signal(), Some(9), "{write} {moment}");
-}
-
 #[test]
 fn after_a_kill_at_any_of_fifty_points_a_sweep_leaves_only_the_bystanders() {
     let aws = StandIn::start();
@@ -65,11 +56,11 @@ fn after_a_kill_at_any_of_fifty_points_a_sweep_leaves_only_the_bystanders() {
         for share in points.collect::<Vec<_>>().chunks(7) {
             let (aws, share) = (&aws, share.to_vec());
             scope.spawn(move || {
-                for (index, write, moment) in share {
-                    let project = Project::with(&suite(""));
-                    killed(aws, &project, &format!("AKIAREAL{index}"), write, moment, &[]);
-                    assert_eq!(aws.sweep(&project, &["--yes"]).code, 0, "{write} {moment}");
+                let project = Project::with(&suite(""));
+                for (index, write, moment) in &share {
+                    aws.kill(&project, &format!("AKIAREAL{index}"), *write, moment, &[]);
                 }
+                assert_eq!(aws.sweep(&project, &["--yes"]).code, 0, "{share:?}");
             });
         }
     });
@@ -80,9 +71,9 @@ fn after_a_kill_at_any_of_fifty_points_a_sweep_leaves_only_the_bystanders() {
 fn a_sweep_is_a_dry_run_until_yes_and_can_go_by_the_tag_of_a_lost_journal() {
     let (aws, lost, other) = (StandIn::start(), Project::with(&suite("")), Project::with(&suite("")));
     aws.plant_bystanders();
-    killed(&aws, &other, "AKIAREAL1", 7, "after", &["--run-tag", "other"]);
+    aws.kill(&other, "AKIAREAL1", 7, "after", &["--run-tag", "other"]);
     let before = aws.contents();
-    killed(&aws, &lost, "AKIAREAL2", 7, "after", &["--run-tag", "lost"]);
+    aws.kill(&lost, "AKIAREAL2", 7, "after", &["--run-tag", "lost"]);
     let (left, dry) = (aws.contents(), aws.sweep(&lost, &[]));
     assert!(dry.code == 4 && dry.text.contains("would delete: IAM role sq-") && aws.contents() == left);
     assert_eq!((aws.sweep(&Project::new(), &["--tag", "lost", "--yes"]).code, aws.contents()), (0, before));
@@ -95,22 +86,59 @@ fn a_name_that_somebody_else_took_after_the_kill_is_not_swept() {
         Project::with(r#"cases: [{ name: a, terraform: 'resource "aws_iam_user" "u" { name = "free" }' }]"#),
     );
     aws.plant_bystanders();
-    killed(&aws, &project, "AKIAREAL1", 1, "before", &[]);
+    aws.kill(&project, "AKIAREAL1", 1, "before", &[]);
     aws.behind("iam", &[("Action", "CreateUser"), ("UserName", "free")]);
     let before = aws.contents();
     assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.contents()), (0, before));
 }
 
 #[test]
-fn what_cannot_be_proved_or_deleted_is_listed_with_its_id() {
+fn what_the_user_lets_through_with_no_way_to_undo_it_is_listed_with_its_id() {
     let program = r#"cases: [{ name: a, terraform: 'resource "aws_internet_gateway" "g" {}' }]"#;
     let (aws, [whole, unanswered, made]) = (StandIn::start(), [0; 3].map(|_| Project::with(program)));
-    assert_eq!(aws.run(&whole, &[]).code, 0);
-    killed(&aws, &unanswered, "AKIAREAL1", 1, "after", &["--no-learning"]);
-    killed(&aws, &made, "AKIAREAL2", 1, "next", &["--no-learning"]);
+    let flags = ["--no-learning", "--allow-object", "ec2:CreateInternetGateway"];
+    assert_eq!((aws.run(&whole, &flags[..1]).code, aws.writes()), (3, 0));
+    assert_eq!(aws.run(&whole, &flags).code, 0);
+    aws.kill(&unanswered, "AKIAREAL1", 1, "after", &flags);
+    aws.kill(&made, "AKIAREAL2", 1, "next", &flags);
     let (unanswered, made) = (aws.sweep(&unanswered, &["--yes"]), aws.sweep(&made, &["--yes"]));
     assert!(unanswered.code == 4 && unanswered.text.contains("ec2:CreateInternetGateway may have made"));
     assert!(made.code == 4 && made.text.contains("(igw-"));
+}
+
+#[test]
+fn a_learnt_type_is_swept_after_its_answer_was_lost_and_its_like_is_spared() {
+    let aws = StandIn::start();
+    aws.behind("ec2", &[("Action", "CreateInternetGateway")]);
+    let gateways = aws.holding("igw-");
+    // These are found by the run's tag, by their name in a listing, and by their key.
+    let programs = [
+        r#"resource "aws_internet_gateway" "g" {}"#,
+        r#"resource "aws_cognito_user_pool" "p" { name = var.prefix }"#,
+        r#"resource "aws_ecr_repository" "r" { name = var.prefix }"#,
+    ];
+    for (index, program) in programs.iter().enumerate() {
+        let project = Project::with(&format!("cases: [{{ name: a, terraform: '{program}' }}]"));
+        aws.kill(&project, &format!("AKIAREAL{index}"), 1, "after", &[]);
+        assert_ne!((aws.holding("igw-").len(), aws.holding("sq-").len()), (gateways.len(), 0));
+        assert_eq!(aws.sweep(&project, &["--yes"]).code, 0);
+        assert_eq!((aws.holding("igw-"), aws.holding("sq-")), (gateways.clone(), vec![]));
+    }
+}
+
+#[test]
+fn a_journal_of_format_1_is_still_swept() {
+    let (aws, project) = (StandIn::start(), Project::new());
+    ["sq-old", "sq-other"]
+        .iter()
+        .for_each(|name| _ = aws.behind("iam", &[("Action", "CreateGroup"), ("GroupName", name)]));
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().to_string();
+    let journal = include_str!("../fixtures/30a6fc3-journal.jsonl")
+        .replace("111122223333", &aws.account)
+        .replace("1700000000", &now);
+    let file = project.write("old.jsonl", &journal);
+    assert_eq!(aws.sweep(&project, &["--yes", file.to_str().unwrap()]).code, 0);
+    assert_eq!((aws.holding("sq-old").len(), aws.holding("sq-other").len()), (0, 1));
 }
 
 #[test]

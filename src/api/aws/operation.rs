@@ -1,12 +1,14 @@
 //! One operation, and what its model says about it.
 
-use crate::api::operation::Call;
+
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::model::{OperationModel, Protocol, Service, Typed};
-use crate::api::operation::{ApiOperation, Direction};
+use crate::api::operation::{ApiOperation, Call, Direction, Operation};
 
 #[derive(Clone)]
 pub struct AwsOperation {
@@ -37,7 +39,14 @@ impl AwsOperation {
         (&*call.operation as &dyn Any).downcast_ref()
     }
 
-    /// Every operation of the same service.
+    /// A call that is only to be looked at, so its parameters need not fit the model.
+pub fn unchecked_call(operation: Operation, region: &str, params: Value) -> Call {
+let own = (&*operation as &dyn Any).downcast_ref::<Self>();
+let signing_name = own.map_or(operation.service(), Self::signing_name).to_owned();
+Call { operation, params, region: region.into(), signing_name }
+}
+
+/// Every operation of the same service.
     pub fn siblings(&self) -> impl Iterator<Item = Self> {
         (0..self.api.operations.len()).map(|index| Self { index, ..self.clone() })
     }
@@ -45,6 +54,14 @@ impl AwsOperation {
     /// The names of the error shapes that the operation declares.
     pub fn error_names(&self) -> impl Iterator<Item = &str> {
         self.model().errors.iter().map(|error| error.shape.as_str())
+    }
+
+    pub fn signing_name(&self) -> &str {
+        self.api.metadata.signing_name()
+    }
+
+    pub fn method(&self) -> &str {
+        &self.model().http.method
     }
 
     pub fn speaks_json(&self) -> bool {

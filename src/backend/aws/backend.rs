@@ -10,13 +10,14 @@ use super::session::AccountSession;
 use super::sweep;
 use crate::backend::account::Account;
 use crate::backend::interface::{Backend, CaseSettings, Sweeper};
+use crate::support::shell_word;
 
 impl Backend for AccountSession {
     fn isolate(
         self: Arc<Self>,
-        CaseSettings { prefix, catalog, lag, .. }: CaseSettings,
+        CaseSettings { prefix, undo, lag, .. }: CaseSettings,
     ) -> Result<Arc<Account>> {
-        let guard = Guard::new(self.clone(), catalog, &prefix);
+        let guard = Guard::new(self.clone(), undo, &prefix);
         Ok(Account::new(&self.aws.account, self.aws.api.clone(), lag, guard))
     }
 
@@ -29,7 +30,7 @@ impl Backend for AccountSession {
 impl Sweeper for AccountSession {
     async fn sweep(&self) -> Result<Vec<String>> {
         *self.closed.write().await = true;
-        sweep::at_end_of_run(&self.aws, &self.journal).await
+        sweep::at_end_of_run(&self.aws, &self.journal, self.permissions.patience).await
     }
 
     fn unswept(&self) -> Vec<String> {
@@ -38,6 +39,6 @@ impl Sweeper for AccountSession {
 
     fn command(&self) -> String {
         let (account, journal) = (&self.aws.account, self.journal.path.display());
-        format!("stackquake sweep --allow-account {account} --yes '{journal}'")
+        format!("stackquake sweep --allow-account {account} --yes {}", shell_word(&journal.to_string()))
     }
 }

@@ -10,17 +10,6 @@ use crate::api::aws::{Keys, scope};
 use crate::api::{Call, ClientKey, Reply};
 use crate::support::random_letters;
 
-/// Calls whose response is a credential that no signature can stand in for.
-const BARE_CREDENTIAL_CALLS: [&str; 7] = [
-    "AuthorizationToken",
-    "BearerToken",
-    "WebIdentityToken",
-    "sso:",
-    "sso-oidc:",
-    "s3:CreateSession",
-    "ServiceSpecificCredential",
-];
-
 /// The keys that AWS has issued to a case's children, by the ids of the dummies that they got instead.
 #[derive(Default)]
 pub(super) struct IssuedKeys(Mutex<Vec<(String, Session)>>);
@@ -80,11 +69,4 @@ impl IssuedKeys {
         }
         true
     }
-}
-
-pub(super) fn returns_bare_credential(call: &Call) -> bool {
-    let name = call.operation.call();
-    BARE_CREDENTIAL_CALLS
-        .iter()
-        .any(|part| name.starts_with(part) || name.ends_with(part) && !name.contains(":Delete"))
 }

@@ -14,14 +14,18 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::ProvideCredentials;
 use bytes::Bytes;
 use http::Request;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::client::AwsClient;
+use super::forecast::Forecast;
+
 use crate::api::aws::{Keys, sign_anew};
 use crate::api::{Api, ApiError, Call, Reply};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::reader::Reader;
+use crate::clock::Clock;
 use crate::support::{Problem, leaves};
 
 /// Keys are fetched again this long before they expire, and after this long if they name no end.
@@ -39,10 +43,17 @@ pub struct Aws {
     pub(super) region: String,
     pub api: Arc<dyn Api>,
     allowed: Vec<String>,
-    client: AwsClient,
-    config: SdkConfig,
+    route: Route,
+    /// A rehearsal runs in its case's virtual time.
+    pub(super) clock: Arc<Clock>,
     /// The keys of the user and of each role, with the time to renew them.
     keys: tokio::sync::Mutex<HashMap<Option<Role>, (Keys, SystemTime)>>,
+}
+
+enum Route {
+    Real(AwsClient, Box<SdkConfig>),
+    /// An account of the local sandbox stands in for AWS, and what is sent to it is noted.
+    Rehearsed(Arc<Account>, Arc<Mutex<Forecast>>),
 }
 
 /// A role in another account, which a program has assumed.
@@ -72,16 +83,48 @@ impl Aws {
             .or_else(Region::from_static("us-east-1"));
         let config = loader.region(region).load().await;
         let region = config.region().map(ToString::to_string).unwrap_or_default();
-        let (account, partition, keys) = Default::default();
-        let mut aws = Self { account, partition, region, api, allowed, client, config, keys };
+        let (account, partition, keys, clock) = Default::default();
+        let route = Route::Real(client, config.into());
+        let mut aws = Self { account, partition, region, api, allowed, route, clock, keys };
         let (keys, renew) = aws.fetch(None).await?;
         (aws.account, aws.partition) = aws.verify(&keys).await?;
         aws.keys.get_mut().insert(None, (keys, renew));
         Ok(Arc::new(aws))
     }
 
+    pub(super) fn rehearsed(
+        sandbox: Arc<Account>,
+        allowed: Vec<String>,
+        clock: Arc<Clock>,
+        forecast: Arc<Mutex<Forecast>>,
+    ) -> Arc<Self> {
+        let (account, api) = (sandbox.id.clone(), sandbox.api.clone());
+        let (partition, region, keys) = ("aws".into(), "us-east-1".into(), Default::default());
+        Arc::new(Self {
+            account,
+            partition,
+            region,
+            api,
+            allowed,
+            route: Route::Rehearsed(sandbox, forecast),
+            clock,
+            keys,
+        })
+    }
+
+    /// The sandbox's account and what has been noted of it, in a rehearsal.
+    pub(super) fn rehearsal(&self) -> Option<(&Account, &Mutex<Forecast>)> {
+        if let Route::Rehearsed(sandbox, forecast) = &self.route { Some((sandbox, forecast)) } else { None }
+    }
+
+    /// Seconds since 1970.
+    pub(super) fn now(&self) -> u64 {
+        now() + self.clock.skipped().as_secs()
+    }
+
+    /// Only a dry run has no list.
     pub(super) fn allows(&self, account: &str) -> bool {
-        self.allowed.iter().any(|allowed| allowed == account)
+        self.allowed.is_empty() || self.allowed.iter().any(|allowed| allowed == account)
     }
 
     /// The account and the partition that the keys belong to, if a run may write there.
@@ -112,15 +155,14 @@ impl Aws {
     }
 
     async fn fetch(&self, role: Option<&Role>) -> Result<(Keys, SystemTime)> {
+        let Route::Real(_, config) = &self.route else { bail!("a rehearsal has no credentials") };
         let provided = match role {
             None => {
-                let chain =
-                    self.config.credentials_provider().context("there is no source of credentials")?;
+                let chain = config.credentials_provider().context("there is no source of credentials")?;
                 chain.provide_credentials().await
             }
             Some(Role { arn, external_id }) => {
-                let builder =
-                    AssumeRoleProvider::builder(arn).session_name("stackquake").configure(&self.config);
+                let builder = AssumeRoleProvider::builder(arn).session_name("stackquake").configure(config);
                 let builder = external_id.iter().fold(builder, |builder, id| builder.external_id(id));
                 builder.build().await.provide_credentials().await
             }
@@ -139,13 +181,20 @@ impl Aws {
     }
 
     pub(super) async fn send(&self, request: Request<Bytes>, call: &Call, keys: &Keys) -> Reply {
+        let client = match &self.route {
+            Route::Real(client, _) => client,
+            Route::Rehearsed(sandbox, forecast) => {
+                forecast.lock().note_call(call);
+                return sandbox.forward(request, Some(call), Caller::Harness).await.0;
+            }
+        };
         let mut attempt = 1;
         loop {
             let mut request = request.clone();
             if let Err(error) = sign_anew(&mut request, Some(call), keys) {
                 return Reply::Forbidden(format!("{error:#}"));
             }
-            let reply = match self.client.send(request).await {
+            let reply = match client.send(request).await {
                 Ok(response) => Reply::read(response, Some(call)),
                 Err(error) => Reply::Lost(format!("{error:#}")),
             };
@@ -175,6 +224,9 @@ impl Identity {
 
     /// New keys may lead to another account, as when a profile has been changed, so they are checked again.
     pub(super) async fn keys(&self) -> Result<Keys> {
+        if self.aws.rehearsal().is_some() {
+            return Ok(Keys { id: String::new(), secret: String::new(), token: None });
+        }
         let mut cache = self.aws.keys.lock().await;
         let old = cache.get(&self.role).cloned();
         if let Some((keys, _)) = old.as_ref().filter(|(_, renew)| SystemTime::now() < *renew) {
@@ -200,6 +252,10 @@ impl Upstream for Identity {
         };
         (reply, None)
     }
+}
+
+pub(super) fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
 /// AWS quotes a request whose signature it rejects, with its key and token.

@@ -2,24 +2,23 @@
 //!
 //! This is a stored format: add records and fields with defaults, and never rename or remove one.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::identity::Role;
-use crate::catalog::ObjectType;
+use super::identity::{Role, now};
+use crate::catalog::{ObjectType, Search};
 use crate::model::ObjectId;
 use crate::support::Problem;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Header {
@@ -32,12 +31,12 @@ pub(super) struct Header {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Record {
-    /// The catalog's entry for a type that later records name.
+    /// The catalog's entry for a type, for the writes that follow.
     Type {
         name: String,
         entry: Value,
     },
-    Write(Intent),
+    Write(Box<Intent>),
     /// The write was done. It made these objects, and others that only these names and ids stand for.
     Done {
         write: u64,
@@ -50,6 +49,10 @@ pub(super) enum Record {
         token: String,
     },
     Refused {
+        write: u64,
+    },
+    /// AWS has accepted the delete of what the write made, and may still be at work on it.
+    Deleting {
         write: u64,
     },
     /// What the write made has been deleted, so whatever has its name later is not the run's.
@@ -80,6 +83,23 @@ pub(super) struct Intent {
     pub free: Option<ObjectId>,
     pub names: Vec<String>,
     pub tagged: bool,
+    /// The listing that finds the object if no answer comes.
+    #[serde(default)]
+    pub search: Option<Search>,
+    /// For Cloud Control, a text that only the case's objects have among their properties.
+    #[serde(default)]
+    pub mark: Option<String>,
+    /// The object is a part of another that the case made, and cannot outlive it.
+    #[serde(default)]
+    pub is_part: bool,
+    /// Only a name that anybody could have chosen says that the object is the case's.
+    #[serde(default = "is_assumed")]
+    pub has_fixed_name: bool,
+}
+
+/// Format 1 does not say whether a name was fixed, so it is taken to be.
+fn is_assumed() -> bool {
+    true
 }
 
 /// A run's journal. Its file is locked while the run lives, so that other sweeps skip it.
@@ -90,9 +110,11 @@ pub struct Journal {
 }
 
 struct Inner {
-    file: File,
+    /// A rehearsal has none.
+    file: Option<File>,
     records: Vec<Record>,
-    types: HashSet<String>,
+    /// The entry that was last written for each type.
+    types: HashMap<String, Value>,
     /// After one failure nothing more is written, since the file may end in half a line.
     failure: Option<String>,
 }
@@ -106,10 +128,6 @@ pub fn state_folder(name: &str) -> Result<PathBuf> {
     let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
     made.with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(folder)
-}
-
-pub(super) fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
 impl Journal {
@@ -128,7 +146,13 @@ impl Journal {
             File::open(&folder)?.sync_all().map(|()| file)
         };
         let file = open().with_context(|| format!("cannot write the journal {}", path.display()))?;
-        Ok(Self::new(path, header, file, Vec::new()))
+        Ok(Self::new(path, header, Some(file), Vec::new()))
+    }
+
+    /// A journal for a rehearsal, which is kept only in memory.
+    pub(super) fn unwritten(account: &str) -> Self {
+        let header = Header { format: FORMAT, account: account.into(), tag: "rehearsal".into() };
+        Self::new(PathBuf::new(), header, None, Vec::new())
     }
 
     /// `None` if its run is still alive. A last line that was cut off is dropped: its write was never sent,
@@ -155,11 +179,11 @@ impl Journal {
         };
         let records = lines.enumerate().map(record).collect::<Result<_>>()?;
         file.set_len(whole.len() as u64)?;
-        Ok(Some(Self::new(path.to_owned(), header, file, records)))
+        Ok(Some(Self::new(path.to_owned(), header, Some(file), records)))
     }
 
-    fn new(path: PathBuf, header: Header, file: File, records: Vec<Record>) -> Self {
-        let inner = Mutex::new(Inner { file, records, types: HashSet::new(), failure: None });
+    fn new(path: PathBuf, header: Header, file: Option<File>, records: Vec<Record>) -> Self {
+        let inner = Mutex::new(Inner { file, records, types: HashMap::new(), failure: None });
         Self { path, header, inner }
     }
 
@@ -167,13 +191,14 @@ impl Journal {
     pub(super) fn intend(&self, mut intent: Intent, object_type: Option<&ObjectType>) -> Result<u64, String> {
         let mut inner = self.inner.lock();
         if let Some(kind) = object_type.filter(|kind| {
-            !kind.source.is_null() && inner.types.insert(format!("{} {}", kind.name, kind.source))
+            !kind.source.is_null()
+                && inner.types.insert(kind.name.clone(), kind.source.clone()).as_ref() != Some(&kind.source)
         }) {
             inner.append(Record::Type { name: kind.name.clone(), entry: kind.source.clone() })?;
         }
-        (intent.id, intent.at) = (inner.records.len() as u64, now());
+        intent.id = inner.records.len() as u64;
         let id = intent.id;
-        inner.append(Record::Write(intent)).map(|()| id)
+        inner.append(Record::Write(intent.into())).map(|()| id)
     }
 
     /// What cannot be written is still kept in memory for the run's own sweep, and stops the next write.
@@ -195,8 +220,8 @@ impl Journal {
 
 impl Inner {
     fn append(&mut self, record: Record) -> Result<(), String> {
-        if self.failure.is_none() {
-            self.failure = write_line(&mut self.file, &record)
+        if let (Some(file), None) = (&mut self.file, &self.failure) {
+            self.failure = write_line(file, &record)
                 .err()
                 .map(|error| format!("the journal cannot be written: {error}"));
         }
@@ -227,7 +252,7 @@ mod tests {
         assert_eq!(open(&format!("{HEADER}{refused}{{\"gon")).unwrap().unwrap().records().len(), 1);
         let error = |text: &str| open(text).err().unwrap().to_string();
         assert!(error(&format!("{HEADER}x\n{refused}")).ends_with(":2: damaged record"));
-        assert!(error(&HEADER.replace(":1,", ":2,")).contains("needs a newer"));
+        assert!(error(&HEADER.replace(":1,", ":3,")).contains("needs a newer"));
     }
 
     #[test]
@@ -237,7 +262,7 @@ mod tests {
         assert_eq!(journal.intend(Intent::default(), None), Ok(0));
         let room = std::mem::replace(
             &mut journal.inner.lock().file,
-            File::options().write(true).open("/dev/full").unwrap(),
+            Some(File::options().write(true).open("/dev/full").unwrap()),
         );
         assert!(journal.intend(Intent::default(), None).unwrap_err().contains("No space"));
         journal.inner.lock().file = room;

@@ -1,17 +1,24 @@
 //! A real AWS account: who may use it, what a case may do in it, and taking away all that a run made.
 
+mod actions;
 mod backend;
 mod client;
 mod dummy_keys;
+mod forecast;
 mod guard;
 mod identity;
 mod journal;
-mod owned;
+mod learn;
+mod rehearsal;
+mod rules;
 mod session;
 mod sweep;
 mod tag;
 
+pub use self::forecast::Forecast;
 pub use self::identity::Aws;
 pub use self::journal::{Journal, state_folder};
+pub use self::learn::Study;
+pub use self::rehearsal::Rehearsal;
 pub use self::session::{AccountSession, Permissions};
 pub use self::sweep::Sweep;

@@ -1,9 +1,12 @@
 //! A run's connection to a real AWS account.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
 
 use anyhow::Result;
+use tokio::sync::watch;
 
 use super::identity::Aws;
 use super::journal::Journal;
@@ -18,6 +21,8 @@ pub struct Permissions {
     pub max_objects: usize,
     /// The value of the run's tag. One is generated if this is `None`.
     pub tag: Option<String>,
+    /// How long a sweep goes on trying to delete.
+    pub patience: Duration,
 }
 
 pub struct AccountSession {
@@ -29,13 +34,19 @@ pub struct AccountSession {
     pub(super) fixed_names: Arc<tokio::sync::Mutex<()>>,
     /// Each write holds a read lock on this. It is set once the run may make no more writes.
     pub(super) closed: tokio::sync::RwLock<bool>,
+    /// The cases that are running, by their prefixes, and whether each is waiting for room under a quota.
+    pub(super) cases: watch::Sender<HashMap<String, bool>>,
 }
 
 impl AccountSession {
     pub async fn begin(permissions: Permissions, api: Arc<dyn Api>) -> Result<Self> {
         let aws = Aws::connect(permissions.accounts.clone(), api).await?;
         let journal = Journal::create(&aws.account, permissions.tag.as_deref())?;
-        let (created, fixed_names, closed) = Default::default();
-        Ok(Self { aws, journal, permissions, created, fixed_names, closed })
+        Ok(Self::new(aws, journal, permissions))
+    }
+
+    pub(super) fn new(aws: Arc<Aws>, journal: Journal, permissions: Permissions) -> Self {
+        let (created, fixed_names, closed, cases) = Default::default();
+        Self { aws, journal, permissions, created, fixed_names, closed, cases }
     }
 }

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use crate::api::{Call, Reply};
-use crate::catalog::Tagging;
+
 use crate::support::template;
 
 pub(super) const KEY: &str = "stackquake-run";
 
-pub(super) fn added(params: &Value, tagging: &Tagging, run: &str) -> Value {
+pub(super) fn added(params: &Value, add: &Value, run: &str) -> Value {
     let mut params = params.clone();
-    merge(&mut params, template::fill(&tagging.add, &|_| Some(run.into())).unwrap_or_default());
+    merge(&mut params, template::fill(add, &|_| Some(run.into())).unwrap_or_default());
     params
 }
 

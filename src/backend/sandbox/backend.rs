@@ -74,6 +74,10 @@ impl Upstream for SandboxAccount {
         (reply, services.lagged.take())
     }
 
+    async fn holdings(&self) -> Result<Vec<String>> {
+        self.state.lock().await.0.holdings().await
+    }
+
     fn is_emulated(&self) -> bool {
         true
     }

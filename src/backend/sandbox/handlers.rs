@@ -149,7 +149,12 @@ impl Services {
         loop {
             let output = self.call(&listing.request.call, &kind.region, &params).await?;
             ids.extend(items(&listing.pick(&output, &[], &[])).map(plain_text));
-            if !next_page(&mut params, &output) {
+            if !self
+                .link
+                .api
+                .operation(&listing.request.call)
+                .is_ok_and(|it| next_page(&it, &mut params, &output))
+            {
                 return Ok(ids);
             }
         }

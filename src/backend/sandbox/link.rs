@@ -45,6 +45,14 @@ impl Link {
         }
     }
 
+    /// The objects in moto's memory, as `moto_server.py` lists them.
+    pub async fn holdings(&self) -> Result<Vec<String>> {
+        let request = Request::get("/stackquake-holdings")
+            .header("x-moto-account-id", self.account())
+            .body(Bytes::new())?;
+        Ok(serde_json::from_slice(self.endpoint.send(request).await?.body())?)
+    }
+
     async fn exchange(&self, mut request: Request<Bytes>, call: Option<&Call>) -> Result<Response<Bytes>> {
         request.headers_mut().insert("x-moto-account-id", self.keys.id.parse()?);
         // The emulator adds this to its own time, so that its objects ripen by the clock of the case.

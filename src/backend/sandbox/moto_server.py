@@ -21,6 +21,8 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from moto.core import responses, utils
+from moto.core.base_backend import BackendDict, BaseBackend
+from moto.core.common_models import BaseModel
 from moto.iam import models as iam
 from moto.moto_api._internal import managed_state_model
 from moto.moto_server.werkzeug_app import (
@@ -35,6 +37,7 @@ from werkzeug.test import run_wsgi_app
 
 MANAGED_POLICY = re.compile(r"arn:([\w-]+):iam::aws:policy/(?:[\w+=,.@-]+/)*([\w+=,.@-]+)")
 LISTS_POLICIES = re.compile(r"\bAction=(ListPolicies|GetAccountAuthorizationDetails)\b")
+DESCRIBES = re.compile(r"_?(id|arn|(\w+_)?(name|state|status)|deleted\w*|is_default|default_for_az)", re.IGNORECASE)
 adding_policies = threading.Lock()
 caller = threading.local()
 
@@ -101,6 +104,32 @@ def add_managed_policies(account: str, request: str) -> None:
                     backend.aws_managed_policies.append(policy)
 
 
+def holdings(account: str) -> list[str]:
+    """One line for each object that can be reached from an account's back ends, with its state if it has one."""
+    lines, seen = [], set()
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("moto.")]
+    services = [it for module in modules for it in list(vars(module).values()) if type(it) is BackendDict]
+    for service in {id(it): it for it in services if account in it.keys()}.values():  # noqa: SIM118
+        for region, backend in list(dict.items(service[account])):
+            pending = list(vars(backend).values())
+            while pending:
+                item = pending.pop()
+                if id(item) in seen or isinstance(item, (BaseBackend, BackendDict, type)):
+                    continue
+                seen.add(id(item))
+                if isinstance(item, dict):
+                    pending += dict.values(item)
+                elif isinstance(item, (list, set, tuple)):
+                    pending += item
+                if type(item).__module__.startswith("moto.") and hasattr(item, "__dict__"):
+                    own = vars(item)
+                    pending += own.values()
+                    words = [str(own[name]) for name in own if DESCRIBES.fullmatch(name) and own[name]]
+                    if isinstance(item, BaseModel):
+                        lines.append(" ".join([service.service_name, region, type(item).__name__, *words]))
+    return lines
+
+
 class Handler(MotoRequestHandler):
     """Keeps the connection open, which werkzeug's own handler never does."""
 
@@ -114,8 +143,11 @@ class Handler(MotoRequestHandler):
             caller.account = self.headers.get("x-moto-account-id", "")
             caller.skipped_ms = int(self.headers.get("x-stackquake-skipped-ms", 0))
             add_managed_policies(caller.account, unquote_plus(self.path + " " + body.decode("latin-1")))
-            chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
-            content, fields = b"".join(chunks), headers.to_wsgi_list()
+            if self.path == "/stackquake-holdings":
+                status, content, fields = "200 OK", json.dumps(holdings(caller.account)).encode(), []
+            else:
+                chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
+                content, fields = b"".join(chunks), headers.to_wsgi_list()
         except Exception as error:  # noqa: BLE001
             # The harness reports the reason, and blames the sandbox.
             where = traceback.extract_tb(error.__traceback__)[-1].name

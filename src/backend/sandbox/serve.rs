@@ -27,6 +27,9 @@ pub async fn serve_account(listener: TcpListener, account: Arc<Account>) -> Resu
 
 /// The `Host` header says which of AWS's hosts the request is meant for.
 async fn respond(account: Arc<Account>, request: Request<Incoming>) -> Result<Response<Full<bytes::Bytes>>> {
+    if request.uri().path() == "/stackquake-holdings" {
+        return Ok(Response::new(account.upstream.holdings().await?.join("\n").into()));
+    }
     let (mut head, body) = request.into_parts();
     let host = head.headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     head.uri = format!("https://{host}{}", head.uri).parse()?;

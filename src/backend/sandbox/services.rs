@@ -57,6 +57,10 @@ impl Services {
         modelled::send(&mut self.store, call, patches::send(&self.link, request, call)).await
     }
 
+    pub async fn holdings(&self) -> anyhow::Result<Vec<String>> {
+        Ok(self.link.holdings().await?.into_iter().chain(self.store.holdings()).collect())
+    }
+
     /// One service's call to another.
     pub async fn call(&mut self, name: &str, region: &str, params: &Value) -> Handled {
         let operation = self.link.api.operation(name).map_err(|error| Failure::Gap(error.message))?;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::find::Finder;
-use super::key::{KeyPart, exchange, in_exchange};
+use super::key::exchange;
 use super::life::Life;
 use super::values::{agree, tied};
 use crate::api::{Reply, is_not_found};
 use crate::backend::Account;
+use crate::catalog::infer::{Finder, KeyPart, in_exchange};
 use crate::catalog::{self, Catalog, Fetch, ObjectType, Read, keys};
 use crate::run::trace::{Trace, TracedCall};
 use crate::support::Query;
@@ -159,14 +159,13 @@ impl<'a> Learner<'a> {
         let mut entry = json!({});
         let delete = life.delete().filter(|_| !guess.is_retained && !parts.is_empty());
         let params = delete.and_then(|delete| life.template(delete, parts));
-        // In a real account, nothing may count as the run's own that a sweep could not delete.
-        let is_sweepable = params.is_some() || delete.is_some() && self.account.upstream.is_emulated();
+
         let creates = life
             .writes
             .iter()
             .filter(|it| it.name() == life.writes[0].name() || it.seen.call.operation.is_creating());
         let mut creates =
-            creates.filter(|it| is_sweepable && !self.is_shared(it) && !it.name().contains("Tag"));
+            creates.filter(|it| delete.is_some() && !self.is_shared(it) && !it.name().contains("Tag"));
         if let Some((create, key)) =
             creates.find_map(|it| Some((it, key(&|part| in_exchange(&exchange(it), &part.value))?)))
         {
@@ -192,7 +191,7 @@ impl<'a> Learner<'a> {
         let key = if parts.is_empty() {
             json!({ "of": "'the account'" })
         } else {
-            key(&|part| Some(part.in_state.clone()))?
+            key(&|part| Some(part.source.clone()))?
         };
         let holder =
             if guess.is_retained { json!({ "key": key, "retained": true }) } else { json!({ "key": key }) };

@@ -1,33 +1,18 @@
 //! The parts of an object's key, and where state and the calls hold them.
 
-use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::life::Life;
-use super::path::{exact, last_name, nodes, through_lists};
+use crate::catalog::infer::path::{exact, last_name, nodes, through_lists};
+use crate::catalog::infer::{KeyPart, in_exchange, is_revision};
 use crate::run::trace::TracedCall;
 use crate::support::{leaves, squashed};
 
 /// Providers join the parts of an id with one of these.
 const SEPARATORS: [char; 5] = ['|', ',', ':', '/', '_'];
-/// A parameter with one of these endings changes with every write, and so is no part of a key.
-const REVISIONS: [&str; 5] = ["token", "etag", "ifmatch", "revisionid", "checksum"];
+
 /// A text of this length is not in both a call and the state by chance.
 pub(super) const DISTINCTIVE: usize = 8;
-
-#[derive(Clone)]
-pub(super) struct KeyPart {
-    pub name: String,
-    pub value: String,
-    /// The expression that picks it from the resource's attributes.
-    pub in_state: String,
-}
-
-impl KeyPart {
-    pub fn placeholder(&self) -> String {
-        format!("{{{{ {} }}}}", self.name)
-    }
-}
 
 /// `{ request, answer }` of a call, as a catalog entry's `created` sees it.
 pub(super) fn exchange(call: &TracedCall) -> Value {
@@ -40,8 +25,7 @@ impl Life<'_> {
         for (path, value) in nodes(params) {
             let member = squashed(last_name(&path));
             let is_new = |text: &&str| self.varies(text) && parts.iter().all(|part| part.value != *text);
-            let text =
-                value.as_str().filter(is_new).filter(|_| !REVISIONS.iter().any(|it| member.ends_with(it)));
+            let text = value.as_str().filter(is_new).filter(|_| !is_revision(&member));
             let Some((text, (name, in_state))) =
                 text.and_then(|text| Some((text, self.in_state(text, &member)?)))
             else {
@@ -49,7 +33,7 @@ impl Life<'_> {
             };
             let is_taken = parts.iter().any(|part| part.name == name);
             let name = if is_taken { format!("{name}{}", parts.len() + 1) } else { name };
-            parts.push(KeyPart { name, value: text.into(), in_state });
+            parts.push(KeyPart { name, value: text.into(), source: in_state });
         }
     }
 
@@ -92,19 +76,6 @@ impl Life<'_> {
             && nodes(&params).iter().any(|(path, it)| it.is_number() && through_lists(path) > 0);
         (!has_number && leaves(&params).into_iter().all(is_known)).then(|| with_placeholders(&params, parts))
     }
-}
-
-/// The expression for a text in `{ request, answer }`, where it may be the last segment of a path or an ARN.
-pub(super) fn in_exchange(exchange: &Value, text: &str) -> Option<String> {
-    let all = nodes(exchange);
-    let whole = all.iter().filter(|(_, value)| *value == text).map(|(path, _)| exact(path));
-    let segment = || {
-        all.iter().cartesian_product(['/', ':']).find_map(|((path, value), separator)| {
-            (value.as_str()?.rsplit_once(separator)?.1 == text)
-                .then(|| format!("split({}, '{separator}')[-1]", exact(path)))
-        })
-    };
-    whole.min_by_key(|path| path.starts_with("answer")).or_else(segment)
 }
 
 fn with_placeholders(value: &Value, parts: &[KeyPart]) -> Value {

@@ -5,10 +5,10 @@
 
 mod cache;
 mod entry;
-mod find;
+
 mod key;
 mod life;
-mod path;
+
 #[cfg(test)]
 mod tests;
 mod values;

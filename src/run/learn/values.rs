@@ -3,10 +3,11 @@
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::key::{DISTINCTIVE, KeyPart};
+use super::key::DISTINCTIVE;
 use super::life::Life;
-use super::path::{exact, last_name, nodes, through_lists};
 use crate::catalog::canonical;
+use crate::catalog::infer::KeyPart;
+use crate::catalog::infer::path::{exact, last_name, nodes, through_lists};
 use crate::support::squashed;
 
 /// A member that lies deeper is more likely about some other object.

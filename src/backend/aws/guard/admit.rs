@@ -1,143 +1,198 @@
 //! Whether a write may go through, and what it would make.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::{Value, json};
-use wildmatch::WildMatch;
+use serde_json::json;
 
-use super::state::Guard;
-use super::{delegated, names};
-use crate::api::Call;
+use super::state::{Admission, Guard};
+use crate::api::{Call, Operation};
 use crate::backend::aws::identity::Identity;
-use crate::backend::aws::owned::Target;
-use crate::catalog::{Creation, ObjectType, keys};
-use crate::model::ObjectId;
+use crate::backend::aws::rules::{Effect, Reach, Reference, effect, kind_of, references};
+use crate::backend::aws::tag;
+use crate::catalog::{Creation, ObjectType, Read, Search, keys};
+use crate::support::leaves;
 
-/// How long a case waits for another that uses fixed names. It is well within a step's default timeout.
-const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(240);
+/// Why a call may not go through.
+pub(super) enum Refusal {
+    /// It touches this object, which is not the case's.
+    Foreign(String),
+    Other(String),
+}
 
-/// What a write is to make.
-#[derive(Default)]
-pub(super) struct Admission {
-    pub object_type: Option<Arc<ObjectType>>,
-    pub free: Option<ObjectId>,
-    pub creates: bool,
-    pub names: Vec<String>,
-    /// Whether the object already existed, and is on the user's list.
-    pub takes_over: bool,
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Self::Other(reason)
+    }
+}
+
+impl From<Refusal> for String {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Foreign(text) => {
+                format!("this case did not make `{text}`; --allow-object lets it be changed")
+            }
+            Refusal::Other(reason) => reason,
+        }
+    }
+}
+
+pub(super) fn unless_listed(call: &Call, reason: &str) -> Refusal {
+    Refusal::Other(format!("{reason}; --allow-object {} lets it through", call.operation.call()))
 }
 
 impl Guard {
-    fn is_listed(&self, text: &str) -> bool {
-        self.account.permissions.objects.iter().any(|pattern| WildMatch::new(pattern).matches(text))
-    }
-
-    /// Whether the name is so new that no object from before the case can have it.
-    fn is_fresh(&self, name: &str) -> bool {
-        name.contains(&self.prefix) || names::is_made_up_since(name, self.started)
-    }
-
-    pub(super) async fn admission(&self, call: &Call, identity: &Identity) -> Result<Admission, String> {
-        let name = call.operation.call();
-        let is_vetted =
-            |kind: &String| self.catalog.by_cloudformation_type(kind).is_some() || self.is_listed(kind);
-        if let Some(kind) = delegated::types(call).into_iter().find(|kind| !is_vetted(kind)) {
-            let hint = format!("--allow-object {kind} lets it through");
-            return Err(format!("nothing can tell what {kind} would change; {hint}"));
+    pub(super) async fn admission(&self, call: &Call, identity: &Identity) -> Result<Admission, Refusal> {
+        let mut ways = Vec::new();
+        for (kind, creation) in self.creations(call) {
+            ways.push(self.way(call, kind, creation, identity).await?);
         }
-        let target = self.ledger.lock().owned.target(call, &|text| self.is_listed(text));
-        let names = match target {
-            Target::Foreign(text) => {
-                return Err(format!("this case did not make `{text}`; --allow-object lets it be changed"));
-            }
-            Target::Unknown if !self.is_listed(&name) => {
-                let hint = format!("--allow-object {name} lets it through");
-                return Err(format!("it names no object that this case made; {hint}"));
-            }
-            Target::New(names) => Some(names),
-            _ => None,
+        let is_listed = self.is_listed(&call.operation.call());
+        let is_sound = |way: &Admission| {
+            way.parent.is_some() || way.free.is_some() || way.search.is_some() || way.tagged.is_some()
         };
-        let (object_type, key) = self.predict_object(call, identity).unzip();
-        let creates = names.is_some() || object_type.is_some();
-        let names = names.iter().flatten().map(|name| name.to_string()).collect();
-        let mut admission = Admission { creates, object_type, names, ..Admission::default() };
-        let fixed = admission.names.iter().find(|name| !self.is_fresh(name)).cloned();
-        if fixed.as_ref().is_some_and(|name| !names::looks_made_up(name))
-            && admission.object_type.as_ref().is_none_or(|kind| kind.named)
-        {
-            let lock = self.fixed_name_lock.get_or_init(|| self.account.fixed_names.clone().lock_owned());
-            let locked = tokio::time::timeout(LONGEST_LOCK_WAIT, lock).await;
-            locked.map_err(|_| "another case with a fixed name is still running")?;
+        if let Some(way) = ways.iter().find(|way| is_sound(way)).or(ways.first().filter(|_| is_listed)) {
+            return self.claim(way.clone(), call, identity).await;
         }
-        match (&admission.object_type, key.flatten(), fixed) {
-            (Some(kind), Some(key), _) => {
-                let object = kind.id(key, &call.region);
-                admission.takes_over = !self.claim(kind, &object, identity, &call.region).await?;
-                let mut parts = object.key.iter().chain(&admission.names);
-                if admission.takes_over && !parts.any(|part| self.is_listed(part)) {
-                    return Err(format!("{object} is already there, and this case did not make it"));
+        let reach = self.reach(call, None, &[], identity).await?;
+        let mut admission = Self::named(&reach);
+        if reach.is_contained {
+            return Ok(admission);
+        }
+        let makes = matches!(effect(&*call.operation), Effect::Makes | Effect::Adds | Effect::Unknown);
+        if is_listed || makes && reach.names.iter().any(|name| self.is_listed(name.text)) {
+            admission.creates = effect(&*call.operation) == Effect::Makes;
+            return Ok(admission);
+        }
+        Err(unless_listed(
+            call,
+            match () {
+                () if !ways.is_empty() => {
+                    "what it makes has no name or tag by which a sweep could find it after a crash"
                 }
-                (admission.creates, admission.free) =
-                    (!admission.takes_over, Some(object).filter(|_| !admission.takes_over));
-            }
-            // Some creates return an object that was already there.
-            (None, _, Some(name)) if !self.is_listed(&name) => {
-                let hint = "put the case's prefix in it, or add its type to the catalog";
-                return Err(format!("nothing can tell whether the name `{name}` is free; {hint}"));
-            }
-            _ => {}
-        }
-        Ok(admission)
+                () if makes || !reach.names.is_empty() => {
+                    "no way to undo it is known, from the catalog or from a rehearsal"
+                }
+                () => "it names no object that this case made",
+            },
+        ))
     }
 
-    pub(super) fn creation(&self, call: &Call) -> Option<(&Arc<ObjectType>, &Creation)> {
+    pub(super) fn named(reach: &Reach<'_>) -> Admission {
+        let pair = |it: &Reference<'_>| (it.kinds.clone(), it.text.to_owned());
+        Admission {
+            names: reach.names.iter().map(pair).collect(),
+            parent: reach.parent.as_ref().map(pair),
+            ..Admission::default()
+        }
+    }
+
+    /// What the call would touch, which must all be the case's own or listed.
+    pub(super) async fn reach<'a>(
+        &self,
+        call: &'a Call,
+        kind: Option<&ObjectType>,
+        key: &[String],
+        identity: &Identity,
+    ) -> Result<Reach<'a>, Refusal> {
+        let delete = kind.and_then(|kind| self.delete_of(kind));
+        let judge = || {
+            Reach::of(call, delete.as_deref(), key, &self.ledger.lock().owned, &|text| self.is_listed(text))
+        };
+        if judge().foreign.is_some() {
+            self.note_companions(call, identity).await;
+        }
+        let reach = judge();
+        reach.foreign.map_or(Ok(reach), |text| Err(Refusal::Foreign(text.into())))
+    }
+
+    /// The case owns what AWS has made together with its objects, and what came with that in turn.
+    async fn note_companions(&self, call: &Call, identity: &Identity) {
+        let reader = identity.reader(&call.region);
+        let note = async |kind: &ObjectType, key: Vec<String>| {
+            for fetch in
+                kind.companions.iter().filter(|it| it.request.call.starts_with(call.operation.service()))
+            {
+                let found =
+                    reader.list(fetch, kind, &kind.id(key.clone(), &call.region)).await.unwrap_or_default();
+                found
+                    .iter()
+                    .flat_map(leaves)
+                    .for_each(|text| self.ledger.lock().owned.add_id(&call.signing_name, text));
+            }
+        };
+        let live = self.ledger.lock().live.clone();
+        for object in live.into_iter().filter(|it| it.region == call.region) {
+            let Some(kind) = &object.admission.object_type else { continue };
+            note(kind, object.identifiers).await;
+        }
+        for named in references(call) {
+            for kind in self.catalog.types().filter(|kind| !kind.companions.is_empty()) {
+                let is_of_kind =
+                    self.delete_of(kind).is_some_and(|delete| named.kinds.contains(&kind_of(&*delete)));
+                if is_of_kind && self.ledger.lock().owned.has_id(named.text) {
+                    note(kind, vec![named.text.into()]).await;
+                }
+            }
+        }
+    }
+
+    pub(super) fn delete_of(&self, kind: &ObjectType) -> Option<Operation> {
+        self.aws().api.operation(&kind.delete.as_ref()?.call).ok()
+    }
+
+    /// The entries that say how to delete what the call makes.
+    pub(super) fn creations(&self, call: &Call) -> Vec<(&Arc<ObjectType>, &Creation)> {
         let name = call.operation.call();
-        // An update makes an object only if it gives it a new name.
+        // An update or a delete makes an object only if it gives a name for one.
         let applies = |creation: &&Creation| {
             creation.call == name
-                && (call.operation.is_creating()
+                && (matches!(effect(&*call.operation), Effect::Makes | Effect::Adds)
+                    || creation.foreseen.is_none()
                     || !keys(&creation.key, &json!({ "request": call.params })).is_empty())
         };
-        self.catalog.types().find_map(|kind| Some((kind, kind.created.iter().find(applies)?)))
+        let deletable = self
+            .catalog
+            .types()
+            .filter(|kind| kind.delete.is_some() || matches!(kind.read, Read::Control(_)));
+        deletable.filter_map(|kind| Some((kind, kind.created.iter().find(applies)?))).collect()
     }
 
-    /// The type of the object that the call would make, and its key if that can be known beforehand.
-    fn predict_object(
+    /// How one entry would find the object again.
+    async fn way(
         &self,
         call: &Call,
+        kind: &Arc<ObjectType>,
+        creation: &Creation,
         identity: &Identity,
-    ) -> Option<(Arc<ObjectType>, Option<Vec<String>>)> {
-        if call.operation.call() == "cloudcontrol:CreateResource" {
-            let kind = self.catalog.controlled(call.params["TypeName"].as_str()?);
-            let desired: Value =
-                serde_json::from_str(call.params["DesiredState"].as_str()?).unwrap_or_default();
-            // Cloud Control refuses a name that is in use, so a failed lookup is no reason to stop it.
-            let name = kind.handlers.as_ref().and_then(|handlers| desired[&handlers.identifier].as_str());
-            let key = name.map(|name| vec![name.to_owned()]);
-            return Some((kind, key));
-        }
-        let (kind, creation) = self.creation(call)?;
+    ) -> Result<Admission, Refusal> {
         let scope = json!({ "request": call.params, "account": identity.account(), "region": call.region, "partition": self.aws().partition });
-        Some((kind.clone(), creation.foreseen.as_ref().and_then(|parts| keys(parts, &scope).pop())))
-    }
-
-    /// Says whether the name is the case's: it is free now, or was when the case first asked for it.
-    async fn claim(
-        &self,
-        kind: &ObjectType,
-        object: &ObjectId,
-        identity: &Identity,
-        region: &str,
-    ) -> Result<bool, String> {
-        let is_claimed = || self.ledger.lock().claimed.contains(object);
-        if is_claimed() {
-            return Ok(true);
+        let mut foreseen = creation.foreseen.as_ref().map(|parts| keys(parts, &scope)).unwrap_or_default();
+        let reach = self.reach(call, Some(kind), &foreseen.concat(), identity).await?;
+        let mut way = Admission { creates: true, object_type: Some(kind.clone()), ..Self::named(&reach) };
+        if matches!(kind.read, Read::Never) && way.parent.is_none() {
+            return Ok(way);
         }
-        let found = identity.reader(region).fetch(kind, object).await;
-        if found.map_err(|error| format!("whether {object} exists cannot be read: {error:#}"))?.is_none() {
-            self.ledger.lock().claimed.push(object.clone());
-        }
-        Ok(is_claimed())
+        way.free = foreseen.pop().filter(|_| foreseen.is_empty()).map(|key| kind.id(key, &call.region));
+        let tagging = kind
+            .tagging
+            .as_ref()
+            .filter(|_| kind.created[0].call == creation.call && !matches!(kind.read, Read::Control(_)));
+        way.tagged = tagging.map(|tagging| tag::added(&call.params, &tagging.add, self.run_tag()));
+        // A listing proves something only if it goes by a name, or by another of the case's objects.
+        let is_proof = |search: &Search| {
+            kind.named
+                || way.parent.is_some()
+                || way.tagged.is_none()
+                    && search
+                        .marks
+                        .iter()
+                        .any(|mark| self.is_fresh(mark) || self.ledger.lock().owned.has_text(mark))
+        };
+        way.search = creation
+            .found
+            .as_ref()
+            .and_then(|found| Search::new(found, &call.params))
+            .filter(|it| way.free.is_none() && is_proof(it));
+        Ok(way)
     }
 }

@@ -1,31 +1,69 @@
 //! A call's way through the guard to the account.
 
-use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use http::Request;
 
+use super::admit::{Refusal, unless_listed};
 use super::state::Guard;
-use crate::api::aws::Keys;
 use crate::api::{Call, Reply};
 use crate::backend::account::{Caller, Forwarded, Upstream};
 use crate::backend::aws::identity::{Identity, Role, UNNAMED_CALL};
-use crate::backend::aws::journal::{Intent, Record};
-use crate::backend::aws::{dummy_keys, tag};
-use crate::catalog::ObjectType;
+use crate::backend::aws::journal::Record;
+use crate::backend::aws::rules::refusals;
+use crate::backend::aws::sweep::{Scope, Sweep};
+use crate::backend::aws::tag;
 use crate::model::ObjectId;
+
+/// What a case's own sweep cannot delete in this time is left to the run's.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 #[async_trait]
 impl Upstream for Guard {
     async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded {
-        let Some(call) = call else { return (Reply::Forbidden(UNNAMED_CALL.into()), None) };
+        let named = if call.is_none() && caller == Caller::Harness {
+            self.aws().api.identify(&request)
+        } else {
+            None
+        };
+        let Some(call) = call.or(named.as_ref()) else {
+            return (Reply::Forbidden(UNNAMED_CALL.into()), None);
+        };
         (self.pass(request, call, caller).await.unwrap_or_else(Reply::Forbidden), None)
     }
 
     /// A create may have taken over an object that the user listed, which may be changed but not swept.
     fn may_delete(&self, object: &ObjectId) -> bool {
-        self.ledger.lock().made.contains(object)
+        let ledger = self.ledger.lock();
+        let is_learnt = self.catalog.get(&object.type_name).is_none();
+        ledger.made.contains(object) || is_learnt && object.key.iter().all(|part| ledger.owned.has_text(part))
+    }
+
+    fn is_emulated(&self) -> bool {
+        self.aws().rehearsal().is_some()
+    }
+
+    fn failure(&self) -> Option<String> {
+        self.aws().rehearsal()?.0.upstream.failure()
+    }
+
+    /// The next case may need this one's names, and its room under a quota.
+    async fn finish(&self) {
+        let (aws, journal) = (&self.account.aws, &self.account.journal);
+        let sweep = Sweep::within(aws, journal, Scope::Case(&self.prefix)).await;
+        let (_, left) = sweep.delete(Some(journal), PATIENCE.min(self.account.permissions.patience)).await;
+        if let Some((_, forecast)) =
+            aws.rehearsal().filter(|(_, forecast)| forecast.lock().refused.is_empty())
+        {
+            // What the user has let through with no way to undo it is theirs to remove.
+            let left = left.iter().filter(|line| line.contains(": "));
+            forecast.lock().refused.extend(left.map(|line| {
+                format!("a sweep would leave {}", line.split("; to remove it").next().unwrap_or(line))
+            }));
+        }
+        self.account.cases.send_modify(|cases| _ = cases.remove(&self.prefix));
     }
 
     fn keep_objects(&self) {
@@ -45,8 +83,8 @@ impl Guard {
             Some(session) => session.keys,
             None => identity.keys().await.map_err(|error| format!("{error:#}"))?,
         };
-        if dummy_keys::returns_bare_credential(call) {
-            return Err("its answer is a credential, and no child may hold one".into());
+        if let Err(refusal) = self.vet(call, caller, &identity).await {
+            self.refuse(call, refusal)?;
         }
         let assumed_role = self.assumed_role(call, &identity).await?;
         let reply = match call.operation.is_read() {
@@ -55,6 +93,17 @@ impl Guard {
         };
         reply.output().inspect(|output| self.note_progress(call, &output["ProgressEvent"]));
         Ok(self.issued.hide(tag::hidden(reply, call), call, assumed_role))
+    }
+
+    /// Applies the rules that hold for reads as for writes.
+    async fn vet(&self, call: &Call, caller: Caller, identity: &Identity) -> Result<(), Refusal> {
+        if self.is_listed(&call.operation.call()) {
+            return Ok(());
+        }
+        if refusals::is_private_read(call) && caller == Caller::Child {
+            self.reach(call, None, &[], identity).await?;
+        }
+        refusals::reason(call).map_or(Ok(()), |reason| Err(unless_listed(call, &reason)))
     }
 
     /// The role that keys in the response would belong to. Another account is checked as the user's own was.
@@ -70,64 +119,9 @@ impl Guard {
             account if !self.aws().allows(account) => {
                 Err(format!("the role is in account {account}, which is not allowed"))
             }
+            // The sandbox has one account for each case.
+            _ if self.is_emulated() => Ok(None),
             _ => other.keys().await.map(|_| other.role.clone()).map_err(|error| format!("{error:#}")),
         }
-    }
-
-    async fn write(
-        &self,
-        mut request: Request<Bytes>,
-        call: &Call,
-        identity: &Identity,
-        keys: &Keys,
-    ) -> Result<Reply, String> {
-        let role = self.ledger.lock().home.get_or_insert(identity.role.clone()).clone();
-        let home = Identity { role, ..identity.clone() };
-        if home.account() != identity.account() {
-            return Err("a case may write to only one account".into());
-        }
-        let admission = self.admission(call, identity).await?;
-        let closed = self.account.closed.read().await;
-        if *closed {
-            return Err("the run is ending".into());
-        }
-        let limit = self.account.permissions.max_objects;
-        if admission.creates && self.account.created.fetch_add(1, Ordering::SeqCst) >= limit {
-            return Err(format!("the run has reached its limit of {limit} objects; see --max-objects"));
-        }
-        let is_first_creation = |kind: &&ObjectType| {
-            kind.created.first().is_some_and(|first| first.call == call.operation.call())
-        };
-        let kind =
-            admission.object_type.as_deref().filter(is_first_creation).filter(|_| !admission.takes_over);
-        let tagging = kind.and_then(|kind| kind.tagging.as_ref());
-        let params =
-            tagging.map(|tagging| tag::added(&call.params, tagging, &self.account.journal.header.tag));
-        let tagged = params.and_then(|params| call.operation.request(&call.region, &params).ok());
-        let intent = Intent {
-            case: self.prefix.clone(),
-            call: call.operation.call(),
-            region: call.region.clone(),
-            role: identity.role.clone(),
-            creates: admission.creates,
-            type_name: admission.object_type.as_ref().map(|kind| kind.name.clone()),
-            free: admission.free.clone(),
-            names: admission.names.clone(),
-            tagged: tagged.is_some(),
-            ..Intent::default()
-        };
-        let id = self.account.journal.intend(intent, admission.object_type.as_deref())?;
-        let mut sent = call;
-        if let Some((rewritten, as_sent)) = &tagged {
-            (request, sent) = (rewritten.clone(), as_sent);
-        }
-        let reply = self.aws().send(request, sent, keys).await;
-        self.note_outcome(id, call, &admission, &reply);
-        // The caller may speak another of the service's protocols than the rewritten request did.
-        Ok(match reply {
-            Reply::Responded { output: Ok(output), .. } if tagged.is_some() => Reply::success(call, output),
-            Reply::Responded { output: Err(error), .. } if tagged.is_some() => Reply::refusal(call, error),
-            reply => reply,
-        })
     }
 }

@@ -2,16 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::admit::Admission;
-use super::state::{Guard, LiveObject};
+use super::state::{Admission, Guard, Ledger, LiveObject};
+use crate::api::aws::AwsOperation;
 use crate::api::{Call, Reply};
-use crate::backend::aws::journal::{Journal, Record};
-use crate::catalog::keys;
-use crate::support::leaves;
+use crate::backend::aws::journal::Record;
+use crate::backend::aws::rules::{Effect, effect, kind_of, references, stem};
+use crate::catalog::{ObjectType, keys};
+use crate::model::ObjectId;
+use crate::support::{leaves, members, plain_text};
 
 impl Guard {
     pub(super) fn note_outcome(&self, write: u64, call: &Call, admission: &Admission, reply: &Reply) {
-        let (journal, mut ledger) = (&self.account.journal, self.ledger.lock());
+        let (journal, ledger) = (&self.account.journal, &mut *self.ledger.lock());
         let Some(output) = reply.output() else {
             // After a server error, or with no response, the write may have happened.
             if reply.error().is_some_and(|error| error.status < 500) {
@@ -20,64 +22,137 @@ impl Guard {
             return;
         };
         if let Some(token) = output["ProgressEvent"]["RequestToken"].as_str().filter(|_| admission.creates) {
-            ledger.accepted.insert(token.to_owned(), write);
+            ledger.accepted.insert(token.to_owned(), (write, admission.clone()));
             return journal.note(Record::Accepted { write, token: token.to_owned() });
         }
-        let mut others = ledger.owned.note(call, output);
-        let mut objects = Vec::new();
-        if let Some((kind, creation)) = self.creation(call).filter(|_| admission.creates) {
-            let scope = json!({ "request": call.params, "answer": output });
-            objects.extend(keys(&creation.key, &scope).into_iter().map(|key| kind.id(key, &call.region)));
+        self.note_deletes(ledger, call);
+        for (kinds, name) in &admission.names {
+            kinds.iter().for_each(|kind| ledger.owned.add_name(&call.signing_name, &call.region, kind, name));
         }
-        others.retain(|_| admission.creates && admission.object_type.is_none());
+        // A create that took over a listed object, or that only changes one, has made nothing to own.
+        let has_made = admission.creates
+            || admission.parent.is_some()
+            || self.aws().rehearsal().is_some()
+            || !references(call).iter().any(|it| self.is_listed(it.text));
+        let issued = if has_made { ledger.owned.add_issued(call, output) } else { Vec::new() };
+        let (mut objects, mut others) = (Vec::new(), Vec::new());
+        match &admission.object_type {
+            Some(kind) => {
+                let scope = json!({ "request": call.params, "answer": output });
+                let creations = kind.created.iter().filter(|it| it.call == call.operation.call());
+                objects.extend(
+                    creations.flat_map(|it| keys(&it.key, &scope)).map(|key| kind.id(key, &call.region)),
+                );
+                objects.iter().for_each(|object| self.own(ledger, kind, object, call));
+            }
+            None if admission.creates => {
+                others.extend(admission.names.iter().map(|(_, name)| name.clone()).chain(issued))
+            }
+            None => {}
+        }
         if admission.creates {
-            let identifiers = objects.first().map_or_else(|| others.clone(), |object| object.key.clone());
-            let (object_type, region) = (admission.object_type.clone(), call.region.clone());
-            ledger.live.push(LiveObject { write, object_type, region, identifiers });
+            let identifiers =
+                objects.iter().flat_map(|object| object.key.clone()).chain(others.clone()).collect();
+            let (admission, region, kind) =
+                (admission.clone(), call.region.clone(), kind_of(&*call.operation));
+            ledger.live.push(LiveObject { write, admission, region, kind, identifiers });
         }
-        ledger.made.extend(objects.iter().cloned());
         journal.note(Record::Done { write, objects, others });
-        let named = leaves(&call.params);
-        ledger.live.retain(|LiveObject { write: made, object_type, region, identifiers }| {
-            let is_here = *region == call.region || object_type.as_ref().is_some_and(|kind| kind.global);
-            // A stack's delete is only begun, and can still fail.
-            let is_deleted = is_here
-                && call.operation.service() != "cloudformation"
-                && match object_type {
-                    Some(kind) => {
-                        kind.delete.as_ref().is_some_and(|delete| delete.call == call.operation.call())
-                            && identifiers.iter().all(|part| named.contains(&part.as_str()))
-                    }
-                    None => {
-                        call.operation.is_removing()
-                            && !call.operation.name().contains("Tag")
-                            && identifiers.iter().any(|text| named.contains(&text.as_str()))
-                            && is_same_noun(journal, *made, call)
-                    }
-                };
-            is_deleted.then(|| journal.note(Record::Gone { write: *made })).is_none()
+    }
+
+    /// The case may name the object as its delete does, and so may always delete what it was allowed to make.
+    fn own(&self, ledger: &mut Ledger, kind: &ObjectType, object: &ObjectId, made_by: &Call) {
+        ledger.made.push(object.clone());
+        let Some((request, operation)) = kind.delete.as_ref().zip(self.delete_of(kind)) else { return };
+        let delete = AwsOperation::unchecked_call(operation, &made_by.region, kind.params(request, &object.key));
+        for it in references(&delete).into_iter().filter(|it| object.key.iter().any(|part| part == it.text)) {
+            if !leaves(&made_by.params).contains(&it.text) {
+                ledger.owned.add_id(&delete.signing_name, it.text);
+            } else if !it.kinds.contains(&kind_of(&*delete.operation))
+                || !it.is_name && it.text.starts_with("arn:")
+                || effect(&*delete.operation) != Effect::Deletes
+            {
+                continue;
+            }
+            it.kinds
+                .iter()
+                .for_each(|kind| ledger.owned.add_name(&delete.signing_name, &made_by.region, kind, it.text));
+        }
+    }
+
+    fn note_deletes(&self, ledger: &mut Ledger, call: &Call) {
+        if !matches!(effect(&*call.operation), Effect::Deletes | Effect::Detaches) {
+            return;
+        }
+        let values = members(&call.params)
+            .into_iter()
+            .flat_map(|(_, it)| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        let named: Vec<_> = values.map(plain_text).collect();
+        let (references, kind) = (references(call), kind_of(&*call.operation));
+        ledger.live.retain(|LiveObject { write, admission, region, identifiers, kind: made_kind }| {
+            let (write, object_type) = (*write, admission.object_type.as_ref());
+            let has_lost_parent = admission.parent.as_ref().is_some_and(|(kinds, parent)| {
+                effect(&*call.operation) == Effect::Deletes
+                    && kinds.contains(&kind)
+                    && references.iter().any(|it| it.text == parent && it.kinds.contains(&kind))
+            });
+            let record = match object_type.and_then(|it| it.delete.as_ref()) {
+                _ if *region != call.region && !object_type.is_some_and(|it| it.global) => None,
+                _ if has_lost_parent => Some(Record::Gone { write }),
+                Some(delete) => {
+                    let is_deleted = delete.call == call.operation.call()
+                        && !identifiers.is_empty()
+                        && identifiers.iter().all(|part| named.contains(part));
+                    is_deleted.then_some(if admission.parent.is_some() {
+                        Record::Gone { write }
+                    } else {
+                        Record::Deleting { write }
+                    })
+                }
+                None => (object_type.is_none()
+                    && *made_kind == kind
+                    && identifiers.iter().any(|text| named.contains(text)))
+                .then_some(Record::Gone { write }),
+            };
+            record.map(|record| self.account.journal.note(record)).is_none()
         });
     }
 
+    /// Takes note of the end of one of Cloud Control's requests.
     pub(super) fn note_progress(&self, call: &Call, event: &Value) {
-        let members = ["RequestToken", "TypeName", "Identifier"].map(|name| event[name].as_str());
-        let [Some(token), Some(type_name), Some(id)] = members else { return };
-        let is_made = event["OperationStatus"] == "SUCCESS" || event["ErrorCode"] == "NotStabilized";
-        let mut ledger = self.ledger.lock();
-        if let Some(write) = is_made.then(|| ledger.accepted.remove(token)).flatten() {
-            ledger.owned.note_controlled(type_name, &call.region, id);
-            let kind = self.catalog.controlled(type_name);
-            let object = kind.id(kind.key_of(id), &call.region);
+        let members =
+            ["RequestToken", "TypeName", "Identifier", "OperationStatus"].map(|name| event[name].as_str());
+        let [Some(token), Some(type_name), Some(id), Some(status @ ("SUCCESS" | "FAILED"))] = members else {
+            return;
+        };
+        let (ledger, kind) = (&mut *self.ledger.lock(), self.catalog.controlled(type_name));
+        let object = kind.id(kind.key_of(id), &call.region);
+        if event["Operation"] == "DELETE" && status == "SUCCESS" {
+            let is_it = |it: &mut LiveObject| {
+                it.kind == type_name && it.identifiers == object.key && it.region == call.region
+            };
+            ledger
+                .live
+                .extract_if(.., is_it)
+                .for_each(|it| self.account.journal.note(Record::Deleting { write: it.write }));
+        }
+        let Some((write, admission)) = ledger.accepted.remove(token) else { return };
+        // A create that fails may have made its object first. One that met another's object names that.
+        if event["ErrorCode"] == "AlreadyExists" {
+            return self.account.journal.note(Record::Refused { write });
+        }
+        if status == "SUCCESS"
+            || event["ErrorCode"] == "NotStabilized"
+            || admission.free.as_ref() == Some(&object)
+            || self.is_fresh(id)
+        {
+            let lower = type_name.to_lowercase();
+            let (service, noun) = lower.trim_start_matches("aws::").split_once("::").unwrap_or_default();
+            ledger.owned.add_name(service, &call.region, &stem(noun), id);
             ledger.made.push(object.clone());
+            let (region, identifiers) = (call.region.clone(), object.key.clone());
+            ledger.live.push(LiveObject { write, admission, region, kind: type_name.into(), identifiers });
             self.account.journal.note(Record::Done { write, objects: vec![object], others: Vec::new() });
         }
     }
-}
-
-/// `DeleteRoute` names a route table without deleting it.
-fn is_same_noun(journal: &Journal, write: u64, removal: &Call) -> bool {
-    let noun = removal.operation.verb_and_noun().1;
-    journal.records().iter().any(
-        |record| matches!(record, Record::Write(intent) if intent.id == write && intent.call.ends_with(noun)),
-    )
 }

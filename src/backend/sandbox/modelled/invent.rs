@@ -5,11 +5,11 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::{Value, json};
 
 use super::corrections::{self, Section};
-use super::names::kebab;
 use super::object::Object;
 use super::request::Request;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::sandbox::failure::now;
+use crate::support::kebab;
 use crate::support::squashed;
 
 /// What an object that is ready for use is said to be, the likeliest first.

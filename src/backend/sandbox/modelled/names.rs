@@ -101,15 +101,3 @@ pub(super) fn likeness(sent: &str, wanted: &str, kind: &str, is_scalar: bool) ->
         () => (!unwrapped(sent).is_empty() && unwrapped(sent) == unwrapped(wanted)).then_some(3),
     }
 }
-
-/// `routing-profile` for `RoutingProfile`.
-pub(super) fn kebab(name: &str) -> String {
-    let letters: Vec<_> = name.chars().collect();
-    let starts_word = |at: usize| {
-        at > 0
-            && letters[at].is_uppercase()
-            && (letters[at - 1].is_lowercase() || letters.get(at + 1).is_some_and(|next| next.is_lowercase()))
-    };
-    let spelt = |at: usize| starts_word(at).then_some('-').into_iter().chain(letters[at].to_lowercase());
-    (0..letters.len()).flat_map(spelt).collect()
-}

@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::corrections::{self, Section};
 use super::layout::{Layout, Meaning, Verb};
-use super::names::{handle, kebab, own_handle, stem};
+use super::names::{handle, own_handle, stem};
 use crate::api::aws::{AwsOperation, Kind, Location, Typed};
 use crate::api::{ApiError, ApiOperation, Call, Direction, StandardError};
 use crate::backend::json::members;
 use crate::backend::sandbox::failure::Failure;
+use crate::support::kebab;
 use crate::support::leaves;
 
 /// The stems of the members that carry a page's token, and of those that limit its size.

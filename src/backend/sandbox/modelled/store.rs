@@ -30,6 +30,18 @@ impl Store {
         Self { account: account.into(), ..Self::default() }
     }
 
+    /// One line for each object that the store owns, and that has gone neither by itself nor with a parent.
+    pub fn holdings(&self) -> impl Iterator<Item = String> {
+        let is_there = |object: &&Object| {
+            object.emulated.is_none()
+                && std::iter::successors(Some(*object), |it| Some(&self.objects[it.parent?]))
+                    .all(|it| !it.is_deleted)
+        };
+        self.objects.iter().filter(is_there).map(|it| {
+            format!("{} {} {} {}", it.service, it.region, it.kind, it.name.as_ref().unwrap_or(&it.id))
+        })
+    }
+
     /// The indexes of the objects of the call's service and region, the oldest first.
     fn near<'s>(&'s self, request: &'s Request<'_>) -> impl DoubleEndedIterator<Item = usize> + 's {
         let is_near =

@@ -4,15 +4,15 @@ use itertools::Itertools;
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Step<'a> {
+pub enum Step<'a> {
     Member(&'a str),
     Item(usize),
 }
 
-pub(super) type Path<'a> = Vec<Step<'a>>;
+pub type Path<'a> = Vec<Step<'a>>;
 
 /// Every value inside `value`, with the way to it. The nearest come first.
-pub(super) fn nodes(value: &Value) -> Vec<(Path<'_>, &Value)> {
+pub fn nodes(value: &Value) -> Vec<(Path<'_>, &Value)> {
     let (mut all, mut next) = (vec![(Path::new(), value)], 0);
     while let Some((path, value)) = all.get(next).cloned() {
         let members = value.as_object().into_iter().flatten().map(|(name, it)| (Step::Member(name), it));
@@ -24,7 +24,7 @@ pub(super) fn nodes(value: &Value) -> Vec<(Path<'_>, &Value)> {
 }
 
 /// The name of the last member on the way.
-pub(super) fn last_name<'a>(path: &[Step<'a>]) -> &'a str {
+pub fn last_name<'a>(path: &[Step<'a>]) -> &'a str {
     path.iter()
         .rev()
         .find_map(|step| if let Step::Member(name) = step { Some(*name) } else { None })
@@ -32,17 +32,17 @@ pub(super) fn last_name<'a>(path: &[Step<'a>]) -> &'a str {
 }
 
 /// How much of the way leads up to and includes its last item of a list.
-pub(super) fn through_lists(path: &[Step<'_>]) -> usize {
+pub fn through_lists(path: &[Step<'_>]) -> usize {
     path.iter().rposition(|step| matches!(step, Step::Item(_))).map_or(0, |at| at + 1)
 }
 
 /// The expression for this very value.
-pub(super) fn exact(path: &[Step<'_>]) -> String {
+pub fn exact(path: &[Step<'_>]) -> String {
     written(path, |at| format!("[{at}]"))
 }
 
 /// The expression for the values at this way in every item of each list.
-pub(super) fn flattened(path: &[Step<'_>]) -> String {
+pub fn flattened(path: &[Step<'_>]) -> String {
     written(path, |_| "[]".into())
 }
 

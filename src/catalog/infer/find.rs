@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::key::KeyPart;
+use super::part::KeyPart;
 use super::path::{Path, exact, flattened, last_name, nodes, through_lists};
-use crate::catalog::canonical;
+use crate::catalog::canonical::canonical;
 
 /// A status with one of these in it is that of an object that lingers after its delete.
 const ENDED: [&str; 11] = [
@@ -23,7 +23,7 @@ const ENDED: [&str; 11] = [
 ];
 
 #[derive(Clone)]
-pub(super) struct Finder {
+pub struct Finder {
     /// The parts that the read asks for, and those by which the object is told from others in the answer.
     pub parts: Vec<KeyPart>,
     /// Whether there are any of the second kind.

@@ -1,0 +1,121 @@
+//! The kinds of object that a service has, going by the operations in its model that remove one.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+
+use crate::api::aws::{AwsOperation, Kind};
+use crate::api::{ApiOperation, Direction, verb_and_noun};
+use crate::catalog::infer::is_revision;
+use crate::support::squashed;
+
+/// What a write does, going by its verb.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    Makes,
+    /// It sets or joins something, which may or may not be an object of its own.
+    Adds,
+    Changes,
+    Deletes,
+    Detaches,
+    Unknown,
+}
+
+const VERBS: [(Effect, &str); 5] = [
+    (Effect::Makes, "Allocate Clone Copy Create Import Provision Request Run Subscribe"),
+    (Effect::Adds, "Add Assign Associate Attach Authorize Define Grant Publish Put Register Send Upload"),
+    (
+        Effect::Changes,
+        "Activate Change Complete Deactivate Decrease Disable Enable Increase Invoke Label Modify Monitor Purge Reboot \
+        Replace Reset Resume Rotate Set Start Stop Suspend Tag Unmonitor Untag Update",
+    ),
+    (Effect::Deletes, "Delete Deprecate Deregister Destroy Release Terminate Unsubscribe"),
+    (Effect::Detaches, "Abort Cancel Detach Disassociate Remove Retire Revoke Unassign Unregister"),
+];
+
+/// To start one of these is to make it.
+const STARTED: [&str; 10] =
+    ["Backup", "Build", "Copy", "Execution", "Export", "Import", "Job", "Run", "Snapshot", "Task"];
+
+fn verb_and_rest(operation: &dyn ApiOperation) -> (&str, &str) {
+    match operation.verb_and_noun() {
+        ("Admin" | "Batch", rest) => verb_and_noun(rest),
+        words => words,
+    }
+}
+
+pub fn effect(operation: &dyn ApiOperation) -> Effect {
+    match verb_and_rest(operation) {
+        ("Start", noun) if STARTED.iter().any(|word| noun.contains(word)) => Effect::Makes,
+        ("Schedule", noun) if noun.ends_with("Deletion") => Effect::Deletes,
+        ("Restore", noun) if !noun.contains("From") && !noun.contains("To") && !noun.contains("Backup") => {
+            Effect::Adds
+        }
+        (verb, _) => VERBS
+            .iter()
+            .find(|(_, verbs)| verbs.split(' ').any(|it| it == verb))
+            .map_or(Effect::Unknown, |(effect, _)| *effect),
+    }
+}
+
+/// One spelling for a word and its plural.
+pub fn stem(word: &str) -> String {
+    squashed(word).trim_end_matches(['s', 'y']).trim_end_matches("ie").to_owned()
+}
+
+/// The kind of object that an operation is named for, as a stem.
+pub fn kind_of(operation: &dyn ApiOperation) -> String {
+    match verb_and_rest(operation) {
+        ("Subscribe" | "Unsubscribe", "") => "subscription".into(),
+        (_, noun) => stem(noun.trim_end_matches("Deletion")),
+    }
+}
+
+/// An operation that takes an object away.
+pub(super) struct Remover {
+    pub kind: String,
+    /// It does more than detach.
+pub deletes: bool,
+pub operation: AwsOperation,
+}
+
+impl Remover {
+    /// Those of the operation's own service, which are looked for only once.
+pub fn all(beside: &AwsOperation) -> Arc<[Self]> {
+static BY_SERVICE: LazyLock<Mutex<HashMap<String, Arc<[Remover]>>>> = LazyLock::new(Mutex::default);
+let find = || {
+let removing = beside.siblings().filter(|it| matches!(effect(it), Effect::Deletes | Effect::Detaches));
+removing.map(|operation| Self { kind: kind_of(&operation), deletes: effect(&operation) == Effect::Deletes, operation }).collect()
+};
+BY_SERVICE.lock().entry(beside.service().into()).or_insert_with(find).clone()
+}
+
+    pub fn takes(&self, member: &str) -> bool {
+        self.operation.shape(Direction::Input).fields().any(|(name, _)| stem(name) == stem(member))
+    }
+
+    /// The required parameters that say which object it is about.
+    pub fn required(&self) -> Vec<&str> {
+        let input = self.operation.shape(Direction::Input);
+        let required = input.fields().filter(|(name, typed)| {
+            let item = if typed.kind() == Kind::List { typed.item() } else { *typed };
+            input.requires(name)
+                && item.kind() == Kind::String
+                && item.shape.choices.is_empty()
+                && !is_revision(name)
+                && !is_account(name)
+        });
+        required.map(|(name, _)| name).collect()
+    }
+
+    pub fn requires(&self, member: &str) -> bool {
+        self.required().iter().any(|name| stem(name) == stem(member))
+    }
+}
+
+pub(super) fn is_account(member: &str) -> bool {
+    ["accountid", "catalogid", "registryid", "owner", "ownerid"]
+        .iter()
+        .any(|ending| squashed(member).ends_with(ending))
+}

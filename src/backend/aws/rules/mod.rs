@@ -1,0 +1,14 @@
+//! What a call would touch, and which calls are refused whatever they touch. Nothing here talks to a cloud.
+
+mod kinds;
+mod owned;
+mod reach;
+mod references;
+pub mod refusals;
+#[cfg(test)]
+mod tests;
+
+pub use self::kinds::{Effect, effect, kind_of, stem};
+pub use self::owned::Owned;
+pub use self::reach::Reach;
+pub use self::references::{Reference, references};
