@@ -1,6 +1,5 @@
 //! One operation, and what its model says about it.
 
-
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
@@ -40,13 +39,13 @@ impl AwsOperation {
     }
 
     /// A call that is only to be looked at, so its parameters need not fit the model.
-pub fn unchecked_call(operation: Operation, region: &str, params: Value) -> Call {
-let own = (&*operation as &dyn Any).downcast_ref::<Self>();
-let signing_name = own.map_or(operation.service(), Self::signing_name).to_owned();
-Call { operation, params, region: region.into(), signing_name }
-}
+    pub fn unchecked_call(operation: Operation, region: &str, params: Value) -> Call {
+        let own = (&*operation as &dyn Any).downcast_ref::<Self>();
+        let signing_name = own.map_or(operation.service(), Self::signing_name).to_owned();
+        Call { operation, params, region: region.into(), signing_name }
+    }
 
-/// Every operation of the same service.
+    /// Every operation of the same service.
     pub fn siblings(&self) -> impl Iterator<Item = Self> {
         (0..self.api.operations.len()).map(|index| Self { index, ..self.clone() })
     }

@@ -108,7 +108,7 @@ def holdings(account: str) -> list[str]:
     """One line for each object that can be reached from an account's back ends, with its state if it has one."""
     lines, seen = [], set()
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("moto.")]
-    services = [it for module in modules for it in list(vars(module).values()) if type(it) is BackendDict]
+    services = [it for module in modules for it in list(vars(module).values()) if issubclass(type(it), BackendDict)]
     for service in {id(it): it for it in services if account in it.keys()}.values():  # noqa: SIM118
         for region, backend in list(dict.items(service[account])):
             pending = list(vars(backend).values())

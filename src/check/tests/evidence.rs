@@ -238,10 +238,13 @@ fn a_value_that_the_emulator_gives_in_one_read_and_not_in_its_own_is_not_the_pro
         let mut case = applied();
         case.with_call(|call| call.params = json!({"Name": "a", "Tags": {"team": "a"}}));
         answers(case.settle_plan().call("Get", "role a"), json!({"Name": "a", "Tags": {"team": "a"}}));
-        answers(case.call("DescribeTags", "role a"), json!({ "Tags": listed }));
+        answers(case.call("GetTags", "role a"), json!({ "Tags": listed }));
         ruling(plans_tag(&mut case, json!("a"), Source::Fixed))
     };
-    assert!(ruled(json!({})).starts_with("sandbox") && ruled(json!({"team": "a"})).starts_with("provider"));
+    for (listed, blame) in [(json!({}), "sandbox"), (json!({"team": "a"}), "provider")] {
+        let ruling = ruled(listed);
+        assert!(ruling.starts_with(blame), "{ruling}");
+    }
 }
 
 #[test]
@@ -249,7 +252,7 @@ fn a_second_create_that_the_emulator_takes_and_does_not_show_accuses_nobody() {
     let ruled = |cloud: &str| {
         let mut case = applied();
         case.info.cloud = cloud.into();
-        case.cloud().call("Delete", "role a").removes("role a").settle_plan().plans(Create, "role.a");
+        case.cloud().removes("role a").settle_plan().plans(Create, "role.a").drops("role.a");
         case.settle_apply()
             .begins(Create, "role.a")
             .call("Create", "role a")
@@ -257,5 +260,7 @@ fn a_second_create_that_the_emulator_takes_and_does_not_show_accuses_nobody() {
             .refused("NotFound");
         ruling(case.fails("role.a", "it could not be found"))
     };
-    assert!(ruled("local").starts_with("unknown") && ruled("aws").starts_with("provider"));
+    for (cloud, blame) in [("local", "unknown"), ("aws", "provider")] {
+        assert!(ruled(cloud).starts_with(blame), "{}", ruled(cloud));
+    }
 }

@@ -63,6 +63,7 @@ cases:
         role          = aws_iam_role.r.arn
         package_type  = "Image"
         image_uri     = "123456789012.dkr.ecr.us-east-1.amazonaws.com/app:latest"
+        image_config { command = ["handler"] }
       }
       resource "aws_lambda_permission" "p" {
         function_name = aws_lambda_function.f.function_name

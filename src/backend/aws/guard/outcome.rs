@@ -64,7 +64,8 @@ impl Guard {
     fn own(&self, ledger: &mut Ledger, kind: &ObjectType, object: &ObjectId, made_by: &Call) {
         ledger.made.push(object.clone());
         let Some((request, operation)) = kind.delete.as_ref().zip(self.delete_of(kind)) else { return };
-        let delete = AwsOperation::unchecked_call(operation, &made_by.region, kind.params(request, &object.key));
+        let delete =
+            AwsOperation::unchecked_call(operation, &made_by.region, kind.params(request, &object.key));
         for it in references(&delete).into_iter().filter(|it| object.key.iter().any(|part| part == it.text)) {
             if !leaves(&made_by.params).contains(&it.text) {
                 ledger.owned.add_id(&delete.signing_name, it.text);

@@ -93,7 +93,7 @@ async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
         {
             writes += 1;
             let mut call = AwsOperation::unchecked_call(operation, "us-east-1", Value::Null);
-let own = AwsOperation::of(&call).unwrap().clone();
+            let own = AwsOperation::of(&call).unwrap().clone();
             for (text, is_whole) in
                 [("sq-12345678", false), ("theirs", true), ("arn:aws:iam::aws:policy/Managed", false)]
             {

@@ -76,20 +76,27 @@ pub fn kind_of(operation: &dyn ApiOperation) -> String {
 pub(super) struct Remover {
     pub kind: String,
     /// It does more than detach.
-pub deletes: bool,
-pub operation: AwsOperation,
+    pub deletes: bool,
+    pub operation: AwsOperation,
 }
 
 impl Remover {
     /// Those of the operation's own service, which are looked for only once.
-pub fn all(beside: &AwsOperation) -> Arc<[Self]> {
-static BY_SERVICE: LazyLock<Mutex<HashMap<String, Arc<[Remover]>>>> = LazyLock::new(Mutex::default);
-let find = || {
-let removing = beside.siblings().filter(|it| matches!(effect(it), Effect::Deletes | Effect::Detaches));
-removing.map(|operation| Self { kind: kind_of(&operation), deletes: effect(&operation) == Effect::Deletes, operation }).collect()
-};
-BY_SERVICE.lock().entry(beside.service().into()).or_insert_with(find).clone()
-}
+    pub fn all(beside: &AwsOperation) -> Arc<[Self]> {
+        static BY_SERVICE: LazyLock<Mutex<HashMap<String, Arc<[Remover]>>>> = LazyLock::new(Mutex::default);
+        let find = || {
+            let removing =
+                beside.siblings().filter(|it| matches!(effect(it), Effect::Deletes | Effect::Detaches));
+            removing
+                .map(|operation| Self {
+                    kind: kind_of(&operation),
+                    deletes: effect(&operation) == Effect::Deletes,
+                    operation,
+                })
+                .collect()
+        };
+        BY_SERVICE.lock().entry(beside.service().into()).or_insert_with(find).clone()
+    }
 
     pub fn takes(&self, member: &str) -> bool {
         self.operation.shape(Direction::Input).fields().any(|(name, _)| stem(name) == stem(member))

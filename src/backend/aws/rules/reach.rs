@@ -29,8 +29,8 @@ impl<'a> Reach<'a> {
         let (effect, kind) = (effect(&*call.operation), kind_of(&*call.operation));
         let own_kinds = [kind, undone_by.map(kind_of).unwrap_or_default()];
         let all = AwsOperation::of(call).map(Remover::all).unwrap_or_default();
-let mut removers = Vec::from_iter(&*all);
-removers.retain(|it| {
+        let mut removers = Vec::from_iter(&*all);
+        removers.retain(|it| {
             undone_by.map_or(it.kind == own_kinds[0], |delete| delete.name() == it.operation.name())
         });
         let may_make = undone_by.is_some() || matches!(effect, Effect::Makes | Effect::Adds);

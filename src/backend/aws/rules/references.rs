@@ -79,7 +79,8 @@ pub(super) fn word_of(member: &str) -> (String, Option<&'static str>) {
 /// The references at the top of the parameters. If there are none, those in the structures that the call requires.
 pub fn references(call: &Call) -> Vec<Reference<'_>> {
     let Some(operation) = AwsOperation::of(call) else { return Vec::new() };
-    let (input, reader) = (operation.shape(Direction::Input), Reader { operation, removers: Remover::all(operation) });
+    let (input, reader) =
+        (operation.shape(Direction::Input), Reader { operation, removers: Remover::all(operation) });
     let top = reader.within(input, &call.params);
     if !top.is_empty() {
         return top;
@@ -141,7 +142,8 @@ impl<'a> Reader<'a> {
         if is_document || !is_object && !is_subject {
             return None;
         }
-        let own = [Remover { kind: kind_of(self.operation), deletes: true, operation: self.operation.clone() }];
+        let own =
+            [Remover { kind: kind_of(self.operation), deletes: true, operation: self.operation.clone() }];
         let deleters = if is_object { deleters } else { own.iter().collect() };
         let has_scope = |deleter: &&Remover| {
             let is_scope = |other: &str| {
@@ -171,17 +173,25 @@ impl<'a> Reader<'a> {
     /// The operations that delete what a parameter names, by the first of these readings that fits any.
     fn deleters_of(&self, member: &str, word: &str, is_handle: bool) -> Vec<&Remover> {
         let own = kind_of(self.operation);
-        let readings: [&dyn Fn(&Remover) -> bool; 6] = [
+        let readings: [&dyn Fn(&Remover) -> bool; 7] = [
             // `PolicyName` is the name of a `RolePolicy` in a call about one, and of a `Policy` otherwise.
             &|it| it.kind == own && own.ends_with(word) && (it.takes(member) || word.is_empty()),
             &|it| it.kind == word && !word.is_empty(),
             &|it| own.contains(&it.kind) && it.kind.ends_with(word) && it.takes(member),
             &|it| it.kind.ends_with(word) && !word.is_empty() && it.takes(member),
             &|it| is_handle && word.ends_with(&it.kind) && !it.kind.is_empty(),
-            &|it| word != "resource" && !word.is_empty() && it.operation.requires(member) && it.required() == [member],
+            &|it| {
+                word != "resource"
+                    && !word.is_empty()
+                    && it.operation.requires(member)
+                    && it.required() == [member]
+            },
+            // `KeyName` is the name of a `KeyPair`.
+            &|it| is_handle && it.kind == own && own.starts_with(word) && it.takes(member),
         ];
-        let mut fits =
-            readings.iter().map(|fits| self.removers.iter().filter(|it| it.deletes && fits(it)).collect::<Vec<_>>());
+        let mut fits = readings
+            .iter()
+            .map(|fits| self.removers.iter().filter(|it| it.deletes && fits(it)).collect::<Vec<_>>());
         fits.find(|found| !found.is_empty()).unwrap_or_default()
     }
 }

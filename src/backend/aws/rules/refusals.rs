@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-
 use serde_json::Value;
 use wildmatch::WildMatch;
 
@@ -11,19 +10,20 @@ use crate::backend::json::items;
 use crate::support::{leaves, members, plain_text, squashed, yaml};
 
 struct Rule {
-why: String,
-reads: Vec<WildMatch>,
-writes: Vec<WildMatch>,
-except: Vec<WildMatch>,
+    why: String,
+    reads: Vec<WildMatch>,
+    writes: Vec<WildMatch>,
+    except: Vec<WildMatch>,
 }
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-let rules = yaml::parse("refusals.yaml", include_str!("refusals.yaml")).expect("valid YAML").json();
-let rule = |rule: &Value| {
-let [reads, writes, except] = ["reads", "writes", "except"].map(|key| leaves(&rule[key]).into_iter().map(WildMatch::new).collect());
-Rule { why: plain_text(&rule["why"]), reads, writes, except }
-};
-items(&rules).map(rule).collect()
+    let rules = yaml::parse("refusals.yaml", include_str!("refusals.yaml")).expect("valid YAML").json();
+    let rule = |rule: &Value| {
+        let [reads, writes, except] = ["reads", "writes", "except"]
+            .map(|key| leaves(&rule[key]).into_iter().map(WildMatch::new).collect());
+        Rule { why: plain_text(&rule["why"]), reads, writes, except }
+    };
+    items(&rules).map(rule).collect()
 });
 
 /// Parts of the names of settings that keep an object from being deleted, when they are on.
@@ -84,7 +84,8 @@ fn harmful_setting(call: &Call) -> Option<String> {
     });
     let skips_backup =
         all.iter().any(|(path, value)| path.last() == Some(&"SkipFinalBackup") && **value == true);
-    let leaves_backup = call.operation.is_removing() && call.operation.limits("SkipFinalBackup").is_some() && !skips_backup;
+    let leaves_backup =
+        call.operation.is_removing() && call.operation.limits("SkipFinalBackup").is_some() && !skips_backup;
     found.or(leaves_backup.then(|| "it may leave a final backup".into()))
 }
 

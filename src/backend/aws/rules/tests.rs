@@ -6,7 +6,7 @@ use crate::api::aws::AwsOperation;
 use crate::testing::models;
 
 fn call(name: &str, params: Value) -> Call {
-AwsOperation::unchecked_call(models().operation(name).unwrap(), "us-east-1", params)
+    AwsOperation::unchecked_call(models().operation(name).unwrap(), "us-east-1", params)
 }
 
 fn owned() -> Owned {
