@@ -88,7 +88,8 @@ tests! {
         "aws_dynamodb_table_item/residue/update/-/- item");
     explore_31253: explored_for("oidc-provider", "4.66.1", "4.67.0", &["--trials=answer"],
         "aws_iam_openid_connect_provider/unstable-plan/refresh/list-reordered/iam:GetOpenIDConnectProvider (replace) client_id_list");
-    explore_38869: explored_for("ingress-rule", "5.65.0", "5.66.0", &["--trials=value", "--filter=ingress_rule"],
+    // In 5.66.0 an empty map of tags is still unstable, which is another bug with the same signature.
+    explore_38869: explored_for("ingress-rule", "5.65.0", "5.66.0", &["--trials=value", "--filter=*ingress_rule*/null-element/*"],
         "aws_vpc_security_group_ingress_rule/unstable-plan/refresh/-/- tags");
     explore_39427: explored_for("dhcp-options", "5.68.0", "5.69.0", &["--trials=value"],
         "aws_vpc_dhcp_options/crash/create/-/- ec2.(*dhcpOptionsMap).resourceDataToDHCPConfigurations");

@@ -6,6 +6,7 @@ mod interface;
 pub mod names;
 mod operation;
 mod reply;
+pub mod rest;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,8 +19,18 @@ pub use self::operation::{
     ApiOperation, Call, Direction, Limits, Operation, Role, StandardError, verb_and_noun,
 };
 pub use self::reply::{Reply, is_not_found};
+use self::rest::RestApi;
+use crate::model::Target;
 
 /// AWS's API, as the models in botocore's `data` folder describe it.
 pub fn open(models: &Path) -> Result<Arc<dyn Api>, CodecError> {
     Ok(Arc::new(AwsApi::open(models)?))
+}
+
+/// An API that also knows the names of these targets' calls, with no server running.
+pub fn naming(api: Arc<dyn Api>, targets: &[Arc<Target>]) -> Arc<dyn Api> {
+    rest::with_targets(
+        api,
+        targets.iter().map(|target| RestApi::new(target, Arc::default(), "", "")).collect(),
+    )
 }

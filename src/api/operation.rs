@@ -14,6 +14,9 @@ const CREATING_VERBS: [&str; 10] =
     ["Allocate", "Associate", "Authorize", "Copy", "Create", "Import", "Put", "Register", "Request", "Run"];
 const DELETING_VERBS: [&str; 5] = ["Delete", "Deregister", "Release", "Schedule", "Terminate"];
 const DETACHING_VERBS: [&str; 5] = ["Detach", "Disassociate", "Remove", "Revoke", "Unsubscribe"];
+const IDENTIFIERS: [&str; 6] = ["name", "arn", "bucket", "id", "url", "key"];
+const METHOD_VERBS: [(&str, &str); 5] =
+    [("LIST", "List"), ("POST", "Create"), ("PUT", "Put"), ("PATCH", "Update"), ("DELETE", "Delete")];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Direction {
@@ -53,7 +56,15 @@ impl Role {
     }
 }
 
+/// What an operation does, and to what. An HTTP method is given as the verb that AWS has for the same, and its
+/// noun is the path without the parameters that end it.
 pub fn verb_and_noun(operation: &str) -> (&str, &str) {
+    if let Some((method, mut path)) = operation.split_once(' ') {
+        while let Some((above, _)) = path.rsplit_once("/{").filter(|_| path.ends_with('}')) {
+            path = above;
+        }
+        return (METHOD_VERBS.iter().find(|(own, _)| *own == method).map_or("Get", |(_, verb)| verb), path);
+    }
     let second_word = operation.char_indices().skip(1).find(|(_, letter)| letter.is_uppercase());
     operation.split_at(second_word.map_or(operation.len(), |(at, _)| at))
 }
@@ -99,6 +110,15 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn name(&self) -> &str;
     /// Whether the operation leaves every cloud object as it is.
     fn is_read(&self) -> bool;
+    /// Whether the call concerns no object of the program's, as when a provider signs in or asks for a dry run.
+    /// Such a call is a read, is never faulted, and is recorded without its parameters and its answer.
+    fn is_housekeeping(&self) -> bool {
+        false
+    }
+    /// Whether the real service may answer with what was so before a write.
+    fn may_lag(&self) -> bool {
+        true
+    }
     /// The name of the parameter by which the service tells a retry from a new call.
     fn token(&self) -> Option<&str>;
     fn requires(&self, parameter: &str) -> bool;
@@ -107,6 +127,19 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn limits(&self, name: &str) -> Option<Limits>;
 
     fn paging(&self) -> Option<Paging>;
+
+    /// The parameters that say which object a call is for, each with its dotted path.
+    fn identifiers<'a>(&self, params: &'a Value) -> Vec<(String, &'a str)> {
+        let all = params.as_object().into_iter().flatten();
+        let named =
+            all.filter(|(name, _)| IDENTIFIERS.iter().any(|ending| name.to_lowercase().ends_with(ending)));
+        named.filter_map(|(name, value)| Some((name.clone(), value.as_str()?))).collect()
+    }
+
+    /// The operation that overwrites what this one reads, in an API that cannot list its operations.
+    fn writer(&self) -> Option<Operation> {
+        None
+    }
 
     /// Checks that the parameters or the output can hold a value at `path`.
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError>;
@@ -131,6 +164,10 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     /// The outer error is for a success that cannot be decoded. Every failure gives an [`ApiError`].
     fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, CodecError>;
     fn encode_response(&self, output: &Value) -> Result<Response<Bytes>, CodecError>;
+    /// A response to send in place of a real one, which keeps what the output does not say.
+    fn encode_instead(&self, _real: &Response<Bytes>, output: &Value) -> Result<Response<Bytes>, CodecError> {
+        self.encode_response(output)
+    }
     fn encode_error(&self, error: &ApiError) -> Response<Bytes>;
 
     /// The name that suites and histories use: `service:Operation`.

@@ -18,12 +18,17 @@ pub trait Upstream: Send + Sync {
     /// `call` is `None` for a request that the API cannot name.
     async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded;
 
-    /// Whether the cloud takes one call at a time and shows each write at once.
+    /// Whether the cloud is an emulator, which takes one call at a time.
     fn is_emulated(&self) -> bool {
         false
     }
 
-    fn may_delete(&self, _object: &ObjectId) -> bool {
+    fn shows_writes_at_once(&self) -> bool {
+        self.is_emulated()
+    }
+
+    /// Whether the harness may clean up this object, which this call would delete.
+    fn may_delete(&self, _object: &ObjectId, _call: &str) -> bool {
         true
     }
 

@@ -22,7 +22,13 @@ pub struct CaseSettings {
     pub clock: Arc<Clock>,
 }
 
+#[async_trait]
 pub trait Backend: Send + Sync {
+    /// Installs what the back end needs. This comes before the first case that uses it.
+    async fn prepare(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Gives a case a part of the cloud that no other case can see or change.
     fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>>;
 

@@ -11,6 +11,7 @@ mod lag;
 mod reader;
 mod sandbox;
 mod sdk;
+mod server;
 
 pub use self::account::{Account, Caller};
 pub use self::aws::{
@@ -21,6 +22,7 @@ pub use self::interface::{Backend, CaseSettings};
 pub use self::lag::{Lag, Window};
 pub use self::reader::Reader;
 pub use self::sandbox::{EmulatorPool, Endpoint, Sandbox, serve_account};
+pub use self::server::{ServerLease, ServerPool, Stream, programs_of, with_servers};
 
 #[cfg(test)]
 pub use self::sandbox::Moto;

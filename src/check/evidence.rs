@@ -311,7 +311,7 @@ impl<'a> Case<'_, 'a> {
         let differences = self.violation.change.iter().flat_map(|change| &change.differences);
         let rulings: Vec<_> = differences.filter_map(|difference| self.difference(difference)).collect();
         // One value that the emulator dropped is enough to make the plan.
-        let first = rulings.iter().find(|(blame, _)| *blame == Blame::Sandbox).or(rulings.first());
+        let first = rulings.iter().find(|(blame, _)| *blame != Blame::Provider).or(rulings.first());
         first.cloned().or_else(|| {
             provider("the plan differs on the cloud's own answers".into()).filter(|_| !self.step.is_emulated)
         })
@@ -391,11 +391,14 @@ impl<'a> Case<'_, 'a> {
         let is_dropped =
             reads.filter(|(call, _)| !has_own_read || is_own(call)).all(|(_, seen)| seen < least);
         let is_after_fault = self.trigger.is_some_and(|(_, call)| call.write && call.id >= write.id);
+        // A real server drops what its edition or its settings do not support, and the user's own may keep it.
+        let (blame, cloud) =
+            if self.step.is_emulated { (Blame::Sandbox, "emulator") } else { (Blame::Unknown, "server") };
         let reason = format!(
-            "{} sent {name} as {new}, and no read of the emulator returns it, so the state has {old}",
+            "{} sent {name} as {new}, and no read of the {cloud} returns it, so the state has {old}",
             write.call
         );
-        sandbox(reason).filter(|_| is_dropped && self.step.is_emulated && !is_after_fault)
+        (is_dropped && self.step.is_local && !is_after_fault).then_some((blame, reason))
     }
 }
 

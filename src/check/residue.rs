@@ -115,9 +115,15 @@ fn refused(update: &Update<'_, '_>) -> Option<Violation> {
     let message =
         format!("the update fails, and a fresh apply of the same program succeeds: {}", update.step.error());
     let violation = Violation::new(FindingKind::Residue, update.step, message).on(Some(update.address));
-    let unknown =
-        || (Blame::Unknown, format!("only the real cloud can say whether it refuses this {}", write.call));
-    let ruling = misnamed(update, write).map_or_else(unknown, |reason| (Blame::Provider, reason));
+    let unknown = || match update.step.is_emulated {
+        true => format!("only the real cloud can say whether it refuses this {}", write.call),
+        false => format!(
+            "the server refuses this {}, which may be a rule that the program has to follow",
+            write.call
+        ),
+    };
+    let ruling = misnamed(update, write)
+        .map_or_else(|| (Blame::Unknown, unknown()), |reason| (Blame::Provider, reason));
     let particulars = vec!["(fails)".into(), write.operation().into()];
     Some(Violation { particulars, ruling: Some(ruling), ..violation.caused_by(Some(write)) })
 }

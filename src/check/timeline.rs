@@ -29,6 +29,8 @@ pub(super) struct Step<'a> {
     pub is_first: bool,
     /// The cloud is an emulator, which may be wrong itself.
     pub is_emulated: bool,
+    /// Whether the cloud is the emulator or a bare server. Neither has all that a user's own cloud has.
+    pub is_local: bool,
     /// An earlier step changed the cloud out of band.
     follows_drift: bool,
     pub started: Seconds,
@@ -81,6 +83,7 @@ impl<'a> Timeline<'a> {
                     info,
                     is_first: !steps.iter().any(|step| step.info.stack == info.stack && has_tried(step)),
                     is_emulated: history.case.is_emulated(),
+                    is_local: history.case.is_local(),
                     follows_drift: steps.iter().any(|step| step.is(Action::Cloud) && step.changed_cloud()),
                     started: entry.at,
                     ended: entry.at,
@@ -354,14 +357,14 @@ impl<'a> Step<'a> {
         Some(format!("the SDK could not read the emulator's answer to {}, and tried again", call.call))
     }
 
-    /// Describes a wait that ended in a timeout because the emulator's object never changed.
+    /// Describes a wait that ended in a timeout because the sandbox's object never changed.
     fn stalled_waiter(&self) -> Option<String> {
         let gave_up =
             self.exited(Exit::TimedOut) || self.errors().iter().any(|it| it.facts.is_waiter_timeout);
         let last = self
             .calls
             .last()
-            .filter(|_| gave_up && self.is_emulated && !self.was_faulted() && !self.follows_drift)?;
+            .filter(|_| gave_up && self.is_local && !self.was_faulted() && !self.follows_drift)?;
         let reads = self.calls.iter().rev().take_while(|call| !call.write);
         let is_same =
             |it: &&&CallRecord| (&it.call, &it.params, &it.cloud) == (&last.call, &last.params, &last.cloud);
@@ -369,7 +372,8 @@ impl<'a> Step<'a> {
         let waited = last.started - polls.last()?.started;
         (last.succeeded() && polls.len() > 2 && waited >= LEAST_STALL).then(|| {
             format!(
-                "the emulator never got to what the provider waited for: {} gave one answer for {}",
+                "the {} never got to what the provider waited for: {} gave one answer for {}",
+                if self.is_emulated { "emulator" } else { "server" },
                 last.call,
                 spoken(waited)
             )

@@ -158,6 +158,9 @@ impl<'a> Update<'_, 'a> {
                 Blame::Provider,
                 format!("{calls} did not name the key `{key}`, and nothing else removed it"),
             ),
+            None if !self.step.is_emulated => {
+                (Blame::Provider, format!("{calls} left {name} out, and the real server did not change it"))
+            }
             None if self.is_modelled() => (
                 Blame::Sandbox,
                 format!("{calls} left {name} out, and the sandbox only guesses that this keeps it"),

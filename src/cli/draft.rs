@@ -13,6 +13,7 @@ use super::session::Interrupts;
 use super::values::var_files;
 use crate::draft::{LogSummary, replay, starter, sure_write, variables};
 use crate::model::schema::SCHEMA;
+use crate::model::target_file::BUILT_IN;
 use crate::program::Subject;
 use crate::run::{Harness, Installation, Job, Options, TracedCall};
 use crate::support::{Problem, one_line, write_whole};
@@ -46,7 +47,7 @@ pub(super) struct FromLogArgs {
 
 pub(super) async fn init(InitArgs { folder, out, var_file }: InitArgs) -> Result<()> {
     let (given, installation) = (var_files(&var_file)?, Installation::open().await?);
-    let subject = Subject::open(&folder, None, &*installation.fetcher)?;
+    let subject = Subject::open(&folder, None, &*installation.fetcher, &BUILT_IN)?;
     let path = path_from_suite(&subject, &out)?;
     let write = match sure_write(&subject, &*installation.models) {
         None if !subject.program.resource_types.is_empty() && !out.exists() => {
@@ -89,7 +90,7 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         true => Box::new(std::io::stdin()),
         false => Box::new(File::open(&log).map_err(unreadable)?),
     };
-    let subject = Subject::open(&folder, None, &*Installation::fetcher())?;
+    let subject = Subject::open(&folder, None, &*Installation::fetcher(), &BUILT_IN)?;
     let summary = LogSummary::read(input, &*Installation::open().await?.models).map_err(unreadable)?;
     if summary.is_empty() {
         let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));

@@ -17,7 +17,7 @@ use super::session::{Interrupts, progress};
 use super::values::{provider, trial_kind, variable};
 use crate::explore::{Explorer, Progress, Search};
 use crate::history::TrialKind;
-use crate::model::Source;
+use crate::model::{Source, target_file};
 use crate::program::Subject;
 use crate::report;
 use crate::run::{Harness, Installation, Job, Options, refuse_unused};
@@ -57,6 +57,9 @@ pub(super) struct ExploreArgs {
     /// Do not try each finding again with --isolated
     #[arg(long)]
     no_confirm: bool,
+    /// A YAML file whose `targets` describe other providers and their servers.
+    #[arg(long, value_name = "FILE")]
+    targets: Option<PathBuf>,
     #[command(flatten)]
     common: CommonArgs,
 }
@@ -78,7 +81,10 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         .filter(|it| args.trials.is_empty() || args.trials.contains(it))
         .collect_vec();
     let (fetcher, engine) = (Installation::fetcher(), selection.engines.first().copied());
+    let targets =
+        args.targets.as_deref().map_or_else(|| Ok(target_file::BUILT_IN.clone()), target_file::open)?;
     let programs = Search {
+        targets: &targets,
         folders: &args.folders,
         globs: &args.programs,
         partition: selection.partition,
@@ -91,7 +97,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         bail!(Problem::new("an update is of one program").hint("name that program's own folder"));
     }
     let engine = programs.subjects().next().map(|subject| subject.engine);
-    let update = args.update.as_ref().map(|it| Subject::open(it, engine, &*fetcher)).transpose()?;
+    let update = args.update.as_ref().map(|it| Subject::open(it, engine, &*fetcher, &targets)).transpose()?;
     let baseline = args.common.baseline(&options);
     args.common.output.read_baseline()?;
     let mut locks = Vec::new();
@@ -115,6 +121,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             update_vars: args.update_var.iter().cloned().collect(),
             selection: &selection,
             kinds: &kinds,
+            targets: &targets,
             from: from.and_then(|(name, source)| Some((name.clone(), source.written()?))),
             deadline: args.budget.and_then(|budget| started.checked_add(budget.mul_f64(share))),
             confirms: !args.no_confirm,

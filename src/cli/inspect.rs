@@ -36,8 +36,9 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
 
 /// Prints the port and the account's id.
 pub(super) async fn serve_sandbox() -> Result<()> {
-    let Installation { toolchain, models, .. } = &Installation::open().await?;
-    let emulators = EmulatorPool::local(toolchain.python().await?, Arc::new(Reaper::start()?), 1);
+    let Installation { toolchain, ref models, .. } = Installation::open().await?;
+    let emulators = EmulatorPool::local(toolchain.into(), Arc::new(Reaper::start()?), 1);
+    emulators.prepare().await?;
     let sandbox = Arc::new(Sandbox { api: models.clone(), emulators });
     let account =
         sandbox.clone().isolate(CaseSettings { catalog: catalog::built_in()?, ..CaseSettings::default() })?;

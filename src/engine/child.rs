@@ -35,7 +35,7 @@ pub(super) async fn run(
     step_proxy: Option<&Arc<StepProxy>>,
 ) -> Result<Finished> {
     let port = Port::open(host.proxy.clone()).await?;
-    command.envs(port.environment(&host.region));
+    command.envs(port.environment(&host.region)).envs(host.environment.clone());
     let _routed = step_proxy.map(|step_proxy| port.lead_to(step_proxy));
     // Only the verb is logged, since the other arguments may hold ids and variables.
     let verb = command.as_std().get_args().next().unwrap_or_default().to_owned();

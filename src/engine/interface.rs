@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::backend::Bucket;
 use crate::history::Outcome;
-use crate::model::{Pending, ProviderAddress, State, Verb};
+use crate::model::{Pending, ProviderAddress, Settings, State, Verb};
 use crate::plugin::Pool;
 use crate::program::Program;
 use crate::proxy::{Proxy, StepProxy};
@@ -52,6 +52,8 @@ pub struct Host {
     /// An empty folder of the stack's own.
     pub folder: PathBuf,
     pub region: String,
+    /// The variables that point the providers of the case's targets at the proxy.
+    pub environment: Settings,
     /// `None` keeps the state in the folder.
     pub bucket: Option<Arc<Bucket>>,
     pub stack: String,

@@ -1,12 +1,14 @@
 //! What the user asked of an exploration.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::{Map, Value};
 
 use super::gather::Gathered;
 use crate::history::TrialKind;
+use crate::model::Target;
 use crate::program::Subject;
 use crate::run::Selection;
 
@@ -26,6 +28,7 @@ pub struct Explorer<'a> {
     pub update_vars: Map<String, Value>,
     pub selection: &'a Selection,
     pub kinds: &'a [TrialKind],
+    pub targets: &'a [Arc<Target>],
     /// The provider that `upgrade` trials start with: its name, and its version or path.
     pub from: Option<(String, String)>,
     /// When the budget ends.

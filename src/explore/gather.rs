@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::model::{EngineKind, Partition};
+use crate::model::{EngineKind, Partition, Target};
 use crate::program::{Fetcher, ProviderTests, Subject};
 use crate::support::{Problem, counted, write_whole};
 
@@ -22,6 +23,7 @@ pub struct Search<'a> {
     pub partition: Option<Partition>,
     pub engine: Option<EngineKind>,
     pub fetcher: &'a dyn Fetcher,
+    pub targets: &'a [Arc<Target>],
     pub out: &'a Path,
 }
 
@@ -63,7 +65,7 @@ impl Search<'_> {
         if let [folder] = self.folders
             && (Subject::is_in(folder) || !folder.is_dir())
         {
-            let subject = Subject::open(folder, self.engine, self.fetcher)?;
+            let subject = Subject::open(folder, self.engine, self.fetcher, self.targets)?;
             return Ok(Gathered {
                 found: vec![Found { name: String::new(), subject, region: None }],
                 is_single: true,
@@ -120,7 +122,7 @@ impl Search<'_> {
         // Every share reads every program, so that all agree on which are modules.
         let opened = folders
             .into_iter()
-            .map(|folder| (Subject::open(&folder, self.engine, self.fetcher), folder))
+            .map(|folder| (Subject::open(&folder, self.engine, self.fetcher, self.targets), folder))
             .collect_vec();
         let programs = opened.iter().filter_map(|(subject, _)| Some(&subject.as_ref().ok()?.program));
         let called: HashSet<_> = programs
@@ -161,7 +163,7 @@ impl Search<'_> {
         for (name, text) in programs.into_iter().filter(|(name, _)| self.takes(name)) {
             let folder = self.out.join(PROGRAMS).join(&name).join("program");
             write_whole(&folder.join("main.tf"), text.as_bytes())?;
-            match Subject::open(&folder, self.engine, self.fetcher) {
+            match Subject::open(&folder, self.engine, self.fetcher, self.targets) {
                 Ok(subject) => all.found.push(Found { name, subject, region: Some(ProviderTests::REGION) }),
                 // A parameter that looked like a name was something else.
                 Err(_) => unread += 1,

@@ -347,6 +347,8 @@ fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<Trial
             operation.standard_error(StandardError::NotFound).filter(|_| call.seen.output().is_some());
         let not_found = error.map(|error| NotFound(json!({ "do": "error", "code": error.code })));
         [ServerError, Denied].into_iter().chain(not_found).collect()
+    } else if follows_write && !operation.may_lag() {
+        vec![Denied]
     } else if follows_write {
         vec![Stale, StaysStale, Denied]
     } else {

@@ -15,6 +15,7 @@ use super::scope::Scope;
 use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::history::FindingKind::*;
 use crate::history::{Reproduction, operation_name};
+use crate::model::target_file;
 use crate::program::Subject;
 use crate::results::{CaseResult, Discovery};
 use crate::support::{counted, has_word, unless_missing, write_whole, yaml};
@@ -61,6 +62,7 @@ pub(super) async fn write_repros(
             .fault
             .as_ref()
             .map_or(&*group.planned.trial.phase, |cause| operation_name(&cause.call));
+        let cause = cause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join("-");
         let file = folder.join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
         let (scope, plan) = &programs[group.planned.program];
         Repro { scope: *scope, plan, group, file }.make()
@@ -192,8 +194,11 @@ impl Repro<'_> {
             .flatten()
             .map(|step| format!("      - {}\n", yaml::flow(step)))
             .join("");
-        let mut suite = json!({ "format": 1, "providers": providers, "cases": [case] });
-        suite.as_object_mut().into_iter().for_each(|own| own.retain(|_, value| *value != json!({})));
+        let mut suite = json!({ "format": 1, "providers": providers, "targets": target_file::written(&subject.program.targets), "cases": [case] });
+        suite
+            .as_object_mut()
+            .into_iter()
+            .for_each(|own| own.retain(|_, value| *value != json!({}) && !value.is_null()));
         // Each step and each learnt type takes one line, so that the program is most of what there is to read.
         let types = catalog.iter().map(|(name, entry)| format!("  {name}: {}\n", yaml::flow(entry))).join("");
         let text = yaml::block(&suite, 0)

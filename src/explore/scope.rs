@@ -94,7 +94,13 @@ impl<'a> Scope<'a> {
     }
 
     pub fn build(&self, file: &str, types: &Map<String, Value>, cases: &[Value]) -> Result<Built> {
-        Ok(suite::build(&self.file(file), &types.clone().into(), cases, self.harness.shared.sources())?)
+        Ok(suite::build(
+            &self.file(file),
+            &types.clone().into(),
+            cases,
+            self.harness.shared.sources(),
+            self.explorer.targets,
+        )?)
     }
 
     /// Also writes the suite to `--out`, for the `rerun` commands.

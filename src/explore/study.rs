@@ -15,7 +15,7 @@ use super::saved_plan::{self, Plan, Secrecy};
 use super::scope::Scope;
 use super::values::FaultFreeRuns;
 use crate::check::{Finding, Verdict};
-use crate::model::{Resource, provider_of};
+use crate::model::{Resource, provider_of, target_file};
 use crate::results::CaseResult;
 use crate::run::{Job, Trace, refuse_missing};
 use crate::suite::{Built, DEFAULT_TIMEOUT};
@@ -23,6 +23,8 @@ use crate::support::{Problems, leaves, unless_missing};
 
 /// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
 const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
+/// The same for a server on loopback, which has no delays of its own to wait out.
+const LEAST_TIME_ON_SERVER: Duration = Duration::from_secs(45);
 /// A trial's real time as a multiple of a fault-free run's later commands. It runs more of them, and some start a provider.
 const TRIAL_TIME_FACTOR: f64 = 2.0;
 
@@ -109,7 +111,14 @@ impl Scope<'_> {
         let settings = (options.isolated, options.strict, self.is_real_time(), env!("CARGO_PKG_VERSION"));
         hex::encode(Sha256::digest(format!(
             "{:?}",
-            (programs, self.region(), &options.vars, &self.explorer.update_vars, settings)
+            (
+                programs,
+                self.region(),
+                &options.vars,
+                &self.explorer.update_vars,
+                settings,
+                target_file::written(self.explorer.targets)
+            )
         )))
     }
 
@@ -122,7 +131,7 @@ impl Scope<'_> {
     }
 
     fn is_real_time(&self) -> bool {
-        self.harness.shared.timekeeper.is_none()
+        self.harness.shared.timekeeper.is_none() || self.subjects().any(|it| !it.program.targets.is_empty())
     }
 
     /// `None` if the budget ran out first.
@@ -191,6 +200,7 @@ impl Scope<'_> {
         }
         let with_room = |least: Duration, usual: f64| least + Duration::from_secs(3 * usual as u64);
         let (timeout, watchdog) = match self.is_real_time() {
+            true if job.case.is_only_on_servers() => (with_room(LEAST_TIME_ON_SERVER, runs.0.longest), None),
             true => (with_room(LEAST_REAL_TIME, runs.0.longest), None),
             false => (
                 with_room(DEFAULT_TIMEOUT, runs.0.longest),
@@ -297,7 +307,10 @@ fn is_skipped(case: &CaseResult) -> bool {
 fn why_unusable(cases: &[CaseResult], traces: &[Trace]) -> Option<&'static str> {
     let reasons = cases.iter().flat_map(|case| &case.judgement.reasons).collect_vec();
     if reasons.is_empty() {
-        traces.iter().any(|trace| trace.calls.is_empty()).then_some("the program makes no call to AWS")
+        traces
+            .iter()
+            .any(|trace| trace.calls.is_empty())
+            .then_some("the program makes no call to AWS or to a target")
     } else if reasons.iter().any(|reason| reason.is_about_sandbox()) {
         Some("the sandbox cannot run it")
     } else if findings(cases).any(Finding::is_providers_bug) {

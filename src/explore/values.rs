@@ -7,7 +7,6 @@ use crate::run::{Trace, TracedCall};
 use crate::support::leaves;
 
 /// The endings of the parameters that identify an object.
-const IDENTIFIERS: [&str; 6] = ["name", "arn", "bucket", "id", "url", "key"];
 
 /// Two fault-free runs of one program.
 #[derive(Clone, Copy)]
@@ -16,15 +15,13 @@ pub(super) struct FaultFreeRuns<'a>(pub &'a Trace, pub &'a Trace);
 impl FaultFreeRuns<'_> {
     /// The parameters that single a call out on any run, before its resource is in state. Null if none does.
     pub fn filter(&self, call: &TracedCall) -> Value {
-        let identifier = |(name, value): (&String, &Value)| {
-            let text = with_placeholders(self.0, value.as_str()?);
-            let is_usable =
-                !self.0.is_secret(value.as_str()?) && text.len() < 200 && !text.contains(['*', '?', '"']);
-            let is_name = IDENTIFIERS.iter().any(|ending| name.to_lowercase().ends_with(ending));
-            (is_usable && is_name && self.recurs(call, &text, with_placeholders))
-                .then(|| (name.clone(), text.into()))
+        let identifier = |(path, value): (String, &str)| {
+            let text = with_placeholders(self.0, value);
+            let is_usable = !self.0.is_secret(value) && text.len() < 200 && !text.contains(['*', '?', '"']);
+            (is_usable && self.recurs(call, &text, with_placeholders)).then(|| (path, text.into()))
         };
-        let filter = Map::from_iter(call.params().as_object().into_iter().flatten().filter_map(identifier));
+        let identifiers = call.seen.call.operation.identifiers(call.params());
+        let filter = Map::from_iter(identifiers.into_iter().filter_map(identifier));
         if filter.is_empty() { Value::Null } else { filter.into() }
     }
 

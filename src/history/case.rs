@@ -56,8 +56,15 @@ pub struct Reproduction {
 }
 
 impl CaseInfo {
-    pub fn is_emulated(&self) -> bool {
+    /// The `cloud` of a case that ran only on the real servers of its targets.
+    pub const SERVER: &str = "server";
+
+    pub fn is_local(&self) -> bool {
         self.cloud != "aws"
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.is_local() && self.cloud != Self::SERVER
     }
 }
 

@@ -9,6 +9,8 @@ mod partition;
 mod provider;
 pub mod schema;
 mod state;
+pub mod target;
+pub mod target_file;
 pub mod variant;
 mod version;
 
@@ -19,4 +21,5 @@ pub use self::fault_kind::FaultKind;
 pub use self::partition::Partition;
 pub use self::provider::{ProviderAddress, Source};
 pub use self::state::{Arguments, ObjectId, PendingOperation, Resource, State, block_of, provider_of};
+pub use self::target::{Settings, Target, Targets};
 pub use self::version::{Constraint, Version};

@@ -42,6 +42,10 @@ definitions:
         description: More object types for the checks to see, by name.
         type: object
         additionalProperties: { $ref: "#/definitions/type" }
+      targets:
+        description: Providers of HTTP APIs and their real servers, by the service name that their calls get.
+        type: object
+        additionalProperties: { $ref: "#/definitions/target" }
       cases: { type: array, minItems: 1, items: { anyOf: [{ $ref: "#/definitions/case" }, { $ref: "#/definitions/subject" }] } }
   case:
     <<: *closed
@@ -331,3 +335,69 @@ definitions:
       key: { description: Key parts to JMESPath into the resource's attributes., type: object, additionalProperties: { type: string } }
       owns: { description: "`false` if the resource only lists objects that another may own.", type: boolean }
       retained: { description: "Destroying the resource only resets the object, or leaves it.", type: boolean }
+  target:
+    <<: *closed
+    required: [provider, start, url, ready]
+    properties:
+      provider: { $ref: "#/definitions/target_provider" }
+      start:
+        description: The processes of one server.
+        anyOf: [{ $ref: "#/definitions/target_process" }, { type: array, items: { $ref: "#/definitions/target_process" } }]
+      files: &settings { type: object, additionalProperties: { type: [string, number, boolean] } }
+      url: { description: "Where the server listens, on loopback and at `{{ port }}`.", type: string }
+      headers: { <<: *settings, description: These go with stackquake's own calls. }
+      ready: { <<: *strings, description: Paths that all answer with a success once the server is ready. }
+      openapi: { $ref: "#/definitions/target_openapi" }
+      paths: { <<: *strings, description: "Templates that name calls, such as `/v1/things/{name}`." }
+      errors: { $ref: "#/definitions/target_errors" }
+      secrets: { type: array, items: { $ref: "#/definitions/target_secrets" } }
+      housekeeping: { description: Calls that concern no object., type: array, items: { $ref: "#/definitions/target_calls" } }
+      streams: { description: Calls whose answer has no end., type: array, items: { $ref: "#/definitions/target_calls" } }
+      finalize: { type: array, items: { $ref: "#/definitions/target_finalize" } }
+      eventual: { description: Whether a read may give old data where people deploy the server., type: boolean }
+  target_provider:
+    <<: *closed
+    required: [source]
+    properties:
+      source: { type: string }
+      version: { type: string }
+      environment: *settings
+      arguments: { description: These are set in the provider's block., type: object }
+      remove: { <<: *strings, description: The arguments and blocks that are taken out of the provider's block. }
+  target_process:
+    <<: *closed
+    required: [command]
+    properties:
+      package: { description: "A conda-forge package, as NAME=VERSION.", type: string }
+      command: { type: array, minItems: 1, items: { type: [string, number] } }
+      environment: *settings
+  target_openapi:
+    <<: *closed
+    properties:
+      at: { description: The path at which the server gives its description., type: string }
+      file: { type: string }
+      base: { description: What goes before each path of the description., type: string }
+  target_errors:
+    <<: *closed
+    properties:
+      body: { description: "An error's body, with `{{ message }}`, `{{ code }}` and `{{ status }}`." }
+      codes: { description: A code to the messages that mean it., type: object, additionalProperties: *strings }
+  target_secrets:
+    <<: *closed
+    required: [at]
+    properties:
+      call: *strings
+      within: { $ref: "#/definitions/target_calls" }
+      at: { <<: *strings, description: Globs over the dotted paths of secret strings. }
+  target_calls:
+    <<: *closed
+    properties:
+      call: *strings
+      params: { type: object }
+  target_finalize:
+    <<: *closed
+    required: [after, call]
+    properties:
+      after: { type: string }
+      call: { type: string }
+      body: {}

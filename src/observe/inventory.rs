@@ -129,7 +129,7 @@ impl Inventory {
     pub async fn read(&mut self) -> Vec<ObjectReading> {
         self.track_calls();
         self.await_requests().await;
-        if self.traffic.account.upstream.is_emulated() {
+        if self.traffic.account.upstream.shows_writes_at_once() {
             // Objects also change with time alone.
             let now = self.traffic.clock().now();
             if self.last_read.replace(now).is_some_and(|last| now - last > READINGS_LAST) {
@@ -186,7 +186,11 @@ impl Inventory {
     /// Deletes the objects, newest first and again while that makes way for more. Each comes back with
     /// the error that kept it, if any.
     pub async fn sweep(&mut self, mut left: Vec<ObjectId>) -> Vec<(ObjectId, Option<String>)> {
-        left.retain(|object| self.traffic.account.upstream.may_delete(object));
+        let call =
+            |object: &ObjectId| Some(self.catalog.get(&object.type_name)?.delete.as_ref()?.call.as_str());
+        left.retain(|object| {
+            self.traffic.account.upstream.may_delete(object, call(object).unwrap_or_default())
+        });
         left.sort_by_key(|object| std::cmp::Reverse(self.tracked.get_index_of(object)));
         let mut swept = Vec::new();
         while !left.is_empty() {

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::client::Client;
+use crate::model::Settings;
 use crate::proxy::{Port, Proxy};
 use crate::support::{Reaper, Role, Session, SessionId, clean_command};
 use crate::toolchain::Binary;
@@ -28,6 +29,8 @@ pub struct Configuration {
 pub struct Launch {
     pub binary: Binary,
     pub region: String,
+    /// The variables that point the providers of the case's targets at the proxy.
+    pub environment: Settings,
     /// Its working directory, for a program in which relative paths may matter.
     pub folder: Option<PathBuf>,
 }
@@ -36,6 +39,7 @@ impl PartialEq for Launch {
     fn eq(&self, other: &Self) -> bool {
         (&self.binary.sha256, &self.region, &self.folder)
             == (&other.binary.sha256, &other.region, &other.folder)
+            && self.environment == other.environment
     }
 }
 
@@ -56,7 +60,7 @@ impl WarmProvider {
         let port = Port::open(proxy.clone()).await?;
         let mut command = clean_command(&launch.binary.path, home.path());
         command.current_dir(launch.folder.as_deref().unwrap_or(home.path()));
-        command.envs(port.environment(&launch.region));
+        command.envs(port.environment(&launch.region)).envs(launch.environment.clone());
         Client::prepare(&mut command);
         // Here `SSL_CERT_FILE` is enough, and AWS's SDK may refuse to add a bundle to a client a second time.
         if cfg!(target_os = "linux") {

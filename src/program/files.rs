@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::download::Download;
-use crate::model::{Constraint, EngineKind, Language, ProviderAddress};
+use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Targets};
 use crate::support::Problem;
 
 /// Every case gets its own copy of the program's folder.
@@ -50,6 +50,12 @@ pub struct Program {
     /// The variables that the program gives no value, each with its type as written.
     pub unset_variables: BTreeMap<String, String>,
     pub providers: BTreeMap<ProviderAddress, Vec<String>>,
+    /// The names that `required_providers` gives to providers, in any module.
+    pub(super) local_names: BTreeSet<(String, ProviderAddress)>,
+    /// The targets whose providers the program uses.
+    pub targets: Targets,
+    /// The blocks that give those providers their target's arguments, by the name of the file that holds them.
+    pub target_files: Vec<(&'static str, Value)>,
 
     /// The root module has a block for the AWS provider's default configuration.
     pub configures_aws: bool,

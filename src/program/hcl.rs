@@ -13,7 +13,7 @@ use crate::support::{Problem, place_in, plain_text, yaml};
 const STATE_SETTINGS: [&str; 4] = ["backend", "cloud", "state_store", "encryption"];
 
 /// These would bring in the user's credentials, lead calls round the proxy, or refuse the sandbox.
-const ACCESS_SETTINGS: [&str; 19] = [
+pub(super) const ACCESS_SETTINGS: [&str; 19] = [
     "access_key",
     "secret_key",
     "token",
@@ -64,17 +64,20 @@ pub(super) struct SourceFile {
 }
 
 /// `is_aws` says whether a provider block's name stands for a provider that talks to AWS.
-pub(super) fn read(name: &str, text: &str, is_aws: &dyn Fn(&str) -> bool) -> Result<SourceFile, Problem> {
+pub(super) fn read(name: &str, text: &str, is_unsafe: IsUnsafe<'_>) -> Result<SourceFile, Problem> {
     let text = text.trim_start_matches('\u{feff}');
-    let unsafe_in = |kind: &str, labels: &[String]| match (kind, labels) {
-        ("terraform", _) => &STATE_SETTINGS[..],
-        ("provider", [name]) if is_aws(name) => &ACCESS_SETTINGS[..],
-        _ => &[],
+    let unsafe_in = |kind: &str, labels: &[String], setting: &str| match (kind, labels) {
+        ("terraform", _) => STATE_SETTINGS.contains(&setting),
+        ("provider", [name]) => is_unsafe(name, setting),
+        _ => false,
     };
     if name.ends_with(".json") { read_json(name, text, &unsafe_in) } else { read_hcl(name, text, &unsafe_in) }
 }
 
-type UnsafeIn<'a> = &'a dyn Fn(&str, &[String]) -> &'static [&'static str];
+/// Whether a setting must be taken out of the block of the provider that has this local name.
+type IsUnsafe<'a> = &'a dyn Fn(&str, &str) -> bool;
+
+type UnsafeIn<'a> = &'a dyn Fn(&str, &[String], &str) -> bool;
 
 fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFile, Problem> {
     let body = parse_hcl(name, text)?;
@@ -84,8 +87,10 @@ fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFil
     let scoped = body.get_blocks("check").flat_map(|check| check.body.blocks());
     for block in body.blocks().chain(scoped) {
         let labels: Vec<_> = block.labels.iter().map(|label| label.as_str().to_owned()).collect();
-        let names = unsafe_in(&block.ident, &labels);
-        for structure in block.body.iter().filter(|structure| names.contains(&name_of(structure))) {
+
+        for structure in
+            block.body.iter().filter(|structure| unsafe_in(&block.ident, &labels, name_of(structure)))
+        {
             blank(&mut safe, structure.span().unwrap_or_default());
         }
         declarations.push(Declaration { kind: block.ident.to_string(), labels, body: members(block, text) });
@@ -219,8 +224,7 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFi
         for (kind, label_count) in KINDS {
             let Some(blocks) = top.get_mut(kind) else { continue };
             each_json_block(blocks, label_count, &[], &mut |labels, body| {
-                let names = unsafe_in(kind, labels);
-                body.retain(|key, _| !names.contains(&key.as_str()));
+                body.retain(|key, _| !unsafe_in(kind, labels, key));
                 let (kind, labels) = (kind.to_owned(), labels.to_vec());
                 declarations.push(Declaration { kind, labels, body: body.clone() });
             });

@@ -13,6 +13,7 @@ mod provider_tests;
 mod pulumi;
 
 mod subject;
+mod targets;
 mod terraform;
 pub mod var_file;
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::fetcher::Fetcher;
 use super::files::Program;
 use super::terraform::is_source;
-use crate::model::{EngineKind, Language};
+use crate::model::{EngineKind, Language, Target};
 
 pub struct Subject {
     pub folder: PathBuf,
@@ -18,14 +18,23 @@ pub struct Subject {
 
 impl Subject {
     /// The folder's own language decides the engine, unless one is named.
-    pub fn open(folder: &Path, engine: Option<EngineKind>, fetcher: &dyn Fetcher) -> Result<Self> {
+    pub fn open(
+        folder: &Path,
+        engine: Option<EngineKind>,
+        fetcher: &dyn Fetcher,
+        targets: &[Arc<Target>],
+    ) -> Result<Self> {
         let is_project = is_project(folder);
         let engine = engine.unwrap_or(if is_project { EngineKind::Pulumi } else { EngineKind::Terraform });
         let program = match engine.language() {
             Language::Terraform => Program::hcl_folder(folder, fetcher)?,
             Language::Pulumi => Program::pulumi_folder(folder)?,
         };
-        Ok(Self { folder: std::path::absolute(folder)?, program: program.into(), engine })
+        Ok(Self {
+            folder: std::path::absolute(folder)?,
+            program: program.pointed_at(targets)?.into(),
+            engine,
+        })
     }
 
     pub fn is_in(folder: &Path) -> bool {

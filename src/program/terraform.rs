@@ -109,7 +109,9 @@ impl Program {
     /// Whether a provider could be handed a relative path, and so must run in the program's folder. With
     /// only sources there, nothing to make a file and no mention of one, it cannot.
     pub fn may_use_files(&self) -> bool {
-        let makes_files = |provider: &ProviderAddress| !FILELESS_PROVIDERS.contains(&provider.name.as_str());
+        let makes_files = |provider: &ProviderAddress| {
+            !FILELESS_PROVIDERS.contains(&provider.name.as_str()) && self.target_of(provider).is_none()
+        };
         self.providers.keys().any(makes_files)
             || self.files.values().any(|text| text.as_ref().is_none_or(|text| FILE.is_match(text)))
     }
@@ -144,14 +146,18 @@ impl Program {
         self.modules.insert(folder.to_owned());
         let mut declarations = Vec::new();
         for (_, name, text) in &sources {
-            declarations.extend(hcl::read(name, text, &|_| false)?.declarations);
+            declarations.extend(hcl::read(name, text, &|_, _| false)?.declarations);
         }
         let required = self.require_providers(&declarations)?;
         let address = |name: &str| required.get(name).cloned().or_else(|| name.parse().ok());
-        let is_aws = |name: &str| address(name).is_some_and(|address| address.name.starts_with("aws"));
+        let is_access = |name: &str, setting: &str| {
+            hcl::ACCESS_SETTINGS.contains(&setting)
+                && address(name).is_some_and(|address| address.name.starts_with("aws"))
+        };
+        self.local_names.extend(required.iter().map(|(name, address)| (name.clone(), address.clone())));
         for (path, name, text) in sources {
             self.note_words(folder, &text);
-            self.files.insert(path, Some(hcl::read(&name, &text, &is_aws)?.safe));
+            self.files.insert(path, Some(hcl::read(&name, &text, &is_access)?.safe));
         }
         for Declaration { kind, labels, body } in &declarations {
             let provider = match (kind.as_str(), &labels[..]) {

@@ -12,7 +12,7 @@ impl Exchange {
         let (status, delivery) = if invent {
             let status = self.step_proxy.traffic.account.api.async_writes().accepted(call);
             self.describe("accepted, and not forwarded");
-            (status.clone(), self.respond_with(call, &status))
+            (status.clone(), self.respond_with(call, &status, None))
         } else {
             let reply = self.forward().await;
             let Some(status) = reply.output() else {
@@ -52,6 +52,6 @@ impl Exchange {
             effect = "request failed";
         }
         self.record.fault = Some(Fired { rule, effect: effect.into(), signal: None });
-        self.respond_with(call, &status)
+        self.respond_with(call, &status, None)
     }
 }

@@ -52,7 +52,7 @@ impl Exchange {
         if self.step_proxy.closed.is_cancelled() {
             return;
         }
-        let delivery = match self.call.clone() {
+        let delivery = match self.call.clone().filter(|call| !call.operation.is_housekeeping()) {
             Some(call) => self.dispatch(&call).await,
             None => self.pass().await,
         };

@@ -63,7 +63,8 @@ impl Exchange {
 
     pub(super) async fn forward(&mut self) -> Reply {
         let (step_proxy, call, id) = (self.step_proxy.clone(), self.call.clone(), self.record.id);
-        call.iter().for_each(|call| step_proxy.faults.begin_flight(id, call));
+        let is_housekeeping = call.as_ref().is_some_and(|call| call.operation.is_housekeeping());
+        call.iter().filter(|_| !is_housekeeping).for_each(|call| step_proxy.faults.begin_flight(id, call));
         let (request, _working) = (std::mem::take(&mut self.request), self.clock().working());
         let (reply, lagged) = step_proxy.traffic.account.forward(request, call.as_ref(), Caller::Child).await;
         if let Some(rule) = lagged {
@@ -71,6 +72,9 @@ impl Exchange {
         }
         self.record.cloud = step_proxy.traffic.cloud_response(call.as_ref(), &reply);
         self.record.modelled = reply.modelled().cloned();
+        if is_housekeeping {
+            return reply;
+        }
         if let Some(call) = call {
             let output = reply.output().filter(|_| step_proxy.traffic.account.upstream.is_emulated());
             self.record.flaw = output.and_then(|output| call.operation.flaw_in(output));
@@ -128,7 +132,7 @@ impl Exchange {
         let delivery = match output {
             None => None,
             Some(Err(error)) => Some(refusal(call, &error)),
-            Some(Ok(value)) => self.respond_with(call, &value),
+            Some(Ok(value)) => self.respond_with(call, &value, Some(&real)),
         };
         if delivery.is_none() {
             let rule = self.record.fault.iter().map(|fired| fired.rule);
@@ -140,9 +144,17 @@ impl Exchange {
         delivery
     }
 
-    pub(super) fn respond_with(&self, call: &Call, output: &serde_json::Value) -> Option<Delivery> {
+    pub(super) fn respond_with(
+        &self,
+        call: &Call,
+        output: &serde_json::Value,
+        real: Option<&Reply>,
+    ) -> Option<Delivery> {
         let failed = |error| format!("the changed answer to {} cannot be written: {error}", self.record.call);
-        let encoded = call.operation.encode_response(output);
+        let encoded = match real {
+            Some(Reply::Responded { response, .. }) => call.operation.encode_instead(response, output),
+            _ => call.operation.encode_response(output),
+        };
         let response = encoded.map_err(|error| self.step_proxy.fail(failed(error))).ok()?;
         let status = response.status().as_str().to_owned();
         Some((response, status))

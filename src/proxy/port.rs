@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use http::{Method, Request, Response, Uri};
-use http_body_util::Full;
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -25,6 +25,7 @@ use super::dispatch;
 use super::exchange::Unanswered;
 use super::step_proxy::StepProxy;
 use crate::api::{Api, ClientKey};
+use crate::backend::Stream;
 use crate::support::spool;
 
 /// The pause after a failure to accept. A cause such as too many open files would not be gone at once.
@@ -130,13 +131,14 @@ async fn serve(stream: TcpStream, proxy: Arc<Proxy>, route: Route) {
     };
     let service = service_fn(move |request: Request<Incoming>| {
         let host = request.uri().host().unwrap_or_default().to_ascii_lowercase();
-        let response = if request.method() == Method::CONNECT && proxy.api.serves_host(&host) {
-            let tunnel = tunnel(request, host, socket.clone(), proxy.clone(), route.clone());
-            route.spawn(async { drop(tunnel.await) });
-            Response::default()
-        } else {
-            step_proxy.refuse_host(&host).map(Full::new)
-        };
+        let response =
+            if request.method() == Method::CONNECT && step_proxy.traffic.account.api.serves_host(&host) {
+                let tunnel = tunnel(request, host, socket.clone(), proxy.clone(), route.clone());
+                route.spawn(async { drop(tunnel.await) });
+                Response::default()
+            } else {
+                step_proxy.refuse_host(&host).map(Full::new)
+            };
         async { Ok::<_, Infallible>(response) }
     });
     // A connection that breaks is the caller's business: it has hung up.
@@ -160,7 +162,10 @@ async fn tunnel(
         head.extensions.insert(key.clone());
         let request = Request::from_parts(head, spool::collect(body).await?);
         match dispatch::start(&step_proxy, request).await {
-            Ok(response) => Ok(response.map(Full::new)),
+            Ok(response) => {
+                let stream = response.extensions().get().and_then(Stream::take);
+                Ok(response.map(|body| stream.map_or_else(|| Either::Left(Full::new(body)), Either::Right)))
+            }
             Err(unanswered) => {
                 // With no time to linger, closing sends a reset.
                 socket.set_linger((unanswered == Unanswered::Reset).then_some(Duration::ZERO))?;

@@ -69,7 +69,7 @@ fn names(write: &CapturedCall) -> BTreeSet<&str> {
 
 fn affects(write: &CapturedCall, read: &Call) -> bool {
     let asked = leaves(&read.params);
-    let lists = ["List", "Describe"].iter().any(|verb| read.operation.name().starts_with(verb));
+    let lists = ["List", "Describe"].iter().any(|verb| read.operation.verb_and_noun().0 == *verb);
     write.changed_cloud()
         && write.call.operation.service() == read.operation.service()
         && (asked.is_empty() && lists || names(write).iter().any(|name| asked.contains(name)))
@@ -83,11 +83,11 @@ fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
     let asked: BTreeSet<_> = identifying.flat_map(|(_, value)| leaves(value)).collect();
     let searches = params().any(|(name, _)| name.contains("Prefix") || name.contains("Filter"));
     let written = names(write);
-    let creates = CREATING.iter().any(|verb| write.call.operation.name().starts_with(verb));
+    let creates = CREATING.contains(&write.call.operation.verb_and_noun().0);
     let requested: BTreeSet<_> = leaves(&write.call.params).into_iter().collect();
     // The read names the object itself, rather than a parent under which the write added one.
     let is_same_noun = read.operation.noun_stem().contains(write.call.operation.noun_stem());
-    let lists = read.operation.name().starts_with("List") && now.as_object()?.values().any(Value::is_array);
+    let lists = read.operation.verb_and_noun().0 == "List" && now.as_object()?.values().any(Value::is_array);
     let issued = !asked.is_disjoint(&written) && asked.is_disjoint(&requested);
 
     let mut pruned = now.clone();

@@ -108,7 +108,7 @@ impl Traffic {
     /// From now on, each write is followed by the earlier reads that it may affect, to see what it did to their
     /// answers. A real cloud's answers may lag, so only an emulator is probed.
     pub fn start_probing(&self) {
-        if self.account.upstream.is_emulated() {
+        if self.account.upstream.shows_writes_at_once() {
             self.probes.lock().get_or_insert_default();
         }
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::fence::fenced;
 use super::{terminal, todo, upstream};
 use crate::check::Verdict;
+use crate::history::CaseInfo;
 use crate::results::Results;
 use crate::support::write_whole;
 
@@ -21,7 +22,7 @@ pub fn save(results: &Results, folder: &Path, path: &Path) -> Result<()> {
 
 fn text(results: &Results, folder: &Path) -> String {
     let mut text = format!("# stackquake\n\n{}", fenced("text", &terminal::summary(results, None)));
-    if results.cases.iter().any(|case| case.cloud != "aws") {
+    if results.cases.iter().any(|case| !["aws", CaseInfo::SERVER].contains(&case.cloud.as_str())) {
         text += "This ran on an emulator, and not on AWS.\n\n";
     }
     // Each part has its heading, and is either text to fence or a report that is Markdown already.

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::fence::fenced;
 use super::terminal::{self, visible};
 use crate::check::{Finding, Standing};
+use crate::history::CaseInfo;
 use crate::history::{FindingKind, Reproduction};
 use crate::results::{CaseResult, Results};
 
@@ -53,6 +54,7 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
     );
     text += match case.cloud.as_str() {
         "aws" => "This was seen on AWS.\n\n",
+        CaseInfo::SERVER => "This was seen on the real server, run on loopback.\n\n",
         _ => "This was seen on an emulator, and not on AWS.\n\n",
     };
     let tools = terminal::tools(case).split(", ").map(str::to_owned).collect_vec();

@@ -13,12 +13,19 @@ use super::shared::Shared;
 use super::step::StepRunner;
 use super::tools::{JobTools, StackTools};
 use super::{keep, learn, trace};
+use crate::backend::ServerLease;
 use crate::check::{self, Verdict};
 use crate::history::{Event, Phase, Recorder};
 use crate::model::Verb;
 use crate::suite::SETUP_STACK;
 
-pub(super) async fn run(run: &Shared, job: &Job, tools: &JobTools, recorder: &Arc<Recorder>) {
+pub(super) async fn run(
+    run: &Shared,
+    job: &Job,
+    tools: &JobTools,
+    servers: Vec<ServerLease>,
+    recorder: &Arc<Recorder>,
+) {
     let record = |result: Result<()>| {
         if let Err(error) = result {
             recorder.record(None, Event::HarnessFailed { reason: format!("{error:#}") });
@@ -27,7 +34,7 @@ pub(super) async fn run(run: &Shared, job: &Job, tools: &JobTools, recorder: &Ar
     if job.case.programs().any(|program| program.may_make_secrets()) {
         recorder.secrets.expect_some();
     }
-    match &CaseContext::open(run, job, recorder).await {
+    match &CaseContext::open(run, job, servers, recorder).await {
         Ok(case) => {
             *case.traffic.arguments.lock() = job.mode.trace.is_some().then(Vec::new);
             let commands = &Commands { case, observer: Observer::new(case), tools };

@@ -120,6 +120,7 @@ impl Commands<'_> {
             schemas: run.toolchain.root().join("schemas"),
             folder: self.case.folder.path().join(stacks.len().to_string()),
             region: job.case.region.clone(),
+            environment: job.case.environment(),
             bucket: self.case.state_bucket.clone().filter(|_| name != SETUP_STACK),
             stack: name.to_owned(),
             proxy: run.proxy.clone(),

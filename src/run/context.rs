@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::job::Job;
 use super::shared::Shared;
 use super::stack::Stack;
-use crate::backend::{Bucket, CaseSettings, Lag};
+use crate::backend::{Bucket, CaseSettings, Lag, ServerLease, with_servers};
 use crate::history::{Event, Recorder, StepId, StepInfo};
 use crate::proxy::Traffic;
 use crate::suite::{SETUP_STACK, StateBackend};
@@ -32,17 +32,30 @@ pub(super) struct CaseContext<'a> {
 }
 
 impl<'a> CaseContext<'a> {
-    pub async fn open(run: &'a Shared, job: &'a Job, recorder: &Arc<Recorder>) -> Result<Self> {
+    pub async fn open(
+        run: &'a Shared,
+        job: &'a Job,
+        servers: Vec<ServerLease>,
+        recorder: &Arc<Recorder>,
+    ) -> Result<Self> {
         let (prefix, clock) = (format!("sq-{:08x}", rand::random::<u32>()), recorder.clock.clone());
-        let lag = Lag::new(job.case.lag.clone(), clock.clone()).into();
+        let lag: Arc<Lag> = Lag::new(job.case.lag.clone(), clock.clone()).into();
         let settings = CaseSettings {
             prefix: prefix.clone(),
             undo: job.mode.undo.clone(),
             catalog: job.catalog(),
-            lag,
+            lag: lag.clone(),
             clock,
         };
-        let account = job.mode.backend.as_ref().unwrap_or(&run.backend).clone().isolate(settings)?;
+        let backend = job.mode.backend.as_ref().unwrap_or(&run.backend).clone();
+        let cloud = match job.case.is_only_on_servers() {
+            true => None,
+            false => Some(backend.prepare().await.and_then(|()| backend.clone().isolate(settings))?),
+        };
+        let account = match cloud {
+            Some(account) if servers.is_empty() => account,
+            cloud => with_servers(servers, cloud, run.api.clone(), &prefix, &job.case.region, lag),
+        };
         let bucket_name = format!("{prefix}-stackquake-state");
         let state_bucket = match job.case.backend {
             StateBackend::S3 => {

@@ -8,14 +8,15 @@ use super::options::{Cloud, Options};
 use super::tools::{JobTools, candidates, described};
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Reproduction, flags_among};
-use crate::model::{Constraint, EngineKind, Source};
+use crate::model::{Constraint, EngineKind, Source, target_file};
 use crate::support::{shell_word, yaml};
 
 /// Describes the job for its history. `tools` is `None` for a job that is skipped.
 pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> CaseInfo {
-    let aws = tools.and_then(JobTools::aws_version);
+    let tested = tools.and_then(|tools| tools.tested_version(job));
     let known = job.case.known.iter().filter(|entry| {
-        let allows = |all: &Vec<_>| aws.is_some_and(|aws| all.iter().any(|one| Constraint::allows(one, aws)));
+        let allows =
+            |all: &Vec<_>| tested.is_some_and(|it| all.iter().any(|one| Constraint::allows(one, it)));
         entry.engines.as_ref().is_none_or(|engines| engines.contains(&job.engine))
             && entry.versions.as_ref().is_none_or(allows)
     });
@@ -28,7 +29,7 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         issue: job.case.issue.clone(),
         engine: job.engine.name().into(),
         engine_binary: tools.map(|tools| described(&tools.engine)).unwrap_or_default(),
-        cloud: options.cloud.name().into(),
+        cloud: if job.case.is_only_on_servers() { CaseInfo::SERVER } else { options.cloud.name() }.into(),
         known: known.map(|entry| entry.known.clone()).collect(),
         adapter: job.engine == EngineKind::Pulumi
             && tools.is_some_and(|tools| tools.providers.iter().any(|(address, _)| address.name == "aws")),
@@ -66,8 +67,7 @@ fn reproduction(job: &Job, info: &CaseInfo) -> Reproduction {
     let is_whole = program.is_some() && !json!(case).to_string().contains(r#"{"dir":"#);
     let providers =
         Map::from_iter(info.providers.iter().map(|(name, tool)| (name.clone(), json!(tool.version))));
-    let mut suite =
-        json!({ "format": 1, "providers": providers, "catalog": job.suite.own_types, "cases": [case] });
+    let mut suite = json!({ "format": 1, "providers": providers, "targets": target_file::written(&job.case.targets()), "catalog": job.suite.own_types, "cases": [case] });
     suite.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
     Reproduction { program, suite: is_whole.then(|| yaml::block(&suite, 0)) }
 }

@@ -25,7 +25,7 @@ use super::tools::JobTools;
 use super::trace::Trace;
 use super::{case, describe, rehearsal};
 
-use crate::backend::{AccountSession, Backend, EmulatorPool, Endpoint, Sandbox};
+use crate::backend::{AccountSession, Backend, EmulatorPool, Endpoint, Sandbox, ServerLease, ServerPool};
 use crate::catalog::{self, Catalog};
 use crate::check::Verdict;
 use crate::clock::Timekeeper;
@@ -67,14 +67,19 @@ impl Harness {
         }
         installation.install(jobs, &options).await?;
         let Installation { toolchain, models, fetcher } = installation;
+        let toolchain = Arc::new(toolchain);
         let reaper = Arc::new(Reaper::start()?);
         let emulators = match given {
             Some(endpoint) => EmulatorPool::Given(endpoint.into()),
-            None => EmulatorPool::local(toolchain.python().await?, reaper.clone(), cores().div_ceil(2)),
+            None => EmulatorPool::local(toolchain.clone(), reaper.clone(), cores().div_ceil(2)),
         };
         let sandbox = Arc::new(Sandbox { api: models.clone(), emulators });
+        if jobs.iter().any(|job| !job.case.is_only_on_servers()) || options.cloud.is_real() {
+            sandbox.prepare().await?;
+        }
+        let servers = Arc::new(ServerPool::new(toolchain.clone(), reaper.clone(), cores() + 1));
         let proxy = Arc::new(Proxy { authority: Authority::new(reaper.scratch())?, api: models.clone() });
-        let (toolchain, stopping) = (Arc::new(toolchain), CancellationToken::new());
+        let stopping = CancellationToken::new();
         let assemble = |options: Options, backend: Arc<dyn Backend>, stage| {
             let jobs = options.jobs.or(options.cloud.is_real().then_some(JOBS_ON_AWS));
             let limits = Limits { cores: cores(), jobs, memory: options.memory, isolated: options.isolated };
@@ -83,8 +88,18 @@ impl Harness {
             let timekeeper = (backend.follows_case_clock() && !options.real_time).then(timekeeper).flatten();
             let (api, fetcher, toolchain, proxy, reaper) =
                 (models.clone(), fetcher.clone(), toolchain.clone(), proxy.clone(), reaper.clone());
-            let shared =
-                Shared { options, api, fetcher, backend, timekeeper, toolchain, proxy, pool, reaper };
+            let shared = Shared {
+                options,
+                api,
+                fetcher,
+                backend,
+                timekeeper,
+                toolchain,
+                proxy,
+                pool,
+                servers: servers.clone(),
+                reaper,
+            };
             let (exclusive, rehearsals, announcer) = Default::default();
             Arc::new(Self {
                 shared,
@@ -126,9 +141,10 @@ impl Harness {
         let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?;
         let own = tools.providers.into_iter().find(|(address, _)| address.name == provider_of(type_name));
         let (_, binary) = own.context("no provider has the name that the type starts with")?;
+        let environment = job.case.environment();
         Validator::open(
             self.shared.pool.clone(),
-            Launch { binary, region: job.case.region.clone(), folder: None },
+            Launch { binary, region: job.case.region.clone(), environment, folder: None },
             type_name,
         )
         .await
@@ -168,8 +184,10 @@ impl Harness {
 
     /// What the job would do in the run's real account. `None` for one that is skipped, or that is not in such a run.
     pub async fn forecast(&self, job: &Job) -> Option<Outlook> {
-        let (local, stage) =
-            self.stage.as_ref().filter(|_| job.skip_reason(&self.shared.options).is_none())?;
+        let (local, stage) = self
+            .stage
+            .as_ref()
+            .filter(|_| job.skip_reason(&self.shared.options).is_none() && !job.case.is_only_on_servers())?;
         Some(stage.outlook(job, &local.shared, &|job| local.clone().run_traced(job).boxed()).await)
     }
 
@@ -252,11 +270,17 @@ impl Harness {
             for key in keys {
                 alone.push(key.lock_owned().await);
             }
-            (alone, self.scheduler.turn().await)
+            let targets =
+                if job.skip_reason(&self.shared.options).is_none() { job.case.targets() } else { Vec::new() };
+            let servers = self.shared.servers.lease(&targets).await;
+            ((alone, self.scheduler.turn().await), servers)
         };
-        let _turn = self.stopping.run_until_cancelled(before(job.mode.deadline, turn)).await;
+        let (_turn, servers) =
+            self.stopping.run_until_cancelled(before(job.mode.deadline, turn)).await.flatten().unzip();
+        let servers = servers.unwrap_or_else(|| Ok(Vec::new()));
         let case = describe::info(&job, &self.shared.options, None);
-        let played = AbortOnDropHandle::new(tokio::spawn(async move { self.play(&job).await })).await;
+        let played =
+            AbortOnDropHandle::new(tokio::spawn(async move { self.play(&job, servers?).await })).await;
         // One case's trouble, even a panic, must not cost the others their results.
         played
             .map_err(Into::into)
@@ -264,7 +288,7 @@ impl Harness {
             .unwrap_or_else(|error: anyhow::Error| CaseResult::unrecorded(case, format!("{error:#}")))
     }
 
-    async fn play(&self, job: &Job) -> Result<CaseResult> {
+    async fn play(&self, job: &Job, servers: Vec<ServerLease>) -> Result<CaseResult> {
         let skipped = job.skip_reason(&self.shared.options);
         let over_budget = || CaseResult::over_budget(describe::info(job, &self.shared.options, None));
         if skipped == Some(SkipReason::OverBudget) {
@@ -278,7 +302,7 @@ impl Harness {
         let file =
             self.shared.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
         file.as_deref().map(remove_earlier).transpose()?;
-        let clock = self.shared.timekeeper.map(Timekeeper::new_clock).unwrap_or_default();
+        let clock = job.timekeeper(&self.shared).map(Timekeeper::new_clock).unwrap_or_default();
         let mut recorder = Recorder::new(describe::info(job, &self.shared.options, tools.as_ref()), clock);
         recorder.watcher = self.shared.options.watcher;
         let recorder = Arc::new(recorder);
@@ -288,13 +312,14 @@ impl Harness {
             recorder.record(None, Event::NotAdmitted { reason });
             recorder.record(None, Event::CaseEnded);
         } else if let Some(tools) = &tools {
-            if tools.aws_version().is_none() && job.case.known.iter().any(|entry| entry.versions.is_some()) {
+            if tools.tested_version(job).is_none()
+                && job.case.known.iter().any(|entry| entry.versions.is_some())
+            {
                 let message =
-                    "`known` entries with `versions` do not apply: the AWS provider's version is unknown"
-                        .into();
+                    "`known` entries with `versions` do not apply: the provider's version is unknown".into();
                 recorder.record(None, Event::Noted { message });
             }
-            let running = case::run(&self.shared, job, tools, &recorder);
+            let running = case::run(&self.shared, job, tools, servers, &recorder);
             let running = running.instrument(tracing::info_span!("case", id = job.id()));
             let cutoff = job.mode.cutoff.filter(|_| !self.shared.options.cloud.is_real());
             if self.stopping.run_until_cancelled(before(cutoff, running)).await == Some(None) {

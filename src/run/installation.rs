@@ -46,7 +46,7 @@ impl Installation {
 
     pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
         let paths = paths.iter().map(|path| suite::shipped::locate(path, self.toolchain.root()));
-        let sources = Sources { api: &*self.models, fetcher: &*self.fetcher };
+        let sources = Sources { api: &self.models, fetcher: &*self.fetcher };
         suite::load(&paths.collect::<Result<Vec<_>>>()?, sources).map_err(Into::into)
     }
 }

@@ -7,9 +7,11 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::options::Options;
+use super::shared::Shared;
 use super::trace::Trace;
 use crate::backend::Backend;
 use crate::catalog::{self, Catalog};
+use crate::clock::Timekeeper;
 use crate::engine::TimeLimit;
 use crate::history::{Seconds, SkipReason, Trial};
 use crate::model::EngineKind;
@@ -98,6 +100,11 @@ impl Job {
 
     pub(super) fn catalog(&self) -> Catalog {
         self.mode.catalog.as_ref().unwrap_or(&self.suite.catalog).clone()
+    }
+
+    /// What moves the job's clock, unless it runs in real time, as a real server does.
+    pub fn timekeeper(&self, run: &Shared) -> Option<&'static Timekeeper> {
+        run.timekeeper.filter(|_| self.case.targets().is_empty())
     }
 
     pub fn id(&self) -> String {

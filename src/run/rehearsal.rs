@@ -5,6 +5,7 @@ use super::learn::Cache;
 use super::options::Options;
 use super::shared::Shared;
 use super::tools::JobTools;
+use crate::model::{provider_of, target_file};
 
 const MOST_NAMED: usize = 4;
 
@@ -16,7 +17,11 @@ pub(super) fn unknown_types(job: &Job, options: &Options) -> Vec<String> {
         && !has_provisioner(job)
         && job.skip_reason(options).is_none();
     let is_unknown = |name: &&String| {
-        may_learn && name.starts_with("aws_") && !name.contains("cloudcontrolapi") && !catalog.covers(name)
+        let is_served = program.targets.iter().any(|target| target.provider.name == provider_of(name));
+        may_learn
+            && (name.starts_with("aws_") || is_served)
+            && !name.contains("cloudcontrolapi")
+            && !catalog.covers(name)
     };
     program.resource_types.iter().filter(is_unknown).cloned().collect()
 }
@@ -58,6 +63,7 @@ pub(super) async fn cache(rehearsal: &Job, run: &Shared, subject: &str) -> Optio
         vars,
         &case.region,
         &rehearsal.suite.own_types,
+        target_file::written(&case.targets()),
         run.options.cloud.name(),
         subject,
     );

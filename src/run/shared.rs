@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::options::Options;
 use crate::api::Api;
-use crate::backend::Backend;
+use crate::backend::{Backend, ServerPool};
 use crate::clock::Timekeeper;
 use crate::plugin::{Pool, Schemas};
 use crate::program::Fetcher;
@@ -23,12 +23,13 @@ pub struct Shared {
     pub(super) toolchain: Arc<Toolchain>,
     pub(super) proxy: Arc<Proxy>,
     pub(super) pool: Arc<Pool>,
+    pub(super) servers: Arc<ServerPool>,
     pub(super) reaper: Arc<Reaper>,
 }
 
 impl Shared {
     pub fn sources(&self) -> Sources<'_> {
-        Sources { api: &*self.api, fetcher: &*self.fetcher }
+        Sources { api: &self.api, fetcher: &*self.fetcher }
     }
 
     /// The resource types of a provider's build, by its hash. They are known once it has run on the fast path.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::job::Job;
 use super::options::Options;
+use crate::backend::programs_of;
 use crate::history::Tool;
 use crate::model::{EngineKind, Language, ProviderAddress, Source, Version};
 use crate::program::Program;
@@ -73,7 +74,13 @@ impl StackTools {
                 .or_else(|| candidate.map(|(_, source)| source.clone()))
                 .or_else(|| given(&job.suite.providers))
                 .or_else(|| self.program.constraint(&address).map(Source::Matching));
-            self.sources.insert(address, source.unwrap_or(Source::Default));
+            let source = source.unwrap_or(Source::Default);
+            let pinned = self
+                .program
+                .target_of(&address)
+                .and_then(|it| it.version.clone())
+                .filter(|it| source.allows(it));
+            self.sources.insert(address, pinned.map_or(source, Source::Version));
         }
         self
     }
@@ -99,10 +106,12 @@ impl StackTools {
     fn refuse_uncontained(&self, job: &Job) -> Result<(), Problem> {
         let unnamed =
             self.sources.iter().filter(|(_, it)| matches!(it, Source::Default | Source::Matching(_)));
-        let mut names = unnamed.map(|(address, _)| address.name.as_str());
+        let mut names = unnamed
+            .filter(|(address, _)| self.program.target_of(address).is_none())
+            .map(|(address, _)| address.name.as_str());
         match names.find(|name| !PROXIED.contains(name) && !LOCAL.contains(name)) {
             Some(name) => Err(Problem::new(format!("{} uses the provider `{name}`, which may reach real systems round the proxy", job.id()))
-                .hint(format!("if that is safe, name its version: `providers: {{ {name}: VERSION }}`, or --provider {name}=VERSION"))),
+                .hint(format!("describe its server under `targets`; or, if it is safe, name its version: `providers: {{ {name}: VERSION }}`, or --provider {name}=VERSION"))),
             None => Ok(()),
         }
     }
@@ -168,12 +177,21 @@ impl JobTools {
             false => None,
         };
         let setup_engine = binary(setup_kind).await?;
+        for target in job.case.targets() {
+            programs_of(&target, toolchain).await?;
+        }
         Ok(Self { engine, setup_engine, python, providers: new(all), setup_providers: new(setup) })
     }
 
     /// The version that a `known` entry's `versions` is held to.
-    pub fn aws_version(&self) -> Option<&Version> {
-        self.providers.iter().rfind(|(address, _)| address.name == "aws")?.1.version.as_ref()
+    pub fn tested_version(&self, job: &Job) -> Option<&Version> {
+        let target = job.program().targets.first().filter(|_| job.case.is_only_on_servers());
+        self.providers
+            .iter()
+            .rfind(|(address, _)| target.map_or(address.name == "aws", |it| it.provider == *address))?
+            .1
+            .version
+            .as_ref()
     }
 }
 

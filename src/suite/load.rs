@@ -7,10 +7,11 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::model::Suite;
-use super::reader::{FORMAT, Reader, Sources, check_format};
+use super::reader::{FORMAT, Reader, Sources, check_format, folder_of};
 use super::{case, contract, program};
+use crate::api;
 use crate::catalog::{self, Catalog};
-use crate::model::schema;
+use crate::model::{Target, schema, target_file};
 use crate::support::yaml::{self, Fields, Node};
 use crate::support::{Problem, Problems};
 
@@ -35,10 +36,19 @@ pub struct Built {
 }
 
 /// Makes a suite from values, one case at a time. The caller is to write its text to `path`.
-pub fn build(path: &Path, catalog: &Value, cases: &[Value], sources: Sources<'_>) -> Result<Built, Problems> {
+pub fn build(
+    path: &Path,
+    catalog: &Value,
+    cases: &[Value],
+    sources: Sources<'_>,
+    targets: &[Arc<Target>],
+) -> Result<Built, Problems> {
     on_large_stack(|| {
-        let (name, reader) = (path.display().to_string(), Reader::new(path, sources));
-        let mut text = format!("format: {FORMAT}\ncatalog: {}\ncases:\n", yaml::flow(catalog));
+        let (name, api) = (path.display().to_string(), api::naming(sources.api.clone(), targets));
+        let reader = Reader::new(path, Sources { api: &api, ..sources }, targets);
+        let own = Some(target_file::written(targets)).filter(|own| !own.is_null());
+        let own = own.map(|own| format!("targets: {}\n", yaml::flow(&own))).unwrap_or_default();
+        let mut text = format!("format: {FORMAT}\n{own}catalog: {}\ncases:\n", yaml::flow(catalog));
         let head = yaml::parse(&name, &text)?;
         let fields = schema::fields(&head, "a suite", "suite")?;
         let mut suite = read_head(path, &fields, &reader, &catalog::built_in()?)?;
@@ -82,7 +92,7 @@ pub fn parse(text: &str) -> Result<Suite, Problems> {
     read(
         Path::new("s.yaml"),
         &root,
-        Sources { api: &*api, fetcher: &crate::program::Offline },
+        Sources { api: &api, fetcher: &crate::program::Offline },
         &catalog::built_in().unwrap(),
     )
 }
@@ -125,7 +135,10 @@ fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
 
 fn read(path: &Path, root: &Node, sources: Sources<'_>, built_in: &Catalog) -> Result<Suite, Problems> {
     check_format(root)?;
-    let (reader, fields) = (Reader::new(path, sources), schema::fields(root, "a suite", "suite")?);
+    let fields = schema::fields(root, "a suite", "suite")?;
+    let targets = target_file::read(fields.get("targets"), folder_of(path))?;
+    let api = api::naming(sources.api.clone(), &targets);
+    let reader = Reader::new(path, Sources { api: &api, ..sources }, &targets);
     let cases = fields.need("cases")?;
     if cases.list()?.is_empty() {
         let problem = cases.problem("the suite has no case");

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use crate::api::Operation;
 use crate::catalog::Catalog;
 use crate::history::{Expect, Known};
-use crate::model::{CallPattern, Constraint, EngineKind, LagRule, Pending, Rule, Source, Verb};
+use crate::model::{
+    CallPattern, Constraint, EngineKind, LagRule, Pending, Rule, Settings, Source, Targets, Verb,
+};
 use crate::program::{Program, Programs};
 use crate::support::yaml::Node;
 use crate::support::{Place, Problem, Query};
@@ -238,4 +241,24 @@ pub enum Comparison {
     Exists(bool),
     AtLeast(f64),
     AtMost(f64),
+}
+
+impl Case {
+    /// The targets that any of its programs uses.
+    pub fn targets(&self) -> Targets {
+        self.programs().flat_map(|program| &program.targets).unique_by(|it| &it.name).cloned().collect()
+    }
+
+    /// The variables that point the providers of those targets at the proxy.
+    pub fn environment(&self) -> Settings {
+        self.targets().iter().flat_map(|target| target.provider_environment()).collect()
+    }
+
+    /// Whether it has targets, and makes no use of AWS.
+    pub fn is_only_on_servers(&self) -> bool {
+        let uses_aws = |program: &Arc<Program>| {
+            program.providers().keys().any(|it| it.name.contains("aws") && program.target_of(it).is_none())
+        };
+        !self.targets().is_empty() && self.backend == StateBackend::Local && !self.programs().any(uses_aws)
+    }
 }

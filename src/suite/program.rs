@@ -42,6 +42,7 @@ pub(super) fn read(node: &Node, language: Language, reader: &Reader<'_>) -> Resu
         }
     };
     let program = program
+        .and_then(|program| program.pointed_at(reader.targets))
         .map_err(|problem| if problem.place.is_some() { problem } else { problem.at(source.place()) })?;
     Ok(reader.programs.borrow_mut().entry(key).or_insert(Arc::new(program)).clone())
 }

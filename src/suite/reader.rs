@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::api::Api;
-use crate::model::Language;
+use crate::model::{Language, Target};
 use crate::program::{Fetcher, Program};
 use crate::support::Problem;
 use crate::support::yaml::Node;
@@ -16,7 +16,7 @@ pub(super) const FORMAT: u32 = 1;
 /// Where a suite's calls are looked up, and where its remote modules come from.
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {
-    pub api: &'a dyn Api,
+    pub api: &'a Arc<dyn Api>,
     pub fetcher: &'a dyn Fetcher,
 }
 
@@ -25,6 +25,7 @@ pub(super) struct Reader<'a> {
     pub fetcher: &'a dyn Fetcher,
     /// Relative paths in the suite start here.
     pub folder: &'a Path,
+    pub targets: &'a [Arc<Target>],
     /// Caches programs by language, whether they are folders, and path or text, so that each is read once.
     pub programs: RefCell<HashMap<(Language, bool, String), Arc<Program>>>,
     pub case_names: RefCell<HashSet<String>>,
@@ -41,14 +42,12 @@ pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(suite: &'a Path, Sources { api, fetcher }: Sources<'a>) -> Self {
-        let folder = suite.parent().filter(|folder| !folder.as_os_str().is_empty());
-        Self {
-            api,
-            fetcher,
-            folder: folder.unwrap_or(Path::new(".")),
-            programs: RefCell::default(),
-            case_names: RefCell::default(),
-        }
+    pub fn new(suite: &'a Path, Sources { api, fetcher }: Sources<'a>, targets: &'a [Arc<Target>]) -> Self {
+        let (programs, case_names) = Default::default();
+        Self { api: &**api, fetcher, folder: folder_of(suite), targets, programs, case_names }
     }
+}
+
+pub(super) fn folder_of(suite: &Path) -> &Path {
+    suite.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -185,7 +185,7 @@ impl Toolchain {
                 let cli = self.pulumi().await?.path;
                 return pulumi::install_plugin(&cli, package, &slot.version, &install).await;
             }
-            Tool::Terraform | Tool::OpenTofu | Tool::Pulumi | Tool::Provider(_) => {}
+            Tool::Terraform | Tool::OpenTofu | Tool::Pulumi | Tool::Provider(_) | Tool::Server { .. } => {}
         }
         install.progress.stage("searching");
         let archive = match archive {

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use super::error::{Result, ToolError};
 use super::moto_lock;
+use crate::model::target_file::is_package_word;
 use crate::model::{ProviderAddress, Version};
 use crate::support::nearest;
 
@@ -38,6 +39,12 @@ pub enum Tool {
     Botocore,
     #[strum(to_string = "{0}")]
     Provider(ProviderAddress),
+    /// A program of a target's server, from a conda-forge package.
+    #[strum(to_string = "{package}:{program}")]
+    Server {
+        package: String,
+        program: String,
+    },
 }
 
 impl Tool {
@@ -63,6 +70,7 @@ impl Tool {
             Self::Terraform | Self::OpenTofu => Some(self.to_string()),
             Self::Pulumi => Some("pulumi-core".into()),
             Self::Provider(address) => address.is_hashicorp().then(|| address.executable()),
+            Self::Server { package, .. } => Some(package.clone()),
             Self::Moto | Self::Botocore => None,
         }
     }
@@ -74,6 +82,7 @@ impl Tool {
             Self::OpenTofu => file == "tofu",
             Self::Pulumi => file == "pulumi",
             Self::Provider(address) => address.is_executable(file),
+            Self::Server { program, .. } => file == program,
             Self::Moto | Self::Botocore => false,
         }
     }
@@ -97,7 +106,13 @@ impl FromStr for Tool {
             "pulumi" => Self::Pulumi,
             "moto" | "python" => Self::Moto,
             "botocore" => Self::Botocore,
-            _ => Self::Provider(text.parse()?),
+            _ => match text
+                .split_once(':')
+                .filter(|(package, program)| is_package_word(package) && is_package_word(program))
+            {
+                Some((package, program)) => Self::Server { package: package.into(), program: program.into() },
+                None => Self::Provider(text.parse()?),
+            },
         })
     }
 }

@@ -22,6 +22,7 @@ mod page;
 mod pulumi;
 mod real_cloud;
 mod secrets;
+mod servers;
 mod stand_in;
 mod support;
 mod sweep;

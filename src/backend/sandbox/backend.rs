@@ -23,7 +23,12 @@ pub struct Sandbox {
     pub emulators: EmulatorPool,
 }
 
+#[async_trait]
 impl Backend for Sandbox {
+    async fn prepare(&self) -> Result<()> {
+        self.emulators.prepare().await
+    }
+
     fn isolate(
         self: Arc<Self>,
         CaseSettings { catalog, lag, clock, .. }: CaseSettings,

@@ -23,6 +23,7 @@ from urllib.parse import unquote_plus
 from moto.core import responses, utils
 from moto.core.base_backend import BackendDict, BaseBackend
 from moto.core.common_models import BaseModel
+from moto.ec2.models.vpcs import VPCBackend
 from moto.iam import models as iam
 from moto.moto_api._internal import managed_state_model
 from moto.moto_server.werkzeug_app import (
@@ -79,6 +80,20 @@ def keep_tags_of_renamed_users() -> None:
         backend.tagger.tags[user.arn] = backend.tagger.tags.pop(old_arn, {})
 
     iam.IAMBackend.update_user = update_user
+
+
+def delete_default_acl_with_vpc() -> None:
+    """moto keeps a VPC's default network ACL after the VPC has gone."""
+    real_delete = VPCBackend.delete_vpc
+
+    def delete_vpc(backend: Any, vpc_id: str) -> Any:
+        vpc = real_delete(backend, vpc_id)
+        for acl in list(backend.network_acls.values()):
+            if acl.vpc_id == vpc_id and acl.default:
+                del backend.network_acls[acl.id]
+        return vpc
+
+    VPCBackend.delete_vpc = delete_vpc
 
 
 @functools.cache
@@ -169,6 +184,7 @@ def main() -> None:
     s3_backends.bucket_accounts = BucketOwners()
     follow_case_clock()
     keep_tags_of_renamed_users()
+    delete_default_acl_with_vpc()
     # moto stores this attribute of a queue, and no call can read it.
     Queue.BASE_ATTRIBUTES.append("RedriveAllowPolicy")
     Queue.redrive_allow_policy = None

@@ -1,15 +1,15 @@
 //! The emulators of a run. Another starts when all are saturated, and one that has grown too large is replaced.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
 use super::endpoint::Endpoint;
 use super::moto::Moto;
 use crate::support::Reaper;
-use crate::toolchain::Python;
+use crate::toolchain::{Python, Toolchain};
 
 /// moto never forgets an account. Past either bound it gets no new case, and stops with its last one.
 const MOST_BYTES: u64 = 256 << 20;
@@ -23,7 +23,8 @@ pub enum EmulatorPool {
     /// The user's own emulator.
     Given(Box<Endpoint>),
     Local {
-        python: Python,
+        toolchain: Arc<Toolchain>,
+        python: OnceLock<Python>,
         reaper: Arc<Reaper>,
         most: usize,
         emulators: Mutex<Vec<Emulator>>,
@@ -46,14 +47,25 @@ pub struct EmulatorLease {
 
 impl EmulatorPool {
     /// Runs up to `most` emulators at once, not counting those that are finishing their last cases.
-    pub fn local(python: Python, reaper: Arc<Reaper>, most: usize) -> Self {
-        Self::Local { python, reaper, most, emulators: Mutex::default() }
+    pub fn local(toolchain: Arc<Toolchain>, reaper: Arc<Reaper>, most: usize) -> Self {
+        Self::Local { toolchain, python: OnceLock::new(), reaper, most, emulators: Mutex::default() }
+    }
+
+    /// Installs the emulator, which a run that uses only real servers never needs.
+    pub async fn prepare(&self) -> Result<()> {
+        if let Self::Local { toolchain, python, .. } = self {
+            let installed = toolchain.python().await?;
+            python.get_or_init(|| installed);
+        }
+        Ok(())
     }
 
     pub fn lease(&self) -> Result<EmulatorLease> {
         let (python, reaper, most, emulators) = match self {
             Self::Given(endpoint) => return Ok(EmulatorLease { endpoint: (**endpoint).clone(), moto: None }),
-            Self::Local { python, reaper, most, emulators } => (python, reaper, *most, emulators),
+            Self::Local { python, reaper, most, emulators, .. } => {
+                (python.get().context("the emulator is not installed")?, reaper, *most, emulators)
+            }
         };
         let mut emulators = emulators.lock();
         emulators.retain_mut(Emulator::can_take_cases);
@@ -88,6 +100,11 @@ mod tests {
     use super::*;
     use crate::testing::{python, reaper};
 
+    fn pool(most: usize) -> EmulatorPool {
+        let (toolchain, python) = (Toolchain::open().unwrap().into(), python().clone().into());
+        EmulatorPool::Local { toolchain, python, reaper: reaper().clone(), most, emulators: Mutex::default() }
+    }
+
     fn address(sandbox: &EmulatorPool) -> (String, EmulatorLease) {
         let lease = sandbox.lease().unwrap();
         (lease.endpoint.to_string(), lease)
@@ -100,7 +117,7 @@ mod tests {
 
     #[tokio::test]
     async fn another_emulator_starts_only_when_all_are_saturated_and_there_is_room() {
-        let sandbox = EmulatorPool::local(python().clone(), reaper().clone(), 2);
+        let sandbox = pool(2);
         let saturate =
             || each(&sandbox, |emulator| (emulator.load, emulator.measured.0) = (1.0, Instant::now()));
         let (first, second) = (address(&sandbox), address(&sandbox));
@@ -114,7 +131,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_worn_emulator_gets_no_new_case_and_outlives_its_last() {
-        let sandbox = EmulatorPool::local(python().clone(), reaper().clone(), 1);
+        let sandbox = pool(1);
         let (old, lease) = address(&sandbox);
         each(&sandbox, |emulator| emulator.accounts = MOST_ACCOUNTS);
         assert_ne!(address(&sandbox).0, old);

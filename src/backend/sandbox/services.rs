@@ -58,7 +58,14 @@ impl Services {
     }
 
     pub async fn holdings(&self) -> anyhow::Result<Vec<String>> {
-        Ok(self.link.holdings().await?.into_iter().chain(self.store.holdings()).collect())
+        Ok(self
+            .link
+            .holdings()
+            .await?
+            .into_iter()
+            .filter(|line| !self.store.hides(line))
+            .chain(self.store.holdings())
+            .collect())
     }
 
     /// One service's call to another.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::workspace::{Workspace, sources};
 use crate::engine::interface::Config;
 use crate::history::Event;
-use crate::model::ProviderAddress;
+use crate::model::{ProviderAddress, Settings};
 use crate::plugin::{Attachment, Launch, Pool, Shim};
 use crate::proxy::StepProxy;
 
@@ -20,6 +20,7 @@ const ENGINE_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMAXPROCS", "1")];
 pub(super) struct Attachments {
     pool: Arc<Pool>,
     region: String,
+    environment: Settings,
     warm: BTreeMap<ProviderAddress, Attachment>,
     /// Providers that the engine starts itself, with the reason until it has been given.
     plain: BTreeMap<ProviderAddress, Option<String>>,
@@ -37,8 +38,15 @@ pub(super) struct Attached {
 }
 
 impl Attachments {
-    pub fn new(pool: Arc<Pool>, region: String) -> Self {
-        Self { pool, region, warm: BTreeMap::new(), plain: BTreeMap::new(), type_names: Arc::default() }
+    pub fn new(pool: Arc<Pool>, region: String, environment: Settings) -> Self {
+        Self {
+            pool,
+            region,
+            environment,
+            warm: BTreeMap::new(),
+            plain: BTreeMap::new(),
+            type_names: Arc::default(),
+        }
     }
 
     pub fn configure(&mut self, config: &Config, workspace: &Workspace) {
@@ -52,9 +60,12 @@ impl Attachments {
                 continue;
             }
             let (binary, region, folder) = (binary.clone(), self.region.clone(), folder.clone());
+            let environment = self.environment.clone();
             let config = before.remove(address).and_then(|before| before.config);
-            self.warm
-                .insert(address.clone(), Attachment { launch: Launch { binary, region, folder }, config });
+            self.warm.insert(
+                address.clone(),
+                Attachment { launch: Launch { binary, region, environment, folder }, config },
+            );
         }
     }
 

@@ -42,7 +42,10 @@ impl Terraform {
     pub fn new(host: Host) -> Result<Self> {
         let layout =
             Layout { workspace: Workspace::new(host.folder.clone())?, config: None, needs_modules: false };
-        let attachments = host.pool.clone().map(|pool| Attachments::new(pool, host.region.clone()).into());
+        let attachments = host
+            .pool
+            .clone()
+            .map(|pool| Attachments::new(pool, host.region.clone(), host.environment.clone()).into());
         Ok(Self { backend: Backend::new(&host), host, layout: layout.into(), attachments })
     }
 

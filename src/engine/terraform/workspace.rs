@@ -124,6 +124,9 @@ impl Workspace {
             let block = format!("provider \"aws\" {{\n  max_retries = {retries}\n}}\n");
             write_whole(&self.root.join(file), block.as_bytes())?;
         }
+        for (file, blocks) in &program.target_files {
+            write_whole(&self.root.join(file), blocks.to_string().as_bytes())?;
+        }
         fs::write(self.var_file(), Value::from(given).to_string())?;
         Ok(self.clone())
     }

@@ -131,7 +131,8 @@ fn update<'m>(
         true => it.name().contains("Tag") && !it.is_read() && !it.is_removing(),
         false => UPDATING_VERBS.contains(&it.verb_and_noun().0) && it.noun_stem().contains(own.noun_stem()),
     };
-    let candidates = focus.operations_of(own.service()).into_iter().filter(is_update);
+    let writers = focus.reads().into_iter().filter_map(|read| read.seen.call.operation.writer());
+    let candidates = focus.operations_of(own.service()).into_iter().chain(writers).filter(is_update);
     let mut candidates = candidates
         .sorted_by_key(|it| (it.name() != own.name(), !it.name().contains(own.noun_stem()), it.name().len()));
     candidates.find_map(|operation| {

@@ -169,12 +169,8 @@ impl<'a> Learner<'a> {
         if let Some((create, key)) =
             creates.find_map(|it| Some((it, key(&|part| in_exchange(&exchange(it), &part.value))?)))
         {
-            let mut names = create
-                .params()
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(name, _)| name.to_lowercase().ends_with("name"));
+            let identifiers = create.seen.call.operation.identifiers(create.params());
+            let mut names = identifiers.iter().filter(|(name, _)| name.to_lowercase().ends_with("name"));
             let is_chosen = key
                 .as_object()?
                 .values()

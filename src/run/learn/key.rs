@@ -40,6 +40,11 @@ impl Life<'_> {
     /// Whether a text could be another for another resource, or on another run.
     fn varies(&self, text: &str) -> bool {
         let trace = self.trace;
+        // A client may add the same query to every call, such as its data centre.
+        let is_setting = |write: &TracedCall| {
+            leaves(&write.params()["query"]).contains(&text)
+                && !leaves(&self.resource.attributes).contains(&text)
+        };
         !text.is_empty()
             && (text.contains(&trace.prefix)
                 || text.contains(&trace.account)
@@ -47,7 +52,10 @@ impl Life<'_> {
                 || leaves(&self.resource.attributes)
                     .iter()
                     .any(|own| own.len() >= DISTINCTIVE && text.to_lowercase().contains(&own.to_lowercase()))
-                || self.writes.iter().any(|write| in_exchange(&exchange(write), text).is_some()))
+                || self
+                    .writes
+                    .iter()
+                    .any(|write| in_exchange(&exchange(write), text).is_some() && !is_setting(write)))
     }
 
     /// A name for the part, and its expression. An attribute that is named as the parameter is comes first.

@@ -35,7 +35,7 @@ impl Upstream for Guard {
     }
 
     /// A create may have taken over an object that the user listed, which may be changed but not swept.
-    fn may_delete(&self, object: &ObjectId) -> bool {
+    fn may_delete(&self, object: &ObjectId, _call: &str) -> bool {
         let ledger = self.ledger.lock();
         let is_learnt = self.catalog.get(&object.type_name).is_none();
         ledger.made.contains(object) || is_learnt && object.key.iter().all(|part| ledger.owned.has_text(part))

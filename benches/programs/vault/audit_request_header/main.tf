@@ -1,0 +1,4 @@
+resource "vault_audit_request_header" "it" {
+  name = var.prefix
+  hmac = true
+}

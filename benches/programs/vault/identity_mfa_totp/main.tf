@@ -1,0 +1,3 @@
+resource "vault_identity_mfa_totp" "it" {
+  issuer = var.prefix
+}

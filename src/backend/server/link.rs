@@ -1,0 +1,81 @@
+//! Sends requests to one server on loopback.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST};
+use http::{HeaderMap, HeaderValue, Method, Request, Response};
+use parking_lot::Mutex;
+
+use crate::model::Target;
+use crate::support::{plain_text, spool};
+
+/// How long a server may take over a call of the harness's own.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The body of a response that has no end, as an extension of a response that has no body.
+#[derive(Clone)]
+pub struct Stream(Arc<Mutex<Option<reqwest::Body>>>);
+
+impl Stream {
+    pub fn take(&self) -> Option<reqwest::Body> {
+        self.0.lock().take()
+    }
+}
+
+pub struct Link {
+    url: String,
+    own_headers: HeaderMap,
+    client: reqwest::Client,
+}
+
+impl Link {
+    pub fn new(target: &Target, url: String) -> Result<Self> {
+        let mut own_headers = HeaderMap::new();
+        for (name, value) in &target.headers {
+            let value = plain_text(&target.fill(&value.as_str().into(), &|_| None));
+            own_headers.insert(http::HeaderName::try_from(name)?, value.try_into()?);
+        }
+        // The server is a child of this process, with a certificate that it has just made for itself.
+        let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        Ok(Self {
+            url,
+            own_headers,
+            client: client.tls_danger_accept_invalid_certs(true).http1_only().build()?,
+        })
+    }
+
+    /// Sends a request of the harness's own, with the target's credentials.
+    pub async fn own(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
+        request.headers_mut().extend(self.own_headers.clone());
+        tokio::time::timeout(PATIENCE, self.send(request, false)).await.context("it did not answer")?
+    }
+
+    pub async fn ask(&self, method: Method, path: &str) -> Result<Response<Bytes>> {
+        self.own(Request::builder().method(method).uri(path).body(Bytes::new())?).await
+    }
+
+    pub async fn send(&self, request: Request<Bytes>, is_stream: bool) -> Result<Response<Bytes>> {
+        let (mut head, body) = request.into_parts();
+        head.headers.remove(HOST);
+        // Answers are read and changed, so they must be plain JSON wherever the client would take that.
+        head.headers.remove(ACCEPT_ENCODING);
+        let accepted = head.headers.get(ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
+        if accepted.split(',').any(|kind| kind.trim() == "application/json") {
+            head.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        }
+        let url = format!("{}{}", self.url, head.uri.path_and_query().map_or("/", |path| path.as_str()));
+        let request = self.client.request(head.method, url).headers(head.headers).body(body);
+        let response = Response::from(request.send().await.map_err(reqwest::Error::without_url)?);
+        let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
+        if !response.status().is_success() || !(is_stream || kind.starts_with(b"text/event-stream")) {
+            return spool::whole_response(response).await;
+        }
+        let (mut head, body) = response.into_parts();
+        head.extensions.clear();
+        head.extensions.insert(Stream(Arc::new(Mutex::new(Some(body)))));
+        Ok(Response::from_parts(head, Bytes::new()))
+    }
+}

@@ -1,0 +1,145 @@
+# The built-in targets. `docs/servers.md` explains each key.
+
+vault:
+  provider:
+    source: hashicorp/vault
+    version: 5.9.0
+    environment:
+      VAULT_ADDR: "{{ address }}"
+      VAULT_TOKEN: "{{ token }}"
+      VAULT_TOKEN_NAME: stackquake-provider
+    remove: [address, "auth_login*", "ca_cert_*", client_auth, headers, namespace, tls_server_name, token, token_name]
+  start:
+    - package: vault=1.21.4
+      command:
+        - vault
+        - server
+        - -dev
+        - -dev-no-store-token
+        - -dev-root-token-id={{ token }}
+        - -dev-listen-address=127.0.0.1:{{ port }}
+  url: http://127.0.0.1:{{ port }}
+  headers: { X-Vault-Token: "{{ token }}" }
+  # The key-value store is the last thing that the server sets up.
+  ready: /v1/secret/config
+  openapi: { at: /v1/sys/internal/specs/openapi, base: /v1 }
+  # The description covers only what is mounted when the server starts. These are the shapes of the other engines.
+  paths:
+    - /v1/auth/{mount}/*
+    - /v1/auth/{mount}/config/*
+    - /v1/auth/{mount}/*/{name}
+    - /v1/auth/{mount}/*/{name}/*
+    - /v1/auth/{mount}/*/{name}/*/*
+    - /v1/auth/{mount}/map/*/{name}
+    - /v1/{mount}/config
+    - /v1/{mount}/config/{name}
+    - /v1/{mount}/data/{path}
+    - /v1/{mount}/metadata/{path}
+    - /v1/{mount}/issuer/{name}
+    - /v1/{mount}/key/{name}
+    - /v1/{mount}/keys/{name}
+    - /v1/{mount}/keys/{name}/*
+    - /v1/{mount}/role/{name}
+    - /v1/{mount}/roles/{name}
+    - /v1/{mount}/static-roles/{name}
+    - /v1/{mount}/*/generate/*
+    - /v1/{path}
+  errors:
+    body: { errors: ["{{ message }}"] }
+    codes:
+      AlreadyExists: ["*already in use*", "*already exists*"]
+      NotFound: ["No secret engine mount at *", "No auth engine at *", "*cannot fetch sysview for path*"]
+  secrets:
+    - at: ["*password", "*bindpass", "*secret", "*secret_id", "*token", "*jwt", "*credentials", "*plaintext", "*connection_url"]
+    - at: ["*.key", "*private_key", "*secret_key", "*account_key", "*admin_key", "*api_key", "*integration_key", "*pem_bundle"]
+    - call: ["* /v1/{mount}/data/{path}", "* /v1/secret/data/{path}"]
+      at: ["body.*", "data.data.*"]
+    # In a key-value store of version 1, a secret's path may look like another engine's.
+    - within: { call: "P* /v1/sys/mounts/{path}", params: { body.type: "kv*" } }
+      call: ["* /v1/{mount}/config/*", "* /v1/{mount}/*{name}*", "* /v1/{mount}/*/generate/*"]
+      at: ["body.*", "data.*"]
+    - call: ["* /v1/{path}", "* /v1/cubbyhole/{path}"]
+      at: ["body.*", "data.*"]
+    - call: "* /v1/auth/token/*"
+      at: data.id
+  housekeeping:
+    - { call: POST /v1/auth/token/create, params: { body.display_name: stackquake-provider } }
+    - call: [GET /v1/auth/token/lookup-self, GET /v1/sys/seal-status]
+
+kubernetes:
+  provider:
+    source: hashicorp/kubernetes
+    version: 3.1.0
+    environment:
+      KUBE_HOST: "{{ address }}"
+      KUBE_TOKEN: "{{ token }}"
+    remove: ["client_*", cluster_ca_certificate, "config_*", exec, host, insecure, password, proxy_url, tls_server_name, token, username]
+  files:
+    tokens.csv: "{{ token }},admin,admin,system:masters\n"
+  start:
+    - package: etcd=3.4.16
+      command:
+        - etcd
+        - --data-dir=etcd
+        - --unsafe-no-fsync
+        - --heartbeat-interval=10
+        - --election-timeout=100
+        - --listen-client-urls=http://127.0.0.1:{{ ports.etcd }}
+        - --advertise-client-urls=http://127.0.0.1:{{ ports.etcd }}
+        - --listen-peer-urls=http://127.0.0.1:{{ ports.peer }}
+    - package: kubernetes-server=1.34.3
+      command:
+        - kube-apiserver
+        - --etcd-servers=http://127.0.0.1:{{ ports.etcd }}
+        - --bind-address=127.0.0.1
+        - --advertise-address=127.0.0.1
+        - --secure-port={{ port }}
+        - --endpoint-reconciler-type=none
+        - --cert-dir=certificates
+        - --token-auth-file=tokens.csv
+        - --service-account-key-file=certificates/apiserver.key
+        - --service-account-signing-key-file=certificates/apiserver.key
+        - --service-account-issuer=https://kubernetes.default.svc
+        - --service-cluster-ip-range=10.0.0.0/16
+        - --enable-priority-and-fairness=false
+        # No controller runs, so nothing may wait for one.
+        - --enable-garbage-collector=false
+        - --disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount
+  url: https://127.0.0.1:{{ port }}
+  headers: { Authorization: "Bearer {{ token }}" }
+  ready: [/readyz, /api/v1/namespaces/default]
+  # Custom resources come and go, so these shapes serve better than the server's description.
+  paths:
+    - /api/*/*
+    - /api/*/*/{name}
+    - /api/*/*/{name}/*
+    - /api/*/namespaces/{name}/finalize
+    - /api/*/namespaces/{name}/status
+    - /api/*/namespaces/{namespace}/*
+    - /api/*/namespaces/{namespace}/*/{name}
+    - /api/*/namespaces/{namespace}/*/{name}/*
+    - /apis/*
+    - /apis/*/*
+    - /apis/*/*/*
+    - /apis/*/*/*/{name}
+    - /apis/*/*/*/{name}/*
+    - /apis/*/*/namespaces/{namespace}/*
+    - /apis/*/*/namespaces/{namespace}/*/{name}
+    - /apis/*/*/namespaces/{namespace}/*/{name}/*
+  errors:
+    body: { kind: Status, apiVersion: v1, status: Failure, reason: "{{ code }}", message: "{{ message }}", code: "{{ status }}" }
+  secrets:
+    - call: "* /api/v1/*secrets*"
+      at: ["data.*", "*.data.*", "body.stringData.*", "body.value", "*last-applied-configuration"]
+    - at: status.token
+  housekeeping:
+    - params: { query.dryRun: All }
+    - call: [GET /api, GET /api/v1, GET /apis, GET /version, GET /openapi/*]
+  streams:
+    - params: { query.watch: "true" }
+    - params: { query.watch: "1" }
+    - params: { query.follow: "true" }
+  finalize:
+    - after: DELETE /api/v1/namespaces/{name}
+      call: PUT /api/v1/namespaces/{name}/finalize
+      body: { metadata: { name: "{{ name }}" }, spec: { finalizers: [] } }

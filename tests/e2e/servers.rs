@@ -1,0 +1,275 @@
+//! Providers of HTTP APIs, against their real servers.
+
+use std::io::{BufRead, BufReader, Read};
+use std::net::TcpListener;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Ran, installed};
+
+const MOUNT: &str = "resource \"vault_mount\" \"it\" {\n  path = \"fixed\"\n  type = \"kv\"\n}\n";
+const CONFIG_MAP: &str = "resource \"kubernetes_config_map_v1\" \"it\" {\n  metadata { name = \"fixed\" }\n  data = { a = \"one\" }\n}\n";
+const CONFIG_MAPS: &str = "/api/v1/namespaces/{namespace}/configmaps";
+
+fn suite(cases: Value) -> Project {
+    Project::with(&json!({ "cases": cases }).to_string())
+}
+
+fn kinds(ran: &Ran) -> Vec<(&str, Vec<&str>)> {
+    let cases = ran.results["cases"].as_array().unwrap().iter();
+    let kinds = cases.map(|case| {
+        let kinds = case["findings"].as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap());
+        (case["verdict"].as_str().unwrap(), kinds.collect())
+    });
+    kinds.collect()
+}
+
+fn finds_the_orphan(program: &str, flags: &[&str], call: &str) -> Project {
+    let project = Project::new();
+    project.write("program/main.tf", program);
+    let ran = project
+        .finish(project.explore(project.path("program"), flags).args(["--filter", "create/*answer-lost"]));
+    let found = &ran.results["explore"]["findings"][0];
+    assert_eq!(
+        json!([found["kind"], found["blame"], found["fault"]["call"], found["confirmed"]]),
+        json!(["orphan", "provider", call, true])
+    );
+    // The runs with no fault are the control.
+    assert_eq!((ran.code, &ran.verdicts()[..2]), (1, &["pass", "pass"][..]));
+    assert_eq!(
+        (&ran.results["cases"][0]["cloud"], &ran.results["cases"][2]["unchecked"]),
+        (&json!("server"), &json!([]))
+    );
+    let again = Project::new();
+    let repro = project.path("out").join(found["repro"].as_str().unwrap());
+    assert_eq!(again.finish(&mut again.command(repro, &[])).finding()["kind"], "orphan");
+    project
+}
+
+#[test]
+fn explore_finds_the_orphan_of_a_lost_answer_on_vault() {
+    let project = finds_the_orphan(MOUNT, &[], "vault:POST /v1/sys/mounts/{path}");
+    assert!(
+        project.stored().contains("This was seen on the real server")
+            && !project.stored().contains("on an emulator, and not")
+    );
+}
+
+#[test]
+fn explore_finds_the_orphan_of_a_lost_answer_on_kubernetes() {
+    finds_the_orphan(CONFIG_MAP, &[], &format!("kubernetes:POST {CONFIG_MAPS}"));
+}
+
+#[test]
+fn the_guides_target_leads_to_a_finding_with_and_without_a_description() {
+    let guide = include_str!("../../docs/guides/provider.md");
+    let block = |language: &str| {
+        guide.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap()
+    };
+    let files = Project::new();
+    files.write("api.yaml", "{ basePath: /v1, paths: { /acl/policy: {}, '/acl/policy/{uuid}': {} } }");
+    let described = format!("{}    openapi: {{ file: '{{{{ here }}}}/api.yaml' }}\n", block("yaml"));
+    for (targets, read) in
+        [(block("yaml"), "consul:GET /v1/acl/policy/{id}"), (&described, "consul:GET /v1/acl/policy/{uuid}")]
+    {
+        let file = files.write("targets.yaml", targets);
+        let project = finds_the_orphan(
+            block("hcl"),
+            &["--targets", file.to_str().unwrap()],
+            "consul:PUT /v1/acl/policy",
+        );
+        assert!(project.stored().contains(read));
+    }
+}
+
+#[test]
+fn each_fault_reaches_the_provider_in_the_servers_own_form() {
+    let (create, read) =
+        (format!("kubernetes:POST {CONFIG_MAPS}"), format!("kubernetes:GET {CONFIG_MAPS}/{{name}}"));
+    let case = |name: &str, steps: Value| json!({ "name": name, "terraform": CONFIG_MAP, "steps": steps });
+    let edit = json!({ "call": read, "do": "edit", "times": "all", "set": { "data.a": "two" } });
+    let race = json!({ "branches": [{ "apply": { "stack": "a" } }, { "apply": { "stack": "b" } }], "faults": [{ "call": create, "do": "barrier" }] });
+    let ran = suite(json!([
+        // The client tries again only if the answer has a `Retry-After`.
+        case("throttle", json!([{ "apply": { "faults": [{ "call": create, "do": "throttle" }], "expect": "success" } }])),
+        case("deny", json!([{ "apply": { "faults": [{ "call": "kubernetes:POST *", "do": "deny" }], "expect": { "error": "permission denied" } } }])),
+        case("edit", json!(["apply", { "plan": { "faults": [edit], "expect": "changes" } }, { "plan": { "expect": "empty" } }])),
+        case("stale", json!([{ "apply": { "faults": [{ "call": read, "do": "stale", "after": create }] } }])),
+        case("kill", json!([{ "apply": { "faults": [{ "call": create, "do": "kill" }] } }, "recover"])),
+        { "name": "barrier", "terraform": CONFIG_MAP, "steps": [{ "parallel": race }], "settle": false },
+        case("protobuf", json!(["apply", { "assert": { "calls": create, "where": { "body.data.a": "one" }, "equals": 1 } }])),
+    ]))
+    .run(&[]);
+    let (pass, orphan) = (("pass", vec![]), ("fail", vec!["orphan"]));
+    assert_eq!(kinds(&ran), [&pass, &pass, &pass, &orphan, &orphan, &pass, &pass].map(Clone::clone));
+}
+
+#[test]
+fn a_dry_run_is_no_write_and_a_watch_passes_through() {
+    let script = r#"
+import os, sys, urllib.request as web
+def send(query, body=None):
+    headers = {"Authorization": "Bearer " + os.environ["KUBE_TOKEN"], "Content-Type": "application/json"}
+    return web.urlopen(web.Request(os.environ["KUBE_HOST"] + "/api/v1/namespaces/default/configmaps" + query, body, headers))
+assert b"ADDED" in web.urlopen(web.Request(os.environ["KUBE_HOST"] + "/api/v1/namespaces?watch=true",
+    headers={"Authorization": "Bearer " + os.environ["KUBE_TOKEN"]})).readline()
+send(sys.argv[1], b'{"metadata": {"generateName": "probe-"}}')
+print("{}")"#;
+    let python = installed("moto");
+    let case = |query: &str| {
+        let program = format!(
+            "{CONFIG_MAP}data \"external\" \"probe\" {{\n program = {}\n}}\n",
+            json!([python, "-c", script, query])
+        );
+        json!({ "name": format!("query{query}"), "terraform": program, "steps": [{ "plan": { "expect": "changes" } }], "settle": false })
+    };
+    let ran = suite(json!([case("?dryRun=All"), case("")])).run(&["--no-learning"]);
+    assert_eq!(kinds(&ran), [("pass", vec![]), ("fail", vec!["write-on-read"])]);
+}
+
+#[test]
+fn a_case_sees_nothing_that_an_earlier_one_left() {
+    let cloud = |call: &str, params: Value| json!({ "cloud": { "call": format!("vault:{call}"), "params": params, "keep": true } });
+    let case = |name: &str, step: Value| {
+        let untouched = json!({ "assert": { "cloud": "vault:GET /v1/sys/config/cors", "path": "data.enabled", "equals": false } });
+        json!({ "name": name, "terraform": MOUNT, "exclusive": "one", "settle": false, "steps": [untouched, { "apply": { "expect": "success" } }, step] })
+    };
+    let setting = cloud("PUT /v1/sys/config/cors", json!({ "body": { "allowed_origins": "*" } }));
+    let lost = cloud("POST /v1/sys/auth/{path}", json!({ "path": "left", "body": { "type": "userpass" } }));
+    let project = suite(json!([
+        case("a", lost.clone()),
+        case("b", lost),
+        case("c", setting.clone()),
+        case("d", setting)
+    ]));
+    let ran = project
+        .finish(project.command(project.path("suite.yaml"), &["--no-learning"]).env("RUST_LOG", "debug"));
+    assert_eq!(ran.verdicts(), ["pass"; 4]);
+    assert_eq!(
+        (ran.text.matches("is_clean=true").count(), ran.text.matches("is_clean=false").count()),
+        (2, 2)
+    );
+}
+
+#[test]
+fn neither_the_users_server_nor_any_secret_is_touched() {
+    let bystander = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", bystander.local_addr().unwrap());
+    let program = format!(
+        r#"provider "vault" {{
+  address = "{address}"
+  token   = "planted-token"
+}}
+provider "kubernetes" {{
+  host        = "{address}"
+  config_path = "/no/such/kubeconfig"
+}}
+{MOUNT}
+resource "vault_kv_secret" "it" {{
+  path      = "${{vault_mount.it.path}}/config/db"
+  data_json = jsonencode({{ phrase = join("-", ["planted", "in", "vault"]) }})
+}}
+resource "kubernetes_secret_v1" "it" {{
+  metadata {{ name = "fixed" }}
+  data = {{ phrase = join("-", ["planted", "in", "cluster"]) }}
+}}"#
+    );
+    let lost = |call: &str| json!([{ "apply": { "faults": [{ "call": call, "do": "kill" }] } }, "recover"]);
+    let project = suite(json!([
+        { "name": "control", "terraform": program },
+        { "name": "vault", "terraform": program, "steps": lost("vault:PUT *"), "parallelism": 1, "settle": false },
+        { "name": "cluster", "terraform": program, "steps": lost("kubernetes:POST *"), "parallelism": 1, "settle": false },
+    ]));
+    let mut command = project.command(project.path("suite.yaml"), &[]);
+    let ran = project.finish(
+        command.env("VAULT_ADDR", &address).env("KUBE_HOST", &address).env("VAULT_TOKEN", "planted-token"),
+    );
+    assert_eq!(ran.verdicts(), ["pass", "fail", "fail"]);
+    let all = project.stored() + &ran.text;
+    // The last is the start of the cluster's secret in base64.
+    for secret in ["planted-token", "planted-in-", "hvs.", "cGxhbnRlZC1pbi1j"] {
+        assert!(!all.contains(secret), "{secret}");
+    }
+    bystander.set_nonblocking(true).unwrap();
+    assert!(bystander.accept().is_err());
+}
+
+/// A suite whose target is Vault, started by a shell that first runs `before`.
+fn with_own_target(before: &str, url: &str, program: &str) -> Project {
+    let vault = installed("vault:vault=1.21.4");
+    let start = format!(
+        "{before}; exec {} server -dev -dev-no-store-token -dev-root-token-id={{{{ token }}}} -dev-listen-address=127.0.0.1:{{{{ port }}}}",
+        vault.display()
+    );
+    let target = json!({
+        "provider": { "source": "hashicorp/vault", "version": "5.9.0", "arguments": { "address": "{{ address }}", "token": "{{ token }}", "skip_child_token": true } },
+        "start": { "command": ["sh", "-c", start] },
+        "url": url,
+        "headers": { "X-Vault-Token": "{{ token }}" },
+        "ready": "/v1/secret/config",
+    });
+    Project::with(
+        &json!({ "targets": { "own": target }, "cases": [{ "name": "a", "terraform": program }] })
+            .to_string(),
+    )
+}
+
+const LOOPBACK: &str = "http://127.0.0.1:{{ port }}";
+
+#[test]
+fn a_target_may_point_its_provider_by_arguments() {
+    for block in ["", "provider \"vault\" {\n address = \"https://vault.invalid\"\n}\n"] {
+        assert_eq!(
+            with_own_target(":", LOOPBACK, &format!("{block}{MOUNT}")).run(&["--no-learning"]).code,
+            0
+        );
+    }
+}
+
+#[test]
+fn a_server_that_does_not_start_gives_the_end_of_its_log() {
+    let ran = with_own_target("echo the disk is full, {{ token }}; exit 7", LOOPBACK, MOUNT).run(&[]);
+    assert!(
+        ran.code == 3 && ran.text.contains("did not start") && ran.text.contains("the disk is full, <token>")
+    );
+}
+
+#[test]
+fn a_server_that_dies_makes_its_case_inconclusive() {
+    let notes = Project::new();
+    let pid = notes.path("pid").display().to_string();
+    let program = MOUNT
+        .replace('}', &format!("provisioner \"local-exec\" {{ command = \"kill -9 $(cat {pid})\" }}\n}}"));
+    let ran = with_own_target(&format!("echo $$ > {pid}"), LOOPBACK, &program).run(&[]);
+    assert!(ran.code == 3 && ran.text.contains("the own server died"));
+}
+
+#[test]
+fn a_target_that_is_not_on_loopback_is_refused() {
+    for (url, message) in [
+        ("https://vault.invalid:{{ port }}", "must be on loopback"),
+        ("http://127.0.0.1@vault.invalid:{{ port }}", "must be on loopback"),
+        ("http://127.0.0.1:1", "the port that stackquake chooses"),
+    ] {
+        let ran = with_own_target("exit 1", url, MOUNT).run(&[]);
+        assert!(ran.code == 2 && ran.text.contains(message) && ran.text.contains("suite.yaml:1"), "{url}");
+    }
+}
+
+#[test]
+fn no_server_outlives_a_killed_run() {
+    // The server holds the pipe's other end as descriptor 9, so the pipe ends only when the server has.
+    let program =
+        MOUNT.replace('}', "provisioner \"local-exec\" { command = \"echo applying >&9; sleep 1000\" }\n}");
+    let project = with_own_target("echo started >&9", LOOPBACK, &program);
+    let run = project.command(project.path("suite.yaml"), &[]);
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "exec \"$@\" 9>&1 >/dev/null", "sh"]).arg(run.get_program()).args(run.get_args());
+    let mut harness = shell.stdout(Stdio::piped()).spawn().unwrap();
+    let mut pipe = BufReader::new(harness.stdout.take().unwrap());
+    let said: Vec<_> = pipe.by_ref().lines().take(2).map(Result::unwrap).collect();
+    harness.kill().and_then(|()| harness.wait()).unwrap();
+    assert_eq!(said, ["started", "applying"]);
+    assert_eq!(pipe.read_to_end(&mut Vec::new()).unwrap(), 0);
+}
