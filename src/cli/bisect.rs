@@ -8,7 +8,7 @@ use super::exit::Exit;
 use super::output::say;
 use super::session::{Interrupts, run_all};
 use crate::explore::bisect::{Boundary, Symptom, search};
-use crate::model::{Source, Version};
+use crate::model::{EngineKind, Source, Version};
 use crate::report::save_run;
 use crate::results::{CaseResult, Results};
 use crate::run::{Harness, Installation, Job, Options, takes_candidate};
@@ -25,11 +25,17 @@ pub(super) struct BisectArgs {
     /// A version with it
     #[arg(long, value_name = "VERSION")]
     bad: Version,
-    /// The provider whose versions these are
+    /// The provider or the engine whose versions these are
     #[arg(long, value_name = "NAME", default_value = "aws")]
     of: String,
     #[command(flatten)]
     common: CommonArgs,
+}
+
+impl BisectArgs {
+    fn engine(&self) -> Option<EngineKind> {
+        EngineKind::NAMES.iter().find(|(name, _)| *name == self.of).map(|(_, engine)| *engine)
+    }
 }
 
 struct Runner<'a> {
@@ -58,8 +64,12 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
         bail!(Problem::new(message));
     }
     let options = runner.options(&args.bad)?;
-    let mut jobs = args.common.select.selection()?.jobs(&installation.load(&args.suites.paths)?, &options)?;
-    jobs.retain(|job| takes_candidate(job, &options, &args.of));
+    let mut selection = args.common.select.selection()?;
+    selection.engines.extend(args.engine().filter(|_| selection.engines.is_empty()));
+    let mut jobs = selection.jobs(&installation.load(&args.suites.paths)?, &options)?;
+    jobs.retain(|job| {
+        args.engine().map_or_else(|| takes_candidate(job, &options, &args.of), |engine| job.engine == engine)
+    });
     let (good, bad) = (runner.at(&args.good, jobs.clone()).await?, runner.at(&args.bad, jobs.clone()).await?);
     let symptom = Symptom::between(&good, &bad)?;
     let job = jobs.swap_remove(symptom.case);
@@ -95,7 +105,11 @@ async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
 impl Runner<'_> {
     fn options(&self, version: &Version) -> Result<Options> {
         let mut options = self.args.common.options()?;
-        options.providers.insert(self.args.of.clone(), Source::Version(version.clone()));
+        let source = Source::Version(version.clone());
+        match self.args.engine() {
+            Some(engine) => options.engines.insert(0, (engine, source)),
+            None => drop(options.providers.insert(self.args.of.clone(), source)),
+        }
         options.out = options.out.map(|out| out.join(version.to_string()));
         Ok(options)
     }

@@ -50,6 +50,9 @@ pub(super) fn read(
             break;
         }
         let raw = String::from_utf8_lossy(&bytes);
+        if number == 1 && !raw.ends_with('\n') && raw.trim_end().contains('\r') {
+            return Err(io::Error::other("its lines end in bare carriage returns; save it with LF or CRLF"));
+        }
         let plain = if raw.contains('[') { COLOUR.replace_all(&raw, "") } else { Cow::from(&*raw) };
         let (line, is_start) = match STAMP.find(&plain[..plain.floor_char_boundary(LONGEST_PREFIX)]) {
             Some(stamp) => relayed(&plain[stamp.start()..], &record)

@@ -145,8 +145,13 @@ impl<'a> Scope<'a> {
     /// The budget bounds each of them.
     pub fn jobs(&self, suite: &Arc<Suite>) -> Vec<Job> {
         let deadline = self.explorer.deadline;
-        let mode =
-            Mode { catalog: Some(suite.catalog.clone()), deadline, cutoff: deadline, ..Mode::default() };
+        let mode = Mode {
+            catalog: Some(suite.catalog.clone()),
+            deadline,
+            cutoff: deadline,
+            whole: Some(self.subject().program.clone()),
+            ..Mode::default()
+        };
         let job =
             |case| Job { suite: suite.clone(), case, engine: self.subject().engine, mode: mode.clone() };
         suite.cases.iter().cloned().map(job).collect()

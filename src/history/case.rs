@@ -21,6 +21,9 @@ pub struct CaseInfo {
     pub providers: BTreeMap<String, Tool>,
     /// The builds that later steps change to, or that only the setup uses.
     pub other_builds: Vec<(String, Tool)>,
+    /// What chose the engine and each of those first builds.
+    #[serde(default)]
+    pub chosen_by: BTreeMap<String, String>,
     /// The AWS provider ran behind the adapter, in the place of Pulumi's own plugin.
     #[serde(default)]
     pub adapter: bool,

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::version::Version;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum EngineKind {
@@ -16,6 +18,25 @@ impl EngineKind {
 
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// The oldest release that works. Before Terraform 1.1, a signal reaches only a wrapper process.
+    pub fn oldest(self) -> Option<Version> {
+        match self {
+            Self::Terraform => Some(Version::new(1, 1, 0)),
+            Self::OpenTofu => Some(Version::new(1, 6, 0)),
+            Self::Pulumi => None,
+        }
+    }
+
+    /// Whether this release is sure to mark in its state what a provider's schema calls sensitive.
+    pub fn marks_secrets(self, version: Option<&Version>) -> bool {
+        let first = match self {
+            Self::Terraform => Version::new(1, 9, 0),
+            Self::OpenTofu => Version::new(1, 11, 0),
+            Self::Pulumi => return true,
+        };
+        version.is_some_and(|version| *version >= first)
     }
 
     pub fn language(self) -> Language {

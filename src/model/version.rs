@@ -15,6 +15,10 @@ pub struct VersionError(String);
 pub struct Version(semver::Version);
 
 impl Version {
+    pub fn new(major: u64, minor: u64, patch: u64) -> Self {
+        Self(semver::Version::new(major, minor, patch))
+    }
+
     pub fn major(&self) -> u64 {
         self.0.major
     }

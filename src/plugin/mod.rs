@@ -9,6 +9,7 @@ pub mod grpc;
 mod pool;
 mod relay;
 mod schema;
+mod sensitive;
 mod shim;
 pub mod tfplugin;
 mod validator;

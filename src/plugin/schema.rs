@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::client::Client;
 use super::tfplugin::{Block, Diagnostic, IdentitySummary, Named, SchemaResponse, SchemaSummary};
+use crate::model::Resource;
 use crate::support::write_whole;
 
 const FORMAT: u32 = 1;
@@ -133,6 +134,14 @@ impl Schemas {
 
 async fn ask(provider: &Client, method: &Method) -> Result<Option<Bytes>> {
     provider.call(method.names[usize::from(provider.protocol == 6)], &[]).await
+}
+
+impl Schemas {
+    pub(super) fn block_of(&self, resource: &Resource) -> Option<Block> {
+        let trimmed = self.provider.trimmed(&[resource.type_name.clone()].into());
+        let SchemaResponse { resources, data_sources, .. } = SchemaResponse::decode(&trimmed[..]).ok()?;
+        if resource.managed { resources } else { data_sources }.remove(&resource.type_name)?.block
+    }
 }
 
 impl SchemaFields {

@@ -193,6 +193,8 @@ pub struct SchemaResponse {
     pub provider: Option<Schema>,
     #[prost(map = "string, message", tag = "2")]
     pub resources: HashMap<String, Schema>,
+    #[prost(map = "string, message", tag = "3")]
+    pub data_sources: HashMap<String, Schema>,
 }
 
 #[derive(PartialEq, Message)]

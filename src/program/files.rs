@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::download::Download;
-use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Targets};
+use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Targets, Version};
 use crate::support::Problem;
 
 /// Every case gets its own copy of the program's folder.
@@ -57,8 +57,12 @@ pub struct Program {
     /// The blocks that give those providers their target's arguments, by the name of the file that holds them.
     pub target_files: Vec<(&'static str, Value)>,
 
-    /// The root module has a block for the AWS provider's default configuration.
-    pub configures_aws: bool,
+    /// The versions in the program's lock file.
+    pub locked: BTreeMap<ProviderAddress, Version>,
+    /// Each module's `required_version`.
+    pub(super) engine_constraints: Vec<String>,
+    /// The aliases of the root module's blocks for the AWS provider. The default configuration has none.
+    pub aws_blocks: BTreeSet<Option<String>>,
     /// Empty for Pulumi, whose programs are not parsed.
     pub resource_types: BTreeSet<String>,
     /// Installed dependencies, which the copy links to.
@@ -86,6 +90,10 @@ impl Program {
 
     pub fn constraint(&self, provider: &ProviderAddress) -> Option<Constraint> {
         self.providers.get(provider).filter(|all| !all.is_empty())?.join(", ").parse().ok()
+    }
+
+    pub fn engine_constraint(&self) -> Option<Constraint> {
+        self.engine_constraints.join(", ").parse().ok()
     }
 
     /// The variables that the root module declares or uses.

@@ -11,8 +11,8 @@ use super::download::Download;
 use super::fetcher::Fetcher;
 use super::files::{Program, absolute, shown, unreadable, words_in};
 use super::hcl::{self, Declaration};
-use crate::model::{Language, ProviderAddress};
-use crate::support::{Problem, pattern, plain_text};
+use crate::model::{Language, ProviderAddress, Version};
+use crate::support::{Problem, pattern, place_in, plain_text};
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const EXCLUDED_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
@@ -77,6 +77,7 @@ impl Program {
     pub fn hcl_folder(folder: &Path, fetcher: &dyn Fetcher) -> Result<Self, Problem> {
         let mut program =
             Self::with_modules(folder, fetcher, &|program| program.add_folder(&program.root.clone(), ""))?;
+        program.locked = locked_versions(&program.root)?;
         let undeclared = program.used_variables.difference(&program.declared_variables);
         program.unset_variables.extend(undeclared.map(|name| (name.clone(), String::new())));
         let is_loaded = |path: &&PathBuf| {
@@ -84,7 +85,7 @@ impl Program {
             name.starts_with("terraform.tfvars") || name.contains(".auto.tfvars")
         };
         let loaded = program.files.keys().filter(is_loaded);
-        for text in loaded.filter_map(|path| std::fs::read_to_string(path).ok()) {
+        for text in loaded.filter_map(|path| read_source(path).ok()) {
             SETTING.captures_iter(&text).for_each(|found| drop(program.unset_variables.remove(&found[1])));
         }
         Ok(program)
@@ -125,7 +126,7 @@ impl Program {
         for path in self.add_files(folder, is_excluded)? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_source(&name) && path.parent() == Some(folder) {
-                let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
+                let text = read_source(&path)?;
                 sources.push((path.clone(), shown(&path), text));
             }
         }
@@ -179,8 +180,12 @@ impl Program {
                 ("provider", [name]) => {
                     if folder != self.root || body.contains_key("alias") {
                         self.aliased.extend(address(name));
-                    } else {
-                        self.configures_aws |= name == "aws";
+                    }
+                    if folder == self.root && name == "aws" {
+                        self.aws_blocks.insert(body.get("alias").map(plain_text));
+                    }
+                    if let Some((address, version)) = address(name).zip(body.get("version")) {
+                        self.providers.entry(address).or_default().push(plain_text(version));
                     }
                     name
                 }
@@ -216,6 +221,8 @@ impl Program {
     /// Notes a module's `required_providers`, and returns its local names for them.
     fn require_providers(&mut self, declarations: &[Declaration]) -> Result<LocalNames, Problem> {
         let settings = declarations.iter().filter(|declaration| declaration.kind == "terraform");
+        self.engine_constraints
+            .extend(settings.clone().filter_map(|it| it.body.get("required_version")).map(plain_text));
         let blocks = settings.filter_map(|settings| settings.body.get("required_providers"));
         let blocks =
             blocks.flat_map(|block| block.as_array().map_or(std::slice::from_ref(block), Vec::as_slice));
@@ -265,6 +272,34 @@ impl Program {
         }
         add(self, &folder)
     }
+}
+
+/// The text of a file in UTF-8, or in UTF-16 with a byte order mark. The copy is in UTF-8, which alone the engines read.
+fn read_source(path: &Path) -> Result<String, Problem> {
+    let bytes = std::fs::read(path).map_err(|error| unreadable(path, error))?;
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    match text.find(['\0', char::REPLACEMENT_CHARACTER]).filter(|_| is_damaged || text.contains('\0')) {
+        Some(at) => Err(Problem::new("this is not UTF-8 text")
+            .at(place_in(&shown(path), &text, at, at))
+            .hint("save the file as UTF-8")),
+        None => Ok(text.into()),
+    }
+}
+
+fn locked_versions(root: &Path) -> Result<BTreeMap<ProviderAddress, Version>, Problem> {
+    let path = root.join(".terraform.lock.hcl");
+    if !path.exists() {
+        return Ok(BTreeMap::new());
+    }
+    let blocks = hcl::read(&shown(&path), &read_source(&path)?, &|_, _| false)?.declarations;
+    let locked = |block: &Declaration| {
+        Some((block.labels.first()?.parse().ok()?, block.body.get("version")?.as_str()?.parse().ok()?))
+    };
+    let unusable = |block: &Declaration| {
+        Problem::new(format!("{} has no provider and version in `{}`", shown(&path), block.labels.concat()))
+            .hint("run `terraform init`, or remove the file")
+    };
+    blocks.iter().map(|block| locked(block).ok_or_else(|| unusable(block))).collect()
 }
 
 pub(super) fn is_source(name: &str) -> bool {

@@ -101,6 +101,9 @@ pub struct CaseResult {
     pub modelled: BTreeSet<String>,
     /// The engine, then each build of each provider in the order of use.
     pub binaries: Vec<BinaryUsed>,
+    /// What chose the engine and each provider.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub chosen_by: BTreeMap<String, String>,
     pub rerun: String,
     #[serde(skip)]
     pub flags: Vec<String>,
@@ -137,6 +140,7 @@ impl CaseResult {
         let used = |(name, tool): (&String, &Tool)| BinaryUsed { name: name.clone(), tool: tool.clone() };
         Self {
             binaries: tools.filter(|(_, tool)| !tool.sha256.is_empty()).map(used).collect(),
+            chosen_by: case.chosen_by,
             suite: case.suite,
             file: case.file,
             name: case.name,

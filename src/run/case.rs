@@ -37,7 +37,7 @@ pub(super) async fn run(
     match &CaseContext::open(run, job, servers, recorder).await {
         Ok(case) => {
             *case.traffic.arguments.lock() = job.mode.trace.is_some().then(Vec::new);
-            let commands = &Commands { case, observer: Observer::new(case), tools };
+            let commands = &Commands { case, observer: Observer::new(case, tools), tools };
             record(run_steps(case, commands).await);
             let is_kept = run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail;
             if is_kept {

@@ -62,7 +62,7 @@ impl Commands<'_> {
 
         self.observer.read_state(id, &name, info.branch.is_none()).await?;
         if let Some(state) = refreshed {
-            self.case.record(id, Event::StateRefreshed(self.observer.snapshot(&name, &state).await));
+            self.case.record(id, Event::StateRefreshed(self.observer.snapshot(&name, &state).await?));
         }
         self.case.traffic.recorder.keep_log(format!("{id:02}-{}.log", info.action), log);
         self.case.record(id, Event::StepEnded(outcome.clone()));

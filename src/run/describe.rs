@@ -37,6 +37,11 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         trial: job.mode.trial.clone(),
         repeat: job.mode.repeat,
         failed_rehearsal: job.mode.failed_rehearsal,
+        chosen_by: tools
+            .iter()
+            .flat_map(|tools| &tools.choosers)
+            .map(|(name, it)| (name.clone(), it.to_string()))
+            .collect(),
         rerun,
         flags,
         ..CaseInfo::default()

@@ -59,6 +59,8 @@ pub struct Mode {
     pub refusal: Option<String>,
     /// Nothing is destroyed, so that the sweep has it all to do.
     pub skips_teardown: bool,
+    /// The program that this job's was cut from, whose lock file and `required_version` still choose the builds.
+    pub whole: Option<Arc<Program>>,
 }
 
 /// How long past its timeout a command may run. An SDK's retries of one call take up to about an hour.

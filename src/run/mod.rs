@@ -2,6 +2,7 @@
 
 mod assertion;
 mod case;
+mod choice;
 mod command;
 mod compare;
 mod context;

@@ -2,14 +2,16 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
 use super::context::CaseContext;
+use super::tools::JobTools;
 use crate::engine::Config;
 use crate::history::{Event, ObjectReading, Outcome, Snapshot, StepId};
 use crate::model::{ObjectId, State, provider_of};
 use crate::observe::Inventory;
+use crate::plugin::Launch;
 use crate::suite::SETUP_STACK;
 use crate::support::leaves;
 
@@ -25,12 +27,14 @@ pub(super) struct Observer<'a> {
     inventory: tokio::sync::Mutex<Inventory>,
     /// The resources that have already been recorded as unchecked.
     unchecked: Mutex<HashSet<String>>,
+    are_secrets_marked: bool,
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(case: &'a CaseContext<'a>) -> Self {
+    pub fn new(case: &'a CaseContext<'a>, tools: &JobTools) -> Self {
+        let are_secrets_marked = case.job.engine.marks_secrets(tools.engine.version.as_ref());
         let inventory = Inventory::new(case.job.catalog(), case.traffic.clone(), &case.job.case.region);
-        Self { case, inventory: inventory.into(), unchecked: Mutex::default() }
+        Self { case, inventory: inventory.into(), unchecked: Mutex::default(), are_secrets_marked }
     }
 
     pub async fn sweep(&self, step: StepId, objects: Vec<ObjectId>) {
@@ -54,7 +58,7 @@ impl<'a> Observer<'a> {
     pub async fn read_state(&self, step: StepId, name: &str, is_alone: bool) -> Result<()> {
         let state = self.case.stack(name, |stack| stack.engine.clone())?.state().await?;
         let event = match &state {
-            Ok(state) => Event::StateRead(self.snapshot(name, state).await),
+            Ok(state) => Event::StateRead(self.snapshot(name, state).await?),
             Err(_) if !is_alone => return Ok(()),
             Err(reason) => Event::StateUnreadable { stack: name.into(), reason: reason.clone() },
         };
@@ -67,11 +71,35 @@ impl<'a> Observer<'a> {
         self.case.stack(name, |stack| stack.state = state.unwrap_or_default())
     }
 
-    pub async fn snapshot(&self, stack: &str, state: &State) -> Snapshot {
+    pub async fn snapshot(&self, stack: &str, state: &State) -> Result<Snapshot> {
+        self.mask_unmarked(stack, state).await?;
         self.case.traffic.secrets.note_state(state);
         let mut inventory = self.inventory.lock().await;
         let entries = state.managed().map(|resource| inventory.entry(resource)).collect();
-        Snapshot { stack: stack.into(), pending: state.pending.clone(), entries }
+        Ok(Snapshot { stack: stack.into(), pending: state.pending.clone(), entries })
+    }
+
+    /// Masks what the providers' schemas call sensitive, if the engine does not say so in its state.
+    async fn mask_unmarked(&self, stack: &str, state: &State) -> Result<()> {
+        let CaseContext { run, job, traffic, .. } = self.case;
+        if self.are_secrets_marked || state.resources.is_empty() {
+            return Ok(());
+        }
+        for binary in self.case.stack(stack, |stack| stack.config.providers.clone())?.into_values() {
+            let launch = Launch {
+                binary,
+                region: job.case.region.clone(),
+                environment: job.case.environment(),
+                folder: None,
+            };
+            let secrets = run
+                .pool
+                .secrets_in(state, &launch)
+                .await
+                .context("cannot read which of a provider's attributes are sensitive")?;
+            secrets.iter().for_each(|secret| drop(traffic.secrets.mask(secret)));
+        }
+        Ok(())
     }
 
     pub async fn name_unchecked(&self, step: StepId, stack: &str, outcome: &Outcome) -> Result<()> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::choice::{Chooser, engine_source, refuse_old};
 use super::job::Job;
 use super::options::Options;
 use crate::backend::programs_of;
@@ -28,7 +29,7 @@ pub(super) struct StackTools {
     pub program: Arc<Program>,
     choices: Providers,
     /// Providers that earlier programs used stay, since state may still hold their resources.
-    sources: BTreeMap<ProviderAddress, Source>,
+    sources: BTreeMap<ProviderAddress, (Source, Chooser)>,
     /// The names in `--provider` that this stack has used.
     pub candidates: Vec<String>,
 }
@@ -70,17 +71,30 @@ impl StackTools {
             let candidate = options.providers.iter().find(|(name, _)| address.is_named(name));
             let chosen = given(&self.choices);
             self.candidates.extend(candidate.filter(|_| chosen.is_none()).map(|(name, _)| name.clone()));
-            let source = chosen
-                .or_else(|| candidate.map(|(_, source)| source.clone()))
-                .or_else(|| given(&job.suite.providers))
-                .or_else(|| self.program.constraint(&address).map(Source::Matching));
-            let source = source.unwrap_or(Source::Default);
-            let pinned = self
-                .program
-                .target_of(&address)
-                .and_then(|it| it.version.clone())
-                .filter(|it| source.allows(it));
-            self.sources.insert(address, pinned.map_or(source, Source::Version));
+            let pinned = |source: Source| {
+                let own = self.program.target_of(&address).and_then(|it| it.version.clone());
+                own.filter(|it| source.allows(it)).map_or(source, Source::Version)
+            };
+            let in_order = [
+                (chosen, Chooser::Case),
+                (candidate.map(|(_, source)| source.clone()), Chooser::Flag),
+                (given(&job.suite.providers), Chooser::Suite),
+                (
+                    job.mode
+                        .whole
+                        .as_ref()
+                        .unwrap_or(&self.program)
+                        .locked
+                        .get(&address)
+                        .cloned()
+                        .map(Source::Version),
+                    Chooser::LockFile,
+                ),
+                (self.program.constraint(&address).map(Source::Matching).map(pinned), Chooser::Constraint),
+            ];
+            let first = in_order.into_iter().find_map(|(source, chooser)| Some((source?, chooser)));
+            let choice = first.unwrap_or_else(|| (pinned(Source::Default), Chooser::Default));
+            self.sources.insert(address, choice);
         }
         self
     }
@@ -104,8 +118,9 @@ impl StackTools {
     /// Any provider that is neither proxied nor local may have its own way out, such as a database's wire protocol,
     /// and would apply and destroy for real. By naming a build, a user says that they know what it will do.
     fn refuse_uncontained(&self, job: &Job) -> Result<(), Problem> {
-        let unnamed =
-            self.sources.iter().filter(|(_, it)| matches!(it, Source::Default | Source::Matching(_)));
+        let unnamed = self.sources.iter().filter(|(_, (source, chooser))| {
+            *source == Source::Default || !matches!(chooser, Chooser::Case | Chooser::Flag | Chooser::Suite)
+        });
         let mut names = unnamed
             .filter(|(address, _)| self.program.target_of(address).is_none())
             .map(|(address, _)| address.name.as_str());
@@ -117,8 +132,12 @@ impl StackTools {
     }
 
     pub async fn binaries(&self, toolchain: &Toolchain) -> Result<Binaries, ToolError> {
-        let each = self.sources.iter().map(|(address, source)| async move {
-            Ok::<_, ToolError>((address.clone(), toolchain.provider(address, source).await?))
+        let each = self.sources.iter().map(|(address, (source, chooser))| async move {
+            let binary = toolchain
+                .provider(address, source)
+                .await
+                .map_err(|error| chooser.explain(error, &format!("--provider {}=VERSION", address.name)))?;
+            Ok::<_, ToolError>((address.clone(), binary))
         });
         Ok(futures::future::try_join_all(each.collect::<Vec<_>>()).await?.into_iter().collect())
     }
@@ -152,6 +171,8 @@ pub(super) struct JobTools {
     pub providers: Vec<(ProviderAddress, Binary)>,
     /// The builds that only the setup uses.
     pub setup_providers: Vec<(ProviderAddress, Binary)>,
+    /// What chose the engine, and the first build of each provider.
+    pub choosers: BTreeMap<String, Chooser>,
 }
 
 impl JobTools {
@@ -161,9 +182,24 @@ impl JobTools {
         tools.extend(job.setup().map(|(_, setup)| StackTools::new(job, options, setup)));
         tools.iter().try_for_each(|tools| tools.refuse_uncontained(job))?;
         let binary = async |kind: EngineKind| {
-            let source = options.engines.iter().find(|(engine, _)| *engine == kind).map(|(_, source)| source);
-            toolchain.engine(kind.name(), source.unwrap_or(&Source::Default)).await
+            let (source, chooser) = engine_source(kind, job, options);
+            let flag = format!("--engine {kind}=VERSION");
+            let named = if let Source::Version(version) = &source { Some(version) } else { None };
+            let install = async {
+                refuse_old(kind, named)?;
+                let binary = toolchain.engine(kind.name(), &source).await?;
+                refuse_old(kind, binary.version.as_ref()).map(|()| binary)
+            };
+            install.await.map_err(|error| chooser.explain(error, &flag))
         };
+        let providers = tools
+            .iter()
+            .flat_map(|tools| &tools.sources)
+            .map(|(address, (_, chooser))| (address.name.clone(), *chooser));
+        let choosers = providers
+            .rev()
+            .chain([(job.engine.name().into(), engine_source(job.engine, job, options).1)])
+            .collect();
         let (engine, setup_kind) = (binary(job.engine), job.setup().map_or(job.engine, |(kind, _)| kind));
         let each: Vec<_> = tools.iter().map(|tools| tools.binaries(toolchain)).collect();
         let (engine, mut all) = futures::try_join!(engine, futures::future::try_join_all(each))?;
@@ -180,7 +216,7 @@ impl JobTools {
         for target in job.case.targets() {
             programs_of(&target, toolchain).await?;
         }
-        Ok(Self { engine, setup_engine, python, providers: new(all), setup_providers: new(setup) })
+        Ok(Self { engine, setup_engine, choosers, python, providers: new(all), setup_providers: new(setup) })
     }
 
     /// The version that a `known` entry's `versions` is held to.

@@ -47,6 +47,13 @@ impl ToolError {
         Self::BadInput { problem: problem.into(), hint: hint.into() }
     }
 
+    pub fn with_more_hint(self, more: &str) -> Self {
+        match self {
+            Self::BadInput { problem, hint } => Self::bad_input(problem, format!("{hint}; {more}")),
+            other => other,
+        }
+    }
+
     pub(super) fn network(what: impl ToString, cause: &dyn Error) -> Self {
         Self::Network { what: what.to_string(), cause: chain(cause) }
     }

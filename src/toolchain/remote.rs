@@ -64,9 +64,10 @@ impl Remote {
     }
 
     /// Every version that any place has.
-    pub async fn versions(&self, address: &ProviderAddress) -> Result<BTreeSet<Version>> {
-        let archives = self.conda.archives(&address.executable()).await;
+    pub async fn versions(&self, tool: &Tool) -> Result<BTreeSet<Version>> {
+        let archives = self.conda.archives(&tool.conda_package().unwrap_or_default()).await;
         let conda = archives.map(|archives| archives.into_keys().collect_vec());
+        let Tool::Provider(address) = tool else { return conda.map(BTreeSet::from_iter) };
         match (conda, self.listing(address).await.map(|(_, versions)| versions)) {
             (Err(error), Err(_)) => Err(error),
             (one, other) => Ok([one, other].into_iter().flatten().flatten().collect()),

@@ -96,9 +96,9 @@ impl Toolchain {
     }
 
     /// A provider's releases that are published or installed, oldest first.
-    pub async fn versions(&self, address: &ProviderAddress) -> Result<Vec<Version>> {
-        let (tool, mut all) = (Tool::Provider(address.clone()), self.remote()?.versions(address).await?);
-        all.extend(self.slots()?.into_iter().filter(|slot| slot.tool == tool).map(|slot| slot.version));
+    pub async fn versions(&self, tool: &Tool) -> Result<Vec<Version>> {
+        let mut all = self.remote()?.versions(tool).await?;
+        all.extend(self.slots()?.into_iter().filter(|slot| slot.tool == *tool).map(|slot| slot.version));
         Ok(all.into_iter().filter(|version| !version.is_prerelease()).collect())
     }
 

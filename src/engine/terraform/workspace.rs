@@ -117,12 +117,24 @@ impl Workspace {
         let declarations: String =
             undeclared.map(|name| format!("variable {} {{}}\n", json!(name))).collect();
         write_whole(&self.root.join("stackquake_variables.tf"), declarations.as_bytes())?;
+        // The engine has been chosen by now, perhaps by a user who overrules the program.
+        let mut overrides = String::from_iter(
+            program.engine_constraint().map(|_| "terraform {\n  required_version = \">= 0\"\n}\n"),
+        );
         let uses_aws = program.providers().keys().any(|address| address.name == "aws");
         if uses_aws && let Some(retries) = config.retries {
-            let file =
-                if program.configures_aws { "stackquake_override.tf" } else { "stackquake_provider.tf" };
-            let block = format!("provider \"aws\" {{\n  max_retries = {retries}\n}}\n");
-            write_whole(&self.root.join(file), block.as_bytes())?;
+            let block = |alias: &Option<String>| {
+                let alias =
+                    String::from_iter(alias.iter().map(|alias| format!("  alias = {}\n", json!(alias))));
+                format!("provider \"aws\" {{\n{alias}  max_retries = {retries}\n}}\n")
+            };
+            overrides.extend(program.aws_blocks.iter().map(block));
+            if !program.aws_blocks.contains(&None) {
+                write_whole(&self.root.join("stackquake_provider.tf"), block(&None).as_bytes())?;
+            }
+        }
+        if !overrides.is_empty() {
+            write_whole(&self.root.join("stackquake_override.tf"), overrides.as_bytes())?;
         }
         for (file, blocks) in &program.target_files {
             write_whole(&self.root.join(file), blocks.to_string().as_bytes())?;
