@@ -23,6 +23,8 @@ from survey import CONFIG, NAME, programs, write_suite
 STAND_IN = Path(__file__).parent.parent / "tests/e2e/stand_in.py"
 # The emulator keeps the records of some deleted objects, as AWS does.
 ENDED = re.compile(r"(?i)\b(deleted|deleting|delete_\w+|terminated|inactive|pendingdeletion|deprecated)\b")
+# These record what has happened, or exist in every account. No call makes or deletes one.
+RECORDS = re.compile(r"\S+ \S+ (Account|Event|operation)\b")
 Case = dict[str, Any]
 
 
@@ -71,7 +73,8 @@ class Account:
     def holdings(self) -> Counter[str]:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"http://127.0.0.1:{self.sandbox}/stackquake-holdings") as answer:
-            return Counter(line for line in answer.read().decode().splitlines() if not ENDED.search(line))
+            lines = answer.read().decode().splitlines()
+        return Counter(line for line in lines if not ENDED.search(line) and not RECORDS.match(line))
 
     def writes(self, key: str) -> int:
         calls = map(json.loads, (self.folder / "calls.jsonl").read_text().splitlines())
@@ -80,6 +83,8 @@ class Account:
     def plant(self, sample: dict[str, str]) -> None:
         """Leaves bystanders: the objects of these programs, under a name that starts with theirs."""
         twins = {name: program.replace(NAME, NAME + "0") for name, program in sample.items() if NAME in program}
+        # The emulator makes a region's default VPC and images when EC2 is first called there.
+        twins["ec2"] = 'resource "aws_vpc" "bystander" { cidr_block = "10.99.0.0/16" }'
         suite = write_suite(twins, self.folder / "bystanders")
         cases = json.loads(suite.read_text())["cases"]
         suite.write_text(json.dumps({"cases": [it | {"steps": [{"apply": {"expect": "failure"}}]} for it in cases]}))
@@ -99,18 +104,21 @@ def survey(account: Account, sample: dict[str, str], kills: int, seed: int) -> I
         yield outcome, "" if code == 0 else f"{name}: {case['reasons']}"
         if code == 0 and writes:
             passed[name] = writes
-    chance = random.Random(seed)
-    for index in range(kills if passed else 0):
+    chance, killed = random.Random(seed), 0
+    for index in range(2 * kills if passed else 0):
+        if killed == kills:
+            break
         name, key = chance.choice(list(passed)), f"AKIAREALKILL{index}"
         moment = f"{chance.randint(1, passed[name])} {chance.choice(['before', 'after', 'after'])}"
         run = account.run(suite, "--filter", name, "--exact", AWS_ACCESS_KEY_ID=key)
         (account.folder / key).write_text(f"{run.pid} {moment}")
         was_killed, code = run.wait() == -9, account.start("sweep", "--yes", "--patience", "1m").wait()
+        killed += was_killed
         outcome = f"{'killed' if was_killed else 'not killed'}, and the sweep exited {code}"
         yield outcome, "" if was_killed and code == 0 else f"{name} {moment}"
     after = account.holdings()
-    yield from (("in the account only afterwards", line) for line in after - before)
-    yield from (("in the account only before", line) for line in before - after)
+    yield from (("in the account only afterwards", line) for line in (after - before).elements())
+    yield from (("in the account only before", line) for line in (before - after).elements())
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ What is changed here makes moto quick and keeps accounts apart. Its responses ar
 import datetime
 import functools
 import gc
+import importlib
 import io
 import json
 import logging
@@ -23,7 +24,6 @@ from urllib.parse import unquote_plus
 from moto.core import responses, utils
 from moto.core.base_backend import BackendDict, BaseBackend
 from moto.core.common_models import BaseModel
-from moto.ec2.models.vpcs import VPCBackend
 from moto.iam import models as iam
 from moto.moto_api._internal import managed_state_model
 from moto.moto_server.werkzeug_app import (
@@ -82,9 +82,16 @@ def keep_tags_of_renamed_users() -> None:
     iam.IAMBackend.update_user = update_user
 
 
-def delete_default_acl_with_vpc() -> None:
-    """moto keeps a VPC's default network ACL after the VPC has gone."""
-    real_delete = VPCBackend.delete_vpc
+def delete_defaults_with_owners(models: Any) -> None:
+    """moto keeps a VPC's default network ACL and a transit gateway's default route table after their owners."""
+    real_delete, real_delete_gateway = models.EC2Backend.delete_vpc, models.EC2Backend.delete_transit_gateway
+
+    def delete_transit_gateway(backend: Any, transit_gateway_id: str) -> Any:
+        gateway = real_delete_gateway(backend, transit_gateway_id)
+        for table in backend.transit_gateways_route_tables.values():
+            if table.transit_gateway_id == transit_gateway_id and table.default_association_route_table:
+                table.state = "deleted"
+        return gateway
 
     def delete_vpc(backend: Any, vpc_id: str) -> Any:
         vpc = real_delete(backend, vpc_id)
@@ -93,7 +100,29 @@ def delete_default_acl_with_vpc() -> None:
                 del backend.network_acls[acl.id]
         return vpc
 
-    VPCBackend.delete_vpc = delete_vpc
+    models.EC2Backend.delete_vpc = delete_vpc
+    models.EC2Backend.delete_transit_gateway = delete_transit_gateway
+
+
+def name_owners_of_pool_domains(models: Any) -> None:
+    """moto gives a user pool's domain another account in every answer."""
+    real_json = models.CognitoIdpUserPoolDomain.to_json
+
+    def to_json(domain: Any, extended: bool = True) -> Any:
+        return real_json(domain, extended) | ({"AWSAccountId": caller.account} if extended else {})
+
+    models.CognitoIdpUserPoolDomain.to_json = to_json
+
+
+# A service is imported by its first call, and mended before its next. Importing them all would slow every start.
+MENDS = {"moto.ec2.models": delete_defaults_with_owners, "moto.cognitoidp.models": name_owners_of_pool_domains}
+mending = threading.Lock()
+
+
+def mend_imported_services() -> None:
+    with mending:
+        for name in [name for name in MENDS if name in sys.modules]:
+            MENDS.pop(name)(importlib.import_module(name))
 
 
 @functools.cache
@@ -119,6 +148,10 @@ def add_managed_policies(account: str, request: str) -> None:
                     backend.aws_managed_policies.append(policy)
 
 
+def squashed(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
 def holdings(account: str) -> list[str]:
     """One line for each object that can be reached from an account's back ends, with its state if it has one."""
     lines, seen = [], set()
@@ -139,8 +172,10 @@ def holdings(account: str) -> list[str]:
                 if type(item).__module__.startswith("moto.") and hasattr(item, "__dict__"):
                     own = vars(item)
                     pending += own.values()
-                    words = [str(own[name]) for name in own if DESCRIBES.fullmatch(name) and own[name]]
-                    if isinstance(item, BaseModel):
+                    handles = {squashed(type(item).__name__ + ending) for ending in ("id", "arn")}
+                    telling = [name for name in own if DESCRIBES.fullmatch(name) or squashed(name) in handles]
+                    words = [str(own[name]) for name in telling if own[name]]
+                    if isinstance(item, BaseModel) and not own.get("deletion_date"):
                         lines.append(" ".join([service.service_name, region, type(item).__name__, *words]))
     return lines
 
@@ -157,6 +192,7 @@ class Handler(MotoRequestHandler):
         try:
             caller.account = self.headers.get("x-moto-account-id", "")
             caller.skipped_ms = int(self.headers.get("x-stackquake-skipped-ms", 0))
+            mend_imported_services()
             add_managed_policies(caller.account, unquote_plus(self.path + " " + body.decode("latin-1")))
             if self.path == "/stackquake-holdings":
                 status, content, fields = "200 OK", json.dumps(holdings(caller.account)).encode(), []
@@ -184,7 +220,6 @@ def main() -> None:
     s3_backends.bucket_accounts = BucketOwners()
     follow_case_clock()
     keep_tags_of_renamed_users()
-    delete_default_acl_with_vpc()
     # moto stores this attribute of a queue, and no call can read it.
     Queue.BASE_ATTRIBUTES.append("RedriveAllowPolicy")
     Queue.redrive_allow_policy = None

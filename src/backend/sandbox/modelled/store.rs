@@ -44,9 +44,10 @@ impl Store {
 
     /// Whether a line of the emulator's holdings is for an object that was deleted here, since the emulator cannot.
     pub fn hides(&self, line: &str) -> bool {
-        let is_it =
-            |object: &&Object| !object.arn.is_empty() && line.split(' ').any(|word| word == object.arn);
-        self.objects.iter().rfind(is_it).is_some_and(|object| object.is_deleted)
+        let is_it = |object: &&Object| {
+            line.split(' ').any(|word| !word.is_empty() && (word == object.arn || word == object.id))
+        };
+        self.objects.iter().rfind(is_it).is_some_and(|object| object.is_deleted && object.emulated.is_none())
     }
 
     /// The indexes of the objects of the call's service and region, the oldest first.
