@@ -65,7 +65,9 @@ class Account:
 
     def start(self, *words: str | Path, **more: str) -> subprocess.Popen[bytes]:
         with (self.folder / "log").open("a") as log:
-            return subprocess.Popen([self.binary, *words], env=self.environment | more, stdout=log, stderr=log)
+            return subprocess.Popen(
+                [self.binary, *words], env=self.environment | more, stdout=log, stderr=log
+            )
 
     def run(self, suite: Path, *flags: str | Path, **more: str) -> subprocess.Popen[bytes]:
         return self.start("run", suite, "--cloud", "aws", *self.flags, *flags, **more)
@@ -82,12 +84,16 @@ class Account:
 
     def plant(self, sample: dict[str, str]) -> None:
         """Leaves bystanders: the objects of these programs, under a name that starts with theirs."""
-        twins = {name: program.replace(NAME, NAME + "0") for name, program in sample.items() if NAME in program}
+        twins = {
+            name: program.replace(NAME, NAME + "0") for name, program in sample.items() if NAME in program
+        }
         # The emulator makes a region's default VPC and images when EC2 is first called there.
         twins["ec2"] = 'resource "aws_vpc" "bystander" { cidr_block = "10.99.0.0/16" }'
         suite = write_suite(twins, self.folder / "bystanders")
         cases = json.loads(suite.read_text())["cases"]
-        suite.write_text(json.dumps({"cases": [it | {"steps": [{"apply": {"expect": "failure"}}]} for it in cases]}))
+        suite.write_text(
+            json.dumps({"cases": [it | {"steps": [{"apply": {"expect": "failure"}}]} for it in cases]})
+        )
         self.run(suite, "--keep-on-failure", STACKQUAKE_STATE=str(self.folder / "bystanders")).wait()
 
 
@@ -122,11 +128,17 @@ def survey(account: Account, sample: dict[str, str], kills: int, seed: int) -> I
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("checkout", type=Path, help="a checkout of terraform-provider-aws")
-    parser.add_argument("--out", type=Path, required=True, help="a new folder for the programs and the results")
+    parser.add_argument(
+        "--out", type=Path, required=True, help="a new folder for the programs and the results"
+    )
     parser.add_argument("--seed", type=int, default=1, help="chooses the programs and the kills")
-    parser.add_argument("--skip", type=int, default=0, help="leave out this many, such as those used for tuning")
+    parser.add_argument(
+        "--skip", type=int, default=0, help="leave out this many, such as those used for tuning"
+    )
     parser.add_argument("--count", type=int, default=100, help="how many programs that pass locally to take")
     parser.add_argument("--kills", type=int, default=200, help="how many runs to kill")
     parser.add_argument("--accounts", type=int, default=5, help="how many stand-ins share the work")
@@ -136,10 +148,14 @@ def main() -> None:
 
     found = list(programs(arguments.checkout, CONFIG).items())
     random.Random(arguments.seed).shuffle(found)
-    drawn = dict([it for it in found if "test-fixtures" not in it[1]][arguments.skip :][: arguments.count * 4 // 3])
+    drawn = dict(
+        [it for it in found if "test-fixtures" not in it[1]][arguments.skip :][: arguments.count * 4 // 3]
+    )
     command = [arguments.stackquake, "run", write_suite(drawn, out), "--out", out / "local", *flags]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
-    passing = [case["name"] for case in cases_of(out / "local") if case["verdict"] == "pass"][: arguments.count]
+    passing = [case["name"] for case in cases_of(out / "local") if case["verdict"] == "pass"][
+        : arguments.count
+    ]
     print(f"taking {len(passing)} that pass locally, of {len(drawn)}", flush=True)
 
     def share(index: int) -> list[tuple[str, str]]:

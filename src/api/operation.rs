@@ -14,6 +14,7 @@ const CREATING_VERBS: [&str; 10] =
     ["Allocate", "Associate", "Authorize", "Copy", "Create", "Import", "Put", "Register", "Request", "Run"];
 const DELETING_VERBS: [&str; 5] = ["Delete", "Deregister", "Release", "Schedule", "Terminate"];
 const DETACHING_VERBS: [&str; 5] = ["Detach", "Disassociate", "Remove", "Revoke", "Unsubscribe"];
+/// The endings of the parameters that identify an object.
 const IDENTIFIERS: [&str; 6] = ["name", "arn", "bucket", "id", "url", "key"];
 const METHOD_VERBS: [(&str, &str); 5] =
     [("LIST", "List"), ("POST", "Create"), ("PUT", "Put"), ("PATCH", "Update"), ("DELETE", "Delete")];

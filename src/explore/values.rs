@@ -6,8 +6,6 @@ use crate::model::Resource;
 use crate::run::{Trace, TracedCall};
 use crate::support::leaves;
 
-/// The endings of the parameters that identify an object.
-
 /// Two fault-free runs of one program.
 #[derive(Clone, Copy)]
 pub(super) struct FaultFreeRuns<'a>(pub &'a Trace, pub &'a Trace);

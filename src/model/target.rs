@@ -5,7 +5,9 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use super::{ProviderAddress, Version, filter};
+use super::filter;
+use super::provider::ProviderAddress;
+use super::version::Version;
 use crate::support::template;
 use crate::support::{plain_text, random_letters};
 

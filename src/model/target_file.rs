@@ -7,9 +7,9 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use super::Version;
 use super::schema::fields;
 use super::target::{Calls, Finalizer, OpenApi, Process, SecretRule, Settings, Target, Targets};
+use super::version::Version;
 use crate::support::plain_text;
 use crate::support::yaml::{self, Fields, Node};
 use crate::support::{Problem, template};

@@ -102,6 +102,8 @@ kubernetes:
         - --service-account-issuer=https://kubernetes.default.svc
         - --service-cluster-ip-range=10.0.0.0/16
         - --enable-priority-and-fairness=false
+        # The cache needs a newer etcd, and without one it fails every watch.
+        - --watch-cache=false
         # No controller runs, so nothing may wait for one.
         - --enable-garbage-collector=false
         - --disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount

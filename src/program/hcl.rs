@@ -256,7 +256,7 @@ mod tests {
     use super::*;
 
     fn safe(name: &str, text: &str) -> String {
-        read(name, text, &|name| name == "aws").unwrap().safe
+        read(name, text, &|name, setting| name == "aws" && ACCESS_SETTINGS.contains(&setting)).unwrap().safe
     }
 
     #[test]
@@ -278,6 +278,6 @@ mod tests {
             let safe = safe("main.tf.json", &text);
             assert!(!safe.contains("prod") && safe.contains("eu-west-1"), "{safe}");
         }
-        assert!(read("main.tf.json", r#"{"resource": {}, "resource": {}}"#, &|_| true).is_err());
+        assert!(read("main.tf.json", r#"{"resource": {}, "resource": {}}"#, &|_, _| true).is_err());
     }
 }

@@ -123,6 +123,7 @@ fn the_manuals_examples_are_valid() {
                 // This is a baseline file, which `baseline.rs` tests.
                 "format" if example.contains("signature:") => continue,
                 "- name" => format!("cases:\n{example}"),
+                "targets" => format!("{example}{case}"),
                 "cloudformation" => format!(
                     "{case}catalog:\n  it:\n    created: {{ call: ecr:CreateRepository, key: {{ name: request.repositoryName }} }}\n    \
                      read: {{ call: ecr:DescribeRepositories }}\n    delete: {{ call: ecr:DeleteRepository, params: {{ repositoryName: a }} }}\n    resources: {{}}\n{}",

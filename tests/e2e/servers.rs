@@ -124,7 +124,7 @@ print("{}")"#;
         );
         json!({ "name": format!("query{query}"), "terraform": program, "steps": [{ "plan": { "expect": "changes" } }], "settle": false })
     };
-    let ran = suite(json!([case("?dryRun=All"), case("")])).run(&["--no-learning"]);
+    let ran = suite(json!([case("?dryRun=All"), case("?pretty=true")])).run(&["--no-learning"]);
     assert_eq!(kinds(&ran), [("pass", vec![]), ("fail", vec!["write-on-read"])]);
 }
 

@@ -241,7 +241,9 @@ def delete_later(action, seconds, request):
 def within_quota(action, most, request):
     with vpcs:
         if action == "CreateVpc" and counts["vpcs"] >= most:
-            fault = "<Code>VpcLimitExceeded</Code><Message>The maximum number of VPCs has been reached.</Message>"
+            fault = (
+                "<Code>VpcLimitExceeded</Code><Message>The maximum number of VPCs has been reached.</Message>"
+            )
             return 400, [], f"<Response><Errors><Error>{fault}</Error></Errors></Response>".encode()
         status, headers, answer = forward(*request)
         counts["vpcs"] += (status == 200) * (1 if action == "CreateVpc" else -1)

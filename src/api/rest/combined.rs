@@ -10,8 +10,8 @@ use wildmatch::WildMatch;
 use super::identify::RestApi;
 use super::operation::{METHODS, RestOperation};
 use crate::api::error::NameError;
-use crate::api::interface::Environment;
-use crate::api::{Api, AsyncWrites, Call, ClientKey, Operation};
+use crate::api::interface::{Api, AsyncWrites, ClientKey, Environment};
+use crate::api::operation::{Call, Operation};
 
 struct Combined {
     targets: Vec<Arc<RestApi>>,

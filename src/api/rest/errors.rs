@@ -6,7 +6,8 @@ use http::{HeaderValue, Response, StatusCode};
 use serde_json::Value;
 
 use super::body;
-use crate::api::{ApiError, StandardError};
+use crate::api::error::ApiError;
+use crate::api::operation::StandardError;
 use crate::model::Target;
 use crate::support::{leaves, one_line, plain_text, shortened, squashed};
 

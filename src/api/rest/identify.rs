@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::operation::RestOperation;
 use super::routes::{self, Names, Routes};
 use super::{body, kubernetes};
-use crate::api::{ApiOperation, Call};
+use crate::api::operation::{ApiOperation, Call};
 use crate::model::{Target, target::Calls};
 use crate::support::spool;
 use crate::support::{members, plain_text};

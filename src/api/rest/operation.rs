@@ -12,9 +12,8 @@ use wildmatch::WildMatch;
 
 use super::routes::Route;
 use super::{body, errors};
-use crate::api::error::{CodecError, NameError, ParamError};
-use crate::api::operation::Paging;
-use crate::api::{ApiError, ApiOperation, Call, Direction, Limits, Operation, StandardError};
+use crate::api::error::{ApiError, CodecError, NameError, ParamError};
+use crate::api::operation::{ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError};
 use crate::model::Target;
 use crate::model::target::SecretRule;
 use crate::support::{members, plain_text};

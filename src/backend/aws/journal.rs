@@ -260,10 +260,7 @@ mod tests {
     fn a_full_disk_stops_every_later_write() {
         let journal = open(HEADER).unwrap().unwrap();
         assert_eq!(journal.intend(Intent::default(), None), Ok(0));
-        let room = std::mem::replace(
-            &mut journal.inner.lock().file,
-            Some(File::options().write(true).open("/dev/full").unwrap()),
-        );
+        let room = journal.inner.lock().file.replace(File::options().write(true).open("/dev/full").unwrap());
         assert!(journal.intend(Intent::default(), None).unwrap_err().contains("No space"));
         journal.inner.lock().file = room;
         assert!(journal.intend(Intent::default(), None).is_err());

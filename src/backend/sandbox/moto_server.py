@@ -38,7 +38,9 @@ from werkzeug.test import run_wsgi_app
 
 MANAGED_POLICY = re.compile(r"arn:([\w-]+):iam::aws:policy/(?:[\w+=,.@-]+/)*([\w+=,.@-]+)")
 LISTS_POLICIES = re.compile(r"\bAction=(ListPolicies|GetAccountAuthorizationDetails)\b")
-DESCRIBES = re.compile(r"_?(id|arn|(\w+_)?(name|state|status)|deleted\w*|is_default|default_for_az)", re.IGNORECASE)
+DESCRIBES = re.compile(
+    r"_?(id|arn|(\w+_)?(name|state|status)|deleted\w*|is_default|default_for_az)", re.IGNORECASE
+)
 adding_policies = threading.Lock()
 caller = threading.local()
 
@@ -115,7 +117,10 @@ def name_owners_of_pool_domains(models: Any) -> None:
 
 
 # A service is imported by its first call, and mended before its next. Importing them all would slow every start.
-MENDS = {"moto.ec2.models": delete_defaults_with_owners, "moto.cognitoidp.models": name_owners_of_pool_domains}
+MENDS = {
+    "moto.ec2.models": delete_defaults_with_owners,
+    "moto.cognitoidp.models": name_owners_of_pool_domains,
+}
 mending = threading.Lock()
 
 
@@ -156,7 +161,9 @@ def holdings(account: str) -> list[str]:
     """One line for each object that can be reached from an account's back ends, with its state if it has one."""
     lines, seen = [], set()
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("moto.")]
-    services = [it for module in modules for it in list(vars(module).values()) if issubclass(type(it), BackendDict)]
+    services = [
+        it for module in modules for it in list(vars(module).values()) if issubclass(type(it), BackendDict)
+    ]
     for service in {id(it): it for it in services if account in it.keys()}.values():  # noqa: SIM118
         for region, backend in list(dict.items(service[account])):
             pending = list(vars(backend).values())

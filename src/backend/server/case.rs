@@ -13,8 +13,8 @@ use super::footprint::{Footprint, Write};
 use super::pool::ServerLease;
 use crate::api::rest::{RestApi, RestOperation, with_targets};
 use crate::api::{Api, ApiOperation, Call, Reply};
-use crate::backend::Lag;
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
+use crate::backend::lag::Lag;
 use crate::model::ObjectId;
 
 /// The id of a case's account when it has none in a cloud.

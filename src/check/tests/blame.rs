@@ -205,4 +205,5 @@ fn a_waiter_that_the_emulator_never_satisfies_is_the_sandboxes_but_not_on_aws_or
         [blame("local", 100.0), blame("aws", 100.0), blame("local", 5.0)],
         ["sandbox", "unknown", "unknown"]
     );
+    assert_eq!([blame("server", 100.0), blame("server", 5.0)], [blame("local", 100.0), blame("local", 5.0)]);
 }

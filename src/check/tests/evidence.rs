@@ -45,6 +45,11 @@ fn an_unstable_value_is_blamed_on_whoever_lost_it_and_with_no_trace_of_it_on_nob
         r#"provider: Create sent tags.team as "a" and Get returned it, yet the state has none"#
     );
     assert!(ruling(&tagged(json!([]), json!([]))).starts_with("unknown"));
+    let mut on_server = tagged(tags(), json!([]));
+    on_server.info.cloud = "server".into();
+    assert!(
+        ruling(&on_server).starts_with(r#"unknown: Create sent tags.team as "a", and no read of the server"#)
+    );
     let mut on_aws = tagged(tags(), json!([]));
     on_aws.info.cloud = "aws".into();
     assert!(ruling(&on_aws).starts_with("provider"));

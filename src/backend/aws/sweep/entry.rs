@@ -47,12 +47,14 @@ pub(super) fn open(records: Vec<Record>, scope: Scope<'_>) -> Vec<Entry> {
                 entries.insert(intent.id, Entry { intent: *intent, object_type, ..Entry::default() });
             }
             Record::Done { write, objects, others } => {
-                drop(entries.entry(write).and_modify(|it| it.made = Some((objects, others))))
+                entries.entry(write).and_modify(|it| it.made = Some((objects, others)));
             }
             Record::Accepted { write, token } => {
-                drop(entries.entry(write).and_modify(|it| it.token = Some(token)))
+                entries.entry(write).and_modify(|it| it.token = Some(token));
             }
-            Record::Deleting { write } => drop(entries.entry(write).and_modify(|it| it.is_deleting = true)),
+            Record::Deleting { write } => {
+                entries.entry(write).and_modify(|it| it.is_deleting = true);
+            }
             Record::Refused { write } | Record::Gone { write } => drop(entries.remove(&write)),
             Record::Kept { case } => drop(kept.insert(case)),
             Record::Write(_) => {}
