@@ -163,6 +163,6 @@ cases:
       read: "vault:GET /v1/sys/quotas/rate-limit/{name}"
       delete: "vault:DELETE /v1/sys/quotas/rate-limit/{name}"
       delete_params: { name: "{{ prefix }}" }
-    except: *consistent
-    known:
-      concurrent-create: alias # The call overwrites an object that is there, so both stacks own it.
+    except:
+      <<: *consistent
+      concurrent-create: Vault itself sometimes keeps both quotas, and then fails every call.
