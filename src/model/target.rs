@@ -124,8 +124,11 @@ impl Target {
         template::fill(value, &look_up).unwrap_or_default()
     }
 
+    pub fn fill_text(&self, text: &str, more: &dyn Fn(&str) -> Option<Value>) -> String {
+        plain_text(&self.fill(&text.into(), more))
+    }
+
     pub fn provider_environment(&self) -> Settings {
-        let filled = |text: &str| plain_text(&self.fill(&text.into(), &|_| None));
-        self.environment.iter().map(|(name, text)| (name.clone(), filled(text))).collect()
+        self.environment.iter().map(|(name, text)| (name.clone(), self.fill_text(text, &|_| None))).collect()
     }
 }

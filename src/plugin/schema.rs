@@ -107,9 +107,19 @@ impl Schemas {
 
     /// The schema of a resource type, or with none that of the provider's own block.
     pub(super) fn block(&self, type_name: Option<&str>) -> Option<Block> {
-        let trimmed = self.provider.trimmed(&type_name.into_iter().map(Into::into).collect());
-        let mut response = SchemaResponse::decode(&trimmed[..]).ok()?;
+        let mut response = self.decoded(type_name)?;
         type_name.map_or(response.provider, |name| response.resources.remove(name))?.block
+    }
+
+    pub(super) fn block_of(&self, resource: &Resource) -> Option<Block> {
+        let SchemaResponse { resources, data_sources, .. } = self.decoded(Some(&resource.type_name))?;
+        if resource.managed { resources } else { data_sources }.remove(&resource.type_name)?.block
+    }
+
+    /// The provider's own schema, with that of at most one type.
+    fn decoded(&self, type_name: Option<&str>) -> Option<SchemaResponse> {
+        let trimmed = self.provider.trimmed(&type_name.into_iter().map(Into::into).collect());
+        SchemaResponse::decode(&trimmed[..]).ok()
     }
 
     /// Older providers set themselves up only when they are asked for their schema.
@@ -134,14 +144,6 @@ impl Schemas {
 
 async fn ask(provider: &Client, method: &Method) -> Result<Option<Bytes>> {
     provider.call(method.names[usize::from(provider.protocol == 6)], &[]).await
-}
-
-impl Schemas {
-    pub(super) fn block_of(&self, resource: &Resource) -> Option<Block> {
-        let trimmed = self.provider.trimmed(&[resource.type_name.clone()].into());
-        let SchemaResponse { resources, data_sources, .. } = SchemaResponse::decode(&trimmed[..]).ok()?;
-        if resource.managed { resources } else { data_sources }.remove(&resource.type_name)?.block
-    }
 }
 
 impl SchemaFields {

@@ -31,7 +31,7 @@ use crate::check::Verdict;
 use crate::clock::Timekeeper;
 use crate::history::{Event, History, Recorder, SkipReason};
 use crate::model::provider_of;
-use crate::plugin::{Launch, Pool, Validator};
+use crate::plugin::{Pool, Validator};
 use crate::proxy::{Authority, Proxy};
 use crate::results::CaseResult;
 
@@ -141,13 +141,8 @@ impl Harness {
         let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?;
         let own = tools.providers.into_iter().find(|(address, _)| address.name == provider_of(type_name));
         let (_, binary) = own.context("no provider has the name that the type starts with")?;
-        let environment = job.case.environment();
-        Validator::open(
-            self.shared.pool.clone(),
-            Launch { binary, region: job.case.region.clone(), environment, folder: None },
-            type_name,
-        )
-        .await
+
+        Validator::open(self.shared.pool.clone(), job.launch(binary), type_name).await
     }
 
     /// Ends the cases that are running and those that wait. Each is still judged, as cut short.

@@ -15,9 +15,11 @@ use crate::clock::Timekeeper;
 use crate::engine::TimeLimit;
 use crate::history::{Seconds, SkipReason, Trial};
 use crate::model::EngineKind;
+use crate::plugin::Launch;
 use crate::program::{Program, Programs, Subject};
 use crate::suite::{Case, DEFAULT_REGION, DEFAULT_TIMEOUT, Suite};
 use crate::support::Problem;
+use crate::toolchain::Binary;
 
 #[derive(Clone)]
 pub struct Job {
@@ -107,6 +109,16 @@ impl Job {
     /// What moves the job's clock, unless it runs in real time, as a real server does.
     pub fn timekeeper(&self, run: &Shared) -> Option<&'static Timekeeper> {
         run.timekeeper.filter(|_| self.case.targets().is_empty())
+    }
+
+    /// How to start a provider that is only asked about its schema, and so needs none of the program's files.
+    pub(super) fn launch(&self, binary: Binary) -> Launch {
+        Launch {
+            binary,
+            region: self.case.region.clone(),
+            environment: self.case.environment(),
+            folder: None,
+        }
     }
 
     pub fn id(&self) -> String {

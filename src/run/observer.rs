@@ -11,7 +11,7 @@ use crate::engine::Config;
 use crate::history::{Event, ObjectReading, Outcome, Snapshot, StepId};
 use crate::model::{ObjectId, State, provider_of};
 use crate::observe::Inventory;
-use crate::plugin::Launch;
+
 use crate::suite::SETUP_STACK;
 use crate::support::leaves;
 
@@ -86,15 +86,9 @@ impl<'a> Observer<'a> {
             return Ok(());
         }
         for binary in self.case.stack(stack, |stack| stack.config.providers.clone())?.into_values() {
-            let launch = Launch {
-                binary,
-                region: job.case.region.clone(),
-                environment: job.case.environment(),
-                folder: None,
-            };
             let secrets = run
                 .pool
-                .secrets_in(state, &launch)
+                .secrets_in(state, &job.launch(binary))
                 .await
                 .context("cannot read which of a provider's attributes are sensitive")?;
             secrets.iter().for_each(|secret| drop(traffic.secrets.mask(secret)));

@@ -113,7 +113,8 @@ impl Routes {
     /// The template of a path, and the parameters that the path holds.
     pub fn find(&self, path: &str, names: &Names<'_>) -> (String, Map<String, Value>) {
         let path = segments(path, names.written);
-        let described = self.0.iter().find_map(|route| Some((route.0.clone(), route.fit(&path)?)));
+        let described =
+            self.0.iter().find_map(|route| route.fit(&path).map(|texts| (route.0.clone(), texts)));
         let is_described = described.is_some();
         let (route, texts) = described.unwrap_or_else(|| (vec![Segment::Any; path.len()], path));
         let is_name = |text: &String| {

@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use parking_lot::Mutex;
 
 use crate::model::Target;
-use crate::support::{plain_text, spool};
+use crate::support::spool;
 
 /// How long a server may take over a call of the harness's own.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -35,7 +35,7 @@ impl Link {
     pub fn new(target: &Target, url: String) -> Result<Self> {
         let mut own_headers = HeaderMap::new();
         for (name, value) in &target.headers {
-            let value = plain_text(&target.fill(&value.as_str().into(), &|_| None));
+            let value = target.fill_text(value, &|_| None);
             own_headers.insert(http::HeaderName::try_from(name)?, value.try_into()?);
         }
         // The server is a child of this process, with a certificate that it has just made for itself.

@@ -20,7 +20,7 @@ use crate::api::rest::Description;
 use crate::model::target::OpenApi;
 use crate::model::target_file::MOST_NAMED_PORTS;
 use crate::model::{Source, Target};
-use crate::support::{Reaper, Role, Session, clean_command, plain_text, shortened};
+use crate::support::{Reaper, Role, Session, clean_command, shortened};
 use crate::toolchain::{Tool, ToolError, Toolchain};
 
 const TIME_TO_START: Duration = Duration::from_secs(120);
@@ -69,7 +69,7 @@ impl Server {
         let port = |name: &str| {
             Some((usize::from(first_port) + 2 * named.borrow_mut().insert_full(name.into()).0).into())
         };
-        let filled = |text: &String| plain_text(&target.fill(&text.as_str().into(), &port));
+        let filled = |text: &String| target.fill_text(text, &port);
         for (name, text) in &target.files {
             fs::write(folder.path().join(name), filled(text))?;
         }
@@ -123,7 +123,7 @@ impl Server {
 
     fn log_tail(&self, process: usize) -> String {
         let log = fs::read(self.folder.path().join(format!("{process}.log"))).unwrap_or_default();
-        let token = plain_text(&self.target.fill(&"{{ token }}".into(), &|_| None));
+        let token = self.target.fill_text("{{ token }}", &|_| None);
         let log = String::from_utf8_lossy(&log).replace(&token, "<token>");
         let lines = log.lines().map(str::trim).filter(|line| !line.is_empty()).tail(LOG_LINES);
         match lines.map(|line| shortened(line, LONGEST_LINE)).join(" | ") {
