@@ -1,7 +1,7 @@
 //! Measures what `docs/performance.md` reports. Linux only.
 //!
 //!     cargo bench                 # every part
-//!     cargo bench -- cycle        # or: sleep, clock, scale, proxy
+//!     cargo bench -- cycle        # or: sleep, clock, scale, proxy, pulumi
 
 mod baseline;
 mod latency;
@@ -28,6 +28,7 @@ resource "aws_iam_role" "r" {
   })
 }
 "#;
+const PULUMI: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/pulumi.yaml");
 const BUDGET: &str = "1500M";
 
 fn main() -> Result<()> {
@@ -43,8 +44,14 @@ fn main() -> Result<()> {
     // Fills the tool and schema caches, and the system's cache of their files.
     bench.run(&bench.suite(1, &format!("{{ dir: {TRIO:?} }}"))?, &[])?;
     type Part = fn(&Bench<'_>) -> Result<()>;
-    let parts: [(&str, Part); 5] =
-        [("cycle", cycle), ("sleep", sleep), ("clock", clock), ("scale", scale), ("proxy", latency::report)];
+    let parts: [(&str, Part); 6] = [
+        ("cycle", cycle),
+        ("sleep", sleep),
+        ("clock", clock),
+        ("scale", scale),
+        ("proxy", latency::report),
+        ("pulumi", pulumi),
+    ];
     for (name, part) in
         parts.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|asked| asked == name))
     {
@@ -100,6 +107,24 @@ fn scale(bench: &Bench<'_>) -> Result<()> {
             Memory::peak_during(|| bench.run(&suite, &["--memory", BUDGET])).map(|peak| memory = peak)
         })?;
         println!("  each of {count:3}, --memory {BUDGET}    {}   {memory}", cost.per(count));
+    }
+    Ok(())
+}
+
+/// With `STACKQUAKE_BENCH_OTHER`, that binary takes turns with this one. It installs its tools in a cache of its own.
+fn pulumi(bench: &Bench<'_>) -> Result<()> {
+    let other = std::env::var_os("STACKQUAKE_BENCH_OTHER");
+    let run = |other: Option<&std::ffi::OsString>, count: u32| {
+        let mut command = Command::new(other.map_or(env!("CARGO_BIN_EXE_stackquake").as_ref(), Path::new));
+        command.envs(other.map(|_| ("STACKQUAKE_CACHE", bench.0.join("cache"))));
+        measure(|| succeed(command.args(["run", PULUMI, "--repeat", &count.to_string()])).map(drop))
+    };
+    for count in [1, 10, 10, 10] {
+        for (name, binary) in [("this", None)].into_iter().chain(other.as_ref().map(|it| ("other", Some(it))))
+        {
+            let cost = run(binary, count)?.per(count);
+            println!("  {name:5}, {}   {cost}", if count == 1 { "warming up" } else { "each of 10" });
+        }
     }
     Ok(())
 }

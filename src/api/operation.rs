@@ -128,6 +128,10 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn limits(&self, name: &str) -> Option<Limits>;
 
     fn paging(&self) -> Option<Paging>;
+    /// The dotted path in the answer at which the first object has its status, which is what a waiter watches.
+    fn status_path(&self) -> Option<String> {
+        None
+    }
 
     /// The parameters that say which object a call is for, each with its dotted path.
     fn identifiers<'a>(&self, params: &'a Value) -> Vec<(String, &'a str)> {

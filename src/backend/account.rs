@@ -64,7 +64,7 @@ pub struct Account {
     pub api: Arc<dyn Api>,
     pub lag: Arc<Lag>,
     pub upstream: Box<dyn Upstream>,
-    /// The bucket that holds the case's state, if that is kept in the cloud.
+    /// The name of the bucket that holds the case's state, and of any table that locks it, if that is kept in the cloud.
     pub(super) state_bucket: OnceLock<String>,
 }
 
@@ -76,7 +76,9 @@ impl Account {
 
     /// Whether the engine makes this call to read, write or lock its state.
     pub fn is_state_call(&self, call: &Call) -> bool {
-        self.state_bucket.get().is_some_and(|bucket| call.params["Bucket"] == **bucket)
+        self.state_bucket
+            .get()
+            .is_some_and(|bucket| ["Bucket", "TableName"].iter().any(|name| call.params[name] == **bucket))
     }
 
     pub async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded {

@@ -1,23 +1,31 @@
-//! The bucket in which a case keeps its states.
+//! The bucket in which a case keeps its states, and the table in which an older engine locks them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use super::account::Account;
 use crate::api::{Reply, is_not_found};
+
+const POLL: Duration = Duration::from_secs(1);
+const MOST_POLLS: u32 = 120;
 
 pub struct Bucket {
     pub name: String,
     pub region: String,
     account: Arc<Account>,
+    /// Set once the table has been made. It has the bucket's name.
+    table: OnceCell<()>,
 }
 
 impl Bucket {
     pub async fn create(account: Arc<Account>, name: &str, region: &str) -> Result<Self> {
         account.state_bucket.get_or_init(|| name.to_owned());
-        let bucket = Self { name: name.to_owned(), region: region.to_owned(), account };
+        let bucket =
+            Self { name: name.to_owned(), region: region.to_owned(), account, table: OnceCell::new() };
         // S3 rejects a location constraint that names its default region.
         let location = (region != "us-east-1").then(|| json!({ "LocationConstraint": region }));
         bucket.call("s3:CreateBucket", json!({ "CreateBucketConfiguration": location })).await?;
@@ -32,7 +40,38 @@ impl Bucket {
         }
     }
 
+    /// Makes the table if it is not there yet, and waits until it can be used.
+    pub async fn make_table(&self) -> Result<()> {
+        let key = json!({
+            "AttributeDefinitions": [{ "AttributeName": "LockID", "AttributeType": "S" }],
+            "KeySchema": [{ "AttributeName": "LockID", "KeyType": "HASH" }],
+            "BillingMode": "PAY_PER_REQUEST",
+        });
+        self.table.get_or_try_init(async || self.call("dynamodb:CreateTable", key).await.map(drop)).await?;
+        for _ in 0..MOST_POLLS {
+            let reply = self.send("dynamodb:DescribeTable", json!({})).await?;
+            if reply.output().is_some_and(|output| output["Table"]["TableStatus"] == "ACTIVE") {
+                return Ok(());
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        bail!("the table that locks the state never became active")
+    }
+
+    /// What the holder of a state's lock has noted in the table.
+    pub async fn lock_in_table(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        if !self.table.initialized() {
+            return Ok(None);
+        }
+        let params =
+            json!({ "Key": { "LockID": { "S": format!("{}/{key}", self.name) } }, "ConsistentRead": true });
+        Ok(self.call("dynamodb:GetItem", params).await?["Item"]["Info"]["S"].as_str().map(Into::into))
+    }
+
     pub async fn remove(&self) -> Result<()> {
+        if self.table.initialized() {
+            self.call("dynamodb:DeleteTable", json!({})).await?;
+        }
         let listed = self.call("s3:ListObjectsV2", json!({})).await?;
         for object in listed["Contents"].as_array().into_iter().flatten() {
             self.call("s3:DeleteObject", json!({ "Key": object["Key"] })).await?;
@@ -48,7 +87,7 @@ impl Bucket {
     }
 
     async fn send(&self, name: &str, mut params: Value) -> Result<Reply> {
-        params["Bucket"] = self.name.as_str().into();
+        params[if name.starts_with("s3:") { "Bucket" } else { "TableName" }] = self.name.as_str().into();
         self.account.call(name, &self.region, &params).await
     }
 }

@@ -69,6 +69,7 @@ fn phase(step: &Step<'_>) -> &'static str {
         Action::Plan | Action::Refresh => "refresh",
         Action::Destroy | Action::Sweep => "destroy",
         Action::Import => "import",
+        Action::State => "state",
         Action::Cloud => "drift",
         Action::Compare | Action::Assert | Action::Recover | Action::Wait | Action::Parallel => "check",
     }

@@ -91,7 +91,10 @@ fn deadline<'t>(timeline: &'t Timeline<'_>, drift: &Step<'_>, stack: Option<&str
     let later = timeline.steps[drift.id..].iter().filter(|step| step.runs_engine());
     later
         .filter(|step| stack.is_none_or(|stack| step.info.stack == stack))
-        .take_while(|step| !step.info.reconfigured && !step.is(Action::Destroy) && !step.is(Action::Import))
+        .take_while(|step| {
+            !step.info.reconfigured
+                && ![Action::Destroy, Action::Import, Action::State].iter().any(|it| step.is(*it))
+        })
         .filter(|step| step.succeeded())
         .find(|step| step.plain_plan().is_some_and(|plan| plan.is_empty() || step.is(Action::Apply)))
 }

@@ -8,6 +8,7 @@ use super::doubt;
 use super::finding::Violation;
 use super::timeline::{Step, Timeline};
 use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase, Secrets};
+use crate::model::Action;
 use crate::support::Place;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
@@ -43,7 +44,9 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
 fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
     let name = step.name();
     let one = |message: String| vec![Violation::new(FindingKind::Expectation, step, message)];
-    let plan = outcome.plan.as_deref().unwrap_or_default();
+    let (action, plan) = (step.info.action, outcome.plan.as_deref().unwrap_or_default());
+    let changes = plan.iter().map(|change| format!("{} {}", change.kind, change.address));
+    let changes = changes.chain(outcome.state_changes.iter().cloned()).collect_vec();
     match (&step.info.expect, outcome.succeeded()) {
         (Expect::Any, _)
         | (Expect::Success | Expect::Clean | Expect::Stable, true)
@@ -80,14 +83,14 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
             found
         }
         // A plan that could not be read is a doubt.
-        (_, true) if outcome.plan.is_none() => Vec::new(),
+        (_, true) if outcome.plan.is_none() && !step.is(Action::Refresh) => Vec::new(),
+        (Expect::Empty, true) if changes.is_empty() => Vec::new(),
         (Expect::Empty, true) => {
-            let summary = plan.iter().map(|change| format!("{} {}", change.kind, change.address)).join(", ");
-            let message = format!("the plan was expected to be empty, but is to {summary}");
-            plan.first().map(|change| one(message).remove(0).on(Some(&change.address))).into_iter().collect()
+            let message = format!("the {action} was expected to be empty, but is to {}", changes.join(", "));
+            vec![one(message).remove(0).on(plan.first().map(|change| change.address.as_str()))]
         }
-        (Expect::Changes, true) if plan.is_empty() => {
-            one("the plan was expected to have changes, but is empty".into())
+        (Expect::Changes, true) if changes.is_empty() => {
+            one(format!("the {action} was expected to have changes, but is empty"))
         }
         (Expect::Changes, true) => Vec::new(),
         (Expect::Actions(wanted), true) => {

@@ -76,6 +76,12 @@ pub struct Finding {
     #[serde(skip)]
     pub setting: Setting,
     pub resource: Option<String>,
+    /// Under Pulumi, the resource's URN.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub urn: Option<String>,
+    /// The engine that it showed under.
+    #[serde(default)]
+    pub engine: String,
     pub message: String,
     pub fault: Option<Cause>,
     /// The reason for `blame`, with its evidence.

@@ -94,7 +94,7 @@ fn content(call: &CallRecord) -> Value {
 fn plan_that_omits<'t>(timeline: &'t Timeline<'_>, apply: &Step<'_>, work: &Work) -> Option<&'t Step<'t>> {
     for step in &timeline.steps[apply.id + 1..] {
         let is_ours = step.runs_engine() && step.info.stack == apply.info.stack;
-        if is_ours && (step.info.reconfigured || step.is(Action::Destroy)) {
+        if is_ours && (step.info.reconfigured || step.is(Action::Destroy) || step.is(Action::State)) {
             return None;
         }
         if let Some(plan) = step.plain_plan().filter(|_| is_ours) {

@@ -159,7 +159,10 @@ fn unowned(
     if let (Some(held), None) = (last_holder, made_here) {
         let mut plan = step.plan().unwrap_or_default().iter();
         let forgotten = plan.any(|it| it.address == held.entry.address && it.kind == ChangeKind::Forget);
-        violation.program_blame = forgotten.then(|| "the program asks that it be left".into());
+        violation.program_blame = forgotten.then(|| match step.is(Action::State) {
+            true => "the suite dropped it from state".into(),
+            false => "the program asks that it be left".into(),
+        });
         return violation.of_entry(Some(held));
     }
     let Some((made_in, call)) = origin else { return violation };

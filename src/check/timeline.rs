@@ -125,6 +125,13 @@ impl<'a> Timeline<'a> {
         self.call(reading.origin.as_ref()?.call)
     }
 
+    pub fn urn_of(&self, stack: &str, address: &str) -> Option<String> {
+        self.steps
+            .iter()
+            .filter(|step| step.info.stack == stack)
+            .find_map(|step| step.outcome?.urns.get(address).cloned())
+    }
+
     pub fn events(&self) -> impl Iterator<Item = &'a Event> {
         self.history.entries.iter().map(|entry| &entry.event)
     }
@@ -166,7 +173,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn runs_engine(&self) -> bool {
-        let commands = [Action::Apply, Action::Plan, Action::Refresh, Action::Destroy, Action::Import];
+        let commands =
+            [Action::Apply, Action::Plan, Action::Refresh, Action::Destroy, Action::Import, Action::State];
         commands.into_iter().any(|action| self.is(action))
     }
 
@@ -293,7 +301,12 @@ impl<'a> Step<'a> {
         // A plan that fails still prints the changes that it got to.
         let is_complete = self.succeeded() || !self.work().is_empty();
         self.plan().filter(|_| {
-            plans && is_complete && !self.info.targeted && !self.was_faulted() && !self.is_concurrent()
+            plans
+                && is_complete
+                && !self.info.targeted
+                && self.info.replaced.is_empty()
+                && !self.was_faulted()
+                && !self.is_concurrent()
         })
     }
 

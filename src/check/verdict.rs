@@ -146,6 +146,8 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         healed: lag::has_healed(timeline, &cause),
         timeline: key_events::select(timeline, &cause, trigger),
         consequences: consequences.collect(),
+        engine: timeline.history.case.engine.clone(),
+        urn: cause.resource.as_ref().and_then(|address| timeline.urn_of(&cause.stack, address)),
         resource: cause.resource,
         message: cause.message + remark.unwrap_or_default(),
         stack: cause.stack,

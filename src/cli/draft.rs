@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::output::say;
 use super::session::Interrupts;
 use super::values::var_files;
-use crate::draft::{LogSummary, replay, starter, sure_write, variables};
+use crate::draft::{LogSummary, Origin, replay, starter, sure_write, variables};
 use crate::model::schema::SCHEMA;
 use crate::model::target_file::BUILT_IN;
 use crate::program::Subject;
@@ -28,7 +28,7 @@ pub(super) struct InitArgs {
     /// The suite to write. The JSON Schema for editors goes beside it
     #[arg(long, short, value_name = "FILE", default_value = "stackquake.yaml")]
     out: PathBuf,
-    /// Take the values of variables from a .tfvars or .tfvars.json file
+    /// Take the values of variables from a .tfvars or .tfvars.json file, or a Pulumi stack's
     #[arg(long, value_name = "FILE")]
     var_file: Vec<PathBuf>,
 }
@@ -37,9 +37,9 @@ pub(super) struct InitArgs {
 pub(super) struct FromLogArgs {
     /// A TF_LOG=DEBUG log, an error message, or an issue that holds one; `-` is standard input
     log: PathBuf,
-    /// The folder of the program that it came from
+    /// The folder of the program that it came from [default: the program that the issue quotes]
     #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    folder: Option<PathBuf>,
     /// The suite to write [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -90,15 +90,23 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         true => Box::new(std::io::stdin()),
         false => Box::new(File::open(&log).map_err(unreadable)?),
     };
-    let subject = Subject::open(&folder, None, &*Installation::fetcher(), &BUILT_IN)?;
+    let fetcher = Installation::fetcher();
+    let subject = folder.map(|folder| Subject::open(&folder, None, &*fetcher, &BUILT_IN)).transpose()?;
     let summary = LogSummary::read(input, &*Installation::open().await?.models).map_err(unreadable)?;
     if summary.is_empty() {
         let problem = Problem::new(format!("{} holds no call to AWS and no error from one", log.display()));
         bail!(problem.hint("ask for a log made with TF_LOG=DEBUG, and unpack it if it is compressed"));
     }
-    // Standard output may go anywhere, so it gets the whole path.
-    let path = out.as_ref().map_or(Ok(subject.folder.clone()), |out| path_from_suite(&subject, out))?;
-    let draft = replay(&summary, &subject, &path);
+    let origin = match subject {
+        Some(subject) => {
+            // Standard output may go anywhere, so it gets the whole path.
+            let path =
+                out.as_ref().map_or(Ok(subject.folder.clone()), |out| path_from_suite(&subject, out))?;
+            Origin::folder(subject, &path)
+        }
+        None => Origin::quoted(&summary, &*fetcher)?,
+    };
+    let draft = replay(&summary, &origin);
     draft.unknowns.iter().for_each(|unknown| eprintln!("note: the log does not say {unknown}"));
     match out {
         Some(out) => create(&out, &draft.text)?,

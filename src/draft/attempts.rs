@@ -1,7 +1,9 @@
 //! The attempts at one operation that a log shows, and how they failed.
 
+use std::time::Duration;
+
 use super::lifecycle::Lifecycle;
-use crate::api::{ApiError, Operation};
+use crate::api::{ApiError, Operation, is_not_found};
 
 const MOST_STREAKS: usize = 6;
 
@@ -10,6 +12,37 @@ pub(super) enum Failure {
     NoResponse,
     Refused(ApiError),
     Interrupted,
+    /// The engine died, and later found the change pending.
+    Killed,
+    /// Cloud Control accepted the request, and then reported this.
+    Failed(ApiError),
+    /// A waiter saw this status until it gave up. For Cloud Control the status is not needed.
+    Stuck {
+        status: String,
+        waited: Option<Duration>,
+    },
+}
+
+impl Failure {
+    /// Whether an error that was shown to the user is about this failure in the log.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Refused(own), Self::Refused(other)) => {
+                own.code == other.code || is_not_found(own) && is_not_found(other)
+            }
+            (Self::Interrupted, Self::NoResponse | Self::Killed) => true,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+
+    pub fn in_words(&self) -> String {
+        match self {
+            Self::NoResponse => "got no answer".into(),
+            Self::Refused(error) | Self::Failed(error) => format!("got {}", error.code),
+            Self::Interrupted | Self::Killed => "was cut short".into(),
+            Self::Stuck { .. } => "the provider waited on in vain".into(),
+        }
+    }
 }
 
 /// The attempts at one operation during one stage of a resource's life.

@@ -1,108 +1,111 @@
-//! The errors that a user was shown, by an engine or in a log.
+//! The errors that a user was shown, by an engine or in a log: what failed, on which resource, and during what.
 
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use regex::Regex;
 
-use super::fields::{field, refusal, status_in};
+use super::attempts::Failure;
+use super::fields::field;
 use super::lifecycle::Lifecycle;
 use super::redact;
-use crate::api::{ApiError, is_not_found};
+use super::wordings::{self, Wording};
+use crate::api::is_not_found;
+use crate::model::urn;
 use crate::support::{one_line, pattern};
 
-static NEW_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    let response =
-        r"StatusCode: (\d+), RequestID: [^,]*, (?:HostID: [^,]*, )?(?:api error )?(?:([A-Z][\w.]+):)? ?(.*)";
-    pattern(&format!(
-        r"operation error ([\w .-]+): (\w+), (?:exceeded maximum number of attempts, (\d+))?(?:.*?{response})?"
-    ))
-});
-static OLD_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r": (?:([A-Z]\w*[a-z][A-Z.][\w.]+|Throttling): (.*)|couldn't find resource|empty result)")
-});
 /// Matches a phrase such as "creating IAM Role (app)": the verb, the kind of object and its name.
 static PHRASE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?:^|\* |: |[Ee]rror |[Ff]ailed )([A-Za-z]+ing) (?:for )?([A-Za-z][\w ]*)([^:]*)")
+    pattern(
+        r#"(?:^|\* |: |="|[Ee]rror |[Ff]ailed )([A-Za-z]+ing) (?:for )?([A-Za-z][\w ]*)((?:\([^)]*\)|[^:])*)"#,
+    )
 });
 static VANISHED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)When applying changes to \S*?aws_(\w+)\..*was present, but now absent"));
-static RESOURCE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?:with |vertex \\?"|in resource ")\S*?(aws(?:cc)?_\w+)"#));
+static RESOURCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?:with |vertex \\?"|in resource "|\* |changes to )\S*?(aws(?:cc)?_\w+)|(?:::|\$)(aws(?:-native)?:[\w/]+:\w+)::"#,
+    )
+});
+static PENDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"interrupted while (\w+)"));
 /// Providers recognise a transient error by these words in its message.
 static TRANSIENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)try again|retry|concurrent|in progress|too many|not yet"));
+/// How other services say that they do not know a role, a user or an instance profile.
+static UNKNOWN_TO_IAM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)(?:cannot|can't|unable to|could not|not (?:able|authorized) to|failed to|error in) (?:be |perform:? sts:)?assum|invalid (?:principal|iam instance profile)|(?:role|instance profile)\b[^.]{0,80}(?:is not valid|is invalid|does not exist)",
+    )
+});
 
 #[derive(Default)]
 pub(super) struct Diagnostic {
-    pub name: Option<(String, String)>,
+    pub wording: Wording,
     /// What was being done, and the words that follow: "creating" and "IAM Role app".
     pub phrase: Option<(String, String)>,
     pub lifecycle: Option<Lifecycle>,
     pub resource_type: Option<String>,
-    /// `None` if no response came. Its message is redacted.
-    pub error: Option<ApiError>,
-    /// How many attempts the SDK made, if the message says.
-    pub attempts: Option<u32>,
 }
 
-/// Finds every error in a record, whose message is `text`.
-pub(super) fn all(record: &str, text: &str) -> Vec<Diagnostic> {
+/// Whether an error of another service reads as if it had not yet heard of a write to IAM.
+pub(super) fn is_about_late_iam(message: &str) -> bool {
+    UNKNOWN_TO_IAM.is_match(message)
+}
+
+/// Finds every error in a record, whose message is `text`. `named` is the type that a heading above it names.
+pub(super) fn all(record: &str, text: &str, named: Option<&str>) -> Vec<Diagnostic> {
     let detail = ["diagnostic_summary", "diagnostic_detail", "detail"].map(|name| field(record, name));
     let parts = detail.iter().flatten().map(String::as_str).chain([text]).flat_map(|text| text.split("\n\n"));
     // The engine wraps a message's lines, and leaves a blank one between its parts.
     let whole = parts.map(one_line).join("\n");
-    let resource_type =
-        field(record, "tf_resource_type").or_else(|| Some(RESOURCE.captures(&whole)?[1].to_owned()));
+    let in_text = || {
+        let found = RESOURCE.captures(&whole)?;
+        Some(found.get(1).map_or_else(|| urn::type_name(&found[2]), |name| name.as_str().to_owned()))
+    };
+    let resource_type = field(record, "tf_resource_type").or_else(in_text).or(named.map(str::to_owned));
     let vanished = VANISHED.captures(&whole).map(|found| Diagnostic {
+        wording: Wording { failure: Some(wordings::not_found()), ..Wording::default() },
         phrase: Some(("reading".into(), found[1].to_owned())),
         lifecycle: Some(Lifecycle::Create),
-        error: not_found(),
-        ..Diagnostic::default()
+        resource_type: resource_type.clone(),
     });
-    let each = whole.lines().filter_map(one).chain(vanished);
-    each.map(|diagnostic| Diagnostic { resource_type: resource_type.clone(), ..diagnostic }).collect()
+    whole.lines().filter_map(|part| one(part, resource_type.clone())).chain(vanished).collect()
 }
 
-fn not_found() -> Option<ApiError> {
-    Some(refusal(Some(404), "NotFound", ""))
-}
-
-fn one(part: &str) -> Option<Diagnostic> {
-    let (mut diagnostic, phrase) = (Diagnostic::default(), PHRASE.captures(part));
-    if let Some(found) = NEW_ERROR.captures(part) {
-        let status =
-            found.get(4).and_then(|status| status.as_str().parse().ok()).filter(|status| *status > 0);
-        diagnostic.error =
-            status.zip(found.get(5)).map(|(_, code)| refusal(status, code.as_str(), &found[6]));
-        diagnostic.name = Some((found[1].to_owned(), found[2].to_owned()));
-        diagnostic.attempts = found.get(3).and_then(|count| count.as_str().parse().ok());
-    } else {
-        let found = OLD_ERROR.captures(part).filter(|_| phrase.is_some())?;
-        diagnostic.error = match found.get(1).map(|code| code.as_str()) {
-            Some("RequestError" | "RequestCanceled") => None,
-            Some(code) => Some(refusal(status_in(part), code, &found[2])),
-            None => not_found(),
-        };
-    }
+fn one(part: &str, resource_type: Option<String>) -> Option<Diagnostic> {
+    let mut wording = wordings::read(part)?;
+    // Pulumi puts "updating urn:..." before the provider's own phrase.
+    let phrase = PHRASE.captures_iter(part).find(|found| &found[2] != "urn");
     // No request shows which of its words are the user's, so the message is kept only where it may matter.
-    if let Some(error) = &mut diagnostic.error {
+    if let Some(Failure::Refused(error) | Failure::Failed(error)) = &mut wording.failure {
         let name = phrase.as_ref().map(|found| redact::words(&found[3])).unwrap_or_default();
-        let is_kept = TRANSIENT.is_match(&error.message);
+        let is_kept = TRANSIENT.is_match(&error.message) || is_about_late_iam(&error.message);
         error.message = if is_kept { redact::message(&error.message, &name) } else { String::new() };
     }
-    let Some(found) = phrase else { return Some(diagnostic) };
-    let verb = found[1].to_lowercase();
-    let awaited = if verb == "waiting" { found[0].to_lowercase() } else { verb.clone() };
-    let is_absent = diagnostic.error.as_ref().is_some_and(is_not_found);
+    let (verb, words, whole) = match (PENDING.captures(part), &phrase) {
+        (Some(pending), _) => (pending[1].to_owned(), "", ""),
+        (_, Some(found)) => (found[1].to_lowercase(), found.get(2)?.as_str(), found.get(0)?.as_str()),
+        _ => return Some(Diagnostic { wording, resource_type, ..Diagnostic::default() }),
+    };
+    if wording.name.is_none() && resource_type.as_ref().is_some_and(|name| name.starts_with("awscc_")) {
+        wording.name = wordings::cloud_control(&verb);
+    }
+    let is_waiting = verb == "waiting" || matches!(wording.failure, Some(Failure::Stuck { .. }));
+    let awaited = if is_waiting { whole.to_lowercase() } else { verb.clone() };
+    let is_absent = matches!(&wording.failure, Some(Failure::Refused(error)) if is_not_found(error));
     let removals = ["delet", "destroy", "detach", "remov", "terminat", "revok"];
-    diagnostic.lifecycle = match verb.as_str() {
+    let lifecycle = match verb.as_str() {
+        _ if wording.name.as_ref().is_some_and(|(service, _)| service == "CloudControl") => None,
         _ if removals.iter().any(|stem| awaited.contains(stem)) => Some(Lifecycle::Destroy),
         _ if awaited.contains("updat") || verb == "modifying" => Some(Lifecycle::Update),
         // A refresh would have dropped what it did not find, and not failed.
-        "reading" | "listing" | "describing" | "getting" => Some(Lifecycle::Create).filter(|_| is_absent),
+        "reading" | "listing" | "describing" | "getting" | "retrieving" | "refreshing" => {
+            Some(Lifecycle::Create).filter(|_| is_absent)
+        }
         _ => Some(Lifecycle::Create),
     };
-    diagnostic.phrase = Some((if verb == "waiting" { "reading".into() } else { verb }, found[2].to_owned()));
-    Some(diagnostic)
+    let verb = if is_waiting || verb == "refreshing" { "reading".into() } else { verb };
+    // In "updating IAM Role (app) assume role policy", the kind of object goes on after its name.
+    let rest = whole.rsplit_once(") ").map_or("", |(_, rest)| rest);
+    Some(Diagnostic { wording, phrase: Some((verb, format!("{words} {rest}"))), lifecycle, resource_type })
 }

@@ -4,11 +4,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::attempts::Failure;
 use super::diagnostic::{self, Diagnostic};
 use super::fields::{body, either, field, refusal, status_in};
 use super::lifecycle::Lifecycle;
-use super::redact;
+use super::wordings::{self, Wording};
+use super::{redact, unexplained};
 use crate::api::ApiError;
+use crate::model::urn;
 use crate::support::pattern;
 
 static OLD_CALL: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,6 +28,8 @@ static CODE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"<Code>([\w.]+)<|"(?:__type|[Cc]ode)": ?"(?:[^"]*#)?([\w.]+)"#));
 static MESSAGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"<[Mm]essage>([^<]*)|"[Mm]essage": ?"((?:[^"\\]|\\.)*)"#));
+static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(aws(?:-native)?:\w+:\w+) \("));
+static PROGRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(\w+)": ?"([^"]*)""#));
 
 /// A call as the log names it. A record that was cut off may lack any part.
 #[derive(Clone, Default)]
@@ -47,8 +52,10 @@ pub(super) enum LogEvent {
     Reported(Diagnostic),
     ChangeBegan(String, Lifecycle),
     Interrupted,
-    Panicked,
-    Drifted,
+    /// What an error that names no failed call leaves open, and whether that is said only if nothing else is known.
+    Unexplained(String, bool),
+    /// A CloudFormation stack failed as it does when IAM is late.
+    LateIam,
 }
 
 /// Version 1 of the SDK spreads one response over several records, so the reader keeps state.
@@ -57,6 +64,10 @@ pub(super) struct Reader {
     responding: Option<Attempt>,
     /// The status of a refusal whose code has not come yet.
     refused: Option<u16>,
+    /// The type in the heading under which Pulumi is listing a resource's errors.
+    heading: Option<String>,
+    /// Pulumi has just said that the next error is one of an update.
+    is_updating: bool,
 }
 
 impl Reader {
@@ -68,7 +79,10 @@ impl Reader {
             return vec![LogEvent::Sent(attempt(record), redact::values(&body(record, "http.request.body")))];
         }
         if head.contains("HTTP Response Received") {
-            return response(record).into_iter().collect();
+            return response(record).into_iter().chain(failed_request(record)).collect();
+        }
+        if let Some(found) = HEADING.captures(head) {
+            self.heading = Some(urn::type_name(&found[1]));
         }
         if let Some(event) = self.old_call(head, text) {
             return vec![event];
@@ -78,7 +92,13 @@ impl Reader {
             Some(_) => field(record, "@level").is_some_and(|level| level != "error"),
             None => is_stamped && !head.contains("[ERROR]"),
         };
-        let diagnostics = if is_below_error { Vec::new() } else { diagnostic::all(record, text) };
+        let mut diagnostics =
+            if is_below_error { Vec::new() } else { diagnostic::all(record, text, self.heading.as_deref()) };
+        let is_updating = head.contains("updating urn:pulumi:");
+        if std::mem::replace(&mut self.is_updating, is_updating && diagnostics.is_empty()) || is_updating {
+            diagnostics.iter_mut().for_each(|diagnostic| diagnostic.lifecycle = Some(Lifecycle::Update));
+        }
+        let unexplained = unexplained::of(text, is_below_error || !diagnostics.is_empty());
         let mut events: Vec<_> = diagnostics.into_iter().map(LogEvent::Reported).collect();
         events.extend(CHANGE.captures_iter(text).map(|found| {
             let lifecycle = match &found.get(2).or(found.get(3)).map_or("C", |word| word.as_str())[..1] {
@@ -89,8 +109,11 @@ impl Reader {
             LogEvent::ChangeBegan(found[1].to_owned(), lifecycle)
         }));
         events.extend(head.contains("Interrupt received").then_some(LogEvent::Interrupted));
-        events.extend(head.contains("panic: ").then_some(LogEvent::Panicked));
-        events.extend(head.contains("not found, removing from state").then_some(LogEvent::Drifted));
+        events.extend(unexplained.map(|(what, is_vague)| LogEvent::Unexplained(what, is_vague)));
+        events.extend(failed_request(record));
+        events.extend(
+            (text.contains("ROLLBACK_") && diagnostic::is_about_late_iam(text)).then_some(LogEvent::LateIam),
+        );
         events
     }
 
@@ -155,6 +178,22 @@ fn response(record: &str) -> Option<LogEvent> {
         refusal(Some(status), code.unwrap_or(code_for_status(status)), found(&MESSAGE).unwrap_or_default())
     });
     Some(LogEvent::Responded(attempt(record), error))
+}
+
+/// A request of Cloud Control's that a poll shows as failed.
+fn failed_request(record: &str) -> Option<LogEvent> {
+    let event = record[record.find("ProgressEvent")?..].replace("\\\"", "\"");
+    let member = |name: &str| {
+        PROGRESS.captures_iter(&event).filter(|it| &it[1] == name).last().map(|it| it[2].to_owned())
+    };
+    member("OperationStatus").filter(|status| status == "FAILED")?;
+    let message =
+        member("StatusMessage").filter(|text| diagnostic::is_about_late_iam(text)).unwrap_or_default();
+    let error = refusal(None, &member("ErrorCode").unwrap_or_default(), &redact::message(&message, &[]));
+    let name = Some(wordings::cloud_control(&member("Operation")?)?);
+    let wording = Wording { name, failure: Some(Failure::Failed(error)), ..Wording::default() };
+    let resource_type = field(record, "tf_resource_type");
+    Some(LogEvent::Reported(Diagnostic { wording, resource_type, ..Diagnostic::default() }))
 }
 
 /// The code of an error whose body the log lacks.

@@ -27,8 +27,11 @@ static MARGIN: LazyLock<Regex> = LazyLock::new(|| {
         r"([^\t]*\t[^\t]*\t)?\[?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.]*Z?\]?( \d\d[OE]\+?| STD\w+ +\S+:)?";
     pattern(&format!(r"^(\s|>|##\[\w+\]|::\w+::|{stamp}|[│╷╵]|Γöé|Γò[╖╡]|â”‚|â•[·µ])*"))
 });
-static ERROR_START: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(\w+ )?[Ee]rror:|^\* |^```|^panic: |^Interrupt received"));
+static ERROR_START: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(\w+ )?[Ee]rror:|^\* |^```|^panic: |^fatal error: |^#{1,4} |^aws(-native)?:\w+:\w+ \(|^Interrupt received",
+    )
+});
 
 /// One message of the log, with the lines that continue it.
 #[derive(Default)]
@@ -37,10 +40,10 @@ pub(super) struct Record {
     pub text: String,
 }
 
-/// `each_line` sees every line, also those that a long record has no room for.
+/// `each_line` sees every line without its margin and with it, also those that a long record has no room for.
 pub(super) fn read(
     input: impl Read,
-    mut each_line: impl FnMut(&str),
+    mut each_line: impl FnMut(&str, &str),
     mut each_record: impl FnMut(&Record),
 ) -> io::Result<()> {
     let (mut input, mut bytes, mut record) =
@@ -62,7 +65,7 @@ pub(super) fn read(
                 (line, ERROR_START.is_match(line))
             }
         };
-        each_line(line);
+        each_line(line, &plain);
         if is_start || record.text.len() > LONGEST_RECORD {
             each_record(&record);
             record.text.clear();

@@ -11,7 +11,7 @@ use super::rules::{self, Faults, Rule};
 use super::summary::LogSummary;
 use super::template::{case, comment, shared};
 use crate::model::EngineKind;
-use crate::program::{Program, Subject};
+use crate::program::{Fetcher, Program, Subject};
 use crate::support::{counted, yaml};
 
 /// How long a provider that keeps trying is given. The control has the same limit, and shows if that is too short.
@@ -19,20 +19,57 @@ const RETRY_TIMEOUT: &str = "60s";
 /// Enough to see the SDK try again and give up.
 const FEW_RETRIES: u32 = 3;
 
+const MISSING: &str = "program";
+const STRANGERS: &str = "The program below is the report's own, and has not been run. Read it first: Python, provisioners and `external` programs run as you.";
+const IAM_LAG: &str = "30s";
+
 pub struct Draft {
     pub text: String,
     /// What could not be inferred.
     pub unknowns: Vec<String>,
 }
 
-/// `folder` is the path to the program from the suite.
-pub fn replay(summary: &LogSummary, subject: &Subject, folder: &Path) -> Draft {
+/// The program that a draft runs.
+pub struct Origin {
+    subject: Subject,
+    /// As the suite gives it.
+    source: Value,
+    unknowns: Vec<String>,
+}
+
+impl Origin {
+    /// `folder` is the path to the program from the suite.
+    pub fn folder(subject: Subject, folder: &Path) -> Self {
+        Self { subject, source: json!({ "dir": folder }), unknowns: Vec::new() }
+    }
+
+    /// The program that the report itself quotes, or else a folder for the one that it lacks.
+    pub fn quoted(summary: &LogSummary, fetcher: &dyn Fetcher) -> anyhow::Result<Self> {
+        let empty = tempfile::tempdir()?;
+        let (found, mut unknowns) = summary.quoted.program(empty.path(), fetcher);
+        let (program, source) = match found {
+            Some((program, text)) => (program, text.into()),
+            None => {
+                unknowns
+                    .push(format!("what the program is: ask for it, and put it in the folder `{MISSING}`"));
+                let language = summary.quoted.language().unwrap_or(summary.versions.language());
+                (Program::new(language, empty.path())?, json!({ "dir": MISSING }))
+            }
+        };
+        let subject =
+            Subject { folder: MISSING.into(), engine: program.language.engine(), program: program.into() };
+        Ok(Self { subject, source, unknowns })
+    }
+}
+
+pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
+    let Origin { subject, source, .. } = origin;
     let mut unknowns: Vec<_> =
         summary.unknowns.iter().map(|(what, line)| format!("{what} (line {line})")).collect();
     let (mut steps, mut all) =
         (BTreeMap::<Lifecycle, Vec<Rule>>::from([(Lifecycle::Create, Vec::new())]), Faults::default());
     let by_call = summary.by_call.values().map(|tried| (tried, rules::of(tried)));
-    let by_call = by_call.filter(|(_, own)| !own.rules.is_empty());
+    let by_call = by_call.filter(|(_, own)| !own.rules.is_empty() || !own.unknowns.is_empty());
     let (mut fitting, mut foreign): (Vec<_>, Vec<_>) =
         by_call.partition(|(tried, _)| fits(tried, &subject.program));
     // A resource's calls need not be named like it, so an error that came alone is believed.
@@ -42,6 +79,7 @@ pub fn replay(summary: &LogSummary, subject: &Subject, folder: &Path) -> Draft {
     for (tried, own) in fitting {
         steps.entry(tried.lifecycle).or_default().extend(own.rules);
         unknowns.extend(own.unknowns);
+        all.waited = all.waited.max(own.waited);
         (all.never_ends, all.exhausts_retries) =
             (all.never_ends || own.never_ends, all.exhausts_retries || own.exhausts_retries);
     }
@@ -50,7 +88,7 @@ pub fn replay(summary: &LogSummary, subject: &Subject, folder: &Path) -> Draft {
         unknowns.push(format!("what in this program makes the {call} of line {line}: it is left out"));
     }
     if steps.values().all(Vec::is_empty) {
-        let advice = "what went wrong: no call in it failed, so try `stackquake explore`";
+        let advice = "what went wrong: it shows no call that failed. Ask for the error or a log made with TF_LOG=DEBUG, or try `stackquake explore`";
         let advice = unknowns.is_empty().then(|| advice.into());
         unknowns.extend(kill_if_cut_off(summary, &mut steps).or(advice));
     }
@@ -58,24 +96,49 @@ pub fn replay(summary: &LogSummary, subject: &Subject, folder: &Path) -> Draft {
         unknowns.push("what the update changed: give its step the new `vars` or program".into());
     }
 
+    if let Some(line) = summary.late_iam {
+        unknowns.push(format!(
+            "whether IAM was only late for the stack of line {line}, or a name is wrong: a lag is tried"
+        ));
+    }
+    unknowns.extend(origin.unknowns.iter().cloned());
+
     let is_pulumi = subject.engine == EngineKind::Pulumi;
     let is_opentofu = !is_pulumi && summary.versions.of("opentofu").is_some();
     let engine = if is_opentofu { EngineKind::OpenTofu } else { subject.engine };
-    let is_used = |name: &&str| subject.program.providers().keys().any(|address| address.name == *name);
-    let names = if is_pulumi { &["pulumi-aws"][..] } else { &["aws", "awscc"] };
+    let used = subject.program.providers();
+    let names = if is_pulumi { ["pulumi-aws", "pulumi-aws-native"] } else { ["aws", "awscc"] };
     let mut providers = serde_json::Map::new();
-    for name in names.iter().copied().filter(is_used) {
-        match summary.versions.of(name) {
-            Some(version) => drop(providers.insert(name.into(), version.to_string().into())),
-            None => unknowns.push(format!("the version of {name}: name it with --provider {name}=VERSION")),
+    for name in names {
+        let address = used.keys().find(|address| address.name == name);
+        match (summary.versions.of(name), address) {
+            (Some(version), _) if address.is_some() || used.is_empty() => {
+                providers.insert(name.into(), version.to_string().into());
+            }
+            (None, Some(address)) if subject.program.constraint(address).is_none() => {
+                unknowns.push(format!("the version of {name}: name it with --provider {name}=VERSION"));
+            }
+            _ => {}
         }
+    }
+    if used.is_empty() && providers.is_empty() {
+        unknowns.push("the provider's version: name it with --provider NAME=VERSION".into());
     }
 
     let calls = counted(summary.calls as usize, "call");
     let caveat = "An error's message is kept less its names and values, as far as they can be told.";
     let mut text = comment(0, &format!("Drafted from a log of {calls}. {caveat}"));
     if let Some(version) = summary.versions.of(engine.name()) {
-        text += &comment(0, &format!("To use the log's own engine, add --engine {engine}={version}"));
+        let advice = match engine.oldest().filter(|oldest| version < oldest) {
+            Some(oldest) => {
+                format!("The log's own engine is {engine} {version}, and the oldest that works is {oldest}.")
+            }
+            None => format!("To use the log's own engine, add --engine {engine}={version}"),
+        };
+        text += &comment(0, &advice);
+    }
+    if source.is_string() {
+        text += &comment(0, STRANGERS);
     }
     if !unknowns.is_empty() {
         text += "#\n# The log does not say:\n";
@@ -83,23 +146,26 @@ pub fn replay(summary: &LogSummary, subject: &Subject, folder: &Path) -> Draft {
     }
     text += "format: 1\n";
     if !providers.is_empty() {
-        if is_pulumi {
+        if providers.contains_key("pulumi-aws") {
             let note =
                 "Without the next line, the adapter serves terraform-provider-aws in this plugin's place.";
             text += &comment(0, note);
         }
         text += &yaml::block(&json!({ "providers": providers }), 0);
     }
+    // The provider must get to the end of its own wait.
+    let outlasting = all.waited.map(|waited| format!("{}m", waited.as_secs() / 60 + 10));
     let keys = json!({
         "engines": is_opentofu.then_some(["opentofu"]),
         "region": summary.region.as_ref().filter(|region| *region != "us-east-1"),
-        "timeout": all.never_ends.then_some(RETRY_TIMEOUT),
+        "timeout": all.never_ends.then(|| RETRY_TIMEOUT.to_owned()).or(outlasting),
         "retries": all.exhausts_retries.then_some(FEW_RETRIES),
     });
-    text += &format!("\n{}\ncases:\n", shared(subject, folder, keys, &Default::default()));
-    if steps.values().any(|rules| !rules.is_empty()) {
+    text += &format!("\n{}\ncases:\n", shared(subject, source, keys, &Default::default()));
+    if summary.late_iam.is_some() || steps.values().any(|rules| !rules.is_empty()) {
         let about = "What the log shows. Add `expect: success` to a step that should get past its faults.";
         text += &case("from-log", about);
+        text.extend(summary.late_iam.map(|_| format!("    lag: {{ iam: {IAM_LAG} }}\n")));
         text += &steps_text(&steps, true);
         if all.never_ends || steps.contains_key(&Lifecycle::Destroy) {
             text += "    settle: false\n";

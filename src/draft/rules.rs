@@ -1,13 +1,20 @@
 //! Turns an operation's failures into the faults that reproduce them.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::attempts::{Attempts, Failure};
+use super::diagnostic::is_about_late_iam;
 use crate::api::{ApiError, StandardError, is_not_found};
 use crate::history::is_name_in_use;
 
 /// An engine runs no more resources at once unless it is told to.
 const WIDEST_BARRIER: usize = 10;
+
+/// With these codes, one of Cloud Control's requests fails before it has done anything.
+const UNDONE: [&str; 6] =
+    ["AccessDenied", "AlreadyExists", "InvalidRequest", "NotFound", "NotUpdatable", "ServiceLimitExceeded"];
 
 pub(super) struct Rule {
     pub why: String,
@@ -23,6 +30,8 @@ pub(super) struct Faults {
     pub never_ends: bool,
     /// The SDK tried until it had no attempts left.
     pub exhausts_retries: bool,
+    /// How long the provider waited for a status.
+    pub waited: Option<Duration>,
 }
 
 pub(super) fn of(tried: &Attempts) -> Faults {
@@ -40,6 +49,39 @@ pub(super) fn of(tried: &Attempts) -> Faults {
                 "was in flight when the engine was interrupted".into(),
                 json!({ "do": "kill", "signal": "interrupt" }),
             ),
+            Failure::Killed => ("was pending when the engine died".into(), json!({ "do": "kill" })),
+            Failure::Failed(error) => {
+                let is_undone = UNDONE.contains(&error.code.as_str());
+                replay.unknowns.push(match is_undone {
+                    _ if is_about_late_iam(&error.message) => late_iam(&call),
+                    _ if is_name_in_use(&error.code) => already_there(&call, "the failure itself is tried; `do: drop-response`,"),
+                    true => format!("whether {call} fails so every time: such a code often means that the request itself is wrong"),
+                    false => format!("whether the failed {call} did its work: if not, add `when: before`"),
+                });
+                let [code, message] =
+                    [&error.code, &error.message].map(|text| Some(text).filter(|it| !it.is_empty()));
+                let keys = json!({ "do": "fail", "code": code, "message": message, "when": is_undone.then_some("before") });
+                ("was accepted, and then failed".into(), keys)
+            }
+            Failure::Stuck { .. } if !is_read => {
+                ("was accepted, and never ended".into(), json!({ "do": "stall" }))
+            }
+            Failure::Stuck { status, waited } => {
+                let Some(path) = tried.operation.status_path() else {
+                    replay.unknowns.push(format!(
+                        "which member of the answer to {call} stayed `{status}`: set it with `do: edit`"
+                    ));
+                    continue;
+                };
+                replay.unknowns.push(format!(
+                    "why the status stayed `{status}`, or that it is {path} which the provider watches"
+                ));
+                (times, replay.waited) = ("all".into(), *waited);
+                (
+                    format!("kept giving the status `{status}`"),
+                    json!({ "do": "edit", "set": { path: status } }),
+                )
+            }
             Failure::NoResponse if is_read => {
                 (format!("got no answer on {attempts}"), json!({ "do": "drop-request" }))
             }
@@ -59,7 +101,7 @@ pub(super) fn of(tried: &Attempts) -> Faults {
                 return race(tried, error);
             }
             Failure::Refused(error) if is_name_in_use(&error.code) && !error.code.contains("Concurrent") => {
-                replay.unknowns.push(format!("why the object of {call} was already there: a lost answer is tried; `do: kill` and a name that was taken give the same error"));
+                replay.unknowns.push(already_there(&call, "a lost answer is tried;"));
                 (format!("got {}", error.code), json!({ "do": "drop-response" }))
             }
             Failure::Refused(error) if is_read && is_not_found(error) => {
@@ -69,13 +111,13 @@ pub(super) fn of(tried: &Attempts) -> Faults {
             Failure::Refused(error) => {
                 let is_trying = !tried.was_reported && !tried.has_moved_on && (!is_read || *count > 1);
                 if is_final && (is_trying || *count > 1 && tried.was_reported) {
-                    let is_retried =
-                        error.status >= 500 || is_standard(tried, error, StandardError::Throttle);
+                    let is_retried = error.status >= 500 || is_throttle(tried, error);
                     times = "all".into();
                     (replay.never_ends, replay.exhausts_retries) =
                         (is_trying, tried.was_reported && is_retried);
                     replay.unknowns.extend(is_trying.then(|| format!("whether {call} would ever have succeeded: the log ends first, so it never does here")));
                 }
+                replay.unknowns.extend(doubt_about(tried, error));
                 (format!("got {} on {attempts}", error.code), refusal(tried, error))
             }
         };
@@ -97,6 +139,38 @@ pub(super) fn of(tried: &Attempts) -> Faults {
     replay
 }
 
+/// An error that is given once may stand for something that lasts, or for the work of another call.
+fn doubt_about(tried: &Attempts, error: &ApiError) -> Option<String> {
+    let (call, code) = (tried.operation.call(), &error.code);
+    let is_passing = error.status >= 500 || code.contains("Internal") || is_throttle(tried, error);
+    Some(match () {
+        () if tried.has_recovered || is_passing => return None,
+        () if is_about_late_iam(&error.message) => late_iam(&call),
+        () if is_conflict(error) || code.contains("Aborted") => {
+            format!("what {call} was in conflict with: if it was a call of this program, try `do: conflict`")
+        }
+        () => format!(
+            "whether AWS refuses this {call} every time: {code} often means that the program or its rights are wrong"
+        ),
+    })
+}
+
+fn late_iam(call: &str) -> String {
+    format!(
+        "whether IAM was only late for {call}, or the role is wrong: for the first, try `lag: {{ iam: 30s }}`"
+    )
+}
+
+fn already_there(call: &str, tried: &str) -> String {
+    let others = "`do: kill`, a name that was taken, and a replacement that is made before its delete";
+    format!("why the object of {call} was already there: {tried} {others} give the same error")
+}
+
+fn is_throttle(tried: &Attempts, error: &ApiError) -> bool {
+    let words = ["Throttl", "RequestLimitExceeded", "SlowDown", "TooManyRequests"];
+    is_standard(tried, error, StandardError::Throttle) || words.iter().any(|word| error.code.contains(word))
+}
+
 /// Cloud Control's conflicts are the sandbox's own, once the calls overlap.
 fn race(tried: &Attempts, error: &ApiError) -> Faults {
     let (call, count) = (tried.operation.call(), tried.overlap.min(WIDEST_BARRIER));
@@ -113,7 +187,8 @@ fn race(tried: &Attempts, error: &ApiError) -> Faults {
 }
 
 fn refusal(tried: &Attempts, error: &ApiError) -> Value {
-    if is_standard(tried, error, StandardError::Throttle) {
+    // The SDK's quota of retries gives no code of the service's own.
+    if is_standard(tried, error, StandardError::Throttle) || error.code == "Throttling" {
         return json!({ "do": "throttle" });
     }
     if is_standard(tried, error, StandardError::Deny) {

@@ -22,7 +22,7 @@ pub fn starter(
     given: &Map<String, Value>,
     create: Option<&str>,
 ) -> String {
-    let program = shared(subject, folder, json!({}), given);
+    let program = shared(subject, &json!({ "dir": folder }), json!({}), given);
     let mut text = format!("# yaml-language-server: $schema={schema}\nformat: 1\n\n{program}\ncases:\n");
     let about =
         "It applies, the next plan is empty, state agrees with the cloud, and destroy leaves nothing.";

@@ -10,14 +10,14 @@ use super::diagnostic::Diagnostic;
 use super::event::{Attempt, LogEvent, Reader};
 use super::lifecycle::Lifecycle;
 use super::lines::{self, Record};
+use super::quoted::Quoted;
 use super::redact;
 use super::versions::Versions;
+use super::wordings::Wording;
 use crate::api::{Api, ApiError, Operation, is_not_found};
 
 pub(super) const MOST_REMEMBERED: usize = 1000;
 const MOST_UNKNOWNS: usize = 6;
-const WHY_PANIC: &str = "what made the provider panic: if it was an odd answer, `do: edit` can give that";
-const WHY_GONE: &str = "how an object came to be gone before a refresh: delete it with a `cloud` step";
 
 pub(super) struct PendingCall {
     pub key: (Lifecycle, String),
@@ -35,6 +35,11 @@ pub struct LogSummary {
     pub(super) pending_calls: IndexMap<(Option<String>, String), PendingCall>,
     /// What the log leaves open, each with the first line that raises it.
     pub(super) unknowns: IndexMap<String, usize>,
+    pub(super) quoted: Quoted,
+    /// The line of an error that IAM's lag would explain, where no fault on a call can.
+    pub(super) late_iam: Option<usize>,
+    /// What is worth saying only if the log shows nothing better, with the call or the error code that it is about.
+    vague: IndexMap<String, (usize, Option<String>)>,
     operations: IndexMap<(String, String), Option<Operation>>,
     /// The change that each resource type last began. The latest comes last.
     lifecycles: IndexMap<String, Lifecycle>,
@@ -52,12 +57,45 @@ impl LogSummary {
                 summary.note(event, record.line.max(1), models);
             }
         };
-        lines::read(input, |line| versions.note(line), note_record)?;
-        Ok(Self { versions, ..summary })
+        let mut quoted = Quoted::default();
+        let note_line = |line: &str, whole: &str| {
+            versions.note(line);
+            quoted.note(whole);
+        };
+        lines::read(input, note_line, note_record)?;
+        summary.settle_vague();
+        Ok(Self { versions, quoted, ..summary })
+    }
+
+    /// A title, or a sentence of a comment, often gives a part of an error that is quoted whole further on.
+    fn settle_vague(&mut self) {
+        let failed = self.by_call.values().filter(|tried| !tried.streaks.is_empty());
+        let about = |tried: &Attempts| {
+            tried
+                .streaks
+                .iter()
+                .map(|(failure, _)| failure.in_words())
+                .chain([tried.operation.call()])
+                .collect::<Vec<_>>()
+        };
+        let known: Vec<_> = failed.flat_map(about).collect();
+        let is_bare =
+            known.is_empty() && self.unknowns.is_empty() && self.vague.values().all(|(_, it)| it.is_none());
+        for (what, (line, subject)) in std::mem::take(&mut self.vague) {
+            if subject.map_or(is_bare, |subject| !known.contains(&subject)) {
+                self.note_unknown(what, line);
+            }
+        }
+    }
+
+    fn note_vague(&mut self, what: String, line: usize, subject: Option<String>) {
+        if self.vague.len() < MOST_REMEMBERED {
+            self.vague.entry(what).or_insert((line, subject));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.by_call.is_empty() && self.unknowns.is_empty()
+        self.by_call.is_empty() && self.unknowns.is_empty() && self.quoted.language().is_none()
     }
 
     fn note(&mut self, event: LogEvent, line: usize, models: &dyn Api) {
@@ -80,8 +118,9 @@ impl LogSummary {
                     }
                 }
             }
-            LogEvent::Panicked => self.note_unknown(WHY_PANIC.into(), line),
-            LogEvent::Drifted => self.note_unknown(WHY_GONE.into(), line),
+            LogEvent::Unexplained(what, false) => self.note_unknown(what, line),
+            LogEvent::Unexplained(what, true) => self.note_vague(what, line, None),
+            LogEvent::LateIam => self.late_iam = self.late_iam.or(Some(line)),
         }
     }
 
@@ -199,17 +238,21 @@ impl LogSummary {
     }
 
     fn reported(&mut self, diagnostic: Diagnostic, line: usize, models: &dyn Api) {
-        let Diagnostic { name, phrase, lifecycle, resource_type, error, attempts } = diagnostic;
+        let Diagnostic {
+            wording: Wording { name, failure, attempts, doubt },
+            phrase,
+            lifecycle,
+            resource_type,
+        } = diagnostic;
         let named = name.as_ref().and_then(|name| self.operation(name, models));
+        let Some(failure) = failure else {
+            let call = named.map_or("a call".into(), |operation| operation.call());
+            let what = format!("how {call} failed: the error is cut off, or gives no answer of AWS's");
+            return self.note_vague(what, line, Some(call));
+        };
         let is_match = |tried: &&mut Attempts| {
-            let has_same_failure = |(failure, _): &(Failure, u32)| match (failure, &error) {
-                (Failure::Refused(own), Some(error)) => {
-                    own.code == error.code || is_not_found(own) && is_not_found(error)
-                }
-                (own, error) => !matches!(own, Failure::Refused(_)) && error.is_none(),
-            };
             named.as_ref().map_or(!tried.is_only_reported, |named| named.call() == tried.operation.call())
-                && tried.streaks.iter().any(has_same_failure)
+                && tried.streaks.iter().any(|(own, _)| own.is_like(&failure))
         };
         if let Some(tried) = self.by_call.values_mut().rev().find(is_match) {
             tried.was_reported = true;
@@ -223,9 +266,10 @@ impl LogSummary {
         };
         let is_guessed = named.is_none();
         let Some(operation) = named.or_else(guess) else {
-            let code = error.map_or("no answer".into(), |error| error.code);
-            return self.note_unknown(format!("which call got {code}: the error does not name it"), line);
+            let what = format!("which call {}: the error does not name it", failure.in_words());
+            return self.note_vague(what, line, Some(failure.in_words()));
         };
+        doubt.into_iter().for_each(|doubt| self.note_unknown(doubt.into(), line));
         let call = operation.call();
         let name = call.split_once(':').map(|(service, name)| (service.to_owned(), name.to_owned()));
         if is_guessed {
@@ -235,8 +279,7 @@ impl LogSummary {
         let attempt = Attempt { name, resource_type: resource_type.clone(), ..Attempt::default() };
         let Some(tried) = self.attempts_at(&attempt, line, models) else { return };
         if tried.streaks.is_empty() {
-            (tried.streaks, tried.line) =
-                (vec![(error.map_or(Failure::NoResponse, Failure::Refused), attempts.unwrap_or(1))], line);
+            (tried.streaks, tried.line) = (vec![(failure, attempts.unwrap_or(1))], line);
             (tried.was_reported, tried.is_only_reported, tried.earlier_successes) =
                 (true, tried.overlap == 0, 0);
             tried.resource_type = resource_type.or(tried.resource_type.take());

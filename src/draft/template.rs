@@ -1,7 +1,5 @@
 //! What every drafted suite has: comments, and the keys that its cases share.
 
-use std::path::Path;
-
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
@@ -23,14 +21,14 @@ pub(super) fn comment(indent: usize, text: &str) -> String {
     all + &line + "\n"
 }
 
-/// An anchor named `program`, for each case to merge. `folder` is the way to the program from the suite.
+/// An anchor named `program`, for each case to merge. `source` is the program, as the suite gives it.
 pub(super) fn shared(
     subject: &Subject,
-    folder: &Path,
+    source: &Value,
     mut keys: Value,
     given: &Map<String, Value>,
 ) -> String {
-    keys[subject.key()] = json!({ "dir": folder });
+    keys[subject.key()] = source.clone();
     keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
     let mut text = format!("x-program: &program\n{}", yaml::block(&keys, 2));
     let vars = variables(subject, given);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::replay;
+use super::replay::{Origin, replay};
 use super::summary::{LogSummary, MOST_REMEMBERED};
 use crate::model::EngineKind;
 use crate::program::{Program, Subject};
@@ -43,7 +43,7 @@ fn text(log: impl Read) -> String {
             .into();
 
     let subject = Subject { folder: ".".into(), program, engine: EngineKind::Terraform };
-    replay(&LogSummary::read(log, &*models()).unwrap(), &subject, Path::new(".")).text
+    replay(&LogSummary::read(log, &*models()).unwrap(), &Origin::folder(subject, Path::new("."))).text
 }
 
 fn suite(log: &str) -> Value {
@@ -234,4 +234,148 @@ fn an_old_log_with_every_line_stamped_keeps_its_status_and_loses_its_values() {
         (&faults(&log)[0]["message"], &faults(&log)[0]["status"]),
         (&json!("Bad value ..."), &json!(400))
     );
+}
+
+/// The draft for a report that comes with no folder, and what it says is missing.
+fn alone(report: &str) -> (Value, String) {
+    let summary = LogSummary::read(report.as_bytes(), &*models()).unwrap();
+    let draft = replay(&summary, &Origin::quoted(&summary, &crate::program::Offline).unwrap());
+    (yaml::parse("", &draft.text).unwrap().json(), draft.unknowns.join("\n"))
+}
+
+#[test]
+fn each_kind_of_report_gives_its_call_and_fault_and_names_its_guess() {
+    let waiting = "Waiting for Cloud Control API service";
+    for (report, step, fault, doubt) in [
+        (
+            "Error: putting S3 Bucket (a) Policy: operation error S3: PutBucketPolicy, https response error StatusCode: 409, ..., api error OperationAborted: busy".to_owned(),
+            "apply",
+            json!({"call": "s3:PutBucketPolicy", "do": "error", "code": "OperationAborted", "status": 409}),
+            "`do: conflict`",
+        ),
+        (
+            "warning: 1 pending operation\n  * urn:pulumi:dev::p::aws:ec2/vpc:Vpc::main, interrupted while creating".into(),
+            "apply",
+            json!({"call": "ec2:CreateVpc", "do": "kill"}),
+            "a guess",
+        ),
+        (
+            format!("│ {waiting} CreateResource operation completion returned: waiter state\n│ transitioned to FAILED. StatusMessage: no. ErrorCode: NotStabilized"),
+            "apply",
+            json!({"call": "cloudcontrol:CreateResource", "do": "fail", "code": "NotStabilized"}),
+            "`when: before`",
+        ),
+        (
+            format!("{waiting} DeleteResource operation completion returned: exceeded max wait time for a waiter"),
+            "destroy",
+            json!({"call": "cloudcontrol:DeleteResource", "do": "stall"}),
+            "",
+        ),
+        (
+            r#"error: operation CREATE failed with "InvalidRequest": not so"#.into(),
+            "apply",
+            json!({"call": "cloudcontrol:CreateResource", "do": "fail", "code": "InvalidRequest", "when": "before"}),
+            "every time",
+        ),
+        (
+            format!(r#"{STAMP} HTTP Response Received: http.response.body="{{\"ProgressEvent\":{{\"ErrorCode\":\"Throttling\",\"Operation\":\"CREATE\",\"OperationStatus\":\"FAILED\"}}}}""#),
+            "apply",
+            json!({"call": "cloudcontrol:CreateResource", "do": "fail", "code": "Throttling"}),
+            "did its work",
+        ),
+        (
+            "Error: waiting for DynamoDB Table (a) create: timeout while waiting for state to become 'ACTIVE' (last state: 'CREATING', timeout: 30m0s)".into(),
+            "apply",
+            json!({"call": "dynamodb:DescribeTable", "do": "edit", "set": {"Table.TableStatus": "CREATING"}, "times": "all"}),
+            "why the status stayed",
+        ),
+        (
+            "Error: updating IAM Role (a) assume role policy: MalformedPolicyDocument: Invalid principal in it".into(),
+            "apply",
+            json!({"call": "iam:UpdateAssumeRolePolicy", "do": "error", "code": "MalformedPolicyDocument", "message": "Invalid principal in it"}),
+            "IAM was only late",
+        ),
+        (
+            "Error: listing tags for ACM Certificate (arn:aws:acm:a): RequestError: send request failed".into(),
+            "refresh",
+            json!({"call": "acm:ListTagsForCertificate", "do": "drop-request"}),
+            "a guess",
+        ),
+        (
+            "Error: reading IAM Role (a): operation error IAM: GetRole, failed to get rate limit token, retry quota exceeded".into(),
+            "refresh",
+            json!({"call": "iam:GetRole", "do": "throttle", "times": "all"}),
+            "quota of retries",
+        ),
+        (
+            "Error: listing tags for a topic (a): AccessDenied: a user is not authorized to perform: sqs:ListQueueTags on it".into(),
+            "refresh",
+            json!({"call": "sqs:ListQueueTags", "do": "deny"}),
+            "its rights",
+        ),
+    ] {
+        let (suite, unknowns) = alone(&report);
+        let steps = suite["cases"][0]["steps"].as_array().unwrap();
+        assert_eq!(steps.iter().find_map(|it| it.get(step)), Some(&json!({"faults": [fault]})), "{report}");
+        assert!(unknowns.contains(doubt), "{unknowns}");
+    }
+}
+
+#[test]
+fn what_no_fault_explains_gets_only_a_control_and_an_account() {
+    let inconsistent = "Error: Provider produced inconsistent result after apply\n\nWhen applying changes to aws_vpc.a, it produced an unexpected new value: .tags: was x, but now null.";
+    for (report, account) in [
+        (inconsistent, "inconsistent result for `.tags`"),
+        (
+            "panic: no\n\ngoroutine 1 [running]:\nexample/iam.readRole(0x1)\n\t/iam/role.go:3",
+            "panic in iam.readRole",
+        ),
+        ("Error: Plugin did not respond", "why the provider went away"),
+        ("Error: operation error IAM: CreateRole, ht", "how iam:CreateRole failed"),
+        ("Throttling: Rate exceeded\n\tstatus code: 400", "which call got Throttling"),
+        ("Error: Unsupported argument", "names no call"),
+    ] {
+        let (suite, unknowns) = alone(report);
+        assert_eq!(suite["cases"][0]["name"], "control", "{report}");
+        assert!(unknowns.contains(account) && unknowns.contains("what the program is"), "{unknowns}");
+    }
+    let whole = "# operation error IAM: CreateRole, exceeded\n\nError: operation error IAM: CreateRole, https response error StatusCode: 500, ServiceFailure: x";
+    assert!(!alone(whole).1.contains("cut off"));
+}
+
+#[test]
+fn a_stack_that_does_not_know_a_role_gets_a_lag_and_any_other_gets_none() {
+    let lag = |why| {
+        alone(&format!("Error: failed to create CloudFormation stack (ROLLBACK_COMPLETE): {why}")).0["cases"]
+            [0]["lag"]
+            .take()
+    };
+    assert_eq!(
+        [lag("The role does not exist"), lag("The name is too long")],
+        [json!({"iam": "30s"}), Value::Null]
+    );
+}
+
+#[test]
+fn an_issue_gives_its_program_without_credentials_and_says_what_that_lacks() {
+    let issue = "### AWS Provider Version\n\n5.1.0\n\n```hcl\nprovider \"aws\" {\n  secret_key = \"planted\"\n}\nresource \"aws_iam_user\" \"a\" {\n  name = local.name\n}\nresource \"aws_vpc\" \"b\" {\n  ...\n}\n```\nresource \"aws_iam_user\" \"a\" { name = \"of-a-comment\" }\n";
+    let (suite, unknowns) = alone(issue);
+    let program = suite["x-program"]["terraform"].as_str().unwrap();
+    assert!(
+        program.contains("name = local.name") && !program.contains("planted") && !program.contains("comment")
+    );
+    assert!(
+        unknowns.contains("aws_vpc.b, local.name cannot be read")
+            && !unknowns.contains("what the program is")
+    );
+    assert_eq!(suite["providers"], json!({"aws": "5.1.0"}));
+    let python = "import pulumi_aws as aws\nif True:\n    aws.iam.User(\"a\")\n";
+    assert_eq!(alone(&format!("```python\n{python}```\n")).0["x-program"]["pulumi"], python);
+}
+
+#[test]
+fn bare_carriage_returns_are_named_as_the_cause() {
+    let error =
+        LogSummary::read(done("IAM/CreateRole").replace('\n', "\r").as_bytes(), &*models()).err().unwrap();
+    assert!(error.to_string().contains("bare carriage returns"));
 }

@@ -4,35 +4,45 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::Version;
+use crate::model::{Language, Version};
 use crate::support::pattern;
 
 const NUMBER: &str = r"v?(\d{1,4}\.\d{1,4}\.\d{1,4})";
 
 /// Each tool, by its name in a suite or on the command line, with what comes before its version. Most reliable first.
-const FORMS: [(&str, &str); 12] = [
-    ("aws", r"terraform-provider-aws[_/]"),
-    ("aws", r"(?i)^\W*AWS Provider Version\W*"),
+const FORMS: [(&str, &str); 15] = [
+    ("aws", r"terraform-provider-aws[_/ ]"),
+    ("aws", r"(?i)\bAWS Provider(?: Version)?[^\w~>]*"),
     ("aws", r"hashicorp/aws[/ ]"),
     ("aws", r"provider\.aws "),
-    ("awscc", r"terraform-provider-awscc[_/]"),
+    ("awscc", r"terraform-provider-awscc[_/ ]"),
+    ("awscc", r"(?i)\bawscc provider(?: version)?[^\w~>]*"),
     ("awscc", r"hashicorp/awscc[/ ]"),
     ("pulumi-aws", r"provider=aws@|pulumi[/_-]aws\W+|^(?:resource +)?aws +"),
     ("opentofu", r"OpenTofu(?: version: |[ /])"),
     ("terraform", r"Terraform version: "),
     ("terraform", r" Terraform/"),
-    ("terraform", r"(?i)^\W*Terraform (?:Core Version\W*)?"),
+    ("terraform", r"(?i)^\W*Terraform ?(?:(?:Core |CLI)?(?: ?Version)?[^\w~>]*)"),
     ("pulumi", r"^CLI Version +"),
+    ("pulumi", r"(?i)^pulumi +"),
+    ("pulumi-aws-native", r"pulumi[/_-]aws[_-]native\W+|^(?:resource +)?aws-native +"),
 ];
 
 static PATTERNS: LazyLock<[Regex; FORMS.len()]> =
     LazyLock::new(|| FORMS.map(|(_, form)| pattern(&format!("(?:{form}){NUMBER}"))));
+
+static PULUMI: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"urn:pulumi:|pulumi (?:up|about|preview|refresh|destroy)|pulumi/pulumi|^aws(?:-native)?:\w+:[A-Z]",
+    )
+});
 
 #[derive(Default)]
 pub(super) struct Versions {
     found: [Option<Version>; FORMS.len()],
     /// An issue's form has a heading on one line, and the version on a later one.
     heading: String,
+    names_pulumi: bool,
 }
 
 impl Versions {
@@ -41,6 +51,7 @@ impl Versions {
         if line.is_empty() {
             return;
         }
+        self.names_pulumi |= PULUMI.is_match(line);
         let joined = (!self.heading.is_empty()).then(|| format!("{} {line}", self.heading));
         for (pattern, found) in PATTERNS.iter().zip(&mut self.found).filter(|(_, found)| found.is_none()) {
             let mut texts = joined.as_deref().into_iter().chain([line]);
@@ -50,6 +61,11 @@ impl Versions {
         if line.ends_with("Version") || line == "CLI" {
             self.heading.push_str(line);
         }
+    }
+
+    /// The language of a report that quotes no program. Pulumi's provider names Terraform in its user agent.
+    pub fn language(&self) -> Language {
+        if self.names_pulumi { Language::Pulumi } else { Language::Terraform }
     }
 
     pub fn of(&self, tool: &str) -> Option<&Version> {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::backend::Bucket;
 use crate::history::Outcome;
-use crate::model::{Pending, ProviderAddress, Settings, State, Verb};
+use crate::model::{Pending, ProviderAddress, Reach, Settings, State, Verb, Version};
 use crate::plugin::Pool;
 use crate::program::Program;
 use crate::proxy::{Proxy, StepProxy};
@@ -45,8 +45,7 @@ pub enum Recovery {
 /// What an engine needs from the run.
 pub struct Host {
     pub binary: PathBuf,
-    /// For Pulumi, the interpreter of Python programs that bring no environment.
-    pub python: Option<PathBuf>,
+    pub version: Option<Version>,
     /// Where providers' schemas are kept.
     pub schemas: PathBuf,
     /// An empty folder of the stack's own.
@@ -68,10 +67,28 @@ pub struct Host {
 pub struct Config {
     pub program: Arc<Program>,
     pub providers: BTreeMap<ProviderAddress, Binary>,
+    /// For a Pulumi program in Python.
+    pub python: Option<Python>,
     pub parallelism: Option<u32>,
     pub retries: Option<u32>,
     /// The program gets those that it uses.
     pub vars: Map<String, Value>,
+}
+
+#[derive(Clone)]
+pub struct Python {
+    pub interpreter: PathBuf,
+    /// The `__init__.py` of each SDK that the interpreter is given, by package. The user's own is given none.
+    pub sdks: BTreeMap<String, Binary>,
+}
+
+impl Python {
+    pub fn versions(&self) -> BTreeMap<String, String> {
+        self.sdks
+            .iter()
+            .filter_map(|(name, sdk)| Some((name.clone(), sdk.version.as_ref()?.to_string())))
+            .collect()
+    }
 }
 
 impl Config {
@@ -85,7 +102,7 @@ impl Config {
 pub struct Command {
     pub config: Config,
     pub verb: Verb,
-    pub targets: Vec<String>,
+    pub reach: Reach,
     pub refresh: bool,
     /// This is the destroy that ends a case, which no protection of a resource may stop.
     pub is_teardown: bool,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use self::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
+pub use self::interface::{Command, Config, Engine, Executed, Host, Python, Recovery, TimeLimit};
 use self::pulumi::Pulumi;
 pub use self::pulumi::adapter;
 use self::terraform::Terraform;

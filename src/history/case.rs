@@ -27,6 +27,9 @@ pub struct CaseInfo {
     /// The AWS provider ran behind the adapter, in the place of Pulumi's own plugin.
     #[serde(default)]
     pub adapter: bool,
+    /// The versions of the Python SDKs that a Pulumi program was given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sdks: BTreeMap<String, String>,
     pub cloud: String,
     /// The entries that apply to this engine and provider version.
     pub known: Vec<Known>,

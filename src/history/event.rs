@@ -8,7 +8,7 @@ use super::call::CallRecord;
 use super::case::CaseInfo;
 use super::observation::{ObjectReading, Snapshot};
 use super::step::{Outcome, Phase, Seconds, StepId, StepInfo, Work};
-use crate::model::{Action, ObjectId};
+use crate::model::{Action, EngineKind, ObjectId};
 use crate::support::Place;
 
 #[derive(Clone, Debug, Default)]
@@ -160,7 +160,12 @@ impl History {
     /// What a person would do to take the suite's steps.
     pub fn steps_in_words(&self) -> Vec<String> {
         let mut steps = Vec::new();
-        for Entry { event, .. } in &self.entries {
+        let typed = |entry: &Entry| match &entry.event {
+            Event::StepEnded(outcome) => Some((entry.step, outcome.command.clone()?)),
+            _ => None,
+        };
+        let mut commands: std::collections::HashMap<_, _> = self.entries.iter().filter_map(typed).collect();
+        for Entry { event, step, .. } in &self.entries {
             match event {
                 Event::StepStarted(info) if info.phase == Phase::Suite && info.action != Action::Compare => {
                     let faults =
@@ -173,7 +178,22 @@ impl History {
                         () if info.reconfigured => " a changed program".into(),
                         () => String::new(),
                     };
-                    steps.push(format!("{}{program}{}", info.action, faults.collect::<String>()));
+                    let (command, program) = match commands.remove(step) {
+                        Some(command) if info.reconfigured => {
+                            (command, " with a changed program or settings".into())
+                        }
+                        command => (command.unwrap_or_else(|| info.action.to_string()), program),
+                    };
+                    let replaced = info.replaced.iter().filter(|_| !command.contains("--replace"));
+                    let replaced: String = replaced.map(|address| format!(" -replace={address}")).collect();
+                    steps.push(format!("{command}{replaced}{program}{}", faults.collect::<String>()));
+                }
+                Event::Recovered { what } if self.case.engine == EngineKind::Pulumi.name() => {
+                    steps
+                        .last_mut()
+                        .filter(|step| step.starts_with("recover"))
+                        .into_iter()
+                        .for_each(|step| *step += &format!(": {what}"));
                 }
                 Event::CallEnded(call)
                     if steps.last().is_some_and(|step| *step == Action::Cloud.to_string()) =>

@@ -89,7 +89,7 @@ impl Scrubber<'_> {
 
     fn outcome(&self, outcome: &mut Outcome) {
         let messages = outcome.errors.iter_mut().map(|error| &mut error.message);
-        messages.chain(&mut outcome.panic).for_each(|text| self.text(text));
+        messages.chain(&mut outcome.panic).chain(&mut outcome.command).for_each(|text| self.text(text));
         for difference in outcome.plan.iter_mut().flatten().flat_map(|change| &mut change.differences) {
             difference.path.iter_mut().skip(1).for_each(|key| self.text(key));
             self.0.scrub_value(&mut difference.before);

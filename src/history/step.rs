@@ -53,6 +53,9 @@ pub struct StepInfo {
     /// The step is a part of that fresh apply.
     #[serde(default)]
     pub fresh: bool,
+    /// The resources that the step is told to replace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaced: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -140,6 +143,15 @@ pub struct Outcome {
     /// Whether an error matched the step's `expect` before its secrets were masked.
     #[serde(default)]
     pub had_expected_error: Option<bool>,
+    /// What a plan would do that changes no object, such as "move a to b", or what a refresh did to the state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub state_changes: Vec<String>,
+    /// Under Pulumi, the URN of each address that the command met.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub urns: BTreeMap<String, String>,
+    /// Under Pulumi, the command as its user would type it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
 }
 
 impl Outcome {

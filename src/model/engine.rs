@@ -39,6 +39,11 @@ impl EngineKind {
         version.is_some_and(|version| *version >= first)
     }
 
+    /// Whether this release can lock a state with a file in its S3 bucket. An older one needs a DynamoDB table.
+    pub fn locks_in_bucket(version: Option<&Version>) -> bool {
+        version.is_none_or(|version| *version >= Version::new(1, 10, 0))
+    }
+
     pub fn language(self) -> Language {
         match self {
             Self::Terraform | Self::OpenTofu => Language::Terraform,
@@ -84,6 +89,8 @@ pub enum Action {
     Sweep,
     /// The harness reads the cloud, to compare an update with a fresh apply.
     Compare,
+    /// An edit of the state.
+    State,
 }
 
 #[derive(Clone, Debug)]
@@ -104,6 +111,31 @@ pub enum Verb {
         identity: serde_json::Value,
         afresh: bool,
     },
+    EditState {
+        address: String,
+        edit: StateEdit,
+    },
+}
+
+/// A change to one resource's entry in the state, which reaches no cloud.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StateEdit {
+    Delete,
+    /// The resource gets this name.
+    Rename(String),
+    Unprotect,
+}
+
+/// Which resources a command works on, where that is not simply those that need it.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    pub targets: Vec<String>,
+    /// These are replaced, whether or not they have changed.
+    pub replaced: Vec<String>,
+    /// What depends on a target is a target too.
+    pub has_dependents: bool,
+    /// A failure stops only what depends on the resource that failed.
+    pub continues_on_error: bool,
 }
 
 impl Default for Verb {
@@ -120,6 +152,7 @@ impl Verb {
             Self::Refresh => Action::Refresh,
             Self::Destroy => Action::Destroy,
             Self::Import { .. } => Action::Import,
+            Self::EditState { .. } => Action::State,
         }
     }
 }

@@ -11,11 +11,12 @@ pub mod schema;
 mod state;
 pub mod target;
 pub mod target_file;
+pub mod urn;
 pub mod variant;
 mod version;
 
 pub use self::edit::Edit;
-pub use self::engine::{Action, EngineKind, Language, Pending, Verb};
+pub use self::engine::{Action, EngineKind, Language, Pending, Reach, StateEdit, Verb};
 pub use self::fault::{CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim};
 pub use self::fault_kind::FaultKind;
 pub use self::partition::Partition;

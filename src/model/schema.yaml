@@ -27,7 +27,13 @@ x-command: &command
     anyOf: [{ $ref: "#/definitions/edit" }, { type: array, items: { $ref: "#/definitions/edit" } }]
   providers: *providers
 x-target: &target
-  target: { <<: *strings, description: Resource addresses to limit the step to. }
+  target: { <<: *strings, description: The addresses or URNs of the resources to limit the step to. }
+x-dependents: &dependents
+  target_dependents: { description: What depends on a target is a target too., type: boolean }
+x-replace: &replace
+  replace: { <<: *strings, description: "Resources to replace, whether or not they have changed." }
+x-continue: &continue
+  continue_on_error: { description: A failure stops only what depends on the resource that failed., type: boolean }
 x-refresh: &refresh
   refresh: { description: "`false` trusts the state, as a bare `pulumi up` does.", type: boolean }
 definitions:
@@ -139,6 +145,7 @@ definitions:
       refresh: { $ref: "#/definitions/refresh" }
       destroy: { $ref: "#/definitions/destroy" }
       import: { $ref: "#/definitions/import" }
+      state: { $ref: "#/definitions/state" }
       cloud: { $ref: "#/definitions/cloud" }
       assert: { $ref: "#/definitions/assert" }
       recover: { $ref: "#/definitions/recover" }
@@ -159,7 +166,7 @@ definitions:
     <<: *closed
     type: [object, "null"]
     properties:
-      <<: [*command, *target, *refresh]
+      <<: [*command, *target, *refresh, *dependents, *replace, *continue]
       plan: { description: The name of a saved plan to apply., type: string }
       compare: { description: Checks that the update leaves the cloud as a fresh apply does., type: boolean }
   edit:
@@ -173,9 +180,20 @@ definitions:
   plan:
     <<: *closed
     type: [object, "null"]
-    properties: { <<: [*command, *target, *refresh], save: { description: A name to save the plan under., type: string } }
+    properties:
+      <<: [*command, *target, *refresh, *dependents, *replace]
+      save: { description: A name to save the plan under., type: string }
   refresh: { <<: *closed, type: [object, "null"], properties: { <<: [*command, *target] } }
-  destroy: { <<: *closed, type: [object, "null"], properties: { <<: [*command, *target, *refresh] } }
+  destroy: { <<: *closed, type: [object, "null"], properties: { <<: [*command, *target, *refresh, *dependents, *continue] } }
+  state:
+    <<: *closed
+    properties:
+      delete: { description: "A resource to drop from state, which leaves its object in the cloud.", type: string }
+      rename: { description: A resource to give the name in `to`., type: string }
+      to: { type: string }
+      unprotect: { description: A Pulumi resource that may now be deleted., type: string }
+      stack: { type: string }
+      expect: { $ref: "#/definitions/expect" }
   import:
     <<: *closed
     required: [address]
@@ -204,7 +222,7 @@ definitions:
   assert:
     <<: *closed
     properties:
-      state: { description: "A resource address, or an address and an attribute.", type: string }
+      state: { description: "A resource's address or URN, or an address and an attribute.", type: string }
       output: { description: The name of an output., type: string }
       cloud: { <<: *call, description: A read to ask the cloud. }
       calls: { <<: *call, description: Counts the provider's calls; globs are allowed. }

@@ -1,5 +1,6 @@
 //! The gRPC connection to a provider process, which the shim and the adapter both use.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -13,6 +14,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::grpc;
@@ -69,12 +71,11 @@ impl Client {
             ["1", "6", "unix", socket, "grpc", ..] => (6, socket),
             _ => bail!("it does not speak plugin protocol 5 or 6"),
         };
-        let (mut sender, connection) =
-            http2::handshake(TokioExecutor::new(), TokioIo::new(UnixStream::connect(socket).await?)).await?;
+        let (mut sender, connection) = open(Path::new(socket)).await?;
         // What a provider prints goes down a stream, and blocks it unless that is read.
         let printed = sender.send_request(grpc::request("/plugin.GRPCStdio/StreamStdio")?.map(Full::new));
         tasks.extend([
-            tokio::spawn(async { drop(connection.await) }),
+            connection,
             tokio::spawn(async move { drop(tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await) }),
             tokio::spawn(async {
                 if let Ok(mut printed) = printed.await {
@@ -84,6 +85,12 @@ impl Client {
         ]);
         let tasks = tasks.into_iter().map(AbortOnDropHandle::new).collect();
         Ok(Self { protocol, sender, crash_output, _tasks: tasks })
+    }
+
+    /// Connects to a shim that serves a provider on protocol 5. The harness, and not this client, sees its panic.
+    pub async fn attach(socket: &Path) -> Result<Self> {
+        let ((sender, connection), (_, crash_output)) = (open(socket).await?, watch::channel(None));
+        Ok(Self { protocol: 5, sender, crash_output, _tasks: vec![AbortOnDropHandle::new(connection)] })
     }
 
     /// Returns the response to one of the provider's methods, or `None` if it has no such method.
@@ -111,6 +118,13 @@ impl Client {
         let _ = tokio::time::timeout(LONGEST_EXIT, crash_output.wait_for(Option::is_some)).await;
         crash_output.borrow().clone().unwrap_or_default()
     }
+}
+
+/// Returns a connection, and the task that drives it.
+async fn open(socket: &Path) -> Result<(http2::SendRequest<Full<Bytes>>, JoinHandle<()>)> {
+    let stream = TokioIo::new(UnixStream::connect(socket).await?);
+    let (sender, connection) = http2::handshake(TokioExecutor::new(), stream).await?;
+    Ok((sender, tokio::spawn(async { drop(connection.await) })))
 }
 
 /// Reads a log to its end, and keeps what follows the start of a Go panic.

@@ -30,6 +30,11 @@ pub enum Status {
     Unavailable = 14,
 }
 
+/// A shim's answer for a provider that has died.
+#[derive(Debug, thiserror::Error)]
+#[error("the provider is unavailable")]
+pub struct Gone;
+
 pub fn frame(message: &[u8]) -> Bytes {
     let mut framed = BytesMut::with_capacity(PREFIX + message.len());
     framed.put_u8(0);
@@ -88,6 +93,7 @@ pub async fn message(response: Response<Incoming>) -> Result<Option<Bytes>> {
     if status == Status::Unimplemented as u16 {
         return Ok(None);
     }
+    ensure!(status != Status::Unavailable as u16, Gone);
     let message = ending.get("grpc-message").and_then(|text| text.to_str().ok()).unwrap_or_default();
     ensure!(status == Status::Ok as u16, "gRPC status {status}: {message}");
     unframe(&body.to_bytes()).context("the answer is not one message").map(Some)

@@ -6,6 +6,7 @@
 mod arguments;
 mod client;
 pub mod grpc;
+mod nested;
 mod pool;
 mod relay;
 mod schema;

@@ -64,6 +64,14 @@ impl Relay {
         Ok(Self { pool, of, schemas, type_names, step_proxy, leases, in_flight, must_discard, failure })
     }
 
+    /// A relay for the same command that has no process yet.
+    pub fn another(&self) -> Self {
+        let (leases, in_flight, must_discard, failure) = Default::default();
+        let (pool, of, step_proxy) = (self.pool.clone(), self.of.clone(), self.step_proxy.clone());
+        let (schemas, type_names) = (self.schemas.clone(), self.type_names.clone());
+        Self { pool, of, schemas, type_names, step_proxy, leases, in_flight, must_discard, failure }
+    }
+
     /// To the engine, a provider that has died is one that is unavailable.
     pub async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         self.forward(request).await.unwrap_or_else(|| grpc::error_response(Status::Unavailable))

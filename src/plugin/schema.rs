@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::client::Client;
+use super::nested;
 use super::tfplugin::{Block, Diagnostic, IdentitySummary, Named, SchemaResponse, SchemaSummary};
 use crate::model::Resource;
 use crate::support::write_whole;
@@ -105,19 +106,28 @@ impl Schemas {
             .filter_map(|(name, _)| name.as_deref())
     }
 
+    /// The names of types of every kind.
+    pub(super) fn type_names(&self) -> impl Iterator<Item = &str> {
+        self.provider.0.iter().filter_map(|(name, _)| name.as_deref())
+    }
+
     /// The schema of a resource type, or with none that of the provider's own block.
     pub(super) fn block(&self, type_name: Option<&str>) -> Option<Block> {
         let mut response = self.decoded(type_name)?;
         type_name.map_or(response.provider, |name| response.resources.remove(name))?.block
     }
 
+    /// An attribute that has attributes of its own is given as a block.
     pub(super) fn block_of(&self, resource: &Resource) -> Option<Block> {
+        if self.protocol == 6 {
+            return nested::block_of(&self.provider.trimmed(&[resource.type_name.clone()].into()), resource);
+        }
         let SchemaResponse { resources, data_sources, .. } = self.decoded(Some(&resource.type_name))?;
         if resource.managed { resources } else { data_sources }.remove(&resource.type_name)?.block
     }
 
     /// The provider's own schema, with that of at most one type.
-    fn decoded(&self, type_name: Option<&str>) -> Option<SchemaResponse> {
+    pub fn decoded(&self, type_name: Option<&str>) -> Option<SchemaResponse> {
         let trimmed = self.provider.trimmed(&type_name.into_iter().map(Into::into).collect());
         SchemaResponse::decode(&trimmed[..]).ok()
     }

@@ -19,7 +19,7 @@ impl Pool {
     }
 }
 
-fn secrets<'a>(block: &Block, value: &'a Value) -> Vec<&'a str> {
+pub(super) fn secrets<'a>(block: &Block, value: &'a Value) -> Vec<&'a str> {
     let mut all: Vec<_> =
         block.attributes.iter().filter(|it| it.sensitive).flat_map(|it| leaves(&value[&it.name])).collect();
     for (nested, inner) in block.blocks.iter().filter_map(|it| Some((it, it.block.as_ref()?))) {

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::download::Download;
 use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Targets, Version};
-use crate::support::Problem;
+use crate::support::{Problem, text_of};
 
 /// Every case gets its own copy of the program's folder.
 const MAX_FILES: usize = 20_000;
@@ -69,6 +69,10 @@ pub struct Program {
     pub links: Vec<PathBuf>,
     /// A Pulumi program's project file.
     pub project: Value,
+    /// The major version of the pulumi-aws SDK that a project is written for, if it says.
+    pub aws_sdk: Option<u64>,
+    /// Plugins that a project depends on, but that its sources do not import. They run only if they are named.
+    pub indirect: BTreeSet<ProviderAddress>,
     /// The types of the root module's resources that have neither `count` nor `for_each`, and so are sure to exist.
     pub certain_types: BTreeSet<String>,
     /// Where its remote modules are read from.
@@ -168,10 +172,14 @@ impl Program {
         Ok(copy_of(&self.root))
     }
 
-    /// Adds and returns every file under `folder`, except the files and folders whose names `skips` accepts.
+    /// Adds and returns every file under `folder`, but for Python environments and the names that `skips` accepts.
     pub fn add_files(&mut self, folder: &Path, skips: fn(&str) -> bool) -> Result<Vec<PathBuf>, Problem> {
         let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
-        let walk = walk.filter_entry(|it| it.depth() == 0 || !skips(&it.file_name().to_string_lossy()));
+        let is_skipped = |entry: &walkdir::DirEntry| {
+            let is_environment = entry.file_type().is_dir() && entry.path().join("pyvenv.cfg").is_file();
+            is_environment || skips(&entry.file_name().to_string_lossy())
+        };
+        let walk = walk.filter_entry(|it| it.depth() == 0 || !is_skipped(it));
         let mut found = Vec::new();
         for entry in walk {
             let entry = match entry {
@@ -223,6 +231,11 @@ pub fn shown(path: &Path) -> String {
 
 pub fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
     Problem::new(format!("cannot read {}: {error}", shown(path)))
+}
+
+/// The text of one of a program's files. Its copy is in UTF-8, which alone the engines read.
+pub(super) fn read_source(path: &Path) -> Result<String, Problem> {
+    text_of(&shown(path), &fs::read(path).map_err(|error| unreadable(path, error))?)
 }
 
 /// Every word of a source that could be a type's name.

@@ -35,6 +35,11 @@ pub(super) const ACCESS_SETTINGS: [&str; 19] = [
     "forbidden_account_ids",
 ];
 
+/// Whether this setting of the AWS provider is one of those, by Terraform's name for it or by Pulumi's.
+pub fn is_access_setting(name: &str) -> bool {
+    ACCESS_SETTINGS.iter().any(|known| crate::support::squashed(known) == crate::support::squashed(name))
+}
+
 /// Each kind of top-level block that matters here, and how many labels it takes.
 const KINDS: [(&str, usize); 8] = [
     ("terraform", 0),

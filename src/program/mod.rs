@@ -11,6 +11,7 @@ mod literals;
 mod outside;
 mod provider_tests;
 mod pulumi;
+mod pulumi_dependencies;
 
 mod subject;
 mod targets;
@@ -21,6 +22,7 @@ pub use self::download::Download;
 pub use self::edit::ResourceEdit;
 pub use self::fetcher::Fetcher;
 pub use self::files::{Program, Programs};
+pub use self::hcl::is_access_setting;
 pub use self::provider_tests::ProviderTests;
 pub use self::subject::Subject;
 

@@ -1,12 +1,14 @@
 //! Reads a Pulumi program. It can be in any language, so what it uses is told from its words.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::files::{Program, shown, unreadable, words_in};
+use super::hcl::is_access_setting;
+use super::pulumi_dependencies::{Dependencies, python_environment};
 use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, pattern, yaml};
 
@@ -19,7 +21,8 @@ const SOURCE_ENDINGS: [&str; 11] = ["py", "ts", "js", "mjs", "go", "cs", "fs", "
 /// An import of a package's SDK in each language, and a type in a YAML program.
 static PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
-        r"(?m)^\s*(?:import|from) (?:\w+, *)*pulumi_(\w+)",
+        r"(?m)^\s*(?:import|from)\s+pulumi_(\w+)",
+        r#"import_module\(\s*["']pulumi_(\w+)"#,
         r#"["']@pulumi/([\w-]+)"#,
         r"github\.com/pulumi/pulumi-([\w-]+)/sdk",
         r"\bPulumi\.(Aws(?:Native)?)\b",
@@ -44,7 +47,7 @@ impl Program {
 
     /// The text of a program that a suite gave inline.
     pub fn inline_python_text(&self) -> Option<String> {
-        self.files.get(&self.root.join("__main__.py"))?.clone()
+        self.files.get(&self.root.join("__main__.py")).filter(|_| self.files.len() == 1)?.clone()
     }
 
     pub fn pulumi_folder(folder: &Path) -> Result<Self, Problem> {
@@ -61,40 +64,130 @@ impl Program {
             let problem = node.problem("a project needs a `name` and a `runtime`");
             return Err(problem.hint("`pulumi new` writes both"));
         }
-        let config = program.project["config"].as_object().into_iter().flatten();
-        program.declared_variables.extend(config.map(|(name, _)| name.clone()));
-        program.links.extend(DEPENDENCIES.iter().map(|name| root.join(name)).filter(|path| path.is_dir()));
+        program.read_settings();
+        program.choose_python();
+        program.links.extend(Some(root.join("node_modules")).filter(|path| path.is_dir()));
         let is_source = |path: &Path| {
             path.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|known| ending == *known))
         };
         let files = program.add_files(&root, is_excluded)?;
         for path in files.into_iter().chain([file]).filter(|path| is_source(path)) {
             let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
-            program.scan(&String::from_utf8_lossy(&bytes));
+            let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
+            program.scan(&text);
+            // Python reads no UTF-16. A file of data in YAML is the program's own business.
+            if encoding != encoding_rs::UTF_8 && path.extension().is_some_and(|ending| ending == "py") {
+                program.files.insert(path, Some(text.into()));
+            }
         }
+        program.add_dependencies();
         Ok(program)
+    }
+
+    pub fn is_python(&self) -> bool {
+        let runtime = &self.project["runtime"];
+        *runtime == "python" || runtime["name"] == "python"
+    }
+
+    /// The interpreter of the project's own environment.
+    pub fn own_python(&self) -> Option<PathBuf> {
+        Some(self.environment()?.join("bin/python"))
+    }
+
+    fn environment(&self) -> Option<&Path> {
+        self.project["runtime"]["options"]["virtualenv"].as_str().map(Path::new)
+    }
+
+    /// Names the environment by its whole path, and drops the options that would install or check anything.
+    fn choose_python(&mut self) {
+        if self.is_python() {
+            let found = python_environment(&self.root, &self.project["runtime"]["options"]);
+            let options = found.map_or(json!({}), |folder| json!({ "virtualenv": folder.to_string_lossy() }));
+            self.project["runtime"] = json!({ "name": "python", "options": options });
+        }
+    }
+
+    /// Takes in the project's settings, with the defaults that `pulumi new` would give a stack.
+    fn read_settings(&mut self) {
+        let mut settings = self.project["config"].as_object().cloned().unwrap_or_default();
+        let own = format!("{}:", self.project["name"].as_str().unwrap_or_default());
+        let offered = self.project["template"]["config"].as_object().into_iter().flatten();
+        let offered = offered.map(|(key, value)| (key.strip_prefix(&own).unwrap_or(key), value));
+        for (name, setting) in offered.filter(|(name, _)| !name.contains(':')) {
+            if setting["secret"] == true {
+                self.sensitive_variables.insert(name.into());
+            }
+            if let Some(default) = setting.get("default") {
+                settings.entry(name).or_insert_with(|| json!({ "value": default }));
+            }
+        }
+        settings.retain(|key, _| !Self::is_access_key(key));
+        for (key, setting) in &settings {
+            let name = key.strip_prefix(&own).unwrap_or(key);
+            self.declared_variables.insert(name.into());
+            if setting["secret"] == true {
+                self.sensitive_variables.insert(name.into());
+            }
+        }
+        self.project["config"] = settings.into();
+    }
+
+    /// Whether a setting such as `aws:profile` would bring in the user's credentials, or lead round the proxy.
+    pub fn is_access_key(key: &str) -> bool {
+        matches!(key.split_once(':'), Some(("aws" | "aws-native", name)) if is_access_setting(name))
+    }
+
+    /// The value that the project itself gives a setting.
+    pub fn setting(&self, name: &str) -> Option<&Value> {
+        let setting = self.project["config"].get(name)?;
+        if setting.is_object() { setting.get("value").or(setting.get("default")) } else { Some(setting) }
+    }
+
+    /// A library may use a package that the project's own sources never import.
+    fn add_dependencies(&mut self) {
+        let Dependencies { packages, aws_major } = Dependencies::of(&self.root, self.environment());
+        for package in packages.iter().filter(|package| !LIBRARIES.contains(&package.as_str())) {
+            let plugin = ProviderAddress::plugin(package);
+            if package != "aws" && !self.providers.contains_key(&plugin) {
+                self.indirect.insert(plugin);
+            }
+            self.add_package(package);
+        }
+        self.aws_sdk = aws_major;
+        // Each major version of pulumi-aws is built on the one before it of Terraform's provider.
+        let adapted = self.providers.get_mut(&ProviderAddress::hashicorp("aws"));
+        if let Some((constraints, major @ 5..)) = adapted.zip(aws_major) {
+            constraints.push(format!("~> {}.0", major - 1));
+        }
+    }
+
+    fn add_package(&mut self, package: &str) {
+        self.providers.entry(ProviderAddress::plugin(package)).or_default();
+        // The adapter can stand in for this one.
+        if package == "aws" {
+            self.providers.entry(ProviderAddress::hashicorp("aws")).or_default();
+        }
     }
 
     fn scan(&mut self, text: &str) {
         self.words.extend(words_in(text));
         for found in CONFIG.captures_iter(text) {
             self.used_variables.insert(found[2].to_owned());
-            if found[0].to_lowercase().starts_with("require") && self.project["config"][&found[2]].is_null() {
+            if found[0].to_lowercase().starts_with("require") && self.setting(&found[2]).is_none() {
                 self.unset_variables.insert(found[2].to_owned(), String::new());
             }
             if found[1].to_lowercase().contains("secret") {
                 self.sensitive_variables.insert(found[2].to_owned());
             }
         }
-        for found in PACKAGE.captures_iter(text) {
+        // Python can import several modules in one statement.
+        let imports = text.lines().filter_map(|line| line.trim_start().strip_prefix("import "));
+        let each = imports.flat_map(|names| names.split(',')).map(|name| format!("\nimport {name}"));
+        for found in PACKAGE.captures_iter(&each.fold(text.to_owned(), |all, import| all + &import)) {
             let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
             let package = name.to_lowercase().replace('_', "-").replace("awsnative", "aws-native");
             if !LIBRARIES.contains(&package.as_str()) {
-                self.providers.entry(ProviderAddress::plugin(&package)).or_default();
-            }
-            // The adapter can stand in for this one.
-            if package == "aws" {
-                self.providers.entry(ProviderAddress::hashicorp("aws")).or_default();
+                self.add_package(&package);
             }
         }
     }
@@ -113,7 +206,7 @@ mod tests {
 
     #[test]
     fn packages_and_settings_are_found_in_any_language() {
-        let text = r#"import pulumi, pulumi_aws as aws
+        let text = r#"import pulumi as p, pulumi_aws as aws
             import * as pulumi from "@pulumi/pulumi"; import * as native from "@pulumi/aws-native";
             config.require("prefix"); config.requireSecret<string>('password'); cfg.GetInt("size")"#;
         let program = Program::inline_python(text, Path::new(".")).unwrap();
@@ -121,5 +214,59 @@ mod tests {
         assert_eq!(names, ["aws", "pulumi-aws", "pulumi-aws-native"]);
         assert_eq!(program.variables().collect::<Vec<_>>(), ["password", "prefix", "size"]);
         assert_eq!(program.sensitive_variables().collect::<Vec<_>>(), ["password"]);
+    }
+
+    fn project(files: &[(&str, &str)]) -> (tempfile::TempDir, Program) {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            std::fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        let program = Program::pulumi_folder(folder.path()).unwrap();
+        (folder, program)
+    }
+
+    #[test]
+    fn a_projects_settings_lose_their_credentials_and_gain_the_defaults_of_its_template() {
+        let file = "name: p\nruntime: nodejs\nconfig:\n  aws:profile: live\n  aws:endpoints: { value: [] }\n  aws:maxRetries: 2\n  key: { type: string, secret: true }\ntemplate:\n  config:\n    aws:region: { default: eu-west-1 }\n    p:size: { default: 3 }\n";
+        let (_folder, program) = project(&[("Pulumi.yaml", file)]);
+        let names: Vec<_> = program.project["config"].as_object().unwrap().keys().collect();
+        assert_eq!(names, ["aws:maxRetries", "key", "size"]);
+        assert_eq!((program.setting("size"), program.setting("key")), (Some(&json!(3)), None));
+        assert_eq!(program.sensitive_variables().collect::<Vec<_>>(), ["key"]);
+    }
+
+    #[test]
+    fn python_in_utf_16_is_copied_as_utf_8() {
+        let (folder, _) = project(&[("Pulumi.yaml", "name: p\nruntime: python\n")]);
+        let bytes: Vec<_> =
+            "\u{feff}import pulumi_aws # é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        std::fs::write(folder.path().join("__main__.py"), bytes).unwrap();
+        let program = Program::pulumi_folder(folder.path()).unwrap();
+        assert_eq!(
+            (program.inline_python_text().unwrap().as_str(), program.providers.len()),
+            ("import pulumi_aws # é", 2)
+        );
+    }
+
+    #[test]
+    fn an_environment_is_used_in_place_and_tells_what_a_library_needs() {
+        let file = ("Pulumi.yaml", "name: p\nruntime: { name: python, options: { toolchain: uv } }\n");
+        let manifest = ("pyproject.toml", "dependencies = [\n\"pulumi-aws>=7,<8\",\n\"pulumi-random\",\n]\n");
+        let (folder, program) = project(&[
+            file,
+            manifest,
+            (".venv/pyvenv.cfg", ""),
+            (".venv/lib/python3.12/site-packages/pulumi/__init__.py", ""),
+            (".venv/lib/python3.12/site-packages/pulumi_aws-6.31.0.dist-info/METADATA", ""),
+        ]);
+        assert_eq!(
+            (program.own_python(), program.aws_sdk),
+            (Some(folder.path().join(".venv/bin/python")), Some(6))
+        );
+        assert_eq!((program.files.len(), program.indirect.len()), (1, 1));
+        assert_eq!(program.providers[&ProviderAddress::hashicorp("aws")], ["~> 5.0"]);
+        let (_folder, bare) = project(&[file, manifest]);
+        assert_eq!((bare.own_python(), bare.aws_sdk), (None, Some(7)));
     }
 }

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::download::Download;
 use super::fetcher::Fetcher;
-use super::files::{Program, absolute, shown, unreadable, words_in};
+use super::files::{Program, absolute, read_source, shown, words_in};
 use super::hcl::{self, Declaration};
 use crate::model::{Language, ProviderAddress, Version};
-use crate::support::{Problem, pattern, place_in, plain_text};
+use crate::support::{Problem, pattern, plain_text};
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const EXCLUDED_FOLDERS: [&str; 3] = [".git", ".terragrunt-cache", ".venv"];
@@ -271,18 +271,6 @@ impl Program {
                 text.take().map(|text| hcl::with_local_module(is_json, &text, name, &local).unwrap_or(text));
         }
         add(self, &folder)
-    }
-}
-
-/// The text of a file in UTF-8, or in UTF-16 with a byte order mark. The copy is in UTF-8, which alone the engines read.
-fn read_source(path: &Path) -> Result<String, Problem> {
-    let bytes = std::fs::read(path).map_err(|error| unreadable(path, error))?;
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-    match text.find(['\0', char::REPLACEMENT_CHARACTER]).filter(|_| is_damaged || text.contains('\0')) {
-        Some(at) => Err(Problem::new("this is not UTF-8 text")
-            .at(place_in(&shown(path), &text, at, at))
-            .hint("save the file as UTF-8")),
-        None => Ok(text.into()),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reads the values in a `.tfvars` file.
+//! Reads the values in a `.tfvars` file, or in the settings of a Pulumi stack.
 
 use std::path::Path;
 
@@ -7,13 +7,12 @@ use hcl_edit::expr::{Expression, ObjectKey, UnaryOperator};
 use hcl_edit::template::Element;
 use serde_json::{Map, Value};
 
-use super::files::{shown, unreadable};
+use super::files::{read_source, shown};
 use super::hcl::{parse_hcl, parse_json};
-use crate::support::{Problem, place_in, plain_text};
+use crate::support::{Problem, place_in, plain_text, yaml};
 
 pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
-    let text = std::fs::read_to_string(path).map_err(|error| unreadable(path, error))?;
-    values(&shown(path), text.trim_start_matches('\u{feff}')).map_err(|mut problem| {
+    read_source(path).and_then(|text| values(&shown(path), &text)).map_err(|mut problem| {
         // The line may hold a secret.
         problem.place.iter_mut().for_each(|place| place.text.clear());
         problem
@@ -21,6 +20,9 @@ pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
 }
 
 fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
+    if name.ends_with(".yaml") || name.ends_with(".yml") {
+        return stack_settings(name, text);
+    }
     if name.ends_with(".json") {
         let Value::Object(values) = parse_json(name, text)? else {
             return Err(Problem::new("this is no map of variables")
@@ -42,6 +44,20 @@ fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
         values.insert(name, value);
     }
     Ok(values)
+}
+
+/// Leaves out what only the stack's owner can decrypt, and the region, which is the case's to choose.
+fn stack_settings(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
+    let file = yaml::parse(name, text)?;
+    let Value::Object(settings) = file.json().get("config").cloned().unwrap_or_default() else {
+        return Err(file
+            .problem("this has no `config`")
+            .hint("give a stack's file, such as Pulumi.dev.yaml"));
+    };
+    let is_usable = |(key, value): &(String, Value)| {
+        !key.ends_with(":region") && !value.to_string().contains(r#"{"secure":"#)
+    };
+    Ok(settings.into_iter().filter(is_usable).collect())
 }
 
 fn literal(expression: &Expression) -> Option<Value> {
@@ -86,6 +102,14 @@ mod tests {
         let wanted = json!({ "a": "${x}", "b": -1.5, "c": [true, null, 2], "d": { "e": "f", "g h": {} }, "i": "one\n  two\n" });
         assert_eq!(Value::from(values("a.tfvars", text).unwrap()), wanted);
         assert_eq!(Value::from(values("a.tfvars.json", &wanted.to_string()).unwrap()), wanted);
+    }
+
+    #[test]
+    fn a_stacks_settings_are_read_without_its_secrets_and_its_region() {
+        let text = "encryptionsalt: x\nconfig:\n  aws:region: eu-west-1\n  aws:maxRetries: 2\n  app:size: [1]\n  app:key: { secure: v1 }\n";
+        let read = Value::from(values("Pulumi.dev.yaml", text).unwrap());
+        assert_eq!(read, json!({ "aws:maxRetries": 2, "app:size": [1] }));
+        assert!(values("a.yaml", "size: 1").unwrap_err().message.contains("no `config`"));
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod save;
 pub mod terminal;
 pub mod todo;
 mod upstream;
+mod words;
 
 pub use self::merge::merge;
 pub use self::save::{Lock, lock, prepare, save_run};

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
 
+use super::words::{said, worded};
 use crate::check::{Finding, Verdict};
 use crate::history::{CaseInfo, Entry, Event, NOTABLE_SKIP, Phase};
 use crate::results::{CaseResult, Results};
@@ -55,7 +56,14 @@ pub fn details(result: &CaseResult) -> Vec<String> {
     let mut lines: Vec<_> = judgement.findings.iter().flat_map(finding).collect();
     lines.extend(result.fixed.iter().map(|old| format!("fixed: {}: {}", old.kind, old.message)));
     let is_said = |reason: &String| judgement.findings.iter().any(|finding| finding.reason == *reason);
-    lines.extend(judgement.reasons.iter().map(ToString::to_string).filter(|reason| !is_said(reason)));
+    lines.extend(
+        judgement
+            .reasons
+            .iter()
+            .map(ToString::to_string)
+            .filter(|reason| !is_said(reason))
+            .map(|reason| said(&result.engine, &reason)),
+    );
     for (label, all) in [("unchecked", &judgement.unchecked), ("refused hosts", &judgement.refused_hosts)] {
         lines.extend((!all.is_empty()).then(|| format!("{label}: {}", all.join(", "))));
     }
@@ -87,8 +95,10 @@ pub(super) fn standing(finding: &Finding) -> &'static str {
 }
 
 pub(super) fn finding(finding: &Finding) -> Vec<String> {
+    let finding = &worded(finding);
     let (Finding { kind, message, blame, reason, .. }, known) = (finding, standing(finding));
     let mut lines = vec![format!("{kind}: {message} (blame: {blame}{known})")];
+    lines.extend(finding.urn.iter().map(|urn| format!("  {urn}")));
     lines.extend(finding.place.as_ref().map(excerpt));
     for key_event in &finding.timeline {
         let mark = key_event.mark.as_ref().map(|mark| format!("    <- {mark}")).unwrap_or_default();
@@ -151,8 +161,11 @@ pub fn nth(repeat: Option<u16>) -> String {
 /// For `--verbose`. It leaves out parameters and outputs, since which of them are secret is not yet known.
 pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> {
     let text = match event {
-        Event::StepStarted(step) if step.phase == Phase::Suite => step.action.to_string(),
-        Event::StepStarted(step) => format!("{} ({:?})", step.action, step.phase).to_lowercase(),
+        Event::StepStarted(step) => {
+            let phase =
+                if step.phase == Phase::Suite { String::new() } else { format!(" ({:?})", step.phase) };
+            said(&case.engine, &format!("{}{phase}", step.action).to_lowercase())
+        }
         Event::CallEnded(call) => {
             let fault = call.fault.iter().map(|fired| format!("    <- {}", fired.effect)).join("");
             format!("  {}  {}{fault}", call.call, call.told.as_deref().unwrap_or("no answer"))

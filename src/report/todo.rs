@@ -64,7 +64,7 @@ fn pattern(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<String> 
     lines.extend((!shown.is_empty()).then(|| format!("  in {}{more}", shown.join(", "))));
     let Some(found) = results.discovery(example.signature).filter(|_| !pattern.known) else { return lines };
     let mut text = finding(example.finding);
-    text[0].clone_from(&example.finding.message);
+    text[0] = super::words::said(&example.finding.engine, &example.finding.message);
     text.truncate(if pattern.standing <= Standing::Unproven { usize::MAX } else { 1 });
     text.extend(
         found.repro.as_ref().map(|file| format!("rerun: stackquake run {}", out.join(file).display())),

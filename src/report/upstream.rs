@@ -6,9 +6,11 @@ use itertools::Itertools;
 
 use super::fence::fenced;
 use super::terminal::{self, visible};
+use super::words::{said, worded};
 use crate::check::{Finding, Standing};
 use crate::history::CaseInfo;
 use crate::history::{FindingKind, Reproduction};
+use crate::model::EngineKind;
 use crate::results::{CaseResult, Results};
 
 /// The last line of every report.
@@ -45,6 +47,7 @@ fn safe_type(finding: &Finding) -> String {
 
 fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &str) -> String {
     let block = |lines: Vec<String>| fenced("text", &visible(&lines).join("\n"));
+    let finding = &worded(finding);
     let fault = finding.setting.fault.unwrap_or("no fault");
     let mut text = format!(
         "## `{}`: {} ({fault}, during {})\n\n",
@@ -60,9 +63,22 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
     let tools = terminal::tools(case).split(", ").map(str::to_owned).collect_vec();
     text += &format!(
         "### Versions\n\n{}",
-        block([tools, vec![format!("stackquake {}", env!("CARGO_PKG_VERSION"))]].concat())
+        block(
+            [
+                tools,
+                case.sdks.iter().map(|(name, version)| format!("{name} {version}, the Python SDK")).collect(),
+                vec![format!("stackquake {}", env!("CARGO_PKG_VERSION"))]
+            ]
+            .concat()
+        )
     );
-    let language = if case.engine == "pulumi" { "python" } else { "hcl" };
+    let (language, ending) = match case.engine == EngineKind::Pulumi.name() {
+        true => (
+            "python",
+            "with no fault: pulumi preview --refresh, pulumi up --refresh for any changes, and pulumi destroy",
+        ),
+        false => ("hcl", "with no fault: plan, apply any changes, and destroy"),
+    };
     let program = sources.program.as_ref().map(|program| fenced(language, program));
     text += &format!(
         "### Program\n\n{}",
@@ -70,16 +86,16 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
             .as_deref()
             .unwrap_or("It has several files or may hold a secret, so it is not quoted here.\n\n")
     );
-    let steps =
-        case.steps.iter().map(String::as_str).chain(["with no fault: plan, apply any changes, and destroy"]);
+    let steps = case.steps.iter().map(String::as_str).chain([ending]);
     text += &format!(
         "### Steps\n\n{}",
         block(steps.enumerate().map(|(at, step)| format!("{}. {step}", at + 1)).collect())
     );
-    text += &format!("### Expected\n\n{}\n\n", expected(finding.kind));
+    text += &format!("### Expected\n\n{}\n\n", said(&case.engine, expected(finding.kind)));
     let effects = finding.consequences.iter().map(|effect| format!("so: {}", effect.message));
     let actual = [finding.message.clone()]
         .into_iter()
+        .chain(finding.urn.clone())
         .chain(effects)
         .chain([format!("why {}: {}", finding.blame, finding.reason)]);
     text += &format!("### Actual\n\n{}", block(actual.chain(finding.detail.clone()).collect()));
@@ -111,7 +127,7 @@ fn expected(kind: FindingKind) -> &'static str {
             "The next plan notices a change that was made out of band, and the next apply undoes it."
         }
         FindingKind::UnstablePlan => "After a successful apply, the plan is empty.",
-        FindingKind::Stuck => "Once the fault has passed, plan, apply and destroy succeed.",
+        FindingKind::Stuck => "Once the fault has passed, a plan, an apply and a destroy succeed.",
         FindingKind::Leak => "A successful destroy leaves nothing behind.",
         FindingKind::Hang => "The command ends within its timeout, with an error if need be.",
         FindingKind::Crash => "The command ends with a result or an error, and no panic.",

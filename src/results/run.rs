@@ -85,6 +85,9 @@ pub struct CaseResult {
     pub providers: BTreeMap<String, String>,
     /// Under Pulumi, `aws` was terraform-provider-aws behind the adapter, and not pulumi-aws.
     pub adapter: bool,
+    /// The versions of the Python SDKs that a Pulumi program was given.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sdks: BTreeMap<String, String>,
     pub cloud: String,
     #[serde(flatten)]
     pub judgement: Judgement,
@@ -150,6 +153,7 @@ impl CaseResult {
             engine_version: case.engine_binary.version,
             providers: case.providers.into_iter().map(|(name, tool)| (name, tool.version)).collect(),
             adapter: case.adapter,
+            sdks: case.sdks,
             cloud: case.cloud,
             judgement: check::judge(history),
             seconds: history.real_seconds(),

@@ -6,11 +6,12 @@ use serde_json::{Map, Value};
 use super::context::CaseContext;
 use super::observer::Observer;
 use super::placeholders::Placeholders;
+use super::sdk;
 use super::stack::Stack;
 use super::tools::{JobTools, StackTools};
 use crate::engine::{self, Command, Config, Executed, Host, Recovery};
-use crate::history::{Event, Outcome, Phase, StepInfo};
-use crate::model::Verb;
+use crate::history::{Change, ChangeKind, Event, Outcome, Phase, StepInfo};
+use crate::model::{Reach, StateEdit, Verb, urn};
 use crate::proxy::{Faults, StepProxy};
 use crate::suite::{Case, SETUP_STACK};
 
@@ -29,7 +30,7 @@ impl Commands<'_> {
         let command = Command {
             config,
             verb,
-            targets: Vec::new(),
+            reach: Reach::default(),
             refresh: true,
             is_undone_on_failure: false,
             is_teardown: phase != Phase::Suite && is_destroy,
@@ -40,7 +41,8 @@ impl Commands<'_> {
 
     pub async fn run(&self, mut info: StepInfo, command: &Command, faults: Faults) -> Result<Outcome> {
         let name = info.stack.clone();
-        info.targeted = !command.targets.is_empty() || !command.refresh;
+        info.targeted = !command.reach.targets.is_empty() || !command.refresh;
+        info.replaced.clone_from(&command.reach.replaced);
         info.faults = [faults.infos(), self.case.traffic.account.lag.infos()].concat();
         info.soft_timeout = self.case.job.soft_timeout(command.timeout);
 
@@ -58,7 +60,11 @@ impl Commands<'_> {
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, faults);
         let executed = engine.execute(command, &step_proxy).await;
         step_proxy.close().await;
-        let Executed { outcome, refreshed, log } = executed?;
+        let Executed { mut outcome, refreshed, log } = executed?;
+        if let (Verb::EditState { address, edit }, true) = (&command.verb, outcome.succeeded()) {
+            let forgotten = Change::new(urn::address(address), ChangeKind::Forget);
+            outcome.plan = (*edit == StateEdit::Delete).then(|| vec![forgotten]);
+        }
 
         self.observer.read_state(id, &name, info.branch.is_none()).await?;
         if let Some(state) = refreshed {
@@ -98,13 +104,15 @@ impl Commands<'_> {
         vars: &Map<String, Value>,
     ) -> Result<Config> {
         let providers = tools.binaries(&self.case.run.toolchain).await?;
+        let python = sdk::python_for(&tools.program, &providers, &self.case.run.toolchain).await?;
         // Nothing is awaited from here on, so no other branch can come between.
         let earlier = self.case.stack(name, |stack| stack.config.vars.clone());
         let mut all = earlier.or_else(|_| self.first_vars(name, &tools))?;
         all.extend(Placeholders::of(self.case, name).vars(vars)?);
         let (run, job) = (self.case.run, self.case.job);
         let (program, Case { parallelism, retries, .. }) = (tools.program.clone(), &*job.case);
-        let config = Config { program, providers, parallelism: *parallelism, retries: *retries, vars: all };
+        let config =
+            Config { program, providers, python, parallelism: *parallelism, retries: *retries, vars: all };
         let mut stacks = self.case.stacks.lock();
         if let Some(stack) = stacks.get_mut(name) {
             (stack.tools, stack.config) = (tools, config.clone());
@@ -116,7 +124,7 @@ impl Commands<'_> {
         };
         let host = Host {
             binary: binary.path.clone(),
-            python: self.tools.python.clone(),
+            version: binary.version.clone(),
             schemas: run.toolchain.root().join("schemas"),
             folder: self.case.folder.path().join(stacks.len().to_string()),
             region: job.case.region.clone(),

@@ -10,7 +10,7 @@ use crate::api::Call;
 use crate::check;
 use crate::engine::Command;
 use crate::history::{ChangeKind, Expect, Outcome, StepInfo};
-use crate::model::{Action, Verb};
+use crate::model::{Action, Reach, Verb};
 use crate::proxy::Faults;
 
 const PLAN: Verb = Verb::Plan { save: None };
@@ -49,7 +49,10 @@ impl Comparison<'_> {
         if self.case.traffic.recorder.read(check::may_have_residue) {
             let updated = planned.plan.iter().flatten().filter(|change| change.kind == ChangeKind::Update);
             let destroy = Command {
-                targets: updated.map(|change| change.address.clone()).collect(),
+                reach: Reach {
+                    targets: updated.map(|change| change.address.clone()).collect(),
+                    ..Reach::default()
+                },
                 ..command.clone()
             };
             let fresh = StepInfo { fresh: true, expect: Expect::Any, ..plain };

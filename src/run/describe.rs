@@ -42,6 +42,7 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
             .flat_map(|tools| &tools.choosers)
             .map(|(name, it)| (name.clone(), it.to_string()))
             .collect(),
+        sdks: tools.map(|tools| tools.sdks.clone()).unwrap_or_default(),
         rerun,
         flags,
         ..CaseInfo::default()

@@ -18,6 +18,7 @@ mod options;
 mod placeholders;
 mod rehearsal;
 mod schedule;
+mod sdk;
 mod select;
 mod settle;
 mod shared;

@@ -12,7 +12,7 @@ use super::placeholders::Placeholders;
 use super::tools::StackTools;
 use crate::engine::{Command, Recovery};
 use crate::history::{Branch, Diagnostic, Event, Exit, Expect, Outcome, StepId, StepInfo};
-use crate::model::{Action, LONGEST_HOLD, Verb};
+use crate::model::{Action, EngineKind, LONGEST_HOLD, Reach, Verb, urn};
 use crate::proxy::Faults;
 use crate::suite::{CloudStep, EngineStep, MAIN_STACK, Parallel, Step, StepKind, Wait};
 use crate::support::Place;
@@ -122,16 +122,26 @@ impl StepRunner<'_> {
         let tools = StackTools::after(earlier.as_ref(), self.case.job, &self.case.run.options, step);
         let config = self.commands.configure(name, tools, &step.vars).await?;
         let fill = Placeholders::of(self.case, name);
+        // Terraform knows a resource only by its address.
+        let resource = |text: &String| match self.case.job.engine {
+            EngineKind::Pulumi => fill.text(text),
+            _ => fill.text(text).map(|text| urn::address(&text)),
+        };
         let verb = match &step.verb {
             Verb::Import { address, id, identity, afresh } => Verb::Import {
-                address: fill.text(address)?,
+                address: resource(address)?,
                 id: fill.text(id)?,
                 identity: fill.value(identity)?,
                 afresh: *afresh,
             },
+            Verb::EditState { address, edit } => {
+                Verb::EditState { address: resource(address)?, edit: edit.clone() }
+            }
             verb => verb.clone(),
         };
-        let targets: Vec<_> = step.targets.iter().map(|target| fill.text(target)).collect::<Result<_>>()?;
+        let filled = |all: &[String]| all.iter().map(resource).collect::<Result<_>>();
+        let (targets, replaced) = (filled(&step.reach.targets)?, filled(&step.reach.replaced)?);
+        let reach = Reach { targets, replaced, ..step.reach };
         let shared_faults = scope.map(|scope| scope.faults.clone()).unwrap_or_default();
         let faults = shared_faults.with(fill.rules(&step.faults)?);
         let (expect, expect_place) =
@@ -145,7 +155,7 @@ impl StepRunner<'_> {
         let (refresh, timeout) = (!step.skips_refresh, self.case.job.time_limit(step.timeout));
         let is_undone_on_failure = expect == Expect::Clean;
         let command =
-            Command { config, verb, targets, refresh, timeout, is_teardown: false, is_undone_on_failure };
+            Command { config, verb, reach, refresh, timeout, is_teardown: false, is_undone_on_failure };
         let (edited, upgraded) = (step.edited.clone(), earlier.is_some() && !step.providers.is_empty());
         let info = StepInfo { expect, expect_place, reconfigured, edited, upgraded, ..info };
         if step.compares {

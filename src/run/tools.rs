@@ -1,12 +1,13 @@
 //! Which binaries a job runs with.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+
 use std::sync::Arc;
 
 use super::choice::{Chooser, engine_source, refuse_old};
 use super::job::Job;
 use super::options::Options;
+use super::sdk;
 use crate::backend::programs_of;
 use crate::history::Tool;
 use crate::model::{EngineKind, Language, ProviderAddress, Source, Version};
@@ -70,6 +71,10 @@ impl StackTools {
             };
             let candidate = options.providers.iter().find(|(name, _)| address.is_named(name));
             let chosen = given(&self.choices);
+            let is_named = chosen.is_some() || candidate.is_some() || given(&job.suite.providers).is_some();
+            if self.program.indirect.contains(&address) && !is_named {
+                continue;
+            }
             self.candidates.extend(candidate.filter(|_| chosen.is_none()).map(|(name, _)| name.clone()));
             let pinned = |source: Source| {
                 let own = self.program.target_of(&address).and_then(|it| it.version.clone());
@@ -166,7 +171,8 @@ pub(super) struct JobTools {
     pub engine: Binary,
     /// This differs from `engine` only if the setup has no program for that one.
     pub setup_engine: Binary,
-    pub python: Option<PathBuf>,
+    /// The Python SDKs that the first step runs with, if they are not the user's own.
+    pub sdks: BTreeMap<String, String>,
     /// Each build that the steps use, in the order of first use.
     pub providers: Vec<(ProviderAddress, Binary)>,
     /// The builds that only the setup uses.
@@ -207,16 +213,17 @@ impl JobTools {
         let mut new = |builds: Vec<Binaries>| {
             builds.into_iter().flatten().filter(|(_, binary)| paths.insert(binary.path.clone())).collect()
         };
+        let mut pythons = Vec::new();
+        for (tools, providers) in tools.iter().zip(&all) {
+            pythons.push(sdk::python_for(&tools.program, providers, toolchain).await?);
+        }
+        let sdks = pythons.into_iter().next().flatten().map(|python| python.versions()).unwrap_or_default();
         let setup = all.split_off(steps);
-        let python = match [job.engine, setup_kind].contains(&EngineKind::Pulumi) {
-            true => Some(toolchain.pulumi_python().await?),
-            false => None,
-        };
         let setup_engine = binary(setup_kind).await?;
         for target in job.case.targets() {
             programs_of(&target, toolchain).await?;
         }
-        Ok(Self { engine, setup_engine, choosers, python, providers: new(all), setup_providers: new(setup) })
+        Ok(Self { engine, setup_engine, choosers, sdks, providers: new(all), setup_providers: new(setup) })
     }
 
     /// The version that a `known` entry's `versions` is held to.

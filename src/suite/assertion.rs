@@ -8,6 +8,7 @@ use super::model::{Assertion, Comparison, Subject};
 use super::reader::Reader;
 use super::values;
 use crate::api::{Direction, names};
+use crate::model::urn::Urn;
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, Query};
 
@@ -23,6 +24,10 @@ pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Res
     let (name, value) = fields.one_of(&["state", "output", "cloud", "calls"])?;
     let refuse = |keys: &[&str]| fields.refuse(keys, &format!("does not go with `{name}`"));
     let subject = match name {
+        "state" if let Some(urn) = Urn::parse(value.text()?) => {
+            refuse(&["params", "region", "where", "scope"])?;
+            Subject::State { stack: values::stack(fields)?, address: urn.address() }
+        }
         "state" => {
             refuse(&["params", "region", "where", "scope"])?;
             let parts = ADDRESS.captures(value.text()?).ok_or_else(|| {

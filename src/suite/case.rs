@@ -12,7 +12,7 @@ use super::reader::Reader;
 use super::values::{self, region};
 use super::{lag, program, step};
 use crate::history::{FindingKind, Known};
-use crate::model::{Constraint, EngineKind, Language, schema};
+use crate::model::{Constraint, EngineKind, Language, StateEdit, Verb, schema, urn};
 use crate::program::{Program, Programs};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, nearest, template};
@@ -92,6 +92,11 @@ fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), 
 
 /// Checks that asserted addresses appear in a program, since `exists: false` would always pass on a typo.
 fn check_subjects(case: &Case) -> Result<(), Problem> {
+    let is_new_name = |word: &str| {
+        case.engine_steps().any(
+            |step| matches!(&step.verb, Verb::EditState { edit: StateEdit::Rename(to), .. } if to == word),
+        )
+    };
     for step in case.all_steps() {
         let StepKind::Assert(assertion) = &step.kind else { continue };
         let (Subject::State { address: name, .. } | Subject::Output { name, .. }) = &assertion.subject else {
@@ -102,7 +107,9 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
         let has = |program: &Program, word: &str| {
             program.has_word(word) || program.language == Language::Pulumi && !name.ends_with(word)
         };
-        if let Some(word) = words.find(|word| !case.programs().any(|program| has(program, word))) {
+        if let Some(word) =
+            words.find(|word| !is_new_name(word) && !case.programs().any(|program| has(program, word)))
+        {
             let problem = step.problem(format!("no program of this case has `{word}`"));
             return Err(problem.hint("check its spelling"));
         }
@@ -120,6 +127,20 @@ fn check_engines(fields: &Fields<'_>, case: &Case) -> Result<(), Problem> {
     if runs_pulumi && case.backend != StateBackend::Local {
         let problem = fields.need("backend")?.problem("Pulumi keeps its state in a folder here");
         return Err(problem.hint("name the other engines in `engines`"));
+    }
+    let runs_terraform = case.program.of(EngineKind::Terraform).is_some()
+        && case.engines.as_ref().is_none_or(|engines| *engines != [EngineKind::Pulumi]);
+    for step in case.all_steps().filter(|_| runs_terraform) {
+        let StepKind::Engine(engine) = &step.kind else { continue };
+        let lacked = match &engine.verb {
+            Verb::EditState { edit: StateEdit::Unprotect, .. } => "`unprotect`",
+            // A targeted destroy always takes the dependents.
+            Verb::Apply { .. } | Verb::Plan { .. } if engine.reach.has_dependents => "`target_dependents`",
+            _ => continue,
+        };
+        return Err(step
+            .problem(format!("Terraform has no {lacked} here"))
+            .hint("give the case only a `pulumi` program"));
     }
     Ok(())
 }
@@ -164,7 +185,7 @@ fn known_entry(node: &Node) -> Result<KnownEntry, Problem> {
     let fields = schema::fields(node, "a `known` entry", "known")?;
     let known = Known {
         kind: kind(fields.need("kind")?)?,
-        resource: fields.read("resource", Node::string)?,
+        resource: fields.read("resource", |node| node.text().map(urn::address))?,
         count: fields.read("count", |node| node.whole(1))?.unwrap_or(1),
         place: node.place(),
     };

@@ -12,7 +12,7 @@ use crate::api::Operation;
 use crate::catalog::Catalog;
 use crate::history::{Expect, Known};
 use crate::model::{
-    CallPattern, Constraint, EngineKind, LagRule, Pending, Rule, Settings, Source, Targets, Verb,
+    CallPattern, Constraint, EngineKind, LagRule, Pending, Reach, Rule, Settings, Source, Targets, Verb,
 };
 use crate::program::{Program, Programs};
 use crate::support::yaml::Node;
@@ -191,7 +191,7 @@ pub struct EngineStep {
     pub faults: Vec<Rule>,
     pub expect: Expectations,
     pub timeout: Option<Duration>,
-    pub targets: Vec<String>,
+    pub reach: Reach,
     pub vars: Map<String, Value>,
     pub program: Option<Programs>,
     pub skips_refresh: bool,

@@ -5,7 +5,7 @@ use super::fault;
 use super::model::{EngineStep, Parallel, Step, StepKind};
 use super::reader::Reader;
 use super::values::PLACEHOLDERS;
-use crate::model::schema;
+use crate::model::{Action, schema};
 use crate::support::yaml::Node;
 use crate::support::{Problem, template};
 
@@ -37,7 +37,7 @@ pub(super) fn read(
     Ok(Parallel {
         branches,
         faults: fault::read_all(&fields, reader.api)?,
-        expect: fields.read("expect", |node| expectations(node, false))?.unwrap_or_default(),
+        expect: fields.read("expect", |node| expectations(node, Action::Parallel))?.unwrap_or_default(),
     })
 }
 

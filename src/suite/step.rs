@@ -11,7 +11,7 @@ use super::reader::Reader;
 use super::values::{self, PLACEHOLDERS, stack};
 use super::{assertion, edit, fault, parallel, program};
 use crate::api::names;
-use crate::model::{Pending, Verb, schema};
+use crate::model::{Action, Pending, Reach, StateEdit, Verb, schema};
 use crate::program::Programs;
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, template};
@@ -25,6 +25,7 @@ enum StepName {
     Refresh,
     Destroy,
     Import,
+    State,
     Cloud,
     Assert,
     Recover,
@@ -81,6 +82,7 @@ fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
         StepName::Refresh => command(|_, _, _| Ok(Verb::Refresh))?,
         StepName::Destroy => command(|_, _, _| Ok(Verb::Destroy))?,
         StepName::Import => command(import)?,
+        StepName::State => command(state)?,
         StepName::Cloud => StepKind::Cloud(cloud(&fields()?, reader)?.into()),
         StepName::Assert => StepKind::Assert(assertion::read(body, &fields()?, reader)?.into()),
         StepName::Recover => StepKind::Recover { stack: stack(&fields()?)?, pending: pending(&fields()?)? },
@@ -135,21 +137,33 @@ fn engine(read: ReadVerb, fields: &Fields<'_>, context: &mut Context<'_>) -> Res
     let verb = read(fields, &stack, context)?;
     let so_far = [context.first_program].into_iter().chain(context.programs.values());
     let programs = so_far.flat_map(|programs| &programs.0).collect_vec();
-    let is_plan = matches!(verb, Verb::Plan { .. });
+    let action = verb.action();
     fields.read("providers", |node| program::check_providers_used(node, &programs))?;
     Ok(EngineStep {
         verb,
         stack,
         faults: fault::read_all(fields, reader.api)?,
-        expect: fields.read("expect", |node| expectations(node, is_plan))?.unwrap_or_default(),
+        expect: fields.read("expect", |node| expectations(node, action))?.unwrap_or_default(),
         timeout: fields.read("timeout", Node::duration)?,
-        targets: fields.read("target", Node::strings)?.unwrap_or_default(),
+        reach: reach(fields)?,
         vars: fields.read("vars", |node| program::vars(node, &current))?.unwrap_or_default(),
         program: update,
         edited,
         compares: fields.read("compare", Node::boolean)?.unwrap_or(false),
         skips_refresh: fields.read("refresh", Node::boolean)? == Some(false),
         providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
+    })
+}
+
+fn reach(fields: &Fields<'_>) -> Result<Reach, Problem> {
+    if fields.get("target").is_none() {
+        fields.refuse(&["target_dependents"], "needs a `target`")?;
+    }
+    Ok(Reach {
+        targets: fields.read("target", Node::strings)?.unwrap_or_default(),
+        replaced: fields.read("replace", Node::strings)?.unwrap_or_default(),
+        has_dependents: fields.read("target_dependents", Node::boolean)?.unwrap_or(false),
+        continues_on_error: fields.read("continue_on_error", Node::boolean)?.unwrap_or(false),
     })
 }
 
@@ -171,9 +185,23 @@ fn import(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Pro
     Ok(Verb::Import { address: fields.need("address")?.string()?, id, identity, afresh })
 }
 
+fn state(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Problem> {
+    let (key, address) = fields.one_of(&["delete", "rename", "unprotect"])?;
+    if key != "rename" {
+        fields.refuse(&["to"], "goes only with `rename`")?;
+    }
+    let edit = match key {
+        "delete" => StateEdit::Delete,
+        "rename" => StateEdit::Rename(fields.need("to")?.string()?),
+        _ => StateEdit::Unprotect,
+    };
+    Ok(Verb::EditState { address: address.string()?, edit })
+}
+
 fn apply(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
     let Some(node) = fields.get("plan") else { return Ok(Verb::Apply { plan: None }) };
-    let changes = ["vars", "target", "refresh", "terraform", "pulumi", "providers", "edit", "compare"];
+    let changes =
+        ["vars", "target", "replace", "refresh", "terraform", "pulumi", "providers", "edit", "compare"];
     fields.refuse(&changes, "cannot change a saved plan")?;
     let name = node.string()?;
     let saved: Vec<_> =
@@ -195,6 +223,6 @@ fn cloud(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<CloudStep, Problem>
         operation,
         region: fields.read("region", values::region)?,
         keep: fields.read("keep", Node::boolean)?.unwrap_or(false),
-        expect: fields.read("expect", |node| expectations(node, false))?.unwrap_or_default(),
+        expect: fields.read("expect", |node| expectations(node, Action::Cloud))?.unwrap_or_default(),
     })
 }

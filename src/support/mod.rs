@@ -1,5 +1,6 @@
 //! Plumbing that knows nothing of clouds or engines.
 
+mod encoding;
 mod files;
 mod https;
 mod place;
@@ -13,6 +14,7 @@ pub mod template;
 mod text;
 pub mod yaml;
 
+pub use self::encoding::text_of;
 pub use self::files::{if_present, replace_file, unless_missing, write_whole};
 pub use self::https::client_builder;
 pub use self::place::Place;

@@ -25,7 +25,7 @@ pub(super) async fn binary(root: &Path, tool: &Tool, given: &Path) -> Result<Bin
     let version = match tool {
         Tool::Terraform | Tool::OpenTofu => Some(engine_version(&path, &["version", "-json"]).await?),
         Tool::Pulumi => Some(engine_version(&path, &["version"]).await?),
-        Tool::Provider(_) | Tool::Server { .. } | Tool::Moto | Tool::Botocore => None,
+        Tool::Provider(_) | Tool::Server { .. } | Tool::Moto | Tool::Botocore | Tool::Sdk(_) => None,
     };
     let sha256 = sha256(root, &path).await.map_err(|error| unusable(tool, &path, error))?;
     Ok(Binary { path, version, sha256 })

@@ -10,6 +10,7 @@ mod local;
 mod moto_lock;
 mod progress;
 mod pulumi;
+mod pulumi_lock;
 mod python;
 mod registry;
 mod remote;

@@ -1,4 +1,4 @@
-//! Pulumi: its CLI with a Python that has the SDKs, and its own plugins.
+//! Pulumi: its CLI, its Python SDKs, and its own plugins.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -8,17 +8,31 @@ use tokio::process::Command;
 use super::cache::Install;
 use super::conda::Conda;
 use super::error::Result;
-use super::python::{self, Packages};
+use super::moto_lock::PYTHON;
+use super::{pulumi_lock, python};
 use crate::model::Version;
-
-/// `docs/tools.md` has the command that writes it.
-const LOCK: &str = include_str!("pulumi.lock");
 
 /// Returns the CLI. The Python language host and the interpreter are beside it.
 pub async fn install(conda: &Conda, version: &Version, install: &Install) -> Result<PathBuf> {
-    let specs = ["pulumi-core", "pulumi-sdk-python"].map(|package| format!("{package} =={version}"));
-    let packages = Packages { conda: &[&specs[0], &specs[1]], locked: LOCK, module: "pulumi_aws" };
-    Ok(python::environment(conda, &packages, install).await?.with_file_name("pulumi"))
+    let [cli, host] = ["pulumi-core", "pulumi-sdk-python"].map(|package| format!("{package} =={version}"));
+    conda.environment(&install.folder, &[&cli, &host, &format!("python {PYTHON}.*")], install).await?;
+    Ok(install.folder.join("bin/pulumi"))
+}
+
+/// Makes the install's folder one for `PYTHONPATH`, and returns the SDK's `__init__.py`. A program imports little of an
+/// SDK, so nothing is compiled until then.
+pub async fn install_sdk(
+    conda: &Conda,
+    interpreter: &Path,
+    (package, version): (&str, &Version),
+    install: &Install,
+) -> Result<PathBuf> {
+    let prefix = install.scratch.join("uv-program");
+    conda.environment(&prefix, &[python::UV], install).await?;
+    let mut uv = python::pip_install(&prefix, &pulumi_lock::requirements(package, version), install)?;
+    uv.arg("--python").arg(interpreter).arg("--target").arg(&install.folder);
+    python::run(&mut uv, &format!("the Python SDK {package} {version}"), install).await?;
+    Ok(install.folder.join(package.replace('-', "_")).join("__init__.py"))
 }
 
 /// Has the CLI fetch a plugin, from where Pulumi publishes it or from `$STACKQUAKE_PULUMI_PLUGINS`.
@@ -39,12 +53,4 @@ pub async fn install_plugin(
     }
     python::run(&mut command, &format!("pulumi-{package} {version}"), install).await?;
     Ok(install.folder.join(format!("plugins/resource-{package}-v{version}/pulumi-resource-{package}")))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_lock_file_names_no_index() {
-        assert!(super::LOCK.contains("pulumi-aws==") && !super::LOCK.contains('/'));
-    }
 }

@@ -11,7 +11,7 @@ use super::conda::Conda;
 use super::error::{At, Result, ToolError};
 use super::moto_lock::{self, LOCK, PYTHON};
 
-const UV: &str = "uv 0.12.*";
+pub(super) const UV: &str = "uv 0.12.*";
 
 /// All that uv sees of the user's environment: how to reach a package index.
 const PASSED: [&str; 10] = [
@@ -50,59 +50,48 @@ pub(super) fn models_in(prefix: &Path) -> PathBuf {
     prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"))
 }
 
-/// What an environment holds besides Python.
-pub(super) struct Packages<'a> {
-    pub conda: &'a [&'a str],
-    /// Python packages, as the lines of a lock file.
-    pub locked: &'a str,
-    pub module: &'a str,
-}
-
-/// Returns the interpreter.
+/// Makes the install's folder an environment, proves that moto can be imported, and returns the interpreter.
 pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf> {
-    environment(conda, &Packages { conda: &[], locked: LOCK, module: "moto.server" }, install).await
+    create(conda, &install.folder, ("moto", LOCK), install).await?;
+    // This also compiles the part of the standard library that the server loads.
+    install.progress.stage("checking");
+    let interpreter = install.folder.join("bin/python");
+    run(Command::new(&interpreter).env_clear().args(["-I", "-c", "import moto.server"]), "moto", install)
+        .await?;
+    Ok(interpreter)
 }
 
 /// Keeps only botocore's `data` folder. uv needs a Python, which is removed with the scratch folder.
 pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf> {
     let (prefix, data) = (install.scratch.join("python"), install.folder.join("data"));
     let locked = &moto_lock::botocore_requirement();
-    create(conda, &prefix, &Packages { conda: &[], locked, module: "botocore" }, install).await?;
+    create(conda, &prefix, ("botocore", locked), install).await?;
     fs::rename(models_in(&prefix), &data).at(&data)?;
     Ok(data.join(MODELS_MARKER))
 }
 
-/// Makes the install's folder an environment, proves that its module can be imported, and returns the interpreter.
-pub(super) async fn environment(
-    conda: &Conda,
-    packages: &Packages<'_>,
-    install: &Install,
-) -> Result<PathBuf> {
-    create(conda, &install.folder, packages, install).await?;
-    // This also compiles the part of the standard library that the module loads.
-    install.progress.stage("checking");
-    let (interpreter, import) = (install.folder.join("bin/python"), format!("import {}", packages.module));
-    run(Command::new(&interpreter).env_clear().args(["-I", "-c", &import]), packages.module, install).await?;
-    Ok(interpreter)
+/// Fills `prefix` with Python, and with a package as the lines of a lock file give it.
+async fn create(conda: &Conda, prefix: &Path, (name, locked): (&str, &str), install: &Install) -> Result<()> {
+    conda.environment(prefix, &[&format!("python {PYTHON}.*"), UV], install).await?;
+    let mut command = pip_install(prefix, locked, install)?;
+    command.args(["--require-hashes", "--compile-bytecode", "--python"]).arg(prefix.join("bin/python"));
+    run(&mut command, name, install).await?;
+    let uv = prefix.join("bin/uv");
+    fs::remove_file(&uv).at(&uv)
 }
 
-/// Fills `prefix` with Python and the packages.
-async fn create(conda: &Conda, prefix: &Path, packages: &Packages<'_>, install: &Install) -> Result<()> {
-    conda
-        .environment(prefix, &[&[&format!("python {PYTHON}.*"), UV], packages.conda].concat(), install)
-        .await?;
-    let (uv, lock) = (prefix.join("bin/uv"), install.scratch.join("requirements.txt"));
-    fs::write(&lock, packages.locked).at(&lock)?;
-
-    install.progress.stage("fetching and compiling packages");
-    let mut command = Command::new(&uv);
+/// The command by which the uv at `prefix` installs just these requirements. It checks each hash that they have.
+pub(super) fn pip_install(prefix: &Path, requirements: &str, install: &Install) -> Result<Command> {
+    let file = install.scratch.join("requirements.txt");
+    fs::write(&file, requirements).at(&file)?;
+    install.progress.stage("fetching packages");
+    let mut command = Command::new(prefix.join("bin/uv"));
     command.env_clear().env("UV_SYSTEM_CERTS", "1");
     command.envs(FROM_PIP.iter().filter_map(|(pip, uv)| Some((uv, env::var_os(pip)?))));
     command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
-    command.args(["pip", "install", "--no-config", "--quiet", "--require-hashes", "--no-deps"]);
-    command.args(["--compile-bytecode", "--link-mode=hardlink", "--cache-dir=uv", "-r", "requirements.txt"]);
-    run(command.arg("--python").arg(prefix.join("bin/python")), packages.module, install).await?;
-    fs::remove_file(&uv).at(&uv)
+    command.args(["pip", "install", "--no-config", "--quiet", "--no-deps", "--link-mode=hardlink"]);
+    command.args(["--cache-dir=uv", "-r", "requirements.txt"]);
+    Ok(command)
 }
 
 pub(super) fn is_passed(name: &str) -> bool {

@@ -17,7 +17,7 @@ use super::progress::Progress;
 use super::python::{self, Python};
 use super::remote::Remote;
 use super::tool::Tool;
-use super::{files, local, moto_lock, pulumi, registry};
+use super::{files, local, moto_lock, pulumi, pulumi_lock, registry};
 use crate::model::{ProviderAddress, Source, Version};
 
 type Resolution = Arc<OnceCell<Result<Binary>>>;
@@ -76,12 +76,20 @@ impl Toolchain {
         Ok(marker.parent().unwrap_or(&marker).to_owned())
     }
 
-    /// The interpreter for Pulumi's programs: the user's own, or the one that comes with the pinned Pulumi.
+    /// The interpreter that the user has chosen for Pulumi's programs. It has its own SDKs.
+    pub fn users_python() -> Result<Option<PathBuf>> {
+        let own = env::var_os("STACKQUAKE_PULUMI_PYTHON").filter(|path| !path.is_empty());
+        own.map(|own| std::path::absolute(&own).at(Path::new(&own))).transpose()
+    }
+
+    /// The interpreter that comes with the pinned Pulumi. It has no SDK.
     pub async fn pulumi_python(&self) -> Result<PathBuf> {
-        match env::var_os("STACKQUAKE_PULUMI_PYTHON").filter(|path| !path.is_empty()) {
-            Some(own) => std::path::absolute(&own).at(Path::new(&own)),
-            None => Ok(self.pulumi().await?.path.with_file_name("python")),
-        }
+        Ok(self.pulumi().await?.path.with_file_name("python"))
+    }
+
+    /// The release of pulumi-aws to use for a major version.
+    pub fn aws_sdk(major: u64) -> Source {
+        pulumi_lock::nearest_aws(major).map_or(Source::Default, Source::Version)
     }
 
     fn pulumi(&self) -> BoxFuture<'_, Result<Binary>> {
@@ -167,6 +175,10 @@ impl Toolchain {
                 );
                 Err(ToolError::bad_input(format!("{tool} has no default version"), hint))
             }
+            (None, _) if matches!(tool, Tool::Sdk(_)) => Err(ToolError::bad_input(
+                format!("{tool} has no default version"),
+                format!("write {tool}=VERSION"),
+            )),
             (Some(pinned), _) if *source == Source::Default || source.allows(&pinned) => Ok(Some(pinned)),
             _ => {
                 let fits =
@@ -181,6 +193,10 @@ impl Toolchain {
         match &slot.tool {
             Tool::Moto => return python::install_moto(&remote.conda, &install).await,
             Tool::Botocore => return python::install_models(&remote.conda, &install).await,
+            Tool::Sdk(package) => {
+                let python = self.pulumi_python().await?;
+                return pulumi::install_sdk(&remote.conda, &python, (package, &slot.version), &install).await;
+            }
             Tool::Provider(address) if let Some(package) = address.pulumi_package() => {
                 let cli = self.pulumi().await?.path;
                 return pulumi::install_plugin(&cli, package, &slot.version, &install).await;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::error::{Result, ToolError};
-use super::moto_lock;
+use super::{moto_lock, pulumi_lock};
 use crate::model::target_file::is_package_word;
 use crate::model::{ProviderAddress, Version};
 use crate::support::nearest;
@@ -31,8 +31,11 @@ const PROVIDERS: [(&str, &str); 10] = [
 pub enum Tool {
     Terraform,
     OpenTofu,
-    /// The CLI, and a Python with the SDKs.
+    /// The CLI, with its language host for Python and an interpreter.
     Pulumi,
+    /// The Python SDK of Pulumi itself, or of one of its packages.
+    #[strum(to_string = "{0}.py")]
+    Sdk(String),
     /// Python, with moto and botocore installed.
     Moto,
     /// The API models, which are botocore's `data` folder.
@@ -71,7 +74,7 @@ impl Tool {
             Self::Pulumi => Some("pulumi-core".into()),
             Self::Provider(address) => address.is_hashicorp().then(|| address.executable()),
             Self::Server { package, .. } => Some(package.clone()),
-            Self::Moto | Self::Botocore => None,
+            Self::Moto | Self::Botocore | Self::Sdk(_) => None,
         }
     }
 
@@ -83,7 +86,7 @@ impl Tool {
             Self::Pulumi => file == "pulumi",
             Self::Provider(address) => address.is_executable(file),
             Self::Server { program, .. } => file == program,
-            Self::Moto | Self::Botocore => false,
+            Self::Moto | Self::Botocore | Self::Sdk(_) => false,
         }
     }
 }
@@ -91,7 +94,10 @@ impl Tool {
 fn pins() -> impl Iterator<Item = (Tool, String)> {
     let providers =
         PROVIDERS.map(|(name, version)| (Tool::Provider(ProviderAddress::hashicorp(name)), version));
-    let fixed = ENGINES.into_iter().chain(providers).chain([(Tool::Botocore, moto_lock::botocore_version())]);
+    let sdks = ["pulumi", "pulumi-aws"].into_iter();
+    let sdks = sdks.filter_map(|name| Some((Tool::Sdk(name.into()), pulumi_lock::versions(name).next()?)));
+    let models = [(Tool::Botocore, moto_lock::botocore_version())];
+    let fixed = ENGINES.into_iter().chain(sdks).chain(providers).chain(models);
     let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
     fixed.map(|(tool, version)| (tool, version.to_owned())).chain(moto)
 }
@@ -106,6 +112,11 @@ impl FromStr for Tool {
             "pulumi" => Self::Pulumi,
             "moto" | "python" => Self::Moto,
             "botocore" => Self::Botocore,
+            _ if let Some(name) =
+                text.strip_suffix(".py").filter(|it| it.starts_with("pulumi") && is_package_word(it)) =>
+            {
+                Self::Sdk(name.into())
+            }
             _ => match text
                 .split_once(':')
                 .filter(|(package, program)| is_package_word(package) && is_package_word(program))

@@ -107,3 +107,21 @@ fn retries_reach_every_configuration_of_the_provider() {
     );
     assert_eq!(project.run(&[]).verdicts(), ["pass"]);
 }
+
+#[test]
+fn an_engine_with_no_lock_file_locks_its_state_in_a_table() {
+    let project = Project::with(
+        r#"cases:
+  - name: a
+    backend: s3
+    terraform: resource "aws_iam_user" "it" { name = var.prefix }
+    steps:
+      - apply: { faults: [{ call: "iam:CreateUser", do: kill, when: before }] }
+      - plan: { expect: { error: state lock } }
+      - recover
+      - apply"#,
+    );
+    let ran = project.run(&[OLD]);
+    assert_eq!(ran.verdicts(), ["pass"], "{}", ran.text);
+    assert!(project.stored().contains("dynamodb:PutItem") && !project.stored().contains(".tflock"));
+}

@@ -137,11 +137,18 @@ fn no_secret_is_stored_and_the_adapter_is_named() {
 
 #[test]
 fn a_providers_panic_is_a_crash_with_its_stack() {
-    let ran =
-        project(&[USER], "apply: { faults: [{ call: iam:CreateUser, do: edit, remove: User }] }").run(&[]);
+    let project = project(&[USER], "apply: { faults: [{ call: iam:CreateUser, do: edit, remove: User }] }");
+    let ran = project.run(&[]);
     let finding = ran.finding();
     assert_eq!((ran.code, &finding["kind"], &finding["blame"]), (1, &json!("crash"), &json!("provider")));
     assert!(finding["detail"].as_str().unwrap().contains("nil pointer"));
+    assert_eq!(finding["urn"], "urn:pulumi:main::stackquake::aws:iam/user:User::u");
+    assert!(ran.text.contains("`up` failed") && finding["timeline"].to_string().contains("apply failed"));
+    let sent = project.stored();
+    assert!(
+        sent.contains("1. pulumi up --yes --skip-preview --refresh, with `edit` on iam:CreateUser"),
+        "{sent}"
+    );
 }
 
 #[test]
@@ -155,4 +162,61 @@ fn a_changed_password_replaces_the_login_profile_only_before_the_fix() {
     assert_eq!((bad.code, &bad.finding()["kind"]), (1, &json!("unstable-plan")));
     assert!(bad.finding()["consequences"].to_string().contains("EntityAlreadyExists"));
     assert_eq!(run("aws=5.47.0").verdicts(), ["pass"]);
+}
+
+#[test]
+fn a_later_release_has_its_panic_seen_and_its_delete_hooks_run() {
+    let project = Project::with(
+        "cases:\n- { name: a, pulumi: import pulumi, steps: [apply: { stack: crash }] }\n- { name: b, pulumi: import pulumi }",
+    );
+    let ran = project
+        .run(&["--engine", concat!("pulumi=", env!("CARGO_MANIFEST_DIR"), "/tests/e2e/later_pulumi.py")]);
+    assert_eq!(ran.verdicts(), ["fail", "pass"], "{}", ran.text);
+    assert!(ran.text.contains("crash: ") && ran.text.contains("| panic: planted"), "{}", ran.text);
+    assert!(project.stored().contains("pulumi destroy"));
+}
+
+/// The environment is as uv makes one: it has no pip. Its SDKs are those of the cache.
+#[test]
+fn a_project_runs_in_its_own_environment_with_a_secret_setting_and_is_left_as_it_was() {
+    let project = Project::with("cases: [{ name: a, pulumi: { dir: app }, settle: false }]");
+    let settings = "config:\n  aws:profile: live\n  token: { type: string, secret: true }\n";
+    project.write(
+        "app/Pulumi.yaml",
+        &format!("name: app\nruntime: {{ name: python, options: {{ toolchain: uv }} }}\n{settings}"),
+    );
+    project.write("app/__main__.py", "import team\n");
+    let (python, environment) = (installed("pulumi").with_file_name("python"), project.path("app/.venv"));
+    assert!(
+        Command::new(python)
+            .args(["-m", "venv", "--without-pip"])
+            .arg(&environment)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let packages = environment.join("lib/python3.12/site-packages");
+    let sdks = ["pulumi.py", "pulumi-aws.py"]
+        .map(|sdk| installed(sdk).ancestors().nth(2).unwrap().display().to_string());
+    std::fs::write(packages.join("sdks.pth"), sdks.join("\n")).unwrap();
+    std::os::unix::fs::symlink(format!("{}/pulumi", sdks[0]), packages.join("pulumi")).unwrap();
+    let library =
+        "import pulumi, pulumi_aws\npulumi_aws.iam.User('u', tags={'a': pulumi.Config().require('token')})";
+    std::fs::write(packages.join("team.py"), library).unwrap();
+    project.write("app/pyproject.toml", "[project]\ndependencies = [\"pulumi-aws>=7,<8\"]\n");
+    let files = || {
+        Vec::from_iter(
+            walkdir::WalkDir::new(project.path("app")).into_iter().map(|it| it.unwrap().into_path()),
+        )
+    };
+    let before = files();
+
+    let lacking = project.run(&[]);
+    assert_eq!(lacking.verdicts(), ["inconclusive"]);
+    assert!(lacking.text.contains("token") && lacking.text.contains("--var"), "{}", lacking.text);
+    let ran = project.run(&["--var", "token=planted-by-the-user"]);
+    assert_eq!(ran.verdicts(), ["pass"], "{}", ran.text);
+    let stored = project.stored() + &ran.text;
+    assert!(stored.contains("iam:CreateUser") && !stored.contains("planted-by"));
+    assert_eq!(files(), before);
 }

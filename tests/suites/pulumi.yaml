@@ -99,20 +99,87 @@ cases:
       - parallel: { branches: [apply: { stack: a }, apply: { stack: b }] }
       - assert: { cloud: "iam:GetGroup", params: { GroupName: "{{ prefix }}" }, path: length(Users), equals: 2 }
 
-  - name: another-type-is-refused
+  - name: any-type-or-function-is-served-by-its-name
+    pulumi: |
+      import pulumi
+      import pulumi_aws as aws
+
+      trust = aws.iam.get_policy_document(statements=[{
+          "actions": ["sts:AssumeRole"],
+          "principals": [{"type": "Service", "identifiers": ["lambda.amazonaws.com"]}],
+      }])
+      role = aws.iam.Role("it", assume_role_policy=trust.json)
+      code = pulumi.AssetArchive({"a.py": pulumi.StringAsset(f"revision = {pulumi.Config().require('revision')}")})
+      function = aws.lambda_.Function("it", role=role.arn, runtime="python3.12", handler="a.run", code=code)
+      aws.lambda_.Permission("it", function=function.name, action="lambda:InvokeFunction", principal="s3.amazonaws.com")
+      aws.ecr.Repository("UpperCase")
+      aws.ec2.InternetGateway("it")
+      aws.sfn.StateMachine("it", role_arn=role.arn, definition='{"StartAt": "a", "States": {"a": {"Type": "Succeed"}}}')
+      pulumi.export("account", aws.get_caller_identity().account_id)
+    steps:
+      - apply: { vars: { revision: 1 } }
+      - assert: { state: aws_internet_gateway.it.id, matches: "^igw-" }
+      - assert: { state: aws_lambda_function.it.function_name, matches: "^it-[0-9a-f]{7}$" }
+      - assert: { output: account, matches: "^[0-9]{12}$" }
+      - plan: { vars: { revision: 2 }, expect: { actions: { aws_lambda_function.it: update } } }
+    settle: false
+
+  - name: a-type-that-the-build-lacks-is-refused
+    pulumi: |
+      import pulumi
+      import pulumi_aws
+
+      pulumi.CustomResource("aws:iam/none:None", "it")
+    steps: [apply: { expect: { error: "this build of the provider has no aws_iam_none" } }]
+    settle: false
+
+  - name: components-explicit-providers-and-an-import-with-dependents
     pulumi: |
       import pulumi
       import pulumi_aws as aws
 
       prefix = pulumi.Config().require("prefix")
-      aws.iam.AccountAlias("it", account_alias=prefix)
-    steps: [apply: { expect: { error: "adapter does not serve aws:iam/accountAlias" } }]
+      west = aws.Provider("west", region="eu-west-1", profile="of-the-user")
+      team = pulumi.ComponentResource("acme:index:Team", "team")
+      topic = aws.sns.Topic("t", name=prefix, opts=pulumi.ResourceOptions(parent=team, provider=west))
+      aws.iam.Group("g", name=topic.name, opts=pulumi.ResourceOptions(parent=topic))
+      pulumi.export("arn", topic.arn)
+    steps:
+      - apply
+      - assert: { state: "urn:pulumi:dev::theirs::acme:index:Team$aws:sns/topic:Topic::t", path: arn, matches: eu-west-1 }
+      - import: { address: module.acme_team.aws_sns_topic.t, id: "{{ output.arn }}", afresh: true }
+      - assert: { calls: "sns:GetTopicAttributes", scope: step, at_least: 1 }
+      - plan: { expect: empty }
+    settle: false
 
-  - name: a-function-is-refused
-    pulumi: |
+  - name: a-failure-stops-the-rest-unless-the-step-continues
+    parallelism: 1
+    pulumi: &chain |
       import pulumi
       import pulumi_aws as aws
 
       prefix = pulumi.Config().require("prefix")
-      aws.get_caller_identity()
-    steps: [apply: { expect: { error: serves only resources } }]
+      aws.iam.Group("other", name=prefix)
+      user = aws.iam.User("u", name=prefix)
+      aws.iam.AccessKey("k", user=user.name)
+    steps:
+      - apply: &denied { faults: [{ call: "iam:CreateGroup", do: deny }], expect: failure }
+      - assert: { state: aws_iam_access_key.k, exists: false }
+      - apply: { <<: *denied, continue_on_error: true }
+      - assert: { state: aws_iam_access_key.k, exists: true }
+      - destroy: { target: aws_iam_user.u, expect: failure }
+      - destroy: { target: "aws:iam/user:User::u", target_dependents: true }
+      - assert: { state: aws_iam_access_key.k, exists: false }
+    settle: false
+
+  - name: a-protected-resource-goes-once-it-is-unprotected
+    pulumi: |
+      import pulumi
+      import pulumi_aws as aws
+
+      aws.iam.Group("g", opts=pulumi.ResourceOptions(protect=True))
+    steps:
+      - apply
+      - state: { delete: aws_iam_group.g, expect: { error: protected } }
+      - state: { unprotect: aws_iam_group.g }
+      - destroy

@@ -115,6 +115,10 @@ impl ApiOperation for AwsOperation {
         limits::find(self.shape(Direction::Input), name)
     }
 
+    fn status_path(&self) -> Option<String> {
+        self.nearest_status()
+    }
+
     fn paging(&self) -> Option<Paging> {
         paginators::of(self)
     }

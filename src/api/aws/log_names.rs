@@ -6,19 +6,32 @@ use super::models::{AwsApi, Entry};
 use super::operation::AwsOperation;
 use crate::support::squashed;
 
-/// The verbs that an error message's word can stand for, likeliest first.
-const VERBS: [(&str, &[&str]); 11] = [
-    ("creating", &["Create", "Put"]),
+/// The verbs that an error message's word can stand for, likeliest first. Any other word stands for its own stem.
+const VERBS: [(&str, &[&str]); 9] = [
+    ("creating", &["Create", "Put", "Run", "Register", "Allocate", "Request"]),
     ("launching", &["Run"]),
-    ("associating", &["Associate"]),
-    ("detaching", &["Detach"]),
-    ("listing", &["List"]),
-    ("putting", &["Put"]),
-    ("attaching", &["Attach"]),
-    ("updating", &["Update", "Put", "Modify"]),
+    ("updating", &["Update", "Put", "Modify", "Set"]),
     ("modifying", &["Modify", "Update"]),
-    ("deleting", &["Delete"]),
-    ("reading", &["Get", "Describe"]),
+    ("deleting", &["Delete", "Terminate", "Deregister", "Release"]),
+    ("reading", READS),
+    ("describing", READS),
+    ("getting", READS),
+    ("retrieving", READS),
+];
+const READS: &[&str] = &["Get", "Describe", "Head"];
+/// Names that providers' messages and types have for services, without their spaces, and the SDK's.
+const SERVICES: [(&str, &str); 11] = [
+    ("alb", "elbv2"),
+    ("lb", "elbv2"),
+    ("cloudwatch", "logs"),
+    ("cloudwatchevent", "events"),
+    ("cloudwatchevents", "events"),
+    ("cognito", "cognito-idp"),
+    ("config", "configservice"),
+    ("db", "rds"),
+    ("elasticsearch", "es"),
+    ("kinesisfirehose", "firehose"),
+    ("msk", "kafka"),
 ];
 /// No service and noun take more words than this together.
 const MAX_WORDS: usize = 8;
@@ -26,7 +39,13 @@ const MAX_WORDS: usize = 8;
 impl AwsApi {
     /// The service may be named by its id, as the SDKs do, by its endpoint, or as in the AWS CLI.
     pub(super) fn find_by_sdk_name(&self, service: &str, operation: &str) -> Option<AwsOperation> {
-        let (service, operation) = (squashed(service), squashed(operation));
+        self.find_among(service, &[operation.to_owned()])
+    }
+
+    /// The first of these operations that the service has.
+    fn find_among(&self, service: &str, operations: &[String]) -> Option<AwsOperation> {
+        let (service, operations) =
+            (squashed(service), operations.iter().map(|it| squashed(it)).collect_vec());
         let rank = |entry: &Entry| {
             let metadata = entry.metadata()?;
             let names = [&metadata.service_id, &entry.name, &metadata.endpoint_prefix];
@@ -35,7 +54,9 @@ impl AwsApi {
         let ranked = self.entries().filter_map(|entry| Some((rank(entry)?, entry)));
         ranked.sorted_by_key(|(rank, _)| *rank).find_map(|(_, entry)| {
             let service = entry.service().ok()?;
-            let name = service.operations.keys().find(|name| name.eq_ignore_ascii_case(&operation))?;
+            let name = operations
+                .iter()
+                .find_map(|it| service.operations.keys().find(|name| name.eq_ignore_ascii_case(it)))?;
             AwsOperation::find(&service, name)
         })
     }
@@ -43,17 +64,40 @@ impl AwsApi {
     /// The operation that "creating" and "IAM Role app", or `iam_role`, most likely stand for. The longest noun
     /// that fits wins, and EC2 is the service that goes unnamed.
     pub(super) fn find_by_words(&self, verb: &str, words: &str) -> Option<AwsOperation> {
-        let (_, verbs) = VERBS.iter().find(|(word, _)| *word == verb)?;
-        let words = words.split([' ', '_']).filter(|word| !word.is_empty()).take(MAX_WORDS).collect_vec();
+        let stem = verb.strip_suffix("ing")?;
+        let with_e = format!("{stem}e");
+        let own = [stem, &with_e, &stem[..stem.floor_char_boundary(stem.len().saturating_sub(1))]];
+        let verbs = VERBS.iter().find(|(word, _)| *word == verb).map_or(&own[..], |(_, verbs)| verbs);
+        let tagged = words.strip_prefix("tags for ");
+        let words = tagged
+            .unwrap_or(words)
+            .split([' ', '_'])
+            .filter(|word| !word.is_empty())
+            .take(MAX_WORDS)
+            .collect_vec();
         let mut spans = (1..=words.len()).rev().flat_map(|end| (0..end).map(move |start| (start, end)));
         spans.find_map(|(start, end)| {
             let noun = words[start..end].concat();
             // In "IAM User Login Profile", a parent's name stands between the service and the noun.
             let mut services: Vec<_> = (1..=start).rev().map(|last| words[..last].concat()).collect();
+            // In "Auto Scaling Group", the service's name is a part of the noun.
+            services.extend((1..end).filter(|_| start == 0).map(|last| words[..last].concat()));
             services.extend((start == 0).then(|| "ec2".to_owned()));
-            let names = verbs.iter().flat_map(|verb| [format!("{verb}{noun}"), format!("{verb}{noun}s")]);
-            let mut calls = services.iter().cartesian_product(names);
-            calls.find_map(|(service, name)| self.find_by_sdk_name(service, &name))
+            let other = |name: &String| {
+                SERVICES.iter().find(|(own, _)| *own == squashed(name)).map(|it| it.1.to_owned())
+            };
+            services.extend(services.iter().filter_map(other).collect_vec());
+            let forms = match tagged {
+                Some(_) => ["TagsFor*", "*Tags", "TagsForResource", "TagsOfResource", "Tags"],
+                None => ["*", "*s", "*Attributes", "DB*", "DB*s"],
+            };
+            let nouns = forms.map(|form| form.replace('*', &noun));
+            let names = verbs
+                .iter()
+                .cartesian_product(&nouns)
+                .map(|(verb, noun)| format!("{verb}{noun}"))
+                .collect_vec();
+            services.iter().find_map(|service| self.find_among(service, &names))
         })
     }
 }

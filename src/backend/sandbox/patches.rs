@@ -33,6 +33,7 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
         "sqs:SetQueueAttributes" if call.params["Attributes"]["Policy"].is_null() => {
             keep_policy(link, call).await
         }
+        "stepfunctions:ValidateStateMachineDefinition" => Ok(validate_definition(call)),
         _ => Ok(link.send(request, Some(call)).await),
     };
     reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")))
@@ -65,6 +66,18 @@ async fn update_login_profile(link: &Link, call: &Call) -> Result<Reply> {
         params[name] = value.clone();
     }
     link.call("iam:UpdateLoginProfile", call, &params).await
+}
+
+/// moto lacks this check, which the provider makes in every plan. Only the outline of a definition is checked here.
+fn validate_definition(call: &Call) -> Reply {
+    let definition: Value = serde_json::from_str(&plain_text(&call.params["definition"])).unwrap_or_default();
+    let output = match definition["States"][plain_text(&definition["StartAt"])].is_object() {
+        true => json!({ "result": "OK", "diagnostics": [] }),
+        false => json!({ "result": "FAIL", "diagnostics": [
+            { "severity": "ERROR", "code": "SCHEMA_VALIDATION_FAILED", "message": "`StartAt` names no state" },
+        ] }),
+    };
+    Reply::success(call, output)
 }
 
 /// moto fails on a role that is not in the profile, where IAM says that there is no such thing.

@@ -1,136 +1,154 @@
 //! Pulumi's commands. Each refreshes first, as Terraform's do, so that a step means the same under both.
 
-use std::ffi::OsString;
+use std::collections::HashMap;
+use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use itertools::Itertools;
+use parking_lot::Mutex;
 
+use super::arguments::{self, Names};
+use super::checkpoint::Checkpoint;
+use super::provider::WarmProviders;
 use super::state::{self, Deployment};
 use super::workspace::Workspace;
-use super::{events, types};
-use crate::engine::child;
+use super::{adapter, events};
+use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::Exit;
-use crate::model::{Pending, State, Verb};
+use crate::model::{Pending, Reach, State, Verb};
 use crate::proxy::StepProxy;
-use crate::support::{if_present, one_line, unless_missing};
+use crate::support::{if_present, one_line, shell_word, unless_missing, write_whole};
 
-/// The timeout of commands that no step asked for, such as `stack init` and `cancel`.
+/// The timeout of commands that no step asked for, such as `stack export` and `cancel`.
 const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(300));
 
 pub struct Pulumi {
     host: Host,
     /// Held while a command is prepared, and not while it runs.
     layout: tokio::sync::Mutex<(Workspace, Option<Config>)>,
+    providers: WarmProviders,
+    /// What each saved plan was aimed at. The update that follows it must be aimed at the same.
+    plans: Mutex<HashMap<String, Reach>>,
 }
 
 impl Pulumi {
     pub fn new(host: Host) -> Result<Self> {
-        Ok(Self { layout: (Workspace::new(&host)?, None).into(), host })
+        let (providers, plans) = Default::default();
+        Ok(Self { layout: (Workspace::new(&host)?, None).into(), host, providers, plans })
     }
 
     async fn prepare(&self, config: &Config) -> Result<Workspace> {
         let failed = "cannot lay out the program in the scratch folder";
         let (workspace, old) = &mut *self.layout.lock().await;
-        if old.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program)) {
-            workspace.replace_program(config).context(failed)?;
+        let is_new = old.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
+        if is_new {
+            workspace.replace_program(&config.program).context(failed)?;
         }
-        if old.as_ref().is_none_or(|old| !old.has_providers_of(config)) {
+        if is_new || old.as_ref().is_some_and(|old| !old.has_providers_of(config)) {
             workspace.link_plugins(config, &self.host).context(failed)?;
         }
         if old.is_none() {
-            self.run_internal(workspace, &["stack", "init", "--secrets-provider=passphrase"], None).await?;
-            workspace.note_salt()?;
+            workspace.create_stack().context(failed)?;
         }
         *old = Some(config.clone());
         workspace.for_command(config, &self.host.region).context(failed)
     }
 
-    /// Runs a command that no step asked for, and returns its output. With no `step_proxy` it reaches no cloud.
-    async fn run_internal(
+    async fn run(
+        &self,
+        (workspace, config): (&Workspace, &Config),
+        mut command: tokio::process::Command,
+        limit: TimeLimit,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Finished> {
+        let socket = workspace.file("socket");
+        let attached = self.providers.attach(&self.host, config, socket.clone(), proxy).await;
+        command.envs(attached.is_some().then_some((adapter::SOCKET, socket)));
+        let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
+        let is_orderly =
+            !proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
+        if let Some(attached) = attached {
+            finished.stderr += &self.providers.detach(attached, is_orderly).await?;
+        }
+        Ok(finished)
+    }
+
+    /// Runs a command that no step asked for and that reaches no cloud, and returns its output.
+    async fn run_internal(&self, workspace: &Workspace, words: &[&str]) -> Result<String> {
+        let command = workspace.command(&self.host, words)?;
+        output_of(words[0], child::run(command, &self.host, INTERNAL_TIMEOUT, None).await?)
+    }
+
+    /// Runs a step's command as it stands.
+    async fn run_step(
         &self,
         workspace: &Workspace,
-        words: &[&str],
-        step_proxy: Option<&Arc<StepProxy>>,
-    ) -> Result<String> {
-        let command = workspace.command(&self.host, words)?;
-        let finished = child::run(command, &self.host, INTERNAL_TIMEOUT, step_proxy).await?;
-        step_proxy.inspect(|step_proxy| _ = step_proxy.release_processes());
-        let error = one_line(&finished.stderr);
-        ensure!(finished.exit == Exit::Succeeded, "`pulumi {}` failed: {error}", words[0]);
-        Ok(finished.stdout)
-    }
-
-    async fn arguments(&self, workspace: &Workspace, command: &Command) -> Result<Vec<OsString>> {
-        let refresh = if command.refresh { "--refresh" } else { "--refresh=false" };
-        let words: &[&str] = match &command.verb {
-            Verb::Apply { .. } => &["up", "--yes", "--skip-preview", refresh],
-            Verb::Plan { .. } => &["preview", refresh],
-            Verb::Refresh => &["refresh", "--yes", "--skip-preview"],
-            Verb::Destroy => &["destroy", "--yes", "--skip-preview", refresh],
-            Verb::Import { .. } => {
-                &["import", "--yes", "--skip-preview", "--protect=false", "--generate-code=false"]
-            }
-        };
-        let mut arguments: Vec<OsString> = words.iter().map(Into::into).collect();
-        arguments.extend(command.config.parallelism.map(|count| format!("--parallel={count}").into()));
-        for target in &command.targets {
-            arguments.extend(["--target".into(), self.urn(workspace, target)?.into()]);
+        command: &Command,
+        words: &[String],
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Executed> {
+        let (log, mut child) = (workspace.file("events"), workspace.command(&self.host, words)?);
+        if !matches!(command.verb, Verb::EditState { .. }) {
+            child.arg("--event-log").arg(&log).arg("--config-file").arg(workspace.file("config.yaml"));
         }
         match &command.verb {
-            Verb::Apply { plan: Some(name) } => {
-                arguments.extend(["--plan".into(), workspace.plan_file(name).into()])
+            Verb::Apply { plan: Some(name) } | Verb::Plan { save: Some(name) } => {
+                let flag = if matches!(command.verb, Verb::Plan { .. }) { "--save-plan" } else { "--plan" };
+                child.env("PULUMI_EXPERIMENTAL", "true").arg(flag).arg(workspace.plan_file(name));
             }
-            Verb::Plan { save: Some(name) } => {
-                arguments.extend(["--save-plan".into(), workspace.plan_file(name).into()])
+            Verb::Destroy if stored(workspace).is_some_and(|it| it.has_delete_hooks) => {
+                child.arg("--run-program");
             }
-            Verb::Import { address, id, identity, afresh } => {
-                ensure!(identity.is_null(), "Pulumi imports by `id`, and not by `identity`");
-                let urn = self.urn(workspace, address)?;
-                if *afresh {
-                    let checkpoint = workspace.checkpoint();
-                    std::fs::write(
-                        &checkpoint,
-                        state::without_dependencies_on(&std::fs::read(&checkpoint)?, &urn)?,
-                    )?;
-                    self.run_internal(workspace, &["state", "delete", "--yes", &urn], None).await?;
-                }
-                let (token, name) = types::split_urn(&urn).context("that is not a URN")?;
-                arguments.extend([token, name, id].map(Into::into));
-            }
-            Verb::Apply { plan: None } | Verb::Plan { save: None } | Verb::Refresh | Verb::Destroy => {}
+            _ => {}
         }
-        Ok(arguments)
+        let running = self.run((workspace, &command.config), child, command.timeout, proxy);
+        let (finished, events) = events::during(&log, proxy, running).await?;
+        self.layout.lock().await.0.note_salt(workspace);
+        let mut outcome = events.outcome(&finished, matches!(command.verb, Verb::Refresh));
+        outcome.command = Some(format!("pulumi {}", words.iter().map(|word| shell_word(word)).join(" ")));
+        let mut refreshed = None;
+        if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
+            refreshed =
+                self.deployment(workspace).await?.ok().map(|stored| stored.refreshed(&events.refreshed()));
+        }
+        Ok(Executed { outcome, refreshed, log: finished.stdout + &finished.stderr })
     }
 
-    /// The URN of a resource that the state knows, or of a new one whose type is in the table.
-    fn urn(&self, workspace: &Workspace, address: &str) -> Result<String> {
-        let mut urns = stored(workspace).map(|stored| stored.urns).unwrap_or_default().into_iter();
-        let new = || {
-            let (type_name, name) = address.split_once('.')?;
-            Some(workspace.urn(types::TYPES.iter().find(|known| known.name == type_name)?.token, name))
-        };
-        let by_token = || address.rsplit_once("::").map(|(token, name)| workspace.urn(token, name));
-        let known = urns.find(|urn| types::address(urn).as_deref() == Some(address));
-        let hint = "write its token and name, as in `aws:iam/role:Role::app`";
-        let urn = known.or_else(new).or_else(by_token);
-        urn.with_context(|| format!("Pulumi's name for `{address}` is not known; {hint}"))
+    async fn import_afresh(
+        &self,
+        workspace: &Workspace,
+        command: &Command,
+        (urn, words): (&str, &[String]),
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Executed> {
+        let read = || Checkpoint::parse(&fs::read(workspace.checkpoint())?);
+        let write = |checkpoint: Checkpoint| write_whole(&workspace.checkpoint(), &checkpoint.bytes());
+        let before = read()?;
+        write(before.without(urn)?)?;
+        let executed = self.run_step(workspace, command, words, proxy).await?;
+        if executed.outcome.succeeded() {
+            write(before.with_imported(urn, &read()?)?)?;
+        } else if command.is_undone_on_failure {
+            write(before)?;
+        }
+        Ok(executed)
     }
 
     /// The checkpoint is read as it is. Only its secrets need the engine.
     async fn deployment(&self, workspace: &Workspace) -> Result<Result<Deployment, String>> {
         let damaged = |error| format!("the checkpoint is damaged: {error}");
-        let Some(bytes) = if_present(std::fs::read(workspace.checkpoint()))? else {
+        let Some(bytes) = if_present(fs::read(workspace.checkpoint()))? else {
             return Ok(Err("the checkpoint is gone".into()));
         };
         let stored = state::parse(&bytes).map_err(damaged);
         if !stored.as_ref().is_ok_and(|stored| stored.has_encrypted_values) {
             return Ok(stored);
         }
-        let exported = self.run_internal(workspace, &["stack", "export", "--show-secrets"], None).await?;
+        let exported = self.run_internal(workspace, &["stack", "export", "--show-secrets"]).await?;
         Ok(state::parse(exported.as_bytes()).map_err(damaged))
     }
 
@@ -139,8 +157,13 @@ impl Pulumi {
     }
 }
 
+fn output_of(verb: &str, finished: Finished) -> Result<String> {
+    ensure!(finished.exit == Exit::Succeeded, "`pulumi {verb}` failed: {}", one_line(&finished.stderr));
+    Ok(finished.stdout)
+}
+
 fn stored(workspace: &Workspace) -> Option<Deployment> {
-    state::parse(&std::fs::read(workspace.checkpoint()).ok()?).ok()
+    state::parse(&fs::read(workspace.checkpoint()).ok()?).ok()
 }
 
 #[async_trait]
@@ -148,32 +171,26 @@ impl Engine for Pulumi {
     async fn execute(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
         let workspace = self.prepare(&command.config).await?;
         if command.is_teardown && stored(&workspace).is_some_and(|stored| stored.has_protected_resources) {
-            self.run_internal(&workspace, &["state", "unprotect", "--all", "--yes"], None).await?;
+            self.run_internal(&workspace, &["state", "unprotect", "--all", "--yes"]).await?;
         }
-        let log = workspace.file("events");
-        let is_undoable =
-            command.is_undone_on_failure && matches!(command.verb, Verb::Import { afresh: true, .. });
-        let before = is_undoable.then(|| std::fs::read(workspace.checkpoint())).transpose()?;
-        let mut arguments = self.arguments(&workspace, command).await?;
-        arguments.extend(["--event-log".into(), log.clone().into()]);
-        arguments.extend(["--config-file".into(), workspace.file("config.yaml").into()]);
-        let mut child = workspace.command(&self.host, &arguments)?;
-        if matches!(&command.verb, Verb::Apply { plan: Some(_) } | Verb::Plan { save: Some(_) }) {
-            child.env("PULUMI_EXPERIMENTAL", "true");
+        let reach = match &command.verb {
+            Verb::Apply { plan: Some(name) } => Reach {
+                continues_on_error: command.reach.continues_on_error,
+                ..self.plans.lock().get(name).cloned().unwrap_or_default()
+            },
+            _ => command.reach.clone(),
+        };
+        if let Verb::Plan { save: Some(name) } = &command.verb {
+            self.plans.lock().insert(name.clone(), reach.clone());
         }
-        let running = child::run(child, &self.host, command.timeout, Some(step_proxy));
-        let (finished, events) = events::during(&log, step_proxy, running).await?;
-        step_proxy.release_processes();
-        let outcome = events.outcome(&finished);
-        if let Some(before) = before.filter(|_| !outcome.succeeded()) {
-            std::fs::write(workspace.checkpoint(), before)?;
+        let names = Names::new(&workspace, &command.config);
+        let words = arguments::of(command, &reach, &names)?;
+        match &command.verb {
+            Verb::Import { address, afresh: true, .. } => {
+                self.import_afresh(&workspace, command, (&names.urn(address)?, &words), step_proxy).await
+            }
+            _ => self.run_step(&workspace, command, &words, step_proxy).await,
         }
-        let mut refreshed = None;
-        if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
-            refreshed =
-                self.deployment(&workspace).await?.ok().map(|stored| stored.refreshed(&events.refreshed()));
-        }
-        Ok(Executed { outcome, refreshed, log: finished.stdout + &finished.stderr })
     }
 
     async fn state(&self) -> Result<Result<State, String>> {
@@ -188,13 +205,13 @@ impl Engine for Pulumi {
         let workspace = self.prepare(config).await?;
         let mut done = Vec::new();
         if workspace.is_locked() {
-            self.run_internal(&workspace, &["cancel", "--yes"], None).await?;
+            self.run_internal(&workspace, &["cancel", "--yes"]).await?;
             done.push("cleared the state lock that a command left".into());
         }
         let Recovery::Full(how) = how else { return Ok(done) };
         let (checkpoint, stored) = (workspace.checkpoint(), self.deployment(&workspace).await?);
         let backup = checkpoint.with_extension("json.bak");
-        if stored.is_err() && unless_missing(std::fs::copy(backup, checkpoint))? {
+        if stored.is_err() && unless_missing(fs::copy(backup, checkpoint))? {
             done.push("restored the state from the engine's backup".into());
         }
         let pending = stored.ok().and_then(|stored| stored.state.pending).unwrap_or_default();
@@ -208,19 +225,20 @@ impl Engine for Pulumi {
             }
             Pending::Edit => {
                 let file = workspace.file("export.json").to_string_lossy().into_owned();
-                self.run_internal(&workspace, &["stack", "export", "--file", &file], None).await?;
+                self.run_internal(&workspace, &["stack", "export", "--file", &file]).await?;
                 words = ["stack", "import", "--file", &file].map(Into::into).into();
                 "`stack export` and `stack import`"
             }
             Pending::Import(ids) => {
                 for (address, id) in ids {
-                    let pair = [self.urn(&workspace, address)?, id.clone()];
+                    let pair = [Names::new(&workspace, config).urn(address)?, id.clone()];
                     words.extend(pair.map(|word| format!("--import-pending-creates={word}")));
                 }
                 "`refresh --import-pending-creates`"
             }
         };
-        self.run_internal(&workspace, &words.iter().map(String::as_str).collect_vec(), Some(proxy)).await?;
+        let command = workspace.command(&self.host, &words)?;
+        output_of(&words[0], self.run((&workspace, config), command, INTERNAL_TIMEOUT, proxy).await?)?;
         let addresses = pending.iter().map(|pending| &pending.address).join(", ");
         done.push(format!("ran {way} for what was pending on {addresses}"));
         Ok(done)

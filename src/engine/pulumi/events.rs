@@ -5,25 +5,31 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
+use itertools::Itertools;
 use nix::sys::stat::Mode;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe;
 
-use super::{state, types};
+use super::properties::SIGNATURE;
+use super::{errors, state};
 use crate::engine::child::Finished;
 use crate::engine::terraform::panic_in;
 use crate::history::{
     Change, ChangeKind, Diagnostic, Difference, Exit, Outcome, PanicSite, Seconds, Source, Work,
 };
+use crate::model::urn;
 use crate::proxy::StepProxy;
-use crate::support::{leaves, one_line};
+use crate::support::leaves;
 
 /// An event's own time is in whole seconds, so it is timed as it arrives. That can be this much too late.
 const LATENESS: Seconds = 0.1;
 const LOCKED: &str = "the stack is currently locked";
 /// How the engine words the loss of a plugin.
-const DEATHS: [&str; 3] = ["error reading from server", "connection refused", "exited prematurely"];
+const DEATHS: [&str; 2] = ["error reading from server", "connection refused"];
+/// From 3.144 the engine reports that loss in errors of its own, and then gives all that the plugin printed.
+const EXITED: &str = "exited prematurely";
+const DUMP: &str = "streams of the plugin:";
 
 /// Each event, with the earliest and the latest time at which it can have happened.
 pub(super) struct Events(Vec<(Seconds, Seconds, Value)>);
@@ -65,13 +71,21 @@ pub(super) async fn during(
 
 impl Events {
     /// Any exit code but 0 is a failure: releases differ in which they use, and the events say more.
-    pub fn outcome(&self, finished: &Finished) -> Outcome {
+    pub fn outcome(&self, finished: &Finished, is_refresh: bool) -> Outcome {
         let mut outcome = Outcome { exit: finished.exit, ..Outcome::default() };
         let (mut plan, mut printed) = (Vec::<Change>::new(), String::new());
         for (earliest, latest, event) in &self.0 {
             let begun = &event["resourcePreEvent"];
             let change = planned(&begun["metadata"]);
-            plan.extend(change.filter(|new| plan.iter().all(|old| old.address != new.address)));
+            match change.map(|new| (plan.iter().position(|old| old.address == new.address), new)) {
+                Some((None, new)) => plan.push(new),
+                // From 3.174 one run can import a resource and then update it.
+                Some((Some(at), new)) if plan[at].kind == ChangeKind::Import => plan[at] = new,
+                _ => {}
+            }
+            let urn = begun["metadata"]["urn"].as_str().map(str::to_owned);
+            outcome.urns.extend(address(&begun["metadata"]).zip(urn));
+            outcome.state_changes.extend(state_changes(&event["resOutputsEvent"]["metadata"], is_refresh));
             outcome.work.extend(work(&begun["metadata"], *earliest).filter(|_| begun["planning"] != true));
             for (name, completed) in [("resOutputsEvent", true), ("resOpFailedEvent", false)] {
                 let Some(ended) = work(&event[name]["metadata"], 0.0) else { continue };
@@ -85,11 +99,15 @@ impl Events {
             let is_summary =
                 message.trim_end().ends_with(" failed") && message.split_whitespace().count() <= 2;
             match diagnostic["severity"].as_str() {
+                Some("error")
+                    if diagnostic["urn"].is_null() && (outcome.provider_died || message.contains(EXITED)) =>
+                {
+                    outcome.provider_died = true;
+                    printed += &format!("\n{}", message.split_once(DUMP).map_or(message, |(_, dump)| dump));
+                }
                 Some("error") if !is_summary => {
                     let urn = diagnostic["urn"].as_str().filter(|urn| !urn.contains("::pulumi:"));
-                    outcome
-                        .errors
-                        .push(Diagnostic::classify(urn.and_then(types::address), one_line(message)));
+                    outcome.errors.push(Diagnostic::classify(urn.map(urn::address), errors::plain(message)));
                 }
                 // What a plugin prints comes a line at a time.
                 Some("info#err") => printed += &format!("{}\n", message.trim_end_matches('\n')),
@@ -99,16 +117,17 @@ impl Events {
         outcome.plan = outcome.succeeded().then_some(plan);
         outcome.panic =
             panic_in(&printed).or_else(|| panic_in(&finished.stderr)).filter(|_| !outcome.succeeded());
-        if let Some((_, own)) = finished.stderr.split_once("The Pulumi CLI encountered a fatal error") {
-            outcome.panic = Some(format!("!!! PULUMI CRASH{own}"));
+        if let Some((_, own)) = finished.stderr.split_once("The Pulumi CLI encountered a") {
+            outcome.panic = Some(format!("!!! PULUMI CRASH:{own}"));
         }
         if outcome.exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
             let text = finished.stderr.split_once("error: ").map_or(&*finished.stderr, |(_, error)| error);
-            outcome.errors.push(Diagnostic::classify(None, one_line(text)));
+            outcome.errors.push(Diagnostic::classify(None, errors::plain(text)));
         }
         outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
         let says = |words: &str| outcome.errors.iter().any(|error| error.message.contains(words));
-        (outcome.locked_out, outcome.provider_died) = (says(LOCKED), DEATHS.into_iter().any(says));
+        (outcome.locked_out, outcome.provider_died) =
+            (says(LOCKED), outcome.provider_died || DEATHS.into_iter().any(says));
         outcome
     }
 
@@ -130,7 +149,25 @@ impl Events {
 
 fn address(step: &Value) -> Option<String> {
     let is_cloud = state::is_cloud(&step["new"]) || state::is_cloud(&step["old"]);
-    types::address(step["urn"].as_str().filter(|_| is_cloud)?)
+    step["urn"].as_str().filter(|_| is_cloud).map(urn::address)
+}
+
+/// What a finished step did to the state alone.
+fn state_changes(step: &Value, is_refresh: bool) -> Vec<String> {
+    let (old, new) = (&step["old"], &step["new"]);
+    let Some(own) = address(step) else {
+        let is_stack = step["type"] == state::STACK && step["op"] == "same" && !is_refresh;
+        let sides = [old, new].map(|side| side["outputs"].as_object().filter(|_| is_stack));
+        let names = sides.into_iter().flatten().flat_map(|outputs| outputs.keys()).unique();
+        let changed = names.filter(|name| old["outputs"][name] != new["outputs"][name]);
+        return changed.map(|name| format!("change the output {name}")).collect();
+    };
+    let change = match (step["op"].as_str(), old["urn"].as_str().map(urn::address)) {
+        (Some(op @ ("update" | "delete")), _) if is_refresh => format!("{op} {own} in the state"),
+        (Some("same" | "update"), Some(from)) if from != own => format!("move {from} to {own}"),
+        _ => return Vec::new(),
+    };
+    vec![change]
 }
 
 fn planned(step: &Value) -> Option<Change> {
@@ -147,9 +184,9 @@ fn planned(step: &Value) -> Option<Change> {
     let mut change = Change::new(address(step)?, kind);
     for key in leaves(attributes) {
         let (name, before, after) =
-            (types::snake(key), &step["old"]["outputs"][key], &step["new"]["inputs"][key]);
+            (urn::snake(key), &step["old"]["outputs"][key], &step["new"]["inputs"][key]);
         // A secret is an object with a signature. The engine sends every input as the program worked it out.
-        if ![before, after].iter().any(|value| value.to_string().contains(types::SIGNATURE)) {
+        if ![before, after].iter().any(|value| value.to_string().contains(SIGNATURE)) {
             let differences = Difference::between(&name, before, after, &Value::Null).into_iter();
             change.differences.extend(differences.map(|it| Difference { source: Source::Expression, ..it }));
         }
@@ -166,7 +203,7 @@ fn work(step: &Value, started: Seconds) -> Option<Work> {
         "import" | "import-replacement" => ChangeKind::Import,
         _ => return None,
     };
-    let type_name = types::type_name(step["type"].as_str()?);
+    let type_name = urn::type_name(step["type"].as_str()?);
     Some(Work { address: address(step)?, type_name, kind, started, ended: None, completed: false })
 }
 
@@ -199,7 +236,7 @@ mod tests {
     }
 
     fn outcome(exit: Exit, stderr: &str, all: &[Value]) -> Outcome {
-        events(all).outcome(&Finished { exit, stdout: String::new(), stderr: stderr.into() })
+        events(all).outcome(&Finished { exit, stdout: String::new(), stderr: stderr.into() }, false)
     }
 
     #[test]
@@ -303,6 +340,29 @@ mod tests {
             told("The Pulumi CLI encountered a fatal error. This is a bug!", &[]),
             (false, false, Some(true))
         );
+    }
+
+    /// The events have the shapes that `plugin.go` gives them in 3.144 and from 3.165.
+    #[test]
+    fn a_later_release_gives_a_panic_in_its_dump_of_the_plugins_output() {
+        let dump = "panic: runtime error\ngoroutine 1 [running]:\n";
+        let error = |message: &str| json!({"diagnosticEvent": {"severity": "error", "message": message, "streamID": 3}});
+        let parts = [
+            "\n\n Detected that aws exited prematurely.\n",
+            "A bug in the provider.\n",
+            "The streams of the plugin:",
+            dump,
+        ];
+        for reported in [parts.map(error).to_vec(), vec![error(&parts.concat())]] {
+            let before =
+                [diagnostic("debug", "", "panic: runtime error\n"), diagnostic("error", &urn("a"), "EOF")];
+            let outcome = outcome(Exit::Failed, "", &[&before[..], &reported].concat());
+            assert_eq!((outcome.panic.as_deref(), outcome.provider_died), (Some(dump.trim_end()), true));
+            assert_eq!(outcome.errors.len(), 1);
+        }
+        let failed =
+            outcome(Exit::Failed, "", &[diagnostic("debug", "", "panic: only a word\n"), error("denied")]);
+        assert_eq!((failed.panic, failed.provider_died, failed.errors.len()), (None, false, 1));
     }
 
     #[test]

@@ -1,10 +1,14 @@
 //! Pulumi, through its stock CLI.
 
 pub mod adapter;
+mod arguments;
+mod checkpoint;
 mod driver;
+mod errors;
 mod events;
+mod properties;
+mod provider;
 mod state;
-pub mod types;
 mod workspace;
 
 pub use self::driver::Pulumi;

@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 
-use super::types::{self, SECRET, SIGNATURE};
-use crate::model::{PendingOperation, Resource, State};
+use super::checkpoint::Checkpoint;
+use super::properties::{self, SECRET, SIGNATURE};
+use crate::model::{PendingOperation, Resource, State, urn};
 use crate::support::leaves;
 
 /// Version 4 adds features to 3, and changes nothing that is read here.
 const VERSIONS: [u64; 2] = [3, 4];
-const STACK: &str = "pulumi:pulumi:Stack";
+pub(super) const STACK: &str = "pulumi:pulumi:Stack";
 /// The lists that the catalog reads, and that Terraform names in the singular.
 const SINGULAR: [(&str, &str); 1] = [("inline_policies", "inline_policy")];
 
@@ -22,16 +23,18 @@ pub(super) struct Deployment {
     /// Some values are encrypted, and were left out.
     pub has_encrypted_values: bool,
     pub has_protected_resources: bool,
+    /// The program has to run for its resources to be deleted.
+    pub has_delete_hooks: bool,
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
-    let file: Value = serde_json::from_slice(bytes)?;
+    let Checkpoint(file) = Checkpoint::parse(bytes)?;
     let version = &file["version"];
     ensure!(VERSIONS.iter().any(|known| *version == *known), "its format is {version}, not 3 or 4");
     let deployment = file.get("deployment").unwrap_or(&file["checkpoint"]["latest"]);
     let list = |name: &str| deployment[name].as_array().into_iter().flatten();
     let pending = list("pending_operations").filter_map(|pending| {
-        let address = types::address(pending["resource"]["urn"].as_str()?)?;
+        let address = urn::address(pending["resource"]["urn"].as_str()?);
         Some(PendingOperation { address, operation: pending["type"].as_str()?.to_owned() })
     });
     let all = list("resources").chain(list("pending_operations").map(|pending| &pending["resource"]));
@@ -39,6 +42,10 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
         state: State { pending: Some(pending.collect()), ..State::default() },
         urns: all.filter_map(|resource| resource["urn"].as_str().map(str::to_owned)).collect(),
         has_encrypted_values: false,
+        has_delete_hooks: list("resources")
+            .filter_map(|it| it["resourceHooks"].as_object())
+            .flatten()
+            .any(|(moment, hooks)| moment.to_lowercase().contains("delete") && !leaves(hooks).is_empty()),
         has_protected_resources: list("resources").any(|resource| resource["protect"] == true),
     };
     check_order(list("resources"))?;
@@ -50,33 +57,17 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
     Ok(read)
 }
 
-/// The checkpoint with nothing depending on this resource, since the engine drops only such a one from its state.
-pub(super) fn without_dependencies_on(checkpoint: &[u8], urn: &str) -> Result<Vec<u8>> {
-    let mut file: Value = serde_json::from_slice(checkpoint)?;
-    let strike =
-        |list: &mut Value| list.as_array_mut().into_iter().for_each(|urns| urns.retain(|it| it != urn));
-    for resource in
-        file.pointer_mut("/checkpoint/latest/resources").and_then(Value::as_array_mut).into_iter().flatten()
-    {
-        resource.get_mut("dependencies").into_iter().for_each(strike);
-        let by_property = resource.get_mut("propertyDependencies").and_then(Value::as_object_mut);
-        by_property.into_iter().flat_map(Map::values_mut).for_each(strike);
-    }
-    Ok(serde_json::to_vec(&file)?)
-}
-
 /// The engine refuses a deployment in which a resource comes before its parent or a dependency, or lacks one.
 fn check_order<'a>(resources: impl Iterator<Item = &'a Value>) -> Result<()> {
     let mut earlier = HashSet::new();
     for resource in resources {
         let urn = resource["urn"].as_str().unwrap_or_default();
-        let name = |urn: &str| types::address(urn).unwrap_or_else(|| urn.into());
         for needed in [&resource["parent"], &resource["dependencies"]].into_iter().flat_map(leaves) {
             ensure!(
                 earlier.contains(needed),
                 "{} refers to {}, which does not come before it",
-                name(urn),
-                name(needed)
+                urn::address(urn),
+                urn::address(needed)
             );
         }
         earlier.insert(urn);
@@ -89,7 +80,7 @@ impl Deployment {
     /// one is left out; but a name, by which the object is found, is taken from the stored state.
     pub fn refreshed(mut self, changes: &[(&str, &Value)]) -> State {
         for (urn, new) in changes {
-            let is_it = |resource: &Resource| Some(&resource.address) == types::address(urn).as_ref();
+            let is_it = |resource: &Resource| resource.address == urn::address(urn);
             let Some(at) = self.state.resources.iter().position(is_it) else { continue };
             let (old, count) = (self.state.resources.remove(at), self.state.resources.len());
             self.add(new);
@@ -110,19 +101,21 @@ impl Deployment {
     fn add(&mut self, resource: &Value) {
         self.reveal(&resource["inputs"]);
         let token = resource["type"].as_str().unwrap_or_default();
-        let outputs = self.reveal(&resource["outputs"]);
-        let outputs = types::by_token(token).map(|known| known.to_standard(&outputs)).unwrap_or(outputs);
+        let (mut outputs, type_name) = (resource["outputs"].clone(), urn::type_name(token));
+        // aws-native keeps a copy of all its inputs as one secret, whether or not any of them is one.
+        outputs.as_object_mut().and_then(|members| members.shift_remove("__inputs"));
+        let outputs = properties::to_standard(&type_name, &self.reveal(&outputs));
         let Value::Object(outputs) = outputs else { return };
         let urn = resource["urn"].as_str().filter(|_| is_cloud(resource));
         if token == STACK {
             self.state.outputs = outputs;
-        } else if let Some(address) = urn.and_then(types::address) {
+        } else if let Some(address) = urn.map(urn::address) {
             let mut attributes = renamed(outputs);
             attributes["id"] = resource["id"].clone();
             if resource["retainOnDelete"] == true {
                 attributes["retain_on_delete"] = true.into();
             }
-            let (type_name, managed) = (types::type_name(token), resource["external"] != true);
+            let managed = resource["external"] != true;
             self.state.resources.push(Resource {
                 address,
                 type_name,
@@ -154,16 +147,18 @@ impl Deployment {
     }
 }
 
-/// Components, the stack and providers have no object.
+/// Components, the stack, providers and views of other resources have no object.
 pub(super) fn is_cloud(resource: &Value) -> bool {
-    resource["custom"] == true && !resource["type"].as_str().unwrap_or_default().starts_with("pulumi:")
+    resource["custom"] == true
+        && resource["viewOf"].is_null()
+        && !resource["type"].as_str().unwrap_or_default().starts_with("pulumi:")
 }
 
 /// A map's keys are the user's, so only the members of the resource and of its lists' items are renamed.
 fn renamed(members: Map<String, Value>) -> Value {
     let item = |item| if let Value::Object(members) = item { renamed(members) } else { item };
     let each = members.into_iter().filter(|(name, _)| !name.starts_with("__")).map(|(name, value)| {
-        let name = types::snake(&name);
+        let name = urn::snake(&name);
         let name =
             SINGULAR.iter().find(|(plural, _)| *plural == name).map_or(name, |(_, own)| own.to_string());
         (name, if let Value::Array(items) = value { items.into_iter().map(item).collect() } else { value })
@@ -182,6 +177,7 @@ mod tests {
         let urn = "urn:pulumi:main::p::aws:iam/role:Role::app";
         let outputs = json!({
             "maxSessionDuration": 1, "tagsAll": {"camelKey": "v"}, "inlinePolicies": [{"name": "i"}], "__meta": "",
+        "__inputs": {SIGNATURE: SECRET, "ciphertext": "v1:a:b"},
             "password": {SIGNATURE: SECRET, "plaintext": "\"planted\""},
         });
         let resource =
@@ -190,6 +186,7 @@ mod tests {
         let read = |file: Value| parse(file.to_string().as_bytes());
         for file in [
             json!({"version": 3, "checkpoint": {"latest": deployment}}),
+            json!({"version": 3, "checkpoint": {"Latest": deployment}}),
             json!({"version": 4, "features": ["taint"], "deployment": deployment}),
         ] {
             let Deployment { state, has_encrypted_values, .. } = read(file).unwrap();

@@ -11,27 +11,38 @@ use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
 use super::adapter;
-use crate::engine::interface::{Config, Host};
-use crate::support::{clean_command, plain_text, write_whole, yaml};
+use crate::engine::interface::{Config, Host, Python};
+use crate::model::urn::Urn;
+use crate::program::Program;
+use crate::support::{clean_command, plain_text, shell_word, write_whole, yaml};
 
 /// Where compiled languages keep the dependencies that the user has fetched, and their defaults in the home folder.
-const CACHES: [(&str, Option<&str>); 6] = [
+const CACHES: [(&str, Option<&str>); 7] = [
     ("GOPATH", Some("go")),
-    ("GOCACHE", None),
+    ("GOCACHE", Some(if cfg!(target_os = "macos") { "Library/Caches/go-build" } else { ".cache/go-build" })),
+    ("GOMODCACHE", None),
     ("GOROOT", None),
     ("NUGET_PACKAGES", Some(".nuget/packages")),
     ("DOTNET_ROOT", None),
     ("JAVA_HOME", None),
 ];
 
-const SETTINGS: [(&str, &str); 9] = [
+const LOOPBACK: &str = "127.0.0.1,localhost";
+/// The script by which the language host starts Python.
+const PYTHON: &str = "stackquake-python";
+/// A third of a program's time would go on looking for garbage among the SDK's classes, as it starts and as it ends.
+const PYTHON_TUNING: &str = "import atexit, gc\ngc.set_threshold(100_000)\natexit.register(gc.freeze)\n";
+
+const SETTINGS: [(&str, &str); 10] = [
     ("PULUMI_SKIP_UPDATE_CHECK", "true"),
     ("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true"),
     ("PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS", "true"),
     // For `--event-log`.
     ("PULUMI_DEBUG_COMMANDS", "true"),
     // A program reaches its engine over loopback.
-    ("no_grpc_proxy", "127.0.0.1,localhost"),
+    ("no_grpc_proxy", LOOPBACK),
+    // The CLI and its language host live for a second, and would spend much of it on collecting garbage.
+    ("GOGC", "400"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
     ("GOPROXY", "off"),
@@ -46,11 +57,12 @@ pub(super) struct Workspace {
     pub project: String,
     stack: String,
     passphrase: String,
-    /// What `stack init` has noted of the passphrase.
+    /// What the first command noted of the passphrase.
     salt: Value,
     /// Programs, plugins and each command's files are laid out anew, under the next of these numbers.
     serial: u32,
     plugins: PathBuf,
+    is_dotnet: bool,
 }
 
 impl Workspace {
@@ -66,6 +78,7 @@ impl Workspace {
             passphrase: hex::encode(rand::random::<[u8; 16]>()),
             salt: Value::Null,
             serial: 0,
+            is_dotnet: false,
         })
     }
 
@@ -87,26 +100,38 @@ impl Workspace {
         self.home.join(format!("saved-{}", hex::encode(name)))
     }
 
-    pub fn urn(&self, token: &str, name: &str) -> String {
-        format!("urn:pulumi:{}::{}::{token}::{name}", self.stack, self.project)
+    pub fn urn(&self, Urn { tokens, name }: Urn<'_>) -> String {
+        format!("urn:pulumi:{}::{}::{tokens}::{name}", self.stack, self.project)
     }
 
-    pub fn replace_program(&mut self, config: &Config) -> Result<()> {
+    /// Writes what `stack init` would, which saves a start of the CLI and a derivation of the passphrase's key.
+    pub fn create_stack(&self) -> Result<()> {
+        let name = format!("organization/{}/{}", self.project, self.stack);
+        write_whole(
+            &self.checkpoint(),
+            json!({ "version": 3, "checkpoint": { "stack": name } }).to_string().as_bytes(),
+        )?;
+        Ok(fs::write(self.home.join("state/.pulumi/meta.yaml"), "version: 1\n")?)
+    }
+
+    pub fn replace_program(&mut self, program: &Program) -> Result<()> {
         self.serial += 1;
-        self.root = config.program.copy_to(&self.file("program"))?;
-        let mut project = config.program.project.clone();
+        self.root = program.copy_to(&self.file("program"))?;
+        self.is_dotnet = program.project["runtime"].to_string().contains("dotnet");
+        let mut project = program.project.clone();
         if self.project.is_empty() {
             self.project = plain_text(&project["name"]);
         }
         project["name"] = self.project.as_str().into();
-        // Pulumi would make a missing environment, and fetch its packages.
-        if let Some(options) = project.pointer_mut("/runtime/options").and_then(Value::as_object_mut)
-            && let Some(own) =
-                options.shift_remove("virtualenv").map(|own| config.program.root.join(plain_text(&own)))
-            && own.is_dir()
-        {
-            options.insert("virtualenv".into(), own.to_string_lossy().into());
+        // With a named environment or another toolchain, Pulumi would install packages.
+        if program.is_python() {
+            project["runtime"] = json!({ "name": "python", "options": { "toolchain": "pip" } });
         }
+        // Pulumi would take only an encrypted value for such a setting. The harness masks it all the same.
+        let settings = project.get_mut("config").and_then(Value::as_object_mut).into_iter().flatten();
+        settings
+            .filter_map(|(_, it)| it.as_object_mut())
+            .for_each(|setting| drop(setting.shift_remove("secret")));
         Ok(fs::write(self.root.join("Pulumi.yaml"), project.to_string())?)
     }
 
@@ -116,26 +141,34 @@ impl Workspace {
         self.plugins = self.file("plugins");
         fs::create_dir(&self.plugins)?;
         for (address, binary) in &config.providers {
-            let link =
-                self.plugins.join(format!("pulumi-resource-{}", address.pulumi_package().unwrap_or("aws")));
+            let name = format!("pulumi-resource-{}", address.pulumi_package().unwrap_or("aws"));
             if address.pulumi_package().is_some() {
-                std::os::unix::fs::symlink(&binary.path, link)?;
+                std::os::unix::fs::symlink(&binary.path, self.plugins.join(name))?;
                 continue;
             }
-            let quoted = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
             let schema = crate::plugin::schema_file(&host.schemas, binary);
             let paths = [&binary.path].into_iter().chain(&schema).map(|path| quoted(path)).join(" ");
-            let (own, word) = (quoted(&env::current_exe()?), adapter::COMMAND);
-            fs::write(&link, format!("#!/bin/sh\nexec {own} {word} {paths}\n"))?;
-            fs::set_permissions(&link, PermissionsExt::from_mode(0o700))?;
+            self.write_script(
+                &name,
+                &format!("exec {} {} {paths}", quoted(&env::current_exe()?), adapter::COMMAND),
+            )?;
         }
-        Ok(())
+        let Some(python) = &config.python else { return Ok(()) };
+        fs::write(self.plugins.join("sitecustomize.py"), PYTHON_TUNING)?;
+        self.write_script(PYTHON, &python_script(python, &self.plugins))
     }
 
-    pub fn note_salt(&mut self) -> Result<()> {
-        let settings = yaml::read(&self.root.join(format!("Pulumi.{}.yaml", self.stack)))?;
-        self.salt = settings.json()["encryptionsalt"].take();
-        Ok(())
+    fn write_script(&self, name: &str, text: &str) -> Result<()> {
+        let file = self.plugins.join(name);
+        fs::write(&file, format!("#!/bin/sh\n{text}\n"))?;
+        Ok(fs::set_permissions(&file, PermissionsExt::from_mode(0o700))?)
+    }
+
+    /// A command that is given no salt makes one, and adds it to the settings that it was given.
+    pub fn note_salt(&mut self, command: &Self) {
+        if let (true, Ok(settings)) = (self.salt.is_null(), yaml::read(&command.file("config.yaml"))) {
+            self.salt = settings.json()["encryptionsalt"].clone();
+        }
     }
 
     /// Every variable becomes a setting of the project, and one with `:` in its name a setting of that package.
@@ -144,7 +177,7 @@ impl Workspace {
         let mut settings =
             Map::from_iter(["aws:region", "aws-native:region"].map(|name| (name.to_owned(), region.into())));
         settings.extend(config.retries.map(|retries| ("aws:maxRetries".into(), retries.to_string().into())));
-        for (name, value) in &config.vars {
+        for (name, value) in config.vars.iter().filter(|(name, _)| !Program::is_access_key(name)) {
             let name = if name.contains(':') { name.clone() } else { format!("{}:{name}", self.project) };
             let is_structured = value.is_array() || value.is_object();
             settings.insert(name, if is_structured { value.clone() } else { plain_text(value).into() });
@@ -169,7 +202,9 @@ impl Workspace {
             .current_dir(&self.root)
             .envs(SETTINGS)
             .envs(CACHES.into_iter().filter_map(cache))
-            .envs(host.python.iter().map(|python| ("PULUMI_PYTHON_CMD", python)))
+            // .NET has no setting for gRPC alone.
+            .envs(self.is_dotnet.then_some(("no_proxy", LOOPBACK)))
+            .env("PULUMI_PYTHON_CMD", self.plugins.join(PYTHON))
             .env("PATH", env::join_paths(own.chain(env::split_paths(&user)))?)
             .env("PULUMI_HOME", self.home.join("pulumi"))
             .env("PULUMI_BACKEND_URL", format!("file://{}", self.home.join("state").display()))
@@ -178,4 +213,22 @@ impl Workspace {
             .env("USER", "stackquake");
         Ok(command)
     }
+}
+
+/// The language host asks pip which plugins to fetch. They are already linked, and uv's environments have no pip.
+fn python_script(Python { interpreter, sdks }: &Python, tuning: &Path) -> String {
+    let folders = sdks.values().filter_map(|sdk| sdk.path.ancestors().nth(2)).collect_vec();
+    let setting = match folders[..] {
+        // The user's environment must not change.
+        [] => "PYTHONDONTWRITEBYTECODE=1".to_owned(),
+        _ => format!("PYTHONPATH={}", folders.into_iter().chain([tuning]).map(quoted).join(":")),
+    };
+    format!(
+        "[ \"$1 $2 $3\" = '-m pip list' ] && exec echo '[]'\n{setting} exec {} \"$@\"",
+        quoted(interpreter)
+    )
+}
+
+fn quoted(path: &Path) -> String {
+    shell_word(&path.to_string_lossy())
 }

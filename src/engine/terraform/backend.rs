@@ -11,12 +11,13 @@ use super::state;
 use super::workspace::Workspace;
 use crate::backend::Bucket;
 use crate::engine::interface::Host;
-use crate::model::State;
+use crate::model::{EngineKind, State};
 use crate::support::if_present;
 
 pub(super) struct Backend {
     bucket: Option<Arc<Bucket>>,
     key: String,
+    locks_in_bucket: bool,
     /// Whether the engine has stored a state. Until then an empty file is only its lock, and means no state.
     has_saved: AtomicBool,
 }
@@ -24,22 +25,36 @@ pub(super) struct Backend {
 impl Backend {
     pub fn new(host: &Host) -> Self {
         let key = format!("{}/terraform.tfstate", host.stack);
-        Self { bucket: host.bucket.clone(), key, has_saved: AtomicBool::new(false) }
+        Self {
+            bucket: host.bucket.clone(),
+            key,
+            locks_in_bucket: EngineKind::locks_in_bucket(host.version.as_ref()),
+            has_saved: AtomicBool::new(false),
+        }
     }
 
-    /// The engine's settings, in JSON; `None` for a local state. The backend makes no call but to its bucket.
+    /// The engine's settings, in JSON; `None` for a local state. The backend is kept from calls that it does not need.
     pub fn block(&self) -> Option<String> {
         let bucket = self.bucket.as_ref()?;
-        let s3 = json!({
+        let mut s3 = json!({
             "bucket": bucket.name,
             "key": self.key,
             "region": bucket.region,
-            "use_lockfile": true,
             "skip_credentials_validation": true,
-            "skip_requesting_account_id": true,
             "skip_region_validation": true,
         });
+        match self.locks_in_bucket {
+            true => (s3["use_lockfile"], s3["skip_requesting_account_id"]) = (true.into(), true.into()),
+            false => s3["dynamodb_table"] = bucket.name.as_str().into(),
+        }
         Some(json!({ "terraform": { "backend": { "s3": s3 } } }).to_string())
+    }
+
+    pub async fn prepare_lock(&self) -> Result<()> {
+        match &self.bucket {
+            Some(bucket) if !self.locks_in_bucket => bucket.make_table().await,
+            _ => Ok(()),
+        }
     }
 
     /// The state as it is stored. It is empty if there is none.
@@ -58,7 +73,11 @@ impl Backend {
 
     /// The id of the lock that is held.
     pub async fn lock(&self, workspace: &Workspace) -> Result<Option<String>> {
-        let Some(bytes) = self.fetch(".tflock", workspace.lock_file()).await? else { return Ok(None) };
+        let held = match &self.bucket {
+            Some(bucket) if !self.locks_in_bucket => bucket.lock_in_table(&self.key).await?,
+            _ => self.fetch(".tflock", workspace.lock_file()).await?,
+        };
+        let Some(bytes) = held else { return Ok(None) };
         let lock: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         Ok(Some(lock["ID"].as_str().unwrap_or_default().to_owned()))
     }

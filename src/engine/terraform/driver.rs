@@ -1,12 +1,13 @@
 //! The engine's commands, and what a stack must have in place before each.
 
 use std::ffi::OsString;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use regex::{NoExpand, Regex};
 use serde_json::Value;
 
 use super::attach::{Attached, Attachments};
@@ -16,9 +17,9 @@ use super::{output, plan, state};
 use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::{ChangeKind, Exit};
-use crate::model::{State, Verb};
+use crate::model::{State, StateEdit, Verb};
 use crate::proxy::{Faults, StepProxy};
-use crate::support::clean_command;
+use crate::support::{clean_command, pattern};
 
 /// The timeout of commands that no step asked for, such as `init` and `force-unlock`.
 const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(120));
@@ -85,11 +86,12 @@ impl Terraform {
     /// A remote backend needs `init`. It is run before the program is there, so it installs nothing.
     async fn initialise(&self, workspace: &Workspace, step: &StepProxy) -> Result<()> {
         let Some(block) = self.backend.block() else { return Ok(()) };
+        self.backend.prepare_lock().await?;
         workspace.write_backend(&block)?;
         let proxy = StepProxy::new(step.traffic.clone(), step.step, Faults::default());
         let done = self.run_internal(workspace, &["init", "-no-color", "-input=false"], &proxy).await;
         proxy.close().await;
-        done.context("cannot set up the S3 backend, whose lock file needs version 1.10 of the engine")
+        done.context("cannot set up the S3 backend")
     }
 
     async fn run_internal(
@@ -99,7 +101,7 @@ impl Terraform {
         proxy: &Arc<StepProxy>,
     ) -> Result<()> {
         let finished = self.run(workspace, words, INTERNAL_TIMEOUT, proxy).await?;
-        let outcome = executed(finished, proxy).outcome;
+        let outcome = executed(finished, false, proxy).outcome;
         let error = outcome.errors.first().map_or("", |error| &error.message);
         ensure!(outcome.succeeded(), "`{}` failed: {error}", words[0]);
         Ok(())
@@ -162,7 +164,7 @@ impl Terraform {
             )
             .await?;
         }
-        Ok(executed(finished, proxy))
+        Ok(executed(finished, false, proxy))
     }
 
     async fn workspace(&self) -> Workspace {
@@ -180,9 +182,11 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
         Verb::Import { .. } => &["apply", "-json", "-auto-approve", "-refresh=false"],
         Verb::Refresh => &["apply", "-json", "-auto-approve", "-refresh-only"],
         Verb::Destroy => &["destroy", "-json", "-auto-approve"],
+        Verb::EditState { address, edit } => return state_arguments(address, edit),
     };
     let mut arguments: Vec<OsString> = words.iter().chain(&["-input=false"]).map(Into::into).collect();
-    arguments.extend(command.targets.iter().map(|target| flag("-target=", target.into())));
+    arguments.extend(command.reach.targets.iter().map(|target| flag("-target=", target.into())));
+    arguments.extend(command.reach.replaced.iter().map(|address| flag("-replace=", address.into())));
     arguments.extend((!command.refresh).then(|| "-refresh=false".into()));
     arguments.extend(command.config.parallelism.map(|count| flag("-parallelism=", count.to_string().into())));
     let variables = flag("-var-file=", workspace.var_file().into());
@@ -190,14 +194,32 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
         Verb::Apply { plan: Some(name) } => vec![workspace.plan_file(Some(name)).into()],
         Verb::Plan { save } => vec![variables, flag("-out=", workspace.plan_file(save.as_deref()).into())],
         Verb::Import { address, id, identity: Value::Null, .. } => vec![variables, address.into(), id.into()],
-        Verb::Apply { plan: None } | Verb::Refresh | Verb::Destroy => vec![variables],
+        Verb::Apply { plan: None } | Verb::Refresh | Verb::Destroy | Verb::EditState { .. } => {
+            vec![variables]
+        }
         Verb::Import { address, .. } => vec![variables, flag("-target=", address.into())],
     });
     arguments
 }
 
-fn executed(Finished { exit, stdout, stderr }: Finished, proxy: &StepProxy) -> Executed {
-    let outcome = output::outcome(exit, &stdout, &stderr, &|time| proxy.traffic.recorder.time_of(time));
+/// A suite that asks Terraform to unprotect a resource is refused when it is read.
+fn state_arguments(address: &str, edit: &StateEdit) -> Vec<OsString> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[\w-]+(\[(\d+|"([^"\\]|\\.)*")\])?$"#));
+    match edit {
+        StateEdit::Rename(name) => {
+            ["state", "mv", "-no-color", address, &NAME.replace(address, NoExpand(name))]
+                .map(Into::into)
+                .into()
+        }
+        StateEdit::Delete | StateEdit::Unprotect => {
+            ["state", "rm", "-no-color", address].map(Into::into).into()
+        }
+    }
+}
+
+fn executed(Finished { exit, stdout, stderr }: Finished, is_refresh: bool, proxy: &StepProxy) -> Executed {
+    let outcome =
+        output::outcome((exit, is_refresh), &stdout, &stderr, &|time| proxy.traffic.recorder.time_of(time));
     Executed { outcome, refreshed: None, log: stdout + &stderr }
 }
 
@@ -213,14 +235,14 @@ impl Engine for Terraform {
         let program = changed.map_or_else(|| own.clone(), Arc::new);
         let workspace = match self.prepare(&Config { program, ..command.config.clone() }, proxy).await? {
             Ok(workspace) => workspace,
-            Err(fetched) => return Ok(executed(fetched, proxy)),
+            Err(fetched) => return Ok(executed(fetched, false, proxy)),
         };
         if let Verb::Import { address, identity, afresh, .. } = &command.verb {
             return self.import(&workspace, command, (address, identity, *afresh), proxy).await;
         }
         let unsaved_before = workspace.unsaved_state();
         let finished = self.run(&workspace, arguments(&workspace, command), command.timeout, proxy).await?;
-        let mut executed = executed(finished, proxy);
+        let mut executed = executed(finished, matches!(command.verb, Verb::Refresh), proxy);
         if workspace.unsaved_state() != unsaved_before {
             executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
         }

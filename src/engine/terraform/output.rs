@@ -23,7 +23,7 @@ static NAMED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// `clock` places the engine's timestamps on the history's clock.
 pub(super) fn outcome(
-    exit: Exit,
+    (exit, is_refresh): (Exit, bool),
     stdout: &str,
     stderr: &str,
     clock: &dyn Fn(SystemTime) -> Seconds,
@@ -34,7 +34,19 @@ pub(super) fn outcome(
         let stamp = line["@timestamp"].as_str().and_then(time);
         let at = stamp.map(clock).unwrap_or_default();
         match line["type"].as_str().unwrap_or_default() {
-            "planned_change" => planned.extend(change(&line["change"])),
+            "planned_change" => {
+                planned.extend(change(&line["change"]));
+                outcome.state_changes.extend(movement(&line["change"]));
+            }
+            "resource_drift" if is_refresh => outcome.state_changes.extend(
+                change(&line["change"])
+                    .map(|change| format!("{} {} in the state", change.kind, change.address)),
+            ),
+            "outputs" if !is_refresh => {
+                let outputs = line["outputs"].as_object().into_iter().flatten();
+                let changed = outputs.filter(|(_, output)| kind(&output["action"]).is_some());
+                outcome.state_changes.extend(changed.map(|(name, _)| format!("change the output {name}")));
+            }
             "change_summary" if line["changes"]["operation"] == "plan" => {
                 outcome.plan = Some(planned.clone())
             }
@@ -93,6 +105,11 @@ fn change(change: &Value) -> Option<Change> {
     let is_data = resource["resource"].as_str()?.starts_with("data.");
     let address = resource["addr"].as_str().filter(|_| !is_data)?.to_owned();
     Some(Change::new(address, kind(&change["action"])?))
+}
+
+fn movement(change: &Value) -> Option<String> {
+    let [from, to] = ["previous_resource", "resource"].map(|side| change[side]["addr"].as_str());
+    Some(format!("move {} to {}", from?, to?))
 }
 
 fn work(hook: &Value, started: Seconds) -> Option<Work> {

@@ -30,7 +30,7 @@ function stateBesideCloud(steps, finding) {
     return el("tr", el("th", { scope: "row" }, isIt && "▸ ", objectName(object)), el("td", own.length > 0 ? inState : el(isIt ? "b.fail" : "span", isIt && "✗ ", "in no state")), el("td", el("div", word), inCloud));
   };
   const rows = cloud.map(row).filter(Boolean);
-  return rows.length > 0 && el("table.world", el("caption", `After the ${steps[finding.step].action} that showed it`), heads("Object", "State", "Cloud"), el("tbody", rows));
+  return rows.length > 0 && el("table.world", el("caption", `After the ${commandOf(steps[finding.step])} that showed it`), heads("Object", "State", "Cloud"), el("tbody", rows));
 }
 
 function findingCard(finding, steps) {
@@ -38,6 +38,7 @@ function findingCard(finding, steps) {
   return el(
     "article",
     el("h3", headline(finding)),
+    finding.urn && el("pre", finding.urn),
     finding.place && el("pre", `${finding.place.file}:${finding.place.line}: ${finding.place.text}`),
     el("p", el("span.quiet", `Why ${finding.blame}: `), finding.reason, lag && `. ${lag}`),
     finding.consequences.map((effect) => el("p", el("span.quiet", "So: "), brief(effect.message))),

@@ -9,6 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 
+use crate::report::words::word_all;
 use crate::results::Results;
 use crate::support::write_whole;
 
@@ -29,7 +30,9 @@ pub fn save(results: &Results, folder: &Path) -> Result<()> {
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
     let (script, style) = (hash(SCRIPT), hash(STYLE));
     // With no `<` left, nothing that a log says can end the element.
-    let data = serde_json::to_string(&results.stored())?.replace('<', r"\u003c");
+    let mut data = serde_json::to_value(results.stored())?;
+    word_all(&mut data);
+    let data = data.to_string().replace('<', r"\u003c");
     let mut page = format!(
         r#"<!doctype html>
 <html lang="en">

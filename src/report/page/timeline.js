@@ -19,6 +19,8 @@ async function stepsOf(one) {
 }
 
 const eventsOf = (step, kind) => step.events.filter((event) => event.kind === kind).map((event) => event.value);
+// Under Pulumi a step is called what its user would type.
+const commandOf = (step) => eventsOf(step, "step-ended")[0]?.command?.split(" ")[1] ?? step.action;
 const texts = (value) => (value && typeof value === "object" ? Object.values(value).flatMap(texts) : [value]);
 
 // Calls carry no address, so this goes by who was at work, whose object is named, and whose type is like the call.
@@ -119,7 +121,7 @@ function timeline(steps, findings) {
     };
     const remarks = [step.phase !== "suite" && step.phase, step.stack !== "main" && step.stack && `stack ${step.stack}`, step.branch && `branch ${step.branch.index + 1}`];
     const outcome = eventsOf(step, "step-ended")[0];
-    const button = el("button.step", { onclick: toggle, ariaExpanded: "false" }, el("b", step.action), " ", el("span.quiet", [...remarks, outcome?.exit].filter(Boolean).join(", ")));
+    const button = el("button.step", { onclick: toggle, ariaExpanded: "false" }, el("b", commandOf(step)), " ", el("span.quiet", [...remarks, outcome?.exit].filter(Boolean).join(", ")));
     const isTelling = step.action === "cloud" || eventsOf(step, "call-ended").some((call) => call.fault);
     if (isTelling || findings.some((finding) => finding.step === step.id)) toggle();
     return [el("tbody", el("tr.step", el("td.time", `${step.at.toFixed(2)}s`), el("td", { colSpan: lanes.length }, button))), rows];

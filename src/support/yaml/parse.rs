@@ -9,6 +9,7 @@ use std::sync::Arc;
 use granit_parser::{Event, Parser, ScalarStyle, ScanError};
 
 use super::node::{Content, Document, Node};
+use crate::support::encoding::text_of;
 use crate::support::problem::{Problem, place_in};
 
 const MAX_BYTES: usize = 2 << 20;
@@ -27,29 +28,7 @@ pub fn read(path: &Path) -> Result<Node, Problem> {
         return Err(Problem::new(format!("{name} is larger than the limit of {} MiB", MAX_BYTES >> 20))
             .hint("split the suite, or move its programs to folders with `terraform: { dir: ... }`"));
     }
-    parse(&name, &decode(&name, &bytes)?)
-}
-
-fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units)
-            .map_err(|_| Problem::new(format!("{name} is not valid UTF-16")).hint("save the file as UTF-8"))
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => {
-            let invalid = str::from_utf8(bytes).err().map(|error| error.valid_up_to());
-            let text = String::from_utf8_lossy(bytes);
-            match invalid.or_else(|| text.find('\0')) {
-                None => Ok(text.into_owned()),
-                Some(at) => Err(Problem::new("this is not UTF-8 text")
-                    .at(place_in(name, &text, at, at))
-                    .hint("save the file as UTF-8")),
-            }
-        }
-    }
+    parse(&name, &text_of(&name, &bytes)?)
 }
 
 pub fn parse(name: &str, text: &str) -> Result<Node, Problem> {
@@ -249,8 +228,8 @@ mod tests {
         let expected = json!({"a": "x\ny\n"});
         assert_eq!(value("\u{feff}a: |\r\n  x\r\n  y\r\n"), expected);
         let utf16: Vec<u8> = "\u{feff}a: |\n  x\n  y\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(value(&decode("s.yaml", &utf16).unwrap()), expected);
-        assert!(decode("s.yaml", b"a: 1\nb: caf\xe9").unwrap_err().to_string().contains("s.yaml:2:7"));
+        assert_eq!(value(&text_of("s.yaml", &utf16).unwrap()), expected);
+        assert!(text_of("s.yaml", b"a: 1\nb: caf\xe9").unwrap_err().to_string().contains("s.yaml:2:7"));
     }
 
     #[test]

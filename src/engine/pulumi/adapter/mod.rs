@@ -3,6 +3,8 @@
 //! It shows how that build behaves under Pulumi's engine. It is not pulumi-aws, whose bridge has a diff and
 //! patches of its own.
 
+mod assets;
+mod naming;
 mod provider;
 mod pulumirpc;
 mod resource;
@@ -13,17 +15,24 @@ mod wire;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use self::provider::Build;
+
 /// Pulumi starts the adapter as `stackquake pulumi-adapter PROVIDER [SCHEMA-CACHE]`.
 pub const COMMAND: &str = "pulumi-adapter";
+
+/// The variable that names a shim's socket, where the adapter finds a warm provider.
+pub const SOCKET: &str = "STACKQUAKE_PROVIDER_SOCKET";
 
 /// Serves until the engine ends the process, if it was started as the adapter.
 pub fn intercept() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     arguments.next().filter(|word| word == COMMAND)?;
     let (binary, schema) = (PathBuf::from(arguments.next()?), arguments.next().map(PathBuf::from));
+    let socket = std::env::var_os(SOCKET).map(PathBuf::from);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let Err(error) =
-        runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(server::serve(binary, schema)));
+    let Err(error) = runtime
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(server::serve(Build { binary, schema, socket })));
     eprintln!("stackquake's adapter: {error:#}");
     Some(ExitCode::FAILURE)
 }

@@ -1,33 +1,36 @@
 //! The provider process behind the adapter, and its methods in plugin protocol 5.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use prost::Message;
 use serde_json::Value;
 use tokio::process::{Child, Command};
 
 use super::shape::Shape;
-use crate::plugin::value::{from_dynamic, to_dynamic};
-
-use crate::engine::pulumi::types::TYPES;
+use crate::plugin::grpc::Gone;
 use crate::plugin::tfplugin::{self, Diagnostic};
+use crate::plugin::value::{from_dynamic, to_dynamic};
 use crate::plugin::{Client, Schemas};
+use crate::program::is_access_setting;
 
-/// The settings that are passed on. Others would bring credentials or endpoints, or have no equivalent here.
-const SETTINGS: [&str; 5] = ["region", "defaultTags", "ignoreTags", "maxRetries", "retryMode"];
 /// The prefixes of settings that only say how a plugin is fetched or checks its surroundings.
 const IGNORED: [&str; 4] = ["version", "pluginDownloadURL", "skip", "__"];
 
+pub struct Build {
+    pub binary: PathBuf,
+    /// Where its schemas are kept.
+    pub schema: Option<PathBuf>,
+    /// Where it is served warm.
+    pub socket: Option<PathBuf>,
+}
+
 pub struct Provider {
     client: Client,
-    own: Shape,
-    /// Each type's schema and its version.
-    pub types: HashMap<String, (Shape, u64)>,
-    _process: Child,
+    schemas: Schemas,
+    _process: Option<Child>,
 }
 
 /// A resource's attributes, and what the provider keeps with them.
@@ -44,35 +47,45 @@ pub struct Plan {
 }
 
 impl Provider {
-    /// The process stays in the adapter's group, so that whatever ends the adapter's ends it too.
-    pub async fn start(binary: &Path, cache: Option<&Path>) -> Result<Self> {
-        let mut command = Command::new(binary);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        Client::prepare(&mut command);
-        let mut process = command.spawn().with_context(|| format!("cannot start {}", binary.display()))?;
-        let client = Client::connect(&mut process).await?;
-        ensure!(client.protocol == 5, "the adapter speaks only plugin protocol 5");
-        let schemas = match cache.map(Schemas::load) {
-            Some(Ok(schemas)) => schemas.prime(&client).await.map(|()| schemas)?,
-            _ => Schemas::fetch(&client, cache).await?,
+    pub async fn start(build: &Build) -> Result<Self> {
+        let (client, process) = match &build.socket {
+            Some(socket) => (Client::attach(socket).await?, None),
+            None => spawn(&build.binary).await?,
         };
-        let names: BTreeSet<_> = TYPES.iter().map(|known| known.name.to_owned()).collect();
-        let trimmed = schemas.response("GetSchema", &names).flatten().unwrap_or_default();
-        let schema = tfplugin::SchemaResponse::decode(&trimmed[..])?;
-        let own = Shape::of_block(schema.provider.unwrap_or_default().block);
-        let types =
-            schema.resources.into_iter().map(|(name, it)| (name, (Shape::of_block(it.block), it.version)));
-        Ok(Self { client, own, types: types.collect(), _process: process })
+        let schemas = match build.schema.as_deref().map(Schemas::load) {
+            Some(Ok(schemas)) if process.is_none() => schemas,
+            Some(Ok(schemas)) => schemas.prime(&client).await.map(|()| schemas)?,
+            _ => Schemas::fetch(&client, build.schema.as_deref().filter(|_| process.is_some())).await?,
+        };
+        ensure!(schemas.protocol == 5, "the adapter speaks only plugin protocol 5");
+        Ok(Self { client, schemas, _process: process })
     }
 
+    /// A resource type's schema, and the version of that.
+    pub fn resource(&self, name: &str) -> Option<(Shape, u64)> {
+        let schema = self.schemas.decoded(Some(name))?.resources.remove(name)?;
+        Some((Shape::of_block(schema.block), schema.version))
+    }
+
+    pub fn data_source(&self, name: &str) -> Option<Shape> {
+        Some(Shape::of_block(self.schemas.decoded(Some(name))?.data_sources.remove(name)?.block))
+    }
+
+    pub async fn read_data(&self, name: &str, config: &Value) -> Result<Value> {
+        let request = || resource_value(name, config, Bytes::new());
+        let checked: tfplugin::DiagnosticsResponse = self.call("ValidateDataSourceConfig", request()).await?;
+        ensure_no_error(&checked.diagnostics)?;
+        Ok(self.call_for_value("ReadDataSource", request()).await?.value)
+    }
+
+    /// Credentials and endpoints are left out, as they are from a Terraform program.
     pub async fn configure(&self, mut settings: Value) -> Result<()> {
         let members = settings.as_object_mut().context("the settings are not a map")?;
-        members.retain(|name, _| !IGNORED.iter().any(|start| name.starts_with(start)));
-        if let Some(name) = members.keys().find(|name| !SETTINGS.contains(&name.as_str())) {
-            let taken = SETTINGS.join(", ");
-            bail!("stackquake's adapter does not take the setting `{name}`; it takes {taken}");
-        }
-        let config = self.own.to_terraform(&settings, true)?;
+        members.retain(|name, _| {
+            !IGNORED.iter().any(|start| name.starts_with(start)) && !is_access_setting(name)
+        });
+        let own = self.schemas.decoded(None).and_then(|schemas| schemas.provider?.block);
+        let config = Shape::of_block(own).to_terraform(&settings, true)?;
         let request = tfplugin::PrepareConfigRequest { config: to_dynamic(&config) };
         let prepared = self.call_for_value("PrepareProviderConfig", request).await?.value;
         let config = to_dynamic(if prepared.is_object() { &prepared } else { &config });
@@ -140,12 +153,21 @@ impl Provider {
     /// If the provider dies, the adapter prints its panic and exits, as a bridged plugin would.
     async fn call<R: Message + Default>(&self, method: &str, request: impl Message) -> Result<R> {
         let response = self.client.call(method, &request.encode_to_vec()).await;
-        if response.as_ref().is_err_and(|error| error.is::<hyper::Error>()) {
+        if response.as_ref().is_err_and(|error| error.is::<hyper::Error>() || error.is::<Gone>()) {
             eprint!("{}", self.client.crash_output().await);
             std::process::exit(2);
         }
         Ok(R::decode(response?.with_context(|| format!("the provider has no method {method}"))?)?)
     }
+}
+
+/// The process stays in the adapter's group, so that whatever ends the adapter's ends it too.
+async fn spawn(binary: &Path) -> Result<(Client, Option<Child>)> {
+    let mut command = Command::new(binary);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    Client::prepare(&mut command);
+    let mut process = command.spawn().with_context(|| format!("cannot start {}", binary.display()))?;
+    Ok((Client::connect(&mut process).await?, Some(process)))
 }
 
 fn resource_value(name: &str, value: &Value, private: Bytes) -> tfplugin::ResourceValue {

@@ -28,7 +28,7 @@ pub struct CheckRequest {
     pub random_seed: Bytes,
 }
 
-/// The response to `Check`, with the inputs, and to `Update`, with the outputs and no failures.
+/// The response to `Check`, with the inputs, and to `Update` and `Invoke`, with the outputs and no failures.
 #[derive(Message)]
 pub struct PropertiesResponse {
     #[prost(message, tag = "1")]
@@ -43,7 +43,7 @@ pub struct CheckFailure {
     pub reason: String,
 }
 
-/// The request of `Diff` and of `Read`.
+/// The request of `Diff`, `DiffConfig` and `Read`.
 #[derive(Message)]
 pub struct ResourceRequest {
     #[prost(string, tag = "1")]
@@ -118,11 +118,12 @@ pub struct DeleteRequest {
     pub outputs: Option<Struct>,
 }
 
-/// The start of a request to `Invoke`, `Call` or `Construct`.
 #[derive(Message)]
 pub struct InvokeRequest {
     #[prost(string, tag = "1")]
     pub token: String,
+    #[prost(message, tag = "2")]
+    pub arguments: Option<Struct>,
 }
 
 /// Tells the engine that a create or an update failed, but left an object.

@@ -2,10 +2,9 @@
 
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response};
@@ -14,26 +13,27 @@ use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use prost::Message;
 use prost_types::Any;
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 
-use super::provider::Provider;
+use super::provider::{Build, Provider};
 use super::pulumirpc as rpc;
-use super::resource::{AdaptedResource, Partial};
+use super::resource::{AdaptedResource, Partial, lacks};
 use super::wire::{from_struct, to_struct};
+use crate::model::urn;
 use crate::plugin::grpc::{self, Body, Status};
 
 const PARTIAL: &str = "type.googleapis.com/pulumirpc.ErrorResourceInitFailed";
 
 struct Adapter {
-    binary: PathBuf,
-    schema: Option<PathBuf>,
+    build: Build,
     /// Started when it is first needed: the engine also starts plugins only to ask their version.
     provider: OnceCell<Provider>,
 }
 
-pub async fn serve(binary: PathBuf, schema: Option<PathBuf>) -> Result<Infallible> {
-    let adapter = Arc::new(Adapter { binary, schema, provider: OnceCell::new() });
+pub async fn serve(build: Build) -> Result<Infallible> {
+    let adapter = Arc::new(Adapter { build, provider: OnceCell::new() });
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     println!("{}", listener.local_addr()?.port());
     loop {
@@ -56,11 +56,19 @@ impl Adapter {
     }
 
     async fn provider(&self) -> Result<&Provider> {
-        self.provider.get_or_try_init(|| Provider::start(&self.binary, self.schema.as_deref())).await
+        self.provider.get_or_try_init(|| Provider::start(&self.build)).await
     }
 
     async fn resource<'a>(&'a self, urn: &'a str) -> Result<AdaptedResource<'a>> {
         AdaptedResource::new(self.provider().await?, urn)
+    }
+
+    /// A function is a data source to Terraform.
+    async fn invoke(&self, token: &str, arguments: &Value) -> Result<Value> {
+        let (provider, name) = (self.provider().await?, urn::type_name(token));
+        let shape = provider.data_source(&name).with_context(|| lacks(token))?;
+        let found = provider.read_data(&name, &shape.to_terraform(arguments, true)?).await?;
+        Ok(shape.to_pulumi(&found, arguments))
     }
 
     /// Returns the encoded response, or `None` for a method that the adapter does not have.
@@ -113,9 +121,21 @@ impl Adapter {
                 self.resource(&urn).await?.delete(&id, &from_struct(outputs)).await?;
                 Vec::new()
             }
-            "Invoke" | "Call" | "Construct" => bail!(
-                "stackquake's adapter serves only resources, and not {}; run with --provider pulumi-aws=VERSION",
-                rpc::InvokeRequest::decode(request)?.token
+            "DiffConfig" => {
+                let rpc::ResourceRequest { outputs, inputs, .. } = Message::decode(request)?;
+                // The resources of a provider that moves to another region have to be made again.
+                let has_moved = from_struct(outputs)["region"] != from_struct(inputs)["region"];
+                let replaces = Vec::from_iter(has_moved.then(|| "region".to_owned()));
+                let changes = if has_moved { rpc::DiffResponse::SOME_CHANGES } else { Default::default() };
+                rpc::DiffResponse { replaces, changes, ..Default::default() }.encode_to_vec()
+            }
+            "Invoke" => {
+                let rpc::InvokeRequest { token, arguments } = Message::decode(request)?;
+                let properties = to_struct(&self.invoke(&token, &from_struct(arguments)).await?);
+                rpc::PropertiesResponse { properties, failures: Vec::new() }.encode_to_vec()
+            }
+            "Call" | "Construct" => bail!(
+                "stackquake's adapter serves only resources and functions, and no methods or components; run with --provider pulumi-aws=VERSION"
             ),
             _ => return Ok(None),
         }))

@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
-use crate::engine::pulumi::types::{SECRET, SIGNATURE, camel, plural};
+use super::assets;
+use crate::engine::pulumi::properties::{SECRET, SIGNATURE, camel, plural};
 use crate::plugin::tfplugin::{Block, NestedBlock};
 use crate::plugin::value::UNKNOWN;
 use crate::support::{leaves, plain_text};
@@ -24,6 +25,8 @@ pub enum Shape {
 
 pub struct Member {
     pub name: String,
+    /// Its standard name in Pulumi.
+    pub property: String,
     shape: Shape,
     pub is_input: bool,
     pub is_computed: bool,
@@ -34,18 +37,46 @@ pub struct Member {
 
 impl Member {
     fn plain(name: String, shape: Shape) -> Self {
-        Self { name, shape, is_input: true, is_computed: false, is_sensitive: false, is_block: false }
+        Self {
+            property: camel(&name),
+            name,
+            shape,
+            is_input: true,
+            is_computed: false,
+            is_sensitive: false,
+            is_block: false,
+        }
     }
 
-    pub fn property(&self) -> String {
-        if matches!(self.shape, Shape::Many { .. }) { plural(&camel(&self.name)) } else { camel(&self.name) }
+    /// What a program gave for it, and under which name. SDKs differ in which lists they name in the plural,
+    /// and Python's leaves the keys in a provider's settings in snake case.
+    fn given<'a>(&self, properties: &'a Value, all: &[Self]) -> Option<(String, &'a Value)> {
+        let own = camel(&self.name);
+        let is_free =
+            |name: &String| *name == self.property || all.iter().all(|other| other.property != *name);
+        let mut names = [self.property.clone(), plural(&own), format!("{own}es"), own, self.name.clone()]
+            .into_iter()
+            .filter(is_free);
+        names.find_map(|name| Some((name.clone(), properties.get(name).filter(|value| !value.is_null())?)))
     }
 }
 
 impl Shape {
+    /// A list is named in the plural, unless another member has that name.
+    fn object(mut members: Vec<Member>) -> Self {
+        let taken: Vec<_> = members.iter().map(|member| member.property.clone()).collect();
+        for member in members.iter_mut().filter(|member| matches!(member.shape, Self::Many { .. })) {
+            if !taken.contains(&plural(&member.property)) {
+                member.property = plural(&member.property);
+            }
+        }
+        Self::Object(members)
+    }
+
     pub fn of_block(block: Option<Block>) -> Self {
         let Block { attributes, blocks } = block.unwrap_or_default();
         let attributes = attributes.into_iter().map(|attribute| Member {
+            property: camel(&attribute.name),
             name: attribute.name,
             shape: Self::of_type(&serde_json::from_slice(&attribute.type_json).unwrap_or_default()),
             is_input: attribute.required || attribute.optional,
@@ -64,7 +95,7 @@ impl Shape {
             };
             Member { is_block, ..Member::plain(nested.name, shape) }
         });
-        Self::Object(attributes.chain(blocks).collect())
+        Self::object(attributes.chain(blocks).collect())
     }
 
     fn of_type(kind: &Value) -> Self {
@@ -75,7 +106,7 @@ impl Shape {
             Some("object") => {
                 let members = kind[1].as_object().into_iter().flatten();
                 let members = members.map(|(name, kind)| Member::plain(name.clone(), Self::of_type(kind)));
-                Self::Object(members.collect())
+                Self::object(members.collect())
             }
             Some("string") => Self::Text,
             _ => Self::Scalar,
@@ -91,6 +122,10 @@ impl Shape {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
             (_, unknown) if unknown == UNKNOWN => unknown.clone(),
+            (Self::Text, _) if assets::is_file(value) => {
+                let path = if strict { assets::write(value)? } else { assets::path(value) };
+                path.to_string_lossy().into()
+            }
             // A policy may be given as a map.
             (Self::Text, _) if leaves(value).contains(&UNKNOWN) => UNKNOWN.into(),
             (Self::Text, _) => plain_text(value).into(),
@@ -112,13 +147,11 @@ impl Shape {
                 rest.retain(|name, value| !name.starts_with("__") && !value.is_null());
                 let mut fitted = Map::new();
                 for member in members {
-                    let own = camel(&member.name);
-                    let other = plural(&own);
-                    let is_taken = members.iter().any(|it| camel(&it.name) == other);
-                    let value =
-                        rest.shift_remove(&own).or_else(|| (!is_taken).then(|| rest.shift_remove(&other))?);
-                    let value = match value {
-                        Some(value) => member.shape.to_terraform(&value, strict)?,
+                    let value = match member.given(value, members) {
+                        Some((name, given)) => {
+                            rest.shift_remove(&name);
+                            member.shape.to_terraform(given, strict)?
+                        }
                         None if member.is_block => json!([]),
                         None => Value::Null,
                     };
@@ -133,24 +166,31 @@ impl Shape {
         })
     }
 
-    pub fn to_pulumi(&self, value: &Value) -> Value {
+    /// No schema tells which lists an SDK has as their one item, so whatever the program has `given` keeps its form.
+    pub fn to_pulumi(&self, value: &Value, given: &Value) -> Value {
         match (self, value) {
-            (Self::Many { item, .. }, Value::Array(items)) => {
-                items.iter().map(|one| item.to_pulumi(one)).collect()
-            }
-            (Self::One(item), Value::Array(items)) => {
-                items.first().map(|only| item.to_pulumi(only)).unwrap_or_default()
+            _ if assets::is_file(given) => given.clone(),
+            (Self::Many { item, .. } | Self::One(item), Value::Array(items)) => {
+                let is_open = given.is_null() || given == UNKNOWN;
+                let is_list = if is_open { matches!(self, Self::Many { .. }) } else { given.is_array() };
+                let model = |at: usize| given.get(at).or(given.get(0)).unwrap_or(given);
+                let mut each = items.iter().enumerate().map(|(at, one)| item.to_pulumi(one, model(at)));
+                if is_list { each.collect() } else { each.next().unwrap_or_default() }
             }
             (Self::Map(item), Value::Object(members)) => {
-                members.iter().map(|(key, member)| (key, item.to_pulumi(member))).collect()
+                members.iter().map(|(key, member)| (key, item.to_pulumi(member, &given[key]))).collect()
             }
             (Self::Object(members), Value::Object(_)) => {
                 let property = |member: &Member| {
-                    let own =
-                        Some(member.shape.to_pulumi(&value[&member.name])).filter(|own| !own.is_null())?;
+                    let (name, given) =
+                        member.given(given, members).unwrap_or((member.property.clone(), &Value::Null));
+                    let own = member.shape.to_pulumi(&value[&member.name], given);
+                    // Under such a name, an SDK may expect an object where this has an empty list.
+                    let is_doubtful =
+                        member.is_block && own == json!([]) && given.is_null() && name == camel(&member.name);
                     let is_secret = member.is_sensitive && own != UNKNOWN && own != "";
-                    let own = if is_secret { json!({ SIGNATURE: SECRET, "value": own }) } else { own };
-                    Some((member.property(), own))
+                    let own = Some(own).filter(|own| !own.is_null() && !is_doubtful)?;
+                    Some((name, if is_secret { json!({ SIGNATURE: SECRET, "value": own }) } else { own }))
                 };
                 members.iter().filter_map(property).collect()
             }

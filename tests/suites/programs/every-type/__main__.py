@@ -1,4 +1,4 @@
-"""One resource of each type that the adapter serves, but the queue, which is slow to delete."""
+"""One resource of each type of the catalog, but the queue, which is slow to delete."""
 
 import json
 

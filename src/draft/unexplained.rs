@@ -1,0 +1,75 @@
+//! Errors that name no failed call, and what a maintainer needs in order to see each again.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::history::PanicSite;
+use crate::support::{one_line, pattern};
+
+const CONTROL: &str =
+    "The control needs no fault to show it, if the program is the user's and the emulator answers as AWS did";
+
+static BREACH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"Provider (?:produced|returned) (?:an )?((?:inconsistent|invalid) (?:result|final plan|plan|object))(?:.*?new value(?::| for) (\.\w+))?",
+    )
+});
+static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+ )?[Ee]rror: "));
+/// The engine's own last words, which follow the error that matters.
+static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^error: ((update|preview|refresh) failed|\d+ errors? occurred|(terraform|process) (exited|completed))",
+    )
+});
+
+/// Completes "the log does not say", and tells whether that is worth saying only if nothing else is known.
+pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> {
+    let (head, text) = (record.lines().next()?, one_line(record));
+    let has_title_mark = head.starts_with('#');
+    let what = match () {
+        () if head.contains("panic: ") || head.starts_with("fatal error: ") => {
+            let is_name =
+                |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "._*()[]".contains(c));
+            let site = PanicSite::classify(record).function.filter(is_name);
+            let site = site.map(|function| format!(" in {function}")).unwrap_or_default();
+            let what = format!(
+                "what made the provider panic{site}. If the control does not panic too, it was an odd answer: ask for a log made with TF_LOG=DEBUG, and give its last answer with `do: edit`"
+            );
+            return Some((what, site.is_empty() && has_title_mark));
+        }
+        () if head.contains("not found, removing from state") => {
+            "how an object came to be gone before a refresh: delete it with a `cloud` step".into()
+        }
+        () if has_failed_call => return None,
+        () if let Some(found) = BREACH.captures(&text) => {
+            let attribute = found.get(2).map(|name| format!(" for `{}`", name.as_str())).unwrap_or_default();
+            let is_bare = attribute.is_empty();
+            return Some((
+                format!("what led to the provider's {}{attribute}: no call failed. {CONTROL}", &found[1]),
+                is_bare,
+            ));
+        }
+        () if text.contains("failed to create CloudFormation stack")
+            || text.contains("ROLLBACK_") && ERROR.is_match(head) =>
+        {
+            format!("which of CloudFormation's own calls failed: no fault can reach those. {CONTROL}")
+        }
+        () if text.contains("timeout while waiting for") => {
+            let what = "which call the provider was still waiting on, or in which state: `do: delay` makes a call slow";
+            return Some((what.into(), true));
+        }
+        () if text.contains("Plugin did not respond") || text.contains("error reading from server") => {
+            let what = "why the provider went away: ask for its stack trace, and if it was killed, write `do: kill, who: provider`";
+            return Some((what.into(), true));
+        }
+        () if ERROR.is_match(head) && !SUMMARY.is_match(&text) => {
+            return Some((
+                format!("what is behind an error that names no call and no answer of AWS's. {CONTROL}"),
+                true,
+            ));
+        }
+        () => return None,
+    };
+    Some((what, false))
+}

@@ -1,0 +1,152 @@
+//! The ways in which SDKs, providers and engines word a call that went wrong.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::attempts::Failure;
+use super::fields::{refusal, status_in};
+use crate::support::pattern;
+
+/// What one message says. The SDK's names for the service and the operation are there if it gives them.
+#[derive(Default)]
+pub(super) struct Wording {
+    pub name: Option<(String, String)>,
+    /// `None` if the message ends before it says.
+    pub failure: Option<Failure>,
+    /// How many attempts the SDK made, if the message says.
+    pub attempts: Option<u32>,
+    /// What has been guessed.
+    pub doubt: Option<&'static str>,
+}
+
+/// As many attempts as the AWS provider makes unless it is told otherwise.
+const USUAL_ATTEMPTS: u32 = 25;
+const WHY_QUOTA: &str =
+    "which error used up the SDK's quota of retries: a throttle is tried, and a 5xx error does the same";
+
+type Read = fn(&Captures<'_>, &str) -> Option<Wording>;
+
+/// The first form that fits wins, since one may quote another.
+static FORMS: LazyLock<[(Regex, Read); 10]> = LazyLock::new(|| {
+    let forms: [(&str, Read); 10] = [
+        // awscc, aws-native, and the AWS provider's own resource for Cloud Control.
+        (
+            r"Cloud Control API service (\w+)Resource operation completion returned: (?:waiter state transitioned to FAILED(?:\. StatusMessage: ?(?<message>.*?)\.? ?(?:ErrorCode: (?<code>\w+)|$))?|(?<stalled>exceeded max wait|request cancelled while waiting))",
+            accepted,
+        ),
+        (r#"operation (CREATE|UPDATE|DELETE) failed with \\?"(?<code>\w*)\\?":? ?(?<message>.*)"#, accepted),
+        (
+            r"waiting for Cloud Control API .*?\b(create|update|delete)\w*: (?:unexpected state 'FAILED'.*?last error: (?:(?<code>[A-Z]\w+): )?(?<message>.*)|(?<stalled>timeout while))",
+            accepted,
+        ),
+        (r"operation error ([\w .-]+): (\w+), (?:exceeded maximum number of attempts, (\d+))?(.*)", new_sdk),
+        (
+            r"timeout while waiting for (?:state|resource) to .*?last state: '([^']+)'(?:, timeout: ([\dhms.]+))?",
+            waited,
+        ),
+        (r"unexpected state '([^']+)', wanted target", waited),
+        (r"interrupted while (?:creating|updating|deleting)", |_, _| failed(Failure::Killed)),
+        (
+            r"(?:^|[:)] |[\x22`])((?:[A-Z]\w*[a-z][A-Z.][\w.]+|Throttling|Conflict|Forbidden|Unavailable)): (.*)",
+            old_sdk,
+        ),
+        (r"(?:^|: )([A-Z]\w+): (.*status code: \d{3}.*)", old_sdk),
+        (r": (?:couldn't find resource|empty result|not found after creation)", |_, _| failed(not_found())),
+    ];
+    forms.map(|(form, read)| (pattern(form), read))
+});
+static ANSWER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"StatusCode: (\d+),(?:.*?api error ([\w.]+):|.*?[, ] ?([A-Z][\w.]*[a-z]\w*):) ?(.*)")
+});
+static IDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:RequestID|HostID):[^,]*,?"));
+static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)send (?:request )?failed|connection (?:reset|refused|closed)|broken pipe|\bEOF\b|time(?:d )?out|deadline exceeded|cancell?ed|dial tcp",
+    )
+});
+static DENIED: LazyLock<Regex> = LazyLock::new(|| pattern(r"not authorized to perform:? ([\w-]+):(\w+)"));
+/// Codes that name no error of AWS's own.
+const NOT_FROM_AWS: [&str; 8] = [
+    "ErrorCode",
+    "HandlerErrorCode",
+    "RequestID",
+    "RequestId",
+    "RequestToken",
+    "StatusCode",
+    "StatusMessage",
+    "TypeError",
+];
+
+pub(super) fn read(text: &str) -> Option<Wording> {
+    FORMS.iter().find_map(|(form, read)| read(&form.captures(text)?, text))
+}
+
+pub(super) fn not_found() -> Failure {
+    Failure::Refused(refusal(Some(404), "NotFound", ""))
+}
+
+/// The names of Cloud Control's call for a word such as "CREATE" or "creating".
+pub(super) fn cloud_control(word: &str) -> Option<(String, String)> {
+    let verb = ["Create", "Update", "Delete"]
+        .into_iter()
+        .find(|verb| word.to_lowercase().starts_with(&verb[..5].to_lowercase()))?;
+    Some(("CloudControl".into(), format!("{verb}Resource")))
+}
+
+fn failed(failure: Failure) -> Option<Wording> {
+    Some(Wording { failure: Some(failure), ..Wording::default() })
+}
+
+fn accepted(found: &Captures<'_>, _: &str) -> Option<Wording> {
+    let part = |name| found.name(name).map_or("", |part| part.as_str());
+    let failure = match part("stalled") {
+        "" => Failure::Failed(refusal(None, part("code"), part("message"))),
+        _ => Failure::Stuck { status: String::new(), waited: None },
+    };
+    Some(Wording { name: cloud_control(&found[1]), ..failed(failure)? })
+}
+
+fn new_sdk(found: &Captures<'_>, _: &str) -> Option<Wording> {
+    let rest = IDS.replace_all(&found[4], "");
+    let attempts = found.get(3).and_then(|count| count.as_str().parse().ok());
+    let mut wording =
+        Wording { name: Some((found[1].into(), found[2].into())), attempts, ..Wording::default() };
+    let answer = ANSWER.captures(&rest).filter(|answer| &answer[1] != "0");
+    wording.failure =
+        match answer.and_then(|it| Some((it[1].parse().ok()?, it.get(2).or(it.get(3))?, it.get(4)?))) {
+            Some((status, code, message)) => {
+                Some(Failure::Refused(refusal(Some(status), code.as_str(), message.as_str())))
+            }
+            None if rest.contains("retry quota exceeded") => {
+                (wording.attempts, wording.doubt) = (Some(USUAL_ATTEMPTS), Some(WHY_QUOTA));
+                Some(Failure::Refused(refusal(Some(400), "Throttling", "")))
+            }
+            None => NETWORK.is_match(&rest).then_some(Failure::NoResponse),
+        };
+    Some(wording)
+}
+
+fn waited(found: &Captures<'_>, _: &str) -> Option<Wording> {
+    let waited = found.get(2).and_then(|time| time.as_str().parse::<jiff::SignedDuration>().ok());
+    let status =
+        found[1].chars().filter(|c| c.is_ascii_alphabetic() || "-_ ".contains(*c)).take(60).collect();
+    failed(Failure::Stuck { status, waited: waited.map(jiff::SignedDuration::unsigned_abs) })
+}
+
+fn old_sdk(found: &Captures<'_>, text: &str) -> Option<Wording> {
+    let (code, status) = (&found[1], status_in(text));
+    // With no verb before it and no status after it, such a word may be anything in a sentence.
+    let is_code =
+        status.is_some() || code.ends_with("Exception") || text[..found.get(1)?.start()].contains("ing ");
+    let failure = match code {
+        _ if !is_code || NOT_FROM_AWS.contains(&code) => return None,
+        "RequestError" | "RequestCanceled" => Failure::NoResponse,
+        _ => Failure::Refused(refusal(status, code, &found[2])),
+    };
+    // A call that passes or assumes a role is denied in the name of that action, and not in its own.
+    let denied = DENIED
+        .captures(text)
+        .filter(|action| !action[2].ends_with("Role") || action[2].starts_with("Create"));
+    Some(Wording { name: denied.map(|action| (action[1].into(), action[2].into())), ..failed(failure)? })
+}

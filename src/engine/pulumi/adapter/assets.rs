@@ -1,0 +1,99 @@
+//! Pulumi gives a file as an asset or an archive. Terraform's provider wants a path.
+
+use std::fs;
+use std::io::{Cursor, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+use zip::write::SimpleFileOptions;
+
+use crate::engine::pulumi::properties::SIGNATURE;
+use crate::support::write_whole;
+
+const ASSET: &str = "c44067f5952c0a294b673a41bacd8c17";
+const ARCHIVE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
+
+pub fn is_file(value: &Value) -> bool {
+    value[SIGNATURE] == ASSET || value[SIGNATURE] == ARCHIVE
+}
+
+/// The engine has hashed the content, so the path changes just when that does. The folder is the stack's own.
+pub fn path(value: &Value) -> PathBuf {
+    let hash: String = value["hash"].as_str().unwrap_or_default().matches(char::is_alphanumeric).collect();
+    std::env::temp_dir().join("assets").join(hash)
+}
+
+pub fn write(value: &Value) -> Result<PathBuf> {
+    let path = path(value);
+    if !path.exists() {
+        write_whole(&path, &content(value)?)?;
+    }
+    Ok(path)
+}
+
+fn content(value: &Value) -> Result<Vec<u8>> {
+    let source = value["path"].as_str().map(Path::new);
+    let is_whole =
+        |path: &&Path| path.extension().is_some_and(|it| it == "zip" || it == "jar") && path.is_file();
+    match source.filter(|path| value[SIGNATURE] == ASSET || is_whole(path)) {
+        _ if value["uri"].is_string() => bail!("stackquake's adapter takes no remote asset or archive"),
+        Some(path) => read(path),
+        None if value[SIGNATURE] == ASSET => Ok(value["text"].as_str().unwrap_or_default().into()),
+        None => {
+            let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+            for (name, bytes) in members(value)? {
+                zip.start_file_from_path(name, SimpleFileOptions::default().unix_permissions(0o755))?;
+                zip.write_all(&bytes)?;
+            }
+            Ok(zip.finish()?.into_inner())
+        }
+    }
+}
+
+/// Each file of an archive, with its path in there.
+fn members(archive: &Value) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let mut all = Vec::new();
+    if let Some(folder) = archive["path"].as_str() {
+        if Path::new(folder).is_file() {
+            bail!("stackquake's adapter cannot unpack {folder}; give a folder, or one zip file");
+        }
+        for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+            let path = entry?.into_path();
+            if path.is_file() {
+                all.push((path.strip_prefix(folder)?.to_owned(), read(&path)?));
+            }
+        }
+    }
+    for (name, inner) in archive["assets"].as_object().into_iter().flatten() {
+        match inner[SIGNATURE] == ARCHIVE && !inner["uri"].is_string() {
+            true => all
+                .extend(members(inner)?.into_iter().map(|(path, bytes)| (Path::new(name).join(path), bytes))),
+            false => all.push((name.into(), content(inner)?)),
+        }
+    }
+    Ok(all)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_archive_holds_its_folders_and_its_texts_and_nothing_remote() {
+        let folder = tempfile::tempdir().unwrap();
+        write_whole(&folder.path().join("lib/a.py"), b"a").unwrap();
+        let assets = json!({".": {SIGNATURE: ARCHIVE, "path": folder.path()}, "b.txt": {SIGNATURE: ASSET, "text": "b"}});
+        let zip = content(&json!({SIGNATURE: ARCHIVE, "assets": assets})).unwrap();
+        let mut zip = zip::ZipArchive::new(Cursor::new(zip)).unwrap();
+        let mut text = |name| std::io::read_to_string(zip.by_name(name).unwrap()).unwrap();
+        assert_eq!([text("lib/a.py"), text("b.txt")], ["a", "b"]);
+        assert!(content(&json!({SIGNATURE: ASSET, "uri": "https://example.invalid/a"})).is_err());
+    }
+}

@@ -1,0 +1,58 @@
+//! The names that pulumi-aws makes up for objects.
+
+use serde_json::Value;
+
+use super::shape::Shape;
+
+/// The property that is made up, where it is not `name`.
+const NAMED_BY: [(&str, &str); 14] = [
+    ("aws_codedeploy_deployment_config", "deploymentConfigName"),
+    ("aws_db_instance", "identifier"),
+    ("aws_eks_fargate_profile", "fargateProfileName"),
+    ("aws_elasticache_cluster", "clusterId"),
+    ("aws_elasticache_replication_group", "replicationGroupId"),
+    ("aws_elasticsearch_domain", "domainName"),
+    ("aws_mq_broker", "brokerName"),
+    ("aws_msk_cluster", "clusterName"),
+    ("aws_msk_serverless_cluster", "clusterName"),
+    ("aws_opensearch_domain", "domainName"),
+    ("aws_s3_bucket", "bucket"),
+    ("aws_s3_bucket_object", KEY),
+    ("aws_s3_directory_bucket", "bucket"),
+    ("aws_s3_object", KEY),
+];
+/// An object's key is its logical name as it stands.
+const KEY: &str = "key";
+/// AWS refuses a capital in the names of these types, and the provider does not check that.
+const LOWER_CASE: [&str; 2] = ["aws_ecr", "aws_s3_"];
+const SHORT: usize = 20;
+
+/// The property that is made up from the logical name if it is left out, by the SDK's name for it.
+pub fn property(type_name: &str, shape: &Shape) -> Option<&'static str> {
+    let own = NAMED_BY.iter().find(|(name, _)| *name == type_name).map(|(_, property)| *property);
+    let standard =
+        crate::engine::pulumi::properties::to_standard(type_name, &serde_json::json!({ "name": 0 }));
+    let has_name =
+        shape.members().iter().any(|member| member.is_input && !standard[&member.property].is_null());
+    own.or(has_name.then_some("name"))
+}
+
+/// The usual name first, and then those for types that have stricter rules.
+pub fn candidates(
+    type_name: &str,
+    property: &str,
+    logical: &str,
+    inputs: &Value,
+    seed: &[u8],
+) -> Vec<String> {
+    if property == KEY {
+        return vec![logical.into()];
+    }
+    let suffix = &hex::encode([seed, &rand::random::<[u8; 4]>()].concat())[..7];
+    let ending = if inputs["fifoQueue"] == true || inputs["fifoTopic"] == true { ".fifo" } else { "" };
+    let lower = logical.to_lowercase();
+    let plain: String = lower.matches(char::is_alphanumeric).take(SHORT).collect();
+    let stems = [format!("{logical}-"), format!("{lower}-"), format!("{lower}_").replace('-', "_"), plain];
+    let is_lower = LOWER_CASE.iter().any(|start| type_name.starts_with(start));
+    stems.iter().skip(usize::from(is_lower)).map(|stem| format!("{stem}{suffix}{ending}")).collect()
+}

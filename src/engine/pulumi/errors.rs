@@ -1,0 +1,72 @@
+//! Puts Pulumi's errors in a line that says what to do. The command's log keeps them whole.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::support::{one_line, pattern};
+
+static MISSING_SETTING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)missing (?:required )?configuration (?:variable|value) '([^']+)'"));
+static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '([\w.]+)'"));
+static MISSING_HOST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"no language plugin '(pulumi-language-\w+)'"));
+/// A frame of a Python traceback, with the lines of source that it quotes.
+static FRAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?m)^ *File "(.*)", line (\d+).*\n(?: {4}.*\n)*"#));
+
+pub(super) fn plain(message: &str) -> String {
+    if let Some(found) = MISSING_SETTING.captures(message) {
+        return format!("{}; give --var {}=VALUE, or --var-file FILE", &found[0], &found[1]);
+    }
+    if let Some(found) = MISSING_HOST.captures(message) {
+        return format!("this Pulumi has no {}; name one that has, with --engine pulumi=PATH", &found[1]);
+    }
+    let text = one_line(&without_frames(message).unwrap_or_else(|| message.into()));
+    match MISSING_MODULE.captures(&text) {
+        Some(found) => format!("{text}; install `{}` in the project's virtual environment", &found[1]),
+        None => text,
+    }
+}
+
+/// A traceback's last exception, and the last place in the program's own files.
+fn without_frames(message: &str) -> Option<String> {
+    let (start, _) = message.split_once("Traceback (most recent call last):")?;
+    let exception = &message[FRAME.find_iter(message).last()?.end()..];
+    let is_own =
+        |file: &str| !["/lib/python", ".py@", "pulumi-language-", "<"].iter().any(|it| file.contains(it));
+    let own = FRAME.captures_iter(message).filter(|frame| is_own(&frame[1])).last();
+    let place =
+        own.map(|frame| format!(" (at {}:{})", frame[1].rsplit('/').next().unwrap_or_default(), &frame[2]));
+    Some(format!("{start} {}{}", exception.trim(), place.unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_traceback_is_cut_to_its_exception_and_the_programs_own_line() {
+        let message = "Program failed with an unhandled exception:\nTraceback (most recent call last):\n  File \"/a/1-program/./__main__.py\", line 4, in <module>\n    ami = get()\n          ^^^^^\n  File \"/c/pulumi.py@3/pulumi/runtime/invoke.py\", line 9, in invoke\n    raise error\nException: no such image\n";
+        assert_eq!(
+            plain(message),
+            "Program failed with an unhandled exception: Exception: no such image (at __main__.py:4)"
+        );
+        assert_eq!(plain("creating a role:\n  denied\n"), "creating a role: denied");
+    }
+
+    #[test]
+    fn the_advice_is_for_stackquake_and_not_for_a_stack_of_the_users() {
+        let missing = plain(
+            "Missing required configuration variable 'app:size'\n\tplease set a value using the command `pulumi config set app:size <value>`",
+        );
+        assert_eq!(
+            missing,
+            "Missing required configuration variable 'app:size'; give --var app:size=VALUE, or --var-file FILE"
+        );
+        let host = plain(
+            "failed to load language plugin nodejs: no language plugin 'pulumi-language-nodejs' found in the workspace",
+        );
+        assert!(host.ends_with("--engine pulumi=PATH"), "{host}");
+    }
+}

@@ -1,0 +1,56 @@
+//! Gives the adapter warm processes of the provider, for one command at a time.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use crate::engine::interface::{Config, Host};
+use crate::history::Event;
+use crate::model::ProviderAddress;
+use crate::plugin::{Attachment, Launch, Shim};
+use crate::proxy::StepProxy;
+
+/// The last configuration of the provider, by which the next command's process is picked.
+#[derive(Default)]
+pub(super) struct WarmProviders(Mutex<Option<Bytes>>);
+
+pub(super) struct Attached(Shim, Attachment);
+
+impl WarmProviders {
+    /// `None` if there is no adapter, or if it is to start the provider itself.
+    pub async fn attach(
+        &self,
+        host: &Host,
+        config: &Config,
+        socket: PathBuf,
+        proxy: &Arc<StepProxy>,
+    ) -> Option<Attached> {
+        let binary = config.providers.get(&ProviderAddress::hashicorp("aws"))?.clone();
+        let launch = Launch {
+            binary,
+            region: host.region.clone(),
+            environment: host.environment.clone(),
+            folder: None,
+        };
+        let attachment = Attachment { launch, config: self.0.lock().clone() };
+        match Shim::open_for_each(host.pool.as_ref()?, &attachment, socket, proxy).await {
+            Ok(shim) => Some(Attached(shim, attachment)),
+            Err(error) => {
+                proxy.record(Event::Noted {
+                    message: format!("aws runs on the plain, slower path: {error:#}"),
+                });
+                None
+            }
+        }
+    }
+
+    /// Returns the providers' panics.
+    pub async fn detach(&self, Attached(shim, mut attachment): Attached, is_orderly: bool) -> Result<String> {
+        let panics = shim.close(&mut attachment, is_orderly).await?;
+        *self.0.lock() = attachment.config;
+        Ok(panics)
+    }
+}
