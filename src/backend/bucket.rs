@@ -1,9 +1,10 @@
 //! The bucket in which a case keeps its states, and the table in which an older engine locks them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -19,13 +20,20 @@ pub struct Bucket {
     account: Arc<Account>,
     /// Set once the table has been made. It has the bucket's name.
     table: OnceCell<()>,
+    /// The table was asked for, whether or not an answer came.
+    may_have_table: AtomicBool,
 }
 
 impl Bucket {
     pub async fn create(account: Arc<Account>, name: &str, region: &str) -> Result<Self> {
         account.state_bucket.get_or_init(|| name.to_owned());
-        let bucket =
-            Self { name: name.to_owned(), region: region.to_owned(), account, table: OnceCell::new() };
+        let bucket = Self {
+            name: name.to_owned(),
+            region: region.to_owned(),
+            account,
+            table: OnceCell::new(),
+            may_have_table: false.into(),
+        };
         // S3 rejects a location constraint that names its default region.
         let location = (region != "us-east-1").then(|| json!({ "LocationConstraint": region }));
         bucket.call("s3:CreateBucket", json!({ "CreateBucketConfiguration": location })).await?;
@@ -47,6 +55,7 @@ impl Bucket {
             "KeySchema": [{ "AttributeName": "LockID", "KeyType": "HASH" }],
             "BillingMode": "PAY_PER_REQUEST",
         });
+        self.may_have_table.store(true, Ordering::SeqCst);
         self.table.get_or_try_init(async || self.call("dynamodb:CreateTable", key).await.map(drop)).await?;
         for _ in 0..MOST_POLLS {
             let reply = self.send("dynamodb:DescribeTable", json!({})).await?;
@@ -69,9 +78,25 @@ impl Bucket {
     }
 
     pub async fn remove(&self) -> Result<()> {
-        if self.table.initialized() {
-            self.call("dynamodb:DeleteTable", json!({})).await?;
+        let table = self.remove_table().await;
+        self.remove_bucket().await.and(table)
+    }
+
+    /// A table cannot be deleted while it is being made.
+    async fn remove_table(&self) -> Result<()> {
+        for _ in (0..MOST_POLLS).filter(|_| self.may_have_table.load(Ordering::SeqCst)) {
+            let reply = self.send("dynamodb:DeleteTable", json!({})).await?;
+            match reply.error() {
+                Some(error) if error.code == "ResourceInUseException" => tokio::time::sleep(POLL).await,
+                error if reply.output().is_some() || error.is_some_and(is_not_found) => return Ok(()),
+                _ => bail!("the table that locks the state cannot be deleted: {}", reply.explanation()),
+            }
         }
+        ensure!(!self.may_have_table.load(Ordering::SeqCst), "the table that locks the state stayed in use");
+        Ok(())
+    }
+
+    async fn remove_bucket(&self) -> Result<()> {
         let listed = self.call("s3:ListObjectsV2", json!({})).await?;
         for object in listed["Contents"].as_array().into_iter().flatten() {
             self.call("s3:DeleteObject", json!({ "Key": object["Key"] })).await?;

@@ -158,7 +158,14 @@ fn unowned(
     let last_holder = timeline.steps[..=step.id].iter().rev().find_map(|step| step.after.holder(object));
     if let (Some(held), None) = (last_holder, made_here) {
         let mut plan = step.plan().unwrap_or_default().iter();
-        let forgotten = plan.any(|it| it.address == held.entry.address && it.kind == ChangeKind::Forget);
+        // A `state` step may name a module, or a block with several instances.
+        let is_within = |outer: &str| {
+            held.entry
+                .address
+                .strip_prefix(outer)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        let forgotten = plan.any(|it| is_within(&it.address) && it.kind == ChangeKind::Forget);
         violation.program_blame = forgotten.then(|| match step.is(Action::State) {
             true => "the suite dropped it from state".into(),
             false => "the program asks that it be left".into(),

@@ -104,7 +104,7 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
                 out.as_ref().map_or(Ok(subject.folder.clone()), |out| path_from_suite(&subject, out))?;
             Origin::folder(subject, &path)
         }
-        None => Origin::quoted(&summary, &*fetcher)?,
+        None => Origin::quoted(&summary)?,
     };
     let draft = replay(&summary, &origin);
     draft.unknowns.iter().for_each(|unknown| eprintln!("note: the log does not say {unknown}"));

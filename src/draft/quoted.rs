@@ -8,8 +8,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
 
+use super::fields::either;
 use crate::model::Language;
-use crate::program::{Fetcher, Program};
+use crate::program::Program;
 use crate::support::pattern;
 
 const MOST_BYTES: usize = 256 << 10;
@@ -21,10 +22,24 @@ static BLOCK: LazyLock<Regex> = LazyLock::new(|| {
         r#"^(?:(resource|data) +"([\w-]+)" +"([\w-]+)"|(variable|output|provider|module) +"([\w-]+)"|(locals|terraform)) *\{"#,
     )
 });
-static REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:^|[^\w.])((?:data\.[a-z]\w+|aws(?:cc)?_\w+|module|local)\.[\w-]+)"));
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?:^|[^\w.])((?:data\.[a-z]\w+|aws(?:cc)?_\w+|(?:random|null|time|tls|terraform)_\w+|module|local)\.[\w-]+)",
+    )
+});
 static OTHER_LANGUAGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"from ["']@pulumi/|= new (?i:aws)\w*\.|pulumi\.Run\(|^using Pulumi"#));
+
+/// What tells a `provider` or a `locals` block from another: its alias, or its first name.
+static DISTINCTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"^\s*provider (?s:.*?)\balias\s*=\s*"([\w-]+)|^\s*locals\s*\{\s*(?:#.*\s*)*([\w-]+)"#)
+});
+/// A credential that is given as plain text, in HCL or in Python.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?i)((?:access_?key|secret_?key|client_secret|token|password)["']?\s*[=:]\s*["'])[^"'\n$]+(["'])"#,
+    )
+});
 
 #[derive(Default)]
 pub(super) struct Quoted {
@@ -41,10 +56,16 @@ pub(super) struct Quoted {
 
 impl Quoted {
     pub fn note(&mut self, line: &str) {
-        let (line, bare) = (line.trim_end(), line.trim());
+        let is_quoting = self.fence.is_some() || self.open.is_some() || BLOCK.is_match(line.trim());
         if self.bytes > MOST_BYTES {
             return;
         }
+        let line = if is_quoting {
+            CREDENTIAL.replace_all(line, "${1}Left-out-0f-the-draft$2")
+        } else {
+            line.into()
+        };
+        let (line, bare) = (line.trim_end(), line.trim());
         self.has_other_language |= OTHER_LANGUAGE.is_match(bare);
         let (is_fence, start) = (bare.starts_with("```"), BLOCK.captures(bare));
         if is_fence || start.is_some() {
@@ -64,9 +85,7 @@ impl Quoted {
         if let Some(found) = start {
             let words =
                 found.iter().skip(1).flatten().map(|word| word.as_str()).filter(|word| *word != "resource");
-            let index = (found.get(6).is_some_and(|it| it.as_str() == "locals"))
-                .then(|| self.blocks.len().to_string());
-            self.open = Some((words.chain(index.as_deref()).join("."), String::new(), 0));
+            self.open = Some((words.collect_vec().join("."), String::new(), 0));
         }
         let Some((_, text, depth)) = &mut self.open else { return };
         *text += &format!("{line}\n");
@@ -75,7 +94,9 @@ impl Quoted {
         if *depth <= 0
             && let Some((address, text, _)) = self.open.take()
         {
-            self.blocks.entry(address).or_insert(text);
+            let own =
+                DISTINCTION.captures(&text).map(|found| format!(".{}", either(&found))).unwrap_or_default();
+            self.blocks.entry(address + &own).or_insert(text);
         }
     }
 
@@ -84,22 +105,18 @@ impl Quoted {
     }
 
     /// The program and its text if there is one that can run, and what is missing from it. `folder` is an empty one.
-    pub fn program(&self, folder: &Path, fetcher: &dyn Fetcher) -> (Option<(Program, String)>, Vec<String>) {
+    pub fn program(&self, folder: &Path) -> (Option<(Program, String)>, Vec<String>) {
         if let Some(text) = &self.python {
             return (
                 Program::inline_python(text, folder).ok().map(|program| (program, text.clone())),
                 Vec::new(),
             );
         }
-        // A module would have to be fetched, or is in a folder of the user's.
-        let is_usable = |(address, text): &(&String, &String)| {
-            !address.starts_with("module.") && Program::inline_hcl(text, folder, fetcher).is_ok()
-        };
+        let is_usable = |(_, text): &(&String, &String)| Program::quoted_hcl(text, folder).is_some();
         let (usable, unusable): (Vec<_>, Vec<_>) = self.blocks.iter().partition(is_usable);
         let text = usable.iter().map(|(_, text)| text).join("\n");
-        let program = Program::inline_hcl(&text, folder, fetcher)
-            .ok()
-            .filter(|_| usable.iter().any(|(it, _)| is_about_aws(it)));
+        let program =
+            Program::quoted_hcl(&text, folder).filter(|_| usable.iter().any(|(it, _)| is_about_aws(it)));
         let is_given = |address: &str| match address.strip_prefix("local.") {
             Some(name) => usable.iter().any(|(it, text)| it.starts_with("locals.") && text.contains(name)),
             None => usable.iter().any(|(it, _)| *it == address),
@@ -122,7 +139,7 @@ impl Quoted {
             unknowns
                 .push("a project for its Pulumi program: only Python can stand in a suite by itself".into());
         }
-        // That text has no credentials and no backend.
+        // That text has no backend, and nothing that leads round the proxy.
         (
             program.and_then(|it| Some((it.as_text(None)?, it))).map(|(text, program)| (program, text)),
             unknowns,

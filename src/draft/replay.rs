@@ -11,7 +11,7 @@ use super::rules::{self, Faults, Rule};
 use super::summary::LogSummary;
 use super::template::{case, comment, shared};
 use crate::model::EngineKind;
-use crate::program::{Fetcher, Program, Subject};
+use crate::program::{Program, Subject};
 use crate::support::{counted, yaml};
 
 /// How long a provider that keeps trying is given. The control has the same limit, and shows if that is too short.
@@ -44,9 +44,9 @@ impl Origin {
     }
 
     /// The program that the report itself quotes, or else a folder for the one that it lacks.
-    pub fn quoted(summary: &LogSummary, fetcher: &dyn Fetcher) -> anyhow::Result<Self> {
+    pub fn quoted(summary: &LogSummary) -> anyhow::Result<Self> {
         let empty = tempfile::tempdir()?;
-        let (found, mut unknowns) = summary.quoted.program(empty.path(), fetcher);
+        let (found, mut unknowns) = summary.quoted.program(empty.path());
         let (program, source) = match found {
             Some((program, text)) => (program, text.into()),
             None => {

@@ -239,7 +239,7 @@ impl LogSummary {
 
     fn reported(&mut self, diagnostic: Diagnostic, line: usize, models: &dyn Api) {
         let Diagnostic {
-            wording: Wording { name, failure, attempts, doubt },
+            wording: Wording { name, right, failure, attempts, doubt },
             phrase,
             lifecycle,
             resource_type,
@@ -265,16 +265,24 @@ impl LogSummary {
             models.guess(verb, words).or_else(by_type)
         };
         let is_guessed = named.is_none();
-        let Some(operation) = named.or_else(guess) else {
+        let right = right.and_then(|right| self.operation(&right, models));
+        let likeliest = || match (right, guess()) {
+            (Some(right), Some(guess)) if right.service() != guess.service() => Some(guess),
+            (right, guess) => right.or(guess),
+        };
+        let Some(operation) = named.or_else(likeliest) else {
             let what = format!("which call {}: the error does not name it", failure.in_words());
             return self.note_vague(what, line, Some(failure.in_words()));
         };
-        doubt.into_iter().for_each(|doubt| self.note_unknown(doubt.into(), line));
         let call = operation.call();
         let name = call.split_once(':').map(|(service, name)| (service.to_owned(), name.to_owned()));
-        if is_guessed {
-            let what = format!("that it was {call} which failed: that is a guess from the error's words");
-            self.note_unknown(what, line);
+        let guessed = is_guessed
+            .then(|| format!("that it was {call} which failed: that is a guess from the error's words"));
+        // A guess is said however much else is, and there are no more of them than there are calls.
+        for what in guessed.into_iter().chain(doubt.map(Into::into)) {
+            if self.unknowns.len() < MOST_UNKNOWNS + MOST_REMEMBERED {
+                self.unknowns.entry(what).or_insert(line);
+            }
         }
         let attempt = Attempt { name, resource_type: resource_type.clone(), ..Attempt::default() };
         let Some(tried) = self.attempts_at(&attempt, line, models) else { return };

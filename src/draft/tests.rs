@@ -239,7 +239,7 @@ fn an_old_log_with_every_line_stamped_keeps_its_status_and_loses_its_values() {
 /// The draft for a report that comes with no folder, and what it says is missing.
 fn alone(report: &str) -> (Value, String) {
     let summary = LogSummary::read(report.as_bytes(), &*models()).unwrap();
-    let draft = replay(&summary, &Origin::quoted(&summary, &crate::program::Offline).unwrap());
+    let draft = replay(&summary, &Origin::quoted(&summary).unwrap());
     (yaml::parse("", &draft.text).unwrap().json(), draft.unknowns.join("\n"))
 }
 
@@ -378,4 +378,52 @@ fn bare_carriage_returns_are_named_as_the_cause() {
     let error =
         LogSummary::read(done("IAM/CreateRole").replace('\n', "\r").as_bytes(), &*models()).err().unwrap();
     assert!(error.to_string().contains("bare carriage returns"));
+}
+
+#[test]
+fn a_quoted_program_keeps_its_aliases_and_gets_no_module_and_no_password() {
+    let issue = r#"provider "aws" {}
+        provider "aws" { alias = "west" }
+        locals { a = 1 }
+        locals { a = 1 }
+        resource "aws_db_instance" "a" {
+          password = "planted"
+          name     = "${var.name}-${random_id.b.hex}"
+        }
+        locals {
+          b = "{"
+        }
+        module m { source = "git::https://example.invalid/m" }
+        # }"#;
+    let (suite, unknowns) = alone(issue);
+    let program = suite["x-program"]["terraform"].as_str().unwrap();
+    assert!(
+        program.contains("west") && !program.contains("planted") && !program.contains("module"),
+        "{program}"
+    );
+    assert_eq!(
+        (program.matches("locals").count(), &suite["x-program"]["vars"]["name"]),
+        (1, &json!("{{ prefix }}"))
+    );
+    assert!(unknowns.contains("locals.b, random_id.b cannot"), "{unknowns}");
+    let python = alone("```\nimport pulumi_aws as aws\naws.Provider('p', secret_key='planted')\n```").0;
+    assert!(!python.to_string().contains("planted"));
+}
+
+#[test]
+fn a_guess_is_always_said_and_a_denied_right_of_another_service_is_not_the_call() {
+    let panics: String =
+        (0..9).map(|at| format!("panic: no\n\ngoroutine 1:\nx/a.f{at}(0x1)\n\t/a.go:3\n")).collect();
+    let denied =
+        "Error: creating ECS Service (a): AccessDeniedException: not authorized to perform: kms:Decrypt";
+    let (suite, unknowns) = alone(&(panics + denied));
+    assert_eq!(suite["cases"][0]["steps"][0]["apply"]["faults"][0]["call"], "ecs:CreateService");
+    assert!(unknowns.contains("ecs:CreateService which failed: that is a guess"), "{unknowns}");
+}
+
+#[test]
+fn a_version_in_a_sentence_counts_only_if_there_is_no_other() {
+    let prose = "It worked with AWS provider 4.67.0.\nError: Unsupported argument\n";
+    assert_eq!(alone(prose).0["providers"]["aws"], "4.67.0");
+    assert_eq!(alone(&format!("{prose}+ provider hashicorp/aws v5.45.0")).0["providers"]["aws"], "5.45.0");
 }

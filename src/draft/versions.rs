@@ -10,14 +10,15 @@ use crate::support::pattern;
 const NUMBER: &str = r"v?(\d{1,4}\.\d{1,4}\.\d{1,4})";
 
 /// Each tool, by its name in a suite or on the command line, with what comes before its version. Most reliable first.
-const FORMS: [(&str, &str); 15] = [
-    ("aws", r"terraform-provider-aws[_/ ]"),
-    ("aws", r"(?i)\bAWS Provider(?: Version)?[^\w~>]*"),
+const FORMS: [(&str, &str); 16] = [
+    ("aws", r"terraform-provider-aws[_/]"),
+    ("aws", r"(?i)^\W*AWS Provider Version[^\w~>]*"),
     ("aws", r"hashicorp/aws[/ ]"),
     ("aws", r"provider\.aws "),
-    ("awscc", r"terraform-provider-awscc[_/ ]"),
-    ("awscc", r"(?i)\bawscc provider(?: version)?[^\w~>]*"),
+    ("awscc", r"terraform-provider-awscc[_/]"),
     ("awscc", r"hashicorp/awscc[/ ]"),
+    ("aws", r"(?i)(?:\bAWS Provider(?: Version)?|terraform-provider-aws )[^\w~>]*"),
+    ("awscc", r"(?i)(?:\bawscc provider(?: version)?|terraform-provider-awscc )[^\w~>]*"),
     ("pulumi-aws", r"provider=aws@|pulumi[/_-]aws\W+|^(?:resource +)?aws +"),
     ("opentofu", r"OpenTofu(?: version: |[ /])"),
     ("terraform", r"Terraform version: "),

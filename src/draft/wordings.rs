@@ -12,6 +12,8 @@ use crate::support::pattern;
 #[derive(Default)]
 pub(super) struct Wording {
     pub name: Option<(String, String)>,
+    /// The names of the right that was denied. It is often the call's own.
+    pub right: Option<(String, String)>,
     /// `None` if the message ends before it says.
     pub failure: Option<Failure>,
     /// How many attempts the SDK made, if the message says.
@@ -144,9 +146,8 @@ fn old_sdk(found: &Captures<'_>, text: &str) -> Option<Wording> {
         "RequestError" | "RequestCanceled" => Failure::NoResponse,
         _ => Failure::Refused(refusal(status, code, &found[2])),
     };
-    // A call that passes or assumes a role is denied in the name of that action, and not in its own.
-    let denied = DENIED
-        .captures(text)
-        .filter(|action| !action[2].ends_with("Role") || action[2].starts_with("Create"));
-    Some(Wording { name: denied.map(|action| (action[1].into(), action[2].into())), ..failed(failure)? })
+    Some(Wording {
+        right: DENIED.captures(text).map(|action| (action[1].into(), action[2].into())),
+        ..failed(failure)?
+    })
 }

@@ -69,7 +69,7 @@ impl<'a> Scope<'a> {
 
     /// Whether either program marks a variable as sensitive.
     pub fn is_sensitive(&self, name: &str) -> bool {
-        self.subjects().any(|subject| subject.program.sensitive_variables().any(|own| own == name))
+        self.subjects().any(|subject| subject.program.is_sensitive(name))
     }
 
     /// Gives each sensitive variable of an update a made-up value, in a case that is to be written to a file.

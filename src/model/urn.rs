@@ -1,6 +1,7 @@
 //! Pulumi's names for types and resources, in Terraform's terms. Suites, the catalog and findings use the latter,
 //! so that one case reads the same under every engine.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
@@ -72,19 +73,30 @@ fn aws_name(module: &str, class: &str) -> String {
     [start, &snake(rest)].iter().filter(|part| !part.is_empty()).join("_")
 }
 
-/// The token of pulumi-aws for a Terraform type, if its class is among the `words` of a program.
+/// The token of pulumi-aws for a Terraform type. Of several, it is the longest that the `words` of a program hold.
 pub fn token_among(name: &str, words: &BTreeSet<String>) -> Option<String> {
     let is_used =
-        |module: &&str| words.iter().any(|word| word.trim_end_matches('_').eq_ignore_ascii_case(module));
-    let irregular = IRREGULAR.keys().filter_map(|key| key.split('/').next());
-    let modules = irregular.chain(name.split('_').nth(1)).sorted().dedup().filter(is_used).collect_vec();
+        |module: &str| words.iter().any(|word| word.trim_end_matches('_').eq_ignore_ascii_case(module));
+    let irregular =
+        IRREGULAR.keys().filter_map(|key| key.split('/').next()).filter(|module| *module != "index");
+    let modules = irregular.sorted().chain(name.split('_').nth(1)).unique();
+    let modules = modules.sorted_by_cached_key(|module| !is_used(module)).collect_vec();
     // Go calls `NewRole`.
-    let classes = words.iter().map(|word| word.strip_prefix("New").unwrap_or(word));
-    let classes = classes.filter(|class| class.starts_with(|first: char| first.is_ascii_uppercase()));
-    let token = |(class, module): (&str, &&str)| {
-        format!("aws:{module}/{}{}:{class}", class[..1].to_ascii_lowercase(), &class[1..])
+    let used = words.iter().map(|word| word.strip_prefix("New").unwrap_or(word).to_owned());
+    let used = used.filter(|class| class.starts_with(|first: char| first.is_ascii_uppercase()));
+    let parts = name.split('_').map(capitalised).collect_vec();
+    let classes = used
+        .sorted_by_key(|class| Reverse(class.len()))
+        .chain((1..parts.len()).map(|at| parts[at..].concat()));
+    let token = |(class, module): (String, &&str)| {
+        Some(format!("aws:{module}/{}{}:{class}", class.get(..1)?.to_ascii_lowercase(), class.get(1..)?))
     };
-    classes.cartesian_product(&modules).map(token).find(|token| type_name(token) == name)
+    classes.cartesian_product(&modules).filter_map(token).find(|token| type_name(token) == name)
+}
+
+pub fn capitalised(word: &str) -> String {
+    let mut letters = word.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 pub fn snake(name: &str) -> String {
@@ -136,8 +148,11 @@ mod tests {
             let words = [module, class, "Config"].map(str::to_owned).into();
             let token = token_among(name, &words).unwrap();
             assert!(token.starts_with(&format!("aws:{module}/")) && token.ends_with(&format!(":{class}")));
-            assert_eq!(token_among("aws_iam_user", &words), None);
+            assert_eq!(token_among("aws_iam_user", &words).unwrap(), "aws:iam/user:User");
         }
+        let both = ["s3", "Bucket", "BucketV2"].map(str::to_owned).into();
+        let tokens = ["aws_s3_bucket", "aws_security_group"].map(|name| token_among(name, &both).unwrap());
+        assert_eq!(tokens, ["aws:s3/bucketV2:BucketV2", "aws:ec2/securityGroup:SecurityGroup"]);
         assert_eq!(type_name("aws:index/getCallerIdentity:getCallerIdentity"), "aws_caller_identity");
         assert_eq!(type_name("aws:ec2/getInstanceType:getInstanceType"), "aws_ec2_instance_type");
     }

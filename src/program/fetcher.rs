@@ -8,11 +8,9 @@ pub trait Fetcher: Send + Sync {
     fn fetch(&self, program: &Program) -> Result<Download, String>;
 }
 
-/// A machine with no network.
-#[cfg(test)]
+/// Downloads nothing.
 pub struct Offline;
 
-#[cfg(test)]
 impl Fetcher for Offline {
     fn fetch(&self, _: &Program) -> Result<Download, String> {
         Err("there is no network".into())

@@ -109,6 +109,13 @@ impl Program {
         self.sensitive_variables.iter().map(String::as_str)
     }
 
+    /// Under Pulumi a setting may be given with its namespace.
+    pub fn is_sensitive(&self, name: &str) -> bool {
+        [name, name.rsplit(':').next().unwrap_or(name)]
+            .iter()
+            .any(|name| self.sensitive_variables.contains(*name))
+    }
+
     pub fn unset_variables(&self) -> impl Iterator<Item = (&str, &str)> {
         self.unset_variables.iter().map(|(name, type_name)| (name.as_str(), type_name.as_str()))
     }

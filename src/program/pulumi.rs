@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::files::{Program, shown, unreadable, words_in};
 use super::hcl::is_access_setting;
@@ -12,7 +12,7 @@ use super::pulumi_dependencies::{Dependencies, python_environment};
 use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, pattern, yaml};
 
-const PROJECT_FILES: [&str; 2] = ["Pulumi.yaml", "Pulumi.yml"];
+pub(super) const PROJECT_FILES: [&str; 2] = ["Pulumi.yaml", "Pulumi.yml"];
 /// These would take state out of the case's folder, or bring other builds than those under test.
 const UNSAFE_SETTINGS: [&str; 3] = ["backend", "plugins", "stackConfigDir"];
 const DEPENDENCIES: [&str; 3] = ["node_modules", "venv", ".venv"];
@@ -109,8 +109,10 @@ impl Program {
 
     /// Takes in the project's settings, with the defaults that `pulumi new` would give a stack.
     fn read_settings(&mut self) {
-        let mut settings = self.project["config"].as_object().cloned().unwrap_or_default();
         let own = format!("{}:", self.project["name"].as_str().unwrap_or_default());
+        let given = self.project["config"].as_object().into_iter().flatten();
+        let mut settings =
+            Map::from_iter(given.map(|(key, it)| (key.strip_prefix(&own).unwrap_or(key).into(), it.clone())));
         let offered = self.project["template"]["config"].as_object().into_iter().flatten();
         let offered = offered.map(|(key, value)| (key.strip_prefix(&own).unwrap_or(key), value));
         for (name, setting) in offered.filter(|(name, _)| !name.contains(':')) {
@@ -122,8 +124,7 @@ impl Program {
             }
         }
         settings.retain(|key, _| !Self::is_access_key(key));
-        for (key, setting) in &settings {
-            let name = key.strip_prefix(&own).unwrap_or(key);
+        for (name, setting) in &settings {
             self.declared_variables.insert(name.into());
             if setting["secret"] == true {
                 self.sensitive_variables.insert(name.into());
@@ -228,7 +229,7 @@ mod tests {
 
     #[test]
     fn a_projects_settings_lose_their_credentials_and_gain_the_defaults_of_its_template() {
-        let file = "name: p\nruntime: nodejs\nconfig:\n  aws:profile: live\n  aws:endpoints: { value: [] }\n  aws:maxRetries: 2\n  key: { type: string, secret: true }\ntemplate:\n  config:\n    aws:region: { default: eu-west-1 }\n    p:size: { default: 3 }\n";
+        let file = "name: p\nruntime: nodejs\nconfig:\n  aws:profile: live\n  aws:endpoints: { value: [] }\n  aws:maxRetries: 2\n  p:key: { type: string, secret: true }\ntemplate:\n  config:\n    aws:region: { default: eu-west-1 }\n    p:size: { default: 3 }\n";
         let (_folder, program) = project(&[("Pulumi.yaml", file)]);
         let names: Vec<_> = program.project["config"].as_object().unwrap().keys().collect();
         assert_eq!(names, ["aws:maxRetries", "key", "size"]);

@@ -16,6 +16,7 @@ const MANIFESTS: [&str; 5] = ["requirements.txt", "pyproject.toml", "package.jso
 /// A package in any manifest, and what follows it on its line.
 static DEPENDENCY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^[^#\n]*?\bpulumi(?:verse)?(?:/pulumi)?[-_/]([a-z][\w-]*)(.*)"));
+static NEXT_IN_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r#"["']\s*,"#));
 /// An upper bound on a version, or else a version that fixes the major one.
 static BOUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"<\s*(\d+)(?:\.0)*(?:[^.\d]|$)"));
 static PIN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:==|~=|[\^~<"]|<=|/sdk/v)\s*(\d+)"#));
@@ -40,6 +41,7 @@ impl Dependencies {
     }
 
     fn read(&mut self, manifest: &str) {
+        let manifest = &NEXT_IN_LIST.replace_all(manifest, "\n");
         for (_, [package, versions]) in DEPENDENCY.captures_iter(manifest).map(|found| found.extract()) {
             let number = |form: &Regex| form.captures(versions)?[1].parse::<u64>().ok();
             if package == "aws" {
@@ -93,6 +95,8 @@ mod tests {
             (r#"pulumi-aws = "^5.42""#, Some(5)),
             (r#""@pulumi/aws": "7.1.0","#, Some(7)),
             ("github.com/pulumi/pulumi-aws/sdk/v6 v6.66.0", Some(6)),
+            (r#"dependencies = ["pulumi-random", "pulumi-aws==6.1"]"#, Some(6)),
+            (r#"dependencies = ["pulumi-aws>=7", "pulumi>=3,<4"]"#, None),
             ("pulumi-aws>=6.0.0", None),
             ("# pulumi-aws==5.0.0\npulumi-aws\npulumi-aws-native==1.2.0\npulumi-awsx<3", None),
         ] {

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::download::Download;
-use super::fetcher::Fetcher;
+use super::fetcher::{Fetcher, Offline};
 use super::files::{Program, absolute, read_source, shown, words_in};
 use super::hcl::{self, Declaration};
 use crate::model::{Language, ProviderAddress, Version};
@@ -74,12 +74,25 @@ impl Program {
         program.unfetched.first().map(|it| refusal(it, "the engine did not list it")).map_or(Ok(program), Err)
     }
 
+    /// Reads a stranger's text. `None` if it is not valid, or calls a module, which would be read from elsewhere.
+    pub fn quoted_hcl(text: &str, folder: &Path) -> Option<Self> {
+        let body = hcl::parse_hcl(Self::INLINE, text).ok()?;
+        body.blocks().all(|block| block.ident.as_str() != "module").then_some(())?;
+        let mut program = Self::inline_hcl(text, folder, &Offline).ok()?;
+        program.note_undeclared();
+        Some(program)
+    }
+
+    fn note_undeclared(&mut self) {
+        let undeclared = self.used_variables.difference(&self.declared_variables);
+        self.unset_variables.extend(undeclared.map(|name| (name.clone(), String::new())));
+    }
+
     pub fn hcl_folder(folder: &Path, fetcher: &dyn Fetcher) -> Result<Self, Problem> {
         let mut program =
             Self::with_modules(folder, fetcher, &|program| program.add_folder(&program.root.clone(), ""))?;
         program.locked = locked_versions(&program.root)?;
-        let undeclared = program.used_variables.difference(&program.declared_variables);
-        program.unset_variables.extend(undeclared.map(|name| (name.clone(), String::new())));
+        program.note_undeclared();
         let is_loaded = |path: &&PathBuf| {
             let name = path.strip_prefix(&program.root).unwrap_or(path).to_string_lossy();
             name.starts_with("terraform.tfvars") || name.contains(".auto.tfvars")

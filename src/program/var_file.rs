@@ -7,12 +7,18 @@ use hcl_edit::expr::{Expression, ObjectKey, UnaryOperator};
 use hcl_edit::template::Element;
 use serde_json::{Map, Value};
 
-use super::files::{read_source, shown};
+use super::files::{Program, read_source, shown};
 use super::hcl::{parse_hcl, parse_json};
+use super::pulumi::PROJECT_FILES;
 use crate::support::{Problem, place_in, plain_text, yaml};
 
 pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
-    read_source(path).and_then(|text| values(&shown(path), &text)).map_err(|mut problem| {
+    let is_stack = path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml");
+    let read = |text: String| match is_stack {
+        true => stack_settings(&shown(path), &text, &project_beside(path)?),
+        false => values(&shown(path), &text),
+    };
+    read_source(path).and_then(read).map_err(|mut problem| {
         // The line may hold a secret.
         problem.place.iter_mut().for_each(|place| place.text.clear());
         problem
@@ -20,9 +26,6 @@ pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
 }
 
 fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
-    if name.ends_with(".yaml") || name.ends_with(".yml") {
-        return stack_settings(name, text);
-    }
     if name.ends_with(".json") {
         let Value::Object(values) = parse_json(name, text)? else {
             return Err(Problem::new("this is no map of variables")
@@ -46,8 +49,18 @@ fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
     Ok(values)
 }
 
-/// Leaves out what only the stack's owner can decrypt, and the region, which is the case's to choose.
-fn stack_settings(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
+fn project_beside(path: &Path) -> Result<String, Problem> {
+    let file = PROJECT_FILES.iter().map(|name| path.with_file_name(name)).find(|file| file.is_file());
+    let missing = || {
+        Problem::new(format!("{} has no Pulumi.yaml beside it", shown(path)))
+            .hint("give a stack's file, in its project's folder")
+    };
+    Ok(plain_text(&yaml::read(&file.ok_or_else(missing)?)?.json()["name"]))
+}
+
+/// Leaves out credentials, what only the stack's owner can decrypt, and the region, which is the case's to choose.
+/// The project's own settings lose their namespace, so that they meet the variables of the same names.
+fn stack_settings(name: &str, text: &str, project: &str) -> Result<Map<String, Value>, Problem> {
     let file = yaml::parse(name, text)?;
     let Value::Object(settings) = file.json().get("config").cloned().unwrap_or_default() else {
         return Err(file
@@ -55,9 +68,13 @@ fn stack_settings(name: &str, text: &str) -> Result<Map<String, Value>, Problem>
             .hint("give a stack's file, such as Pulumi.dev.yaml"));
     };
     let is_usable = |(key, value): &(String, Value)| {
-        !key.ends_with(":region") && !value.to_string().contains(r#"{"secure":"#)
+        !["aws:region", "aws-native:region"].contains(&key.as_str())
+            && !Program::is_access_key(key)
+            && !value.to_string().contains(r#"{"secure":"#)
     };
-    Ok(settings.into_iter().filter(is_usable).collect())
+    let own = format!("{project}:");
+    let bare = |(key, value): (String, Value)| (key.strip_prefix(&own).unwrap_or(&key).to_owned(), value);
+    Ok(settings.into_iter().filter(is_usable).map(bare).collect())
 }
 
 fn literal(expression: &Expression) -> Option<Value> {
@@ -106,10 +123,10 @@ mod tests {
 
     #[test]
     fn a_stacks_settings_are_read_without_its_secrets_and_its_region() {
-        let text = "encryptionsalt: x\nconfig:\n  aws:region: eu-west-1\n  aws:maxRetries: 2\n  app:size: [1]\n  app:key: { secure: v1 }\n";
-        let read = Value::from(values("Pulumi.dev.yaml", text).unwrap());
-        assert_eq!(read, json!({ "aws:maxRetries": 2, "app:size": [1] }));
-        assert!(values("a.yaml", "size: 1").unwrap_err().message.contains("no `config`"));
+        let text = "encryptionsalt: x\nconfig:\n  aws:region: eu-west-1\n  aws:secretKey: k\n  aws:maxRetries: 2\n  app:size: [1]\n  app:key: { secure: v1 }\n";
+        let read = Value::from(stack_settings("Pulumi.dev.yaml", text, "app").unwrap());
+        assert_eq!(read, json!({ "aws:maxRetries": 2, "size": [1] }));
+        assert!(stack_settings("a.yaml", "size: 1", "app").unwrap_err().message.contains("no `config`"));
     }
 
     #[test]

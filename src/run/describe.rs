@@ -107,8 +107,10 @@ fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
     for (name, source) in options.providers.iter().filter(|(name, _)| used.contains(name)) {
         words.extend(["--provider".into(), format!("{name}{}", value(source))]);
     }
-    let is_used =
-        |name: &&String| job.case.programs().any(|program| program.variables().any(|used| used == *name));
+    let is_used = |name: &&String| {
+        let is_of_package = job.engine == EngineKind::Pulumi && name.contains(':');
+        is_of_package || job.case.programs().any(|program| program.variables().any(|used| used == *name))
+    };
     for file in &options.var_files {
         words.extend(["--var-file".into(), file.display().to_string()]);
     }

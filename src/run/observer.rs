@@ -50,12 +50,10 @@ impl<'a> Observer<'a> {
     }
 
     pub fn mask_variables(&self, config: &Config) {
-        // Under Pulumi a setting may be given with its namespace.
-        let values = |name| {
-            let given = config.vars.iter().filter(move |(key, _)| key.rsplit(':').next() == Some(name));
-            given.map(|(_, value)| value).chain(config.program.setting(name))
-        };
-        let given = config.program.sensitive_variables().flat_map(values);
+        let given =
+            config.vars.iter().filter(|(name, _)| config.program.is_sensitive(name)).map(|(_, value)| value);
+        let given =
+            given.chain(config.program.sensitive_variables().filter_map(|name| config.program.setting(name)));
         given.flat_map(leaves).for_each(|secret| drop(self.case.traffic.secrets.mask(secret)));
     }
 

@@ -39,6 +39,17 @@ fn an_object_that_the_program_forgets_is_the_programs() {
 }
 
 #[test]
+fn forgetting_a_block_or_a_module_covers_what_is_in_it_and_no_namesake() {
+    let is_the_programs = |forgotten: &str| {
+        let (mut case, address) = (Case::default(), "module.mm.role.a[0]");
+        case.apply().creates(address, "role a");
+        case.apply().new_program().plans(Forget, forgotten).drops(address).last_look();
+        case.findings()[0].contains(" program")
+    };
+    assert_eq!(["module.mm", "module.mm.role.a", "module.m"].map(is_the_programs), [true, true, false]);
+}
+
+#[test]
 fn an_object_that_the_program_retains_is_no_leak() {
     let mut case = applied();
     case.with_entry(|entry| entry.retained = true).destroy().drops("role.a").last_look();

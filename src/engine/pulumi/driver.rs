@@ -108,7 +108,8 @@ impl Pulumi {
         let running = self.run((workspace, &command.config), child, command.timeout, proxy);
         let (finished, events) = events::during(&log, proxy, running).await?;
         self.layout.lock().await.0.note_salt(workspace);
-        let mut outcome = events.outcome(&finished, matches!(command.verb, Verb::Refresh));
+        let mut outcome =
+            events.outcome(&finished, &workspace.project, matches!(command.verb, Verb::Refresh));
         outcome.command = Some(format!("pulumi {}", words.iter().map(|word| shell_word(word)).join(" ")));
         let mut refreshed = None;
         if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {

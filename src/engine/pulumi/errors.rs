@@ -15,9 +15,10 @@ static MISSING_HOST: LazyLock<Regex> =
 static FRAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?m)^ *File "(.*)", line (\d+).*\n(?: {4}.*\n)*"#));
 
-pub(super) fn plain(message: &str) -> String {
+pub(super) fn plain(message: &str, project: &str) -> String {
     if let Some(found) = MISSING_SETTING.captures(message) {
-        return format!("{}; give --var {}=VALUE, or --var-file FILE", &found[0], &found[1]);
+        let name = found[1].strip_prefix(&format!("{project}:")).unwrap_or(&found[1]);
+        return format!("{}; give --var {name}=VALUE, or --var-file FILE", &found[0]);
     }
     if let Some(found) = MISSING_HOST.captures(message) {
         return format!("this Pulumi has no {}; name one that has, with --engine pulumi=PATH", &found[1]);
@@ -49,23 +50,25 @@ mod tests {
     fn a_traceback_is_cut_to_its_exception_and_the_programs_own_line() {
         let message = "Program failed with an unhandled exception:\nTraceback (most recent call last):\n  File \"/a/1-program/./__main__.py\", line 4, in <module>\n    ami = get()\n          ^^^^^\n  File \"/c/pulumi.py@3/pulumi/runtime/invoke.py\", line 9, in invoke\n    raise error\nException: no such image\n";
         assert_eq!(
-            plain(message),
+            plain(message, "app"),
             "Program failed with an unhandled exception: Exception: no such image (at __main__.py:4)"
         );
-        assert_eq!(plain("creating a role:\n  denied\n"), "creating a role: denied");
+        assert_eq!(plain("creating a role:\n  denied\n", "app"), "creating a role: denied");
     }
 
     #[test]
     fn the_advice_is_for_stackquake_and_not_for_a_stack_of_the_users() {
         let missing = plain(
             "Missing required configuration variable 'app:size'\n\tplease set a value using the command `pulumi config set app:size <value>`",
+            "app",
         );
         assert_eq!(
             missing,
-            "Missing required configuration variable 'app:size'; give --var app:size=VALUE, or --var-file FILE"
+            "Missing required configuration variable 'app:size'; give --var size=VALUE, or --var-file FILE"
         );
         let host = plain(
             "failed to load language plugin nodejs: no language plugin 'pulumi-language-nodejs' found in the workspace",
+            "app",
         );
         assert!(host.ends_with("--engine pulumi=PATH"), "{host}");
     }

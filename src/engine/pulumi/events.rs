@@ -71,7 +71,7 @@ pub(super) async fn during(
 
 impl Events {
     /// Any exit code but 0 is a failure: releases differ in which they use, and the events say more.
-    pub fn outcome(&self, finished: &Finished, is_refresh: bool) -> Outcome {
+    pub fn outcome(&self, finished: &Finished, project: &str, is_refresh: bool) -> Outcome {
         let mut outcome = Outcome { exit: finished.exit, ..Outcome::default() };
         let (mut plan, mut printed) = (Vec::<Change>::new(), String::new());
         for (earliest, latest, event) in &self.0 {
@@ -107,7 +107,9 @@ impl Events {
                 }
                 Some("error") if !is_summary => {
                     let urn = diagnostic["urn"].as_str().filter(|urn| !urn.contains("::pulumi:"));
-                    outcome.errors.push(Diagnostic::classify(urn.map(urn::address), errors::plain(message)));
+                    outcome
+                        .errors
+                        .push(Diagnostic::classify(urn.map(urn::address), errors::plain(message, project)));
                 }
                 // What a plugin prints comes a line at a time.
                 Some("info#err") => printed += &format!("{}\n", message.trim_end_matches('\n')),
@@ -122,7 +124,7 @@ impl Events {
         }
         if outcome.exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
             let text = finished.stderr.split_once("error: ").map_or(&*finished.stderr, |(_, error)| error);
-            outcome.errors.push(Diagnostic::classify(None, errors::plain(text)));
+            outcome.errors.push(Diagnostic::classify(None, errors::plain(text, project)));
         }
         outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
         let says = |words: &str| outcome.errors.iter().any(|error| error.message.contains(words));
@@ -236,7 +238,7 @@ mod tests {
     }
 
     fn outcome(exit: Exit, stderr: &str, all: &[Value]) -> Outcome {
-        events(all).outcome(&Finished { exit, stdout: String::new(), stderr: stderr.into() }, false)
+        events(all).outcome(&Finished { exit, stdout: String::new(), stderr: stderr.into() }, "p", false)
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::model::urn::capitalised;
+
 /// The key that marks a special value, and what it holds for a secret.
 pub const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
 pub const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
@@ -51,9 +53,7 @@ fn rename(properties: &Value, names: Vec<(&str, &str)>) -> Value {
 pub fn camel(name: &str) -> String {
     let mut words = name.split('_');
     let first = words.next().unwrap_or_default().to_owned();
-    words.fold(first, |all, word| {
-        all + &word.get(..1).unwrap_or_default().to_uppercase() + word.get(1..).unwrap_or_default()
-    })
+    words.fold(first, |all, word| all + &capitalised(word))
 }
 
 /// Pulumi names a list in the plural.
