@@ -75,8 +75,13 @@ impl AwsApi {
             .filter(|word| !word.is_empty())
             .take(MAX_WORDS)
             .collect_vec();
-        let mut spans = (1..=words.len()).rev().flat_map(|end| (0..end).map(move |start| (start, end)));
-        spans.find_map(|(start, end)| {
+        // A call that names the noun comes before one that tags any resource of the service.
+        let forms: &[&[&str]] = match tagged {
+            Some(_) => &[&["TagsFor*", "*Tags"], &["TagsForResource", "TagsOfResource", "Tags"]],
+            None => &[&["*", "*s", "*Attributes", "DB*", "DB*s"]],
+        };
+        let spans = (1..=words.len()).rev().flat_map(|end| (0..end).map(move |start| (start, end)));
+        forms.iter().cartesian_product(spans).find_map(|(forms, (start, end))| {
             let noun = words[start..end].concat();
             // In "IAM User Login Profile", a parent's name stands between the service and the noun.
             let mut services: Vec<_> = (1..=start).rev().map(|last| words[..last].concat()).collect();
@@ -87,11 +92,7 @@ impl AwsApi {
                 SERVICES.iter().find(|(own, _)| *own == squashed(name)).map(|it| it.1.to_owned())
             };
             services.extend(services.iter().filter_map(other).collect_vec());
-            let forms = match tagged {
-                Some(_) => ["TagsFor*", "*Tags", "TagsForResource", "TagsOfResource", "Tags"],
-                None => ["*", "*s", "*Attributes", "DB*", "DB*s"],
-            };
-            let nouns = forms.map(|form| form.replace('*', &noun));
+            let nouns = forms.iter().map(|form| form.replace('*', &noun)).collect_vec();
             let names = verbs
                 .iter()
                 .cartesian_product(&nouns)
