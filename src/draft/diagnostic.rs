@@ -41,8 +41,9 @@ static UNKNOWN_TO_IAM: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Default)]
 pub(super) struct Diagnostic {
     pub wording: Wording,
-    /// What was being done, and the words that follow: "creating" and "IAM Role app".
-    pub phrase: Option<(String, String)>,
+    /// What was being done, and the words that follow: "creating" and "IAM Role app". Each later one is a part of
+    /// the one before it, and so is nearer to the call.
+    pub phrases: Vec<(String, String)>,
     pub lifecycle: Option<Lifecycle>,
     pub resource_type: Option<String>,
 }
@@ -65,7 +66,7 @@ pub(super) fn all(record: &str, text: &str, named: Option<&str>) -> Vec<Diagnost
     let resource_type = field(record, "tf_resource_type").or_else(in_text).or(named.map(str::to_owned));
     let vanished = VANISHED.captures(&whole).map(|found| Diagnostic {
         wording: Wording { failure: Some(wordings::not_found()), ..Wording::default() },
-        phrase: Some(("reading".into(), found[1].to_owned())),
+        phrases: vec![("reading".into(), found[1].to_owned())],
         lifecycle: Some(Lifecycle::Create),
         resource_type: resource_type.clone(),
     });
@@ -75,7 +76,8 @@ pub(super) fn all(record: &str, text: &str, named: Option<&str>) -> Vec<Diagnost
 fn one(part: &str, resource_type: Option<String>) -> Option<Diagnostic> {
     let mut wording = wordings::read(part)?;
     // Pulumi puts "updating urn:..." before the provider's own phrase.
-    let phrase = PHRASE.captures_iter(part).find(|found| &found[2] != "urn");
+    let found = PHRASE.captures_iter(part).filter(|found| &found[2] != "urn").collect_vec();
+    let phrase = found.first();
     // No request shows which of its words are the user's, so the message is kept only where it may matter.
     if let Some(Failure::Refused(error) | Failure::Failed(error)) = &mut wording.failure {
         let name = phrase.as_ref().map(|found| redact::words(&found[3])).unwrap_or_default();
@@ -105,7 +107,17 @@ fn one(part: &str, resource_type: Option<String>) -> Option<Diagnostic> {
         _ => Some(Lifecycle::Create),
     };
     let verb = if is_waiting || verb == "refreshing" { "reading".into() } else { verb };
-    // In "updating IAM Role (app) assume role policy", the kind of object goes on after its name.
-    let rest = whole.rsplit_once(") ").map_or("", |(_, rest)| rest);
-    Some(Diagnostic { wording, phrase: Some((verb, format!("{words} {rest}"))), lifecycle, resource_type })
+    // The chain ends at the error's code, after which the words are AWS's.
+    let chain = found
+        .iter()
+        .tuple_windows()
+        .take_while(|(outer, it)| outer.get_match().end() == it.get_match().start());
+    let inner = chain.map(|(_, it)| (it[1].to_lowercase(), kind_of_object(&it[2], &it[0])));
+    let phrases = [(verb, kind_of_object(words, whole))].into_iter().chain(inner).collect();
+    Some(Diagnostic { wording, phrases, lifecycle, resource_type })
+}
+
+/// In "updating IAM Role (app) assume role policy", the kind of object goes on after its name.
+fn kind_of_object(words: &str, phrase: &str) -> String {
+    format!("{words} {}", phrase.rsplit_once(") ").map_or("", |(_, rest)| rest))
 }

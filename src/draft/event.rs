@@ -41,7 +41,8 @@ pub(super) struct Attempt {
     pub resource_type: Option<String>,
     pub rpc: Option<String>,
     pub region: Option<String>,
-    pub is_first: bool,
+    /// Which of the SDK's attempts at the call this is, counted from 1.
+    pub number: Option<u32>,
 }
 
 pub(super) enum LogEvent {
@@ -149,7 +150,9 @@ impl Reader {
 
 fn attempt(record: &str) -> Attempt {
     let either_field = |new, old| field(record, new).or_else(|| field(record, old));
-    let name = either_field("rpc.method", "aws.operation").and_then(|method| match method.split_once('/') {
+    let target = || Some(field(record, "http.request.header.x_amz_target")?.rsplit_once('.')?.1.to_owned());
+    let method = either_field("rpc.method", "aws.operation").or_else(target);
+    let name = method.and_then(|method| match method.split_once('/') {
         Some((service, operation)) => Some((service.to_owned(), operation.to_owned())),
         None => Some((either_field("rpc.service", "aws.service")?, method)),
     });
@@ -159,8 +162,8 @@ fn attempt(record: &str) -> Attempt {
         resource_type: field(record, "tf_resource_type"),
         rpc: field(record, "tf_rpc"),
         region: field(record, "aws.region"),
-        is_first: field(record, "http.request.header.amz_sdk_request")
-            .is_some_and(|count| count.starts_with("attempt=1;")),
+        number: field(record, "http.request.header.amz_sdk_request")
+            .and_then(|count| count.strip_prefix("attempt=")?.split_once(';')?.0.parse().ok()),
     }
 }
 

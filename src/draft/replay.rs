@@ -194,7 +194,7 @@ fn fits(tried: &Attempts, program: &Program) -> bool {
 
 /// With no error in it, a log that stops during a write may be that of a process that was killed.
 fn kill_if_cut_off(summary: &LogSummary, steps: &mut BTreeMap<Lifecycle, Vec<Rule>>) -> Option<String> {
-    let pending_calls = summary.pending_calls.values().rev();
+    let pending_calls = summary.pending_calls.values().rev().filter(|pending| !pending.has_unseen_failures);
     let mut calls =
         pending_calls.filter_map(|pending| Some((pending.line, summary.by_call.get(&pending.key)?)));
     let (line, tried) = calls.find(|(_, tried)| !tried.operation.is_read())?;

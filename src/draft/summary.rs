@@ -22,6 +22,8 @@ const MOST_UNKNOWNS: usize = 6;
 pub(super) struct PendingCall {
     pub key: (Lifecycle, String),
     pub line: usize,
+    /// Earlier attempts at it failed, and the log does not show them.
+    pub has_unseen_failures: bool,
     values: Vec<String>,
 }
 
@@ -172,18 +174,25 @@ impl LogSummary {
     fn sent(&mut self, mut attempt: Attempt, values: Vec<String>, line: usize, models: &dyn Api) {
         // A record that was cut off before its names is taken to be the same call as the one before it.
         if attempt.name.is_none() && attempt.resource_type == self.last_sent.resource_type {
-            (attempt.name, attempt.is_first) = (self.last_sent.name.clone(), true);
+            (attempt.name, attempt.number) = (self.last_sent.name.clone(), Some(1));
             attempt.request.get_or_insert_with(|| line.to_string());
         }
         self.last_sent = attempt.clone();
         self.region = attempt.region.clone().filter(|region| is_region(region)).or(self.region.take());
         let Some(tried) = self.attempts_at(&attempt, line, models) else { return };
         let key = (tried.lifecycle, tried.operation.call());
+        let has_failed = !tried.streaks.is_empty();
         self.calls += 1;
         let pending = (attempt.request.clone(), key.1.clone());
-        let is_retry = attempt.request.is_some() && !attempt.is_first;
+        let is_retry = attempt.request.is_some() && attempt.number != Some(1);
         let earlier = self.pending_calls.get(&pending).filter(|_| is_retry).map(|pending| pending.line);
-        remember(&mut self.pending_calls, pending, PendingCall { key: key.clone(), line, values });
+        let has_unseen_failures = attempt.number > Some(1) && earlier.is_none() && !has_failed;
+        if has_unseen_failures {
+            let what = format!("how the earlier attempts at {} failed: it starts with a retry", key.1);
+            self.note_vague(what, line, Some(key.1.clone()));
+        }
+        let call = PendingCall { key: key.clone(), line, has_unseen_failures, values };
+        remember(&mut self.pending_calls, pending, call);
         let overlap = self.pending_calls.keys().filter(|(_, call)| *call == key.1).count();
         for (own, tried) in self.by_call.iter_mut() {
             if *own == key {
@@ -240,7 +249,7 @@ impl LogSummary {
     fn reported(&mut self, diagnostic: Diagnostic, line: usize, models: &dyn Api) {
         let Diagnostic {
             wording: Wording { name, right, failure, attempts, doubt },
-            phrase,
+            phrases,
             lifecycle,
             resource_type,
         } = diagnostic;
@@ -260,9 +269,8 @@ impl LogSummary {
             return;
         }
         let guess = || {
-            let (verb, words) = phrase.as_ref()?;
-            let by_type = || models.guess(verb, resource_type.as_ref()?.strip_prefix("aws_")?);
-            models.guess(verb, words).or_else(by_type)
+            let by_type = || models.guess(&phrases.first()?.0, resource_type.as_ref()?.strip_prefix("aws_")?);
+            phrases.iter().rev().find_map(|(verb, words)| models.guess(verb, words)).or_else(by_type)
         };
         let is_guessed = named.is_none();
         let right = right.and_then(|right| self.operation(&right, models));

@@ -296,6 +296,12 @@ fn each_kind_of_report_gives_its_call_and_fault_and_names_its_guess() {
             "IAM was only late",
         ),
         (
+            "Error: creating EC2 Instance: reading EC2 Instance Type (a): UnauthorizedOperation: Creating VPC is denied".into(),
+            "apply",
+            json!({"call": "ec2:DescribeInstanceTypes", "do": "deny"}),
+            "a guess",
+        ),
+        (
             "Error: listing tags for ACM Certificate (arn:aws:acm:a): RequestError: send request failed".into(),
             "refresh",
             json!({"call": "acm:ListTagsForCertificate", "do": "drop-request"}),
@@ -334,6 +340,16 @@ fn what_no_fault_explains_gets_only_a_control_and_an_account() {
         ("Error: operation error IAM: CreateRole, ht", "how iam:CreateRole failed"),
         ("Throttling: Rate exceeded\n\tstatus code: 400", "which call got Throttling"),
         ("Error: Unsupported argument", "names no call"),
+        (
+            "An error occurred (Throttling) when calling the GetRole operation: Rate exceeded",
+            "the provider's own GetRole got Throttling",
+        ),
+        (&sent("IAM/CreateRole", 1, 25), "how the earlier attempts at iam:CreateRole failed"),
+        (
+            &sent("", 1, 2)
+                .replace("rpc.method=", "rpc.service=Glue http.request.header.x_amz_target=AWSGlue.GetJob"),
+            "how the earlier attempts at glue:GetJob failed",
+        ),
     ] {
         let (suite, unknowns) = alone(report);
         assert_eq!(suite["cases"][0]["name"], "control", "{report}");
@@ -341,6 +357,8 @@ fn what_no_fault_explains_gets_only_a_control_and_an_account() {
     }
     let whole = "# operation error IAM: CreateRole, exceeded\n\nError: operation error IAM: CreateRole, https response error StatusCode: 500, ServiceFailure: x";
     assert!(!alone(whole).1.contains("cut off"));
+    let retried = refused("IAM/CreateRole", 500, "ServiceFailure") + &sent("IAM/CreateRole", 1, 2);
+    assert!(!alone(&retried).1.contains("earlier attempts"));
 }
 
 #[test]

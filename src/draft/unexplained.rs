@@ -15,6 +15,9 @@ static BREACH: LazyLock<Regex> = LazyLock::new(|| {
         r"Provider (?:produced|returned) (?:an )?((?:inconsistent|invalid) (?:result|final plan|plan|object))(?:.*?new value(?::| for) (\.\w+))?",
     )
 });
+/// How the AWS CLI and boto3 word an error. It names no service.
+static BOTOCORE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"An error occurred \(([\w.]+)\) when calling the (\w+) operation"));
 static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+ )?[Ee]rror: "));
 /// The engine's own last words, which follow the error that matters.
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,6 +45,13 @@ pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> 
             "how an object came to be gone before a refresh: delete it with a `cloud` step".into()
         }
         () if has_failed_call => return None,
+        () if let Some(found) = BOTOCORE.captures(&text) => {
+            let (code, operation) = (&found[1], &found[2]);
+            let what = format!(
+                "that the provider's own {operation} got {code}: that error is worded by the AWS CLI or boto3. Ask for the provider's"
+            );
+            return Some((what, true));
+        }
         () if let Some(found) = BREACH.captures(&text) => {
             let attribute = found.get(2).map(|name| format!(" for `{}`", name.as_str())).unwrap_or_default();
             let is_bare = attribute.is_empty();
@@ -65,7 +75,9 @@ pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> 
         }
         () if ERROR.is_match(head) && !SUMMARY.is_match(&text) => {
             return Some((
-                format!("what is behind an error that names no call and no answer of AWS's. {CONTROL}"),
+                format!(
+                    "what is behind an error that names no call and no answer of AWS's. If it is cut off, ask for all of it. {CONTROL}"
+                ),
                 true,
             ));
         }
