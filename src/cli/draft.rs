@@ -94,8 +94,7 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
     let subject = folder.map(|folder| Subject::open(&folder, None, &*fetcher, &BUILT_IN)).transpose()?;
     let summary = LogSummary::read(input, &*Installation::open().await?.models).map_err(unreadable)?;
     if summary.is_empty() {
-        let problem =
-            format!("{} quotes no error and no call to AWS as an engine prints them", log.display());
+        let problem = format!("{} holds no log, and no error in a form that is known", log.display());
         let hint = "ask for the error as it was printed, or for a log made with TF_LOG=DEBUG; unpack one that is compressed";
         bail!(Problem::new(problem).hint(hint));
     }

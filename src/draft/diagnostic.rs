@@ -70,13 +70,16 @@ pub(super) fn all(record: &str, text: &str, named: Option<&str>) -> Vec<Diagnost
         lifecycle: Some(Lifecycle::Create),
         resource_type: resource_type.clone(),
     });
-    whole.lines().filter_map(|part| one(part, resource_type.clone())).chain(vanished).collect()
+    let title = whole.lines().next().filter(|line| line.starts_with("Error: ")).unwrap_or_default();
+    whole.lines().filter_map(|part| one(part, title, resource_type.clone())).chain(vanished).collect()
 }
 
-fn one(part: &str, resource_type: Option<String>) -> Option<Diagnostic> {
+/// The plugin framework says what was being done in an error's `title`, and what went wrong in a later part.
+fn one(part: &str, title: &str, resource_type: Option<String>) -> Option<Diagnostic> {
     let mut wording = wordings::read(part)?;
     // Pulumi puts "updating urn:..." before the provider's own phrase.
-    let found = PHRASE.captures_iter(part).filter(|found| &found[2] != "urn").collect_vec();
+    let phrases_in = |text| PHRASE.captures_iter(text).filter(|found| &found[2] != "urn").collect_vec();
+    let found = [part, title].map(phrases_in).into_iter().find(|found| !found.is_empty()).unwrap_or_default();
     let phrase = found.first();
     // No request shows which of its words are the user's, so the message is kept only where it may matter.
     if let Some(Failure::Refused(error) | Failure::Failed(error)) = &mut wording.failure {

@@ -40,6 +40,13 @@ pub(super) struct Record {
     pub text: String,
 }
 
+impl Record {
+    /// Whether it is from an engine's log, and not from the text around one.
+    pub fn is_stamped(&self) -> bool {
+        STAMP.find(&self.text[..self.text.floor_char_boundary(LONGEST_PREFIX)]).is_some()
+    }
+}
+
 /// `each_line` sees every line without its margin and with it, also those that a long record has no room for.
 pub(super) fn read(
     input: impl Read,

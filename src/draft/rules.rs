@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::attempts::{Attempts, Failure};
 use super::diagnostic::is_about_late_iam;
+use super::lifecycle::Lifecycle;
 use crate::api::{ApiError, StandardError, is_not_found};
 use crate::history::is_name_in_use;
 
@@ -105,7 +106,12 @@ pub(super) fn of(tried: &Attempts) -> Faults {
                 (format!("got {}", error.code), json!({ "do": "drop-response" }))
             }
             Failure::Refused(error) if is_read && is_not_found(error) => {
-                (format!("did not find what had just been made, on {attempts}"), json!({ "do": "stale" }))
+                let is_new = tried.after.is_some() || tried.lifecycle == Lifecycle::Create;
+                replay.unknowns.extend((!is_new).then(|| {
+                    format!("whether the object of {call} only seemed gone: if it was really gone, delete it with a `cloud` step")
+                }));
+                let object = if is_new { "what had just been made" } else { "its object" };
+                (format!("did not find {object}, on {attempts}"), json!({ "do": "stale" }))
             }
             Failure::Refused(error) if is_not_found(error) && is_lone_and_unreported => continue,
             Failure::Refused(error) => {

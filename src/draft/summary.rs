@@ -48,6 +48,7 @@ pub struct LogSummary {
     /// The last write that succeeded within each of the engine's requests.
     last_writes: IndexMap<Option<String>, Operation>,
     last_sent: Attempt,
+    has_log: bool,
 }
 
 impl LogSummary {
@@ -55,6 +56,7 @@ impl LogSummary {
         let (mut summary, mut versions, mut reader) =
             (Self::default(), Versions::default(), Reader::default());
         let note_record = |record: &Record| {
+            summary.has_log = summary.has_log || record.is_stamped();
             for event in reader.events(&record.text) {
                 summary.note(event, record.line.max(1), models);
             }
@@ -97,7 +99,10 @@ impl LogSummary {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.by_call.is_empty() && self.unknowns.is_empty() && self.quoted.language().is_none()
+        !self.has_log
+            && self.by_call.is_empty()
+            && self.unknowns.is_empty()
+            && self.quoted.language().is_none()
     }
 
     fn note(&mut self, event: LogEvent, line: usize, models: &dyn Api) {

@@ -302,6 +302,24 @@ fn each_kind_of_report_gives_its_call_and_fault_and_names_its_guess() {
             "a guess",
         ),
         (
+            "Error: creating DynamoDB Table\n\nID: a\nCause: While waiting, unexpected state '', wanted target 'ACTIVE'".into(),
+            "apply",
+            json!({"call": "dynamodb:DescribeTable", "do": "edit", "set": {"Table.TableStatus": ""}, "times": "all"}),
+            "a guess",
+        ),
+        (
+            "error: operation error S3: HeadObject, https response error StatusCode: 404, NotFound: no".into(),
+            "refresh",
+            json!({"call": "s3:HeadObject", "do": "stale"}),
+            "only seemed gone",
+        ),
+        (
+            "Error: reading S3 Object (a): couldn't find resource".into(),
+            "apply",
+            json!({"call": "s3:HeadObject", "do": "stale"}),
+            "a guess",
+        ),
+        (
             "Error: listing tags for ACM Certificate (arn:aws:acm:a): RequestError: send request failed".into(),
             "refresh",
             json!({"call": "acm:ListTagsForCertificate", "do": "drop-request"}),
@@ -344,6 +362,8 @@ fn what_no_fault_explains_gets_only_a_control_and_an_account() {
             "An error occurred (Throttling) when calling the GetRole operation: Rate exceeded",
             "the provider's own GetRole got Throttling",
         ),
+        (&format!("{STAMP} X-Amz-Tar"), "it shows no call that failed"),
+        ("Warning: AWS Resource Not Found During Refresh", "came to be gone"),
         (&sent("IAM/CreateRole", 1, 25), "how the earlier attempts at iam:CreateRole failed"),
         (
             &sent("", 1, 2)

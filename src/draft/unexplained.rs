@@ -41,7 +41,9 @@ pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> 
             );
             return Some((what, site.is_empty() && has_title_mark));
         }
-        () if head.contains("not found, removing from state") => {
+        () if head.contains("not found, removing from state")
+            || text.contains("Not Found During Refresh") =>
+        {
             "how an object came to be gone before a refresh: delete it with a `cloud` step".into()
         }
         () if has_failed_call => return None,

@@ -47,7 +47,7 @@ static FORMS: LazyLock<[(Regex, Read); 10]> = LazyLock::new(|| {
             r"timeout while waiting for (?:state|resource) to .*?last state: '([^']+)'(?:, timeout: ([\dhms.]+))?",
             waited,
         ),
-        (r"unexpected state '([^']+)', wanted target", waited),
+        (r"unexpected state '([^']*)', wanted target", waited),
         (r"interrupted while (?:creating|updating|deleting)", |_, _| failed(Failure::Killed)),
         (
             r"(?:^|[:)] |[\x22`])((?:[A-Z]\w*[a-z][A-Z.][\w.]+|Throttling|Conflict|Forbidden|Unavailable)): (.*)",

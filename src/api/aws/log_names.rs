@@ -18,7 +18,7 @@ const VERBS: [(&str, &[&str]); 9] = [
     ("getting", READS),
     ("retrieving", READS),
 ];
-const READS: &[&str] = &["Get", "Describe", "Head"];
+const READS: &[&str] = &["Head", "Get", "Describe"];
 /// Names that providers' messages and types have for services, without their spaces, and the SDK's.
 const SERVICES: [(&str, &str); 11] = [
     ("alb", "elbv2"),
