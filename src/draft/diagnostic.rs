@@ -109,14 +109,19 @@ fn one(part: &str, title: &str, resource_type: Option<String>) -> Option<Diagnos
         }
         _ => Some(Lifecycle::Create),
     };
-    let verb = if is_waiting || verb == "refreshing" { "reading".into() } else { verb };
+    let of_call = |verb: String| match verb.as_str() {
+        _ if wording.is_of_a_read => "reading".into(),
+        "waiting" | "refreshing" => "reading".into(),
+        _ => verb,
+    };
     // The chain ends at the error's code, after which the words are AWS's.
     let chain = found
         .iter()
         .tuple_windows()
         .take_while(|(outer, it)| outer.get_match().end() == it.get_match().start());
     let inner = chain.map(|(_, it)| (it[1].to_lowercase(), kind_of_object(&it[2], &it[0])));
-    let phrases = [(verb, kind_of_object(words, whole))].into_iter().chain(inner).collect();
+    let phrases = [(verb, kind_of_object(words, whole))].into_iter().chain(inner);
+    let phrases = phrases.map(|(verb, words)| (of_call(verb), words)).collect();
     Some(Diagnostic { wording, phrases, lifecycle, resource_type })
 }
 

@@ -79,7 +79,9 @@ impl Reader {
         if head.contains("HTTP Request Sent") {
             return vec![LogEvent::Sent(attempt(record), redact::values(&body(record, "http.request.body")))];
         }
-        if head.contains("HTTP Response Received") {
+        // A response may have lost its start, and still have its fields.
+        let is_headless = || !head.contains("rror: ") && field(record, "http.status_code").is_some();
+        if head.contains("HTTP Response Received") || is_headless() {
             return response(record).into_iter().chain(failed_request(record)).collect();
         }
         if let Some(found) = HEADING.captures(head) {

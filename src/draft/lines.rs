@@ -23,8 +23,7 @@ static COLOUR: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\x1b|␛|\^\[|\\u001b)\[[\d;]*[mK]|\[\d+(;\d+)*m"));
 /// Markdown's quotes, the stamps of CI systems and Terragrunt, and the box round an error, also as Windows garbles it.
 static MARGIN: LazyLock<Regex> = LazyLock::new(|| {
-    let stamp =
-        r"([^\t]*\t[^\t]*\t)?\[?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.]*Z?\]?( \d\d[OE]\+?| STD\w+ +\S+:)?";
+    let stamp = r"([^\t]*\t[^\t]*\t|\d+ )?\[?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.]*Z?\]?( \d\d[OE]\+?| STD\w+ +\S+:)?";
     pattern(&format!(r"^(\s|>|##\[\w+\]|::\w+::|{stamp}|[│╷╵]|Γöé|Γò[╖╡]|â”‚|â•[·µ])*"))
 });
 static ERROR_START: LazyLock<Regex> = LazyLock::new(|| {

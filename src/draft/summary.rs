@@ -98,6 +98,11 @@ impl LogSummary {
         }
     }
 
+    fn note_unnamed(&mut self, failure: &Failure, line: usize) {
+        let what = format!("which call {}: the error does not name it", failure.in_words());
+        self.note_vague(what, line, Some(failure.in_words()));
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.has_log
             && self.by_call.is_empty()
@@ -168,6 +173,14 @@ impl LogSummary {
             self.note_unknown("a call that this release's API models lack".into(), line);
             return None;
         };
+        // The older SDK logs a service by its endpoint, which a second version of its API may share.
+        let twin = format!("{}v2:{}", operation.service(), operation.name());
+        if name.0 != operation.service()
+            && name.0.bytes().all(|c| c.is_ascii_lowercase())
+            && models.operation(&twin).is_ok()
+        {
+            self.note_unknown(format!("whether its {} is {twin}", operation.call()), line);
+        }
         let key = (self.lifecycle(attempt, &operation), operation.call());
         if self.by_call.len() == MOST_REMEMBERED && !self.by_call.contains_key(&key) {
             self.by_call.retain(|_, tried| !tried.streaks.is_empty());
@@ -215,6 +228,9 @@ impl LogSummary {
     }
 
     fn ended(&mut self, attempt: &Attempt, failure: Option<Failure>, line: usize, models: &dyn Api) {
+        if let (None, Some(failure)) = (&attempt.name, &failure) {
+            return self.note_unnamed(failure, line);
+        }
         let last_write = self.last_writes.get(&attempt.request).cloned();
         let Some(tried) = self.attempts_at(attempt, line, models) else { return };
         let operation = tried.operation.clone();
@@ -253,7 +269,7 @@ impl LogSummary {
 
     fn reported(&mut self, diagnostic: Diagnostic, line: usize, models: &dyn Api) {
         let Diagnostic {
-            wording: Wording { name, right, failure, attempts, doubt },
+            wording: Wording { name, right, failure, attempts, doubt, .. },
             phrases,
             lifecycle,
             resource_type,
@@ -283,10 +299,7 @@ impl LogSummary {
             (Some(right), Some(guess)) if right.service() != guess.service() => Some(guess),
             (right, guess) => right.or(guess),
         };
-        let Some(operation) = named.or_else(likeliest) else {
-            let what = format!("which call {}: the error does not name it", failure.in_words());
-            return self.note_vague(what, line, Some(failure.in_words()));
-        };
+        let Some(operation) = named.or_else(likeliest) else { return self.note_unnamed(&failure, line) };
         let call = operation.call();
         let name = call.split_once(':').map(|(service, name)| (service.to_owned(), name.to_owned()));
         let guessed = is_guessed

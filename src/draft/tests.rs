@@ -320,6 +320,24 @@ fn each_kind_of_report_gives_its_call_and_fault_and_names_its_guess() {
             "a guess",
         ),
         (
+            "7 [10:00:00] Error: creating IAM Role\n8 [10:00:00] \n9 [10:00:00] Cause: While finding, couldn't find resource".into(),
+            "apply",
+            json!({"call": "iam:GetRole", "do": "stale"}),
+            "a guess",
+        ),
+        (
+            "Error: listing tags for CloudWatch Logs Log Group (a): RequestError: send request failed".into(),
+            "refresh",
+            json!({"call": "logs:ListTagsForResource", "do": "drop-request"}),
+            "a guess",
+        ),
+        (
+            format!("{STAMP} DEBUG: Send Request email/CreateConfigurationSet failed, attempt 0/25, error RequestError: x"),
+            "apply",
+            json!({"call": "ses:CreateConfigurationSet", "do": "drop-response"}),
+            "is sesv2:CreateConfigurationSet",
+        ),
+        (
             "Error: listing tags for ACM Certificate (arn:aws:acm:a): RequestError: send request failed".into(),
             "refresh",
             json!({"call": "acm:ListTagsForCertificate", "do": "drop-request"}),
@@ -364,6 +382,14 @@ fn what_no_fault_explains_gets_only_a_control_and_an_account() {
         ),
         (&format!("{STAMP} X-Amz-Tar"), "it shows no call that failed"),
         ("Warning: AWS Resource Not Found During Refresh", "came to be gone"),
+        ("http.response.header.x_amzn_errortype=Busy http.status_code=429", "which call got Busy"),
+        (r#"Post "https://a/": read tcp 10.0.0.1:1->10.0.0.2:443: read: reset"#, "which call got no answer"),
+        (r#"{ "RespMetadata": { "StatusCode": 409 } }"#, "which call got the status 409"),
+        ("~ aws:iam:Role a updating (0s); error: cannot be changed", "names no call"),
+        (
+            "Error: creating IAM Role (a): InvalidParameter: 1 validation error(s) found.",
+            "no answer of AWS's",
+        ),
         (&sent("IAM/CreateRole", 1, 25), "how the earlier attempts at iam:CreateRole failed"),
         (
             &sent("", 1, 2)

@@ -18,6 +18,8 @@ pub(super) struct Wording {
     pub failure: Option<Failure>,
     /// How many attempts the SDK made, if the message says.
     pub attempts: Option<u32>,
+    /// Only a read ends so, whatever the message says was being done.
+    pub is_of_a_read: bool,
     /// What has been guessed.
     pub doubt: Option<&'static str>,
 }
@@ -30,8 +32,8 @@ const WHY_QUOTA: &str =
 type Read = fn(&Captures<'_>, &str) -> Option<Wording>;
 
 /// The first form that fits wins, since one may quote another.
-static FORMS: LazyLock<[(Regex, Read); 10]> = LazyLock::new(|| {
-    let forms: [(&str, Read); 10] = [
+static FORMS: LazyLock<[(Regex, Read); 12]> = LazyLock::new(|| {
+    let forms: [(&str, Read); 12] = [
         // awscc, aws-native, and the AWS provider's own resource for Cloud Control.
         (
             r"Cloud Control API service (\w+)Resource operation completion returned: (?:waiter state transitioned to FAILED(?:\. StatusMessage: ?(?<message>.*?)\.? ?(?:ErrorCode: (?<code>\w+)|$))?|(?<stalled>exceeded max wait|request cancelled while waiting))",
@@ -49,12 +51,19 @@ static FORMS: LazyLock<[(Regex, Read); 10]> = LazyLock::new(|| {
         ),
         (r"unexpected state '([^']*)', wanted target", waited),
         (r"interrupted while (?:creating|updating|deleting)", |_, _| failed(Failure::Killed)),
+        // The older SDK refused the request itself, and never sent it.
+        (r"InvalidParameter: \d+ validation error\(s\) found", |_, _| Some(Wording::default())),
         (
             r"(?:^|[:)] |[\x22`])((?:[A-Z]\w*[a-z][A-Z.][\w.]+|Throttling|Conflict|Forbidden|Unavailable)): (.*)",
             old_sdk,
         ),
         (r"(?:^|: )([A-Z]\w+): (.*status code: \d{3}.*)", old_sdk),
-        (r": (?:couldn't find resource|empty result|not found after creation)", |_, _| failed(not_found())),
+        (r"[:,] (?:couldn't find resource|empty result|not found after creation)", |_, _| {
+            Some(Wording { is_of_a_read: true, ..failed(not_found())? })
+        }),
+        (r"(?:read|write|dial) tcp \S+: |net/http: TLS handshake timeout", |_, _| {
+            failed(Failure::NoResponse)
+        }),
     ];
     forms.map(|(form, read)| (pattern(form), read))
 });
@@ -133,7 +142,8 @@ fn waited(found: &Captures<'_>, _: &str) -> Option<Wording> {
     let waited = found.get(2).and_then(|time| time.as_str().parse::<jiff::SignedDuration>().ok());
     let status =
         found[1].chars().filter(|c| c.is_ascii_alphabetic() || "-_ ".contains(*c)).take(60).collect();
-    failed(Failure::Stuck { status, waited: waited.map(jiff::SignedDuration::unsigned_abs) })
+    let failure = Failure::Stuck { status, waited: waited.map(jiff::SignedDuration::unsigned_abs) };
+    Some(Wording { is_of_a_read: true, ..failed(failure)? })
 }
 
 fn old_sdk(found: &Captures<'_>, text: &str) -> Option<Wording> {

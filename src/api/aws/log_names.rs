@@ -49,10 +49,11 @@ impl AwsApi {
         let rank = |entry: &Entry| {
             let metadata = entry.metadata()?;
             let names = [&metadata.service_id, &entry.name, &metadata.endpoint_prefix];
-            names.iter().position(|name| squashed(name) == service)
+            // Of the services at one endpoint, the oldest is the one that SDKs name after it.
+            Some((names.iter().position(|name| squashed(name) == service)?, metadata.api_version.clone()))
         };
         let ranked = self.entries().filter_map(|entry| Some((rank(entry)?, entry)));
-        ranked.sorted_by_key(|(rank, _)| *rank).find_map(|(_, entry)| {
+        ranked.sorted_by(|(own, _), (other, _)| own.cmp(other)).find_map(|(_, entry)| {
             let service = entry.service().ok()?;
             let name = operations
                 .iter()
@@ -86,7 +87,7 @@ impl AwsApi {
             // In "IAM User Login Profile", a parent's name stands between the service and the noun.
             let mut services: Vec<_> = (1..=start).rev().map(|last| words[..last].concat()).collect();
             // In "Auto Scaling Group", the service's name is a part of the noun.
-            services.extend((1..end).filter(|_| start == 0).map(|last| words[..last].concat()));
+            services.extend((1..end).rev().filter(|_| start == 0).map(|last| words[..last].concat()));
             services.extend((start == 0).then(|| "ec2".to_owned()));
             let other = |name: &String| {
                 SERVICES.iter().find(|(own, _)| *own == squashed(name)).map(|it| it.1.to_owned())
