@@ -100,7 +100,13 @@ fn one(part: &str, title: &str, resource_type: Option<String>) -> Option<Diagnos
     let is_absent = matches!(&wording.failure, Some(Failure::Refused(error)) if is_not_found(error));
     let removals = ["delet", "destroy", "detach", "remov", "terminat", "revok"];
     let lifecycle = match verb.as_str() {
-        _ if wording.name.as_ref().is_some_and(|(service, _)| service == "CloudControl") => None,
+        _ if wording
+            .name
+            .as_ref()
+            .is_some_and(|(service, name)| service == "CloudControl" && name != "GetResource") =>
+        {
+            None
+        }
         _ if removals.iter().any(|stem| awaited.contains(stem)) => Some(Lifecycle::Destroy),
         _ if awaited.contains("updat") || verb == "modifying" => Some(Lifecycle::Update),
         // A refresh would have dropped what it did not find, and not failed.

@@ -63,8 +63,8 @@ pub(super) enum LogEvent {
 #[derive(Default)]
 pub(super) struct Reader {
     responding: Option<Attempt>,
-    /// The status of a refusal whose code has not come yet.
-    refused: Option<u16>,
+    /// A refusal whose code has not come yet, and its status.
+    refused: Option<(Attempt, u16)>,
     /// The type in the heading under which Pulumi is listing a resource's errors.
     heading: Option<String>,
     /// Pulumi has just said that the next error is one of an update.
@@ -125,7 +125,7 @@ impl Reader {
             let attempt =
                 Attempt { name: Some((found[2].to_owned(), found[3].to_owned())), ..Attempt::default() };
             self.responding = None;
-            let refused = self.refused.take();
+            let refused = self.refused.take().map(|(_, status)| status);
             match &found[1] {
                 "Request" => {
                     let body = text.split_once("\n\n").map_or("", |(_, body)| body);
@@ -145,8 +145,18 @@ impl Reader {
         }
         // A refusal has a record of its own, with its code.
         let status = self.responding.as_ref().and_then(|_| status_in(text))?;
-        self.refused = Some(status).filter(|status| *status >= 400);
-        self.responding.take().filter(|_| status < 400).map(|attempt| LogEvent::Responded(attempt, None))
+        let attempt = self.responding.take()?;
+        if status < 400 {
+            return Some(LogEvent::Responded(attempt, None));
+        }
+        self.refused = Some((attempt, status));
+        None
+    }
+
+    /// The refusal that the log ends in, before its code.
+    pub fn finish(self) -> Option<LogEvent> {
+        let wording = Wording { name: self.refused?.0.name, ..Wording::default() };
+        Some(LogEvent::Reported(Diagnostic { wording, ..Diagnostic::default() }))
     }
 }
 

@@ -55,10 +55,12 @@ impl LogSummary {
     pub fn read(input: impl Read, models: &dyn Api) -> io::Result<Self> {
         let (mut summary, mut versions, mut reader) =
             (Self::default(), Versions::default(), Reader::default());
+        let mut line = 1;
         let note_record = |record: &Record| {
+            line = record.line.max(1);
             summary.has_log = summary.has_log || record.is_stamped();
             for event in reader.events(&record.text) {
-                summary.note(event, record.line.max(1), models);
+                summary.note(event, line, models);
             }
         };
         let mut quoted = Quoted::default();
@@ -67,6 +69,7 @@ impl LogSummary {
             quoted.note(whole);
         };
         lines::read(input, note_line, note_record)?;
+        reader.finish().into_iter().for_each(|event| summary.note(event, line, models));
         summary.settle_vague();
         Ok(Self { versions, quoted, ..summary })
     }

@@ -19,8 +19,9 @@ static BREACH: LazyLock<Regex> = LazyLock::new(|| {
 static BOTOCORE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"An error occurred \(([\w.]+)\) when calling the (\w+) operation"));
 static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+ )?[Ee]rror: "));
-/// Pulumi also puts an error at the end of a resource's line of progress.
-static IN_PROGRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^.* aws(-native)?:\w+:\w+ .* error: "));
+/// An error at the end of a line of Pulumi's progress, or quoted in a sentence.
+static WITHIN_A_LINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^.* aws(-native)?:\w+:\w+ .* error: |`[Ee]rror: "));
 static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)status ?code"?: ([45]\d\d)"#));
 /// The engine's own last words, which follow the error that matters.
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
@@ -81,7 +82,7 @@ pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> 
         () if let Some(found) = STATUS.captures(&text) => {
             return Some((format!("which call got the status {}, or its error code", &found[1]), true));
         }
-        () if ERROR.is_match(head) && !SUMMARY.is_match(&text) || IN_PROGRESS.is_match(record) => {
+        () if ERROR.is_match(head) && !SUMMARY.is_match(&text) || WITHIN_A_LINE.is_match(record) => {
             return Some((
                 format!(
                     "what is behind an error that names no call and no answer of AWS's. If it is cut off, ask for all of it. {CONTROL}"

@@ -58,7 +58,7 @@ static FORMS: LazyLock<[(Regex, Read); 12]> = LazyLock::new(|| {
             old_sdk,
         ),
         (r"(?:^|: )([A-Z]\w+): (.*status code: \d{3}.*)", old_sdk),
-        (r"[:,] (?:couldn't find resource|empty result|not found after creation)", |_, _| {
+        (r"[:,] (?:couldn't find resource|empty result|not found after creation)|\): not found", |_, _| {
             Some(Wording { is_of_a_read: true, ..failed(not_found())? })
         }),
         (r"(?:read|write|dial) tcp \S+: |net/http: TLS handshake timeout", |_, _| {
