@@ -19,7 +19,14 @@ backend = Path(os.environ["PULUMI_BACKEND_URL"].removeprefix("file://"))
 checkpoint = next(backend.glob(f".pulumi/stacks/*/{stack}.json"))
 TOKEN = "random:index/randomPet:RandomPet"
 URN = f"urn:pulumi:{stack}::stackquake::{TOKEN}::pet"
-PET = {"urn": URN, "type": TOKEN, "custom": True, "id": "a", "outputs": {}, "resourceHooks": {"BeforeDelete": ["h"]}}
+PET = {
+    "urn": URN,
+    "type": TOKEN,
+    "custom": True,
+    "id": "a",
+    "outputs": {},
+    "resourceHooks": {"BeforeDelete": ["h"]},
+}
 
 
 def save(resources):
@@ -28,7 +35,14 @@ def save(resources):
 
 
 def diagnostic(severity, message, **more):
-    return {"diagnosticEvent": {"severity": severity, "prefix": f"{severity}: ", "message": message + "\n", **more}}
+    return {
+        "diagnosticEvent": {
+            "severity": severity,
+            "prefix": f"{severity}: ",
+            "message": message + "\n",
+            **more,
+        }
+    }
 
 
 def end(code, *events):
@@ -44,10 +58,15 @@ if stack == "crash" and verb == "up":
         1,
         diagnostic("debug", "panic: planted"),
         diagnostic("error", "error reading from server: EOF", urn=URN),
-        diagnostic("error", f"Detected that it exited prematurely. \nThe streams of the plugin:{dump}", streamID=1),
+        diagnostic(
+            "error", f"Detected that it exited prematurely. \nThe streams of the plugin:{dump}", streamID=1
+        ),
     )
 if verb == "destroy" and "--run-program" not in words:
-    end(1, diagnostic("error", "Resource has delete hooks registered, but the program is not running.", urn=URN))
+    end(
+        1,
+        diagnostic("error", "Resource has delete hooks registered, but the program is not running.", urn=URN),
+    )
 if verb != "preview":
     save([PET] if verb == "up" else [])
 end(0)
