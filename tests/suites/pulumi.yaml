@@ -124,6 +124,15 @@ cases:
       - plan: { vars: { revision: 2 }, expect: { actions: { aws_lambda_function.it: update } } }
     settle: false
 
+  - name: a-state-machine-that-starts-nowhere-is-refused
+    pulumi: |
+      import pulumi_aws as aws
+
+      role = "arn:aws:iam::123456789012:role/it"
+      aws.sfn.StateMachine("it", role_arn=role, definition='{"StartAt": "b", "States": {"a": {"Type": "Succeed"}}}')
+    steps: [apply: { expect: { error: names no state } }]
+    settle: false
+
   - name: a-type-that-the-build-lacks-is-refused
     pulumi: |
       import pulumi
