@@ -93,6 +93,12 @@ impl Reply {
     }
 }
 
+pub fn is_throttled(error: &ApiError) -> bool {
+    ["Throttl", "TooManyRequests", "RequestLimitExceeded", "SlowDown"]
+        .iter()
+        .any(|word| error.code.contains(word))
+}
+
 pub fn is_not_found(error: &ApiError) -> bool {
     error.status == 404 || NOT_FOUND_WORDS.iter().any(|word| error.code.contains(word))
 }

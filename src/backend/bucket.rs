@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -84,7 +84,10 @@ impl Bucket {
 
     /// A table cannot be deleted while it is being made.
     async fn remove_table(&self) -> Result<()> {
-        for _ in (0..MOST_POLLS).filter(|_| self.may_have_table.load(Ordering::SeqCst)) {
+        if !self.may_have_table.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        for _ in 0..MOST_POLLS {
             let reply = self.send("dynamodb:DeleteTable", json!({})).await?;
             match reply.error() {
                 Some(error) if error.code == "ResourceInUseException" => tokio::time::sleep(POLL).await,
@@ -92,8 +95,7 @@ impl Bucket {
                 _ => bail!("the table that locks the state cannot be deleted: {}", reply.explanation()),
             }
         }
-        ensure!(!self.may_have_table.load(Ordering::SeqCst), "the table that locks the state stayed in use");
-        Ok(())
+        bail!("the table that locks the state stayed in use")
     }
 
     async fn remove_bucket(&self) -> Result<()> {

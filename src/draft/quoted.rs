@@ -56,10 +56,10 @@ pub(super) struct Quoted {
 
 impl Quoted {
     pub fn note(&mut self, line: &str) {
-        let is_quoting = self.fence.is_some() || self.open.is_some() || BLOCK.is_match(line.trim());
         if self.bytes > MOST_BYTES {
             return;
         }
+        let is_quoting = self.fence.is_some() || self.open.is_some() || BLOCK.is_match(line.trim());
         let line = if is_quoting {
             CREDENTIAL.replace_all(line, "${1}Left-out-0f-the-draft$2")
         } else {

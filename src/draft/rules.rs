@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::attempts::{Attempts, Failure};
 use super::diagnostic::is_about_late_iam;
 use super::lifecycle::Lifecycle;
-use crate::api::{ApiError, StandardError, is_not_found};
+use crate::api::{ApiError, StandardError, is_not_found, is_throttled};
 use crate::history::is_name_in_use;
 
 /// An engine runs no more resources at once unless it is told to.
@@ -173,8 +173,7 @@ fn already_there(call: &str, tried: &str) -> String {
 }
 
 fn is_throttle(tried: &Attempts, error: &ApiError) -> bool {
-    let words = ["Throttl", "RequestLimitExceeded", "SlowDown", "TooManyRequests"];
-    is_standard(tried, error, StandardError::Throttle) || words.iter().any(|word| error.code.contains(word))
+    is_standard(tried, error, StandardError::Throttle) || is_throttled(error)
 }
 
 /// Cloud Control's conflicts are the sandbox's own, once the calls overlap.

@@ -176,12 +176,7 @@ impl LogSummary {
             self.note_unknown("a call that this release's API models lack".into(), line);
             return None;
         };
-        // The older SDK logs a service by its endpoint, which a second version of its API may share.
-        let twin = format!("{}v2:{}", operation.service(), operation.name());
-        if name.0 != operation.service()
-            && name.0.bytes().all(|c| c.is_ascii_lowercase())
-            && models.operation(&twin).is_ok()
-        {
+        if let Some(twin) = twin_of(&name.0, &operation, models) {
             self.note_unknown(format!("whether its {} is {twin}", operation.call()), line);
         }
         let key = (self.lifecycle(attempt, &operation), operation.call());
@@ -323,6 +318,13 @@ impl LogSummary {
             tried.lifecycle = lifecycle.filter(|_| tried.is_only_reported).unwrap_or(tried.lifecycle);
         }
     }
+}
+
+/// The older SDK logs a service by its endpoint, which a second version of its API may share.
+fn twin_of(logged: &str, operation: &Operation, models: &dyn Api) -> Option<String> {
+    let is_endpoint = logged != operation.service() && logged.bytes().all(|c| c.is_ascii_lowercase());
+    let twin = is_endpoint.then(|| format!("{}v2:{}", operation.service(), operation.name()));
+    twin.filter(|twin| models.operation(twin).is_ok())
 }
 
 /// Inserts the entry as the newest, and drops the oldest if the map is full.

@@ -1,5 +1,6 @@
 //! Errors that name no failed call, and what a maintainer needs in order to see each again.
 
+use std::cell::LazyCell;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -32,7 +33,8 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Completes "the log does not say", and tells whether that is worth saying only if nothing else is known.
 pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> {
-    let (head, text) = (record.lines().next()?, one_line(record));
+    // Most records of a long log are passed over, and those are never rewrapped.
+    let (head, text) = (record.lines().next()?, LazyCell::new(|| one_line(record)));
     let has_title_mark = head.starts_with('#');
     let what = match () {
         () if head.contains("panic: ") || head.starts_with("fatal error: ") => {
@@ -46,7 +48,7 @@ pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> 
             return Some((what, site.is_empty() && has_title_mark));
         }
         () if head.contains("not found, removing from state")
-            || text.contains("Not Found During Refresh") =>
+            || record.contains("Refresh") && text.contains("Not Found During Refresh") =>
         {
             "how an object came to be gone before a refresh: delete it with a `cloud` step".into()
         }

@@ -52,7 +52,7 @@ impl Versions {
         if line.is_empty() {
             return;
         }
-        self.names_pulumi |= PULUMI.is_match(line);
+        self.names_pulumi = self.names_pulumi || PULUMI.is_match(line);
         let joined = (!self.heading.is_empty()).then(|| format!("{} {line}", self.heading));
         for (pattern, found) in PATTERNS.iter().zip(&mut self.found).filter(|(_, found)| found.is_none()) {
             let mut texts = joined.as_deref().into_iter().chain([line]);

@@ -12,7 +12,7 @@ use super::pulumi_dependencies::{Dependencies, python_environment};
 use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, pattern, yaml};
 
-pub(super) const PROJECT_FILES: [&str; 2] = ["Pulumi.yaml", "Pulumi.yml"];
+const PROJECT_FILES: [&str; 2] = ["Pulumi.yaml", "Pulumi.yml"];
 /// These would take state out of the case's folder, or bring other builds than those under test.
 const UNSAFE_SETTINGS: [&str; 3] = ["backend", "plugins", "stackConfigDir"];
 const DEPENDENCIES: [&str; 3] = ["node_modules", "venv", ".venv"];
@@ -36,6 +36,10 @@ const LIBRARIES: [&str; 2] = ["pulumi", "policy"];
 static CONFIG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)\b(?:require|get|try)(\w*)(?:<[^(]*>)?\(\s*["'`]([\w-]+)["'`]"#));
 
+pub(super) fn project_file(folder: &Path) -> Option<PathBuf> {
+    PROJECT_FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
 impl Program {
     pub fn inline_python(text: &str, folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Pulumi, folder)?;
@@ -53,8 +57,7 @@ impl Program {
     pub fn pulumi_folder(folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Pulumi, folder)?;
         let root = program.root.clone();
-        let file = PROJECT_FILES.iter().map(|name| root.join(name)).find(|file| file.is_file());
-        let file = file.ok_or_else(|| {
+        let file = project_file(&root).ok_or_else(|| {
             Problem::new(format!("{} holds no Pulumi.yaml", shown(&root))).hint("name a project's folder")
         })?;
         let node = yaml::read(&file)?;

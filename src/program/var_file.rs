@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::files::{Program, read_source, shown};
 use super::hcl::{parse_hcl, parse_json};
-use super::pulumi::PROJECT_FILES;
+use super::pulumi::project_file;
 use crate::support::{Problem, place_in, plain_text, yaml};
 
 pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
@@ -50,7 +50,7 @@ fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
 }
 
 fn project_beside(path: &Path) -> Result<String, Problem> {
-    let file = PROJECT_FILES.iter().map(|name| path.with_file_name(name)).find(|file| file.is_file());
+    let file = path.parent().and_then(project_file);
     let missing = || {
         Problem::new(format!("{} has no Pulumi.yaml beside it", shown(path)))
             .hint("give a stack's file, in its project's folder")

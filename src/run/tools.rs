@@ -1,7 +1,6 @@
 //! Which binaries a job runs with.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-
 use std::sync::Arc;
 
 use super::choice::{Chooser, engine_source, refuse_old};

@@ -22,7 +22,7 @@ use super::client::AwsClient;
 use super::forecast::Forecast;
 
 use crate::api::aws::{Keys, sign_anew};
-use crate::api::{Api, ApiError, Call, Reply};
+use crate::api::{Api, ApiError, Call, Reply, is_throttled};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::reader::Reader;
 use crate::clock::Clock;
@@ -33,7 +33,6 @@ const RENEWAL: Duration = Duration::from_secs(300);
 /// A throttled call has not happened, so it is repeated here. The provider then meets only a suite's faults.
 const THROTTLED_ATTEMPTS: u32 = 8;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const THROTTLES: [&str; 4] = ["Throttl", "TooManyRequests", "RequestLimitExceeded", "SlowDown"];
 pub(super) const UNNAMED_CALL: &str = "no API model names the call, so what it would do is not known";
 const PRODUCTION: [&str; 4] = ["prod", "production", "prd", "live"];
 
@@ -198,10 +197,8 @@ impl Aws {
                 Ok(response) => Reply::read(response, Some(call)),
                 Err(error) => Reply::Lost(format!("{error:#}")),
             };
-            let is_throttled =
-                reply.error().is_some_and(|error| THROTTLES.iter().any(|word| error.code.contains(word)));
-            let may_repeat =
-                is_throttled || call.operation.is_read() && matches!(reply, Reply::Lost(_)) && attempt < 3;
+            let may_repeat = reply.error().is_some_and(is_throttled)
+                || call.operation.is_read() && matches!(reply, Reply::Lost(_)) && attempt < 3;
             if !may_repeat || attempt == THROTTLED_ATTEMPTS {
                 return without_keys(reply, call, keys);
             }

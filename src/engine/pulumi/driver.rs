@@ -231,8 +231,9 @@ impl Engine for Pulumi {
                 "`stack export` and `stack import`"
             }
             Pending::Import(ids) => {
+                let names = Names::new(&workspace, config);
                 for (address, id) in ids {
-                    let pair = [Names::new(&workspace, config).urn(address)?, id.clone()];
+                    let pair = [names.urn(address)?, id.clone()];
                     words.extend(pair.map(|word| format!("--import-pending-creates={word}")));
                 }
                 "`refresh --import-pending-creates`"

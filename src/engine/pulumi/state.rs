@@ -177,7 +177,7 @@ mod tests {
         let urn = "urn:pulumi:main::p::aws:iam/role:Role::app";
         let outputs = json!({
             "maxSessionDuration": 1, "tagsAll": {"camelKey": "v"}, "inlinePolicies": [{"name": "i"}], "__meta": "",
-        "__inputs": {SIGNATURE: SECRET, "ciphertext": "v1:a:b"},
+            "__inputs": {SIGNATURE: SECRET, "ciphertext": "v1:a:b"},
             "password": {SIGNATURE: SECRET, "plaintext": "\"planted\""},
         });
         let resource =
