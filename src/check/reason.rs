@@ -58,6 +58,9 @@ pub enum Reason {
     CutShort(String),
     #[strum(to_string = "with --strict, every resource must be checked, and these are not: {0}")]
     Unchecked(String),
+    /// A fault or a drift touched a resource that no check can see, and the verdict needs a read of the cloud.
+    #[strum(to_string = "no check can see {resource} in the cloud, so nothing shows what {cause} did to it")]
+    Unseen { resource: String, cause: String },
     #[strum(to_string = "its finding did not show again with --isolated")]
     NotConfirmed,
     #[strum(to_string = "the baseline is inconclusive: {0}")]
