@@ -13,7 +13,7 @@ use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
 use crate::model::{EngineKind, Partition, Source};
 use crate::report::terminal;
-use crate::results::BASELINE;
+
 use crate::run::{Cloud, Options, Selection};
 use crate::support::Problem;
 
@@ -94,7 +94,7 @@ pub(super) struct CommonArgs {
     keep_on_failure: bool,
     /// Keep report.html, results.json, the histories and the logs in this folder
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     #[command(flatten)]
     pub output: OutputArgs,
     /// Show each step and call as it happens
@@ -173,13 +173,14 @@ impl CommonArgs {
     /// The baseline of `--against`, in words, and the options for its run.
     pub fn baseline(&self, options: &Options) -> Option<(String, Options)> {
         let (name, source) = self.against.clone()?;
-        let out = options.out.as_ref().map(|out| out.join(BASELINE));
-        let mut baseline = Options { out, keep_on_failure: false, ..options.clone() };
+
+        let mut baseline = Options { out: None, keep_on_failure: false, ..options.clone() };
         let shown = source.written().map_or(name.clone(), |build| format!("{name}={build}"));
         baseline.providers.insert(name, source);
         Some((shown, baseline))
     }
 
+    /// The options have no `out` yet: each command claims that folder once its other input is known to be good.
     pub fn options(&self) -> Result<Options, Problem> {
         refuse_repeats("--provider", self.provider.iter().map(|(name, _)| name.as_str()))?;
         let cloud = match self.cloud.as_str() {
@@ -212,7 +213,7 @@ impl CommonArgs {
             isolated: self.isolated,
             real_time: self.real_time,
             strict: self.strict,
-            out: self.out.clone(),
+            out: None,
             watcher: self.verbose.then_some(watch),
         })
     }

@@ -9,7 +9,7 @@ use super::output::say;
 use super::session::{Interrupts, run_all};
 use crate::explore::bisect::{Boundary, Symptom, search};
 use crate::model::{EngineKind, Source, Version};
-use crate::report::save_run;
+use crate::report::{self, Layout, save_run};
 use crate::results::{CaseResult, Results};
 use crate::run::{Harness, Installation, Job, Options, takes_candidate};
 use crate::support::Problem;
@@ -110,13 +110,17 @@ impl Runner<'_> {
             Some(engine) => options.engines.insert(0, (engine, source)),
             None => drop(options.providers.insert(self.args.of.clone(), source)),
         }
-        options.out = options.out.map(|out| out.join(version.to_string()));
+
         Ok(options)
     }
 
     async fn at(&mut self, version: &Version, jobs: Vec<Job>) -> Result<Vec<CaseResult>> {
-        let options = self.options(version)?;
-        let _lock = self.args.common.output.prepare(options.out.as_deref())?;
+        let mut options = self.options(version)?;
+        if let Some(out) = &self.args.common.out {
+            let out = report::claim(&out.join(version.to_string()), Layout::Run)?;
+            report::remove_reports(&out)?;
+            options.out = Some(out);
+        }
         let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
         let harness = self.interrupts.unless(start).await?;
         let (cases, left) = self.interrupts.around(&harness, run_all(&harness, jobs, false)).await;

@@ -12,7 +12,7 @@ use super::output::say;
 use super::report::not_a_run;
 use super::rerun::refuse_other_flags;
 use super::session::{Interrupts, run_all};
-use crate::report::{self, save_run, terminal, todo};
+use crate::report::{self, Layout, save_run, terminal, todo};
 use crate::results::{OnAws, Outcome, Results, Wanted};
 use crate::run::{Harness, Installation};
 use crate::support::Problem;
@@ -35,10 +35,10 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
         bail!(Problem::new("`confirm` compares no builds").hint("leave --against out"));
     }
     let mut results = Results::rejudge(&folder).map_err(not_a_run)?;
-    let _lock = report::lock(&folder)?;
+    let run_folder = report::claim(&folder, Layout::Run)?;
     results.apply_baseline();
     let (mut options, wanted) = (common.options()?, results.reproductions(&folder));
-    let out = options.out.get_or_insert(folder.join(FOLDER)).clone();
+
     if wanted.is_empty() {
         bail!(Problem::new(format!("{} has no finding to confirm", folder.display())));
     }
@@ -52,17 +52,16 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
     let mut selection = common.select.selection()?;
     selection.only =
         Some(wanted.iter().map(|it| (path(it.file.clone()), it.case.clone(), it.engine.clone())).collect());
+    let out = report::claim(&common.out.clone().unwrap_or_else(|| folder.join(FOLDER)), Layout::Run)?;
+    options.out = Some(out.clone());
     let prepare = async {
         let installation = Installation::open().await?;
         let suites = installation.load(&wanted.iter().map(|it| it.file.clone()).unique().collect_vec())?;
         let jobs = selection.jobs(&suites, &options)?;
-        anyhow::Ok((
-            Harness::start(installation, options, &jobs).await?,
-            jobs,
-            common.output.prepare(Some(&out))?,
-        ))
+        anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs))
     };
-    let (harness, jobs, _lock) = interrupts.unless(prepare).await?;
+    let (harness, jobs) = interrupts.unless(prepare).await?;
+    report::remove_reports(&out)?;
     let (cases, left) = interrupts.around(&harness, run_all(&harness, jobs, false)).await;
     let reruns = Results { left, ..Results::new(cases) };
     let mark = |it: &Wanted| {
@@ -86,7 +85,7 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
         .on_aws
         .retain(|old| !marks.iter().any(|new| (&new.signature, &new.case) == (&old.signature, &old.case)));
     results.on_aws.extend(marks);
-    match save_run(&results, &folder).and(save_run(&reruns, &out)) {
+    match save_run(&results, &run_folder).and(save_run(&reruns, &out)) {
         Err(error) if exit == Exit::ObjectsLeft => say(format!("error: {error:#}")),
         saved => saved?,
     }

@@ -16,7 +16,7 @@ use crate::model::schema::SCHEMA;
 use crate::model::target_file::BUILT_IN;
 use crate::program::Subject;
 use crate::run::{Harness, Installation, Job, Options, TracedCall};
-use crate::support::{Problem, one_line, write_whole};
+use crate::support::{Problem, one_line, refuse_foreign, write_whole};
 
 const SCHEMA_FILE: &str = "stackquake.schema.json";
 
@@ -48,6 +48,10 @@ pub(super) struct FromLogArgs {
 pub(super) async fn init(InitArgs { folder, out, var_file }: InitArgs) -> Result<()> {
     let (given, installation) = (var_files(&var_file)?, Installation::open().await?);
     let subject = Subject::open(&folder, None, &*installation.fetcher, &BUILT_IN)?;
+    let schema_file = out.with_file_name(SCHEMA_FILE);
+    refuse_foreign(&schema_file, |text| {
+        text.parse::<Value>().is_ok_and(|old| old["title"] == SCHEMA["title"])
+    })?;
     let path = path_from_suite(&subject, &out)?;
     let write = match sure_write(&subject, &*installation.models) {
         None if !subject.program.resource_types.is_empty() && !out.exists() => {
@@ -56,7 +60,7 @@ pub(super) async fn init(InitArgs { folder, out, var_file }: InitArgs) -> Result
         sure => sure,
     };
     create(&out, &starter(&subject, &path, SCHEMA_FILE, &given, write.as_deref()))?;
-    write_whole(&out.with_file_name(SCHEMA_FILE), format!("{:#}\n", *SCHEMA).as_bytes())
+    write_whole(&schema_file, format!("{:#}\n", *SCHEMA).as_bytes())
 }
 
 /// Only a run shows which resources a `count` or a module makes. So the program is applied once, in the local sandbox.

@@ -15,13 +15,14 @@ use super::output::say;
 use super::report::{compare, conclude, show};
 use super::session::{Interrupts, progress};
 use super::values::{provider, trial_kind, variable};
-use crate::explore::{Explorer, Progress, Search};
+use crate::explore::{Explorer, Progress, Search, is_one_program};
 use crate::history::TrialKind;
 use crate::model::{Source, target_file};
 use crate::program::Subject;
-use crate::report;
+use crate::report::{self, Layout};
+use crate::results::BASELINE;
 use crate::run::{Harness, Installation, Job, Options, refuse_unused};
-use crate::support::Problem;
+use crate::support::{OwnedFolder, Problem};
 
 const DEFAULT_OUT: &str = "stackquake-out";
 
@@ -66,7 +67,7 @@ pub(super) struct ExploreArgs {
 
 pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let (started, mut options, mut interrupts) = (Instant::now(), args.common.options()?, Interrupts::new()?);
-    let out = options.out.get_or_insert_with(|| DEFAULT_OUT.into()).clone();
+
     let selection = args.common.select.selection()?;
     if selection.engines.len() > 1 {
         bail!(Problem::new("a program is explored under one engine").hint("make one run for each"));
@@ -83,6 +84,10 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let (fetcher, engine) = (Installation::fetcher(), selection.engines.first().copied());
     let targets =
         args.targets.as_deref().map_or_else(|| Ok(target_file::BUILT_IN.clone()), target_file::open)?;
+    args.common.output.check()?;
+    let layout = if is_one_program(&args.folders) { Layout::OneProgram } else { Layout::ManyPrograms };
+    let out = report::claim(args.common.out.as_deref().unwrap_or(DEFAULT_OUT.as_ref()), layout)?;
+    options.out = Some(out.clone());
     let programs = Search {
         targets: &targets,
         folders: &args.folders,
@@ -98,22 +103,21 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     }
     let engine = programs.subjects().next().map(|subject| subject.engine);
     let update = args.update.as_ref().map(|it| Subject::open(it, engine, &*fetcher, &targets)).transpose()?;
-    let baseline = args.common.baseline(&options);
-    args.common.output.read_baseline()?;
-    let mut locks = Vec::new();
+    let mut baseline = args.common.baseline(&options);
+    if let Some((_, own)) = &mut baseline {
+        own.out = Some(report::claim(&out.path().join(BASELINE), layout)?);
+    }
     let bar = progress(0, "runs", &options);
     let tell = |event: Progress| match event {
         Progress::Message(text) => bar.suspend(|| say(text)),
         Progress::Planned(count) => bar.inc_length(count as u64),
         Progress::Done => bar.inc(1),
     };
-    let mut run_once = async |options: Options, out: PathBuf, share: f64| {
+    let mut run_once = async |options: Options, out: &OwnedFolder, share: f64| {
         // A listing leaves the reports of an earlier run as they are.
-        locks.push(if args.list {
-            Some(report::lock(&out)?)
-        } else {
-            args.common.output.prepare(Some(&out))?
-        });
+        if !args.list {
+            args.common.output.remove_earlier(Some(out))?;
+        }
         let explorer = Explorer {
             programs: &programs,
             region: args.region.as_deref(),
@@ -125,7 +129,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             from: from.and_then(|(name, source)| Some((name.clone(), source.written()?))),
             deadline: args.budget.and_then(|budget| started.checked_add(budget.mul_f64(share))),
             confirms: !args.no_confirm,
-            out: &out,
+            out,
             show: &tell,
         };
         let prepare = async {
@@ -160,7 +164,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         anyhow::Ok((results, harness.is_stopping()))
     };
     let (mut results, was_stopped) =
-        run_once(options.clone(), out.clone(), if baseline.is_some() { 0.5 } else { 1.0 }).await?;
+        run_once(options.clone(), &out, if baseline.is_some() { 0.5 } else { 1.0 }).await?;
     if args.list {
         bar.finish_and_clear();
         show(&results);
@@ -172,18 +176,16 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         results.left.iter().for_each(|object| say(format!("left in the account: {object}")));
         return Ok(Exit::of_results(&results));
     }
-    if let Some((name, own)) = baseline.clone() {
-        let folder = own.out.clone().unwrap_or_default();
+    if let Some((name, own)) = baseline.clone()
+        && let Some(folder) = own.out.clone()
+    {
         tell(Progress::Message(format!("the baseline, {name}:")));
-        let old = if was_stopped {
-            Err(anyhow!("it was not run"))
-        } else {
-            run_once(own, folder.clone(), 1.0).await
-        };
+        let old =
+            if was_stopped { Err(anyhow!("it was not run")) } else { run_once(own, &folder, 1.0).await };
         compare(&mut results, &name, old.map(|(old, _)| old), Some(&folder));
     }
     bar.finish_and_clear();
     args.common.output.apply_baseline(&mut results);
     show(&results);
-    conclude(&results, Some(started.elapsed()), Some(&out), &out, &args.common.output)
+    conclude(&results, Some(started.elapsed()), Some(&out), out.path(), &args.common.output)
 }

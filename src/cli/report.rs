@@ -10,9 +10,9 @@ use super::args::OutputArgs;
 use super::exit::Exit;
 use super::output::say;
 use crate::report::page::PAGE;
-use crate::report::{self, Lock, junit, markdown, page, save_run, terminal, todo};
+use crate::report::{self, Layout, junit, markdown, page, save_run, terminal, todo};
 use crate::results::{Baseline, Results};
-use crate::support::Problem;
+use crate::support::{OwnedFolder, Problem, refuse_foreign};
 
 /// How many of an exploration's inconclusive cases are printed.
 const MOST_SHOWN: usize = 10;
@@ -30,25 +30,37 @@ pub(super) struct ReportArgs {
 }
 
 pub(super) fn run(ReportArgs { folders, out, output }: &ReportArgs) -> Result<Exit> {
-    output.read_baseline()?;
-    let _lock = out.as_deref().map(report::lock).transpose()?;
+    output.check()?;
+    let out = out.as_deref().map(|out| report::claim(out, Layout::Merged)).transpose()?;
     let mut results = report::merge(folders, out.as_deref()).map_err(not_a_run)?;
+    let own_folder = match (&folders[..], &out) {
+        ([folder], None) => Some(report::claim(folder, Layout::Page)?),
+        _ => None,
+    };
     output.apply_baseline(&mut results);
     show(&results);
-    let exit = conclude(&results, None, out.as_deref(), out.as_ref().unwrap_or(&folders[0]), output)?;
-    if let ([folder], None) = (&folders[..], out) {
-        page::save(&results, folder)?;
-        say(format!("report: {}", folder.join(PAGE).display()));
+    let suites = out.as_deref().map_or(&*folders[0], OwnedFolder::path);
+    let exit = conclude(&results, None, out.as_deref(), suites, output)?;
+    if let Some(folder) = own_folder {
+        page::save(&results, &folder)?;
+        say(format!("report: {}", folder.path().join(PAGE).display()));
     }
     Ok(exit)
 }
 
 pub(super) fn not_a_run(error: anyhow::Error) -> Problem {
-    Problem::new(format!("{error:#}")).hint("give a folder that `run --out` wrote")
+    error.downcast().unwrap_or_else(|error| {
+        Problem::new(format!("{error:#}")).hint("give a folder that `run --out` wrote")
+    })
 }
 
 /// A baseline that cannot be run or saved must not cost the run its results.
-pub(super) fn compare(results: &mut Results, name: &str, baseline: Result<Results>, out: Option<&Path>) {
+pub(super) fn compare(
+    results: &mut Results,
+    name: &str,
+    baseline: Result<Results>,
+    out: Option<&OwnedFolder>,
+) {
     let complain = |error: anyhow::Error| say(format!("error: the baseline: {error:#}"));
     let baseline = baseline.map_err(complain).unwrap_or_else(|()| Results::new(Vec::new()));
     out.iter().try_for_each(|out| save_run(&baseline, out)).unwrap_or_else(complain);
@@ -56,8 +68,14 @@ pub(super) fn compare(results: &mut Results, name: &str, baseline: Result<Result
 }
 
 impl OutputArgs {
-    /// Checks the baseline file. Call it before any case runs, so that a bad file costs no run.
-    pub(super) fn read_baseline(&self) -> Result<Option<Baseline>, Problem> {
+    /// Checks the files that the flags name. Call it before any case runs, so that a bad one costs no run.
+    pub(super) fn check(&self) -> Result<(), Problem> {
+        self.read_baseline()?;
+        self.junit.iter().try_for_each(|file| refuse_foreign(file, junit::is_own))?;
+        self.markdown.iter().try_for_each(|file| refuse_foreign(file, markdown::is_own))
+    }
+
+    fn read_baseline(&self) -> Result<Option<Baseline>, Problem> {
         let read = |path: &PathBuf| {
             if self.accept && !path.exists() { Ok(Baseline::default()) } else { Baseline::read(path) }
         };
@@ -82,16 +100,17 @@ impl OutputArgs {
         results.apply_baseline();
     }
 
-    /// Claims the places that a run writes to, and takes away the reports of an earlier one.
-    pub(super) fn prepare(&self, out: Option<&Path>) -> Result<Option<Lock>> {
-        let lock = out.map(report::prepare).transpose()?;
+    /// Takes away the reports of an earlier run, so that none can be taken for this one's.
+    pub(super) fn remove_earlier(&self, out: Option<&OwnedFolder>) -> Result<()> {
+        self.check()?;
+        out.map(report::remove_reports).transpose()?;
         // A link or a device, such as /dev/stdout, is written through and is not ours to remove.
         for file in
             self.junit.iter().chain(&self.markdown).filter(|file| file.is_file() && !file.is_symlink())
         {
             std::fs::remove_file(file).with_context(|| format!("cannot replace {}", file.display()))?;
         }
-        Ok(lock)
+        Ok(())
     }
 }
 
@@ -108,7 +127,7 @@ pub(super) fn show(results: &Results) {
 pub(super) fn conclude(
     results: &Results,
     took: Option<Duration>,
-    out: Option<&Path>,
+    out: Option<&OwnedFolder>,
     folder: &Path,
     output: &OutputArgs,
 ) -> Result<Exit> {
@@ -121,7 +140,7 @@ pub(super) fn conclude(
 
     let markdown = output.markdown.iter().try_for_each(|path| markdown::save(results, folder, path));
     let saved = run.and(junit).and(markdown);
-    out.filter(|_| saved.is_ok()).inspect(|out| say(format!("report: {}", out.join(PAGE).display())));
+    out.filter(|_| saved.is_ok()).inspect(|out| say(format!("report: {}", out.path().join(PAGE).display())));
     match (saved, Exit::of_results(results)) {
         (Err(error), Exit::ObjectsLeft) => say(format!("error: {error:#}")),
         (saved, _) => saved?,

@@ -13,7 +13,8 @@ use super::report::{compare, conclude, show};
 use super::rerun::failed_in;
 use super::session::{Interrupts, run_all};
 
-use crate::results::{CaseResult, Results};
+use crate::report::{self, Layout};
+use crate::results::{BASELINE, CaseResult, Results};
 use crate::run::{Harness, Installation, Job, Mode, Options};
 use crate::support::Problem;
 
@@ -41,9 +42,13 @@ pub(super) async fn run(
     if dry_run {
         return super::dry_run::run(&paths, common).await;
     }
-    let (started, options, mut interrupts) = (Instant::now(), common.options()?, Interrupts::new()?);
-    let (baseline, mut selection) = (common.baseline(&options), common.select.selection()?);
-    let (has_file, mut locks) = (common.output.read_baseline()?.is_some(), Vec::new());
+    let started = Instant::now();
+    let mut options = common.options()?;
+    let mut interrupts = Interrupts::new()?;
+    let mut baseline = common.baseline(&options);
+    let mut selection = common.select.selection()?;
+    common.output.check()?;
+    let has_file = common.output.baseline.is_some();
     let mut expected_jobs = None;
     if let Some(folder) = rerun_failed {
         let failed = failed_in(&folder, &options)?;
@@ -54,23 +59,31 @@ pub(super) async fn run(
         let key = |it: CaseResult| (std::fs::canonicalize(&it.file).unwrap_or_default(), it.name, it.engine);
         selection.only = Some(failed.into_iter().map(key).collect());
     }
+    let prepare = async {
+        let installation = Installation::open().await?;
+        let suites = installation.load(&paths)?;
+        let jobs = selection.jobs(&suites, &options)?;
+        if expected_jobs.is_some_and(|count| jobs.len() < count) {
+            let problem = Problem::new("a case that failed is no longer in its suite");
+            bail!(problem.hint("name the suites, to rerun the rest"));
+        }
+        if let Some((_, own)) = &baseline {
+            installation.install(&selection.jobs(&suites, own)?, own).await?;
+        }
+        anyhow::Ok(suites)
+    };
+    let suites = interrupts.unless(prepare).await?;
+    if let Some(out) = &common.out {
+        options.out = Some(report::claim(out, Layout::Run)?);
+        if let Some((_, own)) = &mut baseline {
+            own.out = Some(report::claim(&out.join(BASELINE), Layout::Run)?);
+        }
+    }
     let mut run_once = async |options: Options, prints_cases| {
-        let prepare = async {
-            let installation = Installation::open().await?;
-            let suites = installation.load(&paths)?;
-            let jobs = selection.jobs(&suites, &options)?;
-            if let Some((_, own)) = &baseline {
-                installation.install(&selection.jobs(&suites, own)?, own).await?;
-            }
-            if expected_jobs.is_some_and(|count| jobs.len() < count) {
-                let problem = Problem::new("a case that failed is no longer in its suite");
-                bail!(problem.hint("name the suites, to rerun the rest"));
-            }
-            let harness = Harness::start(installation, options, &jobs).await?;
-            locks.push(common.output.prepare(harness.shared.options.out.as_deref())?);
-            anyhow::Ok((harness, jobs))
-        };
-        let (harness, jobs) = interrupts.unless(prepare).await?;
+        let jobs = selection.jobs(&suites, &options)?;
+        let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
+        let harness = interrupts.unless(start).await?;
+        common.output.remove_earlier(harness.shared.options.out.as_deref())?;
         let (cases, left) =
             interrupts.around(&harness, run_all(&harness, repeated(jobs, repeat), prints_cases)).await;
         let mut results = Results::new(cases);

@@ -165,15 +165,20 @@ mod tests {
     fn prune_spares_pinned_tools_and_schemas_until_asked() {
         let cache = tempfile::tempdir().unwrap();
         let root = cache.path();
+        fs::create_dir(root.join("locks")).unwrap();
+        fs::write(root.join("locks/opentofu@1.11.5.use"), "").unwrap();
         for slot in ["terraform@1.15.5", "terraform@1.5.0", "acme+widget@1.0.0", "hashicorp+aws@6.46.0"] {
             let folder = root.join("tools").join(slot);
             fs::create_dir_all(&folder).unwrap();
+            fs::write(root.join(format!("locks/{slot}.use")), "").unwrap();
             fs::write(folder.join("x"), "x").unwrap();
             fs::write(folder.join("receipt.json"), r#"{"executable":"x","size":1,"sha256":""}"#).unwrap();
         }
         for folder in ["tools/opentofu@1.11.5", "tools/not-ours", "schemas"] {
             fs::create_dir(root.join(folder)).unwrap();
         }
+        let schema = root.join("schemas").join("0".repeat(64));
+        fs::write(&schema, "").unwrap();
         let toolchain = Toolchain::at(root.to_owned(), String::new());
         let removed = |all, names: &[&str]| {
             let selectors: Vec<Selector> = names.iter().map(|name| name.parse().unwrap()).collect();
@@ -191,8 +196,8 @@ mod tests {
         assert!(removed(false, &["aws=5.0.0"]).unwrap_err().is_bad_input());
         assert_eq!(removed(false, &[]).unwrap(), "terraform 1.5.0, opentofu 1.11.5, acme/widget 1.0.0");
         assert_eq!(removed(false, &["aws"]).unwrap(), "hashicorp/aws 6.46.0");
-        assert!(root.join("schemas").exists());
+        assert!(schema.exists());
         assert_eq!(removed(true, &[]).unwrap(), "terraform 1.15.5");
-        assert!(!root.join("schemas").exists() && root.join("tools/not-ours").exists());
+        assert!(!schema.exists() && root.join("tools/not-ours").exists());
     }
 }

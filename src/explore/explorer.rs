@@ -1,6 +1,5 @@
 //! What the user asked of an exploration.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,6 +10,7 @@ use crate::history::TrialKind;
 use crate::model::Target;
 use crate::program::Subject;
 use crate::run::Selection;
+use crate::support::OwnedFolder;
 
 /// What the user is shown while an exploration runs.
 pub enum Progress {
@@ -35,7 +35,7 @@ pub struct Explorer<'a> {
     pub deadline: Option<Instant>,
     /// Whether each finding is run again with `--isolated`.
     pub confirms: bool,
-    pub out: &'a Path,
+    pub out: &'a OwnedFolder,
     pub show: &'a dyn Fn(Progress),
 }
 

@@ -10,8 +10,8 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::model::{EngineKind, Partition, Target};
-use crate::program::{Fetcher, ProviderTests, Subject};
-use crate::support::{Problem, counted, write_whole};
+use crate::program::{Fetcher, Offline, ProviderTests, Subject};
+use crate::support::{OwnedFolder, Problem, counted};
 
 /// The folder under `--out` that has a folder for each of many programs.
 pub(super) const PROGRAMS: &str = "programs";
@@ -24,7 +24,7 @@ pub struct Search<'a> {
     pub engine: Option<EngineKind>,
     pub fetcher: &'a dyn Fetcher,
     pub targets: &'a [Arc<Target>],
-    pub out: &'a Path,
+    pub out: &'a OwnedFolder,
 }
 
 #[derive(Default)]
@@ -53,6 +53,11 @@ impl Gathered {
     }
 }
 
+/// Whether the user named one program's own folder.
+pub fn is_one_program(folders: &[PathBuf]) -> bool {
+    matches!(folders, [folder] if Subject::is_in(folder) || !folder.is_dir())
+}
+
 impl Search<'_> {
     pub fn gather(&self) -> Result<Gathered> {
         let all = self.programs()?;
@@ -62,10 +67,8 @@ impl Search<'_> {
 
     fn programs(&self) -> Result<Gathered> {
         let mut all = Gathered::default();
-        if let [folder] = self.folders
-            && (Subject::is_in(folder) || !folder.is_dir())
-        {
-            let subject = Subject::open(folder, self.engine, self.fetcher, self.targets)?;
+        if is_one_program(self.folders) {
+            let subject = Subject::open(&self.folders[0], self.engine, self.fetcher, self.targets)?;
             return Ok(Gathered {
                 found: vec![Found { name: String::new(), subject, region: None }],
                 is_single: true,
@@ -99,7 +102,7 @@ impl Search<'_> {
 
     /// Every folder that holds a program, but for those that another one calls as a module.
     fn add_tree(&self, top: &Path, all: &mut Gathered) {
-        let out = self.out.canonicalize().ok();
+        let out = self.out.path().canonicalize().ok();
         let is_wanted = |entry: &walkdir::DirEntry| {
             let is_hidden = entry
                 .file_name()
@@ -119,10 +122,11 @@ impl Search<'_> {
         } else {
             folders.filter(|it| Subject::is_in(it)).collect()
         };
+        let fetcher = if Subject::is_in(top) { self.fetcher } else { &Offline };
         // Every share reads every program, so that all agree on which are modules.
         let opened = folders
             .into_iter()
-            .map(|folder| (Subject::open(&folder, self.engine, self.fetcher, self.targets), folder))
+            .map(|folder| (Subject::open(&folder, self.engine, fetcher, self.targets), folder))
             .collect_vec();
         let programs = opened.iter().filter_map(|(subject, _)| Some(&subject.as_ref().ok()?.program));
         let called: HashSet<_> = programs
@@ -161,9 +165,9 @@ impl Search<'_> {
     fn add_tests(&self, checkout: &Path, all: &mut Gathered) -> Result<()> {
         let ProviderTests { programs, mut unread } = ProviderTests::read(checkout)?;
         for (name, text) in programs.into_iter().filter(|(name, _)| self.takes(name)) {
-            let folder = self.out.join(PROGRAMS).join(&name).join("program");
-            write_whole(&folder.join("main.tf"), text.as_bytes())?;
-            match Subject::open(&folder, self.engine, self.fetcher, self.targets) {
+            let folder = Path::new(PROGRAMS).join(&name).join("program");
+            self.out.write(folder.join("main.tf"), text.as_bytes())?;
+            match Subject::open(&self.out.path().join(folder), self.engine, &Offline, self.targets) {
                 Ok(subject) => all.found.push(Found { name, subject, region: Some(ProviderTests::REGION) }),
                 // A parameter that looked like a name was something else.
                 Err(_) => unread += 1,

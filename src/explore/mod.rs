@@ -20,7 +20,7 @@ mod study;
 mod values;
 
 pub use self::explorer::{Explorer, Progress};
-pub use self::gather::Search;
+pub use self::gather::{Search, is_one_program};
 
 #[cfg(test)]
 mod tests;

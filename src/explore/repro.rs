@@ -17,8 +17,8 @@ use crate::history::FindingKind::*;
 use crate::history::{Reproduction, operation_name};
 use crate::model::target_file;
 use crate::program::Subject;
-use crate::results::{CaseResult, Discovery};
-use crate::support::{counted, has_word, unless_missing, write_whole, yaml};
+use crate::results::{CaseResult, Discovery, REPROS};
+use crate::support::{counted, has_word, yaml};
 
 /// One finding, the first trial that gave it, and the names of all that did.
 pub(super) struct Group<'a> {
@@ -50,8 +50,8 @@ pub(super) async fn write_repros(
     programs: &[(Scope<'_>, Plan)],
     tried: &[(PlannedTrial, CaseResult)],
 ) -> Result<Vec<Discovery>> {
-    let (groups, folder) = (group(tried), explorer.out.join("repro"));
-    unless_missing(std::fs::remove_dir_all(&folder))?;
+    let groups = group(tried);
+    explorer.out.remove(REPROS)?;
     if !groups.is_empty() {
         let what = if explorer.confirms { "cutting down and confirming" } else { "cutting down" };
         explorer.say(format!("{what} {}", counted(groups.len(), "distinct finding")));
@@ -63,7 +63,7 @@ pub(super) async fn write_repros(
             .as_ref()
             .map_or(&*group.planned.trial.phase, |cause| operation_name(&cause.call));
         let cause = cause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join("-");
-        let file = folder.join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
+        let file = Path::new(REPROS).join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
         let (scope, plan) = &programs[group.planned.program];
         Repro { scope: *scope, plan, group, file }.make()
     });
@@ -74,6 +74,7 @@ struct Repro<'a> {
     scope: Scope<'a>,
     plan: &'a Plan,
     group: &'a Group<'a>,
+    /// The suite's path, from `--out`.
     file: PathBuf,
 }
 
@@ -100,7 +101,7 @@ impl Repro<'_> {
             .or_else(|| program.as_text(keep))
             .filter(|_| !self.plan.secrecy.is_about);
         let reproduction = Reproduction { suite: Some(suite).filter(|_| program.is_some()), program };
-        let repro = self.file.strip_prefix(self.scope.explorer.out).ok().map(Path::to_owned);
+        let repro = Some(self.file.clone());
         Ok(Discovery {
             finding: Finding::clone(finding),
             trials: trials.clone(),
@@ -116,9 +117,10 @@ impl Repro<'_> {
         // Settling is most of the cost of an isolated run, so it is left out where it is not needed.
         let shows_at_once = matches!(wanted.kind, Orphan | Alias | Crash | GaveUp);
         self.write(keep, !shows_at_once || wanted.timeline.iter().any(|key_event| key_event.is_settling))?;
-        let Ok(suites) =
-            crate::suite::load(std::slice::from_ref(&self.file), self.scope.harness.shared.sources())
-        else {
+        let Ok(suites) = crate::suite::load(
+            &[self.scope.explorer.out.path().join(&self.file)],
+            self.scope.harness.shared.sources(),
+        ) else {
             return Ok(None);
         };
         let mut job = self.scope.jobs(&suites[0]).remove(0);
@@ -206,7 +208,7 @@ impl Repro<'_> {
             + &steps
             + if types.is_empty() { "" } else { "catalog:\n" }
             + &types;
-        write_whole(&self.file, text.as_bytes()).map(|()| text)
+        self.scope.explorer.out.write(&self.file, text.as_bytes()).map(|()| text)
     }
 
     /// The program as inline text if it can be, and else as a folder beside the suite.
@@ -218,10 +220,11 @@ impl Repro<'_> {
         if let Some(text) = program.as_text(keep) {
             return Ok(text.into());
         }
+        let scratch = tempfile::tempdir()?;
+        let root = program.write_cut(keep, scratch.path()).context("cannot copy the program")?;
         let base = self.file.with_extension(role);
-        unless_missing(std::fs::remove_dir_all(&base))?;
-        let root =
-            program.write_cut(keep, &base).with_context(|| format!("cannot write {}", base.display()))?;
-        Ok(json!({ "dir": root.strip_prefix(self.file.parent().unwrap_or(&base))? }))
+        self.scope.explorer.out.remove(&base)?;
+        self.scope.explorer.out.copy_tree(scratch.path(), &base)?;
+        Ok(json!({ "dir": base.strip_prefix(REPROS)?.join(root.strip_prefix(scratch.path())?) }))
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::plan::PlannedTrial;
-use crate::support::write_whole;
+use crate::support::OwnedFolder;
 
 pub(super) const FILE: &str = "plan.json";
 const FORMAT: u32 = 1;
@@ -45,8 +45,8 @@ impl Plan {
         Some(stored.plan).filter(|plan| stored.format == FORMAT && plan.digest == digest)
     }
 
-    pub fn save(&self, file: &Path) -> anyhow::Result<()> {
-        write_whole(file, &serde_json::to_vec(&Stored { format: FORMAT, plan: self })?)
+    pub fn save(&self, out: &OwnedFolder, file: &Path) -> anyhow::Result<()> {
+        out.write(file, &serde_json::to_vec(&Stored { format: FORMAT, plan: self })?)
     }
 }
 

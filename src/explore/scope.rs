@@ -1,6 +1,6 @@
 //! One program of an exploration: its folder under `--out`, and how its cases and jobs are made.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -14,7 +14,7 @@ use super::saved_plan::Plan;
 use crate::program::Subject;
 use crate::run::{Harness, Job, Mode};
 use crate::suite::{self, Built, Suite};
-use crate::support::{Problem, write_whole, yaml};
+use crate::support::{Problem, yaml};
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
@@ -28,9 +28,16 @@ impl<'a> Scope<'a> {
         &self.found.subject
     }
 
+    /// The path of one of the program's files, from `--out`.
+    pub fn file_in_out(&self, name: &str) -> PathBuf {
+        if self.explorer.programs.is_single {
+            return name.into();
+        }
+        Path::new(PROGRAMS).join(&self.found.name).join(name)
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
-        let Explorer { programs, out, .. } = self.explorer;
-        if programs.is_single { out.join(name) } else { out.join(PROGRAMS).join(&self.found.name).join(name) }
+        self.explorer.out.path().join(self.file_in_out(name))
     }
 
     /// Among many programs, a name starts with that of its program.
@@ -113,7 +120,7 @@ impl<'a> Scope<'a> {
         let text = changed.fold(built.text.clone(), |text, (case, masked)| {
             text.replace(&yaml::flow(case), &yaml::flow(masked))
         });
-        write_whole(&built.suite.path, text.as_bytes())?;
+        self.explorer.out.write(self.file_in_out(file), text.as_bytes())?;
         Ok(built)
     }
 

@@ -19,7 +19,7 @@ use crate::model::{Resource, provider_of, target_file};
 use crate::results::CaseResult;
 use crate::run::{Job, Trace, refuse_missing};
 use crate::suite::{Built, DEFAULT_TIMEOUT};
-use crate::support::{Problems, leaves, unless_missing};
+use crate::support::{Problems, leaves};
 
 /// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
 const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
@@ -46,14 +46,15 @@ impl Scope<'_> {
         let jobs = self.fault_free_jobs(None, &Map::new())?;
         refuse_missing(&self.harness.shared.options, &jobs[0])?;
         self.harness.admit(&jobs[0]).await?;
-        let (file, job) = (self.file(saved_plan::FILE), jobs[0].clone());
-        if let Some(plan) = Plan::load(&file, &self.plan_digest())
+        let file = self.file_in_out(saved_plan::FILE);
+        let job = jobs[0].clone();
+        if let Some(plan) = Plan::load(&self.file(saved_plan::FILE), &self.plan_digest())
             && let Some(cases) =
                 join_all(jobs.iter().map(|job| self.harness.recall(job))).await.into_iter().collect()
         {
             return Ok(Study { cases, outcome: Outcome::Planned(plan) });
         }
-        unless_missing(std::fs::remove_file(&file))?;
+        self.explorer.out.remove(&file)?;
         let (cases, traces) = self.trace(jobs.into_iter().update(|job| job.mode.learns = true)).await;
         if cases.iter().any(is_skipped) {
             return Ok(Study { cases: Vec::new(), outcome: Outcome::OverBudget });
@@ -68,7 +69,7 @@ impl Scope<'_> {
         if !self.harness.is_stopping()
             && !self.explorer.update_vars.keys().any(|name| self.is_sensitive(name))
         {
-            plan.save(&file)?;
+            plan.save(self.explorer.out, &file)?;
         }
         Ok(Study { cases, outcome: Outcome::Planned(plan) })
     }

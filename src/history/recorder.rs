@@ -20,7 +20,7 @@ use super::scrub::scrub;
 use super::secrets::Secrets;
 use super::step::{Seconds, StepId};
 use crate::clock::Clock;
-use crate::support::write_whole;
+use crate::support::OwnedFolder;
 
 const FORMAT: u32 = 1;
 
@@ -106,16 +106,16 @@ fn seconds(time: Duration) -> Seconds {
 }
 
 impl Record {
-    /// Writes the history to `path`, and the logs beside it.
-    pub fn save(&self, path: &Path) -> Result<()> {
+    /// Writes the history to `path` in the folder, and the logs beside it.
+    pub fn save(&self, folder: &OwnedFolder, path: &Path) -> Result<()> {
         let mut lines = serde_json::to_vec(&Header { format: FORMAT, case: &self.history.case })?;
         lines.push(b'\n');
         for entry in &self.history.entries {
             serde_json::to_writer(&mut lines, entry)?;
             lines.push(b'\n');
         }
-        write_whole(path, &lines)?;
-        self.logs.iter().try_for_each(|(name, text)| write_whole(&path.with_file_name(name), text.as_bytes()))
+        folder.write(path, &lines)?;
+        self.logs.iter().try_for_each(|(name, text)| folder.write(path.with_file_name(name), text.as_bytes()))
     }
 }
 
@@ -153,7 +153,7 @@ mod tests {
         let recorder = Recorder::new(CaseInfo { name: "a".into(), ..CaseInfo::default() }, Arc::default());
         recorder.record(Some(0), Event::HostRefused { host: "example.com".into() });
         recorder.record(None, Event::CaseEnded);
-        recorder.finish().save(&path).unwrap();
+        recorder.finish().save(&OwnedFolder::open(dir).unwrap(), Path::new("history.jsonl")).unwrap();
         path
     }
 

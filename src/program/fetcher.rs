@@ -8,11 +8,11 @@ pub trait Fetcher: Send + Sync {
     fn fetch(&self, program: &Program) -> Result<Download, String>;
 }
 
-/// Downloads nothing.
+/// Downloads nothing. A download has the user's environment and keys, so it is only for a program that the user named.
 pub struct Offline;
 
 impl Fetcher for Offline {
     fn fetch(&self, _: &Program) -> Result<Download, String> {
-        Err("there is no network".into())
+        Err("modules are downloaded only for a program whose own folder is named".into())
     }
 }

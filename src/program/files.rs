@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::download::Download;
 use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Targets, Version};
-use crate::support::{Problem, text_of};
+use crate::support::{MANIFEST, Problem, text_of};
 
 /// Every case gets its own copy of the program's folder.
 const MAX_FILES: usize = 20_000;
@@ -179,12 +179,12 @@ impl Program {
         Ok(copy_of(&self.root))
     }
 
-    /// Adds and returns every file under `folder`, but for Python environments and the names that `skips` accepts.
+    /// Adds and returns every file under `folder`, but for Python environments, saved runs and the names that `skips` accepts.
     pub fn add_files(&mut self, folder: &Path, skips: fn(&str) -> bool) -> Result<Vec<PathBuf>, Problem> {
         let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
         let is_skipped = |entry: &walkdir::DirEntry| {
-            let is_environment = entry.file_type().is_dir() && entry.path().join("pyvenv.cfg").is_file();
-            is_environment || skips(&entry.file_name().to_string_lossy())
+            let is_marked = ["pyvenv.cfg", MANIFEST].iter().any(|mark| entry.path().join(mark).is_file());
+            is_marked || skips(&entry.file_name().to_string_lossy())
         };
         let walk = walk.filter_entry(|it| it.depth() == 0 || !is_skipped(it));
         let mut found = Vec::new();

@@ -20,9 +20,7 @@ pub mod var_file;
 
 pub use self::download::Download;
 pub use self::edit::ResourceEdit;
-pub use self::fetcher::Fetcher;
-#[cfg(test)]
-pub use self::fetcher::Offline;
+pub use self::fetcher::{Fetcher, Offline};
 pub use self::files::{Program, Programs};
 pub use self::hcl::is_access_setting;
 pub use self::provider_tests::ProviderTests;

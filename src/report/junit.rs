@@ -12,6 +12,11 @@ use crate::check::Verdict;
 use crate::results::{CaseResult, Results};
 use crate::support::write_whole;
 
+/// Whether a text is a report that `save` wrote.
+pub fn is_own(text: &str) -> bool {
+    text.lines().nth(1).is_some_and(|line| line.starts_with("<testsuites name=\"stackquake\""))
+}
+
 pub fn save(results: &Results, path: &Path) -> Result<()> {
     let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
     for case in &results.cases {

@@ -16,6 +16,11 @@ const LONGEST: usize = 60_000;
 /// The reports on the other findings are under `--out`.
 const MOST_REPORTS: usize = 10;
 
+/// Whether a text is a report that `save` wrote.
+pub fn is_own(text: &str) -> bool {
+    text.starts_with("# stackquake\n\n```")
+}
+
 pub fn save(results: &Results, folder: &Path, path: &Path) -> Result<()> {
     write_whole(path, text(results, folder).as_bytes())
 }

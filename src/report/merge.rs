@@ -3,19 +3,24 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
+use super::folder::{Layout, claim};
 use super::save::save_run;
-use crate::results::{BASELINE, Discovery, Exploration, Results};
+use crate::results::{BASELINE, Discovery, Exploration, REPROS, Results};
+use crate::support::OwnedFolder;
 
 /// With `out`, each case's files are copied there, so that the merged run stands alone.
-pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
+pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> {
     let is_out = |folder: &PathBuf| {
-        out.is_some_and(|out| out.exists() && out.canonicalize().ok() == folder.canonicalize().ok())
+        out.is_some_and(|out| out.path().canonicalize().ok() == folder.canonicalize().ok())
     };
     if folders.len() > 1 && folders.iter().any(is_out) {
         bail!("the merged run would overwrite one of its parts");
     }
+    // A run that is drawn again in its own folder already has its files there.
+    let copies = if folders.iter().any(is_out) { None } else { out };
+    copies.map(|out| out.remove(REPROS)).transpose()?;
     let (mut merged, mut shares, mut baselines) = (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
     let mut taken = HashSet::new();
     for (index, folder) in folders.iter().enumerate() {
@@ -29,9 +34,9 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         if let Some(own) = run.explore {
             // Each run numbers its suites from 1, so each gets a folder of its own.
             let number = (folders.len() > 1 && out.is_some()).then(|| (index + 1).to_string());
-            let repro = Path::new("repro").join(number.unwrap_or_default());
+            let repro = Path::new(REPROS).join(number.unwrap_or_default());
             add_exploration(merged.explore.get_or_insert_default(), own, &repro);
-            copy_tree(&folder.join("repro"), out.map(|out| out.join(&repro)))?;
+            copies.map(|out| out.copy_tree(&folder.join(REPROS), &repro)).transpose()?;
         }
         if run.against.is_some() {
             merged.against = run.against;
@@ -42,7 +47,7 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
         merged.on_aws.extend(run.on_aws);
         merged.missing.extend(run.missing);
         for mut case in run.cases {
-            if let Some((own, out)) = case.history.as_deref().and_then(Path::parent).zip(out) {
+            if let Some((own, out)) = case.history.as_deref().and_then(Path::parent).zip(copies) {
                 // Runs of one case with different builds have one name.
                 let is_first = taken.insert(own.to_owned());
                 let copy = own.with_added_extension(if is_first {
@@ -50,13 +55,17 @@ pub fn merge(folders: &[PathBuf], out: Option<&Path>) -> Result<Results> {
                 } else {
                     format!("run{}", index + 1)
                 });
-                copy_tree(&folder.join(own), Some(out.join(&copy)))?;
+                out.remove(&copy)?;
+                out.copy_tree(&folder.join(own), &copy)?;
                 case.history = Some(copy.join("history.jsonl"));
             }
             merged.cases.push(case);
         }
     }
-    if let Some(out) = out.map(|out| out.join(BASELINE)).filter(|_| !baselines.is_empty()) {
+    if let Some(out) = out
+        && !baselines.is_empty()
+    {
+        let out = claim(&out.path().join(BASELINE), Layout::Merged)?;
         save_run(&merge(&baselines, Some(&out))?, &out)?;
     }
     // One shard alone is a run of its own, and is not said to lack the others unless it is being merged.
@@ -80,7 +89,7 @@ fn add_exploration(all: &mut Exploration, own: Exploration, repro: &Path) {
     all.unreached.extend(own.unreached);
     all.fixed.extend(own.fixed);
 
-    let moved = |file: PathBuf| file.strip_prefix("repro").map_or(file.clone(), |name| repro.join(name));
+    let moved = |file: PathBuf| file.strip_prefix(REPROS).map_or(file.clone(), |name| repro.join(name));
     for found in own.findings {
         let mut earlier = all.findings.iter_mut();
         match earlier.find(|other| other.finding.signature == found.finding.signature) {
@@ -88,16 +97,4 @@ fn add_exploration(all: &mut Exploration, own: Exploration, repro: &Path) {
             None => all.findings.push(Discovery { repro: found.repro.map(moved), ..found }),
         }
     }
-}
-
-fn copy_tree(from: &Path, to: Option<PathBuf>) -> Result<()> {
-    let Some(to) = to.filter(|to| to.canonicalize().ok() != from.canonicalize().ok()) else { return Ok(()) };
-    for entry in walkdir::WalkDir::new(from).into_iter().flatten().filter(|entry| entry.file_type().is_file())
-    {
-        let copy = to.join(entry.path().strip_prefix(from)?);
-        let copied = std::fs::create_dir_all(copy.parent().unwrap_or(&to))
-            .and_then(|()| std::fs::copy(entry.path(), &copy));
-        copied.with_context(|| format!("cannot write {}", copy.display()))?;
-    }
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Judged cases, for people and for programs.
 
 mod fence;
+mod folder;
 pub mod junit;
 pub mod markdown;
 mod merge;
@@ -8,8 +9,10 @@ pub mod page;
 mod save;
 pub mod terminal;
 pub mod todo;
+mod unlisted;
 mod upstream;
 mod words;
 
+pub use self::folder::{Layout, claim, remove_reports};
 pub use self::merge::merge;
-pub use self::save::{Lock, lock, prepare, save_run};
+pub use self::save::save_run;

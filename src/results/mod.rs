@@ -14,4 +14,4 @@ pub use self::against::BASELINE;
 pub use self::baseline::Baseline;
 pub use self::on_aws::{OnAws, Outcome, Wanted};
 pub use self::patterns::Pattern;
-pub use self::run::{CaseResult, Discovery, Exploration, FILE, Results};
+pub use self::run::{CaseResult, Discovery, Exploration, FILE, REPROS, Results};

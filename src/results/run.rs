@@ -13,6 +13,8 @@ use crate::model::Partition;
 
 pub const FORMAT: u32 = 1;
 pub const FILE: &str = "results.json";
+/// The folder of an exploration that has a suite for each distinct finding.
+pub const REPROS: &str = "repro";
 
 #[derive(Default, Serialize)]
 pub struct Results {

@@ -15,7 +15,7 @@ use super::run::{CaseResult, Exploration, FILE, FORMAT, Results};
 use crate::check::Finding;
 use crate::history::{CaseInfo, History, SkipReason};
 use crate::model::Partition;
-use crate::support::write_whole;
+use crate::support::OwnedFolder;
 
 #[derive(Deserialize)]
 struct Header {
@@ -60,8 +60,8 @@ impl Results {
         Stored { patterns: self.patterns(), coverage: self.coverage(), rest: self }
     }
 
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        write_whole(&folder.join(FILE), &serde_json::to_vec_pretty(&self.stored())?)
+    pub fn write(&self, folder: &OwnedFolder) -> Result<()> {
+        folder.write(FILE, &serde_json::to_vec_pretty(&self.stored())?)
     }
 
     /// Judges a saved run's histories again. Its baseline file is loaded, and not yet applied.

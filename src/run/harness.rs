@@ -242,7 +242,7 @@ impl Harness {
     /// The conclusive result that an earlier run left under `--out` for this very trial, with these very binaries.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
-        let history = History::load(&self.shared.options.out.as_ref()?.join(&file)).ok()?;
+        let history = History::load(&self.shared.options.out.as_ref()?.path().join(&file)).ok()?;
         let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain).await.ok()?;
         let now = describe::info(job, &self.shared.options, Some(&tools));
         let then = &history.case;
@@ -293,10 +293,12 @@ impl Harness {
             None => Some(JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?),
             Some(_) => None,
         };
-        let history = (self.shared.options.out.is_some() && !job.mode.is_private).then(|| history_file(job));
-        let file =
-            self.shared.options.out.as_ref().zip(history.as_ref()).map(|(out, history)| out.join(history));
-        file.as_deref().map(remove_earlier).transpose()?;
+        let out = if job.mode.is_private { None } else { self.shared.options.out.as_deref() };
+        let file = history_file(job);
+        if let Some((out, folder)) = out.zip(file.parent()) {
+            // The history and the logs that an earlier run left for this case would be taken for this run's.
+            out.remove(folder)?;
+        }
         let clock = job.timekeeper(&self.shared).map(Timekeeper::new_clock).unwrap_or_default();
         let mut recorder = Recorder::new(describe::info(job, &self.shared.options, tools.as_ref()), clock);
         recorder.watcher = self.shared.options.watcher;
@@ -327,12 +329,12 @@ impl Harness {
             record.history.entries.iter().filter(|it| matches!(it.event, Event::HarnessFailed { .. }));
         failures
             .for_each(|entry| recorder.watcher.iter().for_each(|watch| watch(&record.history.case, entry)));
-        let mut result = CaseResult::judge(&record.history, history);
+        let mut result = CaseResult::judge(&record.history, out.map(|_| file.clone()));
         if result.judgement.findings.is_empty() || self.is_stopping() {
             // The sources are kept only for a report. A case that did not run through has not shown their secrets.
             (record.history.case.reproduction, result.reproduction) = Default::default();
         }
-        file.iter().try_for_each(|file| record.save(file))?;
+        out.map(|out| record.save(out, &file)).transpose()?;
         Ok(result)
     }
 }
@@ -364,12 +366,4 @@ async fn before<T>(time: Option<Instant>, work: impl Future<Output = T>) -> Opti
 
 fn history_file(job: &Job) -> PathBuf {
     Path::new("cases").join(describe::folder_name(job)).join("history.jsonl")
-}
-
-/// The history and the logs that an earlier run left for this case would be taken for this run's.
-fn remove_earlier(history: &Path) -> Result<()> {
-    let Some(folder) = history.parent().filter(|_| history.is_file()) else { return Ok(()) };
-    let files = std::fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    let mut own = files.filter(|file| file == history || file.extension().is_some_and(|it| it == "log"));
-    own.try_for_each(std::fs::remove_file).with_context(|| format!("cannot empty {}", folder.display()))
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
 use crate::model::{EngineKind, Source};
+use crate::support::OwnedFolder;
 
 #[derive(Clone, Default)]
 pub enum Cloud {
@@ -54,6 +56,6 @@ pub struct Options {
     pub dry_run: bool,
     /// Types that the catalog lacks stay unchecked.
     pub no_learning: bool,
-    pub out: Option<PathBuf>,
+    pub out: Option<Arc<OwnedFolder>>,
     pub watcher: Option<fn(&CaseInfo, &Entry)>,
 }

@@ -29,7 +29,7 @@ pub fn locate(path: &Path, cache: &Path) -> Result<PathBuf> {
 fn unpacked(cache: &Path) -> std::io::Result<PathBuf> {
     let (home, mut digest) = (cache.join("suites"), Sha256::new());
     add(&SUITES, &mut digest);
-    let folder = home.join(hex::encode(&digest.finalize()[..4]));
+    let folder = home.join(format!("shipped-{}", hex::encode(&digest.finalize()[..4])));
     if !folder.is_dir() {
         std::fs::create_dir_all(&home)?;
         let draft = tempfile::tempdir_in(&home)?;

@@ -3,6 +3,7 @@
 mod encoding;
 mod files;
 mod https;
+mod owned;
 mod place;
 mod problem;
 mod process;
@@ -17,6 +18,7 @@ pub mod yaml;
 pub use self::encoding::text_of;
 pub use self::files::{if_present, replace_file, unless_missing, write_whole};
 pub use self::https::client_builder;
+pub use self::owned::{MANIFEST, OwnedFolder, refuse_foreign};
 pub use self::place::Place;
 pub use self::problem::{Problem, Problems, excerpt, place_in};
 pub use self::process::{Reaper, Role, Session, SessionId, Usage, clean_command, free_bytes, idle_time};

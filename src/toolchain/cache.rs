@@ -20,12 +20,19 @@ use super::files;
 use super::progress::Progress;
 use super::tool::Tool;
 use crate::model::Version;
-use crate::support::{if_present, replace_file};
+use crate::support::{if_present, pattern, replace_file};
 
 const RECEIPT: &str = "receipt.json";
 
-/// Folders under the root that hold only what can be worked out or fetched again.
-const DERIVED: [&str; 5] = ["hashes", "learnt", "repodata", "schemas", "suites"];
+/// Folders under the root that hold only what can be worked out or fetched again, each with the form of its entries'
+/// names. The root may be a folder of the user's, so an entry with any other name is left alone.
+const DERIVED: [(&str, &str); 5] = [
+    ("hashes", "^[0-9a-f]{64}$"),
+    ("learnt", "^[0-9a-f]{64}$"),
+    ("repodata", r"^([0-9a-f]{8}\..*|shards-v1)$"),
+    ("schemas", "^[0-9a-f]{64}$"),
+    ("suites", "^shipped-[0-9a-f]{8}$"),
+];
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {
@@ -82,7 +89,9 @@ impl Slot {
             let name = entry.file_name().into_string().ok()?;
             let (tool, version) = name.split_once('@')?;
             let slot = Self::new(root, tool.replace('+', "/").parse().ok()?, version.parse().ok()?);
-            (slot.key() == name).then_some(slot)
+            // The root may be a folder of the user's. No slot is filled before its lock file has been made.
+            let is_own = slot.key() == name && root.join("locks").join(format!("{name}.use")).exists();
+            is_own.then_some(slot)
         };
         Ok(if_present(entries).at(&folder)?.iter().flatten().filter_map(parse).sorted().collect())
     }
@@ -223,9 +232,18 @@ pub(super) struct Install {
 
 /// Removes what is cached beside the tools, and returns its size.
 pub(super) fn remove_derived(root: &Path) -> Result<u64> {
-    let remove = |folder: PathBuf| {
-        let bytes = files::size(&folder);
-        if_present(fs::remove_dir_all(&folder)).at(&folder).map(|_| bytes)
-    };
-    DERIVED.iter().map(|name| remove(root.join(name))).sum()
+    let mut bytes = 0;
+    for (folder, names) in DERIVED {
+        let names = pattern(names);
+        for entry in fs::read_dir(root.join(folder)).into_iter().flatten().flatten() {
+            if !names.is_match(&entry.file_name().to_string_lossy()) {
+                continue;
+            }
+            let path = entry.path();
+            bytes += files::size(&path);
+            let removed = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            if_present(removed).at(&path)?;
+        }
+    }
+    Ok(bytes)
 }

@@ -19,6 +19,7 @@ mod manual;
 mod many_programs;
 mod modules;
 mod outputs;
+mod own_files;
 mod page;
 mod pulumi;
 mod real_cloud;

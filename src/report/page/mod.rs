@@ -1,7 +1,6 @@
 //! `report.html`: one file that holds the results, every history, and the script that draws them.
 
 use std::io::Write;
-use std::path::Path;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::report::words::word_all;
 use crate::results::Results;
-use crate::support::write_whole;
+use crate::support::OwnedFolder;
 
 pub const PAGE: &str = "report.html";
 
@@ -26,7 +25,7 @@ const SCRIPT: &str = concat!(
 );
 
 /// The histories are read from `folder` too. Each is packed, and unpacked only when its case is opened.
-pub fn save(results: &Results, folder: &Path) -> Result<()> {
+pub fn save(results: &Results, folder: &OwnedFolder) -> Result<()> {
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
     let (script, style) = (hash(SCRIPT), hash(STYLE));
     // With no `<` left, nothing that a log says can end the element.
@@ -46,7 +45,8 @@ pub fn save(results: &Results, folder: &Path) -> Result<()> {
 "#
     );
     for (index, case) in results.cases.iter().enumerate() {
-        let Some(history) = case.history.as_ref().and_then(|file| std::fs::read(folder.join(file)).ok())
+        let Some(history) =
+            case.history.as_ref().and_then(|file| std::fs::read(folder.path().join(file)).ok())
         else {
             continue;
         };
@@ -56,5 +56,5 @@ pub fn save(results: &Results, folder: &Path) -> Result<()> {
         page += &format!("<script type=\"text/plain\" id=\"history-{index}\">{packed}</script>\n");
     }
     page += &format!("<script>{SCRIPT}</script>\n");
-    write_whole(&folder.join(PAGE), page.as_bytes())
+    folder.write(PAGE, page.as_bytes())
 }
