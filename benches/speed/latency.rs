@@ -49,7 +49,7 @@ pub fn report(bench: &Bench<'_>) -> Result<()> {
     let out = bench.0.join("out");
     bench.run(
         &bench.suite(1, &serde_json::to_string(&program)?)?,
-        &["--cloud", &url, "--out", &out.to_string_lossy()],
+        &["--trust-program", "--cloud", &url, "--out", &out.to_string_lossy()],
     )?;
     let proxied: f64 = std::fs::read_to_string(file)?.parse()?;
     println!(

@@ -66,9 +66,17 @@ pub(super) fn untrusted_from(timeline: &Timeline<'_>) -> Option<StepId> {
     let was_refused =
         |step: &Step<'_>| step.calls.iter().any(|call| matches!(call.cloud, CloudResponse::Forbidden { .. }));
     let breaks_trust = |step: &&Step<'_>| {
-        step.is_failed_first_run() || died_without_fault(step) || was_held_up(step) || was_refused(step)
+        step.is_failed_first_run()
+            || died_without_fault(step)
+            || was_held_up(step)
+            || was_confined(step)
+            || was_refused(step)
     };
     timeline.steps.iter().find(breaks_trust).map(|step| step.id).into_iter().chain(timeline.broken_at).min()
+}
+
+fn was_confined(step: &Step<'_>) -> bool {
+    step.outcome.is_some_and(|outcome| outcome.was_confined)
 }
 
 fn is_failed_call(step: &Step<'_>) -> bool {
@@ -79,7 +87,9 @@ fn is_failed_call(step: &Step<'_>) -> bool {
 fn failure(step: &Step<'_>) -> Option<Reason> {
     step.outcome.filter(|outcome| !outcome.succeeded())?;
     let (action, error) = (step.info.action, step.error().to_owned());
-    if step.info.phase == Phase::Setup {
+    if was_confined(step) {
+        Some(Reason::Confined { action, error })
+    } else if step.info.phase == Phase::Setup {
         (action == Action::Apply).then_some(Reason::SetupFailed(error))
     } else if let Some(gap) = step.sandbox_gap() {
         Some(Reason::FailedInSandbox { action, gap })

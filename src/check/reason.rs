@@ -22,6 +22,10 @@ pub enum Reason {
     HarnessFailed(String),
     #[strum(to_string = "nothing was written, since the guard would refuse {0}")]
     NotAdmitted(String),
+    #[strum(
+        to_string = "{action} was kept inside the program's copy, and only --trust-program lets it out: {error}"
+    )]
+    Confined { action: Action, error: String },
     #[strum(to_string = "the run stopped before the case had ended")]
     Stopped,
     #[strum(to_string = "the setup program failed: {0}")]

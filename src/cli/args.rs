@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
+use clap::builder::FalseyValueParser;
+use clap::{Args, Parser};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -92,6 +93,8 @@ pub(super) struct CommonArgs {
     /// Destroy nothing of a case that fails, and keep its folder
     #[arg(long)]
     keep_on_failure: bool,
+    #[command(flatten)]
+    trust: TrustArgs,
     /// Keep report.html, results.json, the histories and the logs in this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -102,6 +105,13 @@ pub(super) struct CommonArgs {
     verbose: bool,
     #[command(flatten)]
     pub aws: AwsArgs,
+}
+
+#[derive(Parser)]
+pub(super) struct TrustArgs {
+    /// Let programs and suites run commands, and read and write outside their copies
+    #[arg(long, env = "STACKQUAKE_TRUST_PROGRAM", value_parser = FalseyValueParser::new())]
+    pub trust_program: bool,
 }
 
 #[derive(Args)]
@@ -204,6 +214,8 @@ impl CommonArgs {
             cloud,
             no_learning: self.no_learning,
             keep_on_failure: self.keep_on_failure,
+            trusts_program: self.trust.trust_program,
+            named_targets: Vec::new(),
             dry_run: false,
             vars,
             vars_from_files,

@@ -84,6 +84,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let (fetcher, engine) = (Installation::fetcher(), selection.engines.first().copied());
     let targets =
         args.targets.as_deref().map_or_else(|| Ok(target_file::BUILT_IN.clone()), target_file::open)?;
+    options.named_targets.clone_from(&targets);
     args.common.output.check()?;
     let layout = if is_one_program(&args.folders) { Layout::OneProgram } else { Layout::ManyPrograms };
     let out = report::claim(args.common.out.as_deref().unwrap_or(DEFAULT_OUT.as_ref()), layout)?;

@@ -5,10 +5,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
+use clap::Parser;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
+use super::args::TrustArgs;
 use crate::check::Verdict;
 use crate::engine::adapter;
 use crate::report::terminal;
@@ -21,7 +23,8 @@ const THREADS: usize = 48;
 /// The `main` of a test target with `harness = false`. Each case of the suites under `paths`, with each
 /// of its engines, is a test named `SUITE::CASE::ENGINE`.
 ///
-/// A test passes if its verdict is `pass` or `known`, and is ignored if its case is skipped.
+/// A test passes if its verdict is `pass` or `known`, and is ignored if its case is skipped. A program that runs
+/// commands needs `STACKQUAKE_TRUST_PROGRAM=1` in the environment.
 ///
 /// ```no_run
 /// fn main() -> std::process::ExitCode {
@@ -55,7 +58,12 @@ fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
 }
 
 fn test(runtime: &Handle, harness: &OnceCell<Arc<Harness>>, job: Job) -> Result<Completion, Failed> {
-    let start = || async { Harness::start(Installation::open().await?, Options::default(), &[]).await };
+    let start = || async {
+        // The arguments are the test runner's, so the setting can only come from the environment.
+        let trusts_program = TrustArgs::try_parse_from(["stackquake"])?.trust_program;
+        Harness::start(Installation::open().await?, Options { trusts_program, ..Options::default() }, &[])
+            .await
+    };
     let result =
         runtime.block_on(async { anyhow::Ok(harness.get_or_try_init(start).await?.clone().run(job).await) });
     let result = result.map_err(|error| format!("{error:#}"))?;

@@ -36,6 +36,9 @@ pub(super) async fn run(
 ) -> Result<Finished> {
     let port = Port::open(host.proxy.clone()).await?;
     command.envs(port.environment(&host.region)).envs(host.environment.clone());
+    if let Some(confinement) = &host.confinement {
+        confinement.impose_on(&mut command).context("cannot confine the engine")?;
+    }
     let _routed = step_proxy.map(|step_proxy| port.lead_to(step_proxy));
     // Only the verb is logged, since the other arguments may hold ids and variables.
     let verb = command.as_std().get_args().next().unwrap_or_default().to_owned();

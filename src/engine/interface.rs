@@ -1,7 +1,7 @@
 //! What the runner needs from an engine, and what it hands to one.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::model::{Pending, ProviderAddress, Reach, Settings, State, Verb, Versi
 use crate::plugin::Pool;
 use crate::program::Program;
 use crate::proxy::{Proxy, StepProxy};
-use crate::support::Reaper;
+use crate::support::{Confinement, Reaper};
 use crate::toolchain::Binary;
 
 /// Drives one stack: one state, and one program at a time. Commands may overlap, as users' do.
@@ -60,6 +60,13 @@ pub struct Host {
     pub reaper: Arc<Reaper>,
     /// `None` has the engine start its providers itself.
     pub pool: Option<Arc<Pool>>,
+    /// `None` if the user trusts the program.
+    pub confinement: Option<Confinement>,
+}
+
+/// Where the confined Go programs of a run keep what they compile, since they may not write to the user's own cache.
+pub fn go_build_cache(case_folder: &Path) -> PathBuf {
+    case_folder.with_file_name("go-build")
 }
 
 /// What a command runs with.

@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use self::interface::{Command, Config, Engine, Executed, Host, Python, Recovery, TimeLimit};
+pub use self::interface::{
+    Command, Config, Engine, Executed, Host, Python, Recovery, TimeLimit, go_build_cache,
+};
 use self::pulumi::Pulumi;
 pub use self::pulumi::adapter;
 use self::terraform::Terraform;

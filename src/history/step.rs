@@ -137,6 +137,9 @@ pub struct Outcome {
     /// The command could not get the state's lock.
     #[serde(default)]
     pub locked_out: bool,
+    /// The command failed after it was refused a file or a program outside its case.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_confined: bool,
     /// A provider went away in the middle of a call.
     #[serde(default)]
     pub provider_died: bool,

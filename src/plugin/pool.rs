@@ -1,7 +1,7 @@
 //! The run's warm providers. A process serves one command at a time, and only ever one configuration.
 
 use std::collections::HashMap;
-use std::io::Read;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 use super::schema::Schemas;
 use super::warm::{Launch, WarmProvider};
 use crate::proxy::Proxy;
-use crate::support::Reaper;
+use crate::support::{Confinement, Reaper, is_script};
 use crate::toolchain::Binary;
 
 /// A process is replaced after this many commands, in case it leaks.
@@ -28,6 +28,8 @@ pub struct Pool {
     folder: PathBuf,
     proxy: Arc<Proxy>,
     reaper: Arc<Reaper>,
+    /// What every process may do beyond its own home. `None` if the user trusts the programs.
+    confinement: Option<Confinement>,
     /// Keyed by the binary's hash, so that a rebuilt provider is asked again.
     schemas: Mutex<HashMap<String, SchemaCell>>,
     /// The least recently used first.
@@ -69,9 +71,23 @@ impl Need<'_> {
 
 impl Pool {
     /// Schemas are kept in `folder`.
-    pub fn new(folder: PathBuf, proxy: Arc<Proxy>, reaper: Arc<Reaper>) -> Self {
+    pub fn new(
+        folder: PathBuf,
+        proxy: Arc<Proxy>,
+        reaper: Arc<Reaper>,
+        confinement: Option<Confinement>,
+    ) -> Self {
         let (schemas, idle, process_count) = Default::default();
-        Self { folder, proxy, reaper, schemas, idle, process_count, capacity: AtomicUsize::new(usize::MAX) }
+        Self {
+            folder,
+            proxy,
+            reaper,
+            confinement,
+            schemas,
+            idle,
+            process_count,
+            capacity: AtomicUsize::new(usize::MAX),
+        }
     }
 
     /// Stops idle processes that are unused, or beyond `capacity` in all. Busy ones are never stopped.
@@ -133,7 +149,8 @@ impl Pool {
     async fn start(&self, launch: &Launch) -> Result<Lease> {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
         let counted = self.process_count.clone();
-        let process = Arc::new(WarmProvider::start(launch, &self.proxy, &self.reaper).await?);
+        let process =
+            Arc::new(WarmProvider::start(launch, &self.proxy, &self.reaper, self.confinement.clone()).await?);
         tracing::debug!(session = ?process.id(), binary = %launch.binary.path.display(), "started a provider");
         Ok(Lease { process, launch: launch.clone(), _counted: counted })
     }
@@ -151,12 +168,6 @@ impl Pool {
 
 /// Where a build's schemas are kept, if they can be.
 pub fn schema_file(folder: &Path, binary: &Binary) -> Option<PathBuf> {
-    (!is_script(binary)).then(|| folder.join(&binary.sha256))
-}
-
-/// A wrapper script stays the same when the provider behind it is rebuilt, so its hash proves nothing.
-fn is_script(binary: &Binary) -> bool {
-    let mut start = [0; 2];
-    std::fs::File::open(&binary.path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == *b"#!"
+    // A wrapper script stays the same when the provider behind it is rebuilt, so its hash proves nothing.
+    (!is_script(&binary.path)).then(|| folder.join(&binary.sha256))
 }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::client::Client;
 use crate::model::Settings;
 use crate::proxy::{Port, Proxy};
-use crate::support::{Reaper, Role, Session, SessionId, clean_command};
+use crate::support::{Confinement, Reaper, Role, Session, SessionId, clean_command};
 use crate::toolchain::Binary;
 
 /// What a process has been told about the provider's configuration.
@@ -55,7 +55,12 @@ pub struct WarmProvider {
 }
 
 impl WarmProvider {
-    pub async fn start(launch: &Launch, proxy: &Arc<Proxy>, reaper: &Arc<Reaper>) -> Result<Self> {
+    pub async fn start(
+        launch: &Launch,
+        proxy: &Arc<Proxy>,
+        reaper: &Arc<Reaper>,
+        confinement: Option<Confinement>,
+    ) -> Result<Self> {
         let home = TempDir::with_prefix_in("p", reaper.scratch())?;
         let port = Port::open(proxy.clone()).await?;
         let mut command = clean_command(&launch.binary.path, home.path());
@@ -65,6 +70,16 @@ impl WarmProvider {
         // Here `SSL_CERT_FILE` is enough, and AWS's SDK may refuse to add a bundle to a client a second time.
         if cfg!(target_os = "linux") {
             command.env_remove("AWS_CA_BUNDLE");
+        }
+        if let Some(mut confinement) = confinement {
+            confinement.allow_program(&launch.binary.path);
+            confinement.allow_writing(home.path());
+            // A process that runs in a program's folder serves no other case, and so may write to that case's folder.
+            let mut above = launch.folder.iter().flat_map(|folder| folder.ancestors());
+            if let Some(case_folder) = above.find(|folder| folder.parent() == Some(reaper.scratch())) {
+                confinement.allow_writing(case_folder);
+            }
+            confinement.impose_on(&mut command)?;
         }
         let mut session = Session::spawn(command, Role::Provider, reaper)?;
         let client = Client::connect(&mut session.child).await?;

@@ -79,6 +79,8 @@ pub struct Program {
     pub(super) download: Option<Download>,
     /// The names and sources of the remote modules that are not there.
     pub(super) unfetched: Vec<(String, String)>,
+    /// Why it may run only with `--trust-program`, if that is so.
+    pub needs_trust: Option<String>,
     bytes: u64,
 }
 
@@ -166,6 +168,10 @@ impl Program {
         };
         let top = self.root.ancestors().find(shared).unwrap_or(Path::new("/"));
         let copy_of = |path: &Path| base.join(self.placed(path).strip_prefix(top).unwrap_or(Path::new("")));
+        // An earlier program of the case could have put something here, to lead these writes astray.
+        if base.exists() && fs::read_dir(base)?.next().is_some() {
+            return Err(io::Error::other(format!("{} is not empty", base.display())));
+        }
         fs::create_dir_all(copy_of(&self.root))?;
         for (path, text) in &self.files {
             let copy = copy_of(path);

@@ -13,6 +13,7 @@ mod provider_tests;
 mod pulumi;
 mod pulumi_dependencies;
 
+mod reach;
 mod subject;
 mod targets;
 mod terraform;

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::files::{Program, normalised};
+use super::reach::Bounds;
 use crate::support::pattern;
 
 /// Without any of these, no module can open a file but by a path that is written out.
@@ -57,11 +58,15 @@ impl Program {
         }
         named.sort();
         named.dedup();
+        let bounds = Bounds::of(self);
         for path in named {
             // What is too large or cannot be read may not be needed at all. If it is, the engine will name it.
             let mut larger = self.clone();
             if larger.add_files(&path, skips).is_ok() {
                 *self = larger;
+                if bounds.is_private(&path) {
+                    self.note_private(&path);
+                }
             }
         }
     }

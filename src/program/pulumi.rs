@@ -84,12 +84,18 @@ impl Program {
             }
         }
         program.add_dependencies();
+        program.withhold_private_files();
         Ok(program)
     }
 
-    pub fn is_python(&self) -> bool {
+    /// The language of a Pulumi project, as its file names it.
+    pub fn runtime(&self) -> &str {
         let runtime = &self.project["runtime"];
-        *runtime == "python" || runtime["name"] == "python"
+        runtime.as_str().or(runtime["name"].as_str()).unwrap_or_default()
+    }
+
+    pub fn is_python(&self) -> bool {
+        self.runtime() == "python"
     }
 
     /// The interpreter of the project's own environment.

@@ -68,6 +68,10 @@ pub(super) fn python_environment(root: &Path, options: &Value) -> Option<PathBuf
 
 /// Poetry keeps an environment in its own cache. This question makes none.
 fn poetry_environment(root: &Path) -> Option<PathBuf> {
+    // Poetry is not confined, and would run an interpreter or a plugin that the project brings along.
+    if [".venv", ".poetry", "poetry.toml"].iter().any(|name| root.join(name).exists()) {
+        return None;
+    }
     let mut poetry = Command::new("poetry");
     let output =
         poetry.args(["env", "info", "--path"]).current_dir(root).stdin(Stdio::null()).output().ok()?;

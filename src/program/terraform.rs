@@ -55,6 +55,7 @@ impl Program {
             add_root(&mut program)?;
             program.drop_unused_files();
             program.add_named_files(is_excluded);
+            program.withhold_private_files();
             Ok::<_, Problem>(program)
         };
         let refusal = |(name, source): &(String, String), why: &str| {
@@ -160,7 +161,9 @@ impl Program {
         self.modules.insert(folder.to_owned());
         let mut declarations = Vec::new();
         for (_, name, text) in &sources {
-            declarations.extend(hcl::read(name, text, &|_, _| false)?.declarations);
+            let own = hcl::read(name, text, &|_, _| false)?.declarations;
+            self.note_commands(name, text, &own);
+            declarations.extend(own);
         }
         let required = self.require_providers(&declarations)?;
         let address = |name: &str| required.get(name).cloned().or_else(|| name.parse().ok());

@@ -1,5 +1,6 @@
 //! Results as text: each finding reads as a bug report.
 
+use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use super::words::{said, worded};
 use crate::check::{Finding, Verdict};
 use crate::history::{CaseInfo, Entry, Event, NOTABLE_SKIP, Phase};
 use crate::results::{CaseResult, Results};
-use crate::support::{counted, excerpt, spoken};
+use crate::support::{counted, excerpt, shell_word, spoken};
 
 /// The whole stack of a panic is in `results.json`.
 const STACK_LINES: usize = 12;
@@ -75,6 +76,12 @@ pub fn details(result: &CaseResult) -> Vec<String> {
         lines.push(format!("rerun: {}", result.rerun));
     }
     visible(&lines)
+}
+
+/// The command that runs a suite which reproduces a case.
+pub(super) fn rerun(case: &CaseResult, suite: &Path) -> String {
+    let trust = if case.flags.iter().any(|flag| flag == "--trust-program") { " --trust-program" } else { "" };
+    format!("stackquake run {}{trust}", shell_word(&suite.to_string_lossy()))
 }
 
 /// Messages quote providers and clouds, whose text must not drive the terminal.

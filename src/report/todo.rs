@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::terminal::{finding, visible};
+use super::terminal::{finding, rerun, visible};
 use crate::check::Standing;
 use crate::results::{OnAws, Pattern, Results};
 
@@ -66,9 +66,7 @@ fn pattern(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<String> 
     let mut text = finding(example.finding);
     text[0] = super::words::said(&example.finding.engine, &example.finding.message);
     text.truncate(if pattern.standing <= Standing::Unproven { usize::MAX } else { 1 });
-    text.extend(
-        found.repro.as_ref().map(|file| format!("rerun: stackquake run {}", out.join(file).display())),
-    );
+    text.extend(found.repro.as_ref().map(|file| format!("rerun: {}", rerun(example.case, &out.join(file)))));
     lines.extend(text.iter().flat_map(|text| text.lines()).map(|line| format!("  {line}")));
     lines
 }

@@ -26,9 +26,8 @@ pub(super) fn reports<'a>(
     patterns.flat_map(|pattern| pattern.examples).map(move |example| {
         let (case, finding) = (example.case, example.finding);
         let found = results.discovery(&finding.signature);
-        let repro = found
-            .and_then(|it| it.repro.as_ref())
-            .map(|file| format!("stackquake run {}", folder.join(file).display()));
+        let repro =
+            found.and_then(|it| it.repro.as_ref()).map(|file| terminal::rerun(case, &folder.join(file)));
         let text = report(
             case,
             finding,
@@ -106,7 +105,8 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
     text += "### To see it again\n\n";
     text += &match &sources.suite {
         Some(suite) => format!(
-            "Save this as `repro.yaml`, and run `stackquake run repro.yaml`.\n\n{}",
+            "Save this as `repro.yaml`, and run `{}`.\n\n{}",
+            terminal::rerun(case, Path::new("repro.yaml")),
             fenced("yaml", suite)
         ),
         None => fenced("sh", rerun),

@@ -6,9 +6,9 @@ use serde_json::{Map, Value};
 use super::context::CaseContext;
 use super::observer::Observer;
 use super::placeholders::Placeholders;
-use super::sdk;
 use super::stack::Stack;
 use super::tools::{JobTools, StackTools};
+use super::{sdk, trust};
 use crate::engine::{self, Command, Config, Executed, Host, Recovery};
 use crate::history::{Change, ChangeKind, Event, Outcome, Phase, StepInfo};
 use crate::model::{Reach, StateEdit, Verb, urn};
@@ -61,6 +61,8 @@ impl Commands<'_> {
         let executed = engine.execute(command, &step_proxy).await;
         step_proxy.close().await;
         let Executed { mut outcome, refreshed, log } = executed?;
+        outcome.was_confined =
+            !outcome.succeeded() && self.case.run.confinement.is_some() && trust::shows_denial(&log);
         if let (Verb::EditState { address, edit }, true) = (&command.verb, outcome.succeeded()) {
             let forgotten = Change::new(urn::address(address), ChangeKind::Forget);
             outcome.plan = (*edit == StateEdit::Delete).then(|| vec![forgotten]);
@@ -122,7 +124,13 @@ impl Commands<'_> {
             Some((kind, _)) => (kind, &self.tools.setup_engine),
             None => (job.engine, &self.tools.engine),
         };
+        let mut confinement = run.confinement.clone();
+        if let Some(confinement) = &mut confinement {
+            let folder = self.case.folder.path();
+            trust::widen_for_engine(confinement, kind.language(), job, self.tools, &run.toolchain, folder)?;
+        }
         let host = Host {
+            confinement,
             binary: binary.path.clone(),
             version: binary.version.clone(),
             schemas: run.toolchain.root().join("schemas"),

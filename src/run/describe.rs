@@ -125,7 +125,11 @@ fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
         }
     }
     let Options { isolated, strict, no_learning, real_time, .. } = *options;
+    // The suite that this command runs holds the targets of `--targets` as its own.
+    let needs_trust =
+        options.trusts_program || job.case.targets().iter().any(|target| target.written.is_some());
     let switches = [
+        ("--trust-program", needs_trust),
         ("--isolated", isolated),
         ("--strict", strict),
         ("--no-learning", no_learning),

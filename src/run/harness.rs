@@ -23,7 +23,7 @@ use super::shared::Shared;
 use super::stage::{Outlook, Stage};
 use super::tools::JobTools;
 use super::trace::Trace;
-use super::{case, describe, rehearsal};
+use super::{case, describe, rehearsal, trust};
 
 use crate::backend::{AccountSession, Backend, EmulatorPool, Endpoint, Sandbox, ServerLease, ServerPool};
 use crate::catalog::{self, Catalog};
@@ -65,6 +65,9 @@ impl Harness {
         if let Some(endpoint) = &given {
             endpoint.probe().await?;
         }
+        for job in jobs.iter().filter(|job| job.skip_reason(&options).is_none()) {
+            trust::refuse_untrusted(job, &options)?;
+        }
         installation.install(jobs, &options).await?;
         let Installation { toolchain, models, fetcher } = installation;
         let toolchain = Arc::new(toolchain);
@@ -83,7 +86,9 @@ impl Harness {
         let assemble = |options: Options, backend: Arc<dyn Backend>, stage| {
             let jobs = options.jobs.or(options.cloud.is_real().then_some(JOBS_ON_AWS));
             let limits = Limits { cores: cores(), jobs, memory: options.memory, isolated: options.isolated };
-            let pool = Arc::new(Pool::new(toolchain.root().join("schemas"), proxy.clone(), reaper.clone()));
+            let confinement = trust::of_run(&options, &toolchain, &proxy);
+            let schemas = toolchain.root().join("schemas");
+            let pool = Arc::new(Pool::new(schemas, proxy.clone(), reaper.clone(), confinement.clone()));
             let scheduler = Scheduler::new(limits, reaper.clone(), pool.clone());
             let timekeeper = (backend.follows_case_clock() && !options.real_time).then(timekeeper).flatten();
             let (api, fetcher, toolchain, proxy, reaper) =
@@ -99,6 +104,7 @@ impl Harness {
                 pool,
                 servers: servers.clone(),
                 reaper,
+                confinement,
             };
             let (exclusive, rehearsals, announcer) = Default::default();
             Arc::new(Self {
@@ -133,6 +139,7 @@ impl Harness {
 
     /// Installs what a job needs, and refuses one that cannot start.
     pub async fn admit(&self, job: &Job) -> Result<()> {
+        trust::refuse_untrusted(job, &self.shared.options)?;
         JobTools::install(job, &self.shared.options, &self.shared.toolchain).await.map(drop)
     }
 
@@ -265,9 +272,7 @@ impl Harness {
             for key in keys {
                 alone.push(key.lock_owned().await);
             }
-            let targets =
-                if job.skip_reason(&self.shared.options).is_none() { job.case.targets() } else { Vec::new() };
-            let servers = self.shared.servers.lease(&targets).await;
+            let servers = self.lease_servers(&job).await;
             ((alone, self.scheduler.turn().await), servers)
         };
         let (_turn, servers) =
@@ -281,6 +286,15 @@ impl Harness {
             .map_err(Into::into)
             .flatten()
             .unwrap_or_else(|error: anyhow::Error| CaseResult::unrecorded(case, format!("{error:#}")))
+    }
+
+    /// Every job comes through here before anything of it runs, so this is where one that needs trust is stopped.
+    async fn lease_servers(&self, job: &Job) -> Result<Vec<ServerLease>> {
+        if job.skip_reason(&self.shared.options).is_some() {
+            return Ok(Vec::new());
+        }
+        trust::refuse_untrusted(job, &self.shared.options)?;
+        self.shared.servers.lease(&job.case.targets()).await
     }
 
     async fn play(&self, job: &Job, servers: Vec<ServerLease>) -> Result<CaseResult> {

@@ -27,6 +27,7 @@ mod stage;
 mod step;
 mod tools;
 mod trace;
+mod trust;
 
 pub use self::harness::Harness;
 pub use self::installation::Installation;

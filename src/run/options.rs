@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
-use crate::model::{EngineKind, Source};
+use crate::model::{EngineKind, Source, Targets};
 use crate::support::OwnedFolder;
 
 #[derive(Clone, Default)]
@@ -52,6 +52,10 @@ pub struct Options {
     pub real_time: bool,
     pub strict: bool,
     pub keep_on_failure: bool,
+    /// Programs and suites may run commands, and nothing is confined.
+    pub trusts_program: bool,
+    /// The targets of `--targets`. The user chose their commands, so these need no trust.
+    pub named_targets: Targets,
     /// Jobs for a real account are only rehearsed.
     pub dry_run: bool,
     /// Types that the catalog lacks stay unchecked.

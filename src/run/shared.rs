@@ -10,7 +10,7 @@ use crate::plugin::{Pool, Schemas};
 use crate::program::Fetcher;
 use crate::proxy::Proxy;
 use crate::suite::Sources;
-use crate::support::Reaper;
+use crate::support::{Confinement, Reaper};
 use crate::toolchain::Toolchain;
 
 pub struct Shared {
@@ -25,6 +25,8 @@ pub struct Shared {
     pub(super) pool: Arc<Pool>,
     pub(super) servers: Arc<ServerPool>,
     pub(super) reaper: Arc<Reaper>,
+    /// What every engine may do, whatever its case. `None` if the user trusts the programs.
+    pub(super) confinement: Option<Confinement>,
 }
 
 impl Shared {

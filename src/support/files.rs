@@ -19,6 +19,12 @@ pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<bool> {
     Ok(if_present(result)?.is_some())
 }
 
+/// Whether a folder, with its links resolved, is the user's home or lies above it.
+pub fn holds_home(folder: &Path) -> bool {
+    let home = dirs::home_dir().and_then(|home| home.canonicalize().ok());
+    folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
+}
+
 /// A reader sees the old file or the new one, never a part.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     // A pipe or a device, such as /dev/stdout, cannot be replaced.

@@ -16,12 +16,14 @@ mod text;
 pub mod yaml;
 
 pub use self::encoding::text_of;
-pub use self::files::{if_present, replace_file, unless_missing, write_whole};
+pub use self::files::{holds_home, if_present, replace_file, unless_missing, write_whole};
 pub use self::https::client_builder;
 pub use self::owned::{MANIFEST, OwnedFolder, refuse_foreign};
 pub use self::place::Place;
 pub use self::problem::{Problem, Problems, excerpt, place_in};
-pub use self::process::{Reaper, Role, Session, SessionId, Usage, clean_command, free_bytes, idle_time};
+pub use self::process::{
+    Confinement, Reaper, Role, Session, SessionId, Usage, clean_command, free_bytes, idle_time, is_script,
+};
 pub use self::query::Query;
 pub use self::suggest::nearest;
 pub use self::text::{

@@ -148,7 +148,7 @@ cases:
         seen.display()
     );
     std::fs::write(project.path("suite.yaml"), suite).unwrap();
-    let ran = aws.run(&project, &[]);
+    let ran = aws.run(&project, &["--trust-program"]);
     assert_eq!(ran.verdicts(), ["inconclusive", "pass", "inconclusive"]);
     assert!(
         ran.text.contains("was not given") && ran.text.contains("account 111122223333, which is not allowed")
@@ -238,7 +238,7 @@ cases:
         project.path("large").display()
     );
     std::fs::write(project.path("suite.yaml"), suite).unwrap();
-    assert_eq!(aws.run(&project, &[]).verdicts(), ["pass"]);
+    assert_eq!(aws.run(&project, &["--trust-program"]).verdicts(), ["pass"]);
 }
 
 #[test]

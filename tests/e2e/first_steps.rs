@@ -55,7 +55,7 @@ fn a_case_can_be_repeated_watched_and_rerun_if_it_failed() {
         mark.display()
     );
     project.write("suite.yaml", &format!("cases:\n  - {{ name: sound, terraform: {USER} }}\n  - name: flaky\n    terraform: |\n      {flaky}\n"));
-    let ran = project.run(&["--repeat=2", "--jobs=1", "-v"]);
+    let ran = project.run(&["--repeat=2", "--jobs=1", "-v", "--trust-program"]);
     assert_eq!(ran.verdicts(), ["pass", "pass", "fail", "pass"]);
     assert!(
         ran.text.contains("flaky: suite::flaky::terraform: 1 fail unstable-plan, 1 pass")
@@ -69,7 +69,7 @@ fn a_case_can_be_repeated_watched_and_rerun_if_it_failed() {
     let rerun = || {
         project.finish(
             stackquake()
-                .args(["run", "--rerun-failed"])
+                .args(["run", "--trust-program", "--rerun-failed"])
                 .arg(project.path("out"))
                 .arg("--out")
                 .arg(project.path("out")),

@@ -15,6 +15,7 @@ fn captured(project: &Project, version: &str, level: &str, faults: &str) -> (Ran
     std::fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755)).unwrap();
     let ran = project.run(&[
         "--isolated",
+        "--trust-program",
         &format!("--provider=aws={version}"),
         &format!("--engine=terraform={}", wrapper.display()),
     ]);

@@ -31,8 +31,11 @@ fn children_get_none_of_the_users_credentials_or_configuration() {
         "TF_CLI_ARGS",
         "TF_TOKEN_x",
     ];
-    let ran = project
-        .finish(project.command(project.path("suite.yaml"), &[]).envs(planted.map(|name| (name, "planted"))));
+    let ran = project.finish(
+        project
+            .command(project.path("suite.yaml"), &["--trust-program"])
+            .envs(planted.map(|name| (name, "planted"))),
+    );
     assert_eq!(ran.code, 0);
     let seen = std::fs::read_to_string(seen).unwrap();
     assert!(seen.contains("HTTPS_PROXY=http://127.0.0.1:") && !seen.contains("planted"), "{seen}");
@@ -89,7 +92,7 @@ fn signal_mid_apply(project: &Project, signal: Signal, flags: &[&str]) -> Option
             provisioner \"local-exec\" { command = \"echo $HOME >&9; sleep 1000\" }
           }";
     std::fs::write(project.path("suite.yaml"), suite).unwrap();
-    let run = project.command(project.path("suite.yaml"), flags);
+    let run = project.command(project.path("suite.yaml"), &[flags, &["--trust-program"]].concat());
     let mut shell = Command::new("sh");
     shell.args(["-c", "exec \"$@\" 9>&1 >/dev/null", "sh"]).arg(run.get_program()).args(run.get_args());
     let mut harness = Stopped(shell.stdout(Stdio::piped()).spawn().unwrap());

@@ -5,6 +5,7 @@ mod baseline;
 mod blame;
 mod browser;
 mod ci;
+mod confinement;
 mod engines;
 mod explore;
 mod fast_path;

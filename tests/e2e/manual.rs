@@ -200,17 +200,20 @@ fn the_suites_give_the_output_that_is_shown() {
     let with_output = suites.iter().filter(|suite| suite.output.is_some()).count();
     assert_eq!(with_output, blocks(&pages, "text").len(), "a `text` block must follow its suite");
 
-    let mut command = stackquake();
-    command.current_dir(project.path("")).args(["run", "--out", "out"]);
     let mut names = HashSet::new();
+    let mut confined = vec!["--out=out".to_owned()];
+    let mut trusted = vec!["--trust-program".to_owned()];
     for suite in &suites {
         assert!(names.insert(&suite.name), "{}: another suite is named {}", suite.source.place, suite.name);
         let file = format!("{}.yaml", suite.name);
         project.write(&file, &suite.source.text);
-        command.arg(file);
+        let needs_trust = suite.output.is_some_and(|output| output.text.contains("--trust-program"));
+        if needs_trust { trusted.push(file) } else { confined.push(file) }
     }
-    let ran = project.finish(&mut command);
+    let run = |words| project.finish(stackquake().current_dir(project.path("")).arg("run").args(words));
+    let mut ran = run(confined);
     assert_eq!(ran.code, 1, "the suites must run, and some must fail");
+    ran.text += &run(trusted).text;
 
     let mut complaints: Vec<String> = Vec::new();
     for suite in &suites {

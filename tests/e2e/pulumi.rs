@@ -24,7 +24,7 @@ fn project(lines: &[&str], step: &str) -> Project {
     ))
 }
 
-/// Stands in for a build of Pulumi's own plugin, and leaves the file `started` when it runs.
+/// Stands in for a build of Pulumi's own plugin, and leaves the file `started` when it runs, which needs trust.
 fn plugin(project: &Project) -> PathBuf {
     let script = format!(
         "#!/bin/sh\n: > '{}'\nexec '{}' pulumi-adapter '{}'\n",
@@ -42,7 +42,7 @@ fn plugin(project: &Project) -> PathBuf {
 fn a_plugin_given_by_path_runs_in_the_place_of_the_adapter() {
     let project = project(&[USER], "apply");
     let path = plugin(&project);
-    let ran = project.run(&["--provider", &format!("pulumi-aws={}", path.display())]);
+    let ran = project.run(&["--trust-program", "--provider", &format!("pulumi-aws={}", path.display())]);
     let case = &ran.results["cases"][0];
     assert_eq!(
         (ran.code, &case["adapter"], &case["providers"]),
@@ -83,7 +83,8 @@ fn a_plugin_given_by_version_is_fetched_and_run() {
     let (url, asked) = serve_once(archive.stdout);
     let version = format!("0.0.{}", std::process::id());
     let choice = Pruned(format!("pulumi-aws={version}"));
-    let mut command = project.command(project.path("suite.yaml"), &["--provider", &choice.0]);
+    let mut command =
+        project.command(project.path("suite.yaml"), &["--trust-program", "--provider", &choice.0]);
     let ran = project.finish(command.env("STACKQUAKE_PULUMI_PLUGINS", url));
     let case = &ran.results["cases"][0];
     assert_eq!(

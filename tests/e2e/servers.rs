@@ -221,7 +221,9 @@ const LOOPBACK: &str = "http://127.0.0.1:{{ port }}";
 fn a_target_may_point_its_provider_by_arguments() {
     for block in ["", "provider \"vault\" {\n address = \"https://vault.invalid\"\n}\n"] {
         assert_eq!(
-            with_own_target(":", LOOPBACK, &format!("{block}{MOUNT}")).run(&["--no-learning"]).code,
+            with_own_target(":", LOOPBACK, &format!("{block}{MOUNT}"))
+                .run(&["--no-learning", "--trust-program"])
+                .code,
             0
         );
     }
@@ -229,7 +231,8 @@ fn a_target_may_point_its_provider_by_arguments() {
 
 #[test]
 fn a_server_that_does_not_start_gives_the_end_of_its_log() {
-    let ran = with_own_target("echo the disk is full, {{ token }}; exit 7", LOOPBACK, MOUNT).run(&[]);
+    let ran = with_own_target("echo the disk is full, {{ token }}; exit 7", LOOPBACK, MOUNT)
+        .run(&["--trust-program"]);
     assert!(
         ran.code == 3 && ran.text.contains("did not start") && ran.text.contains("the disk is full, <token>")
     );
@@ -241,7 +244,7 @@ fn a_server_that_dies_makes_its_case_inconclusive() {
     let pid = notes.path("pid").display().to_string();
     let program = MOUNT
         .replace('}', &format!("provisioner \"local-exec\" {{ command = \"kill -9 $(cat {pid})\" }}\n}}"));
-    let ran = with_own_target(&format!("echo $$ > {pid}"), LOOPBACK, &program).run(&[]);
+    let ran = with_own_target(&format!("echo $$ > {pid}"), LOOPBACK, &program).run(&["--trust-program"]);
     assert!(ran.code == 3 && ran.text.contains("the own server died"));
 }
 
@@ -263,7 +266,7 @@ fn no_server_outlives_a_killed_run() {
     let program =
         MOUNT.replace('}', "provisioner \"local-exec\" { command = \"echo applying >&9; sleep 1000\" }\n}");
     let project = with_own_target("echo started >&9", LOOPBACK, &program);
-    let run = project.command(project.path("suite.yaml"), &[]);
+    let run = project.command(project.path("suite.yaml"), &["--trust-program"]);
     let mut shell = Command::new("sh");
     shell.args(["-c", "exec \"$@\" 9>&1 >/dev/null", "sh"]).arg(run.get_program()).args(run.get_args());
     let mut harness = shell.stdout(Stdio::piped()).spawn().unwrap();

@@ -167,7 +167,7 @@ fn the_first_interrupt_cleans_up_and_the_second_says_what_is_left() {
             started.display()
         );
         std::fs::write(project.path("suite.yaml"), suite("steps: [apply, wait: 1h]") + &signal).unwrap();
-        let mut child = aws.command(&project, &[]).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = aws.command(&project, &["--trust-program"]).stdout(Stdio::piped()).spawn().unwrap();
         let (pid, mut text) = (Pid::from_raw(child.id().cast_signed()), String::new());
         std::fs::read(started).unwrap();
         kill(pid, Signal::SIGINT).unwrap();

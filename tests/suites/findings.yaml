@@ -142,15 +142,6 @@ cases:
     steps: [plan: { vars: { action: GetUser, user: u } }, assert: { calls: iam:GetUser, equals: 1 }]
     settle: false
 
-  - name: corrupt-state
-    terraform: |
-      resource "terraform_data" "vandal" {
-        provisioner "local-exec" {
-          command = "rm terraform.tfstate && echo '{' > terraform.tfstate"
-        }
-      }
-    known: [corrupt-state]
-
   - name: expectations
     terraform: *user
     steps:

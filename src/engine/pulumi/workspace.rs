@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
 use super::adapter;
-use crate::engine::interface::{Config, Host, Python};
+use crate::engine::interface::{Config, Host, Python, go_build_cache};
 use crate::model::urn::Urn;
 use crate::program::Program;
 use crate::support::{clean_command, plain_text, shell_word, write_whole, yaml};
@@ -117,7 +117,7 @@ impl Workspace {
     pub fn replace_program(&mut self, program: &Program) -> Result<()> {
         self.serial += 1;
         self.root = program.copy_to(&self.file("program"))?;
-        self.is_dotnet = program.project["runtime"].to_string().contains("dotnet");
+        self.is_dotnet = program.runtime() == "dotnet";
         let mut project = program.project.clone();
         if self.project.is_empty() {
             self.project = plain_text(&project["name"]);
@@ -211,6 +211,9 @@ impl Workspace {
             .env("PULUMI_CONFIG_PASSPHRASE", &self.passphrase)
             // With no name in the environment, the engine cannot lock where the user has no account.
             .env("USER", "stackquake");
+        if host.confinement.is_some() {
+            command.env("GOCACHE", go_build_cache(&self.home.with_file_name("")));
+        }
         Ok(command)
     }
 }

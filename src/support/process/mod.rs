@@ -1,10 +1,14 @@
 //! Child processes that start clean and never outlive the run.
 
+mod confine;
+#[cfg(target_os = "linux")]
+mod landlock;
 mod listing;
 mod reaper;
 mod session;
 mod usage;
 
+pub use self::confine::{Confinement, is_script};
 pub use self::reaper::{Reaper, Role};
 pub use self::session::{Session, SessionId, clean_command};
 pub use self::usage::{Usage, free_bytes, idle_time};

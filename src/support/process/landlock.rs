@@ -1,0 +1,58 @@
+//! Confines a child with Landlock, which Linux offers to any process with no privilege.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
+    RulesetError, Scope, make_bitflags, path_beneath_rules,
+};
+use tokio::process::Command;
+
+/// An older kernel enforces as many of these rights as it knows.
+const NEWEST: ABI = ABI::V9;
+/// Before this, which came with Linux 6.2, a confined process could still truncate any file.
+const OLDEST_WHOLE: ABI = ABI::V3;
+
+pub(super) struct Rules<'a> {
+    pub readable: &'a BTreeSet<PathBuf>,
+    pub runnable: &'a BTreeSet<PathBuf>,
+    pub writable: &'a BTreeSet<PathBuf>,
+    pub may_signal_outside: bool,
+}
+
+pub(super) fn is_enforced() -> bool {
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    ruleset.handle_access(AccessFs::from_all(OLDEST_WHOLE)).is_ok()
+}
+
+pub(super) fn impose(rules: Rules<'_>, command: &mut Command) -> io::Result<()> {
+    let mut ruleset = Some(ruleset(&rules).map_err(io::Error::other)?);
+    let restrict = move || match ruleset.take().map(RulesetCreated::restrict_self) {
+        Some(Ok(_)) => Ok(()),
+        _ => Err(io::ErrorKind::PermissionDenied.into()),
+    };
+    // SAFETY: the closure allocates nothing, and calls only `prctl`, `landlock_restrict_self` and `close`, which are
+    // async-signal-safe.
+    unsafe { command.pre_exec(restrict) };
+    Ok(())
+}
+
+/// A path that does not exist is left out.
+fn ruleset(rules: &Rules<'_>) -> Result<RulesetCreated, RulesetError> {
+    let read = make_bitflags!(AccessFs::{ReadFile | ReadDir});
+    // The harness writes into a case's folder too, and is not confined. A link or a device there could lead it outside.
+    let withheld = make_bitflags!(AccessFs::{Execute | MakeSym | MakeChar | MakeBlock});
+    let mut scopes = Scope::from_all(NEWEST);
+    if rules.may_signal_outside {
+        scopes.remove(Scope::Signal);
+    }
+    Ruleset::default()
+        .handle_access(AccessFs::from_all(NEWEST))?
+        .scope(scopes)?
+        .create()?
+        .add_rules(path_beneath_rules(rules.readable, read))?
+        .add_rules(path_beneath_rules(rules.runnable, read | AccessFs::Execute))?
+        .add_rules(path_beneath_rules(rules.writable, AccessFs::from_all(NEWEST) & !withheld))
+}
