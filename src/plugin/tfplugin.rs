@@ -73,6 +73,24 @@ pub struct ValueResponse {
     pub private: Bytes,
 }
 
+/// The request to validate a resource, from an engine that says what it supports.
+#[derive(Message)]
+pub struct ValidateRequest {
+    #[prost(string, tag = "1")]
+    pub type_name: String,
+    #[prost(message, tag = "2")]
+    pub config: Option<DynamicValue>,
+    #[prost(message, tag = "3")]
+    pub client_capabilities: Option<ClientCapabilities>,
+}
+
+#[derive(Message)]
+pub struct ClientCapabilities {
+    /// Without this, a provider refuses every write-only argument that is set.
+    #[prost(bool, tag = "2")]
+    pub write_only_attributes_allowed: bool,
+}
+
 /// The request to validate or read a resource, and one result of an import.
 #[derive(Message)]
 pub struct ResourceValue {

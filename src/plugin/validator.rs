@@ -7,7 +7,9 @@ use itertools::Itertools;
 use prost::Message;
 
 use super::pool::{Lease, Need, Pool};
-use super::tfplugin::{Block, Diagnostic, DiagnosticsResponse, NestedBlock, ResourceValue};
+use super::tfplugin::{
+    Block, ClientCapabilities, Diagnostic, DiagnosticsResponse, NestedBlock, ValidateRequest,
+};
 use super::value::to_dynamic;
 use super::warm::Launch;
 use serde_json::Value;
@@ -37,8 +39,11 @@ impl Validator {
         let client = &lease.process.client;
         let method =
             if client.protocol == 5 { "ValidateResourceTypeConfig" } else { "ValidateResourceConfig" };
-        let value = to_dynamic(&whole(&self.schema, given));
-        let request = ResourceValue { type_name: self.type_name.clone(), value, ..ResourceValue::default() };
+        let request = ValidateRequest {
+            type_name: self.type_name.clone(),
+            config: to_dynamic(&whole(&self.schema, given)),
+            client_capabilities: Some(ClientCapabilities { write_only_attributes_allowed: true }),
+        };
         let Ok(Some(response)) = client.call(method, &request.encode_to_vec()).await else {
             return Ok(Vec::new());
         };

@@ -1,6 +1,6 @@
 //! The trials that change a resource's arguments: `change`, `value`, and the updates of `upgrade`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -65,7 +65,13 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
             ));
         }
     }
+    // The engine took these very arguments, so their refusal means that the validator is wrong about every edit too.
+    let is_misjudged = trials.is_empty() && !validator.errors(&base).await?.is_empty();
     validator.close();
+    ensure!(
+        !is_misjudged,
+        "the provider refuses the program's own values when it is asked without the engine"
+    );
     Ok((trials, (!is_whole).then(|| format!("all but the first {MOST_SITES} of its arguments and blocks"))))
 }
 
