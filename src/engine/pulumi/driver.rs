@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use super::checkpoint::Checkpoint;
 use super::provider::WarmProviders;
 use super::state::{self, Deployment};
 use super::workspace::Workspace;
-use super::{adapter, events};
+use super::{adapter, events, saved_plan};
 use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::Exit;
@@ -95,10 +96,13 @@ impl Pulumi {
         if !matches!(command.verb, Verb::EditState { .. }) {
             child.arg("--event-log").arg(&log).arg("--config-file").arg(workspace.file("config.yaml"));
         }
+        let saved_plan = plan_to_save(workspace, &command.verb);
+        if let Some(file) = &saved_plan {
+            child.env("PULUMI_EXPERIMENTAL", "true").arg("--save-plan").arg(file);
+        }
         match &command.verb {
-            Verb::Apply { plan: Some(name) } | Verb::Plan { save: Some(name) } => {
-                let flag = if matches!(command.verb, Verb::Plan { .. }) { "--save-plan" } else { "--plan" };
-                child.env("PULUMI_EXPERIMENTAL", "true").arg(flag).arg(workspace.plan_file(name));
+            Verb::Apply { plan: Some(name) } => {
+                child.env("PULUMI_EXPERIMENTAL", "true").arg("--plan").arg(workspace.plan_file(name));
             }
             Verb::Destroy if stored(workspace).is_some_and(|it| it.has_delete_hooks) => {
                 child.arg("--run-program");
@@ -111,6 +115,12 @@ impl Pulumi {
         let mut outcome =
             events.outcome(&finished, &workspace.project, matches!(command.verb, Verb::Refresh));
         outcome.command = Some(format!("pulumi {}", words.iter().map(|word| shell_word(word)).join(" ")));
+        if let Some(file) = saved_plan
+            && outcome.succeeded()
+        {
+            let changes = saved_plan::output_changes(&file)?;
+            outcome.state_changes = outcome.state_changes.into_iter().chain(changes).unique().collect();
+        }
         let mut refreshed = None;
         if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
             refreshed =
@@ -161,6 +171,18 @@ impl Pulumi {
 fn output_of(verb: &str, finished: Finished) -> Result<String> {
     ensure!(finished.exit == Exit::Succeeded, "`pulumi {verb}` failed: {}", one_line(&finished.stderr));
     Ok(finished.stdout)
+}
+
+/// Where a preview is to save its plan. Events give every secret the same stand-in, so only a saved plan shows
+/// whether a secret output would change.
+fn plan_to_save(workspace: &Workspace, verb: &Verb) -> Option<PathBuf> {
+    match verb {
+        Verb::Plan { save: Some(name) } => Some(workspace.plan_file(name)),
+        Verb::Plan { save: None } if stored(workspace)?.has_secret_outputs => {
+            Some(workspace.file("plan.json"))
+        }
+        _ => None,
+    }
 }
 
 fn stored(workspace: &Workspace) -> Option<Deployment> {

@@ -8,6 +8,7 @@ mod errors;
 mod events;
 mod properties;
 mod provider;
+mod saved_plan;
 mod state;
 mod workspace;
 

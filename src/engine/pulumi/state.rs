@@ -22,6 +22,8 @@ pub(super) struct Deployment {
     pub urns: Vec<String>,
     /// Some values are encrypted, and were left out.
     pub has_encrypted_values: bool,
+    /// Some output of the stack is a secret, or holds one.
+    pub has_secret_outputs: bool,
     pub has_protected_resources: bool,
     /// The program has to run for its resources to be deleted.
     pub has_delete_hooks: bool,
@@ -42,6 +44,8 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
         state: State { pending: Some(pending.collect()), ..State::default() },
         urns: all.filter_map(|resource| resource["urn"].as_str().map(str::to_owned)).collect(),
         has_encrypted_values: false,
+        has_secret_outputs: list("resources")
+            .any(|resource| resource["type"] == STACK && leaves(&resource["outputs"]).contains(&SECRET)),
         has_delete_hooks: list("resources")
             .filter_map(|it| it["resourceHooks"].as_object())
             .flatten()
