@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use super::finding::Violation;
-use super::signature::{NOTHING, Setting, Signature, type_at};
+use super::signature::{NOTHING, Setting, Signature};
 use super::timeline::{Step, Timeline, Trigger};
 use crate::api::Role;
 use crate::history::{CallRecord, FindingKind};
+use crate::model::address::type_at;
 use crate::model::{Action, FaultKind, Signal};
 
 impl Signature {

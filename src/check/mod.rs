@@ -35,11 +35,12 @@ use self::finding::Violation;
 pub use self::finding::{Blame, Finding, Standing, Weight};
 pub use self::outline::Outline;
 pub use self::reason::Reason;
-pub use self::signature::{Signature, type_at};
+pub use self::signature::Signature;
 use self::timeline::Timeline;
 pub use self::verdict::{Judgement, Verdict};
 use crate::history::History;
 use crate::model::ObjectId;
+pub use crate::model::address::type_at;
 
 const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 10] = [
     commands::check,

@@ -7,7 +7,7 @@ use super::finding::Violation;
 use super::naming::{is_named_in, names_object};
 use super::timeline::{StackEntry, Step, Timeline};
 use crate::history::{CallRecord, ChangeKind, FindingKind, ObjectReading, Phase, Presence, StateEntry, Work};
-use crate::model::{Action, ObjectId};
+use crate::model::{Action, Address, ObjectId};
 
 pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut reported = HashSet::new();
@@ -159,11 +159,9 @@ fn unowned(
     if let (Some(held), None) = (last_holder, made_here) {
         let mut plan = step.plan().unwrap_or_default().iter();
         // A `state` step may name a module, or a block with several instances.
-        let is_within = |outer: &str| {
-            held.entry
-                .address
-                .strip_prefix(outer)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        let is_within = |outer: &str| match (Address::parse(outer), Address::parse(&held.entry.address)) {
+            (Some(outer), Some(inner)) => outer.contains(&inner),
+            _ => false,
         };
         let forgotten = plan.any(|it| is_within(&it.address) && it.kind == ChangeKind::Forget);
         violation.program_blame = forgotten.then(|| match step.is(Action::State) {

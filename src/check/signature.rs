@@ -43,11 +43,3 @@ pub struct Setting {
     pub fault: Option<&'static str>,
     pub role: Option<Role>,
 }
-
-/// The type in a resource's address.
-pub fn type_at(address: &str) -> String {
-    // Only an instance's key is quoted, and it may hold anything.
-    let plain = address.replace("\\\"", "").split('"').step_by(2).join("");
-    let mut parts = plain.split("::").next().unwrap_or_default().rsplit('.');
-    parts.clone().nth(1).or(parts.next()).unwrap_or_default().to_owned()
-}

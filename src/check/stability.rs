@@ -11,7 +11,7 @@ use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
 use super::wire::{self, Sighting};
 use crate::history::{CallRecord, Change, ChangeKind, Difference, Expect, FindingKind, Phase, Source, Work};
-use crate::model::Action;
+use crate::model::{Action, Address};
 
 /// A stack whose plan must be empty.
 #[derive(Default)]
@@ -172,10 +172,8 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change, kept: &[&
     if !change.attributes.is_empty() {
         message += &format!(", for {}", change.attributes.join(", "));
     }
-    let block = change.address.strip_suffix(']').and_then(|address| address.rsplit_once('['));
-    let block = block.map_or(change.address.as_str(), |(block, _)| block);
-    let is_volatile =
-        step.info.volatile.iter().any(|name| block == name || block.ends_with(&format!(".{name}")));
+    let block = Address::parse(&change.address).map(|address| address.block().without_modules().to_string());
+    let is_volatile = block.is_some_and(|block| step.info.volatile.contains(&block));
     let sightings = sightings(timeline, step, change);
     let program_blame = impurity(timeline, step, &sightings).or_else(|| {
         is_volatile.then(|| "the resource uses a function whose value differs on every plan".into())

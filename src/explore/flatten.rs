@@ -7,7 +7,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::values::FaultFreeRuns;
-use crate::model::{Arguments, Resource, block_of, provider_of, variant};
+use crate::model::address::hcl_escaped;
+use crate::model::{Address, Arguments, Resource, block_of, provider_of, variant};
 use crate::support::leaves;
 
 /// A shorter value may be inside another by chance.
@@ -78,7 +79,7 @@ impl<'a> Writer<'a> {
         if let Some((own, _)) = self.addresses.iter().find(|(_, whole)| *whole == resource.address) {
             return Some(own.clone());
         }
-        let name = block_of(&resource.address).rsplit('.').next()?.to_owned();
+        let name = Address::parse(&resource.address)?.resource.name;
         let mut free = (1..).map(|nth| {
             if nth == 1 {
                 format!("{}.{name}", resource.type_name)
@@ -199,7 +200,7 @@ impl<'a> Writer<'a> {
             Some(source) => (source.value, self.reference(source)?),
             None if text.contains(&trace.prefix) => (trace.prefix.as_str(), "var.prefix".into()),
             None if text.contains(&trace.account) => (trace.account.as_str(), ACCOUNT.into()),
-            None => return Some(escaped(text)),
+            None => return Some(hcl_escaped(text)),
         };
         let pieces =
             text.split(value).map(|piece| self.template(piece, sources)).collect::<Option<Vec<_>>>()?;
@@ -220,14 +221,4 @@ fn block(margin: &str, head: &str, body: &str) -> String {
         }
         _ => format!("{margin}{head} {{\n{body}{margin}}}\n"),
     }
-}
-
-fn escaped(text: &str) -> String {
-    let letter = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        '\n' => "\\n".into(),
-        c if c.is_control() => format!("\\u{:04x}", c as u32),
-        c => c.into(),
-    };
-    text.chars().map(letter).collect::<String>().replace("${", "$${").replace("%{", "%%{")
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::flatten::flatten;
 use super::plan::{Part, PlannedTrial};
 use super::values::FaultFreeRuns;
-use crate::model::{Resource, block_of};
+use crate::model::{Address, Resource, block_of};
 use crate::program::Program;
 use crate::run::Trace;
 
@@ -37,7 +37,8 @@ impl Part {
     /// no part of it can be written without a secret.
     pub fn of(program: &Program, runs: FaultFreeRuns<'_>, focus: &Resource) -> Option<Self> {
         focus.dependencies.as_ref()?;
-        let is_block = !focus.address.starts_with("module.") && block_of(&focus.address) == focus.address;
+        let address = Address::parse(&focus.address)?;
+        let is_block = address.modules.is_empty() && address.resource.key.is_none();
         let is_needed = |it: &Resource| it.address == focus.address || focus.depends_on(it);
         let part = match program.as_text(Some(&[&focus.address])).filter(|_| is_block) {
             Some(_) if runs.0.resources.iter().filter(|it| it.managed).all(is_needed) => return None,

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::model::Resource;
+use crate::model::address::state_placeholder;
 use crate::run::{Trace, TracedCall};
 use crate::support::leaves;
 
@@ -38,7 +39,7 @@ impl FaultFreeRuns<'_> {
                 Some(with_placeholders(self.0, text).into())
             }
             Value::String(text) => {
-                paths.extend(state_path(self.0, text));
+                paths.extend(holder(self.0, text).map(|(address, name)| format!("{address}.{name}")));
                 let written = from_state(self.0, text);
                 (self.recurs(call, &written, from_state) && !self.0.is_secret(&written))
                     .then(|| written.into())
@@ -73,15 +74,17 @@ fn with_placeholders(trace: &Trace, text: &str) -> String {
 }
 
 fn from_state(trace: &Trace, text: &str) -> String {
-    state_path(trace, text)
-        .map_or_else(|| with_placeholders(trace, text), |path| format!("{{{{ state.{path} }}}}"))
+    match holder(trace, text) {
+        Some((address, name)) => state_placeholder(address, name),
+        None => with_placeholders(trace, text),
+    }
 }
 
-/// The attribute that holds a value. An object's own `id` is preferred to one that merely refers to it.
-fn state_path(trace: &Trace, text: &str) -> Option<String> {
+/// The resource and the attribute that hold a value. An object's own `id` is preferred to one that merely refers to it.
+fn holder<'a>(trace: &'a Trace, text: &str) -> Option<(&'a str, &'a str)> {
     let holders = trace
         .resources
         .iter()
         .flat_map(|it| it.attributes_with(text).map(|name| (name != "id", &it.address, name)));
-    holders.min().map(|(_, address, name)| format!("{address}.{name}"))
+    holders.min().map(|(_, address, name)| (address.as_str(), name.as_str()))
 }

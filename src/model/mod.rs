@@ -1,5 +1,6 @@
 //! Plain types that every layer shares.
 
+pub mod address;
 mod edit;
 mod engine;
 mod fault;
@@ -15,12 +16,13 @@ pub mod urn;
 pub mod variant;
 mod version;
 
+pub use self::address::{Address, block_of};
 pub use self::edit::Edit;
 pub use self::engine::{Action, EngineKind, Language, Pending, Reach, StateEdit, Verb};
 pub use self::fault::{CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim};
 pub use self::fault_kind::FaultKind;
 pub use self::partition::Partition;
 pub use self::provider::{ProviderAddress, Source};
-pub use self::state::{Arguments, ObjectId, PendingOperation, Resource, State, block_of, provider_of};
+pub use self::state::{Arguments, ObjectId, PendingOperation, Resource, State, provider_of};
 pub use self::target::{Settings, Target, Targets};
 pub use self::version::{Constraint, Version};

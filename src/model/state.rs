@@ -1,13 +1,12 @@
 //! An engine's state, in Terraform's terms whichever engine keeps it.
 
 use std::fmt;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::support::{leaves, pattern};
+use super::address::block_of;
+use crate::support::leaves;
 
 #[derive(Clone, Default)]
 pub struct State {
@@ -36,12 +35,6 @@ pub struct Resource {
     pub identity: Value,
     /// The blocks that it depends on, directly or not. `None` under an engine that cannot be aimed at one resource.
     pub dependencies: Option<Vec<String>>,
-}
-
-/// The address of an instance's block, which has the key of no instance.
-pub fn block_of(address: &str) -> String {
-    static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\[("([^"\\]|\\.)*"|\d+)\]"#));
-    KEY.replace_all(address, "").into()
 }
 
 /// The name of a resource type's provider, by convention.

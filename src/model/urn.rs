@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 
+use super::address::{Address, Instance, canonical};
+
 static IRREGULAR: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     let lines = include_str!("urn_names.txt").lines().filter(|line| !line.starts_with('#'));
     lines.filter_map(|line| line.split_once(' ')).collect()
@@ -39,15 +41,19 @@ impl<'a> Urn<'a> {
 
     /// `TYPE.NAME`, after `module.TYPE.` for each resource that it is a child of.
     pub fn address(self) -> String {
-        let own = format!("{}.{}", type_name(self.token()), self.name);
-        let parents = self.tokens.rsplit('$').skip(1);
-        parents.fold(own, |inner, parent| format!("module.{}.{inner}", type_name(parent)))
+        let mut modules =
+            self.tokens.split('$').map(|token| Instance::named(&type_name(token))).collect_vec();
+        modules.pop();
+        let resource = Instance::named(self.name);
+        let address = Address { modules, is_data: false, type_name: type_name(self.token()), resource };
+        // A name can look like one with a key, and then has that key's spelling.
+        canonical(&address.to_string())
     }
 }
 
 /// The address of a resource that is named by its URN or by its address.
 pub fn address(text: &str) -> String {
-    Urn::parse(text).map_or_else(|| text.to_owned(), Urn::address)
+    Urn::parse(text).map_or_else(|| canonical(text), Urn::address)
 }
 
 /// `aws:ec2/instance:Instance` is `aws_instance`, `aws:ec2/getAmi:getAmi` is `aws_ami`, and

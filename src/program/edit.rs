@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::files::Program;
 use super::hcl::parse_hcl;
-use crate::model::block_of;
+use crate::model::address::{Address, Instance};
 use crate::support::Problem;
 
 /// A path is the names on the way to an argument, with an index after each block's: `rule.0.expiration.0.days`.
@@ -27,14 +27,20 @@ pub struct ResourceEdit {
 
 impl Program {
     pub fn edited(&self, edit: &ResourceEdit) -> Result<Self, Problem> {
-        let address = block_of(&edit.resource);
-        let (mut folder, mut parts) = (&self.root, &address.split('.').collect_vec()[..]);
-        while let ["module", name, rest @ ..] = parts {
-            let called = self.calls.get(&(folder.clone(), (*name).to_owned()));
-            (folder, parts) =
-                (called.ok_or_else(|| Problem::new(format!("the program calls no module `{name}`")))?, rest);
+        let not_an_address = || {
+            Problem::new(format!("`{}` is not a resource's address", edit.resource))
+                .hint("name a resource, as in `module.app.aws_iam_role.it`")
+        };
+        let address = Address::parse(&edit.resource).ok_or_else(not_an_address)?.block();
+        let mut folder = &self.root;
+        for Instance { name, .. } in &address.modules {
+            let called = self.calls.get(&(folder.clone(), name.clone()));
+            folder = called.ok_or_else(|| Problem::new(format!("the program calls no module `{name}`")))?;
         }
-        let is_it = |block: &Block| block.has_ident("resource") && block.has_exact_labels(parts);
+        let labels = [address.type_name.as_str(), address.resource.name.as_str()];
+        let is_it = |block: &Block| {
+            !address.is_data && block.has_ident("resource") && block.has_exact_labels(&labels)
+        };
         let mut files = self.bodies().filter(|(path, _)| path.parent() == Some(folder)).collect_vec();
         let mut added = parse_hcl("add", &edit.add)
             .map_err(|problem| Problem::new(problem.message))?

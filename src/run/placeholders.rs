@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::context::CaseContext;
 use crate::history::Expect;
-use crate::model::{Pending, Rule};
+use crate::model::{Pending, Rule, address};
 use crate::support::{plain_text, template};
 
 pub(super) struct Placeholders<'a> {
@@ -42,6 +42,7 @@ impl<'a> Placeholders<'a> {
                     return stacks.find_map(|stack| stack.state.outputs.get(output).cloned());
                 }
                 let (address, attribute) = name.strip_prefix("state.")?.rsplit_once('.')?;
+                let address = address::canonical(address);
                 let mut resources = stacks.flat_map(|stack| &stack.state.resources);
                 resources.find(|resource| resource.address == address)?.attributes.get(attribute).cloned()
             }

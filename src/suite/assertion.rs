@@ -1,23 +1,13 @@
 //! Reads an `assert` step.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::model::{Assertion, Comparison, Subject};
 use super::reader::Reader;
 use super::values;
 use crate::api::{Direction, names};
+use crate::model::Address;
 use crate::model::urn::Urn;
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, Query};
-
-/// A resource's address, and then whatever follows it.
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r#"[\w-]+(?:\[(?:\d+|"[^"]*")\])?"#;
-    Regex::new(&format!(r"^((?:module\.{name}\.)*(?:data\.)?[\w-]+\.{name})(?:\.(.+))?$"))
-        .expect("a valid pattern")
-});
 
 pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Result<Assertion, Problem> {
     let mut path = fields.read("path", Query::read)?;
@@ -30,14 +20,16 @@ pub(super) fn read(node: &Node, fields: &Fields<'_>, reader: &Reader<'_>) -> Res
         }
         "state" => {
             refuse(&["params", "region", "where", "scope"])?;
-            let parts = ADDRESS.captures(value.text()?).ok_or_else(|| {
+            let start = Address::parse_start(value.text()?)
+                .filter(|(_, rest)| rest.is_empty() || rest.starts_with('.'));
+            let (address, rest) = start.ok_or_else(|| {
                 value.problem("this is not a resource's address").hint("for example `aws_iam_role.app.name`")
             })?;
-            if let Some(attribute) = parts.get(2) {
+            if let Some(attribute) = rest.strip_prefix('.') {
                 fields.refuse(&["path"], "cannot follow an address that already names an attribute")?;
-                path = Some(Query::parse(attribute.as_str()).map_err(|problem| problem.at(value.place()))?);
+                path = Some(Query::parse(attribute).map_err(|problem| problem.at(value.place()))?);
             }
-            Subject::State { stack: values::stack(fields)?, address: parts[1].to_owned() }
+            Subject::State { stack: values::stack(fields)?, address: address.to_string() }
         }
         "output" => {
             refuse(&["params", "region", "where", "scope"])?;

@@ -12,7 +12,7 @@ use super::reader::Reader;
 use super::values::{self, region};
 use super::{lag, program, step};
 use crate::history::{FindingKind, Known};
-use crate::model::{Constraint, EngineKind, Language, StateEdit, Verb, schema, urn};
+use crate::model::{Constraint, EngineKind, Language, StateEdit, Verb, block_of, schema, urn};
 use crate::program::{Program, Programs};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, nearest, template};
@@ -102,10 +102,11 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
         let (Subject::State { address: name, .. } | Subject::Output { name, .. }) = &assertion.subject else {
             continue;
         };
-        let mut words = name.split('[').next().unwrap_or_default().split('.');
+        let block = block_of(name);
+        let mut words = block.split('.');
         // A Pulumi program has a resource's name, but other words for its type.
         let has = |program: &Program, word: &str| {
-            program.has_word(word) || program.language == Language::Pulumi && !name.ends_with(word)
+            program.has_word(word) || program.language == Language::Pulumi && !block.ends_with(word)
         };
         if let Some(word) =
             words.find(|word| !is_new_name(word) && !case.programs().any(|program| has(program, word)))

@@ -11,7 +11,8 @@ use super::yaml::Node;
 
 /// `\{{` stands for literal braces, and so do braces around anything but a name.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\\\{\{|\{\{\s*([A-Za-z_](?:[\w.-]|\[\d+\]|\["[^"]*"\])*)\s*\}\}"#).expect("a valid pattern")
+    Regex::new(r#"\\\{\{|\{\{\s*([A-Za-z_](?:[\w.-]|\[\d+\]|\["(?:[^"\\]|\\.)*"\])*)\s*\}\}"#)
+        .expect("a valid pattern")
 });
 
 /// Refuses a placeholder under `node` that is not among `names`. `a.NAME` allows any name after `a.`.

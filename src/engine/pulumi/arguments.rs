@@ -8,7 +8,7 @@ use super::state;
 use super::workspace::Workspace;
 use crate::engine::interface::{Command, Config};
 use crate::model::urn::{self, Urn};
-use crate::model::{Reach, StateEdit, Verb};
+use crate::model::{Address, Reach, StateEdit, Verb};
 
 /// Finds the URN of a resource that a suite names.
 pub(super) struct Names<'a> {
@@ -27,11 +27,12 @@ impl<'a> Names<'a> {
 
     /// A URN from another stack is taken for the same resource of this one.
     pub fn urn(&self, resource: &str) -> Result<String> {
-        let stored = || self.stored.iter().find(|urn| urn::address(urn) == resource).cloned();
+        let spelt = urn::address(resource);
+        let stored = || self.stored.iter().find(|urn| urn::address(urn) == spelt).cloned();
         let new = || {
-            let (type_name, name) = resource.split_once('.')?;
-            let tokens = &urn::token_among(type_name, &self.config.program.words)?;
-            Some(self.workspace.urn(Urn { tokens, name }))
+            let address = Address::parse(resource).filter(|address| address.modules.is_empty())?;
+            let tokens = &urn::token_among(&address.type_name, &self.config.program.words)?;
+            Some(self.workspace.urn(Urn { tokens, name: &address.resource.to_string() }))
         };
         let found = Urn::parse(resource).map(|urn| self.workspace.urn(urn)).or_else(stored).or_else(new);
         let hint = "write its URN, or its token and name, as in `aws:iam/role:Role::app`";

@@ -1,13 +1,12 @@
 //! The engine's commands, and what a stack must have in place before each.
 
 use std::ffi::OsString;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use regex::{NoExpand, Regex};
 use serde_json::Value;
 
 use super::attach::{Attached, Attachments};
@@ -17,9 +16,10 @@ use super::{output, plan, state};
 use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::{ChangeKind, Exit};
-use crate::model::{State, StateEdit, Verb};
+use crate::model::address::Instance;
+use crate::model::{Address, State, StateEdit, Verb};
 use crate::proxy::{Faults, StepProxy};
-use crate::support::{clean_command, pattern};
+use crate::support::clean_command;
 
 /// The timeout of commands that no step asked for, such as `init` and `force-unlock`.
 const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(120));
@@ -204,12 +204,12 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
 
 /// A suite that asks Terraform to unprotect a resource is refused when it is read.
 fn state_arguments(address: &str, edit: &StateEdit) -> Vec<OsString> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[\w-]+(\[(\d+|"([^"\\]|\\.)*")\])?$"#));
     match edit {
         StateEdit::Rename(name) => {
-            ["state", "mv", "-no-color", address, &NAME.replace(address, NoExpand(name))]
-                .map(Into::into)
-                .into()
+            // The new name replaces the old one together with its key.
+            let mut renamed = Address::parse(address).unwrap_or_default();
+            renamed.resource = Instance::named(name);
+            ["state", "mv", "-no-color", address, &renamed.to_string()].map(Into::into).into()
         }
         StateEdit::Delete | StateEdit::Unprotect => {
             ["state", "rm", "-no-color", address].map(Into::into).into()

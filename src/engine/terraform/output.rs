@@ -8,6 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Seconds, Work};
+use crate::model::{Address, address};
 use crate::support::{one_line, pattern};
 
 /// The start of a Go panic, from the engine itself or relayed from a provider.
@@ -15,9 +16,10 @@ static PANIC: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(panic: |fatal error: |!+ (TERRAFORM|OPENTOFU) CRASH)").expect("a valid pattern")
 });
 
-static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+/// What comes before the address, in the engine's complaints about a provider.
+static BEFORE_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"^When (?:applying changes to|expanding the plan for) (.+?)(?:, | to include)|^Provider \S+ planned an invalid value for ((?:module\.[\w-]+(?:\[.*?\])?\.)*[\w-]+\.[\w-]+(?:\[.*?\])?)"#,
+        r"^When (applying changes to|expanding the plan for) |^Provider \S+ planned an invalid value for ",
     )
 });
 
@@ -52,9 +54,9 @@ pub(super) fn outcome(
             }
             "apply_start" => outcome.work.extend(work(&line["hook"], at)),
             end @ ("apply_complete" | "apply_errored") => {
-                let address = &line["hook"]["resource"]["addr"];
+                let address = address_of(&line["hook"]["resource"]).map(|address| address.to_string());
                 let mut open = outcome.work.iter_mut().filter(|work| work.ended.is_none());
-                if let Some(work) = open.find(|work| *address == work.address) {
+                if let Some(work) = open.find(|work| address.as_ref() == Some(&work.address)) {
                     (work.ended, work.completed) = (Some(at), end == "apply_complete");
                 }
             }
@@ -100,16 +102,21 @@ fn kind(action: &Value) -> Option<ChangeKind> {
     })
 }
 
+fn address_of(resource: &Value) -> Option<Address> {
+    Address::parse(resource["addr"].as_str()?)
+}
+
 fn change(change: &Value) -> Option<Change> {
-    let resource = &change["resource"];
-    let is_data = resource["resource"].as_str()?.starts_with("data.");
-    let address = resource["addr"].as_str().filter(|_| !is_data)?.to_owned();
-    Some(Change::new(address, kind(&change["action"])?))
+    let address = address_of(&change["resource"])?;
+    if address.is_data {
+        return None;
+    }
+    Some(Change::new(address.to_string(), kind(&change["action"])?))
 }
 
 fn movement(change: &Value) -> Option<String> {
-    let [from, to] = ["previous_resource", "resource"].map(|side| change[side]["addr"].as_str());
-    Some(format!("move {} to {}", from?, to?))
+    let from = address_of(&change["previous_resource"])?;
+    Some(format!("move {from} to {}", address_of(&change["resource"])?))
 }
 
 fn work(hook: &Value, started: Seconds) -> Option<Work> {
@@ -122,9 +129,12 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
     let parts = [&diagnostic["summary"], &diagnostic["detail"]];
     let text = parts.iter().filter_map(|part| part.as_str()).filter(|part| !part.is_empty()).join(": ");
     // The engine's complaints about a provider name the resource only in their text.
-    let named =
-        || Some(NAMED.captures(diagnostic["detail"].as_str()?)?.iter().skip(1).flatten().next()?.as_str());
-    let address = diagnostic["address"].as_str().or_else(named).map(str::to_owned);
+    let named = || {
+        let detail = diagnostic["detail"].as_str()?;
+        let (address, _) = Address::parse_start(&detail[BEFORE_ADDRESS.find(detail)?.end()..])?;
+        Some(address.to_string())
+    };
+    let address = diagnostic["address"].as_str().map(address::canonical).or_else(named);
     Diagnostic::classify(address, one_line(&text))
 }
 

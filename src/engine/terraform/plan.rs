@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::history::{Change, ChangeKind, Difference, Secrets, Source};
-use crate::model::block_of;
+use crate::model::{Address, block_of};
 use crate::support::{has_word, leaves};
 
 /// Gives each update and replacement its attributes and their values.
@@ -12,13 +12,15 @@ pub(super) fn explain(changes: &mut [Change], shown: &str, secrets: &Secrets) {
         shown.lines().rev().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
     let blocks: Vec<_> = changes.iter().map(|it| (block_of(&it.address), it.address.clone())).collect();
     for planned in plan["resource_changes"].as_array().into_iter().flatten() {
-        let Some(change) = changes.iter_mut().find(|it| planned["address"] == it.address) else { continue };
+        let Some(address) = planned["address"].as_str().and_then(Address::parse) else { continue };
+        let spelt = address.to_string();
+        let Some(change) = changes.iter_mut().find(|change| change.address == spelt) else { continue };
         let detail = &planned["change"];
         mask(&detail["before"], &detail["before_sensitive"], secrets);
         mask(&detail["after"], &detail["after_sensitive"], secrets);
         change.attributes = attributes(change.kind, detail);
         let own = block_of(&change.address);
-        let block = block_at(&plan["configuration"]["root_module"], &own);
+        let block = block_at(&plan["configuration"]["root_module"], address);
         let provider = &plan["configuration"]["provider_config"]
             [block["provider_config_key"].as_str().unwrap_or_default()];
         for name in &change.attributes {
@@ -72,11 +74,13 @@ fn mask(value: &Value, marks: &Value, secrets: &Secrets) {
     }
 }
 
-/// The configuration of the resource block at an address that has no instance keys.
-fn block_at<'a>(module: &'a Value, address: &str) -> &'a Value {
-    if let Some((name, rest)) = address.strip_prefix("module.").and_then(|rest| rest.split_once('.')) {
-        return block_at(&module["module_calls"][name]["module"], rest);
+/// The configuration of the block that declares a resource.
+fn block_at(root: &Value, address: Address) -> &Value {
+    let mut module = root;
+    for call in &address.modules {
+        module = &module["module_calls"][&call.name]["module"];
     }
+    let address = address.block().without_modules().to_string();
     let mut blocks = module["resources"].as_array().into_iter().flatten();
     blocks.find(|block| block["address"] == address).unwrap_or(&Value::Null)
 }

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::model::{Resource, State};
+use crate::model::address::Key;
+use crate::model::{Address, Resource, State};
 use crate::support::leaves;
 
 const VERSION: u64 = 4;
@@ -58,8 +59,9 @@ pub(super) fn parse(bytes: &[u8]) -> Result<State> {
     for mut block in file.resources {
         let managed = block.mode == "managed";
         let module = block.module.map(|module| module + ".").unwrap_or_default();
-        let base =
-            format!("{module}{}{}.{}", if managed { "" } else { "data." }, block.type_name, block.name);
+        let base = format!("{module}{}.{}", block.type_name, block.name);
+        let mut address = Address::parse(&base).with_context(|| format!("`{base}` is no address"))?;
+        address.is_data = !managed;
         // The current object comes before those that it has deposed, which share its address.
         block.instances.sort_by_key(|instance| instance.deposed.is_some());
         for instance in block.instances {
@@ -67,10 +69,14 @@ pub(super) fn parse(bytes: &[u8]) -> Result<State> {
                 let secret = path.iter().fold(&instance.attributes, follow);
                 state.secrets.extend(leaves(secret).into_iter().map(str::to_owned));
             }
-            let address = instance.index_key.map_or_else(|| base.clone(), |key| format!("{base}[{key}]"));
+            address.resource.key = match instance.index_key {
+                Some(Value::String(text)) => Some(Key::Text(text)),
+                Some(index) => index.as_u64().map(Key::Index),
+                None => None,
+            };
             let type_name = block.type_name.clone();
             state.resources.push(Resource {
-                address,
+                address: address.to_string(),
                 type_name,
                 managed,
                 attributes: instance.attributes,

@@ -8,6 +8,7 @@ use crate::explore::batch::candidates;
 use crate::explore::explorer::merged;
 use crate::explore::plan::PlannedTrial;
 use crate::history::TrialKind;
+use crate::model::address::state_placeholder;
 
 const RANK: u32 = 2;
 /// The attributes that a resource may be imported by. Each is tried if the one before is refused.
@@ -24,8 +25,7 @@ pub(super) fn imports(focus: &Focus<'_>) -> Vec<PlannedTrial> {
         .into_iter()
         .filter(|name| attributes[name].is_string())
         .unique_by(|name| attributes[name].as_str());
-    let mut ways =
-        handles.map(|name| (keys(json!({ "id": format!("{{{{ state.{address}.{name} }}}}") })), Vec::new()));
+    let mut ways = handles.map(|name| (keys(json!({ "id": state_placeholder(address, name) })), Vec::new()));
     let by_id = ways.next().map(|(keys, _)| PlannedTrial {
         fallbacks: ways.collect(),
         ..focus.trial(TrialKind::Import, "by-id", RANK, keys)
