@@ -79,7 +79,9 @@ fn a_saved_baseline_that_ran_out_of_budget_does_not_stand_for_its_phase() {
     for (why, expected) in [("the budget had run out", Inconclusive), ("the cloud refuses the call", Fail)] {
         let folder = tempfile::tempdir().unwrap();
         let exploration = Exploration { not_tried: vec![format!("b: {why}")], ..Exploration::default() };
-        Results::explored(Vec::new(), exploration).write(folder.path()).unwrap();
+        Results::explored(Vec::new(), exploration)
+            .write(&crate::support::OwnedFolder::open(folder.path()).unwrap())
+            .unwrap();
         assert_eq!(
             verdict(explored("a", "create", None), &Results::rejudge(folder.path()).unwrap()),
             expected
