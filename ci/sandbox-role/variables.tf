@@ -1,10 +1,10 @@
 variable "repository" {
-  description = "The GitHub repository that may assume the role, as OWNER/NAME, spelled as in its tokens' `sub` claim."
+  description = "The GitHub repository that may assume the role, as OWNER@ID/NAME@ID or as OWNER/NAME."
   type        = string
 
   validation {
-    condition     = can(regex("^[\\w.@-]+/[\\w.@-]+$", var.repository))
-    error_message = "Name one repository as OWNER/NAME, with no wildcard."
+    condition     = can(regex("^([\\w.-]+/[\\w.-]+|[\\w.-]+@\\d+/[\\w.-]+@\\d+)$", var.repository))
+    error_message = "Name one repository as OWNER@ID/NAME@ID or as OWNER/NAME, with no wildcard."
   }
 }
 
