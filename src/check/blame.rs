@@ -1,5 +1,6 @@
 //! What caused a finding, and who could have prevented it.
 
+use super::attribution::at_work;
 use super::evidence::{has_name, weigh};
 use super::finding::{Blame, Cause, Violation};
 use super::lag;
@@ -7,7 +8,7 @@ use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
 use super::{lifecycle, modelled};
 use crate::history::FindingKind::*;
-use crate::history::{CallRecord, Diagnostic, Exit, Phase};
+use crate::history::{CallRecord, CloudResponse, Diagnostic, Exit, Phase};
 use crate::model::{Action, Signal};
 
 /// The faulted or out-of-band call that led to the finding.
@@ -78,7 +79,31 @@ pub(super) fn assign<'t, 'a>(
 fn sandbox(timeline: &Timeline<'_>, violation: &Violation) -> Option<String> {
     // A call that the sandbox failed may be the cause of anything after it.
     let mut earlier = timeline.steps[..violation.step].iter();
-    timeline.steps[violation.step].sandbox_gap().or_else(|| earlier.find_map(Step::failed_call))
+    let gap = timeline.steps[violation.step].sandbox_gap().or_else(|| earlier.find_map(Step::failed_call));
+    gap.or_else(|| later_refusal(timeline, violation))
+}
+
+/// A call that the guard refuses shows that its resource reaches beyond the case, into an account that others share.
+/// Their objects may be what the resource read before, so a refusal also explains the resource's earlier findings.
+fn later_refusal(timeline: &Timeline<'_>, violation: &Violation) -> Option<String> {
+    // Nobody else's object can make a provider panic, or lose an object of the case's own.
+    if matches!(violation.kind, Crash | Orphan | CorruptState) {
+        return None;
+    }
+    for step in &timeline.steps[violation.step..] {
+        for call in &step.calls {
+            let CloudResponse::Forbidden { reason } = &call.cloud else { continue };
+            let callers = at_work(step.work(), call.started);
+            let may_be_same = match violation.resource.as_deref() {
+                Some(address) => callers.contains(&address) || callers.is_empty() && step.runs_engine(),
+                None => true,
+            };
+            if may_be_same {
+                return Some(format!("the guard refused {}: {reason}", call.call));
+            }
+        }
+    }
+    None
 }
 
 fn program(timeline: &Timeline<'_>, step: &Step<'_>, violation: &Violation) -> Option<String> {

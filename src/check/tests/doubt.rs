@@ -126,3 +126,23 @@ fn a_history_with_no_end_does_not_pass() {
     history.entries.pop();
     assert_eq!(crate::check::judge(&history).verdict, Verdict::Inconclusive);
 }
+
+/// A plan that would change `role.a`, and then an apply in which the guard refuses a call of this resource.
+fn unstable_then_refused(address: &str) -> Case {
+    let mut case = applied();
+    case.settle_plan().plans(Update, "role.a");
+    let refusal = CloudResponse::Forbidden { reason: "it is another's".into() };
+    case.settle_apply().begins(Update, address).call("Detach", "role theirs");
+    case.with_call(|call| call.cloud = refusal).fails(address, "refused");
+    case
+}
+
+#[test]
+fn a_refusal_of_the_guard_explains_the_earlier_findings_of_its_resource() {
+    unstable_then_refused("role.a").assert_inconclusive("the guard refused");
+}
+
+#[test]
+fn a_refusal_of_the_guard_excuses_no_earlier_finding_of_another_resource() {
+    assert_eq!(unstable_then_refused("role.b").verdict(), Verdict::Fail);
+}
