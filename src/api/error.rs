@@ -2,8 +2,18 @@
 
 use std::path::PathBuf;
 
-/// An error code that holds one of these words says that the object does not exist.
-pub const NOT_FOUND_WORDS: [&str; 4] = ["NotFound", "NoSuch", "DoesNotExist", "NonExistent"];
+/// An error code that holds one of these words, in any case of letters, says that the object does not exist.
+const NOT_FOUND_WORDS: [&str; 5] = ["notfound", "nosuch", "doesnotexist", "notexists", "nonexistent"];
+
+/// The part of an error's code or name which says that an object does not exist, as it is spelled there.
+pub fn not_found_word(code: &str) -> Option<&str> {
+    let lower = code.to_ascii_lowercase();
+    NOT_FOUND_WORDS.iter().find_map(|word| lower.find(word).map(|start| &code[start..start + word.len()]))
+}
+
+pub fn has_not_found_word(code: &str) -> bool {
+    not_found_word(code).is_some()
+}
 
 /// The harness could not read a model, or could not read or write a message.
 #[derive(Debug, thiserror::Error)]

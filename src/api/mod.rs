@@ -18,7 +18,7 @@ pub use self::interface::{Api, AsyncWrites, ClientKey};
 pub use self::operation::{
     ApiOperation, Call, Direction, Limits, Operation, Role, StandardError, verb_and_noun,
 };
-pub use self::reply::{Reply, is_not_found, is_throttled};
+pub use self::reply::{Reply, is_denied, is_not_found, is_throttled};
 use self::rest::RestApi;
 use crate::model::Target;
 

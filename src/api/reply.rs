@@ -5,7 +5,7 @@ use bytes::Bytes;
 use http::Response;
 use serde_json::Value;
 
-use super::error::{ApiError, NOT_FOUND_WORDS};
+use super::error::{ApiError, has_not_found_word};
 use super::operation::Call;
 use crate::support::spool;
 
@@ -99,6 +99,12 @@ pub fn is_throttled(error: &ApiError) -> bool {
         .any(|word| error.code.contains(word))
 }
 
+pub fn is_denied(error: &ApiError) -> bool {
+    ["Denied", "Forbidden", "Unauthorized", "NotAuthorized", "AuthorizationError"]
+        .iter()
+        .any(|word| error.code.contains(word))
+}
+
 pub fn is_not_found(error: &ApiError) -> bool {
-    error.status == 404 || NOT_FOUND_WORDS.iter().any(|word| error.code.contains(word))
+    error.status == 404 || has_not_found_word(&error.code)
 }

@@ -1,5 +1,6 @@
 //! Asks the cloud for one object, or deletes it, in the way that its type has.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -9,7 +10,8 @@ use super::account::Account;
 use super::iam::Iam;
 use super::json::items;
 use super::{control, sdk};
-use crate::api::{Operation, is_not_found};
+use crate::api::aws::AwsOperation;
+use crate::api::{ApiError, Operation};
 use crate::catalog::{Fetch, ObjectType, Read, Request, Search};
 use crate::model::ObjectId;
 
@@ -107,9 +109,17 @@ impl Reader {
             match (reply.output(), reply.error()) {
                 (Some(output), _) if read(output) && next_page(&operation, &mut params, output) => {}
                 (Some(_), _) => return Ok(()),
-                (_, Some(error)) if fetch.means_absent(error) => return Ok(()),
+                (_, Some(error)) if self.says_absent(&operation, fetch, error) => return Ok(()),
                 _ => bail!("{} answered {}", fetch.request.call, reply.explanation()),
             }
+        }
+    }
+
+    /// An entry's codes hold for the sandbox, where they may have been learnt. AWS itself goes by the operation's model.
+    fn says_absent(&self, operation: &Operation, fetch: &Fetch, error: &ApiError) -> bool {
+        match (&**operation as &dyn Any).downcast_ref::<AwsOperation>() {
+            Some(aws) if !self.account.upstream.is_emulated() => aws.says_absent(error, &fetch.missing),
+            _ => fetch.means_absent(error),
         }
     }
 
@@ -142,7 +152,10 @@ impl Reader {
 
     async fn remove(&self, request: &Request, object: &ObjectId, params: Value) -> Result<()> {
         let reply = self.account.call(&request.call, self.region_of(object), &params).await?;
-        if reply.output().is_none() && !reply.error().is_some_and(is_not_found) {
+        let operation = self.account.api.operation(&request.call)?;
+        let fetch = Fetch { request: request.clone(), at: None, missing: Vec::new() };
+        let was_absent = reply.error().is_some_and(|error| self.says_absent(&operation, &fetch, error));
+        if reply.output().is_none() && !was_absent {
             bail!("{} answered {}", request.call, reply.explanation());
         }
         Ok(())

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::model::{Protocol, Shape};
 use super::operation::AwsOperation;
-use crate::api::error::NOT_FOUND_WORDS;
+use crate::api::error::not_found_word;
 use crate::api::operation::{ApiOperation, Direction, StandardError};
 
 /// Wire codes that every SDK retries as throttling, and that mean nothing else.
@@ -101,8 +101,7 @@ impl<'a> ErrorShape<'a> {
 
     /// The noun that a not-found error is about, such as `Bucket` for `NoSuchBucket`.
     fn missing(self) -> Option<String> {
-        let word = NOT_FOUND_WORDS.iter().find(|word| self.name.contains(*word))?;
-        Some(self.stem().replace(word, ""))
+        Some(self.stem().replace(not_found_word(self.name)?, ""))
     }
 }
 
@@ -126,6 +125,14 @@ impl AwsOperation {
     pub(super) fn modelled(&self, code: &str) -> Option<ErrorShape<'_>> {
         let find = |error: &ErrorShape| error.name == code || error.code() == code;
         self.own_errors().into_iter().find(find).or_else(|| self.service_errors().into_iter().find(find))
+    }
+
+    /// The name of the error that the operation itself declares under this code, in any case of letters.
+    pub(super) fn declared_shape(&self, code: &str) -> Option<&str> {
+        let has_code = |error: &ErrorShape| {
+            error.name.eq_ignore_ascii_case(code) || error.code().eq_ignore_ascii_case(code)
+        };
+        self.own_errors().into_iter().find(has_code).map(|error| error.name)
     }
 
     fn own_errors(&self) -> Vec<ErrorShape<'_>> {

@@ -4,6 +4,7 @@
 //! strings and blobs are base64. A blob that is a whole HTTP body is its text, or `base64:...` if it is
 //! binary. Strings are as the wire has them, so IAM's policy documents stay percent-encoded.
 
+mod absence;
 mod cloud_control;
 mod codec;
 mod endpoint;

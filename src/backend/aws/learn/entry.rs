@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::found;
 use super::log::{Seen, distance};
 use super::params::Templates;
-use crate::api::{Call, Direction, Reply, is_not_found};
+use crate::api::{Call, Direction, Reply, is_denied, is_not_found};
 use crate::backend::account::Account;
 use crate::backend::aws::rules::{Effect, effect, kind_of};
 use crate::catalog::infer::{Finder, KeyPart};
@@ -197,7 +197,7 @@ async fn reading<'a>(
             for finder in [finder.clone()].into_iter().chain(ended) {
                 let is_gone = |reply: &Reply| {
                     reply.output().map_or_else(
-                        || reply.error().is_some_and(|error| error.status < 500),
+                        || reply.error().is_some_and(|error| error.status < 500 && !is_denied(error)),
                         |it| picked(&finder, &own.parts, it).is_none(),
                     )
                 };

@@ -1,0 +1,192 @@
+//! Tells an error by which AWS says that an object does not exist from every other error.
+//!
+//! A wrong "absent" leaves an object in a user's account unnoticed, and a wrong "present" makes a sweep wait in vain.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::operation::AwsOperation;
+use crate::api::error::{ApiError, has_not_found_word};
+use crate::api::operation::ApiOperation;
+use crate::api::reply::{is_denied, is_throttled};
+use crate::support::{pattern, squashed};
+
+/// Matches the codes that services give for any bad request. Only the message says what was wrong.
+static GENERAL_CODE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^(\d+$|Validation|BadRequest|Client|Invalid(Parameter|Request|Input|Argument|Value))")
+});
+
+static SAYS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)(not|n't) (be )?(exist|found|find)|no such|no longer exist|no .* (found|exists)|non-?existent|(unable|failed) to find",
+    )
+});
+
+/// Matches the looser words that count only under a code which the type's entry lists.
+static HINTS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)not (a )?valid|invalid .*(id|arn|name)\b|unknown|unable to (describe|load|locate)")
+});
+
+/// What a service needs in order to answer. A read fails when one is missing, though its own object is there.
+const PREREQUISITES: [&str; 4] = ["servicelinkedrole", "kms", "license", "credential"];
+
+/// The codes for a request that reached no operation. Some come with the status 404.
+const UNROUTED: [&str; 3] = ["UnknownOperation", "InvalidAction", "UnsupportedOperation"];
+
+impl AwsOperation {
+    /// Whether AWS says by this error that the object of the call does not exist. `listed` has the codes that the
+    /// type's entry gives for that. They may have been learnt from the sandbox, so AWS need not use them.
+    pub fn says_absent(&self, error: &ApiError, listed: &[String]) -> bool {
+        if error.status >= 500 || is_throttled(error) {
+            return false;
+        }
+        let is_listed = listed.iter().any(|code| code.eq_ignore_ascii_case(&error.code));
+        if GENERAL_CODE.is_match(&error.code) && !has_not_found_word(&error.code) {
+            return self.message_says_absent(error, is_listed);
+        }
+        if is_listed {
+            return true;
+        }
+        let is_unrouted = UNROUTED.iter().any(|start| error.code.starts_with(start));
+        if is_unrouted || is_denied(error) || self.names_prerequisite(&error.code) {
+            return false;
+        }
+        match self.declared_shape(&error.code) {
+            Some(shape) => self.is_absence_shape(shape) || has_not_found_word(&error.code),
+            // An entry that lists a not-found code has chosen it from among those that the model leaves out.
+            None if listed.iter().any(|code| has_not_found_word(code)) => false,
+            None => has_not_found_word(&error.code) || error.status == 404,
+        }
+    }
+
+    fn message_says_absent(&self, error: &ApiError, is_listed: bool) -> bool {
+        // A response with no code of its own comes from a gateway, unless it answers a HEAD, which has no body.
+        if error.code == error.status.to_string() && !is_listed {
+            return error.status == 404 && self.method() == "HEAD";
+        }
+        let words = error.message.split([' ', '.', ',']);
+        let mut plain_words = words.filter(|word| word.chars().all(|letter| letter.is_ascii_alphabetic()));
+        if plain_words.any(|word| self.names_prerequisite(word)) {
+            return false;
+        }
+        SAYS_ABSENT.is_match(&error.message) || is_listed && HINTS_ABSENT.is_match(&error.message)
+    }
+
+    fn names_prerequisite(&self, text: &str) -> bool {
+        let text = squashed(text);
+        let own = squashed(&self.call());
+        PREREQUISITES.iter().any(|word| text.contains(word) && !own.contains(word))
+    }
+
+    /// Whether an error that the operation declares stands for a missing object.
+    fn is_absence_shape(&self, shape: &str) -> bool {
+        if has_not_found_word(shape) {
+            return true;
+        }
+        let stem = shape.trim_end_matches("Exception").trim_end_matches("Fault");
+        let is_own_noun = |noun: &str| noun == "Resource" || !noun.is_empty() && self.name().contains(noun);
+        if stem.strip_prefix("Unknown").or(stem.strip_suffix("Deleted")).is_some_and(is_own_noun) {
+            return true;
+        }
+        // An operation that declares nothing plainer calls a missing object invalid, as in `InvalidDocument`.
+        let has_plainer = self.error_names().any(has_not_found_word);
+        let invalid = stem.strip_prefix("Invalid").map(|noun| noun.trim_end_matches("Id"));
+        !has_plainer && invalid.is_some_and(is_own_noun)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::api::aws::AwsOperation;
+    use crate::api::{ApiError, ApiOperation, StandardError};
+    use crate::testing::{models, services};
+
+    /// `response` is a status, a code and a message, separated by spaces.
+    fn says_absent(call: &str, response: &str, listed: &[&str]) -> bool {
+        let call = AwsOperation::unchecked_call(models().operation(call).unwrap(), "us-east-1", ().into());
+        let mut words = response.splitn(3, ' ');
+        let error = ApiError {
+            status: words.next().unwrap().parse().unwrap(),
+            code: words.next().unwrap().into(),
+            message: words.next().unwrap_or_default().into(),
+        };
+        let listed: Vec<String> = listed.iter().map(ToString::to_string).collect();
+        AwsOperation::of(&call).unwrap().says_absent(&error, &listed)
+    }
+
+    #[test]
+    fn the_way_of_aws_counts_whatever_the_sandbox_said() {
+        for (call, response) in [
+            ("waf:GetIPSet", "400 WAFNonexistentItemException"),
+            ("wafv2:GetWebACL", "400 WAFNonexistentItemException"),
+            ("ecr:DescribeRepositories", "400 RepositoryNotFoundException"),
+            ("ssm:DescribeDocument", "400 InvalidDocument"),
+            ("swf:DescribeDomain", "400 UnknownResourceFault"),
+            ("ram:GetPermission", "400 UnknownResourceException"),
+            ("ce:GetAnomalyMonitors", "400 UnknownMonitorException"),
+            ("datapipeline:DescribePipelines", "400 PipelineDeletedException"),
+            ("redshift:DescribeRedshiftIdcApplications", "404 RedshiftIdcApplicationNotExists"),
+            ("sqs:GetQueueAttributes", "400 AWS.SimpleQueueService.NonExistentQueue"),
+            ("ec2:DescribeVolumes", "400 InvalidVolume.NotFound"),
+            ("s3:HeadBucket", "404 404 Not Found"),
+            ("kms:DescribeKey", "400 NotFoundException"),
+            ("sagemaker:DescribeEndpoint", "400 ValidationException Could not find endpoint e"),
+            ("athena:GetWorkGroup", "400 InvalidRequestException WorkGroup w is not found."),
+            ("kafka:DescribeConfiguration", "400 BadRequestException Configuration ARN does not exist"),
+            ("cloudformation:DescribeStacks", "400 ValidationError Stack with id my-kms-1 does not exist"),
+        ] {
+            for listed in [&[][..], &["InvalidParameterException"]] {
+                assert!(says_absent(call, response, listed), "{call} {response} {listed:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_error_that_leaves_the_object_in_doubt_is_no_absence() {
+        for (call, response, listed) in [
+            ("cloudformation:DescribeStacks", "400 ValidationError Try again later", "ValidationError"),
+            ("athena:GetWorkGroup", "400 InvalidRequestException It is busy", "InvalidRequestException"),
+            (
+                "athena:GetWorkGroup",
+                "400 InvalidRequestException KMS key not found",
+                "InvalidRequestException",
+            ),
+            ("memorydb:DescribeClusters", "400 ServiceLinkedRoleNotFoundFault", ""),
+            ("kinesis:GetRecords", "400 KMSNotFoundException", ""),
+            ("connect:DescribeContactFlow", "404 ContactFlowNotPublishedException", ""),
+            ("lambda:GetFunction", "404 UnknownOperationException", ""),
+            ("lambda:GetFunction", "404 404 Not Found", ""),
+            ("lambda:GetFunction", "403 AccessDeniedException The function does not exist", ""),
+            ("lambda:GetFunction", "500 ResourceNotFoundException", ""),
+            ("ssm:DescribeDocument", "400 InvalidDocumentVersion", ""),
+            ("s3:GetBucketTagging", "404 NoSuchTagSet", "NoSuchBucket"),
+        ] {
+            assert!(!says_absent(call, response, &[listed.trim()]), "{call} {response}");
+        }
+    }
+
+    #[test]
+    fn loose_words_count_only_under_a_listed_code() {
+        let response = "400 ClientException Unable to describe task definition.";
+        assert!(says_absent("ecs:DescribeTaskDefinition", response, &["clientexception"]));
+        assert!(!says_absent("ecs:DescribeTaskDefinition", response, &[]));
+    }
+
+    #[test]
+    fn no_read_of_any_service_takes_a_denial_or_a_throttle_for_an_absence() {
+        let mut reads = 0;
+        for service in services() {
+            for operation in models().matching(&format!("{service}:Describe*")).unwrap_or_default() {
+                let call = AwsOperation::unchecked_call(operation, "us-east-1", ().into());
+                let operation = AwsOperation::of(&call).unwrap();
+                for kind in [StandardError::Deny, StandardError::Throttle] {
+                    let error = operation.standard_error(kind).unwrap();
+                    assert!(!operation.says_absent(&error, &[]), "{} {error}", operation.call());
+                }
+                reads += 1;
+            }
+        }
+        assert!(reads > 1000, "{reads}");
+    }
+}
