@@ -12,7 +12,7 @@ use super::args::CommonArgs;
 use super::exit::Exit;
 use super::output::say;
 use super::session::Interrupts;
-use crate::backend::Forecast;
+use crate::backend::{KnownActions, Policy};
 use crate::report::terminal::visible;
 use crate::run::{Harness, Installation, Options, Outlook};
 use crate::support::{counted, refuse_foreign, write_whole};
@@ -27,9 +27,10 @@ pub(super) async fn run(paths: &[PathBuf], common: CommonArgs) -> Result<Exit> {
     let prepare = async {
         let installation = Installation::open().await?;
         let jobs = common.select.selection()?.jobs(&installation.load(paths)?, &options)?;
-        anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs))
+        let known = KnownActions::read(&installation.toolchain.python().await?.iam_actions())?;
+        anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs, known))
     };
-    let (harness, jobs) = interrupts.unless(prepare).await?;
+    let (harness, jobs, known) = interrupts.unless(prepare).await?;
     let rehearse = async {
         let mut running: FuturesOrdered<_> =
             jobs.iter().map(async |job| (job.id(), harness.forecast(job).await)).collect();
@@ -42,10 +43,8 @@ pub(super) async fn run(paths: &[PathBuf], common: CommonArgs) -> Result<Exit> {
     };
     let (all, _) = interrupts.around(&harness, rehearse).await;
     let (refused, admitted): (Vec<_>, Vec<_>) = all.iter().partition(|it| !it.forecast.refused.is_empty());
-    write_whole(
-        &std::path::absolute(&file)?,
-        format!("{:#}\n", Forecast::policy(admitted.iter().map(|it| &it.forecast))).as_bytes(),
-    )?;
+    let policy = Policy::new(admitted.iter().map(|outlook| &outlook.forecast), &known);
+    write_whole(&std::path::absolute(&file)?, format!("{:#}\n", policy.document()).as_bytes())?;
     let objects = counted(admitted.iter().map(|it| it.forecast.made.len()).sum(), "object");
     say(format!(
         "\n{} would make {objects}, and {} would be refused",
@@ -53,6 +52,12 @@ pub(super) async fn run(paths: &[PathBuf], common: CommonArgs) -> Result<Exit> {
         refused.len()
     ));
     say(format!("IAM policy: {}", file.display()));
+    if !policy.left_out.is_empty() {
+        let calls = policy.left_out.join(", ");
+        say(format!(
+            "note: no IAM action is known for {calls}; look them up, and add them to a copy of the policy"
+        ));
+    }
     Ok(if refused.is_empty() && all.iter().all(|it| it.doubt.is_none()) {
         Exit::Passed
     } else {
@@ -65,7 +70,7 @@ fn is_own_policy(text: &str) -> bool {
     let is_action =
         |line: &&str| line.trim().trim_end_matches(',').parse::<Value>().is_ok_and(|value| value.is_string());
     let frame = |policy: &str| policy.lines().filter(|line| !is_action(line)).join("\n");
-    frame(text) == frame(&format!("{:#}", Forecast::policy(std::iter::empty())))
+    frame(text) == frame(&format!("{:#}", Policy::default().document()))
 }
 
 fn described(id: &str, outlook: Option<&Outlook>) -> Vec<String> {

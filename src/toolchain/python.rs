@@ -42,6 +42,14 @@ pub struct Python {
     pub interpreter: PathBuf,
 }
 
+impl Python {
+    /// The list of IAM's actions in cfn-lint, on which the emulator depends.
+    pub fn iam_actions(&self) -> PathBuf {
+        let prefix = self.interpreter.ancestors().nth(2).unwrap_or(&self.interpreter);
+        prefix.join(format!("lib/python{PYTHON}/site-packages/cfnlint/data/AdditionalSpecs/Policies.json"))
+    }
+}
+
 /// The file that stands for the API models in a receipt, since they have no executable.
 pub(super) const MODELS_MARKER: &str = "endpoints.json";
 

@@ -3,11 +3,18 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
-use serde_json::{Value, json};
 
 use super::actions;
 use crate::api::{Api, Call};
 use crate::catalog::{ObjectType, Read};
+
+/// The calls by which a sweep finds and deletes an object through Cloud Control.
+const CLOUD_CONTROL: [&str; 4] = [
+    "cloudcontrol:ListResources",
+    "cloudcontrol:GetResource",
+    "cloudcontrol:DeleteResource",
+    "cloudcontrol:GetResourceRequestStatus",
+];
 
 #[derive(Clone, Default)]
 pub struct Forecast {
@@ -51,15 +58,13 @@ impl Forecast {
             .chain(&kind.delete)
             .chain(handlers)
             .map(|request| &request.call);
-        let names = requests.chain(kind.created.first().map(|first| &first.call));
-        self.actions
-            .extend(names.filter_map(|name| api.operation(name).ok()).flat_map(|it| actions::of(&*it)));
-    }
-
-    /// The IAM policy that allows what these forecasts need, and no other action.
-    pub fn policy<'a>(all: impl Iterator<Item = &'a Self>) -> Value {
-        let own = all.flat_map(|it| &it.actions).map(String::as_str);
-        let actions: BTreeSet<_> = own.chain(["iam:ListAccountAliases", "sts:GetCallerIdentity"]).collect();
-        json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "Action": actions, "Resource": "*" }] })
+        let mut names: Vec<_> = requests.map(String::as_str).collect();
+        names.extend(kind.created.first().map(|first| first.call.as_str()));
+        if matches!(kind.read, Read::Control(_)) {
+            names.extend(CLOUD_CONTROL);
+        }
+        for operation in names.into_iter().filter_map(|name| api.operation(name).ok()) {
+            self.actions.extend(actions::of(&*operation));
+        }
     }
 }
