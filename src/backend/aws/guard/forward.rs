@@ -12,7 +12,7 @@ use crate::api::{Call, Reply};
 use crate::backend::account::{Caller, Forwarded, Upstream};
 use crate::backend::aws::identity::{Identity, Role, UNNAMED_CALL};
 use crate::backend::aws::journal::Record;
-use crate::backend::aws::rules::refusals;
+use crate::backend::aws::rules::{SecretSearch, is_private_read, refusals};
 use crate::backend::aws::sweep::{Scope, Sweep};
 use crate::backend::aws::tag;
 use crate::model::ObjectId;
@@ -83,7 +83,7 @@ impl Guard {
             Some(session) => session.keys,
             None => identity.keys().await.map_err(|error| format!("{error:#}"))?,
         };
-        if let Err(refusal) = self.vet(call, caller, &identity).await {
+        if let Err(refusal) = self.vet(call, &identity).await {
             self.refuse(call, refusal)?;
         }
         let assumed_role = self.assumed_role(call, &identity).await?;
@@ -91,19 +91,38 @@ impl Guard {
             true => self.aws().send(request, call, &keys).await,
             false => self.write(request, call, &identity, &keys).await?,
         };
+        if let Err(refusal) = self.vet_answer(call, &reply) {
+            self.refuse(call, refusal)?;
+        }
         reply.output().inspect(|output| self.note_progress(call, &output["ProgressEvent"]));
         Ok(self.issued.hide(tag::hidden(reply, call), call, assumed_role))
     }
 
     /// Applies the rules that hold for reads as for writes.
-    async fn vet(&self, call: &Call, caller: Caller, identity: &Identity) -> Result<(), Refusal> {
+    async fn vet(&self, call: &Call, identity: &Identity) -> Result<(), Refusal> {
         if self.is_listed(&call.operation.call()) {
             return Ok(());
         }
-        if refusals::is_private_read(call) && caller == Caller::Child {
+        if is_private_read(call) {
             self.reach(call, None, &[], identity).await?;
         }
         refusals::reason(call).map_or(Ok(()), |reason| Err(unless_listed(call, &reason)))
+    }
+
+    /// Withholds the answer to a read if it holds a secret of an object that is not the case's.
+    fn vet_answer(&self, call: &Call, reply: &Reply) -> Result<(), Refusal> {
+        let Some(answer) = reply.output() else { return Ok(()) };
+        if !call.operation.is_read() || self.is_listed(&call.operation.call()) {
+            return Ok(());
+        }
+        let is_allowed = |name: &str| self.is_listed(name) || name.contains(&self.prefix);
+        let search = SecretSearch { call, owned: &self.ledger.lock().owned, is_allowed: &is_allowed };
+        match search.foreign_holder(answer) {
+            Some(name) => Err(Refusal::Other(format!(
+                "it would give away a secret of `{name}`, which this case did not make; --allow-object lets it be read"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// The role that keys in the response would belong to. Another account is checked as the user's own was.

@@ -128,6 +128,20 @@ async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
 }
 
 #[tokio::test]
+async fn a_read_that_names_the_secret_of_another_is_refused_before_it_is_sent() {
+    for (name, params) in [
+        ("secretsmanager:GetSecretValue", json!({"SecretId": "theirs"})),
+        ("ec2:GetPasswordData", json!({"InstanceId": "theirs"})),
+        ("apigateway:GetApiKey", json!({"apiKey": "theirs"})),
+        ("cognito-idp:DescribeUserPoolClient", json!({"UserPoolId": "theirs", "ClientId": "c"})),
+    ] {
+        let call = AwsOperation::unchecked_call(models().operation(name).unwrap(), "us-east-1", params);
+        let (refusal, _) = judged(&call).await;
+        assert!(refusal.is_some_and(|refusal| refusal.contains("did not make `theirs`")), "{name}");
+    }
+}
+
+#[tokio::test]
 async fn cloud_control_may_make_any_type_that_can_be_found_and_joins_nothing_of_anothers() {
     for (type_name, desired, refusal) in [
         ("AWS::ECR::Repository", json!({"RepositoryName": "sq-12345678"}), None),

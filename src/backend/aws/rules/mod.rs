@@ -5,6 +5,7 @@ mod owned;
 mod reach;
 mod references;
 pub mod refusals;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -12,3 +13,4 @@ pub use self::kinds::{Effect, effect, kind_of, stem};
 pub use self::owned::Owned;
 pub use self::reach::Reach;
 pub use self::references::{Reference, references};
+pub use self::secrets::{SecretSearch, is_private_read};

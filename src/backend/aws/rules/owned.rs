@@ -73,28 +73,41 @@ impl Owned {
 
     /// The service of the case's own object that a parameter names, if it names one.
     pub(super) fn service_of(&self, call: &Call, reference: &Reference<'_>) -> Option<&str> {
-        let is_in = |it: &Handle, region: &str| it.region == region || GLOBAL.contains(&it.service.as_str());
-        let arn: Vec<_> = reference.text.splitn(6, ':').collect();
-        let fits = |it: &&Handle| match (&it.kind, &arn[..]) {
-            (_, ["arn", ..]) | (None, _) if it.text == reference.text => true,
+        let Reference { text, word, kinds, .. } = reference;
+        let own = self.0.iter().find(|handle| handle.is_named(call, text, word, kinds));
+        own.map(|handle| handle.service.as_str())
+    }
+
+    /// Whether the case made an object of the call's own service that has this name or id. `word` is the stem of its kind.
+    pub(super) fn has_in_service(&self, call: &Call, word: &str, text: &str) -> bool {
+        self.0
+            .iter()
+            .any(|handle| handle.service == call.signing_name && handle.is_named(call, text, word, &[]))
+    }
+}
+
+impl Handle {
+    /// Whether a text in the call stands for this object. `word` and `kinds` are as in a [`Reference`].
+    fn is_named(&self, call: &Call, text: &str, word: &str, kinds: &[String]) -> bool {
+        let is_in = |region: &str| self.region == region || GLOBAL.contains(&self.service.as_str());
+        let arn: Vec<_> = text.splitn(6, ':').collect();
+        match (&self.kind, &arn[..]) {
+            (_, ["arn", ..]) | (None, _) if self.text == text => true,
             (None, ["arn", _, service, _, _, path]) => {
-                it.service == *service && path.split(['/', ':']).any(|part| part == it.text)
+                self.service == *service && path.split(['/', ':']).any(|part| part == self.text)
             }
             (Some(kind), ["arn", _, service, region, _, path]) => {
-                let is_same =
-                    it.service == *service || (it.service.as_str(), *service) == ("monitoring", "cloudwatch");
-                is_same && (region.is_empty() || is_in(it, region)) && is_arn_of(path, kind, &it.text)
+                let is_same = self.service == *service
+                    || (self.service.as_str(), *service) == ("monitoring", "cloudwatch");
+                is_same && (region.is_empty() || is_in(region)) && is_arn_of(path, kind, &self.text)
             }
-            (Some(kind), _) if it.text == reference.text && is_in(it, &call.region) => {
-                match &reference.kinds[..] {
-                    [] if reference.word == "resource" => it.service == call.signing_name,
-                    [] => kind.ends_with(&reference.word) || reference.word.ends_with(kind),
-                    kinds => it.service == call.signing_name && kinds.contains(kind),
-                }
-            }
+            (Some(kind), _) if self.text == text && is_in(&call.region) => match kinds {
+                [] if word == "resource" => self.service == call.signing_name,
+                [] => kind.ends_with(word) || word.ends_with(kind),
+                kinds => self.service == call.signing_name && kinds.contains(kind),
+            },
             _ => false,
-        };
-        self.0.iter().find(fits).map(|it| it.service.as_str())
+        }
     }
 }
 

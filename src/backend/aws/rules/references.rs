@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::kinds::{Effect, Remover, effect, is_account, kind_of, stem};
-use crate::api::aws::{AwsOperation, Kind, Typed};
+use crate::api::aws::{AwsOperation, Kind, Location, Typed};
 use crate::api::{ApiOperation, Call, Direction};
 use crate::catalog::infer::is_revision;
 use crate::support::{pattern, squashed};
@@ -142,6 +142,7 @@ impl<'a> Reader<'a> {
         if is_document || !is_object && !is_subject {
             return None;
         }
+        let is_part = deleters.is_empty() && !text.starts_with("arn:") && self.names_part(member, &word);
         let own =
             [Remover { kind: kind_of(self.operation), deletes: true, operation: self.operation.clone() }];
         let deleters = if is_object { deleters } else { own.iter().collect() };
@@ -164,10 +165,41 @@ impl<'a> Reader<'a> {
             text,
             is_name: !is_issued && (is_named || ending.is_none()),
             is_required,
-            is_scoped: !is_global_id && !deleters.is_empty() && deleters.iter().all(has_scope),
+            is_scoped: is_part || !is_global_id && !deleters.is_empty() && deleters.iter().all(has_scope),
             kinds: deleters.iter().map(|it| it.kind.clone()).collect(),
             word,
         })
+    }
+
+    /// Whether a parameter, for which the service has no delete, names something inside an object that the call must
+    /// also name. Such a value may look like any id, as the id of a version or the key of an S3 object does.
+    fn names_part(&self, member: &str, word: &str) -> bool {
+        let input = self.operation.shape(Direction::Input);
+        let is_container = |other: &str| {
+            let (outer, ending) = word_of(other);
+            other != member
+                && input.requires(other)
+                && !self.deleters_of(other, &outer, ending.is_some()).is_empty()
+        };
+        if !input.fields().any(|(other, _)| is_container(other)) {
+            return false;
+        }
+        let is_in_path =
+            input.field(member).is_some_and(|field| field.member.location == Some(Location::Uri));
+        let is_key = is_in_path && word_of(member).1.is_none();
+        // What is detached or disassociated lives on, and so is an object in its own right.
+        let ends_part = |remover: &Remover| {
+            let parts_ways =
+                ["Detach", "Disassociate", "Remove"].contains(&remover.operation.verb_and_noun().0);
+            !parts_ways
+                && remover.kind.ends_with(word)
+                && remover.takes(member)
+                && remover.required().into_iter().any(is_container)
+        };
+        word.ends_with("version")
+            || word.ends_with("revision")
+            || is_key
+            || !word.is_empty() && self.removers.iter().any(ends_part)
     }
 
     /// The operations that delete what a parameter names, by the first of these readings that fits any.

@@ -38,13 +38,6 @@ const PROTECTIONS: [&str; 7] = [
 ];
 /// Settings that leave something behind after a delete, when they are off.
 const LEAVING: [&str; 2] = ["deleteontermination", "deleteautomatedbackups"];
-/// Reads that give a secret, and so may be about only the case's own objects.
-const PRIVATE_READS: [&str; 4] = [
-    "secretsmanager:GetSecretValue",
-    "ec2:GetPasswordData",
-    "apigateway:GetApiKey",
-    "cognito-idp:DescribeUserPoolClient",
-];
 
 pub fn reason(call: &Call) -> Option<String> {
     let (name, is_read) = (call.operation.call(), call.operation.is_read());
@@ -52,10 +45,6 @@ pub fn reason(call: &Call) -> Option<String> {
     let rule =
         RULES.iter().find(|rule| any(if is_read { &rule.reads } else { &rule.writes }) && !any(&rule.except));
     rule.map(|rule| rule.why.clone()).or_else(|| if is_read { None } else { harmful_setting(call) })
-}
-
-pub fn is_private_read(call: &Call) -> bool {
-    PRIVATE_READS.contains(&call.operation.call().as_str())
 }
 
 fn harmful_setting(call: &Call) -> Option<String> {

@@ -118,6 +118,47 @@ fn a_write_with_no_way_to_undo_it_may_only_change_what_the_case_made() {
 }
 
 #[test]
+fn an_id_inside_an_object_belongs_to_whoever_made_that_object() {
+    const UUID: &str = "0a1b2c3d-0000-4000-8000-000000000001";
+    for (name, container, mut params) in [
+        ("s3:DeleteObject", "Bucket", json!({"Key": "k", "VersionId": UUID})),
+        ("s3:DeleteObject", "Bucket", json!({"Key": UUID})),
+        ("s3:PutObject", "Bucket", json!({"Key": "log-20260102"})),
+        ("s3:PutObjectTagging", "Bucket", json!({"Key": "k", "VersionId": UUID})),
+        ("s3:AbortMultipartUpload", "Bucket", json!({"Key": "k", "UploadId": UUID})),
+        ("s3:CompleteMultipartUpload", "Bucket", json!({"Key": "k", "UploadId": UUID})),
+        ("secretsmanager:GetSecretValue", "SecretId", json!({"VersionId": UUID})),
+        (
+            "secretsmanager:UpdateSecretVersionStage",
+            "SecretId",
+            json!({"VersionStage": "s", "MoveToVersionId": UUID}),
+        ),
+        ("kms:RevokeGrant", "KeyId", json!({"GrantId": UUID})),
+    ] {
+        let mut owned = Owned::default();
+        owned.add_id("any", "own-object");
+        for (text, foreign) in [("own-object", None), ("theirs", Some("theirs"))] {
+            params[container] = text.into();
+            let call = call(name, params.clone());
+            assert_eq!(Reach::of(&call, None, &[], &owned, &|_| false).foreign, foreign, "{name} {params}");
+        }
+    }
+}
+
+#[test]
+fn an_id_beside_an_own_object_is_not_inside_it() {
+    const UUID: &str = "0a1b2c3d-0000-4000-8000-000000000001";
+    for (name, params) in [
+        ("logs:AssociateKmsKey", json!({"logGroupName": "/a/b", "kmsKeyId": UUID})),
+        ("kms:UpdateAlias", json!({"TargetKeyId": UUID})),
+        ("lambda:UpdateEventSourceMapping", json!({"UUID": UUID, "FunctionName": "f"})),
+    ] {
+        let call = call(name, params);
+        assert_eq!(Reach::of(&call, None, &[], &owned(), &|_| false).foreign, Some(UUID), "{name}");
+    }
+}
+
+#[test]
 fn some_calls_are_refused_whatever_they_touch() {
     for (name, params, is_refused) in [
         ("organizations:CreateOrganization", json!({}), true),
