@@ -43,7 +43,12 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
     let aws = Aws::connect(args.accounts.allow_account.clone(), Installation::open().await?.models).await?;
     let mut tally = Tally::default();
     if let Some(tag) = &args.tag {
-        tally.carry_out(Sweep::of_tag(&aws, tag, &args.region).await?, None, &args).await;
+        let regions = if args.region.is_empty() { std::slice::from_ref(&aws.region) } else { &args.region };
+        tally.carry_out(Sweep::of_tag(&aws, tag, regions).await?, None, &args).await;
+        say(format!(
+            "note: this looked only in {}; a bucket or any other object in another region needs --region",
+            regions.join(", ")
+        ));
         say(
             "note: the tag finds only the catalog's types that take one, and nothing made through Cloud Control; look for the rest by their names, which hold `sq-`",
         );
@@ -53,7 +58,7 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
         match inspect(&aws, &path).await {
             Ok(Some((sweep, journal))) => {
                 match (tally.carry_out(sweep, Some(&journal), &args).await, args.yes) {
-                    (true, true) => std::fs::remove_file(&path)?,
+                    (true, true) => journal.remove()?,
                     (false, true) => say(format!("when that has been dealt with, delete {}", path.display())),
                     _ => {}
                 }

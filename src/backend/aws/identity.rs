@@ -22,7 +22,7 @@ use super::client::AwsClient;
 use super::forecast::Forecast;
 
 use crate::api::aws::{Keys, sign_anew};
-use crate::api::{Api, ApiError, Call, Reply, is_throttled};
+use crate::api::{Api, ApiError, Call, Reply, is_denied, is_throttled};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::reader::Reader;
 use crate::clock::Clock;
@@ -39,7 +39,8 @@ const PRODUCTION: [&str; 4] = ["prod", "production", "prd", "live"];
 pub struct Aws {
     pub account: String,
     pub(super) partition: String,
-    pub(super) region: String,
+    /// The region of the user's configuration.
+    pub region: String,
     pub api: Arc<dyn Api>,
     allowed: Vec<String>,
     route: Route,
@@ -149,8 +150,18 @@ impl Aws {
     async fn read(&self, name: &str, keys: &Keys) -> Result<Value> {
         let (request, call) = self.api.operation(name)?.request(&self.region, &json!({}))?;
         let reply = self.send(request, &call, keys).await;
-        let failed = || format!("the account cannot be checked: {name} answered {}", reply.explanation());
-        reply.output().cloned().with_context(failed)
+        if let Some(output) = reply.output() {
+            return Ok(output.clone());
+        }
+        let failure = format!("the account cannot be checked: {name} answered {}", reply.explanation());
+        if !reply.error().is_some_and(is_denied) {
+            bail!(failure);
+        }
+        // Nothing else shows an account's alias, so the check has no way round a denial.
+        let statement = json!({ "Effect": "Allow", "Action": name, "Resource": "*" });
+        bail!(Problem::new(failure).hint(format!(
+            "stackquake reads the account's alias to keep out of production, which PowerUserAccess does not allow; add this statement to a policy of your user, role or permission set: {statement}"
+        )))
     }
 
     async fn fetch(&self, role: Option<&Role>) -> Result<(Keys, SystemTime)> {
@@ -168,7 +179,7 @@ impl Aws {
         };
         let found = provided.map_err(|error| {
             Problem::new(format!("no AWS credentials: {:#}", anyhow::Error::new(error)))
-                .hint("set AWS_PROFILE, or log in again")
+                .hint("set AWS_PROFILE, or log in again with `aws login` or `aws sso login`")
         })?;
         let keys = Keys {
             id: found.access_key_id().into(),

@@ -4,8 +4,8 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -20,7 +20,9 @@ use crate::support::Problem;
 
 const FORMAT: u32 = 2;
 
+/// A sweep removes a file that starts with this, so no other document may pass for one.
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Header {
     format: u32,
     pub account: String,
@@ -115,6 +117,8 @@ struct Inner {
     records: Vec<Record>,
     /// The entry that was last written for each type.
     types: HashMap<String, Value>,
+    /// Where the last whole line ends, if a line that was cut off follows. That line goes with the next record.
+    cut_at: Option<u64>,
     /// After one failure nothing more is written, since the file may end in half a line.
     failure: Option<String>,
 }
@@ -156,34 +160,54 @@ impl Journal {
     }
 
     /// `None` if its run is still alive. A last line that was cut off is dropped: its write was never sent,
-    /// or counts as one whose outcome is unknown.
+    /// or counts as one whose outcome is unknown. Opening does not change the file.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let name = path.display();
         let opened = File::options().read(true).append(true).open(path);
-        let file = opened.with_context(|| format!("cannot open {name}"))?;
+        let mut file = opened.with_context(|| format!("cannot open {name}"))?;
         if file.try_lock().is_err() {
             return Ok(None);
         }
-        let bytes = fs::read(path)?;
-        let whole = &bytes[..bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1)];
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let (whole, cut_off) =
+            bytes.split_at(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1));
         let mut lines = whole.split_inclusive(|byte| *byte == b'\n');
         let first: Value =
             lines.next().and_then(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
         if first["format"].as_u64().is_some_and(|format| format > u64::from(FORMAT)) {
             bail!("{name}:1: journal format {} needs a newer stackquake", first["format"]);
         }
-        let header =
+        let header: Header =
             serde_json::from_value(first).with_context(|| format!("{name}:1: not a stackquake journal"))?;
         let record = |(index, line): (usize, _)| {
             serde_json::from_slice(line).with_context(|| format!("{name}:{}: damaged record", index + 2))
         };
-        let records = lines.enumerate().map(record).collect::<Result<_>>()?;
-        file.set_len(whole.len() as u64)?;
-        Ok(Some(Self::new(path.to_owned(), header, Some(file), records)))
+        let records: Vec<_> = lines.enumerate().map(record).collect::<Result<_>>()?;
+        if !may_start_record(cut_off) {
+            bail!("{name}:{}: damaged record", records.len() + 2);
+        }
+        let journal = Self::new(path.to_owned(), header, Some(file), records);
+        journal.inner.lock().cut_at = (!cut_off.is_empty()).then_some(whole.len() as u64);
+        Ok(Some(journal))
+    }
+
+    /// Removes the very file that was written or read as this journal. Whatever has taken its path since is left
+    /// alone, and so is a link that leads to it.
+    pub fn remove(&self) -> Result<()> {
+        let Some(own) = self.inner.lock().file.as_ref().map(File::metadata).transpose()? else {
+            return Ok(());
+        };
+        let Ok(path) = fs::canonicalize(&self.path) else { return Ok(()) };
+        let found = fs::metadata(&path)?;
+        if found.dev() == own.dev() && found.ino() == own.ino() {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        Ok(())
     }
 
     fn new(path: PathBuf, header: Header, file: Option<File>, records: Vec<Record>) -> Self {
-        let inner = Mutex::new(Inner { file, records, types: HashMap::new(), failure: None });
+        let inner = Mutex::new(Inner { file, records, types: HashMap::new(), cut_at: None, failure: None });
         Self { path, header, inner }
     }
 
@@ -221,11 +245,22 @@ impl Journal {
 impl Inner {
     fn append(&mut self, record: Record) -> Result<(), String> {
         if let (Some(file), None) = (&mut self.file, &self.failure) {
-            self.failure = write_line(file, &record)
+            let trimmed = self.cut_at.take().map_or(Ok(()), |length| file.set_len(length));
+            self.failure = trimmed
+                .and_then(|()| write_line(file, &record))
                 .err()
                 .map(|error| format!("the journal cannot be written: {error}"));
         }
         self.failure.clone().map_or(Ok(()), Err).map(|()| self.records.push(record))
+    }
+}
+
+/// Whether a crash could have left these bytes of a record. A file system may fill a lost write with zeros.
+fn may_start_record(line: &[u8]) -> bool {
+    let written = line.split(|byte| *byte == 0).next().unwrap_or_default();
+    match serde_json::from_slice::<Record>(written) {
+        Ok(_) => true,
+        Err(error) => error.is_eof(),
     }
 }
 
@@ -253,6 +288,50 @@ mod tests {
         let error = |text: &str| open(text).err().unwrap().to_string();
         assert!(error(&format!("{HEADER}x\n{refused}")).ends_with(":2: damaged record"));
         assert!(error(&HEADER.replace(":1,", ":3,")).contains("needs a newer"));
+    }
+
+    #[test]
+    fn a_file_that_only_resembles_a_journal_is_refused_and_stays_as_it_is() {
+        let texts = [
+            "notes\n".to_owned(),
+            HEADER.trim_end().to_owned(),
+            HEADER.replace('}', ",\"owner\":\"me\"}"),
+            format!("{HEADER}my notes"),
+            format!("{HEADER}{{\"mine\":1}}"),
+        ];
+        for text in texts {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs::write(&file, &text).unwrap();
+            assert!(Journal::open(file.path()).is_err(), "{text}");
+            assert_eq!(fs::read_to_string(&file).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_line_that_was_cut_off_stays_until_the_next_record_takes_its_place() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let text = format!("{HEADER}{{\"gone\":{{\"wr\0\0");
+        fs::write(&file, &text).unwrap();
+        let journal = Journal::open(file.path()).unwrap().unwrap();
+        assert_eq!(fs::read_to_string(&file).unwrap(), text);
+        journal.note(Record::Gone { write: 1 });
+        assert_eq!(fs::read_to_string(&file).unwrap(), format!("{HEADER}{{\"gone\":{{\"write\":1}}}}\n"));
+    }
+
+    #[test]
+    fn only_the_file_that_was_opened_is_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("run.jsonl");
+        fs::write(&path, HEADER).unwrap();
+        let journal = Journal::open(&path).unwrap().unwrap();
+        let moved = folder.path().join("moved");
+        fs::rename(&path, &moved).unwrap();
+        fs::write(&path, "mine").unwrap();
+        journal.remove().unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "mine");
+        fs::rename(&moved, &path).unwrap();
+        journal.remove().unwrap();
+        assert!(!path.exists());
     }
 
     #[test]

@@ -15,7 +15,7 @@ const TIME_SLACK: i64 = 15 * 60;
 
 /// Parts of the errors for an object that is closed to the caller, or in another region.
 const OUT_OF_REACH: [&str; 7] =
-    ["Denied", "Forbidden", "Authoriz", "authoriz", "Redirect", "301", "IllegalLocation"];
+    ["Denied", "Forbidden", "Authoriz", "authoriz", "Redirect", "answered 301", "IllegalLocation"];
 
 /// The objects that the write made and that still exist. `run` is the value of the run's tag.
 pub async fn objects(reader: &Reader, entry: &Entry, kind: &ObjectType, run: &str) -> Result<Vec<ObjectId>> {

@@ -1,5 +1,6 @@
 //! A sweep: what it has found, and how it deletes that.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -52,7 +53,7 @@ pub async fn at_end_of_run(aws: &Arc<Aws>, journal: &Journal, patience: Duration
         left = [sweep.proved(), sweep.doubts].concat();
     }
     if left.is_empty() {
-        std::fs::remove_file(&journal.path)?;
+        journal.remove()?;
     }
     Ok(left)
 }
@@ -125,18 +126,24 @@ impl Sweep {
 
     /// Scans every type that can be tagged, in these regions.
     pub async fn of_tag(aws: &Arc<Aws>, run: &str, regions: &[String]) -> Result<Self> {
-        let (mut sweep, catalog) = (Self::default(), catalog::for_undoing(&catalog::built_in()?)?);
-        let regions = if regions.is_empty() { std::slice::from_ref(&aws.region) } else { regions };
-        for (index, region) in regions.iter().enumerate() {
+        let catalog = catalog::for_undoing(&catalog::built_in()?)?;
+        let mut kinds: Vec<_> = catalog.types().collect();
+        // An instance is in the way of its subnet, so it must come later, as it would in a journal.
+        kinds.sort_by_key(|kind| kind.holders.is_empty());
+        let mut sweep = Self::default();
+        let mut scanned = HashSet::new();
+        for region in regions {
             let mut entry = Entry::default();
             entry.intent.region.clone_from(region);
-            // An instance is in the way of its subnet, so it must come later, as it would in a journal.
-            let (own, built_in): (Vec<_>, Vec<_>) = catalog.types().partition(|kind| kind.holders.is_empty());
-            for kind in built_in
-                .into_iter()
-                .chain(own)
-                .filter(|kind| kind.tagging.is_some() && (index == 0 || !kind.global))
-            {
+            for kind in &kinds {
+                let Some(tagging) = &kind.tagging else { continue };
+                // IAM serves all regions from one. S3's names are global too, but a bucket answers only in its own region.
+                let listing = &tagging.list.request;
+                let (_, call) =
+                    aws.api.operation(&listing.call)?.request(region, &kind.params(listing, &[]))?;
+                if !scanned.insert((&kind.name, call.region)) {
+                    continue;
+                }
                 match find::tagged(&reader(aws, None, region), kind, run).await {
                     Ok(objects) => sweep.add_entry(aws, &entry, kind, objects),
                     Err(error) => sweep.doubts.push(format!("any {} in {region}: {error:#}", kind.name)),
