@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::stand_in::{StandIn, TRUST};
 use crate::support::{Project, USER, stackquake};
@@ -192,6 +193,53 @@ fn credentials_that_expire_are_fetched_again() {
     let writers: BTreeSet<_> =
         aws.calls().iter().filter(|call| call["write"] == true).map(|call| call["key"].to_string()).collect();
     assert_eq!((ran.code, writers.len()), (0, 2));
+}
+
+#[test]
+fn a_profile_of_aws_login_works_and_its_session_is_renewed() {
+    let aws = StandIn::start();
+    let session = format!("arn:aws:iam::{}:user/me", aws.account);
+    let cache_file = format!("login/{}.json", hex::encode(Sha256::digest(&session)));
+    for (end, expected_key) in
+        [("2999-01-01T00:00:00Z", "AKIAREALCACHED"), ("2020-01-01T00:00:00Z", "AKIAREALRENEWED")]
+    {
+        let project = Project::new();
+        project.write(
+            "AWS_CONFIG_FILE",
+            &format!("[profile p]\nlogin_session = {session}\nregion = us-east-1\n"),
+        );
+        let token = json!({
+            "accessToken": {
+                "accessKeyId": "AKIAREALCACHED",
+                "secretAccessKey": "planted-real-secret",
+                "sessionToken": "planted-token",
+                "accountId": aws.account,
+                "expiresAt": end,
+            },
+            "tokenType": "aws_sigv4",
+            "refreshToken": "planted-refresh",
+            "clientId": "arn:aws:signin:::devtools/same-device",
+            "dpopKey": std::fs::read_to_string(aws.folder.path("login.pem")).unwrap(),
+        });
+        project.write(&cache_file, &token.to_string());
+        let mut command = stackquake();
+        aws.as_user(command.arg("sweep"), &project)
+            .env_remove("AWS_ACCESS_KEY_ID")
+            .env_remove("AWS_SECRET_ACCESS_KEY")
+            .env("AWS_PROFILE", "p")
+            .env("AWS_LOGIN_CACHE_DIRECTORY", project.path("login"));
+        assert_eq!(project.finish(&mut command).code, 0);
+        assert_eq!(aws.calls().last().unwrap()["key"], expected_key);
+    }
+}
+
+#[test]
+fn a_user_who_may_not_read_the_alias_is_told_what_to_allow_and_gets_no_write() {
+    let aws = StandIn::start();
+    aws.behave(&json!({ "refuse": { "ListAccountAliases": ["AccessDenied", 3600] } }));
+    let ran = aws.run(&Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")), &[]);
+    assert_eq!((ran.code, aws.writes()), (2, 0));
+    assert!(ran.text.contains(r#"{"Effect":"Allow","Action":"iam:ListAccountAliases","Resource":"*"}"#));
 }
 
 #[test]

@@ -117,3 +117,107 @@ cases:
         );
     }
 }
+
+#[test]
+fn a_secure_parameter_of_another_is_withheld_however_it_is_read() {
+    let aws = StandIn::start();
+    for (name, kind, value) in
+        [("/team/db", "SecureString", "planted-theirs"), ("/open/size", "String", "small")]
+    {
+        aws.behind_in_ssm("PutParameter", &json!({ "Name": name, "Type": kind, "Value": value }));
+    }
+    let project = Project::with(
+        r#"
+x-empty: &empty 'resource "terraform_data" "d" {}'
+cases:
+  - { name: by-name, terraform: 'data "aws_ssm_parameter" "p" { name = "/team/db" }' }
+  - { name: by-path, terraform: 'data "aws_ssm_parameters_by_path" "p" { path = "/team" }' }
+  - name: several
+    terraform: *empty
+    steps: [apply, cloud: { call: "ssm:GetParameters", params: { Names: [/open/size, /team/db], WithDecryption: true } }]
+  - name: history
+    terraform: *empty
+    steps: [apply, cloud: { call: "ssm:GetParameterHistory", params: { Name: /team/db, WithDecryption: true } }]
+  - name: own-and-plain
+    terraform: |
+      resource "aws_ssm_parameter" "own" {
+        name  = "/team/fixed"
+        type  = "SecureString"
+        value = "planted-own"
+      }
+      data "aws_ssm_parameter" "own" { name = aws_ssm_parameter.own.id }
+      data "aws_ssm_parameter" "plain" { name = "/open/size" }
+"#,
+    );
+    let ran = aws.run(&project, &["--jobs", "1"]);
+    assert_eq!(ran.verdicts(), ["inconclusive", "inconclusive", "inconclusive", "inconclusive", "pass"]);
+    for case in &ran.results["cases"].as_array().unwrap()[..4] {
+        assert!(case["reasons"].to_string().contains("a secret of `/team/db`"), "{}", case["reasons"]);
+    }
+    assert!(!project.stored().contains("planted-theirs"));
+    assert_eq!(aws.run(&project, &["--filter", "by-name", "--allow-object", "/team/db"]).code, 0);
+}
+
+#[test]
+fn a_resource_that_takes_over_the_attachments_of_others_is_no_finding_against_the_provider() {
+    let aws = StandIn::start();
+    let project = Project::with(
+        r#"
+cases:
+  - name: a
+    terraform: |
+      resource "aws_iam_user" "u" { name = var.prefix }
+      resource "aws_iam_policy_attachment" "a" {
+        name       = var.prefix
+        users      = [aws_iam_user.u.name]
+        policy_arn = "arn:aws:iam::aws:policy/ReadOnlyAccess"
+      }"#,
+    );
+    assert_eq!(aws.run(&project, &[]).verdicts(), ["pass"]);
+    let user = ("UserName", "theirs");
+    let policy = ("PolicyArn", "arn:aws:iam::aws:policy/ReadOnlyAccess");
+    aws.behind("iam", &[("Action", "CreateUser"), user]);
+    aws.behind("iam", &[("Action", "AttachUserPolicy"), user, policy]);
+    let ran = aws.run(&project, &[]);
+    assert_eq!((ran.code, ran.verdicts()), (3, vec!["inconclusive"]));
+    assert!(ran.text.contains("did not make `theirs`"));
+    for finding in ran.results["cases"][0]["findings"].as_array().unwrap() {
+        assert_eq!(finding["blame"], "sandbox");
+    }
+    assert!(aws.behind("iam", &[("Action", "ListAttachedUserPolicies"), user]).contains("ReadOnlyAccess"));
+}
+
+const VERSIONED_BUCKET: &str = r#"
+cases:
+  - name: a
+    terraform: |
+      resource "aws_s3_bucket" "b" { bucket = var.prefix }
+      resource "aws_s3_bucket_versioning" "v" {
+        bucket = aws_s3_bucket.b.id
+        versioning_configuration { status = "Enabled" }
+      }
+      resource "aws_s3_object" "o" {
+        bucket  = aws_s3_bucket_versioning.v.id
+        key     = "log-20260102"
+        content = "text"
+      }"#;
+
+#[test]
+fn the_versions_in_a_bucket_of_the_case_are_its_own() {
+    let aws = StandIn::start();
+    let ran = aws.run(&Project::with(VERSIONED_BUCKET), &[]);
+    assert_eq!(ran.verdicts(), ["pass"]);
+    assert_eq!(aws.holding("sq-"), [""; 0]);
+}
+
+#[test]
+fn the_policy_of_a_dry_run_allows_the_tag_that_the_guard_adds() {
+    let project = Project::with(VERSIONED_BUCKET);
+    let ran = project.run(&["--dry-run"]);
+    assert_eq!(ran.code, 0);
+    assert!(!ran.text.contains("no IAM action is known"));
+    let policy = std::fs::read_to_string(project.path("out/stackquake-policy.json")).unwrap();
+    for action in ["s3:CreateBucket", "s3:TagResource", "s3:ListBucket", "s3:DeleteObjectVersion"] {
+        assert!(policy.contains(&format!("\"{action}\"")), "{action}");
+    }
+}

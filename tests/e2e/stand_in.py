@@ -4,13 +4,17 @@ It ends TLS, checks each signature with botocore, is late with new IAM objects, 
 
     stand_in.py FOLDER SANDBOX_PORT
 
-In FOLDER it writes `ca.pem` and `calls.jsonl`, and reads `alias`. A file that is named after a key id holds
-"PID N MOMENT": that process is killed at the key's Nth write, `before` or `after` it, or at the `next` call.
+A bucket answers only in its own region, and the sign-in service renews the session of an `aws login`.
+
+In FOLDER it writes `ca.pem`, `calls.jsonl` and a session's key `login.pem`, and reads `alias`. A file that is named
+after a key id holds "PID N MOMENT": that process is killed at the key's Nth write, `before` or `after` it, or
+at the `next` call.
 
 `behaviours.json` turns on more of what AWS documents:
 
     slow    {ACTION: SECONDS}           a delete is accepted at once, and carried out that much later
     refuse  {ACTION: [CODE, SECONDS]}   an error, for that long from the first such call
+    errors  {ACTION: [CODE, MESSAGE]}   the error that takes the place of any that the sandbox gives
     vpcs    N                           the quota of VPCs
     failing true                        Cloud Control's creates fail after they have made their objects
 """
@@ -47,6 +51,7 @@ lock = threading.Lock()
 sessions, created, contexts = {}, {}, {}
 first_calls, deleting, vpcs = {}, set(), threading.Lock()
 counts = collections.Counter()
+bucket_regions: dict[str, str] = {}
 key = ec.generate_private_key(ec.SECP256R1())
 
 
@@ -138,6 +143,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         return key_id if auth.signature(text, request) == signature else None
 
     def answer(self, body):
+        if ".signin." in self.headers["Host"]:
+            return renew_login(json.loads(body), "DPoP" in self.headers)
         key_id = self.signer(body)
         if not key_id:
             return error(403, "InvalidClientTokenId")
@@ -200,6 +207,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         code, seconds = rules.get("refuse", {}).get(action, (None, 0))
         if code and time.monotonic() - first_calls.setdefault(action, time.monotonic()) < seconds:
             return error(409, code)
+        if self.is_in_wrong_region():
+            return error(301, "PermanentRedirect")
         if action in rules.get("slow", {}):
             return delete_later(action, rules["slow"][action], request)
         if action == "CreateQueue" and "DeleteQueue" in deleting:
@@ -209,6 +218,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if action in ("CreateVpc", "DeleteVpc") and "vpcs" in rules:
             return within_quota(action, rules["vpcs"], request)
         status, headers, answer = forward(*request)
+        if status >= 400 and action in rules.get("errors", {}):
+            code, message = rules["errors"][action]
+            return 400, [], json.dumps({"__type": code, "message": message}).encode()
         changed = answer
         if action == "DescribeTable" and "DeleteTable" in deleting:
             changed = answer.replace(b'"ACTIVE"', b'"DELETING"')
@@ -216,6 +228,26 @@ class Handler(http.server.BaseHTTPRequestHandler):
             changed = answer.replace(b'"SUCCESS"', b'"FAILED", "ErrorCode": "GeneralServiceException"')
         stale = ("content-length", "x-amz-crc32") if changed != answer else ()
         return status, [it for it in headers if it[0].lower() not in stale], changed
+
+    def is_in_wrong_region(self) -> bool:
+        """Notes a new bucket's region. As on AWS, only its location can be asked for in another."""
+        host = re.fullmatch(r"(?:(.+)\.)?s3(?:\.([\w-]+))?\.amazonaws\.com", self.headers["Host"])
+        if not host:
+            return False
+        path, _, query = self.path.partition("?")
+        bucket = host[1] or path.split("/")[1]
+        region = host[2] or "us-east-1"
+        if self.command == "PUT":
+            bucket_regions.setdefault(bucket, region)
+        return bucket_regions.get(bucket, region) != region and not query.startswith("location")
+
+
+def renew_login(request: dict[str, str], has_proof: bool) -> tuple[int, list[tuple[str, str]], bytes]:
+    if request["refreshToken"] != "planted-refresh" or not has_proof:
+        return error(401, "AccessDeniedException")
+    keys = {"accessKeyId": "AKIAREALRENEWED", "secretAccessKey": SECRET, "sessionToken": "planted-token"}
+    token = {"accessToken": keys, "tokenType": "aws_sigv4", "expiresIn": 900, "refreshToken": "planted-next"}
+    return 200, [("Content-Type", "application/json")], json.dumps(token).encode()
 
 
 def forward(method, path, body, headers):
@@ -259,6 +291,13 @@ class Server(http.server.ThreadingHTTPServer):
 
 
 (FOLDER / "ca.pem").write_bytes(certificate("stand-in", x509.BasicConstraints(True, None)))
+(FOLDER / "login.pem").write_bytes(
+    key.private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.TraditionalOpenSSL,
+        serialization.NoEncryption(),
+    )
+)
 server = Server(("127.0.0.1", 0), Handler)
 print(server.server_port, flush=True)
 threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -92,6 +92,14 @@ impl StandIn {
         regex::Regex::new("(?i)<requestid>[^<]*").unwrap().replace_all(&answer, "").into_owned()
     }
 
+    /// Somebody else's call to SSM.
+    pub fn behind_in_ssm(&self, operation: &str, params: &Value) {
+        let head = format!(
+            "POST / HTTP/1.1\r\nHost: ssm.us-east-1.amazonaws.com\r\nX-Amz-Target: AmazonSSM.{operation}\r\nContent-Type: application/x-amz-json-1.1"
+        );
+        self.ask(&head, &params.to_string());
+    }
+
     fn ask(&self, head: &str, body: &str) -> String {
         let mut stream = TcpStream::connect(format!("127.0.0.1:{}", self.sandbox_port)).unwrap();
         write!(stream, "{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())

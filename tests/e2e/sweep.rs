@@ -6,6 +6,7 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rand::{RngExt, SeedableRng};
+use serde_json::json;
 
 use crate::stand_in::{StandIn, TRUST};
 use crate::support::Project;
@@ -187,5 +188,59 @@ fn the_first_interrupt_cleans_up_and_the_second_says_what_is_left() {
             assert_eq!(aws.sweep(&project, &["--yes"]).code, 0);
         }
         assert_eq!(aws.contents(), before);
+    }
+}
+
+#[test]
+fn a_sweep_by_tag_finds_the_buckets_of_each_region() {
+    let aws = StandIn::start();
+    for (index, region) in ["us-east-1", "eu-west-1", "eu-central-1"].iter().enumerate() {
+        let program = r#"resource "aws_s3_bucket" "b" { bucket = var.prefix }"#;
+        let project =
+            Project::with(&format!("cases: [{{ name: a, region: {region}, terraform: '{program}' }}]"));
+        aws.kill(&project, &format!("AKIAREAL{index}"), 1, "after", &["--run-tag", "lost"]);
+    }
+    let swept = aws.sweep(&Project::new(), &["--tag", "lost", "--region", "us-east-1,eu-west-1", "--yes"]);
+    assert!(swept.text.contains("2 objects deleted, 0 left"));
+    assert!(swept.text.contains("looked only in us-east-1, eu-west-1"));
+    assert_eq!(aws.holding("Bucket sq-").len(), 1);
+}
+
+#[test]
+fn a_sweep_knows_the_words_of_aws_for_gone_and_takes_no_other_error_for_them() {
+    let aws = StandIn::start();
+    let project = Project::with(
+        r#"cases: [{ name: a, terraform: 'resource "aws_waf_ipset" "s" { name = var.prefix }' }]"#,
+    );
+    aws.kill(&project, "AKIAREAL1", 1, "next", &[]);
+    let sweep = |code: &str| {
+        aws.behave(&json!({ "errors": { "GetIPSet": [code, "Try again."] } }));
+        aws.sweep(&project, &["--yes", "--patience", "1s"]).code
+    };
+    assert_eq!(sweep("WAFInvalidAccountException"), 4);
+    assert_eq!(sweep("ServiceLinkedRoleNotFoundFault"), 4);
+    assert_eq!(sweep("WAFNonexistentItemException"), 0);
+}
+
+#[test]
+fn a_sweep_removes_no_file_but_a_journal() {
+    let (aws, project) = (StandIn::start(), Project::new());
+    let header = json!({ "format": 2, "account": aws.account, "tag": "t" });
+    let mine = [
+        ("notes.jsonl", "{\"note\":1}\n".to_owned()),
+        (
+            "settings.jsonl",
+            format!("{}\n", json!({ "format": 2, "account": aws.account, "tag": "t", "size": 1 })),
+        ),
+        ("appended.jsonl", format!("{header}\nmy notes")),
+    ];
+    for (name, text) in &mine {
+        project.write(&format!("state/journals/{name}"), text);
+    }
+    let journal = project.write("state/journals/run.jsonl", &format!("{header}\n"));
+    assert_eq!(aws.sweep(&project, &["--yes"]).code, 4);
+    assert!(!journal.exists());
+    for (name, text) in &mine {
+        assert_eq!(&std::fs::read_to_string(project.path("state/journals").join(name)).unwrap(), text);
     }
 }
