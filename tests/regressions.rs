@@ -94,11 +94,11 @@ tests! {
     explore_39427: explored_for("dhcp-options", "5.68.0", "5.69.0", &["--trials=value"],
         "aws_vpc_dhcp_options/crash/create/-/- ec2.(*dhcpOptionsMap).resourceDataToDHCPConfigurations");
     explore_44330: explored_for("policy", "6.13.0", "6.14.1", &["--trials=upgrade", "--from=aws=5.100.0"],
-        "aws_iam_policy/expectation/refresh/-/- (fails)");
+        "aws_iam_policy/expectation/refresh/-/- (fails) error=identity");
     explore_45608: explored_for("tagged-user", "6.26.0", "6.27.0", &["--trials=change"],
         "aws_iam_user/residue/update/-/- (fails) TagUser");
     explore_45985: explored_for("zone", "6.26.0", "6.30.0", &["--trials=drift"],
-        "aws_route53_zone/expectation/drift/out-of-band/route53:DeleteHostedZone (fails)");
+        "aws_route53_zone/expectation/drift/out-of-band/route53:DeleteHostedZone (fails) error=route53:GetHostedZone:NoSuchHostedZone");
 }
 
 #[test]

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use super::finding::Violation;
 use super::naming::names_entry;
+use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::{Step, Timeline};
+use super::{crash, failure};
 use crate::history::{CallRecord, ChangeKind, Diagnostic, Event, Exit, FindingKind, Phase, Work};
 use crate::model::Action;
 use crate::support::spoken;
@@ -12,7 +14,7 @@ use crate::support::spoken;
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for step in timeline.judged().filter(|step| step.runs_engine()) {
-        found.extend(crash(step));
+        found.extend(crash::check(timeline, step));
         found.extend(hang(step));
         found.extend(corrupt_state(step));
         found.extend(writes_on_read(step));
@@ -22,17 +24,9 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
 }
 
 /// The one resource that the step did not finish, if there is just one.
-fn unfinished<'a>(step: &Step<'a>) -> Option<&'a str> {
+pub(super) fn unfinished<'a>(step: &Step<'a>) -> Option<&'a str> {
     let open = step.work().iter().filter(|work| !work.completed);
     open.exactly_one().ok().map(|work| work.address.as_str())
-}
-
-fn crash(step: &Step<'_>) -> Option<Violation> {
-    let stack = step.outcome?.panic.as_ref()?;
-    let message = format!("{} crashed: {}", step.name(), stack.lines().next().unwrap_or_default());
-    let crash = Violation::new(FindingKind::Crash, step, message).on(unfinished(step));
-    let particulars = step.outcome?.panic_site.iter().filter_map(|site| site.function.clone()).collect();
-    Some(Violation { detail: Some(stack.clone()), particulars, ..crash })
 }
 
 /// A step that the harness itself was holding up has not hung.
@@ -90,14 +84,15 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
     let violation = |call: &&CallRecord| {
         let message = format!("{} changes the cloud, and was called by a command that only reads", call.call);
         let named = step.after.entries().find(|held| names_entry(call, held.entry));
-        Violation::new(FindingKind::WriteOnRead, step, message).of_entry(named).caused_by(Some(call))
+        let violation = Violation::new(FindingKind::WriteOnRead, step, message).of_entry(named);
+        violation.caused_by(Some(call)).with(Detail::Call, &call.call)
     };
     writes.map(violation).collect()
 }
 
 fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
     let fails_to_settle = step.info.phase == Phase::Settle && step.exited(Exit::Failed);
-    if !fails_to_settle || step.panicked() || step.is_failed_first_run() {
+    if !fails_to_settle || step.crashed() || step.is_failed_first_run() {
         return Vec::new();
     }
     let is_same_stack = |other: &&Step<'_>| other.runs_engine() && other.info.stack == step.info.stack;
@@ -137,13 +132,13 @@ fn has_worked(earlier: &[&Step<'_>], step: &Step<'_>, address: Option<&str>) -> 
 /// One suspect for each resource that a failed command names.
 pub(super) fn failures(kind: FindingKind, step: &Step<'_>, lead: &str) -> Vec<Violation> {
     if step.errors().is_empty() {
-        return vec![Violation::new(kind, step, lead.to_owned())];
+        return vec![Violation::new(kind, step, lead.to_owned()).with(Detail::Error, UNCLASSIFIED)];
     }
     let any_named = step.errors().iter().any(|error| error.address.is_some());
     let errors = step.errors().iter().filter(|error| error.address.is_some() == any_named);
-    let failure = |error: &Diagnostic| Violation {
-        error: error.facts.clone(),
-        ..Violation::new(kind, step, format!("{lead}: {}", error.message)).on(error.address.as_deref())
+    let failure = |error: &Diagnostic| {
+        let violation = Violation::new(kind, step, format!("{lead}: {}", error.message));
+        failure::explained(violation.on(error.address.as_deref()), step, error)
     };
     errors.unique_by(|error| &error.address).map(failure).collect()
 }

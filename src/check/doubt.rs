@@ -56,7 +56,7 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
 
 /// Whether a fault, an out-of-band call or a first apply did not happen as the suite has it.
 pub(super) fn did_not_run_as_written(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
-    step.is_failed_first_run() || is_failed_call(step) || !idle_faults(timeline, step).is_empty()
+    step.is_false_start() || is_failed_call(step) || !idle_faults(timeline, step).is_empty()
 }
 
 /// The first step after which state and cloud may disagree for a reason other than the provider.
@@ -66,7 +66,7 @@ pub(super) fn untrusted_from(timeline: &Timeline<'_>) -> Option<StepId> {
     let was_refused =
         |step: &Step<'_>| step.calls.iter().any(|call| matches!(call.cloud, CloudResponse::Forbidden { .. }));
     let breaks_trust = |step: &&Step<'_>| {
-        step.is_failed_first_run()
+        step.is_false_start()
             || died_without_fault(step)
             || was_held_up(step)
             || was_confined(step)
@@ -93,7 +93,7 @@ fn failure(step: &Step<'_>) -> Option<Reason> {
         (action == Action::Apply).then_some(Reason::SetupFailed(error))
     } else if let Some(gap) = step.sandbox_gap() {
         Some(Reason::FailedInSandbox { action, gap })
-    } else if step.is_failed_first_run() {
+    } else if step.is_false_start() {
         Some(Reason::FirstCommandFailed { action, error })
     } else if is_failed_call(step) {
         Some(Reason::OutOfBandFailed(error))
@@ -104,7 +104,7 @@ fn failure(step: &Step<'_>) -> Option<Reason> {
 
 fn died_without_fault(step: &Step<'_>) -> bool {
     let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && step.provider_died();
-    died && !step.is(Action::Parallel) && step.signalled_calls().next().is_none() && !step.panicked()
+    died && !step.is(Action::Parallel) && step.signalled_calls().next().is_none() && !step.crashed()
 }
 
 /// The step's faults that did not do what the suite meant them to.

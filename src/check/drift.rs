@@ -1,16 +1,19 @@
 //! `missed-drift`: an out-of-band change is noticed and undone.
 
-use serde_json::Value;
+use std::collections::HashSet;
 
+use super::circumstances::role;
 use super::finding::Violation;
 use super::naming::names_entry;
 use super::reason::Reason;
-use super::timeline::{Observed, StackEntry, Step, Timeline};
-use super::update::sighting;
-use super::wire::{self, Sighting};
-
-use crate::history::{CallRecord, FindingKind, Presence, WHOLE_OBJECT};
+use super::signature::Detail;
+use super::timeline::{Observed, StackEntry, Step, Timeline, Trigger};
+use super::unmapped_drift::{Fate, UnmappedDrift};
+use super::wire;
+use crate::api::Role;
+use crate::history::{CallRecord, FindingKind, Presence, Secrets, WHOLE_OBJECT};
 use crate::model::{Action, ObjectId};
+use crate::support::plain_text;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     drifts(timeline).filter_map(Result::ok).collect()
@@ -22,10 +25,15 @@ pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<Reason> {
 }
 
 fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Violation, Reason>> + 'a {
+    all(timeline).filter_map(|(step, call)| judge(timeline, step, call))
+}
+
+/// Each out-of-band change that a plan is to undo, with its step.
+pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> impl Iterator<Item = Trigger<'t, 'a>> {
     // With nothing in state yet, a call is a prerequisite: there is nothing to drift from.
     let changes = timeline.judged().filter(|it| it.is(Action::Cloud) && !it.info.keep && !it.is_concurrent());
     let drifts = changes.filter(|step| step.before.entries().next().is_some());
-    drifts.filter_map(|step| judge(timeline, step, step.calls.iter().find(|call| call.changed_cloud())?))
+    drifts.filter_map(|step| Some((step, *step.calls.iter().find(|call| call.changed_cloud())?)))
 }
 
 fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option<Result<Violation, Reason>> {
@@ -35,59 +43,54 @@ fn judge(timeline: &Timeline<'_>, drift: &Step<'_>, call: &CallRecord) -> Option
     let judged_at = deadline(timeline, drift, held.map(|held| held.stack))?;
     let unnoticed = judged_at.plain_plan().is_some_and(<[_]>::is_empty);
     let lead = if unnoticed { "the plan is empty" } else { "apply succeeds" };
-    let violation =
-        |message| Violation::new(FindingKind::MissedDrift, judged_at, message).caused_by(Some(call));
+    let lead = format!("{lead} after {}", call.call);
+    let violation = |message, held| {
+        let mut violation = Violation::new(FindingKind::MissedDrift, judged_at, message);
+        for name in changed_parameters(timeline, call) {
+            violation = violation.with(Detail::Changed, name);
+        }
+        violation.caused_by(Some(call)).of_entry(Some(held))
+    };
     if !effects.is_empty() {
         let (effect, what) =
             effects.iter().find_map(|effect| Some((effect, effect.remains(drift, &judged_at.after)?)))?;
-        let message = format!("{lead} after {}, though {what}", call.call);
-        return Some(Ok(violation(message).of_entry(Some(effect.held)).about(effect.object)));
+        return Some(Ok(violation(format!("{lead}, though {what}"), effect.held).about(effect.object)));
     }
-    // No attribute that the catalog maps has changed, so the plan is the only evidence.
-    if !unnoticed || timeline.steps[drift.id + 1..judged_at.id].iter().any(Step::changed_cloud) {
-        return None;
+    match (UnmappedDrift { timeline, step: drift, call, judged_at }).fate() {
+        Fate::Undone => None,
+        Fate::Missed(held) => Some(Ok(violation(lead, held))),
+        Fate::Unconfirmed => Some(Err(Reason::UnconfirmedDrift(lead))),
+        Fate::Entangled => Some(Err(Reason::EntangledDrift(call.call.clone()))),
     }
-    let is_real = |held: &StackEntry<'_>| {
-        let differs = |object: &ObjectId| drift.before.presence(object) != drift.after.presence(object);
-        let is_seen =
-            held.entry.claims.is_empty() || held.entry.claims.iter().any(|claim| differs(&claim.object));
-        // A trial makes its own change up, and the emulator may have ignored it.
-        let is_made_up = timeline.history.case.trial.as_ref().is_some_and(|trial| trial.is_made_up);
-        is_read_back(timeline, call, judged_at) || is_seen && !is_made_up
-    };
-    Some(match named.filter(is_real) {
-        Some(held) => Ok(violation(format!("{lead} after {}", call.call)).of_entry(Some(held))),
-        None => Err(Reason::UnconfirmedDrift(format!("{lead} after {}", call.call))),
-    })
 }
 
-/// Whether a read of the provider's gave it a value that only the out-of-band call had set, or lacked one that it cleared.
-fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -> bool {
+/// The parameters to which an out-of-band call gave a value that no earlier call had sent or been given.
+fn changed_parameters<'a>(timeline: &Timeline<'_>, change: &'a CallRecord) -> Vec<&'a str> {
+    // A delete only says which object it is about.
+    if role(change) == Role::Delete {
+        return Vec::new();
+    }
     let earlier = timeline.steps.iter().flat_map(|step| &step.calls).filter(|call| call.id < change.id);
-    let is_in = |call: &CallRecord, path: &[String], value: &Value| {
-        call.answer().into_iter().chain([&call.params]).any(|it| sighting(path, value, it) == Sighting::Named)
-    };
-    wire::scalars(&change.params).iter().any(|(path, value)| {
-        let has_any = |call: &CallRecord| {
-            call.answer().is_some_and(|it| wire::scalars(it).iter().any(|(own, it)| own == path && it != ""))
-        };
-        match value == "" {
-            true => {
-                earlier.clone().copied().any(has_any)
-                    && !plan.calls.is_empty()
-                    && !plan.calls.iter().copied().any(has_any)
-            }
-            false => {
-                !earlier.clone().any(|call| is_in(call, path, value))
-                    && plan.calls.iter().any(|call| is_in(call, path, value))
-            }
+    let messages = earlier.flat_map(|call| call.answer().into_iter().chain([&call.params]));
+    let old: HashSet<String> =
+        messages.flat_map(wire::scalars).map(|(_, value)| plain_text(&value)).collect();
+    let mut changed = Vec::new();
+    for (name, value) in change.params.as_object().into_iter().flatten() {
+        let is_new = wire::scalars(value).iter().any(|(_, value)| !old.contains(&plain_text(value)));
+        if is_new && change.token.as_ref() != Some(name) && !Secrets::is_stand_in(name) {
+            changed.push(name.as_str());
         }
-    })
+    }
+    changed
 }
 
 /// The first step by which the change must be gone: a plain apply, or a plain plan with nothing to do.
 /// There is none if the program changes first, since it may then ask for what the call did.
-fn deadline<'t>(timeline: &'t Timeline<'_>, drift: &Step<'_>, stack: Option<&str>) -> Option<&'t Step<'t>> {
+pub(super) fn deadline<'t>(
+    timeline: &'t Timeline<'_>,
+    drift: &Step<'_>,
+    stack: Option<&str>,
+) -> Option<&'t Step<'t>> {
     let later = timeline.steps[drift.id..].iter().filter(|step| step.runs_engine());
     later
         .filter(|step| stack.is_none_or(|stack| step.info.stack == stack))

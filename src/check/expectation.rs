@@ -4,9 +4,10 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::commands::failures;
-use super::doubt;
 use super::finding::Violation;
+use super::signature::Detail;
 use super::timeline::{Step, Timeline};
+use super::{doubt, failure};
 use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase, Secrets};
 use crate::model::Action;
 use crate::support::Place;
@@ -28,7 +29,11 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
             // What is asked of every provider is a finding like any other, and no part of the suite.
             let place = step.info.expect_place.clone().filter(|_| !step.is_held_to_protocol());
             let placed = |violation| Violation { place: place.clone(), ..violation };
-            found.extend(unmet(step, outcome).into_iter().map(placed));
+            for violation in unmet(step, outcome) {
+                let violation =
+                    if outcome.succeeded() { violation.with(Detail::Error, "none") } else { violation };
+                found.push(placed(violation));
+            }
         }
     }
     // The case and the line's own text tell one expectation from another, wherever it moves in its file.
@@ -59,23 +64,19 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
                 return Vec::new();
             }
             let message = format!("{name} failed with another error than the one expected: {}", step.error());
-            let error = outcome.errors.first().map(|error| error.facts.clone()).unwrap_or_default();
-            vec![Violation { error, ..Violation::new(FindingKind::Expectation, step, message) }]
+            let violation = Violation::new(FindingKind::Expectation, step, message);
+            vec![failure::explained(violation, step, &outcome.errors.first().cloned().unwrap_or_default())]
         }
-        (Expect::Clean, false) => outcome
-            .errors
-            .iter()
-            .find_map(|error| {
-                let violation =
-                    one(format!("{name} fails: {}", error.message)).remove(0).on(error.address.as_deref());
-                Some(Violation {
-                    particulars: vec![error.facts.breach?.to_string()],
-                    error: error.facts.clone(),
-                    ..violation
-                })
-            })
-            .into_iter()
-            .collect(),
+        (Expect::Clean, false) => {
+            let mut errors = outcome.errors.iter();
+            let Some((error, breach)) = errors.find_map(|error| Some((error, error.facts.breach?))) else {
+                return Vec::new();
+            };
+            let mut violation =
+                one(format!("{name} fails: {}", error.message)).remove(0).on(error.address.as_deref());
+            violation.particulars.push(breach.to_string());
+            vec![failure::explained(violation, step, error)]
+        }
         (_, false) => {
             let mut found = failures(FindingKind::Expectation, step, &format!("{name} fails"));
             // An `expect` that the suite wrote is one finding, however many resources break it.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::signature::{Setting, Signature};
+use super::signature::{Detail, Setting, Signature};
 use super::timeline::{StackEntry, Step};
 use crate::history::FindingKind::*;
 use crate::history::{CallRecord, Change, ErrorFacts, FindingKind, Seconds, StepId};
@@ -62,6 +62,12 @@ impl Violation {
         Self { object: Some(object.clone()), ..self }
     }
 
+    /// Adds a word to its signature.
+    pub fn with(mut self, detail: Detail, value: &str) -> Self {
+        self.particulars.push(detail.word(value));
+        self
+    }
+
     pub fn shares_resource(&self, other: &Self) -> bool {
         self.resource.is_some() && self.resource == other.resource && self.stack == other.stack
     }
@@ -106,6 +112,9 @@ pub struct Finding {
     /// There is a baseline, and it says nothing about this finding.
     #[serde(default)]
     pub not_compared: bool,
+    /// The build that an `upgrade` trial starts from did this, so it says nothing about the build under test.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub of_old_build: bool,
     #[serde(skip)]
     pub weight: Weight,
 }
@@ -123,7 +132,7 @@ pub enum Weight {
 impl Finding {
     /// Whether it did harm, and a provider could have prevented it.
     pub fn is_providers_bug(&self) -> bool {
-        self.blame == Blame::Provider && self.kind != FindingKind::GaveUp
+        self.blame == Blame::Provider && self.kind != FindingKind::GaveUp && !self.of_old_build
     }
 
     /// Whether a reproduction that gives this finding has shown the one that it was written for.
@@ -148,6 +157,7 @@ impl Finding {
     /// Sorts findings by how much they need a maintainer, the most first.
     pub fn urgency(&self) -> (Standing, usize) {
         let standing = match self.blame {
+            _ if self.of_old_build => Standing::OldBuild,
             Blame::Provider if self.is_providers_bug() => Standing::Bug,
             Blame::Provider => Standing::GaveUp,
             Blame::Unknown => Standing::Unproven,
@@ -186,6 +196,8 @@ pub enum Standing {
     Unproven,
     #[strum(to_string = "Gave up on a passing fault, with state still true")]
     GaveUp,
+    #[strum(to_string = "Crashes of the old build, which an upgrade starts from")]
+    OldBuild,
     #[strum(to_string = "What no provider could prevent")]
     Unpreventable,
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::attribution::{at_work, attribute_call};
 use super::finding::Violation;
 use super::naming::names_entry;
+use super::signature::Detail;
 use super::timeline::{Step, Timeline};
 use crate::history::ChangeKind::{Create, Update};
 use crate::history::{CallRecord, CloudResponse, FindingKind, Work};
@@ -19,8 +20,12 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
             let (call, address) = (&refused.call, &work.address);
             let message =
                 format!("the cloud never took {call} for {address}, yet the next plan has no change for it");
-            let violation =
+            let mut violation =
                 Violation::new(FindingKind::LostUpdate, omitting, message).on(Some(&work.address));
+            // A signature already names a call that a fault hit.
+            if refused.fault.is_none() {
+                violation = violation.with(Detail::Call, call);
+            }
             found.push(violation.caused_by(Some(refused)));
         }
     }

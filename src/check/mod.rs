@@ -5,10 +5,12 @@ mod blame;
 mod circumstances;
 mod commands;
 mod consequence;
+mod crash;
 mod doubt;
 mod drift;
 mod evidence;
 mod expectation;
+mod failure;
 mod finding;
 mod key_events;
 mod lag;
@@ -26,6 +28,8 @@ mod signature;
 mod stability;
 mod timeline;
 mod trial;
+mod unmapped_drift;
+mod unseen;
 mod update;
 mod verdict;
 mod wire;
@@ -71,7 +75,12 @@ pub fn judge(history: &History) -> Judgement {
 
 /// Whether the case has shown that it cannot test anything, or has been refused, so that further steps are pointless.
 pub fn is_abandoned(history: &History) -> bool {
-    Timeline::new(history).steps.iter().any(|step| step.is_failed_first_run() || step.was_refused())
+    let timeline = Timeline::new(history);
+    timeline.steps.iter().any(|step| {
+        step.is_failed_first_run()
+            || step.failed_where_refusal_is_allowed()
+            || step.crashed() && crash::is_of_old_build(&timeline, step)
+    })
 }
 
 /// Whether the update that a step has just made needs a fresh apply to be held against.

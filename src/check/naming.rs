@@ -28,3 +28,9 @@ pub(super) fn names_entry(call: &CallRecord, entry: &StateEntry) -> bool {
 pub(super) fn is_named_in(message: &str, object: &ObjectId) -> bool {
     object.key.last().and_then(|part| part.rsplit('/').next()).is_some_and(|name| has_word(message, name))
 }
+
+/// Whether two calls can be about one object: they go to one service, or one goes through Cloud Control.
+pub(super) fn may_share_objects(one: &CallRecord, other: &CallRecord) -> bool {
+    let [one, other] = [one, other].map(|call| call.call.split_once(':').map(|(service, _)| service));
+    one == other || [one, other].contains(&Some("cloudcontrol"))
+}

@@ -56,6 +56,10 @@ pub enum Reason {
         to_string = "{0}, and the checks saw it change nothing that is in state; if it is no drift, say `keep: true`"
     )]
     UnconfirmedDrift(String),
+    #[strum(
+        to_string = "nothing shows whether {0} was undone, since another change accounts for the apply; put an `apply` between them"
+    )]
+    EntangledDrift(String),
     #[strum(to_string = "the update could not be compared, since the fresh apply did not get through: {0}")]
     NotCompared(String),
     #[strum(to_string = "the provider was still waiting when {0} was cut short")]

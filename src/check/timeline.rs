@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use crate::history::{
     CallRecord, Change, ChangeKind, Claim, CloudResponse, Diagnostic, Event, Exit, Expect, FaultInfo,
-    History, ObjectReading, Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, Work,
-    is_name_in_use,
+    History, ObjectReading, Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo,
+    TrialKind, Work, is_name_in_use,
 };
 use crate::model::{Action, ObjectId};
 use crate::support::spoken;
@@ -33,6 +33,8 @@ pub(super) struct Step<'a> {
     pub is_local: bool,
     /// An earlier step changed the cloud out of band.
     follows_drift: bool,
+    /// A provider that dies has crashed, even if it printed no panic.
+    pub death_is_crash: bool,
     pub started: Seconds,
     pub ended: Seconds,
     pub events: Vec<&'a Event>,
@@ -68,6 +70,7 @@ impl<'a> Timeline<'a> {
     pub fn new(history: &'a History) -> Self {
         let mut steps: Vec<Step<'a>> = Vec::new();
         let mut broken_at = None;
+        let death_is_crash = tests_conduct(history);
         for entry in &history.entries {
             if matches!(entry.event, Event::HarnessFailed { .. }) {
                 let open = steps.last().filter(|step| step.outcome.is_none());
@@ -85,6 +88,7 @@ impl<'a> Timeline<'a> {
                     is_emulated: history.case.is_emulated(),
                     is_local: history.case.is_local(),
                     follows_drift: steps.iter().any(|step| step.is(Action::Cloud) && step.changed_cloud()),
+                    death_is_crash,
                     started: entry.at,
                     ended: entry.at,
                     events: Vec::new(),
@@ -135,6 +139,18 @@ impl<'a> Timeline<'a> {
     pub fn events(&self) -> impl Iterator<Item = &'a Event> {
         self.history.entries.iter().map(|entry| &entry.event)
     }
+}
+
+/// Whether a case asks how a provider copes with an upgrade, or with what it may refuse. Dying is then a way to fail.
+fn tests_conduct(history: &History) -> bool {
+    let is_upgrade = history.case.trial.as_ref().is_some_and(|trial| trial.kind() == TrialKind::Upgrade);
+    is_upgrade
+        || history.entries.iter().any(|entry| match &entry.event {
+            Event::StepStarted(info) => {
+                info.upgraded || matches!(info.expect, Expect::Clean | Expect::Stable)
+            }
+            _ => false,
+        })
 }
 
 /// State and cloud are read only at the join, the last of `steps`, so every branch gets that reading.
@@ -210,8 +226,12 @@ impl<'a> Step<'a> {
         self.outcome?.plan.as_deref()
     }
 
-    pub fn panicked(&self) -> bool {
-        self.outcome.is_some_and(|outcome| outcome.panic.is_some())
+    /// Whether a process panicked, or a provider died in a case where that is a finding.
+    pub fn crashed(&self) -> bool {
+        let panicked = self.outcome.is_some_and(|outcome| outcome.panic.is_some());
+        let died =
+            self.exited(Exit::Failed) && self.provider_died() && self.signalled_calls().next().is_none();
+        panicked || died && self.death_is_crash
     }
 
     pub fn faulted_calls(&self) -> impl DoubleEndedIterator<Item = &'a CallRecord> {
@@ -320,12 +340,22 @@ impl<'a> Step<'a> {
         (self.is(Action::Apply) || self.is(Action::Plan))
             && self.is_first
             && self.exited(Exit::Failed)
-            && !(allowed || self.was_faulted() || self.panicked())
+            && !(allowed || self.was_faulted() || self.crashed())
     }
 
-    /// Whether a step that may be refused has failed with no fault.
-    pub fn was_refused(&self) -> bool {
+    /// Whether that failure only puts the program in doubt, because the suite wrote no `expect` for it to break.
+    pub fn is_false_start(&self) -> bool {
+        self.is_failed_first_run() && self.info.expect_place.is_none()
+    }
+
+    /// Whether a step that may be refused has failed with no fault. The steps after it rest on its success.
+    pub fn failed_where_refusal_is_allowed(&self) -> bool {
         self.info.expect == Expect::Clean && self.exited(Exit::Failed) && !self.was_faulted()
+    }
+
+    /// Whether such a step failed with an error, and not by a crash.
+    pub fn was_refused(&self) -> bool {
+        self.failed_where_refusal_is_allowed() && !self.crashed()
     }
 
     /// Whether its `expect` is about the provider's conduct, and not about one particular outcome.

@@ -1,6 +1,7 @@
 //! The rules that apply to a trial of `explore`, and not to a case that somebody wrote.
 
 use super::consequence::Group;
+use super::crash;
 use super::finding::Violation;
 use super::misled::{MisledAbout, was_misled};
 use super::timeline::{Step, Timeline};
@@ -11,7 +12,7 @@ use crate::model::Action;
 /// Whether a violation is of a rule that the case's kind of trial tests.
 ///
 /// An edit may rename an object or ask that it outlive its resource, and a learnt type knows of neither. An old
-/// provider's conduct is not on trial.
+/// provider's conduct is not on trial, but its crash is reported, since the upgrade then goes untried.
 pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
     let Some(trial) = &timeline.history.case.trial else { return true };
     let (step, so_far) = (&timeline.steps[violation.step], &timeline.steps[..=violation.step]);
@@ -20,7 +21,7 @@ pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
     match (trial.kind(), violation.kind) {
         (TrialKind::Drift, kind) if trial.is_made_up => matches!(kind, Crash | MissedDrift | WriteOnRead),
         _ if !trial.is_variation() => true,
-        (TrialKind::Upgrade, _) if !so_far.iter().any(|step| step.info.upgraded) => false,
+        (_, kind) if crash::is_of_old_build(timeline, step) => kind == Crash,
         (_, Crash | CorruptState | Residue | Expectation | WriteOnRead) => true,
         (TrialKind::Upgrade, _) if !is_edited => true,
         (kind, UnstablePlan | LostUpdate) => kind != TrialKind::Upgrade && !step.info.fresh,

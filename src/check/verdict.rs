@@ -8,7 +8,7 @@ use super::finding::{Blame, Consequence, Finding, Weight};
 use super::reason::Reason;
 use super::signature::{Setting, Signature};
 use super::timeline::{Step, Timeline};
-use super::{blame, doubt, key_events, lag, ownership};
+use super::{blame, crash, doubt, key_events, lag, ownership, unseen};
 use crate::history::{Event, FindingKind, Known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, strum::Display)]
@@ -84,6 +84,7 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     }
     let of_sandbox = findings.iter().filter(|finding| finding.blame == Blame::Sandbox);
     doubts.extend(of_sandbox.map(|finding| Reason::SandboxGap(finding.reason.clone())));
+    doubts.extend(unseen::doubts(timeline, unchecked, findings));
     if case.strict && !unchecked.is_empty() {
         doubts.push(Reason::Unchecked(unchecked.join(", ")));
     }
@@ -137,6 +138,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         signature: Signature::of(&timeline.steps[cause.step], &cause, &setting, trigger),
         setting,
         not_compared: false,
+        of_old_build: crash::is_of_old_build(timeline, &timeline.steps[cause.step]),
         fault: trigger.map(blame::cause),
         reason,
         known: false,

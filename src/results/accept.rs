@@ -8,18 +8,36 @@ use super::baseline::{Accepted, Baseline};
 use super::run::{CaseResult, Results};
 use crate::check::{Signature, Verdict, Weight};
 
+impl Accepted {
+    /// A vague signature fits many failures, so its entry excuses only the cases that it lists, if it lists any.
+    fn excuses(&self, signature: &Signature, case: &String) -> bool {
+        self.signature.covers(signature)
+            && (!signature.is_vague() || self.cases.is_empty() || self.cases.contains(case))
+    }
+
+    /// Whether a finding is this entry's, in a milder or a worse form.
+    fn is_about(&self, signature: &Signature) -> bool {
+        self.signature.covers(signature) || signature.is_worse_form_of(&self.signature)
+    }
+
+    pub(super) fn add_case(&mut self, case: String) {
+        if let Err(at) = self.cases.binary_search(&case) {
+            self.cases.insert(at, case);
+        }
+    }
+}
+
 impl Baseline {
     /// Takes in the findings that fail the run, and drops those that it shows to be fixed.
     pub fn accept(&mut self, results: &Results) {
+        self.migrate(&results.cases);
         let fixed = self.fixed_in(&results.cases);
         self.findings.retain(|entry| !fixed.contains(&entry.signature));
         for case in &results.cases {
             for finding in case.judgement.findings.iter().filter(|it| it.weight == Weight::Fails) {
                 // A finding that got worse keeps its entry, and so its reason.
-                let is_its = |it: &Accepted| {
-                    it.signature.covers(&finding.signature) || finding.signature.covers(&it.signature)
-                };
-                let at = self.findings.iter().position(is_its).unwrap_or_else(|| {
+                let own = self.findings.iter().position(|entry| entry.is_about(&finding.signature));
+                let at = own.unwrap_or_else(|| {
                     self.findings.push(Accepted::default());
                     self.findings.len() - 1
                 });
@@ -27,9 +45,7 @@ impl Baseline {
                 if !entry.signature.covers(&finding.signature) {
                     entry.signature = finding.signature.clone();
                 }
-                if let Err(at) = entry.cases.binary_search(&case.id()) {
-                    entry.cases.insert(at, case.id());
-                }
+                entry.add_case(case.id());
             }
         }
         self.fixed = fixed;
@@ -39,14 +55,13 @@ impl Baseline {
         let seen: HashSet<_> =
             cases.iter().flat_map(|case| &case.judgement.findings).map(|it| &it.signature).collect();
         let by_id: HashMap<_, _> = cases.iter().map(|case| (case.id(), case)).collect();
-        let is_fixed = |Accepted { signature, cases, .. }: &&Accepted| {
+        let is_fixed = |entry: &&Accepted| {
+            let Accepted { signature, cases, .. } = entry;
             // Trials of different programs can have one name.
             let has_type =
                 |case: &CaseResult| signature.type_name().is_none_or(|name| case.types.contains(name));
             let has_run = |id| by_id.get(id).is_some_and(|case| case.is_conclusive() && has_type(case));
-            !cases.is_empty()
-                && cases.iter().all(has_run)
-                && !seen.iter().any(|it| signature.covers(it) || it.covers(signature))
+            !cases.is_empty() && cases.iter().all(has_run) && !seen.iter().any(|seen| entry.is_about(seen))
         };
         self.findings.iter().filter(is_fixed).map(|entry| entry.signature.clone()).collect()
     }
@@ -56,14 +71,15 @@ impl Results {
     /// Excuses the findings that the run's baseline file has, if it has one.
     pub fn apply_baseline(&mut self) {
         let Some(baseline) = &mut self.baseline else { return };
+        baseline.migrate(&self.cases);
         let fixed = baseline.fixed_in(&self.cases);
         baseline.fixed = baseline.fixed.drain(..).chain(fixed).unique().collect();
         let mut marks = HashMap::new();
         for case in self.cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
+            let id = case.id();
             for finding in case.judgement.findings.iter_mut().filter(|it| it.weight == Weight::Fails) {
-                let is_listed =
-                    || baseline.findings.iter().any(|entry| entry.signature.covers(&finding.signature));
-                let is_known = *marks.entry(finding.signature.clone()).or_insert_with(is_listed);
+                let is_known = baseline.findings.iter().any(|entry| entry.excuses(&finding.signature, &id));
+                *marks.entry(finding.signature.clone()).or_insert(true) &= is_known;
                 (finding.known, finding.new) = (is_known, Some(!is_known));
                 finding.weight = if is_known { Weight::Excused } else { Weight::Fails };
             }
@@ -78,36 +94,4 @@ impl Results {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::check::tests::{Case, applied, orphaned};
-
-    fn run(case: &Case) -> Results {
-        Results::new(vec![CaseResult::judge(&case.history(), None)])
-    }
-
-    #[test]
-    fn an_entry_is_fixed_only_once_its_own_case_has_run_conclusively_without_it() {
-        let mut baseline = Baseline::default();
-        baseline.accept(&run(&orphaned()));
-        let mut other = applied();
-        other.info.name = "other".into();
-        let fixed = |case: &Case| baseline.fixed_in(&run(case).cases).len();
-        assert_eq!(
-            [fixed(&applied()), fixed(&orphaned()), fixed(applied().rule("deny")), fixed(&other)],
-            [1, 0, 0, 0]
-        );
-    }
-
-    #[test]
-    fn a_bad_file_is_refused_with_its_line_and_a_newer_one_by_name() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let problem = |text: &str| {
-            std::fs::write(&file, text).unwrap();
-            Baseline::read(file.path()).err().unwrap().to_string()
-        };
-        let typo = problem("format: 1\nfindings:\n  - signature: a\n    reson: b\n");
-        assert!(typo.contains(":4:5") && typo.contains("did you mean `reason`?"), "{typo}");
-        assert!(problem("format: 2\nother: 1\n").contains("upgrade stackquake"));
-    }
-}
+mod tests;

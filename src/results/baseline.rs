@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,6 +12,8 @@ use crate::support::yaml::{self, Node};
 use crate::support::{Problem, write_whole};
 
 const FORMAT: u32 = 1;
+/// This is far more than any run gives. It only keeps a wrong path from filling the memory.
+const MAX_BYTES: usize = 256 << 20;
 const HEADING: &str = "\
 # The findings that are known. `--accept` writes this file again: it keeps `reason` and `link`, and no comment.
 ";
@@ -27,8 +29,8 @@ pub struct Baseline {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Accepted {
     pub(super) signature: Signature,
-    reason: Option<String>,
-    link: Option<String>,
+    pub(super) reason: Option<String>,
+    pub(super) link: Option<String>,
     /// The cases that showed it. It is fixed only once they have all run without it.
     pub(super) cases: Vec<String>,
 }
@@ -39,7 +41,12 @@ impl Baseline {
             return Err(Problem::new(format!("there is no baseline {}", path.display()))
                 .hint("add --accept, to write it from this run"));
         }
-        let root = yaml::read(path)?;
+        let text = yaml::read_text(path, MAX_BYTES, "give the file that `--accept` wrote")?;
+        Self::parse(&path.display().to_string(), &text)
+    }
+
+    fn parse(name: &str, text: &str) -> Result<Self, Problem> {
+        let root = yaml::parse_long(name, text)?;
         let format = root.entries()?.iter().find(|(key, _)| key.key() == "format").map(|(_, format)| format);
         if let Some(format) = format
             && format.whole(1)? > FORMAT
@@ -49,13 +56,34 @@ impl Baseline {
                 .hint("upgrade stackquake"));
         }
         let fields = root.fields("a baseline", &["format", "findings"])?;
+        // Comments alone, or keys that start with `x-`, would otherwise pass for a baseline with no findings.
+        if fields.get("findings").is_none() && !text.trim().is_empty() {
+            return Err(Problem::new(format!("{name} is not a baseline, since it has no `findings`"))
+                .hint("name another file, or add `findings: []` to this one"));
+        }
         let findings =
             fields.get("findings").into_iter().flat_map(Node::one_or_many).map(accepted).try_collect()?;
         Ok(Self { findings, fixed: Vec::new() })
     }
 
-    /// The file is sorted, with a line for each value, so that a change to it reads well in a review.
+    /// Replaces only a baseline, and only with one that can be read back.
     pub fn write(&self, path: &Path) -> Result<()> {
+        if path.exists() {
+            Self::read(path)?;
+        }
+        let name = path.display().to_string();
+        let text = self.text();
+        ensure!(
+            text.len() <= MAX_BYTES,
+            "{name} is left as it was, since it would pass {} MiB",
+            MAX_BYTES >> 20
+        );
+        Self::parse(&name, &text).with_context(|| format!("{name} is left as it was"))?;
+        write_whole(path, text.as_bytes())
+    }
+
+    /// The file is sorted, with a line for each value, so that a change to it reads well in a review.
+    fn text(&self) -> String {
         let mut text = format!(
             "{HEADING}format: {FORMAT}\nfindings:{}\n",
             if self.findings.is_empty() { " []" } else { "" }
@@ -70,7 +98,7 @@ impl Baseline {
                 yaml::block(&json!(cases), 6)
             );
         }
-        write_whole(path, text.as_bytes())
+        text
     }
 }
 

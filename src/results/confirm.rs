@@ -36,7 +36,9 @@ impl Results {
 
 impl OnAws {
     pub fn of(finding: &Finding, rerun: &CaseResult) -> Self {
-        let shows = rerun.judgement.findings.iter().any(|it| it.reproduces(finding));
+        // AWS may refuse a call with another code than the sandbox does.
+        let wanted = Finding { signature: finding.signature.without_details(), ..finding.clone() };
+        let shows = rerun.judgement.findings.iter().any(|seen| seen.reproduces(&wanted));
         let outcome = match (rerun.is_conclusive(), shows) {
             (false, _) => Outcome::Undecided,
             (true, true) => Outcome::Confirmed,

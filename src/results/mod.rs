@@ -5,6 +5,7 @@ mod against;
 mod baseline;
 mod confirm;
 mod coverage;
+mod migrate;
 mod on_aws;
 mod patterns;
 mod run;

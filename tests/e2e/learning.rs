@@ -70,3 +70,39 @@ cases:
         json!([true, true, true])
     );
 }
+
+const ADDED_LATER: &str = r#"
+x-swallowed: &swallowed { destroy: { faults: [{ call: "ecr:DeleteRepository", do: error, code: RepositoryNotFoundException }] } }
+x-counted: &counted |
+  resource "aws_ecr_repository" "r" {
+    count = var.repositories
+    name  = var.prefix
+  }
+cases:
+  - name: by-program
+    terraform: 'resource "aws_iam_user" "u" { name = var.prefix }'
+    steps: [apply, apply: { terraform: 'resource "aws_ecr_repository" "r" { name = var.prefix }' }, *swallowed]
+  - name: by-variable
+    terraform: *counted
+    steps: [apply: { vars: { repositories: 0 } }, apply: { vars: { repositories: 1 } }, *swallowed]
+  - name: control
+    terraform: *counted
+    steps:
+      - apply: { vars: { repositories: 0 } }
+      - apply: { vars: { repositories: 1 } }
+      - destroy: { faults: [{ call: "ecr:DeleteRepository", do: throttle }] }
+"#;
+
+#[test]
+fn a_type_that_a_later_step_adds_is_learnt() {
+    let ran = Project::with(ADDED_LATER).run(&["--strict"]);
+    assert_eq!(ran.verdicts(), ["fail", "fail", "pass"]);
+    assert_eq!(ran.finding()["signature"], "aws_ecr_repository/leak/destroy/not-found/ecr:DeleteRepository");
+}
+
+#[test]
+fn a_fault_whose_outcome_no_check_can_see_is_inconclusive() {
+    let ran = Project::with(ADDED_LATER).run(&["--no-learning", "--filter=by-variable", "--filter=control"]);
+    assert_eq!(ran.verdicts(), ["inconclusive", "pass"]);
+    assert!(ran.text.contains("no check can see aws_ecr_repository.r[0]"));
+}

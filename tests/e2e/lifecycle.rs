@@ -1,8 +1,10 @@
 //! The trials that need no fault: changes, odd values, varied answers, drift of values, import and upgrade.
 
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran};
+use crate::support::{Project, Ran, installed};
 
 const USER: &str = "resource \"aws_iam_user\" \"u\" {\n  name = var.prefix\n  tags = { team = \"red\" }\n}\n";
 
@@ -140,4 +142,105 @@ fn an_edit_of_what_is_not_there_is_shown_at_its_line() {
     ));
     let ran = project.run(&[]);
     assert!(ran.code == 2 && ran.text.contains("suite.yaml:6") && ran.text.contains("no `path` to remove"));
+}
+
+/// The names of the trials that `explore --list` prints.
+fn listed(program: &str, flags: &[&str]) -> Vec<String> {
+    let (_, ran) = explore(program, &[&["--list"], flags].concat());
+    ran.text.lines().filter(|line| line.contains("/aws_")).map(str::to_owned).collect()
+}
+
+/// A group in a module, where both have an instance with this key, as HCL spells it.
+fn keyed(key: &str, flags: &[&str]) -> Ran {
+    let project = Project::new();
+    let each = format!("for_each = toset([\"{key}\"])");
+    project.write("program/main.tf", &format!("module \"m\" {{\n  source = \"./m\"\n  {each}\n}}\n"));
+    project.write(
+        "program/m/main.tf",
+        &format!("resource \"aws_iam_group\" \"g\" {{\n  {each}\n  name = \"team\"\n}}\n"),
+    );
+    project.finish(&mut project.explore(project.path("program"), flags))
+}
+
+const ODD_KEY: &str = r#"$${a} %%{b} \"c\" \\ d.e[0], é\n{{ prefix }}\u00a0/"#;
+
+#[test]
+fn an_odd_key_gets_as_many_trials_as_a_plain_one() {
+    let count = |key| keyed(key, &["--list"]).text.lines().filter(|line| line.contains("/module.m[")).count();
+    let plain = count("plain");
+    assert!(plain > 20);
+    assert_eq!(count(ODD_KEY), plain);
+}
+
+#[test]
+fn a_suite_can_name_a_resource_by_an_odd_key() {
+    let address = format!("aws_iam_group.g[\"{}\"]", ODD_KEY.replace("{{", r"{\u007b"));
+    let program = format!(
+        "resource \"aws_iam_group\" \"g\" {{\n  for_each = toset([\"{ODD_KEY}\"])\n  name = var.prefix\n}}\n"
+    );
+    let steps = json!([
+        "apply",
+        { "assert": { "state": format!("{address}.path"), "equals": "/" } },
+        { "import": { "address": address, "id": format!("{{{{ state.{address}.id }}}}"), "afresh": true } },
+        { "plan": { "replace": [address], "expect": { "actions": { &address: "replace" } } } },
+    ]);
+    let suite = json!({ "cases": [{ "name": "odd", "terraform": program, "steps": steps }] });
+    let ran = Project::with(&suite.to_string()).run(&["--engine=terraform", "--engine=opentofu"]);
+    assert_eq!(ran.verdicts(), ["pass", "pass"]);
+}
+
+#[test]
+fn a_write_only_argument_costs_no_trial() {
+    let count = |arguments: &str| {
+        let program = format!(
+            "resource \"aws_ssm_parameter\" \"p\" {{\n  name = var.prefix\n  type = \"SecureString\"\n{arguments}\n}}\n"
+        );
+        listed(&program, &["--trials=change,value"]).len()
+    };
+    let stored = count("value = \"planted-value\"");
+    assert!(stored > 0);
+    assert_eq!(count("value_wo = \"planted-value\"\nvalue_wo_version = 1"), stored);
+}
+
+/// The path of a provider that dies in its first call to IAM, and prints nothing.
+fn dying_provider(project: &Project) -> String {
+    let script = include_str!("dying_provider.py").replace("@PROVIDER@", installed("aws").to_str().unwrap());
+    let python = installed("pulumi").with_file_name("python");
+    let path = project.write("dying/terraform-provider-aws", &format!("#!{}\n{script}", python.display()));
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+    path.to_str().unwrap().to_owned()
+}
+
+#[test]
+fn an_old_build_that_dies_in_an_upgrade_has_crashed_and_fails_nothing() {
+    let builds = Project::new();
+    let old = dying_provider(&builds);
+    let (_, ran) = explore(USER, &["--trials=upgrade", "--filter=/plan", &format!("--from=aws={old}")]);
+    let found = &ran.results["explore"]["findings"][0];
+    assert_eq!(found["kind"], "crash");
+    assert!(found["message"].as_str().unwrap().contains(&format!("the old build, aws {old}")));
+    assert!(!ran.text.contains("refused"));
+    assert_ne!(ran.code, 1);
+}
+
+#[test]
+fn a_new_build_that_dies_in_an_upgrade_has_crashed_on_either_path() {
+    let project = Project::new();
+    let new = dying_provider(&project);
+    let steps = json!([
+        { "apply": { "providers": { "aws": "6.46.0" } } },
+        { "plan": { "providers": { "aws": "candidate" }, "expect": "clean" } },
+    ]);
+    project.write(
+        "suite.yaml",
+        &json!({ "cases": [{ "name": "a", "terraform": USER, "steps": steps }] }).to_string(),
+    );
+    let flag = format!("--provider=aws={new}");
+    for flags in [vec![flag.as_str()], vec![flag.as_str(), "--isolated"]] {
+        let ran = project.run(&flags);
+        assert_eq!(ran.code, 1);
+        assert_eq!(ran.finding()["signature"], "-/crash/refresh/-/- (died)");
+        assert!(ran.finding()["message"].as_str().unwrap().ends_with(&format!("the build was aws {new}")));
+    }
+    assert_eq!(project.run(&["--provider=aws=6.46.0"]).verdicts(), ["pass"]);
 }

@@ -92,3 +92,77 @@ fn a_users_own_engine_and_provider_are_run_and_recorded() {
     let case = &ran.results["cases"][0];
     assert_eq!((&case["engine"], &case["providers"]["aws"]), (&json!("opentofu"), &json!(provider)));
 }
+
+#[test]
+fn a_first_apply_that_fails_is_a_failure_only_if_the_suite_expected_success() {
+    let ran = Project::with(
+        r#"cases:
+          - { name: expected, terraform: &bad 'resource "aws_iam_user" "u" { name = "no spaces" }', steps: [apply: { expect: success }] }
+          - { name: unsaid, terraform: *bad }"#,
+    )
+    .run(&[]);
+    assert_eq!(ran.verdicts(), ["fail", "inconclusive"]);
+    assert_eq!(ran.finding()["kind"], "expectation");
+}
+
+#[test]
+fn a_drift_that_is_noticed_does_not_hide_one_that_is_not() {
+    let ran = Project::with(
+        r#"
+x-program: &program |
+  resource "aws_s3_bucket" "b" { bucket = var.prefix }
+  resource "aws_s3_object" "o" {
+    bucket       = aws_s3_bucket.b.id
+    key          = "note"
+    content      = "mine"
+    content_type = "text/plain"
+  }
+  resource "aws_iam_user" "u" {
+    name = var.prefix
+    tags = { team = "red" }
+  }
+x-retag: &retag { cloud: { call: "iam:TagUser", params: { UserName: "{{ prefix }}", Tags: [{ Key: team, Value: blue }] } } }
+cases:
+  - name: overwritten
+    terraform: *program
+    steps:
+      - apply
+      - cloud: { call: "s3:PutObject", params: { Bucket: "{{ prefix }}", Key: note, Body: theirs, ContentType: text/plain } }
+      - *retag
+  - name: deleted
+    terraform: *program
+    steps: [apply, cloud: { call: "s3:DeleteObject", params: { Bucket: "{{ prefix }}", Key: note } }, *retag]
+"#,
+    )
+    .run(&[]);
+    assert_eq!(ran.verdicts(), ["fail", "pass"]);
+    assert_eq!(
+        ran.finding()["signature"],
+        "aws_s3_object/missed-drift/drift/out-of-band/s3:PutObject changed=Body"
+    );
+}
+
+#[test]
+fn a_secret_output_that_changes_is_a_change_under_either_engine() {
+    let ran = Project::with(
+        r#"
+cases:
+  - name: secret-output
+    terraform: |
+      output "token" {
+        value     = "planted-${var.serial}"
+        sensitive = true
+      }
+    pulumi: |
+      import pulumi
+      pulumi.export("token", {"inner": pulumi.Output.secret("planted-" + pulumi.Config().require("serial"))})
+    steps:
+      - apply: { vars: { serial: first } }
+      - plan: { expect: empty }
+      - plan: { vars: { serial: second }, expect: changes }
+    settle: false
+"#,
+    )
+    .run(&["--engine=terraform", "--engine=pulumi"]);
+    assert_eq!(ran.verdicts(), ["pass", "pass"]);
+}

@@ -47,3 +47,27 @@ fn an_assertion_must_hold() {
     applied().assertion(true, "role.a").assert_passes();
     assert_eq!(applied().assertion(false, "role.a").findings(), ["expectation role.a unknown"]);
 }
+
+#[test]
+fn a_first_apply_that_was_expected_to_succeed_fails_the_case_and_ends_it() {
+    let mut case = Case::default();
+    case.apply().expect(Expect::Success).begins(Create, "role.a").fails("role.a", "no");
+    assert_eq!(case.findings(), ["expectation role.a unknown"]);
+    assert_eq!(case.verdict(), Verdict::Fail);
+    assert!(crate::check::is_abandoned(&case.history()));
+}
+
+#[test]
+fn a_first_plan_that_was_expected_to_have_changes_may_not_fail_either() {
+    let mut case = Case::default();
+    case.plan().expect(Expect::Changes).no_plan().fails("", "no");
+    assert_eq!(case.verdict(), Verdict::Fail);
+}
+
+#[test]
+fn a_first_apply_that_the_sandbox_failed_is_inconclusive_whatever_was_expected() {
+    let mut case = Case::default();
+    case.apply().expect(Expect::Success).begins(Create, "role.a").call("Create", "role a");
+    case.with_call(|call| call.cloud = CloudResponse::Unsupported { reason: "not built".into() });
+    case.fails("role.a", "no").assert_inconclusive("the emulator cannot do Create");
+}

@@ -4,7 +4,9 @@ mod blame;
 mod builder;
 mod commands;
 mod consequence;
+mod crash;
 mod doubt;
+mod drifts;
 mod evidence;
 mod expectation;
 mod lag;
@@ -15,8 +17,10 @@ mod parallel;
 mod plans;
 mod refresh;
 mod residue;
+mod signature;
 mod trial;
 mod unsaved;
+mod unseen;
 mod verdict;
 
 #[cfg(test)]

@@ -5,5 +5,5 @@ mod parse;
 mod write;
 
 pub use self::node::{Fields, Node};
-pub use self::parse::{parse, read, repeated_key};
+pub use self::parse::{parse, parse_long, read, read_text, repeated_key};
 pub use self::write::{block, flow};

@@ -19,16 +19,28 @@ const MAX_NODES: usize = 250_000;
 const MAX_UNFOLDED_BYTES: usize = 32 << 20;
 
 pub fn read(path: &Path) -> Result<Node, Problem> {
+    let hint = "split the suite, or move its programs to folders with `terraform: { dir: ... }`";
+    parse(&path.display().to_string(), &read_text(path, MAX_BYTES, hint)?)
+}
+
+/// Reads a text file, and refuses one that is larger than `max_bytes` with `hint`.
+pub fn read_text(path: &Path, max_bytes: usize, hint: &str) -> Result<String, Problem> {
     let name = path.display().to_string();
     let mut bytes = Vec::new();
     std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(max_bytes as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| Problem::new(format!("cannot read {name}: {error}")))?;
-    if bytes.len() > MAX_BYTES {
-        return Err(Problem::new(format!("{name} is larger than the limit of {} MiB", MAX_BYTES >> 20))
-            .hint("split the suite, or move its programs to folders with `terraform: { dir: ... }`"));
+    if bytes.len() > max_bytes {
+        return Err(
+            Problem::new(format!("{name} is larger than the limit of {} MiB", max_bytes >> 20)).hint(hint)
+        );
     }
-    parse(&name, &text_of(&name, &bytes)?)
+    text_of(&name, &bytes)
+}
+
+/// Parses a text of any length. Only what its aliases add to it is limited.
+pub fn parse_long(name: &str, text: &str) -> Result<Node, Problem> {
+    build(name, text, &mut Tree { allowance: text.len(), ..Tree::default() })
 }
 
 pub fn parse(name: &str, text: &str) -> Result<Node, Problem> {
@@ -100,6 +112,8 @@ struct Tree {
     anchors: HashMap<usize, (Node, Size)>,
     root: Option<Node>,
     has_repeated_key: bool,
+    /// How many values, and how many bytes, the tree may have beyond the usual limits.
+    allowance: usize,
 }
 
 impl Tree {
@@ -197,7 +211,9 @@ impl Tree {
         if level + size.depth > MAX_DEPTH {
             return Err(too_deep().at(node.place()));
         }
-        if parent.size.nodes > MAX_NODES || parent.size.bytes > MAX_UNFOLDED_BYTES {
+        if parent.size.nodes > MAX_NODES + self.allowance
+            || parent.size.bytes > MAX_UNFOLDED_BYTES + self.allowance
+        {
             let limits = format!("{MAX_NODES} values or {} MiB", MAX_UNFOLDED_BYTES >> 20);
             let hint = "use fewer aliases of aliases";
             return Err(node

@@ -1,0 +1,66 @@
+//! `crash`: an engine or a provider panicked, or a provider died.
+
+use itertools::Itertools;
+
+use super::commands::unfinished;
+use super::finding::{Blame, Violation};
+use super::timeline::{Step, Timeline};
+use crate::history::{FindingKind, TrialKind};
+use crate::model::address::type_at;
+use crate::model::provider_of;
+
+pub(super) fn check(timeline: &Timeline<'_>, step: &Step<'_>) -> Option<Violation> {
+    if !step.crashed() {
+        return None;
+    }
+    let outcome = step.outcome?;
+    let mut crash = Violation::new(FindingKind::Crash, step, String::new()).on(unfinished(step));
+    let how = match &outcome.panic {
+        Some(stack) => {
+            crash.detail = Some(stack.clone());
+            crash.particulars.extend(outcome.panic_site.iter().filter_map(|site| site.function.clone()));
+            stack.lines().next().unwrap_or_default()
+        }
+        None => {
+            let reason = "it went away in the middle of a call, and no fault had killed it";
+            crash.ruling = Some((Blame::Provider, reason.into()));
+            crash.particulars.push("(died)".into());
+            "the provider died, and printed no panic"
+        }
+    };
+    crash.message = format!("{} crashed: {how}", step.name());
+    let is_in_engine = outcome.panic_site.as_ref().is_some_and(|site| site.is_in_engine);
+    let builds = builds(timeline, step, crash.resource.as_deref());
+    if is_of_old_build(timeline, step) && !is_in_engine {
+        crash.message += &format!("; that was the old build, {builds}, and not the one under test");
+        crash.particulars.push("(old-build)".into());
+    } else if step.death_is_crash && !is_in_engine && !builds.is_empty() {
+        crash.message += &format!("; the build was {builds}");
+    }
+    Some(crash)
+}
+
+/// Whether the step is one in which an `upgrade` trial only has the old build write a state.
+pub(super) fn is_of_old_build(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
+    let trial = timeline.history.case.trial.as_ref();
+    trial.is_some_and(|trial| trial.kind() == TrialKind::Upgrade) && upgrades_so_far(timeline, step) == 0
+}
+
+fn upgrades_so_far(timeline: &Timeline<'_>, step: &Step<'_>) -> usize {
+    let so_far = timeline.steps[..=step.id].iter();
+    so_far.filter(|other| other.info.upgraded && other.info.stack == step.info.stack).count()
+}
+
+/// The build of the resource's provider that the step ran with, as in "aws 6.46.0", or else that of each provider.
+fn builds(timeline: &Timeline<'_>, step: &Step<'_>, resource: Option<&str>) -> String {
+    let case = &timeline.history.case;
+    let own = resource.map(type_at).and_then(|name| case.providers.get_key_value(provider_of(&name)));
+    let providers = own.map_or_else(|| case.providers.iter().collect_vec(), |own| vec![own]);
+    let mut builds = Vec::new();
+    for (name, first) in providers {
+        let later = case.other_builds.iter().filter(|(other, _)| other == name).map(|(_, build)| build);
+        let build = later.take(upgrades_so_far(timeline, step)).last().unwrap_or(first);
+        builds.push(format!("{name} {}", build.version));
+    }
+    builds.join(" or ")
+}

@@ -1,0 +1,147 @@
+//! What a baseline file excuses, and how it is written and migrated.
+
+use super::*;
+use crate::check::tests::{Case, applied, orphaned};
+
+fn run(case: &Case) -> Results {
+    Results::new(vec![CaseResult::judge(&case.history(), None)])
+}
+
+#[test]
+fn an_entry_is_fixed_only_once_its_own_case_has_run_conclusively_without_it() {
+    let mut baseline = Baseline::default();
+    baseline.accept(&run(&orphaned()));
+    let mut other = applied();
+    other.info.name = "other".into();
+    let fixed = |case: &Case| baseline.fixed_in(&run(case).cases).len();
+    assert_eq!(
+        [fixed(&applied()), fixed(&orphaned()), fixed(applied().rule("deny")), fixed(&other)],
+        [1, 0, 0, 0]
+    );
+}
+
+/// A case whose update fails with an error that quotes a call with this code, or else no call.
+fn failing(name: &str, code: Option<&str>) -> Case {
+    let mut case = applied();
+    case.info.name = name.into();
+    case.apply().new_program();
+    if let Some(code) = code {
+        case.call("iam:TagRole", "role a").refused(code);
+    }
+    case.fails("role.a", code.unwrap_or("invalid"));
+    case
+}
+
+fn verdicts(baseline: &Baseline, cases: &[Case]) -> Vec<Verdict> {
+    let mut results =
+        Results::new(cases.iter().map(|case| CaseResult::judge(&case.history(), None)).collect());
+    results.baseline = Some(baseline.clone());
+    results.apply_baseline();
+    results.cases.iter().map(|case| case.judgement.verdict).collect()
+}
+
+fn accepted(case: &Case) -> Baseline {
+    let mut baseline = Baseline::default();
+    baseline.accept(&run(case));
+    baseline
+}
+
+/// A baseline as the releases without `error=` wrote it, for the cases with these names.
+fn older(names: &[&str]) -> Baseline {
+    let entry = Accepted {
+        signature: Signature("role/expectation/update/-/- (fails)".into()),
+        reason: Some("why".into()),
+        link: Some("where".into()),
+        cases: names.iter().map(|name| format!("::{name}::")).collect(),
+    };
+    Baseline { findings: vec![entry], fixed: Vec::new() }
+}
+
+#[test]
+fn another_failure_of_a_type_is_new_even_in_the_same_case() {
+    let baseline = accepted(&failing("a", Some("Limit")));
+    let cases = [failing("b", Some("Limit")), failing("a", Some("Malformed")), failing("a", None)];
+    assert_eq!(verdicts(&baseline, &cases), [Verdict::Known, Verdict::Fail, Verdict::Fail]);
+}
+
+#[test]
+fn a_failure_with_no_call_is_known_only_in_its_own_case() {
+    let baseline = accepted(&failing("a", None));
+    let cases = [failing("a", None), failing("b", None)];
+    assert_eq!(verdicts(&baseline, &cases), [Verdict::Known, Verdict::Fail]);
+}
+
+#[test]
+fn an_older_entry_excuses_what_its_cases_show_and_nothing_else() {
+    let cases = [failing("a", Some("Limit")), failing("b", Some("Limit")), failing("c", Some("Malformed"))];
+    assert_eq!(verdicts(&older(&["a"]), &cases), [Verdict::Known, Verdict::Known, Verdict::Fail]);
+}
+
+#[test]
+fn an_older_entry_with_no_cases_excuses_all_that_it_did() {
+    assert_eq!(verdicts(&older(&[]), &[failing("a", Some("Limit"))]), [Verdict::Known]);
+}
+
+#[test]
+fn an_older_entry_is_kept_for_the_cases_that_did_not_run_and_gives_its_reason_to_no_other_failure() {
+    let mut baseline = older(&["a", "b"]);
+    baseline.accept(&run(&failing("a", Some("Limit"))));
+    baseline.accept(&run(&failing("c", Some("Malformed"))));
+    let entries = baseline.findings.iter().map(|entry| {
+        let word = entry.signature.0.rsplit(' ').next().unwrap();
+        format!("{word} {:?} {}", entry.reason.as_deref().zip(entry.link.as_deref()), entry.cases.concat())
+    });
+    assert_eq!(
+        entries.collect_vec(),
+        [
+            r#"(fails) Some(("why", "where")) ::b::"#,
+            r#"error=iam:TagRole:Limit Some(("why", "where")) ::a::"#,
+            "error=iam:TagRole:Malformed None ::c::",
+        ]
+    );
+}
+
+#[test]
+fn an_older_entry_that_took_part_of_a_pulumi_name_for_the_type_still_holds() {
+    let mut case = Case::default();
+    case.apply().loses("role.www.example.com", "role a");
+    let mut baseline = accepted(&case);
+    baseline.findings[0].signature = Signature("example/orphan/create/answer-lost/Create".into());
+    assert_eq!(verdicts(&baseline, &[case]), [Verdict::Known]);
+}
+
+#[test]
+fn a_baseline_that_is_larger_than_a_suite_may_be_is_read_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("known.yaml");
+    let mut baseline = older(&[]);
+    baseline.findings[0].cases = (0..260_000).map(|number| format!("c{number:06}")).collect();
+    baseline.write(&file).unwrap();
+    assert_eq!(Baseline::read(&file).unwrap().findings[0].cases, baseline.findings[0].cases);
+}
+
+#[test]
+fn only_a_baseline_or_an_empty_file_is_replaced() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for text in ["# My notes\n", "{}", "format: 1\n", "x-mine: 1\n", "cases: []\n", "plain words"] {
+        std::fs::write(&file, text).unwrap();
+        assert!(older(&[]).write(file.path()).is_err(), "{text}");
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
+    }
+    for text in ["", "findings: []\n"] {
+        std::fs::write(&file, text).unwrap();
+        older(&[]).write(file.path()).unwrap();
+    }
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_line_and_a_newer_one_by_name() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let problem = |text: &str| {
+        std::fs::write(&file, text).unwrap();
+        Baseline::read(file.path()).err().unwrap().to_string()
+    };
+    let typo = problem("format: 1\nfindings:\n  - signature: a\n    reson: b\n");
+    assert!(typo.contains(":4:5") && typo.contains("did you mean `reason`?"), "{typo}");
+    assert!(problem("format: 2\nother: 1\n").contains("upgrade stackquake"));
+}
