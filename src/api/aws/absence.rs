@@ -14,12 +14,14 @@ use crate::support::{pattern, squashed};
 
 /// Matches the codes that services give for any bad request. Only the message says what was wrong.
 static GENERAL_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)^(\d+$|Validation|BadRequest|Client|Invalid(Parameter|Request|Input|Argument|Value))")
+    pattern(
+        r"(?i)^(\d+$|Validation|BadRequest|\w*Client(Exception)?$|Invalid(Parameter|\w*Request|Input|Argument|Value))",
+    )
 });
 
 static SAYS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)(not|n't) (be )?(exist|found|find)|no such|no longer exist|no .* (found|exists)|non-?existent|(unable|failed) to find",
+        r"(?i)(not|n't)[ _]?(be )?(exist|found|find)|no such|no longer exist|no .* (found|exists)|non-?existent|(unable|failed) to find",
     )
 });
 
@@ -29,7 +31,7 @@ static HINTS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What a service needs in order to answer. A read fails when one is missing, though its own object is there.
-const PREREQUISITES: [&str; 4] = ["servicelinkedrole", "kms", "license", "credential"];
+const PREREQUISITES: [&str; 4] = ["role", "kms", "license", "credentials"];
 
 /// The codes for a request that reached no operation. Some come with the status 404.
 const UNROUTED: [&str; 3] = ["UnknownOperation", "InvalidAction", "UnsupportedOperation"];
@@ -49,7 +51,8 @@ impl AwsOperation {
             return true;
         }
         let is_unrouted = UNROUTED.iter().any(|start| error.code.starts_with(start));
-        if is_unrouted || is_denied(error) || self.names_prerequisite(&error.code) {
+        let lacks_prerequisite = self.prerequisites().any(|word| squashed(&error.code).contains(word));
+        if is_unrouted || is_denied(error) || lacks_prerequisite {
             return false;
         }
         match self.declared_shape(&error.code) {
@@ -65,18 +68,18 @@ impl AwsOperation {
         if error.code == error.status.to_string() && !is_listed {
             return error.status == 404 && self.method() == "HEAD";
         }
-        let words = error.message.split([' ', '.', ',']);
-        let mut plain_words = words.filter(|word| word.chars().all(|letter| letter.is_ascii_alphabetic()));
-        if plain_words.any(|word| self.names_prerequisite(word)) {
+        // Only whole words count, since the message may quote the object's name.
+        let message = error.message.to_lowercase();
+        if self.prerequisites().any(|prerequisite| message.split(' ').any(|word| word == prerequisite)) {
             return false;
         }
         SAYS_ABSENT.is_match(&error.message) || is_listed && HINTS_ABSENT.is_match(&error.message)
     }
 
-    fn names_prerequisite(&self, text: &str) -> bool {
-        let text = squashed(text);
+    /// The prerequisites that are not themselves what the operation is about.
+    fn prerequisites(&self) -> impl Iterator<Item = &'static str> {
         let own = squashed(&self.call());
-        PREREQUISITES.iter().any(|word| text.contains(word) && !own.contains(word))
+        PREREQUISITES.into_iter().filter(move |word| !own.contains(word))
     }
 
     /// Whether an error that the operation declares stands for a missing object.
@@ -134,7 +137,13 @@ mod tests {
             ("sagemaker:DescribeEndpoint", "400 ValidationException Could not find endpoint e"),
             ("athena:GetWorkGroup", "400 InvalidRequestException WorkGroup w is not found."),
             ("kafka:DescribeConfiguration", "400 BadRequestException Configuration ARN does not exist"),
-            ("cloudformation:DescribeStacks", "400 ValidationError Stack with id my-kms-1 does not exist"),
+            ("cloudformation:DescribeStacks", "400 ValidationError Stack with id kmsroles does not exist"),
+            ("sagemaker:DescribeNotebookInstance", "400 ValidationException RecordNotFound"),
+            ("directconnect:DescribeLags", "400 DirectConnectClientException Could not find Lag with ID l"),
+            (
+                "storagegateway:DescribeGatewayInformation",
+                "400 InvalidGatewayRequestException It was not found",
+            ),
         ] {
             for listed in [&[][..], &["InvalidParameterException"]] {
                 assert!(says_absent(call, response, listed), "{call} {response} {listed:?}");
