@@ -6,9 +6,9 @@ It ends TLS, checks each signature with botocore, is late with new IAM objects, 
 
 A bucket answers only in its own region, and the sign-in service renews the session of an `aws login`.
 
-In FOLDER it writes `ca.pem`, `calls.jsonl` and a session's key `login.pem`, and reads `alias`. A file that is named
-after a key id holds "PID N MOMENT": that process is killed at the key's Nth write, `before` or `after` it, or
-at the `next` call.
+In FOLDER it writes `ca.pem`, `calls.jsonl` and a session's key `login.pem`, and reads `alias`. A file that is
+named after a key id holds "PID N MOMENT": that process is killed at the key's Nth write, `before` or `after`
+it, or at the `next` call.
 
 `behaviours.json` turns on more of what AWS documents:
 
