@@ -5,6 +5,7 @@ mod confine;
 mod landlock;
 mod listing;
 mod reaper;
+mod scratch;
 mod session;
 mod usage;
 

@@ -1,6 +1,7 @@
 //! A small process that cleans up after the harness, even one that was killed with SIGKILL.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
 
+use super::scratch;
 use super::usage::Usage;
 
 /// Leaves room under the scratch folder for plugins' sockets, whose paths are limited to 104 bytes.
@@ -21,6 +23,8 @@ const LONGEST_TEMP_DIR: usize = 40;
 pub struct Reaper {
     process: Child,
     scratch: PathBuf,
+    /// While this file is open, other runs leave the scratch folder alone.
+    _marker: File,
     serial: AtomicU64,
     live: Mutex<HashMap<u64, (Pid, Role)>>,
 }
@@ -38,10 +42,8 @@ impl Reaper {
         let temp = std::env::temp_dir();
         let usable = temp.is_absolute() && temp.as_os_str().len() <= LONGEST_TEMP_DIR;
         let parent = if usable { temp.as_path() } else { Path::new("/tmp") };
-        let scratch = tempfile::Builder::new()
-            .prefix("stackquake-")
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir_in(parent)
+        scratch::remove_abandoned(parent);
+        let (scratch, marker) = scratch::create(parent)
             .with_context(|| format!("cannot make a scratch folder in {}", parent.display()))?;
         let process = Command::new("/bin/sh")
             .args(["-c", include_str!("reaper.sh"), "stackquake-reaper"])
@@ -52,7 +54,13 @@ impl Reaper {
             .stderr(Stdio::null())
             .spawn()
             .context("cannot start /bin/sh")?;
-        Ok(Self { process, scratch: scratch.keep(), serial: AtomicU64::new(1), live: Mutex::default() })
+        Ok(Self {
+            process,
+            scratch: scratch.keep(),
+            _marker: marker,
+            serial: AtomicU64::new(1),
+            live: Mutex::default(),
+        })
     }
 
     /// A folder private to the user, removed when the run ends.
