@@ -11,9 +11,10 @@ use serde_json::{Map, Value};
 use super::output::say;
 use super::session::Interrupts;
 use super::values::var_files;
-use crate::draft::{LogSummary, Origin, replay, starter, sure_write, variables};
+use crate::draft::{LogSummary, Marks, Origin, replay, starter, sure_write, variables};
 use crate::model::schema::SCHEMA;
 use crate::model::target_file::BUILT_IN;
+use crate::plugin::Schemas;
 use crate::program::Subject;
 use crate::run::{Harness, Installation, Job, Options, TracedCall};
 use crate::support::{Problem, one_line, refuse_foreign, write_whole};
@@ -96,7 +97,8 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
     };
     let fetcher = Installation::fetcher();
     let subject = folder.map(|folder| Subject::open(&folder, None, &*fetcher, &BUILT_IN)).transpose()?;
-    let summary = LogSummary::read(input, &*Installation::open().await?.models).map_err(unreadable)?;
+    let installation = Installation::open().await?;
+    let summary = LogSummary::read(input, &*installation.models).map_err(unreadable)?;
     if summary.is_empty() {
         let problem = format!("{} holds no log, and no error in a form that is known", log.display());
         let hint = "ask for the error as it was printed, or for a log made with TF_LOG=DEBUG; unpack one that is compressed";
@@ -109,7 +111,10 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
                 out.as_ref().map_or(Ok(subject.folder.clone()), |out| path_from_suite(&subject, out))?;
             Origin::folder(subject, &path)
         }
-        None => Origin::quoted(&summary)?,
+        None => {
+            let schemas = Schemas::load_all(&installation.toolchain.root().join("schemas"));
+            Origin::quoted(&summary, &Marks { api: &*installation.models, schemas: &schemas })?
+        }
     };
     let draft = replay(&summary, &origin);
     draft.unknowns.iter().for_each(|unknown| eprintln!("note: the log does not say {unknown}"));

@@ -10,6 +10,7 @@ mod quoted;
 mod redact;
 mod replay;
 mod rules;
+mod secrets;
 mod starter;
 mod summary;
 mod template;
@@ -18,6 +19,7 @@ mod versions;
 mod wordings;
 
 pub use self::replay::{Origin, replay};
+pub use self::secrets::Marks;
 pub use self::starter::{starter, sure_write};
 pub use self::summary::LogSummary;
 pub use self::template::variables;

@@ -34,12 +34,6 @@ static OTHER_LANGUAGE: LazyLock<Regex> =
 static DISTINCTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^\s*provider (?s:.*?)\balias\s*=\s*"([\w-]+)|^\s*locals\s*\{\s*(?:#.*\s*)*([\w-]+)"#)
 });
-/// A credential that is given as plain text, in HCL or in Python.
-static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?i)((?:access_?key|secret_?key|client_secret|token|password)["']?\s*[=:]\s*["'])[^"'\n$]+(["'])"#,
-    )
-});
 
 #[derive(Default)]
 pub(super) struct Quoted {
@@ -59,12 +53,6 @@ impl Quoted {
         if self.bytes > MOST_BYTES {
             return;
         }
-        let is_quoting = self.fence.is_some() || self.open.is_some() || BLOCK.is_match(line.trim());
-        let line = if is_quoting {
-            CREDENTIAL.replace_all(line, "${1}Left-out-0f-the-draft$2")
-        } else {
-            line.into()
-        };
         let (line, bare) = (line.trim_end(), line.trim());
         self.has_other_language |= OTHER_LANGUAGE.is_match(bare);
         let (is_fence, start) = (bare.starts_with("```"), BLOCK.captures(bare));

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::attempts::Attempts;
 use super::lifecycle::Lifecycle;
 use super::rules::{self, Faults, Rule};
+use super::secrets::{Disguise, Marks};
 use super::summary::LogSummary;
 use super::template::{case, comment, shared};
 use crate::model::EngineKind;
@@ -35,20 +36,31 @@ pub struct Origin {
     /// As the suite gives it.
     source: Value,
     unknowns: Vec<String>,
+    /// An error that the draft repeats may quote one of the program's secrets.
+    disguise: Disguise,
 }
 
 impl Origin {
     /// `folder` is the path to the program from the suite.
     pub fn folder(subject: Subject, folder: &Path) -> Self {
-        Self { subject, source: json!({ "dir": folder }), unknowns: Vec::new() }
+        Self {
+            subject,
+            source: json!({ "dir": folder }),
+            unknowns: Vec::new(),
+            disguise: Disguise::default(),
+        }
     }
 
     /// The program that the report itself quotes, or else a folder for the one that it lacks.
-    pub fn quoted(summary: &LogSummary) -> anyhow::Result<Self> {
+    pub fn quoted(summary: &LogSummary, marks: &Marks<'_>) -> anyhow::Result<Self> {
         let empty = tempfile::tempdir()?;
         let (found, mut unknowns) = summary.quoted.program(empty.path());
+        let mut disguise = Disguise::default();
         let (program, source) = match found {
-            Some((program, text)) => (program, text.into()),
+            Some((program, text)) => {
+                let text = disguise.program(&program, &text, marks);
+                (program, text.into())
+            }
             None => {
                 unknowns
                     .push(format!("what the program is: ask for it, and put it in the folder `{MISSING}`"));
@@ -58,7 +70,7 @@ impl Origin {
         };
         let subject =
             Subject { folder: MISSING.into(), engine: program.language.engine(), program: program.into() };
-        Ok(Self { subject, source, unknowns })
+        Ok(Self { subject, source, unknowns, disguise })
     }
 }
 
@@ -91,6 +103,12 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
         let advice = "what went wrong: it shows no call that failed. Ask for the error or a log made with TF_LOG=DEBUG, or try `stackquake explore`";
         let advice = unknowns.is_empty().then(|| advice.into());
         unknowns.extend(kill_if_cut_off(summary, &mut steps).or(advice));
+    }
+    let mut disguise = origin.disguise.clone();
+    for rule in steps.values_mut().flatten() {
+        if let Some(Value::String(message)) = rule.keys.get_mut("message") {
+            *message = disguise.text(message);
+        }
     }
     if steps.contains_key(&Lifecycle::Update) {
         unknowns.push("what the update changed: give its step the new `vars` or program".into());

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use crate::program::Subject;
+use crate::program::{Maker, Subject, is_wholly_made_up};
 use crate::support::{template, yaml};
 
 const WIDTH: usize = 116;
@@ -57,7 +57,7 @@ pub(super) fn shared(
     text
 }
 
-/// The given values that the program uses and that are no secret, and a made-up one for each that is still missing.
+/// The given values that the program uses, with a made-up one for each that is a secret or is still missing.
 pub fn variables(subject: &Subject, given: &Map<String, Value>) -> Map<String, Value> {
     let stand_in = |type_name: &str| match type_name.split('(').next().unwrap_or_default().trim() {
         "number" => json!(1),
@@ -68,9 +68,22 @@ pub fn variables(subject: &Subject, given: &Map<String, Value>) -> Map<String, V
     };
     let program = &subject.program;
     let unset = program.unset_variables().filter(|(name, _)| !["prefix", "stack"].contains(name));
-    let plain = program.variables().filter(|name| !program.sensitive_variables().contains(name));
-    let given = plain.filter_map(|name| Some((name.to_owned(), template::literal(given.get(name)?))));
-    unset.map(|(name, type_name)| (name.to_owned(), stand_in(type_name))).chain(given).collect()
+    let mut vars: Map<_, _> = unset.map(|(name, type_name)| (name.to_owned(), stand_in(type_name))).collect();
+    let used_secretly = program.variables_used_secretly();
+    let mut maker = Maker::for_programs(&[program]);
+    for name in program.variables() {
+        let Some(value) = given.get(name) else { continue };
+        if !program.is_sensitive(name) && !used_secretly.contains(name) {
+            vars.insert(name.to_owned(), template::literal(value));
+            continue;
+        }
+        // A secret that cannot be made up in its own form is left out, or keeps the plain stand-in for its type.
+        let made_up = maker.value(name, value);
+        if is_wholly_made_up(&made_up, value) {
+            vars.insert(name.to_owned(), template::literal(&made_up));
+        }
+    }
+    vars
 }
 
 pub(super) fn case(name: &str, about: &str) -> String {

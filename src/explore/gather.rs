@@ -168,7 +168,10 @@ impl Search<'_> {
             let folder = Path::new(PROGRAMS).join(&name).join("program");
             self.out.write(folder.join("main.tf"), text.as_bytes())?;
             match Subject::open(&self.out.path().join(folder), self.engine, &Offline, self.targets) {
-                Ok(subject) => all.found.push(Found { name, subject, region: Some(ProviderTests::REGION) }),
+                Ok(mut subject) => {
+                    Arc::make_mut(&mut subject.program).is_published = true;
+                    all.found.push(Found { name, subject, region: Some(ProviderTests::REGION) });
+                }
                 // A parameter that looked like a name was something else.
                 Err(_) => unread += 1,
             }

@@ -16,6 +16,7 @@ mod repro;
 mod run;
 mod saved_plan;
 mod scope;
+mod secrecy;
 mod study;
 mod values;
 

@@ -16,7 +16,7 @@ use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::history::FindingKind::*;
 use crate::history::{Reproduction, operation_name};
 use crate::model::target_file;
-use crate::program::Subject;
+use crate::program::{Subject, Swap};
 use crate::results::{CaseResult, Discovery, REPROS};
 use crate::support::{counted, has_word, yaml};
 
@@ -80,7 +80,8 @@ struct Repro<'a> {
 
 impl Repro<'_> {
     async fn make(self) -> Result<Discovery> {
-        let (Group { finding, planned, trials, .. }, program) = (self.group, &self.scope.subject().program);
+        let Group { finding, planned, trials, .. } = self.group;
+        let program = self.swap().program(&self.scope.subject().program);
         let affected = finding.consequences.iter().map(|effect| &effect.resource);
         let resources = affected.chain([&finding.resource, &planned.trial.resource]).flatten();
         let keep = resources.chain(&planned.state_paths).map(String::as_str).collect_vec();
@@ -149,8 +150,6 @@ impl Repro<'_> {
         if !settles {
             keys["settle"] = false.into();
         }
-        // A sensitive variable's value is not written, so the suite asks for it again.
-
         let program = match &planned.part {
             Some(part) => part.text.as_str().into(),
             None => self.program(subject, keep, "program")?,
@@ -167,8 +166,10 @@ impl Repro<'_> {
         };
         let vars =
             self.scope.harness.shared.options.vars.clone().into_iter().filter(|(name, _)| is_used(name));
-        let (secret, plain): (Map<_, _>, Map<_, _>) =
+        // A secret that has no made-up value is not written, so the suite asks for it again.
+        let (secret, mut plain): (Map<_, _>, Map<_, _>) =
             vars.partition(|(name, _)| self.plan.secrecy.vars.contains(name));
+        self.swap().apply(&mut plain);
         let tried = [&planned.trial.call, &planned.trial.phase]
             .into_iter()
             .find(|it| !it.is_empty())
@@ -211,12 +212,17 @@ impl Repro<'_> {
         self.scope.explorer.out.write(&self.file, text.as_bytes()).map(|()| text)
     }
 
+    fn swap(&self) -> Swap {
+        if self.plan.secrecy.is_swapped { self.scope.swap() } else { Swap::default() }
+    }
+
     /// The program as inline text if it can be, and else as a folder beside the suite.
     fn program(&self, Subject { program, .. }: &Subject, keep: Option<&[&str]>, role: &str) -> Result<Value> {
         // A program that holds a secret is not copied.
         if self.plan.secrecy.in_files {
             return Ok(json!({ "dir": program.root }));
         }
+        let program = self.swap().program(program);
         if let Some(text) = program.as_text(keep) {
             return Ok(text.into());
         }

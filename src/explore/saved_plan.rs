@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::plan::PlannedTrial;
+use super::secrecy::Secrecy;
 use crate::support::OwnedFolder;
 
 pub(super) const FILE: &str = "plan.json";
@@ -25,17 +26,6 @@ pub(super) struct Plan {
     pub timeout: Duration,
     pub watchdog: Option<Duration>,
     pub secrecy: Secrecy,
-}
-
-/// What of a program may not be written out.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Secrecy {
-    /// It may have a secret that is not known.
-    pub is_about: bool,
-    /// Its files, or those of its update, hold one.
-    pub in_files: bool,
-    /// The names of the variables whose values hold one.
-    pub vars: Vec<String>,
 }
 
 impl Plan {

@@ -11,7 +11,7 @@ use super::explorer::{Explorer, merged};
 use super::gather::{Found, PROGRAMS};
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
-use crate::program::Subject;
+use crate::program::{Subject, Swap};
 use crate::run::{Harness, Job, Mode};
 use crate::suite::{self, Built, Suite};
 use crate::support::{Problem, yaml};
@@ -79,13 +79,19 @@ impl<'a> Scope<'a> {
         self.subjects().any(|subject| subject.program.is_sensitive(name))
     }
 
+    /// The made-up values for the sensitive inputs of both programs.
+    pub fn swap(&self) -> Swap {
+        let programs: Vec<_> = self.subjects().map(|subject| &subject.program).collect();
+        Swap::new(&programs, &[&self.harness.shared.options.vars, &self.explorer.update_vars])
+    }
+
     /// Gives each sensitive variable of an update a made-up value, in a case that is to be written to a file.
     pub fn mask_update(&self, case: &mut Value) {
         let steps = case.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
         for vars in steps.filter_map(|step| step.get_mut("apply")?.get_mut("vars")?.as_object_mut()) {
-            vars.iter_mut()
-                .filter(|(name, _)| self.is_sensitive(name))
-                .for_each(|(_, value)| *value = "a-changed-secret".into());
+            for (name, value) in vars.iter_mut().filter(|(name, _)| self.is_sensitive(name)) {
+                *value = self.swap().wholly_made_up(name, value).unwrap_or_else(|| "a-changed-secret".into());
+            }
         }
     }
 

@@ -11,15 +11,16 @@ use sha2::{Digest, Sha256};
 use super::lifecycle::{self, Focus};
 use super::part::{drifts_under, focuses};
 use super::plan::{Part, PlannedTrial, Planner};
-use super::saved_plan::{self, Plan, Secrecy};
+use super::saved_plan::{self, Plan};
 use super::scope::Scope;
+use super::secrecy::Secrecy;
 use super::values::FaultFreeRuns;
 use crate::check::{Finding, Verdict};
 use crate::model::{Resource, provider_of, target_file};
 use crate::results::CaseResult;
 use crate::run::{Job, Trace, refuse_missing};
 use crate::suite::{Built, DEFAULT_TIMEOUT};
-use crate::support::{Problems, leaves};
+use crate::support::Problems;
 
 /// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
 const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
@@ -264,22 +265,8 @@ impl Scope<'_> {
     }
 
     fn secrecy(&self, trace: &Trace) -> Secrecy {
-        let is_secret = |(name, value): &(&String, &Value)| {
-            self.is_sensitive(name) || leaves(value).iter().any(|text| trace.is_secret(text))
-        };
-        Secrecy {
-            is_about: trace.secrets.as_ref().is_some_and(|secrets| secrets.are_about()),
-            in_files: self.subjects().any(|it| it.program.has_text(|text| trace.is_secret(text))),
-            vars: self
-                .harness
-                .shared
-                .options
-                .vars
-                .iter()
-                .filter(is_secret)
-                .map(|(name, _)| name.clone())
-                .collect(),
-        }
+        let programs = self.subjects().map(|subject| &subject.program).collect_vec();
+        Secrecy::of(trace, &programs, &self.harness.shared.options.vars, self.swap())
     }
 }
 

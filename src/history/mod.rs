@@ -4,19 +4,26 @@
 
 mod call;
 mod case;
+mod censor;
 mod change;
 mod diagnostic;
 mod event;
 mod migrate;
 mod observation;
+mod provenance;
 mod recorder;
 mod rename;
 mod scrub;
+mod search;
 mod secrets;
+mod spellings;
 mod step;
+mod vocabulary;
+pub mod words;
 
 pub use self::call::{CallRecord, CloudResponse, Fired, Modelled, is_name_in_use, operation_name};
 pub use self::case::{CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, TrialKind, flags_among};
+pub use self::censor::FEWEST_SECRET_DIGITS;
 pub use self::change::{Change, ChangeKind, Difference, Source};
 pub use self::diagnostic::{Breach, Diagnostic, ErrorFacts, PanicSite};
 pub use self::event::{Entry, Event, History, NOTABLE_SKIP, SkipReason, skipped};
@@ -24,5 +31,5 @@ pub use self::observation::{
     AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry, WHOLE_OBJECT,
 };
 pub use self::recorder::Recorder;
-pub use self::secrets::Secrets;
+pub use self::secrets::{Secrets, SourceFacts};
 pub use self::step::{Branch, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId, StepInfo, Work};

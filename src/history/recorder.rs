@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::call::CallRecord;
 use super::case::CaseInfo;
 use super::event::{Entry, Event, History};
 use super::migrate::classify_stored_text;
@@ -77,9 +78,17 @@ impl Recorder {
             inner.history.entries.push(Entry { at, step, event: Event::TimeSkipped { seconds } });
         }
         let entry = Entry { at, step, event };
-        // A failure may quote a secret, so it is shown only once the case has ended.
-        if !matches!(entry.event, Event::HarnessFailed { .. }) {
-            self.watcher.inspect(|watch| watch(&inner.history.case, &entry));
+        if let Some(watch) = self.watcher {
+            match &entry.event {
+                // A failure may quote a secret, so it is shown only once the case has ended.
+                Event::HarnessFailed { .. } => {}
+                // The name of a call to a server may have a part of its path in it.
+                Event::CallEnded(call) if call.call.contains('/') => {
+                    let shown = CallRecord { call: self.secrets.scrub(&call.call), ..(**call).clone() };
+                    watch(&inner.history.case, &Entry { at, step, event: Event::CallEnded(shown.into()) });
+                }
+                _ => watch(&inner.history.case, &entry),
+            }
         }
         inner.history.entries.push(entry);
     }
@@ -91,8 +100,7 @@ impl Recorder {
     /// Ends the recording. This is the only way to a `Record`, and so to a file.
     pub fn finish(&self) -> Record {
         let Inner { mut history, mut logs, .. } = std::mem::take(&mut *self.inner.lock());
-        scrub(&mut history, &self.secrets);
-        logs.iter_mut().for_each(|(_, text)| *text = self.secrets.scrub(text));
+        scrub(&mut history, &mut logs, &self.secrets);
         Record { history, logs }
     }
 

@@ -4,6 +4,7 @@
 //! provider stays running, and the schema comes from a cache, cut down to the types in use.
 
 mod arguments;
+mod attribute;
 mod client;
 pub mod grpc;
 mod nested;

@@ -49,6 +49,8 @@ struct Attribute {
     sensitive: bool,
     #[prost(message, tag = "10")]
     nested: Option<Object>,
+    #[prost(bool, tag = "11")]
+    write_only: bool,
 }
 
 #[derive(PartialEq, Message)]
@@ -59,7 +61,7 @@ struct Object {
     nesting: i32,
 }
 
-/// A resource's schema from a response, with only the names and what is sensitive.
+/// A resource's schema from a response, with only the names and what is sensitive or write-only.
 pub(super) fn block_of(response: &[u8], resource: &Resource) -> Option<tfplugin::Block> {
     let Response { resources, data_sources } = Response::decode(response).ok()?;
     if resource.managed { resources } else { data_sources }.remove(&resource.type_name)?.block.map(plain)
@@ -67,8 +69,13 @@ pub(super) fn block_of(response: &[u8], resource: &Resource) -> Option<tfplugin:
 
 fn plain(Block { attributes, mut blocks }: Block) -> tfplugin::Block {
     let mut own = tfplugin::Block::default();
-    for Attribute { name, sensitive, nested } in attributes {
-        own.attributes.push(tfplugin::Attribute { name: name.clone(), sensitive, ..Default::default() });
+    for Attribute { name, sensitive, nested, write_only } in attributes {
+        own.attributes.push(tfplugin::Attribute {
+            name: name.clone(),
+            sensitive,
+            write_only,
+            ..Default::default()
+        });
         blocks.extend(nested.map(|Object { attributes, nesting }| NestedBlock {
             name,
             block: Some(Block { attributes, blocks: Vec::new() }),
@@ -93,7 +100,12 @@ mod tests {
 
     #[test]
     fn a_sensitive_attribute_within_an_attribute_is_a_secret_and_its_neighbour_is_none() {
-        let leaf = |name: &str, sensitive| Attribute { name: name.into(), sensitive, nested: None };
+        let leaf = |name: &str, sensitive| Attribute {
+            name: name.into(),
+            sensitive,
+            nested: None,
+            write_only: false,
+        };
         let nested = Some(Object { attributes: vec![leaf("key", true), leaf("user", false)], nesting: 2 });
         let block =
             Block { attributes: vec![Attribute { nested, ..leaf("logins", false) }], blocks: Vec::new() };

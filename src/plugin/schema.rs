@@ -17,6 +17,8 @@ use crate::model::Resource;
 use crate::support::write_whole;
 
 const FORMAT: u32 = 1;
+/// A large provider's schemas take several megabytes.
+const MOST_LOADED: usize = 32;
 
 /// One of the two calls whose response is a schema.
 struct Method {
@@ -81,6 +83,13 @@ impl Schemas {
         ensure!(header.format == FORMAT && header.provider_bytes <= body.len(), "another format");
         ensure!(header.sha256 == hex::encode(Sha256::digest(&body)), "damaged");
         Self::new(&header, body)
+    }
+
+    /// The schemas of the builds that were added last, of those that are kept in a folder.
+    pub fn load_all(folder: &Path) -> Vec<Self> {
+        let mut files: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().collect();
+        files.sort_by_cached_key(|file| file.metadata().and_then(|metadata| metadata.modified()).ok());
+        files.iter().rev().filter_map(|file| Self::load(&file.path()).ok()).take(MOST_LOADED).collect()
     }
 
     fn new(header: &Header, mut body: Bytes) -> Result<Self> {

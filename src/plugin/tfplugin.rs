@@ -7,6 +7,8 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use prost::Message;
 
+pub use super::attribute::Attribute;
+
 #[derive(Message)]
 pub struct Diagnostic {
     #[prost(int32, tag = "1")]
@@ -232,22 +234,6 @@ pub struct Block {
 }
 
 #[derive(PartialEq, Message)]
-pub struct Attribute {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    #[prost(bytes = "bytes", tag = "2")]
-    pub type_json: Bytes,
-    #[prost(bool, tag = "4")]
-    pub required: bool,
-    #[prost(bool, tag = "5")]
-    pub optional: bool,
-    #[prost(bool, tag = "6")]
-    pub computed: bool,
-    #[prost(bool, tag = "7")]
-    pub sensitive: bool,
-}
-
-#[derive(PartialEq, Message)]
 pub struct NestedBlock {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -259,13 +245,6 @@ pub struct NestedBlock {
     pub min_items: u64,
     #[prost(uint64, tag = "5")]
     pub max_items: u64,
-}
-
-impl Attribute {
-    /// A write-only value reaches no state, and so is not known for a secret anywhere else.
-    pub fn is_secret(&self) -> bool {
-        self.sensitive || self.name.ends_with("_wo")
-    }
 }
 
 impl NestedBlock {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::download::Download;
@@ -15,10 +15,6 @@ use crate::support::{MANIFEST, Problem, text_of};
 /// Every case gets its own copy of the program's folder.
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 512 << 20;
-
-/// A program with none of these in any of its words is taken to have no secret.
-const SECRET_WORDS: [&str; 8] =
-    ["sensitive", "secret", "ephemeral", "password", "passphrase", "private_key", "token", "credential"];
 
 /// One program, in each language that it is given in.
 #[derive(Clone, Default)]
@@ -46,7 +42,12 @@ pub struct Program {
     /// Providers with more than the root module's one configuration.
     pub aliased: BTreeSet<ProviderAddress>,
     pub used_variables: BTreeSet<String>,
+    /// The variables that are marked as sensitive or as ephemeral, and Pulumi's secret settings.
     pub sensitive_variables: BTreeSet<String>,
+    /// The values that the variable files in its folder give, of those files that the engine loads by itself.
+    pub(super) loaded_values: Map<String, Value>,
+    /// The program is from a provider's own tests, so none of its literals is a secret.
+    pub is_published: bool,
     /// The variables that the program gives no value, each with its type as written.
     pub unset_variables: BTreeMap<String, String>,
     pub providers: BTreeMap<ProviderAddress, Vec<String>>,
@@ -107,10 +108,6 @@ impl Program {
         self.declared_variables.union(&self.used_variables).map(String::as_str)
     }
 
-    pub fn sensitive_variables(&self) -> impl Iterator<Item = &str> {
-        self.sensitive_variables.iter().map(String::as_str)
-    }
-
     /// Under Pulumi a setting may be given with its namespace.
     pub fn is_sensitive(&self, name: &str) -> bool {
         [name, name.rsplit(':').next().unwrap_or(name)]
@@ -124,12 +121,6 @@ impl Program {
 
     pub fn has_word(&self, word: &str) -> bool {
         self.words.contains(word)
-    }
-
-    /// Whether the program can mark a value as secret, or take one from a provider that makes no calls.
-    pub fn may_make_secrets(&self) -> bool {
-        let is_about_secrets = |word: &String| SECRET_WORDS.iter().any(|it| word.to_lowercase().contains(it));
-        self.words.iter().any(is_about_secrets) || self.providers.len() > 1
     }
 
     /// Whether the text of any of its files passes a test.

@@ -41,7 +41,9 @@ pub fn is_access_setting(name: &str) -> bool {
 }
 
 /// Each kind of top-level block that matters here, and how many labels it takes.
-const KINDS: [(&str, usize); 8] = [
+const KINDS: [(&str, usize); 10] = [
+    ("locals", 0),
+    ("output", 1),
     ("terraform", 0),
     ("provider", 1),
     ("variable", 1),
@@ -241,7 +243,7 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFi
 type Visit<'a> = &'a mut dyn FnMut(&[String], &mut Map<String, Value>);
 
 /// In JSON each label is a level of maps, and any level may be a list of them.
-fn each_json_block(value: &mut Value, label_count: usize, labels: &[String], visit: Visit<'_>) {
+pub(super) fn each_json_block(value: &mut Value, label_count: usize, labels: &[String], visit: Visit<'_>) {
     match value {
         Value::Array(items) => {
             items.iter_mut().for_each(|item| each_json_block(item, label_count, labels, visit))

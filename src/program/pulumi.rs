@@ -223,7 +223,7 @@ mod tests {
         let names: Vec<_> = program.providers().keys().map(|address| address.name.as_str()).collect();
         assert_eq!(names, ["aws", "pulumi-aws", "pulumi-aws-native"]);
         assert_eq!(program.variables().collect::<Vec<_>>(), ["password", "prefix", "size"]);
-        assert_eq!(program.sensitive_variables().collect::<Vec<_>>(), ["password"]);
+        assert_eq!(Vec::from_iter(&program.sensitive_variables), ["password"]);
     }
 
     fn project(files: &[(&str, &str)]) -> (tempfile::TempDir, Program) {
@@ -243,7 +243,7 @@ mod tests {
         let names: Vec<_> = program.project["config"].as_object().unwrap().keys().collect();
         assert_eq!(names, ["aws:maxRetries", "key", "size"]);
         assert_eq!((program.setting("size"), program.setting("key")), (Some(&json!(3)), None));
-        assert_eq!(program.sensitive_variables().collect::<Vec<_>>(), ["key"]);
+        assert_eq!(Vec::from_iter(&program.sensitive_variables), ["key"]);
     }
 
     #[test]

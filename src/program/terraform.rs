@@ -11,6 +11,7 @@ use super::download::Download;
 use super::fetcher::{Fetcher, Offline};
 use super::files::{Program, absolute, read_source, shown, words_in};
 use super::hcl::{self, Declaration};
+use super::var_file;
 use crate::model::{Language, ProviderAddress, Version};
 use crate::support::{Problem, pattern, plain_text};
 
@@ -24,7 +25,6 @@ static FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"\bpath\.(module|root|cwd)|\bprovisioner\b|\bfileset\b|\.(tf|tofu|tfstate)\b"#)
 });
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bvar\.([\w-]+)"));
-static SETTING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^\s*"?([\w-]+)"?\s*[=:]"#));
 static PROTECTION: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(prevent_destroy"?\s*[=:]\s*"?)true"#));
 
 static PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/@\s]*@"));
@@ -94,14 +94,8 @@ impl Program {
             Self::with_modules(folder, fetcher, &|program| program.add_folder(&program.root.clone(), ""))?;
         program.locked = locked_versions(&program.root)?;
         program.note_undeclared();
-        let is_loaded = |path: &&PathBuf| {
-            let name = path.strip_prefix(&program.root).unwrap_or(path).to_string_lossy();
-            name.starts_with("terraform.tfvars") || name.contains(".auto.tfvars")
-        };
-        let loaded = program.files.keys().filter(is_loaded);
-        for text in loaded.filter_map(|path| read_source(path).ok()) {
-            SETTING.captures_iter(&text).for_each(|found| drop(program.unset_variables.remove(&found[1])));
-        }
+        program.loaded_values = var_file::loaded_by(&program)?;
+        program.unset_variables.retain(|name, _| !program.loaded_values.contains_key(name));
         Ok(program)
     }
 
@@ -184,7 +178,8 @@ impl Program {
                         self.unset_variables
                             .insert(name.clone(), body.get("type").map(plain_text).unwrap_or_default());
                     }
-                    if body.get("sensitive").is_some_and(|flag| plain_text(flag) == "true") {
+                    let is_set = |flag: &str| body.get(flag).is_some_and(|flag| plain_text(flag) == "true");
+                    if is_set("sensitive") || is_set("ephemeral") {
                         self.sensitive_variables.insert(name.clone());
                     }
                     continue;

@@ -18,11 +18,45 @@ pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
         true => stack_settings(&shown(path), &text, &project_beside(path)?),
         false => values(&shown(path), &text),
     };
-    read_source(path).and_then(read).map_err(|mut problem| {
-        // The line may hold a secret.
-        problem.place.iter_mut().for_each(|place| place.text.clear());
-        problem
-    })
+    read_source(path).and_then(read).map_err(without_line)
+}
+
+/// The values in the files that the engine loads by itself. A later file's value replaces an earlier one's.
+pub(super) fn loaded_by(program: &Program) -> Result<Map<String, Value>, Problem> {
+    let in_root = program.files.keys().filter(|path| path.parent() == Some(&program.root));
+    let mut files = Vec::new();
+    for path in in_root {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = name.strip_suffix(".json").unwrap_or(&name);
+        if name == "terraform.tfvars" || name.ends_with(".auto.tfvars") {
+            files.push((name != "terraform.tfvars", path));
+        }
+    }
+    files.sort();
+    let mut values = Map::new();
+    for (_, path) in files {
+        let text = read_source(path).map_err(without_line)?;
+        if is_json(path) {
+            values.extend(self::values(&shown(path), &text).map_err(without_line)?);
+            continue;
+        }
+        // The engine also takes an expression that needs no function, such as `60 * 60`. Its text stands for it here.
+        for attribute in parse_hcl(&shown(path), &text).map_err(without_line)?.attributes() {
+            let value = literal(&attribute.value).unwrap_or_else(|| attribute.value.to_string().into());
+            values.insert(attribute.key.to_string(), value);
+        }
+    }
+    Ok(values)
+}
+
+pub(super) fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "json")
+}
+
+/// The line of a variable file may hold a secret, so only its number is shown.
+fn without_line(mut problem: Problem) -> Problem {
+    problem.place.iter_mut().for_each(|place| place.text.clear());
+    problem
 }
 
 fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
@@ -77,7 +111,7 @@ fn stack_settings(name: &str, text: &str, project: &str) -> Result<Map<String, V
     Ok(settings.into_iter().filter(is_usable).map(bare).collect())
 }
 
-fn literal(expression: &Expression) -> Option<Value> {
+pub(super) fn literal(expression: &Expression) -> Option<Value> {
     let text = |elements: &mut dyn Iterator<Item = &Element>| {
         elements.map(|it| Some(it.as_literal()?.as_str())).collect::<Option<String>>()
     };

@@ -12,7 +12,7 @@ use super::settle::Settler;
 use super::shared::Shared;
 use super::step::StepRunner;
 use super::tools::{JobTools, StackTools};
-use super::{keep, learn, trace};
+use super::{keep, learn, secrecy, trace};
 use crate::backend::ServerLease;
 use crate::check::{self, Verdict};
 use crate::history::{Event, Phase, Recorder};
@@ -31,14 +31,14 @@ pub(super) async fn run(
             recorder.record(None, Event::HarnessFailed { reason: format!("{error:#}") });
         }
     };
-    if job.case.programs().any(|program| program.may_make_secrets()) {
-        recorder.secrets.expect_some();
-    }
+    secrecy::study_sources(job, run, tools, &recorder.secrets).await;
     match &CaseContext::open(run, job, servers, recorder).await {
         Ok(case) => {
+            recorder.secrets.note_name(&format!("{} {}", case.prefix, case.traffic.account.id));
             *case.traffic.arguments.lock() = job.mode.trace.is_some().then(Vec::new);
             let commands = &Commands { case, observer: Observer::new(case, tools), tools };
             record(run_steps(case, commands).await);
+            recorder.read(|history| secrecy::note_refusals(job, history));
             let is_kept = run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail;
             if is_kept {
                 record(keep::keep(case));

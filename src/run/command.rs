@@ -8,7 +8,7 @@ use super::observer::Observer;
 use super::placeholders::Placeholders;
 use super::stack::Stack;
 use super::tools::{JobTools, StackTools};
-use super::{sdk, trust};
+use super::{sdk, secrecy, trust};
 use crate::engine::{self, Command, Config, Executed, Host, Recovery};
 use crate::history::{Change, ChangeKind, Event, Outcome, Phase, StepInfo};
 use crate::model::{Reach, StateEdit, Verb, urn};
@@ -52,7 +52,7 @@ impl Commands<'_> {
         let engine = self.case.stack(&name, |stack| stack.engine.clone())?;
         let id = self.case.begin(info.clone());
         *self.case.last_commands.lock() = id..id + 1;
-        self.observer.mask_variables(&command.config);
+        secrecy::note_inputs(&command.config.program, &command.config.vars, &self.case.traffic.secrets);
 
         if self.case.job.mode.learns && matches!(command.verb, Verb::Destroy) {
             self.case.traffic.start_probing();
@@ -112,7 +112,9 @@ impl Commands<'_> {
         let mut all = earlier.or_else(|_| self.first_vars(name, &tools))?;
         all.extend(Placeholders::of(self.case, name).vars(vars)?);
         let (run, job) = (self.case.run, self.case.job);
-        let (program, Case { parallelism, retries, .. }) = (tools.program.clone(), &*job.case);
+        job.mode.swap.apply(&mut all);
+        let program = job.mode.swap.program(&tools.program);
+        let Case { parallelism, retries, .. } = &*job.case;
         let config =
             Config { program, providers, python, parallelism: *parallelism, retries: *retries, vars: all };
         let mut stacks = self.case.stacks.lock();

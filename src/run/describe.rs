@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::job::Job;
 use super::options::{Cloud, Options};
+use super::secrecy;
 use super::tools::{JobTools, candidates, described};
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Reproduction, flags_among};
@@ -55,19 +56,21 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         }
     }
     if tools.is_some() && job.mode.trial.is_none() {
-        info.reproduction = reproduction(job, &info);
+        info.reproduction = reproduction(job, options, &info);
     }
     info
 }
 
-fn reproduction(job: &Job, info: &CaseInfo) -> Reproduction {
-    let program = job.program().as_text(None).or_else(|| job.program().inline_python_text());
+fn reproduction(job: &Job, options: &Options, info: &CaseInfo) -> Reproduction {
+    let swapped = job.mode.swap.program(job.program());
+    let program = swapped.as_text(None).or_else(|| swapped.inline_python_text());
     let mut case =
         job.case.source.as_ref().and_then(|node| node.json().as_object().cloned()).unwrap_or_default();
     case.retain(|key, _| {
         !["known", "providers", "tags", "terraform", "pulumi"].contains(&key.as_str())
             && !key.starts_with("x-")
     });
+    secrecy::write_made_up_inputs(job, options, &mut case);
     case.insert("engines".into(), json!([job.engine.name()]));
     case.shift_insert(1, job.engine.language().engine().name().into(), json!(program));
     let is_whole = program.is_some() && !json!(case).to_string().contains(r#"{"dir":"#);

@@ -19,6 +19,7 @@ use super::job::{Job, Mode};
 use super::learn::Cache;
 use super::options::{Cloud, Options};
 use super::schedule::{Limits, Scheduler};
+use super::secrecy::Swapper;
 use super::shared::Shared;
 use super::stage::{Outlook, Stage};
 use super::tools::JobTools;
@@ -54,6 +55,7 @@ pub struct Harness {
     /// By program, engine and catalog.
     rehearsals: Mutex<HashMap<String, Arc<Rehearsed>>>,
     announcer: Mutex<Option<Announcer>>,
+    swapper: Swapper,
     /// For a run in a real account, the local run that rehearses its jobs.
     stage: Option<(Arc<Harness>, Stage)>,
 }
@@ -113,6 +115,7 @@ impl Harness {
                 exclusive,
                 rehearsals,
                 announcer,
+                swapper: Swapper::default(),
                 stage,
                 stopping: stopping.clone(),
             })
@@ -262,6 +265,10 @@ impl Harness {
     }
 
     async fn run_without_learning(self: Arc<Self>, job: Job) -> CaseResult {
+        self.swapper.run(job, &self.shared, || self.is_stopping(), |job| self.clone().run_in_turn(job)).await
+    }
+
+    async fn run_in_turn(self: Arc<Self>, job: Job) -> CaseResult {
         let has_own_prefix = !self.shared.options.vars.contains_key("prefix")
             && job.program().variables().any(|name| name == "prefix");
         let fixed = (self.shared.options.cloud.is_real() && !has_own_prefix).then(|| FIXED_NAMES.to_owned());

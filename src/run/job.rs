@@ -1,5 +1,6 @@
 //! A job is one case under one engine.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use crate::engine::TimeLimit;
 use crate::history::{Seconds, SkipReason, Trial};
 use crate::model::EngineKind;
 use crate::plugin::Launch;
-use crate::program::{Program, Programs, Subject};
+use crate::program::{Program, Programs, Subject, Swap};
 use crate::suite::{Case, DEFAULT_REGION, DEFAULT_TIMEOUT, Suite};
 use crate::support::Problem;
 use crate::toolchain::Binary;
@@ -63,6 +64,10 @@ pub struct Mode {
     pub skips_teardown: bool,
     /// The program that this job's was cut from, whose lock file and `required_version` still choose the builds.
     pub whole: Option<Arc<Program>>,
+    /// The made-up values that the job runs with, in the place of its sensitive inputs.
+    pub swap: Arc<Swap>,
+    /// The job fills this with the failures that a made-up value might have caused.
+    pub refusals: Arc<Mutex<BTreeSet<String>>>,
 }
 
 /// How long past its timeout a command may run. An SDK's retries of one call take up to about an hour.

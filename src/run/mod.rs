@@ -19,6 +19,7 @@ mod placeholders;
 mod rehearsal;
 mod schedule;
 mod sdk;
+mod secrecy;
 mod select;
 mod settle;
 mod shared;

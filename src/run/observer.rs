@@ -7,13 +7,11 @@ use parking_lot::Mutex;
 
 use super::context::CaseContext;
 use super::tools::JobTools;
-use crate::engine::Config;
 use crate::history::{Event, ObjectReading, Outcome, Snapshot, StepId};
 use crate::model::{ObjectId, State, provider_of};
 use crate::observe::Inventory;
 
 use crate::suite::SETUP_STACK;
-use crate::support::leaves;
 
 /// Providers whose resources have no object in any cloud, so that there is nothing to check.
 const CLOUDLESS: [&str; 8] = ["terraform", "random", "null", "time", "tls", "local", "archive", "cloudinit"];
@@ -47,14 +45,6 @@ impl<'a> Observer<'a> {
         let readings = self.inventory.lock().await.read().await;
         self.case.record(step, Event::CloudRead(readings.clone()));
         readings
-    }
-
-    pub fn mask_variables(&self, config: &Config) {
-        let given =
-            config.vars.iter().filter(|(name, _)| config.program.is_sensitive(name)).map(|(_, value)| value);
-        let given =
-            given.chain(config.program.sensitive_variables().filter_map(|name| config.program.setting(name)));
-        given.flat_map(leaves).for_each(|secret| drop(self.case.traffic.secrets.mask(secret)));
     }
 
     /// Inside a `parallel` (`is_alone` is false) another branch may be writing the state, so the reading is not recorded.

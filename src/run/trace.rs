@@ -56,7 +56,7 @@ impl TracedCall {
 impl Trace {
     /// Whether a text holds a secret, and so may not be written into a trial.
     pub fn is_secret(&self, text: &str) -> bool {
-        self.secrets.as_ref().is_some_and(|secrets| secrets.scrub(text) != text)
+        self.secrets.as_ref().is_some_and(|secrets| secrets.is_in(text))
     }
 
     pub fn type_of(&self, address: &str) -> Option<&String> {

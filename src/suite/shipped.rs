@@ -26,6 +26,11 @@ pub fn locate(path: &Path, cache: &Path) -> Result<PathBuf> {
     Ok(unpacked(cache).context("cannot unpack the shipped suites")?.join(inner))
 }
 
+/// Whether a suite's file is one that `locate` has unpacked.
+pub fn is_shipped(path: &Path, cache: &Path) -> bool {
+    path.starts_with(cache.join("suites"))
+}
+
 fn unpacked(cache: &Path) -> std::io::Result<PathBuf> {
     let (home, mut digest) = (cache.join("suites"), Sha256::new());
     add(&SUITES, &mut digest);

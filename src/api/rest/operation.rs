@@ -14,6 +14,7 @@ use super::routes::Route;
 use super::{body, errors};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
 use crate::api::operation::{ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError};
+use crate::history::FEWEST_SECRET_DIGITS;
 use crate::model::Target;
 use crate::model::target::SecretRule;
 use crate::support::{members, plain_text};
@@ -240,8 +241,9 @@ impl ApiOperation for RestOperation {
     }
 }
 
-/// Masks each string whose dotted path, which leaves out the positions in lists, fits one of `places`.
+/// Masks each string and each long number whose dotted path, which leaves out the positions in lists, fits one of `places`.
 fn hide(value: &mut Value, path: &str, places: &[&WildMatch], mask: &dyn Fn(&str) -> String) {
+    let is_secret = || places.iter().any(|place| place.matches(path));
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| hide(item, path, places, mask)),
         Value::Object(members) => {
@@ -249,8 +251,9 @@ fn hide(value: &mut Value, path: &str, places: &[&WildMatch], mask: &dyn Fn(&str
                 hide(member, format!("{path}.{name}").trim_start_matches('.'), places, mask);
             }
         }
-        Value::String(text) if !text.is_empty() && places.iter().any(|it| it.matches(path)) => {
-            *text = mask(text)
+        Value::String(text) if !text.is_empty() && is_secret() => *text = mask(text),
+        Value::Number(number) if number.to_string().len() >= FEWEST_SECRET_DIGITS && is_secret() => {
+            *value = mask(&number.to_string()).into();
         }
         _ => {}
     }

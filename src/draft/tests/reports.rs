@@ -5,7 +5,10 @@ use super::*;
 /// The draft for a report that comes with no folder, and what it says is missing.
 fn alone(report: &str) -> (Value, String) {
     let summary = LogSummary::read(report.as_bytes(), &*models()).unwrap();
-    let draft = replay(&summary, &Origin::quoted(&summary).unwrap());
+    let draft = replay(
+        &summary,
+        &Origin::quoted(&summary, &crate::draft::Marks { api: &*models(), schemas: &[] }).unwrap(),
+    );
     (yaml::parse("", &draft.text).unwrap().json(), draft.unknowns.join("\n"))
 }
 
@@ -261,4 +264,61 @@ fn a_version_in_a_sentence_counts_only_if_there_is_no_other() {
     let prose = "It worked with AWS provider 4.67.0.\nError: Unsupported argument\n";
     assert_eq!(alone(prose).0["providers"]["aws"], "4.67.0");
     assert_eq!(alone(&format!("{prose}+ provider hashicorp/aws v5.45.0")).0["providers"]["aws"], "5.45.0");
+}
+
+/// The program in the draft for an issue that quotes this one.
+fn drafted(language: &str, program: &str) -> String {
+    let error = "Error: creating IAM Role (a): operation error IAM: CreateRole, https response error StatusCode: 409, RequestID: 1, EntityAlreadyExists: Role with Plantedword exists.";
+    let (suite, _) = alone(&format!("```{language}\n{program}\n```\n\n{error}\n"));
+    suite.to_string()
+}
+
+#[test]
+fn a_draft_has_made_up_values_for_what_is_named_marked_or_spelt_as_a_secret() {
+    let draft = drafted(
+        "hcl",
+        r#"locals {
+  through = "ZqLocalQz"
+}
+variable "given" {
+  sensitive = true
+  default   = "ZqDefaultQz"
+}
+resource "aws_iam_role" "app" {
+  name            = "kept-name"
+  private_key     = "ZqPrivateQz"
+  api_key         = "ZqApiQz"
+  secret_string   = jsonencode({ user = "app", pin = "ZqInsideQz" })
+  password        = "Plantedword"
+  master_password = "Zq$x"
+  description     = "postgres://app:ZqUrlQz@db AKIAZQKEYQZ0123456789 Zq8fK2mX9pL4vN7bR1tY6wE3"
+  notes           = <<END
+-----BEGIN RSA PRIVATE KEY-----
+ZqPemQz/body
+-----END RSA PRIVATE KEY-----
+END
+}
+resource "aws_ssm_parameter" "p" {
+  value    = "ZqMarkedQz"
+  value_wo = "a-${local.through}"
+}"#,
+    );
+    assert!(draft.contains("kept-name"), "{draft}");
+    for planted in ["LocalQz", "DefaultQz", "PrivateQz", "ApiQz", "InsideQz", "Plantedword", "Zq$x", "UrlQz"]
+    {
+        assert!(!draft.contains(planted), "{planted} in {draft}");
+    }
+    for planted in ["ZQKEYQZ", "8fK2mX9pL4", "PemQz", "MarkedQz"] {
+        assert!(!draft.contains(planted), "{planted} in {draft}");
+    }
+}
+
+#[test]
+fn a_draft_of_a_pulumi_program_has_made_up_values_too() {
+    let draft = drafted(
+        "python",
+        "import pulumi_aws as aws\naws.iam.Role('kept-name', password='ZqNamedQz')\naws.ssm.Parameter('p', type='SecureString', value='ZqMarkedQz')",
+    );
+    assert!(draft.contains("kept-name"), "{draft}");
+    assert!(!draft.contains("Zq"), "{draft}");
 }

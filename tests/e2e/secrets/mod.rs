@@ -1,5 +1,10 @@
 //! No secret reaches any output, however a run ends.
 
+mod inputs;
+mod outputs;
+mod planted;
+mod readable;
+
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
 
@@ -69,8 +74,10 @@ fn a_run_that_is_interrupted_or_killed_in_the_middle_of_an_apply_stores_no_secre
         let project = Project::with(&format!(
             "cases:\n  - name: a\n    steps: {steps}\n    terraform: |{SECRET_USER}\n      {group}\n"
         ));
-        let (junit, markdown) =
-            (project.write("out/junit.xml", "an earlier run"), project.write("out/run.md", "an earlier run"));
+        let (junit, markdown) = (
+            project.write("out/junit.xml", "\n<testsuites name=\"stackquake\">an earlier run"),
+            project.write("out/run.md", "# stackquake\n\n```\nan earlier run"),
+        );
         let mut command = project.command(project.path("suite.yaml"), &["--real-time", "--verbose"]);
         let mut run = command
             .arg("--junit")

@@ -1,0 +1,49 @@
+//! What of a program and its variables an exploration may write out.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::program::{Program, Swap, secret_texts};
+use crate::run::Trace;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Secrecy {
+    /// The sources may spell out a secret, so no report quotes them.
+    pub is_about: bool,
+    /// A file of the program, or of its update, holds a secret that was not swapped.
+    pub in_files: bool,
+    /// The variables whose values hold such a secret.
+    pub vars: Vec<String>,
+    /// The fault-free runs had made-up values for the sensitive inputs, so a reproduction can have them too.
+    #[serde(default)]
+    pub is_swapped: bool,
+}
+
+impl Secrecy {
+    /// `trace` is of a fault-free run of the programs with `vars`, and `swap` is theirs.
+    pub fn of(trace: &Trace, programs: &[&Arc<Program>], vars: &Map<String, Value>, swap: Swap) -> Self {
+        let Some(secrets) = &trace.secrets else { return Self::default() };
+        let is_swapped = secrets.has_swap();
+        let swap = if is_swapped { swap } else { Swap::default() };
+        let programs = programs.iter().map(|program| swap.program(program)).collect_vec();
+        let any_text = |test: &dyn Fn(&str) -> bool| {
+            programs.iter().any(|program| program.has_text(test) || test(&program.project.to_string()))
+        };
+        let is_secret = |name: &str, value: &Value| {
+            if programs.iter().any(|program| program.is_sensitive(name)) {
+                return swap.wholly_made_up(name, value).is_none();
+            }
+            secret_texts(value).iter().any(|text| secrets.is_real_one_in(text))
+        };
+        let secret_vars = vars.iter().filter(|(name, value)| is_secret(name, value));
+        Self {
+            is_about: any_text(&|text| !secrets.may_quote(text)),
+            in_files: any_text(&|text| secrets.is_real_one_in(text)),
+            vars: secret_vars.map(|(name, _)| name.clone()).collect(),
+            is_swapped,
+        }
+    }
+}

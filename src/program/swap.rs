@@ -1,0 +1,155 @@
+//! The made-up values that take the place of a case's sensitive inputs.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde_json::{Map, Value};
+
+use super::files::Program;
+use super::made_up::Maker;
+use super::secret_inputs::{is_variable_file, secret_texts};
+use crate::model::Language;
+
+/// The default swaps nothing.
+#[derive(Default)]
+pub struct Swap {
+    /// Each program that has sensitive values of its own, with its copy that has made-up ones.
+    programs: Vec<(Arc<Program>, Arc<Program>)>,
+    variables: Vec<SwappedVariable>,
+    texts: Vec<(String, String)>,
+}
+
+struct SwappedVariable {
+    name: String,
+    real: Value,
+    made_up: Value,
+}
+
+impl Swap {
+    /// `given` are the values that the programs' variables get from outside.
+    pub fn new(programs: &[&Arc<Program>], given: &[&Map<String, Value>]) -> Self {
+        let mut swap = Self::default();
+        if programs.iter().all(|program| program.sensitive_variables.is_empty()) {
+            return swap;
+        }
+        let mut maker = Maker::for_programs(programs);
+        for (name, real) in given.iter().copied().flatten() {
+            if programs.iter().any(|program| program.is_sensitive(name)) {
+                let made_up = maker.value(name, real);
+                swap.variables.push(SwappedVariable { name: name.clone(), real: real.clone(), made_up });
+            }
+        }
+        for program in programs.iter().unique_by(|program| Arc::as_ptr(program)) {
+            if !program.secret_inputs().is_empty() {
+                let copy = program.with_secret_inputs(&mut |name, value| maker.value(name, value));
+                swap.programs.push((Arc::clone(program), copy.into()));
+            }
+        }
+        swap.texts = maker.made;
+        swap
+    }
+
+    /// Each secret, with its made-up value.
+    pub fn texts(&self) -> &[(String, String)] {
+        &self.texts
+    }
+
+    pub fn program(&self, program: &Arc<Program>) -> Arc<Program> {
+        let swapped = self.programs.iter().find(|(real, _)| Arc::ptr_eq(real, program));
+        swapped.map_or(program, |(_, copy)| copy).clone()
+    }
+
+    /// The made-up value for a variable's real one, if nothing of the real one is left in it.
+    pub fn wholly_made_up(&self, name: &str, real: &Value) -> Option<Value> {
+        let swapped = self.variables.iter().find(|own| own.name == name && own.real == *real)?;
+        is_wholly_made_up(&swapped.made_up, real).then(|| swapped.made_up.clone())
+    }
+
+    pub fn apply(&self, vars: &mut Map<String, Value>) {
+        for (name, value) in vars {
+            if let Some(swapped) = self.variables.iter().find(|own| own.name == *name && own.real == *value) {
+                *value = swapped.made_up.clone();
+            }
+        }
+    }
+}
+
+/// Whether a value has nothing left in it of the real one that it was made from.
+pub fn is_wholly_made_up(made_up: &Value, real: &Value) -> bool {
+    let secrets = secret_texts(real);
+    made_up != real
+        && !secret_texts(made_up).iter().any(|text| secrets.iter().any(|secret| text.contains(secret)))
+}
+
+impl Maker {
+    /// A maker whose values keep what these programs rely on.
+    pub fn for_programs(programs: &[&Arc<Program>]) -> Self {
+        let mut maker = Self::default();
+        maker.conditions = programs.iter().map(|program| program.conditions()).join("\n");
+        maker.words = programs.iter().map(|program| program.words_outside_inputs()).join(" ");
+        maker
+    }
+}
+
+impl Program {
+    /// The program's words, without those that only the values of its sensitive variables have.
+    fn words_outside_inputs(&self) -> String {
+        let emptied = self.with_secret_inputs(&mut |_, _| Value::Null);
+        let sources = emptied.files.iter().filter(|(path, _)| !is_variable_file(path));
+        match self.language {
+            Language::Terraform => sources.filter_map(|(_, text)| text.as_ref()).join(" "),
+            Language::Pulumi => self.words.iter().join(" "),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::program::Offline;
+
+    const VARIABLES: &str = r#"variable "a" {
+  sensitive = true
+  default   = <<-END
+    planted one
+  END
+}
+variable "b" { ephemeral = true }
+variable "c" { sensitive = true }
+variable "open" {}
+"#;
+
+    fn program() -> (tempfile::TempDir, Arc<Program>) {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in [
+            ("main.tf", VARIABLES),
+            ("more.tf.json", r#"{"variable": {"d": {"sensitive": true, "default": ["planted two"]}}}"#),
+            ("terraform.tfvars.json", r#"{"b": "planted three", "open": "kept"}"#),
+            ("x.auto.tfvars.json", r#"{"c": {"planted": "planted four"}}"#),
+            ("live.tfvars", "b = \"planted$${five}\"\n"),
+        ] {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        let program = Program::hcl_folder(folder.path(), &Offline).unwrap();
+        (folder, program.into())
+    }
+
+    #[test]
+    fn values_in_json_variable_files_count_as_given() {
+        assert_eq!(program().1.unset_variables().count(), 0);
+    }
+
+    #[test]
+    fn a_swapped_copy_has_no_secret_in_any_file_and_can_still_be_read() {
+        let (_folder, program) = program();
+        let swapped = Swap::new(&[&program], &[]).program(&program);
+        let base = tempfile::tempdir().unwrap();
+        let copy = Program::hcl_folder(&swapped.copy_to(base.path()).unwrap(), &Offline).unwrap();
+        assert!(!copy.has_text(|text| text.contains("planted")));
+        assert_eq!(copy.loaded_values["open"], "kept");
+        let main = fs::read_to_string(copy.root.join("main.tf")).unwrap();
+        assert_eq!(main.lines().count(), VARIABLES.lines().count());
+    }
+}
