@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::finding::Violation;
-use super::naming::names_entry;
+use super::naming::{names_entry, stable_name};
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::{Step, Timeline};
 use super::{crash, failure};
@@ -85,7 +85,7 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
         let message = format!("{} changes the cloud, and was called by a command that only reads", call.call);
         let named = step.after.entries().find(|held| names_entry(call, held.entry));
         let violation = Violation::new(FindingKind::WriteOnRead, step, message).of_entry(named);
-        violation.caused_by(Some(call)).with(Detail::Call, &call.call)
+        violation.caused_by(Some(call)).with(Detail::Call, stable_name(call))
     };
     writes.map(violation).collect()
 }

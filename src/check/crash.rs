@@ -46,6 +46,11 @@ pub(super) fn is_of_old_build(timeline: &Timeline<'_>, step: &Step<'_>) -> bool 
     trial.is_some_and(|trial| trial.kind() == TrialKind::Upgrade) && upgrades_so_far(timeline, step) == 0
 }
 
+/// Whether the step is a part of an upgrade, under the old build or the new one.
+pub(super) fn is_in_upgrade(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
+    is_of_old_build(timeline, step) || upgrades_so_far(timeline, step) > 0
+}
+
 fn upgrades_so_far(timeline: &Timeline<'_>, step: &Step<'_>) -> usize {
     let so_far = timeline.steps[..=step.id].iter();
     so_far.filter(|other| other.info.upgraded && other.info.stack == step.info.stack).count()

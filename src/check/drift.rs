@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use super::circumstances::role;
 use super::finding::Violation;
-use super::naming::names_entry;
+use super::naming::{names_entry, plain_parameters};
 use super::reason::Reason;
 use super::signature::Detail;
 use super::timeline::{Observed, StackEntry, Step, Timeline, Trigger};
 use super::unmapped_drift::{Fate, UnmappedDrift};
 use super::wire;
 use crate::api::Role;
-use crate::history::{CallRecord, FindingKind, Presence, Secrets, WHOLE_OBJECT};
+use crate::history::{CallRecord, FindingKind, Presence, WHOLE_OBJECT};
 use crate::model::{Action, ObjectId};
 use crate::support::plain_text;
 
@@ -75,10 +75,10 @@ fn changed_parameters<'a>(timeline: &Timeline<'_>, change: &'a CallRecord) -> Ve
     let old: HashSet<String> =
         messages.flat_map(wire::scalars).map(|(_, value)| plain_text(&value)).collect();
     let mut changed = Vec::new();
-    for (name, value) in change.params.as_object().into_iter().flatten() {
+    for (name, value) in plain_parameters(change) {
         let is_new = wire::scalars(value).iter().any(|(_, value)| !old.contains(&plain_text(value)));
-        if is_new && change.token.as_ref() != Some(name) && !Secrets::is_stand_in(name) {
-            changed.push(name.as_str());
+        if is_new && change.token.as_deref() != Some(name) {
+            changed.push(name);
         }
     }
     changed

@@ -5,6 +5,7 @@
 use serde_json::{Value, json};
 
 use super::circumstances::{fault_in_words, role};
+use super::crash;
 use super::finding::{Blame, Violation};
 use super::naming::{names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
@@ -299,6 +300,20 @@ impl<'a> Case<'_, 'a> {
             // The SDK failed before it had sent anything, which may be for want of something that a user would have.
             None if site.is_in_sdk => None,
             None => provider("it panicked on the program alone, before any answer of the cloud".into()),
+            Some(_) if site.is_on_null && crash::is_in_upgrade(self.timeline, self.step) => {
+                provider("it panicked on a null, which only a state or a program can hold".into())
+            }
+            Some(call)
+                if self.step.is_emulated
+                    && call.flaw.is_none()
+                    && crash::is_in_upgrade(self.timeline, self.step) =>
+            {
+                let reason = format!(
+                    "it panicked in an upgrade, on the state or on the emulator's answer to {}",
+                    call.call
+                );
+                Some((Blame::Unknown, reason))
+            }
             Some(call) if self.step.is_emulated => {
                 let flaw = call.flaw.as_ref().map(|flaw| format!(": {flaw}")).unwrap_or_default();
                 sandbox(format!("it panicked with no fault, on the emulator's answer to {}{flaw}", call.call))

@@ -6,6 +6,7 @@
 use itertools::Itertools;
 
 use super::finding::Violation;
+use super::naming::{plain_parameters, stable_name};
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::Step;
 use crate::history::{CallRecord, CloudResponse, Diagnostic};
@@ -24,7 +25,7 @@ fn name(step: &Step<'_>, error: &Diagnostic) -> String {
     if let Some(call) = quoted_call(step, error) {
         let parameters = parameters_at_fault(call);
         let about = if parameters.is_empty() { String::new() } else { format!("({})", parameters.join(",")) };
-        return format!("{}:{}{about}", call.call, code(call));
+        return format!("{}:{}{about}", stable_name(call), code(call));
     }
     if error.facts.is_waiter_timeout { "timeout" } else { UNCLASSIFIED }.into()
 }
@@ -62,8 +63,6 @@ fn quoted_call<'a>(step: &Step<'a>, error: &Diagnostic) -> Option<&'a CallRecord
 /// The parameters that the cloud's message names. Many services have one code for every invalid value.
 fn parameters_at_fault(call: &CallRecord) -> Vec<&str> {
     let words = refusal_text(call).split_whitespace().map(squashed).collect_vec();
-    let names = call.params.as_object().into_iter().flat_map(|members| members.keys());
-    // A name that is no plain word is a key of the user's, and no parameter of the API.
-    let plain = names.filter(|name| name.chars().all(|letter| letter.is_ascii_alphabetic() || letter == '_'));
-    plain.filter(|name| words.contains(&squashed(name))).map(String::as_str).sorted().collect()
+    let names = plain_parameters(call).map(|(name, _)| name);
+    names.filter(|name| words.contains(&squashed(name))).sorted().collect()
 }

@@ -65,11 +65,13 @@ fn ending(step: &Step<'_>, violation: &Violation) -> Option<KeyEvent> {
         text += &format!(" of branch {}", branch.index + 1);
     }
     text += &match (outcome.exit, &outcome.plan) {
-        (Exit::Succeeded, Some(plan)) if step.is(Action::Plan) => match plan.len() {
-            0 => " shows no change".into(),
-            1 => " shows 1 change".into(),
-            many => format!(" shows {many} changes"),
-        },
+        (Exit::Succeeded, Some(plan)) if step.is(Action::Plan) => {
+            match plan.len().max(outcome.state_changes.len()) {
+                0 => " shows no change".into(),
+                1 => " shows 1 change".into(),
+                many => format!(" shows {many} changes"),
+            }
+        }
         (Exit::Succeeded, _) => " succeeded".to_owned(),
         (Exit::Failed, _) => " failed".into(),
         (Exit::Killed, _) => " was killed".into(),

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::attribution::{at_work, attribute_call};
 use super::finding::Violation;
-use super::naming::names_entry;
+use super::naming::{names_entry, stable_name};
 use super::signature::Detail;
 use super::timeline::{Step, Timeline};
 use crate::history::ChangeKind::{Create, Update};
@@ -24,7 +24,7 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
                 Violation::new(FindingKind::LostUpdate, omitting, message).on(Some(&work.address));
             // A signature already names a call that a fault hit.
             if refused.fault.is_none() {
-                violation = violation.with(Detail::Call, call);
+                violation = violation.with(Detail::Call, stable_name(refused));
             }
             found.push(violation.caused_by(Some(refused)));
         }

@@ -1,5 +1,7 @@
 //! Calls and errors carry no address, so they are tied to objects and resources by the names in them.
 
+use serde_json::Value;
+
 use crate::history::{CallRecord, StateEntry};
 use crate::model::ObjectId;
 use crate::support::{has_word, leaves};
@@ -33,4 +35,19 @@ pub(super) fn is_named_in(message: &str, object: &ObjectId) -> bool {
 pub(super) fn may_share_objects(one: &CallRecord, other: &CallRecord) -> bool {
     let [one, other] = [one, other].map(|call| call.call.split_once(':').map(|(service, _)| service));
     one == other || [one, other].contains(&Some("cloudcontrol"))
+}
+
+/// The name of a call for a signature. A request that no model names goes by its method, since its URL has names in it.
+pub(super) fn stable_name(call: &CallRecord) -> &str {
+    match call.call.split_once(' ') {
+        Some((method, _)) if !method.contains(':') => method,
+        _ => &call.call,
+    }
+}
+
+/// The parameters of a call that a signature may name. One that is no plain word is a key of the user's.
+pub(super) fn plain_parameters(call: &CallRecord) -> impl Iterator<Item = (&str, &Value)> {
+    let parameters =
+        call.params.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+    parameters.filter(|(name, _)| name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_'))
 }

@@ -117,7 +117,7 @@ pub struct PanicSite {
     frame: Option<String>,
     /// The function of that frame, without its module's path, so that it is the same in every release.
     pub function: Option<String>,
-    /// The provider was validating or planning, which it does with no answer of the cloud in hand.
+    /// The provider was validating, planning or upgrading a state, which it does with no answer of the cloud in hand.
     pub is_in_planning: bool,
     /// The provider was inside a call of the cloud's SDK.
     pub is_in_sdk: bool,
@@ -133,8 +133,9 @@ impl PanicSite {
             lines.tuple_windows().find(|(_, file)| file.contains(".go:") && !file.contains("runtime/"));
         let frame = found.and_then(|(_, file)| file.split_whitespace().next()).map(Into::into);
         let function = found.and_then(|(call, _)| Some(call.rsplit_once('(')?.0.rsplit('/').next()?.into()));
-        let is_in_planning =
-            [".ValidateResource", ".PlanResourceChange("].iter().any(|method| stack.contains(method));
+        let is_in_planning = [".ValidateResource", ".PlanResourceChange(", ".UpgradeResource"]
+            .iter()
+            .any(|method| stack.contains(method));
         let is_in_sdk =
             [").invokeOperation(", "(*Request).Send("].iter().any(|method| stack.contains(method));
         let is_on_null = ["interface {} is nil", "value is null", "value is unknown"]

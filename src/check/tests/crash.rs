@@ -63,3 +63,16 @@ fn a_provider_that_a_fault_killed_has_not_crashed() {
     dies(case.apply().expect(Expect::Clean).call("Get", "role a").signal(Signal::Terminate));
     assert_eq!(case.findings(), NONE);
 }
+
+#[test]
+fn a_panic_after_an_upgrade_is_not_put_down_to_the_last_answer_of_the_emulator() {
+    let findings = |stack| {
+        let mut case = upgrade_trial();
+        case.apply().creates("role.a", "role a");
+        case.plan().with(|step| step.info.upgraded = true).expect(Expect::Clean).call("Get", "role a");
+        case.no_plan().panics(stack).findings()
+    };
+    assert_eq!(findings("panic: no\nschema.(*Server).UpgradeResourceState(0x1)"), ["crash - provider"]);
+    assert_eq!(findings("panic: interface {} is nil, not string"), ["crash - provider"]);
+    assert_eq!(findings("panic: nil pointer dereference"), ["crash - unknown"]);
+}

@@ -58,3 +58,9 @@ fn a_write_on_read_is_named_by_its_call() {
     case.plan().call("Tag", "role a");
     assert_eq!(case.judge().findings[0].signature.0, "role/write-on-read/refresh/-/- call=Tag");
 }
+
+#[test]
+fn the_url_of_a_call_that_no_model_names_stays_out_of_a_signature() {
+    let signature = refused("PUT example.test/planted", "Denied", "no", "CODE");
+    assert!(signature.ends_with(" error=PUT:Denied"), "{signature}");
+}

@@ -79,9 +79,11 @@ pub(super) fn outcome(
         outcome.errors.push(Diagnostic::classify(None, one_line(text)));
     }
     outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
-    let says = |words| outcome.errors.iter().any(|error| error.message.starts_with(words));
-    (outcome.provider_died, outcome.locked_out) =
-        (says("Plugin did not respond"), says("Error acquiring the state lock"));
+    // If a provider dies while it gives its schema, these words come inside another error.
+    outcome.provider_died =
+        outcome.errors.iter().any(|error| error.message.contains("Plugin did not respond"));
+    outcome.locked_out =
+        outcome.errors.iter().any(|error| error.message.starts_with("Error acquiring the state lock"));
     outcome
 }
 
