@@ -168,7 +168,7 @@ impl Disguise {
             };
             // A marked argument may be a choice among words, or a document, which must keep its meaning.
             let is_value = !value.starts_with(['{', '[']) && !tokens(value).all(is_made_of_ordinary_words);
-            let is_named = is_secret_name(name) || name.ends_with("_token");
+            let is_named = is_secret_name(name);
             if is_marked || is_named {
                 self.add(value);
             }

@@ -25,7 +25,7 @@ static WORD: LazyLock<Regex> =
 /// A line of a Go stack trace that names a function or a source file.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(\s+\S+\.(go|s):\d+.*|[\w./-]+\.\S+\((0x|[0-9a-f{}?,. _])*\)|created by \S+.*|goroutine \d+ .*)\s*$",
+        r"^(\s+\S+\.(go|s):\d+.*|[\w./-]+\.\S+\((0x|[0-9a-f{}?,. _])*\)|created by \S+.*|goroutine \d+ .*|\[signal .*)\s*$",
     )
 });
 
@@ -114,15 +114,13 @@ impl Censor<'_> {
             return masked;
         }
         let may_stay = |token: &str, before: &str| {
-            let is_value = before.ends_with(['"', '\'', '`', '(', '=']) || before.ends_with("got ");
-            // A validation lists the values that it allows, which are the provider's own words.
-            let is_choice =
-                before.rsplit_once("one of").is_some_and(|(_, list)| !list.contains([']', ')', '.']));
-            if is_value && (!is_choice || before.ends_with("got ")) {
-                self.vocabulary.is_public(token)
-            } else {
-                self.vocabulary.is_prose(token)
+            let is_number = token.bytes().all(|byte| byte.is_ascii_digit());
+            if is_in_list_of_choices(before) {
+                return self.vocabulary.is_prose(token)
+                    || is_number && !self.vocabulary.resembles_private(token);
             }
+            let is_value = before.ends_with(['"', '\'', '`', '(', '=']) || before.ends_with("got ");
+            if is_value { self.vocabulary.is_public(token) } else { self.vocabulary.is_prose(token) }
         };
         let rewritten = |line: &str| {
             if FRAME.is_match(line) { line.to_owned() } else { self.hidden(line.to_owned(), &may_stay) }
@@ -182,4 +180,10 @@ impl Censor<'_> {
         };
         WORD.replace_all(&text, rewritten).into_owned()
     }
+}
+
+/// Whether what follows this text is among the values that a validation allows. Those are the provider's own words.
+fn is_in_list_of_choices(before: &str) -> bool {
+    let mut lists = ["one of", "in the range"].into_iter().filter_map(|lead| before.rsplit_once(lead));
+    lists.any(|(_, list)| !list.contains([']', ')', '.']) && !list.contains("got"))
 }

@@ -21,6 +21,9 @@ mod step;
 mod vocabulary;
 pub mod words;
 
+#[cfg(test)]
+mod tests;
+
 pub use self::call::{CallRecord, CloudResponse, Fired, Modelled, is_name_in_use, operation_name};
 pub use self::case::{CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, TrialKind, flags_among};
 pub use self::censor::FEWEST_SECRET_DIGITS;

@@ -28,6 +28,7 @@ pub(super) fn add_names(history: &History, vocabulary: &mut Vocabulary) {
                 if !call.call.contains('/') {
                     vocabulary.add_names(&call.call);
                 }
+                vocabulary.add_names(call.told.as_deref().unwrap_or_default());
                 if let CloudResponse::Refused { code, .. } = &call.cloud {
                     vocabulary.add_names(code);
                 }

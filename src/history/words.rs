@@ -16,7 +16,7 @@ const ENDINGS: [(&str, &str); 8] =
     [("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")];
 
 /// A name that ends in one of these, in any case and with any separators, names a secret.
-const SECRET_NAMES: [&str; 21] = [
+const SECRET_NAMES: [&str; 16] = [
     "password",
     "passwords",
     "passwd",
@@ -32,13 +32,24 @@ const SECRET_NAMES: [&str; 21] = [
     "apikey",
     "licensekey",
     "credentials",
-    "authtoken",
-    "accesstoken",
-    "apitoken",
-    "bearertoken",
-    "refreshtoken",
-    "sessiontoken",
+    "token",
 ];
+
+const SECRET_WORDS: [&str; 9] = [
+    "sensitive",
+    "secret",
+    "ephemeral",
+    "password",
+    "passphrase",
+    "private_key",
+    "token",
+    "credential",
+    "secure",
+];
+
+/// These tokens only make a call idempotent, or page through a list.
+const PLAIN_TOKENS: [&str; 5] =
+    ["clienttoken", "requesttoken", "creationtoken", "idempotencytoken", "nexttoken"];
 
 /// One part of a name in camel case: `DB`, `Instance` or `2`. A run of capitals also takes the next word's first letter.
 static SEGMENT: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+|[0-9]+"));
@@ -59,7 +70,14 @@ pub fn is_ordinary_word(token: &str) -> bool {
 /// Whether an attribute, a key or a variable is named as a secret.
 pub fn is_secret_name(name: &str) -> bool {
     let name = squashed(name);
-    name == "token" || SECRET_NAMES.iter().any(|ending| name.ends_with(ending))
+    let has_ending = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    has_ending(&SECRET_NAMES) && !has_ending(&PLAIN_TOKENS)
+}
+
+/// Whether a text has anything to do with secrets. This is much more often true than `is_secret_name`.
+pub fn is_about_secrets(text: &str) -> bool {
+    let text = text.to_lowercase();
+    SECRET_WORDS.iter().any(|word| text.contains(word))
 }
 
 /// The parts of a name in camel case, as `DB`, `Instance` and `2` in `DBInstance2`.

@@ -14,7 +14,7 @@ use hcl_edit::{Decorated, Formatted, Number, Spanned};
 use super::hcl::name_of;
 use super::var_file::literal;
 use crate::history::SourceFacts;
-use crate::history::words::is_secret_name;
+use crate::history::words::{is_about_secrets, is_secret_name};
 use crate::support::plain_text;
 
 /// What the providers' schemas say of the arguments of each kind of block, such as `resource.aws_db_instance`.
@@ -86,6 +86,16 @@ impl<'a> Flow<'a> {
                 );
             }
         }
+        // What no block uses is not public, but the source may still spell out a secret there.
+        let public = std::mem::take(&mut flow.facts.public);
+        let used_openly = flow.used_openly.clone();
+        for name in flow.definitions.keys().cloned().collect::<Vec<_>>() {
+            if !flow.used_secretly.contains(&name) {
+                flow.follow_openly(&name, &Site { block: String::new(), path: String::new() });
+            }
+        }
+        flow.facts.public = public;
+        flow.used_openly = used_openly;
         flow
     }
 
@@ -134,10 +144,18 @@ impl<'a> Flow<'a> {
             Some(paths) if paths.contains(&site.path) => self.secret(value, true),
             // With no schema, only the convention for its name tells that an argument is write-only.
             None if name.ends_with("_wo") => self.secret(value, true),
-            // A name is weaker evidence: `secret` may hold the name of one. So its value is not searched for.
-            _ if is_secret_name(name) => self.secret(value, false),
-            _ => OpenUse { flow: self, site }.visit_expr(value),
+            _ => self.named(name, value, site),
         }
+    }
+
+    /// Takes in a value that nothing marks. Its name is weaker evidence, since `secret` may hold the name of one. So
+    /// such a value counts as a piece, and is not searched for.
+    fn named(&mut self, name: &str, value: &Expression, site: Site) {
+        if is_secret_name(name) {
+            return self.secret(value, false);
+        }
+        self.facts.may_spell_secret |= value.is_str() && is_about_secrets(name);
+        OpenUse { flow: self, site }.visit_expr(value);
     }
 
     /// `is_whole` says that the expression's value is a secret by itself, and not only a piece of one.
@@ -152,6 +170,16 @@ impl<'a> Flow<'a> {
             _ => {}
         }
         SecretUse(self).visit_expr(expression);
+    }
+
+    fn follow_openly(&mut self, name: &str, site: &Site) {
+        if self.marked.contains(name) || !self.used_openly.insert(name.to_owned()) {
+            return;
+        }
+        let own_name = name.split_once('.').map_or("", |(_, own)| own);
+        for definition in self.definitions.get(name).cloned().unwrap_or_default() {
+            self.named(own_name, definition, site.clone());
+        }
     }
 
     fn follow_secretly(&mut self, name: &str, is_whole: bool) {
@@ -219,18 +247,8 @@ impl Visit for OpenUse<'_, '_> {
                 return call.args.iter().for_each(|argument| self.flow.secret(argument, true));
             }
             Expression::Traversal(traversal) => {
-                if let Some(name) = referred_name(traversal)
-                    && !self.flow.marked.contains(&name)
-                    && self.flow.used_openly.insert(name.clone())
-                {
-                    for definition in self.flow.definitions.get(&name).cloned().unwrap_or_default() {
-                        let own_name = name.split_once('.').map_or("", |(_, own)| own);
-                        if is_secret_name(own_name) {
-                            self.flow.secret(definition, false);
-                        } else {
-                            self.visit_expr(definition);
-                        }
-                    }
+                if let Some(name) = referred_name(traversal) {
+                    self.flow.follow_openly(&name, &self.site);
                 }
             }
             _ => {}

@@ -16,22 +16,10 @@ use super::secret_flow::{Flow, SecretArguments};
 use super::secret_inputs::{is_variable_file, secret_texts};
 use super::var_file::is_json;
 use crate::history::SourceFacts;
-use crate::history::words::{is_secret_name, tokens};
+use crate::history::words::{is_about_secrets, is_secret_name, tokens};
 use crate::model::Language;
 use crate::support::pattern;
 
-/// A program with none of these in any of its words is taken to make no secret.
-const SECRET_WORDS: [&str; 9] = [
-    "sensitive",
-    "secret",
-    "ephemeral",
-    "password",
-    "passphrase",
-    "private_key",
-    "token",
-    "credential",
-    "secure",
-];
 /// The files of a Pulumi project that are read as its code.
 const CODE_ENDINGS: [&str; 9] = ["py", "ts", "js", "mjs", "go", "cs", "fs", "vb", "java"];
 
@@ -42,11 +30,6 @@ static STRING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)(?:^|\s)(?:#|//).*|(?:^|\s)/\*(?s:.*?)\*/"));
-
-fn is_about_secrets(text: &str) -> bool {
-    let text = text.to_lowercase();
-    SECRET_WORDS.iter().any(|word| text.contains(word))
-}
 
 impl Program {
     /// Whether the program can mark a value as secret, or take one from a provider that makes no calls.
@@ -92,7 +75,7 @@ impl Program {
             |piece: &String| !inputs.contains(piece) && tokens(piece).any(|token| token.len() > 3);
         let sources = self.files.values().flatten();
         let mut comments = sources.flat_map(|text| COMMENT.find_iter(text)).map(|found| found.as_str());
-        facts.may_spell_secret = facts.pieces.iter().any(is_literal_secret)
+        facts.may_spell_secret |= facts.pieces.iter().any(is_literal_secret)
             || facts.public.iter().any(|text| text.contains(['=', ':', ' ']) && is_about_secrets(text))
             || comments.any(is_about_secrets);
         facts.may_make_secrets = self.providers.len() > 1 || facts.may_spell_secret;
@@ -116,7 +99,8 @@ impl Program {
 
     fn given_expressions(&self, given: &[Map<String, Value>]) -> Vec<(String, Expression)> {
         let values = given.iter().chain([&self.loaded_values]).flatten();
-        values.map(|(name, value)| (name.clone(), expression_of(value, false))).collect()
+        let own = values.filter(|(name, _)| self.variables().any(|own| own == *name));
+        own.map(|(name, value)| (name.clone(), expression_of(value, false))).collect()
     }
 
     /// The syntax tree of each Terraform source. One in JSON is put in the terms of HCL.
@@ -242,6 +226,18 @@ mod tests {
         );
         assert_eq!(facts.pieces, ["", "first", "second"]);
         assert!(facts.may_spell_secret);
+    }
+
+    #[test]
+    fn a_source_with_a_secret_that_is_never_used_or_is_only_hinted_at_is_not_quoted() {
+        for text in [
+            r#"locals { api_key = "unused" }"#,
+            r#"output "o" { value = sensitive("printed") }"#,
+            r#"resource "a_b" "c" { password_hash = "hinted" }"#,
+            "resource \"a_b\" \"c\" {\n # the password is swordfish\n}",
+        ] {
+            assert!(facts(text).may_spell_secret, "{text}");
+        }
     }
 
     #[test]

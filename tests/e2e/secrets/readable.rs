@@ -80,8 +80,7 @@ cases:
       }
     steps:
       - apply
-      - plan: { faults: [{ call: "vault:GET /v1/{path}", do: error, code: Internal, status: 500, message: the read failed, times: always }], expect: success }
-    retries: 1
+      - plan: { faults: [{ call: "vault:GET /v1/{path}", do: error, code: BadRequest, status: 400, message: the read failed, times: all }], expect: success }
     settle: false
 "#,
     );
@@ -89,7 +88,7 @@ cases:
     let outputs = Outputs::of(&project, &ran.text);
     outputs.assert_free_of(&["ZqVaultQz", "7391468201"]);
     let finding = ran.finding().to_string();
-    for words in ["vault_generic_secret.db", "/kumquat", "Code: 500", "the read failed"] {
+    for words in ["vault_generic_secret.db", "/kumquat", "Code: 400", "the read failed"] {
         assert!(finding.contains(words), "{words} in {finding}");
     }
     assert!(outputs.named("history.jsonl").contains(r#""pin":"<secret "#));
