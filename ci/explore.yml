@@ -1,4 +1,5 @@
 # Explores the programs of the provider's own tests on the local sandbox, in shards, and merges what they find.
+# Fails on any finding or gap that stackquake-baseline.yaml does not accept, and on a shard that dies.
 name: stackquake explore
 
 on:
@@ -9,7 +10,7 @@ on:
       programs:
         description: A glob for the programs to take, as in iam/*
         type: string
-        default: "*"
+        default: "*_basic"
 
 permissions:
   contents: read
@@ -53,7 +54,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        shard: [1, 2, 3, 4]
+        shard: [1, 2, 3, 4, 5, 6, 7, 8]
     steps:
       - uses: actions/checkout@v6
         with:
@@ -65,7 +66,8 @@ jobs:
           path: built
 
       - name: Take up the last run on this commit
-        uses: actions/cache@v5
+        id: earlier
+        uses: actions/cache/restore@v5
         with:
           path: stackquake-out
           key: stackquake-explore-${{ github.sha }}-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -73,13 +75,21 @@ jobs:
 
       - name: Explore
         env:
-          PROGRAMS: ${{ inputs.programs || '*' }}
+          PROGRAMS: ${{ inputs.programs || '*_basic' }}
           SHARD: hash:${{ matrix.shard }}/${{ strategy.job-total }}
         run: |
           chmod +x built/*
-          # Findings and programs that cannot run are for the merged report to judge. Bad input is not.
+          baseline=()
+          if [ -f stackquake-baseline.yaml ]; then baseline=(--baseline stackquake-baseline.yaml); fi
           built/stackquake explore . --programs "$PROGRAMS" --partition "$SHARD" --budget 5h \
-            --provider aws=built/terraform-provider-aws --out stackquake-out || [ $? != 2 ]
+            --provider aws=built/terraform-provider-aws --out stackquake-out "${baseline[@]}"
+
+      - name: Keep this run for the next, however it ended
+        if: always()
+        uses: actions/cache/save@v5
+        with:
+          path: stackquake-out
+          key: ${{ steps.earlier.outputs.cache-primary-key }}
 
       - uses: actions/upload-artifact@v6
         if: always()
@@ -101,11 +111,7 @@ jobs:
       - name: Merge the shards
         run: |
           chmod +x stackquake-binaries/stackquake
-          status=0
-          stackquake-binaries/stackquake report stackquake-shard-* --out merged --markdown summary.md || status=$?
-          cat summary.md >> "$GITHUB_STEP_SUMMARY"
-          # Some of a provider's programs never run in the sandbox, so being inconclusive fails nothing.
-          [ "$status" = 0 ] || [ "$status" = 3 ]
+          stackquake-binaries/stackquake report stackquake-shard-* --out merged --markdown "$GITHUB_STEP_SUMMARY"
 
       - uses: actions/upload-artifact@v6
         if: always()

@@ -1,5 +1,5 @@
 # Builds the provider, runs suites/ and explores the programs of its tests, on the local sandbox.
-# Fails on findings that the last release lacks.
+# Fails on findings that the last release lacks, and on any run that is inconclusive.
 name: stackquake release gate
 
 on:
@@ -17,6 +17,14 @@ on:
         description: A glob of the test programs to explore
         type: string
         default: "*_basic"
+      shards:
+        description: The shards of the exploration, as a list. Each must get a program
+        type: string
+        default: "[1, 2, 3, 4, 5, 6, 7, 8]"
+      budget:
+        description: How long each shard may spend on the new build
+        type: string
+        default: 4h
   workflow_dispatch:
     inputs:
       against:
@@ -31,6 +39,14 @@ on:
         description: A glob of the test programs to explore
         type: string
         default: "*_basic"
+      shards:
+        description: The shards of the exploration, as a list. Each must get a program
+        type: string
+        default: "[1, 2, 3, 4, 5, 6, 7, 8]"
+      budget:
+        description: How long each shard may spend on the new build
+        type: string
+        default: 4h
 
 permissions:
   contents: read
@@ -40,9 +56,11 @@ defaults:
     shell: bash
 
 jobs:
-  gate:
+  build:
     runs-on: ubuntu-24.04
-    timeout-minutes: 180
+    timeout-minutes: 120
+    outputs:
+      last: ${{ steps.last.outputs.version }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -52,16 +70,14 @@ jobs:
         with:
           go-version-file: go.mod
 
-      - name: Build the provider
-        run: go build -o terraform-provider-aws .
-
-      - name: Install stackquake
+      - name: Build the provider and stackquake
         env:
           STACKQUAKE_GIT: ${{ vars.STACKQUAKE_GIT }}
           RUSTUP_TOOLCHAIN: stable
         run: |
           rustup toolchain install stable --profile minimal --no-self-update
-          cargo install --locked --git "${STACKQUAKE_GIT:?set this repository variable}" stackquake
+          cargo install --locked --root built --git "${STACKQUAKE_GIT:?set this repository variable}" stackquake
+          go build -trimpath -o built/bin/terraform-provider-aws .
 
       - name: Find the last release
         id: last
@@ -72,44 +88,83 @@ jobs:
           tag=${AGAINST:-$(gh release view --json tagName --jq .tagName)}
           echo "version=${tag#v}" >> "$GITHUB_OUTPUT"
 
+      - uses: actions/upload-artifact@v6
+        with:
+          name: stackquake-gate-binaries
+          path: built/bin
+          overwrite: true
+
+  suites:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+
+      - uses: actions/download-artifact@v7
+        with:
+          name: stackquake-gate-binaries
+          path: built
+
       - uses: actions/cache@v5
         with:
           path: ~/.cache/stackquake
-          key: stackquake-gate-${{ runner.arch }}-${{ steps.last.outputs.version }}-${{ hashFiles('suites/**') }}
+          key: stackquake-gate-${{ runner.arch }}-${{ needs.build.outputs.last }}-${{ hashFiles('suites/**') }}
 
       - name: Run the suites
         env:
-          LAST: ${{ steps.last.outputs.version }}
+          LAST: ${{ needs.build.outputs.last }}
         run: |
-          stackquake run suites --provider aws=./terraform-provider-aws --against "aws=$LAST" \
-            --out stackquake-out --junit stackquake-out/junit.xml
-
-      - name: Explore
-        if: ${{ !cancelled() && steps.last.outcome == 'success' }}
-        env:
-          LAST: ${{ steps.last.outputs.version }}
-          FROM: ${{ inputs.from || steps.last.outputs.version }}
-          PROGRAMS: ${{ inputs.programs }}
-        run: |
-          # Exit code 3 says only that the sandbox could not run some programs, and the summary lists those.
-          stackquake explore . --programs "$PROGRAMS" --budget 90m --provider aws=./terraform-provider-aws \
-            --against "aws=$LAST" --from "aws=$FROM" --out stackquake-explore --markdown explore.md || code=$?
-          cat explore.md >> "$GITHUB_STEP_SUMMARY"
-          [[ ${code:-0} == [03] ]]
-
-      - name: Write the summary
-        if: ${{ !cancelled() && hashFiles('stackquake-out/results.json') != '' }}
-        run: |
-          # Its exit code repeats the run's, which has decided the job.
-          stackquake report stackquake-out --markdown stackquake-out/summary.md || true
-          cat stackquake-out/summary.md >> "$GITHUB_STEP_SUMMARY"
+          chmod +x built/*
+          built/stackquake run suites --provider aws=built/terraform-provider-aws --against "aws=$LAST" \
+            --out stackquake-out --junit stackquake-out/junit.xml --markdown "$GITHUB_STEP_SUMMARY"
 
       - uses: actions/upload-artifact@v6
         if: always()
         with:
-          name: stackquake-gate
-          path: |
-            stackquake-out
-            stackquake-explore
+          name: stackquake-gate-suites
+          path: stackquake-out
+          if-no-files-found: ignore
+          overwrite: true
+
+  explore:
+    needs: build
+    runs-on: ubuntu-24.04
+    # The runs on the last release come on top of the budget.
+    timeout-minutes: 350
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: ${{ fromJSON(inputs.shards) }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+
+      - uses: actions/download-artifact@v7
+        with:
+          name: stackquake-gate-binaries
+          path: built
+
+      - name: Explore
+        env:
+          LAST: ${{ needs.build.outputs.last }}
+          FROM: ${{ inputs.from || needs.build.outputs.last }}
+          PROGRAMS: ${{ inputs.programs }}
+          SHARD: hash:${{ matrix.shard }}/${{ strategy.job-total }}
+          BUDGET: ${{ inputs.budget }}
+        run: |
+          chmod +x built/*
+          built/stackquake explore . --programs "$PROGRAMS" --partition "$SHARD" --budget "$BUDGET" \
+            --provider aws=built/terraform-provider-aws --against "aws=$LAST" --from "aws=$FROM" \
+            --out stackquake-out --markdown "$GITHUB_STEP_SUMMARY"
+
+      - uses: actions/upload-artifact@v6
+        if: always()
+        with:
+          name: stackquake-gate-shard-${{ matrix.shard }}
+          path: stackquake-out
           if-no-files-found: ignore
           overwrite: true

@@ -6,9 +6,11 @@
 #[path = "e2e/support.rs"]
 mod support;
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
-use self::support::{Project, stackquake};
+use self::support::{Project, installed, stackquake, workflow_step};
 
 fn pair(suite: &str, bad: &str, good: &str, kind: &str) {
     let run = |version| {
@@ -49,6 +51,30 @@ fn explored_for(program: &str, bad: &str, good: &str, flags: &[&str], wanted: &s
     assert_eq!((finds(bad), finds(good)), (Some(true), None));
 }
 
+/// Runs the release gate's own step in a folder that holds one program, and gives its exit code.
+fn gate(program: &str, build: &str, last: &str, from: &str, budget: &str) -> i32 {
+    let project = Project::new();
+    let source = std::fs::read_to_string(format!("suites/regressions/programs/{program}/main.tf")).unwrap();
+    project.write(&format!("{program}/main.tf"), &source);
+    std::fs::create_dir(project.path("built")).unwrap();
+    let link = |target: &Path, name| std::os::unix::fs::symlink(target, project.path(name)).unwrap();
+    link(Path::new(env!("CARGO_BIN_EXE_stackquake")), "built/stackquake");
+    link(&installed(&format!("aws={build}")), "built/terraform-provider-aws");
+    let mut step = workflow_step("release-gate.yml", "Explore");
+    step.current_dir(project.path("")).env("GITHUB_STEP_SUMMARY", project.path("summary.md"));
+    step.envs([("LAST", last), ("FROM", from), ("PROGRAMS", "*"), ("SHARD", "hash:1/1"), ("BUDGET", budget)]);
+    project.finish(&mut step).code
+}
+
+/// The gate is red for `bad` with a short, a middling and an ample budget, and green for `good` against `other`.
+fn gated(program: &str, bad: &str, good: &str, other: &str, from: &str) {
+    let codes = ["10s", "40s", "20m"].map(|budget| gate(program, bad, good, from, budget));
+    println!("{program}: {bad} against {good} gives {codes:?}");
+    assert!([1, 3].contains(&codes[0]), "{codes:?}");
+    assert_eq!(codes[2], 1);
+    assert_eq!(gate(program, good, other, from, "20m"), 0);
+}
+
 macro_rules! tests {
     ($($name:ident: $check:expr;)*) => { $(#[test] fn $name() { $check })* };
 }
@@ -73,6 +99,12 @@ tests! {
     suite_44442: pair("44442-argument-unset", "6.14.1", "6.15.0", "expectation");
     suite_45608: pair("45608-name-and-tags", "6.26.0", "6.27.0", "residue");
     suite_45985: pair("45985-destroy-without-refresh", "6.26.0", "6.30.0", "expectation");
+
+    gate_44330: gated("policy", "6.14.0", "6.13.0", "6.13.0", "5.100.0");
+    gate_45608: gated("tagged-user", "6.26.0", "6.27.0", "6.30.0", "6.27.0");
+    gate_45985: gated("zone", "6.26.0", "6.30.0", "6.46.0", "6.30.0");
+    gate_39427: gated("dhcp-options", "5.68.0", "5.69.0", "5.100.0", "5.69.0");
+    gate_34099: gated("instance-profile", "5.38.0", "5.45.0", "5.46.0", "5.45.0");
 
     explore_18435: explored("role", "3.31.0", "3.35.0", ["orphan", "iam:GetRole", "stale"]);
     explore_23510: explored("versioned-bucket", "4.11.0", "4.14.0", ["stuck", "s3:DeleteBucket", "cloud"]);

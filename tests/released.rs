@@ -30,7 +30,7 @@ fn keeps(old: &Value, new: &Value, path: &str) -> Result<(), String> {
 /// Each folder of `tests/fixtures` is the `--out` of the release that it is named for, without logs and page.
 #[test]
 fn report_draws_the_same_results_from_a_released_run() {
-    for (run, exit_code) in [("30a6fc3-run", 0), ("30a6fc3-explore", 1)] {
+    for (run, exit_code) in [("30a6fc3-run", 0), ("30a6fc3-explore", 1), ("29776aa-against", 0)] {
         let (saved, out) =
             (format!("{}/tests/fixtures/{run}", env!("CARGO_MANIFEST_DIR")), tempfile::tempdir().unwrap());
         let mut report = Command::new(env!("CARGO_BIN_EXE_stackquake"));

@@ -26,8 +26,10 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
         }
         // A hang is its own finding.
         if let Some(outcome) = step.outcome.filter(|outcome| outcome.exit != Exit::TimedOut) {
-            // What is asked of every provider is a finding like any other, and no part of the suite.
-            let place = step.info.expect_place.clone().filter(|_| !step.is_held_to_protocol());
+            // What is asked of every provider is a finding like any other, and no part of the suite. Nor has a trial
+            // a suite that anybody wrote: its line differs from run to run.
+            let is_written = !step.is_held_to_protocol() && timeline.history.case.trial.is_none();
+            let place = if is_written { step.info.expect_place.clone() } else { None };
             let placed = |violation| Violation { place: place.clone(), ..violation };
             for violation in unmet(step, outcome) {
                 let violation =

@@ -126,6 +126,8 @@ pub enum Weight {
     Ignored,
     /// The case is `known` rather than a pass.
     Excused,
+    /// The case is inconclusive: nothing shows whose fault the finding is, or whether it is new.
+    Undecided,
     Fails,
 }
 
@@ -141,12 +143,12 @@ impl Finding {
         let follows = self.blame == wanted.blame
             && self.consequences.iter().any(|so| (so.kind, &so.resource) == (wanted.kind, &wanted.resource));
         // A suite says `expect: success` where a trial has `gave-up`.
-        follows
-            || if wanted.kind == GaveUp {
-                self.kind == Expectation
-            } else {
-                self.signature.covers(&wanted.signature)
-            }
+        let fails_as_written = self.kind == Expectation && wanted.kind == GaveUp;
+        // A suite's own `expect` is known by its line, which a trial's is not.
+        let is_same_expectation = self.place.is_some()
+            && wanted.place.is_none()
+            && (self.kind, &self.resource, self.blame) == (wanted.kind, &wanted.resource, wanted.blame);
+        follows || fails_as_written || is_same_expectation || self.signature.covers(&wanted.signature)
     }
 
     /// Whether it can fail a case. Only a provider's bug fails a trial.
@@ -159,6 +161,7 @@ impl Finding {
         let standing = match self.blame {
             _ if self.of_old_build => Standing::OldBuild,
             Blame::Provider if self.is_providers_bug() => Standing::Bug,
+            _ if self.new == Some(true) => Standing::New,
             Blame::Provider => Standing::GaveUp,
             Blame::Unknown => Standing::Unproven,
             Blame::Sandbox | Blame::Program | Blame::Engine | Blame::Api => Standing::Unpreventable,
@@ -192,6 +195,8 @@ const HARM: [FindingKind; 16] = [
 pub enum Standing {
     #[strum(to_string = "The provider's bugs")]
     Bug,
+    #[strum(to_string = "Other findings that are new")]
+    New,
     #[strum(to_string = "With no evidence of whose fault it is")]
     Unproven,
     #[strum(to_string = "Gave up on a passing fault, with state still true")]

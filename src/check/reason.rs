@@ -76,8 +76,6 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub const OVER_BUDGET: Self = Self::Skipped { why: SkipReason::OverBudget, strict: false };
-
     pub fn is_doubt(&self) -> bool {
         !matches!(self, Self::LooksFixed { .. })
     }

@@ -41,6 +41,7 @@ impl Judgement {
         self.verdict = match &self.reasons[..] {
             [Reason::Skipped { strict: false, .. }, ..] => Verdict::Skipped,
             _ if has(Weight::Fails) => Verdict::Fail,
+            _ if has(Weight::Undecided) => Verdict::Inconclusive,
             reasons if reasons.iter().any(Reason::is_doubt) => Verdict::Inconclusive,
             // The only reasons left are entries of `known` that no longer show.
             [_, ..] => Verdict::Fail,

@@ -14,7 +14,7 @@ use super::sweep::SweepArgs;
 use super::tools::ToolsArgs;
 
 const EXIT_CODES: &str = "Exit codes: 0 every case passed or is known; 1 a case failed; 2 bad input, or nothing \
-    selected; 3 inconclusive, or the harness failed; 4 objects were left in a real account.";
+    selected; 3 inconclusive, too little was tried, or the harness failed; 4 objects were left in a real account.";
 
 fn examples(lines: &[&str]) -> String {
     lines.iter().fold("Examples:".to_owned(), |all, line| format!("{all}\n  stackquake {line}"))

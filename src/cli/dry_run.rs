@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
-use itertools::Itertools;
-use serde_json::Value;
 
 use super::args::CommonArgs;
 use super::exit::Exit;
@@ -23,7 +21,7 @@ pub(super) async fn run(paths: &[PathBuf], common: CommonArgs) -> Result<Exit> {
     let (common, mut interrupts) = (common.on_aws("--dry-run")?, Interrupts::new()?);
     let options = Options { dry_run: true, ..common.options()? };
     let file = common.out.clone().unwrap_or_default().join(POLICY);
-    refuse_foreign(&file, is_own_policy)?;
+    refuse_foreign(&file, Policy::is_own)?;
     let prepare = async {
         let installation = Installation::open().await?;
         let jobs = common.select.selection()?.jobs(&installation.load(paths)?, &options)?;
@@ -63,14 +61,6 @@ pub(super) async fn run(paths: &[PathBuf], common: CommonArgs) -> Result<Exit> {
     } else {
         Exit::Inconclusive
     })
-}
-
-/// Whether a text is a policy that an earlier dry run wrote: it differs from any other only in its list of actions.
-fn is_own_policy(text: &str) -> bool {
-    let is_action =
-        |line: &&str| line.trim().trim_end_matches(',').parse::<Value>().is_ok_and(|value| value.is_string());
-    let frame = |policy: &str| policy.lines().filter(|line| !is_action(line)).join("\n");
-    frame(text) == frame(&format!("{:#}", Policy::default().document()))
 }
 
 fn described(id: &str, outlook: Option<&Outlook>) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use crate::check::Verdict;
-use crate::results::Results;
+use crate::results::{Doubt, Results};
 use crate::support::{Problem, Problems};
 use crate::toolchain::ToolError;
 
@@ -18,17 +18,25 @@ pub(super) enum Exit {
 
 impl Exit {
     pub fn of_results(results: &Results) -> Self {
+        Self::with_doubts(results, &results.doubts(&results.ledger()))
+    }
+
+    /// `explore --list` runs no trial, so it is enough that it has found some.
+    pub fn of_listing(results: &Results, trials: usize) -> Self {
+        let mut doubts = results.doubts(&results.ledger());
+        doubts.retain(|doubt| trials == 0 || !matches!(doubt, Doubt::NothingTried(_)));
+        Self::with_doubts(results, &doubts)
+    }
+
+    fn with_doubts(results: &Results, doubts: &[Doubt]) -> Self {
         if !results.left.is_empty() {
             Self::ObjectsLeft
-        } else if results.count(Verdict::Fail) > 0 {
+        } else if results.cases.iter().any(|case| case.judgement.verdict == Verdict::Fail) {
             Self::Failed
-        } else if results.count(Verdict::Inconclusive) > 0
-            || !results.missing.is_empty()
-            || results.explore.as_ref().is_some_and(|explore| explore.is_cut_short)
-        {
-            Self::Inconclusive
-        } else {
+        } else if doubts.is_empty() {
             Self::Passed
+        } else {
+            Self::Inconclusive
         }
     }
 

@@ -1,9 +1,10 @@
 //! `explore`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use itertools::Itertools;
 use serde_json::{Map, Value};
@@ -19,10 +20,10 @@ use crate::explore::{Explorer, Progress, Search, is_one_program};
 use crate::history::TrialKind;
 use crate::model::{Source, target_file};
 use crate::program::Subject;
-use crate::report::{self, Layout};
-use crate::results::BASELINE;
-use crate::run::{Harness, Installation, Job, Options, refuse_unused};
-use crate::support::{OwnedFolder, Problem};
+use crate::report::{self, Layout, todo};
+use crate::results::{BASELINE, Results};
+use crate::run::{Against, Harness, Installation, Job, refuse_unused};
+use crate::support::Problem;
 
 const DEFAULT_OUT: &str = "stackquake-out";
 
@@ -52,7 +53,7 @@ pub(super) struct ExploreArgs {
     /// The region to run in [default: us-east-1]
     #[arg(long)]
     region: Option<String>,
-    /// End within this long, as in 10m; the likeliest trials go first, and another run goes on from there
+    /// End within this long, as in 10m; the likeliest trials go first, and another run goes on from there. Runs on the --against build come on top
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     budget: Option<Duration>,
     /// Do not try each finding again with --isolated
@@ -104,89 +105,85 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     }
     let engine = programs.subjects().next().map(|subject| subject.engine);
     let update = args.update.as_ref().map(|it| Subject::open(it, engine, &*fetcher, &targets)).transpose()?;
-    let mut baseline = args.common.baseline(&options);
-    if let Some((_, own)) = &mut baseline {
-        own.out = Some(report::claim(&out.path().join(BASELINE), layout)?);
-    }
+    let against = match args.common.against.clone() {
+        Some((provider, source)) => {
+            let out = report::claim(&out.path().join(BASELINE), Layout::Run)?;
+            Some(Arc::new(Against { provider, source, out }))
+        }
+        None => None,
+    };
+
+    let prepare = async {
+        let installation = Installation::sharing(fetcher.clone()).await?;
+        let subjects = programs.subjects().chain(&update);
+        let jobs: Vec<_> = subjects.map(|subject| Job::applying(subject, Map::new())).try_collect()?;
+        // One of many programs may lack a provider, and the rest still run.
+        let needed = if programs.is_single { &jobs[..] } else { &[] };
+        refuse_unused(&options, &jobs)?;
+        for (name, source) in args.common.against.iter().chain(&args.from) {
+            let mut old = options.clone();
+            old.providers.insert(name.clone(), source.clone());
+            refuse_unused(&old, &jobs)?;
+            // An old build that cannot be had would leave every comparison open, so it is refused before any trial.
+            let mut addresses = jobs.iter().flat_map(|job| job.program().providers().keys());
+            if let Some(address) = addresses.find(|address| address.is_named(name)) {
+                installation.toolchain.provider(address, source).await?;
+            }
+        }
+        let own_build = installation.toolchain.digest_of(&std::env::current_exe()?).await?;
+        anyhow::Ok((Harness::start(installation, options.clone(), needed).await?, own_build))
+    };
+    let (harness, own_build) = interrupts.unless(prepare).await?;
+
     let bar = progress(0, "runs", &options);
     let tell = |event: Progress| match event {
         Progress::Message(text) => bar.suspend(|| say(text)),
         Progress::Planned(count) => bar.inc_length(count as u64),
         Progress::Done => bar.inc(1),
     };
-    let mut run_once = async |options: Options, out: &OwnedFolder, share: f64| {
-        // A listing leaves the reports of an earlier run as they are.
-        if !args.list {
-            args.common.output.remove_earlier(Some(out))?;
-        }
-        let explorer = Explorer {
-            programs: &programs,
-            region: args.region.as_deref(),
-            update: update.as_ref(),
-            update_vars: args.update_var.iter().cloned().collect(),
-            selection: &selection,
-            kinds: &kinds,
-            targets: &targets,
-            from: from.and_then(|(name, source)| Some((name.clone(), source.written()?))),
-            deadline: args.budget.and_then(|budget| started.checked_add(budget.mul_f64(share))),
-            confirms: !args.no_confirm,
-            out,
-            show: &tell,
-        };
-        let prepare = async {
-            let installation = Installation::sharing(fetcher.clone()).await?;
-            let jobs: Vec<_> =
-                programs.subjects().chain(&update).map(|it| Job::applying(it, Map::new())).try_collect()?;
-            // One of many programs may lack a provider, and the rest still run.
-            let needed = if programs.is_single { &jobs[..] } else { &[] };
-            refuse_unused(&options, &jobs)?;
-            let old = args.from.clone().map(|from| Options { providers: [from].into(), ..options.clone() });
-            for own in baseline.iter().map(|(_, own)| own).chain(&old) {
-                refuse_unused(own, &jobs)?;
-                installation.install(needed, own).await?;
-            }
-            Harness::start(installation, options, needed).await
-        };
-        let harness = interrupts.unless(prepare).await?;
-        let explore = async {
-            if !args.list {
-                return explorer.run(&harness).await;
-            }
-            let (names, results) = explorer.list(&harness).await?;
-            bar.suspend(|| names.into_iter().for_each(say));
-            Ok(results)
-        };
-        let (results, left) = interrupts.around(&harness, explore).await;
-        if results.is_err() {
-            left.iter().for_each(|object| say(format!("left in the account: {object}")));
-        }
-        let mut results = results?;
-        (results.partition, results.left) = (selection.partition, left);
-        anyhow::Ok((results, harness.is_stopping()))
+    let explorer = Explorer {
+        programs: &programs,
+        region: args.region.as_deref(),
+        update: update.as_ref(),
+        update_vars: args.update_var.iter().cloned().collect(),
+        selection: &selection,
+        kinds: &kinds,
+        targets: &targets,
+        from: from.and_then(|(name, source)| Some((name.clone(), source.written()?))),
+        against: against.clone(),
+        own_build,
+        started,
+        deadline: args.budget.and_then(|budget| started.checked_add(budget)),
+        confirms: !args.no_confirm,
+        out: &out,
+        show: &tell,
     };
-    let (mut results, was_stopped) =
-        run_once(options.clone(), &out, if baseline.is_some() { 0.5 } else { 1.0 }).await?;
     if args.list {
+        // A listing leaves the reports of an earlier run as they are.
+        let (listed, left) = interrupts.around(&harness, explorer.list(&harness)).await;
         bar.finish_and_clear();
+        say_left(&left);
+        let (names, results) = listed?;
+        let results = Results { left, ..results };
+        names.iter().for_each(say);
         show(&results);
-        results
-            .explore
-            .iter()
-            .flat_map(|it| &it.not_tried)
-            .for_each(|line| say(format!("not tried: {line}")));
-        results.left.iter().for_each(|object| say(format!("left in the account: {object}")));
-        return Ok(Exit::of_results(&results));
+        say(todo::untried_in_plan(&results));
+        return Ok(Exit::of_listing(&results, names.len()));
     }
-    if let Some((name, own)) = baseline.clone()
-        && let Some(folder) = own.out.clone()
-    {
-        tell(Progress::Message(format!("the baseline, {name}:")));
-        let old =
-            if was_stopped { Err(anyhow!("it was not run")) } else { run_once(own, &folder, 1.0).await };
-        compare(&mut results, &name, old.map(|(old, _)| old), Some(&folder));
-    }
+
+    args.common.output.remove_earlier(Some(&out))?;
+    let (explored, left) = interrupts.around(&harness, explorer.run(&harness)).await;
     bar.finish_and_clear();
+    let (results, old) = explored.inspect_err(|_| say_left(&left))?;
+    let mut results = Results { partition: selection.partition, left, ..results };
+    if let Some((against, (name, _))) = against.zip(args.common.baseline(&options)) {
+        compare(&mut results, &name, Ok(Results::new(old)), Some(&against.out));
+    }
     args.common.output.apply_baseline(&mut results);
     show(&results);
     conclude(&results, Some(started.elapsed()), Some(&out), out.path(), &args.common.output)
+}
+
+fn say_left(objects: &[String]) {
+    objects.iter().for_each(|object| say(format!("left in the account: {object}")));
 }

@@ -9,7 +9,7 @@ use super::gather::Gathered;
 use crate::history::TrialKind;
 use crate::model::Target;
 use crate::program::Subject;
-use crate::run::Selection;
+use crate::run::{Against, Selection};
 use crate::support::OwnedFolder;
 
 /// What the user is shown while an exploration runs.
@@ -31,6 +31,10 @@ pub struct Explorer<'a> {
     pub targets: &'a [Arc<Target>],
     /// The provider that `upgrade` trials start with: its name, and its version or path.
     pub from: Option<(String, String)>,
+    pub against: Option<Arc<Against>>,
+    /// A digest of stackquake's own binary. Another build may plan other trials, or sandbox them otherwise.
+    pub own_build: String,
+    pub started: Instant,
     /// When the budget ends.
     pub deadline: Option<Instant>,
     /// Whether each finding is run again with `--isolated`.

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::model::{EngineKind, Partition, Target};
 use crate::program::{Fetcher, Offline, ProviderTests, Subject};
-use crate::support::{OwnedFolder, Problem, counted};
+use crate::support::{OwnedFolder, Problem};
 
 /// The folder under `--out` that has a folder for each of many programs.
 pub(super) const PROGRAMS: &str = "programs";
@@ -32,7 +32,7 @@ pub struct Gathered {
     pub(super) found: Vec<Found>,
     /// The programs that could not be read, each with the reason.
     pub(super) unreadable: Vec<(String, anyhow::Error)>,
-    pub(super) left_out: Vec<String>,
+
     /// The programs of a tree that are for other shares. Every share gets the same flags, which may be for them.
     others: Vec<Subject>,
     /// The constants of all the programs, which each one's trials may borrow.
@@ -163,7 +163,7 @@ impl Search<'_> {
     }
 
     fn add_tests(&self, checkout: &Path, all: &mut Gathered) -> Result<()> {
-        let ProviderTests { programs, mut unread } = ProviderTests::read(checkout)?;
+        let ProviderTests { programs, unread } = ProviderTests::read(checkout)?;
         for (name, text) in programs.into_iter().filter(|(name, _)| self.takes(name)) {
             let folder = Path::new(PROGRAMS).join(&name).join("program");
             self.out.write(folder.join("main.tf"), text.as_bytes())?;
@@ -173,13 +173,13 @@ impl Search<'_> {
                     all.found.push(Found { name, subject, region: Some(ProviderTests::REGION) });
                 }
                 // A parameter that looked like a name was something else.
-                Err(_) => unread += 1,
+                Err(error) => all.unreadable.push((name, error)),
             }
         }
-        let why = "they take other values than names, or need files or more than texts put together";
-        all.left_out.extend(
-            (unread > 0).then(|| format!("{} of the provider's tests: {why}", counted(unread, "program"))),
-        );
+        for name in unread.into_iter().filter(|name| self.takes(name)) {
+            let why = "its function takes other values than names, needs a file, or does more than put texts together";
+            all.unreadable.push((name, anyhow!(why)));
+        }
         Ok(())
     }
 }

@@ -1,8 +1,10 @@
 //! Finds a provider's bugs with no suite written: learn each program's calls, try faults and changes on it, and
 //! hand over a suite for whatever breaks. Also bisects releases.
 
+mod against;
 mod batch;
 pub mod bisect;
+mod budget;
 mod explorer;
 mod flatten;
 mod gather;

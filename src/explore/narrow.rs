@@ -10,7 +10,7 @@ use super::batch::{Batch, Variation};
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
 use super::scope::Scope;
-use crate::check::{Finding, Reason, Verdict};
+use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::history::{FindingKind, TrialKind, operation_name};
 use crate::results::CaseResult;
 use crate::run::Job;
@@ -28,7 +28,7 @@ pub(super) struct Runner<'a> {
 impl Runner<'_> {
     /// The trials that are worth reporting. One that was split is not among them.
     pub async fn family(&self, one: PlannedTrial, job: Job) -> Result<Vec<Tried>> {
-        let mut first = (one, self.run(job).await);
+        let mut first = self.run(one, job).await;
         // A trial whose out-of-band call or import is refused has other ways to try.
         while was_refused(&first.1) && !first.0.fallbacks.is_empty() {
             let mut next = first.0;
@@ -64,12 +64,14 @@ impl Runner<'_> {
         Ok(all)
     }
 
-    async fn run(&self, mut job: Job) -> CaseResult {
+    async fn run(&self, mut one: PlannedTrial, mut job: Job) -> Tried {
         job.mode.deadline = self.deadline;
-        match self.scope.harness.recall(&job).await {
+        one.job = Some(job.clone());
+        let result = match self.scope.harness.recall(&job).await {
             Some(earlier) => earlier,
             None => self.scope.harness.clone().run(job).await,
-        }
+        };
+        (one, result)
     }
 
     /// Runs a trial that was not planned, from a suite of its own.
@@ -77,7 +79,7 @@ impl Runner<'_> {
         one.trial.digest = hex::encode(Sha256::digest(format!("{} {}", one.trial.digest, one.keys)));
         let file = format!("narrowed/{}/trials.yaml", &one.trial.digest[..12]);
         let job = self.scope.trial_jobs(self.plan, &file, std::slice::from_ref(&one))?.remove(0)?;
-        Ok((one, self.run(job).await))
+        Ok(self.run(one, job).await)
     }
 
     async fn narrowed(&self, (one, result): Tried) -> Result<Vec<Tried>> {
@@ -91,7 +93,9 @@ impl Runner<'_> {
             .cloned()
             .partition(|it| result.outline.replaced_for.iter().any(|name| name == it.attribute()));
         let is_mixed = !replacing.is_empty() && !rest.is_empty();
-        let parts = match (is_clean(&result), is_mixed) {
+        // A batch that could not be compared may hide a bug in any of its arguments, so it is split like one that failed.
+        let is_settled = is_clean(&result) && result.is_conclusive();
+        let parts = match (is_settled, is_mixed) {
             (true, false) => return Ok(vec![(one, result)]),
             (true, true) => vec![rest],
             (false, true) => vec![replacing, rest],
@@ -106,16 +110,17 @@ impl Runner<'_> {
         }
         let mut tried =
             try_join_all(parts.into_iter().map(|part| Box::pin(self.narrowed(part)))).await?.concat();
-        if is_clean(&result) {
+        if is_settled {
             tried.insert(0, (one, result));
             return Ok(tried);
         }
-        // What no part shows needs arguments of several.
-        let bugs =
-            result.judgement.findings.iter().filter(|it| it.is_providers_bug() && result.is_conclusive());
-        if let Some(joint) =
-            bugs.into_iter().find(|bug| !tried.iter().any(|(_, part)| shows(part, bug))).cloned()
-        {
+        // What no part shows needs arguments of several, or was in a part for which the budget left no time.
+        let is_cut_short = tried.iter().any(|(_, part)| part.judgement.verdict == Verdict::Skipped);
+        let is_lost = |finding: &&Finding| {
+            let counts = finding.is_providers_bug() || is_cut_short && finding.blame != Blame::Sandbox;
+            counts && result.has_sound_findings() && !tried.iter().any(|(_, part)| shows(part, finding))
+        };
+        if let Some(joint) = result.judgement.findings.iter().find(is_lost).cloned() {
             tried.push(self.shrunk((one, result), &joint).await?);
         }
         Ok(tried)
@@ -193,7 +198,7 @@ fn first_bug(result: &CaseResult) -> Option<Finding> {
 }
 
 fn is_clean(result: &CaseResult) -> bool {
-    // Many objects cannot be made again at once, and no smaller batch would change that.
+    // An update that could not be compared has still worked, so its writes can be made to fail.
     result.judgement.reasons.iter().all(|it| matches!(it, Reason::NotCompared(_)))
         && result.judgement.findings.is_empty()
         && !was_refused(result)

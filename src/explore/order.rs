@@ -1,6 +1,6 @@
 //! The order of trials across programs, and how many of them fit in a budget.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use humantime::format_duration;
@@ -11,7 +11,7 @@ use super::plan::PlannedTrial;
 use crate::check::type_at;
 use crate::support::counted;
 
-/// Every type gets its likeliest trials before any gets its less likely ones. A trial that a type has already had,
+/// Every type gets one trial of each kind first. Then it gets its likeliest trials before any gets its less likely ones. A trial that a type has already had,
 /// in another block or program, comes after all that are new.
 pub(super) fn spread<T>(trials: &mut [(PlannedTrial, T)]) {
     let mut seen = HashMap::new();
@@ -34,6 +34,16 @@ pub(super) fn spread<T>(trials: &mut [(PlannedTrial, T)]) {
         *times += 1;
     }
     trials.sort_by_key(|(one, _)| (repeats[&one.name], one.rank));
+    let firsts: HashSet<_> =
+        first_of_each_kind(trials.iter().map(|(one, _)| one)).map(|one| one.name.clone()).collect();
+    trials.sort_by_key(|(one, _)| !firsts.contains(&one.name));
+}
+
+/// The trials without which a run cannot pass: the first of each kind, for each type.
+pub(super) fn first_of_each_kind<'a>(
+    trials: impl Iterator<Item = &'a PlannedTrial>,
+) -> impl Iterator<Item = &'a PlannedTrial> {
+    trials.unique_by(|one| (one.trial.resource.as_deref().map(type_at), one.trial.kind()))
 }
 
 /// Says how long the trials will take, and how many of them can start before `deadline`.

@@ -13,7 +13,7 @@ use crate::api::StandardError;
 use crate::check::attribute_call;
 use crate::history::{Trial, operation_name};
 use crate::model::Action;
-use crate::run::TracedCall;
+use crate::run::{Job, TracedCall};
 use crate::support::leaves;
 
 /// In real time, two retries show that a provider tries again, without its hour of backing off.
@@ -56,6 +56,9 @@ pub(super) struct PlannedTrial {
     /// Which of the exploration's programs it is of.
     #[serde(skip)]
     pub program: usize,
+    /// The job that it ran as, once it has run.
+    #[serde(skip)]
+    pub job: Option<Job>,
 }
 
 /// A program of one resource and what that depends on.

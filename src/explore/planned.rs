@@ -9,25 +9,26 @@ use futures::stream::{self, StreamExt};
 
 use itertools::Itertools;
 
+use super::budget::STUDIES_SHARE;
 use super::explorer::{Explorer, Progress};
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
 use super::scope::Scope;
-use super::study::{Outcome, Study, findings};
+use super::study::{Outcome, Study};
 use crate::check::{Finding, type_at};
-use crate::history::{CaseInfo, Reproduction, SkipReason, TrialKind};
+use crate::history::{Reproduction, TrialKind};
 use crate::model::EngineKind;
-use crate::results::{CaseResult, Discovery, Exploration};
+use crate::results::{CaseResult, Discovery, Exploration, ExploredProgram, Gap, Unit, Why};
 use crate::run::{Harness, Job};
 
+use crate::support::{Problem, Problems};
 use crate::toolchain::ToolError;
-
-/// The share of a budget in which the fault-free runs of many programs start.
-const STUDIES_SHARE: f64 = 0.5;
 
 /// An exploration whose trials are planned, and not yet run.
 pub(super) struct Planned<'a> {
     pub programs: Vec<(Scope<'a>, Plan)>,
+    /// Which of them do not run cleanly with no fault, and so have no trials.
+    pub unusable: Vec<usize>,
     /// The fault-free runs.
     pub cases: Vec<CaseResult>,
     pub report: Exploration,
@@ -36,34 +37,42 @@ pub(super) struct Planned<'a> {
 impl Explorer<'_> {
     /// Studies each program. One that cannot be run stops the exploration only if it is alone, or all lack a tool.
     pub(super) async fn plan<'a>(&'a self, harness: &'a Arc<Harness>) -> Result<Planned<'a>> {
-        let not_tried = self.programs.left_out.iter().cloned().chain(self.inapplicable(harness)).collect();
-        let report = Exploration { not_tried, ..Exploration::default() };
-        let mut planned = Planned { programs: Vec::new(), cases: Vec::new(), report };
-        let (studies, mut errors) = (self.study_all(harness).await, Vec::new());
-        for (scope, study) in studies {
+        let mut planned = Planned {
+            programs: Vec::new(),
+            unusable: Vec::new(),
+            cases: Vec::new(),
+            report: Exploration {
+                gaps: Vec::from_iter(self.inapplicable(harness)),
+                ..Exploration::default()
+            },
+        };
+        let mut errors = Vec::new();
+        for (scope, study) in self.study_all(harness).await {
+            let types = scope.subject().program.resource_types.clone();
+            planned.report.programs.push(ExploredProgram {
+                name: scope.program_name(),
+                types,
+                resources: Vec::new(),
+            });
             match study {
                 Ok(study) => planned.add(scope, study),
                 Err(error) => {
-                    planned.note_unreached(scope, &first_line(&error));
-                    errors.push((&scope.found.name, error));
+                    planned.leave_out(scope, why_refused(scope, &error), &first_line(&error));
+                    errors.push(error);
                 }
             }
         }
         let is_of_run = |error: &anyhow::Error| self.programs.is_single || error.is::<ToolError>();
-        if errors.len() == self.programs.found.len()
-            && errors.first().is_some_and(|(_, error)| is_of_run(error))
-        {
-            return Err(errors.remove(0).1);
+        if errors.len() == self.programs.found.len() && errors.first().is_some_and(is_of_run) {
+            return Err(errors.remove(0));
         }
-        for (name, error) in errors
-            .iter()
-            .map(|(name, error)| (*name, error))
-            .chain(self.programs.unreadable.iter().map(|(name, error)| (name, error)))
-        {
-            let case =
-                CaseInfo { suite: "learn".into(), name: format!("{name}/no-fault"), ..CaseInfo::default() };
-            planned.cases.push(CaseResult::unrecorded(case, format!("{error:#}")));
-            planned.report.not_tried.push(format!("{name}: {}", first_line(error)));
+        for (name, error) in &self.programs.unreadable {
+            planned
+                .report
+                .programs
+                .push(ExploredProgram { name: name.clone(), ..ExploredProgram::default() });
+            let gap = Gap::new(Unit::Program, name, Why::Unreadable).because(first_line(error));
+            planned.report.gaps.push(Gap { program: Some(name.clone()), ..gap });
         }
         let builds = planned
             .cases
@@ -78,7 +87,7 @@ impl Explorer<'_> {
     }
 
     /// Says which of the kinds of trial that were asked for cannot be made in this run.
-    pub(super) fn inapplicable(&self, harness: &Harness) -> Option<String> {
+    pub(super) fn inapplicable(&self, harness: &Harness) -> Option<Gap> {
         let kinds = self
             .kinds
             .iter()
@@ -94,7 +103,7 @@ impl Explorer<'_> {
             }
             () => return None,
         };
-        Some(format!("{kinds} trials: {why}"))
+        Some(Gap::new(Unit::Omission, format!("{kinds} trials"), Why::Unplannable).because(why))
     }
 
     /// The programs that have a type which no earlier one has go first.
@@ -131,23 +140,17 @@ impl<'a> Planned<'a> {
     fn add(&mut self, scope: Scope<'a>, Study { mut cases, outcome }: Study) {
         match outcome {
             Outcome::OverBudget => {
-                self.report.is_over_budget = true;
-                self.report.not_tried.push(format!(
-                    "{}: {}",
-                    scope.named("every fault"),
-                    SkipReason::OverBudget
-                ));
-                self.note_unreached(scope, &SkipReason::OverBudget.to_string());
+                let why = if scope.harness.is_stopping() { Why::Interrupted } else { Why::OverBudget };
+                self.leave_out(scope, why, why.text());
             }
-            Outcome::Unusable(why) => {
-                let lead = scope.named("every fault");
-                self.report
-                    .not_tried
-                    .push(format!("{lead}: the program does not run cleanly with none, and {why}"));
-                let reasons = cases.iter().flat_map(|case| &case.judgement.reasons).map(ToString::to_string);
-                self.note_unreached(scope, &reasons.into_iter().next().unwrap_or(why.into()));
+            Outcome::Unusable(why, plan) => {
+                self.announce(scope, &cases, plan.secrecy.is_about);
+                let reason = cases.iter().flat_map(|case| &case.judgement.reasons).next();
+                self.leave_out(scope, why, &reason.map_or_else(|| why.text().into(), ToString::to_string));
+                self.unusable.push(self.programs.len());
+                self.programs.push((scope, plan));
             }
-            Outcome::Planned(mut plan) => {
+            Outcome::Planned(plan) => {
                 self.announce(scope, &cases, plan.secrecy.is_about);
                 if !plan.learnt.is_empty() {
                     scope.say(format!("learnt how to check {}", plan.learnt.keys().join(", ")));
@@ -156,29 +159,50 @@ impl<'a> Planned<'a> {
                 cases.iter_mut().for_each(|case| {
                     case.judgement.unchecked.retain(|it| !plan.learnt.contains_key(&type_at(it)))
                 });
-                let why = "comparing it with the cloud, since its calls do not show how to find its object";
-                self.report.not_tried.extend(
-                    cases[0].judgement.unchecked.iter().map(|it| format!("{}: {why}", scope.named(it))),
-                );
-                self.report.not_tried.append(&mut plan.left_out);
+                self.add_resources(scope, &plan, &cases[0].judgement.unchecked);
+                for line in &plan.left_out {
+                    let (name, detail) = line.split_once(": ").unwrap_or((line, ""));
+                    self.report.gaps.push(Gap::new(Unit::Omission, name, Why::Unplannable).because(detail));
+                }
                 self.programs.push((scope, plan));
             }
         }
         self.cases.append(&mut cases);
     }
 
-    fn note_unreached(&mut self, scope: Scope<'_>, why: &str) {
+    /// Lists the resources of the program that was added last, and why some get no verdict of their own.
+    fn add_resources(&mut self, scope: Scope<'_>, plan: &Plan, unchecked: &[String]) {
+        for (address, why) in &plan.resources {
+            if let Some(program) = self.report.programs.last_mut() {
+                program.resources.push(address.clone());
+            }
+            let Some(why) = why.or(unchecked.contains(address).then_some(Why::Unseen)) else { continue };
+            let gap = Gap::new(Unit::Resource, scope.named(address), why);
+            self.report.gaps.push(Gap {
+                program: Some(scope.program_name()),
+                resource: Some(address.clone()),
+                ..gap
+            });
+        }
+    }
+
+    /// Notes a program that gets no trial.
+    fn leave_out(&mut self, scope: Scope<'_>, why: Why, detail: &str) {
+        let gap = Gap::new(Unit::Program, scope.program_name(), why).because(detail);
+        self.report.gaps.push(Gap { program: Some(scope.program_name()), ..gap });
         for type_name in &scope.subject().program.resource_types {
             self.report
                 .unreached
                 .entry(type_name.clone())
-                .or_insert_with(|| format!("{}: {why}", scope.named("no-fault")));
+                .or_insert_with(|| format!("{}: {detail}", scope.named("no-fault")));
         }
     }
 
     /// Tells the user of each distinct finding that comes with no fault at all.
     fn announce(&mut self, scope: Scope<'_>, cases: &[CaseResult], has_secrets: bool) {
-        for finding @ Finding { kind, blame, .. } in findings(cases) {
+        for finding @ Finding { kind, blame, .. } in
+            cases.iter().filter(|case| case.has_sound_findings()).flat_map(|case| &case.judgement.findings)
+        {
             if !self.report.findings.iter().any(|known| known.finding.signature == finding.signature) {
                 let lead = format!("with no fault there is already a finding, {kind}");
                 scope.say(format!("{lead}, which no fault will be blamed for (blame: {blame})"));
@@ -196,7 +220,7 @@ impl<'a> Planned<'a> {
         }
     }
 
-    /// Writes each program's trials to its folder, and gives each its job. One that the API models refuse is not tried.
+    /// Writes each program's trials to its folder, and gives each its job. One that the API models refuse is not planned.
     pub fn with_jobs(&mut self, all: Vec<PlannedTrial>) -> Result<Vec<(PlannedTrial, Job)>> {
         let mut trials = Vec::new();
         for (at, own) in
@@ -206,12 +230,26 @@ impl<'a> Planned<'a> {
             for (job, one) in scope.trial_jobs(plan, "trials.yaml", &own)?.into_iter().zip(own) {
                 match job {
                     Ok(job) => trials.push((one, job)),
-                    Err(problem) => self.report.not_tried.push(format!("{}: {}", one.name, problem.message)),
+                    Err(problem) => {
+                        let gap = Gap::new(Unit::Omission, one.name, Why::Unplannable);
+                        self.report.gaps.push(gap.because(problem.message));
+                    }
                 }
             }
         }
         Ok(trials)
     }
+}
+
+/// Why a program could not even be started.
+fn why_refused(scope: Scope<'_>, error: &anyhow::Error) -> Why {
+    if scope.subject().program.needs_trust.is_some() && !scope.harness.shared.options.trusts_program {
+        return Why::NeedsTrust;
+    }
+    let is_bad_input = error.is::<Problem>()
+        || error.is::<Problems>()
+        || error.downcast_ref::<ToolError>().is_some_and(ToolError::is_bad_input);
+    if is_bad_input { Why::BadInput } else { Why::HarnessFailed }
 }
 
 fn first_line(error: &anyhow::Error) -> String {

@@ -8,6 +8,7 @@ use futures::future::try_join_all;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
+use super::against::is_in;
 use super::explorer::Explorer;
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
@@ -44,11 +45,12 @@ pub(super) fn group(tried: &[(PlannedTrial, CaseResult)]) -> Vec<Group<'_>> {
     groups
 }
 
-/// Writes a suite under `repro/` for each distinct finding.
+/// Writes a suite under `repro/` for each distinct finding. `old` is what was run on the `--against` build.
 pub(super) async fn write_repros(
     explorer: &Explorer<'_>,
     programs: &[(Scope<'_>, Plan)],
     tried: &[(PlannedTrial, CaseResult)],
+    old: &[CaseResult],
 ) -> Result<Vec<Discovery>> {
     let groups = group(tried);
     explorer.out.remove(REPROS)?;
@@ -65,7 +67,12 @@ pub(super) async fn write_repros(
         let cause = cause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join("-");
         let file = Path::new(REPROS).join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
         let (scope, plan) = &programs[group.planned.program];
-        Repro { scope: *scope, plan, group, file }.make()
+        // An isolated run is slow, so it is kept for the findings that can fail the exploration.
+        let can_fail = match explorer.against {
+            Some(_) => !is_in(old, group.finding),
+            None => group.finding.is_providers_bug(),
+        };
+        Repro { scope: *scope, plan, group, file }.make(explorer.confirms && can_fail)
     });
     try_join_all(each).await
 }
@@ -79,7 +86,7 @@ struct Repro<'a> {
 }
 
 impl Repro<'_> {
-    async fn make(self) -> Result<Discovery> {
+    async fn make(self, confirms: bool) -> Result<Discovery> {
         let Group { finding, planned, trials, .. } = self.group;
         let program = self.swap().program(&self.scope.subject().program);
         let affected = finding.consequences.iter().map(|effect| &effect.resource);
@@ -91,8 +98,6 @@ impl Repro<'_> {
             && program.as_text(Some(&keep)).is_none_or(|cut| Some(cut) != program.as_text(None));
         let is_cut = can_cut && self.shows(Some(&keep), false).await? == Some(true);
         let keep = is_cut.then_some(&keep[..]);
-        // An isolated run is slow, and only a provider's bug can fail the exploration.
-        let confirms = self.scope.explorer.confirms && finding.is_providers_bug();
         let confirmed = if confirms { self.shows(keep, true).await? } else { None };
         let suite = self.write(keep, true)?;
         let program = planned
@@ -125,7 +130,13 @@ impl Repro<'_> {
             return Ok(None);
         };
         let mut job = self.scope.jobs(&suites[0]).remove(0);
-        (job.mode.isolated, job.mode.is_private) = (isolated, true);
+        job.mode.isolated = isolated;
+        job.mode.is_private = true;
+        if isolated && self.scope.explorer.against.is_some() {
+            // The comparison may have used up the budget, and a release must not be stopped by what happened only once.
+            job.mode.deadline = None;
+            job.mode.cutoff = None;
+        }
         let judgement = self.scope.harness.clone().run(job).await.judgement;
 
         let shows =

@@ -1,12 +1,15 @@
 //! Runs an exploration's trials, and makes its results.
 
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use futures::stream::{self, StreamExt};
 use itertools::Itertools;
 
+use super::against::Comparer;
+use super::budget::{TRIALS_SHARE, Timing};
 use super::explorer::{Explorer, Progress};
 use super::narrow::{Runner, Tried, was_refused};
 use super::plan::PlannedTrial;
@@ -16,12 +19,10 @@ use super::scope::Scope;
 use super::{order, repro};
 use crate::check::{Reason, Verdict};
 
-use crate::results::Results;
+use crate::results::{Budget, CaseResult, ExploredProgram, Gap, Results, Unit, Why};
 use crate::run::{Harness, Job};
 use crate::support::{Problem, counted, shortened};
 
-/// The share of what the fault-free runs leave of a budget in which trials start. The rest is for confirming findings.
-const TRIALS_SHARE: f64 = 0.8;
 const OPEN_PER_CORE: usize = 3;
 const LONGEST_REASON: usize = 200;
 
@@ -30,27 +31,65 @@ impl Explorer<'_> {
     pub async fn list(&self, harness: &Arc<Harness>) -> Result<(Vec<String>, Results)> {
         let mut planned = self.plan(harness).await?;
         let trials = self.first_round(&mut planned, harness, self.last_start())?;
-        planned.report.is_cut_short = trials.is_empty();
+
         Ok((
             trials.into_iter().map(|(one, _)| one.name).collect(),
             Results::explored(planned.cases, planned.report),
         ))
     }
 
-    pub async fn run(&self, harness: &Arc<Harness>) -> Result<Results> {
+    /// Also returns what was run on the `--against` build.
+    pub async fn run(&self, harness: &Arc<Harness>) -> Result<(Results, Vec<CaseResult>)> {
         let mut planned = self.plan(harness).await?;
         let deadline = self.last_start();
         let trials = self.first_round(&mut planned, harness, deadline)?;
-        let Planned { programs, mut cases, mut report } = planned;
-        let mut tried = self.try_all(harness, &programs, trials, deadline).await?;
-        tried.retain(|tried @ (one, result)| {
-            report.is_over_budget |= result.judgement.reasons.contains(&Reason::OVER_BUDGET);
-            untried(tried).map(|why| report.not_tried.push(format!("{}: {why}", one.name))).is_none()
-        });
-        report.is_cut_short = tried.is_empty();
-        report.findings.extend(repro::write_repros(self, &programs, &tried).await?);
+        let planning = self.started.elapsed();
+        let first_trials = order::first_of_each_kind(trials.iter().map(|(one, _)| one));
+        let first_seconds: f64 = first_trials.map(|one| one.seconds).sum();
+
+        let mut tried = Vec::new();
+        for (one, result) in self.try_all(harness, &planned.programs, trials, deadline).await? {
+            match gap_of(&one, &result) {
+                Some(gap) => planned.report.gaps.push(gap),
+                None => tried.push((one, result)),
+            }
+        }
+        planned.report.budget = self.advice(&planned, planning, first_seconds / harness.at_once() as f64);
+
+        let mut old = Vec::new();
+        if let Some(against) = &self.against {
+            self.say("comparing with the build of --against".into());
+            old = Comparer { harness, against }.compare(&mut planned, &mut tried).await?;
+        }
+        let Planned { programs, mut cases, mut report, .. } = planned;
+        for found in repro::write_repros(self, &programs, &tried, &old).await? {
+            report.add_finding(found);
+        }
         cases.extend(tried.into_iter().map(|(_, result)| result));
-        Ok(Results::explored(cases, report))
+        Ok((Results::explored(cases, report), old))
+    }
+
+    /// What budget would have been enough, if this one ran out.
+    fn advice(&self, planned: &Planned<'_>, planning: Duration, first_seconds: f64) -> Option<Budget> {
+        let gaps = &planned.report.gaps;
+        gaps.iter().find(|gap| gap.why == Why::OverBudget)?;
+        let is_unplanned = |name: &String| {
+            gaps.iter()
+                .any(|gap| (gap.unit, gap.why) == (Unit::Program, Why::OverBudget) && gap.name == *name)
+        };
+        let programs = planned.report.programs.iter();
+        let studied = programs.clone().filter(|program| !is_unplanned(&program.name));
+        let timing = Timing {
+            planning,
+            first_trials: Duration::from_secs_f64(first_seconds),
+            planned_types: count_types(studied),
+            all_types: count_types(programs),
+        };
+        Some(timing.advice(
+            self.deadline? - self.started,
+            self.programs.found.len(),
+            self.selection.partition,
+        ))
     }
 
     fn last_start(&self) -> Option<Instant> {
@@ -77,6 +116,7 @@ impl Explorer<'_> {
         if trials.is_empty() && has_any {
             let hint = self
                 .inapplicable(harness)
+                .map(|gap| gap.line())
                 .unwrap_or("--list with no --filter and no --trials prints them all".into());
             bail!(Problem::new("no trial is selected").hint(hint));
         }
@@ -85,7 +125,7 @@ impl Explorer<'_> {
         let of = if self.programs.is_single {
             String::new()
         } else {
-            format!(" of {}", counted(planned.programs.len(), "program"))
+            format!(" of {}", counted(planned.programs.len() - planned.unusable.len(), "program"))
         };
         if has_any {
             self.say(format!(
@@ -122,35 +162,58 @@ impl Explorer<'_> {
     }
 }
 
-/// Why a trial tested nothing, if that is so.
-fn untried((one, result): &Tried) -> Option<String> {
+/// A program whose types are not known, as a Pulumi project's are not, counts as one.
+fn count_types<'a>(programs: impl Iterator<Item = &'a ExploredProgram>) -> usize {
+    let mut types = HashSet::new();
+    for program in programs {
+        types.extend(&program.types);
+        types.extend(program.types.is_empty().then_some(&program.name));
+    }
+    types.len()
+}
+
+/// The gap that a trial leaves, if it tested nothing for a reason that casts no doubt on the run.
+fn gap_of(one: &PlannedTrial, result: &CaseResult) -> Option<Gap> {
+    let (why, detail) = why_untried(one, result)?;
+    Some(Gap {
+        program: result.program.clone(),
+        resource: one.trial.resource.clone(),
+        kind: Some(one.trial.kind()),
+        ..Gap::new(Unit::Trial, &one.name, why).because(shortened(&detail, LONGEST_REASON))
+    })
+}
+
+fn why_untried(one: &PlannedTrial, result: &CaseResult) -> Option<(Why, String)> {
+    let judgement = &result.judgement;
+    let why = result.why_untried();
+    if judgement.verdict == Verdict::Skipped {
+        return Some((why?, judgement.reason_text()));
+    }
+    if judgement.verdict == Verdict::Fail || why.is_some_and(|why| !why.is_lasting()) {
+        return None;
+    }
+    if let [Reason::NeverFired { .. } | Reason::ChangedNothing(_)] = judgement.reasons[..] {
+        return Some((Why::NothingToHit, Why::NothingToHit.text().into()));
+    }
     // The sandbox passed the program as it is, so it is only a made-up value or an old provider that it fails on.
-    let is_made_up = one.trial.is_variation();
-    let is_beyond_sandbox = |it: &Reason| {
-        it.is_about_sandbox()
+    let is_beyond_sandbox = |reason: &&Reason| {
+        reason.is_about_sandbox()
             || matches!(
-                it,
+                reason,
                 Reason::NotCompared(_) | Reason::UnconfirmedDrift(_) | Reason::FirstCommandFailed { .. }
             )
     };
-    match (result.judgement.verdict, &result.judgement.reasons[..]) {
-        (Verdict::Skipped, [reason, ..]) => Some(reason.to_string()),
-        (Verdict::Inconclusive, [Reason::NeverFired { .. } | Reason::ChangedNothing(_)]) => {
-            Some("the fault had nothing to act on".into())
+    match judgement.reasons.iter().find(is_beyond_sandbox) {
+        Some(Reason::UnconfirmedDrift(_)) if one.trial.is_variation() => {
+            Some((Why::SandboxGap, "the sandbox ignores the change".into()))
         }
-        (Verdict::Inconclusive, [Reason::UnconfirmedDrift(_)]) if is_made_up => {
-            Some("the sandbox ignores the change".into())
+        Some(reason @ Reason::FirstCommandFailed { .. }) if one.trial.is_variation() => {
+            Some((Why::Refused, reason.to_string()))
         }
-        (Verdict::Inconclusive, reasons)
-            if is_made_up && let Some(reason) = reasons.iter().find(|it| is_beyond_sandbox(it)) =>
-        {
-            Some(shortened(&reason.to_string(), LONGEST_REASON))
-        }
-        (Verdict::Pass | Verdict::Inconclusive, _) if was_refused(result) => {
-            Some(match &result.outline.refusal {
-                Some(error) => format!("it is refused: {}", shortened(error, LONGEST_REASON)),
-                None => "the cloud refuses the call".into(),
-            })
+        Some(reason) if one.trial.is_variation() => Some((why?, reason.to_string())),
+        _ if was_refused(result) => {
+            let error = result.outline.refusal.as_ref().map(|error| format!("it is refused: {error}"));
+            Some((Why::Refused, error.unwrap_or_else(|| "the cloud refuses the call".into())))
         }
         _ => None,
     }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::plan::PlannedTrial;
 use super::secrecy::Secrecy;
+use crate::results::Why;
 use crate::support::OwnedFolder;
 
 pub(super) const FILE: &str = "plan.json";
@@ -21,6 +22,8 @@ pub(super) struct Plan {
     pub trials: Vec<PlannedTrial>,
     /// The trials that cannot be made, each with the reason.
     pub left_out: Vec<String>,
+    /// The address of each resource, with the reason if no trial is aimed at it.
+    pub resources: Vec<(String, Option<Why>)>,
     pub calls: usize,
     /// The limit on a trial's command by the case's clock, and in real time.
     pub timeout: Duration,

@@ -40,6 +40,14 @@ impl<'a> Scope<'a> {
         self.explorer.out.path().join(self.file_in_out(name))
     }
 
+    /// The program's name in the ledger. One that is explored alone goes by the name of its folder.
+    pub fn program_name(&self) -> String {
+        if !self.explorer.programs.is_single {
+            return self.found.name.clone();
+        }
+        self.subject().program.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     /// Among many programs, a name starts with that of its program.
     pub fn named(&self, name: &str) -> String {
         if self.explorer.programs.is_single { name.into() } else { format!("{}/{name}", self.found.name) }
@@ -163,6 +171,7 @@ impl<'a> Scope<'a> {
             deadline,
             cutoff: deadline,
             whole: Some(self.subject().program.clone()),
+            program: Some(self.program_name()),
             ..Mode::default()
         };
         let job =

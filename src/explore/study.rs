@@ -1,5 +1,6 @@
 //! Runs a program and its parts with no fault, and plans its trials from what they show.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,11 +17,13 @@ use super::scope::Scope;
 use super::secrecy::Secrecy;
 use super::values::FaultFreeRuns;
 use crate::check::{Finding, Verdict};
-use crate::model::{Resource, provider_of, target_file};
-use crate::results::CaseResult;
+use crate::history::Trial;
+use crate::model::{Resource, provider_of};
+use crate::results::{CaseResult, Why};
 use crate::run::{Job, Trace, refuse_missing};
 use crate::suite::{Built, DEFAULT_TIMEOUT};
-use crate::support::Problems;
+use crate::support::{Problems, stamp_of};
+use crate::toolchain::Toolchain;
 
 /// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
 const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
@@ -37,8 +40,8 @@ pub(super) struct Study {
 
 pub(super) enum Outcome {
     Planned(Plan),
-    /// Says who is at fault.
-    Unusable(&'static str),
+    /// The program does not run cleanly with no fault. The plan has no trials.
+    Unusable(Why, Plan),
     OverBudget,
 }
 
@@ -61,7 +64,9 @@ impl Scope<'_> {
             return Ok(Study { cases: Vec::new(), outcome: Outcome::OverBudget });
         }
         if let Some(why) = why_unusable(&cases, &traces) {
-            return Ok(Study { cases, outcome: Outcome::Unusable(why) });
+            let plan =
+                Plan { timeout: DEFAULT_TIMEOUT, secrecy: self.secrecy(&traces[0]), ..Plan::default() };
+            return Ok(Study { cases, outcome: Outcome::Unusable(why, plan) });
         }
         let Some(plan) = self.plan(&cases, FaultFreeRuns(&traces[0], &traces[1]), &job).await? else {
             return Ok(Study { cases, outcome: Outcome::OverBudget });
@@ -80,8 +85,19 @@ impl Scope<'_> {
         self.file(saved_plan::FILE).is_file()
     }
 
+    /// A trial that demands no more than that the program applies. `program` is its index in the exploration.
+    pub fn must_apply(&self, program: usize) -> PlannedTrial {
+        PlannedTrial {
+            name: self.named("create/no-fault"),
+            trial: Trial { phase: "create".into(), fault: "no fault".into(), ..Trial::default() },
+            keys: json!({ "parallelism": 1, "steps": [{ "apply": { "expect": "success" } }] }),
+            program,
+            ..PlannedTrial::default()
+        }
+    }
+
     /// Two runs of the program or of a part, so that what varies can be told.
-    fn fault_free_jobs(&self, part: Option<&Part>, learnt: &Map<String, Value>) -> Result<Vec<Job>> {
+    pub fn fault_free_jobs(&self, part: Option<&Part>, learnt: &Map<String, Value>) -> Result<Vec<Job>> {
         let update = self.update_step().filter(|_| part.is_none()).map(|update| json!({ "apply": update }));
         let steps = ["apply".into(), "refresh".into()].into_iter().chain(update).collect_vec();
         let keys = json!({ "parallelism": 1, "steps": steps });
@@ -106,25 +122,25 @@ impl Scope<'_> {
         join_all(jobs.into_iter().map(|job| self.harness.clone().trace(job))).await.into_iter().unzip()
     }
 
-    /// All that a trial's result depends on but the builds, so that a resumed run reuses only what still holds.
+    /// All that a trial's result depends on, so that a resumed run reuses only what still holds. The engine and the
+    /// providers are left out, since each history has a digest of those.
     fn digest(&self) -> String {
-        let (options, programs) =
-            (&self.harness.shared.options, self.subjects().map(|it| it.program.digest()).collect_vec());
-        let settings = (options.isolated, options.strict, self.is_real_time(), env!("CARGO_PKG_VERSION"));
-        hex::encode(Sha256::digest(format!(
-            "{:?}",
-            (
-                programs,
-                self.region(),
-                &options.vars,
-                &self.explorer.update_vars,
-                settings,
-                target_file::written(self.explorer.targets)
-            )
-        )))
+        let options = &self.harness.shared.options;
+        let mut digest = Sha256::new().chain_update(&self.explorer.own_build);
+        for program in self.subjects().map(|subject| &subject.program) {
+            let python = program.own_python().or(Toolchain::users_python().unwrap_or_default());
+            let installed = python.iter().filter_map(|python| Some(python.ancestors().nth(2)?.join("lib")));
+            let installed =
+                installed.chain(program.links.clone()).map(|folder| stamp_of(&folder)).collect_vec();
+            digest.update(format!("{:?}", (program.digest(), installed, &program.targets)));
+        }
+        let switches = [options.isolated, options.strict, options.no_learning, options.trusts_program];
+        let values = (self.region(), &options.vars, &self.explorer.update_vars);
+        digest.update(format!("{:?}", (switches, self.is_real_time(), self.program_name(), values)));
+        hex::encode(digest.finalize())
     }
 
-    /// The same with what decides which trials are planned.
+    /// A digest of the same inputs, and of those that decide which trials are planned.
     fn plan_digest(&self) -> String {
         hex::encode(Sha256::digest(format!(
             "{:?}",
@@ -192,9 +208,9 @@ impl Scope<'_> {
             return Ok(None);
         }
         let digest = self.digest();
-        for PlannedTrial { name, trial, keys, part, batch, .. } in &mut trials {
+        for PlannedTrial { name, trial, keys, part, .. } in &mut trials {
             *name = self.named(name);
-            trial.family = batch.is_some().then(|| name.clone());
+
             trial.digest = hex::encode(Sha256::digest(format!(
                 "{digest} {keys} {learnt:?} {:?}",
                 part.as_ref().map(|it| &it.text)
@@ -216,6 +232,7 @@ impl Scope<'_> {
             learnt,
             trials,
             left_out,
+            resources: resources(runs.0, &focuses),
             calls,
             timeout,
             watchdog,
@@ -283,7 +300,7 @@ fn held_against(
     planned
 }
 
-pub(super) fn findings(cases: &[CaseResult]) -> impl Iterator<Item = &Finding> {
+fn findings(cases: &[CaseResult]) -> impl Iterator<Item = &Finding> {
     cases.iter().flat_map(|case| &case.judgement.findings)
 }
 
@@ -291,19 +308,27 @@ fn is_skipped(case: &CaseResult) -> bool {
     case.judgement.verdict == Verdict::Skipped
 }
 
-/// Who is at fault, if nothing can be learnt from the fault-free runs.
-fn why_unusable(cases: &[CaseResult], traces: &[Trace]) -> Option<&'static str> {
-    let reasons = cases.iter().flat_map(|case| &case.judgement.reasons).collect_vec();
-    if reasons.is_empty() {
-        traces
-            .iter()
-            .any(|trace| trace.calls.is_empty())
-            .then_some("the program makes no call to AWS or to a target")
-    } else if reasons.iter().any(|reason| reason.is_about_sandbox()) {
-        Some("the sandbox cannot run it")
-    } else if findings(cases).any(Finding::is_providers_bug) {
-        Some("the provider is at fault")
-    } else {
-        Some("the program is at fault, or asks for what this sandbox does not have")
+/// The address of each resource that the program made, with the reason if it is not among those that get trials.
+fn resources(trace: &Trace, focuses: &[&Resource]) -> Vec<(String, Option<Why>)> {
+    let focuses: HashSet<_> = focuses.iter().map(|focus| &focus.address).collect();
+    let callers: HashSet<_> = trace.calls.iter().filter_map(|call| call.resource.as_ref()).collect();
+    let managed = trace.resources.iter().filter(|resource| resource.managed);
+    let mut all = Vec::new();
+    for address in managed.map(|resource| &resource.address).unique() {
+        let why = if focuses.contains(address) {
+            None
+        } else if callers.contains(address) {
+            Some(Why::SameBlock)
+        } else {
+            Some(Why::NoCalls)
+        };
+        all.push((address.clone(), why));
     }
+    all
+}
+
+/// Why nothing can be learnt from the fault-free runs, if that is so.
+fn why_unusable(cases: &[CaseResult], traces: &[Trace]) -> Option<Why> {
+    let has_no_calls = traces.iter().any(|trace| trace.calls.is_empty());
+    cases.iter().filter_map(CaseResult::why_untried).min().or(has_no_calls.then_some(Why::NoCalls))
 }

@@ -39,6 +39,12 @@ pub struct CaseInfo {
     /// The flags of `rerun`, without their values.
     #[serde(default)]
     pub flags: Vec<String>,
+    /// A digest of every build that the case uses, by which a later exploration knows that it may reuse the result.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub builds: String,
+    /// In an exploration, the name of the program that the case is of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
     /// Set for a case that `explore` made, which is judged by its rules.
     #[serde(default)]
     pub trial: Option<Trial>,
@@ -98,13 +104,23 @@ pub struct Trial {
     /// The change that it makes out of band is its own invention, and no call that the provider has made.
     #[serde(default)]
     pub is_made_up: bool,
-    /// For a trial of several variations, and those that it led to: the name of the first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub family: Option<String>,
 }
 
 /// The kinds of trial that `--trials` chooses among.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum TrialKind {
     Fault,

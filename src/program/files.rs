@@ -130,12 +130,14 @@ impl Program {
         })
     }
 
-    /// Changes whenever a source does.
+    /// Changes whenever a file does, or its name.
     pub fn digest(&self) -> String {
         let mut digest = Sha256::new().chain_update(self.project.to_string());
         for (path, text) in &self.files {
             let bytes = text.clone().map(String::into_bytes).or_else(|| fs::read(path).ok());
-            digest.update(bytes.unwrap_or_default());
+            let name = pathdiff::diff_paths(self.placed(path), &self.root).unwrap_or_default();
+            digest.update(format!("{name:?}"));
+            digest.update(Sha256::digest(bytes.unwrap_or_default()));
         }
         hex::encode(digest.finalize())
     }

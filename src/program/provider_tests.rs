@@ -17,8 +17,8 @@ const NAME: &str = "tf-acc-test-${var.prefix}";
 pub struct ProviderTests {
     /// Each program's text, under its service and its function's name, as in `iam/Role_basic`.
     pub programs: Vec<(String, String)>,
-    /// How many more there are, which take other values than names, or need files or more of Go.
-    pub unread: usize,
+    /// The names of the others, which take other values than names, or need files or more of Go.
+    pub unread: Vec<String>,
 }
 
 impl ProviderTests {
@@ -54,7 +54,7 @@ impl ProviderTests {
                         tests.programs.push((format!("{service}/{subject}_{variant}"), text));
                     }
                     Some(_) => {}
-                    None => tests.unread += 1,
+                    None => tests.unread.push(format!("{service}/{subject}_{variant}")),
                 }
             }
         }

@@ -1,4 +1,5 @@
 //! Results as JUnit XML: a failed case is a failure, an inconclusive one an error, a known one a pass.
+//! Whatever was not tried is there too, as skipped, or as an error if it leaves the run in doubt.
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::terminal;
 use crate::check::Verdict;
-use crate::results::{CaseResult, Results};
+use crate::results::{CaseResult, Doubt, Results, State};
 use crate::support::write_whole;
 
 /// Whether a text is a report that `save` wrote.
@@ -18,25 +19,54 @@ pub fn is_own(text: &str) -> bool {
 }
 
 pub fn save(results: &Results, path: &Path) -> Result<()> {
-    let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
+    write_whole(path, text(results)?.as_bytes())
+}
+
+pub(super) fn text(results: &Results) -> Result<String> {
+    let mut suites: IndexMap<String, TestSuite> = IndexMap::new();
+    let mut add = |suite: &str, mut test: TestCase| {
+        test.set_classname(suite);
+        suites.entry(suite.into()).or_insert_with(|| TestSuite::new(suite)).add_test_case(test);
+    };
     for case in &results.cases {
-        let suite = suites.entry(&case.suite).or_insert_with(|| TestSuite::new(&case.suite));
-        suite.add_test_case(test_case(case));
+        add(&case.suite, test_case(case, results.excuse_of(case).is_some()));
+    }
+    let ledger = results.ledger();
+    for entry in ledger.entries.iter().filter(|entry| entry.case.is_none()) {
+        let State::NotTried(why) = entry.state else { continue };
+        let mut status = if entry.is_doubt() { error() } else { TestCaseStatus::skipped() };
+        status.set_type(why.to_string()).set_message(why.text()).set_description(&entry.detail);
+        add(&format!("{}s", entry.unit), TestCase::new(&entry.name, status));
+    }
+    for doubt in results.doubts(&ledger) {
+        let name = match &doubt {
+            Doubt::Inconclusive(..) => continue,
+            Doubt::MissingShard(share) => format!("the shard {share} is there"),
+            Doubt::NothingTried(unit) => format!("a {unit} ran"),
+            Doubt::Shortfall(..) => "every type had a trial of each kind".into(),
+        };
+        let mut status = error();
+        status.set_message(doubt.to_string());
+        add("run", TestCase::new(name, status));
     }
     let mut report = Report::new("stackquake");
     report.add_test_suites(suites.into_values());
     // XML has no way to write these two, and the library takes out only control characters.
-    write_whole(path, report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").as_bytes())
+    Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
-fn test_case(case: &CaseResult) -> TestCase {
+fn error() -> TestCaseStatus {
+    TestCaseStatus::non_success(NonSuccessKind::Error)
+}
+
+fn test_case(case: &CaseResult, is_excused: bool) -> TestCase {
     let judgement = &case.judgement;
     let details = terminal::details(case).join("\n");
     let mut status = match judgement.verdict {
         Verdict::Pass | Verdict::Known => TestCaseStatus::success(),
         Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
-        Verdict::Skipped => TestCaseStatus::skipped(),
+        Verdict::Inconclusive if !is_excused => error(),
+        Verdict::Inconclusive | Verdict::Skipped => TestCaseStatus::skipped(),
     };
     match judgement.findings.iter().find(|finding| !finding.known && judgement.verdict == Verdict::Fail) {
         Some(finding) => status.set_type(finding.kind.to_string()).set_message(&finding.message),
@@ -49,7 +79,7 @@ fn test_case(case: &CaseResult) -> TestCase {
         let provider = "terraform-provider-aws through stackquake's adapter, not pulumi-aws";
         test.add_property(("provider", provider));
     }
-    test.set_classname(&case.suite).set_time(Duration::try_from_secs_f64(case.seconds).unwrap_or_default());
+    test.set_time(Duration::try_from_secs_f64(case.seconds).unwrap_or_default());
     if matches!(judgement.verdict, Verdict::Pass | Verdict::Known) && !details.is_empty() {
         test.set_system_out(details);
     }

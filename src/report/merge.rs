@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::folder::{Layout, claim};
 use super::save::save_run;
-use crate::results::{BASELINE, Discovery, Exploration, REPROS, Results};
+use crate::results::{BASELINE, REPROS, Results};
 use crate::support::OwnedFolder;
 
 /// With `out`, each case's files are copied there, so that the merged run stands alone.
@@ -31,11 +31,14 @@ pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> 
             bail!("share {}/{} is given twice", partition.share, partition.count);
         }
 
-        if let Some(own) = run.explore {
+        if let Some(mut own) = run.explore {
             // Each run numbers its suites from 1, so each gets a folder of its own.
             let number = (folders.len() > 1 && out.is_some()).then(|| (index + 1).to_string());
             let repro = Path::new(REPROS).join(number.unwrap_or_default());
-            add_exploration(merged.explore.get_or_insert_default(), own, &repro);
+            for file in own.findings.iter_mut().filter_map(|found| found.repro.as_mut()) {
+                *file = file.strip_prefix(REPROS).map_or(file.clone(), |name| repro.join(name));
+            }
+            merged.explore.get_or_insert_default().absorb(own);
             copies.map(|out| out.copy_tree(&folder.join(REPROS), &repro)).transpose()?;
         }
         if run.against.is_some() {
@@ -76,25 +79,4 @@ pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> 
         merged.missing.extend(missing.map(|(count, share)| format!("hash:{share}/{count}")));
     }
     Ok(merged)
-}
-
-/// `repro` is the new folder of the run's suites.
-fn add_exploration(all: &mut Exploration, own: Exploration, repro: &Path) {
-    all.is_cut_short |= own.is_cut_short;
-    all.is_over_budget |= own.is_over_budget;
-    let said: HashSet<_> = all.not_tried.iter().cloned().collect();
-    all.not_tried.extend(own.not_tried.into_iter().filter(|line| !said.contains(line)));
-    all.learnt.extend(own.learnt);
-    all.provider_types.extend(own.provider_types);
-    all.unreached.extend(own.unreached);
-    all.fixed.extend(own.fixed);
-
-    let moved = |file: PathBuf| file.strip_prefix(REPROS).map_or(file.clone(), |name| repro.join(name));
-    for found in own.findings {
-        let mut earlier = all.findings.iter_mut();
-        match earlier.find(|other| other.finding.signature == found.finding.signature) {
-            Some(same) => same.trials.extend(found.trials),
-            None => all.findings.push(Discovery { repro: found.repro.map(moved), ..found }),
-        }
-    }
 }

@@ -16,3 +16,6 @@ mod words;
 pub use self::folder::{Layout, claim, remove_reports};
 pub use self::merge::merge;
 pub use self::save::save_run;
+
+#[cfg(test)]
+mod tests;

@@ -12,7 +12,7 @@ use regex::Regex;
 use super::words::{said, worded};
 use crate::check::{Finding, Verdict};
 use crate::history::{CaseInfo, Entry, Event, NOTABLE_SKIP, Phase};
-use crate::results::{CaseResult, Results};
+use crate::results::{CaseResult, Doubt, Results, Unit};
 use crate::support::{counted, excerpt, shell_word, spoken};
 
 /// The whole stack of a panic is in `results.json`.
@@ -125,14 +125,23 @@ pub(super) fn finding(finding: &Finding) -> Vec<String> {
 }
 
 pub fn summary(results: &Results, took: Option<Duration>) -> String {
-    let verdicts = [Verdict::Pass, Verdict::Known, Verdict::Fail, Verdict::Inconclusive, Verdict::Skipped];
-    let count = |verdict| results.counted_cases().filter(|case| case.judgement.verdict == verdict).count();
-    let counts = verdicts.into_iter().filter(|verdict| count(*verdict) > 0);
-    let counts = counts.map(|verdict| format!("{} {verdict}", count(verdict))).join(", ");
+    let ledger = results.ledger();
+    let line = |unit: Unit, took: &str| {
+        let tally = ledger.tally(unit);
+        let counts = tally.words.iter().map(|(word, count)| format!("{count} {word}")).join(", ");
+        let colon = if counts.is_empty() { "" } else { ": " };
+        format!("{}{took}{colon}{counts}", counted(tally.total, &unit.to_string()))
+    };
     let took = took.map(|took| format!(" in {:.1}s", took.as_secs_f64())).unwrap_or_default();
-    let total =
-        counted(results.counted_cases().count(), if results.explore.is_some() { "trial" } else { "case" });
-    let mut lines = vec![format!("{total}{took}{}{counts}", if counts.is_empty() { "" } else { ": " })];
+    let mut lines = vec![line(if results.explore.is_some() { Unit::Trial } else { Unit::Case }, &took)];
+    // The trials account for a single resource or program, unless it has a finding with no trial at all.
+    let has_own_finding =
+        results.cases.iter().any(|case| case.trial.is_none() && !case.judgement.findings.is_empty());
+    for unit in [Unit::Resource, Unit::Program] {
+        if ledger.of(unit).count() > usize::from(!has_own_finding) {
+            lines.push(line(unit, ""));
+        }
+    }
     if results.explore.as_ref().is_some_and(|it| !it.provider_types.is_empty()) {
         let it = results.coverage();
         lines.push(format!(
@@ -141,7 +150,10 @@ pub fn summary(results: &Results, took: Option<Duration>) -> String {
         ));
     }
     lines.extend(flaky(results));
-    lines.extend(results.missing.iter().map(|share| format!("missing: the shard {share}")));
+    // The first line has already counted the inconclusive cases of a suite.
+    let doubts = results.doubts(&ledger).into_iter();
+    let doubts = doubts.filter(|doubt| !matches!(doubt, Doubt::Inconclusive(Unit::Case, _)));
+    lines.extend(doubts.map(|doubt| doubt.to_string()));
     lines.extend(results.left.iter().map(|object| format!("left in the account: {object}")));
     lines.join("\n")
 }

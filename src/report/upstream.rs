@@ -22,7 +22,7 @@ pub(super) fn reports<'a>(
     folder: &'a Path,
 ) -> impl Iterator<Item = (String, String)> + 'a {
     let patterns =
-        results.patterns().into_iter().filter(|it| results.explore.is_none() || it.standing == Standing::Bug);
+        results.patterns().into_iter().filter(|it| results.explore.is_none() || it.standing <= Standing::New);
     patterns.flat_map(|pattern| pattern.examples).map(move |example| {
         let (case, finding) = (example.case, example.finding);
         let found = results.discovery(&finding.signature);

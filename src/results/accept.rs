@@ -4,9 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::baseline::{Accepted, Baseline};
+use super::baseline::{Accepted, AcceptedGap, Baseline};
+use super::gap::Unit;
 use super::run::{CaseResult, Results};
-use crate::check::{Signature, Verdict, Weight};
+use crate::check::{Finding, Signature, Weight};
+
+/// Whether a finding keeps its run from passing.
+fn needs_excuse(finding: &Finding) -> bool {
+    matches!(finding.weight, Weight::Fails | Weight::Undecided)
+}
 
 impl Accepted {
     /// A vague signature fits many failures, so its entry excuses only the cases that it lists, if it lists any.
@@ -34,7 +40,7 @@ impl Baseline {
         let fixed = self.fixed_in(&results.cases);
         self.findings.retain(|entry| !fixed.contains(&entry.signature));
         for case in &results.cases {
-            for finding in case.judgement.findings.iter().filter(|it| it.weight == Weight::Fails) {
+            for finding in case.judgement.findings.iter().filter(|finding| needs_excuse(finding)) {
                 // A finding that got worse keeps its entry, and so its reason.
                 let own = self.findings.iter().position(|entry| entry.is_about(&finding.signature));
                 let at = own.unwrap_or_else(|| {
@@ -49,6 +55,27 @@ impl Baseline {
             }
         }
         self.fixed = fixed;
+        self.accept_gaps(results);
+    }
+
+    /// Takes in an exploration's programs and trials that reached no verdict, and drops those that now reach one.
+    fn accept_gaps(&mut self, results: &Results) {
+        let Some(exploration) = &results.explore else { return };
+        let mut outcomes = HashMap::new();
+        outcomes.extend(exploration.programs.iter().map(|program| (&program.name, None)));
+        let of_programs = exploration.gaps.iter().filter(|gap| gap.unit == Unit::Program);
+        outcomes.extend(of_programs.map(|gap| (&gap.name, Some(gap.why))));
+        let trials = results.cases.iter().filter(|case| case.trial.is_some());
+        outcomes.extend(trials.map(|case| (&case.name, case.why_untried())));
+
+        self.gaps.retain(|gap| outcomes.get(&gap.name) != Some(&None));
+        for (name, why) in outcomes {
+            let Some(why) = why.filter(|why| why.is_lasting()) else { continue };
+            match self.gaps.iter_mut().find(|gap| gap.name == *name) {
+                Some(gap) => gap.why = why,
+                None => self.gaps.push(AcceptedGap { name: name.clone(), why, reason: String::new() }),
+            }
+        }
     }
 
     fn fixed_in(&self, cases: &[CaseResult]) -> Vec<Signature> {
@@ -75,13 +102,16 @@ impl Results {
         let fixed = baseline.fixed_in(&self.cases);
         baseline.fixed = baseline.fixed.drain(..).chain(fixed).unique().collect();
         let mut marks = HashMap::new();
-        for case in self.cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
+        for case in self.cases.iter_mut().filter(|case| case.has_sound_findings()) {
             let id = case.id();
-            for finding in case.judgement.findings.iter_mut().filter(|it| it.weight == Weight::Fails) {
+            for finding in case.judgement.findings.iter_mut().filter(|finding| needs_excuse(finding)) {
                 let is_known = baseline.findings.iter().any(|entry| entry.excuses(&finding.signature, &id));
                 *marks.entry(finding.signature.clone()).or_insert(true) &= is_known;
-                (finding.known, finding.new) = (is_known, Some(!is_known));
-                finding.weight = if is_known { Weight::Excused } else { Weight::Fails };
+                finding.known = is_known;
+                finding.new = Some(!is_known);
+                if is_known {
+                    finding.weight = Weight::Excused;
+                }
             }
             case.judgement.decide_verdict();
         }

@@ -1,4 +1,4 @@
-//! The file of `--baseline`, which lists the findings that are known.
+//! The file of `--baseline`, which lists the findings that are known, and the gaps that are accepted.
 
 use std::path::Path;
 
@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use strum::VariantArray;
 
+use super::gap::Why;
 use crate::check::Signature;
 use crate::support::yaml::{self, Node};
 use crate::support::{Problem, write_whole};
@@ -24,6 +26,16 @@ pub struct Baseline {
     /// Those of them that the run shows to be gone.
     #[serde(default)]
     pub fixed: Vec<Signature>,
+    #[serde(default)]
+    pub(super) gaps: Vec<AcceptedGap>,
+}
+
+/// A program or a trial that reaches no verdict, and is not to make an exploration inconclusive for that reason.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct AcceptedGap {
+    pub name: String,
+    pub why: Why,
+    pub reason: String,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -55,7 +67,7 @@ impl Baseline {
                 .problem(format!("this release reads baseline format {FORMAT}"))
                 .hint("upgrade stackquake"));
         }
-        let fields = root.fields("a baseline", &["format", "findings"])?;
+        let fields = root.fields("a baseline", &["format", "findings", "gaps"])?;
         // Comments alone, or keys that start with `x-`, would otherwise pass for a baseline with no findings.
         if fields.get("findings").is_none() && !text.trim().is_empty() {
             return Err(Problem::new(format!("{name} is not a baseline, since it has no `findings`"))
@@ -63,7 +75,13 @@ impl Baseline {
         }
         let findings =
             fields.get("findings").into_iter().flat_map(Node::one_or_many).map(accepted).try_collect()?;
-        Ok(Self { findings, fixed: Vec::new() })
+        let gaps =
+            fields.get("gaps").into_iter().flat_map(Node::one_or_many).map(accepted_gap).try_collect()?;
+        Ok(Self { findings, fixed: Vec::new(), gaps })
+    }
+
+    pub(super) fn accepts_gap(&self, name: &str, why: Why) -> bool {
+        self.gaps.iter().any(|gap| gap.name == name && gap.why == why)
     }
 
     /// Replaces only a baseline, and only with one that can be read back.
@@ -98,8 +116,29 @@ impl Baseline {
                 yaml::block(&json!(cases), 6)
             );
         }
+        if !self.gaps.is_empty() {
+            text += "gaps:\n";
+        }
+        for gap in self.gaps.iter().sorted_by_key(|gap| &gap.name) {
+            text += &format!("  - {}", yaml::block(&json!(gap), 4).trim_start());
+        }
         text
     }
+}
+
+fn accepted_gap(node: &Node) -> Result<AcceptedGap, Problem> {
+    let fields = node.fields("a baseline's gap", &["name", "why", "reason"])?;
+    let given = fields.need("why")?;
+    let word = given.string()?;
+    let lasting = Why::VARIANTS.iter().copied().filter(|why| why.is_lasting()).collect_vec();
+    let Some(why) = lasting.iter().find(|why| why.to_string() == word) else {
+        let choices = lasting.iter().map(ToString::to_string).collect_vec();
+        return Err(given
+            .problem(format!("`{word}` is not a reason that can be accepted"))
+            .suggest(&word, &choices));
+    };
+    let reason = fields.get("reason").filter(|node| !node.is_null()).map(Node::string).transpose()?;
+    Ok(AcceptedGap { name: fields.need("name")?.string()?, why: *why, reason: reason.unwrap_or_default() })
 }
 
 fn accepted(node: &Node) -> Result<Accepted, Problem> {

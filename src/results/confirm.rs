@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::exploration::Discovery;
 use super::on_aws::{OnAws, Outcome, Wanted};
-use super::run::{CaseResult, Discovery, Results};
+use super::run::{CaseResult, Results};
 use crate::check::{Blame, Finding};
 
 impl Results {

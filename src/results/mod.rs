@@ -1,10 +1,14 @@
-//! Judged cases as `results.json` stores them, their patterns, and their comparison with a baseline.
+//! Judged cases as `results.json` stores them, their ledger, their patterns, and their comparison with a baseline.
 
 mod accept;
 mod against;
 mod baseline;
 mod confirm;
 mod coverage;
+mod doubts;
+mod exploration;
+mod gap;
+mod ledger;
 mod migrate;
 mod on_aws;
 mod patterns;
@@ -13,6 +17,10 @@ mod saved;
 
 pub use self::against::BASELINE;
 pub use self::baseline::Baseline;
+pub use self::doubts::Doubt;
+pub use self::exploration::{Budget, Discovery, Exploration, ExploredProgram, REPROS};
+pub use self::gap::{Gap, Unit, Why};
+pub use self::ledger::{State, Untried};
 pub use self::on_aws::{OnAws, Outcome, Wanted};
 pub use self::patterns::Pattern;
-pub use self::run::{CaseResult, Discovery, Exploration, FILE, REPROS, Results};
+pub use self::run::{CaseResult, FILE, Results};

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::run::{CaseResult, Results};
-use crate::check::{Blame, Finding, Signature, Standing, Verdict};
+use crate::check::{Blame, Finding, Signature, Standing};
 use crate::history::FindingKind;
 
 /// The findings that share a kind, a blame, a phase, a fault and the role of the call that it hit.
@@ -48,7 +48,8 @@ impl Results {
             // A finding that only lacks a comparison is still a finding.
             let counts = |it: &&Finding| {
                 it.blame != Blame::Sandbox
-                    && (case.judgement.verdict != Verdict::Inconclusive || it.not_compared)
+                    && self.discovery(&it.signature).is_none_or(|found| found.confirmed != Some(false))
+                    && (case.has_sound_findings() || it.new == Some(true) || it.not_compared)
             };
             for finding in case.judgement.findings.iter().filter(counts) {
                 let setting = &finding.setting;

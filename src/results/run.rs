@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::baseline::Baseline;
+use super::exploration::{Discovery, Exploration};
+use super::gap::Why;
 use super::on_aws::OnAws;
-use crate::check::{self, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight};
+use crate::check::{self, Blame, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight};
 use crate::history::{CaseInfo, Entry, Event, History, Reproduction, Seconds, SkipReason, Tool, Trial};
 use crate::model::Partition;
 
 pub const FORMAT: u32 = 1;
 pub const FILE: &str = "results.json";
-/// The folder of an exploration that has a suite for each distinct finding.
-pub const REPROS: &str = "repro";
 
 #[derive(Default, Serialize)]
 pub struct Results {
@@ -29,49 +29,14 @@ pub struct Results {
     pub on_aws: Vec<OnAws>,
     /// The shares that a merged report lacks, as `hash:M/N`.
     pub missing: Vec<String>,
+    /// The file has this with its counts, which `saved.rs` adds.
+    #[serde(skip)]
     pub explore: Option<Exploration>,
-    /// The baseline's providers. Its own run is in the folder `against`.
+    /// The baseline's providers. What was run on it is in the folder `against`.
     pub against: Option<String>,
     /// The file of `--baseline`, as it was when the run was judged.
     pub baseline: Option<Baseline>,
     pub cases: Vec<CaseResult>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Exploration {
-    /// The most harmful first.
-    pub findings: Vec<Discovery>,
-    /// The baseline's findings that are gone.
-    pub fixed: Vec<Discovery>,
-    pub not_tried: Vec<String>,
-    /// No fault was tried.
-    pub is_cut_short: bool,
-    /// The budget ran out before every trial had started. The file has this only as lines of `not_tried`.
-    #[serde(skip)]
-    pub is_over_budget: bool,
-    /// The types that were learnt, and every type of the provider's, if many programs were explored.
-    #[serde(default)]
-    pub learnt: BTreeSet<String>,
-    #[serde(default)]
-    pub provider_types: BTreeSet<String>,
-    /// For each type of a program that could not be tried, why not.
-    #[serde(default)]
-    pub unreached: BTreeMap<String, String>,
-}
-
-/// One distinct finding.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Discovery {
-    #[serde(flatten)]
-    pub finding: Finding,
-    pub trials: Vec<String>,
-    /// Whether it showed again with `--isolated`; `None` if that was not tried.
-    pub confirmed: Option<bool>,
-    /// Its suite, from the folder of `results.json`.
-    pub repro: Option<PathBuf>,
-    /// The text of that suite, and of its program.
-    #[serde(default)]
-    pub reproduction: Reproduction,
 }
 
 #[derive(Clone, Serialize)]
@@ -95,6 +60,8 @@ pub struct CaseResult {
     pub judgement: Judgement,
     /// With `--against`: the baseline's findings that are gone.
     pub fixed: Vec<Finding>,
+    /// In an exploration, the name of the program that it is of.
+    pub program: Option<String>,
     pub trial: Option<Trial>,
     /// The type of the trial's resource.
     pub trial_type: Option<String>,
@@ -168,16 +135,13 @@ impl CaseResult {
             steps: history.steps_in_words(),
             outline: Outline::of(history),
             reproduction: case.reproduction,
+            program: case.program,
             trial: case.trial,
             repeat: case.repeat,
             rerun: case.rerun,
             flags: case.flags,
             history: file,
         }
-    }
-
-    pub fn phase(&self) -> Option<&str> {
-        Some(&self.trial.as_ref()?.phase)
     }
 
     /// The case's id, as `list` prints it.
@@ -188,6 +152,18 @@ impl CaseResult {
     /// Whether the absence of a finding means anything. An entry of `known` that is out of date changes nothing.
     pub fn is_conclusive(&self) -> bool {
         !self.judgement.reasons.iter().any(Reason::is_doubt)
+    }
+
+    /// Whether its findings can be believed: nothing is in doubt, or they came before what is.
+    pub fn has_sound_findings(&self) -> bool {
+        self.is_conclusive() || self.judgement.verdict == Verdict::Fail
+    }
+
+    /// Why it shows nothing, if it does not.
+    pub fn why_untried(&self) -> Option<Why> {
+        let why = Why::of_reasons(&self.judgement.reasons)?;
+        let is_providers = self.judgement.findings.iter().any(Finding::is_providers_bug);
+        Some(if why == Why::ProgramFails && is_providers { Why::ProviderFails } else { why })
     }
 
     /// A case for which the budget left no time.
@@ -213,18 +189,27 @@ impl Results {
 
     /// The results of an exploration. A trial fails only on a provider's bug that `--isolated` did not refute.
     pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
-        for case in cases.iter_mut().filter(|case| case.judgement.verdict == Verdict::Fail) {
-            let own = exploration.findings.iter().filter(|found| found.trials.contains(&case.name));
-            let refuted = own.filter(|found| found.confirmed == Some(false));
+        let refuted = exploration.findings.iter().filter(|found| found.confirmed == Some(false));
+        let refuted: Vec<_> = refuted.map(|found| (&found.finding.signature, &found.trials)).collect();
+        for case in cases.iter_mut().filter(|case| case.has_sound_findings()) {
             let Judgement { findings, reasons, .. } = &mut case.judgement;
             for finding in &mut *findings {
-                let holds = finding.is_providers_bug()
-                    && !refuted.clone().any(|it| it.finding.signature == finding.signature);
-                finding.weight = if holds { Weight::Fails } else { Weight::Ignored };
+                let is_refuted = refuted.iter().any(|(signature, trials)| {
+                    **signature == finding.signature && trials.contains(&case.name)
+                });
+                finding.weight = if is_refuted {
+                    Weight::Ignored
+                } else if finding.is_providers_bug() {
+                    Weight::Fails
+                } else if finding.blame == Blame::Unknown && finding.fault.is_none() {
+                    // With no fault to put it down to, a user would meet this too, unless it is the sandbox's doing.
+                    Weight::Undecided
+                } else {
+                    Weight::Ignored
+                };
             }
-            if findings.iter().any(Finding::is_providers_bug)
-                && findings.iter().all(|it| it.weight == Weight::Ignored)
-            {
+            let has_bug = findings.iter().any(Finding::is_providers_bug);
+            if has_bug && findings.iter().all(|finding| finding.weight != Weight::Fails) {
                 reasons.push(Reason::NotConfirmed);
             }
             case.judgement.decide_verdict();
@@ -232,22 +217,17 @@ impl Results {
         Self { explore: Some(exploration), ..Self::new(cases) }
     }
 
-    /// The cases that a report shows one by one. Of an exploration's trials, those are the inconclusive ones.
+    /// Whether a report shows a case by itself. Of an exploration's, it shows those that leave the run in doubt.
+    pub fn is_listed(&self, case: &CaseResult) -> bool {
+        self.explore.is_none() || !case.has_sound_findings() && self.excuse_of(case).is_none()
+    }
+
     pub fn listed_cases(&self) -> impl Iterator<Item = &CaseResult> {
-        self.cases.iter().filter(|it| self.explore.is_none() || it.judgement.verdict == Verdict::Inconclusive)
+        self.cases.iter().filter(|case| self.is_listed(case))
     }
 
     /// An exploration's distinct finding with this signature.
     pub fn discovery(&self, signature: &Signature) -> Option<&Discovery> {
         self.explore.as_ref()?.findings.iter().find(|found| found.finding.signature == *signature)
-    }
-
-    /// The cases that a summary counts. An exploration's fault-free runs are no trials.
-    pub fn counted_cases(&self) -> impl Iterator<Item = &CaseResult> {
-        self.cases.iter().filter(|case| self.explore.is_none() || case.trial.is_some())
-    }
-
-    pub fn count(&self, verdict: Verdict) -> usize {
-        self.cases.iter().filter(|case| case.judgement.verdict == verdict).count()
     }
 }

@@ -9,11 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::against::BASELINE;
 use super::baseline::Baseline;
 use super::coverage::Coverage;
+use super::exploration::Exploration;
+use super::gap::{Gap, Unit};
+use super::ledger::{Tally, Untried};
 use super::on_aws::OnAws;
 use super::patterns::Pattern;
-use super::run::{CaseResult, Exploration, FILE, FORMAT, Results};
+use super::run::{CaseResult, FILE, FORMAT, Results};
 use crate::check::Finding;
-use crate::history::{CaseInfo, History, SkipReason};
+use crate::history::{CaseInfo, History};
 use crate::model::Partition;
 use crate::support::OwnedFolder;
 
@@ -31,10 +34,36 @@ struct Saved {
     missing: Vec<String>,
     #[serde(default)]
     on_aws: Vec<OnAws>,
-    explore: Option<Exploration>,
+    explore: Option<CountedExploration>,
     against: Option<String>,
     baseline: Option<Baseline>,
     cases: Vec<SavedCase>,
+}
+
+/// An exploration as the file has it.
+#[derive(Serialize, Deserialize)]
+struct CountedExploration {
+    /// How many trials were planned, and how many of them ran to a verdict. Releases up to 29776aa stored neither.
+    planned: Option<usize>,
+    tried: Option<usize>,
+    /// No trial ran to a verdict.
+    is_cut_short: bool,
+    /// The gaps as text.
+    not_tried: Vec<String>,
+    #[serde(flatten)]
+    exploration: Exploration,
+}
+
+/// The sums of the ledger. A run of suites has only cases, and an exploration has none.
+#[derive(Serialize)]
+struct Sums {
+    cases: Tally,
+    programs: Tally,
+    resources: Tally,
+    trials: Tally,
+    not_tried: Vec<Untried>,
+    /// Why the run is no pass, even if nothing failed.
+    doubts: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -54,10 +83,29 @@ impl Results {
         struct Stored<'a> {
             patterns: Vec<Pattern<'a>>,
             coverage: Coverage,
+            ledger: Sums,
+            explore: Option<CountedExploration>,
             #[serde(flatten)]
             rest: &'a Results,
         }
-        Stored { patterns: self.patterns(), coverage: self.coverage(), rest: self }
+        let ledger = self.ledger();
+        let sums = Sums {
+            cases: ledger.tally(Unit::Case),
+            programs: ledger.tally(Unit::Program),
+            resources: ledger.tally(Unit::Resource),
+            trials: ledger.tally(Unit::Trial),
+            not_tried: ledger.untried(),
+            doubts: self.doubts(&ledger).iter().map(ToString::to_string).collect(),
+        };
+        let tried = sums.trials.total - sums.trials.not_tried;
+        let explore = self.explore.clone().map(|exploration| CountedExploration {
+            planned: Some(sums.trials.total),
+            tried: Some(tried),
+            is_cut_short: tried == 0,
+            not_tried: exploration.gaps.iter().map(Gap::line).collect(),
+            exploration,
+        });
+        Stored { patterns: self.patterns(), coverage: self.coverage(), ledger: sums, explore, rest: self }
     }
 
     pub fn write(&self, folder: &OwnedFolder) -> Result<()> {
@@ -84,9 +132,12 @@ impl Results {
         };
         let cases: Vec<_> = cases.into_iter().map(judge).collect::<Result<_>>()?;
         let judged = match explore {
-            Some(mut exploration) => {
+            Some(CountedExploration { planned, not_tried, mut exploration, .. }) => {
+                if planned.is_none() {
+                    exploration.gaps = not_tried.iter().map(|line| Gap::from_line(line)).collect();
+                }
                 renew_findings(&mut exploration, &cases);
-                Self::explored(cases, classify_stored_text(exploration))
+                Self::explored(cases, exploration)
             }
             None => Self::new(cases),
         };
@@ -96,13 +147,6 @@ impl Results {
         }
         Ok(results)
     }
-}
-
-/// Gives a loaded exploration the typed fact that its file holds only as text.
-fn classify_stored_text(exploration: Exploration) -> Exploration {
-    let ending = SkipReason::OverBudget.to_string();
-    let is_over_budget = exploration.not_tried.iter().any(|line| line.ends_with(&ending));
-    Exploration { is_over_budget, ..exploration }
 }
 
 /// Gives each distinct finding as its first trial is now judged, since an older release stored no signature.

@@ -1,5 +1,6 @@
 //! How a job is named in its history, in `--out` and on a command line.
 
+use itertools::Itertools;
 use serde_json::{Map, json};
 use sha2::{Digest, Sha256};
 
@@ -35,6 +36,8 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         adapter: job.engine == EngineKind::Pulumi
             && tools.is_some_and(|tools| tools.providers.iter().any(|(address, _)| address.name == "aws")),
         strict: options.strict && job.mode.trace.is_none(),
+        builds: tools.map(|tools| tools.digest(job)).unwrap_or_default(),
+        program: job.mode.program.clone(),
         trial: job.mode.trial.clone(),
         repeat: job.mode.repeat,
         failed_rehearsal: job.mode.failed_rehearsal,
@@ -107,7 +110,9 @@ fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
         words.extend(["--engine".into(), format!("{}{}", job.engine, source.unwrap_or_default())]);
     }
     let used = candidates(job, options);
-    for (name, source) in options.providers.iter().filter(|(name, _)| used.contains(name)) {
+    for (name, source) in
+        job.candidates(options).unique_by(|(name, _)| *name).filter(|(name, _)| used.contains(name))
+    {
         words.extend(["--provider".into(), format!("{name}{}", value(source))]);
     }
     let is_used = |name: &&String| {

@@ -252,13 +252,12 @@ impl Harness {
     /// The conclusive result that an earlier run left under `--out` for this very trial, with these very binaries.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
-        let history = History::load(&self.shared.options.out.as_ref()?.path().join(&file)).ok()?;
+        let history = History::load(&job.out(&self.shared.options)?.path().join(&file)).ok()?;
         let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain).await.ok()?;
         let now = describe::info(job, &self.shared.options, Some(&tools));
         let then = &history.case;
         let has_ended = history.entries.last().is_some_and(|last| matches!(last.event, Event::CaseEnded));
-        let is_same = (&then.trial, &then.providers, &then.engine_binary, &then.cloud)
-            == (&now.trial, &now.providers, &now.engine_binary, &now.cloud);
+        let is_same = (&then.trial, &then.builds, &then.cloud) == (&now.trial, &now.builds, &now.cloud);
         (has_ended && is_same)
             .then(|| CaseResult::judge(&history, Some(file)))
             .filter(CaseResult::is_conclusive)
@@ -314,7 +313,7 @@ impl Harness {
             None => Some(JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?),
             Some(_) => None,
         };
-        let out = if job.mode.is_private { None } else { self.shared.options.out.as_deref() };
+        let out = job.out(&self.shared.options);
         let file = history_file(job);
         if let Some((out, folder)) = out.zip(file.parent()) {
             // The history and the logs that an earlier run left for this case would be taken for this run's.

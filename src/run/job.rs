@@ -15,11 +15,11 @@ use crate::catalog::{self, Catalog};
 use crate::clock::Timekeeper;
 use crate::engine::TimeLimit;
 use crate::history::{Seconds, SkipReason, Trial};
-use crate::model::EngineKind;
+use crate::model::{EngineKind, Source};
 use crate::plugin::Launch;
 use crate::program::{Program, Programs, Subject, Swap};
 use crate::suite::{Case, DEFAULT_REGION, DEFAULT_TIMEOUT, Suite};
-use crate::support::Problem;
+use crate::support::{OwnedFolder, Problem};
 use crate::toolchain::Binary;
 
 #[derive(Clone)]
@@ -64,10 +64,22 @@ pub struct Mode {
     pub skips_teardown: bool,
     /// The program that this job's was cut from, whose lock file and `required_version` still choose the builds.
     pub whole: Option<Arc<Program>>,
+    /// In an exploration, the name of the program that the job is of.
+    pub program: Option<String>,
+    /// The job runs on this old build, in the place of the build under test.
+    pub against: Option<Arc<Against>>,
     /// The made-up values that the job runs with, in the place of its sensitive inputs.
     pub swap: Arc<Swap>,
     /// The job fills this with the failures that a made-up value might have caused.
     pub refusals: Arc<Mutex<BTreeSet<String>>>,
+}
+
+/// The build that an exploration is compared with.
+pub struct Against {
+    pub provider: String,
+    pub source: Source,
+    /// Where the histories of its runs are kept.
+    pub out: Arc<OwnedFolder>,
 }
 
 /// How long past its timeout a command may run. An SDK's retries of one call take up to about an hour.
@@ -124,6 +136,23 @@ impl Job {
             environment: self.case.environment(),
             folder: None,
         }
+    }
+
+    /// The builds that the job is to test, by their providers' names. The first for a provider is the one that counts.
+    pub(super) fn candidates<'a>(
+        &'a self,
+        options: &'a Options,
+    ) -> impl Iterator<Item = (&'a String, &'a Source)> {
+        let old = self.mode.against.iter().map(|against| (&against.provider, &against.source));
+        old.chain(&options.providers)
+    }
+
+    /// Where the job's history is kept, if it is kept.
+    pub(super) fn out<'a>(&'a self, options: &'a Options) -> Option<&'a OwnedFolder> {
+        if self.mode.is_private {
+            return None;
+        }
+        self.mode.against.as_ref().map(|against| &*against.out).or(options.out.as_deref())
     }
 
     pub fn id(&self) -> String {

@@ -32,7 +32,7 @@ mod trust;
 
 pub use self::harness::Harness;
 pub use self::installation::Installation;
-pub use self::job::{Job, Mode};
+pub use self::job::{Against, Job, Mode};
 pub use self::options::{Cloud, Options};
 pub use self::select::{Selection, refuse_missing, refuse_unused, takes_candidate};
 pub use self::stage::Outlook;

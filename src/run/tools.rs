@@ -1,7 +1,9 @@
 //! Which binaries a job runs with.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use sha2::{Digest, Sha256};
 
 use super::choice::{Chooser, engine_source, refuse_old};
 use super::job::Job;
@@ -12,7 +14,7 @@ use crate::history::Tool;
 use crate::model::{EngineKind, Language, ProviderAddress, Source, Version};
 use crate::program::Program;
 use crate::suite::{EngineStep, ProviderChoice, Providers};
-use crate::support::Problem;
+use crate::support::{Problem, is_script, uuid};
 use crate::toolchain::{Binary, ToolError, Toolchain};
 
 /// Providers that reach other machines only through the proxy.
@@ -68,7 +70,7 @@ impl StackTools {
                 ProviderChoice::Given(source) => Some(source.clone()),
                 ProviderChoice::Candidate => None,
             };
-            let candidate = options.providers.iter().find(|(name, _)| address.is_named(name));
+            let candidate = job.candidates(options).find(|(name, _)| address.is_named(name));
             let chosen = given(&self.choices);
             let is_named = chosen.is_some() || candidate.is_some() || given(&job.suite.providers).is_some();
             if self.program.indirect.contains(&address) && !is_named {
@@ -111,7 +113,7 @@ impl StackTools {
                 address.is_named(name) && *choice != ProviderChoice::Candidate
             };
             let is_in = |choices: &Providers| choices.iter().any(names_it);
-            let has_flag = options.providers.keys().any(|name| address.is_named(name));
+            let has_flag = job.candidates(options).any(|(name, _)| address.is_named(name));
             let named_in = [is_in(&job.suite.providers), has_flag, is_in(&self.choices)];
             named_in.iter().rposition(|is_named| *is_named)
         };
@@ -223,6 +225,28 @@ impl JobTools {
             programs_of(&target, toolchain).await?;
         }
         Ok(Self { engine, setup_engine, choosers, sdks, providers: new(all), setup_providers: new(setup) })
+    }
+
+    /// Changes whenever any build of the job may have. The bytes behind a wrapper script, and those of a server that no
+    /// package holds, are not known. With either, the digest holds only for as long as this process runs.
+    pub fn digest(&self, job: &Job) -> String {
+        static THIS_PROCESS: LazyLock<String> = LazyLock::new(uuid);
+        let providers = self.providers.iter().chain(&self.setup_providers).map(|(_, binary)| binary);
+        let mut digest = Sha256::new().chain_update(format!("{:?}", self.sdks));
+        let mut is_known = job
+            .case
+            .targets()
+            .iter()
+            .flat_map(|target| &target.start)
+            .all(|process| process.package.is_some());
+        for binary in providers.chain([&self.engine, &self.setup_engine]) {
+            digest.update(&binary.sha256);
+            is_known &= !is_script(&binary.path);
+        }
+        if !is_known {
+            digest.update(&*THIS_PROCESS);
+        }
+        hex::encode(digest.finalize())
     }
 
     /// The version that a `known` entry's `versions` is held to.

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
 
 /// Turns the error for a path that does not exist into `None`.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -23,6 +24,20 @@ pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<bool> {
 pub fn holds_home(folder: &Path) -> bool {
     let home = dirs::home_dir().and_then(|home| home.canonicalize().ok());
     folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
+}
+
+/// Changes when a package in a folder of installed packages does. It goes by names, sizes and times, and not very deep.
+pub fn stamp_of(folder: &Path) -> String {
+    let walk = walkdir::WalkDir::new(folder).max_depth(4).sort_by_file_name().into_iter();
+    let mut digest = Sha256::new();
+    for entry in walk.filter_entry(|entry| entry.file_name() != "__pycache__").flatten() {
+        if let Ok(metadata) = entry.metadata()
+            && metadata.is_file()
+        {
+            digest.update(format!("{:?}", (entry.path(), metadata.len(), metadata.modified().ok())));
+        }
+    }
+    hex::encode(digest.finalize())
 }
 
 /// A reader sees the old file or the new one, never a part.

@@ -16,7 +16,7 @@ mod text;
 pub mod yaml;
 
 pub use self::encoding::text_of;
-pub use self::files::{holds_home, if_present, replace_file, unless_missing, write_whole};
+pub use self::files::{holds_home, if_present, replace_file, stamp_of, unless_missing, write_whole};
 pub use self::https::client_builder;
 pub use self::owned::{MANIFEST, OwnedFolder, refuse_foreign};
 pub use self::place::Place;

@@ -87,7 +87,7 @@ async fn engine_version(path: &Path, words: &[&str]) -> Result<Version> {
 }
 
 /// Remembered for as long as the file is unchanged, since a provider can be a gigabyte.
-async fn sha256(root: &Path, path: &Path) -> std::io::Result<String> {
+pub(super) async fn sha256(root: &Path, path: &Path) -> std::io::Result<String> {
     let memo = root.join("hashes").join(hex::encode(Sha256::digest(path.as_os_str().as_bytes())));
     let before = stamp(path)?;
     let remembered = fs::read_to_string(&memo).unwrap_or_default();

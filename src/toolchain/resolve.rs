@@ -52,6 +52,11 @@ impl Toolchain {
         &self.root
     }
 
+    /// The SHA-256 of any file, which is remembered for as long as the file is unchanged.
+    pub async fn digest_of(&self, file: &Path) -> Result<String> {
+        local::sha256(&self.root, file).await.at(file)
+    }
+
     pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary> {
         match name.parse() {
             Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) => self.get(&tool, source).await,

@@ -42,7 +42,7 @@ fn a_type_outside_the_catalog_is_learnt_and_its_finding_is_confirmed_cut_down_an
         resumed.results["cases"].as_array().unwrap()[2..],
         ran.results["cases"].as_array().unwrap()[2..]
     );
-    assert!(resumed.text.contains("race: the budget had run out"));
+    assert!(resumed.text.contains("1 trial: the budget had run out"));
 }
 
 #[test]
@@ -120,31 +120,6 @@ fn an_exploration_that_tries_nothing_is_no_pass() {
     project.write("program/main.tf", r#"resource "aws_iam_group" "g" { name = "g" }"#);
     let code = |flag| project.finish(&mut project.explore(project.path("program"), &[flag])).code;
     assert_eq!((code("--filter=nothing"), code("--budget=0s")), (2, 3));
-}
-
-#[test]
-fn an_exploration_is_compared_with_its_baseline_trial_by_trial() {
-    let project = Project::new();
-    project.write("program/main.tf", r#"resource "aws_iam_group" "g" { name = "g" }"#);
-    let flags = [
-        "--against=aws=5.45.0",
-        "--no-confirm",
-        "--filter=CreateGroup/answer-lost",
-        "--filter=CreateGroup/throttled",
-    ];
-    let ran = project.finish(&mut project.explore(project.path("program"), &flags));
-    assert_eq!((ran.code, &ran.results["explore"]["findings"][0]["new"]), (0, &json!(false)));
-
-    // As if the new build lost the group in a trial that the baseline passes.
-    let history =
-        |index: usize| project.path("out").join(ran.results["cases"][index]["history"].as_str().unwrap());
-    let [lost, throttled] = [2, 3].map(|index| std::fs::read_to_string(history(index)).unwrap());
-    std::fs::write(
-        history(3),
-        format!("{}\n{}", throttled.lines().next().unwrap(), lost.split_once('\n').unwrap().1),
-    )
-    .unwrap();
-    assert_eq!(project.finish(stackquake().arg("report").arg(project.path("out"))).code, 1);
 }
 
 #[test]

@@ -68,6 +68,10 @@ fn the_programs_of_a_providers_tests_are_read_from_its_checkout_and_a_second_run
         ran.results["explore"]["findings"][0]["trials"],
         json!(["iam/User_basic/create/aws_iam_user.test/CreateUser/answer-lost"])
     );
-    assert!(ran.code == 1 && ran.text.contains("1 program of the provider's tests"));
+    assert_eq!(ran.code, 1);
     assert_eq!(explore(&["--budget=0s"]).results["cases"], ran.results["cases"]);
+    let unread = explore(&["--budget=0s", "--programs=*_path"]).text;
+    assert!(unread.contains(
+        "1 program: the source cannot be read\n    iam/User_path: its function takes other values"
+    ));
 }

@@ -120,3 +120,15 @@ pub fn essence(ran: &Ran) -> Vec<Value> {
     };
     ran.results["cases"].as_array().unwrap().iter().map(case).collect()
 }
+
+/// The script of one step of a workflow in `ci/`, to be run as GitHub runs it.
+pub fn workflow_step(workflow: &str, name: &str) -> Command {
+    let text = std::fs::read_to_string(format!("{}/ci/{workflow}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let (_, step) = text.split_once(&format!("- name: {name}\n")).unwrap();
+    let (_, script) = step.split_once("        run: |\n").unwrap();
+    let script: String =
+        script.split_inclusive('\n').take_while(|line| line.starts_with("          ")).collect();
+    let mut command = Command::new("bash");
+    command.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", &script]).env("NO_COLOR", "1");
+    command
+}

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::forecast::Forecast;
 
@@ -54,8 +55,20 @@ impl Policy {
     /// The document that allows what the forecasts and the first check need, and no other action.
     pub fn document(&self) -> Value {
         let actions: BTreeSet<_> = self.actions.iter().map(String::as_str).chain(FIRST_CHECK).collect();
-        json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "Action": actions, "Resource": "*" }] })
+        sealed(&json!(actions))
     }
+
+    /// Whether a text is a policy as a dry run wrote it. One that the user has changed is the user's.
+    pub fn is_own(text: &str) -> bool {
+        text.parse::<Value>().is_ok_and(|document| document == sealed(&document["Statement"][0]["Action"]))
+    }
+}
+
+/// The statement is named by a digest of its actions, so that an edit shows.
+fn sealed(actions: &Value) -> Value {
+    let name = format!("Stackquake{}", hex::encode(&Sha256::digest(actions.to_string())[..4]));
+    let statement = json!({ "Sid": name, "Effect": "Allow", "Action": actions, "Resource": "*" });
+    json!({ "Version": "2012-10-17", "Statement": [statement] })
 }
 
 #[cfg(test)]
@@ -72,5 +85,12 @@ mod tests {
             json!(["iam:ListAccountAliases", "s3:GetObject", "sts:GetCallerIdentity"])
         );
         assert_eq!(policy.left_out, ["s3:GetPart"]);
+    }
+
+    #[test]
+    fn a_policy_to_which_the_user_has_added_an_action_is_the_users() {
+        let written = format!("{:#}", Policy::default().document());
+        assert!(Policy::is_own(&written));
+        assert!(!Policy::is_own(&written.replace("\"sts:", "\"s3:GetObject\", \"sts:")));
     }
 }

@@ -6,10 +6,12 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
+use crate::check::Verdict;
 use crate::report::words::word_all;
-use crate::results::Results;
+use crate::results::{CaseResult, Results};
 use crate::support::OwnedFolder;
 
 pub const PAGE: &str = "report.html";
@@ -31,6 +33,14 @@ pub fn save(results: &Results, folder: &OwnedFolder) -> Result<()> {
     // With no `<` left, nothing that a log says can end the element.
     let mut data = serde_json::to_value(results.stored())?;
     word_all(&mut data);
+    // The page shows the ledger's sums. A line for each of the gaps could be most of the file.
+    if let Some(exploration) = data["explore"].as_object_mut() {
+        exploration.retain(|name, _| !["gaps", "not_tried"].contains(&name.as_str()));
+    }
+    let needs_attention = |case: &CaseResult| {
+        results.is_listed(case) && matches!(case.judgement.verdict, Verdict::Fail | Verdict::Inconclusive)
+    };
+    data["attention"] = results.cases.iter().positions(needs_attention).collect();
     let data = data.to_string().replace('<', r"\u003c");
     let mut page = format!(
         r#"<!doctype html>

@@ -27,27 +27,42 @@ function toDo() {
   ];
 }
 
+// The ledger's words that are no verdicts borrow the sign of the nearest one.
+const SIGN_OF_WORD = { undecided: "inconclusive", "not tried": "skipped" };
+const counted = (count, unit) => `${count} ${unit}${count === 1 ? "" : "s"}`;
+
+function tally(unit) {
+  const { total, words } = results.ledger[`${unit}s`];
+  const counts = Object.entries(words).map(([word, count]) => badge(SIGN_OF_WORD[word] ?? word, `${count} ${word}`));
+  return total > 0 && el(`p.counts.${unit}s`, results.explore && el("span", counted(total, unit)), counts);
+}
+
+function untried({ unit, count, text, excuse, examples }) {
+  const remark = { shared: " (on both builds)", accepted: " (accepted in the baseline)" }[excuse];
+  return [el("b", counted(count, unit)), `: ${text}`, remark, examples.map((line) => el("div.under", line))];
+}
+
 function overview() {
-  const having = (verdict) => results.cases.filter((one) => one.verdict === verdict);
-  const count = (verdict) => having(verdict).filter((one) => one.trial || !results.explore).length;
-  const counts = Object.keys(SIGNS).map((verdict) => count(verdict) > 0 && badge(verdict, `${count(verdict)} ${verdict}`));
-  const attention = [...(results.explore ? [] : having("fail")), ...having("inconclusive")];
-  const isClean = [having("fail"), attention, results.left, results.missing].every((some) => some.length === 0);
+  const { ledger } = results;
+  const attention = results.attention.map((index) => results.cases[index]);
+  const hasFailure = results.cases.some((one) => one.verdict === "fail");
+  const isClean = !hasFailure && results.left.length === 0 && ledger.doubts.length === 0;
+  const isWhole = ledger.not_tried.length === 0;
   const gone = (results.explore?.fixed ?? results.cases.flatMap((one) => one.fixed)).map((finding) => finding.signature);
   const fixed = [...new Set([...gone, ...(results.baseline?.fixed ?? [])])];
   const clouds = [...new Set(results.cases.map((one) => one.cloud))].join(", ");
   return el(
     "div",
     el("h1", { tabIndex: -1 }, "stackquake"),
-    el("p.counts", counts),
+    ["case", "trial", "resource", "program"].map(tally),
     el("p.quiet", results.explore && results.cases[0] && `${tools(results.cases[0])}; `, `cloud: ${clouds}`, results.against && `; against ${results.against}`),
     section("Left in the account", results.left, (line) => line),
-    section("Missing shards", results.missing, (line) => line),
-    isClean && !results.explore?.is_cut_short && el("p", "Nothing needs attention."),
+    ledger.doubts.map((doubt) => el("p", el("b", doubt))),
+    isClean && el("p", isWhole ? "Nothing needs attention." : "Nothing failed in what was tried. The rest is under “Not tried”."),
     toDo(),
     section("Needs attention", attention, troubled),
     section("Fixed since the baseline", fixed, (signature) => el("code", signature)),
     grids(),
-    section("Not tried", results.explore?.not_tried ?? [], (line) => line),
+    section("Not tried", ledger.not_tried, untried),
   );
 }

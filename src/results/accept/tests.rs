@@ -1,6 +1,7 @@
 //! What a baseline file excuses, and how it is written and migrated.
 
 use super::*;
+use crate::check::Verdict;
 use crate::check::tests::{Case, applied, orphaned};
 
 fn run(case: &Case) -> Results {
@@ -54,7 +55,7 @@ fn older(names: &[&str]) -> Baseline {
         link: Some("where".into()),
         cases: names.iter().map(|name| format!("::{name}::")).collect(),
     };
-    Baseline { findings: vec![entry], fixed: Vec::new() }
+    Baseline { findings: vec![entry], ..Baseline::default() }
 }
 
 #[test]

@@ -1,12 +1,19 @@
 //! A run beside its baseline.
 
+use crate::check::Blame;
 use crate::check::Verdict::{self, Fail, Inconclusive, Known, Pass};
 use crate::check::tests::{Case, applied, orphaned};
-use crate::history::{FindingKind, Trial};
-use crate::results::run::{CaseResult, Discovery, Exploration, Results};
+use crate::history::{Event, FindingKind, Trial};
+use crate::results::{CaseResult, Discovery, Exploration, Results};
 
 fn run(case: &Case) -> Results {
     Results::new(vec![CaseResult::judge(&case.history(), None)])
+}
+
+fn broken() -> Case {
+    let mut case = applied();
+    case.event(Event::HarnessFailed { reason: "the disk is full".into() });
+    case
 }
 
 fn compared(mut own: Results, baseline: &Results) -> CaseResult {
@@ -14,21 +21,29 @@ fn compared(mut own: Results, baseline: &Results) -> CaseResult {
     own.cases.remove(0)
 }
 
-/// An exploration whose one trial leaves an orphan.
-fn explored(name: &str, phase: &str, confirmed: Option<bool>) -> Results {
-    let mut case = orphaned();
-    (case.info.name, case.info.trial) =
-        (name.into(), Some(Trial { phase: phase.into(), ..Trial::default() }));
-    let cases = run(&case).cases;
-    let finding = cases[0].judgement.findings[0].clone();
+fn trial(case: &mut Case, name: &str) -> CaseResult {
+    case.info.name = name.into();
+    case.info.trial = Some(Trial { phase: "create".into(), ..Trial::default() });
+    CaseResult::judge(&case.history(), None)
+}
+
+/// An exploration whose one trial, `a`, leaves an orphan.
+fn explored(blame: Blame, confirmed: Option<bool>) -> Results {
+    let mut case = trial(&mut orphaned(), "a");
+    case.judgement.findings[0].blame = blame;
     let found = Discovery {
-        finding,
-        trials: vec![name.into()],
+        finding: case.judgement.findings[0].clone(),
+        trials: vec!["a".into()],
         confirmed,
         repro: None,
         reproduction: Default::default(),
     };
-    Results::explored(cases, Exploration { findings: vec![found], ..Exploration::default() })
+    Results::explored(vec![case], Exploration { findings: vec![found], ..Exploration::default() })
+}
+
+/// The verdict of that trial, given these runs on the old build.
+fn verdict_against(blame: Blame, old: Vec<CaseResult>) -> Verdict {
+    verdict(explored(blame, None), &Results::new(old))
 }
 
 fn verdict(own: Results, baseline: &Results) -> Verdict {
@@ -60,7 +75,7 @@ fn known_entries_neither_excuse_nor_fail() {
 
 #[test]
 fn a_baseline_that_is_inconclusive_or_lacks_the_case_decides_nothing() {
-    assert_eq!(verdict(run(&orphaned()), &run(applied().rule("deny"))), Inconclusive);
+    assert_eq!(verdict(run(&orphaned()), &run(&broken())), Inconclusive);
     let reasons = compared(run(&orphaned()), &Results::new(Vec::new())).judgement.reasons;
     assert_eq!(
         serde_json::json!(reasons),
@@ -69,29 +84,41 @@ fn a_baseline_that_is_inconclusive_or_lacks_the_case_decides_nothing() {
 }
 
 #[test]
-fn a_trial_that_the_baseline_lacks_is_compared_with_its_whole_phase() {
-    assert_eq!(verdict(explored("a", "create", None), &explored("b", "create", None)), Known);
-    assert_eq!(verdict(explored("a", "create", None), &explored("b", "update", None)), Fail);
-}
-
-#[test]
-fn a_saved_baseline_that_ran_out_of_budget_does_not_stand_for_its_phase() {
-    for (why, expected) in [("the budget had run out", Inconclusive), ("the cloud refuses the call", Fail)] {
-        let folder = tempfile::tempdir().unwrap();
-        let exploration = Exploration { not_tried: vec![format!("b: {why}")], ..Exploration::default() };
-        Results::explored(Vec::new(), exploration)
-            .write(&crate::support::OwnedFolder::open(folder.path()).unwrap())
-            .unwrap();
-        assert_eq!(
-            verdict(explored("a", "create", None), &Results::rejudge(folder.path()).unwrap()),
-            expected
-        );
+fn an_explorations_finding_is_new_whoever_is_blamed_if_its_reproduction_is_clean_on_the_old_build() {
+    for blame in [Blame::Provider, Blame::Unknown, Blame::Api, Blame::Engine, Blame::Program] {
+        assert_eq!(verdict_against(blame, vec![trial(&mut applied(), "a")]), Fail, "{blame}");
     }
 }
 
 #[test]
+fn it_is_unchanged_if_any_run_on_the_old_build_has_it() {
+    let old = || vec![trial(&mut applied(), "a"), trial(&mut orphaned(), "b")];
+    assert_eq!(verdict_against(Blame::Provider, old()), Known);
+    assert_eq!(verdict_against(Blame::Api, old()), Pass);
+}
+
+#[test]
+fn it_is_undecided_if_its_reproduction_is_inconclusive_on_the_old_build() {
+    assert_eq!(verdict_against(Blame::Provider, vec![trial(&mut broken(), "a")]), Inconclusive);
+    assert_eq!(verdict_against(Blame::Provider, Vec::new()), Inconclusive);
+}
+
+#[test]
+fn only_a_providers_finding_is_new_if_the_old_build_never_makes_the_call() {
+    let old = || vec![trial(applied().rule("deny"), "a")];
+    assert_eq!(verdict_against(Blame::Provider, old()), Fail);
+    assert_eq!(verdict_against(Blame::Api, old()), Pass);
+}
+
+#[test]
+fn a_finding_that_did_not_show_again_is_not_new() {
+    let old = Results::new(vec![trial(&mut applied(), "a")]);
+    assert_eq!(verdict(explored(Blame::Api, Some(false)), &old), Pass);
+}
+
+#[test]
 fn a_trial_fails_unless_its_finding_was_refuted() {
-    let verdict = |confirmed| explored("a", "create", confirmed).cases[0].judgement.verdict;
+    let verdict = |confirmed| explored(Blame::Provider, confirmed).cases[0].judgement.verdict;
     assert_eq!([None, Some(true), Some(false)].map(verdict), [Fail, Fail, Inconclusive]);
 }
 

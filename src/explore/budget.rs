@@ -1,0 +1,66 @@
+//! How a budget is shared out, and what budget would have been enough.
+
+use std::time::Duration;
+
+use crate::model::Partition;
+use crate::results::Budget;
+
+/// The share of a budget in which the fault-free runs of many programs start.
+pub(super) const STUDIES_SHARE: f64 = 0.5;
+/// The share of what the fault-free runs leave of a budget in which trials start. The rest is for confirming findings.
+pub(super) const TRIALS_SHARE: f64 = 0.8;
+/// Advice that falls short costs a second run, and advice that is generous costs little.
+const MARGIN: f64 = 1.5;
+/// What the fault-free runs of one type, and a trial of each kind, take on two cores. It is used if nothing was timed.
+const USUAL_PER_TYPE: Duration = Duration::from_secs(60);
+
+/// What a run has shown of the time that its work takes.
+pub(super) struct Timing {
+    /// The time from the start of the run until its trials were planned.
+    pub planning: Duration,
+    /// The time that one trial of each kind would take, for each type of the programs that were planned.
+    pub first_trials: Duration,
+    /// How many distinct types those programs have, and how many all the programs have.
+    pub planned_types: usize,
+    pub all_types: usize,
+}
+
+impl Timing {
+    /// `partition` is the run's own shard. Shards help only if there are at least as many programs as they.
+    pub fn advice(&self, given: Duration, programs: usize, partition: Option<Partition>) -> Budget {
+        let needed = if self.planned_types == 0 {
+            self.planning + USUAL_PER_TYPE.mul_f64(self.all_types.max(1) as f64)
+        } else {
+            let whole = self.planning + self.first_trials.div_f64(TRIALS_SHARE);
+            let whole = if programs > 1 { whole.max(self.planning.div_f64(STUDIES_SHARE)) } else { whole };
+            whole.mul_f64((self.all_types as f64 / self.planned_types as f64).max(1.0))
+        };
+        let enough = needed.max(given).mul_f64(MARGIN).as_secs_f64();
+        let times = (enough / given.as_secs_f64()).ceil();
+        let shards = (times <= programs as f64).then(|| times as u64 * partition.map_or(1, |own| own.count));
+        Budget { seconds: given.as_secs_f64(), enough_seconds: enough, enough_shards: shards }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn the_advice_grows_with_the_types_that_were_never_planned() {
+        let timing =
+            |all_types| Timing { planning: MINUTE, first_trials: 4 * MINUTE, planned_types: 2, all_types };
+        assert_eq!(timing(2).advice(2 * MINUTE, 9, None).enough_seconds, 540.0);
+        assert_eq!(timing(4).advice(2 * MINUTE, 9, None).enough_seconds, 1080.0);
+    }
+
+    #[test]
+    fn shards_are_advised_only_where_there_are_programs_to_share_out() {
+        let timing = Timing { planning: MINUTE, first_trials: 4 * MINUTE, planned_types: 2, all_types: 2 };
+        assert_eq!(timing.advice(2 * MINUTE, 9, None).enough_shards, Some(5));
+        assert_eq!(timing.advice(2 * MINUTE, 1, None).enough_shards, None);
+        assert_eq!(timing.advice(Duration::ZERO, 9, None).enough_shards, None);
+    }
+}
