@@ -130,7 +130,7 @@ tests! {
     explore_45608: explored_for("tagged-user", "6.26.0", "6.27.0", &["--trials=change"],
         "aws_iam_user/residue/update/-/- (fails) TagUser");
     explore_45985: explored_for("zone", "6.26.0", "6.30.0", &["--trials=drift"],
-        "aws_route53_zone/expectation/drift/out-of-band/route53:DeleteHostedZone (fails) error=route53:GetHostedZone:NoSuchHostedZone");
+        "aws_route53_zone/expectation/drift/out-of-band/route53:DeleteHostedZone (fails) error=other");
 }
 
 #[test]

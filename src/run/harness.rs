@@ -9,15 +9,14 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Map;
-use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::installation::Installation;
 use super::job::{Job, Mode};
-use super::learn::Cache;
 use super::options::{Cloud, Options};
+use super::rehearsal::{Rehearsals, Venue};
 use super::schedule::{Limits, Scheduler};
 use super::secrecy::Swapper;
 use super::shared::Shared;
@@ -27,8 +26,6 @@ use super::trace::Trace;
 use super::{case, describe, rehearsal, trust};
 
 use crate::backend::{AccountSession, Backend, EmulatorPool, Endpoint, Sandbox, ServerLease, ServerPool};
-use crate::catalog::{self, Catalog};
-use crate::check::Verdict;
 use crate::clock::Timekeeper;
 use crate::history::{Event, History, Recorder, SkipReason};
 use crate::model::provider_of;
@@ -43,8 +40,6 @@ const JOBS_ON_AWS: usize = 4;
 /// Cases in a real account whose names cannot differ take turns under this key.
 const FIXED_NAMES: &str = "\0fixed names";
 
-/// A catalog with the learnt types, and whether the rehearsal passed.
-type Rehearsed = OnceCell<(Catalog, bool)>;
 type Announcer = Box<dyn Fn(&str) + Send>;
 
 pub struct Harness {
@@ -52,8 +47,7 @@ pub struct Harness {
     scheduler: Scheduler,
     exclusive: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     stopping: CancellationToken,
-    /// By program, engine and catalog.
-    rehearsals: Mutex<HashMap<String, Arc<Rehearsed>>>,
+    rehearsals: Rehearsals,
     announcer: Mutex<Option<Announcer>>,
     swapper: Swapper,
     /// For a run in a real account, the local run that rehearses its jobs.
@@ -171,13 +165,13 @@ impl Harness {
 
     /// Waits for the job's turn, runs it and judges it. Turns come in the order of the first poll.
     pub async fn run(self: Arc<Self>, mut job: Job) -> CaseResult {
-        let unknown = rehearsal::unknown_types(&job, &self.shared.options);
-        if !unknown.is_empty() {
-            let key = format!("{:p} {} {}", Arc::as_ptr(job.program()), job.engine, job.suite.name);
-            let rehearsed = self.rehearsals.lock().entry(key).or_default().clone();
-            let (catalog, has_passed) = rehearsed.get_or_init(|| self.clone().learn(&job, &unknown)).await;
-            (job.mode.catalog, job.mode.failed_rehearsal) = (Some(catalog.clone()), !has_passed);
-        }
+        let local = self.local();
+        let venue = Venue {
+            local: &local.shared,
+            play: &|rehearsal| local.clone().run_traced(rehearsal).boxed(),
+            announce: &|text| self.announcer.lock().iter().for_each(|say| say(text)),
+        };
+        self.rehearsals.teach(&mut job, &self.shared.options, &venue).await;
         let job = self.staged(job).await;
         self.run_without_learning(job).await
     }
@@ -202,27 +196,6 @@ impl Harness {
             (job.mode.undo, job.mode.refusal) = (undo, forecast.refused.first().cloned());
         }
         job
-    }
-
-    /// The job's catalog with what a rehearsal of its program shows of the types that it lacks, and whether that passed.
-    async fn learn(self: Arc<Self>, job: &Job, unknown: &[String]) -> (Catalog, bool) {
-        let (mut catalog, rehearsal) = (job.catalog(), rehearsal::of(job));
-        let cache = rehearsal::cache(&rehearsal, &self.local().shared, "checks").await;
-        let (entries, has_passed) = match cache.as_ref().and_then(Cache::load) {
-            Some(entries) => (entries, true),
-            None => {
-                self.announcer.lock().iter().for_each(|say| say(&rehearsal::announcement(job, unknown)));
-                let (result, trace) = self.local().run_traced(rehearsal).await;
-                let has_passed = result.judgement.verdict == Verdict::Pass;
-                cache.filter(|_| has_passed).inspect(|cache| cache.save(&trace.learned));
-                (trace.learned, has_passed)
-            }
-        };
-        // An entry that cannot be read leaves its type unchecked.
-        for (name, entry) in &entries {
-            let _ = catalog::restore(&mut catalog, name, entry);
-        }
-        (catalog, has_passed)
     }
 
     /// Has `say` told of each rehearsal as it begins.

@@ -1,29 +1,165 @@
-//! When a case's program is rehearsed before it runs, so that its types can be learnt.
+//! Rehearses a case's programs with no fault before it runs, so that their types can be learnt.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+use tokio::sync::OnceCell;
 
 use super::job::{Job, Mode};
 use super::learn::Cache;
 use super::options::Options;
 use super::shared::Shared;
+use super::stage::Play;
 use super::tools::JobTools;
+use crate::catalog;
+use crate::check::Verdict;
+use crate::history::Expect;
 use crate::model::{provider_of, target_file};
+use crate::program::Program;
+use crate::suite::{EngineStep, Expectations, Step, StepKind};
+use crate::support::Place;
 
 const MOST_NAMED: usize = 4;
 
-/// The types that a rehearsal could teach. There are none if the job is not to be rehearsed.
-pub(super) fn unknown_types(job: &Job, options: &Options) -> Vec<String> {
-    let (program, catalog) = (job.program(), job.catalog());
-    let may_learn = !options.no_learning
-        && job.mode.catalog.is_none()
-        && !has_provisioner(job)
-        && job.skip_reason(options).is_none();
+/// The rehearsals of a run, each of which is played once.
+#[derive(Default)]
+pub(super) struct Rehearsals(Mutex<HashMap<String, Arc<OnceCell<Learnt>>>>);
+
+/// Where rehearsals are played, and how each is announced.
+pub(super) struct Venue<'a> {
+    /// The run on the local sandbox.
+    pub local: &'a Shared,
+    pub play: Play<'a>,
+    pub announce: &'a (dyn Fn(&str) + Sync),
+}
+
+#[derive(Clone)]
+struct Learnt {
+    /// A catalog entry for each type that the rehearsal made a resource of. It is null if none could be worked out.
+    entries: Map<String, Value>,
+    has_passed: bool,
+}
+
+impl Rehearsals {
+    /// Gives the job a catalog with the types that its own lacks, as far as they can be learnt.
+    pub async fn teach(&self, job: &mut Job, options: &Options, venue: &Venue<'_>) {
+        if options.no_learning
+            || job.mode.catalog.is_some()
+            || has_provisioner(job)
+            || job.skip_reason(options).is_some()
+        {
+            return;
+        }
+        let mut entries = Map::new();
+        let unknown = unknown_types(job, job.program(), &entries);
+        if !unknown.is_empty() {
+            // Cases that share a program seldom differ in its types, so the first of them rehearses for all.
+            let shared = format!("{:p} {} {}", Arc::as_ptr(job.program()), job.engine, job.suite.name);
+            let cell = self.cell(shared);
+            let learnt = cell.get_or_init(|| self.learn(of(job), &unknown, venue)).await;
+            entries.clone_from(&learnt.entries);
+            job.mode.failed_rehearsal = !learnt.has_passed;
+        }
+        // A type can also come with other variables, or with a later step's program.
+        for (rehearsal, program) in by_configuration(job) {
+            let unknown = unknown_types(job, &program, &entries);
+            if !unknown.is_empty() {
+                let learnt = self.learn(rehearsal, &unknown, venue).await;
+                entries.extend(learnt.entries.into_iter().filter(|(name, _)| unknown.contains(name)));
+            }
+        }
+        let mut catalog = job.catalog();
+        for (name, entry) in entries.iter().filter(|(_, entry)| !entry.is_null()) {
+            // An entry that cannot be read leaves its type unchecked.
+            let _ = catalog::restore(&mut catalog, name, entry);
+        }
+        job.mode.catalog = Some(catalog);
+    }
+
+    fn cell(&self, key: String) -> Arc<OnceCell<Learnt>> {
+        self.0.lock().entry(key).or_default().clone()
+    }
+
+    async fn learn(&self, rehearsal: Job, unknown: &[String], venue: &Venue<'_>) -> Learnt {
+        let cache = cache(&rehearsal, venue.local, "checks").await;
+        let play = async || {
+            if let Some(entries) = cache.as_ref().and_then(Cache::load) {
+                return Learnt { entries, has_passed: true };
+            }
+            (venue.announce)(&announcement(&rehearsal, unknown));
+            let (result, trace) = (venue.play)(rehearsal.clone()).await;
+            let made = trace.resources.iter().filter(|resource| resource.managed);
+            let mut entries: Map<_, _> =
+                made.map(|resource| (resource.type_name.clone(), Value::Null)).collect();
+            entries.extend(trace.learned);
+            let has_passed = result.judgement.verdict == Verdict::Pass;
+            if has_passed && let Some(cache) = &cache {
+                cache.save(&entries);
+            }
+            Learnt { entries, has_passed }
+        };
+        match &cache {
+            Some(cache) => self.cell(format!("{cache:?}")).get_or_init(play).await.clone(),
+            None => play().await,
+        }
+    }
+}
+
+/// The types of a program that a rehearsal could teach, and that none has met yet.
+fn unknown_types(job: &Job, program: &Program, met: &Map<String, Value>) -> Vec<String> {
+    let catalog = job.catalog();
     let is_unknown = |name: &&String| {
         let is_served = program.targets.iter().any(|target| target.provider.name == provider_of(name));
-        may_learn
-            && (name.starts_with("aws_") || is_served)
+        (name.starts_with("aws_") || is_served)
             && !name.contains("cloudcontrolapi")
             && !catalog.covers(name)
+            && !met.contains_key(*name)
     };
     program.resource_types.iter().filter(is_unknown).cloned().collect()
+}
+
+/// A rehearsal for each step that opens a stack or changes its program or variables, with the program that it ends on.
+/// Each applies the earlier configurations first, since a later one may refer to what they made.
+fn by_configuration(job: &Job) -> Vec<(Job, Arc<Program>)> {
+    let mut rehearsals = Vec::new();
+    let mut programs: HashMap<&str, &Arc<Program>> = HashMap::new();
+    let mut earlier: Vec<&EngineStep> = Vec::new();
+    for step in job.case.engine_steps() {
+        let update = step.program.as_ref().and_then(|programs| programs.of(job.engine));
+        let current = programs.get(step.stack.as_str()).copied();
+        if current.is_some() && update.is_none() && step.vars.is_empty() {
+            continue;
+        }
+        let program = update.or(current).unwrap_or(job.program());
+        programs.insert(&step.stack, program);
+        let mut case = job.case.rehearsal();
+        let is_plain_start = earlier.is_empty() && update.is_none();
+        if !is_plain_start {
+            // The suite may mean an earlier configuration to be refused.
+            let may_fail = || Expectations(vec![(None, Expect::Any, Place::default())]);
+            case.steps = earlier.iter().map(|step| applying(step, may_fail())).collect();
+            case.steps.push(applying(step, Expectations::default()));
+        }
+        rehearsals.push((Job { case: case.into(), ..of(job) }, program.clone()));
+        earlier.push(step);
+    }
+    rehearsals
+}
+
+/// A fault-free apply of what a step configures.
+fn applying(step: &EngineStep, expect: Expectations) -> Step {
+    let apply = EngineStep {
+        stack: step.stack.clone(),
+        vars: step.vars.clone(),
+        program: step.program.clone(),
+        providers: step.providers.clone(),
+        expect,
+        ..EngineStep::default()
+    };
+    Step { place: None, kind: StepKind::Engine(apply.into()) }
 }
 
 /// A provisioner may do what must not be done twice, so its program is never rehearsed.
@@ -31,7 +167,7 @@ pub(super) fn has_provisioner(job: &Job) -> bool {
     job.case.programs().any(|program| program.has_word("provisioner"))
 }
 
-pub(super) fn announcement(job: &Job, unknown: &[String]) -> String {
+fn announcement(job: &Job, unknown: &[String]) -> String {
     let types = if unknown.len() > MOST_NAMED {
         format!("up to {} types", unknown.len())
     } else {
@@ -55,7 +191,11 @@ pub(super) async fn cache(rehearsal: &Job, run: &Shared, subject: &str) -> Optio
     let builds: Vec<_> =
         tools.providers.iter().chain(&tools.setup_providers).map(|(_, build)| &build.sha256).collect();
     let programs: Vec<_> = case.programs().map(|program| program.digest()).collect();
-    let vars = (&case.vars, case.engine_steps().next().map(|step| &step.vars), &run.options.vars);
+    let vars = (
+        &case.vars,
+        case.engine_steps().map(|step| (&step.stack, &step.vars)).collect_vec(),
+        &run.options.vars,
+    );
     let inputs = (
         builds,
         &tools.engine.sha256,

@@ -19,7 +19,7 @@ use crate::catalog::{self, Catalog};
 use crate::results::CaseResult;
 
 /// Runs a job on the local sandbox.
-type Play<'a> = &'a (dyn Fn(Job) -> BoxFuture<'static, (CaseResult, Trace)> + Sync);
+pub(super) type Play<'a> = &'a (dyn Fn(Job) -> BoxFuture<'static, (CaseResult, Trace)> + Sync);
 
 pub(super) struct Stage {
     sandbox: Arc<dyn Backend>,

@@ -9,7 +9,7 @@ use crate::support::write_whole;
 
 const FORMAT: u32 = 1;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cache(PathBuf);
 
 impl Cache {
