@@ -41,7 +41,12 @@ impl Comparer<'_> {
 
         let mut findings = BTreeMap::<_, (&Finding, Vec<&Job>)>::new();
         for (job, case) in ran.iter().filter(|(_, case)| case.has_sound_findings()) {
-            for finding in case.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
+            for finding in case
+                .judgement
+                .findings
+                .iter()
+                .filter(|finding| finding.blame != Blame::Sandbox && !finding.of_old_build)
+            {
                 findings.entry(&finding.signature).or_insert((finding, Vec::new())).1.push(job);
             }
         }

@@ -42,8 +42,9 @@ impl Results {
         let old = baseline.cases.iter().flat_map(|case| &case.judgement.findings).collect_vec();
         let refuted = exploration.findings.iter().filter(|found| found.confirmed == Some(false));
         let refuted = refuted.map(|found| found.finding.signature.clone()).collect_vec();
-        let counts =
-            |finding: &Finding| finding.blame != Blame::Sandbox && !refuted.contains(&finding.signature);
+        let counts = |finding: &Finding| {
+            finding.blame != Blame::Sandbox && !finding.of_old_build && !refuted.contains(&finding.signature)
+        };
 
         let mut novelties = HashMap::<Signature, Novelty>::new();
         for case in self.cases.iter().filter(|case| case.has_sound_findings()) {

@@ -201,7 +201,8 @@ impl Results {
                     Weight::Ignored
                 } else if finding.is_providers_bug() {
                     Weight::Fails
-                } else if finding.blame == Blame::Unknown && finding.fault.is_none() {
+                } else if finding.blame == Blame::Unknown && finding.fault.is_none() && !finding.of_old_build
+                {
                     // With no fault to put it down to, a user would meet this too, unless it is the sandbox's doing.
                     Weight::Undecided
                 } else {

@@ -215,7 +215,7 @@ fn dying_provider(project: &Project) -> String {
 fn an_old_build_that_dies_in_an_upgrade_has_crashed_and_fails_nothing() {
     let builds = Project::new();
     let old = dying_provider(&builds);
-    let (_, ran) = explore(USER, &["--trials=upgrade", "--filter=/plan", &format!("--from=aws={old}")]);
+    let (_, ran) = explore(USER, &["--trials=upgrade", "--filter=/plan", &format!("--against=aws={old}")]);
     let found = &ran.results["explore"]["findings"][0];
     assert_eq!(found["kind"], "crash");
     assert!(found["message"].as_str().unwrap().contains(&format!("the old build, aws {old}")));
