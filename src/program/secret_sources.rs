@@ -29,6 +29,8 @@ static STRING: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?:(\w+)["']?\s*([=:(])\s*(?:pulumi\.String\()?[a-z]?)?(?:"([^"\n]*)"|'([^'\n]*)'|`([^`\n]*)`)"#,
     )
 });
+/// The name of a function that is called, or of an argument that is passed by name.
+static CALLED_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([a-z_]+)(?:\(|=[^=\s])"));
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)(?:^|\s)(?:#|//).*|(?:^|\s)/\*(?s:.*?)\*/"));
 
 impl Program {
@@ -128,6 +130,8 @@ impl Program {
         let is_code = |ending: &std::ffi::OsStr| CODE_ENDINGS.iter().any(|known| ending == *known);
         for (path, text) in self.files.iter().filter(|(path, _)| path.extension().is_some_and(is_code)) {
             let Some(text) = text.clone().or_else(|| read_source(path).ok()) else { continue };
+            let code = STRING.replace_all(&text, "${1}${2}_");
+            facts.names.extend(CALLED_NAME.captures_iter(&code).map(|found| found[1].to_owned()));
             for found in STRING.captures_iter(&text) {
                 let string = (3..=5).find_map(|group| found.get(group)).map_or("", |string| string.as_str());
                 let name = found.get(1).map_or("", |name| name.as_str());
