@@ -1,7 +1,7 @@
 //! Measures what `docs/performance.md` reports. Linux only.
 //!
 //!     cargo bench                 # every part
-//!     cargo bench -- cycle        # or: sleep, clock, scale, proxy, pulumi
+//!     cargo bench -- cycle        # or: sleep, clock, scale, proxy, trio, pulumi
 
 mod baseline;
 mod latency;
@@ -44,13 +44,14 @@ fn main() -> Result<()> {
     // Fills the tool and schema caches, and the system's cache of their files.
     bench.run(&bench.suite(1, &format!("{{ dir: {TRIO:?} }}"))?, &[])?;
     type Part = fn(&Bench<'_>) -> Result<()>;
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 7] = [
         ("cycle", cycle),
         ("sleep", sleep),
         ("clock", clock),
         ("scale", scale),
         ("proxy", latency::report),
-        ("pulumi", pulumi),
+        ("trio", |bench| in_turns(bench, &bench.trios(1)?, 40)),
+        ("pulumi", |bench| in_turns(bench, Path::new(PULUMI), 10)),
     ];
     for (name, part) in
         parts.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|asked| asked == name))
@@ -111,19 +112,21 @@ fn scale(bench: &Bench<'_>) -> Result<()> {
     Ok(())
 }
 
-/// With `STACKQUAKE_BENCH_OTHER`, that binary takes turns with this one. It installs its tools in a cache of its own.
-fn pulumi(bench: &Bench<'_>) -> Result<()> {
+/// Runs a suite of one case, `cases` times over. With `STACKQUAKE_BENCH_OTHER`, that binary takes turns with this one.
+/// It installs its tools in a cache of its own.
+fn in_turns(bench: &Bench<'_>, suite: &Path, cases: u32) -> Result<()> {
     let other = std::env::var_os("STACKQUAKE_BENCH_OTHER");
     let run = |other: Option<&std::ffi::OsString>, count: u32| {
         let mut command = Command::new(other.map_or(env!("CARGO_BIN_EXE_stackquake").as_ref(), Path::new));
         command.envs(other.map(|_| ("STACKQUAKE_CACHE", bench.0.join("cache"))));
-        measure(|| succeed(command.args(["run", PULUMI, "--repeat", &count.to_string()])).map(drop))
+        measure(|| succeed(command.arg("run").arg(suite).args(["--repeat", &count.to_string()])).map(drop))
     };
-    for count in [1, 10, 10, 10] {
+    for count in [1, cases, cases, cases] {
         for (name, binary) in [("this", None)].into_iter().chain(other.as_ref().map(|it| ("other", Some(it))))
         {
             let cost = run(binary, count)?.per(count);
-            println!("  {name:5}, {}   {cost}", if count == 1 { "warming up" } else { "each of 10" });
+            let what = if count == 1 { "warming up".to_owned() } else { format!("each of {count}") };
+            println!("  {name:5}, {what}   {cost}");
         }
     }
     Ok(())

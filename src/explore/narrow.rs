@@ -83,24 +83,10 @@ impl Runner<'_> {
     }
 
     async fn narrowed(&self, (one, result): Tried) -> Result<Vec<Tried>> {
-        let all = variations(&one);
-        if all.len() < 2 || result.judgement.verdict == Verdict::Skipped {
+        let parts = parts_of(variations(&one), &result);
+        if parts.is_empty() {
             return Ok(vec![(one, result)]);
         }
-        // A replacement hides what an update would do with the other arguments.
-        let (replacing, rest): (Vec<_>, Vec<_>) = all
-            .iter()
-            .cloned()
-            .partition(|it| result.outline.replaced_for.iter().any(|name| name == it.attribute()));
-        let is_mixed = !replacing.is_empty() && !rest.is_empty();
-        // A batch that could not be compared may hide a bug in any of its arguments, so it is split like one that failed.
-        let is_settled = is_clean(&result) && result.is_conclusive();
-        let parts = match (is_settled, is_mixed) {
-            (true, false) => return Ok(vec![(one, result)]),
-            (true, true) => vec![rest],
-            (false, true) => vec![replacing, rest],
-            (false, false) => split(all, &result),
-        };
         let parts = try_join_all(parts.into_iter().map(|part| self.derived(with(&one, part)))).await?;
         // An error that every part gets in the same words is not about any one argument.
         let is_alike =
@@ -110,7 +96,7 @@ impl Runner<'_> {
         }
         let mut tried =
             try_join_all(parts.into_iter().map(|part| Box::pin(self.narrowed(part)))).await?.concat();
-        if is_settled {
+        if is_settled(&result) {
             tried.insert(0, (one, result));
             return Ok(tried);
         }
@@ -186,6 +172,29 @@ impl Runner<'_> {
             None => Ok(Some(tried)),
         }
     }
+}
+
+/// The smaller batches that a batch's result calls for. There are none if it needs no closer look.
+pub(super) fn parts_of(all: &[Variation], result: &CaseResult) -> Vec<Vec<Variation>> {
+    if all.len() < 2 || result.judgement.verdict == Verdict::Skipped {
+        return Vec::new();
+    }
+    // A replacement hides what an update would do with the other arguments.
+    let forces_replacement =
+        |variation: &Variation| result.outline.replaced_for.iter().any(|name| name == variation.attribute());
+    let (replacing, rest): (Vec<_>, Vec<_>) = all.iter().cloned().partition(forces_replacement);
+    let is_mixed = !replacing.is_empty() && !rest.is_empty();
+    match (is_settled(result), is_mixed) {
+        (true, false) => Vec::new(),
+        (true, true) => vec![rest],
+        (false, true) => vec![replacing, rest],
+        (false, false) => split(all, result),
+    }
+}
+
+/// A batch that could not be compared may hide a bug in any of its arguments, so being clean is not enough.
+fn is_settled(result: &CaseResult) -> bool {
+    is_clean(result) && result.is_conclusive()
 }
 
 pub(super) fn was_refused(result: &CaseResult) -> bool {

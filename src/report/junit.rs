@@ -40,7 +40,7 @@ pub(super) fn text(results: &Results) -> Result<String> {
     }
     for doubt in results.doubts(&ledger) {
         let name = match &doubt {
-            Doubt::Inconclusive(..) => continue,
+            Doubt::Inconclusive(..) | Doubt::Undecided(..) => continue,
             Doubt::MissingShard(share) => format!("the shard {share} is there"),
             Doubt::NothingTried(unit) => format!("a {unit} ran"),
             Doubt::Shortfall(..) => "every type had a trial of each kind".into(),

@@ -200,7 +200,7 @@ fn an_inconclusive_trial_is_a_doubt_unless_both_builds_have_it() {
 #[test]
 fn a_finding_of_unknown_blame_is_no_pass_if_it_came_with_no_fault() {
     let with = |ending| doubts(&[Ok(vec![vec![(TrialKind::Change, ending)]])]);
-    assert_eq!(with(Ending::FindsWithNoFault), ["inconclusive: 1 trial reached no verdict"]);
+    assert_eq!(with(Ending::FindsWithNoFault), ["inconclusive: a finding is undecided in 1 trial"]);
     assert_eq!(with(Ending::Finds(Blame::Unknown)), [""; 0]);
 }
 

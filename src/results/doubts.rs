@@ -15,6 +15,8 @@ pub enum Doubt {
     NothingTried(Unit),
     /// So many of these were due to reach a verdict, did not, and are not excused.
     Inconclusive(Unit, usize),
+    /// So many of these have a finding that is undecided.
+    Undecided(Unit, usize),
     /// The budget ran out before these types had one trial of each kind. A type that is not known has no name.
     Shortfall(BTreeSet<Option<String>>, Option<Budget>),
 }
@@ -23,8 +25,11 @@ impl Results {
     pub fn doubts(&self, ledger: &Ledger<'_>) -> Vec<Doubt> {
         let mut doubts: Vec<_> = self.missing.iter().cloned().map(Doubt::MissingShard).collect();
         for unit in [Unit::Case, Unit::Program, Unit::Trial] {
-            let count = ledger.of(unit).filter(|entry| entry.is_doubt()).count();
-            doubts.extend((count > 0).then_some(Doubt::Inconclusive(unit, count)));
+            let doubtful = ledger.of(unit).filter(|entry| entry.is_doubt());
+            let (untried, undecided): (Vec<_>, Vec<_>) =
+                doubtful.partition(|entry| matches!(entry.state, State::NotTried(_)));
+            doubts.extend((!untried.is_empty()).then_some(Doubt::Inconclusive(unit, untried.len())));
+            doubts.extend((!undecided.is_empty()).then_some(Doubt::Undecided(unit, undecided.len())));
         }
         if let Some(exploration) = &self.explore {
             let types = short_of_trials(exploration, ledger);
@@ -75,6 +80,9 @@ impl fmt::Display for Doubt {
             Self::NothingTried(unit) => write!(f, "inconclusive: no {unit} ran to a verdict"),
             Self::Inconclusive(unit, count) => {
                 write!(f, "inconclusive: {} reached no verdict", counted(*count, &unit.to_string()))
+            }
+            Self::Undecided(unit, count) => {
+                write!(f, "inconclusive: a finding is undecided in {}", counted(*count, &unit.to_string()))
             }
             Self::Shortfall(types, budget) => {
                 let types = match types.iter().flatten().count() {

@@ -1,5 +1,6 @@
-//! Planning and grouping, with no engine.
+//! Planning, narrowing and grouping, with no engine.
 
 mod grouping;
+mod narrowing;
 mod parts;
 mod planning;
