@@ -149,6 +149,27 @@ fn the_release_guides_command_names_the_regression_of_6_14_0() {
     );
 }
 
+/// The batch that holds `port` cannot be compared as a whole, because of another of its arguments.
+#[test]
+fn a_bug_in_a_batch_that_cannot_be_compared_is_found() {
+    let project = Project::new();
+    project.write(
+        "program/main.tf",
+        r#"resource "aws_redshift_cluster" "it" {
+  cluster_identifier  = "analytics"
+  node_type           = "ra3.large"
+  master_username     = "analyst"
+  master_password     = "Invented-456"
+  port                = 5439
+  skip_final_snapshot = true
+}"#,
+    );
+    let flags = ["--provider=aws=6.28.0", "--no-confirm", "--filter=change/*/set/*+port+*"];
+    let ran = project.finish(&mut project.explore(project.path("program"), &flags));
+    let mut findings = ran.results["explore"]["findings"].as_array().unwrap().iter();
+    assert!(findings.any(|found| found["signature"] == "aws_redshift_cluster/residue/update/-/- port"));
+}
+
 #[test]
 fn bisect_names_the_release_that_fixed_report_5() {
     let suite = "suites/reported/5-login-profile-replaced.yaml";

@@ -233,7 +233,7 @@ impl Repro<'_> {
         if self.plan.secrecy.in_files {
             return Ok(json!({ "dir": program.root }));
         }
-        let program = self.swap().program(program);
+        let program = self.swap().program(program).without_stray_files();
         if let Some(text) = program.as_text(keep) {
             return Ok(text.into());
         }

@@ -7,7 +7,9 @@ use hcl_edit::Span;
 use hcl_edit::structure::Structure;
 use itertools::Itertools;
 
-use super::files::Program;
+use super::files::{Program, read_source};
+use super::secret_inputs::is_variable_file;
+use super::{pulumi, var_file};
 use crate::model::Language;
 use crate::support::has_word;
 
@@ -24,6 +26,35 @@ impl Program {
     pub fn as_text(&self, keep: Option<&[&str]>) -> Option<String> {
         let is_plain = self.files.iter().all(|(path, text)| text.is_some() && self.is_root_hcl(path));
         is_plain.then(|| self.pieces(keep).into_iter().map(|piece| piece.text + "\n").join("\n"))
+    }
+
+    /// The program without the files in which people keep secrets beside it, unless a source names them. Those are
+    /// hidden files such as `.env`, and files of variables that the engine does not load.
+    pub fn without_stray_files(&self) -> Self {
+        let mut sources = String::new();
+        for (path, text) in self.files.iter().filter(|(path, _)| !is_variable_file(path)) {
+            if self.language == Language::Pulumi && pulumi::is_source(path) {
+                sources += &text.clone().or_else(|| read_source(path).ok()).unwrap_or_default();
+            } else {
+                sources.extend(text.as_deref());
+            }
+        }
+        let mut program = self.clone();
+        program.files.retain(|path, _| {
+            let folder =
+                self.modules.iter().chain([&self.root]).filter(|folder| path.starts_with(folder)).max();
+            let inner =
+                folder.and_then(|folder| path.strip_prefix(folder).ok()).or(path.file_name().map(Path::new));
+            let mut names = inner.into_iter().flatten().map(|name| name.to_string_lossy());
+            let is_loaded = path.parent() == Some(&self.root) && var_file::is_loaded(path);
+            let stray = if is_variable_file(path) && !is_loaded {
+                names.next_back()
+            } else {
+                names.find(|name| name.starts_with('.'))
+            };
+            stray.is_none_or(|name| has_word(&sources, &name))
+        });
+        program
     }
 
     /// Writes a copy under `base`, and returns its root. A Pulumi program is copied whole.
@@ -89,6 +120,19 @@ impl Program {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn hidden_files_and_unloaded_variables_stay_out_of_a_reproduction_unless_a_source_names_them() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("main.tf"), "locals { named = file(\".named\") }").unwrap();
+        for name in [".env", ".named", "live.tfvars", "policy.json", "terraform.tfvars"] {
+            fs::write(folder.path().join(name), "").unwrap();
+        }
+        let program =
+            Program::hcl_folder(folder.path(), &crate::program::Offline).unwrap().without_stray_files();
+        let names = program.files.keys().map(|path| path.file_name().unwrap()).collect_vec();
+        assert_eq!(names, [".named", "main.tf", "policy.json", "terraform.tfvars"]);
+    }
 
     #[test]
     fn only_what_a_resource_refers_to_stays() {

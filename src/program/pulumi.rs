@@ -36,6 +36,10 @@ const LIBRARIES: [&str; 2] = ["pulumi", "policy"];
 static CONFIG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)\b(?:require|get|try)(\w*)(?:<[^(]*>)?\(\s*["'`]([\w-]+)["'`]"#));
 
+pub(super) fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|known| ending == *known))
+}
+
 pub(super) fn project_file(folder: &Path) -> Option<PathBuf> {
     PROJECT_FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
@@ -70,9 +74,6 @@ impl Program {
         program.read_settings();
         program.choose_python();
         program.links.extend(Some(root.join("node_modules")).filter(|path| path.is_dir()));
-        let is_source = |path: &Path| {
-            path.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|known| ending == *known))
-        };
         let files = program.add_files(&root, is_excluded)?;
         for path in files.into_iter().chain([file]).filter(|path| is_source(path)) {
             let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;

@@ -21,15 +21,20 @@ pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
     read_source(path).and_then(read).map_err(without_line)
 }
 
+/// Whether the engine loads a file of this name by itself, if it is in the root module.
+pub(super) fn is_loaded(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.strip_suffix(".json").unwrap_or(&name);
+    name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
+}
+
 /// The values in the files that the engine loads by itself. A later file's value replaces an earlier one's.
 pub(super) fn loaded_by(program: &Program) -> Result<Map<String, Value>, Problem> {
     let in_root = program.files.keys().filter(|path| path.parent() == Some(&program.root));
     let mut files = Vec::new();
     for path in in_root {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let name = name.strip_suffix(".json").unwrap_or(&name);
-        if name == "terraform.tfvars" || name.ends_with(".auto.tfvars") {
-            files.push((name != "terraform.tfvars", path));
+        if is_loaded(path) {
+            files.push((path.to_string_lossy().trim_end_matches(".json").ends_with(".auto.tfvars"), path));
         }
     }
     files.sort();

@@ -179,7 +179,7 @@ fn announcement(job: &Job, unknown: &[String]) -> String {
 pub(super) fn of(job: &Job) -> Job {
     Job {
         case: job.case.rehearsal().into(),
-        mode: Mode { is_private: true, learns: true, ..Mode::default() },
+        mode: Mode { is_private: true, learns: true, against: job.mode.against.clone(), ..Mode::default() },
         ..job.clone()
     }
 }
@@ -188,8 +188,6 @@ pub(super) fn of(job: &Job) -> Job {
 pub(super) async fn cache(rehearsal: &Job, run: &Shared, subject: &str) -> Option<Cache> {
     let (tools, case) =
         (JobTools::install(rehearsal, &run.options, &run.toolchain).await.ok()?, &rehearsal.case);
-    let builds: Vec<_> =
-        tools.providers.iter().chain(&tools.setup_providers).map(|(_, build)| &build.sha256).collect();
     let programs: Vec<_> = case.programs().map(|program| program.digest()).collect();
     let vars = (
         &case.vars,
@@ -197,8 +195,7 @@ pub(super) async fn cache(rehearsal: &Job, run: &Shared, subject: &str) -> Optio
         &run.options.vars,
     );
     let inputs = (
-        builds,
-        &tools.engine.sha256,
+        tools.digest(rehearsal),
         programs,
         vars,
         &case.region,

@@ -138,6 +138,9 @@ impl Stage {
 
 /// The job as it is played on one of the stage's clouds.
 fn on(job: &Job, backend: Arc<dyn Backend>, mode: Mode) -> Job {
-    let (catalog, trial) = (job.mode.catalog.clone(), job.mode.trial.clone());
-    Job { mode: Mode { backend: Some(backend), is_private: true, catalog, trial, ..mode }, ..job.clone() }
+    let Mode { catalog, trial, against, .. } = job.mode.clone();
+    Job {
+        mode: Mode { backend: Some(backend), is_private: true, catalog, trial, against, ..mode },
+        ..job.clone()
+    }
 }

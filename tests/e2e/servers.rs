@@ -43,7 +43,11 @@ fn finds_the_orphan(program: &str, flags: &[&str], call: &str) -> Project {
     );
     let again = Project::new();
     let repro = project.path("out").join(found["repro"].as_str().unwrap());
-    assert_eq!(again.finish(&mut again.command(repro, &[])).finding()["kind"], "orphan");
+    // A reproduction holds the target of `--targets` as its own, and its command says that this needs trust.
+    let needs_trust = flags.contains(&"--targets");
+    assert_eq!(ran.text.contains(".yaml --trust-program"), needs_trust);
+    let rerun = again.finish(again.command(repro, &[]).args(needs_trust.then_some("--trust-program")));
+    assert_eq!(rerun.finding()["kind"], "orphan");
     project
 }
 
@@ -124,7 +128,8 @@ print("{}")"#;
         );
         json!({ "name": format!("query{query}"), "terraform": program, "steps": [{ "plan": { "expect": "changes" } }], "settle": false })
     };
-    let ran = suite(json!([case("?dryRun=All"), case("?pretty=true")])).run(&["--no-learning"]);
+    let ran =
+        suite(json!([case("?dryRun=All"), case("?pretty=true")])).run(&["--no-learning", "--trust-program"]);
     assert_eq!(kinds(&ran), [("pass", vec![]), ("fail", vec!["write-on-read"])]);
 }
 
