@@ -1,5 +1,6 @@
 # Builds the provider, runs suites/ and explores the programs of its tests, on the local sandbox.
-# Fails on findings that the last release lacks, and on any run that is inconclusive.
+# Fails on findings that the last release lacks, and on any run that is inconclusive. A repository may accept some of
+# either in stackquake-baseline.yaml.
 name: stackquake release gate
 
 on:
@@ -118,8 +119,10 @@ jobs:
           LAST: ${{ needs.build.outputs.last }}
         run: |
           chmod +x built/*
+          baseline=()
+          if [ -f stackquake-baseline.yaml ]; then baseline=(--baseline stackquake-baseline.yaml); fi
           built/stackquake run suites --provider aws=built/terraform-provider-aws --against "aws=$LAST" \
-            --out stackquake-out --junit stackquake-out/junit.xml --markdown "$GITHUB_STEP_SUMMARY"
+            --out stackquake-out --junit stackquake-out/junit.xml --markdown "$GITHUB_STEP_SUMMARY" "${baseline[@]}"
 
       - uses: actions/upload-artifact@v6
         if: always()
@@ -157,9 +160,11 @@ jobs:
           BUDGET: ${{ inputs.budget }}
         run: |
           chmod +x built/*
+          baseline=()
+          if [ -f stackquake-baseline.yaml ]; then baseline=(--baseline stackquake-baseline.yaml); fi
           built/stackquake explore . --programs "$PROGRAMS" --partition "$SHARD" --budget "$BUDGET" \
             --provider aws=built/terraform-provider-aws --against "aws=$LAST" --from "aws=$FROM" \
-            --out stackquake-out --markdown "$GITHUB_STEP_SUMMARY"
+            --out stackquake-out --markdown "$GITHUB_STEP_SUMMARY" "${baseline[@]}"
 
       - uses: actions/upload-artifact@v6
         if: always()

@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 
+use super::crash::{self, unfinished};
+use super::failure;
 use super::finding::Violation;
 use super::naming::{names_entry, stable_name};
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::{Step, Timeline};
-use super::{crash, failure};
 use crate::history::{CallRecord, ChangeKind, Diagnostic, Event, Exit, FindingKind, Phase, Work};
 use crate::model::Action;
 use crate::support::spoken;
@@ -21,12 +22,6 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
         found.extend(stuck(timeline, step));
     }
     found
-}
-
-/// The one resource that the step did not finish, if there is just one.
-pub(super) fn unfinished<'a>(step: &Step<'a>) -> Option<&'a str> {
-    let open = step.work().iter().filter(|work| !work.completed);
-    open.exactly_one().ok().map(|work| work.address.as_str())
 }
 
 /// A step that the harness itself was holding up has not hung.

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::commands::unfinished;
 use super::finding::{Blame, Violation};
 use super::timeline::{Step, Timeline};
 use crate::history::{FindingKind, TrialKind};
@@ -68,4 +67,10 @@ fn builds(timeline: &Timeline<'_>, step: &Step<'_>, resource: Option<&str>) -> S
         builds.push(format!("{name} {}", build.version));
     }
     builds.join(" or ")
+}
+
+/// The one resource that the step did not finish, if there is just one.
+pub(super) fn unfinished<'a>(step: &Step<'a>) -> Option<&'a str> {
+    let open = step.work().iter().filter(|work| !work.completed);
+    open.exactly_one().ok().map(|work| work.address.as_str())
 }

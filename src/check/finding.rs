@@ -120,6 +120,9 @@ pub struct Finding {
 }
 
 /// What a finding does to the verdict of its case.
+///
+/// Judging a history sets it first. Then an exploration's own rules, the `--against` build and a baseline file may each
+/// change it, in that order.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Weight {
     #[default]
@@ -135,6 +138,41 @@ impl Finding {
     /// Whether it did harm, and a provider could have prevented it.
     pub fn is_providers_bug(&self) -> bool {
         self.blame == Blame::Provider && self.kind != FindingKind::GaveUp && !self.of_old_build
+    }
+
+    /// The finding of a case whose first command fails with this error, though it works on the `--against` build.
+    pub fn of_lost_program(engine: &str, error: &str) -> Self {
+        Self {
+            kind: Expectation,
+            blame: Blame::Unknown,
+            signature: Signature("-/expectation/create/-/- (fails)".into()),
+            setting: Setting { phase: "create", ..Setting::default() },
+            resource: None,
+            urn: None,
+            engine: engine.into(),
+            message: format!("the program runs only on the build of --against: {error}"),
+            fault: None,
+            reason: "the two builds differ, and no call shows which of them is right".into(),
+            known: false,
+            healed: None,
+            pending: None,
+            stack: String::new(),
+            step: 0,
+            object: None,
+            place: None,
+            detail: None,
+            timeline: Vec::new(),
+            consequences: Vec::new(),
+            new: Some(true),
+            not_compared: false,
+            of_old_build: false,
+            weight: Weight::Fails,
+        }
+    }
+
+    /// Whether it would count as new if the `--against` build lacked it.
+    pub fn can_be_new(&self) -> bool {
+        self.blame != Blame::Sandbox && !self.of_old_build
     }
 
     /// Whether a reproduction that gives this finding has shown the one that it was written for.

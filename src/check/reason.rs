@@ -82,9 +82,7 @@ impl Reason {
 
     /// Whether the sandbox fell short. An error that reaches the history as bare text can only be searched.
     pub fn is_about_sandbox(&self) -> bool {
-        if let Self::HarnessFailed(error) | Self::SetupFailed(error) | Self::UnreadableObject { error, .. } =
-            self
-        {
+        if let Self::SetupFailed(error) | Self::UnreadableObject { error, .. } = self {
             return ["the emulator", "the sandbox", "the guard "].iter().any(|words| error.contains(words));
         }
         matches!(self, Self::NotAdmitted(_) | Self::SandboxGap(_) | Self::FailedInSandbox { .. })

@@ -131,9 +131,10 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             }
         }
         let own_build = installation.toolchain.digest_of(&std::env::current_exe()?).await?;
-        anyhow::Ok((Harness::start(installation, options.clone(), needed).await?, own_build))
+        let private_key = installation.toolchain.private_key();
+        anyhow::Ok((Harness::start(installation, options.clone(), needed).await?, own_build, private_key))
     };
-    let (harness, own_build) = interrupts.unless(prepare).await?;
+    let (harness, own_build, private_key) = interrupts.unless(prepare).await?;
 
     let bar = progress(0, "runs", &options);
     let tell = |event: Progress| match event {
@@ -152,6 +153,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         from: from.and_then(|(name, source)| Some((name.clone(), source.written()?))),
         against: against.clone(),
         own_build,
+        private_key,
         started,
         deadline: args.budget.and_then(|budget| started.checked_add(budget)),
         confirms: !args.no_confirm,

@@ -34,6 +34,8 @@ pub struct Explorer<'a> {
     pub against: Option<Arc<Against>>,
     /// A digest of stackquake's own binary. Another build may plan other trials, or sandbox them otherwise.
     pub own_build: String,
+    /// The key of any stored digest whose inputs may hold a secret.
+    pub private_key: String,
     pub started: Instant,
     /// When the budget ends.
     pub deadline: Option<Instant>,

@@ -10,7 +10,7 @@ use super::batch::{Batch, Variation};
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
 use super::scope::Scope;
-use crate::check::{Blame, Finding, Reason, Verdict};
+use crate::check::{Finding, Reason, Verdict};
 use crate::history::{FindingKind, TrialKind, operation_name};
 use crate::results::CaseResult;
 use crate::run::Job;
@@ -50,6 +50,8 @@ impl Runner<'_> {
                 let (one, result) = self.derived(with(&whole, together)).await?;
                 if let Some(bug) = first_bug(&result) {
                     all.push(self.shrunk((one, result), &bug).await?);
+                } else if !is_clean(&result) {
+                    all.push((one, result));
                 }
             }
         }
@@ -101,10 +103,10 @@ impl Runner<'_> {
             return Ok(tried);
         }
         // What no part shows needs arguments of several, or was in a part for which the budget left no time.
-        let is_cut_short = tried.iter().any(|(_, part)| part.judgement.verdict == Verdict::Skipped);
         let is_lost = |finding: &&Finding| {
-            let counts = finding.is_providers_bug() || is_cut_short && finding.blame != Blame::Sandbox;
-            counts && result.has_sound_findings() && !tried.iter().any(|(_, part)| shows(part, finding))
+            finding.can_be_new()
+                && result.has_sound_findings()
+                && !tried.iter().any(|(_, part)| shows(part, finding))
         };
         if let Some(joint) = result.judgement.findings.iter().find(is_lost).cloned() {
             tried.push(self.shrunk((one, result), &joint).await?);
@@ -156,21 +158,22 @@ impl Runner<'_> {
         let head = one.name.rsplit_once('/').map_or("", |(head, _)| head);
         one.name = format!("{head}/{}/denied/", operation_name(call));
         let tried = self.derived(with(&one, kept)).await?;
-        match first_bug(&tried.1) {
-            Some(bug) => {
-                // Fewer arguments may be wrong with no fault at all, so the finding needs a control with its very own.
-                for found in [self.shrunk(tried.clone(), &bug).await?, tried] {
-                    let own = variations(&found.0);
-                    if own.len() == variations(clean).len()
-                        || is_clean(&self.derived(with(clean, own.to_vec())).await?.1)
-                    {
-                        return Ok(Some(found));
-                    }
-                }
-                Ok(None)
+        let Some(bug) = first_bug(&tried.1) else { return Ok(Some(tried)) };
+        // Fewer arguments may be wrong with no fault at all, so the finding needs a control with its very own.
+        let mut failed_control = None;
+        for found in [self.shrunk(tried.clone(), &bug).await?, tried] {
+            let own = variations(&found.0);
+            if own.len() == variations(clean).len() {
+                return Ok(Some(found));
             }
-            None => Ok(Some(tried)),
+            let control = self.derived(with(clean, own.to_vec())).await?;
+            // If the control could not be run, the clean trial of more arguments has to do.
+            if is_clean(&control.1) || control.1.why_untried().is_some_and(|why| !why.is_lasting()) {
+                return Ok(Some(found));
+            }
+            failed_control = Some(control);
         }
+        Ok(failed_control)
     }
 }
 

@@ -26,9 +26,8 @@ use crate::toolchain::ToolError;
 
 /// An exploration whose trials are planned, and not yet run.
 pub(super) struct Planned<'a> {
+    /// The programs that have run with no fault. One that did not run cleanly, or only just in time, has no trials.
     pub programs: Vec<(Scope<'a>, Plan)>,
-    /// Which of them do not run cleanly with no fault, and so have no trials.
-    pub unusable: Vec<usize>,
     /// The fault-free runs.
     pub cases: Vec<CaseResult>,
     pub report: Exploration,
@@ -39,7 +38,7 @@ impl Explorer<'_> {
     pub(super) async fn plan<'a>(&'a self, harness: &'a Arc<Harness>) -> Result<Planned<'a>> {
         let mut planned = Planned {
             programs: Vec::new(),
-            unusable: Vec::new(),
+
             cases: Vec::new(),
             report: Exploration {
                 gaps: Vec::from_iter(self.inapplicable(harness)),
@@ -120,7 +119,7 @@ impl Explorer<'_> {
             let scope = Scope { explorer: self, harness, found };
             let is_late = harness.is_stopping() || last_start.is_some_and(|last| last < Instant::now());
             let study = if is_late && !scope.has_plan() {
-                Ok(Study { cases: Vec::new(), outcome: Outcome::OverBudget })
+                Ok(Study { cases: Vec::new(), outcome: Outcome::OverBudget(Plan::default()) })
             } else {
                 scope.study().await
             };
@@ -139,15 +138,20 @@ impl Explorer<'_> {
 impl<'a> Planned<'a> {
     fn add(&mut self, scope: Scope<'a>, Study { mut cases, outcome }: Study) {
         match outcome {
-            Outcome::OverBudget => {
+            Outcome::OverBudget(plan) => {
                 let why = if scope.harness.is_stopping() { Why::Interrupted } else { Why::OverBudget };
                 self.leave_out(scope, why, why.text());
+                // What the fault-free runs found before the budget ended is still reported, and compared.
+                if !cases.is_empty() {
+                    self.announce(scope, &cases, plan.secrecy.is_about);
+                    self.programs.push((scope, plan));
+                }
             }
             Outcome::Unusable(why, plan) => {
                 self.announce(scope, &cases, plan.secrecy.is_about);
                 let reason = cases.iter().flat_map(|case| &case.judgement.reasons).next();
                 self.leave_out(scope, why, &reason.map_or_else(|| why.text().into(), ToString::to_string));
-                self.unusable.push(self.programs.len());
+
                 self.programs.push((scope, plan));
             }
             Outcome::Planned(plan) => {

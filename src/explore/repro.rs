@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::against::is_in;
+use super::against::unbounded;
 use super::explorer::Explorer;
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
@@ -18,7 +18,7 @@ use crate::history::FindingKind::*;
 use crate::history::{Reproduction, operation_name};
 use crate::model::target_file;
 use crate::program::{Subject, Swap};
-use crate::results::{CaseResult, Discovery, REPROS};
+use crate::results::{CaseResult, Discovery, OldRuns, REPROS};
 use crate::support::{counted, has_word, yaml};
 
 /// One finding, the first trial that gave it, and the names of all that did.
@@ -53,6 +53,7 @@ pub(super) async fn write_repros(
     old: &[CaseResult],
 ) -> Result<Vec<Discovery>> {
     let groups = group(tried);
+    let old = OldRuns::new(old);
     explorer.out.remove(REPROS)?;
     if !groups.is_empty() {
         let what = if explorer.confirms { "cutting down and confirming" } else { "cutting down" };
@@ -69,7 +70,7 @@ pub(super) async fn write_repros(
         let (scope, plan) = &programs[group.planned.program];
         // An isolated run is slow, so it is kept for the findings that can fail the exploration.
         let can_fail = match explorer.against {
-            Some(_) => !is_in(old, group.finding),
+            Some(_) => group.finding.can_be_new() && !old.have(&group.result.id(), group.finding),
             None => group.finding.is_providers_bug(),
         };
         Repro { scope: *scope, plan, group, file }.make(explorer.confirms && can_fail)
@@ -134,8 +135,7 @@ impl Repro<'_> {
         job.mode.is_private = true;
         if isolated && self.scope.explorer.against.is_some() {
             // The comparison may have used up the budget, and a release must not be stopped by what happened only once.
-            job.mode.deadline = None;
-            job.mode.cutoff = None;
+            job = unbounded(job);
         }
         let judgement = self.scope.harness.clone().run(job).await.judgement;
 

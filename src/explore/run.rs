@@ -48,9 +48,13 @@ impl Explorer<'_> {
         let first_seconds: f64 = first_trials.map(|one| one.seconds).sum();
 
         let mut tried = Vec::new();
+        let mut untried = Vec::new();
         for (one, result) in self.try_all(harness, &planned.programs, trials, deadline).await? {
             match gap_of(&one, &result) {
-                Some(gap) => planned.report.gaps.push(gap),
+                Some(gap) => {
+                    planned.report.gaps.push(gap);
+                    untried.extend((result.judgement.verdict != Verdict::Skipped).then_some((one, result)));
+                }
                 None => tried.push((one, result)),
             }
         }
@@ -59,7 +63,7 @@ impl Explorer<'_> {
         let mut old = Vec::new();
         if let Some(against) = &self.against {
             self.say("comparing with the build of --against".into());
-            old = Comparer { harness, against }.compare(&mut planned, &mut tried).await?;
+            old = Comparer { harness, against }.compare(&mut planned, &mut tried, &untried).await?;
         }
         let Planned { programs, mut cases, mut report, .. } = planned;
         for found in repro::write_repros(self, &programs, &tried, &old).await? {
@@ -125,7 +129,10 @@ impl Explorer<'_> {
         let of = if self.programs.is_single {
             String::new()
         } else {
-            format!(" of {}", counted(planned.programs.len() - planned.unusable.len(), "program"))
+            format!(
+                " of {}",
+                counted(planned.programs.iter().filter(|(_, plan)| plan.calls > 0).count(), "program")
+            )
         };
         if has_any {
             self.say(format!(
@@ -174,7 +181,7 @@ fn count_types<'a>(programs: impl Iterator<Item = &'a ExploredProgram>) -> usize
 
 /// The gap that a trial leaves, if it tested nothing for a reason that casts no doubt on the run.
 fn gap_of(one: &PlannedTrial, result: &CaseResult) -> Option<Gap> {
-    let (why, detail) = why_untried(one, result)?;
+    let (why, detail) = harmless_reason(one, result)?;
     Some(Gap {
         program: result.program.clone(),
         resource: one.trial.resource.clone(),
@@ -183,7 +190,8 @@ fn gap_of(one: &PlannedTrial, result: &CaseResult) -> Option<Gap> {
     })
 }
 
-fn why_untried(one: &PlannedTrial, result: &CaseResult) -> Option<(Why, String)> {
+/// A trial that reached no verdict for any other reason stays among the cases, as inconclusive.
+fn harmless_reason(one: &PlannedTrial, result: &CaseResult) -> Option<(Why, String)> {
     let judgement = &result.judgement;
     let why = result.why_untried();
     if judgement.verdict == Verdict::Skipped {

@@ -42,7 +42,8 @@ pub(super) enum Outcome {
     Planned(Plan),
     /// The program does not run cleanly with no fault. The plan has no trials.
     Unusable(Why, Plan),
-    OverBudget,
+    /// The budget ran out before its trials were planned.
+    OverBudget(Plan),
 }
 
 impl Scope<'_> {
@@ -60,16 +61,21 @@ impl Scope<'_> {
         }
         self.explorer.out.remove(&file)?;
         let (cases, traces) = self.trace(jobs.into_iter().update(|job| job.mode.learns = true)).await;
+        let ended = cases.iter().position(|case| !is_skipped(case));
+        let no_trials = || Plan {
+            timeout: DEFAULT_TIMEOUT,
+            secrecy: self.secrecy(&traces[ended.unwrap_or_default()]),
+            ..Plan::default()
+        };
         if cases.iter().any(is_skipped) {
-            return Ok(Study { cases: Vec::new(), outcome: Outcome::OverBudget });
+            let cases = cases.iter().filter(|case| !is_skipped(case)).cloned().collect();
+            return Ok(Study { cases, outcome: Outcome::OverBudget(no_trials()) });
         }
         if let Some(why) = why_unusable(&cases, &traces) {
-            let plan =
-                Plan { timeout: DEFAULT_TIMEOUT, secrecy: self.secrecy(&traces[0]), ..Plan::default() };
-            return Ok(Study { cases, outcome: Outcome::Unusable(why, plan) });
+            return Ok(Study { cases, outcome: Outcome::Unusable(why, no_trials()) });
         }
         let Some(plan) = self.plan(&cases, FaultFreeRuns(&traces[0], &traces[1]), &job).await? else {
-            return Ok(Study { cases, outcome: Outcome::OverBudget });
+            return Ok(Study { cases, outcome: Outcome::OverBudget(no_trials()) });
         };
         // The trials of an update hold its variables.
         if !self.harness.is_stopping()
@@ -127,6 +133,11 @@ impl Scope<'_> {
     fn digest(&self) -> String {
         let options = &self.harness.shared.options;
         let mut digest = Sha256::new().chain_update(&self.explorer.own_build);
+        let has_values = !options.vars.is_empty() || !self.explorer.update_vars.is_empty();
+        // A provider's own tests are public, so a run on them can go on from another machine's.
+        if has_values || self.subjects().any(|subject| !subject.program.is_published) {
+            digest.update(&self.explorer.private_key);
+        }
         for program in self.subjects().map(|subject| &subject.program) {
             let python = program.own_python().or(Toolchain::users_python().unwrap_or_default());
             let installed = python.iter().filter_map(|python| Some(python.ancestors().nth(2)?.join("lib")));

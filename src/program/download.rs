@@ -35,6 +35,12 @@ impl Download {
         Some(self.root.join(folder)).filter(|folder| folder.is_dir())
     }
 
+    /// Whether a folder, with its links resolved, is one that was downloaded. For a source that is a whole path, the
+    /// engine makes only a link.
+    pub(super) fn holds(&self, real: &Path) -> bool {
+        self.root.canonicalize().is_ok_and(|root| real.starts_with(root.join(ENGINES_FOLDER)))
+    }
+
     /// The path that a downloaded file has in a program whose folder is `root`. `None` for any other file.
     pub(super) fn placed(&self, path: &Path, root: &Path) -> Option<PathBuf> {
         Some(root.join(COPYS_FOLDER).join(path.strip_prefix(self.root.join(ENGINES_FOLDER)).ok()?))

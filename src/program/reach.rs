@@ -21,14 +21,19 @@ pub(super) struct Bounds {
 impl Bounds {
     pub fn of(program: &Program) -> Self {
         let root = program.root.canonicalize().unwrap_or_else(|_| program.root.clone());
-        let modules = program.modules.iter().filter_map(|module| module.canonicalize().ok());
         // The outermost one, since a submodule is a part of its repository.
-        let repository = root.ancestors().filter(|folder| folder.join(".git").exists()).last();
-        Self {
-            folders: modules.chain([root.clone()]).collect(),
-            repository: repository.map(Path::to_owned),
-            root,
-        }
+        let repository =
+            root.ancestors().filter(|folder| folder.join(".git").exists()).last().map(Path::to_owned);
+        let mut bounds = Self { folders: vec![root.clone()], root, repository };
+        // Calling a folder as a module does not make its other files the program's.
+        let mut modules: Vec<_> =
+            program.modules.iter().filter_map(|module| module.canonicalize().ok()).collect();
+        modules.retain(|module| {
+            program.download.as_ref().is_some_and(|download| download.holds(module))
+                || !bounds.is_private(module)
+        });
+        bounds.folders.extend(modules);
+        bounds
     }
 
     /// Whether a file or a folder may be none of the program's business, as `~/.aws` is.
@@ -77,14 +82,16 @@ impl Program {
         self.needs_trust.get_or_insert(reason);
     }
 
-    /// A link to a private file needs trust. A private file that merely lies in a copied folder is left out of the copy.
+    /// A private file needs trust if a link or a module leads to it. A private file that merely lies in a copied folder is left out of the copy.
     pub(super) fn withhold_private_files(&mut self) {
         let bounds = Bounds::of(self);
         let copied = self.files.iter().filter(|(_, text)| text.is_none()).map(|(path, _)| path);
         let private: Vec<_> = copied.filter(|path| bounds.is_private(path)).cloned().collect();
         for path in &private {
             let mut way = path.ancestors().take_while(|folder| !self.root.starts_with(folder));
-            if way.any(Path::is_symlink) {
+            let is_in_module =
+                self.modules.iter().any(|module| path.starts_with(module) && bounds.is_private(module));
+            if is_in_module || way.any(Path::is_symlink) {
                 self.note_private(path);
             }
         }

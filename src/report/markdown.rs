@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use sha2::{Digest, Sha256};
 
 use super::fence::fenced;
 use super::{terminal, todo, upstream};
@@ -16,13 +17,21 @@ const LONGEST: usize = 60_000;
 /// The reports on the other findings are under `--out`.
 const MOST_REPORTS: usize = 10;
 
-/// Whether a text is a report that `save` wrote.
+/// Starts the last line, which has a digest of the rest. People edit such a report before they send it.
+const SEAL: &str = "<!-- stackquake ";
+
+/// Whether a text is a report as `save` wrote it. Releases up to 29776aa wrote no seal.
 pub fn is_own(text: &str) -> bool {
-    text.starts_with("# stackquake\n\n```")
+    let is_unchanged = text.rsplit_once(SEAL).is_none_or(|(report, _)| sealed(report) == text);
+    text.starts_with("# stackquake\n\n```") && is_unchanged
 }
 
 pub fn save(results: &Results, folder: &Path, path: &Path) -> Result<()> {
-    write_whole(path, text(results, folder).as_bytes())
+    write_whole(path, sealed(&text(results, folder)).as_bytes())
+}
+
+fn sealed(report: &str) -> String {
+    format!("{report}{SEAL}{} -->\n", hex::encode(&Sha256::digest(report)[..8]))
 }
 
 fn text(results: &Results, folder: &Path) -> String {

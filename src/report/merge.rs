@@ -46,6 +46,7 @@ pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> 
             baselines.push(folder.join(BASELINE));
         }
         merged.baseline = run.baseline.or(merged.baseline);
+        merged.shared_cases.extend(run.shared_cases);
         merged.left.extend(run.left);
         merged.on_aws.extend(run.on_aws);
         merged.missing.extend(run.missing);

@@ -3,6 +3,7 @@
 //! Releases up to 29776aa wrote none. A file whose content does not prove it to be stackquake's stays the user's.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde_json::Value;
 
@@ -37,7 +38,13 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
         "main.tf" => {
             file.ends_with("program/main.tf") && text_of(&path).contains("tf-acc-test-${var.prefix}")
         }
-        name if name.ends_with(".md") => text_of(&path).ends_with(upstream::ENDING),
+        // People edit these reports, and keep their last line. The page was written after them all.
+        name if name.ends_with(".md") => {
+            name.starts_with(|first: char| first.is_ascii_digit())
+                && text_of(&path).ends_with(upstream::ENDING)
+                && is_own(folder, Path::new(PAGE), results)
+                && modified(&path) <= modified(&folder.join(PAGE))
+        }
         name if name.ends_with(".log") => {
             name.starts_with(|first: char| first.is_ascii_digit())
                 && History::load(&path.with_file_name("history.jsonl")).is_ok()
@@ -52,6 +59,10 @@ fn is_generated_suite(text: &str) -> bool {
     head.starts_with("format: 1\n")
         && head.contains("\ncatalog: {")
         && cases.lines().all(|case| case.starts_with("  - {") && case.contains("engines"))
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
 fn text_of(path: &Path) -> String {

@@ -63,8 +63,8 @@ impl Baseline {
         let Some(exploration) = &results.explore else { return };
         let mut outcomes = HashMap::new();
         outcomes.extend(exploration.programs.iter().map(|program| (&program.name, None)));
-        let of_programs = exploration.gaps.iter().filter(|gap| gap.unit == Unit::Program);
-        outcomes.extend(of_programs.map(|gap| (&gap.name, Some(gap.why))));
+        let gaps = exploration.gaps.iter().filter(|gap| gap.unit == Unit::Program || gap.is_inconclusive());
+        outcomes.extend(gaps.map(|gap| (&gap.name, Some(gap.why))));
         let trials = results.cases.iter().filter(|case| case.trial.is_some());
         outcomes.extend(trials.map(|case| (&case.name, case.why_untried())));
 

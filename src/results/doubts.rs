@@ -76,7 +76,9 @@ impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::MissingShard(share) => write!(f, "missing: the shard {share}"),
-            Self::NothingTried(Unit::Case) => write!(f, "inconclusive: every case was skipped"),
+            Self::NothingTried(Unit::Case) => {
+                write!(f, "inconclusive: every case was skipped, or cannot run")
+            }
             Self::NothingTried(unit) => write!(f, "inconclusive: no {unit} ran to a verdict"),
             Self::Inconclusive(unit, count) => {
                 write!(f, "inconclusive: {} reached no verdict", counted(*count, &unit.to_string()))

@@ -89,13 +89,15 @@ impl Exploration {
         other.findings.into_iter().for_each(|found| self.add_finding(found));
     }
 
-    /// Findings with one signature are one. The first that has a reproduction stands for them.
+    /// Findings with one signature are one. The one that is best confirmed, and has a reproduction, stands for them.
     pub fn add_finding(&mut self, mut found: Discovery) {
         let mut earlier = self.findings.iter_mut();
         let Some(same) = earlier.find(|known| known.finding.signature == found.finding.signature) else {
             return self.findings.push(found);
         };
-        if same.repro.is_none() && found.repro.is_some() {
+        let standing =
+            |one: &Discovery| (one.confirmed != Some(false), one.confirmed.is_some(), one.repro.is_some());
+        if standing(&found) > standing(same) {
             std::mem::swap(same, &mut found);
         }
         same.trials.extend(found.trials);

@@ -54,6 +54,7 @@ pub enum Why {
     Unseen,
     NothingToHit,
     Refused,
+    NewlyRefused,
     NotCompared,
     TooSlow,
     NotConfirmed,
@@ -84,6 +85,7 @@ impl Why {
             Self::Unseen => "no check can see the resource in the cloud",
             Self::NothingToHit => "the fault had nothing to act on",
             Self::Refused => "the provider or the cloud refuses the change",
+            Self::NewlyRefused => "the change is refused, though the build of --against takes it",
             Self::NotCompared => "the update could not be compared with a fresh apply",
             Self::TooSlow => "the provider was still waiting when its time was up",
             Self::NotConfirmed => "the finding did not show again with --isolated",
@@ -169,6 +171,15 @@ impl Gap {
 
     pub fn because(self, detail: impl Into<String>) -> Self {
         Self { detail: detail.into(), ..self }
+    }
+
+    /// Whether it makes the run inconclusive, unless it is excused. What a budget may leave out is decided by type.
+    pub fn is_inconclusive(&self) -> bool {
+        match self.why {
+            Why::OverBudget => false,
+            Why::NewlyRefused | Why::Interrupted | Why::HarnessFailed => true,
+            _ => self.unit == Unit::Program,
+        }
     }
 
     /// The gap as a line of `not_tried`.

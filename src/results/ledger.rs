@@ -99,14 +99,19 @@ impl Results {
 
     /// Why a case that reached no verdict does not make the run inconclusive, if it does not.
     pub fn excuse_of(&self, case: &CaseResult) -> Option<Excuse> {
-        let program = if case.trial.is_none() { case.program.as_ref() } else { None };
-        self.excuse(program.unwrap_or(&case.name), case.why_untried()?)
+        let name = match (&case.trial, &case.program) {
+            (None, Some(program)) => program.clone(),
+            _ if self.explore.is_some() => case.name.clone(),
+            _ => case.id(),
+        };
+        self.excuse(&name, case.why_untried()?)
     }
 
     fn excuse(&self, name: &str, why: Why) -> Option<Excuse> {
+        let shared = self.explore.as_ref().map_or(&self.shared_cases, |exploration| &exploration.shared_gaps);
         if !why.is_lasting() {
             None
-        } else if self.explore.as_ref()?.shared_gaps.contains(name) {
+        } else if shared.contains(name) {
             Some(Excuse::Shared)
         } else {
             self.baseline.as_ref()?.accepts_gap(name, why).then_some(Excuse::Accepted)
@@ -155,7 +160,8 @@ impl Results {
             let name = program.name.as_str();
             let gap = gaps.get(&(Some(name), None));
             let mut entry = Entry::of_whole(Unit::Program, name.into(), seen.state(name, None), gap.copied());
-            entry.is_inconclusive |= gap.is_none() && undecided.contains(&Some(name));
+            entry.is_inconclusive |=
+                matches!(entry.state, State::Finding(_)) && undecided.contains(&Some(name));
             programs.push(entry);
             for address in &program.resources {
                 let gap = gaps.get(&(Some(name), Some(address.as_str())));
@@ -224,8 +230,7 @@ impl<'a> Entry<'a> {
             state: State::NotTried(gap.why),
             detail: gap.detail.clone(),
             case: None,
-            // What a budget may leave out is decided by type, and not by program.
-            is_inconclusive: gap.unit == Unit::Program && gap.why != Why::OverBudget,
+            is_inconclusive: gap.is_inconclusive(),
             excuse: None,
         }
     }
@@ -242,10 +247,13 @@ impl<'a> Entry<'a> {
             excuse: None,
         };
         let Some(gap) = gap else { return whole };
-        // A finding that fails nothing must not hide that its program could not be tried.
-        let gravest_hidden =
-            if unit == Unit::Program { State::Finding(Effect::Undecided) } else { State::Passed };
-        if state > gravest_hidden { whole } else { Self { name: whole.name, ..Self::of_gap(gap) } }
+        let stands = match state {
+            State::Finding(Effect::Fails) => true,
+            // A finding that fails nothing must not hide that its program cannot run.
+            State::Finding(_) => !gap.is_inconclusive(),
+            State::Passed | State::NotTried(_) => false,
+        };
+        if stands { whole } else { Self { name: whole.name, ..Self::of_gap(gap) } }
     }
 
     /// The word that reports count the entry under. A case of a suite goes by its verdict.

@@ -34,6 +34,9 @@ pub struct Results {
     pub explore: Option<Exploration>,
     /// The baseline's providers. What was run on it is in the folder `against`.
     pub against: Option<String>,
+    /// The ids of the cases of suites that neither build can run.
+    #[serde(skip)]
+    pub shared_cases: BTreeSet<String>,
     /// The file of `--baseline`, as it was when the run was judged.
     pub baseline: Option<Baseline>,
     pub cases: Vec<CaseResult>,

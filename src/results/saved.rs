@@ -16,7 +16,7 @@ use super::on_aws::OnAws;
 use super::patterns::Pattern;
 use super::run::{CaseResult, FILE, FORMAT, Results};
 use crate::check::Finding;
-use crate::history::{CaseInfo, History};
+use crate::history::{CaseInfo, History, Trial};
 use crate::model::Partition;
 use crate::support::OwnedFolder;
 
@@ -73,6 +73,8 @@ struct SavedCase {
     file: String,
     name: String,
     engine: String,
+    program: Option<String>,
+    trial: Option<Trial>,
     history: Option<PathBuf>,
 }
 
@@ -121,9 +123,9 @@ impl Results {
         ensure!(format <= FORMAT, "{} has format {format}, which needs a newer stackquake", path.display());
         let Saved { partition, left, missing, explore, on_aws, against, baseline, cases } =
             serde_json::from_slice(&bytes).with_context(damaged)?;
-        let judge = |SavedCase { suite, file, name, engine, history }| {
+        let judge = |SavedCase { suite, file, name, engine, program, trial, history }| {
             let Some(history) = history else {
-                let case = CaseInfo { suite, file, name, engine, ..CaseInfo::default() };
+                let case = CaseInfo { suite, file, name, engine, program, trial, ..CaseInfo::default() };
                 return Ok(CaseResult::unrecorded(case, "the run kept no history of it".into()));
             };
             // A merge copies the folder that this path names, so it must stay inside the run.

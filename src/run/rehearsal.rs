@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
@@ -12,17 +13,22 @@ use super::job::{Job, Mode};
 use super::learn::Cache;
 use super::options::Options;
 use super::shared::Shared;
-use super::stage::Play;
+
 use super::tools::JobTools;
+use super::trace::Trace;
 use crate::catalog;
 use crate::check::Verdict;
 use crate::history::Expect;
 use crate::model::{provider_of, target_file};
 use crate::program::Program;
+use crate::results::CaseResult;
 use crate::suite::{EngineStep, Expectations, Step, StepKind};
 use crate::support::Place;
 
 const MOST_NAMED: usize = 4;
+
+/// Runs a job on the local sandbox.
+pub(super) type Play<'a> = &'a (dyn Fn(Job) -> BoxFuture<'static, (CaseResult, Trace)> + Sync);
 
 /// The rehearsals of a run, each of which is played once.
 #[derive(Default)]

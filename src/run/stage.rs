@@ -4,22 +4,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
 use super::job::{Job, Mode};
 use super::learn::Cache;
-use super::rehearsal;
+use super::rehearsal::{self, Play};
 use super::shared::Shared;
-use super::trace::Trace;
+
 use crate::backend::{Backend, Forecast, Permissions, Rehearsal, Study};
 use crate::catalog::{self, Catalog};
-use crate::results::CaseResult;
-
-/// Runs a job on the local sandbox.
-pub(super) type Play<'a> = &'a (dyn Fn(Job) -> BoxFuture<'static, (CaseResult, Trace)> + Sync);
 
 pub(super) struct Stage {
     sandbox: Arc<dyn Backend>,

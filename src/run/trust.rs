@@ -10,12 +10,14 @@ use super::job::Job;
 use super::options::Options;
 use super::tools::JobTools;
 use crate::engine::go_build_cache;
-use crate::model::{Language, Target};
+use crate::model::{Language, Source, Target};
 use crate::program::Program;
 use crate::proxy::Proxy;
+use crate::suite::ProviderChoice;
 use crate::support::{Confinement, Problem, holds_home, pattern};
 use crate::toolchain::Toolchain;
 
+const CANNOT_CONFINE: &str = "this system cannot confine it, which takes Linux 6.2 with Landlock";
 /// The providers whose purpose is to write files wherever the program says.
 const FILE_WRITERS: [&str; 3] = ["archive", "local", "template"];
 /// The parts of a Python environment, or of any installation that shares its prefix with others.
@@ -40,6 +42,9 @@ pub(super) fn refuse_untrusted(job: &Job, options: &Options) -> Result<(), Probl
             reasons.extend(unconfinable(program));
         }
     }
+    if !Confinement::is_enforced() && names_own_build(job) {
+        reasons.push(format!("its suite names a provider by its path, and {CANNOT_CONFINE}"));
+    }
     for target in job.case.targets() {
         if !is_the_users_own(&target, options) {
             reasons.push(format!("its target `{}` starts a server by a command of its own", target.name));
@@ -55,14 +60,20 @@ fn is_the_users_own(target: &Target, options: &Options) -> bool {
     target.written.is_none() || options.named_targets.iter().any(|named| named.written == target.written)
 }
 
+fn names_own_build(job: &Job) -> bool {
+    let of_steps = job.case.engine_steps().map(|step| &step.providers);
+    let mut choices =
+        of_steps.chain([&job.case.providers, &job.suite.providers]).flat_map(|named| named.values());
+    choices.any(|choice| matches!(choice, ProviderChoice::Given(Source::Path(_))))
+}
+
 /// Why a program is not safe to run where the kernel cannot confine it.
 fn unconfinable(program: &Program) -> Option<String> {
-    let lack = "this system cannot confine it, which takes Linux 6.2 with Landlock";
     if program.language == Language::Pulumi {
-        return Some(format!("a Pulumi program can do anything, and {lack}"));
+        return Some(format!("a Pulumi program can do anything, and {CANNOT_CONFINE}"));
     }
     let writer = program.providers().keys().find(|address| FILE_WRITERS.contains(&address.name.as_str()))?;
-    Some(format!("the provider `{}` can write any file, and {lack}", writer.name))
+    Some(format!("the provider `{}` can write any file, and {CANNOT_CONFINE}", writer.name))
 }
 
 /// The programs that the job's engines will run. A case may also have some in another language.

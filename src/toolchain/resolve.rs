@@ -19,6 +19,7 @@ use super::remote::Remote;
 use super::tool::Tool;
 use super::{files, local, moto_lock, pulumi, pulumi_lock, registry};
 use crate::model::{ProviderAddress, Source, Version};
+use crate::support::{replace_file, uuid};
 
 type Resolution = Arc<OnceCell<Result<Binary>>>;
 
@@ -55,6 +56,18 @@ impl Toolchain {
     /// The SHA-256 of any file, which is remembered for as long as the file is unchanged.
     pub async fn digest_of(&self, file: &Path) -> Result<String> {
         local::sha256(&self.root, file).await.at(file)
+    }
+
+    /// A random text that only this user can read. A digest that takes it in cannot be tested against guesses by whoever
+    /// gets the output. If the cache cannot keep it, it is another on each run.
+    pub fn private_key(&self) -> String {
+        let file = self.root.join("hashes").join("0".repeat(64));
+        std::fs::read_to_string(&file).unwrap_or_else(|_| {
+            let key = uuid();
+            let saved = replace_file(&file, key.as_bytes(), 0o600);
+            saved.unwrap_or_else(|error| tracing::warn!(%error, "cannot cache the key of digests"));
+            key
+        })
     }
 
     pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary> {

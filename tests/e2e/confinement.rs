@@ -152,6 +152,19 @@ fn the_users_credentials_are_not_copied_in_by_a_path_or_a_link() {
 }
 
 #[test]
+fn calling_a_folder_outside_the_repository_as_a_module_gives_none_of_its_other_files() {
+    let project = Project::with("cases: [{ name: a, terraform: { dir: pasted } }]");
+    project.write("pasted/.git/HEAD", "");
+    project.write("live/main.tf", "");
+    project.write("live/terraform.tfvars", "password = \"planted\"");
+    let calling = "module \"live\" { source = \"../live\" }\n";
+    project.write("pasted/main.tf", calling);
+    assert_eq!(project.run(&[]).verdicts(), ["pass"]);
+    project.write("pasted/main.tf", &format!("{calling}output \"read\" {{ value = file(join(\"/\", [\"..\", \"live\", \"terraform.tfvars\"])) }}"));
+    assert!(project.run(&[]).text.contains("needs --trust-program, since it would read"));
+}
+
+#[test]
 fn a_program_in_the_home_folder_gets_none_of_its_hidden_files() {
     let project = Project::with("cases: [{ name: a, terraform: { dir: home } }]");
     project.write("home/.aws/credentials", "planted-key");

@@ -91,6 +91,27 @@ fn a_program_that_runs_only_on_the_old_build_is_a_new_finding() {
 }
 
 #[test]
+fn a_case_of_a_suite_fails_if_it_runs_only_on_the_old_build_and_not_if_it_runs_on_neither() {
+    let cases = json!([{ "name": "sound", "terraform": GROUP }, { "name": "regional", "terraform": NEEDS_VERSION_6 }]);
+    let project = Project::with(&json!({ "cases": cases }).to_string());
+    let against = |old: &str| project.run(&["--provider=aws=5.45.0", &format!("--against=aws={old}")]);
+    assert_eq!(against("6.46.0").verdicts(), ["pass", "fail"]);
+    let ran = against("5.45.0");
+    assert_eq!((ran.code, ran.verdicts()), (0, vec!["pass", "inconclusive"]));
+}
+
+/// Going back a major version stands in for a build that cannot read its predecessor's state.
+#[test]
+fn an_upgrade_that_only_the_old_build_takes_is_no_pass() {
+    let program = "resource \"aws_iam_policy\" \"it\" {\n  policy = jsonencode({ Version = \"2012-10-17\", Statement = [{ Effect = \"Allow\", Action = \"s3:GetObject\", Resource = \"*\" }] })\n}\n";
+    let flags =
+        ["--provider=aws=5.45.0", "--against=aws=6.46.0", "--filter=upgrade/*/update/*", "--filter=by-id"];
+    let ran = explore(&with_program(program), &flags);
+    assert_eq!(ran.code, 3);
+    assert!(ran.text.contains("the change is refused, though the build of --against takes it"));
+}
+
+#[test]
 fn a_bug_that_the_old_build_has_too_is_unchanged() {
     let flags = ["--against=aws=5.45.0", "--no-confirm", "--filter=create/*/Create*/answer-lost"];
     let project = with_program(GROUP);

@@ -82,6 +82,12 @@ fn the_users_files_inside_and_beside_out_are_the_same_after_run_explore_and_acce
     after.retain(|file, _| before.contains_key(file));
     assert_eq!(after, before);
 
+    let summary = std::fs::read_to_string(project.path("out/summary.md")).unwrap();
+    project.write("edited.md", &format!("{summary}A remark of the user's.\n"));
+    assert!(
+        within(&project, &["report", "out", "--markdown=edited.md"]).text.contains("edited.md is in the way")
+    );
+
     // A reproduction that the user has worked on is the user's from then on.
     let edited = project.write("out/repro/01-orphan-CreateGroup.yaml", "# Half way to a fix.\n");
     let ran = within(&project, &[&explore[..], &outputs].concat());
@@ -96,7 +102,7 @@ fn a_folder_that_a_release_wrote_with_no_manifest_is_used_again() {
     let explore = || project.finish(&mut project.explore(project.path("program"), &ONE_FINDING));
     assert_eq!(explore().code, 1);
     std::fs::remove_file(project.path("out/stackquake-files.jsonl")).unwrap();
-    let notes = project.write("out/findings/notes.md", "the user's own\n");
+    let notes = project.write("out/findings/notes.md", "An edited copy.\n\nFound with stackquake.\n");
     assert_eq!(explore().code, 1);
     assert!(notes.exists());
 }

@@ -104,6 +104,23 @@ fn it_is_undecided_if_its_reproduction_is_inconclusive_on_the_old_build() {
 }
 
 #[test]
+fn a_comparison_that_the_harness_lost_leaves_even_a_harmless_finding_undecided() {
+    assert_eq!(verdict_against(Blame::Api, vec![trial(&mut broken(), "a")]), Inconclusive);
+}
+
+#[test]
+fn a_vague_signature_is_unchanged_only_in_the_same_trial() {
+    let vague = |mut case: CaseResult| {
+        case.judgement.findings[0].signature.0 += " error=other";
+        case
+    };
+    let own = || Results::explored(vec![vague(trial(&mut orphaned(), "a"))], Exploration::default());
+    let elsewhere = vec![trial(&mut applied(), "a"), vague(trial(&mut orphaned(), "b"))];
+    assert_eq!(verdict(own(), &Results::new(elsewhere)), Fail);
+    assert_eq!(verdict(own(), &Results::new(vec![vague(trial(&mut orphaned(), "a"))])), Known);
+}
+
+#[test]
 fn only_a_providers_finding_is_new_if_the_old_build_never_makes_the_call() {
     let old = || vec![trial(applied().rule("deny"), "a")];
     assert_eq!(verdict_against(Blame::Provider, old()), Fail);

@@ -117,7 +117,7 @@ impl Confinement {
         }
     }
 
-    /// Makes the command restrict itself just before it starts. Where the kernel cannot confine, this does nothing.
+    /// Makes the command restrict itself just before it starts. An older kernel enforces what it can, which may be nothing.
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     pub fn impose_on(&self, command: &mut Command) -> io::Result<()> {
         #[cfg(target_os = "linux")]

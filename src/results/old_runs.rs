@@ -1,0 +1,97 @@
+//! What the runs on the `--against` build say about a finding of an exploration.
+
+use std::collections::HashMap;
+
+use super::run::CaseResult;
+use crate::check::{Blame, Finding, Reason, Signature};
+
+/// The more that a variant says, the greater it is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Novelty {
+    /// The old build cannot say, and would not on another run.
+    NotCompared,
+    /// The run that would have said was interrupted, or the harness failed in it.
+    Lost,
+    Unchanged,
+    New,
+}
+
+pub struct OldRuns<'a> {
+    by_case: HashMap<String, Vec<&'a CaseResult>>,
+    /// The signatures of their findings, by the part before the first space.
+    signatures: HashMap<&'a str, Vec<&'a Signature>>,
+}
+
+impl<'a> OldRuns<'a> {
+    pub fn new(cases: &'a [CaseResult]) -> Self {
+        let mut runs = Self { by_case: HashMap::new(), signatures: HashMap::new() };
+        for case in cases {
+            runs.by_case.entry(case.id()).or_default().push(case);
+            for finding in &case.judgement.findings {
+                runs.signatures.entry(head(&finding.signature)).or_default().push(&finding.signature);
+            }
+        }
+        runs
+    }
+
+    /// The runs of the case that has this id.
+    pub fn of(&self, case: &str) -> &[&'a CaseResult] {
+        self.by_case.get(case).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the old build has a finding of this case too, or a worse form of it. Unrelated failures can share a vague
+    /// signature, so for one of those only the same case counts.
+    pub fn have(&self, case: &str, finding: &Finding) -> bool {
+        let covers = |old: &Signature| old.covers(&finding.signature);
+        if finding.signature.is_vague() {
+            return self
+                .of(case)
+                .iter()
+                .flat_map(|old| &old.judgement.findings)
+                .any(|old| covers(&old.signature));
+        }
+        self.signatures.get(head(&finding.signature)).is_some_and(|all| all.iter().any(|old| covers(old)))
+    }
+
+    pub fn novelty(&self, case: &str, finding: &Finding) -> Novelty {
+        let twins = self.of(case);
+        if self.have(case, finding) {
+            Novelty::Unchanged
+        } else if twins.iter().any(|twin| twin.rules_out(finding)) {
+            Novelty::New
+        } else if twins.iter().any(|twin| twin.why_untried().is_some_and(|why| !why.is_lasting())) {
+            Novelty::Lost
+        } else {
+            Novelty::NotCompared
+        }
+    }
+}
+
+fn head(signature: &Signature) -> &str {
+    signature.0.split(' ').next().unwrap_or_default()
+}
+
+impl Novelty {
+    pub(super) fn mark(self, finding: &mut Finding) {
+        finding.known = false;
+        finding.not_compared = self <= Self::Lost;
+        finding.new = (!finding.not_compared).then_some(self == Self::New);
+    }
+}
+
+impl CaseResult {
+    /// Whether this run on the old build, which lacks a finding's signature, shows that the finding is new.
+    pub(super) fn rules_out(&self, finding: &Finding) -> bool {
+        if self.lacks_feature() { finding.blame == Blame::Provider } else { self.is_conclusive() }
+    }
+
+    /// Whether the build refuses the case's program or change, or never makes the call that the fault is aimed at.
+    pub fn lacks_feature(&self) -> bool {
+        let reasons = &self.judgement.reasons;
+        let is_refused = self.outline.refusal.is_some()
+            || reasons.iter().any(|reason| matches!(reason, Reason::FirstCommandFailed { .. }));
+        let lacks_call =
+            !reasons.is_empty() && reasons.iter().all(|reason| matches!(reason, Reason::NeverFired { .. }));
+        is_refused || lacks_call
+    }
+}
