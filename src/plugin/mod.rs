@@ -23,4 +23,4 @@ pub use self::pool::{Pool, schema_file};
 pub use self::schema::Schemas;
 pub use self::shim::Shim;
 pub use self::validator::Validator;
-pub use self::warm::{Attachment, Launch};
+pub use self::warm::{Attachment, Launch, handover_folder};

@@ -54,6 +54,13 @@ pub struct WarmProvider {
     _home: TempDir,
 }
 
+/// A warm provider serves many cases, and so may read none of their folders. A file that one must read goes under this.
+pub fn handover_folder(reaper: &Reaper) -> std::io::Result<PathBuf> {
+    let folder = reaper.scratch().join("handover");
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
 impl WarmProvider {
     pub async fn start(
         launch: &Launch,
@@ -74,6 +81,7 @@ impl WarmProvider {
         if let Some(mut confinement) = confinement {
             confinement.allow_program(&launch.binary.path);
             confinement.allow_writing(home.path());
+            confinement.allow_reading(handover_folder(reaper)?);
             // A process that runs in a program's folder serves no other case, and so may write to that case's folder.
             let mut above = launch.folder.iter().flat_map(|folder| folder.ancestors());
             if let Some(case_folder) = above.find(|folder| folder.parent() == Some(reaper.scratch())) {

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use tempfile::TempDir;
 
 use super::arguments::{self, Names};
 use super::checkpoint::Checkpoint;
@@ -21,6 +22,7 @@ use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::Exit;
 use crate::model::{Pending, Reach, State, Verb};
+use crate::plugin::handover_folder;
 use crate::proxy::StepProxy;
 use crate::support::{if_present, one_line, shell_word, unless_missing, write_whole};
 
@@ -34,12 +36,20 @@ pub struct Pulumi {
     providers: WarmProviders,
     /// What each saved plan was aimed at. The update that follows it must be aimed at the same.
     plans: Mutex<HashMap<String, Reach>>,
+    /// Where the files of assets and archives really lie, so that a warm provider can read them.
+    _assets: TempDir,
 }
 
 impl Pulumi {
-    pub fn new(host: Host) -> Result<Self> {
+    pub fn new(mut host: Host) -> Result<Self> {
         let (providers, plans) = Default::default();
-        Ok(Self { layout: (Workspace::new(&host)?, None).into(), host, providers, plans })
+        let workspace = Workspace::new(&host)?;
+        let assets = TempDir::new_in(handover_folder(&host.reaper)?)?;
+        std::os::unix::fs::symlink(assets.path(), host.folder.join(adapter::ASSETS))?;
+        if let Some(confinement) = &mut host.confinement {
+            confinement.allow_writing(assets.path());
+        }
+        Ok(Self { layout: (workspace, None).into(), host, providers, plans, _assets: assets })
     }
 
     async fn prepare(&self, config: &Config) -> Result<Workspace> {

@@ -11,6 +11,9 @@ use zip::write::SimpleFileOptions;
 use crate::engine::pulumi::properties::SIGNATURE;
 use crate::support::write_whole;
 
+/// The folder in a stack's home where assets are written.
+pub const ASSETS: &str = "assets";
+
 const ASSET: &str = "c44067f5952c0a294b673a41bacd8c17";
 const ARCHIVE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 
@@ -21,7 +24,7 @@ pub fn is_file(value: &Value) -> bool {
 /// The engine has hashed the content, so the path changes just when that does. The folder is the stack's own.
 pub fn path(value: &Value) -> PathBuf {
     let hash: String = value["hash"].as_str().unwrap_or_default().matches(char::is_alphanumeric).collect();
-    std::env::temp_dir().join("assets").join(hash)
+    std::env::temp_dir().join(ASSETS).join(hash)
 }
 
 pub fn write(value: &Value) -> Result<PathBuf> {

@@ -15,6 +15,7 @@ mod wire;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+pub(super) use self::assets::ASSETS;
 use self::provider::Build;
 
 /// Pulumi starts the adapter as `stackquake pulumi-adapter PROVIDER [SCHEMA-CACHE]`.
