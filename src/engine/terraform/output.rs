@@ -79,12 +79,16 @@ pub(super) fn outcome(
         outcome.errors.push(Diagnostic::classify(None, one_line(text)));
     }
     outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
-    // If a provider dies while it gives its schema, these words come inside another error.
-    outcome.provider_died =
-        outcome.errors.iter().any(|error| error.message.contains("Plugin did not respond"));
+    outcome.provider_died = outcome.errors.iter().any(|error| is_lost_plugin(&error.message));
     outcome.locked_out =
         outcome.errors.iter().any(|error| error.message.starts_with("Error acquiring the state lock"));
     outcome
+}
+
+/// The engine says one thing if it sees the provider's connection close first, and another if it sees the process exit
+/// first. If a provider dies while it gives its schema, the words come inside another error.
+fn is_lost_plugin(message: &str) -> bool {
+    message.contains("Plugin did not respond") || message.contains("Request cancelled: The plugin")
 }
 
 pub fn panic_in(stderr: &str) -> Option<String> {
@@ -142,4 +146,18 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
 
 fn time(stamp: &str) -> Option<SystemTime> {
     stamp.parse::<jiff::Timestamp>().ok().map(Into::into)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_lost_plugin;
+
+    #[test]
+    fn both_of_the_engines_words_for_a_dead_provider_are_known_and_a_cancelled_call_is_not_one() {
+        assert!(is_lost_plugin("Plugin did not respond: The plugin encountered an error"));
+        assert!(is_lost_plugin(
+            "Request cancelled: The plugin.(*GRPCProvider).ReadResource request was cancelled."
+        ));
+        assert!(!is_lost_plugin("creating IAM User: operation error IAM: CreateUser, request canceled"));
+    }
 }
