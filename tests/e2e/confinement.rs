@@ -110,7 +110,9 @@ fn a_command_is_refused_before_anything_runs_and_the_refusal_names_the_flag() {
 
 #[test]
 fn a_command_that_reading_the_program_does_not_show_is_stopped_by_the_kernel() {
-    let edit = json!({ "resource": "terraform_data.it", "set": { "input": "1" }, "add": "provisioner \"local-exec\" { command = \"true\" }\n" });
+    let added =
+        "resource \"terraform_data\" \"more\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}\n";
+    let edit = json!({ "resource": "terraform_data.it", "set": { "input": "1" }, "add": added });
     let case = json!({ "name": "a", "terraform": "resource \"terraform_data\" \"it\" {}", "steps": [{ "apply": { "edit": edit } }] });
     let ran = Project::with(&json!({ "cases": [case] }).to_string()).run(&[]);
     assert_eq!(ran.verdicts(), ["inconclusive"]);

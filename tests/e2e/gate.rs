@@ -102,10 +102,29 @@ fn a_case_of_a_suite_fails_if_it_runs_only_on_the_old_build_and_not_if_it_runs_o
 
 /// Going back a major version stands in for a build that cannot read its predecessor's state.
 #[test]
-fn an_upgrade_that_only_the_old_build_takes_is_no_pass() {
-    let program = "resource \"aws_iam_policy\" \"it\" {\n  policy = jsonencode({ Version = \"2012-10-17\", Statement = [{ Effect = \"Allow\", Action = \"s3:GetObject\", Resource = \"*\" }] })\n}\n";
-    let flags =
-        ["--provider=aws=5.45.0", "--against=aws=6.46.0", "--filter=upgrade/*/update/*", "--filter=by-id"];
+fn an_import_that_only_the_old_build_takes_is_no_pass() {
+    let program = r#"resource "aws_cognito_user_pool" "pool" { name = "pool" }
+resource "aws_cognito_user" "user" {
+  user_pool_id = aws_cognito_user_pool.pool.id
+  username     = "user"
+}
+resource "aws_cognito_user_group" "group" {
+  user_pool_id = aws_cognito_user_pool.pool.id
+  name         = "group"
+}
+resource "aws_cognito_user_in_group" "it" {
+  user_pool_id = aws_cognito_user_pool.pool.id
+  username     = aws_cognito_user.user.username
+  group_name   = aws_cognito_user_group.group.name
+}
+"#;
+    // 5.45.0 cannot import a membership. The upgrade of the group passes, so the run has tried something.
+    let flags = [
+        "--provider=aws=5.45.0",
+        "--against=aws=6.46.0",
+        "--filter=import/*in_group*",
+        "--filter=upgrade/*user_group*/update/*",
+    ];
     let ran = explore(&with_program(program), &flags);
     assert_eq!(ran.code, 3);
     assert!(ran.text.contains("the change is refused, though the build of --against takes it"));

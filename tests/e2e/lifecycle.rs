@@ -42,7 +42,7 @@ fn a_batch_is_cut_down_to_the_two_arguments_that_go_wrong_together_and_handed_ov
     assert_eq!(other.finish(&mut other.command(&repro, &["--provider=aws=6.46.0"])).code, 0);
 
     let (_, fixed) = explore(USER, &[&flags[..], &["--against=aws=6.26.0"]].concat());
-    assert_eq!((fixed.code, &fixed.results["explore"]["fixed"][0]["signature"]), (0, &bug["signature"]));
+    assert_eq!((fixed.code, bugs(&fixed).len()), (0, 0));
     assert!(passed(&fixed).iter().any(|name| name.contains("/TagUser/denied/")));
 }
 
