@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::finding::{Blame, Violation};
 use super::timeline::{Step, Timeline};
-use crate::history::{FindingKind, TrialKind};
+use crate::history::{FindingKind, Secrets, TrialKind};
 use crate::model::address::type_at;
 use crate::model::provider_of;
 
@@ -17,7 +17,8 @@ pub(super) fn check(timeline: &Timeline<'_>, step: &Step<'_>) -> Option<Violatio
     let how = match &outcome.panic {
         Some(stack) => {
             crash.detail = Some(stack.clone());
-            crash.particulars.extend(outcome.panic_site.iter().filter_map(|site| site.function.clone()));
+            let function = outcome.panic_site.as_ref().and_then(|site| site.function.as_deref());
+            crash.particulars.extend(function.map(Secrets::without_stand_ins));
             stack.lines().next().unwrap_or_default()
         }
         None => {

@@ -38,6 +38,7 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
         r#"://[^\s/:@"]*:([^\s/@"$]+)@"#,
         r"\b((?:A[KS]IA|gh[opsu]_|xox[abp]-|hv[sb]\.|[sr]k_(?:live|test)_)[\w-]{12,})",
         r#"(?i:\b\w*(?:password|passwd|secret|token|api_?key)\w*)=([^\s"'$&;,()]{4,})[\s"'&;]"#,
+        r#"(?:#|//) [^\n]*?(?i:password|passwd|secret|token|api_?key)\w*(?: is|:| =) +["']?([^\s"']{4,})"#,
     ];
     pattern(&forms.join("|"))
 });
@@ -107,7 +108,9 @@ impl Disguise {
         }
         self.add_keys(text);
         let text = self.assignments(text, &facts.secrets, marks);
-        self.tokens.retain(|token| !names.contains(token.as_str()));
+        // A number that the program also has by itself, such as a port, is no part of a secret.
+        let is_plain_number = |token: &String| token.parse::<u16>().is_ok() && facts.public.contains(token);
+        self.tokens.retain(|token| !names.contains(token.as_str()) && !is_plain_number(token));
         self.text(&text)
     }
 

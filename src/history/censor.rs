@@ -19,6 +19,9 @@ pub const FEWEST_SECRET_DIGITS: usize = 4;
 /// The public start of a word is kept if it is at least this long, as the case's prefix in a name is.
 const SHORTEST_KEPT_START: usize = 6;
 
+/// The values that a validation allows are taken to fill at most this many bytes.
+const LONGEST_LIST: usize = 1024;
+
 /// A stand-in, an escape, or else a word: all that lies between spaces, quotes and the separators of paths and lists.
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"<(?:secret|hidden) [0-9a-f]+>|\\[nrt]|([^\s"'`:/=,.;(){}\[\]<>\\|]+)"#));
@@ -184,6 +187,8 @@ impl Censor<'_> {
 
 /// Whether what follows this text is among the values that a validation allows. Those are the provider's own words.
 fn is_in_list_of_choices(before: &str) -> bool {
+    // This is asked for every word of a line, so it must not look at all of a long one.
+    let before = &before[before.floor_char_boundary(before.len().saturating_sub(LONGEST_LIST))..];
     let mut lists = ["one of", "in the range"].into_iter().filter_map(|lead| before.rsplit_once(lead));
     lists.any(|(_, list)| !list.contains([']', ')', '.']) && !list.contains("got"))
 }

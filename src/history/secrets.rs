@@ -13,7 +13,7 @@ use super::observation::AttributeValue;
 use super::provenance;
 use super::search::{Search, TextKind};
 use super::vocabulary::Vocabulary;
-use super::words::tokens;
+use super::words::{is_spelt_as_password, tokens};
 use crate::model::State;
 use crate::support::{leaves, pattern};
 
@@ -122,8 +122,12 @@ impl Secrets {
             if knowledge.made_up.has(&piece) {
                 continue;
             }
-            let own = tokens(&piece).filter(|token| !knowledge.vocabulary.is_public(token));
-            knowledge.suspects.extend(own.map(str::to_lowercase));
+            let own: Vec<_> = tokens(&piece).filter(|token| !knowledge.vocabulary.is_public(token)).collect();
+            // No token of a password such as `Admin@2024` would be hidden, so it is searched for as a whole.
+            if own.is_empty() && is_spelt_as_password(&piece) {
+                knowledge.known.add(&piece);
+            }
+            knowledge.suspects.extend(own.into_iter().map(str::to_lowercase));
             knowledge.pieces.push(piece);
         }
         knowledge.unfollowed.extend(facts.unfollowed);

@@ -73,6 +73,16 @@ fn a_case_whose_inputs_were_all_swapped_is_stored_whole() {
 }
 
 #[test]
+fn a_secret_that_is_made_of_ordinary_words_is_hidden_if_it_is_spelt_as_a_password() {
+    for (secret, stays) in [("Admin@2024", false), ("admin user", true)] {
+        let recorder = Recorder::new(CaseInfo::default(), Arc::default());
+        recorder.secrets.note_sources(SourceFacts { pieces: vec![secret.into()], ..SourceFacts::default() });
+        let (params, _) = stored_call(&recorder, json!({ "Note": secret }), json!({}));
+        assert_eq!(params["Note"] == secret, stays, "{params}");
+    }
+}
+
+#[test]
 fn two_spellings_of_a_document_with_a_secret_are_stored_alike() {
     let sent = json!({ "Policy": r#"{"Referer":"Tr0ub4dor\u00263x"}"# });
     let returned = json!({ "Policy": r#"{ "Referer": "Tr0ub4dor&3x" }"# });

@@ -103,6 +103,15 @@ pub fn is_made_of_ordinary_words(token: &str) -> bool {
     token.is_ascii() && segments(token).iter().all(is_plain)
 }
 
+/// Whether a text is one word with letters in it, and with digits or with signs that no name has.
+pub fn is_spelt_as_password(text: &str) -> bool {
+    const SHORTEST: usize = 8;
+    text.len() >= SHORTEST
+        && !text.contains(char::is_whitespace)
+        && text.contains(char::is_alphabetic)
+        && text.contains(|letter: char| letter.is_ascii_digit() || "!#$%&*+?@^~".contains(letter))
+}
+
 /// Whether a token is spelt as a word or as a name in camel case. A hash, a key or an encoded value is not.
 pub fn is_spelt_as_name(token: &str) -> bool {
     const LONGEST_SEGMENT: usize = 20;

@@ -29,7 +29,8 @@ impl Program {
     }
 
     /// The program without the files in which people keep secrets beside it, unless a source names them. Those are
-    /// hidden files such as `.env`, and files of variables that the engine does not load.
+    /// hidden files such as `.env`, and files of variables that the engine does not load. The other files of variables lose
+    /// their comments, and the values that the program has no use for.
     pub fn without_stray_files(&self) -> Self {
         let mut sources = String::new();
         for (path, text) in self.files.iter().filter(|(path, _)| !is_variable_file(path)) {
@@ -54,6 +55,13 @@ impl Program {
             };
             stray.is_none_or(|name| has_word(&sources, &name))
         });
+        let is_used = |name: &str| self.variables().any(|used| used == name);
+        for (path, text) in &mut program.files {
+            if path.parent() == Some(&self.root) && var_file::is_loaded(path) {
+                let whole = text.take().or_else(|| read_source(path).ok()).unwrap_or_default();
+                *text = Some(var_file::cut_down(path, &whole, &is_used));
+            }
+        }
         program
     }
 
@@ -132,6 +140,17 @@ mod tests {
             Program::hcl_folder(folder.path(), &crate::program::Offline).unwrap().without_stray_files();
         let names = program.files.keys().map(|path| path.file_name().unwrap()).collect_vec();
         assert_eq!(names, [".named", "main.tf", "policy.json", "terraform.tfvars"]);
+    }
+
+    #[test]
+    fn a_reproductions_file_of_variables_has_only_the_values_that_are_used() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("main.tf"), "variable \"used\" {}").unwrap();
+        let values = "# used = \"planted\"\nused = [1, 2] # planted\nother = \"planted\"\n";
+        fs::write(folder.path().join("terraform.tfvars"), values).unwrap();
+        let program =
+            Program::hcl_folder(folder.path(), &crate::program::Offline).unwrap().without_stray_files();
+        assert_eq!(program.files[&program.root.join("terraform.tfvars")].as_deref(), Some("used = [1,2]\n"));
     }
 
     #[test]

@@ -80,6 +80,8 @@ pub struct Program {
     pub(super) download: Option<Download>,
     /// The names and sources of the remote modules that are not there.
     pub(super) unfetched: Vec<(String, String)>,
+    /// The variables whose loaded values are expressions. `loaded_values` has the text of each.
+    pub(super) computed_values: BTreeSet<String>,
     /// Why it may run only with `--trust-program`, if that is so.
     pub needs_trust: Option<String>,
     bytes: u64,

@@ -14,6 +14,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::secret_inputs::secret_texts;
 use crate::history::FEWEST_SECRET_DIGITS;
 use crate::history::words::{is_ordinary_word, tokens};
 use crate::support::{has_word, pattern};
@@ -38,7 +39,7 @@ pub struct Maker {
     pub(super) made: Vec<(String, String)>,
     /// How many secrets each variable has had.
     counts: HashMap<String, u32>,
-    /// A secret's words stay if this text has them. It holds the conditions that the program puts on its variables.
+    /// A secret's words stay if this text has them. It holds the program's validations and comparisons.
     pub(super) conditions: String,
     /// The keys of a map stay if this text has them, since the program may look them up.
     pub(super) words: String,
@@ -89,7 +90,16 @@ impl Maker {
     fn structured(&mut self, name: &str, secret: &str) -> Option<String> {
         if let Ok(document @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(secret) {
             let made_up = self.value(name, &document);
-            return Some(if made_up == document { secret.to_owned() } else { made_up.to_string() });
+            // A document that kept a part, such as a private key, would pass for made up and be written out.
+            let real = secret_texts(&document);
+            let keeps_part = secret_texts(&made_up)
+                .iter()
+                .any(|text| text.len() >= FEWEST_SECRET_DIGITS && real.contains(text));
+            return Some(if made_up == document || keeps_part {
+                secret.to_owned()
+            } else {
+                made_up.to_string()
+            });
         }
         if secret.len() < SHORTEST_ENCODED && !secret.ends_with('=') {
             return None;
@@ -229,6 +239,13 @@ mod tests {
         let made_up = maker.text("key", "acme_swordfish");
         assert!(made_up.starts_with("acme_"));
         assert!(!made_up.contains("swordfish"));
+    }
+
+    #[test]
+    fn a_document_with_a_part_that_cannot_be_made_up_stays_whole() {
+        let key = BASE64_STANDARD.encode("-----BEGIN PRIVATE KEY-----\nabc");
+        let document = json!({ "user": "someone", "key": key }).to_string();
+        assert_eq!(made_up(&document), document);
     }
 
     #[test]

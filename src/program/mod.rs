@@ -15,6 +15,7 @@ mod pulumi;
 mod pulumi_dependencies;
 
 mod reach;
+mod reference;
 mod secret_flow;
 mod secret_inputs;
 mod secret_sources;

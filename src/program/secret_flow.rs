@@ -2,16 +2,18 @@
 //!
 //! A literal is secret if it leads into a sensitive or write-only argument, a sensitive variable or output, or a call
 //! of `sensitive`. It is public if it leads into any other argument without passing one of those. References are
-//! followed by name alone, whatever module they are in.
+//! followed by name alone, whatever module they are in, and into the very member that they name. Where that cannot be
+//! told, as with `each.value`, a literal may be secret and is never taken for public.
 
 use std::collections::{HashMap, HashSet};
 
-use hcl_edit::expr::{Expression, FuncCall, Object, ObjectKey, Traversal, TraversalOperator};
+use hcl_edit::expr::{Expression, FuncCall, Object, ObjectKey, Traversal};
 use hcl_edit::structure::{Block, Body, Structure};
 use hcl_edit::visit::{Visit, visit_expr};
 use hcl_edit::{Decorated, Formatted, Number, Spanned};
 
 use super::hcl::name_of;
+use super::reference::{Reference, key_name};
 use super::var_file::literal;
 use crate::history::SourceFacts;
 use crate::history::words::{is_about_secrets, is_secret_name};
@@ -40,6 +42,13 @@ impl Site {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Use {
+    Open,
+    Vague,
+    Secret,
+}
+
 pub(super) struct Flow<'a> {
     schemas: &'a SecretArguments,
     /// The expressions behind each `var.NAME`, `local.NAME` and `output.NAME`.
@@ -49,6 +58,10 @@ pub(super) struct Flow<'a> {
     /// The names that have been followed from an open argument, and from a secret one.
     pub used_openly: HashSet<String>,
     pub used_secretly: HashSet<String>,
+    /// The references that have been followed, each with how, so that none is followed for ever.
+    followed: HashSet<(Reference, Use)>,
+    /// Only a part of the expression at hand is used openly, and nothing shows which.
+    is_vague: bool,
     /// Each kind of block, with the path of each argument that the program gives it.
     pub arguments: Vec<(String, String)>,
     pub facts: SourceFacts,
@@ -63,6 +76,8 @@ impl<'a> Flow<'a> {
             marked: HashSet::new(),
             used_openly: HashSet::new(),
             used_secretly: HashSet::new(),
+            followed: HashSet::new(),
+            is_vague: false,
             arguments: Vec::new(),
             facts: SourceFacts::default(),
         };
@@ -74,7 +89,7 @@ impl<'a> Flow<'a> {
             flow.declare(block);
         }
         for name in flow.marked.clone() {
-            flow.follow_secretly(&name, true);
+            flow.follow_secretly(Reference::to(name), true);
         }
         for block in blocks() {
             let kind = block.ident.as_str();
@@ -91,7 +106,7 @@ impl<'a> Flow<'a> {
         let used_openly = flow.used_openly.clone();
         for name in flow.definitions.keys().cloned().collect::<Vec<_>>() {
             if !flow.used_secretly.contains(&name) {
-                flow.follow_openly(&name, &Site { block: String::new(), path: String::new() });
+                flow.follow_openly(Reference::to(name), &Site { block: String::new(), path: String::new() });
             }
         }
         flow.facts.public = public;
@@ -106,6 +121,7 @@ impl<'a> Flow<'a> {
     fn declare(&mut self, block: &'a Block) {
         self.facts.names.extend(block.labels.iter().map(|label| label.as_str().to_owned()));
         let label = block.labels.first().map_or("", |label| label.as_str());
+        self.declare_iterators(block);
         for attribute in block.body.attributes() {
             let key = attribute.key.as_str();
             self.facts.names.push(key.to_owned());
@@ -123,11 +139,29 @@ impl<'a> Flow<'a> {
         }
     }
 
+    /// Defines `each.value`, and the `NAME.value` of each dynamic block, as the collection that it is an element of.
+    fn declare_iterators(&mut self, block: &'a Block) {
+        if let Some(collection) = block.body.get_attribute("for_each") {
+            let named =
+                block.body.get_attribute("iterator").and_then(|iterator| iterator.value.as_variable());
+            let label = block.labels.first().map_or("", |label| label.as_str());
+            let iterator =
+                if block.has_ident("dynamic") { named.map_or(label, |name| name.as_str()) } else { "each" };
+            self.define(format!("{iterator}.value"), &collection.value);
+        }
+        for inner in block.body.blocks() {
+            self.declare_iterators(inner);
+        }
+    }
+
     fn open_body(&mut self, body: &Body, site: &Site) {
         for structure in body {
             let name = name_of(structure);
             self.facts.names.push(name.to_owned());
             match structure {
+                Structure::Attribute(attribute) if name == "for_each" => {
+                    self.vaguely(name, &attribute.value, site)
+                }
                 Structure::Attribute(attribute) => self.member(name, &attribute.value, site),
                 // The `content` of a dynamic block stands for the block itself.
                 Structure::Block(block) if block.has_ident("content") => self.open_body(&block.body, site),
@@ -158,13 +192,26 @@ impl<'a> Flow<'a> {
         OpenUse { flow: self, site }.visit_expr(value);
     }
 
+    fn vaguely(&mut self, name: &str, value: &Expression, site: &Site) {
+        let before = std::mem::replace(&mut self.is_vague, true);
+        self.named(name, value, site.clone());
+        self.is_vague = before;
+    }
+
+    /// Takes in a literal that is used openly.
+    fn open_literal(&mut self, text: String) {
+        if self.is_vague { self.facts.unfollowed.push(text) } else { self.facts.public.push(text) }
+    }
+
     /// `is_whole` says that the expression's value is a secret by itself, and not only a piece of one.
     fn secret(&mut self, expression: &Expression, is_whole: bool) {
         match expression {
             Expression::String(text) if is_whole => self.facts.secrets.push(text.to_string()),
-            Expression::Traversal(traversal) if traversal.operators.len() == 1 => {
-                if let Some(name) = referred_name(traversal) {
-                    return self.follow_secretly(&name, is_whole);
+            Expression::Traversal(traversal) => {
+                if let Some(reference) = Reference::of(traversal)
+                    && !reference.is_element
+                {
+                    return self.follow_secretly(reference, is_whole);
                 }
             }
             _ => {}
@@ -172,42 +219,46 @@ impl<'a> Flow<'a> {
         SecretUse(self).visit_expr(expression);
     }
 
-    fn follow_openly(&mut self, name: &str, site: &Site) {
-        if self.marked.contains(name) || !self.used_openly.insert(name.to_owned()) {
+    fn follow_openly(&mut self, reference: Reference, site: &Site) {
+        // The collection behind an element has been taken in at its `for_each`.
+        if reference.is_element || self.marked.contains(&reference.name) {
             return;
         }
-        let own_name = name.split_once('.').map_or("", |(_, own)| own);
-        for definition in self.definitions.get(name).cloned().unwrap_or_default() {
-            self.named(own_name, definition, site.clone());
+        self.used_openly.insert(reference.name.clone());
+        if !self.followed.insert((reference.clone(), if self.is_vague { Use::Vague } else { Use::Open })) {
+            return;
         }
-    }
-
-    fn follow_secretly(&mut self, name: &str, is_whole: bool) {
-        if self.used_secretly.insert(name.to_owned()) {
-            for definition in self.definitions.get(name).cloned().unwrap_or_default() {
-                self.secret(definition, is_whole);
+        let name = reference
+            .words()
+            .find(|word| is_secret_name(word))
+            .or(reference.words().last())
+            .unwrap_or_default();
+        for definition in self.definitions.get(&reference.name).cloned().unwrap_or_default() {
+            for (part, rest) in reference.parts_of(definition) {
+                if rest.is_empty() || is_secret_name(name) {
+                    self.named(name, part, site.clone());
+                } else if let Some(further) = Reference::continued(part, rest) {
+                    self.follow_openly(further, site);
+                } else {
+                    self.vaguely(name, part, site);
+                }
             }
         }
     }
-}
 
-/// The variable, local value or module's output that a traversal starts from.
-fn referred_name(traversal: &Traversal) -> Option<String> {
-    let mut names = traversal.operators.iter().filter_map(|operator| match operator.value() {
-        TraversalOperator::GetAttr(name) => Some(name.as_str()),
-        _ => None,
-    });
-    match traversal.expr.as_variable()?.as_str() {
-        root @ ("var" | "local") => Some(format!("{root}.{}", names.next()?)),
-        "module" => Some(format!("output.{}", names.nth(1)?)),
-        _ => None,
-    }
-}
-
-fn key_name(key: &ObjectKey) -> Option<String> {
-    match key {
-        ObjectKey::Ident(name) => Some(name.to_string().trim().to_owned()),
-        ObjectKey::Expression(key) => key.as_str().map(str::to_owned),
+    fn follow_secretly(&mut self, reference: Reference, is_whole: bool) {
+        self.used_secretly.insert(reference.name.clone());
+        if !self.followed.insert((reference.clone(), Use::Secret)) {
+            return;
+        }
+        for definition in self.definitions.get(&reference.name).cloned().unwrap_or_default() {
+            for (part, rest) in reference.parts_of(definition) {
+                match Reference::continued(part, rest) {
+                    Some(further) if !further.is_element => self.follow_secretly(further, is_whole),
+                    _ => self.secret(part, is_whole && rest.is_empty()),
+                }
+            }
+        }
     }
 }
 
@@ -247,8 +298,8 @@ impl Visit for OpenUse<'_, '_> {
                 return call.args.iter().for_each(|argument| self.flow.secret(argument, true));
             }
             Expression::Traversal(traversal) => {
-                if let Some(name) = referred_name(traversal) {
-                    self.flow.follow_openly(&name, &self.site);
+                if let Some(reference) = Reference::of(traversal) {
+                    self.flow.follow_openly(reference, &self.site);
                 }
             }
             _ => {}
@@ -257,15 +308,15 @@ impl Visit for OpenUse<'_, '_> {
     }
 
     fn visit_string(&mut self, text: &Decorated<String>) {
-        self.flow.facts.public.push(text.to_string());
+        self.flow.open_literal(text.to_string());
     }
 
     fn visit_literal(&mut self, text: &Spanned<String>) {
-        self.flow.facts.public.push(text.to_string());
+        self.flow.open_literal(text.to_string());
     }
 
     fn visit_number(&mut self, number: &Formatted<Number>) {
-        self.flow.facts.public.push(number.value().to_string());
+        self.flow.open_literal(number.value().to_string());
     }
 }
 
@@ -274,8 +325,8 @@ struct SecretUse<'f, 'a>(&'f mut Flow<'a>);
 
 impl Visit for SecretUse<'_, '_> {
     fn visit_traversal(&mut self, traversal: &Traversal) {
-        if let Some(name) = referred_name(traversal) {
-            return self.0.follow_secretly(&name, false);
+        if let Some(reference) = Reference::of(traversal) {
+            return self.0.follow_secretly(reference, false);
         }
         let root = traversal.expr.as_variable().map(|root| root.as_str());
         self.0.facts.has_unseen_secret |= matches!(root, Some("ephemeral" | "data"));

@@ -4,14 +4,18 @@ use std::ops::Range;
 use std::path::Path;
 
 use hcl_edit::Span;
-use hcl_edit::expr::Expression;
-use hcl_edit::structure::Body;
+use hcl_edit::expr::{BinaryOperator, Expression};
+use hcl_edit::structure::{Attribute, Body};
+use hcl_edit::visit::{Visit, visit_attr, visit_expr};
 use serde_json::{Map, Value};
 
 use super::files::{Program, read_source};
 use super::hcl::each_json_block;
-use super::var_file::{is_json, literal};
+use super::var_file::{expression_text, is_json, literal};
 use crate::history::FEWEST_SECRET_DIGITS;
+
+const COMPARING_FUNCTIONS: [&str; 7] =
+    ["contains", "endswith", "lookup", "regex", "regexall", "startswith", "strcontains"];
 
 /// Is given a variable's name and a value of it, and returns the value to put in its place.
 type Replace<'a> = &'a mut dyn FnMut(&str, &Value) -> Value;
@@ -65,19 +69,41 @@ impl Program {
         all
     }
 
-    /// The conditions in the validations of the root module's variables.
+    /// The text of each validation of a variable, and of each expression by which the program compares or looks up a value.
     pub(super) fn conditions(&self) -> String {
-        let mut all = String::new();
-        for (_, body) in self.bodies().filter(|(path, _)| path.parent() == Some(&self.root)) {
-            for validation in
-                body.get_blocks("variable").flat_map(|block| block.body.get_blocks("validation"))
-            {
-                all.extend(
-                    validation.body.get_attribute("condition").map(|test| format!("{}\n", test.value)),
-                );
-            }
+        let mut conditions = Conditions::default();
+        for (_, body) in self.bodies() {
+            conditions.visit_body(&body);
         }
-        all
+        conditions.0
+    }
+}
+
+#[derive(Default)]
+struct Conditions(String);
+
+impl Visit for Conditions {
+    fn visit_attr(&mut self, attribute: &Attribute) {
+        if attribute.has_key("condition") {
+            self.0 += &format!("{}\n", attribute.value);
+        } else {
+            visit_attr(self, attribute);
+        }
+    }
+
+    fn visit_expr(&mut self, expression: &Expression) {
+        let is_condition = match expression {
+            Expression::BinaryOp(operation) => {
+                matches!(*operation.operator, BinaryOperator::Eq | BinaryOperator::NotEq)
+            }
+            Expression::FuncCall(call) => COMPARING_FUNCTIONS.contains(&call.name.name.as_str()),
+            _ => false,
+        };
+        if is_condition {
+            self.0 += &format!("{expression}\n");
+        } else {
+            visit_expr(self, expression);
+        }
     }
 }
 
@@ -163,8 +189,7 @@ fn edited_hcl(text: &str, values: Vec<(&str, &Expression)>, replace: Replace<'_>
     }
     let mut edited = text.to_owned();
     for (span, value) in edits.into_iter().rev() {
-        // JSON is an expression of HCL, once nothing in it starts a template.
-        let expression = value.to_string().replace("${", "$${").replace("%{", "%%{");
+        let expression = expression_text(&value);
         let line_ends = "\n".repeat(text[span.clone()].matches('\n').count());
         let expression = if line_ends.is_empty() { expression } else { format!("({expression}{line_ends})") };
         edited.replace_range(span, &expression);

@@ -233,6 +233,28 @@ mod tests {
     }
 
     #[test]
+    fn one_member_of_an_object_is_secret_though_another_is_used_openly() {
+        let facts = facts(
+            "locals { db = { user = \"open\", pw = \"hidden\" } }\nlocals { same = local.db }\n\
+             resource \"a_b\" \"c\" {\n name = local.db.user\n flagged = local.same[\"pw\"]\n}",
+        );
+        assert_eq!(facts.secrets, ["hidden"]);
+        assert!(facts.public.contains(&"open".to_owned()));
+        assert!(!facts.public.contains(&"hidden".to_owned()));
+    }
+
+    #[test]
+    fn a_secret_is_followed_through_an_element_and_through_a_function() {
+        for text in [
+            "resource \"a_b\" \"c\" {\n for_each = { app = \"hidden\" }\n flagged = each.value\n}",
+            "resource \"a_b\" \"c\" {\n dynamic \"login\" {\n for_each = [{ code = \"hidden\" }]\n content { pin = login.value.code }\n}\n}",
+            "locals { db = merge({ pw = \"hidden\" }, {}) }\nresource \"a_b\" \"c\" {\n name = local.db.user\n flagged = local.db.pw\n}",
+        ] {
+            assert_eq!(facts(text).pieces, ["hidden"], "{text}");
+        }
+    }
+
+    #[test]
     fn a_source_with_a_secret_that_is_never_used_or_is_only_hinted_at_is_not_quoted() {
         for text in [
             r#"locals { api_key = "unused" }"#,

@@ -41,7 +41,14 @@ impl Swap {
         }
         for program in programs.iter().unique_by(|program| Arc::as_ptr(program)) {
             if !program.secret_inputs().is_empty() {
-                let copy = program.with_secret_inputs(&mut |name, value| maker.value(name, value));
+                // An expression in a file of variables cannot be rewritten, so the engine gets its real value.
+                let copy = program.with_secret_inputs(&mut |name, value| {
+                    if program.computed_values.contains(name) {
+                        value.clone()
+                    } else {
+                        maker.value(name, value)
+                    }
+                });
                 swap.programs.push((Arc::clone(program), copy.into()));
             }
         }
@@ -134,6 +141,41 @@ variable "open" {}
         }
         let program = Program::hcl_folder(folder.path(), &Offline).unwrap();
         (folder, program.into())
+    }
+
+    fn swapped_texts(files: &[(&str, &str)]) -> Vec<(String, String)> {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        let program = Arc::new(Program::hcl_folder(folder.path(), &Offline).unwrap());
+        Swap::new(&[&program], &[]).texts().to_vec()
+    }
+
+    #[test]
+    fn a_value_that_decides_what_the_program_makes_is_not_swapped() {
+        let with = |local: &str| {
+            let text = format!(
+                "variable \"tier\" {{\nsensitive = true\ndefault = \"platinum\"\n}}\nlocals {{ it = {local} }}"
+            );
+            swapped_texts(&[("main.tf", &text)]).len()
+        };
+        assert_eq!(with("var.tier == \"platinum\" ? 1 : 0"), 0);
+        assert_eq!(with("contains([\"platinum\"], var.tier)"), 0);
+        assert_eq!(with("var.tier"), 1);
+    }
+
+    #[test]
+    fn a_loaded_value_with_an_expression_in_it_is_not_taken_for_swapped() {
+        let with = |values| {
+            swapped_texts(&[
+                ("main.tf", "variable \"db\" { sensitive = true }"),
+                ("terraform.tfvars", values),
+            ])
+            .len()
+        };
+        assert_eq!(with("db = { password = \"planted\", time = 60 * 60 }"), 0);
+        assert_eq!(with("db = { password = \"planted\", time = 60 }"), 1);
     }
 
     #[test]

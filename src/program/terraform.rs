@@ -94,7 +94,7 @@ impl Program {
             Self::with_modules(folder, fetcher, &|program| program.add_folder(&program.root.clone(), ""))?;
         program.locked = locked_versions(&program.root)?;
         program.note_undeclared();
-        program.loaded_values = var_file::loaded_by(&program)?;
+        var_file::load_into(&mut program)?;
         program.unset_variables.retain(|name, _| !program.loaded_values.contains_key(name));
         Ok(program)
     }

@@ -28,8 +28,8 @@ pub(super) fn is_loaded(path: &Path) -> bool {
     name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
 }
 
-/// The values in the files that the engine loads by itself. A later file's value replaces an earlier one's.
-pub(super) fn loaded_by(program: &Program) -> Result<Map<String, Value>, Problem> {
+/// Takes in the values of the files that the engine loads by itself. A later file's value replaces an earlier one's.
+pub(super) fn load_into(program: &mut Program) -> Result<(), Problem> {
     let in_root = program.files.keys().filter(|path| path.parent() == Some(&program.root));
     let mut files = Vec::new();
     for path in in_root {
@@ -47,11 +47,39 @@ pub(super) fn loaded_by(program: &Program) -> Result<Map<String, Value>, Problem
         }
         // The engine also takes an expression that needs no function, such as `60 * 60`. Its text stands for it here.
         for attribute in parse_hcl(&shown(path), &text).map_err(without_line)?.attributes() {
-            let value = literal(&attribute.value).unwrap_or_else(|| attribute.value.to_string().into());
+            let value = literal(&attribute.value).unwrap_or_else(|| {
+                program.computed_values.insert(attribute.key.to_string());
+                attribute.value.to_string().into()
+            });
             values.insert(attribute.key.to_string(), value);
         }
     }
-    Ok(values)
+    program.loaded_values = values;
+    Ok(())
+}
+
+/// The text of a file of variables with only the values of these, and with no comments.
+pub(super) fn cut_down(path: &Path, text: &str, is_wanted: &dyn Fn(&str) -> bool) -> String {
+    if is_json(path) {
+        let mut values = values(&shown(path), text).unwrap_or_default();
+        values.retain(|name, _| is_wanted(name));
+        return format!("{:#}\n", Value::from(values));
+    }
+    let mut lines = String::new();
+    for attribute in parse_hcl(&shown(path), text).unwrap_or_default().attributes() {
+        let written = attribute.value.span().and_then(|span| text.get(span)).unwrap_or("null");
+        let value =
+            literal(&attribute.value).map_or_else(|| written.to_owned(), |value| expression_text(&value));
+        if is_wanted(attribute.key.as_str()) {
+            lines += &format!("{} = {value}\n", attribute.key.as_str());
+        }
+    }
+    lines
+}
+
+/// JSON is an expression of HCL, once nothing in it starts a template.
+pub(super) fn expression_text(value: &Value) -> String {
+    value.to_string().replace("${", "$${").replace("%{", "%%{")
 }
 
 pub(super) fn is_json(path: &Path) -> bool {
