@@ -89,7 +89,7 @@ impl Comparer<'_> {
             return Ok(Outcome { old, is_shared: true, failure: None });
         }
         let mut trial = scope.must_apply(at);
-        let job = unbounded(scope.trial_jobs(plan, "trials.yaml", std::slice::from_ref(&trial))?.remove(0)?);
+        let job = scope.trial_jobs(plan, "trials.yaml", std::slice::from_ref(&trial))?.remove(0)?.unbounded();
         trial.job = Some(job.clone());
         let result = self.harness.clone().run(job).await;
         let has_finding = result.has_sound_findings() && !result.judgement.findings.is_empty();
@@ -175,17 +175,10 @@ impl Comparer<'_> {
     }
 
     fn on_old_build(&self, job: Job) -> Job {
-        let mut job = unbounded(job);
+        let mut job = job.unbounded();
         job.mode.against = Some(self.against.clone());
         job
     }
-}
-
-/// The job with no budget to bound it.
-pub(super) fn unbounded(mut job: Job) -> Job {
-    job.mode.deadline = None;
-    job.mode.cutoff = None;
-    job
 }
 
 /// Whether a run on the old build has the gap that the new build has, or lacks what it would take to meet that gap.

@@ -23,12 +23,15 @@ pub(super) struct Runner<'a> {
     pub plan: &'a Plan,
     /// No trial starts after this.
     pub deadline: Option<std::time::Instant>,
+    /// Whether findings will be looked for on an old build. That build may be inconclusive on a whole batch, so a finding
+    /// is then cut down even after the deadline.
+    pub is_compared: bool,
 }
 
 impl Runner<'_> {
     /// The trials that are worth reporting. One that was split is not among them.
     pub async fn family(&self, one: PlannedTrial, job: Job) -> Result<Vec<Tried>> {
-        let mut first = self.run(one, job).await;
+        let mut first = self.run(one, self.bounded(job)).await;
         // A trial whose out-of-band call or import is refused has other ways to try.
         while was_refused(&first.1) && !first.0.fallbacks.is_empty() {
             let mut next = first.0;
@@ -66,8 +69,12 @@ impl Runner<'_> {
         Ok(all)
     }
 
-    async fn run(&self, mut one: PlannedTrial, mut job: Job) -> Tried {
+    fn bounded(&self, mut job: Job) -> Job {
         job.mode.deadline = self.deadline;
+        job
+    }
+
+    async fn run(&self, mut one: PlannedTrial, job: Job) -> Tried {
         one.job = Some(job.clone());
         let result = match self.scope.harness.recall(&job).await {
             Some(earlier) => earlier,
@@ -78,10 +85,23 @@ impl Runner<'_> {
 
     /// Runs a trial that was not planned, from a suite of its own.
     async fn derived(&self, mut one: PlannedTrial) -> Result<Tried> {
+        let job = self.job_of_derived(&mut one)?;
+        Ok(self.run(one, self.bounded(job)).await)
+    }
+
+    /// Runs a part of a batch that gave `whole`.
+    async fn part(&self, mut one: PlannedTrial, whole: &CaseResult) -> Result<Tried> {
+        let job = self.job_of_derived(&mut one)?;
+        let has_finding =
+            whole.has_sound_findings() && whole.judgement.findings.iter().any(Finding::can_be_new);
+        let job = if self.is_compared && has_finding { job.unbounded() } else { self.bounded(job) };
+        Ok(self.run(one, job).await)
+    }
+
+    fn job_of_derived(&self, one: &mut PlannedTrial) -> Result<Job> {
         one.trial.digest = hex::encode(Sha256::digest(format!("{} {}", one.trial.digest, one.keys)));
         let file = format!("narrowed/{}/trials.yaml", &one.trial.digest[..12]);
-        let job = self.scope.trial_jobs(self.plan, &file, std::slice::from_ref(&one))?.remove(0)?;
-        Ok(self.run(one, job).await)
+        Ok(self.scope.trial_jobs(self.plan, &file, std::slice::from_ref(one))?.remove(0)?)
     }
 
     async fn narrowed(&self, (one, result): Tried) -> Result<Vec<Tried>> {
@@ -89,7 +109,7 @@ impl Runner<'_> {
         if parts.is_empty() {
             return Ok(vec![(one, result)]);
         }
-        let parts = try_join_all(parts.into_iter().map(|part| self.derived(with(&one, part)))).await?;
+        let parts = try_join_all(parts.into_iter().map(|part| self.part(with(&one, part), &result))).await?;
         // An error that every part gets in the same words is not about any one argument.
         let is_alike =
             |(_, part): &Tried| was_refused(part) && part.outline.refusal == result.outline.refusal;
@@ -124,7 +144,7 @@ impl Runner<'_> {
                 && size < all.len()
             {
                 let kept = [&all[..start], &all[all.len().min(start + size)..]].concat();
-                match self.derived(with(&best.0, kept)).await? {
+                match self.part(with(&best.0, kept), &best.1).await? {
                     smaller if shows(&smaller.1, wanted) => best = smaller,
                     _ => start += size,
                 }

@@ -8,7 +8,6 @@ use futures::future::try_join_all;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::against::unbounded;
 use super::explorer::Explorer;
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
@@ -135,7 +134,7 @@ impl Repro<'_> {
         job.mode.is_private = true;
         if isolated && self.scope.explorer.against.is_some() {
             // The comparison may have used up the budget, and a release must not be stopped by what happened only once.
-            job = unbounded(job);
+            job = job.unbounded();
         }
         let judgement = self.scope.harness.clone().run(job).await.judgement;
 

@@ -156,7 +156,8 @@ impl Explorer<'_> {
             if harness.shared.timekeeper.is_some() { OPEN_PER_CORE * harness.at_once() } else { usize::MAX };
         let family = async |(index, (one, job)): (usize, (PlannedTrial, Job))| {
             let (scope, plan) = &programs[one.program];
-            let tried = Runner { scope: *scope, plan, deadline }.family(one, job).await?;
+            let is_compared = self.against.is_some();
+            let tried = Runner { scope: *scope, plan, deadline, is_compared }.family(one, job).await?;
             (self.show)(Progress::Done);
             anyhow::Ok((index, tried))
         };

@@ -86,6 +86,13 @@ pub struct Against {
 const OVERTIME: Duration = Duration::from_hours(2);
 
 impl Job {
+    /// The job with no budget to bound it.
+    pub fn unbounded(mut self) -> Self {
+        self.mode.deadline = None;
+        self.mode.cutoff = None;
+        self
+    }
+
     /// A job that applies a program with no fault, one resource at a time, and then destroys it.
     pub fn applying(subject: &Subject, vars: Map<String, Value>) -> Result<Self, Problem> {
         let program = Programs(vec![subject.program.clone()]);

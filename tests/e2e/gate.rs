@@ -151,6 +151,29 @@ fn a_bug_in_what_the_old_build_lacks_is_new_even_when_the_budget_has_run_out() {
 }
 
 #[test]
+fn a_batch_with_a_finding_is_cut_down_for_the_old_build_even_when_the_budget_has_run_out() {
+    let project = with_program(
+        "resource \"aws_iam_user\" \"it\" {\n  name = \"shop\"\n  tags = { team = \"red\" }\n}\n",
+    );
+    let flags =
+        ["--provider=aws=6.26.0", "--from=aws=6.46.0", "--trials=change", "--filter=/set/", "--no-confirm"];
+    assert_eq!(explore(&project, &flags).code, 1);
+    // Only the whole batch is left to be reused. The emulator cannot follow all of it, so it decides nothing on the old build.
+    for case in std::fs::read_dir(project.path("out/cases")).unwrap().flatten() {
+        let name = case.file_name().into_string().unwrap();
+        if name.contains("-set-") && !name.contains("-set-name-tags-force_destroy-path") {
+            std::fs::remove_dir_all(case.path()).unwrap();
+        }
+    }
+    let ran = explore(&project, &[&flags[..], &["--budget=0s", "--against=aws=6.46.0"]].concat());
+    assert_eq!((ran.code, novelties(&ran)), (1, json!([["residue", true]])));
+    assert_eq!(
+        ran.results["explore"]["findings"][0]["trials"],
+        json!(["change/aws_iam_user.it/set/name+tags"])
+    );
+}
+
+#[test]
 fn an_upgrade_trial_is_not_reused_for_another_build() {
     let project = with_program(GROUP);
     let upgrade = ["--from=aws=5.45.0", "--filter=upgrade/aws_iam_group.it/plan", "--exact"];
