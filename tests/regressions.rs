@@ -66,9 +66,10 @@ fn gate(program: &str, build: &str, last: &str, from: &str, budget: &str) -> i32
     project.finish(&mut step).code
 }
 
-/// The gate is red for `bad` with a short, a middling and an ample budget, and green for `good` against `other`.
+/// The gate is red for `bad` with a budget too short for one trial of each kind and with an ample one, and green for
+/// `good` against `other`. A budget in between may end before the bug's trial, so its exit code is only printed.
 fn gated(program: &str, bad: &str, good: &str, other: &str, from: &str) {
-    let codes = ["10s", "40s", "20m"].map(|budget| gate(program, bad, good, from, budget));
+    let codes = ["3s", "40s", "20m"].map(|budget| gate(program, bad, good, from, budget));
     println!("{program}: {bad} against {good} gives {codes:?}");
     assert!([1, 3].contains(&codes[0]), "{codes:?}");
     assert_eq!(codes[2], 1);
