@@ -113,7 +113,7 @@ fn scale(bench: &Bench<'_>) -> Result<()> {
 }
 
 /// Runs a suite of one case, `cases` times over. With `STACKQUAKE_BENCH_OTHER`, that binary takes turns with this one.
-/// It installs its tools in a cache of its own.
+/// The other binary installs its tools in a cache of its own.
 fn in_turns(bench: &Bench<'_>, suite: &Path, cases: u32) -> Result<()> {
     let other = std::env::var_os("STACKQUAKE_BENCH_OTHER");
     let run = |other: Option<&std::ffi::OsString>, count: u32| {

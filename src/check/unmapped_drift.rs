@@ -137,22 +137,23 @@ fn closeness(drift: &CallRecord, write: &CallRecord) -> Closeness {
 fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -> bool {
     let earlier = timeline.steps.iter().flat_map(|step| &step.calls).filter(|call| call.id < change.id);
     let is_in = |call: &CallRecord, path: &[String], value: &Value| {
-        call.answer().into_iter().chain([&call.params]).any(|it| sighting(path, value, it) == Sighting::Named)
+        call.answer()
+            .into_iter()
+            .chain([&call.params])
+            .any(|body| sighting(path, value, body) == Sighting::Named)
     };
     wire::scalars(&change.params).iter().any(|(path, value)| {
         let has_any = |call: &CallRecord| {
-            call.answer().is_some_and(|it| wire::scalars(it).iter().any(|(own, it)| own == path && it != ""))
+            call.answer()
+                .is_some_and(|answer| wire::scalars(answer).iter().any(|(at, held)| at == path && held != ""))
         };
-        match value == "" {
-            true => {
-                earlier.clone().copied().any(has_any)
-                    && !plan.calls.is_empty()
-                    && !plan.calls.iter().copied().any(has_any)
-            }
-            false => {
-                !earlier.clone().any(|call| is_in(call, path, value))
-                    && plan.calls.iter().any(|call| is_in(call, path, value))
-            }
+        if value == "" {
+            earlier.clone().copied().any(has_any)
+                && !plan.calls.is_empty()
+                && !plan.calls.iter().copied().any(has_any)
+        } else {
+            !earlier.clone().any(|call| is_in(call, path, value))
+                && plan.calls.iter().any(|call| is_in(call, path, value))
         }
     })
 }

@@ -43,9 +43,13 @@ pub(super) fn run(ReportArgs { folders, out, output }: &ReportArgs) -> Result<Ex
     let exit = conclude(&results, None, out.as_deref(), suites, output)?;
     if let Some(folder) = own_folder {
         page::save(&results, &folder)?;
-        say(format!("report: {}", folder.path().join(PAGE).display()));
+        announce_page(&folder);
     }
     Ok(exit)
+}
+
+fn announce_page(folder: &OwnedFolder) {
+    say(format!("report: {}", folder.path().join(PAGE).display()));
 }
 
 pub(super) fn not_a_run(error: anyhow::Error) -> Problem {
@@ -140,7 +144,11 @@ pub(super) fn conclude(
 
     let markdown = output.markdown.iter().try_for_each(|path| markdown::save(results, folder, path));
     let saved = run.and(junit).and(markdown);
-    out.filter(|_| saved.is_ok()).inspect(|out| say(format!("report: {}", out.path().join(PAGE).display())));
+    if let Some(out) = out
+        && saved.is_ok()
+    {
+        announce_page(out);
+    }
     match (saved, Exit::of_results(results)) {
         (Err(error), Exit::ObjectsLeft) => say(format!("error: {error:#}")),
         (saved, _) => saved?,

@@ -77,12 +77,13 @@ impl Explorer<'_> {
     fn advice(&self, planned: &Planned<'_>, planning: Duration, first_seconds: f64) -> Option<Budget> {
         let gaps = &planned.report.gaps;
         gaps.iter().find(|gap| gap.why == Why::OverBudget)?;
-        let is_unplanned = |name: &String| {
-            gaps.iter()
-                .any(|gap| (gap.unit, gap.why) == (Unit::Program, Why::OverBudget) && gap.name == *name)
-        };
+        let unplanned: HashSet<_> = gaps
+            .iter()
+            .filter(|gap| gap.unit == Unit::Program && gap.why == Why::OverBudget)
+            .map(|gap| &gap.name)
+            .collect();
         let programs = planned.report.programs.iter();
-        let studied = programs.clone().filter(|program| !is_unplanned(&program.name));
+        let studied = programs.clone().filter(|program| !unplanned.contains(&program.name));
         let timing = Timing {
             planning,
             first_trials: Duration::from_secs_f64(first_seconds),

@@ -21,13 +21,16 @@ pub(super) fn reports<'a>(
     results: &'a Results,
     folder: &'a Path,
 ) -> impl Iterator<Item = (String, String)> + 'a {
-    let patterns =
-        results.patterns().into_iter().filter(|it| results.explore.is_none() || it.standing <= Standing::New);
+    let patterns = results
+        .patterns()
+        .into_iter()
+        .filter(|pattern| results.explore.is_none() || pattern.standing <= Standing::New);
     patterns.flat_map(|pattern| pattern.examples).map(move |example| {
         let (case, finding) = (example.case, example.finding);
         let found = results.discovery(&finding.signature);
-        let repro =
-            found.and_then(|it| it.repro.as_ref()).map(|file| terminal::rerun(case, &folder.join(file)));
+        let repro = found
+            .and_then(|found| found.repro.as_ref())
+            .map(|file| terminal::rerun(case, &folder.join(file)));
         let text = report(
             case,
             finding,

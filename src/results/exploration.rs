@@ -65,7 +65,7 @@ pub struct Discovery {
     pub trials: Vec<String>,
     /// Whether it showed again with `--isolated`; `None` if that was not tried.
     pub confirmed: Option<bool>,
-    /// Its suite, from the folder of `results.json`.
+    /// The path of the suite that reproduces the finding, relative to the folder of `results.json`.
     pub repro: Option<PathBuf>,
     /// The text of that suite, and of its program.
     #[serde(default)]

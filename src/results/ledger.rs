@@ -67,7 +67,7 @@ pub struct Tally {
     pub passed: usize,
     pub findings: usize,
     pub not_tried: usize,
-    /// The same entries by the word that reports use for each.
+    /// How many of the entries a report lists under each word, such as "pass" or "known".
     pub words: indexmap::IndexMap<&'static str, usize>,
 }
 
