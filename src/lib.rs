@@ -6,25 +6,26 @@
 mod api;
 mod backend;
 mod catalog;
-mod check;
 mod cli;
 mod clock;
 mod draft;
 mod engine;
 mod explore;
-mod history;
-mod model;
 mod observe;
 mod plugin;
 mod program;
 mod proxy;
+mod record;
 mod report;
-mod results;
 mod run;
+mod saved;
 mod suite;
 mod support;
+mod target;
 #[cfg(test)]
 mod testing;
-mod toolchain;
+
+use stackquake_judge::{check, history, model, results, vocabulary};
+use stackquake_tools as toolchain;
 
 pub use cli::{main, test_main};

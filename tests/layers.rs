@@ -6,24 +6,26 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// A module may use only those on the lines below its own.
-const LAYERS: &[&[&str]] = &[
+/// A module may use only those on the lines below its own. Cargo keeps the crates in order.
+type Layers = &'static [&'static [&'static str]];
+
+const COMMAND: Layers = &[
     &["cli"],
     &["explore", "draft", "report"],
     &["run"],
-    &["results"],
-    &["check"],
     &["engine", "observe"],
     &["plugin"],
     &["proxy"],
     &["backend"],
-    &["suite", "toolchain"],
+    &["suite"],
     &["catalog", "program"],
     &["api"],
-    &["history"],
-    &["model", "clock"],
+    &["record", "saved", "target"],
+    &["clock"],
     &["support"],
 ];
+
+const JUDGE: Layers = &[&["results"], &["check"], &["history"], &["model", "vocabulary"], &["support"]];
 
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b((?:crate|super|self)(?:::\w+)*)(?:::\{([^;]*)\})?").unwrap());
@@ -32,8 +34,8 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^(?:pub 
 /// Each module's path, such as `proxy::port`, and its code without comments and tests.
 type Sources = BTreeMap<String, String>;
 
-fn sources() -> Sources {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+fn sources(folder: &str) -> Sources {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let mut sources = Sources::new();
     for file in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap) {
         let path = file.path().strip_prefix(&root).unwrap().to_str().unwrap();
@@ -87,9 +89,9 @@ fn top(module: &str) -> &str {
 }
 
 /// Each use of a module that is not on a lower line.
-fn upward_uses(sources: &Sources) -> Vec<String> {
+fn upward_uses(sources: &Sources, layers: Layers) -> Vec<String> {
     let line = |module: &str| {
-        let line = LAYERS.iter().position(|line| line.contains(&top(module)));
+        let line = layers.iter().position(|line| line.contains(&top(module)));
         line.unwrap_or_else(|| panic!("`{module}` is in no layer"))
     };
     let edges = sources.keys().flat_map(|from| used_by(from, sources).into_iter().map(move |to| (from, to)));
@@ -117,17 +119,28 @@ fn files_in_circles(sources: &Sources) -> Vec<String> {
 
 #[test]
 fn a_module_uses_only_the_layers_below_it() {
-    assert_eq!(upward_uses(&sources()), [""; 0]);
+    assert_eq!(upward_uses(&sources("src"), COMMAND), [""; 0]);
+assert_eq!(upward_uses(&sources("crates/judge/src"), JUDGE), [""; 0]);
 }
 
 #[test]
 fn no_files_form_a_circle() {
-    assert_eq!(files_in_circles(&sources()), [""; 0]);
+    for folder in ["src", "crates/judge/src", "crates/tools/src"] {
+assert_eq!(files_in_circles(&sources(folder)), [""; 0], "{folder}");
+}
+}
+
+#[test]
+fn the_judge_reads_no_file_and_starts_no_process() {
+    let outside = Regex::new(r"\bstd::(fs|process|net|env)\b|\bFile::|\.exists\(\)").unwrap();
+    for (module, code) in sources("crates/judge/src") {
+        assert!(!outside.is_match(&code), "{module}");
+    }
 }
 
 #[test]
 fn only_the_api_and_the_back_ends_use_aws_code() {
-    let (sources, sdk) = (sources(), Regex::new(r"\baws_(sdk|smithy|config|sigv4)\w*::").unwrap());
+    let (sources, sdk) = (sources("src"), Regex::new(r"\baws_(sdk|smithy|config|sigv4)\w*::").unwrap());
     let uses_aws = |module: &&String| {
         sdk.is_match(&sources[*module]) || used_by(module, &sources).iter().any(|used| used.contains("::aws"))
     };
@@ -139,13 +152,13 @@ fn only_the_api_and_the_back_ends_use_aws_code() {
 fn an_upward_use_and_a_circle_are_both_noticed() {
     let files = [
         ("run", "mod a;\nmod b;"),
-        ("run::a", "use super::b::B;\nuse crate::{model, support};"),
+        ("run::a", "use super::b::B;\nuse crate::{api, support};"),
         ("run::b", "fn f() { super::a::g() }"),
-        ("model", "use crate::run::{Job, Mode};"),
+        ("api", "use crate::run::{Job, Mode};"),
         ("support", ""),
     ];
     let mut sources: Sources = files.map(|(module, code)| (module.into(), code.into())).into();
-    assert_eq!(upward_uses(&sources), ["model uses run"]);
-    sources.remove("model");
+    assert_eq!(upward_uses(&sources, COMMAND), ["api uses run"]);
+    sources.remove("api");
     assert_eq!(files_in_circles(&sources), ["run::a", "run::b"]);
 }

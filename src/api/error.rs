@@ -2,14 +2,7 @@
 
 use std::path::PathBuf;
 
-/// An error code that holds one of these words, in any case of letters, says that the object does not exist.
-const NOT_FOUND_WORDS: [&str; 5] = ["notfound", "nosuch", "doesnotexist", "notexists", "nonexistent"];
-
-/// The part of an error's code or name which says that an object does not exist, as it is spelled there.
-pub fn not_found_word(code: &str) -> Option<&str> {
-    let lower = code.to_ascii_lowercase();
-    NOT_FOUND_WORDS.iter().find_map(|word| lower.find(word).map(|start| &code[start..start + word.len()]))
-}
+use crate::vocabulary::{ErrorClass, not_found_word};
 
 pub fn has_not_found_word(code: &str) -> bool {
     not_found_word(code).is_some()
@@ -52,6 +45,12 @@ pub struct ApiError {
     pub status: u16,
     pub code: String,
     pub message: String,
+}
+
+impl ApiError {
+    pub fn class(&self) -> ErrorClass {
+        ErrorClass::of(self.status, &self.code)
+    }
 }
 
 pub fn did_you_mean(name: impl std::fmt::Display) -> String {

@@ -16,11 +16,11 @@ pub use self::error::ApiError;
 use self::error::CodecError;
 pub use self::interface::{Api, AsyncWrites, ClientKey};
 pub use self::operation::{
-    ApiOperation, Call, Direction, Limits, Operation, Role, StandardError, verb_and_noun,
+    ApiOperation, Call, Direction, Limits, Operation, StandardError,
 };
 pub use self::reply::{Reply, is_denied, is_not_found, is_throttled};
 use self::rest::RestApi;
-use crate::model::Target;
+use crate::target::Target;
 
 /// AWS's API, as the models in botocore's `data` folder describe it.
 pub fn open(models: &Path) -> Result<Arc<dyn Api>, CodecError> {

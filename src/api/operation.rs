@@ -9,15 +9,10 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::error::{ApiError, CodecError, NameError, ParamError};
+use crate::vocabulary::{Role, verb_and_noun};
 
-const CREATING_VERBS: [&str; 10] =
-    ["Allocate", "Associate", "Authorize", "Copy", "Create", "Import", "Put", "Register", "Request", "Run"];
-const DELETING_VERBS: [&str; 5] = ["Delete", "Deregister", "Release", "Schedule", "Terminate"];
-const DETACHING_VERBS: [&str; 5] = ["Detach", "Disassociate", "Remove", "Revoke", "Unsubscribe"];
 /// The endings of the parameters that identify an object.
 const IDENTIFIERS: [&str; 6] = ["name", "arn", "bucket", "id", "url", "key"];
-const METHOD_VERBS: [(&str, &str); 5] =
-    [("LIST", "List"), ("POST", "Create"), ("PUT", "Put"), ("PATCH", "Update"), ("DELETE", "Delete")];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Direction {
@@ -37,38 +32,8 @@ pub enum StandardError {
     TokenMismatch,
 }
 
-/// What a call does to its object, going by the name of its operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Role {
-    Read,
-    Create,
-    Write,
-    Delete,
-}
 
-impl Role {
-    pub fn of_write(operation: &str) -> Self {
-        match verb_and_noun(operation).0 {
-            verb if CREATING_VERBS.contains(&verb) => Self::Create,
-            verb if DELETING_VERBS.contains(&verb) || DETACHING_VERBS.contains(&verb) => Self::Delete,
-            _ => Self::Write,
-        }
-    }
-}
 
-/// What an operation does, and to what. An HTTP method is given as the verb that AWS has for the same, and its
-/// noun is the path without the parameters that end it.
-pub fn verb_and_noun(operation: &str) -> (&str, &str) {
-    if let Some((method, mut path)) = operation.split_once(' ') {
-        while let Some((above, _)) = path.rsplit_once("/{").filter(|_| path.ends_with('}')) {
-            path = above;
-        }
-        return (METHOD_VERBS.iter().find(|(own, _)| *own == method).map_or("Get", |(_, verb)| verb), path);
-    }
-    let second_word = operation.char_indices().skip(1).find(|(_, letter)| letter.is_uppercase());
-    operation.split_at(second_word.map_or(operation.len(), |(at, _)| at))
-}
 
 /// What an API's description allows for one parameter, or for each item of it.
 #[derive(Clone, Debug, Default)]

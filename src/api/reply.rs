@@ -1,13 +1,14 @@
 //! The result of sending a call to the cloud.
 
-use crate::history::Modelled;
 use bytes::Bytes;
 use http::Response;
 use serde_json::Value;
 
-use super::error::{ApiError, has_not_found_word};
+use super::error::ApiError;
 use super::operation::Call;
+use crate::history::Modelled;
 use crate::support::spool;
+use crate::vocabulary::ErrorClass;
 
 #[derive(Clone)]
 pub enum Reply {
@@ -94,17 +95,13 @@ impl Reply {
 }
 
 pub fn is_throttled(error: &ApiError) -> bool {
-    ["Throttl", "TooManyRequests", "RequestLimitExceeded", "SlowDown"]
-        .iter()
-        .any(|word| error.code.contains(word))
+    error.class() == ErrorClass::Throttled
 }
 
 pub fn is_denied(error: &ApiError) -> bool {
-    ["Denied", "Forbidden", "Unauthorized", "NotAuthorized", "AuthorizationError"]
-        .iter()
-        .any(|word| error.code.contains(word))
+    error.class() == ErrorClass::Denied
 }
 
 pub fn is_not_found(error: &ApiError) -> bool {
-    error.status == 404 || has_not_found_word(&error.code)
+    error.class() == ErrorClass::NotFound
 }

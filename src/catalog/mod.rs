@@ -1,6 +1,5 @@
 //! What is known about each type of cloud object: how it is created, read and deleted.
 
-mod canonical;
 pub mod cloud_control;
 pub mod infer;
 mod object_type;
@@ -8,7 +7,6 @@ mod parse;
 mod search;
 mod types;
 
-pub use self::canonical::canonical;
 pub use self::object_type::{Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, keys};
 pub use self::parse::{built_in, extend, for_undoing, restore};
 pub use self::search::Search;

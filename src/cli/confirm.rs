@@ -34,7 +34,7 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
     if common.against.is_some() {
         bail!(Problem::new("`confirm` compares no builds").hint("leave --against out"));
     }
-    let mut results = Results::rejudge(&folder).map_err(not_a_run)?;
+    let mut results = crate::saved::run(&folder).map_err(not_a_run)?;
     let run_folder = report::claim(&folder, Layout::Run)?;
     results.apply_baseline();
     let (mut options, wanted) = (common.options()?, results.reproductions(&folder));

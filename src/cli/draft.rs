@@ -13,7 +13,7 @@ use super::session::Interrupts;
 use super::values::var_files;
 use crate::draft::{LogSummary, Marks, Origin, replay, starter, sure_write, variables};
 use crate::model::schema::SCHEMA;
-use crate::model::target_file::BUILT_IN;
+use crate::target::file::BUILT_IN;
 use crate::plugin::Schemas;
 use crate::program::Subject;
 use crate::run::{Harness, Installation, Job, Options, TracedCall};

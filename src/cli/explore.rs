@@ -18,7 +18,8 @@ use super::session::{Interrupts, progress};
 use super::values::{provider, trial_kind, variable};
 use crate::explore::{Explorer, Progress, Search, is_one_program};
 use crate::history::TrialKind;
-use crate::model::{Source, target_file};
+use crate::model::{Source};
+use crate::target;
 use crate::program::Subject;
 use crate::report::{self, Layout, todo};
 use crate::results::{BASELINE, Results};
@@ -84,7 +85,7 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         .collect_vec();
     let (fetcher, engine) = (Installation::fetcher(), selection.engines.first().copied());
     let targets =
-        args.targets.as_deref().map_or_else(|| Ok(target_file::BUILT_IN.clone()), target_file::open)?;
+        args.targets.as_deref().map_or_else(|| Ok(target::file::BUILT_IN.clone()), target::file::open)?;
     options.named_targets.clone_from(&targets);
     args.common.output.check()?;
     let layout = if is_one_program(&args.folders) { Layout::OneProgram } else { Layout::ManyPrograms };

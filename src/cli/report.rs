@@ -81,7 +81,7 @@ impl OutputArgs {
 
     fn read_baseline(&self) -> Result<Option<Baseline>, Problem> {
         let read = |path: &PathBuf| {
-            if self.accept && !path.exists() { Ok(Baseline::default()) } else { Baseline::read(path) }
+            if self.accept && !path.exists() { Ok(Baseline::default()) } else { crate::saved::baseline::read(path) }
         };
         self.baseline.as_ref().map(read).transpose()
     }
@@ -94,7 +94,7 @@ impl OutputArgs {
             };
             if self.accept {
                 baseline.accept(results);
-                baseline.write(path)?;
+                crate::saved::baseline::write(&baseline, path)?;
             }
             anyhow::Ok(Some(baseline))
         };

@@ -13,7 +13,7 @@ use crate::run::Options;
 use crate::support::Problem;
 
 pub(super) fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
-    let mut saved = Results::rejudge(folder).map_err(not_a_run)?;
+    let mut saved = crate::saved::run(folder).map_err(not_a_run)?;
     saved.apply_baseline();
     let Results { mut cases, explore, .. } = saved;
     if explore.is_some() {

@@ -8,7 +8,7 @@ use super::attempts::{Attempts, Failure};
 use super::diagnostic::is_about_late_iam;
 use super::lifecycle::Lifecycle;
 use crate::api::{ApiError, StandardError, is_not_found, is_throttled};
-use crate::history::is_name_in_use;
+use crate::vocabulary::is_name_in_use;
 
 /// An engine runs no more resources at once unless it is told to.
 const WIDEST_BARRIER: usize = 10;

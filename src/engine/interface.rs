@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 
 use crate::backend::Bucket;
 use crate::history::Outcome;
-use crate::model::{Pending, ProviderAddress, Reach, Settings, State, Verb, Version};
+use crate::model::{Pending, ProviderAddress, Reach, State, Verb, Version};
+use crate::target::Settings;
 use crate::plugin::Pool;
 use crate::program::Program;
 use crate::proxy::{Proxy, StepProxy};

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::gather::Gathered;
 use crate::history::TrialKind;
-use crate::model::Target;
+use crate::target::Target;
 use crate::program::Subject;
 use crate::run::{Against, Selection};
 use crate::support::OwnedFolder;

@@ -9,7 +9,8 @@ use itertools::Itertools;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::model::{EngineKind, Partition, Target};
+use crate::model::{EngineKind, Partition};
+use crate::target::Target;
 use crate::program::{Fetcher, Offline, ProviderTests, Subject};
 use crate::support::{OwnedFolder, Problem};
 

@@ -11,10 +11,12 @@ use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
 use super::scope::Scope;
 use crate::check::{Finding, Reason, Verdict};
-use crate::history::{FindingKind, TrialKind, operation_name};
+use crate::history::{FindingKind, TrialKind};
+use crate::vocabulary::operation_name;
 use crate::results::CaseResult;
 use crate::run::Job;
-use crate::support::{squashed, stem};
+use crate::support::{squashed};
+use crate::vocabulary::stem;
 
 pub(super) type Tried = (PlannedTrial, CaseResult);
 

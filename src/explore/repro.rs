@@ -14,8 +14,9 @@ use super::saved_plan::Plan;
 use super::scope::Scope;
 use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::history::FindingKind::*;
-use crate::history::{Reproduction, operation_name};
-use crate::model::target_file;
+use crate::history::{Reproduction};
+use crate::vocabulary::operation_name;
+use crate::target;
 use crate::program::{Subject, Swap};
 use crate::results::{CaseResult, Discovery, OldRuns, REPROS};
 use crate::support::{counted, has_word, yaml};
@@ -207,7 +208,7 @@ impl Repro<'_> {
             .flatten()
             .map(|step| format!("      - {}\n", yaml::flow(step)))
             .join("");
-        let mut suite = json!({ "format": 1, "providers": providers, "targets": target_file::written(&subject.program.targets), "cases": [case] });
+        let mut suite = json!({ "format": 1, "providers": providers, "targets": target::file::written(&subject.program.targets), "cases": [case] });
         suite
             .as_object_mut()
             .into_iter()

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::consistency;
 use crate::backend::Reader;
-use crate::catalog::{Catalog, ObjectType, Read, canonical, cloud_control, keys};
+use crate::catalog::{Catalog, ObjectType, Read, cloud_control, keys};
+use crate::model::canonical;
 use crate::history::{
     AttributeValue, Attributes, Claim, Event, ObjectReading, Origin, Presence, StateEntry, WHOLE_OBJECT,
 };

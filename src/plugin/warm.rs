@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::client::Client;
-use crate::model::Settings;
+use crate::target::Settings;
 use crate::proxy::{Port, Proxy};
 use crate::support::{Confinement, Reaper, Role, Session, SessionId, clean_command};
 use crate::toolchain::Binary;

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::download::Download;
-use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Targets, Version};
+use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Version};
+use crate::target::Targets;
 use crate::support::{MANIFEST, Problem, text_of};
 
 /// Every case gets its own copy of the program's folder.

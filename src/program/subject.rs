@@ -8,7 +8,8 @@ use anyhow::Result;
 use super::fetcher::Fetcher;
 use super::files::Program;
 use super::terraform::is_source;
-use crate::model::{EngineKind, Language, Target};
+use crate::model::{EngineKind, Language};
+use crate::target::Target;
 
 pub struct Subject {
     pub folder: PathBuf,

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::files::{Program, shown};
 use super::hcl;
 use super::terraform::is_source;
-use crate::model::{Language, ProviderAddress, Target};
+use crate::model::{Language, ProviderAddress};
+use crate::target::Target;
 use crate::support::Problem;
 
 const OVERRIDES: &str = "stackquake_targets_override.tf.json";

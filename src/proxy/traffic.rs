@@ -12,7 +12,8 @@ use serde_json::Value;
 use crate::api::{Call, Direction, Operation, Reply};
 use crate::backend::{Account, Caller};
 use crate::clock::Clock;
-use crate::history::{CallRecord, CloudResponse, Event, Recorder, Seconds, Secrets, StepId};
+use crate::history::{CallRecord, CloudResponse, Event, Seconds, Secrets, StepId};
+use crate::record::Recorder;
 use crate::model::Arguments;
 use crate::support::leaves;
 

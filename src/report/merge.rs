@@ -24,7 +24,7 @@ pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> 
     let (mut merged, mut shares, mut baselines) = (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
     let mut taken = HashSet::new();
     for (index, folder) in folders.iter().enumerate() {
-        let run = Results::rejudge(folder)?;
+        let run = crate::saved::run(folder)?;
         if let Some(partition) =
             run.partition.filter(|partition| !shares.insert((partition.count, partition.share)))
         {

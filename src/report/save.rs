@@ -9,7 +9,7 @@ use crate::support::OwnedFolder;
 
 /// Writes `results.json`, `report.html`, and a report on each distinct finding that needs attention.
 pub fn save_run(results: &Results, folder: &OwnedFolder) -> Result<()> {
-    results.write(folder)?;
+    crate::saved::write_results(results, folder)?;
     folder.remove(FINDINGS)?;
     for (index, (name, text)) in upstream::reports(results, folder.path()).enumerate() {
         folder.write(format!("{FINDINGS}/{:02}-{name}.md", index + 1), text.as_bytes())?;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use strum::VariantArray;
 
 use super::{junit, terminal, todo};
-use crate::check::tests::{applied, orphaned};
+use stackquake_judge::testing::{applied, orphaned};
 use crate::check::{Blame, Verdict, type_at};
 use crate::history::{Trial, TrialKind};
 use crate::results::{CaseResult, Exploration, ExploredProgram, Gap, Results, Unit, Why};

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::page::PAGE;
 use super::upstream;
-use crate::history::History;
 use crate::results::{FILE, REPROS};
 
 /// The paths in `files` start from `folder`.
@@ -32,7 +31,7 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
     match &*file.file_name().unwrap_or_default().to_string_lossy() {
         FILE => results["stackquake"].is_string() && results["cases"].is_array(),
         PAGE => text_of(&path).contains("<title>stackquake</title>\n<style>"),
-        "history.jsonl" => History::load(&path).is_ok(),
+        "history.jsonl" => crate::saved::history(&path).is_ok(),
         "plan.json" => text_of(&path).starts_with(r#"{"format":1,"plan":{"digest":"#),
         "learn.yaml" | "trials.yaml" => is_generated_suite(&text_of(&path)),
         "main.tf" => {
@@ -47,7 +46,7 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
         }
         name if name.ends_with(".log") => {
             name.starts_with(|first: char| first.is_ascii_digit())
-                && History::load(&path.with_file_name("history.jsonl")).is_ok()
+                && crate::saved::history(&path.with_file_name("history.jsonl")).is_ok()
         }
         _ => false,
     }

@@ -15,7 +15,8 @@ use super::tools::{JobTools, StackTools};
 use super::{keep, learn, secrecy, trace};
 use crate::backend::ServerLease;
 use crate::check::{self, Verdict};
-use crate::history::{Event, Phase, Recorder};
+use crate::history::{Event, Phase};
+use crate::record::Recorder;
 use crate::model::Verb;
 use crate::suite::SETUP_STACK;
 

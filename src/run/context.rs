@@ -12,7 +12,8 @@ use super::job::Job;
 use super::shared::Shared;
 use super::stack::Stack;
 use crate::backend::{Bucket, CaseSettings, Lag, ServerLease, with_servers};
-use crate::history::{Event, Recorder, StepId, StepInfo};
+use crate::history::{Event, StepId, StepInfo};
+use crate::record::Recorder;
 use crate::proxy::Traffic;
 use crate::suite::{SETUP_STACK, StateBackend};
 

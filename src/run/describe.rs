@@ -10,7 +10,8 @@ use super::secrecy;
 use super::tools::{JobTools, candidates, described};
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Reproduction, flags_among};
-use crate::model::{Constraint, EngineKind, Source, target_file};
+use crate::model::{Constraint, EngineKind, Source};
+use crate::target;
 use crate::support::{shell_word, yaml};
 
 /// Describes the job for its history. `tools` is `None` for a job that is skipped.
@@ -79,7 +80,7 @@ fn reproduction(job: &Job, options: &Options, info: &CaseInfo) -> Reproduction {
     let is_whole = program.is_some() && !json!(case).to_string().contains(r#"{"dir":"#);
     let providers =
         Map::from_iter(info.providers.iter().map(|(name, tool)| (name.clone(), json!(tool.version))));
-    let mut suite = json!({ "format": 1, "providers": providers, "targets": target_file::written(&job.case.targets()), "catalog": job.suite.own_types, "cases": [case] });
+    let mut suite = json!({ "format": 1, "providers": providers, "targets": target::file::written(&job.case.targets()), "catalog": job.suite.own_types, "cases": [case] });
     suite.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
     Reproduction { program, suite: is_whole.then(|| yaml::block(&suite, 0)) }
 }

@@ -27,7 +27,8 @@ use super::{case, describe, rehearsal, trust};
 
 use crate::backend::{AccountSession, Backend, EmulatorPool, Endpoint, Sandbox, ServerLease, ServerPool};
 use crate::clock::Timekeeper;
-use crate::history::{Event, History, Recorder, SkipReason};
+use crate::history::{Event, SkipReason};
+use crate::record::Recorder;
 use crate::model::provider_of;
 use crate::plugin::{Pool, Validator};
 use crate::proxy::{Authority, Proxy};
@@ -225,7 +226,7 @@ impl Harness {
     /// The conclusive result that an earlier run left under `--out` for this very trial, with these very binaries.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
-        let history = History::load(&job.out(&self.shared.options)?.path().join(&file)).ok()?;
+        let history = crate::saved::history(&job.out(&self.shared.options)?.path().join(&file)).ok()?;
         let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain).await.ok()?;
         let now = describe::info(job, &self.shared.options, Some(&tools));
         let then = &history.case;

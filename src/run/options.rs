@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
-use crate::model::{EngineKind, Source, Targets};
+use crate::model::{EngineKind, Source};
+use crate::target::Targets;
 use crate::support::OwnedFolder;
 
 #[derive(Clone, Default)]

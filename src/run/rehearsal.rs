@@ -19,7 +19,8 @@ use super::trace::Trace;
 use crate::catalog;
 use crate::check::Verdict;
 use crate::history::Expect;
-use crate::model::{provider_of, target_file};
+use crate::model::{provider_of};
+use crate::target;
 use crate::program::Program;
 use crate::results::CaseResult;
 use crate::suite::{EngineStep, Expectations, Step, StepKind};
@@ -206,7 +207,7 @@ pub(super) async fn cache(rehearsal: &Job, run: &Shared, subject: &str) -> Optio
         vars,
         &case.region,
         &rehearsal.suite.own_types,
-        target_file::written(&case.targets()),
+        target::file::written(&case.targets()),
         run.options.cloud.name(),
         subject,
     );

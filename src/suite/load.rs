@@ -11,7 +11,9 @@ use super::reader::{FORMAT, Reader, Sources, check_format, folder_of};
 use super::{case, contract, program};
 use crate::api;
 use crate::catalog::{self, Catalog};
-use crate::model::{Target, schema, target_file};
+use crate::model::{schema};
+use crate::target::Target;
+use crate::target;
 use crate::support::yaml::{self, Fields, Node};
 use crate::support::{Problem, Problems};
 
@@ -46,7 +48,7 @@ pub fn build(
     on_large_stack(|| {
         let (name, api) = (path.display().to_string(), api::naming(sources.api.clone(), targets));
         let reader = Reader::new(path, Sources { api: &api, ..sources }, targets);
-        let own = Some(target_file::written(targets)).filter(|own| !own.is_null());
+        let own = Some(target::file::written(targets)).filter(|own| !own.is_null());
         let own = own.map(|own| format!("targets: {}\n", yaml::flow(&own))).unwrap_or_default();
         let mut text = format!("format: {FORMAT}\n{own}catalog: {}\ncases:\n", yaml::flow(catalog));
         let head = yaml::parse(&name, &text)?;
@@ -136,7 +138,7 @@ fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
 fn read(path: &Path, root: &Node, sources: Sources<'_>, built_in: &Catalog) -> Result<Suite, Problems> {
     check_format(root)?;
     let fields = schema::fields(root, "a suite", "suite")?;
-    let targets = target_file::read(fields.get("targets"), folder_of(path))?;
+    let targets = target::file::read(fields.get("targets"), folder_of(path))?;
     let api = api::naming(sources.api.clone(), &targets);
     let reader = Reader::new(path, Sources { api: &api, ..sources }, &targets);
     let cases = fields.need("cases")?;

@@ -11,9 +11,9 @@ use serde_json::{Map, Value};
 use crate::api::Operation;
 use crate::catalog::Catalog;
 use crate::history::{Expect, Known};
-use crate::model::{
-    CallPattern, Constraint, EngineKind, LagRule, Pending, Reach, Rule, Settings, Source, Targets, Verb,
-};
+use crate::model::{CallPattern, Constraint, EngineKind, LagRule, Pending, Reach, Rule, Source, Verb};
+use crate::target::Settings;
+use crate::target::Targets;
 use crate::program::{Program, Programs};
 use crate::support::yaml::Node;
 use crate::support::{Place, Problem, Query};

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::api::Api;
-use crate::model::{Language, Target};
+use crate::model::{Language};
+use crate::target::Target;
 use crate::program::{Fetcher, Program};
 use crate::support::Problem;
 use crate::support::yaml::Node;

@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::files::{if_present, replace_file};
-use super::problem::Problem;
+use stackquake_tools::{if_present, replace_file};
+use stackquake_judge::support::Problem;
 
 pub const MANIFEST: &str = "stackquake-files.jsonl";
 const HEADER: &str = "{\"format\":1,\"about\":\"The files here that stackquake wrote, and may replace.\"}\n";

@@ -6,7 +6,7 @@ use jmespath::functions::{ArgumentType, CustomFunction, Signature};
 use jmespath::{Context, Rcvar, Runtime, Variable};
 use serde_json::Value;
 
-use super::problem::Problem;
+use stackquake_judge::support::Problem;
 use super::yaml::Node;
 
 /// The parser recurses, so the length of an expression bounds its use of the stack.

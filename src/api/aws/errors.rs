@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::model::{Protocol, Shape};
 use super::operation::AwsOperation;
-use crate::api::error::not_found_word;
+use crate::vocabulary::not_found_word;
 use crate::api::operation::{ApiOperation, Direction, StandardError};
 
 /// Wire codes that every SDK retries as throttling, and that mean nothing else.

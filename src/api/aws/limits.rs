@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::model::{Kind, Typed};
 use crate::api::operation::Limits;
-use crate::support::stem;
+use crate::vocabulary::stem;
 
 /// The limits of the nearest member with this name.
 pub fn find(input: Typed<'_>, name: &str) -> Option<Limits> {

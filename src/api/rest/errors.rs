@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::body;
 use crate::api::error::ApiError;
 use crate::api::operation::StandardError;
-use crate::model::Target;
+use crate::target::Target;
 use crate::support::{leaves, one_line, plain_text, shortened, squashed};
 
 const LONGEST_MESSAGE: usize = 2000;

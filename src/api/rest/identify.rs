@@ -14,7 +14,7 @@ use super::operation::RestOperation;
 use super::routes::{self, Names, Routes};
 use super::{body, kubernetes};
 use crate::api::operation::{ApiOperation, Call};
-use crate::model::{Target, target::Calls};
+use crate::target::{Calls, Target};
 use crate::support::spool;
 use crate::support::{members, plain_text};
 

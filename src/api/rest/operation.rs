@@ -15,8 +15,8 @@ use super::{body, errors};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
 use crate::api::operation::{ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError};
 use crate::history::FEWEST_SECRET_DIGITS;
-use crate::model::Target;
-use crate::model::target::SecretRule;
+use crate::target::Target;
+use crate::target::SecretRule;
 use crate::support::{members, plain_text};
 
 pub const METHODS: [&str; 8] = ["GET", "HEAD", "LIST", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];

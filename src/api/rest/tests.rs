@@ -5,8 +5,10 @@ use http::{Request, Response};
 use serde_json::{Value, json};
 
 use super::{Description, RestApi, RestOperation};
-use crate::api::{Call, Direction, Role, StandardError};
-use crate::model::target_file::{self, BUILT_IN};
+use crate::api::{Call, Direction, StandardError};
+use crate::vocabulary::Role;
+use crate::target;
+use crate::target::file::{BUILT_IN};
 use crate::support::yaml;
 
 fn built_in(name: &str, openapi: Value) -> Arc<RestApi> {
@@ -21,7 +23,7 @@ fn vault() -> Arc<RestApi> {
 
 fn undescribed() -> Arc<RestApi> {
     let text = "it: { provider: { source: a/b }, start: { command: [c] }, url: 'http://localhost:{{ port }}', ready: / }";
-    let targets = target_file::read(Some(&yaml::parse("", text).unwrap()), "".as_ref()).unwrap();
+    let targets = target::file::read(Some(&yaml::parse("", text).unwrap()), "".as_ref()).unwrap();
     RestApi::new(&targets[0], Arc::default(), "sq-1", "")
 }
 
@@ -95,7 +97,7 @@ fn with_no_description_generated_and_written_names_are_parameters() {
 fn a_method_says_what_a_call_does() {
     let roles = ["POST /a", "PUT /a/{id}", "PATCH /a/{id}", "DELETE /a/{id}"].map(Role::of_write);
     assert_eq!(roles, [Role::Create, Role::Create, Role::Write, Role::Delete]);
-    assert_eq!(crate::api::verb_and_noun("GET /a/{x}/b/{y}/{z}"), ("Get", "/a/{x}/b"));
+    assert_eq!(crate::vocabulary::verb_and_noun("GET /a/{x}/b/{y}/{z}"), ("Get", "/a/{x}/b"));
 }
 
 #[test]

@@ -10,7 +10,8 @@ use super::handlers::{HandledType, Properties, error_code};
 use super::services::Services;
 use crate::api::aws::CloudControlWrites;
 use crate::api::{AsyncWrites, Call};
-use crate::catalog::{Property, canonical};
+use crate::catalog::{Property};
+use crate::model::canonical;
 
 const PAGE: u64 = 20;
 

@@ -12,7 +12,8 @@ use super::services::Services;
 use crate::api::{ApiError, is_not_found};
 use crate::backend::json::items;
 use crate::backend::reader::next_page;
-use crate::catalog::{Fetch, Handlers, ObjectType, Property, Request, canonical, keys};
+use crate::catalog::{Fetch, Handlers, ObjectType, Property, Request, keys};
+use crate::model::canonical;
 use crate::support::plain_text;
 
 pub(super) type Properties = Map<String, Value>;

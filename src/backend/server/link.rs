@@ -9,7 +9,7 @@ use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use parking_lot::Mutex;
 
-use crate::model::Target;
+use crate::target::Target;
 use crate::support::spool;
 
 /// How long a server may take over a call of the harness's own.

@@ -11,7 +11,7 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use super::process::{Server, programs_of};
 use crate::api::rest::Description;
-use crate::model::Target;
+use crate::target::Target;
 use crate::support::Reaper;
 use crate::toolchain::Toolchain;
 

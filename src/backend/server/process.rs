@@ -17,9 +17,10 @@ use tempfile::TempDir;
 
 use super::link::Link;
 use crate::api::rest::Description;
-use crate::model::target::OpenApi;
-use crate::model::target_file::MOST_NAMED_PORTS;
-use crate::model::{Source, Target};
+use crate::target::OpenApi;
+use crate::target::file::MOST_NAMED_PORTS;
+use crate::model::{Source};
+use crate::target::Target;
 use crate::support::{Reaper, Role, Session, clean_command, shortened};
 use crate::toolchain::{Tool, ToolError, Toolchain};
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::part::KeyPart;
 use super::path::{Path, exact, flattened, last_name, nodes, through_lists};
-use crate::catalog::canonical::canonical;
+use crate::model::canonical;
 
 /// A status with one of these in it is that of an object that lingers after its delete.
 const ENDED: [&str; 11] = [

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use super::workspace::{Workspace, sources};
 use crate::engine::interface::Config;
 use crate::history::Event;
-use crate::model::{ProviderAddress, Settings};
+use crate::model::{ProviderAddress};
+use crate::target::Settings;
 use crate::plugin::{Attachment, Launch, Pool, Shim};
 use crate::proxy::StepProxy;
 

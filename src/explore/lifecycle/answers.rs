@@ -4,14 +4,17 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::focus::Focus;
-use crate::api::{Direction, Operation, verb_and_noun};
+use crate::api::{Direction, Operation};
+use crate::vocabulary::verb_and_noun;
 use crate::explore::batch::{Script, Variation};
 use crate::explore::explorer::merged;
 use crate::explore::plan::PlannedTrial;
-use crate::history::{TrialKind, operation_name};
+use crate::history::{TrialKind};
+use crate::vocabulary::operation_name;
 use crate::model::{Edit, variant};
 use crate::run::TracedCall;
-use crate::support::{leaves, members, stem};
+use crate::support::{leaves, members};
+use crate::vocabulary::stem;
 
 const RANK: u32 = 3;
 /// An API with these for the items of a list keeps them as a set, in no order that a caller chose.

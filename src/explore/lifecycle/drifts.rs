@@ -7,13 +7,14 @@ use super::config;
 use super::focus::Focus;
 use super::samples::neighbours;
 use crate::api::{Direction, Operation};
-use crate::catalog::canonical;
+use crate::model::canonical;
 use crate::explore::explorer::merged;
 use crate::explore::plan::PlannedTrial;
 use crate::history::TrialKind;
 use crate::model::{Action, Edit, variant};
 use crate::run::TracedCall;
-use crate::support::{leaves, members, stem};
+use crate::support::{leaves, members};
+use crate::vocabulary::stem;
 
 const RANK: u32 = 5;
 const MOST_VALUES: usize = 12;

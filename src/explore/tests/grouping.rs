@@ -1,6 +1,6 @@
 //! Which findings of different trials are one.
 
-use crate::check::tests::{applied, orphaned};
+use stackquake_judge::testing::{applied, orphaned};
 use crate::check::{Blame, Verdict};
 use crate::explore::plan::PlannedTrial;
 use crate::explore::repro::group;

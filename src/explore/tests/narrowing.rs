@@ -1,7 +1,7 @@
 //! Which batches are split.
 
 use crate::check::Reason;
-use crate::check::tests::applied;
+use stackquake_judge::testing::applied;
 use crate::explore::batch::Variation;
 use crate::explore::narrow::parts_of;
 use crate::results::CaseResult;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::key::DISTINCTIVE;
 use super::life::Life;
-use crate::catalog::canonical;
+use crate::model::canonical;
 use crate::catalog::infer::KeyPart;
 use crate::catalog::infer::path::{exact, last_name, nodes, through_lists};
 use crate::support::squashed;

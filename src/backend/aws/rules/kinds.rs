@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 
 use crate::api::aws::{AwsOperation, Kind};
-use crate::api::{ApiOperation, Direction, verb_and_noun};
+use crate::api::{ApiOperation, Direction};
+use crate::vocabulary::verb_and_noun;
 use crate::catalog::infer::is_revision;
 use crate::support::squashed;
 

@@ -13,7 +13,7 @@ use super::tags::{self, TAGS};
 use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::json::members;
-use crate::catalog::canonical;
+use crate::model::canonical;
 
 pub(super) fn complete(store: &mut Store, request: &Request<'_>, answer: &mut Value) {
     let objects = match request.meaning.verb {

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use super::corrections::{self, Section};
 use super::names::{core, stem};
 use crate::api::aws::AwsOperation;
-use crate::api::{ApiOperation, Direction, verb_and_noun};
+use crate::api::{ApiOperation, Direction};
+use crate::vocabulary::verb_and_noun;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]

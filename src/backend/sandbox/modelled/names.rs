@@ -1,6 +1,8 @@
 //! Compares the names of members and of kinds of object, which every API spells in several ways.
+//!
+//! The functions here take names as `stem` gives them.
 
-use crate::support::squashed;
+pub(super) use crate::vocabulary::stem;
 
 /// Endings that say how a value is packed, and not what it is.
 const PACKAGING: [&str; 18] = [
@@ -46,21 +48,6 @@ const HANDLES: [(&str, Handle); 9] = [
     ("name", Handle::Name),
 ];
 
-/// A name in lower case and in the singular. Every other function here takes such stems.
-pub(super) fn stem(name: &str) -> String {
-    let name = squashed(name);
-    let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    match () {
-        () if ends(&["ies"]) => format!("{}y", &name[..name.len() - 3]),
-        () if ends(&["sses", "xes", "tches", "nches", "shes", "aliases", "statuses", "buses"]) => {
-            name[..name.len() - 2].into()
-        }
-        () if ends(&["s"]) && !ends(&["ss", "status", "bus", "alias", "sis"]) => {
-            name[..name.len() - 1].into()
-        }
-        () => name,
-    }
-}
 
 /// Splits `queuearn` into the kind of object that it names, and how it names it.
 pub(super) fn handle(member: &str) -> Option<(&str, Handle)> {

@@ -232,7 +232,7 @@ async fn what_moto_drops_is_put_back_until_it_is_removed() {
     let options = json!({ "DhcpConfigurations": [{ "Key": "domain-name", "Values": ["a"] }], "TagSpecifications": [{ "ResourceType": "dhcp-options", "Tags": tags }] });
     let id = call(&traffic, "ec2:CreateDhcpOptions", options).await["DhcpOptions"]["DhcpOptionsId"].clone();
     let read = async || {
-        crate::catalog::canonical(
+        crate::model::canonical(
             &call(&traffic, "ec2:DescribeDhcpOptions", json!({ "DhcpOptionsIds": [id] })).await["DhcpOptions"]
                 [0]["Tags"],
         )

@@ -1,0 +1,98 @@
+//! History to findings and a verdict. Nothing here does I/O.
+
+mod attribution;
+mod blame;
+mod circumstances;
+mod commands;
+mod consequence;
+mod crash;
+mod doubt;
+mod drift;
+mod evidence;
+mod expectation;
+mod failure;
+mod finding;
+mod key_events;
+mod lag;
+mod lifecycle;
+mod lost_update;
+mod misled;
+mod modelled;
+mod naming;
+mod outline;
+mod ownership;
+mod reason;
+mod refresh;
+mod residue;
+mod signature;
+mod stability;
+mod timeline;
+mod trial;
+mod unmapped_drift;
+mod unseen;
+mod update;
+mod verdict;
+mod wire;
+
+pub use self::attribution::{at_work, attribute_call};
+use self::finding::Violation;
+pub use self::finding::{Blame, Finding, Standing, Weight};
+pub use self::outline::Outline;
+pub use self::reason::Reason;
+pub use self::signature::Signature;
+use self::timeline::Timeline;
+pub use self::verdict::{Judgement, Verdict};
+use crate::history::History;
+use crate::model::ObjectId;
+pub use crate::model::address::type_at;
+
+const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 10] = [
+    commands::check,
+    ownership::aliases,
+    ownership::orphans_and_leaks,
+    lost_update::check,
+    drift::check,
+    residue::check,
+    stability::check,
+    refresh::check,
+    refresh::self_inflicted,
+    expectation::check,
+];
+
+pub fn judge(history: &History) -> Judgement {
+    let timeline = Timeline::new(history);
+    let violations = CHECKS
+        .iter()
+        .flat_map(|check| check(&timeline))
+        .filter(|it| trial::is_about(&timeline, it))
+        .collect();
+    let mut groups = consequence::fold(&timeline, violations);
+    if let Some(own) = &history.case.trial {
+        groups = trial::apply_rules(&timeline, own, groups);
+    }
+    verdict::decide(&timeline, groups)
+}
+
+/// Whether the case has shown that it cannot test anything, or has been refused, so that further steps are pointless.
+pub fn is_abandoned(history: &History) -> bool {
+    let timeline = Timeline::new(history);
+    timeline.steps.iter().any(|step| {
+        step.is_failed_first_run()
+            || step.failed_where_refusal_is_allowed()
+            || step.crashed() && crash::is_of_old_build(&timeline, step)
+    })
+}
+
+/// Whether the update that a step has just made needs a fresh apply to be held against.
+pub fn may_have_residue(history: &History) -> bool {
+    residue::is_possible(&Timeline::new(history))
+}
+
+/// Orphans and out-of-band objects that were made inside an object in state. They could block its
+/// destroy for minutes, and that would say nothing new.
+pub fn obstacles(history: &History) -> Vec<ObjectId> {
+    ownership::obstacles(&Timeline::new(history))
+}
+
+#[cfg(test)]
+mod tests;

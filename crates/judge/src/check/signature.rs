@@ -1,0 +1,94 @@
+//! Names a finding in a way that is the same on every run, machine and provider version.
+
+use std::fmt;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use crate::vocabulary::Role;
+
+/// Stands for a part of a signature that a finding does not have.
+pub(super) const NOTHING: &str = "-";
+
+/// The value of `error=` for a failure that quotes no call, and whose error is of no known class.
+pub(super) const UNCLASSIFIED: &str = "other";
+
+/// The words of the form `name=value`, which tell findings of one kind and one type apart. Older releases wrote none.
+#[derive(Clone, Copy, strum::Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Detail {
+    /// Why a command failed.
+    Error,
+    /// The write that a finding is about.
+    Call,
+    /// A parameter to which an out-of-band call gave a new value.
+    Changed,
+}
+
+impl Detail {
+    pub fn word(self, value: &str) -> String {
+        format!("{self}={value}")
+    }
+
+    fn is_one(word: &str) -> bool {
+        Self::VARIANTS.iter().any(|detail| word.starts_with(&detail.word("")))
+    }
+}
+
+/// `TYPE/KIND/PHASE/FAULT/CALL`, and then a word for each thing that went wrong. Users store it in baselines.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Signature(pub String);
+
+impl Signature {
+    /// Whether `other` is this finding, or a milder form of it. One that got worse is another finding.
+    pub fn covers(&self, other: &Self) -> bool {
+        let (mut own, mut others) = (self.0.split(' '), other.0.split(' '));
+        own.next() == others.next() && others.all(|particular| own.clone().contains(&particular))
+    }
+
+    /// Whether this is `other`, or what `other` has become by getting worse.
+    pub fn is_worse_form_of(&self, other: &Self) -> bool {
+        self.covers(other) && self.details().eq(other.details())
+    }
+
+    pub fn has_details(&self) -> bool {
+        self.details().next().is_some()
+    }
+
+    /// The signature as the releases before those words gave it.
+    pub fn without_details(&self) -> Self {
+        Self(self.0.split(' ').filter(|word| !Detail::is_one(word)).join(" "))
+    }
+
+    /// Whether failures that have nothing to do with each other can share this signature.
+    pub fn is_vague(&self) -> bool {
+        self.details().contains(Detail::Error.word(UNCLASSIFIED).as_str())
+    }
+
+    fn details(&self) -> impl Iterator<Item = &str> {
+        self.0.split(' ').filter(|word| Detail::is_one(word))
+    }
+
+    pub fn type_name(&self) -> Option<&str> {
+        self.0.split('/').next().filter(|name| *name != NOTHING)
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Where a finding came about, and under what.
+#[derive(Clone, Debug, Default)]
+pub struct Setting {
+    /// The type of its resource.
+    pub type_name: Option<String>,
+    pub phase: &'static str,
+    /// The fault behind it, in words, and the role of the call that it hit.
+    pub fault: Option<&'static str>,
+    pub role: Option<Role>,
+}

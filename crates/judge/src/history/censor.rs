@@ -1,0 +1,194 @@
+//! Rewrites single texts and values so that they can be stored.
+//!
+//! Equal values get equal digests, and a value keeps its separators, so the checks can still compare what is left.
+
+use std::sync::LazyLock;
+
+use hmac::{Hmac, KeyInit, Mac};
+use itertools::Itertools;
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::search::{Search, TextKind};
+use super::known_tokens::KnownTokens;
+use super::words::tokens;
+use crate::support::pattern;
+
+/// A number with fewer digits is so common that it is stored as it is.
+pub const FEWEST_SECRET_DIGITS: usize = 4;
+/// The public start of a word is kept if it is at least this long, as the case's prefix in a name is.
+const SHORTEST_KEPT_START: usize = 6;
+
+/// The values that a validation allows are taken to fill at most this many bytes.
+const LONGEST_LIST: usize = 1024;
+
+/// A stand-in, an escape, or else a word: all that lies between spaces, quotes and the separators of paths and lists.
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"<(?:secret|hidden) [0-9a-f]+>|\\[nrt]|([^\s"'`:/=,.;(){}\[\]<>\\|]+)"#));
+/// A line of a Go stack trace that names a function or a source file.
+static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(\s+\S+\.(go|s):\d+.*|[\w./-]+\.\S+\((0x|[0-9a-f{}?,. _])*\)|created by \S+.*|goroutine \d+ .*|\[signal .*)\s*$",
+    )
+});
+
+/// The key of a case's digests. It never leaves memory, so a stored digest cannot be tested against guesses.
+pub(super) struct DigestKey([u8; 64]);
+
+impl DigestKey {
+    pub fn random() -> Self {
+        Self(rand::random())
+    }
+
+    pub fn digest(&self, text: &str) -> String {
+        let mut mac = Hmac::<sha2::Sha256>::new(&self.0.into());
+        mac.update(text.as_bytes());
+        hex::encode(&mac.finalize().into_bytes()[..8])
+    }
+
+    pub fn stand_in(&self, secret: &str) -> String {
+        format!("<secret {}>", self.digest(secret))
+    }
+}
+
+pub(super) struct Censor<'a> {
+    pub key: &'a DigestKey,
+    pub search: &'a Search,
+    pub known_tokens: &'a KnownTokens,
+    /// The case has a secret that was not swapped, so only what is known to be public is kept.
+    pub keeps_only_public: bool,
+}
+
+impl Censor<'_> {
+    /// Masks the known secrets in a text, and leaves the rest.
+    pub fn masked(&self, text: &str, kind: TextKind) -> String {
+        let mut masked = String::new();
+        let mut done = 0;
+        for place in self.search.find(text, kind, &self.known_tokens.names) {
+            masked += &text[done..place.start];
+            masked += &self.key.stand_in(&text[place.clone()]);
+            done = place.end;
+        }
+        masked + &text[done..]
+    }
+
+    /// Rewrites a text that is a value, such as a parameter or an id.
+    pub fn text(&self, text: &str) -> String {
+        // A document is rewritten value by value, so that its spellings in state and on the wire still compare equal.
+        if text.trim_start().starts_with(['{', '['])
+            && !self.search.has(text)
+            && let Ok(document) = serde_json::from_str::<Value>(text)
+        {
+            let rewritten = self.value(&document);
+            let text = if rewritten == document { text.to_owned() } else { rewritten.to_string() };
+            return self.masked(&text, TextKind::Prose);
+        }
+        self.hidden(self.masked(text, TextKind::Value), &|token, _| self.known_tokens.is_public(token))
+    }
+
+    /// Rewrites the name of a member, which may be the key of a map.
+    pub fn member_name(&self, name: &str) -> String {
+        self.hidden(self.masked(name, TextKind::Prose), &|token, _| self.known_tokens.is_member_name(token))
+    }
+
+    pub fn value(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.text(text).into(),
+            Value::Number(number) => {
+                let digits = number.to_string();
+                if digits.len() < FEWEST_SECRET_DIGITS {
+                    return value.clone();
+                }
+                let rewritten = self.text(&digits);
+                if rewritten == digits { value.clone() } else { rewritten.into() }
+            }
+            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(name, member)| (self.member_name(name), self.value(member))).collect()
+            }
+            Value::Null | Value::Bool(_) => value.clone(),
+        }
+    }
+
+    /// Rewrites free text, such as an error or a panic. It keeps its words and its stack, and loses its values.
+    pub fn prose(&self, text: &str) -> String {
+        let masked = self.masked(text, TextKind::Prose);
+        if !self.keeps_only_public {
+            return masked;
+        }
+        let may_stay = |token: &str, before: &str| {
+            let is_number = token.bytes().all(|byte| byte.is_ascii_digit());
+            if is_in_list_of_choices(before) {
+                return self.known_tokens.is_prose(token)
+                    || is_number && !self.known_tokens.resembles_private(token);
+            }
+            let is_value = before.ends_with(['"', '\'', '`', '(', '=']) || before.ends_with("got ");
+            if is_value { self.known_tokens.is_public(token) } else { self.known_tokens.is_prose(token) }
+        };
+        let rewritten = |line: &str| {
+            if FRAME.is_match(line) { line.to_owned() } else { self.hidden(line.to_owned(), &may_stay) }
+        };
+        masked.split('\n').map(rewritten).join("\n")
+    }
+
+    /// Rewrites what a command printed, which is lines of JSON or of free text.
+    pub fn log(&self, log: &str) -> String {
+        let mut rewritten = String::new();
+        let mut free_text = String::new();
+        for line in log.split_inclusive('\n') {
+            let Ok(record @ Value::Object(_)) = serde_json::from_str(line) else {
+                free_text += line;
+                continue;
+            };
+            rewritten += &self.prose(&std::mem::take(&mut free_text));
+            let censored = self.log_record(&record);
+            rewritten += &if censored == record { line.to_owned() } else { format!("{censored}\n") };
+        }
+        rewritten + &self.prose(&free_text)
+    }
+
+    fn log_record(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.prose(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.log_record(item)).collect(),
+            Value::Object(members) => {
+                let each = members.iter().map(|(name, member)| match name.as_str() {
+                    "@timestamp" => (name.clone(), member.clone()),
+                    // An output's value is printed unless the program marks it.
+                    "value" => (name.clone(), self.value(member)),
+                    _ => (self.member_name(name), self.log_record(member)),
+                });
+                each.collect()
+            }
+            other => self.value(other),
+        }
+    }
+
+    /// Puts a digest in the place of each word that has a token which may not stay. `may_stay` is also given the text
+    /// before the word.
+    fn hidden(&self, text: String, may_stay: &dyn Fn(&str, &str) -> bool) -> String {
+        if !self.keeps_only_public {
+            return text;
+        }
+        let rewritten = |found: &Captures<'_>| {
+            let Some(word) = found.get(1) else { return found[0].to_owned() };
+            let before = &text[..word.start()];
+            let word = word.as_str();
+            let Some(first_hidden) = tokens(word).find(|token| !may_stay(token, before)) else {
+                return word.to_owned();
+            };
+            let start = first_hidden.as_ptr().addr() - word.as_ptr().addr();
+            let (kept, hidden) = word.split_at(if start < SHORTEST_KEPT_START { 0 } else { start });
+            format!("{kept}<hidden {}>", &self.key.digest(hidden)[..8])
+        };
+        WORD.replace_all(&text, rewritten).into_owned()
+    }
+}
+
+/// Whether what follows this text is among the values that a validation allows. Those are the provider's own words.
+fn is_in_list_of_choices(before: &str) -> bool {
+    // This is asked for every word of a line, so it must not look at all of a long one.
+    let before = &before[before.floor_char_boundary(before.len().saturating_sub(LONGEST_LIST))..];
+    let mut lists = ["one of", "in the range"].into_iter().filter_map(|lead| before.rsplit_once(lead));
+    lists.any(|(_, list)| !list.contains([']', ')', '.']) && !list.contains("got"))
+}

@@ -1,0 +1,27 @@
+//! Plain types that every layer shares.
+
+pub mod address;
+mod canonical;
+mod edit;
+mod engine;
+mod fault;
+mod fault_kind;
+pub mod filter;
+mod partition;
+mod provider;
+pub mod schema;
+mod state;
+pub mod urn;
+pub mod variant;
+mod version;
+
+pub use self::address::{Address, block_of};
+pub use self::canonical::canonical;
+pub use self::edit::Edit;
+pub use self::engine::{Action, EngineKind, Language, Pending, Reach, StateEdit, Verb};
+pub use self::fault::{CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim};
+pub use self::fault_kind::FaultKind;
+pub use self::partition::Partition;
+pub use self::provider::{ProviderAddress, Source, is_package_word};
+pub use self::state::{Arguments, ObjectId, PendingOperation, Resource, State, provider_of};
+pub use self::version::{Constraint, Version};

@@ -1,0 +1,134 @@
+//! How a provider is named, and how one of its builds is asked for.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::version::{Constraint, Version};
+use crate::support::Problem;
+
+/// What sets the name of one of Pulumi's own plugins apart from a Terraform provider's.
+const PLUGIN: &str = "pulumi-";
+
+/// A provider's `source`, in lower case. Each part is safe as a file name and in a URL.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProviderAddress {
+    /// `None` for the public registry, under either engine's name for it.
+    pub host: Option<String>,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ProviderAddress {
+    pub fn hashicorp(name: &str) -> Self {
+        Self { host: None, namespace: "hashicorp".into(), name: name.into() }
+    }
+
+    /// Whether a suite or the command line means this provider by `name`: its own name, or its source.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || name.parse::<Self>().is_ok_and(|address| address == *self)
+    }
+
+    /// The address of Pulumi's own plugin for a package.
+    pub fn plugin(package: &str) -> Self {
+        Self::hashicorp(&format!("{PLUGIN}{package}"))
+    }
+
+    /// The package, if this is one of Pulumi's own plugins.
+    pub fn pulumi_package(&self) -> Option<&str> {
+        self.name.strip_prefix(PLUGIN).filter(|_| self.is_hashicorp())
+    }
+
+    pub fn is_hashicorp(&self) -> bool {
+        self.host.is_none() && self.namespace == "hashicorp"
+    }
+
+    /// What the name of the provider's executable starts with.
+    pub fn executable(&self) -> String {
+        match self.pulumi_package() {
+            Some(package) => format!("pulumi-resource-{package}"),
+            None => format!("terraform-provider-{}", self.name),
+        }
+    }
+
+    /// Whether `file` is named as Terraform expects: `terraform-provider-NAME`, then perhaps `_VERSION`.
+    pub fn is_executable(&self, file: &str) -> bool {
+        file.strip_prefix(&self.executable()).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+    }
+}
+
+impl FromStr for ProviderAddress {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let valid = |part: &str, marks: &str| {
+            part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        };
+        let lower = text.to_ascii_lowercase();
+        let parts = match lower.split('/').collect::<Vec<_>>()[..] {
+            [name] => Some((None, "hashicorp", name)),
+            [namespace, name] | ["registry.terraform.io" | "registry.opentofu.org", namespace, name] => {
+                Some((None, namespace, name))
+            }
+            [host, namespace, name] if valid(host, "-.:") => Some((Some(host), namespace, name)),
+            _ => None,
+        };
+        match parts {
+            Some((host, namespace, name)) if valid(namespace, "-_") && valid(name, "-_") => {
+                Ok(Self { host: host.map(str::to_owned), namespace: namespace.into(), name: name.into() })
+            }
+            _ => Err(Problem::new(format!("`{text}` is not a provider address"))
+                .hint("write NAME, NAMESPACE/NAME or HOST/NAMESPACE/NAME, as in hashicorp/aws")),
+        }
+    }
+}
+
+impl fmt::Display for ProviderAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.pulumi_package().is_some() {
+            return f.write_str(&self.name);
+        }
+        if let Some(host) = &self.host {
+            write!(f, "{host}/")?;
+        }
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Which build of a tool is wanted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// The pinned version; without one, the newest release installed, else the newest available.
+    Default,
+    /// The pinned version if it is allowed, else the newest installed that is, else the newest available.
+    Matching(Constraint),
+    Version(Version),
+    /// An executable, or a folder that holds it.
+    Path(PathBuf),
+}
+
+impl Source {
+    /// The version or the path, as a flag or a suite has it. `None` if no one build is named.
+    pub fn written(&self) -> Option<String> {
+        match self {
+            Self::Version(version) => Some(version.to_string()),
+            Self::Path(path) => Some(path.display().to_string()),
+            Self::Default | Self::Matching(_) => None,
+        }
+    }
+
+    pub fn allows(&self, version: &Version) -> bool {
+        match self {
+            Self::Default => !version.is_prerelease(),
+            Self::Matching(constraint) => constraint.allows(version),
+            Self::Version(wanted) => wanted == version,
+            Self::Path(_) => false,
+        }
+    }
+}
+
+/// Whether a text can be the name of a package, or of a program in one.
+pub fn is_package_word(text: &str) -> bool {
+    text.starts_with(char::is_alphanumeric) && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+}

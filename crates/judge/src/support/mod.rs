@@ -1,0 +1,15 @@
+//! Text, YAML and error messages. Nothing here knows of clouds or engines.
+
+mod place;
+mod problem;
+mod suggest;
+pub mod template;
+mod text;
+pub mod yaml;
+
+pub use self::place::Place;
+pub use self::problem::{Problem, Problems, excerpt, place_in};
+pub use self::suggest::nearest;
+pub use self::text::{
+    counted, has_word, kebab, leaves, members, one_line, pattern, plain_text, shell_word, shortened, spoken, squashed,
+};

@@ -1,0 +1,9 @@
+//! All that stackquake guesses from the names in an API: singulars, what a verb does, and what an error code means.
+
+mod errors;
+mod names;
+mod verbs;
+
+pub use self::errors::{ErrorClass, is_name_in_use, not_found_word};
+pub use self::names::{is_free_text, is_request_id, stem};
+pub use self::verbs::{Role, operation_name, verb_and_noun};

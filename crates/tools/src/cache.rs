@@ -1,0 +1,250 @@
+//! The cache on disk: a slot for each version of each tool, and the locks that guard it.
+//!
+//! A slot is installed if and only if it has a receipt, which is written last and removed first. That stands
+//! in for renaming a finished folder into place, which a Python environment would not survive.
+//!
+//! Whoever uses or fills a slot holds its `use` lock shared, and pruning needs that lock alone. Whoever fills
+//! it also holds its `install` lock. Lock files are never removed, since someone may be waiting on one.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::binary::Binary;
+use super::error::{At, Result};
+use super::files;
+use super::progress::Progress;
+use super::tool::Tool;
+use stackquake_judge::model::Version;
+use crate::files::{if_present, replace_file};
+use stackquake_judge::support::pattern;
+
+const RECEIPT: &str = "receipt.json";
+
+/// Folders under the root that hold only what can be worked out or fetched again, each with the form of its entries'
+/// names. The root may be a folder of the user's, so an entry with any other name is left alone.
+const DERIVED: [(&str, &str); 5] = [
+    ("hashes", "^[0-9a-f]{64}$"),
+    ("learnt", "^[0-9a-f]{64}$"),
+    ("repodata", r"^([0-9a-f]{8}\..*|shards-v1)$"),
+    ("schemas", "^[0-9a-f]{64}$"),
+    ("suites", "^shipped-[0-9a-f]{8}$"),
+];
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    /// Relative to the slot.
+    executable: PathBuf,
+    size: u64,
+    sha256: String,
+}
+
+type Locker<E> = fn(&File) -> Result<(), E>;
+
+/// A file lock, released on drop.
+pub(super) struct Lock(File);
+
+impl Lock {
+    /// A handle that keeps the lock held if this process is killed before the child that inherits it.
+    pub fn inheritable(&self) -> io::Result<File> {
+        self.0.try_clone()
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that another thread has just forked shares the lock until its exec.
+        let _ = self.0.unlock();
+    }
+}
+
+/// The place of one version of one tool, whether or not it is installed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot {
+    pub tool: Tool,
+    pub version: Version,
+    root: PathBuf,
+}
+
+/// What came of pruning a slot.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Pruned {
+    Removed { bytes: u64 },
+    InUse,
+}
+
+impl Slot {
+    pub(super) fn new(root: &Path, tool: Tool, version: Version) -> Self {
+        Self { tool, version, root: root.to_owned() }
+    }
+
+    /// Every slot that has a folder, in order. Folders that are not ours are left out.
+    pub(super) fn all(root: &Path) -> Result<Vec<Self>> {
+        let folder = root.join("tools");
+        let entries = fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let parse = |entry: &fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            let (tool, version) = name.split_once('@')?;
+            let slot = Self::new(root, tool.replace('+', "/").parse().ok()?, version.parse().ok()?);
+            // The root may be a folder of the user's. No slot is filled before its lock file has been made.
+            let is_own = slot.key() == name && root.join("locks").join(format!("{name}.use")).exists();
+            is_own.then_some(slot)
+        };
+        Ok(if_present(entries).at(&folder)?.iter().flatten().filter_map(parse).sorted().collect())
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.binary().is_some()
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.tool.pinned().as_ref() == Some(&self.version)
+    }
+
+    pub fn size(&self) -> u64 {
+        files::size(&self.folder())
+    }
+
+    /// Removes the slot, unless a live run uses it or is filling it.
+    pub fn prune(&self) -> Result<Pruned> {
+        let (file, path) = self.lock_file("use")?;
+        let _lock = match file.try_lock() {
+            Ok(()) => Lock(file),
+            Err(TryLockError::WouldBlock) => return Ok(Pruned::InUse),
+            Err(TryLockError::Error(error)) => return Err(error).at(&path),
+        };
+        let bytes = self.size();
+        self.clear()?;
+        Ok(Pruned::Removed { bytes })
+    }
+
+    /// The slot's executable, and the lock that keeps it from being pruned. If the slot is not installed, `fill`
+    /// is given its empty folder and returns the executable that it put there.
+    pub(super) async fn get<F>(&self, fill: impl FnOnce(Install) -> F) -> Result<(Binary, Lock)>
+    where
+        F: Future<Output = Result<PathBuf>>,
+    {
+        let in_use = self.lock("use", File::try_lock_shared, File::lock_shared).await?;
+        if let Some(binary) = self.binary() {
+            return Ok((binary, in_use));
+        }
+        let lock = Arc::new(self.lock("install", File::try_lock, File::lock).await?);
+        if let Some(binary) = self.binary() {
+            return Ok((binary, in_use));
+        }
+        let folder = self.folder();
+        let scratch = folder.join("scratch");
+        self.clear()?;
+        fs::create_dir_all(&scratch).at(&scratch)?;
+        tracing::debug!(tool = %self, "installing");
+        let progress = Arc::new(Progress::start(format!("installing {self}")));
+        let install =
+            Install { folder, scratch: scratch.clone(), progress: progress.clone(), lock: lock.clone() };
+        let installed = async {
+            let executable = fill(install).await?;
+            progress.stage("finishing");
+            fs::remove_dir_all(&scratch).at(&scratch)?;
+            self.write_receipt(executable).await
+        };
+        // If clearing fails too, the first error is the one to report, and what stays behind has no receipt.
+        let binary = installed.await.inspect_err(|_| drop(self.clear()))?;
+        Ok((binary, in_use))
+    }
+
+    async fn write_receipt(&self, path: PathBuf) -> Result<Binary> {
+        let folder = self.folder();
+        let file = File::open(&path).at(&path)?;
+        let size = file.metadata().at(&path)?.len();
+        // Synced first, so that a power cut cannot leave a receipt for bytes that never reached the disk.
+        let synced = files::detached(move || file.sync_all());
+        let ((), sha256) = tokio::try_join!(synced, files::sha256(&path)).at(&path)?;
+        let executable = path.strip_prefix(&folder).unwrap_or(&path).to_owned();
+        let receipt = serde_json::to_vec(&Receipt { executable, size, sha256: sha256.clone() });
+        let receipt = receipt.map_err(io::Error::other).at(&folder)?;
+        replace_file(&folder.join(RECEIPT), &receipt, files::READABLE).at(&folder)?;
+        Ok(Binary { path, version: Some(self.version.clone()), sha256 })
+    }
+
+    /// `None` also if the executable has since been removed or cut short, so that it is installed again.
+    fn binary(&self) -> Option<Binary> {
+        let folder = self.folder();
+        let receipt: Receipt = serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
+        let path = folder.join(receipt.executable);
+        let intact = fs::metadata(&path).ok()?.len() == receipt.size;
+        intact.then(|| Binary { path, version: Some(self.version.clone()), sha256: receipt.sha256 })
+    }
+
+    fn clear(&self) -> Result<()> {
+        let folder = self.folder();
+        if_present(fs::remove_file(folder.join(RECEIPT))).at(&folder)?;
+        if_present(fs::remove_dir_all(&folder)).at(&folder).map(drop)
+    }
+
+    async fn lock(&self, kind: &str, attempt: Locker<TryLockError>, wait: Locker<io::Error>) -> Result<Lock> {
+        let (file, path) = self.lock_file(kind)?;
+        match attempt(&file) {
+            Ok(()) => Ok(Lock(file)),
+            Err(TryLockError::Error(error)) => Err(error).at(&path),
+            Err(TryLockError::WouldBlock) => {
+                let _progress = Progress::start(format!("waiting for the lock on {self}"));
+                files::detached(move || wait(&file).map(|()| Lock(file))).await.at(&path)
+            }
+        }
+    }
+
+    fn lock_file(&self, kind: &str) -> Result<(File, PathBuf)> {
+        let folder = self.root.join("locks");
+        let path = folder.join(format!("{}.{kind}", self.key()));
+        fs::create_dir_all(&folder).at(&folder)?;
+        let writable = File::options().read(true).append(true).create(true).open(&path);
+        // A warm cache also works where it is mounted read-only.
+        let file = writable.or_else(|error| File::open(&path).map_err(|_| error)).at(&path)?;
+        Ok((file, path))
+    }
+
+    fn key(&self) -> String {
+        format!("{}@{}", self.tool.to_string().replace('/', "+"), self.version)
+    }
+
+    pub(super) fn folder(&self) -> PathBuf {
+        self.root.join("tools").join(self.key())
+    }
+}
+
+impl std::fmt::Display for Slot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.tool, self.version)
+    }
+}
+
+/// An install under way, which has its slot to itself.
+pub(super) struct Install {
+    pub folder: PathBuf,
+    /// For archives and package caches. It is inside `folder`, so files can be moved or hard-linked out of it,
+    /// and is removed afterwards, so nothing is kept twice.
+    pub scratch: PathBuf,
+    pub progress: Arc<Progress>,
+    pub lock: Arc<Lock>,
+}
+
+/// Removes what is cached beside the tools, and returns its size.
+pub(super) fn remove_derived(root: &Path) -> Result<u64> {
+    let mut bytes = 0;
+    for (folder, names) in DERIVED {
+        let names = pattern(names);
+        for entry in fs::read_dir(root.join(folder)).into_iter().flatten().flatten() {
+            if !names.is_match(&entry.file_name().to_string_lossy()) {
+                continue;
+            }
+            let path = entry.path();
+            bytes += files::size(&path);
+            let removed = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            if_present(removed).at(&path)?;
+        }
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,163 @@
+//! What tools are called, and the versions that are pinned.
+
+use std::str::FromStr;
+
+use super::error::{Result, ToolError};
+use super::{moto_lock, pulumi_lock};
+use stackquake_judge::model::is_package_word;
+use stackquake_judge::model::{ProviderAddress, Version};
+use stackquake_judge::support::nearest;
+
+const ENGINES: [(Tool, &str); 3] =
+    [(Tool::Terraform, "1.15.5"), (Tool::OpenTofu, "1.11.5"), (Tool::Pulumi, "3.125.0")];
+
+/// Providers of the `hashicorp` namespace.
+const PROVIDERS: [(&str, &str); 10] = [
+    ("archive", "2.8.0"),
+    ("aws", "6.46.0"),
+    ("cloudinit", "2.4.0"),
+    ("external", "2.4.0"),
+    ("http", "3.6.0"),
+    ("local", "2.9.0"),
+    ("null", "3.3.0"),
+    ("random", "3.9.0"),
+    ("time", "0.14.0"),
+    ("tls", "4.3.0"),
+];
+
+/// Anything that the cache can hold. Its displayed name parses back to it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Tool {
+    Terraform,
+    OpenTofu,
+    /// The CLI, with its language host for Python and an interpreter.
+    Pulumi,
+    /// The Python SDK of Pulumi itself, or of one of its packages.
+    #[strum(to_string = "{0}.py")]
+    Sdk(String),
+    /// Python, with moto and botocore installed.
+    Moto,
+    /// The API models, which are botocore's `data` folder.
+    Botocore,
+    #[strum(to_string = "{0}")]
+    Provider(ProviderAddress),
+    /// A program of a target's server, from a conda-forge package.
+    #[strum(to_string = "{package}:{program}")]
+    Server {
+        package: String,
+        program: String,
+    },
+}
+
+impl Tool {
+    /// Every tool that has a pinned version.
+    pub fn defaults() -> impl Iterator<Item = Self> {
+        pins().map(|(tool, _)| tool)
+    }
+
+    pub fn pinned(&self) -> Option<Version> {
+        pins().find(|(tool, _)| tool == self).and_then(|(_, version)| version.parse().ok())
+    }
+
+    /// The pinned tool that this one's name may be a slip for.
+    pub(super) fn similar_name(&self) -> Option<String> {
+        let Self::Provider(address) = self else { return None };
+        let others = ["terraform", "opentofu", "pulumi", "moto", "botocore"];
+        let names = PROVIDERS.iter().map(|(name, _)| *name).chain(others);
+        nearest(&address.name, names).filter(|name| *name != address.name)
+    }
+
+    pub(super) fn conda_package(&self) -> Option<String> {
+        match self {
+            Self::Terraform | Self::OpenTofu => Some(self.to_string()),
+            Self::Pulumi => Some("pulumi-core".into()),
+            Self::Provider(address) => address.is_hashicorp().then(|| address.executable()),
+            Self::Server { package, .. } => Some(package.clone()),
+            Self::Moto | Self::Botocore | Self::Sdk(_) => None,
+        }
+    }
+
+    /// Whether a file of this name, in a package or a user's folder, is the tool itself.
+    pub(super) fn is_executable(&self, file: &str) -> bool {
+        match self {
+            Self::Terraform => file == "terraform",
+            Self::OpenTofu => file == "tofu",
+            Self::Pulumi => file == "pulumi",
+            Self::Provider(address) => address.is_executable(file),
+            Self::Server { program, .. } => file == program,
+            Self::Moto | Self::Botocore | Self::Sdk(_) => false,
+        }
+    }
+}
+
+fn pins() -> impl Iterator<Item = (Tool, String)> {
+    let providers =
+        PROVIDERS.map(|(name, version)| (Tool::Provider(ProviderAddress::hashicorp(name)), version));
+    let sdks = ["pulumi", "pulumi-aws"].into_iter();
+    let sdks = sdks.filter_map(|name| Some((Tool::Sdk(name.into()), pulumi_lock::versions(name).next()?)));
+    let models = [(Tool::Botocore, moto_lock::botocore_version())];
+    let fixed = ENGINES.into_iter().chain(sdks).chain(providers).chain(models);
+    let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
+    fixed.map(|(tool, version)| (tool, version.to_owned())).chain(moto)
+}
+
+impl FromStr for Tool {
+    type Err = ToolError;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match text {
+            "terraform" => Self::Terraform,
+            "opentofu" | "tofu" => Self::OpenTofu,
+            "pulumi" => Self::Pulumi,
+            "moto" | "python" => Self::Moto,
+            "botocore" => Self::Botocore,
+            _ if let Some(name) =
+                text.strip_suffix(".py").filter(|it| it.starts_with("pulumi") && is_package_word(it)) =>
+            {
+                Self::Sdk(name.into())
+            }
+            _ => match text
+                .split_once(':')
+                .filter(|(package, program)| is_package_word(package) && is_package_word(program))
+            {
+                Some((package, program)) => Self::Server { package: package.into(), program: program.into() },
+                None => Self::Provider(text.parse()?),
+            },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_public_provider_is_one_address() {
+        for text in [
+            "aws",
+            "HashiCorp/AWS",
+            "registry.terraform.io/hashicorp/aws",
+            "registry.opentofu.org/hashicorp/aws",
+        ] {
+            assert_eq!(text.parse::<ProviderAddress>().unwrap().to_string(), "hashicorp/aws");
+        }
+        let private: ProviderAddress = "tf.example:8443/acme/widget".parse().unwrap();
+        assert_eq!(private.host.as_deref(), Some("tf.example:8443"));
+    }
+
+    #[test]
+    fn an_address_cannot_name_a_path() {
+        for text in ["", "../aws", "../a/b", "a//b", "a/b/c/d", "a b", "a+b", "aws@1"] {
+            assert!(text.parse::<Tool>().unwrap_err().is_bad_input(), "{text}");
+        }
+    }
+
+    #[test]
+    fn every_default_has_a_valid_pin_and_a_name_that_parses_back() {
+        for tool in Tool::defaults() {
+            assert!(tool.pinned().is_some(), "{tool}");
+            assert_eq!(tool.to_string().parse::<Tool>().unwrap(), tool);
+        }
+    }
+}

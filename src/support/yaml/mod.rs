@@ -1,9 +1,0 @@
-//! YAML as a tree whose every node knows where it was written.
-
-mod node;
-mod parse;
-mod write;
-
-pub use self::node::{Fields, Node};
-pub use self::parse::{parse, parse_long, read, read_text, repeated_key};
-pub use self::write::{block, flow};
