@@ -8,9 +8,9 @@ use tokio::runtime::Runtime;
 use crate::api::{self, Api, Reply};
 use crate::backend::{Backend, CaseSettings, EmulatorPool, Endpoint, Lag, Moto, Sandbox};
 use crate::catalog::Catalog;
-use crate::history::{CaseInfo};
-use crate::record::Recorder;
+use crate::history::CaseInfo;
 use crate::proxy::Traffic;
+use crate::record::Recorder;
 use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
 
@@ -43,32 +43,50 @@ pub fn traffic() -> Arc<Traffic> {
 }
 
 pub fn lagging(lag: Lag) -> Arc<Traffic> {
-    static MOTO: LazyLock<Moto> = LazyLock::new(|| wait(async { Moto::start(python(), reaper()) }).unwrap());
+    static MOTO: LazyLock<Moto> =
+        LazyLock::new(|| wait(async { Moto::start(python(), reaper()) }).unwrap());
     traffic_to(&MOTO.endpoint.to_string(), lag)
 }
 
 pub fn catalog() -> Catalog {
-    crate::suite::parse("cases: [{ name: a, terraform: 'locals {}' }]").unwrap().catalog
+    crate::suite::parse("cases: [{ name: a, terraform: 'locals {}' }]")
+        .unwrap()
+        .catalog
 }
 
 pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
-    let sandbox =
-        Sandbox { api: models(), emulators: EmulatorPool::Given(Endpoint::new(url).unwrap().into()) };
+    let sandbox = Sandbox {
+        api: models(),
+        emulators: EmulatorPool::Given(Endpoint::new(url).unwrap().into()),
+    };
     let account = Arc::new(sandbox)
-        .isolate(CaseSettings { catalog: catalog(), lag: lag.into(), ..CaseSettings::default() })
+        .isolate(CaseSettings {
+            catalog: catalog(),
+            lag: lag.into(),
+            ..CaseSettings::default()
+        })
         .unwrap();
-    Arc::new(Traffic::new(account, Recorder::new(CaseInfo::default(), Arc::default()).into()))
+    Arc::new(Traffic::new(
+        account,
+        Recorder::new(CaseInfo::default(), Arc::default()).into(),
+    ))
 }
 
 pub const TRUST_POLICY: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}"#;
 
 pub async fn reply(traffic: &Traffic, call: &str, params: Value) -> Reply {
-    traffic.out_of_band(0, &models().operation(call).unwrap(), "us-east-1", &params).await.unwrap()
+    traffic
+        .out_of_band(0, &models().operation(call).unwrap(), "us-east-1", &params)
+        .await
+        .unwrap()
 }
 
 pub async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
     let reply = reply(traffic, call, params).await;
-    reply.output().unwrap_or_else(|| panic!("{call}: {}", reply.explanation())).clone()
+    reply
+        .output()
+        .unwrap_or_else(|| panic!("{call}: {}", reply.explanation()))
+        .clone()
 }
 
 /// A fault-free run, written call by call against the emulator.
@@ -101,10 +119,19 @@ impl TraceBuilder {
         params: Value,
     ) -> Value {
         let output = call(&self.traffic, name, params).await;
-        let step = self.trace.calls.last().map_or(0, |last| last.step + usize::from(last.action != action));
+        let step = self
+            .trace
+            .calls
+            .last()
+            .map_or(0, |last| last.step + usize::from(last.action != action));
         let seen = self.traffic.seen().last().unwrap().clone();
         let resource = (!address.is_empty()).then(|| address.to_owned());
-        self.trace.calls.push(crate::run::TracedCall { seen, action, step, resource });
+        self.trace.calls.push(crate::run::TracedCall {
+            seen,
+            action,
+            step,
+            resource,
+        });
         output
     }
 
@@ -123,12 +150,18 @@ impl TraceBuilder {
 }
 
 pub fn models_folder() -> &'static std::path::Path {
-    static FOLDER: LazyLock<std::path::PathBuf> = LazyLock::new(|| wait(TOOLCHAIN.models()).unwrap());
+    static FOLDER: LazyLock<std::path::PathBuf> =
+        LazyLock::new(|| wait(TOOLCHAIN.models()).unwrap());
     &FOLDER
 }
 
 /// The name of every service that has a model.
 pub fn services() -> Vec<String> {
-    let folders = std::fs::read_dir(models_folder()).unwrap().flatten().filter(|it| it.path().is_dir());
-    folders.map(|it| it.file_name().to_string_lossy().into_owned()).collect()
+    let folders = std::fs::read_dir(models_folder())
+        .unwrap()
+        .flatten()
+        .filter(|it| it.path().is_dir());
+    folders
+        .map(|it| it.file_name().to_string_lossy().into_owned())
+        .collect()
 }

@@ -25,11 +25,18 @@ const COMMAND: Layers = &[
     &["support"],
 ];
 
-const JUDGE: Layers = &[&["results"], &["check"], &["history"], &["model", "vocabulary"], &["support"]];
+const JUDGE: Layers = &[
+    &["results"],
+    &["check"],
+    &["history"],
+    &["model", "vocabulary"],
+    &["support"],
+];
 
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b((?:crate|super|self)(?:::\w+)*)(?:::\{([^;]*)\})?").unwrap());
-static DECLARATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^(?:pub )?mod (\w+);").unwrap());
+static DECLARATION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(?:pub )?mod (\w+);").unwrap());
 
 /// Each module's path, such as `proxy::port`, and its code without comments and tests.
 type Sources = BTreeMap<String, String>;
@@ -39,14 +46,23 @@ fn sources(folder: &str) -> Sources {
     let mut sources = Sources::new();
     for file in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap) {
         let path = file.path().strip_prefix(&root).unwrap().to_str().unwrap();
-        let Some(path) = path.strip_suffix(".rs") else { continue };
-        if ["lib", "main", "testing"].contains(&path) || path.split('/').any(|part| part == "tests") {
+        let Some(path) = path.strip_suffix(".rs") else {
+            continue;
+        };
+        if ["lib", "main", "testing"].contains(&path) || path.split('/').any(|part| part == "tests")
+        {
             continue;
         }
         let text = std::fs::read_to_string(file.path()).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        let code: Vec<_> = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-        sources.insert(path.trim_end_matches("/mod").replace('/', "::"), code.join("\n"));
+        let code: Vec<_> = code
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//"))
+            .collect();
+        sources.insert(
+            path.trim_end_matches("/mod").replace('/', "::"),
+            code.join("\n"),
+        );
     }
     sources
 }
@@ -57,14 +73,20 @@ fn used_by(module: &str, sources: &Sources) -> BTreeSet<String> {
     let mut paths = Vec::new();
     for found in PATH.captures_iter(code) {
         match found.get(2) {
-            Some(list) => {
-                paths.extend(list.as_str().split(',').map(|name| format!("{}::{}", &found[1], name.trim())))
-            }
+            Some(list) => paths.extend(
+                list.as_str()
+                    .split(',')
+                    .map(|name| format!("{}::{}", &found[1], name.trim())),
+            ),
             None => paths.extend(found[1].contains("::").then(|| found[1].to_owned())),
         }
     }
     paths.retain(|path| !path.ends_with("::"));
-    paths.extend(DECLARATION.captures_iter(code).map(|found| format!("self::{}", &found[1])));
+    paths.extend(
+        DECLARATION
+            .captures_iter(code)
+            .map(|found| format!("self::{}", &found[1])),
+    );
 
     let resolve = |path: &String| {
         let mut parts: Vec<_> = module.split("::").collect();
@@ -81,7 +103,11 @@ fn used_by(module: &str, sources: &Sources) -> BTreeSet<String> {
             .map(|length| parts[..length].join("::"))
             .find(|name| sources.contains_key(name))
     };
-    paths.iter().filter_map(resolve).filter(|used| used != module).collect()
+    paths
+        .iter()
+        .filter_map(resolve)
+        .filter(|used| used != module)
+        .collect()
 }
 
 fn top(module: &str) -> &str {
@@ -94,7 +120,9 @@ fn upward_uses(sources: &Sources, layers: Layers) -> Vec<String> {
         let line = layers.iter().position(|line| line.contains(&top(module)));
         line.unwrap_or_else(|| panic!("`{module}` is in no layer"))
     };
-    let edges = sources.keys().flat_map(|from| used_by(from, sources).into_iter().map(move |to| (from, to)));
+    let edges = sources
+        .keys()
+        .flat_map(|from| used_by(from, sources).into_iter().map(move |to| (from, to)));
     edges
         .filter(|(from, to)| line(to) <= line(from) && top(from) != top(to))
         .map(|(from, to)| format!("{from} uses {to}"))
@@ -103,8 +131,10 @@ fn upward_uses(sources: &Sources, layers: Layers) -> Vec<String> {
 
 /// The files that are left once all that lie outside every circle have been taken away.
 fn files_in_circles(sources: &Sources) -> Vec<String> {
-    let mut left: BTreeMap<_, _> =
-        sources.keys().map(|module| (module.clone(), used_by(module, sources))).collect();
+    let mut left: BTreeMap<_, _> = sources
+        .keys()
+        .map(|module| (module.clone(), used_by(module, sources)))
+        .collect();
     loop {
         let before = left.clone();
         left.retain(|module, used| {
@@ -120,14 +150,14 @@ fn files_in_circles(sources: &Sources) -> Vec<String> {
 #[test]
 fn a_module_uses_only_the_layers_below_it() {
     assert_eq!(upward_uses(&sources("src"), COMMAND), [""; 0]);
-assert_eq!(upward_uses(&sources("crates/judge/src"), JUDGE), [""; 0]);
+    assert_eq!(upward_uses(&sources("crates/judge/src"), JUDGE), [""; 0]);
 }
 
 #[test]
 fn no_files_form_a_circle() {
     for folder in ["src", "crates/judge/src", "crates/tools/src"] {
-assert_eq!(files_in_circles(&sources(folder)), [""; 0], "{folder}");
-}
+        assert_eq!(files_in_circles(&sources(folder)), [""; 0], "{folder}");
+    }
 }
 
 #[test]
@@ -140,11 +170,19 @@ fn the_judge_reads_no_file_and_starts_no_process() {
 
 #[test]
 fn only_the_api_and_the_back_ends_use_aws_code() {
-    let (sources, sdk) = (sources("src"), Regex::new(r"\baws_(sdk|smithy|config|sigv4)\w*::").unwrap());
+    let (sources, sdk) = (
+        sources("src"),
+        Regex::new(r"\baws_(sdk|smithy|config|sigv4)\w*::").unwrap(),
+    );
     let uses_aws = |module: &&String| {
-        sdk.is_match(&sources[*module]) || used_by(module, &sources).iter().any(|used| used.contains("::aws"))
+        sdk.is_match(&sources[*module])
+            || used_by(module, &sources)
+                .iter()
+                .any(|used| used.contains("::aws"))
     };
-    let outside = sources.keys().filter(|module| !["api", "backend"].contains(&top(module)));
+    let outside = sources
+        .keys()
+        .filter(|module| !["api", "backend"].contains(&top(module)));
     assert_eq!(outside.filter(uses_aws).collect::<Vec<_>>(), [""; 0]);
 }
 
@@ -157,7 +195,9 @@ fn an_upward_use_and_a_circle_are_both_noticed() {
         ("api", "use crate::run::{Job, Mode};"),
         ("support", ""),
     ];
-    let mut sources: Sources = files.map(|(module, code)| (module.into(), code.into())).into();
+    let mut sources: Sources = files
+        .map(|(module, code)| (module.into(), code.into()))
+        .into();
     assert_eq!(upward_uses(&sources, COMMAND), ["api uses run"]);
     sources.remove("api");
     assert_eq!(files_in_circles(&sources), ["run::a", "run::b"]);

@@ -16,7 +16,8 @@ fn pair(suite: &str, bad: &str, good: &str, kind: &str) {
     let run = |version| {
         let project = Project::new();
         let provider = format!("--provider=aws={version}");
-        project.finish(&mut project.command(format!("suites/regressions/{suite}.yaml"), &[&provider]))
+        project
+            .finish(&mut project.command(format!("suites/regressions/{suite}.yaml"), &[&provider]))
     };
     let (bad, good) = (run(bad), run(good));
     assert_eq!((bad.code, bad.verdicts()), (1, vec!["fail", "pass"]));
@@ -27,14 +28,22 @@ fn pair(suite: &str, bad: &str, good: &str, kind: &str) {
 /// `explore` gets the program and nothing else. `wanted` is the finding's kind, call and fault.
 fn explored(program: &str, bad: &str, good: &str, wanted: [&str; 3]) {
     let finds = |version| {
-        let (project, program) = (Project::new(), format!("suites/regressions/programs/{program}"));
-        let ran = project.finish(&mut project.explore(program, &[&format!("--provider=aws={version}")]));
+        let (project, program) = (
+            Project::new(),
+            format!("suites/regressions/programs/{program}"),
+        );
+        let ran =
+            project.finish(&mut project.explore(program, &[&format!("--provider=aws={version}")]));
         assert_eq!(ran.results["explore"]["is_cut_short"], false);
         let is_it = |found: &&Value| {
             json!([found["kind"], found["fault"]["call"], found["fault"]["do"]]) == json!(wanted)
         };
-        let mut all = ran.results["explore"]["findings"].as_array().unwrap().iter();
-        all.find(is_it).map(|found| found["confirmed"] == true || found["kind"] == "gave-up")
+        let mut all = ran.results["explore"]["findings"]
+            .as_array()
+            .unwrap()
+            .iter();
+        all.find(is_it)
+            .map(|found| found["confirmed"] == true || found["kind"] == "gave-up")
     };
     assert_eq!((finds(bad), finds(good)), (Some(true), None));
 }
@@ -42,11 +51,22 @@ fn explored(program: &str, bad: &str, good: &str, wanted: [&str; 3]) {
 /// The same for the trials of one kind, which `flags` name. `wanted` is the finding's signature.
 fn explored_for(program: &str, bad: &str, good: &str, flags: &[&str], wanted: &str) {
     let finds = |version| {
-        let (project, program) = (Project::new(), format!("suites/regressions/programs/{program}"));
-        let ran = project.finish(project.explore(program, flags).arg(format!("--provider=aws={version}")));
+        let (project, program) = (
+            Project::new(),
+            format!("suites/regressions/programs/{program}"),
+        );
+        let ran = project.finish(
+            project
+                .explore(program, flags)
+                .arg(format!("--provider=aws={version}")),
+        );
         assert_eq!(ran.results["explore"]["is_cut_short"], false);
-        let mut all = ran.results["explore"]["findings"].as_array().unwrap().iter();
-        all.find(|found| found["signature"] == wanted).map(|found| found["confirmed"] == true)
+        let mut all = ran.results["explore"]["findings"]
+            .as_array()
+            .unwrap()
+            .iter();
+        all.find(|found| found["signature"] == wanted)
+            .map(|found| found["confirmed"] == true)
     };
     assert_eq!((finds(bad), finds(good)), (Some(true), None));
 }
@@ -54,15 +74,30 @@ fn explored_for(program: &str, bad: &str, good: &str, flags: &[&str], wanted: &s
 /// Runs the release gate's own step in a folder that holds one program, and gives its exit code.
 fn gate(program: &str, build: &str, last: &str, from: &str, budget: &str) -> i32 {
     let project = Project::new();
-    let source = std::fs::read_to_string(format!("suites/regressions/programs/{program}/main.tf")).unwrap();
+    let source =
+        std::fs::read_to_string(format!("suites/regressions/programs/{program}/main.tf")).unwrap();
     project.write(&format!("{program}/main.tf"), &source);
     std::fs::create_dir(project.path("built")).unwrap();
-    let link = |target: &Path, name| std::os::unix::fs::symlink(target, project.path(name)).unwrap();
-    link(Path::new(env!("CARGO_BIN_EXE_stackquake")), "built/stackquake");
-    link(&installed(&format!("aws={build}")), "built/terraform-provider-aws");
+    let link =
+        |target: &Path, name| std::os::unix::fs::symlink(target, project.path(name)).unwrap();
+    link(
+        Path::new(env!("CARGO_BIN_EXE_stackquake")),
+        "built/stackquake",
+    );
+    link(
+        &installed(&format!("aws={build}")),
+        "built/terraform-provider-aws",
+    );
     let mut step = workflow_step("release-gate.yml", "Explore");
-    step.current_dir(project.path("")).env("GITHUB_STEP_SUMMARY", project.path("summary.md"));
-    step.envs([("LAST", last), ("FROM", from), ("PROGRAMS", "*"), ("SHARD", "hash:1/1"), ("BUDGET", budget)]);
+    step.current_dir(project.path(""))
+        .env("GITHUB_STEP_SUMMARY", project.path("summary.md"));
+    step.envs([
+        ("LAST", last),
+        ("FROM", from),
+        ("PROGRAMS", "*"),
+        ("SHARD", "hash:1/1"),
+        ("BUDGET", budget),
+    ]);
     project.finish(&mut step).code
 }
 
@@ -138,11 +173,19 @@ tests! {
 fn the_release_guides_command_names_the_regression_of_6_14_0() {
     let (project, flags) = (
         Project::new(),
-        ["--provider=aws=6.14.0", "--against=aws=6.13.0", "--from=aws=5.100.0", "--trials=upgrade"],
+        [
+            "--provider=aws=6.14.0",
+            "--against=aws=6.13.0",
+            "--from=aws=5.100.0",
+            "--trials=upgrade",
+        ],
     );
     let ran = project.finish(&mut project.explore("suites/regressions/programs/policy", &flags));
-    let new =
-        ran.results["explore"]["findings"].as_array().unwrap().iter().filter(|found| found["new"] == true);
+    let new = ran.results["explore"]["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|found| found["new"] == true);
     assert_eq!(ran.code, 1);
     assert!(
         new.map(|found| found["message"].to_string())
@@ -165,17 +208,26 @@ fn a_bug_in_a_batch_that_cannot_be_compared_is_found() {
   skip_final_snapshot = true
 }"#,
     );
-    let flags = ["--provider=aws=6.28.0", "--no-confirm", "--filter=change/*/set/*+port+*"];
+    let flags = [
+        "--provider=aws=6.28.0",
+        "--no-confirm",
+        "--filter=change/*/set/*+port+*",
+    ];
     let ran = project.finish(&mut project.explore(project.path("program"), &flags));
-    let mut findings = ran.results["explore"]["findings"].as_array().unwrap().iter();
-    assert!(findings.any(|found| found["signature"] == "aws_redshift_cluster/residue/update/-/- port"));
+    let mut findings = ran.results["explore"]["findings"]
+        .as_array()
+        .unwrap()
+        .iter();
+    assert!(
+        findings.any(|found| found["signature"] == "aws_redshift_cluster/residue/update/-/- port")
+    );
 }
 
 #[test]
 fn bisect_names_the_release_that_fixed_report_5() {
     let suite = "suites/reported/5-login-profile-replaced.yaml";
-    let ran =
-        Project::new().finish(stackquake().args(["bisect", suite, "--bad", "5.21.0", "--good", "5.58.0"]));
+    let ran = Project::new()
+        .finish(stackquake().args(["bisect", suite, "--bad", "5.21.0", "--good", "5.58.0"]));
     assert_eq!(ran.code, 0);
     assert!(ran.text.contains("fixed in aws 5.46.0"));
 }

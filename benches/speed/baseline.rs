@@ -24,7 +24,11 @@ struct Server(Child, String);
 
 impl Server {
     fn start(command: &mut Command) -> Result<Self> {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         let mut line = String::new();
         BufReader::new(child.stdout.as_mut().context("no output")?).read_line(&mut line)?;
         Ok(Self(child, line.trim().to_owned()))
@@ -41,15 +45,25 @@ impl Drop for Server {
 pub fn cycles(bench: &Bench<'_>) -> Result<[Cost; 2]> {
     let (terraform, provider) = (bench.tool("terraform")?, bench.tool("aws")?);
     let home = bench.0.join("baseline");
-    let arch = if cfg!(target_arch = "aarch64") { "linux_arm64" } else { "linux_amd64" };
+    let arch = if cfg!(target_arch = "aarch64") {
+        "linux_arm64"
+    } else {
+        "linux_amd64"
+    };
     let mirror = home.join("mirror").join(SOURCE).join("6.46.0").join(arch);
     std::fs::create_dir_all(&mirror)?;
     std::os::unix::fs::symlink(&provider, mirror.join("terraform-provider-aws_v6.46.0"))?;
     std::fs::copy(Path::new(TRIO).join("main.tf"), home.join("main.tf"))?;
     let clean = |program: &Path| {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(&home).env("HOME", &home).env("TMPDIR", &home);
-        command.env("AWS_EC2_METADATA_DISABLED", "true").env("CHECKPOINT_DISABLE", "1");
+        command
+            .env_clear()
+            .current_dir(&home)
+            .env("HOME", &home)
+            .env("TMPDIR", &home);
+        command
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .env("CHECKPOINT_DISABLE", "1");
         command
     };
     let moto = Server::start(clean(&bench.tool("moto")?).args(["-I", "-c", MOTO]))?;
@@ -58,7 +72,9 @@ pub fn cycles(bench: &Bench<'_>) -> Result<[Cost; 2]> {
         command
             .env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", moto.1))
             .env("AWS_REGION", "us-east-1");
-        command.env("AWS_ACCESS_KEY_ID", "dummy").env("AWS_SECRET_ACCESS_KEY", "dummy");
+        command
+            .env("AWS_ACCESS_KEY_ID", "dummy")
+            .env("AWS_SECRET_ACCESS_KEY", "dummy");
         command
     };
     let cycles = |reattach: Option<String>| {
@@ -87,8 +103,16 @@ pub fn cycles(bench: &Bench<'_>) -> Result<[Cost; 2]> {
     std::fs::remove_dir_all(home.join(".terraform"))?;
     let cookie = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
     let quiet = ["TF_LOG_SDK", "TF_LOG_PROVIDER", "TF_LOG_PROVIDER_AWS"].map(|name| (name, "off"));
-    let warm = Server::start(with_cloud(&provider).env("TF_PLUGIN_MAGIC_COOKIE", cookie).envs(quiet))?;
-    let socket = warm.1.split('|').nth(3).context("the provider gave no address")?;
+    let warm = Server::start(
+        with_cloud(&provider)
+            .env("TF_PLUGIN_MAGIC_COOKIE", cookie)
+            .envs(quiet),
+    )?;
+    let socket = warm
+        .1
+        .split('|')
+        .nth(3)
+        .context("the provider gave no address")?;
     let address = json!({ "Network": "unix", "String": socket });
     let reattach = json!({ SOURCE: { "Protocol": "grpc", "ProtocolVersion": 5, "Pid": warm.0.id(), "Test": true, "Addr": address } });
     Ok([plain, cycles(Some(reattach.to_string()))?])

@@ -32,7 +32,10 @@ const PULUMI: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/speed/pulumi.
 const BUDGET: &str = "1500M";
 
 fn main() -> Result<()> {
-    let asked: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let asked: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     if let [mode, file] = &asked[..]
         && mode == latency::CLIENT
     {
@@ -53,8 +56,9 @@ fn main() -> Result<()> {
         ("trio", |bench| in_turns(bench, &bench.trios(1)?, 40)),
         ("pulumi", |bench| in_turns(bench, Path::new(PULUMI), 10)),
     ];
-    for (name, part) in
-        parts.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|asked| asked == name))
+    for (name, part) in parts
+        .into_iter()
+        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|asked| asked == name))
     {
         println!("\n{name}");
         part(&bench)?;
@@ -84,7 +88,10 @@ fn cycle(bench: &Bench<'_>) -> Result<()> {
 
 fn sleep(bench: &Bench<'_>) -> Result<()> {
     let suite = bench.suite(30, &serde_json::to_string(PROFILE)?)?;
-    println!("  30 instance-profile cases      {}", measure(|| bench.run(&suite, &["--real-time"]))?);
+    println!(
+        "  30 instance-profile cases      {}",
+        measure(|| bench.run(&suite, &["--real-time"]))?
+    );
     let memory = Memory::peak_during(|| bench.run(&suite, &["--real-time", "--memory", BUDGET]))?;
     println!("  the same, --memory {BUDGET}       {memory}");
     Ok(())
@@ -93,10 +100,16 @@ fn sleep(bench: &Bench<'_>) -> Result<()> {
 fn clock(bench: &Bench<'_>) -> Result<()> {
     let run = |flags: &[&str]| measure(|| bench.run(Path::new(SLEEPERS), flags));
     let queue = median((0..3).map(|_| run(&["--filter=::queue"])))?;
-    let (quick, real) = (median((0..3).map(|_| run(&["--jobs=1"])))?, run(&["--jobs=1", "--real-time"])?);
+    let (quick, real) = (
+        median((0..3).map(|_| run(&["--jobs=1"])))?,
+        run(&["--jobs=1", "--real-time"])?,
+    );
     println!("  a queue alone                  {queue}");
     println!("  five sleepers, --real-time     {real}");
-    println!("  five sleepers                  {quick}   {:.1} times as fast", real.wall / quick.wall);
+    println!(
+        "  five sleepers                  {quick}   {:.1} times as fast",
+        real.wall / quick.wall
+    );
     Ok(())
 }
 
@@ -105,9 +118,13 @@ fn scale(bench: &Bench<'_>) -> Result<()> {
         let suite = bench.trios(count)?;
         let mut memory = Memory::default();
         let cost: Cost = measure(|| {
-            Memory::peak_during(|| bench.run(&suite, &["--memory", BUDGET])).map(|peak| memory = peak)
+            Memory::peak_during(|| bench.run(&suite, &["--memory", BUDGET]))
+                .map(|peak| memory = peak)
         })?;
-        println!("  each of {count:3}, --memory {BUDGET}    {}   {memory}", cost.per(count));
+        println!(
+            "  each of {count:3}, --memory {BUDGET}    {}   {memory}",
+            cost.per(count)
+        );
     }
     Ok(())
 }
@@ -117,15 +134,30 @@ fn scale(bench: &Bench<'_>) -> Result<()> {
 fn in_turns(bench: &Bench<'_>, suite: &Path, cases: u32) -> Result<()> {
     let other = std::env::var_os("STACKQUAKE_BENCH_OTHER");
     let run = |other: Option<&std::ffi::OsString>, count: u32| {
-        let mut command = Command::new(other.map_or(env!("CARGO_BIN_EXE_stackquake").as_ref(), Path::new));
+        let mut command =
+            Command::new(other.map_or(env!("CARGO_BIN_EXE_stackquake").as_ref(), Path::new));
         command.envs(other.map(|_| ("STACKQUAKE_CACHE", bench.0.join("cache"))));
-        measure(|| succeed(command.arg("run").arg(suite).args(["--repeat", &count.to_string()])).map(drop))
+        measure(|| {
+            succeed(
+                command
+                    .arg("run")
+                    .arg(suite)
+                    .args(["--repeat", &count.to_string()]),
+            )
+            .map(drop)
+        })
     };
     for count in [1, cases, cases, cases] {
-        for (name, binary) in [("this", None)].into_iter().chain(other.as_ref().map(|it| ("other", Some(it))))
+        for (name, binary) in [("this", None)]
+            .into_iter()
+            .chain(other.as_ref().map(|it| ("other", Some(it))))
         {
             let cost = run(binary, count)?.per(count);
-            let what = if count == 1 { "warming up".to_owned() } else { format!("each of {count}") };
+            let what = if count == 1 {
+                "warming up".to_owned()
+            } else {
+                format!("each of {count}")
+            };
             println!("  {name:5}, {what}   {cost}");
         }
     }
@@ -146,24 +178,42 @@ impl Bench<'_> {
         for index in 0..count {
             writeln!(text, "  - {{ name: case-{index}, terraform: {program} }}")?;
         }
-        let (_, path) = tempfile::Builder::new().suffix(".yaml").tempfile_in(self.0)?.keep()?;
+        let (_, path) = tempfile::Builder::new()
+            .suffix(".yaml")
+            .tempfile_in(self.0)?
+            .keep()?;
         std::fs::write(&path, text)?;
         Ok(path)
     }
 
     fn run(&self, suite: &Path, flags: &[&str]) -> Result<()> {
-        succeed(Command::new(env!("CARGO_BIN_EXE_stackquake")).arg("run").arg(suite).args(flags)).map(drop)
+        succeed(
+            Command::new(env!("CARGO_BIN_EXE_stackquake"))
+                .arg("run")
+                .arg(suite)
+                .args(flags),
+        )
+        .map(drop)
     }
 
     /// The path of a pinned tool's executable.
     fn tool(&self, name: &str) -> Result<PathBuf> {
-        let line = succeed(Command::new(env!("CARGO_BIN_EXE_stackquake")).args(["tools", "fetch", name]))?;
-        Ok(line.trim().split_once("  ").context("no path was printed")?.1.into())
+        let line =
+            succeed(Command::new(env!("CARGO_BIN_EXE_stackquake")).args(["tools", "fetch", name]))?;
+        Ok(line
+            .trim()
+            .split_once("  ")
+            .context("no path was printed")?
+            .1
+            .into())
     }
 }
 
 fn succeed(command: &mut Command) -> Result<String> {
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {command:?}"))?;
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot run {command:?}"))?;
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
     ensure!(
         output.status.success(),

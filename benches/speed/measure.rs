@@ -19,7 +19,10 @@ pub struct Cost {
 
 impl Cost {
     pub fn per(self, count: u32) -> Self {
-        Self { wall: self.wall / f64::from(count), cpu: self.cpu / f64::from(count) }
+        Self {
+            wall: self.wall / f64::from(count),
+            cpu: self.cpu / f64::from(count),
+        }
     }
 }
 
@@ -41,7 +44,10 @@ pub fn measure(work: impl FnOnce() -> Result<()>) -> Result<Cost> {
     let (before, started) = (cpu_so_far()?, Instant::now());
     work()?;
     let wall = started.elapsed().as_secs_f64();
-    Ok(Cost { wall, cpu: cpu_so_far()? - before })
+    Ok(Cost {
+        wall,
+        cpu: cpu_so_far()? - before,
+    })
 }
 
 pub fn median(costs: impl Iterator<Item = Result<Cost>>) -> Result<Cost> {
@@ -60,24 +66,43 @@ pub fn middle(values: impl Iterator<Item = f64>) -> f64 {
 
 /// Of descendants that have ended, and of those that still run.
 fn cpu_so_far() -> Result<f64> {
-    while !matches!(waitpid(None, Some(WaitPidFlag::WNOHANG)), Ok(WaitStatus::StillAlive) | Err(_)) {}
+    while !matches!(
+        waitpid(None, Some(WaitPidFlag::WNOHANG)),
+        Ok(WaitStatus::StillAlive) | Err(_)
+    ) {}
     let ended = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     let ticks = |pid: &u32| {
         let stat = read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-        fields.skip(11).take(4).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
+        let fields = stat
+            .rsplit(')')
+            .next()
+            .unwrap_or_default()
+            .split_whitespace();
+        fields
+            .skip(11)
+            .take(4)
+            .filter_map(|ticks| ticks.parse::<f64>().ok())
+            .sum::<f64>()
     };
     let running: f64 = descendants(std::process::id()).iter().map(ticks).sum();
     Ok((ended.user_time() + ended.system_time()).num_microseconds() as f64 / 1e6 + running / 100.0)
 }
 
 fn descendants(pid: u32) -> Vec<u32> {
-    let threads = read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: Vec<_> =
-        threads.filter_map(|thread| read_to_string(thread.path().join("children")).ok()).collect();
-    let children =
-        lists.iter().flat_map(|list| list.split_whitespace()).filter_map(|child| child.parse().ok());
-    children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
+    let threads = read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: Vec<_> = threads
+        .filter_map(|thread| read_to_string(thread.path().join("children")).ok())
+        .collect();
+    let children = lists
+        .iter()
+        .flat_map(|list| list.split_whitespace())
+        .filter_map(|child| child.parse().ok());
+    children
+        .flat_map(|child| [vec![child], descendants(child)].concat())
+        .collect()
 }
 
 /// Peaks in MiB: the harness's resident set, and the proportional sets of all processes together.
@@ -95,28 +120,51 @@ impl Memory {
             while ended.recv_timeout(Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout) {
                 let all = descendants(std::process::id());
                 let is_harness = |pid: &&u32| {
-                    read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name == "stackquake\n")
+                    read_to_string(format!("/proc/{pid}/comm"))
+                        .is_ok_and(|name| name == "stackquake\n")
                 };
-                let harness = all.iter().filter(is_harness).map(|pid| kib(*pid, "status", "VmHWM:")).max();
+                let harness = all
+                    .iter()
+                    .filter(is_harness)
+                    .map(|pid| kib(*pid, "status", "VmHWM:"))
+                    .max();
                 peak.harness = peak.harness.max(harness.unwrap_or_default() >> 10);
-                peak.all =
-                    peak.all.max(all.iter().map(|pid| kib(*pid, "smaps_rollup", "Pss:")).sum::<u64>() >> 10);
+                peak.all = peak.all.max(
+                    all.iter()
+                        .map(|pid| kib(*pid, "smaps_rollup", "Pss:"))
+                        .sum::<u64>()
+                        >> 10,
+                );
             }
             peak
         });
         work()?;
         drop(running);
-        sampler.join().map_err(|_| anyhow::anyhow!("the sampler panicked"))
+        sampler
+            .join()
+            .map_err(|_| anyhow::anyhow!("the sampler panicked"))
     }
 }
 
 fn kib(pid: u32, file: &str, key: &str) -> u64 {
     let text = read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+    text.lines()
+        .find_map(|line| {
+            line.strip_prefix(key)?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        })
+        .unwrap_or(0)
 }
 
 impl fmt::Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "peak: harness {} MiB, all processes {} MiB", self.harness, self.all)
+        write!(
+            f,
+            "peak: harness {} MiB, all processes {} MiB",
+            self.harness, self.all
+        )
     }
 }

@@ -15,9 +15,7 @@ use self::aws::AwsApi;
 pub use self::error::ApiError;
 use self::error::CodecError;
 pub use self::interface::{Api, AsyncWrites, ClientKey};
-pub use self::operation::{
-    ApiOperation, Call, Direction, Limits, Operation, StandardError,
-};
+pub use self::operation::{ApiOperation, Call, Direction, Limits, Operation, StandardError};
 pub use self::reply::{Reply, is_denied, is_not_found, is_throttled};
 use self::rest::RestApi;
 use crate::target::Target;
@@ -31,6 +29,9 @@ pub fn open(models: &Path) -> Result<Arc<dyn Api>, CodecError> {
 pub fn naming(api: Arc<dyn Api>, targets: &[Arc<Target>]) -> Arc<dyn Api> {
     rest::with_targets(
         api,
-        targets.iter().map(|target| RestApi::new(target, Arc::default(), "", "")).collect(),
+        targets
+            .iter()
+            .map(|target| RestApi::new(target, Arc::default(), "", ""))
+            .collect(),
     )
 }

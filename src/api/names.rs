@@ -14,7 +14,8 @@ pub fn name_problem(node: &Node, error: NameError) -> Problem {
 }
 
 pub fn operation(node: &Node, api: &dyn Api) -> Result<Operation, Problem> {
-    api.operation(node.text()?).map_err(|error| name_problem(node, error))
+    api.operation(node.text()?)
+        .map_err(|error| name_problem(node, error))
 }
 
 /// The pattern and the operations that it matches, which are left unlisted if it spans services.
@@ -23,25 +24,38 @@ pub fn pattern(node: &Node, api: &dyn Api) -> Result<(CallPattern, Vec<Operation
         "*" => "*:*",
         text => text,
     };
-    let operations = api.matching(text).map_err(|error| name_problem(node, error))?;
+    let operations = api
+        .matching(text)
+        .map_err(|error| name_problem(node, error))?;
     Ok((CallPattern::new(&api.canonical(text)), operations))
 }
 
 /// Reads and checks a call's parameters. A missing parameter is reported at `call`.
 pub fn params(call: &Node, node: Option<&Node>, operation: &Operation) -> Result<Value, Problem> {
     node.map(Node::entries).transpose()?;
-    let params = node.filter(|node| !node.is_null()).map_or_else(|| serde_json::json!({}), Node::json);
+    let params = node
+        .filter(|node| !node.is_null())
+        .map_or_else(|| serde_json::json!({}), Node::json);
     operation.check_params(&params).map_err(|error| {
-        node.map_or(call, |node| node.locate(&error.path)).problem(error.message).maybe_hint(error.hint)
+        node.map_or(call, |node| node.locate(&error.path))
+            .problem(error.message)
+            .maybe_hint(error.hint)
     })?;
     Ok(params)
 }
 
 /// Checks that some operation has a member at `path`.
-pub fn check_path(node: &Node, any_of: &[Operation], side: Direction, path: &[&str]) -> Result<(), Problem> {
+pub fn check_path(
+    node: &Node,
+    any_of: &[Operation],
+    side: Direction,
+    path: &[&str],
+) -> Result<(), Problem> {
     let mut errors = Vec::new();
     for operation in any_of {
-        let Err(error) = operation.check_path(side, path) else { return Ok(()) };
+        let Err(error) = operation.check_path(side, path) else {
+            return Ok(());
+        };
         errors.push(error);
     }
     let most_helpful = errors.into_iter().min_by_key(|error| error.hint.is_none());
@@ -50,7 +64,11 @@ pub fn check_path(node: &Node, any_of: &[Operation], side: Direction, path: &[&s
 
 /// Reads a `where` filter, whose keys are dotted paths or nested maps of the call's parameters.
 pub fn filter(node: &Node, operations: &[Operation]) -> Result<Value, Problem> {
-    fn check<'a>(node: &'a Node, operations: &[Operation], above: &[&'a str]) -> Result<(), Problem> {
+    fn check<'a>(
+        node: &'a Node,
+        operations: &[Operation],
+        above: &[&'a str],
+    ) -> Result<(), Problem> {
         for (key, value) in node.entries()? {
             let path: Vec<_> = above.iter().copied().chain(key.key().split('.')).collect();
             check_path(key, operations, Direction::Input, &path)?;

@@ -32,9 +32,6 @@ pub enum StandardError {
     TokenMismatch,
 }
 
-
-
-
 /// What an API's description allows for one parameter, or for each item of it.
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
@@ -48,10 +45,18 @@ pub struct Limits {
 
 impl Limits {
     pub fn allow(&self, value: &Value) -> bool {
-        let Some(size) = value.as_f64().or(value.as_str().map(|text| text.len() as f64)) else { return true };
+        let Some(size) = value
+            .as_f64()
+            .or(value.as_str().map(|text| text.len() as f64))
+        else {
+            return true;
+        };
         let is_spelt_well = |text: &str| {
             (self.choices.is_empty() || self.choices.iter().any(|choice| choice == text))
-                && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
+                && self
+                    .pattern
+                    .as_ref()
+                    .is_none_or(|pattern| pattern.is_match(text))
         };
         self.least.is_none_or(|least| least <= size)
             && self.most.is_none_or(|most| size <= most)
@@ -101,9 +106,14 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     /// The parameters that say which object a call is for, each with its dotted path.
     fn identifiers<'a>(&self, params: &'a Value) -> Vec<(String, &'a str)> {
         let all = params.as_object().into_iter().flatten();
-        let named =
-            all.filter(|(name, _)| IDENTIFIERS.iter().any(|ending| name.to_lowercase().ends_with(ending)));
-        named.filter_map(|(name, value)| Some((name.clone(), value.as_str()?))).collect()
+        let named = all.filter(|(name, _)| {
+            IDENTIFIERS
+                .iter()
+                .any(|ending| name.to_lowercase().ends_with(ending))
+        });
+        named
+            .filter_map(|(name, value)| Some((name.clone(), value.as_str()?)))
+            .collect()
     }
 
     /// The operation that overwrites what this one reads, in an API that cannot list its operations.
@@ -132,10 +142,17 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     /// An unsigned request to the operation's real host, with its token filled in.
     fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), CodecError>;
     /// The outer error is for a success that cannot be decoded. Every failure gives an [`ApiError`].
-    fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, CodecError>;
+    fn decode_response(
+        &self,
+        response: &Response<Bytes>,
+    ) -> Result<Result<Value, ApiError>, CodecError>;
     fn encode_response(&self, output: &Value) -> Result<Response<Bytes>, CodecError>;
     /// A response to send in place of a real one, which keeps what the output does not say.
-    fn encode_instead(&self, _real: &Response<Bytes>, output: &Value) -> Result<Response<Bytes>, CodecError> {
+    fn encode_instead(
+        &self,
+        _real: &Response<Bytes>,
+        output: &Value,
+    ) -> Result<Response<Bytes>, CodecError> {
         self.encode_response(output)
     }
     fn encode_error(&self, error: &ApiError) -> Response<Bytes>;
@@ -152,7 +169,10 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
 
     /// The noun in a form that is the same for one and for many.
     fn noun_stem(&self) -> &str {
-        self.verb_and_noun().1.trim_end_matches(['s', 'y']).trim_end_matches("ie")
+        self.verb_and_noun()
+            .1
+            .trim_end_matches(['s', 'y'])
+            .trim_end_matches("ie")
     }
 
     fn is_creating(&self) -> bool {

@@ -37,18 +37,28 @@ impl Reply {
                 return Self::Unsupported(format!("its answer does not fit the API: {error}"));
             }
             None if response.status().is_success() => Ok(Value::Null),
-            None => Err(ApiError { status, code: status.to_string(), message: String::new() }),
+            None => Err(ApiError {
+                status,
+                code: status.to_string(),
+                message: String::new(),
+            }),
         };
         Self::Responded { response, output }
     }
 
     pub fn refusal(call: &Call, error: ApiError) -> Self {
-        Self::Responded { response: call.operation.encode_error(&error), output: Err(error) }
+        Self::Responded {
+            response: call.operation.encode_error(&error),
+            output: Err(error),
+        }
     }
 
     pub fn success(call: &Call, output: Value) -> Self {
         match call.operation.encode_response(&output) {
-            Ok(response) => Self::Responded { response, output: Ok(output) },
+            Ok(response) => Self::Responded {
+                response,
+                output: Ok(output),
+            },
             Err(error) => Self::Unsupported(error.to_string()),
         }
     }
@@ -62,7 +72,11 @@ impl Reply {
     }
 
     pub fn modelled(&self) -> Option<&Modelled> {
-        if let Self::Responded { response, .. } = self { response.extensions().get() } else { None }
+        if let Self::Responded { response, .. } = self {
+            response.extensions().get()
+        } else {
+            None
+        }
     }
 
     pub fn output(&self) -> Option<&Value> {
@@ -81,16 +95,26 @@ impl Reply {
 
     pub fn summary(&self) -> String {
         match self {
-            Self::Responded { response, output: Ok(_) } => response.status().as_str().to_owned(),
-            Self::Responded { output: Err(error), .. } => format!("{} {}", error.status, error.code),
-            Self::Unsupported(reason) | Self::Lost(reason) => format!("the sandbox failed: {reason}"),
+            Self::Responded {
+                response,
+                output: Ok(_),
+            } => response.status().as_str().to_owned(),
+            Self::Responded {
+                output: Err(error), ..
+            } => format!("{} {}", error.status, error.code),
+            Self::Unsupported(reason) | Self::Lost(reason) => {
+                format!("the sandbox failed: {reason}")
+            }
             Self::Forbidden(reason) => format!("the guard refused it: {reason}"),
         }
     }
 
     /// The summary, with the cloud's own message.
     pub fn explanation(&self) -> String {
-        self.error().map_or_else(|| self.summary(), |error| format!("{}: {}", self.summary(), error.message))
+        self.error().map_or_else(
+            || self.summary(),
+            |error| format!("{}: {}", self.summary(), error.message),
+        )
     }
 }
 

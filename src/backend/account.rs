@@ -16,7 +16,12 @@ use crate::model::ObjectId;
 #[async_trait]
 pub trait Upstream: Send + Sync {
     /// `call` is `None` for a request that the API cannot name.
-    async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded;
+    async fn forward(
+        &self,
+        request: Request<Bytes>,
+        call: Option<&Call>,
+        caller: Caller,
+    ) -> Forwarded;
 
     /// Whether the cloud is an emulator, which takes one call at a time.
     fn is_emulated(&self) -> bool {
@@ -69,19 +74,37 @@ pub struct Account {
 }
 
 impl Account {
-    pub fn new(id: &str, api: Arc<dyn Api>, lag: Arc<Lag>, upstream: impl Upstream + 'static) -> Arc<Self> {
+    pub fn new(
+        id: &str,
+        api: Arc<dyn Api>,
+        lag: Arc<Lag>,
+        upstream: impl Upstream + 'static,
+    ) -> Arc<Self> {
         let upstream = Box::new(upstream);
-        Arc::new(Self { id: id.into(), api, lag, upstream, state_bucket: OnceLock::new() })
+        Arc::new(Self {
+            id: id.into(),
+            api,
+            lag,
+            upstream,
+            state_bucket: OnceLock::new(),
+        })
     }
 
     /// Whether the engine makes this call to read, write or lock its state.
     pub fn is_state_call(&self, call: &Call) -> bool {
-        self.state_bucket
-            .get()
-            .is_some_and(|bucket| ["Bucket", "TableName"].iter().any(|name| call.params[name] == **bucket))
+        self.state_bucket.get().is_some_and(|bucket| {
+            ["Bucket", "TableName"]
+                .iter()
+                .any(|name| call.params[name] == **bucket)
+        })
     }
 
-    pub async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded {
+    pub async fn forward(
+        &self,
+        request: Request<Bytes>,
+        call: Option<&Call>,
+        caller: Caller,
+    ) -> Forwarded {
         let (reply, lagged) = self.upstream.forward(request, call, caller).await;
         call.inspect(|call| self.lag.note(call, &reply));
         (reply, lagged)

@@ -36,13 +36,21 @@ impl Bucket {
         };
         // S3 rejects a location constraint that names its default region.
         let location = (region != "us-east-1").then(|| json!({ "LocationConstraint": region }));
-        bucket.call("s3:CreateBucket", json!({ "CreateBucketConfiguration": location })).await?;
+        bucket
+            .call(
+                "s3:CreateBucket",
+                json!({ "CreateBucketConfiguration": location }),
+            )
+            .await?;
         Ok(bucket)
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
         match self.send("s3:GetObject", json!({ "Key": key })).await? {
-            Reply::Responded { response, output: Ok(_) } => Ok(Some(response.into_body().into())),
+            Reply::Responded {
+                response,
+                output: Ok(_),
+            } => Ok(Some(response.into_body().into())),
             reply if reply.error().is_some_and(is_not_found) => Ok(None),
             reply => bail!("the state's bucket cannot be read: {}", reply.explanation()),
         }
@@ -56,10 +64,15 @@ impl Bucket {
             "BillingMode": "PAY_PER_REQUEST",
         });
         self.may_have_table.store(true, Ordering::SeqCst);
-        self.table.get_or_try_init(async || self.call("dynamodb:CreateTable", key).await.map(drop)).await?;
+        self.table
+            .get_or_try_init(async || self.call("dynamodb:CreateTable", key).await.map(drop))
+            .await?;
         for _ in 0..MOST_POLLS {
             let reply = self.send("dynamodb:DescribeTable", json!({})).await?;
-            if reply.output().is_some_and(|output| output["Table"]["TableStatus"] == "ACTIVE") {
+            if reply
+                .output()
+                .is_some_and(|output| output["Table"]["TableStatus"] == "ACTIVE")
+            {
                 return Ok(());
             }
             tokio::time::sleep(POLL).await;
@@ -72,9 +85,12 @@ impl Bucket {
         if !self.table.initialized() {
             return Ok(None);
         }
-        let params =
-            json!({ "Key": { "LockID": { "S": format!("{}/{key}", self.name) } }, "ConsistentRead": true });
-        Ok(self.call("dynamodb:GetItem", params).await?["Item"]["Info"]["S"].as_str().map(Into::into))
+        let params = json!({ "Key": { "LockID": { "S": format!("{}/{key}", self.name) } }, "ConsistentRead": true });
+        Ok(
+            self.call("dynamodb:GetItem", params).await?["Item"]["Info"]["S"]
+                .as_str()
+                .map(Into::into),
+        )
     }
 
     pub async fn remove(&self) -> Result<()> {
@@ -90,9 +106,16 @@ impl Bucket {
         for _ in 0..MOST_POLLS {
             let reply = self.send("dynamodb:DeleteTable", json!({})).await?;
             match reply.error() {
-                Some(error) if error.code == "ResourceInUseException" => tokio::time::sleep(POLL).await,
-                error if reply.output().is_some() || error.is_some_and(is_not_found) => return Ok(()),
-                _ => bail!("the table that locks the state cannot be deleted: {}", reply.explanation()),
+                Some(error) if error.code == "ResourceInUseException" => {
+                    tokio::time::sleep(POLL).await
+                }
+                error if reply.output().is_some() || error.is_some_and(is_not_found) => {
+                    return Ok(());
+                }
+                _ => bail!(
+                    "the table that locks the state cannot be deleted: {}",
+                    reply.explanation()
+                ),
             }
         }
         bail!("the table that locks the state stayed in use")
@@ -101,20 +124,30 @@ impl Bucket {
     async fn remove_bucket(&self) -> Result<()> {
         let listed = self.call("s3:ListObjectsV2", json!({})).await?;
         for object in listed["Contents"].as_array().into_iter().flatten() {
-            self.call("s3:DeleteObject", json!({ "Key": object["Key"] })).await?;
+            self.call("s3:DeleteObject", json!({ "Key": object["Key"] }))
+                .await?;
         }
         self.call("s3:DeleteBucket", json!({})).await.map(drop)
     }
 
     async fn call(&self, name: &str, params: Value) -> Result<Value> {
         match self.send(name, params).await? {
-            Reply::Responded { output: Ok(output), .. } => Ok(output),
-            reply => bail!("{name} for the state's bucket answered {}", reply.explanation()),
+            Reply::Responded {
+                output: Ok(output), ..
+            } => Ok(output),
+            reply => bail!(
+                "{name} for the state's bucket answered {}",
+                reply.explanation()
+            ),
         }
     }
 
     async fn send(&self, name: &str, mut params: Value) -> Result<Reply> {
-        params[if name.starts_with("s3:") { "Bucket" } else { "TableName" }] = self.name.as_str().into();
+        params[if name.starts_with("s3:") {
+            "Bucket"
+        } else {
+            "TableName"
+        }] = self.name.as_str().into();
         self.account.call(name, &self.region, &params).await
     }
 }

@@ -35,9 +35,14 @@ const REFUSALS: &str = "\
 
 /// The error with which the call's service refuses an IAM name that it cannot see.
 pub(super) fn unknown_name_error(call: &Call, name: &str) -> Option<ApiError> {
-    let mut rows = REFUSALS.lines().filter_map(|row| row.split('|').map(str::trim).collect_tuple());
+    let mut rows = REFUSALS
+        .lines()
+        .filter_map(|row| row.split('|').map(str::trim).collect_tuple());
     let (_, code, message) = rows.find(|(service, _, _)| *service == call.operation.service())?;
-    Some(call.operation.error(code, Some(&message.replace("NAME", name)), None))
+    Some(
+        call.operation
+            .error(code, Some(&message.replace("NAME", name)), None),
+    )
 }
 
 /// The IAM objects that other services refer to. Each is also the member of its create's output that holds it.
@@ -69,7 +74,11 @@ struct NewName {
 
 impl Lag {
     pub fn new(rules: Vec<LagRule>, clock: Arc<Clock>) -> Self {
-        Self { rules, clock, ..Self::default() }
+        Self {
+            rules,
+            clock,
+            ..Self::default()
+        }
     }
 
     pub fn start(&self) {
@@ -78,7 +87,10 @@ impl Lag {
 
     /// Makes every write so far visible.
     pub fn pass(&self) {
-        self.visible_before.lock().iter_mut().for_each(|visible_before| *visible_before = self.clock.now());
+        self.visible_before
+            .lock()
+            .iter_mut()
+            .for_each(|visible_before| *visible_before = self.clock.now());
     }
 
     /// Turns the lag off, and returns whether it was on.
@@ -93,22 +105,41 @@ impl Lag {
             kind: crate::model::FaultKind::Lag,
             place: rule.place.clone(),
         };
-        self.rules.iter().filter(|_| self.visible_before.lock().is_some()).map(info).collect()
+        self.rules
+            .iter()
+            .filter(|_| self.visible_before.lock().is_some())
+            .map(info)
+            .collect()
     }
 
     pub fn window(&self, read: &Call) -> Option<Window> {
-        let (index, rule) = self.rule(read.operation.service()).filter(|_| read.operation.is_read())?;
-        Some(Window { rule: index, since: self.since(rule.reads)?, flips: rule.flips })
+        let (index, rule) = self
+            .rule(read.operation.service())
+            .filter(|_| read.operation.is_read())?;
+        Some(Window {
+            rule: index,
+            since: self.since(rule.reads)?,
+            flips: rule.flips,
+        })
     }
 
     /// Remembers when an IAM name was made.
     pub(super) fn note(&self, call: &Call, reply: &Reply) {
         let Some(output) = reply.output() else { return };
-        let made = call.operation.name().strip_prefix("Create").filter(|_| call.operation.service() == "iam");
+        let made = call
+            .operation
+            .name()
+            .strip_prefix("Create")
+            .filter(|_| call.operation.service() == "iam");
         if let Some(kind) = PRINCIPALS.into_iter().find(|kind| made == Some(kind)) {
             let text = |member: &str| output[kind][member].as_str().unwrap_or_default().to_owned();
             let (name, arn) = (text(&format!("{kind}Name")), text("Arn"));
-            self.names.lock().push(NewName { made: self.clock.now(), kind, name, arn });
+            self.names.lock().push(NewName {
+                made: self.clock.now(),
+                kind,
+                name,
+                arn,
+            });
         }
     }
 
@@ -116,17 +147,27 @@ impl Lag {
     pub fn refusal(&self, call: &Call) -> Option<(usize, ApiError)> {
         let (index, rule) = self.rule("iam").filter(|_| !call.operation.is_read())?;
         let (since, names) = (self.since(rule.lasts)?, self.names.lock());
-        let too_new = names.iter().find(|new| new.made >= since && new.is_in(&call.params, false))?;
+        let too_new = names
+            .iter()
+            .find(|new| new.made >= since && new.is_in(&call.params, false))?;
         Some((index, unknown_name_error(call, &too_new.name)?))
     }
 
     fn rule(&self, service: &str) -> Option<(usize, &LagRule)> {
-        self.rules.iter().enumerate().find(|(_, rule)| rule.service == service)
+        self.rules
+            .iter()
+            .enumerate()
+            .find(|(_, rule)| rule.service == service)
     }
 
     fn since(&self, lasts: Duration) -> Option<Instant> {
         let visible_before = (*self.visible_before.lock())?;
-        Some(self.clock.now().checked_sub(lasts).map_or(visible_before, |start| start.max(visible_before)))
+        Some(
+            self.clock
+                .now()
+                .checked_sub(lasts)
+                .map_or(visible_before, |start| start.max(visible_before)),
+        )
     }
 }
 
@@ -143,8 +184,14 @@ impl NewName {
             Value::Array(items) => items.iter().any(|item| self.is_in(item, is_for_kind)),
             Value::Object(members) => members.iter().any(|(key, member)| {
                 let key = key.to_lowercase();
-                let is_inert = ["tag", "description", "environment"].iter().any(|word| key.starts_with(word));
-                !is_inert && self.is_in(member, is_for_kind || key.contains(&self.kind.to_lowercase()))
+                let is_inert = ["tag", "description", "environment"]
+                    .iter()
+                    .any(|word| key.starts_with(word));
+                !is_inert
+                    && self.is_in(
+                        member,
+                        is_for_kind || key.contains(&self.kind.to_lowercase()),
+                    )
             }),
             _ => false,
         }

@@ -15,8 +15,8 @@ mod server;
 
 pub use self::account::{Account, Caller};
 pub use self::aws::{
-    AccountSession, Aws, Forecast, Journal, KnownActions, Permissions, Policy, Rehearsal, Study, Sweep,
-    state_folder,
+    AccountSession, Aws, Forecast, Journal, KnownActions, Permissions, Policy, Rehearsal, Study,
+    Sweep, state_folder,
 };
 pub use self::bucket::Bucket;
 pub use self::interface::{Backend, CaseSettings};

@@ -34,7 +34,10 @@ pub(super) fn config(account: Arc<Account>, region: &str) -> SdkConfig {
         .behavior_version(BehaviorVersion::latest())
         .region(Region::new(region.to_owned()))
         .credentials_provider(SharedCredentialsProvider::new(unused_keys))
-        .http_client(client(move |request| send(account.clone(), request).boxed(), not_retried))
+        .http_client(client(
+            move |request| send(account.clone(), request).boxed(),
+            not_retried,
+        ))
         .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS))
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
         .build()
@@ -43,8 +46,16 @@ pub(super) fn config(account: Arc<Account>, region: &str) -> SdkConfig {
 async fn send(account: Arc<Account>, request: Request<Bytes>) -> Result<Response<Bytes>> {
     // An emulator's IAM responses are left undecoded, so that what the checks see rests on the SDK alone.
     let is_iam = scope(&request).is_some_and(|scope| scope.signing_name == "iam");
-    let call = if is_iam && account.upstream.is_emulated() { None } else { account.api.identify(&request) };
-    match account.forward(request, call.as_ref(), Caller::Harness).await.0 {
+    let call = if is_iam && account.upstream.is_emulated() {
+        None
+    } else {
+        account.api.identify(&request)
+    };
+    match account
+        .forward(request, call.as_ref(), Caller::Harness)
+        .await
+        .0
+    {
         Reply::Responded { response, .. } => Ok(response),
         failed => bail!("{}", failed.summary()),
     }
@@ -59,7 +70,10 @@ pub(super) fn client(
     send: impl Fn(Request<Bytes>) -> Sending + Send + Sync + 'static,
     classify: fn(BoxError) -> ConnectorError,
 ) -> SharedHttpClient {
-    let connector = SharedHttpConnector::new(Connector { send: Arc::new(send), classify });
+    let connector = SharedHttpConnector::new(Connector {
+        send: Arc::new(send),
+        classify,
+    });
     http_client_fn(move |_, _| connector.clone())
 }
 
@@ -85,6 +99,8 @@ impl HttpConnector for Connector {
             let response = send(request.try_into_http1x()?.map(whole)).await?;
             anyhow::Ok(HttpResponse::try_from(response.map(SdkBody::from))?)
         };
-        HttpConnectorFuture::new(async move { exchange.await.map_err(|error| classify(error.into())) })
+        HttpConnectorFuture::new(
+            async move { exchange.await.map_err(|error| classify(error.into())) },
+        )
     }
 }

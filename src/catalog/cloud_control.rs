@@ -12,7 +12,9 @@ const AWSCC: &str = "awscc_";
 
 /// Whether an awscc resource type stands for this CloudFormation type.
 pub fn is_awscc_for(resource_type: &str, type_name: &str) -> bool {
-    let both = resource_type.strip_prefix(AWSCC).zip(type_name.strip_prefix("AWS::"));
+    let both = resource_type
+        .strip_prefix(AWSCC)
+        .zip(type_name.strip_prefix("AWS::"));
     both.is_some_and(|(own, other)| squashed(own) == squashed(other))
 }
 
@@ -24,7 +26,9 @@ pub fn holders(type_name: &str) -> Vec<String> {
     let mut awscc = format!("{AWSCC}{}", service.to_lowercase());
     for (at, letter) in noun.iter().enumerate() {
         let ends_acronym = noun.get(at + 1).is_some_and(char::is_ascii_lowercase);
-        if at == 0 || letter.is_ascii_uppercase() && (!noun[at - 1].is_ascii_uppercase() || ends_acronym) {
+        if at == 0
+            || letter.is_ascii_uppercase() && (!noun[at - 1].is_ascii_uppercase() || ends_acronym)
+        {
             awscc.push('_');
         }
         awscc.push(letter.to_ascii_lowercase());
@@ -37,13 +41,19 @@ pub fn holders(type_name: &str) -> Vec<String> {
 pub fn properties(resource: &Resource) -> Map<String, Value> {
     let own = &resource.attributes;
     let all: Map<_, _> = match resource.type_name.as_str() {
-        GENERIC => serde_json::from_str(own["properties"].as_str().unwrap_or_default()).unwrap_or_default(),
+        GENERIC => {
+            serde_json::from_str(own["properties"].as_str().unwrap_or_default()).unwrap_or_default()
+        }
         _ => own.as_object().cloned().unwrap_or_default(),
     };
     let is_scalar = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
     // awscc's `id` is its own, whatever property has that name.
-    let scalars = all.into_iter().filter(|(name, value)| is_scalar(value) && name != "id");
-    scalars.map(|(name, value)| (squashed(&name), value)).collect()
+    let scalars = all
+        .into_iter()
+        .filter(|(name, value)| is_scalar(value) && name != "id");
+    scalars
+        .map(|(name, value)| (squashed(&name), value))
+        .collect()
 }
 
 /// The entry for a type that the catalog lacks.
@@ -71,7 +81,9 @@ pub fn object_type(type_name: &str) -> ObjectType {
 
 /// The CloudFormation type that a call to Cloud Control is about.
 pub fn type_named_by(call: &Call) -> Option<&str> {
-    call.params["TypeName"].as_str().filter(|_| call.operation.service() == "cloudcontrol")
+    call.params["TypeName"]
+        .as_str()
+        .filter(|_| call.operation.service() == "cloudcontrol")
 }
 
 #[cfg(test)]
@@ -89,7 +101,10 @@ mod tests {
             ),
         ] {
             assert_eq!(holders(type_name)[1], resource_type);
-            assert!(is_awscc_for(resource_type, type_name) && !is_awscc_for("awscc_iam_user", type_name));
+            assert!(
+                is_awscc_for(resource_type, type_name)
+                    && !is_awscc_for("awscc_iam_user", type_name)
+            );
         }
     }
 }

@@ -7,7 +7,9 @@ mod parse;
 mod search;
 mod types;
 
-pub use self::object_type::{Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, keys};
+pub use self::object_type::{
+    Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, keys,
+};
 pub use self::parse::{built_in, extend, for_undoing, restore};
 pub use self::search::Search;
 pub use self::types::Catalog;

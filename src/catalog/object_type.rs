@@ -159,15 +159,23 @@ pub struct Fetch {
 impl Fetch {
     /// `at` may hold the key's parts in its quoted strings, to find one item in a list.
     pub fn pick(&self, output: &Value, parts: &[String], key: &[String]) -> Value {
-        let Some(at) = &self.at else { return output.clone() };
+        let Some(at) = &self.at else {
+            return output.clone();
+        };
         if !at.as_str().contains("{{") {
             return at.pick(output);
         }
         let part = |name: &str| {
-            Some(key.get(parts.iter().position(|part| part == name)?)?.replace('\'', "\\'").into())
+            Some(
+                key.get(parts.iter().position(|part| part == name)?)?
+                    .replace('\'', "\\'")
+                    .into(),
+            )
         };
         let filled = template::fill(&at.as_str().into(), &part).unwrap_or_default();
-        Query::compile(&plain_text(&filled)).map(|at| at.pick(output)).unwrap_or_default()
+        Query::compile(&plain_text(&filled))
+            .map(|at| at.pick(output))
+            .unwrap_or_default()
     }
 
     pub fn means_absent(&self, error: &ApiError) -> bool {
@@ -184,19 +192,29 @@ pub struct Request {
 impl ObjectType {
     /// The id of the object with this key. An object of a global service has no region.
     pub fn id(&self, key: Vec<String>, region: &str) -> ObjectId {
-        ObjectId { type_name: self.name.clone(), key, region: (!self.global).then(|| region.to_owned()) }
+        ObjectId {
+            type_name: self.name.clone(),
+            key,
+            region: (!self.global).then(|| region.to_owned()),
+        }
     }
 
     pub fn cloudformation_type(&self) -> Option<&str> {
         match &self.read {
             Read::Control(name) => Some(name),
-            _ => self.handlers.as_ref().map(|handlers| handlers.type_name.as_str()),
+            _ => self
+                .handlers
+                .as_ref()
+                .map(|handlers| handlers.type_name.as_str()),
         }
     }
 
     /// The key for one of Cloud Control's identifiers.
     pub fn key_of(&self, identifier: &str) -> Vec<String> {
-        identifier.splitn(self.parts.len(), '|').map(str::to_owned).collect()
+        identifier
+            .splitn(self.parts.len(), '|')
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn params(&self, request: &Request, key: &[String]) -> Value {
@@ -205,16 +223,17 @@ impl ObjectType {
 
     /// `value` fills `{{ value }}`, and its members `{{ value.NAME }}`.
     pub fn params_with(&self, request: &Request, key: &[String], value: &Value) -> Value {
-        let look_up =
-            |name: &str| match self.parts.iter().position(|part| part == name) {
-                Some(index) => Some(key.get(index)?.as_str().into()),
-                None => match name.split_once('.') {
-                    Some((_, path)) => Some(value.get(path).cloned().unwrap_or_else(|| {
-                        Query::compile(path).map(|it| it.pick(value)).unwrap_or_default()
-                    })),
-                    None => Some(value.clone()),
-                },
-            };
+        let look_up = |name: &str| match self.parts.iter().position(|part| part == name) {
+            Some(index) => Some(key.get(index)?.as_str().into()),
+            None => match name.split_once('.') {
+                Some((_, path)) => Some(value.get(path).cloned().unwrap_or_else(|| {
+                    Query::compile(path)
+                        .map(|it| it.pick(value))
+                        .unwrap_or_default()
+                })),
+                None => Some(value.clone()),
+            },
+        };
         template::fill(&request.params, &look_up).unwrap_or_default()
     }
 }
@@ -226,7 +245,13 @@ pub fn keys(parts: &[Query], from: &Value) -> Vec<Vec<String>> {
             Value::Array(items) => items,
             one => vec![one],
         };
-        let choices = choices.iter().filter(|choice| !choice.is_null() && **choice != "").map(plain_text);
-        choices.cartesian_product(&keys).map(|(choice, key)| [&key[..], &[choice]].concat()).collect()
+        let choices = choices
+            .iter()
+            .filter(|choice| !choice.is_null() && **choice != "")
+            .map(plain_text);
+        choices
+            .cartesian_product(&keys)
+            .map(|(choice, key)| [&key[..], &[choice]].concat())
+            .collect()
     })
 }

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 
 use super::object_type::{
-    Content, Creation, Fetch, Handlers, Holder, ObjectType, Property, Read, Request, Tagging, USUAL_LAG,
+    Content, Creation, Fetch, Handlers, Holder, ObjectType, Property, Read, Request, Tagging,
+    USUAL_LAG,
 };
 use super::types::Catalog;
 use crate::api::{Api, Direction, names};
@@ -18,7 +19,11 @@ use crate::support::{Problem, Query, template};
 pub fn built_in() -> Result<Catalog, Problem> {
     static READ: LazyLock<Result<Catalog, Problem>> = LazyLock::new(|| {
         let mut catalog = Catalog::default();
-        read(&mut catalog, &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?, None)?;
+        read(
+            &mut catalog,
+            &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?,
+            None,
+        )?;
         Ok(catalog)
     });
     READ.clone()
@@ -27,7 +32,11 @@ pub fn built_in() -> Result<Catalog, Problem> {
 /// The entries by which writes to a real account are undone: those of `undo.yaml`, and then those of `known`.
 pub fn for_undoing(known: &Catalog) -> Result<Catalog, Problem> {
     let mut catalog = Catalog::default();
-    read(&mut catalog, &yaml::parse("undo.yaml", Catalog::FOR_UNDOING)?, None)?;
+    read(
+        &mut catalog,
+        &yaml::parse("undo.yaml", Catalog::FOR_UNDOING)?,
+        None,
+    )?;
     for object_type in known.types() {
         if catalog.get(&object_type.name).is_none() {
             catalog.insert(object_type.clone());
@@ -37,8 +46,16 @@ pub fn for_undoing(known: &Catalog) -> Result<Catalog, Problem> {
 }
 
 /// Adds an entry that a journal has kept.
-pub fn restore(catalog: &mut Catalog, name: &str, source: &serde_json::Value) -> Result<(), Problem> {
-    catalog.insert(object_type(name, &yaml::parse(name, &source.to_string())?, None)?);
+pub fn restore(
+    catalog: &mut Catalog,
+    name: &str,
+    source: &serde_json::Value,
+) -> Result<(), Problem> {
+    catalog.insert(object_type(
+        name,
+        &yaml::parse(name, &source.to_string())?,
+        None,
+    )?);
     Ok(())
 }
 
@@ -47,7 +64,11 @@ pub fn extend(catalog: &mut Catalog, node: &Node, api: &dyn Api) -> Result<(), P
 }
 
 fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(), Problem> {
-    for (name, entry) in node.entries()?.iter().filter(|(name, _)| !name.key().starts_with("x-")) {
+    for (name, entry) in node
+        .entries()?
+        .iter()
+        .filter(|(name, _)| !name.key().starts_with("x-"))
+    {
         catalog.insert(object_type(name.key(), entry, api)?);
     }
     Ok(())
@@ -56,13 +77,25 @@ fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(),
 fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectType, Problem> {
     let fields = schema::fields(node, "a catalog entry", "type")?;
     let mut parts = Vec::new();
-    let created = fields.get("created").into_iter().flat_map(Node::one_or_many);
-    let created: Vec<_> = created.map(|node| creation(node, &mut parts, api)).try_collect()?;
-    if created.is_empty() && (fields.get("created").is_some() || fields.get("cloudformation").is_some()) {
-        return Err(node.problem("`created` names no call").hint("add `{ call: ..., key: { ... } }`"));
+    let created = fields
+        .get("created")
+        .into_iter()
+        .flat_map(Node::one_or_many);
+    let created: Vec<_> = created
+        .map(|node| creation(node, &mut parts, api))
+        .try_collect()?;
+    if created.is_empty()
+        && (fields.get("created").is_some() || fields.get("cloudformation").is_some())
+    {
+        return Err(node
+            .problem("`created` names no call")
+            .hint("add `{ call: ..., key: { ... } }`"));
     }
-    let by_name =
-        created.iter().take(1).flat_map(|first| &first.key).all(|part| part.as_str().starts_with("request."));
+    let by_name = created
+        .iter()
+        .take(1)
+        .flat_map(|first| &first.key)
+        .all(|part| part.as_str().starts_with("request."));
     let mut holders = BTreeMap::new();
     for (resource_type, node) in fields.need("resources")?.entries()? {
         let fields = schema::fields(node, "a resource", "holder")?;
@@ -70,10 +103,17 @@ fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectT
         let key = key(fields.need("key")?, &mut parts)?;
         holders.insert(
             resource_type.key().to_owned(),
-            Holder { key, owns, retained: fields.read("retained", Node::boolean)?.unwrap_or(false) },
+            Holder {
+                key,
+                owns,
+                retained: fields.read("retained", Node::boolean)?.unwrap_or(false),
+            },
         );
     }
-    let values = fields.read("values", Node::entries)?.unwrap_or_default().iter();
+    let values = fields
+        .read("values", Node::entries)?
+        .unwrap_or_default()
+        .iter();
     let values = values.map(|(name, path)| Ok((name.string()?, Query::read(path)?)));
 
     let read = match fields.get("read") {
@@ -87,15 +127,23 @@ fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectT
         name: name.to_owned(),
         global: fields.read("global", Node::boolean)?.unwrap_or(false),
         named: fields.read("named", Node::boolean)?.unwrap_or(by_name),
-        handlers: fields.read("cloudformation", |node| handlers(node, &read, &parts, api).map(Into::into))?,
+        handlers: fields.read("cloudformation", |node| {
+            handlers(node, &read, &parts, api).map(Into::into)
+        })?,
         read,
         delete: fields.read("delete", |node| write_call(node, "`delete`", &names, api))?,
-        prepare: each("prepare").map(|node| write_call(node, "`prepare`", &names, api)).try_collect()?,
+        prepare: each("prepare")
+            .map(|node| write_call(node, "`prepare`", &names, api))
+            .try_collect()?,
         revision: fields.read("revision", |node| fetch(node, &parts, api))?,
-        companions: each("companions").map(|node| fetch(node, &parts, api)).try_collect()?,
+        companions: each("companions")
+            .map(|node| fetch(node, &parts, api))
+            .try_collect()?,
         lag: fields.read("lag", Node::duration)?.unwrap_or(USUAL_LAG),
         values: values.collect::<Result<_, Problem>>()?,
-        contents: each("contents").map(|node| content(node, &parts, api)).try_collect()?,
+        contents: each("contents")
+            .map(|node| content(node, &parts, api))
+            .try_collect()?,
         tagging: fields.read("tagging", |node| tagging(node, &parts, api))?,
         source: node.json(),
         parts,
@@ -119,7 +167,9 @@ fn tagging(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Taggi
     Ok(Tagging {
         add: fields.need("add")?.json(),
         list: fetch(fields.need("list")?, &[], api)?,
-        set: fields.read("set", |node| write_call(node, "`set`", &[parts, &["run".into()]].concat(), api))?,
+        set: fields.read("set", |node| {
+            write_call(node, "`set`", &[parts, &["run".into()]].concat(), api)
+        })?,
         read: fields.read("read", |node| fetch(node, parts, api))?,
     })
 }
@@ -127,29 +177,47 @@ fn tagging(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Taggi
 /// The first key that is read names the parts; every later one must give the same.
 fn key(node: &Node, parts: &mut Vec<String>) -> Result<Vec<Query>, Problem> {
     if parts.is_empty() {
-        parts.extend(node.entries()?.iter().map(|(name, _)| name.key().to_owned()));
+        parts.extend(
+            node.entries()?
+                .iter()
+                .map(|(name, _)| name.key().to_owned()),
+        );
     }
     if parts.is_empty() {
-        return Err(node.problem("a key needs a part").hint("for example `{ id: answer.Vpc.VpcId }`"));
+        return Err(node
+            .problem("a key needs a part")
+            .hint("for example `{ id: answer.Vpc.VpcId }`"));
     }
     let fields = node.fields("this type's key", parts)?;
-    parts.iter().map(|part| Query::read(fields.need(part)?)).collect()
+    parts
+        .iter()
+        .map(|part| Query::read(fields.need(part)?))
+        .collect()
 }
 
-fn creation(node: &Node, parts: &mut Vec<String>, api: Option<&dyn Api>) -> Result<Creation, Problem> {
+fn creation(
+    node: &Node,
+    parts: &mut Vec<String>,
+    api: Option<&dyn Api>,
+) -> Result<Creation, Problem> {
     let fields = schema::fields(node, "`created`", "created")?;
     let (call, key_node) = (fields.need("call")?, fields.need("key")?);
     let key = key(key_node, parts)?;
     let by_request = key.iter().all(|part| part.as_str().starts_with("request."));
-    let foreseen =
-        fields.read("foreseen", |node| self::key(node, parts))?.or_else(|| by_request.then(|| key.clone()));
+    let foreseen = fields
+        .read("foreseen", |node| self::key(node, parts))?
+        .or_else(|| by_request.then(|| key.clone()));
     if let Some(api) = api {
         let operation = [names::operation(call, api)?];
         for (_, part) in key_node.entries()? {
             let query = Query::read(part)?;
             match &query.leading_path()[..] {
-                ["request", path @ ..] => names::check_path(part, &operation, Direction::Input, path)?,
-                ["answer", path @ ..] => names::check_path(part, &operation, Direction::Output, path)?,
+                ["request", path @ ..] => {
+                    names::check_path(part, &operation, Direction::Input, path)?
+                }
+                ["answer", path @ ..] => {
+                    names::check_path(part, &operation, Direction::Output, path)?
+                }
                 [] => {}
                 _ => {
                     let problem = part.problem("this picks nothing");
@@ -160,7 +228,12 @@ fn creation(node: &Node, parts: &mut Vec<String>, api: Option<&dyn Api>) -> Resu
     }
     let found = fields.read("found", |node| fetch(node, &["request.NAME".into()], api))?;
     let call = call.text()?;
-    Ok(Creation { call: api.map_or(call.into(), |api| api.canonical(call)), key, foreseen, found })
+    Ok(Creation {
+        call: api.map_or(call.into(), |api| api.canonical(call)),
+        key,
+        foreseen,
+        found,
+    })
 }
 
 fn reading(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Read, Problem> {
@@ -181,28 +254,46 @@ fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fetch, 
         let call = fields.need("call")?;
         let operation = [names::operation(call, api)?];
         if !operation[0].is_read() {
-            return Err(call.problem("this call is not a read").hint("name a Get, List or Describe"));
+            return Err(call
+                .problem("this call is not a read")
+                .hint("name a Get, List or Describe"));
         }
         if let (Some(at), Some(node)) = (&at, fields.get("at")) {
             names::check_path(node, &operation, Direction::Output, &at.leading_path())?;
         }
     }
     let missing = fields.read("missing", Node::strings)?.unwrap_or_default();
-    Ok(Fetch { request: request(&fields, parts, api)?, at, missing })
+    Ok(Fetch {
+        request: request(&fields, parts, api)?,
+        at,
+        missing,
+    })
 }
 
-fn write_call(node: &Node, what: &str, parts: &[String], api: Option<&dyn Api>) -> Result<Request, Problem> {
+fn write_call(
+    node: &Node,
+    what: &str,
+    parts: &[String],
+    api: Option<&dyn Api>,
+) -> Result<Request, Problem> {
     request(&schema::fields(node, what, "delete")?, parts, api)
 }
 
-fn request(fields: &Fields<'_>, parts: &[String], api: Option<&dyn Api>) -> Result<Request, Problem> {
+fn request(
+    fields: &Fields<'_>,
+    parts: &[String],
+    api: Option<&dyn Api>,
+) -> Result<Request, Problem> {
     let call = fields.need("call")?;
     fields.read("params", |node| template::check(node, parts))?;
     if let Some(api) = api {
         names::params(call, fields.get("params"), &names::operation(call, api)?)?;
     }
     let params = fields.get("params").filter(|node| !node.is_null());
-    Ok(Request { call: call.string()?, params: params.map_or_else(|| serde_json::json!({}), Node::json) })
+    Ok(Request {
+        call: call.string()?,
+        params: params.map_or_else(|| serde_json::json!({}), Node::json),
+    })
 }
 
 const KINDS: [&str; 5] = ["string", "integer", "boolean", "array", "object"];
@@ -210,20 +301,32 @@ const KINDS: [&str; 5] = ["string", "integer", "boolean", "array", "object"];
 fn type_name(node: &Node) -> Result<String, Problem> {
     match node.text()?.split("::").count() {
         3 => node.string(),
-        _ => Err(node.problem("this is not a CloudFormation type").hint("for example `AWS::IAM::Role`")),
+        _ => Err(node
+            .problem("this is not a CloudFormation type")
+            .hint("for example `AWS::IAM::Role`")),
     }
 }
 
 /// `own` is how the entry itself reads its object.
-fn handlers(node: &Node, own: &Read, parts: &[String], api: Option<&dyn Api>) -> Result<Handlers, Problem> {
+fn handlers(
+    node: &Node,
+    own: &Read,
+    parts: &[String],
+    api: Option<&dyn Api>,
+) -> Result<Handlers, Problem> {
     let fields = schema::fields(node, "`cloudformation`", "handlers")?;
     if parts.len() != 1 {
-        return Err(node.problem("handlers need a key of one part").hint("remove `cloudformation`"));
+        return Err(node
+            .problem("handlers need a key of one part")
+            .hint("remove `cloudformation`"));
     }
     let each = fields.need("properties")?.entries()?.iter();
     let properties = each.map(|(name, node)| Ok((name.string()?, property(node, parts, api)?)));
     let properties: indexmap::IndexMap<_, _> = properties.collect::<Result<_, Problem>>()?;
-    let names: Vec<_> = properties.keys().map(|name| (name.as_str(), name.clone())).collect();
+    let names: Vec<_> = properties
+        .keys()
+        .map(|name| (name.as_str(), name.clone()))
+        .collect();
     Ok(Handlers {
         type_name: type_name(fields.need("type")?)?,
         identifier: fields.need("identifier")?.choice("property", &names)?,
@@ -243,7 +346,9 @@ fn property(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Prop
     if fields.get("add").is_some() {
         fields.need("remove")?;
     }
-    let kind = fields.read("type", |node| node.choice("type", &KINDS.map(|kind| (kind, kind))))?;
+    let kind = fields.read("type", |node| {
+        node.choice("type", &KINDS.map(|kind| (kind, kind)))
+    })?;
     Ok(Property {
         kind: kind.unwrap_or("string"),
         required: fields.read("required", Node::boolean)?.unwrap_or(false),
@@ -265,9 +370,11 @@ mod tests {
     fn the_built_in_catalog_agrees_with_the_models() {
         let root = yaml::parse("catalog.yaml", Catalog::BUILT_IN).unwrap();
         let mut catalog = Catalog::default();
-        extend(&mut catalog, &root, &*crate::testing::models()).unwrap_or_else(|problem| panic!("{problem}"));
+        extend(&mut catalog, &root, &*crate::testing::models())
+            .unwrap_or_else(|problem| panic!("{problem}"));
         let undo = yaml::parse("undo.yaml", Catalog::FOR_UNDOING).unwrap();
-        extend(&mut catalog, &undo, &*crate::testing::models()).unwrap_or_else(|problem| panic!("{problem}"));
+        extend(&mut catalog, &undo, &*crate::testing::models())
+            .unwrap_or_else(|problem| panic!("{problem}"));
         assert!(catalog.covers("aws_iam_role") && !catalog.covers("aws_instance"));
     }
 }

@@ -29,22 +29,44 @@ impl Search {
     pub fn new(found: &Fetch, request: &Value) -> Option<Self> {
         let marks = RefCell::new(Vec::new());
         let value = |name: &str| {
-            let value = Query::compile(name.strip_prefix("request.")?).ok()?.pick(request);
-            (!value.is_null()).then(|| marks.borrow_mut().push(plain_text(&value))).map(|()| value)
+            let value = Query::compile(name.strip_prefix("request.")?)
+                .ok()?
+                .pick(request);
+            (!value.is_null())
+                .then(|| marks.borrow_mut().push(plain_text(&value)))
+                .map(|()| value)
         };
         let quoted = |name: &str| Some(plain_text(&value(name)?).replace('\'', "\\'").into());
         let params = template::fill(&found.request.params, &value).ok()?;
         let at = plain_text(&template::fill(&found.at.as_ref()?.as_str().into(), &quoted).ok()?);
         let (call, missing) = (found.request.call.clone(), found.missing.clone());
-        Some(Self { call, params, at, missing, marks: marks.into_inner(), before: Vec::new() })
+        Some(Self {
+            call,
+            params,
+            at,
+            missing,
+            marks: marks.into_inner(),
+            before: Vec::new(),
+        })
     }
 
     /// The keys in one page of the listing.
     pub fn keys(&self, output: &Value) -> Vec<Vec<String>> {
         let key = |parts: &Value| {
-            parts.as_array()?.iter().map(|it| (!it.is_null()).then(|| plain_text(it))).collect()
+            parts
+                .as_array()?
+                .iter()
+                .map(|it| (!it.is_null()).then(|| plain_text(it)))
+                .collect()
         };
-        let picked = Query::compile(&self.at).map(|at| at.pick(output)).unwrap_or_default();
-        picked.as_array().into_iter().flatten().filter_map(key).collect()
+        let picked = Query::compile(&self.at)
+            .map(|at| at.pick(output))
+            .unwrap_or_default();
+        picked
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(key)
+            .collect()
     }
 }

@@ -23,11 +23,14 @@ impl Catalog {
 
     /// Whether the checks can see what a resource of this type holds.
     pub fn covers(&self, resource_type: &str) -> bool {
-        self.types().any(|object_type| object_type.holders.contains_key(resource_type))
+        self.types()
+            .any(|object_type| object_type.holders.contains_key(resource_type))
     }
 
     pub fn is_created_by(&self, call: &str) -> bool {
-        self.types().flat_map(|object_type| &object_type.created).any(|creation| creation.call == call)
+        self.types()
+            .flat_map(|object_type| &object_type.created)
+            .any(|creation| creation.call == call)
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<ObjectType>> {
@@ -35,7 +38,8 @@ impl Catalog {
     }
 
     pub fn by_cloudformation_type(&self, name: &str) -> Option<&Arc<ObjectType>> {
-        self.types().find(|object_type| object_type.cloudformation_type() == Some(name))
+        self.types()
+            .find(|object_type| object_type.cloudformation_type() == Some(name))
     }
 
     /// The entry for a CloudFormation type, or else one that reads its objects through Cloud Control.

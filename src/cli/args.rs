@@ -158,7 +158,10 @@ pub(super) struct OutputArgs {
 
 impl SelectArgs {
     pub fn selection(&self) -> Result<Selection, Problem> {
-        refuse_repeats("--engine", self.engine.iter().map(|(engine, _)| engine.name()))?;
+        refuse_repeats(
+            "--engine",
+            self.engine.iter().map(|(engine, _)| engine.name()),
+        )?;
         Ok(Selection {
             filters: self.filter.clone(),
             exact: self.exact,
@@ -174,25 +177,39 @@ impl CommonArgs {
     /// The same flags for a command that is always about a real account.
     pub fn on_aws(self, what: &str) -> Result<Self, Problem> {
         if !["local", "aws"].contains(&self.cloud.as_str()) {
-            return Err(Problem::new(format!("{what} is for a real account, and not for an emulator"))
-                .hint("leave --cloud out"));
+            return Err(Problem::new(format!(
+                "{what} is for a real account, and not for an emulator"
+            ))
+            .hint("leave --cloud out"));
         }
-        Ok(Self { cloud: "aws".into(), ..self })
+        Ok(Self {
+            cloud: "aws".into(),
+            ..self
+        })
     }
 
     /// The baseline of `--against`, in words, and the options for its run.
     pub fn baseline(&self, options: &Options) -> Option<(String, Options)> {
         let (name, source) = self.against.clone()?;
 
-        let mut baseline = Options { out: None, keep_on_failure: false, ..options.clone() };
-        let shown = source.written().map_or(name.clone(), |build| format!("{name}={build}"));
+        let mut baseline = Options {
+            out: None,
+            keep_on_failure: false,
+            ..options.clone()
+        };
+        let shown = source
+            .written()
+            .map_or(name.clone(), |build| format!("{name}={build}"));
         baseline.providers.insert(name, source);
         Some((shown, baseline))
     }
 
     /// The options have no `out` yet: each command claims that folder once its other input is known to be good.
     pub fn options(&self) -> Result<Options, Problem> {
-        refuse_repeats("--provider", self.provider.iter().map(|(name, _)| name.as_str()))?;
+        refuse_repeats(
+            "--provider",
+            self.provider.iter().map(|(name, _)| name.as_str()),
+        )?;
         let cloud = match self.cloud.as_str() {
             "local" => Cloud::Local,
             "aws" => Cloud::Aws(Permissions {
@@ -205,8 +222,11 @@ impl CommonArgs {
             url => Cloud::Url(url.to_owned()),
         };
         let mut vars = var_files(&self.var_file)?;
-        let vars_from_files =
-            vars.keys().filter(|name| self.var.iter().all(|(own, _)| own != *name)).cloned().collect();
+        let vars_from_files = vars
+            .keys()
+            .filter(|name| self.var.iter().all(|(own, _)| own != *name))
+            .cloned()
+            .collect();
         vars.extend(self.var.iter().cloned());
         Ok(Options {
             providers: self.provider.iter().cloned().collect(),
@@ -237,6 +257,8 @@ fn watch(case: &CaseInfo, entry: &Entry) {
 
 /// Taking the last would leave the user believing that both had been tested.
 fn refuse_repeats<'a>(flag: &str, names: impl Iterator<Item = &'a str>) -> Result<(), Problem> {
-    let Some(name) = names.duplicates().next() else { return Ok(()) };
+    let Some(name) = names.duplicates().next() else {
+        return Ok(());
+    };
     Err(Problem::new(format!("{flag} gives `{name}` twice")).hint("make one run for each build"))
 }

@@ -17,7 +17,9 @@ const EXIT_CODES: &str = "Exit codes: 0 every case passed or is known; 1 a case 
     selected; 3 inconclusive, too little was tried, or the harness failed; 4 objects were left in a real account.";
 
 fn examples(lines: &[&str]) -> String {
-    lines.iter().fold("Examples:".to_owned(), |all, line| format!("{all}\n  stackquake {line}"))
+    lines.iter().fold("Examples:".to_owned(), |all, line| {
+        format!("{all}\n  stackquake {line}")
+    })
 }
 
 fn with_exit_codes(lines: &[&str]) -> String {
@@ -105,9 +107,13 @@ mod tests {
             .get_subcommands()
             .chain([&cli])
             .filter_map(|command| Some(command.get_after_help()?.to_string()));
-        let lines: Vec<_> =
-            helps.flat_map(|help| help.lines().map(str::to_owned).collect::<Vec<_>>()).collect();
-        let examples: Vec<_> = lines.iter().filter(|line| line.starts_with("  stackquake")).collect();
+        let lines: Vec<_> = helps
+            .flat_map(|help| help.lines().map(str::to_owned).collect::<Vec<_>>())
+            .collect();
+        let examples: Vec<_> = lines
+            .iter()
+            .filter(|line| line.starts_with("  stackquake"))
+            .collect();
         assert!(examples.len() > 20);
         for example in examples {
             // A build that is named must be there.

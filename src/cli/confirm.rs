@@ -40,30 +40,54 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
     let (mut options, wanted) = (common.options()?, results.reproductions(&folder));
 
     if wanted.is_empty() {
-        bail!(Problem::new(format!("{} has no finding to confirm", folder.display())));
+        bail!(Problem::new(format!(
+            "{} has no finding to confirm",
+            folder.display()
+        )));
     }
     if results.explore.is_none() {
         refuse_other_flags(
-            results.cases.iter().filter(|case| !case.judgement.findings.is_empty()),
+            results
+                .cases
+                .iter()
+                .filter(|case| !case.judgement.findings.is_empty()),
             &options,
         )?;
     }
     let path = |file| std::fs::canonicalize(file).unwrap_or_default();
     let mut selection = common.select.selection()?;
-    selection.only =
-        Some(wanted.iter().map(|it| (path(it.file.clone()), it.case.clone(), it.engine.clone())).collect());
-    let out = report::claim(&common.out.clone().unwrap_or_else(|| folder.join(FOLDER)), Layout::Run)?;
+    selection.only = Some(
+        wanted
+            .iter()
+            .map(|it| (path(it.file.clone()), it.case.clone(), it.engine.clone()))
+            .collect(),
+    );
+    let out = report::claim(
+        &common.out.clone().unwrap_or_else(|| folder.join(FOLDER)),
+        Layout::Run,
+    )?;
     options.out = Some(out.clone());
     let prepare = async {
         let installation = Installation::open().await?;
-        let suites = installation.load(&wanted.iter().map(|it| it.file.clone()).unique().collect_vec())?;
+        let suites = installation.load(
+            &wanted
+                .iter()
+                .map(|it| it.file.clone())
+                .unique()
+                .collect_vec(),
+        )?;
         let jobs = selection.jobs(&suites, &options)?;
         anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs))
     };
     let (harness, jobs) = interrupts.unless(prepare).await?;
     report::remove_reports(&out)?;
-    let (cases, left) = interrupts.around(&harness, run_all(&harness, jobs, false)).await;
-    let reruns = Results { left, ..Results::new(cases) };
+    let (cases, left) = interrupts
+        .around(&harness, run_all(&harness, jobs, false))
+        .await;
+    let reruns = Results {
+        left,
+        ..Results::new(cases)
+    };
     let mark = |it: &Wanted| {
         let rerun = reruns.cases.iter().find(|case| {
             (path(case.file.clone().into()), &case.name, &case.engine)
@@ -81,9 +105,11 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
         () if is_undecided => Exit::Inconclusive,
         () => Exit::Passed,
     };
-    results
-        .on_aws
-        .retain(|old| !marks.iter().any(|new| (&new.signature, &new.case) == (&old.signature, &old.case)));
+    results.on_aws.retain(|old| {
+        !marks
+            .iter()
+            .any(|new| (&new.signature, &new.case) == (&old.signature, &old.case))
+    });
     results.on_aws.extend(marks);
     match save_run(&results, &run_folder).and(save_run(&reruns, &out)) {
         Err(error) if exit == Exit::ObjectsLeft => say(format!("error: {error:#}")),

@@ -13,11 +13,11 @@ use super::session::Interrupts;
 use super::values::var_files;
 use crate::draft::{LogSummary, Marks, Origin, replay, starter, sure_write, variables};
 use crate::model::schema::SCHEMA;
-use crate::target::file::BUILT_IN;
 use crate::plugin::Schemas;
 use crate::program::Subject;
 use crate::run::{Harness, Installation, Job, Options, TracedCall};
 use crate::support::{Problem, one_line, refuse_foreign, write_whole};
+use crate::target::file::BUILT_IN;
 
 const SCHEMA_FILE: &str = "stackquake.schema.json";
 
@@ -46,12 +46,19 @@ pub(super) struct FromLogArgs {
     out: Option<PathBuf>,
 }
 
-pub(super) async fn init(InitArgs { folder, out, var_file }: InitArgs) -> Result<()> {
+pub(super) async fn init(
+    InitArgs {
+        folder,
+        out,
+        var_file,
+    }: InitArgs,
+) -> Result<()> {
     let (given, installation) = (var_files(&var_file)?, Installation::open().await?);
     let subject = Subject::open(&folder, None, &*installation.fetcher, &BUILT_IN)?;
     let schema_file = out.with_file_name(SCHEMA_FILE);
     refuse_foreign(&schema_file, |text| {
-        text.parse::<Value>().is_ok_and(|old| old["title"] == SCHEMA["title"])
+        text.parse::<Value>()
+            .is_ok_and(|old| old["title"] == SCHEMA["title"])
     })?;
     let path = path_from_suite(&subject, &out)?;
     let write = match sure_write(&subject, &*installation.models) {
@@ -60,7 +67,10 @@ pub(super) async fn init(InitArgs { folder, out, var_file }: InitArgs) -> Result
         }
         sure => sure,
     };
-    create(&out, &starter(&subject, &path, SCHEMA_FILE, &given, write.as_deref()))?;
+    create(
+        &out,
+        &starter(&subject, &path, SCHEMA_FILE, &given, write.as_deref()),
+    )?;
     write_whole(&schema_file, format!("{:#}\n", *SCHEMA).as_bytes())
 }
 
@@ -77,13 +87,24 @@ async fn rehearsed_write(
     let mut vars = variables(subject, given);
     vars.extend(given.clone());
     let (job, mut interrupts) = (Job::applying(subject, vars)?, Interrupts::new()?);
-    let harness = interrupts.unless(Harness::start(installation, Options::default(), &[])).await?;
-    let ((result, trace), _) = interrupts.around(&harness, harness.clone().trace(job)).await;
+    let harness = interrupts
+        .unless(Harness::start(installation, Options::default(), &[]))
+        .await?;
+    let ((result, trace), _) = interrupts
+        .around(&harness, harness.clone().trace(job))
+        .await;
     ensure!(!harness.is_stopping(), "interrupted");
     if !result.is_conclusive() {
-        eprintln!("note: it does not run there as it is: {}", one_line(&result.judgement.reason_text()));
+        eprintln!(
+            "note: it does not run there as it is: {}",
+            one_line(&result.judgement.reason_text())
+        );
     }
-    Ok(trace.calls.iter().find(|call| call.seen.changed_cloud()).map(TracedCall::name))
+    Ok(trace
+        .calls
+        .iter()
+        .find(|call| call.seen.changed_cloud())
+        .map(TracedCall::name))
 }
 
 pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> Result<()> {
@@ -96,28 +117,43 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         false => Box::new(File::open(&log).map_err(unreadable)?),
     };
     let fetcher = Installation::fetcher();
-    let subject = folder.map(|folder| Subject::open(&folder, None, &*fetcher, &BUILT_IN)).transpose()?;
+    let subject = folder
+        .map(|folder| Subject::open(&folder, None, &*fetcher, &BUILT_IN))
+        .transpose()?;
     let installation = Installation::open().await?;
     let summary = LogSummary::read(input, &*installation.models).map_err(unreadable)?;
     if summary.is_empty() {
-        let problem = format!("{} holds no log, and no error in a form that is known", log.display());
+        let problem = format!(
+            "{} holds no log, and no error in a form that is known",
+            log.display()
+        );
         let hint = "ask for the error as it was printed, or for a log made with TF_LOG=DEBUG; unpack one that is compressed";
         bail!(Problem::new(problem).hint(hint));
     }
     let origin = match subject {
         Some(subject) => {
             // Standard output may go anywhere, so it gets the whole path.
-            let path =
-                out.as_ref().map_or(Ok(subject.folder.clone()), |out| path_from_suite(&subject, out))?;
+            let path = out.as_ref().map_or(Ok(subject.folder.clone()), |out| {
+                path_from_suite(&subject, out)
+            })?;
             Origin::folder(subject, &path)
         }
         None => {
             let schemas = Schemas::load_all(&installation.toolchain.root().join("schemas"));
-            Origin::quoted(&summary, &Marks { api: &*installation.models, schemas: &schemas })?
+            Origin::quoted(
+                &summary,
+                &Marks {
+                    api: &*installation.models,
+                    schemas: &schemas,
+                },
+            )?
         }
     };
     let draft = replay(&summary, &origin);
-    draft.unknowns.iter().for_each(|unknown| eprintln!("note: the log does not say {unknown}"));
+    draft
+        .unknowns
+        .iter()
+        .for_each(|unknown| eprintln!("note: the log does not say {unknown}"));
     match out {
         Some(out) => create(&out, &draft.text)?,
         None => say(draft.text.trim_end()),
@@ -130,13 +166,21 @@ fn path_from_suite(subject: &Subject, suite: &Path) -> Result<PathBuf> {
     std::fs::create_dir_all(&home)
         .map_err(|error| Problem::new(format!("cannot write {}: {error}", suite.display())))?;
     let path = pathdiff::diff_paths(subject.folder.canonicalize()?, home.canonicalize()?);
-    Ok(path.filter(|path| !path.as_os_str().is_empty()).unwrap_or_else(|| ".".into()))
+    Ok(path
+        .filter(|path| !path.as_os_str().is_empty())
+        .unwrap_or_else(|| ".".into()))
 }
 
 fn create(path: &Path, text: &str) -> Result<(), Problem> {
-    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
-        Problem::new(format!("cannot write {}: {error}", path.display())).hint("name a new file with --out")
-    })?;
-    say(format!("wrote {0}; next: stackquake run {0}", path.display()));
+    File::create_new(path)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .map_err(|error| {
+            Problem::new(format!("cannot write {}: {error}", path.display()))
+                .hint("name a new file with --out")
+        })?;
+    say(format!(
+        "wrote {0}; next: stackquake run {0}",
+        path.display()
+    ));
     Ok(())
 }

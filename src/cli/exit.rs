@@ -31,7 +31,11 @@ impl Exit {
     fn with_doubts(results: &Results, doubts: &[Doubt]) -> Self {
         if !results.left.is_empty() {
             Self::ObjectsLeft
-        } else if results.cases.iter().any(|case| case.judgement.verdict == Verdict::Fail) {
+        } else if results
+            .cases
+            .iter()
+            .any(|case| case.judgement.verdict == Verdict::Fail)
+        {
             Self::Failed
         } else if doubts.is_empty() {
             Self::Passed
@@ -43,8 +47,14 @@ impl Exit {
     pub fn of_error(error: &anyhow::Error) -> Self {
         let is_bad_input = error.is::<Problem>()
             || error.is::<Problems>()
-            || error.downcast_ref::<ToolError>().is_some_and(ToolError::is_bad_input);
-        if is_bad_input { Self::BadInput } else { Self::Inconclusive }
+            || error
+                .downcast_ref::<ToolError>()
+                .is_some_and(ToolError::is_bad_input);
+        if is_bad_input {
+            Self::BadInput
+        } else {
+            Self::Inconclusive
+        }
     }
 }
 

@@ -18,13 +18,13 @@ use super::session::{Interrupts, progress};
 use super::values::{provider, trial_kind, variable};
 use crate::explore::{Explorer, Progress, Search, is_one_program};
 use crate::history::TrialKind;
-use crate::model::{Source};
-use crate::target;
+use crate::model::Source;
 use crate::program::Subject;
 use crate::report::{self, Layout, todo};
 use crate::results::{BASELINE, Results};
 use crate::run::{Against, Harness, Installation, Job, refuse_unused};
 use crate::support::Problem;
+use crate::target;
 
 const DEFAULT_OUT: &str = "stackquake-out";
 
@@ -68,7 +68,8 @@ pub(super) struct ExploreArgs {
 }
 
 pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
-    let (started, mut options, mut interrupts) = (Instant::now(), args.common.options()?, Interrupts::new()?);
+    let (started, mut options, mut interrupts) =
+        (Instant::now(), args.common.options()?, Interrupts::new()?);
 
     let selection = args.common.select.selection()?;
     if selection.engines.len() > 1 {
@@ -76,7 +77,10 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     }
     let from = args.from.as_ref().or(args.common.against.as_ref());
     if from.is_none() && args.trials.contains(&TrialKind::Upgrade) {
-        bail!(Problem::new("upgrade trials need an old provider").hint("give one, as in --from aws=5.100.0"));
+        bail!(
+            Problem::new("upgrade trials need an old provider")
+                .hint("give one, as in --from aws=5.100.0")
+        );
     }
     let kinds = TrialKind::VARIANTS
         .iter()
@@ -84,12 +88,21 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         .filter(|it| args.trials.is_empty() || args.trials.contains(it))
         .collect_vec();
     let (fetcher, engine) = (Installation::fetcher(), selection.engines.first().copied());
-    let targets =
-        args.targets.as_deref().map_or_else(|| Ok(target::file::BUILT_IN.clone()), target::file::open)?;
+    let targets = args
+        .targets
+        .as_deref()
+        .map_or_else(|| Ok(target::file::BUILT_IN.clone()), target::file::open)?;
     options.named_targets.clone_from(&targets);
     args.common.output.check()?;
-    let layout = if is_one_program(&args.folders) { Layout::OneProgram } else { Layout::ManyPrograms };
-    let out = report::claim(args.common.out.as_deref().unwrap_or(DEFAULT_OUT.as_ref()), layout)?;
+    let layout = if is_one_program(&args.folders) {
+        Layout::OneProgram
+    } else {
+        Layout::ManyPrograms
+    };
+    let out = report::claim(
+        args.common.out.as_deref().unwrap_or(DEFAULT_OUT.as_ref()),
+        layout,
+    )?;
     options.out = Some(out.clone());
     let programs = Search {
         targets: &targets,
@@ -105,11 +118,19 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         bail!(Problem::new("an update is of one program").hint("name that program's own folder"));
     }
     let engine = programs.subjects().next().map(|subject| subject.engine);
-    let update = args.update.as_ref().map(|it| Subject::open(it, engine, &*fetcher, &targets)).transpose()?;
+    let update = args
+        .update
+        .as_ref()
+        .map(|it| Subject::open(it, engine, &*fetcher, &targets))
+        .transpose()?;
     let against = match args.common.against.clone() {
         Some((provider, source)) => {
             let out = report::claim(&out.path().join(BASELINE), Layout::Run)?;
-            Some(Arc::new(Against { provider, source, out }))
+            Some(Arc::new(Against {
+                provider,
+                source,
+                out,
+            }))
         }
         None => None,
     };
@@ -117,7 +138,9 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let prepare = async {
         let installation = Installation::sharing(fetcher.clone()).await?;
         let subjects = programs.subjects().chain(&update);
-        let jobs: Vec<_> = subjects.map(|subject| Job::applying(subject, Map::new())).try_collect()?;
+        let jobs: Vec<_> = subjects
+            .map(|subject| Job::applying(subject, Map::new()))
+            .try_collect()?;
         // One of many programs may lack a provider, and the rest still run.
         let needed = if programs.is_single { &jobs[..] } else { &[] };
         refuse_unused(&options, &jobs)?;
@@ -131,9 +154,16 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
                 installation.toolchain.provider(address, source).await?;
             }
         }
-        let own_build = installation.toolchain.digest_of(&std::env::current_exe()?).await?;
+        let own_build = installation
+            .toolchain
+            .digest_of(&std::env::current_exe()?)
+            .await?;
         let private_key = installation.toolchain.private_key();
-        anyhow::Ok((Harness::start(installation, options.clone(), needed).await?, own_build, private_key))
+        anyhow::Ok((
+            Harness::start(installation, options.clone(), needed).await?,
+            own_build,
+            private_key,
+        ))
     };
     let (harness, own_build, private_key) = interrupts.unless(prepare).await?;
 
@@ -178,15 +208,32 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let (explored, left) = interrupts.around(&harness, explorer.run(&harness)).await;
     bar.finish_and_clear();
     let (results, old) = explored.inspect_err(|_| say_left(&left))?;
-    let mut results = Results { partition: selection.partition, left, ..results };
+    let mut results = Results {
+        partition: selection.partition,
+        left,
+        ..results
+    };
     if let Some((against, (name, _))) = against.zip(args.common.baseline(&options)) {
-        compare(&mut results, &name, Ok(Results::new(old)), Some(&against.out));
+        compare(
+            &mut results,
+            &name,
+            Ok(Results::new(old)),
+            Some(&against.out),
+        );
     }
     args.common.output.apply_baseline(&mut results);
     show(&results);
-    conclude(&results, Some(started.elapsed()), Some(&out), out.path(), &args.common.output)
+    conclude(
+        &results,
+        Some(started.elapsed()),
+        Some(&out),
+        out.path(),
+        &args.common.output,
+    )
 }
 
 fn say_left(objects: &[String]) {
-    objects.iter().for_each(|object| say(format!("left in the account: {object}")));
+    objects
+        .iter()
+        .for_each(|object| say(format!("left in the account: {object}")));
 }

@@ -16,19 +16,30 @@ use crate::support::{Reaper, counted};
 pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
     let suites = Installation::open().await?.load(paths)?;
     let cases = suites.iter().map(|suite| suite.cases.len()).sum();
-    say(format!("valid: {} in {}", counted(cases, "case"), counted(suites.len(), "suite")));
+    say(format!(
+        "valid: {} in {}",
+        counted(cases, "case"),
+        counted(suites.len(), "suite")
+    ));
     Ok(())
 }
 
 pub(super) async fn list(args: &ListArgs) -> Result<()> {
-    let jobs = args
-        .select
-        .selection()?
-        .jobs(&Installation::open().await?.load(&args.suites.paths)?, &Options::default())?;
-    let width = jobs.iter().map(|job| job.id().chars().count()).max().unwrap_or_default();
+    let jobs = args.select.selection()?.jobs(
+        &Installation::open().await?.load(&args.suites.paths)?,
+        &Options::default(),
+    )?;
+    let width = jobs
+        .iter()
+        .map(|job| job.id().chars().count())
+        .max()
+        .unwrap_or_default();
     for job in jobs {
-        let tags =
-            if job.case.tags.is_empty() { String::new() } else { format!("[{}]", job.case.tags.join(", ")) };
+        let tags = if job.case.tags.is_empty() {
+            String::new()
+        } else {
+            format!("[{}]", job.case.tags.join(", "))
+        };
         say(format!("{:width$}  {tags}", job.id()).trim_end());
     }
     Ok(())
@@ -36,14 +47,27 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
 
 /// Prints the port and the account's id.
 pub(super) async fn serve_sandbox() -> Result<()> {
-    let Installation { toolchain, ref models, .. } = Installation::open().await?;
+    let Installation {
+        toolchain,
+        ref models,
+        ..
+    } = Installation::open().await?;
     let emulators = EmulatorPool::local(toolchain.into(), Arc::new(Reaper::start()?), 1);
     emulators.prepare().await?;
-    let sandbox = Arc::new(Sandbox { api: models.clone(), emulators });
-    let account =
-        sandbox.clone().isolate(CaseSettings { catalog: catalog::built_in()?, ..CaseSettings::default() })?;
+    let sandbox = Arc::new(Sandbox {
+        api: models.clone(),
+        emulators,
+    });
+    let account = sandbox.clone().isolate(CaseSettings {
+        catalog: catalog::built_in()?,
+        ..CaseSettings::default()
+    })?;
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    say(format!("{} {}", listener.local_addr()?.port(), account.id.as_str()));
+    say(format!(
+        "{} {}",
+        listener.local_addr()?.port(),
+        account.id.as_str()
+    ));
     let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
     tokio::select! {
         served = serve_account(listener, account) => served,

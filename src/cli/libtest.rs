@@ -35,7 +35,10 @@ pub fn test_main(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> ExitCode 
     if let Some(exit) = adapter::intercept() {
         return exit;
     }
-    let paths: Vec<_> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
+    let paths: Vec<_> = paths
+        .into_iter()
+        .map(|path| path.as_ref().to_owned())
+        .collect();
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(THREADS);
     run(&arguments, &paths).unwrap_or_else(|error| {
@@ -53,19 +56,35 @@ fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
         let (harness, runtime) = (harness.clone(), runtime.handle().clone());
         Trial::ignorable_test(job.id(), move || test(&runtime, &harness, job))
     };
-    let trials = Selection::default().jobs(&suites, &Options::default())?.into_iter().map(trial).collect();
+    let trials = Selection::default()
+        .jobs(&suites, &Options::default())?
+        .into_iter()
+        .map(trial)
+        .collect();
     Ok(libtest_mimic::run(arguments, trials).exit_code())
 }
 
-fn test(runtime: &Handle, harness: &OnceCell<Arc<Harness>>, job: Job) -> Result<Completion, Failed> {
+fn test(
+    runtime: &Handle,
+    harness: &OnceCell<Arc<Harness>>,
+    job: Job,
+) -> Result<Completion, Failed> {
     let start = || async {
         // The arguments are the test runner's, so the setting can only come from the environment.
         let trusts_program = TrustArgs::try_parse_from(["stackquake"])?.trust_program;
-        Harness::start(Installation::open().await?, Options { trusts_program, ..Options::default() }, &[])
-            .await
+        Harness::start(
+            Installation::open().await?,
+            Options {
+                trusts_program,
+                ..Options::default()
+            },
+            &[],
+        )
+        .await
     };
-    let result =
-        runtime.block_on(async { anyhow::Ok(harness.get_or_try_init(start).await?.clone().run(job).await) });
+    let result = runtime.block_on(async {
+        anyhow::Ok(harness.get_or_try_init(start).await?.clone().run(job).await)
+    });
     let result = result.map_err(|error| format!("{error:#}"))?;
     match result.judgement.verdict {
         Verdict::Pass | Verdict::Known => Ok(Completion::Completed),

@@ -46,8 +46,11 @@ pub fn main() -> ExitCode {
         exit
     });
     ran.unwrap_or_else(|error| {
-        let _ =
-            writeln!(std::io::stderr(), "{} {error:#}", console::style("error:").for_stderr().red().bold());
+        let _ = writeln!(
+            std::io::stderr(),
+            "{} {error:#}",
+            console::style("error:").for_stderr().red().bold()
+        );
         Exit::of_error(&error)
     })
     .into()

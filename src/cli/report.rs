@@ -29,9 +29,18 @@ pub(super) struct ReportArgs {
     output: OutputArgs,
 }
 
-pub(super) fn run(ReportArgs { folders, out, output }: &ReportArgs) -> Result<Exit> {
+pub(super) fn run(
+    ReportArgs {
+        folders,
+        out,
+        output,
+    }: &ReportArgs,
+) -> Result<Exit> {
     output.check()?;
-    let out = out.as_deref().map(|out| report::claim(out, Layout::Merged)).transpose()?;
+    let out = out
+        .as_deref()
+        .map(|out| report::claim(out, Layout::Merged))
+        .transpose()?;
     let mut results = report::merge(folders, out.as_deref()).map_err(not_a_run)?;
     let own_folder = match (&folders[..], &out) {
         ([folder], None) => Some(report::claim(folder, Layout::Page)?),
@@ -66,8 +75,12 @@ pub(super) fn compare(
     out: Option<&OwnedFolder>,
 ) {
     let complain = |error: anyhow::Error| say(format!("error: the baseline: {error:#}"));
-    let baseline = baseline.map_err(complain).unwrap_or_else(|()| Results::new(Vec::new()));
-    out.iter().try_for_each(|out| save_run(&baseline, out)).unwrap_or_else(complain);
+    let baseline = baseline
+        .map_err(complain)
+        .unwrap_or_else(|()| Results::new(Vec::new()));
+    out.iter()
+        .try_for_each(|out| save_run(&baseline, out))
+        .unwrap_or_else(complain);
     results.compare(name, &baseline);
 }
 
@@ -75,13 +88,21 @@ impl OutputArgs {
     /// Checks the files that the flags name. Call it before any case runs, so that a bad one costs no run.
     pub(super) fn check(&self) -> Result<(), Problem> {
         self.read_baseline()?;
-        self.junit.iter().try_for_each(|file| refuse_foreign(file, junit::is_own))?;
-        self.markdown.iter().try_for_each(|file| refuse_foreign(file, markdown::is_own))
+        self.junit
+            .iter()
+            .try_for_each(|file| refuse_foreign(file, junit::is_own))?;
+        self.markdown
+            .iter()
+            .try_for_each(|file| refuse_foreign(file, markdown::is_own))
     }
 
     fn read_baseline(&self) -> Result<Option<Baseline>, Problem> {
         let read = |path: &PathBuf| {
-            if self.accept && !path.exists() { Ok(Baseline::default()) } else { crate::saved::baseline::read(path) }
+            if self.accept && !path.exists() {
+                Ok(Baseline::default())
+            } else {
+                crate::saved::baseline::read(path)
+            }
         };
         self.baseline.as_ref().map(read).transpose()
     }
@@ -89,7 +110,8 @@ impl OutputArgs {
     /// A baseline that can no longer be read or written must not cost the run its results. Its findings then fail.
     pub(super) fn apply_baseline(&self, results: &mut Results) {
         let updated = || {
-            let Some((mut baseline, path)) = self.read_baseline()?.zip(self.baseline.as_ref()) else {
+            let Some((mut baseline, path)) = self.read_baseline()?.zip(self.baseline.as_ref())
+            else {
                 return Ok(None);
             };
             if self.accept {
@@ -98,8 +120,9 @@ impl OutputArgs {
             }
             anyhow::Ok(Some(baseline))
         };
-        let given =
-            updated().map_err(|error| say(format!("error: the baseline: {error:#}"))).unwrap_or_default();
+        let given = updated()
+            .map_err(|error| say(format!("error: the baseline: {error:#}")))
+            .unwrap_or_default();
         results.baseline = given.or(results.baseline.take());
         results.apply_baseline();
     }
@@ -109,10 +132,14 @@ impl OutputArgs {
         self.check()?;
         out.map(report::remove_reports).transpose()?;
         // A link or a device, such as /dev/stdout, is written through and is not ours to remove.
-        for file in
-            self.junit.iter().chain(&self.markdown).filter(|file| file.is_file() && !file.is_symlink())
+        for file in self
+            .junit
+            .iter()
+            .chain(&self.markdown)
+            .filter(|file| file.is_file() && !file.is_symlink())
         {
-            std::fs::remove_file(file).with_context(|| format!("cannot replace {}", file.display()))?;
+            std::fs::remove_file(file)
+                .with_context(|| format!("cannot replace {}", file.display()))?;
         }
         Ok(())
     }
@@ -120,8 +147,15 @@ impl OutputArgs {
 
 /// Prints the cases that a report lists.
 pub(super) fn show(results: &Results) {
-    let most = if results.explore.is_some() { MOST_SHOWN } else { usize::MAX };
-    results.listed_cases().take(most).for_each(|case| say(terminal::case(case, console::colors_enabled())));
+    let most = if results.explore.is_some() {
+        MOST_SHOWN
+    } else {
+        usize::MAX
+    };
+    results
+        .listed_cases()
+        .take(most)
+        .for_each(|case| say(terminal::case(case, console::colors_enabled())));
     if let more @ 1.. = results.listed_cases().count().saturating_sub(most) {
         say(format!("and {more} more that are inconclusive, in {PAGE}"));
     }
@@ -137,12 +171,21 @@ pub(super) fn conclude(
 ) -> Result<Exit> {
     // A single case has just said all that its pattern would.
     let is_single = results.cases.len() == 1 && results.baseline.is_none();
-    Some(todo::text(results, folder)).filter(|text| !text.is_empty() && !is_single).into_iter().for_each(say);
+    Some(todo::text(results, folder))
+        .filter(|text| !text.is_empty() && !is_single)
+        .into_iter()
+        .for_each(say);
     say(format!("\n{}", terminal::summary(results, took)));
     let run = out.map_or(Ok(()), |out| save_run(results, out));
-    let junit = output.junit.iter().try_for_each(|path| junit::save(results, path));
+    let junit = output
+        .junit
+        .iter()
+        .try_for_each(|path| junit::save(results, path));
 
-    let markdown = output.markdown.iter().try_for_each(|path| markdown::save(results, folder, path));
+    let markdown = output
+        .markdown
+        .iter()
+        .try_for_each(|path| markdown::save(results, folder, path));
     let saved = run.and(junit).and(markdown);
     if let Some(out) = out
         && saved.is_ok()

@@ -37,7 +37,13 @@ pub(super) struct RunArgs {
 }
 
 pub(super) async fn run(
-    RunArgs { mut paths, rerun_failed, repeat, dry_run, common }: RunArgs,
+    RunArgs {
+        mut paths,
+        rerun_failed,
+        repeat,
+        dry_run,
+        common,
+    }: RunArgs,
 ) -> Result<Exit> {
     if dry_run {
         return super::dry_run::run(&paths, common).await;
@@ -54,9 +60,17 @@ pub(super) async fn run(
         let failed = failed_in(&folder, &options)?;
         if paths.is_empty() {
             paths.extend(failed.iter().map(|case| PathBuf::from(&case.file)));
-            expected_jobs = selection.takes_all().then(|| failed.iter().map(CaseResult::id).unique().count());
+            expected_jobs = selection
+                .takes_all()
+                .then(|| failed.iter().map(CaseResult::id).unique().count());
         }
-        let key = |it: CaseResult| (std::fs::canonicalize(&it.file).unwrap_or_default(), it.name, it.engine);
+        let key = |it: CaseResult| {
+            (
+                std::fs::canonicalize(&it.file).unwrap_or_default(),
+                it.name,
+                it.engine,
+            )
+        };
         selection.only = Some(failed.into_iter().map(key).collect());
     }
     let prepare = async {
@@ -68,7 +82,9 @@ pub(super) async fn run(
             bail!(problem.hint("name the suites, to rerun the rest"));
         }
         if let Some((_, own)) = &baseline {
-            installation.install(&selection.jobs(&suites, own)?, own).await?;
+            installation
+                .install(&selection.jobs(&suites, own)?, own)
+                .await?;
         }
         anyhow::Ok(suites)
     };
@@ -83,28 +99,58 @@ pub(super) async fn run(
         let jobs = selection.jobs(&suites, &options)?;
         let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
         let harness = interrupts.unless(start).await?;
-        common.output.remove_earlier(harness.shared.options.out.as_deref())?;
-        let (cases, left) =
-            interrupts.around(&harness, run_all(&harness, repeated(jobs, repeat), prints_cases)).await;
+        common
+            .output
+            .remove_earlier(harness.shared.options.out.as_deref())?;
+        let (cases, left) = interrupts
+            .around(
+                &harness,
+                run_all(&harness, repeated(jobs, repeat), prints_cases),
+            )
+            .await;
         let mut results = Results::new(cases);
         (results.partition, results.left) = (selection.partition, left);
         anyhow::Ok((results, harness.is_stopping()))
     };
-    let (mut results, was_stopped) = run_once(options.clone(), baseline.is_none() && !has_file).await?;
+    let (mut results, was_stopped) =
+        run_once(options.clone(), baseline.is_none() && !has_file).await?;
     if let Some((name, own)) = baseline.clone() {
-        let old =
-            if was_stopped { Err(anyhow!("it was not run")) } else { run_once(own.clone(), false).await };
-        compare(&mut results, &name, old.map(|(old, _)| old), own.out.as_deref());
+        let old = if was_stopped {
+            Err(anyhow!("it was not run"))
+        } else {
+            run_once(own.clone(), false).await
+        };
+        compare(
+            &mut results,
+            &name,
+            old.map(|(old, _)| old),
+            own.out.as_deref(),
+        );
     }
     common.output.apply_baseline(&mut results);
     if baseline.is_some() || has_file {
         show(&results);
     }
-    conclude(&results, Some(started.elapsed()), options.out.as_deref(), Path::new(""), &common.output)
+    conclude(
+        &results,
+        Some(started.elapsed()),
+        options.out.as_deref(),
+        Path::new(""),
+        &common.output,
+    )
 }
 
 fn repeated(jobs: Vec<Job>, times: Option<u16>) -> Vec<Job> {
     let Some(times) = times else { return jobs };
-    let numbered = |(job, nth): (Job, u16)| Job { mode: Mode { repeat: Some(nth), ..job.mode }, ..job };
-    jobs.into_iter().cartesian_product(1..=times).map(numbered).collect()
+    let numbered = |(job, nth): (Job, u16)| Job {
+        mode: Mode {
+            repeat: Some(nth),
+            ..job.mode
+        },
+        ..job
+    };
+    jobs.into_iter()
+        .cartesian_product(1..=times)
+        .map(numbered)
+        .collect()
 }

@@ -19,7 +19,10 @@ pub(super) struct Interrupts(Signal, Signal);
 
 impl Interrupts {
     pub fn new() -> Result<Self> {
-        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
+        Ok(Self(
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        ))
     }
 
     async fn next(&mut self) {
@@ -39,7 +42,11 @@ impl Interrupts {
 
     /// Runs `work`, sweeps, and also returns what is left in a real account. The first interrupt ends the
     /// cases, and the second the sweep.
-    pub async fn around<T>(&mut self, harness: &Harness, work: impl Future<Output = T>) -> (T, Vec<String>) {
+    pub async fn around<T>(
+        &mut self,
+        harness: &Harness,
+        work: impl Future<Output = T>,
+    ) -> (T, Vec<String>) {
         let (mut work, mut is_stopped) = (std::pin::pin!(work), false);
         let done = tokio::select! {
             done = &mut work => done,
@@ -49,7 +56,9 @@ impl Interrupts {
                 work.await
             }
         };
-        let Some(sweeper) = harness.shared.backend.sweeper() else { return (done, Vec::new()) };
+        let Some(sweeper) = harness.shared.backend.sweeper() else {
+            return (done, Vec::new());
+        };
         let second_interrupt = async {
             if !is_stopped {
                 self.next().await;
@@ -73,7 +82,8 @@ pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressB
         return ProgressBar::hidden();
     }
     let template = format!("{{bar:30}} {{pos}}/{{len}} {noun}, {{elapsed}}, about {{eta}} to go");
-    let style = ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let style =
+        ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(count as u64).with_style(style);
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(500));
@@ -82,10 +92,15 @@ pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressB
 }
 
 /// Prints each case as it ends, if `aloud`, and returns them in the order given.
-pub(super) async fn run_all(harness: &Arc<Harness>, jobs: Vec<Job>, aloud: bool) -> Vec<CaseResult> {
+pub(super) async fn run_all(
+    harness: &Arc<Harness>,
+    jobs: Vec<Job>,
+    aloud: bool,
+) -> Vec<CaseResult> {
     let bar = progress(jobs.len(), "cases", &harness.shared.options);
     let shown = bar.clone();
-    harness.announce_with(move |text| shown.suspend(|| drop(writeln!(std::io::stderr(), "{text}"))));
+    harness
+        .announce_with(move |text| shown.suspend(|| drop(writeln!(std::io::stderr(), "{text}"))));
     let run = |(index, job)| harness.clone().run(job).map(move |result| (index, result));
     let mut running: FuturesUnordered<_> = jobs.into_iter().enumerate().map(run).collect();
     let mut results = Vec::new();

@@ -40,11 +40,21 @@ struct Tally {
 }
 
 pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
-    let aws = Aws::connect(args.accounts.allow_account.clone(), Installation::open().await?.models).await?;
+    let aws = Aws::connect(
+        args.accounts.allow_account.clone(),
+        Installation::open().await?.models,
+    )
+    .await?;
     let mut tally = Tally::default();
     if let Some(tag) = &args.tag {
-        let regions = if args.region.is_empty() { std::slice::from_ref(&aws.region) } else { &args.region };
-        tally.carry_out(Sweep::of_tag(&aws, tag, regions).await?, None, &args).await;
+        let regions = if args.region.is_empty() {
+            std::slice::from_ref(&aws.region)
+        } else {
+            &args.region
+        };
+        tally
+            .carry_out(Sweep::of_tag(&aws, tag, regions).await?, None, &args)
+            .await;
         say(format!(
             "note: this looked only in {}; a bucket or any other object in another region needs --region",
             regions.join(", ")
@@ -57,9 +67,15 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
         // One journal that cannot be read must not keep the others from being swept.
         match inspect(&aws, &path).await {
             Ok(Some((sweep, journal))) => {
-                match (tally.carry_out(sweep, Some(&journal), &args).await, args.yes) {
+                match (
+                    tally.carry_out(sweep, Some(&journal), &args).await,
+                    args.yes,
+                ) {
                     (true, true) => journal.remove()?,
-                    (false, true) => say(format!("when that has been dealt with, delete {}", path.display())),
+                    (false, true) => say(format!(
+                        "when that has been dealt with, delete {}",
+                        path.display()
+                    )),
                     _ => {}
                 }
             }
@@ -70,9 +86,21 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
             }
         }
     }
-    let advice = if args.yes || tally.left == 0 { "" } else { "; this was a dry run, and --yes deletes" };
-    say(format!("{} deleted, {} left{advice}", counted(tally.deleted, "object"), tally.left));
-    Ok(if tally.left == 0 { Exit::Passed } else { Exit::ObjectsLeft })
+    let advice = if args.yes || tally.left == 0 {
+        ""
+    } else {
+        "; this was a dry run, and --yes deletes"
+    };
+    say(format!(
+        "{} deleted, {} left{advice}",
+        counted(tally.deleted, "object"),
+        tally.left
+    ));
+    Ok(if tally.left == 0 {
+        Exit::Passed
+    } else {
+        Exit::ObjectsLeft
+    })
 }
 
 /// Finds what a journal's run has left, unless the journal must be skipped. It stays locked until it is dropped.
@@ -92,13 +120,23 @@ fn journals(args: &SweepArgs) -> Result<Vec<PathBuf>> {
     if args.tag.is_some() || !args.journals.is_empty() {
         return Ok(args.journals.clone());
     }
-    let all = std::fs::read_dir(state_folder("journals")?)?.flatten().map(|entry| entry.path());
-    Ok(all.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).sorted().collect())
+    let all = std::fs::read_dir(state_folder("journals")?)?
+        .flatten()
+        .map(|entry| entry.path());
+    Ok(all
+        .filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"))
+        .sorted()
+        .collect())
 }
 
 impl Tally {
     /// Says whether nothing is left.
-    async fn carry_out(&mut self, sweep: Sweep, journal: Option<&Journal>, args: &SweepArgs) -> bool {
+    async fn carry_out(
+        &mut self,
+        sweep: Sweep,
+        journal: Option<&Journal>,
+        args: &SweepArgs,
+    ) -> bool {
         let (deleted, proved, left) = match args.yes {
             true => {
                 let (deleted, left) = sweep.delete(journal, args.accounts.patience).await;
@@ -106,7 +144,11 @@ impl Tally {
             }
             false => (Vec::new(), sweep.proved(), sweep.doubts),
         };
-        for (word, lines) in [("deleted", &deleted), ("would delete", &proved), ("left", &left)] {
+        for (word, lines) in [
+            ("deleted", &deleted),
+            ("would delete", &proved),
+            ("left", &left),
+        ] {
             lines.iter().for_each(|line| say(format!("{word}: {line}")));
         }
         self.deleted += deleted.len();

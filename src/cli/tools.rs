@@ -49,7 +49,11 @@ struct Selector {
 
 impl Selector {
     fn selects(&self, slot: &Slot) -> bool {
-        self.tool == slot.tool && self.version.as_ref().is_none_or(|version| *version == slot.version)
+        self.tool == slot.tool
+            && self
+                .version
+                .as_ref()
+                .is_none_or(|version| *version == slot.version)
     }
 }
 
@@ -57,8 +61,13 @@ impl FromStr for Selector {
     type Err = Box<dyn std::error::Error + Send + Sync>;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (name, version) = text.split_once('=').map_or((text, None), |(name, rest)| (name, Some(rest)));
-        Ok(Self { tool: name.parse()?, version: version.map(str::parse).transpose()? })
+        let (name, version) = text
+            .split_once('=')
+            .map_or((text, None), |(name, rest)| (name, Some(rest)));
+        Ok(Self {
+            tool: name.parse()?,
+            version: version.map(str::parse).transpose()?,
+        })
     }
 }
 
@@ -87,8 +96,14 @@ fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result {
         ));
         return Ok(());
     }
-    let names = slots.iter().map(|slot| slot.tool.to_string().len()).fold(0, usize::max);
-    let versions = slots.iter().map(|slot| slot.version.to_string().len()).fold(0, usize::max);
+    let names = slots
+        .iter()
+        .map(|slot| slot.tool.to_string().len())
+        .fold(0, usize::max);
+    let versions = slots
+        .iter()
+        .map(|slot| slot.version.to_string().len())
+        .fold(0, usize::max);
     let mut total = 0;
     for slot in &slots {
         let note = match (slot.is_installed(), slot.is_pinned()) {
@@ -98,9 +113,14 @@ fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result {
         };
         let bytes = slot.size();
         total += bytes;
-        let (name, version, size) =
-            (slot.tool.to_string(), slot.version.to_string(), HumanBytes(bytes).to_string());
-        out.push(format!("{name:names$}  {version:versions$}  {size:>11}{note}"));
+        let (name, version, size) = (
+            slot.tool.to_string(),
+            slot.version.to_string(),
+            HumanBytes(bytes).to_string(),
+        );
+        out.push(format!(
+            "{name:names$}  {version:versions$}  {size:>11}{note}"
+        ));
     }
     out.push(format!("{} in {root}", HumanBytes(total)));
     Ok(())
@@ -108,27 +128,53 @@ fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result {
 
 async fn fetch(toolchain: &Toolchain, mut tools: Vec<Selector>, out: &mut Vec<String>) -> Result {
     if tools.is_empty() {
-        tools = Tool::defaults().map(|tool| Selector { tool, version: None }).collect();
+        tools = Tool::defaults()
+            .map(|tool| Selector {
+                tool,
+                version: None,
+            })
+            .collect();
     }
     let fetch = |Selector { tool, version }| async move {
-        let binary = toolchain.get(&tool, &version.map_or(Source::Default, Source::Version)).await?;
-        let version = binary.version.map(|version| version.to_string()).unwrap_or_default();
+        let binary = toolchain
+            .get(&tool, &version.map_or(Source::Default, Source::Version))
+            .await?;
+        let version = binary
+            .version
+            .map(|version| version.to_string())
+            .unwrap_or_default();
         Ok(format!("{tool} {version}  {}", binary.path.display()))
     };
     // One bad name does not cancel the downloads beside it.
-    let results: Vec<Result<String>> =
-        futures::stream::iter(tools).map(fetch).buffer_unordered(FETCHES_AT_ONCE).collect().await;
+    let results: Vec<Result<String>> = futures::stream::iter(tools)
+        .map(fetch)
+        .buffer_unordered(FETCHES_AT_ONCE)
+        .collect()
+        .await;
     out.extend(results.iter().flatten().cloned());
     out.sort();
-    results.into_iter().find_map(Result::err).map_or(Ok(()), Err)
+    results
+        .into_iter()
+        .find_map(Result::err)
+        .map_or(Ok(()), Err)
 }
 
 fn prune(toolchain: &Toolchain, all: bool, tools: &[Selector], out: &mut Vec<String>) -> Result {
     let slots = toolchain.slots()?;
-    if let Some(absent) = tools.iter().find(|selector| !slots.iter().any(|slot| selector.selects(slot))) {
-        let version = absent.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+    if let Some(absent) = tools
+        .iter()
+        .find(|selector| !slots.iter().any(|slot| selector.selects(slot)))
+    {
+        let version = absent
+            .version
+            .as_ref()
+            .map(|version| format!(" {version}"))
+            .unwrap_or_default();
         let problem = format!("the cache holds no {}{version}", absent.tool);
-        return Err(ToolError::bad_input(problem, "`stackquake tools list` shows what it holds"));
+        return Err(ToolError::bad_input(
+            problem,
+            "`stackquake tools list` shows what it holds",
+        ));
     }
     let unwanted = |slot: &&Slot| match tools {
         [] => all || !slot.is_pinned() || !slot.is_installed(),
@@ -167,12 +213,21 @@ mod tests {
         let root = cache.path();
         fs::create_dir(root.join("locks")).unwrap();
         fs::write(root.join("locks/opentofu@1.11.5.use"), "").unwrap();
-        for slot in ["terraform@1.15.5", "terraform@1.5.0", "acme+widget@1.0.0", "hashicorp+aws@6.46.0"] {
+        for slot in [
+            "terraform@1.15.5",
+            "terraform@1.5.0",
+            "acme+widget@1.0.0",
+            "hashicorp+aws@6.46.0",
+        ] {
             let folder = root.join("tools").join(slot);
             fs::create_dir_all(&folder).unwrap();
             fs::write(root.join(format!("locks/{slot}.use")), "").unwrap();
             fs::write(folder.join("x"), "x").unwrap();
-            fs::write(folder.join("receipt.json"), r#"{"executable":"x","size":1,"sha256":""}"#).unwrap();
+            fs::write(
+                folder.join("receipt.json"),
+                r#"{"executable":"x","size":1,"sha256":""}"#,
+            )
+            .unwrap();
         }
         for folder in ["tools/opentofu@1.11.5", "tools/not-ours", "schemas"] {
             fs::create_dir(root.join(folder)).unwrap();
@@ -194,7 +249,10 @@ mod tests {
         assert_eq!(listing[2], "opentofu       1.11.5          0 B  incomplete");
 
         assert!(removed(false, &["aws=5.0.0"]).unwrap_err().is_bad_input());
-        assert_eq!(removed(false, &[]).unwrap(), "terraform 1.5.0, opentofu 1.11.5, acme/widget 1.0.0");
+        assert_eq!(
+            removed(false, &[]).unwrap(),
+            "terraform 1.5.0, opentofu 1.11.5, acme/widget 1.0.0"
+        );
         assert_eq!(removed(false, &["aws"]).unwrap(), "hashicorp/aws 6.46.0");
         assert!(schema.exists());
         assert_eq!(removed(true, &[]).unwrap(), "terraform 1.15.5");

@@ -76,7 +76,11 @@ impl Drop for Guard {
 impl Default for Clock {
     /// A clock keeps to real time unless a timekeeper moves it.
     fn default() -> Self {
-        Self { started: Instant::now(), skipped: watch::Sender::default(), state: Mutex::default() }
+        Self {
+            started: Instant::now(),
+            skipped: watch::Sender::default(),
+            state: Mutex::default(),
+        }
     }
 }
 
@@ -96,14 +100,21 @@ impl Clock {
 
     /// Places a child's own timestamp on this clock. Skips leave the wall clock alone.
     pub fn elapsed_at(&self, time: SystemTime) -> Duration {
-        let real = self.started.elapsed().saturating_sub(time.elapsed().unwrap_or_default());
+        let real = self
+            .started
+            .elapsed()
+            .saturating_sub(time.elapsed().unwrap_or_default());
         let skips = &self.state.lock().skips;
         let earlier = &skips[..skips.partition_point(|(at, _)| *at <= self.started + real)];
-        real + earlier.last().map_or(Duration::ZERO, |(_, skipped)| *skipped)
+        real + earlier
+            .last()
+            .map_or(Duration::ZERO, |(_, skipped)| *skipped)
     }
 
     pub async fn sleep(self: &Arc<Self>, duration: Duration) {
-        let Some(end) = self.now().checked_add(duration) else { return std::future::pending().await };
+        let Some(end) = self.now().checked_add(duration) else {
+            return std::future::pending().await;
+        };
         let (_timer, mut skips) = (self.begin(Activity::Timer(end)), self.skipped.subscribe());
         while self.now() < end {
             let _ = tokio::time::timeout(end - self.now(), skips.changed()).await;
@@ -111,7 +122,11 @@ impl Clock {
     }
 
     /// `None` if the time ran out first.
-    pub async fn timeout<T>(self: &Arc<Self>, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    pub async fn timeout<T>(
+        self: &Arc<Self>,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
         tokio::select! {
             biased;
             done = work => Some(done),
@@ -163,7 +178,9 @@ impl Clock {
             match *activity {
                 Activity::Working => work += 1,
                 Activity::Waiting => work -= 1,
-                Activity::Timer(end) => wait.timer = wait.timer.into_iter().chain([end - now]).min(),
+                Activity::Timer(end) => {
+                    wait.timer = wait.timer.into_iter().chain([end - now]).min()
+                }
                 Activity::Engine(session) => {
                     wait.sessions.push(session);
                     wait.engines.push(session);
@@ -176,7 +193,10 @@ impl Clock {
     }
 
     pub(super) fn skip(&self, by: Duration) {
-        self.state.lock().skips.push((Instant::now(), self.skipped() + by));
+        self.state
+            .lock()
+            .skips
+            .push((Instant::now(), self.skipped() + by));
         self.skipped.send_modify(|skipped| *skipped += by);
     }
 }

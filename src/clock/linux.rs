@@ -47,10 +47,18 @@ pub fn probe() -> io::Result<()> {
         return Err(io::Error::other("it needs Linux on x86-64"));
     }
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", "echo; read line"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
+    command
+        .args(["-c", "echo; read line"])
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
     let mut child = command.spawn()?;
     // Its first byte shows that the kernel has finished setting it up.
-    child.stdout.take().map(|mut output| output.read_exact(&mut [0])).transpose()?;
+    child
+        .stdout
+        .take()
+        .map(|mut output| output.read_exact(&mut [0]))
+        .transpose()?;
     let pid = Pid::from_raw(child.id().cast_signed());
     let tried = fs::read(format!("/proc/{pid}/syscall")).and_then(|_| ProcessClock::open(pid));
     child.wait().and(tried).map(drop)
@@ -63,7 +71,9 @@ pub fn program(pid: Pid) -> Option<PathBuf> {
 pub fn is_go(pid: Pid) -> bool {
     let program = File::open(format!("/proc/{pid}/exe")).ok();
     let program = program.and_then(|file| ElfStream::<LittleEndian, _>::open_stream(file).ok());
-    program.is_some_and(|mut program| matches!(program.section_header_by_name(".go.buildinfo"), Ok(Some(_))))
+    program.is_some_and(|mut program| {
+        matches!(program.section_header_by_name(".go.buildinfo"), Ok(Some(_)))
+    })
 }
 
 /// A process none of whose threads can run.
@@ -80,21 +90,32 @@ pub struct Asleep {
 }
 
 pub fn asleep(pid: Pid) -> Option<Asleep> {
-    let (mut asleep, mut timed_sleeps) = (Asleep { has_no_timers: true, ..Asleep::default() }, 0);
+    let (mut asleep, mut timed_sleeps) = (
+        Asleep {
+            has_no_timers: true,
+            ..Asleep::default()
+        },
+        0,
+    );
     for thread in threads(pid)? {
         let call = system_call(pid, thread)?;
         asleep.has_no_timers &= matches!(call[..], [] | [WAIT4, ..]);
         match call[..] {
             [FUTEX, _, _, _, timeout, ..] => timed_sleeps += u32::from(timeout != 0),
             [EPOLL_WAIT | EPOLL_PWAIT, _, _, _, milliseconds, ..] => {
-                let timeout = u64::try_from(milliseconds as i32).ok().map(Duration::from_millis);
+                let timeout = u64::try_from(milliseconds as i32)
+                    .ok()
+                    .map(Duration::from_millis);
                 asleep.timeout = asleep.timeout.into_iter().chain(timeout).min();
                 asleep.pollers.push(thread);
             }
             _ => {}
         }
     }
-    Some(Asleep { has_hidden_timers: timed_sleeps > 1, ..asleep })
+    Some(Asleep {
+        has_hidden_timers: timed_sleeps > 1,
+        ..asleep
+    })
 }
 
 impl Asleep {
@@ -104,7 +125,12 @@ impl Asleep {
             // SAFETY: the call takes no pointers, and fails harmlessly if the thread is no longer that process's.
             #[cfg(target_os = "linux")]
             unsafe {
-                nix::libc::syscall(nix::libc::SYS_tgkill, pid.as_raw(), *thread, nix::libc::SIGURG)
+                nix::libc::syscall(
+                    nix::libc::SYS_tgkill,
+                    pid.as_raw(),
+                    *thread,
+                    nix::libc::SIGURG,
+                )
             };
         }
     }
@@ -115,7 +141,9 @@ pub fn others_are_asleep() -> bool {
     let pid = Pid::this();
     let caller = fs::read_link("/proc/thread-self").unwrap_or_default();
     let look = || {
-        let others = threads(pid)?.into_iter().filter(|thread| !caller.ends_with(thread.to_string()));
+        let others = threads(pid)?
+            .into_iter()
+            .filter(|thread| !caller.ends_with(thread.to_string()));
         others
             .map(|thread| read_clock(!thread << 3 | 6).filter(|_| has_no_work(thread)))
             .collect::<Option<Vec<_>>>()
@@ -126,7 +154,10 @@ pub fn others_are_asleep() -> bool {
 /// Whether a thread of the harness is waiting to be given work. One that sleeps in any other call, as it does
 /// while it starts a child, may be keeping another case's request from being read.
 fn has_no_work(thread: i32) -> bool {
-    matches!(system_call(Pid::this(), thread).as_deref(), Some([] | [FUTEX | EPOLL_WAIT | EPOLL_PWAIT, ..]))
+    matches!(
+        system_call(Pid::this(), thread).as_deref(),
+        Some([] | [FUTEX | EPOLL_WAIT | EPOLL_PWAIT, ..])
+    )
 }
 
 pub fn cpu_time(pid: Pid) -> Option<Duration> {
@@ -135,21 +166,32 @@ pub fn cpu_time(pid: Pid) -> Option<Duration> {
 
 /// Linux names a CPU-time clock by an inverted id and three bits: 2 for a process, and 6 for a thread.
 fn read_clock(id: i32) -> Option<Duration> {
-    nix::time::ClockId::from_raw(id as _).now().ok().map(Duration::from)
+    nix::time::ClockId::from_raw(id as _)
+        .now()
+        .ok()
+        .map(Duration::from)
 }
 
 fn threads(pid: Pid) -> Option<Vec<i32>> {
     let entries = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
-    Some(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
+    Some(
+        entries
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect(),
+    )
 }
 
 /// The number and arguments of the call that a thread sleeps in, and nothing for one that has ended. `None` if
 /// it can run, or waits for the disk.
 fn system_call(pid: Pid, thread: i32) -> Option<Vec<u64>> {
     let read = |name| fs::read_to_string(format!("/proc/{pid}/task/{thread}/{name}")).ok();
-    let number =
-        |word: &str| word.strip_prefix("0x").map_or(word.parse(), |hex| u64::from_str_radix(hex, 16)).ok();
-    let call: Option<Vec<_>> = read("syscall").and_then(|text| text.split_whitespace().map(number).collect());
+    let number = |word: &str| {
+        word.strip_prefix("0x")
+            .map_or(word.parse(), |hex| u64::from_str_radix(hex, 16))
+            .ok()
+    };
+    let call: Option<Vec<_>> =
+        read("syscall").and_then(|text| text.split_whitespace().map(number).collect());
     if let Some([FUTEX | EPOLL_WAIT | EPOLL_PWAIT, ..]) = call.as_deref() {
         return call;
     }
@@ -169,44 +211,59 @@ pub struct ProcessClock {
 impl ProcessClock {
     /// Patches the process's own copy of the vDSO, unless that has been done. The process must be asleep.
     pub fn open(pid: Pid) -> io::Result<Self> {
-        let memory = File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))?;
-        let (start, end) = vdso_range(pid)?.ok_or_else(|| io::Error::other("the process has no vDSO"))?;
+        let memory = File::options()
+            .read(true)
+            .write(true)
+            .open(format!("/proc/{pid}/mem"))?;
+        let (start, end) =
+            vdso_range(pid)?.ok_or_else(|| io::Error::other("the process has no vDSO"))?;
         let mut image = vec![0; (end - start) as usize];
         memory.read_exact_at(&mut image, start)?;
         let (patch_at, code) = (image.len() - PATCH_BYTES, REPLACEMENT.concat());
         if !image[patch_at..].starts_with(&code) {
             let entry = entry_point(&image).filter(|_| image[patch_at..] == [0; PATCH_BYTES]);
-            let entry =
-                entry.ok_or_else(|| io::Error::other("the kernel's vDSO has no room for the patch"))?;
+            let entry = entry
+                .ok_or_else(|| io::Error::other("the kernel's vDSO has no room for the patch"))?;
             let jump = [&[JUMP][..], &((patch_at - entry - 5) as u32).to_le_bytes()].concat();
             memory.write_all_at(&code, start + patch_at as u64)?;
             memory.write_all_at(&jump, start + entry as u64)?;
         }
-        Ok(Self { memory, offset_address: start + (patch_at + OFFSET_AT) as u64 })
+        Ok(Self {
+            memory,
+            offset_address: start + (patch_at + OFFSET_AT) as u64,
+        })
     }
 
     pub fn advance(&self, by: Duration) -> io::Result<()> {
         let mut offset = [0; 8];
-        self.memory.read_exact_at(&mut offset, self.offset_address)?;
+        self.memory
+            .read_exact_at(&mut offset, self.offset_address)?;
         let offset = u64::from_le_bytes(offset) + by.as_nanos() as u64;
-        self.memory.write_all_at(&offset.to_le_bytes(), self.offset_address)
+        self.memory
+            .write_all_at(&offset.to_le_bytes(), self.offset_address)
     }
 }
 
 fn vdso_range(pid: Pid) -> io::Result<Option<(u64, u64)>> {
     let maps = fs::read_to_string(format!("/proc/{pid}/maps"))?;
-    let mut bounds =
-        maps.lines().filter(|line| line.ends_with("[vdso]")).flat_map(|line| line.split(['-', ' ']));
+    let mut bounds = maps
+        .lines()
+        .filter(|line| line.ends_with("[vdso]"))
+        .flat_map(|line| line.split(['-', ' ']));
     let mut next = || u64::from_str_radix(bounds.next()?, 16).ok();
     Ok(next().zip(next()))
 }
 
 fn entry_point(image: &[u8]) -> Option<usize> {
-    let (symbols, names) =
-        ElfBytes::<LittleEndian>::minimal_parse(image).ok()?.dynamic_symbol_table().ok()??;
-    let symbol = symbols
-        .iter()
-        .find(|symbol| names.get(symbol.st_name as usize).is_ok_and(|it| it == CLOCK_GETTIME))?;
+    let (symbols, names) = ElfBytes::<LittleEndian>::minimal_parse(image)
+        .ok()?
+        .dynamic_symbol_table()
+        .ok()??;
+    let symbol = symbols.iter().find(|symbol| {
+        names
+            .get(symbol.st_name as usize)
+            .is_ok_and(|it| it == CLOCK_GETTIME)
+    })?;
     Some(symbol.st_value as usize).filter(|entry| entry + PATCH_BYTES + 5 < image.len())
 }
 

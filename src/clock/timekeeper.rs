@@ -32,9 +32,19 @@ impl Timekeeper {
     /// Fails, with the reason, on a machine where the clock of a child cannot be moved.
     pub fn get() -> Result<&'static Self, &'static io::Error> {
         static STARTED: OnceLock<io::Result<()>> = OnceLock::new();
-        static KEEPER: Timekeeper = Timekeeper { new_clocks: Mutex::new(Vec::new()) };
-        let start = || thread::Builder::new().name("timekeeper".into()).spawn(|| KEEPER.run()).map(drop);
-        STARTED.get_or_init(|| linux::probe().and_then(|()| start())).as_ref().map(|()| &KEEPER)
+        static KEEPER: Timekeeper = Timekeeper {
+            new_clocks: Mutex::new(Vec::new()),
+        };
+        let start = || {
+            thread::Builder::new()
+                .name("timekeeper".into())
+                .spawn(|| KEEPER.run())
+                .map(drop)
+        };
+        STARTED
+            .get_or_init(|| linux::probe().and_then(|()| start()))
+            .as_ref()
+            .map(|()| &KEEPER)
     }
 
     pub fn new_clock(&self) -> Arc<Clock> {
@@ -46,10 +56,17 @@ impl Timekeeper {
     fn run(&self) {
         let mut cases = Vec::new();
         loop {
-            cases.extend(self.new_clocks.lock().drain(..).map(|clock| (clock, Watch::default())));
+            cases.extend(
+                self.new_clocks
+                    .lock()
+                    .drain(..)
+                    .map(|clock| (clock, Watch::default())),
+            );
             let mut pause = IDLE_TICK;
             cases.retain_mut(|(clock, watch)| {
-                let Some(clock) = clock.upgrade() else { return false };
+                let Some(clock) = clock.upgrade() else {
+                    return false;
+                };
                 if watch.look(&clock) {
                     pause = TICK;
                 }
@@ -73,9 +90,16 @@ struct Watch {
 impl Watch {
     /// Says whether the case is worth another look soon.
     fn look(&mut self, clock: &Clock) -> bool {
-        let Some(wait) = clock.wait() else { return false };
+        let Some(wait) = clock.wait() else {
+            return false;
+        };
         let leaders = wait.sessions.iter().map(|session| session.leader());
-        let cpu = cpu_times(leaders.chain(self.cpu.iter().map(|(pid, _)| *pid)).sorted().dedup());
+        let cpu = cpu_times(
+            leaders
+                .chain(self.cpu.iter().map(|(pid, _)| *pid))
+                .sorted()
+                .dedup(),
+        );
         // This is only a cheap filter, which spares a busy case the look at each of its threads.
         if std::mem::replace(&mut self.cpu, cpu) == self.cpu {
             self.skip(clock, &wait);
@@ -85,29 +109,58 @@ impl Watch {
     }
 
     fn skip(&mut self, clock: &Clock, wait: &Wait) -> Option<()> {
-        let members: Vec<_> =
-            wait.sessions.iter().flat_map(|it| it.members().map(move |pid| (*it, pid))).collect();
+        let members: Vec<_> = wait
+            .sessions
+            .iter()
+            .flat_map(|it| it.members().map(move |pid| (*it, pid)))
+            .collect();
         let pids: Vec<_> = members.iter().map(|(_, pid)| *pid).sorted().collect();
         self.cpu = cpu_times(pids.iter().copied());
-        let asleep = all_asleep(&pids, || linux::others_are_asleep() && clock.wait().is_some())?;
+        let asleep = all_asleep(&pids, || {
+            linux::others_are_asleep() && clock.wait().is_some()
+        })?;
 
         let wait = clock.wait().filter(|now| now.sessions == wait.sessions)?;
         let mut go = Vec::new();
-        for (pid, asleep) in pids.into_iter().zip(asleep).filter(|(_, asleep)| !asleep.has_no_timers) {
+        for (pid, asleep) in pids
+            .into_iter()
+            .zip(asleep)
+            .filter(|(_, asleep)| !asleep.has_no_timers)
+        {
             let program = linux::program(pid)?;
-            if *self.is_go.entry(program).or_insert_with(|| linux::is_go(pid)) && !asleep.has_hidden_timers {
+            if *self
+                .is_go
+                .entry(program)
+                .or_insert_with(|| linux::is_go(pid))
+                && !asleep.has_hidden_timers
+            {
                 go.push((pid, asleep));
-            } else if !wait.awaiting_providers.iter().any(|session| members.contains(&(*session, pid))) {
+            } else if !wait
+                .awaiting_providers
+                .iter()
+                .any(|session| members.contains(&(*session, pid)))
+            {
                 return None;
             }
         }
         // A process set its timeout at some moment since it was last woken, so this never overshoots its timer.
-        let since_woken = self.woken.replace(Instant::now()).map_or(Duration::MAX, |at| at.elapsed());
+        let since_woken = self
+            .woken
+            .replace(Instant::now())
+            .map_or(Duration::MAX, |at| at.elapsed());
         let timer = |(pid, asleep): &(Pid, Asleep)| {
-            Some(asleep.timeout?.saturating_sub(since_woken).max(wait.leeway(*pid)))
+            Some(
+                asleep
+                    .timeout?
+                    .saturating_sub(since_woken)
+                    .max(wait.leeway(*pid)),
+            )
         };
         let timers = go.iter().filter_map(timer);
-        let by = timers.chain(wait.timer).min().filter(|by| *by < Duration::MAX)?;
+        let by = timers
+            .chain(wait.timer)
+            .min()
+            .filter(|by| *by < Duration::MAX)?;
 
         if by >= SHORTEST_SKIP {
             let failed = |error| tracing::debug!(%error, "a clock could not be moved");
@@ -117,7 +170,9 @@ impl Watch {
                 .try_collect()
                 .map_err(failed)
                 .ok()?;
-            clocks.iter().for_each(|process| process.advance(by).unwrap_or_else(failed));
+            clocks
+                .iter()
+                .for_each(|process| process.advance(by).unwrap_or_else(failed));
             tracing::trace!(?by, "skipping");
             clock.skip(by);
         }
@@ -128,7 +183,11 @@ impl Watch {
 
 /// How each process sleeps, if all of them slept throughout `meanwhile`, and that held too.
 fn all_asleep(pids: &[Pid], meanwhile: impl Fn() -> bool) -> Option<Vec<Asleep>> {
-    let look = || pids.iter().map(|pid| linux::asleep(*pid)).collect::<Option<Vec<_>>>();
+    let look = || {
+        pids.iter()
+            .map(|pid| linux::asleep(*pid))
+            .collect::<Option<Vec<_>>>()
+    };
     let cpu_before = cpu_times(pids.iter().copied());
     look().filter(|_| meanwhile())?;
     // A thread that was woken since the first look is still runnable, or else has used some CPU time.
@@ -136,5 +195,6 @@ fn all_asleep(pids: &[Pid], meanwhile: impl Fn() -> bool) -> Option<Vec<Asleep>>
 }
 
 fn cpu_times(pids: impl Iterator<Item = Pid>) -> Vec<(Pid, Duration)> {
-    pids.filter_map(|pid| Some((pid, linux::cpu_time(pid)?))).collect()
+    pids.filter_map(|pid| Some((pid, linux::cpu_time(pid)?)))
+        .collect()
 }

@@ -102,8 +102,12 @@ impl Attempts {
         self.has_moved_on &= !is_own;
         match (self.streaks.last_mut(), &failure) {
             _ if !is_own => self.ignored_failures = self.ignored_failures.saturating_add(1),
-            (Some((Failure::NoResponse, count)), Failure::NoResponse) => *count = count.saturating_add(1),
-            (Some((Failure::Refused(last), count)), Failure::Refused(error)) if last.code == error.code => {
+            (Some((Failure::NoResponse, count)), Failure::NoResponse) => {
+                *count = count.saturating_add(1)
+            }
+            (Some((Failure::Refused(last), count)), Failure::Refused(error))
+                if last.code == error.code =>
+            {
                 *count = count.saturating_add(1)
             }
             _ if is_full => self.ignored_failures = self.ignored_failures.saturating_add(1),

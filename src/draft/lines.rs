@@ -24,7 +24,9 @@ static COLOUR: LazyLock<Regex> =
 /// Markdown's quotes, the stamps of CI systems and Terragrunt, and the box round an error, also as Windows garbles it.
 static MARGIN: LazyLock<Regex> = LazyLock::new(|| {
     let stamp = r"([^\t]*\t[^\t]*\t|\d+ )?\[?(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.]*Z?\]?( \d\d[OE]\+?| STD\w+ +\S+:)?";
-    pattern(&format!(r"^(\s|>|##\[\w+\]|::\w+::|{stamp}|[│╷╵]|Γöé|Γò[╖╡]|â”‚|â•[·µ])*"))
+    pattern(&format!(
+        r"^(\s|>|##\[\w+\]|::\w+::|{stamp}|[│╷╵]|Γöé|Γò[╖╡]|â”‚|â•[·µ])*"
+    ))
 });
 static ERROR_START: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -42,7 +44,9 @@ pub(super) struct Record {
 impl Record {
     /// Whether it is from an engine's log, and not from the text around one.
     pub fn is_stamped(&self) -> bool {
-        STAMP.find(&self.text[..self.text.floor_char_boundary(LONGEST_PREFIX)]).is_some()
+        STAMP
+            .find(&self.text[..self.text.floor_char_boundary(LONGEST_PREFIX)])
+            .is_some()
     }
 }
 
@@ -52,18 +56,28 @@ pub(super) fn read(
     mut each_line: impl FnMut(&str, &str),
     mut each_record: impl FnMut(&Record),
 ) -> io::Result<()> {
-    let (mut input, mut bytes, mut record) =
-        (BufReader::with_capacity(LONGEST_LINE, decoded(input)?), Vec::new(), Record::default());
+    let (mut input, mut bytes, mut record) = (
+        BufReader::with_capacity(LONGEST_LINE, decoded(input)?),
+        Vec::new(),
+        Record::default(),
+    );
     for number in 1.. {
         if !next_line(&mut input, &mut bytes)? {
             break;
         }
         let raw = String::from_utf8_lossy(&bytes);
         if number == 1 && !raw.ends_with('\n') && raw.trim_end().contains('\r') {
-            return Err(io::Error::other("its lines end in bare carriage returns; save it with LF or CRLF"));
+            return Err(io::Error::other(
+                "its lines end in bare carriage returns; save it with LF or CRLF",
+            ));
         }
-        let plain = if raw.contains('[') { COLOUR.replace_all(&raw, "") } else { Cow::from(&*raw) };
-        let (line, is_start) = match STAMP.find(&plain[..plain.floor_char_boundary(LONGEST_PREFIX)]) {
+        let plain = if raw.contains('[') {
+            COLOUR.replace_all(&raw, "")
+        } else {
+            Cow::from(&*raw)
+        };
+        let (line, is_start) = match STAMP.find(&plain[..plain.floor_char_boundary(LONGEST_PREFIX)])
+        {
             Some(stamp) => relayed(&plain[stamp.start()..], &record)
                 .map_or((&plain[stamp.start()..], true), |rest| (rest, false)),
             None => {
@@ -105,12 +119,20 @@ fn decoded(mut input: impl Read) -> io::Result<impl Read> {
         [0, 1..=255, 0, 1..=255] => Some(encoding_rs::UTF_16BE),
         _ => None,
     };
-    Ok(DecodeReaderBytesBuilder::new().encoding(encoding).build(Cursor::new(head).chain(input)))
+    Ok(DecodeReaderBytesBuilder::new()
+        .encoding(encoding)
+        .build(Cursor::new(head).chain(input)))
 }
 
 fn next_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     line.clear();
-    while input.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', line)? > 0 && !line.ends_with(b"\n") {
+    while input
+        .by_ref()
+        .take(LONGEST_LINE as u64)
+        .read_until(b'\n', line)?
+        > 0
+        && !line.ends_with(b"\n")
+    {
         let kept_start = line.len().min(LONGEST_LINE);
         line.drain(kept_start..line.len().saturating_sub(LONGEST_LINE).max(kept_start));
     }

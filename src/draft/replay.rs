@@ -62,25 +62,50 @@ impl Origin {
                 (program, text.into())
             }
             None => {
-                unknowns
-                    .push(format!("what the program is: ask for it, and put it in the folder `{MISSING}`"));
-                let language = summary.quoted.language().unwrap_or(summary.versions.language());
-                (Program::new(language, empty.path())?, json!({ "dir": MISSING }))
+                unknowns.push(format!(
+                    "what the program is: ask for it, and put it in the folder `{MISSING}`"
+                ));
+                let language = summary
+                    .quoted
+                    .language()
+                    .unwrap_or(summary.versions.language());
+                (
+                    Program::new(language, empty.path())?,
+                    json!({ "dir": MISSING }),
+                )
             }
         };
-        let subject =
-            Subject { folder: MISSING.into(), engine: program.language.engine(), program: program.into() };
-        Ok(Self { subject, source, unknowns, disguise })
+        let subject = Subject {
+            folder: MISSING.into(),
+            engine: program.language.engine(),
+            program: program.into(),
+        };
+        Ok(Self {
+            subject,
+            source,
+            unknowns,
+            disguise,
+        })
     }
 }
 
 pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
-    let Origin { subject, source, .. } = origin;
-    let mut unknowns: Vec<_> =
-        summary.unknowns.iter().map(|(what, line)| format!("{what} (line {line})")).collect();
-    let (mut steps, mut all) =
-        (BTreeMap::<Lifecycle, Vec<Rule>>::from([(Lifecycle::Create, Vec::new())]), Faults::default());
-    let by_call = summary.by_call.values().map(|tried| (tried, rules::of(tried)));
+    let Origin {
+        subject, source, ..
+    } = origin;
+    let mut unknowns: Vec<_> = summary
+        .unknowns
+        .iter()
+        .map(|(what, line)| format!("{what} (line {line})"))
+        .collect();
+    let (mut steps, mut all) = (
+        BTreeMap::<Lifecycle, Vec<Rule>>::from([(Lifecycle::Create, Vec::new())]),
+        Faults::default(),
+    );
+    let by_call = summary
+        .by_call
+        .values()
+        .map(|tried| (tried, rules::of(tried)));
     let by_call = by_call.filter(|(_, own)| !own.rules.is_empty() || !own.unknowns.is_empty());
     let (mut fitting, mut foreign): (Vec<_>, Vec<_>) =
         by_call.partition(|(tried, _)| fits(tried, &subject.program));
@@ -92,12 +117,16 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
         steps.entry(tried.lifecycle).or_default().extend(own.rules);
         unknowns.extend(own.unknowns);
         all.waited = all.waited.max(own.waited);
-        (all.never_ends, all.exhausts_retries) =
-            (all.never_ends || own.never_ends, all.exhausts_retries || own.exhausts_retries);
+        (all.never_ends, all.exhausts_retries) = (
+            all.never_ends || own.never_ends,
+            all.exhausts_retries || own.exhausts_retries,
+        );
     }
     for (tried, _) in foreign {
         let (call, line) = (tried.operation.call(), tried.line);
-        unknowns.push(format!("what in this program makes the {call} of line {line}: it is left out"));
+        unknowns.push(format!(
+            "what in this program makes the {call} of line {line}: it is left out"
+        ));
     }
     if steps.values().all(Vec::is_empty) {
         let advice = "what went wrong: it shows no call that failed. Ask for the error or a log made with TF_LOG=DEBUG, or try `stackquake explore`";
@@ -123,9 +152,17 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
 
     let is_pulumi = subject.engine == EngineKind::Pulumi;
     let is_opentofu = !is_pulumi && summary.versions.of("opentofu").is_some();
-    let engine = if is_opentofu { EngineKind::OpenTofu } else { subject.engine };
+    let engine = if is_opentofu {
+        EngineKind::OpenTofu
+    } else {
+        subject.engine
+    };
     let used = subject.program.providers();
-    let names = if is_pulumi { ["pulumi-aws", "pulumi-aws-native"] } else { ["aws", "awscc"] };
+    let names = if is_pulumi {
+        ["pulumi-aws", "pulumi-aws-native"]
+    } else {
+        ["aws", "awscc"]
+    };
     let mut providers = serde_json::Map::new();
     for name in names {
         let address = used.keys().find(|address| address.name == name);
@@ -134,7 +171,9 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
                 providers.insert(name.into(), version.to_string().into());
             }
             (None, Some(address)) if subject.program.constraint(address).is_none() => {
-                unknowns.push(format!("the version of {name}: name it with --provider {name}=VERSION"));
+                unknowns.push(format!(
+                    "the version of {name}: name it with --provider {name}=VERSION"
+                ));
             }
             _ => {}
         }
@@ -144,12 +183,15 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
     }
 
     let calls = counted(summary.calls as usize, "call");
-    let caveat = "An error's message is kept less its names and values, as far as they can be told.";
+    let caveat =
+        "An error's message is kept less its names and values, as far as they can be told.";
     let mut text = comment(0, &format!("Drafted from a log of {calls}. {caveat}"));
     if let Some(version) = summary.versions.of(engine.name()) {
         let advice = match engine.oldest().filter(|oldest| version < oldest) {
             Some(oldest) => {
-                format!("The log's own engine is {engine} {version}, and the oldest that works is {oldest}.")
+                format!(
+                    "The log's own engine is {engine} {version}, and the oldest that works is {oldest}."
+                )
             }
             None => format!("To use the log's own engine, add --engine {engine}={version}"),
         };
@@ -160,30 +202,43 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
     }
     if !unknowns.is_empty() {
         text += "#\n# The log does not say:\n";
-        text.extend(unknowns.iter().map(|unknown| comment(0, &format!("- {unknown}."))));
+        text.extend(
+            unknowns
+                .iter()
+                .map(|unknown| comment(0, &format!("- {unknown}."))),
+        );
     }
     text += "format: 1\n";
     if !providers.is_empty() {
         if providers.contains_key("pulumi-aws") {
-            let note =
-                "Without the next line, the adapter serves terraform-provider-aws in this plugin's place.";
+            let note = "Without the next line, the adapter serves terraform-provider-aws in this plugin's place.";
             text += &comment(0, note);
         }
         text += &yaml::block(&json!({ "providers": providers }), 0);
     }
     // The provider must get to the end of its own wait.
-    let outlasting = all.waited.map(|waited| format!("{}m", waited.as_secs() / 60 + 10));
+    let outlasting = all
+        .waited
+        .map(|waited| format!("{}m", waited.as_secs() / 60 + 10));
     let keys = json!({
         "engines": is_opentofu.then_some(["opentofu"]),
         "region": summary.region.as_ref().filter(|region| *region != "us-east-1"),
         "timeout": all.never_ends.then(|| RETRY_TIMEOUT.to_owned()).or(outlasting),
         "retries": all.exhausts_retries.then_some(FEW_RETRIES),
     });
-    text += &format!("\n{}\ncases:\n", shared(subject, source, keys, &Default::default()));
+    text += &format!(
+        "\n{}\ncases:\n",
+        shared(subject, source, keys, &Default::default())
+    );
     if summary.late_iam.is_some() || steps.values().any(|rules| !rules.is_empty()) {
-        let about = "What the log shows. Add `expect: success` to a step that should get past its faults.";
+        let about =
+            "What the log shows. Add `expect: success` to a step that should get past its faults.";
         text += &case("from-log", about);
-        text.extend(summary.late_iam.map(|_| format!("    lag: {{ iam: {IAM_LAG} }}\n")));
+        text.extend(
+            summary
+                .late_iam
+                .map(|_| format!("    lag: {{ iam: {IAM_LAG} }}\n")),
+        );
         text += &steps_text(&steps, true);
         if all.never_ends || steps.contains_key(&Lifecycle::Destroy) {
             text += "    settle: false\n";
@@ -211,10 +266,17 @@ fn fits(tried: &Attempts, program: &Program) -> bool {
 }
 
 /// With no error in it, a log that stops during a write may be that of a process that was killed.
-fn kill_if_cut_off(summary: &LogSummary, steps: &mut BTreeMap<Lifecycle, Vec<Rule>>) -> Option<String> {
-    let pending_calls = summary.pending_calls.values().rev().filter(|pending| !pending.has_unseen_failures);
-    let mut calls =
-        pending_calls.filter_map(|pending| Some((pending.line, summary.by_call.get(&pending.key)?)));
+fn kill_if_cut_off(
+    summary: &LogSummary,
+    steps: &mut BTreeMap<Lifecycle, Vec<Rule>>,
+) -> Option<String> {
+    let pending_calls = summary
+        .pending_calls
+        .values()
+        .rev()
+        .filter(|pending| !pending.has_unseen_failures);
+    let mut calls = pending_calls
+        .filter_map(|pending| Some((pending.line, summary.by_call.get(&pending.key)?)));
     let (line, tried) = calls.find(|(_, tried)| !tried.operation.is_read())?;
     let call = tried.operation.call();
     let why = format!("Line {line}: the log ends with {call} in flight.");
@@ -222,7 +284,10 @@ fn kill_if_cut_off(summary: &LogSummary, steps: &mut BTreeMap<Lifecycle, Vec<Rul
     if tried.earlier_successes > 0 {
         keys["nth"] = (tried.earlier_successes + 1).into();
     }
-    steps.entry(tried.lifecycle).or_default().push(Rule { why, keys });
+    steps
+        .entry(tried.lifecycle)
+        .or_default()
+        .push(Rule { why, keys });
     Some("whether the process was killed, or the log was only cut off".into())
 }
 

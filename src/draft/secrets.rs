@@ -62,7 +62,11 @@ impl Marks<'_> {
         }
         for (kind, path) in arguments {
             if path.ends_with("_wo") || self.is_marked_by_api(kind, path) {
-                secret.paths.entry(kind.clone()).or_default().insert(path.clone());
+                secret
+                    .paths
+                    .entry(kind.clone())
+                    .or_default()
+                    .insert(path.clone());
             }
         }
         secret
@@ -70,14 +74,22 @@ impl Marks<'_> {
 
     /// Whether the call that creates the resource has a sensitive member with the argument's name.
     fn is_marked_by_api(&self, kind: &str, path: &str) -> bool {
-        let operation = kind.strip_prefix("resource.aws_").and_then(|name| self.api.guess("creating", name));
-        let Some(operation) = operation else { return false };
+        let operation = kind
+            .strip_prefix("resource.aws_")
+            .and_then(|name| self.api.guess("creating", name));
+        let Some(operation) = operation else {
+            return false;
+        };
         let is_marked = Cell::new(false);
         for starts_with_capital in [true, false] {
             let mut params = json!("probe");
             for name in path.rsplit('.') {
                 let capitalise = |(at, word): (usize, &str)| {
-                    if at > 0 || starts_with_capital { capitalised(word) } else { word.to_owned() }
+                    if at > 0 || starts_with_capital {
+                        capitalised(word)
+                    } else {
+                        word.to_owned()
+                    }
                 };
                 params = json!({ name.split('_').enumerate().map(capitalise).join(""): params });
             }
@@ -109,24 +121,30 @@ impl Disguise {
         self.add_keys(text);
         let text = self.assignments(text, &facts.secrets, marks);
         // A number that the program also has by itself, such as a port, is no part of a secret.
-        let is_plain_number = |token: &String| token.parse::<u16>().is_ok() && facts.public.contains(token);
-        self.tokens.retain(|token| !names.contains(token.as_str()) && !is_plain_number(token));
+        let is_plain_number =
+            |token: &String| token.parse::<u16>().is_ok() && facts.public.contains(token);
+        self.tokens
+            .retain(|token| !names.contains(token.as_str()) && !is_plain_number(token));
         self.text(&text)
     }
 
     /// Any text, with made-up values for the tokens of the program's secrets.
     pub fn text(&mut self, text: &str) -> String {
         let replaced = TOKEN.replace_all(text, |found: &Captures<'_>| match found.get(1) {
-            Some(token) if self.tokens.contains(token.as_str()) => self.maker.text("token", token.as_str()),
+            Some(token) if self.tokens.contains(token.as_str()) => {
+                self.maker.text("token", token.as_str())
+            }
             _ => found[0].to_owned(),
         });
         replaced.into_owned()
     }
 
     fn add(&mut self, secret: &str) {
-        let own = TOKEN.captures_iter(secret).filter_map(|found| Some(found.get(1)?.as_str()));
-        let telling =
-            own.filter(|token| token.len() >= SHORTEST_REPLACED && !is_made_of_ordinary_words(token));
+        let own = TOKEN
+            .captures_iter(secret)
+            .filter_map(|found| Some(found.get(1)?.as_str()));
+        let telling = own
+            .filter(|token| token.len() >= SHORTEST_REPLACED && !is_made_of_ordinary_words(token));
         self.tokens.extend(telling.map(str::to_owned));
     }
 
@@ -137,12 +155,17 @@ impl Disguise {
             rest += &text[done..found.get_match().start()];
             rest.push(' ');
             done = found.get_match().end();
-            found.iter().skip(1).flatten().for_each(|secret| self.add(secret.as_str()));
+            found
+                .iter()
+                .skip(1)
+                .flatten()
+                .for_each(|secret| self.add(secret.as_str()));
         }
         rest += &text[done..];
         for found in LONG_TOKEN.find_iter(&rest) {
             let is_random = |token: &str| {
-                let is_mixed = token.contains(char::is_uppercase) && token.contains(char::is_lowercase);
+                let is_mixed =
+                    token.contains(char::is_uppercase) && token.contains(char::is_lowercase);
                 let is_long_hex = token.len() >= 32 && token.chars().all(|c| c.is_ascii_hexdigit());
                 is_long_hex || is_mixed && token.len() >= 12 && !is_spelt_as_name(token)
             };
@@ -157,7 +180,11 @@ impl Disguise {
         let mut python_kind = None;
         let replaced = ASSIGNMENT.replace_all(text, |found: &Captures<'_>| {
             let Some(value) = found.name("double").or(found.name("single")) else {
-                python_kind = Some(format!("resource.aws_{}_{}", &found["module"], snake(&found["class"])));
+                python_kind = Some(format!(
+                    "resource.aws_{}_{}",
+                    &found["module"],
+                    snake(&found["class"])
+                ));
                 return found[0].to_owned();
             };
             let name = &found["name"];
@@ -165,12 +192,16 @@ impl Disguise {
             let is_marked = match &python_kind {
                 Some(kind) => {
                     let marked = marks.secret_among(&[(kind.clone(), name.to_owned())]);
-                    marked.paths.get(kind).is_some_and(|paths| paths.contains(name))
+                    marked
+                        .paths
+                        .get(kind)
+                        .is_some_and(|paths| paths.contains(name))
                 }
                 None => secrets.iter().any(|secret| secret == value),
             };
             // A marked argument may be a choice among words, or a document, which must keep its meaning.
-            let is_value = !value.starts_with(['{', '[']) && !tokens(value).all(is_made_of_ordinary_words);
+            let is_value =
+                !value.starts_with(['{', '[']) && !tokens(value).all(is_made_of_ordinary_words);
             let is_named = is_secret_name(name);
             if is_marked || is_named {
                 self.add(value);
@@ -178,8 +209,16 @@ impl Disguise {
             if value.is_empty() || value.contains("${") || !(is_named || is_marked && is_value) {
                 return found[0].to_owned();
             }
-            let made_up = if value.contains('\\') { value.to_owned() } else { self.maker.text(name, value) };
-            let made_up = if made_up == value { FORMLESS.to_owned() } else { made_up };
+            let made_up = if value.contains('\\') {
+                value.to_owned()
+            } else {
+                self.maker.text(name, value)
+            };
+            let made_up = if made_up == value {
+                FORMLESS.to_owned()
+            } else {
+                made_up
+            };
             format!("{}{}", &found["lead"], Value::from(made_up))
         });
         replaced.into_owned()

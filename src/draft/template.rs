@@ -29,7 +29,9 @@ pub(super) fn shared(
     given: &Map<String, Value>,
 ) -> String {
     keys[subject.key()] = source.clone();
-    keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    keys.as_object_mut()
+        .into_iter()
+        .for_each(|keys| keys.retain(|_, value| !value.is_null()));
     let mut text = format!("x-program: &program\n{}", yaml::block(&keys, 2));
     let vars = variables(subject, given);
     let made_up = vars
@@ -67,12 +69,18 @@ pub fn variables(subject: &Subject, given: &Map<String, Value>) -> Map<String, V
         _ => json!("{{ prefix }}"),
     };
     let program = &subject.program;
-    let unset = program.unset_variables().filter(|(name, _)| !["prefix", "stack"].contains(name));
-    let mut vars: Map<_, _> = unset.map(|(name, type_name)| (name.to_owned(), stand_in(type_name))).collect();
+    let unset = program
+        .unset_variables()
+        .filter(|(name, _)| !["prefix", "stack"].contains(name));
+    let mut vars: Map<_, _> = unset
+        .map(|(name, type_name)| (name.to_owned(), stand_in(type_name)))
+        .collect();
     let used_secretly = program.variables_used_secretly();
     let mut maker = Maker::for_programs(&[program]);
     for name in program.variables() {
-        let Some(value) = given.get(name) else { continue };
+        let Some(value) = given.get(name) else {
+            continue;
+        };
         if !program.is_sensitive(name) && !used_secretly.contains(name) {
             vars.insert(name.to_owned(), template::literal(value));
             continue;
@@ -87,5 +95,8 @@ pub fn variables(subject: &Subject, given: &Map<String, Value>) -> Map<String, V
 }
 
 pub(super) fn case(name: &str, about: &str) -> String {
-    format!("  - name: {name}\n    <<: *program\n    about: {}\n", yaml::flow(&about.into()))
+    format!(
+        "  - name: {name}\n    <<: *program\n    about: {}\n",
+        yaml::flow(&about.into())
+    )
 }

@@ -8,8 +8,7 @@ use regex::Regex;
 use crate::history::PanicSite;
 use crate::support::{one_line, pattern};
 
-const CONTROL: &str =
-    "The control needs no fault to show it, if the program is the user's and the emulator answers as AWS did";
+const CONTROL: &str = "The control needs no fault to show it, if the program is the user's and the emulator answers as AWS did";
 
 static BREACH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -38,10 +37,14 @@ pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> 
     let has_title_mark = head.starts_with('#');
     let what = match () {
         () if head.contains("panic: ") || head.starts_with("fatal error: ") => {
-            let is_name =
-                |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "._*()[]".contains(c));
+            let is_name = |name: &String| {
+                name.chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._*()[]".contains(c))
+            };
             let site = PanicSite::classify(record).function.filter(is_name);
-            let site = site.map(|function| format!(" in {function}")).unwrap_or_default();
+            let site = site
+                .map(|function| format!(" in {function}"))
+                .unwrap_or_default();
             let what = format!(
                 "what made the provider panic{site}. If the control does not panic too, it was an odd answer: ask for a log made with TF_LOG=DEBUG, and give its last answer with `do: edit`"
             );
@@ -61,30 +64,45 @@ pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> 
             return Some((what, true));
         }
         () if let Some(found) = BREACH.captures(&text) => {
-            let attribute = found.get(2).map(|name| format!(" for `{}`", name.as_str())).unwrap_or_default();
+            let attribute = found
+                .get(2)
+                .map(|name| format!(" for `{}`", name.as_str()))
+                .unwrap_or_default();
             let is_bare = attribute.is_empty();
             return Some((
-                format!("what led to the provider's {}{attribute}: no call failed. {CONTROL}", &found[1]),
+                format!(
+                    "what led to the provider's {}{attribute}: no call failed. {CONTROL}",
+                    &found[1]
+                ),
                 is_bare,
             ));
         }
         () if text.contains("failed to create CloudFormation stack")
             || text.contains("ROLLBACK_") && ERROR.is_match(head) =>
         {
-            format!("which of CloudFormation's own calls failed: no fault can reach those. {CONTROL}")
+            format!(
+                "which of CloudFormation's own calls failed: no fault can reach those. {CONTROL}"
+            )
         }
         () if text.contains("timeout while waiting for") => {
             let what = "which call the provider was still waiting on, or in which state: `do: delay` makes a call slow";
             return Some((what.into(), true));
         }
-        () if text.contains("Plugin did not respond") || text.contains("error reading from server") => {
+        () if text.contains("Plugin did not respond")
+            || text.contains("error reading from server") =>
+        {
             let what = "why the provider went away: ask for its stack trace, and if it was killed, write `do: kill, who: provider`";
             return Some((what.into(), true));
         }
         () if let Some(found) = STATUS.captures(&text) => {
-            return Some((format!("which call got the status {}, or its error code", &found[1]), true));
+            return Some((
+                format!("which call got the status {}, or its error code", &found[1]),
+                true,
+            ));
         }
-        () if ERROR.is_match(head) && !SUMMARY.is_match(&text) || WITHIN_A_LINE.is_match(record) => {
+        () if ERROR.is_match(head) && !SUMMARY.is_match(&text)
+            || WITHIN_A_LINE.is_match(record) =>
+        {
             return Some((
                 format!(
                     "what is behind an error that names no call and no answer of AWS's. If it is cut off, ask for all of it. {CONTROL}"

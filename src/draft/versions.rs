@@ -17,16 +17,31 @@ const FORMS: [(&str, &str); 16] = [
     ("aws", r"provider\.aws "),
     ("awscc", r"terraform-provider-awscc[_/]"),
     ("awscc", r"hashicorp/awscc[/ ]"),
-    ("aws", r"(?i)(?:\bAWS Provider(?: Version)?|terraform-provider-aws )[^\w~>]*"),
-    ("awscc", r"(?i)(?:\bawscc provider(?: version)?|terraform-provider-awscc )[^\w~>]*"),
-    ("pulumi-aws", r"provider=aws@|pulumi[/_-]aws\W+|^(?:resource +)?aws +"),
+    (
+        "aws",
+        r"(?i)(?:\bAWS Provider(?: Version)?|terraform-provider-aws )[^\w~>]*",
+    ),
+    (
+        "awscc",
+        r"(?i)(?:\bawscc provider(?: version)?|terraform-provider-awscc )[^\w~>]*",
+    ),
+    (
+        "pulumi-aws",
+        r"provider=aws@|pulumi[/_-]aws\W+|^(?:resource +)?aws +",
+    ),
     ("opentofu", r"OpenTofu(?: version: |[ /])"),
     ("terraform", r"Terraform version: "),
     ("terraform", r" Terraform/"),
-    ("terraform", r"(?i)^\W*Terraform ?(?:(?:Core |CLI)?(?: ?Version)?[^\w~>]*)"),
+    (
+        "terraform",
+        r"(?i)^\W*Terraform ?(?:(?:Core |CLI)?(?: ?Version)?[^\w~>]*)",
+    ),
     ("pulumi", r"^CLI Version +"),
     ("pulumi", r"(?i)^pulumi +"),
-    ("pulumi-aws-native", r"pulumi[/_-]aws[_-]native\W+|^(?:resource +)?aws-native +"),
+    (
+        "pulumi-aws-native",
+        r"pulumi[/_-]aws[_-]native\W+|^(?:resource +)?aws-native +",
+    ),
 ];
 
 static PATTERNS: LazyLock<[Regex; FORMS.len()]> =
@@ -54,7 +69,11 @@ impl Versions {
         }
         self.names_pulumi = self.names_pulumi || PULUMI.is_match(line);
         let joined = (!self.heading.is_empty()).then(|| format!("{} {line}", self.heading));
-        for (pattern, found) in PATTERNS.iter().zip(&mut self.found).filter(|(_, found)| found.is_none()) {
+        for (pattern, found) in PATTERNS
+            .iter()
+            .zip(&mut self.found)
+            .filter(|(_, found)| found.is_none())
+        {
             let mut texts = joined.as_deref().into_iter().chain([line]);
             *found = texts.find_map(|text| pattern.captures(text)?[1].parse().ok());
         }
@@ -66,7 +85,11 @@ impl Versions {
 
     /// The language of a report that quotes no program. Pulumi's provider names Terraform in its user agent.
     pub fn language(&self) -> Language {
-        if self.names_pulumi { Language::Pulumi } else { Language::Terraform }
+        if self.names_pulumi {
+            Language::Pulumi
+        } else {
+            Language::Terraform
+        }
     }
 
     pub fn of(&self, tool: &str) -> Option<&Version> {

@@ -26,8 +26,7 @@ pub(super) struct Wording {
 
 /// As many attempts as the AWS provider makes unless it is told otherwise.
 const USUAL_ATTEMPTS: u32 = 25;
-const WHY_QUOTA: &str =
-    "which error used up the SDK's quota of retries: a throttle is tried, and a 5xx error does the same";
+const WHY_QUOTA: &str = "which error used up the SDK's quota of retries: a throttle is tried, and a 5xx error does the same";
 
 type Read = fn(&Captures<'_>, &str) -> Option<Wording>;
 
@@ -39,31 +38,50 @@ static FORMS: LazyLock<[(Regex, Read); 12]> = LazyLock::new(|| {
             r"Cloud Control API service (\w+)Resource operation completion returned: (?:waiter state transitioned to FAILED(?:\. StatusMessage: ?(?<message>.*?)\.? ?(?:ErrorCode: (?<code>\w+)|$))?|(?<stalled>exceeded max wait|request cancelled while waiting))",
             accepted,
         ),
-        (r#"operation (CREATE|UPDATE|DELETE) failed with \\?"(?<code>\w*)\\?":? ?(?<message>.*)"#, accepted),
+        (
+            r#"operation (CREATE|UPDATE|DELETE) failed with \\?"(?<code>\w*)\\?":? ?(?<message>.*)"#,
+            accepted,
+        ),
         (
             r"waiting for Cloud Control API .*?\b(create|update|delete)\w*: (?:unexpected state 'FAILED'.*?last error: (?:(?<code>[A-Z]\w+): )?(?<message>.*)|(?<stalled>timeout while))",
             accepted,
         ),
-        (r"operation error ([\w .-]+): (\w+), (?:exceeded maximum number of attempts, (\d+))?(.*)", new_sdk),
+        (
+            r"operation error ([\w .-]+): (\w+), (?:exceeded maximum number of attempts, (\d+))?(.*)",
+            new_sdk,
+        ),
         (
             r"timeout while waiting for (?:state|resource) to .*?last state: '([^']+)'(?:, timeout: ([\dhms.]+))?",
             waited,
         ),
         (r"unexpected state '([^']*)', wanted target", waited),
-        (r"interrupted while (?:creating|updating|deleting)", |_, _| failed(Failure::Killed)),
+        (
+            r"interrupted while (?:creating|updating|deleting)",
+            |_, _| failed(Failure::Killed),
+        ),
         // The older SDK refused the request itself, and never sent it.
-        (r"InvalidParameter: \d+ validation error\(s\) found", |_, _| Some(Wording::default())),
+        (
+            r"InvalidParameter: \d+ validation error\(s\) found",
+            |_, _| Some(Wording::default()),
+        ),
         (
             r"(?:^|[:)] |[\x22`])((?:[A-Z]\w*[a-z][A-Z.][\w.]+|Throttling|Conflict|Forbidden|Unavailable)): (.*)",
             old_sdk,
         ),
         (r"(?:^|: )([A-Z]\w+): (.*status code: \d{3}.*)", old_sdk),
-        (r"[:,] (?:couldn't find resource|empty result|not found after creation)|\): not found", |_, _| {
-            Some(Wording { is_of_a_read: true, ..failed(not_found())? })
-        }),
-        (r"(?:read|write|dial) tcp \S+: |net/http: TLS handshake timeout", |_, _| {
-            failed(Failure::NoResponse)
-        }),
+        (
+            r"[:,] (?:couldn't find resource|empty result|not found after creation)|\): not found",
+            |_, _| {
+                Some(Wording {
+                    is_of_a_read: true,
+                    ..failed(not_found())?
+                })
+            },
+        ),
+        (
+            r"(?:read|write|dial) tcp \S+: |net/http: TLS handshake timeout",
+            |_, _| failed(Failure::NoResponse),
+        ),
     ];
     forms.map(|(form, read)| (pattern(form), read))
 });
@@ -76,7 +94,8 @@ static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)send (?:request )?failed|connection (?:reset|refused|closed)|broken pipe|\bEOF\b|time(?:d )?out|deadline exceeded|cancell?ed|dial tcp",
     )
 });
-static DENIED: LazyLock<Regex> = LazyLock::new(|| pattern(r"not authorized to perform:? ([\w-]+):(\w+)"));
+static DENIED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"not authorized to perform:? ([\w-]+):(\w+)"));
 /// Codes that name no error of AWS's own.
 const NOT_FROM_AWS: [&str; 8] = [
     "ErrorCode",
@@ -90,7 +109,9 @@ const NOT_FROM_AWS: [&str; 8] = [
 ];
 
 pub(super) fn read(text: &str) -> Option<Wording> {
-    FORMS.iter().find_map(|(form, read)| read(&form.captures(text)?, text))
+    FORMS
+        .iter()
+        .find_map(|(form, read)| read(&form.captures(text)?, text))
 }
 
 pub(super) fn not_found() -> Failure {
@@ -106,58 +127,87 @@ pub(super) fn cloud_control(word: &str) -> Option<(String, String)> {
 }
 
 fn failed(failure: Failure) -> Option<Wording> {
-    Some(Wording { failure: Some(failure), ..Wording::default() })
+    Some(Wording {
+        failure: Some(failure),
+        ..Wording::default()
+    })
 }
 
 fn accepted(found: &Captures<'_>, _: &str) -> Option<Wording> {
     let part = |name| found.name(name).map_or("", |part| part.as_str());
     let failure = match part("stalled") {
         "" => Failure::Failed(refusal(None, part("code"), part("message"))),
-        _ => Failure::Stuck { status: String::new(), waited: None },
+        _ => Failure::Stuck {
+            status: String::new(),
+            waited: None,
+        },
     };
-    Some(Wording { name: cloud_control(&found[1]), ..failed(failure)? })
+    Some(Wording {
+        name: cloud_control(&found[1]),
+        ..failed(failure)?
+    })
 }
 
 fn new_sdk(found: &Captures<'_>, _: &str) -> Option<Wording> {
     let rest = IDS.replace_all(&found[4], "");
     let attempts = found.get(3).and_then(|count| count.as_str().parse().ok());
-    let mut wording =
-        Wording { name: Some((found[1].into(), found[2].into())), attempts, ..Wording::default() };
+    let mut wording = Wording {
+        name: Some((found[1].into(), found[2].into())),
+        attempts,
+        ..Wording::default()
+    };
     let answer = ANSWER.captures(&rest).filter(|answer| &answer[1] != "0");
-    wording.failure =
-        match answer.and_then(|it| Some((it[1].parse().ok()?, it.get(2).or(it.get(3))?, it.get(4)?))) {
-            Some((status, code, message)) => {
-                Some(Failure::Refused(refusal(Some(status), code.as_str(), message.as_str())))
-            }
-            None if rest.contains("retry quota exceeded") => {
-                (wording.attempts, wording.doubt) = (Some(USUAL_ATTEMPTS), Some(WHY_QUOTA));
-                Some(Failure::Refused(refusal(Some(400), "Throttling", "")))
-            }
-            None => NETWORK.is_match(&rest).then_some(Failure::NoResponse),
-        };
+    wording.failure = match answer
+        .and_then(|it| Some((it[1].parse().ok()?, it.get(2).or(it.get(3))?, it.get(4)?)))
+    {
+        Some((status, code, message)) => Some(Failure::Refused(refusal(
+            Some(status),
+            code.as_str(),
+            message.as_str(),
+        ))),
+        None if rest.contains("retry quota exceeded") => {
+            (wording.attempts, wording.doubt) = (Some(USUAL_ATTEMPTS), Some(WHY_QUOTA));
+            Some(Failure::Refused(refusal(Some(400), "Throttling", "")))
+        }
+        None => NETWORK.is_match(&rest).then_some(Failure::NoResponse),
+    };
     Some(wording)
 }
 
 fn waited(found: &Captures<'_>, _: &str) -> Option<Wording> {
-    let waited = found.get(2).and_then(|time| time.as_str().parse::<jiff::SignedDuration>().ok());
-    let status =
-        found[1].chars().filter(|c| c.is_ascii_alphabetic() || "-_ ".contains(*c)).take(60).collect();
-    let failure = Failure::Stuck { status, waited: waited.map(jiff::SignedDuration::unsigned_abs) };
-    Some(Wording { is_of_a_read: true, ..failed(failure)? })
+    let waited = found
+        .get(2)
+        .and_then(|time| time.as_str().parse::<jiff::SignedDuration>().ok());
+    let status = found[1]
+        .chars()
+        .filter(|c| c.is_ascii_alphabetic() || "-_ ".contains(*c))
+        .take(60)
+        .collect();
+    let failure = Failure::Stuck {
+        status,
+        waited: waited.map(jiff::SignedDuration::unsigned_abs),
+    };
+    Some(Wording {
+        is_of_a_read: true,
+        ..failed(failure)?
+    })
 }
 
 fn old_sdk(found: &Captures<'_>, text: &str) -> Option<Wording> {
     let (code, status) = (&found[1], status_in(text));
     // With no verb before it and no status after it, such a word may be anything in a sentence.
-    let is_code =
-        status.is_some() || code.ends_with("Exception") || text[..found.get(1)?.start()].contains("ing ");
+    let is_code = status.is_some()
+        || code.ends_with("Exception")
+        || text[..found.get(1)?.start()].contains("ing ");
     let failure = match code {
         _ if !is_code || NOT_FROM_AWS.contains(&code) => return None,
         "RequestError" | "RequestCanceled" => Failure::NoResponse,
         _ => Failure::Refused(refusal(status, code, &found[2])),
     };
     Some(Wording {
-        right: DENIED.captures(text).map(|action| (action[1].into(), action[2].into())),
+        right: DENIED
+            .captures(text)
+            .map(|action| (action[1].into(), action[2].into())),
         ..failed(failure)?
     })
 }

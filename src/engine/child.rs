@@ -35,23 +35,35 @@ pub(super) async fn run(
     step_proxy: Option<&Arc<StepProxy>>,
 ) -> Result<Finished> {
     let port = Port::open(host.proxy.clone()).await?;
-    command.envs(port.environment(&host.region)).envs(host.environment.clone());
+    command
+        .envs(port.environment(&host.region))
+        .envs(host.environment.clone());
     if let Some(confinement) = &host.confinement {
-        confinement.impose_on(&mut command).context("cannot confine the engine")?;
+        confinement
+            .impose_on(&mut command)
+            .context("cannot confine the engine")?;
     }
     let _routed = step_proxy.map(|step_proxy| port.lead_to(step_proxy));
     // Only the verb is logged, since the other arguments may hold ids and variables.
-    let verb = command.as_std().get_args().next().unwrap_or_default().to_owned();
+    let verb = command
+        .as_std()
+        .get_args()
+        .next()
+        .unwrap_or_default()
+        .to_owned();
     tracing::debug!(stack = host.stack, ?verb, "running an engine command");
     let mut session = Session::spawn(command, Role::Engine, &host.reaper)
         .with_context(|| format!("cannot start {}", host.binary.display()))?;
     step_proxy.inspect(|step_proxy| step_proxy.set_engine(session.id()));
     // A command with no proxy has nobody to wait for, so it gets a clock that keeps to real time.
-    let clock = step_proxy.map(|step_proxy| step_proxy.traffic.clock().clone()).unwrap_or_default();
+    let clock = step_proxy
+        .map(|step_proxy| step_proxy.traffic.clock().clone())
+        .unwrap_or_default();
     let pipes = (session.child.stdout.take(), session.child.stderr.take());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let exit = {
-        let reading = futures::future::join(drain(pipes.0, &mut stdout), drain(pipes.1, &mut stderr));
+        let reading =
+            futures::future::join(drain(pipes.0, &mut stdout), drain(pipes.1, &mut stderr));
         let mut reading = std::pin::pin!(futures::future::maybe_done(reading));
         let exit = {
             let mut ending = std::pin::pin!(wait(&mut session, limit, &clock));
@@ -62,13 +74,20 @@ pub(super) async fn run(
         };
         drop(session);
         if timeout(TIME_TO_DRAIN, reading).await.is_err() {
-            tracing::warn!(?verb, "a process that outlived the engine keeps its output open");
+            tracing::warn!(
+                ?verb,
+                "a process that outlived the engine keeps its output open"
+            );
         }
         exit?
     };
     tracing::debug!(stack = host.stack, ?verb, ?exit, "the engine command ended");
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ok(Finished { exit, stdout: text(&stdout), stderr: text(&stderr) })
+    Ok(Finished {
+        exit,
+        stdout: text(&stdout),
+        stderr: text(&stderr),
+    })
 }
 
 async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
@@ -78,9 +97,18 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
     }
 }
 
-async fn wait(session: &mut Session, limit: TimeLimit, clock: &Arc<Clock>) -> std::io::Result<Exit> {
+async fn wait(
+    session: &mut Session,
+    limit: TimeLimit,
+    clock: &Arc<Clock>,
+) -> std::io::Result<Exit> {
     let _waiting = (clock.drive_engine(session.id()), clock.waiting());
-    if let Ok(Some(status)) = timeout(limit.real, clock.timeout(limit.on_clock, session.child.wait())).await {
+    if let Ok(Some(status)) = timeout(
+        limit.real,
+        clock.timeout(limit.on_clock, session.child.wait()),
+    )
+    .await
+    {
         return status.map(|status| match status.signal() {
             Some(_) => Exit::Killed,
             None if status.success() => Exit::Succeeded,
@@ -88,7 +116,11 @@ async fn wait(session: &mut Session, limit: TimeLimit, clock: &Arc<Clock>) -> st
         });
     }
     session.id().signal_leader(Signal::SIGINT);
-    if clock.timeout(TIME_TO_STOP, session.child.wait()).await.is_none() {
+    if clock
+        .timeout(TIME_TO_STOP, session.child.wait())
+        .await
+        .is_none()
+    {
         session.id().signal_all(Signal::SIGKILL);
         let _working = clock.working();
         session.child.wait().await?;

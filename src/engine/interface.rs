@@ -12,11 +12,11 @@ use serde_json::{Map, Value};
 use crate::backend::Bucket;
 use crate::history::Outcome;
 use crate::model::{Pending, ProviderAddress, Reach, State, Verb, Version};
-use crate::target::Settings;
 use crate::plugin::Pool;
 use crate::program::Program;
 use crate::proxy::{Proxy, StepProxy};
 use crate::support::{Confinement, Reaper};
+use crate::target::Settings;
 use crate::toolchain::Binary;
 
 /// Drives one stack: one state, and one program at a time. Commands may overlap, as users' do.
@@ -32,7 +32,12 @@ pub trait Engine: Send + Sync {
     async fn is_locked(&self) -> Result<bool>;
 
     /// Does what the engine's manual tells a user to do after a crash, and says what that was.
-    async fn recover(&self, how: &Recovery, config: &Config, proxy: &Arc<StepProxy>) -> Result<Vec<String>>;
+    async fn recover(
+        &self,
+        how: &Recovery,
+        config: &Config,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Vec<String>>;
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,7 +107,8 @@ impl Python {
 impl Config {
     pub(super) fn has_providers_of(&self, other: &Self) -> bool {
         let mut pairs = self.providers.values().zip(other.providers.values());
-        self.providers.keys().eq(other.providers.keys()) && pairs.all(|(own, other)| own.path == other.path)
+        self.providers.keys().eq(other.providers.keys())
+            && pairs.all(|(own, other)| own.path == other.path)
     }
 }
 
@@ -130,7 +136,10 @@ pub struct TimeLimit {
 
 impl TimeLimit {
     pub const fn of(limit: Duration) -> Self {
-        Self { on_clock: limit, real: limit }
+        Self {
+            on_clock: limit,
+            real: limit,
+        }
     }
 }
 

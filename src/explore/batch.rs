@@ -27,7 +27,11 @@ pub(super) enum Script {
     /// The resource is made as they have it after.
     Create,
     /// A plan meets this fault, with their labels under this key of it.
-    Answer { rule: Value, key: String, expect: String },
+    Answer {
+        rule: Value,
+        key: String,
+        expect: String,
+    },
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -57,21 +61,32 @@ impl Variation {
 
 impl Batch {
     pub fn label(&self) -> String {
-        self.variations.iter().map(|it| it.label.replace('/', "-")).join("+")
+        self.variations
+            .iter()
+            .map(|it| it.label.replace('/', "-"))
+            .join("+")
     }
 
     /// The keys of the case.
     pub fn keys(&self) -> Value {
         let all = |part: fn(&Variation) -> &Edit| self.variations.iter().map(part);
-        let (context, before, after) = (all(|it| &it.context), all(|it| &it.before), all(|it| &it.after));
-        let (first, change) = (self.edit(context.clone().chain(before)), self.edit(after.clone()));
+        let (context, before, after) = (
+            all(|it| &it.context),
+            all(|it| &it.before),
+            all(|it| &it.after),
+        );
+        let (first, change) = (
+            self.edit(context.clone().chain(before)),
+            self.edit(after.clone()),
+        );
         let faults = json!({ "faults": self.failing.as_ref().map(|call| [json!({ "call": call, "do": "deny", "times": "all" })]) });
         let step = |verb: &str, keys: &[&Value]| json!({ verb: merged(&[keys, &[&json!({ "expect": "clean" })]].concat()) });
         let steps = match &self.script {
             Script::Update => {
                 let compare = json!({ "compare": self.failing.is_none().then_some(true) });
                 // Only a plan shows whether the resource is stable as it is first made.
-                let plan = (first["edit"].is_object() && self.failing.is_none()).then(|| json!("plan"));
+                let plan =
+                    (first["edit"].is_object() && self.failing.is_none()).then(|| json!("plan"));
                 [step("apply", &[&first])]
                     .into_iter()
                     .chain(plan)
@@ -87,9 +102,13 @@ impl Batch {
                     json!("plan"),
                 ]
             }
-            Script::Create => vec![step("apply", &[&self.edit(context.chain(after))]), json!("plan")],
+            Script::Create => vec![
+                step("apply", &[&self.edit(context.chain(after))]),
+                json!("plan"),
+            ],
             Script::Answer { rule, key, expect } => {
-                let paths = json!({ key: self.variations.iter().map(|it| &it.label).collect_vec() });
+                let paths =
+                    json!({ key: self.variations.iter().map(|it| &it.label).collect_vec() });
                 vec![
                     "apply".into(),
                     json!({ "plan": { "faults": [merged(&[rule, &paths])], "expect": expect } }),
@@ -102,11 +121,16 @@ impl Batch {
 
     /// All of the edits as one key of a step. Its value is null if they change nothing.
     fn edit<'a>(&self, edits: impl Iterator<Item = &'a Edit> + Clone) -> Value {
-        let remove = edits.clone().flat_map(|it| &it.remove).unique().collect_vec();
+        let remove = edits
+            .clone()
+            .flat_map(|it| &it.remove)
+            .unique()
+            .collect_vec();
         let set: IndexMap<_, _> = edits.clone().flat_map(|it| &it.set).collect();
         let add = edits.flat_map(|it| &it.add).unique().join("");
-        let mut keys =
-            merged(&[&json!({ "resource": self.resource, "remove": remove, "set": set, "add": add })]);
+        let mut keys = merged(&[
+            &json!({ "resource": self.resource, "remove": remove, "set": set, "add": add }),
+        ]);
         keys.retain(|_, value| ![json!([]), json!({}), json!("")].contains(value));
         json!({ "edit": (keys.len() > 1).then_some(keys) })
     }
@@ -114,5 +138,9 @@ impl Batch {
 
 /// The `providers` of a step that goes from these old builds to those under test.
 pub(super) fn candidates(old: &Value) -> Value {
-    old.as_object().into_iter().flatten().map(|(name, _)| (name, "candidate")).collect()
+    old.as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| (name, "candidate"))
+        .collect()
 }

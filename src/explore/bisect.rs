@@ -26,17 +26,31 @@ pub struct Symptom {
 
 impl Symptom {
     pub fn between(good: &[CaseResult], bad: &[CaseResult]) -> Result<Self> {
-        let can_compare =
-            |at: &usize| good[*at].is_conclusive() && bad[*at].judgement.verdict != Verdict::Inconclusive;
+        let can_compare = |at: &usize| {
+            good[*at].is_conclusive() && bad[*at].judgement.verdict != Verdict::Inconclusive
+        };
         let cases = (0..good.len().min(bad.len())).filter(can_compare);
-        let findings =
-            cases.flat_map(|at| bad[at].judgement.findings.iter().map(move |finding| (at, finding)));
+        let findings = cases.flat_map(|at| {
+            bad[at]
+                .judgement
+                .findings
+                .iter()
+                .map(move |finding| (at, finding))
+        });
         let mut all = findings.filter(|(at, finding)| !has(&good[*at], finding));
         if let Some((case, finding)) = all.next() {
-            return Ok(Self { case, finding: finding.clone(), others: all.count() });
+            return Ok(Self {
+                case,
+                finding: finding.clone(),
+                others: all.count(),
+            });
         }
         if let Some(case) = good.iter().chain(bad).find(|case| !case.is_conclusive()) {
-            bail!("{} is inconclusive at one end: {}", case.name, case.judgement.reason_text());
+            bail!(
+                "{} is inconclusive at one end: {}",
+                case.name,
+                case.judgement.reason_text()
+            );
         }
         let problem = Problem::new("the bad version has no finding that the good one lacks");
         bail!(problem.hint("are the two the right way round?"))
@@ -50,7 +64,10 @@ impl Symptom {
 }
 
 fn has(case: &CaseResult, finding: &Finding) -> bool {
-    case.judgement.findings.iter().any(|other| other.signature.covers(&finding.signature))
+    case.judgement
+        .findings
+        .iter()
+        .any(|other| other.signature.covers(&finding.signature))
 }
 
 /// `versions` run from the older end to the newer. `is_like_newer` gives `None` for one to skip.
@@ -59,8 +76,9 @@ pub async fn search(
     mut is_like_newer: impl AsyncFnMut(&Version) -> Result<Option<bool>>,
 ) -> Result<Boundary> {
     let (mut last, mut first, mut skipped) = (0, versions.len() - 1, Vec::new());
-    while let Some(next) =
-        (last + 1..first).filter(|at| !skipped.contains(at)).min_by_key(|at| (2 * at).abs_diff(last + first))
+    while let Some(next) = (last + 1..first)
+        .filter(|at| !skipped.contains(at))
+        .min_by_key(|at| (2 * at).abs_diff(last + first))
     {
         match is_like_newer(&versions[next]).await? {
             Some(true) => first = next,
@@ -69,7 +87,11 @@ pub async fn search(
         }
     }
     let skipped = versions[last + 1..first].to_vec();
-    Ok(Boundary { last: versions[last].clone(), first: versions[first].clone(), skipped })
+    Ok(Boundary {
+        last: versions[last].clone(),
+        first: versions[first].clone(),
+        skipped,
+    })
 }
 
 #[cfg(test)]
@@ -81,12 +103,27 @@ mod tests {
         let version = |minor: u32| format!("1.{minor}.0").parse::<Version>().unwrap();
         let all: Vec<_> = (0..20).map(version).collect();
         let with_gap = async |gap| {
-            search(&all, async |it| Ok((*it != version(gap)).then(|| *it >= version(13)))).await.unwrap()
+            search(&all, async |it| {
+                Ok((*it != version(gap)).then(|| *it >= version(13)))
+            })
+            .await
+            .unwrap()
         };
-        assert_eq!(with_gap(9).await, Boundary { last: version(12), first: version(13), skipped: vec![] });
+        assert_eq!(
+            with_gap(9).await,
+            Boundary {
+                last: version(12),
+                first: version(13),
+                skipped: vec![]
+            }
+        );
         assert_eq!(
             with_gap(13).await,
-            Boundary { last: version(12), first: version(14), skipped: vec![version(13)] }
+            Boundary {
+                last: version(12),
+                first: version(14),
+                skipped: vec![version(13)]
+            }
         );
     }
 }

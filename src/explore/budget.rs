@@ -32,13 +32,22 @@ impl Timing {
             self.planning + USUAL_PER_TYPE.mul_f64(self.all_types.max(1) as f64)
         } else {
             let whole = self.planning + self.first_trials.div_f64(TRIALS_SHARE);
-            let whole = if programs > 1 { whole.max(self.planning.div_f64(STUDIES_SHARE)) } else { whole };
+            let whole = if programs > 1 {
+                whole.max(self.planning.div_f64(STUDIES_SHARE))
+            } else {
+                whole
+            };
             whole.mul_f64((self.all_types as f64 / self.planned_types as f64).max(1.0))
         };
         let enough = needed.max(given).mul_f64(MARGIN).as_secs_f64();
         let times = (enough / given.as_secs_f64()).ceil();
-        let shards = (times <= programs as f64).then(|| times as u64 * partition.map_or(1, |own| own.count));
-        Budget { seconds: given.as_secs_f64(), enough_seconds: enough, enough_shards: shards }
+        let shards =
+            (times <= programs as f64).then(|| times as u64 * partition.map_or(1, |own| own.count));
+        Budget {
+            seconds: given.as_secs_f64(),
+            enough_seconds: enough,
+            enough_shards: shards,
+        }
     }
 }
 
@@ -50,15 +59,24 @@ mod tests {
 
     #[test]
     fn the_advice_grows_with_the_types_that_were_never_planned() {
-        let timing =
-            |all_types| Timing { planning: MINUTE, first_trials: 4 * MINUTE, planned_types: 2, all_types };
+        let timing = |all_types| Timing {
+            planning: MINUTE,
+            first_trials: 4 * MINUTE,
+            planned_types: 2,
+            all_types,
+        };
         assert_eq!(timing(2).advice(2 * MINUTE, 9, None).enough_seconds, 540.0);
         assert_eq!(timing(4).advice(2 * MINUTE, 9, None).enough_seconds, 1080.0);
     }
 
     #[test]
     fn shards_are_advised_only_where_there_are_programs_to_share_out() {
-        let timing = Timing { planning: MINUTE, first_trials: 4 * MINUTE, planned_types: 2, all_types: 2 };
+        let timing = Timing {
+            planning: MINUTE,
+            first_trials: 4 * MINUTE,
+            planned_types: 2,
+            all_types: 2,
+        };
         assert_eq!(timing.advice(2 * MINUTE, 9, None).enough_shards, Some(5));
         assert_eq!(timing.advice(2 * MINUTE, 1, None).enough_shards, None);
         assert_eq!(timing.advice(Duration::ZERO, 9, None).enough_shards, None);

@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 
 use super::gather::Gathered;
 use crate::history::TrialKind;
-use crate::target::Target;
 use crate::program::Subject;
 use crate::run::{Against, Selection};
 use crate::support::OwnedFolder;
+use crate::target::Target;
 
 /// What the user is shown while an exploration runs.
 pub enum Progress {
@@ -53,13 +53,19 @@ impl Explorer<'_> {
     /// When this share of what is left of the budget will have passed.
     pub(super) fn after_share(&self, share: f64) -> Option<Instant> {
         let now = Instant::now();
-        self.deadline.map(|end| end.min(now + end.saturating_duration_since(now).mul_f64(share)))
+        self.deadline
+            .map(|end| end.min(now + end.saturating_duration_since(now).mul_f64(share)))
     }
 }
 
 /// The members of all the objects that are not null. Of members with one name, the last gives the value.
 pub(super) fn merged(objects: &[&Value]) -> Map<String, Value> {
-    let mut all = Map::from_iter(objects.iter().filter_map(|object| object.as_object().cloned()).flatten());
+    let mut all = Map::from_iter(
+        objects
+            .iter()
+            .filter_map(|object| object.as_object().cloned())
+            .flatten(),
+    );
     all.retain(|_, value| !value.is_null());
     all
 }

@@ -10,9 +10,9 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::model::{EngineKind, Partition};
-use crate::target::Target;
 use crate::program::{Fetcher, Offline, ProviderTests, Subject};
 use crate::support::{OwnedFolder, Problem};
+use crate::target::Target;
 
 /// The folder under `--out` that has a folder for each of many programs.
 pub(super) const PROGRAMS: &str = "programs";
@@ -50,7 +50,10 @@ pub(super) struct Found {
 
 impl Gathered {
     pub fn subjects(&self) -> impl Iterator<Item = &Subject> {
-        self.found.iter().map(|found| &found.subject).chain(&self.others)
+        self.found
+            .iter()
+            .map(|found| &found.subject)
+            .chain(&self.others)
     }
 }
 
@@ -62,8 +65,15 @@ pub fn is_one_program(folders: &[PathBuf]) -> bool {
 impl Search<'_> {
     pub fn gather(&self) -> Result<Gathered> {
         let all = self.programs()?;
-        let open = all.found.iter().map(|it| &it.subject.program).filter(|it| !it.may_make_secrets());
-        Ok(Gathered { literals: open.flat_map(|it| it.literals()).collect(), ..all })
+        let open = all
+            .found
+            .iter()
+            .map(|it| &it.subject.program)
+            .filter(|it| !it.may_make_secrets());
+        Ok(Gathered {
+            literals: open.flat_map(|it| it.literals()).collect(),
+            ..all
+        })
     }
 
     fn programs(&self) -> Result<Gathered> {
@@ -71,14 +81,25 @@ impl Search<'_> {
         if is_one_program(self.folders) {
             let subject = Subject::open(&self.folders[0], self.engine, self.fetcher, self.targets)?;
             return Ok(Gathered {
-                found: vec![Found { name: String::new(), subject, region: None }],
+                found: vec![Found {
+                    name: String::new(),
+                    subject,
+                    region: None,
+                }],
                 is_single: true,
                 ..all
             });
         }
-        for folder in self.folders.iter().unique_by(|folder| folder.canonicalize().ok()) {
+        for folder in self
+            .folders
+            .iter()
+            .unique_by(|folder| folder.canonicalize().ok())
+        {
             if !folder.is_dir() {
-                bail!(Problem::new(format!("there is no folder {}", folder.display())));
+                bail!(Problem::new(format!(
+                    "there is no folder {}",
+                    folder.display()
+                )));
             }
             if ProviderTests::is_checkout(folder) {
                 self.add_tests(folder, &mut all)?
@@ -94,7 +115,11 @@ impl Search<'_> {
     }
 
     fn matches(&self, name: &str) -> bool {
-        self.globs.is_empty() || self.globs.iter().any(|glob| WildMatch::new(glob).matches(name))
+        self.globs.is_empty()
+            || self
+                .globs
+                .iter()
+                .any(|glob| WildMatch::new(glob).matches(name))
     }
 
     fn takes(&self, name: &str) -> bool {
@@ -105,12 +130,13 @@ impl Search<'_> {
     fn add_tree(&self, top: &Path, all: &mut Gathered) {
         let out = self.out.path().canonicalize().ok();
         let is_wanted = |entry: &walkdir::DirEntry| {
-            let is_hidden = entry
-                .file_name()
-                .to_str()
-                .is_some_and(|name| name.starts_with('.') || ["node_modules", "venv"].contains(&name));
+            let is_hidden = entry.file_name().to_str().is_some_and(|name| {
+                name.starts_with('.') || ["node_modules", "venv"].contains(&name)
+            });
             entry.depth() == 0
-                || entry.file_type().is_dir() && !is_hidden && entry.path().canonicalize().ok() != out
+                || entry.file_type().is_dir()
+                    && !is_hidden
+                    && entry.path().canonicalize().ok() != out
         };
         let mut folders = walkdir::WalkDir::new(top)
             .sort_by_file_name()
@@ -123,25 +149,41 @@ impl Search<'_> {
         } else {
             folders.filter(|it| Subject::is_in(it)).collect()
         };
-        let fetcher = if Subject::is_in(top) { self.fetcher } else { &Offline };
+        let fetcher = if Subject::is_in(top) {
+            self.fetcher
+        } else {
+            &Offline
+        };
         // Every share reads every program, so that all agree on which are modules.
         let opened = folders
             .into_iter()
-            .map(|folder| (Subject::open(&folder, self.engine, fetcher, self.targets), folder))
+            .map(|folder| {
+                (
+                    Subject::open(&folder, self.engine, fetcher, self.targets),
+                    folder,
+                )
+            })
             .collect_vec();
-        let programs = opened.iter().filter_map(|(subject, _)| Some(&subject.as_ref().ok()?.program));
+        let programs = opened
+            .iter()
+            .filter_map(|(subject, _)| Some(&subject.as_ref().ok()?.program));
         let called: HashSet<_> = programs
             .flat_map(|it| it.modules.iter().filter(|module| **module != it.root))
             .filter_map(|it| it.canonicalize().ok())
             .collect();
-        for (subject, folder) in
-            opened.into_iter().filter(|(_, it)| !it.canonicalize().is_ok_and(|it| called.contains(&it)))
+        for (subject, folder) in opened
+            .into_iter()
+            .filter(|(_, it)| !it.canonicalize().is_ok_and(|it| called.contains(&it)))
         {
             let name = self.name_of(top, &folder, all);
             match subject {
                 _ if !self.matches(&name) => {}
                 _ if !self.takes(&name) => all.others.extend(subject),
-                Ok(subject) => all.found.push(Found { name, subject, region: None }),
+                Ok(subject) => all.found.push(Found {
+                    name,
+                    subject,
+                    region: None,
+                }),
                 Err(error) => all.unreadable.push((name, error)),
             }
         }
@@ -149,9 +191,17 @@ impl Search<'_> {
 
     /// The way to a program from its tree, or as the user wrote it if there are several trees.
     fn name_of(&self, top: &Path, folder: &Path, all: &Gathered) -> String {
-        let path = folder.strip_prefix(top).ok().filter(|_| self.folders.len() == 1).unwrap_or(folder);
+        let path = folder
+            .strip_prefix(top)
+            .ok()
+            .filter(|_| self.folders.len() == 1)
+            .unwrap_or(folder);
         let parts = path.components().filter_map(|part| {
-            if let Component::Normal(name) = part { Some(name.to_string_lossy()) } else { None }
+            if let Component::Normal(name) = part {
+                Some(name.to_string_lossy())
+            } else {
+                None
+            }
         });
         let name = Some(parts.format("/").to_string())
             .filter(|name| !name.is_empty())
@@ -168,10 +218,19 @@ impl Search<'_> {
         for (name, text) in programs.into_iter().filter(|(name, _)| self.takes(name)) {
             let folder = Path::new(PROGRAMS).join(&name).join("program");
             self.out.write(folder.join("main.tf"), text.as_bytes())?;
-            match Subject::open(&self.out.path().join(folder), self.engine, &Offline, self.targets) {
+            match Subject::open(
+                &self.out.path().join(folder),
+                self.engine,
+                &Offline,
+                self.targets,
+            ) {
                 Ok(mut subject) => {
                     Arc::make_mut(&mut subject.program).is_published = true;
-                    all.found.push(Found { name, subject, region: Some(ProviderTests::REGION) });
+                    all.found.push(Found {
+                        name,
+                        subject,
+                        region: Some(ProviderTests::REGION),
+                    });
                 }
                 // A parameter that looked like a name was something else.
                 Err(error) => all.unreadable.push((name, error)),

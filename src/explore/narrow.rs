@@ -12,10 +12,10 @@ use super::saved_plan::Plan;
 use super::scope::Scope;
 use crate::check::{Finding, Reason, Verdict};
 use crate::history::{FindingKind, TrialKind};
-use crate::vocabulary::operation_name;
 use crate::results::CaseResult;
 use crate::run::Job;
-use crate::support::{squashed};
+use crate::support::squashed;
+use crate::vocabulary::operation_name;
 use crate::vocabulary::stem;
 
 pub(super) type Tried = (PlannedTrial, CaseResult);
@@ -37,14 +37,20 @@ impl Runner<'_> {
         // A trial whose out-of-band call or import is refused has other ways to try.
         while was_refused(&first.1) && !first.0.fallbacks.is_empty() {
             let mut next = first.0;
-            ((next.keys, next.state_paths), next.name) = (next.fallbacks.remove(0), next.name + "+");
+            ((next.keys, next.state_paths), next.name) =
+                (next.fallbacks.remove(0), next.name + "+");
             first = self.derived(next).await?;
         }
         let whole = first.0.clone();
         let mut all = self.narrowed(first).await?;
         // Splitting has parted arguments that may go wrong only together.
-        let is_sound = |(_, result): &&Tried| is_clean(result) && result.outline.replaced_for.is_empty();
-        let sound = all.iter().filter(is_sound).map(|(one, _)| variations(one)).collect_vec();
+        let is_sound =
+            |(_, result): &&Tried| is_clean(result) && result.outline.replaced_for.is_empty();
+        let sound = all
+            .iter()
+            .filter(is_sound)
+            .map(|(one, _)| variations(one))
+            .collect_vec();
         if sound.len() > 1 && !matches!(whole.trial.kind(), TrialKind::Value | TrialKind::Answer) {
             let together = variations(&whole)
                 .iter()
@@ -60,13 +66,18 @@ impl Runner<'_> {
                 }
             }
         }
-        let clean = all.iter().filter(|(one, result)| one.batch.is_some() && is_clean(result));
+        let clean = all
+            .iter()
+            .filter(|(one, result)| one.batch.is_some() && is_clean(result));
         let writes = clean
             .sorted_by_key(|(one, _)| variations(one).len())
             .flat_map(|tried| tried.1.outline.writes.iter().map(move |call| (tried, call)));
-        let failing =
-            try_join_all(writes.unique_by(|(_, call)| *call).map(|(clean, call)| self.failing(clean, call)))
-                .await?;
+        let failing = try_join_all(
+            writes
+                .unique_by(|(_, call)| *call)
+                .map(|(clean, call)| self.failing(clean, call)),
+        )
+        .await?;
         all.extend(failing.into_iter().flatten());
         Ok(all)
     }
@@ -96,14 +107,22 @@ impl Runner<'_> {
         let job = self.job_of_derived(&mut one)?;
         let has_finding =
             whole.has_sound_findings() && whole.judgement.findings.iter().any(Finding::can_be_new);
-        let job = if self.is_compared && has_finding { job.unbounded() } else { self.bounded(job) };
+        let job = if self.is_compared && has_finding {
+            job.unbounded()
+        } else {
+            self.bounded(job)
+        };
         Ok(self.run(one, job).await)
     }
 
     fn job_of_derived(&self, one: &mut PlannedTrial) -> Result<Job> {
-        one.trial.digest = hex::encode(Sha256::digest(format!("{} {}", one.trial.digest, one.keys)));
+        one.trial.digest =
+            hex::encode(Sha256::digest(format!("{} {}", one.trial.digest, one.keys)));
         let file = format!("narrowed/{}/trials.yaml", &one.trial.digest[..12]);
-        Ok(self.scope.trial_jobs(self.plan, &file, std::slice::from_ref(one))?.remove(0)?)
+        Ok(self
+            .scope
+            .trial_jobs(self.plan, &file, std::slice::from_ref(one))?
+            .remove(0)?)
     }
 
     async fn narrowed(&self, (one, result): Tried) -> Result<Vec<Tried>> {
@@ -111,15 +130,21 @@ impl Runner<'_> {
         if parts.is_empty() {
             return Ok(vec![(one, result)]);
         }
-        let parts = try_join_all(parts.into_iter().map(|part| self.part(with(&one, part), &result))).await?;
+        let parts = try_join_all(
+            parts
+                .into_iter()
+                .map(|part| self.part(with(&one, part), &result)),
+        )
+        .await?;
         // An error that every part gets in the same words is not about any one argument.
         let is_alike =
             |(_, part): &Tried| was_refused(part) && part.outline.refusal == result.outline.refusal;
         if parts.len() > 1 && parts.iter().all(is_alike) {
             return Ok(vec![(one, result)]);
         }
-        let mut tried =
-            try_join_all(parts.into_iter().map(|part| Box::pin(self.narrowed(part)))).await?.concat();
+        let mut tried = try_join_all(parts.into_iter().map(|part| Box::pin(self.narrowed(part))))
+            .await?
+            .concat();
         if is_settled(&result) {
             tried.insert(0, (one, result));
             return Ok(tried);
@@ -160,27 +185,41 @@ impl Runner<'_> {
     async fn failing(&self, (clean, result): &Tried, call: &str) -> Result<Option<Tried>> {
         let is_in_cloud = |it: &&Variation| {
             clean.trial.kind() == TrialKind::Upgrade
-                || result.outline.read_back.iter().any(|name| name == it.attribute())
+                || result
+                    .outline
+                    .read_back
+                    .iter()
+                    .any(|name| name == it.attribute())
         };
         // An argument that has a call of its own, as tags do, loses nothing when another call is denied.
-        let is_for =
-            |call: &str, it: &Variation| squashed(operation_name(call)).contains(&stem(it.attribute()));
+        let is_for = |call: &str, it: &Variation| {
+            squashed(operation_name(call)).contains(&stem(it.attribute()))
+        };
         let may_need_it = |it: &&Variation| {
             is_for(call, it) || !result.outline.writes.iter().any(|other| is_for(other, it))
         };
         let (kept, mut one) = (
-            variations(clean).iter().filter(is_in_cloud).filter(may_need_it).cloned().collect_vec(),
+            variations(clean)
+                .iter()
+                .filter(is_in_cloud)
+                .filter(may_need_it)
+                .cloned()
+                .collect_vec(),
             clean.clone(),
         );
         if kept.is_empty() {
             return Ok(None);
         }
-        one.batch.iter_mut().for_each(|batch| batch.failing = Some(call.into()));
+        one.batch
+            .iter_mut()
+            .for_each(|batch| batch.failing = Some(call.into()));
         (one.trial.call, one.trial.fault) = (call.into(), "denied".into());
         let head = one.name.rsplit_once('/').map_or("", |(head, _)| head);
         one.name = format!("{head}/{}/denied/", operation_name(call));
         let tried = self.derived(with(&one, kept)).await?;
-        let Some(bug) = first_bug(&tried.1) else { return Ok(Some(tried)) };
+        let Some(bug) = first_bug(&tried.1) else {
+            return Ok(Some(tried));
+        };
         // Fewer arguments may be wrong with no fault at all, so the finding needs a control with its very own.
         let mut failed_control = None;
         for found in [self.shrunk(tried.clone(), &bug).await?, tried] {
@@ -190,7 +229,8 @@ impl Runner<'_> {
             }
             let control = self.derived(with(clean, own.to_vec())).await?;
             // If the control could not be run, the clean trial of more arguments has to do.
-            if is_clean(&control.1) || control.1.why_untried().is_some_and(|why| !why.is_lasting()) {
+            if is_clean(&control.1) || control.1.why_untried().is_some_and(|why| !why.is_lasting())
+            {
                 return Ok(Some(found));
             }
             failed_control = Some(control);
@@ -205,8 +245,13 @@ pub(super) fn parts_of(all: &[Variation], result: &CaseResult) -> Vec<Vec<Variat
         return Vec::new();
     }
     // A replacement hides what an update would do with the other arguments.
-    let forces_replacement =
-        |variation: &Variation| result.outline.replaced_for.iter().any(|name| name == variation.attribute());
+    let forces_replacement = |variation: &Variation| {
+        result
+            .outline
+            .replaced_for
+            .iter()
+            .any(|name| name == variation.attribute())
+    };
     let (replacing, rest): (Vec<_>, Vec<_>) = all.iter().cloned().partition(forces_replacement);
     let is_mixed = !replacing.is_empty() && !rest.is_empty();
     match (is_settled(result), is_mixed) {
@@ -223,17 +268,30 @@ fn is_settled(result: &CaseResult) -> bool {
 }
 
 pub(super) fn was_refused(result: &CaseResult) -> bool {
-    result.judgement.reasons.iter().any(|reason| matches!(reason, Reason::OutOfBandFailed(_)))
+    result
+        .judgement
+        .reasons
+        .iter()
+        .any(|reason| matches!(reason, Reason::OutOfBandFailed(_)))
         || result.outline.refusal.is_some() && result.judgement.findings.is_empty()
 }
 
 fn first_bug(result: &CaseResult) -> Option<Finding> {
-    result.judgement.findings.iter().find(|it| it.is_providers_bug() && result.is_conclusive()).cloned()
+    result
+        .judgement
+        .findings
+        .iter()
+        .find(|it| it.is_providers_bug() && result.is_conclusive())
+        .cloned()
 }
 
 fn is_clean(result: &CaseResult) -> bool {
     // An update that could not be compared has still worked, so its writes can be made to fail.
-    result.judgement.reasons.iter().all(|it| matches!(it, Reason::NotCompared(_)))
+    result
+        .judgement
+        .reasons
+        .iter()
+        .all(|it| matches!(it, Reason::NotCompared(_)))
         && result.judgement.findings.is_empty()
         && !was_refused(result)
 }
@@ -244,11 +302,23 @@ fn variations(one: &PlannedTrial) -> &[Variation] {
 
 /// The same trial with other variations.
 fn with(one: &PlannedTrial, variations: Vec<Variation>) -> PlannedTrial {
-    let Some(batch) = one.batch.clone().map(|batch| Batch { variations, ..batch }) else {
+    let Some(batch) = one.batch.clone().map(|batch| Batch {
+        variations,
+        ..batch
+    }) else {
         return one.clone();
     };
-    let name = format!("{}/{}", one.name.rsplit_once('/').map_or("", |(head, _)| head), batch.label());
-    PlannedTrial { name, keys: batch.keys(), batch: Some(batch), ..one.clone() }
+    let name = format!(
+        "{}/{}",
+        one.name.rsplit_once('/').map_or("", |(head, _)| head),
+        batch.label()
+    );
+    PlannedTrial {
+        name,
+        keys: batch.keys(),
+        batch: Some(batch),
+        ..one.clone()
+    }
 }
 
 /// Whether a trial has this finding of a larger one's. A signature names attributes, and those may now be fewer.
@@ -263,21 +333,32 @@ fn shows(result: &CaseResult, wanted: &Finding) -> bool {
 
 /// Each variation that the trouble names goes alone, and the others stay together. If it names none, they are halved.
 fn split(all: &[Variation], result: &CaseResult) -> Vec<Vec<Variation>> {
-    let findings = result
-        .judgement
-        .findings
-        .iter()
-        .flat_map(|it| [it.signature.0.split_once(' ').map_or("", |(_, rest)| rest), &it.reason]);
+    let findings = result.judgement.findings.iter().flat_map(|it| {
+        [
+            it.signature.0.split_once(' ').map_or("", |(_, rest)| rest),
+            &it.reason,
+        ]
+    });
     let said = squashed(&findings.chain(result.outline.refusal.as_deref()).join(" "));
     let is_named = |it: &Variation| {
-        [it.attribute(), it.label.rsplit('.').next().unwrap_or_default()]
-            .iter()
-            .any(|name| said.contains(&squashed(name)))
+        [
+            it.attribute(),
+            it.label.rsplit('.').next().unwrap_or_default(),
+        ]
+        .iter()
+        .any(|name| said.contains(&squashed(name)))
     };
     let (named, rest): (Vec<_>, Vec<_>) = all.iter().cloned().partition(is_named);
     match named.len() {
-        1..=3 => named.into_iter().map(|it| vec![it]).chain(Some(rest).filter(|it| !it.is_empty())).collect(),
+        1..=3 => named
+            .into_iter()
+            .map(|it| vec![it])
+            .chain(Some(rest).filter(|it| !it.is_empty()))
+            .collect(),
         _ if !named.is_empty() && !rest.is_empty() => vec![named, rest],
-        _ => all.chunks(all.len().div_ceil(2)).map(<[_]>::to_vec).collect(),
+        _ => all
+            .chunks(all.len().div_ceil(2))
+            .map(<[_]>::to_vec)
+            .collect(),
     }
 }

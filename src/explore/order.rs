@@ -34,8 +34,9 @@ pub(super) fn spread<T>(trials: &mut [(PlannedTrial, T)]) {
         *times += 1;
     }
     trials.sort_by_key(|(one, _)| (repeats[&one.name], one.rank));
-    let firsts: HashSet<_> =
-        first_of_each_kind(trials.iter().map(|(one, _)| one)).map(|one| one.name.clone()).collect();
+    let firsts: HashSet<_> = first_of_each_kind(trials.iter().map(|(one, _)| one))
+        .map(|one| one.name.clone())
+        .collect();
     trials.sort_by_key(|(one, _)| !firsts.contains(&one.name));
 }
 
@@ -58,9 +59,15 @@ pub(super) fn estimate<'a>(
     });
     let ends = ends.collect_vec();
     let total = Duration::from_secs(ends.last().map_or(0, Duration::as_secs) + 1);
-    let left = deadline.map(|end| end.saturating_duration_since(Instant::now())).filter(|left| *left < total);
-    let fitting = left
-        .map(|left| format!("; about {} will fit in the budget", ends.partition_point(|end| *end <= left)));
+    let left = deadline
+        .map(|end| end.saturating_duration_since(Instant::now()))
+        .filter(|left| *left < total);
+    let fitting = left.map(|left| {
+        format!(
+            "; about {} will fit in the budget",
+            ends.partition_point(|end| *end <= left)
+        )
+    });
     format!(
         "{}, in about {}{}",
         counted(ends.len(), "trial"),

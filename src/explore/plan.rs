@@ -11,11 +11,11 @@ use super::explorer::merged;
 use super::values::FaultFreeRuns;
 use crate::api::StandardError;
 use crate::check::attribute_call;
-use crate::history::{Trial};
-use crate::vocabulary::operation_name;
+use crate::history::Trial;
 use crate::model::Action;
 use crate::run::{Job, TracedCall};
 use crate::support::leaves;
+use crate::vocabulary::operation_name;
 
 /// In real time, two retries show that a provider tries again, without its hour of backing off.
 const FEW_RETRIES: u32 = 2;
@@ -106,9 +106,11 @@ impl TrialFault {
             Self::StaysStale => (3, false, json!({ "do": "stale", "times": "all" })),
             Self::Denied => (2, false, json!({ "do": "deny", "times": "all" })),
             Self::Conflict(error, is_known) => (2, *is_known, error.clone()),
-            Self::ServerError => {
-                (3, false, json!({ "do": "error", "code": "InternalFailure", "status": 500, "times": "all" }))
-            }
+            Self::ServerError => (
+                3,
+                false,
+                json!({ "do": "error", "code": "InternalFailure", "status": 500, "times": "all" }),
+            ),
             Self::NotFound(error) => (3, false, error.clone()),
             Self::Throttled => (4, true, json!({ "do": "throttle" })),
             Self::RequestLost => (4, true, json!({ "do": "drop-request" })),
@@ -135,7 +137,13 @@ pub(super) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn plan(runs: FaultFreeRuns<'a>, update: Option<Value>, is_real_time: bool) -> Self {
-        let mut planner = Self { runs, update, is_real_time, planned: Vec::new(), left_out: Vec::new() };
+        let mut planner = Self {
+            runs,
+            update,
+            is_real_time,
+            planned: Vec::new(),
+            left_out: Vec::new(),
+        };
         planner.faults();
         planner.drifts();
         planner.race();
@@ -161,17 +169,30 @@ impl<'a> Planner<'a> {
         if self.phase(call) != Phase::Refresh {
             return call.resource.as_deref();
         }
-        let same = self.calls().iter().filter(|it| it.name() == call.name() && it.params() == call.params());
-        let mut candidates =
-            same.clone().filter_map(|other| other.resource.as_deref()).unique().collect_vec();
+        let same = self
+            .calls()
+            .iter()
+            .filter(|it| it.name() == call.name() && it.params() == call.params());
+        let mut candidates = same
+            .clone()
+            .filter_map(|other| other.resource.as_deref())
+            .unique()
+            .collect_vec();
         // Resources are read in the order in which they were made.
-        let turn = same.filter(|other| other.step == call.step && other.seen.id < call.seen.id).count();
+        let turn = same
+            .filter(|other| other.step == call.step && other.seen.id < call.seen.id)
+            .count();
         let next = candidates.get(turn).copied();
         if candidates.is_empty() {
-            let (values, managed) =
-                (leaves(call.params()), self.runs.0.resources.iter().filter(|it| it.managed));
-            let named =
-                managed.filter(|it| it.attributes["id"].as_str().is_some_and(|id| values.contains(&id)));
+            let (values, managed) = (
+                leaves(call.params()),
+                self.runs.0.resources.iter().filter(|it| it.managed),
+            );
+            let named = managed.filter(|it| {
+                it.attributes["id"]
+                    .as_str()
+                    .is_some_and(|id| values.contains(&id))
+            });
             candidates.extend(named.map(|resource| resource.address.as_str()));
         }
         attribute_call(candidates, &[&|address| Some(address) == next]).latest()
@@ -180,8 +201,14 @@ impl<'a> Planner<'a> {
     fn faults(&mut self) {
         let mut tried = HashSet::new();
         for (index, call) in self.calls().iter().enumerate() {
-            let Some(resource) = self.resource(call) else { continue };
-            let (name, phase, is_read) = (call.name(), self.phase(call), call.seen.call.operation.is_read());
+            let Some(resource) = self.resource(call) else {
+                continue;
+            };
+            let (name, phase, is_read) = (
+                call.name(),
+                self.phase(call),
+                call.seen.call.operation.is_read(),
+            );
             // The engine takes resources that do not depend on each other in any order. So where others make the
             // same call, it is told to work on this one alone.
             let is_shared = |other: &'a TracedCall| {
@@ -189,17 +216,31 @@ impl<'a> Planner<'a> {
                     && other.name() == name
                     && self.runs.filter(other) == self.runs.filter(call)
             };
-            let is_alone =
-                self.calls().iter().any(|other| is_shared(other) && !self.is_with(resource, other, phase));
-            let earlier = self.calls()[..index].iter().filter(|other| other.step == call.step);
-            let earlier =
-                earlier.filter(|other| !is_alone || self.is_with(resource, other, phase)).collect_vec();
-            let write = earlier.iter().rfind(|it| it.seen.changed_cloud() && it.resource == call.resource);
-            let (after, filter) = (write.filter(|_| is_read).map(|it| it.name()), self.runs.filter(call));
+            let is_alone = self
+                .calls()
+                .iter()
+                .any(|other| is_shared(other) && !self.is_with(resource, other, phase));
+            let earlier = self.calls()[..index]
+                .iter()
+                .filter(|other| other.step == call.step);
+            let earlier = earlier
+                .filter(|other| !is_alone || self.is_with(resource, other, phase))
+                .collect_vec();
+            let write = earlier
+                .iter()
+                .rfind(|it| it.seen.changed_cloud() && it.resource == call.resource);
+            let (after, filter) = (
+                write.filter(|_| is_read).map(|it| it.name()),
+                self.runs.filter(call),
+            );
             // The rule counts from when it is armed, among the calls that it cannot tell from this one.
-            let since = earlier.iter().position(|other| Some(other.name()) == after).unwrap_or(0);
-            let mut twins =
-                earlier[since..].iter().filter(|it| it.name() == name && self.runs.filter(it) == filter);
+            let since = earlier
+                .iter()
+                .position(|other| Some(other.name()) == after)
+                .unwrap_or(0);
+            let mut twins = earlier[since..]
+                .iter()
+                .filter(|it| it.name() == name && self.runs.filter(it) == filter);
             let nth = Some(twins.clone().count() + 1).filter(|nth| *nth > 1);
             let repeats = !is_read && twins.any(|other| other.resource == call.resource);
             let position = match &after {
@@ -213,8 +254,10 @@ impl<'a> Planner<'a> {
                 target: is_alone.then_some(resource),
             };
             if !faults.is_empty() && tried.insert((phase, resource, name, after, repeats)) {
-                let trials =
-                    faults.iter().map(|it| self.fault_trial(call, &position, &aim, it)).collect_vec();
+                let trials = faults
+                    .iter()
+                    .map(|it| self.fault_trial(call, &position, &aim, it))
+                    .collect_vec();
                 self.planned.extend(trials);
             }
         }
@@ -222,12 +265,20 @@ impl<'a> Planner<'a> {
 
     /// Whether a call is still made when the engine is told to work on this resource alone.
     fn is_with(&self, resource: &str, call: &'a TracedCall, phase: Phase) -> bool {
-        let find = |address: &str| self.runs.0.resources.iter().find(|it| it.address == address);
-        find(resource).zip(self.resource(call).and_then(find)).is_none_or(|(own, other)| {
-            own.address == other.address
-                || own.dependencies.is_none()
-                || phase != Phase::Destroy && own.depends_on(other)
-        })
+        let find = |address: &str| {
+            self.runs
+                .0
+                .resources
+                .iter()
+                .find(|it| it.address == address)
+        };
+        find(resource)
+            .zip(self.resource(call).and_then(find))
+            .is_none_or(|(own, other)| {
+                own.address == other.address
+                    || own.dependencies.is_none()
+                    || phase != Phase::Destroy && own.depends_on(other)
+            })
     }
 
     fn fault_trial(
@@ -239,8 +290,10 @@ impl<'a> Planner<'a> {
     ) -> PlannedTrial {
         let (phase, resource, call) = (self.phase(target), self.resource(target), target.name());
         let (rank, transient, own) = fault.settings();
-        let mut faults = json!({ "faults": [merged(&[&json!({ "call": call }), &own, &aim.keys])] });
-        aim.target.inspect(|target| faults["target"] = (*target).into());
+        let mut faults =
+            json!({ "faults": [merged(&[&json!({ "call": call }), &own, &aim.keys])] });
+        aim.target
+            .inspect(|target| faults["target"] = (*target).into());
         if fault.outlasts_provider() {
             faults["timeout"] = PATIENT_TIMEOUT.into();
         }
@@ -248,23 +301,50 @@ impl<'a> Planner<'a> {
             Phase::Create => vec![json!({ "apply": faults })],
             // What depends on the resource would be destroyed before it.
             Phase::Destroy if aim.target.is_some() => {
-                vec![json!({ "apply": { "target": aim.target } }), json!({ "destroy": faults })]
+                vec![
+                    json!({ "apply": { "target": aim.target } }),
+                    json!({ "destroy": faults }),
+                ]
             }
-            Phase::Refresh | Phase::Destroy => vec!["apply".into(), json!({ phase.to_string(): faults })],
+            Phase::Refresh | Phase::Destroy => {
+                vec!["apply".into(), json!({ phase.to_string(): faults })]
+            }
             Phase::Update => {
-                vec!["apply".into(), json!({ "apply": merged(&[&json!(self.update), &faults]) })]
+                vec![
+                    "apply".into(),
+                    json!({ "apply": merged(&[&json!(self.update), &faults]) }),
+                ]
             }
         };
-        steps.extend(matches!(fault, TrialFault::Killed | TrialFault::Interrupted).then(|| "recover".into()));
+        steps.extend(
+            matches!(fault, TrialFault::Killed | TrialFault::Interrupted).then(|| "recover".into()),
+        );
         let misled = matches!(fault, TrialFault::NotFound(_));
-        let same = self.calls().iter().filter(|other| misled && other.name() == call);
-        let alike = same.filter_map(|other| self.resource(other)).unique().map(Into::into).collect();
+        let same = self
+            .calls()
+            .iter()
+            .filter(|other| misled && other.name() == call);
+        let alike = same
+            .filter_map(|other| self.resource(other))
+            .unique()
+            .map(Into::into)
+            .collect();
         // Settling would create again what was half destroyed, or what the provider was told is gone.
         let settle = (phase == Phase::Destroy || misled).then_some(false);
-        let retries = (self.is_real_time && *fault == TrialFault::ServerError).then_some(FEW_RETRIES);
+        let retries =
+            (self.is_real_time && *fault == TrialFault::ServerError).then_some(FEW_RETRIES);
         PlannedTrial {
-            name: format!("{phase}/{}/{}{position}/{fault}", resource.unwrap_or(""), operation_name(&call)),
-            trial: Trial { transient, misled, alike, ..trial(phase, resource, call, fault) },
+            name: format!(
+                "{phase}/{}/{}{position}/{fault}",
+                resource.unwrap_or(""),
+                operation_name(&call)
+            ),
+            trial: Trial {
+                transient,
+                misled,
+                alike,
+                ..trial(phase, resource, call, fault)
+            },
             keys: json!({ "parallelism": 1, "retries": retries, "steps": steps, "settle": settle }),
             is_update: phase == Phase::Update,
             rank: 2 * rank + u32::from(phase == Phase::Destroy) * 3,
@@ -274,21 +354,47 @@ impl<'a> Planner<'a> {
 
     /// Makes each write of the destroy out of band: alone, after related writes, or after all earlier ones.
     fn drifts(&mut self) {
-        let writes = self.writes().filter(|call| call.action == Action::Destroy).collect_vec();
-        for (index, write) in writes.iter().enumerate().unique_by(|(_, it)| (&it.resource, it.name())) {
-            let (call, resource, own) = (write.name(), write.resource.as_deref(), leaves(write.params()));
-            let name = format!("drift/{}/{}", resource.unwrap_or_default(), operation_name(&call));
+        let writes = self
+            .writes()
+            .filter(|call| call.action == Action::Destroy)
+            .collect_vec();
+        for (index, write) in writes
+            .iter()
+            .enumerate()
+            .unique_by(|(_, it)| (&it.resource, it.name()))
+        {
+            let (call, resource, own) = (
+                write.name(),
+                write.resource.as_deref(),
+                leaves(write.params()),
+            );
+            let name = format!(
+                "drift/{}/{}",
+                resource.unwrap_or_default(),
+                operation_name(&call)
+            );
             let mut related = writes[..index].to_vec();
             related.retain(|other| leaves(other.params()).iter().any(|text| own.contains(text)));
-            let ways = [&[], &related[..], &writes[..index]].map(|before| [before, &[*write]].concat());
-            let mut ways =
-                ways.iter().filter_map(|calls| self.drift_keys(calls)).dedup().collect_vec().into_iter();
+            let ways =
+                [&[], &related[..], &writes[..index]].map(|before| [before, &[*write]].concat());
+            let mut ways = ways
+                .iter()
+                .filter_map(|calls| self.drift_keys(calls))
+                .dedup()
+                .collect_vec()
+                .into_iter();
             let Some((keys, state_paths)) = ways.next() else {
                 let why = "it takes a value that differs on every run and is in no state";
-                self.left_out.push((resource.unwrap_or_default().into(), format!("{name}: {why}")));
+                self.left_out.push((
+                    resource.unwrap_or_default().into(),
+                    format!("{name}: {why}"),
+                ));
                 continue;
             };
-            let (trial, fallbacks) = (trial("drift", resource, call, "out of band"), ways.collect());
+            let (trial, fallbacks) = (
+                trial("drift", resource, call, "out of band"),
+                ways.collect(),
+            );
             self.planned.push(PlannedTrial {
                 name,
                 trial,
@@ -304,7 +410,11 @@ impl<'a> Planner<'a> {
     fn drift_keys(&self, calls: &[&TracedCall]) -> Option<(Value, Vec<String>)> {
         let (mut steps, mut state_paths) = (vec![json!("apply")], Vec::new());
         for call in calls {
-            let params = self.runs.replay(call, &call.seen.call.params_without_token(), &mut state_paths)?;
+            let params = self.runs.replay(
+                call,
+                &call.seen.call.params_without_token(),
+                &mut state_paths,
+            )?;
             // A provider block may have a region of its own.
             let region = Some(&call.seen.call.region).filter(|it| **it != self.runs.0.region);
             steps.push(json!({ "cloud": merged(&[&json!({ "call": call.name(), "region": region, "params": params })]) }));
@@ -314,22 +424,44 @@ impl<'a> Planner<'a> {
 
     /// Two copies of the program race on its first write. The loser can never converge, so neither is settled.
     fn race(&mut self) {
-        let Some(call) = self.writes().next().map(TracedCall::name) else { return };
+        let Some(call) = self.writes().next().map(TracedCall::name) else {
+            return;
+        };
         let branches = ["a", "b"].map(|stack| json!({ "apply": { "stack": stack } }));
-        let parallel = json!({ "branches": branches, "faults": [{ "call": call, "do": "barrier" }] });
+        let parallel =
+            json!({ "branches": branches, "faults": [{ "call": call, "do": "barrier" }] });
         let keys = json!({ "steps": [{ "parallel": parallel }], "settle": false });
         let (name, trial) = ("race".into(), trial("race", None, call, "raced"));
-        self.planned.push(PlannedTrial { name, keys, trial, rank: 7, ..PlannedTrial::default() });
+        self.planned.push(PlannedTrial {
+            name,
+            keys,
+            trial,
+            rank: 7,
+            ..PlannedTrial::default()
+        });
     }
 
     fn writes(&self) -> impl Iterator<Item = &'a TracedCall> + use<'a> {
-        self.calls().iter().filter(|call| call.seen.changed_cloud() && call.resource.is_some())
+        self.calls()
+            .iter()
+            .filter(|call| call.seen.changed_cloud() && call.resource.is_some())
     }
 }
 
-fn trial(phase: impl ToString, resource: Option<&str>, call: String, fault: impl ToString) -> Trial {
+fn trial(
+    phase: impl ToString,
+    resource: Option<&str>,
+    call: String,
+    fault: impl ToString,
+) -> Trial {
     let (phase, fault) = (phase.to_string(), fault.to_string().replace('-', " "));
-    Trial { phase, resource: resource.map(Into::into), call, fault, ..Trial::default() }
+    Trial {
+        phase,
+        resource: resource.map(Into::into),
+        call,
+        fault,
+        ..Trial::default()
+    }
 }
 
 fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<TrialFault> {
@@ -337,18 +469,32 @@ fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<Trial
     let operation = &call.seen.call.operation;
     if call.seen.changed_cloud() {
         let known = operation.known_conflict();
-        let error = known.clone().or_else(|| operation.own_error(StandardError::Conflict));
+        let error = known
+            .clone()
+            .or_else(|| operation.own_error(StandardError::Conflict));
         let conflict = error.map(|it| {
-            Conflict(json!({ "do": "error", "code": it.code, "message": it.message }), known.is_some())
+            Conflict(
+                json!({ "do": "error", "code": it.code, "message": it.message }),
+                known.is_some(),
+            )
         });
-        [ResponseLost, ResponseLate, Denied, Throttled, RequestLost, Killed, Interrupted]
-            .into_iter()
-            .chain(conflict)
-            .collect()
+        [
+            ResponseLost,
+            ResponseLate,
+            Denied,
+            Throttled,
+            RequestLost,
+            Killed,
+            Interrupted,
+        ]
+        .into_iter()
+        .chain(conflict)
+        .collect()
     } else if operation.is_read() && phase == Phase::Refresh {
         // It fires only once, since some resources wait minutes for part of an object that they just found.
-        let error =
-            operation.standard_error(StandardError::NotFound).filter(|_| call.seen.output().is_some());
+        let error = operation
+            .standard_error(StandardError::NotFound)
+            .filter(|_| call.seen.output().is_some());
         let not_found = error.map(|error| NotFound(json!({ "do": "error", "code": error.code })));
         [ServerError, Denied].into_iter().chain(not_found).collect()
     } else if follows_write && !operation.may_lag() {

@@ -14,12 +14,12 @@ use super::saved_plan::Plan;
 use super::scope::Scope;
 use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::history::FindingKind::*;
-use crate::history::{Reproduction};
-use crate::vocabulary::operation_name;
-use crate::target;
+use crate::history::Reproduction;
 use crate::program::{Subject, Swap};
 use crate::results::{CaseResult, Discovery, OldRuns, REPROS};
 use crate::support::{counted, has_word, yaml};
+use crate::target;
+use crate::vocabulary::operation_name;
 
 /// One finding, the first trial that gave it, and the names of all that did.
 pub(super) struct Group<'a> {
@@ -32,12 +32,28 @@ pub(super) struct Group<'a> {
 /// The distinct findings, the provider's first and then by harm.
 pub(super) fn group(tried: &[(PlannedTrial, CaseResult)]) -> Vec<Group<'_>> {
     let mut groups: Vec<Group<'_>> = Vec::new();
-    for (planned, result) in tried.iter().filter(|(_, it)| it.judgement.verdict != Verdict::Inconclusive) {
-        for finding in result.judgement.findings.iter().filter(|finding| finding.blame != Blame::Sandbox) {
-            match groups.iter_mut().find(|group| group.finding.signature == finding.signature) {
+    for (planned, result) in tried
+        .iter()
+        .filter(|(_, it)| it.judgement.verdict != Verdict::Inconclusive)
+    {
+        for finding in result
+            .judgement
+            .findings
+            .iter()
+            .filter(|finding| finding.blame != Blame::Sandbox)
+        {
+            match groups
+                .iter_mut()
+                .find(|group| group.finding.signature == finding.signature)
+            {
                 Some(group) if group.trials.last() == Some(&planned.name) => {}
                 Some(group) => group.trials.push(planned.name.clone()),
-                None => groups.push(Group { finding, planned, result, trials: vec![planned.name.clone()] }),
+                None => groups.push(Group {
+                    finding,
+                    planned,
+                    result,
+                    trials: vec![planned.name.clone()],
+                }),
             }
         }
     }
@@ -56,24 +72,46 @@ pub(super) async fn write_repros(
     let old = OldRuns::new(old);
     explorer.out.remove(REPROS)?;
     if !groups.is_empty() {
-        let what = if explorer.confirms { "cutting down and confirming" } else { "cutting down" };
-        explorer.say(format!("{what} {}", counted(groups.len(), "distinct finding")));
+        let what = if explorer.confirms {
+            "cutting down and confirming"
+        } else {
+            "cutting down"
+        };
+        explorer.say(format!(
+            "{what} {}",
+            counted(groups.len(), "distinct finding")
+        ));
     }
     let each = groups.iter().enumerate().map(|(index, group)| {
         let cause = group
             .finding
             .fault
             .as_ref()
-            .map_or(&*group.planned.trial.phase, |cause| operation_name(&cause.call));
-        let cause = cause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join("-");
-        let file = Path::new(REPROS).join(format!("{:02}-{}-{cause}.yaml", index + 1, group.finding.kind));
+            .map_or(&*group.planned.trial.phase, |cause| {
+                operation_name(&cause.call)
+            });
+        let cause = cause
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .join("-");
+        let file = Path::new(REPROS).join(format!(
+            "{:02}-{}-{cause}.yaml",
+            index + 1,
+            group.finding.kind
+        ));
         let (scope, plan) = &programs[group.planned.program];
         // An isolated run is slow, so it is kept for the findings that can fail the exploration.
         let can_fail = match explorer.against {
             Some(_) => group.finding.can_be_new() && !old.have(&group.result.id(), group.finding),
             None => group.finding.is_providers_bug(),
         };
-        Repro { scope: *scope, plan, group, file }.make(explorer.confirms && can_fail)
+        Repro {
+            scope: *scope,
+            plan,
+            group,
+            file,
+        }
+        .make(explorer.confirms && can_fail)
     });
     try_join_all(each).await
 }
@@ -88,18 +126,34 @@ struct Repro<'a> {
 
 impl Repro<'_> {
     async fn make(self, confirms: bool) -> Result<Discovery> {
-        let Group { finding, planned, trials, .. } = self.group;
+        let Group {
+            finding,
+            planned,
+            trials,
+            ..
+        } = self.group;
         let program = self.swap().program(&self.scope.subject().program);
         let affected = finding.consequences.iter().map(|effect| &effect.resource);
-        let resources = affected.chain([&finding.resource, &planned.trial.resource]).flatten();
-        let keep = resources.chain(&planned.state_paths).map(String::as_str).collect_vec();
+        let resources = affected
+            .chain([&finding.resource, &planned.trial.resource])
+            .flatten();
+        let keep = resources
+            .chain(&planned.state_paths)
+            .map(String::as_str)
+            .collect_vec();
         let can_cut = planned.part.is_none()
             && !keep.is_empty()
             && !planned.is_update
-            && program.as_text(Some(&keep)).is_none_or(|cut| Some(cut) != program.as_text(None));
+            && program
+                .as_text(Some(&keep))
+                .is_none_or(|cut| Some(cut) != program.as_text(None));
         let is_cut = can_cut && self.shows(Some(&keep), false).await? == Some(true);
         let keep = is_cut.then_some(&keep[..]);
-        let confirmed = if confirms { self.shows(keep, true).await? } else { None };
+        let confirmed = if confirms {
+            self.shows(keep, true).await?
+        } else {
+            None
+        };
         let suite = self.write(keep, true)?;
         let program = planned
             .part
@@ -107,7 +161,10 @@ impl Repro<'_> {
             .map(|it| it.text.clone())
             .or_else(|| program.as_text(keep))
             .filter(|_| !self.plan.secrecy.is_about);
-        let reproduction = Reproduction { suite: Some(suite).filter(|_| program.is_some()), program };
+        let reproduction = Reproduction {
+            suite: Some(suite).filter(|_| program.is_some()),
+            program,
+        };
         let repro = Some(self.file.clone());
         Ok(Discovery {
             finding: Finding::clone(finding),
@@ -123,7 +180,14 @@ impl Repro<'_> {
         let wanted = self.group.finding;
         // Settling is most of the cost of an isolated run, so it is left out where it is not needed.
         let shows_at_once = matches!(wanted.kind, Orphan | Alias | Crash | GaveUp);
-        self.write(keep, !shows_at_once || wanted.timeline.iter().any(|key_event| key_event.is_settling))?;
+        self.write(
+            keep,
+            !shows_at_once
+                || wanted
+                    .timeline
+                    .iter()
+                    .any(|key_event| key_event.is_settling),
+        )?;
         let Ok(suites) = crate::suite::load(
             &[self.scope.explorer.out.path().join(&self.file)],
             self.scope.harness.shared.sources(),
@@ -139,21 +203,34 @@ impl Repro<'_> {
         }
         let judgement = self.scope.harness.clone().run(job).await.judgement;
 
-        let shows =
-            judgement.verdict == Verdict::Fail && judgement.findings.iter().any(|it| it.reproduces(wanted));
+        let shows = judgement.verdict == Verdict::Fail
+            && judgement.findings.iter().any(|it| it.reproduces(wanted));
         Ok((shows || !judgement.reasons.iter().any(Reason::is_doubt)).then_some(shows))
     }
 
     /// Returns the text of the suite.
     fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<String> {
-        let (subject, Group { finding, planned, result, .. }) = (self.scope.subject(), self.group);
+        let (
+            subject,
+            Group {
+                finding,
+                planned,
+                result,
+                ..
+            },
+        ) = (self.scope.subject(), self.group);
         let mut keys = planned.keys.clone();
         let steps = keys["steps"].as_array_mut().into_iter().flatten();
         for step in steps.filter_map(|step| step.as_object_mut()?.values_mut().next()) {
             if finding.kind == GaveUp && step["faults"].is_array() {
                 step["expect"] = "success".into();
             }
-            if let Some(update) = self.scope.explorer.update.filter(|_| step[subject.key()].is_object()) {
+            if let Some(update) = self
+                .scope
+                .explorer
+                .update
+                .filter(|_| step[subject.key()].is_object())
+            {
                 step[subject.key()] = self.program(update, None, "update")?;
             }
         }
@@ -172,11 +249,21 @@ impl Repro<'_> {
             }
             None => {
                 name.contains(':')
-                    || self.scope.subjects().any(|it| it.program.variables().any(|own| own == name))
+                    || self
+                        .scope
+                        .subjects()
+                        .any(|it| it.program.variables().any(|own| own == name))
             }
         };
-        let vars =
-            self.scope.harness.shared.options.vars.clone().into_iter().filter(|(name, _)| is_used(name));
+        let vars = self
+            .scope
+            .harness
+            .shared
+            .options
+            .vars
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| is_used(name));
         // A secret that has no made-up value is not written, so the suite asks for it again.
         let (secret, mut plain): (Map<_, _>, Map<_, _>) =
             vars.partition(|(name, _)| self.plan.secrecy.vars.contains(name));
@@ -189,14 +276,21 @@ impl Repro<'_> {
         let about = format!("{}: {tried}, {}", finding.kind, planned.trial.fault);
         let mut case = self.scope.case(&planned.name, program, &keys);
         let requires = Value::from_iter(secret.keys().cloned());
-        for (key, value) in [("about", about.into()), ("vars", plain.into()), ("requires", requires)] {
+        for (key, value) in [
+            ("about", about.into()),
+            ("vars", plain.into()),
+            ("requires", requires),
+        ] {
             if value != json!({}) && value != json!([]) {
                 case.shift_insert(1, key.into(), value);
             }
         }
         let text = serde_json::to_string(&case)?;
         // After an upgrade, the build under test is the last that was used.
-        let builds = result.binaries.iter().filter(|it| result.providers.contains_key(&it.name));
+        let builds = result
+            .binaries
+            .iter()
+            .filter(|it| result.providers.contains_key(&it.name));
         let mut providers: BTreeMap<_, _> = builds.map(|it| (&it.name, &it.tool.version)).collect();
         let mut catalog = self.plan.learnt.clone();
         catalog.retain(|name, _| case[subject.key()].is_object() || has_word(&text, name));
@@ -214,21 +308,37 @@ impl Repro<'_> {
             .into_iter()
             .for_each(|own| own.retain(|_, value| *value != json!({}) && !value.is_null()));
         // Each step and each learnt type takes one line, so that the program is most of what there is to read.
-        let types = catalog.iter().map(|(name, entry)| format!("  {name}: {}\n", yaml::flow(entry))).join("");
+        let types = catalog
+            .iter()
+            .map(|(name, entry)| format!("  {name}: {}\n", yaml::flow(entry)))
+            .join("");
         let text = yaml::block(&suite, 0)
             + "    steps:\n"
             + &steps
             + if types.is_empty() { "" } else { "catalog:\n" }
             + &types;
-        self.scope.explorer.out.write(&self.file, text.as_bytes()).map(|()| text)
+        self.scope
+            .explorer
+            .out
+            .write(&self.file, text.as_bytes())
+            .map(|()| text)
     }
 
     fn swap(&self) -> Swap {
-        if self.plan.secrecy.is_swapped { self.scope.swap() } else { Swap::default() }
+        if self.plan.secrecy.is_swapped {
+            self.scope.swap()
+        } else {
+            Swap::default()
+        }
     }
 
     /// The program as inline text if it can be, and else as a folder beside the suite.
-    fn program(&self, Subject { program, .. }: &Subject, keep: Option<&[&str]>, role: &str) -> Result<Value> {
+    fn program(
+        &self,
+        Subject { program, .. }: &Subject,
+        keep: Option<&[&str]>,
+        role: &str,
+    ) -> Result<Value> {
         // A program that holds a secret is not copied.
         if self.plan.secrecy.in_files {
             return Ok(json!({ "dir": program.root }));
@@ -238,7 +348,9 @@ impl Repro<'_> {
             return Ok(text.into());
         }
         let scratch = tempfile::tempdir()?;
-        let root = program.write_cut(keep, scratch.path()).context("cannot copy the program")?;
+        let root = program
+            .write_cut(keep, scratch.path())
+            .context("cannot copy the program")?;
         let base = self.file.with_extension(role);
         self.scope.explorer.out.remove(&base)?;
         self.scope.explorer.out.copy_tree(scratch.path(), &base)?;

@@ -49,23 +49,36 @@ impl Explorer<'_> {
 
         let mut tried = Vec::new();
         let mut untried = Vec::new();
-        for (one, result) in self.try_all(harness, &planned.programs, trials, deadline).await? {
+        for (one, result) in self
+            .try_all(harness, &planned.programs, trials, deadline)
+            .await?
+        {
             match gap_of(&one, &result) {
                 Some(gap) => {
                     planned.report.gaps.push(gap);
-                    untried.extend((result.judgement.verdict != Verdict::Skipped).then_some((one, result)));
+                    untried.extend(
+                        (result.judgement.verdict != Verdict::Skipped).then_some((one, result)),
+                    );
                 }
                 None => tried.push((one, result)),
             }
         }
-        planned.report.budget = self.advice(&planned, planning, first_seconds / harness.at_once() as f64);
+        planned.report.budget =
+            self.advice(&planned, planning, first_seconds / harness.at_once() as f64);
 
         let mut old = Vec::new();
         if let Some(against) = &self.against {
             self.say("comparing with the build of --against".into());
-            old = Comparer { harness, against }.compare(&mut planned, &mut tried, &untried).await?;
+            old = Comparer { harness, against }
+                .compare(&mut planned, &mut tried, &untried)
+                .await?;
         }
-        let Planned { programs, mut cases, mut report, .. } = planned;
+        let Planned {
+            programs,
+            mut cases,
+            mut report,
+            ..
+        } = planned;
         for found in repro::write_repros(self, &programs, &tried, &old).await? {
             report.add_finding(found);
         }
@@ -74,7 +87,12 @@ impl Explorer<'_> {
     }
 
     /// What budget would have been enough, if this one ran out.
-    fn advice(&self, planned: &Planned<'_>, planning: Duration, first_seconds: f64) -> Option<Budget> {
+    fn advice(
+        &self,
+        planned: &Planned<'_>,
+        planning: Duration,
+        first_seconds: f64,
+    ) -> Option<Budget> {
         let gaps = &planned.report.gaps;
         gaps.iter().find(|gap| gap.why == Why::OverBudget)?;
         let unplanned: HashSet<_> = gaps
@@ -83,7 +101,9 @@ impl Explorer<'_> {
             .map(|gap| &gap.name)
             .collect();
         let programs = planned.report.programs.iter();
-        let studied = programs.clone().filter(|program| !unplanned.contains(&program.name));
+        let studied = programs
+            .clone()
+            .filter(|program| !unplanned.contains(&program.name));
         let timing = Timing {
             planning,
             first_trials: Duration::from_secs_f64(first_seconds),
@@ -109,15 +129,26 @@ impl Explorer<'_> {
         deadline: Option<Instant>,
     ) -> Result<Vec<(PlannedTrial, Job)>> {
         let own = |(at, (_, plan)): (usize, &mut (Scope<'_>, Plan))| {
-            std::mem::take(&mut plan.trials).into_iter().update(move |one| one.program = at)
+            std::mem::take(&mut plan.trials)
+                .into_iter()
+                .update(move |one| one.program = at)
         };
-        let all = planned.programs.iter_mut().enumerate().flat_map(own).collect_vec();
+        let all = planned
+            .programs
+            .iter_mut()
+            .enumerate()
+            .flat_map(own)
+            .collect_vec();
         let has_any = !all.is_empty();
-        let mut trials = planned
-            .with_jobs(all.into_iter().filter(|one| self.kinds.contains(&one.trial.kind())).collect())?;
+        let mut trials = planned.with_jobs(
+            all.into_iter()
+                .filter(|one| self.kinds.contains(&one.trial.kind()))
+                .collect(),
+        )?;
         let share = self.selection.partition.filter(|_| self.programs.is_single);
-        trials
-            .retain(|(_, job)| self.selection.takes(job) && share.is_none_or(|share| share.holds(&job.id())));
+        trials.retain(|(_, job)| {
+            self.selection.takes(job) && share.is_none_or(|share| share.holds(&job.id()))
+        });
         if trials.is_empty() && has_any {
             let hint = self
                 .inapplicable(harness)
@@ -126,19 +157,33 @@ impl Explorer<'_> {
             bail!(Problem::new("no trial is selected").hint(hint));
         }
         order::spread(&mut trials);
-        let calls = counted(planned.programs.iter().map(|(_, plan)| plan.calls).sum(), "call");
+        let calls = counted(
+            planned.programs.iter().map(|(_, plan)| plan.calls).sum(),
+            "call",
+        );
         let of = if self.programs.is_single {
             String::new()
         } else {
             format!(
                 " of {}",
-                counted(planned.programs.iter().filter(|(_, plan)| plan.calls > 0).count(), "program")
+                counted(
+                    planned
+                        .programs
+                        .iter()
+                        .filter(|(_, plan)| plan.calls > 0)
+                        .count(),
+                    "program"
+                )
             )
         };
         if has_any {
             self.say(format!(
                 "{calls}{of} lead to {}",
-                order::estimate(trials.iter().map(|(one, _)| one), harness.at_once(), deadline)
+                order::estimate(
+                    trials.iter().map(|(one, _)| one),
+                    harness.at_once(),
+                    deadline
+                )
             ));
         }
         Ok(trials)
@@ -153,20 +198,36 @@ impl Explorer<'_> {
     ) -> Result<Vec<Tried>> {
         (self.show)(Progress::Planned(trials.len()));
         // Few trials are open at a time, so that a finding is narrowed down before a budget goes on less likely ones.
-        let open =
-            if harness.shared.timekeeper.is_some() { OPEN_PER_CORE * harness.at_once() } else { usize::MAX };
+        let open = if harness.shared.timekeeper.is_some() {
+            OPEN_PER_CORE * harness.at_once()
+        } else {
+            usize::MAX
+        };
         let family = async |(index, (one, job)): (usize, (PlannedTrial, Job))| {
             let (scope, plan) = &programs[one.program];
             let is_compared = self.against.is_some();
-            let tried = Runner { scope: *scope, plan, deadline, is_compared }.family(one, job).await?;
+            let tried = Runner {
+                scope: *scope,
+                plan,
+                deadline,
+                is_compared,
+            }
+            .family(one, job)
+            .await?;
             (self.show)(Progress::Done);
             anyhow::Ok((index, tried))
         };
         // A family that fails lets the others end, since a case that is dropped could leave objects behind.
-        let done: Vec<_> =
-            stream::iter(trials.into_iter().enumerate()).map(family).buffer_unordered(open).collect().await;
+        let done: Vec<_> = stream::iter(trials.into_iter().enumerate())
+            .map(family)
+            .buffer_unordered(open)
+            .collect()
+            .await;
         let done: Vec<_> = done.into_iter().try_collect()?;
-        let all = done.into_iter().sorted_by_key(|(index, _)| *index).flat_map(|(_, tried)| tried);
+        let all = done
+            .into_iter()
+            .sorted_by_key(|(index, _)| *index)
+            .flat_map(|(_, tried)| tried);
         Ok(all.collect())
     }
 }
@@ -210,7 +271,9 @@ fn harmless_reason(one: &PlannedTrial, result: &CaseResult) -> Option<(Why, Stri
         reason.is_about_sandbox()
             || matches!(
                 reason,
-                Reason::NotCompared(_) | Reason::UnconfirmedDrift(_) | Reason::FirstCommandFailed { .. }
+                Reason::NotCompared(_)
+                    | Reason::UnconfirmedDrift(_)
+                    | Reason::FirstCommandFailed { .. }
             )
     };
     match judgement.reasons.iter().find(is_beyond_sandbox) {
@@ -222,8 +285,15 @@ fn harmless_reason(one: &PlannedTrial, result: &CaseResult) -> Option<(Why, Stri
         }
         Some(reason) if one.trial.is_variation() => Some((why?, reason.to_string())),
         _ if was_refused(result) => {
-            let error = result.outline.refusal.as_ref().map(|error| format!("it is refused: {error}"));
-            Some((Why::Refused, error.unwrap_or_else(|| "the cloud refuses the call".into())))
+            let error = result
+                .outline
+                .refusal
+                .as_ref()
+                .map(|error| format!("it is refused: {error}"));
+            Some((
+                Why::Refused,
+                error.unwrap_or_else(|| "the cloud refuses the call".into()),
+            ))
         }
         _ => None,
     }

@@ -39,7 +39,13 @@ impl Plan {
     }
 
     pub fn save(&self, out: &OwnedFolder, file: &Path) -> anyhow::Result<()> {
-        out.write(file, &serde_json::to_vec(&Stored { format: FORMAT, plan: self })?)
+        out.write(
+            file,
+            &serde_json::to_vec(&Stored {
+                format: FORMAT,
+                plan: self,
+            })?,
+        )
     }
 }
 

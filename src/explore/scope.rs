@@ -45,12 +45,22 @@ impl<'a> Scope<'a> {
         if !self.explorer.programs.is_single {
             return self.found.name.clone();
         }
-        self.subject().program.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.subject()
+            .program
+            .root
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// Among many programs, a name starts with that of its program.
     pub fn named(&self, name: &str) -> String {
-        if self.explorer.programs.is_single { name.into() } else { format!("{}/{name}", self.found.name) }
+        if self.explorer.programs.is_single {
+            name.into()
+        } else {
+            format!("{}/{name}", self.found.name)
+        }
     }
 
     /// What is worth saying of one program would drown a run of many.
@@ -66,7 +76,11 @@ impl<'a> Scope<'a> {
 
     /// The keys of the step that updates the program, if there is an update.
     pub fn update_step(&self) -> Option<Value> {
-        let Explorer { update, update_vars, .. } = self.explorer;
+        let Explorer {
+            update,
+            update_vars,
+            ..
+        } = self.explorer;
         let program = update.map(|update| (update.key(), json!({ "dir": update.folder })));
         let vars = (!update_vars.is_empty()).then(|| ("vars", update_vars.clone().into()));
         Some(program.into_iter().chain(vars).collect::<Value>()).filter(|keys| *keys != json!({}))
@@ -75,7 +89,12 @@ impl<'a> Scope<'a> {
     /// The `providers` of an upgrade's first step, if the program uses the provider that there is an old build of.
     pub fn old_providers(&self) -> Option<Value> {
         let (name, build) = self.explorer.from.as_ref()?;
-        self.subject().program.providers().keys().any(|it| it.is_named(name)).then(|| json!({ name: build }))
+        self.subject()
+            .program
+            .providers()
+            .keys()
+            .any(|it| it.is_named(name))
+            .then(|| json!({ name: build }))
     }
 
     pub fn subjects(&self) -> impl Iterator<Item = &'a Subject> {
@@ -84,21 +103,36 @@ impl<'a> Scope<'a> {
 
     /// Whether either program marks a variable as sensitive.
     pub fn is_sensitive(&self, name: &str) -> bool {
-        self.subjects().any(|subject| subject.program.is_sensitive(name))
+        self.subjects()
+            .any(|subject| subject.program.is_sensitive(name))
     }
 
     /// The made-up values for the sensitive inputs of both programs.
     pub fn swap(&self) -> Swap {
         let programs: Vec<_> = self.subjects().map(|subject| &subject.program).collect();
-        Swap::new(&programs, &[&self.harness.shared.options.vars, &self.explorer.update_vars])
+        Swap::new(
+            &programs,
+            &[
+                &self.harness.shared.options.vars,
+                &self.explorer.update_vars,
+            ],
+        )
     }
 
     /// Gives each sensitive variable of an update a made-up value, in a case that is to be written to a file.
     pub fn mask_update(&self, case: &mut Value) {
-        let steps = case.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
-        for vars in steps.filter_map(|step| step.get_mut("apply")?.get_mut("vars")?.as_object_mut()) {
+        let steps = case
+            .get_mut("steps")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
+        for vars in steps.filter_map(|step| step.get_mut("apply")?.get_mut("vars")?.as_object_mut())
+        {
             for (name, value) in vars.iter_mut().filter(|(name, _)| self.is_sensitive(name)) {
-                *value = self.swap().wholly_made_up(name, value).unwrap_or_else(|| "a-changed-secret".into());
+                *value = self
+                    .swap()
+                    .wholly_made_up(name, value)
+                    .unwrap_or_else(|| "a-changed-secret".into());
             }
         }
     }
@@ -106,12 +140,20 @@ impl<'a> Scope<'a> {
     /// A whole case, from the keys that are its own.
     pub fn case(&self, name: &str, program: Value, own: &Value) -> Map<String, Value> {
         let (engine, key) = (self.subject().engine.name(), self.subject().key());
-        merged(&[&json!({ "name": name, "engines": [engine], "region": self.region(), key: program }), own])
+        merged(&[
+            &json!({ "name": name, "engines": [engine], "region": self.region(), key: program }),
+            own,
+        ])
     }
 
     /// A case that runs the text of a part of the program, or with none the program in its own folder.
     pub fn case_of(&self, name: &str, part: Option<&str>, keys: &Value) -> Value {
-        self.case(name, part.map_or_else(|| json!({ "dir": self.subject().folder }), Into::into), keys).into()
+        self.case(
+            name,
+            part.map_or_else(|| json!({ "dir": self.subject().folder }), Into::into),
+            keys,
+        )
+        .into()
     }
 
     pub fn build(&self, file: &str, types: &Map<String, Value>, cases: &[Value]) -> Result<Built> {
@@ -125,16 +167,29 @@ impl<'a> Scope<'a> {
     }
 
     /// Also writes the suite to `--out`, for the `rerun` commands.
-    pub fn build_and_write(&self, file: &str, types: &Map<String, Value>, cases: &[Value]) -> Result<Built> {
+    pub fn build_and_write(
+        &self,
+        file: &str,
+        types: &Map<String, Value>,
+        cases: &[Value],
+    ) -> Result<Built> {
         // A program that is written inline starts from its suite's folder.
-        self.file(file).parent().map(std::fs::create_dir_all).transpose()?;
+        self.file(file)
+            .parent()
+            .map(std::fs::create_dir_all)
+            .transpose()?;
         let (built, mut masked) = (self.build(file, types, cases)?, cases.to_vec());
         masked.iter_mut().for_each(|case| self.mask_update(case));
-        let changed = cases.iter().zip(&masked).filter(|(case, masked)| case != masked);
+        let changed = cases
+            .iter()
+            .zip(&masked)
+            .filter(|(case, masked)| case != masked);
         let text = changed.fold(built.text.clone(), |text, (case, masked)| {
             text.replace(&yaml::flow(case), &yaml::flow(masked))
         });
-        self.explorer.out.write(self.file_in_out(file), text.as_bytes())?;
+        self.explorer
+            .out
+            .write(self.file_in_out(file), text.as_bytes())?;
         Ok(built)
     }
 
@@ -146,18 +201,27 @@ impl<'a> Scope<'a> {
         trials: &[PlannedTrial],
     ) -> Result<Vec<Result<Job, Problem>>> {
         let case = |one: &PlannedTrial| {
-            let mut case = self.case_of(&one.name, one.part.as_ref().map(|it| it.text.as_str()), &one.keys);
+            let mut case = self.case_of(
+                &one.name,
+                one.part.as_ref().map(|it| it.text.as_str()),
+                &one.keys,
+            );
             case["timeout"] = format_duration(plan.timeout).to_string().into();
             case
         };
-        let built = self.build_and_write(file, &plan.learnt, &Vec::from_iter(trials.iter().map(case)))?;
+        let built =
+            self.build_and_write(file, &plan.learnt, &Vec::from_iter(trials.iter().map(case)))?;
         let mut jobs = self.jobs(&built.suite.into()).into_iter();
         let job = |(one, accepted): (&PlannedTrial, Result<(), Problem>)| {
-            let mut job =
-                accepted.and_then(|()| jobs.next().ok_or_else(|| Problem::new("it has no case")))?;
+            let mut job = accepted
+                .and_then(|()| jobs.next().ok_or_else(|| Problem::new("it has no case")))?;
             (job.mode.trial, job.mode.watchdog) = (Some(one.trial.clone()), plan.watchdog);
             job.mode.failed_rehearsal = !one.trial.usual.is_empty();
-            job.mode.addresses = one.part.as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
+            job.mode.addresses = one
+                .part
+                .as_ref()
+                .map(|it| it.addresses.clone())
+                .unwrap_or_default();
             Ok(job)
         };
         Ok(trials.iter().zip(built.accepted).map(job).collect())
@@ -174,8 +238,12 @@ impl<'a> Scope<'a> {
             program: Some(self.program_name()),
             ..Mode::default()
         };
-        let job =
-            |case| Job { suite: suite.clone(), case, engine: self.subject().engine, mode: mode.clone() };
+        let job = |case| Job {
+            suite: suite.clone(),
+            case,
+            engine: self.subject().engine,
+            mode: mode.clone(),
+        };
         suite.cases.iter().cloned().map(job).collect()
     }
 }

@@ -24,19 +24,33 @@ pub(super) struct Secrecy {
 
 impl Secrecy {
     /// `trace` is of a fault-free run of the programs with `vars`, and `swap` is theirs.
-    pub fn of(trace: &Trace, programs: &[&Arc<Program>], vars: &Map<String, Value>, swap: Swap) -> Self {
-        let Some(secrets) = &trace.secrets else { return Self::default() };
+    pub fn of(
+        trace: &Trace,
+        programs: &[&Arc<Program>],
+        vars: &Map<String, Value>,
+        swap: Swap,
+    ) -> Self {
+        let Some(secrets) = &trace.secrets else {
+            return Self::default();
+        };
         let is_swapped = secrets.has_swap();
         let swap = if is_swapped { swap } else { Swap::default() };
-        let programs = programs.iter().map(|program| swap.program(program)).collect_vec();
+        let programs = programs
+            .iter()
+            .map(|program| swap.program(program))
+            .collect_vec();
         let any_text = |test: &dyn Fn(&str) -> bool| {
-            programs.iter().any(|program| program.has_text(test) || test(&program.project.to_string()))
+            programs
+                .iter()
+                .any(|program| program.has_text(test) || test(&program.project.to_string()))
         };
         let is_secret = |name: &str, value: &Value| {
             if programs.iter().any(|program| program.is_sensitive(name)) {
                 return swap.wholly_made_up(name, value).is_none();
             }
-            secret_texts(value).iter().any(|text| secrets.is_real_one_in(text))
+            secret_texts(value)
+                .iter()
+                .any(|text| secrets.is_real_one_in(text))
         };
         let secret_vars = vars.iter().filter(|(name, value)| is_secret(name, value));
         Self {

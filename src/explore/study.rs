@@ -54,13 +54,20 @@ impl Scope<'_> {
         let file = self.file_in_out(saved_plan::FILE);
         let job = jobs[0].clone();
         if let Some(plan) = Plan::load(&self.file(saved_plan::FILE), &self.plan_digest())
-            && let Some(cases) =
-                join_all(jobs.iter().map(|job| self.harness.recall(job))).await.into_iter().collect()
+            && let Some(cases) = join_all(jobs.iter().map(|job| self.harness.recall(job)))
+                .await
+                .into_iter()
+                .collect()
         {
-            return Ok(Study { cases, outcome: Outcome::Planned(plan) });
+            return Ok(Study {
+                cases,
+                outcome: Outcome::Planned(plan),
+            });
         }
         self.explorer.out.remove(&file)?;
-        let (cases, traces) = self.trace(jobs.into_iter().update(|job| job.mode.learns = true)).await;
+        let (cases, traces) = self
+            .trace(jobs.into_iter().update(|job| job.mode.learns = true))
+            .await;
         let ended = cases.iter().position(|case| !is_skipped(case));
         let no_trials = || Plan {
             timeout: DEFAULT_TIMEOUT,
@@ -68,22 +75,45 @@ impl Scope<'_> {
             ..Plan::default()
         };
         if cases.iter().any(is_skipped) {
-            let cases = cases.iter().filter(|case| !is_skipped(case)).cloned().collect();
-            return Ok(Study { cases, outcome: Outcome::OverBudget(no_trials()) });
+            let cases = cases
+                .iter()
+                .filter(|case| !is_skipped(case))
+                .cloned()
+                .collect();
+            return Ok(Study {
+                cases,
+                outcome: Outcome::OverBudget(no_trials()),
+            });
         }
         if let Some(why) = why_unusable(&cases, &traces) {
-            return Ok(Study { cases, outcome: Outcome::Unusable(why, no_trials()) });
+            return Ok(Study {
+                cases,
+                outcome: Outcome::Unusable(why, no_trials()),
+            });
         }
-        let Some(plan) = self.plan(&cases, FaultFreeRuns(&traces[0], &traces[1]), &job).await? else {
-            return Ok(Study { cases, outcome: Outcome::OverBudget(no_trials()) });
+        let Some(plan) = self
+            .plan(&cases, FaultFreeRuns(&traces[0], &traces[1]), &job)
+            .await?
+        else {
+            return Ok(Study {
+                cases,
+                outcome: Outcome::OverBudget(no_trials()),
+            });
         };
         // The trials of an update hold its variables.
         if !self.harness.is_stopping()
-            && !self.explorer.update_vars.keys().any(|name| self.is_sensitive(name))
+            && !self
+                .explorer
+                .update_vars
+                .keys()
+                .any(|name| self.is_sensitive(name))
         {
             plan.save(self.explorer.out, &file)?;
         }
-        Ok(Study { cases, outcome: Outcome::Planned(plan) })
+        Ok(Study {
+            cases,
+            outcome: Outcome::Planned(plan),
+        })
     }
 
     /// Whether an earlier run may have planned its trials, so that studying it costs next to nothing.
@@ -95,7 +125,11 @@ impl Scope<'_> {
     pub fn must_apply(&self, program: usize) -> PlannedTrial {
         PlannedTrial {
             name: self.named("create/no-fault"),
-            trial: Trial { phase: "create".into(), fault: "no fault".into(), ..Trial::default() },
+            trial: Trial {
+                phase: "create".into(),
+                fault: "no fault".into(),
+                ..Trial::default()
+            },
             keys: json!({ "parallelism": 1, "steps": [{ "apply": { "expect": "success" } }] }),
             program,
             ..PlannedTrial::default()
@@ -103,29 +137,51 @@ impl Scope<'_> {
     }
 
     /// Two runs of the program or of a part, so that what varies can be told.
-    pub fn fault_free_jobs(&self, part: Option<&Part>, learnt: &Map<String, Value>) -> Result<Vec<Job>> {
-        let update = self.update_step().filter(|_| part.is_none()).map(|update| json!({ "apply": update }));
-        let steps = ["apply".into(), "refresh".into()].into_iter().chain(update).collect_vec();
+    pub fn fault_free_jobs(
+        &self,
+        part: Option<&Part>,
+        learnt: &Map<String, Value>,
+    ) -> Result<Vec<Job>> {
+        let update = self
+            .update_step()
+            .filter(|_| part.is_none())
+            .map(|update| json!({ "apply": update }));
+        let steps = ["apply".into(), "refresh".into()]
+            .into_iter()
+            .chain(update)
+            .collect_vec();
         let keys = json!({ "parallelism": 1, "steps": steps });
         let cases = ["no-fault", "no-fault-again"]
             .map(|name| self.case_of(&self.named(name), part.map(|it| it.text.as_str()), &keys));
         let is_private = part.is_some() || !learnt.is_empty();
-        let Built { suite, accepted, .. } = if is_private {
+        let Built {
+            suite, accepted, ..
+        } = if is_private {
             self.build("learn.yaml", learnt, &cases)?
         } else {
             self.build_and_write("learn.yaml", learnt, &cases)?
         };
-        let problems = accepted.into_iter().filter_map(Result::err).dedup().collect_vec();
-        let addresses = part.map(|it| it.addresses.clone()).unwrap_or_default();
-        let jobs = self
-            .jobs(&suite.into())
+        let problems = accepted
             .into_iter()
-            .update(|job| (job.mode.is_private, job.mode.addresses) = (is_private, addresses.clone()));
-        if problems.is_empty() { Ok(jobs.collect()) } else { Err(Problems(problems).into()) }
+            .filter_map(Result::err)
+            .dedup()
+            .collect_vec();
+        let addresses = part.map(|it| it.addresses.clone()).unwrap_or_default();
+        let jobs = self.jobs(&suite.into()).into_iter().update(|job| {
+            (job.mode.is_private, job.mode.addresses) = (is_private, addresses.clone())
+        });
+        if problems.is_empty() {
+            Ok(jobs.collect())
+        } else {
+            Err(Problems(problems).into())
+        }
     }
 
     async fn trace(&self, jobs: impl IntoIterator<Item = Job>) -> (Vec<CaseResult>, Vec<Trace>) {
-        join_all(jobs.into_iter().map(|job| self.harness.clone().trace(job))).await.into_iter().unzip()
+        join_all(jobs.into_iter().map(|job| self.harness.clone().trace(job)))
+            .await
+            .into_iter()
+            .unzip()
     }
 
     /// All that a trial's result depends on, so that a resumed run reuses only what still holds. The engine and the
@@ -139,15 +195,32 @@ impl Scope<'_> {
             digest.update(&self.explorer.private_key);
         }
         for program in self.subjects().map(|subject| &subject.program) {
-            let python = program.own_python().or(Toolchain::users_python().unwrap_or_default());
-            let installed = python.iter().filter_map(|python| Some(python.ancestors().nth(2)?.join("lib")));
-            let installed =
-                installed.chain(program.links.clone()).map(|folder| stamp_of(&folder)).collect_vec();
-            digest.update(format!("{:?}", (program.digest(), installed, &program.targets)));
+            let python = program
+                .own_python()
+                .or(Toolchain::users_python().unwrap_or_default());
+            let installed = python
+                .iter()
+                .filter_map(|python| Some(python.ancestors().nth(2)?.join("lib")));
+            let installed = installed
+                .chain(program.links.clone())
+                .map(|folder| stamp_of(&folder))
+                .collect_vec();
+            digest.update(format!(
+                "{:?}",
+                (program.digest(), installed, &program.targets)
+            ));
         }
-        let switches = [options.isolated, options.strict, options.no_learning, options.trusts_program];
+        let switches = [
+            options.isolated,
+            options.strict,
+            options.no_learning,
+            options.trusts_program,
+        ];
         let values = (self.region(), &options.vars, &self.explorer.update_vars);
-        digest.update(format!("{:?}", (switches, self.is_real_time(), self.program_name(), values)));
+        digest.update(format!(
+            "{:?}",
+            (switches, self.is_real_time(), self.program_name(), values)
+        ));
         hex::encode(digest.finalize())
     }
 
@@ -160,11 +233,17 @@ impl Scope<'_> {
     }
 
     fn is_real_time(&self) -> bool {
-        self.harness.shared.timekeeper.is_none() || self.subjects().any(|it| !it.program.targets.is_empty())
+        self.harness.shared.timekeeper.is_none()
+            || self.subjects().any(|it| !it.program.targets.is_empty())
     }
 
     /// `None` if the budget ran out first.
-    async fn plan(&self, cases: &[CaseResult], runs: FaultFreeRuns<'_>, job: &Job) -> Result<Option<Plan>> {
+    async fn plan(
+        &self,
+        cases: &[CaseResult],
+        runs: FaultFreeRuns<'_>,
+        job: &Job,
+    ) -> Result<Option<Plan>> {
         // An entry counts only if both runs agree on it.
         let mut learnt = runs.0.learned.clone();
         learnt.retain(|name, entry| runs.1.learned.get(name) == Some(entry));
@@ -180,46 +259,88 @@ impl Scope<'_> {
                 continue;
             };
             trials.extend(own);
-            left_out.extend(lines.into_iter().map(|line| format!("{}: {line}", focus.address)));
+            left_out.extend(
+                lines
+                    .into_iter()
+                    .map(|line| format!("{}: {line}", focus.address)),
+            );
         }
         let planner = Planner::plan(runs, self.update_step(), self.is_real_time());
         let (mut planned, mut under) = (planner.planned.clone(), Vec::new());
         for focus in focuses.iter().filter(|it| on_whole.contains(&&it.address)) {
             let is_needed = |one: &&PlannedTrial| {
-                let own = focuses.iter().find(|it| one.trial.resource.as_ref() == Some(&it.address));
+                let own = focuses
+                    .iter()
+                    .find(|it| one.trial.resource.as_ref() == Some(&it.address));
                 own.is_some_and(|own| focus.depends_on(own) && !on_whole.contains(&&own.address))
             };
-            under.extend(drifts_under(&focus.address, planned.iter().filter(is_needed).cloned().collect()));
-            let (own, lines) =
-                lifecycle::trials(&Focus { scope: *self, job, runs, resource: focus, planner: &planner })
-                    .await;
+            under.extend(drifts_under(
+                &focus.address,
+                planned.iter().filter(is_needed).cloned().collect(),
+            ));
+            let (own, lines) = lifecycle::trials(&Focus {
+                scope: *self,
+                job,
+                runs,
+                resource: focus,
+                planner: &planner,
+            })
+            .await;
             under.extend(own);
-            left_out.extend(lines.into_iter().map(|line| format!("{}: {line}", focus.address)));
+            left_out.extend(
+                lines
+                    .into_iter()
+                    .map(|line| format!("{}: {line}", focus.address)),
+            );
         }
         let is_focus = |it: &String| focuses.iter().any(|focus| focus.address == *it);
-        let first_is_whole = focuses.first().is_none_or(|first| on_whole.contains(&&first.address));
+        let first_is_whole = focuses
+            .first()
+            .is_none_or(|first| on_whole.contains(&&first.address));
         planned.retain(|one| {
-            one.trial
-                .resource
-                .as_ref()
-                .map_or(first_is_whole, |it| on_whole.contains(&it) || one.is_update && is_focus(it))
+            one.trial.resource.as_ref().map_or(first_is_whole, |it| {
+                on_whole.contains(&it) || one.is_update && is_focus(it)
+            })
         });
         planned.extend(under);
         left_out.extend(
-            planner.left_out.into_iter().filter(|(resource, _)| is_focus(resource)).map(|(_, line)| line),
+            planner
+                .left_out
+                .into_iter()
+                .filter(|(resource, _)| is_focus(resource))
+                .map(|(_, line)| line),
         );
         let mut whole = cases.to_vec();
         if !planned.is_empty() && !learnt.is_empty() {
             // The control for the trials has their catalog. If that spoils it, the types stay unchecked.
-            let control = self.harness.clone().run(self.fault_free_jobs(None, &learnt)?.remove(0)).await;
-            if control.is_conclusive() { whole.push(control) } else { learnt.clear() }
+            let control = self
+                .harness
+                .clone()
+                .run(self.fault_free_jobs(None, &learnt)?.remove(0))
+                .await;
+            if control.is_conclusive() {
+                whole.push(control)
+            } else {
+                learnt.clear()
+            }
         }
         trials.extend(held_against(planned, &whole, runs));
-        if self.explorer.deadline.is_some_and(|end| end < std::time::Instant::now()) {
+        if self
+            .explorer
+            .deadline
+            .is_some_and(|end| end < std::time::Instant::now())
+        {
             return Ok(None);
         }
         let digest = self.digest();
-        for PlannedTrial { name, trial, keys, part, .. } in &mut trials {
+        for PlannedTrial {
+            name,
+            trial,
+            keys,
+            part,
+            ..
+        } in &mut trials
+        {
             *name = self.named(name);
 
             trial.digest = hex::encode(Sha256::digest(format!(
@@ -229,15 +350,20 @@ impl Scope<'_> {
         }
         let with_room = |least: Duration, usual: f64| least + Duration::from_secs(3 * usual as u64);
         let (timeout, watchdog) = match self.is_real_time() {
-            true if job.case.is_only_on_servers() => (with_room(LEAST_TIME_ON_SERVER, runs.0.longest), None),
+            true if job.case.is_only_on_servers() => {
+                (with_room(LEAST_TIME_ON_SERVER, runs.0.longest), None)
+            }
             true => (with_room(LEAST_REAL_TIME, runs.0.longest), None),
             false => (
                 with_room(DEFAULT_TIMEOUT, runs.0.longest),
                 Some(with_room(LEAST_REAL_TIME, cases[0].seconds)),
             ),
         };
-        let (calls, secrecy, left_out) =
-            (runs.0.calls.len(), self.secrecy(runs.0), left_out.iter().map(|it| self.named(it)).collect());
+        let (calls, secrecy, left_out) = (
+            runs.0.calls.len(),
+            self.secrecy(runs.0),
+            left_out.iter().map(|it| self.named(it)).collect(),
+        );
         Ok(Some(Plan {
             digest: self.plan_digest(),
             learnt,
@@ -262,15 +388,22 @@ impl Scope<'_> {
     ) -> Result<Option<(Vec<PlannedTrial>, Vec<String>)>> {
         // Another provider's made-up names would be written out as fixed ones, which the cases of one account cannot share.
         let is_foreign = |it: &Resource| {
-            it.managed && focus.depends_on(it) && provider_of(&it.type_name) != provider_of(&focus.type_name)
+            it.managed
+                && focus.depends_on(it)
+                && provider_of(&it.type_name) != provider_of(&focus.type_name)
         };
         if self.harness.shared.options.cloud.is_real() && whole.0.resources.iter().any(is_foreign) {
             return Ok(None);
         }
-        let Some(part) = Part::of(&self.subject().program, whole, focus) else { return Ok(None) };
-        let Ok(jobs) = self.fault_free_jobs(Some(&part), learnt) else { return Ok(None) };
+        let Some(part) = Part::of(&self.subject().program, whole, focus) else {
+            return Ok(None);
+        };
+        let Ok(jobs) = self.fault_free_jobs(Some(&part), learnt) else {
+            return Ok(None);
+        };
         let (cases, traces) = self.trace(jobs.clone()).await;
-        let is_usual = |finding: &Finding| findings(usual).any(|it| it.signature == finding.signature);
+        let is_usual =
+            |finding: &Finding| findings(usual).any(|it| it.signature == finding.signature);
         if why_unusable(&cases, &traces).is_some() || !findings(&cases).all(is_usual) {
             tracing::debug!(
                 focus.address,
@@ -281,20 +414,37 @@ impl Scope<'_> {
         }
         let runs = FaultFreeRuns(&traces[0], &traces[1]);
         let planner = Planner::plan(runs, None, self.is_real_time());
-        let Some(resource) = runs.0.resources.iter().find(|it| part.in_whole(&it.address) == focus.address)
+        let Some(resource) = runs
+            .0
+            .resources
+            .iter()
+            .find(|it| part.in_whole(&it.address) == focus.address)
         else {
             return Ok(None);
         };
-        let (own, left_out) =
-            lifecycle::trials(&Focus { scope: *self, job: &jobs[0], runs, resource, planner: &planner })
-                .await;
+        let (own, left_out) = lifecycle::trials(&Focus {
+            scope: *self,
+            job: &jobs[0],
+            runs,
+            resource,
+            planner: &planner,
+        })
+        .await;
         let planned = part.trials([planner.planned, own].concat(), &focus.address, races);
         Ok(Some((held_against(planned, &cases, runs), left_out)))
     }
 
     fn secrecy(&self, trace: &Trace) -> Secrecy {
-        let programs = self.subjects().map(|subject| &subject.program).collect_vec();
-        Secrecy::of(trace, &programs, &self.harness.shared.options.vars, self.swap())
+        let programs = self
+            .subjects()
+            .map(|subject| &subject.program)
+            .collect_vec();
+        Secrecy::of(
+            trace,
+            &programs,
+            &self.harness.shared.options.vars,
+            self.swap(),
+        )
     }
 }
 
@@ -305,7 +455,10 @@ fn held_against(
     runs: FaultFreeRuns<'_>,
 ) -> Vec<PlannedTrial> {
     for one in &mut planned {
-        one.trial.usual = findings(cases).map(|it| (it.kind, it.resource.clone())).unique().collect();
+        one.trial.usual = findings(cases)
+            .map(|it| (it.kind, it.resource.clone()))
+            .unique()
+            .collect();
         one.seconds = TRIAL_TIME_FACTOR * runs.0.warm_seconds.min(runs.1.warm_seconds);
     }
     planned
@@ -322,7 +475,11 @@ fn is_skipped(case: &CaseResult) -> bool {
 /// The address of each resource that the program made, with the reason if it is not among those that get trials.
 fn resources(trace: &Trace, focuses: &[&Resource]) -> Vec<(String, Option<Why>)> {
     let focuses: HashSet<_> = focuses.iter().map(|focus| &focus.address).collect();
-    let callers: HashSet<_> = trace.calls.iter().filter_map(|call| call.resource.as_ref()).collect();
+    let callers: HashSet<_> = trace
+        .calls
+        .iter()
+        .filter_map(|call| call.resource.as_ref())
+        .collect();
     let managed = trace.resources.iter().filter(|resource| resource.managed);
     let mut all = Vec::new();
     for address in managed.map(|resource| &resource.address).unique() {
@@ -341,5 +498,9 @@ fn resources(trace: &Trace, focuses: &[&Resource]) -> Vec<(String, Option<Why>)>
 /// Why nothing can be learnt from the fault-free runs, if that is so.
 fn why_unusable(cases: &[CaseResult], traces: &[Trace]) -> Option<Why> {
     let has_no_calls = traces.iter().any(|trace| trace.calls.is_empty());
-    cases.iter().filter_map(CaseResult::why_untried).min().or(has_no_calls.then_some(Why::NoCalls))
+    cases
+        .iter()
+        .filter_map(CaseResult::why_untried)
+        .min()
+        .or(has_no_calls.then_some(Why::NoCalls))
 }

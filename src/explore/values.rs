@@ -16,22 +16,36 @@ impl FaultFreeRuns<'_> {
     pub fn filter(&self, call: &TracedCall) -> Value {
         let identifier = |(path, value): (String, &str)| {
             let text = with_placeholders(self.0, value);
-            let is_usable = !self.0.is_secret(value) && text.len() < 200 && !text.contains(['*', '?', '"']);
+            let is_usable =
+                !self.0.is_secret(value) && text.len() < 200 && !text.contains(['*', '?', '"']);
             (is_usable && self.recurs(call, &text, with_placeholders)).then(|| (path, text.into()))
         };
         let identifiers = call.seen.call.operation.identifiers(call.params());
         let filter = Map::from_iter(identifiers.into_iter().filter_map(identifier));
-        if filter.is_empty() { Value::Null } else { filter.into() }
+        if filter.is_empty() {
+            Value::Null
+        } else {
+            filter.into()
+        }
     }
 
     /// Writes parameters so that the call can be made again on any run. `None` if one has no known source.
     /// The attributes that they take from state are added to `paths`, as `address.name`.
-    pub fn replay(&self, call: &TracedCall, params: &Value, paths: &mut Vec<String>) -> Option<Value> {
+    pub fn replay(
+        &self,
+        call: &TracedCall,
+        params: &Value,
+        paths: &mut Vec<String>,
+    ) -> Option<Value> {
         match params {
-            Value::Array(items) => items.iter().map(|item| self.replay(call, item, paths)).collect(),
-            Value::Object(members) => {
-                members.iter().map(|(name, it)| Some((name, self.replay(call, it, paths)?))).collect()
-            }
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.replay(call, item, paths))
+                .collect(),
+            Value::Object(members) => members
+                .iter()
+                .map(|(name, it)| Some((name, self.replay(call, it, paths)?)))
+                .collect(),
             Value::String(text)
                 if !self.0.is_secret(text)
                     && self.recurs(call, &with_placeholders(self.0, text), with_placeholders) =>
@@ -39,7 +53,9 @@ impl FaultFreeRuns<'_> {
                 Some(with_placeholders(self.0, text).into())
             }
             Value::String(text) => {
-                paths.extend(holder(self.0, text).map(|(address, name)| format!("{address}.{name}")));
+                paths.extend(
+                    holder(self.0, text).map(|(address, name)| format!("{address}.{name}")),
+                );
                 let written = from_state(self.0, text);
                 (self.recurs(call, &written, from_state) && !self.0.is_secret(&written))
                     .then(|| written.into())
@@ -56,21 +72,34 @@ impl FaultFreeRuns<'_> {
     /// Whether an attribute of the first run's resource is another in the second, by more than the run's own names.
     pub fn varies(&self, resource: &Resource, attribute: &str) -> bool {
         let of = |trace: &Trace| {
-            let same = trace.resources.iter().find(|it| it.address == resource.address)?;
-            Some(with_placeholders(trace, same.attributes[attribute].as_str()?))
+            let same = trace
+                .resources
+                .iter()
+                .find(|it| it.address == resource.address)?;
+            Some(with_placeholders(
+                trace,
+                same.attributes[attribute].as_str()?,
+            ))
         };
         of(self.0) != of(self.1)
     }
 
     /// Whether the other run gave the same operation a value that `write` turns into the same text.
     fn recurs(&self, call: &TracedCall, text: &str, write: fn(&Trace, &str) -> String) -> bool {
-        let same = self.1.calls.iter().filter(|other| other.name() == call.name());
-        same.flat_map(|other| leaves(other.params())).any(|other| write(self.1, other) == text)
+        let same = self
+            .1
+            .calls
+            .iter()
+            .filter(|other| other.name() == call.name());
+        same.flat_map(|other| leaves(other.params()))
+            .any(|other| write(self.1, other) == text)
     }
 }
 
 fn with_placeholders(trace: &Trace, text: &str) -> String {
-    text.replace("{{", r"\{{").replace(&trace.prefix, "{{ prefix }}").replace(&trace.account, "{{ account }}")
+    text.replace("{{", r"\{{")
+        .replace(&trace.prefix, "{{ prefix }}")
+        .replace(&trace.account, "{{ account }}")
 }
 
 fn from_state(trace: &Trace, text: &str) -> String {
@@ -82,9 +111,11 @@ fn from_state(trace: &Trace, text: &str) -> String {
 
 /// The resource and the attribute that hold a value. An object's own `id` is preferred to one that merely refers to it.
 fn holder<'a>(trace: &'a Trace, text: &str) -> Option<(&'a str, &'a str)> {
-    let holders = trace
-        .resources
-        .iter()
-        .flat_map(|it| it.attributes_with(text).map(|name| (name != "id", &it.address, name)));
-    holders.min().map(|(_, address, name)| (address.as_str(), name.as_str()))
+    let holders = trace.resources.iter().flat_map(|it| {
+        it.attributes_with(text)
+            .map(|name| (name != "id", &it.address, name))
+    });
+    holders
+        .min()
+        .map(|(_, address, name)| (address.as_str(), name.as_str()))
 }

@@ -14,7 +14,9 @@ pub(super) const PAUSE: Duration = Duration::from_millis(500);
 
 /// Whether a write is recent enough for a read to miss it.
 pub(super) fn is_unsettled(calls: &[Arc<CapturedCall>], lag: Duration) -> bool {
-    calls.iter().any(|other| other.changed_cloud() && other.at.elapsed() < lag)
+    calls
+        .iter()
+        .any(|other| other.changed_cloud() && other.at.elapsed() < lag)
 }
 
 /// Whether a reading goes against a create or a delete that may not have shown yet.
@@ -25,9 +27,14 @@ pub(super) fn may_be_stale(
 ) -> bool {
     let (key, origin) = (&reading.object.key, reading.origin.as_ref());
     let is_recent = |at: Instant| at.elapsed() < object_type.lag;
-    let mentions = |other: &CapturedCall, part: &String| leaves(&other.call.params).contains(&part.as_str());
-    let made = calls.iter().position(|other| origin.is_some_and(|origin| origin.call == other.id));
-    let mut since = calls[made.map_or(0, |at| at + 1)..].iter().filter(|other| other.changed_cloud());
+    let mentions =
+        |other: &CapturedCall, part: &String| leaves(&other.call.params).contains(&part.as_str());
+    let made = calls
+        .iter()
+        .position(|other| origin.is_some_and(|origin| origin.call == other.id));
+    let mut since = calls[made.map_or(0, |at| at + 1)..]
+        .iter()
+        .filter(|other| other.changed_cloud());
     match reading.presence {
         // Whatever names the object or its parent may have taken it away.
         Presence::Absent => {
@@ -37,8 +44,10 @@ pub(super) fn may_be_stale(
             made.is_some_and(|at| is_recent(calls[at].at)) && !since.any(|other| may_remove(other))
         }
         Presence::Present(_) => since.any(|other| {
-            let is_its_delete =
-                object_type.delete.as_ref().is_some_and(|delete| delete.call == other.call.operation.call());
+            let is_its_delete = object_type
+                .delete
+                .as_ref()
+                .is_some_and(|delete| delete.call == other.call.operation.call());
             is_its_delete && is_recent(other.at) && key.iter().all(|part| mentions(other, part))
         }),
         Presence::Unknown(_) => false,

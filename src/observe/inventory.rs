@@ -12,10 +12,11 @@ use serde_json::{Value, json};
 use super::consistency;
 use crate::backend::Reader;
 use crate::catalog::{Catalog, ObjectType, Read, cloud_control, keys};
-use crate::model::canonical;
 use crate::history::{
-    AttributeValue, Attributes, Claim, Event, ObjectReading, Origin, Presence, StateEntry, WHOLE_OBJECT,
+    AttributeValue, Attributes, Claim, Event, ObjectReading, Origin, Presence, StateEntry,
+    WHOLE_OBJECT,
 };
+use crate::model::canonical;
 use crate::model::{ObjectId, Resource};
 use crate::proxy::{CapturedCall, Traffic};
 use crate::support::{leaves, squashed};
@@ -71,14 +72,21 @@ impl Inventory {
         let attributes = &resource.attributes;
         let mut claims = Vec::from_iter(self.controlled_claim(resource));
         for object_type in self.catalog.clone().types() {
-            let Some(holder) = object_type.holders.get(&resource.type_name) else { continue };
+            let Some(holder) = object_type.holders.get(&resource.type_name) else {
+                continue;
+            };
             for key in keys(&holder.key, attributes) {
                 let object = self.locate(object_type, key, attributes);
                 self.track(&object, object_type);
                 let mapped = object_type.values.iter().filter(|_| holder.owns);
                 let present = mapped.filter_map(|(name, _)| Some((name, attributes.get(name)?)));
-                let values = present.map(|(name, value)| (name.clone(), self.attribute_value(value)));
-                claims.push(Claim { object, owns: holder.owns, values: values.collect() });
+                let values =
+                    present.map(|(name, value)| (name.clone(), self.attribute_value(value)));
+                claims.push(Claim {
+                    object,
+                    owns: holder.owns,
+                    values: values.collect(),
+                });
             }
         }
         if claims.is_empty() {
@@ -87,8 +95,12 @@ impl Inventory {
         let mut mentions = Vec::new();
         if !self.covers(&resource.type_name) {
             let strings = leaves(attributes);
-            let is_mentioned =
-                |object: &&ObjectId| object.key.iter().all(|part| strings.contains(&part.as_str()));
+            let is_mentioned = |object: &&ObjectId| {
+                object
+                    .key
+                    .iter()
+                    .all(|part| strings.contains(&part.as_str()))
+            };
             mentions.extend(self.tracked.keys().filter(is_mentioned).cloned());
         }
         StateEntry {
@@ -111,20 +123,43 @@ impl Inventory {
     fn likely_claims(&self, resource: &Resource) -> Vec<Claim> {
         let attributes = &resource.attributes;
         let fits = |(object, tracked): &(&ObjectId, &Tracked)| {
-            let holder = tracked.object_type.holders.get(&resource.type_name).filter(|holder| holder.owns);
+            let holder = tracked
+                .object_type
+                .holders
+                .get(&resource.type_name)
+                .filter(|holder| holder.owns);
             holder.is_some_and(|holder| {
-                let mut parts = holder.key.iter().map(|part| part.pick(attributes)).zip(&object.key);
+                let mut parts = holder
+                    .key
+                    .iter()
+                    .map(|part| part.pick(attributes))
+                    .zip(&object.key);
                 parts.all(|(value, part)| value.is_null() || value == "" || value == **part)
             })
         };
-        let mut objects: Vec<_> = self.tracked.iter().filter(fits).map(|(object, _)| object).collect();
+        let mut objects: Vec<_> = self
+            .tracked
+            .iter()
+            .filter(fits)
+            .map(|(object, _)| object)
+            .collect();
         let id = attributes["id"].as_str().unwrap_or_default();
-        let is_named =
-            |object: &&ObjectId| object.key.iter().all(|part| id.contains(part) || part.contains(id));
+        let is_named = |object: &&ObjectId| {
+            object
+                .key
+                .iter()
+                .all(|part| id.contains(part) || part.contains(id))
+        };
         if objects.iter().any(is_named) {
             objects.retain(is_named);
         }
-        objects.into_iter().map(|object| Claim { object: object.clone(), ..Claim::default() }).collect()
+        objects
+            .into_iter()
+            .map(|object| Claim {
+                object: object.clone(),
+                ..Claim::default()
+            })
+            .collect()
     }
 
     pub async fn read(&mut self) -> Vec<ObjectReading> {
@@ -133,14 +168,24 @@ impl Inventory {
         if self.traffic.account.upstream.shows_writes_at_once() {
             // Objects also change with time alone.
             let now = self.traffic.clock().now();
-            if self.last_read.replace(now).is_some_and(|last| now - last > READINGS_LAST) {
+            if self
+                .last_read
+                .replace(now)
+                .is_some_and(|last| now - last > READINGS_LAST)
+            {
                 self.forget_readings();
             }
             return self.read_once().await;
         }
         self.forget_readings();
-        let (started, calls, mut last) = (Instant::now(), self.traffic.seen(), self.read_once().await);
-        let lag = self.tracked.values().map(|it| it.object_type.lag).max().unwrap_or_default();
+        let (started, calls, mut last) =
+            (Instant::now(), self.traffic.seen(), self.read_once().await);
+        let lag = self
+            .tracked
+            .values()
+            .map(|it| it.object_type.lag)
+            .max()
+            .unwrap_or_default();
         let is_unsettled = consistency::is_unsettled(&calls, lag);
         while is_unsettled && !last.is_empty() {
             tokio::time::sleep(consistency::PAUSE).await;
@@ -148,7 +193,8 @@ impl Inventory {
             let before = std::mem::replace(&mut last, self.read_once().await);
             let is_in_doubt = |(now, before): &(&mut ObjectReading, ObjectReading)| {
                 let object_type = &self.tracked[&now.object].object_type;
-                now.presence != before.presence || consistency::may_be_stale(now, object_type, &calls)
+                now.presence != before.presence
+                    || consistency::may_be_stale(now, object_type, &calls)
             };
             let doubtful: Vec<_> = last.iter_mut().zip(before).filter(is_in_doubt).collect();
             if doubtful.is_empty() {
@@ -175,11 +221,15 @@ impl Inventory {
                     Err(error) => Presence::Unknown(format!("{error:#}")),
                 },
             };
-            readings.push(ObjectReading { object: object.clone(), origin: tracked.origin.clone(), presence });
+            readings.push(ObjectReading {
+                object: object.clone(),
+                origin: tracked.origin.clone(),
+                presence,
+            });
         }
         for (tracked, reading) in self.tracked.values_mut().zip(&readings) {
-            tracked.presence =
-                Some(reading.presence.clone()).filter(|known| !matches!(known, Presence::Unknown(_)));
+            tracked.presence = Some(reading.presence.clone())
+                .filter(|known| !matches!(known, Presence::Unknown(_)));
         }
         readings
     }
@@ -187,10 +237,21 @@ impl Inventory {
     /// Deletes the objects, newest first and again while that makes way for more. Each comes back with
     /// the error that kept it, if any.
     pub async fn sweep(&mut self, mut left: Vec<ObjectId>) -> Vec<(ObjectId, Option<String>)> {
-        let call =
-            |object: &ObjectId| Some(self.catalog.get(&object.type_name)?.delete.as_ref()?.call.as_str());
+        let call = |object: &ObjectId| {
+            Some(
+                self.catalog
+                    .get(&object.type_name)?
+                    .delete
+                    .as_ref()?
+                    .call
+                    .as_str(),
+            )
+        };
         left.retain(|object| {
-            self.traffic.account.upstream.may_delete(object, call(object).unwrap_or_default())
+            self.traffic
+                .account
+                .upstream
+                .may_delete(object, call(object).unwrap_or_default())
         });
         left.sort_by_key(|object| std::cmp::Reverse(self.tracked.get_index_of(object)));
         let mut swept = Vec::new();
@@ -221,24 +282,39 @@ impl Inventory {
     async fn await_requests(&mut self) {
         for write in std::mem::take(&mut self.requests) {
             let event = write.output().map(|output| &output["ProgressEvent"]);
-            let Some(token) = event.and_then(|event| event["RequestToken"].as_str()) else { continue };
-            let (call, type_name) = (&write.call, write.call.params["TypeName"].as_str().unwrap_or_default());
+            let Some(token) = event.and_then(|event| event["RequestToken"].as_str()) else {
+                continue;
+            };
+            let (call, type_name) = (
+                &write.call,
+                write.call.params["TypeName"].as_str().unwrap_or_default(),
+            );
             let created = match self.reader.created_by_request(&call.region, token).await {
                 Ok(created) => created,
                 Err(error) => {
-                    let reason = format!("the end of a Cloud Control request is unknown: {error:#}");
+                    let reason =
+                        format!("the end of a Cloud Control request is unknown: {error:#}");
 
-                    self.traffic.recorder.record(Some(write.step), Event::HarnessFailed { reason });
+                    self.traffic
+                        .recorder
+                        .record(Some(write.step), Event::HarnessFailed { reason });
                     continue;
                 }
             };
-            if let Some(id) = created.as_deref().filter(|_| call.operation.name() == "CreateResource") {
+            if let Some(id) = created
+                .as_deref()
+                .filter(|_| call.operation.name() == "CreateResource")
+            {
                 let object_type = self.controlled(type_name);
-                let desired = serde_json::from_str(call.params["DesiredState"].as_str().unwrap_or_default())
-                    .unwrap_or_default();
+                let desired =
+                    serde_json::from_str(call.params["DesiredState"].as_str().unwrap_or_default())
+                        .unwrap_or_default();
                 let named = id.split('|').all(|part| leaves(&desired).contains(&part));
-                let origin =
-                    Origin { call: write.id, named, resource_types: cloud_control::holders(type_name) };
+                let origin = Origin {
+                    call: write.id,
+                    named,
+                    resource_types: cloud_control::holders(type_name),
+                };
                 self.made(&object_type, object_type.key_of(id), &call.region, origin);
             }
         }
@@ -251,26 +327,39 @@ impl Inventory {
 
     /// An awscc type is known once a call has named it: its own name has lost the capitals.
     fn awscc_type(&self, resource_type: &str) -> Option<&str> {
-        let mut names = self.catalog.types().filter_map(|object_type| object_type.cloudformation_type());
+        let mut names = self
+            .catalog
+            .types()
+            .filter_map(|object_type| object_type.cloudformation_type());
         names.find(|name| cloud_control::is_awscc_for(resource_type, name))
     }
 
     fn controlled_claim(&mut self, resource: &Resource) -> Option<Claim> {
         let attributes = &resource.attributes;
-        let generic =
-            attributes["type_name"].as_str().filter(|_| resource.type_name == cloud_control::GENERIC);
-        let type_name = generic.or_else(|| self.awscc_type(&resource.type_name))?.to_owned();
+        let generic = attributes["type_name"]
+            .as_str()
+            .filter(|_| resource.type_name == cloud_control::GENERIC);
+        let type_name = generic
+            .or_else(|| self.awscc_type(&resource.type_name))?
+            .to_owned();
         let object_type = self.controlled(&type_name);
         let key = object_type.key_of(attributes["id"].as_str().filter(|id| !id.is_empty())?);
         let object = self.locate(&object_type, key, attributes);
         self.track(&object, &object_type);
         let name_of = |property: String| {
-            let mapped = object_type.values.iter().find(|(name, _)| squashed(name) == property);
+            let mapped = object_type
+                .values
+                .iter()
+                .find(|(name, _)| squashed(name) == property);
             mapped.map_or(property, |(name, _)| name.clone())
         };
         let properties = cloud_control::properties(resource).into_iter();
         let values = properties.map(|(name, value)| (name_of(name), self.attribute_value(&value)));
-        Some(Claim { object, owns: true, values: values.collect() })
+        Some(Claim {
+            object,
+            owns: true,
+            values: values.collect(),
+        })
     }
 
     fn track_calls(&mut self) {
@@ -279,7 +368,8 @@ impl Inventory {
             let type_name = cloud_control::type_named_by(&captured.call);
             if let Some(type_name) = type_name.filter(|_| captured.output().is_some()) {
                 self.controlled(type_name);
-                self.requests.extend(Some(captured.clone()).filter(|captured| captured.changed_cloud()));
+                self.requests
+                    .extend(Some(captured.clone()).filter(|captured| captured.changed_cloud()));
             }
             if captured.changed_cloud() {
                 self.forget_readings();
@@ -292,45 +382,72 @@ impl Inventory {
     fn track_write(&mut self, write: &CapturedCall) {
         let name = write.call.operation.call();
         for object_type in self.catalog.clone().types() {
-            for creation in object_type.created.iter().filter(|creation| creation.call == name) {
+            for creation in object_type
+                .created
+                .iter()
+                .filter(|creation| creation.call == name)
+            {
                 let made = json!({ "request": write.call.params, "answer": write.output() });
                 for key in keys(&creation.key, &made) {
                     let resource_types = object_type.holders.keys().cloned().collect();
-                    let origin = Origin { call: write.id, named: object_type.named, resource_types };
+                    let origin = Origin {
+                        call: write.id,
+                        named: object_type.named,
+                        resource_types,
+                    };
                     self.made(object_type, key, &write.call.region, origin);
                 }
             }
         }
     }
 
-    fn made(&mut self, object_type: &Arc<ObjectType>, key: Vec<String>, region: &str, origin: Origin) {
+    fn made(
+        &mut self,
+        object_type: &Arc<ObjectType>,
+        key: Vec<String>,
+        region: &str,
+        origin: Origin,
+    ) {
         self.track(&object_type.id(key, region), object_type).origin = Some(origin);
     }
 
     fn track(&mut self, object: &ObjectId, object_type: &Arc<ObjectType>) -> &mut Tracked {
-        let new = || Tracked { object_type: object_type.clone(), origin: None, presence: None };
+        let new = || Tracked {
+            object_type: object_type.clone(),
+            origin: None,
+            presence: None,
+        };
         self.tracked.entry(object.clone()).or_insert_with(new)
     }
 
     fn forget_readings(&mut self) {
-        self.tracked.values_mut().for_each(|tracked| tracked.presence = None);
+        self.tracked
+            .values_mut()
+            .for_each(|tracked| tracked.presence = None);
     }
 
     /// State gives the region only in newer providers; else the ARN does, or the call that made it.
     fn locate(&self, object_type: &ObjectType, key: Vec<String>, attributes: &Value) -> ObjectId {
-        let made =
-            self.tracked.keys().find(|object| object.type_name == object_type.name && object.key == key);
+        let made = self
+            .tracked
+            .keys()
+            .find(|object| object.type_name == object_type.name && object.key == key);
         // A key that the cloud made up names one object, even if its service takes calls in only one region.
         if let Some(made) = made.filter(|_| !object_type.named) {
             return made.clone();
         }
         let region = [
             attributes["region"].as_str(),
-            attributes["arn"].as_str().and_then(|arn| arn.split(':').nth(3)),
+            attributes["arn"]
+                .as_str()
+                .and_then(|arn| arn.split(':').nth(3)),
             made.and_then(|object| object.region.as_deref()),
         ];
-        let region =
-            region.into_iter().flatten().find(|region| !region.is_empty()).unwrap_or(&self.reader.region);
+        let region = region
+            .into_iter()
+            .flatten()
+            .find(|region| !region.is_empty())
+            .unwrap_or(&self.reader.region);
         // With no create to go by, the calls to its service say where it can be.
         if let (Read::Call(fetch), []) = (&object_type.read, &object_type.created[..]) {
             let (seen, service) = (self.traffic.seen(), fetch.request.call.split(':').next());
@@ -338,7 +455,11 @@ impl Inventory {
                 .iter()
                 .filter(|it| Some(it.call.operation.service()) == service)
                 .map(|it| &it.call.region);
-            if let Some(called) = regions.clone().next_back().filter(|_| regions.all(|it| it != region)) {
+            if let Some(called) = regions
+                .clone()
+                .next_back()
+                .filter(|_| regions.all(|it| it != region))
+            {
                 return object_type.id(key, called);
             }
         }
@@ -346,18 +467,32 @@ impl Inventory {
     }
 
     fn values(&self, object_type: &ObjectType, found: &Value) -> Attributes {
-        let properties = found.as_object().filter(|_| matches!(object_type.read, Read::Control(_)));
-        let properties =
-            properties.into_iter().flatten().map(|(name, value)| (squashed(name), value.clone()));
-        let mapped = object_type.values.iter().map(|(name, path)| (name.clone(), path.pick(found)));
-        let whole = (WHOLE_OBJECT.to_owned(), self.traffic.secrets.attribute_value(found, &Value::Null));
-        let values = properties.chain(mapped).map(|(name, value)| (name, self.attribute_value(&value)));
+        let properties = found
+            .as_object()
+            .filter(|_| matches!(object_type.read, Read::Control(_)));
+        let properties = properties
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| (squashed(name), value.clone()));
+        let mapped = object_type
+            .values
+            .iter()
+            .map(|(name, path)| (name.clone(), path.pick(found)));
+        let whole = (
+            WHOLE_OBJECT.to_owned(),
+            self.traffic.secrets.attribute_value(found, &Value::Null),
+        );
+        let values = properties
+            .chain(mapped)
+            .map(|(name, value)| (name, self.attribute_value(&value)));
         values.chain([whole]).collect()
     }
 
     fn attribute_value(&self, value: &Value) -> AttributeValue {
         // Providers leave a flag unset where the cloud has it off.
-        let same = Some(canonical(value)).filter(|same| same != "false").unwrap_or_default();
+        let same = Some(canonical(value))
+            .filter(|same| same != "false")
+            .unwrap_or_default();
         self.traffic.secrets.attribute_value(&same, value)
     }
 }

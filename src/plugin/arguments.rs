@@ -20,14 +20,26 @@ pub(super) fn read(
 
 fn arguments(block: &Block, value: &Value) -> Arguments {
     let mut all = Arguments::default();
-    for attribute in block.attributes.iter().filter(|it| !value[&it.name].is_null()) {
+    for attribute in block
+        .attributes
+        .iter()
+        .filter(|it| !value[&it.name].is_null())
+    {
         all.is_withheld |= attribute.is_secret() || attribute.type_json == "\"dynamic\"";
-        all.attributes.push((attribute.name.clone(), value[&attribute.name].clone()));
+        all.attributes
+            .push((attribute.name.clone(), value[&attribute.name].clone()));
     }
-    for (nested, inner) in block.blocks.iter().filter_map(|it| Some((it, it.block.as_ref()?))) {
+    for (nested, inner) in block
+        .blocks
+        .iter()
+        .filter_map(|it| Some((it, it.block.as_ref()?)))
+    {
         let own = &value[&nested.name];
-        for item in
-            own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice).iter().filter(|it| it.is_object())
+        for item in own
+            .as_array()
+            .map_or(std::slice::from_ref(own), Vec::as_slice)
+            .iter()
+            .filter(|it| it.is_object())
         {
             let inner = arguments(inner, item);
             all.is_withheld |= inner.is_withheld || nested.nesting == NestedBlock::MAP;

@@ -44,7 +44,9 @@ impl Message for Attribute {
     ) -> Result<(), DecodeError> {
         let flag = match (tag, wire_type) {
             (1, _) => return encoding::string::merge(wire_type, &mut self.name, buffer, context),
-            (2, _) => return encoding::bytes::merge(wire_type, &mut self.type_json, buffer, context),
+            (2, _) => {
+                return encoding::bytes::merge(wire_type, &mut self.type_json, buffer, context);
+            }
             (4, _) => &mut self.required,
             (5, _) => &mut self.optional,
             (6, _) => &mut self.computed,
@@ -64,8 +66,11 @@ impl Message for Attribute {
     }
 
     fn encoded_len(&self) -> usize {
-        let flags: usize =
-            self.flags().iter().map(|(tag, flag)| encoding::bool::encoded_len(*tag, flag)).sum();
+        let flags: usize = self
+            .flags()
+            .iter()
+            .map(|(tag, flag)| encoding::bool::encoded_len(*tag, flag))
+            .sum();
         encoding::string::encoded_len(1, &self.name)
             + encoding::bytes::encoded_len(2, &self.type_json)
             + flags

@@ -61,7 +61,9 @@ impl Client {
     pub async fn connect(child: &mut Child) -> Result<Self> {
         let (died, crash_output) = watch::channel(None);
         let stderr = child.stderr.take().context("no standard error")?;
-        let mut tasks = vec![tokio::spawn(async move { drop(died.send(Some(keep_panic(stderr).await))) })];
+        let mut tasks = vec![tokio::spawn(async move {
+            drop(died.send(Some(keep_panic(stderr).await)))
+        })];
         let mut stdout = BufReader::new(child.stdout.take().context("no output")?);
         let mut line = String::new();
         let handshake = tokio::time::timeout(LONGEST_START, stdout.read_line(&mut line));
@@ -73,10 +75,13 @@ impl Client {
         };
         let (mut sender, connection) = open(Path::new(socket)).await?;
         // What a provider prints goes down a stream, and blocks it unless that is read.
-        let printed = sender.send_request(grpc::request("/plugin.GRPCStdio/StreamStdio")?.map(Full::new));
+        let printed =
+            sender.send_request(grpc::request("/plugin.GRPCStdio/StreamStdio")?.map(Full::new));
         tasks.extend([
             connection,
-            tokio::spawn(async move { drop(tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await) }),
+            tokio::spawn(async move {
+                drop(tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await)
+            }),
             tokio::spawn(async {
                 if let Ok(mut printed) = printed.await {
                     while let Some(Ok(_)) = printed.body_mut().frame().await {}
@@ -84,13 +89,23 @@ impl Client {
             }),
         ]);
         let tasks = tasks.into_iter().map(AbortOnDropHandle::new).collect();
-        Ok(Self { protocol, sender, crash_output, _tasks: tasks })
+        Ok(Self {
+            protocol,
+            sender,
+            crash_output,
+            _tasks: tasks,
+        })
     }
 
     /// Connects to a shim that serves a provider on protocol 5. The harness, and not this client, sees its panic.
     pub async fn attach(socket: &Path) -> Result<Self> {
         let ((sender, connection), (_, crash_output)) = (open(socket).await?, watch::channel(None));
-        Ok(Self { protocol: 5, sender, crash_output, _tasks: vec![AbortOnDropHandle::new(connection)] })
+        Ok(Self {
+            protocol: 5,
+            sender,
+            crash_output,
+            _tasks: vec![AbortOnDropHandle::new(connection)],
+        })
     }
 
     /// Returns the response to one of the provider's methods, or `None` if it has no such method.
@@ -100,7 +115,10 @@ impl Client {
     }
 
     pub async fn send(&self, request: Request<Bytes>) -> hyper::Result<Response<Incoming>> {
-        self.sender.clone().send_request(request.map(Full::new)).await
+        self.sender
+            .clone()
+            .send_request(request.map(Full::new))
+            .await
     }
 
     pub fn is_alive(&self) -> bool {
@@ -109,7 +127,11 @@ impl Client {
 
     /// The panic that the process died of; empty if it is alive, or died without one.
     pub async fn panic(&self) -> String {
-        if self.is_alive() { String::new() } else { self.crash_output().await }
+        if self.is_alive() {
+            String::new()
+        } else {
+            self.crash_output().await
+        }
     }
 
     /// Waits for a process that is exiting, and returns the panic that it printed, if any.

@@ -58,13 +58,22 @@ pub fn decode<M: Message + Default>(body: &Bytes) -> Option<M> {
 /// A call with an empty message.
 pub fn request(path: &str) -> Result<Request<Bytes>> {
     let request = Request::post(format!("http://plugin{path}"));
-    Ok(request.header(header::CONTENT_TYPE, CONTENT_TYPE).header(header::TE, "trailers").body(frame(&[]))?)
+    Ok(request
+        .header(header::CONTENT_TYPE, CONTENT_TYPE)
+        .header(header::TE, "trailers")
+        .body(frame(&[]))?)
 }
 
 pub fn body(data: Bytes, trailers: Option<HeaderMap>) -> Body {
     let data = (!data.is_empty()).then(|| Frame::data(data));
-    match data.into_iter().chain(trailers.map(Frame::trailers)).collect::<Vec<_>>() {
-        none if none.is_empty() => Empty::new().map_err(|never: Infallible| match never {}).boxed(),
+    match data
+        .into_iter()
+        .chain(trailers.map(Frame::trailers))
+        .collect::<Vec<_>>()
+    {
+        none if none.is_empty() => Empty::new()
+            .map_err(|never: Infallible| match never {})
+            .boxed(),
         frames => StreamBody::new(futures::stream::iter(frames.into_iter().map(Ok))).boxed(),
     }
 }
@@ -73,14 +82,20 @@ pub fn response(message: &[u8]) -> Response<Body> {
     let mut trailers = HeaderMap::new();
     trailers.insert(STATUS, (Status::Ok as u16).into());
     let mut response = Response::new(body(frame(message), Some(trailers)));
-    response.headers_mut().insert(header::CONTENT_TYPE, CONTENT_TYPE);
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, CONTENT_TYPE);
     response
 }
 
 pub fn error_response(status: Status) -> Response<Body> {
     let mut response = Response::new(body(Bytes::new(), None));
-    response.headers_mut().insert(header::CONTENT_TYPE, CONTENT_TYPE);
-    response.headers_mut().insert(STATUS, (status as u16).into());
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, CONTENT_TYPE);
+    response
+        .headers_mut()
+        .insert(STATUS, (status as u16).into());
     response
 }
 
@@ -89,21 +104,37 @@ pub async fn message(response: Response<Incoming>) -> Result<Option<Bytes>> {
     let (head, body) = response.into_parts();
     let body = body.collect().await?;
     let ending = body.trailers().unwrap_or(&head.headers);
-    let status: u16 = ending.get(STATUS).context("the answer has no status")?.to_str()?.parse()?;
+    let status: u16 = ending
+        .get(STATUS)
+        .context("the answer has no status")?
+        .to_str()?
+        .parse()?;
     if status == Status::Unimplemented as u16 {
         return Ok(None);
     }
     ensure!(status != Status::Unavailable as u16, Gone);
-    let message = ending.get("grpc-message").and_then(|text| text.to_str().ok()).unwrap_or_default();
-    ensure!(status == Status::Ok as u16, "gRPC status {status}: {message}");
-    unframe(&body.to_bytes()).context("the answer is not one message").map(Some)
+    let message = ending
+        .get("grpc-message")
+        .and_then(|text| text.to_str().ok())
+        .unwrap_or_default();
+    ensure!(
+        status == Status::Ok as u16,
+        "gRPC status {status}: {message}"
+    );
+    unframe(&body.to_bytes())
+        .context("the answer is not one message")
+        .map(Some)
 }
 
 /// Serves one connection until it closes.
-pub async fn serve<F>(stream: impl AsyncRead + AsyncWrite + Unpin, respond: impl Fn(Request<Incoming>) -> F)
-where
+pub async fn serve<F>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    respond: impl Fn(Request<Incoming>) -> F,
+) where
     F: Future<Output = Response<Body>> + Send + 'static,
 {
     let service = service_fn(move |request| respond(request).map(Ok::<_, Infallible>));
-    let _ = http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await;
+    let _ = http2::Builder::new(TokioExecutor::new())
+        .serve_connection(TokioIo::new(stream), service)
+        .await;
 }

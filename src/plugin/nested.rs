@@ -63,31 +63,66 @@ struct Object {
 
 /// A resource's schema from a response, with only the names and what is sensitive or write-only.
 pub(super) fn block_of(response: &[u8], resource: &Resource) -> Option<tfplugin::Block> {
-    let Response { resources, data_sources } = Response::decode(response).ok()?;
-    if resource.managed { resources } else { data_sources }.remove(&resource.type_name)?.block.map(plain)
+    let Response {
+        resources,
+        data_sources,
+    } = Response::decode(response).ok()?;
+    if resource.managed {
+        resources
+    } else {
+        data_sources
+    }
+    .remove(&resource.type_name)?
+    .block
+    .map(plain)
 }
 
-fn plain(Block { attributes, mut blocks }: Block) -> tfplugin::Block {
+fn plain(
+    Block {
+        attributes,
+        mut blocks,
+    }: Block,
+) -> tfplugin::Block {
     let mut own = tfplugin::Block::default();
-    for Attribute { name, sensitive, nested, write_only } in attributes {
+    for Attribute {
+        name,
+        sensitive,
+        nested,
+        write_only,
+    } in attributes
+    {
         own.attributes.push(tfplugin::Attribute {
             name: name.clone(),
             sensitive,
             write_only,
             ..Default::default()
         });
-        blocks.extend(nested.map(|Object { attributes, nesting }| NestedBlock {
-            name,
-            block: Some(Block { attributes, blocks: Vec::new() }),
-            nesting,
-        }));
+        blocks.extend(nested.map(
+            |Object {
+                 attributes,
+                 nesting,
+             }| NestedBlock {
+                name,
+                block: Some(Block {
+                    attributes,
+                    blocks: Vec::new(),
+                }),
+                nesting,
+            },
+        ));
     }
-    own.blocks.extend(blocks.into_iter().map(|NestedBlock { name, block, nesting }| tfplugin::NestedBlock {
-        name,
-        block: block.map(plain),
-        nesting,
-        ..Default::default()
-    }));
+    own.blocks.extend(blocks.into_iter().map(
+        |NestedBlock {
+             name,
+             block,
+             nesting,
+         }| tfplugin::NestedBlock {
+            name,
+            block: block.map(plain),
+            nesting,
+            ..Default::default()
+        },
+    ));
     own
 }
 
@@ -106,15 +141,36 @@ mod tests {
             nested: None,
             write_only: false,
         };
-        let nested = Some(Object { attributes: vec![leaf("key", true), leaf("user", false)], nesting: 2 });
-        let block =
-            Block { attributes: vec![Attribute { nested, ..leaf("logins", false) }], blocks: Vec::new() };
+        let nested = Some(Object {
+            attributes: vec![leaf("key", true), leaf("user", false)],
+            nesting: 2,
+        });
+        let block = Block {
+            attributes: vec![Attribute {
+                nested,
+                ..leaf("logins", false)
+            }],
+            blocks: Vec::new(),
+        };
         let resources = [("a_b".to_owned(), Schema { block: Some(block) })].into();
-        let response = Response { resources, ..Response::default() }.encode_to_vec();
-        let block =
-            block_of(&response, &Resource { type_name: "a_b".into(), managed: true, ..Resource::default() });
+        let response = Response {
+            resources,
+            ..Response::default()
+        }
+        .encode_to_vec();
+        let block = block_of(
+            &response,
+            &Resource {
+                type_name: "a_b".into(),
+                managed: true,
+                ..Resource::default()
+            },
+        );
         assert_eq!(
-            secrets(&block.unwrap(), &json!({"logins": [{"key": "planted", "user": "plain"}]})),
+            secrets(
+                &block.unwrap(),
+                &json!({"logins": [{"key": "planted", "user": "plain"}]})
+            ),
             ["planted"]
         );
     }

@@ -100,10 +100,16 @@ impl Pool {
         let mut idle = self.idle.lock();
         let has_use = |lease: &Lease| {
             lease.process.client.is_alive()
-                && lease.launch.folder.as_ref().is_none_or(|folder| folder.exists())
+                && lease
+                    .launch
+                    .folder
+                    .as_ref()
+                    .is_none_or(|folder| folder.exists())
         };
         idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && has_use(lease));
-        let surplus = (Arc::strong_count(&self.process_count) - 1).saturating_sub(capacity).min(idle.len());
+        let surplus = (Arc::strong_count(&self.process_count) - 1)
+            .saturating_sub(capacity)
+            .min(idle.len());
         for (_, lease) in idle.drain(..surplus) {
             tracing::debug!(session = ?lease.process.id(), capacity, "stopping a provider: the pool is full");
         }
@@ -111,7 +117,12 @@ impl Pool {
 
     /// An error means that this build cannot be served warm.
     pub(super) async fn schemas(&self, launch: &Launch) -> Result<Arc<Schemas>> {
-        let cell = self.schemas.lock().entry(launch.binary.sha256.clone()).or_default().clone();
+        let cell = self
+            .schemas
+            .lock()
+            .entry(launch.binary.sha256.clone())
+            .or_default()
+            .clone();
         let fetch = async {
             let file = schema_file(&self.folder, &launch.binary);
             if let Some(Ok(schemas)) = file.as_deref().map(Schemas::load) {
@@ -122,8 +133,12 @@ impl Pool {
             self.give_back(lease);
             anyhow::Ok(schemas)
         };
-        let found =
-            cell.get_or_init(|| async { fetch.await.map(Arc::new).map_err(|error| format!("{error:#}")) });
+        let found = cell.get_or_init(|| async {
+            fetch
+                .await
+                .map(Arc::new)
+                .map_err(|error| format!("{error:#}"))
+        });
         found.await.clone().map_err(|reason| anyhow!(reason))
     }
 
@@ -132,27 +147,42 @@ impl Pool {
         let found = {
             let mut idle = self.idle.lock();
             let fits = |lease: &Lease| {
-                lease.launch == *launch && lease.process.client.is_alive() && need.accepts(&lease.process)
+                lease.launch == *launch
+                    && lease.process.client.is_alive()
+                    && need.accepts(&lease.process)
             };
-            let preferred = idle.iter().rposition(|(_, lease)| fits(lease) && need.prefers(&lease.process));
-            preferred.or_else(|| idle.iter().rposition(|(_, lease)| fits(lease))).map(|at| idle.remove(at).1)
+            let preferred = idle
+                .iter()
+                .rposition(|(_, lease)| fits(lease) && need.prefers(&lease.process));
+            preferred
+                .or_else(|| idle.iter().rposition(|(_, lease)| fits(lease)))
+                .map(|at| idle.remove(at).1)
         };
         if let Some(lease) = found {
             tracing::debug!(session = ?lease.process.id(), "reusing a provider process");
             return Ok(lease);
         }
         let lease = self.start(launch).await?;
-        self.schemas(launch).await?.prime(&lease.process.client).await?;
+        self.schemas(launch)
+            .await?
+            .prime(&lease.process.client)
+            .await?;
         Ok(lease)
     }
 
     async fn start(&self, launch: &Launch) -> Result<Lease> {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
         let counted = self.process_count.clone();
-        let process =
-            Arc::new(WarmProvider::start(launch, &self.proxy, &self.reaper, self.confinement.clone()).await?);
+        let process = Arc::new(
+            WarmProvider::start(launch, &self.proxy, &self.reaper, self.confinement.clone())
+                .await?,
+        );
         tracing::debug!(session = ?process.id(), binary = %launch.binary.path.display(), "started a provider");
-        Ok(Lease { process, launch: launch.clone(), _counted: counted })
+        Ok(Lease {
+            process,
+            launch: launch.clone(),
+            _counted: counted,
+        })
     }
 
     /// Returns a process to the pool. It must have no call in flight.

@@ -61,7 +61,17 @@ impl Relay {
         let (leases, in_flight, must_discard, failure) = Default::default();
         let schemas = pool.schemas(&of.launch).await?;
         let (pool, of, step_proxy) = (pool.clone(), of.clone(), step_proxy.clone());
-        Ok(Self { pool, of, schemas, type_names, step_proxy, leases, in_flight, must_discard, failure })
+        Ok(Self {
+            pool,
+            of,
+            schemas,
+            type_names,
+            step_proxy,
+            leases,
+            in_flight,
+            must_discard,
+            failure,
+        })
     }
 
     /// A relay for the same command that has no process yet.
@@ -69,12 +79,24 @@ impl Relay {
         let (leases, in_flight, must_discard, failure) = Default::default();
         let (pool, of, step_proxy) = (self.pool.clone(), self.of.clone(), self.step_proxy.clone());
         let (schemas, type_names) = (self.schemas.clone(), self.type_names.clone());
-        Self { pool, of, schemas, type_names, step_proxy, leases, in_flight, must_discard, failure }
+        Self {
+            pool,
+            of,
+            schemas,
+            type_names,
+            step_proxy,
+            leases,
+            in_flight,
+            must_discard,
+            failure,
+        }
     }
 
     /// To the engine, a provider that has died is one that is unavailable.
     pub async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
-        self.forward(request).await.unwrap_or_else(|| grpc::error_response(Status::Unavailable))
+        self.forward(request)
+            .await
+            .unwrap_or_else(|| grpc::error_response(Status::Unavailable))
     }
 
     /// Returns `None` if the provider or the engine has gone.
@@ -92,22 +114,39 @@ impl Relay {
             return Some(schema.map_or_else(missing, |schema| grpc::response(&schema)));
         }
         let named = grpc::decode::<Named>(&body).unwrap_or_default();
-        let type_name =
-            str::from_utf8(&named.type_name).ok().and_then(|name| self.type_names.get(name)).cloned();
+        let type_name = str::from_utf8(&named.type_name)
+            .ok()
+            .and_then(|name| self.type_names.get(name))
+            .cloned();
         let started = self.step_proxy.traffic.recorder.now();
-        let mut call =
-            Call { step_proxy: &self.step_proxy, method: &method, type_name, started, answered: false };
+        let mut call = Call {
+            step_proxy: &self.step_proxy,
+            method: &method,
+            type_name,
+            started,
+            answered: false,
+        };
         self.note_arguments(&call, &body);
         let request = Request::from_parts(head, body);
-        self.must_discard.fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
+        self.must_discard
+            .fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
         // Stays raised if the engine hangs up first, since the provider may then still be at work.
         self.in_flight.fetch_add(1, Ordering::SeqCst);
-        let _awaited =
-            self.step_proxy.engine().map(|it| self.step_proxy.traffic.clock().awaiting_provider(it));
+        let _awaited = self
+            .step_proxy
+            .engine()
+            .map(|it| self.step_proxy.traffic.clock().awaiting_provider(it));
         let response = match call.method {
             method if CONFIGURE.contains(&method) => self.configure(request).await?,
             method if VALIDATE.contains(&method) => self.validate(request).await?,
-            _ => self.current().await?.client.send(request).await.ok()?.map(BodyExt::boxed),
+            _ => self
+                .current()
+                .await?
+                .client
+                .send(request)
+                .await
+                .ok()?
+                .map(BodyExt::boxed),
         };
         self.in_flight.fetch_sub(1, Ordering::SeqCst);
         call.answered = true;
@@ -135,23 +174,36 @@ impl Relay {
     /// fails by itself, or skips the calls that it made at first, is replaced by a fresh one.
     async fn configure(&self, request: Request<Bytes>) -> Option<Response<Body>> {
         // Only the provider block counts. The rest of the request describes the engine.
-        let block = grpc::decode::<ConfigureRequest>(request.body()).and_then(|request| request.config);
-        let config = block.map_or_else(|| request.body().clone(), |block| block.encode_to_vec().into());
+        let block =
+            grpc::decode::<ConfigureRequest>(request.body()).and_then(|request| request.config);
+        let config = block.map_or_else(
+            || request.body().clone(),
+            |block| block.encode_to_vec().into(),
+        );
         let mut process = self.process(Need::Exactly(&config)).await?;
-        let first_called_cloud =
-            process.configuration.lock().configured.as_ref().map(|(_, called_cloud)| *called_cloud);
+        let first_called_cloud = process
+            .configuration
+            .lock()
+            .configured
+            .as_ref()
+            .map(|(_, called_cloud)| *called_cloud);
         let mut buffered = self.send_buffered(&process, request.clone()).await?;
         let response = grpc::decode::<DiagnosticsResponse>(&buffered.body);
         let has_failed =
             response.is_none_or(|response| response.diagnostics.iter().any(Diagnostic::is_error));
-        if first_called_cloud.is_some_and(|called_cloud| called_cloud || has_failed) && !buffered.called_cloud
+        if first_called_cloud.is_some_and(|called_cloud| called_cloud || has_failed)
+            && !buffered.called_cloud
         {
             tracing::debug!(session = ?process.id(), "replacing a provider: it cannot be configured twice");
             self.must_discard.store(true, Ordering::SeqCst);
             process = self.process(Need::Unconfigured).await?;
             buffered = self.send_buffered(&process, request).await?;
         }
-        process.configuration.lock().configured.get_or_insert((config, buffered.called_cloud));
+        process
+            .configuration
+            .lock()
+            .configured
+            .get_or_insert((config, buffered.called_cloud));
         Some(buffered.response)
     }
 
@@ -165,20 +217,33 @@ impl Relay {
         {
             return Some(grpc::response(response));
         }
-        let Buffered { response, body, called_cloud } = self.send_buffered(&process, request).await?;
-        let is_clean = grpc::decode::<ValueResponse>(&body).is_some_and(|it| it.diagnostics.is_empty());
+        let Buffered {
+            response,
+            body,
+            called_cloud,
+        } = self.send_buffered(&process, request).await?;
+        let is_clean =
+            grpc::decode::<ValueResponse>(&body).is_some_and(|it| it.diagnostics.is_empty());
         let reusable = grpc::unframe(&body).filter(|_| is_clean && !called_cloud);
         process.configuration.lock().validated = reusable.map(|message| (asked, message));
         Some(response)
     }
 
-    async fn send_buffered(&self, process: &WarmProvider, request: Request<Bytes>) -> Option<Buffered> {
+    async fn send_buffered(
+        &self,
+        process: &WarmProvider,
+        request: Request<Bytes>,
+    ) -> Option<Buffered> {
         let calls_before = self.step_proxy.traffic.count();
         let (head, body) = process.client.send(request).await.ok()?.into_parts();
         let body = body.collect().await.ok()?;
         let (trailers, body) = (body.trailers().cloned(), body.to_bytes());
         let response = Response::from_parts(head, grpc::body(body.clone(), trailers));
-        Some(Buffered { response, body, called_cloud: self.step_proxy.traffic.count() > calls_before })
+        Some(Buffered {
+            response,
+            body,
+            called_cloud: self.step_proxy.traffic.count() > calls_before,
+        })
     }
 
     pub async fn current(&self) -> Option<Arc<WarmProvider>> {
@@ -187,11 +252,16 @@ impl Relay {
 
     async fn process(&self, need: Need<'_>) -> Option<Arc<WarmProvider>> {
         let mut leases = self.leases.lock().await;
-        if !leases.last().is_some_and(|(lease, _)| need.accepts(&lease.process)) {
+        if !leases
+            .last()
+            .is_some_and(|(lease, _)| need.accepts(&lease.process))
+        {
             let clock = self.step_proxy.traffic.clock();
             let _working = clock.working();
             let leased = self.pool.lease(&self.of.launch, need).await;
-            let lease = leased.map_err(|error| *self.failure.lock() = Some(format!("{error:#}"))).ok()?;
+            let lease = leased
+                .map_err(|error| *self.failure.lock() = Some(format!("{error:#}")))
+                .ok()?;
             self.step_proxy.add_provider(lease.process.id());
             let routed = lease.process.port.lead_to(&self.step_proxy);
             let driven = clock.drive_provider(lease.process.id());
@@ -216,11 +286,20 @@ impl Relay {
                 self.pool.give_back(lease);
             } else {
                 let session = lease.process.id();
-                tracing::debug!(?session, is_orderly, "discarding a provider: stopped or still busy");
+                tracing::debug!(
+                    ?session,
+                    is_orderly,
+                    "discarding a provider: stopped or still busy"
+                );
             }
         }
-        let Some(reason) = self.failure.lock().take() else { return Ok(panic) };
-        anyhow::bail!("cannot start {}: {reason}; try --isolated", of.launch.binary.path.display())
+        let Some(reason) = self.failure.lock().take() else {
+            return Ok(panic);
+        };
+        anyhow::bail!(
+            "cannot start {}: {reason}; try --isolated",
+            of.launch.binary.path.display()
+        )
     }
 }
 

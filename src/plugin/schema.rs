@@ -29,8 +29,14 @@ struct Method {
 }
 
 /// Its maps are of resources, data sources, ephemeral resources, lists and actions.
-const PROVIDER: Method = Method { names: ["GetSchema", "GetProviderSchema"], maps: &[2, 3, 8, 9, 11] };
-const IDENTITIES: Method = Method { names: ["GetResourceIdentitySchemas"; 2], maps: &[1] };
+const PROVIDER: Method = Method {
+    names: ["GetSchema", "GetProviderSchema"],
+    maps: &[2, 3, 8, 9, 11],
+};
+const IDENTITIES: Method = Method {
+    names: ["GetResourceIdentitySchemas"; 2],
+    maps: &[1],
+};
 
 pub struct Schemas {
     pub protocol: u8,
@@ -57,7 +63,9 @@ struct Header {
 impl Schemas {
     /// Asks a provider, and keeps its responses in `file` if there is one.
     pub async fn fetch(provider: &Client, file: Option<&Path>) -> Result<Self> {
-        let schema = ask(provider, &PROVIDER).await?.context("it has no schema")?;
+        let schema = ask(provider, &PROVIDER)
+            .await?
+            .context("it has no schema")?;
         let identities = ask(provider, &IDENTITIES).await?;
         let body = [&schema[..], identities.as_deref().unwrap_or_default()].concat();
         let header = Header {
@@ -69,8 +77,13 @@ impl Schemas {
         };
         // A cache that cannot be written only makes the next run slower.
         if let Some(file) = file {
-            let saved = write_whole(file, &[&serde_json::to_vec(&header)?[..], b"\n", &body].concat());
-            saved.unwrap_or_else(|error| tracing::warn!("cannot cache a provider's schema: {error:#}"));
+            let saved = write_whole(
+                file,
+                &[&serde_json::to_vec(&header)?[..], b"\n", &body].concat(),
+            );
+            saved.unwrap_or_else(|error| {
+                tracing::warn!("cannot cache a provider's schema: {error:#}")
+            });
         }
         Self::new(&header, body.into())
     }
@@ -78,36 +91,71 @@ impl Schemas {
     /// Fails for a file that is missing, damaged or of another format.
     pub fn load(file: &Path) -> Result<Self> {
         let bytes = Bytes::from(std::fs::read(file)?);
-        let end = bytes.iter().position(|byte| *byte == b'\n').context("no header")?;
-        let (header, body): (Header, _) = (serde_json::from_slice(&bytes[..end])?, bytes.slice(end + 1..));
-        ensure!(header.format == FORMAT && header.provider_bytes <= body.len(), "another format");
-        ensure!(header.sha256 == hex::encode(Sha256::digest(&body)), "damaged");
+        let end = bytes
+            .iter()
+            .position(|byte| *byte == b'\n')
+            .context("no header")?;
+        let (header, body): (Header, _) = (
+            serde_json::from_slice(&bytes[..end])?,
+            bytes.slice(end + 1..),
+        );
+        ensure!(
+            header.format == FORMAT && header.provider_bytes <= body.len(),
+            "another format"
+        );
+        ensure!(
+            header.sha256 == hex::encode(Sha256::digest(&body)),
+            "damaged"
+        );
         Self::new(&header, body)
     }
 
     /// The schemas of the builds that were added last, of those that are kept in a folder.
     pub fn load_all(folder: &Path) -> Vec<Self> {
-        let mut files: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().collect();
-        files.sort_by_cached_key(|file| file.metadata().and_then(|metadata| metadata.modified()).ok());
-        files.iter().rev().filter_map(|file| Self::load(&file.path()).ok()).take(MOST_LOADED).collect()
+        let mut files: Vec<_> = std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect();
+        files.sort_by_cached_key(|file| {
+            file.metadata()
+                .and_then(|metadata| metadata.modified())
+                .ok()
+        });
+        files
+            .iter()
+            .rev()
+            .filter_map(|file| Self::load(&file.path()).ok())
+            .take(MOST_LOADED)
+            .collect()
     }
 
     fn new(header: &Header, mut body: Bytes) -> Result<Self> {
         let provider = body.split_to(header.provider_bytes);
         let summary = SchemaSummary::decode(provider.clone())?;
-        let diagnostics = [summary.diagnostics, IdentitySummary::decode(body.clone())?.diagnostics];
-        ensure!(!diagnostics.iter().flatten().any(Diagnostic::is_error), "its schema has an error");
+        let diagnostics = [
+            summary.diagnostics,
+            IdentitySummary::decode(body.clone())?.diagnostics,
+        ];
+        ensure!(
+            !diagnostics.iter().flatten().any(Diagnostic::is_error),
+            "its schema has an error"
+        );
         Ok(Self {
             protocol: header.protocol,
             provider: SchemaFields::split(provider, &PROVIDER)?,
-            identities: header.has_identities.then(|| SchemaFields::split(body, &IDENTITIES)).transpose()?,
+            identities: header
+                .has_identities
+                .then(|| SchemaFields::split(body, &IDENTITIES))
+                .transpose()?,
             is_optional: summary.capabilities.is_some_and(|it| it.schema_is_optional),
         })
     }
 
     pub fn resource_types(&self) -> impl Iterator<Item = &str> {
-        let is_resource =
-            |field: &Bytes| decode_key(&mut &field[..]).is_ok_and(|(number, _)| number == PROVIDER.maps[0]);
+        let is_resource = |field: &Bytes| {
+            decode_key(&mut &field[..]).is_ok_and(|(number, _)| number == PROVIDER.maps[0])
+        };
         self.provider
             .0
             .iter()
@@ -117,27 +165,47 @@ impl Schemas {
 
     /// The names of types of every kind.
     pub(super) fn type_names(&self) -> impl Iterator<Item = &str> {
-        self.provider.0.iter().filter_map(|(name, _)| name.as_deref())
+        self.provider
+            .0
+            .iter()
+            .filter_map(|(name, _)| name.as_deref())
     }
 
     /// The schema of a resource type, or with none that of the provider's own block.
     pub(super) fn block(&self, type_name: Option<&str>) -> Option<Block> {
         let mut response = self.decoded(type_name)?;
-        type_name.map_or(response.provider, |name| response.resources.remove(name))?.block
+        type_name
+            .map_or(response.provider, |name| response.resources.remove(name))?
+            .block
     }
 
     /// An attribute that has attributes of its own is given as a block.
     pub(super) fn block_of(&self, resource: &Resource) -> Option<Block> {
         if self.protocol == 6 {
-            return nested::block_of(&self.provider.trimmed(&[resource.type_name.clone()].into()), resource);
+            return nested::block_of(
+                &self.provider.trimmed(&[resource.type_name.clone()].into()),
+                resource,
+            );
         }
-        let SchemaResponse { resources, data_sources, .. } = self.decoded(Some(&resource.type_name))?;
-        if resource.managed { resources } else { data_sources }.remove(&resource.type_name)?.block
+        let SchemaResponse {
+            resources,
+            data_sources,
+            ..
+        } = self.decoded(Some(&resource.type_name))?;
+        if resource.managed {
+            resources
+        } else {
+            data_sources
+        }
+        .remove(&resource.type_name)?
+        .block
     }
 
     /// The provider's own schema, with that of at most one type.
     pub fn decoded(&self, type_name: Option<&str>) -> Option<SchemaResponse> {
-        let trimmed = self.provider.trimmed(&type_name.into_iter().map(Into::into).collect());
+        let trimmed = self
+            .provider
+            .trimmed(&type_name.into_iter().map(Into::into).collect());
         SchemaResponse::decode(&trimmed[..]).ok()
     }
 
@@ -162,7 +230,9 @@ impl Schemas {
 }
 
 async fn ask(provider: &Client, method: &Method) -> Result<Option<Bytes>> {
-    provider.call(method.names[usize::from(provider.protocol == 6)], &[]).await
+    provider
+        .call(method.names[usize::from(provider.protocol == 6)], &[])
+        .await
 }
 
 impl SchemaFields {
@@ -173,8 +243,13 @@ impl SchemaFields {
         while !message.is_empty() {
             let mut rest = &message[..];
             let (number, wire_type) = decode_key(&mut rest)?;
-            let entry = method.maps.contains(&number).then(|| Named::decode_length_delimited(rest));
-            let name = entry.transpose()?.map(|entry| String::from_utf8_lossy(&entry.type_name).into_owned());
+            let entry = method
+                .maps
+                .contains(&number)
+                .then(|| Named::decode_length_delimited(rest));
+            let name = entry
+                .transpose()?
+                .map(|entry| String::from_utf8_lossy(&entry.type_name).into_owned());
             skip_field(wire_type, number, &mut rest, DecodeContext::default())?;
             let length = message.len() - rest.len();
             fields.push((name, message.split_to(length)));
@@ -183,9 +258,13 @@ impl SchemaFields {
     }
 
     fn trimmed(&self, type_names: &BTreeSet<String>) -> Vec<u8> {
-        let kept =
-            self.0.iter().filter(|(name, _)| name.as_ref().is_none_or(|name| type_names.contains(name)));
-        kept.map(|(_, field)| &field[..]).collect::<Vec<_>>().concat()
+        let kept = self
+            .0
+            .iter()
+            .filter(|(name, _)| name.as_ref().is_none_or(|name| type_names.contains(name)));
+        kept.map(|(_, field)| &field[..])
+            .collect::<Vec<_>>()
+            .concat()
     }
 }
 
@@ -199,9 +278,17 @@ mod tests {
 
     #[test]
     fn trimming_drops_unused_types_and_keeps_every_other_byte() {
-        let entry =
-            |number, name: &str| field(number, &[field(1, name.as_bytes()), field(2, b"schema")].concat());
-        let (own, function, unknown) = (field(1, b"provider"), entry(7, "unused"), vec![15 << 3, 0x96, 0x01]);
+        let entry = |number, name: &str| {
+            field(
+                number,
+                &[field(1, name.as_bytes()), field(2, b"schema")].concat(),
+            )
+        };
+        let (own, function, unknown) = (
+            field(1, b"provider"),
+            entry(7, "unused"),
+            vec![15 << 3, 0x96, 0x01],
+        );
         let fields = [
             own.clone(),
             entry(2, "used"),

@@ -22,15 +22,19 @@ impl Pool {
         kinds: &BTreeSet<String>,
         arguments: &mut SecretArguments,
     ) -> Result<()> {
-        self.schemas(launch).await?.add_secret_arguments(name, kinds, arguments);
+        self.schemas(launch)
+            .await?
+            .add_secret_arguments(name, kinds, arguments);
         Ok(())
     }
 
     /// The sensitive values of those resources of a state that this provider has.
     pub async fn secrets_in(&self, state: &State, launch: &Launch) -> Result<Vec<String>> {
         let schemas = self.schemas(launch).await?;
-        let own =
-            state.resources.iter().filter_map(|it| Some(secrets(&schemas.block_of(it)?, &it.attributes)));
+        let own = state
+            .resources
+            .iter()
+            .filter_map(|it| Some(secrets(&schemas.block_of(it)?, &it.attributes)));
         Ok(own.flatten().map(str::to_owned).collect())
     }
 }
@@ -50,7 +54,11 @@ impl Schemas {
                     if self.type_names().any(|own| own == type_name) =>
                 {
                     let managed = mode == "resource";
-                    self.block_of(&Resource { type_name: type_name.into(), managed, ..Resource::default() })
+                    self.block_of(&Resource {
+                        type_name: type_name.into(),
+                        managed,
+                        ..Resource::default()
+                    })
                 }
                 _ => None,
             };
@@ -67,7 +75,11 @@ fn add_arguments(block: &Block, kind: &str, above: &str, arguments: &mut SecretA
     for attribute in &block.attributes {
         arguments.names.insert(attribute.name.clone());
         if attribute.is_secret() {
-            arguments.paths.entry(kind.to_owned()).or_default().insert(format!("{above}{}", attribute.name));
+            arguments
+                .paths
+                .entry(kind.to_owned())
+                .or_default()
+                .insert(format!("{above}{}", attribute.name));
         }
     }
     for nested in &block.blocks {
@@ -79,12 +91,22 @@ fn add_arguments(block: &Block, kind: &str, above: &str, arguments: &mut SecretA
 }
 
 pub(super) fn secrets<'a>(block: &Block, value: &'a Value) -> Vec<&'a str> {
-    let mut all: Vec<_> =
-        block.attributes.iter().filter(|it| it.sensitive).flat_map(|it| leaves(&value[&it.name])).collect();
-    for (nested, inner) in block.blocks.iter().filter_map(|it| Some((it, it.block.as_ref()?))) {
+    let mut all: Vec<_> = block
+        .attributes
+        .iter()
+        .filter(|it| it.sensitive)
+        .flat_map(|it| leaves(&value[&it.name]))
+        .collect();
+    for (nested, inner) in block
+        .blocks
+        .iter()
+        .filter_map(|it| Some((it, it.block.as_ref()?)))
+    {
         let items = match &value[&nested.name] {
             Value::Array(items) => items.iter().collect(),
-            Value::Object(members) if nested.nesting == NestedBlock::MAP => members.values().collect(),
+            Value::Object(members) if nested.nesting == NestedBlock::MAP => {
+                members.values().collect()
+            }
             one => vec![one],
         };
         all.extend(items.into_iter().flat_map(|item| secrets(inner, item)));

@@ -38,7 +38,11 @@ impl Shim {
         type_names: Arc<BTreeSet<String>>,
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        Self::listen(Relay::new(pool, of, type_names, step_proxy).await?, socket, false)
+        Self::listen(
+            Relay::new(pool, of, type_names, step_proxy).await?,
+            socket,
+            false,
+        )
     }
 
     /// Each connection has a process of its own, and so a configuration of its own. The schema is whole.
@@ -48,17 +52,37 @@ impl Shim {
         socket: PathBuf,
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        let type_names = pool.schemas(&of.launch).await?.type_names().map(str::to_owned).collect();
-        Self::listen(Relay::new(pool, of, Arc::new(type_names), step_proxy).await?, socket, true)
+        let type_names = pool
+            .schemas(&of.launch)
+            .await?
+            .type_names()
+            .map(str::to_owned)
+            .collect();
+        Self::listen(
+            Relay::new(pool, of, Arc::new(type_names), step_proxy).await?,
+            socket,
+            true,
+        )
     }
 
     fn listen(relay: Relay, socket: PathBuf, is_for_each: bool) -> Result<Self> {
         unless_missing(std::fs::remove_file(&socket))?;
         let (listener, first) = (UnixListener::bind(&socket)?, Arc::new(relay));
-        let (protocol, relays) = (first.schemas.protocol, Arc::new(Mutex::new(vec![first.clone()])));
-        let serving =
-            AbortOnDropHandle::new(tokio::spawn(serve(listener, first, is_for_each.then(|| relays.clone()))));
-        Ok(Self { protocol, relays, socket, serving })
+        let (protocol, relays) = (
+            first.schemas.protocol,
+            Arc::new(Mutex::new(vec![first.clone()])),
+        );
+        let serving = AbortOnDropHandle::new(tokio::spawn(serve(
+            listener,
+            first,
+            is_for_each.then(|| relays.clone()),
+        )));
+        Ok(Self {
+            protocol,
+            relays,
+            socket,
+            serving,
+        })
     }
 
     /// This shim's entry in `TF_REATTACH_PROVIDERS`. `Test` keeps the engine from killing `Pid`.
@@ -93,10 +117,15 @@ async fn serve(listener: UnixListener, first: Arc<Relay>, others: Option<Relays>
     let mut is_taken = false;
     while let Ok((stream, _)) = listener.accept().await {
         let mut relay = first.clone();
-        if let Some(others) = others.as_ref().filter(|_| std::mem::replace(&mut is_taken, true)) {
+        if let Some(others) = others
+            .as_ref()
+            .filter(|_| std::mem::replace(&mut is_taken, true))
+        {
             relay = Arc::new(first.another());
             others.lock().push(relay.clone());
         }
-        tasks.spawn(grpc::serve(stream, move |request| relay.clone().respond(request)));
+        tasks.spawn(grpc::serve(stream, move |request| {
+            relay.clone().respond(request)
+        }));
     }
 }

@@ -24,9 +24,18 @@ pub struct Validator {
 
 impl Validator {
     pub async fn open(pool: Arc<Pool>, launch: Launch, type_name: &str) -> Result<Self> {
-        let schema =
-            pool.schemas(&launch).await?.block(Some(type_name)).context("the provider has no such type")?;
-        Ok(Self { pool, launch, type_name: type_name.into(), schema: schema.into(), lease: None })
+        let schema = pool
+            .schemas(&launch)
+            .await?
+            .block(Some(type_name))
+            .context("the provider has no such type")?;
+        Ok(Self {
+            pool,
+            launch,
+            type_name: type_name.into(),
+            schema: schema.into(),
+            lease: None,
+        })
     }
 
     /// The provider's errors. `given` has only what is set, with each name of a block holding a list of them.
@@ -37,12 +46,17 @@ impl Validator {
             None => self.pool.lease(&self.launch, Need::Likely(None)).await?,
         };
         let client = &lease.process.client;
-        let method =
-            if client.protocol == 5 { "ValidateResourceTypeConfig" } else { "ValidateResourceConfig" };
+        let method = if client.protocol == 5 {
+            "ValidateResourceTypeConfig"
+        } else {
+            "ValidateResourceConfig"
+        };
         let request = ValidateRequest {
             type_name: self.type_name.clone(),
             config: to_dynamic(&whole(&self.schema, given)),
-            client_capabilities: Some(ClientCapabilities { write_only_attributes_allowed: true }),
+            client_capabilities: Some(ClientCapabilities {
+                write_only_attributes_allowed: true,
+            }),
         };
         let Ok(Some(response)) = client.call(method, &request.encode_to_vec()).await else {
             return Ok(Vec::new());
@@ -58,23 +72,40 @@ impl Validator {
 
     /// Lets the run's commands have the provider's process.
     pub fn close(self) {
-        self.lease.into_iter().for_each(|lease| self.pool.give_back(lease));
+        self.lease
+            .into_iter()
+            .for_each(|lease| self.pool.give_back(lease));
     }
 }
 
 fn text(error: &Diagnostic) -> String {
-    let path = error.attribute.iter().flat_map(|path| &path.steps).map(|step| &step.attribute_name).join(" ");
+    let path = error
+        .attribute
+        .iter()
+        .flat_map(|path| &path.steps)
+        .map(|step| &step.attribute_name)
+        .join(" ");
     format!("{path}: {}: {}", error.summary, error.detail)
 }
 
 /// The arguments as an engine sends them, with a value for every name in the schema.
 fn whole(schema: &Block, given: &Value) -> Value {
-    let attributes = schema.attributes.iter().map(|it| (&it.name, given[&it.name].clone()));
+    let attributes = schema
+        .attributes
+        .iter()
+        .map(|it| (&it.name, given[&it.name].clone()));
     let blocks = schema.blocks.iter().map(|nested| {
         let items = given[&nested.name].as_array().into_iter().flatten();
         let mut items = items.filter_map(|item| Some(whole(nested.block.as_ref()?, item)));
         let is_many = [NestedBlock::LIST, NestedBlock::SET].contains(&nested.nesting);
-        (&nested.name, if is_many { items.collect() } else { items.next().unwrap_or_default() })
+        (
+            &nested.name,
+            if is_many {
+                items.collect()
+            } else {
+                items.next().unwrap_or_default()
+            },
+        )
     });
     attributes.chain(blocks).collect()
 }

@@ -19,11 +19,15 @@ pub fn from_dynamic(value: Option<DynamicValue>) -> Result<Value> {
 pub fn to_dynamic(value: &Value) -> Option<DynamicValue> {
     let mut packed = Vec::new();
     rmpv::encode::write_value(&mut packed, &pack(value)).ok()?;
-    Some(DynamicValue { msgpack: packed.into(), ..DynamicValue::default() })
+    Some(DynamicValue {
+        msgpack: packed.into(),
+        ..DynamicValue::default()
+    })
 }
 
 fn unpack(value: rmpv::Value) -> Value {
-    let entry = |(key, member): (rmpv::Value, _)| (key.as_str().unwrap_or("").to_owned(), unpack(member));
+    let entry =
+        |(key, member): (rmpv::Value, _)| (key.as_str().unwrap_or("").to_owned(), unpack(member));
     match value {
         rmpv::Value::Nil | rmpv::Value::Binary(_) => Value::Null,
         rmpv::Value::Boolean(flag) => flag.into(),
@@ -40,14 +44,17 @@ fn pack(value: &Value) -> rmpv::Value {
     match value {
         Value::Null => rmpv::Value::Nil,
         Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => {
-            number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into)
-        }
+        Value::Number(number) => number
+            .as_i64()
+            .map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
         Value::String(text) if text == UNKNOWN => rmpv::Value::Ext(0, vec![0]),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => rmpv::Value::Array(items.iter().map(pack).collect()),
         Value::Object(members) => rmpv::Value::Map(
-            members.iter().map(|(key, member)| (key.as_str().into(), pack(member))).collect(),
+            members
+                .iter()
+                .map(|(key, member)| (key.as_str().into(), pack(member)))
+                .collect(),
         ),
     }
 }

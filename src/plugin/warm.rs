@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::client::Client;
-use crate::target::Settings;
 use crate::proxy::{Port, Proxy};
 use crate::support::{Confinement, Reaper, Role, Session, SessionId, clean_command};
+use crate::target::Settings;
 use crate::toolchain::Binary;
 
 /// What a process has been told about the provider's configuration.
@@ -72,7 +72,9 @@ impl WarmProvider {
         let port = Port::open(proxy.clone()).await?;
         let mut command = clean_command(&launch.binary.path, home.path());
         command.current_dir(launch.folder.as_deref().unwrap_or(home.path()));
-        command.envs(port.environment(&launch.region)).envs(launch.environment.clone());
+        command
+            .envs(port.environment(&launch.region))
+            .envs(launch.environment.clone());
         Client::prepare(&mut command);
         // Here `SSL_CERT_FILE` is enough, and AWS's SDK may refuse to add a bundle to a client a second time.
         if cfg!(target_os = "linux") {
@@ -84,14 +86,23 @@ impl WarmProvider {
             confinement.allow_reading(handover_folder(reaper)?);
             // A process that runs in a program's folder serves no other case, and so may write to that case's folder.
             let mut above = launch.folder.iter().flat_map(|folder| folder.ancestors());
-            if let Some(case_folder) = above.find(|folder| folder.parent() == Some(reaper.scratch())) {
+            if let Some(case_folder) =
+                above.find(|folder| folder.parent() == Some(reaper.scratch()))
+            {
                 confinement.allow_writing(case_folder);
             }
             confinement.impose_on(&mut command)?;
         }
         let mut session = Session::spawn(command, Role::Provider, reaper)?;
         let client = Client::connect(&mut session.child).await?;
-        Ok(Self { client, port, configuration: Mutex::default(), commands: 0.into(), session, _home: home })
+        Ok(Self {
+            client,
+            port,
+            configuration: Mutex::default(),
+            commands: 0.into(),
+            session,
+            _home: home,
+        })
     }
 
     pub fn id(&self) -> SessionId {
@@ -99,7 +110,11 @@ impl WarmProvider {
     }
 
     pub fn config(&self) -> Option<Bytes> {
-        self.configuration.lock().configured.as_ref().map(|(config, _)| config.clone())
+        self.configuration
+            .lock()
+            .configured
+            .as_ref()
+            .map(|(config, _)| config.clone())
     }
 }
 

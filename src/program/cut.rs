@@ -24,8 +24,16 @@ struct Piece<'a> {
 impl Program {
     /// The program as one text, if it is only HCL in one folder. `keep` of `None` keeps everything.
     pub fn as_text(&self, keep: Option<&[&str]>) -> Option<String> {
-        let is_plain = self.files.iter().all(|(path, text)| text.is_some() && self.is_root_hcl(path));
-        is_plain.then(|| self.pieces(keep).into_iter().map(|piece| piece.text + "\n").join("\n"))
+        let is_plain = self
+            .files
+            .iter()
+            .all(|(path, text)| text.is_some() && self.is_root_hcl(path));
+        is_plain.then(|| {
+            self.pieces(keep)
+                .into_iter()
+                .map(|piece| piece.text + "\n")
+                .join("\n")
+        })
     }
 
     /// The program without the files in which people keep secrets beside it, unless a source names them. Those are
@@ -33,20 +41,35 @@ impl Program {
     /// their comments, and the values that the program has no use for.
     pub fn without_stray_files(&self) -> Self {
         let mut sources = String::new();
-        for (path, text) in self.files.iter().filter(|(path, _)| !is_variable_file(path)) {
+        for (path, text) in self
+            .files
+            .iter()
+            .filter(|(path, _)| !is_variable_file(path))
+        {
             if self.language == Language::Pulumi && pulumi::is_source(path) {
-                sources += &text.clone().or_else(|| read_source(path).ok()).unwrap_or_default();
+                sources += &text
+                    .clone()
+                    .or_else(|| read_source(path).ok())
+                    .unwrap_or_default();
             } else {
                 sources.extend(text.as_deref());
             }
         }
         let mut program = self.clone();
         program.files.retain(|path, _| {
-            let folder =
-                self.modules.iter().chain([&self.root]).filter(|folder| path.starts_with(folder)).max();
-            let inner =
-                folder.and_then(|folder| path.strip_prefix(folder).ok()).or(path.file_name().map(Path::new));
-            let mut names = inner.into_iter().flatten().map(|name| name.to_string_lossy());
+            let folder = self
+                .modules
+                .iter()
+                .chain([&self.root])
+                .filter(|folder| path.starts_with(folder))
+                .max();
+            let inner = folder
+                .and_then(|folder| path.strip_prefix(folder).ok())
+                .or(path.file_name().map(Path::new));
+            let mut names = inner
+                .into_iter()
+                .flatten()
+                .map(|name| name.to_string_lossy());
             let is_loaded = path.parent() == Some(&self.root) && var_file::is_loaded(path);
             let stray = if is_variable_file(path) && !is_loaded {
                 names.next_back()
@@ -58,7 +81,10 @@ impl Program {
         let is_used = |name: &str| self.variables().any(|used| used == name);
         for (path, text) in &mut program.files {
             if path.parent() == Some(&self.root) && var_file::is_loaded(path) {
-                let whole = text.take().or_else(|| read_source(path).ok()).unwrap_or_default();
+                let whole = text
+                    .take()
+                    .or_else(|| read_source(path).ok())
+                    .unwrap_or_default();
                 *text = Some(var_file::cut_down(path, &whole, &is_used));
             }
         }
@@ -90,17 +116,27 @@ impl Program {
         for (file, text) in self.files.iter().filter(|(path, _)| self.is_root_hcl(path)) {
             let text = text.as_deref().unwrap_or_default();
             let own = |structure: &Structure| {
-                structure.span().and_then(|span| text.get(span)).unwrap_or_default().to_owned()
+                structure
+                    .span()
+                    .and_then(|span| text.get(span))
+                    .unwrap_or_default()
+                    .to_owned()
             };
-            for structure in hcl_edit::parser::parse_body(text).unwrap_or_default().iter() {
-                let Some(block) = structure.as_block() else { continue };
+            for structure in hcl_edit::parser::parse_body(text)
+                .unwrap_or_default()
+                .iter()
+            {
+                let Some(block) = structure.as_block() else {
+                    continue;
+                };
                 let labels = block.labels.iter().map(|label| label.as_str()).join(".");
                 let name = match block.ident.as_str() {
                     "terraform" | "provider" | "variable" => None,
                     "resource" => Some(labels),
                     "locals" => {
-                        let name =
-                            |local: &Structure| Some(format!("local.{}", local.as_attribute()?.key.as_str()));
+                        let name = |local: &Structure| {
+                            Some(format!("local.{}", local.as_attribute()?.key.as_str()))
+                        };
                         all.extend(block.body.iter().map(|local| Piece {
                             file,
                             name: name(local),
@@ -110,18 +146,28 @@ impl Program {
                     }
                     kind => Some(format!("{kind}.{labels}")),
                 };
-                all.push(Piece { file, name, text: own(structure) });
+                all.push(Piece {
+                    file,
+                    name,
+                    text: own(structure),
+                });
             }
         }
         let Some(keep) = keep else { return all };
         let mut wanted = keep.join(" ");
         let mut kept = vec![false; all.len()];
-        let is_wanted = |piece: &Piece, by: &str| piece.name.as_ref().is_none_or(|name| has_word(by, name));
-        while let Some(index) = (0..all.len()).find(|at| !kept[*at] && is_wanted(&all[*at], &wanted)) {
+        let is_wanted =
+            |piece: &Piece, by: &str| piece.name.as_ref().is_none_or(|name| has_word(by, name));
+        while let Some(index) =
+            (0..all.len()).find(|at| !kept[*at] && is_wanted(&all[*at], &wanted))
+        {
             kept[index] = true;
             wanted += &format!(" {}", all[index].text);
         }
-        all.into_iter().zip(kept).filter_map(|(piece, kept)| kept.then_some(piece)).collect()
+        all.into_iter()
+            .zip(kept)
+            .filter_map(|(piece, kept)| kept.then_some(piece))
+            .collect()
     }
 }
 
@@ -132,14 +178,32 @@ mod tests {
     #[test]
     fn hidden_files_and_unloaded_variables_stay_out_of_a_reproduction_unless_a_source_names_them() {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("main.tf"), "locals { named = file(\".named\") }").unwrap();
-        for name in [".env", ".named", "live.tfvars", "policy.json", "terraform.tfvars"] {
+        fs::write(
+            folder.path().join("main.tf"),
+            "locals { named = file(\".named\") }",
+        )
+        .unwrap();
+        for name in [
+            ".env",
+            ".named",
+            "live.tfvars",
+            "policy.json",
+            "terraform.tfvars",
+        ] {
             fs::write(folder.path().join(name), "").unwrap();
         }
-        let program =
-            Program::hcl_folder(folder.path(), &crate::program::Offline).unwrap().without_stray_files();
-        let names = program.files.keys().map(|path| path.file_name().unwrap()).collect_vec();
-        assert_eq!(names, [".named", "main.tf", "policy.json", "terraform.tfvars"]);
+        let program = Program::hcl_folder(folder.path(), &crate::program::Offline)
+            .unwrap()
+            .without_stray_files();
+        let names = program
+            .files
+            .keys()
+            .map(|path| path.file_name().unwrap())
+            .collect_vec();
+        assert_eq!(
+            names,
+            [".named", "main.tf", "policy.json", "terraform.tfvars"]
+        );
     }
 
     #[test]
@@ -148,9 +212,13 @@ mod tests {
         fs::write(folder.path().join("main.tf"), "variable \"used\" {}").unwrap();
         let values = "# used = \"planted\"\nused = [1, 2] # planted\nother = \"planted\"\n";
         fs::write(folder.path().join("terraform.tfvars"), values).unwrap();
-        let program =
-            Program::hcl_folder(folder.path(), &crate::program::Offline).unwrap().without_stray_files();
-        assert_eq!(program.files[&program.root.join("terraform.tfvars")].as_deref(), Some("used = [1,2]\n"));
+        let program = Program::hcl_folder(folder.path(), &crate::program::Offline)
+            .unwrap()
+            .without_stray_files();
+        assert_eq!(
+            program.files[&program.root.join("terraform.tfvars")].as_deref(),
+            Some("used = [1,2]\n")
+        );
     }
 
     #[test]

@@ -23,26 +23,41 @@ pub struct Download {
 impl Download {
     /// `root` is the folder of the root module, or of its copy in `scratch`.
     pub fn at(root: &Path, scratch: Option<TempDir>) -> Self {
-        let manifest = std::fs::read(root.join(ENGINES_FOLDER).join("modules.json")).unwrap_or_default();
+        let manifest =
+            std::fs::read(root.join(ENGINES_FOLDER).join("modules.json")).unwrap_or_default();
         let manifest = Arc::new(serde_json::from_slice(&manifest).unwrap_or_default());
-        Self { root: root.into(), manifest, _scratch: scratch.map(Arc::new) }
+        Self {
+            root: root.into(),
+            manifest,
+            _scratch: scratch.map(Arc::new),
+        }
     }
 
     /// The folder of the module that is called by this chain of names, as in `network.subnets`.
     pub(super) fn folder_of(&self, key: &str) -> Option<PathBuf> {
-        let listed = self.manifest["Modules"].as_array()?.iter().find(|module| module["Key"] == key)?;
-        let folder = listed["Dir"].as_str().filter(|folder| folder.starts_with(ENGINES_FOLDER))?;
+        let listed = self.manifest["Modules"]
+            .as_array()?
+            .iter()
+            .find(|module| module["Key"] == key)?;
+        let folder = listed["Dir"]
+            .as_str()
+            .filter(|folder| folder.starts_with(ENGINES_FOLDER))?;
         Some(self.root.join(folder)).filter(|folder| folder.is_dir())
     }
 
     /// Whether a folder, with its links resolved, is one that was downloaded. For a source that is a whole path, the
     /// engine makes only a link.
     pub(super) fn holds(&self, real: &Path) -> bool {
-        self.root.canonicalize().is_ok_and(|root| real.starts_with(root.join(ENGINES_FOLDER)))
+        self.root
+            .canonicalize()
+            .is_ok_and(|root| real.starts_with(root.join(ENGINES_FOLDER)))
     }
 
     /// The path that a downloaded file has in a program whose folder is `root`. `None` for any other file.
     pub(super) fn placed(&self, path: &Path, root: &Path) -> Option<PathBuf> {
-        Some(root.join(COPYS_FOLDER).join(path.strip_prefix(self.root.join(ENGINES_FOLDER)).ok()?))
+        Some(
+            root.join(COPYS_FOLDER)
+                .join(path.strip_prefix(self.root.join(ENGINES_FOLDER)).ok()?),
+        )
     }
 }

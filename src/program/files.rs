@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::download::Download;
 use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Version};
-use crate::target::Targets;
 use crate::support::{MANIFEST, Problem, text_of};
+use crate::target::Targets;
 
 /// Every case gets its own copy of the program's folder.
 const MAX_FILES: usize = 20_000;
@@ -23,7 +23,9 @@ pub struct Programs(pub Vec<Arc<Program>>);
 
 impl Programs {
     pub fn of(&self, engine: EngineKind) -> Option<&Arc<Program>> {
-        self.0.iter().find(|program| program.language == engine.language())
+        self.0
+            .iter()
+            .find(|program| program.language == engine.language())
     }
 }
 
@@ -90,7 +92,11 @@ pub struct Program {
 
 impl Program {
     pub fn new(language: Language, folder: &Path) -> Result<Self, Problem> {
-        Ok(Self { language, root: absolute(folder)?, ..Self::default() })
+        Ok(Self {
+            language,
+            root: absolute(folder)?,
+            ..Self::default()
+        })
     }
 
     /// Each provider, with the program's version constraints on it.
@@ -99,7 +105,12 @@ impl Program {
     }
 
     pub fn constraint(&self, provider: &ProviderAddress) -> Option<Constraint> {
-        self.providers.get(provider).filter(|all| !all.is_empty())?.join(", ").parse().ok()
+        self.providers
+            .get(provider)
+            .filter(|all| !all.is_empty())?
+            .join(", ")
+            .parse()
+            .ok()
     }
 
     pub fn engine_constraint(&self) -> Option<Constraint> {
@@ -108,7 +119,9 @@ impl Program {
 
     /// The variables that the root module declares or uses.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
-        self.declared_variables.union(&self.used_variables).map(String::as_str)
+        self.declared_variables
+            .union(&self.used_variables)
+            .map(String::as_str)
     }
 
     /// Under Pulumi a setting may be given with its namespace.
@@ -119,7 +132,9 @@ impl Program {
     }
 
     pub fn unset_variables(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.unset_variables.iter().map(|(name, type_name)| (name.as_str(), type_name.as_str()))
+        self.unset_variables
+            .iter()
+            .map(|(name, type_name)| (name.as_str(), type_name.as_str()))
     }
 
     pub fn has_word(&self, word: &str) -> bool {
@@ -129,7 +144,9 @@ impl Program {
     /// Whether the text of any of its files passes a test.
     pub fn has_text(&self, test: impl Fn(&str) -> bool) -> bool {
         self.files.iter().any(|(path, text)| {
-            text.clone().or_else(|| fs::read_to_string(path).ok()).is_some_and(|text| test(&text))
+            text.clone()
+                .or_else(|| fs::read_to_string(path).ok())
+                .is_some_and(|text| test(&text))
         })
     }
 
@@ -137,7 +154,10 @@ impl Program {
     pub fn digest(&self) -> String {
         let mut digest = Sha256::new().chain_update(self.project.to_string());
         for (path, text) in &self.files {
-            let bytes = text.clone().map(String::into_bytes).or_else(|| fs::read(path).ok());
+            let bytes = text
+                .clone()
+                .map(String::into_bytes)
+                .or_else(|| fs::read(path).ok());
             let name = pathdiff::diff_paths(self.placed(path), &self.root).unwrap_or_default();
             digest.update(format!("{name:?}"));
             digest.update(Sha256::digest(bytes.unwrap_or_default()));
@@ -147,7 +167,10 @@ impl Program {
 
     /// The path that a file would have if the downloaded modules were a part of the program's folder.
     pub(super) fn placed(&self, path: &Path) -> PathBuf {
-        self.download.as_ref().and_then(|it| it.placed(path, &self.root)).unwrap_or_else(|| path.into())
+        self.download
+            .as_ref()
+            .and_then(|it| it.placed(path, &self.root))
+            .unwrap_or_else(|| path.into())
     }
 
     /// The program without the files that are only copied, which may hold secrets.
@@ -160,10 +183,14 @@ impl Program {
     /// Copies the files into `base`, keeping the way from module to module, and returns the root's copy.
     pub fn copy_to(&self, base: &Path) -> io::Result<PathBuf> {
         let shared = |above: &&Path| {
-            self.modules.iter().chain(self.files.keys()).all(|path| self.placed(path).starts_with(above))
+            self.modules
+                .iter()
+                .chain(self.files.keys())
+                .all(|path| self.placed(path).starts_with(above))
         };
         let top = self.root.ancestors().find(shared).unwrap_or(Path::new("/"));
-        let copy_of = |path: &Path| base.join(self.placed(path).strip_prefix(top).unwrap_or(Path::new("")));
+        let copy_of =
+            |path: &Path| base.join(self.placed(path).strip_prefix(top).unwrap_or(Path::new("")));
         // An earlier program of the case could have put something here, to lead these writes astray.
         if base.exists() && fs::read_dir(base)?.next().is_some() {
             return Err(io::Error::other(format!("{} is not empty", base.display())));
@@ -177,15 +204,23 @@ impl Program {
                 None => drop(fs::copy(path, copy)?),
             }
         }
-        self.links.iter().try_for_each(|path| std::os::unix::fs::symlink(path, copy_of(path)))?;
+        self.links
+            .iter()
+            .try_for_each(|path| std::os::unix::fs::symlink(path, copy_of(path)))?;
         Ok(copy_of(&self.root))
     }
 
     /// Adds and returns every file under `folder`, but for Python environments, saved runs and the names that `skips` accepts.
-    pub fn add_files(&mut self, folder: &Path, skips: fn(&str) -> bool) -> Result<Vec<PathBuf>, Problem> {
+    pub fn add_files(
+        &mut self,
+        folder: &Path,
+        skips: fn(&str) -> bool,
+    ) -> Result<Vec<PathBuf>, Problem> {
         let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
         let is_skipped = |entry: &walkdir::DirEntry| {
-            let is_marked = ["pyvenv.cfg", MANIFEST].iter().any(|mark| entry.path().join(mark).is_file());
+            let is_marked = ["pyvenv.cfg", MANIFEST]
+                .iter()
+                .any(|mark| entry.path().join(mark).is_file());
             is_marked || skips(&entry.file_name().to_string_lossy())
         };
         let walk = walk.filter_entry(|it| it.depth() == 0 || !is_skipped(it));
@@ -204,8 +239,11 @@ impl Program {
             found.push(entry.into_path());
             if self.files.len() > MAX_FILES || self.bytes > MAX_BYTES {
                 let limit = format!("{MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
-                return Err(Problem::new(format!("{} is over the limit of {limit}", shown(folder)))
-                    .hint("give the program a folder of its own"));
+                return Err(Problem::new(format!(
+                    "{} is over the limit of {limit}",
+                    shown(folder)
+                ))
+                .hint("give the program a folder of its own"));
             }
         }
         Ok(found)
@@ -215,10 +253,15 @@ impl Program {
 /// Links are not resolved: the copy must keep the layout that relative sources rely on.
 pub fn absolute(folder: &Path) -> Result<PathBuf, Problem> {
     if !folder.is_dir() {
-        return Err(Problem::new(format!("there is no folder {}", shown(folder)))
-            .hint("`dir` starts from the suite's folder, and a module's `source` from its caller's"));
+        return Err(
+            Problem::new(format!("there is no folder {}", shown(folder))).hint(
+                "`dir` starts from the suite's folder, and a module's `source` from its caller's",
+            ),
+        );
     }
-    Ok(normalised(&std::path::absolute(folder).map_err(|error| unreadable(folder, error))?))
+    Ok(normalised(
+        &std::path::absolute(folder).map_err(|error| unreadable(folder, error))?,
+    ))
 }
 
 /// An absolute path without its `..` parts.
@@ -235,7 +278,10 @@ pub fn normalised(whole: &Path) -> PathBuf {
 
 pub fn shown(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
+    path.strip_prefix(here)
+        .unwrap_or(path)
+        .display()
+        .to_string()
 }
 
 pub fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
@@ -244,10 +290,14 @@ pub fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
 
 /// The text of one of a program's files. Its copy is in UTF-8, which alone the engines read.
 pub(super) fn read_source(path: &Path) -> Result<String, Problem> {
-    text_of(&shown(path), &fs::read(path).map_err(|error| unreadable(path, error))?)
+    text_of(
+        &shown(path),
+        &fs::read(path).map_err(|error| unreadable(path, error))?,
+    )
 }
 
 /// Every word of a source that could be a type's name.
 pub(super) fn words_in(text: &str) -> impl Iterator<Item = String> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').map(str::to_owned)
+    text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+        .map(str::to_owned)
 }

@@ -12,8 +12,9 @@ const DEEPEST: usize = 24;
 const LONGEST_TEXT: usize = 256 << 10;
 const MOST_STEPS: usize = 10_000;
 
-static DECLARATION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^(?:func ([A-Za-z0-9_]+)\(([^)]*)\) string \{|const ([A-Za-z0-9_]+) =)"));
+static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)^(?:func ([A-Za-z0-9_]+)\(([^)]*)\) string \{|const ([A-Za-z0-9_]+) =)")
+});
 static VERB: LazyLock<Regex> = LazyLock::new(|| pattern(r"%(?:\[([0-9]+)\])?(.)"));
 
 enum Expression {
@@ -42,20 +43,40 @@ impl Package {
         for found in DECLARATION.captures_iter(source) {
             let mut parser = Parser(&source[found.get_match().end()..]);
             let listed = found.get(2).map_or("", |it| it.as_str());
-            let parameters =
-                listed.split(',').filter_map(|it| it.split_whitespace().next()).map(Into::into).collect();
+            let parameters = listed
+                .split(',')
+                .filter_map(|it| it.split_whitespace().next())
+                .map(Into::into)
+                .collect();
             let (name, body) = match found.get(1) {
                 Some(name) => (name.as_str(), parser.body()),
-                None => (&found[3], parser.expression(0).map(|value| vec![(String::new(), value)])),
+                None => (
+                    &found[3],
+                    parser
+                        .expression(0)
+                        .map(|value| vec![(String::new(), value)]),
+                ),
             };
-            self.0.insert(name.into(), Function { parameters, is_variadic: listed.contains("..."), body });
+            self.0.insert(
+                name.into(),
+                Function {
+                    parameters,
+                    is_variadic: listed.contains("..."),
+                    body,
+                },
+            );
         }
     }
 
     /// What a function returns. `helpers` is the package that others know as `acctest`.
     pub fn call(&self, helpers: &Self, name: &str, arguments: Vec<String>) -> Option<String> {
         Evaluator { helpers, steps: 0 }
-            .call(self, name, arguments.into_iter().map(|it| vec![it]).collect(), 0)?
+            .call(
+                self,
+                name,
+                arguments.into_iter().map(|it| vec![it]).collect(),
+                0,
+            )?
             .pop()
     }
 }
@@ -66,20 +87,28 @@ impl<'a> Parser<'a> {
     fn skip_space(&mut self) {
         self.0 = self.0.trim_start();
         while let Some(comment) = self.0.strip_prefix("//") {
-            self.0 = comment.split_once('\n').map_or("", |(_, rest)| rest).trim_start();
+            self.0 = comment
+                .split_once('\n')
+                .map_or("", |(_, rest)| rest)
+                .trim_start();
         }
     }
 
     fn takes(&mut self, token: &str) -> bool {
         self.skip_space();
-        self.0.strip_prefix(token).map(|rest| self.0 = rest).is_some()
+        self.0
+            .strip_prefix(token)
+            .map(|rest| self.0 = rest)
+            .is_some()
     }
 
     fn word(&mut self) -> &'a str {
         self.skip_space();
         let word;
         (word, self.0) = self.0.split_at(
-            self.0.find(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).unwrap_or(self.0.len()),
+            self.0
+                .find(|c: char| !c.is_alphanumeric() && !"_.".contains(c))
+                .unwrap_or(self.0.len()),
         );
         word
     }
@@ -103,7 +132,11 @@ impl<'a> Parser<'a> {
         while self.takes("+") {
             terms.push(self.term(depth)?);
         }
-        if terms.len() == 1 { terms.pop() } else { Some(Expression::Sum(terms)) }
+        if terms.len() == 1 {
+            terms.pop()
+        } else {
+            Some(Expression::Sum(terms))
+        }
     }
 
     fn term(&mut self, depth: usize) -> Option<Expression> {
@@ -118,8 +151,8 @@ impl<'a> Parser<'a> {
             self.0 = &self.0[texts.byte_offset()..];
             return Some(Expression::Literal(text));
         }
-        let word =
-            Some(self.word().trim_end_matches("...")).filter(|word| !word.is_empty() && depth < DEEPEST)?;
+        let word = Some(self.word().trim_end_matches("..."))
+            .filter(|word| !word.is_empty() && depth < DEEPEST)?;
         if word.parse::<u64>().is_ok() || word.parse::<bool>().is_ok() {
             return Some(Expression::Literal(word.into()));
         }
@@ -151,22 +184,29 @@ impl Evaluator<'_> {
         mut arguments: Vec<Texts>,
         depth: usize,
     ) -> Option<Texts> {
-        let (package, name) =
-            name.strip_prefix("acctest.").map_or((package, name), |name| (self.helpers, name));
+        let (package, name) = name
+            .strip_prefix("acctest.")
+            .map_or((package, name), |name| (self.helpers, name));
         let text = match name {
-            "fmt.Sprintf" => {
-                arguments.concat().split_first().and_then(|(format, values)| formatted(format, values))?
-            }
+            "fmt.Sprintf" => arguments
+                .concat()
+                .split_first()
+                .and_then(|(format, values)| formatted(format, values))?,
             "strings.Join" => arguments.first()?.join(&arguments.get(1)?.concat()),
             "ConfigCompose" => arguments.concat().concat(),
             _ => {
                 let function = package.0.get(name).filter(|_| depth < DEEPEST)?;
                 if function.is_variadic {
-                    let rest = arguments.split_off(arguments.len().min(function.parameters.len() - 1));
+                    let rest =
+                        arguments.split_off(arguments.len().min(function.parameters.len() - 1));
                     arguments.push(rest.concat());
                 }
-                let mut scope: HashMap<_, _> =
-                    function.parameters.iter().map(String::as_str).zip(arguments).collect();
+                let mut scope: HashMap<_, _> = function
+                    .parameters
+                    .iter()
+                    .map(String::as_str)
+                    .zip(arguments)
+                    .collect();
                 let mut result = Texts::new();
                 for (name, value) in function.body.as_ref()? {
                     result = self.value(package, value, &scope, depth + 1)?;
@@ -188,7 +228,9 @@ impl Evaluator<'_> {
         self.steps += 1;
         let is_in_bounds = self.steps < MOST_STEPS;
         let mut each = |all: &[Expression]| {
-            all.iter().map(|it| self.value(package, it, scope, depth)).collect::<Option<Vec<_>>>()
+            all.iter()
+                .map(|it| self.value(package, it, scope, depth))
+                .collect::<Option<Vec<_>>>()
         };
         let texts = match expression {
             _ if !is_in_bounds => return None,
@@ -201,31 +243,38 @@ impl Evaluator<'_> {
                 self.call(package, name, arguments, depth)?
             }
         };
-        texts.iter().all(|text| text.len() <= LONGEST_TEXT).then_some(texts)
+        texts
+            .iter()
+            .all(|text| text.len() <= LONGEST_TEXT)
+            .then_some(texts)
     }
 }
 
 /// As `fmt.Sprintf` gives it. `None` for a verb that is not one of the plain ones.
 fn formatted(format: &str, values: &[String]) -> Option<String> {
     let (mut next, mut is_sound) = (0, true);
-    let text =
-        VERB.replace_all(format, |verb: &Captures<'_>| {
-            if &verb[2] == "%" {
-                return "%".into();
-            }
-            next = verb.get(1).and_then(|it| it.as_str().parse().ok()).unwrap_or(next + 1);
-            let value = values.get(usize::wrapping_sub(next, 1)).filter(|_| "qsdtv".contains(&verb[2]));
-            is_sound &= value.is_some();
-            value
-                .map(|it| {
-                    if &verb[2] == "q" {
-                        serde_json::Value::from(it.as_str()).to_string()
-                    } else {
-                        it.clone()
-                    }
-                })
-                .unwrap_or_default()
-        });
+    let text = VERB.replace_all(format, |verb: &Captures<'_>| {
+        if &verb[2] == "%" {
+            return "%".into();
+        }
+        next = verb
+            .get(1)
+            .and_then(|it| it.as_str().parse().ok())
+            .unwrap_or(next + 1);
+        let value = values
+            .get(usize::wrapping_sub(next, 1))
+            .filter(|_| "qsdtv".contains(&verb[2]));
+        is_sound &= value.is_some();
+        value
+            .map(|it| {
+                if &verb[2] == "q" {
+                    serde_json::Value::from(it.as_str()).to_string()
+                } else {
+                    it.clone()
+                }
+            })
+            .unwrap_or_default()
+    });
     is_sound.then(|| text.into())
 }
 
@@ -272,7 +321,11 @@ func main(rName string) string {
             "return fmt.Sprintf(`%5.2f`, a)",
             "return f(`",
         ] {
-            assert_eq!(result(&format!("func main(a string) string {{\n{body}\n}}")), None, "{body}");
+            assert_eq!(
+                result(&format!("func main(a string) string {{\n{body}\n}}")),
+                None,
+                "{body}"
+            );
         }
     }
 }

@@ -37,7 +37,9 @@ pub(super) const ACCESS_SETTINGS: [&str; 19] = [
 
 /// Whether this setting of the AWS provider is one of those, by Terraform's name for it or by Pulumi's.
 pub fn is_access_setting(name: &str) -> bool {
-    ACCESS_SETTINGS.iter().any(|known| crate::support::squashed(known) == crate::support::squashed(name))
+    ACCESS_SETTINGS
+        .iter()
+        .any(|known| crate::support::squashed(known) == crate::support::squashed(name))
 }
 
 /// Each kind of top-level block that matters here, and how many labels it takes.
@@ -78,7 +80,11 @@ pub(super) fn read(name: &str, text: &str, is_unsafe: IsUnsafe<'_>) -> Result<So
         ("provider", [name]) => is_unsafe(name, setting),
         _ => false,
     };
-    if name.ends_with(".json") { read_json(name, text, &unsafe_in) } else { read_hcl(name, text, &unsafe_in) }
+    if name.ends_with(".json") {
+        read_json(name, text, &unsafe_in)
+    } else {
+        read_hcl(name, text, &unsafe_in)
+    }
 }
 
 /// Whether a setting must be taken out of the block of the provider that has this local name.
@@ -91,16 +97,28 @@ fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFil
     let mut safe = text.to_owned();
     let mut declarations = Vec::new();
     // A `check` block may hold a data source of its own.
-    let scoped = body.get_blocks("check").flat_map(|check| check.body.blocks());
+    let scoped = body
+        .get_blocks("check")
+        .flat_map(|check| check.body.blocks());
     for block in body.blocks().chain(scoped) {
-        let labels: Vec<_> = block.labels.iter().map(|label| label.as_str().to_owned()).collect();
+        let labels: Vec<_> = block
+            .labels
+            .iter()
+            .map(|label| label.as_str().to_owned())
+            .collect();
 
-        for structure in
-            block.body.iter().filter(|structure| unsafe_in(&block.ident, &labels, name_of(structure)))
+        for structure in block
+            .body
+            .iter()
+            .filter(|structure| unsafe_in(&block.ident, &labels, name_of(structure)))
         {
             blank(&mut safe, structure.span().unwrap_or_default());
         }
-        declarations.push(Declaration { kind: block.ident.to_string(), labels, body: members(block, text) });
+        declarations.push(Declaration {
+            kind: block.ident.to_string(),
+            labels,
+            body: members(block, text),
+        });
     }
     Ok(SourceFile { declarations, safe })
 }
@@ -144,8 +162,10 @@ pub(super) fn name_of(structure: &Structure) -> &str {
 
 /// Spaces take the place of each byte, so that later spans still hold.
 fn blank(text: &mut String, span: Range<usize>) {
-    let spaces: String =
-        text[span.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
+    let spaces: String = text[span.clone()]
+        .bytes()
+        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
+        .collect();
     text.replace_range(span, &spaces);
 }
 
@@ -157,7 +177,9 @@ fn members(block: &Block, text: &str) -> Map<String, Value> {
                 drop(all.insert(attribute.key.to_string(), value(&attribute.value, text)))
             }
             Structure::Block(inner) => {
-                let entry = all.entry(inner.ident.as_str()).or_insert(Value::Array(Vec::new()));
+                let entry = all
+                    .entry(inner.ident.as_str())
+                    .or_insert(Value::Array(Vec::new()));
                 if let Value::Array(blocks) = entry {
                     blocks.push(members(inner, text).into());
                 }
@@ -175,15 +197,26 @@ fn value(expression: &Expression, text: &str) -> Value {
                 ObjectKey::Ident(name) => name.as_str().to_owned(),
                 ObjectKey::Expression(key) => plain_text(&value(key, text)),
             };
-            object.iter().map(|(key, member)| (name(key), value(member.expr(), text))).collect()
+            object
+                .iter()
+                .map(|(key, member)| (name(key), value(member.expr(), text)))
+                .collect()
         }
-        other => other.span().and_then(|span| text.get(span)).unwrap_or_default().into(),
+        other => other
+            .span()
+            .and_then(|span| text.get(span))
+            .unwrap_or_default()
+            .into(),
     }
 }
 
 pub(super) fn parse_json(name: &str, text: &str) -> Result<Value, Problem> {
     let root = serde_json::from_str(text).map_err(|error| {
-        let line: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let line: usize = text
+            .split_inclusive('\n')
+            .take(error.line().saturating_sub(1))
+            .map(str::len)
+            .sum();
         let at = line + error.column().saturating_sub(1);
         Problem::new(format!("not valid JSON: {error}")).at(place_in(name, text, at, at))
     })?;
@@ -195,7 +228,12 @@ pub(super) fn parse_json(name: &str, text: &str) -> Result<Value, Problem> {
 }
 
 /// The text with a local `source`, and no `version`, for the module of this name. A text that lacks it stays as it is.
-pub(super) fn with_local_module(is_json: bool, text: &str, module: &str, source: &str) -> Option<String> {
+pub(super) fn with_local_module(
+    is_json: bool,
+    text: &str,
+    module: &str,
+    source: &str,
+) -> Option<String> {
     if is_json {
         let mut root: Value = serde_json::from_str(text).ok()?;
         each_json_block(&mut root, 0, &[], &mut |_, top| {
@@ -211,7 +249,9 @@ pub(super) fn with_local_module(is_json: bool, text: &str, module: &str, source:
         return Some(format!("{root:#}"));
     }
     let (body, mut text) = (hcl_edit::parser::parse_body(text).ok()?, text.to_owned());
-    let block = body.get_blocks("module").find(|block| block.has_exact_labels(&[module]))?;
+    let block = body
+        .get_blocks("module")
+        .find(|block| block.has_exact_labels(&[module]))?;
     block
         .body
         .get_attribute("version")
@@ -229,29 +269,48 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFi
     let (mut root, mut declarations) = (parse_json(name, text)?, Vec::new());
     each_json_block(&mut root, 0, &[], &mut |_, top| {
         for (kind, label_count) in KINDS {
-            let Some(blocks) = top.get_mut(kind) else { continue };
+            let Some(blocks) = top.get_mut(kind) else {
+                continue;
+            };
             each_json_block(blocks, label_count, &[], &mut |labels, body| {
                 body.retain(|key, _| !unsafe_in(kind, labels, key));
                 let (kind, labels) = (kind.to_owned(), labels.to_vec());
-                declarations.push(Declaration { kind, labels, body: body.clone() });
+                declarations.push(Declaration {
+                    kind,
+                    labels,
+                    body: body.clone(),
+                });
             });
         }
     });
-    Ok(SourceFile { declarations, safe: format!("{root:#}") })
+    Ok(SourceFile {
+        declarations,
+        safe: format!("{root:#}"),
+    })
 }
 
 type Visit<'a> = &'a mut dyn FnMut(&[String], &mut Map<String, Value>);
 
 /// In JSON each label is a level of maps, and any level may be a list of them.
-pub(super) fn each_json_block(value: &mut Value, label_count: usize, labels: &[String], visit: Visit<'_>) {
+pub(super) fn each_json_block(
+    value: &mut Value,
+    label_count: usize,
+    labels: &[String],
+    visit: Visit<'_>,
+) {
     match value {
-        Value::Array(items) => {
-            items.iter_mut().for_each(|item| each_json_block(item, label_count, labels, visit))
-        }
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| each_json_block(item, label_count, labels, visit)),
         Value::Object(body) if labels.len() == label_count => visit(labels, body),
         Value::Object(members) => {
             for (label, member) in members {
-                each_json_block(member, label_count, &[labels, std::slice::from_ref(label)].concat(), visit);
+                each_json_block(
+                    member,
+                    label_count,
+                    &[labels, std::slice::from_ref(label)].concat(),
+                    visit,
+                );
             }
         }
         _ => {}
@@ -263,7 +322,11 @@ mod tests {
     use super::*;
 
     fn safe(name: &str, text: &str) -> String {
-        read(name, text, &|name, setting| name == "aws" && ACCESS_SETTINGS.contains(&setting)).unwrap().safe
+        read(name, text, &|name, setting| {
+            name == "aws" && ACCESS_SETTINGS.contains(&setting)
+        })
+        .unwrap()
+        .safe
     }
 
     #[test]
@@ -272,7 +335,10 @@ mod tests {
             provider \"aws\" {\n  profile = \"prod\"\n  region = \"eu-west-1\"\n  endpoints {\n    iam = \"prod\"\n  }\n}\n\
             provider \"other\" { token = \"kept\" }\n";
         let safe = safe("main.tf", text);
-        assert!(!safe.contains("prod") && safe.contains("eu-west-1") && safe.contains("kept"), "{safe}");
+        assert!(
+            !safe.contains("prod") && safe.contains("eu-west-1") && safe.contains("kept"),
+            "{safe}"
+        );
         assert_eq!(safe.lines().count(), text.lines().count());
         hcl_edit::parser::parse_body(&safe).unwrap();
     }
@@ -283,8 +349,18 @@ mod tests {
             "provider": {"aws": [{"no_proxy": "prod", "region": "eu-west-1"}]}}"#;
         for text in [text.to_owned(), format!("[{text}]")] {
             let safe = safe("main.tf.json", &text);
-            assert!(!safe.contains("prod") && safe.contains("eu-west-1"), "{safe}");
+            assert!(
+                !safe.contains("prod") && safe.contains("eu-west-1"),
+                "{safe}"
+            );
         }
-        assert!(read("main.tf.json", r#"{"resource": {}, "resource": {}}"#, &|_, _| true).is_err());
+        assert!(
+            read(
+                "main.tf.json",
+                r#"{"resource": {}, "resource": {}}"#,
+                &|_, _| true
+            )
+            .is_err()
+        );
     }
 }

@@ -12,7 +12,11 @@ impl Program {
         let mut all = Vec::new();
         for (_, body) in self.bodies() {
             for block in body.get_blocks("resource") {
-                block.labels.iter().take(1).for_each(|type_name| gather(&block.body, type_name, &mut all));
+                block
+                    .labels
+                    .iter()
+                    .take(1)
+                    .for_each(|type_name| gather(&block.body, type_name, &mut all));
             }
         }
         all
@@ -22,10 +26,14 @@ impl Program {
 fn gather(body: &Body, above: &str, all: &mut Vec<(String, Value)>) {
     for structure in body {
         match structure {
-            Structure::Attribute(it) => {
-                all.extend(constant(&it.value).map(|value| (format!("{above}.{}", it.key.as_str()), value)))
-            }
-            Structure::Block(block) => gather(&block.body, &format!("{above}.{}", block.ident.as_str()), all),
+            Structure::Attribute(it) => all.extend(
+                constant(&it.value).map(|value| (format!("{above}.{}", it.key.as_str()), value)),
+            ),
+            Structure::Block(block) => gather(
+                &block.body,
+                &format!("{above}.{}", block.ident.as_str()),
+                all,
+            ),
         }
     }
 }

@@ -50,20 +50,24 @@ impl Maker {
     pub fn value(&mut self, name: &str, secret: &Value) -> Value {
         match secret {
             Value::String(text) => self.text(name, text).into(),
-            Value::Number(number) => {
-                serde_json::from_str(&self.text(name, &number.to_string())).unwrap_or_else(|_| secret.clone())
-            }
+            Value::Number(number) => serde_json::from_str(&self.text(name, &number.to_string()))
+                .unwrap_or_else(|_| secret.clone()),
             Value::Array(items) => items.iter().map(|item| self.value(name, item)).collect(),
-            Value::Object(members) => {
-                members.iter().map(|(key, member)| (self.key(name, key), self.value(name, member))).collect()
-            }
+            Value::Object(members) => members
+                .iter()
+                .map(|(key, member)| (self.key(name, key), self.value(name, member)))
+                .collect(),
             Value::Null | Value::Bool(_) => secret.clone(),
         }
     }
 
     fn key(&mut self, name: &str, key: &str) -> String {
         let is_plain = has_word(&self.words, key) || tokens(key).all(is_ordinary_word);
-        if is_plain { key.to_owned() } else { self.text(name, key) }
+        if is_plain {
+            key.to_owned()
+        } else {
+            self.text(name, key)
+        }
     }
 
     pub fn text(&mut self, name: &str, secret: &str) -> String {
@@ -79,7 +83,9 @@ impl Maker {
         if secret.contains("-----BEGIN ") || secret.contains("{{") {
             return secret.to_owned();
         }
-        let made_up = self.structured(name, secret).unwrap_or_else(|| self.plain(name, secret));
+        let made_up = self
+            .structured(name, secret)
+            .unwrap_or_else(|| self.plain(name, secret));
         if made_up != secret {
             self.made.push((secret.to_owned(), made_up.clone()));
         }
@@ -111,7 +117,10 @@ impl Maker {
             }
             _ if secret.ends_with('=') => {
                 let mut random = self.random_for(name);
-                Some(BASE64_STANDARD.encode(bytes.iter().map(|_| random.random()).collect::<Vec<u8>>()))
+                Some(
+                    BASE64_STANDARD
+                        .encode(bytes.iter().map(|_| random.random()).collect::<Vec<u8>>()),
+                )
             }
             _ => None,
         }
@@ -132,7 +141,10 @@ impl Maker {
         let mut random = self.random_for(name);
         for _ in 0..MOST_ATTEMPTS {
             let made_up = self.respelt(secret, &mut random);
-            let is_taken = self.made.iter().any(|(known, other)| *known == made_up || *other == made_up);
+            let is_taken = self
+                .made
+                .iter()
+                .any(|(known, other)| *known == made_up || *other == made_up);
             if made_up != secret && !is_taken {
                 return made_up;
             }
@@ -146,18 +158,29 @@ impl Maker {
             // The zeros of a range and its length stay, so that it is still a range.
             let (address, length) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
             let octets: Vec<_> = (address.split('.'))
-                .map(|octet| if octet == "0" { 0 } else { random.random_range(1..100) }.to_string())
+                .map(|octet| {
+                    if octet == "0" {
+                        0
+                    } else {
+                        random.random_range(1..100)
+                    }
+                    .to_string()
+                })
                 .collect();
             return format!("{kind}{}{length}", octets.join("."));
         }
-        let is_hex =
-            rest.len() >= SHORTEST_ENCODED && rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+        let is_hex = rest.len() >= SHORTEST_ENCODED
+            && rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
         let respelt = TOKEN.replace_all(rest, |found: &Captures<'_>| {
             let token = &found[0];
             if token.len() > 1 && tokens(&self.conditions).any(|word| word == token) {
                 return token.to_owned();
             }
-            token.chars().enumerate().map(|(at, c)| alike(c, at == 0, is_hex, random)).collect()
+            token
+                .chars()
+                .enumerate()
+                .map(|(at, c)| alike(c, at == 0, is_hex, random))
+                .collect()
         });
         format!("{kind}{respelt}")
     }
@@ -196,8 +219,14 @@ mod tests {
         for (secret, form) in [
             ("Hunter2&co", r"^[A-Z][a-z]{5}\d&[a-z]{2}$"),
             ("0123456789abcdef", r"^\d{10}[a-f]{6}$"),
-            ("postgres://app:pw@db", r"^postgres://[a-z]{3}:[a-z]{2}@[a-z]{2}$"),
-            ("arn:aws:iam::123456789012:root", r"^arn:aws:iam::\d{12}:[a-z]{4}$"),
+            (
+                "postgres://app:pw@db",
+                r"^postgres://[a-z]{3}:[a-z]{2}@[a-z]{2}$",
+            ),
+            (
+                "arn:aws:iam::123456789012:root",
+                r"^arn:aws:iam::\d{12}:[a-z]{4}$",
+            ),
             ("192.168.0.0/16", r"^\d\d?\.\d\d?\.0\.0/16$"),
             ("pässwört", r"^[a-z][à-ö][a-z]{3}[à-ö][a-z]{2}$"),
         ] {
@@ -219,15 +248,22 @@ mod tests {
     #[test]
     fn encoded_and_structured_secrets_still_decode() {
         let document = made_up(&BASE64_STANDARD.encode(r#"{"user":"someone","pin":4711}"#));
-        let document: Value = serde_json::from_slice(&BASE64_STANDARD.decode(document).unwrap()).unwrap();
+        let document: Value =
+            serde_json::from_slice(&BASE64_STANDARD.decode(document).unwrap()).unwrap();
         assert_ne!(document["user"].as_str().unwrap(), "someone");
         assert_ne!(document["pin"].as_u64().unwrap(), 4711);
     }
 
     #[test]
     fn a_key_of_a_map_is_made_up_unless_the_program_or_the_language_has_it() {
-        let mut maker = Maker { words: "var.logins.ldap".into(), ..Maker::default() };
-        let made_up = maker.value("logins", &json!({ "ldap": true, "user": null, "swordfish": false }));
+        let mut maker = Maker {
+            words: "var.logins.ldap".into(),
+            ..Maker::default()
+        };
+        let made_up = maker.value(
+            "logins",
+            &json!({ "ldap": true, "user": null, "swordfish": false }),
+        );
         let keys: Vec<_> = made_up.as_object().unwrap().keys().collect();
         assert_eq!(keys[..2], ["ldap", "user"]);
         assert_ne!(keys[2], "swordfish");
@@ -235,7 +271,10 @@ mod tests {
 
     #[test]
     fn a_word_that_a_validation_asks_for_stays() {
-        let mut maker = Maker { conditions: r#"startswith(var.key, "acme_")"#.into(), ..Maker::default() };
+        let mut maker = Maker {
+            conditions: r#"startswith(var.key, "acme_")"#.into(),
+            ..Maker::default()
+        };
         let made_up = maker.text("key", "acme_swordfish");
         assert!(made_up.starts_with("acme_"));
         assert!(!made_up.contains("swordfish"));

@@ -16,13 +16,19 @@ static OPENS_FILES: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 /// A path that leads upwards, as far as it is written out.
-static UPWARDS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#""(?:\$\{path\.(module|root|cwd)\}/)?((?:\./)?\.\./[^"$\n]*)(["$])"#));
+static UPWARDS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#""(?:\$\{path\.(module|root|cwd)\}/)?((?:\./)?\.\./[^"$\n]*)(["$])"#)
+});
 
 impl Program {
     /// A module's folder is often a whole repository, of which it needs only its sources.
     pub(super) fn drop_unused_files(&mut self) {
-        if !self.files.values().flatten().any(|text| OPENS_FILES.is_match(text)) {
+        if !self
+            .files
+            .values()
+            .flatten()
+            .any(|text| OPENS_FILES.is_match(text))
+        {
             let is_own = |path: &Path| path.starts_with(&self.root) && self.placed(path) == path;
             self.files = self
                 .files
@@ -36,7 +42,11 @@ impl Program {
     /// Adds what the sources name by a path that leads upwards. Where its end is worked out, that is a whole folder.
     pub(super) fn add_named_files(&mut self, skips: fn(&str) -> bool) {
         let mut named: Vec<PathBuf> = Vec::new();
-        for (file, text) in self.files.iter().filter_map(|(file, text)| Some((file, text.as_ref()?))) {
+        for (file, text) in self
+            .files
+            .iter()
+            .filter_map(|(file, text)| Some((file, text.as_ref()?)))
+        {
             for found in UPWARDS.captures_iter(text) {
                 let is_whole = &found[3] == "\"";
                 let written = if is_whole {
@@ -44,15 +54,21 @@ impl Program {
                 } else {
                     found[2].rsplit_once('/').map_or("", |(folder, _)| folder)
                 };
-                let from = file.parent().filter(|_| found.get(1).is_some_and(|it| it.as_str() == "module"));
+                let from = file
+                    .parent()
+                    .filter(|_| found.get(1).is_some_and(|it| it.as_str() == "module"));
                 let path = normalised(&from.unwrap_or(&self.root).join(written));
                 let is_source = is_whole
                     && found.get(1).is_none()
-                    && self.modules.contains(&normalised(&file.with_file_name(written)));
+                    && self
+                        .modules
+                        .contains(&normalised(&file.with_file_name(written)));
                 named.extend(Some(path).filter(|path| {
                     !is_source
                         && path.exists()
-                        && !path.file_name().is_some_and(|name| skips(&name.to_string_lossy()))
+                        && !path
+                            .file_name()
+                            .is_some_and(|name| skips(&name.to_string_lossy()))
                 }));
             }
         }

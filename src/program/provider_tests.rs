@@ -32,26 +32,43 @@ impl ProviderTests {
     pub fn read(checkout: &Path) -> Result<Self, Problem> {
         let (helpers, mut tests) = (package(&checkout.join(HELPERS), ".go")?, Self::default());
         for folder in entries(&checkout.join(SERVICES)).filter(|it| it.is_dir()) {
-            let (own, service) =
-                (package(&folder, "_test.go")?, folder.file_name().unwrap_or_default().to_string_lossy());
+            let (own, service) = (
+                package(&folder, "_test.go")?,
+                folder.file_name().unwrap_or_default().to_string_lossy(),
+            );
             for (name, function) in own.0.iter().sorted_by_key(|(name, _)| *name) {
-                let Some((subject, variant)) =
-                    name.strip_prefix("testAcc").and_then(|it| it.split_once("Config_"))
+                let Some((subject, variant)) = name
+                    .strip_prefix("testAcc")
+                    .and_then(|it| it.split_once("Config_"))
                 else {
                     continue;
                 };
                 let named = |(at, parameter): (usize, &String)| {
-                    let word = parameter.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase();
-                    (word.ends_with("name") && !word.contains("domain"))
-                        .then(|| if at == 0 { NAME.into() } else { format!("{NAME}-{at}") })
+                    let word = parameter
+                        .trim_end_matches(|c: char| c.is_ascii_digit())
+                        .to_lowercase();
+                    (word.ends_with("name") && !word.contains("domain")).then(|| {
+                        if at == 0 {
+                            NAME.into()
+                        } else {
+                            format!("{NAME}-{at}")
+                        }
+                    })
                 };
-                let names = function.parameters.iter().enumerate().map(named).collect::<Option<_>>();
+                let names = function
+                    .parameters
+                    .iter()
+                    .enumerate()
+                    .map(named)
+                    .collect::<Option<_>>();
                 match names
                     .and_then(|names| own.call(&helpers, name, names))
                     .filter(|text| !text.contains("test-fixtures") && !text.contains("testdata/"))
                 {
                     Some(text) if text.lines().any(|line| line.starts_with("resource ")) => {
-                        tests.programs.push((format!("{service}/{subject}_{variant}"), text));
+                        tests
+                            .programs
+                            .push((format!("{service}/{subject}_{variant}"), text));
                     }
                     Some(_) => {}
                     None => tests.unread.push(format!("{service}/{subject}_{variant}")),
@@ -63,14 +80,20 @@ impl ProviderTests {
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).sorted()
+    std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .sorted()
 }
 
 fn package(folder: &Path, ending: &str) -> Result<Package, Problem> {
     let mut package = Package::default();
     for file in entries(folder).filter(|file| file.to_string_lossy().ends_with(ending)) {
-        package
-            .add(&String::from_utf8_lossy(&std::fs::read(&file).map_err(|error| unreadable(&file, error))?));
+        package.add(&String::from_utf8_lossy(
+            &std::fs::read(&file).map_err(|error| unreadable(&file, error))?,
+        ));
     }
     Ok(package)
 }

@@ -16,7 +16,9 @@ const PROJECT_FILES: [&str; 2] = ["Pulumi.yaml", "Pulumi.yml"];
 /// These would take state out of the case's folder, or bring other builds than those under test.
 const UNSAFE_SETTINGS: [&str; 3] = ["backend", "plugins", "stackConfigDir"];
 const DEPENDENCIES: [&str; 3] = ["node_modules", "venv", ".venv"];
-const SOURCE_ENDINGS: [&str; 11] = ["py", "ts", "js", "mjs", "go", "cs", "fs", "vb", "java", "yaml", "yml"];
+const SOURCE_ENDINGS: [&str; 11] = [
+    "py", "ts", "js", "mjs", "go", "cs", "fs", "vb", "java", "yaml", "yml",
+];
 
 /// An import of a package's SDK in each language, and a type in a YAML program.
 static PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
@@ -33,54 +35,78 @@ static PACKAGE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// SDKs that have no plugin of their own name.
 const LIBRARIES: [&str; 2] = ["pulumi", "policy"];
-static CONFIG: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?i)\b(?:require|get|try)(\w*)(?:<[^(]*>)?\(\s*["'`]([\w-]+)["'`]"#));
+static CONFIG: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?i)\b(?:require|get|try)(\w*)(?:<[^(]*>)?\(\s*["'`]([\w-]+)["'`]"#)
+});
 
 pub(super) fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|known| ending == *known))
+    path.extension()
+        .is_some_and(|ending| SOURCE_ENDINGS.iter().any(|known| ending == *known))
 }
 
 pub(super) fn project_file(folder: &Path) -> Option<PathBuf> {
-    PROJECT_FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+    PROJECT_FILES
+        .iter()
+        .map(|name| folder.join(name))
+        .find(|file| file.is_file())
 }
 
 impl Program {
     pub fn inline_python(text: &str, folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Pulumi, folder)?;
         program.project = json!({ "name": "stackquake", "runtime": "python" });
-        program.files.insert(program.root.join("__main__.py"), Some(text.to_owned()));
+        program
+            .files
+            .insert(program.root.join("__main__.py"), Some(text.to_owned()));
         program.scan(text);
         Ok(program)
     }
 
     /// The text of a program that a suite gave inline.
     pub fn inline_python_text(&self) -> Option<String> {
-        self.files.get(&self.root.join("__main__.py")).filter(|_| self.files.len() == 1)?.clone()
+        self.files
+            .get(&self.root.join("__main__.py"))
+            .filter(|_| self.files.len() == 1)?
+            .clone()
     }
 
     pub fn pulumi_folder(folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Pulumi, folder)?;
         let root = program.root.clone();
         let file = project_file(&root).ok_or_else(|| {
-            Problem::new(format!("{} holds no Pulumi.yaml", shown(&root))).hint("name a project's folder")
+            Problem::new(format!("{} holds no Pulumi.yaml", shown(&root)))
+                .hint("name a project's folder")
         })?;
         let node = yaml::read(&file)?;
-        let settings = node.entries()?.iter().filter(|(key, _)| !UNSAFE_SETTINGS.contains(&key.key()));
-        program.project = settings.map(|(key, value)| (key.key(), value.json())).collect();
+        let settings = node
+            .entries()?
+            .iter()
+            .filter(|(key, _)| !UNSAFE_SETTINGS.contains(&key.key()));
+        program.project = settings
+            .map(|(key, value)| (key.key(), value.json()))
+            .collect();
         if !program.project["name"].is_string() || program.project["runtime"].is_null() {
             let problem = node.problem("a project needs a `name` and a `runtime`");
             return Err(problem.hint("`pulumi new` writes both"));
         }
         program.read_settings();
         program.choose_python();
-        program.links.extend(Some(root.join("node_modules")).filter(|path| path.is_dir()));
+        program
+            .links
+            .extend(Some(root.join("node_modules")).filter(|path| path.is_dir()));
         let files = program.add_files(&root, is_excluded)?;
-        for path in files.into_iter().chain([file]).filter(|path| is_source(path)) {
+        for path in files
+            .into_iter()
+            .chain([file])
+            .filter(|path| is_source(path))
+        {
             let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
             let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
             program.scan(&text);
             // Python reads no UTF-16. A file of data in YAML is the program's own business.
-            if encoding != encoding_rs::UTF_8 && path.extension().is_some_and(|ending| ending == "py") {
+            if encoding != encoding_rs::UTF_8
+                && path.extension().is_some_and(|ending| ending == "py")
+            {
                 program.files.insert(path, Some(text.into()));
             }
         }
@@ -92,7 +118,10 @@ impl Program {
     /// The language of a Pulumi project, as its file names it.
     pub fn runtime(&self) -> &str {
         let runtime = &self.project["runtime"];
-        runtime.as_str().or(runtime["name"].as_str()).unwrap_or_default()
+        runtime
+            .as_str()
+            .or(runtime["name"].as_str())
+            .unwrap_or_default()
     }
 
     pub fn is_python(&self) -> bool {
@@ -105,14 +134,19 @@ impl Program {
     }
 
     fn environment(&self) -> Option<&Path> {
-        self.project["runtime"]["options"]["virtualenv"].as_str().map(Path::new)
+        self.project["runtime"]["options"]["virtualenv"]
+            .as_str()
+            .map(Path::new)
     }
 
     /// Names the environment by its whole path, and drops the options that would install or check anything.
     fn choose_python(&mut self) {
         if self.is_python() {
             let found = python_environment(&self.root, &self.project["runtime"]["options"]);
-            let options = found.map_or(json!({}), |folder| json!({ "virtualenv": folder.to_string_lossy() }));
+            let options = found.map_or(
+                json!({}),
+                |folder| json!({ "virtualenv": folder.to_string_lossy() }),
+            );
             self.project["runtime"] = json!({ "name": "python", "options": options });
         }
     }
@@ -121,16 +155,22 @@ impl Program {
     fn read_settings(&mut self) {
         let own = format!("{}:", self.project["name"].as_str().unwrap_or_default());
         let given = self.project["config"].as_object().into_iter().flatten();
-        let mut settings =
-            Map::from_iter(given.map(|(key, it)| (key.strip_prefix(&own).unwrap_or(key).into(), it.clone())));
-        let offered = self.project["template"]["config"].as_object().into_iter().flatten();
+        let mut settings = Map::from_iter(
+            given.map(|(key, it)| (key.strip_prefix(&own).unwrap_or(key).into(), it.clone())),
+        );
+        let offered = self.project["template"]["config"]
+            .as_object()
+            .into_iter()
+            .flatten();
         let offered = offered.map(|(key, value)| (key.strip_prefix(&own).unwrap_or(key), value));
         for (name, setting) in offered.filter(|(name, _)| !name.contains(':')) {
             if setting["secret"] == true {
                 self.sensitive_variables.insert(name.into());
             }
             if let Some(default) = setting.get("default") {
-                settings.entry(name).or_insert_with(|| json!({ "value": default }));
+                settings
+                    .entry(name)
+                    .or_insert_with(|| json!({ "value": default }));
             }
         }
         settings.retain(|key, _| !Self::is_access_key(key));
@@ -151,13 +191,23 @@ impl Program {
     /// The value that the project itself gives a setting.
     pub fn setting(&self, name: &str) -> Option<&Value> {
         let setting = self.project["config"].get(name)?;
-        if setting.is_object() { setting.get("value").or(setting.get("default")) } else { Some(setting) }
+        if setting.is_object() {
+            setting.get("value").or(setting.get("default"))
+        } else {
+            Some(setting)
+        }
     }
 
     /// A library may use a package that the project's own sources never import.
     fn add_dependencies(&mut self) {
-        let Dependencies { packages, aws_major } = Dependencies::of(&self.root, self.environment());
-        for package in packages.iter().filter(|package| !LIBRARIES.contains(&package.as_str())) {
+        let Dependencies {
+            packages,
+            aws_major,
+        } = Dependencies::of(&self.root, self.environment());
+        for package in packages
+            .iter()
+            .filter(|package| !LIBRARIES.contains(&package.as_str()))
+        {
             let plugin = ProviderAddress::plugin(package);
             if package != "aws" && !self.providers.contains_key(&plugin) {
                 self.indirect.insert(plugin);
@@ -173,10 +223,14 @@ impl Program {
     }
 
     fn add_package(&mut self, package: &str) {
-        self.providers.entry(ProviderAddress::plugin(package)).or_default();
+        self.providers
+            .entry(ProviderAddress::plugin(package))
+            .or_default();
         // The adapter can stand in for this one.
         if package == "aws" {
-            self.providers.entry(ProviderAddress::hashicorp("aws")).or_default();
+            self.providers
+                .entry(ProviderAddress::hashicorp("aws"))
+                .or_default();
         }
     }
 
@@ -185,18 +239,32 @@ impl Program {
         for found in CONFIG.captures_iter(text) {
             self.used_variables.insert(found[2].to_owned());
             if found[0].to_lowercase().starts_with("require") && self.setting(&found[2]).is_none() {
-                self.unset_variables.insert(found[2].to_owned(), String::new());
+                self.unset_variables
+                    .insert(found[2].to_owned(), String::new());
             }
             if found[1].to_lowercase().contains("secret") {
                 self.sensitive_variables.insert(found[2].to_owned());
             }
         }
         // Python can import several modules in one statement.
-        let imports = text.lines().filter_map(|line| line.trim_start().strip_prefix("import "));
-        let each = imports.flat_map(|names| names.split(',')).map(|name| format!("\nimport {name}"));
-        for found in PACKAGE.captures_iter(&each.fold(text.to_owned(), |all, import| all + &import)) {
-            let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
-            let package = name.to_lowercase().replace('_', "-").replace("awsnative", "aws-native");
+        let imports = text
+            .lines()
+            .filter_map(|line| line.trim_start().strip_prefix("import "));
+        let each = imports
+            .flat_map(|names| names.split(','))
+            .map(|name| format!("\nimport {name}"));
+        for found in PACKAGE.captures_iter(&each.fold(text.to_owned(), |all, import| all + &import))
+        {
+            let name = found
+                .iter()
+                .skip(1)
+                .flatten()
+                .next()
+                .map_or("", |name| name.as_str());
+            let package = name
+                .to_lowercase()
+                .replace('_', "-")
+                .replace("awsnative", "aws-native");
             if !LIBRARIES.contains(&package.as_str()) {
                 self.add_package(&package);
             }
@@ -221,9 +289,16 @@ mod tests {
             import * as pulumi from "@pulumi/pulumi"; import * as native from "@pulumi/aws-native";
             config.require("prefix"); config.requireSecret<string>('password'); cfg.GetInt("size")"#;
         let program = Program::inline_python(text, Path::new(".")).unwrap();
-        let names: Vec<_> = program.providers().keys().map(|address| address.name.as_str()).collect();
+        let names: Vec<_> = program
+            .providers()
+            .keys()
+            .map(|address| address.name.as_str())
+            .collect();
         assert_eq!(names, ["aws", "pulumi-aws", "pulumi-aws-native"]);
-        assert_eq!(program.variables().collect::<Vec<_>>(), ["password", "prefix", "size"]);
+        assert_eq!(
+            program.variables().collect::<Vec<_>>(),
+            ["password", "prefix", "size"]
+        );
         assert_eq!(Vec::from_iter(&program.sensitive_variables), ["password"]);
     }
 
@@ -241,42 +316,66 @@ mod tests {
     fn a_projects_settings_lose_their_credentials_and_gain_the_defaults_of_its_template() {
         let file = "name: p\nruntime: nodejs\nconfig:\n  aws:profile: live\n  aws:endpoints: { value: [] }\n  aws:maxRetries: 2\n  p:key: { type: string, secret: true }\ntemplate:\n  config:\n    aws:region: { default: eu-west-1 }\n    p:size: { default: 3 }\n";
         let (_folder, program) = project(&[("Pulumi.yaml", file)]);
-        let names: Vec<_> = program.project["config"].as_object().unwrap().keys().collect();
+        let names: Vec<_> = program.project["config"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .collect();
         assert_eq!(names, ["aws:maxRetries", "key", "size"]);
-        assert_eq!((program.setting("size"), program.setting("key")), (Some(&json!(3)), None));
+        assert_eq!(
+            (program.setting("size"), program.setting("key")),
+            (Some(&json!(3)), None)
+        );
         assert_eq!(Vec::from_iter(&program.sensitive_variables), ["key"]);
     }
 
     #[test]
     fn python_in_utf_16_is_copied_as_utf_8() {
         let (folder, _) = project(&[("Pulumi.yaml", "name: p\nruntime: python\n")]);
-        let bytes: Vec<_> =
-            "\u{feff}import pulumi_aws # é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let bytes: Vec<_> = "\u{feff}import pulumi_aws # é"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
         std::fs::write(folder.path().join("__main__.py"), bytes).unwrap();
         let program = Program::pulumi_folder(folder.path()).unwrap();
         assert_eq!(
-            (program.inline_python_text().unwrap().as_str(), program.providers.len()),
+            (
+                program.inline_python_text().unwrap().as_str(),
+                program.providers.len()
+            ),
             ("import pulumi_aws # é", 2)
         );
     }
 
     #[test]
     fn an_environment_is_used_in_place_and_tells_what_a_library_needs() {
-        let file = ("Pulumi.yaml", "name: p\nruntime: { name: python, options: { toolchain: uv } }\n");
-        let manifest = ("pyproject.toml", "dependencies = [\n\"pulumi-aws>=7,<8\",\n\"pulumi-random\",\n]\n");
+        let file = (
+            "Pulumi.yaml",
+            "name: p\nruntime: { name: python, options: { toolchain: uv } }\n",
+        );
+        let manifest = (
+            "pyproject.toml",
+            "dependencies = [\n\"pulumi-aws>=7,<8\",\n\"pulumi-random\",\n]\n",
+        );
         let (folder, program) = project(&[
             file,
             manifest,
             (".venv/pyvenv.cfg", ""),
             (".venv/lib/python3.12/site-packages/pulumi/__init__.py", ""),
-            (".venv/lib/python3.12/site-packages/pulumi_aws-6.31.0.dist-info/METADATA", ""),
+            (
+                ".venv/lib/python3.12/site-packages/pulumi_aws-6.31.0.dist-info/METADATA",
+                "",
+            ),
         ]);
         assert_eq!(
             (program.own_python(), program.aws_sdk),
             (Some(folder.path().join(".venv/bin/python")), Some(6))
         );
         assert_eq!((program.files.len(), program.indirect.len()), (1, 1));
-        assert_eq!(program.providers[&ProviderAddress::hashicorp("aws")], ["~> 5.0"]);
+        assert_eq!(
+            program.providers[&ProviderAddress::hashicorp("aws")],
+            ["~> 5.0"]
+        );
         let (_folder, bare) = project(&[file, manifest]);
         assert_eq!((bare.own_python(), bare.aws_sdk), (None, Some(7)));
     }

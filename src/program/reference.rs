@@ -20,29 +20,49 @@ pub(super) struct Reference {
 impl Reference {
     /// A reference to the whole of a value.
     pub fn to(name: String) -> Self {
-        Self { name, is_element: false, path: Vec::new() }
+        Self {
+            name,
+            is_element: false,
+            path: Vec::new(),
+        }
     }
 
     pub fn of(traversal: &Traversal) -> Option<Self> {
-        let mut steps = traversal.operators.iter().map(|operator| match operator.value() {
-            TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
-            TraversalOperator::Index(key) => key.as_str().map(str::to_owned),
-            _ => None,
-        });
+        let mut steps = traversal
+            .operators
+            .iter()
+            .map(|operator| match operator.value() {
+                TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
+                TraversalOperator::Index(key) => key.as_str().map(str::to_owned),
+                _ => None,
+            });
         let root = traversal.expr.as_variable()?.as_str();
         let first = steps.next()??;
         match root {
-            "var" | "local" => Some(Self { path: steps.collect(), ..Self::to(format!("{root}.{first}")) }),
+            "var" | "local" => Some(Self {
+                path: steps.collect(),
+                ..Self::to(format!("{root}.{first}"))
+            }),
             "module" => {
                 // The key of a module's instance may come between the module and its output.
-                let has_key = !matches!(traversal.operators.get(1)?.value(), TraversalOperator::GetAttr(_));
+                let has_key = !matches!(
+                    traversal.operators.get(1)?.value(),
+                    TraversalOperator::GetAttr(_)
+                );
                 let output = steps.nth(usize::from(has_key))??;
-                Some(Self { path: steps.collect(), ..Self::to(format!("output.{output}")) })
+                Some(Self {
+                    path: steps.collect(),
+                    ..Self::to(format!("output.{output}"))
+                })
             }
             "data" | "ephemeral" => None,
             _ if first == "value" => {
                 let path = [None].into_iter().chain(steps).collect();
-                Some(Self { name: format!("{root}.value"), is_element: true, path })
+                Some(Self {
+                    name: format!("{root}.value"),
+                    is_element: true,
+                    path,
+                })
             }
             _ => None,
         }
@@ -58,7 +78,9 @@ impl Reference {
     /// The value's own name, and those of the members on the way.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         let own = self.name.split_once('.').map_or("", |(_, own)| own);
-        [own].into_iter().chain(self.path.iter().flatten().map(String::as_str))
+        [own]
+            .into_iter()
+            .chain(self.path.iter().flatten().map(String::as_str))
     }
 
     /// The parts of a definition that the path leads to, each with the steps that could not be taken in it.
@@ -67,13 +89,19 @@ impl Reference {
     }
 }
 
-fn descend<'e, 'p>(expression: &'e Expression, path: &'p [Step]) -> Vec<(&'e Expression, &'p [Step])> {
+fn descend<'e, 'p>(
+    expression: &'e Expression,
+    path: &'p [Step],
+) -> Vec<(&'e Expression, &'p [Step])> {
     match (expression, path) {
         (Expression::Object(object), [step, rest @ ..]) => {
-            let may_be_it =
-                |key: &ObjectKey| step.is_none() || key_name(key).is_none_or(|name| Some(name) == *step);
+            let may_be_it = |key: &ObjectKey| {
+                step.is_none() || key_name(key).is_none_or(|name| Some(name) == *step)
+            };
             let members = object.iter().filter(|(key, _)| may_be_it(key));
-            members.flat_map(|(_, member)| descend(member.expr(), rest)).collect()
+            members
+                .flat_map(|(_, member)| descend(member.expr(), rest))
+                .collect()
         }
         (Expression::Array(items), [_, rest @ ..]) => {
             items.iter().flat_map(|item| descend(item, rest)).collect()

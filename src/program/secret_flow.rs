@@ -37,8 +37,15 @@ struct Site {
 
 impl Site {
     fn inner(&self, name: &str) -> Self {
-        let path = if self.path.is_empty() { name.to_owned() } else { format!("{}.{name}", self.path) };
-        Self { block: self.block.clone(), path }
+        let path = if self.path.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{}.{name}", self.path)
+        };
+        Self {
+            block: self.block.clone(),
+            path,
+        }
     }
 }
 
@@ -69,7 +76,11 @@ pub(super) struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     /// `given` are values of the root module's variables.
-    pub fn of(bodies: &'a [Body], given: &'a [(String, Expression)], schemas: &'a SecretArguments) -> Self {
+    pub fn of(
+        bodies: &'a [Body],
+        given: &'a [(String, Expression)],
+        schemas: &'a SecretArguments,
+    ) -> Self {
         let mut flow = Self {
             schemas,
             definitions: HashMap::new(),
@@ -97,7 +108,10 @@ impl<'a> Flow<'a> {
             if ["resource", "data", "ephemeral", "provider"].contains(&kind) {
                 flow.open_body(
                     &block.body,
-                    &Site { block: format!("{kind}.{type_name}"), path: String::new() },
+                    &Site {
+                        block: format!("{kind}.{type_name}"),
+                        path: String::new(),
+                    },
                 );
             }
         }
@@ -106,7 +120,13 @@ impl<'a> Flow<'a> {
         let used_openly = flow.used_openly.clone();
         for name in flow.definitions.keys().cloned().collect::<Vec<_>>() {
             if !flow.used_secretly.contains(&name) {
-                flow.follow_openly(Reference::to(name), &Site { block: String::new(), path: String::new() });
+                flow.follow_openly(
+                    Reference::to(name),
+                    &Site {
+                        block: String::new(),
+                        path: String::new(),
+                    },
+                );
             }
         }
         flow.facts.public = public;
@@ -119,7 +139,9 @@ impl<'a> Flow<'a> {
     }
 
     fn declare(&mut self, block: &'a Block) {
-        self.facts.names.extend(block.labels.iter().map(|label| label.as_str().to_owned()));
+        self.facts
+            .names
+            .extend(block.labels.iter().map(|label| label.as_str().to_owned()));
         let label = block.labels.first().map_or("", |label| label.as_str());
         self.declare_iterators(block);
         for attribute in block.body.attributes() {
@@ -142,11 +164,16 @@ impl<'a> Flow<'a> {
     /// Defines `each.value`, and the `NAME.value` of each dynamic block, as the collection that it is an element of.
     fn declare_iterators(&mut self, block: &'a Block) {
         if let Some(collection) = block.body.get_attribute("for_each") {
-            let named =
-                block.body.get_attribute("iterator").and_then(|iterator| iterator.value.as_variable());
+            let named = block
+                .body
+                .get_attribute("iterator")
+                .and_then(|iterator| iterator.value.as_variable());
             let label = block.labels.first().map_or("", |label| label.as_str());
-            let iterator =
-                if block.has_ident("dynamic") { named.map_or(label, |name| name.as_str()) } else { "each" };
+            let iterator = if block.has_ident("dynamic") {
+                named.map_or(label, |name| name.as_str())
+            } else {
+                "each"
+            };
             self.define(format!("{iterator}.value"), &collection.value);
         }
         for inner in block.body.blocks() {
@@ -164,7 +191,9 @@ impl<'a> Flow<'a> {
                 }
                 Structure::Attribute(attribute) => self.member(name, &attribute.value, site),
                 // The `content` of a dynamic block stands for the block itself.
-                Structure::Block(block) if block.has_ident("content") => self.open_body(&block.body, site),
+                Structure::Block(block) if block.has_ident("content") => {
+                    self.open_body(&block.body, site)
+                }
                 Structure::Block(block) => self.open_body(&block.body, &site.inner(name)),
             }
         }
@@ -200,7 +229,11 @@ impl<'a> Flow<'a> {
 
     /// Takes in a literal that is used openly.
     fn open_literal(&mut self, text: String) {
-        if self.is_vague { self.facts.unfollowed.push(text) } else { self.facts.public.push(text) }
+        if self.is_vague {
+            self.facts.unfollowed.push(text)
+        } else {
+            self.facts.public.push(text)
+        }
     }
 
     /// `is_whole` says that the expression's value is a secret by itself, and not only a piece of one.
@@ -225,7 +258,10 @@ impl<'a> Flow<'a> {
             return;
         }
         self.used_openly.insert(reference.name.clone());
-        if !self.followed.insert((reference.clone(), if self.is_vague { Use::Vague } else { Use::Open })) {
+        if !self.followed.insert((
+            reference.clone(),
+            if self.is_vague { Use::Vague } else { Use::Open },
+        )) {
             return;
         }
         let name = reference
@@ -233,7 +269,12 @@ impl<'a> Flow<'a> {
             .find(|word| is_secret_name(word))
             .or(reference.words().last())
             .unwrap_or_default();
-        for definition in self.definitions.get(&reference.name).cloned().unwrap_or_default() {
+        for definition in self
+            .definitions
+            .get(&reference.name)
+            .cloned()
+            .unwrap_or_default()
+        {
             for (part, rest) in reference.parts_of(definition) {
                 if rest.is_empty() || is_secret_name(name) {
                     self.named(name, part, site.clone());
@@ -251,7 +292,12 @@ impl<'a> Flow<'a> {
         if !self.followed.insert((reference.clone(), Use::Secret)) {
             return;
         }
-        for definition in self.definitions.get(&reference.name).cloned().unwrap_or_default() {
+        for definition in self
+            .definitions
+            .get(&reference.name)
+            .cloned()
+            .unwrap_or_default()
+        {
             for (part, rest) in reference.parts_of(definition) {
                 match Reference::continued(part, rest) {
                     Some(further) if !further.is_element => self.follow_secretly(further, is_whole),
@@ -295,7 +341,10 @@ impl Visit for OpenUse<'_, '_> {
         match expression {
             Expression::Object(object) => return self.object(object),
             Expression::FuncCall(call) if call.name.name.as_str() == "sensitive" => {
-                return call.args.iter().for_each(|argument| self.flow.secret(argument, true));
+                return call
+                    .args
+                    .iter()
+                    .for_each(|argument| self.flow.secret(argument, true));
             }
             Expression::Traversal(traversal) => {
                 if let Some(reference) = Reference::of(traversal) {

@@ -31,7 +31,8 @@ static STRING: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The name of a function that is called, or of an argument that is passed by name.
 static CALLED_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([a-z_]+)(?:\(|=[^=\s])"));
-static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)(?:^|\s)(?:#|//).*|(?:^|\s)/\*(?s:.*?)\*/"));
+static COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)(?:^|\s)(?:#|//).*|(?:^|\s)/\*(?s:.*?)\*/"));
 
 impl Program {
     /// Whether the program can mark a value as secret, or take one from a provider that makes no calls.
@@ -43,11 +44,15 @@ impl Program {
     pub fn block_kinds(&self) -> BTreeSet<String> {
         let mut kinds = BTreeSet::new();
         for body in self.syntax_trees() {
-            for block in
-                body.blocks().filter(|block| ["resource", "data", "provider"].contains(&block.ident.as_str()))
+            for block in body
+                .blocks()
+                .filter(|block| ["resource", "data", "provider"].contains(&block.ident.as_str()))
             {
                 kinds.extend(
-                    block.labels.first().map(|name| format!("{}.{}", block.ident.as_str(), name.as_str())),
+                    block
+                        .labels
+                        .first()
+                        .map(|name| format!("{}.{}", block.ident.as_str(), name.as_str())),
                 );
             }
         }
@@ -55,7 +60,11 @@ impl Program {
     }
 
     /// `given` are the values that the program's variables get from outside.
-    pub fn source_facts(&self, given: &[Map<String, Value>], schemas: &SecretArguments) -> SourceFacts {
+    pub fn source_facts(
+        &self,
+        given: &[Map<String, Value>],
+        schemas: &SecretArguments,
+    ) -> SourceFacts {
         if self.language == Language::Pulumi {
             return self.code_facts(given);
         }
@@ -76,9 +85,14 @@ impl Program {
         let is_literal_secret =
             |piece: &String| !inputs.contains(piece) && tokens(piece).any(|token| token.len() > 3);
         let sources = self.files.values().flatten();
-        let mut comments = sources.flat_map(|text| COMMENT.find_iter(text)).map(|found| found.as_str());
+        let mut comments = sources
+            .flat_map(|text| COMMENT.find_iter(text))
+            .map(|found| found.as_str());
         facts.may_spell_secret |= facts.pieces.iter().any(is_literal_secret)
-            || facts.public.iter().any(|text| text.contains(['=', ':', ' ']) && is_about_secrets(text))
+            || facts
+                .public
+                .iter()
+                .any(|text| text.contains(['=', ':', ' ']) && is_about_secrets(text))
             || comments.any(is_about_secrets);
         facts.may_make_secrets = self.providers.len() > 1 || facts.may_spell_secret;
         facts
@@ -96,13 +110,17 @@ impl Program {
         let flow = Flow::of(&bodies, &[], &schemas);
         let only_secretly = flow.used_secretly.difference(&flow.used_openly);
         let names = only_secretly.filter_map(|name| name.strip_prefix("var."));
-        names.chain(self.variables().filter(|name| is_secret_name(name))).map(str::to_owned).collect()
+        names
+            .chain(self.variables().filter(|name| is_secret_name(name)))
+            .map(str::to_owned)
+            .collect()
     }
 
     fn given_expressions(&self, given: &[Map<String, Value>]) -> Vec<(String, Expression)> {
         let values = given.iter().chain([&self.loaded_values]).flatten();
         let own = values.filter(|(name, _)| self.variables().any(|own| own == *name));
-        own.map(|(name, value)| (name.clone(), expression_of(value, false))).collect()
+        own.map(|(name, value)| (name.clone(), expression_of(value, false)))
+            .collect()
     }
 
     /// The syntax tree of each Terraform source. One in JSON is put in the terms of HCL.
@@ -111,7 +129,11 @@ impl Program {
         if self.language != Language::Terraform {
             return all;
         }
-        for (path, text) in self.files.iter().filter(|(path, _)| !is_variable_file(path)) {
+        for (path, text) in self
+            .files
+            .iter()
+            .filter(|(path, _)| !is_variable_file(path))
+        {
             let Some(text) = text else { continue };
             if !is_json(path) {
                 all.extend(hcl_edit::parser::parse_body(text));
@@ -125,20 +147,34 @@ impl Program {
     /// A Pulumi program is not parsed. Its strings are secret if they are given to a name that says so.
     fn code_facts(&self, given: &[Map<String, Value>]) -> SourceFacts {
         let may_make_secrets = self.may_make_secrets();
-        let mut facts =
-            SourceFacts { may_make_secrets, may_spell_secret: may_make_secrets, ..SourceFacts::default() };
+        let mut facts = SourceFacts {
+            may_make_secrets,
+            may_spell_secret: may_make_secrets,
+            ..SourceFacts::default()
+        };
         let is_code = |ending: &std::ffi::OsStr| CODE_ENDINGS.iter().any(|known| ending == *known);
-        for (path, text) in self.files.iter().filter(|(path, _)| path.extension().is_some_and(is_code)) {
-            let Some(text) = text.clone().or_else(|| read_source(path).ok()) else { continue };
+        for (path, text) in self
+            .files
+            .iter()
+            .filter(|(path, _)| path.extension().is_some_and(is_code))
+        {
+            let Some(text) = text.clone().or_else(|| read_source(path).ok()) else {
+                continue;
+            };
             let code = STRING.replace_all(&text, "${1}${2}_");
-            facts.names.extend(CALLED_NAME.captures_iter(&code).map(|found| found[1].to_owned()));
+            facts.names.extend(
+                CALLED_NAME
+                    .captures_iter(&code)
+                    .map(|found| found[1].to_owned()),
+            );
             for found in STRING.captures_iter(&text) {
-                let string = (3..=5).find_map(|group| found.get(group)).map_or("", |string| string.as_str());
+                let string = (3..=5)
+                    .find_map(|group| found.get(group))
+                    .map_or("", |string| string.as_str());
                 let name = found.get(1).map_or("", |name| name.as_str());
                 let is_secret = match found.get(2).map(|sign| sign.as_str()) {
-                    Some("(") => {
-                        ["secret", "tosecret", "createsecret"].contains(&name.to_lowercase().as_str())
-                    }
+                    Some("(") => ["secret", "tosecret", "createsecret"]
+                        .contains(&name.to_lowercase().as_str()),
                     _ => is_secret_name(name) || name.ends_with("_wo") || name.ends_with("Wo"),
                 };
                 // `aws.secretsmanager.Secret("name")` makes a resource, and `Output.secret("value")` a secret.
@@ -150,8 +186,16 @@ impl Program {
             }
         }
         facts.names.extend(self.variables().map(str::to_owned));
-        for (name, value) in given.iter().flatten().filter(|(name, _)| !self.is_sensitive(name)) {
-            let list = if is_secret_name(name) { &mut facts.pieces } else { &mut facts.unfollowed };
+        for (name, value) in given
+            .iter()
+            .flatten()
+            .filter(|(name, _)| !self.is_sensitive(name))
+        {
+            let list = if is_secret_name(name) {
+                &mut facts.pieces
+            } else {
+                &mut facts.unfollowed
+            };
             list.extend(secret_texts(value));
         }
         facts.unfollowed.extend(secret_texts(&self.project));
@@ -160,10 +204,14 @@ impl Program {
 }
 
 fn block_of(Declaration { kind, labels, body }: &Declaration) -> Block {
-    let mut block =
-        Block::builder(Ident::new_sanitized(kind)).labels(labels.iter().map(String::as_str)).build();
+    let mut block = Block::builder(Ident::new_sanitized(kind))
+        .labels(labels.iter().map(String::as_str))
+        .build();
     for (name, value) in body {
-        block.body.push(Attribute::new(Ident::new_sanitized(name), expression_of(value, true)));
+        block.body.push(Attribute::new(
+            Ident::new_sanitized(name),
+            expression_of(value, true),
+        ));
     }
     block
 }
@@ -177,17 +225,24 @@ fn expression_of(value: &Value, has_templates: bool) -> Expression {
                 Err(_) => text.as_str().into(),
             }
         }
-        Value::Array(items) => items.iter().map(|item| expression_of(item, has_templates)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| expression_of(item, has_templates))
+            .collect(),
         Value::Object(members) => {
             let mut object = Object::new();
             for (key, member) in members {
-                object
-                    .insert(ObjectKey::Expression(key.as_str().into()), expression_of(member, has_templates));
+                object.insert(
+                    ObjectKey::Expression(key.as_str().into()),
+                    expression_of(member, has_templates),
+                );
             }
             object.into()
         }
         Value::String(text) => text.as_str().into(),
-        Value::Number(number) => number.as_i64().map_or_else(|| number.to_string().into(), Expression::from),
+        Value::Number(number) => number
+            .as_i64()
+            .map_or_else(|| number.to_string().into(), Expression::from),
         Value::Bool(flag) => (*flag).into(),
         Value::Null => Expression::null(),
     }
@@ -202,8 +257,13 @@ mod tests {
 
     fn facts(text: &str) -> SourceFacts {
         let mut schemas = SecretArguments::default();
-        schemas.paths.insert("resource.a_b".into(), HashSet::from(["flagged".into(), "login.pin".into()]));
-        Program::inline_hcl(text, Path::new("."), &Offline).unwrap().source_facts(&[], &schemas)
+        schemas.paths.insert(
+            "resource.a_b".into(),
+            HashSet::from(["flagged".into(), "login.pin".into()]),
+        );
+        Program::inline_hcl(text, Path::new("."), &Offline)
+            .unwrap()
+            .source_facts(&[], &schemas)
     }
 
     #[test]
@@ -286,9 +346,13 @@ mod tests {
 
     #[test]
     fn a_pulumi_programs_strings_are_secret_by_the_names_that_they_are_given_to() {
-        let code =
-            r#"aws.secretsmanager.Secret("name", value_wo="one", tags={"a": pulumi.Output.secret('two')})"#;
+        let code = r#"aws.secretsmanager.Secret("name", value_wo="one", tags={"a": pulumi.Output.secret('two')})"#;
         let program = Program::inline_python(code, Path::new(".")).unwrap();
-        assert_eq!(program.source_facts(&[], &SecretArguments::default()).pieces, ["one", "two"]);
+        assert_eq!(
+            program
+                .source_facts(&[], &SecretArguments::default())
+                .pieces,
+            ["one", "two"]
+        );
     }
 }

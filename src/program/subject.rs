@@ -26,7 +26,11 @@ impl Subject {
         targets: &[Arc<Target>],
     ) -> Result<Self> {
         let is_project = is_project(folder);
-        let engine = engine.unwrap_or(if is_project { EngineKind::Pulumi } else { EngineKind::Terraform });
+        let engine = engine.unwrap_or(if is_project {
+            EngineKind::Pulumi
+        } else {
+            EngineKind::Terraform
+        });
         let program = match engine.language() {
             Language::Terraform => Program::hcl_folder(folder, fetcher)?,
             Language::Pulumi => Program::pulumi_folder(folder)?,
@@ -50,5 +54,7 @@ impl Subject {
 }
 
 fn is_project(folder: &Path) -> bool {
-    ["Pulumi.yaml", "Pulumi.yml"].iter().any(|name| folder.join(name).is_file())
+    ["Pulumi.yaml", "Pulumi.yml"]
+        .iter()
+        .any(|name| folder.join(name).is_file())
 }

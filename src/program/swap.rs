@@ -29,14 +29,21 @@ impl Swap {
     /// `given` are the values that the programs' variables get from outside.
     pub fn new(programs: &[&Arc<Program>], given: &[&Map<String, Value>]) -> Self {
         let mut swap = Self::default();
-        if programs.iter().all(|program| program.sensitive_variables.is_empty()) {
+        if programs
+            .iter()
+            .all(|program| program.sensitive_variables.is_empty())
+        {
             return swap;
         }
         let mut maker = Maker::for_programs(programs);
         for (name, real) in given.iter().copied().flatten() {
             if programs.iter().any(|program| program.is_sensitive(name)) {
                 let made_up = maker.value(name, real);
-                swap.variables.push(SwappedVariable { name: name.clone(), real: real.clone(), made_up });
+                swap.variables.push(SwappedVariable {
+                    name: name.clone(),
+                    real: real.clone(),
+                    made_up,
+                });
             }
         }
         for program in programs.iter().unique_by(|program| Arc::as_ptr(program)) {
@@ -62,19 +69,29 @@ impl Swap {
     }
 
     pub fn program(&self, program: &Arc<Program>) -> Arc<Program> {
-        let swapped = self.programs.iter().find(|(real, _)| Arc::ptr_eq(real, program));
+        let swapped = self
+            .programs
+            .iter()
+            .find(|(real, _)| Arc::ptr_eq(real, program));
         swapped.map_or(program, |(_, copy)| copy).clone()
     }
 
     /// The made-up value for a variable's real one, if nothing of the real one is left in it.
     pub fn wholly_made_up(&self, name: &str, real: &Value) -> Option<Value> {
-        let swapped = self.variables.iter().find(|own| own.name == name && own.real == *real)?;
+        let swapped = self
+            .variables
+            .iter()
+            .find(|own| own.name == name && own.real == *real)?;
         is_wholly_made_up(&swapped.made_up, real).then(|| swapped.made_up.clone())
     }
 
     pub fn apply(&self, vars: &mut Map<String, Value>) {
         for (name, value) in vars {
-            if let Some(swapped) = self.variables.iter().find(|own| own.name == *name && own.real == *value) {
+            if let Some(swapped) = self
+                .variables
+                .iter()
+                .find(|own| own.name == *name && own.real == *value)
+            {
                 *value = swapped.made_up.clone();
             }
         }
@@ -85,15 +102,23 @@ impl Swap {
 pub fn is_wholly_made_up(made_up: &Value, real: &Value) -> bool {
     let secrets = secret_texts(real);
     made_up != real
-        && !secret_texts(made_up).iter().any(|text| secrets.iter().any(|secret| text.contains(secret)))
+        && !secret_texts(made_up)
+            .iter()
+            .any(|text| secrets.iter().any(|secret| text.contains(secret)))
 }
 
 impl Maker {
     /// A maker whose values keep what these programs rely on.
     pub fn for_programs(programs: &[&Arc<Program>]) -> Self {
         let mut maker = Self::default();
-        maker.conditions = programs.iter().map(|program| program.conditions()).join("\n");
-        maker.words = programs.iter().map(|program| program.words_outside_inputs()).join(" ");
+        maker.conditions = programs
+            .iter()
+            .map(|program| program.conditions())
+            .join("\n");
+        maker.words = programs
+            .iter()
+            .map(|program| program.words_outside_inputs())
+            .join(" ");
         maker
     }
 }
@@ -102,7 +127,10 @@ impl Program {
     /// The program's words, without those that only the values of its sensitive variables have.
     fn words_outside_inputs(&self) -> String {
         let emptied = self.with_secret_inputs(&mut |_, _| Value::Null);
-        let sources = emptied.files.iter().filter(|(path, _)| !is_variable_file(path));
+        let sources = emptied
+            .files
+            .iter()
+            .filter(|(path, _)| !is_variable_file(path));
         match self.language {
             Language::Terraform => sources.filter_map(|(_, text)| text.as_ref()).join(" "),
             Language::Pulumi => self.words.iter().join(" "),
@@ -132,9 +160,18 @@ variable "open" {}
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in [
             ("main.tf", VARIABLES),
-            ("more.tf.json", r#"{"variable": {"d": {"sensitive": true, "default": ["planted two"]}}}"#),
-            ("terraform.tfvars.json", r#"{"b": "planted three", "open": "kept"}"#),
-            ("x.auto.tfvars.json", r#"{"c": {"planted": "planted four"}}"#),
+            (
+                "more.tf.json",
+                r#"{"variable": {"d": {"sensitive": true, "default": ["planted two"]}}}"#,
+            ),
+            (
+                "terraform.tfvars.json",
+                r#"{"b": "planted three", "open": "kept"}"#,
+            ),
+            (
+                "x.auto.tfvars.json",
+                r#"{"c": {"planted": "planted four"}}"#,
+            ),
             ("live.tfvars", "b = \"planted$${five}\"\n"),
         ] {
             fs::write(folder.path().join(name), text).unwrap();

@@ -13,7 +13,9 @@ use super::pulumi::project_file;
 use crate::support::{Problem, place_in, plain_text, yaml};
 
 pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
-    let is_stack = path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml");
+    let is_stack = path
+        .extension()
+        .is_some_and(|ending| ending == "yaml" || ending == "yml");
     let read = |text: String| match is_stack {
         true => stack_settings(&shown(path), &text, &project_beside(path)?),
         false => values(&shown(path), &text),
@@ -30,11 +32,19 @@ pub(super) fn is_loaded(path: &Path) -> bool {
 
 /// Takes in the values of the files that the engine loads by itself. A later file's value replaces an earlier one's.
 pub(super) fn load_into(program: &mut Program) -> Result<(), Problem> {
-    let in_root = program.files.keys().filter(|path| path.parent() == Some(&program.root));
+    let in_root = program
+        .files
+        .keys()
+        .filter(|path| path.parent() == Some(&program.root));
     let mut files = Vec::new();
     for path in in_root {
         if is_loaded(path) {
-            files.push((path.to_string_lossy().trim_end_matches(".json").ends_with(".auto.tfvars"), path));
+            files.push((
+                path.to_string_lossy()
+                    .trim_end_matches(".json")
+                    .ends_with(".auto.tfvars"),
+                path,
+            ));
         }
     }
     files.sort();
@@ -46,7 +56,10 @@ pub(super) fn load_into(program: &mut Program) -> Result<(), Problem> {
             continue;
         }
         // The engine also takes an expression that needs no function, such as `60 * 60`. Its text stands for it here.
-        for attribute in parse_hcl(&shown(path), &text).map_err(without_line)?.attributes() {
+        for attribute in parse_hcl(&shown(path), &text)
+            .map_err(without_line)?
+            .attributes()
+        {
             let value = literal(&attribute.value).unwrap_or_else(|| {
                 program.computed_values.insert(attribute.key.to_string());
                 attribute.value.to_string().into()
@@ -66,10 +79,17 @@ pub(super) fn cut_down(path: &Path, text: &str, is_wanted: &dyn Fn(&str) -> bool
         return format!("{:#}\n", Value::from(values));
     }
     let mut lines = String::new();
-    for attribute in parse_hcl(&shown(path), text).unwrap_or_default().attributes() {
-        let written = attribute.value.span().and_then(|span| text.get(span)).unwrap_or("null");
-        let value =
-            literal(&attribute.value).map_or_else(|| written.to_owned(), |value| expression_text(&value));
+    for attribute in parse_hcl(&shown(path), text)
+        .unwrap_or_default()
+        .attributes()
+    {
+        let written = attribute
+            .value
+            .span()
+            .and_then(|span| text.get(span))
+            .unwrap_or("null");
+        let value = literal(&attribute.value)
+            .map_or_else(|| written.to_owned(), |value| expression_text(&value));
         if is_wanted(attribute.key.as_str()) {
             lines += &format!("{} = {value}\n", attribute.key.as_str());
         }
@@ -88,7 +108,10 @@ pub(super) fn is_json(path: &Path) -> bool {
 
 /// The line of a variable file may hold a secret, so only its number is shown.
 fn without_line(mut problem: Problem) -> Problem {
-    problem.place.iter_mut().for_each(|place| place.text.clear());
+    problem
+        .place
+        .iter_mut()
+        .for_each(|place| place.text.clear());
     problem
 }
 
@@ -103,12 +126,13 @@ fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
     }
     let mut values = Map::new();
     for structure in parse_hcl(name, text)?.iter() {
-        let Some((name, value)) =
-            structure.as_attribute().and_then(|it| Some((it.key.to_string(), literal(&it.value)?)))
+        let Some((name, value)) = structure
+            .as_attribute()
+            .and_then(|it| Some((it.key.to_string(), literal(&it.value)?)))
         else {
             let at = structure.span().unwrap_or_default().start;
-            let problem =
-                Problem::new("a variable file holds only plain values").at(place_in(name, text, at, at));
+            let problem = Problem::new("a variable file holds only plain values")
+                .at(place_in(name, text, at, at));
             return Err(problem.hint("write `name = value`, with no block, reference or function"));
         };
         values.insert(name, value);
@@ -122,7 +146,9 @@ fn project_beside(path: &Path) -> Result<String, Problem> {
         Problem::new(format!("{} has no Pulumi.yaml beside it", shown(path)))
             .hint("give a stack's file, in its project's folder")
     };
-    Ok(plain_text(&yaml::read(&file.ok_or_else(missing)?)?.json()["name"]))
+    Ok(plain_text(
+        &yaml::read(&file.ok_or_else(missing)?)?.json()["name"],
+    ))
 }
 
 /// Leaves out credentials, what only the stack's owner can decrypt, and the region, which is the case's to choose.
@@ -140,13 +166,16 @@ fn stack_settings(name: &str, text: &str, project: &str) -> Result<Map<String, V
             && !value.to_string().contains(r#"{"secure":"#)
     };
     let own = format!("{project}:");
-    let bare = |(key, value): (String, Value)| (key.strip_prefix(&own).unwrap_or(&key).to_owned(), value);
+    let bare =
+        |(key, value): (String, Value)| (key.strip_prefix(&own).unwrap_or(&key).to_owned(), value);
     Ok(settings.into_iter().filter(is_usable).map(bare).collect())
 }
 
 pub(super) fn literal(expression: &Expression) -> Option<Value> {
     let text = |elements: &mut dyn Iterator<Item = &Element>| {
-        elements.map(|it| Some(it.as_literal()?.as_str())).collect::<Option<String>>()
+        elements
+            .map(|it| Some(it.as_literal()?.as_str()))
+            .collect::<Option<String>>()
     };
     Some(match expression {
         Expression::Null(_) => Value::Null,
@@ -185,7 +214,10 @@ mod tests {
         let text = "# a comment\r\na = \"$${x}\"\r\nb = -1.5\nc = [true, null, 2]\nd = { e = \"f\", \"g h\" : {} }\ni = <<-END\n  one\n    two\n  END\n";
         let wanted = json!({ "a": "${x}", "b": -1.5, "c": [true, null, 2], "d": { "e": "f", "g h": {} }, "i": "one\n  two\n" });
         assert_eq!(Value::from(values("a.tfvars", text).unwrap()), wanted);
-        assert_eq!(Value::from(values("a.tfvars.json", &wanted.to_string()).unwrap()), wanted);
+        assert_eq!(
+            Value::from(values("a.tfvars.json", &wanted.to_string()).unwrap()),
+            wanted
+        );
     }
 
     #[test]
@@ -193,24 +225,38 @@ mod tests {
         let text = "encryptionsalt: x\nconfig:\n  aws:region: eu-west-1\n  aws:secretKey: k\n  aws:maxRetries: 2\n  app:size: [1]\n  app:key: { secure: v1 }\n";
         let read = Value::from(stack_settings("Pulumi.dev.yaml", text, "app").unwrap());
         assert_eq!(read, json!({ "aws:maxRetries": 2, "size": [1] }));
-        assert!(stack_settings("a.yaml", "size: 1", "app").unwrap_err().message.contains("no `config`"));
+        assert!(
+            stack_settings("a.yaml", "size: 1", "app")
+                .unwrap_err()
+                .message
+                .contains("no `config`")
+        );
     }
 
     #[test]
     fn bare_carriage_returns_are_named_as_the_cause() {
-        assert!(values("a.tfvars", "a = 1\rb = 2\r").unwrap_err().hint.unwrap().contains("carriage returns"));
+        assert!(
+            values("a.tfvars", "a = 1\rb = 2\r")
+                .unwrap_err()
+                .hint
+                .unwrap()
+                .contains("carriage returns")
+        );
     }
 
     #[test]
     fn a_mistake_is_shown_by_its_line_and_without_its_text() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        for text in
-            ["a = 1\nb = upper(\"hidden\")\n", "a = 1\nb = \"hidden\" x\n", "a = 1\nb \"hidden\" {}\n"]
-        {
+        for text in [
+            "a = 1\nb = upper(\"hidden\")\n",
+            "a = 1\nb = \"hidden\" x\n",
+            "a = 1\nb \"hidden\" {}\n",
+        ] {
             std::fs::write(file.path(), text).unwrap();
             let problem = read(file.path()).unwrap_err();
             assert!(
-                problem.place.as_ref().unwrap().line == 2 && !problem.to_string().contains("hidden"),
+                problem.place.as_ref().unwrap().line == 2
+                    && !problem.to_string().contains("hidden"),
                 "{problem}"
             );
         }

@@ -8,9 +8,20 @@ use crate::model::Fault;
 
 impl Exchange {
     /// With `invent`, the cloud never sees the write, and its acceptance is made up.
-    pub(super) async fn accept(&mut self, rule: usize, invent: bool, call: &Call) -> Option<Delivery> {
+    pub(super) async fn accept(
+        &mut self,
+        rule: usize,
+        invent: bool,
+        call: &Call,
+    ) -> Option<Delivery> {
         let (status, delivery) = if invent {
-            let status = self.step_proxy.traffic.account.api.async_writes().accepted(call);
+            let status = self
+                .step_proxy
+                .traffic
+                .account
+                .api
+                .async_writes()
+                .accepted(call);
             self.describe("accepted, and not forwarded");
             (status.clone(), self.respond_with(call, &status, None))
         } else {
@@ -22,7 +33,11 @@ impl Exchange {
             self.describe("accepted");
             (status.clone(), self.relay(reply))
         };
-        self.step_proxy.accepted.lock().push(Accepted { rule, status, at: self.clock().now() });
+        self.step_proxy.accepted.lock().push(Accepted {
+            rule,
+            status,
+            at: self.clock().now(),
+        });
         delivery
     }
 
@@ -30,14 +45,26 @@ impl Exchange {
     pub(super) fn polled(&self, call: &Call) -> Option<Accepted> {
         let writes = self.step_proxy.traffic.account.api.async_writes();
         let accepted = self.step_proxy.accepted.lock();
-        let write = accepted.iter().find(|write| writes.is_poll_for(call, &write.status))?;
+        let write = accepted
+            .iter()
+            .find(|write| writes.is_poll_for(call, &write.status))?;
         let fault = &self.step_proxy.faults.armed[write.rule].rule.fault;
-        let has_ended = matches!(fault, Fault::Stall(Some(by)) if self.clock().now() - write.at >= *by);
+        let has_ended =
+            matches!(fault, Fault::Stall(Some(by)) if self.clock().now() - write.at >= *by);
         (!has_ended).then(|| write.clone())
     }
 
-    pub(super) async fn respond_to_poll(&mut self, write: Accepted, call: &Call) -> Option<Delivery> {
-        let (Accepted { rule, mut status, .. }, step_proxy) = (write, self.step_proxy.clone());
+    pub(super) async fn respond_to_poll(
+        &mut self,
+        write: Accepted,
+        call: &Call,
+    ) -> Option<Delivery> {
+        let (
+            Accepted {
+                rule, mut status, ..
+            },
+            step_proxy,
+        ) = (write, self.step_proxy.clone());
         let writes = step_proxy.traffic.account.api.async_writes();
         let mut effect = "still in progress";
         if let Fault::Fail { refusal, before } = &step_proxy.faults.armed[rule].rule.fault {
@@ -51,7 +78,11 @@ impl Exchange {
             status = writes.failed(status, refusal.code.as_deref(), refusal.message.as_deref());
             effect = "request failed";
         }
-        self.record.fault = Some(Fired { rule, effect: effect.into(), signal: None });
+        self.record.fault = Some(Fired {
+            rule,
+            effect: effect.into(),
+            signal: None,
+        });
         self.respond_with(call, &status, None)
     }
 }

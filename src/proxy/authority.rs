@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
 };
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
@@ -34,7 +34,11 @@ impl Authority {
         std::fs::create_dir_all(&folder)
             .and_then(|()| std::fs::write(&bundle, issuer.pem()))
             .context("cannot write the run's CA certificate")?;
-        Ok(Self { issuer, bundle, hosts: Mutex::default() })
+        Ok(Self {
+            issuer,
+            bundle,
+            hosts: Mutex::default(),
+        })
     }
 
     /// The certificate's file, alone in its folder.
@@ -53,14 +57,19 @@ impl Authority {
         params.use_authority_key_identifier_extension = true;
         let certificate = params.signed_by(&key, &self.issuer)?;
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let builder =
+            ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-        let mut config =
-            builder.with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key)?;
+        let mut config = builder
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.der().clone()], key)?;
         // HTTP/1.1 carries one call at a time, so a reset hits exactly one.
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         config.send_tls13_tickets = 0;
-        Ok(hosts.entry(host.to_owned()).or_insert(TlsAcceptor::from(Arc::new(config))).clone())
+        Ok(hosts
+            .entry(host.to_owned())
+            .or_insert(TlsAcceptor::from(Arc::new(config)))
+            .clone())
     }
 }
 

@@ -38,11 +38,22 @@ pub(super) async fn start(
     let mut record = step_proxy.traffic.open_record(call.as_ref());
     if call.is_none() {
         let uri = request.uri();
-        record.call = format!("{} {}{}", request.method(), uri.host().unwrap_or_default(), uri.path());
+        record.call = format!(
+            "{} {}{}",
+            request.method(),
+            uri.host().unwrap_or_default(),
+            uri.path()
+        );
     }
     record.invocation = api.invocation_id(&request).map(str::to_owned);
     let (caller, response) = oneshot::channel();
-    let exchange = Exchange { step_proxy: step_proxy.clone(), request, call, record, caller };
+    let exchange = Exchange {
+        step_proxy: step_proxy.clone(),
+        request,
+        call,
+        record,
+        caller,
+    };
     step_proxy.in_flight.spawn(exchange.run());
     response.await.unwrap_or(Err(Unanswered::Reset))
 }
@@ -52,11 +63,21 @@ impl Exchange {
         if self.step_proxy.closed.is_cancelled() {
             return;
         }
-        let delivery = match self.call.clone().filter(|call| !call.operation.is_housekeeping()) {
+        let delivery = match self
+            .call
+            .clone()
+            .filter(|call| !call.operation.is_housekeeping())
+        {
             Some(call) => self.dispatch(&call).await,
             None => self.pass().await,
         };
-        let Self { step_proxy, call, mut record, caller, .. } = self;
+        let Self {
+            step_proxy,
+            call,
+            mut record,
+            caller,
+            ..
+        } = self;
         step_proxy.faults.end_flight(record.id);
         if let (Some(call), CloudResponse::NotSent) = (call, &record.cloud) {
             step_proxy.traffic.remember(CapturedCall::new(
@@ -68,11 +89,19 @@ impl Exchange {
             ));
         }
         let (response, summary) = delivery.unzip();
-        let unanswered =
-            if record.cloud == CloudResponse::NotSent { Unanswered::Reset } else { Unanswered::Closed };
+        let unanswered = if record.cloud == CloudResponse::NotSent {
+            Unanswered::Reset
+        } else {
+            Unanswered::Closed
+        };
         record.told = caller.send(response.ok_or(unanswered)).ok().and(summary);
         let faulted = record.fault.is_some();
-        tracing::debug!(call = record.call, told = record.told, faulted, "call ended");
+        tracing::debug!(
+            call = record.call,
+            told = record.told,
+            faulted,
+            "call ended"
+        );
         step_proxy.record(Event::CallEnded(Box::new(record)));
     }
 
@@ -84,7 +113,11 @@ impl Exchange {
             self.record.cloud = traffic.cloud_response(Some(call), &reply);
             return self.relay(reply);
         }
-        match self.step_proxy.faults.choose((self.record.id, call), &self.step_proxy.traffic, |_| true) {
+        match self.step_proxy.faults.choose(
+            (self.record.id, call),
+            &self.step_proxy.traffic,
+            |_| true,
+        ) {
             Some(Choice::Fire(rule)) => self.faulted(rule, call).await,
             Some(Choice::Alone(rule)) => self.await_conflict(rule).await,
             None => match self.polled(call) {
@@ -97,11 +130,16 @@ impl Exchange {
     async fn faulted(&mut self, index: usize, call: &Call) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let rule = &step_proxy.faults.armed[index].rule;
-        self.record.fault = Some(Fired { rule: index, ..Fired::default() });
+        self.record.fault = Some(Fired {
+            rule: index,
+            ..Fired::default()
+        });
         if let Some(until) = &rule.until {
             self.describe(format!("held until {until}"));
-            let success =
-                step_proxy.traffic.clock().timeout(rule.within, step_proxy.faults.success_of(until));
+            let success = step_proxy
+                .traffic
+                .clock()
+                .timeout(rule.within, step_proxy.faults.success_of(until));
             let released = self.while_caller_waits(success).await;
             if released != Some(Some(())) {
                 step_proxy.record(Event::HoldExpired { rule: index });
@@ -125,8 +163,13 @@ impl Exchange {
             Fault::Deny => self.inject(call, operation.standard_error(StandardError::Deny)),
             Fault::Delay(by) => {
                 let delivery = self.pass().await;
-                self.describe(format!("answer delayed by {}", humantime::format_duration(*by)));
-                self.while_caller_waits(self.clock().sleep(*by)).await.and(delivery)
+                self.describe(format!(
+                    "answer delayed by {}",
+                    humantime::format_duration(*by)
+                ));
+                self.while_caller_waits(self.clock().sleep(*by))
+                    .await
+                    .and(delivery)
             }
             Fault::Stale => {
                 let earlier = step_proxy.traffic.seen();
@@ -134,14 +177,26 @@ impl Exchange {
                 let old = stale::before_last_write(call, &reply, &earlier);
                 self.replace(call, reply, old, "stale answer")
             }
-            Fault::Edit(edit) => self.change(call, "answer edited", |real| Some(edit.apply(real))).await,
+            Fault::Edit(edit) => {
+                self.change(call, "answer edited", |real| Some(edit.apply(real)))
+                    .await
+            }
             Fault::Reorder(paths) => {
-                self.change(call, "list reordered", |real| Some(varied(real, paths, reorder))).await
+                self.change(call, "list reordered", |real| {
+                    Some(varied(real, paths, reorder))
+                })
+                .await
             }
             Fault::Respell(paths) => {
-                self.change(call, "JSON respelt", |real| Some(varied(real, paths, respell))).await
+                self.change(call, "JSON respelt", |real| {
+                    Some(varied(real, paths, respell))
+                })
+                .await
             }
-            Fault::Page => self.change(call, "empty page first", |real| page::empty(call, real)).await,
+            Fault::Page => {
+                self.change(call, "empty page first", |real| page::empty(call, real))
+                    .await
+            }
             Fault::Kill(kill) => self.kill(*kill).await,
             Fault::Barrier(count) => self.barrier(index, *count, call).await,
             Fault::Conflict(refusal) => self.conflict(refusal, call).await,
@@ -158,7 +213,9 @@ impl Exchange {
         make: impl FnOnce(&Value) -> Option<Value>,
     ) -> Option<Delivery> {
         let reply = self.forward().await;
-        let changed = reply.output().and_then(|real| make(real).filter(|changed| changed != real));
+        let changed = reply
+            .output()
+            .and_then(|real| make(real).filter(|changed| changed != real));
         self.replace(call, reply, changed.map(Ok), effect)
     }
 
@@ -171,30 +228,48 @@ impl Exchange {
             return Some(refusal(call, &error));
         }
         let window = lag.window(call).filter(|_| !self.record.backend);
-        let earlier = window.as_ref().map(|window| (window, step_proxy.traffic.seen()));
+        let earlier = window
+            .as_ref()
+            .map(|window| (window, step_proxy.traffic.seen()));
         let reply = self.forward().await;
-        let Some((window, earlier)) = earlier else { return self.relay(reply) };
-        let Some(old) = stale::lagged(call, &reply, &earlier, window) else { return self.relay(reply) };
+        let Some((window, earlier)) = earlier else {
+            return self.relay(reply);
+        };
+        let Some(old) = stale::lagged(call, &reply, &earlier, window) else {
+            return self.relay(reply);
+        };
         self.note_lag(window.rule, "");
         self.replace(call, reply, Some(old), "stale answer")
     }
 
     async fn kill(&mut self, kill: Kill) -> Option<Delivery> {
-        let early = if kill.before { None } else { Some(self.pass().await) };
+        let early = if kill.before {
+            None
+        } else {
+            Some(self.pass().await)
+        };
         if self.step_proxy.kill(kill) {
             let signal = match kill.signal {
                 Signal::Kill => "SIGKILL",
                 Signal::Interrupt => "SIGINT",
                 Signal::Terminate => "SIGTERM",
             };
-            self.describe(format!("{} held, {signal} sent", if kill.before { "request" } else { "answer" }));
-            self.record.fault.iter_mut().for_each(|fired| fired.signal = Some(kill.signal));
+            self.describe(format!(
+                "{} held, {signal} sent",
+                if kill.before { "request" } else { "answer" }
+            ));
+            self.record
+                .fault
+                .iter_mut()
+                .for_each(|fired| fired.signal = Some(kill.signal));
             for _ in 1..kill.count {
-                self.while_caller_waits(self.clock().sleep(BETWEEN_SIGNALS)).await?;
+                self.while_caller_waits(self.clock().sleep(BETWEEN_SIGNALS))
+                    .await?;
                 self.step_proxy.kill(kill);
                 self.describe("and again");
             }
-            self.while_caller_waits(self.clock().sleep(KILL_GRACE)).await?;
+            self.while_caller_waits(self.clock().sleep(KILL_GRACE))
+                .await?;
         } else {
             self.refund();
         }

@@ -42,12 +42,19 @@ impl Exchange {
 
     pub(super) fn note_lag(&mut self, rule: usize, effect: &str) {
         let rule = self.step_proxy.faults.armed.len() + rule;
-        self.record.fault.get_or_insert(Fired { rule, effect: effect.into(), signal: None });
+        self.record.fault.get_or_insert(Fired {
+            rule,
+            effect: effect.into(),
+            signal: None,
+        });
         self.step_proxy.lagged.store(true, Ordering::Relaxed);
     }
 
     /// `None` if the caller hung up first.
-    pub(super) async fn while_caller_waits<T>(&mut self, wait: impl Future<Output = T>) -> Option<T> {
+    pub(super) async fn while_caller_waits<T>(
+        &mut self,
+        wait: impl Future<Output = T>,
+    ) -> Option<T> {
         tokio::select! {
             biased;
             done = wait => Some(done),
@@ -63,10 +70,18 @@ impl Exchange {
 
     pub(super) async fn forward(&mut self) -> Reply {
         let (step_proxy, call, id) = (self.step_proxy.clone(), self.call.clone(), self.record.id);
-        let is_housekeeping = call.as_ref().is_some_and(|call| call.operation.is_housekeeping());
-        call.iter().filter(|_| !is_housekeeping).for_each(|call| step_proxy.faults.begin_flight(id, call));
+        let is_housekeeping = call
+            .as_ref()
+            .is_some_and(|call| call.operation.is_housekeeping());
+        call.iter()
+            .filter(|_| !is_housekeeping)
+            .for_each(|call| step_proxy.faults.begin_flight(id, call));
         let (request, _working) = (std::mem::take(&mut self.request), self.clock().working());
-        let (reply, lagged) = step_proxy.traffic.account.forward(request, call.as_ref(), Caller::Child).await;
+        let (reply, lagged) = step_proxy
+            .traffic
+            .account
+            .forward(request, call.as_ref(), Caller::Child)
+            .await;
         if let Some(rule) = lagged {
             self.note_lag(rule, "IAM's write had not reached the service behind it");
         }
@@ -76,7 +91,9 @@ impl Exchange {
             return reply;
         }
         if let Some(call) = call {
-            let output = reply.output().filter(|_| step_proxy.traffic.account.upstream.is_emulated());
+            let output = reply
+                .output()
+                .filter(|_| step_proxy.traffic.account.upstream.is_emulated());
             self.record.flaw = output.and_then(|output| call.operation.flaw_in(output));
             if self.record.changed_cloud() {
                 step_proxy.traffic.probe(id, step_proxy.step, &call).await;
@@ -100,16 +117,21 @@ impl Exchange {
         let summary = reply.summary();
         let message = match reply {
             Reply::Responded { response, .. } => return Some((response, summary)),
-            Reply::Unsupported(reason) | Reply::Lost(reason) => format!("the sandbox failed: {reason}"),
+            Reply::Unsupported(reason) | Reply::Lost(reason) => {
+                format!("the sandbox failed: {reason}")
+            }
             Reply::Forbidden(reason) => format!("stackquake's guard refused this: {reason}"),
         };
         let response = match &self.call {
-            Some(call) => {
-                call.operation.encode_error(&ApiError { status: 400, code: "SandboxFailure".into(), message })
-            }
+            Some(call) => call.operation.encode_error(&ApiError {
+                status: 400,
+                code: "SandboxFailure".into(),
+                message,
+            }),
             // An SDK tries again after an error that it cannot read, and most services write theirs in JSON.
             None => {
-                let body = serde_json::json!({ "__type": "SandboxFailure", "message": message }).to_string();
+                let body = serde_json::json!({ "__type": "SandboxFailure", "message": message })
+                    .to_string();
                 Response::builder().status(400).body(body.into()).ok()?
             }
         };
@@ -150,12 +172,21 @@ impl Exchange {
         output: &serde_json::Value,
         real: Option<&Reply>,
     ) -> Option<Delivery> {
-        let failed = |error| format!("the changed answer to {} cannot be written: {error}", self.record.call);
+        let failed = |error| {
+            format!(
+                "the changed answer to {} cannot be written: {error}",
+                self.record.call
+            )
+        };
         let encoded = match real {
-            Some(Reply::Responded { response, .. }) => call.operation.encode_instead(response, output),
+            Some(Reply::Responded { response, .. }) => {
+                call.operation.encode_instead(response, output)
+            }
             _ => call.operation.encode_response(output),
         };
-        let response = encoded.map_err(|error| self.step_proxy.fail(failed(error))).ok()?;
+        let response = encoded
+            .map_err(|error| self.step_proxy.fail(failed(error)))
+            .ok()?;
         let status = response.status().as_str().to_owned();
         Some((response, status))
     }
@@ -168,7 +199,9 @@ impl Exchange {
     }
 
     pub(super) fn refund(&mut self) {
-        let Some(fired) = self.record.fault.take() else { return };
+        let Some(fired) = self.record.fault.take() else {
+            return;
+        };
         if let Some(armed) = self.step_proxy.faults.armed.get(fired.rule) {
             armed.tally.send_modify(Tally::refund);
         }
@@ -176,7 +209,10 @@ impl Exchange {
 }
 
 pub(super) fn refusal(call: &Call, error: &ApiError) -> Delivery {
-    (call.operation.encode_error(error), format!("{} {}", error.status, error.code))
+    (
+        call.operation.encode_error(error),
+        format!("{} {}", error.status, error.code),
+    )
 }
 
 /// The error that a rule describes. With no `code` it is the service's own conflict error, if it has one.
@@ -186,5 +222,9 @@ pub(super) fn error_for(refusal: &Refusal, call: &Call) -> Option<ApiError> {
         return Some(operation.error(code, message, refusal.status));
     }
     let conflict = operation.standard_error(StandardError::Conflict)?;
-    Some(operation.error(&conflict.code, message.or(Some(&conflict.message)), refusal.status))
+    Some(operation.error(
+        &conflict.code,
+        message.or(Some(&conflict.message)),
+        refusal.status,
+    ))
 }

@@ -50,12 +50,29 @@ pub(super) enum Choice {
 impl Faults {
     /// These rules followed by `added`. The counts of these rules stay shared with `self`.
     pub fn with(&self, added: Vec<Rule>) -> Self {
-        let arm = |rule| Arc::new(Armed { rule, tally: Default::default(), round: Mutex::default() });
-        Self { armed: self.armed.iter().cloned().chain(added.into_iter().map(arm)).collect(), ..self.clone() }
+        let arm = |rule| {
+            Arc::new(Armed {
+                rule,
+                tally: Default::default(),
+                round: Mutex::default(),
+            })
+        };
+        Self {
+            armed: self
+                .armed
+                .iter()
+                .cloned()
+                .chain(added.into_iter().map(arm))
+                .collect(),
+            ..self.clone()
+        }
     }
 
     pub fn infos(&self) -> Vec<FaultInfo> {
-        self.armed.iter().map(|armed| FaultInfo::from(&armed.rule)).collect()
+        self.armed
+            .iter()
+            .map(|armed| FaultInfo::from(&armed.rule))
+            .collect()
     }
 
     /// The first rule, of those that `among` allows, that matches this attempt and is not used up.
@@ -67,16 +84,26 @@ impl Faults {
     ) -> Option<Choice> {
         let (mut flights, now) = (self.flights.lock(), traffic.clock().now());
         let (mut winner, mut alone) = (None, None);
-        for (index, armed) in self.armed.iter().enumerate().filter(|(_, armed)| among(&armed.rule.fault)) {
+        for (index, armed) in self
+            .armed
+            .iter()
+            .enumerate()
+            .filter(|(_, armed)| among(&armed.rule.fault))
+        {
             let rule = &armed.rule;
-            let is_armed =
-                rule.after.as_ref().is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
-            let applies = || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &traffic.seen());
+            let is_armed = rule
+                .after
+                .as_ref()
+                .is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
+            let applies =
+                || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &traffic.seen());
             let matches = |call: &Call| rule.matches(&call.operation.call(), &call.params);
             if !(is_armed && matches(call) && applies() && armed.wants(now)) {
                 continue;
             }
-            if matches!(rule.fault, Fault::Conflict(_)) && !flights.iter().any(|(_, other)| matches(other)) {
+            if matches!(rule.fault, Fault::Conflict(_))
+                && !flights.iter().any(|(_, other)| matches(other))
+            {
                 alone = alone.or(Some(index));
             } else {
                 winner = winner.or(Some(index));
@@ -86,11 +113,17 @@ impl Faults {
             self.armed[index].tally.send_modify(|tally| tally.fire(now));
             return Some(Choice::Fire(index));
         }
-        alone.inspect(|_| flights.push((id, call.clone()))).map(Choice::Alone)
+        alone
+            .inspect(|_| flights.push((id, call.clone())))
+            .map(Choice::Alone)
     }
 
     pub(super) fn begin_flight(&self, id: u64, call: &Call) {
-        if self.armed.iter().any(|armed| matches!(armed.rule.fault, Fault::Conflict(_))) {
+        if self
+            .armed
+            .iter()
+            .any(|armed| matches!(armed.rule.fault, Fault::Conflict(_)))
+        {
             self.flights.lock().push((id, call.clone()));
         }
     }
@@ -100,19 +133,25 @@ impl Faults {
     }
 
     pub fn note_success(&self, call: &str) {
-        self.succeeded.send_if_modified(|calls| calls.insert(call.to_owned()));
+        self.succeeded
+            .send_if_modified(|calls| calls.insert(call.to_owned()));
     }
 
     pub async fn success_of(&self, pattern: &CallPattern) {
         // The sender lives as long as `self`, so the wait cannot fail.
-        let _ = self.succeeded.subscribe().wait_for(|calls| any_matches(calls, pattern)).await;
+        let _ = self
+            .succeeded
+            .subscribe()
+            .wait_for(|calls| any_matches(calls, pattern))
+            .await;
     }
 }
 
 impl Armed {
     fn wants(&self, now: Instant) -> bool {
         let mut wants = false;
-        self.tally.send_modify(|tally| wants = tally.wants(&self.rule, now));
+        self.tally
+            .send_modify(|tally| wants = tally.wants(&self.rule, now));
         wants
     }
 }

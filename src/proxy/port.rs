@@ -75,18 +75,29 @@ impl Drop for Routed {
 
 impl Port {
     pub async fn open(proxy: Arc<Proxy>) -> Result<Self> {
-        let listener =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .await
+            .context("cannot listen on loopback")?;
         let address = listener.local_addr()?;
         let shared = SharedRoute::default();
         let listening = tokio::spawn(listen(listener, proxy.clone(), shared.clone()));
         let key = proxy.api.new_client_key();
-        Ok(Self { address, proxy, key, shared, _listening: AbortOnDropHandle::new(listening) })
+        Ok(Self {
+            address,
+            proxy,
+            key,
+            shared,
+            _listening: AbortOnDropHandle::new(listening),
+        })
     }
 
     pub fn lead_to(&self, step_proxy: &Arc<StepProxy>) -> Routed {
         let (key, ended) = (self.key.clone(), step_proxy.closed.child_token());
-        *self.shared.lock() = Some(Route { step_proxy: step_proxy.clone(), key, ended });
+        *self.shared.lock() = Some(Route {
+            step_proxy: step_proxy.clone(),
+            key,
+            ended,
+        });
         Routed(self.shared.clone())
     }
 
@@ -97,10 +108,12 @@ impl Port {
     /// What sends a child's calls here, with keys that are good for nothing anywhere else.
     pub fn environment(&self, region: &str) -> Vec<(&'static str, OsString)> {
         let bundle = self.proxy.authority.bundle();
-        let proxies =
-            ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, self.url().into()));
-        let trust =
-            [("SSL_CERT_FILE", bundle.into()), ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into())];
+        let proxies = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]
+            .map(|name| (name, self.url().into()));
+        let trust = [
+            ("SSL_CERT_FILE", bundle.into()),
+            ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into()),
+        ];
         let client = self.proxy.api.client_environment(&self.key, region, bundle);
         itertools::chain!(proxies, trust, client).collect()
     }
@@ -111,7 +124,9 @@ async fn listen(listener: TcpListener, proxy: Arc<Proxy>, shared: SharedRoute) {
         let accepted = listener.accept().await;
         let route = shared.lock().clone();
         match (accepted, route) {
-            (Ok((stream, _)), Some(route)) => route.clone().spawn(serve(stream, proxy.clone(), route)),
+            (Ok((stream, _)), Some(route)) => {
+                route.clone().spawn(serve(stream, proxy.clone(), route))
+            }
             (Err(error), route) if error.kind() != io::ErrorKind::ConnectionAborted => {
                 let reason = format!("the proxy cannot accept a connection: {error}");
                 route.inspect(|route| route.step_proxy.fail(reason));
@@ -125,24 +140,37 @@ async fn listen(listener: TcpListener, proxy: Arc<Proxy>, shared: SharedRoute) {
 /// Speaks the outer, plain HTTP: a `CONNECT` to a host of the API opens a tunnel, and all else is refused.
 async fn serve(stream: TcpStream, proxy: Arc<Proxy>, route: Route) {
     let step_proxy = route.step_proxy.clone();
-    let socket = match stream.set_nodelay(true).and_then(|()| SockRef::from(&stream).try_clone()) {
+    let socket = match stream
+        .set_nodelay(true)
+        .and_then(|()| SockRef::from(&stream).try_clone())
+    {
         Ok(socket) => Arc::new(socket),
-        Err(error) => return step_proxy.fail(format!("the proxy cannot set up a connection: {error}")),
+        Err(error) => {
+            return step_proxy.fail(format!("the proxy cannot set up a connection: {error}"));
+        }
     };
     let service = service_fn(move |request: Request<Incoming>| {
-        let host = request.uri().host().unwrap_or_default().to_ascii_lowercase();
-        let response =
-            if request.method() == Method::CONNECT && step_proxy.traffic.account.api.serves_host(&host) {
-                let tunnel = tunnel(request, host, socket.clone(), proxy.clone(), route.clone());
-                route.spawn(async { drop(tunnel.await) });
-                Response::default()
-            } else {
-                step_proxy.refuse_host(&host).map(Full::new)
-            };
+        let host = request
+            .uri()
+            .host()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        let response = if request.method() == Method::CONNECT
+            && step_proxy.traffic.account.api.serves_host(&host)
+        {
+            let tunnel = tunnel(request, host, socket.clone(), proxy.clone(), route.clone());
+            route.spawn(async { drop(tunnel.await) });
+            Response::default()
+        } else {
+            step_proxy.refuse_host(&host).map(Full::new)
+        };
         async { Ok::<_, Infallible>(response) }
     });
     // A connection that breaks is the caller's business: it has hung up.
-    let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+    let _ = http1::Builder::new()
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades()
+        .await;
 }
 
 async fn tunnel(
@@ -150,21 +178,32 @@ async fn tunnel(
     host: String,
     socket: Arc<Socket>,
     proxy: Arc<Proxy>,
-    Route { step_proxy, key, .. }: Route,
+    Route {
+        step_proxy, key, ..
+    }: Route,
 ) -> Result<()> {
-    let fail = |error: &anyhow::Error| step_proxy.fail(format!("no certificate for {host}: {error}"));
+    let fail =
+        |error: &anyhow::Error| step_proxy.fail(format!("no certificate for {host}: {error}"));
     let acceptor = proxy.authority.acceptor(&host).inspect_err(fail)?;
-    let stream = acceptor.accept(TokioIo::new(hyper::upgrade::on(request).await?)).await?;
+    let stream = acceptor
+        .accept(TokioIo::new(hyper::upgrade::on(request).await?))
+        .await?;
     let service = service_fn(|request: Request<Incoming>| async {
         let (mut head, body) = request.into_parts();
         let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-        head.uri = Uri::builder().scheme("https").authority(host.as_str()).path_and_query(path).build()?;
+        head.uri = Uri::builder()
+            .scheme("https")
+            .authority(host.as_str())
+            .path_and_query(path)
+            .build()?;
         head.extensions.insert(key.clone());
         let request = Request::from_parts(head, spool::collect(body).await?);
         match dispatch::start(&step_proxy, request).await {
             Ok(response) => {
                 let stream = response.extensions().get().and_then(Stream::take);
-                Ok(response.map(|body| stream.map_or_else(|| Either::Left(Full::new(body)), Either::Right)))
+                Ok(response.map(|body| {
+                    stream.map_or_else(|| Either::Left(Full::new(body)), Either::Right)
+                }))
             }
             Err(unanswered) => {
                 // With no time to linger, closing sends a reset.
@@ -173,5 +212,7 @@ async fn tunnel(
             }
         }
     });
-    Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
+    Ok(http1::Builder::new()
+        .serve_connection(TokioIo::new(stream), service)
+        .await?)
 }

@@ -23,8 +23,14 @@ pub(super) fn is_possible(read: &Call, earlier: &[Arc<CapturedCall>]) -> bool {
 /// Goes back through the writes to the last one that made a difference to this read. The output from
 /// before it is one that the cloud really gave if there is one, and is worked out otherwise. `None` if
 /// no older output can be known.
-pub(super) fn before_last_write(read: &Call, real: &Reply, earlier: &[Arc<CapturedCall>]) -> Option<Output> {
-    let mut writes = (0..earlier.len()).rev().filter(|at| affects(&earlier[*at], read));
+pub(super) fn before_last_write(
+    read: &Call,
+    real: &Reply,
+    earlier: &[Arc<CapturedCall>],
+) -> Option<Output> {
+    let mut writes = (0..earlier.len())
+        .rev()
+        .filter(|at| affects(&earlier[*at], read));
     writes.find_map(|at| before(&earlier[at], &earlier[..at], read, real))
 }
 
@@ -37,19 +43,35 @@ pub(super) fn lagged(
 ) -> Option<Output> {
     let is_visible = |write: &Arc<CapturedCall>| write.at < window.since && affects(write, read);
     let earlier = &earlier[earlier.iter().rposition(is_visible).map_or(0, |at| at + 1)..];
-    let writes: Vec<_> = (0..earlier.len()).filter(|at| affects(&earlier[*at], read)).collect();
-    let asked_since =
-        earlier[*writes.last()?..].iter().filter(|other| is_same_read(&other.call, read)).count();
+    let writes: Vec<_> = (0..earlier.len())
+        .filter(|at| affects(&earlier[*at], read))
+        .collect();
+    let asked_since = earlier[*writes.last()?..]
+        .iter()
+        .filter(|other| is_same_read(&other.call, read))
+        .count();
     if window.flips && asked_since % 2 == 1 {
         return None;
     }
-    writes.into_iter().find_map(|at| before(&earlier[at], &earlier[..at], read, real))
+    writes
+        .into_iter()
+        .find_map(|at| before(&earlier[at], &earlier[..at], read, real))
 }
 
 /// `None` if the write made no difference to the read, or none that can be known.
-fn before(write: &CapturedCall, earlier: &[Arc<CapturedCall>], read: &Call, real: &Reply) -> Option<Output> {
-    let Reply::Responded { output: now, .. } = real else { return None };
-    let mut same_reads = earlier.iter().rev().filter(|other| is_same_read(&other.call, read));
+fn before(
+    write: &CapturedCall,
+    earlier: &[Arc<CapturedCall>],
+    read: &Call,
+    real: &Reply,
+) -> Option<Output> {
+    let Reply::Responded { output: now, .. } = real else {
+        return None;
+    };
+    let mut same_reads = earlier
+        .iter()
+        .rev()
+        .filter(|other| is_same_read(&other.call, read));
     let recorded = same_reads.find_map(|other| match &other.reply {
         Some(Reply::Responded { output, .. }) => Some(output.clone()),
         _ => None,
@@ -59,17 +81,24 @@ fn before(write: &CapturedCall, earlier: &[Arc<CapturedCall>], read: &Call, real
 }
 
 fn is_same_read(one: &Call, other: &Call) -> bool {
-    one.operation.call() == other.operation.call() && one.region == other.region && one.params == other.params
+    one.operation.call() == other.operation.call()
+        && one.region == other.region
+        && one.params == other.params
 }
 
 /// Every string in a write's request and output.
 fn names(write: &CapturedCall) -> BTreeSet<&str> {
-    leaves(&write.call.params).into_iter().chain(write.output().into_iter().flat_map(leaves)).collect()
+    leaves(&write.call.params)
+        .into_iter()
+        .chain(write.output().into_iter().flat_map(leaves))
+        .collect()
 }
 
 fn affects(write: &CapturedCall, read: &Call) -> bool {
     let asked = leaves(&read.params);
-    let lists = ["List", "Describe"].iter().any(|verb| read.operation.verb_and_noun().0 == *verb);
+    let lists = ["List", "Describe"]
+        .iter()
+        .any(|verb| read.operation.verb_and_noun().0 == *verb);
     write.changed_cloud()
         && write.call.operation.service() == read.operation.service()
         && (asked.is_empty() && lists || names(write).iter().any(|name| asked.contains(name)))
@@ -86,17 +115,35 @@ fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
     let creates = CREATING.contains(&write.call.operation.verb_and_noun().0);
     let requested: BTreeSet<_> = leaves(&write.call.params).into_iter().collect();
     // The read names the object itself, rather than a parent under which the write added one.
-    let is_same_noun = read.operation.noun_stem().contains(write.call.operation.noun_stem());
-    let lists = read.operation.verb_and_noun().0 == "List" && now.as_object()?.values().any(Value::is_array);
+    let is_same_noun = read
+        .operation
+        .noun_stem()
+        .contains(write.call.operation.noun_stem());
+    let lists = read.operation.verb_and_noun().0 == "List"
+        && now.as_object()?.values().any(Value::is_array);
     let issued = !asked.is_disjoint(&written) && asked.is_disjoint(&requested);
 
     let mut pruned = now.clone();
-    let added = written.iter().copied().filter(|name| issued || searches || !asked.contains(name));
-    prune(&mut pruned, &added.filter(|name| is_distinct(name, now)).collect());
+    let added = written
+        .iter()
+        .copied()
+        .filter(|name| issued || searches || !asked.contains(name));
+    prune(
+        &mut pruned,
+        &added.filter(|name| is_distinct(name, now)).collect(),
+    );
     // A read of tags has an item for each object that it names, or else fails.
     let names_asked = |output: &Value| leaves(output).iter().any(|name| asked.contains(name));
-    if read.operation.noun_stem().contains("Tag") && !searches && names_asked(now) && !names_asked(&pruned) {
-        return read.operation.own_error(StandardError::NotFound).filter(|_| creates).map(Err);
+    if read.operation.noun_stem().contains("Tag")
+        && !searches
+        && names_asked(now)
+        && !names_asked(&pruned)
+    {
+        return read
+            .operation
+            .own_error(StandardError::NotFound)
+            .filter(|_| creates)
+            .map(Err);
     }
     let is_new = creates && is_same_noun && !asked.is_empty() && asked.is_subset(&written);
     // A read that returns a list leaves a missing object out of it, unless it has an error for that.
@@ -115,7 +162,13 @@ fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
 /// A value that several items of a list share, such as a path of `/`, does not pick out the new one.
 fn is_distinct(name: &str, output: &Value) -> bool {
     match output {
-        Value::Array(items) => items.iter().filter(|item| leaves(item).contains(&name)).count() <= 1,
+        Value::Array(items) => {
+            items
+                .iter()
+                .filter(|item| leaves(item).contains(&name))
+                .count()
+                <= 1
+        }
         Value::Object(members) => members.values().all(|member| is_distinct(name, member)),
         _ => true,
     }
@@ -124,7 +177,8 @@ fn is_distinct(name: &str, output: &Value) -> bool {
 /// Removes the list items that hold one of `names` directly, and looks deeper in the rest.
 fn prune(value: &mut Value, names: &BTreeSet<&str>) {
     let is_named = |value: &Value| value.as_str().is_some_and(|text| names.contains(text));
-    let has_named_member = |item: &Value| item.as_object().is_some_and(|it| it.values().any(is_named));
+    let has_named_member =
+        |item: &Value| item.as_object().is_some_and(|it| it.values().any(is_named));
     match value {
         Value::Array(items) => {
             items.retain(|item| !is_named(item) && !has_named_member(item));

@@ -96,10 +96,16 @@ impl StepProxy {
     /// call again during the next command.
     pub fn may_have_abandoned_call(&self) -> bool {
         let is_retried = |fault: &Fault| {
-            matches!(fault, Fault::Error(_) | Fault::Throttle | Fault::DropRequest | Fault::DropResponse)
+            matches!(
+                fault,
+                Fault::Error(_) | Fault::Throttle | Fault::DropRequest | Fault::DropResponse
+            )
         };
-        let mut lasting =
-            self.faults.armed.iter().filter(|armed| armed.tally.borrow().fired > MOST_PASSING_FAULTS);
+        let mut lasting = self
+            .faults
+            .armed
+            .iter()
+            .filter(|armed| armed.tally.borrow().fired > MOST_PASSING_FAULTS);
         !self.in_flight.is_empty() || lasting.any(|armed| is_retried(&armed.rule.fault))
     }
 
@@ -118,9 +124,12 @@ impl StepProxy {
     /// Records that a child asked for a host outside the sandbox, and gives the response that refuses it.
     pub(super) fn refuse_host(&self, host: &str) -> Response<Bytes> {
         if self.refused_hosts.lock().insert(host.to_owned()) {
-            self.record(Event::HostRefused { host: host.to_owned() });
+            self.record(Event::HostRefused {
+                host: host.to_owned(),
+            });
         }
-        let mut response = Response::new(format!("stackquake: {host} is outside the sandbox\n").into());
+        let mut response =
+            Response::new(format!("stackquake: {host} is outside the sandbox\n").into());
         *response.status_mut() = http::StatusCode::FORBIDDEN;
         response
     }
@@ -128,7 +137,14 @@ impl StepProxy {
     /// Says whether there was a process to signal.
     pub(super) fn kill(&self, kill: Kill) -> bool {
         let mut processes = self.processes.lock();
-        let Processes { engine: Some(engine), providers, signalled } = &mut *processes else { return false };
+        let Processes {
+            engine: Some(engine),
+            providers,
+            signalled,
+        } = &mut *processes
+        else {
+            return false;
+        };
         *signalled = true;
         let signal = match kill.signal {
             Signal::Kill => UnixSignal::SIGKILL,
@@ -143,7 +159,9 @@ impl StepProxy {
             Victim::Provider => reached = engine.signal_providers(signal) || !providers.is_empty(),
         }
         if kill.victim != Victim::Engine {
-            providers.iter().for_each(|provider| provider.signal_all(signal));
+            providers
+                .iter()
+                .for_each(|provider| provider.signal_all(signal));
         }
         reached
     }

@@ -13,8 +13,8 @@ use crate::api::{Call, Direction, Operation, Reply};
 use crate::backend::{Account, Caller};
 use crate::clock::Clock;
 use crate::history::{CallRecord, CloudResponse, Event, Seconds, Secrets, StepId};
-use crate::record::Recorder;
 use crate::model::Arguments;
+use crate::record::Recorder;
 use crate::support::leaves;
 
 /// A larger request or response is left out of the history.
@@ -34,8 +34,21 @@ pub struct CapturedCall {
 }
 
 impl CapturedCall {
-    pub(super) fn new(id: u64, step: StepId, call: Call, reply: Option<Reply>, at: Instant) -> Self {
-        Self { id, step, call, out_of_band: false, reply, at }
+    pub(super) fn new(
+        id: u64,
+        step: StepId,
+        call: Call,
+        reply: Option<Reply>,
+        at: Instant,
+    ) -> Self {
+        Self {
+            id,
+            step,
+            call,
+            out_of_band: false,
+            reply,
+            at,
+        }
     }
 
     pub fn output(&self) -> Option<&Value> {
@@ -97,12 +110,26 @@ impl Traffic {
     ) -> Result<Reply> {
         let (request, call) = operation.request(region, params)?;
         let mut record = self.open_record(Some(&call));
-        let reply = self.account.forward(request, Some(&call), Caller::Harness).await.0;
+        let reply = self
+            .account
+            .forward(request, Some(&call), Caller::Harness)
+            .await
+            .0;
         record.cloud = self.cloud_response(Some(&call), &reply);
         (record.told, record.modelled) = (Some(reply.summary()), reply.modelled().cloned());
-        let captured = CapturedCall::new(record.id, step, call, Some(reply.clone()), self.clock().now());
-        self.remember(CapturedCall { out_of_band: true, ..captured });
-        self.recorder.record(Some(step), Event::CallEnded(Box::new(record)));
+        let captured = CapturedCall::new(
+            record.id,
+            step,
+            call,
+            Some(reply.clone()),
+            self.clock().now(),
+        );
+        self.remember(CapturedCall {
+            out_of_band: true,
+            ..captured
+        });
+        self.recorder
+            .record(Some(step), Event::CallEnded(Box::new(record)));
         Ok(reply)
     }
 
@@ -136,12 +163,22 @@ impl Traffic {
                 && read.operation.service() == write.operation.service()
                 && (asked.is_empty() || asked.iter().any(|text| named.contains(text)))
         };
-        let reads =
-            seen.iter().rev().filter(|it| it.output().is_some()).map(|it| &it.call).filter(may_change);
-        for read in
-            reads.unique_by(|it| (it.operation.call(), it.params.to_string())).take(MOST_PROBES).collect_vec()
+        let reads = seen
+            .iter()
+            .rev()
+            .filter(|it| it.output().is_some())
+            .map(|it| &it.call)
+            .filter(may_change);
+        for read in reads
+            .unique_by(|it| (it.operation.call(), it.params.to_string()))
+            .take(MOST_PROBES)
+            .collect_vec()
         {
-            let reply = self.account.call(&read.operation.call(), &read.region, &read.params).await.ok();
+            let reply = self
+                .account
+                .call(&read.operation.call(), &read.region, &read.params)
+                .await
+                .ok();
             let probe = CapturedCall::new(id, step, read.clone(), reply, self.clock().now());
             self.probes.lock().get_or_insert_default().push(probe);
         }
@@ -153,7 +190,11 @@ impl Traffic {
 
     pub(super) fn open_record(&self, call: Option<&Call>) -> CallRecord {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let record = CallRecord { id, started: self.recorder.now(), ..CallRecord::default() };
+        let record = CallRecord {
+            id,
+            started: self.recorder.now(),
+            ..CallRecord::default()
+        };
         let Some(call) = call else { return record };
         let backend = self.account.is_state_call(call);
         CallRecord {
@@ -169,18 +210,33 @@ impl Traffic {
 
     pub(super) fn cloud_response(&self, call: Option<&Call>, reply: &Reply) -> CloudResponse {
         match reply {
-            Reply::Responded { response, output: Ok(output) } => {
-                let output = call.map(|call| self.redacted(&call.operation, Direction::Output, output));
-                CloudResponse::Done { status: response.status().as_u16(), answer: output.unwrap_or_default() }
+            Reply::Responded {
+                response,
+                output: Ok(output),
+            } => {
+                let output =
+                    call.map(|call| self.redacted(&call.operation, Direction::Output, output));
+                CloudResponse::Done {
+                    status: response.status().as_u16(),
+                    answer: output.unwrap_or_default(),
+                }
             }
-            Reply::Responded { output: Err(error), .. } => CloudResponse::Refused {
+            Reply::Responded {
+                output: Err(error), ..
+            } => CloudResponse::Refused {
                 status: error.status,
                 code: error.code.clone(),
                 message: error.message.clone(),
             },
-            Reply::Unsupported(reason) => CloudResponse::Unsupported { reason: reason.clone() },
-            Reply::Forbidden(reason) => CloudResponse::Forbidden { reason: reason.clone() },
-            Reply::Lost(reason) => CloudResponse::Unknown { reason: reason.clone() },
+            Reply::Unsupported(reason) => CloudResponse::Unsupported {
+                reason: reason.clone(),
+            },
+            Reply::Forbidden(reason) => CloudResponse::Forbidden {
+                reason: reason.clone(),
+            },
+            Reply::Lost(reason) => CloudResponse::Unknown {
+                reason: reason.clone(),
+            },
         }
     }
 
@@ -189,6 +245,10 @@ impl Traffic {
         operation.redact(side, &mut value, &|secret| self.secrets.mask(secret));
 
         let size: usize = leaves(&value).iter().map(|leaf| leaf.len()).sum();
-        if size > LARGEST_RECORDED { format!("({size} bytes left out)").into() } else { value }
+        if size > LARGEST_RECORDED {
+            format!("({size} bytes left out)").into()
+        } else {
+            value
+        }
     }
 }

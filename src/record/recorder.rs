@@ -10,8 +10,10 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use crate::history::{CallRecord, CaseInfo, Entry, Event, History, Seconds, Secrets, StepId, scrub};
 use crate::clock::Clock;
+use crate::history::{
+    CallRecord, CaseInfo, Entry, Event, History, Seconds, Secrets, StepId, scrub,
+};
 use crate::support::OwnedFolder;
 
 pub struct Recorder {
@@ -39,8 +41,19 @@ pub struct Record {
 
 impl Recorder {
     pub fn new(case: CaseInfo, clock: Arc<Clock>) -> Self {
-        let inner = Inner { history: History { case, entries: Vec::new() }, ..Inner::default() };
-        Self { clock, secrets: Secrets::new().into(), inner: Mutex::new(inner), watcher: None }
+        let inner = Inner {
+            history: History {
+                case,
+                entries: Vec::new(),
+            },
+            ..Inner::default()
+        };
+        Self {
+            clock,
+            secrets: Secrets::new().into(),
+            inner: Mutex::new(inner),
+            watcher: None,
+        }
     }
 
     pub fn now(&self) -> Seconds {
@@ -57,7 +70,11 @@ impl Recorder {
         let (skipped, at) = (self.clock.skipped(), self.now());
         if skipped > inner.skipped {
             let seconds = seconds(skipped - std::mem::replace(&mut inner.skipped, skipped));
-            inner.history.entries.push(Entry { at, step, event: Event::TimeSkipped { seconds } });
+            inner.history.entries.push(Entry {
+                at,
+                step,
+                event: Event::TimeSkipped { seconds },
+            });
         }
         let entry = Entry { at, step, event };
         if let Some(watch) = self.watcher {
@@ -66,8 +83,18 @@ impl Recorder {
                 Event::HarnessFailed { .. } => {}
                 // The name of a call to a server may have a part of its path in it.
                 Event::CallEnded(call) if call.call.contains('/') => {
-                    let shown = CallRecord { call: self.secrets.scrub(&call.call), ..(**call).clone() };
-                    watch(&inner.history.case, &Entry { at, step, event: Event::CallEnded(shown.into()) });
+                    let shown = CallRecord {
+                        call: self.secrets.scrub(&call.call),
+                        ..(**call).clone()
+                    };
+                    watch(
+                        &inner.history.case,
+                        &Entry {
+                            at,
+                            step,
+                            event: Event::CallEnded(shown.into()),
+                        },
+                    );
                 }
                 _ => watch(&inner.history.case, &entry),
             }
@@ -81,7 +108,11 @@ impl Recorder {
 
     /// Ends the recording. This is the only way to a `Record`, and so to a file.
     pub fn finish(&self) -> Record {
-        let Inner { mut history, mut logs, .. } = std::mem::take(&mut *self.inner.lock());
+        let Inner {
+            mut history,
+            mut logs,
+            ..
+        } = std::mem::take(&mut *self.inner.lock());
         scrub(&mut history, &mut logs, &self.secrets);
         Record { history, logs }
     }
@@ -99,10 +130,11 @@ impl Record {
     /// Writes the history to `path` in the folder, and the logs beside it.
     pub fn save(&self, folder: &OwnedFolder, path: &Path) -> Result<()> {
         folder.write(path, &self.history.to_lines()?)?;
-self.logs.iter().try_for_each(|(name, text)| folder.write(path.with_file_name(name), text.as_bytes()))
+        self.logs
+            .iter()
+            .try_for_each(|(name, text)| folder.write(path.with_file_name(name), text.as_bytes()))
     }
 }
-
 
 #[cfg(test)]
 mod tests {
@@ -110,10 +142,24 @@ mod tests {
 
     fn written(dir: &Path) -> std::path::PathBuf {
         let path = dir.join("history.jsonl");
-        let recorder = Recorder::new(CaseInfo { name: "a".into(), ..CaseInfo::default() }, Arc::default());
-        recorder.record(Some(0), Event::HostRefused { host: "example.com".into() });
+        let recorder = Recorder::new(
+            CaseInfo {
+                name: "a".into(),
+                ..CaseInfo::default()
+            },
+            Arc::default(),
+        );
+        recorder.record(
+            Some(0),
+            Event::HostRefused {
+                host: "example.com".into(),
+            },
+        );
         recorder.record(None, Event::CaseEnded);
-        recorder.finish().save(&OwnedFolder::open(dir).unwrap(), Path::new("history.jsonl")).unwrap();
+        recorder
+            .finish()
+            .save(&OwnedFolder::open(dir).unwrap(), Path::new("history.jsonl"))
+            .unwrap();
         path
     }
 
@@ -125,15 +171,25 @@ mod tests {
         let text = std::fs::read(&path).unwrap();
         std::fs::write(&path, &text[..text.len() - 6]).unwrap();
         let history = crate::saved::history(&path).unwrap();
-        assert_eq!((history.case.name.as_str(), history.entries.len()), ("a", 1));
+        assert_eq!(
+            (history.case.name.as_str(), history.entries.len()),
+            ("a", 1)
+        );
     }
 
     #[test]
     fn a_newer_format_is_refused_by_name() {
         let dir = tempfile::tempdir().unwrap();
         let path = written(dir.path());
-        let text = std::fs::read_to_string(&path).unwrap().replace("\"format\":1", "\"format\":2");
+        let text = std::fs::read_to_string(&path)
+            .unwrap()
+            .replace("\"format\":1", "\"format\":2");
         std::fs::write(&path, text).unwrap();
-        assert!(crate::saved::history(&path).unwrap_err().to_string().contains("format 2 needs a newer"));
+        assert!(
+            crate::saved::history(&path)
+                .unwrap_err()
+                .to_string()
+                .contains("format 2 needs a newer")
+        );
     }
 }

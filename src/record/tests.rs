@@ -5,22 +5,41 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Recorder;
-use crate::history::{CallRecord, CaseInfo, CloudResponse, Diagnostic, Event, Exit, Outcome, SourceFacts};
+use crate::history::{
+    CallRecord, CaseInfo, CloudResponse, Diagnostic, Event, Exit, Outcome, SourceFacts,
+};
 
 const SECRET: &str = "Tr0ub4dor&3x";
 
 /// A case whose program has one public name, and whose secret input is real.
 fn with_real_secret(cloud: &str) -> Recorder {
-    let recorder = Recorder::new(CaseInfo { cloud: cloud.into(), ..CaseInfo::default() }, Arc::default());
+    let recorder = Recorder::new(
+        CaseInfo {
+            cloud: cloud.into(),
+            ..CaseInfo::default()
+        },
+        Arc::default(),
+    );
     recorder.secrets.note_input(SECRET);
-    recorder.secrets.note_sources(SourceFacts { public: vec!["kumquat".into()], ..SourceFacts::default() });
+    recorder.secrets.note_sources(SourceFacts {
+        public: vec!["kumquat".into()],
+        ..SourceFacts::default()
+    });
     recorder
 }
 
 /// The parameters and the answer of one call, as they are stored.
 fn stored_call(recorder: &Recorder, params: Value, answer: Value) -> (Value, Value) {
-    let cloud = CloudResponse::Done { status: 200, answer };
-    let call = CallRecord { call: "iam:CreateUser".into(), params, cloud, ..CallRecord::default() };
+    let cloud = CloudResponse::Done {
+        status: 200,
+        answer,
+    };
+    let call = CallRecord {
+        call: "iam:CreateUser".into(),
+        params,
+        cloud,
+        ..CallRecord::default()
+    };
     recorder.record(Some(0), Event::CallEnded(call.into()));
     let history = recorder.finish().history;
     let call = history.entries[0].event.as_call().unwrap();
@@ -30,14 +49,23 @@ fn stored_call(recorder: &Recorder, params: Value, answer: Value) -> (Value, Val
 fn stored_outcome(error: &str, panic: Option<&str>) -> Outcome {
     let recorder = with_real_secret("local");
     let errors = vec![Diagnostic::classify(None, error.into())];
-    let outcome = Outcome { exit: Exit::Failed, errors, panic: panic.map(Into::into), ..Outcome::default() };
+    let outcome = Outcome {
+        exit: Exit::Failed,
+        errors,
+        panic: panic.map(Into::into),
+        ..Outcome::default()
+    };
     recorder.record(Some(0), Event::StepEnded(outcome));
-    let Event::StepEnded(outcome) = recorder.finish().history.entries.remove(0).event else { panic!() };
+    let Event::StepEnded(outcome) = recorder.finish().history.entries.remove(0).event else {
+        panic!()
+    };
     outcome
 }
 
 fn is_hidden(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.starts_with("<hidden "))
+    value
+        .as_str()
+        .is_some_and(|text| text.starts_with("<hidden "))
 }
 
 #[test]
@@ -77,7 +105,10 @@ fn a_case_whose_inputs_were_all_swapped_is_stored_whole() {
 fn a_secret_that_is_made_of_ordinary_words_is_hidden_if_it_is_spelt_as_a_password() {
     for (secret, stays) in [("Admin@2024", false), ("admin user", true)] {
         let recorder = Recorder::new(CaseInfo::default(), Arc::default());
-        recorder.secrets.note_sources(SourceFacts { pieces: vec![secret.into()], ..SourceFacts::default() });
+        recorder.secrets.note_sources(SourceFacts {
+            pieces: vec![secret.into()],
+            ..SourceFacts::default()
+        });
         let (params, _) = stored_call(&recorder, json!({ "Note": secret }), json!({}));
         assert_eq!(params["Note"] == secret, stays, "{params}");
     }
@@ -96,7 +127,10 @@ fn two_spellings_of_a_document_with_a_secret_are_stored_alike() {
 fn an_error_keeps_its_words_and_its_choices_and_loses_its_values() {
     let error = r#"kubelet expected tier to be one of ["Advanced"] in the range (3600 - 43200), got qwertzuiop for "kumquat""#;
     let stored = stored_outcome(error, None).errors.remove(0).message;
-    assert_eq!(crate::history::Secrets::without_stand_ins(&stored), error.replace("qwertzuiop", "<hidden>"));
+    assert_eq!(
+        crate::history::Secrets::without_stand_ins(&stored),
+        error.replace("qwertzuiop", "<hidden>")
+    );
 }
 
 #[test]
@@ -106,5 +140,8 @@ fn a_panic_keeps_its_stack_and_so_its_signature() {
     let panic = outcome.panic.unwrap();
     assert!(panic.ends_with(stack), "{panic}");
     assert!(panic.starts_with("panic: bad key <hidden "), "{panic}");
-    assert_eq!(outcome.panic_site.unwrap().function.unwrap(), "wafv2.expandV2Qx");
+    assert_eq!(
+        outcome.panic_site.unwrap().function.unwrap(),
+        "wafv2.expandV2Qx"
+    );
 }

@@ -1,7 +1,14 @@
 //! Keeps what a user, a provider or a cloud said from being read as Markdown.
 
 pub(super) fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let longest = text
+        .split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default();
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}\n\n", text.trim_matches('\n'))
+    format!(
+        "{fence}{language}\n{}\n{fence}\n\n",
+        text.trim_matches('\n')
+    )
 }

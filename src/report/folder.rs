@@ -68,7 +68,11 @@ pub fn claim(path: &Path, layout: Layout) -> Result<Arc<OwnedFolder>> {
     let folder = OwnedFolder::open(path)?;
     if !folder.has_manifest() {
         let mut files = Vec::new();
-        for place in Layout::OneProgram.places().into_iter().chain([MANY_PROGRAMS]) {
+        for place in Layout::OneProgram
+            .places()
+            .into_iter()
+            .chain([MANY_PROGRAMS])
+        {
             let (Place::File(name) | Place::Folder(name, _)) = place;
             files.extend(folder.files_under(Path::new(name)));
         }
@@ -88,7 +92,8 @@ fn refuse_obstacle(folder: &OwnedFolder, place: Place) -> Result<()> {
             let written = pattern(written);
             let mut files = folder.files_under(Path::new(name));
             files.retain(|file| {
-                file.strip_prefix(name).is_ok_and(|inner| written.is_match(&inner.to_string_lossy()))
+                file.strip_prefix(name)
+                    .is_ok_and(|inner| written.is_match(&inner.to_string_lossy()))
             });
             files
         }
@@ -102,5 +107,7 @@ fn refuse_obstacle(folder: &OwnedFolder, place: Place) -> Result<()> {
 
 /// Takes away an earlier run's reports, so that none can be taken for this one's.
 pub fn remove_reports(folder: &OwnedFolder) -> Result<()> {
-    [FILE, PAGE, FINDINGS].into_iter().try_for_each(|name| folder.remove(name))
+    [FILE, PAGE, FINDINGS]
+        .into_iter()
+        .try_for_each(|name| folder.remove(name))
 }

@@ -15,7 +15,9 @@ use crate::support::write_whole;
 
 /// Whether a text is a report that `save` wrote.
 pub fn is_own(text: &str) -> bool {
-    text.lines().nth(1).is_some_and(|line| line.starts_with("<testsuites name=\"stackquake\""))
+    text.lines()
+        .nth(1)
+        .is_some_and(|line| line.starts_with("<testsuites name=\"stackquake\""))
 }
 
 pub fn save(results: &Results, path: &Path) -> Result<()> {
@@ -26,17 +28,35 @@ pub(super) fn text(results: &Results) -> Result<String> {
     let mut suites: IndexMap<String, TestSuite> = IndexMap::new();
     let mut add = |suite: &str, mut test: TestCase| {
         test.set_classname(suite);
-        suites.entry(suite.into()).or_insert_with(|| TestSuite::new(suite)).add_test_case(test);
+        suites
+            .entry(suite.into())
+            .or_insert_with(|| TestSuite::new(suite))
+            .add_test_case(test);
     };
     for case in &results.cases {
-        add(&case.suite, test_case(case, results.excuse_of(case).is_some()));
+        add(
+            &case.suite,
+            test_case(case, results.excuse_of(case).is_some()),
+        );
     }
     let ledger = results.ledger();
     for entry in ledger.entries.iter().filter(|entry| entry.case.is_none()) {
-        let State::NotTried(why) = entry.state else { continue };
-        let mut status = if entry.is_doubt() { error() } else { TestCaseStatus::skipped() };
-        status.set_type(why.to_string()).set_message(why.text()).set_description(&entry.detail);
-        add(&format!("{}s", entry.unit), TestCase::new(&entry.name, status));
+        let State::NotTried(why) = entry.state else {
+            continue;
+        };
+        let mut status = if entry.is_doubt() {
+            error()
+        } else {
+            TestCaseStatus::skipped()
+        };
+        status
+            .set_type(why.to_string())
+            .set_message(why.text())
+            .set_description(&entry.detail);
+        add(
+            &format!("{}s", entry.unit),
+            TestCase::new(&entry.name, status),
+        );
     }
     for doubt in results.doubts(&ledger) {
         let name = match &doubt {
@@ -52,7 +72,9 @@ pub(super) fn text(results: &Results) -> Result<String> {
     let mut report = Report::new("stackquake");
     report.add_test_suites(suites.into_values());
     // XML has no way to write these two, and the library takes out only control characters.
-    Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
+    Ok(report
+        .to_string()?
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
 fn error() -> TestCaseStatus {
@@ -68,13 +90,26 @@ fn test_case(case: &CaseResult, is_excused: bool) -> TestCase {
         Verdict::Inconclusive if !is_excused => error(),
         Verdict::Inconclusive | Verdict::Skipped => TestCaseStatus::skipped(),
     };
-    match judgement.findings.iter().find(|finding| !finding.known && judgement.verdict == Verdict::Fail) {
-        Some(finding) => status.set_type(finding.kind.to_string()).set_message(&finding.message),
+    match judgement
+        .findings
+        .iter()
+        .find(|finding| !finding.known && judgement.verdict == Verdict::Fail)
+    {
+        Some(finding) => status
+            .set_type(finding.kind.to_string())
+            .set_message(&finding.message),
         None => status.set_message(judgement.reason_text()),
     };
     status.set_description(&details);
-    let mut test =
-        TestCase::new(format!("{}::{}{}", case.name, case.engine, terminal::nth(case.repeat)), status);
+    let mut test = TestCase::new(
+        format!(
+            "{}::{}{}",
+            case.name,
+            case.engine,
+            terminal::nth(case.repeat)
+        ),
+        status,
+    );
     if case.adapter {
         let provider = "terraform-provider-aws through stackquake's adapter, not pulumi-aws";
         test.add_property(("provider", provider));

@@ -22,7 +22,9 @@ const SEAL: &str = "<!-- stackquake ";
 
 /// Whether a text is a report as `save` wrote it. Releases up to 29776aa wrote no seal.
 pub fn is_own(text: &str) -> bool {
-    let is_unchanged = text.rsplit_once(SEAL).is_none_or(|(report, _)| sealed(report) == text);
+    let is_unchanged = text
+        .rsplit_once(SEAL)
+        .is_none_or(|(report, _)| sealed(report) == text);
     text.starts_with("# stackquake\n\n```") && is_unchanged
 }
 
@@ -31,17 +33,31 @@ pub fn save(results: &Results, folder: &Path, path: &Path) -> Result<()> {
 }
 
 fn sealed(report: &str) -> String {
-    format!("{report}{SEAL}{} -->\n", hex::encode(&Sha256::digest(report)[..8]))
+    format!(
+        "{report}{SEAL}{} -->\n",
+        hex::encode(&Sha256::digest(report)[..8])
+    )
 }
 
 fn text(results: &Results, folder: &Path) -> String {
-    let mut text = format!("# stackquake\n\n{}", fenced("text", &terminal::summary(results, None)));
-    if results.cases.iter().any(|case| !["aws", CaseInfo::SERVER].contains(&case.cloud.as_str())) {
+    let mut text = format!(
+        "# stackquake\n\n{}",
+        fenced("text", &terminal::summary(results, None))
+    );
+    if results
+        .cases
+        .iter()
+        .any(|case| !["aws", CaseInfo::SERVER].contains(&case.cloud.as_str()))
+    {
         text += "This ran on an emulator, and not on AWS.\n\n";
     }
     // Each part has its heading, and is either text to fence or a report that is Markdown already.
     let mut parts = vec![(Some("To do"), todo::text(results, folder))];
-    parts.extend(upstream::reports(results, folder).take(MOST_REPORTS).map(|(_, report)| (None, report)));
+    parts.extend(
+        upstream::reports(results, folder)
+            .take(MOST_REPORTS)
+            .map(|(_, report)| (None, report)),
+    );
     let headings = [
         (Verdict::Fail, "Failed"),
         (Verdict::Inconclusive, "Inconclusive"),
@@ -50,7 +66,9 @@ fn text(results: &Results, folder: &Path) -> String {
         (Verdict::Skipped, "Skipped"),
     ];
     for (verdict, heading) in headings {
-        let own = results.listed_cases().filter(|case| case.judgement.verdict == verdict);
+        let own = results
+            .listed_cases()
+            .filter(|case| case.judgement.verdict == verdict);
         let own = own.filter(|case| verdict != Verdict::Pass || !case.fixed.is_empty());
         parts.extend(own.map(|case| (Some(heading), terminal::case(case, false))));
     }
@@ -84,7 +102,10 @@ mod tests {
     fn a_message_cannot_leave_its_fence_and_a_long_run_still_fits_an_issue() {
         let case = CaseResult::unrecorded(CaseInfo::default(), "```\n# @someone".into());
         let one = text(&Results::new(vec![case.clone()]), Path::new(""));
-        assert!(one.contains("## Inconclusive\n\n````text\n") && one.ends_with("\n````\n\n"), "{one}");
+        assert!(
+            one.contains("## Inconclusive\n\n````text\n") && one.ends_with("\n````\n\n"),
+            "{one}"
+        );
         let many = text(&Results::new(vec![case; 2000]), Path::new(""));
         assert!(many.len() < 65_536 && many.ends_with("The rest is in `report.html`.\n"));
     }

@@ -19,27 +19,45 @@ pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> 
         bail!("the merged run would overwrite one of its parts");
     }
     // A run that is drawn again in its own folder already has its files there.
-    let copies = if folders.iter().any(is_out) { None } else { out };
+    let copies = if folders.iter().any(is_out) {
+        None
+    } else {
+        out
+    };
     copies.map(|out| out.remove(REPROS)).transpose()?;
-    let (mut merged, mut shares, mut baselines) = (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
+    let (mut merged, mut shares, mut baselines) =
+        (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
     let mut taken = HashSet::new();
     for (index, folder) in folders.iter().enumerate() {
         let run = crate::saved::run(folder)?;
-        if let Some(partition) =
-            run.partition.filter(|partition| !shares.insert((partition.count, partition.share)))
+        if let Some(partition) = run
+            .partition
+            .filter(|partition| !shares.insert((partition.count, partition.share)))
         {
-            bail!("share {}/{} is given twice", partition.share, partition.count);
+            bail!(
+                "share {}/{} is given twice",
+                partition.share,
+                partition.count
+            );
         }
 
         if let Some(mut own) = run.explore {
             // Each run numbers its suites from 1, so each gets a folder of its own.
             let number = (folders.len() > 1 && out.is_some()).then(|| (index + 1).to_string());
             let repro = Path::new(REPROS).join(number.unwrap_or_default());
-            for file in own.findings.iter_mut().filter_map(|found| found.repro.as_mut()) {
-                *file = file.strip_prefix(REPROS).map_or(file.clone(), |name| repro.join(name));
+            for file in own
+                .findings
+                .iter_mut()
+                .filter_map(|found| found.repro.as_mut())
+            {
+                *file = file
+                    .strip_prefix(REPROS)
+                    .map_or(file.clone(), |name| repro.join(name));
             }
             merged.explore.get_or_insert_default().absorb(own);
-            copies.map(|out| out.copy_tree(&folder.join(REPROS), &repro)).transpose()?;
+            copies
+                .map(|out| out.copy_tree(&folder.join(REPROS), &repro))
+                .transpose()?;
         }
         if run.against.is_some() {
             merged.against = run.against;
@@ -75,9 +93,13 @@ pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> 
     // One shard alone is a run of its own, and is not said to lack the others unless it is being merged.
     if folders.len() > 1 || out.is_some() {
         let counts: BTreeSet<_> = shares.iter().map(|(count, _)| *count).collect();
-        let all = counts.into_iter().flat_map(|count| (1..=count).map(move |share| (count, share)));
+        let all = counts
+            .into_iter()
+            .flat_map(|count| (1..=count).map(move |share| (count, share)));
         let missing = all.filter(|share| !shares.contains(share));
-        merged.missing.extend(missing.map(|(count, share)| format!("hash:{share}/{count}")));
+        merged
+            .missing
+            .extend(missing.map(|(count, share)| format!("hash:{share}/{count}")));
     }
     Ok(merged)
 }

@@ -12,7 +12,10 @@ pub fn save_run(results: &Results, folder: &OwnedFolder) -> Result<()> {
     crate::saved::write_results(results, folder)?;
     folder.remove(FINDINGS)?;
     for (index, (name, text)) in upstream::reports(results, folder.path()).enumerate() {
-        folder.write(format!("{FINDINGS}/{:02}-{name}.md", index + 1), text.as_bytes())?;
+        folder.write(
+            format!("{FINDINGS}/{:02}-{name}.md", index + 1),
+            text.as_bytes(),
+        )?;
     }
     page::save(results, folder)
 }

@@ -7,11 +7,11 @@ use serde_json::Value;
 use strum::VariantArray;
 
 use super::{junit, terminal, todo};
-use stackquake_judge::testing::{applied, orphaned};
 use crate::check::{Blame, Verdict, type_at};
 use crate::history::{Trial, TrialKind};
 use crate::results::{CaseResult, Exploration, ExploredProgram, Gap, Results, Unit, Why};
 use crate::support::pattern;
+use stackquake_judge::testing::{applied, orphaned};
 
 #[derive(Clone, Copy, Debug)]
 enum Ending {
@@ -34,8 +34,11 @@ fn scripts() -> impl Strategy<Value = Vec<Script>> {
         select(&[Why::OverBudget, Why::Refused, Why::NothingToHit][..]).prop_map(Ending::NotRun),
     ];
     let trials = prop::collection::vec((select(TrialKind::VARIANTS), ending), 0..4);
-    let script =
-        prop::result::maybe_ok_weighted(0.8, prop::collection::vec(trials, 0..3), select(Why::VARIANTS));
+    let script = prop::result::maybe_ok_weighted(
+        0.8,
+        prop::collection::vec(trials, 0..3),
+        select(Why::VARIANTS),
+    );
     prop::collection::vec(script, 1..4)
 }
 
@@ -70,10 +73,18 @@ fn explored(scripts: &[Script]) -> Results {
     let mut exploration = Exploration::default();
     let mut cases = Vec::new();
     for (index, script) in scripts.iter().enumerate() {
-        let mut program = ExploredProgram { name: format!("p{index}"), ..ExploredProgram::default() };
-        let of_program = |gap| Gap { program: Some(format!("p{index}")), ..gap };
+        let mut program = ExploredProgram {
+            name: format!("p{index}"),
+            ..ExploredProgram::default()
+        };
+        let of_program = |gap| Gap {
+            program: Some(format!("p{index}")),
+            ..gap
+        };
         if let Err(why) = script {
-            exploration.gaps.push(of_program(Gap::new(Unit::Program, &program.name, *why)));
+            exploration
+                .gaps
+                .push(of_program(Gap::new(Unit::Program, &program.name, *why)));
         }
         for (index, trials) in script.iter().flatten().enumerate() {
             let address = format!("type{index}.it");
@@ -81,14 +92,22 @@ fn explored(scripts: &[Script]) -> Results {
                 let name = format!("{}/{address}/{index}", program.name);
                 let resource = Some(address.clone());
                 if let Ending::NotRun(why) = ending {
-                    let gap = Gap { resource, kind: Some(*kind), ..Gap::new(Unit::Trial, name, *why) };
+                    let gap = Gap {
+                        resource,
+                        kind: Some(*kind),
+                        ..Gap::new(Unit::Trial, name, *why)
+                    };
                     exploration.gaps.push(of_program(gap));
                     continue;
                 }
                 if let Ending::Inconclusive { is_shared: true } = ending {
                     exploration.shared_gaps.insert(name.clone());
                 }
-                let trial = Trial { phase: kind.to_string(), resource, ..Trial::default() };
+                let trial = Trial {
+                    phase: kind.to_string(),
+                    resource,
+                    ..Trial::default()
+                };
                 cases.push(judged(*ending, &program.name, &name, trial));
             }
             program.resources.push(address);
@@ -104,7 +123,10 @@ fn number(value: &Value) -> usize {
 
 /// The numbers in the lines of a text that match, each of which captures one.
 fn numbers_in(text: &str, line: &str) -> Vec<usize> {
-    pattern(line).captures_iter(text).map(|found| found[1].parse().unwrap()).collect()
+    pattern(line)
+        .captures_iter(text)
+        .map(|found| found[1].parse().unwrap())
+        .collect()
 }
 
 proptest! {
@@ -159,13 +181,19 @@ proptest! {
 
 fn doubts(scripts: &[Script]) -> Vec<String> {
     let results = explored(scripts);
-    results.doubts(&results.ledger()).iter().map(ToString::to_string).collect()
+    results
+        .doubts(&results.ledger())
+        .iter()
+        .map(ToString::to_string)
+        .collect()
 }
 
 #[test]
 fn a_budget_that_leaves_a_type_without_a_kind_of_trial_is_a_doubt() {
-    let trials =
-        vec![(TrialKind::Fault, Ending::Passes), (TrialKind::Change, Ending::NotRun(Why::OverBudget))];
+    let trials = vec![
+        (TrialKind::Fault, Ending::Passes),
+        (TrialKind::Change, Ending::NotRun(Why::OverBudget)),
+    ];
     assert_eq!(
         doubts(&[Ok(vec![trials])]),
         ["inconclusive: the budget ran out before 1 type had one trial of each kind"]
@@ -174,15 +202,20 @@ fn a_budget_that_leaves_a_type_without_a_kind_of_trial_is_a_doubt() {
 
 #[test]
 fn a_budget_that_leaves_out_only_further_trials_of_a_kind_is_no_doubt() {
-    let trials =
-        vec![(TrialKind::Fault, Ending::Passes), (TrialKind::Fault, Ending::NotRun(Why::OverBudget))];
+    let trials = vec![
+        (TrialKind::Fault, Ending::Passes),
+        (TrialKind::Fault, Ending::NotRun(Why::OverBudget)),
+    ];
     assert_eq!(doubts(&[Ok(vec![trials])]), [""; 0]);
 }
 
 #[test]
 fn a_program_that_cannot_run_is_a_doubt() {
     let passing = Ok(vec![vec![(TrialKind::Fault, Ending::Passes)]]);
-    assert_eq!(doubts(&[passing, Err(Why::NoCalls)]), ["inconclusive: 1 program reached no verdict"]);
+    assert_eq!(
+        doubts(&[passing, Err(Why::NoCalls)]),
+        ["inconclusive: 1 program reached no verdict"]
+    );
 }
 
 #[test]
@@ -200,7 +233,10 @@ fn an_inconclusive_trial_is_a_doubt_unless_both_builds_have_it() {
 #[test]
 fn a_finding_of_unknown_blame_is_no_pass_if_it_came_with_no_fault() {
     let with = |ending| doubts(&[Ok(vec![vec![(TrialKind::Change, ending)]])]);
-    assert_eq!(with(Ending::FindsWithNoFault), ["inconclusive: a finding is undecided in 1 trial"]);
+    assert_eq!(
+        with(Ending::FindsWithNoFault),
+        ["inconclusive: a finding is undecided in 1 trial"]
+    );
     assert_eq!(with(Ending::Finds(Blame::Unknown)), [""; 0]);
 }
 
@@ -208,6 +244,11 @@ fn a_finding_of_unknown_blame_is_no_pass_if_it_came_with_no_fault() {
 fn a_failure_of_the_harness_is_never_excused() {
     let passing = Ok(vec![vec![(TrialKind::Fault, Ending::Passes)]]);
     let mut results = explored(&[passing, Err(Why::HarnessFailed)]);
-    results.explore.as_mut().unwrap().shared_gaps.insert("p1".into());
+    results
+        .explore
+        .as_mut()
+        .unwrap()
+        .shared_gaps
+        .insert("p1".into());
     assert_eq!(results.doubts(&results.ledger()).len(), 1);
 }

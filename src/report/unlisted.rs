@@ -24,8 +24,12 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
         return false;
     }
     if file.starts_with(REPROS) {
-        let mut findings = results["explore"]["findings"].as_array().into_iter().flatten();
-        let finding = findings.find(|finding| finding["repro"].as_str().map(Path::new) == Some(file));
+        let mut findings = results["explore"]["findings"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let finding =
+            findings.find(|finding| finding["repro"].as_str().map(Path::new) == Some(file));
         return finding.is_some_and(|finding| finding["reproduction"]["suite"] == text_of(&path));
     }
     match &*file.file_name().unwrap_or_default().to_string_lossy() {
@@ -35,7 +39,8 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
         "plan.json" => text_of(&path).starts_with(r#"{"format":1,"plan":{"digest":"#),
         "learn.yaml" | "trials.yaml" => is_generated_suite(&text_of(&path)),
         "main.tf" => {
-            file.ends_with("program/main.tf") && text_of(&path).contains("tf-acc-test-${var.prefix}")
+            file.ends_with("program/main.tf")
+                && text_of(&path).contains("tf-acc-test-${var.prefix}")
         }
         // People edit these reports, and keep their last line. The page was written after them all.
         name if name.ends_with(".md") => {
@@ -54,16 +59,26 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
 
 /// `explore` writes each key and each case on a line of its own, and each case names its engine.
 fn is_generated_suite(text: &str) -> bool {
-    let Some((head, cases)) = text.split_once("\ncases:\n") else { return false };
+    let Some((head, cases)) = text.split_once("\ncases:\n") else {
+        return false;
+    };
     head.starts_with("format: 1\n")
         && head.contains("\ncatalog: {")
-        && cases.lines().all(|case| case.starts_with("  - {") && case.contains("engines"))
+        && cases
+            .lines()
+            .all(|case| case.starts_with("  - {") && case.contains("engines"))
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|metadata| metadata.modified()).ok()
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok()
 }
 
 fn text_of(path: &Path) -> String {
-    if path.is_file() { std::fs::read_to_string(path).unwrap_or_default() } else { String::new() }
+    if path.is_file() {
+        std::fs::read_to_string(path).unwrap_or_default()
+    } else {
+        String::new()
+    }
 }

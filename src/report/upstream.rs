@@ -25,26 +25,31 @@ pub(super) fn reports<'a>(
         .patterns()
         .into_iter()
         .filter(|pattern| results.explore.is_none() || pattern.standing <= Standing::New);
-    patterns.flat_map(|pattern| pattern.examples).map(move |example| {
-        let (case, finding) = (example.case, example.finding);
-        let found = results.discovery(&finding.signature);
-        let repro = found
-            .and_then(|found| found.repro.as_ref())
-            .map(|file| terminal::rerun(case, &folder.join(file)));
-        let text = report(
-            case,
-            finding,
-            found.map_or(&case.reproduction, |it| &it.reproduction),
-            repro.as_ref().unwrap_or(&case.rerun),
-        );
-        (format!("{}-{}", finding.kind, safe_type(finding)), text)
-    })
+    patterns
+        .flat_map(|pattern| pattern.examples)
+        .map(move |example| {
+            let (case, finding) = (example.case, example.finding);
+            let found = results.discovery(&finding.signature);
+            let repro = found
+                .and_then(|found| found.repro.as_ref())
+                .map(|file| terminal::rerun(case, &folder.join(file)));
+            let text = report(
+                case,
+                finding,
+                found.map_or(&case.reproduction, |it| &it.reproduction),
+                repro.as_ref().unwrap_or(&case.rerun),
+            );
+            (format!("{}-{}", finding.kind, safe_type(finding)), text)
+        })
 }
 
 /// The type, with nothing in it that a heading or a file's name would take for syntax.
 fn safe_type(finding: &Finding) -> String {
     let name = finding.setting.type_name.as_deref().unwrap_or("unknown");
-    name.chars().take(100).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
+    name.chars()
+        .take(100)
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+        .collect()
 }
 
 fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &str) -> String {
@@ -62,13 +67,19 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
         CaseInfo::SERVER => "This was seen on the real server, run on loopback.\n\n",
         _ => "This was seen on an emulator, and not on AWS.\n\n",
     };
-    let tools = terminal::tools(case).split(", ").map(str::to_owned).collect_vec();
+    let tools = terminal::tools(case)
+        .split(", ")
+        .map(str::to_owned)
+        .collect_vec();
     text += &format!(
         "### Versions\n\n{}",
         block(
             [
                 tools,
-                case.sdks.iter().map(|(name, version)| format!("{name} {version}, the Python SDK")).collect(),
+                case.sdks
+                    .iter()
+                    .map(|(name, version)| format!("{name} {version}, the Python SDK"))
+                    .collect(),
                 vec![format!("stackquake {}", env!("CARGO_PKG_VERSION"))]
             ]
             .concat()
@@ -81,7 +92,10 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
         ),
         false => ("hcl", "with no fault: plan, apply any changes, and destroy"),
     };
-    let program = sources.program.as_ref().map(|program| fenced(language, program));
+    let program = sources
+        .program
+        .as_ref()
+        .map(|program| fenced(language, program));
     text += &format!(
         "### Program\n\n{}",
         program
@@ -91,17 +105,35 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
     let steps = case.steps.iter().map(String::as_str).chain([ending]);
     text += &format!(
         "### Steps\n\n{}",
-        block(steps.enumerate().map(|(at, step)| format!("{}. {step}", at + 1)).collect())
+        block(
+            steps
+                .enumerate()
+                .map(|(at, step)| format!("{}. {step}", at + 1))
+                .collect()
+        )
     );
-    text += &format!("### Expected\n\n{}\n\n", said(&case.engine, expected(finding.kind)));
-    let effects = finding.consequences.iter().map(|effect| format!("so: {}", effect.message));
+    text += &format!(
+        "### Expected\n\n{}\n\n",
+        said(&case.engine, expected(finding.kind))
+    );
+    let effects = finding
+        .consequences
+        .iter()
+        .map(|effect| format!("so: {}", effect.message));
     let actual = [finding.message.clone()]
         .into_iter()
         .chain(finding.urn.clone())
         .chain(effects)
         .chain([format!("why {}: {}", finding.blame, finding.reason)]);
-    text += &format!("### Actual\n\n{}", block(actual.chain(finding.detail.clone()).collect()));
-    let calls = finding.timeline.iter().map(|it| format!("{:7.2}s  {}", it.at, it.text)).collect_vec();
+    text += &format!(
+        "### Actual\n\n{}",
+        block(actual.chain(finding.detail.clone()).collect())
+    );
+    let calls = finding
+        .timeline
+        .iter()
+        .map(|it| format!("{:7.2}s  {}", it.at, it.text))
+        .collect_vec();
     if !calls.is_empty() {
         text += &format!("### The calls that matter\n\n{}", block(calls));
     }
@@ -136,7 +168,9 @@ fn expected(kind: FindingKind) -> &'static str {
         FindingKind::Crash => "The command ends with a result or an error, and no panic.",
         FindingKind::WriteOnRead => "A plan or a refresh changes nothing in the cloud.",
         FindingKind::CorruptState => "The engine can read its own state, however a command ends.",
-        FindingKind::Residue => "An update leaves the cloud as a fresh apply of the same program does.",
+        FindingKind::Residue => {
+            "An update leaves the cloud as a fresh apply of the same program does."
+        }
         FindingKind::Expectation => "Each step ends as the suite expects.",
         FindingKind::GaveUp => "The provider tries again after a fault that passes.",
     }

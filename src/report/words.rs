@@ -18,16 +18,32 @@ pub(super) fn said(engine: &str, text: &str) -> String {
     }
     let (own, quoted) = text.split_at(text.find(": ").unwrap_or(text.len()));
     let word = |found: &Captures<'_>| {
-        format!("{}{}{}", &found[1], if &found[2] == "apply" { "`up`" } else { "`preview`" }, &found[3])
+        format!(
+            "{}{}{}",
+            &found[1],
+            if &found[2] == "apply" {
+                "`up`"
+            } else {
+                "`preview`"
+            },
+            &found[3]
+        )
     };
     format!("{}{quoted}", COMMAND.replace_all(own, word))
 }
 
 pub(super) fn worded(finding: &Finding) -> Finding {
     let mut own = finding.clone();
-    let effects = own.consequences.iter_mut().map(|effect| &mut effect.message);
+    let effects = own
+        .consequences
+        .iter_mut()
+        .map(|effect| &mut effect.message);
     let events = own.timeline.iter_mut().map(|event| &mut event.text);
-    for text in [&mut own.message, &mut own.reason].into_iter().chain(effects).chain(events) {
+    for text in [&mut own.message, &mut own.reason]
+        .into_iter()
+        .chain(effects)
+        .chain(events)
+    {
         *text = said(&finding.engine, text);
     }
     own
@@ -55,10 +71,11 @@ mod tests {
 
     #[test]
     fn only_the_harnesss_own_words_for_commands_change_and_only_under_pulumi() {
-        let text =
-            "after a successful apply, the plan is to update aws_backup_plan.plan: cannot apply my plan";
-        let expected =
-            "after a successful `up`, the `preview` is to update aws_backup_plan.plan: cannot apply my plan";
-        assert_eq!([said("pulumi", text), said("terraform", text)], [expected, text]);
+        let text = "after a successful apply, the plan is to update aws_backup_plan.plan: cannot apply my plan";
+        let expected = "after a successful `up`, the `preview` is to update aws_backup_plan.plan: cannot apply my plan";
+        assert_eq!(
+            [said("pulumi", text), said("terraform", text)],
+            [expected, text]
+        );
     }
 }

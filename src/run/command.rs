@@ -25,7 +25,12 @@ impl Commands<'_> {
     /// Runs a command that the suite did not write, with faults off.
     pub async fn run_unfaulted(&self, phase: Phase, stack: &str, verb: Verb) -> Result<Outcome> {
         let config = self.case.stack(stack, |stack| stack.config.clone())?;
-        let info = StepInfo { phase, action: verb.action(), stack: stack.into(), ..StepInfo::default() };
+        let info = StepInfo {
+            phase,
+            action: verb.action(),
+            stack: stack.into(),
+            ..StepInfo::default()
+        };
         let is_destroy = matches!(verb, Verb::Destroy);
         let command = Command {
             config,
@@ -39,7 +44,12 @@ impl Commands<'_> {
         self.run(info, &command, Faults::default()).await
     }
 
-    pub async fn run(&self, mut info: StepInfo, command: &Command, faults: Faults) -> Result<Outcome> {
+    pub async fn run(
+        &self,
+        mut info: StepInfo,
+        command: &Command,
+        faults: Faults,
+    ) -> Result<Outcome> {
         let name = info.stack.clone();
         info.targeted = !command.reach.targets.is_empty() || !command.refresh;
         info.replaced.clone_from(&command.reach.replaced);
@@ -47,12 +57,18 @@ impl Commands<'_> {
         info.soft_timeout = self.case.job.soft_timeout(command.timeout);
 
         if let Verb::Apply { plan: Some(plan) } = &command.verb {
-            info.saved_plan = self.case.stack(&name, |stack| stack.plans.get(plan).copied())?;
+            info.saved_plan = self
+                .case
+                .stack(&name, |stack| stack.plans.get(plan).copied())?;
         }
         let engine = self.case.stack(&name, |stack| stack.engine.clone())?;
         let id = self.case.begin(info.clone());
         *self.case.last_commands.lock() = id..id + 1;
-        secrecy::note_inputs(&command.config.program, &command.config.vars, &self.case.traffic.secrets);
+        secrecy::note_inputs(
+            &command.config.program,
+            &command.config.vars,
+            &self.case.traffic.secrets,
+        );
 
         if self.case.job.mode.learns && matches!(command.verb, Verb::Destroy) {
             self.case.traffic.start_probing();
@@ -60,19 +76,32 @@ impl Commands<'_> {
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, faults);
         let executed = engine.execute(command, &step_proxy).await;
         step_proxy.close().await;
-        let Executed { mut outcome, refreshed, log } = executed?;
-        outcome.was_confined =
-            !outcome.succeeded() && self.case.run.confinement.is_some() && trust::shows_denial(&log);
+        let Executed {
+            mut outcome,
+            refreshed,
+            log,
+        } = executed?;
+        outcome.was_confined = !outcome.succeeded()
+            && self.case.run.confinement.is_some()
+            && trust::shows_denial(&log);
         if let (Verb::EditState { address, edit }, true) = (&command.verb, outcome.succeeded()) {
             let forgotten = Change::new(urn::address(address), ChangeKind::Forget);
             outcome.plan = (*edit == StateEdit::Delete).then(|| vec![forgotten]);
         }
 
-        self.observer.read_state(id, &name, info.branch.is_none()).await?;
+        self.observer
+            .read_state(id, &name, info.branch.is_none())
+            .await?;
         if let Some(state) = refreshed {
-            self.case.record(id, Event::StateRefreshed(self.observer.snapshot(&name, &state).await?));
+            self.case.record(
+                id,
+                Event::StateRefreshed(self.observer.snapshot(&name, &state).await?),
+            );
         }
-        self.case.traffic.recorder.keep_log(format!("{id:02}-{}.log", info.action), log);
+        self.case
+            .traffic
+            .recorder
+            .keep_log(format!("{id:02}-{}.log", info.action), log);
         self.case.record(id, Event::StepEnded(outcome.clone()));
         if info.phase != Phase::Setup {
             self.observer.name_unchecked(id, &name, &outcome).await?;
@@ -83,19 +112,26 @@ impl Commands<'_> {
             }
             self.observer.read_cloud(id).await;
         }
-        self.case.stack(&name, |stack| stack.note(id, command, &info, &outcome, step_proxy.has_lagged()))?;
+        self.case.stack(&name, |stack| {
+            stack.note(id, command, &info, &outcome, step_proxy.has_lagged())
+        })?;
         Ok(outcome)
     }
 
     pub async fn recover(&self, how: &Recovery, info: StepInfo) -> Result<()> {
-        let (engine, config) =
-            self.case.stack(&info.stack, |stack| (stack.engine.clone(), stack.config.clone()))?;
+        let (engine, config) = self.case.stack(&info.stack, |stack| {
+            (stack.engine.clone(), stack.config.clone())
+        })?;
         let id = self.case.begin(info.clone());
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, Faults::default());
         let done = engine.recover(how, &config, &step_proxy).await;
         step_proxy.close().await;
-        done?.into_iter().for_each(|what| self.case.record(id, Event::Recovered { what }));
-        self.observer.read_state(id, &info.stack, info.branch.is_none()).await
+        done?
+            .into_iter()
+            .for_each(|what| self.case.record(id, Event::Recovered { what }));
+        self.observer
+            .read_state(id, &info.stack, info.branch.is_none())
+            .await
     }
 
     /// Opens the stack if it is new, and gives it `tools` and `vars` from now on.
@@ -114,9 +150,19 @@ impl Commands<'_> {
         let (run, job) = (self.case.run, self.case.job);
         job.mode.swap.apply(&mut all);
         let program = job.mode.swap.program(&tools.program);
-        let Case { parallelism, retries, .. } = &*job.case;
-        let config =
-            Config { program, providers, python, parallelism: *parallelism, retries: *retries, vars: all };
+        let Case {
+            parallelism,
+            retries,
+            ..
+        } = &*job.case;
+        let config = Config {
+            program,
+            providers,
+            python,
+            parallelism: *parallelism,
+            retries: *retries,
+            vars: all,
+        };
         let mut stacks = self.case.stacks.lock();
         if let Some(stack) = stacks.get_mut(name) {
             (stack.tools, stack.config) = (tools, config.clone());
@@ -129,7 +175,14 @@ impl Commands<'_> {
         let mut confinement = run.confinement.clone();
         if let Some(confinement) = &mut confinement {
             let folder = self.case.folder.path();
-            trust::widen_for_engine(confinement, kind.language(), job, self.tools, &run.toolchain, folder)?;
+            trust::widen_for_engine(
+                confinement,
+                kind.language(),
+                job,
+                self.tools,
+                &run.toolchain,
+                folder,
+            )?;
         }
         let host = Host {
             confinement,
@@ -139,13 +192,20 @@ impl Commands<'_> {
             folder: self.case.folder.path().join(stacks.len().to_string()),
             region: job.case.region.clone(),
             environment: job.case.environment(),
-            bucket: self.case.state_bucket.clone().filter(|_| name != SETUP_STACK),
+            bucket: self
+                .case
+                .state_bucket
+                .clone()
+                .filter(|_| name != SETUP_STACK),
             stack: name.to_owned(),
             proxy: run.proxy.clone(),
             reaper: run.reaper.clone(),
             pool: Some(run.pool.clone()).filter(|_| !run.options.isolated && !job.mode.isolated),
         };
-        stacks.insert(name.to_owned(), Stack::new(engine::open(kind, host)?, tools, config.clone()));
+        stacks.insert(
+            name.to_owned(),
+            Stack::new(engine::open(kind, host)?, tools, config.clone()),
+        );
         Ok(config)
     }
 
@@ -154,10 +214,16 @@ impl Commands<'_> {
             ("prefix".into(), self.case.prefix.as_str().into()),
             ("stack".into(), name.into()),
         ]);
-        vars.extend(self.case.stack(SETUP_STACK, |setup| setup.state.outputs.clone()).unwrap_or_default());
+        vars.extend(
+            self.case
+                .stack(SETUP_STACK, |setup| setup.state.outputs.clone())
+                .unwrap_or_default(),
+        );
         let mut case_vars = self.case.job.case.vars.clone();
         // The setup program cannot be given what it has yet to output.
-        case_vars.retain(|key, _| name != SETUP_STACK || tools.program.variables().any(|used| used == key));
+        case_vars.retain(|key, _| {
+            name != SETUP_STACK || tools.program.variables().any(|used| used == key)
+        });
         vars.extend(Placeholders::of(self.case, name).vars(&case_vars)?);
         vars.extend(self.case.run.options.vars.clone());
         Ok(vars)

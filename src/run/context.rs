@@ -13,8 +13,8 @@ use super::shared::Shared;
 use super::stack::Stack;
 use crate::backend::{Bucket, CaseSettings, Lag, ServerLease, with_servers};
 use crate::history::{Event, StepId, StepInfo};
-use crate::record::Recorder;
 use crate::proxy::Traffic;
+use crate::record::Recorder;
 use crate::suite::{SETUP_STACK, StateBackend};
 
 /// The branches of a `parallel` share this, so what changes is behind locks.
@@ -39,7 +39,10 @@ impl<'a> CaseContext<'a> {
         servers: Vec<ServerLease>,
         recorder: &Arc<Recorder>,
     ) -> Result<Self> {
-        let (prefix, clock) = (format!("sq-{:08x}", rand::random::<u32>()), recorder.clock.clone());
+        let (prefix, clock) = (
+            format!("sq-{:08x}", rand::random::<u32>()),
+            recorder.clock.clone(),
+        );
         let lag: Arc<Lag> = Lag::new(job.case.lag.clone(), clock.clone()).into();
         let settings = CaseSettings {
             prefix: prefix.clone(),
@@ -51,24 +54,48 @@ impl<'a> CaseContext<'a> {
         let backend = job.mode.backend.as_ref().unwrap_or(&run.backend).clone();
         let cloud = match job.case.is_only_on_servers() {
             true => None,
-            false => Some(backend.prepare().await.and_then(|()| backend.clone().isolate(settings))?),
+            false => Some(
+                backend
+                    .prepare()
+                    .await
+                    .and_then(|()| backend.clone().isolate(settings))?,
+            ),
         };
         let account = match cloud {
             Some(account) if servers.is_empty() => account,
-            cloud => with_servers(servers, cloud, run.api.clone(), &prefix, &job.case.region, lag),
+            cloud => with_servers(
+                servers,
+                cloud,
+                run.api.clone(),
+                &prefix,
+                &job.case.region,
+                lag,
+            ),
         };
         let bucket_name = format!("{prefix}-stackquake-state");
         let state_bucket = match job.case.backend {
-            StateBackend::S3 => {
-                Some(Bucket::create(account.clone(), &bucket_name, &job.case.region).await?.into())
-            }
+            StateBackend::S3 => Some(
+                Bucket::create(account.clone(), &bucket_name, &job.case.region)
+                    .await?
+                    .into(),
+            ),
             StateBackend::Local => None,
         };
         let traffic = Arc::new(Traffic::new(account, recorder.clone()));
-        let folder =
-            TempDir::with_prefix_in("", run.reaper.scratch()).context("cannot make the case's folder")?;
+        let folder = TempDir::with_prefix_in("", run.reaper.scratch())
+            .context("cannot make the case's folder")?;
         let (stacks, last_commands, next_step) = Default::default();
-        Ok(Self { run, job, traffic, stacks, last_commands, next_step, state_bucket, prefix, folder })
+        Ok(Self {
+            run,
+            job,
+            traffic,
+            stacks,
+            last_commands,
+            next_step,
+            state_bucket,
+            prefix,
+            folder,
+        })
     }
 
     pub fn stack<T>(&self, name: &str, with: impl FnOnce(&mut Stack) -> T) -> Result<T> {
@@ -78,13 +105,22 @@ impl<'a> CaseContext<'a> {
 
     /// The names of all stacks but that of the setup program.
     pub fn own_stacks(&self) -> Vec<String> {
-        self.stacks.lock().keys().filter(|name| *name != SETUP_STACK).cloned().collect()
+        self.stacks
+            .lock()
+            .keys()
+            .filter(|name| *name != SETUP_STACK)
+            .cloned()
+            .collect()
     }
 
     /// Records the start of a step, and gives its id.
     pub fn begin(&self, mut info: StepInfo) -> StepId {
         // Only the numbers of these lines are ever shown, and their text may hold a password.
-        let places = info.faults.iter_mut().map(|fault| &mut fault.place).chain(&mut info.place);
+        let places = info
+            .faults
+            .iter_mut()
+            .map(|fault| &mut fault.place)
+            .chain(&mut info.place);
         places.for_each(|place| place.text.clear());
         let mut steps = self.next_step.lock();
         tracing::info!(step = *steps, action = %info.action, stack = info.stack, "step started");

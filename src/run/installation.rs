@@ -34,19 +34,30 @@ impl Installation {
     pub async fn sharing(fetcher: Arc<dyn Fetcher>) -> Result<Self> {
         let toolchain = Toolchain::open()?;
         let models = api::open(&toolchain.models().await?)?;
-        Ok(Self { toolchain, models, fetcher })
+        Ok(Self {
+            toolchain,
+            models,
+            fetcher,
+        })
     }
 
     pub async fn install(&self, jobs: &[Job], options: &Options) -> Result<()> {
         let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
-        let kits: Vec<_> = runnable.map(|job| JobTools::install(job, options, &self.toolchain)).collect();
+        let kits: Vec<_> = runnable
+            .map(|job| JobTools::install(job, options, &self.toolchain))
+            .collect();
         futures::future::try_join_all(kits).await?;
         Ok(())
     }
 
     pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
-        let paths = paths.iter().map(|path| suite::shipped::locate(path, self.toolchain.root()));
-        let sources = Sources { api: &self.models, fetcher: &*self.fetcher };
+        let paths = paths
+            .iter()
+            .map(|path| suite::shipped::locate(path, self.toolchain.root()));
+        let sources = Sources {
+            api: &self.models,
+            fetcher: &*self.fetcher,
+        };
         suite::load(&paths.collect::<Result<Vec<_>>>()?, sources).map_err(Into::into)
     }
 }

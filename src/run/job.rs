@@ -104,12 +104,18 @@ impl Job {
             ..Case::default()
         }
         .rehearsal();
-        let suite = Suite { catalog: catalog::built_in()?, ..Suite::default() };
+        let suite = Suite {
+            catalog: catalog::built_in()?,
+            ..Suite::default()
+        };
         Ok(Self {
             suite: suite.into(),
             case: case.into(),
             engine: subject.engine,
-            mode: Mode { is_private: true, ..Mode::default() },
+            mode: Mode {
+                is_private: true,
+                ..Mode::default()
+            },
         })
     }
 
@@ -118,16 +124,25 @@ impl Job {
         let timeout = timeout.unwrap_or(self.case.timeout);
         self.mode
             .watchdog
-            .map_or(TimeLimit::of(timeout), |real| TimeLimit { on_clock: timeout + OVERTIME, real })
+            .map_or(TimeLimit::of(timeout), |real| TimeLimit {
+                on_clock: timeout + OVERTIME,
+                real,
+            })
     }
 
     /// The timeout of a command that is not stopped by it.
     pub(super) fn soft_timeout(&self, limit: TimeLimit) -> Option<Seconds> {
-        self.mode.watchdog.map(|_| (limit.on_clock - OVERTIME).as_secs_f64())
+        self.mode
+            .watchdog
+            .map(|_| (limit.on_clock - OVERTIME).as_secs_f64())
     }
 
     pub(super) fn catalog(&self) -> Catalog {
-        self.mode.catalog.as_ref().unwrap_or(&self.suite.catalog).clone()
+        self.mode
+            .catalog
+            .as_ref()
+            .unwrap_or(&self.suite.catalog)
+            .clone()
     }
 
     /// What moves the job's clock, unless it runs in real time, as a real server does.
@@ -150,7 +165,11 @@ impl Job {
         &'a self,
         options: &'a Options,
     ) -> impl Iterator<Item = (&'a String, &'a Source)> {
-        let old = self.mode.against.iter().map(|against| (&against.provider, &against.source));
+        let old = self
+            .mode
+            .against
+            .iter()
+            .map(|against| (&against.provider, &against.source));
         old.chain(&options.providers)
     }
 
@@ -159,7 +178,11 @@ impl Job {
         if self.mode.is_private {
             return None;
         }
-        self.mode.against.as_ref().map(|against| &*against.out).or(options.out.as_deref())
+        self.mode
+            .against
+            .as_ref()
+            .map(|against| &*against.out)
+            .or(options.out.as_deref())
     }
 
     pub fn id(&self) -> String {
@@ -167,32 +190,53 @@ impl Job {
     }
 
     pub fn program(&self) -> &Arc<Program> {
-        self.case.program.of(self.engine).expect("a job's engine has a program")
+        self.case
+            .program
+            .of(self.engine)
+            .expect("a job's engine has a program")
     }
 
     /// The setup program and its engine: the job's own, if it has one for that.
     pub(super) fn setup(&self) -> Option<(EngineKind, &Arc<Program>)> {
         let setup = self.case.setup.as_ref()?;
-        let other = || setup.0.first().map(|program| (program.language.engine(), program));
-        setup.of(self.engine).map(|program| (self.engine, program)).or_else(other)
+        let other = || {
+            setup
+                .0
+                .first()
+                .map(|program| (program.language.engine(), program))
+        };
+        setup
+            .of(self.engine)
+            .map(|program| (self.engine, program))
+            .or_else(other)
     }
 
     /// What the case requires and the run lacks.
     pub(super) fn skip_reason(&self, options: &Options) -> Option<SkipReason> {
-        if self.mode.deadline.is_some_and(|deadline| deadline < Instant::now()) {
+        if self
+            .mode
+            .deadline
+            .is_some_and(|deadline| deadline < Instant::now())
+        {
             return Some(SkipReason::OverBudget);
         }
         let requires = &self.case.requires;
         let has_provider = |name: &&String| {
-            options.providers.keys().any(|given| given.rsplit('/').next() == name.rsplit('/').next())
+            options
+                .providers
+                .keys()
+                .any(|given| given.rsplit('/').next() == name.rsplit('/').next())
         };
         let has_var = |name: &&String| options.vars.contains_key(*name);
         let providers = requires.providers.iter().filter(|name| !has_provider(name));
         let vars = requires.vars.iter().filter(|name| !has_var(name));
-        let either = requires.either.iter().filter(|name| !has_provider(name) && !has_var(name));
-        let cloud = requires
-            .cloud
-            .filter(|cloud| (*cloud == "aws") != options.cloud.is_real() && self.mode.backend.is_none());
+        let either = requires
+            .either
+            .iter()
+            .filter(|name| !has_provider(name) && !has_var(name));
+        let cloud = requires.cloud.filter(|cloud| {
+            (*cloud == "aws") != options.cloud.is_real() && self.mode.backend.is_none()
+        });
         let lacking: Vec<_> = providers
             .map(|name| format!("--provider {name}=..."))
             .chain(vars.map(|name| format!("--var {name}=...")))

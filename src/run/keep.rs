@@ -12,7 +12,10 @@ use crate::history::Event;
 pub(super) fn keep(case: &CaseContext<'_>) -> Result<()> {
     case.traffic.account.upstream.keep_objects();
     let kept = state_folder("kept")?.join(&case.prefix);
-    for entry in walkdir::WalkDir::new(case.folder.path()).into_iter().flatten() {
+    for entry in walkdir::WalkDir::new(case.folder.path())
+        .into_iter()
+        .flatten()
+    {
         let copy = kept.join(entry.path().strip_prefix(case.folder.path())?);
         let copied = match entry.file_type() {
             kind if kind.is_dir() => fs::create_dir_all(&copy),
@@ -21,7 +24,10 @@ pub(super) fn keep(case: &CaseContext<'_>) -> Result<()> {
         };
         copied.with_context(|| format!("cannot write {}", copy.display()))?;
     }
-    let message = format!("nothing was destroyed; the programs and states are in {}", kept.display());
+    let message = format!(
+        "nothing was destroyed; the programs and states are in {}",
+        kept.display()
+    );
     case.traffic.recorder.record(None, Event::Noted { message });
     Ok(())
 }

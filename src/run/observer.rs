@@ -14,7 +14,16 @@ use crate::observe::Inventory;
 use crate::suite::SETUP_STACK;
 
 /// Providers whose resources have no object in any cloud, so that there is nothing to check.
-const CLOUDLESS: [&str; 8] = ["terraform", "random", "null", "time", "tls", "local", "archive", "cloudinit"];
+const CLOUDLESS: [&str; 8] = [
+    "terraform",
+    "random",
+    "null",
+    "time",
+    "tls",
+    "local",
+    "archive",
+    "cloudinit",
+];
 
 fn is_cloudless(resource_type: &str) -> bool {
     CLOUDLESS.contains(&provider_of(resource_type))
@@ -31,8 +40,17 @@ pub(super) struct Observer<'a> {
 impl<'a> Observer<'a> {
     pub fn new(case: &'a CaseContext<'a>, tools: &JobTools) -> Self {
         let are_secrets_marked = case.job.engine.marks_secrets(tools.engine.version.as_ref());
-        let inventory = Inventory::new(case.job.catalog(), case.traffic.clone(), &case.job.case.region);
-        Self { case, inventory: inventory.into(), unchecked: Mutex::default(), are_secrets_marked }
+        let inventory = Inventory::new(
+            case.job.catalog(),
+            case.traffic.clone(),
+            &case.job.case.region,
+        );
+        Self {
+            case,
+            inventory: inventory.into(),
+            unchecked: Mutex::default(),
+            are_secrets_marked,
+        }
     }
 
     pub async fn sweep(&self, step: StepId, objects: Vec<ObjectId>) {
@@ -49,42 +67,68 @@ impl<'a> Observer<'a> {
 
     /// Inside a `parallel` (`is_alone` is false) another branch may be writing the state, so the reading is not recorded.
     pub async fn read_state(&self, step: StepId, name: &str, is_alone: bool) -> Result<()> {
-        let state = self.case.stack(name, |stack| stack.engine.clone())?.state().await?;
+        let state = self
+            .case
+            .stack(name, |stack| stack.engine.clone())?
+            .state()
+            .await?;
         let event = match &state {
             Ok(state) => Event::StateRead(self.snapshot(name, state).await?),
             Err(_) if !is_alone => return Ok(()),
-            Err(reason) => Event::StateUnreadable { stack: name.into(), reason: reason.clone() },
+            Err(reason) => Event::StateUnreadable {
+                stack: name.into(),
+                reason: reason.clone(),
+            },
         };
         if is_alone && name != SETUP_STACK {
             if let (Some(trace), Ok(state)) = (&self.case.job.mode.trace, &state) {
-                trace.lock().resources.extend(state.resources.iter().cloned());
+                trace
+                    .lock()
+                    .resources
+                    .extend(state.resources.iter().cloned());
             }
             self.case.record(step, event);
         }
-        self.case.stack(name, |stack| stack.state = state.unwrap_or_default())
+        self.case
+            .stack(name, |stack| stack.state = state.unwrap_or_default())
     }
 
     pub async fn snapshot(&self, stack: &str, state: &State) -> Result<Snapshot> {
         self.mask_unmarked(stack, state).await?;
         self.case.traffic.secrets.note_state(state);
         let mut inventory = self.inventory.lock().await;
-        let entries = state.managed().map(|resource| inventory.entry(resource)).collect();
-        Ok(Snapshot { stack: stack.into(), pending: state.pending.clone(), entries })
+        let entries = state
+            .managed()
+            .map(|resource| inventory.entry(resource))
+            .collect();
+        Ok(Snapshot {
+            stack: stack.into(),
+            pending: state.pending.clone(),
+            entries,
+        })
     }
 
     /// Masks what the providers' schemas call sensitive, if the engine does not say so in its state.
     async fn mask_unmarked(&self, stack: &str, state: &State) -> Result<()> {
-        let CaseContext { run, job, traffic, .. } = self.case;
+        let CaseContext {
+            run, job, traffic, ..
+        } = self.case;
         if self.are_secrets_marked || state.resources.is_empty() {
             return Ok(());
         }
-        for binary in self.case.stack(stack, |stack| stack.config.providers.clone())?.into_values() {
+        for binary in self
+            .case
+            .stack(stack, |stack| stack.config.providers.clone())?
+            .into_values()
+        {
             let secrets = run
                 .pool
                 .secrets_in(state, &job.launch(binary))
                 .await
                 .context("cannot read which of a provider's attributes are sensitive")?;
-            secrets.iter().for_each(|secret| drop(traffic.secrets.mask(secret)));
+            secrets
+                .iter()
+                .for_each(|secret| drop(traffic.secrets.mask(secret)));
         }
         Ok(())
     }
@@ -92,12 +136,22 @@ impl<'a> Observer<'a> {
     pub async fn name_unchecked(&self, step: StepId, stack: &str, outcome: &Outcome) -> Result<()> {
         let state = self.case.stack(stack, |stack| stack.state.clone())?;
         let inventory = self.inventory.lock().await;
-        let in_state = state.managed().map(|resource| (&resource.address, &resource.type_name));
-        let worked_on = outcome.work.iter().map(|work| (&work.address, &work.type_name));
+        let in_state = state
+            .managed()
+            .map(|resource| (&resource.address, &resource.type_name));
+        let worked_on = outcome
+            .work
+            .iter()
+            .map(|work| (&work.address, &work.type_name));
         for (address, type_name) in in_state.chain(worked_on) {
             let is_unchecked = !is_cloudless(type_name) && !inventory.covers(type_name);
             if is_unchecked && self.unchecked.lock().insert(address.clone()) {
-                self.case.record(step, Event::ResourceUnchecked { address: address.clone() });
+                self.case.record(
+                    step,
+                    Event::ResourceUnchecked {
+                        address: address.clone(),
+                    },
+                );
             }
         }
         Ok(())

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
 use crate::model::{EngineKind, Source};
-use crate::target::Targets;
 use crate::support::OwnedFolder;
+use crate::target::Targets;
 
 #[derive(Clone, Default)]
 pub enum Cloud {

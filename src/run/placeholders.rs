@@ -29,9 +29,16 @@ impl<'a> Placeholders<'a> {
         let home = stacks.get(self.stack);
         match name {
             "prefix" => {
-                let given =
-                    home.and_then(|stack| stack.config.vars.get(name)).or(case.run.options.vars.get(name));
-                Some(given.cloned().unwrap_or_else(|| case.prefix.as_str().into()))
+                let given = home.and_then(|stack| stack.config.vars.get(name)).or(case
+                    .run
+                    .options
+                    .vars
+                    .get(name));
+                Some(
+                    given
+                        .cloned()
+                        .unwrap_or_else(|| case.prefix.as_str().into()),
+                )
             }
             "stack" => Some(self.stack.into()),
             "account" => Some(case.traffic.account.id.as_str().into()),
@@ -44,7 +51,11 @@ impl<'a> Placeholders<'a> {
                 let (address, attribute) = name.strip_prefix("state.")?.rsplit_once('.')?;
                 let address = address::canonical(address);
                 let mut resources = stacks.flat_map(|stack| &stack.state.resources);
-                resources.find(|resource| resource.address == address)?.attributes.get(attribute).cloned()
+                resources
+                    .find(|resource| resource.address == address)?
+                    .attributes
+                    .get(attribute)
+                    .cloned()
             }
         }
     }
@@ -54,21 +65,32 @@ impl<'a> Placeholders<'a> {
     }
 
     pub fn vars(&self, vars: &Map<String, Value>) -> Result<Map<String, Value>> {
-        vars.iter().map(|(name, value)| Ok((name.clone(), self.value(value)?))).collect()
+        vars.iter()
+            .map(|(name, value)| Ok((name.clone(), self.value(value)?)))
+            .collect()
     }
 
     pub fn rules(&self, rules: &[Rule]) -> Result<Vec<Rule>> {
-        rules.iter().map(|rule| rule.filled(|value| self.value(value))).collect()
+        rules
+            .iter()
+            .map(|rule| rule.filled(|value| self.value(value)))
+            .collect()
     }
 
     pub fn pending(&self, pending: &Pending) -> Result<Pending> {
-        let Pending::Import(ids) = pending else { return Ok(pending.clone()) };
-        let each = ids.iter().map(|(address, id)| Ok((address.clone(), self.text(id)?)));
+        let Pending::Import(ids) = pending else {
+            return Ok(pending.clone());
+        };
+        let each = ids
+            .iter()
+            .map(|(address, id)| Ok((address.clone(), self.text(id)?)));
         each.collect::<Result<_>>().map(Pending::Import)
     }
 
     pub fn expect(&self, expect: Expect) -> Result<Expect> {
-        let Expect::Error(pattern) = &expect else { return Ok(expect) };
+        let Expect::Error(pattern) = &expect else {
+            return Ok(expect);
+        };
         self.text(pattern).map(Expect::Error)
     }
 }

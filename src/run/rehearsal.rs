@@ -19,12 +19,12 @@ use super::trace::Trace;
 use crate::catalog;
 use crate::check::Verdict;
 use crate::history::Expect;
-use crate::model::{provider_of};
-use crate::target;
+use crate::model::provider_of;
 use crate::program::Program;
 use crate::results::CaseResult;
 use crate::suite::{EngineStep, Expectations, Step, StepKind};
 use crate::support::Place;
+use crate::target;
 
 const MOST_NAMED: usize = 4;
 
@@ -64,9 +64,16 @@ impl Rehearsals {
         let unknown = unknown_types(job, job.program(), &entries);
         if !unknown.is_empty() {
             // Cases that share a program seldom differ in its types, so the first of them rehearses for all.
-            let shared = format!("{:p} {} {}", Arc::as_ptr(job.program()), job.engine, job.suite.name);
+            let shared = format!(
+                "{:p} {} {}",
+                Arc::as_ptr(job.program()),
+                job.engine,
+                job.suite.name
+            );
             let cell = self.cell(shared);
-            let learnt = cell.get_or_init(|| self.learn(of(job), &unknown, venue)).await;
+            let learnt = cell
+                .get_or_init(|| self.learn(of(job), &unknown, venue))
+                .await;
             entries.clone_from(&learnt.entries);
             job.mode.failed_rehearsal = !learnt.has_passed;
         }
@@ -75,7 +82,12 @@ impl Rehearsals {
             let unknown = unknown_types(job, &program, &entries);
             if !unknown.is_empty() {
                 let learnt = self.learn(rehearsal, &unknown, venue).await;
-                entries.extend(learnt.entries.into_iter().filter(|(name, _)| unknown.contains(name)));
+                entries.extend(
+                    learnt
+                        .entries
+                        .into_iter()
+                        .filter(|(name, _)| unknown.contains(name)),
+                );
             }
         }
         let mut catalog = job.catalog();
@@ -94,22 +106,33 @@ impl Rehearsals {
         let cache = cache(&rehearsal, venue.local, "checks").await;
         let play = async || {
             if let Some(entries) = cache.as_ref().and_then(Cache::load) {
-                return Learnt { entries, has_passed: true };
+                return Learnt {
+                    entries,
+                    has_passed: true,
+                };
             }
             (venue.announce)(&announcement(&rehearsal, unknown));
             let (result, trace) = (venue.play)(rehearsal.clone()).await;
             let made = trace.resources.iter().filter(|resource| resource.managed);
-            let mut entries: Map<_, _> =
-                made.map(|resource| (resource.type_name.clone(), Value::Null)).collect();
+            let mut entries: Map<_, _> = made
+                .map(|resource| (resource.type_name.clone(), Value::Null))
+                .collect();
             entries.extend(trace.learned);
             let has_passed = result.judgement.verdict == Verdict::Pass;
             if has_passed && let Some(cache) = &cache {
                 cache.save(&entries);
             }
-            Learnt { entries, has_passed }
+            Learnt {
+                entries,
+                has_passed,
+            }
         };
         match &cache {
-            Some(cache) => self.cell(format!("{cache:?}")).get_or_init(play).await.clone(),
+            Some(cache) => self
+                .cell(format!("{cache:?}"))
+                .get_or_init(play)
+                .await
+                .clone(),
             None => play().await,
         }
     }
@@ -119,13 +142,21 @@ impl Rehearsals {
 fn unknown_types(job: &Job, program: &Program, met: &Map<String, Value>) -> Vec<String> {
     let catalog = job.catalog();
     let is_unknown = |name: &&String| {
-        let is_served = program.targets.iter().any(|target| target.provider.name == provider_of(name));
+        let is_served = program
+            .targets
+            .iter()
+            .any(|target| target.provider.name == provider_of(name));
         (name.starts_with("aws_") || is_served)
             && !name.contains("cloudcontrolapi")
             && !catalog.covers(name)
             && !met.contains_key(*name)
     };
-    program.resource_types.iter().filter(is_unknown).cloned().collect()
+    program
+        .resource_types
+        .iter()
+        .filter(is_unknown)
+        .cloned()
+        .collect()
 }
 
 /// A rehearsal for each step that opens a stack or changes its program or variables, with the program that it ends on.
@@ -135,7 +166,10 @@ fn by_configuration(job: &Job) -> Vec<(Job, Arc<Program>)> {
     let mut programs: HashMap<&str, &Arc<Program>> = HashMap::new();
     let mut earlier: Vec<&EngineStep> = Vec::new();
     for step in job.case.engine_steps() {
-        let update = step.program.as_ref().and_then(|programs| programs.of(job.engine));
+        let update = step
+            .program
+            .as_ref()
+            .and_then(|programs| programs.of(job.engine));
         let current = programs.get(step.stack.as_str()).copied();
         if current.is_some() && update.is_none() && step.vars.is_empty() {
             continue;
@@ -147,10 +181,19 @@ fn by_configuration(job: &Job) -> Vec<(Job, Arc<Program>)> {
         if !is_plain_start {
             // The suite may mean an earlier configuration to be refused.
             let may_fail = || Expectations(vec![(None, Expect::Any, Place::default())]);
-            case.steps = earlier.iter().map(|step| applying(step, may_fail())).collect();
+            case.steps = earlier
+                .iter()
+                .map(|step| applying(step, may_fail()))
+                .collect();
             case.steps.push(applying(step, Expectations::default()));
         }
-        rehearsals.push((Job { case: case.into(), ..of(job) }, program.clone()));
+        rehearsals.push((
+            Job {
+                case: case.into(),
+                ..of(job)
+            },
+            program.clone(),
+        ));
         earlier.push(step);
     }
     rehearsals
@@ -166,12 +209,17 @@ fn applying(step: &EngineStep, expect: Expectations) -> Step {
         expect,
         ..EngineStep::default()
     };
-    Step { place: None, kind: StepKind::Engine(apply.into()) }
+    Step {
+        place: None,
+        kind: StepKind::Engine(apply.into()),
+    }
 }
 
 /// A provisioner may do what must not be done twice, so its program is never rehearsed.
 pub(super) fn has_provisioner(job: &Job) -> bool {
-    job.case.programs().any(|program| program.has_word("provisioner"))
+    job.case
+        .programs()
+        .any(|program| program.has_word("provisioner"))
 }
 
 fn announcement(job: &Job, unknown: &[String]) -> String {
@@ -180,25 +228,39 @@ fn announcement(job: &Job, unknown: &[String]) -> String {
     } else {
         unknown.join(", ")
     };
-    format!("rehearsing {}::{} to learn {types}", job.suite.name, job.case.name)
+    format!(
+        "rehearsing {}::{} to learn {types}",
+        job.suite.name, job.case.name
+    )
 }
 
 pub(super) fn of(job: &Job) -> Job {
     Job {
         case: job.case.rehearsal().into(),
-        mode: Mode { is_private: true, learns: true, against: job.mode.against.clone(), ..Mode::default() },
+        mode: Mode {
+            is_private: true,
+            learns: true,
+            against: job.mode.against.clone(),
+            ..Mode::default()
+        },
         ..job.clone()
     }
 }
 
 /// Where what this rehearsal teaches about a subject is kept.
 pub(super) async fn cache(rehearsal: &Job, run: &Shared, subject: &str) -> Option<Cache> {
-    let (tools, case) =
-        (JobTools::install(rehearsal, &run.options, &run.toolchain).await.ok()?, &rehearsal.case);
+    let (tools, case) = (
+        JobTools::install(rehearsal, &run.options, &run.toolchain)
+            .await
+            .ok()?,
+        &rehearsal.case,
+    );
     let programs: Vec<_> = case.programs().map(|program| program.digest()).collect();
     let vars = (
         &case.vars,
-        case.engine_steps().map(|step| (&step.stack, &step.vars)).collect_vec(),
+        case.engine_steps()
+            .map(|step| (&step.stack, &step.vars))
+            .collect_vec(),
         &run.options.vars,
     );
     let inputs = (

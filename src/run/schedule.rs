@@ -80,15 +80,25 @@ struct Reading {
 
 impl Scheduler {
     pub fn new(limits: Limits, reaper: Arc<Reaper>, pool: Arc<Pool>) -> Self {
-        Self { load: Mutex::new(Load::new(limits, free_bytes())), reaper, pool, running: Arc::default() }
+        Self {
+            load: Mutex::new(Load::new(limits, free_bytes())),
+            reaper,
+            pool,
+            running: Arc::default(),
+        }
     }
 
     pub async fn turn(&self) -> Permit {
         let mut load = self.load.lock().await;
         loop {
-            if load.last.as_ref().is_none_or(|last| last.at.elapsed() >= WINDOW) {
+            if load
+                .last
+                .as_ref()
+                .is_none_or(|last| last.at.elapsed() >= WINDOW)
+            {
                 load.measure(&self.reaper);
-                self.pool.limit(if load.is_full() { 0 } else { load.capacity() });
+                self.pool
+                    .limit(if load.is_full() { 0 } else { load.capacity() });
             }
             if load.admit(self.running.count.load(Ordering::SeqCst)) {
                 self.running.count.fetch_add(1, Ordering::SeqCst);
@@ -101,9 +111,26 @@ impl Scheduler {
 
 impl Load {
     fn new(limits: Limits, free: Option<u64>) -> Self {
-        let (engine, provider) = if limits.isolated { (PLAIN_ENGINE, 0) } else { (ENGINE, PROVIDER) };
-        let budget = limits.memory.or(free.map(|free| free / 4 * 3)).unwrap_or(DEFAULT_BUDGET);
-        Self { limits, budget, fixed: FIXED, engine, provider, total: 0, idle_cores: None, free, last: None }
+        let (engine, provider) = if limits.isolated {
+            (PLAIN_ENGINE, 0)
+        } else {
+            (ENGINE, PROVIDER)
+        };
+        let budget = limits
+            .memory
+            .or(free.map(|free| free / 4 * 3))
+            .unwrap_or(DEFAULT_BUDGET);
+        Self {
+            limits,
+            budget,
+            fixed: FIXED,
+            engine,
+            provider,
+            total: 0,
+            idle_cores: None,
+            free,
+            last: None,
+        }
     }
 
     /// Samples miss peaks, so each case is given a quarter more than the most that was seen.
@@ -128,8 +155,13 @@ impl Load {
             && !self.is_full()
             && self.free.is_none_or(|free| free > 2 * self.case_bytes());
         let has_cpu = running < cores
-            || self.idle_cores.map_or(running < jobs.unwrap_or(2 * cores), |idle| idle >= IDLE_CORES);
-        let admitted = running == 0 || has_memory && has_cpu && jobs.is_none_or(|jobs| running < jobs);
+            || self
+                .idle_cores
+                .map_or(running < jobs.unwrap_or(2 * cores), |idle| {
+                    idle >= IDLE_CORES
+                });
+        let admitted =
+            running == 0 || has_memory && has_cpu && jobs.is_none_or(|jobs| running < jobs);
         if admitted {
             self.idle_cores = self.idle_cores.map(|_| 0.0);
         }
@@ -137,7 +169,9 @@ impl Load {
     }
 
     fn measure(&mut self, reaper: &Reaper) {
-        let (Some(harness), Some(idle)) = (Usage::of(nix::unistd::getpid()), idle_time()) else { return };
+        let (Some(harness), Some(idle)) = (Usage::of(nix::unistd::getpid()), idle_time()) else {
+            return;
+        };
         let sessions = reaper.usage();
         let mut shared = HashMap::from([(&harness.program, harness.shared_bytes)]);
         let (mut fixed, mut total, mut used) = (harness.own_bytes, harness.own_bytes, harness.cpu);
@@ -158,9 +192,17 @@ impl Load {
         let shared: u64 = shared.values().sum();
         (self.fixed, self.total) = (self.fixed.max(fixed + shared), total + shared);
         self.free = free_bytes();
-        let now = Reading { at: Instant::now(), used, idle };
-        self.idle_cores =
-            Some(self.last.as_ref().and_then(|last| now.idle_cores(last, self.limits.cores)).unwrap_or(0.0));
+        let now = Reading {
+            at: Instant::now(),
+            used,
+            idle,
+        };
+        self.idle_cores = Some(
+            self.last
+                .as_ref()
+                .and_then(|last| now.idle_cores(last, self.limits.cores))
+                .unwrap_or(0.0),
+        );
         self.last = Some(now);
     }
 }
@@ -179,10 +221,18 @@ impl Reading {
 mod tests {
     use super::*;
 
-    const LIMITS: Limits = Limits { cores: 2, jobs: None, memory: None, isolated: false };
+    const LIMITS: Limits = Limits {
+        cores: 2,
+        jobs: None,
+        memory: None,
+        isolated: false,
+    };
 
     fn load(limits: Limits, idle_cores: f64) -> Load {
-        Load { idle_cores: Some(idle_cores), ..Load::new(limits, Some(64 << 30)) }
+        Load {
+            idle_cores: Some(idle_cores),
+            ..Load::new(limits, Some(64 << 30))
+        }
     }
 
     #[test]
@@ -195,11 +245,40 @@ mod tests {
 
     #[test]
     fn jobs_and_memory_cap_an_idle_machine_but_one_case_always_runs() {
-        assert!(!load(Limits { jobs: Some(1), ..LIMITS }, 2.0).admit(1));
-        let budget = |memory| load(Limits { memory: Some(memory), ..LIMITS }, 2.0);
+        assert!(
+            !load(
+                Limits {
+                    jobs: Some(1),
+                    ..LIMITS
+                },
+                2.0
+            )
+            .admit(1)
+        );
+        let budget = |memory| {
+            load(
+                Limits {
+                    memory: Some(memory),
+                    ..LIMITS
+                },
+                2.0,
+            )
+        };
         assert!(budget(2 << 30).admit(3) && !budget(2 << 30).admit(4));
-        assert!(!Load { total: 2 << 30, ..budget(2 << 30) }.admit(1));
+        assert!(
+            !Load {
+                total: 2 << 30,
+                ..budget(2 << 30)
+            }
+            .admit(1)
+        );
         assert!(budget(1).admit(0) && !budget(1).admit(1));
-        assert!(!Load { free: Some(100 * MIB), ..load(LIMITS, 2.0) }.admit(1));
+        assert!(
+            !Load {
+                free: Some(100 * MIB),
+                ..load(LIMITS, 2.0)
+            }
+            .admit(1)
+        );
     }
 }

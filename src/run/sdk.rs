@@ -18,24 +18,51 @@ pub(super) async fn python_for(
         return Ok(None);
     }
     if let Some(interpreter) = program.own_python().or(Toolchain::users_python()?) {
-        return Ok(Some(Python { interpreter, sdks: BTreeMap::new() }));
+        return Ok(Some(Python {
+            interpreter,
+            sdks: BTreeMap::new(),
+        }));
     }
-    let of_providers = providers.iter().filter_map(|(address, binary)| sdk_of(address, binary, program));
-    let wanted = [("pulumi".to_owned(), Source::Default)].into_iter().chain(of_providers);
+    let of_providers = providers
+        .iter()
+        .filter_map(|(address, binary)| sdk_of(address, binary, program));
+    let wanted = [("pulumi".to_owned(), Source::Default)]
+        .into_iter()
+        .chain(of_providers);
     let each = wanted.map(async |(package, source)| {
-        Ok::<_, ToolError>((package.clone(), toolchain.get(&Tool::Sdk(package), &source).await?))
+        Ok::<_, ToolError>((
+            package.clone(),
+            toolchain.get(&Tool::Sdk(package), &source).await?,
+        ))
     });
-    let sdks = futures::future::try_join_all(each.collect::<Vec<_>>()).await?.into_iter().collect();
-    Ok(Some(Python { interpreter: toolchain.pulumi_python().await?, sdks }))
+    let sdks = futures::future::try_join_all(each.collect::<Vec<_>>())
+        .await?
+        .into_iter()
+        .collect();
+    Ok(Some(Python {
+        interpreter: toolchain.pulumi_python().await?,
+        sdks,
+    }))
 }
 
 /// A plugin's release has an SDK of the same version. Behind the adapter, the SDK is of the major version that the
 /// project asks for, or else of the one that was built on this provider.
-fn sdk_of(address: &ProviderAddress, binary: &Binary, program: &Program) -> Option<(String, Source)> {
+fn sdk_of(
+    address: &ProviderAddress,
+    binary: &Binary,
+    program: &Program,
+) -> Option<(String, Source)> {
     // Pulumi gives a build that is not released a version of 0.0.N, or that of a prerelease.
-    let release =
-        binary.version.clone().filter(|it| !it.is_prerelease() && !it.to_string().starts_with("0.0."));
-    let aws = |major: Option<u64>| ("pulumi-aws".into(), major.map_or(Source::Default, Toolchain::aws_sdk));
+    let release = binary
+        .version
+        .clone()
+        .filter(|it| !it.is_prerelease() && !it.to_string().starts_with("0.0."));
+    let aws = |major: Option<u64>| {
+        (
+            "pulumi-aws".into(),
+            major.map_or(Source::Default, Toolchain::aws_sdk),
+        )
+    };
     match (address.pulumi_package(), release) {
         (Some(_), Some(release)) => Some((address.name.clone(), Source::Version(release))),
         (Some("aws"), None) => Some(aws(program.aws_sdk)),
@@ -51,15 +78,30 @@ mod tests {
     #[test]
     fn the_sdk_fits_the_plugin_the_project_or_the_adapted_provider() {
         let chosen = |address: ProviderAddress, version: &str, aws_sdk| {
-            let binary = Binary { path: "p".into(), version: version.parse().ok(), sha256: String::new() };
+            let binary = Binary {
+                path: "p".into(),
+                version: version.parse().ok(),
+                sha256: String::new(),
+            };
             let mut program = Program::default();
             program.aws_sdk = aws_sdk;
             let (package, source) = sdk_of(&address, &binary, &program)?;
-            Some(format!("{package} {}", source.written().unwrap_or_default()))
+            Some(format!(
+                "{package} {}",
+                source.written().unwrap_or_default()
+            ))
         };
-        let (plugin, adapted) = (ProviderAddress::plugin, || ProviderAddress::hashicorp("aws"));
-        assert_eq!(chosen(plugin("aws"), "6.31.0", Some(7)).unwrap(), "pulumi-aws 6.31.0");
-        assert_eq!(chosen(plugin("aws-native"), "1.2.0", None).unwrap(), "pulumi-aws-native 1.2.0");
+        let (plugin, adapted) = (ProviderAddress::plugin, || {
+            ProviderAddress::hashicorp("aws")
+        });
+        assert_eq!(
+            chosen(plugin("aws"), "6.31.0", Some(7)).unwrap(),
+            "pulumi-aws 6.31.0"
+        );
+        assert_eq!(
+            chosen(plugin("aws-native"), "1.2.0", None).unwrap(),
+            "pulumi-aws-native 1.2.0"
+        );
         assert_eq!(chosen(plugin("aws-native"), "a path", None), None);
         for (address, version, asked, start) in [
             (adapted(), "5.45.0", None, "pulumi-aws 6."),
@@ -67,7 +109,10 @@ mod tests {
             (adapted(), "6.46.0", Some(6), "pulumi-aws 6."),
             (plugin("aws"), "7.1.0-alpha.1", Some(6), "pulumi-aws 6."),
         ] {
-            assert!(chosen(address, version, asked).unwrap().starts_with(start), "{version}");
+            assert!(
+                chosen(address, version, asked).unwrap().starts_with(start),
+                "{version}"
+            );
         }
     }
 }

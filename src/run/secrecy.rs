@@ -14,12 +14,12 @@ use super::shared::Shared;
 use super::tools::JobTools;
 use crate::check::Verdict;
 use crate::history::{Event, History, Secrets};
-use crate::vocabulary::is_name_in_use;
 use crate::model::Language;
 use crate::program::{Program, SecretArguments, Swap, secret_texts};
 use crate::results::CaseResult;
 use crate::suite::{Comparison, StepKind, Subject, shipped};
 use crate::support::leaves;
+use crate::vocabulary::is_name_in_use;
 
 /// Providers that reach nothing but the case's own cloud, or nothing at all. Any other may need a real credential.
 const SELF_CONTAINED: [&str; 12] = [
@@ -55,10 +55,20 @@ impl Swapper {
         is_stopping: impl Fn() -> bool,
         play: impl Fn(Job) -> F,
     ) -> CaseResult {
-        let Some(swap) = self.swap_for(&job, run) else { return play(job).await };
-        let swapped = Mode { swap: swap.clone(), refusals: Arc::default(), ..job.mode.clone() };
+        let Some(swap) = self.swap_for(&job, run) else {
+            return play(job).await;
+        };
+        let swapped = Mode {
+            swap: swap.clone(),
+            refusals: Arc::default(),
+            ..job.mode.clone()
+        };
         let refusals = swapped.refusals.clone();
-        let result = play(Job { mode: swapped, ..job.clone() }).await;
+        let result = play(Job {
+            mode: swapped,
+            ..job.clone()
+        })
+        .await;
         let refusals = std::mem::take(&mut *refusals.lock());
         let is_in_doubt = match result.judgement.verdict {
             Verdict::Inconclusive => !refusals.is_empty(),
@@ -70,13 +80,24 @@ impl Swapper {
             return result;
         }
         let trace = job.mode.trace.as_ref().map(|_| Arc::default());
-        let control = Mode { is_private: true, trace, refusals: Arc::default(), ..job.mode.clone() };
+        let control = Mode {
+            is_private: true,
+            trace,
+            refusals: Arc::default(),
+            ..job.mode.clone()
+        };
         let real_refusals = control.refusals.clone();
-        play(Job { mode: control, ..job.clone() }).await;
+        play(Job {
+            mode: control,
+            ..job.clone()
+        })
+        .await;
         if is_stopping() || *real_refusals.lock() == refusals {
             return result;
         }
-        self.needed.lock().extend(swap.texts().iter().map(|(real, _)| real.clone()));
+        self.needed
+            .lock()
+            .extend(swap.texts().iter().map(|(real, _)| real.clone()));
         if let Some(trace) = &job.mode.trace {
             *trace.lock() = Default::default();
         }
@@ -85,7 +106,9 @@ impl Swapper {
 
     fn swap_for(&self, job: &Job, run: &Shared) -> Option<Arc<Swap>> {
         let programs = job.case.programs().collect_vec();
-        if programs.iter().all(|program| program.sensitive_variables.is_empty())
+        if programs
+            .iter()
+            .all(|program| program.sensitive_variables.is_empty())
             || !is_self_contained(job, run)
         {
             return None;
@@ -101,7 +124,10 @@ impl Swapper {
 /// The values that the job's programs get from the command line, from the case and from its steps.
 fn given<'a>(job: &'a Job, run: &'a Shared) -> Vec<&'a Map<String, Value>> {
     let of_steps = job.case.engine_steps().map(|step| &step.vars);
-    [&run.options.vars, &job.case.vars].into_iter().chain(of_steps).collect()
+    [&run.options.vars, &job.case.vars]
+        .into_iter()
+        .chain(of_steps)
+        .collect()
 }
 
 fn is_in_real_account(job: &Job, run: &Shared) -> bool {
@@ -127,7 +153,9 @@ fn is_self_contained(job: &Job, run: &Shared) -> bool {
 /// Whether an assertion expects a certain value, which the suite's author may have worked out from a secret.
 fn compares_values(job: &Job) -> bool {
     job.case.all_steps().any(|step| {
-        let StepKind::Assert(assertion) = &step.kind else { return false };
+        let StepKind::Assert(assertion) = &step.kind else {
+            return false;
+        };
         let mut comparisons = assertion.comparisons.iter();
         !matches!(assertion.subject, Subject::Calls { .. })
             && comparisons.any(|(comparison, _)| !matches!(comparison, Comparison::Exists(_)))
@@ -145,25 +173,46 @@ fn steps_mention(job: &Job, secret: &str) -> bool {
             other => leaves(other).iter().any(|text| text.contains(secret)),
         }
     }
-    let case = job.case.source.as_ref().map(|node| node.json()).unwrap_or_default();
+    let case = job
+        .case
+        .source
+        .as_ref()
+        .map(|node| node.json())
+        .unwrap_or_default();
     // A step that is only a word, such as `apply`, has no values.
     let steps = case["steps"].as_array().into_iter().flatten();
-    steps.filter(|step| step.is_object()).any(|step| mentions(step, secret))
+    steps
+        .filter(|step| step.is_object())
+        .any(|step| mentions(step, secret))
 }
 
 /// Gives a case, as a suite has it, the made-up values that the job runs with.
 pub(super) fn write_made_up_inputs(job: &Job, options: &Options, case: &mut Map<String, Value>) {
     let swap = &job.mode.swap;
-    let mut vars = case.get("vars").and_then(Value::as_object).cloned().unwrap_or_default();
+    let mut vars = case
+        .get("vars")
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default();
     swap.apply(&mut vars);
     for (name, real) in &options.vars {
-        vars.extend(swap.wholly_made_up(name, real).map(|made_up| (name.clone(), made_up)));
+        vars.extend(
+            swap.wholly_made_up(name, real)
+                .map(|made_up| (name.clone(), made_up)),
+        );
     }
     if !vars.is_empty() {
         case.insert("vars".into(), vars.into());
     }
-    let steps = case.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
-    for keys in steps.filter_map(Value::as_object_mut).flat_map(Map::values_mut) {
+    let steps = case
+        .get_mut("steps")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten();
+    for keys in steps
+        .filter_map(Value::as_object_mut)
+        .flat_map(Map::values_mut)
+    {
         if let Some(Value::Object(vars)) = keys.get_mut("vars") {
             swap.apply(vars);
         }
@@ -178,12 +227,16 @@ pub(super) fn note_refusals(job: &Job, history: &History) {
     for entry in &history.entries {
         match &entry.event {
             Event::CallEnded(call) if call.fault.is_some() => disturbed.extend(entry.step),
-            Event::StepEnded(outcome) if outcome.succeeded() => has_succeeded |= !outcome.work.is_empty(),
+            Event::StepEnded(outcome) if outcome.succeeded() => {
+                has_succeeded |= !outcome.work.is_empty()
+            }
             // Once a fault has fired, a failure may be its doing, unless the program has never been applied at all.
             Event::StepEnded(outcome) if disturbed.is_empty() || !has_succeeded => {
                 let is_disturbed = entry.step.is_some_and(|step| disturbed.contains(&step));
-                for error in
-                    outcome.errors.iter().filter(|error| !is_disturbed && !is_name_in_use(&error.message))
+                for error in outcome
+                    .errors
+                    .iter()
+                    .filter(|error| !is_disturbed && !is_name_in_use(&error.message))
                 {
                     // The rest of a message has names and values in it, which differ from run to run.
                     let summary = error.message.split([':', '(']).next().unwrap_or_default();
@@ -203,7 +256,11 @@ pub(super) async fn study_sources(job: &Job, run: &Shared, tools: &JobTools, sec
         secrets.note_swap(real, made_up);
     }
     let is_published = job.case.programs().all(|program| program.is_published)
-        || job.mode.whole.as_ref().is_some_and(|program| program.is_published)
+        || job
+            .mode
+            .whole
+            .as_ref()
+            .is_some_and(|program| program.is_published)
         || shipped::is_shipped(&job.suite.path, run.toolchain.root());
     if is_published && run.options.vars.is_empty() && !is_in_real_account(job, run) {
         secrets.note_published();
@@ -211,10 +268,15 @@ pub(super) async fn study_sources(job: &Job, run: &Shared, tools: &JobTools, sec
     secrets.note_name(&job.case.region);
     let mut given: Vec<_> = given(job, run).into_iter().cloned().collect();
     given.iter_mut().for_each(|vars| swap.apply(vars));
-    let programs = job.case.programs().unique_by(|program| Arc::as_ptr(program));
+    let programs = job
+        .case
+        .programs()
+        .unique_by(|program| Arc::as_ptr(program));
     let programs = programs.map(|program| swap.program(program)).collect_vec();
     for program in &programs {
-        given.iter().for_each(|vars| note_inputs(program, vars, secrets));
+        given
+            .iter()
+            .for_each(|vars| note_inputs(program, vars, secrets));
         for text in program.secret_inputs().iter().flat_map(secret_texts) {
             secrets.note_input(&text);
         }
@@ -255,7 +317,10 @@ async fn secret_arguments(
     for (address, binary) in tools.providers.iter().chain(&tools.setup_providers) {
         if program.providers().contains_key(address) {
             let launch = job.launch(binary.clone());
-            let added = run.pool.add_secret_arguments(&launch, &address.name, &kinds, &mut arguments).await;
+            let added = run
+                .pool
+                .add_secret_arguments(&launch, &address.name, &kinds, &mut arguments)
+                .await;
             is_complete &= added.is_ok();
         }
     }

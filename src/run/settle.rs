@@ -23,13 +23,23 @@ impl Settler<'_> {
             if self.case.stack(&name, |stack| stack.is_destroyed)? {
                 continue;
             }
-            let planned = self.commands.run_unfaulted(Phase::Settle, &name, plan()).await?;
-            let has_changes = planned.succeeded() && planned.plan.is_some_and(|changes| !changes.is_empty());
+            let planned = self
+                .commands
+                .run_unfaulted(Phase::Settle, &name, plan())
+                .await?;
+            let has_changes =
+                planned.succeeded() && planned.plan.is_some_and(|changes| !changes.is_empty());
             if has_changes
                 && !self.case.stack(&name, |stack| stack.is_invalid)?
-                && self.commands.run_unfaulted(Phase::Settle, &name, Verb::default()).await?.succeeded()
+                && self
+                    .commands
+                    .run_unfaulted(Phase::Settle, &name, Verb::default())
+                    .await?
+                    .succeeded()
             {
-                self.commands.run_unfaulted(Phase::Settle, &name, plan()).await?;
+                self.commands
+                    .run_unfaulted(Phase::Settle, &name, plan())
+                    .await?;
             }
         }
         Ok(())
@@ -59,19 +69,34 @@ impl Settler<'_> {
     }
 
     async fn unlock(&self, name: &str) -> Result<()> {
-        if !self.case.stack(name, |stack| stack.engine.clone())?.is_locked().await? {
+        if !self
+            .case
+            .stack(name, |stack| stack.engine.clone())?
+            .is_locked()
+            .await?
+        {
             return Ok(());
         }
         let (phase, action) = (Phase::Settle, Action::Recover);
-        let info = StepInfo { phase, action, stack: name.into(), ..StepInfo::default() };
+        let info = StepInfo {
+            phase,
+            action,
+            stack: name.into(),
+            ..StepInfo::default()
+        };
         self.commands.recover(&Recovery::Unlock, info).await
     }
 
     async fn destroy(&self, phase: Phase, name: &str) -> Result<()> {
-        if self.case.stack(name, |stack| stack.state.managed().next().is_some())? {
+        if self
+            .case
+            .stack(name, |stack| stack.state.managed().next().is_some())?
+        {
             self.unlock(name).await?;
             self.case.stack(name, |stack| stack.prepare_to_destroy())?;
-            self.commands.run_unfaulted(phase, name, Verb::Destroy).await?;
+            self.commands
+                .run_unfaulted(phase, name, Verb::Destroy)
+                .await?;
         }
         Ok(())
     }
@@ -80,18 +105,38 @@ impl Settler<'_> {
     async fn sweep_rest(&self, phase: Phase) {
         let id = self.begin_sweep(phase);
         let readings = self.commands.observer.read_cloud(id).await;
-        let setup = self.case.traffic.seen().into_iter().filter(|call| self.case.is_setup(call.step));
-        let spared: Vec<_> = setup.filter(|_| phase != Phase::Setup).map(|call| call.id).collect();
+        let setup = self
+            .case
+            .traffic
+            .seen()
+            .into_iter()
+            .filter(|call| self.case.is_setup(call.step));
+        let spared: Vec<_> = setup
+            .filter(|_| phase != Phase::Setup)
+            .map(|call| call.id)
+            .collect();
         let is_left = |reading: &ObjectReading| {
             matches!(reading.presence, Presence::Present(_))
-                && reading.origin.as_ref().is_some_and(|origin| !spared.contains(&origin.call))
+                && reading
+                    .origin
+                    .as_ref()
+                    .is_some_and(|origin| !spared.contains(&origin.call))
         };
-        let left = readings.into_iter().filter(is_left).map(|reading| reading.object).collect();
+        let left = readings
+            .into_iter()
+            .filter(is_left)
+            .map(|reading| reading.object)
+            .collect();
         self.commands.observer.sweep(id, left).await;
     }
 
     fn begin_sweep(&self, phase: Phase) -> StepId {
-        let info = StepInfo { phase, action: Action::Sweep, stack: MAIN_STACK.into(), ..StepInfo::default() };
+        let info = StepInfo {
+            phase,
+            action: Action::Sweep,
+            stack: MAIN_STACK.into(),
+            ..StepInfo::default()
+        };
         self.case.begin(info)
     }
 }

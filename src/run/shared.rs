@@ -31,12 +31,17 @@ pub struct Shared {
 
 impl Shared {
     pub fn sources(&self) -> Sources<'_> {
-        Sources { api: &self.api, fetcher: &*self.fetcher }
+        Sources {
+            api: &self.api,
+            fetcher: &*self.fetcher,
+        }
     }
 
     /// The resource types of a provider's build, by its hash. They are known once it has run on the fast path.
     pub fn resource_types(&self, sha256: &str) -> Vec<String> {
         let schemas = Schemas::load(&self.toolchain.root().join("schemas").join(sha256));
-        schemas.map(|it| it.resource_types().map(Into::into).collect()).unwrap_or_default()
+        schemas
+            .map(|it| it.resource_types().map(Into::into).collect())
+            .unwrap_or_default()
     }
 }

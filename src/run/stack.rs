@@ -26,7 +26,16 @@ pub(super) struct Stack {
 impl Stack {
     pub fn new(engine: Arc<dyn Engine>, tools: StackTools, config: Config) -> Self {
         let (state, plans) = Default::default();
-        Self { engine, tools, config, state, plans, is_invalid: false, is_destroyed: false, planned: None }
+        Self {
+            engine,
+            tools,
+            config,
+            state,
+            plans,
+            is_invalid: false,
+            is_destroyed: false,
+            planned: None,
+        }
     }
 
     /// A program that cannot be planned cannot be destroyed either, so the last good one does that.
@@ -36,7 +45,14 @@ impl Stack {
         }
     }
 
-    pub fn note(&mut self, id: StepId, command: &Command, info: &StepInfo, outcome: &Outcome, lagged: bool) {
+    pub fn note(
+        &mut self,
+        id: StepId,
+        command: &Command,
+        info: &StepInfo,
+        outcome: &Outcome,
+        lagged: bool,
+    ) {
         if outcome.plan.is_some() {
             self.planned = Some(command.config.clone());
         }
@@ -44,12 +60,17 @@ impl Stack {
             self.plans.insert(name.clone(), id);
         }
         if info.action == Action::Apply {
-            let is_plain = !lagged && info.branch.is_none() && info.faults.iter().all(|fault| fault.is_lag());
+            let is_plain =
+                !lagged && info.branch.is_none() && info.faults.iter().all(|fault| fault.is_lag());
             self.is_invalid =
                 info.expect.is_failure() && is_plain && !outcome.succeeded() && !outcome.locked_out;
         }
-        if matches!(info.action, Action::Apply | Action::Destroy | Action::Import) {
-            self.is_destroyed = info.action == Action::Destroy && outcome.succeeded() && !info.targeted;
+        if matches!(
+            info.action,
+            Action::Apply | Action::Destroy | Action::Import
+        ) {
+            self.is_destroyed =
+                info.action == Action::Destroy && outcome.succeeded() && !info.targeted;
         }
     }
 }

@@ -33,7 +33,12 @@ pub struct Outlook {
 
 impl Stage {
     pub fn new(sandbox: Arc<dyn Backend>, permissions: Permissions, learns: bool) -> Self {
-        Self { sandbox, permissions, learns, lessons: Mutex::default() }
+        Self {
+            sandbox,
+            permissions,
+            learns,
+            lessons: Mutex::default(),
+        }
     }
 
     pub async fn outlook(&self, job: &Job, local: &Shared, play: Play<'_>) -> Outlook {
@@ -51,15 +56,33 @@ impl Stage {
                 && !name.contains("cloudcontrolapi")
                 && !catalog::built_in().is_ok_and(|it| it.covers(name))
         };
-        let mut lesson = Outlook { undo, ..Outlook::default() };
+        let mut lesson = Outlook {
+            undo,
+            ..Outlook::default()
+        };
         if self.learns
-            && plain.case.programs().flat_map(|program| &program.resource_types).any(is_unknown)
-            && let Some(cache) =
-                rehearsal::cache(&plain, local, &format!("undo {:?}", self.permissions.objects)).await
+            && plain
+                .case
+                .programs()
+                .flat_map(|program| &program.resource_types)
+                .any(is_unknown)
+            && let Some(cache) = rehearsal::cache(
+                &plain,
+                local,
+                &format!("undo {:?}", self.permissions.objects),
+            )
+            .await
         {
-            let cell = self.lessons.lock().entry(cache.clone()).or_default().clone();
-            lesson =
-                cell.get_or_init(|| self.recalled(&plain, lesson.undo.clone(), &cache, play)).await.clone();
+            let cell = self
+                .lessons
+                .lock()
+                .entry(cache.clone())
+                .or_default()
+                .clone();
+            lesson = cell
+                .get_or_init(|| self.recalled(&plain, lesson.undo.clone(), &cache, play))
+                .await
+                .clone();
         }
         let mut outlook = self.guarded(job, &lesson.undo, false, play).await;
         // The case's later steps may make what its first program does not.
@@ -75,14 +98,29 @@ impl Stage {
     }
 
     /// A lesson that went well is kept, so that the same program on the same builds is studied only once.
-    async fn recalled(&self, job: &Job, mut undo: Catalog, cache: &Cache, play: Play<'_>) -> Outlook {
+    async fn recalled(
+        &self,
+        job: &Job,
+        mut undo: Catalog,
+        cache: &Cache,
+        play: Play<'_>,
+    ) -> Outlook {
         if let Some(entries) = cache.load() {
-            entries.iter().for_each(|(name, entry)| _ = catalog::restore(&mut undo, name, entry));
-            return Outlook { undo, ..Outlook::default() };
+            entries
+                .iter()
+                .for_each(|(name, entry)| _ = catalog::restore(&mut undo, name, entry));
+            return Outlook {
+                undo,
+                ..Outlook::default()
+            };
         }
         let (known, lesson) = (undo.types().count(), self.lesson(job, undo, play).await);
-        let learnt: Map<String, Value> =
-            lesson.undo.types().skip(known).map(|it| (it.name.clone(), it.source.clone())).collect();
+        let learnt: Map<String, Value> = lesson
+            .undo
+            .types()
+            .skip(known)
+            .map(|it| (it.name.clone(), it.source.clone()))
+            .collect();
         if lesson.doubt.is_none() && lesson.forecast.refused.is_empty() && !learnt.is_empty() {
             cache.save(&learnt);
         }
@@ -94,7 +132,10 @@ impl Stage {
         let (study, known) = (Study::new(self.sandbox.clone()), undo.types().count());
         let (_, trace) = play(on(job, study.clone(), Mode::default())).await;
         let entries = study.entries();
-        for (name, entry) in entries.iter().filter(|(_, entry)| !trace.is_secret(&entry.to_string())) {
+        for (name, entry) in entries
+            .iter()
+            .filter(|(_, entry)| !trace.is_secret(&entry.to_string()))
+        {
             tracing::debug!(name, %entry, "learnt how to undo");
             // An entry that cannot be read leaves its call refused.
             if undo.get(name).is_none() {
@@ -102,17 +143,37 @@ impl Stage {
             }
         }
         if undo.types().count() == known {
-            return Outlook { undo, ..Outlook::default() };
+            return Outlook {
+                undo,
+                ..Outlook::default()
+            };
         }
         self.guarded(job, &undo, true, play).await
     }
 
-    async fn guarded(&self, job: &Job, undo: &Catalog, skips_teardown: bool, play: Play<'_>) -> Outlook {
+    async fn guarded(
+        &self,
+        job: &Job,
+        undo: &Catalog,
+        skips_teardown: bool,
+        play: Play<'_>,
+    ) -> Outlook {
         let rehearsal = Rehearsal::new(self.sandbox.clone(), &self.permissions);
-        let (result, trace) =
-            play(on(job, rehearsal.clone(), Mode { undo: undo.clone(), skips_teardown, ..Mode::default() }))
-                .await;
-        let Forecast { made, refused, actions } = rehearsal.forecast();
+        let (result, trace) = play(on(
+            job,
+            rehearsal.clone(),
+            Mode {
+                undo: undo.clone(),
+                skips_teardown,
+                ..Mode::default()
+            },
+        ))
+        .await;
+        let Forecast {
+            made,
+            refused,
+            actions,
+        } = rehearsal.forecast();
         let scrubbed = |line: String| {
             trace
                 .secrets
@@ -125,17 +186,37 @@ impl Stage {
             refused: refused.into_iter().map(scrubbed).collect(),
             actions,
         };
-        let doubt = (!result.is_conclusive())
-            .then(|| format!("its rehearsal was inconclusive: {}", result.judgement.reason_text()));
-        Outlook { undo: undo.clone(), forecast, doubt }
+        let doubt = (!result.is_conclusive()).then(|| {
+            format!(
+                "its rehearsal was inconclusive: {}",
+                result.judgement.reason_text()
+            )
+        });
+        Outlook {
+            undo: undo.clone(),
+            forecast,
+            doubt,
+        }
     }
 }
 
 /// The job as it is played on one of the stage's clouds.
 fn on(job: &Job, backend: Arc<dyn Backend>, mode: Mode) -> Job {
-    let Mode { catalog, trial, against, .. } = job.mode.clone();
+    let Mode {
+        catalog,
+        trial,
+        against,
+        ..
+    } = job.mode.clone();
     Job {
-        mode: Mode { backend: Some(backend), is_private: true, catalog, trial, against, ..mode },
+        mode: Mode {
+            backend: Some(backend),
+            is_private: true,
+            catalog,
+            trial,
+            against,
+            ..mode
+        },
         ..job.clone()
     }
 }

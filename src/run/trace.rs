@@ -56,34 +56,63 @@ impl TracedCall {
 impl Trace {
     /// Whether a text holds a secret, and so may not be written into a trial.
     pub fn is_secret(&self, text: &str) -> bool {
-        self.secrets.as_ref().is_some_and(|secrets| secrets.is_in(text))
+        self.secrets
+            .as_ref()
+            .is_some_and(|secrets| secrets.is_in(text))
     }
 
     pub fn type_of(&self, address: &str) -> Option<&String> {
-        Some(&self.resources.iter().find(|resource| resource.address == address)?.type_name)
+        Some(
+            &self
+                .resources
+                .iter()
+                .find(|resource| resource.address == address)?
+                .type_name,
+        )
     }
 }
 
 /// Adds the calls of the suite's steps and of the last destroy, each with the resource that made it.
 pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
     for entry in &history.entries {
-        let (Event::StepEnded(outcome), Some(step)) = (&entry.event, entry.step) else { continue };
-        let own = history.entries.iter().filter(|entry| entry.step == Some(step));
+        let (Event::StepEnded(outcome), Some(step)) = (&entry.event, entry.step) else {
+            continue;
+        };
+        let own = history
+            .entries
+            .iter()
+            .filter(|entry| entry.step == Some(step));
         let mut starts = history.entries.iter().filter_map(|entry| {
-            if let Event::StepStarted(info) = &entry.event { Some((entry.at, info)) } else { None }
+            if let Event::StepStarted(info) = &entry.event {
+                Some((entry.at, info))
+            } else {
+                None
+            }
         });
-        let Some((started, info)) = starts.nth(step) else { continue };
+        let Some((started, info)) = starts.nth(step) else {
+            continue;
+        };
         trace.longest = trace.longest.max(entry.at - started);
         if step > 0 {
-            trace.warm_seconds += entry.at - started - skipped(own.clone().map(|entry| &entry.event));
+            trace.warm_seconds +=
+                entry.at - started - skipped(own.clone().map(|entry| &entry.event));
         }
-        if info.phase != Phase::Suite && (info.phase, info.action) != (Phase::Settle, Action::Destroy) {
+        if info.phase != Phase::Suite
+            && (info.phase, info.action) != (Phase::Settle, Action::Destroy)
+        {
             continue;
         }
         for record in own.filter_map(|entry| entry.event.as_call()) {
-            let Some(seen) = seen.iter().find(|seen| seen.id == record.id).cloned() else { continue };
+            let Some(seen) = seen.iter().find(|seen| seen.id == record.id).cloned() else {
+                continue;
+            };
             let resource = maker(trace, &outcome.work, record.started, &seen);
-            trace.calls.push(TracedCall { seen, action: info.action, step, resource });
+            trace.calls.push(TracedCall {
+                seen,
+                action: info.action,
+                step,
+                resource,
+            });
         }
     }
 }
@@ -109,14 +138,23 @@ fn maker(trace: &Trace, work: &[Work], started: Seconds, call: &CapturedCall) ->
         id.is_some_and(|id| texts.contains(&id))
     };
     let is_first = |address: &str| candidates.first() == Some(&address);
-    attribute_call(candidates.clone(), &[&is_made_by, &is_first]).latest().map(Into::into)
+    attribute_call(candidates.clone(), &[&is_made_by, &is_first])
+        .latest()
+        .map(Into::into)
 }
 
-pub(super) fn add_arguments(trace: &mut Trace, history: &History, given: Vec<(Seconds, String, Arguments)>) {
-    let ended = history
-        .entries
-        .iter()
-        .find_map(|entry| if let Event::StepEnded(it) = &entry.event { Some((entry.at, it)) } else { None });
+pub(super) fn add_arguments(
+    trace: &mut Trace,
+    history: &History,
+    given: Vec<(Seconds, String, Arguments)>,
+) {
+    let ended = history.entries.iter().find_map(|entry| {
+        if let Event::StepEnded(it) = &entry.event {
+            Some((entry.at, it))
+        } else {
+            None
+        }
+    });
     let Some((end, first)) = ended else { return };
     for (at, name, arguments) in given.into_iter().filter(|(at, ..)| *at <= end) {
         let address = first

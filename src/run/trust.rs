@@ -11,11 +11,11 @@ use super::options::Options;
 use super::tools::JobTools;
 use crate::engine::go_build_cache;
 use crate::model::{Language, Source};
-use crate::target::Target;
 use crate::program::Program;
 use crate::proxy::Proxy;
 use crate::suite::ProviderChoice;
 use crate::support::{Confinement, Problem, holds_home, pattern};
+use crate::target::Target;
 use crate::toolchain::Toolchain;
 
 const CANNOT_CONFINE: &str = "this system cannot confine it, which takes Linux 6.2 with Landlock";
@@ -44,48 +44,76 @@ pub(super) fn refuse_untrusted(job: &Job, options: &Options) -> Result<(), Probl
         }
     }
     if !Confinement::is_enforced() && names_own_build(job) {
-        reasons.push(format!("its suite names a provider by its path, and {CANNOT_CONFINE}"));
+        reasons.push(format!(
+            "its suite names a provider by its path, and {CANNOT_CONFINE}"
+        ));
     }
     for target in job.case.targets() {
         if !is_the_users_own(&target, options) {
-            reasons.push(format!("its target `{}` starts a server by a command of its own", target.name));
+            reasons.push(format!(
+                "its target `{}` starts a server by a command of its own",
+                target.name
+            ));
         }
     }
-    let Some(reason) = reasons.first() else { return Ok(()) };
-    Err(Problem::new(format!("{} needs --trust-program, since {reason}", job.id()))
-        .hint("read it first: with that flag it runs as you, and can read and write all your files"))
+    let Some(reason) = reasons.first() else {
+        return Ok(());
+    };
+    Err(Problem::new(format!(
+        "{} needs --trust-program, since {reason}",
+        job.id()
+    ))
+    .hint("read it first: with that flag it runs as you, and can read and write all your files"))
 }
 
 /// A target that is built in, or that the user named with `--targets`, is not the suite's to choose.
 fn is_the_users_own(target: &Target, options: &Options) -> bool {
-    target.written.is_none() || options.named_targets.iter().any(|named| named.written == target.written)
+    target.written.is_none()
+        || options
+            .named_targets
+            .iter()
+            .any(|named| named.written == target.written)
 }
 
 fn names_own_build(job: &Job) -> bool {
     let of_steps = job.case.engine_steps().map(|step| &step.providers);
-    let mut choices =
-        of_steps.chain([&job.case.providers, &job.suite.providers]).flat_map(|named| named.values());
+    let mut choices = of_steps
+        .chain([&job.case.providers, &job.suite.providers])
+        .flat_map(|named| named.values());
     choices.any(|choice| matches!(choice, ProviderChoice::Given(Source::Path(_))))
 }
 
 /// Why a program is not safe to run where the kernel cannot confine it.
 fn unconfinable(program: &Program) -> Option<String> {
     if program.language == Language::Pulumi {
-        return Some(format!("a Pulumi program can do anything, and {CANNOT_CONFINE}"));
+        return Some(format!(
+            "a Pulumi program can do anything, and {CANNOT_CONFINE}"
+        ));
     }
-    let writer = program.providers().keys().find(|address| FILE_WRITERS.contains(&address.name.as_str()))?;
-    Some(format!("the provider `{}` can write any file, and {CANNOT_CONFINE}", writer.name))
+    let writer = program
+        .providers()
+        .keys()
+        .find(|address| FILE_WRITERS.contains(&address.name.as_str()))?;
+    Some(format!(
+        "the provider `{}` can write any file, and {CANNOT_CONFINE}",
+        writer.name
+    ))
 }
 
 /// The programs that the job's engines will run. A case may also have some in another language.
 fn programs_of(job: &Job) -> impl Iterator<Item = &Program> {
     let setup = job.setup().map(|(_, program)| &**program);
     let all = job.case.programs().map(|program| &**program);
-    all.filter(|program| program.language == job.engine.language()).chain(setup)
+    all.filter(|program| program.language == job.engine.language())
+        .chain(setup)
 }
 
 /// What every engine and provider of a run may read. `None` if the user trusts the programs.
-pub(super) fn of_run(options: &Options, toolchain: &Toolchain, proxy: &Proxy) -> Option<Confinement> {
+pub(super) fn of_run(
+    options: &Options,
+    toolchain: &Toolchain,
+    proxy: &Proxy,
+) -> Option<Confinement> {
     if options.trusts_program {
         return None;
     }
@@ -106,7 +134,11 @@ pub(super) fn widen_for_engine(
     folder: &Path,
 ) -> anyhow::Result<()> {
     confinement.allow_writing(folder);
-    let providers = tools.providers.iter().chain(&tools.setup_providers).map(|(_, binary)| binary);
+    let providers = tools
+        .providers
+        .iter()
+        .chain(&tools.setup_providers)
+        .map(|(_, binary)| binary);
     for binary in providers.chain([&tools.engine, &tools.setup_engine]) {
         confinement.allow_program(&binary.path);
     }
@@ -140,7 +172,11 @@ pub(super) fn widen_for_engine(
 
 /// Pulumi's language hosts lie beside its CLI, which may be in a folder of the user's.
 fn allow_language_hosts(confinement: &mut Confinement, engine: &Path) {
-    for entry in std::fs::read_dir(engine.with_file_name("")).into_iter().flatten().flatten() {
+    for entry in std::fs::read_dir(engine.with_file_name(""))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
         if entry.file_name().as_encoded_bytes().starts_with(b"pulumi-") && entry.path().is_file() {
             confinement.allow_running(entry.path());
         }
@@ -154,24 +190,37 @@ fn allow_language(confinement: &mut Confinement, runtime: &str, folder: &Path) {
     let (commands, packages): (&[&str], _) = match runtime {
         "nodejs" => (&["node", "npm"], None),
         "java" => (&["java", "mvn", "gradle"], setting("JAVA_HOME")),
-        "dotnet" => (&["dotnet"], setting("NUGET_PACKAGES").or_else(|| in_home(".nuget/packages"))),
+        "dotnet" => (
+            &["dotnet"],
+            setting("NUGET_PACKAGES").or_else(|| in_home(".nuget/packages")),
+        ),
         "go" => {
             let builds = go_build_cache(folder);
             // Go makes the folder itself if it may. A rule needs it to be there already.
             let _ = std::fs::create_dir_all(&builds);
             confinement.allow_writing(builds);
             let workspace = setting("GOPATH").or_else(|| in_home("go"));
-            (&["go"], setting("GOMODCACHE").or_else(|| Some(workspace?.join("pkg/mod"))))
+            (
+                &["go"],
+                setting("GOMODCACHE").or_else(|| Some(workspace?.join("pkg/mod"))),
+            )
         }
         _ => return,
     };
-    packages.into_iter().for_each(|packages| confinement.allow_running(packages));
+    packages
+        .into_iter()
+        .for_each(|packages| confinement.allow_running(packages));
     let path = env::var_os("PATH").unwrap_or_default();
     for command in commands {
-        let found = env::split_paths(&path).find_map(|folder| folder.join(command).canonicalize().ok());
+        let found =
+            env::split_paths(&path).find_map(|folder| folder.join(command).canonicalize().ok());
         let Some(program) = found else { continue };
         let beside = program.with_file_name("");
-        let prefix = if beside.ends_with("bin") { beside.with_file_name("") } else { beside };
+        let prefix = if beside.ends_with("bin") {
+            beside.with_file_name("")
+        } else {
+            beside
+        };
         if holds_home(&prefix) || prefix.ends_with(".local") || prefix == Path::new("/usr") {
             allow_installed(confinement, &program);
         } else {
@@ -182,7 +231,9 @@ fn allow_language(confinement: &mut Confinement, runtime: &str, folder: &Path) {
 
 /// Allows what is installed under the prefix of a program that lies in its `bin`.
 fn allow_installed(confinement: &mut Confinement, program: &Path) {
-    let Some(prefix) = program.ancestors().nth(2) else { return };
+    let Some(prefix) = program.ancestors().nth(2) else {
+        return;
+    };
     for part in INSTALLED {
         allow_if_named(confinement, &prefix.join(part), &INSTALLED);
     }

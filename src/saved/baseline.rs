@@ -27,7 +27,11 @@ pub fn write(baseline: &Baseline, path: &Path) -> Result<()> {
     }
     let name = path.display().to_string();
     let text = baseline.text();
-    ensure!(text.len() <= MAX_BYTES, "{name} is left as it was, since it would pass {} MiB", MAX_BYTES >> 20);
+    ensure!(
+        text.len() <= MAX_BYTES,
+        "{name} is left as it was, since it would pass {} MiB",
+        MAX_BYTES >> 20
+    );
     Baseline::parse(&name, &text).with_context(|| format!("{name} is left as it was"))?;
     write_whole(path, text.as_bytes())
 }
@@ -56,7 +60,14 @@ mod tests {
     #[test]
     fn only_a_baseline_or_an_empty_file_is_replaced() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        for text in ["# My notes\n", "{}", "format: 1\n", "x-mine: 1\n", "cases: []\n", "plain words"] {
+        for text in [
+            "# My notes\n",
+            "{}",
+            "format: 1\n",
+            "x-mine: 1\n",
+            "cases: []\n",
+            "plain words",
+        ] {
             std::fs::write(&file, text).unwrap();
             assert!(write(&with_cases(1), file.path()).is_err(), "{text}");
             assert_eq!(std::fs::read_to_string(&file).unwrap(), text);

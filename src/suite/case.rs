@@ -5,8 +5,8 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::model::{
-    Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, StateBackend, Step, StepKind, Subject,
-    Wait,
+    Case, EngineStep, KnownEntry, MAIN_STACK, Providers, Requires, StateBackend, Step, StepKind,
+    Subject, Wait,
 };
 use super::reader::Reader;
 use super::values::{self, region};
@@ -22,7 +22,11 @@ pub const DEFAULT_REGION: &str = "us-east-1";
 /// Longer than the provider's own waits for propagation, and far shorter than its SDK's retries.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
-pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Result<Case, Problem> {
+pub(super) fn read(
+    node: &Node,
+    reader: &Reader<'_>,
+    defaults: &Providers,
+) -> Result<Case, Problem> {
     let fields = schema::fields(node, "a case", "case")?;
     let name = fields.need("name")?;
     if name.text()?.trim().is_empty() || name.text()?.contains(char::is_control) {
@@ -34,8 +38,14 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
     let steps = match fields.get("steps") {
         Some(steps) => step::read_all(steps, reader, &program)?,
         None => {
-            let apply = EngineStep { stack: MAIN_STACK.into(), ..EngineStep::default() };
-            vec![Step { place: Some(name.place()), kind: StepKind::Engine(Box::new(apply)) }]
+            let apply = EngineStep {
+                stack: MAIN_STACK.into(),
+                ..EngineStep::default()
+            };
+            vec![Step {
+                place: Some(name.place()),
+                kind: StepKind::Engine(Box::new(apply)),
+            }]
         }
     };
     let known = fields.get("known").into_iter().flat_map(Node::one_or_many);
@@ -45,28 +55,42 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
         issue: fields.read("issue", Node::string)?,
         tags: fields.read("tags", Node::strings)?.unwrap_or_default(),
         engines: fields.read("engines", engines)?,
-        providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
+        providers: fields
+            .read("providers", |node| program::providers(node, reader))?
+            .unwrap_or_default(),
         program,
         setup: fields.read("setup", |node| setup(node, reader))?,
-        region: fields.read("region", region)?.unwrap_or_else(|| DEFAULT_REGION.into()),
+        region: fields
+            .read("region", region)?
+            .unwrap_or_else(|| DEFAULT_REGION.into()),
         vars: serde_json::Map::new(),
         requires: fields.read("requires", requires)?.unwrap_or_default(),
         exclusive: fields.read("exclusive", Node::string)?,
-        timeout: fields.read("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT),
+        timeout: fields
+            .read("timeout", Node::duration)?
+            .unwrap_or(DEFAULT_TIMEOUT),
         parallelism: fields.read("parallelism", |node| node.whole(1))?,
         retries: fields.read("retries", |node| node.whole(1))?,
-        backend: fields.read("backend", |node| node.variant("backend"))?.unwrap_or_default(),
-        lag: fields.read("lag", |node| lag::read(node, reader.api))?.unwrap_or_default(),
+        backend: fields
+            .read("backend", |node| node.variant("backend"))?
+            .unwrap_or_default(),
+        lag: fields
+            .read("lag", |node| lag::read(node, reader.api))?
+            .unwrap_or_default(),
         steps,
         settle: fields.read("settle", Node::boolean)?.unwrap_or(true),
         known: known.map(known_entry).try_collect()?,
         source: Some(node.clone()),
     };
-    fields.read("providers", |node| program::check_providers_used(node, &case.programs().collect_vec()))?;
+    fields.read("providers", |node| {
+        program::check_providers_used(node, &case.programs().collect_vec())
+    })?;
     check_defaults(name, &case, defaults)?;
     check_subjects(&case)?;
     check_engines(&fields, &case)?;
-    let lag_wait = case.all_steps().find(|step| matches!(step.kind, StepKind::Wait(Wait::Lag)));
+    let lag_wait = case
+        .all_steps()
+        .find(|step| matches!(step.kind, StepKind::Wait(Wait::Lag)));
     if let Some(step) = lag_wait.filter(|_| case.lag.is_empty()) {
         let problem = step.problem("the case has no lag to wait for");
         return Err(problem.hint("add `lag: { iam: 10s }`, for example"));
@@ -80,11 +104,20 @@ pub(super) fn read(node: &Node, reader: &Reader<'_>, defaults: &Providers) -> Re
 
 /// Rejects a suite-wide provider that this case does not use if its name looks like a typo of one it does.
 fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), Problem> {
-    let used: Vec<_> = case.programs().flat_map(|program| program.providers().keys()).collect();
-    for default in defaults.keys().filter(|default| !used.iter().any(|address| address.is_named(default))) {
+    let used: Vec<_> = case
+        .programs()
+        .flat_map(|program| program.providers().keys())
+        .collect();
+    for default in defaults
+        .keys()
+        .filter(|default| !used.iter().any(|address| address.is_named(default)))
+    {
         if let Some(near) = nearest(default, used.iter().map(|address| &address.name)) {
-            let message = format!("the suite's `providers` names `{default}`, which this case does not use");
-            return Err(name.problem(message).hint(format!("did you mean `{near}`?")));
+            let message =
+                format!("the suite's `providers` names `{default}`, which this case does not use");
+            return Err(name
+                .problem(message)
+                .hint(format!("did you mean `{near}`?")));
         }
     }
     Ok(())
@@ -98,8 +131,12 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
         )
     };
     for step in case.all_steps() {
-        let StepKind::Assert(assertion) = &step.kind else { continue };
-        let (Subject::State { address: name, .. } | Subject::Output { name, .. }) = &assertion.subject else {
+        let StepKind::Assert(assertion) = &step.kind else {
+            continue;
+        };
+        let (Subject::State { address: name, .. } | Subject::Output { name, .. }) =
+            &assertion.subject
+        else {
             continue;
         };
         let block = block_of(name);
@@ -108,8 +145,8 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
         let has = |program: &Program, word: &str| {
             program.has_word(word) || program.language == Language::Pulumi && !block.ends_with(word)
         };
-        if let Some(word) =
-            words.find(|word| !is_new_name(word) && !case.programs().any(|program| has(program, word)))
+        if let Some(word) = words
+            .find(|word| !is_new_name(word) && !case.programs().any(|program| has(program, word)))
         {
             let problem = step.problem(format!("no program of this case has `{word}`"));
             return Err(problem.hint("check its spelling"));
@@ -119,24 +156,46 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
 }
 
 fn check_engines(fields: &Fields<'_>, case: &Case) -> Result<(), Problem> {
-    if let Some(engine) = case.engines.iter().flatten().find(|engine| case.program.of(**engine).is_none()) {
-        let problem = fields.need("engines")?.problem(format!("the case has no program for {engine}"));
+    if let Some(engine) = case
+        .engines
+        .iter()
+        .flatten()
+        .find(|engine| case.program.of(**engine).is_none())
+    {
+        let problem = fields
+            .need("engines")?
+            .problem(format!("the case has no program for {engine}"));
         return Err(problem.hint(format!("add `{}: ...`", engine.language().engine())));
     }
     let runs_pulumi = case.program.of(EngineKind::Pulumi).is_some()
-        && case.engines.as_ref().is_none_or(|engines| engines.contains(&EngineKind::Pulumi));
+        && case
+            .engines
+            .as_ref()
+            .is_none_or(|engines| engines.contains(&EngineKind::Pulumi));
     if runs_pulumi && case.backend != StateBackend::Local {
-        let problem = fields.need("backend")?.problem("Pulumi keeps its state in a folder here");
+        let problem = fields
+            .need("backend")?
+            .problem("Pulumi keeps its state in a folder here");
         return Err(problem.hint("name the other engines in `engines`"));
     }
     let runs_terraform = case.program.of(EngineKind::Terraform).is_some()
-        && case.engines.as_ref().is_none_or(|engines| *engines != [EngineKind::Pulumi]);
+        && case
+            .engines
+            .as_ref()
+            .is_none_or(|engines| *engines != [EngineKind::Pulumi]);
     for step in case.all_steps().filter(|_| runs_terraform) {
-        let StepKind::Engine(engine) = &step.kind else { continue };
+        let StepKind::Engine(engine) = &step.kind else {
+            continue;
+        };
         let lacked = match &engine.verb {
-            Verb::EditState { edit: StateEdit::Unprotect, .. } => "`unprotect`",
+            Verb::EditState {
+                edit: StateEdit::Unprotect,
+                ..
+            } => "`unprotect`",
             // A targeted destroy always takes the dependents.
-            Verb::Apply { .. } | Verb::Plan { .. } if engine.reach.has_dependents => "`target_dependents`",
+            Verb::Apply { .. } | Verb::Plan { .. } if engine.reach.has_dependents => {
+                "`target_dependents`"
+            }
             _ => continue,
         };
         return Err(step
@@ -152,36 +211,59 @@ fn setup(node: &Node, reader: &Reader<'_>) -> Result<Programs, Problem> {
         let programs = program::read_all(&schema::fields(node, "`setup`", "setup")?, reader)?;
         return programs.ok_or_else(|| node.problem("`setup` needs a program").hint(PROGRAM_HINT));
     }
-    Ok(Programs(vec![program::read(node, Language::Terraform, reader)?]))
+    Ok(Programs(vec![program::read(
+        node,
+        Language::Terraform,
+        reader,
+    )?]))
 }
 
 fn engines(node: &Node) -> Result<Vec<EngineKind>, Problem> {
-    let named = node.one_or_many().iter().map(|item| item.choice("engine", &EngineKind::NAMES));
+    let named = node
+        .one_or_many()
+        .iter()
+        .map(|item| item.choice("engine", &EngineKind::NAMES));
     let engines: Vec<_> = named.process_results(|engines| engines.unique().collect())?;
     if engines.is_empty() {
-        return Err(node.problem("no engine is named").hint("name one, or leave `engines` out"));
+        return Err(node
+            .problem("no engine is named")
+            .hint("name one, or leave `engines` out"));
     }
     Ok(engines)
 }
 
 fn requires(node: &Node) -> Result<Requires, Problem> {
     if !node.is_map() {
-        return Ok(Requires { either: node.strings()?, ..Requires::default() });
+        return Ok(Requires {
+            either: node.strings()?,
+            ..Requires::default()
+        });
     }
     let fields = schema::fields(node, "`requires`", "requires")?;
     Ok(Requires {
         providers: fields.read("providers", Node::strings)?.unwrap_or_default(),
         vars: fields.read("vars", Node::strings)?.unwrap_or_default(),
         either: Vec::new(),
-        cloud: fields.read("cloud", |node| node.choice("cloud", &[("local", "local"), ("aws", "aws")]))?,
+        cloud: fields.read("cloud", |node| {
+            node.choice("cloud", &[("local", "local"), ("aws", "aws")])
+        })?,
     })
 }
 
 fn known_entry(node: &Node) -> Result<KnownEntry, Problem> {
     let kind = |node: &Node| node.choice("finding kind", &FindingKind::names());
     if !node.is_map() {
-        let known = Known { kind: kind(node)?, resource: None, count: 1, place: node.place() };
-        return Ok(KnownEntry { known, engines: None, versions: None });
+        let known = Known {
+            kind: kind(node)?,
+            resource: None,
+            count: 1,
+            place: node.place(),
+        };
+        return Ok(KnownEntry {
+            known,
+            engines: None,
+            versions: None,
+        });
     }
     let fields = schema::fields(node, "a `known` entry", "known")?;
     let known = Known {
@@ -193,11 +275,16 @@ fn known_entry(node: &Node) -> Result<KnownEntry, Problem> {
     Ok(KnownEntry {
         known,
         engines: fields.read("engines", engines)?,
-        versions: fields.read("versions", |node| node.one_or_many().iter().map(constraint).collect())?,
+        versions: fields.read("versions", |node| {
+            node.one_or_many().iter().map(constraint).collect()
+        })?,
     })
 }
 
 fn constraint(node: &Node) -> Result<Constraint, Problem> {
     let hint = "write `5.45.0`, or \">= 5.0.0, < 5.46.0\"";
-    node.text()?.parse().map_err(|_| node.problem("this is not a version or a constraint").hint(hint))
+    node.text()?.parse().map_err(|_| {
+        node.problem("this is not a version or a constraint")
+            .hint(hint)
+    })
 }

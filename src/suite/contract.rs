@@ -19,38 +19,65 @@ static VALUE: LazyLock<Regex> =
 
 /// The cases that an entry of `cases` stands for: itself, unless it names a contract.
 pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Problem> {
-    if !node.entries()?.iter().any(|(key, _)| key.key() == "contract") {
+    if !node
+        .entries()?
+        .iter()
+        .any(|(key, _)| key.key() == "contract")
+    {
         return Ok(vec![node.clone()]);
     }
     let subject = schema::fields(node, "a contract's subject", "subject")?;
     subject.refuse(&["steps"], "comes from the contract")?;
     let root = open(subject.need("contract")?, reader)?;
     let contract = schema::fields(&root, "a contract", "contract")?;
-    let takes: Vec<_> = contract.need("takes")?.entries()?.iter().map(|(name, _)| name.key()).collect();
+    let takes: Vec<_> = contract
+        .need("takes")?
+        .entries()?
+        .iter()
+        .map(|(name, _)| name.key())
+        .collect();
     let clauses = contract.need("clauses")?.list()?;
-    let names = clauses.iter().map(|clause| schema::fields(clause, "a clause", "case")?.need("name")?.text());
+    let names = clauses.iter().map(|clause| {
+        schema::fields(clause, "a clause", "case")?
+            .need("name")?
+            .text()
+    });
     let names = names.collect::<Result<Vec<_>, _>>()?;
 
     let nothing = node.emptied();
     let given = |key| subject.get(key).unwrap_or(&nothing);
     let values = given("with").fields("`with`", &takes)?;
-    let (except, known) =
-        (given("except").fields("`except`", &names)?, given("known").fields("`known`", &names)?);
+    let (except, known) = (
+        given("except").fields("`except`", &names)?,
+        given("known").fields("`known`", &names)?,
+    );
     let (own_name, mut cases) = (subject.need("name")?, Vec::new());
     for (name, clause) in names.iter().copied().zip(clauses) {
         if let Some(reason) = except.get(name) {
-            reason.text().map_err(|problem| problem.hint("say why the clause does not apply"))?;
+            reason
+                .text()
+                .map_err(|problem| problem.hint("say why the clause does not apply"))?;
             known.refuse(&[name], "is excepted, so it finds nothing")?;
             continue;
         }
         let clause = clause.rewritten(&|scalar| fill(scalar, &takes, &values))?;
-        let inherited = node.entries()?.iter().filter(|(key, _)| !OWN_KEYS.contains(&key.key()));
+        let inherited = node
+            .entries()?
+            .iter()
+            .filter(|(key, _)| !OWN_KEYS.contains(&key.key()));
         let mut entries: Vec<_> = clause.entries()?.iter().chain(inherited).cloned().collect();
         let key = |text: &str| own_name.with_text(text.to_owned());
         entries.push((key("name"), key(&format!("{}/{name}", own_name.text()?))));
-        let of_clause =
-            clause.entries()?.iter().filter(|(key, _)| key.key() == "known").map(|(_, value)| value);
-        let all = of_clause.chain(known.get(name)).flat_map(Node::one_or_many).cloned().collect();
+        let of_clause = clause
+            .entries()?
+            .iter()
+            .filter(|(key, _)| key.key() == "known")
+            .map(|(_, value)| value);
+        let all = of_clause
+            .chain(known.get(name))
+            .flat_map(Node::one_or_many)
+            .cloned()
+            .collect();
         entries.push((key("known"), node.with_items(all)));
         cases.push(node.with_entries(entries));
     }
@@ -62,8 +89,13 @@ fn open(path: &Node, reader: &Reader<'_>) -> Result<Node, Problem> {
         let problem = path.problem("this is not a contract");
         return Err(problem.hint(format!("name a file that ends in {ENDING}")));
     }
-    let root = yaml::read(&reader.folder.join(path.text()?))
-        .map_err(|problem| if problem.place.is_some() { problem } else { problem.at(path.place()) })?;
+    let root = yaml::read(&reader.folder.join(path.text()?)).map_err(|problem| {
+        if problem.place.is_some() {
+            problem
+        } else {
+            problem.at(path.place())
+        }
+    })?;
     check_format(&root).map(|()| root)
 }
 
@@ -81,5 +113,9 @@ fn fill(scalar: &Node, takes: &[&str], values: &Fields<'_>) -> Result<Node, Prob
         }
         text = text.replace(&found[0], value.text()?);
     }
-    Ok(if text == scalar.key() { scalar.clone() } else { scalar.with_text(text) })
+    Ok(if text == scalar.key() {
+        scalar.clone()
+    } else {
+        scalar.with_text(text)
+    })
 }

@@ -13,18 +13,29 @@ pub(super) fn expectations(node: &Node, action: Action) -> Result<Expectations, 
         fields.get("error").or(fields.get("actions")).is_none() && !node.entries()?.is_empty()
     };
     if !by_engine {
-        return Ok(Expectations(vec![(None, expect(node, action)?, node.place())]));
+        return Ok(Expectations(vec![(
+            None,
+            expect(node, action)?,
+            node.place(),
+        )]));
     }
-    let each = node.entries()?.iter().filter(|(key, _)| !key.key().starts_with("x-")).map(|(key, value)| {
-        let engine = (key.key() != "default").then(|| key.choice("engine", &EngineKind::NAMES));
-        Ok((engine.transpose()?, expect(value, action)?, value.place()))
-    });
+    let each = node
+        .entries()?
+        .iter()
+        .filter(|(key, _)| !key.key().starts_with("x-"))
+        .map(|(key, value)| {
+            let engine = (key.key() != "default").then(|| key.choice("engine", &EngineKind::NAMES));
+            Ok((engine.transpose()?, expect(value, action)?, value.place()))
+        });
     each.collect::<Result<_, _>>().map(Expectations)
 }
 
 fn expect(node: &Node, action: Action) -> Result<Expect, Problem> {
     let expect = if node.is_map() {
-        match node.fields("`expect`", &["error", "actions"])?.one_of(&["error", "actions"])? {
+        match node
+            .fields("`expect`", &["error", "actions"])?
+            .one_of(&["error", "actions"])?
+        {
             ("error", pattern) => Expect::Error(regex(pattern)?),
             (_, actions) => {
                 let kinds = [
@@ -35,8 +46,9 @@ fn expect(node: &Node, action: Action) -> Result<Expect, Problem> {
                     ("none", None),
                 ];
                 let each = actions.entries()?.iter();
-                let each = each
-                    .map(|(address, kind)| Ok((urn::address(address.key()), kind.choice("action", &kinds)?)));
+                let each = each.map(|(address, kind)| {
+                    Ok((urn::address(address.key()), kind.choice("action", &kinds)?))
+                });
                 Expect::Actions(each.collect::<Result<_, Problem>>()?)
             }
         }
@@ -53,9 +65,10 @@ fn expect(node: &Node, action: Action) -> Result<Expect, Problem> {
         node.choice("expectation", &words)?
     };
     let (is_allowed, steps) = match expect {
-        Expect::Empty | Expect::Changes => {
-            (matches!(action, Action::Plan | Action::Refresh), "`plan` or `refresh`")
-        }
+        Expect::Empty | Expect::Changes => (
+            matches!(action, Action::Plan | Action::Refresh),
+            "`plan` or `refresh`",
+        ),
         Expect::Stable | Expect::Actions(_) => (action == Action::Plan, "`plan`"),
         _ => (true, ""),
     };

@@ -6,26 +6,51 @@ use crate::support::Problem;
 use crate::support::yaml::Node;
 
 pub(super) fn read(node: &Node, api: &dyn Api) -> Result<Vec<LagRule>, Problem> {
-    node.entries()?.iter().map(|(service, value)| rule(service, value, api)).collect()
+    node.entries()?
+        .iter()
+        .map(|(service, value)| rule(service, value, api))
+        .collect()
 }
 
 fn rule(name: &Node, node: &Node, api: &dyn Api) -> Result<LagRule, Problem> {
     let calls = api.canonical(&format!("{}:*", name.key()));
-    let operations = api.matching(&calls).map_err(|error| names::name_problem(name, error))?;
-    let Some(service) = operations.first().map(|operation| operation.service().to_owned()) else {
-        return Err(name.problem("a lag is for one service").hint("name it as the AWS CLI does: `iam`"));
+    let operations = api
+        .matching(&calls)
+        .map_err(|error| names::name_problem(name, error))?;
+    let Some(service) = operations
+        .first()
+        .map(|operation| operation.service().to_owned())
+    else {
+        return Err(name
+            .problem("a lag is for one service")
+            .hint("name it as the AWS CLI does: `iam`"));
     };
     let place = name.place();
     if !node.is_map() {
         let lasts = node.duration()?;
-        return Ok(LagRule { service, lasts, reads: lasts, flips: false, place });
+        return Ok(LagRule {
+            service,
+            lasts,
+            reads: lasts,
+            flips: false,
+            place,
+        });
     }
     let fields = schema::fields(node, "a lag", "lag")?;
     if service != "iam" {
-        fields.refuse(&["reads"], "is for IAM, whose writes other services wait for too")?;
+        fields.refuse(
+            &["reads"],
+            "is for IAM, whose writes other services wait for too",
+        )?;
     }
     let lasts = fields.need("for")?.duration()?;
     let reads = fields.read("reads", Node::duration)?.unwrap_or(lasts);
     let flips = fields.read("flip", Node::boolean)?.unwrap_or(false);
-    Ok(LagRule { service, lasts, reads, flips, place })
+    Ok(LagRule {
+        service,
+        lasts,
+        reads,
+        flips,
+        place,
+    })
 }

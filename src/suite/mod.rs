@@ -19,8 +19,8 @@ mod values;
 pub use self::case::{DEFAULT_REGION, DEFAULT_TIMEOUT};
 pub use self::load::{Built, build, load};
 pub use self::model::{
-    Assertion, Case, CloudStep, Comparison, EngineStep, Expectations, MAIN_STACK, Parallel, ProviderChoice,
-    Providers, SETUP_STACK, StateBackend, Step, StepKind, Subject, Suite, Wait,
+    Assertion, Case, CloudStep, Comparison, EngineStep, Expectations, MAIN_STACK, Parallel,
+    ProviderChoice, Providers, SETUP_STACK, StateBackend, Step, StepKind, Subject, Suite, Wait,
 };
 pub use self::program::provider_choice;
 pub use self::reader::Sources;

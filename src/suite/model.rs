@@ -11,12 +11,14 @@ use serde_json::{Map, Value};
 use crate::api::Operation;
 use crate::catalog::Catalog;
 use crate::history::{Expect, Known};
-use crate::model::{CallPattern, Constraint, EngineKind, LagRule, Pending, Reach, Rule, Source, Verb};
-use crate::target::Settings;
-use crate::target::Targets;
+use crate::model::{
+    CallPattern, Constraint, EngineKind, LagRule, Pending, Reach, Rule, Source, Verb,
+};
 use crate::program::{Program, Programs};
 use crate::support::yaml::Node;
 use crate::support::{Place, Problem, Query};
+use crate::target::Settings;
+use crate::target::Targets;
 
 /// The stack of a step that names none.
 pub const MAIN_STACK: &str = "main";
@@ -101,7 +103,10 @@ impl Case {
             timeout: self.timeout,
             parallelism: Some(1),
             settle: true,
-            steps: vec![Step { place: None, kind: StepKind::Engine(apply.into()) }],
+            steps: vec![Step {
+                place: None,
+                kind: StepKind::Engine(apply.into()),
+            }],
             ..Self::default()
         }
     }
@@ -121,7 +126,11 @@ impl Case {
     /// Every program that the case runs, its setup included.
     pub fn programs(&self) -> impl Iterator<Item = &Arc<Program>> {
         let updates = self.engine_steps().filter_map(|step| step.program.as_ref());
-        [&self.program].into_iter().chain(&self.setup).chain(updates).flat_map(|programs| &programs.0)
+        [&self.program]
+            .into_iter()
+            .chain(&self.setup)
+            .chain(updates)
+            .flat_map(|programs| &programs.0)
     }
 }
 
@@ -163,8 +172,11 @@ impl Step {
 
     /// This step, and those of its branches if it has any.
     pub fn with_inner(&self) -> impl Iterator<Item = &Self> {
-        let branches =
-            if let StepKind::Parallel(parallel) = &self.kind { &parallel.branches[..] } else { &[] };
+        let branches = if let StepKind::Parallel(parallel) = &self.kind {
+            &parallel.branches[..]
+        } else {
+            &[]
+        };
         [self].into_iter().chain(branches.iter().flatten())
     }
 }
@@ -209,7 +221,9 @@ pub struct Expectations(pub Vec<(Option<EngineKind>, Expect, Place)>);
 impl Expectations {
     pub fn of(&self, engine: EngineKind) -> Option<(Expect, Place)> {
         let find = |wanted| self.0.iter().find(|(engine, ..)| *engine == wanted);
-        find(Some(engine)).or_else(|| find(None)).map(|(_, expect, place)| (expect.clone(), place.clone()))
+        find(Some(engine))
+            .or_else(|| find(None))
+            .map(|(_, expect, place)| (expect.clone(), place.clone()))
     }
 }
 
@@ -228,10 +242,24 @@ pub struct Assertion {
 }
 
 pub enum Subject {
-    State { stack: String, address: String },
-    Output { stack: String, name: String },
-    Cloud { operation: Operation, params: Value, region: Option<String> },
-    Calls { pattern: CallPattern, filter: Value, last_step_only: bool },
+    State {
+        stack: String,
+        address: String,
+    },
+    Output {
+        stack: String,
+        name: String,
+    },
+    Cloud {
+        operation: Operation,
+        params: Value,
+        region: Option<String>,
+    },
+    Calls {
+        pattern: CallPattern,
+        filter: Value,
+        last_step_only: bool,
+    },
 }
 
 pub enum Comparison {
@@ -246,19 +274,31 @@ pub enum Comparison {
 impl Case {
     /// The targets that any of its programs uses.
     pub fn targets(&self) -> Targets {
-        self.programs().flat_map(|program| &program.targets).unique_by(|it| &it.name).cloned().collect()
+        self.programs()
+            .flat_map(|program| &program.targets)
+            .unique_by(|it| &it.name)
+            .cloned()
+            .collect()
     }
 
     /// The variables that point the providers of those targets at the proxy.
     pub fn environment(&self) -> Settings {
-        self.targets().iter().flat_map(|target| target.provider_environment()).collect()
+        self.targets()
+            .iter()
+            .flat_map(|target| target.provider_environment())
+            .collect()
     }
 
     /// Whether it has targets, and makes no use of AWS.
     pub fn is_only_on_servers(&self) -> bool {
         let uses_aws = |program: &Arc<Program>| {
-            program.providers().keys().any(|it| it.name.contains("aws") && program.target_of(it).is_none())
+            program
+                .providers()
+                .keys()
+                .any(|it| it.name.contains("aws") && program.target_of(it).is_none())
         };
-        !self.targets().is_empty() && self.backend == StateBackend::Local && !self.programs().any(uses_aws)
+        !self.targets().is_empty()
+            && self.backend == StateBackend::Local
+            && !self.programs().any(uses_aws)
     }
 }

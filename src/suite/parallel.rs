@@ -20,15 +20,25 @@ pub(super) fn read(
     let fields = schema::fields(node, "`parallel`", "parallel")?;
     let listed = fields.need("branches")?;
     if !(2..=MAX_BRANCHES).contains(&listed.list()?.len()) {
-        let problem = listed.problem(format!("a `parallel` has from 2 to {MAX_BRANCHES} branches"));
+        let problem = listed.problem(format!(
+            "a `parallel` has from 2 to {MAX_BRANCHES} branches"
+        ));
         return Err(problem.hint("write `branches: [[apply], [apply]]`"));
     }
     let mut branches: Vec<Vec<Step>> = Vec::new();
     for branch in listed.list()? {
         if branch.one_or_many().is_empty() {
-            return Err(branch.problem("this branch has no step").hint("write `[apply]`, for example"));
+            return Err(branch
+                .problem("this branch has no step")
+                .hint("write `[apply]`, for example"));
         }
-        branches.push(branch.one_or_many().iter().map(&mut *read_step).collect::<Result<_, _>>()?);
+        branches.push(
+            branch
+                .one_or_many()
+                .iter()
+                .map(&mut *read_step)
+                .collect::<Result<_, _>>()?,
+        );
     }
     check(&branches)?;
     for key in ["faults", "expect"] {
@@ -37,14 +47,21 @@ pub(super) fn read(
     Ok(Parallel {
         branches,
         faults: fault::read_all(&fields, reader.api)?,
-        expect: fields.read("expect", |node| expectations(node, Action::Parallel))?.unwrap_or_default(),
+        expect: fields
+            .read("expect", |node| expectations(node, Action::Parallel))?
+            .unwrap_or_default(),
     })
 }
 
 fn check(branches: &[Vec<Step>]) -> Result<(), Problem> {
     let is_shared = |own: &EngineStep| {
-        let uses = |step: &Step| matches!(&step.kind, StepKind::Engine(step) if step.stack == own.stack);
-        branches.iter().filter(|branch| branch.iter().any(uses)).count() > 1
+        let uses =
+            |step: &Step| matches!(&step.kind, StepKind::Engine(step) if step.stack == own.stack);
+        branches
+            .iter()
+            .filter(|branch| branch.iter().any(uses))
+            .count()
+            > 1
     };
     for step in branches.iter().flatten() {
         let problem = match &step.kind {

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::api::Api;
-use crate::model::{Language};
-use crate::target::Target;
+use crate::model::Language;
 use crate::program::{Fetcher, Program};
 use crate::support::Problem;
 use crate::support::yaml::Node;
+use crate::target::Target;
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -34,7 +34,11 @@ pub(super) struct Reader<'a> {
 
 /// Rejects a newer suite format. Call this first, since such a suite may have keys that are unknown here.
 pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
-    match root.entries()?.iter().find(|(key, _)| key.key() == "format") {
+    match root
+        .entries()?
+        .iter()
+        .find(|(key, _)| key.key() == "format")
+    {
         Some((_, format)) if format.whole(1)? > FORMAT => Err(format
             .problem(format!("this release reads suite format {FORMAT}"))
             .hint("upgrade stackquake to run this suite")),
@@ -43,12 +47,26 @@ pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(suite: &'a Path, Sources { api, fetcher }: Sources<'a>, targets: &'a [Arc<Target>]) -> Self {
+    pub fn new(
+        suite: &'a Path,
+        Sources { api, fetcher }: Sources<'a>,
+        targets: &'a [Arc<Target>],
+    ) -> Self {
         let (programs, case_names) = Default::default();
-        Self { api: &**api, fetcher, folder: folder_of(suite), targets, programs, case_names }
+        Self {
+            api: &**api,
+            fetcher,
+            folder: folder_of(suite),
+            targets,
+            programs,
+            case_names,
+        }
     }
 }
 
 pub(super) fn folder_of(suite: &Path) -> &Path {
-    suite.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    suite
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }

@@ -14,16 +14,32 @@ const PREFIX: &str = "shipped:";
 /// The path itself, unless it stands for shipped suites. `suites/NAME` does so only where there is no folder
 /// `suites`, since a slip in one's own path must not run other suites.
 pub fn locate(path: &Path, cache: &Path) -> Result<PathBuf> {
-    let named = path.to_str().and_then(|text| text.strip_prefix(PREFIX)).map(Path::new);
-    let implied = path.strip_prefix(".").unwrap_or(path).strip_prefix("suites").ok();
+    let named = path
+        .to_str()
+        .and_then(|text| text.strip_prefix(PREFIX))
+        .map(Path::new);
+    let implied = path
+        .strip_prefix(".")
+        .unwrap_or(path)
+        .strip_prefix("suites")
+        .ok();
     let implied = implied.filter(|inner| SUITES.contains(inner) && !Path::new("suites").exists());
-    let Some(inner) = named.or(implied) else { return Ok(path.to_owned()) };
+    let Some(inner) = named.or(implied) else {
+        return Ok(path.to_owned());
+    };
     if !SUITES.contains(inner) {
-        let folders: Vec<_> = SUITES.dirs().map(|dir| format!("{PREFIX}{}", dir.path().display())).collect();
+        let folders: Vec<_> = SUITES
+            .dirs()
+            .map(|dir| format!("{PREFIX}{}", dir.path().display()))
+            .collect();
         let path = path.to_string_lossy();
-        return Err(Problem::new(format!("stackquake ships no `{path}`")).suggest(&path, &folders).into());
+        return Err(Problem::new(format!("stackquake ships no `{path}`"))
+            .suggest(&path, &folders)
+            .into());
     }
-    Ok(unpacked(cache).context("cannot unpack the shipped suites")?.join(inner))
+    Ok(unpacked(cache)
+        .context("cannot unpack the shipped suites")?
+        .join(inner))
 }
 
 /// Whether a suite's file is one that `locate` has unpacked.
@@ -40,7 +56,8 @@ fn unpacked(cache: &Path) -> std::io::Result<PathBuf> {
         let draft = tempfile::tempdir_in(&home)?;
         SUITES.extract(draft.path())?;
         // Another run may have got there first.
-        std::fs::rename(draft.path(), &folder).or_else(|error| folder.is_dir().then_some(()).ok_or(error))?;
+        std::fs::rename(draft.path(), &folder)
+            .or_else(|error| folder.is_dir().then_some(()).ok_or(error))?;
     }
     Ok(folder)
 }

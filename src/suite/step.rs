@@ -42,15 +42,38 @@ struct Context<'a> {
     plans: Vec<(String, String)>,
 }
 
-pub(super) fn read_all(node: &Node, reader: &Reader<'_>, program: &Programs) -> Result<Vec<Step>, Problem> {
-    let mut context = Context { reader, first_program: program, programs: HashMap::new(), plans: Vec::new() };
-    let steps: Vec<_> = node.list()?.iter().map(|node| read(node, &mut context)).try_collect()?;
-    if let Some(step) = steps.iter().find(|step| matches!(step.kind, StepKind::Wait(Wait::Call(_)))) {
-        let problem = step.problem("outside a `parallel`, nothing can make the call that this waits for");
+pub(super) fn read_all(
+    node: &Node,
+    reader: &Reader<'_>,
+    program: &Programs,
+) -> Result<Vec<Step>, Problem> {
+    let mut context = Context {
+        reader,
+        first_program: program,
+        programs: HashMap::new(),
+        plans: Vec::new(),
+    };
+    let steps: Vec<_> = node
+        .list()?
+        .iter()
+        .map(|node| read(node, &mut context))
+        .try_collect()?;
+    if let Some(step) = steps
+        .iter()
+        .find(|step| matches!(step.kind, StepKind::Wait(Wait::Call(_))))
+    {
+        let problem =
+            step.problem("outside a `parallel`, nothing can make the call that this waits for");
         return Err(problem.hint("move it into a branch"));
     }
-    if !steps.iter().flat_map(Step::with_inner).any(|step| matches!(step.kind, StepKind::Engine(_))) {
-        return Err(node.problem("no step runs the program").hint("add `- apply`"));
+    if !steps
+        .iter()
+        .flat_map(Step::with_inner)
+        .any(|step| matches!(step.kind, StepKind::Engine(_)))
+    {
+        return Err(node
+            .problem("no step runs the program")
+            .hint("add `- apply`"));
     }
     Ok(steps)
 }
@@ -60,10 +83,17 @@ fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
     let (name, body) = match node.is_map().then(|| node.entries()).transpose()? {
         None => (node, &nothing),
         Some([(name, body)]) => (name, body),
-        Some([]) => return Err(node.problem("this step is empty").hint("write `- apply`, for example")),
+        Some([]) => {
+            return Err(node
+                .problem("this step is empty")
+                .hint("write `- apply`, for example"));
+        }
         Some([(name, _), (extra, _), ..]) => {
             let name = name.key();
-            let message = format!("`{}` stands beside `{name}`, but a step has one key", extra.key());
+            let message = format!(
+                "`{}` stands beside `{name}`, but a step has one key",
+                extra.key()
+            );
             let hint = format!("indent it under `{name}`, or start a new step with `- `");
             return Err(extra.problem(message).hint(hint));
         }
@@ -71,11 +101,20 @@ fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
     let step_name: StepName = name.variant("step")?;
     let fields = || {
         let fields = schema::fields(body, &format!("`{step_name}`"), &step_name.to_string())?;
-        let values =
-            body.entries()?.iter().filter(|(key, _)| !["terraform", "pulumi", "edit"].contains(&key.key()));
-        values.into_iter().try_for_each(|(_, value)| template::check(value, &PLACEHOLDERS)).map(|()| fields)
+        let values = body
+            .entries()?
+            .iter()
+            .filter(|(key, _)| !["terraform", "pulumi", "edit"].contains(&key.key()));
+        values
+            .into_iter()
+            .try_for_each(|(_, value)| template::check(value, &PLACEHOLDERS))
+            .map(|()| fields)
     };
-    let mut command = |verb: ReadVerb| engine(verb, &fields()?, context).map(Box::new).map(StepKind::Engine);
+    let mut command = |verb: ReadVerb| {
+        engine(verb, &fields()?, context)
+            .map(Box::new)
+            .map(StepKind::Engine)
+    };
     let kind = match step_name {
         StepName::Apply => command(apply)?,
         StepName::Plan => command(plan)?,
@@ -85,23 +124,38 @@ fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
         StepName::State => command(state)?,
         StepName::Cloud => StepKind::Cloud(cloud(&fields()?, reader)?.into()),
         StepName::Assert => StepKind::Assert(assertion::read(body, &fields()?, reader)?.into()),
-        StepName::Recover => StepKind::Recover { stack: stack(&fields()?)?, pending: pending(&fields()?)? },
+        StepName::Recover => StepKind::Recover {
+            stack: stack(&fields()?)?,
+            pending: pending(&fields()?)?,
+        },
         StepName::Wait => StepKind::Wait(wait(body, reader)?),
-        StepName::Parallel => {
-            StepKind::Parallel(parallel::read(body, reader, &mut |node| read(node, context))?)
-        }
+        StepName::Parallel => StepKind::Parallel(parallel::read(body, reader, &mut |node| {
+            read(node, context)
+        })?),
     };
-    Ok(Step { place: Some(name.place()), kind })
+    Ok(Step {
+        place: Some(name.place()),
+        kind,
+    })
 }
 
 fn pending(fields: &Fields<'_>) -> Result<Pending, Problem> {
     if let Some(ids) = fields.get("import") {
         fields.refuse(&["pending"], "cannot be given with `import`")?;
-        let each = ids.entries()?.iter().map(|(address, id)| Ok((address.string()?, id.string()?)));
+        let each = ids
+            .entries()?
+            .iter()
+            .map(|(address, id)| Ok((address.string()?, id.string()?)));
         return each.collect::<Result<_, _>>().map(Pending::Import);
     }
-    let ways = [("clear", Pending::Clear), ("keep", Pending::Keep), ("edit", Pending::Edit)];
-    Ok(fields.read("pending", |node| node.choice("way", &ways))?.unwrap_or(Pending::Clear))
+    let ways = [
+        ("clear", Pending::Clear),
+        ("keep", Pending::Keep),
+        ("edit", Pending::Edit),
+    ];
+    Ok(fields
+        .read("pending", |node| node.choice("way", &ways))?
+        .unwrap_or(Pending::Clear))
 }
 
 fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
@@ -109,10 +163,18 @@ fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
         let call = schema::fields(node, "`wait`", "wait")?.need("call")?;
         return Ok(Wait::Call(names::pattern(call, reader.api)?.0));
     }
-    if node.key() == "lag" { Ok(Wait::Lag) } else { node.duration().map(Wait::For) }
+    if node.key() == "lag" {
+        Ok(Wait::Lag)
+    } else {
+        node.duration().map(Wait::For)
+    }
 }
 
-fn engine(read: ReadVerb, fields: &Fields<'_>, context: &mut Context<'_>) -> Result<EngineStep, Problem> {
+fn engine(
+    read: ReadVerb,
+    fields: &Fields<'_>,
+    context: &mut Context<'_>,
+) -> Result<EngineStep, Problem> {
     let (reader, stack) = (context.reader, stack(fields)?);
     let mut update = program::read_all(fields, reader)?;
     if let Some(update) = &update {
@@ -122,36 +184,57 @@ fn engine(read: ReadVerb, fields: &Fields<'_>, context: &mut Context<'_>) -> Res
         }
         for engine in update.0.iter().map(|program| program.language.engine()) {
             if context.first_program.of(engine).is_none() {
-                fields.refuse(&[engine.name()], "updates a program that the case does not have")?;
+                fields.refuse(
+                    &[engine.name()],
+                    "updates a program that the case does not have",
+                )?;
             }
         }
         context.programs.insert(stack.clone(), update.clone());
     }
-    let (mut program, mut edited) =
-        (context.programs.get(&stack).unwrap_or(context.first_program).clone(), Vec::new());
+    let (mut program, mut edited) = (
+        context
+            .programs
+            .get(&stack)
+            .unwrap_or(context.first_program)
+            .clone(),
+        Vec::new(),
+    );
     if let Some(node) = fields.get("edit") {
         (program, edited) = edit::read(node, &program)?;
-        context.programs.insert(stack.clone(), update.insert(program.clone()).clone());
+        context
+            .programs
+            .insert(stack.clone(), update.insert(program.clone()).clone());
     }
     let current = Vec::from_iter(&program.0);
     let verb = read(fields, &stack, context)?;
-    let so_far = [context.first_program].into_iter().chain(context.programs.values());
+    let so_far = [context.first_program]
+        .into_iter()
+        .chain(context.programs.values());
     let programs = so_far.flat_map(|programs| &programs.0).collect_vec();
     let action = verb.action();
-    fields.read("providers", |node| program::check_providers_used(node, &programs))?;
+    fields.read("providers", |node| {
+        program::check_providers_used(node, &programs)
+    })?;
     Ok(EngineStep {
         verb,
         stack,
         faults: fault::read_all(fields, reader.api)?,
-        expect: fields.read("expect", |node| expectations(node, action))?.unwrap_or_default(),
+        expect: fields
+            .read("expect", |node| expectations(node, action))?
+            .unwrap_or_default(),
         timeout: fields.read("timeout", Node::duration)?,
         reach: reach(fields)?,
-        vars: fields.read("vars", |node| program::vars(node, &current))?.unwrap_or_default(),
+        vars: fields
+            .read("vars", |node| program::vars(node, &current))?
+            .unwrap_or_default(),
         program: update,
         edited,
         compares: fields.read("compare", Node::boolean)?.unwrap_or(false),
         skips_refresh: fields.read("refresh", Node::boolean)? == Some(false),
-        providers: fields.read("providers", |node| program::providers(node, reader))?.unwrap_or_default(),
+        providers: fields
+            .read("providers", |node| program::providers(node, reader))?
+            .unwrap_or_default(),
     })
 }
 
@@ -162,8 +245,12 @@ fn reach(fields: &Fields<'_>) -> Result<Reach, Problem> {
     Ok(Reach {
         targets: fields.read("target", Node::strings)?.unwrap_or_default(),
         replaced: fields.read("replace", Node::strings)?.unwrap_or_default(),
-        has_dependents: fields.read("target_dependents", Node::boolean)?.unwrap_or(false),
-        continues_on_error: fields.read("continue_on_error", Node::boolean)?.unwrap_or(false),
+        has_dependents: fields
+            .read("target_dependents", Node::boolean)?
+            .unwrap_or(false),
+        continues_on_error: fields
+            .read("continue_on_error", Node::boolean)?
+            .unwrap_or(false),
     })
 }
 
@@ -172,7 +259,9 @@ type ReadVerb = fn(&Fields<'_>, &str, &mut Context<'_>) -> Result<Verb, Problem>
 
 fn plan(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
     let save = fields.read("save", Node::string)?;
-    context.plans.extend(save.clone().map(|name| (stack.to_owned(), name)));
+    context
+        .plans
+        .extend(save.clone().map(|name| (stack.to_owned(), name)));
     Ok(Verb::Plan { save })
 }
 
@@ -182,7 +271,12 @@ fn import(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Pro
         (_, identity) => (String::new(), identity.entries().map(|_| identity.json())?),
     };
     let afresh = fields.read("afresh", Node::boolean)?.unwrap_or(false);
-    Ok(Verb::Import { address: fields.need("address")?.string()?, id, identity, afresh })
+    Ok(Verb::Import {
+        address: fields.need("address")?.string()?,
+        id,
+        identity,
+        afresh,
+    })
 }
 
 fn state(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Problem> {
@@ -195,20 +289,40 @@ fn state(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Prob
         "rename" => StateEdit::Rename(fields.need("to")?.string()?),
         _ => StateEdit::Unprotect,
     };
-    Ok(Verb::EditState { address: address.string()?, edit })
+    Ok(Verb::EditState {
+        address: address.string()?,
+        edit,
+    })
 }
 
 fn apply(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
-    let Some(node) = fields.get("plan") else { return Ok(Verb::Apply { plan: None }) };
-    let changes =
-        ["vars", "target", "replace", "refresh", "terraform", "pulumi", "providers", "edit", "compare"];
+    let Some(node) = fields.get("plan") else {
+        return Ok(Verb::Apply { plan: None });
+    };
+    let changes = [
+        "vars",
+        "target",
+        "replace",
+        "refresh",
+        "terraform",
+        "pulumi",
+        "providers",
+        "edit",
+        "compare",
+    ];
     fields.refuse(&changes, "cannot change a saved plan")?;
     let name = node.string()?;
-    let saved: Vec<_> =
-        context.plans.iter().filter(|(owner, _)| owner == stack).map(|(_, name)| name).collect();
+    let saved: Vec<_> = context
+        .plans
+        .iter()
+        .filter(|(owner, _)| owner == stack)
+        .map(|(_, name)| name)
+        .collect();
     if !saved.contains(&&name) {
         return Err(node
-            .problem(format!("no earlier step of this stack saves a plan `{name}`"))
+            .problem(format!(
+                "no earlier step of this stack saves a plan `{name}`"
+            ))
             .hint(format!("add `- plan: {{ save: {name} }}`"))
             .suggest(&name, &saved));
     }
@@ -223,6 +337,8 @@ fn cloud(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<CloudStep, Problem>
         operation,
         region: fields.read("region", values::region)?,
         keep: fields.read("keep", Node::boolean)?.unwrap_or(false),
-        expect: fields.read("expect", |node| expectations(node, Action::Cloud))?.unwrap_or_default(),
+        expect: fields
+            .read("expect", |node| expectations(node, Action::Cloud))?
+            .unwrap_or_default(),
     })
 }

@@ -6,16 +6,30 @@ use super::model::{MAIN_STACK, SETUP_STACK};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, plain_text, template};
 
-pub(super) const PLACEHOLDERS: [&str; 6] =
-    ["prefix", "stack", "account", "region", "output.NAME", "state.NAME"];
+pub(super) const PLACEHOLDERS: [&str; 6] = [
+    "prefix",
+    "stack",
+    "account",
+    "region",
+    "output.NAME",
+    "state.NAME",
+];
 
 pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
-    let Some(node) = fields.get("stack") else { return Ok(MAIN_STACK.into()) };
+    let Some(node) = fields.get("stack") else {
+        return Ok(MAIN_STACK.into());
+    };
     let name = node.text()?;
     if name == SETUP_STACK {
-        return Err(node.problem("this is the setup program's stack").hint("choose another name"));
+        return Err(node
+            .problem("this is the setup program's stack")
+            .hint("choose another name"));
     }
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+    {
         let problem = node.problem(format!("`{name}` cannot name a stack"));
         return Err(problem.hint("use letters, digits, `-` and `_`"));
     }
@@ -25,19 +39,29 @@ pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
 /// A regular expression's text, which may hold placeholders.
 pub(super) fn regex(node: &Node) -> Result<String, Problem> {
     let sample = template::fill(&node.text()?.into(), &|_| Some("x".into())).unwrap_or_default();
-    Regex::new(&plain_text(&sample)).map(|_| node.key().to_owned()).map_err(|error| {
-        let reason = error.to_string();
-        let reason = reason.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        node.problem(format!("not a regular expression: {reason}"))
-            .hint("put `\\` before a literal `(`, `[` or `*`")
-    })
+    Regex::new(&plain_text(&sample))
+        .map(|_| node.key().to_owned())
+        .map_err(|error| {
+            let reason = error.to_string();
+            let reason = reason
+                .lines()
+                .last()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
+            node.problem(format!("not a regular expression: {reason}"))
+                .hint("put `\\` before a literal `(`, `[` or `*`")
+        })
 }
 
 pub(super) fn region(node: &Node) -> Result<String, Problem> {
     let region = node.text()?;
-    let plain = region.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let plain = region
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     if plain && region.matches('-').count() >= 2 && region.ends_with(|c: char| c.is_ascii_digit()) {
         return Ok(region.to_owned());
     }
-    Err(node.problem(format!("`{region}` is not a region")).hint("for example `eu-west-1`"))
+    Err(node
+        .problem(format!("`{region}` is not a region"))
+        .hint("for example `eu-west-1`"))
 }

@@ -5,11 +5,14 @@ use stackquake_judge::support::{Problem, place_in};
 /// Reads UTF-8, or UTF-16 with a byte order mark.
 pub fn text_of(name: &str, bytes: &[u8]) -> Result<String, Problem> {
     let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(bytes);
-    let Some(at) = text.find(|c| c == '\0' || is_damaged && c == char::REPLACEMENT_CHARACTER) else {
+    let Some(at) = text.find(|c| c == '\0' || is_damaged && c == char::REPLACEMENT_CHARACTER)
+    else {
         return Ok(text.into());
     };
     let problem = Problem::new(format!("this is not {} text", encoding.name()));
-    Err(problem.at(place_in(name, &text, at, at)).hint("save the file as UTF-8"))
+    Err(problem
+        .at(place_in(name, &text, at, at))
+        .hint("save the file as UTF-8"))
 }
 
 #[cfg(test)]
@@ -18,7 +21,10 @@ mod tests {
 
     #[test]
     fn utf16_with_a_byte_order_mark_is_read() {
-        let bytes: Vec<u8> = "\u{feff}a: 1".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let bytes: Vec<u8> = "\u{feff}a: 1"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
         assert_eq!(text_of("s.yaml", &bytes).unwrap(), "a: 1");
     }
 

@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use stackquake_tools::{if_present, replace_file};
 
-
 /// Says whether the file was there, and does not fail if it was not.
 pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<bool> {
     Ok(if_present(result)?.is_some())
@@ -21,13 +20,22 @@ pub fn holds_home(folder: &Path) -> bool {
 
 /// Changes when a package in a folder of installed packages does. It goes by names, sizes and times, and not very deep.
 pub fn stamp_of(folder: &Path) -> String {
-    let walk = walkdir::WalkDir::new(folder).max_depth(4).sort_by_file_name().into_iter();
+    let walk = walkdir::WalkDir::new(folder)
+        .max_depth(4)
+        .sort_by_file_name()
+        .into_iter();
     let mut digest = Sha256::new();
-    for entry in walk.filter_entry(|entry| entry.file_name() != "__pycache__").flatten() {
+    for entry in walk
+        .filter_entry(|entry| entry.file_name() != "__pycache__")
+        .flatten()
+    {
         if let Ok(metadata) = entry.metadata()
             && metadata.is_file()
         {
-            digest.update(format!("{:?}", (entry.path(), metadata.len(), metadata.modified().ok())));
+            digest.update(format!(
+                "{:?}",
+                (entry.path(), metadata.len(), metadata.modified().ok())
+            ));
         }
     }
     hex::encode(digest.finalize())
@@ -37,7 +45,10 @@ pub fn stamp_of(folder: &Path) -> String {
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     // A pipe or a device, such as /dev/stdout, cannot be replaced.
     let is_special = path.exists() && !path.is_file() || path.is_symlink();
-    let written = if is_special { std::fs::write(path, bytes) } else { replace_file(path, bytes, 0o666) };
+    let written = if is_special {
+        std::fs::write(path, bytes)
+    } else {
+        replace_file(path, bytes, 0o666)
+    };
     written.with_context(|| format!("cannot write {}", path.display()))
 }
-

@@ -15,11 +15,12 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use stackquake_tools::{if_present, replace_file};
 use stackquake_judge::support::Problem;
+use stackquake_tools::{if_present, replace_file};
 
 pub const MANIFEST: &str = "stackquake-files.jsonl";
-const HEADER: &str = "{\"format\":1,\"about\":\"The files here that stackquake wrote, and may replace.\"}\n";
+const HEADER: &str =
+    "{\"format\":1,\"about\":\"The files here that stackquake wrote, and may replace.\"}\n";
 
 /// One line of the manifest.
 #[derive(Serialize, Deserialize)]
@@ -40,17 +41,26 @@ pub struct OwnedFolder {
 impl OwnedFolder {
     /// Makes the folder if need be, and refuses one that another run is writing to.
     pub fn open(path: &Path) -> Result<Self, Problem> {
-        let unwritable = |error| Problem::new(format!("cannot write to {}: {error}", path.display()));
-        let lock = fs::create_dir_all(path).and_then(|()| File::open(path)).map_err(unwritable)?;
+        let unwritable =
+            |error| Problem::new(format!("cannot write to {}: {error}", path.display()));
+        let lock = fs::create_dir_all(path)
+            .and_then(|()| File::open(path))
+            .map_err(unwritable)?;
         // Some network file systems have no locks, which is no reason to refuse a run.
         if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
             let problem = Problem::new(format!("another run is writing to {}", path.display()));
             return Err(problem.hint("wait for it, or give this one an --out of its own"));
         }
-        let folder = Self { path: path.to_owned(), digests: Mutex::default(), _lock: lock };
+        let folder = Self {
+            path: path.to_owned(),
+            digests: Mutex::default(),
+            _lock: lock,
+        };
         if let Some(bytes) = if_present(fs::read(path.join(MANIFEST))).map_err(unwritable)? {
             let lines = bytes.strip_prefix(HEADER.as_bytes());
-            folder.load(lines.ok_or_else(|| folder.in_the_way(Path::new(MANIFEST)))?).map_err(unwritable)?;
+            folder
+                .load(lines.ok_or_else(|| folder.in_the_way(Path::new(MANIFEST)))?)
+                .map_err(unwritable)?;
         }
         Ok(folder)
     }
@@ -61,7 +71,9 @@ impl OwnedFolder {
         let mut kept = HEADER.as_bytes().to_vec();
         for text in lines.split(|byte| *byte == b'\n') {
             // A run that was killed may have left half a line. The file on that line was never written.
-            let Ok(line) = serde_json::from_slice::<Line>(text) else { continue };
+            let Ok(line) = serde_json::from_slice::<Line>(text) else {
+                continue;
+            };
             if !is_inside(&line.file) || self.path.join(&line.file).symlink_metadata().is_err() {
                 continue;
             }
@@ -87,7 +99,11 @@ impl OwnedFolder {
     pub fn is_foreign(&self, file: &Path) -> bool {
         match if_present(digest_of(&self.path.join(file))) {
             Ok(None) => false,
-            Ok(Some(digest)) => !self.digests.lock().get(file).is_some_and(|known| known.contains(&digest)),
+            Ok(Some(digest)) => !self
+                .digests
+                .lock()
+                .get(file)
+                .is_some_and(|known| known.contains(&digest)),
             Err(_) => true,
         }
     }
@@ -98,15 +114,23 @@ impl OwnedFolder {
         } else {
             "stackquake did not write it"
         };
-        Problem::new(format!("{} is in the way: {why}", self.path.join(file).display()))
-            .hint("move it, or choose another --out")
+        Problem::new(format!(
+            "{} is in the way: {why}",
+            self.path.join(file).display()
+        ))
+        .hint("move it, or choose another --out")
     }
 
     /// Everything at or under `top` that is not a folder.
     pub fn files_under(&self, top: &Path) -> Vec<PathBuf> {
-        let walk = walkdir::WalkDir::new(self.path.join(top)).sort_by_file_name().into_iter().flatten();
+        let walk = walkdir::WalkDir::new(self.path.join(top))
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
         let files = walk.filter(|entry| !entry.file_type().is_dir());
-        files.filter_map(|entry| Some(entry.path().strip_prefix(&self.path).ok()?.to_owned())).collect()
+        files
+            .filter_map(|entry| Some(entry.path().strip_prefix(&self.path).ok()?.to_owned()))
+            .collect()
     }
 
     /// Lists a file that is known by other means to be stackquake's own.
@@ -136,7 +160,11 @@ impl OwnedFolder {
 
     /// Copies the files and links under the folder `source` to the same places under `top`.
     pub fn copy_tree(&self, source: &Path, top: &Path) -> Result<()> {
-        for entry in walkdir::WalkDir::new(source).min_depth(1).into_iter().flatten() {
+        for entry in walkdir::WalkDir::new(source)
+            .min_depth(1)
+            .into_iter()
+            .flatten()
+        {
             if entry.file_type().is_file() || entry.file_type().is_symlink() {
                 self.copy(entry.path(), &top.join(entry.path().strip_prefix(source)?))?;
             }
@@ -154,7 +182,11 @@ impl OwnedFolder {
             let path = self.path.join(&file);
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
             self.digests.lock().remove(&file);
-            for folder in file.ancestors().skip(1).take_while(|folder| folder.starts_with(top)) {
+            for folder in file
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| folder.starts_with(top))
+            {
                 // This fails, as it should, for a folder that still holds something.
                 let _ = fs::remove_dir(self.path.join(folder));
             }
@@ -170,7 +202,12 @@ impl OwnedFolder {
 
     /// Refuses a path that holds something of the user's, and otherwise lists the file that is about to be written.
     fn make_way(&self, file: &Path, sha256: String) -> Result<()> {
-        ensure!(is_inside(file), "{} is not inside {}", file.display(), self.path.display());
+        ensure!(
+            is_inside(file),
+            "{} is not inside {}",
+            file.display(),
+            self.path.display()
+        );
         ensure!(!self.is_foreign(file), self.in_the_way(file));
         self.list(file, sha256)
     }
@@ -178,8 +215,15 @@ impl OwnedFolder {
     fn list(&self, file: &Path, sha256: String) -> Result<()> {
         let mut digests = self.digests.lock();
         let manifest = self.path.join(MANIFEST);
-        let mut text = if self.has_manifest() { String::new() } else { HEADER.to_owned() };
-        text += &serde_json::to_string(&Line { file: file.to_owned(), sha256: sha256.clone() })?;
+        let mut text = if self.has_manifest() {
+            String::new()
+        } else {
+            HEADER.to_owned()
+        };
+        text += &serde_json::to_string(&Line {
+            file: file.to_owned(),
+            sha256: sha256.clone(),
+        })?;
         text.push('\n');
         File::options()
             .append(true)
@@ -193,7 +237,8 @@ impl OwnedFolder {
 }
 
 fn is_inside(file: &Path) -> bool {
-    file.components().all(|part| matches!(part, Component::Normal(_)))
+    file.components()
+        .all(|part| matches!(part, Component::Normal(_)))
 }
 
 /// The digest of a file's bytes, or of the path that a link holds.
@@ -222,8 +267,11 @@ pub fn refuse_foreign(path: &Path, is_own: impl Fn(&str) -> bool) -> Result<(), 
     if is_free {
         return Ok(());
     }
-    Err(Problem::new(format!("{} is in the way: stackquake did not write it", path.display()))
-        .hint("move it, or name another file"))
+    Err(Problem::new(format!(
+        "{} is in the way: stackquake did not write it",
+        path.display()
+    ))
+    .hint("move it, or name another file"))
 }
 
 #[cfg(test)]
@@ -241,7 +289,10 @@ mod tests {
         let (temporary, folder) = opened();
         folder.write("a/b", b"first").unwrap();
         drop(folder);
-        OwnedFolder::open(temporary.path()).unwrap().write("a/b", b"second").unwrap();
+        OwnedFolder::open(temporary.path())
+            .unwrap()
+            .write("a/b", b"second")
+            .unwrap();
         assert_eq!(fs::read(temporary.path().join("a/b")).unwrap(), b"second");
     }
 
@@ -271,7 +322,10 @@ mod tests {
             fs::write(temporary.path().join(file), "mine").unwrap();
         }
         folder.remove("a").unwrap();
-        assert_eq!(folder.files_under(Path::new("a")), [Path::new("a/added"), Path::new("a/edited")]);
+        assert_eq!(
+            folder.files_under(Path::new("a")),
+            [Path::new("a/added"), Path::new("a/edited")]
+        );
         assert!(!temporary.path().join("a/deep").exists());
     }
 
@@ -280,9 +334,16 @@ mod tests {
         let (temporary, folder) = opened();
         folder.write("a", b"ours").unwrap();
         drop(folder);
-        let mut manifest = File::options().append(true).open(temporary.path().join(MANIFEST)).unwrap();
+        let mut manifest = File::options()
+            .append(true)
+            .open(temporary.path().join(MANIFEST))
+            .unwrap();
         manifest.write_all(b"{\"file\":\"b").unwrap();
-        assert!(!OwnedFolder::open(temporary.path()).unwrap().is_foreign(Path::new("a")));
+        assert!(
+            !OwnedFolder::open(temporary.path())
+                .unwrap()
+                .is_foreign(Path::new("a"))
+        );
     }
 
     #[test]

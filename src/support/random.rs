@@ -10,5 +10,7 @@ pub fn uuid() -> String {
 /// A text of random capital letters.
 pub fn random_letters(length: usize) -> String {
     let mut random = rand::rng();
-    (0..length).map(|_| random.random_range('A'..='Z')).collect()
+    (0..length)
+        .map(|_| random.random_range('A'..='Z'))
+        .collect()
 }

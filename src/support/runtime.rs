@@ -14,14 +14,21 @@ const OPEN_FILES: u64 = 10_240;
 /// since the SDK and the HTTP clients log credentials and bodies.
 pub fn build() -> Result<Runtime> {
     let own = filter_fn(|event| event.target().starts_with(env!("CARGO_CRATE_NAME")));
-    let log = fmt::layer().with_writer(std::io::stderr).with_filter(own.and(EnvFilter::from_default_env()));
+    let log = fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_filter(own.and(EnvFilter::from_default_env()));
     // A test binary may already have a subscriber of its own.
     let _ = tracing_subscriber::registry().with(log).try_init();
     if let Ok((soft, hard)) = getrlimit(Limit::RLIMIT_NOFILE) {
         // With the old limit a small run still works, and a large one says why it does not.
         let raised = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
-        raised.unwrap_or_else(|error| tracing::debug!(%error, soft, "cannot raise the limit on open files"));
+        raised.unwrap_or_else(
+            |error| tracing::debug!(%error, soft, "cannot raise the limit on open files"),
+        );
     }
-    let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+    let runtime = Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(8 << 20)
+        .build();
     runtime.context("cannot start the runtime")
 }

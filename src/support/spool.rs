@@ -25,7 +25,9 @@ where
             file.write_all(&std::mem::take(&mut start)).await?;
         }
     }
-    let Some(mut file) = file else { return Ok(start.into()) };
+    let Some(mut file) = file else {
+        return Ok(start.into());
+    };
     file.flush().await?;
     // SAFETY: the file has no name, so nothing else can change it.
     Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&file) }?))
@@ -33,7 +35,11 @@ where
 
 /// The body to decode: none, if it is large.
 pub fn decodable(body: &Bytes) -> Bytes {
-    if body.len() > LARGE { Bytes::new() } else { body.clone() }
+    if body.len() > LARGE {
+        Bytes::new()
+    } else {
+        body.clone()
+    }
 }
 
 /// Reads a response to its end, and drops what describes the connection that it came over.
@@ -58,9 +64,15 @@ mod tests {
 
     #[tokio::test]
     async fn a_large_body_comes_through_whole_and_is_not_decoded() {
-        let chunks: Vec<_> = (0..20u8).map(|byte| Bytes::from(vec![byte; 1 << 20])).collect();
-        let frames = chunks.iter().map(|chunk| std::io::Result::Ok(Frame::data(chunk.clone())));
-        let whole = collect(StreamBody::new(futures::stream::iter(frames))).await.unwrap();
+        let chunks: Vec<_> = (0..20u8)
+            .map(|byte| Bytes::from(vec![byte; 1 << 20]))
+            .collect();
+        let frames = chunks
+            .iter()
+            .map(|chunk| std::io::Result::Ok(Frame::data(chunk.clone())));
+        let whole = collect(StreamBody::new(futures::stream::iter(frames)))
+            .await
+            .unwrap();
         assert!(whole == chunks.concat() && decodable(&whole).is_empty());
     }
 }

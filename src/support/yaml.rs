@@ -12,7 +12,10 @@ const MAX_BYTES: usize = 2 << 20;
 
 pub fn read(path: &Path) -> Result<Node, Problem> {
     let hint = "split the suite, or move its programs to folders with `terraform: { dir: ... }`";
-    parse(&path.display().to_string(), &read_text(path, MAX_BYTES, hint)?)
+    parse(
+        &path.display().to_string(),
+        &read_text(path, MAX_BYTES, hint)?,
+    )
 }
 
 /// Reads a text file, and refuses one that is larger than `max_bytes` with `hint`.

@@ -61,10 +61,7 @@ pub struct Process {
 #[derive(Debug)]
 pub enum OpenApi {
     /// The server gives its description at this path. `base` goes before each path in it.
-    Served {
-        at: String,
-        base: Option<String>,
-    },
+    Served { at: String, base: Option<String> },
     Given {
         document: Value,
         base: Option<String>,
@@ -127,6 +124,9 @@ impl Target {
     }
 
     pub fn provider_environment(&self) -> Settings {
-        self.environment.iter().map(|(name, text)| (name.clone(), self.fill_text(text, &|_| None))).collect()
+        self.environment
+            .iter()
+            .map(|(name, text)| (name.clone(), self.fill_text(text, &|_| None)))
+            .collect()
     }
 }

@@ -12,9 +12,13 @@ use crate::support::{Project, USER, stackquake};
 fn the_reported_suites_give_the_findings_that_they_give_locally() {
     let (aws, project) = (StandIn::start(), Project::new());
     aws.plant_bystanders();
-    let (before, flags) = (aws.contents(), ["--cloud", "aws", "--engine", "terraform", "--jobs", "16"]);
+    let (before, flags) = (
+        aws.contents(),
+        ["--cloud", "aws", "--engine", "terraform", "--jobs", "16"],
+    );
     // A case's `known` entries are exactly its local findings: one more or one fewer would fail it.
-    let ran = project.finish(aws.as_user(&mut project.command("suites/reported", &flags), &project));
+    let ran =
+        project.finish(aws.as_user(&mut project.command("suites/reported", &flags), &project));
     let count = |verdict| ran.verdicts().iter().filter(|it| **it == verdict).count();
     assert!(ran.code == 0 && count("known") >= 8 && count("pass") >= 15);
     assert!(!project.stored().contains("planted-") && !project.stored().contains("stackquake-run"));
@@ -23,14 +27,25 @@ fn the_reported_suites_give_the_findings_that_they_give_locally() {
 
 #[test]
 fn an_account_that_is_not_listed_or_looks_like_production_gets_no_write() {
-    let (aws, project) =
-        (StandIn::start(), Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")));
-    let unlisted = project.finish(aws.command(&project, &[]).env("STACKQUAKE_ALLOW_ACCOUNT", "111122223333"));
-    let no_list = project.finish(aws.command(&project, &[]).env_remove("STACKQUAKE_ALLOW_ACCOUNT"));
+    let (aws, project) = (
+        StandIn::start(),
+        Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")),
+    );
+    let unlisted = project.finish(
+        aws.command(&project, &[])
+            .env("STACKQUAKE_ALLOW_ACCOUNT", "111122223333"),
+    );
+    let no_list = project.finish(
+        aws.command(&project, &[])
+            .env_remove("STACKQUAKE_ALLOW_ACCOUNT"),
+    );
     let untrusted = project.finish(aws.command(&project, &[]).env_remove("AWS_CA_BUNDLE"));
     std::fs::write(aws.folder.path("alias"), "acme-prod").unwrap();
     let production = aws.run(&project, &[]);
-    assert_eq!([unlisted.code, no_list.code, production.code, untrusted.code], [2, 2, 2, 3]);
+    assert_eq!(
+        [unlisted.code, no_list.code, production.code, untrusted.code],
+        [2, 2, 2, 3]
+    );
     assert!(
         unlisted.text.contains("not allowed")
             && production.text.contains("looks like production")
@@ -84,10 +99,21 @@ cases:
     let ran = aws.run(&project, &[]);
     assert_eq!((ran.code, ran.verdicts()), (3, vec!["inconclusive"; 7]));
     assert!(ran.text.contains("what AWS::IAM::Policy would change"));
-    assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.contents()), (0, before));
-    assert_eq!(aws.run(&project, &["--filter", "listed", "--allow-object", "tak*"]).code, 0);
+    assert_eq!(
+        (aws.sweep(&project, &["--yes"]).code, aws.contents()),
+        (0, before)
+    );
+    assert_eq!(
+        aws.run(&project, &["--filter", "listed", "--allow-object", "tak*"])
+            .code,
+        0
+    );
     assert!(
-        aws.contents().contains("mine") && aws.calls().iter().all(|call| call["action"] != "DeleteTopic")
+        aws.contents().contains("mine")
+            && aws
+                .calls()
+                .iter()
+                .all(|call| call["action"] != "DeleteTopic")
     );
 }
 
@@ -96,7 +122,11 @@ fn no_child_holds_a_key_that_works_and_no_secret_is_stored() {
     let (aws, project) = (StandIn::start(), Project::new());
     aws.behind(
         "iam",
-        &[("Action", "CreateRole"), ("RoleName", "deploy"), ("AssumeRolePolicyDocument", TRUST)],
+        &[
+            ("Action", "CreateRole"),
+            ("RoleName", "deploy"),
+            ("AssumeRolePolicyDocument", TRUST),
+        ],
     );
     let (seen, python) = (project.path("seen"), crate::support::installed("moto"));
     // Tries its own key straight at the stand-in, another at the proxy, and then keys that AWS has issued.
@@ -152,7 +182,10 @@ cases:
     let ran = aws.run(&project, &["--trust-program"]);
     assert_eq!(ran.verdicts(), ["inconclusive", "pass", "inconclusive"]);
     assert!(
-        ran.text.contains("was not given") && ran.text.contains("account 111122223333, which is not allowed")
+        ran.text.contains("was not given")
+            && ran
+                .text
+                .contains("account 111122223333, which is not allowed")
     );
     let (seen, id) = (std::fs::read_to_string(seen).unwrap(), &aws.account);
     assert_eq!(
@@ -162,26 +195,42 @@ cases:
     let session = std::fs::read_to_string(aws.folder.path("session")).unwrap();
     for secret in session.split(' ').chain(["planted-", "AKIAREAL"]) {
         assert!(
-            !seen.contains(secret) && !project.stored().contains(secret) && !ran.text.contains(secret),
+            !seen.contains(secret)
+                && !project.stored().contains(secret)
+                && !ran.text.contains(secret),
             "{secret}"
         );
     }
-    let made_by = aws.calls().into_iter().find(|call| call["action"] == "CreateUser").unwrap();
+    let made_by = aws
+        .calls()
+        .into_iter()
+        .find(|call| call["action"] == "CreateUser")
+        .unwrap();
     assert!(made_by["key"].as_str().unwrap().starts_with("ASIA"));
 }
 
 #[test]
 fn credentials_that_expire_are_fetched_again() {
-    let (aws, project) =
-        (StandIn::start(), Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")));
+    let (aws, project) = (
+        StandIn::start(),
+        Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")),
+    );
     // Each key is new, and is about to expire.
     let script = r#"echo "{\"Version\":1,\"AccessKeyId\":\"AKIAREAL$$\",\"SecretAccessKey\":\"planted-real-secret\",\"Expiration\":\"END\"}""#;
-    let end =
-        humantime::format_rfc3339_seconds(std::time::SystemTime::now() + std::time::Duration::from_secs(240));
-    std::fs::write(project.path("keys.sh"), script.replace("END", &end.to_string())).unwrap();
+    let end = humantime::format_rfc3339_seconds(
+        std::time::SystemTime::now() + std::time::Duration::from_secs(240),
+    );
+    std::fs::write(
+        project.path("keys.sh"),
+        script.replace("END", &end.to_string()),
+    )
+    .unwrap();
     std::fs::write(
         project.path("AWS_CONFIG_FILE"),
-        format!("[profile p]\ncredential_process = sh {}", project.path("keys.sh").display()),
+        format!(
+            "[profile p]\ncredential_process = sh {}",
+            project.path("keys.sh").display()
+        ),
     )
     .unwrap();
     let ran = project.finish(
@@ -190,8 +239,12 @@ fn credentials_that_expire_are_fetched_again() {
             .env_remove("AWS_SECRET_ACCESS_KEY")
             .env("AWS_PROFILE", "p"),
     );
-    let writers: BTreeSet<_> =
-        aws.calls().iter().filter(|call| call["write"] == true).map(|call| call["key"].to_string()).collect();
+    let writers: BTreeSet<_> = aws
+        .calls()
+        .iter()
+        .filter(|call| call["write"] == true)
+        .map(|call| call["key"].to_string())
+        .collect();
     assert_eq!((ran.code, writers.len()), (0, 2));
 }
 
@@ -200,9 +253,10 @@ fn a_profile_of_aws_login_works_and_its_session_is_renewed() {
     let aws = StandIn::start();
     let session = format!("arn:aws:iam::{}:user/me", aws.account);
     let cache_file = format!("login/{}.json", hex::encode(Sha256::digest(&session)));
-    for (end, expected_key) in
-        [("2999-01-01T00:00:00Z", "AKIAREALCACHED"), ("2020-01-01T00:00:00Z", "AKIAREALRENEWED")]
-    {
+    for (end, expected_key) in [
+        ("2999-01-01T00:00:00Z", "AKIAREALCACHED"),
+        ("2020-01-01T00:00:00Z", "AKIAREALRENEWED"),
+    ] {
         let project = Project::new();
         project.write(
             "AWS_CONFIG_FILE",
@@ -237,9 +291,15 @@ fn a_profile_of_aws_login_works_and_its_session_is_renewed() {
 fn a_user_who_may_not_read_the_alias_is_told_what_to_allow_and_gets_no_write() {
     let aws = StandIn::start();
     aws.behave(&json!({ "refuse": { "ListAccountAliases": ["AccessDenied", 3600] } }));
-    let ran = aws.run(&Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")), &[]);
+    let ran = aws.run(
+        &Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")),
+        &[],
+    );
     assert_eq!((ran.code, aws.writes()), (2, 0));
-    assert!(ran.text.contains(r#"{"Effect":"Allow","Action":"iam:ListAccountAliases","Resource":"*"}"#));
+    assert!(
+        ran.text
+            .contains(r#"{"Effect":"Allow","Action":"iam:ListAccountAliases","Resource":"*"}"#)
+    );
 }
 
 #[test]
@@ -255,7 +315,10 @@ cases: [{ name: a, terraform: *fixed }, { name: b, terraform: *fixed }]"#,
     assert_eq!(aws.run(&project, &[]).verdicts(), ["pass", "pass"]);
     let capped = aws.run(&project, &["--max-objects", "2", "--jobs", "1"]);
     assert_eq!(
-        (capped.verdicts(), capped.text.contains("limit of 2 objects")),
+        (
+            capped.verdicts(),
+            capped.text.contains("limit of 2 objects")
+        ),
         (vec!["pass", "inconclusive"], true)
     );
 }
@@ -292,16 +355,34 @@ cases:
 #[test]
 fn three_partitions_run_each_case_once_and_a_missing_one_is_named() {
     let names: Vec<_> = (0..9).map(|index| format!("c{index}")).collect();
-    let cases: String =
-        names.iter().map(|name| format!("- {{ name: {name}, terraform: {USER} }}\n")).collect();
-    let (aws, shards) = (StandIn::start(), [0; 3].map(|_| Project::with(&format!("cases:\n{cases}"))));
+    let cases: String = names
+        .iter()
+        .map(|name| format!("- {{ name: {name}, terraform: {USER} }}\n"))
+        .collect();
+    let (aws, shards) = (
+        StandIn::start(),
+        [0; 3].map(|_| Project::with(&format!("cases:\n{cases}"))),
+    );
     for (index, shard) in shards.iter().enumerate() {
-        assert_eq!(aws.run(shard, &["--partition", &format!("hash:{}/3", index + 1)]).code, 0);
+        assert_eq!(
+            aws.run(shard, &["--partition", &format!("hash:{}/3", index + 1)])
+                .code,
+            0
+        );
     }
     let merge = |shards: &[Project]| {
         let merged = Project::new();
         let folders = shards.iter().map(|shard| shard.path("out"));
-        (merged.finish(stackquake().arg("report").args(folders).arg("--out").arg(merged.path("out"))), merged)
+        (
+            merged.finish(
+                stackquake()
+                    .arg("report")
+                    .args(folders)
+                    .arg("--out")
+                    .arg(merged.path("out")),
+            ),
+            merged,
+        )
     };
     let ((whole, merged), (part, _)) = (merge(&shards), merge(&shards[..2]));
     let mut ran: Vec<_> = whole.results["cases"]
@@ -312,7 +393,21 @@ fn three_partitions_run_each_case_once_and_a_missing_one_is_named() {
         .collect();
     ran.sort_unstable();
     assert_eq!((whole.code, json!(ran)), (0, json!(names)));
-    assert_eq!(aws.calls().iter().filter(|call| call["action"] == "CreateUser").count(), 9);
-    assert_eq!(merged.finish(stackquake().arg("report").arg(merged.path("out"))).code, 0);
-    assert_eq!((part.code, &part.results["missing"]), (3, &json!(["hash:3/3"])));
+    assert_eq!(
+        aws.calls()
+            .iter()
+            .filter(|call| call["action"] == "CreateUser")
+            .count(),
+        9
+    );
+    assert_eq!(
+        merged
+            .finish(stackquake().arg("report").arg(merged.path("out")))
+            .code,
+        0
+    );
+    assert_eq!(
+        (part.code, &part.results["missing"]),
+        (3, &json!(["hash:3/3"]))
+    );
 }

@@ -20,7 +20,12 @@ fn rulings(ran: &Ran) -> Vec<String> {
             findings.collect::<Vec<_>>().concat()
         )
     };
-    ran.results["cases"].as_array().unwrap().iter().map(case).collect()
+    ran.results["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(case)
+        .collect()
 }
 
 fn run(suite: &str) -> Ran {
@@ -73,7 +78,12 @@ fn what_a_program_or_an_engine_does_to_its_objects_is_not_the_providers_doing() 
         ]
     );
     let corrupt = &ran.results["cases"][5]["findings"][0];
-    assert!(corrupt["consequences"][0]["message"].as_str().unwrap().contains("snapshot integrity failure"));
+    assert!(
+        corrupt["consequences"][0]["message"]
+            .as_str()
+            .unwrap()
+            .contains("snapshot integrity failure")
+    );
     assert!(!ran.text.contains("could not be swept"));
 }
 
@@ -91,7 +101,13 @@ cases:
     terraform: *program
     steps: [apply: { faults: [{ call: ecr:DescribeRepositories, do: edit, remove: [nextToken] }] }]
 "#).run(&["--verbose", "--no-learning"]);
-    assert!(ran.text.contains("400 RepositoryNotFoundException    <- stale answer"));
+    assert!(
+        ran.text
+            .contains("400 RepositoryNotFoundException    <- stale answer")
+    );
     assert!(ran.text.contains("NotFound    <- stale answer") && !ran.text.contains("panic"));
-    assert!(ran.text.contains("matched a call, and changed nothing") && !ran.text.contains("never fired"));
+    assert!(
+        ran.text.contains("matched a call, and changed nothing")
+            && !ran.text.contains("never fired")
+    );
 }

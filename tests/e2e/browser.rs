@@ -39,10 +39,19 @@ impl Browser {
             .spawn()
             .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
-        let mut browser = Self { child, output, session: Value::Null, events: Vec::new(), _profile: profile };
-        let target = browser.ask("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
-        browser.session = browser.ask("Target.attachToTarget", json!({"targetId": target, "flatten": true}))
-            ["sessionId"]
+        let mut browser = Self {
+            child,
+            output,
+            session: Value::Null,
+            events: Vec::new(),
+            _profile: profile,
+        };
+        let target =
+            browser.ask("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
+        browser.session = browser.ask(
+            "Target.attachToTarget",
+            json!({"targetId": target, "flatten": true}),
+        )["sessionId"]
             .take();
         for domain in ["Page", "Runtime", "Log", "Network"] {
             browser.ask(&format!("{domain}.enable"), json!({}));
@@ -66,7 +75,12 @@ impl Browser {
         if !self.session.is_null() {
             message["sessionId"] = self.session.clone();
         }
-        self.child.stdin.as_mut().unwrap().write_all(format!("{message}\0").as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{message}\0").as_bytes())
+            .unwrap();
         loop {
             let mut message = self.next();
             if message["id"] == 1 {
@@ -79,8 +93,15 @@ impl Browser {
 
     pub fn open(&mut self, page: &Path) {
         self.events.clear();
-        self.ask("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        while !self.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
+        self.ask(
+            "Page.navigate",
+            json!({"url": format!("file://{}", page.display())}),
+        );
+        while !self
+            .events
+            .iter()
+            .any(|event| event["method"] == "Page.loadEventFired")
+        {
             let event = self.next();
             self.events.push(event);
         }
@@ -91,7 +112,10 @@ impl Browser {
             "Runtime.evaluate",
             json!({"expression": expression, "returnByValue": true, "awaitPromise": true}),
         );
-        assert!(result["exceptionDetails"].is_null(), "{expression}: {result}");
+        assert!(
+            result["exceptionDetails"].is_null(),
+            "{expression}: {result}"
+        );
         result["result"]["value"].take()
     }
 
@@ -135,7 +159,9 @@ impl Browser {
     /// Into `target/tmp`, for a person to look at.
     pub fn photograph(&mut self, name: &str) {
         let picture = self.ask("Page.captureScreenshot", json!({}));
-        let bytes = BASE64_STANDARD.decode(picture["data"].as_str().unwrap()).unwrap();
+        let bytes = BASE64_STANDARD
+            .decode(picture["data"].as_str().unwrap())
+            .unwrap();
         std::fs::write(format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR")), bytes).unwrap();
     }
 }

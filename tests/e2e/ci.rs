@@ -41,18 +41,33 @@ fn trust_policy(repository: &str) -> Value {
 /// Whether a statement of the policy has only conditions that the token's claims meet.
 fn admits(policy: &Value, claims: &Value) -> bool {
     let holds = |operator: &str, key: &str, wanted: &Value| {
-        let claim = key.strip_prefix("token.actions.githubusercontent.com:").unwrap();
+        let claim = key
+            .strip_prefix("token.actions.githubusercontent.com:")
+            .unwrap();
         match operator {
             "StringEquals" => claims[claim] == *wanted,
-            "StringLike" => WildMatch::new(wanted.as_str().unwrap()).matches(claims[claim].as_str().unwrap()),
+            "StringLike" => {
+                WildMatch::new(wanted.as_str().unwrap()).matches(claims[claim].as_str().unwrap())
+            }
             other => panic!("{other}"),
         }
     };
-    policy["Statement"].as_array().unwrap().iter().any(|statement| {
-        statement["Condition"].as_object().unwrap().iter().all(|(operator, keys)| {
-            keys.as_object().unwrap().iter().all(|(key, wanted)| holds(operator, key, wanted))
+    policy["Statement"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|statement| {
+            statement["Condition"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(operator, keys)| {
+                    keys.as_object()
+                        .unwrap()
+                        .iter()
+                        .all(|(key, wanted)| holds(operator, key, wanted))
+                })
         })
-    })
 }
 
 #[test]
@@ -70,8 +85,14 @@ fn the_sandbox_role_admits_its_repository_with_and_without_ids_and_no_other() {
     let by_ids = trust_policy("acme@1/provider@2");
     for policy in [&by_names, &by_ids] {
         for subject in ["acme/provider", "acme@1/provider@2"] {
-            assert!(admits(policy, &token(subject, "acme/provider", "2", "main")), "{subject}");
-            assert!(!admits(policy, &token(subject, "acme/provider", "2", "other")), "{subject}");
+            assert!(
+                admits(policy, &token(subject, "acme/provider", "2", "main")),
+                "{subject}"
+            );
+            assert!(
+                !admits(policy, &token(subject, "acme/provider", "2", "other")),
+                "{subject}"
+            );
         }
         for (subject, repository) in [
             ("acme/provider-fork", "acme/provider-fork"),
@@ -79,11 +100,17 @@ fn the_sandbox_role_admits_its_repository_with_and_without_ids_and_no_other() {
             ("acme-evil@4/provider@3", "acme-evil/provider"),
             ("acme@1/other@3:environment:x/provider@2", "acme/other"),
         ] {
-            assert!(!admits(policy, &token(subject, repository, "3", "main")), "{subject}");
+            assert!(
+                !admits(policy, &token(subject, repository, "3", "main")),
+                "{subject}"
+            );
         }
     }
     // A later repository has taken the names.
     for subject in ["acme/provider", "acme@1/provider@3"] {
-        assert!(!admits(&by_ids, &token(subject, "acme/provider", "3", "main")), "{subject}");
+        assert!(
+            !admits(&by_ids, &token(subject, "acme/provider", "3", "main")),
+            "{subject}"
+        );
     }
 }

@@ -21,17 +21,25 @@ fn text_of(path: &Path) -> String {
 
 /// Runs the project's suite as a user whose home is the project's folder `home`.
 fn run_at_home(project: &Project, flags: &[&str]) -> Ran {
-    let cache =
-        installed("terraform").ancestors().find(|path| path.ends_with("tools")).unwrap().with_file_name("");
+    let cache = installed("terraform")
+        .ancestors()
+        .find(|path| path.ends_with("tools"))
+        .unwrap()
+        .with_file_name("");
     let mut command = project.command(project.path("suite.yaml"), flags);
-    project.finish(command.env("HOME", project.path("home")).env("STACKQUAKE_CACHE", cache))
+    project.finish(
+        command
+            .env("HOME", project.path("home"))
+            .env("STACKQUAKE_CACHE", cache),
+    )
 }
 
 #[test]
 fn a_provider_cannot_write_outside_its_case_unless_the_program_is_trusted() {
     let outside = Project::new();
     let file = outside.write("mine.txt", MINE);
-    let program = format!("resource \"local_file\" \"it\" {{\nfilename = {file:?}\ncontent = \"theirs\"\n}}");
+    let program =
+        format!("resource \"local_file\" \"it\" {{\nfilename = {file:?}\ncontent = \"theirs\"\n}}");
     let project = running("terraform", &program);
     for flags in [&[][..], &["--isolated"], &["--engine=opentofu"]] {
         let ran = project.run(flags);
@@ -54,7 +62,12 @@ fn neither_the_engine_nor_a_shared_provider_can_read_the_users_files() {
     );
     for program in [by_engine, by_provider] {
         let project = running("terraform", &program);
-        assert!(project.run(&[]).text.contains("only --trust-program lets it out"));
+        assert!(
+            project
+                .run(&[])
+                .text
+                .contains("only --trust-program lets it out")
+        );
         assert!(!project.stored().contains("planted-key"));
         assert_eq!(project.run(&["--trust-program"]).verdicts(), ["pass"]);
     }
@@ -86,32 +99,42 @@ assert [name for name, attempt in attempts.items() if works(attempt)] == ['own']
 "
     );
     let steps = json!({ "cases": [{ "name": "a", "pulumi": program, "steps": ["plan"], "settle": false }] });
-    assert_eq!(Project::with(&steps.to_string()).run(&[]).verdicts(), ["pass"]);
+    assert_eq!(
+        Project::with(&steps.to_string()).run(&[]).verdicts(),
+        ["pass"]
+    );
     assert_eq!(text_of(&file), MINE);
 }
 
 #[test]
 fn a_command_is_refused_before_anything_runs_and_the_refusal_names_the_flag() {
-    let provisioner =
-        "resource \"terraform_data\" \"it\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}";
+    let provisioner = "resource \"terraform_data\" \"it\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}";
     let external = "\n\ndata \"external\" \"it\" { program = [\"echo\", \"{}\"] }";
-    for (program, place) in
-        [(provisioner, "`provisioner` at main.tf:2"), (external, "`external` at main.tf:3")]
-    {
+    for (program, place) in [
+        (provisioner, "`provisioner` at main.tf:2"),
+        (external, "`external` at main.tf:3"),
+    ] {
         let project = running("terraform", program);
         let ran = project.run(&[]);
         assert_eq!(ran.code, 2);
-        assert!(ran.text.contains(&format!("needs --trust-program, since {place}")));
+        assert!(
+            ran.text
+                .contains(&format!("needs --trust-program, since {place}"))
+        );
     }
     let project = running("terraform", provisioner);
     let mut trusting = project.command(project.path("suite.yaml"), &[]);
-    assert_eq!(project.finish(trusting.env("STACKQUAKE_TRUST_PROGRAM", "1")).verdicts(), ["pass"]);
+    assert_eq!(
+        project
+            .finish(trusting.env("STACKQUAKE_TRUST_PROGRAM", "1"))
+            .verdicts(),
+        ["pass"]
+    );
 }
 
 #[test]
 fn a_command_that_reading_the_program_does_not_show_is_stopped_by_the_kernel() {
-    let added =
-        "resource \"terraform_data\" \"more\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}\n";
+    let added = "resource \"terraform_data\" \"more\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}\n";
     let edit = json!({ "resource": "terraform_data.it", "set": { "input": "1" }, "add": added });
     let case = json!({ "name": "a", "terraform": "resource \"terraform_data\" \"it\" {}", "steps": [{ "apply": { "edit": edit } }] });
     let ran = Project::with(&json!({ "cases": [case] }).to_string()).run(&[]);
@@ -130,10 +153,16 @@ fn a_suites_own_server_needs_trust() {
         "ready": "/",
     });
     let case = json!({ "name": "a", "terraform": "resource \"vault_policy\" \"it\" {}" });
-    project.write("suite.yaml", &json!({ "targets": { "vault": target }, "cases": [case] }).to_string());
+    project.write(
+        "suite.yaml",
+        &json!({ "targets": { "vault": target }, "cases": [case] }).to_string(),
+    );
     let ran = project.run(&[]);
     assert_eq!(ran.code, 2);
-    assert!(ran.text.contains("needs --trust-program, since its target `vault` starts a server"));
+    assert!(
+        ran.text
+            .contains("needs --trust-program, since its target `vault` starts a server")
+    );
     assert!(!mark.exists());
 }
 
@@ -147,8 +176,15 @@ fn the_users_credentials_are_not_copied_in_by_a_path_or_a_link() {
         run_at_home(&project, &[])
     };
     let refusal = "needs --trust-program, since it would read";
-    assert!(reading("${path.module}/../.aws/credentials").text.contains(refusal));
-    assert_eq!(run_at_home(&project, &["--trust-program"]).verdicts(), ["pass"]);
+    assert!(
+        reading("${path.module}/../.aws/credentials")
+            .text
+            .contains(refusal)
+    );
+    assert_eq!(
+        run_at_home(&project, &["--trust-program"]).verdicts(),
+        ["pass"]
+    );
     std::os::unix::fs::symlink(credentials, project.path("home/pasted/name.txt")).unwrap();
     assert!(reading("name.txt").text.contains(refusal));
 }
@@ -163,7 +199,12 @@ fn calling_a_folder_outside_the_repository_as_a_module_gives_none_of_its_other_f
     project.write("pasted/main.tf", calling);
     assert_eq!(project.run(&[]).verdicts(), ["pass"]);
     project.write("pasted/main.tf", &format!("{calling}output \"read\" {{ value = file(join(\"/\", [\"..\", \"live\", \"terraform.tfvars\"])) }}"));
-    assert!(project.run(&[]).text.contains("needs --trust-program, since it would read"));
+    assert!(
+        project
+            .run(&[])
+            .text
+            .contains("needs --trust-program, since it would read")
+    );
 }
 
 #[test]
@@ -187,7 +228,10 @@ fn a_provider_behind_a_wrapper_script_runs_confined_and_warm() {
         std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
         path
     };
-    executable("build/inner", &format!("#!/bin/sh\nexec '{}' \"$@\"\n", installed("aws").display()));
+    executable(
+        "build/inner",
+        &format!("#!/bin/sh\nexec '{}' \"$@\"\n", installed("aws").display()),
+    );
     let wrapper = executable(
         "build/wrapper",
         "#!/bin/sh\nexec \"$(dirname \"$(readlink -f \"$0\")\")/inner\" \"$@\"\n",
@@ -204,7 +248,12 @@ fn without_landlock(command: &mut Command) -> &mut Command {
 
     use nix::libc::{self, sock_filter, sock_fprog};
 
-    let instruction = |code: u32, jt, jf, k| sock_filter { code: code as u16, jt, jf, k };
+    let instruction = |code: u32, jt, jf, k| sock_filter {
+        code: code as u16,
+        jt,
+        jf,
+        k,
+    };
     let mut filter = [
         instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
         instruction(
@@ -213,17 +262,29 @@ fn without_landlock(command: &mut Command) -> &mut Command {
             1,
             libc::SYS_landlock_create_ruleset as u32,
         ),
-        instruction(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
+        instruction(
+            libc::BPF_RET | libc::BPF_K,
+            0,
+            0,
+            libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32,
+        ),
         instruction(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ALLOW),
     ];
     let install = move || {
-        let program = sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+        let program = sock_fprog {
+            len: filter.len() as u16,
+            filter: filter.as_mut_ptr(),
+        };
         // SAFETY: the program outlives the call, which copies it.
         let failed = unsafe {
             libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
                 || libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) != 0
         };
-        if failed { Err(std::io::Error::last_os_error()) } else { Ok(()) }
+        if failed {
+            Err(std::io::Error::last_os_error())
+        } else {
+            Ok(())
+        }
     };
     // SAFETY: the closure allocates nothing, and calls only `prctl`.
     unsafe { command.pre_exec(install) }
@@ -235,10 +296,21 @@ fn where_the_kernel_cannot_confine_only_a_program_that_could_write_anywhere_need
     let code = |language, program| {
         let project = running(language, program);
         let mut command = stackquake();
-        let ran = project.finish(without_landlock(command.arg("run").arg(project.path("suite.yaml"))));
+        let ran = project.finish(without_landlock(
+            command.arg("run").arg(project.path("suite.yaml")),
+        ));
         (ran.code, ran.text.contains("this system cannot confine it"))
     };
     assert_eq!(code("pulumi", "import pulumi"), (2, true));
-    assert_eq!(code("terraform", "resource \"local_file\" \"it\" {}"), (2, true));
-    assert_eq!(code("terraform", "resource \"aws_iam_user\" \"it\" { name = \"u\" }"), (0, false));
+    assert_eq!(
+        code("terraform", "resource \"local_file\" \"it\" {}"),
+        (2, true)
+    );
+    assert_eq!(
+        code(
+            "terraform",
+            "resource \"aws_iam_user\" \"it\" { name = \"u\" }"
+        ),
+        (0, false)
+    );
 }

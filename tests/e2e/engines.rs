@@ -8,13 +8,20 @@ const OLD: &str = "--engine=terraform=1.5.7";
 
 fn folder(files: &[(&str, &str)]) -> Project {
     let project = Project::with("cases: [{ name: a, terraform: { dir: program } }]");
-    files.iter().for_each(|(name, text)| drop(project.write(&format!("program/{name}"), text)));
+    files
+        .iter()
+        .for_each(|(name, text)| drop(project.write(&format!("program/{name}"), text)));
     project
 }
 
 fn choice(ran: &Ran, name: &str) -> serde_json::Value {
     let case = &ran.results["cases"][0];
-    let used = case["binaries"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+    let used = case["binaries"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["name"] == name)
+        .unwrap();
     json!([case["verdict"], used["version"], case["chosen_by"][name]])
 }
 
@@ -45,7 +52,10 @@ fn required_version_chooses_the_engine_unless_a_flag_does() {
         "main.tf",
         "terraform { required_version = \"1.5.7\" }\nresource \"terraform_data\" \"a\" {}",
     )]);
-    assert_eq!(choice(&project.run(&[]), "terraform"), json!(["pass", "1.5.7", "constraint"]));
+    assert_eq!(
+        choice(&project.run(&[]), "terraform"),
+        json!(["pass", "1.5.7", "constraint"])
+    );
     assert_eq!(
         choice(&project.run(&["--engine=terraform=1.15.5"]), "terraform"),
         json!(["pass", "1.15.5", "flag"])
@@ -65,11 +75,22 @@ fn a_lock_file_or_a_provider_block_chooses_the_provider_unless_a_flag_does() {
         "provider \"registry.terraform.io/hashicorp/null\" {\n  version = \"3.2.4\"\n}\n",
     );
     let project = folder(&[("main.tf", program), (".terraform.lock.hcl", lock)]);
-    assert_eq!(choice(&project.run(&[]), "null"), json!(["pass", "3.2.4", "lock-file"]));
-    assert_eq!(choice(&project.run(&["--provider=null=3.3.0"]), "null"), json!(["pass", "3.3.0", "flag"]));
-    let old_style =
-        folder(&[("main.tf", &format!("provider \"null\" {{ version = \"= 3.2.4\" }}\n{program}"))]);
-    assert_eq!(choice(&old_style.run(&[]), "null"), json!(["pass", "3.2.4", "constraint"]));
+    assert_eq!(
+        choice(&project.run(&[]), "null"),
+        json!(["pass", "3.2.4", "lock-file"])
+    );
+    assert_eq!(
+        choice(&project.run(&["--provider=null=3.3.0"]), "null"),
+        json!(["pass", "3.3.0", "flag"])
+    );
+    let old_style = folder(&[(
+        "main.tf",
+        &format!("provider \"null\" {{ version = \"= 3.2.4\" }}\n{program}"),
+    )]);
+    assert_eq!(
+        choice(&old_style.run(&[]), "null"),
+        json!(["pass", "3.2.4", "constraint"])
+    );
     assert_eq!(
         choice(&folder(&[("main.tf", program)]).run(&[]), "null"),
         json!(["pass", "3.3.0", "default"])
@@ -78,10 +99,18 @@ fn a_lock_file_or_a_provider_block_chooses_the_provider_unless_a_flag_does() {
 
 #[test]
 fn a_program_in_utf_16_runs_and_one_in_another_encoding_is_named() {
-    let (project, text) =
-        (folder(&[("main.tf", "")]), "\u{feff}resource \"terraform_data\" \"a\" {}\r\n# é\r\n");
+    let (project, text) = (
+        folder(&[("main.tf", "")]),
+        "\u{feff}resource \"terraform_data\" \"a\" {}\r\n# é\r\n",
+    );
     let file = project.path("program/main.tf");
-    std::fs::write(&file, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    std::fs::write(
+        &file,
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
+    )
+    .unwrap();
     assert_eq!(project.run(&[]).verdicts(), ["pass"]);
     std::fs::write(&file, b"\n# caf\xe9\n").unwrap();
     let ran = project.run(&[]);

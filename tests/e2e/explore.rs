@@ -5,33 +5,70 @@ use serde_json::{Value, json};
 use crate::support::{Project, Ran, stackquake};
 
 fn found(ran: &Ran) -> Vec<Value> {
-    let one = |it: &Value| json!([it["kind"], it["blame"], it["fault"]["call"], it["fault"]["do"]]);
-    ran.results["explore"]["findings"].as_array().unwrap().iter().map(one).collect()
+    let one = |it: &Value| {
+        json!([
+            it["kind"],
+            it["blame"],
+            it["fault"]["call"],
+            it["fault"]["do"]
+        ])
+    };
+    ran.results["explore"]["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(one)
+        .collect()
 }
 
 /// The repository's key has a part that a create which fails halfway does not save.
 #[test]
-fn a_type_outside_the_catalog_is_learnt_and_its_finding_is_confirmed_cut_down_and_not_tried_twice() {
+fn a_type_outside_the_catalog_is_learnt_and_its_finding_is_confirmed_cut_down_and_not_tried_twice()
+{
     let project = Project::new();
     project.write("program/main.tf", "resource \"aws_ecr_repository\" \"it\" { name = \"app\" }\nresource \"aws_iam_group\" \"bystander\" { name = \"b\" }\n");
-    let flags =
-        ["--filter=*ecr*CreateRepository/answer-lost", "--filter=*ecr*/denied", "--filter=drift/aws_ecr"];
+    let flags = [
+        "--filter=*ecr*CreateRepository/answer-lost",
+        "--filter=*ecr*/denied",
+        "--filter=drift/aws_ecr",
+    ];
     let ran = project.finish(&mut project.explore(project.path("program"), &flags));
     assert_eq!(
         (ran.code, found(&ran)),
-        (1, vec![json!(["orphan", "provider", "ecr:CreateRepository", "drop-response"])])
+        (
+            1,
+            vec![json!([
+                "orphan",
+                "provider",
+                "ecr:CreateRepository",
+                "drop-response"
+            ])]
+        )
     );
     assert!(
-        ran.verdicts().len() > 8 && ran.verdicts().iter().filter(|verdict| **verdict != "pass").count() == 1
+        ran.verdicts().len() > 8
+            && ran
+                .verdicts()
+                .iter()
+                .filter(|verdict| **verdict != "pass")
+                .count()
+                == 1
     );
     let finding = &ran.results["explore"]["findings"][0];
     assert_eq!(finding["confirmed"], true);
 
     let repro = project.path("out").join(finding["repro"].as_str().unwrap());
-    assert!(!std::fs::read_to_string(&repro).unwrap().contains("bystander"));
+    assert!(
+        !std::fs::read_to_string(&repro)
+            .unwrap()
+            .contains("bystander")
+    );
     let other = Project::new();
     let again = other.finish(&mut other.command(repro, &[]));
-    assert_eq!((again.code, &again.finding()["fault"]), (1, &finding["fault"]));
+    assert_eq!(
+        (again.code, &again.finding()["fault"]),
+        (1, &finding["fault"])
+    );
 
     let resumed = project.finish(project.explore(project.path("program"), &flags).args([
         "--no-confirm",
@@ -66,13 +103,23 @@ fn a_pulumi_project_is_explored() {
         "program/__main__.py",
         "import pulumi_aws as aws\n\naws.iam.Group('it', name='app')\naws.iam.User('next', name='next')\n",
     );
-    let ran = project.finish(
-        &mut project.explore(project.path("program"), &["--no-confirm", "--filter=CreateGroup/answer-lost"]),
+    let ran = project.finish(&mut project.explore(
+        project.path("program"),
+        &["--no-confirm", "--filter=CreateGroup/answer-lost"],
+    ));
+    assert_eq!(
+        found(&ran),
+        [json!([
+            "orphan",
+            "provider",
+            "iam:CreateGroup",
+            "drop-response"
+        ])]
     );
-    assert_eq!(found(&ran), [json!(["orphan", "provider", "iam:CreateGroup", "drop-response"])]);
     let trials = std::fs::read_to_string(project.path("out/trials.yaml")).unwrap();
     assert!(
-        !trials.contains("aws_iam_user.next/GetGroup") && !trials.contains("aws_iam_group.it/CreateUser")
+        !trials.contains("aws_iam_user.next/GetGroup")
+            && !trials.contains("aws_iam_group.it/CreateUser")
     );
 }
 
@@ -81,7 +128,9 @@ fn a_program_that_does_not_apply_has_no_fault_tried_or_blamed() {
     let project = Project::new();
     project.write("program/main.tf", r#"resource "aws_iam_user" "u" {}"#);
     let ran = project.finish(&mut project.explore(project.path("program"), &[]));
-    assert!(ran.code == 3 && found(&ran).is_empty() && ran.text.contains("the program is at fault"));
+    assert!(
+        ran.code == 3 && found(&ran).is_empty() && ran.text.contains("the program is at fault")
+    );
 }
 
 #[test]
@@ -93,14 +142,26 @@ fn against_a_baseline_only_a_new_finding_fails() {
             &format!("--against=aws={baseline}"),
             "--filter=::password-changed",
         ];
-        let ran =
-            project.finish(&mut project.command("suites/regressions/36926-password-changed.yaml", &flags));
-        assert_eq!(project.finish(stackquake().arg("report").arg(project.path("out"))).code, ran.code);
+        let ran = project
+            .finish(&mut project.command("suites/regressions/36926-password-changed.yaml", &flags));
+        assert_eq!(
+            project
+                .finish(stackquake().arg("report").arg(project.path("out")))
+                .code,
+            ran.code
+        );
         ran
     };
-    let (broken, fixed, same) = (run("5.45.0", "5.46.0"), run("5.46.0", "5.45.0"), run("5.45.0", "5.45.0"));
+    let (broken, fixed, same) = (
+        run("5.45.0", "5.46.0"),
+        run("5.46.0", "5.45.0"),
+        run("5.45.0", "5.45.0"),
+    );
     assert_eq!((broken.code, &broken.finding()["new"]), (1, &json!(true)));
-    assert_eq!((fixed.code, &fixed.results["cases"][0]["fixed"][0]["kind"]), (0, &json!("unstable-plan")));
+    assert_eq!(
+        (fixed.code, &fixed.results["cases"][0]["fixed"][0]["kind"]),
+        (0, &json!("unstable-plan"))
+    );
     assert_eq!((same.code, &same.finding()["new"]), (0, &json!(false)));
 }
 
@@ -117,8 +178,15 @@ fn an_inconclusive_baseline_is_no_pass() {
 #[test]
 fn an_exploration_that_tries_nothing_is_no_pass() {
     let project = Project::new();
-    project.write("program/main.tf", r#"resource "aws_iam_group" "g" { name = "g" }"#);
-    let code = |flag| project.finish(&mut project.explore(project.path("program"), &[flag])).code;
+    project.write(
+        "program/main.tf",
+        r#"resource "aws_iam_group" "g" { name = "g" }"#,
+    );
+    let code = |flag| {
+        project
+            .finish(&mut project.explore(project.path("program"), &[flag]))
+            .code
+    };
     assert_eq!((code("--filter=nothing"), code("--budget=0s")), (2, 3));
 }
 
@@ -126,10 +194,10 @@ fn an_exploration_that_tries_nothing_is_no_pass() {
 fn runs_of_one_case_with_two_builds_stay_apart_when_merged() {
     let runs = ["--provider=aws=5.45.0", "--provider=aws=5.46.0"].map(|build| {
         let project = Project::new();
-        project.finish(
-            &mut project
-                .command("suites/regressions/36926-password-changed.yaml", &[build, "--filter=::password"]),
-        );
+        project.finish(&mut project.command(
+            "suites/regressions/36926-password-changed.yaml",
+            &[build, "--filter=::password"],
+        ));
         project
     });
     let merged = Project::new();
@@ -148,6 +216,10 @@ fn runs_of_one_case_with_two_builds_stay_apart_when_merged() {
 fn what_a_resource_depends_on_is_deleted_under_it_also_where_the_two_are_the_whole_program() {
     let project = Project::new();
     project.write("program/main.tf", "resource \"aws_iam_user\" \"u\" { name = \"u\" }\nresource \"aws_iam_access_key\" \"k\" { user = aws_iam_user.u.name }\n");
-    let ran = project.finish(&mut project.explore(project.path("program"), &["--list", "--filter=drift/"]));
-    assert!(ran.text.contains("\ndrift/aws_iam_user.u/DeleteUser-under-aws_iam_access_key.k\n"));
+    let ran = project
+        .finish(&mut project.explore(project.path("program"), &["--list", "--filter=drift/"]));
+    assert!(
+        ran.text
+            .contains("\ndrift/aws_iam_user.u/DeleteUser-under-aws_iam_access_key.k\n")
+    );
 }

@@ -8,7 +8,10 @@ fn same_on_both_paths(suite: &str, flags: &[&str]) -> Ran {
     let ran = fast.finish(&mut fast.command(suite, flags));
     let isolated = plain.finish(plain.command(suite, flags).arg("--isolated"));
     assert_eq!((ran.code, essence(&ran)), (0, essence(&isolated)));
-    assert!(fast.stored().contains(r#"{"plugin-called""#) && !plain.stored().contains(r#"{"plugin-called""#));
+    assert!(
+        fast.stored().contains(r#"{"plugin-called""#)
+            && !plain.stored().contains(r#"{"plugin-called""#)
+    );
     ran
 }
 
@@ -22,16 +25,27 @@ fn reported_cases_give_the_same_findings_with_and_without_isolated() {
         "::conflict-for-ever",
         "::replaced-on",
     ];
-    let flags: Vec<_> =
-        cases.iter().flat_map(|case| ["--filter", case]).chain(["--engine", "terraform"]).collect();
-    assert_eq!(same_on_both_paths("suites/reported", &flags).verdicts(), ["known"; 5]);
+    let flags: Vec<_> = cases
+        .iter()
+        .flat_map(|case| ["--filter", case])
+        .chain(["--engine", "terraform"])
+        .collect();
+    assert_eq!(
+        same_on_both_paths("suites/reported", &flags).verdicts(),
+        ["known"; 5]
+    );
 }
 
 #[test]
 fn a_panic_is_seen_with_its_stack_and_a_killed_provider_is_no_panic() {
     let ran = same_on_both_paths("tests/suites/findings.yaml", &["--filter", "crash"]);
     assert_eq!(ran.verdicts(), ["known", "pass"]);
-    assert!(ran.finding()["detail"].as_str().unwrap().contains("internal/service/iam"));
+    assert!(
+        ran.finding()["detail"]
+            .as_str()
+            .unwrap()
+            .contains("internal/service/iam")
+    );
 }
 
 #[test]
@@ -50,7 +64,8 @@ fn providers_from_3_to_6_run_warm_under_both_engines() {
     assert_eq!((ran.code, ran.verdicts()), (0, vec!["known"; 8]));
     for case in ran.results["cases"].as_array().unwrap() {
         let history =
-            std::fs::read_to_string(project.path("out").join(case["history"].as_str().unwrap())).unwrap();
+            std::fs::read_to_string(project.path("out").join(case["history"].as_str().unwrap()))
+                .unwrap();
         assert!(history.contains(r#""method":"ApplyResourceChange","type_name":"aws_iam_user""#));
     }
 }
@@ -120,7 +135,12 @@ fn a_rebuilt_provider_is_never_served_its_old_schema() {
     for (provider, resource) in [("null", "null_resource"), ("time", "time_static")] {
         // Copied by another process, so that no thread of this one can fork while it is open for writing.
         assert!(
-            std::process::Command::new("cp").arg(installed(provider)).arg(&build).status().unwrap().success()
+            std::process::Command::new("cp")
+                .arg(installed(provider))
+                .arg(&build)
+                .status()
+                .unwrap()
+                .success()
         );
         let suite = format!(
             "cases: [{{ name: a, terraform: 'resource \"{resource}\" \"r\" {{ provider = mine }}' }}]"
@@ -146,8 +166,10 @@ fn a_type_that_only_state_names_keeps_its_schema() {
 fn a_provider_that_cannot_be_configured_twice_gets_a_fresh_process() {
     let project = Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]"));
     let wrapper = project.path("terraform-provider-aws");
-    let script =
-        format!("#!/bin/sh\nAWS_CA_BUNDLE=$SSL_CERT_FILE exec '{}'\n", installed("aws=5.45.0").display());
+    let script = format!(
+        "#!/bin/sh\nAWS_CA_BUNDLE=$SSL_CERT_FILE exec '{}'\n",
+        installed("aws=5.45.0").display()
+    );
     std::fs::write(project.path("script"), script).unwrap();
     assert!(
         std::process::Command::new("install")
@@ -184,7 +206,10 @@ output "rendered" { value = data.helm_template.t.manifest }
     std::fs::create_dir_all(project.path("chart/templates")).unwrap();
     for (name, text) in [
         ("main.tf", program),
-        ("chart/Chart.yaml", "{ apiVersion: v2, name: c, version: 1.0.0 }"),
+        (
+            "chart/Chart.yaml",
+            "{ apiVersion: v2, name: c, version: 1.0.0 }",
+        ),
         (
             "chart/templates/a.yaml",
             "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n",

@@ -7,12 +7,21 @@ fn init_writes_a_suite_that_passes_and_overwrites_nothing() {
     let project = Project::new();
     project.write("main.tf", "variable \"name\" {}\nvariable \"path\" {}\nresource \"aws_iam_user\" \"u\" {\nname = var.name\npath = var.path\n}\n");
     project.write("terraform.tfvars", "path = \"/own/\"\n");
-    let in_folder = |words: &[&str]| project.finish(stackquake().current_dir(project.path("")).args(words));
+    let in_folder =
+        |words: &[&str]| project.finish(stackquake().current_dir(project.path("")).args(words));
     assert_eq!(in_folder(&["init"]).code, 0);
     let suite = std::fs::read_to_string(project.path("stackquake.yaml")).unwrap();
-    let (_, schema) = suite.lines().next().unwrap().split_once("$schema=").unwrap();
+    let (_, schema) = suite
+        .lines()
+        .next()
+        .unwrap()
+        .split_once("$schema=")
+        .unwrap();
     assert!(project.path(schema).is_file());
-    assert_eq!(in_folder(&["run", "stackquake.yaml", "--out", "out"]).verdicts(), ["pass", "pass"]);
+    assert_eq!(
+        in_folder(&["run", "stackquake.yaml", "--out", "out"]).verdicts(),
+        ["pass", "pass"]
+    );
     assert_eq!(in_folder(&["init"]).code, 2);
 }
 
@@ -21,25 +30,55 @@ fn validate_installs_the_models_and_not_the_emulator() {
     let project = Project::with("cases: [{ name: a, terraform: 'locals {}' }]");
     let run = |words: &[&str]| {
         let mut command = stackquake();
-        command.current_dir(project.path("")).env("STACKQUAKE_CACHE", project.path("cache"));
+        command
+            .current_dir(project.path(""))
+            .env("STACKQUAKE_CACHE", project.path("cache"));
         project.finish(command.args(words))
     };
     let validated = run(&["validate", "suite.yaml"]);
     assert_eq!(validated.code, 0, "{}", validated.text);
     let tools = run(&["tools"]).text;
-    assert!(tools.starts_with("botocore ") && !tools.contains("moto "), "{tools}");
-    assert!(run(&["tools", "prune", "botocore"]).text.contains("removed botocore"));
+    assert!(
+        tools.starts_with("botocore ") && !tools.contains("moto "),
+        "{tools}"
+    );
+    assert!(
+        run(&["tools", "prune", "botocore"])
+            .text
+            .contains("removed botocore")
+    );
 }
 
 #[test]
 fn the_shipped_suites_need_no_checkout_and_never_stand_in_for_the_users_own() {
     let project = Project::new();
-    let list = |path| project.finish(stackquake().current_dir(project.path("")).args(["list", path]));
-    let in_checkout = project.finish(stackquake().args(["list", "suites/conformance"])).text;
-    assert_eq!((list("suites/conformance").text, list("suites").code), (in_checkout.clone(), 2));
+    let list = |path| {
+        project.finish(
+            stackquake()
+                .current_dir(project.path(""))
+                .args(["list", path]),
+        )
+    };
+    let in_checkout = project
+        .finish(stackquake().args(["list", "suites/conformance"]))
+        .text;
+    assert_eq!(
+        (list("suites/conformance").text, list("suites").code),
+        (in_checkout.clone(), 2)
+    );
     project.write("suites/own.yaml", "");
-    assert_eq!((list("shipped:conformance").text, list("suites/conformance").code), (in_checkout, 2));
-    assert!(list("shipped:reportd").text.contains("did you mean `shipped:reported`?"));
+    assert_eq!(
+        (
+            list("shipped:conformance").text,
+            list("suites/conformance").code
+        ),
+        (in_checkout, 2)
+    );
+    assert!(
+        list("shipped:reportd")
+            .text
+            .contains("did you mean `shipped:reported`?")
+    );
 }
 
 #[test]
@@ -58,11 +97,14 @@ fn a_case_can_be_repeated_watched_and_rerun_if_it_failed() {
     let ran = project.run(&["--repeat=2", "--jobs=1", "-v", "--trust-program"]);
     assert_eq!(ran.verdicts(), ["pass", "pass", "fail", "pass"]);
     assert!(
-        ran.text.contains("flaky: suite::flaky::terraform: 1 fail unstable-plan, 1 pass")
+        ran.text
+            .contains("flaky: suite::flaky::terraform: 1 fail unstable-plan, 1 pass")
             && !ran.text.contains("flaky: suite::sound")
     );
     assert!(
-        ran.text.lines().any(|line| line.starts_with("sound#2") && line.ends_with("iam:CreateUser  200"))
+        ran.text
+            .lines()
+            .any(|line| line.starts_with("sound#2") && line.ends_with("iam:CreateUser  200"))
             && !ran.text.contains('\x1b')
     );
 
@@ -76,7 +118,10 @@ fn a_case_can_be_repeated_watched_and_rerun_if_it_failed() {
         )
     };
     let again = rerun();
-    assert_eq!((again.verdicts(), &again.results["cases"][0]["name"]), (vec!["pass"], &"flaky".into()));
+    assert_eq!(
+        (again.verdicts(), &again.results["cases"][0]["name"]),
+        (vec!["pass"], &"flaky".into())
+    );
     assert!(rerun().text.contains("no case failed"));
 }
 
@@ -86,13 +131,25 @@ fn a_rerun_must_name_the_build_that_failed() {
         "cases: [{{ name: a, terraform: {USER}, steps: [plan: {{ expect: empty }}], settle: false }}]"
     ));
     let summary = project.path("summary.md");
-    assert_eq!(project.run(&["--provider=aws=5.45.0", &format!("--markdown={}", summary.display())]).code, 1);
+    assert_eq!(
+        project
+            .run(&[
+                "--provider=aws=5.45.0",
+                &format!("--markdown={}", summary.display())
+            ])
+            .code,
+        1
+    );
     assert!(
         std::fs::read_to_string(summary)
             .unwrap()
             .contains("## Failed\n\n```text\nFAIL  suite::a  [terraform 1.15.5, aws 5.45.0")
     );
-    let ran = project.finish(stackquake().args(["run", "--rerun-failed"]).arg(project.path("out")));
+    let ran = project.finish(
+        stackquake()
+            .args(["run", "--rerun-failed"])
+            .arg(project.path("out")),
+    );
     assert!(ran.code == 2 && ran.text.contains("--provider aws=5.45.0"));
 }
 
@@ -105,17 +162,30 @@ fn completions_know_the_commands() {
 /// A block with no `cases` is a part of a suite, and is put in its place by its first key.
 #[test]
 fn the_manuals_examples_are_valid() {
-    let (project, root) = (Project::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")));
-    let pages = walkdir::WalkDir::new(root.join("docs")).into_iter().flatten().map(|entry| entry.into_path());
+    let (project, root) = (
+        Project::new(),
+        std::path::Path::new(env!("CARGO_MANIFEST_DIR")),
+    );
+    let pages = walkdir::WalkDir::new(root.join("docs"))
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.into_path());
     let mut count = 0;
     for page in pages
         .chain([root.join("README.md")])
         .filter(|page| page.extension().is_some_and(|ending| ending == "md"))
     {
-        for block in std::fs::read_to_string(&page).unwrap().split("```yaml\n").skip(1) {
+        for block in std::fs::read_to_string(&page)
+            .unwrap()
+            .split("```yaml\n")
+            .skip(1)
+        {
             let example = block.split("```").next().unwrap();
             let indented = |depth| {
-                example.lines().map(|line| format!("{}{line}\n", " ".repeat(depth))).collect::<String>()
+                example
+                    .lines()
+                    .map(|line| format!("{}{line}\n", " ".repeat(depth)))
+                    .collect::<String>()
             };
             let case = format!("cases:\n  - name: a\n    terraform: {USER}\n");
             let suite = match example.split(':').next().unwrap() {
@@ -132,12 +202,22 @@ fn the_manuals_examples_are_valid() {
                 _ => case + &indented(4),
             };
             count += 1;
-            project.write(&format!("{}-{count}.yaml", page.file_stem().unwrap().display()), &suite);
+            project.write(
+                &format!("{}-{count}.yaml", page.file_stem().unwrap().display()),
+                &suite,
+            );
         }
     }
     let contract = "lifecycle.contract.yaml";
-    project
-        .write(contract, &std::fs::read_to_string(root.join("suites/conformance").join(contract)).unwrap());
+    project.write(
+        contract,
+        &std::fs::read_to_string(root.join("suites/conformance").join(contract)).unwrap(),
+    );
     assert!(count > 10);
-    assert_eq!(project.finish(stackquake().arg("validate").arg(project.path(""))).code, 0);
+    assert_eq!(
+        project
+            .finish(stackquake().arg("validate").arg(project.path("")))
+            .code,
+        0
+    );
 }

@@ -6,12 +6,20 @@ use crate::support::{Project, Ran, essence, installed, stackquake};
 
 /// Runs a faulted apply with the engine's log on, and returns that log too.
 fn captured(project: &Project, version: &str, level: &str, faults: &str) -> (Ran, String) {
-    project.write("program/main.tf", r#"resource "aws_iam_user" "u" { name = "planted-name" }"#);
+    project.write(
+        "program/main.tf",
+        r#"resource "aws_iam_user" "u" { name = "planted-name" }"#,
+    );
     project.write("suite.yaml", &format!("cases: [{{ name: from-log, terraform: {{ dir: program }}, steps: [apply: {{ faults: {faults} }}], settle: false }}]"));
     let (log, engine) = (project.path("debug.log"), installed("terraform"));
-    let logging = format!("[ \"$1\" = apply ] && export TF_LOG={level} TF_LOG_PATH={}", log.display());
-    let wrapper =
-        project.write("terraform", &format!("#!/bin/sh\n{logging}\nexec {} \"$@\"\n", engine.display()));
+    let logging = format!(
+        "[ \"$1\" = apply ] && export TF_LOG={level} TF_LOG_PATH={}",
+        log.display()
+    );
+    let wrapper = project.write(
+        "terraform",
+        &format!("#!/bin/sh\n{logging}\nexec {} \"$@\"\n", engine.display()),
+    );
     std::fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755)).unwrap();
     let ran = project.run(&[
         "--isolated",
@@ -29,7 +37,11 @@ fn drafted(project: &Project, log: &[u8]) -> String {
         .args([project.path("pasted"), project.path("program")])
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -44,11 +56,16 @@ fn replays(version: &str, level: &str) -> (Project, String) {
     let suite = drafted(&project, log.as_bytes());
     println!("{suite}");
     assert!(
-        suite.contains("do: throttle") && log.contains("planted-name") && !suite.contains("planted-name")
+        suite.contains("do: throttle")
+            && log.contains("planted-name")
+            && !suite.contains("planted-name")
     );
     project.write("suite.yaml", &suite);
     let again = project.run(&[&format!("--provider=aws={version}")]);
-    assert_eq!((again.verdicts(), &again.finding()["kind"]), (vec!["fail", "pass"], &"orphan".into()));
+    assert_eq!(
+        (again.verdicts(), &again.finding()["kind"]),
+        (vec!["fail", "pass"], &"orphan".into())
+    );
     let cause = |ran: &Ran| essence(ran)[0][2][0].as_array().unwrap()[..4].to_vec();
     assert_eq!(cause(&again), cause(&original));
     (project, log)
@@ -67,22 +84,53 @@ fn a_json_log_of_5_x_is_replayed() {
 #[test]
 fn a_text_log_of_6_x_is_replayed_however_it_is_pasted() {
     let (project, log) = replays("6.46.0", "DEBUG");
-    let each_line =
-        |start: &str, end: &str| log.lines().map(|line| format!("{start}{line}{end}\n")).collect::<String>();
-    let wide = |text: String| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    let steps =
-        |log: &[u8]| drafted(&project, log).lines().filter(|line| line.contains("call:")).collect::<String>();
+    let each_line = |start: &str, end: &str| {
+        log.lines()
+            .map(|line| format!("{start}{line}{end}\n"))
+            .collect::<String>()
+    };
+    let wide = |text: String| {
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
+    let steps = |log: &[u8]| {
+        drafted(&project, log)
+            .lines()
+            .filter(|line| line.contains("call:"))
+            .collect::<String>()
+    };
     let plain = steps(log.as_bytes());
     for (form, pasted) in [
-        ("GitHub Actions", each_line("2026-01-02T03:04:05.6789012Z ", "").into_bytes()),
-        ("Jenkins", each_line("[2026-01-02T03:04:05.678Z] ", "").into_bytes()),
-        ("colours", each_line("\x1b[0m\x1b[31m", "\x1b[0m").into_bytes()),
-        ("an issue", format!("It fails:\n\n> ```\n{}> ```\nAny idea?", each_line("> ", "")).into_bytes()),
-        ("PowerShell", wide(format!("\u{feff}{}", each_line("", "\r")))),
+        (
+            "GitHub Actions",
+            each_line("2026-01-02T03:04:05.6789012Z ", "").into_bytes(),
+        ),
+        (
+            "Jenkins",
+            each_line("[2026-01-02T03:04:05.678Z] ", "").into_bytes(),
+        ),
+        (
+            "colours",
+            each_line("\x1b[0m\x1b[31m", "\x1b[0m").into_bytes(),
+        ),
+        (
+            "an issue",
+            format!(
+                "It fails:\n\n> ```\n{}> ```\nAny idea?",
+                each_line("> ", "")
+            )
+            .into_bytes(),
+        ),
+        (
+            "PowerShell",
+            wide(format!("\u{feff}{}", each_line("", "\r"))),
+        ),
         ("UTF-16 with no mark", wide(log.clone())),
         (
             "cut off",
-            log.as_bytes()[log.find("Starting apply for").unwrap()..log.rfind("unretryable").unwrap()]
+            log.as_bytes()
+                [log.find("Starting apply for").unwrap()..log.rfind("unretryable").unwrap()]
                 .to_vec(),
         ),
     ] {
@@ -108,7 +156,10 @@ fn a_conflict_that_outlasts_the_log_gives_a_hang() {
        http.response.header.x_amzn_errortype=ConflictException rpc.method=CreateAuthorizer rpc.service="API Gateway""#;
     project.write("suite.yaml", &drafted(&project, log.as_bytes()));
     let ran = project.run(&[]);
-    assert_eq!((ran.verdicts(), &ran.finding()["kind"]), (vec!["fail", "pass"], &"hang".into()));
+    assert_eq!(
+        (ran.verdicts(), &ran.finding()["kind"]),
+        (vec!["fail", "pass"], &"hang".into())
+    );
     assert_eq!(ran.results["cases"][0]["providers"]["aws"], "5.45.0");
 }
 
@@ -116,6 +167,10 @@ fn a_conflict_that_outlasts_the_log_gives_a_hang() {
 fn what_is_no_log_is_refused() {
     let project = Project::new();
     let program = project.write("main.tf", "");
-    let ran = project.finish(stackquake().arg("from-log").args([program, project.path("")]));
+    let ran = project.finish(
+        stackquake()
+            .arg("from-log")
+            .args([program, project.path("")]),
+    );
     assert!(ran.code == 2 && ran.text.contains("TF_LOG=DEBUG"));
 }

@@ -31,7 +31,10 @@ cases:
 fn what_cannot_be_undone_is_refused_before_the_first_write() {
     let (aws, project) = (StandIn::start(), Project::with(REFUSED));
     let ran = aws.run(&project, &[]);
-    assert_eq!((ran.code, ran.verdicts(), aws.writes()), (3, vec!["inconclusive"; 7], 0));
+    assert_eq!(
+        (ran.code, ran.verdicts(), aws.writes()),
+        (3, vec!["inconclusive"; 7], 0)
+    );
     let reasons = [
         "as a whole",
         "buys",
@@ -42,7 +45,11 @@ fn what_cannot_be_undone_is_refused_before_the_first_write() {
         "did not make `theirs`",
     ];
     for (case, reason) in ran.results["cases"].as_array().unwrap().iter().zip(reasons) {
-        assert!(case["reasons"][0].as_str().unwrap().contains(reason), "{}", case["reasons"]);
+        assert!(
+            case["reasons"][0].as_str().unwrap().contains(reason),
+            "{}",
+            case["reasons"]
+        );
     }
 }
 
@@ -51,13 +58,26 @@ fn ordinary_programs_pass_and_leave_nothing() {
     let (aws, project) = (StandIn::start(), Project::new());
     aws.plant_bystanders();
     let before = aws.contents();
-    let mut command = project.command("tests/e2e/suites/undoable.yaml", &["--cloud", "aws", "--jobs", "8"]);
+    let mut command = project.command(
+        "tests/e2e/suites/undoable.yaml",
+        &["--cloud", "aws", "--jobs", "8"],
+    );
     let ran = project.finish(aws.as_user(&mut command, &project));
     assert!(ran.code == 0 && ran.verdicts().iter().all(|it| *it == "pass"));
-    let held: Vec<_> = aws.holding("sq-").into_iter().filter(|line| !line.contains("bystander")).collect();
+    let held: Vec<_> = aws
+        .holding("sq-")
+        .into_iter()
+        .filter(|line| !line.contains("bystander"))
+        .collect();
     assert_eq!((held, aws.contents()), (vec![], before));
     // A rehearsal in the account would have made it twice.
-    assert_eq!(aws.calls().iter().filter(|call| call["action"] == "CreateDatabase").count(), 1);
+    assert_eq!(
+        aws.calls()
+            .iter()
+            .filter(|call| call["action"] == "CreateDatabase")
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -81,16 +101,33 @@ cases:
     let ran = dry_run(&["--cloud", "aws"]);
     assert_eq!(ran.code, 3);
     assert!(
-        ran.text.contains("would make: ecr Repository PREFIX in us-east-1")
+        ran.text
+            .contains("would make: ecr Repository PREFIX in us-east-1")
             && ran.text.contains("refused: shield:CreateSubscription")
     );
     let policy: Value =
-        serde_json::from_slice(&std::fs::read(project.path("out/stackquake-policy.json")).unwrap()).unwrap();
-    let allows = |action: &str| policy["Statement"][0]["Action"].as_array().unwrap().contains(&json!(action));
+        serde_json::from_slice(&std::fs::read(project.path("out/stackquake-policy.json")).unwrap())
+            .unwrap();
+    let allows = |action: &str| {
+        policy["Statement"][0]["Action"]
+            .as_array()
+            .unwrap()
+            .contains(&json!(action))
+    };
     assert!(
-        ["ecr:CreateRepository", "ecr:DeleteRepository", "sts:GetCallerIdentity"].into_iter().all(allows)
+        [
+            "ecr:CreateRepository",
+            "ecr:DeleteRepository",
+            "sts:GetCallerIdentity"
+        ]
+        .into_iter()
+        .all(allows)
     );
-    assert!(!["shield:CreateSubscription", "iam:CreateUser", "*"].into_iter().any(allows));
+    assert!(
+        !["shield:CreateSubscription", "iam:CreateUser", "*"]
+            .into_iter()
+            .any(allows)
+    );
     assert_eq!(dry_run(&["--filter", "allowed"]).code, 0);
 }
 
@@ -109,10 +146,19 @@ cases:
       - cloud: { call: "s3:DeleteBucketTagging", params: { Bucket: "{{ prefix }}" }, keep: true }"#,
     );
     for write in [2, 3] {
-        aws.kill(&project, &format!("AKIAREAL{write}"), write, "after", &["--run-tag", "lost"]);
+        aws.kill(
+            &project,
+            &format!("AKIAREAL{write}"),
+            write,
+            "after",
+            &["--run-tag", "lost"],
+        );
         assert_eq!(aws.holding("Bucket sq-").len(), 1);
         assert_eq!(
-            (aws.sweep(&Project::new(), &["--tag", "lost", "--yes"]).code, aws.holding("sq-")),
+            (
+                aws.sweep(&Project::new(), &["--tag", "lost", "--yes"]).code,
+                aws.holding("sq-")
+            ),
             (0, vec![])
         );
     }
@@ -121,10 +167,14 @@ cases:
 #[test]
 fn a_secure_parameter_of_another_is_withheld_however_it_is_read() {
     let aws = StandIn::start();
-    for (name, kind, value) in
-        [("/team/db", "SecureString", "planted-theirs"), ("/open/size", "String", "small")]
-    {
-        aws.behind_in_ssm("PutParameter", &json!({ "Name": name, "Type": kind, "Value": value }));
+    for (name, kind, value) in [
+        ("/team/db", "SecureString", "planted-theirs"),
+        ("/open/size", "String", "small"),
+    ] {
+        aws.behind_in_ssm(
+            "PutParameter",
+            &json!({ "Name": name, "Type": kind, "Value": value }),
+        );
     }
     let project = Project::with(
         r#"
@@ -150,12 +200,34 @@ cases:
 "#,
     );
     let ran = aws.run(&project, &["--jobs", "1"]);
-    assert_eq!(ran.verdicts(), ["inconclusive", "inconclusive", "inconclusive", "inconclusive", "pass"]);
+    assert_eq!(
+        ran.verdicts(),
+        [
+            "inconclusive",
+            "inconclusive",
+            "inconclusive",
+            "inconclusive",
+            "pass"
+        ]
+    );
     for case in &ran.results["cases"].as_array().unwrap()[..4] {
-        assert!(case["reasons"].to_string().contains("a secret of `/team/db`"), "{}", case["reasons"]);
+        assert!(
+            case["reasons"]
+                .to_string()
+                .contains("a secret of `/team/db`"),
+            "{}",
+            case["reasons"]
+        );
     }
     assert!(!project.stored().contains("planted-theirs"));
-    assert_eq!(aws.run(&project, &["--filter", "by-name", "--allow-object", "/team/db"]).code, 0);
+    assert_eq!(
+        aws.run(
+            &project,
+            &["--filter", "by-name", "--allow-object", "/team/db"]
+        )
+        .code,
+        0
+    );
 }
 
 #[test]
@@ -184,7 +256,10 @@ cases:
     for finding in ran.results["cases"][0]["findings"].as_array().unwrap() {
         assert_eq!(finding["blame"], "sandbox");
     }
-    assert!(aws.behind("iam", &[("Action", "ListAttachedUserPolicies"), user]).contains("ReadOnlyAccess"));
+    assert!(
+        aws.behind("iam", &[("Action", "ListAttachedUserPolicies"), user])
+            .contains("ReadOnlyAccess")
+    );
 }
 
 const VERSIONED_BUCKET: &str = r#"
@@ -217,7 +292,12 @@ fn the_policy_of_a_dry_run_allows_the_tag_that_the_guard_adds() {
     assert_eq!(ran.code, 0);
     assert!(!ran.text.contains("no IAM action is known"));
     let policy = std::fs::read_to_string(project.path("out/stackquake-policy.json")).unwrap();
-    for action in ["s3:CreateBucket", "s3:TagResource", "s3:ListBucket", "s3:DeleteObjectVersion"] {
+    for action in [
+        "s3:CreateBucket",
+        "s3:TagResource",
+        "s3:ListBucket",
+        "s3:DeleteObjectVersion",
+    ] {
         assert!(policy.contains(&format!("\"{action}\"")), "{action}");
     }
 }

@@ -38,7 +38,10 @@ fn children_get_none_of_the_users_credentials_or_configuration() {
     );
     assert_eq!(ran.code, 0);
     let seen = std::fs::read_to_string(seen).unwrap();
-    assert!(seen.contains("HTTPS_PROXY=http://127.0.0.1:") && !seen.contains("planted"), "{seen}");
+    assert!(
+        seen.contains("HTTPS_PROXY=http://127.0.0.1:") && !seen.contains("planted"),
+        "{seen}"
+    );
     assert!(!seen.contains(&format!("HOME={}\n", dirs::home_dir().unwrap().display())));
 }
 
@@ -49,7 +52,10 @@ fn a_host_outside_the_sandbox_is_refused_and_recorded() {
     )
     .run(&[]);
     assert_eq!((ran.code, ran.verdicts()), (3, vec!["inconclusive"]));
-    assert_eq!(ran.results["cases"][0]["refused_hosts"], json!(["elsewhere.invalid"]));
+    assert_eq!(
+        ran.results["cases"][0]["refused_hosts"],
+        json!(["elsewhere.invalid"])
+    );
 }
 
 struct Stopped(Child);
@@ -66,14 +72,29 @@ fn an_emulator_that_is_already_running_is_used_and_left_running() {
 import sys
 s = S('127.0.0.1', 0, verbose=False); s.start(); print(s.get_host_and_port()[1], flush=True); sys.stdin.read()";
     let mut command = Command::new(installed("moto"));
-    command.args(["-c", script]).env("AWS_EC2_METADATA_DISABLED", "true");
-    let mut emulator =
-        Stopped(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-    let port = BufReader::new(emulator.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    command
+        .args(["-c", script])
+        .env("AWS_EC2_METADATA_DISABLED", "true");
+    let mut emulator = Stopped(
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    let port = BufReader::new(emulator.0.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     let url = format!("http://127.0.0.1:{port}");
     let project = Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]"));
     let ran = project.run(&["--cloud", &url]);
-    assert_eq!((ran.code, &ran.results["cases"][0]["cloud"]), (0, &json!(url)));
+    assert_eq!(
+        (ran.code, &ran.results["cases"][0]["cloud"]),
+        (0, &json!(url))
+    );
     assert!(emulator.0.try_wait().unwrap().is_none());
 
     drop(emulator);
@@ -92,9 +113,15 @@ fn signal_mid_apply(project: &Project, signal: Signal, flags: &[&str]) -> Option
             provisioner \"local-exec\" { command = \"echo $HOME >&9; sleep 1000\" }
           }";
     std::fs::write(project.path("suite.yaml"), suite).unwrap();
-    let run = project.command(project.path("suite.yaml"), &[flags, &["--trust-program"]].concat());
+    let run = project.command(
+        project.path("suite.yaml"),
+        &[flags, &["--trust-program"]].concat(),
+    );
     let mut shell = Command::new("sh");
-    shell.args(["-c", "exec \"$@\" 9>&1 >/dev/null", "sh"]).arg(run.get_program()).args(run.get_args());
+    shell
+        .args(["-c", "exec \"$@\" 9>&1 >/dev/null", "sh"])
+        .arg(run.get_program())
+        .args(run.get_args());
     let mut harness = Stopped(shell.stdout(Stdio::piped()).spawn().unwrap());
     let mut pipe = BufReader::new(harness.0.stdout.take().unwrap());
     let mut scratch = String::new();
@@ -109,20 +136,31 @@ fn signal_mid_apply(project: &Project, signal: Signal, flags: &[&str]) -> Option
 
 #[test]
 fn no_child_and_no_state_outlives_a_killed_run() {
-    assert_eq!(signal_mid_apply(&Project::new(), Signal::SIGKILL, &[]), None);
-    assert_eq!(signal_mid_apply(&Project::new(), Signal::SIGKILL, &["--isolated"]), None);
+    assert_eq!(
+        signal_mid_apply(&Project::new(), Signal::SIGKILL, &[]),
+        None
+    );
+    assert_eq!(
+        signal_mid_apply(&Project::new(), Signal::SIGKILL, &["--isolated"]),
+        None
+    );
 }
 
 #[test]
 fn an_interrupted_run_is_inconclusive_and_keeps_its_results() {
     let project = Project::new();
     assert_eq!(signal_mid_apply(&project, Signal::SIGINT, &[]), Some(3));
-    assert!(project.stored().contains("the run stopped before the case had ended"));
+    assert!(
+        project
+            .stored()
+            .contains("the run stopped before the case had ended")
+    );
 }
 
 #[test]
 fn a_provider_that_could_go_round_the_proxy_must_be_named() {
     let ran =
-        Project::with("cases: [{ name: a, terraform: 'resource \"postgresql_role\" \"r\" {}' }]").run(&[]);
+        Project::with("cases: [{ name: a, terraform: 'resource \"postgresql_role\" \"r\" {}' }]")
+            .run(&[]);
     assert!(ran.code == 2 && ran.text.contains("may reach real systems"));
 }

@@ -32,7 +32,10 @@ resource "aws_secretsmanager_secret_version" "v" {
 resource "aws_iam_account_password_policy" "p" { minimum_password_length = 12 }
 resource "aws_ebs_encryption_by_default" "e" {}
 "#;
-    project.write("program/main.tf", &format!("# {}{program}", project.path("").display()));
+    project.write(
+        "program/main.tf",
+        &format!("# {}{program}", project.path("").display()),
+    );
     let first = project.run(&["--strict"]);
     assert!(first.code == 0 && first.text.contains("rehearsing suite::a to learn"));
     assert!(!project.stored().contains("planted-secret"));
@@ -61,12 +64,25 @@ cases:
     steps: [apply: { faults: [{ call: appconfig:CreateDeploymentStrategy, do: kill }] }, recover]
 "#).run(&[]);
     let cases = ran.results["cases"].as_array().unwrap();
-    let found: Value =
-        cases.iter().map(|case| json!([case["findings"][0]["kind"], case["modelled"]])).collect();
-    assert_eq!(found, json!([[null, ["appconfig"]], ["mismatch", ["appconfig"]], ["orphan", ["appconfig"]]]));
+    let found: Value = cases
+        .iter()
+        .map(|case| json!([case["findings"][0]["kind"], case["modelled"]]))
+        .collect();
+    assert_eq!(
+        found,
+        json!([
+            [null, ["appconfig"]],
+            ["mismatch", ["appconfig"]],
+            ["orphan", ["appconfig"]]
+        ])
+    );
     let coverage = &ran.results["coverage"]["types"]["aws_appconfig_deployment_strategy"];
     assert_eq!(
-        json!([coverage["reached"], coverage["checked"], coverage["modelled"]]),
+        json!([
+            coverage["reached"],
+            coverage["checked"],
+            coverage["modelled"]
+        ]),
         json!([true, true, true])
     );
 }
@@ -97,12 +113,22 @@ cases:
 fn a_type_that_a_later_step_adds_is_learnt() {
     let ran = Project::with(ADDED_LATER).run(&["--strict"]);
     assert_eq!(ran.verdicts(), ["fail", "fail", "pass"]);
-    assert_eq!(ran.finding()["signature"], "aws_ecr_repository/leak/destroy/not-found/ecr:DeleteRepository");
+    assert_eq!(
+        ran.finding()["signature"],
+        "aws_ecr_repository/leak/destroy/not-found/ecr:DeleteRepository"
+    );
 }
 
 #[test]
 fn a_fault_whose_outcome_no_check_can_see_is_inconclusive() {
-    let ran = Project::with(ADDED_LATER).run(&["--no-learning", "--filter=by-variable", "--filter=control"]);
+    let ran = Project::with(ADDED_LATER).run(&[
+        "--no-learning",
+        "--filter=by-variable",
+        "--filter=control",
+    ]);
     assert_eq!(ran.verdicts(), ["inconclusive", "pass"]);
-    assert!(ran.text.contains("no check can see aws_ecr_repository.r[0]"));
+    assert!(
+        ran.text
+            .contains("no check can see aws_ecr_repository.r[0]")
+    );
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Ran, installed};
 
-const USER: &str = "resource \"aws_iam_user\" \"u\" {\n  name = var.prefix\n  tags = { team = \"red\" }\n}\n";
+const USER: &str =
+    "resource \"aws_iam_user\" \"u\" {\n  name = var.prefix\n  tags = { team = \"red\" }\n}\n";
 
 fn explore(program: &str, flags: &[&str]) -> (Project, Ran) {
     let project = Project::new();
@@ -16,13 +17,23 @@ fn explore(program: &str, flags: &[&str]) -> (Project, Ran) {
 }
 
 fn bugs(ran: &Ran) -> Vec<&Value> {
-    let all = ran.results["explore"]["findings"].as_array().unwrap().iter();
+    let all = ran.results["explore"]["findings"]
+        .as_array()
+        .unwrap()
+        .iter();
     all.filter(|found| found["blame"] == "provider").collect()
 }
 
 fn passed(ran: &Ran) -> Vec<&str> {
-    let trials = ran.results["cases"].as_array().unwrap().iter().filter(|case| !case["trial"].is_null());
-    trials.filter(|case| case["verdict"] == "pass").map(|case| case["name"].as_str().unwrap()).collect()
+    let trials = ran.results["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|case| !case["trial"].is_null());
+    trials
+        .filter(|case| case["verdict"] == "pass")
+        .map(|case| case["name"].as_str().unwrap())
+        .collect()
 }
 
 /// 6.26.0 tags a user under its new name before it has renamed it.
@@ -30,20 +41,44 @@ fn passed(ran: &Ran) -> Vec<&str> {
 fn a_batch_is_cut_down_to_the_two_arguments_that_go_wrong_together_and_handed_over_as_a_suite() {
     let flags = ["--trials=change", "--filter=/set/", "--no-confirm"];
     let (project, ran) = explore(USER, &[&flags[..], &["--provider=aws=6.26.0"]].concat());
-    let [bug] = bugs(&ran)[..] else { panic!("not one bug") };
+    let [bug] = bugs(&ran)[..] else {
+        panic!("not one bug")
+    };
     assert_eq!(
         (ran.code, &bug["kind"], &bug["trials"]),
-        (1, &json!("residue"), &json!(["change/aws_iam_user.u/set/name+tags"]))
+        (
+            1,
+            &json!("residue"),
+            &json!(["change/aws_iam_user.u/set/name+tags"])
+        )
     );
-    assert_eq!(std::fs::read_to_string(project.path("program/main.tf")).unwrap(), USER);
+    assert_eq!(
+        std::fs::read_to_string(project.path("program/main.tf")).unwrap(),
+        USER
+    );
 
-    let (other, repro) = (Project::new(), project.path("out").join(bug["repro"].as_str().unwrap()));
-    assert_eq!(other.finish(&mut other.command(&repro, &[])).finding()["signature"], bug["signature"]);
-    assert_eq!(other.finish(&mut other.command(&repro, &["--provider=aws=6.46.0"])).code, 0);
+    let (other, repro) = (
+        Project::new(),
+        project.path("out").join(bug["repro"].as_str().unwrap()),
+    );
+    assert_eq!(
+        other.finish(&mut other.command(&repro, &[])).finding()["signature"],
+        bug["signature"]
+    );
+    assert_eq!(
+        other
+            .finish(&mut other.command(&repro, &["--provider=aws=6.46.0"]))
+            .code,
+        0
+    );
 
     let (_, fixed) = explore(USER, &[&flags[..], &["--against=aws=6.26.0"]].concat());
     assert_eq!((fixed.code, bugs(&fixed).len()), (0, 0));
-    assert!(passed(&fixed).iter().any(|name| name.contains("/TagUser/denied/")));
+    assert!(
+        passed(&fixed)
+            .iter()
+            .any(|name| name.contains("/TagUser/denied/"))
+    );
 }
 
 #[test]
@@ -72,18 +107,32 @@ fn a_sound_resource_passes_every_kind() {
         "by-identity",
         "plan-with-no-refresh",
     ] {
-        assert!(passed(&ran).iter().any(|name| name.contains(trial)), "{trial} did not pass");
+        assert!(
+            passed(&ran).iter().any(|name| name.contains(trial)),
+            "{trial} did not pass"
+        );
     }
 }
 
 #[test]
-fn arguments_and_nested_blocks_that_a_modules_resource_lacks_are_reached_and_what_is_refused_is_dropped() {
+fn arguments_and_nested_blocks_that_a_modules_resource_lacks_are_reached_and_what_is_refused_is_dropped()
+ {
     let project = Project::new();
     project.write("program/main.tf", "module \"m\" { source = \"./m\" }\n");
-    project.write("program/m/main.tf", "resource \"aws_ecr_repository\" \"r\" { name = \"app\" }\n");
-    let ran =
-        project.finish(&mut project.explore(project.path("program"), &["--list", "--trials=change,value"]));
-    let named = |start: &str| ran.text.lines().filter(|line| line.starts_with(start)).collect::<String>();
+    project.write(
+        "program/m/main.tf",
+        "resource \"aws_ecr_repository\" \"r\" { name = \"app\" }\n",
+    );
+    let ran = project.finish(&mut project.explore(
+        project.path("program"),
+        &["--list", "--trials=change,value"],
+    ));
+    let named = |start: &str| {
+        ran.text
+            .lines()
+            .filter(|line| line.starts_with(start))
+            .collect::<String>()
+    };
     assert!(
         named("change/module.m.aws_ecr_repository.r/alter/")
             .contains("image_scanning_configuration.scan_on_push")
@@ -101,7 +150,10 @@ fn an_empty_element_that_the_provider_drops_is_found_and_confirmed() {
         .into_iter()
         .find(|it| it["trials"][0].as_str().unwrap().ends_with("/ntp_servers"))
         .unwrap();
-    assert_eq!(json!([bug["kind"], bug["confirmed"]]), json!(["unstable-plan", true]));
+    assert_eq!(
+        json!([bug["kind"], bug["confirmed"]]),
+        json!(["unstable-plan", true])
+    );
 }
 
 #[test]
@@ -120,9 +172,15 @@ fn a_pulumi_project_gets_the_trials_that_need_no_edit_and_is_told_of_the_others(
         "--filter=upgrade/aws_iam_user.it/plan::",
     ];
     let ran = project.finish(&mut project.explore(project.path("program"), &flags));
-    assert!(ran.text.contains("change and value trials: they need a Terraform program"));
+    assert!(
+        ran.text
+            .contains("change and value trials: they need a Terraform program")
+    );
     for kind in ["drift/", "answer/", "import/", "upgrade/"] {
-        assert!(passed(&ran).iter().any(|name| name.starts_with(kind)), "no {kind} trial passed");
+        assert!(
+            passed(&ran).iter().any(|name| name.starts_with(kind)),
+            "no {kind} trial passed"
+        );
     }
 }
 
@@ -141,20 +199,31 @@ fn an_edit_of_what_is_not_there_is_shown_at_its_line() {
         crate::support::USER
     ));
     let ran = project.run(&[]);
-    assert!(ran.code == 2 && ran.text.contains("suite.yaml:6") && ran.text.contains("no `path` to remove"));
+    assert!(
+        ran.code == 2
+            && ran.text.contains("suite.yaml:6")
+            && ran.text.contains("no `path` to remove")
+    );
 }
 
 /// The names of the trials that `explore --list` prints.
 fn listed(program: &str, flags: &[&str]) -> Vec<String> {
     let (_, ran) = explore(program, &[&["--list"], flags].concat());
-    ran.text.lines().filter(|line| line.contains("/aws_")).map(str::to_owned).collect()
+    ran.text
+        .lines()
+        .filter(|line| line.contains("/aws_"))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// A group in a module, where both have an instance with this key, as HCL spells it.
 fn keyed(key: &str, flags: &[&str]) -> Ran {
     let project = Project::new();
     let each = format!("for_each = toset([\"{key}\"])");
-    project.write("program/main.tf", &format!("module \"m\" {{\n  source = \"./m\"\n  {each}\n}}\n"));
+    project.write(
+        "program/main.tf",
+        &format!("module \"m\" {{\n  source = \"./m\"\n  {each}\n}}\n"),
+    );
     project.write(
         "program/m/main.tf",
         &format!("resource \"aws_iam_group\" \"g\" {{\n  {each}\n  name = \"team\"\n}}\n"),
@@ -166,7 +235,13 @@ const ODD_KEY: &str = r#"$${a} %%{b} \"c\" \\ d.e[0], é\n{{ prefix }}\u00a0/"#;
 
 #[test]
 fn an_odd_key_gets_as_many_trials_as_a_plain_one() {
-    let count = |key| keyed(key, &["--list"]).text.lines().filter(|line| line.contains("/module.m[")).count();
+    let count = |key| {
+        keyed(key, &["--list"])
+            .text
+            .lines()
+            .filter(|line| line.contains("/module.m["))
+            .count()
+    };
     let plain = count("plain");
     assert!(plain > 20);
     assert_eq!(count(ODD_KEY), plain);
@@ -199,14 +274,21 @@ fn a_write_only_argument_costs_no_trial() {
     };
     let stored = count("value = \"planted-value\"");
     assert!(stored > 0);
-    assert_eq!(count("value_wo = \"planted-value\"\nvalue_wo_version = 1"), stored);
+    assert_eq!(
+        count("value_wo = \"planted-value\"\nvalue_wo_version = 1"),
+        stored
+    );
 }
 
 /// The path of a provider that dies in its first call to IAM, and prints nothing.
 fn dying_provider(project: &Project) -> String {
-    let script = include_str!("dying_provider.py").replace("@PROVIDER@", installed("aws").to_str().unwrap());
+    let script =
+        include_str!("dying_provider.py").replace("@PROVIDER@", installed("aws").to_str().unwrap());
     let python = installed("pulumi").with_file_name("python");
-    let path = project.write("dying/terraform-provider-aws", &format!("#!{}\n{script}", python.display()));
+    let path = project.write(
+        "dying/terraform-provider-aws",
+        &format!("#!{}\n{script}", python.display()),
+    );
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
     path.to_str().unwrap().to_owned()
 }
@@ -215,10 +297,22 @@ fn dying_provider(project: &Project) -> String {
 fn an_old_build_that_dies_in_an_upgrade_has_crashed_and_fails_nothing() {
     let builds = Project::new();
     let old = dying_provider(&builds);
-    let (_, ran) = explore(USER, &["--trials=upgrade", "--filter=/plan", &format!("--against=aws={old}")]);
+    let (_, ran) = explore(
+        USER,
+        &[
+            "--trials=upgrade",
+            "--filter=/plan",
+            &format!("--against=aws={old}"),
+        ],
+    );
     let found = &ran.results["explore"]["findings"][0];
     assert_eq!(found["kind"], "crash");
-    assert!(found["message"].as_str().unwrap().contains(&format!("the old build, aws {old}")));
+    assert!(
+        found["message"]
+            .as_str()
+            .unwrap()
+            .contains(&format!("the old build, aws {old}"))
+    );
     assert!(!ran.text.contains("refused"));
     assert_ne!(ran.code, 1);
 }
@@ -240,7 +334,12 @@ fn a_new_build_that_dies_in_an_upgrade_has_crashed_on_either_path() {
         let ran = project.run(&flags);
         assert_eq!(ran.code, 1);
         assert_eq!(ran.finding()["signature"], "-/crash/refresh/-/- (died)");
-        assert!(ran.finding()["message"].as_str().unwrap().ends_with(&format!("the build was aws {new}")));
+        assert!(
+            ran.finding()["message"]
+                .as_str()
+                .unwrap()
+                .ends_with(&format!("the build was aws {new}"))
+        );
     }
     assert_eq!(project.run(&["--provider=aws=6.46.0"]).verdicts(), ["pass"]);
 }

@@ -36,7 +36,10 @@ static VARYING: LazyLock<Vec<(Regex, &'static str)>> = LazyLock::new(|| {
         // The branches of a race end in either order.
         (r"\bof branch \d+\b", "of BRANCH"),
     ];
-    patterns.into_iter().map(|(pattern, stand_in)| (Regex::new(pattern).unwrap(), stand_in)).collect()
+    patterns
+        .into_iter()
+        .map(|(pattern, stand_in)| (Regex::new(pattern).unwrap(), stand_in))
+        .collect()
 });
 
 /// A fenced block of a page.
@@ -60,14 +63,21 @@ struct Page {
 impl Page {
     fn read(path: &Path) -> Self {
         let source = std::fs::read_to_string(path).unwrap();
-        let mut page =
-            Self { path: path.to_owned(), headings: Vec::new(), prose: String::new(), blocks: Vec::new() };
+        let mut page = Self {
+            path: path.to_owned(),
+            headings: Vec::new(),
+            prose: String::new(),
+            blocks: Vec::new(),
+        };
         let mut lines = source.lines().enumerate();
         while let Some((index, line)) = lines.next() {
             if let Some(language) = line.trim_start().strip_prefix("```") {
                 let indent = line.len() - line.trim_start().len();
                 let mut text = String::new();
-                for (_, inner) in lines.by_ref().take_while(|(_, inner)| inner.trim() != "```") {
+                for (_, inner) in lines
+                    .by_ref()
+                    .take_while(|(_, inner)| inner.trim() != "```")
+                {
                     text.push_str(inner.get(indent..).unwrap_or_default());
                     text.push('\n');
                 }
@@ -79,7 +89,8 @@ impl Page {
                 });
             } else {
                 if line.starts_with('#') {
-                    page.headings.push(line.trim_start_matches('#').trim().to_owned());
+                    page.headings
+                        .push(line.trim_start_matches('#').trim().to_owned());
                 }
                 page.prose.push_str(line);
                 page.prose.push('\n');
@@ -109,7 +120,11 @@ fn pages() -> Vec<Page> {
     for entry in walkdir::WalkDir::new(root.join("docs")).sort_by_file_name() {
         paths.push(entry.unwrap().into_path());
     }
-    paths.iter().filter(|path| is_markdown(path)).map(|path| Page::read(path)).collect()
+    paths
+        .iter()
+        .filter(|path| is_markdown(path))
+        .map(|path| Page::read(path))
+        .collect()
 }
 
 fn is_markdown(path: &Path) -> bool {
@@ -117,26 +132,46 @@ fn is_markdown(path: &Path) -> bool {
 }
 
 fn blocks<'a>(pages: &'a [Page], language: &str) -> Vec<&'a Block> {
-    pages.iter().flat_map(|page| &page.blocks).filter(|block| block.language == language).collect()
+    pages
+        .iter()
+        .flat_map(|page| &page.blocks)
+        .filter(|block| block.language == language)
+        .collect()
 }
 
 fn suites(pages: &[Page]) -> Vec<Suite<'_>> {
     let mut suites = Vec::new();
     for page in pages {
-        for (index, source) in page.blocks.iter().enumerate().filter(|(_, block)| block.is_suite()) {
-            let output = page.blocks.get(index + 1).filter(|next| next.language == "text");
+        for (index, source) in page
+            .blocks
+            .iter()
+            .enumerate()
+            .filter(|(_, block)| block.is_suite())
+        {
+            let output = page
+                .blocks
+                .get(index + 1)
+                .filter(|next| next.language == "text");
             let name = match output.and_then(|output| VERDICT.captures(&output.text)) {
                 Some(found) => found[1].to_owned(),
                 None => format!("example-{}", suites.len()),
             };
-            suites.push(Suite { name, source, output });
+            suites.push(Suite {
+                name,
+                source,
+                output,
+            });
         }
     }
     suites
 }
 
 fn normalised(text: &str) -> String {
-    let mut text: String = text.trim().lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
+    let mut text: String = text
+        .trim()
+        .lines()
+        .flat_map(|line| [line.trim_end(), "\n"])
+        .collect();
     for (pattern, stand_in) in VARYING.iter() {
         text = pattern.replace_all(&text, *stand_in).into_owned();
     }
@@ -154,7 +189,9 @@ fn difference(place: &str, shown: &str, real: &str) -> Option<String> {
             pattern.push('\n');
         }
     }
-    let is_same = Regex::new(&format!("^{pattern}$")).unwrap().is_match(&normalised(real));
+    let is_same = Regex::new(&format!("^{pattern}$"))
+        .unwrap()
+        .is_match(&normalised(real));
     (!is_same).then(|| format!("{place} shows:\n{shown}\nbut the output is:\n{real}"))
 }
 
@@ -163,7 +200,9 @@ fn printed_for(ran: &Ran, suite: &str) -> String {
     let (mut printed, mut is_inside) = (String::new(), false);
     for line in ran.text.lines() {
         if !line.starts_with(' ') {
-            is_inside = VERDICT.captures(line).is_some_and(|found| &found[1] == suite);
+            is_inside = VERDICT
+                .captures(line)
+                .is_some_and(|found| &found[1] == suite);
         }
         if is_inside {
             printed.push_str(line);
@@ -176,12 +215,12 @@ fn printed_for(ran: &Ran, suite: &str) -> String {
 /// Whether `whole` has every member and item that `part` has.
 fn is_part(part: &Value, whole: &Value) -> bool {
     match (part, whole) {
-        (Value::Object(part), Value::Object(whole)) => {
-            part.iter().all(|(name, member)| whole.get(name).is_some_and(|other| is_part(member, other)))
-        }
-        (Value::Array(part), Value::Array(whole)) => {
-            part.iter().all(|item| whole.iter().any(|other| is_part(item, other)))
-        }
+        (Value::Object(part), Value::Object(whole)) => part
+            .iter()
+            .all(|(name, member)| whole.get(name).is_some_and(|other| is_part(member, other))),
+        (Value::Array(part), Value::Array(whole)) => part
+            .iter()
+            .all(|item| whole.iter().any(|other| is_part(item, other))),
         (Value::String(part), Value::String(whole)) => normalised(part) == normalised(whole),
         _ => part == whole,
     }
@@ -189,7 +228,9 @@ fn is_part(part: &Value, whole: &Value) -> bool {
 
 /// The anchor that GitHub gives a heading.
 fn anchor(heading: &str) -> String {
-    let kept = heading.chars().filter(|c| c.is_alphanumeric() || matches!(c, ' ' | '-' | '_'));
+    let kept = heading
+        .chars()
+        .filter(|c| c.is_alphanumeric() || matches!(c, ' ' | '-' | '_'));
     kept.collect::<String>().to_lowercase().replace(' ', "-")
 }
 
@@ -198,19 +239,41 @@ fn the_suites_give_the_output_that_is_shown() {
     let (pages, project) = (pages(), Project::new());
     let suites = suites(&pages);
     let with_output = suites.iter().filter(|suite| suite.output.is_some()).count();
-    assert_eq!(with_output, blocks(&pages, "text").len(), "a `text` block must follow its suite");
+    assert_eq!(
+        with_output,
+        blocks(&pages, "text").len(),
+        "a `text` block must follow its suite"
+    );
 
     let mut names = HashSet::new();
     let mut confined = vec!["--out=out".to_owned()];
     let mut trusted = vec!["--trust-program".to_owned()];
     for suite in &suites {
-        assert!(names.insert(&suite.name), "{}: another suite is named {}", suite.source.place, suite.name);
+        assert!(
+            names.insert(&suite.name),
+            "{}: another suite is named {}",
+            suite.source.place,
+            suite.name
+        );
         let file = format!("{}.yaml", suite.name);
         project.write(&file, &suite.source.text);
-        let needs_trust = suite.output.is_some_and(|output| output.text.contains("--trust-program"));
-        if needs_trust { trusted.push(file) } else { confined.push(file) }
+        let needs_trust = suite
+            .output
+            .is_some_and(|output| output.text.contains("--trust-program"));
+        if needs_trust {
+            trusted.push(file)
+        } else {
+            confined.push(file)
+        }
     }
-    let run = |words| project.finish(stackquake().current_dir(project.path("")).arg("run").args(words));
+    let run = |words| {
+        project.finish(
+            stackquake()
+                .current_dir(project.path(""))
+                .arg("run")
+                .args(words),
+        )
+    };
     let mut ran = run(confined);
     assert_eq!(ran.code, 1, "the suites must run, and some must fail");
     ran.text += &run(trusted).text;
@@ -223,7 +286,9 @@ fn the_suites_give_the_output_that_is_shown() {
             continue;
         }
         let mut verdicts = real.lines().filter(|line| !line.starts_with(' '));
-        if real.is_empty() || !verdicts.all(|line| line.starts_with("PASS") || line.starts_with("KNOWN")) {
+        if real.is_empty()
+            || !verdicts.all(|line| line.starts_with("PASS") || line.starts_with("KNOWN"))
+        {
             complaints.push(format!("{} does not pass:\n{real}", suite.source.place));
         }
     }
@@ -245,25 +310,45 @@ fn the_commands_give_the_output_that_is_shown() {
     for block in commands {
         let project = Project::new();
         for file in blocks(&pages, "hcl") {
-            let path = file.text.lines().next().and_then(|line| line.strip_prefix("# "));
-            project.write(path.expect("an `hcl` block starts with its path"), &file.text);
+            let path = file
+                .text
+                .lines()
+                .next()
+                .and_then(|line| line.strip_prefix("# "));
+            project.write(
+                path.expect("an `hcl` block starts with its path"),
+                &file.text,
+            );
         }
         let (line, shown) = block.text.split_once('\n').unwrap();
-        let args = line.strip_prefix("$ stackquake ").expect("a `console` block starts with its command");
+        let args = line
+            .strip_prefix("$ stackquake ")
+            .expect("a `console` block starts with its command");
         let mut command = stackquake();
-        command.current_dir(project.path("")).args(args.split(' ').map(|arg| arg.trim_matches('\'')));
-        complaints.extend(difference(&block.place, shown, &project.finish(&mut command).text));
+        command
+            .current_dir(project.path(""))
+            .args(args.split(' ').map(|arg| arg.trim_matches('\'')));
+        complaints.extend(difference(
+            &block.place,
+            shown,
+            &project.finish(&mut command).text,
+        ));
     }
     assert!(complaints.is_empty(), "{}", complaints.join("\n"));
 }
 
 #[test]
 fn each_kind_of_finding_has_a_section_with_its_output() {
-    let schema: Value = serde_json::from_slice(&stackquake().arg("schema").output().unwrap().stdout).unwrap();
+    let schema: Value =
+        serde_json::from_slice(&stackquake().arg("schema").output().unwrap().stdout).unwrap();
     let listed = schema["definitions"]["kind"]["enum"].as_array().unwrap();
     let page = Page::read(&Path::new(ROOT).join("docs/findings.md"));
     // The schema lists the kinds that a suite can have, and only `explore` raises `gave-up`.
-    for kind in listed.iter().map(|kind| kind.as_str().unwrap()).chain(["gave-up"]) {
+    for kind in listed
+        .iter()
+        .map(|kind| kind.as_str().unwrap())
+        .chain(["gave-up"])
+    {
         let is_shown = page.blocks.iter().any(|block| {
             anchor(&block.heading) == kind
                 && matches!(block.language.as_str(), "text" | "console")
@@ -278,13 +363,23 @@ fn every_relative_link_leads_somewhere() {
     let link = Regex::new(r"\]\(([^)\s]+)\)").unwrap();
     let (mut followed, mut broken) = (0, Vec::new());
     for page in pages() {
-        for found in link.captures_iter(&page.prose).filter(|found| !found[1].contains("://")) {
+        for found in link
+            .captures_iter(&page.prose)
+            .filter(|found| !found[1].contains("://"))
+        {
             let target = &found[1];
             let (file, fragment) = target.split_once('#').unwrap_or((target, ""));
-            let path = if file.is_empty() { page.path.clone() } else { page.path.with_file_name(file) };
+            let path = if file.is_empty() {
+                page.path.clone()
+            } else {
+                page.path.with_file_name(file)
+            };
             let is_there = path.exists()
                 && (fragment.is_empty()
-                    || Page::read(&path).headings.iter().any(|heading| anchor(heading) == fragment));
+                    || Page::read(&path)
+                        .headings
+                        .iter()
+                        .any(|heading| anchor(heading) == fragment));
             if !is_there {
                 broken.push(format!("{}: {target}", page.path.display()));
             }
@@ -299,8 +394,14 @@ fn every_relative_link_leads_somewhere() {
 fn only_what_varies_between_runs_is_overlooked() {
     let shown = "FAIL  a::b  1.7s\n  orphan: sq-4ee0c306 (x)\n  ...\n  why\n";
     let is_same = |real: &str| difference("", shown, real).is_none();
-    assert!(is_same("FAIL  a::b  12.0s\n  orphan: sq-00000000 (x)\n  one\n  two\n  why\n"));
-    assert!(!is_same("FAIL  a::b  1.7s\n  leak: sq-4ee0c306 (x)\n  why\n"));
-    assert!(!is_same("FAIL  a::b  1.7s\n  orphan: sq-4ee0c306 (x)\n  why\n  more\n"));
+    assert!(is_same(
+        "FAIL  a::b  12.0s\n  orphan: sq-00000000 (x)\n  one\n  two\n  why\n"
+    ));
+    assert!(!is_same(
+        "FAIL  a::b  1.7s\n  leak: sq-4ee0c306 (x)\n  why\n"
+    ));
+    assert!(!is_same(
+        "FAIL  a::b  1.7s\n  orphan: sq-4ee0c306 (x)\n  why\n  more\n"
+    ));
     assert!(!is_same(""));
 }

@@ -9,7 +9,10 @@ use crate::support::{Project, stackquake};
 const GROUP: &str = "variable \"name\" {}\nresource \"aws_iam_group\" \"it\" { name = var.name }\n";
 
 fn files_in(project: &Project, folder: &str) -> usize {
-    walkdir::WalkDir::new(project.path(folder)).into_iter().count() - 1
+    walkdir::WalkDir::new(project.path(folder))
+        .into_iter()
+        .count()
+        - 1
 }
 
 #[test]
@@ -17,9 +20,14 @@ fn a_remote_module_is_downloaded_into_the_copy_and_made_safe_like_any_other() {
     let project = Project::with(
         "cases: [{ name: a, engines: [terraform, opentofu], terraform: { dir: program }, steps: [apply, assert: { state: module.far.aws_iam_group.it.name, equals: far }] }]",
     );
-    let mut archive = zip::ZipWriter::new(std::fs::File::create(project.path("module.zip")).unwrap());
-    archive.start_file("main.tf", zip::write::SimpleFileOptions::default()).unwrap();
-    archive.write_all(format!("{GROUP}terraform {{\n  backend \"s3\" {{}}\n}}\n").as_bytes()).unwrap();
+    let mut archive =
+        zip::ZipWriter::new(std::fs::File::create(project.path("module.zip")).unwrap());
+    archive
+        .start_file("main.tf", zip::write::SimpleFileOptions::default())
+        .unwrap();
+    archive
+        .write_all(format!("{GROUP}terraform {{\n  backend \"s3\" {{}}\n}}\n").as_bytes())
+        .unwrap();
     archive.finish().unwrap();
     let calling = |source: &str| {
         project.write(
@@ -32,14 +40,21 @@ fn a_remote_module_is_downloaded_into_the_copy_and_made_safe_like_any_other() {
     assert_eq!(files_in(&project, "program"), 1);
 
     calling("http://user:planted@127.0.0.1:1/module.zip");
-    let ran = project.finish(project.command(project.path("suite.yaml"), &[]).env("NO_PROXY", "127.0.0.1"));
+    let ran = project.finish(
+        project
+            .command(project.path("suite.yaml"), &[])
+            .env("NO_PROXY", "127.0.0.1"),
+    );
     assert!(
-        ran.code == 2 && ran.text.contains("cannot download module `far`") && !ran.text.contains("planted")
+        ran.code == 2
+            && ran.text.contains("cannot download module `far`")
+            && !ran.text.contains("planted")
     );
 }
 
 #[test]
-fn variables_come_from_files_and_so_do_values_from_outside_the_folder_and_a_missing_one_is_named_first() {
+fn variables_come_from_files_and_so_do_values_from_outside_the_folder_and_a_missing_one_is_named_first()
+ {
     let project = Project::with(
         "cases: [{ name: a, terraform: { dir: examples/one }, steps: [apply, assert: { state: aws_iam_group.it.path, equals: /outside/ }] }]",
     );
@@ -53,7 +68,13 @@ fn variables_come_from_files_and_so_do_values_from_outside_the_folder_and_a_miss
     );
     let file = project.write("one.tfvars", "\u{feff}names = [\"a\"]\r\nunused = 1\r\n");
     let ran = project.run(&["--var-file", file.to_str().unwrap()]);
-    assert!(ran.code == 0 && ran.results["cases"][0]["rerun"].as_str().unwrap().ends_with("one.tfvars"));
+    assert!(
+        ran.code == 0
+            && ran.results["cases"][0]["rerun"]
+                .as_str()
+                .unwrap()
+                .ends_with("one.tfvars")
+    );
 }
 
 #[test]
@@ -61,7 +82,11 @@ fn init_aims_at_a_resource_that_exists() {
     let project = Project::new();
     project.write("program/main.tf", "resource \"aws_iam_group\" \"no\" {\n  count = 0\n  name = \"a\"\n}\nresource \"aws_iam_user\" \"yes\" {\n  count = 1\n  name = \"a\"\n}\n");
     project.finish(
-        stackquake().arg("init").arg(project.path("program")).arg("--out").arg(project.path("suite.yaml")),
+        stackquake()
+            .arg("init")
+            .arg(project.path("program"))
+            .arg("--out")
+            .arg(project.path("suite.yaml")),
     );
     assert_eq!(project.run(&[]).verdicts(), ["pass", "pass"]);
 }
@@ -76,13 +101,22 @@ fn a_block_is_tried_once_on_a_small_program_and_its_finding_names_the_resource_t
         project.finish(
             project
                 .explore(project.path("repository/example"), flags)
-                .args(["--filter=create/*/Create*/answer-lost", "--filter=drift/*DeleteSubnet"]),
+                .args([
+                    "--filter=create/*/Create*/answer-lost",
+                    "--filter=drift/*DeleteSubnet",
+                ]),
         )
     };
     let subnet = "module.net.aws_subnet.it[0]";
     let listed = explore(&["--list"]);
-    assert!(listed.code == 0 && listed.results.is_null() && listed.text.contains("4 trials, in about"));
-    assert!(listed.text.contains(&format!("\ncreate/{subnet}/CreateSubnet/answer-lost\n")));
+    assert!(
+        listed.code == 0 && listed.results.is_null() && listed.text.contains("4 trials, in about")
+    );
+    assert!(
+        listed
+            .text
+            .contains(&format!("\ncreate/{subnet}/CreateSubnet/answer-lost\n"))
+    );
 
     let ran = explore(&["--no-confirm"]);
     let trials = &ran.results["cases"].as_array().unwrap()[2..];
@@ -99,14 +133,21 @@ fn a_block_is_tried_once_on_a_small_program_and_its_finding_names_the_resource_t
     ];
     assert_eq!(hit, wanted.map(|it| it.to_string()));
     let findings = ran.results["explore"]["findings"].as_array().unwrap();
-    let repro = project
-        .path("out")
-        .join(findings.iter().find(|it| it["resource"] == subnet).unwrap()["repro"].as_str().unwrap());
+    let repro = project.path("out").join(
+        findings.iter().find(|it| it["resource"] == subnet).unwrap()["repro"]
+            .as_str()
+            .unwrap(),
+    );
     let text = std::fs::read_to_string(&repro).unwrap();
     assert!(
-        text.lines().count() < 25 && !text.contains("10.9.") && files_in(&project, "out/repro") == 2,
+        text.lines().count() < 25
+            && !text.contains("10.9.")
+            && files_in(&project, "out/repro") == 2,
         "{text}"
     );
     let other = Project::new();
-    assert_eq!(other.finish(&mut other.command(repro, &[])).finding()["kind"], "orphan");
+    assert_eq!(
+        other.finish(&mut other.command(repro, &[])).finding()["kind"],
+        "orphan"
+    );
 }

@@ -15,9 +15,13 @@ fn within(project: &Project, words: &[&str]) -> Ran {
 }
 
 fn contents(project: &Project) -> BTreeMap<PathBuf, Vec<u8>> {
-    let walk = walkdir::WalkDir::new(project.path("")).into_iter().flatten();
+    let walk = walkdir::WalkDir::new(project.path(""))
+        .into_iter()
+        .flatten();
     let files = walk.filter(|entry| entry.file_type().is_file());
-    files.map(|file| (file.path().to_owned(), std::fs::read(file.path()).unwrap())).collect()
+    files
+        .map(|file| (file.path().to_owned(), std::fs::read(file.path()).unwrap()))
+        .collect()
 }
 
 #[test]
@@ -42,14 +46,33 @@ fn a_file_of_the_users_in_the_place_of_any_output_stops_the_command_before_it_st
         ("out/cases", run),
         ("out/cases/suite.a.terraform/history.jsonl", run),
         ("out/findings/01-orphan-aws_iam_user.md", run),
-        ("out/against/results.json", &["run", "suite.yaml", "--out", "out", "--against", "aws=6.46.0"]),
+        (
+            "out/against/results.json",
+            &[
+                "run",
+                "suite.yaml",
+                "--out",
+                "out",
+                "--against",
+                "aws=6.46.0",
+            ],
+        ),
         ("out/trials.yaml", explore),
         ("out/plan.json", explore),
-        ("out/programs/program/learn.yaml", &["explore", ".", "--out", "out"]),
+        (
+            "out/programs/program/learn.yaml",
+            &["explore", ".", "--out", "out"],
+        ),
         ("notes.md", &["run", "suite.yaml", "--markdown", "notes.md"]),
-        ("other-tests.xml", &["explore", "program", "--junit", "other-tests.xml"]),
+        (
+            "other-tests.xml",
+            &["explore", "program", "--junit", "other-tests.xml"],
+        ),
         ("stackquake.schema.json", &["init", "program"]),
-        ("stackquake-policy.json", &["run", "suite.yaml", "--dry-run"]),
+        (
+            "stackquake-policy.json",
+            &["run", "suite.yaml", "--dry-run"],
+        ),
     ];
     for (file, words) in obstacles {
         let project = Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]"));
@@ -58,7 +81,10 @@ fn a_file_of_the_users_in_the_place_of_any_output_stops_the_command_before_it_st
         let before = contents(&project);
         let ran = within(&project, words);
         assert_eq!(ran.code, 2, "{file}");
-        assert!(ran.text.contains(&format!("{file} is in the way")), "{file}");
+        assert!(
+            ran.text.contains(&format!("{file} is in the way")),
+            "{file}"
+        );
         assert_eq!(contents(&project), before, "{file}");
     }
 }
@@ -69,14 +95,32 @@ fn the_users_files_inside_and_beside_out_are_the_same_after_run_explore_and_acce
         "cases: [{ name: a, terraform: { dir: program }, steps: [apply: { faults: [{ call: iam:CreateGroup, do: drop-response }] }] }]",
     );
     project.write("program/main.tf", GROUP);
-    for file in ["notes.txt", "out/notes.txt", "out/findings/mine.md", "out/cases/suite.a.terraform/my.log"] {
+    for file in [
+        "notes.txt",
+        "out/notes.txt",
+        "out/findings/mine.md",
+        "out/cases/suite.a.terraform/my.log",
+    ] {
         project.write(file, "the user's own\n");
     }
     let before = contents(&project);
-    let outputs = ["--out=out", "--junit=junit.xml", "--markdown=out/summary.md", "--baseline=known.yaml"];
+    let outputs = [
+        "--out=out",
+        "--junit=junit.xml",
+        "--markdown=out/summary.md",
+        "--baseline=known.yaml",
+    ];
     let explore = [&["explore", "program"], &ONE_FINDING[..]].concat();
-    for command in [&["run", "suite.yaml"][..], &explore, &["run", "suite.yaml"], &explore] {
-        assert_eq!(within(&project, &[command, &outputs, &["--accept"]].concat()).code, 0);
+    for command in [
+        &["run", "suite.yaml"][..],
+        &explore,
+        &["run", "suite.yaml"],
+        &explore,
+    ] {
+        assert_eq!(
+            within(&project, &[command, &outputs, &["--accept"]].concat()).code,
+            0
+        );
     }
     let mut after = contents(&project);
     after.retain(|file, _| before.contains_key(file));
@@ -85,14 +129,25 @@ fn the_users_files_inside_and_beside_out_are_the_same_after_run_explore_and_acce
     let summary = std::fs::read_to_string(project.path("out/summary.md")).unwrap();
     project.write("edited.md", &format!("{summary}A remark of the user's.\n"));
     assert!(
-        within(&project, &["report", "out", "--markdown=edited.md"]).text.contains("edited.md is in the way")
+        within(&project, &["report", "out", "--markdown=edited.md"])
+            .text
+            .contains("edited.md is in the way")
     );
 
     // A reproduction that the user has worked on is the user's from then on.
-    let edited = project.write("out/repro/01-orphan-CreateGroup.yaml", "# Half way to a fix.\n");
+    let edited = project.write(
+        "out/repro/01-orphan-CreateGroup.yaml",
+        "# Half way to a fix.\n",
+    );
     let ran = within(&project, &[&explore[..], &outputs].concat());
-    assert!(ran.text.contains("01-orphan-CreateGroup.yaml is in the way: it has been changed"));
-    assert_eq!(std::fs::read_to_string(edited).unwrap(), "# Half way to a fix.\n");
+    assert!(
+        ran.text
+            .contains("01-orphan-CreateGroup.yaml is in the way: it has been changed")
+    );
+    assert_eq!(
+        std::fs::read_to_string(edited).unwrap(),
+        "# Half way to a fix.\n"
+    );
 }
 
 #[test]
@@ -102,7 +157,10 @@ fn a_folder_that_a_release_wrote_with_no_manifest_is_used_again() {
     let explore = || project.finish(&mut project.explore(project.path("program"), &ONE_FINDING));
     assert_eq!(explore().code, 1);
     std::fs::remove_file(project.path("out/stackquake-files.jsonl")).unwrap();
-    let notes = project.write("out/findings/notes.md", "An edited copy.\n\nFound with stackquake.\n");
+    let notes = project.write(
+        "out/findings/notes.md",
+        "An edited copy.\n\nFound with stackquake.\n",
+    );
     assert_eq!(explore().code, 1);
     assert!(notes.exists());
 }
@@ -110,13 +168,22 @@ fn a_folder_that_a_release_wrote_with_no_manifest_is_used_again() {
 #[test]
 fn pruning_a_cache_in_a_folder_of_the_users_spares_the_users_files() {
     let project = Project::new();
-    for file in ["suites/mine.yaml", "schemas/mine.json", "tools/node@20.1.0/mine"] {
+    for file in [
+        "suites/mine.yaml",
+        "schemas/mine.json",
+        "tools/node@20.1.0/mine",
+    ] {
         project.write(file, "the user's own\n");
     }
     let before = contents(&project);
-    project.write(&format!("schemas/{}", "0".repeat(64)), "a provider's schema");
+    project.write(
+        &format!("schemas/{}", "0".repeat(64)),
+        "a provider's schema",
+    );
     let mut prune = stackquake();
-    prune.env("STACKQUAKE_CACHE", project.path("")).args(["tools", "prune", "--all"]);
+    prune
+        .env("STACKQUAKE_CACHE", project.path(""))
+        .args(["tools", "prune", "--all"]);
     assert_eq!(project.finish(&mut prune).code, 0);
     assert_eq!(contents(&project), before);
 }
@@ -126,15 +193,25 @@ fn remote_modules_are_downloaded_only_for_a_program_that_is_named() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let source = format!("http://{}/module.zip", server.local_addr().unwrap());
     let project = Project::new();
-    project.write("tree/program/main.tf", &format!("module \"far\" {{ source = \"{source}\" }}\n"));
+    project.write(
+        "tree/program/main.tf",
+        &format!("module \"far\" {{ source = \"{source}\" }}\n"),
+    );
     let explore = |folder: &str| {
-        project.finish(project.explore(project.path(folder), &[]).env("NO_PROXY", "127.0.0.1"))
+        project.finish(
+            project
+                .explore(project.path(folder), &[])
+                .env("NO_PROXY", "127.0.0.1"),
+        )
     };
 
     server.set_nonblocking(true).unwrap();
     let ran = explore("tree");
     assert_eq!(ran.code, 3);
-    assert!(ran.text.contains("only for a program whose own folder is named"));
+    assert!(
+        ran.text
+            .contains("only for a program whose own folder is named")
+    );
     assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 
     server.set_nonblocking(false).unwrap();

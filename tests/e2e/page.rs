@@ -8,16 +8,30 @@ use crate::support::{Project, stackquake};
 const MARKUP: &str = "</script><img src=x onerror=alert(1)><b>bold</b>";
 
 fn assert_quiet_and_offline(browser: &Browser) {
-    let having = |method: &'static str| browser.events.iter().filter(move |event| event["method"] == method);
-    let complaints: Vec<_> = having("Runtime.exceptionThrown").chain(having("Log.entryAdded")).collect();
-    assert_eq!((complaints, having("Network.requestWillBeSent").count()), (vec![], 1));
+    let having = |method: &'static str| {
+        browser
+            .events
+            .iter()
+            .filter(move |event| event["method"] == method)
+    };
+    let complaints: Vec<_> = having("Runtime.exceptionThrown")
+        .chain(having("Log.entryAdded"))
+        .collect();
+    assert_eq!(
+        (complaints, having("Network.requestWillBeSent").count()),
+        (vec![], 1)
+    );
 }
 
 /// Copies one history under 10,000 names, as trials of 1,250 calls.
 fn many_trials(from: &Project, case: &Value) -> Project {
-    let history = std::fs::read_to_string(from.path("out").join(case["history"].as_str().unwrap())).unwrap();
+    let history =
+        std::fs::read_to_string(from.path("out").join(case["history"].as_str().unwrap())).unwrap();
     let (header, events) = history.split_once('\n').unwrap();
-    let (project, mut header) = (Project::new(), serde_json::from_str::<Value>(header).unwrap());
+    let (project, mut header) = (
+        Project::new(),
+        serde_json::from_str::<Value>(header).unwrap(),
+    );
     let events: String = events
         .split_inclusive('\n')
         .filter(|line| line.contains(r#""step":0"#) || line.contains("case-ended"))
@@ -34,8 +48,12 @@ fn many_trials(from: &Project, case: &Value) -> Project {
         json!({"suite": "", "name": "", "engine": "", "history": file})
     };
     let cases: Value = (0..10_000).map(trial).collect();
-    let explore = json!({"findings": [], "fixed": [], "not_tried": ["something"], "is_cut_short": false});
-    project.write("out/results.json", &json!({"format": 1, "explore": explore, "cases": cases}).to_string());
+    let explore =
+        json!({"findings": [], "fixed": [], "not_tried": ["something"], "is_cut_short": false});
+    project.write(
+        "out/results.json",
+        &json!({"format": 1, "explore": explore, "cases": cases}).to_string(),
+    );
     project
 }
 
@@ -65,8 +83,15 @@ cases:
     assert_eq!(ran.verdicts(), ["fail", "fail", "pass"]);
     let mut browser = Browser::start();
     browser.open(&project.path("out/report.html"));
-    assert_eq!(browser.text("h2"), "The provider's bugs\nNeeds attention\nCases by engine and version");
-    assert!(browser.text(".grid thead").contains("opentofu 1.11.5, aws 6.46.0"));
+    assert_eq!(
+        browser.text("h2"),
+        "The provider's bugs\nNeeds attention\nCases by engine and version"
+    );
+    assert!(
+        browser
+            .text(".grid thead")
+            .contains("opentofu 1.11.5, aws 6.46.0")
+    );
     assert_eq!(browser.text(".grid a"), "✗ fail\n✗ fail\n✓ pass");
     browser.photograph("overview");
 
@@ -77,7 +102,10 @@ cases:
         "Time\nEngine\naws_iam_user.app\naws_iam_group.team\nOther calls\nFaults and kills\nOut of band"
     );
     assert_eq!(
-        browser.text(".lanes td:nth-child(3) .call.write").lines().next(),
+        browser
+            .text(".lanes td:nth-child(3) .call.write")
+            .lines()
+            .next(),
         Some("iam:CreateUser 200, never told")
     );
     assert!(
@@ -95,15 +123,29 @@ cases:
     browser.press("ArrowDown");
     browser.turn("Enter");
     assert!(browser.text("h1").ends_with("markup") && browser.text(".said").contains(MARKUP));
-    assert!(browser.text(".lanes td:last-child .call").starts_with("iam:DeleteGroup"));
-    assert_eq!(browser.value("document.querySelectorAll('img, a[href^=javascript]').length"), 0);
+    assert!(
+        browser
+            .text(".lanes td:last-child .call")
+            .starts_with("iam:DeleteGroup")
+    );
+    assert_eq!(
+        browser.value("document.querySelectorAll('img, a[href^=javascript]').length"),
+        0
+    );
     assert_quiet_and_offline(&browser);
 
     let many = many_trials(&project, &ran.results["cases"][0]);
-    assert_eq!(many.finish(stackquake().arg("report").arg(many.path("out"))).code, 1);
+    assert_eq!(
+        many.finish(stackquake().arg("report").arg(many.path("out")))
+            .code,
+        1
+    );
     browser.open(&many.path("out/report.html"));
     println!("drawn after {} ms", browser.value("performance.now()"));
-    assert_eq!(browser.text("h2"), "The provider's bugs\nTypes by trials\nCalls by faults\nNot tried");
+    assert_eq!(
+        browser.text("h2"),
+        "The provider's bugs\nTypes by trials\nCalls by faults\nNot tried"
+    );
     let drawn = "['.types tbody tr', '.types a', '.calls tbody tr'].map((it) => document.querySelectorAll(it).length)";
     assert_eq!(browser.value(drawn), json!([125, 1000, 200]));
     browser.photograph("types");
@@ -113,7 +155,9 @@ cases:
     browser.press("ArrowRight");
     browser.turn("Enter");
     assert!(
-        browser.text("h1").ends_with("create/resource/Call1249/fault1")
+        browser
+            .text("h1")
+            .ends_with("create/resource/Call1249/fault1")
             && browser.text(".fault").contains("answer dropped")
     );
     assert_quiet_and_offline(&browser);

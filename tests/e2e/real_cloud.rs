@@ -21,15 +21,22 @@ cases:
   - { name: b, terraform: 'resource "terraform_data" "d" {}', steps: [apply, *make, cloud: { call: "sqs:ListQueues" }] }"#,
     );
     let ran = aws.run(&project, &["--jobs", "1"]);
-    assert_eq!((ran.code, ran.verdicts(), aws.holding("fixed")), (0, vec!["pass"; 2], vec![]));
+    assert_eq!(
+        (ran.code, ran.verdicts(), aws.holding("fixed")),
+        (0, vec!["pass"; 2], vec![])
+    );
 }
 
 #[test]
 fn a_sweep_outlasts_slow_deletes_and_says_so_when_it_gives_up() {
     let (aws, project) = (StandIn::start(), Project::new());
     let table = r#"{ TableName: "{{ prefix }}", BillingMode: PAY_PER_REQUEST, KeySchema: [{ AttributeName: id, KeyType: HASH }], AttributeDefinitions: [{ AttributeName: id, AttributeType: S }] }"#;
-    let steps = format!("[apply, cloud: {{ call: dynamodb:CreateTable, params: {table}, keep: true }}]");
-    project.write("suite.yaml", &format!("cases: [{{ name: a, terraform: {USER}, steps: {steps} }}]"));
+    let steps =
+        format!("[apply, cloud: {{ call: dynamodb:CreateTable, params: {table}, keep: true }}]");
+    project.write(
+        "suite.yaml",
+        &format!("cases: [{{ name: a, terraform: {USER}, steps: {steps} }}]"),
+    );
     aws.kill(&project, "AKIAREAL1", 2, "after", &[]);
     aws.behave(&json!({ "slow": { "DeleteTable": 40 }, "refuse": { "DeleteUser": ["EntityTemporarilyUnmodifiable", 40] } }));
     let hasty = aws.sweep(&project, &["--yes", "--patience", "1s"]);
@@ -38,8 +45,15 @@ fn a_sweep_outlasts_slow_deletes_and_says_so_when_it_gives_up() {
             && hasty.text.contains("gave up after")
             && hasty.text.contains("left: DynamoDB table sq-")
     );
-    assert!(hasty.text.contains(r#"to remove it: aws iam delete-user --cli-input-json '{"UserName":"sq-"#));
-    assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.holding("sq-")), (0, vec![]));
+    assert!(
+        hasty
+            .text
+            .contains(r#"to remove it: aws iam delete-user --cli-input-json '{"UserName":"sq-"#)
+    );
+    assert_eq!(
+        (aws.sweep(&project, &["--yes"]).code, aws.holding("sq-")),
+        (0, vec![])
+    );
 }
 
 #[test]
@@ -65,15 +79,24 @@ fn cases_wait_for_room_under_a_quota_and_one_that_cannot_fit_has_no_finding() {
 fn what_cloud_control_made_before_it_failed_is_swept() {
     let aws = StandIn::start();
     aws.behave(&json!({ "failing": true }));
-    let desired = json!({ "RoleName": "${var.prefix}", "AssumeRolePolicyDocument": TRUST }).to_string();
+    let desired =
+        json!({ "RoleName": "${var.prefix}", "AssumeRolePolicyDocument": TRUST }).to_string();
     let program = format!(
         "resource \"aws_cloudcontrolapi_resource\" \"r\" {{\n type_name = \"AWS::IAM::Role\"\n desired_state = {desired:?}\n}}"
     );
-    let project = Project::with(&json!({ "cases": [{ "name": "a", "terraform": program }] }).to_string());
-    assert!(aws.run(&project, &[]).text.contains("GeneralServiceException"));
+    let project =
+        Project::with(&json!({ "cases": [{ "name": "a", "terraform": program }] }).to_string());
+    assert!(
+        aws.run(&project, &[])
+            .text
+            .contains("GeneralServiceException")
+    );
     assert_eq!(aws.holding("sq-"), [""; 0]);
     aws.kill(&project, "AKIAREAL1", 1, "next", &[]);
-    assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.holding("sq-")), (0, vec![]));
+    assert_eq!(
+        (aws.sweep(&project, &["--yes"]).code, aws.holding("sq-")),
+        (0, vec![])
+    );
 }
 
 #[test]
@@ -88,9 +111,15 @@ cases:
   - {{ name: emulators, terraform: *user, steps: [apply, assert: {{ cloud: "iam:ListAccountAliases", path: "AccountAliases[0]", exists: true }}] }}
   - {{ name: sound, terraform: *user }}"#
     ));
-    assert_eq!(project.run(&[]).verdicts(), ["fail", "fail", "fail", "pass"]);
+    assert_eq!(
+        project.run(&[]).verdicts(),
+        ["fail", "fail", "fail", "pass"]
+    );
     aws.folder.write("alias", "acme-sandbox");
-    let ran = project.finish(aws.as_user(stackquake().arg("confirm").arg(project.path("out")), &project));
+    let ran = project.finish(aws.as_user(
+        stackquake().arg("confirm").arg(project.path("out")),
+        &project,
+    ));
     let marks: Vec<_> = ran.results["on_aws"]
         .as_array()
         .unwrap()
@@ -99,10 +128,17 @@ cases:
         .collect();
     assert_eq!(
         json!(marks),
-        json!([["both", "confirmed"], ["local-only", "undecided"], ["emulators", "not-confirmed"]])
+        json!([
+            ["both", "confirmed"],
+            ["local-only", "undecided"],
+            ["emulators", "not-confirmed"]
+        ])
     );
     assert_eq!((ran.code, aws.holding("sq-")), (1, vec![]));
     assert!(
-        project.finish(stackquake().arg("report").arg(project.path("out"))).text.contains("not confirmed: ")
+        project
+            .finish(stackquake().arg("report").arg(project.path("out")))
+            .text
+            .contains("not confirmed: ")
     );
 }

@@ -19,7 +19,11 @@ fn suite(cases: Value) -> Project {
 fn kinds(ran: &Ran) -> Vec<(&str, Vec<&str>)> {
     let cases = ran.results["cases"].as_array().unwrap().iter();
     let kinds = cases.map(|case| {
-        let kinds = case["findings"].as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap());
+        let kinds = case["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["kind"].as_str().unwrap());
         (case["verdict"].as_str().unwrap(), kinds.collect())
     });
     kinds.collect()
@@ -28,17 +32,28 @@ fn kinds(ran: &Ran) -> Vec<(&str, Vec<&str>)> {
 fn finds_the_orphan(program: &str, flags: &[&str], call: &str) -> Project {
     let project = Project::new();
     project.write("program/main.tf", program);
-    let ran = project
-        .finish(project.explore(project.path("program"), flags).args(["--filter", "create/*answer-lost"]));
+    let ran = project.finish(
+        project
+            .explore(project.path("program"), flags)
+            .args(["--filter", "create/*answer-lost"]),
+    );
     let found = &ran.results["explore"]["findings"][0];
     assert_eq!(
-        json!([found["kind"], found["blame"], found["fault"]["call"], found["confirmed"]]),
+        json!([
+            found["kind"],
+            found["blame"],
+            found["fault"]["call"],
+            found["confirmed"]
+        ]),
         json!(["orphan", "provider", call, true])
     );
     // The runs with no fault are the control.
     assert_eq!((ran.code, &ran.verdicts()[..2]), (1, &["pass", "pass"][..]));
     assert_eq!(
-        (&ran.results["cases"][0]["cloud"], &ran.results["cases"][2]["unchecked"]),
+        (
+            &ran.results["cases"][0]["cloud"],
+            &ran.results["cases"][2]["unchecked"]
+        ),
         (&json!("server"), &json!([]))
     );
     let again = Project::new();
@@ -46,7 +61,11 @@ fn finds_the_orphan(program: &str, flags: &[&str], call: &str) -> Project {
     // A reproduction holds the target of `--targets` as its own, and its command says that this needs trust.
     let needs_trust = flags.contains(&"--targets");
     assert_eq!(ran.text.contains(".yaml --trust-program"), needs_trust);
-    let rerun = again.finish(again.command(repro, &[]).args(needs_trust.then_some("--trust-program")));
+    let rerun = again.finish(
+        again
+            .command(repro, &[])
+            .args(needs_trust.then_some("--trust-program")),
+    );
     assert_eq!(rerun.finding()["kind"], "orphan");
     project
 }
@@ -55,7 +74,9 @@ fn finds_the_orphan(program: &str, flags: &[&str], call: &str) -> Project {
 fn explore_finds_the_orphan_of_a_lost_answer_on_vault() {
     let project = finds_the_orphan(MOUNT, &[], "vault:POST /v1/sys/mounts/{path}");
     assert!(
-        project.stored().contains("This was seen on the real server")
+        project
+            .stored()
+            .contains("This was seen on the real server")
             && !project.stored().contains("on an emulator, and not")
     );
 }
@@ -69,14 +90,27 @@ fn explore_finds_the_orphan_of_a_lost_answer_on_kubernetes() {
 fn the_guides_target_leads_to_a_finding_with_and_without_a_description() {
     let guide = include_str!("../../docs/guides/provider.md");
     let block = |language: &str| {
-        guide.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap()
+        guide
+            .split(&format!("```{language}\n"))
+            .nth(1)
+            .unwrap()
+            .split("```")
+            .next()
+            .unwrap()
     };
     let files = Project::new();
-    files.write("api.yaml", "{ basePath: /v1, paths: { /acl/policy: {}, '/acl/policy/{uuid}': {} } }");
-    let described = format!("{}    openapi: {{ file: '{{{{ here }}}}/api.yaml' }}\n", block("yaml"));
-    for (targets, read) in
-        [(block("yaml"), "consul:GET /v1/acl/policy/{id}"), (&described, "consul:GET /v1/acl/policy/{uuid}")]
-    {
+    files.write(
+        "api.yaml",
+        "{ basePath: /v1, paths: { /acl/policy: {}, '/acl/policy/{uuid}': {} } }",
+    );
+    let described = format!(
+        "{}    openapi: {{ file: '{{{{ here }}}}/api.yaml' }}\n",
+        block("yaml")
+    );
+    for (targets, read) in [
+        (block("yaml"), "consul:GET /v1/acl/policy/{id}"),
+        (&described, "consul:GET /v1/acl/policy/{uuid}"),
+    ] {
         let file = files.write("targets.yaml", targets);
         let project = finds_the_orphan(
             block("hcl"),
@@ -89,9 +123,12 @@ fn the_guides_target_leads_to_a_finding_with_and_without_a_description() {
 
 #[test]
 fn each_fault_reaches_the_provider_in_the_servers_own_form() {
-    let (create, read) =
-        (format!("kubernetes:POST {CONFIG_MAPS}"), format!("kubernetes:GET {CONFIG_MAPS}/{{name}}"));
-    let case = |name: &str, steps: Value| json!({ "name": name, "terraform": CONFIG_MAP, "steps": steps });
+    let (create, read) = (
+        format!("kubernetes:POST {CONFIG_MAPS}"),
+        format!("kubernetes:GET {CONFIG_MAPS}/{{name}}"),
+    );
+    let case =
+        |name: &str, steps: Value| json!({ "name": name, "terraform": CONFIG_MAP, "steps": steps });
     let edit = json!({ "call": read, "do": "edit", "times": "all", "set": { "data.a": "two" } });
     let race = json!({ "branches": [{ "apply": { "stack": "a" } }, { "apply": { "stack": "b" } }], "faults": [{ "call": create, "do": "barrier" }] });
     let ran = suite(json!([
@@ -106,7 +143,10 @@ fn each_fault_reaches_the_provider_in_the_servers_own_form() {
     ]))
     .run(&[]);
     let (pass, orphan) = (("pass", vec![]), ("fail", vec!["orphan"]));
-    assert_eq!(kinds(&ran), [&pass, &pass, &pass, &orphan, &orphan, &pass, &pass].map(Clone::clone));
+    assert_eq!(
+        kinds(&ran),
+        [&pass, &pass, &pass, &orphan, &orphan, &pass, &pass].map(Clone::clone)
+    );
 }
 
 #[test]
@@ -128,9 +168,12 @@ print("{}")"#;
         );
         json!({ "name": format!("query{query}"), "terraform": program, "steps": [{ "plan": { "expect": "changes" } }], "settle": false })
     };
-    let ran =
-        suite(json!([case("?dryRun=All"), case("?pretty=true")])).run(&["--no-learning", "--trust-program"]);
-    assert_eq!(kinds(&ran), [("pass", vec![]), ("fail", vec!["write-on-read"])]);
+    let ran = suite(json!([case("?dryRun=All"), case("?pretty=true")]))
+        .run(&["--no-learning", "--trust-program"]);
+    assert_eq!(
+        kinds(&ran),
+        [("pass", vec![]), ("fail", vec!["write-on-read"])]
+    );
 }
 
 #[test]
@@ -140,19 +183,31 @@ fn a_case_sees_nothing_that_an_earlier_one_left() {
         let untouched = json!({ "assert": { "cloud": "vault:GET /v1/sys/config/cors", "path": "data.enabled", "equals": false } });
         json!({ "name": name, "terraform": MOUNT, "exclusive": "one", "settle": false, "steps": [untouched, { "apply": { "expect": "success" } }, step] })
     };
-    let setting = cloud("PUT /v1/sys/config/cors", json!({ "body": { "allowed_origins": "*" } }));
-    let lost = cloud("POST /v1/sys/auth/{path}", json!({ "path": "left", "body": { "type": "userpass" } }));
+    let setting = cloud(
+        "PUT /v1/sys/config/cors",
+        json!({ "body": { "allowed_origins": "*" } }),
+    );
+    let lost = cloud(
+        "POST /v1/sys/auth/{path}",
+        json!({ "path": "left", "body": { "type": "userpass" } }),
+    );
     let project = suite(json!([
         case("a", lost.clone()),
         case("b", lost),
         case("c", setting.clone()),
         case("d", setting)
     ]));
-    let ran = project
-        .finish(project.command(project.path("suite.yaml"), &["--no-learning"]).env("RUST_LOG", "debug"));
+    let ran = project.finish(
+        project
+            .command(project.path("suite.yaml"), &["--no-learning"])
+            .env("RUST_LOG", "debug"),
+    );
     assert_eq!(ran.verdicts(), ["pass"; 4]);
     assert_eq!(
-        (ran.text.matches("is_clean=true").count(), ran.text.matches("is_clean=false").count()),
+        (
+            ran.text.matches("is_clean=true").count(),
+            ran.text.matches("is_clean=false").count()
+        ),
         (2, 2)
     );
 }
@@ -188,7 +243,10 @@ resource "kubernetes_secret_v1" "it" {{
     ]));
     let mut command = project.command(project.path("suite.yaml"), &[]);
     let ran = project.finish(
-        command.env("VAULT_ADDR", &address).env("KUBE_HOST", &address).env("VAULT_TOKEN", "planted-token"),
+        command
+            .env("VAULT_ADDR", &address)
+            .env("KUBE_HOST", &address)
+            .env("VAULT_TOKEN", "planted-token"),
     );
     assert_eq!(ran.verdicts(), ["pass", "fail", "fail"]);
     let all = project.stored() + &ran.text;
@@ -224,7 +282,10 @@ const LOOPBACK: &str = "http://127.0.0.1:{{ port }}";
 
 #[test]
 fn a_target_may_point_its_provider_by_arguments() {
-    for block in ["", "provider \"vault\" {\n address = \"https://vault.invalid\"\n}\n"] {
+    for block in [
+        "",
+        "provider \"vault\" {\n address = \"https://vault.invalid\"\n}\n",
+    ] {
         assert_eq!(
             with_own_target(":", LOOPBACK, &format!("{block}{MOUNT}"))
                 .run(&["--no-learning", "--trust-program"])
@@ -236,10 +297,16 @@ fn a_target_may_point_its_provider_by_arguments() {
 
 #[test]
 fn a_server_that_does_not_start_gives_the_end_of_its_log() {
-    let ran = with_own_target("echo the disk is full, {{ token }}; exit 7", LOOPBACK, MOUNT)
-        .run(&["--trust-program"]);
+    let ran = with_own_target(
+        "echo the disk is full, {{ token }}; exit 7",
+        LOOPBACK,
+        MOUNT,
+    )
+    .run(&["--trust-program"]);
     assert!(
-        ran.code == 3 && ran.text.contains("did not start") && ran.text.contains("the disk is full, <token>")
+        ran.code == 3
+            && ran.text.contains("did not start")
+            && ran.text.contains("the disk is full, <token>")
     );
 }
 
@@ -247,9 +314,12 @@ fn a_server_that_does_not_start_gives_the_end_of_its_log() {
 fn a_server_that_dies_makes_its_case_inconclusive() {
     let notes = Project::new();
     let pid = notes.path("pid").display().to_string();
-    let program = MOUNT
-        .replace('}', &format!("provisioner \"local-exec\" {{ command = \"kill -9 $(cat {pid})\" }}\n}}"));
-    let ran = with_own_target(&format!("echo $$ > {pid}"), LOOPBACK, &program).run(&["--trust-program"]);
+    let program = MOUNT.replace(
+        '}',
+        &format!("provisioner \"local-exec\" {{ command = \"kill -9 $(cat {pid})\" }}\n}}"),
+    );
+    let ran =
+        with_own_target(&format!("echo $$ > {pid}"), LOOPBACK, &program).run(&["--trust-program"]);
     assert!(ran.code == 3 && ran.text.contains("the own server died"));
 }
 
@@ -257,23 +327,34 @@ fn a_server_that_dies_makes_its_case_inconclusive() {
 fn a_target_that_is_not_on_loopback_is_refused() {
     for (url, message) in [
         ("https://vault.invalid:{{ port }}", "must be on loopback"),
-        ("http://127.0.0.1@vault.invalid:{{ port }}", "must be on loopback"),
+        (
+            "http://127.0.0.1@vault.invalid:{{ port }}",
+            "must be on loopback",
+        ),
         ("http://127.0.0.1:1", "the port that stackquake chooses"),
     ] {
         let ran = with_own_target("exit 1", url, MOUNT).run(&[]);
-        assert!(ran.code == 2 && ran.text.contains(message) && ran.text.contains("suite.yaml:1"), "{url}");
+        assert!(
+            ran.code == 2 && ran.text.contains(message) && ran.text.contains("suite.yaml:1"),
+            "{url}"
+        );
     }
 }
 
 #[test]
 fn no_server_outlives_a_killed_run() {
     // The server holds the pipe's other end as descriptor 9, so the pipe ends only when the server has.
-    let program =
-        MOUNT.replace('}', "provisioner \"local-exec\" { command = \"echo applying >&9; sleep 1000\" }\n}");
+    let program = MOUNT.replace(
+        '}',
+        "provisioner \"local-exec\" { command = \"echo applying >&9; sleep 1000\" }\n}",
+    );
     let project = with_own_target("echo started >&9", LOOPBACK, &program);
     let run = project.command(project.path("suite.yaml"), &["--trust-program"]);
     let mut shell = Command::new("sh");
-    shell.args(["-c", "exec \"$@\" 9>&1 >/dev/null", "sh"]).arg(run.get_program()).args(run.get_args());
+    shell
+        .args(["-c", "exec \"$@\" 9>&1 >/dev/null", "sh"])
+        .arg(run.get_program())
+        .args(run.get_args());
     let mut harness = shell.stdout(Stdio::piped()).spawn().unwrap();
     let mut pipe = BufReader::new(harness.stdout.take().unwrap());
     let said: Vec<_> = pipe.by_ref().lines().take(2).map(Result::unwrap).collect();

@@ -22,20 +22,42 @@ pub struct StandIn {
 impl StandIn {
     pub fn start() -> Self {
         // A tool that is missing could not be fetched through the stand-in.
-        let python =
-            ["terraform", "aws", "aws=5.45.0", "moto"].map(installed).into_iter().next_back().unwrap();
+        let python = ["terraform", "aws", "aws=5.45.0", "moto"]
+            .map(installed)
+            .into_iter()
+            .next_back()
+            .unwrap();
         let (folder, mut children) = (Project::new(), Vec::new());
         let mut start = |command: &mut Command| {
-            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-            let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+            let mut child = command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
+            let line = BufReader::new(child.stdout.take().unwrap())
+                .lines()
+                .next()
+                .unwrap()
+                .unwrap();
             children.push(child);
             line
         };
         let line = start(stackquake().arg("serve-sandbox"));
         let (sandbox_port, account) = line.split_once(' ').unwrap();
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/stand_in.py");
-        let port = start(Command::new(python).args(["-I", script]).arg(folder.path("")).arg(sandbox_port));
-        Self { account: account.into(), folder, port, sandbox_port: sandbox_port.into(), children }
+        let port = start(
+            Command::new(python)
+                .args(["-I", script])
+                .arg(folder.path(""))
+                .arg(sandbox_port),
+        );
+        Self {
+            account: account.into(),
+            folder,
+            port,
+            sandbox_port: sandbox_port.into(),
+            children,
+        }
     }
 
     /// Gives a command the user's credentials, and a folder for journals.
@@ -46,8 +68,14 @@ impl StandIn {
             command.env_remove(name);
         }
         command
-            .envs(["HTTPS_PROXY", "HTTP_PROXY"].map(|name| (name, format!("http://127.0.0.1:{}", self.port))))
-            .envs(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"].map(|name| (name, project.path(name))))
+            .envs(
+                ["HTTPS_PROXY", "HTTP_PROXY"]
+                    .map(|name| (name, format!("http://127.0.0.1:{}", self.port))),
+            )
+            .envs(
+                ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"]
+                    .map(|name| (name, project.path(name))),
+            )
             .env("AWS_CA_BUNDLE", self.folder.path("ca.pem"))
             .env("AWS_ACCESS_KEY_ID", "AKIAREAL")
             .env("AWS_SECRET_ACCESS_KEY", "planted-real-secret")
@@ -73,7 +101,9 @@ impl StandIn {
     /// The calls whose signatures were good.
     pub fn calls(&self) -> Vec<Value> {
         let log = std::fs::read_to_string(self.folder.path("calls.jsonl")).unwrap_or_default();
-        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        log.lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// Somebody else's call, in the query protocol and behind the stand-in's back.
@@ -89,7 +119,10 @@ impl StandIn {
             .finish();
         let kind = "Content-Type: application/x-www-form-urlencoded";
         let answer = self.ask(&format!("POST / HTTP/1.1\r\nHost: {host}\r\n{kind}"), &body);
-        regex::Regex::new("(?i)<requestid>[^<]*").unwrap().replace_all(&answer, "").into_owned()
+        regex::Regex::new("(?i)<requestid>[^<]*")
+            .unwrap()
+            .replace_all(&answer, "")
+            .into_owned()
     }
 
     /// Somebody else's call to SSM.
@@ -102,8 +135,12 @@ impl StandIn {
 
     fn ask(&self, head: &str, body: &str) -> String {
         let mut stream = TcpStream::connect(format!("127.0.0.1:{}", self.sandbox_port)).unwrap();
-        write!(stream, "{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
-            .unwrap();
+        write!(
+            stream,
+            "{head}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .unwrap();
         let mut answer = String::new();
         stream.read_to_string(&mut answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
@@ -115,7 +152,10 @@ impl StandIn {
     pub fn holding(&self, text: &str) -> Vec<String> {
         let all = self.ask("GET /stackquake-holdings HTTP/1.1\r\nHost: localhost", "");
         let ended = regex::Regex::new(r"(?i)\b(deleted|terminated|inactive)\b").unwrap();
-        all.lines().filter(|line| line.contains(text) && !ended.is_match(line)).map(Into::into).collect()
+        all.lines()
+            .filter(|line| line.contains(text) && !ended.is_match(line))
+            .map(Into::into)
+            .collect()
     }
 
     /// Turns on behaviours of AWS's, as `stand_in.py` describes them.
@@ -125,14 +165,25 @@ impl StandIn {
 
     /// Runs the project until the stand-in kills it, at a moment of its `write`th write.
     pub fn kill(&self, project: &Project, key: &str, write: u32, moment: &str, flags: &[&str]) {
-        let mut child =
-            self.command(project, flags).env("AWS_ACCESS_KEY_ID", key).stdout(Stdio::null()).spawn().unwrap();
-        std::fs::write(self.folder.path(key), format!("{} {write} {moment}", child.id())).unwrap();
+        let mut child = self
+            .command(project, flags)
+            .env("AWS_ACCESS_KEY_ID", key)
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        std::fs::write(
+            self.folder.path(key),
+            format!("{} {write} {moment}", child.id()),
+        )
+        .unwrap();
         assert_eq!(child.wait().unwrap().signal(), Some(9), "{write} {moment}");
     }
 
     pub fn writes(&self) -> usize {
-        self.calls().iter().filter(|call| call["write"] == true).count()
+        self.calls()
+            .iter()
+            .filter(|call| call["write"] == true)
+            .count()
     }
 
     /// Objects of somebody else's, with names that a run could take for its own.
@@ -140,24 +191,39 @@ impl StandIn {
         for name in ["sq-bystander", "taken"] {
             self.behind(
                 "iam",
-                &[("Action", "CreateRole"), ("RoleName", name), ("AssumeRolePolicyDocument", TRUST)],
+                &[
+                    ("Action", "CreateRole"),
+                    ("RoleName", name),
+                    ("AssumeRolePolicyDocument", TRUST),
+                ],
             );
         }
         self.behind("sns", &[("Action", "CreateTopic"), ("Name", "taken")]);
-        self.behind("ec2", &[("Action", "CreateVpc"), ("CidrBlock", "10.0.0.0/16")]);
+        self.behind(
+            "ec2",
+            &[("Action", "CreateVpc"), ("CidrBlock", "10.0.0.0/16")],
+        );
     }
 
     /// All that the account holds, of the types that the tests make.
     pub fn contents(&self) -> String {
         let topic = format!("arn:aws:sns:us-east-1:{}:taken", self.account);
-        let iam = ["ListRoles", "ListUsers", "ListGroups", "ListInstanceProfiles"]
-            .map(|action| self.behind("iam", &[("Action", action)]));
-        let ec2 =
-            ["DescribeVpcs", "DescribeRouteTables"].map(|action| self.behind("ec2", &[("Action", action)]));
+        let iam = [
+            "ListRoles",
+            "ListUsers",
+            "ListGroups",
+            "ListInstanceProfiles",
+        ]
+        .map(|action| self.behind("iam", &[("Action", action)]));
+        let ec2 = ["DescribeVpcs", "DescribeRouteTables"]
+            .map(|action| self.behind("ec2", &[("Action", action)]));
         let rest = [
             self.behind("iam", &[("Action", "ListPolicies"), ("Scope", "Local")]),
             self.behind("sns", &[("Action", "ListTopics")]),
-            self.behind("sns", &[("Action", "GetTopicAttributes"), ("TopicArn", &topic)]),
+            self.behind(
+                "sns",
+                &[("Action", "GetTopicAttributes"), ("TopicArn", &topic)],
+            ),
         ];
         [&iam[..], &ec2, &rest].concat().join("\n")
     }
@@ -166,6 +232,8 @@ impl StandIn {
 impl Drop for StandIn {
     /// Each ends when its input closes.
     fn drop(&mut self) {
-        self.children.iter_mut().for_each(|child| drop(child.wait()));
+        self.children
+            .iter_mut()
+            .for_each(|child| drop(child.wait()));
     }
 }

@@ -8,7 +8,9 @@ pub const USER: &str = r#"'resource "aws_iam_user" "u" { name = var.prefix }'"#;
 
 pub fn stackquake() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stackquake"));
-    command.current_dir(env!("CARGO_MANIFEST_DIR")).env("NO_COLOR", "1");
+    command
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .env("NO_COLOR", "1");
     command
 }
 
@@ -46,13 +48,23 @@ impl Project {
 
     pub fn command(&self, suite: impl AsRef<Path>, flags: &[&str]) -> Command {
         let mut command = stackquake();
-        command.arg("run").arg(suite.as_ref()).arg("--out").arg(self.path("out")).args(flags);
+        command
+            .arg("run")
+            .arg(suite.as_ref())
+            .arg("--out")
+            .arg(self.path("out"))
+            .args(flags);
         command
     }
 
     pub fn explore(&self, program: impl AsRef<Path>, flags: &[&str]) -> Command {
         let mut command = stackquake();
-        command.arg("explore").arg(program.as_ref()).arg("--out").arg(self.path("out")).args(flags);
+        command
+            .arg("explore")
+            .arg(program.as_ref())
+            .arg("--out")
+            .arg(self.path("out"))
+            .args(flags);
         command
     }
 
@@ -65,9 +77,13 @@ impl Project {
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         // Shown when the test fails.
         println!("{text}");
-        let results =
-            std::fs::read(self.path("out/results.json")).map(|bytes| serde_json::from_slice(&bytes).unwrap());
-        Ran { code: output.status.code().unwrap(), text, results: results.unwrap_or_default() }
+        let results = std::fs::read(self.path("out/results.json"))
+            .map(|bytes| serde_json::from_slice(&bytes).unwrap());
+        Ran {
+            code: output.status.code().unwrap(),
+            text,
+            results: results.unwrap_or_default(),
+        }
     }
 
     /// All the text that a run stored.
@@ -76,7 +92,9 @@ impl Project {
             .into_iter()
             .flatten()
             .filter(|entry| entry.file_type().is_file());
-        files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
+        files
+            .map(|file| std::fs::read_to_string(file.path()).unwrap())
+            .collect()
     }
 }
 
@@ -100,35 +118,68 @@ impl Ran {
 
 /// The path of a tool's executable.
 pub fn installed(tool: &str) -> PathBuf {
-    let line =
-        String::from_utf8(stackquake().args(["tools", "fetch", tool]).output().unwrap().stdout).unwrap();
+    let line = String::from_utf8(
+        stackquake()
+            .args(["tools", "fetch", tool])
+            .output()
+            .unwrap()
+            .stdout,
+    )
+    .unwrap();
     line.trim().split_once("  ").unwrap().1.into()
 }
 
 /// What must be the same however a suite is run: all but times, names and wording.
 pub fn essence(ran: &Ran) -> Vec<Value> {
-    let kinds =
-        |all: &Value| all.as_array().unwrap().iter().map(|one| one["kind"].clone()).collect::<Vec<_>>();
-    let finding =
-        |f: &Value| json!([f["kind"], f["blame"], f["resource"], f["fault"], kinds(&f["consequences"])]);
+    let kinds = |all: &Value| {
+        all.as_array()
+            .unwrap()
+            .iter()
+            .map(|one| one["kind"].clone())
+            .collect::<Vec<_>>()
+    };
+    let finding = |f: &Value| {
+        json!([
+            f["kind"],
+            f["blame"],
+            f["resource"],
+            f["fault"],
+            kinds(&f["consequences"])
+        ])
+    };
     let case = |c: &Value| {
         json!([
             c["name"],
             c["verdict"],
-            c["findings"].as_array().unwrap().iter().map(finding).collect::<Value>()
+            c["findings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(finding)
+                .collect::<Value>()
         ])
     };
-    ran.results["cases"].as_array().unwrap().iter().map(case).collect()
+    ran.results["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(case)
+        .collect()
 }
 
 /// The script of one step of a workflow in `ci/`, to be run as GitHub runs it.
 pub fn workflow_step(workflow: &str, name: &str) -> Command {
-    let text = std::fs::read_to_string(format!("{}/ci/{workflow}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let text =
+        std::fs::read_to_string(format!("{}/ci/{workflow}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let (_, step) = text.split_once(&format!("- name: {name}\n")).unwrap();
     let (_, script) = step.split_once("        run: |\n").unwrap();
-    let script: String =
-        script.split_inclusive('\n').take_while(|line| line.starts_with("          ")).collect();
+    let script: String = script
+        .split_inclusive('\n')
+        .take_while(|line| line.starts_with("          "))
+        .collect();
     let mut command = Command::new("bash");
-    command.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", &script]).env("NO_COLOR", "1");
+    command
+        .args(["--noprofile", "--norc", "-eo", "pipefail", "-c", &script])
+        .env("NO_COLOR", "1");
     command
 }

@@ -48,10 +48,25 @@ fn after_a_kill_at_any_of_fifty_points_a_sweep_leaves_only_the_bystanders() {
     aws.plant_bystanders();
     let (before, mut random) = (aws.contents(), rand::rngs::StdRng::seed_from_u64(1));
     // Several writes can be under way at once, so only the last is sure to be followed by a read.
-    let points: Vec<_> =
-        (0..50).map(|index| (index, random.random_range(1..=14), random.random_range(0..2))).collect();
+    let points: Vec<_> = (0..50)
+        .map(|index| {
+            (
+                index,
+                random.random_range(1..=14),
+                random.random_range(0..2),
+            )
+        })
+        .collect();
     let points = points.into_iter().map(|(index, write, moment)| {
-        (index, write, if write == 7 { "next" } else { ["before", "after"][moment] })
+        (
+            index,
+            write,
+            if write == 7 {
+                "next"
+            } else {
+                ["before", "after"][moment]
+            },
+        )
     });
     std::thread::scope(|scope| {
         for share in points.collect::<Vec<_>>().chunks(7) {
@@ -70,40 +85,70 @@ fn after_a_kill_at_any_of_fifty_points_a_sweep_leaves_only_the_bystanders() {
 
 #[test]
 fn a_sweep_is_a_dry_run_until_yes_and_can_go_by_the_tag_of_a_lost_journal() {
-    let (aws, lost, other) = (StandIn::start(), Project::with(&suite("")), Project::with(&suite("")));
+    let (aws, lost, other) = (
+        StandIn::start(),
+        Project::with(&suite("")),
+        Project::with(&suite("")),
+    );
     aws.plant_bystanders();
     aws.kill(&other, "AKIAREAL1", 7, "after", &["--run-tag", "other"]);
     let before = aws.contents();
     aws.kill(&lost, "AKIAREAL2", 7, "after", &["--run-tag", "lost"]);
     let (left, dry) = (aws.contents(), aws.sweep(&lost, &[]));
-    assert!(dry.code == 4 && dry.text.contains("would delete: IAM role sq-") && aws.contents() == left);
-    assert_eq!((aws.sweep(&Project::new(), &["--tag", "lost", "--yes"]).code, aws.contents()), (0, before));
+    assert!(
+        dry.code == 4 && dry.text.contains("would delete: IAM role sq-") && aws.contents() == left
+    );
+    assert_eq!(
+        (
+            aws.sweep(&Project::new(), &["--tag", "lost", "--yes"]).code,
+            aws.contents()
+        ),
+        (0, before)
+    );
 }
 
 #[test]
 fn a_name_that_somebody_else_took_after_the_kill_is_not_swept() {
     let (aws, project) = (
         StandIn::start(),
-        Project::with(r#"cases: [{ name: a, terraform: 'resource "aws_iam_user" "u" { name = "free" }' }]"#),
+        Project::with(
+            r#"cases: [{ name: a, terraform: 'resource "aws_iam_user" "u" { name = "free" }' }]"#,
+        ),
     );
     aws.plant_bystanders();
     aws.kill(&project, "AKIAREAL1", 1, "before", &[]);
     aws.behind("iam", &[("Action", "CreateUser"), ("UserName", "free")]);
     let before = aws.contents();
-    assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.contents()), (0, before));
+    assert_eq!(
+        (aws.sweep(&project, &["--yes"]).code, aws.contents()),
+        (0, before)
+    );
 }
 
 #[test]
 fn what_the_user_lets_through_with_no_way_to_undo_it_is_listed_with_its_id() {
     let program = r#"cases: [{ name: a, terraform: 'resource "aws_internet_gateway" "g" {}' }]"#;
-    let (aws, [whole, unanswered, made]) = (StandIn::start(), [0; 3].map(|_| Project::with(program)));
-    let flags = ["--no-learning", "--allow-object", "ec2:CreateInternetGateway"];
+    let (aws, [whole, unanswered, made]) =
+        (StandIn::start(), [0; 3].map(|_| Project::with(program)));
+    let flags = [
+        "--no-learning",
+        "--allow-object",
+        "ec2:CreateInternetGateway",
+    ];
     assert_eq!((aws.run(&whole, &flags[..1]).code, aws.writes()), (3, 0));
     assert_eq!(aws.run(&whole, &flags).code, 0);
     aws.kill(&unanswered, "AKIAREAL1", 1, "after", &flags);
     aws.kill(&made, "AKIAREAL2", 1, "next", &flags);
-    let (unanswered, made) = (aws.sweep(&unanswered, &["--yes"]), aws.sweep(&made, &["--yes"]));
-    assert!(unanswered.code == 4 && unanswered.text.contains("ec2:CreateInternetGateway may have made"));
+    let (unanswered, made) = (
+        aws.sweep(&unanswered, &["--yes"]),
+        aws.sweep(&made, &["--yes"]),
+    );
+    assert!(
+        unanswered.code == 4
+            && unanswered
+                .text
+                .contains("ec2:CreateInternetGateway may have made")
+    );
     assert!(made.code == 4 && made.text.contains("(igw-"));
 }
 
@@ -121,9 +166,15 @@ fn a_learnt_type_is_swept_after_its_answer_was_lost_and_its_like_is_spared() {
     for (index, program) in programs.iter().enumerate() {
         let project = Project::with(&format!("cases: [{{ name: a, terraform: '{program}' }}]"));
         aws.kill(&project, &format!("AKIAREAL{index}"), 1, "after", &[]);
-        assert_ne!((aws.holding("igw-").len(), aws.holding("sq-").len()), (gateways.len(), 0));
+        assert_ne!(
+            (aws.holding("igw-").len(), aws.holding("sq-").len()),
+            (gateways.len(), 0)
+        );
         assert_eq!(aws.sweep(&project, &["--yes"]).code, 0);
-        assert_eq!((aws.holding("igw-"), aws.holding("sq-")), (gateways.clone(), vec![]));
+        assert_eq!(
+            (aws.holding("igw-"), aws.holding("sq-")),
+            (gateways.clone(), vec![])
+        );
     }
 }
 
@@ -133,24 +184,48 @@ fn a_journal_of_format_1_is_still_swept() {
     ["sq-old", "sq-other"]
         .iter()
         .for_each(|name| _ = aws.behind("iam", &[("Action", "CreateGroup"), ("GroupName", name)]));
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().to_string();
+    let now = std::time::UNIX_EPOCH
+        .elapsed()
+        .unwrap()
+        .as_secs()
+        .to_string();
     let journal = include_str!("../fixtures/30a6fc3-journal.jsonl")
         .replace("111122223333", &aws.account)
         .replace("1700000000", &now);
     let file = project.write("old.jsonl", &journal);
-    assert_eq!(aws.sweep(&project, &["--yes", file.to_str().unwrap()]).code, 0);
-    assert_eq!((aws.holding("sq-old").len(), aws.holding("sq-other").len()), (0, 1));
+    assert_eq!(
+        aws.sweep(&project, &["--yes", file.to_str().unwrap()]).code,
+        0
+    );
+    assert_eq!(
+        (aws.holding("sq-old").len(), aws.holding("sq-other").len()),
+        (0, 1)
+    );
 }
 
 #[test]
 fn a_case_that_is_kept_stays_until_a_sweep_by_hand() {
-    let (aws, project) = (StandIn::start(), Project::with(&suite("steps: [apply: { expect: failure }]")));
+    let (aws, project) = (
+        StandIn::start(),
+        Project::with(&suite("steps: [apply: { expect: failure }]")),
+    );
     aws.plant_bystanders();
     let (before, ran) = (aws.contents(), aws.run(&project, &["--keep-on-failure"]));
-    assert_eq!((ran.code, ran.results["left"].as_array().unwrap().len()), (4, 7));
-    let kept = walkdir::WalkDir::new(project.path("state/kept")).into_iter().flatten();
-    assert!(kept.into_iter().any(|entry| entry.file_name() == "terraform.tfstate"));
-    assert_eq!((aws.sweep(&project, &["--yes"]).code, aws.contents()), (0, before));
+    assert_eq!(
+        (ran.code, ran.results["left"].as_array().unwrap().len()),
+        (4, 7)
+    );
+    let kept = walkdir::WalkDir::new(project.path("state/kept"))
+        .into_iter()
+        .flatten();
+    assert!(
+        kept.into_iter()
+            .any(|entry| entry.file_name() == "terraform.tfstate")
+    );
+    assert_eq!(
+        (aws.sweep(&project, &["--yes"]).code, aws.contents()),
+        (0, before)
+    );
 }
 
 #[test]
@@ -167,18 +242,33 @@ fn the_first_interrupt_cleans_up_and_the_second_says_what_is_left() {
              provisioner \"local-exec\" {{ command = \"echo > {}\" }}\n      }}\n",
             started.display()
         );
-        std::fs::write(project.path("suite.yaml"), suite("steps: [apply, wait: 1h]") + &signal).unwrap();
-        let mut child = aws.command(&project, &["--trust-program"]).stdout(Stdio::piped()).spawn().unwrap();
+        std::fs::write(
+            project.path("suite.yaml"),
+            suite("steps: [apply, wait: 1h]") + &signal,
+        )
+        .unwrap();
+        let mut child = aws
+            .command(&project, &["--trust-program"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (pid, mut text) = (Pid::from_raw(child.id().cast_signed()), String::new());
         std::fs::read(started).unwrap();
         kill(pid, Signal::SIGINT).unwrap();
-        for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
+        for line in BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .map(Result::unwrap)
+        {
             if line.starts_with("cleaning up") && interrupts == 2 {
                 kill(pid, Signal::SIGINT).unwrap();
             }
             text += &line;
         }
-        assert_eq!(child.wait().unwrap().code(), Some(if interrupts == 1 { 3 } else { 4 }), "{text}");
+        assert_eq!(
+            child.wait().unwrap().code(),
+            Some(if interrupts == 1 { 3 } else { 4 }),
+            "{text}"
+        );
         if interrupts == 2 {
             assert!(
                 text.contains("stackquake sweep --allow-account")
@@ -194,13 +284,26 @@ fn the_first_interrupt_cleans_up_and_the_second_says_what_is_left() {
 #[test]
 fn a_sweep_by_tag_finds_the_buckets_of_each_region() {
     let aws = StandIn::start();
-    for (index, region) in ["us-east-1", "eu-west-1", "eu-central-1"].iter().enumerate() {
+    for (index, region) in ["us-east-1", "eu-west-1", "eu-central-1"]
+        .iter()
+        .enumerate()
+    {
         let program = r#"resource "aws_s3_bucket" "b" { bucket = var.prefix }"#;
-        let project =
-            Project::with(&format!("cases: [{{ name: a, region: {region}, terraform: '{program}' }}]"));
-        aws.kill(&project, &format!("AKIAREAL{index}"), 1, "after", &["--run-tag", "lost"]);
+        let project = Project::with(&format!(
+            "cases: [{{ name: a, region: {region}, terraform: '{program}' }}]"
+        ));
+        aws.kill(
+            &project,
+            &format!("AKIAREAL{index}"),
+            1,
+            "after",
+            &["--run-tag", "lost"],
+        );
     }
-    let swept = aws.sweep(&Project::new(), &["--tag", "lost", "--region", "us-east-1,eu-west-1", "--yes"]);
+    let swept = aws.sweep(
+        &Project::new(),
+        &["--tag", "lost", "--region", "us-east-1,eu-west-1", "--yes"],
+    );
     assert!(swept.text.contains("2 objects deleted, 0 left"));
     assert!(swept.text.contains("looked only in us-east-1, eu-west-1"));
     assert_eq!(aws.holding("Bucket sq-").len(), 1);
@@ -230,7 +333,10 @@ fn a_sweep_removes_no_file_but_a_journal() {
         ("notes.jsonl", "{\"note\":1}\n".to_owned()),
         (
             "settings.jsonl",
-            format!("{}\n", json!({ "format": 2, "account": aws.account, "tag": "t", "size": 1 })),
+            format!(
+                "{}\n",
+                json!({ "format": 2, "account": aws.account, "tag": "t", "size": 1 })
+            ),
         ),
         ("appended.jsonl", format!("{header}\nmy notes")),
     ];
@@ -241,6 +347,9 @@ fn a_sweep_removes_no_file_but_a_journal() {
     assert_eq!(aws.sweep(&project, &["--yes"]).code, 4);
     assert!(!journal.exists());
     for (name, text) in &mine {
-        assert_eq!(&std::fs::read_to_string(project.path("state/journals").join(name)).unwrap(), text);
+        assert_eq!(
+            &std::fs::read_to_string(project.path("state/journals").join(name)).unwrap(),
+            text
+        );
     }
 }

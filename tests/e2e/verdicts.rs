@@ -17,35 +17,63 @@ fn a_lost_answer_to_create_vpc_is_an_orphan_although_apply_succeeds() {
     assert_eq!((ran.code, ran.verdicts()), (1, vec!["fail"]));
     let (case, finding) = (&ran.results["cases"][0], ran.finding());
     assert_eq!(
-        json!([ran.results["format"], case["suite"], case["name"], case["engine"], case["providers"]]),
+        json!([
+            ran.results["format"],
+            case["suite"],
+            case["name"],
+            case["engine"],
+            case["providers"]
+        ]),
         json!([1, "suite", "lost", "terraform", {"aws": "6.46.0"}])
     );
     assert_eq!(
-        json!([finding["kind"], finding["blame"], finding["resource"], finding["fault"]]),
+        json!([
+            finding["kind"],
+            finding["blame"],
+            finding["resource"],
+            finding["fault"]
+        ]),
         json!(["orphan", "api", "aws_vpc.main", {"call": "ec2:CreateVpc", "do": "drop-response"}])
     );
     assert_eq!(finding["consequences"][0]["kind"], "leak");
     assert_eq!(case["binaries"][1]["sha256"].as_str().unwrap().len(), 64);
     assert!(ran.text.contains("<- fault, ") && ran.text.contains("rerun: stackquake run "));
     let junit = std::fs::read_to_string(junit).unwrap();
-    assert!(junit.contains(r#"failures="1""#) && junit.contains(r#"type="orphan""#), "{junit}");
+    assert!(
+        junit.contains(r#"failures="1""#) && junit.contains(r#"type="orphan""#),
+        "{junit}"
+    );
 
     let again = project.finish(stackquake().arg("report").arg(project.path("out")));
-    assert_eq!((again.code, again.text.lines().nth(1)), (1, ran.text.lines().nth(1)));
+    assert_eq!(
+        (again.code, again.text.lines().nth(1)),
+        (1, ran.text.lines().nth(1))
+    );
 }
 
 #[test]
 fn report_5_fails_before_its_fix_and_passes_after_it_while_its_control_always_passes() {
     let run = |version: &str| {
         let project = Project::new();
-        let flags = ["--provider", version, "--engine", "terraform", "--filter", "password-"];
-        project.finish(&mut project.command("suites/reported/5-login-profile-replaced.yaml", &flags))
+        let flags = [
+            "--provider",
+            version,
+            "--engine",
+            "terraform",
+            "--filter",
+            "password-",
+        ];
+        project
+            .finish(&mut project.command("suites/reported/5-login-profile-replaced.yaml", &flags))
     };
     let (bad, good) = (run("aws=5.45.0"), run("aws=5.46.0"));
     assert_eq!((bad.code, bad.verdicts()), (1, vec!["fail", "pass"]));
     assert_eq!((good.code, good.verdicts()), (0, vec!["pass", "pass"]));
     assert_eq!(bad.finding()["kind"], "unstable-plan");
-    assert_eq!(bad.finding()["fault"], json!({"call": "iam:UpdateLoginProfile", "do": "cloud"}));
+    assert_eq!(
+        bad.finding()["fault"],
+        json!({"call": "iam:UpdateLoginProfile", "do": "cloud"})
+    );
 }
 
 #[test]
@@ -63,7 +91,10 @@ fn what_was_not_tested_is_inconclusive() {
 
 #[test]
 fn a_known_bug_that_no_longer_shows_fails() {
-    let ran = Project::with(&format!("cases: [{{ name: a, terraform: {USER}, known: [orphan] }}]")).run(&[]);
+    let ran = Project::with(&format!(
+        "cases: [{{ name: a, terraform: {USER}, known: [orphan] }}]"
+    ))
+    .run(&[]);
     assert_eq!((ran.code, ran.verdicts()), (1, vec!["fail"]));
     assert!(ran.text.contains("looks fixed"));
 }
@@ -75,22 +106,39 @@ fn strict_makes_skipped_cases_and_unchecked_resources_inconclusive() {
           - {{ name: unseen, terraform: 'resource \"aws_iam_account_alias\" \"a\" {{ account_alias = var.prefix }}' }}
           - {{ name: skipped, terraform: {USER}, requires: {{ providers: [awscc] }} }}"
     ));
-    let (lenient, strict) = (project.run(&["--no-learning"]), project.run(&["--no-learning", "--strict"]));
-    assert_eq!((lenient.code, lenient.verdicts()), (0, vec!["pass", "skipped"]));
-    assert_eq!(lenient.results["cases"][0]["unchecked"], json!(["aws_iam_account_alias.a"]));
-    assert_eq!((strict.code, strict.verdicts()), (3, vec!["inconclusive"; 2]));
+    let (lenient, strict) = (
+        project.run(&["--no-learning"]),
+        project.run(&["--no-learning", "--strict"]),
+    );
+    assert_eq!(
+        (lenient.code, lenient.verdicts()),
+        (0, vec!["pass", "skipped"])
+    );
+    assert_eq!(
+        lenient.results["cases"][0]["unchecked"],
+        json!(["aws_iam_account_alias.a"])
+    );
+    assert_eq!(
+        (strict.code, strict.verdicts()),
+        (3, vec!["inconclusive"; 2])
+    );
 }
 
 #[test]
 fn a_users_own_engine_and_provider_are_run_and_recorded() {
     let (engine, provider) = (installed("opentofu"), installed("aws=5.46.0"));
-    let flags =
-        [format!("--engine=opentofu={}", engine.display()), format!("--provider=aws={}", provider.display())];
-    let ran =
-        Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]")).run(&[&flags[0], &flags[1]]);
+    let flags = [
+        format!("--engine=opentofu={}", engine.display()),
+        format!("--provider=aws={}", provider.display()),
+    ];
+    let ran = Project::with(&format!("cases: [{{ name: a, terraform: {USER} }}]"))
+        .run(&[&flags[0], &flags[1]]);
     assert_eq!((ran.code, ran.verdicts()), (0, vec!["pass"]));
     let case = &ran.results["cases"][0];
-    assert_eq!((&case["engine"], &case["providers"]["aws"]), (&json!("opentofu"), &json!(provider)));
+    assert_eq!(
+        (&case["engine"], &case["providers"]["aws"]),
+        (&json!("opentofu"), &json!(provider))
+    );
 }
 
 #[test]

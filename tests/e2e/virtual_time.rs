@@ -14,12 +14,17 @@ fn skipped(case: &Value) -> f64 {
 
 /// The first case's writes, in order.
 fn writes(project: &Project, ran: &Ran) -> Vec<Value> {
-    let history = project.path("out").join(ran.results["cases"][0]["history"].as_str().unwrap());
+    let history = project
+        .path("out")
+        .join(ran.results["cases"][0]["history"].as_str().unwrap());
     let entries = std::fs::read_to_string(history).unwrap();
     let calls = entries
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap()["event"]["call-ended"].clone());
-    calls.filter(|call| call["write"] == true).map(|call| call["call"].clone()).collect()
+    calls
+        .filter(|call| call["write"] == true)
+        .map(|call| call["call"].clone())
+        .collect()
 }
 
 #[test]
@@ -28,8 +33,13 @@ fn a_queue_is_made_and_deleted_by_the_same_writes_as_in_real_time() {
     let real = project.run(&["--real-time"]);
     let real_writes = writes(&project, &real);
     let quick = project.run(&[]);
-    assert_eq!((quick.code, essence(&quick), writes(&project, &quick)), (0, essence(&real), real_writes));
-    assert!(skipped(&real.results["cases"][0]) == 0.0 && skipped(&quick.results["cases"][0]) > 30.0);
+    assert_eq!(
+        (quick.code, essence(&quick), writes(&project, &quick)),
+        (0, essence(&real), real_writes)
+    );
+    assert!(
+        skipped(&real.results["cases"][0]) == 0.0 && skipped(&quick.results["cases"][0]) > 30.0
+    );
     assert!(quick.text.contains("of virtual time") && !real.text.contains("of virtual time"));
 }
 
@@ -43,7 +53,13 @@ fn sleeps_are_skipped_under_each_engine_and_in_a_plain_provider_process() {
     for (flags, count) in [(&[][..], 3), (&["--isolated", "--engine=terraform"], 1)] {
         let ran = project.run(flags);
         assert_eq!(ran.verdicts(), vec!["pass"; count]);
-        assert!(ran.results["cases"].as_array().unwrap().iter().all(|case| skipped(case) > 30.0));
+        assert!(
+            ran.results["cases"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|case| skipped(case) > 30.0)
+        );
     }
 }
 
@@ -61,7 +77,11 @@ fn a_lasting_conflict_is_retried_to_the_providers_own_end_and_the_next_case_star
     assert_eq!(ran.verdicts(), ["pass", "pass", "known"]);
     let cases = &ran.results["cases"];
     assert!(skipped(&cases[0]) > 1000.0 && skipped(&cases[1]) < 30.0);
-    assert!(cases[2]["findings"][0]["timeline"].to_string().contains("still retrying after 10m ("));
+    assert!(
+        cases[2]["findings"][0]["timeline"]
+            .to_string()
+            .contains("still retrying after 10m (")
+    );
 }
 
 #[test]
@@ -84,7 +104,10 @@ fn the_emulators_objects_ripen_by_the_clock_of_the_case() {
 #[test]
 fn explore_tries_an_answer_that_is_later_than_the_provider_will_wait_only_in_virtual_time() {
     let project = Project::new();
-    project.write("program/main.tf", r#"resource "aws_iam_group" "g" { name = "g" }"#);
+    project.write(
+        "program/main.tf",
+        r#"resource "aws_iam_group" "g" { name = "g" }"#,
+    );
     let explore = |flags: &[&str]| {
         project.finish(
             project
@@ -95,7 +118,11 @@ fn explore_tries_an_answer_that_is_later_than_the_provider_will_wait_only_in_vir
     let ran = explore(&[]);
     let trial = ran.results["cases"].as_array().unwrap().last().unwrap();
     assert!(trial["verdict"] != "inconclusive" && skipped(trial) > 1000.0);
-    assert!(explore(&["--real-time"]).text.contains("no trial is selected"));
+    assert!(
+        explore(&["--real-time"])
+            .text
+            .contains("no trial is selected")
+    );
 }
 
 /// Starts a program under a seccomp filter that refuses `pwrite64` at any offset past 4 GiB, as a kernel does that
@@ -116,11 +143,20 @@ fn where_the_kernel_refuses_the_run_is_in_real_time_and_says_so_once() {
     let project = Project::with(&format!("cases: [{}, {}]", case("a"), case("b")));
     let run = project.command(project.path("suite.yaml"), &[]);
     let ran = project.finish(
-        Command::new("python3").args(["-c", REFUSING_KERNEL]).arg(run.get_program()).args(run.get_args()),
+        Command::new("python3")
+            .args(["-c", REFUSING_KERNEL])
+            .arg(run.get_program())
+            .args(run.get_args()),
     );
     assert_eq!(
-        json!([ran.verdicts(), ran.text.matches("this run is in real time").count()]),
+        json!([
+            ran.verdicts(),
+            ran.text.matches("this run is in real time").count()
+        ]),
         json!([["pass", "pass"], 1])
     );
-    assert!(skipped(&ran.results["cases"][0]) == 0.0 && skipped(&project.run(&[]).results["cases"][0]) > 0.5);
+    assert!(
+        skipped(&ran.results["cases"][0]) == 0.0
+            && skipped(&project.run(&[]).results["cases"][0]) > 0.5
+    );
 }

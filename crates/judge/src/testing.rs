@@ -52,13 +52,20 @@ pub struct Draft {
 
 pub fn object(text: &str) -> ObjectId {
     let mut words = text.split(' ').map(str::to_owned);
-    ObjectId { type_name: words.next().unwrap(), key: words.collect(), region: None }
+    ObjectId {
+        type_name: words.next().unwrap(),
+        key: words.collect(),
+        region: None,
+    }
 }
 
 pub fn values(value: &str) -> Attributes {
     Attributes::from([(
         "value".into(),
-        AttributeValue { digest: value.into(), shown: json!(value).to_string() },
+        AttributeValue {
+            digest: value.into(),
+            shown: json!(value).to_string(),
+        },
     )])
 }
 
@@ -69,12 +76,33 @@ fn type_of(address: &str) -> String {
 /// Steps.
 impl Case {
     fn step(&mut self, phase: Phase, action: Action) -> &mut Self {
-        let carried = |last: &Draft| (last.states.clone(), last.pending.clone(), last.cloud.clone());
+        let carried = |last: &Draft| {
+            (
+                last.states.clone(),
+                last.pending.clone(),
+                last.cloud.clone(),
+            )
+        };
         let (states, pending, cloud) = self.steps.last().map(carried).unwrap_or_default();
-        let info = StepInfo { phase, action, stack: "main".into(), ..StepInfo::default() };
+        let info = StepInfo {
+            phase,
+            action,
+            stack: "main".into(),
+            ..StepInfo::default()
+        };
         let plan = matches!(action, Action::Apply | Action::Plan).then(Vec::new);
-        let outcome = Outcome { plan, ..Outcome::default() };
-        self.steps.push(Draft { info, outcome, states, pending, cloud, ..Draft::default() });
+        let outcome = Outcome {
+            plan,
+            ..Outcome::default()
+        };
+        self.steps.push(Draft {
+            info,
+            outcome,
+            states,
+            pending,
+            cloud,
+            ..Draft::default()
+        });
         self
     }
     pub fn apply(&mut self) -> &mut Self {
@@ -121,12 +149,13 @@ impl Case {
     }
     pub fn assertion(&mut self, held: bool, address: &str) -> &mut Self {
         let (resource, place) = (Some(address.into()), Place::default());
-        self.step(Phase::Suite, Action::Assert).event(Event::Asserted {
-            held,
-            message: "so".into(),
-            resource,
-            place,
-        })
+        self.step(Phase::Suite, Action::Assert)
+            .event(Event::Asserted {
+                held,
+                message: "so".into(),
+                resource,
+                place,
+            })
     }
     pub fn known(&mut self, kind: FindingKind, resource: Option<&str>, count: u32) -> &mut Self {
         self.info.known.push(Known {
@@ -157,7 +186,10 @@ impl Case {
     }
     /// Puts the step in a branch, with the faults that all branches share.
     pub fn branch(&mut self, index: usize, shared: &[&str]) -> &mut Self {
-        self.now().info.branch = Some(Branch { index, shared_faults: shared.len() });
+        self.now().info.branch = Some(Branch {
+            index,
+            shared_faults: shared.len(),
+        });
         shared.iter().fold(self, |case, kind| case.rule(kind))
     }
     pub fn keep(&mut self) -> &mut Self {
@@ -167,7 +199,9 @@ impl Case {
         self.with(|step| step.info.reconfigured = true)
     }
     pub fn expect(&mut self, expect: Expect) -> &mut Self {
-        self.with(|step| (step.info.expect, step.info.expect_place) = (expect, Some(Place::default())))
+        self.with(|step| {
+            (step.info.expect, step.info.expect_place) = (expect, Some(Place::default()))
+        })
     }
     pub fn event(&mut self, event: Event) -> &mut Self {
         self.with(|step| step.events.push(event))
@@ -180,7 +214,8 @@ impl Case {
     }
     pub fn panics(&mut self, stack: &str) -> &mut Self {
         self.now().outcome.panic_site = Some(PanicSite::classify(stack));
-        self.with(|step| step.outcome.panic = Some(stack.into())).exit(Exit::Failed)
+        self.with(|step| step.outcome.panic = Some(stack.into()))
+            .exit(Exit::Failed)
     }
     pub fn plans(&mut self, kind: ChangeKind, address: &str) -> &mut Self {
         let change = Change::new(address.into(), kind);
@@ -189,16 +224,34 @@ impl Case {
     /// The latest planned change has this difference.
     pub fn differs(&mut self, path: &str, before: Value, after: Value) -> &mut Self {
         let path: Vec<String> = path.split('.').map(Into::into).collect();
-        let change = self.now().outcome.plan.as_mut().unwrap().last_mut().unwrap();
+        let change = self
+            .now()
+            .outcome
+            .plan
+            .as_mut()
+            .unwrap()
+            .last_mut()
+            .unwrap();
         change.attributes.push(path[0].clone());
-        change.differences.push(Difference { path, before, after, ..Difference::default() });
+        change.differences.push(Difference {
+            path,
+            before,
+            after,
+            ..Difference::default()
+        });
         self
     }
 
     /// A call with these parameters and this answer.
     pub fn exchange(&mut self, name: &str, params: Value, answer: Value) -> &mut Self {
         self.call(name, "it").with_call(|call| {
-            (call.params, call.cloud) = (params, CloudResponse::Done { status: 200, answer })
+            (call.params, call.cloud) = (
+                params,
+                CloudResponse::Done {
+                    status: 200,
+                    answer,
+                },
+            )
         })
     }
 
@@ -207,12 +260,26 @@ impl Case {
     }
     pub fn begins(&mut self, kind: ChangeKind, address: &str) -> &mut Self {
         let (type_name, started) = (type_of(address), self.tick());
-        let work = Work { address: address.into(), type_name, kind, started, ended: None, completed: false };
-        self.plans(kind, address).with(|step| step.outcome.work.push(work))
+        let work = Work {
+            address: address.into(),
+            type_name,
+            kind,
+            started,
+            ended: None,
+            completed: false,
+        };
+        self.plans(kind, address)
+            .with(|step| step.outcome.work.push(work))
     }
     fn ends(&mut self, address: &str, completed: bool) -> &mut Self {
         let ended = Some(self.tick());
-        if let Some(work) = self.now().outcome.work.iter_mut().rfind(|work| work.address == address) {
+        if let Some(work) = self
+            .now()
+            .outcome
+            .work
+            .iter_mut()
+            .rfind(|work| work.address == address)
+        {
             (work.ended, work.completed) = (ended, completed);
         }
         self
@@ -222,8 +289,13 @@ impl Case {
     }
     /// An empty address stands for none.
     pub fn fails(&mut self, address: &str, message: &str) -> &mut Self {
-        let error = Diagnostic::classify((!address.is_empty()).then(|| address.into()), message.into());
-        self.ends(address, false).with(|step| step.outcome.errors.push(error)).exit(Exit::Failed)
+        let error = Diagnostic::classify(
+            (!address.is_empty()).then(|| address.into()),
+            message.into(),
+        );
+        self.ends(address, false)
+            .with(|step| step.outcome.errors.push(error))
+            .exit(Exit::Failed)
     }
 
     /// A call that succeeds, with the object's key for parameters. It writes unless it is a `Get`.
@@ -234,7 +306,10 @@ impl Case {
             call: name.into(),
             write: !name.starts_with("Get"),
             params: json!(object(about).key),
-            cloud: CloudResponse::Done { status: 200, answer: json!({}) },
+            cloud: CloudResponse::Done {
+                status: 200,
+                answer: json!({}),
+            },
             told: Some("200".into()),
             ..CallRecord::default()
         };
@@ -244,7 +319,11 @@ impl Case {
         self.with(|step| edit(step.calls.last_mut().unwrap()))
     }
     pub fn refused(&mut self, code: &str) -> &mut Self {
-        let cloud = CloudResponse::Refused { status: 409, code: code.into(), message: String::new() };
+        let cloud = CloudResponse::Refused {
+            status: 409,
+            code: code.into(),
+            message: String::new(),
+        };
         self.with_call(|call| (call.cloud, call.told) = (cloud, Some(format!("409 {code}"))))
     }
     pub fn rule(&mut self, kind: &str) -> &mut Self {
@@ -262,41 +341,72 @@ impl Case {
     pub fn fault(&mut self, kind: &str) -> &mut Self {
         let rule = self.now().info.faults.len();
         self.rule(kind).with_call(|call| {
-            call.fault = Some(Fired { rule, ..Fired::default() });
+            call.fault = Some(Fired {
+                rule,
+                ..Fired::default()
+            });
             match kind {
                 "drop-response" | "kill" => call.told = None,
-                "deny" => (call.cloud, call.told) = (CloudResponse::NotSent, Some("403 AccessDenied".into())),
+                "deny" => {
+                    (call.cloud, call.told) =
+                        (CloudResponse::NotSent, Some("403 AccessDenied".into()))
+                }
                 _ => {}
             }
         })
     }
     /// A rule that the step already has fired on the latest call.
     pub fn fires(&mut self, rule: usize) -> &mut Self {
-        self.with_call(|call| call.fault = Some(Fired { rule, ..Fired::default() }))
+        self.with_call(|call| {
+            call.fault = Some(Fired {
+                rule,
+                ..Fired::default()
+            })
+        })
     }
     pub fn signal(&mut self, signal: Signal) -> &mut Self {
-        self.fault("kill").with_call(|call| call.fault.as_mut().unwrap().signal = Some(signal));
-        self.exit(if signal == Signal::Kill { Exit::Killed } else { Exit::Failed })
+        self.fault("kill")
+            .with_call(|call| call.fault.as_mut().unwrap().signal = Some(signal));
+        self.exit(if signal == Signal::Kill {
+            Exit::Killed
+        } else {
+            Exit::Failed
+        })
     }
 
     pub fn sees(&mut self, what: &str, presence: Presence) -> &mut Self {
         let (object, cloud) = (object(what), &mut self.now().cloud);
         match cloud.iter_mut().find(|seen| seen.object == object) {
             Some(seen) => seen.presence = presence,
-            None => cloud.push(ObjectReading { object, origin: None, presence }),
+            None => cloud.push(ObjectReading {
+                object,
+                origin: None,
+                presence,
+            }),
         }
         self
     }
     pub fn makes(&mut self, what: &str) -> &mut Self {
-        self.call("Create", what).sees(what, Presence::Present(values("old")));
+        self.call("Create", what)
+            .sees(what, Presence::Present(values("old")));
         let (object, call) = (object(what), self.clock);
         let named = !["vpc", "table"].contains(&object.type_name.as_str());
-        let origin = Origin { call, named, resource_types: vec![object.type_name.clone()] };
-        self.now().cloud.iter_mut().find(|seen| seen.object == object).unwrap().origin = Some(origin);
+        let origin = Origin {
+            call,
+            named,
+            resource_types: vec![object.type_name.clone()],
+        };
+        self.now()
+            .cloud
+            .iter_mut()
+            .find(|seen| seen.object == object)
+            .unwrap()
+            .origin = Some(origin);
         self
     }
     pub fn alters(&mut self, what: &str, value: &str) -> &mut Self {
-        self.call("Update", what).with_call(|call| call.params = json!([object(what).key, value]));
+        self.call("Update", what)
+            .with_call(|call| call.params = json!([object(what).key, value]));
         self.sees(what, Presence::Present(values(value)))
     }
     pub fn removes(&mut self, what: &str) -> &mut Self {
@@ -305,14 +415,25 @@ impl Case {
 
     pub fn state(&mut self) -> &mut Vec<StateEntry> {
         let step = self.now();
-        step.states.entry(step.info.stack.clone()).or_default().get_or_insert_default()
+        step.states
+            .entry(step.info.stack.clone())
+            .or_default()
+            .get_or_insert_default()
     }
     /// Adds an entry that owns the object, or, for `""`, one of a type that the catalog lacks.
     pub fn saves(&mut self, address: &str, what: &str) -> &mut Self {
-        let claim =
-            (!what.is_empty()).then(|| Claim { object: object(what), owns: true, values: values("old") });
+        let claim = (!what.is_empty()).then(|| Claim {
+            object: object(what),
+            owns: true,
+            values: values("old"),
+        });
         let (type_name, claims) = (type_of(address), claim.into_iter().collect());
-        self.state().push(StateEntry { address: address.into(), type_name, claims, ..StateEntry::default() });
+        self.state().push(StateEntry {
+            address: address.into(),
+            type_name,
+            claims,
+            ..StateEntry::default()
+        });
         self
     }
     pub fn with_entry(&mut self, edit: impl FnOnce(&mut StateEntry)) -> &mut Self {
@@ -328,8 +449,10 @@ impl Case {
     }
     /// The creates that the engine has as pending from now on.
     pub fn pending(&mut self, addresses: &[&str]) -> &mut Self {
-        let creating =
-            |address: &&str| PendingOperation { address: (*address).into(), operation: "creating".into() };
+        let creating = |address: &&str| PendingOperation {
+            address: (*address).into(),
+            operation: "creating".into(),
+        };
         self.with(|step| step.pending = Some(addresses.iter().map(creating).collect()))
     }
     pub fn corrupts(&mut self) -> &mut Self {
@@ -337,16 +460,25 @@ impl Case {
     }
 
     pub fn creates(&mut self, address: &str, what: &str) -> &mut Self {
-        self.begins(ChangeKind::Create, address).makes(what).saves(address, what).finishes(address)
+        self.begins(ChangeKind::Create, address)
+            .makes(what)
+            .saves(address, what)
+            .finishes(address)
     }
     pub fn collides(&mut self, address: &str, what: &str) -> &mut Self {
-        self.begins(ChangeKind::Create, address).is_refused(address, what)
+        self.begins(ChangeKind::Create, address)
+            .is_refused(address, what)
     }
     pub fn loses(&mut self, address: &str, what: &str) -> &mut Self {
-        self.begins(ChangeKind::Create, address).makes(what).fault("drop-response").is_refused(address, what)
+        self.begins(ChangeKind::Create, address)
+            .makes(what)
+            .fault("drop-response")
+            .is_refused(address, what)
     }
     fn is_refused(&mut self, address: &str, what: &str) -> &mut Self {
-        self.call("Create", what).refused(TAKEN).fails(address, &format!("{what} exists"))
+        self.call("Create", what)
+            .refused(TAKEN)
+            .fails(address, &format!("{what} exists"))
     }
 }
 
@@ -356,38 +488,68 @@ impl Case {
         let mut entries = Vec::new();
         for (id, step) in self.steps.iter().enumerate() {
             let mut events = vec![Event::StepStarted(Box::new(step.info.clone()))];
-            events.extend(step.calls.iter().map(|call| Event::CallEnded(Box::new(call.clone()))));
+            events.extend(
+                step.calls
+                    .iter()
+                    .map(|call| Event::CallEnded(Box::new(call.clone()))),
+            );
             // State and cloud are read at the join, and not in its branches.
             let is_observed = step.info.branch.is_none();
             let stacks = match step.info.action {
                 Action::Parallel => step.states.keys().cloned().collect(),
                 _ => vec![step.info.stack.clone()],
             };
-            let is_command = !matches!(step.info.action, Action::Assert | Action::Compare | Action::Sweep);
+            let is_command = !matches!(
+                step.info.action,
+                Action::Assert | Action::Compare | Action::Sweep
+            );
             let has_state =
                 is_command && step.info.action != Action::Cloud && step.info.phase != Phase::Setup;
             for stack in stacks.into_iter().filter(|_| has_state && is_observed) {
                 match step.states.get(&stack).cloned().unwrap_or(Some(Vec::new())) {
                     Some(entries) => {
-                        let state = Snapshot { stack, entries, pending: step.pending.clone() };
+                        let state = Snapshot {
+                            stack,
+                            entries,
+                            pending: step.pending.clone(),
+                        };
                         events.extend(
-                            (step.info.action == Action::Plan).then(|| Event::StateRefreshed(state.clone())),
+                            (step.info.action == Action::Plan)
+                                .then(|| Event::StateRefreshed(state.clone())),
                         );
                         events.push(Event::StateRead(state));
                     }
-                    None => {
-                        events.push(Event::StateUnreadable { stack, reason: "the state is damaged".into() })
-                    }
+                    None => events.push(Event::StateUnreadable {
+                        stack,
+                        reason: "the state is damaged".into(),
+                    }),
                 }
             }
             events.extend(is_command.then(|| Event::StepEnded(step.outcome.clone())));
             events.extend(is_observed.then(|| Event::CloudRead(step.cloud.clone())));
             events.extend(step.events.iter().cloned());
-            let at = |event: &Event| if matches!(event, Event::StepEnded(_)) { step.seconds } else { 0.0 };
-            entries.extend(events.into_iter().map(|event| Entry { at: at(&event), step: Some(id), event }));
+            let at = |event: &Event| {
+                if matches!(event, Event::StepEnded(_)) {
+                    step.seconds
+                } else {
+                    0.0
+                }
+            };
+            entries.extend(events.into_iter().map(|event| Entry {
+                at: at(&event),
+                step: Some(id),
+                event,
+            }));
         }
-        entries.push(Entry { at: 0.0, step: None, event: Event::CaseEnded });
-        History { case: self.info.clone(), entries }
+        entries.push(Entry {
+            at: 0.0,
+            step: None,
+            event: Event::CaseEnded,
+        });
+        History {
+            case: self.info.clone(),
+            entries,
+        }
     }
     pub fn judge(&self) -> Judgement {
         judge(&self.history())
@@ -399,22 +561,46 @@ impl Case {
     pub fn findings(&self) -> Vec<String> {
         let line = |finding: &crate::check::Finding| {
             let resource = finding.resource.as_deref().unwrap_or("-");
-            let fault = finding.fault.as_ref().map(|cause| format!(" <- {} {}", cause.kind, cause.call));
-            let effects: String =
-                finding.consequences.iter().map(|effect| format!(" +{}", effect.kind)).collect();
-            format!("{} {resource} {}{}{effects}", finding.kind, finding.blame, fault.unwrap_or_default())
+            let fault = finding
+                .fault
+                .as_ref()
+                .map(|cause| format!(" <- {} {}", cause.kind, cause.call));
+            let effects: String = finding
+                .consequences
+                .iter()
+                .map(|effect| format!(" +{}", effect.kind))
+                .collect();
+            format!(
+                "{} {resource} {}{}{effects}",
+                finding.kind,
+                finding.blame,
+                fault.unwrap_or_default()
+            )
         };
         self.judge().findings.iter().map(line).collect()
     }
     #[track_caller]
     pub fn assert_passes(&self) {
         let judgement = self.judge();
-        assert_eq!(judgement.verdict, Verdict::Pass, "{:?} {:?}", self.findings(), judgement.reasons);
+        assert_eq!(
+            judgement.verdict,
+            Verdict::Pass,
+            "{:?} {:?}",
+            self.findings(),
+            judgement.reasons
+        );
     }
     #[track_caller]
     pub fn assert_inconclusive(&self, reason: &str) {
-        let Judgement { verdict, reasons, .. } = self.judge();
+        let Judgement {
+            verdict, reasons, ..
+        } = self.judge();
         assert_eq!(verdict, Verdict::Inconclusive, "{:?}", self.findings());
-        assert!(reasons.iter().any(|given| given.to_string().contains(reason)), "{reasons:?}");
+        assert!(
+            reasons
+                .iter()
+                .any(|given| given.to_string().contains(reason)),
+            "{reasons:?}"
+        );
     }
 }

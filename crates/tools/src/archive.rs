@@ -24,8 +24,12 @@ const ATTEMPTS: usize = 3;
 pub(super) fn client() -> Result<Client> {
     // The platform's verifier reads this variable on Linux, but not on macOS.
     let agent = concat!("stackquake/", env!("CARGO_PKG_VERSION"));
-    let builder = client_builder("SSL_CERT_FILE")?.user_agent(agent).read_timeout(Duration::from_secs(180));
-    builder.build().map_err(|error| ToolError::network("the network", &error))
+    let builder = client_builder("SSL_CERT_FILE")?
+        .user_agent(agent)
+        .read_timeout(Duration::from_secs(180));
+    builder
+        .build()
+        .map_err(|error| ToolError::network("the network", &error))
 }
 
 #[derive(Clone, Copy)]
@@ -43,7 +47,12 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    pub async fn install(&self, client: &Client, tool: &Tool, install: &Install) -> Result<PathBuf> {
+    pub async fn install(
+        &self,
+        client: &Client,
+        tool: &Tool,
+        install: &Install,
+    ) -> Result<PathBuf> {
         let file = install.scratch.join("archive");
         let mut attempt = 1;
         let actual = loop {
@@ -53,7 +62,11 @@ impl Archive {
             }
         };
         if !actual.eq_ignore_ascii_case(&self.sha256) {
-            return Err(ToolError::Checksum { file: self.name(), expected: self.sha256.clone(), actual });
+            return Err(ToolError::Checksum {
+                file: self.name(),
+                expected: self.sha256.clone(),
+                actual,
+            });
         }
 
         install.progress.stage("unpacking");
@@ -65,17 +78,22 @@ impl Archive {
             unpack(format, &file, &unpacked)?;
             keep_executable(&wanted, &unpacked, &folder)
         });
-        kept.await.map_err(|error| ToolError::install(self.name(), &error))
+        kept.await
+            .map_err(|error| ToolError::install(self.name(), &error))
     }
 
     /// Returns the SHA-256 of what it wrote.
     async fn download(&self, client: &Client, path: &Path, progress: &Progress) -> Result<String> {
         let failed = |error: reqwest::Error| ToolError::network(self.name(), &error.without_url());
         let response = client.get(self.url.clone()).send().await;
-        let mut response = response.and_then(|response| response.error_for_status()).map_err(failed)?;
+        let mut response = response
+            .and_then(|response| response.error_for_status())
+            .map_err(failed)?;
         progress.download(response.content_length());
-        let mut file =
-            tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::create(path).await.at(path)?);
+        let mut file = tokio::io::BufWriter::with_capacity(
+            1 << 20,
+            tokio::fs::File::create(path).await.at(path)?,
+        );
         let mut digest = Sha256::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             digest.update(&chunk);
@@ -88,25 +106,37 @@ impl Archive {
 
     /// The URL without its query, which may hold a signature.
     fn name(&self) -> String {
-        format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
+        format!(
+            "{}{}",
+            self.url.origin().ascii_serialization(),
+            self.url.path()
+        )
     }
 }
 
 fn unpack(format: Format, file: &Path, into: &Path) -> io::Result<()> {
     use rattler_package_streaming::fs::{extract_conda, extract_tar_bz2};
     match format {
-        Format::Conda => extract_conda(file, into).map(drop).map_err(io::Error::other),
-        Format::TarBz2 => extract_tar_bz2(file, into).map(drop).map_err(io::Error::other),
+        Format::Conda => extract_conda(file, into)
+            .map(drop)
+            .map_err(io::Error::other),
+        Format::TarBz2 => extract_tar_bz2(file, into)
+            .map(drop)
+            .map_err(io::Error::other),
         Format::Zip => Ok(zip::ZipArchive::new(File::open(file)?)?.extract(into)?),
     }
 }
 
 /// Packages put the executable in `bin/`, deep in `plugins/`, or at the top. It is the largest file so named.
 fn keep_executable(tool: &Tool, unpacked: &Path, folder: &Path) -> io::Result<PathBuf> {
-    let files = walkdir::WalkDir::new(unpacked).into_iter().flatten().filter(|it| it.file_type().is_file());
+    let files = walkdir::WalkDir::new(unpacked)
+        .into_iter()
+        .flatten()
+        .filter(|it| it.file_type().is_file());
     let named = files.filter(|file| tool.is_executable(&file.file_name().to_string_lossy()));
     let largest = named.max_by_key(|file| file.metadata().map_or(0, |meta| meta.len()));
-    let found = largest.ok_or_else(|| io::Error::other(format!("it holds no executable of {tool}")))?;
+    let found =
+        largest.ok_or_else(|| io::Error::other(format!("it holds no executable of {tool}")))?;
     let path = folder.join(found.file_name());
     fs::rename(found.path(), &path)?;
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;

@@ -19,8 +19,8 @@ use super::error::{At, Result};
 use super::files;
 use super::progress::Progress;
 use super::tool::Tool;
-use stackquake_judge::model::Version;
 use crate::files::{if_present, replace_file};
+use stackquake_judge::model::Version;
 use stackquake_judge::support::pattern;
 
 const RECEIPT: &str = "receipt.json";
@@ -79,7 +79,11 @@ pub enum Pruned {
 
 impl Slot {
     pub(super) fn new(root: &Path, tool: Tool, version: Version) -> Self {
-        Self { tool, version, root: root.to_owned() }
+        Self {
+            tool,
+            version,
+            root: root.to_owned(),
+        }
     }
 
     /// Every slot that has a folder, in order. Folders that are not ours are left out.
@@ -89,12 +93,23 @@ impl Slot {
         let parse = |entry: &fs::DirEntry| {
             let name = entry.file_name().into_string().ok()?;
             let (tool, version) = name.split_once('@')?;
-            let slot = Self::new(root, tool.replace('+', "/").parse().ok()?, version.parse().ok()?);
+            let slot = Self::new(
+                root,
+                tool.replace('+', "/").parse().ok()?,
+                version.parse().ok()?,
+            );
             // The root may be a folder of the user's. No slot is filled before its lock file has been made.
-            let is_own = slot.key() == name && root.join("locks").join(format!("{name}.use")).exists();
+            let is_own =
+                slot.key() == name && root.join("locks").join(format!("{name}.use")).exists();
             is_own.then_some(slot)
         };
-        Ok(if_present(entries).at(&folder)?.iter().flatten().filter_map(parse).sorted().collect())
+        Ok(if_present(entries)
+            .at(&folder)?
+            .iter()
+            .flatten()
+            .filter_map(parse)
+            .sorted()
+            .collect())
     }
 
     pub fn is_installed(&self) -> bool {
@@ -128,7 +143,9 @@ impl Slot {
     where
         F: Future<Output = Result<PathBuf>>,
     {
-        let in_use = self.lock("use", File::try_lock_shared, File::lock_shared).await?;
+        let in_use = self
+            .lock("use", File::try_lock_shared, File::lock_shared)
+            .await?;
         if let Some(binary) = self.binary() {
             return Ok((binary, in_use));
         }
@@ -142,8 +159,12 @@ impl Slot {
         fs::create_dir_all(&scratch).at(&scratch)?;
         tracing::debug!(tool = %self, "installing");
         let progress = Arc::new(Progress::start(format!("installing {self}")));
-        let install =
-            Install { folder, scratch: scratch.clone(), progress: progress.clone(), lock: lock.clone() };
+        let install = Install {
+            folder,
+            scratch: scratch.clone(),
+            progress: progress.clone(),
+            lock: lock.clone(),
+        };
         let installed = async {
             let executable = fill(install).await?;
             progress.stage("finishing");
@@ -163,35 +184,57 @@ impl Slot {
         let synced = files::detached(move || file.sync_all());
         let ((), sha256) = tokio::try_join!(synced, files::sha256(&path)).at(&path)?;
         let executable = path.strip_prefix(&folder).unwrap_or(&path).to_owned();
-        let receipt = serde_json::to_vec(&Receipt { executable, size, sha256: sha256.clone() });
+        let receipt = serde_json::to_vec(&Receipt {
+            executable,
+            size,
+            sha256: sha256.clone(),
+        });
         let receipt = receipt.map_err(io::Error::other).at(&folder)?;
         replace_file(&folder.join(RECEIPT), &receipt, files::READABLE).at(&folder)?;
-        Ok(Binary { path, version: Some(self.version.clone()), sha256 })
+        Ok(Binary {
+            path,
+            version: Some(self.version.clone()),
+            sha256,
+        })
     }
 
     /// `None` also if the executable has since been removed or cut short, so that it is installed again.
     fn binary(&self) -> Option<Binary> {
         let folder = self.folder();
-        let receipt: Receipt = serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
+        let receipt: Receipt =
+            serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
         let path = folder.join(receipt.executable);
         let intact = fs::metadata(&path).ok()?.len() == receipt.size;
-        intact.then(|| Binary { path, version: Some(self.version.clone()), sha256: receipt.sha256 })
+        intact.then(|| Binary {
+            path,
+            version: Some(self.version.clone()),
+            sha256: receipt.sha256,
+        })
     }
 
     fn clear(&self) -> Result<()> {
         let folder = self.folder();
         if_present(fs::remove_file(folder.join(RECEIPT))).at(&folder)?;
-        if_present(fs::remove_dir_all(&folder)).at(&folder).map(drop)
+        if_present(fs::remove_dir_all(&folder))
+            .at(&folder)
+            .map(drop)
     }
 
-    async fn lock(&self, kind: &str, attempt: Locker<TryLockError>, wait: Locker<io::Error>) -> Result<Lock> {
+    async fn lock(
+        &self,
+        kind: &str,
+        attempt: Locker<TryLockError>,
+        wait: Locker<io::Error>,
+    ) -> Result<Lock> {
         let (file, path) = self.lock_file(kind)?;
         match attempt(&file) {
             Ok(()) => Ok(Lock(file)),
             Err(TryLockError::Error(error)) => Err(error).at(&path),
             Err(TryLockError::WouldBlock) => {
                 let _progress = Progress::start(format!("waiting for the lock on {self}"));
-                files::detached(move || wait(&file).map(|()| Lock(file))).await.at(&path)
+                files::detached(move || wait(&file).map(|()| Lock(file)))
+                    .await
+                    .at(&path)
             }
         }
     }
@@ -200,14 +243,24 @@ impl Slot {
         let folder = self.root.join("locks");
         let path = folder.join(format!("{}.{kind}", self.key()));
         fs::create_dir_all(&folder).at(&folder)?;
-        let writable = File::options().read(true).append(true).create(true).open(&path);
+        let writable = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&path);
         // A warm cache also works where it is mounted read-only.
-        let file = writable.or_else(|error| File::open(&path).map_err(|_| error)).at(&path)?;
+        let file = writable
+            .or_else(|error| File::open(&path).map_err(|_| error))
+            .at(&path)?;
         Ok((file, path))
     }
 
     fn key(&self) -> String {
-        format!("{}@{}", self.tool.to_string().replace('/', "+"), self.version)
+        format!(
+            "{}@{}",
+            self.tool.to_string().replace('/', "+"),
+            self.version
+        )
     }
 
     pub(super) fn folder(&self) -> PathBuf {
@@ -236,13 +289,21 @@ pub(super) fn remove_derived(root: &Path) -> Result<u64> {
     let mut bytes = 0;
     for (folder, names) in DERIVED {
         let names = pattern(names);
-        for entry in fs::read_dir(root.join(folder)).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(root.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             if !names.is_match(&entry.file_name().to_string_lossy()) {
                 continue;
             }
             let path = entry.path();
             bytes += files::size(&path);
-            let removed = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            let removed = if path.is_dir() {
+                fs::remove_dir_all(&path)
+            } else {
+                fs::remove_file(&path)
+            };
             if_present(removed).at(&path)?;
         }
     }

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use rattler::install::Installer;
 use rattler_cache::package_cache::PackageCache;
-use rattler_conda_types::{Channel, ChannelConfig, MatchSpec, ParseStrictness, RepoDataRecord, Subdir};
+use rattler_conda_types::{
+    Channel, ChannelConfig, MatchSpec, ParseStrictness, RepoDataRecord, Subdir,
+};
 use rattler_repodata_gateway::Gateway;
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
@@ -32,8 +34,15 @@ impl Conda {
             .with_cache_dir(root.join("repodata"))
             .with_package_cache(PackageCache::new(root.join("repodata/packages")))
             .finish();
-        let channel = Channel::from_name(CHANNEL, &ChannelConfig::default_with_root_dir(root.to_owned()));
-        Self { client, gateway, channel }
+        let channel = Channel::from_name(
+            CHANNEL,
+            &ChannelConfig::default_with_root_dir(root.to_owned()),
+        );
+        Self {
+            client,
+            gateway,
+            channel,
+        }
     }
 
     /// The latest build of each version of `package`. Its dependencies are not wanted: engines and providers
@@ -45,26 +54,57 @@ impl Conda {
         let archive = |record: RepoDataRecord| {
             let version = record.package_record.version.to_string().parse().ok()?;
             let sha256 = hex::encode(record.package_record.sha256?);
-            let format = if is_conda(&record) { Format::Conda } else { Format::TarBz2 };
-            Some((version, Archive { url: record.url, sha256, format }))
+            let format = if is_conda(&record) {
+                Format::Conda
+            } else {
+                Format::TarBz2
+            };
+            Some((
+                version,
+                Archive {
+                    url: record.url,
+                    sha256,
+                    format,
+                },
+            ))
         };
         Ok(records.into_iter().filter_map(archive).collect())
     }
 
     /// Makes `prefix` an environment that holds `specs` and what they depend on.
-    pub async fn environment(&self, prefix: &Path, specs: &[&str], install: &Install) -> Result<()> {
+    pub async fn environment(
+        &self,
+        prefix: &Path,
+        specs: &[&str],
+        install: &Install,
+    ) -> Result<()> {
         let what = specs.join(", ");
-        let specs = specs.iter().map(|text| spec(text)).collect::<Result<Vec<_>, _>>()?;
+        let specs = specs
+            .iter()
+            .map(|text| spec(text))
+            .collect::<Result<Vec<_>, _>>()?;
         install.progress.stage("solving");
         let available = self.query(specs.clone(), true).await?;
         let solved = files::detached(move || {
             let machine = VirtualPackage::detect(&VirtualPackageOverrides::default(), None);
-            let virtual_packages =
-                machine.map_err(std::io::Error::other)?.into_iter().map(Into::into).collect();
-            let task = SolverTask { specs, virtual_packages, ..SolverTask::from_iter([&available]) };
-            resolvo::Solver.solve(task).map(|solution| solution.records).map_err(std::io::Error::other)
+            let virtual_packages = machine
+                .map_err(std::io::Error::other)?
+                .into_iter()
+                .map(Into::into)
+                .collect();
+            let task = SolverTask {
+                specs,
+                virtual_packages,
+                ..SolverTask::from_iter([&available])
+            };
+            resolvo::Solver
+                .solve(task)
+                .map(|solution| solution.records)
+                .map_err(std::io::Error::other)
         });
-        let records = solved.await.map_err(|error| ToolError::install(&what, &error))?;
+        let records = solved
+            .await
+            .map_err(|error| ToolError::install(&what, &error))?;
 
         install.progress.stage("fetching Python");
         let installer = Installer::new()
@@ -72,24 +112,42 @@ impl Conda {
             .with_package_cache(PackageCache::new(install.scratch.join("conda")))
             .with_execute_link_scripts(false);
         let installed = installer.install(prefix.to_owned(), records).await;
-        installed.map(drop).map_err(|error| ToolError::install(&what, &error))
+        installed
+            .map(drop)
+            .map_err(|error| ToolError::install(&what, &error))
     }
 
     /// A recursive query also finds dependencies, some of which are built for no one platform.
     async fn query(&self, specs: Vec<MatchSpec>, recursive: bool) -> Result<Vec<RepoDataRecord>> {
-        let subdirs = if recursive { vec![platform()?, Subdir::NoArch] } else { vec![platform()?] };
-        let query = self.gateway.query([self.channel.clone()], subdirs, specs).recursive(recursive);
-        let found = query.await.map_err(|error| ToolError::network(CHANNEL, &error))?;
-        Ok(found.iter().flat_map(|subdir| subdir.iter().cloned()).collect())
+        let subdirs = if recursive {
+            vec![platform()?, Subdir::NoArch]
+        } else {
+            vec![platform()?]
+        };
+        let query = self
+            .gateway
+            .query([self.channel.clone()], subdirs, specs)
+            .recursive(recursive);
+        let found = query
+            .await
+            .map_err(|error| ToolError::network(CHANNEL, &error))?;
+        Ok(found
+            .iter()
+            .flat_map(|subdir| subdir.iter().cloned())
+            .collect())
     }
 }
 
 fn spec(text: &str) -> Result<MatchSpec> {
-    MatchSpec::from_str(text, ParseStrictness::Lenient).map_err(|error| ToolError::install(text, &error))
+    MatchSpec::from_str(text, ParseStrictness::Lenient)
+        .map_err(|error| ToolError::install(text, &error))
 }
 
 fn platform() -> Result<Subdir> {
     Subdir::current().ok_or_else(|| {
-        ToolError::bad_input(format!("{CHANNEL} has no builds for this platform"), "use Linux or macOS")
+        ToolError::bad_input(
+            format!("{CHANNEL} has no builds for this platform"),
+            "use Linux or macOS",
+        )
     })
 }

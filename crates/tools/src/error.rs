@@ -23,7 +23,11 @@ pub enum ToolError {
         "{file} has SHA-256 {actual}, but {expected} was published\n  hint: nothing was installed; \
          try again, and suspect a proxy or mirror if it repeats"
     )]
-    Checksum { file: String, expected: String, actual: String },
+    Checksum {
+        file: String,
+        expected: String,
+        actual: String,
+    },
     #[error(
         "could not install {what}: {cause}\n  hint: check the network and the free space, and try again; \
          the install starts afresh"
@@ -44,7 +48,10 @@ impl ToolError {
     }
 
     pub fn bad_input(problem: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self::BadInput { problem: problem.into(), hint: hint.into() }
+        Self::BadInput {
+            problem: problem.into(),
+            hint: hint.into(),
+        }
     }
 
     pub fn with_more_hint(self, more: &str) -> Self {
@@ -55,11 +62,17 @@ impl ToolError {
     }
 
     pub(super) fn network(what: impl ToString, cause: &dyn Error) -> Self {
-        Self::Network { what: what.to_string(), cause: chain(cause) }
+        Self::Network {
+            what: what.to_string(),
+            cause: chain(cause),
+        }
     }
 
     pub(super) fn install(what: impl ToString, cause: &dyn Error) -> Self {
-        Self::Install { what: what.to_string(), cause: chain(cause) }
+        Self::Install {
+            what: what.to_string(),
+            cause: chain(cause),
+        }
     }
 }
 
@@ -82,7 +95,10 @@ pub(super) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|error| ToolError::Disk { path: path.to_owned(), cause: error.to_string() })
+        self.map_err(|error| ToolError::Disk {
+            path: path.to_owned(),
+            cause: error.to_string(),
+        })
     }
 }
 

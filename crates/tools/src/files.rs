@@ -13,7 +13,9 @@ pub(super) async fn detached<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().name("toolchain".into()).spawn(move || drop(sender.send(work())))?;
+    std::thread::Builder::new()
+        .name("toolchain".into())
+        .spawn(move || drop(sender.send(work())))?;
     receiver.await.map_err(io::Error::other)?
 }
 
@@ -36,7 +38,10 @@ pub(super) async fn sha256(path: &Path) -> io::Result<String> {
 pub(super) fn size(folder: &Path) -> u64 {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
     let metadata = entries.filter_map(|entry| entry.metadata().ok());
-    metadata.filter(|meta| meta.is_file()).map(|meta| meta.len()).sum()
+    metadata
+        .filter(|meta| meta.is_file())
+        .map(|meta| meta.len())
+        .sum()
 }
 
 /// The permissions of files in the cache, which may be filled by one user and read by another.
@@ -52,9 +57,14 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Writes a temporary file with the permissions in `mode`, and renames it to `path`.
 pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(mode)).tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(PermissionsExt::from_mode(mode))
+        .tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(|failed| failed.error)
 }

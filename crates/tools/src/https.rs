@@ -7,13 +7,24 @@ use stackquake_judge::support::Problem;
 /// A client that honours the proxy variables and the system's certificates, and also trusts the PEM file
 /// that `bundle_variable` names. It hands over bodies as they were served, with no decompression.
 pub fn client_builder(bundle_variable: &str) -> Result<reqwest::ClientBuilder, Problem> {
-    let builder = reqwest::Client::builder().connect_timeout(Duration::from_secs(15)).no_gzip();
+    let builder = reqwest::Client::builder()
+        .connect_timeout(Duration::from_secs(15))
+        .no_gzip();
     let Some(path) = std::env::var_os(bundle_variable).filter(|path| !path.is_empty()) else {
         return Ok(builder);
     };
-    let read = || anyhow::Ok(reqwest::Certificate::from_pem_bundle(&std::fs::read(&path)?)?);
-    read().map(|bundle| builder.tls_certs_merge(bundle)).map_err(|error| {
-        Problem::new(format!("{bundle_variable} names {}, which cannot be read: {error}", path.display()))
+    let read = || {
+        anyhow::Ok(reqwest::Certificate::from_pem_bundle(&std::fs::read(
+            &path,
+        )?)?)
+    };
+    read()
+        .map(|bundle| builder.tls_certs_merge(bundle))
+        .map_err(|error| {
+            Problem::new(format!(
+                "{bundle_variable} names {}, which cannot be read: {error}",
+                path.display()
+            ))
             .hint("point it at a file of PEM certificates, or unset it")
-    })
+        })
 }

@@ -10,19 +10,28 @@ pub(super) const LOCK: &str = include_str!("moto.lock");
 
 /// moto's version with a digest of the lock file, so that a new lock file gets a new environment.
 pub(super) fn moto_version() -> String {
-    let digest = Sha256::new().chain_update(PYTHON).chain_update(LOCK).finalize();
+    let digest = Sha256::new()
+        .chain_update(PYTHON)
+        .chain_update(LOCK)
+        .finalize();
     format!("{MOTO}-{}", hex::encode(&digest[..4]))
 }
 
 pub(super) fn botocore_version() -> &'static str {
-    let pin = LOCK.lines().find_map(|line| line.strip_prefix("botocore=="));
+    let pin = LOCK
+        .lines()
+        .find_map(|line| line.strip_prefix("botocore=="));
     pin.unwrap_or_default().trim_end_matches([' ', '\\'])
 }
 
 /// botocore's line of the lock file, with the lines of hashes that follow it.
 pub(super) fn botocore_requirement() -> String {
-    let lines = LOCK.split_inclusive('\n').skip_while(|line| !line.starts_with("botocore=="));
-    lines.take_while(|line| line.starts_with("botocore==") || line.starts_with(' ')).collect()
+    let lines = LOCK
+        .split_inclusive('\n')
+        .skip_while(|line| !line.starts_with("botocore=="));
+    lines
+        .take_while(|line| line.starts_with("botocore==") || line.starts_with(' '))
+        .collect()
 }
 
 #[cfg(test)]
@@ -31,8 +40,14 @@ mod tests {
 
     #[test]
     fn the_lock_file_pins_this_moto_and_names_no_index() {
-        assert!(LOCK.lines().any(|line| line.starts_with(&format!("moto=={MOTO} "))));
-        assert!(LOCK.lines().all(|line| line.contains("==") || line.starts_with("    --hash=sha256:")));
+        assert!(
+            LOCK.lines()
+                .any(|line| line.starts_with(&format!("moto=={MOTO} ")))
+        );
+        assert!(
+            LOCK.lines()
+                .all(|line| line.contains("==") || line.starts_with("    --hash=sha256:"))
+        );
         assert!(!LOCK.contains('/'));
     }
 

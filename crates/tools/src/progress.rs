@@ -44,7 +44,9 @@ impl Progress {
     }
 
     fn style(&self, template: &str) {
-        self.0.set_style(ProgressStyle::with_template(template).expect("the templates above are valid"));
+        self.0.set_style(
+            ProgressStyle::with_template(template).expect("the templates above are valid"),
+        );
     }
 }
 

@@ -9,8 +9,12 @@ const AWS: &str = include_str!("pulumi_aws.lock");
 
 /// The locked versions of a package, the newest first.
 pub(super) fn versions(package: &str) -> impl Iterator<Item = &'static str> {
-    let pins = CORE.lines().chain(AWS.lines()).filter_map(|line| line.split_once("=="));
-    pins.filter(move |(name, _)| *name == package).filter_map(|(_, rest)| rest.split(' ').next())
+    let pins = CORE
+        .lines()
+        .chain(AWS.lines())
+        .filter_map(|line| line.split_once("=="));
+    pins.filter(move |(name, _)| *name == package)
+        .filter_map(|(_, rest)| rest.split(' ').next())
 }
 
 /// The locked release of pulumi-aws that is nearest to a major version.
@@ -26,8 +30,11 @@ pub(super) fn requirements(package: &str, version: &Version) -> String {
     if CORE.lines().any(|line| starts(&line)) {
         return CORE.into();
     }
-    let hashes =
-        AWS.lines().skip_while(|line| !starts(line)).skip(1).take_while(|line| line.starts_with(' '));
+    let hashes = AWS
+        .lines()
+        .skip_while(|line| !starts(line))
+        .skip(1)
+        .take_while(|line| line.starts_with(' '));
     hashes.fold(pin.clone(), |all, hash| all + hash.trim_end_matches('\\'))
 }
 
@@ -42,9 +49,18 @@ mod tests {
 
     #[test]
     fn each_major_version_gets_the_nearest_locked_release_with_its_own_hashes() {
-        assert_eq!([4, 5, 6, 7, 8].map(|major| nearest_aws(major).unwrap().major()), [5, 5, 6, 7, 7]);
+        assert_eq!(
+            [4, 5, 6, 7, 8].map(|major| nearest_aws(major).unwrap().major()),
+            [5, 5, 6, 7, 7]
+        );
         let locked = requirements("pulumi-aws", &nearest_aws(6).unwrap());
-        assert!(locked.starts_with("pulumi-aws==6.") && locked.matches("--hash").count() == 2, "{locked}");
-        assert_eq!(requirements("pulumi-aws", &Version::new(6, 31, 0)), "pulumi-aws==6.31.0");
+        assert!(
+            locked.starts_with("pulumi-aws==6.") && locked.matches("--hash").count() == 2,
+            "{locked}"
+        );
+        assert_eq!(
+            requirements("pulumi-aws", &Version::new(6, 31, 0)),
+            "pulumi-aws==6.31.0"
+        );
     }
 }

@@ -45,8 +45,14 @@ pub struct Python {
 impl Python {
     /// The list of IAM's actions in cfn-lint, on which the emulator depends.
     pub fn iam_actions(&self) -> PathBuf {
-        let prefix = self.interpreter.ancestors().nth(2).unwrap_or(&self.interpreter);
-        prefix.join(format!("lib/python{PYTHON}/site-packages/cfnlint/data/AdditionalSpecs/Policies.json"))
+        let prefix = self
+            .interpreter
+            .ancestors()
+            .nth(2)
+            .unwrap_or(&self.interpreter);
+        prefix.join(format!(
+            "lib/python{PYTHON}/site-packages/cfnlint/data/AdditionalSpecs/Policies.json"
+        ))
     }
 }
 
@@ -64,8 +70,14 @@ pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<Pat
     // This also compiles the part of the standard library that the server loads.
     install.progress.stage("checking");
     let interpreter = install.folder.join("bin/python");
-    run(Command::new(&interpreter).env_clear().args(["-I", "-c", "import moto.server"]), "moto", install)
-        .await?;
+    run(
+        Command::new(&interpreter)
+            .env_clear()
+            .args(["-I", "-c", "import moto.server"]),
+        "moto",
+        install,
+    )
+    .await?;
     Ok(interpreter)
 }
 
@@ -79,10 +91,19 @@ pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<P
 }
 
 /// Fills `prefix` with Python, and with a package as the lines of a lock file give it.
-async fn create(conda: &Conda, prefix: &Path, (name, locked): (&str, &str), install: &Install) -> Result<()> {
-    conda.environment(prefix, &[&format!("python {PYTHON}.*"), UV], install).await?;
+async fn create(
+    conda: &Conda,
+    prefix: &Path,
+    (name, locked): (&str, &str),
+    install: &Install,
+) -> Result<()> {
+    conda
+        .environment(prefix, &[&format!("python {PYTHON}.*"), UV], install)
+        .await?;
     let mut command = pip_install(prefix, locked, install)?;
-    command.args(["--require-hashes", "--compile-bytecode", "--python"]).arg(prefix.join("bin/python"));
+    command
+        .args(["--require-hashes", "--compile-bytecode", "--python"])
+        .arg(prefix.join("bin/python"));
     run(&mut command, name, install).await?;
     let uv = prefix.join("bin/uv");
     fs::remove_file(&uv).at(&uv)
@@ -95,9 +116,20 @@ pub(super) fn pip_install(prefix: &Path, requirements: &str, install: &Install) 
     install.progress.stage("fetching packages");
     let mut command = Command::new(prefix.join("bin/uv"));
     command.env_clear().env("UV_SYSTEM_CERTS", "1");
-    command.envs(FROM_PIP.iter().filter_map(|(pip, uv)| Some((uv, env::var_os(pip)?))));
+    command.envs(
+        FROM_PIP
+            .iter()
+            .filter_map(|(pip, uv)| Some((uv, env::var_os(pip)?))),
+    );
     command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
-    command.args(["pip", "install", "--no-config", "--quiet", "--no-deps", "--link-mode=hardlink"]);
+    command.args([
+        "pip",
+        "install",
+        "--no-config",
+        "--quiet",
+        "--no-deps",
+        "--link-mode=hardlink",
+    ]);
     command.args(["--cache-dir=uv", "-r", "requirements.txt"]);
     Ok(command)
 }
@@ -111,12 +143,25 @@ pub(super) fn is_passed(name: &str) -> bool {
 pub(super) async fn run(command: &mut Command, what: &str, install: &Install) -> Result<()> {
     // With the lock as its stdin, a child that survives us keeps the next install waiting until it has ended.
     let lock = install.lock.inheritable().at(&install.folder)?;
-    command.current_dir(&install.scratch).stdin(lock).stdout(Stdio::null()).stderr(Stdio::piped());
+    command
+        .current_dir(&install.scratch)
+        .stdin(lock)
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped());
     let output = async { command.kill_on_drop(true).spawn()?.wait_with_output().await };
-    let output = output.await.map_err(|error| ToolError::install(what, &error))?;
+    let output = output
+        .await
+        .map_err(|error| ToolError::install(what, &error))?;
     if output.status.success() {
         return Ok(());
     }
-    let cause = format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim_end());
-    Err(ToolError::Install { what: what.into(), cause })
+    let cause = format!(
+        "{}\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr).trim_end()
+    );
+    Err(ToolError::Install {
+        what: what.into(),
+        cause,
+    })
 }

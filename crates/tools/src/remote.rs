@@ -31,7 +31,11 @@ struct Search {
 impl Remote {
     pub fn new(root: &Path, registry: &str) -> Result<Self> {
         let client = archive::client()?;
-        Ok(Self { conda: Conda::new(client.clone(), root), client, registry: registry.to_owned() })
+        Ok(Self {
+            conda: Conda::new(client.clone(), root),
+            client,
+            registry: registry.to_owned(),
+        })
     }
 
     /// The newest version that `source` allows, from the first place that has one.
@@ -40,8 +44,10 @@ impl Remote {
         if let Some(package) = tool.conda_package() {
             match self.conda.archives(&package).await {
                 Ok(mut archives) => {
-                    let newest = search.newest(conda::CHANNEL, archives.keys().cloned().collect(), source);
-                    if let Some(found) = newest.and_then(|version| archives.remove_entry(&version)) {
+                    let newest =
+                        search.newest(conda::CHANNEL, archives.keys().cloned().collect(), source);
+                    if let Some(found) = newest.and_then(|version| archives.remove_entry(&version))
+                    {
                         return Ok(found);
                     }
                 }
@@ -65,10 +71,18 @@ impl Remote {
 
     /// Every version that any place has.
     pub async fn versions(&self, tool: &Tool) -> Result<BTreeSet<Version>> {
-        let archives = self.conda.archives(&tool.conda_package().unwrap_or_default()).await;
+        let archives = self
+            .conda
+            .archives(&tool.conda_package().unwrap_or_default())
+            .await;
         let conda = archives.map(|archives| archives.into_keys().collect_vec());
-        let Tool::Provider(address) = tool else { return conda.map(BTreeSet::from_iter) };
-        match (conda, self.listing(address).await.map(|(_, versions)| versions)) {
+        let Tool::Provider(address) = tool else {
+            return conda.map(BTreeSet::from_iter);
+        };
+        match (
+            conda,
+            self.listing(address).await.map(|(_, versions)| versions),
+        ) {
             (Err(error), Err(_)) => Err(error),
             (one, other) => Ok([one, other].into_iter().flatten().flatten().collect()),
         }
@@ -82,8 +96,17 @@ impl Remote {
 }
 
 impl Search {
-    fn newest(&mut self, place: &'static str, versions: Vec<Version>, source: &Source) -> Option<Version> {
-        let newest = versions.iter().filter(|version| source.allows(version)).max().cloned();
+    fn newest(
+        &mut self,
+        place: &'static str,
+        versions: Vec<Version>,
+        source: &Source,
+    ) -> Option<Version> {
+        let newest = versions
+            .iter()
+            .filter(|version| source.allows(version))
+            .max()
+            .cloned();
         self.answered.push(place);
         self.versions.extend(versions);
         newest
@@ -96,14 +119,28 @@ impl Search {
         }
         let (wanted, nearest): (_, Vec<_>) = match source {
             Source::Version(version) => {
-                let below = self.versions.range(..version).rev().take(2).collect::<BTreeSet<_>>();
+                let below = self
+                    .versions
+                    .range(..version)
+                    .rev()
+                    .take(2)
+                    .collect::<BTreeSet<_>>();
                 let above = self.versions.range(version..).take(2);
-                (format!("{tool} {version}"), below.into_iter().chain(above).collect())
+                (
+                    format!("{tool} {version}"),
+                    below.into_iter().chain(above).collect(),
+                )
             }
-            Source::Matching(constraint) => (format!("{tool} `{constraint}`"), self.newest_of_each_major()),
+            Source::Matching(constraint) => (
+                format!("{tool} `{constraint}`"),
+                self.newest_of_each_major(),
+            ),
             Source::Default | Source::Path(_) => (tool.to_string(), self.newest_of_each_major()),
         };
-        let mut problem = format!("found no {wanted} for this platform in {}", self.answered.join(" or "));
+        let mut problem = format!(
+            "found no {wanted} for this platform in {}",
+            self.answered.join(" or ")
+        );
         for error in &self.unreachable {
             if let ToolError::Network { what, cause } = error {
                 problem += &format!(", and could not reach {what} ({cause})");
@@ -122,6 +159,9 @@ impl Search {
     /// A constraint has no one place among the versions, so this shows the whole range in few words.
     fn newest_of_each_major(&self) -> Vec<&Version> {
         let majors = self.versions.iter().chunk_by(|version| version.major());
-        majors.into_iter().filter_map(|(_, versions)| versions.last()).collect()
+        majors
+            .into_iter()
+            .filter_map(|(_, versions)| versions.last())
+            .collect()
     }
 }

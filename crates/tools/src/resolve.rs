@@ -18,8 +18,8 @@ use super::python::{self, Python};
 use super::remote::Remote;
 use super::tool::Tool;
 use super::{files, local, moto_lock, pulumi, pulumi_lock, registry};
-use stackquake_judge::model::{ProviderAddress, Source, Version};
 use crate::files::replace_file;
+use stackquake_judge::model::{ProviderAddress, Source, Version};
 
 type Resolution = Arc<OnceCell<Result<Binary>>>;
 
@@ -38,15 +38,28 @@ impl Toolchain {
     pub fn open() -> Result<Self> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         let usual = || Some(dirs::cache_dir()?.join("stackquake"));
-        let missing = || ToolError::bad_input("this user has no cache folder", "set STACKQUAKE_CACHE");
-        let root = variable("STACKQUAKE_CACHE").map(PathBuf::from).or_else(usual).ok_or_else(missing)?;
+        let missing =
+            || ToolError::bad_input("this user has no cache folder", "set STACKQUAKE_CACHE");
+        let root = variable("STACKQUAKE_CACHE")
+            .map(PathBuf::from)
+            .or_else(usual)
+            .ok_or_else(missing)?;
         let registry = variable("STACKQUAKE_REGISTRY").unwrap_or_else(|| registry::PUBLIC.into());
-        Ok(Self::at(std::path::absolute(&root).at(&root)?, registry.to_string_lossy().into_owned()))
+        Ok(Self::at(
+            std::path::absolute(&root).at(&root)?,
+            registry.to_string_lossy().into_owned(),
+        ))
     }
 
     /// `root` is absolute, and `registry` stands for the public one.
     pub fn at(root: PathBuf, registry: String) -> Self {
-        Self { root, registry, remote: OnceLock::new(), resolved: Mutex::default(), in_use: Mutex::default() }
+        Self {
+            root,
+            registry,
+            remote: OnceLock::new(),
+            resolved: Mutex::default(),
+            in_use: Mutex::default(),
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -72,10 +85,15 @@ impl Toolchain {
 
     pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary> {
         match name.parse() {
-            Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) => self.get(&tool, source).await,
+            Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) => {
+                self.get(&tool, source).await
+            }
             _ => {
                 let problem = format!("`{name}` is not an engine");
-                Err(ToolError::bad_input(problem, "use terraform, opentofu or pulumi"))
+                Err(ToolError::bad_input(
+                    problem,
+                    "use terraform, opentofu or pulumi",
+                ))
             }
         }
     }
@@ -85,7 +103,9 @@ impl Toolchain {
     }
 
     pub async fn python(&self) -> Result<Python> {
-        Ok(Python { interpreter: self.get(&Tool::Moto, &Source::Default).await?.path })
+        Ok(Python {
+            interpreter: self.get(&Tool::Moto, &Source::Default).await?.path,
+        })
     }
 
     /// The folder of the API models.
@@ -97,7 +117,8 @@ impl Toolchain {
     /// The interpreter that the user has chosen for Pulumi's programs. It has its own SDKs.
     pub fn users_python() -> Result<Option<PathBuf>> {
         let own = env::var_os("STACKQUAKE_PULUMI_PYTHON").filter(|path| !path.is_empty());
-        own.map(|own| std::path::absolute(&own).at(Path::new(&own))).transpose()
+        own.map(|own| std::path::absolute(&own).at(Path::new(&own)))
+            .transpose()
     }
 
     /// The interpreter that comes with the pinned Pulumi. It has no SDK.
@@ -118,14 +139,25 @@ impl Toolchain {
         let key = (tool.clone(), source.clone());
         let resolution = self.resolved.lock().entry(key).or_default().clone();
         // Boxed, so that rattler's large futures do not swell every caller's.
-        resolution.get_or_init(|| Box::pin(self.resolve(tool, source))).await.clone()
+        resolution
+            .get_or_init(|| Box::pin(self.resolve(tool, source)))
+            .await
+            .clone()
     }
 
     /// A provider's releases that are published or installed, oldest first.
     pub async fn versions(&self, tool: &Tool) -> Result<Vec<Version>> {
         let mut all = self.remote()?.versions(tool).await?;
-        all.extend(self.slots()?.into_iter().filter(|slot| slot.tool == *tool).map(|slot| slot.version));
-        Ok(all.into_iter().filter(|version| !version.is_prerelease()).collect())
+        all.extend(
+            self.slots()?
+                .into_iter()
+                .filter(|slot| slot.tool == *tool)
+                .map(|slot| slot.version),
+        );
+        Ok(all
+            .into_iter()
+            .filter(|version| !version.is_prerelease())
+            .collect())
     }
 
     /// What the cache holds, with what interrupted installs left.
@@ -154,20 +186,28 @@ impl Toolchain {
         // The emulator has the same models, so a cache that holds it needs no download.
         if *tool == Tool::Botocore
             && !slot.is_installed()
-            && let Some(moto) =
-                self.slots()?.iter().find(|it| it.tool == Tool::Moto && it.is_pinned() && it.is_installed())
+            && let Some(moto) = self
+                .slots()?
+                .iter()
+                .find(|it| it.tool == Tool::Moto && it.is_pinned() && it.is_installed())
         {
             self.acquire(moto, None).await?;
             let path = python::models_in(&moto.folder()).join(python::MODELS_MARKER);
             let sha256 = files::sha256(&path).await.at(&path)?;
-            return Ok(Binary { path, version: Some(slot.version), sha256 });
+            return Ok(Binary {
+                path,
+                version: Some(slot.version),
+                sha256,
+            });
         }
         self.acquire(&slot, archive).await
     }
 
     /// Installs the slot if it is empty, and keeps it from being pruned.
     async fn acquire(&self, slot: &Slot, archive: Option<Archive>) -> Result<Binary> {
-        let (binary, lock) = slot.get(|install| self.fill(slot, archive, install)).await?;
+        let (binary, lock) = slot
+            .get(|install| self.fill(slot, archive, install))
+            .await?;
         tracing::debug!(tool = %slot, path = %binary.path.display(), "found in the cache");
         self.in_use.lock().push(lock);
         Ok(binary)
@@ -180,9 +220,14 @@ impl Toolchain {
                     return Ok(Some(pinned));
                 }
                 let problem = format!("this stackquake installs moto {} only", moto_lock::MOTO);
-                Err(ToolError::bad_input(problem, "start another version yourself, and pass --cloud URL"))
+                Err(ToolError::bad_input(
+                    problem,
+                    "start another version yourself, and pass --cloud URL",
+                ))
             }
-            (Some(pinned), Source::Version(version)) if *tool == Tool::Botocore && *version != pinned => {
+            (Some(pinned), Source::Version(version))
+                if *tool == Tool::Botocore && *version != pinned =>
+            {
                 let problem = format!("this stackquake installs botocore {pinned} only");
                 Err(ToolError::bad_input(problem, "leave out the version"))
             }
@@ -191,40 +236,70 @@ impl Toolchain {
                 let hint = format!(
                     "name a version or a build: `providers: {{ {tool}: VERSION }}`, or --provider {tool}=VERSION"
                 );
-                Err(ToolError::bad_input(format!("{tool} has no default version"), hint))
+                Err(ToolError::bad_input(
+                    format!("{tool} has no default version"),
+                    hint,
+                ))
             }
             (None, _) if matches!(tool, Tool::Sdk(_)) => Err(ToolError::bad_input(
                 format!("{tool} has no default version"),
                 format!("write {tool}=VERSION"),
             )),
-            (Some(pinned), _) if *source == Source::Default || source.allows(&pinned) => Ok(Some(pinned)),
+            (Some(pinned), _) if *source == Source::Default || source.allows(&pinned) => {
+                Ok(Some(pinned))
+            }
             _ => {
-                let fits =
-                    |slot: &Slot| slot.tool == *tool && source.allows(&slot.version) && slot.is_installed();
-                Ok(self.slots()?.into_iter().rfind(fits).map(|slot| slot.version))
+                let fits = |slot: &Slot| {
+                    slot.tool == *tool && source.allows(&slot.version) && slot.is_installed()
+                };
+                Ok(self
+                    .slots()?
+                    .into_iter()
+                    .rfind(fits)
+                    .map(|slot| slot.version))
             }
         }
     }
 
-    async fn fill(&self, slot: &Slot, archive: Option<Archive>, install: Install) -> Result<PathBuf> {
+    async fn fill(
+        &self,
+        slot: &Slot,
+        archive: Option<Archive>,
+        install: Install,
+    ) -> Result<PathBuf> {
         let remote = self.remote()?;
         match &slot.tool {
             Tool::Moto => return python::install_moto(&remote.conda, &install).await,
             Tool::Botocore => return python::install_models(&remote.conda, &install).await,
             Tool::Sdk(package) => {
                 let python = self.pulumi_python().await?;
-                return pulumi::install_sdk(&remote.conda, &python, (package, &slot.version), &install).await;
+                return pulumi::install_sdk(
+                    &remote.conda,
+                    &python,
+                    (package, &slot.version),
+                    &install,
+                )
+                .await;
             }
             Tool::Provider(address) if let Some(package) = address.pulumi_package() => {
                 let cli = self.pulumi().await?.path;
                 return pulumi::install_plugin(&cli, package, &slot.version, &install).await;
             }
-            Tool::Terraform | Tool::OpenTofu | Tool::Pulumi | Tool::Provider(_) | Tool::Server { .. } => {}
+            Tool::Terraform
+            | Tool::OpenTofu
+            | Tool::Pulumi
+            | Tool::Provider(_)
+            | Tool::Server { .. } => {}
         }
         install.progress.stage("searching");
         let archive = match archive {
             Some(archive) => archive,
-            None => remote.find(&slot.tool, &Source::Version(slot.version.clone())).await?.1,
+            None => {
+                remote
+                    .find(&slot.tool, &Source::Version(slot.version.clone()))
+                    .await?
+                    .1
+            }
         };
         if slot.tool == Tool::Pulumi {
             return pulumi::install(&remote.conda, &slot.version, &install).await;
@@ -233,6 +308,9 @@ impl Toolchain {
     }
 
     fn remote(&self) -> Result<&Remote> {
-        self.remote.get_or_init(|| Remote::new(&self.root, &self.registry)).as_ref().map_err(Clone::clone)
+        self.remote
+            .get_or_init(|| Remote::new(&self.root, &self.registry))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 }

@@ -8,8 +8,11 @@ use stackquake_judge::model::is_package_word;
 use stackquake_judge::model::{ProviderAddress, Version};
 use stackquake_judge::support::nearest;
 
-const ENGINES: [(Tool, &str); 3] =
-    [(Tool::Terraform, "1.15.5"), (Tool::OpenTofu, "1.11.5"), (Tool::Pulumi, "3.125.0")];
+const ENGINES: [(Tool, &str); 3] = [
+    (Tool::Terraform, "1.15.5"),
+    (Tool::OpenTofu, "1.11.5"),
+    (Tool::Pulumi, "3.125.0"),
+];
 
 /// Providers of the `hashicorp` namespace.
 const PROVIDERS: [(&str, &str); 10] = [
@@ -57,12 +60,16 @@ impl Tool {
     }
 
     pub fn pinned(&self) -> Option<Version> {
-        pins().find(|(tool, _)| tool == self).and_then(|(_, version)| version.parse().ok())
+        pins()
+            .find(|(tool, _)| tool == self)
+            .and_then(|(_, version)| version.parse().ok())
     }
 
     /// The pinned tool that this one's name may be a slip for.
     pub(super) fn similar_name(&self) -> Option<String> {
-        let Self::Provider(address) = self else { return None };
+        let Self::Provider(address) = self else {
+            return None;
+        };
         let others = ["terraform", "opentofu", "pulumi", "moto", "botocore"];
         let names = PROVIDERS.iter().map(|(name, _)| *name).chain(others);
         nearest(&address.name, names).filter(|name| *name != address.name)
@@ -92,14 +99,21 @@ impl Tool {
 }
 
 fn pins() -> impl Iterator<Item = (Tool, String)> {
-    let providers =
-        PROVIDERS.map(|(name, version)| (Tool::Provider(ProviderAddress::hashicorp(name)), version));
+    let providers = PROVIDERS
+        .map(|(name, version)| (Tool::Provider(ProviderAddress::hashicorp(name)), version));
     let sdks = ["pulumi", "pulumi-aws"].into_iter();
-    let sdks = sdks.filter_map(|name| Some((Tool::Sdk(name.into()), pulumi_lock::versions(name).next()?)));
+    let sdks =
+        sdks.filter_map(|name| Some((Tool::Sdk(name.into()), pulumi_lock::versions(name).next()?)));
     let models = [(Tool::Botocore, moto_lock::botocore_version())];
-    let fixed = ENGINES.into_iter().chain(sdks).chain(providers).chain(models);
+    let fixed = ENGINES
+        .into_iter()
+        .chain(sdks)
+        .chain(providers)
+        .chain(models);
     let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
-    fixed.map(|(tool, version)| (tool, version.to_owned())).chain(moto)
+    fixed
+        .map(|(tool, version)| (tool, version.to_owned()))
+        .chain(moto)
 }
 
 impl FromStr for Tool {
@@ -112,8 +126,9 @@ impl FromStr for Tool {
             "pulumi" => Self::Pulumi,
             "moto" | "python" => Self::Moto,
             "botocore" => Self::Botocore,
-            _ if let Some(name) =
-                text.strip_suffix(".py").filter(|it| it.starts_with("pulumi") && is_package_word(it)) =>
+            _ if let Some(name) = text
+                .strip_suffix(".py")
+                .filter(|it| it.starts_with("pulumi") && is_package_word(it)) =>
             {
                 Self::Sdk(name.into())
             }
@@ -121,7 +136,10 @@ impl FromStr for Tool {
                 .split_once(':')
                 .filter(|(package, program)| is_package_word(package) && is_package_word(program))
             {
-                Some((package, program)) => Self::Server { package: package.into(), program: program.into() },
+                Some((package, program)) => Self::Server {
+                    package: package.into(),
+                    program: program.into(),
+                },
                 None => Self::Provider(text.parse()?),
             },
         })
@@ -140,7 +158,10 @@ mod tests {
             "registry.terraform.io/hashicorp/aws",
             "registry.opentofu.org/hashicorp/aws",
         ] {
-            assert_eq!(text.parse::<ProviderAddress>().unwrap().to_string(), "hashicorp/aws");
+            assert_eq!(
+                text.parse::<ProviderAddress>().unwrap().to_string(),
+                "hashicorp/aws"
+            );
         }
         let private: ProviderAddress = "tf.example:8443/acme/widget".parse().unwrap();
         assert_eq!(private.host.as_deref(), Some("tf.example:8443"));
@@ -148,7 +169,9 @@ mod tests {
 
     #[test]
     fn an_address_cannot_name_a_path() {
-        for text in ["", "../aws", "../a/b", "a//b", "a/b/c/d", "a b", "a+b", "aws@1"] {
+        for text in [
+            "", "../aws", "../a/b", "a//b", "a/b/c/d", "a b", "a+b", "aws@1",
+        ] {
             assert!(text.parse::<Tool>().unwrap_err().is_bad_input(), "{text}");
         }
     }

@@ -27,7 +27,9 @@ static SAYS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Matches the looser words that count only under a code which the type's entry lists.
 static HINTS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)not (a )?valid|invalid .*(id|arn|name)\b|unknown|unable to (describe|load|locate)")
+    pattern(
+        r"(?i)not (a )?valid|invalid .*(id|arn|name)\b|unknown|unable to (describe|load|locate)",
+    )
 });
 
 /// What a service needs in order to answer. A read fails when one is missing, though its own object is there.
@@ -43,7 +45,9 @@ impl AwsOperation {
         if error.status >= 500 || is_throttled(error) {
             return false;
         }
-        let is_listed = listed.iter().any(|code| code.eq_ignore_ascii_case(&error.code));
+        let is_listed = listed
+            .iter()
+            .any(|code| code.eq_ignore_ascii_case(&error.code));
         if GENERAL_CODE.is_match(&error.code) && !has_not_found_word(&error.code) {
             return self.message_says_absent(error, is_listed);
         }
@@ -51,7 +55,9 @@ impl AwsOperation {
             return true;
         }
         let is_unrouted = UNROUTED.iter().any(|start| error.code.starts_with(start));
-        let lacks_prerequisite = self.prerequisites().any(|word| squashed(&error.code).contains(word));
+        let lacks_prerequisite = self
+            .prerequisites()
+            .any(|word| squashed(&error.code).contains(word));
         if is_unrouted || is_denied(error) || lacks_prerequisite {
             return false;
         }
@@ -70,7 +76,10 @@ impl AwsOperation {
         }
         // Only whole words count, since the message may quote the object's name.
         let message = error.message.to_lowercase();
-        if self.prerequisites().any(|prerequisite| message.split(' ').any(|word| word == prerequisite)) {
+        if self
+            .prerequisites()
+            .any(|prerequisite| message.split(' ').any(|word| word == prerequisite))
+        {
             return false;
         }
         SAYS_ABSENT.is_match(&error.message) || is_listed && HINTS_ABSENT.is_match(&error.message)
@@ -79,7 +88,9 @@ impl AwsOperation {
     /// The prerequisites that are not themselves what the operation is about.
     fn prerequisites(&self) -> impl Iterator<Item = &'static str> {
         let own = squashed(&self.call());
-        PREREQUISITES.into_iter().filter(move |word| !own.contains(word))
+        PREREQUISITES
+            .into_iter()
+            .filter(move |word| !own.contains(word))
     }
 
     /// Whether an error that the operation declares stands for a missing object.
@@ -87,14 +98,23 @@ impl AwsOperation {
         if has_not_found_word(shape) {
             return true;
         }
-        let stem = shape.trim_end_matches("Exception").trim_end_matches("Fault");
-        let is_own_noun = |noun: &str| noun == "Resource" || !noun.is_empty() && self.name().contains(noun);
-        if stem.strip_prefix("Unknown").or(stem.strip_suffix("Deleted")).is_some_and(is_own_noun) {
+        let stem = shape
+            .trim_end_matches("Exception")
+            .trim_end_matches("Fault");
+        let is_own_noun =
+            |noun: &str| noun == "Resource" || !noun.is_empty() && self.name().contains(noun);
+        if stem
+            .strip_prefix("Unknown")
+            .or(stem.strip_suffix("Deleted"))
+            .is_some_and(is_own_noun)
+        {
             return true;
         }
         // An operation that declares nothing plainer calls a missing object invalid, as in `InvalidDocument`.
         let has_plainer = self.error_names().any(has_not_found_word);
-        let invalid = stem.strip_prefix("Invalid").map(|noun| noun.trim_end_matches("Id"));
+        let invalid = stem
+            .strip_prefix("Invalid")
+            .map(|noun| noun.trim_end_matches("Id"));
         !has_plainer && invalid.is_some_and(is_own_noun)
     }
 }
@@ -107,7 +127,8 @@ mod tests {
 
     /// `response` is a status, a code and a message, separated by spaces.
     fn says_absent(call: &str, response: &str, listed: &[&str]) -> bool {
-        let call = AwsOperation::unchecked_call(models().operation(call).unwrap(), "us-east-1", ().into());
+        let call =
+            AwsOperation::unchecked_call(models().operation(call).unwrap(), "us-east-1", ().into());
         let mut words = response.splitn(3, ' ');
         let error = ApiError {
             status: words.next().unwrap().parse().unwrap(),
@@ -115,7 +136,9 @@ mod tests {
             message: words.next().unwrap_or_default().into(),
         };
         let listed: Vec<String> = listed.iter().map(ToString::to_string).collect();
-        AwsOperation::of(&call).unwrap().says_absent(&error, &listed)
+        AwsOperation::of(&call)
+            .unwrap()
+            .says_absent(&error, &listed)
     }
 
     #[test]
@@ -123,30 +146,63 @@ mod tests {
         for (call, response) in [
             ("waf:GetIPSet", "400 WAFNonexistentItemException"),
             ("wafv2:GetWebACL", "400 WAFNonexistentItemException"),
-            ("ecr:DescribeRepositories", "400 RepositoryNotFoundException"),
+            (
+                "ecr:DescribeRepositories",
+                "400 RepositoryNotFoundException",
+            ),
             ("ssm:DescribeDocument", "400 InvalidDocument"),
             ("swf:DescribeDomain", "400 UnknownResourceFault"),
             ("ram:GetPermission", "400 UnknownResourceException"),
             ("ce:GetAnomalyMonitors", "400 UnknownMonitorException"),
-            ("datapipeline:DescribePipelines", "400 PipelineDeletedException"),
-            ("redshift:DescribeRedshiftIdcApplications", "404 RedshiftIdcApplicationNotExists"),
-            ("sqs:GetQueueAttributes", "400 AWS.SimpleQueueService.NonExistentQueue"),
+            (
+                "datapipeline:DescribePipelines",
+                "400 PipelineDeletedException",
+            ),
+            (
+                "redshift:DescribeRedshiftIdcApplications",
+                "404 RedshiftIdcApplicationNotExists",
+            ),
+            (
+                "sqs:GetQueueAttributes",
+                "400 AWS.SimpleQueueService.NonExistentQueue",
+            ),
             ("ec2:DescribeVolumes", "400 InvalidVolume.NotFound"),
             ("s3:HeadBucket", "404 404 Not Found"),
             ("kms:DescribeKey", "400 NotFoundException"),
-            ("sagemaker:DescribeEndpoint", "400 ValidationException Could not find endpoint e"),
-            ("athena:GetWorkGroup", "400 InvalidRequestException WorkGroup w is not found."),
-            ("kafka:DescribeConfiguration", "400 BadRequestException Configuration ARN does not exist"),
-            ("cloudformation:DescribeStacks", "400 ValidationError Stack with id kmsroles does not exist"),
-            ("sagemaker:DescribeNotebookInstance", "400 ValidationException RecordNotFound"),
-            ("directconnect:DescribeLags", "400 DirectConnectClientException Could not find Lag with ID l"),
+            (
+                "sagemaker:DescribeEndpoint",
+                "400 ValidationException Could not find endpoint e",
+            ),
+            (
+                "athena:GetWorkGroup",
+                "400 InvalidRequestException WorkGroup w is not found.",
+            ),
+            (
+                "kafka:DescribeConfiguration",
+                "400 BadRequestException Configuration ARN does not exist",
+            ),
+            (
+                "cloudformation:DescribeStacks",
+                "400 ValidationError Stack with id kmsroles does not exist",
+            ),
+            (
+                "sagemaker:DescribeNotebookInstance",
+                "400 ValidationException RecordNotFound",
+            ),
+            (
+                "directconnect:DescribeLags",
+                "400 DirectConnectClientException Could not find Lag with ID l",
+            ),
             (
                 "storagegateway:DescribeGatewayInformation",
                 "400 InvalidGatewayRequestException It was not found",
             ),
         ] {
             for listed in [&[][..], &["InvalidParameterException"]] {
-                assert!(says_absent(call, response, listed), "{call} {response} {listed:?}");
+                assert!(
+                    says_absent(call, response, listed),
+                    "{call} {response} {listed:?}"
+                );
             }
         }
     }
@@ -154,31 +210,58 @@ mod tests {
     #[test]
     fn an_error_that_leaves_the_object_in_doubt_is_no_absence() {
         for (call, response, listed) in [
-            ("cloudformation:DescribeStacks", "400 ValidationError Try again later", "ValidationError"),
-            ("athena:GetWorkGroup", "400 InvalidRequestException It is busy", "InvalidRequestException"),
+            (
+                "cloudformation:DescribeStacks",
+                "400 ValidationError Try again later",
+                "ValidationError",
+            ),
+            (
+                "athena:GetWorkGroup",
+                "400 InvalidRequestException It is busy",
+                "InvalidRequestException",
+            ),
             (
                 "athena:GetWorkGroup",
                 "400 InvalidRequestException KMS key not found",
                 "InvalidRequestException",
             ),
-            ("memorydb:DescribeClusters", "400 ServiceLinkedRoleNotFoundFault", ""),
+            (
+                "memorydb:DescribeClusters",
+                "400 ServiceLinkedRoleNotFoundFault",
+                "",
+            ),
             ("kinesis:GetRecords", "400 KMSNotFoundException", ""),
-            ("connect:DescribeContactFlow", "404 ContactFlowNotPublishedException", ""),
+            (
+                "connect:DescribeContactFlow",
+                "404 ContactFlowNotPublishedException",
+                "",
+            ),
             ("lambda:GetFunction", "404 UnknownOperationException", ""),
             ("lambda:GetFunction", "404 404 Not Found", ""),
-            ("lambda:GetFunction", "403 AccessDeniedException The function does not exist", ""),
+            (
+                "lambda:GetFunction",
+                "403 AccessDeniedException The function does not exist",
+                "",
+            ),
             ("lambda:GetFunction", "500 ResourceNotFoundException", ""),
             ("ssm:DescribeDocument", "400 InvalidDocumentVersion", ""),
             ("s3:GetBucketTagging", "404 NoSuchTagSet", "NoSuchBucket"),
         ] {
-            assert!(!says_absent(call, response, &[listed.trim()]), "{call} {response}");
+            assert!(
+                !says_absent(call, response, &[listed.trim()]),
+                "{call} {response}"
+            );
         }
     }
 
     #[test]
     fn loose_words_count_only_under_a_listed_code() {
         let response = "400 ClientException Unable to describe task definition.";
-        assert!(says_absent("ecs:DescribeTaskDefinition", response, &["clientexception"]));
+        assert!(says_absent(
+            "ecs:DescribeTaskDefinition",
+            response,
+            &["clientexception"]
+        ));
         assert!(!says_absent("ecs:DescribeTaskDefinition", response, &[]));
     }
 
@@ -186,12 +269,19 @@ mod tests {
     fn no_read_of_any_service_takes_a_denial_or_a_throttle_for_an_absence() {
         let mut reads = 0;
         for service in services() {
-            for operation in models().matching(&format!("{service}:Describe*")).unwrap_or_default() {
+            for operation in models()
+                .matching(&format!("{service}:Describe*"))
+                .unwrap_or_default()
+            {
                 let call = AwsOperation::unchecked_call(operation, "us-east-1", ().into());
                 let operation = AwsOperation::of(&call).unwrap();
                 for kind in [StandardError::Deny, StandardError::Throttle] {
                     let error = operation.standard_error(kind).unwrap();
-                    assert!(!operation.says_absent(&error, &[]), "{} {error}", operation.call());
+                    assert!(
+                        !operation.says_absent(&error, &[]),
+                        "{} {error}",
+                        operation.call()
+                    );
                 }
                 reads += 1;
             }

@@ -12,7 +12,11 @@ pub struct CloudControlWrites;
 
 impl AsyncWrites for CloudControlWrites {
     fn calls(&self) -> &[&str] {
-        &["cloudcontrol:CreateResource", "cloudcontrol:UpdateResource", "cloudcontrol:DeleteResource"]
+        &[
+            "cloudcontrol:CreateResource",
+            "cloudcontrol:UpdateResource",
+            "cloudcontrol:DeleteResource",
+        ]
     }
 
     fn accepted(&self, write: &Call) -> Value {

@@ -19,12 +19,17 @@ use crate::support::uuid;
 impl AwsOperation {
     /// Puts the parameters in canonical form, and adds an idempotency token if the call needs one.
     pub(super) fn complete(&self, params: &Value) -> Result<Value, CodecError> {
-        let mut params = self.conform(Purpose::Request, params).map_err(|error| self.unencodable(error))?;
+        let mut params = self
+            .conform(Purpose::Request, params)
+            .map_err(|error| self.unencodable(error))?;
         // A token that is optional and merely named like one may have a format that a UUID does not fit.
         let input = self.shape(Direction::Input);
         if let Some(name) = self.token()
             && params.get(name).is_none()
-            && (self.requires(name) || input.field(name).is_some_and(|field| field.member.idempotency_token))
+            && (self.requires(name)
+                || input
+                    .field(name)
+                    .is_some_and(|field| field.member.idempotency_token))
         {
             params[name] = uuid().into();
         }
@@ -32,12 +37,26 @@ impl AwsOperation {
     }
 
     pub(super) fn unencodable(&self, reason: impl ToString) -> CodecError {
-        CodecError::Encode { call: self.call(), reason: reason.to_string() }
+        CodecError::Encode {
+            call: self.call(),
+            reason: reason.to_string(),
+        }
     }
 
-    pub(super) fn encode_request(&self, params: &Value, host: &str) -> Result<Request<Bytes>, String> {
-        let (model, metadata, input) = (self.model(), &self.api.metadata, self.shape(Direction::Input));
-        let (name, target) = (self.name(), metadata.target_prefix.as_deref().unwrap_or_default());
+    pub(super) fn encode_request(
+        &self,
+        params: &Value,
+        host: &str,
+    ) -> Result<Request<Bytes>, String> {
+        let (model, metadata, input) = (
+            self.model(),
+            &self.api.metadata,
+            self.shape(Direction::Input),
+        );
+        let (name, target) = (
+            self.name(),
+            metadata.target_prefix.as_deref().unwrap_or_default(),
+        );
         let (mut method, mut path) = ("POST", "/".to_owned());
         let mut message;
         match self.protocol {
@@ -66,21 +85,36 @@ impl AwsOperation {
         if metadata.query_compatible() && self.protocol != Protocol::Query {
             message.set("x-amzn-query-mode", "true");
         }
-        for (_, name, value) in quirks::HEADERS.iter().filter(|(service, ..)| *service == self.service()) {
+        for (_, name, value) in quirks::HEADERS
+            .iter()
+            .filter(|(service, ..)| *service == self.service())
+        {
             message.set_default(name, *value);
         }
         if model.http_checksum_required || model.http_checksum.request_checksum_required {
-            message.set_default("content-md5", BASE64_STANDARD.encode(Md5::digest(&message.body)));
+            message.set_default(
+                "content-md5",
+                BASE64_STANDARD.encode(Md5::digest(&message.body)),
+            );
         }
         if !message.body.is_empty() || matches!(method, "POST" | "PUT" | "PATCH") {
             message.set("content-length", message.body.len().to_string());
         }
-        let prefix = model.endpoint.as_ref().map_or("", |endpoint| &endpoint.host_prefix);
-        let prefix = fill(prefix, |label| params[label].as_str().filter(|text| is_host_name(text)))
-            .ok_or_else(|| format!("the parameters do not make a host name of `{prefix}{host}`"))?;
+        let prefix = model
+            .endpoint
+            .as_ref()
+            .map_or("", |endpoint| &endpoint.host_prefix);
+        let prefix = fill(prefix, |label| {
+            params[label].as_str().filter(|text| is_host_name(text))
+        })
+        .ok_or_else(|| format!("the parameters do not make a host name of `{prefix}{host}`"))?;
         message.set("host", format!("{prefix}{host}"));
-        let builder = Request::builder().method(method).uri(format!("https://{prefix}{host}{path}"));
-        let mut request = builder.body(message.body.into()).map_err(|error| error.to_string())?;
+        let builder = Request::builder()
+            .method(method)
+            .uri(format!("https://{prefix}{host}{path}"));
+        let mut request = builder
+            .body(message.body.into())
+            .map_err(|error| error.to_string())?;
         *request.headers_mut() = message.headers;
         Ok(request)
     }
@@ -99,27 +133,46 @@ impl AwsOperation {
 
     /// S3 sends 200 before a long copy has ended, and an error in the body if it then fails.
     pub(super) fn is_error_in_success(&self, response: &Response<Bytes>) -> bool {
-        let raw = self.shape(Direction::Output).payload().is_some_and(|(_, payload)| payload.is_raw());
+        let raw = self
+            .shape(Direction::Output)
+            .payload()
+            .is_some_and(|(_, payload)| payload.is_raw());
         self.protocol == Protocol::RestXml
             && !raw
-            && xml::parse(response.body()).is_ok_and(|document| document.root_element().has_tag_name("Error"))
+            && xml::parse(response.body())
+                .is_ok_and(|document| document.root_element().has_tag_name("Error"))
     }
 
     pub(super) fn read_success(&self, response: &Response<Bytes>) -> wire::Decoded {
-        let (output, headers, body) = (self.shape(Direction::Output), response.headers(), response.body());
+        let (output, headers, body) = (
+            self.shape(Direction::Output),
+            response.headers(),
+            response.body(),
+        );
         match self.protocol {
             _ if output.shape.members.is_empty() => Ok(json!({})),
-            Protocol::RestXml if self.is_unwrapped() => Ok(xml::decode(output, xml::parse(body)?.root())),
+            Protocol::RestXml if self.is_unwrapped() => {
+                Ok(xml::decode(output, xml::parse(body)?.root()))
+            }
             Protocol::RestJson | Protocol::RestXml => {
                 let (labels, status) = (&Default::default(), Some(response.status().as_u16()));
-                let message = rest::Incoming { labels, query: &[], headers, status, body };
+                let message = rest::Incoming {
+                    labels,
+                    query: &[],
+                    headers,
+                    status,
+                    body,
+                };
                 rest::decode(self.protocol, output, &message)
             }
             Protocol::Query => {
                 let body = body::decoded(headers, body)?;
                 let (document, wrapper) = (xml::parse(&body)?, self.result_wrapper());
                 let root = document.root_element();
-                Ok(xml::decode(output, xml::child(root, &wrapper).unwrap_or(root)))
+                Ok(xml::decode(
+                    output,
+                    xml::child(root, &wrapper).unwrap_or(root),
+                ))
             }
             protocol => wire::decode_document(protocol, output, &body::decoded(headers, body)?),
         }
@@ -131,15 +184,22 @@ impl AwsOperation {
 
     fn result_wrapper(&self) -> String {
         let named = &self.shape(Direction::Output).member.result_wrapper;
-        named.clone().unwrap_or_else(|| format!("{}Result", self.name()))
+        named
+            .clone()
+            .unwrap_or_else(|| format!("{}Result", self.name()))
     }
 
     pub(super) fn write_success(&self, value: &Value) -> Result<Response<Bytes>, CodecError> {
-        let value = &self.conform(Purpose::Response, value).map_err(|error| self.unencodable(error))?;
+        let value = &self
+            .conform(Purpose::Response, value)
+            .map_err(|error| self.unencodable(error))?;
         let (output, id) = (self.shape(Direction::Output), uuid());
         let envelope = |content: String| {
             let (name, namespace) = (self.name(), xml::service_namespace(&self.api.metadata));
-            Outgoing::new("text/xml", format!("<{name}Response{namespace}>{content}</{name}Response>"))
+            Outgoing::new(
+                "text/xml",
+                format!("<{name}Response{namespace}>{content}</{name}Response>"),
+            )
         };
         let message = match self.protocol {
             Protocol::Query => {
@@ -147,15 +207,25 @@ impl AwsOperation {
                     Some(_) => xml::element(&self.result_wrapper(), output, value),
                     None => String::new(),
                 };
-                envelope(format!("{result}<ResponseMetadata><RequestId>{id}</RequestId></ResponseMetadata>"))
+                envelope(format!(
+                    "{result}<ResponseMetadata><RequestId>{id}</RequestId></ResponseMetadata>"
+                ))
             }
             Protocol::Ec2 => {
-                let has_own_id = output.fields().any(|(name, field)| field.wire_name(name) == "requestId");
-                let id = if has_own_id { String::new() } else { format!("<requestId>{id}</requestId>") };
+                let has_own_id = output
+                    .fields()
+                    .any(|(name, field)| field.wire_name(name) == "requestId");
+                let id = if has_own_id {
+                    String::new()
+                } else {
+                    format!("<requestId>{id}</requestId>")
+                };
                 envelope(id + &xml::content(output, value))
             }
             Protocol::RestXml if self.is_unwrapped() => {
-                let only = output.fields().map(|(name, field)| xml::element(name, field, &value[name]));
+                let only = output
+                    .fields()
+                    .map(|(name, field)| xml::element(name, field, &value[name]));
                 Outgoing::new("application/xml", only.collect::<String>())
             }
             Protocol::RestJson | Protocol::RestXml => {
@@ -164,10 +234,17 @@ impl AwsOperation {
             }
             _ => self.document(Direction::Output, value),
         };
-        let status = message.status.or(self.model().http.response_code).unwrap_or(200);
+        let status = message
+            .status
+            .or(self.model().http.response_code)
+            .unwrap_or(200);
         // A few models give a body to a 204, which HTTP would drop.
         let has_content = output.has_body() && !matches!(&message.body[..], b"" | b"{}");
-        let status = if status == 204 && has_content { 200 } else { status };
+        let status = if status == 204 && has_content {
+            200
+        } else {
+            status
+        };
         Ok(self.respond(status, message, &id))
     }
 

@@ -23,13 +23,19 @@ type Bindings = HashMap<String, Value>;
 pub fn resolve(operation: &AwsOperation, region: &str) -> Endpoint {
     let api = &operation.api;
     let load = || {
-        let parse = |folder, name| serde_json::from_slice::<Value>(&read(folder, name, u64::MAX).ok()?).ok();
+        let parse = |folder, name| {
+            serde_json::from_slice::<Value>(&read(folder, name, u64::MAX).ok()?).ok()
+        };
         let mut rules: RuleSet =
             serde_json::from_value(parse(&api.folder, "endpoint-rule-set-1.json")?).ok()?;
         rules.partitions = parse(api.folder.parent()?.parent()?, "partitions.json")?;
         Some(rules)
     };
-    let found = api.endpoints.get_or_init(load).as_ref().and_then(|rules| rules.endpoint(operation, region));
+    let found = api
+        .endpoints
+        .get_or_init(load)
+        .as_ref()
+        .and_then(|rules| rules.endpoint(operation, region));
     found.unwrap_or_else(|| Endpoint {
         host: format!("{}.{region}.amazonaws.com", api.metadata.endpoint_prefix),
         signing_region: region.to_owned(),
@@ -40,20 +46,36 @@ pub fn resolve(operation: &AwsOperation, region: &str) -> Endpoint {
 impl RuleSet {
     fn endpoint(&self, operation: &AwsOperation, region: &str) -> Option<Endpoint> {
         let signing_name = operation.api.metadata.signing_name();
-        let mut bound: Bindings =
-            self.parameters.iter().map(|(name, about)| (name.clone(), about["default"].clone())).collect();
+        let mut bound: Bindings = self
+            .parameters
+            .iter()
+            .map(|(name, about)| (name.clone(), about["default"].clone()))
+            .collect();
         bound.insert("Region".into(), region.into());
         // S3's fixed parameters make sense only beside a bucket or an account.
         if !S3_SIGNING_NAMES.contains(&signing_name) {
             let fixed = &operation.model().static_context_params;
-            bound.extend(fixed.iter().map(|(name, param)| (name.clone(), param.value.clone())));
+            bound.extend(
+                fixed
+                    .iter()
+                    .map(|(name, param)| (name.clone(), param.value.clone())),
+            );
         }
         let (endpoint, bound) = self.choose(&self.rules, &bound)?;
         let text = |value: &Value| self.evaluate(value, &bound).as_str().map(str::to_owned);
-        let mut schemes = endpoint["properties"]["authSchemes"].as_array().into_iter().flatten();
-        let scheme = schemes.find(|scheme| scheme["name"] == "sigv4").unwrap_or(&Value::Null);
+        let mut schemes = endpoint["properties"]["authSchemes"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let scheme = schemes
+            .find(|scheme| scheme["name"] == "sigv4")
+            .unwrap_or(&Value::Null);
         Some(Endpoint {
-            host: text(&endpoint["url"])?.strip_prefix("https://")?.split('/').next()?.to_owned(),
+            host: text(&endpoint["url"])?
+                .strip_prefix("https://")?
+                .split('/')
+                .next()?
+                .to_owned(),
             signing_region: text(&scheme["signingRegion"]).unwrap_or_else(|| region.to_owned()),
             signing_name: text(&scheme["signingName"]).unwrap_or_else(|| signing_name.to_owned()),
         })
@@ -107,13 +129,24 @@ impl RuleSet {
 
     /// A region that is newer than the models belongs with those that it resembles.
     fn partition(&self, region: &str) -> Value {
-        let all = || self.partitions["partitions"].as_array().into_iter().flatten();
+        let all = || {
+            self.partitions["partitions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+        };
         let resembles = |partition: &&Value| {
-            let pattern = partition["regionRegex"].as_str().and_then(|it| regex::Regex::new(it).ok());
+            let pattern = partition["regionRegex"]
+                .as_str()
+                .and_then(|it| regex::Regex::new(it).ok());
             pattern.is_some_and(|pattern| pattern.is_match(region))
         };
-        let found = all().find(|it| it["regions"].get(region).is_some()).or_else(|| all().find(resembles));
-        found.or_else(|| all().next()).map_or(Value::Null, |partition| partition["outputs"].clone())
+        let found = all()
+            .find(|it| it["regions"].get(region).is_some())
+            .or_else(|| all().find(resembles));
+        found
+            .or_else(|| all().next())
+            .map_or(Value::Null, |partition| partition["outputs"].clone())
     }
 }
 
@@ -131,6 +164,7 @@ pub fn fill<S: AsRef<str>>(template: &str, value: impl Fn(&str) -> Option<S>) ->
 
 /// Text that can go into a host name without changing whose host it is.
 pub fn is_host_name(text: &str) -> bool {
-    text.split('.')
-        .all(|label| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
+    text.split('.').all(|label| {
+        !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    })
 }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::model::{Protocol, Shape};
 use super::operation::AwsOperation;
-use crate::vocabulary::not_found_word;
 use crate::api::operation::{ApiOperation, Direction, StandardError};
+use crate::vocabulary::not_found_word;
 
 /// Wire codes that every SDK retries as throttling, and that mean nothing else.
 const THROTTLES: &[&str] = &[
@@ -61,7 +61,10 @@ const EC2_NOT_FOUND_CODES: &[(&str, &str)] = &[
     ("Volume", "InvalidVolume.NotFound"),
     ("Vpc", "InvalidVpcID.NotFound"),
     ("VpcEndpoint", "InvalidVpcEndpointId.NotFound"),
-    ("VpcPeeringConnection", "InvalidVpcPeeringConnectionID.NotFound"),
+    (
+        "VpcPeeringConnection",
+        "InvalidVpcPeeringConnectionID.NotFound",
+    ),
 ];
 
 /// The usual HTTP status of codes that many services use but leave out of their models.
@@ -96,7 +99,9 @@ impl<'a> ErrorShape<'a> {
     }
 
     fn stem(self) -> &'a str {
-        self.name.trim_end_matches("Exception").trim_end_matches("Fault")
+        self.name
+            .trim_end_matches("Exception")
+            .trim_end_matches("Fault")
     }
 
     /// The noun that a not-found error is about, such as `Bucket` for `NoSuchBucket`.
@@ -108,23 +113,37 @@ impl<'a> ErrorShape<'a> {
 impl AwsOperation {
     /// The wire code and the usual status for a shape name or a code. An unknown code is kept as it is.
     pub(super) fn resolve_code<'a>(&'a self, code: &'a str) -> (&'a str, Option<u16>) {
-        let Some(error) = self.modelled(code) else { return (code, common_status(code)) };
-        (error.code(), error.shape.error.http_status_code.or(error.shape.fault.then_some(500)))
+        let Some(error) = self.modelled(code) else {
+            return (code, common_status(code));
+        };
+        (
+            error.code(),
+            error
+                .shape
+                .error
+                .http_status_code
+                .or(error.shape.fault.then_some(500)),
+        )
     }
 
     /// The code for a kind of error that the operation itself declares, or has by convention.
     pub(super) fn own_code(&self, kind: StandardError) -> Option<&str> {
-        self.conventional(kind).or_else(|| self.pick(kind, &self.own_errors()))
+        self.conventional(kind)
+            .or_else(|| self.pick(kind, &self.own_errors()))
     }
 
     /// The code for a kind of error that another operation of the service, or else the protocol, has.
     pub(super) fn fallback_code(&self, kind: StandardError) -> Option<&str> {
-        self.pick(kind, &self.service_errors()).or_else(|| self.generic(kind))
+        self.pick(kind, &self.service_errors())
+            .or_else(|| self.generic(kind))
     }
 
     pub(super) fn modelled(&self, code: &str) -> Option<ErrorShape<'_>> {
         let find = |error: &ErrorShape| error.name == code || error.code() == code;
-        self.own_errors().into_iter().find(find).or_else(|| self.service_errors().into_iter().find(find))
+        self.own_errors()
+            .into_iter()
+            .find(find)
+            .or_else(|| self.service_errors().into_iter().find(find))
     }
 
     /// The name of the error that the operation itself declares under this code, in any case of letters.
@@ -132,22 +151,39 @@ impl AwsOperation {
         let has_code = |error: &ErrorShape| {
             error.name.eq_ignore_ascii_case(code) || error.code().eq_ignore_ascii_case(code)
         };
-        self.own_errors().into_iter().find(has_code).map(|error| error.name)
+        self.own_errors()
+            .into_iter()
+            .find(has_code)
+            .map(|error| error.name)
     }
 
     fn own_errors(&self) -> Vec<ErrorShape<'_>> {
-        let errors = self.model().errors.iter().map(|error| (&error.shape, self.api.typed(Some(error))));
-        errors.map(|(name, typed)| ErrorShape { name, shape: typed.shape }).collect()
+        let errors = self
+            .model()
+            .errors
+            .iter()
+            .map(|error| (&error.shape, self.api.typed(Some(error))));
+        errors
+            .map(|(name, typed)| ErrorShape {
+                name,
+                shape: typed.shape,
+            })
+            .collect()
     }
 
     fn service_errors(&self) -> Vec<ErrorShape<'_>> {
         let errors = self.api.shapes.iter().filter(|(_, shape)| shape.exception);
-        errors.map(|(name, shape)| ErrorShape { name, shape }).sorted_by_key(|error| error.name).collect()
+        errors
+            .map(|(name, shape)| ErrorShape { name, shape })
+            .sorted_by_key(|error| error.name)
+            .collect()
     }
 
     fn pick<'a>(&'a self, kind: StandardError, errors: &[ErrorShape<'a>]) -> Option<&'a str> {
         let first = |wanted: &[&str], key: fn(ErrorShape<'a>) -> &'a str| {
-            wanted.iter().find_map(|word| errors.iter().find(|error| key(**error) == *word))
+            wanted
+                .iter()
+                .find_map(|word| errors.iter().find(|error| key(**error) == *word))
         };
         let found = match kind {
             StandardError::Throttle => first(THROTTLES, ErrorShape::code),
@@ -159,9 +195,18 @@ impl AwsOperation {
                 let rank = |error: &ErrorShape| match error.missing()?.as_str() {
                     "" | "Resource" | "Entity" => Some(1),
                     noun if self.name().contains(noun) => Some(1 + noun.len()),
-                    _ => self.model().errors.iter().any(|own| own.shape == error.name).then_some(0),
+                    _ => self
+                        .model()
+                        .errors
+                        .iter()
+                        .any(|own| own.shape == error.name)
+                        .then_some(0),
                 };
-                errors.iter().rev().filter(|error| rank(error).is_some()).max_by_key(|error| rank(error))
+                errors
+                    .iter()
+                    .rev()
+                    .filter(|error| rank(error).is_some())
+                    .max_by_key(|error| rank(error))
             }
         };
         found.map(|error| error.name)
@@ -176,9 +221,16 @@ impl AwsOperation {
             ("ec2", StandardError::TokenMismatch) => "IdempotentParameterMismatch",
             ("ec2", StandardError::NotFound) => {
                 let noun = self.name().get(1..)?.trim_start_matches(char::is_lowercase);
-                let is_about =
-                    |thing| matches!(noun.strip_prefix(thing), Some("" | "s" | "es" | "Attribute"));
-                EC2_NOT_FOUND_CODES.iter().find(|(thing, _)| is_about(thing))?.1
+                let is_about = |thing| {
+                    matches!(
+                        noun.strip_prefix(thing),
+                        Some("" | "s" | "es" | "Attribute")
+                    )
+                };
+                EC2_NOT_FOUND_CODES
+                    .iter()
+                    .find(|(thing, _)| is_about(thing))?
+                    .1
             }
             ("s3", StandardError::Throttle) => "SlowDown",
             ("s3", StandardError::Conflict) => "OperationAborted",
@@ -189,12 +241,24 @@ impl AwsOperation {
     }
 
     fn generic(&self, kind: StandardError) -> Option<&'static str> {
-        let xml = matches!(self.api.metadata.preferred(), Protocol::Query | Protocol::RestXml)
-            || self.api.metadata.query_compatible();
+        let xml = matches!(
+            self.api.metadata.preferred(),
+            Protocol::Query | Protocol::RestXml
+        ) || self.api.metadata.query_compatible();
         match kind {
-            StandardError::Throttle => Some(if xml { "Throttling" } else { "ThrottlingException" }),
-            StandardError::Deny => Some(if xml { "AccessDenied" } else { "AccessDeniedException" }),
-            StandardError::NotFound | StandardError::Conflict | StandardError::TokenMismatch => None,
+            StandardError::Throttle => Some(if xml {
+                "Throttling"
+            } else {
+                "ThrottlingException"
+            }),
+            StandardError::Deny => Some(if xml {
+                "AccessDenied"
+            } else {
+                "AccessDeniedException"
+            }),
+            StandardError::NotFound | StandardError::Conflict | StandardError::TokenMismatch => {
+                None
+            }
         }
     }
 }

@@ -11,11 +11,19 @@ pub fn first(typed: Typed, value: &Value, name: &str) -> Option<String> {
     match (typed.kind(), value) {
         _ if value.is_null() || typed.shape.document || typed.shape.eventstream => None,
         (Kind::Structure, Value::Object(members)) => {
-            let missing =
-                typed.shape.required.iter().find(|member| members.get(*member).is_none_or(Value::is_null));
-            let inner =
-                || typed.fields().find_map(|(member, field)| first(field, members.get(member)?, member));
-            missing.map(|member| format!("{name} lacks {member}, which is required")).or_else(inner)
+            let missing = typed
+                .shape
+                .required
+                .iter()
+                .find(|member| members.get(*member).is_none_or(Value::is_null));
+            let inner = || {
+                typed
+                    .fields()
+                    .find_map(|(member, field)| first(field, members.get(member)?, member))
+            };
+            missing
+                .map(|member| format!("{name} lacks {member}, which is required"))
+                .or_else(inner)
         }
         (Kind::List, Value::Array(items)) => items.iter().find_map(in_item),
         (Kind::Map, Value::Object(entries)) => entries.values().find_map(in_item),
@@ -28,6 +36,8 @@ pub fn first(typed: Typed, value: &Value, name: &str) -> Option<String> {
             (!choices.is_empty() && !text.is_empty() && !choices.contains(text))
                 .then(|| format!("{name} is {value}, which is none of its choices"))
         }
-        (kind, _) => scalar::coerce(kind, value).is_none().then(|| format!("{name} has the wrong type")),
+        (kind, _) => scalar::coerce(kind, value)
+            .is_none()
+            .then(|| format!("{name} has the wrong type")),
     }
 }

@@ -40,7 +40,9 @@ impl AwsApi {
         let scope = scope(request);
         let signing_name = scope.as_ref().map(|scope| scope.signing_name.as_str());
         let direct = signing_name.and_then(|name| parsed.recognise(self.entry(name)?));
-        let guess = direct.filter(|guess| guess.certain).or_else(|| self.search(&parsed, signing_name))?;
+        let guess = direct
+            .filter(|guess| guess.certain)
+            .or_else(|| self.search(&parsed, signing_name))?;
         let params = parsed.params(&guess).unwrap_or_else(|_| json!({}));
         Some((guess.operation, params))
     }
@@ -54,9 +56,14 @@ impl AwsApi {
         };
         let best = |wanted: &dyn Fn(&Entry, &Metadata) -> bool| {
             let guesses = self.entries().filter_map(|entry| {
-                let metadata = entry.metadata().filter(|metadata| wanted(entry, metadata))?;
+                let metadata = entry
+                    .metadata()
+                    .filter(|metadata| wanted(entry, metadata))?;
                 // Some services share an endpoint, as rds and docdb do. Prefer the one that it is named for.
-                let rank = (parsed.host_match(entry), entry.name == metadata.endpoint_prefix);
+                let rank = (
+                    parsed.host_match(entry),
+                    entry.name == metadata.endpoint_prefix,
+                );
                 Some((parsed.recognise(entry)?, rank))
             });
             let best = guesses.min_by_key(|(guess, (host_match, is_original))| {
@@ -73,21 +80,28 @@ impl<'a> ParsedRequest<'a> {
     fn new(request: &'a Request<Bytes>) -> Self {
         let host = format!(".{}.", wire::host(request).to_ascii_lowercase());
         let query = wire::pairs(request.uri().query().unwrap_or_default().as_bytes());
-        ParsedRequest { request, host, query, form: OnceCell::new() }
+        ParsedRequest {
+            request,
+            host,
+            query,
+            form: OnceCell::new(),
+        }
     }
 
     /// Finds the end and length of the service's name in the host. The rightmost wins over a user's names.
     fn host_match(&self, entry: &Entry) -> Option<(usize, usize)> {
         let prefix = &entry.metadata()?.endpoint_prefix;
         let host = self.host.replace("-fips.", ".");
-        let find = |name: &String| Some((host.rfind(&format!(".{name}."))? + name.len(), name.len()));
+        let find =
+            |name: &String| Some((host.rfind(&format!(".{name}."))? + name.len(), name.len()));
         find(prefix).max(find(&entry.name))
     }
 
     /// The query protocol takes its parameters from the URL or from the body.
     fn form(&self) -> &Pairs {
         self.form.get_or_init(|| {
-            let body = body::decoded(self.request.headers(), self.request.body()).unwrap_or_default();
+            let body =
+                body::decoded(self.request.headers(), self.request.body()).unwrap_or_default();
             [self.query.clone(), wire::pairs(&body)].concat()
         })
     }
@@ -95,22 +109,47 @@ impl<'a> ParsedRequest<'a> {
     fn recognise(&self, entry: &Entry) -> Option<Candidate> {
         let metadata = entry.metadata()?;
         let guess = |name: &str, protocol, certain| {
-            let operation = AwsOperation { protocol, ..AwsOperation::find(&entry.service().ok()?, name)? };
-            Some(Candidate { operation, certain, fit: Fit::default(), labels: Labels::new() })
+            let operation = AwsOperation {
+                protocol,
+                ..AwsOperation::find(&entry.service().ok()?, name)?
+            };
+            Some(Candidate {
+                operation,
+                certain,
+                fit: Fit::default(),
+                labels: Labels::new(),
+            })
         };
         let preferred = metadata.preferred();
         if matches!(preferred, Protocol::RestJson | Protocol::RestXml) {
             let service = entry.service().ok()?;
-            let path =
-                if entry.name == "s3" { self.path_style() } else { self.request.uri().path().to_owned() };
+            let path = if entry.name == "s3" {
+                self.path_style()
+            } else {
+                self.request.uri().path().to_owned()
+            };
             let (method, headers) = (self.request.method().as_str(), self.request.headers());
-            let (fit, name, labels) =
-                route::best(&service, &Target { method, path: &path, query: &self.query, headers })?;
+            let (fit, name, labels) = route::best(
+                &service,
+                &Target {
+                    method,
+                    path: &path,
+                    query: &self.query,
+                    headers,
+                },
+            )?;
             let candidate = guess(name, preferred, self.host_match(entry).is_some())?;
-            return Some(Candidate { fit, labels, ..candidate });
+            return Some(Candidate {
+                fit,
+                labels,
+                ..candidate
+            });
         }
         // Some SDKs put a namespace before the target's name and some do not.
-        let own_target = metadata.target_prefix.as_ref().and_then(|own| own.rsplit('.').next());
+        let own_target = metadata
+            .target_prefix
+            .as_ref()
+            .and_then(|own| own.rsplit('.').next());
         let is_own = |target: &str| own_target == target.rsplit('.').next();
         if header(self.request.headers(), "smithy-protocol") == Some(wire::CBOR_PROTOCOL) {
             let (_, rest) = self.request.uri().path().rsplit_once("/service/")?;
@@ -121,35 +160,75 @@ impl<'a> ParsedRequest<'a> {
             let (target, name) = target.rsplit_once('.')?;
             return guess(name, Protocol::Json, is_own(target));
         }
-        let protocol = [Protocol::Ec2, Protocol::Query].into_iter().find(|it| metadata.speaks(*it))?;
-        let value = |key: &str| self.form().iter().find(|(name, _)| name == key).map(|(_, value)| value);
-        guess(value("Action")?, protocol, value("Version") == Some(&metadata.api_version))
+        let protocol = [Protocol::Ec2, Protocol::Query]
+            .into_iter()
+            .find(|it| metadata.speaks(*it))?;
+        let value = |key: &str| {
+            self.form()
+                .iter()
+                .find(|(name, _)| name == key)
+                .map(|(_, value)| value)
+        };
+        guess(
+            value("Action")?,
+            protocol,
+            value("Version") == Some(&metadata.api_version),
+        )
     }
 
     /// S3's path, with the bucket moved there if it is in the host.
     fn path_style(&self) -> String {
         let path = self.request.uri().path();
-        let end = [".s3.", ".s3-", ".s3express-"].iter().filter_map(|marker| self.host.rfind(marker)).max();
+        let end = [".s3.", ".s3-", ".s3express-"]
+            .iter()
+            .filter_map(|marker| self.host.rfind(marker))
+            .max();
         let has_bucket = (self.request.method().as_str(), path) != S3_BUCKETLESS;
-        let bucket = end.and_then(|end| self.host.get(1..end)).filter(|_| has_bucket);
+        let bucket = end
+            .and_then(|end| self.host.get(1..end))
+            .filter(|_| has_bucket);
         bucket.map_or_else(|| path.to_owned(), |bucket| format!("/{bucket}{path}"))
     }
 
     fn params(&self, guess: &Candidate) -> wire::Decoded {
-        let (input, headers) = (guess.operation.shape(Direction::Input), self.request.headers());
+        let (input, headers) = (
+            guess.operation.shape(Direction::Input),
+            self.request.headers(),
+        );
         let protocol = guess.operation.protocol;
         match protocol {
             Protocol::Query | Protocol::Ec2 => Ok(query::decode(protocol, input, self.form())),
             Protocol::RestJson | Protocol::RestXml => {
                 let (labels, body) = (&guess.labels, self.request.body());
                 // The query of the route itself is no parameter.
-                let route = guess.operation.model().http.request_uri.split_once('?').unwrap_or_default();
+                let route = guess
+                    .operation
+                    .model()
+                    .http
+                    .request_uri
+                    .split_once('?')
+                    .unwrap_or_default();
                 let fixed = wire::pairs(route.1.as_bytes());
-                let query: Pairs = self.query.iter().filter(|pair| !fixed.contains(pair)).cloned().collect();
-                let message = rest::Incoming { labels, query: &query, headers, status: None, body };
+                let query: Pairs = self
+                    .query
+                    .iter()
+                    .filter(|pair| !fixed.contains(pair))
+                    .cloned()
+                    .collect();
+                let message = rest::Incoming {
+                    labels,
+                    query: &query,
+                    headers,
+                    status: None,
+                    body,
+                };
                 rest::decode(protocol, input, &message)
             }
-            protocol => wire::decode_document(protocol, input, &body::decoded(headers, self.request.body())?),
+            protocol => wire::decode_document(
+                protocol,
+                input,
+                &body::decoded(headers, self.request.body())?,
+            ),
         }
     }
 }

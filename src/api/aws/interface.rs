@@ -18,10 +18,18 @@ use super::wire::{failure, header, host};
 use super::{flaws, limits, paginators, quirks, reads, redact};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
 use crate::api::interface::{Api, AsyncWrites, ClientKey, Environment};
-use crate::api::operation::{ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError};
+use crate::api::operation::{
+    ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError,
+};
 use crate::support::{random_letters, spool, uuid};
 
-const DOMAINS: [&str; 5] = [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu", ".api.aws", ".on.aws"];
+const DOMAINS: [&str; 5] = [
+    ".amazonaws.com",
+    ".amazonaws.com.cn",
+    ".amazonaws.eu",
+    ".api.aws",
+    ".on.aws",
+];
 
 const TOKEN_NAMES: &[&str] = &["ClientToken", "ClientRequestToken", "IdempotencyToken"];
 
@@ -35,7 +43,9 @@ impl Api for AwsApi {
     }
 
     fn canonical(&self, pattern: &str) -> String {
-        let Some((service, name)) = pattern.split_once(':') else { return pattern.into() };
+        let Some((service, name)) = pattern.split_once(':') else {
+            return pattern.into();
+        };
         format!("{}:{name}", unalias(service))
     }
 
@@ -56,12 +66,21 @@ impl Api for AwsApi {
     }
 
     fn identify(&self, request: &Request<Bytes>) -> Option<Call> {
-        let (operation, params) = self.recognise(&request.clone().map(|body| spool::decodable(&body)))?;
+        let (operation, params) =
+            self.recognise(&request.clone().map(|body| spool::decodable(&body)))?;
         let (region, signing_name) = match scope(request) {
             Some(scope) => (scope.region, scope.signing_name),
-            None => (region_in_host(request), operation.api.metadata.signing_name().to_owned()),
+            None => (
+                region_in_host(request),
+                operation.api.metadata.signing_name().to_owned(),
+            ),
         };
-        Some(Call { operation: shared(operation), params, region, signing_name })
+        Some(Call {
+            operation: shared(operation),
+            params,
+            region,
+            signing_name,
+        })
     }
 
     fn invocation_id<'a>(&self, request: &'a Request<Bytes>) -> Option<&'a str> {
@@ -93,7 +112,10 @@ impl ApiOperation for AwsOperation {
     }
 
     fn name(&self) -> &str {
-        self.api.operations.get_index(self.index).map_or("", |(name, _)| name)
+        self.api
+            .operations
+            .get_index(self.index)
+            .map_or("", |(name, _)| name)
     }
 
     fn is_read(&self) -> bool {
@@ -103,7 +125,9 @@ impl ApiOperation for AwsOperation {
     fn token(&self) -> Option<&str> {
         let fields = || self.shape(Direction::Input).fields();
         let marked = fields().find(|(_, field)| field.member.idempotency_token);
-        let named = || fields().find(|(name, _)| TOKEN_NAMES.iter().any(|it| it.eq_ignore_ascii_case(name)));
+        let named = || {
+            fields().find(|(name, _)| TOKEN_NAMES.iter().any(|it| it.eq_ignore_ascii_case(name)))
+        };
         Some(marked.or_else(named)?.0)
     }
 
@@ -133,7 +157,9 @@ impl ApiOperation for AwsOperation {
 
     fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String) {
         redact::mask_sensitive(self.shape(direction), value, mask);
-        let is_about_keys = ["ApiKey", "UsagePlanKey"].iter().any(|noun| self.name().contains(noun));
+        let is_about_keys = ["ApiKey", "UsagePlanKey"]
+            .iter()
+            .any(|noun| self.name().contains(noun));
         if self.service() == "apigateway" && is_about_keys {
             redact::mask_keys(value, mask);
         }
@@ -141,8 +167,15 @@ impl ApiOperation for AwsOperation {
 
     fn error(&self, code: &str, message: Option<&str>, status: Option<u16>) -> ApiError {
         let (code, usual_status) = self.resolve_code(code);
-        let message = message.map_or_else(|| format!("{} failed with {code}", self.name()), str::to_owned);
-        ApiError { status: status.or(usual_status).unwrap_or(400), code: code.to_owned(), message }
+        let message = message.map_or_else(
+            || format!("{} failed with {code}", self.name()),
+            str::to_owned,
+        );
+        ApiError {
+            status: status.or(usual_status).unwrap_or(400),
+            code: code.to_owned(),
+            message,
+        }
     }
 
     fn standard_error(&self, kind: StandardError) -> Option<ApiError> {
@@ -150,7 +183,10 @@ impl ApiOperation for AwsOperation {
         let service = self.api.metadata.signing_name();
         let message = match kind {
             StandardError::Throttle => "Rate exceeded",
-            StandardError::Deny => &format!("User is not authorized to perform: {service}:{}", self.name()),
+            StandardError::Deny => &format!(
+                "User is not authorized to perform: {service}:{}",
+                self.name()
+            ),
             StandardError::NotFound => "The specified resource does not exist",
             StandardError::Conflict => "Another operation on this resource is in progress",
             StandardError::TokenMismatch => "The token was already used with different parameters",
@@ -169,7 +205,10 @@ impl ApiOperation for AwsOperation {
             WildMatch::new(calls).matches(&self.call())
                 && (!calls.ends_with(":*") || own.as_ref().is_some_and(|own| own.code == *code))
         };
-        quirks::CONFLICTS.iter().find(fits).map(|(_, code, message)| self.error(code, Some(message), None))
+        quirks::CONFLICTS
+            .iter()
+            .find(fits)
+            .map(|(_, code, message)| self.error(code, Some(message), None))
     }
 
     fn flaw_in(&self, output: &Value) -> Option<String> {
@@ -181,17 +220,32 @@ impl ApiOperation for AwsOperation {
             return Err(self.unencodable(format!("`{region}` is not a region")));
         }
         let (params, endpoint) = (self.complete(params)?, endpoint::resolve(self, region));
-        let request =
-            self.encode_request(&params, &endpoint.host).map_err(|reason| self.unencodable(reason))?;
+        let request = self
+            .encode_request(&params, &endpoint.host)
+            .map_err(|reason| self.unencodable(reason))?;
         let (region, signing_name) = (endpoint.signing_region, endpoint.signing_name);
-        Ok((request, Call { operation: shared(self.clone()), params, region, signing_name }))
+        Ok((
+            request,
+            Call {
+                operation: shared(self.clone()),
+                params,
+                region,
+                signing_name,
+            },
+        ))
     }
 
-    fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, CodecError> {
+    fn decode_response(
+        &self,
+        response: &Response<Bytes>,
+    ) -> Result<Result<Value, ApiError>, CodecError> {
         if !response.status().is_success() || self.is_error_in_success(response) {
             return Ok(Err(failure::read(response)));
         }
-        let failed = |reason| CodecError::Decode { call: self.call(), reason };
+        let failed = |reason| CodecError::Decode {
+            call: self.call(),
+            reason,
+        };
         self.read_success(response).map(Ok).map_err(failed)
     }
 
@@ -211,7 +265,12 @@ fn shared(operation: AwsOperation) -> Operation {
 
 /// The region of a request that is not signed.
 fn region_in_host(request: &Request<Bytes>) -> String {
-    let is_region =
-        |label: &&str| label.matches('-').count() >= 2 && label.ends_with(|c: char| c.is_ascii_digit());
-    host(request).rsplit('.').find(is_region).unwrap_or("us-east-1").to_ascii_lowercase()
+    let is_region = |label: &&str| {
+        label.matches('-').count() >= 2 && label.ends_with(|c: char| c.is_ascii_digit())
+    };
+    host(request)
+        .rsplit('.')
+        .find(is_region)
+        .unwrap_or("us-east-1")
+        .to_ascii_lowercase()
 }

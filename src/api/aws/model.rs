@@ -61,7 +61,9 @@ pub struct Metadata {
 
 impl Metadata {
     pub fn signing_name(&self) -> &str {
-        self.signing_name.as_deref().unwrap_or(&self.endpoint_prefix)
+        self.signing_name
+            .as_deref()
+            .unwrap_or(&self.endpoint_prefix)
     }
 
     /// The service has moved on from the query protocol, but keeps its error codes and old clients.
@@ -77,7 +79,11 @@ impl Metadata {
 
     /// The protocol that stackquake's own requests use. Emulators support JSON better than CBOR.
     pub fn preferred(&self) -> Protocol {
-        if self.speaks(Protocol::Json) { Protocol::Json } else { self.protocol }
+        if self.speaks(Protocol::Json) {
+            Protocol::Json
+        } else {
+            self.protocol
+        }
     }
 }
 
@@ -231,7 +237,11 @@ impl Service {
     pub fn typed<'a>(&'a self, member: Option<&'a Member>) -> Typed<'a> {
         static NOTHING: LazyLock<(Member, Shape)> = LazyLock::new(Default::default);
         let member = member.unwrap_or(&NOTHING.0);
-        Typed { service: self, member, shape: self.shapes.get(&member.shape).unwrap_or(&NOTHING.1) }
+        Typed {
+            service: self,
+            member,
+            shape: self.shapes.get(&member.shape).unwrap_or(&NOTHING.1),
+        }
     }
 }
 
@@ -249,11 +259,17 @@ impl<'a> Typed<'a> {
     }
 
     pub fn fields(self) -> impl Iterator<Item = (&'a str, Typed<'a>)> {
-        self.shape.members.iter().map(|(name, member)| (name.as_str(), self.service.typed(Some(member))))
+        self.shape
+            .members
+            .iter()
+            .map(|(name, member)| (name.as_str(), self.service.typed(Some(member))))
     }
 
     pub fn field(self, name: &str) -> Option<Typed<'a>> {
-        self.shape.members.get(name).map(|member| self.service.typed(Some(member)))
+        self.shape
+            .members
+            .get(name)
+            .map(|member| self.service.typed(Some(member)))
     }
 
     pub fn requires(self, name: &str) -> bool {
@@ -262,12 +278,18 @@ impl<'a> Typed<'a> {
 
     /// What a list or a map holds.
     pub fn item(self) -> Typed<'a> {
-        self.service.typed(self.shape.member.as_deref().or(self.shape.value.as_deref()))
+        self.service
+            .typed(self.shape.member.as_deref().or(self.shape.value.as_deref()))
     }
 
     /// What query and XML call the two halves of a map's entry.
     pub fn entry_names(self) -> (&'a str, &'a str) {
-        (self.service.typed(self.shape.key.as_deref()).wire_name("key"), self.item().wire_name("value"))
+        (
+            self.service
+                .typed(self.shape.key.as_deref())
+                .wire_name("key"),
+            self.item().wire_name("value"),
+        )
     }
 
     pub fn wire_name(self, default: &'a str) -> &'a str {
@@ -277,7 +299,11 @@ impl<'a> Typed<'a> {
     /// The name in query and XML, where a flattened list may go by the name of its items.
     pub fn element_name(self, default: &'a str) -> &'a str {
         let name = self.wire_name(default);
-        if self.kind() == Kind::List && self.flattened() { self.item().wire_name(name) } else { name }
+        if self.kind() == Kind::List && self.flattened() {
+            self.item().wire_name(name)
+        } else {
+            name
+        }
     }
 
     pub fn flattened(self) -> bool {
@@ -285,7 +311,10 @@ impl<'a> Typed<'a> {
     }
 
     pub fn has_body(self) -> bool {
-        self.shape.members.values().any(|member| member.location.is_none())
+        self.shape
+            .members
+            .values()
+            .any(|member| member.location.is_none())
     }
 
     /// The member that is the whole body of a REST message.

@@ -36,18 +36,35 @@ pub(super) struct Entry {
 }
 
 pub(super) fn unalias(service: &str) -> &str {
-    quirks::ALIASES.iter().find(|(alias, _)| *alias == service).map_or(service, |(_, name)| name)
+    quirks::ALIASES
+        .iter()
+        .find(|(alias, _)| *alias == service)
+        .map_or(service, |(_, name)| name)
 }
 
 impl AwsApi {
     pub fn open(data: &Path) -> Result<AwsApi, CodecError> {
-        let failed = |reason: String| CodecError::Model { path: data.to_owned(), reason };
+        let failed = |reason: String| CodecError::Model {
+            path: data.to_owned(),
+            reason,
+        };
         let mut services = BTreeMap::new();
         for versions in subfolders(data).map_err(|error| failed(error.to_string()))? {
-            let Some(name) = versions.file_name().and_then(OsStr::to_str).map(str::to_owned) else {
+            let Some(name) = versions
+                .file_name()
+                .and_then(OsStr::to_str)
+                .map(str::to_owned)
+            else {
                 continue;
             };
-            services.insert(name.clone(), Entry { name, versions, ..Entry::default() });
+            services.insert(
+                name.clone(),
+                Entry {
+                    name,
+                    versions,
+                    ..Entry::default()
+                },
+            );
         }
         if !services.values().any(|entry| entry.metadata().is_some()) {
             return Err(failed("it holds no service's model".into()));
@@ -70,23 +87,33 @@ impl AwsApi {
         if !is_glob(pattern) {
             return Ok(vec![self.find(pattern)?]);
         }
-        let (service, name) = if pattern == "*" { ("*", "*") } else { split(pattern)? };
+        let (service, name) = if pattern == "*" {
+            ("*", "*")
+        } else {
+            split(pattern)?
+        };
         if is_glob(service) {
             let glob = WildMatch::new(service);
             if self.services.keys().any(|name| glob.matches(name)) {
                 return Ok(Vec::new());
             }
-            return Err(NameError { message: format!("no AWS service matches `{service}`"), hint: None });
+            return Err(NameError {
+                message: format!("no AWS service matches `{service}`"),
+                hint: None,
+            });
         }
         let service = self.service(service, name)?;
         let glob = WildMatch::new(name);
         let names = || service.operations.keys();
         let matching = names().filter(|name| glob.matches(name));
-        let found: Vec<_> = matching.filter_map(|name| AwsOperation::find(&service, name)).collect();
+        let found: Vec<_> = matching
+            .filter_map(|name| AwsOperation::find(&service, name))
+            .collect();
         if found.is_empty() {
             let loose = WildMatch::new_case_insensitive(&name.replace(['-', '_'], ""));
             let meant = names().find(|name| loose.matches(name));
-            let hint = meant.map(|name| format!("operations are spelled like `{}:{name}`", service.name));
+            let hint =
+                meant.map(|name| format!("operations are spelled like `{}:{name}`", service.name));
             let message = format!("no operation of {} matches `{name}`", service.name);
             return Err(NameError { message, hint });
         }
@@ -98,12 +125,21 @@ impl AwsApi {
             // People often write IAM's prefix for a service, which is its signing name.
             let has_signing_name =
                 |entry: &&Entry| entry.metadata().is_some_and(|it| it.signing_name() == name);
-            let meant = self.entries().find(has_signing_name).map(|entry| entry.name.clone());
+            let meant = self
+                .entries()
+                .find(has_signing_name)
+                .map(|entry| entry.name.clone());
             let meant = meant.or_else(|| nearest(name, self.services.keys()));
             let hint = meant.map(|service| did_you_mean(format!("{service}:{operation}")));
-            return Err(NameError { message: format!("there is no AWS service `{name}`"), hint });
+            return Err(NameError {
+                message: format!("there is no AWS service `{name}`"),
+                hint,
+            });
         };
-        entry.service().map_err(|message| NameError { message: message.to_owned(), hint: None })
+        entry.service().map_err(|message| NameError {
+            message: message.to_owned(),
+            hint: None,
+        })
     }
 
     pub(super) fn entry(&self, name: &str) -> Option<&Entry> {
@@ -144,19 +180,34 @@ impl Entry {
             Ok(Arc::new(service))
         };
         let failed = |error: io::Error| {
-            CodecError::Model { path: self.versions.clone(), reason: error.to_string() }.to_string()
+            CodecError::Model {
+                path: self.versions.clone(),
+                reason: error.to_string(),
+            }
+            .to_string()
         };
-        self.service.get_or_init(|| load().map_err(failed)).as_ref().cloned().map_err(String::as_str)
+        self.service
+            .get_or_init(|| load().map_err(failed))
+            .as_ref()
+            .cloned()
+            .map_err(String::as_str)
     }
 
     fn newest(&self) -> io::Result<PathBuf> {
-        let has_model = |dir: &PathBuf| dir.join(format!("{MODEL}.gz")).exists() || dir.join(MODEL).exists();
-        subfolders(&self.versions)?.filter(has_model).max().ok_or_else(|| io::ErrorKind::NotFound.into())
+        let has_model =
+            |dir: &PathBuf| dir.join(format!("{MODEL}.gz")).exists() || dir.join(MODEL).exists();
+        subfolders(&self.versions)?
+            .filter(has_model)
+            .max()
+            .ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 }
 
 fn subfolders(folder: &Path) -> io::Result<impl Iterator<Item = PathBuf>> {
-    Ok(fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()))
+    Ok(fs::read_dir(folder)?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.is_dir()))
 }
 
 /// Up to `limit` bytes of a data file, which botocore ships either gzipped or plain.
@@ -164,7 +215,9 @@ pub(super) fn read(folder: &Path, name: &str, limit: u64) -> io::Result<Vec<u8>>
     let mut bytes = Vec::new();
     match File::open(folder.join(format!("{name}.gz"))) {
         Ok(file) => GzDecoder::new(file).take(limit).read_to_end(&mut bytes)?,
-        Err(_) => File::open(folder.join(name))?.take(limit).read_to_end(&mut bytes)?,
+        Err(_) => File::open(folder.join(name))?
+            .take(limit)
+            .read_to_end(&mut bytes)?,
     };
     Ok(bytes)
 }

@@ -26,7 +26,11 @@ impl fmt::Debug for AwsOperation {
 impl AwsOperation {
     pub(super) fn find(api: &Arc<Service>, name: &str) -> Option<AwsOperation> {
         let (index, protocol) = (api.operations.get_index_of(name)?, api.metadata.preferred());
-        Some(AwsOperation { api: Arc::clone(api), index, protocol })
+        Some(AwsOperation {
+            api: Arc::clone(api),
+            index,
+            protocol,
+        })
     }
 
     pub(super) fn model(&self) -> &OperationModel {
@@ -41,13 +45,23 @@ impl AwsOperation {
     /// A call that is only to be looked at, so its parameters need not fit the model.
     pub fn unchecked_call(operation: Operation, region: &str, params: Value) -> Call {
         let own = (&*operation as &dyn Any).downcast_ref::<Self>();
-        let signing_name = own.map_or(operation.service(), Self::signing_name).to_owned();
-        Call { operation, params, region: region.into(), signing_name }
+        let signing_name = own
+            .map_or(operation.service(), Self::signing_name)
+            .to_owned();
+        Call {
+            operation,
+            params,
+            region: region.into(),
+            signing_name,
+        }
     }
 
     /// Every operation of the same service.
     pub fn siblings(&self) -> impl Iterator<Item = Self> {
-        (0..self.api.operations.len()).map(|index| Self { index, ..self.clone() })
+        (0..self.api.operations.len()).map(|index| Self {
+            index,
+            ..self.clone()
+        })
     }
 
     /// The names of the error shapes that the operation declares.

@@ -23,18 +23,29 @@ pub(super) enum Purpose {
 impl AwsOperation {
     /// Checks a path of members. A list is passed through implicitly, by index or by `*`. Anything may
     /// lie below a document, or below a string, which may hold JSON.
-    pub(super) fn check_member_path(&self, side: Direction, path: &[&str]) -> Result<(), NameError> {
+    pub(super) fn check_member_path(
+        &self,
+        side: Direction,
+        path: &[&str],
+    ) -> Result<(), NameError> {
         let mut typed = self.shape(side);
         let mut depth = 0;
         while let Some(&step) = path.get(depth) {
             let lacks = |hint| {
                 let owner = self.describe(side, &path[..depth]);
-                NameError { message: format!("{owner} has no member `{step}`"), hint }
+                NameError {
+                    message: format!("{owner} has no member `{step}`"),
+                    hint,
+                }
             };
             match typed.kind() {
                 Kind::String | Kind::Blob => break,
                 Kind::Structure if typed.shape.document => break,
-                Kind::Structure => typed = typed.field(step).ok_or_else(|| lacks(suggest(typed, step)))?,
+                Kind::Structure => {
+                    typed = typed
+                        .field(step)
+                        .ok_or_else(|| lacks(suggest(typed, step)))?
+                }
                 Kind::Map => typed = typed.item(),
                 Kind::List => {
                     typed = typed.item();
@@ -60,9 +71,19 @@ impl AwsOperation {
 
     /// The value in canonical form, always an object.
     pub(super) fn conform(&self, purpose: Purpose, value: &Value) -> Result<Value, ParamError> {
-        let side = if purpose == Purpose::Response { Direction::Output } else { Direction::Input };
+        let side = if purpose == Purpose::Response {
+            Direction::Output
+        } else {
+            Direction::Input
+        };
         let value = if value.is_null() { &json!({}) } else { value };
-        Coercer { operation: self, purpose, side, path: Vec::new() }.fit(self.shape(side), value)
+        Coercer {
+            operation: self,
+            purpose,
+            side,
+            path: Vec::new(),
+        }
+        .fit(self.shape(side), value)
     }
 }
 
@@ -83,12 +104,15 @@ impl Coercer<'_> {
             (_, Value::Null) => Ok(Value::Null),
             _ if typed.shape.document => Ok(value.clone()),
             (Kind::Structure, Value::Object(entries)) => self.structure(typed, entries),
-            (Kind::Map, Value::Object(entries)) => {
-                entries.iter().map(|(key, item)| Ok((key, self.child(key, typed.item(), item)?))).collect()
-            }
+            (Kind::Map, Value::Object(entries)) => entries
+                .iter()
+                .map(|(key, item)| Ok((key, self.child(key, typed.item(), item)?)))
+                .collect(),
             (Kind::List, Value::Array(items)) => {
                 let items = items.iter().enumerate();
-                items.map(|(index, item)| self.child(&index.to_string(), typed.item(), item)).collect()
+                items
+                    .map(|(index, item)| self.child(&index.to_string(), typed.item(), item))
+                    .collect()
             }
             // A string that is one placeholder becomes that value, whatever its kind.
             _ if template.is_some_and(is_one_placeholder) => Ok(value.clone()),
@@ -105,7 +129,11 @@ impl Coercer<'_> {
         Ok(fitted)
     }
 
-    fn structure(&mut self, typed: Typed, entries: &Map<String, Value>) -> Result<Value, ParamError> {
+    fn structure(
+        &mut self,
+        typed: Typed,
+        entries: &Map<String, Value>,
+    ) -> Result<Value, ParamError> {
         if let Some(name) = entries.keys().find(|name| typed.field(name).is_none()) {
             let mut error = self.error(&format!("has no member `{name}`"), suggest(typed, name));
             error.path.push(name.clone());
@@ -113,12 +141,15 @@ impl Coercer<'_> {
         }
         let mut fitted = Map::new();
         for (name, field) in typed.fields() {
-            let is_body =
-                self.path.is_empty() && typed.shape.payload.as_deref() == Some(name) && field.is_raw();
+            let is_body = self.path.is_empty()
+                && typed.shape.payload.as_deref() == Some(name)
+                && field.is_raw();
             match entries.get(name).filter(|value| !value.is_null()) {
                 Some(value) if is_body => fitted.insert(name.into(), plain_text(value).into()),
                 Some(value) => fitted.insert(name.into(), self.child(name, field, value)?),
-                None if self.needs(typed, name) => return Err(self.error(&format!("needs `{name}`"), None)),
+                None if self.needs(typed, name) => {
+                    return Err(self.error(&format!("needs `{name}`"), None));
+                }
                 None => None,
             };
         }
@@ -147,17 +178,27 @@ impl Coercer<'_> {
 
     fn error(&self, complaint: &str, hint: Option<String>) -> ParamError {
         let subject = self.operation.describe(self.side, &self.path);
-        ParamError { path: self.path.clone(), message: format!("{subject} {complaint}"), hint }
+        ParamError {
+            path: self.path.clone(),
+            message: format!("{subject} {complaint}"),
+            hint,
+        }
     }
 }
 
 fn is_one_placeholder(text: &str) -> bool {
-    text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).is_some_and(|name| !name.contains("}}"))
+    text.strip_prefix("{{")
+        .and_then(|rest| rest.strip_suffix("}}"))
+        .is_some_and(|name| !name.contains("}}"))
 }
 
 /// Help for someone who asked `structure` for a member that it lacks.
 fn suggest(structure: Typed, name: &str) -> Option<String> {
     let names: Vec<_> = structure.fields().map(|(name, _)| name).collect();
-    let list_all = || (1..=12).contains(&names.len()).then(|| format!("it has {}", names.join(", ")));
+    let list_all = || {
+        (1..=12)
+            .contains(&names.len())
+            .then(|| format!("it has {}", names.join(", ")))
+    };
     nearest(name, &names).map(did_you_mean).or_else(list_all)
 }

@@ -3,8 +3,11 @@
 use super::model::{Member, Service};
 
 /// The AWS CLI's names for services that botocore calls something else.
-pub const ALIASES: &[(&str, &str)] =
-    &[("s3api", "s3"), ("configservice", "config"), ("deploy", "codedeploy")];
+pub const ALIASES: &[(&str, &str)] = &[
+    ("s3api", "s3"),
+    ("configservice", "config"),
+    ("deploy", "codedeploy"),
+];
 
 /// Signing names under which S3's rules apply: buckets in host names, and paths signed as they are.
 pub const S3_SIGNING_NAMES: &[&str] = &["s3", "s3express", "s3-outposts", "s3-object-lambda"];
@@ -13,12 +16,17 @@ pub const S3_SIGNING_NAMES: &[&str] = &["s3", "s3express", "s3-outposts", "s3-ob
 pub const S3_BUCKETLESS: (&str, &str) = ("POST", "/WriteGetObjectResponse");
 
 /// Headers that every SDK adds by hand: service, name, value.
-pub const HEADERS: &[(&str, &str, &str)] =
-    &[("apigateway", "accept", "application/json"), ("glacier", "x-amz-glacier-version", "2012-06-01")];
+pub const HEADERS: &[(&str, &str, &str)] = &[
+    ("apigateway", "accept", "application/json"),
+    ("glacier", "x-amz-glacier-version", "2012-06-01"),
+];
 
 /// Prefixes that a service puts on the ids in its responses, but does not take back in a path.
-pub const ID_PREFIXES: &[(&str, &str)] =
-    &[("route53", "/hostedzone/"), ("route53", "/change/"), ("route53", "/delegationset/")];
+pub const ID_PREFIXES: &[(&str, &str)] = &[
+    ("route53", "/hostedzone/"),
+    ("route53", "/change/"),
+    ("route53", "/delegationset/"),
+];
 
 /// Responses whose root element is their only member.
 pub const UNWRAPPED_RESPONSES: &[&str] = &["s3:GetBucketLocation"];
@@ -66,11 +74,23 @@ const SQS_MEMBERS: &[(&str, &str)] = &[
 ];
 
 const SQS_CODES: &[(&str, &str)] = &[
-    ("PurgeQueueInProgress", "AWS.SimpleQueueService.PurgeQueueInProgress"),
-    ("QueueDeletedRecently", "AWS.SimpleQueueService.QueueDeletedRecently"),
-    ("QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue"),
+    (
+        "PurgeQueueInProgress",
+        "AWS.SimpleQueueService.PurgeQueueInProgress",
+    ),
+    (
+        "QueueDeletedRecently",
+        "AWS.SimpleQueueService.QueueDeletedRecently",
+    ),
+    (
+        "QueueDoesNotExist",
+        "AWS.SimpleQueueService.NonExistentQueue",
+    ),
     ("QueueNameExists", "QueueAlreadyExists"),
-    ("UnsupportedOperation", "AWS.SimpleQueueService.UnsupportedOperation"),
+    (
+        "UnsupportedOperation",
+        "AWS.SimpleQueueService.UnsupportedOperation",
+    ),
 ];
 
 /// Adds to a freshly read model what it leaves out.
@@ -87,10 +107,16 @@ pub fn amend(service: &mut Service) {
         for (plural, singular) in SQS_MEMBERS {
             rename(shape.members.get_mut(*plural), singular);
         }
-        if let Some(entry) = name.strip_suffix("List").filter(|entry| entry.ends_with("Entry")) {
+        if let Some(entry) = name
+            .strip_suffix("List")
+            .filter(|entry| entry.ends_with("Entry"))
+        {
             rename(shape.member.as_deref_mut(), entry);
         }
-        rename(shape.key.as_deref_mut(), if name == "TagMap" { "Key" } else { "Name" });
+        rename(
+            shape.key.as_deref_mut(),
+            if name == "TagMap" { "Key" } else { "Name" },
+        );
         rename(shape.value.as_deref_mut(), "Value");
         if let Some((_, code)) = SQS_CODES.iter().find(|(error, _)| error == name) {
             shape.error.code.get_or_insert_with(|| (*code).to_owned());

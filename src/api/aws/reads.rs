@@ -24,8 +24,11 @@ static READ_CALL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// These calls do change something, whatever their first word.
-const WRITE_CALLS: &[&str] =
-    &["elasticache:TestFailover", "elasticache:TestMigration", "license-manager:CheckInLicense"];
+const WRITE_CALLS: &[&str] = &[
+    "elasticache:TestFailover",
+    "elasticache:TestMigration",
+    "license-manager:CheckInLicense",
+];
 
 /// Whether the operation changes no cloud object.
 pub fn is_read(operation: &AwsOperation) -> bool {

@@ -35,17 +35,32 @@ pub struct Fit {
 
 /// Finds the operation whose route fits the request best. The first in the model wins a tie.
 pub fn best<'a>(service: &'a Service, target: &Target) -> Option<(Fit, &'a str, Labels)> {
-    let routes = service.operations.iter().rev().filter(|(_, model)| model.http.method == target.method);
-    let fitting = routes.filter_map(|(name, model)| Some((name, fit(service, name, model, target)?)));
-    fitting.map(|(name, (fit, labels))| (fit, name.as_str(), labels)).max_by(|a, b| a.0.cmp(&b.0))
+    let routes = service
+        .operations
+        .iter()
+        .rev()
+        .filter(|(_, model)| model.http.method == target.method);
+    let fitting =
+        routes.filter_map(|(name, model)| Some((name, fit(service, name, model, target)?)));
+    fitting
+        .map(|(name, (fit, labels))| (fit, name.as_str(), labels))
+        .max_by(|a, b| a.0.cmp(&b.0))
 }
 
-fn fit(service: &Service, name: &str, model: &OperationModel, target: &Target) -> Option<(Fit, Labels)> {
+fn fit(
+    service: &Service,
+    name: &str,
+    model: &OperationModel,
+    target: &Target,
+) -> Option<(Fit, Labels)> {
     let uri = &model.http.request_uri;
     let (template, fixed) = uri.split_once('?').unwrap_or((uri, ""));
     let (segments, labels) = match_path(template, target.path)?;
     let has = |key: &str, value: &str| {
-        target.query.iter().any(|(k, v)| k == key && (value.is_empty() || v == value))
+        target
+            .query
+            .iter()
+            .any(|(k, v)| k == key && (value.is_empty() || v == value))
     };
     let fixed: Vec<_> = form_urlencoded::parse(fixed.as_bytes()).collect();
     if !fixed.iter().all(|(key, value)| has(key, value)) {
@@ -79,11 +94,19 @@ fn match_path(template: &str, path: &str) -> Option<(Vec<u8>, Labels)> {
     let mut given = &path.split('/').collect::<Vec<_>>()[..];
     let (mut ranks, mut labels) = (Vec::new(), Labels::new());
     for (index, segment) in wanted.iter().enumerate() {
-        let label = segment.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+        let label = segment
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'));
         let greedy = label.and_then(|label| label.strip_suffix('+'));
-        let count = if greedy.is_some() { given.len().checked_sub(wanted.len() - index - 1)? } else { 1 };
+        let count = if greedy.is_some() {
+            given.len().checked_sub(wanted.len() - index - 1)?
+        } else {
+            1
+        };
         let (taken, rest) = given.split_at_checked(count)?;
-        let text = percent_decode_str(&taken.join("/")).decode_utf8_lossy().into_owned();
+        let text = percent_decode_str(&taken.join("/"))
+            .decode_utf8_lossy()
+            .into_owned();
         match greedy.or(label) {
             Some(name) if !text.is_empty() => drop(labels.insert(name.to_owned(), text)),
             None if text == *segment => {}

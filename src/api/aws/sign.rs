@@ -21,18 +21,42 @@ use crate::api::operation::Call;
 
 const CONTENT_HASH: &str = "x-amz-content-sha256";
 
-const SIGNATURE_HEADERS: &[&str] =
-    &["authorization", "date", "x-amz-date", "x-amz-security-token", "x-amz-region-set", CONTENT_HASH];
+const SIGNATURE_HEADERS: &[&str] = &[
+    "authorization",
+    "date",
+    "x-amz-date",
+    "x-amz-security-token",
+    "x-amz-region-set",
+    CONTENT_HASH,
+];
 
 /// A presigned URL holds its signature in these query parameters, each prefixed with `X-Amz-`.
-const PRESIGNED_PARAMS: &[&str] =
-    &["Algorithm", "Credential", "Date", "Expires", "Security-Token", "Signature", "SignedHeaders"];
+const PRESIGNED_PARAMS: &[&str] = &[
+    "Algorithm",
+    "Credential",
+    "Date",
+    "Expires",
+    "Security-Token",
+    "Signature",
+    "SignedHeaders",
+];
 
 // An HTTP client or a proxy on the way may change these three groups of headers, so they are not signed.
-const TRANSFER_HEADERS: &[&str] =
-    &["accept-encoding", "content-length", "expect", "te", "trailer", "transfer-encoding"];
-const CONNECTION_HEADERS: &[&str] =
-    &["connection", "keep-alive", "proxy-authorization", "proxy-connection", "upgrade"];
+const TRANSFER_HEADERS: &[&str] = &[
+    "accept-encoding",
+    "content-length",
+    "expect",
+    "te",
+    "trailer",
+    "transfer-encoding",
+];
+const CONNECTION_HEADERS: &[&str] = &[
+    "connection",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "upgrade",
+];
 const TRACING_HEADERS: &[&str] = &["baggage", "traceparent", "tracestate"];
 
 #[derive(Clone)]
@@ -44,7 +68,9 @@ pub struct Keys {
 
 impl fmt::Debug for Keys {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Keys").field("id", &self.id).finish_non_exhaustive()
+        f.debug_struct("Keys")
+            .field("id", &self.id)
+            .finish_non_exhaustive()
     }
 }
 
@@ -59,10 +85,18 @@ pub struct Scope {
 /// Reads the scope from the `Authorization` header or a presigned query. The signature is not checked.
 pub fn scope(request: &Request<Bytes>) -> Option<Scope> {
     let credential = match header(request.headers(), "authorization") {
-        Some(text) => text.split_once("Credential=")?.1.split([',', ' ']).next()?.to_owned(),
+        Some(text) => text
+            .split_once("Credential=")?
+            .1
+            .split([',', ' '])
+            .next()?
+            .to_owned(),
         None => {
             let query = wire::pairs(request.uri().query()?.as_bytes());
-            query.into_iter().find(|(name, _)| name == "X-Amz-Credential")?.1
+            query
+                .into_iter()
+                .find(|(name, _)| name == "X-Amz-Credential")?
+                .1
         }
     };
     let (key_id, region, signing_name) = match credential.split('/').collect::<Vec<_>>()[..] {
@@ -71,11 +105,20 @@ pub fn scope(request: &Request<Bytes>) -> Option<Scope> {
         [key, _date, name, "aws4_request"] => (key, "us-east-1", name),
         _ => return None,
     };
-    Some(Scope { key_id: key_id.into(), region: region.into(), signing_name: signing_name.into() })
+    Some(Scope {
+        key_id: key_id.into(),
+        region: region.into(),
+        signing_name: signing_name.into(),
+    })
 }
 
 /// Replaces any signature that the request has. `name` is the service's signing name.
-pub fn sign(request: &mut Request<Bytes>, keys: &Keys, name: &str, region: &str) -> Result<(), CodecError> {
+pub fn sign(
+    request: &mut Request<Bytes>,
+    keys: &Keys,
+    name: &str,
+    region: &str,
+) -> Result<(), CodecError> {
     resign(request, keys, name, region).map_err(|error| CodecError::Sign(error.to_string()))
 }
 
@@ -83,7 +126,10 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region: &str) -> Outcome {
     let old_hash = header(request.headers(), CONTENT_HASH).map(str::to_owned);
-    if old_hash.as_ref().is_some_and(|hash| hash.starts_with("STREAMING-AWS4-")) {
+    if old_hash
+        .as_ref()
+        .is_some_and(|hash| hash.starts_with("STREAMING-AWS4-"))
+    {
         unchunk(request)?;
     }
     drop_signature(request)?;
@@ -103,11 +149,23 @@ fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region:
         _ => SignableBody::Bytes(request.body()),
     };
     // The signer panics on what cannot go into a header, or on a request with no host.
-    for text in [&keys.id, keys.token.as_deref().unwrap_or_default(), signing_name, region] {
+    for text in [
+        &keys.id,
+        keys.token.as_deref().unwrap_or_default(),
+        signing_name,
+        region,
+    ] {
         HeaderValue::from_str(text)?;
     }
     request.uri().host().ok_or("its URI has no host")?;
-    let identity = Credentials::new(&keys.id, &keys.secret, keys.token.clone(), None, "stackquake").into();
+    let identity = Credentials::new(
+        &keys.id,
+        &keys.secret,
+        keys.token.clone(),
+        None,
+        "stackquake",
+    )
+    .into();
     let params = v4::SigningParams::builder()
         .identity(&identity)
         .region(region)
@@ -116,10 +174,18 @@ fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region:
         .settings(settings)
         .build()?;
     let unsigned = [TRANSFER_HEADERS, CONNECTION_HEADERS, TRACING_HEADERS].concat();
-    let headers = request.headers().iter().filter(|(name, _)| !unsigned.contains(&name.as_str()));
-    let headers =
-        headers.filter_map(|(name, value)| Some((name.as_str(), str::from_utf8(value.as_bytes()).ok()?)));
-    let signable = SignableRequest::new(request.method().as_str(), request.uri().to_string(), headers, body)?;
+    let headers = request
+        .headers()
+        .iter()
+        .filter(|(name, _)| !unsigned.contains(&name.as_str()));
+    let headers = headers
+        .filter_map(|(name, value)| Some((name.as_str(), str::from_utf8(value.as_bytes()).ok()?)));
+    let signable = SignableRequest::new(
+        request.method().as_str(),
+        request.uri().to_string(),
+        headers,
+        body,
+    )?;
     let (instructions, _) = aws_sigv4::http_request::sign(signable, &params.into())?.into_parts();
     instructions.apply_to_request_http1x(request);
     Ok(())
@@ -130,12 +196,21 @@ fn drop_signature(request: &mut Request<Bytes>) -> Outcome {
         request.headers_mut().remove(*name);
     }
     let uri = request.uri().to_string();
-    if let Some((base, query)) = uri.split_once('?').filter(|(_, query)| query.contains("X-Amz-Signature=")) {
+    if let Some((base, query)) = uri
+        .split_once('?')
+        .filter(|(_, query)| query.contains("X-Amz-Signature="))
+    {
         let is_signature = |pair: &str| {
-            let name = pair.split('=').next().and_then(|name| name.strip_prefix("X-Amz-"));
+            let name = pair
+                .split('=')
+                .next()
+                .and_then(|name| name.strip_prefix("X-Amz-"));
             name.is_some_and(|name| PRESIGNED_PARAMS.contains(&name))
         };
-        let kept = query.split('&').filter(|pair| !is_signature(pair)).join("&");
+        let kept = query
+            .split('&')
+            .filter(|pair| !is_signature(pair))
+            .join("&");
         let separator = if kept.is_empty() { "" } else { "?" };
         *request.uri_mut() = format!("{base}{separator}{kept}").parse()?;
     }
@@ -145,15 +220,25 @@ fn drop_signature(request: &mut Request<Bytes>) -> Outcome {
 /// Each chunk's signature is chained to the old one, so the body is sent whole, its trailers as headers.
 fn unchunk(request: &mut Request<Bytes>) -> Outcome {
     let (content, trailers) = body::unchunk(request.body())?;
-    let codings = body::codings(request.headers()).filter(|it| *it != "aws-chunked").join(",");
+    let codings = body::codings(request.headers())
+        .filter(|it| *it != "aws-chunked")
+        .join(",");
     let headers = request.headers_mut();
-    for name in ["content-encoding", "transfer-encoding", "x-amz-decoded-content-length", "x-amz-trailer"] {
+    for name in [
+        "content-encoding",
+        "transfer-encoding",
+        "x-amz-decoded-content-length",
+        "x-amz-trailer",
+    ] {
         headers.remove(name);
     }
     if !codings.is_empty() {
         headers.insert("content-encoding", codings.parse()?);
     }
-    for (name, value) in trailers.iter().filter(|(name, _)| name != "x-amz-trailer-signature") {
+    for (name, value) in trailers
+        .iter()
+        .filter(|(name, _)| name != "x-amz-trailer-signature")
+    {
         headers.try_insert(name.parse::<HeaderName>()?, value.parse()?)?;
     }
     headers.insert("content-length", content.len().into());
@@ -162,11 +247,24 @@ fn unchunk(request: &mut Request<Bytes>) -> Outcome {
 }
 
 /// Prepares a buffered request for forwarding, and signs it with these keys.
-pub fn sign_anew(request: &mut Request<Bytes>, call: Option<&Call>, keys: &Keys) -> anyhow::Result<()> {
+pub fn sign_anew(
+    request: &mut Request<Bytes>,
+    call: Option<&Call>,
+    keys: &Keys,
+) -> anyhow::Result<()> {
     let scope = scope(request).map(|scope| (scope.signing_name, scope.region));
-    let (signing_name, region) =
-        call.map(|call| (call.signing_name.clone(), call.region.clone())).or(scope).unwrap_or_default();
-    let (host, length) = (request.uri().host().map(HeaderValue::from_str).transpose()?, request.body().len());
+    let (signing_name, region) = call
+        .map(|call| (call.signing_name.clone(), call.region.clone()))
+        .or(scope)
+        .unwrap_or_default();
+    let (host, length) = (
+        request
+            .uri()
+            .host()
+            .map(HeaderValue::from_str)
+            .transpose()?,
+        request.body().len(),
+    );
     let headers = request.headers_mut();
     // The body is whole by now, and the response must be readable.
     for name in [CONNECTION, EXPECT, TRANSFER_ENCODING, ACCEPT_ENCODING] {

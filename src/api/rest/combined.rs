@@ -48,10 +48,14 @@ fn misnamed(call: &str, service: &str) -> NameError {
 
 impl Api for Combined {
     fn operation(&self, call: &str) -> Result<Operation, NameError> {
-        let Some((api, name)) = self.split(call) else { return self.rest.operation(call) };
+        let Some((api, name)) = self.split(call) else {
+            return self.rest.operation(call);
+        };
         match name.split_once(' ') {
             Some((method, path))
-                if METHODS.contains(&method) && path.starts_with('/') && !path.contains(['*', '?', ' ']) =>
+                if METHODS.contains(&method)
+                    && path.starts_with('/')
+                    && !path.contains(['*', '?', ' ']) =>
             {
                 Ok(Arc::new(RestOperation::new(&api.target, method, path)))
             }
@@ -71,16 +75,22 @@ impl Api for Combined {
             return Ok(vec![self.operation(pattern)?]);
         }
         // A server may have any path, so only the method can be checked.
-        let start = WildMatch::new(
-            name.split_once(' ')
-                .map_or_else(|| name.split_inclusive('*').next().unwrap_or(name), |(method, _)| method),
-        );
+        let start = WildMatch::new(name.split_once(' ').map_or_else(
+            || name.split_inclusive('*').next().unwrap_or(name),
+            |(method, _)| method,
+        ));
         let is_known = METHODS.iter().any(|method| start.matches(method));
-        is_known.then(Vec::new).ok_or_else(|| misnamed(pattern, &api.target.name))
+        is_known
+            .then(Vec::new)
+            .ok_or_else(|| misnamed(pattern, &api.target.name))
     }
 
     fn canonical(&self, pattern: &str) -> String {
-        if self.split(pattern).is_some() { pattern.into() } else { self.rest.canonical(pattern) }
+        if self.split(pattern).is_some() {
+            pattern.into()
+        } else {
+            self.rest.canonical(pattern)
+        }
     }
 
     fn by_sdk_name(&self, service: &str, operation: &str) -> Option<Operation> {

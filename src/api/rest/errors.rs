@@ -8,22 +8,30 @@ use serde_json::Value;
 use super::body;
 use crate::api::error::ApiError;
 use crate::api::operation::StandardError;
-use crate::target::Target;
 use crate::support::{leaves, one_line, plain_text, shortened, squashed};
+use crate::target::Target;
 
 const LONGEST_MESSAGE: usize = 2000;
 
 /// The code for a status, such as `NotFound` for 404.
 fn code_of(status: u16) -> String {
-    let reason = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+    let reason = StatusCode::from_u16(status)
+        .ok()
+        .and_then(|status| status.canonical_reason());
     reason.map_or_else(|| status.to_string(), |reason| reason.replace(' ', ""))
 }
 
 pub fn named(code: &str, message: Option<&str>, status: Option<u16>) -> ApiError {
-    let own =
-        (400..600).find(|status| status.to_string() == code || squashed(&code_of(*status)) == squashed(code));
-    let status = status.or(own).unwrap_or(if code == "AlreadyExists" { 409 } else { 400 });
-    ApiError { status, code: code.into(), message: message.unwrap_or("injected by stackquake").into() }
+    let own = (400..600)
+        .find(|status| status.to_string() == code || squashed(&code_of(*status)) == squashed(code));
+    let status = status
+        .or(own)
+        .unwrap_or(if code == "AlreadyExists" { 409 } else { 400 });
+    ApiError {
+        status,
+        code: code.into(),
+        message: message.unwrap_or("injected by stackquake").into(),
+    }
 }
 
 pub fn standard(kind: StandardError) -> Option<ApiError> {
@@ -34,7 +42,11 @@ pub fn standard(kind: StandardError) -> Option<ApiError> {
         StandardError::Conflict => (409, "the object has been modified"),
         StandardError::TokenMismatch => return None,
     };
-    Some(ApiError { status, code: code_of(status), message: message.into() })
+    Some(ApiError {
+        status,
+        code: code_of(status),
+        message: message.into(),
+    })
 }
 
 pub fn encode(target: &Target, error: &ApiError) -> Response<Bytes> {
@@ -46,31 +58,53 @@ pub fn encode(target: &Target, error: &ApiError) -> Response<Bytes> {
     let (content_type, bytes) = body::encode(&filled);
     let mut response = Response::new(bytes);
     *response.status_mut() = StatusCode::from_u16(error.status).unwrap_or(StatusCode::BAD_REQUEST);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     if [429, 503].contains(&error.status) {
-        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        response
+            .headers_mut()
+            .insert(RETRY_AFTER, HeaderValue::from_static("1"));
     }
     response
 }
 
 pub fn decode(target: &Target, response: &Response<Bytes>) -> ApiError {
     let (status, body) = (response.status().as_u16(), body::decode(response.body()));
-    let part = |name: &str| part(&target.error_body, &body, name).map(plain_text).filter(|it| !it.is_empty());
-    let message =
-        shortened(&one_line(&part("message").unwrap_or_else(|| leaves(&body).join(" "))), LONGEST_MESSAGE);
-    let listed =
-        target.error_codes.iter().find(|(_, glob)| glob.matches(&message)).map(|(code, _)| code.clone());
-    ApiError { status, code: listed.or_else(|| part("code")).unwrap_or_else(|| code_of(status)), message }
+    let part = |name: &str| {
+        part(&target.error_body, &body, name)
+            .map(plain_text)
+            .filter(|it| !it.is_empty())
+    };
+    let message = shortened(
+        &one_line(&part("message").unwrap_or_else(|| leaves(&body).join(" "))),
+        LONGEST_MESSAGE,
+    );
+    let listed = target
+        .error_codes
+        .iter()
+        .find(|(_, glob)| glob.matches(&message))
+        .map(|(code, _)| code.clone());
+    ApiError {
+        status,
+        code: listed
+            .or_else(|| part("code"))
+            .unwrap_or_else(|| code_of(status)),
+        message,
+    }
 }
 
 /// What a body holds in the place where the form has this placeholder.
 fn part<'a>(form: &Value, body: &'a Value, name: &str) -> Option<&'a Value> {
     match form {
         Value::String(text) => (text.starts_with("{{") && squashed(text) == name).then_some(body),
-        Value::Array(items) => {
-            items.iter().enumerate().find_map(|(at, item)| part(item, body.get(at)?, name))
-        }
-        Value::Object(members) => members.iter().find_map(|(key, item)| part(item, body.get(key)?, name)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(at, item)| part(item, body.get(at)?, name)),
+        Value::Object(members) => members
+            .iter()
+            .find_map(|(key, item)| part(item, body.get(key)?, name)),
         _ => None,
     }
 }

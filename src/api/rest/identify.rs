@@ -14,9 +14,9 @@ use super::operation::RestOperation;
 use super::routes::{self, Names, Routes};
 use super::{body, kubernetes};
 use crate::api::operation::{ApiOperation, Call};
-use crate::target::{Calls, Target};
 use crate::support::spool;
 use crate::support::{members, plain_text};
+use crate::target::{Calls, Target};
 
 /// What a target and its server say about their API.
 #[derive(Default)]
@@ -28,9 +28,24 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn new(target: &Target, openapi: &Value, base: Option<&str>, programs: Vec<PathBuf>) -> Self {
-        let routes = Routes::new(target.paths.iter().cloned().chain(routes::described(openapi, base)));
-        Self { routes, programs, messages: OnceLock::new() }
+    pub fn new(
+        target: &Target,
+        openapi: &Value,
+        base: Option<&str>,
+        programs: Vec<PathBuf>,
+    ) -> Self {
+        let routes = Routes::new(
+            target
+                .paths
+                .iter()
+                .cloned()
+                .chain(routes::described(openapi, base)),
+        );
+        Self {
+            routes,
+            programs,
+            messages: OnceLock::new(),
+        }
     }
 }
 
@@ -46,7 +61,12 @@ pub struct RestApi {
 }
 
 impl RestApi {
-    pub fn new(target: &Arc<Target>, description: Arc<Description>, prefix: &str, region: &str) -> Arc<Self> {
+    pub fn new(
+        target: &Arc<Target>,
+        description: Arc<Description>,
+        prefix: &str,
+        region: &str,
+    ) -> Arc<Self> {
         let (target, prefix, region) = (target.clone(), prefix.into(), region.into());
         Arc::new(Self {
             target,
@@ -59,7 +79,10 @@ impl RestApi {
     }
 
     pub fn identify(&self, request: &Request<Bytes>) -> Call {
-        let names = Names { prefix: &self.prefix, written: &self.written.lock().clone() };
+        let names = Names {
+            prefix: &self.prefix,
+            written: &self.written.lock().clone(),
+        };
         let (template, mut params) = self.description.routes.find(request.uri().path(), &names);
         if let Some(query) = request.uri().query().filter(|query| !query.is_empty()) {
             params.insert("query".into(), decode_query(query));
@@ -67,12 +90,20 @@ impl RestApi {
         if !spool::decodable(request.body()).is_empty() {
             params.insert("body".into(), self.decode_body(request));
         }
-        let (mut operation, params) =
-            (RestOperation::new(&self.target, request.method().as_str(), &template), params.into());
-        let is_among = |all: &[Calls]| all.iter().any(|calls| calls.include(operation.name(), &params));
-        let (is_stream, is_housekeeping) =
-            (is_among(&self.target.streams), is_among(&self.target.housekeeping));
-        (operation.is_stream, operation.is_housekeeping) = (is_stream, is_stream || is_housekeeping);
+        let (mut operation, params) = (
+            RestOperation::new(&self.target, request.method().as_str(), &template),
+            params.into(),
+        );
+        let is_among = |all: &[Calls]| {
+            all.iter()
+                .any(|calls| calls.include(operation.name(), &params))
+        };
+        let (is_stream, is_housekeeping) = (
+            is_among(&self.target.streams),
+            is_among(&self.target.housekeeping),
+        );
+        (operation.is_stream, operation.is_housekeeping) =
+            (is_stream, is_stream || is_housekeeping);
         let values = operation.path_values(&params);
         operation.within = self
             .stores
@@ -92,11 +123,23 @@ impl RestApi {
     /// Remembers the names in a write that succeeded, so that they are known in later paths.
     pub fn note_write(&self, operation: &RestOperation, params: &Value, output: &Value) {
         for (index, rule) in self.target.secrets.iter().enumerate() {
-            if rule.within.as_ref().is_some_and(|writes| writes.include(operation.name(), params)) {
-                self.stores.lock().extend(operation.path_values(params).pop().map(|name| (name, index)));
+            if rule
+                .within
+                .as_ref()
+                .is_some_and(|writes| writes.include(operation.name(), params))
+            {
+                self.stores.lock().extend(
+                    operation
+                        .path_values(params)
+                        .pop()
+                        .map(|name| (name, index)),
+                );
             }
         }
-        let given = given_names(&params["body"]).into_iter().chain(given_names(output)).map(|(_, name)| name);
+        let given = given_names(&params["body"])
+            .into_iter()
+            .chain(given_names(output))
+            .map(|(_, name)| name);
         let mut written = self.written.lock();
         for name in given.chain(operation.path_values(params)) {
             if !written.contains(&name) {
@@ -106,10 +149,16 @@ impl RestApi {
     }
 
     fn decode_body(&self, request: &Request<Bytes>) -> Value {
-        if request.headers().get(CONTENT_TYPE).is_none_or(|it| it != kubernetes::CONTENT_TYPE) {
+        if request
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_none_or(|it| it != kubernetes::CONTENT_TYPE)
+        {
             return body::decode(request.body());
         }
-        let Description { messages, programs, .. } = &*self.description;
+        let Description {
+            messages, programs, ..
+        } = &*self.description;
         messages
             .get_or_init(|| kubernetes::Messages::within(programs))
             .decode(request.body())
@@ -122,7 +171,8 @@ pub fn given_names(body: &Value) -> Vec<(String, String)> {
     let near = members(body)
         .into_iter()
         .filter(|(path, value)| path.len() <= 2 && (value.is_string() || value.is_u64()));
-    let named = near.filter_map(|(path, value)| Some((path.last()?.to_lowercase(), plain_text(value))));
+    let named =
+        near.filter_map(|(path, value)| Some((path.last()?.to_lowercase(), plain_text(value))));
     named
         .filter(|(member, value)| {
             ["id", "name", "key", "slug", "uuid"].contains(&member.as_str()) && !value.is_empty()
@@ -131,8 +181,9 @@ pub fn given_names(body: &Value) -> Vec<(String, String)> {
 }
 
 fn decode_query(query: &str) -> Value {
-    let pairs =
-        form_urlencoded::parse(query.as_bytes()).into_owned().sorted_by(|one, other| one.0.cmp(&other.0));
+    let pairs = form_urlencoded::parse(query.as_bytes())
+        .into_owned()
+        .sorted_by(|one, other| one.0.cmp(&other.0));
     let mut members = Map::new();
     for (name, values) in &pairs.chunk_by(|(name, _)| name.clone()) {
         let values = values.map(|(_, value)| Value::from(value));

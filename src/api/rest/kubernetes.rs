@@ -32,14 +32,19 @@ pub struct Messages(DescriptorPool);
 
 impl Messages {
     pub fn within(programs: &[PathBuf]) -> Self {
-        let mut waiting =
-            programs.iter().flat_map(descriptors).unique_by(|file| file.name.clone()).collect_vec();
+        let mut waiting = programs
+            .iter()
+            .flat_map(descriptors)
+            .unique_by(|file| file.name.clone())
+            .collect_vec();
         let mut pool = DescriptorPool::new();
         // A file is accepted only after the files that it imports.
         loop {
             let before = waiting.len();
             waiting.retain(|file| {
-                file.dependency.iter().any(|name| pool.get_file_by_name(name).is_none())
+                file.dependency
+                    .iter()
+                    .any(|name| pool.get_file_by_name(name).is_none())
                     || pool.add_file_descriptor_proto(file.clone()).is_err()
             });
             if waiting.len() == before {
@@ -51,11 +56,21 @@ impl Messages {
     pub fn decode(&self, body: &[u8]) -> Option<Value> {
         let envelope = Envelope::decode(body.strip_prefix(ENVELOPE)?).ok()?;
         let TypeMeta { api_version, kind } = envelope.type_meta?;
-        let (group, version) = api_version.split_once('/').unwrap_or(("core", &api_version));
-        let names = [format!(".{}.{version}.{kind}", group.split('.').next()?), format!(".meta.v1.{kind}")];
-        let message =
-            names.iter().find_map(|name| self.0.all_messages().find(|it| it.full_name().ends_with(name)))?;
-        Some(object(&DynamicMessage::decode(message, &*envelope.raw).ok()?))
+        let (group, version) = api_version
+            .split_once('/')
+            .unwrap_or(("core", &api_version));
+        let names = [
+            format!(".{}.{version}.{kind}", group.split('.').next()?),
+            format!(".meta.v1.{kind}"),
+        ];
+        let message = names.iter().find_map(|name| {
+            self.0
+                .all_messages()
+                .find(|it| it.full_name().ends_with(name))
+        })?;
+        Some(object(
+            &DynamicMessage::decode(message, &*envelope.raw).ok()?,
+        ))
     }
 }
 
@@ -83,13 +98,16 @@ fn descriptors(program: &PathBuf) -> Vec<FileDescriptorProto> {
             .take(LARGEST_DESCRIPTOR)
             .read_to_end(&mut plain)
             .ok()?;
-        let mut file =
-            FileDescriptorProto::decode(&*plain).ok().filter(|it| it.package().starts_with("k8s.io"))?;
+        let mut file = FileDescriptorProto::decode(&*plain)
+            .ok()
+            .filter(|it| it.package().starts_with("k8s.io"))?;
         // The other imports only give options to Go's code generator.
         file.dependency.retain(|name| name.starts_with("k8s.io"));
         Some(file)
     };
-    memchr::memmem::find_iter(&bytes, &GZIP_START).filter_map(unpacked).collect()
+    memchr::memmem::find_iter(&bytes, &GZIP_START)
+        .filter_map(unpacked)
+        .collect()
 }
 
 fn object(message: &DynamicMessage) -> Value {
@@ -109,13 +127,15 @@ fn object(message: &DynamicMessage) -> Value {
         "IntOrString" if take("type") == 1 => take("strVal"),
         "IntOrString" => take("intVal"),
         "Time" | "MicroTime" => {
-            let time =
-                take("seconds").as_i64().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+            let time = take("seconds")
+                .as_i64()
+                .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
             time.map(|time| time.to_string()).into()
         }
         "FieldsV1" | "RawExtension" => {
             let raw = message.fields().find_map(|(_, value)| value.as_bytes());
-            raw.and_then(|raw| serde_json::from_slice(raw).ok()).unwrap_or_default()
+            raw.and_then(|raw| serde_json::from_slice(raw).ok())
+                .unwrap_or_default()
         }
         _ => members.into(),
     }
@@ -135,8 +155,10 @@ fn json(field: &Field) -> Value {
         Field::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
         Field::Message(message) => object(message),
         Field::List(items) => items.iter().map(json).collect(),
-        Field::Map(entries) => {
-            entries.iter().sorted_by_key(|(key, _)| *key).map(|(key, it)| (name(key), json(it))).collect()
-        }
+        Field::Map(entries) => entries
+            .iter()
+            .sorted_by_key(|(key, _)| *key)
+            .map(|(key, it)| (name(key), json(it)))
+            .collect(),
     }
 }

@@ -13,13 +13,17 @@ use wildmatch::WildMatch;
 use super::routes::Route;
 use super::{body, errors};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
-use crate::api::operation::{ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError};
+use crate::api::operation::{
+    ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError,
+};
 use crate::history::FEWEST_SECRET_DIGITS;
-use crate::target::Target;
-use crate::target::SecretRule;
 use crate::support::{members, plain_text};
+use crate::target::SecretRule;
+use crate::target::Target;
 
-pub const METHODS: [&str; 8] = ["GET", "HEAD", "LIST", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
+pub const METHODS: [&str; 8] = [
+    "GET", "HEAD", "LIST", "OPTIONS", "POST", "PUT", "PATCH", "DELETE",
+];
 const READING: usize = 4;
 
 #[derive(Clone)]
@@ -62,11 +66,18 @@ impl RestOperation {
 
     /// The values that a call's path holds, in order.
     pub fn path_values(&self, params: &Value) -> Vec<String> {
-        self.route.parameters().map(|name| plain_text(&params[name])).collect()
+        self.route
+            .parameters()
+            .map(|name| plain_text(&params[name]))
+            .collect()
     }
 
     fn unknown_member(&self, name: &str) -> Option<NameError> {
-        let members = self.route.parameters().chain(["query", "body"]).collect_vec();
+        let members = self
+            .route
+            .parameters()
+            .chain(["query", "body"])
+            .collect_vec();
         (name != "*" && !members.contains(&name)).then(|| NameError {
             message: format!("{} has no parameter `{name}`", self.call()),
             hint: Some(format!("it has `{}`", members.join("`, `"))),
@@ -112,12 +123,22 @@ impl ApiOperation for RestOperation {
     }
 
     fn identifiers<'a>(&self, params: &'a Value) -> Vec<(String, &'a str)> {
-        let in_path = self.route.parameters().map(|name| (name.to_owned(), &params[name]));
+        let in_path = self
+            .route
+            .parameters()
+            .map(|name| (name.to_owned(), &params[name]));
         let names = members(params).into_iter().filter(|(path, _)| {
-            path[0] == "body" && path.len() <= 3 && path[path.len() - 1].eq_ignore_ascii_case("name")
+            path[0] == "body"
+                && path.len() <= 3
+                && path[path.len() - 1].eq_ignore_ascii_case("name")
         });
-        let in_body = names.min_by_key(|(path, _)| path.len()).map(|(path, value)| (path.join("."), value));
-        in_path.chain(in_body).filter_map(|(path, value)| Some((path, value.as_str()?))).collect()
+        let in_body = names
+            .min_by_key(|(path, _)| path.len())
+            .map(|(path, value)| (path.join("."), value));
+        in_path
+            .chain(in_body)
+            .filter_map(|(path, value)| Some((path, value.as_str()?)))
+            .collect()
     }
 
     fn writer(&self) -> Option<Operation> {
@@ -127,20 +148,33 @@ impl ApiOperation for RestOperation {
 
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError> {
         let first = path.first().filter(|_| direction == Direction::Input);
-        first.and_then(|name| self.unknown_member(name)).map_or(Ok(()), Err)
+        first
+            .and_then(|name| self.unknown_member(name))
+            .map_or(Ok(()), Err)
     }
 
     fn check_params(&self, params: &Value) -> Result<(), ParamError> {
-        for name in params.as_object().into_iter().flat_map(|members| members.keys()) {
+        for name in params
+            .as_object()
+            .into_iter()
+            .flat_map(|members| members.keys())
+        {
             if let Some(NameError { message, hint }) = self.unknown_member(name) {
-                return Err(ParamError { path: vec![name.clone()], message, hint });
+                return Err(ParamError {
+                    path: vec![name.clone()],
+                    message,
+                    hint,
+                });
             }
         }
-        self.route.path(params).map(drop).map_err(|name| ParamError {
-            path: Vec::new(),
-            message: format!("{} needs `{name}`", self.call()),
-            hint: Some(format!("add `{name}: ...` to `params`")),
-        })
+        self.route
+            .path(params)
+            .map(drop)
+            .map_err(|name| ParamError {
+                path: Vec::new(),
+                message: format!("{} needs `{name}`", self.call()),
+                hint: Some(format!("add `{name}: ...` to `params`")),
+            })
     }
 
     fn flaw_in(&self, _output: &Value) -> Option<String> {
@@ -153,14 +187,24 @@ impl ApiOperation for RestOperation {
             return;
         }
         let holds = |(index, rule): &(usize, &SecretRule)| {
-            rule.calls.have_name(&self.name) && (rule.within.is_none() || self.within.contains(index))
+            rule.calls.have_name(&self.name)
+                && (rule.within.is_none() || self.within.contains(index))
         };
-        let places =
-            self.target.secrets.iter().enumerate().filter(holds).flat_map(|(_, rule)| &rule.at).collect_vec();
-        let Value::Object(members) = value else { return hide(value, "", &places, mask) };
+        let places = self
+            .target
+            .secrets
+            .iter()
+            .enumerate()
+            .filter(holds)
+            .flat_map(|(_, rule)| &rule.at)
+            .collect_vec();
+        let Value::Object(members) = value else {
+            return hide(value, "", &places, mask);
+        };
         // A path names an object, even where its parameter is called `key`.
-        for (name, member) in
-            members.iter_mut().filter(|(name, _)| direction == Direction::Output || !self.requires(name))
+        for (name, member) in members
+            .iter_mut()
+            .filter(|(name, _)| direction == Direction::Output || !self.requires(name))
         {
             hide(member, name, &places, mask);
         }
@@ -184,16 +228,33 @@ impl ApiOperation for RestOperation {
     }
 
     fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), CodecError> {
-        let failed = |reason: String| CodecError::Encode { call: self.call(), reason };
-        let path = self.route.path(params).map_err(|name| failed(format!("`{name}` is missing")))?;
+        let failed = |reason: String| CodecError::Encode {
+            call: self.call(),
+            reason,
+        };
+        let path = self
+            .route
+            .path(params)
+            .map_err(|name| failed(format!("`{name}` is missing")))?;
         let mut query = form_urlencoded::Serializer::new(String::new());
         for (name, value) in params["query"].as_object().into_iter().flatten() {
-            let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            let values = value
+                .as_array()
+                .map_or(std::slice::from_ref(value), Vec::as_slice);
             query.extend_pairs(values.iter().map(|value| (name, plain_text(value))));
         }
-        let query = Some(query.finish()).filter(|it| !it.is_empty()).map(|it| format!("?{it}"));
-        let uri = format!("https://{}{path}{}", self.target.host(), query.unwrap_or_default());
-        let request = Request::builder().method(self.method()).uri(uri).header(ACCEPT, "application/json");
+        let query = Some(query.finish())
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("?{it}"));
+        let uri = format!(
+            "https://{}{path}{}",
+            self.target.host(),
+            query.unwrap_or_default()
+        );
+        let request = Request::builder()
+            .method(self.method())
+            .uri(uri)
+            .header(ACCEPT, "application/json");
         let request = match (&params["body"], body::encode(&params["body"])) {
             (Value::Null, _) => request.body(Bytes::new()),
             (value, (content_type, bytes)) => {
@@ -206,11 +267,19 @@ impl ApiOperation for RestOperation {
             }
         };
         let (operation, signing_name) = (Arc::new(self.clone()), self.target.name.clone());
-        let call = Call { operation, params: params.clone(), region: region.into(), signing_name };
+        let call = Call {
+            operation,
+            params: params.clone(),
+            region: region.into(),
+            signing_name,
+        };
         Ok((request.map_err(|error| failed(error.to_string()))?, call))
     }
 
-    fn decode_response(&self, response: &Response<Bytes>) -> Result<Result<Value, ApiError>, CodecError> {
+    fn decode_response(
+        &self,
+        response: &Response<Bytes>,
+    ) -> Result<Result<Value, ApiError>, CodecError> {
         Ok(match response.status() {
             status if !status.is_success() => Err(errors::decode(&self.target, response)),
             _ if response.body().is_empty() || self.is_housekeeping => Ok(json!({})),
@@ -221,15 +290,25 @@ impl ApiOperation for RestOperation {
     fn encode_response(&self, output: &Value) -> Result<Response<Bytes>, CodecError> {
         let (content_type, bytes) = body::encode(output);
         let mut response = Response::new(bytes);
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
         Ok(response)
     }
 
-    fn encode_instead(&self, real: &Response<Bytes>, output: &Value) -> Result<Response<Bytes>, CodecError> {
+    fn encode_instead(
+        &self,
+        real: &Response<Bytes>,
+        output: &Value,
+    ) -> Result<Response<Bytes>, CodecError> {
         let mut response = self.encode_response(output)?;
-        let own =
-            real.headers().iter().filter(|(name, _)| ![CONTENT_LENGTH, CONTENT_TYPE, ETAG].contains(name));
-        response.headers_mut().extend(own.map(|(name, value)| (name.clone(), value.clone())));
+        let own = real
+            .headers()
+            .iter()
+            .filter(|(name, _)| ![CONTENT_LENGTH, CONTENT_TYPE, ETAG].contains(name));
+        response
+            .headers_mut()
+            .extend(own.map(|(name, value)| (name.clone(), value.clone())));
         if real.status().is_success() && !real.body().is_empty() {
             *response.status_mut() = real.status();
         }
@@ -245,14 +324,23 @@ impl ApiOperation for RestOperation {
 fn hide(value: &mut Value, path: &str, places: &[&WildMatch], mask: &dyn Fn(&str) -> String) {
     let is_secret = || places.iter().any(|place| place.matches(path));
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, path, places, mask)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| hide(item, path, places, mask)),
         Value::Object(members) => {
             for (name, member) in members {
-                hide(member, format!("{path}.{name}").trim_start_matches('.'), places, mask);
+                hide(
+                    member,
+                    format!("{path}.{name}").trim_start_matches('.'),
+                    places,
+                    mask,
+                );
             }
         }
         Value::String(text) if !text.is_empty() && is_secret() => *text = mask(text),
-        Value::Number(number) if number.to_string().len() >= FEWEST_SECRET_DIGITS && is_secret() => {
+        Value::Number(number)
+            if number.to_string().len() >= FEWEST_SECRET_DIGITS && is_secret() =>
+        {
             *value = mask(&number.to_string()).into();
         }
         _ => {}

@@ -13,8 +13,13 @@ use crate::support::{pattern, plain_text};
 /// A number, a UUID or a long hexadecimal id.
 static GENERATED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\d+$|(?i)[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{16}"));
-const ESCAPED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'/').remove(b':');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~')
+    .remove(b'/')
+    .remove(b':');
 
 #[derive(Clone, Debug, PartialEq)]
 enum Segment {
@@ -29,7 +34,10 @@ pub struct Route(Vec<Segment>);
 
 impl Route {
     pub fn new(template: &str) -> Self {
-        let segment = |text: &str| match text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+        let segment = |text: &str| match text
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'))
+        {
             Some(name) => Segment::Parameter(name.into()),
             None if text == "*" => Segment::Any,
             None => Segment::Word(text.into()),
@@ -38,9 +46,13 @@ impl Route {
     }
 
     pub fn parameters(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.0
-            .iter()
-            .filter_map(|it| if let Segment::Parameter(name) = it { Some(name.as_str()) } else { None })
+        self.0.iter().filter_map(|it| {
+            if let Segment::Parameter(name) = it {
+                Some(name.as_str())
+            } else {
+                None
+            }
+        })
     }
 
     /// The path for these parameters, or the name of one that is missing.
@@ -64,7 +76,10 @@ impl Route {
             Segment::Parameter(name) => u8::from(!holds_slashes(name)),
         };
         (
-            self.0.iter().filter(|it| matches!(it, Segment::Word(_))).count(),
+            self.0
+                .iter()
+                .filter(|it| matches!(it, Segment::Word(_)))
+                .count(),
             self.0.iter().map(weight).collect(),
         )
     }
@@ -75,9 +90,19 @@ impl Route {
         let mut texts = Vec::new();
         for segment in &self.0 {
             let is_wide = matches!(segment, Segment::Parameter(name) if holds_slashes(name));
-            let (own, later) = rest.split_at(1 + if is_wide { std::mem::take(&mut spare) } else { 0 });
+            let (own, later) = rest.split_at(
+                1 + if is_wide {
+                    std::mem::take(&mut spare)
+                } else {
+                    0
+                },
+            );
             let text = own.join("/");
-            let fits = if let Segment::Word(word) = segment { *word == text } else { !text.is_empty() };
+            let fits = if let Segment::Word(word) = segment {
+                *word == text
+            } else {
+                !text.is_empty()
+            };
             texts.push(fits.then_some(text)?);
             rest = later;
         }
@@ -107,14 +132,20 @@ pub struct Names<'a> {
 impl Routes {
     pub fn new(templates: impl IntoIterator<Item = String>) -> Self {
         let routes = templates.into_iter().map(|template| Route::new(&template));
-        Self(routes.sorted_by_cached_key(|route| Reverse(route.precision())).collect())
+        Self(
+            routes
+                .sorted_by_cached_key(|route| Reverse(route.precision()))
+                .collect(),
+        )
     }
 
     /// The template of a path, and the parameters that the path holds.
     pub fn find(&self, path: &str, names: &Names<'_>) -> (String, Map<String, Value>) {
         let path = segments(path, names.written);
-        let described =
-            self.0.iter().find_map(|route| route.fit(&path).map(|texts| (route.0.clone(), texts)));
+        let described = self
+            .0
+            .iter()
+            .find_map(|route| route.fit(&path).map(|texts| (route.0.clone(), texts)));
         let is_described = described.is_some();
         let (route, texts) = described.unwrap_or_else(|| (vec![Segment::Any; path.len()], path));
         let is_name = |text: &String| {
@@ -131,7 +162,11 @@ impl Routes {
                     continue;
                 }
             };
-            let name = if params.contains_key(&name) { format!("{name}{}", params.len() + 1) } else { name };
+            let name = if params.contains_key(&name) {
+                format!("{name}{}", params.len() + 1)
+            } else {
+                name
+            };
             template += &format!("/{{{name}}}");
             params.insert(name, text.into());
         }
@@ -146,7 +181,11 @@ fn segments(path: &str, written: &[String]) -> Vec<String> {
         .skip(1)
         .map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned())
         .collect_vec();
-    for name in written.iter().filter(|name| name.contains('/')).sorted_by_key(|name| name.len()) {
+    for name in written
+        .iter()
+        .filter(|name| name.contains('/'))
+        .sorted_by_key(|name| name.len())
+    {
         let parts = name.split('/').collect_vec();
         if let Some(at) = all.windows(parts.len()).position(|window| window == parts) {
             all.splice(at..at + parts.len(), [name.clone()]);
@@ -161,7 +200,11 @@ pub fn described(document: &Value, base: Option<&str>) -> Vec<String> {
         let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
         &after_scheme[after_scheme.find('/').unwrap_or(after_scheme.len())..]
     });
-    let base = base.or(document["basePath"].as_str()).or(server).unwrap_or_default().trim_end_matches('/');
+    let base = base
+        .or(document["basePath"].as_str())
+        .or(server)
+        .unwrap_or_default()
+        .trim_end_matches('/');
     let paths = document["paths"].as_object().into_iter().flatten();
     // A client may leave out the slash that ends the path of a listing.
     paths

@@ -6,19 +6,27 @@ use serde_json::{Value, json};
 
 use super::{Description, RestApi, RestOperation};
 use crate::api::{Call, Direction, StandardError};
-use crate::vocabulary::Role;
-use crate::target;
-use crate::target::file::{BUILT_IN};
 use crate::support::yaml;
+use crate::target;
+use crate::target::file::BUILT_IN;
+use crate::vocabulary::Role;
 
 fn built_in(name: &str, openapi: Value) -> Arc<RestApi> {
     let target = BUILT_IN.iter().find(|it| it.name == name).unwrap();
-    RestApi::new(target, Description::new(target, &openapi, None, Vec::new()).into(), "sq-1", "")
+    RestApi::new(
+        target,
+        Description::new(target, &openapi, None, Vec::new()).into(),
+        "sq-1",
+        "",
+    )
 }
 
 fn vault() -> Arc<RestApi> {
     let paths = json!({ "/sys/mounts/{path}": {}, "/sys/mounts/{path}/tune": {}, "/auth/token/create": {} });
-    built_in("vault", json!({ "servers": [{ "url": "https://example.invalid/v1" }], "paths": paths }))
+    built_in(
+        "vault",
+        json!({ "servers": [{ "url": "https://example.invalid/v1" }], "paths": paths }),
+    )
 }
 
 fn undescribed() -> Arc<RestApi> {
@@ -29,8 +37,18 @@ fn undescribed() -> Arc<RestApi> {
 
 fn call(api: &RestApi, line: &str, body: Value) -> Call {
     let (method, path) = line.split_once(' ').unwrap();
-    let body = if body.is_null() { Bytes::new() } else { body.to_string().into() };
-    api.identify(&Request::builder().method(method).uri(path).body(body).unwrap())
+    let body = if body.is_null() {
+        Bytes::new()
+    } else {
+        body.to_string().into()
+    };
+    api.identify(
+        &Request::builder()
+            .method(method)
+            .uri(path)
+            .body(body)
+            .unwrap(),
+    )
 }
 
 fn named(api: &RestApi, line: &str) -> (String, Value) {
@@ -47,8 +65,18 @@ fn wrote(api: &RestApi, line: &str, body: Value, output: Value) {
 fn the_most_precise_template_names_a_call() {
     let (vault, kubernetes) = (vault(), built_in("kubernetes", Value::Null));
     for (api, line, name, params) in [
-        (&vault, "GET /v1/sys/mounts/a/b", "GET /v1/sys/mounts/{path}", json!({ "path": "a/b" })),
-        (&vault, "GET /v1/sys/mounts/a/tune", "GET /v1/sys/mounts/{path}/tune", json!({ "path": "a" })),
+        (
+            &vault,
+            "GET /v1/sys/mounts/a/b",
+            "GET /v1/sys/mounts/{path}",
+            json!({ "path": "a/b" }),
+        ),
+        (
+            &vault,
+            "GET /v1/sys/mounts/a/tune",
+            "GET /v1/sys/mounts/{path}/tune",
+            json!({ "path": "a" }),
+        ),
         (
             &vault,
             "PUT /v1/auth/x/role/a%20b",
@@ -61,7 +89,12 @@ fn the_most_precise_template_names_a_call() {
             "GET /v1/{path}",
             json!({ "path": "kv/a/b", "query": { "version": "2" } }),
         ),
-        (&kubernetes, "GET /api/v1/namespaces/a", "GET /api/v1/namespaces/{name}", json!({ "name": "a" })),
+        (
+            &kubernetes,
+            "GET /api/v1/namespaces/a",
+            "GET /api/v1/namespaces/{name}",
+            json!({ "name": "a" }),
+        ),
         (
             &kubernetes,
             "GET /apis/example.com/v1/namespaces/a/widgets/b",
@@ -72,7 +105,14 @@ fn the_most_precise_template_names_a_call() {
         assert_eq!(named(api, line), (name.into(), params));
         let call = call(api, line, Value::Null);
         let (again, _) = call.operation.request("", &call.params).unwrap();
-        assert_eq!(format!("{} {}", again.method(), again.uri().path_and_query().unwrap()), line);
+        assert_eq!(
+            format!(
+                "{} {}",
+                again.method(),
+                again.uri().path_and_query().unwrap()
+            ),
+            line
+        );
     }
 }
 
@@ -81,33 +121,60 @@ fn a_name_with_slashes_is_one_parameter_once_it_has_been_written() {
     let vault = vault();
     wrote(&vault, "POST /v1/sys/mounts/team/pki", json!({}), json!({}));
     let params = json!({ "mount": "team/pki", "name": "web" });
-    assert_eq!(named(&vault, "GET /v1/team/pki/roles/web"), ("GET /v1/{mount}/roles/{name}".into(), params));
+    assert_eq!(
+        named(&vault, "GET /v1/team/pki/roles/web"),
+        ("GET /v1/{mount}/roles/{name}".into(), params)
+    );
 }
 
 #[test]
 fn with_no_description_generated_and_written_names_are_parameters() {
     let api = undescribed();
     assert_eq!(named(&api, "GET /v1/teams/red").0, "GET /v1/teams/red");
-    assert_eq!(named(&api, "GET /v1/teams/17/keys/sq-1-a").0, "GET /v1/teams/{id}/keys/{id2}");
+    assert_eq!(
+        named(&api, "GET /v1/teams/17/keys/sq-1-a").0,
+        "GET /v1/teams/{id}/keys/{id2}"
+    );
     wrote(&api, "POST /v1/teams", json!({ "Name": "red" }), json!({}));
-    assert_eq!(named(&api, "GET /v1/teams/red"), ("GET /v1/teams/{id}".into(), json!({ "id": "red" })));
+    assert_eq!(
+        named(&api, "GET /v1/teams/red"),
+        ("GET /v1/teams/{id}".into(), json!({ "id": "red" }))
+    );
 }
 
 #[test]
 fn a_method_says_what_a_call_does() {
     let roles = ["POST /a", "PUT /a/{id}", "PATCH /a/{id}", "DELETE /a/{id}"].map(Role::of_write);
-    assert_eq!(roles, [Role::Create, Role::Create, Role::Write, Role::Delete]);
-    assert_eq!(crate::vocabulary::verb_and_noun("GET /a/{x}/b/{y}/{z}"), ("Get", "/a/{x}/b"));
+    assert_eq!(
+        roles,
+        [Role::Create, Role::Create, Role::Write, Role::Delete]
+    );
+    assert_eq!(
+        crate::vocabulary::verb_and_noun("GET /a/{x}/b/{y}/{z}"),
+        ("Get", "/a/{x}/b")
+    );
 }
 
 #[test]
 fn only_the_providers_own_token_and_dry_runs_are_housekeeping() {
     let is_read = |api: &RestApi, line, body| call(api, line, body).operation.is_read();
     let create = "POST /v1/auth/token/create";
-    assert!(is_read(&vault(), create, json!({ "display_name": "stackquake-provider" })));
-    assert!(!is_read(&vault(), create, json!({ "display_name": "token" })));
+    assert!(is_read(
+        &vault(),
+        create,
+        json!({ "display_name": "stackquake-provider" })
+    ));
+    assert!(!is_read(
+        &vault(),
+        create,
+        json!({ "display_name": "token" })
+    ));
     let kubernetes = built_in("kubernetes", Value::Null);
-    assert!(is_read(&kubernetes, "POST /api/v1/namespaces?dryRun=All", json!({})));
+    assert!(is_read(
+        &kubernetes,
+        "POST /api/v1/namespaces?dryRun=All",
+        json!({})
+    ));
     assert!(!is_read(&kubernetes, "POST /api/v1/namespaces", json!({})));
 }
 
@@ -121,10 +188,16 @@ fn errors_are_written_and_read_in_the_servers_form() {
         let error = operation.standard_error(StandardError::Throttle).unwrap();
         let response = operation.encode_error(&error);
         assert_eq!(
-            (response.status().as_u16(), response.headers()["retry-after"].as_bytes()),
+            (
+                response.status().as_u16(),
+                response.headers()["retry-after"].as_bytes()
+            ),
             (429, &b"1"[..])
         );
-        assert_eq!(serde_json::from_slice::<Value>(response.body()).unwrap(), body);
+        assert_eq!(
+            serde_json::from_slice::<Value>(response.body()).unwrap(),
+            body
+        );
         assert_eq!(operation.decode_response(&response).unwrap(), Err(error));
     }
     let code = |body: &'static str| {
@@ -136,32 +209,74 @@ fn errors_are_written_and_read_in_the_servers_form() {
             .unwrap_err()
             .code
     };
-    assert_eq!(code(r#"{"errors":["path is already in use at a/"]}"#), "AlreadyExists");
+    assert_eq!(
+        code(r#"{"errors":["path is already in use at a/"]}"#),
+        "AlreadyExists"
+    );
     assert_eq!(code("<html>"), "BadRequest");
 }
 
 #[test]
 fn secrets_are_masked_and_names_are_not() {
     let masked = |api: &RestApi, line, body| {
-        let Call { operation, mut params, .. } = call(api, line, body);
+        let Call {
+            operation,
+            mut params,
+            ..
+        } = call(api, line, body);
         operation.redact(Direction::Input, &mut params, &|_| "*".into());
         params
     };
-    let role = masked(&vault(), "PUT /v1/db/roles/a", json!({ "password": "p", "username": "u" }));
-    assert_eq!(role, json!({ "mount": "db", "name": "a", "body": { "password": "*", "username": "u" } }));
-    assert_eq!(masked(&vault(), "PUT /v1/kv/a", json!({ "any": ["p"] }))["body"], json!({ "any": ["*"] }));
-    let store = vault();
-    wrote(&store, "POST /v1/sys/mounts/db", json!({ "type": "kv" }), json!({}));
-    assert_eq!(masked(&store, "PUT /v1/db/roles/a", json!({ "username": "u" }))["body"]["username"], "*");
-    let (kubernetes, body) =
-        (built_in("kubernetes", Value::Null), json!({ "data": { "a": "p" }, "metadata": { "name": "a" } }));
+    let role = masked(
+        &vault(),
+        "PUT /v1/db/roles/a",
+        json!({ "password": "p", "username": "u" }),
+    );
     assert_eq!(
-        masked(&kubernetes, "POST /api/v1/namespaces/n/secrets", body.clone())["body"]["metadata"],
+        role,
+        json!({ "mount": "db", "name": "a", "body": { "password": "*", "username": "u" } })
+    );
+    assert_eq!(
+        masked(&vault(), "PUT /v1/kv/a", json!({ "any": ["p"] }))["body"],
+        json!({ "any": ["*"] })
+    );
+    let store = vault();
+    wrote(
+        &store,
+        "POST /v1/sys/mounts/db",
+        json!({ "type": "kv" }),
+        json!({}),
+    );
+    assert_eq!(
+        masked(&store, "PUT /v1/db/roles/a", json!({ "username": "u" }))["body"]["username"],
+        "*"
+    );
+    let (kubernetes, body) = (
+        built_in("kubernetes", Value::Null),
+        json!({ "data": { "a": "p" }, "metadata": { "name": "a" } }),
+    );
+    assert_eq!(
+        masked(
+            &kubernetes,
+            "POST /api/v1/namespaces/n/secrets",
+            body.clone()
+        )["body"]["metadata"],
         body["metadata"]
     );
     assert_eq!(
-        masked(&kubernetes, "POST /api/v1/namespaces/n/secrets", body.clone())["body"]["data"]["a"],
+        masked(
+            &kubernetes,
+            "POST /api/v1/namespaces/n/secrets",
+            body.clone()
+        )["body"]["data"]["a"],
         "*"
     );
-    assert_eq!(masked(&kubernetes, "POST /api/v1/namespaces/n/configmaps", body.clone())["body"], body);
+    assert_eq!(
+        masked(
+            &kubernetes,
+            "POST /api/v1/namespaces/n/configmaps",
+            body.clone()
+        )["body"],
+        body
+    );
 }

@@ -12,8 +12,11 @@ use crate::api::{ApiOperation, Call};
 use crate::backend::json;
 use crate::support::{leaves, members, pattern, yaml};
 
-static TABLE: LazyLock<Value> =
-    LazyLock::new(|| yaml::parse("actions.yaml", include_str!("actions.yaml")).expect("valid YAML").json());
+static TABLE: LazyLock<Value> = LazyLock::new(|| {
+    yaml::parse("actions.yaml", include_str!("actions.yaml"))
+        .expect("valid YAML")
+        .json()
+});
 
 /// Matches the name of a parameter that holds tags, and not `Stage`.
 static TAG_PARAMETER: LazyLock<Regex> = LazyLock::new(|| pattern("^tag|Tag"));
@@ -25,7 +28,9 @@ static TAGGING_OPERATION: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The first row of a section of the table whose glob matches the name.
 fn row(section: &str, name: &str) -> Option<&'static Value> {
-    json::members(&TABLE[section]).find(|(glob, _)| WildMatch::new(glob).matches(name)).map(|(_, row)| row)
+    json::members(&TABLE[section])
+        .find(|(glob, _)| WildMatch::new(glob).matches(name))
+        .map(|(_, row)| row)
 }
 
 fn with_prefix(operation: &AwsOperation, action: &str) -> String {
@@ -38,26 +43,34 @@ fn with_prefix(operation: &AwsOperation, action: &str) -> String {
 
 /// The actions that every call of the operation needs.
 pub(super) fn of(operation: &dyn ApiOperation) -> Vec<String> {
-    let Some(operation) = (operation as &dyn Any).downcast_ref::<AwsOperation>() else { return Vec::new() };
+    let Some(operation) = (operation as &dyn Any).downcast_ref::<AwsOperation>() else {
+        return Vec::new();
+    };
     let actions = match row("calls", &operation.call()) {
         Some(actions) if !actions.is_null() => leaves(actions),
         _ if is_authorized_by_method(operation) => vec![operation.method()],
         _ => vec![operation.name()],
     };
-    actions.into_iter().map(|action| with_prefix(operation, action)).collect()
+    actions
+        .into_iter()
+        .map(|action| with_prefix(operation, action))
+        .collect()
 }
 
 /// API Gateway's actions are HTTP methods, except those for its portals and routing rules.
 fn is_authorized_by_method(operation: &AwsOperation) -> bool {
-    let has_own_action =
-        ["Portal", "Product", "RoutingRule"].iter().any(|noun| operation.name().contains(noun));
+    let has_own_action = ["Portal", "Product", "RoutingRule"]
+        .iter()
+        .any(|noun| operation.name().contains(noun));
     operation.signing_name() == "apigateway" && !has_own_action
 }
 
 /// The actions of the operation, and those that the call's parameters add.
 pub(super) fn of_call(call: &Call) -> Vec<String> {
     let mut actions = of(&*call.operation);
-    let Some(operation) = AwsOperation::of(call) else { return actions };
+    let Some(operation) = AwsOperation::of(call) else {
+        return actions;
+    };
     let mut given = Vec::new();
     for (path, value) in members(&call.params) {
         if !leaves(value).is_empty() {
@@ -84,7 +97,9 @@ pub(super) fn of_call(call: &Call) -> Vec<String> {
 fn tagging(create: &AwsOperation) -> Vec<String> {
     let mut actions = Vec::new();
     for sibling in create.siblings() {
-        let Some(found) = TAGGING_OPERATION.captures(sibling.name()) else { continue };
+        let Some(found) = TAGGING_OPERATION.captures(sibling.name()) else {
+            continue;
+        };
         let kind = found.get(1).map_or("Resource", |kind| kind.as_str());
         if kind == "Resource" || create.name().contains(kind) {
             actions.extend(of(&sibling));
@@ -99,7 +114,9 @@ fn passes_role(call: &Call, given: &[&str]) -> bool {
     }
     let is_role = |text: &&str| text.starts_with("arn:") && text.contains(":role/");
     leaves(&call.params).iter().any(is_role)
-        || given.iter().any(|name| name.to_lowercase().contains("instanceprofile"))
+        || given
+            .iter()
+            .any(|name| name.to_lowercase().contains("instanceprofile"))
 }
 
 #[cfg(test)]
@@ -117,7 +134,11 @@ mod tests {
     }
 
     fn needed(name: &str, params: Value) -> Vec<String> {
-        of_call(&AwsOperation::unchecked_call(models().operation(name).unwrap(), "us-east-1", params))
+        of_call(&AwsOperation::unchecked_call(
+            models().operation(name).unwrap(),
+            "us-east-1",
+            params,
+        ))
     }
 
     #[test]
@@ -149,8 +170,20 @@ mod tests {
                 }
             }
         }
-        assert!(unknown.len() * 40 < all, "{} of {all}: {unknown:?}", unknown.len());
-        for service in ["apigateway:", "apigatewayv2:", "cloudcontrol:", "kms:", "lambda:", "sns:", "sqs:"] {
+        assert!(
+            unknown.len() * 40 < all,
+            "{} of {all}: {unknown:?}",
+            unknown.len()
+        );
+        for service in [
+            "apigateway:",
+            "apigatewayv2:",
+            "cloudcontrol:",
+            "kms:",
+            "lambda:",
+            "sns:",
+            "sqs:",
+        ] {
             assert_eq!(unknown.iter().find(|call| call.starts_with(service)), None);
         }
     }
@@ -158,8 +191,13 @@ mod tests {
     #[test]
     fn the_tag_of_the_run_brings_the_action_that_it_needs_for_every_type_of_the_catalog() {
         let known = known();
-        for kind in catalog::for_undoing(&catalog::built_in().unwrap()).unwrap().types() {
-            let Some(tagging) = &kind.tagging else { continue };
+        for kind in catalog::for_undoing(&catalog::built_in().unwrap())
+            .unwrap()
+            .types()
+        {
+            let Some(tagging) = &kind.tagging else {
+                continue;
+            };
             let create = &kind.created[0].call;
             let tagged = needed(create, tag::added(&json!({}), &tagging.add, "run"));
             assert!(tagged.len() > needed(create, json!({})).len(), "{create}");
@@ -176,11 +214,31 @@ mod tests {
                 json!({ "CreateBucketConfiguration": { "Tags": tags } }),
                 "s3:CreateBucket s3:TagResource",
             ),
-            ("s3:CreateBucket", json!({ "Bucket": "b" }), "s3:CreateBucket"),
-            ("s3:HeadObject", json!({ "VersionId": "v" }), "s3:GetObject s3:GetObjectVersion"),
-            ("iam:CreateUser", json!({ "Tags": tags }), "iam:CreateUser iam:TagUser"),
-            ("apigateway:CreateDeployment", json!({ "stageName": "s" }), "apigateway:POST"),
-            ("budgets:DescribeBudgetAction", json!({}), "budgets:DescribeBudgetAction"),
+            (
+                "s3:CreateBucket",
+                json!({ "Bucket": "b" }),
+                "s3:CreateBucket",
+            ),
+            (
+                "s3:HeadObject",
+                json!({ "VersionId": "v" }),
+                "s3:GetObject s3:GetObjectVersion",
+            ),
+            (
+                "iam:CreateUser",
+                json!({ "Tags": tags }),
+                "iam:CreateUser iam:TagUser",
+            ),
+            (
+                "apigateway:CreateDeployment",
+                json!({ "stageName": "s" }),
+                "apigateway:POST",
+            ),
+            (
+                "budgets:DescribeBudgetAction",
+                json!({}),
+                "budgets:DescribeBudgetAction",
+            ),
         ] {
             assert_eq!(needed(call, params).join(" "), actions);
         }

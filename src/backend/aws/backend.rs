@@ -15,10 +15,17 @@ use crate::support::shell_word;
 impl Backend for AccountSession {
     fn isolate(
         self: Arc<Self>,
-        CaseSettings { prefix, undo, lag, .. }: CaseSettings,
+        CaseSettings {
+            prefix, undo, lag, ..
+        }: CaseSettings,
     ) -> Result<Arc<Account>> {
         let guard = Guard::new(self.clone(), undo, &prefix);
-        Ok(Account::new(&self.aws.account, self.aws.api.clone(), lag, guard))
+        Ok(Account::new(
+            &self.aws.account,
+            self.aws.api.clone(),
+            lag,
+            guard,
+        ))
     }
 
     fn sweeper(&self) -> Option<&dyn Sweeper> {
@@ -39,6 +46,9 @@ impl Sweeper for AccountSession {
 
     fn command(&self) -> String {
         let (account, journal) = (&self.aws.account, self.journal.path.display());
-        format!("stackquake sweep --allow-account {account} --yes {}", shell_word(&journal.to_string()))
+        format!(
+            "stackquake sweep --allow-account {account} --yes {}",
+            shell_word(&journal.to_string())
+        )
     }
 }

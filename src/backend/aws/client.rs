@@ -25,12 +25,21 @@ pub(super) struct AwsClient {
 impl AwsClient {
     pub fn new() -> Result<Self> {
         let builder = || {
-            let builder = client_builder("AWS_CA_BUNDLE")?.redirect(reqwest::redirect::Policy::none());
-            anyhow::Ok(builder.retry(reqwest::retry::never()).http1_only().read_timeout(LONGEST_SILENCE))
+            let builder =
+                client_builder("AWS_CA_BUNDLE")?.redirect(reqwest::redirect::Policy::none());
+            anyhow::Ok(
+                builder
+                    .retry(reqwest::retry::never())
+                    .http1_only()
+                    .read_timeout(LONGEST_SILENCE),
+            )
         };
         Ok(Self {
             remote: builder()?.build()?,
-            link_local: builder()?.no_proxy().connect_timeout(Duration::from_secs(1)).build()?,
+            link_local: builder()?
+                .no_proxy()
+                .connect_timeout(Duration::from_secs(1))
+                .build()?,
         })
     }
 
@@ -38,8 +47,15 @@ impl AwsClient {
         let host = request.uri().host().unwrap_or_default().to_owned();
         let is_link_local = request.uri().scheme_str() == Some("http")
             && LINK_LOCAL.iter().any(|start| host.starts_with(start));
-        let client = if is_link_local { &self.link_local } else { &self.remote };
-        let sent = client.execute(request.try_into()?).await.map_err(reqwest::Error::without_url);
+        let client = if is_link_local {
+            &self.link_local
+        } else {
+            &self.remote
+        };
+        let sent = client
+            .execute(request.try_into()?)
+            .await
+            .map_err(reqwest::Error::without_url);
         let response = sent.with_context(|| format!("no answer from {host}"))?;
         spool::whole_response(Response::from(response)).await
     }

@@ -25,21 +25,42 @@ impl IssuedKeys {
     /// The session that a child's request is signed for, or `None` for the child's own key.
     pub fn signer(&self, request: &Request<Bytes>) -> Result<Option<Session>, String> {
         let id = scope(request).ok_or("the request is not signed")?.key_id;
-        if request.extensions().get::<ClientKey>().is_some_and(|key| key.0 == id) {
+        if request
+            .extensions()
+            .get::<ClientKey>()
+            .is_some_and(|key| key.0 == id)
+        {
             return Ok(None);
         }
-        let issued = self.0.lock().iter().find(|(dummy, _)| *dummy == id).map(|(_, session)| session.clone());
-        issued.map(Some).ok_or_else(|| "the request is signed with a key that this case was not given".into())
+        let issued = self
+            .0
+            .lock()
+            .iter()
+            .find(|(dummy, _)| *dummy == id)
+            .map(|(_, session)| session.clone());
+        issued
+            .map(Some)
+            .ok_or_else(|| "the request is signed with a key that this case was not given".into())
     }
 
     /// The reply with a dummy in the place of any key. A lasting key keeps its id, by which it is managed.
     pub fn hide(&self, reply: Reply, call: &Call, role: Option<Role>) -> Reply {
-        let Some(mut output) = reply.output().cloned() else { return reply };
-        if self.hide_in(&mut output, &role) { Reply::success(call, output) } else { reply }
+        let Some(mut output) = reply.output().cloned() else {
+            return reply;
+        };
+        if self.hide_in(&mut output, &role) {
+            Reply::success(call, output)
+        } else {
+            reply
+        }
     }
 
     /// Says whether any of the values held a key.
-    fn hide_in_each<'a>(&self, values: impl Iterator<Item = &'a mut Value>, role: &Option<Role>) -> bool {
+    fn hide_in_each<'a>(
+        &self,
+        values: impl Iterator<Item = &'a mut Value>,
+        role: &Option<Role>,
+    ) -> bool {
         values.fold(false, |found, value| self.hide_in(value, role) | found)
     }
 
@@ -50,22 +71,39 @@ impl IssuedKeys {
             _ => return false,
         };
         let find = |names: &[&str]| {
-            members.keys().find(|key| names.iter().any(|name| name.eq_ignore_ascii_case(key))).cloned()
+            members
+                .keys()
+                .find(|key| names.iter().any(|name| name.eq_ignore_ascii_case(key)))
+                .cloned()
         };
-        let (Some(id), Some(secret), token) =
-            (find(&["AccessKeyId"]), find(&["SecretAccessKey", "SecretKey"]), find(&["SessionToken"]))
-        else {
+        let (Some(id), Some(secret), token) = (
+            find(&["AccessKeyId"]),
+            find(&["SecretAccessKey", "SecretKey"]),
+            find(&["SessionToken"]),
+        ) else {
             return self.hide_in_each(members.values_mut(), role);
         };
         let mut take = |name: &String, dummy: String| {
-            std::mem::replace(&mut members[name], dummy.into()).as_str().unwrap_or_default().to_owned()
+            std::mem::replace(&mut members[name], dummy.into())
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
         };
         let secret = take(&secret, random_letters(40));
         if let Some(token) = token {
             let dummy = format!("ASIASQ{}", random_letters(14));
-            let keys =
-                Keys { id: take(&id, dummy.clone()), secret, token: Some(take(&token, random_letters(40))) };
-            self.0.lock().push((dummy, Session { keys, role: role.clone() }));
+            let keys = Keys {
+                id: take(&id, dummy.clone()),
+                secret,
+                token: Some(take(&token, random_letters(40))),
+            };
+            self.0.lock().push((
+                dummy,
+                Session {
+                    keys,
+                    role: role.clone(),
+                },
+            ));
         }
         true
     }

@@ -33,10 +33,23 @@ impl Forecast {
 
     /// A sweep after a crash makes calls that a whole run does not.
     pub(super) fn note_type(&mut self, kind: &ObjectType, api: &dyn Api) {
-        let contents = kind.contents.iter().flat_map(|it| [&it.list.request, &it.delete]);
-        let tags = kind.tagging.iter().flat_map(|it| it.read.iter().chain([&it.list]));
-        let read = if let Read::Call(fetch) = &kind.read { Some(&**fetch) } else { None };
-        let reads = tags.chain(read).chain(&kind.revision).map(|fetch| &fetch.request);
+        let contents = kind
+            .contents
+            .iter()
+            .flat_map(|it| [&it.list.request, &it.delete]);
+        let tags = kind
+            .tagging
+            .iter()
+            .flat_map(|it| it.read.iter().chain([&it.list]));
+        let read = if let Read::Call(fetch) = &kind.read {
+            Some(&**fetch)
+        } else {
+            None
+        };
+        let reads = tags
+            .chain(read)
+            .chain(&kind.revision)
+            .map(|fetch| &fetch.request);
         // Cloud Control makes a type's own calls with the caller's permissions.
         let properties = kind
             .handlers
@@ -63,7 +76,10 @@ impl Forecast {
         if matches!(kind.read, Read::Control(_)) {
             names.extend(CLOUD_CONTROL);
         }
-        for operation in names.into_iter().filter_map(|name| api.operation(name).ok()) {
+        for operation in names
+            .into_iter()
+            .filter_map(|name| api.operation(name).ok())
+        {
             self.actions.extend(actions::of(&*operation));
         }
     }

@@ -33,7 +33,8 @@ const RENEWAL: Duration = Duration::from_secs(300);
 /// A throttled call has not happened, so it is repeated here. The provider then meets only a suite's faults.
 const THROTTLED_ATTEMPTS: u32 = 8;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-pub(super) const UNNAMED_CALL: &str = "no API model names the call, so what it would do is not known";
+pub(super) const UNNAMED_CALL: &str =
+    "no API model names the call, so what it would do is not known";
 const PRODUCTION: [&str; 4] = ["prod", "production", "prd", "live"];
 
 pub struct Aws {
@@ -85,7 +86,16 @@ impl Aws {
         let region = config.region().map(ToString::to_string).unwrap_or_default();
         let (account, partition, keys, clock) = Default::default();
         let route = Route::Real(client, config.into());
-        let mut aws = Self { account, partition, region, api, allowed, route, clock, keys };
+        let mut aws = Self {
+            account,
+            partition,
+            region,
+            api,
+            allowed,
+            route,
+            clock,
+            keys,
+        };
         let (keys, renew) = aws.fetch(None).await?;
         (aws.account, aws.partition) = aws.verify(&keys).await?;
         aws.keys.get_mut().insert(None, (keys, renew));
@@ -114,7 +124,11 @@ impl Aws {
 
     /// The sandbox's account and what has been noted of it, in a rehearsal.
     pub(super) fn rehearsal(&self) -> Option<(&Account, &Mutex<Forecast>)> {
-        if let Route::Rehearsed(sandbox, forecast) = &self.route { Some((sandbox, forecast)) } else { None }
+        if let Route::Rehearsed(sandbox, forecast) = &self.route {
+            Some((sandbox, forecast))
+        } else {
+            None
+        }
     }
 
     /// Seconds since 1970.
@@ -132,28 +146,42 @@ impl Aws {
         let caller = self.read("sts:GetCallerIdentity", keys).await?;
         let account = caller["Account"].as_str().unwrap_or_default();
         if !self.allows(account) {
-            let problem =
-                Problem::new(format!("the credentials are for account {account}, which is not allowed"));
+            let problem = Problem::new(format!(
+                "the credentials are for account {account}, which is not allowed"
+            ));
             bail!(problem.hint("check AWS_PROFILE; if it is a sandbox, add it to --allow-account"));
         }
         let aliases = self.read("iam:ListAccountAliases", keys).await?;
         let aliases = leaves(&aliases["AccountAliases"]);
-        if let Some(alias) = aliases.into_iter().find(|alias| looks_like_production(alias)) {
-            let problem =
-                Problem::new(format!("account {account} is called `{alias}`, which looks like production"));
+        if let Some(alias) = aliases
+            .into_iter()
+            .find(|alias| looks_like_production(alias))
+        {
+            let problem = Problem::new(format!(
+                "account {account} is called `{alias}`, which looks like production"
+            ));
             bail!(problem.hint("use an account that holds nothing of value"));
         }
-        let partition = caller["Arn"].as_str().and_then(|arn| arn.split(':').nth(1)).unwrap_or("aws");
+        let partition = caller["Arn"]
+            .as_str()
+            .and_then(|arn| arn.split(':').nth(1))
+            .unwrap_or("aws");
         Ok((account.to_owned(), partition.to_owned()))
     }
 
     async fn read(&self, name: &str, keys: &Keys) -> Result<Value> {
-        let (request, call) = self.api.operation(name)?.request(&self.region, &json!({}))?;
+        let (request, call) = self
+            .api
+            .operation(name)?
+            .request(&self.region, &json!({}))?;
         let reply = self.send(request, &call, keys).await;
         if let Some(output) = reply.output() {
             return Ok(output.clone());
         }
-        let failure = format!("the account cannot be checked: {name} answered {}", reply.explanation());
+        let failure = format!(
+            "the account cannot be checked: {name} answered {}",
+            reply.explanation()
+        );
         if !reply.error().is_some_and(is_denied) {
             bail!(failure);
         }
@@ -165,21 +193,32 @@ impl Aws {
     }
 
     async fn fetch(&self, role: Option<&Role>) -> Result<(Keys, SystemTime)> {
-        let Route::Real(_, config) = &self.route else { bail!("a rehearsal has no credentials") };
+        let Route::Real(_, config) = &self.route else {
+            bail!("a rehearsal has no credentials")
+        };
         let provided = match role {
             None => {
-                let chain = config.credentials_provider().context("there is no source of credentials")?;
+                let chain = config
+                    .credentials_provider()
+                    .context("there is no source of credentials")?;
                 chain.provide_credentials().await
             }
             Some(Role { arn, external_id }) => {
-                let builder = AssumeRoleProvider::builder(arn).session_name("stackquake").configure(config);
-                let builder = external_id.iter().fold(builder, |builder, id| builder.external_id(id));
+                let builder = AssumeRoleProvider::builder(arn)
+                    .session_name("stackquake")
+                    .configure(config);
+                let builder = external_id
+                    .iter()
+                    .fold(builder, |builder, id| builder.external_id(id));
                 builder.build().await.provide_credentials().await
             }
         };
         let found = provided.map_err(|error| {
-            Problem::new(format!("no AWS credentials: {:#}", anyhow::Error::new(error)))
-                .hint("set AWS_PROFILE, or log in again with `aws login` or `aws sso login`")
+            Problem::new(format!(
+                "no AWS credentials: {:#}",
+                anyhow::Error::new(error)
+            ))
+            .hint("set AWS_PROFILE, or log in again with `aws login` or `aws sso login`")
         })?;
         let keys = Keys {
             id: found.access_key_id().into(),
@@ -195,7 +234,10 @@ impl Aws {
             Route::Real(client, _) => client,
             Route::Rehearsed(sandbox, forecast) => {
                 forecast.lock().note_call(call);
-                return sandbox.forward(request, Some(call), Caller::Harness).await.0;
+                return sandbox
+                    .forward(request, Some(call), Caller::Harness)
+                    .await
+                    .0;
             }
         };
         let mut attempt = 1;
@@ -213,8 +255,10 @@ impl Aws {
             if !may_repeat || attempt == THROTTLED_ATTEMPTS {
                 return without_keys(reply, call, keys);
             }
-            tokio::time::sleep((FIRST_BACKOFF * 2u32.pow(attempt)).mul_f64(rand::random_range(0.25..1.0)))
-                .await;
+            tokio::time::sleep(
+                (FIRST_BACKOFF * 2u32.pow(attempt)).mul_f64(rand::random_range(0.25..1.0)),
+            )
+            .await;
             attempt += 1;
         }
     }
@@ -222,18 +266,33 @@ impl Aws {
 
 impl Identity {
     pub fn account(&self) -> &str {
-        self.role.as_ref().and_then(|role| role.arn.split(':').nth(4)).unwrap_or(&self.aws.account)
+        self.role
+            .as_ref()
+            .and_then(|role| role.arn.split(':').nth(4))
+            .unwrap_or(&self.aws.account)
     }
 
     /// Reads and deletes with no guard in the way. It is for the guard's own reads, and for a sweep.
     pub(super) fn reader(&self, region: &str) -> Reader {
-        Reader::new(Account::new(self.account(), self.aws.api.clone(), Arc::default(), self.clone()), region)
+        Reader::new(
+            Account::new(
+                self.account(),
+                self.aws.api.clone(),
+                Arc::default(),
+                self.clone(),
+            ),
+            region,
+        )
     }
 
     /// New keys may lead to another account, as when a profile has been changed, so they are checked again.
     pub(super) async fn keys(&self) -> Result<Keys> {
         if self.aws.rehearsal().is_some() {
-            return Ok(Keys { id: String::new(), secret: String::new(), token: None });
+            return Ok(Keys {
+                id: String::new(),
+                secret: String::new(),
+                token: None,
+            });
         }
         let mut cache = self.aws.keys.lock().await;
         let old = cache.get(&self.role).cloned();
@@ -243,7 +302,10 @@ impl Identity {
         let (keys, renew) = self.aws.fetch(self.role.as_ref()).await?;
         if old.is_none_or(|(old, _)| old.id != keys.id) {
             let (account, _) = self.aws.verify(&keys).await?;
-            anyhow::ensure!(account == self.account(), "the credentials are now for account {account}");
+            anyhow::ensure!(
+                account == self.account(),
+                "the credentials are now for account {account}"
+            );
         }
         cache.insert(self.role.clone(), (keys.clone(), renew));
         Ok(keys)
@@ -263,36 +325,74 @@ impl Upstream for Identity {
 }
 
 pub(super) fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs()
 }
 
 /// AWS quotes a request whose signature it rejects, with its key and token.
 fn without_keys(reply: Reply, call: &Call, keys: &Keys) -> Reply {
-    let Reply::Responded { response, output: Err(error) } = &reply else { return reply };
+    let Reply::Responded {
+        response,
+        output: Err(error),
+    } = &reply
+    else {
+        return reply;
+    };
     let body = String::from_utf8_lossy(response.body());
-    let quotes_keys = [&keys.id].into_iter().chain(&keys.token).any(|secret| body.contains(secret));
+    let quotes_keys = [&keys.id]
+        .into_iter()
+        .chain(&keys.token)
+        .any(|secret| body.contains(secret));
     if error.code.contains("Signature") || quotes_keys {
         let message = "the message quoted credentials, and is left out".into();
-        return Reply::refusal(call, ApiError { message, ..error.clone() });
+        return Reply::refusal(
+            call,
+            ApiError {
+                message,
+                ..error.clone()
+            },
+        );
     }
     reply
 }
 
 fn looks_like_production(alias: &str) -> bool {
-    let alias = alias.to_lowercase().replace("non-prod", "nonprod").replace("pre-prod", "preprod");
+    let alias = alias
+        .to_lowercase()
+        .replace("non-prod", "nonprod")
+        .replace("pre-prod", "preprod");
     let is_denial = |word: &&str| word.contains("nonprod") || word.contains("preprod");
-    let mut words = alias.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !is_denial(word));
-    words.any(|word| PRODUCTION.contains(&word) || word.ends_with("prod") || word.contains("production"))
+    let mut words = alias
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .filter(|word| !is_denial(word));
+    words.any(|word| {
+        PRODUCTION.contains(&word) || word.ends_with("prod") || word.contains("production")
+    })
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn production_is_told_from_words_that_only_resemble_it() {
-        for alias in ["acme-prod", "prod2", "acmeprod", "acme-production-eu", "prd-data", "acme-live"] {
+        for alias in [
+            "acme-prod",
+            "prod2",
+            "acmeprod",
+            "acme-production-eu",
+            "prd-data",
+            "acme-live",
+        ] {
             assert!(super::looks_like_production(alias), "{alias}");
         }
-        for alias in ["acme-nonprod", "non-production", "product-sandbox", "delivery-test", "pre-prod"] {
+        for alias in [
+            "acme-nonprod",
+            "non-production",
+            "product-sandbox",
+            "delivery-test",
+            "pre-prod",
+        ] {
             assert!(!super::looks_like_production(alias), "{alias}");
         }
     }

@@ -125,11 +125,22 @@ struct Inner {
 
 /// Where journals and kept cases are, private to the user.
 pub fn state_folder(name: &str) -> Result<PathBuf> {
-    let given = std::env::var_os("STACKQUAKE_STATE").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let root = given.or_else(|| Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("stackquake")));
+    let given = std::env::var_os("STACKQUAKE_STATE")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
+    let root = given.or_else(|| {
+        Some(
+            dirs::state_dir()
+                .or_else(dirs::data_local_dir)?
+                .join("stackquake"),
+        )
+    });
     let no_home = || Problem::new("this user has no home folder").hint("set STACKQUAKE_STATE");
     let folder = root.ok_or_else(no_home)?.join(name);
-    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    let made = fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder);
     made.with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(folder)
 }
@@ -139,23 +150,36 @@ impl Journal {
         let name = format!("{}-{:08x}", now(), rand::random::<u32>());
         let folder = state_folder("journals")?;
         let path = folder.join(format!("{name}.jsonl"));
-        let header = Header { format: FORMAT, account: account.into(), tag: tag.unwrap_or(&name).into() };
+        let header = Header {
+            format: FORMAT,
+            account: account.into(),
+            tag: tag.unwrap_or(&name).into(),
+        };
         // It gets its name only when it is locked and has its header, so a sweep never sees it without.
         let open = || {
             let draft = path.with_extension("new");
-            let mut file = File::options().append(true).create_new(true).mode(0o600).open(&draft)?;
+            let mut file = File::options()
+                .append(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(&draft)?;
             file.lock()?;
             write_line(&mut file, &header)?;
             fs::rename(draft, &path)?;
             File::open(&folder)?.sync_all().map(|()| file)
         };
-        let file = open().with_context(|| format!("cannot write the journal {}", path.display()))?;
+        let file =
+            open().with_context(|| format!("cannot write the journal {}", path.display()))?;
         Ok(Self::new(path, header, Some(file), Vec::new()))
     }
 
     /// A journal for a rehearsal, which is kept only in memory.
     pub(super) fn unwritten(account: &str) -> Self {
-        let header = Header { format: FORMAT, account: account.into(), tag: "rehearsal".into() };
+        let header = Header {
+            format: FORMAT,
+            account: account.into(),
+            tag: "rehearsal".into(),
+        };
         Self::new(PathBuf::new(), header, None, Vec::new())
     }
 
@@ -170,18 +194,31 @@ impl Journal {
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        let (whole, cut_off) =
-            bytes.split_at(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1));
+        let (whole, cut_off) = bytes.split_at(
+            bytes
+                .iter()
+                .rposition(|byte| *byte == b'\n')
+                .map_or(0, |at| at + 1),
+        );
         let mut lines = whole.split_inclusive(|byte| *byte == b'\n');
-        let first: Value =
-            lines.next().and_then(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
-        if first["format"].as_u64().is_some_and(|format| format > u64::from(FORMAT)) {
-            bail!("{name}:1: journal format {} needs a newer stackquake", first["format"]);
+        let first: Value = lines
+            .next()
+            .and_then(|line| serde_json::from_slice(line).ok())
+            .unwrap_or_default();
+        if first["format"]
+            .as_u64()
+            .is_some_and(|format| format > u64::from(FORMAT))
+        {
+            bail!(
+                "{name}:1: journal format {} needs a newer stackquake",
+                first["format"]
+            );
         }
-        let header: Header =
-            serde_json::from_value(first).with_context(|| format!("{name}:1: not a stackquake journal"))?;
+        let header: Header = serde_json::from_value(first)
+            .with_context(|| format!("{name}:1: not a stackquake journal"))?;
         let record = |(index, line): (usize, _)| {
-            serde_json::from_slice(line).with_context(|| format!("{name}:{}: damaged record", index + 2))
+            serde_json::from_slice(line)
+                .with_context(|| format!("{name}:{}: damaged record", index + 2))
         };
         let records: Vec<_> = lines.enumerate().map(record).collect::<Result<_>>()?;
         if !may_start_record(cut_off) {
@@ -195,10 +232,19 @@ impl Journal {
     /// Removes the very file that was written or read as this journal. Whatever has taken its path since is left
     /// alone, and so is a link that leads to it.
     pub fn remove(&self) -> Result<()> {
-        let Some(own) = self.inner.lock().file.as_ref().map(File::metadata).transpose()? else {
+        let Some(own) = self
+            .inner
+            .lock()
+            .file
+            .as_ref()
+            .map(File::metadata)
+            .transpose()?
+        else {
             return Ok(());
         };
-        let Ok(path) = fs::canonicalize(&self.path) else { return Ok(()) };
+        let Ok(path) = fs::canonicalize(&self.path) else {
+            return Ok(());
+        };
         let found = fs::metadata(&path)?;
         if found.dev() == own.dev() && found.ino() == own.ino() {
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
@@ -207,18 +253,39 @@ impl Journal {
     }
 
     fn new(path: PathBuf, header: Header, file: Option<File>, records: Vec<Record>) -> Self {
-        let inner = Mutex::new(Inner { file, records, types: HashMap::new(), cut_at: None, failure: None });
-        Self { path, header, inner }
+        let inner = Mutex::new(Inner {
+            file,
+            records,
+            types: HashMap::new(),
+            cut_at: None,
+            failure: None,
+        });
+        Self {
+            path,
+            header,
+            inner,
+        }
     }
 
     /// Returns the write's id once it is on disk.
-    pub(super) fn intend(&self, mut intent: Intent, object_type: Option<&ObjectType>) -> Result<u64, String> {
+    pub(super) fn intend(
+        &self,
+        mut intent: Intent,
+        object_type: Option<&ObjectType>,
+    ) -> Result<u64, String> {
         let mut inner = self.inner.lock();
         if let Some(kind) = object_type.filter(|kind| {
             !kind.source.is_null()
-                && inner.types.insert(kind.name.clone(), kind.source.clone()).as_ref() != Some(&kind.source)
+                && inner
+                    .types
+                    .insert(kind.name.clone(), kind.source.clone())
+                    .as_ref()
+                    != Some(&kind.source)
         }) {
-            inner.append(Record::Type { name: kind.name.clone(), entry: kind.source.clone() })?;
+            inner.append(Record::Type {
+                name: kind.name.clone(),
+                entry: kind.source.clone(),
+            })?;
         }
         intent.id = inner.records.len() as u64;
         let id = intent.id;
@@ -245,13 +312,19 @@ impl Journal {
 impl Inner {
     fn append(&mut self, record: Record) -> Result<(), String> {
         if let (Some(file), None) = (&mut self.file, &self.failure) {
-            let trimmed = self.cut_at.take().map_or(Ok(()), |length| file.set_len(length));
+            let trimmed = self
+                .cut_at
+                .take()
+                .map_or(Ok(()), |length| file.set_len(length));
             self.failure = trimmed
                 .and_then(|()| write_line(file, &record))
                 .err()
                 .map(|error| format!("the journal cannot be written: {error}"));
         }
-        self.failure.clone().map_or(Ok(()), Err).map(|()| self.records.push(record))
+        self.failure
+            .clone()
+            .map_or(Ok(()), Err)
+            .map(|()| self.records.push(record))
     }
 }
 
@@ -284,7 +357,14 @@ mod tests {
     #[test]
     fn a_line_that_was_cut_off_is_dropped_and_a_damaged_or_newer_journal_is_refused() {
         let refused = "{\"refused\":{\"write\":0}}\n";
-        assert_eq!(open(&format!("{HEADER}{refused}{{\"gon")).unwrap().unwrap().records().len(), 1);
+        assert_eq!(
+            open(&format!("{HEADER}{refused}{{\"gon"))
+                .unwrap()
+                .unwrap()
+                .records()
+                .len(),
+            1
+        );
         let error = |text: &str| open(text).err().unwrap().to_string();
         assert!(error(&format!("{HEADER}x\n{refused}")).ends_with(":2: damaged record"));
         assert!(error(&HEADER.replace(":1,", ":3,")).contains("needs a newer"));
@@ -315,7 +395,10 @@ mod tests {
         let journal = Journal::open(file.path()).unwrap().unwrap();
         assert_eq!(fs::read_to_string(&file).unwrap(), text);
         journal.note(Record::Gone { write: 1 });
-        assert_eq!(fs::read_to_string(&file).unwrap(), format!("{HEADER}{{\"gone\":{{\"write\":1}}}}\n"));
+        assert_eq!(
+            fs::read_to_string(&file).unwrap(),
+            format!("{HEADER}{{\"gone\":{{\"write\":1}}}}\n")
+        );
     }
 
     #[test]
@@ -339,8 +422,17 @@ mod tests {
     fn a_full_disk_stops_every_later_write() {
         let journal = open(HEADER).unwrap().unwrap();
         assert_eq!(journal.intend(Intent::default(), None), Ok(0));
-        let room = journal.inner.lock().file.replace(File::options().write(true).open("/dev/full").unwrap());
-        assert!(journal.intend(Intent::default(), None).unwrap_err().contains("No space"));
+        let room = journal
+            .inner
+            .lock()
+            .file
+            .replace(File::options().write(true).open("/dev/full").unwrap());
+        assert!(
+            journal
+                .intend(Intent::default(), None)
+                .unwrap_err()
+                .contains("No space")
+        );
         journal.inner.lock().file = room;
         assert!(journal.intend(Intent::default(), None).is_err());
     }

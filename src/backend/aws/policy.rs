@@ -33,8 +33,12 @@ impl KnownActions {
 
     pub(super) fn has(&self, action: &str) -> bool {
         let action = action.to_lowercase();
-        let Some((prefix, name)) = action.split_once(':') else { return false };
-        self.0.get(prefix).is_some_and(|service| service.actions.contains_key(name))
+        let Some((prefix, name)) = action.split_once(':') else {
+            return false;
+        };
+        self.0
+            .get(prefix)
+            .is_some_and(|service| service.actions.contains_key(name))
     }
 }
 
@@ -47,26 +51,37 @@ pub struct Policy {
 
 impl Policy {
     pub fn new<'a>(forecasts: impl Iterator<Item = &'a Forecast>, known: &KnownActions) -> Self {
-        let needed: BTreeSet<_> = forecasts.flat_map(|forecast| forecast.actions.clone()).collect();
+        let needed: BTreeSet<_> = forecasts
+            .flat_map(|forecast| forecast.actions.clone())
+            .collect();
         let (actions, left_out) = needed.into_iter().partition(|action| known.has(action));
         Self { actions, left_out }
     }
 
     /// The document that allows what the forecasts and the first check need, and no other action.
     pub fn document(&self) -> Value {
-        let actions: BTreeSet<_> = self.actions.iter().map(String::as_str).chain(FIRST_CHECK).collect();
+        let actions: BTreeSet<_> = self
+            .actions
+            .iter()
+            .map(String::as_str)
+            .chain(FIRST_CHECK)
+            .collect();
         sealed(&json!(actions))
     }
 
     /// Whether a text is a policy as a dry run wrote it. One that the user has changed is the user's.
     pub fn is_own(text: &str) -> bool {
-        text.parse::<Value>().is_ok_and(|document| document == sealed(&document["Statement"][0]["Action"]))
+        text.parse::<Value>()
+            .is_ok_and(|document| document == sealed(&document["Statement"][0]["Action"]))
     }
 }
 
 /// The statement is named by a digest of its actions, so that an edit shows.
 fn sealed(actions: &Value) -> Value {
-    let name = format!("Stackquake{}", hex::encode(&Sha256::digest(actions.to_string())[..4]));
+    let name = format!(
+        "Stackquake{}",
+        hex::encode(&Sha256::digest(actions.to_string())[..4])
+    );
     let statement = json!({ "Sid": name, "Effect": "Allow", "Action": actions, "Resource": "*" });
     json!({ "Version": "2012-10-17", "Statement": [statement] })
 }
@@ -79,10 +94,21 @@ mod tests {
     fn a_name_that_iam_lacks_is_left_out_and_reported() {
         let known = KnownActions::read(&crate::testing::python().iam_actions()).unwrap();
         let actions = ["s3:GetObject".to_owned(), "s3:GetPart".to_owned()].into();
-        let policy = Policy::new([Forecast { actions, ..Forecast::default() }].iter(), &known);
+        let policy = Policy::new(
+            [Forecast {
+                actions,
+                ..Forecast::default()
+            }]
+            .iter(),
+            &known,
+        );
         assert_eq!(
             policy.document()["Statement"][0]["Action"],
-            json!(["iam:ListAccountAliases", "s3:GetObject", "sts:GetCallerIdentity"])
+            json!([
+                "iam:ListAccountAliases",
+                "s3:GetObject",
+                "sts:GetCallerIdentity"
+            ])
         );
         assert_eq!(policy.left_out, ["s3:GetPart"]);
     }
@@ -91,6 +117,8 @@ mod tests {
     fn a_policy_to_which_the_user_has_added_an_action_is_the_users() {
         let written = format!("{:#}", Policy::default().document());
         assert!(Policy::is_own(&written));
-        assert!(!Policy::is_own(&written.replace("\"sts:", "\"s3:GetObject\", \"sts:")));
+        assert!(!Policy::is_own(
+            &written.replace("\"sts:", "\"s3:GetObject\", \"sts:")
+        ));
     }
 }

@@ -24,8 +24,16 @@ pub struct Rehearsal {
 
 impl Rehearsal {
     pub fn new(sandbox: Arc<dyn Backend>, permissions: &Permissions) -> Arc<Self> {
-        let permissions = Permissions { max_objects: usize::MAX, patience: PATIENCE, ..permissions.clone() };
-        Arc::new(Self { sandbox, permissions, forecast: Arc::default() })
+        let permissions = Permissions {
+            max_objects: usize::MAX,
+            patience: PATIENCE,
+            ..permissions.clone()
+        };
+        Arc::new(Self {
+            sandbox,
+            permissions,
+            forecast: Arc::default(),
+        })
     }
 
     pub fn forecast(&self) -> Forecast {

@@ -47,6 +47,14 @@ impl AccountSession {
 
     pub(super) fn new(aws: Arc<Aws>, journal: Journal, permissions: Permissions) -> Self {
         let (created, fixed_names, closed, cases) = Default::default();
-        Self { aws, journal, permissions, created, fixed_names, closed, cases }
+        Self {
+            aws,
+            journal,
+            permissions,
+            created,
+            fixed_names,
+            closed,
+            cases,
+        }
     }
 }

@@ -10,7 +10,10 @@ pub(super) const KEY: &str = "stackquake-run";
 
 pub(super) fn added(params: &Value, add: &Value, run: &str) -> Value {
     let mut params = params.clone();
-    merge(&mut params, template::fill(add, &|_| Some(run.into())).unwrap_or_default());
+    merge(
+        &mut params,
+        template::fill(add, &|_| Some(run.into())).unwrap_or_default(),
+    );
     params
 }
 
@@ -25,7 +28,10 @@ fn merge(into: &mut Value, more: Value) {
         (Value::Array(items), Value::Array(more)) => {
             for item in more {
                 let kind = &item["ResourceType"];
-                match items.iter_mut().find(|other| kind.is_string() && other["ResourceType"] == *kind) {
+                match items
+                    .iter_mut()
+                    .find(|other| kind.is_string() && other["ResourceType"] == *kind)
+                {
                     Some(same) => merge(same, item),
                     None => items.push(item),
                 }
@@ -36,13 +42,27 @@ fn merge(into: &mut Value, more: Value) {
 }
 
 pub(super) fn hidden(reply: Reply, call: &Call) -> Reply {
-    let Reply::Responded { response, output: Ok(output) } = &reply else { return reply };
-    if !response.body().windows(KEY.len()).any(|window| window == KEY.as_bytes()) {
+    let Reply::Responded {
+        response,
+        output: Ok(output),
+    } = &reply
+    else {
+        return reply;
+    };
+    if !response
+        .body()
+        .windows(KEY.len())
+        .any(|window| window == KEY.as_bytes())
+    {
         return reply;
     }
     let mut without = output.clone();
     remove(&mut without);
-    if without == *output { reply } else { Reply::success(call, without) }
+    if without == *output {
+        reply
+    } else {
+        Reply::success(call, without)
+    }
 }
 
 fn remove(value: &mut Value) {
@@ -72,13 +92,19 @@ fn remove(value: &mut Value) {
 /// The tag's value, wherever it is in an object.
 pub(super) fn of(value: &Value) -> Option<&str> {
     match value {
-        _ if is_pair(value) => ["Value", "value", "TagValue"].iter().find_map(|name| value[name].as_str()),
+        _ if is_pair(value) => ["Value", "value", "TagValue"]
+            .iter()
+            .find_map(|name| value[name].as_str()),
         Value::Array(items) => items.iter().find_map(of),
-        Value::Object(members) => value[KEY].as_str().or_else(|| members.values().find_map(of)),
+        Value::Object(members) => value[KEY]
+            .as_str()
+            .or_else(|| members.values().find_map(of)),
         _ => None,
     }
 }
 
 fn is_pair(item: &Value) -> bool {
-    ["Key", "key", "TagKey"].iter().any(|name| item[name] == KEY)
+    ["Key", "key", "TagKey"]
+        .iter()
+        .any(|name| item[name] == KEY)
 }

@@ -31,13 +31,27 @@ impl Backend for Sandbox {
 
     fn isolate(
         self: Arc<Self>,
-        CaseSettings { catalog, lag, clock, .. }: CaseSettings,
+        CaseSettings {
+            catalog,
+            lag,
+            clock,
+            ..
+        }: CaseSettings,
     ) -> Result<Arc<Account>> {
         let id = rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string();
         let lease = self.emulators.lease()?;
         let link = Link::new(&id, lease.endpoint.clone(), self.api.clone(), clock);
-        let state = Mutex::new((Services::new(link, catalog, lag.clone()), Vec::new(), Vec::new()));
-        Ok(Account::new(&id, self.api.clone(), lag, SandboxAccount { lease, state }))
+        let state = Mutex::new((
+            Services::new(link, catalog, lag.clone()),
+            Vec::new(),
+            Vec::new(),
+        ));
+        Ok(Account::new(
+            &id,
+            self.api.clone(),
+            lag,
+            SandboxAccount { lease, state },
+        ))
     }
 
     /// An emulator that the user started has timers of its own.
@@ -54,7 +68,12 @@ struct SandboxAccount {
 
 #[async_trait]
 impl Upstream for SandboxAccount {
-    async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded {
+    async fn forward(
+        &self,
+        request: Request<Bytes>,
+        call: Option<&Call>,
+        caller: Caller,
+    ) -> Forwarded {
         let (services, requests, stacks) = &mut *self.state.lock().await;
         let Some(call) = call else {
             return match services.link.send(request, None).await {

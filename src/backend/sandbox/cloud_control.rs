@@ -10,7 +10,7 @@ use super::handlers::{HandledType, Properties, error_code};
 use super::services::Services;
 use crate::api::aws::CloudControlWrites;
 use crate::api::{AsyncWrites, Call};
-use crate::catalog::{Property};
+use crate::catalog::Property;
 use crate::model::canonical;
 
 const PAGE: u64 = 20;
@@ -44,11 +44,19 @@ impl CloudControl<'_> {
         let (kind, id) = (self.known_kind(call)?, text(call, "Identifier"));
         match call.operation.name() {
             "CreateResource" => {
-                let Ok(mut model) = serde_json::from_str::<Properties>(text(call, "DesiredState")) else {
-                    return refuse(call, "ValidationException", "DesiredState is not a JSON object");
+                let Ok(mut model) = serde_json::from_str::<Properties>(text(call, "DesiredState"))
+                else {
+                    return refuse(
+                        call,
+                        "ValidationException",
+                        "DesiredState is not a JSON object",
+                    );
                 };
                 kind.complete(&mut model)?;
-                let id = model.get(&kind.handlers.identifier).cloned().unwrap_or_default();
+                let id = model
+                    .get(&kind.handlers.identifier)
+                    .cloned()
+                    .unwrap_or_default();
                 self.accept(call, kind, id, Task::Create(model))
             }
             "UpdateResource" => {
@@ -70,10 +78,17 @@ impl CloudControl<'_> {
                     return refuse(call, "UnsupportedActionException", message);
                 };
                 self.finish(|request| request.is_for(&kind)).await?;
-                let brief = |id: String| (description(&id, json!({ &kind.handlers.identifier: id })), id);
+                let brief = |id: String| {
+                    (
+                        description(&id, json!({ &kind.handlers.identifier: id })),
+                        id,
+                    )
+                };
                 let ids = self.services.list(&kind, listing).await?;
                 let (items, next) = page(call, ids.into_iter().map(brief));
-                Ok(json!({ "TypeName": type_name, "ResourceDescriptions": items, "NextToken": next }))
+                Ok(
+                    json!({ "TypeName": type_name, "ResourceDescriptions": items, "NextToken": next }),
+                )
             }
             _ => not_emulated(),
         }
@@ -82,8 +97,13 @@ impl CloudControl<'_> {
     fn describe_type(&self, call: &Call) -> Handled {
         let handlers = self.known_kind(call)?.handlers;
         let paths = |test: fn(&Property) -> bool| -> Value {
-            let fitting = handlers.properties.iter().filter(|(_, property)| test(property));
-            fitting.map(|(name, _)| format!("/properties/{name}")).collect()
+            let fitting = handlers
+                .properties
+                .iter()
+                .filter(|(_, property)| test(property));
+            fitting
+                .map(|(name, _)| format!("/properties/{name}"))
+                .collect()
         };
         // A document may also be given as its text.
         let shape = |property: &Property| match property.kind {
@@ -100,7 +120,10 @@ impl CloudControl<'_> {
             "createOnlyProperties": paths(|property| !property.is_read_only() && !property.is_updatable()),
             "writeOnlyProperties": paths(|property| property.at.is_none() && property.read.is_none()),
         });
-        schema.as_object_mut().into_iter().for_each(|members| members.retain(|_, value| *value != json!([])));
+        schema
+            .as_object_mut()
+            .into_iter()
+            .for_each(|members| members.retain(|_, value| *value != json!([])));
         Ok(json!({
             "Arn": format!("arn:aws:cloudformation:{}::type/resource/{}", call.region, handlers.type_name.replace("::", "-")),
             "Type": "RESOURCE",
@@ -114,13 +137,27 @@ impl CloudControl<'_> {
 
     fn known_kind(&self, call: &Call) -> Handled<HandledType> {
         let name = text(call, "TypeName");
-        let missing = || refuse(call, "TypeNotFoundException", format!("The type '{name}' cannot be found."));
-        self.services.kind(name, &call.region).map_or_else(missing, Ok)
+        let missing = || {
+            refuse(
+                call,
+                "TypeNotFoundException",
+                format!("The type '{name}' cannot be found."),
+            )
+        };
+        self.services
+            .kind(name, &call.region)
+            .map_or_else(missing, Ok)
     }
 
     async fn existing(&mut self, call: &Call, kind: &HandledType) -> Handled<Properties> {
         let id = text(call, "Identifier");
-        let missing = || refuse(call, "ResourceNotFoundException", object_message(kind, id, "was not found"));
+        let missing = || {
+            refuse(
+                call,
+                "ResourceNotFoundException",
+                object_message(kind, id, "was not found"),
+            )
+        };
         self.services.read(kind, id).await?.map_or_else(missing, Ok)
     }
 
@@ -129,8 +166,11 @@ impl CloudControl<'_> {
             other.task.is_some() && other.is_for(kind) && other.event["Identifier"] == *id
         };
         let running = self.requests.iter().find(is_same).map(AsyncRequest::token);
-        let Some((token, id)) = running.zip(id.as_str()) else { return Ok(()) };
-        let message = format!("Concurrent operation found for resource {id} with RequestToken {token}");
+        let Some((token, id)) = running.zip(id.as_str()) else {
+            return Ok(());
+        };
+        let message =
+            format!("Concurrent operation found for resource {id} with RequestToken {token}");
         refuse(call, "ConcurrentOperationException", message)
     }
 
@@ -138,13 +178,21 @@ impl CloudControl<'_> {
         self.refuse_concurrent(call, &kind, &id)?;
         let mut accepted = CloudControlWrites.accepted(call);
         accepted["ProgressEvent"]["Identifier"] = id;
-        self.requests.push(AsyncRequest { kind, event: accepted["ProgressEvent"].clone(), task: Some(task) });
+        self.requests.push(AsyncRequest {
+            kind,
+            event: accepted["ProgressEvent"].clone(),
+            task: Some(task),
+        });
         Ok(accepted)
     }
 
     async fn status(&mut self, call: &Call) -> Handled {
         let token = text(call, "RequestToken");
-        let Some(index) = self.requests.iter().position(|request| request.token() == token) else {
+        let Some(index) = self
+            .requests
+            .iter()
+            .position(|request| request.token() == token)
+        else {
             let message = format!("Request with token {token} was not found");
             return refuse(call, "RequestTokenNotFoundException", message);
         };
@@ -160,19 +208,28 @@ impl CloudControl<'_> {
     }
 
     async fn list_requests(&mut self, call: &Call) -> Handled {
-        self.finish(|request| request.kind.region == call.region).await?;
+        self.finish(|request| request.kind.region == call.region)
+            .await?;
         let filter = &call.params["ResourceRequestStatusFilter"];
         let passes_filter = |request: &&AsyncRequest| {
             let allows = |list: &str, member: &str| {
-                filter[list].as_array().is_none_or(|all| all.contains(&request.event[member]))
+                filter[list]
+                    .as_array()
+                    .is_none_or(|all| all.contains(&request.event[member]))
             };
             request.kind.region == call.region
                 && allows("Operations", "Operation")
                 && allows("OperationStatuses", "OperationStatus")
         };
-        let numbered = self.requests.iter().enumerate().filter(|(_, request)| passes_filter(request));
-        let (items, next) =
-            page(call, numbered.map(|(index, request)| (request.event.clone(), format!("{index:09}"))));
+        let numbered = self
+            .requests
+            .iter()
+            .enumerate()
+            .filter(|(_, request)| passes_filter(request));
+        let (items, next) = page(
+            call,
+            numbered.map(|(index, request)| (request.event.clone(), format!("{index:09}"))),
+        );
         Ok(json!({ "ResourceRequestStatusSummaries": items, "NextToken": next }))
     }
 
@@ -180,15 +237,23 @@ impl CloudControl<'_> {
     async fn finish(&mut self, chosen: impl Fn(&AsyncRequest) -> bool) -> Handled<()> {
         for request in &mut *self.requests {
             let is_chosen = chosen(request);
-            let Some(task) = request.task.take_if(|_| is_chosen) else { continue };
+            let Some(task) = request.task.take_if(|_| is_chosen) else {
+                continue;
+            };
             let kind = &request.kind;
             let mut id = request.event["Identifier"].as_str().map(str::to_owned);
             let name = id.clone().unwrap_or_default();
             let ended = match task {
-                Task::Create(model) => self.services.create(kind, &model, &mut id).await.map(|()| true),
-                Task::Update { old, new } => {
-                    self.services.update(kind, &name, &old, &new).await.map(|()| true)
-                }
+                Task::Create(model) => self
+                    .services
+                    .create(kind, &model, &mut id)
+                    .await
+                    .map(|()| true),
+                Task::Update { old, new } => self
+                    .services
+                    .update(kind, &name, &old, &new)
+                    .await
+                    .map(|()| true),
                 Task::Delete => self.services.delete(kind, &name).await,
             };
             let failure = match &ended {
@@ -202,7 +267,12 @@ impl CloudControl<'_> {
             };
             let event = &mut request.event;
             (event["Identifier"], event["EventTime"]) = (id.into(), now().into());
-            event["OperationStatus"] = if failure.is_some() { "FAILED" } else { "SUCCESS" }.into();
+            event["OperationStatus"] = if failure.is_some() {
+                "FAILED"
+            } else {
+                "SUCCESS"
+            }
+            .into();
             if let Some((code, message)) = failure {
                 (event["ErrorCode"], event["StatusMessage"]) = (code.into(), message.into());
             }
@@ -232,16 +302,29 @@ fn patched(call: &Call, kind: &HandledType, old: &Properties) -> Handled<Propert
     let new = match (applied, new) {
         (Ok(()), Value::Object(new)) => new,
         (applied, _) => {
-            let message = format!("Invalid patch update: {}", applied.err().unwrap_or_default());
+            let message = format!(
+                "Invalid patch update: {}",
+                applied.err().unwrap_or_default()
+            );
             return refuse(call, "ValidationException", message);
         }
     };
     kind.check_names(&new)?;
     let differs = |name: &String| old.get(name).map(canonical) != new.get(name).map(canonical);
-    match kind.handlers.properties.iter().find(|(name, property)| !property.is_updatable() && differs(name)) {
+    match kind
+        .handlers
+        .properties
+        .iter()
+        .find(|(name, property)| !property.is_updatable() && differs(name))
+    {
         Some((name, property)) => {
-            let which = if property.is_read_only() { "readOnlyProperties" } else { "createOnlyProperties" };
-            let message = format!("Invalid patch update: {which} [/properties/{name}] cannot be updated");
+            let which = if property.is_read_only() {
+                "readOnlyProperties"
+            } else {
+                "createOnlyProperties"
+            };
+            let message =
+                format!("Invalid patch update: {which} [/properties/{name}] cannot be updated");
             refuse(call, "NotUpdatableException", message)
         }
         None => Ok(new),
@@ -249,7 +332,10 @@ fn patched(call: &Call, kind: &HandledType, old: &Properties) -> Handled<Propert
 }
 
 fn object_message(kind: &HandledType, id: &str, what: &str) -> String {
-    format!("Resource of type '{}' with identifier '{id}' {what}.", kind.handlers.type_name)
+    format!(
+        "Resource of type '{}' with identifier '{id}' {what}.",
+        kind.handlers.type_name
+    )
 }
 
 fn description(id: &str, model: Value) -> Value {
@@ -261,5 +347,10 @@ fn page(call: &Call, all: impl Iterator<Item = (Value, String)>) -> (Vec<Value>,
     let size = call.params["MaxResults"].as_u64().unwrap_or(PAGE).max(1) as usize;
     let mut rest = all.filter(|(_, key)| hex::encode(key).as_str() > text(call, "NextToken"));
     let (items, keys): (Vec<_>, Vec<_>) = rest.by_ref().take(size).unzip();
-    (items, keys.last().filter(|_| rest.next().is_some()).map(hex::encode))
+    (
+        items,
+        keys.last()
+            .filter(|_| rest.next().is_some())
+            .map(hex::encode),
+    )
 }

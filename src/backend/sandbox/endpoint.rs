@@ -28,15 +28,18 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn new(url: &str) -> Result<Self> {
         let base = url.parse::<Uri>().ok().filter(|uri| {
-            matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some() && uri.path() == "/"
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.host().is_some()
+                && uri.path() == "/"
         });
         let base = base.ok_or_else(|| {
-            Problem::new(format!("`{url}` is not a cloud"))
-                .hint("write `local`, or an emulator's URL with no path, such as http://127.0.0.1:5000")
+            Problem::new(format!("`{url}` is not a cloud")).hint(
+                "write `local`, or an emulator's URL with no path, such as http://127.0.0.1:5000",
+            )
         })?;
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let tls =
-            rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let tls = rustls::ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?;
         // Loading the system's certificates is slow, and plain HTTP needs none.
         let tls = match base.scheme_str() {
             Some("https") => tls.with_platform_verifier()?,
@@ -50,17 +53,42 @@ impl Endpoint {
             .https_or_http()
             .enable_http1()
             .wrap_connector(tcp);
-        Ok(Self { base, client: Client::builder(TokioExecutor::new()).build(connector) })
+        Ok(Self {
+            base,
+            client: Client::builder(TokioExecutor::new()).build(connector),
+        })
     }
 
     /// Checks that something listens here, so that a wrong URL is one error rather than one for each case.
     pub async fn probe(&self) -> Result<()> {
-        let host = self.base.host().unwrap_or_default().trim_matches(['[', ']']);
-        let port =
-            self.base.port_u16().unwrap_or(if self.base.scheme_str() == Some("https") { 443 } else { 80 });
-        let connected = timeout(LONGEST_CONNECT, tokio::net::TcpStream::connect((host, port))).await;
-        let failed = || format!("cannot reach the emulator at {}; start it, or leave --cloud out", self.base);
-        connected.with_context(failed)?.with_context(failed).map(drop)
+        let host = self
+            .base
+            .host()
+            .unwrap_or_default()
+            .trim_matches(['[', ']']);
+        let port = self
+            .base
+            .port_u16()
+            .unwrap_or(if self.base.scheme_str() == Some("https") {
+                443
+            } else {
+                80
+            });
+        let connected = timeout(
+            LONGEST_CONNECT,
+            tokio::net::TcpStream::connect((host, port)),
+        )
+        .await;
+        let failed = || {
+            format!(
+                "cannot reach the emulator at {}; start it, or leave --cloud out",
+                self.base
+            )
+        };
+        connected
+            .with_context(failed)?
+            .with_context(failed)
+            .map(drop)
     }
 
     /// Sends the request here, whatever its URI names. Its `Host` header is left as it is.
@@ -72,7 +100,10 @@ impl Endpoint {
         let request = Request::from_parts(head, Full::new(body));
         let exchange = async { spool::whole_response(self.client.request(request).await?).await };
         let response = timeout(LONGEST_CALL, exchange).await;
-        response.map_err(Into::into).flatten().with_context(|| format!("no answer from {}", self.base))
+        response
+            .map_err(Into::into)
+            .flatten()
+            .with_context(|| format!("no answer from {}", self.base))
     }
 }
 

@@ -30,7 +30,11 @@ pub(super) fn from_reply(reply: Reply) -> Handled {
 }
 
 pub(super) fn refuse<T>(call: &Call, code: &str, message: impl AsRef<str>) -> Handled<T> {
-    Err(Failure::Refused(call.operation.error(code, Some(message.as_ref()), None)))
+    Err(Failure::Refused(call.operation.error(
+        code,
+        Some(message.as_ref()),
+        None,
+    )))
 }
 
 pub(super) fn not_emulated<T>() -> Handled<T> {

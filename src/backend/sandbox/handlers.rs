@@ -43,16 +43,26 @@ impl HandledType {
             };
             let message = format!("Model validation failed (#/{name}: {complaint})");
             let code = "ValidationException".into();
-            return Err(Failure::Refused(ApiError { status: 400, code, message }));
+            return Err(Failure::Refused(ApiError {
+                status: 400,
+                code,
+                message,
+            }));
         }
         Ok(())
     }
 
     /// The catalog may hold only some of a type's properties, so one that it lacks is no mistake of the caller's.
     pub fn check_names(&self, model: &Properties) -> Handled<()> {
-        let Handlers { properties, type_name, .. } = &*self.handlers;
+        let Handlers {
+            properties,
+            type_name,
+            ..
+        } = &*self.handlers;
         match model.keys().find(|name| !properties.contains_key(*name)) {
-            Some(name) => Err(Failure::Gap(format!("the catalog has no property {name} for {type_name}"))),
+            Some(name) => Err(Failure::Gap(format!(
+                "the catalog has no property {name} for {type_name}"
+            ))),
             None => Ok(()),
         }
     }
@@ -71,7 +81,11 @@ pub(super) fn error_code(error: &ApiError) -> &'static str {
 impl Services {
     pub(super) fn kind(&self, type_name: &str, region: &str) -> Option<HandledType> {
         let object = self.catalog.by_cloudformation_type(type_name)?.clone();
-        Some(HandledType { handlers: object.handlers.clone()?, object, region: region.to_owned() })
+        Some(HandledType {
+            handlers: object.handlers.clone()?,
+            object,
+            region: region.to_owned(),
+        })
     }
 
     /// `id` is set as soon as the object exists, even if a later call then fails.
@@ -82,23 +96,42 @@ impl Services {
         id: &mut Option<String>,
     ) -> Handled<()> {
         let properties = kind.handlers.properties.iter();
-        let given =
-            properties.filter_map(|(name, property)| Some((property, model.get(name)?))).collect_vec();
-        let params: Value =
-            given.iter().filter_map(|&(it, value)| Some((it.param.clone()?, value.clone()))).collect();
+        let given = properties
+            .filter_map(|(name, property)| Some((property, model.get(name)?)))
+            .collect_vec();
+        let params: Value = given
+            .iter()
+            .filter_map(|&(it, value)| Some((it.param.clone()?, value.clone())))
+            .collect();
         let creation = &kind.object.created[0];
         let output = self.call(&creation.call, &kind.region, &params).await?;
-        let key = keys(&creation.key, &json!({ "request": params, "answer": output })).concat().pop();
-        let id =
-            id.insert(key.ok_or_else(|| Failure::Gap(format!("{} gave no key", creation.call)))?).clone();
-        for (property, value) in given.into_iter().filter(|(property, _)| property.param.is_none()) {
-            self.change(kind, &id, property, &Value::Null, value).await?;
+        let key = keys(
+            &creation.key,
+            &json!({ "request": params, "answer": output }),
+        )
+        .concat()
+        .pop();
+        let id = id
+            .insert(key.ok_or_else(|| Failure::Gap(format!("{} gave no key", creation.call)))?)
+            .clone();
+        for (property, value) in given
+            .into_iter()
+            .filter(|(property, _)| property.param.is_none())
+        {
+            self.change(kind, &id, property, &Value::Null, value)
+                .await?;
         }
         Ok(())
     }
 
-    pub(super) async fn read(&mut self, kind: &HandledType, id: &str) -> Handled<Option<Properties>> {
-        let Some(found) = self.fetch(kind, id, &kind.handlers.read).await? else { return Ok(None) };
+    pub(super) async fn read(
+        &mut self,
+        kind: &HandledType,
+        id: &str,
+    ) -> Handled<Option<Properties>> {
+        let Some(found) = self.fetch(kind, id, &kind.handlers.read).await? else {
+            return Ok(None);
+        };
         let mut model = Properties::new();
         for (name, property) in &kind.handlers.properties {
             let value = match (&property.at, &property.read) {
@@ -107,10 +140,15 @@ impl Services {
                 (None, None) => continue,
             };
             // IAM percent-encodes its documents.
-            let document = value.as_str().filter(|_| property.kind == "object").and_then(|text| {
-                let decoded = || percent_encoding::percent_decode_str(text).decode_utf8_lossy();
-                serde_json::from_str(text).or_else(|_| serde_json::from_str(&decoded())).ok()
-            });
+            let document = value
+                .as_str()
+                .filter(|_| property.kind == "object")
+                .and_then(|text| {
+                    let decoded = || percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+                    serde_json::from_str(text)
+                        .or_else(|_| serde_json::from_str(&decoded()))
+                        .ok()
+                });
             if !canonical(&value).is_null() {
                 model.insert(name.clone(), document.unwrap_or(value));
             }
@@ -136,19 +174,39 @@ impl Services {
 
     /// Returns whether the object existed.
     pub(super) async fn delete(&mut self, kind: &HandledType, id: &str) -> Handled<bool> {
-        let Some(model) = self.read(kind, id).await? else { return Ok(false) };
-        for (name, property) in kind.handlers.properties.iter().filter(|(_, it)| it.add.is_some()) {
-            self.change(kind, id, property, model.get(name).unwrap_or(&Value::Null), &Value::Null).await?;
+        let Some(model) = self.read(kind, id).await? else {
+            return Ok(false);
+        };
+        for (name, property) in kind
+            .handlers
+            .properties
+            .iter()
+            .filter(|(_, it)| it.add.is_some())
+        {
+            self.change(
+                kind,
+                id,
+                property,
+                model.get(name).unwrap_or(&Value::Null),
+                &Value::Null,
+            )
+            .await?;
         }
         let undeletable = || Failure::Gap("the catalog has no `delete` for it".into());
         let delete = kind.object.delete.as_ref().ok_or_else(undeletable)?;
         self.ask(kind, id, delete, &Value::Null).await.map(|_| true)
     }
 
-    pub(super) async fn list(&mut self, kind: &HandledType, listing: &Fetch) -> Handled<BTreeSet<String>> {
+    pub(super) async fn list(
+        &mut self,
+        kind: &HandledType,
+        listing: &Fetch,
+    ) -> Handled<BTreeSet<String>> {
         let (mut params, mut ids) = (listing.request.params.clone(), BTreeSet::new());
         loop {
-            let output = self.call(&listing.request.call, &kind.region, &params).await?;
+            let output = self
+                .call(&listing.request.call, &kind.region, &params)
+                .await?;
             ids.extend(items(&listing.pick(&output, &[], &[])).map(plain_text));
             if !self
                 .link
@@ -170,12 +228,17 @@ impl Services {
         new: &Value,
     ) -> Handled<()> {
         let only_in = |one: &Value, other: &Value| -> Vec<Value> {
-            items(one).filter(|item| !items(other).contains(item)).cloned().collect()
+            items(one)
+                .filter(|item| !items(other).contains(item))
+                .cloned()
+                .collect()
         };
         let calls: Vec<_> = match (&property.add, &property.remove, &property.update) {
             (Some(add), Some(remove), _) => {
                 let removals = only_in(old, new).into_iter().map(|item| (remove, item));
-                removals.chain(only_in(new, old).into_iter().map(|item| (add, item))).collect()
+                removals
+                    .chain(only_in(new, old).into_iter().map(|item| (add, item)))
+                    .collect()
             }
             (_, Some(remove), _) if new.is_null() => vec![(remove, old.clone())],
             (_, _, Some(update)) => vec![(update, new.clone())],
@@ -188,12 +251,23 @@ impl Services {
     }
 
     /// Sends one of the catalog's requests about an object.
-    async fn ask(&mut self, kind: &HandledType, id: &str, request: &Request, value: &Value) -> Handled {
+    async fn ask(
+        &mut self,
+        kind: &HandledType,
+        id: &str,
+        request: &Request,
+        value: &Value,
+    ) -> Handled {
         let params = kind.object.params_with(request, &[id.to_owned()], value);
         self.call(&request.call, &kind.region, &params).await
     }
 
-    async fn fetch(&mut self, kind: &HandledType, id: &str, fetch: &Fetch) -> Handled<Option<Value>> {
+    async fn fetch(
+        &mut self,
+        kind: &HandledType,
+        id: &str,
+        fetch: &Fetch,
+    ) -> Handled<Option<Value>> {
         match self.ask(kind, id, &fetch.request, &Value::Null).await {
             Ok(output) => {
                 let found = fetch.pick(&output, &kind.object.parts, &[id.to_owned()]);

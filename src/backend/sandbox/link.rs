@@ -22,8 +22,17 @@ pub(super) struct Link {
 impl Link {
     /// moto takes the account from a header; other emulators take it from a key of twelve digits.
     pub fn new(account: &str, endpoint: Endpoint, api: Arc<dyn Api>, clock: Arc<Clock>) -> Self {
-        let keys = Keys { id: account.to_owned(), secret: "stackquake-sandbox".into(), token: None };
-        Self { api, endpoint, keys, clock }
+        let keys = Keys {
+            id: account.to_owned(),
+            secret: "stackquake-sandbox".into(),
+            token: None,
+        };
+        Self {
+            api,
+            endpoint,
+            keys,
+            clock,
+        }
     }
 
     pub fn account(&self) -> &str {
@@ -38,9 +47,8 @@ impl Link {
 
     pub async fn send(&self, request: Request<Bytes>, call: Option<&Call>) -> Reply {
         match self.exchange(request, call).await {
-            Ok(response) => {
-                emulator_failure(&response).map_or_else(|| Reply::read(response, call), Reply::Unsupported)
-            }
+            Ok(response) => emulator_failure(&response)
+                .map_or_else(|| Reply::read(response, call), Reply::Unsupported),
             Err(error) => Reply::Lost(format!("{error:#}")),
         }
     }
@@ -50,15 +58,24 @@ impl Link {
         let request = Request::get("/stackquake-holdings")
             .header("x-moto-account-id", self.account())
             .body(Bytes::new())?;
-        Ok(serde_json::from_slice(self.endpoint.send(request).await?.body())?)
+        Ok(serde_json::from_slice(
+            self.endpoint.send(request).await?.body(),
+        )?)
     }
 
-    async fn exchange(&self, mut request: Request<Bytes>, call: Option<&Call>) -> Result<Response<Bytes>> {
-        request.headers_mut().insert("x-moto-account-id", self.keys.id.parse()?);
-        // The emulator adds this to its own time, so that its objects ripen by the clock of the case.
+    async fn exchange(
+        &self,
+        mut request: Request<Bytes>,
+        call: Option<&Call>,
+    ) -> Result<Response<Bytes>> {
         request
             .headers_mut()
-            .insert("x-stackquake-skipped-ms", (self.clock.skipped().as_millis() as u64).into());
+            .insert("x-moto-account-id", self.keys.id.parse()?);
+        // The emulator adds this to its own time, so that its objects ripen by the clock of the case.
+        request.headers_mut().insert(
+            "x-stackquake-skipped-ms",
+            (self.clock.skipped().as_millis() as u64).into(),
+        );
         sign_anew(&mut request, call, &self.keys)?;
         self.endpoint.send(request).await
     }
@@ -67,11 +84,17 @@ impl Link {
 /// An emulator has no outages, so its 5xx is a bug or a gap; and only its web framework responds in HTML.
 fn emulator_failure(response: &Response<Bytes>) -> Option<String> {
     let (status, body) = (response.status(), response.body());
-    let is_page = body.get(..14).is_some_and(|start| start.eq_ignore_ascii_case(b"<!doctype html"));
+    let is_page = body
+        .get(..14)
+        .is_some_and(|start| start.eq_ignore_ascii_case(b"<!doctype html"));
     let is_gap = body.starts_with(b"Not yet implemented");
     if status.is_success() || !(status.is_server_error() || is_page || is_gap) {
         return None;
     }
     let text: String = String::from_utf8_lossy(body).chars().take(200).collect();
-    Some(if is_page || text.is_empty() { format!("it answered {status}") } else { text })
+    Some(if is_page || text.is_empty() {
+        format!("it answered {status}")
+    } else {
+        text
+    })
 }

@@ -23,13 +23,21 @@ pub struct Moto {
 impl Moto {
     /// Returns at once. Calls wait in the socket's queue until moto is ready.
     pub fn start(python: &Python, reaper: &Arc<Reaper>) -> Result<Self> {
-        let home = tempfile::Builder::new().prefix("moto").tempdir_in(reaper.scratch())?.keep();
+        let home = tempfile::Builder::new()
+            .prefix("moto")
+            .tempdir_in(reaper.scratch())?
+            .keep();
         let log = home.join("log");
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-        socket.bind(&any_port.into()).context("cannot listen on loopback")?;
+        socket
+            .bind(&any_port.into())
+            .context("cannot listen on loopback")?;
         socket.listen(1024)?;
-        let address = socket.local_addr()?.as_socket().context("the socket has no address")?;
+        let address = socket
+            .local_addr()?
+            .as_socket()
+            .context("the socket has no address")?;
         let mut command = clean_command(&python.interpreter, &home);
         command
             .args(["-I", "-c", include_str!("moto_server.py")])
@@ -41,16 +49,24 @@ impl Moto {
             .stdin(OwnedFd::from(socket))
             .stdout(Stdio::null())
             .stderr(std::fs::File::create(&log)?);
-        let session = Session::spawn(command, Role::Emulator, reaper).context("cannot start the emulator")?;
+        let session =
+            Session::spawn(command, Role::Emulator, reaper).context("cannot start the emulator")?;
         tracing::info!(%address, "emulator started");
-        Ok(Self { endpoint: Endpoint::new(&format!("http://{address}"))?, session: Mutex::new(session), log })
+        Ok(Self {
+            endpoint: Endpoint::new(&format!("http://{address}"))?,
+            session: Mutex::new(session),
+            log,
+        })
     }
 
     /// How it ended and what it last printed, if it has died.
     pub fn death(&self) -> Option<String> {
         let status = self.session.lock().child.try_wait().ok()??;
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();
-        Some(format!("the emulator died ({status}) {}", log.lines().last().unwrap_or_default()))
+        Some(format!(
+            "the emulator died ({status}) {}",
+            log.lines().last().unwrap_or_default()
+        ))
     }
 
     pub(super) fn usage(&self) -> Option<Usage> {

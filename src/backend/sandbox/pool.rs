@@ -48,12 +48,21 @@ pub struct EmulatorLease {
 impl EmulatorPool {
     /// Runs up to `most` emulators at once, not counting those that are finishing their last cases.
     pub fn local(toolchain: Arc<Toolchain>, reaper: Arc<Reaper>, most: usize) -> Self {
-        Self::Local { toolchain, python: OnceLock::new(), reaper, most, emulators: Mutex::default() }
+        Self::Local {
+            toolchain,
+            python: OnceLock::new(),
+            reaper,
+            most,
+            emulators: Mutex::default(),
+        }
     }
 
     /// Installs the emulator, which a run that uses only real servers never needs.
     pub async fn prepare(&self) -> Result<()> {
-        if let Self::Local { toolchain, python, .. } = self {
+        if let Self::Local {
+            toolchain, python, ..
+        } = self
+        {
             let installed = toolchain.python().await?;
             python.get_or_init(|| installed);
         }
@@ -62,10 +71,24 @@ impl EmulatorPool {
 
     pub fn lease(&self) -> Result<EmulatorLease> {
         let (python, reaper, most, emulators) = match self {
-            Self::Given(endpoint) => return Ok(EmulatorLease { endpoint: (**endpoint).clone(), moto: None }),
-            Self::Local { python, reaper, most, emulators, .. } => {
-                (python.get().context("the emulator is not installed")?, reaper, *most, emulators)
+            Self::Given(endpoint) => {
+                return Ok(EmulatorLease {
+                    endpoint: (**endpoint).clone(),
+                    moto: None,
+                });
             }
+            Self::Local {
+                python,
+                reaper,
+                most,
+                emulators,
+                ..
+            } => (
+                python.get().context("the emulator is not installed")?,
+                reaper,
+                *most,
+                emulators,
+            ),
         };
         let mut emulators = emulators.lock();
         emulators.retain_mut(Emulator::can_take_cases);
@@ -74,12 +97,20 @@ impl EmulatorPool {
         {
             let moto = Arc::new(Moto::start(python, reaper)?);
             let measured = (Instant::now(), Duration::ZERO);
-            emulators.push(Emulator { moto, accounts: 0, load: 0.0, measured });
+            emulators.push(Emulator {
+                moto,
+                accounts: 0,
+                load: 0.0,
+                measured,
+            });
         }
         emulators.sort_by_key(|emulator| Arc::strong_count(&emulator.moto));
         let quietest = &mut emulators[0];
         quietest.accounts += 1;
-        Ok(EmulatorLease { endpoint: quietest.moto.endpoint.clone(), moto: Some(quietest.moto.clone()) })
+        Ok(EmulatorLease {
+            endpoint: quietest.moto.endpoint.clone(),
+            moto: Some(quietest.moto.clone()),
+        })
     }
 }
 
@@ -88,7 +119,10 @@ impl Emulator {
         let usage = self.moto.usage().unwrap_or_default();
         let (since, cpu) = self.measured;
         if since.elapsed() >= LOAD_WINDOW {
-            self.load = usage.cpu.saturating_sub(cpu).div_duration_f64(since.elapsed());
+            self.load = usage
+                .cpu
+                .saturating_sub(cpu)
+                .div_duration_f64(since.elapsed());
             self.measured = (Instant::now(), usage.cpu);
         }
         self.moto.death().is_none() && usage.own_bytes < MOST_BYTES && self.accounts < MOST_ACCOUNTS
@@ -102,7 +136,13 @@ mod tests {
 
     fn pool(most: usize) -> EmulatorPool {
         let (toolchain, python) = (Toolchain::open().unwrap().into(), python().clone().into());
-        EmulatorPool::Local { toolchain, python, reaper: reaper().clone(), most, emulators: Mutex::default() }
+        EmulatorPool::Local {
+            toolchain,
+            python,
+            reaper: reaper().clone(),
+            most,
+            emulators: Mutex::default(),
+        }
     }
 
     fn address(sandbox: &EmulatorPool) -> (String, EmulatorLease) {
@@ -111,15 +151,20 @@ mod tests {
     }
 
     fn each(sandbox: &EmulatorPool, change: impl Fn(&mut Emulator)) {
-        let EmulatorPool::Local { emulators, .. } = sandbox else { unreachable!() };
+        let EmulatorPool::Local { emulators, .. } = sandbox else {
+            unreachable!()
+        };
         emulators.lock().iter_mut().for_each(change);
     }
 
     #[tokio::test]
     async fn another_emulator_starts_only_when_all_are_saturated_and_there_is_room() {
         let sandbox = pool(2);
-        let saturate =
-            || each(&sandbox, |emulator| (emulator.load, emulator.measured.0) = (1.0, Instant::now()));
+        let saturate = || {
+            each(&sandbox, |emulator| {
+                (emulator.load, emulator.measured.0) = (1.0, Instant::now())
+            })
+        };
         let (first, second) = (address(&sandbox), address(&sandbox));
         assert_eq!(first.0, second.0);
         saturate();

@@ -8,15 +8,27 @@ use crate::api::{ApiError, Call, is_not_found};
 use crate::backend::lag::unknown_name_error;
 
 /// The calls that look an instance profile up, and the parameter that names it.
-const INSTANCE_PROFILES: [(&str, &str); 1] =
-    [("imagebuilder:*InfrastructureConfiguration", "instanceProfileName")];
+const INSTANCE_PROFILES: [(&str, &str); 1] = [(
+    "imagebuilder:*InfrastructureConfiguration",
+    "instanceProfileName",
+)];
 
 /// The service's own error, if the call names an instance profile that does not exist.
 pub(super) async fn refusal(link: &Link, call: &Call) -> Option<ApiError> {
-    let (_, parameter) =
-        INSTANCE_PROFILES.iter().find(|(calls, _)| WildMatch::new(calls).matches(&call.operation.call()))?;
+    let (_, parameter) = INSTANCE_PROFILES
+        .iter()
+        .find(|(calls, _)| WildMatch::new(calls).matches(&call.operation.call()))?;
     let name = call.params[parameter].as_str()?;
-    let found =
-        link.call("iam:GetInstanceProfile", call, &json!({ "InstanceProfileName": name })).await.ok()?;
-    found.error().filter(|error| is_not_found(error)).and_then(|_| unknown_name_error(call, name))
+    let found = link
+        .call(
+            "iam:GetInstanceProfile",
+            call,
+            &json!({ "InstanceProfileName": name }),
+        )
+        .await
+        .ok()?;
+    found
+        .error()
+        .filter(|error| is_not_found(error))
+        .and_then(|_| unknown_name_error(call, name))
 }

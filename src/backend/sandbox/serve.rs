@@ -26,17 +26,34 @@ pub async fn serve_account(listener: TcpListener, account: Arc<Account>) -> Resu
 }
 
 /// The `Host` header says which of AWS's hosts the request is meant for.
-async fn respond(account: Arc<Account>, request: Request<Incoming>) -> Result<Response<Full<bytes::Bytes>>> {
+async fn respond(
+    account: Arc<Account>,
+    request: Request<Incoming>,
+) -> Result<Response<Full<bytes::Bytes>>> {
     if request.uri().path() == "/stackquake-holdings" {
-        return Ok(Response::new(account.upstream.holdings().await?.join("\n").into()));
+        return Ok(Response::new(
+            account.upstream.holdings().await?.join("\n").into(),
+        ));
     }
     let (mut head, body) = request.into_parts();
-    let host = head.headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let host = head
+        .headers
+        .get(header::HOST)
+        .and_then(|host| host.to_str().ok())
+        .unwrap_or_default();
     head.uri = format!("https://{host}{}", head.uri).parse()?;
     let request = Request::from_parts(head, spool::collect(body).await?);
     let call = account.api.identify(&request);
-    Ok(match account.forward(request, call.as_ref(), Caller::Harness).await.0 {
-        Reply::Responded { response, .. } => response.map(Full::new),
-        failed => Response::builder().status(400).body(failed.summary().into())?,
-    })
+    Ok(
+        match account
+            .forward(request, call.as_ref(), Caller::Harness)
+            .await
+            .0
+        {
+            Reply::Responded { response, .. } => response.map(Full::new),
+            failed => Response::builder()
+                .status(400)
+                .body(failed.summary().into())?,
+        },
+    )
 }

@@ -32,7 +32,15 @@ pub(super) struct Services {
 impl Services {
     pub fn new(link: Link, catalog: Catalog, lag: Arc<Lag>) -> Self {
         let (lag_applies, lagged, tokens) = Default::default();
-        Self { store: Store::new(link.account()), link, catalog, lag, lag_applies, lagged, tokens }
+        Self {
+            store: Store::new(link.account()),
+            link,
+            catalog,
+            lag,
+            lag_applies,
+            lagged,
+            tokens,
+        }
     }
 
     /// The reply to a call whose idempotency token has been used before. moto ignores most tokens, so a
@@ -42,19 +50,29 @@ impl Services {
         if *params == call.params {
             return Some(reply.clone());
         }
-        Some(Reply::refusal(call, call.operation.standard_error(StandardError::TokenMismatch)?))
+        Some(Reply::refusal(
+            call,
+            call.operation
+                .standard_error(StandardError::TokenMismatch)?,
+        ))
     }
 
     pub fn remember_token(&mut self, call: &Call, reply: &Reply) {
         let key = token_key(call).filter(|_| reply.output().is_some());
-        self.tokens.extend(key.map(|key| (key, (call.params.clone(), reply.clone()))));
+        self.tokens
+            .extend(key.map(|key| (key, (call.params.clone(), reply.clone()))));
     }
 
     pub async fn send(&mut self, request: Request<Bytes>, call: &Call) -> Reply {
         if let Some(error) = references::refusal(&self.link, call).await {
             return Reply::refusal(call, error);
         }
-        modelled::send(&mut self.store, call, patches::send(&self.link, request, call)).await
+        modelled::send(
+            &mut self.store,
+            call,
+            patches::send(&self.link, request, call),
+        )
+        .await
     }
 
     pub async fn holdings(&self) -> anyhow::Result<Vec<String>> {
@@ -70,11 +88,17 @@ impl Services {
 
     /// One service's call to another.
     pub async fn call(&mut self, name: &str, region: &str, params: &Value) -> Handled {
-        let operation = self.link.api.operation(name).map_err(|error| Failure::Gap(error.message))?;
-        let invalid =
-            |reason: String| Failure::Refused(operation.error("ValidationException", Some(&reason), None));
-        let (request, call) =
-            operation.request(region, params).map_err(|error| invalid(error.to_string()))?;
+        let operation = self
+            .link
+            .api
+            .operation(name)
+            .map_err(|error| Failure::Gap(error.message))?;
+        let invalid = |reason: String| {
+            Failure::Refused(operation.error("ValidationException", Some(&reason), None))
+        };
+        let (request, call) = operation
+            .request(region, params)
+            .map_err(|error| invalid(error.to_string()))?;
         if let Some((rule, error)) = self.lag.refusal(&call).filter(|_| self.lag_applies) {
             self.lagged = Some(rule);
             return Err(Failure::Refused(error));
@@ -90,6 +114,13 @@ impl Services {
 }
 
 fn token_key(call: &Call) -> Option<(String, String, String)> {
-    let name = call.operation.token().filter(|_| !call.operation.is_read())?;
-    Some((call.operation.call(), call.region.clone(), call.params[name].as_str()?.to_owned()))
+    let name = call
+        .operation
+        .token()
+        .filter(|_| !call.operation.is_read())?;
+    Some((
+        call.operation.call(),
+        call.region.clone(),
+        call.params[name].as_str()?.to_owned(),
+    ))
 }

@@ -14,8 +14,15 @@ use crate::support::{leaves, plain_text, uuid};
 const EMULATED_TYPES: &str = "AWS::ImageBuilder::";
 const DELETED: &str = "DELETE_COMPLETE";
 /// The parameters of `CreateStack` that a description repeats.
-const REPEATED: [&str; 7] =
-    ["StackName", "Parameters", "Tags", "Capabilities", "NotificationARNs", "RoleARN", "TimeoutInMinutes"];
+const REPEATED: [&str; 7] = [
+    "StackName",
+    "Parameters",
+    "Tags",
+    "Capabilities",
+    "NotificationARNs",
+    "RoleARN",
+    "TimeoutInMinutes",
+];
 
 #[derive(Clone, Default)]
 pub(super) struct Stack {
@@ -31,14 +38,24 @@ impl Stack {
     fn is_named(&self, call: &Call) -> bool {
         let (stack, name) = (&self.description, text(call, "StackName"));
         stack["StackId"] == name
-            || stack["StackName"] == name && stack["StackStatus"] != DELETED && self.region == call.region
+            || stack["StackName"] == name
+                && stack["StackStatus"] != DELETED
+                && self.region == call.region
     }
 
     /// With no `resource`, it is the stack's own status that changes.
-    fn report(&mut self, call: &Call, resource: Option<(&str, &str)>, status: &str, reason: Option<String>) {
+    fn report(
+        &mut self,
+        call: &Call,
+        resource: Option<(&str, &str)>,
+        status: &str,
+        reason: Option<String>,
+    ) {
         let stack = &mut self.description;
-        let (name, kind) = resource
-            .unwrap_or((stack["StackName"].as_str().unwrap_or_default(), "AWS::CloudFormation::Stack"));
+        let (name, kind) = resource.unwrap_or((
+            stack["StackName"].as_str().unwrap_or_default(),
+            "AWS::CloudFormation::Stack",
+        ));
         let event = json!({
             "StackId": stack["StackId"], "StackName": stack["StackName"], "EventId": uuid(), "Timestamp": now(),
             "LogicalResourceId": name, "ResourceType": kind, "ResourceStatus": status, "ResourceStatusReason": reason,
@@ -58,7 +75,8 @@ pub(super) struct Stacks<'a> {
 
 impl Stacks<'_> {
     pub(super) fn is_served_here(stacks: &[Stack], call: &Call) -> bool {
-        call.operation.name() == "CreateStack" && text(call, "TemplateBody").contains(EMULATED_TYPES)
+        call.operation.name() == "CreateStack"
+            && text(call, "TemplateBody").contains(EMULATED_TYPES)
             || stacks.iter().any(|stack| stack.is_named(call))
     }
 
@@ -89,18 +107,38 @@ impl Stacks<'_> {
     async fn create_stack(&mut self, call: &Call) -> Handled {
         let (name, body) = (text(call, "StackName"), text(call, "TemplateBody"));
         let Some(template) = template::parse(body) else {
-            return refuse(call, "ValidationError", "Template format error: the template is not well-formed");
+            return refuse(
+                call,
+                "ValidationError",
+                "Template format error: the template is not well-formed",
+            );
         };
         let account = self.services.link.account().to_owned();
-        let id = format!("arn:aws:cloudformation:{}:{account}:stack/{name}/{}", call.region, uuid());
-        let mut description: Value = REPEATED.iter().map(|name| (*name, call.params[name].clone())).collect();
+        let id = format!(
+            "arn:aws:cloudformation:{}:{account}:stack/{name}/{}",
+            call.region,
+            uuid()
+        );
+        let mut description: Value = REPEATED
+            .iter()
+            .map(|name| (*name, call.params[name].clone()))
+            .collect();
         let skips_rollback =
             call.params["DisableRollback"] == true || call.params["OnFailure"] == "DO_NOTHING";
         (description["StackId"], description["CreationTime"]) = (id.as_str().into(), now().into());
         description["DisableRollback"] = skips_rollback.into();
-        let mut stack =
-            Stack { region: call.region.clone(), description, body: body.into(), ..Stack::default() };
-        stack.report(call, None, "CREATE_IN_PROGRESS", Some("User Initiated".into()));
+        let mut stack = Stack {
+            region: call.region.clone(),
+            description,
+            body: body.into(),
+            ..Stack::default()
+        };
+        stack.report(
+            call,
+            None,
+            "CREATE_IN_PROGRESS",
+            Some("User Initiated".into()),
+        );
 
         let mut scope = Scope::from([
             ("AWS::Region".into(), json!(call.region)),
@@ -110,10 +148,17 @@ impl Stacks<'_> {
             ("AWS::Partition".into(), json!("aws")),
         ]);
         for (name, parameter) in members(&template["Parameters"]) {
-            scope.extend(parameter.get("Default").map(|default| (name.clone(), default.clone())));
+            scope.extend(
+                parameter
+                    .get("Default")
+                    .map(|default| (name.clone(), default.clone())),
+            );
         }
         for given in items(&call.params["Parameters"]) {
-            scope.insert(plain_text(&given["ParameterKey"]), given["ParameterValue"].clone());
+            scope.insert(
+                plain_text(&given["ParameterKey"]),
+                given["ParameterValue"].clone(),
+            );
         }
 
         match self.build(call, &template, &mut scope, &mut stack).await {
@@ -122,7 +167,8 @@ impl Stacks<'_> {
                     let value = template::resolve(&output["Value"], &scope).ok()?;
                     Some(json!({ "OutputKey": name, "OutputValue": value }))
                 };
-                stack.description["Outputs"] = members(&template["Outputs"]).filter_map(output).collect();
+                stack.description["Outputs"] =
+                    members(&template["Outputs"]).filter_map(output).collect();
                 stack.report(call, None, "CREATE_COMPLETE", None);
             }
             Ok(Some(failed)) => {
@@ -133,8 +179,11 @@ impl Stacks<'_> {
                     let reason = reason + " Rollback requested by user.";
                     stack.report(call, None, "ROLLBACK_IN_PROGRESS", Some(reason));
                     self.delete_resources(&mut stack).await?;
-                    let status =
-                        if call.params["OnFailure"] == "DELETE" { DELETED } else { "ROLLBACK_COMPLETE" };
+                    let status = if call.params["OnFailure"] == "DELETE" {
+                        DELETED
+                    } else {
+                        "ROLLBACK_COMPLETE"
+                    };
                     stack.report(call, None, status, None);
                 }
             }
@@ -157,9 +206,12 @@ impl Stacks<'_> {
             let (index, properties) = next_ready(call, &waiting, scope)?;
             let (name, resource) = waiting.remove(index);
             let type_name = resource["Type"].as_str().unwrap_or_default();
+            let kind = self
+                .services
+                .kind(type_name, &call.region)
+                .filter(|_| resource["Condition"].is_null());
             let kind =
-                self.services.kind(type_name, &call.region).filter(|_| resource["Condition"].is_null());
-            let kind = kind.ok_or_else(|| Failure::Gap(format!("it cannot make {name}, a {type_name}")))?;
+                kind.ok_or_else(|| Failure::Gap(format!("it cannot make {name}, a {type_name}")))?;
             let (mut model, mut id) = (properties.as_object().cloned().unwrap_or_default(), None);
             let made = match kind.complete(&mut model) {
                 Ok(()) => self.services.create(&kind, &model, &mut id).await,
@@ -168,15 +220,20 @@ impl Stacks<'_> {
             stack.made.extend(id.clone().map(|id| (kind.clone(), id)));
             if let Err(Failure::Refused(error)) = &made {
                 let (message, code) = (&error.message, error_code(error));
-                let reason =
-                    format!("Resource handler returned message: \"{message}\" (HandlerErrorCode: {code})");
+                let reason = format!(
+                    "Resource handler returned message: \"{message}\" (HandlerErrorCode: {code})"
+                );
                 stack.report(call, Some((name, type_name)), "CREATE_FAILED", Some(reason));
                 return Ok(Some(name.clone()));
             }
             made?;
             let id = id.unwrap_or_default();
             let attributes = self.services.read(&kind, &id).await?.unwrap_or_default();
-            scope.extend(attributes.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
+            scope.extend(
+                attributes
+                    .into_iter()
+                    .map(|(key, value)| (format!("{name}.{key}"), value)),
+            );
             scope.insert(name.clone(), id.into());
             stack.report(call, Some((name, type_name)), "CREATE_COMPLETE", None);
         }
@@ -191,19 +248,30 @@ impl Stacks<'_> {
     }
 }
 
-fn next_ready(call: &Call, waiting: &[(&String, &Value)], scope: &Scope) -> Handled<(usize, Value)> {
+fn next_ready(
+    call: &Call,
+    waiting: &[(&String, &Value)],
+    scope: &Scope,
+) -> Handled<(usize, Value)> {
     let mut lacking = Vec::new();
     for (index, (_, resource)) in waiting.iter().enumerate() {
-        let awaited = leaves(&resource["DependsOn"]).into_iter().find(|name| !scope.contains_key(*name));
+        let awaited = leaves(&resource["DependsOn"])
+            .into_iter()
+            .find(|name| !scope.contains_key(*name));
         match (template::resolve(&resource["Properties"], scope), awaited) {
             (Err(Unresolved::Function(name)), _) => {
-                return Err(Failure::Gap(format!("its templates lack this form of {name}")));
+                return Err(Failure::Gap(format!(
+                    "its templates lack this form of {name}"
+                )));
             }
             (Err(Unresolved::Name(name)), _) => lacking.push(name),
             (Ok(_), Some(name)) => lacking.push(name.to_owned()),
             (Ok(properties), None) => return Ok((index, properties)),
         }
     }
-    let message = format!("Template format error: Unresolved resource dependencies [{}]", lacking.join(", "));
+    let message = format!(
+        "Template format error: Unresolved resource dependencies [{}]",
+        lacking.join(", ")
+    );
     refuse(call, "ValidationError", message)
 }

@@ -29,12 +29,20 @@ pub(super) fn parse(text: &str) -> Option<Value> {
     let mut open: Vec<(Option<String>, Vec<Value>)> = vec![(None, Vec::new())];
     for event in Parser::new_from_str(text) {
         let (tag, value) = match event.ok()?.0 {
-            Event::Scalar { value, style, tag, .. } => {
-                let typed =
-                    serde_json::from_str(&value).ok().filter(|_| matches!(style, ScalarStyle::Plain { .. }));
-                (tag.map(|tag| tag.suffix().to_owned()), typed.unwrap_or_else(|| value.into_owned().into()))
+            Event::Scalar {
+                value, style, tag, ..
+            } => {
+                let typed = serde_json::from_str(&value)
+                    .ok()
+                    .filter(|_| matches!(style, ScalarStyle::Plain { .. }));
+                (
+                    tag.map(|tag| tag.suffix().to_owned()),
+                    typed.unwrap_or_else(|| value.into_owned().into()),
+                )
             }
-            Event::SequenceStart { tag, .. } | Event::MappingStart { tag, .. } if open.len() < MAX_DEPTH => {
+            Event::SequenceStart { tag, .. } | Event::MappingStart { tag, .. }
+                if open.len() < MAX_DEPTH =>
+            {
                 open.push((tag.map(|tag| tag.suffix().to_owned()), Vec::new()));
                 continue;
             }
@@ -42,9 +50,16 @@ pub(super) fn parse(text: &str) -> Option<Value> {
             Event::MappingEnd { .. } => {
                 let (tag, items) = open.pop()?;
                 let pairs = items.into_iter().tuples();
-                (tag, pairs.map(|(key, value)| (plain_text(&key), value)).collect())
+                (
+                    tag,
+                    pairs
+                        .map(|(key, value)| (plain_text(&key), value))
+                        .collect(),
+                )
             }
-            Event::Alias { .. } | Event::SequenceStart { .. } | Event::MappingStart { .. } => return None,
+            Event::Alias { .. } | Event::SequenceStart { .. } | Event::MappingStart { .. } => {
+                return None;
+            }
             _ => continue,
         };
         open.last_mut()?.1.push(match tag {
@@ -53,7 +68,10 @@ pub(super) fn parse(text: &str) -> Option<Value> {
             None => value,
         });
     }
-    open.pop()?.1.pop().filter(|template| template["Resources"].is_object())
+    open.pop()?
+        .1
+        .pop()
+        .filter(|template| template["Resources"].is_object())
 }
 
 pub(super) fn resolve(value: &Value, scope: &Scope) -> Result<Value, Unresolved> {
@@ -62,20 +80,34 @@ pub(super) fn resolve(value: &Value, scope: &Scope) -> Result<Value, Unresolved>
         Value::Object(members) => members,
         scalar => return Ok(scalar.clone()),
     };
-    let Some((function, argument)) = members.iter().find(|(key, _)| *key == "Ref" || key.starts_with("Fn::"))
+    let Some((function, argument)) = members
+        .iter()
+        .find(|(key, _)| *key == "Ref" || key.starts_with("Fn::"))
     else {
-        return members.iter().map(|(key, member)| Ok((key, resolve(member, scope)?))).collect();
+        return members
+            .iter()
+            .map(|(key, member)| Ok((key, resolve(member, scope)?)))
+            .collect();
     };
-    let look_up = |name: &str| scope.get(name).cloned().ok_or_else(|| Unresolved::Name(name.to_owned()));
+    let look_up = |name: &str| {
+        scope
+            .get(name)
+            .cloned()
+            .ok_or_else(|| Unresolved::Name(name.to_owned()))
+    };
     let joined = |items: &[Value], by: &str| items.iter().map(plain_text).join(by);
     match (function.as_str(), &resolve(argument, scope)?) {
         ("Ref" | "Fn::GetAtt", Value::String(name)) => look_up(name),
         ("Fn::GetAtt", Value::Array(parts)) => look_up(&joined(parts, ".")),
-        ("Fn::Join", argument) if argument[1].is_array() => {
-            Ok(joined(argument[1].as_array().map_or(&[], Vec::as_slice), &plain_text(&argument[0])).into())
-        }
+        ("Fn::Join", argument) if argument[1].is_array() => Ok(joined(
+            argument[1].as_array().map_or(&[], Vec::as_slice),
+            &plain_text(&argument[0]),
+        )
+        .into()),
         ("Fn::Sub", Value::String(text)) => {
-            SUBSTITUTION.captures_iter(text).try_for_each(|found| look_up(&found[1]).map(drop))?;
+            SUBSTITUTION
+                .captures_iter(text)
+                .try_for_each(|found| look_up(&found[1]).map(drop))?;
             let value_of = |found: &Captures<'_>| plain_text(&scope[&found[1]]);
             Ok(SUBSTITUTION.replace_all(text, value_of).into_owned().into())
         }
@@ -92,8 +124,17 @@ mod tests {
         let scope = Scope::from([("P".into(), json!("p")), ("R.Arn".into(), json!("arn"))]);
         let text = "Resources:\n  a: !Ref P\n  b: !GetAtt R.Arn\n  c: !Join ['-', [!Sub 'x${P}', {'Fn::GetAtt': [R, Arn]}]]\n  d: 3";
         let resolved = resolve(&parse(text).unwrap()["Resources"], &scope).ok();
-        assert_eq!(resolved, Some(json!({"a": "p", "b": "arn", "c": "xp-arn", "d": 3})));
-        assert!(matches!(resolve(&json!({"Ref": "Q"}), &scope), Err(Unresolved::Name(_))));
-        assert!(matches!(resolve(&json!({"Fn::If": []}), &scope), Err(Unresolved::Function(_))));
+        assert_eq!(
+            resolved,
+            Some(json!({"a": "p", "b": "arn", "c": "xp-arn", "d": 3}))
+        );
+        assert!(matches!(
+            resolve(&json!({"Ref": "Q"}), &scope),
+            Err(Unresolved::Name(_))
+        ));
+        assert!(matches!(
+            resolve(&json!({"Fn::If": []}), &scope),
+            Err(Unresolved::Function(_))
+        ));
     }
 }

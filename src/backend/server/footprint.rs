@@ -32,7 +32,11 @@ pub struct Write<'a> {
 
 impl Footprint {
     pub async fn is_there(&self, link: &Link, path: &str) -> bool {
-        self.owns(path) || link.ask(Method::GET, path).await.is_ok_and(|it| it.status().is_success())
+        self.owns(path)
+            || link
+                .ask(Method::GET, path)
+                .await
+                .is_ok_and(|it| it.status().is_success())
     }
 
     fn owns(&self, path: &str) -> bool {
@@ -51,14 +55,23 @@ impl Footprint {
             self.made(link, &write, output).await
         };
         let is_within = |own: &String| {
-            write.path.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            write
+                .path
+                .strip_prefix(own)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
-        let is_own =
-            self.owned.iter().any(is_within) || write.values.iter().any(|it| self.containers.contains(it));
+        let is_own = self.owned.iter().any(is_within)
+            || write.values.iter().any(|it| self.containers.contains(it));
         let changes_nothing = write.is_delete && !write.was_there && write.names_its_object();
         self.has_stray_write |= !(made.is_some() || is_own || changes_nothing);
         if made.as_deref() == Some(write.path) {
-            self.containers.extend(write.values.last().filter(|name| !self.used.contains(*name)).cloned());
+            self.containers.extend(
+                write
+                    .values
+                    .last()
+                    .filter(|name| !self.used.contains(*name))
+                    .cloned(),
+            );
         }
         self.owned.extend(made);
         self.note_read(write.values);
@@ -69,9 +82,16 @@ impl Footprint {
         if !write.was_there && self.is_there(link, write.path).await {
             return Some(write.path.into());
         }
-        for (member, name) in output.filter(|_| !write.names_its_object()).into_iter().flat_map(given_names) {
+        for (member, name) in output
+            .filter(|_| !write.names_its_object())
+            .into_iter()
+            .flat_map(given_names)
+        {
             let (above, name) = (write.path.trim_end_matches('/'), escaped(&name));
-            for path in [format!("{above}/{name}"), format!("{above}/{member}/{name}")] {
+            for path in [
+                format!("{above}/{name}"),
+                format!("{above}/{member}/{name}"),
+            ] {
                 if self.is_there(link, &path).await {
                     return Some(path);
                 }
@@ -83,7 +103,11 @@ impl Footprint {
     /// The owned addresses that lie within the object at this path, in any group of the API.
     pub fn within(&self, path: &str) -> Vec<String> {
         let start = path.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at);
-        self.owned.iter().filter(|own| own.contains(&format!("{}/", &path[start..]))).cloned().collect()
+        self.owned
+            .iter()
+            .filter(|own| own.contains(&format!("{}/", &path[start..])))
+            .cloned()
+            .collect()
     }
 
     /// The addresses to delete, the newest first. `None` means that deleting would not put the server back.
@@ -94,8 +118,10 @@ impl Footprint {
 
 impl Write<'_> {
     fn names_its_object(&self) -> bool {
-        self.values
-            .last()
-            .is_some_and(|name| percent_decode_str(self.path).decode_utf8_lossy().ends_with(name))
+        self.values.last().is_some_and(|name| {
+            percent_decode_str(self.path)
+                .decode_utf8_lossy()
+                .ends_with(name)
+        })
     }
 }

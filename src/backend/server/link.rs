@@ -9,8 +9,8 @@ use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use parking_lot::Mutex;
 
-use crate::target::Target;
 use crate::support::spool;
+use crate::target::Target;
 
 /// How long a server may take over a call of the harness's own.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -39,22 +39,35 @@ impl Link {
             own_headers.insert(http::HeaderName::try_from(name)?, value.try_into()?);
         }
         // The server is a child of this process, with a certificate that it has just made for itself.
-        let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none());
         Ok(Self {
             url,
             own_headers,
-            client: client.tls_danger_accept_invalid_certs(true).http1_only().build()?,
+            client: client
+                .tls_danger_accept_invalid_certs(true)
+                .http1_only()
+                .build()?,
         })
     }
 
     /// Sends a request of the harness's own, with the target's credentials.
     pub async fn own(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
         request.headers_mut().extend(self.own_headers.clone());
-        tokio::time::timeout(PATIENCE, self.send(request, false)).await.context("it did not answer")?
+        tokio::time::timeout(PATIENCE, self.send(request, false))
+            .await
+            .context("it did not answer")?
     }
 
     pub async fn ask(&self, method: Method, path: &str) -> Result<Response<Bytes>> {
-        self.own(Request::builder().method(method).uri(path).body(Bytes::new())?).await
+        self.own(
+            Request::builder()
+                .method(method)
+                .uri(path)
+                .body(Bytes::new())?,
+        )
+        .await
     }
 
     pub async fn send(&self, request: Request<Bytes>, is_stream: bool) -> Result<Response<Bytes>> {
@@ -62,20 +75,42 @@ impl Link {
         head.headers.remove(HOST);
         // Answers are read and changed, so they must be plain JSON wherever the client would take that.
         head.headers.remove(ACCEPT_ENCODING);
-        let accepted = head.headers.get(ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
-        if accepted.split(',').any(|kind| kind.trim() == "application/json") {
-            head.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        let accepted = head
+            .headers
+            .get(ACCEPT)
+            .and_then(|it| it.to_str().ok())
+            .unwrap_or_default();
+        if accepted
+            .split(',')
+            .any(|kind| kind.trim() == "application/json")
+        {
+            head.headers
+                .insert(ACCEPT, HeaderValue::from_static("application/json"));
         }
-        let url = format!("{}{}", self.url, head.uri.path_and_query().map_or("/", |path| path.as_str()));
-        let request = self.client.request(head.method, url).headers(head.headers).body(body);
+        let url = format!(
+            "{}{}",
+            self.url,
+            head.uri.path_and_query().map_or("/", |path| path.as_str())
+        );
+        let request = self
+            .client
+            .request(head.method, url)
+            .headers(head.headers)
+            .body(body);
         let response = Response::from(request.send().await.map_err(reqwest::Error::without_url)?);
-        let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
-        if !response.status().is_success() || !(is_stream || kind.starts_with(b"text/event-stream")) {
+        let kind = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .map(HeaderValue::as_bytes)
+            .unwrap_or_default();
+        if !response.status().is_success() || !(is_stream || kind.starts_with(b"text/event-stream"))
+        {
             return spool::whole_response(response).await;
         }
         let (mut head, body) = response.into_parts();
         head.extensions.clear();
-        head.extensions.insert(Stream(Arc::new(Mutex::new(Some(body)))));
+        head.extensions
+            .insert(Stream(Arc::new(Mutex::new(Some(body)))));
         Ok(Response::from_parts(head, Bytes::new()))
     }
 }

@@ -11,8 +11,8 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use super::process::{Server, programs_of};
 use crate::api::rest::Description;
-use crate::target::Target;
 use crate::support::Reaper;
+use crate::target::Target;
 use crate::toolchain::Toolchain;
 
 pub struct ServerPool {
@@ -43,7 +43,12 @@ pub struct ServerLease {
 impl ServerPool {
     /// At most `most` servers of each target run at once.
     pub fn new(toolchain: Arc<Toolchain>, reaper: Arc<Reaper>, most: usize) -> Self {
-        Self { toolchain, reaper, most, kinds: Mutex::default() }
+        Self {
+            toolchain,
+            reaper,
+            most,
+            kinds: Mutex::default(),
+        }
     }
 
     /// Waits for a server of each target. Every case asks in the same order, so no two wait for each other.
@@ -63,7 +68,12 @@ impl ServerPool {
             description: OnceCell::new(),
         };
         let key = format!("{} {:?}", target.name, target.written);
-        let kind = self.kinds.lock().entry(key).or_insert_with(|| new().into()).clone();
+        let kind = self
+            .kinds
+            .lock()
+            .entry(key)
+            .or_insert_with(|| new().into())
+            .clone();
         let turn = kind.turns.clone().acquire_owned().await?;
         let programs = programs_of(target, &self.toolchain).await?;
         let first = async {
@@ -72,10 +82,12 @@ impl ServerPool {
             kind.idle.lock().push(server.into());
             anyhow::Ok(Arc::new(description))
         };
-        let description =
-            kind.description.get_or_init(|| async { first.await.map_err(|error| format!("{error:#}")) });
+        let description = kind
+            .description
+            .get_or_init(|| async { first.await.map_err(|error| format!("{error:#}")) });
         let description = description.await.clone().map_err(anyhow::Error::msg)?;
-        let idle = std::iter::from_fn(|| kind.idle.lock().pop()).find(|server| server.death().is_none());
+        let idle =
+            std::iter::from_fn(|| kind.idle.lock().pop()).find(|server| server.death().is_none());
         let server = match idle {
             Some(server) => server,
             None => Server::start(target, &programs, &self.reaper).await?.into(),

@@ -50,33 +50,71 @@ impl Finder {
                 .find(|(_, value)| **value == anchor.value)
                 .map(|(path, _)| path)
                 .unwrap_or_default();
-            let is_as_asked = |path: &Path<'_>| in_request.len() > 2 && path.ends_with(&in_request[1..]);
+            let is_as_asked =
+                |path: &Path<'_>| in_request.len() > 2 && path.ends_with(&in_request[1..]);
             let (path, _) = all
                 .iter()
                 .filter(|(_, value)| **value == anchor.value)
                 .min_by_key(|(path, _)| !is_as_asked(path))?;
             let item = &path[..through_lists(path)];
-            let holder = if item.is_empty() { &path[..path.len() - 1] } else { item };
+            let holder = if item.is_empty() {
+                &path[..path.len() - 1]
+            } else {
+                item
+            };
             let condition = |part: &KeyPart| {
                 let is_inside =
                     |path: &Path<'_>| path.starts_with(holder) && through_lists(path) == item.len();
-                let (path, _) = all.iter().find(|(path, value)| **value == part.value && is_inside(path))?;
-                Some((part.clone(), format!("{} == '{}'", exact(&path[holder.len()..]), part.placeholder())))
+                let (path, _) = all
+                    .iter()
+                    .find(|(path, value)| **value == part.value && is_inside(path))?;
+                Some((
+                    part.clone(),
+                    format!(
+                        "{} == '{}'",
+                        exact(&path[holder.len()..]),
+                        part.placeholder()
+                    ),
+                ))
             };
-            let (found, mut conditions): (Vec<_>, Vec<_>) = others.iter().filter_map(condition).unzip();
+            let (found, mut conditions): (Vec<_>, Vec<_>) =
+                others.iter().filter_map(condition).unzip();
             let filters = !found.is_empty();
-            conditions.extend(condition(anchor).map(|(_, it)| it).filter(|_| !item.is_empty() && !filters));
-            Some(Self { parts: [asked, &found].concat(), filters, base: flattened(holder), conditions })
+            conditions.extend(
+                condition(anchor)
+                    .map(|(_, it)| it)
+                    .filter(|_| !item.is_empty() && !filters),
+            );
+            Some(Self {
+                parts: [asked, &found].concat(),
+                filters,
+                base: flattened(holder),
+                conditions,
+            })
         };
-        let anchors = others.iter().chain(asked.iter().rev()).sorted_by_key(|part| *id != part.value);
-        let whole = Self { parts: asked.to_vec(), filters: false, base: "@".into(), conditions: Vec::new() };
-        let found = anchors.filter_map(around).sorted_by_key(|finder| !finder.filters);
+        let anchors = others
+            .iter()
+            .chain(asked.iter().rev())
+            .sorted_by_key(|part| *id != part.value);
+        let whole = Self {
+            parts: asked.to_vec(),
+            filters: false,
+            base: "@".into(),
+            conditions: Vec::new(),
+        };
+        let found = anchors
+            .filter_map(around)
+            .sorted_by_key(|finder| !finder.filters);
         found.chain([whole]).unique_by(Self::at).collect()
     }
 
     /// The entry's `at`.
     pub fn at(&self) -> String {
-        let list = if self.base.ends_with("[]") { self.base.clone() } else { format!("[{}]", self.base) };
+        let list = if self.base.ends_with("[]") {
+            self.base.clone()
+        } else {
+            format!("[{}]", self.base)
+        };
         if self.conditions.is_empty() {
             self.base.clone()
         } else {
@@ -91,25 +129,43 @@ impl Finder {
             conditions: [self.conditions.clone(), added].concat(),
             ..self.clone()
         };
-        let near =
-            |value| nodes(value).into_iter().filter(|(path, _)| path.len() <= 2 && through_lists(path) == 0);
+        let near = |value| {
+            nodes(value)
+                .into_iter()
+                .filter(|(path, _)| path.len() <= 2 && through_lists(path) == 0)
+        };
         let has_ended = |(path, value): (Path<'_>, &Value)| {
             let (name, word) = (exact(&path), value.as_str()?);
-            let is_status = ["status", "state"].iter().any(|it| name.to_lowercase().contains(it))
+            let is_status = ["status", "state"]
+                .iter()
+                .any(|it| name.to_lowercase().contains(it))
                 && word.chars().all(|c| c.is_alphabetic() || "-_".contains(c));
             (is_status && ENDED.iter().any(|it| word.to_lowercase().contains(it)))
                 .then(|| format!("{name} != '{word}'"))
         };
-        let ended = after.iter().flat_map(near).filter_map(has_ended).unique().collect_vec();
+        let ended = after
+            .iter()
+            .flat_map(near)
+            .filter_map(has_ended)
+            .unique()
+            .collect_vec();
         let is_lost = |(path, value): &(Path<'_>, &Value)| {
-            let is_left =
-                |object| near(object).any(|(other, value)| other == *path && !canonical(value).is_null());
+            let is_left = |object| {
+                near(object).any(|(other, value)| other == *path && !canonical(value).is_null())
+            };
             !canonical(value).is_null()
                 && !value.is_boolean()
                 && !last_name(path).ends_with("Token")
                 && !after.iter().any(is_left)
         };
-        let lost = near(before).find(is_lost).map(|(path, _)| vec![exact(&path)]);
-        Some(ended).filter(|it| !it.is_empty()).into_iter().chain(lost).map(with).collect()
+        let lost = near(before)
+            .find(is_lost)
+            .map(|(path, _)| vec![exact(&path)]);
+        Some(ended)
+            .filter(|it| !it.is_empty())
+            .into_iter()
+            .chain(lost)
+            .map(with)
+            .collect()
     }
 }

@@ -15,9 +15,22 @@ pub type Path<'a> = Vec<Step<'a>>;
 pub fn nodes(value: &Value) -> Vec<(Path<'_>, &Value)> {
     let (mut all, mut next) = (vec![(Path::new(), value)], 0);
     while let Some((path, value)) = all.get(next).cloned() {
-        let members = value.as_object().into_iter().flatten().map(|(name, it)| (Step::Member(name), it));
-        let items = value.as_array().into_iter().flatten().enumerate().map(|(at, it)| (Step::Item(at), it));
-        all.extend(members.chain(items).map(|(step, it)| ([&path[..], &[step]].concat(), it)));
+        let members = value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, it)| (Step::Member(name), it));
+        let items = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(|(at, it)| (Step::Item(at), it));
+        all.extend(
+            members
+                .chain(items)
+                .map(|(step, it)| ([&path[..], &[step]].concat(), it)),
+        );
         next += 1;
     }
     all.split_off(1)
@@ -27,13 +40,21 @@ pub fn nodes(value: &Value) -> Vec<(Path<'_>, &Value)> {
 pub fn last_name<'a>(path: &[Step<'a>]) -> &'a str {
     path.iter()
         .rev()
-        .find_map(|step| if let Step::Member(name) = step { Some(*name) } else { None })
+        .find_map(|step| {
+            if let Step::Member(name) = step {
+                Some(*name)
+            } else {
+                None
+            }
+        })
         .unwrap_or_default()
 }
 
 /// How much of the way leads up to and includes its last item of a list.
 pub fn through_lists(path: &[Step<'_>]) -> usize {
-    path.iter().rposition(|step| matches!(step, Step::Item(_))).map_or(0, |at| at + 1)
+    path.iter()
+        .rposition(|step| matches!(step, Step::Item(_)))
+        .map_or(0, |at| at + 1)
 }
 
 /// The expression for this very value.
@@ -57,5 +78,13 @@ fn written(path: &[Step<'_>], item: fn(usize) -> String) -> String {
         }
         Step::Member(name) => format!(".{}", Value::from(name)),
     };
-    if path.is_empty() { "@".into() } else { path.iter().map(step).join("").trim_start_matches('.').into() }
+    if path.is_empty() {
+        "@".into()
+    } else {
+        path.iter()
+            .map(step)
+            .join("")
+            .trim_start_matches('.')
+            .into()
+    }
 }

@@ -7,9 +7,19 @@ fn alone(report: &str) -> (Value, String) {
     let summary = LogSummary::read(report.as_bytes(), &*models()).unwrap();
     let draft = replay(
         &summary,
-        &Origin::quoted(&summary, &crate::draft::Marks { api: &*models(), schemas: &[] }).unwrap(),
+        &Origin::quoted(
+            &summary,
+            &crate::draft::Marks {
+                api: &*models(),
+                schemas: &[],
+            },
+        )
+        .unwrap(),
     );
-    (yaml::parse("", &draft.text).unwrap().json(), draft.unknowns.join("\n"))
+    (
+        yaml::parse("", &draft.text).unwrap().json(),
+        draft.unknowns.join("\n"),
+    )
 }
 
 #[test]
@@ -148,20 +158,47 @@ fn what_no_fault_explains_gets_only_a_control_and_an_account() {
             "panic: no\n\ngoroutine 1 [running]:\nexample/iam.readRole(0x1)\n\t/iam/role.go:3",
             "panic in iam.readRole",
         ),
-        ("Error: Plugin did not respond", "why the provider went away"),
-        ("Error: operation error IAM: CreateRole, ht", "how iam:CreateRole failed"),
-        ("Throttling: Rate exceeded\n\tstatus code: 400", "which call got Throttling"),
+        (
+            "Error: Plugin did not respond",
+            "why the provider went away",
+        ),
+        (
+            "Error: operation error IAM: CreateRole, ht",
+            "how iam:CreateRole failed",
+        ),
+        (
+            "Throttling: Rate exceeded\n\tstatus code: 400",
+            "which call got Throttling",
+        ),
         ("Error: Unsupported argument", "names no call"),
         (
             "An error occurred (Throttling) when calling the GetRole operation: Rate exceeded",
             "the provider's own GetRole got Throttling",
         ),
-        (&format!("{STAMP} X-Amz-Tar"), "it shows no call that failed"),
-        ("Warning: AWS Resource Not Found During Refresh", "came to be gone"),
-        ("http.response.header.x_amzn_errortype=Busy http.status_code=429", "which call got Busy"),
-        (r#"Post "https://a/": read tcp 10.0.0.1:1->10.0.0.2:443: read: reset"#, "which call got no answer"),
-        (r#"{ "RespMetadata": { "StatusCode": 409 } }"#, "which call got the status 409"),
-        ("~ aws:iam:Role a updating (0s); error: cannot be changed", "names no call"),
+        (
+            &format!("{STAMP} X-Amz-Tar"),
+            "it shows no call that failed",
+        ),
+        (
+            "Warning: AWS Resource Not Found During Refresh",
+            "came to be gone",
+        ),
+        (
+            "http.response.header.x_amzn_errortype=Busy http.status_code=429",
+            "which call got Busy",
+        ),
+        (
+            r#"Post "https://a/": read tcp 10.0.0.1:1->10.0.0.2:443: read: reset"#,
+            "which call got no answer",
+        ),
+        (
+            r#"{ "RespMetadata": { "StatusCode": 409 } }"#,
+            "which call got the status 409",
+        ),
+        (
+            "~ aws:iam:Role a updating (0s); error: cannot be changed",
+            "names no call",
+        ),
         (
             "Error: creating IAM Role (a): InvalidParameter: 1 validation error(s) found.",
             "no answer of AWS's",
@@ -171,16 +208,24 @@ fn what_no_fault_explains_gets_only_a_control_and_an_account() {
             &format!("{STAMP} DEBUG: Response iam/GetRole Details:\nHTTP/1.1 400 Bad Request"),
             "how iam:GetRole failed",
         ),
-        (&sent("IAM/CreateRole", 1, 25), "how the earlier attempts at iam:CreateRole failed"),
         (
-            &sent("", 1, 2)
-                .replace("rpc.method=", "rpc.service=Glue http.request.header.x_amz_target=AWSGlue.GetJob"),
+            &sent("IAM/CreateRole", 1, 25),
+            "how the earlier attempts at iam:CreateRole failed",
+        ),
+        (
+            &sent("", 1, 2).replace(
+                "rpc.method=",
+                "rpc.service=Glue http.request.header.x_amz_target=AWSGlue.GetJob",
+            ),
             "how the earlier attempts at glue:GetJob failed",
         ),
     ] {
         let (suite, unknowns) = alone(report);
         assert_eq!(suite["cases"][0]["name"], "control", "{report}");
-        assert!(unknowns.contains(account) && unknowns.contains("what the program is"), "{unknowns}");
+        assert!(
+            unknowns.contains(account) && unknowns.contains("what the program is"),
+            "{unknowns}"
+        );
     }
     let whole = "# operation error IAM: CreateRole, exceeded\n\nError: operation error IAM: CreateRole, https response error StatusCode: 500, ServiceFailure: x";
     assert!(!alone(whole).1.contains("cut off"));
@@ -191,8 +236,10 @@ fn what_no_fault_explains_gets_only_a_control_and_an_account() {
 #[test]
 fn a_stack_that_does_not_know_a_role_gets_a_lag_and_any_other_gets_none() {
     let lag = |why| {
-        alone(&format!("Error: failed to create CloudFormation stack (ROLLBACK_COMPLETE): {why}")).0["cases"]
-            [0]["lag"]
+        alone(&format!(
+            "Error: failed to create CloudFormation stack (ROLLBACK_COMPLETE): {why}"
+        ))
+        .0["cases"][0]["lag"]
             .take()
     };
     assert_eq!(
@@ -207,7 +254,9 @@ fn an_issue_gives_its_program_without_credentials_and_says_what_that_lacks() {
     let (suite, unknowns) = alone(issue);
     let program = suite["x-program"]["terraform"].as_str().unwrap();
     assert!(
-        program.contains("name = local.name") && !program.contains("planted") && !program.contains("comment")
+        program.contains("name = local.name")
+            && !program.contains("planted")
+            && !program.contains("comment")
     );
     assert!(
         unknowns.contains("aws_vpc.b, local.name cannot be read")
@@ -215,7 +264,10 @@ fn an_issue_gives_its_program_without_credentials_and_says_what_that_lacks() {
     );
     assert_eq!(suite["providers"], json!({"aws": "5.1.0"}));
     let python = "import pulumi_aws as aws\nif True:\n    aws.iam.User(\"a\")\n";
-    assert_eq!(alone(&format!("```python\n{python}```\n")).0["x-program"]["pulumi"], python);
+    assert_eq!(
+        alone(&format!("```python\n{python}```\n")).0["x-program"]["pulumi"],
+        python
+    );
 }
 
 #[test]
@@ -240,30 +292,46 @@ fn a_quoted_program_keeps_its_aliases_and_gets_no_module_and_no_password() {
         "{program}"
     );
     assert_eq!(
-        (program.matches("locals").count(), &suite["x-program"]["vars"]["name"]),
+        (
+            program.matches("locals").count(),
+            &suite["x-program"]["vars"]["name"]
+        ),
         (1, &json!("{{ prefix }}"))
     );
-    assert!(unknowns.contains("locals.b, random_id.b cannot"), "{unknowns}");
-    let python = alone("```\nimport pulumi_aws as aws\naws.Provider('p', secret_key='planted')\n```").0;
+    assert!(
+        unknowns.contains("locals.b, random_id.b cannot"),
+        "{unknowns}"
+    );
+    let python =
+        alone("```\nimport pulumi_aws as aws\naws.Provider('p', secret_key='planted')\n```").0;
     assert!(!python.to_string().contains("planted"));
 }
 
 #[test]
 fn a_guess_is_always_said_and_a_denied_right_of_another_service_is_not_the_call() {
-    let panics: String =
-        (0..9).map(|at| format!("panic: no\n\ngoroutine 1:\nx/a.f{at}(0x1)\n\t/a.go:3\n")).collect();
-    let denied =
-        "Error: creating ECS Service (a): AccessDeniedException: not authorized to perform: kms:Decrypt";
+    let panics: String = (0..9)
+        .map(|at| format!("panic: no\n\ngoroutine 1:\nx/a.f{at}(0x1)\n\t/a.go:3\n"))
+        .collect();
+    let denied = "Error: creating ECS Service (a): AccessDeniedException: not authorized to perform: kms:Decrypt";
     let (suite, unknowns) = alone(&(panics + denied));
-    assert_eq!(suite["cases"][0]["steps"][0]["apply"]["faults"][0]["call"], "ecs:CreateService");
-    assert!(unknowns.contains("ecs:CreateService which failed: that is a guess"), "{unknowns}");
+    assert_eq!(
+        suite["cases"][0]["steps"][0]["apply"]["faults"][0]["call"],
+        "ecs:CreateService"
+    );
+    assert!(
+        unknowns.contains("ecs:CreateService which failed: that is a guess"),
+        "{unknowns}"
+    );
 }
 
 #[test]
 fn a_version_in_a_sentence_counts_only_if_there_is_no_other() {
     let prose = "It worked with AWS provider 4.67.0.\nError: Unsupported argument\n";
     assert_eq!(alone(prose).0["providers"]["aws"], "4.67.0");
-    assert_eq!(alone(&format!("{prose}+ provider hashicorp/aws v5.45.0")).0["providers"]["aws"], "5.45.0");
+    assert_eq!(
+        alone(&format!("{prose}+ provider hashicorp/aws v5.45.0")).0["providers"]["aws"],
+        "5.45.0"
+    );
 }
 
 /// The program in the draft for an issue that quotes this one.
@@ -304,8 +372,16 @@ resource "aws_ssm_parameter" "p" {
 }"#,
     );
     assert!(draft.contains("kept-name"), "{draft}");
-    for planted in ["LocalQz", "DefaultQz", "PrivateQz", "ApiQz", "InsideQz", "Plantedword", "Zq$x", "UrlQz"]
-    {
+    for planted in [
+        "LocalQz",
+        "DefaultQz",
+        "PrivateQz",
+        "ApiQz",
+        "InsideQz",
+        "Plantedword",
+        "Zq$x",
+        "UrlQz",
+    ] {
         assert!(!draft.contains(planted), "{planted} in {draft}");
     }
     for planted in ["ZQKEYQZ", "8fK2mX9pL4", "PemQz", "MarkedQz"] {

@@ -23,27 +23,45 @@ impl Checkpoint {
     }
 
     pub fn resource(&self, urn: &str) -> Option<&Value> {
-        self.0["checkpoint"]["latest"]["resources"].as_array()?.iter().find(|it| it["urn"] == urn)
+        self.0["checkpoint"]["latest"]["resources"]
+            .as_array()?
+            .iter()
+            .find(|it| it["urn"] == urn)
     }
 
     fn resources(&mut self) -> Result<&mut Vec<Value>> {
-        let all = self.0.pointer_mut("/checkpoint/latest/resources").and_then(Value::as_array_mut);
+        let all = self
+            .0
+            .pointer_mut("/checkpoint/latest/resources")
+            .and_then(Value::as_array_mut);
         all.context("the state has no resources")
     }
 
     /// Without the resource, and without any reference to it. Its parent takes over its children.
     pub fn without(&self, urn: &str) -> Result<Self> {
-        let parent = &self.resource(urn).with_context(|| format!("the state has no {urn}"))?["parent"];
+        let parent = &self
+            .resource(urn)
+            .with_context(|| format!("the state has no {urn}"))?["parent"];
         let mut rest = Self(self.0.clone());
         rest.resources()?.retain(|it| it["urn"] != urn);
-        let strike =
-            |list: &mut Value| list.as_array_mut().into_iter().for_each(|all| all.retain(|it| it != urn));
-        for (name, value) in rest.resources()?.iter_mut().filter_map(Value::as_object_mut).flatten() {
+        let strike = |list: &mut Value| {
+            list.as_array_mut()
+                .into_iter()
+                .for_each(|all| all.retain(|it| it != urn))
+        };
+        for (name, value) in rest
+            .resources()?
+            .iter_mut()
+            .filter_map(Value::as_object_mut)
+            .flatten()
+        {
             match name.as_str() {
                 "dependencies" | "replaceWith" => strike(value),
-                "propertyDependencies" => {
-                    value.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(strike)
-                }
+                "propertyDependencies" => value
+                    .as_object_mut()
+                    .into_iter()
+                    .flat_map(Map::values_mut)
+                    .for_each(strike),
                 "parent" if value == urn => value.clone_from(parent),
                 "deletedWith" if value == urn => *value = Value::Null,
                 _ => {}
@@ -54,8 +72,14 @@ impl Checkpoint {
 
     /// With what the import read in the resource's old place, among its old relations.
     pub fn with_imported(mut self, urn: &str, after: &Self) -> Result<Self> {
-        let imported = after.resource(urn).with_context(|| format!("the import did not save {urn}"))?;
-        for old in self.resources()?.iter_mut().filter(|it| it["urn"] == urn && it["delete"] != true) {
+        let imported = after
+            .resource(urn)
+            .with_context(|| format!("the import did not save {urn}"))?;
+        for old in self
+            .resources()?
+            .iter_mut()
+            .filter(|it| it["urn"] == urn && it["delete"] != true)
+        {
             for part in ["id", "inputs", "outputs", "initErrors"] {
                 old[part] = imported[part].clone();
             }
@@ -81,8 +105,13 @@ mod tests {
         let freed = json!({"urn": "c", "parent": "s", "deletedWith": null, "dependencies": ["s"], "propertyDependencies": {"x": []}});
         assert_eq!(before.without("a").unwrap().0, of(json!([freed])).0);
         assert!(before.without("b").is_err());
-        let mut joined = before.with_imported("a", &of(json!([freed, {"urn": "a", "id": "new"}]))).unwrap();
+        let mut joined = before
+            .with_imported("a", &of(json!([freed, {"urn": "a", "id": "new"}])))
+            .unwrap();
         let all = joined.resources().unwrap();
-        assert_eq!((&all[0]["id"], &all[0]["protect"], &all[1]), (&json!("new"), &json!(true), &child));
+        assert_eq!(
+            (&all[0]["id"], &all[0]["protect"], &all[1]),
+            (&json!("new"), &json!(true), &child)
+        );
     }
 }

@@ -49,24 +49,38 @@ impl Pulumi {
         if let Some(confinement) = &mut host.confinement {
             confinement.allow_writing(assets.path());
         }
-        Ok(Self { layout: (workspace, None).into(), host, providers, plans, _assets: assets })
+        Ok(Self {
+            layout: (workspace, None).into(),
+            host,
+            providers,
+            plans,
+            _assets: assets,
+        })
     }
 
     async fn prepare(&self, config: &Config) -> Result<Workspace> {
         let failed = "cannot lay out the program in the scratch folder";
         let (workspace, old) = &mut *self.layout.lock().await;
-        let is_new = old.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
+        let is_new = old
+            .as_ref()
+            .is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
         if is_new {
             workspace.replace_program(&config.program).context(failed)?;
         }
-        if is_new || old.as_ref().is_some_and(|old| !old.has_providers_of(config)) {
+        if is_new
+            || old
+                .as_ref()
+                .is_some_and(|old| !old.has_providers_of(config))
+        {
             workspace.link_plugins(config, &self.host).context(failed)?;
         }
         if old.is_none() {
             workspace.create_stack().context(failed)?;
         }
         *old = Some(config.clone());
-        workspace.for_command(config, &self.host.region).context(failed)
+        workspace
+            .for_command(config, &self.host.region)
+            .context(failed)
     }
 
     async fn run(
@@ -77,7 +91,10 @@ impl Pulumi {
         proxy: &Arc<StepProxy>,
     ) -> Result<Finished> {
         let socket = workspace.file("socket");
-        let attached = self.providers.attach(&self.host, config, socket.clone(), proxy).await;
+        let attached = self
+            .providers
+            .attach(&self.host, config, socket.clone(), proxy)
+            .await;
         command.envs(attached.is_some().then_some((adapter::SOCKET, socket)));
         let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
         let is_orderly =
@@ -91,7 +108,10 @@ impl Pulumi {
     /// Runs a command that no step asked for and that reaches no cloud, and returns its output.
     async fn run_internal(&self, workspace: &Workspace, words: &[&str]) -> Result<String> {
         let command = workspace.command(&self.host, words)?;
-        output_of(words[0], child::run(command, &self.host, INTERNAL_TIMEOUT, None).await?)
+        output_of(
+            words[0],
+            child::run(command, &self.host, INTERNAL_TIMEOUT, None).await?,
+        )
     }
 
     /// Runs a step's command as it stands.
@@ -102,17 +122,30 @@ impl Pulumi {
         words: &[String],
         proxy: &Arc<StepProxy>,
     ) -> Result<Executed> {
-        let (log, mut child) = (workspace.file("events"), workspace.command(&self.host, words)?);
+        let (log, mut child) = (
+            workspace.file("events"),
+            workspace.command(&self.host, words)?,
+        );
         if !matches!(command.verb, Verb::EditState { .. }) {
-            child.arg("--event-log").arg(&log).arg("--config-file").arg(workspace.file("config.yaml"));
+            child
+                .arg("--event-log")
+                .arg(&log)
+                .arg("--config-file")
+                .arg(workspace.file("config.yaml"));
         }
         let saved_plan = plan_to_save(workspace, &command.verb);
         if let Some(file) = &saved_plan {
-            child.env("PULUMI_EXPERIMENTAL", "true").arg("--save-plan").arg(file);
+            child
+                .env("PULUMI_EXPERIMENTAL", "true")
+                .arg("--save-plan")
+                .arg(file);
         }
         match &command.verb {
             Verb::Apply { plan: Some(name) } => {
-                child.env("PULUMI_EXPERIMENTAL", "true").arg("--plan").arg(workspace.plan_file(name));
+                child
+                    .env("PULUMI_EXPERIMENTAL", "true")
+                    .arg("--plan")
+                    .arg(workspace.plan_file(name));
             }
             Verb::Destroy if stored(workspace).is_some_and(|it| it.has_delete_hooks) => {
                 child.arg("--run-program");
@@ -122,21 +155,39 @@ impl Pulumi {
         let running = self.run((workspace, &command.config), child, command.timeout, proxy);
         let (finished, events) = events::during(&log, proxy, running).await?;
         self.layout.lock().await.0.note_salt(workspace);
-        let mut outcome =
-            events.outcome(&finished, &workspace.project, matches!(command.verb, Verb::Refresh));
-        outcome.command = Some(format!("pulumi {}", words.iter().map(|word| shell_word(word)).join(" ")));
+        let mut outcome = events.outcome(
+            &finished,
+            &workspace.project,
+            matches!(command.verb, Verb::Refresh),
+        );
+        outcome.command = Some(format!(
+            "pulumi {}",
+            words.iter().map(|word| shell_word(word)).join(" ")
+        ));
         if let Some(file) = saved_plan
             && outcome.succeeded()
         {
             let changes = saved_plan::output_changes(&file)?;
-            outcome.state_changes = outcome.state_changes.into_iter().chain(changes).unique().collect();
+            outcome.state_changes = outcome
+                .state_changes
+                .into_iter()
+                .chain(changes)
+                .unique()
+                .collect();
         }
         let mut refreshed = None;
         if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
-            refreshed =
-                self.deployment(workspace).await?.ok().map(|stored| stored.refreshed(&events.refreshed()));
+            refreshed = self
+                .deployment(workspace)
+                .await?
+                .ok()
+                .map(|stored| stored.refreshed(&events.refreshed()));
         }
-        Ok(Executed { outcome, refreshed, log: finished.stdout + &finished.stderr })
+        Ok(Executed {
+            outcome,
+            refreshed,
+            log: finished.stdout + &finished.stderr,
+        })
     }
 
     async fn import_afresh(
@@ -147,7 +198,8 @@ impl Pulumi {
         proxy: &Arc<StepProxy>,
     ) -> Result<Executed> {
         let read = || Checkpoint::parse(&fs::read(workspace.checkpoint())?);
-        let write = |checkpoint: Checkpoint| write_whole(&workspace.checkpoint(), &checkpoint.bytes());
+        let write =
+            |checkpoint: Checkpoint| write_whole(&workspace.checkpoint(), &checkpoint.bytes());
         let before = read()?;
         write(before.without(urn)?)?;
         let executed = self.run_step(workspace, command, words, proxy).await?;
@@ -166,10 +218,15 @@ impl Pulumi {
             return Ok(Err("the checkpoint is gone".into()));
         };
         let stored = state::parse(&bytes).map_err(damaged);
-        if !stored.as_ref().is_ok_and(|stored| stored.has_encrypted_values) {
+        if !stored
+            .as_ref()
+            .is_ok_and(|stored| stored.has_encrypted_values)
+        {
             return Ok(stored);
         }
-        let exported = self.run_internal(workspace, &["stack", "export", "--show-secrets"]).await?;
+        let exported = self
+            .run_internal(workspace, &["stack", "export", "--show-secrets"])
+            .await?;
         Ok(state::parse(exported.as_bytes()).map_err(damaged))
     }
 
@@ -179,7 +236,11 @@ impl Pulumi {
 }
 
 fn output_of(verb: &str, finished: Finished) -> Result<String> {
-    ensure!(finished.exit == Exit::Succeeded, "`pulumi {verb}` failed: {}", one_line(&finished.stderr));
+    ensure!(
+        finished.exit == Exit::Succeeded,
+        "`pulumi {verb}` failed: {}",
+        one_line(&finished.stderr)
+    );
     Ok(finished.stdout)
 }
 
@@ -203,8 +264,11 @@ fn stored(workspace: &Workspace) -> Option<Deployment> {
 impl Engine for Pulumi {
     async fn execute(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed> {
         let workspace = self.prepare(&command.config).await?;
-        if command.is_teardown && stored(&workspace).is_some_and(|stored| stored.has_protected_resources) {
-            self.run_internal(&workspace, &["state", "unprotect", "--all", "--yes"]).await?;
+        if command.is_teardown
+            && stored(&workspace).is_some_and(|stored| stored.has_protected_resources)
+        {
+            self.run_internal(&workspace, &["state", "unprotect", "--all", "--yes"])
+                .await?;
         }
         let reach = match &command.verb {
             Verb::Apply { plan: Some(name) } => Reach {
@@ -219,36 +283,61 @@ impl Engine for Pulumi {
         let names = Names::new(&workspace, &command.config);
         let words = arguments::of(command, &reach, &names)?;
         match &command.verb {
-            Verb::Import { address, afresh: true, .. } => {
-                self.import_afresh(&workspace, command, (&names.urn(address)?, &words), step_proxy).await
+            Verb::Import {
+                address,
+                afresh: true,
+                ..
+            } => {
+                self.import_afresh(
+                    &workspace,
+                    command,
+                    (&names.urn(address)?, &words),
+                    step_proxy,
+                )
+                .await
             }
             _ => self.run_step(&workspace, command, &words, step_proxy).await,
         }
     }
 
     async fn state(&self) -> Result<Result<State, String>> {
-        Ok(self.deployment(&self.workspace().await).await?.map(|stored| stored.state))
+        Ok(self
+            .deployment(&self.workspace().await)
+            .await?
+            .map(|stored| stored.state))
     }
 
     async fn is_locked(&self) -> Result<bool> {
         Ok(self.workspace().await.is_locked())
     }
 
-    async fn recover(&self, how: &Recovery, config: &Config, proxy: &Arc<StepProxy>) -> Result<Vec<String>> {
+    async fn recover(
+        &self,
+        how: &Recovery,
+        config: &Config,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Vec<String>> {
         let workspace = self.prepare(config).await?;
         let mut done = Vec::new();
         if workspace.is_locked() {
             self.run_internal(&workspace, &["cancel", "--yes"]).await?;
             done.push("cleared the state lock that a command left".into());
         }
-        let Recovery::Full(how) = how else { return Ok(done) };
+        let Recovery::Full(how) = how else {
+            return Ok(done);
+        };
         let (checkpoint, stored) = (workspace.checkpoint(), self.deployment(&workspace).await?);
         let backup = checkpoint.with_extension("json.bak");
         if stored.is_err() && unless_missing(fs::copy(backup, checkpoint))? {
             done.push("restored the state from the engine's backup".into());
         }
-        let pending = stored.ok().and_then(|stored| stored.state.pending).unwrap_or_default();
-        let mut words: Vec<String> = ["refresh", "--yes", "--skip-preview"].map(Into::into).into();
+        let pending = stored
+            .ok()
+            .and_then(|stored| stored.state.pending)
+            .unwrap_or_default();
+        let mut words: Vec<String> = ["refresh", "--yes", "--skip-preview"]
+            .map(Into::into)
+            .into();
         let way = match how {
             _ if pending.is_empty() => return Ok(done),
             Pending::Keep => return Ok(done),
@@ -258,7 +347,8 @@ impl Engine for Pulumi {
             }
             Pending::Edit => {
                 let file = workspace.file("export.json").to_string_lossy().into_owned();
-                self.run_internal(&workspace, &["stack", "export", "--file", &file]).await?;
+                self.run_internal(&workspace, &["stack", "export", "--file", &file])
+                    .await?;
                 words = ["stack", "import", "--file", &file].map(Into::into).into();
                 "`stack export` and `stack import`"
             }
@@ -272,7 +362,11 @@ impl Engine for Pulumi {
             }
         };
         let command = workspace.command(&self.host, &words)?;
-        output_of(&words[0], self.run((&workspace, config), command, INTERNAL_TIMEOUT, proxy).await?)?;
+        output_of(
+            &words[0],
+            self.run((&workspace, config), command, INTERNAL_TIMEOUT, proxy)
+                .await?,
+        )?;
         let addresses = pending.iter().map(|pending| &pending.address).join(", ");
         done.push(format!("ran {way} for what was pending on {addresses}"));
         Ok(done)

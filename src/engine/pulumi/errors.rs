@@ -6,8 +6,9 @@ use regex::Regex;
 
 use crate::support::{one_line, pattern};
 
-static MISSING_SETTING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)missing (?:required )?configuration (?:variable|value) '([^']+)'"));
+static MISSING_SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)missing (?:required )?configuration (?:variable|value) '([^']+)'")
+});
 static MISSING_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '([\w.]+)'"));
 static MISSING_HOST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"no language plugin '(pulumi-language-\w+)'"));
@@ -17,15 +18,23 @@ static FRAME: LazyLock<Regex> =
 
 pub(super) fn plain(message: &str, project: &str) -> String {
     if let Some(found) = MISSING_SETTING.captures(message) {
-        let name = found[1].strip_prefix(&format!("{project}:")).unwrap_or(&found[1]);
+        let name = found[1]
+            .strip_prefix(&format!("{project}:"))
+            .unwrap_or(&found[1]);
         return format!("{}; give --var {name}=VALUE, or --var-file FILE", &found[0]);
     }
     if let Some(found) = MISSING_HOST.captures(message) {
-        return format!("this Pulumi has no {}; name one that has, with --engine pulumi=PATH", &found[1]);
+        return format!(
+            "this Pulumi has no {}; name one that has, with --engine pulumi=PATH",
+            &found[1]
+        );
     }
     let text = one_line(&without_frames(message).unwrap_or_else(|| message.into()));
     match MISSING_MODULE.captures(&text) {
-        Some(found) => format!("{text}; install `{}` in the project's virtual environment", &found[1]),
+        Some(found) => format!(
+            "{text}; install `{}` in the project's virtual environment",
+            &found[1]
+        ),
         None => text,
     }
 }
@@ -34,12 +43,27 @@ pub(super) fn plain(message: &str, project: &str) -> String {
 fn without_frames(message: &str) -> Option<String> {
     let (start, _) = message.split_once("Traceback (most recent call last):")?;
     let exception = &message[FRAME.find_iter(message).last()?.end()..];
-    let is_own =
-        |file: &str| !["/lib/python", ".py@", "pulumi-language-", "<"].iter().any(|it| file.contains(it));
-    let own = FRAME.captures_iter(message).filter(|frame| is_own(&frame[1])).last();
-    let place =
-        own.map(|frame| format!(" (at {}:{})", frame[1].rsplit('/').next().unwrap_or_default(), &frame[2]));
-    Some(format!("{start} {}{}", exception.trim(), place.unwrap_or_default()))
+    let is_own = |file: &str| {
+        !["/lib/python", ".py@", "pulumi-language-", "<"]
+            .iter()
+            .any(|it| file.contains(it))
+    };
+    let own = FRAME
+        .captures_iter(message)
+        .filter(|frame| is_own(&frame[1]))
+        .last();
+    let place = own.map(|frame| {
+        format!(
+            " (at {}:{})",
+            frame[1].rsplit('/').next().unwrap_or_default(),
+            &frame[2]
+        )
+    });
+    Some(format!(
+        "{start} {}{}",
+        exception.trim(),
+        place.unwrap_or_default()
+    ))
 }
 
 #[cfg(test)]
@@ -53,7 +77,10 @@ mod tests {
             plain(message, "app"),
             "Program failed with an unhandled exception: Exception: no such image (at __main__.py:4)"
         );
-        assert_eq!(plain("creating a role:\n  denied\n", "app"), "creating a role: denied");
+        assert_eq!(
+            plain("creating a role:\n  denied\n", "app"),
+            "creating a role: denied"
+        );
     }
 
     #[test]

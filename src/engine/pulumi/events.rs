@@ -48,14 +48,18 @@ pub(super) async fn during(
         let (mut events, mut operations, recorder) =
             (Vec::new(), HashMap::new(), &step_proxy.traffic.recorder);
         while let Ok(Some(line)) = lines.next_segment().await {
-            let (event, now): (Value, _) =
-                (serde_json::from_slice(&line).unwrap_or_default(), recorder.now());
-            let second = recorder
-                .time_of(UNIX_EPOCH + Duration::from_secs(event["timestamp"].as_u64().unwrap_or_default()));
+            let (event, now): (Value, _) = (
+                serde_json::from_slice(&line).unwrap_or_default(),
+                recorder.now(),
+            );
+            let second = recorder.time_of(
+                UNIX_EPOCH + Duration::from_secs(event["timestamp"].as_u64().unwrap_or_default()),
+            );
             // The program may have timers of its own, so time is skipped only while a provider is at work.
             let begun = address(&event["resourcePreEvent"]["metadata"]).zip(step_proxy.engine());
-            operations
-                .extend(begun.map(|(address, engine)| (address, recorder.clock.awaiting_provider(engine))));
+            operations.extend(
+                begun.map(|(address, engine)| (address, recorder.clock.awaiting_provider(engine))),
+            );
             let ended = ["resOutputsEvent", "resOpFailedEvent"]
                 .iter()
                 .find_map(|name| address(&event[name]["metadata"]));
@@ -72,7 +76,10 @@ pub(super) async fn during(
 impl Events {
     /// Any exit code but 0 is a failure: releases differ in which they use, and the events say more.
     pub fn outcome(&self, finished: &Finished, project: &str, is_refresh: bool) -> Outcome {
-        let mut outcome = Outcome { exit: finished.exit, ..Outcome::default() };
+        let mut outcome = Outcome {
+            exit: finished.exit,
+            ..Outcome::default()
+        };
         let (mut plan, mut printed) = (Vec::<Change>::new(), String::new());
         for (earliest, latest, event) in &self.0 {
             let begun = &event["resourcePreEvent"];
@@ -85,12 +92,21 @@ impl Events {
             }
             let urn = begun["metadata"]["urn"].as_str().map(str::to_owned);
             outcome.urns.extend(address(&begun["metadata"]).zip(urn));
-            outcome.state_changes.extend(state_changes(&event["resOutputsEvent"]["metadata"], is_refresh));
-            outcome.work.extend(work(&begun["metadata"], *earliest).filter(|_| begun["planning"] != true));
+            outcome.state_changes.extend(state_changes(
+                &event["resOutputsEvent"]["metadata"],
+                is_refresh,
+            ));
+            outcome
+                .work
+                .extend(work(&begun["metadata"], *earliest).filter(|_| begun["planning"] != true));
             for (name, completed) in [("resOutputsEvent", true), ("resOpFailedEvent", false)] {
-                let Some(ended) = work(&event[name]["metadata"], 0.0) else { continue };
+                let Some(ended) = work(&event[name]["metadata"], 0.0) else {
+                    continue;
+                };
                 let mut open = outcome.work.iter_mut().filter(|work| work.ended.is_none());
-                if let Some(work) = open.find(|it| it.address == ended.address && it.kind == ended.kind) {
+                if let Some(work) =
+                    open.find(|it| it.address == ended.address && it.kind == ended.kind)
+                {
                     (work.ended, work.completed) = (Some(*latest), completed);
                 }
             }
@@ -100,16 +116,23 @@ impl Events {
                 message.trim_end().ends_with(" failed") && message.split_whitespace().count() <= 2;
             match diagnostic["severity"].as_str() {
                 Some("error")
-                    if diagnostic["urn"].is_null() && (outcome.provider_died || message.contains(EXITED)) =>
+                    if diagnostic["urn"].is_null()
+                        && (outcome.provider_died || message.contains(EXITED)) =>
                 {
                     outcome.provider_died = true;
-                    printed += &format!("\n{}", message.split_once(DUMP).map_or(message, |(_, dump)| dump));
+                    printed += &format!(
+                        "\n{}",
+                        message.split_once(DUMP).map_or(message, |(_, dump)| dump)
+                    );
                 }
                 Some("error") if !is_summary => {
-                    let urn = diagnostic["urn"].as_str().filter(|urn| !urn.contains("::pulumi:"));
-                    outcome
-                        .errors
-                        .push(Diagnostic::classify(urn.map(urn::address), errors::plain(message, project)));
+                    let urn = diagnostic["urn"]
+                        .as_str()
+                        .filter(|urn| !urn.contains("::pulumi:"));
+                    outcome.errors.push(Diagnostic::classify(
+                        urn.map(urn::address),
+                        errors::plain(message, project),
+                    ));
                 }
                 // What a plugin prints comes a line at a time.
                 Some("info#err") => printed += &format!("{}\n", message.trim_end_matches('\n')),
@@ -117,19 +140,32 @@ impl Events {
             }
         }
         outcome.plan = outcome.succeeded().then_some(plan);
-        outcome.panic =
-            panic_in(&printed).or_else(|| panic_in(&finished.stderr)).filter(|_| !outcome.succeeded());
+        outcome.panic = panic_in(&printed)
+            .or_else(|| panic_in(&finished.stderr))
+            .filter(|_| !outcome.succeeded());
         if let Some((_, own)) = finished.stderr.split_once("The Pulumi CLI encountered a") {
             outcome.panic = Some(format!("!!! PULUMI CRASH:{own}"));
         }
         if outcome.exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
-            let text = finished.stderr.split_once("error: ").map_or(&*finished.stderr, |(_, error)| error);
-            outcome.errors.push(Diagnostic::classify(None, errors::plain(text, project)));
+            let text = finished
+                .stderr
+                .split_once("error: ")
+                .map_or(&*finished.stderr, |(_, error)| error);
+            outcome
+                .errors
+                .push(Diagnostic::classify(None, errors::plain(text, project)));
         }
         outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
-        let says = |words: &str| outcome.errors.iter().any(|error| error.message.contains(words));
-        (outcome.locked_out, outcome.provider_died) =
-            (says(LOCKED), outcome.provider_died || DEATHS.into_iter().any(says));
+        let says = |words: &str| {
+            outcome
+                .errors
+                .iter()
+                .any(|error| error.message.contains(words))
+        };
+        (outcome.locked_out, outcome.provider_died) = (
+            says(LOCKED),
+            outcome.provider_died || DEATHS.into_iter().any(says),
+        );
         outcome
     }
 
@@ -138,8 +174,10 @@ impl Events {
         let mut open = Vec::new();
         let mut done = Vec::new();
         for (_, _, event) in &self.0 {
-            let (begun, ended) =
-                (&event["resourcePreEvent"]["metadata"], &event["resOutputsEvent"]["metadata"]);
+            let (begun, ended) = (
+                &event["resourcePreEvent"]["metadata"],
+                &event["resOutputsEvent"]["metadata"],
+            );
             open.extend(begun["urn"].as_str().filter(|_| begun["op"] == "refresh"));
             if let Some(at) = open.iter().position(|urn| ended["urn"] == *urn) {
                 done.push((open.remove(at), &ended["new"]));
@@ -160,9 +198,15 @@ fn state_changes(step: &Value, is_refresh: bool) -> Vec<String> {
     let Some(own) = address(step) else {
         let is_stack = step["type"] == state::STACK && step["op"] == "same" && !is_refresh;
         let sides = [old, new].map(|side| side["outputs"].as_object().filter(|_| is_stack));
-        let names = sides.into_iter().flatten().flat_map(|outputs| outputs.keys()).unique();
+        let names = sides
+            .into_iter()
+            .flatten()
+            .flat_map(|outputs| outputs.keys())
+            .unique();
         let changed = names.filter(|name| old["outputs"][name] != new["outputs"][name]);
-        return changed.map(|name| format!("change the output {name}")).collect();
+        return changed
+            .map(|name| format!("change the output {name}"))
+            .collect();
     };
     let change = match (step["op"].as_str(), old["urn"].as_str().map(urn::address)) {
         (Some(op @ ("update" | "delete")), _) if is_refresh => format!("{op} {own} in the state"),
@@ -176,7 +220,9 @@ fn planned(step: &Value) -> Option<Change> {
     let (kind, attributes) = match step["op"].as_str()? {
         "create" => (ChangeKind::Create, &Value::Null),
         "update" => (ChangeKind::Update, &step["diffs"]),
-        "replace" | "create-replacement" | "import-replacement" => (ChangeKind::Replace, &step["keys"]),
+        "replace" | "create-replacement" | "import-replacement" => {
+            (ChangeKind::Replace, &step["keys"])
+        }
         // A replacement can begin with its delete. With none to follow, it is one that an earlier update left.
         "delete-replaced" if step["old"]["delete"] != true => return None,
         "delete" | "delete-replaced" => (ChangeKind::Delete, &Value::Null),
@@ -185,12 +231,21 @@ fn planned(step: &Value) -> Option<Change> {
     };
     let mut change = Change::new(address(step)?, kind);
     for key in leaves(attributes) {
-        let (name, before, after) =
-            (urn::snake(key), &step["old"]["outputs"][key], &step["new"]["inputs"][key]);
+        let (name, before, after) = (
+            urn::snake(key),
+            &step["old"]["outputs"][key],
+            &step["new"]["inputs"][key],
+        );
         // A secret is an object with a signature. The engine sends every input as the program worked it out.
-        if ![before, after].iter().any(|value| value.to_string().contains(SIGNATURE)) {
+        if ![before, after]
+            .iter()
+            .any(|value| value.to_string().contains(SIGNATURE))
+        {
             let differences = Difference::between(&name, before, after, &Value::Null).into_iter();
-            change.differences.extend(differences.map(|it| Difference { source: Source::Expression, ..it }));
+            change.differences.extend(differences.map(|it| Difference {
+                source: Source::Expression,
+                ..it
+            }));
         }
         change.attributes.push(name);
     }
@@ -206,7 +261,14 @@ fn work(step: &Value, started: Seconds) -> Option<Work> {
         _ => return None,
     };
     let type_name = urn::type_name(step["type"].as_str()?);
-    Some(Work { address: address(step)?, type_name, kind, started, ended: None, completed: false })
+    Some(Work {
+        address: address(step)?,
+        type_name,
+        kind,
+        started,
+        ended: None,
+        completed: false,
+    })
 }
 
 #[cfg(test)]
@@ -234,11 +296,24 @@ mod tests {
 
     /// Each event's time is its index.
     fn events(all: &[Value]) -> Events {
-        Events(all.iter().zip(0..).map(|(event, at)| (f64::from(at), f64::from(at), event.clone())).collect())
+        Events(
+            all.iter()
+                .zip(0..)
+                .map(|(event, at)| (f64::from(at), f64::from(at), event.clone()))
+                .collect(),
+        )
     }
 
     fn outcome(exit: Exit, stderr: &str, all: &[Value]) -> Outcome {
-        events(all).outcome(&Finished { exit, stdout: String::new(), stderr: stderr.into() }, "p", false)
+        events(all).outcome(
+            &Finished {
+                exit,
+                stdout: String::new(),
+                stderr: stderr.into(),
+            },
+            "p",
+            false,
+        )
     }
 
     #[test]
@@ -253,7 +328,9 @@ mod tests {
             ("replace", "d"),
         ]
         .map(|(op, name)| step("resourcePreEvent", op, name));
-        steps.iter_mut().for_each(|step| step["resourcePreEvent"]["planning"] = true.into());
+        steps
+            .iter_mut()
+            .for_each(|step| step["resourcePreEvent"]["planning"] = true.into());
         let outcome = outcome(Exit::Succeeded, "", &steps);
         let plan = outcome.plan.iter().flatten();
         assert_eq!(
@@ -281,13 +358,31 @@ mod tests {
                 step("resOutputsEvent", "create", "a"),
                 diagnostic("warning", &urn("a"), "deprecated"),
                 diagnostic("error", &urn("b"), "EntityAlreadyExists\n"),
-                diagnostic("error", "urn:pulumi:main::p::pulumi:pulumi:Stack::p-main", "update failed\n"),
+                diagnostic(
+                    "error",
+                    "urn:pulumi:main::p::pulumi:pulumi:Stack::p-main",
+                    "update failed\n",
+                ),
             ],
         );
-        let work: Vec<_> =
-            outcome.work.iter().map(|work| (work.started, work.ended, work.completed)).collect();
-        assert_eq!(work, [(0.0, Some(4.0), true), (1.0, Some(3.0), false), (2.0, None, false)]);
-        let errors: Vec<_> = outcome.errors.iter().map(|it| (it.address.as_deref(), &*it.message)).collect();
+        let work: Vec<_> = outcome
+            .work
+            .iter()
+            .map(|work| (work.started, work.ended, work.completed))
+            .collect();
+        assert_eq!(
+            work,
+            [
+                (0.0, Some(4.0), true),
+                (1.0, Some(3.0), false),
+                (2.0, None, false)
+            ]
+        );
+        let errors: Vec<_> = outcome
+            .errors
+            .iter()
+            .map(|it| (it.address.as_deref(), &*it.message))
+            .collect();
         assert_eq!(errors, [(Some("aws_iam_role.b"), "EntityAlreadyExists")]);
         assert!(
             outcome.plan.is_none()
@@ -320,7 +415,12 @@ mod tests {
                 json!({"cancelEvent": {}}),
             ],
         );
-        let plan: Vec<_> = outcome.plan.iter().flatten().map(|change| &change.address).collect();
+        let plan: Vec<_> = outcome
+            .plan
+            .iter()
+            .flatten()
+            .map(|change| &change.address)
+            .collect();
         assert_eq!(plan, ["aws_iam_role.a"]);
         assert_eq!((outcome.work.len(), outcome.errors.len()), (1, 0));
     }
@@ -329,17 +429,31 @@ mod tests {
     fn a_lock_a_death_and_a_panic_are_told_apart() {
         let told = |stderr, all: &[Value]| {
             let outcome = outcome(Exit::Failed, stderr, all);
-            (outcome.locked_out, outcome.provider_died, outcome.panic_site.map(|site| site.is_in_engine))
+            (
+                outcome.locked_out,
+                outcome.provider_died,
+                outcome.panic_site.map(|site| site.is_in_engine),
+            )
         };
-        assert_eq!(told("error: the stack is currently locked by 1 lock(s)", &[]), (true, false, None));
+        assert_eq!(
+            told("error: the stack is currently locked by 1 lock(s)", &[]),
+            (true, false, None)
+        );
         let death = diagnostic("error", &urn("a"), "error reading from server: EOF");
         assert_eq!(told("", std::slice::from_ref(&death)), (false, true, None));
         let printed = |line| diagnostic("info#err", "", line);
-        let panic =
-            [printed("panic: runtime error\n"), printed("\n"), printed("goroutine 1 [running]:\n"), death];
+        let panic = [
+            printed("panic: runtime error\n"),
+            printed("\n"),
+            printed("goroutine 1 [running]:\n"),
+            death,
+        ];
         assert_eq!(told("", &panic), (false, true, Some(false)));
         assert_eq!(
-            told("The Pulumi CLI encountered a fatal error. This is a bug!", &[]),
+            told(
+                "The Pulumi CLI encountered a fatal error. This is a bug!",
+                &[]
+            ),
             (false, false, Some(true))
         );
     }
@@ -356,15 +470,29 @@ mod tests {
             dump,
         ];
         for reported in [parts.map(error).to_vec(), vec![error(&parts.concat())]] {
-            let before =
-                [diagnostic("debug", "", "panic: runtime error\n"), diagnostic("error", &urn("a"), "EOF")];
+            let before = [
+                diagnostic("debug", "", "panic: runtime error\n"),
+                diagnostic("error", &urn("a"), "EOF"),
+            ];
             let outcome = outcome(Exit::Failed, "", &[&before[..], &reported].concat());
-            assert_eq!((outcome.panic.as_deref(), outcome.provider_died), (Some(dump.trim_end()), true));
+            assert_eq!(
+                (outcome.panic.as_deref(), outcome.provider_died),
+                (Some(dump.trim_end()), true)
+            );
             assert_eq!(outcome.errors.len(), 1);
         }
-        let failed =
-            outcome(Exit::Failed, "", &[diagnostic("debug", "", "panic: only a word\n"), error("denied")]);
-        assert_eq!((failed.panic, failed.provider_died, failed.errors.len()), (None, false, 1));
+        let failed = outcome(
+            Exit::Failed,
+            "",
+            &[
+                diagnostic("debug", "", "panic: only a word\n"),
+                error("denied"),
+            ],
+        );
+        assert_eq!(
+            (failed.panic, failed.provider_died, failed.errors.len()),
+            (None, false, 1)
+        );
     }
 
     #[test]
@@ -372,10 +500,17 @@ mod tests {
         let mut gone = step("resOutputsEvent", "delete", "b");
         gone["resOutputsEvent"]["metadata"]["new"] = Value::Null;
         let begun = ["a", "b", "c"].map(|name| step("resourcePreEvent", "refresh", name));
-        let ended = [gone, step("resOutputsEvent", "same", "a"), step("resOutputsEvent", "same", "a")];
+        let ended = [
+            gone,
+            step("resOutputsEvent", "same", "a"),
+            step("resOutputsEvent", "same", "a"),
+        ];
         let events = events(&[begun, ended].concat());
-        let ids: Vec<_> =
-            events.refreshed().into_iter().map(|(urn, new)| (urn.to_owned(), new["id"].as_str())).collect();
+        let ids: Vec<_> = events
+            .refreshed()
+            .into_iter()
+            .map(|(urn, new)| (urn.to_owned(), new["id"].as_str()))
+            .collect();
         assert_eq!(ids, [(urn("b"), None), (urn("a"), Some("a"))]);
     }
 }

@@ -15,17 +15,37 @@ const RENAMED: [(&str, &str, &str); 16] = [
     ("aws_api_gateway_stage", "deployment", "deploymentId"),
     ("aws_api_gateway_vpc_link", "targetArn", "targetArns"),
     ("aws_api_gateway_*", "restApi", "restApiId"),
-    ("aws_cloudwatch_log_subscription_filter", "logGroup", "logGroupName"),
+    (
+        "aws_cloudwatch_log_subscription_filter",
+        "logGroup",
+        "logGroupName",
+    ),
     ("aws_cloudwatch_metric_alarm", "name", "alarmName"),
-    ("aws_elastic_beanstalk_environment", "version", "versionLabel"),
-    ("aws_glue_catalog_table", "partitionIndices", "partitionIndexes"),
+    (
+        "aws_elastic_beanstalk_environment",
+        "version",
+        "versionLabel",
+    ),
+    (
+        "aws_glue_catalog_table",
+        "partitionIndices",
+        "partitionIndexes",
+    ),
     ("aws_iot_topic_rule", "kineses", "kinesis"),
     ("aws_lambda_function", "code", "filename"),
     ("aws_lambda_function", "name", "functionName"),
     ("aws_lambda_layer_version", "code", "filename"),
     ("aws_lambda_permission", "function", "functionName"),
-    ("aws_s3_bucket_website_configuration", "routingRuleDetails", "routingRules"),
-    ("aws_s3_bucket_website_configuration", "routingRules", "routingRule"),
+    (
+        "aws_s3_bucket_website_configuration",
+        "routingRuleDetails",
+        "routingRules",
+    ),
+    (
+        "aws_s3_bucket_website_configuration",
+        "routingRules",
+        "routingRule",
+    ),
     ("aws_sns_topic_subscription", "topic", "topicArn"),
 ];
 
@@ -35,19 +55,41 @@ pub fn to_standard(type_name: &str, properties: &Value) -> Value {
 }
 
 pub fn to_sdk(type_name: &str, properties: &Value) -> Value {
-    rename(properties, renamed(type_name).map(|(own, standard)| (standard, own)).collect())
+    rename(
+        properties,
+        renamed(type_name)
+            .map(|(own, standard)| (standard, own))
+            .collect(),
+    )
 }
 
 fn renamed(type_name: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let fits =
-        move |types: &str| types.strip_suffix('*').map_or(types == type_name, |it| type_name.starts_with(it));
-    RENAMED.into_iter().filter(move |(types, ..)| fits(types)).map(|(_, own, standard)| (own, standard))
+    let fits = move |types: &str| {
+        types
+            .strip_suffix('*')
+            .map_or(types == type_name, |it| type_name.starts_with(it))
+    };
+    RENAMED
+        .into_iter()
+        .filter(move |(types, ..)| fits(types))
+        .map(|(_, own, standard)| (own, standard))
 }
 
 fn rename(properties: &Value, names: Vec<(&str, &str)>) -> Value {
-    let Value::Object(members) = properties else { return properties.clone() };
-    let new = |name: &str| names.iter().find(|(from, _)| *from == name).map_or(name, |(_, to)| to).to_owned();
-    members.iter().map(|(name, value)| (new(name), value.clone())).collect()
+    let Value::Object(members) = properties else {
+        return properties.clone();
+    };
+    let new = |name: &str| {
+        names
+            .iter()
+            .find(|(from, _)| *from == name)
+            .map_or(name, |(_, to)| to)
+            .to_owned()
+    };
+    members
+        .iter()
+        .map(|(name, value)| (new(name), value.clone()))
+        .collect()
 }
 
 pub fn camel(name: &str) -> String {
@@ -60,7 +102,12 @@ pub fn camel(name: &str) -> String {
 pub fn plural(name: &str) -> String {
     match name.strip_suffix('y') {
         Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["x", "ch", "sh"].iter().any(|ending| name.ends_with(ending)) => format!("{name}es"),
+        _ if ["x", "ch", "sh"]
+            .iter()
+            .any(|ending| name.ends_with(ending)) =>
+        {
+            format!("{name}es")
+        }
         _ if name.ends_with('s') => name.to_owned(),
         _ => format!("{name}s"),
     }
@@ -74,15 +121,24 @@ mod tests {
 
     #[test]
     fn properties_are_renamed_all_at_once_and_back() {
-        let (name, own) =
-            ("aws_s3_bucket_website_configuration", json!({"routingRules": [1], "routingRuleDetails": "2"}));
+        let (name, own) = (
+            "aws_s3_bucket_website_configuration",
+            json!({"routingRules": [1], "routingRuleDetails": "2"}),
+        );
         let standard = to_standard(name, &own);
         assert_eq!(
             (&standard, to_sdk(name, &standard)),
             (&json!({"routingRule": [1], "routingRules": "2"}), own)
         );
         let api = |name| to_standard(name, &json!({"restApi": 1})).to_string();
-        let names = ["aws_api_gateway_base_path_mapping", "aws_api_gateway_model", "aws_iam_role"];
-        assert_eq!(names.map(api), [r#"{"apiId":1}"#, r#"{"restApiId":1}"#, r#"{"restApi":1}"#]);
+        let names = [
+            "aws_api_gateway_base_path_mapping",
+            "aws_api_gateway_model",
+            "aws_iam_role",
+        ];
+        assert_eq!(
+            names.map(api),
+            [r#"{"apiId":1}"#, r#"{"restApiId":1}"#, r#"{"restApi":1}"#]
+        );
     }
 }

@@ -28,14 +28,20 @@ impl WarmProviders {
         socket: PathBuf,
         proxy: &Arc<StepProxy>,
     ) -> Option<Attached> {
-        let binary = config.providers.get(&ProviderAddress::hashicorp("aws"))?.clone();
+        let binary = config
+            .providers
+            .get(&ProviderAddress::hashicorp("aws"))?
+            .clone();
         let launch = Launch {
             binary,
             region: host.region.clone(),
             environment: host.environment.clone(),
             folder: None,
         };
-        let attachment = Attachment { launch, config: self.0.lock().clone() };
+        let attachment = Attachment {
+            launch,
+            config: self.0.lock().clone(),
+        };
         match Shim::open_for_each(host.pool.as_ref()?, &attachment, socket, proxy).await {
             Ok(shim) => Some(Attached(shim, attachment)),
             Err(error) => {
@@ -48,7 +54,11 @@ impl WarmProviders {
     }
 
     /// Returns the providers' panics.
-    pub async fn detach(&self, Attached(shim, mut attachment): Attached, is_orderly: bool) -> Result<String> {
+    pub async fn detach(
+        &self,
+        Attached(shim, mut attachment): Attached,
+        is_orderly: bool,
+    ) -> Result<String> {
         let panics = shim.close(&mut attachment, is_orderly).await?;
         *self.0.lock() = attachment.config;
         Ok(panics)

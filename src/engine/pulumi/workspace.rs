@@ -19,7 +19,14 @@ use crate::support::{clean_command, plain_text, shell_word, write_whole, yaml};
 /// Where compiled languages keep the dependencies that the user has fetched, and their defaults in the home folder.
 const CACHES: [(&str, Option<&str>); 7] = [
     ("GOPATH", Some("go")),
-    ("GOCACHE", Some(if cfg!(target_os = "macos") { "Library/Caches/go-build" } else { ".cache/go-build" })),
+    (
+        "GOCACHE",
+        Some(if cfg!(target_os = "macos") {
+            "Library/Caches/go-build"
+        } else {
+            ".cache/go-build"
+        }),
+    ),
     ("GOMODCACHE", None),
     ("GOROOT", None),
     ("NUGET_PACKAGES", Some(".nuget/packages")),
@@ -31,7 +38,8 @@ const LOOPBACK: &str = "127.0.0.1,localhost";
 /// The script by which the language host starts Python.
 const PYTHON: &str = "stackquake-python";
 /// A third of a program's time would go on looking for garbage among the SDK's classes, as it starts and as it ends.
-const PYTHON_TUNING: &str = "import atexit, gc\ngc.set_threshold(100_000)\natexit.register(gc.freeze)\n";
+const PYTHON_TUNING: &str =
+    "import atexit, gc\ngc.set_threshold(100_000)\natexit.register(gc.freeze)\n";
 
 const SETTINGS: [(&str, &str); 10] = [
     ("PULUMI_SKIP_UPDATE_CHECK", "true"),
@@ -68,7 +76,8 @@ pub(super) struct Workspace {
 impl Workspace {
     pub fn new(host: &Host) -> Result<Self> {
         let home = host.folder.clone();
-        fs::create_dir_all(home.join("state")).with_context(|| format!("cannot make {}", home.display()))?;
+        fs::create_dir_all(home.join("state"))
+            .with_context(|| format!("cannot make {}", home.display()))?;
         Ok(Self {
             root: home.clone(),
             plugins: home.clone(),
@@ -83,11 +92,16 @@ impl Workspace {
     }
 
     pub fn checkpoint(&self) -> PathBuf {
-        self.home.join(format!("state/.pulumi/stacks/{}/{}.json", self.project, self.stack))
+        self.home.join(format!(
+            "state/.pulumi/stacks/{}/{}.json",
+            self.project, self.stack
+        ))
     }
 
     pub fn is_locked(&self) -> bool {
-        let mut files = walkdir::WalkDir::new(self.home.join("state/.pulumi/locks")).into_iter().flatten();
+        let mut files = walkdir::WalkDir::new(self.home.join("state/.pulumi/locks"))
+            .into_iter()
+            .flatten();
         files.any(|entry| entry.file_type().is_file())
     }
 
@@ -101,7 +115,10 @@ impl Workspace {
     }
 
     pub fn urn(&self, Urn { tokens, name }: Urn<'_>) -> String {
-        format!("urn:pulumi:{}::{}::{tokens}::{name}", self.stack, self.project)
+        format!(
+            "urn:pulumi:{}::{}::{tokens}::{name}",
+            self.stack, self.project
+        )
     }
 
     /// Writes what `stack init` would, which saves a start of the CLI and a derivation of the passphrase's key.
@@ -109,9 +126,14 @@ impl Workspace {
         let name = format!("organization/{}/{}", self.project, self.stack);
         write_whole(
             &self.checkpoint(),
-            json!({ "version": 3, "checkpoint": { "stack": name } }).to_string().as_bytes(),
+            json!({ "version": 3, "checkpoint": { "stack": name } })
+                .to_string()
+                .as_bytes(),
         )?;
-        Ok(fs::write(self.home.join("state/.pulumi/meta.yaml"), "version: 1\n")?)
+        Ok(fs::write(
+            self.home.join("state/.pulumi/meta.yaml"),
+            "version: 1\n",
+        )?)
     }
 
     pub fn replace_program(&mut self, program: &Program) -> Result<()> {
@@ -128,11 +150,18 @@ impl Workspace {
             project["runtime"] = json!({ "name": "python", "options": { "toolchain": "pip" } });
         }
         // Pulumi would take only an encrypted value for such a setting. The harness masks it all the same.
-        let settings = project.get_mut("config").and_then(Value::as_object_mut).into_iter().flatten();
+        let settings = project
+            .get_mut("config")
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flatten();
         settings
             .filter_map(|(_, it)| it.as_object_mut())
             .for_each(|setting| drop(setting.shift_remove("secret")));
-        Ok(fs::write(self.root.join("Pulumi.yaml"), project.to_string())?)
+        Ok(fs::write(
+            self.root.join("Pulumi.yaml"),
+            project.to_string(),
+        )?)
     }
 
     /// Pulumi takes a plugin on `PATH` whatever version the program's SDK asks for.
@@ -141,19 +170,32 @@ impl Workspace {
         self.plugins = self.file("plugins");
         fs::create_dir(&self.plugins)?;
         for (address, binary) in &config.providers {
-            let name = format!("pulumi-resource-{}", address.pulumi_package().unwrap_or("aws"));
+            let name = format!(
+                "pulumi-resource-{}",
+                address.pulumi_package().unwrap_or("aws")
+            );
             if address.pulumi_package().is_some() {
                 std::os::unix::fs::symlink(&binary.path, self.plugins.join(name))?;
                 continue;
             }
             let schema = crate::plugin::schema_file(&host.schemas, binary);
-            let paths = [&binary.path].into_iter().chain(&schema).map(|path| quoted(path)).join(" ");
+            let paths = [&binary.path]
+                .into_iter()
+                .chain(&schema)
+                .map(|path| quoted(path))
+                .join(" ");
             self.write_script(
                 &name,
-                &format!("exec {} {} {paths}", quoted(&env::current_exe()?), adapter::COMMAND),
+                &format!(
+                    "exec {} {} {paths}",
+                    quoted(&env::current_exe()?),
+                    adapter::COMMAND
+                ),
             )?;
         }
-        let Some(python) = &config.python else { return Ok(()) };
+        let Some(python) = &config.python else {
+            return Ok(());
+        };
         fs::write(self.plugins.join("sitecustomize.py"), PYTHON_TUNING)?;
         self.write_script(PYTHON, &python_script(python, &self.plugins))
     }
@@ -161,12 +203,18 @@ impl Workspace {
     fn write_script(&self, name: &str, text: &str) -> Result<()> {
         let file = self.plugins.join(name);
         fs::write(&file, format!("#!/bin/sh\n{text}\n"))?;
-        Ok(fs::set_permissions(&file, PermissionsExt::from_mode(0o700))?)
+        Ok(fs::set_permissions(
+            &file,
+            PermissionsExt::from_mode(0o700),
+        )?)
     }
 
     /// A command that is given no salt makes one, and adds it to the settings that it was given.
     pub fn note_salt(&mut self, command: &Self) {
-        if let (true, Ok(settings)) = (self.salt.is_null(), yaml::read(&command.file("config.yaml"))) {
+        if let (true, Ok(settings)) = (
+            self.salt.is_null(),
+            yaml::read(&command.file("config.yaml")),
+        ) {
             self.salt = settings.json()["encryptionsalt"].clone();
         }
     }
@@ -174,26 +222,54 @@ impl Workspace {
     /// Every variable becomes a setting of the project, and one with `:` in its name a setting of that package.
     pub fn for_command(&mut self, config: &Config, region: &str) -> Result<Self> {
         self.serial += 1;
-        let mut settings =
-            Map::from_iter(["aws:region", "aws-native:region"].map(|name| (name.to_owned(), region.into())));
-        settings.extend(config.retries.map(|retries| ("aws:maxRetries".into(), retries.to_string().into())));
-        for (name, value) in config.vars.iter().filter(|(name, _)| !Program::is_access_key(name)) {
-            let name = if name.contains(':') { name.clone() } else { format!("{}:{name}", self.project) };
+        let mut settings = Map::from_iter(
+            ["aws:region", "aws-native:region"].map(|name| (name.to_owned(), region.into())),
+        );
+        settings.extend(
+            config
+                .retries
+                .map(|retries| ("aws:maxRetries".into(), retries.to_string().into())),
+        );
+        for (name, value) in config
+            .vars
+            .iter()
+            .filter(|(name, _)| !Program::is_access_key(name))
+        {
+            let name = if name.contains(':') {
+                name.clone()
+            } else {
+                format!("{}:{name}", self.project)
+            };
             let is_structured = value.is_array() || value.is_object();
-            settings.insert(name, if is_structured { value.clone() } else { plain_text(value).into() });
+            settings.insert(
+                name,
+                if is_structured {
+                    value.clone()
+                } else {
+                    plain_text(value).into()
+                },
+            );
         }
         let text = json!({ "encryptionsalt": self.salt, "config": settings }).to_string();
         fs::write(self.file("config.yaml"), &text)?;
         // For the commands that take no `--config-file`.
-        write_whole(&self.root.join(format!("Pulumi.{}.yaml", self.stack)), text.as_bytes())?;
+        write_whole(
+            &self.root.join(format!("Pulumi.{}.yaml", self.stack)),
+            text.as_bytes(),
+        )?;
         Ok(self.clone())
     }
 
     pub fn command(&self, host: &Host, arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
         let user = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        let own = [self.plugins.clone()].into_iter().chain(host.binary.parent().map(Path::to_owned));
+        let own = [self.plugins.clone()]
+            .into_iter()
+            .chain(host.binary.parent().map(Path::to_owned));
         let cache = |(name, usual): (&'static str, Option<&str>)| {
-            Some((name, env::var_os(name).or_else(|| Some(dirs::home_dir()?.join(usual?).into()))?))
+            Some((
+                name,
+                env::var_os(name).or_else(|| Some(dirs::home_dir()?.join(usual?).into()))?,
+            ))
         };
         let mut command = clean_command(&host.binary, &self.home);
         command
@@ -207,7 +283,10 @@ impl Workspace {
             .env("PULUMI_PYTHON_CMD", self.plugins.join(PYTHON))
             .env("PATH", env::join_paths(own.chain(env::split_paths(&user)))?)
             .env("PULUMI_HOME", self.home.join("pulumi"))
-            .env("PULUMI_BACKEND_URL", format!("file://{}", self.home.join("state").display()))
+            .env(
+                "PULUMI_BACKEND_URL",
+                format!("file://{}", self.home.join("state").display()),
+            )
             .env("PULUMI_CONFIG_PASSPHRASE", &self.passphrase)
             // With no name in the environment, the engine cannot lock where the user has no account.
             .env("USER", "stackquake");
@@ -220,11 +299,17 @@ impl Workspace {
 
 /// The language host asks pip which plugins to fetch. They are already linked, and uv's environments have no pip.
 fn python_script(Python { interpreter, sdks }: &Python, tuning: &Path) -> String {
-    let folders = sdks.values().filter_map(|sdk| sdk.path.ancestors().nth(2)).collect_vec();
+    let folders = sdks
+        .values()
+        .filter_map(|sdk| sdk.path.ancestors().nth(2))
+        .collect_vec();
     let setting = match folders[..] {
         // The user's environment must not change.
         [] => "PYTHONDONTWRITEBYTECODE=1".to_owned(),
-        _ => format!("PYTHONPATH={}", folders.into_iter().chain([tuning]).map(quoted).join(":")),
+        _ => format!(
+            "PYTHONPATH={}",
+            folders.into_iter().chain([tuning]).map(quoted).join(":")
+        ),
     };
     format!(
         "[ \"$1 $2 $3\" = '-m pip list' ] && exec echo '[]'\n{setting} exec {} \"$@\"",

@@ -9,10 +9,10 @@ use serde_json::{Map, Value};
 use super::workspace::{Workspace, sources};
 use crate::engine::interface::Config;
 use crate::history::Event;
-use crate::model::{ProviderAddress};
-use crate::target::Settings;
+use crate::model::ProviderAddress;
 use crate::plugin::{Attachment, Launch, Pool, Shim};
 use crate::proxy::StepProxy;
+use crate::target::Settings;
 
 /// An attached engine lives for a fraction of a second, and mostly waits.
 const ENGINE_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMAXPROCS", "1")];
@@ -51,7 +51,10 @@ impl Attachments {
     }
 
     pub fn configure(&mut self, config: &Config, workspace: &Workspace) {
-        let folder = config.program.may_use_files().then(|| workspace.root.clone());
+        let folder = config
+            .program
+            .may_use_files()
+            .then(|| workspace.root.clone());
         Arc::make_mut(&mut self.type_names).extend(config.program.words.iter().cloned());
         let mut before = std::mem::take(&mut self.warm);
         self.plain.clear();
@@ -65,7 +68,15 @@ impl Attachments {
             let config = before.remove(address).and_then(|before| before.config);
             self.warm.insert(
                 address.clone(),
-                Attachment { launch: Launch { binary, region, environment, folder }, config },
+                Attachment {
+                    launch: Launch {
+                        binary,
+                        region,
+                        environment,
+                        folder,
+                    },
+                    config,
+                },
             );
         }
     }
@@ -74,9 +85,20 @@ impl Attachments {
         let mut shims = Vec::new();
         for (index, (address, attachment)) in self.warm.iter().enumerate() {
             let socket = workspace.socket(index);
-            match Shim::open(&self.pool, attachment, socket, self.type_names.clone(), step_proxy).await {
+            match Shim::open(
+                &self.pool,
+                attachment,
+                socket,
+                self.type_names.clone(),
+                step_proxy,
+            )
+            .await
+            {
                 Ok(shim) => shims.push((address.clone(), shim)),
-                Err(error) => drop(self.plain.insert(address.clone(), Some(format!("{error:#}")))),
+                Err(error) => drop(
+                    self.plain
+                        .insert(address.clone(), Some(format!("{error:#}"))),
+                ),
             }
         }
         for (address, reason) in &mut self.plain {
@@ -86,7 +108,10 @@ impl Attachments {
                 step_proxy.record(Event::Noted { message });
             }
         }
-        Attached { shims, is_complete: self.plain.is_empty() }
+        Attached {
+            shims,
+            is_complete: self.plain.is_empty(),
+        }
     }
 
     /// Returns the providers' panics.
@@ -105,12 +130,18 @@ impl Attached {
     pub fn environment(&self) -> Vec<(&'static str, String)> {
         let mut entries = Map::new();
         for (address, shim) in &self.shims {
-            entries.extend(sources(address).into_iter().map(|source| (source, shim.reattach())));
+            entries.extend(
+                sources(address)
+                    .into_iter()
+                    .map(|source| (source, shim.reattach())),
+            );
         }
-        let reattach =
-            (!entries.is_empty()).then(|| ("TF_REATTACH_PROVIDERS", Value::from(entries).to_string()));
-        let tuning =
-            ENGINE_TUNING.iter().filter(|_| self.is_complete).map(|(name, value)| (*name, value.to_string()));
+        let reattach = (!entries.is_empty())
+            .then(|| ("TF_REATTACH_PROVIDERS", Value::from(entries).to_string()));
+        let tuning = ENGINE_TUNING
+            .iter()
+            .filter(|_| self.is_complete)
+            .map(|(name, value)| (*name, value.to_string()));
         tuning.chain(reattach).collect()
     }
 }

@@ -44,7 +44,9 @@ impl Backend {
             "skip_region_validation": true,
         });
         match self.locks_in_bucket {
-            true => (s3["use_lockfile"], s3["skip_requesting_account_id"]) = (true.into(), true.into()),
+            true => {
+                (s3["use_lockfile"], s3["skip_requesting_account_id"]) = (true.into(), true.into())
+            }
             false => s3["dynamodb_table"] = bucket.name.as_str().into(),
         }
         Some(json!({ "terraform": { "backend": { "s3": s3 } } }).to_string())
@@ -59,16 +61,26 @@ impl Backend {
 
     /// The state as it is stored. It is empty if there is none.
     pub async fn stored(&self, workspace: &Workspace) -> Result<Vec<u8>> {
-        Ok(self.fetch("", workspace.state_file()).await?.unwrap_or_default())
+        Ok(self
+            .fetch("", workspace.state_file())
+            .await?
+            .unwrap_or_default())
     }
 
     pub async fn state(&self, workspace: &Workspace) -> Result<Result<State, String>> {
         let bytes = self.stored(workspace).await?;
-        Ok(match (bytes.is_empty(), self.has_saved.fetch_or(!bytes.is_empty(), Ordering::Relaxed)) {
-            (true, false) => Ok(State::default()),
-            (true, true) => Err("the state file is empty".into()),
-            (false, _) => state::parse(&bytes).map_err(|error| format!("the state file is damaged: {error}")),
-        })
+        Ok(
+            match (
+                bytes.is_empty(),
+                self.has_saved
+                    .fetch_or(!bytes.is_empty(), Ordering::Relaxed),
+            ) {
+                (true, false) => Ok(State::default()),
+                (true, true) => Err("the state file is empty".into()),
+                (false, _) => state::parse(&bytes)
+                    .map_err(|error| format!("the state file is damaged: {error}")),
+            },
+        )
     }
 
     /// The id of the lock that is held.

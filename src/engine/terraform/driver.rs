@@ -41,17 +41,28 @@ struct Layout {
 
 impl Terraform {
     pub fn new(host: Host) -> Result<Self> {
-        let layout =
-            Layout { workspace: Workspace::new(host.folder.clone())?, config: None, needs_modules: false };
-        let attachments = host
-            .pool
-            .clone()
-            .map(|pool| Attachments::new(pool, host.region.clone(), host.environment.clone()).into());
-        Ok(Self { backend: Backend::new(&host), host, layout: layout.into(), attachments })
+        let layout = Layout {
+            workspace: Workspace::new(host.folder.clone())?,
+            config: None,
+            needs_modules: false,
+        };
+        let attachments = host.pool.clone().map(|pool| {
+            Attachments::new(pool, host.region.clone(), host.environment.clone()).into()
+        });
+        Ok(Self {
+            backend: Backend::new(&host),
+            host,
+            layout: layout.into(),
+            attachments,
+        })
     }
 
     /// A workspace for one command, or else how fetching the program's modules failed.
-    async fn prepare(&self, config: &Config, proxy: &Arc<StepProxy>) -> Result<Result<Workspace, Finished>> {
+    async fn prepare(
+        &self,
+        config: &Config,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Result<Workspace, Finished>> {
         let failed = "cannot lay out the program in the scratch folder";
         let layout = &mut *self.layout.lock().await;
         let workspace = &mut layout.workspace;
@@ -59,22 +70,34 @@ impl Terraform {
             workspace.link_providers(config).context(failed)?;
             self.initialise(workspace, proxy).await?;
         }
-        let is_new = layout.config.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
+        let is_new = layout
+            .config
+            .as_ref()
+            .is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
         if is_new {
-            workspace.replace_program(config, self.backend.block()).context(failed)?;
+            workspace
+                .replace_program(config, self.backend.block())
+                .context(failed)?;
             layout.needs_modules = config.program.modules.len() > 1;
         }
-        let has_new_providers = layout.config.as_ref().is_some_and(|old| !old.has_providers_of(config));
+        let has_new_providers = layout
+            .config
+            .as_ref()
+            .is_some_and(|old| !old.has_providers_of(config));
         if has_new_providers {
             workspace.link_providers(config).context(failed)?;
         }
         if is_new || has_new_providers {
-            self.attachments.iter().for_each(|attachments| attachments.lock().configure(config, workspace));
+            self.attachments
+                .iter()
+                .for_each(|attachments| attachments.lock().configure(config, workspace));
         }
         layout.config = Some(config.clone());
         let own = workspace.for_command(config).context(failed)?;
         if layout.needs_modules {
-            let fetched = self.run(&own, ["get", "-no-color"], INTERNAL_TIMEOUT, proxy).await?;
+            let fetched = self
+                .run(&own, ["get", "-no-color"], INTERNAL_TIMEOUT, proxy)
+                .await?;
             if fetched.exit != Exit::Succeeded {
                 return Ok(Err(fetched));
             }
@@ -85,11 +108,15 @@ impl Terraform {
 
     /// A remote backend needs `init`. It is run before the program is there, so it installs nothing.
     async fn initialise(&self, workspace: &Workspace, step: &StepProxy) -> Result<()> {
-        let Some(block) = self.backend.block() else { return Ok(()) };
+        let Some(block) = self.backend.block() else {
+            return Ok(());
+        };
         self.backend.prepare_lock().await?;
         workspace.write_backend(&block)?;
         let proxy = StepProxy::new(step.traffic.clone(), step.step, Faults::default());
-        let done = self.run_internal(workspace, &["init", "-no-color", "-input=false"], &proxy).await;
+        let done = self
+            .run_internal(workspace, &["init", "-no-color", "-input=false"], &proxy)
+            .await;
         proxy.close().await;
         done.context("cannot set up the S3 backend")
     }
@@ -114,7 +141,10 @@ impl Terraform {
         limit: TimeLimit,
         proxy: &Arc<StepProxy>,
     ) -> Result<Finished> {
-        let mut attachments = self.attachments.as_ref().map(|shared| shared.lock().clone());
+        let mut attachments = self
+            .attachments
+            .as_ref()
+            .map(|shared| shared.lock().clone());
         let attached = match &mut attachments {
             Some(attachments) => attachments.attach(workspace, proxy).await,
             None => Attached::default(),
@@ -149,17 +179,33 @@ impl Terraform {
         let quiet = StepProxy::new(proxy.traffic.clone(), proxy.step, Faults::default());
         let before = self.backend.stored(workspace).await?;
         if afresh {
-            self.run_internal(workspace, &["state", "rm", "-no-color", address], &quiet).await?;
+            self.run_internal(workspace, &["state", "rm", "-no-color", address], &quiet)
+                .await?;
         }
-        let block = (!identity.is_null()).then(|| workspace.write_import(address, identity)).transpose()?;
-        let finished = self.run(workspace, arguments(workspace, command), command.timeout, proxy).await?;
+        let block = (!identity.is_null())
+            .then(|| workspace.write_import(address, identity))
+            .transpose()?;
+        let finished = self
+            .run(
+                workspace,
+                arguments(workspace, command),
+                command.timeout,
+                proxy,
+            )
+            .await?;
         block.into_iter().try_for_each(std::fs::remove_file)?;
         if afresh && command.is_undone_on_failure && finished.exit != Exit::Succeeded {
             let file = workspace.home.join("before-import.tfstate");
             std::fs::write(&file, before)?;
             self.run_internal(
                 workspace,
-                &["state", "push", "-no-color", "-force", &file.to_string_lossy()],
+                &[
+                    "state",
+                    "push",
+                    "-no-color",
+                    "-force",
+                    &file.to_string_lossy(),
+                ],
                 &quiet,
             )
             .await?;
@@ -177,23 +223,55 @@ fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
     let words: &[&str] = match &command.verb {
         Verb::Apply { .. } => &["apply", "-json", "-auto-approve"],
         Verb::Plan { .. } => &["plan", "-json"],
-        Verb::Import { identity: Value::Null, .. } => &["import", "-no-color"],
+        Verb::Import {
+            identity: Value::Null,
+            ..
+        } => &["import", "-no-color"],
         // Only a block of the program can import by identity.
         Verb::Import { .. } => &["apply", "-json", "-auto-approve", "-refresh=false"],
         Verb::Refresh => &["apply", "-json", "-auto-approve", "-refresh-only"],
         Verb::Destroy => &["destroy", "-json", "-auto-approve"],
         Verb::EditState { address, edit } => return state_arguments(address, edit),
     };
-    let mut arguments: Vec<OsString> = words.iter().chain(&["-input=false"]).map(Into::into).collect();
-    arguments.extend(command.reach.targets.iter().map(|target| flag("-target=", target.into())));
-    arguments.extend(command.reach.replaced.iter().map(|address| flag("-replace=", address.into())));
+    let mut arguments: Vec<OsString> = words
+        .iter()
+        .chain(&["-input=false"])
+        .map(Into::into)
+        .collect();
+    arguments.extend(
+        command
+            .reach
+            .targets
+            .iter()
+            .map(|target| flag("-target=", target.into())),
+    );
+    arguments.extend(
+        command
+            .reach
+            .replaced
+            .iter()
+            .map(|address| flag("-replace=", address.into())),
+    );
     arguments.extend((!command.refresh).then(|| "-refresh=false".into()));
-    arguments.extend(command.config.parallelism.map(|count| flag("-parallelism=", count.to_string().into())));
+    arguments.extend(
+        command
+            .config
+            .parallelism
+            .map(|count| flag("-parallelism=", count.to_string().into())),
+    );
     let variables = flag("-var-file=", workspace.var_file().into());
     arguments.extend(match &command.verb {
         Verb::Apply { plan: Some(name) } => vec![workspace.plan_file(Some(name)).into()],
-        Verb::Plan { save } => vec![variables, flag("-out=", workspace.plan_file(save.as_deref()).into())],
-        Verb::Import { address, id, identity: Value::Null, .. } => vec![variables, address.into(), id.into()],
+        Verb::Plan { save } => vec![
+            variables,
+            flag("-out=", workspace.plan_file(save.as_deref()).into()),
+        ],
+        Verb::Import {
+            address,
+            id,
+            identity: Value::Null,
+            ..
+        } => vec![variables, address.into(), id.into()],
         Verb::Apply { plan: None } | Verb::Refresh | Verb::Destroy | Verb::EditState { .. } => {
             vec![variables]
         }
@@ -209,7 +287,9 @@ fn state_arguments(address: &str, edit: &StateEdit) -> Vec<OsString> {
             // The new name replaces the old one together with its key.
             let mut renamed = Address::parse(address).unwrap_or_default();
             renamed.resource = Instance::named(name);
-            ["state", "mv", "-no-color", address, &renamed.to_string()].map(Into::into).into()
+            ["state", "mv", "-no-color", address, &renamed.to_string()]
+                .map(Into::into)
+                .into()
         }
         StateEdit::Delete | StateEdit::Unprotect => {
             ["state", "rm", "-no-color", address].map(Into::into).into()
@@ -217,10 +297,23 @@ fn state_arguments(address: &str, edit: &StateEdit) -> Vec<OsString> {
     }
 }
 
-fn executed(Finished { exit, stdout, stderr }: Finished, is_refresh: bool, proxy: &StepProxy) -> Executed {
-    let outcome =
-        output::outcome((exit, is_refresh), &stdout, &stderr, &|time| proxy.traffic.recorder.time_of(time));
-    Executed { outcome, refreshed: None, log: stdout + &stderr }
+fn executed(
+    Finished {
+        exit,
+        stdout,
+        stderr,
+    }: Finished,
+    is_refresh: bool,
+    proxy: &StepProxy,
+) -> Executed {
+    let outcome = output::outcome((exit, is_refresh), &stdout, &stderr, &|time| {
+        proxy.traffic.recorder.time_of(time)
+    });
+    Executed {
+        outcome,
+        refreshed: None,
+        log: stdout + &stderr,
+    }
 }
 
 #[async_trait]
@@ -229,19 +322,47 @@ impl Engine for Terraform {
         let own = &command.config.program;
         let changed = match &command.verb {
             // The apply that imports the resource must not also change it.
-            Verb::Import { address, identity: Value::Object(_), .. } => Some(own.ignoring_changes(address)?),
+            Verb::Import {
+                address,
+                identity: Value::Object(_),
+                ..
+            } => Some(own.ignoring_changes(address)?),
             _ => command.is_teardown.then(|| own.unprotected()).flatten(),
         };
         let program = changed.map_or_else(|| own.clone(), Arc::new);
-        let workspace = match self.prepare(&Config { program, ..command.config.clone() }, proxy).await? {
+        let workspace = match self
+            .prepare(
+                &Config {
+                    program,
+                    ..command.config.clone()
+                },
+                proxy,
+            )
+            .await?
+        {
             Ok(workspace) => workspace,
             Err(fetched) => return Ok(executed(fetched, false, proxy)),
         };
-        if let Verb::Import { address, identity, afresh, .. } = &command.verb {
-            return self.import(&workspace, command, (address, identity, *afresh), proxy).await;
+        if let Verb::Import {
+            address,
+            identity,
+            afresh,
+            ..
+        } = &command.verb
+        {
+            return self
+                .import(&workspace, command, (address, identity, *afresh), proxy)
+                .await;
         }
         let unsaved_before = workspace.unsaved_state();
-        let finished = self.run(&workspace, arguments(&workspace, command), command.timeout, proxy).await?;
+        let finished = self
+            .run(
+                &workspace,
+                arguments(&workspace, command),
+                command.timeout,
+                proxy,
+            )
+            .await?;
         let mut executed = executed(finished, matches!(command.verb, Verb::Refresh), proxy);
         if workspace.unsaved_state() != unsaved_before {
             executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
@@ -250,7 +371,10 @@ impl Engine for Terraform {
             let file = workspace.plan_file(save.as_deref());
             executed.refreshed = Some(state::refreshed_by(&file)?);
             let changes = executed.outcome.plan.get_or_insert_default();
-            if changes.iter().any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace)) {
+            if changes
+                .iter()
+                .any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace))
+            {
                 let words: [OsString; 3] = ["show".into(), "-json".into(), file.into()];
                 let shown = self.run(&workspace, words, command.timeout, proxy).await?;
                 plan::explain(changes, &shown.stdout, &proxy.traffic.secrets);
@@ -267,15 +391,27 @@ impl Engine for Terraform {
         Ok(self.backend.lock(&self.workspace().await).await?.is_some())
     }
 
-    async fn recover(&self, how: &Recovery, config: &Config, proxy: &Arc<StepProxy>) -> Result<Vec<String>> {
-        let workspace =
-            self.prepare(config, proxy).await?.ok().context("the program's modules cannot be read")?;
+    async fn recover(
+        &self,
+        how: &Recovery,
+        config: &Config,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Vec<String>> {
+        let workspace = self
+            .prepare(config, proxy)
+            .await?
+            .ok()
+            .context("the program's modules cannot be read")?;
         let mut done = Vec::new();
         if let Some(id) = self.backend.lock(&workspace).await? {
             match self.backend.block() {
                 Some(_) => {
-                    self.run_internal(&workspace, &["force-unlock", "-force", "-no-color", &id], proxy)
-                        .await?
+                    self.run_internal(
+                        &workspace,
+                        &["force-unlock", "-force", "-no-color", &id],
+                        proxy,
+                    )
+                    .await?
                 }
                 // The system drops the lock itself with the process; the note of who held it stays.
                 None => std::fs::remove_file(workspace.lock_file())?,
@@ -286,7 +422,12 @@ impl Engine for Terraform {
             return Ok(done);
         }
         if workspace.unsaved_state().is_some() {
-            self.run_internal(&workspace, &["state", "push", "-no-color", Workspace::UNSAVED], proxy).await?;
+            self.run_internal(
+                &workspace,
+                &["state", "push", "-no-color", Workspace::UNSAVED],
+                proxy,
+            )
+            .await?;
             std::fs::remove_file(workspace.root.join(Workspace::UNSAVED))?;
             done.push(format!("pushed {} to the backend", Workspace::UNSAVED));
         }

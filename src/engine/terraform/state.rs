@@ -48,11 +48,17 @@ struct Instance {
 
 pub(super) fn parse(bytes: &[u8]) -> Result<State> {
     let file: File = serde_json::from_slice(bytes)?;
-    anyhow::ensure!(file.version == VERSION, "its format is {}, not {VERSION}", file.version);
+    anyhow::ensure!(
+        file.version == VERSION,
+        "its format is {}, not {VERSION}",
+        file.version
+    );
     let mut state = State::default();
     for (name, output) in file.outputs {
         if output["sensitive"] == true {
-            state.secrets.extend(leaves(&output["value"]).into_iter().map(str::to_owned));
+            state
+                .secrets
+                .extend(leaves(&output["value"]).into_iter().map(str::to_owned));
         }
         state.outputs.insert(name, output["value"].clone());
     }
@@ -60,14 +66,19 @@ pub(super) fn parse(bytes: &[u8]) -> Result<State> {
         let managed = block.mode == "managed";
         let module = block.module.map(|module| module + ".").unwrap_or_default();
         let base = format!("{module}{}.{}", block.type_name, block.name);
-        let mut address = Address::parse(&base).with_context(|| format!("`{base}` is no address"))?;
+        let mut address =
+            Address::parse(&base).with_context(|| format!("`{base}` is no address"))?;
         address.is_data = !managed;
         // The current object comes before those that it has deposed, which share its address.
-        block.instances.sort_by_key(|instance| instance.deposed.is_some());
+        block
+            .instances
+            .sort_by_key(|instance| instance.deposed.is_some());
         for instance in block.instances {
             for path in &instance.sensitive_attributes {
                 let secret = path.iter().fold(&instance.attributes, follow);
-                state.secrets.extend(leaves(secret).into_iter().map(str::to_owned));
+                state
+                    .secrets
+                    .extend(leaves(secret).into_iter().map(str::to_owned));
             }
             address.resource.key = match instance.index_key {
                 Some(Value::String(text)) => Some(Key::Text(text)),

@@ -37,7 +37,12 @@ impl Workspace {
 
     pub fn new(home: PathBuf) -> Result<Self> {
         fs::create_dir_all(&home).with_context(|| format!("cannot make {}", home.display()))?;
-        Ok(Self { root: home.clone(), home, generation: 0, command: 0 })
+        Ok(Self {
+            root: home.clone(),
+            home,
+            generation: 0,
+            command: 0,
+        })
     }
 
     pub fn state_file(&self) -> PathBuf {
@@ -65,10 +70,16 @@ impl Workspace {
     pub fn write_import(&self, address: &str, identity: &Value) -> io::Result<PathBuf> {
         let file = self.root.join("stackquake_import.tf.json");
         // The engine takes each text of such a file for a template.
-        let identity = identity.to_string().replace("${", "$${").replace("%{", "%%{");
+        let identity = identity
+            .to_string()
+            .replace("${", "$${")
+            .replace("%{", "%%{");
         fs::write(
             &file,
-            format!(r#"{{ "import": [{{ "to": {}, "identity": {identity} }}] }}"#, json!(address)),
+            format!(
+                r#"{{ "import": [{{ "to": {}, "identity": {identity} }}] }}"#,
+                json!(address)
+            ),
         )
         .map(|()| file)
     }
@@ -95,7 +106,9 @@ impl Workspace {
     /// Lays out a new program, and moves the state over to it.
     pub fn replace_program(&mut self, config: &Config, backend: Option<String>) -> io::Result<()> {
         self.generation += 1;
-        let root = config.program.copy_to(&self.home.join(self.generation.to_string()))?;
+        let root = config
+            .program
+            .copy_to(&self.home.join(self.generation.to_string()))?;
         if backend.is_some() {
             fs::create_dir_all(root.join(".terraform"))?;
         }
@@ -110,31 +123,52 @@ impl Workspace {
     pub fn for_command(&mut self, config: &Config) -> Result<Self> {
         self.command += 1;
         let program = &config.program;
-        let given =
-            program.variables().filter_map(|name| Some((name.to_owned(), config.vars.get(name)?.clone())));
+        let given = program
+            .variables()
+            .filter_map(|name| Some((name.to_owned(), config.vars.get(name)?.clone())));
         let given: Map<_, _> = given.collect();
-        let undeclared = given.keys().filter(|name| !program.declared_variables.contains(*name));
-        let declarations: String =
-            undeclared.map(|name| format!("variable {} {{}}\n", json!(name))).collect();
-        write_whole(&self.root.join("stackquake_variables.tf"), declarations.as_bytes())?;
+        let undeclared = given
+            .keys()
+            .filter(|name| !program.declared_variables.contains(*name));
+        let declarations: String = undeclared
+            .map(|name| format!("variable {} {{}}\n", json!(name)))
+            .collect();
+        write_whole(
+            &self.root.join("stackquake_variables.tf"),
+            declarations.as_bytes(),
+        )?;
         // The engine has been chosen by now, perhaps by a user who overrules the program.
         let mut overrides = String::from_iter(
-            program.engine_constraint().map(|_| "terraform {\n  required_version = \">= 0\"\n}\n"),
+            program
+                .engine_constraint()
+                .map(|_| "terraform {\n  required_version = \">= 0\"\n}\n"),
         );
-        let uses_aws = program.providers().keys().any(|address| address.name == "aws");
+        let uses_aws = program
+            .providers()
+            .keys()
+            .any(|address| address.name == "aws");
         if uses_aws && let Some(retries) = config.retries {
             let block = |alias: &Option<String>| {
-                let alias =
-                    String::from_iter(alias.iter().map(|alias| format!("  alias = {}\n", json!(alias))));
+                let alias = String::from_iter(
+                    alias
+                        .iter()
+                        .map(|alias| format!("  alias = {}\n", json!(alias))),
+                );
                 format!("provider \"aws\" {{\n{alias}  max_retries = {retries}\n}}\n")
             };
             overrides.extend(program.aws_blocks.iter().map(block));
             if !program.aws_blocks.contains(&None) {
-                write_whole(&self.root.join("stackquake_provider.tf"), block(&None).as_bytes())?;
+                write_whole(
+                    &self.root.join("stackquake_provider.tf"),
+                    block(&None).as_bytes(),
+                )?;
             }
         }
         if !overrides.is_empty() {
-            write_whole(&self.root.join("stackquake_override.tf"), overrides.as_bytes())?;
+            write_whole(
+                &self.root.join("stackquake_override.tf"),
+                overrides.as_bytes(),
+            )?;
         }
         for (file, blocks) in &program.target_files {
             write_whole(&self.root.join(file), blocks.to_string().as_bytes())?;
@@ -152,16 +186,27 @@ impl Workspace {
             let link = folder.join(format!("terraform-provider-{}", address.name));
             std::os::unix::fs::symlink(&binary.path, link)?;
             for source in sources(address) {
-                overrides += &format!("    {} = {}\n", json!(source), json!(folder.to_string_lossy()));
+                overrides += &format!(
+                    "    {} = {}\n",
+                    json!(source),
+                    json!(folder.to_string_lossy())
+                );
             }
         }
-        let settings = format!("provider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n");
+        let settings =
+            format!("provider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n");
         fs::write(self.cli_config(), settings)
     }
 }
 
 /// A provider's full names. Each engine has its own for the public registry.
 pub(super) fn sources(address: &ProviderAddress) -> Vec<String> {
-    let hosts = address.host.as_deref().map_or(REGISTRIES.to_vec(), |host| vec![host]);
-    hosts.iter().map(|host| format!("{host}/{}/{}", address.namespace, address.name)).collect()
+    let hosts = address
+        .host
+        .as_deref()
+        .map_or(REGISTRIES.to_vec(), |host| vec![host]);
+    hosts
+        .iter()
+        .map(|host| format!("{host}/{}/{}", address.namespace, address.name))
+        .collect()
 }

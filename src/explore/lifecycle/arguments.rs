@@ -22,18 +22,44 @@ type Member<'m> = (&'m Mutation, Variation);
 
 /// The trials, and a line for what they leave out.
 pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Option<String>)> {
-    let Focus { scope, runs, resource, .. } = *focus;
+    let Focus {
+        scope,
+        runs,
+        resource,
+        ..
+    } = *focus;
     let Some(base) = runs.0.arguments.get(&resource.address).map(config::of) else {
-        return Ok((Vec::new(), Some("its arguments, which only the fast path shows".into())));
+        return Ok((
+            Vec::new(),
+            Some("its arguments, which only the fast path shows".into()),
+        ));
     };
-    let validator = scope.harness.validator(focus.job, &resource.type_name).await?;
+    let validator = scope
+        .harness
+        .validator(focus.job, &resource.type_name)
+        .await?;
     let (schema, literals) = (validator.schema.clone(), &scope.explorer.programs.literals);
-    let sampler = Sampler { validator, resource, literals, writes: focus.related_writes() };
-    let mut walk = Walk { sampler, handles: focus.handles_of_others(), mutations: Vec::new() };
+    let sampler = Sampler {
+        validator,
+        resource,
+        literals,
+        writes: focus.related_writes(),
+    };
+    let mut walk = Walk {
+        sampler,
+        handles: focus.handles_of_others(),
+        mutations: Vec::new(),
+    };
     let is_whole = walk.run(&base).await?;
 
     let has_dynamic_blocks = focus.job.program().has_word("dynamic");
-    let editor = Editor { runs, focus: resource, schema: &schema, base: &base, has_dynamic_blocks };
+    let editor = Editor {
+        runs,
+        focus: resource,
+        schema: &schema,
+        base: &base,
+        has_dynamic_blocks,
+    };
     let (mut validator, mut trials) = (walk.sampler.validator, Vec::new());
     for group in walk.mutations.iter().map(|it| it.group).unique() {
         let own = walk
@@ -41,16 +67,38 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
             .iter()
             .filter(|it| it.group == group)
             .filter_map(|it| Some((it, editor.variation(it)?)));
-        for (index, batch) in pack(own.collect(), &base, &mut validator).await?.into_iter().enumerate() {
-            if let Some(old) = scope.old_providers().filter(|_| group == Group::Set && index == 0) {
+        for (index, batch) in pack(own.collect(), &base, &mut validator)
+            .await?
+            .into_iter()
+            .enumerate()
+        {
+            if let Some(old) = scope
+                .old_providers()
+                .filter(|_| group == Group::Set && index == 0)
+            {
                 // Any update will do, so these are the ones that a cloud is least likely to refuse.
                 let plain = batch.iter().sorted_by_key(|(it, _)| {
-                    (config::at(&base, &it.path).is_null(), !it.after.is_object() || it.path.len() > 1)
+                    (
+                        config::at(&base, &it.path).is_null(),
+                        !it.after.is_object() || it.path.len() > 1,
+                    )
                 });
-                let variations = plain.take(LARGEST_UPGRADE).map(|(_, it)| it.clone()).collect();
-                trials.push(focus.batch(TrialKind::Upgrade, "update", 1, Script::Upgrade(old), variations));
+                let variations = plain
+                    .take(LARGEST_UPGRADE)
+                    .map(|(_, it)| it.clone())
+                    .collect();
+                trials.push(focus.batch(
+                    TrialKind::Upgrade,
+                    "update",
+                    1,
+                    Script::Upgrade(old),
+                    variations,
+                ));
             }
-            let variations = batch.into_iter().map(|(_, variation)| variation).collect_vec();
+            let variations = batch
+                .into_iter()
+                .map(|(_, variation)| variation)
+                .collect_vec();
             let (kind, script) = if group.is_update() {
                 (TrialKind::Change, Script::Update)
             } else {
@@ -72,7 +120,10 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
         !is_misjudged,
         "the provider refuses the program's own values when it is asked without the engine"
     );
-    Ok((trials, (!is_whole).then(|| format!("all but the first {MOST_SITES} of its arguments and blocks"))))
+    Ok((
+        trials,
+        (!is_whole).then(|| format!("all but the first {MOST_SITES} of its arguments and blocks")),
+    ))
 }
 
 fn rank(group: Group) -> u32 {
@@ -92,7 +143,10 @@ async fn pack<'m>(
 ) -> Result<Vec<Vec<Member<'m>>>> {
     let mut is_valid = async |mutations: &[&Mutation]| {
         let [after, before] = config::around(base, mutations);
-        anyhow::Ok(validator.errors(&after).await?.is_empty() && validator.errors(&before).await?.is_empty())
+        anyhow::Ok(
+            validator.errors(&after).await?.is_empty()
+                && validator.errors(&before).await?.is_empty(),
+        )
     };
     let mut batches: Vec<Vec<Member<'m>>> = Vec::new();
     for member in members {
@@ -100,8 +154,16 @@ async fn pack<'m>(
             continue;
         }
         let mut place = None;
-        for (index, batch) in batches.iter().enumerate().filter(|(_, it)| it.len() < LARGEST_BATCH) {
-            let all = batch.iter().map(|(it, _)| *it).chain([member.0]).collect_vec();
+        for (index, batch) in batches
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.len() < LARGEST_BATCH)
+        {
+            let all = batch
+                .iter()
+                .map(|(it, _)| *it)
+                .chain([member.0])
+                .collect_vec();
             if batch.iter().all(|(it, _)| !it.overlaps(member.0)) && is_valid(&all).await? {
                 place = Some(index);
                 break;

@@ -65,12 +65,19 @@ pub(super) fn of(arguments: &Arguments) -> Value {
 }
 
 pub(super) fn at<'a>(config: &'a Value, path: &[String]) -> &'a Value {
-    path.iter().fold(config, |value, key| key.parse::<usize>().map_or(&value[key], |index| &value[index]))
+    path.iter().fold(config, |value, key| {
+        key.parse::<usize>()
+            .map_or(&value[key], |index| &value[index])
+    })
 }
 
 pub(super) fn put(config: &mut Value, path: &[String], value: Value) {
-    let [name, rest @ ..] = path else { return *config = value };
-    let Some((index, rest)) = rest.split_first() else { return config[name] = value };
+    let [name, rest @ ..] = path else {
+        return *config = value;
+    };
+    let Some((index, rest)) = rest.split_first() else {
+        return config[name] = value;
+    };
     let mut blocks = config[name].as_array().cloned().unwrap_or_default();
     let index = index.parse().unwrap_or(0).min(blocks.len());
     blocks.extend((index == blocks.len()).then(|| json!({})));
@@ -79,18 +86,35 @@ pub(super) fn put(config: &mut Value, path: &[String], value: Value) {
     config[name] = blocks.into();
 }
 
-pub(super) fn with<'a>(config: &Value, values: impl IntoIterator<Item = (&'a Path, &'a Value)>) -> Value {
+pub(super) fn with<'a>(
+    config: &Value,
+    values: impl IntoIterator<Item = (&'a Path, &'a Value)>,
+) -> Value {
     let mut config = config.clone();
-    values.into_iter().for_each(|(path, value)| put(&mut config, path, value.clone()));
+    values
+        .into_iter()
+        .for_each(|(path, value)| put(&mut config, path, value.clone()));
     config
 }
 
 /// The arguments before all of the mutations, and after.
 pub(super) fn around(base: &Value, mutations: &[&Mutation]) -> [Value; 2] {
-    let contexts = mutations.iter().flat_map(|it| &it.context).map(|(path, value)| (path, value));
-    let first =
-        with(base, contexts.chain(mutations.iter().filter_map(|it| Some((&it.path, it.before.as_ref()?)))));
-    [with(&first, mutations.iter().map(|it| (&it.path, &it.after))), first]
+    let contexts = mutations
+        .iter()
+        .flat_map(|it| &it.context)
+        .map(|(path, value)| (path, value));
+    let first = with(
+        base,
+        contexts.chain(
+            mutations
+                .iter()
+                .filter_map(|it| Some((&it.path, it.before.as_ref()?))),
+        ),
+    );
+    [
+        with(&first, mutations.iter().map(|it| (&it.path, &it.after))),
+        first,
+    ]
 }
 
 pub(super) fn nested<'a>(schema: &'a Block, name: &str) -> Option<(&'a NestedBlock, &'a Block)> {

@@ -23,7 +23,14 @@ pub(super) fn with_key(text: &Value) -> Option<(Value, String)> {
         }
         None => {
             let members = document.as_object_mut()?;
-            members.insert(ADDED.into(), members.values().next_back().cloned().unwrap_or(ADDED.into()));
+            members.insert(
+                ADDED.into(),
+                members
+                    .values()
+                    .next_back()
+                    .cloned()
+                    .unwrap_or(ADDED.into()),
+            );
             ADDED
         }
     };
@@ -32,15 +39,23 @@ pub(super) fn with_key(text: &Value) -> Option<(Value, String)> {
 
 /// The text without each of a few of its keys, with that key. A policy keeps those that it cannot do without.
 pub(super) fn without_keys(text: &Value) -> Vec<(Value, String)> {
-    let Some(whole) = document(text) else { return Vec::new() };
+    let Some(whole) = document(text) else {
+        return Vec::new();
+    };
     let without = |key: &str| {
         let mut document = whole.clone();
-        let holder = if is_policy(&whole) { statement(&mut document)? } else { &mut document };
+        let holder = if is_policy(&whole) {
+            statement(&mut document)?
+        } else {
+            &mut document
+        };
         holder.as_object_mut()?.shift_remove(key)?;
         Some((document.to_string().into(), key.to_owned()))
     };
     let keys = match whole.as_object().filter(|_| !is_policy(&whole)) {
-        Some(members) if members.len() > 1 => members.keys().map(String::as_str).take(MOST_KEYS).collect(),
+        Some(members) if members.len() > 1 => {
+            members.keys().map(String::as_str).take(MOST_KEYS).collect()
+        }
         Some(_) => Vec::new(),
         None => vec!["Sid", "Condition"],
     };
@@ -83,14 +98,26 @@ mod tests {
     #[test]
     fn any_key_of_a_document_may_go_but_a_policy_stays_a_policy() {
         let item = json!(r#"{"a":{"S":"x"},"b":{"S":"y"}}"#);
-        assert_eq!(without_keys(&item)[0], (json!(r#"{"b":{"S":"y"}}"#), "a".into()));
-        assert_eq!(with_key(&item).unwrap().0, r#"{"a":{"S":"x"},"b":{"S":"y"},"stackquake":{"S":"y"}}"#);
+        assert_eq!(
+            without_keys(&item)[0],
+            (json!(r#"{"b":{"S":"y"}}"#), "a".into())
+        );
+        assert_eq!(
+            with_key(&item).unwrap().0,
+            r#"{"a":{"S":"x"},"b":{"S":"y"},"stackquake":{"S":"y"}}"#
+        );
         assert_eq!(changed(&item).unwrap(), r#"{"a":{"S":"x"},"b":{"S":"yb"}}"#);
 
         let policy = json!(r#"{"Statement":[{"Effect":"Allow"}]}"#);
         assert!(without_keys(&policy).is_empty());
-        assert_eq!(without_keys(&with_key(&policy).unwrap().0), [(policy.clone(), "Condition".into())]);
-        assert_eq!(changed(&policy).unwrap(), r#"{"Statement":[{"Effect":"Allow","Sid":"Changed"}]}"#);
+        assert_eq!(
+            without_keys(&with_key(&policy).unwrap().0),
+            [(policy.clone(), "Condition".into())]
+        );
+        assert_eq!(
+            changed(&policy).unwrap(),
+            r#"{"Statement":[{"Effect":"Allow","Sid":"Changed"}]}"#
+        );
         assert_eq!(changed(&json!("plain")), None);
     }
 }

@@ -28,8 +28,16 @@ impl Editor<'_> {
     /// `None` if it would take a secret to write.
     pub fn variation(&self, mutation: &Mutation) -> Option<Variation> {
         let names = mutation.path.iter().step_by(2).chain(&mutation.key);
-        let mut variation = Variation { label: names.into_iter().join("."), ..Variation::default() };
-        let Variation { context, before, after, .. } = &mut variation;
+        let mut variation = Variation {
+            label: names.into_iter().join("."),
+            ..Variation::default()
+        };
+        let Variation {
+            context,
+            before,
+            after,
+            ..
+        } = &mut variation;
         let top = &mutation.path[..1];
         if self.is_in_unknown_order(&mutation.path) {
             context.remove.push(top[0].clone());
@@ -62,14 +70,21 @@ impl Editor<'_> {
     fn is_in_unknown_order(&self, path: &[String]) -> bool {
         (1..path.len()).step_by(2).any(|end| {
             let count = items(config::at(self.base, &path[..end])).len();
-            let is_set = self.schema_at(&path[..end - 1]).and_then(|it| config::nested(it, &path[end - 1]));
+            let is_set = self
+                .schema_at(&path[..end - 1])
+                .and_then(|it| config::nested(it, &path[end - 1]));
             count > 0 && self.has_dynamic_blocks
                 || count > 1 && is_set.is_some_and(|(it, _)| it.nesting == NestedBlock::SET)
         })
     }
 
     fn schema_at(&self, block: &[String]) -> Option<&Block> {
-        block.iter().step_by(2).try_fold(self.schema, |schema, name| Some(config::nested(schema, name)?.1))
+        block
+            .iter()
+            .step_by(2)
+            .try_fold(self.schema, |schema, name| {
+                Some(config::nested(schema, name)?.1)
+            })
     }
 
     fn write(&self, edit: &mut Edit, path: &[String], value: &Value) -> Option<()> {
@@ -77,20 +92,29 @@ impl Editor<'_> {
             edit.remove.push(path.join("."));
         } else if path.len() % 2 == 1 {
             let (name, above) = path.split_last()?;
-            self.schema_at(above)?.attributes.iter().find(|it| it.name == *name && !it.is_secret())?;
+            self.schema_at(above)?
+                .attributes
+                .iter()
+                .find(|it| it.name == *name && !it.is_secret())?;
             let text = expression(self.runs, self.focus, value)?;
-            edit.add.extend(text.contains(ACCOUNT).then(|| ACCOUNT_BLOCK.into()));
+            edit.add
+                .extend(text.contains(ACCOUNT).then(|| ACCOUNT_BLOCK.into()));
             edit.set.insert(path.join("."), text);
         } else {
             let (schema, members) = (self.schema_at(path)?, value.as_object()?);
-            edit.set.extend(members.is_empty().then(|| (path.join("."), "{}".into())));
+            edit.set
+                .extend(members.is_empty().then(|| (path.join("."), "{}".into())));
             for (name, member) in members {
                 let path = config::child(path, name);
                 match config::nested(schema, name) {
-                    Some(_) => items(member)
-                        .into_iter()
-                        .enumerate()
-                        .try_for_each(|(index, it)| self.write(edit, &config::child(&path, index), it))?,
+                    Some(_) => {
+                        items(member)
+                            .into_iter()
+                            .enumerate()
+                            .try_for_each(|(index, it)| {
+                                self.write(edit, &config::child(&path, index), it)
+                            })?
+                    }
                     None => self.write(edit, &path, member)?,
                 }
             }

@@ -51,31 +51,57 @@ impl<'a> Focus<'a> {
     }
 
     pub(super) fn operations_of(&self, service: &str) -> Vec<Operation> {
-        self.scope.harness.shared.api.matching(&format!("{service}:*")).unwrap_or_default()
+        self.scope
+            .harness
+            .shared
+            .api
+            .matching(&format!("{service}:*"))
+            .unwrap_or_default()
     }
 
     /// The operations that made it, and then the others that write what is named like it.
     pub(super) fn related_writes(&self) -> Vec<Operation> {
-        let own = self.writes().into_iter().map(|it| it.seen.call.operation.clone()).collect_vec();
+        let own = self
+            .writes()
+            .into_iter()
+            .map(|it| it.seen.call.operation.clone())
+            .collect_vec();
         let others = own.first().into_iter().flat_map(|first| {
             self.operations_of(first.service())
                 .into_iter()
                 .filter(|it| !it.is_read() && it.noun_stem().contains(first.noun_stem()))
         });
-        own.iter().cloned().chain(others).unique_by(|it| it.call()).collect()
+        own.iter()
+            .cloned()
+            .chain(others)
+            .unique_by(|it| it.call())
+            .collect()
     }
 
     pub(super) fn handles_of_others(&self) -> Vec<&'a str> {
         let is_needed = |it: &&Resource| {
-            self.resource.depends_on(it) || it.dependencies.is_none() && it.address != self.resource.address
+            self.resource.depends_on(it)
+                || it.dependencies.is_none() && it.address != self.resource.address
         };
         let others = self.runs.0.resources.iter().filter(is_needed);
-        others.flat_map(|it| ["id", "arn"].map(|name| it.attributes[name].as_str())).flatten().collect()
+        others
+            .flat_map(|it| ["id", "arn"].map(|name| it.attributes[name].as_str()))
+            .flatten()
+            .collect()
     }
 
     /// `what` is the rest of the trial's name, and its last part says what is done.
-    pub(super) fn trial(&self, kind: TrialKind, what: &str, rank: u32, keys: Value) -> PlannedTrial {
-        let (address, done) = (&self.resource.address, what.rsplit('/').next().unwrap_or(what));
+    pub(super) fn trial(
+        &self,
+        kind: TrialKind,
+        what: &str,
+        rank: u32,
+        keys: Value,
+    ) -> PlannedTrial {
+        let (address, done) = (
+            &self.resource.address,
+            what.rsplit('/').next().unwrap_or(what),
+        );
         let trial = Trial {
             phase: kind.to_string(),
             resource: Some(address.clone()),
@@ -99,8 +125,17 @@ impl<'a> Focus<'a> {
         script: Script,
         variations: Vec<Variation>,
     ) -> PlannedTrial {
-        let batch = Batch { resource: self.resource.address.clone(), script, variations, failing: None };
+        let batch = Batch {
+            resource: self.resource.address.clone(),
+            script,
+            variations,
+            failing: None,
+        };
         let one = self.trial(kind, what, rank, batch.keys());
-        PlannedTrial { name: format!("{}/{}", one.name, batch.label()), batch: Some(batch), ..one }
+        PlannedTrial {
+            name: format!("{}/{}", one.name, batch.label()),
+            batch: Some(batch),
+            ..one
+        }
     }
 }

@@ -21,10 +21,15 @@ use crate::model::Language;
 /// The trials, and a line for each thing that they leave out.
 pub(super) async fn trials(focus: &Focus<'_>) -> (Vec<PlannedTrial>, Vec<String>) {
     let (scope, program) = (focus.scope, focus.job.program());
-    let (old, wants) = (scope.old_providers(), |kind| scope.explorer.kinds.contains(&kind));
-    let mut trials =
-        [answers::trials(focus), states::imports(focus), Vec::from_iter(drifts::unrefreshed_destroy(focus))]
-            .concat();
+    let (old, wants) = (scope.old_providers(), |kind| {
+        scope.explorer.kinds.contains(&kind)
+    });
+    let mut trials = [
+        answers::trials(focus),
+        states::imports(focus),
+        Vec::from_iter(drifts::unrefreshed_destroy(focus)),
+    ]
+    .concat();
     trials.extend(old.iter().flat_map(|old| states::upgrades(focus, old)));
     // A made-up value could cost money in a real account, or make an object that cannot be deleted.
     if scope.harness.shared.options.cloud.is_real() {

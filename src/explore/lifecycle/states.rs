@@ -17,15 +17,23 @@ const HANDLES: [&str; 3] = ["id", "arn", "name"];
 pub(super) fn imports(focus: &Focus<'_>) -> Vec<PlannedTrial> {
     let (address, attributes) = (&focus.resource.address, &focus.resource.attributes);
     let keys = |by: Value| {
-        let import =
-            merged(&[&json!({ "address": address }), &by, &json!({ "afresh": true, "expect": "clean" })]);
+        let import = merged(&[
+            &json!({ "address": address }),
+            &by,
+            &json!({ "afresh": true, "expect": "clean" }),
+        ]);
         json!({ "steps": ["apply", { "import": import }, { "plan": { "expect": "stable" } }] })
     };
     let handles = HANDLES
         .into_iter()
         .filter(|name| attributes[name].is_string())
         .unique_by(|name| attributes[name].as_str());
-    let mut ways = handles.map(|name| (keys(json!({ "id": state_placeholder(address, name) })), Vec::new()));
+    let mut ways = handles.map(|name| {
+        (
+            keys(json!({ "id": state_placeholder(address, name) })),
+            Vec::new(),
+        )
+    });
     let by_id = ways.next().map(|(keys, _)| PlannedTrial {
         fallbacks: ways.collect(),
         ..focus.trial(TrialKind::Import, "by-id", RANK, keys)
@@ -39,23 +47,44 @@ pub(super) fn imports(focus: &Focus<'_>) -> Vec<PlannedTrial> {
             .collect::<Option<Value>>()
     });
     let by_identity = parts.flatten().map(|parts| {
-        focus.trial(TrialKind::Import, "by-identity", 3 * RANK, keys(json!({ "identity": parts })))
+        focus.trial(
+            TrialKind::Import,
+            "by-identity",
+            3 * RANK,
+            keys(json!({ "identity": parts })),
+        )
     });
     by_id.into_iter().chain(by_identity).collect()
 }
 
 pub(super) fn upgrades(focus: &Focus<'_>, old: &Value) -> Vec<PlannedTrial> {
     let trial = |what: &str, refresh: Value, last: Value| {
-        let plan =
-            merged(&[&json!({ "providers": candidates(old) }), &refresh, &json!({ "expect": "stable" })]);
+        let plan = merged(&[
+            &json!({ "providers": candidates(old) }),
+            &refresh,
+            &json!({ "expect": "stable" }),
+        ]);
         // The first plan shows what the old provider cannot settle itself.
-        let first = [json!({ "apply": { "providers": old } }), json!("plan"), json!({ "plan": plan })];
+        let first = [
+            json!({ "apply": { "providers": old } }),
+            json!("plan"),
+            json!({ "plan": plan }),
+        ];
         let steps = first.into_iter().chain([last]).collect_vec();
-        focus.trial(TrialKind::Upgrade, what, RANK, json!({ "steps": steps, "settle": false }))
+        focus.trial(
+            TrialKind::Upgrade,
+            what,
+            RANK,
+            json!({ "steps": steps, "settle": false }),
+        )
     };
     let trusting = json!({ "refresh": false });
     vec![
         trial("plan", json!({}), json!({ "apply": { "expect": "clean" } })),
-        trial("plan-with-no-refresh", trusting.clone(), json!({ "destroy": trusting })),
+        trial(
+            "plan-with-no-refresh",
+            trusting.clone(),
+            json!({ "destroy": trusting }),
+        ),
     ]
 }

@@ -1,20 +1,26 @@
 //! Which findings of different trials are one.
 
-use stackquake_judge::testing::{applied, orphaned};
 use crate::check::{Blame, Verdict};
 use crate::explore::plan::PlannedTrial;
 use crate::explore::repro::group;
 use crate::history::FindingKind;
 use crate::results::CaseResult;
+use stackquake_judge::testing::{applied, orphaned};
 
 /// A trial that leaves `role.a` an orphan.
 fn trial(name: &str) -> (PlannedTrial, CaseResult) {
-    let planned = PlannedTrial { name: name.into(), ..PlannedTrial::default() };
+    let planned = PlannedTrial {
+        name: name.into(),
+        ..PlannedTrial::default()
+    };
     (planned, CaseResult::judge(&orphaned().history(), None))
 }
 
 fn names(tried: &[(PlannedTrial, CaseResult)]) -> Vec<String> {
-    group(tried).iter().map(|group| group.trials.join(" ")).collect()
+    group(tried)
+        .iter()
+        .map(|group| group.trials.join(" "))
+        .collect()
 }
 
 #[test]
@@ -39,8 +45,11 @@ fn the_providers_findings_come_first_and_then_the_most_harmful() {
     let finding = &mut tried[0].1.judgement.findings[0];
     (finding.blame, finding.kind) = (Blame::Engine, FindingKind::CorruptState);
     tried[2].1.judgement.findings[0].kind = FindingKind::Crash;
-    tried
-        .iter_mut()
-        .for_each(|(planned, result)| result.judgement.findings[0].signature.0.clone_from(&planned.name));
+    tried.iter_mut().for_each(|(planned, result)| {
+        result.judgement.findings[0]
+            .signature
+            .0
+            .clone_from(&planned.name)
+    });
     assert_eq!(names(&tried), ["crash", "orphan", "engine"]);
 }

@@ -14,14 +14,25 @@ use crate::run::Trace;
 /// Two subnets and a gateway in a VPC. The ids, the prefix and the account differ from run to run.
 fn network(run: u8) -> Trace {
     let (prefix, vpc) = (format!("sq-0000000{run}"), format!("vpc-0000000{run}"));
-    let mut trace =
-        Trace { prefix: prefix.clone(), account: format!("11112222333{run}"), ..Trace::default() };
+    let mut trace = Trace {
+        prefix: prefix.clone(),
+        account: format!("11112222333{run}"),
+        ..Trace::default()
+    };
     let note = format!("${{a}} %{{b}} \"c\"\n${vpc} {}", trace.account);
     let mut add = |address: &str, id: &str, needs: &[&str], given: Value| {
         let attributes = given.as_object().unwrap().clone().into_iter().collect();
-        trace.arguments.insert(address.into(), Arguments { attributes, ..Arguments::default() });
-        let (type_name, dependencies) =
-            (crate::check::type_at(address), Some(needs.iter().map(|it| it.to_string()).collect()));
+        trace.arguments.insert(
+            address.into(),
+            Arguments {
+                attributes,
+                ..Arguments::default()
+            },
+        );
+        let (type_name, dependencies) = (
+            crate::check::type_at(address),
+            Some(needs.iter().map(|it| it.to_string()).collect()),
+        );
         trace.resources.push(Resource {
             address: address.into(),
             type_name,
@@ -31,8 +42,18 @@ fn network(run: u8) -> Trace {
             dependencies,
         });
     };
-    add("module.a.aws_vpc.it[0]", &vpc, &[], json!({ "name": format!("{prefix}-net") }));
-    add("aws_gateway.it", "igw", &["module.a.aws_vpc.it"], json!({ "vpc_id": vpc }));
+    add(
+        "module.a.aws_vpc.it[0]",
+        &vpc,
+        &[],
+        json!({ "name": format!("{prefix}-net") }),
+    );
+    add(
+        "aws_gateway.it",
+        "igw",
+        &["module.a.aws_vpc.it"],
+        json!({ "vpc_id": vpc }),
+    );
     for at in 0..2 {
         add(
             &format!("aws_subnet.it[{at}]"),
@@ -43,7 +64,10 @@ fn network(run: u8) -> Trace {
     }
     trace.arguments.insert(
         "aws".into(),
-        Arguments { attributes: vec![("region".into(), "eu-west-1".into())], ..Arguments::default() },
+        Arguments {
+            attributes: vec![("region".into(), "eu-west-1".into())],
+            ..Arguments::default()
+        },
     );
     trace
 }
@@ -63,14 +87,18 @@ resource "aws_subnet" "it" {
 }
 "#;
     assert_eq!(text, wanted);
-    assert_eq!(addresses[0], ("aws_subnet.it".into(), "aws_subnet.it[1]".into()));
+    assert_eq!(
+        addresses[0],
+        ("aws_subnet.it".into(), "aws_subnet.it[1]".into())
+    );
 }
 
 #[test]
 fn nothing_is_written_that_needs_a_secret() {
     let mut trace = network(1);
     trace.arguments["aws_gateway.it"].is_withheld = true;
-    let written = |at: usize| flatten(FaultFreeRuns(&trace, &trace), &trace.resources[at]).is_some();
+    let written =
+        |at: usize| flatten(FaultFreeRuns(&trace, &trace), &trace.resources[at]).is_some();
     assert_eq!([0, 1, 2].map(written), [true, false, false]);
 }
 
@@ -87,16 +115,33 @@ fn trial(program: &str, type_name: &str, rank: u32) -> (PlannedTrial, ()) {
 
 #[test]
 fn every_type_gets_its_likeliest_trials_first_and_what_a_type_has_had_comes_last() {
-    let mut trials =
-        [trial("p", "a", 0), trial("p", "a", 5), trial("q", "a", 0), trial("q", "b", 5), trial("q", "b", 0)];
+    let mut trials = [
+        trial("p", "a", 0),
+        trial("p", "a", 5),
+        trial("q", "a", 0),
+        trial("q", "b", 5),
+        trial("q", "b", 0),
+    ];
     spread(&mut trials);
-    assert_eq!(trials.map(|(one, ())| one.name), ["p/a/0", "q/b/0", "p/a/5", "q/b/5", "q/a/0"]);
+    assert_eq!(
+        trials.map(|(one, ())| one.name),
+        ["p/a/0", "q/b/0", "p/a/5", "q/b/5", "q/a/0"]
+    );
 }
 
 #[test]
 fn the_estimate_says_how_many_trials_fit_in_a_budget_that_is_too_short() {
     let trials = vec![trial("p", "a", 0).0; 720];
-    let within = |seconds| estimate(trials.iter(), 2, Some(Instant::now() + Duration::from_secs(seconds)));
+    let within = |seconds| {
+        estimate(
+            trials.iter(),
+            2,
+            Some(Instant::now() + Duration::from_secs(seconds)),
+        )
+    };
     assert_eq!(within(7200), "720 trials, in about 1h 1s");
-    assert_eq!(within(0), "720 trials, in about 1h 1s; about 0 will fit in the budget");
+    assert_eq!(
+        within(0),
+        "720 trials, in about 1h 1s; about 0 will fit in the budget"
+    );
 }

@@ -5,7 +5,11 @@ use super::*;
 const CONFLICT: &str = "409 ConcurrentModification";
 
 async fn expired(proxy: &Proxy) -> bool {
-    proxy.events().await.iter().any(|event| matches!(event, Event::HoldExpired { rule: 0 }))
+    proxy
+        .events()
+        .await
+        .iter()
+        .any(|event| matches!(event, Event::HoldExpired { rule: 0 }))
 }
 
 /// Runs `call` once another is with the proxy.
@@ -34,7 +38,12 @@ async fn a_barrier_that_does_not_fill_in_time_lets_its_call_go_and_says_so() {
     // A late arrival does not fill it after all.
     proxy.create_user("b").await.unwrap();
     assert!(expired(&proxy).await);
-    let effects: Vec<_> = proxy.records().await.into_iter().map(|call| call.fault.unwrap().effect).collect();
+    let effects: Vec<_> = proxy
+        .records()
+        .await
+        .into_iter()
+        .map(|call| call.fault.unwrap().effect)
+        .collect();
     assert_eq!(effects, ["held at a barrier that never filled"; 2]);
 }
 
@@ -44,14 +53,20 @@ async fn the_same_call_wins_at_a_barrier_whichever_came_first() {
         let proxy = Proxy::with("{ call: iam:CreateUser, do: barrier }").await;
         let create = |path| proxy.call("iam:CreateUser", json!({"UserName": "u", "Path": path}));
         let (one, other) = tokio::join!(create(paths[0]), second(&proxy, create(paths[1])));
-        assert_eq!([one.is_ok(), other.is_ok()], paths.map(|path| path == "/a/"));
+        assert_eq!(
+            [one.is_ok(), other.is_ok()],
+            paths.map(|path| path == "/a/")
+        );
     }
 }
 
 #[tokio::test]
 async fn a_call_conflicts_with_one_in_flight_and_never_reaches_the_cloud() {
     let proxy = Proxy::with("{ call: iam:CreateUser, do: conflict }").await;
-    let told = tokio::join!(proxy.create_user("a"), second(&proxy, proxy.create_user("b")));
+    let told = tokio::join!(
+        proxy.create_user("a"),
+        second(&proxy, proxy.create_user("b"))
+    );
     assert_eq!(told, (Ok(()), Err(CONFLICT.into())));
     assert_eq!(proxy.users().await, ["a"]);
     assert_eq!(proxy.fired().await, [None, Some(0), None]);
@@ -61,15 +76,23 @@ async fn a_call_conflicts_with_one_in_flight_and_never_reaches_the_cloud() {
 #[tokio::test]
 async fn calls_that_take_turns_do_not_conflict() {
     let proxy = Proxy::with("{ call: iam:CreateUser, do: conflict, within: 10ms }").await;
-    assert_eq!((proxy.create_user("a").await, proxy.create_user("b").await), (Ok(()), Ok(())));
+    assert_eq!(
+        (proxy.create_user("a").await, proxy.create_user("b").await),
+        (Ok(()), Ok(()))
+    );
     assert_eq!(proxy.fired().await, [None, None]);
     assert!(expired(&proxy).await);
 }
 
 #[tokio::test]
 async fn calls_that_a_barrier_releases_together_conflict() {
-    let proxy =
-        Proxy::with("{ call: iam:CreateUser, do: barrier }, { call: iam:CreateUser, do: conflict }").await;
-    let told = tokio::join!(proxy.create_user("b"), second(&proxy, proxy.create_user("a")));
+    let proxy = Proxy::with(
+        "{ call: iam:CreateUser, do: barrier }, { call: iam:CreateUser, do: conflict }",
+    )
+    .await;
+    let told = tokio::join!(
+        proxy.create_user("b"),
+        second(&proxy, proxy.create_user("a"))
+    );
     assert_eq!(told, (Err(CONFLICT.into()), Ok(())));
 }

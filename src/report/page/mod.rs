@@ -38,7 +38,11 @@ pub fn save(results: &Results, folder: &OwnedFolder) -> Result<()> {
         exploration.retain(|name, _| !["gaps", "not_tried"].contains(&name.as_str()));
     }
     let needs_attention = |case: &CaseResult| {
-        results.is_listed(case) && matches!(case.judgement.verdict, Verdict::Fail | Verdict::Inconclusive)
+        results.is_listed(case)
+            && matches!(
+                case.judgement.verdict,
+                Verdict::Fail | Verdict::Inconclusive
+            )
     };
     data["attention"] = results.cases.iter().positions(needs_attention).collect();
     let data = data.to_string().replace('<', r"\u003c");
@@ -55,8 +59,10 @@ pub fn save(results: &Results, folder: &OwnedFolder) -> Result<()> {
 "#
     );
     for (index, case) in results.cases.iter().enumerate() {
-        let Some(history) =
-            case.history.as_ref().and_then(|file| std::fs::read(folder.path().join(file)).ok())
+        let Some(history) = case
+            .history
+            .as_ref()
+            .and_then(|file| std::fs::read(folder.path().join(file)).ok())
         else {
             continue;
         };

@@ -17,12 +17,22 @@ use crate::run::trace::{Trace, TracedCall};
 use crate::support::Query;
 
 pub async fn entries(trace: &Trace, catalog: &Catalog, account: &Account) -> Map<String, Value> {
-    let unknown = trace.resources.iter().filter(|it| it.managed && !catalog.covers(&it.type_name));
+    let unknown = trace
+        .resources
+        .iter()
+        .filter(|it| it.managed && !catalog.covers(&it.type_name));
     let mut learnt = Map::new();
     for type_name in unknown.map(|it| &it.type_name).unique().collect_vec() {
-        let mut learner =
-            Learner { lives: &Life::all(trace, type_name), catalog, account, last_replies: HashMap::new() };
-        let entry = learner.entry().await.filter(|entry| !trace.is_secret(&entry.to_string()));
+        let mut learner = Learner {
+            lives: &Life::all(trace, type_name),
+            catalog,
+            account,
+            last_replies: HashMap::new(),
+        };
+        let entry = learner
+            .entry()
+            .await
+            .filter(|entry| !trace.is_secret(&entry.to_string()));
         learnt.extend(entry.map(|entry| (type_name.clone(), entry)));
     }
     learnt
@@ -52,12 +62,18 @@ impl<'a> Learner<'a> {
     /// An entry by which the object is seen to go is better than one by which only its values are compared.
     async fn entry(&mut self) -> Option<Value> {
         let life = self.lives.first()?;
-        let was_made =
-            life.writes.first().is_some_and(|first| first.seen.call.operation.verb_and_noun().0 == "Create");
+        let was_made = life
+            .writes
+            .first()
+            .is_some_and(|first| first.seen.call.operation.verb_and_noun().0 == "Create");
         let can_be_setting = life.delete().is_none() || !was_made;
-        for is_retained in
-            [false, true].into_iter().filter(|it| if *it { can_be_setting } else { !life.undoing.is_empty() })
-        {
+        for is_retained in [false, true].into_iter().filter(|it| {
+            if *it {
+                can_be_setting
+            } else {
+                !life.undoing.is_empty()
+            }
+        }) {
             for guess in guesses(life, is_retained) {
                 for guess in self.variants(guess).await {
                     if let Some(entry) = self.fitted(&guess).await {
@@ -70,26 +86,45 @@ impl<'a> Learner<'a> {
     }
 
     /// The replies to a read just after the resource's own destroy, if it was made then, and after that of all.
-    async fn afterwards(&mut self, life: &Life<'_>, read: &TracedCall) -> Option<(Option<Reply>, Reply)> {
+    async fn afterwards(
+        &mut self,
+        life: &Life<'_>,
+        read: &TracedCall,
+    ) -> Option<(Option<Reply>, Reply)> {
         if !self.last_replies.contains_key(&read.seen.id) {
-            let reply = self.account.call(&read.name(), &read.seen.call.region, read.params()).await.ok()?;
+            let reply = self
+                .account
+                .call(&read.name(), &read.seen.call.region, read.params())
+                .await
+                .ok()?;
             self.last_replies.insert(read.seen.id, reply);
         }
-        Some((life.probed(read).cloned(), self.last_replies.get(&read.seen.id)?.clone()))
+        Some((
+            life.probed(read).cloned(),
+            self.last_replies.get(&read.seen.id)?.clone(),
+        ))
     }
 
     /// The guess, and then its narrower forms if something was left after a delete.
     async fn variants(&mut self, guess: Guess<'a>) -> Vec<Guess<'a>> {
         let life = &self.lives[0];
-        let replies =
-            self.afterwards(life, guess.read).await.filter(|_| !guess.is_retained && life.delete().is_some());
+        let replies = self
+            .afterwards(life, guess.read)
+            .await
+            .filter(|_| !guess.is_retained && life.delete().is_some());
         let narrowed = || {
             let ((probed, last), before) = (replies?, guess.found(guess.read.seen.output()?)?);
-            let left =
-                probed.iter().chain([&last]).filter_map(|reply| guess.found(reply.output()?)).collect_vec();
+            let left = probed
+                .iter()
+                .chain([&last])
+                .filter_map(|reply| guess.found(reply.output()?))
+                .collect_vec();
             (!left.is_empty()).then(|| guess.finder.narrowed(&before, &left))
         };
-        let narrowed = narrowed().into_iter().flatten().map(|finder| Guess { finder, ..guess.clone() });
+        let narrowed = narrowed().into_iter().flatten().map(|finder| Guess {
+            finder,
+            ..guess.clone()
+        });
         [guess.clone()].into_iter().chain(narrowed).collect()
     }
 
@@ -98,20 +133,35 @@ impl<'a> Learner<'a> {
         let (lives, parts) = (self.lives, &guess.finder.parts);
         let mut entry = self.written(guess)?;
         let kind = parsed(&entry)?;
-        let (Read::Call(fetch), holder) = (&kind.read, kind.holders.values().next()?) else { return None };
-        let reset =
-            self.afterwards(&lives[0], guess.read).await?.1.output().and_then(|answer| guess.found(answer));
-        let mut values = tied(&lives[0], &guess.found(guess.read.seen.output()?)?, reset.as_ref(), parts);
+        let (Read::Call(fetch), holder) = (&kind.read, kind.holders.values().next()?) else {
+            return None;
+        };
+        let reset = self
+            .afterwards(&lives[0], guess.read)
+            .await?
+            .1
+            .output()
+            .and_then(|answer| guess.found(answer));
+        let mut values = tied(
+            &lives[0],
+            &guess.found(guess.read.seen.output()?)?,
+            reset.as_ref(),
+            parts,
+        );
         let (mut taken, mut errors) = (HashSet::new(), Vec::new());
         for life in lives {
-            let key = keys(&holder.key, &life.resource.attributes).into_iter().exactly_one().ok()?;
+            let key = keys(&holder.key, &life.resource.attributes)
+                .into_iter()
+                .exactly_one()
+                .ok()?;
             let params = kind.params(&fetch.request, &key);
             let read = life.reads().find(|it| {
                 it.name() == fetch.request.call && it.seen.call.params_without_token() == params
             })?;
             let object = pick(fetch, &kind, read.seen.output()?, &key)?;
             values.retain(|name, path| {
-                query(path).is_some_and(|it| agree(&life.resource.attributes[name], &it.pick(&object)))
+                query(path)
+                    .is_some_and(|it| agree(&life.resource.attributes[name], &it.pick(&object)))
             });
             let (probed, last) = self.afterwards(life, read).await?;
             // A read that fails in some other way would leave every case inconclusive.
@@ -123,14 +173,19 @@ impl<'a> Learner<'a> {
                     .map(|error| errors.push(error.clone()))
                     .map(|()| true),
             };
-            let (went_at_once, went) = (probed.as_ref().map_or(Some(false), &mut is_gone)?, is_gone(&last)?);
+            let (went_at_once, went) = (
+                probed.as_ref().map_or(Some(false), &mut is_gone)?,
+                is_gone(&last)?,
+            );
             // A part goes with its parent too. So only a reading in between can show that a read is about the part.
             let went_with_delete = went_at_once
-                || guess.is_own && life.delete().is_some() && (probed.is_none() || guess.is_whole(life));
+                || guess.is_own
+                    && life.delete().is_some()
+                    && (probed.is_none() || guess.is_whole(life));
             let is_made_so = kind.created.iter().all(|made| {
-                life.writes
-                    .iter()
-                    .any(|it| it.name() == made.call && keys(&made.key, &exchange(it)).contains(&key))
+                life.writes.iter().any(|it| {
+                    it.name() == made.call && keys(&made.key, &exchange(it)).contains(&key)
+                })
             });
             if !is_made_so {
                 entry.as_object_mut()?.shift_remove("created");
@@ -142,7 +197,11 @@ impl<'a> Learner<'a> {
             }
         }
         if !errors.iter().all(is_not_found) {
-            entry["read"]["missing"] = errors.iter().map(|error| error.code.as_str()).unique().collect();
+            entry["read"]["missing"] = errors
+                .iter()
+                .map(|error| error.code.as_str())
+                .unique()
+                .collect();
         }
         if !values.is_empty() {
             entry["values"] = values.into();
@@ -154,29 +213,36 @@ impl<'a> Learner<'a> {
     fn written(&self, guess: &Guess<'a>) -> Option<Value> {
         let (life, parts) = (&self.lives[0], &guess.finder.parts);
         let key = |of: &dyn Fn(&KeyPart) -> Option<String>| {
-            parts.iter().map(|part| Some((&part.name, of(part)?))).collect::<Option<Value>>()
+            parts
+                .iter()
+                .map(|part| Some((&part.name, of(part)?)))
+                .collect::<Option<Value>>()
         };
         let mut entry = json!({});
-        let delete = life.delete().filter(|_| !guess.is_retained && !parts.is_empty());
+        let delete = life
+            .delete()
+            .filter(|_| !guess.is_retained && !parts.is_empty());
         let params = delete.and_then(|delete| life.template(delete, parts));
 
-        let creates = life
-            .writes
-            .iter()
-            .filter(|it| it.name() == life.writes[0].name() || it.seen.call.operation.is_creating());
-        let mut creates =
-            creates.filter(|it| delete.is_some() && !self.is_shared(it) && !it.name().contains("Tag"));
+        let creates = life.writes.iter().filter(|it| {
+            it.name() == life.writes[0].name() || it.seen.call.operation.is_creating()
+        });
+        let mut creates = creates
+            .filter(|it| delete.is_some() && !self.is_shared(it) && !it.name().contains("Tag"));
         if let Some((create, key)) =
             creates.find_map(|it| Some((it, key(&|part| in_exchange(&exchange(it), &part.value))?)))
         {
             let identifiers = create.seen.call.operation.identifiers(create.params());
-            let mut names = identifiers.iter().filter(|(name, _)| name.to_lowercase().ends_with("name"));
+            let mut names = identifiers
+                .iter()
+                .filter(|(name, _)| name.to_lowercase().ends_with("name"));
             let is_chosen = key
                 .as_object()?
                 .values()
                 .all(|path| path.as_str().is_some_and(|path| path.contains("request.")));
-            entry["named"] =
-                (is_chosen || names.any(|(_, value)| life.resource.attributes["name"] == *value)).into();
+            entry["named"] = (is_chosen
+                || names.any(|(_, value)| life.resource.attributes["name"] == *value))
+            .into();
             entry["created"] = json!({ "call": create.name(), "key": key });
         }
         entry["read"] = json!({ "at": guess.finder.at(), "call": guess.read.name(), "params": life.template(guess.read, parts)? });
@@ -189,16 +255,24 @@ impl<'a> Learner<'a> {
         } else {
             key(&|part| Some(part.source.clone()))?
         };
-        let holder =
-            if guess.is_retained { json!({ "key": key, "retained": true }) } else { json!({ "key": key }) };
+        let holder = if guess.is_retained {
+            json!({ "key": key, "retained": true })
+        } else {
+            json!({ "key": key })
+        };
         entry["resources"] = json!({ &life.resource.type_name: holder });
         Some(entry)
     }
 
     /// Where other types make the same call, its objects are not all this type's.
     fn is_shared(&self, create: &TracedCall) -> bool {
-        let Life { trace, resource, .. } = self.lives[0];
-        let mut same = trace.calls.iter().filter(|call| call.name() == create.name());
+        let Life {
+            trace, resource, ..
+        } = self.lives[0];
+        let mut same = trace
+            .calls
+            .iter()
+            .filter(|call| call.name() == create.name());
         self.catalog.is_created_by(&create.name())
             || same.any(|call| {
                 call.resource.as_ref().and_then(|it| trace.type_of(it)) != Some(&resource.type_name)
@@ -249,32 +323,58 @@ fn guesses<'a>(life: &Life<'a>, is_retained: bool) -> Vec<Guess<'a>> {
             {
                 None
             }
-            () if nouns.iter().any(|own| noun.contains(own) || own.ends_with(noun)) => Some(1),
+            () if nouns
+                .iter()
+                .any(|own| noun.contains(own) || own.ends_with(noun)) =>
+            {
+                Some(1)
+            }
             () => Some(2),
         }
     };
     let is_own = |read: &&TracedCall| {
-        life.reads()
-            .any(|it| it.resource.is_some() && it.name() == read.name() && it.params() == read.params())
+        life.reads().any(|it| {
+            it.resource.is_some() && it.name() == read.name() && it.params() == read.params()
+        })
     };
-    let names_it =
-        |read: &&TracedCall| life.id().as_str().is_some_and(|id| read.params().to_string().contains(id));
-    let reads = life.reads().unique_by(|it| (it.name(), it.params().to_string()));
+    let names_it = |read: &&TracedCall| {
+        life.id()
+            .as_str()
+            .is_some_and(|id| read.params().to_string().contains(id))
+    };
+    let reads = life
+        .reads()
+        .unique_by(|it| (it.name(), it.params().to_string()));
     let reads = reads.filter_map(|read| {
-        Some((distance(read).filter(|far| *far < 2 || is_own(&read) || names_it(&read))?, read))
+        Some((
+            distance(read).filter(|far| *far < 2 || is_own(&read) || names_it(&read))?,
+            read,
+        ))
     });
     let mut all = Vec::new();
     for (far, read) in reads.sorted_by_key(|(far, read)| (*far, read.seen.id)) {
         let mut parts = Vec::new();
         life.add_parts(&read.seen.call.params_without_token(), &mut parts);
         let asked = parts.len();
-        let undoing = life.delete().or(life.undoing.last().copied()).filter(|_| !is_retained);
+        let undoing = life
+            .delete()
+            .or(life.undoing.last().copied())
+            .filter(|_| !is_retained);
         life.add_parts(
-            &undoing.map_or_else(|| json!({ "id": life.id() }), |it| it.seen.call.params_without_token()),
+            &undoing.map_or_else(
+                || json!({ "id": life.id() }),
+                |it| it.seen.call.params_without_token(),
+            ),
             &mut parts,
         );
         let finders = read.seen.output().map(|answer| {
-            Finder::candidates(read.params(), answer, &parts[..asked], &parts[asked..], life.id())
+            Finder::candidates(
+                read.params(),
+                answer,
+                &parts[..asked],
+                &parts[asked..],
+                life.id(),
+            )
         });
         all.extend(finders.into_iter().flatten().map(|finder| Guess {
             read,

@@ -24,16 +24,28 @@ impl Life<'_> {
     pub fn add_parts(&self, params: &Value, parts: &mut Vec<KeyPart>) {
         for (path, value) in nodes(params) {
             let member = squashed(last_name(&path));
-            let is_new = |text: &&str| self.varies(text) && parts.iter().all(|part| part.value != *text);
-            let text = value.as_str().filter(is_new).filter(|_| !is_revision(&member));
+            let is_new =
+                |text: &&str| self.varies(text) && parts.iter().all(|part| part.value != *text);
+            let text = value
+                .as_str()
+                .filter(is_new)
+                .filter(|_| !is_revision(&member));
             let Some((text, (name, in_state))) =
                 text.and_then(|text| Some((text, self.in_state(text, &member)?)))
             else {
                 continue;
             };
             let is_taken = parts.iter().any(|part| part.name == name);
-            let name = if is_taken { format!("{name}{}", parts.len() + 1) } else { name };
-            parts.push(KeyPart { name, value: text.into(), source: in_state });
+            let name = if is_taken {
+                format!("{name}{}", parts.len() + 1)
+            } else {
+                name
+            };
+            parts.push(KeyPart {
+                name,
+                value: text.into(),
+                source: in_state,
+            });
         }
     }
 
@@ -49,49 +61,79 @@ impl Life<'_> {
             && (text.contains(&trace.prefix)
                 || text.contains(&trace.account)
                 || trace.resources.iter().any(|it| it.attributes["id"] == text)
-                || leaves(&self.resource.attributes)
-                    .iter()
-                    .any(|own| own.len() >= DISTINCTIVE && text.to_lowercase().contains(&own.to_lowercase()))
-                || self
-                    .writes
-                    .iter()
-                    .any(|write| in_exchange(&exchange(write), text).is_some() && !is_setting(write)))
+                || leaves(&self.resource.attributes).iter().any(|own| {
+                    own.len() >= DISTINCTIVE && text.to_lowercase().contains(&own.to_lowercase())
+                })
+                || self.writes.iter().any(|write| {
+                    in_exchange(&exchange(write), text).is_some() && !is_setting(write)
+                }))
     }
 
     /// A name for the part, and its expression. An attribute that is named as the parameter is comes first.
     fn in_state(&self, text: &str, member: &str) -> Option<(String, String)> {
         let attributes = &self.resource.attributes;
-        let rank = |name: &&String| (*name == "id" || !member.ends_with(&squashed(name)), *name != "id");
+        let rank = |name: &&String| {
+            (
+                *name == "id" || !member.ends_with(&squashed(name)),
+                *name != "id",
+            )
+        };
         if let Some(name) = self.resource.attributes_with(text).min_by_key(rank) {
             return Some((name.clone(), name.clone()));
         }
         let segment = |(name, separator): (&str, char)| {
-            let at = attributes[name].as_str()?.split(separator).position(|segment| segment == text)?;
+            let at = attributes[name]
+                .as_str()?
+                .split(separator)
+                .position(|segment| segment == text)?;
             Some(format!("split({name}, '{separator}')[{at}]"))
         };
-        let nested =
-            || nodes(attributes).iter().find(|(_, value)| *value == text).map(|(path, _)| exact(path));
-        let within = |name| SEPARATORS.iter().find_map(|separator| segment((name, *separator)));
-        let name = if member.starts_with(char::is_alphabetic) { member } else { "part" };
-        Some((name.into(), within("id").or_else(nested).or_else(|| within("arn"))?))
+        let nested = || {
+            nodes(attributes)
+                .iter()
+                .find(|(_, value)| *value == text)
+                .map(|(path, _)| exact(path))
+        };
+        let within = |name| {
+            SEPARATORS
+                .iter()
+                .find_map(|separator| segment((name, *separator)))
+        };
+        let name = if member.starts_with(char::is_alphabetic) {
+            member
+        } else {
+            "part"
+        };
+        Some((
+            name.into(),
+            within("id").or_else(nested).or_else(|| within("arn"))?,
+        ))
     }
 
     /// The parameters with a placeholder for each part. `None` if another value in them would not do for every resource.
     pub fn template(&self, call: &TracedCall, parts: &[KeyPart]) -> Option<Value> {
         let params = call.seen.call.params_without_token();
-        let is_known = |text: &str| !self.varies(text) || parts.iter().any(|part| part.value == text);
+        let is_known =
+            |text: &str| !self.varies(text) || parts.iter().any(|part| part.value == text);
         let has_number = !call.seen.call.operation.is_read()
-            && nodes(&params).iter().any(|(path, it)| it.is_number() && through_lists(path) > 0);
-        (!has_number && leaves(&params).into_iter().all(is_known)).then(|| with_placeholders(&params, parts))
+            && nodes(&params)
+                .iter()
+                .any(|(path, it)| it.is_number() && through_lists(path) > 0);
+        (!has_number && leaves(&params).into_iter().all(is_known))
+            .then(|| with_placeholders(&params, parts))
     }
 }
 
 fn with_placeholders(value: &Value, parts: &[KeyPart]) -> Value {
     match (value, parts.iter().find(|part| *value == part.value)) {
-        (Value::Array(items), _) => items.iter().map(|item| with_placeholders(item, parts)).collect(),
-        (Value::Object(members), _) => {
-            members.iter().map(|(name, it)| (name, with_placeholders(it, parts))).collect()
-        }
+        (Value::Array(items), _) => items
+            .iter()
+            .map(|item| with_placeholders(item, parts))
+            .collect(),
+        (Value::Object(members), _) => members
+            .iter()
+            .map(|(name, it)| (name, with_placeholders(it, parts)))
+            .collect(),
         (_, Some(part)) => part.placeholder().into(),
         (_, None) => value.clone(),
     }

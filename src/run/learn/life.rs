@@ -19,14 +19,22 @@ pub(super) struct Life<'a> {
 impl<'a> Life<'a> {
     /// The resources of a type that lasted until the destroy.
     pub fn all(trace: &'a Trace, type_name: &str) -> Vec<Self> {
-        let states = trace.resources.iter().rev().filter(|it| it.managed && it.type_name == type_name);
+        let states = trace
+            .resources
+            .iter()
+            .rev()
+            .filter(|it| it.managed && it.type_name == type_name);
         let life = |resource: &'a Resource| {
-            let own = trace
-                .calls
-                .iter()
-                .filter(|it| it.resource.as_ref() == Some(&resource.address) && it.seen.changed_cloud());
+            let own = trace.calls.iter().filter(|it| {
+                it.resource.as_ref() == Some(&resource.address) && it.seen.changed_cloud()
+            });
             let (undoing, writes) = own.partition(|call| call.action == Action::Destroy);
-            Self { trace, resource, writes, undoing }
+            Self {
+                trace,
+                resource,
+                writes,
+                undoing,
+            }
         };
         let mut all = states
             .unique_by(|it| &it.address)
@@ -41,7 +49,10 @@ impl<'a> Life<'a> {
 
     /// The call that deleted its object, if there was one and not only a reset.
     pub fn delete(&self) -> Option<&'a TracedCall> {
-        self.undoing.iter().copied().rfind(|call| call.seen.call.operation.is_removing())
+        self.undoing
+            .iter()
+            .copied()
+            .rfind(|call| call.seen.call.operation.is_removing())
     }
 
     /// The reads that succeeded while its object was there, the latest first. Those of a refresh have no resource.

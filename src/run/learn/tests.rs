@@ -12,8 +12,13 @@ const ADDRESS: &str = "aws_thing.a";
 /// An IAM user is created, read and deleted.
 async fn user() -> TraceBuilder {
     let mut run = TraceBuilder::new("sq1");
-    for (action, call) in [(Apply, "iam:CreateUser"), (Apply, "iam:GetUser"), (Destroy, "iam:DeleteUser")] {
-        run.call(action, ADDRESS, call, json!({ "UserName": "sq1-a" })).await;
+    for (action, call) in [
+        (Apply, "iam:CreateUser"),
+        (Apply, "iam:GetUser"),
+        (Destroy, "iam:DeleteUser"),
+    ] {
+        run.call(action, ADDRESS, call, json!({ "UserName": "sq1-a" }))
+            .await;
     }
     run.save(ADDRESS, json!({ "id": "sq1-a", "name": "sq1-a" }));
     run
@@ -56,8 +61,16 @@ async fn nothing_is_learnt_if_state_lacks_the_key() {
 async fn a_create_that_another_type_makes_too_is_left_out_of_the_entry() {
     let mut run = user().await;
     let has_create = |entries: Map<String, Value>| entries["aws_thing"].get("created").is_some();
-    assert!(!has_create(entries(&run.trace, &catalog(), &run.traffic.account).await));
-    run.call(Apply, "aws_other.b", "iam:CreateUser", json!({ "UserName": "sq1-b" })).await;
+    assert!(!has_create(
+        entries(&run.trace, &catalog(), &run.traffic.account).await
+    ));
+    run.call(
+        Apply,
+        "aws_other.b",
+        "iam:CreateUser",
+        json!({ "UserName": "sq1-b" }),
+    )
+    .await;
     run.save("aws_other.b", json!({ "id": "sq1-b" }));
     assert!(!has_create(learnt(&run).await));
 }
@@ -71,14 +84,30 @@ async fn an_entry_must_fit_every_resource_of_the_type_and_a_value_every_one_that
     ] {
         let mut run = TraceBuilder::new("sq1");
         for (address, user) in [(ADDRESS, "sq1-a"), ("aws_thing.b", "sq1-b")] {
-            run.call(Apply, address, "iam:CreateUser", json!({ "UserName": user, "Path": "/one/" })).await;
-            run.call(Apply, address, "iam:GetUser", json!({ "UserName": user })).await;
-            run.call(Destroy, address, "iam:DeleteUser", json!({ "UserName": user })).await;
+            run.call(
+                Apply,
+                address,
+                "iam:CreateUser",
+                json!({ "UserName": user, "Path": "/one/" }),
+            )
+            .await;
+            run.call(Apply, address, "iam:GetUser", json!({ "UserName": user }))
+                .await;
+            run.call(
+                Destroy,
+                address,
+                "iam:DeleteUser",
+                json!({ "UserName": user }),
+            )
+            .await;
         }
         run.save(ADDRESS, json!({ "id": "sq1-a", "path": "/one/" }));
         run.save("aws_thing.b", json!({ "id": name, "path": path }));
         assert_eq!(
-            learnt(&run).await.get("aws_thing").map_or(json!("no entry"), |entry| entry["values"].clone()),
+            learnt(&run)
+                .await
+                .get("aws_thing")
+                .map_or(json!("no entry"), |entry| entry["values"].clone()),
             wanted
         );
     }
@@ -87,6 +116,11 @@ async fn an_entry_must_fit_every_resource_of_the_type_and_a_value_every_one_that
 #[tokio::test]
 async fn a_read_that_still_finds_the_object_teaches_nothing() {
     let run = user().await;
-    crate::testing::call(&run.traffic, "iam:CreateUser", json!({ "UserName": "sq1-a" })).await;
+    crate::testing::call(
+        &run.traffic,
+        "iam:CreateUser",
+        json!({ "UserName": "sq1-a" }),
+    )
+    .await;
     assert!(learnt(&run).await.is_empty());
 }

@@ -5,9 +5,9 @@ use serde_json::{Map, Value};
 
 use super::key::DISTINCTIVE;
 use super::life::Life;
-use crate::model::canonical;
 use crate::catalog::infer::KeyPart;
 use crate::catalog::infer::path::{exact, last_name, nodes, through_lists};
+use crate::model::canonical;
 use crate::support::squashed;
 
 /// A member that lies deeper is more likely about some other object.
@@ -32,8 +32,9 @@ pub(super) fn tied(
         .flat_map(|write| nodes(write.params()))
         .map(|(_, value)| canonical(value))
         .collect_vec();
-    let members =
-        nodes(object).into_iter().filter(|(path, _)| path.len() <= DEEPEST && through_lists(path) == 0);
+    let members = nodes(object)
+        .into_iter()
+        .filter(|(path, _)| path.len() <= DEEPEST && through_lists(path) == 0);
     let members = members
         .map(|(path, value)| (squashed(last_name(&path)), exact(&path), canonical(value)))
         .collect_vec();
@@ -42,35 +43,57 @@ pub(super) fn tied(
         if value.is_null() || !is_followed || parts.iter().any(|part| *value == part.value) {
             return None;
         }
-        let (same, own) =
-            (members.iter().filter(|(.., other)| other == value), squashed(name.trim_end_matches("_all")));
+        let (same, own) = (
+            members.iter().filter(|(.., other)| other == value),
+            squashed(name.trim_end_matches("_all")),
+        );
         let is_flag = *value == "true" || *value == "false";
-        let is_alike =
-            |member: &str| !is_flag && (member.ends_with(&own) || member.len() > 3 && own.ends_with(member));
+        let is_alike = |member: &str| {
+            !is_flag && (member.ends_with(&own) || member.len() > 3 && own.ends_with(member))
+        };
         let is_distinctive = value.as_str().is_none_or(|text| text.len() >= DISTINCTIVE)
-            && attributes.iter().filter(|(_, other)| other == value).count() == 1;
+            && attributes
+                .iter()
+                .filter(|(_, other)| other == value)
+                .count()
+                == 1;
         let named = same.clone().find(|(member, ..)| *member == own);
-        let alike =
-            || same.clone().filter(|(member, ..)| is_alike(member) || is_distinctive).exactly_one().ok();
-        named.or_else(alike).map(|(_, path, _)| ((*name).clone(), path.as_str().into()))
+        let alike = || {
+            same.clone()
+                .filter(|(member, ..)| is_alike(member) || is_distinctive)
+                .exactly_one()
+                .ok()
+        };
+        named
+            .or_else(alike)
+            .map(|(_, path, _)| ((*name).clone(), path.as_str().into()))
     };
     // A switch is turned on by a call that names no value.
     let switched = || {
-        let after =
-            nodes(reset?).into_iter().map(|(path, value)| (exact(&path), canonical(value))).collect_vec();
+        let after = nodes(reset?)
+            .into_iter()
+            .map(|(path, value)| (exact(&path), canonical(value)))
+            .collect_vec();
         let is_turned_off = |(_, path, value): &&(String, String, Value)| {
             *value == "true" && after.contains(&(path.clone(), "false".into()))
         };
         let (_, path, _) = members.iter().filter(is_turned_off).exactly_one().ok()?;
-        let (name, _) = attributes.iter().filter(|(_, value)| *value == "true").exactly_one().ok()?;
+        let (name, _) = attributes
+            .iter()
+            .filter(|(_, value)| *value == "true")
+            .exactly_one()
+            .ok()?;
         Some(((*name).clone(), path.as_str().into()))
     };
-    switched().into_iter().chain(attributes.iter().filter_map(tie)).collect()
+    switched()
+        .into_iter()
+        .chain(attributes.iter().filter_map(tie))
+        .collect()
 }
 
 /// Whether state and cloud agree on a value. Providers leave a flag unset where the cloud has it off.
 pub(super) fn agree(state: &Value, cloud: &Value) -> bool {
-    let [state, cloud] =
-        [state, cloud].map(|value| Some(canonical(value)).filter(|it| it != "false" && !it.is_null()));
+    let [state, cloud] = [state, cloud]
+        .map(|value| Some(canonical(value)).filter(|it| it != "false" && !it.is_null()));
     state == cloud
 }

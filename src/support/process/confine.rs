@@ -8,8 +8,22 @@ use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
 /// The shared libraries, and the loader that starts any program which uses them.
-const LIBRARIES: [&str; 6] = ["/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib64", "/nix/store"];
-const COMMANDS: [&str; 6] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec", "/usr/local/bin"];
+const LIBRARIES: [&str; 6] = [
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/nix/store",
+];
+const COMMANDS: [&str; 6] = [
+    "/bin",
+    "/sbin",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/libexec",
+    "/usr/local/bin",
+];
 /// The rest of the system. `/etc` is not here whole, since it holds keys and passwords.
 const SYSTEM_FILES: [&str; 25] = [
     "/dev/random",
@@ -55,7 +69,11 @@ impl Confinement {
     /// The child may read the system's files, and nothing else yet.
     pub fn system() -> Self {
         Self {
-            readable: SYSTEM_FILES.iter().chain(&COMMANDS).map(PathBuf::from).collect(),
+            readable: SYSTEM_FILES
+                .iter()
+                .chain(&COMMANDS)
+                .map(PathBuf::from)
+                .collect(),
             runnable: LIBRARIES.iter().map(PathBuf::from).collect(),
             writable: [PathBuf::from("/dev/null")].into(),
             may_signal_outside: false,
@@ -99,14 +117,16 @@ impl Confinement {
         self.allow_system_commands();
         let mut bytes = Vec::new();
         // A script that cannot be read cannot be run either, and starting it will say so.
-        let _ =
-            std::fs::File::open(program).and_then(|file| file.take(LONGEST_SCRIPT).read_to_end(&mut bytes));
+        let _ = std::fs::File::open(program)
+            .and_then(|file| file.take(LONGEST_SCRIPT).read_to_end(&mut bytes));
         let text = String::from_utf8_lossy(&bytes);
         let quoted = text.split(['\'', '"', '\n']);
         let bare = text.split(|letter: char| letter.is_whitespace() || "'\"=;()!".contains(letter));
         for word in quoted.chain(bare).map(Path::new) {
             let beside = program.with_file_name(word.file_name().unwrap_or_default());
-            let is_hidden = word.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            let is_hidden = word
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
             if word.is_absolute() && is_executable(word) {
                 self.allow_program(word);
             } else if is_executable(&beside) {
@@ -136,9 +156,13 @@ impl Confinement {
 
 pub fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
-    std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+    std::fs::File::open(program)
+        .and_then(|mut file| file.read_exact(&mut start))
+        .is_ok()
+        && start == *b"#!"
 }
 
 fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }

@@ -5,8 +5,8 @@ use std::io;
 use std::path::PathBuf;
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
-    RulesetError, Scope, make_bitflags, path_beneath_rules,
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope, make_bitflags, path_beneath_rules,
 };
 use tokio::process::Command;
 
@@ -24,7 +24,9 @@ pub(super) struct Rules<'a> {
 
 pub(super) fn is_enforced() -> bool {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    ruleset.handle_access(AccessFs::from_all(OLDEST_WHOLE)).is_ok()
+    ruleset
+        .handle_access(AccessFs::from_all(OLDEST_WHOLE))
+        .is_ok()
 }
 
 pub(super) fn impose(rules: Rules<'_>, command: &mut Command) -> io::Result<()> {
@@ -54,5 +56,8 @@ fn ruleset(rules: &Rules<'_>) -> Result<RulesetCreated, RulesetError> {
         .create()?
         .add_rules(path_beneath_rules(rules.readable, read))?
         .add_rules(path_beneath_rules(rules.runnable, read | AccessFs::Execute))?
-        .add_rules(path_beneath_rules(rules.writable, AccessFs::from_all(NEWEST) & !withheld))
+        .add_rules(path_beneath_rules(
+            rules.writable,
+            AccessFs::from_all(NEWEST) & !withheld,
+        ))
 }

@@ -41,7 +41,11 @@ impl Reaper {
     pub fn start() -> Result<Self> {
         let temp = std::env::temp_dir();
         let usable = temp.is_absolute() && temp.as_os_str().len() <= LONGEST_TEMP_DIR;
-        let parent = if usable { temp.as_path() } else { Path::new("/tmp") };
+        let parent = if usable {
+            temp.as_path()
+        } else {
+            Path::new("/tmp")
+        };
         scratch::remove_abandoned(parent);
         let (scratch, marker) = scratch::create(parent)
             .with_context(|| format!("cannot make a scratch folder in {}", parent.display()))?;
@@ -95,10 +99,16 @@ impl Reaper {
 
     /// The processes of each live session.
     pub fn usage(&self) -> Vec<(Role, Vec<Usage>)> {
-        let mut sessions: HashMap<_, _> =
-            self.live.lock().values().map(|(id, role)| (*id, (*role, Vec::new()))).collect();
+        let mut sessions: HashMap<_, _> = self
+            .live
+            .lock()
+            .values()
+            .map(|(id, role)| (*id, (*role, Vec::new())))
+            .collect();
         for (pid, session) in super::listing::all() {
-            sessions.entry(session).and_modify(|(_, processes)| processes.extend(Usage::of(pid)));
+            sessions
+                .entry(session)
+                .and_modify(|(_, processes)| processes.extend(Usage::of(pid)));
         }
         sessions.into_values().collect()
     }

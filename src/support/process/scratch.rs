@@ -14,7 +14,10 @@ const MARKER: &str = ".stackquake-scratch";
 /// Makes a scratch folder that only the user can read. The folder counts as live until the returned file is closed.
 pub(super) fn create(parent: &Path) -> io::Result<(TempDir, File)> {
     let private = PermissionsExt::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+    let folder = tempfile::Builder::new()
+        .prefix(PREFIX)
+        .permissions(private)
+        .tempdir_in(parent)?;
     let mut marker = File::create_new(folder.path().join(MARKER))?;
     // The marker gets its text only under the lock, so a new folder never looks abandoned. On a file system with no
     // locks it stays empty, and no other run removes the folder.
@@ -26,7 +29,9 @@ pub(super) fn create(parent: &Path) -> io::Result<(TempDir, File)> {
 
 /// Removes the scratch folders of runs that were killed together with their reapers.
 pub(super) fn remove_abandoned(parent: &Path) {
-    let Ok(entries) = fs::read_dir(parent) else { return };
+    let Ok(entries) = fs::read_dir(parent) else {
+        return;
+    };
     for entry in entries.flatten() {
         if !entry.file_name().to_string_lossy().starts_with(PREFIX) {
             continue;
@@ -41,7 +46,9 @@ pub(super) fn remove_abandoned(parent: &Path) {
 fn marker_text(folder: &Path) -> io::Result<String> {
     let name = folder.file_name().unwrap_or_default().display();
     let inode = fs::symlink_metadata(folder)?.ino();
-    Ok(format!("stackquake removes {name} (inode {inode}) once its run has ended\n"))
+    Ok(format!(
+        "stackquake removes {name} (inode {inode}) once its run has ended\n"
+    ))
 }
 
 fn remove_if_abandoned(folder: &Path) -> io::Result<()> {
@@ -118,7 +125,8 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let elsewhere = tempfile::tempdir().unwrap();
         let target = abandoned(elsewhere.path());
-        std::os::unix::fs::symlink(&target, parent.path().join(target.file_name().unwrap())).unwrap();
+        std::os::unix::fs::symlink(&target, parent.path().join(target.file_name().unwrap()))
+            .unwrap();
         let dead = abandoned(parent.path());
         std::os::unix::fs::symlink(&target, dead.join("link")).unwrap();
         remove_abandoned(parent.path());

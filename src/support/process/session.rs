@@ -17,7 +17,10 @@ pub fn clean_command(program: &Path, home: &Path) -> Command {
     let mut command = Command::new(program);
     command
         .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()))
+        .env(
+            "PATH",
+            std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()),
+        )
         .env("HOME", home)
         .env("TMPDIR", home)
         .env("LANG", "C.UTF-8")
@@ -42,10 +45,17 @@ impl Session {
     pub fn spawn(mut command: Command, role: Role, reaper: &Arc<Reaper>) -> io::Result<Self> {
         let serial = reaper.register(&mut command);
         let child = command.spawn().inspect_err(|_| reaper.unregister(serial))?;
-        let pid = child.id().ok_or_else(|| io::Error::other("the child has no process id"))?;
+        let pid = child
+            .id()
+            .ok_or_else(|| io::Error::other("the child has no process id"))?;
         let pid = Pid::from_raw(pid.cast_signed());
         reaper.started(serial, pid, role);
-        Ok(Self { child, id: SessionId(pid), serial, reaper: reaper.clone() })
+        Ok(Self {
+            child,
+            id: SessionId(pid),
+            serial,
+            reaper: reaper.clone(),
+        })
     }
 
     pub fn id(&self) -> SessionId {
@@ -85,24 +95,43 @@ impl SessionId {
     /// Signals all but the leader and the group that runs a Pulumi program, and says whether there were any.
     pub fn signal_providers(self, signal: Signal) -> bool {
         let runs_program = |pid: Pid| {
-            let leader = nix::unistd::getpgid(Some(pid)).map(|group| format!("/proc/{group}/cmdline"));
-            let words = leader.ok().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
-            words.split('\0').next().is_some_and(|program| program.contains("pulumi-language-"))
+            let leader =
+                nix::unistd::getpgid(Some(pid)).map(|group| format!("/proc/{group}/cmdline"));
+            let words = leader
+                .ok()
+                .and_then(|file| std::fs::read_to_string(file).ok())
+                .unwrap_or_default();
+            words
+                .split('\0')
+                .next()
+                .is_some_and(|program| program.contains("pulumi-language-"))
         };
-        let chosen: Vec<_> = self.members().filter(|pid| *pid != self.0 && !runs_program(*pid)).collect();
-        chosen.into_iter().filter(|pid| kill(*pid, signal).is_ok()).count() > 0
+        let chosen: Vec<_> = self
+            .members()
+            .filter(|pid| *pid != self.0 && !runs_program(*pid))
+            .collect();
+        chosen
+            .into_iter()
+            .filter(|pid| kill(*pid, signal).is_ok())
+            .count()
+            > 0
     }
 
     /// The leader's group goes first and at once, so that the leader never sees its children die.
     pub fn signal_all(self, signal: Signal) {
         let _ = killpg(self.0, signal);
-        for pid in self.members().filter(|pid| nix::unistd::getpgid(Some(*pid)) != Ok(self.0)) {
+        for pid in self
+            .members()
+            .filter(|pid| nix::unistd::getpgid(Some(*pid)) != Ok(self.0))
+        {
             let _ = kill(pid, signal);
         }
     }
 
     pub fn members(self) -> impl Iterator<Item = Pid> {
-        super::listing::all().filter(move |(_, session)| *session == self.0).map(|(pid, _)| pid)
+        super::listing::all()
+            .filter(move |(_, session)| *session == self.0)
+            .map(|(pid, _)| pid)
     }
 }
 
@@ -128,12 +157,25 @@ mod tests {
     #[tokio::test]
     async fn a_child_sees_none_of_the_users_environment() {
         let reaper = Reaper::start().unwrap();
-        let output = clean_command(Path::new("env"), reaper.scratch()).output().await.unwrap();
+        let output = clean_command(Path::new("env"), reaper.scratch())
+            .output()
+            .await
+            .unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
-        let names: Vec<_> = text.lines().filter_map(|line| line.split('=').next()).collect();
+        let names: Vec<_> = text
+            .lines()
+            .filter_map(|line| line.split('=').next())
+            .collect();
         assert_eq!(
             names,
-            ["AWS_EC2_METADATA_DISABLED", "CHECKPOINT_DISABLE", "HOME", "LANG", "PATH", "TMPDIR"]
+            [
+                "AWS_EC2_METADATA_DISABLED",
+                "CHECKPOINT_DISABLE",
+                "HOME",
+                "LANG",
+                "PATH",
+                "TMPDIR"
+            ]
         );
     }
 }

@@ -22,11 +22,17 @@ impl Usage {
     pub fn of(pid: Pid) -> Option<Self> {
         let stat = read_to_string(format!("/proc/{pid}/stat")).ok()?;
         let (program, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
-        let ticks: u64 =
-            rest.split_whitespace().skip(11).take(4).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+        let ticks: u64 = rest
+            .split_whitespace()
+            .skip(11)
+            .take(4)
+            .filter_map(|ticks| ticks.parse::<u64>().ok())
+            .sum();
         let page = sysconf(SysconfVar::PAGE_SIZE).ok()??.cast_unsigned();
         let pages = numbers(&read_to_string(format!("/proc/{pid}/statm")).ok()?);
-        let [_, resident, shared, ..] = pages[..] else { return None };
+        let [_, resident, shared, ..] = pages[..] else {
+            return None;
+        };
         Some(Self {
             program: program.to_owned(),
             cpu: TICK.mul_f64(ticks as f64),
@@ -39,7 +45,9 @@ impl Usage {
 /// The time that all cores together have spent idle, or on work that gives way to ours.
 pub fn idle_time() -> Option<Duration> {
     let ticks = numbers(read_to_string("/proc/stat").ok()?.lines().next()?);
-    let [_, nice, _, idle, waiting, ..] = ticks[..] else { return None };
+    let [_, nice, _, idle, waiting, ..] = ticks[..] else {
+        return None;
+    };
     Some(TICK.mul_f64((nice + idle + waiting) as f64))
 }
 
@@ -54,9 +62,18 @@ pub fn free_bytes() -> Option<u64> {
 }
 
 fn value_of(file: &str, key: &str) -> Option<u64> {
-    numbers(read_to_string(file).ok()?.lines().find(|line| line.starts_with(key))?).first().copied()
+    numbers(
+        read_to_string(file)
+            .ok()?
+            .lines()
+            .find(|line| line.starts_with(key))?,
+    )
+    .first()
+    .copied()
 }
 
 fn numbers(text: &str) -> Vec<u64> {
-    text.split_whitespace().filter_map(|word| word.parse().ok()).collect()
+    text.split_whitespace()
+        .filter_map(|word| word.parse().ok())
+        .collect()
 }

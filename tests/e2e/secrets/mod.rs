@@ -25,7 +25,10 @@ fn secrets_are_not_stored() {
     let project = Project::new();
     let flags = ["--exact", "--filter", "refused-secret"];
     let ran = project.finish(&mut project.command("suites/regressions/live.yaml", &flags));
-    assert_eq!((ran.code, &ran.finding()["kind"]), (0, &json!("lost-update")));
+    assert_eq!(
+        (ran.code, &ran.finding()["kind"]),
+        (0, &json!("lost-update"))
+    );
     let stored = project.stored();
     assert!(stored.contains("ssm:PutParameter") && !stored.contains("secret-number-"));
 }
@@ -57,7 +60,10 @@ fn a_secret_that_was_sent_and_never_saved_is_not_stored() {
             "  - name: {fault}\n    settle: false\n    steps: [apply: {{ faults: [{{ call: iam:CreateUser, do: {fault} }}] }}]\n    terraform: |{SECRET_USER}\n"
         )
     };
-    let project = Project::with(&format!("cases:\n{}", ["drop-response", "kill"].map(case).concat()));
+    let project = Project::with(&format!(
+        "cases:\n{}",
+        ["drop-response", "kill"].map(case).concat()
+    ));
     let ran = project.run(&[]);
     assert_eq!(ran.verdicts(), ["fail", "fail"]);
     assert!(
@@ -67,7 +73,8 @@ fn a_secret_that_was_sent_and_never_saved_is_not_stored() {
 }
 
 #[test]
-fn a_run_that_is_interrupted_or_killed_in_the_middle_of_an_apply_stores_no_secret_and_leaves_no_old_report() {
+fn a_run_that_is_interrupted_or_killed_in_the_middle_of_an_apply_stores_no_secret_and_leaves_no_old_report()
+ {
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let steps = "[apply: { faults: [{ call: iam:CreateGroup, do: delay, by: 5m }] }]";
         let group = r#"resource "aws_iam_group" "g" { name = aws_iam_user.u.name }"#;
@@ -75,10 +82,14 @@ fn a_run_that_is_interrupted_or_killed_in_the_middle_of_an_apply_stores_no_secre
             "cases:\n  - name: a\n    steps: {steps}\n    terraform: |{SECRET_USER}\n      {group}\n"
         ));
         let (junit, markdown) = (
-            project.write("out/junit.xml", "\n<testsuites name=\"stackquake\">an earlier run"),
+            project.write(
+                "out/junit.xml",
+                "\n<testsuites name=\"stackquake\">an earlier run",
+            ),
             project.write("out/run.md", "# stackquake\n\n```\nan earlier run"),
         );
-        let mut command = project.command(project.path("suite.yaml"), &["--real-time", "--verbose"]);
+        let mut command =
+            project.command(project.path("suite.yaml"), &["--real-time", "--verbose"]);
         let mut run = command
             .arg("--junit")
             .arg(junit)
@@ -88,7 +99,9 @@ fn a_run_that_is_interrupted_or_killed_in_the_middle_of_an_apply_stores_no_secre
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let mut calls = BufReader::new(run.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut calls = BufReader::new(run.stderr.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         assert!(calls.any(|line| line.contains("iam:GetUser")));
 
         let second = project.run(&[]);
@@ -96,11 +109,17 @@ fn a_run_that_is_interrupted_or_killed_in_the_middle_of_an_apply_stores_no_secre
 
         kill(Pid::from_raw(run.id().cast_signed()), signal).unwrap();
         let mut printed: String = calls.collect();
-        run.stdout.take().unwrap().read_to_string(&mut printed).unwrap();
+        run.stdout
+            .take()
+            .unwrap()
+            .read_to_string(&mut printed)
+            .unwrap();
         run.wait().unwrap();
         let stored = project.stored();
         assert_eq!(stored.contains("iam:CreateUser"), signal == Signal::SIGINT);
-        assert!(!stored.contains("an earlier run") && !(stored + &printed).contains("planted-secret"));
+        assert!(
+            !stored.contains("an earlier run") && !(stored + &printed).contains("planted-secret")
+        );
     }
 }
 

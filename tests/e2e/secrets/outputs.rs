@@ -16,7 +16,10 @@ impl Outputs {
     pub fn of(project: &Project, printed: &str) -> Self {
         let packed = Regex::new("H4sI[A-Za-z0-9+/]+=*").unwrap();
         let mut all = vec![("the terminal".to_owned(), printed.to_owned())];
-        for entry in walkdir::WalkDir::new(project.path("out")).into_iter().flatten() {
+        for entry in walkdir::WalkDir::new(project.path("out"))
+            .into_iter()
+            .flatten()
+        {
             if !entry.file_type().is_file() {
                 continue;
             }
@@ -25,7 +28,9 @@ impl Outputs {
             for found in packed.find_iter(&text) {
                 let bytes = BASE64_STANDARD.decode(found.as_str()).unwrap();
                 let mut unpacked = String::new();
-                GzDecoder::new(&bytes[..]).read_to_string(&mut unpacked).unwrap();
+                GzDecoder::new(&bytes[..])
+                    .read_to_string(&mut unpacked)
+                    .unwrap();
                 all.push((format!("the compressed data of {name}"), unpacked));
             }
             all.push((name.clone(), name + &packed.replace_all(&text, "")));
@@ -48,7 +53,8 @@ impl Outputs {
         let pattern = Regex::new(&format!("(?i){pattern}")).unwrap();
         for (name, output) in &self.0 {
             if let Some(found) = pattern.find(output) {
-                let around = output.floor_char_boundary(found.start().saturating_sub(200))..found.end();
+                let around =
+                    output.floor_char_boundary(found.start().saturating_sub(200))..found.end();
                 panic!("{name} has a secret: {}", &output[around]);
             }
         }
@@ -59,15 +65,26 @@ impl Outputs {
     pub fn assert_free_of(&self, secrets: &[&str]) {
         let mut spellings = Vec::new();
         for secret in secrets {
-            let middle = if secret.len() < 14 { secret } else { &secret[3..11] };
-            spellings.extend([middle.to_owned(), middle.chars().rev().collect(), hex::encode(middle)]);
+            let middle = if secret.len() < 14 {
+                secret
+            } else {
+                &secret[3..11]
+            };
+            spellings.extend([
+                middle.to_owned(),
+                middle.chars().rev().collect(),
+                hex::encode(middle),
+            ]);
             spellings.push(hex::encode(Sha256::digest(secret)));
             for skipped in 0..3 {
                 let rest = &secret.as_bytes()[skipped..];
                 spellings.push(BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
             }
         }
-        let spellings: Vec<_> = spellings.iter().map(|spelling| regex::escape(spelling)).collect();
+        let spellings: Vec<_> = spellings
+            .iter()
+            .map(|spelling| regex::escape(spelling))
+            .collect();
         self.assert_no_match(&spellings.join("|"));
     }
 }

@@ -33,14 +33,19 @@ enum Source {
 
 const SOURCES: [Source; 8] = {
     use Source::*;
-    [Flag, VarFile, OwnFile, Default, Ephemeral, WriteOnly, Literal, Computed]
+    [
+        Flag, VarFile, OwnFile, Default, Ephemeral, WriteOnly, Literal, Computed,
+    ]
 };
 
 /// Ways to spell the value `X`, in HCL and in Python.
 const SPELLINGS: [(&str, &str); 9] = [
     ("X", "X"),
     (r#""app:${X}@db""#, "'app:' + X + '@db'"),
-    (r#"base64encode("a${X}")"#, "base64.b64encode(('a' + X).encode()).decode()"),
+    (
+        r#"base64encode("a${X}")"#,
+        "base64.b64encode(('a' + X).encode()).decode()",
+    ),
     ("upper(X)", "X.upper()"),
     ("lower(strrev(X))", "X[::-1].lower()"),
     ("urlencode(X)", "urllib.parse.quote(X)"),
@@ -60,20 +65,36 @@ struct Planter<'a> {
 
 impl<'a> Planter<'a> {
     fn new(project: &'a Project, seed: u64) -> Self {
-        let chosen = std::env::var("STACKQUAKE_TEST_SEED").map_or(0, |text| text.parse::<u64>().unwrap());
+        let chosen =
+            std::env::var("STACKQUAKE_TEST_SEED").map_or(0, |text| text.parse::<u64>().unwrap());
         let random = StdRng::seed_from_u64(chosen * 100 + seed);
-        Self { project, random, secrets: Vec::new(), flags: Vec::new(), var_file: String::new() }
+        Self {
+            project,
+            random,
+            secrets: Vec::new(),
+            flags: Vec::new(),
+            var_file: String::new(),
+        }
     }
 
     /// A new secret, and a name for its variable.
     fn secret(&mut self) -> (String, String) {
-        let alphabets =
-            ["abcdefghijklmnopqrstuvwxyz", "abcdefghkmnpqrstABCDEFGHKMNPQRST23456789", "123456789"];
+        let alphabets = [
+            "abcdefghijklmnopqrstuvwxyz",
+            "abcdefghkmnpqrstABCDEFGHKMNPQRST23456789",
+            "123456789",
+        ];
         let alphabet = alphabets.choose(&mut self.random).unwrap().as_bytes();
-        let mut secret: String =
-            (0..16).map(|_| char::from(*alphabet.choose(&mut self.random).unwrap())).collect();
+        let mut secret: String = (0..16)
+            .map(|_| char::from(*alphabet.choose(&mut self.random).unwrap()))
+            .collect();
         if self.random.random_bool(0.5) {
-            secret.insert_str(13, ["&", "<", " ", "%", "/", "+"].choose(&mut self.random).unwrap());
+            secret.insert_str(
+                13,
+                ["&", "<", " ", "%", "/", "+"]
+                    .choose(&mut self.random)
+                    .unwrap(),
+            );
         }
         self.secrets.push(secret.clone());
         (format!("v{}", self.secrets.len()), secret)
@@ -109,7 +130,10 @@ impl<'a> Planter<'a> {
                 }
                 Source::OwnFile => {
                     text += &format!("variable \"{name}\" {{ sensitive = true }}\n");
-                    match *["terraform.tfvars", "a.auto.tfvars.json"].choose(&mut self.random).unwrap() {
+                    match *["terraform.tfvars", "a.auto.tfvars.json"]
+                        .choose(&mut self.random)
+                        .unwrap()
+                    {
                         file @ "terraform.tfvars" => {
                             self.write(folder, file, &format!("{name} = \"{secret}\"\n"))
                         }
@@ -121,21 +145,31 @@ impl<'a> Planter<'a> {
                         "variable \"{name}\" {{\n  sensitive = true\n  default = \"{secret}\"\n}}\n"
                     );
                 }
-                Source::Ephemeral => text += &format!("variable \"{name}\" {{ ephemeral = true }}\n"),
+                Source::Ephemeral => {
+                    text += &format!("variable \"{name}\" {{ ephemeral = true }}\n")
+                }
                 Source::WriteOnly => {
                     text += &format!("locals {{ {name} = \"{secret}\" }}\n");
                     value = format!("local.{name}");
                 }
                 Source::Literal => value = format!("sensitive(\"{secret}\")"),
                 Source::Computed => {
-                    text += "resource \"aws_iam_access_key\" \"k\" { user = aws_iam_user.u.name }\n";
+                    text +=
+                        "resource \"aws_iam_access_key\" \"k\" { user = aws_iam_user.u.name }\n";
                     text += "resource \"aws_iam_user\" \"u\" { name = var.prefix }\n";
-                    sent.push(format!("\"{BEFORE_COMPUTED}${{aws_iam_access_key.k.secret}}\""));
+                    sent.push(format!(
+                        "\"{BEFORE_COMPUTED}${{aws_iam_access_key.k.secret}}\""
+                    ));
                     continue;
                 }
             }
             let is_write_only = matches!(source, Source::Ephemeral | Source::WriteOnly);
-            if is_write_only { &mut write_only } else { &mut sent }.push(spelling.replace('X', &value));
+            if is_write_only {
+                &mut write_only
+            } else {
+                &mut sent
+            }
+            .push(spelling.replace('X', &value));
         }
         // No API model marks a description, nor the passwords of this kind of user.
         text += &format!(
@@ -181,7 +215,11 @@ resource "aws_ssm_parameter" "p" {{
                     format!("pulumi.Output.from_input(config.require('{name}'))")
                 }
                 Source::OwnFile | Source::Default => {
-                    let key = if *source == Source::Default { "default" } else { "value" };
+                    let key = if *source == Source::Default {
+                        "default"
+                    } else {
+                        "value"
+                    };
                     settings[&name] = json!({ key: secret });
                     format!("config.require_secret('{name}')")
                 }
@@ -193,15 +231,21 @@ resource "aws_ssm_parameter" "p" {{
                     continue;
                 }
                 Source::Computed => {
-                    text += "key = aws.iam.AccessKey('k', user=aws.iam.User('u', name=prefix).name)\n";
-                    sent.push(format!("key.secret.apply(lambda X: '{BEFORE_COMPUTED}' + X)"));
+                    text +=
+                        "key = aws.iam.AccessKey('k', user=aws.iam.User('u', name=prefix).name)\n";
+                    sent.push(format!(
+                        "key.secret.apply(lambda X: '{BEFORE_COMPUTED}' + X)"
+                    ));
                     continue;
                 }
             };
             self.give(*source, &name, &secret);
             sent.push(format!("{value}.apply(lambda X: {spelling})"));
         }
-        text += &format!("sent = pulumi.Output.all({}).apply(','.join)\n", sent.join(", "));
+        text += &format!(
+            "sent = pulumi.Output.all({}).apply(','.join)\n",
+            sent.join(", ")
+        );
         text += &format!(
             "aws.ssm.Parameter('p', name=prefix, type='String', description=sent, {write_only}{more})\n"
         );
@@ -219,13 +263,22 @@ resource "aws_ssm_parameter" "p" {{
 
     /// Adds the variables, and asks for every kind of report.
     fn complete(&self, command: &mut Command) {
-        command.args(&self.flags).arg("--var-file").arg(self.project.write("given.tfvars", &self.var_file));
-        command.arg("--junit").arg(self.project.path("out/junit.xml"));
-        command.arg("--markdown").arg(self.project.path("out/run.md"));
+        command
+            .args(&self.flags)
+            .arg("--var-file")
+            .arg(self.project.write("given.tfvars", &self.var_file));
+        command
+            .arg("--junit")
+            .arg(self.project.path("out/junit.xml"));
+        command
+            .arg("--markdown")
+            .arg(self.project.path("out/run.md"));
     }
 
     fn run(&self, cases: &[Value], flags: &[&str]) -> Command {
-        let suite = self.project.write("suite.yaml", &json!({ "cases": cases }).to_string());
+        let suite = self
+            .project
+            .write("suite.yaml", &json!({ "cases": cases }).to_string());
         let mut command = self.project.command(suite, flags);
         self.complete(command.arg("--verbose"));
         command
@@ -262,7 +315,12 @@ fn no_planted_secret_is_in_any_output_of_a_run_that_passes_or_fails() {
     let endings = [
         ("passes", ["", ""], json!({}), "pass"),
         ("killed", ["", ""], fault("kill"), "fail"),
-        ("refused", ["tier = local.sent", ", tier=sent"], json!({ "expect": "failure" }), "pass"),
+        (
+            "refused",
+            ["tier = local.sent", ", tier=sent"],
+            json!({ "expect": "failure" }),
+            "pass",
+        ),
     ];
     let mut verdicts = Vec::new();
     for (ending, [in_hcl, in_python], apply, verdict) in endings {
@@ -287,7 +345,11 @@ fn no_planted_secret_is_in_any_output_of_a_run_that_passes_or_fails() {
     let ran = project.finish(&mut planter.run(&cases, &["--no-learning"]));
     assert_eq!(ran.verdicts(), verdicts);
     let outputs = planter.assert_none_is_out(&ran.text);
-    assert!(outputs.named("compressed").contains("elasticache:CreateUser"));
+    assert!(
+        outputs
+            .named("compressed")
+            .contains("elasticache:CreateUser")
+    );
 }
 
 #[test]
@@ -300,27 +362,44 @@ fn no_planted_secret_is_in_any_output_of_a_run_that_is_interrupted_or_killed() {
         let held = json!({ "faults": [{ "call": "ssm:GetParameter", "do": "delay", "by": "2m" }] });
         let cases = ["terraform", "pulumi"].map(|engine| case(engine, engine, &held, true));
         let mut command = planter.run(&cases, &["--real-time", "--no-learning", "--jobs=2"]);
-        let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(run.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut run = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(run.stderr.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let mut printed = String::new();
         while printed.matches("ssm:PutParameter").count() < cases.len() {
-            printed += &lines.next().unwrap_or_else(|| panic!("the run ended early: {printed}"));
+            printed += &lines
+                .next()
+                .unwrap_or_else(|| panic!("the run ended early: {printed}"));
         }
         kill(Pid::from_raw(run.id().cast_signed()), signal).unwrap();
         printed.extend(lines);
-        run.stdout.take().unwrap().read_to_string(&mut printed).unwrap();
+        run.stdout
+            .take()
+            .unwrap()
+            .read_to_string(&mut printed)
+            .unwrap();
         run.wait().unwrap();
         let outputs = planter.assert_none_is_out(&printed);
-        assert_eq!(outputs.named("history.jsonl").contains("ssm:PutParameter"), signal == Signal::SIGINT);
+        assert_eq!(
+            outputs.named("history.jsonl").contains("ssm:PutParameter"),
+            signal == Signal::SIGINT
+        );
     }
 }
 
 #[test]
 fn no_planted_secret_is_in_any_output_of_an_exploration_and_its_reproduction_runs() {
     // The first program has only inputs that can be swapped, so it is copied. The others are not.
-    for (seed, is_pulumi, sources) in
-        [(4, false, &SOURCES[..5]), (5, false, &SOURCES[..7]), (6, true, &SOURCES[..7])]
-    {
+    for (seed, is_pulumi, sources) in [
+        (4, false, &SOURCES[..5]),
+        (5, false, &SOURCES[..7]),
+        (6, true, &SOURCES[..7]),
+    ] {
         let project = Project::new();
         let mut planter = Planter::new(&project, seed);
         if is_pulumi {
@@ -328,7 +407,11 @@ fn no_planted_secret_is_in_any_output_of_an_exploration_and_its_reproduction_run
         } else {
             planter.terraform("program", sources, "");
         }
-        let flags = ["--no-confirm", "--trials=fault", "--filter=PutParameter/killed"];
+        let flags = [
+            "--no-confirm",
+            "--trials=fault",
+            "--filter=PutParameter/killed",
+        ];
         let mut command = project.explore(project.path("program"), &flags);
         planter.complete(&mut command);
         let ran = project.finish(&mut command);

@@ -23,7 +23,11 @@ fn a_finding_on_a_database_with_a_password_can_be_understood() {
     steps: [apply: {{ faults: [{{ call: rds:CreateDBInstance, do: drop-response }}] }}]"#
         )
     };
-    let given = case("given", r#"variable "db_password" { sensitive = true }"#, "var.db_password");
+    let given = case(
+        "given",
+        r#"variable "db_password" { sensitive = true }"#,
+        "var.db_password",
+    );
     let literal = case("literal", "", r#""Zq-Literal-9Qz""#);
     let project = Project::with(&format!("cases:{given}{literal}\n"));
     let ran = project.run(&[
@@ -34,7 +38,10 @@ fn a_finding_on_a_database_with_a_password_can_be_understood() {
     let outputs = Outputs::of(&project, &ran.text);
     outputs.assert_free_of(&["ZqGiven7Qz", "Zq-Literal-9Qz"]);
     let [given, literal] = [0, 1].map(|at| &ran.results["cases"][at]);
-    assert_eq!(given["findings"][0]["signature"], literal["findings"][0]["signature"]);
+    assert_eq!(
+        given["findings"][0]["signature"],
+        literal["findings"][0]["signature"]
+    );
     for case in [given, literal] {
         let finding = case["findings"][0].to_string();
         for words in [
@@ -54,7 +61,8 @@ fn a_finding_on_a_database_with_a_password_can_be_understood() {
 
     // The case whose password was made up is quoted whole, and runs as it is quoted.
     let history =
-        std::fs::read_to_string(project.path("out").join(given["history"].as_str().unwrap())).unwrap();
+        std::fs::read_to_string(project.path("out").join(given["history"].as_str().unwrap()))
+            .unwrap();
     let header: serde_json::Value = serde_json::from_str(history.lines().next().unwrap()).unwrap();
     let quoted = Project::with(header["case"]["reproduction"]["suite"].as_str().unwrap());
     assert_eq!(
@@ -88,10 +96,19 @@ cases:
     let outputs = Outputs::of(&project, &ran.text);
     outputs.assert_free_of(&["ZqVaultQz", "7391468201"]);
     let finding = ran.finding().to_string();
-    for words in ["vault_generic_secret.db", "/kumquat", "Code: 400", "the read failed"] {
+    for words in [
+        "vault_generic_secret.db",
+        "/kumquat",
+        "Code: 400",
+        "the read failed",
+    ] {
         assert!(finding.contains(words), "{words} in {finding}");
     }
-    assert!(outputs.named("history.jsonl").contains(r#""pin":"<secret "#));
+    assert!(
+        outputs
+            .named("history.jsonl")
+            .contains(r#""pin":"<secret "#)
+    );
 }
 
 #[test]
@@ -165,7 +182,10 @@ cases:
         tags = { key = sha1(var.key) }
       }
 "#
-        .replace("MD5", &hex::encode(<md5::Md5 as md5::Digest>::digest("ZqOnlyThisQz")))
+        .replace(
+            "MD5",
+            &hex::encode(<md5::Md5 as md5::Digest>::digest("ZqOnlyThisQz")),
+        )
         .as_str(),
     );
     let ran = project.run(&["--var=key=ZqOnlyThisQz"]);

@@ -26,11 +26,16 @@ pub fn attribute_call<'a>(
 ) -> Attribution<'a> {
     candidates = candidates.into_iter().rev().unique().collect();
     candidates.reverse();
-    let only = evidence.iter().find_map(|fits| candidates.iter().filter(|it| fits(it)).exactly_one().ok());
+    let only = evidence
+        .iter()
+        .find_map(|fits| candidates.iter().filter(|it| fits(it)).exactly_one().ok());
     Attribution(only.copied().map_or(candidates, |address| vec![address]))
 }
 
 /// The usual candidates: the resources that the engine was changing when a call started.
 pub fn at_work(work: &[Work], started: Seconds) -> Vec<&str> {
-    work.iter().filter(|work| work.spans(started)).map(|work| work.address.as_str()).collect()
+    work.iter()
+        .filter(|work| work.spans(started))
+        .map(|work| work.address.as_str())
+        .collect()
 }

@@ -12,7 +12,10 @@ use crate::history::{CallRecord, CloudResponse, Diagnostic, Exit, Phase};
 use crate::model::{Action, Signal};
 
 /// The faulted or out-of-band call that led to the finding.
-pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, violation: &Violation) -> Option<Trigger<'t, 'a>> {
+pub(super) fn trigger<'t, 'a>(
+    timeline: &'t Timeline<'a>,
+    violation: &Violation,
+) -> Option<Trigger<'t, 'a>> {
     let own = violation.call.and_then(|id| timeline.call(id));
     if let Some(own) = own.filter(|(step, call)| call.fault.is_some() || step.is(Action::Cloud)) {
         return Some(own);
@@ -22,10 +25,19 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, violation: &Violation)
     let is_immediate = matches!(violation.kind, Orphan | Alias | CorruptState);
     let mut causes = Vec::new();
     for step in timeline.steps[..=showed_in].iter().rev() {
-        let is_cause =
-            |call: &&CallRecord| call.fault.is_some() || step.is(Action::Cloud) && call.changed_cloud();
-        causes.extend(step.calls.iter().copied().rev().filter(is_cause).map(|call| (step, call)));
-        let is_whole = step.is(Action::Apply) && step.info.stack == violation.stack && !step.info.targeted;
+        let is_cause = |call: &&CallRecord| {
+            call.fault.is_some() || step.is(Action::Cloud) && call.changed_cloud()
+        };
+        causes.extend(
+            step.calls
+                .iter()
+                .copied()
+                .rev()
+                .filter(is_cause)
+                .map(|call| (step, call)),
+        );
+        let is_whole =
+            step.is(Action::Apply) && step.info.stack == violation.stack && !step.info.targeted;
         let was_put_right = step.id < showed_in && is_whole && step.succeeded();
         if was_put_right || is_immediate && own.is_some() {
             break;
@@ -34,7 +46,10 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, violation: &Violation)
     let concerns = |(step, call): &&Trigger<'_, '_>| {
         let address = violation.resource.as_deref();
         let entry = address.and_then(|address| step.before.entry(&violation.stack, address));
-        violation.object.as_ref().is_some_and(|object| names_object(call, object))
+        violation
+            .object
+            .as_ref()
+            .is_some_and(|object| names_object(call, object))
             || entry.is_some_and(|entry| names_entry(call, entry))
     };
     let could_reach =
@@ -43,15 +58,26 @@ pub(super) fn trigger<'t, 'a>(timeline: &'t Timeline<'a>, violation: &Violation)
     let mut in_step = causes.iter().filter(|(step, _)| step.id == violation.step);
     let step = &timeline.steps[violation.step];
     let is_cut = is_immediate && was_cut_short(step, violation, own);
-    let kill = in_step.clone().find(|(_, call)| is_cut && call.signal().is_some());
-    let is_unsaved = step.outcome.is_some_and(|outcome| outcome.unsaved.is_some());
+    let kill = in_step
+        .clone()
+        .find(|(_, call)| is_cut && call.signal().is_some());
+    let is_unsaved = step
+        .outcome
+        .is_some_and(|outcome| outcome.unsaved.is_some());
     let kill = kill.or_else(|| in_step.find(|(_, call)| is_unsaved && call.backend));
-    kill.or_else(|| causes.iter().find(concerns)).or_else(|| causes.iter().find(could_reach)).copied()
+    kill.or_else(|| causes.iter().find(concerns))
+        .or_else(|| causes.iter().find(could_reach))
+        .copied()
 }
 
 pub(super) fn cause((step, call): Trigger<'_, '_>) -> Cause {
-    let kind = step.rule_on(call).map_or("cloud".into(), |rule| rule.kind.to_string());
-    Cause { call: call.call.clone(), kind }
+    let kind = step
+        .rule_on(call)
+        .map_or("cloud".into(), |rule| rule.kind.to_string());
+    Cause {
+        call: call.call.clone(),
+        kind,
+    }
 }
 
 /// Blames the sandbox, the program, the engine or the API, in that order, and otherwise goes by the evidence.
@@ -68,18 +94,27 @@ pub(super) fn assign<'t, 'a>(
         (Blame::Engine, engine(timeline, violation, call)),
         (Blame::Api, api(step, violation, call)),
     ];
-    let first = verdicts.into_iter().find_map(|(blame, reason)| Some((blame, reason?)));
+    let first = verdicts
+        .into_iter()
+        .find_map(|(blame, reason)| Some((blame, reason?)));
     first
         .or_else(|| violation.ruling.clone())
         .or_else(|| lifecycle::weigh(timeline, violation, trigger))
-        .or_else(|| Some((Blame::Sandbox, modelled::doubt(timeline, violation, trigger)?)))
+        .or_else(|| {
+            Some((
+                Blame::Sandbox,
+                modelled::doubt(timeline, violation, trigger)?,
+            ))
+        })
         .unwrap_or_else(|| weigh(timeline, violation, trigger))
 }
 
 fn sandbox(timeline: &Timeline<'_>, violation: &Violation) -> Option<String> {
     // A call that the sandbox failed may be the cause of anything after it.
     let mut earlier = timeline.steps[..violation.step].iter();
-    let gap = timeline.steps[violation.step].sandbox_gap().or_else(|| earlier.find_map(Step::failed_call));
+    let gap = timeline.steps[violation.step]
+        .sandbox_gap()
+        .or_else(|| earlier.find_map(Step::failed_call));
     gap.or_else(|| later_refusal(timeline, violation))
 }
 
@@ -92,10 +127,14 @@ fn later_refusal(timeline: &Timeline<'_>, violation: &Violation) -> Option<Strin
     }
     for step in &timeline.steps[violation.step..] {
         for call in &step.calls {
-            let CloudResponse::Forbidden { reason } = &call.cloud else { continue };
+            let CloudResponse::Forbidden { reason } = &call.cloud else {
+                continue;
+            };
             let callers = at_work(step.work(), call.started);
             let may_be_same = match violation.resource.as_deref() {
-                Some(address) => callers.contains(&address) || callers.is_empty() && step.runs_engine(),
+                Some(address) => {
+                    callers.contains(&address) || callers.is_empty() && step.runs_engine()
+                }
                 None => true,
             };
             if may_be_same {
@@ -115,7 +154,12 @@ fn program(timeline: &Timeline<'_>, step: &Step<'_>, violation: &Violation) -> O
     }
     let is_refused_for_good =
         lag::has_healed(timeline, violation) == Some(false) && violation.error.is_missing_object;
-    if is_refused_for_good && timeline.steps.iter().all(|step| !step.saved(violation.resource.as_deref())) {
+    if is_refused_for_good
+        && timeline
+            .steps
+            .iter()
+            .all(|step| !step.saved(violation.resource.as_deref()))
+    {
         return Some("it names something that does not exist, with or without the lag".into());
     }
     // A create collided with an object that another resource owns, or that the suite itself made.
@@ -126,24 +170,47 @@ fn program(timeline: &Timeline<'_>, step: &Step<'_>, violation: &Violation) -> O
             || call.call.starts_with("cloudcontrol:") && is_named_in(&violation.message, object)
     };
     let is_taken = |object| collisions.iter().any(|call| names(call, object));
-    let mut taken = step.after.cloud.iter().filter(|seen| is_taken(&seen.object));
+    let mut taken = step
+        .after
+        .cloud
+        .iter()
+        .filter(|seen| is_taken(&seen.object));
     taken.find_map(|seen| {
-        if let Some(owner) = step.after.owner(&seen.object).or_else(|| step.before.owner(&seen.object)) {
+        if let Some(owner) = step
+            .after
+            .owner(&seen.object)
+            .or_else(|| step.before.owner(&seen.object))
+        {
             let is_another = owner.stack != violation.stack || owner.entry.address != work.address;
             return (is_another && owner.entry.type_name == work.type_name)
                 .then(|| format!("the program gives it the name of {}", owner.entry.address));
         }
         let (made_in, _) = timeline.origin(seen)?;
         let is_made_by_suite = made_in.is(Action::Cloud) || made_in.info.phase == Phase::Setup;
-        (is_made_by_suite && seen.origin.as_ref()?.resource_types.contains(&work.type_name))
-            .then(|| format!("the program gives it the name of {}, which the suite made", seen.object))
+        (is_made_by_suite
+            && seen
+                .origin
+                .as_ref()?
+                .resource_types
+                .contains(&work.type_name))
+        .then(|| {
+            format!(
+                "the program gives it the name of {}, which the suite made",
+                seen.object
+            )
+        })
     })
 }
 
-fn engine(timeline: &Timeline<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) -> Option<String> {
+fn engine(
+    timeline: &Timeline<'_>,
+    violation: &Violation,
+    call: Option<Trigger<'_, '_>>,
+) -> Option<String> {
     let step = &timeline.steps[violation.step];
     let address = violation.resource.as_deref();
-    let is_unanswered = call.is_some_and(|(_, call)| call.told.is_none() || was_cancelled(step, call));
+    let is_unanswered =
+        call.is_some_and(|(_, call)| call.told.is_none() || was_cancelled(step, call));
     let is_cut = was_cut_short(step, violation, call);
     let unsaved = step.outcome.and_then(|outcome| outcome.unsaved.as_ref());
     let is_lost_write = match violation.kind {
@@ -151,7 +218,9 @@ fn engine(timeline: &Timeline<'_>, violation: &Violation, call: Option<Trigger<'
         kind => kind == Expectation && address.is_none(),
     };
     if let Some(file) = unsaved.filter(|_| is_lost_write) {
-        return Some(format!("the backend did not take the state, which the engine left in {file}"));
+        return Some(format!(
+            "the backend did not take the state, which the engine left in {file}"
+        ));
     }
     let is_locked_out = step.outcome.is_some_and(|outcome| outcome.locked_out);
     let reason = match violation.kind {
@@ -181,7 +250,10 @@ fn was_cancelled(step: &Step<'_>, call: &CallRecord) -> bool {
 }
 
 fn was_killed(step: &Step<'_>) -> bool {
-    let sent_kill = step.calls.iter().any(|call| call.signal() == Some(Signal::Kill));
+    let sent_kill = step
+        .calls
+        .iter()
+        .any(|call| call.signal() == Some(Signal::Kill));
     step.exited(Exit::Killed) || step.provider_died() || sent_kill
 }
 
@@ -189,10 +261,16 @@ fn was_killed(step: &Step<'_>) -> bool {
 /// sign that the signal left an orphan.
 fn collides_after_signal(timeline: &Timeline<'_>, now: &Step<'_>, address: Option<&str>) -> bool {
     let collides = |step: &Step<'_>| step.collisions(address).next().is_some();
-    let is_signalled =
-        |step: &Step<'_>| step.signalled_calls().any(|call| !step.was_done_with(address, call));
-    let earlier = timeline.steps[..now.id].iter().filter(|step| step.info.stack == now.info.stack);
-    let last = earlier.filter(|step| step.work_on(address).is_some()).rfind(|step| !collides(step));
+    let is_signalled = |step: &Step<'_>| {
+        step.signalled_calls()
+            .any(|call| !step.was_done_with(address, call))
+    };
+    let earlier = timeline.steps[..now.id]
+        .iter()
+        .filter(|step| step.info.stack == now.info.stack);
+    let last = earlier
+        .filter(|step| step.work_on(address).is_some())
+        .rfind(|step| !collides(step));
     collides(now) && last.is_some_and(|step| is_signalled(step) && !step.saved(address))
 }
 
@@ -202,17 +280,27 @@ fn was_cut_short(step: &Step<'_>, violation: &Violation, own: Option<Trigger<'_,
     let address = violation.resource.as_deref();
     let is_unanswered = own.is_some_and(|(_, call)| call.told.is_none());
     let was_lost_before = |signalled| is_unanswered && step.was_done_with(address, signalled);
-    !step.saved(address) && step.signalled_calls().next().is_some_and(|signalled| !was_lost_before(signalled))
+    !step.saved(address)
+        && step
+            .signalled_calls()
+            .next()
+            .is_some_and(|signalled| !was_lost_before(signalled))
 }
 
 fn api(step: &Step<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) -> Option<String> {
-    if let Some((_, last)) = call.filter(|(_, last)| violation.kind == Hang && last.was_told_server_error()) {
+    if let Some((_, last)) =
+        call.filter(|(_, last)| violation.kind == Hang && last.was_told_server_error())
+    {
         return Some(format!(
             "{} kept failing with a server error, which an SDK is right to retry",
             last.call
         ));
     }
     let (_, call) = call.filter(|(_, call)| call.told.is_none() && call.token.is_none())?;
-    (violation.kind == Orphan && !has_name(step, violation)?)
-        .then(|| format!("{} takes no token, and its object has no name to find it by", call.call))
+    (violation.kind == Orphan && !has_name(step, violation)?).then(|| {
+        format!(
+            "{} takes no token, and its object has no name to find it by",
+            call.call
+        )
+    })
 }

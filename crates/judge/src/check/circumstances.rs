@@ -5,10 +5,10 @@ use itertools::Itertools;
 use super::finding::Violation;
 use super::signature::{NOTHING, Setting, Signature};
 use super::timeline::{Step, Timeline, Trigger};
-use crate::vocabulary::Role;
 use crate::history::{CallRecord, FindingKind};
 use crate::model::address::type_at;
 use crate::model::{Action, FaultKind, Signal};
+use crate::vocabulary::Role;
 
 impl Signature {
     pub(super) fn of(
@@ -17,7 +17,12 @@ impl Signature {
         setting: &Setting,
         trigger: Option<Trigger<'_, '_>>,
     ) -> Self {
-        let Setting { type_name, phase, fault, .. } = setting;
+        let Setting {
+            type_name,
+            phase,
+            fault,
+            ..
+        } = setting;
         // Which other resources a crash cuts short is a matter of timing.
         let is_certain =
             violation.kind != FindingKind::Crash || step.plan().is_none_or(|plan| plan.len() < 2);
@@ -33,7 +38,14 @@ impl Signature {
         Self(
             [head]
                 .into_iter()
-                .chain(violation.particulars.iter().map(|it| word(it)).sorted().dedup())
+                .chain(
+                    violation
+                        .particulars
+                        .iter()
+                        .map(|it| word(it))
+                        .sorted()
+                        .dedup(),
+                )
                 .join(" "),
         )
     }
@@ -46,9 +58,15 @@ impl Setting {
         trigger: Option<Trigger<'_, '_>>,
     ) -> Self {
         let step = &timeline.steps[violation.step];
-        let origin = violation.object.as_ref().and_then(|object| step.after.reading(object)?.origin.as_ref());
-        let type_name =
-            violation.resource.as_deref().map(type_at).or_else(|| origin?.resource_types.first().cloned());
+        let origin = violation
+            .object
+            .as_ref()
+            .and_then(|object| step.after.reading(object)?.origin.as_ref());
+        let type_name = violation
+            .resource
+            .as_deref()
+            .map(type_at)
+            .or_else(|| origin?.resource_types.first().cloned());
         Self {
             type_name,
             phase: phase(trigger.map_or(step, |(step, _)| step)),
@@ -59,7 +77,11 @@ impl Setting {
 }
 
 pub(super) fn role(call: &CallRecord) -> Role {
-    if call.write { Role::of_write(call.operation()) } else { Role::Read }
+    if call.write {
+        Role::of_write(call.operation())
+    } else {
+        Role::Read
+    }
 }
 
 fn phase(step: &Step<'_>) -> &'static str {
@@ -72,13 +94,17 @@ fn phase(step: &Step<'_>) -> &'static str {
         Action::Import => "import",
         Action::State => "state",
         Action::Cloud => "drift",
-        Action::Compare | Action::Assert | Action::Recover | Action::Wait | Action::Parallel => "check",
+        Action::Compare | Action::Assert | Action::Recover | Action::Wait | Action::Parallel => {
+            "check"
+        }
     }
 }
 
 /// These words are part of signatures, and so must never change.
 pub(super) fn fault_in_words(step: &Step<'_>, call: &CallRecord) -> &'static str {
-    let Some(rule) = step.rule_on(call) else { return "out of band" };
+    let Some(rule) = step.rule_on(call) else {
+        return "out of band";
+    };
     match rule.kind {
         FaultKind::DropRequest => "request lost",
         FaultKind::DropResponse => "answer lost",

@@ -17,8 +17,13 @@ pub(super) fn check(timeline: &Timeline<'_>, step: &Step<'_>) -> Option<Violatio
     let how = match &outcome.panic {
         Some(stack) => {
             crash.detail = Some(stack.clone());
-            let function = outcome.panic_site.as_ref().and_then(|site| site.function.as_deref());
-            crash.particulars.extend(function.map(Secrets::without_stand_ins));
+            let function = outcome
+                .panic_site
+                .as_ref()
+                .and_then(|site| site.function.as_deref());
+            crash
+                .particulars
+                .extend(function.map(Secrets::without_stand_ins));
             stack.lines().next().unwrap_or_default()
         }
         None => {
@@ -29,7 +34,10 @@ pub(super) fn check(timeline: &Timeline<'_>, step: &Step<'_>) -> Option<Violatio
         }
     };
     crash.message = format!("{} crashed: {how}", step.name());
-    let is_in_engine = outcome.panic_site.as_ref().is_some_and(|site| site.is_in_engine);
+    let is_in_engine = outcome
+        .panic_site
+        .as_ref()
+        .is_some_and(|site| site.is_in_engine);
     let builds = builds(timeline, step, crash.resource.as_deref());
     if is_of_old_build(timeline, step) && !is_in_engine {
         crash.message += &format!("; that was the old build, {builds}, and not the one under test");
@@ -43,7 +51,8 @@ pub(super) fn check(timeline: &Timeline<'_>, step: &Step<'_>) -> Option<Violatio
 /// Whether the step is one in which an `upgrade` trial only has the old build write a state.
 pub(super) fn is_of_old_build(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
     let trial = timeline.history.case.trial.as_ref();
-    trial.is_some_and(|trial| trial.kind() == TrialKind::Upgrade) && upgrades_so_far(timeline, step) == 0
+    trial.is_some_and(|trial| trial.kind() == TrialKind::Upgrade)
+        && upgrades_so_far(timeline, step) == 0
 }
 
 /// Whether the step is a part of an upgrade, under the old build or the new one.
@@ -53,18 +62,29 @@ pub(super) fn is_in_upgrade(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
 
 fn upgrades_so_far(timeline: &Timeline<'_>, step: &Step<'_>) -> usize {
     let so_far = timeline.steps[..=step.id].iter();
-    so_far.filter(|other| other.info.upgraded && other.info.stack == step.info.stack).count()
+    so_far
+        .filter(|other| other.info.upgraded && other.info.stack == step.info.stack)
+        .count()
 }
 
 /// The build of the resource's provider that the step ran with, as in "aws 6.46.0", or else that of each provider.
 fn builds(timeline: &Timeline<'_>, step: &Step<'_>, resource: Option<&str>) -> String {
     let case = &timeline.history.case;
-    let own = resource.map(type_at).and_then(|name| case.providers.get_key_value(provider_of(&name)));
+    let own = resource
+        .map(type_at)
+        .and_then(|name| case.providers.get_key_value(provider_of(&name)));
     let providers = own.map_or_else(|| case.providers.iter().collect_vec(), |own| vec![own]);
     let mut builds = Vec::new();
     for (name, first) in providers {
-        let later = case.other_builds.iter().filter(|(other, _)| other == name).map(|(_, build)| build);
-        let build = later.take(upgrades_so_far(timeline, step)).last().unwrap_or(first);
+        let later = case
+            .other_builds
+            .iter()
+            .filter(|(other, _)| other == name)
+            .map(|(_, build)| build);
+        let build = later
+            .take(upgrades_so_far(timeline, step))
+            .last()
+            .unwrap_or(first);
         builds.push(format!("{name} {}", build.version));
     }
     builds.join(" or ")

@@ -20,7 +20,10 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
         doubts.extend(failure(step));
         doubts.extend(idle_faults(timeline, step));
         let is_lost = |call: &&CallRecord| {
-            matches!(call.cloud, CloudResponse::Unknown { .. } | CloudResponse::Forbidden { .. })
+            matches!(
+                call.cloud,
+                CloudResponse::Unknown { .. } | CloudResponse::Forbidden { .. }
+            )
         };
         if step.calls.iter().any(is_lost) {
             doubts.extend(step.failed_call().map(Reason::SandboxGap));
@@ -32,10 +35,17 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     doubts.extend(drift::unconfirmed(timeline));
     doubts.extend(lag::idle(timeline));
     doubts.extend(residue::uncompared(timeline));
-    doubts.extend(trial::cut_short(timeline).map(|step| Reason::CutShort(timeline.steps[step].name())));
+    doubts.extend(
+        trial::cut_short(timeline).map(|step| Reason::CutShort(timeline.steps[step].name())),
+    );
     let unreadable = |reading: &ObjectReading| {
-        let Presence::Unknown(error) = reading.presence.clone() else { return None };
-        Some(Reason::UnreadableObject { object: reading.object.clone(), error })
+        let Presence::Unknown(error) = reading.presence.clone() else {
+            return None;
+        };
+        Some(Reason::UnreadableObject {
+            object: reading.object.clone(),
+            error,
+        })
     };
     for event in timeline.events() {
         match event {
@@ -48,7 +58,10 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
             _ => {}
         }
     }
-    if !timeline.events().any(|event| matches!(event, Event::CaseEnded)) {
+    if !timeline
+        .events()
+        .any(|event| matches!(event, Event::CaseEnded))
+    {
         doubts.push(Reason::Stopped);
     }
     doubts
@@ -63,8 +76,11 @@ pub(super) fn did_not_run_as_written(timeline: &Timeline<'_>, step: &Step<'_>) -
 pub(super) fn untrusted_from(timeline: &Timeline<'_>) -> Option<StepId> {
     let was_held_up = |step: &Step<'_>| step.exited(Exit::TimedOut) && step.hold_expired();
     // No cloud gives the guard's refusal, so a provider need not cope with it.
-    let was_refused =
-        |step: &Step<'_>| step.calls.iter().any(|call| matches!(call.cloud, CloudResponse::Forbidden { .. }));
+    let was_refused = |step: &Step<'_>| {
+        step.calls
+            .iter()
+            .any(|call| matches!(call.cloud, CloudResponse::Forbidden { .. }))
+    };
     let breaks_trust = |step: &&Step<'_>| {
         step.is_false_start()
             || died_without_fault(step)
@@ -72,7 +88,14 @@ pub(super) fn untrusted_from(timeline: &Timeline<'_>) -> Option<StepId> {
             || was_confined(step)
             || was_refused(step)
     };
-    timeline.steps.iter().find(breaks_trust).map(|step| step.id).into_iter().chain(timeline.broken_at).min()
+    timeline
+        .steps
+        .iter()
+        .find(breaks_trust)
+        .map(|step| step.id)
+        .into_iter()
+        .chain(timeline.broken_at)
+        .min()
 }
 
 fn was_confined(step: &Step<'_>) -> bool {
@@ -109,12 +132,31 @@ fn died_without_fault(step: &Step<'_>) -> bool {
 
 /// The step's faults that did not do what the suite meant them to.
 fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
-    let all_or_none = if step.is(Action::Parallel) { usize::MAX } else { 0 };
-    let shared = step.info.branch.map_or(all_or_none, |branch| branch.shared_faults);
+    let all_or_none = if step.is(Action::Parallel) {
+        usize::MAX
+    } else {
+        0
+    };
+    let shared = step
+        .info
+        .branch
+        .map_or(all_or_none, |branch| branch.shared_faults);
     let mut doubts = Vec::new();
-    for (index, rule) in step.info.faults.iter().enumerate().filter(|(_, rule)| !rule.is_lag()) {
-        let steps = if index < shared { step.group.clone() } else { step.id..step.id + 1 };
-        let mut events = timeline.steps[steps.clone()].iter().flat_map(|step| &step.events);
+    for (index, rule) in step
+        .info
+        .faults
+        .iter()
+        .enumerate()
+        .filter(|(_, rule)| !rule.is_lag())
+    {
+        let steps = if index < shared {
+            step.group.clone()
+        } else {
+            step.id..step.id + 1
+        };
+        let mut events = timeline.steps[steps.clone()]
+            .iter()
+            .flat_map(|step| &step.events);
         let calls = events.clone().filter_map(|event| event.as_call());
         let fault = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
         if events.any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
@@ -124,7 +166,10 @@ fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
                 _ => "waited for a call that never succeeded",
             };
             doubts.push(Reason::HoldExpired { fault, what });
-        } else if !calls.clone().any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index)) {
+        } else if !calls
+            .clone()
+            .any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index))
+        {
             if timeline.steps[steps]
                 .iter()
                 .flat_map(|step| &step.events)
@@ -134,9 +179,21 @@ fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
                 continue;
             }
             let made = calls.map(|call| &call.call).sorted().dedup().join(", ");
-            let calls = if made.is_empty() { "no call".into() } else { made };
-            let caller = if index < shared { "branches".into() } else { step.info.action.to_string() };
-            doubts.push(Reason::NeverFired { fault, caller, calls });
+            let calls = if made.is_empty() {
+                "no call".into()
+            } else {
+                made
+            };
+            let caller = if index < shared {
+                "branches".into()
+            } else {
+                step.info.action.to_string()
+            };
+            doubts.push(Reason::NeverFired {
+                fault,
+                caller,
+                calls,
+            });
         }
     }
     doubts

@@ -10,14 +10,14 @@ use super::finding::{Blame, Violation};
 use super::naming::{names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
 use super::wire::{self, Sighting};
-use crate::vocabulary::Role;
-use crate::vocabulary::verb_and_noun;
-use crate::model::canonical;
 use crate::history::FindingKind::*;
 use crate::history::{CallRecord, CloudResponse, Difference, FaultInfo};
 use crate::model::Action;
+use crate::model::canonical;
 use crate::support::{leaves, shortened};
+use crate::vocabulary::Role;
 use crate::vocabulary::stem;
+use crate::vocabulary::verb_and_noun;
 
 /// A value in a reason is cut to this length.
 const LONGEST_VALUE: usize = 80;
@@ -26,7 +26,10 @@ type Ruling = Option<(Blame, String)>;
 
 /// What a call acts on, in the singular, so that a read of a list matches the delete of one member.
 fn noun(call: &CallRecord) -> String {
-    verb_and_noun(call.operation()).1.trim_end_matches('s').to_owned()
+    verb_and_noun(call.operation())
+        .1
+        .trim_end_matches('s')
+        .to_owned()
 }
 
 struct Case<'t, 'a> {
@@ -43,18 +46,34 @@ pub(super) fn weigh<'t, 'a>(
     trigger: Option<Trigger<'t, 'a>>,
 ) -> (Blame, String) {
     let trigger = trigger.filter(|trigger| !is_unrelated(violation, *trigger));
-    let case = Case { timeline, violation, step: &timeline.steps[violation.step], trigger };
-    let own_call = || violation.call.and_then(|id| timeline.call(id)).map(|(_, call)| &call.call);
+    let case = Case {
+        timeline,
+        violation,
+        step: &timeline.steps[violation.step],
+        trigger,
+    };
+    let own_call = || {
+        violation
+            .call
+            .and_then(|id| timeline.call(id))
+            .map(|(_, call)| &call.call)
+    };
     let ruling = match violation.kind {
         Orphan => case.unsaved().or_else(|| case.undeleted()),
         Leak => case.undeleted(),
         UnstablePlan => case.unstable(),
         Ghost | Mismatch => case.misread(),
         Crash => case.crash(),
-        LostUpdate => own_call()
-            .and_then(|call| provider(format!("{call} was refused, and it saved the change all the same"))),
-        WriteOnRead => own_call()
-            .and_then(|call| provider(format!("it sent {call} while the engine only asked it to read"))),
+        LostUpdate => own_call().and_then(|call| {
+            provider(format!(
+                "{call} was refused, and it saved the change all the same"
+            ))
+        }),
+        WriteOnRead => own_call().and_then(|call| {
+            provider(format!(
+                "it sent {call} while the engine only asked it to read"
+            ))
+        }),
         GaveUp => provider("another attempt would have succeeded".into()),
         Stuck | Expectation => case
             .spoilt_state()
@@ -64,7 +83,12 @@ pub(super) fn weigh<'t, 'a>(
         MissedDrift => case.kept_object(),
         Alias | Hang | CorruptState | Residue => None,
     };
-    let unknown = || (Blame::Unknown, "no fault led to it, and no call shows who is wrong".into());
+    let unknown = || {
+        (
+            Blame::Unknown,
+            "no fault led to it, and no call shows who is wrong".into(),
+        )
+    };
     case.hollow_answer()
         .or(ruling)
         .or_else(|| case.after_fault())
@@ -74,13 +98,27 @@ pub(super) fn weigh<'t, 'a>(
 
 /// Whether a fault hit only other resources, all of which got over it.
 fn is_unrelated(violation: &Violation, (step, call): Trigger<'_, '_>) -> bool {
-    let Some(address) = &violation.resource else { return false };
-    let at_work: Vec<_> = step.work().iter().filter(|work| work.spans(call.started)).collect();
-    let is_named = violation.object.as_ref().is_some_and(|object| names_object(call, object))
-        || step.after.entry(&violation.stack, address).is_some_and(|entry| names_entry(call, entry));
+    let Some(address) = &violation.resource else {
+        return false;
+    };
+    let at_work: Vec<_> = step
+        .work()
+        .iter()
+        .filter(|work| work.spans(call.started))
+        .collect();
+    let is_named = violation
+        .object
+        .as_ref()
+        .is_some_and(|object| names_object(call, object))
+        || step
+            .after
+            .entry(&violation.stack, address)
+            .is_some_and(|entry| names_entry(call, entry));
     let is_lag = step.rule_on(call).is_some_and(FaultInfo::is_lag);
     !(at_work.is_empty() || is_named || is_lag)
-        && at_work.iter().all(|work| work.completed && work.address != *address)
+        && at_work
+            .iter()
+            .all(|work| work.completed && work.address != *address)
 }
 
 fn provider(reason: String) -> Ruling {
@@ -99,15 +137,26 @@ impl<'a> Case<'_, 'a> {
 
     /// The calls that providers have made so far, in order.
     fn calls(&self) -> impl DoubleEndedIterator<Item = &'a CallRecord> + Clone {
-        let commands = self.timeline.steps[..=self.step.id].iter().filter(|step| step.runs_engine());
-        commands.flat_map(|step| step.calls.iter().copied()).filter(|call| !call.backend)
+        let commands = self.timeline.steps[..=self.step.id]
+            .iter()
+            .filter(|step| step.runs_engine());
+        commands
+            .flat_map(|step| step.calls.iter().copied())
+            .filter(|call| !call.backend)
     }
 
     fn after_fault(&self) -> Ruling {
         let (step, call) = self.trigger?;
         provider(match step.is(Action::Cloud) {
-            true => format!("it follows from {}, which the cloud took out of band", call.call),
-            false => format!("it follows from a fault on {} ({})", call.call, fault_in_words(step, call)),
+            true => format!(
+                "it follows from {}, which the cloud took out of band",
+                call.call
+            ),
+            false => format!(
+                "it follows from a fault on {} ({})",
+                call.call,
+                fault_in_words(step, call)
+            ),
         })
     }
 
@@ -119,7 +168,9 @@ impl<'a> Case<'_, 'a> {
 
     /// No check saw the object go, and the provider's own read still has it.
     fn kept_object(&self) -> Ruling {
-        let delete = self.emulated_delete().filter(|_| self.violation.object.is_none())?;
+        let delete = self
+            .emulated_delete()
+            .filter(|_| self.violation.object.is_none())?;
         let has_it = |read: &&CallRecord| {
             let given = read.answer().map(leaves).unwrap_or_default();
             read.id > delete.id
@@ -150,28 +201,42 @@ impl<'a> Case<'_, 'a> {
 
     /// The provider made a deleted object again, and its reads then did not show that. An emulator may keep traces of the first.
     fn unseen_recreation(&self) -> Ruling {
-        let (delete, work) =
-            (self.emulated_delete()?, self.step.work_on(self.violation.resource.as_deref())?);
-        let own = self.step.calls.iter().filter(|call| work.spans(call.started));
-        let create = own
-            .clone()
-            .rfind(|call| call.write)
-            .filter(|call| call.succeeded() && role(call) == Role::Create && call.fault.is_none())?;
+        let (delete, work) = (
+            self.emulated_delete()?,
+            self.step.work_on(self.violation.resource.as_deref())?,
+        );
+        let own = self
+            .step
+            .calls
+            .iter()
+            .filter(|call| work.spans(call.started));
+        let create = own.clone().rfind(|call| call.write).filter(|call| {
+            call.succeeded() && role(call) == Role::Create && call.fault.is_none()
+        })?;
         let reason = format!(
             "after {}, the emulator took {}, and its reads then did not show the object as ready",
             delete.call, create.call
         );
-        (!work.completed && own.clone().any(|read| read.id > create.id)).then_some((Blame::Unknown, reason))
+        (!work.completed && own.clone().any(|read| read.id > create.id))
+            .then_some((Blame::Unknown, reason))
     }
 
     /// A provider may know that an object is already gone by the cloud's own wording, which an emulator may not have.
     fn unrecognised_absence(&self) -> Ruling {
-        self.emulated_delete().filter(|_| self.step.is(Action::Destroy) && self.step.info.targeted)?;
+        self.emulated_delete()
+            .filter(|_| self.step.is(Action::Destroy) && self.step.info.targeted)?;
         let call = self.step.calls.iter().rfind(|call| !call.succeeded())?;
-        let CloudResponse::Refused { code, .. } = &call.cloud else { return None };
-        let reason =
-            format!("it failed on the emulator's {code} for {}, and AWS may word that otherwise", call.call);
-        self.step.error().contains(code).then_some((Blame::Unknown, reason))
+        let CloudResponse::Refused { code, .. } = &call.cloud else {
+            return None;
+        };
+        let reason = format!(
+            "it failed on the emulator's {code} for {}, and AWS may word that otherwise",
+            call.call
+        );
+        self.step
+            .error()
+            .contains(code)
+            .then_some((Blame::Unknown, reason))
     }
 
     /// After an out-of-band delete, the emulator answers the read of that very object with a success that says nothing.
@@ -186,7 +251,8 @@ impl<'a> Case<'_, 'a> {
             let says_nothing = |answer: &Value| {
                 answer.as_object().is_some_and(|it| {
                     it.values().all(|value| {
-                        *value == json!({}) || value.as_str().is_some_and(|text| asked.contains(&text))
+                        *value == json!({})
+                            || value.as_str().is_some_and(|text| asked.contains(&text))
                     })
                 })
             };
@@ -205,9 +271,15 @@ impl<'a> Case<'_, 'a> {
     }
 
     fn flawed_answer(&self) -> Ruling {
-        let (call, flaw) =
-            self.step.calls.iter().rev().find_map(|call| Some((&call.call, call.flaw.as_ref()?)))?;
-        sandbox(format!("the emulator's answer to {call} breaks the API's model: {flaw}"))
+        let (call, flaw) = self
+            .step
+            .calls
+            .iter()
+            .rev()
+            .find_map(|call| Some((&call.call, call.flaw.as_ref()?)))?;
+        sandbox(format!(
+            "the emulator's answer to {call} breaks the API's model: {flaw}"
+        ))
     }
 
     /// An object that a call made, and that never reached the state.
@@ -215,7 +287,10 @@ impl<'a> Case<'_, 'a> {
         let (made_in, call) = self.timeline.call(self.violation.call?)?;
         // A resource that was saved may well have the object, under a key that the harness has got wrong.
         let address = self.violation.resource.as_deref();
-        if self.may_be_emulator() && made_in.succeeded() && (address.is_none() || made_in.saved(address)) {
+        if self.may_be_emulator()
+            && made_in.succeeded()
+            && (address.is_none() || made_in.saved(address))
+        {
             return None;
         }
         provider(match (&call.told, has_name(self.step, self.violation)) {
@@ -229,18 +304,28 @@ impl<'a> Case<'_, 'a> {
     fn undeleted(&self) -> Ruling {
         let object = self.violation.object.as_ref()?;
         let (_, create) = self.timeline.origin(self.step.after.reading(object)?)?;
-        let mut deletes =
-            self.calls().filter(|call| call.id > create.id && call.succeeded() && role(call) == Role::Delete);
+        let mut deletes = self
+            .calls()
+            .filter(|call| call.id > create.id && call.succeeded() && role(call) == Role::Delete);
         let is_own = |call: &&CallRecord| names_object(call, object) && noun(call) == noun(create);
         if let Some(delete) = deletes.clone().find(is_own) {
-            return sandbox(format!("the emulator took {}, and kept the object", delete.call))
-                .filter(|_| self.step.is_emulated);
+            return sandbox(format!(
+                "the emulator took {}, and kept the object",
+                delete.call
+            ))
+            .filter(|_| self.step.is_emulated);
         }
-        let was_owned = self.step.before.owner(object).is_some() && self.step.after.holder(object).is_none();
+        let was_owned =
+            self.step.before.owner(object).is_some() && self.step.after.holder(object).is_none();
         let is_evident = was_owned && (!self.may_be_emulator() || deletes.next().is_none());
         let cause = self.trigger.filter(|(step, _)| step.id == self.step.id);
-        let after = cause
-            .and_then(|(_, call)| Some(format!(" after {} answered {}", call.call, call.told.as_ref()?)));
+        let after = cause.and_then(|(_, call)| {
+            Some(format!(
+                " after {} answered {}",
+                call.call,
+                call.told.as_ref()?
+            ))
+        });
         provider(format!(
             "it dropped the object from state{}, and no call deleted it",
             after.unwrap_or_default()
@@ -251,11 +336,20 @@ impl<'a> Case<'_, 'a> {
     /// A refreshed state that disagrees with the cloud. The provider must have been told what the harness was.
     fn misread(&self) -> Ruling {
         let object = self.violation.object.as_ref()?;
-        let mut reads =
-            self.step.calls.iter().filter(|call| call.fault.is_none() && names_object(call, object));
+        let mut reads = self
+            .step
+            .calls
+            .iter()
+            .filter(|call| call.fault.is_none() && names_object(call, object));
         if self.violation.kind == Ghost {
-            if let Some(delete) = reads.clone().rfind(|call| call.succeeded() && role(call) == Role::Delete) {
-                return provider(format!("it sent {}, and kept the object in state", delete.call));
+            if let Some(delete) = reads
+                .clone()
+                .rfind(|call| call.succeeded() && role(call) == Role::Delete)
+            {
+                return provider(format!(
+                    "it sent {}, and kept the object in state",
+                    delete.call
+                ));
             }
             let read = reads
                 .find(|call| !call.write && call.was_told_not_found())
@@ -268,23 +362,33 @@ impl<'a> Case<'_, 'a> {
         }
         let name = self.violation.particulars.first()?;
         let value =
-            serde_json::from_str(&self.step.after.presence(object)?.values()?.get(name)?.shown).ok()?;
+            serde_json::from_str(&self.step.after.presence(object)?.values()?.get(name)?.shown)
+                .ok()?;
         let holds = |call: &&&CallRecord| {
-            call.answer()
-                .is_some_and(|it| wire::look_for(std::slice::from_ref(name), &value, it) != Sighting::None)
+            call.answer().is_some_and(|it| {
+                wire::look_for(std::slice::from_ref(name), &value, it) != Sighting::None
+            })
         };
-        provider(format!("{} gave it that value of {name}, and it saved another", reads.find(holds)?.call))
+        provider(format!(
+            "{} gave it that value of {name}, and it saved another",
+            reads.find(holds)?.call
+        ))
     }
 
     /// A command that cannot even plan, when nothing has changed since one that worked but what a failed apply saved.
     fn spoilt_state(&self) -> Ruling {
         let earlier = &self.timeline.steps[..self.step.id];
-        let since = &earlier[earlier.iter().rposition(|it| it.is(Action::Apply) && it.succeeded())? + 1..];
+        let since = &earlier[earlier
+            .iter()
+            .rposition(|it| it.is(Action::Apply) && it.succeeded())?
+            + 1..];
         let address = self.violation.resource.as_deref()?;
-        let has_failed_on_it =
-            |step: &Step<'_>| step.work_on(Some(address)).is_some_and(|work| !work.completed);
-        let is_cloud_as_before =
-            !since.iter().any(Step::changed_cloud) && self.step.calls.iter().all(|call| call.succeeded());
+        let has_failed_on_it = |step: &Step<'_>| {
+            step.work_on(Some(address))
+                .is_some_and(|work| !work.completed)
+        };
+        let is_cloud_as_before = !since.iter().any(Step::changed_cloud)
+            && self.step.calls.iter().all(|call| call.succeeded());
         let is_evident = self.trigger.is_none()
             && self.step.work().is_empty()
             && is_cloud_as_before
@@ -293,15 +397,28 @@ impl<'a> Case<'_, 'a> {
     }
 
     fn crash(&self) -> Ruling {
-        let site = self.step.outcome?.panic_site.as_ref().filter(|_| self.trigger.is_none())?;
+        let site = self
+            .step
+            .outcome?
+            .panic_site
+            .as_ref()
+            .filter(|_| self.trigger.is_none())?;
         let unfinished = || self.step.work().iter().filter(|work| !work.completed);
         let is_its_own = |call: &&&CallRecord| {
             self.step.work().is_empty() || unfinished().any(|work| work.spans(call.started))
         };
-        match self.step.calls.iter().rfind(is_its_own).filter(|_| !site.is_in_planning) {
+        match self
+            .step
+            .calls
+            .iter()
+            .rfind(is_its_own)
+            .filter(|_| !site.is_in_planning)
+        {
             // The SDK failed before it had sent anything, which may be for want of something that a user would have.
             None if site.is_in_sdk => None,
-            None => provider("it panicked on the program alone, before any answer of the cloud".into()),
+            None => {
+                provider("it panicked on the program alone, before any answer of the cloud".into())
+            }
             Some(_) if site.is_on_null && crash::is_in_upgrade(self.timeline, self.step) => {
                 provider("it panicked on a null, which only a state or a program can hold".into())
             }
@@ -317,40 +434,72 @@ impl<'a> Case<'_, 'a> {
                 Some((Blame::Unknown, reason))
             }
             Some(call) if self.step.is_emulated => {
-                let flaw = call.flaw.as_ref().map(|flaw| format!(": {flaw}")).unwrap_or_default();
-                sandbox(format!("it panicked with no fault, on the emulator's answer to {}{flaw}", call.call))
+                let flaw = call
+                    .flaw
+                    .as_ref()
+                    .map(|flaw| format!(": {flaw}"))
+                    .unwrap_or_default();
+                sandbox(format!(
+                    "it panicked with no fault, on the emulator's answer to {}{flaw}",
+                    call.call
+                ))
             }
-            Some(call) => provider(format!("it panicked on the cloud's own answer to {}", call.call)),
+            Some(call) => provider(format!(
+                "it panicked on the cloud's own answer to {}",
+                call.call
+            )),
         }
     }
 
     fn unstable(&self) -> Ruling {
-        let differences = self.violation.change.iter().flat_map(|change| &change.differences);
-        let rulings: Vec<_> = differences.filter_map(|difference| self.difference(difference)).collect();
+        let differences = self
+            .violation
+            .change
+            .iter()
+            .flat_map(|change| &change.differences);
+        let rulings: Vec<_> = differences
+            .filter_map(|difference| self.difference(difference))
+            .collect();
         // One value that the emulator dropped is enough to make the plan.
-        let first = rulings.iter().find(|(blame, _)| *blame != Blame::Provider).or(rulings.first());
+        let first = rulings
+            .iter()
+            .find(|(blame, _)| *blame != Blame::Provider)
+            .or(rulings.first());
         first.cloned().or_else(|| {
-            provider("the plan differs on the cloud's own answers".into()).filter(|_| !self.step.is_emulated)
+            provider("the plan differs on the cloud's own answers".into())
+                .filter(|_| !self.step.is_emulated)
         })
     }
 
     /// Compares what the provider sent for a planned value with what the refresh read back.
-    fn difference(&self, Difference { path, before, after, is_unknown, .. }: &Difference) -> Ruling {
-        let [name, old, new] =
-            [path.join("."), before.to_string(), after.to_string()].map(|it| shortened(&it, LONGEST_VALUE));
+    fn difference(
+        &self,
+        Difference {
+            path,
+            before,
+            after,
+            is_unknown,
+            ..
+        }: &Difference,
+    ) -> Ruling {
+        let [name, old, new] = [path.join("."), before.to_string(), after.to_string()]
+            .map(|it| shortened(&it, LONGEST_VALUE));
         let old = if before.is_null() { "none".into() } else { old };
         if after.is_null() {
             let is_key = matches!(&path[..], [_, key] if key.parse::<usize>().is_err());
             if is_key
                 && before == ""
-                && self
-                    .calls()
-                    .any(|call| call.write && wire::look_for(path, before, &call.params) == Sighting::Named)
+                && self.calls().any(|call| {
+                    call.write && wire::look_for(path, before, &call.params) == Sighting::Named
+                })
             {
-                return provider(format!("{name} is null in the plan, and it sent and saved an empty text"));
+                return provider(format!(
+                    "{name} is null in the plan, and it sent and saved an empty text"
+                ));
             }
-            let reason =
-                format!("{name} is null in the plan and absent from the state, which no answer can mend");
+            let reason = format!(
+                "{name} is null in the plan and absent from the state, which no answer can mend"
+            );
             return provider(reason).filter(|_| before.is_null() && !is_unknown);
         }
         let writes = self.calls().filter(|call| call.changed_cloud()).rev();
@@ -358,35 +507,67 @@ impl<'a> Case<'_, 'a> {
             .clone()
             .map(|it| (it, wire::look_for(path, after, &it.params)))
             .find(|(_, sent)| *sent != Sighting::None)?;
-        let is_undone =
-            writes.take_while(|later| later.id > write.id).any(|later| wire::mentions(path, &later.params));
-        let outside = self.timeline.steps[..self.step.id].iter().filter(|step| step.is(Action::Cloud));
-        if is_undone || outside.flat_map(|step| &step.calls).any(|call| call.id > write.id && call.write) {
+        let is_undone = writes
+            .take_while(|later| later.id > write.id)
+            .any(|later| wire::mentions(path, &later.params));
+        let outside = self.timeline.steps[..self.step.id]
+            .iter()
+            .filter(|step| step.is(Action::Cloud));
+        if is_undone
+            || outside
+                .flat_map(|step| &step.calls)
+                .any(|call| call.id > write.id && call.write)
+        {
             return None;
         }
-        let refresh = self.step.calls.iter().filter(|call| !call.write && self.step.is_in_refresh(call));
-        let reads = refresh.filter_map(|call| Some((*call, wire::look_for(path, after, call.answer()?))));
-        let entry = self.step.before.entry(&self.violation.stack, self.violation.resource.as_ref()?)?;
+        let refresh = self
+            .step
+            .calls
+            .iter()
+            .filter(|call| !call.write && self.step.is_in_refresh(call));
+        let reads =
+            refresh.filter_map(|call| Some((*call, wire::look_for(path, after, call.answer()?))));
+        let entry = self
+            .step
+            .before
+            .entry(&self.violation.stack, self.violation.resource.as_ref()?)?;
         let has_id = |call: &CallRecord| {
-            entry.id.as_ref().is_some_and(|id| leaves(&call.params).iter().any(|it| it.contains(id)))
+            entry
+                .id
+                .as_ref()
+                .is_some_and(|id| leaves(&call.params).iter().any(|it| it.contains(id)))
         };
         let is_own = |call: &CallRecord| names_entry(call, entry) || has_id(call);
-        if let Some((read, _)) = reads.clone().find(|(call, seen)| *seen == Sighting::Named && is_own(call)) {
+        if let Some((read, _)) = reads
+            .clone()
+            .find(|(call, seen)| *seen == Sighting::Named && is_own(call))
+        {
             let has = |value: &Value| {
-                read.answer().zip(value.as_str()).is_some_and(|(it, text)| leaves(it).contains(&text))
+                read.answer()
+                    .zip(value.as_str())
+                    .is_some_and(|(it, text)| leaves(it).contains(&text))
             };
-            if self.may_be_emulator() && canonical(before) == canonical(after) && has(before) && !has(after) {
+            if self.may_be_emulator()
+                && canonical(before) == canonical(after)
+                && has(before)
+                && !has(after)
+            {
                 return sandbox(format!(
                     "{} sent {name} as {new}, and the emulator's {} spells it as {old}",
                     write.call, read.call
                 ));
             }
             // The provider may go by the read that is named for the attribute, whatever another one has.
-            let is_its_read =
-                |call: &CallRecord| stem(call.operation()).contains(&stem(&path[0])) && is_own(call);
-            let mut named = reads.clone().filter(|(call, _)| self.step.is_emulated && is_its_read(call));
-            if let Some((lacking, _)) =
-                named.clone().next().filter(|_| named.all(|(_, seen)| seen == Sighting::None))
+            let is_its_read = |call: &CallRecord| {
+                stem(call.operation()).contains(&stem(&path[0])) && is_own(call)
+            };
+            let mut named = reads
+                .clone()
+                .filter(|(call, _)| self.step.is_emulated && is_its_read(call));
+            if let Some((lacking, _)) = named
+                .clone()
+                .next()
+                .filter(|_| named.all(|(_, seen)| seen == Sighting::None))
             {
                 return sandbox(format!(
                     "{} sent {name} as {new}, and the emulator's {} does not return it",
@@ -394,7 +575,8 @@ impl<'a> Case<'_, 'a> {
                 ));
             }
             // A provider may rightly pass over a whole item of a list, for something else that is in it or missing from it.
-            let lacks_item = before.is_null() && path.iter().any(|key| key.parse::<usize>().is_ok());
+            let lacks_item =
+                before.is_null() && path.iter().any(|key| key.parse::<usize>().is_ok());
             return provider(format!(
                 "{} sent {name} as {new} and {} returned it, yet the state has {old}",
                 write.call, read.call
@@ -402,15 +584,24 @@ impl<'a> Case<'_, 'a> {
             .filter(|_| !lacks_item);
         }
         // A key within an attribute, such as a tag's, is never renamed on the wire.
-        let least =
-            if sent == Sighting::Named && path.len() > 1 { Sighting::Named } else { Sighting::Elsewhere };
+        let least = if sent == Sighting::Named && path.len() > 1 {
+            Sighting::Named
+        } else {
+            Sighting::Elsewhere
+        };
         let has_own_read = reads.clone().any(|(call, _)| is_own(call));
-        let is_dropped =
-            reads.filter(|(call, _)| !has_own_read || is_own(call)).all(|(_, seen)| seen < least);
-        let is_after_fault = self.trigger.is_some_and(|(_, call)| call.write && call.id >= write.id);
+        let is_dropped = reads
+            .filter(|(call, _)| !has_own_read || is_own(call))
+            .all(|(_, seen)| seen < least);
+        let is_after_fault = self
+            .trigger
+            .is_some_and(|(_, call)| call.write && call.id >= write.id);
         // A real server drops what its edition or its settings do not support, and the user's own may keep it.
-        let (blame, cloud) =
-            if self.step.is_emulated { (Blame::Sandbox, "emulator") } else { (Blame::Unknown, "server") };
+        let (blame, cloud) = if self.step.is_emulated {
+            (Blame::Sandbox, "emulator")
+        } else {
+            (Blame::Unknown, "server")
+        };
         let reason = format!(
             "{} sent {name} as {new}, and no read of the {cloud} returns it, so the state has {old}",
             write.call
@@ -421,9 +612,14 @@ impl<'a> Case<'_, 'a> {
 
 /// Whether the caller chose the name. A retry that collides shows that it did, whatever the key is.
 pub(super) fn has_name(step: &Step<'_>, violation: &Violation) -> Option<bool> {
-    let origin = step.after.reading(violation.object.as_ref()?)?.origin.as_ref()?;
+    let origin = step
+        .after
+        .reading(violation.object.as_ref()?)?
+        .origin
+        .as_ref()?;
     let own = step.calls.iter().find(|call| call.id == origin.call);
-    let is_retry =
-        |other: &CallRecord| own.is_some_and(|own| own.call == other.call && own.params == other.params);
+    let is_retry = |other: &CallRecord| {
+        own.is_some_and(|own| own.call == other.call && own.params == other.params)
+    };
     Some(origin.named || step.collisions(violation.resource.as_deref()).any(is_retry))
 }

@@ -40,26 +40,44 @@ pub(super) struct Violation {
 
 impl Violation {
     pub fn new(kind: FindingKind, step: &Step<'_>, message: String) -> Self {
-        Self { kind, step: step.id, stack: step.info.stack.clone(), message, ..Self::default() }
+        Self {
+            kind,
+            step: step.id,
+            stack: step.info.stack.clone(),
+            message,
+            ..Self::default()
+        }
     }
 
     pub fn on(self, address: Option<&str>) -> Self {
-        Self { resource: address.map(str::to_owned), ..self }
+        Self {
+            resource: address.map(str::to_owned),
+            ..self
+        }
     }
 
     pub fn of_entry(self, held: Option<StackEntry<'_>>) -> Self {
         match held {
-            Some(held) => Self { stack: held.stack.to_owned(), ..self.on(Some(&held.entry.address)) },
+            Some(held) => Self {
+                stack: held.stack.to_owned(),
+                ..self.on(Some(&held.entry.address))
+            },
             None => self,
         }
     }
 
     pub fn caused_by(self, call: Option<&CallRecord>) -> Self {
-        Self { call: call.map(|call| call.id), ..self }
+        Self {
+            call: call.map(|call| call.id),
+            ..self
+        }
     }
 
     pub fn about(self, object: &ObjectId) -> Self {
-        Self { object: Some(object.clone()), ..self }
+        Self {
+            object: Some(object.clone()),
+            ..self
+        }
     }
 
     /// Adds a word to its signature.
@@ -146,7 +164,10 @@ impl Finding {
             kind: Expectation,
             blame: Blame::Unknown,
             signature: Signature("-/expectation/create/-/- (fails)".into()),
-            setting: Setting { phase: "create", ..Setting::default() },
+            setting: Setting {
+                phase: "create",
+                ..Setting::default()
+            },
             resource: None,
             urn: None,
             engine: engine.into(),
@@ -179,19 +200,30 @@ impl Finding {
     pub fn reproduces(&self, wanted: &Self) -> bool {
         // A suite also answers for its teardown, and a failure there may then be named as the cause of the wanted one.
         let follows = self.blame == wanted.blame
-            && self.consequences.iter().any(|so| (so.kind, &so.resource) == (wanted.kind, &wanted.resource));
+            && self
+                .consequences
+                .iter()
+                .any(|so| (so.kind, &so.resource) == (wanted.kind, &wanted.resource));
         // A suite says `expect: success` where a trial has `gave-up`.
         let fails_as_written = self.kind == Expectation && wanted.kind == GaveUp;
         // A suite's own `expect` is known by its line, which a trial's is not.
         let is_same_expectation = self.place.is_some()
             && wanted.place.is_none()
-            && (self.kind, &self.resource, self.blame) == (wanted.kind, &wanted.resource, wanted.blame);
-        follows || fails_as_written || is_same_expectation || self.signature.covers(&wanted.signature)
+            && (self.kind, &self.resource, self.blame)
+                == (wanted.kind, &wanted.resource, wanted.blame);
+        follows
+            || fails_as_written
+            || is_same_expectation
+            || self.signature.covers(&wanted.signature)
     }
 
     /// Whether it can fail a case. Only a provider's bug fails a trial.
     pub fn can_fail(&self, is_trial: bool) -> bool {
-        if is_trial { self.is_providers_bug() } else { self.blame != Blame::Sandbox }
+        if is_trial {
+            self.is_providers_bug()
+        } else {
+            self.blame != Blame::Sandbox
+        }
     }
 
     /// Sorts findings by how much they need a maintainer, the most first.
@@ -204,7 +236,10 @@ impl Finding {
             Blame::Unknown => Standing::Unproven,
             Blame::Sandbox | Blame::Program | Blame::Engine | Blame::Api => Standing::Unpreventable,
         };
-        (standing, HARM.iter().take_while(|kind| **kind != self.kind).count())
+        (
+            standing,
+            HARM.iter().take_while(|kind| **kind != self.kind).count(),
+        )
     }
 }
 

@@ -23,7 +23,10 @@ pub(super) fn weigh(
     let trial = timeline.history.case.trial.as_ref();
     match (violation.kind, trigger) {
         (FindingKind::Expectation, _)
-            if let Some(breach) = violation.error.breach.filter(|_| step.is_held_to_protocol()) =>
+            if let Some(breach) = violation
+                .error
+                .breach
+                .filter(|_| step.is_held_to_protocol()) =>
         {
             breached(step, violation, breach)
         }
@@ -33,27 +36,44 @@ pub(super) fn weigh(
             breached(step, violation, Breach::Identity)
         }
         (FindingKind::Crash, Some(_)) => None,
-        (FindingKind::MissedDrift, Some(_)) if trial.is_some_and(|it| it.is_made_up) && step.is_emulated => {
+        (FindingKind::MissedDrift, Some(_))
+            if trial.is_some_and(|it| it.is_made_up) && step.is_emulated =>
+        {
             let write = step.calls.iter().find(|call| call.changed_cloud())?;
             Some((
                 Blame::Sandbox,
-                format!("the provider sent {} to undo the change, and the emulator kept it", write.call),
+                format!(
+                    "the provider sent {} to undo the change, and the emulator kept it",
+                    write.call
+                ),
             ))
         }
-        (_, Some(_)) if trial.is_some_and(|it| it.speculative) => {
-            Some((Blame::Unknown, "the API's model does not say that such an answer means the same".into()))
-        }
+        (_, Some(_)) if trial.is_some_and(|it| it.speculative) => Some((
+            Blame::Unknown,
+            "the API's model does not say that such an answer means the same".into(),
+        )),
         (FindingKind::UnstablePlan, Some((faulted, call))) if faulted.id == step.id => {
-            provider(format!("the changed answer to {} meant the same as the real one", call.call))
+            provider(format!(
+                "the changed answer to {} meant the same as the real one",
+                call.call
+            ))
         }
         (_, Some(_)) => None,
-        (FindingKind::Crash, None) => crash(step).filter(|_| edits(timeline, step).next().is_some()),
+        (FindingKind::Crash, None) => {
+            crash(step).filter(|_| edits(timeline, step).next().is_some())
+        }
         (FindingKind::UnstablePlan, None) => unstable(timeline, step, violation.change.as_ref()?),
-        (FindingKind::Expectation, None) if step.info.upgraded && step.info.expect == Expect::Stable => {
-            let is_alone =
-                step.calls.iter().all(|call| call.succeeded() || !call.write && call.was_told_not_found());
-            provider("no call failed, and it cannot plan the state that the old provider wrote".into())
-                .filter(|_| is_alone)
+        (FindingKind::Expectation, None)
+            if step.info.upgraded && step.info.expect == Expect::Stable =>
+        {
+            let is_alone = step
+                .calls
+                .iter()
+                .all(|call| call.succeeded() || !call.write && call.was_told_not_found());
+            provider(
+                "no call failed, and it cannot plan the state that the old provider wrote".into(),
+            )
+            .filter(|_| is_alone)
         }
         _ => None,
     }
@@ -75,21 +95,34 @@ pub(super) fn edits<'t, 'a>(
 fn breached(step: &Step<'_>, violation: &Violation, breach: Breach) -> Ruling {
     match breach {
         Breach::InconsistentPlan | Breach::InvalidPlan | Breach::Conversion | Breach::Identity => {
-            provider("the error says that it broke the plugin protocol, whatever the cloud answered".into())
+            provider(
+                "the error says that it broke the plugin protocol, whatever the cloud answered"
+                    .into(),
+            )
         }
         Breach::InconsistentResult | Breach::InvalidResult => {
             let name = violation.error.nulled.as_ref()?;
-            let Some(write) = step.calls.iter().rfind(|call| call.write && wire::names(name, &call.params))
+            let Some(write) = step
+                .calls
+                .iter()
+                .rfind(|call| call.write && wire::names(name, &call.params))
             else {
-                let reason = format!("it never sent the empty {name}, so no cloud could have returned it");
+                let reason =
+                    format!("it never sent the empty {name}, so no cloud could have returned it");
                 return provider(reason).filter(|_| violation.error.was_empty);
             };
-            let mut answers =
-                step.calls.iter().filter(|call| call.id >= write.id).filter_map(|call| call.answer());
+            let mut answers = step
+                .calls
+                .iter()
+                .filter(|call| call.id >= write.id)
+                .filter_map(|call| call.answer());
             (step.is_emulated && !answers.any(|it| wire::names(name, it))).then(|| {
                 (
                     Blame::Sandbox,
-                    format!("{} sent {name}, and no answer of the emulator returns it", write.call),
+                    format!(
+                        "{} sent {name}, and no answer of the emulator returns it",
+                        write.call
+                    ),
                 )
             })
         }
@@ -98,8 +131,11 @@ fn breached(step: &Step<'_>, violation: &Violation, breach: Breach) -> Ruling {
 
 fn crash(step: &Step<'_>) -> Ruling {
     let site = step.outcome?.panic_site.as_ref()?;
-    let is_its_own =
-        |call: &&CallRecord| step.work().iter().any(|work| !work.completed && work.spans(call.started));
+    let is_its_own = |call: &&CallRecord| {
+        step.work()
+            .iter()
+            .any(|work| !work.completed && work.spans(call.started))
+    };
     let has_answer = step.work().is_empty() || step.calls.iter().any(is_its_own);
     provider("it panicked on a value of the program, and not on an answer of the cloud".into())
         .filter(|_| site.is_on_null || site.is_in_planning || !has_answer && !site.is_in_sdk)
@@ -110,7 +146,10 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change) -> Ruling
         return upgraded(timeline, step, change);
     }
     if let Some(import) = import_before(timeline, step) {
-        let (it, read) = change.differences.iter().find_map(|it| Some((it, returned(import, step, it)?)))?;
+        let (it, read) = change
+            .differences
+            .iter()
+            .find_map(|it| Some((it, returned(import, step, it)?)))?;
         let (name, value) = (name_of(&it.path), shown(&it.after));
         return provider(format!(
             "{} gave it {name} as {value}, and the imported state does not have that",
@@ -119,27 +158,48 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change) -> Ruling
     }
     let edit = edits(timeline, step).next_back()?;
     let updates = update::all(timeline);
-    let mut own =
-        updates.iter().filter(|it| (edit.id..step.id).contains(&it.step.id) && it.address == change.address);
+    let mut own = updates
+        .iter()
+        .filter(|it| (edit.id..step.id).contains(&it.step.id) && it.address == change.address);
     if let Some(update) = own.next_back() {
         let remains = |old: &&Difference| {
-            change.differences.iter().any(|it| it.path == old.path && it.after == old.after)
+            change
+                .differences
+                .iter()
+                .any(|it| it.path == old.path && it.after == old.after)
         };
-        let rulings = update.differences.iter().filter(remains).map(|it| update.blame(it));
+        let rulings = update
+            .differences
+            .iter()
+            .filter(remains)
+            .map(|it| update.blame(it));
         // One value that the emulator did not follow is enough to make the plan.
-        return rulings.min_by_key(|(blame, _)| (*blame != Blame::Sandbox, *blame != Blame::Unknown));
+        return rulings
+            .min_by_key(|(blame, _)| (*blame != Blame::Sandbox, *blame != Blame::Unknown));
     }
-    let writes =
-        || timeline.steps[edit.id..step.id].iter().flat_map(|it| &it.calls).filter(|call| call.write);
+    let writes = || {
+        timeline.steps[edit.id..step.id]
+            .iter()
+            .flat_map(|it| &it.calls)
+            .filter(|call| call.write)
+    };
     let has_empty_item = |call: &CallRecord| {
-        members(&call.params).iter().any(|(_, it)| it.as_array().is_some_and(|all| all.contains(&"".into())))
+        members(&call.params)
+            .iter()
+            .any(|(_, it)| it.as_array().is_some_and(|all| all.contains(&"".into())))
     };
     // Some lists are sent with one call for each item.
     let is_empty_turn = |call: &CallRecord| {
-        let mut own = call.params.as_object().into_iter().flatten().filter(|(_, value)| *value == "");
+        let mut own = call
+            .params
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| *value == "");
         own.any(|(name, _)| {
             writes().any(|other| {
-                other.call == call.call && other.params[name].as_str().is_some_and(|it| !it.is_empty())
+                other.call == call.call
+                    && other.params[name].as_str().is_some_and(|it| !it.is_empty())
             })
         })
     };
@@ -151,7 +211,10 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change) -> Ruling
                         || is_empty_turn(call)
                         || wire::look_for(&it.path, &it.after, &call.params) == Sighting::Named
                 }),
-                [_, _] => it.before.is_null() && !writes().any(|call| wire::mentions(&it.path, &call.params)),
+                [_, _] => {
+                    it.before.is_null()
+                        && !writes().any(|call| wire::mentions(&it.path, &call.params))
+                }
                 _ => false,
             }
     };
@@ -165,9 +228,15 @@ fn unstable(timeline: &Timeline<'_>, step: &Step<'_>, change: &Change) -> Ruling
 /// A value that the old provider never sent is the cloud's default, and an emulator may lack that or get it wrong.
 fn upgraded(timeline: &Timeline<'_>, plan: &Step<'_>, change: &Change) -> Ruling {
     if plan.info.targeted || !plan.is_emulated {
-        return provider("the state that the old provider wrote gives the new one this plan".into());
+        return provider(
+            "the state that the old provider wrote gives the new one this plan".into(),
+        );
     }
-    if let Some((it, read)) = change.differences.iter().find_map(|it| Some((it, returned(plan, plan, it)?))) {
+    if let Some((it, read)) = change
+        .differences
+        .iter()
+        .find_map(|it| Some((it, returned(plan, plan, it)?)))
+    {
         return provider(format!(
             "{} gave it {} as {}, and it plans to set that",
             read.call,
@@ -175,24 +244,41 @@ fn upgraded(timeline: &Timeline<'_>, plan: &Step<'_>, change: &Change) -> Ruling
             shown(&it.after)
         ));
     }
-    let apply = timeline.steps.get(plan.id + 1).filter(|it| it.is(Action::Apply) && it.succeeded())?;
+    let apply = timeline
+        .steps
+        .get(plan.id + 1)
+        .filter(|it| it.is(Action::Apply) && it.succeeded())?;
     let work = apply.work_on(Some(&change.address))?;
-    Some(match apply.calls.iter().find(|call| call.write && work.spans(call.started)) {
-        Some(write) => (
-            Blame::Sandbox,
-            format!("{} sets what the old provider left to the emulator's default", write.call),
-        ),
-        None => (
-            Blame::Provider,
-            "the planned update makes no write, so it is only about the old provider's state".into(),
-        ),
-    })
+    Some(
+        match apply
+            .calls
+            .iter()
+            .find(|call| call.write && work.spans(call.started))
+        {
+            Some(write) => (
+                Blame::Sandbox,
+                format!(
+                    "{} sets what the old provider left to the emulator's default",
+                    write.call
+                ),
+            ),
+            None => (
+                Blame::Provider,
+                "the planned update makes no write, so it is only about the old provider's state"
+                    .into(),
+            ),
+        },
+    )
 }
 
 /// The import whose result this plan is held to.
-pub(super) fn import_before<'t, 'a>(timeline: &'t Timeline<'a>, plan: &Step<'_>) -> Option<&'t Step<'a>> {
-    let last =
-        timeline.steps[..plan.id].iter().rfind(|it| it.runs_engine() && it.info.stack == plan.info.stack);
+pub(super) fn import_before<'t, 'a>(
+    timeline: &'t Timeline<'a>,
+    plan: &Step<'_>,
+) -> Option<&'t Step<'a>> {
+    let last = timeline.steps[..plan.id]
+        .iter()
+        .rfind(|it| it.runs_engine() && it.info.stack == plan.info.stack);
     last.filter(|it| it.is(Action::Import) && plan.info.expect == Expect::Stable)
 }
 
@@ -206,8 +292,17 @@ pub(super) fn returned<'a>(
     if plan.is_emulated && difference.after.as_str().is_some_and(Secrets::is_stand_in) {
         return None;
     }
-    let has = |answer: &Value| sighting(&difference.path, &difference.after, answer) == Sighting::Named;
-    let is_own =
-        |call: &&CallRecord| import.calls.iter().any(|it| it.call == call.call && it.params == call.params);
-    plan.calls.iter().copied().filter(is_own).find(|call| call.answer().is_some_and(has))
+    let has =
+        |answer: &Value| sighting(&difference.path, &difference.after, answer) == Sighting::Named;
+    let is_own = |call: &&CallRecord| {
+        import
+            .calls
+            .iter()
+            .any(|it| it.call == call.call && it.params == call.params)
+    };
+    plan.calls
+        .iter()
+        .copied()
+        .filter(is_own)
+        .find(|call| call.answer().is_some_and(has))
 }

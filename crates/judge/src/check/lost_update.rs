@@ -14,12 +14,21 @@ use crate::model::Action;
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for apply in timeline.judged().filter(|step| step.is(Action::Apply)) {
-        for work in apply.work().iter().filter(|it| matches!(it.kind, Create | Update)) {
-            let Some(refused) = refused_write(timeline, apply, work) else { continue };
-            let Some(omitting) = plan_that_omits(timeline, apply, work) else { continue };
+        for work in apply
+            .work()
+            .iter()
+            .filter(|it| matches!(it.kind, Create | Update))
+        {
+            let Some(refused) = refused_write(timeline, apply, work) else {
+                continue;
+            };
+            let Some(omitting) = plan_that_omits(timeline, apply, work) else {
+                continue;
+            };
             let (call, address) = (&refused.call, &work.address);
-            let message =
-                format!("the cloud never took {call} for {address}, yet the next plan has no change for it");
+            let message = format!(
+                "the cloud never took {call} for {address}, yet the next plan has no change for it"
+            );
             let mut violation =
                 Violation::new(FindingKind::LostUpdate, omitting, message).on(Some(&work.address));
             // A signature already names a call that a fault hit.
@@ -33,20 +42,40 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
 }
 
 /// The resource's last write, if the cloud did not do it and it would have changed something.
-fn refused_write<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
+fn refused_write<'a>(
+    timeline: &Timeline<'a>,
+    apply: &Step<'a>,
+    work: &Work,
+) -> Option<&'a CallRecord> {
     // Tying calls to resources is slow in a large apply.
-    if !apply.calls.iter().any(|call| is_refused_write(call) && work.spans(call.started)) {
+    if !apply
+        .calls
+        .iter()
+        .any(|call| is_refused_write(call) && work.spans(call.started))
+    {
         return None;
     }
     let is_own = |call: &CallRecord| {
-        let mut attempts = apply.calls.iter().filter(|it| is_same_call(it, call) && work.spans(it.started));
+        let mut attempts = apply
+            .calls
+            .iter()
+            .filter(|it| is_same_call(it, call) && work.spans(it.started));
         attempts.any(|attempt| writer(apply, attempt) == Some(&work.address))
     };
     // The refused write must be the resource's own. Any write that may be its own can make up for it.
-    let may_be_own =
-        |call: &CallRecord| work.spans(call.started) && (is_own(call) || writer(apply, call).is_none());
-    let writes: Vec<_> = apply.calls.iter().copied().filter(|call| call.write && may_be_own(call)).collect();
-    let at = writes.iter().rposition(|call| is_refused_write(call)).filter(|at| is_own(writes[*at]))?;
+    let may_be_own = |call: &CallRecord| {
+        work.spans(call.started) && (is_own(call) || writer(apply, call).is_none())
+    };
+    let writes: Vec<_> = apply
+        .calls
+        .iter()
+        .copied()
+        .filter(|call| call.write && may_be_own(call))
+        .collect();
+    let at = writes
+        .iter()
+        .rposition(|call| is_refused_write(call))
+        .filter(|at| is_own(writes[*at]))?;
     let (refused, later) = (writes[at], &writes[at + 1..]);
     // Providers try calls that may fail, and make up for one call with another.
     let was_made_good = if work.completed {
@@ -54,7 +83,9 @@ fn refused_write<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> 
     } else {
         later.iter().any(|call| call.call == refused.call)
     };
-    let all = timeline.steps[..=apply.id].iter().flat_map(|step| &step.calls);
+    let all = timeline.steps[..=apply.id]
+        .iter()
+        .flat_map(|step| &step.calls);
     let entry = apply.after.entry(&apply.info.stack, &work.address)?;
     let same_target = |call: &CallRecord| {
         call.call == refused.call && names_entry(call, entry) == names_entry(refused, entry)
@@ -65,7 +96,11 @@ fn refused_write<'a>(timeline: &Timeline<'a>, apply: &Step<'a>, work: &Work) -> 
 }
 
 fn is_refused_write(call: &CallRecord) -> bool {
-    call.write && matches!(call.cloud, CloudResponse::NotSent | CloudResponse::Refused { .. })
+    call.write
+        && matches!(
+            call.cloud,
+            CloudResponse::NotSent | CloudResponse::Refused { .. }
+        )
 }
 
 /// Whether two records are one attempt, or an SDK's attempts at one call.
@@ -77,11 +112,17 @@ fn is_same_call(one: &CallRecord, other: &CallRecord) -> bool {
 fn writer<'a>(step: &Step<'a>, call: &CallRecord) -> Option<&'a str> {
     let candidates = at_work(step.work(), call.started);
     let failed_on_it = |address: &str| {
-        step.errors_of(address).flat_map(|error| &error.facts.operations).any(|name| name == call.operation())
+        step.errors_of(address)
+            .flat_map(|error| &error.facts.operations)
+            .any(|name| name == call.operation())
     };
     let none_failed = !candidates.iter().any(|address| failed_on_it(address));
     let is_named = |address: &str| {
-        none_failed && step.after.entry(&step.info.stack, address).is_some_and(|it| names_entry(call, it))
+        none_failed
+            && step
+                .after
+                .entry(&step.info.stack, address)
+                .is_some_and(|it| names_entry(call, it))
     };
     attribute_call(candidates, &[&failed_on_it, &is_named]).certain()
 }
@@ -96,14 +137,22 @@ fn content(call: &CallRecord) -> Value {
 }
 
 /// The next plain plan of the same program, if it has no change for the resource.
-fn plan_that_omits<'t>(timeline: &'t Timeline<'_>, apply: &Step<'_>, work: &Work) -> Option<&'t Step<'t>> {
+fn plan_that_omits<'t>(
+    timeline: &'t Timeline<'_>,
+    apply: &Step<'_>,
+    work: &Work,
+) -> Option<&'t Step<'t>> {
     for step in &timeline.steps[apply.id + 1..] {
         let is_ours = step.runs_engine() && step.info.stack == apply.info.stack;
-        if is_ours && (step.info.reconfigured || step.is(Action::Destroy) || step.is(Action::State)) {
+        if is_ours && (step.info.reconfigured || step.is(Action::Destroy) || step.is(Action::State))
+        {
             return None;
         }
         if let Some(plan) = step.plain_plan().filter(|_| is_ours) {
-            return plan.iter().all(|change| change.address != work.address).then_some(step);
+            return plan
+                .iter()
+                .all(|change| change.address != work.address)
+                .then_some(step);
         }
         if step.changed_cloud() {
             return None;

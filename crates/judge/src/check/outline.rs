@@ -23,18 +23,33 @@ pub struct Outline {
 impl Outline {
     pub fn of(history: &History) -> Self {
         let timeline = Timeline::new(history);
-        let steps =
-            || timeline.steps.iter().filter(|step| step.info.phase == Phase::Suite && !step.info.fresh);
-        let changes = steps().filter(|step| step.info.reconfigured).filter_map(|step| step.plan()).flatten();
-        let replaced = changes.filter(|change| change.kind == ChangeKind::Replace);
-        let writes = steps().filter(|step| step.is(Action::Apply)).flat_map(|step| {
-            let updates = step.work().iter().filter(|work| work.kind == ChangeKind::Update);
-            step.calls
+        let steps = || {
+            timeline
+                .steps
                 .iter()
-                .filter(move |it| it.changed_cloud() && updates.clone().any(|work| work.spans(it.started)))
-        });
+                .filter(|step| step.info.phase == Phase::Suite && !step.info.fresh)
+        };
+        let changes = steps()
+            .filter(|step| step.info.reconfigured)
+            .filter_map(|step| step.plan())
+            .flatten();
+        let replaced = changes.filter(|change| change.kind == ChangeKind::Replace);
+        let writes = steps()
+            .filter(|step| step.is(Action::Apply))
+            .flat_map(|step| {
+                let updates = step
+                    .work()
+                    .iter()
+                    .filter(|work| work.kind == ChangeKind::Update);
+                step.calls.iter().filter(move |it| {
+                    it.changed_cloud() && updates.clone().any(|work| work.spans(it.started))
+                })
+            });
         let answers = || {
-            steps().flat_map(|step| &step.calls).filter(|call| !call.write).filter_map(|call| call.answer())
+            steps()
+                .flat_map(|step| &step.calls)
+                .filter(|call| !call.write)
+                .filter_map(|call| call.answer())
         };
         let is_read = |it: &Difference| {
             answers().any(|answer| {
@@ -43,11 +58,20 @@ impl Outline {
                     .any(|value| sighting(&it.path, value, answer) != Sighting::None)
             })
         };
-        let differences = update::all(&timeline).into_iter().flat_map(|update| update.differences);
+        let differences = update::all(&timeline)
+            .into_iter()
+            .flat_map(|update| update.differences);
         Self {
-            read_back: differences.filter(is_read).map(|it| it.path[0].clone()).collect(),
-            refusal: steps().find(|step| step.was_refused()).map(|step| step.error().to_owned()),
-            replaced_for: replaced.flat_map(|change| change.attributes.clone()).collect(),
+            read_back: differences
+                .filter(is_read)
+                .map(|it| it.path[0].clone())
+                .collect(),
+            refusal: steps()
+                .find(|step| step.was_refused())
+                .map(|step| step.error().to_owned()),
+            replaced_for: replaced
+                .flat_map(|change| change.attributes.clone())
+                .collect(),
             writes: writes.map(|call| call.call.clone()).unique().collect(),
         }
     }

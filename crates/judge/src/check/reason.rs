@@ -38,7 +38,9 @@ pub enum Reason {
     NeverApplied(String),
     #[strum(to_string = "the out-of-band call failed: {0}")]
     OutOfBandFailed(String),
-    #[strum(to_string = "a process died during {0}, and no fault killed it; is the machine out of memory?")]
+    #[strum(
+        to_string = "a process died during {0}, and no fault killed it; is the machine out of memory?"
+    )]
     ProcessDied(Action),
     #[strum(to_string = "a plan succeeded, and its changes could not be read")]
     UnreadablePlan,
@@ -47,7 +49,11 @@ pub enum Reason {
     #[strum(to_string = "the fault {fault} {what}")]
     HoldExpired { fault: String, what: &'static str },
     #[strum(to_string = "the fault {fault} never fired; the {caller} made {calls}")]
-    NeverFired { fault: String, caller: String, calls: String },
+    NeverFired {
+        fault: String,
+        caller: String,
+        calls: String,
+    },
     #[strum(to_string = "the fault {0} matched a call, and changed nothing in its answer")]
     ChangedNothing(String),
     #[strum(to_string = "the lag on {calls} ({place}) changed no answer")]
@@ -60,14 +66,18 @@ pub enum Reason {
         to_string = "nothing shows whether {0} was undone, since another change accounts for the apply; put an `apply` between them"
     )]
     EntangledDrift(String),
-    #[strum(to_string = "the update could not be compared, since the fresh apply did not get through: {0}")]
+    #[strum(
+        to_string = "the update could not be compared, since the fresh apply did not get through: {0}"
+    )]
     NotCompared(String),
     #[strum(to_string = "the provider was still waiting when {0} was cut short")]
     CutShort(String),
     #[strum(to_string = "with --strict, every resource must be checked, and these are not: {0}")]
     Unchecked(String),
     /// A fault or a drift touched a resource that no check can see, and the verdict needs a read of the cloud.
-    #[strum(to_string = "no check can see {resource} in the cloud, so nothing shows what {cause} did to it")]
+    #[strum(
+        to_string = "no check can see {resource} in the cloud, so nothing shows what {cause} did to it"
+    )]
     Unseen { resource: String, cause: String },
     #[strum(to_string = "its finding did not show again with --isolated")]
     NotConfirmed,
@@ -83,9 +93,14 @@ impl Reason {
     /// Whether the sandbox fell short. An error that reaches the history as bare text can only be searched.
     pub fn is_about_sandbox(&self) -> bool {
         if let Self::SetupFailed(error) | Self::UnreadableObject { error, .. } = self {
-            return ["the emulator", "the sandbox", "the guard "].iter().any(|words| error.contains(words));
+            return ["the emulator", "the sandbox", "the guard "]
+                .iter()
+                .any(|words| error.contains(words));
         }
-        matches!(self, Self::NotAdmitted(_) | Self::SandboxGap(_) | Self::FailedInSandbox { .. })
+        matches!(
+            self,
+            Self::NotAdmitted(_) | Self::SandboxGap(_) | Self::FailedInSandbox { .. }
+        )
     }
 }
 

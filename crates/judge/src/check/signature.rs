@@ -32,7 +32,9 @@ impl Detail {
     }
 
     fn is_one(word: &str) -> bool {
-        Self::VARIANTS.iter().any(|detail| word.starts_with(&detail.word("")))
+        Self::VARIANTS
+            .iter()
+            .any(|detail| word.starts_with(&detail.word("")))
     }
 }
 
@@ -59,12 +61,18 @@ impl Signature {
 
     /// The signature as the releases before those words gave it.
     pub fn without_details(&self) -> Self {
-        Self(self.0.split(' ').filter(|word| !Detail::is_one(word)).join(" "))
+        Self(
+            self.0
+                .split(' ')
+                .filter(|word| !Detail::is_one(word))
+                .join(" "),
+        )
     }
 
     /// Whether failures that have nothing to do with each other can share this signature.
     pub fn is_vague(&self) -> bool {
-        self.details().contains(Detail::Error.word(UNCLASSIFIED).as_str())
+        self.details()
+            .contains(Detail::Error.word(UNCLASSIFIED).as_str())
     }
 
     fn details(&self) -> impl Iterator<Item = &str> {

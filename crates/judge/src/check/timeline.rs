@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::history::{CallRecord, Change, ChangeKind, Claim, CloudResponse, Diagnostic, Event, Exit, Expect, FaultInfo, History, ObjectReading, Outcome, Phase, Presence, Seconds, Snapshot, StateEntry, StepId, StepInfo, TrialKind, Work};
-use crate::vocabulary::is_name_in_use;
+use crate::history::{
+    CallRecord, Change, ChangeKind, Claim, CloudResponse, Diagnostic, Event, Exit, Expect,
+    FaultInfo, History, ObjectReading, Outcome, Phase, Presence, Seconds, Snapshot, StateEntry,
+    StepId, StepInfo, TrialKind, Work,
+};
 use crate::model::{Action, ObjectId};
 use crate::support::spoken;
+use crate::vocabulary::is_name_in_use;
 
 /// Providers poll an object for a while on purpose, to see that it stays as it is.
 const LEAST_STALL: Seconds = 30.0;
@@ -74,17 +78,25 @@ impl<'a> Timeline<'a> {
                 broken_at = broken_at.or(Some(open.map_or(steps.len(), |step| step.id)));
             }
             if let Event::StepStarted(info) = &entry.event {
-                let observed = steps.last().map(|step| step.after.clone()).unwrap_or_default();
+                let observed = steps
+                    .last()
+                    .map(|step| step.after.clone())
+                    .unwrap_or_default();
                 let has_tried = |step: &Step<'_>| {
-                    step.is(Action::Apply) || info.phase == Phase::Settle && step.info.expect.is_failure()
+                    step.is(Action::Apply)
+                        || info.phase == Phase::Settle && step.info.expect.is_failure()
                 };
                 steps.push(Step {
                     id: steps.len(),
                     info,
-                    is_first: !steps.iter().any(|step| step.info.stack == info.stack && has_tried(step)),
+                    is_first: !steps
+                        .iter()
+                        .any(|step| step.info.stack == info.stack && has_tried(step)),
                     is_emulated: history.case.is_emulated(),
                     is_local: history.case.is_local(),
-                    follows_drift: steps.iter().any(|step| step.is(Action::Cloud) && step.changed_cloud()),
+                    follows_drift: steps
+                        .iter()
+                        .any(|step| step.is(Action::Cloud) && step.changed_cloud()),
                     death_is_crash,
                     started: entry.at,
                     ended: entry.at,
@@ -101,24 +113,36 @@ impl<'a> Timeline<'a> {
                 step.take(entry.at, &entry.event);
             }
         }
-        steps.iter_mut().for_each(|step| step.calls.sort_by_key(|call| call.id));
+        steps
+            .iter_mut()
+            .for_each(|step| step.calls.sort_by_key(|call| call.id));
         for join in 0..steps.len() {
             if steps[join].is(Action::Parallel) {
-                let before = steps[..join].iter().rposition(|step| step.info.branch.is_none());
+                let before = steps[..join]
+                    .iter()
+                    .rposition(|step| step.info.branch.is_none());
                 let first = before.map_or(0, |at| at + 1);
                 share_join(&mut steps[first..=join]);
             }
         }
-        Self { history, steps, broken_at }
+        Self {
+            history,
+            steps,
+            broken_at,
+        }
     }
 
     /// The steps that are judged, which is all but those of the setup program.
     pub fn judged(&self) -> impl DoubleEndedIterator<Item = &Step<'a>> + Clone {
-        self.steps.iter().filter(|step| step.info.phase != Phase::Setup)
+        self.steps
+            .iter()
+            .filter(|step| step.info.phase != Phase::Setup)
     }
 
     pub fn call(&self, id: u64) -> Option<(&Step<'a>, &'a CallRecord)> {
-        self.steps.iter().find_map(|step| Some((step, *step.calls.iter().find(|call| call.id == id)?)))
+        self.steps
+            .iter()
+            .find_map(|step| Some((step, *step.calls.iter().find(|call| call.id == id)?)))
     }
 
     /// The step and the call that made an object.
@@ -140,7 +164,11 @@ impl<'a> Timeline<'a> {
 
 /// Whether a case asks how a provider copes with an upgrade, or with what it may refuse. Dying is then a way to fail.
 fn tests_conduct(history: &History) -> bool {
-    let is_upgrade = history.case.trial.as_ref().is_some_and(|trial| trial.kind() == TrialKind::Upgrade);
+    let is_upgrade = history
+        .case
+        .trial
+        .as_ref()
+        .is_some_and(|trial| trial.kind() == TrialKind::Upgrade);
     is_upgrade
         || history.entries.iter().any(|entry| match &entry.event {
             Event::StepStarted(info) => {
@@ -152,15 +180,20 @@ fn tests_conduct(history: &History) -> bool {
 
 /// State and cloud are read only at the join, the last of `steps`, so every branch gets that reading.
 fn share_join(steps: &mut [Step<'_>]) {
-    let Some((join, inner)) = steps.split_last_mut() else { return };
+    let Some((join, inner)) = steps.split_last_mut() else {
+        return;
+    };
     join.group = join.id - inner.len()..join.id;
 
     for step in inner.iter_mut() {
-        (step.after, step.observed, step.group) = (join.after.clone(), join.observed, join.group.clone());
+        (step.after, step.observed, step.group) =
+            (join.after.clone(), join.observed, join.group.clone());
     }
     for event in &join.events {
         if let Event::StateUnreadable { stack, .. } = event
-            && let Some(step) = inner.iter_mut().find(|step| step.runs_engine() && step.info.stack == *stack)
+            && let Some(step) = inner
+                .iter_mut()
+                .find(|step| step.runs_engine() && step.info.stack == *stack)
         {
             step.events.push(event);
         }
@@ -186,8 +219,14 @@ impl<'a> Step<'a> {
     }
 
     pub fn runs_engine(&self) -> bool {
-        let commands =
-            [Action::Apply, Action::Plan, Action::Refresh, Action::Destroy, Action::Import, Action::State];
+        let commands = [
+            Action::Apply,
+            Action::Plan,
+            Action::Refresh,
+            Action::Destroy,
+            Action::Import,
+            Action::State,
+        ];
         commands.into_iter().any(|action| self.is(action))
     }
 
@@ -216,7 +255,9 @@ impl<'a> Step<'a> {
     }
 
     pub fn errors_of(&self, address: &str) -> impl Iterator<Item = &'a Diagnostic> {
-        self.errors().iter().filter(move |error| error.address.as_deref() == Some(address))
+        self.errors()
+            .iter()
+            .filter(move |error| error.address.as_deref() == Some(address))
     }
 
     pub fn plan(&self) -> Option<&'a [Change]> {
@@ -226,13 +267,17 @@ impl<'a> Step<'a> {
     /// Whether a process panicked, or a provider died in a case where that is a finding.
     pub fn crashed(&self) -> bool {
         let panicked = self.outcome.is_some_and(|outcome| outcome.panic.is_some());
-        let died =
-            self.exited(Exit::Failed) && self.provider_died() && self.signalled_calls().next().is_none();
+        let died = self.exited(Exit::Failed)
+            && self.provider_died()
+            && self.signalled_calls().next().is_none();
         panicked || died && self.death_is_crash
     }
 
     pub fn faulted_calls(&self) -> impl DoubleEndedIterator<Item = &'a CallRecord> {
-        self.calls.iter().copied().filter(|call| call.fault.is_some())
+        self.calls
+            .iter()
+            .copied()
+            .filter(|call| call.fault.is_some())
     }
 
     pub fn was_faulted(&self) -> bool {
@@ -240,7 +285,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn was_lagged(&self) -> bool {
-        self.faulted_calls().any(|call| self.rule_on(call).is_some_and(FaultInfo::is_lag))
+        self.faulted_calls()
+            .any(|call| self.rule_on(call).is_some_and(FaultInfo::is_lag))
     }
 
     /// Whether other steps ran beside it, so that no one reading of the cloud is what it saw.
@@ -254,7 +300,9 @@ impl<'a> Step<'a> {
 
     /// Whether an SDK made this call as another attempt at an earlier one.
     pub fn is_retry(&self, call: &CallRecord) -> bool {
-        self.calls.iter().any(|earlier| earlier.id < call.id && earlier.shares_invocation(call))
+        self.calls
+            .iter()
+            .any(|earlier| earlier.id < call.id && earlier.shares_invocation(call))
     }
 
     /// Whether the call came before the engine began to change any resource.
@@ -268,7 +316,9 @@ impl<'a> Step<'a> {
     }
 
     pub fn hold_expired(&self) -> bool {
-        self.events.iter().any(|event| matches!(event, Event::HoldExpired { .. }))
+        self.events
+            .iter()
+            .any(|event| matches!(event, Event::HoldExpired { .. }))
     }
 
     pub fn changed_cloud(&self) -> bool {
@@ -281,7 +331,9 @@ impl<'a> Step<'a> {
 
     /// The engine's creation or update of a resource. A replacement's delete is work of its own.
     pub fn work_on(&self, address: Option<&str>) -> Option<&'a Work> {
-        self.work().iter().rfind(|it| Some(it.address.as_str()) == address && it.kind != ChangeKind::Delete)
+        self.work()
+            .iter()
+            .rfind(|it| Some(it.address.as_str()) == address && it.kind != ChangeKind::Delete)
     }
 
     /// Whether the resource was finished, and is in state.
@@ -292,7 +344,9 @@ impl<'a> Step<'a> {
 
     /// Whether the engine had finished or failed the resource before the call began.
     pub fn was_done_with(&self, address: Option<&str>, call: &CallRecord) -> bool {
-        self.work_on(address).and_then(|work| work.ended).is_some_and(|ended| ended < call.started)
+        self.work_on(address)
+            .and_then(|work| work.ended)
+            .is_some_and(|ended| ended < call.started)
     }
 
     /// The calls that were refused for a name in use, while the resource was at work.
@@ -300,9 +354,9 @@ impl<'a> Step<'a> {
         let work = self.work_on(address);
         let is_collision = |call: &&CallRecord| match &call.cloud {
             CloudResponse::Refused { code, .. } => is_name_in_use(code),
-            CloudResponse::Done { answer, .. } => {
-                answer["ProgressEvent"]["ErrorCode"].as_str().is_some_and(is_name_in_use)
-            }
+            CloudResponse::Done { answer, .. } => answer["ProgressEvent"]["ErrorCode"]
+                .as_str()
+                .is_some_and(is_name_in_use),
             _ => false,
         };
         self.calls
@@ -314,7 +368,8 @@ impl<'a> Step<'a> {
 
     /// The step's plan, if it covers every resource and no fault or other step can have affected it.
     pub fn plain_plan(&self) -> Option<&'a [Change]> {
-        let plans = self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
+        let plans =
+            self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
         // A plan that fails still prints the changes that it got to.
         let is_complete = self.succeeded() || !self.work().is_empty();
         self.plan().filter(|_| {
@@ -362,12 +417,22 @@ impl<'a> Step<'a> {
 
     /// Describes the first call that the sandbox could not do or did not respond to.
     pub fn failed_call(&self) -> Option<String> {
-        self.calls.iter().find_map(|CallRecord { call, cloud, .. }| match cloud {
-            CloudResponse::Unsupported { reason } => Some(format!("the emulator cannot do {call}: {reason}")),
-            CloudResponse::Forbidden { reason } => Some(format!("the guard refused {call}: {reason}")),
-            CloudResponse::Unknown { reason } => Some(format!("the sandbox did not answer {call}: {reason}")),
-            CloudResponse::NotSent | CloudResponse::Done { .. } | CloudResponse::Refused { .. } => None,
-        })
+        self.calls
+            .iter()
+            .find_map(|CallRecord { call, cloud, .. }| match cloud {
+                CloudResponse::Unsupported { reason } => {
+                    Some(format!("the emulator cannot do {call}: {reason}"))
+                }
+                CloudResponse::Forbidden { reason } => {
+                    Some(format!("the guard refused {call}: {reason}"))
+                }
+                CloudResponse::Unknown { reason } => {
+                    Some(format!("the sandbox did not answer {call}: {reason}"))
+                }
+                CloudResponse::NotSent
+                | CloudResponse::Done { .. }
+                | CloudResponse::Refused { .. } => None,
+            })
     }
 
     /// How the sandbox fell short in this step, if it did.
@@ -387,33 +452,45 @@ impl<'a> Step<'a> {
         let is_retried = |call: &&&CallRecord| {
             let later = self.calls.iter().filter(|later| later.id > call.id);
             // An older SDK does not mark its attempts, so only the same write again and again shows them.
-            let is_same =
-                |other: &&&CallRecord| call.write && other.call == call.call && other.params == call.params;
-            later.clone().any(|later| later.shares_invocation(call)) || later.take_while(is_same).count() > 2
+            let is_same = |other: &&&CallRecord| {
+                call.write && other.call == call.call && other.params == call.params
+            };
+            later.clone().any(|later| later.shares_invocation(call))
+                || later.take_while(is_same).count() > 2
         };
-        let mut answered =
-            self.calls.iter().filter(|call| call.succeeded() && call.fault.is_none() && call.told.is_some());
+        let mut answered = self
+            .calls
+            .iter()
+            .filter(|call| call.succeeded() && call.fault.is_none() && call.told.is_some());
         let call = (self.is_emulated && !self.succeeded()).then(|| answered.find(is_retried))??;
-        Some(format!("the SDK could not read the emulator's answer to {}, and tried again", call.call))
+        Some(format!(
+            "the SDK could not read the emulator's answer to {}, and tried again",
+            call.call
+        ))
     }
 
     /// Describes a wait that ended in a timeout because the sandbox's object never changed.
     fn stalled_waiter(&self) -> Option<String> {
-        let gave_up =
-            self.exited(Exit::TimedOut) || self.errors().iter().any(|it| it.facts.is_waiter_timeout);
+        let gave_up = self.exited(Exit::TimedOut)
+            || self.errors().iter().any(|it| it.facts.is_waiter_timeout);
         let last = self
             .calls
             .last()
             .filter(|_| gave_up && self.is_local && !self.was_faulted() && !self.follows_drift)?;
         let reads = self.calls.iter().rev().take_while(|call| !call.write);
-        let is_same =
-            |it: &&&CallRecord| (&it.call, &it.params, &it.cloud) == (&last.call, &last.params, &last.cloud);
+        let is_same = |it: &&&CallRecord| {
+            (&it.call, &it.params, &it.cloud) == (&last.call, &last.params, &last.cloud)
+        };
         let polls: Vec<_> = reads.filter(is_same).collect();
         let waited = last.started - polls.last()?.started;
         (last.succeeded() && polls.len() > 2 && waited >= LEAST_STALL).then(|| {
             format!(
                 "the {} never got to what the provider waited for: {} gave one answer for {}",
-                if self.is_emulated { "emulator" } else { "server" },
+                if self.is_emulated {
+                    "emulator"
+                } else {
+                    "server"
+                },
                 last.call,
                 spoken(waited)
             )
@@ -427,38 +504,58 @@ impl<'a> Step<'a> {
 
     /// Whether it was let run past its timeout, and did.
     pub fn overran(&self) -> bool {
-        self.info.soft_timeout.is_some_and(|timeout| self.duration() > timeout)
+        self.info
+            .soft_timeout
+            .is_some_and(|timeout| self.duration() > timeout)
     }
 
     /// The first error, for a message.
     pub fn error(&self) -> &'a str {
-        self.errors().first().map_or("no error was printed", |error| &error.message)
+        self.errors()
+            .first()
+            .map_or("no error was printed", |error| &error.message)
     }
 }
 
 impl<'a> Observed<'a> {
     pub fn entries(&self) -> impl Iterator<Item = StackEntry<'a>> + use<'a, '_> {
         let states = self.states.values().copied();
-        states.flat_map(|state| state.entries.iter().map(|entry| StackEntry { stack: &state.stack, entry }))
+        states.flat_map(|state| {
+            state.entries.iter().map(|entry| StackEntry {
+                stack: &state.stack,
+                entry,
+            })
+        })
     }
 
     pub fn entry(&self, stack: &str, address: &str) -> Option<&'a StateEntry> {
-        self.states.get(stack)?.entries.iter().find(|entry| entry.address == address)
+        self.states
+            .get(stack)?
+            .entries
+            .iter()
+            .find(|entry| entry.address == address)
     }
 
     /// The entries that claim an object, with their claims.
     pub fn claims(&self, object: &ObjectId) -> impl Iterator<Item = (StackEntry<'a>, &'a Claim)> {
-        self.entries()
-            .filter_map(move |held| Some((held, held.entry.claims.iter().find(|c| c.object == *object)?)))
+        self.entries().filter_map(move |held| {
+            Some((
+                held,
+                held.entry.claims.iter().find(|c| c.object == *object)?,
+            ))
+        })
     }
 
     pub fn owner(&self, object: &ObjectId) -> Option<StackEntry<'a>> {
-        self.claims(object).find(|(_, claim)| claim.owns).map(|(held, _)| held)
+        self.claims(object)
+            .find(|(_, claim)| claim.owns)
+            .map(|(held, _)| held)
     }
 
     /// The owner, or else an entry that lists the object.
     pub fn holder(&self, object: &ObjectId) -> Option<StackEntry<'a>> {
-        self.owner(object).or_else(|| self.claims(object).next().map(|(held, _)| held))
+        self.owner(object)
+            .or_else(|| self.claims(object).next().map(|(held, _)| held))
     }
 
     pub fn reading(&self, object: &ObjectId) -> Option<&'a ObjectReading> {
@@ -470,6 +567,8 @@ impl<'a> Observed<'a> {
     }
 
     pub fn present(&self) -> impl Iterator<Item = &'a ObjectReading> + use<'a> {
-        self.cloud.iter().filter(|reading| matches!(reading.presence, Presence::Present(_)))
+        self.cloud
+            .iter()
+            .filter(|reading| matches!(reading.presence, Presence::Present(_)))
     }
 }

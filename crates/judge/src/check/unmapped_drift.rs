@@ -10,11 +10,11 @@ use super::naming::{may_share_objects, names_entry};
 use super::timeline::{Observed, StackEntry, Step, Timeline};
 use super::update::sighting;
 use super::wire::{self, Sighting};
-use crate::vocabulary::verb_and_noun;
 use crate::history::CallRecord;
 use crate::model::{Action, ObjectId};
-use crate::support::{leaves};
+use crate::support::leaves;
 use crate::vocabulary::stem;
+use crate::vocabulary::verb_and_noun;
 
 pub(super) struct UnmappedDrift<'t, 'a> {
     pub timeline: &'t Timeline<'a>,
@@ -39,8 +39,9 @@ impl<'a> UnmappedDrift<'_, 'a> {
         let rivals = self.rivals();
         let since = &self.timeline.steps[self.step.id + 1..=self.judged_at.id];
         let calls = since.iter().flat_map(|step| step.calls.iter().copied());
-        let writes =
-            calls.filter(|call| call.changed_cloud() && may_share_objects(call, self.call)).collect_vec();
+        let writes = calls
+            .filter(|call| call.changed_cloud() && may_share_objects(call, self.call))
+            .collect_vec();
         let changed = self.changed_resource();
         let is_planned = |held: StackEntry<'_>| {
             self.judged_at
@@ -56,13 +57,18 @@ impl<'a> UnmappedDrift<'_, 'a> {
         let altered = self.altered_objects();
         let reads_as_in = |then: &Observed<'_>| {
             let now = &self.judged_at.after;
-            !altered.is_empty() && altered.iter().all(|object| now.presence(object) == then.presence(object))
+            !altered.is_empty()
+                && altered
+                    .iter()
+                    .all(|object| now.presence(object) == then.presence(object))
         };
         if writes.is_empty() || reads_as_in(&self.step.after) {
             return changed.map_or(Fate::Unconfirmed, Fate::Missed);
         }
         let is_for_this = |write: &&CallRecord| {
-            rivals.iter().all(|rival| closeness(rival, write) < closeness(self.call, write))
+            rivals
+                .iter()
+                .all(|rival| closeness(rival, write) < closeness(self.call, write))
         };
         if reads_as_in(&self.step.before) || writes.iter().any(is_for_this) {
             Fate::Undone
@@ -74,15 +80,23 @@ impl<'a> UnmappedDrift<'_, 'a> {
     /// The other out-of-band calls that no apply had dealt with before the step that is judged.
     fn rivals(&self) -> Vec<&'a CallRecord> {
         let earlier = &self.timeline.steps[..self.step.id];
-        let applied =
-            earlier.iter().rposition(|step| step.is(Action::Apply) && step.succeeded()).unwrap_or(0);
+        let applied = earlier
+            .iter()
+            .rposition(|step| step.is(Action::Apply) && step.succeeded())
+            .unwrap_or(0);
         let steps = self.timeline.steps[applied..self.judged_at.id].iter();
         let others = steps.filter(|step| step.is(Action::Cloud) && step.id != self.step.id);
-        others.flat_map(|step| step.calls.iter().copied()).filter(|call| call.changed_cloud()).collect()
+        others
+            .flat_map(|step| step.calls.iter().copied())
+            .filter(|call| call.changed_cloud())
+            .collect()
     }
 
     fn named(&self) -> Option<StackEntry<'a>> {
-        self.step.before.entries().find(|held| names_entry(self.call, held.entry))
+        self.step
+            .before
+            .entries()
+            .find(|held| names_entry(self.call, held.entry))
     }
 
     fn has_altered(&self, object: &ObjectId) -> bool {
@@ -91,8 +105,15 @@ impl<'a> UnmappedDrift<'_, 'a> {
 
     /// The objects in state that read differently after the call.
     fn altered_objects(&self) -> Vec<&'a ObjectId> {
-        let claims = self.step.before.entries().flat_map(|held| &held.entry.claims);
-        claims.map(|claim| &claim.object).filter(|object| self.has_altered(object)).collect()
+        let claims = self
+            .step
+            .before
+            .entries()
+            .flat_map(|held| &held.entry.claims);
+        claims
+            .map(|claim| &claim.object)
+            .filter(|object| self.has_altered(object))
+            .collect()
     }
 
     /// The resource that the call changed, if anything shows that it did.
@@ -102,15 +123,31 @@ impl<'a> UnmappedDrift<'_, 'a> {
             return Some(named);
         }
         // A trial makes its own change up, and the emulator may have ignored it.
-        if self.timeline.history.case.trial.as_ref().is_some_and(|trial| trial.is_made_up) {
+        if self
+            .timeline
+            .history
+            .case
+            .trial
+            .as_ref()
+            .is_some_and(|trial| trial.is_made_up)
+        {
             return None;
         }
         if named.entry.claims.is_empty() {
             return Some(named);
         }
         // Resources often share a name, so the first one that the call names need not be the one that it changed.
-        let mut all_named = self.step.before.entries().filter(|held| names_entry(self.call, held.entry));
-        all_named.find(|held| held.entry.claims.iter().any(|claim| self.has_altered(&claim.object)))
+        let mut all_named = self
+            .step
+            .before
+            .entries()
+            .filter(|held| names_entry(self.call, held.entry));
+        all_named.find(|held| {
+            held.entry
+                .claims
+                .iter()
+                .any(|claim| self.has_altered(&claim.object))
+        })
     }
 }
 
@@ -128,7 +165,11 @@ fn closeness(drift: &CallRecord, write: &CallRecord) -> Closeness {
     let written = leaves(&write.params);
     Closeness {
         same_service: may_share_objects(drift, write),
-        shared_values: leaves(&drift.params).iter().unique().filter(|value| written.contains(value)).count(),
+        shared_values: leaves(&drift.params)
+            .iter()
+            .unique()
+            .filter(|value| written.contains(value))
+            .count(),
         same_noun: noun(drift) == noun(write),
         same_operation: drift.call == write.call,
     }
@@ -136,7 +177,11 @@ fn closeness(drift: &CallRecord, write: &CallRecord) -> Closeness {
 
 /// Whether a read of the provider's gave it a value that only the out-of-band call had set, or lacked one that it cleared.
 fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -> bool {
-    let earlier = timeline.steps.iter().flat_map(|step| &step.calls).filter(|call| call.id < change.id);
+    let earlier = timeline
+        .steps
+        .iter()
+        .flat_map(|step| &step.calls)
+        .filter(|call| call.id < change.id);
     let is_in = |call: &CallRecord, path: &[String], value: &Value| {
         call.answer()
             .into_iter()
@@ -145,8 +190,11 @@ fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -
     };
     wire::scalars(&change.params).iter().any(|(path, value)| {
         let has_any = |call: &CallRecord| {
-            call.answer()
-                .is_some_and(|answer| wire::scalars(answer).iter().any(|(at, held)| at == path && held != ""))
+            call.answer().is_some_and(|answer| {
+                wire::scalars(answer)
+                    .iter()
+                    .any(|(at, held)| at == path && held != "")
+            })
         };
         if value == "" {
             earlier.clone().copied().any(has_any)

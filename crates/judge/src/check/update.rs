@@ -7,12 +7,12 @@ use super::circumstances::role;
 use super::finding::Blame;
 use super::timeline::{Step, Timeline};
 use super::wire::{self, Sighting};
-use crate::vocabulary::Role;
-use crate::vocabulary::verb_and_noun;
-use crate::model::canonical;
 use crate::history::{CallRecord, ChangeKind, Difference};
+use crate::model::canonical;
 use crate::model::{Action, variant};
 use crate::support::{plain_text, shortened};
+use crate::vocabulary::Role;
+use crate::vocabulary::verb_and_noun;
 
 const LONGEST_VALUE: usize = 80;
 
@@ -30,16 +30,27 @@ pub(super) struct Update<'t, 'a> {
 
 pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<Update<'t, 'a>> {
     let mut updates = Vec::new();
-    for step in
-        timeline.judged().filter(|step| step.info.compared && !step.was_faulted() && !step.is_concurrent())
+    for step in timeline
+        .judged()
+        .filter(|step| step.info.compared && !step.was_faulted() && !step.is_concurrent())
     {
-        let later = timeline.steps[step.id + 1..].iter().take_while(|it| it.info.place == step.info.place);
+        let later = timeline.steps[step.id + 1..]
+            .iter()
+            .take_while(|it| it.info.place == step.info.place);
         let (fresh, own): (Vec<_>, Vec<_>) = later.partition(|it| it.info.fresh);
         let reading = own.into_iter().find(|it| it.is(Action::Compare));
-        let plan = timeline.steps[..step.id].last().and_then(Step::plan).unwrap_or_default();
-        for change in plan.iter().filter(|change| change.kind == ChangeKind::Update) {
-            let known =
-                change.differences.iter().filter(|it| !it.is_unknown && !it.path[0].ends_with("_all"));
+        let plan = timeline.steps[..step.id]
+            .last()
+            .and_then(Step::plan)
+            .unwrap_or_default();
+        for change in plan
+            .iter()
+            .filter(|change| change.kind == ChangeKind::Update)
+        {
+            let known = change
+                .differences
+                .iter()
+                .filter(|it| !it.is_unknown && !it.path[0].ends_with("_all"));
             let differences = known
                 .flat_map(with_keys)
                 .filter(|it| canonical(&it.before) != canonical(&it.after))
@@ -58,17 +69,20 @@ pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<Update<'t, 'a>> {
 
 fn with_keys(whole: &Difference) -> Vec<Difference> {
     let documents = variant::document(&whole.before).zip(variant::document(&whole.after));
-    let inner = documents.map(|(before, after)| Difference::between("", &before, &after, &Value::Null));
-    let inner = inner
-        .into_iter()
-        .flatten()
-        .map(|it| Difference { path: [&whole.path, &it.path[1..]].concat(), ..it });
+    let inner =
+        documents.map(|(before, after)| Difference::between("", &before, &after, &Value::Null));
+    let inner = inner.into_iter().flatten().map(|it| Difference {
+        path: [&whole.path, &it.path[1..]].concat(),
+        ..it
+    });
     inner.chain([whole.clone()]).collect()
 }
 
 /// A path without its indexes, which differ from program to program.
 pub(super) fn name_of(path: &[String]) -> String {
-    path.iter().filter(|key| key.parse::<usize>().is_err()).join(".")
+    path.iter()
+        .filter(|key| key.parse::<usize>().is_err())
+        .join(".")
 }
 
 pub(super) fn shown(value: &Value) -> String {
@@ -77,7 +91,11 @@ pub(super) fn shown(value: &Value) -> String {
 
 /// How plainly a message has a value. An empty one cannot be seen.
 pub(super) fn sighting(path: &[String], value: &Value, message: &Value) -> Sighting {
-    if canonical(value).is_null() { Sighting::None } else { wire::look_for(path, value, message) }
+    if canonical(value).is_null() {
+        Sighting::None
+    } else {
+        wire::look_for(path, value, message)
+    }
 }
 
 impl<'a> Update<'_, 'a> {
@@ -96,25 +114,53 @@ impl<'a> Update<'_, 'a> {
     }
 
     pub fn fresh_writes(&self) -> Vec<&'a CallRecord> {
-        self.fresh.iter().flat_map(|step| self.calls_in(step)).collect()
+        self.fresh
+            .iter()
+            .flat_map(|step| self.calls_in(step))
+            .collect()
     }
 
     /// The write that sets the whole object and still has a value that the program has dropped.
-    pub fn resends(&self, Difference { path, before, after, .. }: &Difference) -> Option<&'a CallRecord> {
-        self.writes().into_iter().filter(|_| after.is_null()).find(|call| {
-            verb_and_noun(call.operation()).0 == "Put"
-                && sighting(path, before, &call.params) == Sighting::Named
-        })
+    pub fn resends(
+        &self,
+        Difference {
+            path,
+            before,
+            after,
+            ..
+        }: &Difference,
+    ) -> Option<&'a CallRecord> {
+        self.writes()
+            .into_iter()
+            .filter(|_| after.is_null())
+            .find(|call| {
+                verb_and_noun(call.operation()).0 == "Put"
+                    && sighting(path, before, &call.params) == Sighting::Named
+            })
     }
 
     /// Who is to blame if the cloud did not follow this difference.
-    pub fn blame(&self, difference @ Difference { path, before, after, .. }: &Difference) -> (Blame, String) {
+    pub fn blame(
+        &self,
+        difference @ Difference {
+            path,
+            before,
+            after,
+            ..
+        }: &Difference,
+    ) -> (Blame, String) {
         let (name, writes) = (name_of(path), self.writes());
         if let Some(write) = self.resends(difference) {
-            return (Blame::Provider, format!("{} sent {name} as {} again", write.call, shown(before)));
+            return (
+                Blame::Provider,
+                format!("{} sent {name} as {} again", write.call, shown(before)),
+            );
         }
         if self.is_unstable_afresh(&path[0]) && self.step.is_emulated {
-            return (Blame::Sandbox, format!("on the emulator, not even a fresh apply settles {name}"));
+            return (
+                Blame::Sandbox,
+                format!("on the emulator, not even a fresh apply settles {name}"),
+            );
         }
         // A provider may count on the cloud to return every block, and an emulator may return none until it is set.
         if writes.is_empty()
@@ -124,7 +170,9 @@ impl<'a> Update<'_, 'a> {
         {
             return (
                 Blame::Unknown,
-                format!("its update of {name} made no write, but the emulator had not returned that block"),
+                format!(
+                    "its update of {name} made no write, but the emulator had not returned that block"
+                ),
             );
         }
         if writes.is_empty() {
@@ -133,50 +181,75 @@ impl<'a> Update<'_, 'a> {
                 format!("its update of {name} made no write, and said that it had succeeded"),
             );
         }
-        let whole = self.differences.iter().filter(|it| path.starts_with(&it.path) && !it.after.is_null());
+        let whole = self
+            .differences
+            .iter()
+            .filter(|it| path.starts_with(&it.path) && !it.after.is_null());
         let carries = |call: &&&CallRecord| {
-            whole.clone().any(|it| wire::look_for(&it.path, &it.after, &call.params) != Sighting::None)
+            whole
+                .clone()
+                .any(|it| wire::look_for(&it.path, &it.after, &call.params) != Sighting::None)
                 || wire::mentions(&path[..own_key(path, difference)], &call.params)
                 || !after.is_null() && wire::holds(&plain_text(after), &call.params)
                 || role(call) == Role::Delete && after.is_null()
         };
         if let Some(write) = writes.iter().find(carries) {
-            let blame = if self.step.is_emulated { Blame::Sandbox } else { Blame::Unknown };
+            let blame = if self.step.is_emulated {
+                Blame::Sandbox
+            } else {
+                Blame::Unknown
+            };
             return (
                 blame,
-                format!("{} asked for the change of {name}, and the cloud did not follow it", write.call),
+                format!(
+                    "{} asked for the change of {name}, and the cloud did not follow it",
+                    write.call
+                ),
             );
         }
         let calls = writes.iter().map(|call| &call.call).unique().join(", ");
-        let create =
-            self.fresh_writes().into_iter().find(|it| sighting(path, after, &it.params) == Sighting::Named);
+        let create = self
+            .fresh_writes()
+            .into_iter()
+            .find(|it| sighting(path, after, &it.params) == Sighting::Named);
         if let Some(create) = create {
             let sent = format!("{} sends {name} as {}", create.call, shown(after));
-            return (Blame::Provider, format!("in a fresh apply {sent}, and the update's {calls} did not"));
+            return (
+                Blame::Provider,
+                format!("in a fresh apply {sent}, and the update's {calls} did not"),
+            );
         }
         match self.dropped_key(difference) {
             Some(key) => (
                 Blame::Provider,
                 format!("{calls} did not name the key `{key}`, and nothing else removed it"),
             ),
-            None if !self.step.is_emulated => {
-                (Blame::Provider, format!("{calls} left {name} out, and the real server did not change it"))
-            }
+            None if !self.step.is_emulated => (
+                Blame::Provider,
+                format!("{calls} left {name} out, and the real server did not change it"),
+            ),
             None if self.is_modelled() => (
                 Blame::Sandbox,
                 format!("{calls} left {name} out, and the sandbox only guesses that this keeps it"),
             ),
             None => (
                 Blame::Unknown,
-                format!("{calls} left {name} out, and only the real cloud can say whether that clears it"),
+                format!(
+                    "{calls} left {name} out, and only the real cloud can say whether that clears it"
+                ),
             ),
         }
     }
 
     fn is_unstable_afresh(&self, attribute: &String) -> bool {
-        let mut changes =
-            self.fresh.iter().filter(|step| step.is(Action::Plan)).filter_map(|step| step.plan()).flatten();
-        changes.any(|change| change.address == self.address && change.attributes.contains(attribute))
+        let mut changes = self
+            .fresh
+            .iter()
+            .filter(|step| step.is(Action::Plan))
+            .filter_map(|step| step.plan())
+            .flatten();
+        changes
+            .any(|change| change.address == self.address && change.attributes.contains(attribute))
     }
 
     /// Whether the update came from the API's model, which has no rule for what is left out.
@@ -196,6 +269,7 @@ impl<'a> Update<'_, 'a> {
 
 /// How much of a path names what changed. Of a key that is dropped, all that is inside goes with it.
 fn own_key(path: &[String], difference: &Difference) -> usize {
-    let is_key = difference.after.is_null() && path.get(1).is_some_and(|key| key.parse::<usize>().is_err());
+    let is_key =
+        difference.after.is_null() && path.get(1).is_some_and(|key| key.parse::<usize>().is_err());
     if is_key { 2 } else { path.len() }
 }

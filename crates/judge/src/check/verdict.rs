@@ -59,7 +59,12 @@ impl Judgement {
 pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     let case = &timeline.history.case;
     let mut judgement = notes_and_skips(timeline);
-    let Judgement { findings, reasons, unchecked, .. } = &mut judgement;
+    let Judgement {
+        findings,
+        reasons,
+        unchecked,
+        ..
+    } = &mut judgement;
     if !reasons.is_empty() {
         judgement.decide_verdict();
         return judgement;
@@ -76,14 +81,19 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
         let is_untrusted = untrusted_from.is_some_and(|from| from <= group.cause.step)
             && !matches!(group.cause.kind, FindingKind::Crash | FindingKind::Hang);
         let mut finding = finding(timeline, group);
-        finding.weight = match (!is_untrusted && finding.can_fail(case.trial.is_some()), &case.trial) {
+        finding.weight = match (
+            !is_untrusted && finding.can_fail(case.trial.is_some()),
+            &case.trial,
+        ) {
             (true, _) => Weight::Fails,
             (false, None) => Weight::Excused,
             (false, Some(_)) => Weight::Ignored,
         };
         findings.push(finding);
     }
-    let of_sandbox = findings.iter().filter(|finding| finding.blame == Blame::Sandbox);
+    let of_sandbox = findings
+        .iter()
+        .filter(|finding| finding.blame == Blame::Sandbox);
     doubts.extend(of_sandbox.map(|finding| Reason::SandboxGap(finding.reason.clone())));
     doubts.extend(unseen::doubts(timeline, unchecked, findings));
     if case.strict && !unchecked.is_empty() {
@@ -92,7 +102,10 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     reasons.extend(doubts.into_iter().unique_by(Reason::to_string));
     let absent = excuse(findings, &case.known);
     if reasons.is_empty() {
-        let fixed = |known: &Known| Reason::LooksFixed { kind: known.kind, place: known.place.to_string() };
+        let fixed = |known: &Known| Reason::LooksFixed {
+            kind: known.kind,
+            place: known.place.to_string(),
+        };
         reasons.extend(absent.into_iter().map(fixed));
     }
     judgement.decide_verdict();
@@ -102,24 +115,46 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
 /// What the history says apart from findings and doubts. It has a reason only if the case was skipped.
 fn notes_and_skips(timeline: &Timeline<'_>) -> Judgement {
     let (mut judgement, strict) = (Judgement::default(), timeline.history.case.strict);
-    let Judgement { reasons, unchecked, refused_hosts, notes, .. } = &mut judgement;
+    let Judgement {
+        reasons,
+        unchecked,
+        refused_hosts,
+        notes,
+        ..
+    } = &mut judgement;
     for event in timeline.events() {
         match event {
-            Event::Skipped { reason } => reasons.push(Reason::Skipped { why: reason.clone(), strict }),
+            Event::Skipped { reason } => reasons.push(Reason::Skipped {
+                why: reason.clone(),
+                strict,
+            }),
             Event::ResourceUnchecked { address } => unchecked.push(address.clone()),
             Event::HostRefused { host } => refused_hosts.push(host.clone()),
-            Event::Noted { message } | Event::Recovered { what: message } => notes.push(message.clone()),
-            Event::Swept { object, error: Some(error) } => {
-                notes.push(format!("{object} could not be swept: {error}"))
+            Event::Noted { message } | Event::Recovered { what: message } => {
+                notes.push(message.clone())
             }
+            Event::Swept {
+                object,
+                error: Some(error),
+            } => notes.push(format!("{object} could not be swept: {error}")),
             _ => {}
         }
     }
-    notes.extend(timeline.steps.iter().filter(|step| step.succeeded()).filter_map(Step::sandbox_gap));
-    let refused = timeline.steps.iter().filter(|step| step.was_refused());
     notes.extend(
-        refused.map(|step| format!("{} was refused, which ended the steps: {}", step.name(), step.error())),
+        timeline
+            .steps
+            .iter()
+            .filter(|step| step.succeeded())
+            .filter_map(Step::sandbox_gap),
     );
+    let refused = timeline.steps.iter().filter(|step| step.was_refused());
+    notes.extend(refused.map(|step| {
+        format!(
+            "{} was refused, which ended the steps: {}",
+            step.name(),
+            step.error()
+        )
+    }));
     for texts in [unchecked, refused_hosts, notes] {
         *texts = texts.drain(..).unique().collect();
     }
@@ -131,8 +166,11 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
     let (blame, reason) = blame::assign(timeline, &cause, trigger);
     let setting = Setting::of(timeline, &cause, trigger);
     let (pending, remark) = ownership::pending(timeline, &cause).unzip();
-    let consequences =
-        effects.into_iter().map(|e| Consequence { kind: e.kind, resource: e.resource, message: e.message });
+    let consequences = effects.into_iter().map(|e| Consequence {
+        kind: e.kind,
+        resource: e.resource,
+        message: e.message,
+    });
     Finding {
         kind: cause.kind,
         blame,
@@ -150,7 +188,10 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         timeline: key_events::select(timeline, &cause, trigger),
         consequences: consequences.collect(),
         engine: timeline.history.case.engine.clone(),
-        urn: cause.resource.as_ref().and_then(|address| timeline.urn_of(&cause.stack, address)),
+        urn: cause
+            .resource
+            .as_ref()
+            .and_then(|address| timeline.urn_of(&cause.stack, address)),
         resource: cause.resource,
         message: cause.message + remark.unwrap_or_default(),
         stack: cause.stack,
@@ -173,7 +214,10 @@ fn excuse<'a>(findings: &mut [Finding], known: &'a [Known]) -> Vec<&'a Known> {
                 && (entry.resource.is_none() || entry.resource == finding.resource)
         };
         let excused = findings.iter_mut().filter(fits).take(entry.count as usize);
-        excused.map(|it| (it.known, it.weight) = (true, Weight::Excused)).count() < entry.count as usize
+        excused
+            .map(|it| (it.known, it.weight) = (true, Weight::Excused))
+            .count()
+            < entry.count as usize
     });
     entries
 }

@@ -54,12 +54,18 @@ impl CallRecord {
 
     /// The cloud's own answer, if the call succeeded.
     pub fn answer(&self) -> Option<&Value> {
-        if let CloudResponse::Done { answer, .. } = &self.cloud { Some(answer) } else { None }
+        if let CloudResponse::Done { answer, .. } = &self.cloud {
+            Some(answer)
+        } else {
+            None
+        }
     }
 
     /// Whether the sandbox worked the whole answer out from the API's model.
     pub fn was_served(&self) -> bool {
-        self.modelled.as_ref().is_some_and(|it| *it != Modelled::Completed)
+        self.modelled
+            .as_ref()
+            .is_some_and(|it| *it != Modelled::Completed)
     }
 
     pub fn changed_cloud(&self) -> bool {
@@ -79,17 +85,23 @@ impl CallRecord {
     /// Whether the caller got an error code that means that its write was not needed.
     pub fn was_told_already_done(&self) -> bool {
         let codes = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
-        self.told.as_ref().is_some_and(|told| codes.iter().any(|code| told.contains(code)))
+        self.told
+            .as_ref()
+            .is_some_and(|told| codes.iter().any(|code| told.contains(code)))
     }
 
     pub fn was_told_not_found(&self) -> bool {
         self.told.as_ref().is_some_and(|told| {
-            ["404", "NotFound", "NoSuch", "NonExistent"].iter().any(|it| told.contains(it))
+            ["404", "NotFound", "NoSuch", "NonExistent"]
+                .iter()
+                .any(|it| told.contains(it))
         })
     }
 
     pub fn was_told_server_error(&self) -> bool {
-        self.told.as_ref().is_some_and(|status| status.starts_with('5'))
+        self.told
+            .as_ref()
+            .is_some_and(|status| status.starts_with('5'))
     }
 
     /// Whether an SDK marked both as attempts at one call.
@@ -135,5 +147,3 @@ pub struct Fired {
     pub effect: String,
     pub signal: Option<Signal>,
 }
-
-

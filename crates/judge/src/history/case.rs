@@ -141,7 +141,11 @@ impl Trial {
 
     /// Whether it varies the program, the state or the answers, and does not only disturb the program's own calls.
     pub fn is_variation(&self) -> bool {
-        self.is_made_up || !matches!(self.kind(), TrialKind::Fault | TrialKind::Drift | TrialKind::Race)
+        self.is_made_up
+            || !matches!(
+                self.kind(),
+                TrialKind::Fault | TrialKind::Drift | TrialKind::Race
+            )
     }
 }
 
@@ -201,15 +205,26 @@ pub enum FindingKind {
 impl FindingKind {
     /// The kinds that a suite can name, each with its name.
     pub fn names() -> Vec<(&'static str, Self)> {
-        Self::iter().filter(|kind| *kind != Self::GaveUp).map(|kind| (kind.into(), kind)).collect()
+        Self::iter()
+            .filter(|kind| *kind != Self::GaveUp)
+            .map(|kind| (kind.into(), kind))
+            .collect()
     }
 }
 
 /// The flags among a command's words, as they start: `--var`, or `--engine terraform=` for a chosen build.
 pub fn flags_among(words: &[&str]) -> Vec<String> {
-    let flag = |(at, word): (usize, &&str)| match words.get(at + 1).and_then(|value| value.split_once('=')) {
+    let flag = |(at, word): (usize, &&str)| match words
+        .get(at + 1)
+        .and_then(|value| value.split_once('='))
+    {
         Some((engine, _)) if *word == "--engine" => format!("--engine {engine}="),
         _ => (*word).to_owned(),
     };
-    words.iter().enumerate().filter(|(_, word)| word.starts_with("--")).map(flag).collect()
+    words
+        .iter()
+        .enumerate()
+        .filter(|(_, word)| word.starts_with("--"))
+        .map(flag)
+        .collect()
 }

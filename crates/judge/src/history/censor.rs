@@ -9,8 +9,8 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::search::{Search, TextKind};
 use super::known_tokens::KnownTokens;
+use super::search::{Search, TextKind};
 use super::words::tokens;
 use crate::support::pattern;
 
@@ -23,8 +23,9 @@ const SHORTEST_KEPT_START: usize = 6;
 const LONGEST_LIST: usize = 1024;
 
 /// A stand-in, an escape, or else a word: all that lies between spaces, quotes and the separators of paths and lists.
-static WORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"<(?:secret|hidden) [0-9a-f]+>|\\[nrt]|([^\s"'`:/=,.;(){}\[\]<>\\|]+)"#));
+static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"<(?:secret|hidden) [0-9a-f]+>|\\[nrt]|([^\s"'`:/=,.;(){}\[\]<>\\|]+)"#)
+});
 /// A line of a Go stack trace that names a function or a source file.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -80,15 +81,23 @@ impl Censor<'_> {
             && let Ok(document) = serde_json::from_str::<Value>(text)
         {
             let rewritten = self.value(&document);
-            let text = if rewritten == document { text.to_owned() } else { rewritten.to_string() };
+            let text = if rewritten == document {
+                text.to_owned()
+            } else {
+                rewritten.to_string()
+            };
             return self.masked(&text, TextKind::Prose);
         }
-        self.hidden(self.masked(text, TextKind::Value), &|token, _| self.known_tokens.is_public(token))
+        self.hidden(self.masked(text, TextKind::Value), &|token, _| {
+            self.known_tokens.is_public(token)
+        })
     }
 
     /// Rewrites the name of a member, which may be the key of a map.
     pub fn member_name(&self, name: &str) -> String {
-        self.hidden(self.masked(name, TextKind::Prose), &|token, _| self.known_tokens.is_member_name(token))
+        self.hidden(self.masked(name, TextKind::Prose), &|token, _| {
+            self.known_tokens.is_member_name(token)
+        })
     }
 
     pub fn value(&self, value: &Value) -> Value {
@@ -100,12 +109,17 @@ impl Censor<'_> {
                     return value.clone();
                 }
                 let rewritten = self.text(&digits);
-                if rewritten == digits { value.clone() } else { rewritten.into() }
+                if rewritten == digits {
+                    value.clone()
+                } else {
+                    rewritten.into()
+                }
             }
             Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
-            Value::Object(members) => {
-                members.iter().map(|(name, member)| (self.member_name(name), self.value(member))).collect()
-            }
+            Value::Object(members) => members
+                .iter()
+                .map(|(name, member)| (self.member_name(name), self.value(member)))
+                .collect(),
             Value::Null | Value::Bool(_) => value.clone(),
         }
     }
@@ -123,10 +137,18 @@ impl Censor<'_> {
                     || is_number && !self.known_tokens.resembles_private(token);
             }
             let is_value = before.ends_with(['"', '\'', '`', '(', '=']) || before.ends_with("got ");
-            if is_value { self.known_tokens.is_public(token) } else { self.known_tokens.is_prose(token) }
+            if is_value {
+                self.known_tokens.is_public(token)
+            } else {
+                self.known_tokens.is_prose(token)
+            }
         };
         let rewritten = |line: &str| {
-            if FRAME.is_match(line) { line.to_owned() } else { self.hidden(line.to_owned(), &may_stay) }
+            if FRAME.is_match(line) {
+                line.to_owned()
+            } else {
+                self.hidden(line.to_owned(), &may_stay)
+            }
         };
         masked.split('\n').map(rewritten).join("\n")
     }
@@ -142,7 +164,11 @@ impl Censor<'_> {
             };
             rewritten += &self.prose(&std::mem::take(&mut free_text));
             let censored = self.log_record(&record);
-            rewritten += &if censored == record { line.to_owned() } else { format!("{censored}\n") };
+            rewritten += &if censored == record {
+                line.to_owned()
+            } else {
+                format!("{censored}\n")
+            };
         }
         rewritten + &self.prose(&free_text)
     }
@@ -171,14 +197,20 @@ impl Censor<'_> {
             return text;
         }
         let rewritten = |found: &Captures<'_>| {
-            let Some(word) = found.get(1) else { return found[0].to_owned() };
+            let Some(word) = found.get(1) else {
+                return found[0].to_owned();
+            };
             let before = &text[..word.start()];
             let word = word.as_str();
             let Some(first_hidden) = tokens(word).find(|token| !may_stay(token, before)) else {
                 return word.to_owned();
             };
             let start = first_hidden.as_ptr().addr() - word.as_ptr().addr();
-            let (kept, hidden) = word.split_at(if start < SHORTEST_KEPT_START { 0 } else { start });
+            let (kept, hidden) = word.split_at(if start < SHORTEST_KEPT_START {
+                0
+            } else {
+                start
+            });
             format!("{kept}<hidden {}>", &self.key.digest(hidden)[..8])
         };
         WORD.replace_all(&text, rewritten).into_owned()
@@ -189,6 +221,8 @@ impl Censor<'_> {
 fn is_in_list_of_choices(before: &str) -> bool {
     // This is asked for every word of a line, so it must not look at all of a long one.
     let before = &before[before.floor_char_boundary(before.len().saturating_sub(LONGEST_LIST))..];
-    let mut lists = ["one of", "in the range"].into_iter().filter_map(|lead| before.rsplit_once(lead));
+    let mut lists = ["one of", "in the range"]
+        .into_iter()
+        .filter_map(|lead| before.rsplit_once(lead));
     lists.any(|(_, list)| !list.contains([']', ')', '.']) && !list.contains("got"))
 }

@@ -22,7 +22,13 @@ pub struct Change {
 
 impl Change {
     pub fn new(address: String, kind: ChangeKind) -> Self {
-        Self { address, kind, attributes: Vec::new(), differences: Vec::new(), follows: None }
+        Self {
+            address,
+            kind,
+            attributes: Vec::new(),
+            differences: Vec::new(),
+            follows: None,
+        }
     }
 }
 
@@ -68,7 +74,11 @@ impl Difference {
     /// `unknown` has the shape of the attribute, with `true` wherever its new value is unknown.
     pub fn between(name: &str, before: &Value, after: &Value, unknown: &Value) -> Vec<Self> {
         let mut found = Vec::new();
-        compare(&[name.to_owned()], [before, after, unknown].map(Some), &mut found);
+        compare(
+            &[name.to_owned()],
+            [before, after, unknown].map(Some),
+            &mut found,
+        );
         found.truncate(MOST_DIFFERENCES);
         found
     }
@@ -80,15 +90,27 @@ fn compare(
     found: &mut Vec<Difference>,
 ) {
     let is_unknown = unknown.is_some_and(|unknown| *unknown == true);
-    let keys: Vec<String> = sides.into_iter().flatten().flat_map(keys_of).unique().collect();
+    let keys: Vec<String> = sides
+        .into_iter()
+        .flatten()
+        .flat_map(keys_of)
+        .unique()
+        .collect();
     if is_unknown || keys.is_empty() && before != after {
         let [before, after] = [before, after].map(|side| side.cloned().unwrap_or_default());
-        found.push(Difference { path: path.to_vec(), before, after, is_unknown, source: Source::Fixed });
+        found.push(Difference {
+            path: path.to_vec(),
+            before,
+            after,
+            is_unknown,
+            source: Source::Fixed,
+        });
         return;
     }
     for key in keys {
-        let inner =
-            sides.map(|side| side.and_then(|it| it.get(&key).or_else(|| it.get(key.parse::<usize>().ok()?))));
+        let inner = sides.map(|side| {
+            side.and_then(|it| it.get(&key).or_else(|| it.get(key.parse::<usize>().ok()?)))
+        });
         // A null member of something that is itself added or removed is no difference of its own.
         let is_empty = inner.iter().flatten().all(|value| value.is_null());
         if !is_empty || before.is_some() && inner[1].is_some() {

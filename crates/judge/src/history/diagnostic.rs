@@ -25,10 +25,19 @@ const PROGRAM_ERRORS: [&str; 8] = [
 
 /// The words by which an engine, or a provider's framework, says that the provider has broken the plugin protocol.
 const BREACHES: [(&str, Breach); 9] = [
-    ("Provider produced inconsistent final plan", Breach::InconsistentPlan),
+    (
+        "Provider produced inconsistent final plan",
+        Breach::InconsistentPlan,
+    ),
     ("Provider produced invalid plan", Breach::InvalidPlan),
-    ("Provider produced inconsistent result", Breach::InconsistentResult),
-    ("Provider returned invalid result object", Breach::InvalidResult),
+    (
+        "Provider produced inconsistent result",
+        Breach::InconsistentResult,
+    ),
+    (
+        "Provider returned invalid result object",
+        Breach::InvalidResult,
+    ),
     ("Provider produced invalid object", Breach::InvalidResult),
     ("Value Conversion Error", Breach::Conversion),
     ("Missing Resource Identity", Breach::Identity),
@@ -53,7 +62,8 @@ pub enum Breach {
 }
 
 /// The operation in an SDK's error, as in "operation error IAM: CreateRole, context canceled".
-static OPERATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r": (\w+),").expect("a valid pattern"));
+static OPERATION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r": (\w+),").expect("a valid pattern"));
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Diagnostic {
@@ -87,23 +97,35 @@ pub struct ErrorFacts {
 impl Diagnostic {
     pub fn classify(address: Option<String>, message: String) -> Self {
         let words = message.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
-        let cancelled = OPERATION.captures_iter(&message).filter(|_| message.contains("context canceled"));
+        let cancelled = OPERATION
+            .captures_iter(&message)
+            .filter(|_| message.contains("context canceled"));
         let facts = ErrorFacts {
             is_invalid_program: PROGRAM_ERRORS.iter().any(|error| message.contains(error)),
             is_missing_object: message.contains("does not exist"),
             is_waiter_timeout: ["timeout while waiting", "exceeded max wait time"]
                 .iter()
                 .any(|it| message.contains(it)),
-            operations: words.filter(|word| word.starts_with(char::is_uppercase)).map(Into::into).collect(),
+            operations: words
+                .filter(|word| word.starts_with(char::is_uppercase))
+                .map(Into::into)
+                .collect(),
             cancelled: cancelled.map(|found| found[1].to_owned()).collect(),
             cancelled_unnamed: message.contains("RequestCanceled"),
-            breach: BREACHES.iter().find(|(words, _)| message.contains(words)).map(|(_, breach)| *breach),
-            was_empty: NULLED
-                .find(&message)
-                .is_some_and(|it| it.as_str().contains("Empty(") || it.as_str().contains(r#"Val("")"#)),
+            breach: BREACHES
+                .iter()
+                .find(|(words, _)| message.contains(words))
+                .map(|(_, breach)| *breach),
+            was_empty: NULLED.find(&message).is_some_and(|it| {
+                it.as_str().contains("Empty(") || it.as_str().contains(r#"Val("")"#)
+            }),
             nulled: NULLED.captures(&message).map(|found| found[1].to_owned()),
         };
-        Self { address, message, facts }
+        Self {
+            address,
+            message,
+            facts,
+        }
     }
 }
 
@@ -129,15 +151,24 @@ impl PanicSite {
     pub fn classify(stack: &str) -> Self {
         let lines = stack.lines();
         let message = lines.clone().next().unwrap_or_default().to_owned();
-        let found =
-            lines.tuple_windows().find(|(_, file)| file.contains(".go:") && !file.contains("runtime/"));
-        let frame = found.and_then(|(_, file)| file.split_whitespace().next()).map(Into::into);
-        let function = found.and_then(|(call, _)| Some(call.rsplit_once('(')?.0.rsplit('/').next()?.into()));
-        let is_in_planning = [".ValidateResource", ".PlanResourceChange(", ".UpgradeResource"]
+        let found = lines
+            .tuple_windows()
+            .find(|(_, file)| file.contains(".go:") && !file.contains("runtime/"));
+        let frame = found
+            .and_then(|(_, file)| file.split_whitespace().next())
+            .map(Into::into);
+        let function =
+            found.and_then(|(call, _)| Some(call.rsplit_once('(')?.0.rsplit('/').next()?.into()));
+        let is_in_planning = [
+            ".ValidateResource",
+            ".PlanResourceChange(",
+            ".UpgradeResource",
+        ]
+        .iter()
+        .any(|method| stack.contains(method));
+        let is_in_sdk = [").invokeOperation(", "(*Request).Send("]
             .iter()
             .any(|method| stack.contains(method));
-        let is_in_sdk =
-            [").invokeOperation(", "(*Request).Send("].iter().any(|method| stack.contains(method));
         let is_on_null = ["interface {} is nil", "value is null", "value is unknown"]
             .iter()
             .any(|it| message.contains(it));

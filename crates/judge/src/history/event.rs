@@ -103,7 +103,11 @@ pub enum Event {
 
 impl Event {
     pub fn as_call(&self) -> Option<&CallRecord> {
-        if let Self::CallEnded(call) = self { Some(call) } else { None }
+        if let Self::CallEnded(call) = self {
+            Some(call)
+        } else {
+            None
+        }
     }
 }
 
@@ -132,11 +136,16 @@ impl History {
 
     /// The services of which the sandbox served a call from its API model.
     pub fn modelled(&self) -> BTreeSet<String> {
-        self.served().filter_map(|call| Some(call.call.split_once(':')?.0.to_owned())).collect()
+        self.served()
+            .filter_map(|call| Some(call.call.split_once(':')?.0.to_owned()))
+            .collect()
     }
 
     fn served(&self) -> impl Iterator<Item = &CallRecord> {
-        let calls = self.entries.iter().filter_map(|entry| entry.event.as_call());
+        let calls = self
+            .entries
+            .iter()
+            .filter_map(|entry| entry.event.as_call());
         calls.filter(|call| call.was_served())
     }
 
@@ -150,10 +159,13 @@ impl History {
     }
 
     fn work(&self) -> impl Iterator<Item = &Work> {
-        let outcomes = self
-            .entries
-            .iter()
-            .filter_map(|it| if let Event::StepEnded(outcome) = &it.event { Some(outcome) } else { None });
+        let outcomes = self.entries.iter().filter_map(|it| {
+            if let Event::StepEnded(outcome) = &it.event {
+                Some(outcome)
+            } else {
+                None
+            }
+        });
         outcomes.flat_map(|outcome| &outcome.work)
     }
 
@@ -164,12 +176,17 @@ impl History {
             Event::StepEnded(outcome) => Some((entry.step, outcome.command.clone()?)),
             _ => None,
         };
-        let mut commands: std::collections::HashMap<_, _> = self.entries.iter().filter_map(typed).collect();
+        let mut commands: std::collections::HashMap<_, _> =
+            self.entries.iter().filter_map(typed).collect();
         for Entry { event, step, .. } in &self.entries {
             match event {
-                Event::StepStarted(info) if info.phase == Phase::Suite && info.action != Action::Compare => {
-                    let faults =
-                        info.faults.iter().map(|fault| format!(", with `{}` on {}", fault.kind, fault.call));
+                Event::StepStarted(info)
+                    if info.phase == Phase::Suite && info.action != Action::Compare =>
+                {
+                    let faults = info
+                        .faults
+                        .iter()
+                        .map(|fault| format!(", with `{}` on {}", fault.kind, fault.call));
                     let program = match () {
                         () if !info.edited.is_empty() => {
                             format!(" with a change to {}", info.edited.join(", "))
@@ -184,9 +201,17 @@ impl History {
                         }
                         command => (command.unwrap_or_else(|| info.action.to_string()), program),
                     };
-                    let replaced = info.replaced.iter().filter(|_| !command.contains("--replace"));
-                    let replaced: String = replaced.map(|address| format!(" -replace={address}")).collect();
-                    steps.push(format!("{command}{replaced}{program}{}", faults.collect::<String>()));
+                    let replaced = info
+                        .replaced
+                        .iter()
+                        .filter(|_| !command.contains("--replace"));
+                    let replaced: String = replaced
+                        .map(|address| format!(" -replace={address}"))
+                        .collect();
+                    steps.push(format!(
+                        "{command}{replaced}{program}{}",
+                        faults.collect::<String>()
+                    ));
                 }
                 Event::Recovered { what } if self.case.engine == EngineKind::Pulumi.name() => {
                     steps
@@ -196,7 +221,9 @@ impl History {
                         .for_each(|step| *step += &format!(": {what}"));
                 }
                 Event::CallEnded(call)
-                    if steps.last().is_some_and(|step| *step == Action::Cloud.to_string()) =>
+                    if steps
+                        .last()
+                        .is_some_and(|step| *step == Action::Cloud.to_string()) =>
                 {
                     steps.pop();
                     steps.push(format!("call {} out of band", call.call));
@@ -217,5 +244,13 @@ pub const NOTABLE_SKIP: Seconds = 30.0;
 
 /// The time that these events say was skipped.
 pub fn skipped<'a>(events: impl Iterator<Item = &'a Event>) -> Seconds {
-    events.map(|event| if let Event::TimeSkipped { seconds } = event { *seconds } else { 0.0 }).sum()
+    events
+        .map(|event| {
+            if let Event::TimeSkipped { seconds } = event {
+                *seconds
+            } else {
+                0.0
+            }
+        })
+        .sum()
 }

@@ -47,7 +47,8 @@ impl KnownTokens {
             }
             for run in lower.as_bytes().windows(SHARED_RUN) {
                 self.private_runs.insert(run.to_vec());
-                self.private_runs.insert(run.iter().rev().copied().collect());
+                self.private_runs
+                    .insert(run.iter().rev().copied().collect());
             }
             self.private.insert(lower);
         }
@@ -70,7 +71,10 @@ impl KnownTokens {
     pub fn resembles_private(&self, token: &str) -> bool {
         let lower = token.to_lowercase();
         self.private.contains(&lower)
-            || lower.as_bytes().windows(SHARED_RUN).any(|run| self.private_runs.contains(run))
+            || lower
+                .as_bytes()
+                .windows(SHARED_RUN)
+                .any(|run| self.private_runs.contains(run))
     }
 
     /// Whether a token may be stored as the name of a member.
@@ -81,6 +85,7 @@ impl KnownTokens {
 
     /// Whether a token may be stored as a word of a sentence.
     pub fn is_prose(&self, token: &str) -> bool {
-        self.is_public(token) || !token.contains(|c: char| c.is_ascii_digit()) && self.is_member_name(token)
+        self.is_public(token)
+            || !token.contains(|c: char| c.is_ascii_digit()) && self.is_member_name(token)
     }
 }

@@ -18,7 +18,10 @@ struct Header<C> {
 
 impl History {
     pub fn to_lines(&self) -> Result<Vec<u8>> {
-        let mut lines = serde_json::to_vec(&Header { format: FORMAT, case: &self.case })?;
+        let mut lines = serde_json::to_vec(&Header {
+            format: FORMAT,
+            case: &self.case,
+        })?;
         lines.push(b'\n');
         for entry in &self.entries {
             serde_json::to_writer(&mut lines, entry)?;
@@ -36,7 +39,9 @@ impl History {
         let not_history = || format!("{name}:1: not a stackquake history");
         let Header { format, case } = serde_json::from_slice(&first?).with_context(not_history)?;
         if format > FORMAT {
-            bail!("{name}:1: history format {format} needs a newer stackquake (this one reads {FORMAT})");
+            bail!(
+                "{name}:1: history format {format} needs a newer stackquake (this one reads {FORMAT})"
+            );
         }
         let case = serde_json::from_value(case).with_context(not_history)?;
         let mut entries = Vec::new();

@@ -8,28 +8,33 @@ mod censor;
 mod change;
 mod diagnostic;
 mod event;
+mod known_tokens;
+mod lines;
 mod migrate;
 mod observation;
 mod provenance;
-mod lines;
 mod rename;
 mod scrub;
 mod search;
 mod secrets;
 mod spellings;
 mod step;
-mod known_tokens;
 pub mod words;
 
 pub use self::call::{CallRecord, CloudResponse, Fired, Modelled};
-pub use self::case::{CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, TrialKind, flags_among};
+pub use self::case::{
+    CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, TrialKind, flags_among,
+};
 pub use self::censor::FEWEST_SECRET_DIGITS;
 pub use self::change::{Change, ChangeKind, Difference, Source};
 pub use self::diagnostic::{Breach, Diagnostic, ErrorFacts, PanicSite};
 pub use self::event::{Entry, Event, History, NOTABLE_SKIP, SkipReason, skipped};
 pub use self::observation::{
-    AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry, WHOLE_OBJECT,
+    AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry,
+    WHOLE_OBJECT,
 };
 pub use self::scrub::scrub;
 pub use self::secrets::{Secrets, SourceFacts};
-pub use self::step::{Branch, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId, StepInfo, Work};
+pub use self::step::{
+    Branch, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId, StepInfo, Work,
+};

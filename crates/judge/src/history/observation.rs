@@ -83,6 +83,10 @@ pub enum Presence {
 
 impl Presence {
     pub fn values(&self) -> Option<&Attributes> {
-        if let Self::Present(values) = self { Some(values) } else { None }
+        if let Self::Present(values) = self {
+            Some(values)
+        } else {
+            None
+        }
     }
 }

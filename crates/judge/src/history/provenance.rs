@@ -16,7 +16,9 @@ const LONGEST_ID: usize = 24;
 
 /// The members of a real account's responses that the cloud itself fills in. Others may hold anyone's data.
 static FILLED_IN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)(ids?|identifier|arns?|url|status|state|type|date|time|timestamp|version|zones?|region)$")
+    pattern(
+        r"(?i)(ids?|identifier|arns?|url|status|state|type|date|time|timestamp|version|zones?|region)$",
+    )
 });
 
 /// Adds the names of the case's operations, errors and resources, which are never values.
@@ -48,7 +50,12 @@ pub(super) fn object_names(history: &History) -> Vec<&str> {
     let mut all = Vec::new();
     for entry in &history.entries {
         if let Event::CloudRead(readings) = &entry.event {
-            all.extend(readings.iter().flat_map(|reading| &reading.object.key).flat_map(|part| tokens(part)));
+            all.extend(
+                readings
+                    .iter()
+                    .flat_map(|reading| &reading.object.key)
+                    .flat_map(|part| tokens(part)),
+            );
         }
     }
     all
@@ -57,15 +64,20 @@ pub(super) fn object_names(history: &History) -> Vec<&str> {
 /// Goes through the calls in the order in which they began. A token that the cloud was sent is private, unless it is
 /// known to be public. A token that the cloud gave before it was sent anything like it is the cloud's own invention.
 pub(super) fn trace_calls(history: &History, known_tokens: &mut KnownTokens) {
-    let mut calls: Vec<&CallRecord> =
-        history.entries.iter().filter_map(|entry| entry.event.as_call()).collect();
+    let mut calls: Vec<&CallRecord> = history
+        .entries
+        .iter()
+        .filter_map(|entry| entry.event.as_call())
+        .collect();
     calls.sort_by_key(|call| call.id);
     for call in calls {
         add_member_names(&call.params, known_tokens);
         for (_, text) in scalars(&call.params) {
             known_tokens.add_private(&text);
         }
-        let Some(answer) = call.answer() else { continue };
+        let Some(answer) = call.answer() else {
+            continue;
+        };
         add_member_names(answer, known_tokens);
         for (name, text) in scalars(answer) {
             if !history.case.is_local() && !FILLED_IN.is_match(name) {
@@ -100,7 +112,10 @@ fn scalars(message: &Value) -> Vec<(&str, String)> {
     let mut all = Vec::new();
     for (path, value) in members(message) {
         let name = path.last().copied().unwrap_or_default();
-        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+        for item in value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+        {
             if item.is_string() || item.is_number() {
                 all.push((name, plain_text(item)));
             }

@@ -27,7 +27,11 @@ pub fn scrub(history: &mut History, logs: &mut [(String, String)], secrets: &Sec
         for known in &mut history.case.known {
             scrubber.suite_line(&mut known.place.text);
         }
-        history.case.about.iter_mut().for_each(|about| scrubber.own_words(about));
+        history
+            .case
+            .about
+            .iter_mut()
+            .for_each(|about| scrubber.own_words(about));
         for entry in &mut history.entries {
             scrubber.event(&mut entry.event);
         }
@@ -38,7 +42,11 @@ pub fn scrub(history: &mut History, logs: &mut [(String, String)], secrets: &Sec
         *history = classify_stored_text(std::mem::take(history));
     });
     let Reproduction { program, suite } = &history.case.reproduction;
-    if !program.iter().chain(suite).all(|source| secrets.may_quote(source)) {
+    if !program
+        .iter()
+        .chain(suite)
+        .all(|source| secrets.may_quote(source))
+    {
         history.case.reproduction = Reproduction::default();
     }
     for entry in &mut history.entries {
@@ -55,7 +63,8 @@ fn match_expected_errors(history: &mut History) {
                 drop(patterns.insert(entry.step, pattern.clone()))
             }
             Event::StepEnded(outcome) => {
-                outcome.had_expected_error = patterns.get(&entry.step).map(|it| outcome.has_error(it))
+                outcome.had_expected_error =
+                    patterns.get(&entry.step).map(|it| outcome.has_error(it))
             }
             _ => {}
         }
@@ -71,7 +80,11 @@ fn shorten(event: &mut Event) {
     };
     match event {
         Event::StateRead(snapshot) | Event::StateRefreshed(snapshot) => {
-            for claim in snapshot.entries.iter_mut().flat_map(|entry| &mut entry.claims) {
+            for claim in snapshot
+                .entries
+                .iter_mut()
+                .flat_map(|entry| &mut entry.claims)
+            {
                 shorten_all(&mut claim.values);
             }
         }
@@ -134,7 +147,9 @@ impl Scrubber<'_> {
         match &mut call.cloud {
             CloudResponse::NotSent => {}
             CloudResponse::Done { answer, .. } => self.value(answer),
-            CloudResponse::Refused { message: reason, .. }
+            CloudResponse::Refused {
+                message: reason, ..
+            }
             | CloudResponse::Unsupported { reason }
             | CloudResponse::Forbidden { reason }
             | CloudResponse::Unknown { reason } => self.prose(reason),
@@ -144,7 +159,10 @@ impl Scrubber<'_> {
     fn outcome(&self, outcome: &mut Outcome) {
         for error in &mut outcome.errors {
             self.prose(&mut error.message);
-            error.address.iter_mut().for_each(|address| self.own_words(address));
+            error
+                .address
+                .iter_mut()
+                .for_each(|address| self.own_words(address));
         }
         outcome.panic.iter_mut().for_each(|panic| self.prose(panic));
         for text in outcome.command.iter_mut().chain(&mut outcome.state_changes) {
@@ -161,7 +179,10 @@ impl Scrubber<'_> {
         }
         for change in outcome.plan.iter_mut().flatten() {
             self.own_words(&mut change.address);
-            change.follows.iter_mut().for_each(|address| self.own_words(address));
+            change
+                .follows
+                .iter_mut()
+                .for_each(|address| self.own_words(address));
             for difference in &mut change.differences {
                 for key in difference.path.iter_mut().skip(1) {
                     *key = self.0.member_name(key);
@@ -176,7 +197,9 @@ impl Scrubber<'_> {
     fn event(&self, event: &mut Event) {
         match event {
             Event::StepStarted(info) => {
-                info.expect_place.iter_mut().for_each(|place| self.suite_line(&mut place.text));
+                info.expect_place
+                    .iter_mut()
+                    .for_each(|place| self.suite_line(&mut place.text));
                 if let Expect::Error(pattern) = &mut info.expect {
                     self.own_words(pattern);
                 }
@@ -190,7 +213,10 @@ impl Scrubber<'_> {
                 for entry in &mut snapshot.entries {
                     self.own_words(&mut entry.address);
                     entry.id.iter_mut().for_each(|id| self.text(id));
-                    entry.mentions.iter_mut().for_each(|object| self.object(object));
+                    entry
+                        .mentions
+                        .iter_mut()
+                        .for_each(|object| self.object(object));
                     for claim in &mut entry.claims {
                         self.object(&mut claim.object);
                         self.attributes(&mut claim.values);
@@ -215,7 +241,9 @@ impl Scrubber<'_> {
                 self.object(object);
                 error.iter_mut().for_each(|error| self.prose(error));
             }
-            Event::StateUnreadable { reason, .. } | Event::HarnessFailed { reason } => self.prose(reason),
+            Event::StateUnreadable { reason, .. } | Event::HarnessFailed { reason } => {
+                self.prose(reason)
+            }
             Event::HostRefused { host: text }
             | Event::ResourceUnchecked { address: text }
             | Event::Recovered { what: text }

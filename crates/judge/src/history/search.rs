@@ -39,12 +39,21 @@ impl Search {
         let mut all = vec![secret.to_owned()];
         if secret.len() <= LONGEST_RESPELT {
             all.extend(spellings::escaped(secret));
-            all.extend(spellings::encoded(secret).into_iter().filter(|text| text.len() >= SHORTEST_IN_TOKEN));
+            all.extend(
+                spellings::encoded(secret)
+                    .into_iter()
+                    .filter(|text| text.len() >= SHORTEST_IN_TOKEN),
+            );
         }
         for spelling in all.into_iter().unique() {
-            let Some(start) = start_of(spelling.as_bytes()) else { continue };
+            let Some(start) = start_of(spelling.as_bytes()) else {
+                continue;
+            };
             let alike = self.spellings.entry(start).or_default();
-            alike.insert(alike.partition_point(|other| other.len() > spelling.len()), spelling);
+            alike.insert(
+                alike.partition_point(|other| other.len() > spelling.len()),
+                spelling,
+            );
         }
     }
 
@@ -88,7 +97,10 @@ fn start_of(bytes: &[u8]) -> Option<[u8; SHORTEST_IN_TEXT]> {
 
 fn is_at(text: &str, at: usize, spelling: &str, kind: TextKind, names: &HashSet<String>) -> bool {
     let end = at + spelling.len();
-    let Some(found) = text.get(at..end).filter(|found| found.eq_ignore_ascii_case(spelling)) else {
+    let Some(found) = text
+        .get(at..end)
+        .filter(|found| found.eq_ignore_ascii_case(spelling))
+    else {
         return false;
     };
     let before = &text[..at];
@@ -111,7 +123,8 @@ fn stands_as_value(before: &str, after: &str, kind: TextKind) -> bool {
     match kind {
         TextKind::Value => true,
         TextKind::Prose => {
-            let is_enclosed = before.ends_with(['"', '\'', '`', '(', '[']) && !after.starts_with(' ');
+            let is_enclosed =
+                before.ends_with(['"', '\'', '`', '(', '[']) && !after.starts_with(' ');
             is_enclosed || before.ends_with([':', '=']) || before.ends_with("got ")
         }
     }
@@ -127,14 +140,27 @@ mod tests {
         let mut search = Search::default();
         search.add(secret);
         let names = HashSet::from(["createglobber".to_owned()]);
-        search.find(text, kind, &names).into_iter().map(|place| &text[place]).collect()
+        search
+            .find(text, kind, &names)
+            .into_iter()
+            .map(|place| &text[place])
+            .collect()
     }
 
     #[test]
     fn a_secret_is_found_however_it_is_spelt() {
-        let spellings = [r#"hun&"ter"#, r#"HUN&"TER"#, r#"hun\u0026\"ter"#, "hun%26%22ter", r#"ret"&nuh"#];
+        let spellings = [
+            r#"hun&"ter"#,
+            r#"HUN&"TER"#,
+            r#"hun\u0026\"ter"#,
+            "hun%26%22ter",
+            r#"ret"&nuh"#,
+        ];
         for spelling in spellings {
-            assert_eq!(found(r#"hun&"ter"#, &format!("é{spelling}é"), TextKind::Prose), [spelling]);
+            assert_eq!(
+                found(r#"hun&"ter"#, &format!("é{spelling}é"), TextKind::Prose),
+                [spelling]
+            );
         }
     }
 
@@ -142,7 +168,11 @@ mod tests {
     fn a_secret_is_found_at_any_offset_in_base64() {
         for lead in ["", "a", "ab", "abc"] {
             let encoded = BASE64_STANDARD.encode(format!("{lead}swordfish22 and more"));
-            assert_eq!(found("swordfish22", &encoded, TextKind::Value).len(), 1, "{lead}");
+            assert_eq!(
+                found("swordfish22", &encoded, TextKind::Value).len(),
+                1,
+                "{lead}"
+            );
         }
     }
 
@@ -156,12 +186,21 @@ mod tests {
     fn an_ordinary_word_is_a_secret_only_where_it_stands_as_a_value() {
         assert!(found("failed", "release failed: the hook failed", TextKind::Prose).is_empty());
         assert!(found("Create", "IAM: CreateUser, Create failed", TextKind::Prose).is_empty());
-        assert_eq!(found("failed", r#"it failed on "failed""#, TextKind::Prose), ["failed"]);
-        assert_eq!(found("failed", "db://app:failed@host", TextKind::Value), ["failed"]);
+        assert_eq!(
+            found("failed", r#"it failed on "failed""#, TextKind::Prose),
+            ["failed"]
+        );
+        assert_eq!(
+            found("failed", "db://app:failed@host", TextKind::Value),
+            ["failed"]
+        );
     }
 
     #[test]
     fn a_secret_is_not_found_inside_an_operations_name() {
-        assert_eq!(found("Globber", "CreateGlobber refused xGlobber", TextKind::Prose), ["Globber"]);
+        assert_eq!(
+            found("Globber", "CreateGlobber refused xGlobber", TextKind::Prose),
+            ["Globber"]
+        );
     }
 }

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::censor::{Censor, DigestKey};
 use super::event::{Event, History};
+use super::known_tokens::KnownTokens;
 use super::observation::AttributeValue;
 use super::provenance;
 use super::search::{Search, TextKind};
-use super::known_tokens::KnownTokens;
 use super::words::{is_spelt_as_password, tokens};
 use crate::model::State;
 use crate::support::{leaves, pattern};
@@ -70,7 +70,10 @@ struct Knowledge {
 
 impl Secrets {
     pub fn new() -> Self {
-        Self { key: DigestKey::random(), knowledge: Mutex::default() }
+        Self {
+            key: DigestKey::random(),
+            knowledge: Mutex::default(),
+        }
     }
 
     /// Notes a text that the harness made up, such as the case's prefix.
@@ -122,12 +125,16 @@ impl Secrets {
             if knowledge.made_up.has(&piece) {
                 continue;
             }
-            let own: Vec<_> = tokens(&piece).filter(|token| !knowledge.known_tokens.is_public(token)).collect();
+            let own: Vec<_> = tokens(&piece)
+                .filter(|token| !knowledge.known_tokens.is_public(token))
+                .collect();
             // No token of a password such as `Admin@2024` would be hidden, so it is searched for as a whole.
             if own.is_empty() && is_spelt_as_password(&piece) {
                 knowledge.known.add(&piece);
             }
-            knowledge.suspects.extend(own.into_iter().map(str::to_lowercase));
+            knowledge
+                .suspects
+                .extend(own.into_iter().map(str::to_lowercase));
             knowledge.pieces.push(piece);
         }
         knowledge.unfollowed.extend(facts.unfollowed);
@@ -141,7 +148,10 @@ impl Secrets {
         for secret in &state.secrets {
             knowledge.known.add(secret);
         }
-        let texts = state.resources.iter().flat_map(|resource| leaves(&resource.attributes));
+        let texts = state
+            .resources
+            .iter()
+            .flat_map(|resource| leaves(&resource.attributes));
         knowledge.in_state.extend(texts.map(str::to_owned));
     }
 
@@ -164,7 +174,9 @@ impl Secrets {
     /// Whether a text holds a secret, made up or real, or a part of one.
     pub fn is_in(&self, text: &str) -> bool {
         let knowledge = self.knowledge.lock();
-        let found = knowledge.known.find(text, TextKind::Value, &knowledge.known_tokens.names);
+        let found = knowledge
+            .known
+            .find(text, TextKind::Value, &knowledge.known_tokens.names);
         !found.is_empty() || knowledge.has_suspect(text)
     }
 
@@ -175,7 +187,9 @@ impl Secrets {
             return false;
         }
         let rest = knowledge.without_made_up(text);
-        let found = knowledge.known.find(&rest, TextKind::Value, &knowledge.known_tokens.names);
+        let found = knowledge
+            .known
+            .find(&rest, TextKind::Value, &knowledge.known_tokens.names);
         !found.is_empty() || knowledge.has_suspect(&rest)
     }
 
@@ -187,17 +201,26 @@ impl Secrets {
 
     /// Masks the secrets that are known by now in a message.
     pub fn scrub(&self, text: &str) -> String {
-        self.knowledge.lock().censor(&self.key, false).masked(text, TextKind::Prose)
+        self.knowledge
+            .lock()
+            .censor(&self.key, false)
+            .masked(text, TextKind::Prose)
     }
 
     /// `canonical` is what is compared, `written` what is shown.
     pub fn attribute_value(&self, canonical: &Value, written: &Value) -> AttributeValue {
         let knowledge = self.knowledge.lock();
         let shown = match knowledge.known.secrets().next() {
-            Some(_) => knowledge.censor(&self.key, false).value(written).to_string(),
+            Some(_) => knowledge
+                .censor(&self.key, false)
+                .value(written)
+                .to_string(),
             None => written.to_string(),
         };
-        AttributeValue { digest: self.key.digest(&canonical.to_string()), shown }
+        AttributeValue {
+            digest: self.key.digest(&canonical.to_string()),
+            shown,
+        }
     }
 
     /// Takes in all that a finished history shows, and lends out the censor for it. There is none if the case has
@@ -216,22 +239,36 @@ impl Secrets {
         if keeps_only_public {
             knowledge.sort_tokens(history);
         }
-        rewrite(history, Some(&knowledge.censor(&self.key, keeps_only_public)));
+        rewrite(
+            history,
+            Some(&knowledge.censor(&self.key, keeps_only_public)),
+        );
     }
 }
 
 impl Knowledge {
     fn censor<'a>(&'a self, key: &'a DigestKey, keeps_only_public: bool) -> Censor<'a> {
-        Censor { key, search: &self.known, known_tokens: &self.known_tokens, keeps_only_public }
+        Censor {
+            key,
+            search: &self.known,
+            known_tokens: &self.known_tokens,
+            keeps_only_public,
+        }
     }
 
     fn has_suspect(&self, text: &str) -> bool {
-        !self.suspects.is_empty() && tokens(text).any(|token| self.suspects.contains(&token.to_lowercase()))
+        !self.suspects.is_empty()
+            && tokens(text).any(|token| self.suspects.contains(&token.to_lowercase()))
     }
 
     fn without_made_up(&self, text: &str) -> String {
         let mut rest = text.to_owned();
-        for place in self.made_up.find(text, TextKind::Value, &self.known_tokens.names).into_iter().rev() {
+        for place in self
+            .made_up
+            .find(text, TextKind::Value, &self.known_tokens.names)
+            .into_iter()
+            .rev()
+        {
             rest.replace_range(place, " ");
         }
         rest
@@ -251,17 +288,30 @@ impl Knowledge {
         if self.may_make_secrets && (!history.case.is_local() || has_unsaved_step(history)) {
             return true;
         }
-        let mut met = self.known.secrets().filter(|secret| !self.replaced.contains(*secret));
-        met.any(|secret| !tokens(&self.without_made_up(secret)).all(|token| self.known_tokens.is_public(token)))
+        let mut met = self
+            .known
+            .secrets()
+            .filter(|secret| !self.replaced.contains(*secret));
+        met.any(|secret| {
+            !tokens(&self.without_made_up(secret)).all(|token| self.known_tokens.is_public(token))
+        })
     }
 
     /// Decides for each token of the case whether it is public. The order matters, since the first decision stands.
     fn sort_tokens(&mut self, history: &History) {
-        for text in self.known.secrets().chain(self.pieces.iter().map(String::as_str)) {
+        for text in self
+            .known
+            .secrets()
+            .chain(self.pieces.iter().map(String::as_str))
+        {
             self.known_tokens.add_private(text);
         }
         let object_names = provenance::object_names(history);
-        let in_state = self.in_state.iter().flat_map(|text| tokens(text)).chain(object_names.iter().copied());
+        let in_state = self
+            .in_state
+            .iter()
+            .flat_map(|text| tokens(text))
+            .chain(object_names.iter().copied());
         let in_state: HashSet<String> = in_state.map(str::to_lowercase).collect();
         let mut unvouched = Vec::new();
         for token in self.unfollowed.iter().flat_map(|text| tokens(text)) {
@@ -291,11 +341,21 @@ impl Knowledge {
         provenance::trace_calls(history, &mut self.known_tokens);
         if self.has_unseen_secret {
             // A write-only value is sent and never saved, so a trial must not be given anything of that kind.
-            let calls = history.entries.iter().filter_map(|entry| entry.event.as_call());
-            let sent = calls.flat_map(|call| leaves(&call.params)).filter(|text| !Secrets::is_stand_in(text));
-            let unexplained = sent.flat_map(tokens).filter(|token| !self.known_tokens.is_public(token));
-            self.suspects
-                .extend(unexplained.map(str::to_lowercase).filter(|token| !in_state.contains(token)));
+            let calls = history
+                .entries
+                .iter()
+                .filter_map(|entry| entry.event.as_call());
+            let sent = calls
+                .flat_map(|call| leaves(&call.params))
+                .filter(|text| !Secrets::is_stand_in(text));
+            let unexplained = sent
+                .flat_map(tokens)
+                .filter(|token| !self.known_tokens.is_public(token));
+            self.suspects.extend(
+                unexplained
+                    .map(str::to_lowercase)
+                    .filter(|token| !in_state.contains(token)),
+            );
         }
     }
 }
@@ -310,6 +370,9 @@ fn has_unsaved_step(history: &History) -> bool {
             _ => {}
         }
     }
-    let mut calls = history.entries.iter().filter(|entry| entry.event.as_call().is_some());
+    let mut calls = history
+        .entries
+        .iter()
+        .filter(|entry| entry.event.as_call().is_some());
     calls.any(|call| call.step.is_some_and(|step| !saved.contains(&step)))
 }

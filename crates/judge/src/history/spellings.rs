@@ -6,13 +6,20 @@ use serde_json::Value;
 
 use crate::support::one_line;
 
-const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
 
 /// The text as it is inside JSON, JSON within JSON, a URL, XML and a message of one line.
 pub(super) fn escaped(text: &str) -> Vec<String> {
     let in_json = json_escaped(text);
     // Go, and so `jsonencode`, also escapes what is special in HTML.
-    let in_go_json = in_json.replace('&', r"\u0026").replace('<', r"\u003c").replace('>', r"\u003e");
+    let in_go_json = in_json
+        .replace('&', r"\u0026")
+        .replace('<', r"\u003c")
+        .replace('>', r"\u003e");
     let in_url = utf8_percent_encode(text, RESERVED_IN_URL).to_string();
     vec![
         json_escaped(&in_json),
@@ -22,7 +29,9 @@ pub(super) fn escaped(text: &str) -> Vec<String> {
         in_go_json,
         in_url.replace("%20", "+"),
         in_url,
-        text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+        text.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;"),
         one_line(text),
     ]
 }

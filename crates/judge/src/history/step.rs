@@ -85,7 +85,11 @@ pub struct FaultInfo {
 
 impl From<&Rule> for FaultInfo {
     fn from(rule: &Rule) -> Self {
-        Self { call: rule.call.to_string(), kind: rule.name, place: rule.place.clone() }
+        Self {
+            call: rule.call.to_string(),
+            kind: rule.name,
+            place: rule.place.clone(),
+        }
     }
 }
 
@@ -159,7 +163,11 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn has_error(&self, pattern: &str) -> bool {
-        let mut texts = self.errors.iter().map(|error| &error.message).chain(&self.panic);
+        let mut texts = self
+            .errors
+            .iter()
+            .map(|error| &error.message)
+            .chain(&self.panic);
         Regex::new(pattern).is_ok_and(|pattern| texts.any(|text| pattern.is_match(text)))
     }
 

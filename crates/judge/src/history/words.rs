@@ -8,12 +8,23 @@ use regex::Regex;
 use crate::support::{pattern, squashed};
 
 /// The words that errors, APIs and programs are commonly made of.
-static ORDINARY: LazyLock<HashSet<&str>> =
-    LazyLock::new(|| include_str!("ordinary_words.txt").split_whitespace().collect());
+static ORDINARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    include_str!("ordinary_words.txt")
+        .split_whitespace()
+        .collect()
+});
 
 /// Each ending of an inflected word, with what the plain word has in its place.
-const ENDINGS: [(&str, &str); 8] =
-    [("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")];
+const ENDINGS: [(&str, &str); 8] = [
+    ("", ""),
+    ("s", ""),
+    ("es", ""),
+    ("ies", "y"),
+    ("ed", ""),
+    ("ed", "e"),
+    ("ing", ""),
+    ("ing", "e"),
+];
 
 /// A name that ends in one of these, in any case and with any separators, names a secret.
 const SECRET_NAMES: [&str; 16] = [
@@ -48,22 +59,29 @@ const SECRET_WORDS: [&str; 9] = [
 ];
 
 /// These tokens only make a call idempotent, or page through a list.
-const PLAIN_TOKENS: [&str; 5] =
-    ["clienttoken", "requesttoken", "creationtoken", "idempotencytoken", "nexttoken"];
+const PLAIN_TOKENS: [&str; 5] = [
+    "clienttoken",
+    "requesttoken",
+    "creationtoken",
+    "idempotencytoken",
+    "nexttoken",
+];
 
 /// One part of a name in camel case: `DB`, `Instance` or `2`. A run of capitals also takes the next word's first letter.
 static SEGMENT: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+|[0-9]+"));
 
 /// The runs of letters and digits in a text.
 pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty())
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|token| !token.is_empty())
 }
 
 /// Whether a token is one common word, in any case.
 pub fn is_ordinary_word(token: &str) -> bool {
     let word = token.to_ascii_lowercase();
     ENDINGS.iter().any(|(ending, plain)| {
-        word.strip_suffix(ending).is_some_and(|stem| ORDINARY.contains(format!("{stem}{plain}").as_str()))
+        word.strip_suffix(ending)
+            .is_some_and(|stem| ORDINARY.contains(format!("{stem}{plain}").as_str()))
     })
 }
 
@@ -99,7 +117,8 @@ pub fn is_made_of_ordinary_words(token: &str) -> bool {
     if is_ordinary_word(token) {
         return true;
     }
-    let is_plain = |segment: &&str| segment.len() > 1 && is_ordinary_word(segment) || *segment == "DB";
+    let is_plain =
+        |segment: &&str| segment.len() > 1 && is_ordinary_word(segment) || *segment == "DB";
     token.is_ascii() && segments(token).iter().all(is_plain)
 }
 
@@ -119,8 +138,9 @@ pub fn is_spelt_as_name(token: &str) -> bool {
     if !token.is_ascii() {
         return false;
     }
-    let (numbers, words): (Vec<&str>, Vec<&str>) =
-        segments(token).into_iter().partition(|segment| segment.starts_with(|c: char| c.is_ascii_digit()));
+    let (numbers, words): (Vec<&str>, Vec<&str>) = segments(token)
+        .into_iter()
+        .partition(|segment| segment.starts_with(|c: char| c.is_ascii_digit()));
     let letters: usize = words.iter().map(|word| word.len()).sum();
     !words.is_empty()
         && letters >= 3 * words.len()
@@ -135,9 +155,14 @@ mod tests {
 
     #[test]
     fn inflected_words_and_names_of_apis_are_ordinary() {
-        for token in
-            ["failed", "Creating", "policies", "DBInstanceAlreadyExists", "NoSuchEntity", "MapValEmpty"]
-        {
+        for token in [
+            "failed",
+            "Creating",
+            "policies",
+            "DBInstanceAlreadyExists",
+            "NoSuchEntity",
+            "MapValEmpty",
+        ] {
             assert!(is_made_of_ordinary_words(token), "{token}");
         }
         for token in ["swordfish", "Password1", "ZqPlainQz", "päss"] {
@@ -150,7 +175,11 @@ mod tests {
         for token in ["Ipv6CidrBlock", "KMSMasterKeyID", "S3Bucket", "kubelet"] {
             assert!(is_spelt_as_name(token), "{token}");
         }
-        for token in ["WnFQbGFpblF6", "5f4dcc3b5aa765d61d8327deb882cf99", "7391468201"] {
+        for token in [
+            "WnFQbGFpblF6",
+            "5f4dcc3b5aa765d61d8327deb882cf99",
+            "7391468201",
+        ] {
             assert!(!is_spelt_as_name(token), "{token}");
         }
     }

@@ -79,7 +79,10 @@ impl Address {
 
     /// The address as it is written inside its own module.
     pub fn without_modules(self) -> Self {
-        Self { modules: Vec::new(), ..self }
+        Self {
+            modules: Vec::new(),
+            ..self
+        }
     }
 
     /// Whether this address names `inner`, or else its block or a module around it.
@@ -108,7 +111,12 @@ impl Address {
             out.write_str("data.")?;
         }
         if quotes_name {
-            write!(out, "{}{}", self.type_name, Key::Text(self.resource.name.clone()))
+            write!(
+                out,
+                "{}{}",
+                self.type_name,
+                Key::Text(self.resource.name.clone())
+            )
         } else {
             write!(out, "{}.{}", self.type_name, self.resource)
         }
@@ -125,7 +133,10 @@ impl fmt::Display for Address {
 
 impl Instance {
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), key: None }
+        Self {
+            name: name.to_owned(),
+            key: None,
+        }
     }
 }
 
@@ -187,7 +198,9 @@ pub fn state_placeholder(address: &str, attribute: &str) -> String {
     match Address::parse(address) {
         Some(parsed) => {
             let is_word = matches!(read_word(&parsed.resource.name), Some((_, "")));
-            parsed.write(&mut written, !is_word).expect("writing to a string cannot fail");
+            parsed
+                .write(&mut written, !is_word)
+                .expect("writing to a string cannot fail");
         }
         None => written.push_str(address),
     }
@@ -196,14 +209,22 @@ pub fn state_placeholder(address: &str, attribute: &str) -> String {
 
 fn read_word(text: &str) -> Option<(&str, &str)> {
     let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '-';
-    let length = text.find(|letter| !is_in_word(letter)).unwrap_or(text.len());
+    let length = text
+        .find(|letter| !is_in_word(letter))
+        .unwrap_or(text.len());
     (length > 0).then(|| text.split_at(length))
 }
 
 fn read_instance(text: &str) -> Option<(Instance, &str)> {
     let (name, rest) = read_word(text)?;
     Some(match read_key(rest) {
-        Some((key, rest)) => (Instance { name: name.to_owned(), key: Some(key) }, rest),
+        Some((key, rest)) => (
+            Instance {
+                name: name.to_owned(),
+                key: Some(key),
+            },
+            rest,
+        ),
         None => (Instance::named(name), rest),
     })
 }
@@ -275,8 +296,8 @@ mod tests {
     use super::*;
 
     const PIECES: [&str; 20] = [
-        "$", "%", "{", "}", "${", "{{", "\"", "\\", ".", "[", "]", " ", "\n", "\t", "\u{1}", "é", "🙂", "a",
-        "0", "::",
+        "$", "%", "{", "}", "${", "{{", "\"", "\\", ".", "[", "]", " ", "\n", "\t", "\u{1}", "é",
+        "🙂", "a", "0", "::",
     ];
 
     fn odd_texts() -> Vec<String> {
@@ -284,13 +305,20 @@ mod tests {
         let mut texts = Vec::new();
         for _ in 0..2000 {
             let length = random.random_range(1..7);
-            texts.push((0..length).map(|_| *PIECES.choose(&mut random).unwrap()).collect());
+            texts.push(
+                (0..length)
+                    .map(|_| *PIECES.choose(&mut random).unwrap())
+                    .collect(),
+            );
         }
         texts
     }
 
     fn keyed(key: &str) -> Address {
-        let instance = |name: &str| Instance { name: name.into(), key: Some(Key::Text(key.into())) };
+        let instance = |name: &str| Instance {
+            name: name.into(),
+            key: Some(Key::Text(key.into())),
+        };
         Address {
             modules: vec![instance("m")],
             is_data: false,
@@ -318,8 +346,11 @@ mod tests {
     #[test]
     fn any_pulumi_name_keeps_its_type_and_its_spelling() {
         for name in odd_texts() {
-            let address =
-                Address { type_name: "t".into(), resource: Instance::named(&name), ..Address::default() };
+            let address = Address {
+                type_name: "t".into(),
+                resource: Instance::named(&name),
+                ..Address::default()
+            };
             let printed = address.to_string();
             assert_eq!(type_at(&printed), "t", "{printed}");
             assert_eq!(canonical(&printed), printed);
@@ -328,14 +359,19 @@ mod tests {
 
     #[test]
     fn the_spellings_of_one_key_are_one_address() {
-        for spelling in [r#"t.n["${é}\n"]"#, r#"t.n["$${é}\n"]"#, r#"t.n["$${\u00e9}\x0a"]"#] {
+        for spelling in [
+            r#"t.n["${é}\n"]"#,
+            r#"t.n["$${é}\n"]"#,
+            r#"t.n["$${\u00e9}\x0a"]"#,
+        ] {
             assert_eq!(canonical(spelling), r#"t.n["$${é}\n"]"#);
         }
     }
 
     #[test]
     fn an_address_ends_where_other_text_begins() {
-        let (address, rest) = Address::parse_start(r#"module.m["a, b"].t.n["].c"], provider"#).unwrap();
+        let (address, rest) =
+            Address::parse_start(r#"module.m["a, b"].t.n["].c"], provider"#).unwrap();
         assert_eq!(address.block().to_string(), "module.m.t.n");
         assert_eq!(rest, ", provider");
     }
@@ -343,7 +379,10 @@ mod tests {
     #[test]
     fn a_placeholder_quotes_a_name_that_is_no_word() {
         assert_eq!(state_placeholder("t.n[0]", "id"), "{{ state.t.n[0].id }}");
-        assert_eq!(state_placeholder("t.my site", "id"), r#"{{ state.t["my site"].id }}"#);
+        assert_eq!(
+            state_placeholder("t.my site", "id"),
+            r#"{{ state.t["my site"].id }}"#
+        );
         assert_eq!(canonical(r#"t["my site"]"#), "t.my site");
     }
 
@@ -351,10 +390,21 @@ mod tests {
     fn a_module_and_a_block_contain_their_instances_and_nothing_else() {
         let inner = Address::parse(r#"module.m[0].t.n["k"]"#).unwrap();
         let contains = |outer| Address::parse(outer).unwrap().contains(&inner);
-        for outer in ["module.m", "module.m[0]", "module.m[0].t.n", r#"module.m[0].t.n["k"]"#] {
+        for outer in [
+            "module.m",
+            "module.m[0]",
+            "module.m[0].t.n",
+            r#"module.m[0].t.n["k"]"#,
+        ] {
             assert!(contains(outer), "{outer}");
         }
-        for other in ["module.m[1]", "module.mm", "t.n", "module.m[0].t.nn", r#"module.m[0].t.n["j"]"#] {
+        for other in [
+            "module.m[1]",
+            "module.mm",
+            "t.n",
+            "module.m[0].t.nn",
+            r#"module.m[0].t.n["j"]"#,
+        ] {
             assert!(!contains(other), "{other}");
         }
     }

@@ -21,12 +21,20 @@ pub fn canonical(value: &Value) -> Value {
         Value::Array(items) => {
             let items = items.iter().map(canonical);
             let sorted: BTreeMap<_, _> = items.map(|item| (item.to_string(), item)).collect();
-            if sorted.is_empty() { Value::Null } else { sorted.into_values().collect() }
+            if sorted.is_empty() {
+                Value::Null
+            } else {
+                sorted.into_values().collect()
+            }
         }
         Value::Object(members) => {
             let members = members.iter().map(|(key, member)| (key, canonical(member)));
             let sorted: BTreeMap<_, _> = members.filter(|(_, member)| !member.is_null()).collect();
-            if sorted.is_empty() { Value::Null } else { sorted.into_iter().collect() }
+            if sorted.is_empty() {
+                Value::Null
+            } else {
+                sorted.into_iter().collect()
+            }
         }
         scalar => plain_text(scalar).into(),
     }
@@ -36,10 +44,20 @@ fn tags(items: &[Value]) -> Option<Value> {
     let pair = |item: &Value| {
         let member = |names: [&str; 3]| names.iter().find_map(|name| item.get(name));
         let key = member(["Key", "key", "TagKey"])?.as_str()?.to_owned();
-        Some((key, member(["Value", "value", "TagValue"]).cloned().unwrap_or_default()))
+        Some((
+            key,
+            member(["Value", "value", "TagValue"])
+                .cloned()
+                .unwrap_or_default(),
+        ))
     };
     let pairs: Vec<_> = items.iter().map(pair).collect::<Option<_>>()?;
-    Some(pairs.into_iter().filter(|(key, _)| !key.starts_with("aws:")).collect())
+    Some(
+        pairs
+            .into_iter()
+            .filter(|(key, _)| !key.starts_with("aws:"))
+            .collect(),
+    )
 }
 
 /// IAM reads a list of one as that one, an account id as its root, and `{"AWS": "*"}` as `"*"`.
@@ -48,15 +66,28 @@ fn policy(value: &Value, key: &str) -> Value {
         Value::Array(items) => {
             let mut items: Vec<_> = items.iter().map(|item| policy(item, key)).collect();
             items.dedup();
-            if items.len() == 1 { items.remove(0) } else { items.into() }
+            if items.len() == 1 {
+                items.remove(0)
+            } else {
+                items.into()
+            }
         }
         Value::Object(members) => {
-            let members: Value = members.iter().map(|(key, member)| (key, policy(member, key))).collect();
-            if members == serde_json::json!({ "AWS": "*" }) { "*".into() } else { members }
+            let members: Value = members
+                .iter()
+                .map(|(key, member)| (key, policy(member, key)))
+                .collect();
+            if members == serde_json::json!({ "AWS": "*" }) {
+                "*".into()
+            } else {
+                members
+            }
         }
-        Value::String(text) if key == "AWS" => {
-            text.strip_suffix(":root").and_then(|arn| arn.rsplit(':').next()).unwrap_or(text).into()
-        }
+        Value::String(text) if key == "AWS" => text
+            .strip_suffix(":root")
+            .and_then(|arn| arn.rsplit(':').next())
+            .unwrap_or(text)
+            .into(),
         Value::String(text) if key == "Effect" => text.to_lowercase().into(),
         other => other.clone(),
     }
@@ -69,7 +100,9 @@ mod tests {
     use super::*;
 
     fn document(statement: Value) -> Value {
-        json!({ "Version": "2012-10-17", "Statement": statement }).to_string().into()
+        json!({ "Version": "2012-10-17", "Statement": statement })
+            .to_string()
+            .into()
     }
 
     #[test]
@@ -83,7 +116,9 @@ mod tests {
                 json!([{"Key": "a", "Value": "1"}, {"Key": "aws:x", "Value": "y"}, {"Key": "b", "Value": "2"}]),
             ),
             (
-                document(json!({"Sid": "", "Action": ["b", "a"], "Principal": {"AWS": ["123456789012"]}})),
+                document(
+                    json!({"Sid": "", "Action": ["b", "a"], "Principal": {"AWS": ["123456789012"]}}),
+                ),
                 document(
                     json!([{"Principal": {"AWS": "arn:aws:iam::123456789012:root"}, "Action": ["a", "b"]}]),
                 ),
@@ -98,8 +133,14 @@ mod tests {
         for (one, other) in [
             (json!(false), json!(true)),
             (json!({"a": "1"}), json!([{"Key": "a", "Value": "2"}])),
-            (document(json!({"Effect": "Allow"})), document(json!({"Effect": "Deny"}))),
-            (document(json!({"Action": ["a"]})), document(json!({"Action": ["a", "b"]}))),
+            (
+                document(json!({"Effect": "Allow"})),
+                document(json!({"Effect": "Deny"})),
+            ),
+            (
+                document(json!({"Action": ["a"]})),
+                document(json!({"Action": ["a", "b"]})),
+            ),
         ] {
             assert_ne!(canonical(&one), canonical(&other));
         }

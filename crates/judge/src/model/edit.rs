@@ -32,7 +32,11 @@ fn put(target: &mut Value, path: &[String], value: Option<&Value>) {
     match target {
         Value::Object(members) if removing => drop(members.shift_remove(first)),
         Value::Object(members) if value.is_some() || members.contains_key(first) => {
-            put(members.entry(first).or_insert_with(|| Map::new().into()), rest, value);
+            put(
+                members.entry(first).or_insert_with(|| Map::new().into()),
+                rest,
+                value,
+            );
         }
         Value::Array(items) => match first.parse::<usize>() {
             Ok(index) if index >= items.len() => {}
@@ -43,7 +47,8 @@ fn put(target: &mut Value, path: &[String], value: Option<&Value>) {
             Err(_) => items.iter_mut().for_each(|item| put(item, path, value)),
         },
         Value::String(text) => {
-            if let Ok(mut inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
+            if let Ok(mut inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text)
+            {
                 let before = inner.clone();
                 put(&mut inner, path, value);
                 if inner != before {
@@ -65,10 +70,17 @@ mod tests {
     fn fields_are_set_and_removed_through_lists_and_json_strings() {
         let path = |text: &str| text.split('.').map(String::from).collect::<Vec<_>>();
         let edit = Edit {
-            set: vec![(path("L.V"), json!(0)), (path("New.A"), json!(1)), (path("Doc.k"), json!(2))],
+            set: vec![
+                (path("L.V"), json!(0)),
+                (path("New.A"), json!(1)),
+                (path("Doc.k"), json!(2)),
+            ],
             remove: vec![path("L.0"), path("Gone"), path("Never.There")],
         };
         let answer = json!({"L": [{"V": 1}, {"V": 2}], "Gone": 1, "Doc": r#"{"k":1}"#});
-        assert_eq!(edit.apply(&answer), json!({"L": [{"V": 0}], "Doc": r#"{"k":2}"#, "New": {"A": 1}}));
+        assert_eq!(
+            edit.apply(&answer),
+            json!({"L": [{"V": 0}], "Doc": r#"{"k":2}"#, "New": {"A": 1}})
+        );
     }
 }

@@ -13,8 +13,11 @@ pub enum EngineKind {
 }
 
 impl EngineKind {
-    pub const NAMES: [(&str, Self); 3] =
-        [("terraform", Self::Terraform), ("opentofu", Self::OpenTofu), ("pulumi", Self::Pulumi)];
+    pub const NAMES: [(&str, Self); 3] = [
+        ("terraform", Self::Terraform),
+        ("opentofu", Self::OpenTofu),
+        ("pulumi", Self::Pulumi),
+    ];
 
     pub fn name(self) -> &'static str {
         self.into()

@@ -116,7 +116,10 @@ pub enum Victim {
 impl Rule {
     /// The rule with its placeholders filled in.
     pub fn filled<E>(&self, fill: impl Fn(&Value) -> Result<Value, E>) -> Result<Self, E> {
-        let mut rule = Self { filter: fill(&self.filter)?, ..self.clone() };
+        let mut rule = Self {
+            filter: fill(&self.filter)?,
+            ..self.clone()
+        };
         match &mut rule.fault {
             Fault::Error(refusal) | Fault::Conflict(refusal) | Fault::Fail { refusal, .. } => {
                 if let Some(message) = &mut refusal.message {
@@ -128,9 +131,17 @@ impl Rule {
                     *value = fill(value)?;
                 }
             }
-            Fault::DropRequest | Fault::DropResponse | Fault::Throttle | Fault::Deny | Fault::Hold => {}
+            Fault::DropRequest
+            | Fault::DropResponse
+            | Fault::Throttle
+            | Fault::Deny
+            | Fault::Hold => {}
             Fault::Reorder(_) | Fault::Respell(_) | Fault::Page => {}
-            Fault::Delay(_) | Fault::Stale | Fault::Kill(_) | Fault::Barrier(_) | Fault::Stall(_) => {}
+            Fault::Delay(_)
+            | Fault::Stale
+            | Fault::Kill(_)
+            | Fault::Barrier(_)
+            | Fault::Stall(_) => {}
         }
         Ok(rule)
     }

@@ -8,9 +8,11 @@ use crate::support::plain_text;
 /// Every key of `filter` must match. Keys may be dotted paths; text may hold globs; a list in the
 /// call matches if any item does; and a path goes on into a string that holds JSON.
 pub fn matches(filter: &Value, params: &Value) -> bool {
-    filter
-        .as_object()
-        .is_none_or(|wanted| wanted.iter().all(|(path, wanted)| matches_at(params, path, wanted)))
+    filter.as_object().is_none_or(|wanted| {
+        wanted
+            .iter()
+            .all(|(path, wanted)| matches_at(params, path, wanted))
+    })
 }
 
 fn matches_at(value: &Value, path: &str, wanted: &Value) -> bool {
@@ -18,7 +20,9 @@ fn matches_at(value: &Value, path: &str, wanted: &Value) -> bool {
         Some(rest) => matches_at(child, rest, wanted),
         None => matches_value(child, wanted),
     };
-    let (first, rest) = path.split_once('.').map_or((path, None), |(first, rest)| (first, Some(rest)));
+    let (first, rest) = path
+        .split_once('.')
+        .map_or((path, None), |(first, rest)| (first, Some(rest)));
     match value {
         // A map's key may hold dots of its own.
         Value::Object(members) => match (members.get(path), members.get(first)) {
@@ -46,7 +50,9 @@ fn matches_value(value: &Value, wanted: &Value) -> bool {
 
 /// The JSON map or list that a string holds.
 fn embedded(value: &Value) -> Option<Value> {
-    serde_json::from_str(value.as_str()?).ok().filter(|inner: &Value| inner.is_object() || inner.is_array())
+    serde_json::from_str(value.as_str()?)
+        .ok()
+        .filter(|inner: &Value| inner.is_object() || inner.is_array())
 }
 
 #[cfg(test)]
@@ -70,7 +76,10 @@ mod tests {
             (json!({"Tags": {"Key": "b", "Value": 2}}), true),
             (json!({"Tags": {"Key": "b", "Value": 1}}), false),
             (json!({"Document.Statement.Effect": "Allow"}), true),
-            (json!({"Document": {"Statement": {"Effect": "Deny"}}}), false),
+            (
+                json!({"Document": {"Statement": {"Effect": "Deny"}}}),
+                false,
+            ),
             (json!({"Path": null}), true),
             (json!({"Path": "*"}), false),
         ] {

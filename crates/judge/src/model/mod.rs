@@ -19,7 +19,9 @@ pub use self::address::{Address, block_of};
 pub use self::canonical::canonical;
 pub use self::edit::Edit;
 pub use self::engine::{Action, EngineKind, Language, Pending, Reach, StateEdit, Verb};
-pub use self::fault::{CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim};
+pub use self::fault::{
+    CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim,
+};
 pub use self::fault_kind::FaultKind;
 pub use self::partition::Partition;
 pub use self::provider::{ProviderAddress, Source, is_package_word};

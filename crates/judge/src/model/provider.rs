@@ -21,7 +21,11 @@ pub struct ProviderAddress {
 
 impl ProviderAddress {
     pub fn hashicorp(name: &str) -> Self {
-        Self { host: None, namespace: "hashicorp".into(), name: name.into() }
+        Self {
+            host: None,
+            namespace: "hashicorp".into(),
+            name: name.into(),
+        }
     }
 
     /// Whether a suite or the command line means this provider by `name`: its own name, or its source.
@@ -36,7 +40,9 @@ impl ProviderAddress {
 
     /// The package, if this is one of Pulumi's own plugins.
     pub fn pulumi_package(&self) -> Option<&str> {
-        self.name.strip_prefix(PLUGIN).filter(|_| self.is_hashicorp())
+        self.name
+            .strip_prefix(PLUGIN)
+            .filter(|_| self.is_hashicorp())
     }
 
     pub fn is_hashicorp(&self) -> bool {
@@ -53,7 +59,8 @@ impl ProviderAddress {
 
     /// Whether `file` is named as Terraform expects: `terraform-provider-NAME`, then perhaps `_VERSION`.
     pub fn is_executable(&self, file: &str) -> bool {
-        file.strip_prefix(&self.executable()).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
+        file.strip_prefix(&self.executable())
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
     }
 }
 
@@ -63,20 +70,29 @@ impl FromStr for ProviderAddress {
     fn from_str(text: &str) -> Result<Self, Problem> {
         let valid = |part: &str, marks: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
         };
         let lower = text.to_ascii_lowercase();
         let parts = match lower.split('/').collect::<Vec<_>>()[..] {
             [name] => Some((None, "hashicorp", name)),
-            [namespace, name] | ["registry.terraform.io" | "registry.opentofu.org", namespace, name] => {
-                Some((None, namespace, name))
-            }
+            [namespace, name]
+            | [
+                "registry.terraform.io" | "registry.opentofu.org",
+                namespace,
+                name,
+            ] => Some((None, namespace, name)),
             [host, namespace, name] if valid(host, "-.:") => Some((Some(host), namespace, name)),
             _ => None,
         };
         match parts {
             Some((host, namespace, name)) if valid(namespace, "-_") && valid(name, "-_") => {
-                Ok(Self { host: host.map(str::to_owned), namespace: namespace.into(), name: name.into() })
+                Ok(Self {
+                    host: host.map(str::to_owned),
+                    namespace: namespace.into(),
+                    name: name.into(),
+                })
             }
             _ => Err(Problem::new(format!("`{text}` is not a provider address"))
                 .hint("write NAME, NAMESPACE/NAME or HOST/NAMESPACE/NAME, as in hashicorp/aws")),
@@ -130,5 +146,8 @@ impl Source {
 
 /// Whether a text can be the name of a package, or of a program in one.
 pub fn is_package_word(text: &str) -> bool {
-    text.starts_with(char::is_alphanumeric) && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+    text.starts_with(char::is_alphanumeric)
+        && text
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
 }

@@ -8,7 +8,9 @@ use crate::support::Problem;
 use crate::support::yaml::{self, Fields, Node};
 
 pub static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let mut schema = yaml::parse("schema.yaml", include_str!("schema.yaml")).expect("a valid schema").json();
+    let mut schema = yaml::parse("schema.yaml", include_str!("schema.yaml"))
+        .expect("a valid schema")
+        .json();
     if let Some(members) = schema.as_object_mut() {
         members.retain(|key, _| !key.starts_with("x-"));
     }
@@ -17,7 +19,10 @@ pub static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 
 pub fn keys(definition: &str) -> Vec<&'static str> {
     let properties = SCHEMA["definitions"][definition]["properties"].as_object();
-    properties.into_iter().flat_map(|properties| properties.keys().map(String::as_str)).collect()
+    properties
+        .into_iter()
+        .flat_map(|properties| properties.keys().map(String::as_str))
+        .collect()
 }
 
 /// Reads a map with the keys of one of the schema's definitions.

@@ -55,19 +55,23 @@ impl Arguments {
     /// Every text in it, at any depth.
     pub fn texts(&self) -> Vec<&str> {
         let own = self.attributes.iter().flat_map(|(_, value)| leaves(value));
-        own.chain(self.blocks.iter().flat_map(|(_, inner)| inner.texts())).collect()
+        own.chain(self.blocks.iter().flat_map(|(_, inner)| inner.texts()))
+            .collect()
     }
 }
 
 impl Resource {
     pub fn depends_on(&self, other: &Self) -> bool {
-        self.dependencies.as_ref().is_some_and(|blocks| blocks.contains(&block_of(&other.address)))
+        self.dependencies
+            .as_ref()
+            .is_some_and(|blocks| blocks.contains(&block_of(&other.address)))
     }
 
     /// The names of the top-level attributes that have this value.
     pub fn attributes_with(&self, value: &str) -> impl Iterator<Item = &String> {
         let all = self.attributes.as_object().into_iter().flatten();
-        all.filter(move |(_, own)| *own == value).map(|(name, _)| name)
+        all.filter(move |(_, own)| *own == value)
+            .map(|(name, _)| name)
     }
 }
 

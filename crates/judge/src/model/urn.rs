@@ -10,7 +10,9 @@ use itertools::Itertools;
 use super::address::{Address, Instance, canonical};
 
 static IRREGULAR: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
-    let lines = include_str!("urn_names.txt").lines().filter(|line| !line.starts_with('#'));
+    let lines = include_str!("urn_names.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'));
     lines.filter_map(|line| line.split_once(' ')).collect()
 });
 
@@ -41,11 +43,19 @@ impl<'a> Urn<'a> {
 
     /// `TYPE.NAME`, after `module.TYPE.` for each resource that it is a child of.
     pub fn address(self) -> String {
-        let mut modules =
-            self.tokens.split('$').map(|token| Instance::named(&type_name(token))).collect_vec();
+        let mut modules = self
+            .tokens
+            .split('$')
+            .map(|token| Instance::named(&type_name(token)))
+            .collect_vec();
         modules.pop();
         let resource = Instance::named(self.name);
-        let address = Address { modules, is_data: false, type_name: type_name(self.token()), resource };
+        let address = Address {
+            modules,
+            is_data: false,
+            type_name: type_name(self.token()),
+            resource,
+        };
         // A name can look like one with a key, and then has that key's spelling.
         canonical(&address.to_string())
     }
@@ -59,50 +69,97 @@ pub fn address(text: &str) -> String {
 /// `aws:ec2/instance:Instance` is `aws_instance`, `aws:ec2/getAmi:getAmi` is `aws_ami`, and
 /// `aws-native:iam:Role` is `awscc_iam_role`.
 pub fn type_name(token: &str) -> String {
-    let parts = token.split(':').map(|part| part.split('/').next().unwrap_or_default()).collect_vec();
+    let parts = token
+        .split(':')
+        .map(|part| part.split('/').next().unwrap_or_default())
+        .collect_vec();
     if let ["aws", module, class] = parts[..] {
-        return format!("aws_{}", aws_name(module, class.strip_prefix("get").unwrap_or(class)));
+        return format!(
+            "aws_{}",
+            aws_name(module, class.strip_prefix("get").unwrap_or(class))
+        );
     }
-    let parts = parts.into_iter().map(|part| if part == "aws-native" { "awscc" } else { part });
+    let parts = parts
+        .into_iter()
+        .map(|part| if part == "aws-native" { "awscc" } else { part });
     parts.filter(|part| *part != "index").map(snake).join("_")
 }
 
 fn aws_name(module: &str, class: &str) -> String {
     // Version 6 of the SDK keeps an older bucket under the plain name.
-    let class = class.strip_suffix("V2").filter(|_| module == "s3").unwrap_or(class);
-    let known =
-        |class: &str| IRREGULAR.get(format!("{module}/{class}").as_str()).map(|name| name.trim_matches('-'));
-    let word_starts = class.match_indices(char::is_uppercase).map(|(at, _)| at).chain([class.len()]);
-    let by_start =
-        || word_starts.rev().find_map(|at| Some((known(&format!("{}*", &class[..at]))?, &class[at..])));
-    let (start, rest) = known(class).map(|name| (name, "")).or_else(by_start).unwrap_or((module, class));
-    [start, &snake(rest)].iter().filter(|part| !part.is_empty()).join("_")
+    let class = class
+        .strip_suffix("V2")
+        .filter(|_| module == "s3")
+        .unwrap_or(class);
+    let known = |class: &str| {
+        IRREGULAR
+            .get(format!("{module}/{class}").as_str())
+            .map(|name| name.trim_matches('-'))
+    };
+    let word_starts = class
+        .match_indices(char::is_uppercase)
+        .map(|(at, _)| at)
+        .chain([class.len()]);
+    let by_start = || {
+        word_starts
+            .rev()
+            .find_map(|at| Some((known(&format!("{}*", &class[..at]))?, &class[at..])))
+    };
+    let (start, rest) = known(class)
+        .map(|name| (name, ""))
+        .or_else(by_start)
+        .unwrap_or((module, class));
+    [start, &snake(rest)]
+        .iter()
+        .filter(|part| !part.is_empty())
+        .join("_")
 }
 
 /// The token of pulumi-aws for a Terraform type. Of several, it is the longest that the `words` of a program hold.
 pub fn token_among(name: &str, words: &BTreeSet<String>) -> Option<String> {
-    let is_used =
-        |module: &str| words.iter().any(|word| word.trim_end_matches('_').eq_ignore_ascii_case(module));
-    let irregular =
-        IRREGULAR.keys().filter_map(|key| key.split('/').next()).filter(|module| *module != "index");
+    let is_used = |module: &str| {
+        words
+            .iter()
+            .any(|word| word.trim_end_matches('_').eq_ignore_ascii_case(module))
+    };
+    let irregular = IRREGULAR
+        .keys()
+        .filter_map(|key| key.split('/').next())
+        .filter(|module| *module != "index");
     let modules = irregular.sorted().chain(name.split('_').nth(1)).unique();
-    let modules = modules.sorted_by_cached_key(|module| !is_used(module)).collect_vec();
+    let modules = modules
+        .sorted_by_cached_key(|module| !is_used(module))
+        .collect_vec();
     // Go calls `NewRole`.
-    let used = words.iter().map(|word| word.strip_prefix("New").unwrap_or(word).to_owned());
+    let used = words
+        .iter()
+        .map(|word| word.strip_prefix("New").unwrap_or(word).to_owned());
     let used = used.filter(|class| class.starts_with(|first: char| first.is_ascii_uppercase()));
     let parts = name.split('_').map(capitalised).collect_vec();
     let classes = used
         .sorted_by_key(|class| Reverse(class.len()))
         .chain((1..parts.len()).map(|at| parts[at..].concat()));
     let token = |(class, module): (String, &&str)| {
-        Some(format!("aws:{module}/{}{}:{class}", class.get(..1)?.to_ascii_lowercase(), class.get(1..)?))
+        Some(format!(
+            "aws:{module}/{}{}:{class}",
+            class.get(..1)?.to_ascii_lowercase(),
+            class.get(1..)?
+        ))
     };
-    classes.cartesian_product(&modules).filter_map(token).find(|token| type_name(token) == name)
+    classes
+        .cartesian_product(&modules)
+        .filter_map(token)
+        .find(|token| type_name(token) == name)
 }
 
 pub fn capitalised(word: &str) -> String {
     let mut letters = word.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 pub fn snake(name: &str) -> String {
@@ -111,7 +168,11 @@ pub fn snake(name: &str) -> String {
         if letter.is_ascii_uppercase() && !snake.is_empty() {
             snake.push('_');
         }
-        snake.push(if letter == '-' { '_' } else { letter.to_ascii_lowercase() });
+        snake.push(if letter == '-' {
+            '_'
+        } else {
+            letter.to_ascii_lowercase()
+        });
     }
     snake
 }
@@ -128,11 +189,21 @@ mod tests {
                 "aws_lambda_event_source_mapping.a::b",
             ),
             ("aws-native:iam:Role::r", "awscc_iam_role.r"),
-            ("acme:index:Team$aws:iam/role:Role::r", "module.acme_team.aws_iam_role.r"),
+            (
+                "acme:index:Team$aws:iam/role:Role::r",
+                "module.acme_team.aws_iam_role.r",
+            ),
         ] {
-            assert_eq!([address(own), address(&format!("urn:pulumi:dev::p::{own}"))], [expected; 2]);
+            assert_eq!(
+                [address(own), address(&format!("urn:pulumi:dev::p::{own}"))],
+                [expected; 2]
+            );
         }
-        for plain in ["aws_iam_role.app", r#"aws_iam_role.app["arn:aws:iam::1:root"]"#, "aws_iam_role.a::b"] {
+        for plain in [
+            "aws_iam_role.app",
+            r#"aws_iam_role.app["arn:aws:iam::1:root"]"#,
+            "aws_iam_role.a::b",
+        ] {
             assert_eq!(address(plain), plain);
         }
     }
@@ -153,13 +224,32 @@ mod tests {
         ] {
             let words = [module, class, "Config"].map(str::to_owned).into();
             let token = token_among(name, &words).unwrap();
-            assert!(token.starts_with(&format!("aws:{module}/")) && token.ends_with(&format!(":{class}")));
-            assert_eq!(token_among("aws_iam_user", &words).unwrap(), "aws:iam/user:User");
+            assert!(
+                token.starts_with(&format!("aws:{module}/"))
+                    && token.ends_with(&format!(":{class}"))
+            );
+            assert_eq!(
+                token_among("aws_iam_user", &words).unwrap(),
+                "aws:iam/user:User"
+            );
         }
         let both = ["s3", "Bucket", "BucketV2"].map(str::to_owned).into();
-        let tokens = ["aws_s3_bucket", "aws_security_group"].map(|name| token_among(name, &both).unwrap());
-        assert_eq!(tokens, ["aws:s3/bucketV2:BucketV2", "aws:ec2/securityGroup:SecurityGroup"]);
-        assert_eq!(type_name("aws:index/getCallerIdentity:getCallerIdentity"), "aws_caller_identity");
-        assert_eq!(type_name("aws:ec2/getInstanceType:getInstanceType"), "aws_ec2_instance_type");
+        let tokens =
+            ["aws_s3_bucket", "aws_security_group"].map(|name| token_among(name, &both).unwrap());
+        assert_eq!(
+            tokens,
+            [
+                "aws:s3/bucketV2:BucketV2",
+                "aws:ec2/securityGroup:SecurityGroup"
+            ]
+        );
+        assert_eq!(
+            type_name("aws:index/getCallerIdentity:getCallerIdentity"),
+            "aws_caller_identity"
+        );
+        assert_eq!(
+            type_name("aws:ec2/getInstanceType:getInstanceType"),
+            "aws_ec2_instance_type"
+        );
     }
 }

@@ -35,12 +35,18 @@ impl Version {
     fn partial(text: &str) -> Option<(Self, usize)> {
         let text = text.strip_prefix('v').unwrap_or(text);
         let (core, pre) = match text.split_once('-') {
-            Some((core, pre)) => (core, Prerelease::new(pre).ok().filter(|pre| !pre.is_empty())?),
+            Some((core, pre)) => (
+                core,
+                Prerelease::new(pre).ok().filter(|pre| !pre.is_empty())?,
+            ),
             None => (text, Prerelease::EMPTY),
         };
         let numbers: Vec<_> = core.split('.').map(number).collect::<Option<_>>()?;
         let [major, minor, patch] = [0, 1, 2].map(|at| numbers.get(at).copied().unwrap_or(0));
-        let version = Self(semver::Version { pre, ..semver::Version::new(major, minor, patch) });
+        let version = Self(semver::Version {
+            pre,
+            ..semver::Version::new(major, minor, patch)
+        });
         (numbers.len() <= 3).then_some((version, numbers.len()))
     }
 }
@@ -59,9 +65,9 @@ impl FromStr for Version {
             Some((version, _)) => Err(VersionError(format!(
                 "`{text}` is not a whole version: write three numbers, as in {version}"
             ))),
-            None => {
-                Err(VersionError(format!("`{text}` is not a version: write three numbers, as in 6.46.0")))
-            }
+            None => Err(VersionError(format!(
+                "`{text}` is not a version: write three numbers, as in 6.46.0"
+            ))),
         }
     }
 }
@@ -94,7 +100,10 @@ enum Operator {
 impl Constraint {
     /// As in Terraform, a prerelease is allowed only where it is named exactly.
     pub fn allows(&self, version: &Version) -> bool {
-        let named = self.bounds.iter().any(|(operator, _)| *operator == Operator::Exactly);
+        let named = self
+            .bounds
+            .iter()
+            .any(|(operator, _)| *operator == Operator::Exactly);
         (named || !version.is_prerelease())
             && self.bounds.iter().all(|(operator, bound)| match *operator {
                 Operator::Exactly => version == bound,
@@ -103,7 +112,9 @@ impl Constraint {
                 Operator::AtLeast => version >= bound,
                 Operator::Below => version < bound,
                 Operator::AtMost => version <= bound,
-                Operator::Keeping(n) => version >= bound && version.numbers()[..n] == bound.numbers()[..n],
+                Operator::Keeping(n) => {
+                    version >= bound && version.numbers()[..n] == bound.numbers()[..n]
+                }
             })
     }
 
@@ -129,11 +140,19 @@ impl FromStr for Constraint {
     type Err = VersionError;
 
     fn from_str(text: &str) -> Result<Self, VersionError> {
-        let bounds = text.split(',').map(|part| Self::bound(part.trim())).collect::<Option<_>>();
+        let bounds = text
+            .split(',')
+            .map(|part| Self::bound(part.trim()))
+            .collect::<Option<_>>();
         let bounds = bounds.ok_or_else(|| {
-            VersionError(format!("`{text}` is not a version constraint: write one like `~> 5.0, != 5.3.0`"))
+            VersionError(format!(
+                "`{text}` is not a version constraint: write one like `~> 5.0, != 5.3.0`"
+            ))
         })?;
-        Ok(Self { text: text.trim().to_owned(), bounds })
+        Ok(Self {
+            text: text.trim().to_owned(),
+            bounds,
+        })
     }
 }
 
@@ -153,16 +172,42 @@ mod tests {
 
     #[test]
     fn versions_order_by_number_with_prereleases_first() {
-        let rising = ["5.9.0", "5.10.0", "6.0.0-2", "6.0.0-10", "6.0.0-beta", "6.0.0-beta.1", "6.0.0"];
-        assert!(rising.windows(2).all(|pair| version(pair[0]) < version(pair[1])));
+        let rising = [
+            "5.9.0",
+            "5.10.0",
+            "6.0.0-2",
+            "6.0.0-10",
+            "6.0.0-beta",
+            "6.0.0-beta.1",
+            "6.0.0",
+        ];
+        assert!(
+            rising
+                .windows(2)
+                .all(|pair| version(pair[0]) < version(pair[1]))
+        );
         assert_eq!(version("v6.0.0-beta1").to_string(), "6.0.0-beta1");
     }
 
     #[test]
     fn what_is_no_version_is_refused_with_a_hint() {
-        assert!("5.4".parse::<Version>().unwrap_err().to_string().contains("as in 5.4.0"));
-        for text in ["", "v", "1.2.3.4", "1..3", "+1.2.3", "1.2.3-", "1.2.3-a/b", "99999999999999999999.0.0"]
-        {
+        assert!(
+            "5.4"
+                .parse::<Version>()
+                .unwrap_err()
+                .to_string()
+                .contains("as in 5.4.0")
+        );
+        for text in [
+            "",
+            "v",
+            "1.2.3.4",
+            "1..3",
+            "+1.2.3",
+            "1.2.3-",
+            "1.2.3-a/b",
+            "99999999999999999999.0.0",
+        ] {
             assert!(text.parse::<Version>().is_err(), "{text}");
         }
     }
@@ -170,7 +215,11 @@ mod tests {
     #[test]
     fn constraints_mean_what_they_mean_to_terraform() {
         for (constraint, allowed, refused) in [
-            ("~> 5.0, != 5.3.0", "5.99.1", &["5.3.0", "6.0.0", "4.9.0"][..]),
+            (
+                "~> 5.0, != 5.3.0",
+                "5.99.1",
+                &["5.3.0", "6.0.0", "4.9.0"][..],
+            ),
             ("~>5.4.1", "5.4.9", &["5.5.0", "5.4.0"]),
             ("~> 5", "5.7.0", &["6.0.0"]),
             ("5.4", "5.4.0", &["5.4.1"]),
@@ -179,9 +228,15 @@ mod tests {
             ("= 6.0.0-beta1", "6.0.0-beta1", &["6.0.0"]),
         ] {
             let constraint: Constraint = constraint.parse().unwrap();
-            assert!(constraint.allows(&version(allowed)), "{constraint} refuses {allowed}");
+            assert!(
+                constraint.allows(&version(allowed)),
+                "{constraint} refuses {allowed}"
+            );
             for refused in refused {
-                assert!(!constraint.allows(&version(refused)), "{constraint} allows {refused}");
+                assert!(
+                    !constraint.allows(&version(refused)),
+                    "{constraint} allows {refused}"
+                );
             }
         }
         for text in ["", "~>", "=> 5", "5.0,", "^5.0", "5.x", "é"] {

@@ -32,8 +32,12 @@ pub struct TypeCoverage {
 impl Results {
     pub fn coverage(&self) -> Coverage {
         let explored = self.explore.as_ref();
-        let listed = explored.iter().flat_map(|it| it.provider_types.iter().chain(it.unreached.keys()));
-        let mut types: BTreeMap<_, _> = listed.map(|name| (name.clone(), TypeCoverage::default())).collect();
+        let listed = explored
+            .iter()
+            .flat_map(|it| it.provider_types.iter().chain(it.unreached.keys()));
+        let mut types: BTreeMap<_, _> = listed
+            .map(|name| (name.clone(), TypeCoverage::default()))
+            .collect();
         for case in &self.cases {
             let is_conclusive = case.is_conclusive();
             for name in &case.types {
@@ -41,11 +45,17 @@ impl Results {
                 let is_learnt = explored.is_some_and(|it| it.learnt.contains(name));
                 own.reached |= is_conclusive;
                 own.checked |= is_conclusive
-                    && (is_learnt || case.judgement.unchecked.iter().all(|it| type_at(it) != *name));
+                    && (is_learnt
+                        || case
+                            .judgement
+                            .unchecked
+                            .iter()
+                            .all(|it| type_at(it) != *name));
                 own.modelled |= is_conclusive && case.modelled_types.contains(name);
                 own.trials += usize::from(is_conclusive && case.trial_type.as_ref() == Some(name));
                 own.reason = own.reason.take().or_else(|| {
-                    (!is_conclusive).then(|| format!("{}: {}", case.name, case.judgement.reason_text()))
+                    (!is_conclusive)
+                        .then(|| format!("{}: {}", case.name, case.judgement.reason_text()))
                 });
             }
         }

@@ -23,20 +23,36 @@ pub enum Doubt {
 
 impl Results {
     pub fn doubts(&self, ledger: &Ledger<'_>) -> Vec<Doubt> {
-        let mut doubts: Vec<_> = self.missing.iter().cloned().map(Doubt::MissingShard).collect();
+        let mut doubts: Vec<_> = self
+            .missing
+            .iter()
+            .cloned()
+            .map(Doubt::MissingShard)
+            .collect();
         for unit in [Unit::Case, Unit::Program, Unit::Trial] {
             let doubtful = ledger.of(unit).filter(|entry| entry.is_doubt());
             let (untried, undecided): (Vec<_>, Vec<_>) =
                 doubtful.partition(|entry| matches!(entry.state, State::NotTried(_)));
-            doubts.extend((!untried.is_empty()).then_some(Doubt::Inconclusive(unit, untried.len())));
-            doubts.extend((!undecided.is_empty()).then_some(Doubt::Undecided(unit, undecided.len())));
+            doubts
+                .extend((!untried.is_empty()).then_some(Doubt::Inconclusive(unit, untried.len())));
+            doubts
+                .extend((!undecided.is_empty()).then_some(Doubt::Undecided(unit, undecided.len())));
         }
         if let Some(exploration) = &self.explore {
             let types = short_of_trials(exploration, ledger);
-            doubts.extend((!types.is_empty()).then_some(Doubt::Shortfall(types, exploration.budget)));
+            doubts
+                .extend((!types.is_empty()).then_some(Doubt::Shortfall(types, exploration.budget)));
         }
-        let unit = if self.explore.is_some() { Unit::Trial } else { Unit::Case };
-        if doubts.is_empty() && ledger.of(unit).all(|entry| matches!(entry.state, State::NotTried(_))) {
+        let unit = if self.explore.is_some() {
+            Unit::Trial
+        } else {
+            Unit::Case
+        };
+        if doubts.is_empty()
+            && ledger
+                .of(unit)
+                .all(|entry| matches!(entry.state, State::NotTried(_)))
+        {
             doubts.push(Doubt::NothingTried(unit));
         }
         doubts
@@ -45,28 +61,47 @@ impl Results {
 
 /// The types that lack a trial of some kind only because the budget ran out.
 fn short_of_trials(exploration: &Exploration, ledger: &Ledger<'_>) -> BTreeSet<Option<String>> {
-    let tried = ledger.of(Unit::Trial).filter(|entry| !matches!(entry.state, State::NotTried(_)));
+    let tried = ledger
+        .of(Unit::Trial)
+        .filter(|entry| !matches!(entry.state, State::NotTried(_)));
     let tried: HashSet<_> = tried
         .filter_map(|entry| entry.case)
         .filter_map(|case| Some((case.trial_type.clone(), case.trial.as_ref()?.kind())))
         .collect();
-    let tried_types: HashSet<_> = tried.iter().filter_map(|(type_name, _)| type_name.as_ref()).collect();
+    let tried_types: HashSet<_> = tried
+        .iter()
+        .filter_map(|(type_name, _)| type_name.as_ref())
+        .collect();
 
     let mut short = BTreeSet::new();
     let mut unstudied = HashSet::new();
-    for gap in exploration.gaps.iter().filter(|gap| gap.why == Why::OverBudget) {
+    for gap in exploration
+        .gaps
+        .iter()
+        .filter(|gap| gap.why == Why::OverBudget)
+    {
         let type_name = gap.resource.as_deref().map(type_at);
         if gap.unit == Unit::Program {
             unstudied.insert(&gap.name);
-        } else if gap.kind.is_none_or(|kind| !tried.contains(&(type_name.clone(), kind))) {
+        } else if gap
+            .kind
+            .is_none_or(|kind| !tried.contains(&(type_name.clone(), kind)))
+        {
             short.insert(type_name);
         }
     }
-    for program in exploration.programs.iter().filter(|program| unstudied.contains(&program.name)) {
+    for program in exploration
+        .programs
+        .iter()
+        .filter(|program| unstudied.contains(&program.name))
+    {
         if program.types.is_empty() {
             short.insert(None);
         }
-        let untried = program.types.iter().filter(|type_name| !tried_types.contains(type_name));
+        let untried = program
+            .types
+            .iter()
+            .filter(|type_name| !tried_types.contains(type_name));
         short.extend(untried.cloned().map(Some));
     }
     short
@@ -81,17 +116,28 @@ impl fmt::Display for Doubt {
             }
             Self::NothingTried(unit) => write!(f, "inconclusive: no {unit} ran to a verdict"),
             Self::Inconclusive(unit, count) => {
-                write!(f, "inconclusive: {} reached no verdict", counted(*count, &unit.to_string()))
+                write!(
+                    f,
+                    "inconclusive: {} reached no verdict",
+                    counted(*count, &unit.to_string())
+                )
             }
             Self::Undecided(unit, count) => {
-                write!(f, "inconclusive: a finding is undecided in {}", counted(*count, &unit.to_string()))
+                write!(
+                    f,
+                    "inconclusive: a finding is undecided in {}",
+                    counted(*count, &unit.to_string())
+                )
             }
             Self::Shortfall(types, budget) => {
                 let types = match types.iter().flatten().count() {
                     0 => "every type".into(),
                     count => counted(count, "type"),
                 };
-                write!(f, "inconclusive: the budget ran out before {types} had one trial of each kind")?;
+                write!(
+                    f,
+                    "inconclusive: the budget ran out before {types} had one trial of each kind"
+                )?;
                 let Some(budget) = budget else { return Ok(()) };
                 write!(f, "; give --budget {}", rounded_up(budget.enough_seconds))?;
                 match budget.enough_shards {

@@ -75,28 +75,53 @@ pub struct Discovery {
 impl Exploration {
     /// Takes in another shard's. Shards that share out one program's trials each have that program and its gaps.
     pub fn absorb(&mut self, other: Self) {
-        let known: HashSet<_> = self.gaps.iter().filter(|gap| gap.unit != Unit::Trial).cloned().collect();
-        self.gaps.extend(other.gaps.into_iter().filter(|gap| !known.contains(gap)));
-        let known: HashSet<_> = self.programs.iter().map(|program| program.name.clone()).collect();
-        self.programs.extend(other.programs.into_iter().filter(|program| !known.contains(&program.name)));
+        let known: HashSet<_> = self
+            .gaps
+            .iter()
+            .filter(|gap| gap.unit != Unit::Trial)
+            .cloned()
+            .collect();
+        self.gaps
+            .extend(other.gaps.into_iter().filter(|gap| !known.contains(gap)));
+        let known: HashSet<_> = self
+            .programs
+            .iter()
+            .map(|program| program.name.clone())
+            .collect();
+        self.programs.extend(
+            other
+                .programs
+                .into_iter()
+                .filter(|program| !known.contains(&program.name)),
+        );
         self.shared_gaps.extend(other.shared_gaps);
         let budgets = self.budget.into_iter().chain(other.budget);
-        self.budget = budgets.max_by(|one, other| one.enough_seconds.total_cmp(&other.enough_seconds));
+        self.budget =
+            budgets.max_by(|one, other| one.enough_seconds.total_cmp(&other.enough_seconds));
         self.learnt.extend(other.learnt);
         self.provider_types.extend(other.provider_types);
         self.unreached.extend(other.unreached);
         self.fixed.extend(other.fixed);
-        other.findings.into_iter().for_each(|found| self.add_finding(found));
+        other
+            .findings
+            .into_iter()
+            .for_each(|found| self.add_finding(found));
     }
 
     /// Findings with one signature are one. The one that is best confirmed, and has a reproduction, stands for them.
     pub fn add_finding(&mut self, mut found: Discovery) {
         let mut earlier = self.findings.iter_mut();
-        let Some(same) = earlier.find(|known| known.finding.signature == found.finding.signature) else {
+        let Some(same) = earlier.find(|known| known.finding.signature == found.finding.signature)
+        else {
             return self.findings.push(found);
         };
-        let standing =
-            |one: &Discovery| (one.confirmed != Some(false), one.confirmed.is_some(), one.repro.is_some());
+        let standing = |one: &Discovery| {
+            (
+                one.confirmed != Some(false),
+                one.confirmed.is_some(),
+                one.repro.is_some(),
+            )
+        };
         if standing(&found) > standing(same) {
             std::mem::swap(same, &mut found);
         }

@@ -79,7 +79,9 @@ impl Why {
             Self::Requires => "the run lacks a flag that is required",
             Self::SandboxGap => "the sandbox cannot run it",
             Self::GuardRefuses => "the guard would refuse a call",
-            Self::ProgramFails => "the program is at fault, or asks for what this sandbox does not have",
+            Self::ProgramFails => {
+                "the program is at fault, or asks for what this sandbox does not have"
+            }
             Self::ProviderFails => "the provider fails with no fault",
             Self::NoCalls => "no call goes to AWS or to a target",
             Self::Unseen => "no check can see the resource in the cloud",
@@ -99,7 +101,10 @@ impl Why {
 
     /// Whether the same would happen on another run. Only such a gap can be accepted, or be shared by two builds.
     pub fn is_lasting(self) -> bool {
-        !matches!(self, Self::OverBudget | Self::Interrupted | Self::HarnessFailed)
+        !matches!(
+            self,
+            Self::OverBudget | Self::Interrupted | Self::HarnessFailed
+        )
     }
 
     /// The gravest of a case's reasons, which is the earliest in this enum.
@@ -110,19 +115,27 @@ impl Why {
     fn of_reason(reason: &Reason) -> Option<Self> {
         Some(match reason {
             Reason::LooksFixed { .. } => return None,
-            Reason::Skipped { why: SkipReason::OverBudget, .. } => Self::OverBudget,
-            Reason::Skipped { why: SkipReason::Requires(_), .. } => Self::Requires,
+            Reason::Skipped {
+                why: SkipReason::OverBudget,
+                ..
+            } => Self::OverBudget,
+            Reason::Skipped {
+                why: SkipReason::Requires(_),
+                ..
+            } => Self::Requires,
             Reason::Stopped => Self::Interrupted,
-            Reason::HarnessFailed(_) | Reason::ProcessDied(_) | Reason::UnreadablePlan => Self::HarnessFailed,
+            Reason::HarnessFailed(_) | Reason::ProcessDied(_) | Reason::UnreadablePlan => {
+                Self::HarnessFailed
+            }
             Reason::Confined { .. } => Self::NeedsTrust,
             Reason::NotAdmitted(_) => Self::GuardRefuses,
             Reason::SandboxGap(_)
             | Reason::FailedInSandbox { .. }
             | Reason::UnreadableObject { .. }
             | Reason::UnconfirmedDrift(_) => Self::SandboxGap,
-            Reason::SetupFailed(_) | Reason::FirstCommandFailed { .. } | Reason::NeverApplied(_) => {
-                Self::ProgramFails
-            }
+            Reason::SetupFailed(_)
+            | Reason::FirstCommandFailed { .. }
+            | Reason::NeverApplied(_) => Self::ProgramFails,
             Reason::OutOfBandFailed(_) => Self::Refused,
             Reason::HoldExpired { .. }
             | Reason::NeverFired { .. }
@@ -170,7 +183,10 @@ impl Gap {
     }
 
     pub fn because(self, detail: impl Into<String>) -> Self {
-        Self { detail: detail.into(), ..self }
+        Self {
+            detail: detail.into(),
+            ..self
+        }
     }
 
     /// Whether it makes the run inconclusive, unless it is excused. What a budget may leave out is decided by type.

@@ -87,7 +87,11 @@ impl Results {
     pub fn ledger(&self) -> Ledger<'_> {
         let mut entries = match &self.explore {
             Some(exploration) => self.explored_entries(exploration),
-            None => self.cases.iter().map(|case| Entry::of_case(Unit::Case, case)).collect(),
+            None => self
+                .cases
+                .iter()
+                .map(|case| Entry::of_case(Unit::Case, case))
+                .collect(),
         };
         for entry in entries.iter_mut().filter(|entry| entry.is_inconclusive) {
             if let State::NotTried(why) = entry.state {
@@ -108,13 +112,19 @@ impl Results {
     }
 
     fn excuse(&self, name: &str, why: Why) -> Option<Excuse> {
-        let shared = self.explore.as_ref().map_or(&self.shared_cases, |exploration| &exploration.shared_gaps);
+        let shared = self
+            .explore
+            .as_ref()
+            .map_or(&self.shared_cases, |exploration| &exploration.shared_gaps);
         if !why.is_lasting() {
             None
         } else if shared.contains(name) {
             Some(Excuse::Shared)
         } else {
-            self.baseline.as_ref()?.accepts_gap(name, why).then_some(Excuse::Accepted)
+            self.baseline
+                .as_ref()?
+                .accepts_gap(name, why)
+                .then_some(Excuse::Accepted)
         }
     }
 
@@ -150,7 +160,11 @@ impl Results {
                     gaps.insert((gap.program.as_deref(), gap.resource.as_deref()), gap);
                 }
                 Unit::Case | Unit::Trial | Unit::Omission => {
-                    seen.note(gap.program.as_deref(), gap.resource.as_deref(), State::NotTried(gap.why));
+                    seen.note(
+                        gap.program.as_deref(),
+                        gap.resource.as_deref(),
+                        State::NotTried(gap.why),
+                    );
                     trials.push(Entry::of_gap(gap));
                 }
             }
@@ -159,7 +173,12 @@ impl Results {
         for program in &exploration.programs {
             let name = program.name.as_str();
             let gap = gaps.get(&(Some(name), None));
-            let mut entry = Entry::of_whole(Unit::Program, name.into(), seen.state(name, None), gap.copied());
+            let mut entry = Entry::of_whole(
+                Unit::Program,
+                name.into(),
+                seen.state(name, None),
+                gap.copied(),
+            );
             entry.is_inconclusive |=
                 matches!(entry.state, State::Finding(_)) && undecided.contains(&Some(name));
             programs.push(entry);
@@ -170,12 +189,20 @@ impl Results {
                 resources.push(Entry::of_whole(Unit::Resource, name, state, gap.copied()));
             }
         }
-        programs.into_iter().chain(resources).chain(trials).collect()
+        programs
+            .into_iter()
+            .chain(resources)
+            .chain(trials)
+            .collect()
     }
 }
 
 fn resource_name(exploration: &Exploration, program: &ExploredProgram, address: &str) -> String {
-    if exploration.programs.len() == 1 { address.into() } else { format!("{}/{address}", program.name) }
+    if exploration.programs.len() == 1 {
+        address.into()
+    } else {
+        format!("{}/{address}", program.name)
+    }
 }
 
 /// The gravest state of what has been tried on each program, and on each of its resources.
@@ -195,26 +222,36 @@ impl<'a> Seen<'a> {
     }
 
     fn state(&self, program: &'a str, resource: Option<&'a str>) -> State {
-        self.0.get(&(program, resource)).copied().unwrap_or(State::NotTried(Why::NotSelected))
+        self.0
+            .get(&(program, resource))
+            .copied()
+            .unwrap_or(State::NotTried(Why::NotSelected))
     }
 }
 
 impl<'a> Entry<'a> {
     fn of_case(unit: Unit, case: &'a CaseResult) -> Self {
         let judgement = &case.judgement;
-        let has_finding = judgement.findings.iter().any(|finding| finding.blame != Blame::Sandbox);
+        let has_finding = judgement
+            .findings
+            .iter()
+            .any(|finding| finding.blame != Blame::Sandbox);
         let state = match judgement.verdict {
             Verdict::Pass if has_finding => State::Finding(Effect::Noted),
             Verdict::Pass => State::Passed,
             Verdict::Known => State::Finding(Effect::Known),
             Verdict::Fail => State::Finding(Effect::Fails),
-            Verdict::Inconclusive | Verdict::Skipped => {
-                case.why_untried().map_or(State::Finding(Effect::Undecided), State::NotTried)
-            }
+            Verdict::Inconclusive | Verdict::Skipped => case
+                .why_untried()
+                .map_or(State::Finding(Effect::Undecided), State::NotTried),
         };
         Self {
             unit,
-            name: if unit == Unit::Case { case.id() } else { case.name.clone() },
+            name: if unit == Unit::Case {
+                case.id()
+            } else {
+                case.name.clone()
+            },
             state,
             detail: judgement.reason_text(),
             case: Some(case),
@@ -253,7 +290,14 @@ impl<'a> Entry<'a> {
             State::Finding(_) => !gap.is_inconclusive(),
             State::Passed | State::NotTried(_) => false,
         };
-        if stands { whole } else { Self { name: whole.name, ..Self::of_gap(gap) } }
+        if stands {
+            whole
+        } else {
+            Self {
+                name: whole.name,
+                ..Self::of_gap(gap)
+            }
+        }
     }
 
     /// The word that reports count the entry under. A case of a suite goes by its verdict.
@@ -282,8 +326,16 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn tally(&self, unit: Unit) -> Tally {
-        const ORDER: [&str; 8] =
-            ["pass", "noted", "known", "fail", "undecided", "inconclusive", "skipped", "not tried"];
+        const ORDER: [&str; 8] = [
+            "pass",
+            "noted",
+            "known",
+            "fail",
+            "undecided",
+            "inconclusive",
+            "skipped",
+            "not tried",
+        ];
         let mut tally = Tally::default();
         for entry in self.of(unit) {
             tally.total += 1;
@@ -294,7 +346,9 @@ impl<'a> Ledger<'a> {
             }
             *tally.words.entry(entry.word()).or_default() += 1;
         }
-        tally.words.sort_by_cached_key(|word, _| ORDER.iter().position(|known| known == word));
+        tally
+            .words
+            .sort_by_cached_key(|word, _| ORDER.iter().position(|known| known == word));
         tally
     }
 
@@ -302,19 +356,37 @@ impl<'a> Ledger<'a> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for entry in &self.entries {
             if let State::NotTried(why) = entry.state {
-                groups.entry((entry.unit, why, entry.excuse)).or_default().push(entry);
+                groups
+                    .entry((entry.unit, why, entry.excuse))
+                    .or_default()
+                    .push(entry);
             }
         }
         let mut all = Vec::new();
         for ((unit, why, excuse), entries) in groups {
             let example = |entry: &&Entry<'_>| {
                 let has_particulars = !entry.detail.is_empty() && entry.detail != why.text();
-                if has_particulars { format!("{}: {}", entry.name, entry.detail) } else { entry.name.clone() }
+                if has_particulars {
+                    format!("{}: {}", entry.name, entry.detail)
+                } else {
+                    entry.name.clone()
+                }
             };
             // Which trials a budget left out says nothing that their number does not.
-            let shown = if why.is_lasting() || why == Why::HarnessFailed { MOST_EXAMPLES } else { 0 };
+            let shown = if why.is_lasting() || why == Why::HarnessFailed {
+                MOST_EXAMPLES
+            } else {
+                0
+            };
             let examples = entries.iter().take(shown).map(example).collect_vec();
-            all.push(Untried { unit, why, text: why.text(), excuse, count: entries.len(), examples });
+            all.push(Untried {
+                unit,
+                why,
+                text: why.text(),
+                excuse,
+                count: entries.len(),
+                examples,
+            });
         }
         all
     }

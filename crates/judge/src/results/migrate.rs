@@ -14,13 +14,21 @@ impl Baseline {
         let mut renewed = Vec::new();
         self.findings.retain_mut(|entry| {
             let successors = entry.successors(cases);
-            entry.cases.retain(|case| successors.iter().all(|successor| !successor.cases.contains(case)));
+            entry.cases.retain(|case| {
+                successors
+                    .iter()
+                    .all(|successor| !successor.cases.contains(case))
+            });
             let is_still_needed = successors.is_empty() || !entry.cases.is_empty();
             renewed.extend(successors);
             is_still_needed
         });
         for successor in renewed {
-            match self.findings.iter_mut().find(|entry| entry.signature == successor.signature) {
+            match self
+                .findings
+                .iter_mut()
+                .find(|entry| entry.signature == successor.signature)
+            {
                 Some(entry) => entry.absorb(successor),
                 None => self.findings.push(successor),
             }
@@ -35,12 +43,20 @@ impl Accepted {
         if self.signature.has_details() {
             return successors;
         }
-        for case in cases.iter().filter(|case| !case.judgement.findings.is_empty()) {
+        for case in cases
+            .iter()
+            .filter(|case| !case.judgement.findings.is_empty())
+        {
             // An entry that someone wrote by hand may list no case, and then nothing tells its findings from others.
             if !self.cases.is_empty() && !self.cases.contains(&case.id()) {
                 continue;
             }
-            for finding in case.judgement.findings.iter().filter(|finding| finding.weight == Weight::Fails) {
+            for finding in case
+                .judgement
+                .findings
+                .iter()
+                .filter(|finding| finding.weight == Weight::Fails)
+            {
                 if !self.signature.covers(&finding.signature) && self.was_written_for(finding) {
                     successors.push(Self {
                         signature: finding.signature.clone(),
@@ -61,7 +77,10 @@ impl Accepted {
     }
 
     fn absorb(&mut self, other: Self) {
-        for (own, text) in [(&mut self.reason, other.reason), (&mut self.link, other.link)] {
+        for (own, text) in [
+            (&mut self.reason, other.reason),
+            (&mut self.link, other.link),
+        ] {
             if own.as_ref().is_none_or(String::is_empty) {
                 *own = text;
             }

@@ -24,11 +24,17 @@ pub struct OldRuns<'a> {
 
 impl<'a> OldRuns<'a> {
     pub fn new(cases: &'a [CaseResult]) -> Self {
-        let mut runs = Self { by_case: HashMap::new(), signatures: HashMap::new() };
+        let mut runs = Self {
+            by_case: HashMap::new(),
+            signatures: HashMap::new(),
+        };
         for case in cases {
             runs.by_case.entry(case.id()).or_default().push(case);
             for finding in &case.judgement.findings {
-                runs.signatures.entry(head(&finding.signature)).or_default().push(&finding.signature);
+                runs.signatures
+                    .entry(head(&finding.signature))
+                    .or_default()
+                    .push(&finding.signature);
             }
         }
         runs
@@ -50,7 +56,9 @@ impl<'a> OldRuns<'a> {
                 .flat_map(|old| &old.judgement.findings)
                 .any(|old| covers(&old.signature));
         }
-        self.signatures.get(head(&finding.signature)).is_some_and(|all| all.iter().any(|old| covers(old)))
+        self.signatures
+            .get(head(&finding.signature))
+            .is_some_and(|all| all.iter().any(|old| covers(old)))
     }
 
     pub fn novelty(&self, case: &str, finding: &Finding) -> Novelty {
@@ -59,7 +67,10 @@ impl<'a> OldRuns<'a> {
             Novelty::Unchanged
         } else if twins.iter().any(|twin| twin.rules_out(finding)) {
             Novelty::New
-        } else if twins.iter().any(|twin| twin.why_untried().is_some_and(|why| !why.is_lasting())) {
+        } else if twins
+            .iter()
+            .any(|twin| twin.why_untried().is_some_and(|why| !why.is_lasting()))
+        {
             Novelty::Lost
         } else {
             Novelty::NotCompared
@@ -82,16 +93,24 @@ impl Novelty {
 impl CaseResult {
     /// Whether this run on the old build, which lacks a finding's signature, shows that the finding is new.
     pub(super) fn rules_out(&self, finding: &Finding) -> bool {
-        if self.lacks_feature() { finding.blame == Blame::Provider } else { self.is_conclusive() }
+        if self.lacks_feature() {
+            finding.blame == Blame::Provider
+        } else {
+            self.is_conclusive()
+        }
     }
 
     /// Whether the build refuses the case's program or change, or never makes the call that the fault is aimed at.
     pub fn lacks_feature(&self) -> bool {
         let reasons = &self.judgement.reasons;
         let is_refused = self.outline.refusal.is_some()
-            || reasons.iter().any(|reason| matches!(reason, Reason::FirstCommandFailed { .. }));
-        let lacks_call =
-            !reasons.is_empty() && reasons.iter().all(|reason| matches!(reason, Reason::NeverFired { .. }));
+            || reasons
+                .iter()
+                .any(|reason| matches!(reason, Reason::FirstCommandFailed { .. }));
+        let lacks_call = !reasons.is_empty()
+            && reasons
+                .iter()
+                .all(|reason| matches!(reason, Reason::NeverFired { .. }));
         is_refused || lacks_call
     }
 }

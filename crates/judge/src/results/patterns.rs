@@ -48,7 +48,9 @@ impl Results {
             // A finding that only lacks a comparison is still a finding.
             let counts = |it: &&Finding| {
                 it.blame != Blame::Sandbox
-                    && self.discovery(&it.signature).is_none_or(|found| found.confirmed != Some(false))
+                    && self
+                        .discovery(&it.signature)
+                        .is_none_or(|found| found.confirmed != Some(false))
                     && (case.has_sound_findings() || it.new == Some(true) || it.not_compared)
             };
             for finding in case.judgement.findings.iter().filter(counts) {
@@ -69,15 +71,28 @@ impl Results {
                 });
             }
         }
-        let rank =
-            |it: &Pattern<'_>| (it.known, it.examples[0].finding.urgency(), it.types.len(), it.title.clone());
-        groups.into_values().map(pattern).sorted_by_cached_key(rank).collect()
+        let rank = |it: &Pattern<'_>| {
+            (
+                it.known,
+                it.examples[0].finding.urgency(),
+                it.types.len(),
+                it.title.clone(),
+            )
+        };
+        groups
+            .into_values()
+            .map(pattern)
+            .sorted_by_cached_key(rank)
+            .collect()
     }
 }
 
 /// What a trial did in the place of a fault, as in "value (null element)".
 fn variation(case: &CaseResult, finding: &Finding) -> Option<String> {
-    let trial = case.trial.as_ref().filter(|it| finding.setting.fault.is_none() && it.is_variation())?;
+    let trial = case
+        .trial
+        .as_ref()
+        .filter(|it| finding.setting.fault.is_none() && it.is_variation())?;
     Some(format!("{} ({})", trial.kind(), trial.fault))
 }
 
@@ -86,9 +101,16 @@ fn is_known(finding: &Finding) -> bool {
 }
 
 fn pattern(all: Vec<Example<'_>>) -> Pattern<'_> {
-    let sorted = all.into_iter().sorted_by_key(|it| (is_known(it.finding), it.signature));
+    let sorted = all
+        .into_iter()
+        .sorted_by_key(|it| (is_known(it.finding), it.signature));
     let examples = sorted.unique_by(|it| it.signature).collect_vec();
-    let first @ Finding { kind, blame, setting, .. } = examples[0].finding;
+    let first @ Finding {
+        kind,
+        blame,
+        setting,
+        ..
+    } = examples[0].finding;
     let cause = setting
         .fault
         .zip(setting.role)
@@ -104,7 +126,11 @@ fn pattern(all: Vec<Example<'_>>) -> Pattern<'_> {
         phase: setting.phase,
         fault: setting.fault,
         role: setting.role.map(|role| role.to_string()),
-        types: examples.iter().filter_map(|it| it.finding.setting.type_name.as_deref()).unique().collect(),
+        types: examples
+            .iter()
+            .filter_map(|it| it.finding.setting.type_name.as_deref())
+            .unique()
+            .collect(),
         known: is_known(first),
         examples,
         standing,
@@ -120,16 +146,24 @@ mod tests {
     fn what_many_types_do_is_said_once_and_below_what_one_type_does() {
         let lost = |name: &str| {
             let mut case = Case::default();
-            case.apply().loses(&format!("{name}.a"), &format!("{name} a"));
+            case.apply()
+                .loses(&format!("{name}.a"), &format!("{name} a"));
             case
         };
         let mut forgotten = applied();
-        forgotten.refresh().call("Get", "role a").fault("deny").drops("role.a");
+        forgotten
+            .refresh()
+            .call("Get", "role a")
+            .fault("deny")
+            .drops("role.a");
         let cases = [lost("user"), lost("group"), lost("user"), forgotten]
             .map(|case| CaseResult::judge(&case.history(), None));
         let results = Results::new(cases.into());
-        let lines =
-            results.patterns().iter().map(|it| format!("{} {}", it.title, it.types.join(" "))).collect_vec();
+        let lines = results
+            .patterns()
+            .iter()
+            .map(|it| format!("{} {}", it.title, it.types.join(" ")))
+            .collect_vec();
         assert_eq!(
             lines,
             [

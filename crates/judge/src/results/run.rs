@@ -10,7 +10,9 @@ use super::exploration::{Discovery, Exploration};
 use super::gap::Why;
 use super::on_aws::OnAws;
 use crate::check::{self, Blame, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight};
-use crate::history::{CaseInfo, Entry, Event, History, Reproduction, Seconds, SkipReason, Tool, Trial};
+use crate::history::{
+    CaseInfo, Entry, Event, History, Reproduction, Seconds, SkipReason, Tool, Trial,
+};
 use crate::model::Partition;
 
 pub const FORMAT: u32 = 1;
@@ -110,11 +112,19 @@ impl CaseResult {
     pub fn judge(history: &History, file: Option<PathBuf>) -> Self {
         let case = history.case.clone();
         let other_builds = case.other_builds.iter().map(|(name, tool)| (name, tool));
-        let tools =
-            [(&case.engine, &case.engine_binary)].into_iter().chain(&case.providers).chain(other_builds);
-        let used = |(name, tool): (&String, &Tool)| BinaryUsed { name: name.clone(), tool: tool.clone() };
+        let tools = [(&case.engine, &case.engine_binary)]
+            .into_iter()
+            .chain(&case.providers)
+            .chain(other_builds);
+        let used = |(name, tool): (&String, &Tool)| BinaryUsed {
+            name: name.clone(),
+            tool: tool.clone(),
+        };
         Self {
-            binaries: tools.filter(|(_, tool)| !tool.sha256.is_empty()).map(used).collect(),
+            binaries: tools
+                .filter(|(_, tool)| !tool.sha256.is_empty())
+                .map(used)
+                .collect(),
             chosen_by: case.chosen_by,
             suite: case.suite,
             file: case.file,
@@ -123,7 +133,11 @@ impl CaseResult {
             issue: case.issue,
             engine: case.engine,
             engine_version: case.engine_binary.version,
-            providers: case.providers.into_iter().map(|(name, tool)| (name, tool.version)).collect(),
+            providers: case
+                .providers
+                .into_iter()
+                .map(|(name, tool)| (name, tool.version))
+                .collect(),
             adapter: case.adapter,
             sdks: case.sdks,
             cloud: case.cloud,
@@ -132,7 +146,11 @@ impl CaseResult {
             virtual_seconds: history.virtual_seconds(),
             modelled: history.modelled(),
             fixed: Vec::new(),
-            trial_type: case.trial.as_ref().and_then(|trial| trial.resource.as_deref()).map(check::type_at),
+            trial_type: case
+                .trial
+                .as_ref()
+                .and_then(|trial| trial.resource.as_deref())
+                .map(check::type_at),
             types: history.types(),
             modelled_types: history.modelled_types(),
             steps: history.steps_in_words(),
@@ -165,21 +183,47 @@ impl CaseResult {
     /// Why it shows nothing, if it does not.
     pub fn why_untried(&self) -> Option<Why> {
         let why = Why::of_reasons(&self.judgement.reasons)?;
-        let is_providers = self.judgement.findings.iter().any(Finding::is_providers_bug);
-        Some(if why == Why::ProgramFails && is_providers { Why::ProviderFails } else { why })
+        let is_providers = self
+            .judgement
+            .findings
+            .iter()
+            .any(Finding::is_providers_bug);
+        Some(if why == Why::ProgramFails && is_providers {
+            Why::ProviderFails
+        } else {
+            why
+        })
     }
 
     /// A case for which the budget left no time.
     pub fn over_budget(case: CaseInfo) -> Self {
-        let entries =
-            vec![Entry { at: 0.0, step: None, event: Event::Skipped { reason: SkipReason::OverBudget } }];
-        Self::judge(&History { case: CaseInfo { strict: false, ..case }, entries }, None)
+        let entries = vec![Entry {
+            at: 0.0,
+            step: None,
+            event: Event::Skipped {
+                reason: SkipReason::OverBudget,
+            },
+        }];
+        Self::judge(
+            &History {
+                case: CaseInfo {
+                    strict: false,
+                    ..case
+                },
+                entries,
+            },
+            None,
+        )
     }
 
     /// A case of which there is no history: it is inconclusive.
     pub fn unrecorded(case: CaseInfo, reason: String) -> Self {
         let entries = [Event::HarnessFailed { reason }, Event::CaseEnded]
-            .map(|event| Entry { at: 0.0, step: None, event })
+            .map(|event| Entry {
+                at: 0.0,
+                step: None,
+                event,
+            })
             .into();
         Self::judge(&History { case, entries }, None)
     }
@@ -187,15 +231,27 @@ impl CaseResult {
 
 impl Results {
     pub fn new(cases: Vec<CaseResult>) -> Self {
-        Self { format: FORMAT, stackquake: env!("CARGO_PKG_VERSION"), cases, ..Self::default() }
+        Self {
+            format: FORMAT,
+            stackquake: env!("CARGO_PKG_VERSION"),
+            cases,
+            ..Self::default()
+        }
     }
 
     /// The results of an exploration. A trial fails only on a provider's bug that `--isolated` did not refute.
     pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
-        let refuted = exploration.findings.iter().filter(|found| found.confirmed == Some(false));
-        let refuted: Vec<_> = refuted.map(|found| (&found.finding.signature, &found.trials)).collect();
+        let refuted = exploration
+            .findings
+            .iter()
+            .filter(|found| found.confirmed == Some(false));
+        let refuted: Vec<_> = refuted
+            .map(|found| (&found.finding.signature, &found.trials))
+            .collect();
         for case in cases.iter_mut().filter(|case| case.has_sound_findings()) {
-            let Judgement { findings, reasons, .. } = &mut case.judgement;
+            let Judgement {
+                findings, reasons, ..
+            } = &mut case.judgement;
             for finding in &mut *findings {
                 let is_refuted = refuted.iter().any(|(signature, trials)| {
                     **signature == finding.signature && trials.contains(&case.name)
@@ -204,7 +260,9 @@ impl Results {
                     Weight::Ignored
                 } else if finding.is_providers_bug() {
                     Weight::Fails
-                } else if finding.blame == Blame::Unknown && finding.fault.is_none() && !finding.of_old_build
+                } else if finding.blame == Blame::Unknown
+                    && finding.fault.is_none()
+                    && !finding.of_old_build
                 {
                     // With no fault to put it down to, a user would meet this too, unless it is the sandbox's doing.
                     Weight::Undecided
@@ -213,12 +271,19 @@ impl Results {
                 };
             }
             let has_bug = findings.iter().any(Finding::is_providers_bug);
-            if has_bug && findings.iter().all(|finding| finding.weight != Weight::Fails) {
+            if has_bug
+                && findings
+                    .iter()
+                    .all(|finding| finding.weight != Weight::Fails)
+            {
                 reasons.push(Reason::NotConfirmed);
             }
             case.judgement.decide_verdict();
         }
-        Self { explore: Some(exploration), ..Self::new(cases) }
+        Self {
+            explore: Some(exploration),
+            ..Self::new(cases)
+        }
     }
 
     /// Whether a report shows a case by itself. Of an exploration's, it shows those that leave the run in doubt.
@@ -232,6 +297,10 @@ impl Results {
 
     /// An exploration's distinct finding with this signature.
     pub fn discovery(&self, signature: &Signature) -> Option<&Discovery> {
-        self.explore.as_ref()?.findings.iter().find(|found| found.finding.signature == *signature)
+        self.explore
+            .as_ref()?
+            .findings
+            .iter()
+            .find(|found| found.finding.signature == *signature)
     }
 }

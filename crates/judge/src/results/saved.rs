@@ -95,7 +95,11 @@ impl Results {
             resources: ledger.tally(Unit::Resource),
             trials: ledger.tally(Unit::Trial),
             not_tried: ledger.untried(),
-            doubts: self.doubts(&ledger).iter().map(ToString::to_string).collect(),
+            doubts: self
+                .doubts(&ledger)
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
         };
         let tried = sums.trials.total - sums.trials.not_tried;
         let explore = self.explore.clone().map(|exploration| CountedExploration {
@@ -105,30 +109,79 @@ impl Results {
             not_tried: exploration.gaps.iter().map(Gap::line).collect(),
             exploration,
         });
-        Stored { patterns: self.patterns(), coverage: self.coverage(), ledger: sums, explore, rest: self }
+        Stored {
+            patterns: self.patterns(),
+            coverage: self.coverage(),
+            ledger: sums,
+            explore,
+            rest: self,
+        }
     }
-
 
     /// Reads the bytes of a `results.json`, and judges its histories again. `load` opens the history at a path within the
     /// run. Neither the baseline file nor the run on the `--against` build is applied.
-    pub fn from_stored(name: &str, bytes: &[u8], load: &dyn Fn(&Path) -> Result<History>) -> Result<Self> {
+    pub fn from_stored(
+        name: &str,
+        bytes: &[u8],
+        load: &dyn Fn(&Path) -> Result<History>,
+    ) -> Result<Self> {
         let damaged = || format!("{name} is damaged");
         let Header { format } = serde_json::from_slice(bytes).with_context(damaged)?;
-        ensure!(format <= FORMAT, "{name} has format {format}, which needs a newer stackquake");
-        let Saved { partition, left, missing, explore, on_aws, against, baseline, cases } =
-            serde_json::from_slice(bytes).with_context(damaged)?;
-        let judge = |SavedCase { suite, file, name, engine, program, trial, history }| {
+        ensure!(
+            format <= FORMAT,
+            "{name} has format {format}, which needs a newer stackquake"
+        );
+        let Saved {
+            partition,
+            left,
+            missing,
+            explore,
+            on_aws,
+            against,
+            baseline,
+            cases,
+        } = serde_json::from_slice(bytes).with_context(damaged)?;
+        let judge = |SavedCase {
+                         suite,
+                         file,
+                         name,
+                         engine,
+                         program,
+                         trial,
+                         history,
+                     }| {
             let Some(history) = history else {
-                let case = CaseInfo { suite, file, name, engine, program, trial, ..CaseInfo::default() };
-                return Ok(CaseResult::unrecorded(case, "the run kept no history of it".into()));
+                let case = CaseInfo {
+                    suite,
+                    file,
+                    name,
+                    engine,
+                    program,
+                    trial,
+                    ..CaseInfo::default()
+                };
+                return Ok(CaseResult::unrecorded(
+                    case,
+                    "the run kept no history of it".into(),
+                ));
             };
             // A merge copies the folder that this path names, so it must stay inside the run.
-            ensure!(history.components().all(|part| matches!(part, Component::Normal(_))), damaged());
+            ensure!(
+                history
+                    .components()
+                    .all(|part| matches!(part, Component::Normal(_))),
+                damaged()
+            );
             Ok(CaseResult::judge(&load(&history)?, Some(history)))
         };
         let cases: Vec<_> = cases.into_iter().map(judge).collect::<Result<_>>()?;
         let judged = match explore {
-            Some(CountedExploration { planned, not_tried, mut exploration, .. }) => {
+            Some(CountedExploration {
+                planned,
+                not_tried,
+                mut exploration,
+                ..
+            }) => {
                 if planned.is_none() {
                     exploration.gaps = not_tried.iter().map(|line| Gap::from_line(line)).collect();
                 }
@@ -137,7 +190,15 @@ impl Results {
             }
             None => Self::new(cases),
         };
-        Ok(Self { partition, left, missing, baseline, on_aws, against, ..judged })
+        Ok(Self {
+            partition,
+            left,
+            missing,
+            baseline,
+            on_aws,
+            against,
+            ..judged
+        })
     }
 }
 
@@ -145,10 +206,16 @@ impl Results {
 fn renew_findings(exploration: &mut Exploration, cases: &[CaseResult]) {
     let by_name = cases.iter().into_group_map_by(|case| &case.name);
     for found in &mut exploration.findings {
-        let own = found.trials.first().and_then(|name| by_name.get(name)).into_iter().flatten();
+        let own = found
+            .trials
+            .first()
+            .and_then(|name| by_name.get(name))
+            .into_iter()
+            .flatten();
         let old = &found.finding;
-        let is_it =
-            |new: &&Finding| (new.kind, &new.resource, &new.fault) == (old.kind, &old.resource, &old.fault);
+        let is_it = |new: &&Finding| {
+            (new.kind, &new.resource, &new.fault) == (old.kind, &old.resource, &old.fault)
+        };
         if let Some(new) = own.flat_map(|case| &case.judgement.findings).find(is_it) {
             found.finding = new.clone();
         }

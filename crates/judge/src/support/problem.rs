@@ -17,7 +17,11 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, hint: None }
+        Self {
+            message: message.into(),
+            place: None,
+            hint: None,
+        }
     }
 
     pub fn at(mut self, place: Place) -> Self {
@@ -37,7 +41,10 @@ impl Problem {
 
     /// Hints at the choice that `word` was meant to be, or else lists the choices.
     pub fn suggest<S: AsRef<str>>(self, word: &str, choices: &[S]) -> Self {
-        let listed: Vec<_> = choices.iter().map(|choice| format!("`{}`", choice.as_ref())).collect();
+        let listed: Vec<_> = choices
+            .iter()
+            .map(|choice| format!("`{}`", choice.as_ref()))
+            .collect();
         match nearest(word, choices) {
             Some(choice) => self.hint(format!("did you mean `{choice}`?")),
             None if listed.is_empty() => self,
@@ -52,7 +59,9 @@ impl fmt::Display for Problem {
         if let Some(place) = &self.place {
             write!(f, "\n{}", excerpt(place))?;
         }
-        self.hint.iter().try_for_each(|hint| write!(f, "\n  hint: {hint}"))
+        self.hint
+            .iter()
+            .try_for_each(|hint| write!(f, "\n  hint: {hint}"))
     }
 }
 
@@ -73,7 +82,9 @@ impl From<Problem> for Problems {
 pub fn place_in(file: &str, text: &str, start: usize, end: usize) -> Place {
     let start = text.floor_char_boundary(start);
     let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-    let line_end = text[start..].find('\n').map_or(text.len(), |newline| start + newline);
+    let line_end = text[start..]
+        .find('\n')
+        .map_or(text.len(), |newline| start + newline);
     let end = text.floor_char_boundary(end.clamp(start, line_end));
     Place {
         file: file.to_owned(),
@@ -91,7 +102,8 @@ pub fn excerpt(place: &Place) -> String {
     let width = place.width.clamp(1, CONTEXT);
     let visible = |c: char| if c.is_control() { ' ' } else { c };
     let shown = place.text.chars().skip(skipped).map(visible);
-    let indent = console::measure_text_width(&shown.clone().take(before - skipped).collect::<String>());
+    let indent =
+        console::measure_text_width(&shown.clone().take(before - skipped).collect::<String>());
     let text: String = shown.take(before - skipped + width + CONTEXT).collect();
     let number = place.line.to_string();
     let gutter = " ".repeat(number.len());

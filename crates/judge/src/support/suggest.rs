@@ -1,7 +1,10 @@
 //! "Did you mean" for mistyped names.
 
 /// The candidate that `word` is most likely a slip for, if any is close enough to be one.
-pub fn nearest<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
+pub fn nearest<S: AsRef<str>>(
+    word: &str,
+    candidates: impl IntoIterator<Item = S>,
+) -> Option<String> {
     let fold = |text: &str| text.to_lowercase().replace(['-', '_'], "");
     let typed = fold(word);
     let tolerance = (typed.chars().count() / 3).max(1);
@@ -16,8 +19,14 @@ mod tests {
 
     #[test]
     fn a_slip_finds_its_word_and_a_stranger_finds_none() {
-        assert_eq!(nearest("fualts", ["expect", "faults"]).as_deref(), Some("faults"));
-        assert_eq!(nearest("role_name", ["RoleName", "Path"]).as_deref(), Some("RoleName"));
+        assert_eq!(
+            nearest("fualts", ["expect", "faults"]).as_deref(),
+            Some("faults")
+        );
+        assert_eq!(
+            nearest("role_name", ["RoleName", "Path"]).as_deref(),
+            Some("RoleName")
+        );
         assert_eq!(nearest("banana", ["expect", "faults"]), None);
     }
 }

@@ -18,13 +18,17 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 /// Refuses a placeholder under `node` that is not among `names`. `a.NAME` allows any name after `a.`.
 pub fn check<S: AsRef<str>>(node: &Node, names: &[S]) -> Result<(), Problem> {
     for scalar in node.scalars() {
-        for name in PLACEHOLDER.captures_iter(scalar.key()).filter_map(|found| Some(found.get(1)?.as_str())) {
+        for name in PLACEHOLDER
+            .captures_iter(scalar.key())
+            .filter_map(|found| Some(found.get(1)?.as_str()))
+        {
             let allows = |allowed: &str| match allowed.strip_suffix("NAME") {
                 Some(family) => name.len() > family.len() && name.starts_with(family),
                 None => allowed == name,
             };
             if !names.iter().any(|allowed| allows(allowed.as_ref())) {
-                let message = format!("unknown placeholder `{name}` (write `\\{{{{` for literal braces)");
+                let message =
+                    format!("unknown placeholder `{name}` (write `\\{{{{` for literal braces)");
                 return Err(scalar.problem(message).suggest(name, names));
             }
         }
@@ -38,7 +42,10 @@ pub fn fill(value: &Value, lookup: &dyn Fn(&str) -> Option<Value>) -> Result<Val
     match value {
         Value::String(text) => fill_text(text, lookup),
         Value::Array(items) => items.iter().map(|item| fill(item, lookup)).collect(),
-        Value::Object(members) => members.iter().map(|(key, item)| Ok((key, fill(item, lookup)?))).collect(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, item)| Ok((key, fill(item, lookup)?)))
+            .collect(),
         other => Ok(other.clone()),
     }
 }
@@ -48,7 +55,10 @@ pub fn literal(value: &Value) -> Value {
     match value {
         Value::String(text) => text.replace("{{", r"\{{").into(),
         Value::Array(items) => items.iter().map(literal).collect(),
-        Value::Object(members) => members.iter().map(|(key, item)| (key, literal(item))).collect(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, item)| (key, literal(item)))
+            .collect(),
         other => other.clone(),
     }
 }
@@ -81,7 +91,10 @@ mod tests {
     fn placeholders_are_filled_and_other_braces_are_left() {
         let lookup = |name: &str| (name == "n").then(|| json!(3));
         let value = json!(["{{ n }}", "a{{n}}b", "{{resolve:ssm:x}}", r"\{{ n }}"]);
-        assert_eq!(fill(&value, &lookup), Ok(json!([3, "a3b", "{{resolve:ssm:x}}", "{{ n }}"])));
+        assert_eq!(
+            fill(&value, &lookup),
+            Ok(json!([3, "a3b", "{{resolve:ssm:x}}", "{{ n }}"]))
+        );
         assert_eq!(fill(&json!("{{ m }}"), &lookup), Err("m".into()));
     }
 }

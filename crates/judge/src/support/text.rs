@@ -6,7 +6,9 @@ use serde_json::Value;
 
 /// A string without its quotes, and anything else as JSON.
 pub fn plain_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Every string in a value, at any depth.
@@ -44,15 +46,17 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// One spelling for `RoleName` and `role_name`, and for `API Gateway` and `apigateway`.
 pub fn squashed(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+    name.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|c| c.to_ascii_lowercase())
+        .collect()
 }
-
-
 
 /// Whether `text` holds `word` with no more of a name on either side.
 pub fn has_word(text: &str, word: &str) -> bool {
     let inside = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    let is_alone = |at: usize| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside);
+    let is_alone =
+        |at: usize| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside);
     !word.is_empty() && text.match_indices(word).any(|(at, _)| is_alone(at))
 }
 
@@ -63,7 +67,11 @@ pub fn pattern(text: &str) -> Regex {
 
 /// The text as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
-    match !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_=./:".contains(c)) {
+    match !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_=./:".contains(c))
+    {
         true => text.into(),
         false => format!("'{}'", text.replace('\'', r"'\''")),
     }
@@ -75,21 +83,25 @@ pub fn kebab(name: &str) -> String {
     let starts_word = |at: usize| {
         at > 0
             && letters[at].is_uppercase()
-            && (letters[at - 1].is_lowercase() || letters.get(at + 1).is_some_and(|next| next.is_lowercase()))
+            && (letters[at - 1].is_lowercase()
+                || letters.get(at + 1).is_some_and(|next| next.is_lowercase()))
     };
-    let spelt = |at: usize| starts_word(at).then_some('-').into_iter().chain(letters[at].to_lowercase());
+    let spelt = |at: usize| {
+        starts_word(at)
+            .then_some('-')
+            .into_iter()
+            .chain(letters[at].to_lowercase())
+    };
     (0..letters.len()).flat_map(spelt).collect()
 }
-
 
 /// A time as a person would say it: `2 s`, `10m` or `1h 5m`.
 pub fn spoken(seconds: f64) -> String {
     match seconds.round() as u64 {
         0 => format!("{seconds:.1} s"),
         whole @ ..120 => format!("{whole} s"),
-        whole => {
-            humantime::format_duration(std::time::Duration::from_secs((whole + 30) / 60 * 60)).to_string()
-        }
+        whole => humantime::format_duration(std::time::Duration::from_secs((whole + 30) / 60 * 60))
+            .to_string(),
     }
 }
 

@@ -3,11 +3,35 @@
 use serde::{Deserialize, Serialize};
 
 /// These are matched in any case of letters, since WAF writes `Nonexistent` and SQS `NonExistent`.
-const NOT_FOUND: [&str; 5] = ["notfound", "nosuch", "doesnotexist", "notexists", "nonexistent"];
+const NOT_FOUND: [&str; 5] = [
+    "notfound",
+    "nosuch",
+    "doesnotexist",
+    "notexists",
+    "nonexistent",
+];
 /// Cloud Control answers `ConcurrentOperation` while another request is creating an object of the same name.
-const NAME_IN_USE: [&str; 6] = ["AlreadyExist", "AlreadyOwned", "ExistsException", "ExistsFault", "Duplicate", "ConcurrentOperation"];
-const DENIED: [&str; 5] = ["Denied", "Forbidden", "Unauthorized", "NotAuthorized", "AuthorizationError"];
-const THROTTLED: [&str; 4] = ["Throttl", "TooManyRequests", "RequestLimitExceeded", "SlowDown"];
+const NAME_IN_USE: [&str; 6] = [
+    "AlreadyExist",
+    "AlreadyOwned",
+    "ExistsException",
+    "ExistsFault",
+    "Duplicate",
+    "ConcurrentOperation",
+];
+const DENIED: [&str; 5] = [
+    "Denied",
+    "Forbidden",
+    "Unauthorized",
+    "NotAuthorized",
+    "AuthorizationError",
+];
+const THROTTLED: [&str; 4] = [
+    "Throttl",
+    "TooManyRequests",
+    "RequestLimitExceeded",
+    "SlowDown",
+];
 const NOTHING_TO_DO: [&str; 2] = ["NoUpdate", "Exists"];
 
 /// What an error tells its caller.

@@ -3,12 +3,23 @@
 use crate::support::squashed;
 
 /// A plural with one of these endings loses `es`.
-const PLURALS_IN_ES: [&str; 8] = ["sses", "xes", "tches", "nches", "shes", "aliases", "statuses", "buses"];
+const PLURALS_IN_ES: [&str; 8] = [
+    "sses", "xes", "tches", "nches", "shes", "aliases", "statuses", "buses",
+];
 /// A name with one of these endings is a singular, though it ends in `s`.
 const SINGULARS_IN_S: [&str; 5] = ["ss", "status", "bus", "alias", "sis"];
 
 /// The endings of the names under which APIs store a user's text without interpreting it.
-const FREE_TEXTS: [&str; 8] = ["description", "comment", "displayname", "note", "tag", "label", "annotation", "sid"];
+const FREE_TEXTS: [&str; 8] = [
+    "description",
+    "comment",
+    "displayname",
+    "note",
+    "tag",
+    "label",
+    "annotation",
+    "sid",
+];
 
 const REQUEST_IDS: [&str; 3] = ["requestid", "traceid", "correlationid"];
 
@@ -45,7 +56,14 @@ mod tests {
 
     #[test]
     fn a_name_and_its_plural_have_one_stem() {
-        for (one, many) in [("role_policy", "RolePolicies"), ("Address", "Addresses"), ("alias", "Aliases"), ("Index", "Indexes"), ("Status", "Statuses"), ("Key", "keys")] {
+        for (one, many) in [
+            ("role_policy", "RolePolicies"),
+            ("Address", "Addresses"),
+            ("alias", "Aliases"),
+            ("Index", "Indexes"),
+            ("Status", "Statuses"),
+            ("Key", "keys"),
+        ] {
             assert_eq!(stem(one), stem(many));
         }
     }

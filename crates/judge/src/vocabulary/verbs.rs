@@ -2,13 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-const CREATING_VERBS: [&str; 10] =
-    ["Allocate", "Associate", "Authorize", "Copy", "Create", "Import", "Put", "Register", "Request", "Run"];
+const CREATING_VERBS: [&str; 10] = [
+    "Allocate",
+    "Associate",
+    "Authorize",
+    "Copy",
+    "Create",
+    "Import",
+    "Put",
+    "Register",
+    "Request",
+    "Run",
+];
 const DELETING_VERBS: [&str; 5] = ["Delete", "Deregister", "Release", "Schedule", "Terminate"];
 const DETACHING_VERBS: [&str; 5] = ["Detach", "Disassociate", "Remove", "Revoke", "Unsubscribe"];
 
 /// What a call does to its object.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
@@ -46,7 +58,10 @@ pub fn verb_and_noun(operation: &str) -> (&str, &str) {
     if let Some((method, path)) = operation.split_once(' ') {
         return (verb_of_method(method), without_last_parameters(path));
     }
-    let second_word = operation.char_indices().skip(1).find(|(_, letter)| letter.is_uppercase());
+    let second_word = operation
+        .char_indices()
+        .skip(1)
+        .find(|(_, letter)| letter.is_uppercase());
     operation.split_at(second_word.map_or(operation.len(), |(index, _)| index))
 }
 

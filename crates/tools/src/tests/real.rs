@@ -7,7 +7,13 @@ use stackquake_judge::model::Source;
 
 async fn toolchain() -> (Toolchain, StandIn) {
     let registry = StandIn::start().await;
-    (Toolchain::at(Toolchain::open().unwrap().root().to_owned(), registry.url.clone()), registry)
+    (
+        Toolchain::at(
+            Toolchain::open().unwrap().root().to_owned(),
+            registry.url.clone(),
+        ),
+        registry,
+    )
 }
 
 #[tokio::test]
@@ -17,7 +23,11 @@ async fn the_pinned_engines_run_and_report_their_versions() {
     let other = World::new().await;
     for (name, version) in [("terraform", "1.15.5"), ("opentofu", "1.11.5")] {
         let installed = toolchain.engine(name, &Source::Default).await.unwrap();
-        let asked = other.run().engine(name, &Source::Path(installed.path)).await.unwrap();
+        let asked = other
+            .run()
+            .engine(name, &Source::Path(installed.path))
+            .await
+            .unwrap();
         assert_eq!(asked.version.unwrap().to_string(), version);
         assert_eq!(asked.sha256, installed.sha256);
     }
@@ -27,9 +37,16 @@ async fn the_pinned_engines_run_and_report_their_versions() {
 async fn providers_of_both_package_layouts_run() {
     let (toolchain, _registry) = toolchain().await;
     for (source, version) in [(matching(">= 5"), "6.46.0"), (exactly("3.31.0"), "3.31.0")] {
-        let binary = toolchain.provider(&"aws".parse().unwrap(), &source).await.unwrap();
+        let binary = toolchain
+            .provider(&"aws".parse().unwrap(), &source)
+            .await
+            .unwrap();
         assert_eq!(binary.version.unwrap().to_string(), version);
-        let said = Command::new(binary.path).env_clear().output().unwrap().stderr;
+        let said = Command::new(binary.path)
+            .env_clear()
+            .output()
+            .unwrap()
+            .stderr;
         assert!(String::from_utf8_lossy(&said).contains("This binary is a plugin"));
     }
 }
@@ -39,20 +56,37 @@ async fn python_has_moto_and_the_models() {
     let (toolchain, _registry) = toolchain().await;
     let python = toolchain.python().await.unwrap();
     let script = "import moto.server; print(moto.__version__)";
-    let output = Command::new(&python.interpreter).args(["-I", "-c", script]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), crate::moto_lock::MOTO);
-    assert!(toolchain.models().await.unwrap().join("iam/2010-05-08").is_dir());
+    let output = Command::new(&python.interpreter)
+        .args(["-I", "-c", script])
+        .output()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout).trim(),
+        crate::moto_lock::MOTO
+    );
+    assert!(
+        toolchain
+            .models()
+            .await
+            .unwrap()
+            .join("iam/2010-05-08")
+            .is_dir()
+    );
 }
 
 #[tokio::test]
 async fn a_version_that_conda_forge_lacks_names_its_neighbours_and_the_unreachable_registry() {
     let (toolchain, registry) = toolchain().await;
     registry.state.down.store(true, SeqCst);
-    let missing = toolchain.provider(&"aws".parse().unwrap(), &exactly("5.45.99")).await;
+    let missing = toolchain
+        .provider(&"aws".parse().unwrap(), &exactly("5.45.99"))
+        .await;
     assert_bad_input(missing.clone(), "5.45.0, 5.46.0");
     assert_bad_input(missing, "could not reach the registry");
     assert_bad_input(
-        toolchain.provider(&"awz".parse().unwrap(), &Source::Default).await,
+        toolchain
+            .provider(&"awz".parse().unwrap(), &Source::Default)
+            .await,
         "did you mean `aws`",
     );
 }

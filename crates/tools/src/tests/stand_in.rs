@@ -14,7 +14,15 @@ use tokio::task::JoinSet;
 
 use crate::registry::platform;
 
-const VERSIONS: [&str; 7] = ["0.9.0", "1.0.0", "1.1.0", "1.3.0", "2.0.0", "2.1.0", "3.0.0-beta1"];
+const VERSIONS: [&str; 7] = [
+    "0.9.0",
+    "1.0.0",
+    "1.1.0",
+    "1.3.0",
+    "2.0.0",
+    "2.1.0",
+    "3.0.0-beta1",
+];
 
 #[derive(Default)]
 pub struct State {
@@ -48,14 +56,22 @@ impl StandIn {
                 connections.spawn(serve(stream, shared.clone()));
             }
         });
-        Self { url, state, _server: server }
+        Self {
+            url,
+            state,
+            _server: server,
+        }
     }
 }
 
 async fn serve(mut stream: TcpStream, state: Arc<State>) -> std::io::Result<()> {
     let mut lines = BufReader::new(&mut stream).lines();
     let request = lines.next_line().await?.unwrap_or_default();
-    while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
+    while lines
+        .next_line()
+        .await?
+        .is_some_and(|header| !header.is_empty())
+    {}
     state.requests.fetch_add(1, SeqCst);
     let path = request.split(' ').nth(1).unwrap_or_default();
     let (status, body) = match answer(path, &state) {
@@ -63,7 +79,10 @@ async fn serve(mut stream: TcpStream, state: Arc<State>) -> std::io::Result<()> 
         Some(body) => (200, body),
         None => (404, Vec::new()),
     };
-    let head = format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len());
+    let head = format!(
+        "HTTP/1.1 {status} -\r\ncontent-length: {}\r\nconnection: close\r\n\r\n",
+        body.len()
+    );
     stream.write_all(head.as_bytes()).await?;
     if path.starts_with("/files/") && state.stall.swap(false, SeqCst) {
         stream.write_all(&body[..body.len() / 2]).await?;
@@ -79,13 +98,16 @@ fn answer(path: &str, state: &State) -> Option<Vec<u8>> {
     let document = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
         [".well-known", "terraform.json"] => json!({ "providers.v1": "/api/" }),
         ["api", "acme", "widget", "versions"] => {
-            let release =
-                |version, os| json!({ "version": version, "platforms": [{ "os": os, "arch": arch }] });
+            let release = |version, os| json!({ "version": version, "platforms": [{ "os": os, "arch": arch }] });
             let releases = VERSIONS.iter().map(|version| release(*version, os));
             json!({ "versions": releases.chain([release("2.2.0", "plan9")]).collect::<Vec<_>>() })
         }
         ["api", "acme", "widget", version, "download", o, a] if (o, a) == (os, arch) => {
-            let published = archive(if state.wrong_checksum.load(SeqCst) { "other" } else { version });
+            let published = archive(if state.wrong_checksum.load(SeqCst) {
+                "other"
+            } else {
+                version
+            });
             json!({ "download_url": format!("/files/{version}"), "shasum": hex::encode(Sha256::digest(published)) })
         }
         ["files", version] => {
@@ -99,9 +121,13 @@ fn answer(path: &str, state: &State) -> Option<Vec<u8>> {
 
 fn archive(version: &str) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    let options = zip::write::SimpleFileOptions::default().last_modified_time(zip::DateTime::default());
+    let options =
+        zip::write::SimpleFileOptions::default().last_modified_time(zip::DateTime::default());
     let executable = format!("terraform-provider-widget_v{version}_x5");
-    for (name, content) in [("LICENSE.txt", "longer than the executable"), (&executable, version)] {
+    for (name, content) in [
+        ("LICENSE.txt", "longer than the executable"),
+        (&executable, version),
+    ] {
         zip.start_file(name, options).unwrap();
         zip.write_all(content.as_bytes()).unwrap();
     }

@@ -20,11 +20,26 @@ const TWINS: &[(&str, &str)] = &[
     ("neptune:", "rds:"),
     ("pinpoint-sms-voice:", "sms-voice:"),
     ("qconnect:", "wisdom:"),
-    ("signer:GetRevocationStatus", "signer-data:GetRevocationStatus"),
-    ("s3:GetBucketLifecycle", "s3:GetBucketLifecycleConfiguration"),
-    ("s3:GetBucketNotification", "s3:GetBucketNotificationConfiguration"),
-    ("s3:PutBucketLifecycle", "s3:PutBucketLifecycleConfiguration"),
-    ("s3:PutBucketNotification", "s3:PutBucketNotificationConfiguration"),
+    (
+        "signer:GetRevocationStatus",
+        "signer-data:GetRevocationStatus",
+    ),
+    (
+        "s3:GetBucketLifecycle",
+        "s3:GetBucketLifecycleConfiguration",
+    ),
+    (
+        "s3:GetBucketNotification",
+        "s3:GetBucketNotificationConfiguration",
+    ),
+    (
+        "s3:PutBucketLifecycle",
+        "s3:PutBucketLifecycleConfiguration",
+    ),
+    (
+        "s3:PutBucketNotification",
+        "s3:PutBucketNotificationConfiguration",
+    ),
     ("s3:ListDirectoryBuckets", "s3:ListBuckets"),
 ];
 
@@ -48,8 +63,14 @@ const DIFFERENCES: &[(&str, &str)] = &[
 #[test]
 fn botocore_and_the_codec_agree() {
     let everything = std::env::var_os("STACKQUAKE_TEST_ALL_MODELS").is_some();
-    let mut oracle =
-        Peer::start("oracle.py", if everything { &["100000", "all"] } else { &["150", SERVICES] });
+    let mut oracle = Peer::start(
+        "oracle.py",
+        if everything {
+            &["100000", "all"]
+        } else {
+            &["150", SERVICES]
+        },
+    );
     let (mut count, mut problems) = (0, Vec::new());
     while let case @ Value::Object(_) = oracle.receive() {
         let mut found = Vec::new();
@@ -60,16 +81,25 @@ fn botocore_and_the_codec_agree() {
         found.extend(serde_json::from_value::<Vec<String>>(oracle.receive()).unwrap());
         let call = case["call"].as_str().unwrap();
         found.retain(|problem| {
-            !DIFFERENCES.iter().any(|(start, about)| call.starts_with(start) && problem.contains(about))
+            !DIFFERENCES
+                .iter()
+                .any(|(start, about)| call.starts_with(start) && problem.contains(about))
         });
         problems.extend(
-            found.iter().map(|problem| format!("{} {}: {problem:.600}", case["call"], case["protocol"])),
+            found
+                .iter()
+                .map(|problem| format!("{} {}: {problem:.600}", case["call"], case["protocol"])),
         );
         count += 1;
     }
     println!("{count} samples");
     assert!(count > 1000, "only {count} samples");
-    assert!(problems.is_empty(), "{} problems:\n{}", problems.len(), problems.join("\n"));
+    assert!(
+        problems.is_empty(),
+        "{} problems:\n{}",
+        problems.len(),
+        problems.join("\n")
+    );
 }
 
 /// Reads botocore's request, and gives ours, our answer and our error for botocore to judge.
@@ -79,9 +109,18 @@ fn exercise(case: &Value, problems: &mut Vec<String>) -> anyhow::Result<Value> {
         problems.extend(difference(ours, theirs).map(|difference| format!("{what}{difference}")));
     };
     match models().identify(&request_from_json(&case["request"])) {
-        Some(seen) if seen.operation.call() == name => compare("params", &seen.params, &case["carried"]),
-        Some(seen) if TWINS.iter().any(|(a, b)| name.replace(a, b) == seen.operation.call()) => {}
-        seen => compare("call", &json!(seen.map(|seen| seen.operation.call())), &case["call"]),
+        Some(seen) if seen.operation.call() == name => {
+            compare("params", &seen.params, &case["carried"])
+        }
+        Some(seen)
+            if TWINS
+                .iter()
+                .any(|(a, b)| name.replace(a, b) == seen.operation.call()) => {}
+        seen => compare(
+            "call",
+            &json!(seen.map(|seen| seen.operation.call())),
+            &case["call"],
+        ),
     }
 
     let operation = operation(name);
@@ -92,12 +131,20 @@ fn exercise(case: &Value, problems: &mut Vec<String>) -> anyhow::Result<Value> {
     sign(&mut request, &keys(), &call.signing_name, &call.region)?;
 
     let answer = call.operation.encode_response(&case["output"])?;
-    compare("answer read back", &call.operation.decode_response(&answer)??, &case["output"]);
+    compare(
+        "answer read back",
+        &call.operation.decode_response(&answer)??,
+        &case["output"],
+    );
 
     let error = operation.error(case["error"].as_str().unwrap(), Some("a <b> & \"c\""), None);
     let refusal = call.operation.encode_error(&error);
     if request.method() != "HEAD" {
-        let read = call.operation.decode_response(&refusal)?.err().map(|error| error.to_string());
+        let read = call
+            .operation
+            .decode_response(&refusal)?
+            .err()
+            .map(|error| error.to_string());
         compare("error read back", &json!(read), &json!(error.to_string()));
     }
     Ok(json!({

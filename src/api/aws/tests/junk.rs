@@ -19,11 +19,24 @@ fn calls() -> Vec<(Protocol, (Request<Bytes>, Call))> {
         ("dynamodb:Scan", Protocol::Json, json!({ "TableName": "t" })),
         ("cloudwatch:DescribeAlarmHistory", Protocol::Cbor, json!({})),
         ("lambda:ListFunctions", Protocol::RestJson, json!({})),
-        ("s3:PutObject", Protocol::RestXml, json!({ "Bucket": "b", "Key": "k" })),
-        ("s3:ListObjects", Protocol::RestXml, json!({ "Bucket": "b" })),
+        (
+            "s3:PutObject",
+            Protocol::RestXml,
+            json!({ "Bucket": "b", "Key": "k" }),
+        ),
+        (
+            "s3:ListObjects",
+            Protocol::RestXml,
+            json!({ "Bucket": "b" }),
+        ),
     ]
     .map(|(call, protocol, params)| {
-        (protocol, operation_in(protocol, call).request("us-east-1", &params).unwrap())
+        (
+            protocol,
+            operation_in(protocol, call)
+                .request("us-east-1", &params)
+                .unwrap(),
+        )
     })
     .into()
 }
@@ -32,20 +45,39 @@ fn calls() -> Vec<(Protocol, (Request<Bytes>, Call))> {
 fn survive(body: Bytes, coding: &str, status: u16) {
     for (protocol, (mut request, call)) in calls() {
         sign(&mut request, &keys(), &call.signing_name, &call.region).unwrap();
-        let kept =
-            if matches!(protocol, Protocol::Query | Protocol::Ec2) { request.body() } else { &Bytes::new() };
-        *request.body_mut() =
-            [&kept[..], b"&", &body].concat().split_off(usize::from(kept.is_empty())).into();
-        request.headers_mut().insert("content-encoding", coding.parse().unwrap());
-        request.headers_mut().insert("x-amz-decoded-content-length", 1.into());
-        assert!(models().identify(&request).is_none_or(|seen| seen.params.is_object()));
+        let kept = if matches!(protocol, Protocol::Query | Protocol::Ec2) {
+            request.body()
+        } else {
+            &Bytes::new()
+        };
+        *request.body_mut() = [&kept[..], b"&", &body]
+            .concat()
+            .split_off(usize::from(kept.is_empty()))
+            .into();
+        request
+            .headers_mut()
+            .insert("content-encoding", coding.parse().unwrap());
+        request
+            .headers_mut()
+            .insert("x-amz-decoded-content-length", 1.into());
+        assert!(
+            models()
+                .identify(&request)
+                .is_none_or(|seen| seen.params.is_object())
+        );
 
-        let response = Response::builder().status(status).header("content-encoding", coding);
-        match call.operation.decode_response(&response.body(body.clone()).unwrap()) {
+        let response = Response::builder()
+            .status(status)
+            .header("content-encoding", coding);
+        match call
+            .operation
+            .decode_response(&response.body(body.clone()).unwrap())
+        {
             Ok(Ok(mut value)) => {
                 assert!(status == 200 && value.is_object());
                 let _ = call.operation.encode_response(&value);
-                call.operation.redact(Direction::Output, &mut value, &str::to_owned);
+                call.operation
+                    .redact(Direction::Output, &mut value, &str::to_owned);
             }
             Ok(Err(error)) => assert_eq!(call.operation.encode_error(&error).status(), status),
             Err(_) => assert_eq!(status, 200),
@@ -87,13 +119,19 @@ proptest! {
 #[test]
 fn deep_nesting_is_survived() {
     let xml = "<a>".repeat(20_000) + &"</a>".repeat(20_000);
-    for body in
-        [xml.into_bytes(), b"[".repeat(20_000), b"a.".repeat(20_000), vec![0x81; 20_000], vec![0xc1; 20_000]]
-    {
+    for body in [
+        xml.into_bytes(),
+        b"[".repeat(20_000),
+        b"a.".repeat(20_000),
+        vec![0x81; 20_000],
+        vec![0xc1; 20_000],
+    ] {
         survive(body.into(), "identity", 200);
     }
-    let deep = (0..200).fold(json!({ "S": "end" }), |inner: Value, _| Value::from_iter([("L", vec![inner])]));
-    let error =
-        operation("dynamodb:PutItem").check_params(&json!({ "TableName": "t", "Item": { "a": deep } }));
+    let deep = (0..200).fold(json!({ "S": "end" }), |inner: Value, _| {
+        Value::from_iter([("L", vec![inner])])
+    });
+    let error = operation("dynamodb:PutItem")
+        .check_params(&json!({ "TableName": "t", "Item": { "a": deep } }));
     assert!(error.unwrap_err().message.ends_with("is nested too deeply"));
 }

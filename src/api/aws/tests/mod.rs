@@ -21,10 +21,18 @@ fn operation(call: &str) -> Operation {
 
 /// The operation as a client that speaks this protocol has it.
 fn operation_in(protocol: Protocol, call: &str) -> Operation {
-    static API: LazyLock<AwsApi> = LazyLock::new(|| AwsApi::open(crate::testing::models_folder()).unwrap());
-    Arc::new(AwsOperation { protocol, ..API.find(call).unwrap() })
+    static API: LazyLock<AwsApi> =
+        LazyLock::new(|| AwsApi::open(crate::testing::models_folder()).unwrap());
+    Arc::new(AwsOperation {
+        protocol,
+        ..API.find(call).unwrap()
+    })
 }
 
 fn keys() -> super::Keys {
-    super::Keys { id: "AKIDEXAMPLE".into(), secret: "not-a-secret".into(), token: Some("a-token".into()) }
+    super::Keys {
+        id: "AKIDEXAMPLE".into(),
+        secret: "not-a-secret".into(),
+        token: Some("a-token".into()),
+    }
 }

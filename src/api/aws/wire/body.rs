@@ -12,17 +12,25 @@ use super::message::{Pairs, header};
 const MAX_UNPACKED: u64 = 64 << 20;
 
 pub fn codings(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let lines = headers.get_all("content-encoding").iter().filter_map(|line| line.to_str().ok());
+    let lines = headers
+        .get_all("content-encoding")
+        .iter()
+        .filter_map(|line| line.to_str().ok());
     lines.flat_map(|line| line.split(',')).map(str::trim)
 }
 
 /// The body without `aws-chunked` framing. A stored object's own gzip is part of it, and stays.
 pub fn unframed<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Cow<'a, [u8]>, String> {
     let chunked = codings(headers).any(|coding| coding == "aws-chunked")
-        || header(headers, "x-amz-content-sha256").is_some_and(|hash| hash.starts_with("STREAMING-"));
+        || header(headers, "x-amz-content-sha256")
+            .is_some_and(|hash| hash.starts_with("STREAMING-"));
     // A response can carry the header that its object was stored with, and no framing.
     let is_request = headers.contains_key("x-amz-decoded-content-length");
-    Ok(if chunked && is_request { unchunk(body)?.0.into() } else { body.into() })
+    Ok(if chunked && is_request {
+        unchunk(body)?.0.into()
+    } else {
+        body.into()
+    })
 }
 
 /// The body without any coding.
@@ -33,7 +41,9 @@ pub fn decoded<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Cow<'a, [u8]>,
     }
     let mut unpacked = Vec::new();
     let mut decoder = GzDecoder::new(&*body).take(MAX_UNPACKED);
-    decoder.read_to_end(&mut unpacked).map_err(|error| error.to_string())?;
+    decoder
+        .read_to_end(&mut unpacked)
+        .map_err(|error| error.to_string())?;
     Ok(unpacked.into())
 }
 
@@ -45,7 +55,12 @@ pub fn unchunk(mut rest: &[u8]) -> Result<(Vec<u8>, Pairs), String> {
         if chunk.is_empty() {
             let trailers = String::from_utf8_lossy(after);
             let trailers = trailers.lines().filter_map(|line| line.split_once(':'));
-            return Ok((content, trailers.map(|(name, value)| (name.into(), value.trim().into())).collect()));
+            return Ok((
+                content,
+                trailers
+                    .map(|(name, value)| (name.into(), value.trim().into()))
+                    .collect(),
+            ));
         }
         content.extend_from_slice(chunk);
         rest = after.strip_prefix(b"\r\n").unwrap_or(after);

@@ -51,14 +51,23 @@ fn from_json(typed: Typed, value: &Value) -> Cbor {
         _ if typed.shape.document => untyped(value),
         (_, Value::Array(items)) => Cbor::Array(items.iter().map(encode_item).collect()),
         (_, Value::Object(entries)) => {
-            let encode = |key, item| from_json(typed.field(key).unwrap_or_else(|| typed.item()), item);
-            Cbor::Map(entries.iter().map(|(key, item)| (key.as_str().into(), encode(key, item))).collect())
+            let encode =
+                |key, item| from_json(typed.field(key).unwrap_or_else(|| typed.item()), item);
+            Cbor::Map(
+                entries
+                    .iter()
+                    .map(|(key, item)| (key.as_str().into(), encode(key, item)))
+                    .collect(),
+            )
         }
-        (Kind::Blob, Value::String(text)) => Cbor::Bytes(BASE64_STANDARD.decode(text).unwrap_or_default()),
+        (Kind::Blob, Value::String(text)) => {
+            Cbor::Bytes(BASE64_STANDARD.decode(text).unwrap_or_default())
+        }
         (Kind::Float, Value::String(text)) => Cbor::Float(text.parse().unwrap_or(f64::NAN)),
-        (Kind::Timestamp, Value::String(_)) => {
-            Cbor::Tag(EPOCH_SECONDS_TAG, untyped(&scalar::seconds(value).unwrap_or_default()).into())
-        }
+        (Kind::Timestamp, Value::String(_)) => Cbor::Tag(
+            EPOCH_SECONDS_TAG,
+            untyped(&scalar::seconds(value).unwrap_or_default()).into(),
+        ),
         _ => untyped(value),
     }
 }

@@ -7,12 +7,19 @@ use super::scalar;
 use crate::api::aws::model::{Kind, Metadata, Protocol, TimeFormat, Typed};
 
 pub fn content_type(metadata: &Metadata) -> String {
-    format!("application/x-amz-json-{}", metadata.json_version.as_deref().unwrap_or("1.0"))
+    format!(
+        "application/x-amz-json-{}",
+        metadata.json_version.as_deref().unwrap_or("1.0")
+    )
 }
 
 /// The JSON key of a member. Only the REST protocol uses a name other than the model's.
 fn key<'a>(protocol: Protocol, name: &'a str, field: Typed<'a>) -> &'a str {
-    if protocol == Protocol::RestJson { field.wire_name(name) } else { name }
+    if protocol == Protocol::RestJson {
+        field.wire_name(name)
+    } else {
+        name
+    }
 }
 
 pub fn encode(protocol: Protocol, typed: Typed, value: &Value) -> Value {
@@ -20,9 +27,14 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value) -> Value {
     match (typed.kind(), value) {
         _ if typed.shape.document => value.clone(),
         (Kind::Structure, Value::Object(_)) => present(typed, value)
-            .map(|(name, field, value)| (key(protocol, name, field), encode(protocol, field, value)))
+            .map(|(name, field, value)| {
+                (key(protocol, name, field), encode(protocol, field, value))
+            })
             .collect(),
-        (_, Value::Object(entries)) => entries.iter().map(|(key, item)| (key, encode_item(item))).collect(),
+        (_, Value::Object(entries)) => entries
+            .iter()
+            .map(|(key, item)| (key, encode_item(item)))
+            .collect(),
         (_, Value::Array(items)) => items.iter().map(encode_item).collect(),
         _ => scalar::formatted(typed, value, TimeFormat::UnixTimestamp),
     }
@@ -40,9 +52,10 @@ pub fn decode(protocol: Protocol, typed: Typed, tree: Value) -> Value {
             });
             members.collect()
         }
-        (Kind::Map, Value::Object(entries)) => {
-            entries.into_iter().map(|(key, item)| (key, decode_item(item))).collect()
-        }
+        (Kind::Map, Value::Object(entries)) => entries
+            .into_iter()
+            .map(|(key, item)| (key, decode_item(item)))
+            .collect(),
         (Kind::List, Value::Array(items)) => items.into_iter().map(decode_item).collect(),
         (Kind::Structure | Kind::Map | Kind::List, tree) => tree,
         (kind, tree) => scalar::coerce(kind, &tree).unwrap_or(tree),

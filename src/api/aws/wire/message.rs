@@ -13,7 +13,11 @@ pub const MAX_DEPTH: usize = 100;
 pub const CBOR_PROTOCOL: &str = "rpc-v2-cbor";
 
 /// Everything but RFC 3986's unreserved characters, as signing requires.
-pub(super) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(super) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 /// A decoded value, or the reason why decoding failed.
 pub type Decoded = Result<Value, String>;
@@ -30,14 +34,19 @@ pub struct Outgoing {
 
 impl Outgoing {
     pub fn new(content_type: &str, body: impl Into<Vec<u8>>) -> Self {
-        let mut message = Outgoing { body: body.into(), ..Self::default() };
+        let mut message = Outgoing {
+            body: body.into(),
+            ..Self::default()
+        };
         message.set("content-type", content_type);
         message
     }
 
     /// A message in the CBOR protocol, which has a content type only if it has a body.
     pub fn cbor(body: Option<Vec<u8>>) -> Self {
-        let mut message = body.map(|body| Self::new("application/cbor", body)).unwrap_or_default();
+        let mut message = body
+            .map(|body| Self::new("application/cbor", body))
+            .unwrap_or_default();
         message.set("smithy-protocol", CBOR_PROTOCOL);
         message
     }
@@ -61,7 +70,11 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 pub fn host<B>(request: &Request<B>) -> &str {
-    request.uri().host().or_else(|| header(request.headers(), "host")).unwrap_or_default()
+    request
+        .uri()
+        .host()
+        .or_else(|| header(request.headers(), "host"))
+        .unwrap_or_default()
 }
 
 pub fn pairs(form: &[u8]) -> Pairs {
@@ -69,7 +82,10 @@ pub fn pairs(form: &[u8]) -> Pairs {
 }
 
 pub fn to_form(pairs: &[(String, String)]) -> String {
-    pairs.iter().map(|(name, value)| format!("{}={}", escape(name), escape(value))).join("&")
+    pairs
+        .iter()
+        .map(|(name, value)| format!("{}={}", escape(name), escape(value)))
+        .join("&")
 }
 
 pub(super) fn escape(text: &str) -> String {
@@ -78,12 +94,20 @@ pub(super) fn escape(text: &str) -> String {
 
 /// The items of a list. Only JSON and CBOR can say that one is null, so the others leave it out.
 pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten().filter(|item| !item.is_null())
+    value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|item| !item.is_null())
 }
 
 /// The entries of a map, without those that are null.
 pub(super) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten().filter(|(_, item)| !item.is_null())
+    value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, item)| !item.is_null())
 }
 
 /// The members of a structure that have a value.
@@ -91,5 +115,7 @@ pub(super) fn present<'a>(
     typed: Typed<'a>,
     value: &'a Value,
 ) -> impl Iterator<Item = (&'a str, Typed<'a>, &'a Value)> {
-    typed.fields().filter_map(|(name, field)| Some((name, field, value.get(name)?)))
+    typed
+        .fields()
+        .filter_map(|(name, field)| Some((name, field, value.get(name)?)))
 }

@@ -12,4 +12,6 @@ pub mod scalar;
 pub mod xml;
 
 pub use self::document::decode_document;
-pub use self::message::{CBOR_PROTOCOL, Decoded, MAX_DEPTH, Outgoing, Pairs, header, host, pairs, to_form};
+pub use self::message::{
+    CBOR_PROTOCOL, Decoded, MAX_DEPTH, Outgoing, Pairs, header, host, pairs, to_form,
+};

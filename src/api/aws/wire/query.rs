@@ -16,13 +16,22 @@ fn field_name(protocol: Protocol, name: &str, field: Typed) -> String {
     }
     field.member.query_name.clone().unwrap_or_else(|| {
         let mut letters = field.wire_name(name).chars();
-        letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
+        letters
+            .next()
+            .map(|first| first.to_ascii_uppercase())
+            .into_iter()
+            .chain(letters)
+            .collect()
     })
 }
 
 /// The path segment, such as `member` or `entry`, that comes before the index of an item, if any.
 fn wrapper(protocol: Protocol, typed: Typed<'_>) -> Option<&str> {
-    let name = if typed.kind() == Kind::Map { "entry" } else { typed.item().wire_name("member") };
+    let name = if typed.kind() == Kind::Map {
+        "entry"
+    } else {
+        typed.item().wire_name("member")
+    };
     (protocol != Protocol::Ec2 && !typed.flattened()).then_some(name)
 }
 
@@ -51,10 +60,19 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value, path: &str, form:
             let (key_name, value_name) = typed.entry_names();
             for (index, (key, item)) in entries(value).enumerate() {
                 form.push((format!("{}.{key_name}", numbered(index)), key.clone()));
-                encode(protocol, typed.item(), item, &format!("{}.{value_name}", numbered(index)), form);
+                encode(
+                    protocol,
+                    typed.item(),
+                    item,
+                    &format!("{}.{value_name}", numbered(index)),
+                    form,
+                );
             }
         }
-        _ => form.push((path.to_owned(), scalar::write(typed, value, TimeFormat::Iso8601))),
+        _ => form.push((
+            path.to_owned(),
+            scalar::write(typed, value, TimeFormat::Iso8601),
+        )),
     }
 }
 
@@ -68,7 +86,11 @@ pub fn decode(protocol: Protocol, typed: Typed, form: &[(String, String)]) -> Va
     let mut root = Node::default();
     for (path, text) in form {
         let steps = path.splitn(MAX_DEPTH, '.');
-        steps.fold(&mut root, |node, step| node.children.entry(step).or_default()).text = text;
+        steps
+            .fold(&mut root, |node, step| {
+                node.children.entry(step).or_default()
+            })
+            .text = text;
     }
     root.read(protocol, typed)
 }
@@ -81,7 +103,9 @@ impl Node<'_> {
                 .fields()
                 .filter_map(|(name, field)| {
                     let path = field_name(protocol, name, field);
-                    let node = path.split('.').try_fold(self, |node, step| node.children.get(step))?;
+                    let node = path
+                        .split('.')
+                        .try_fold(self, |node, step| node.children.get(step))?;
                     Some((name, node.read(protocol, field))).filter(|(_, value)| !value.is_null())
                 })
                 .collect(),
@@ -99,8 +123,13 @@ impl Node<'_> {
     }
 
     fn numbered(&self, protocol: Protocol, typed: Typed) -> impl Iterator<Item = &Self> {
-        let parent = wrapper(protocol, typed).and_then(|name| self.children.get(name)).unwrap_or(self);
-        let items = parent.children.iter().filter_map(|(step, node)| Some((step.parse::<u32>().ok()?, node)));
+        let parent = wrapper(protocol, typed)
+            .and_then(|name| self.children.get(name))
+            .unwrap_or(self);
+        let items = parent
+            .children
+            .iter()
+            .filter_map(|(step, node)| Some((step.parse::<u32>().ok()?, node)));
         items.collect::<BTreeMap<_, _>>().into_values()
     }
 }

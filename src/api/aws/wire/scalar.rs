@@ -15,14 +15,30 @@ const END_OF_TIME: f64 = 253_402_300_800.0;
 pub fn coerce(kind: Kind, value: &Value) -> Option<Value> {
     let text = plain_text(value);
     match kind {
-        Kind::Boolean => text.trim().to_ascii_lowercase().parse::<bool>().ok().map(Value::from),
+        Kind::Boolean => text
+            .trim()
+            .to_ascii_lowercase()
+            .parse::<bool>()
+            .ok()
+            .map(Value::from),
         Kind::Integer => {
-            let whole = || text.trim().parse::<f64>().ok().filter(|n| n.fract() == 0.0 && n.abs() < 9e15);
-            text.trim().parse::<i64>().ok().or_else(|| whole().map(|number| number as i64)).map(Value::from)
+            let whole = || {
+                text.trim()
+                    .parse::<f64>()
+                    .ok()
+                    .filter(|n| n.fract() == 0.0 && n.abs() < 9e15)
+            };
+            text.trim()
+                .parse::<i64>()
+                .ok()
+                .or_else(|| whole().map(|number| number as i64))
+                .map(Value::from)
         }
         Kind::Float => text.trim().parse().ok().map(float),
         Kind::Timestamp => time(value)?.fmt(Format::DateTime).ok().map(Value::from),
-        Kind::Blob => (value.is_string() && BASE64_STANDARD.decode(&text).is_ok()).then(|| text.into()),
+        Kind::Blob => {
+            (value.is_string() && BASE64_STANDARD.decode(&text).is_ok()).then(|| text.into())
+        }
         _ => Some(text.into()),
     }
 }
@@ -40,7 +56,11 @@ pub fn float(number: f64) -> Value {
 /// Parses text as the shape's type. Text that does not parse stays a string, or is null if blank.
 pub fn read(typed: Typed, text: &str) -> Value {
     let value = Value::from(text);
-    coerce(typed.kind(), &value).unwrap_or(if text.trim().is_empty() { Value::Null } else { value })
+    coerce(typed.kind(), &value).unwrap_or(if text.trim().is_empty() {
+        Value::Null
+    } else {
+        value
+    })
 }
 
 /// Formats a scalar as text. Timestamps use the `usual` format unless the model names another.
@@ -52,9 +72,16 @@ pub fn formatted(typed: Typed, value: &Value, usual: TimeFormat) -> Value {
     if typed.kind() != Kind::Timestamp {
         return value.clone();
     }
-    let converted = match typed.member.timestamp_format.or(typed.shape.timestamp_format).unwrap_or(usual) {
+    let converted = match typed
+        .member
+        .timestamp_format
+        .or(typed.shape.timestamp_format)
+        .unwrap_or(usual)
+    {
         TimeFormat::Iso8601 => None,
-        TimeFormat::Rfc822 => time(value).and_then(|it| it.fmt(Format::HttpDate).ok()).map(Value::from),
+        TimeFormat::Rfc822 => time(value)
+            .and_then(|it| it.fmt(Format::HttpDate).ok())
+            .map(Value::from),
         TimeFormat::UnixTimestamp => seconds(value),
     };
     converted.unwrap_or_else(|| value.clone())
@@ -63,7 +90,11 @@ pub fn formatted(typed: Typed, value: &Value, usual: TimeFormat) -> Value {
 /// A time as seconds since 1970.
 pub fn seconds(value: &Value) -> Option<Value> {
     let time = time(value)?;
-    Some(if time.has_subsec_nanos() { time.as_secs_f64().into() } else { time.secs().into() })
+    Some(if time.has_subsec_nanos() {
+        time.as_secs_f64().into()
+    } else {
+        time.secs().into()
+    })
 }
 
 /// Reads any of AWS's three formats, and the dates without zone or time that emulators and people write.
@@ -79,7 +110,8 @@ fn time(value: &Value) -> Option<DateTime> {
         return None;
     }
     let iso = text.replacen(' ', "T", 1);
-    let with = |ending| DateTime::from_str(&format!("{iso}{ending}"), Format::DateTimeWithOffset).ok();
+    let with =
+        |ending| DateTime::from_str(&format!("{iso}{ending}"), Format::DateTimeWithOffset).ok();
     let rfc3339 = ["", "Z", "T00:00:00Z"].into_iter().find_map(with);
     rfc3339.or_else(|| DateTime::from_str(text, Format::HttpDate).ok())
 }

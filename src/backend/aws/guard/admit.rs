@@ -37,20 +37,34 @@ impl From<Refusal> for String {
 }
 
 pub(super) fn unless_listed(call: &Call, reason: &str) -> Refusal {
-    Refusal::Other(format!("{reason}; --allow-object {} lets it through", call.operation.call()))
+    Refusal::Other(format!(
+        "{reason}; --allow-object {} lets it through",
+        call.operation.call()
+    ))
 }
 
 impl Guard {
-    pub(super) async fn admission(&self, call: &Call, identity: &Identity) -> Result<Admission, Refusal> {
+    pub(super) async fn admission(
+        &self,
+        call: &Call,
+        identity: &Identity,
+    ) -> Result<Admission, Refusal> {
         let mut ways = Vec::new();
         for (kind, creation) in self.creations(call) {
             ways.push(self.way(call, kind, creation, identity).await?);
         }
         let is_listed = self.is_listed(&call.operation.call());
         let is_sound = |way: &Admission| {
-            way.parent.is_some() || way.free.is_some() || way.search.is_some() || way.tagged.is_some()
+            way.parent.is_some()
+                || way.free.is_some()
+                || way.search.is_some()
+                || way.tagged.is_some()
         };
-        if let Some(way) = ways.iter().find(|way| is_sound(way)).or(ways.first().filter(|_| is_listed)) {
+        if let Some(way) = ways
+            .iter()
+            .find(|way| is_sound(way))
+            .or(ways.first().filter(|_| is_listed))
+        {
             return self.claim(way.clone(), call, identity).await;
         }
         let reach = self.reach(call, None, &[], identity).await?;
@@ -58,7 +72,10 @@ impl Guard {
         if reach.is_contained {
             return Ok(admission);
         }
-        let makes = matches!(effect(&*call.operation), Effect::Makes | Effect::Adds | Effect::Unknown);
+        let makes = matches!(
+            effect(&*call.operation),
+            Effect::Makes | Effect::Adds | Effect::Unknown
+        );
         if is_listed || makes && reach.names.iter().any(|name| self.is_listed(name.text)) {
             admission.creates = effect(&*call.operation) == Effect::Makes;
             return Ok(admission);
@@ -96,24 +113,36 @@ impl Guard {
     ) -> Result<Reach<'a>, Refusal> {
         let delete = kind.and_then(|kind| self.delete_of(kind));
         let judge = || {
-            Reach::of(call, delete.as_deref(), key, &self.ledger.lock().owned, &|text| self.is_listed(text))
+            Reach::of(
+                call,
+                delete.as_deref(),
+                key,
+                &self.ledger.lock().owned,
+                &|text| self.is_listed(text),
+            )
         };
         if judge().foreign.is_some() {
             self.note_companions(call, identity).await;
         }
         let reach = judge();
-        reach.foreign.map_or(Ok(reach), |text| Err(Refusal::Foreign(text.into())))
+        reach
+            .foreign
+            .map_or(Ok(reach), |text| Err(Refusal::Foreign(text.into())))
     }
 
     /// The case owns what AWS has made together with its objects, and what came with that in turn.
     async fn note_companions(&self, call: &Call, identity: &Identity) {
         let reader = identity.reader(&call.region);
         let note = async |kind: &ObjectType, key: Vec<String>| {
-            for fetch in
-                kind.companions.iter().filter(|it| it.request.call.starts_with(call.operation.service()))
+            for fetch in kind
+                .companions
+                .iter()
+                .filter(|it| it.request.call.starts_with(call.operation.service()))
             {
-                let found =
-                    reader.list(fetch, kind, &kind.id(key.clone(), &call.region)).await.unwrap_or_default();
+                let found = reader
+                    .list(fetch, kind, &kind.id(key.clone(), &call.region))
+                    .await
+                    .unwrap_or_default();
                 found
                     .iter()
                     .flat_map(leaves)
@@ -122,13 +151,20 @@ impl Guard {
         };
         let live = self.ledger.lock().live.clone();
         for object in live.into_iter().filter(|it| it.region == call.region) {
-            let Some(kind) = &object.admission.object_type else { continue };
+            let Some(kind) = &object.admission.object_type else {
+                continue;
+            };
             note(kind, object.identifiers).await;
         }
         for named in references(call) {
-            for kind in self.catalog.types().filter(|kind| !kind.companions.is_empty()) {
-                let is_of_kind =
-                    self.delete_of(kind).is_some_and(|delete| named.kinds.contains(&kind_of(&*delete)));
+            for kind in self
+                .catalog
+                .types()
+                .filter(|kind| !kind.companions.is_empty())
+            {
+                let is_of_kind = self
+                    .delete_of(kind)
+                    .is_some_and(|delete| named.kinds.contains(&kind_of(&*delete)));
                 if is_of_kind && self.ledger.lock().owned.has_id(named.text) {
                     note(kind, vec![named.text.into()]).await;
                 }
@@ -154,7 +190,9 @@ impl Guard {
             .catalog
             .types()
             .filter(|kind| kind.delete.is_some() || matches!(kind.read, Read::Control(_)));
-        deletable.filter_map(|kind| Some((kind, kind.created.iter().find(applies)?))).collect()
+        deletable
+            .filter_map(|kind| Some((kind, kind.created.iter().find(applies)?)))
+            .collect()
     }
 
     /// How one entry would find the object again.
@@ -166,17 +204,29 @@ impl Guard {
         identity: &Identity,
     ) -> Result<Admission, Refusal> {
         let scope = json!({ "request": call.params, "account": identity.account(), "region": call.region, "partition": self.aws().partition });
-        let mut foreseen = creation.foreseen.as_ref().map(|parts| keys(parts, &scope)).unwrap_or_default();
-        let reach = self.reach(call, Some(kind), &foreseen.concat(), identity).await?;
-        let mut way = Admission { creates: true, object_type: Some(kind.clone()), ..Self::named(&reach) };
+        let mut foreseen = creation
+            .foreseen
+            .as_ref()
+            .map(|parts| keys(parts, &scope))
+            .unwrap_or_default();
+        let reach = self
+            .reach(call, Some(kind), &foreseen.concat(), identity)
+            .await?;
+        let mut way = Admission {
+            creates: true,
+            object_type: Some(kind.clone()),
+            ..Self::named(&reach)
+        };
         if matches!(kind.read, Read::Never) && way.parent.is_none() {
             return Ok(way);
         }
-        way.free = foreseen.pop().filter(|_| foreseen.is_empty()).map(|key| kind.id(key, &call.region));
-        let tagging = kind
-            .tagging
-            .as_ref()
-            .filter(|_| kind.created[0].call == creation.call && !matches!(kind.read, Read::Control(_)));
+        way.free = foreseen
+            .pop()
+            .filter(|_| foreseen.is_empty())
+            .map(|key| kind.id(key, &call.region));
+        let tagging = kind.tagging.as_ref().filter(|_| {
+            kind.created[0].call == creation.call && !matches!(kind.read, Read::Control(_))
+        });
         way.tagged = tagging.map(|tagging| tag::added(&call.params, &tagging.add, self.run_tag()));
         // A listing proves something only if it goes by a name, or by another of the case's objects.
         let is_proof = |search: &Search| {

@@ -21,17 +21,27 @@ impl Guard {
         call: &Call,
         identity: &Identity,
     ) -> Result<Admission, Refusal> {
-        let Some(kind) = way.object_type.clone().filter(|_| way.parent.is_none()) else { return Ok(way) };
+        let Some(kind) = way.object_type.clone().filter(|_| way.parent.is_none()) else {
+            return Ok(way);
+        };
         let marks = way
             .search
             .iter()
             .flat_map(|search| &search.marks)
             .chain(way.free.iter().flat_map(|object| &object.key));
-        let marks: Vec<_> = way.names.iter().map(|(_, name)| name).chain(marks).cloned().collect();
+        let marks: Vec<_> = way
+            .names
+            .iter()
+            .map(|(_, name)| name)
+            .chain(marks)
+            .cloned()
+            .collect();
         way.has_fixed_name =
             (kind.named || way.free.is_some()) && !marks.iter().any(|mark| self.is_fresh(mark));
         if way.has_fixed_name && !marks.iter().any(|mark| names::looks_made_up(mark)) {
-            let lock = self.fixed_name_lock.get_or_init(|| self.account.fixed_names.clone().lock_owned());
+            let lock = self
+                .fixed_name_lock
+                .get_or_init(|| self.account.fixed_names.clone().lock_owned());
             let locked = tokio::time::timeout(LONGEST_LOCK_WAIT, lock).await;
             locked.map_err(|_| "another case with a fixed name is still running".to_owned())?;
         }
@@ -42,14 +52,25 @@ impl Guard {
             (None, None) => Ok(None),
         };
         match taken.map_err(|error| {
-            format!("whether the name of the {} is free cannot be read: {error:#}", kind.name)
+            format!(
+                "whether the name of the {} is free cannot be read: {error:#}",
+                kind.name
+            )
         })? {
             None => Ok(way),
             // The user lets it be changed. It stays theirs, so no sweep deletes it.
-            Some(object) if object.key.iter().chain(&marks).any(|part| self.is_listed(part)) => {
+            Some(object)
+                if object
+                    .key
+                    .iter()
+                    .chain(&marks)
+                    .any(|part| self.is_listed(part)) =>
+            {
                 Ok(Admission::default())
             }
-            Some(object) => Err(format!("{object} is already there, and this case did not make it").into()),
+            Some(object) => {
+                Err(format!("{object} is already there, and this case did not make it").into())
+            }
         }
     }
 
@@ -75,17 +96,18 @@ impl Guard {
         reader: &Reader,
     ) -> anyhow::Result<Option<ObjectId>> {
         let is_claimed = |search: &Search| {
-            self.ledger
-                .lock()
-                .searched
-                .iter()
-                .any(|it| (&it.call, &it.params, &it.at) == (&search.call, &search.params, &search.at))
+            self.ledger.lock().searched.iter().any(|it| {
+                (&it.call, &it.params, &it.at) == (&search.call, &search.params, &search.at)
+            })
         };
         search.before = reader.search(search).await?;
         for key in search.before.iter().filter(|_| kind.named) {
             // Some listings keep an object that has been deleted.
             let object = kind.id(key.clone(), &reader.region);
-            if !is_claimed(search) && reader.fetch(kind, &object).await?.is_some() && !is_claimed(search) {
+            if !is_claimed(search)
+                && reader.fetch(kind, &object).await?.is_some()
+                && !is_claimed(search)
+            {
                 return Ok(Some(object));
             }
         }

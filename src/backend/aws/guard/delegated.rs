@@ -17,32 +17,52 @@ use crate::backend::json::members;
 use crate::support::{leaves, pattern, squashed};
 
 /// Matches a type anywhere in a JSON or YAML template. A macro or a nested template could bring any type.
-static TYPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b\w+::\w+::\w+|\bCustom::[\w@-]+|\bTransform\b"));
+static TYPE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b\w+::\w+::\w+|\bCustom::[\w@-]+|\bTransform\b"));
 
 fn unknown(type_name: &str) -> Refusal {
-    format!("nothing can tell what {type_name} would change; --allow-object {type_name} lets it through")
-        .into()
+    format!(
+        "nothing can tell what {type_name} would change; --allow-object {type_name} lets it through"
+    )
+    .into()
 }
 
 impl Guard {
     /// A stack may hold only types that the catalog serves, since one such as a queue's policy changes another object.
     pub(super) fn vet_template(&self, call: &Call) -> Result<(), Refusal> {
-        let (name, template) =
-            (call.operation.call(), call.params["TemplateBody"].as_str().unwrap_or_default());
-        let unseen = call.params["TemplateURL"].is_string().then_some(name.as_str());
-        let mut types = TYPE.find_iter(template).map(|found| found.as_str()).chain(unseen);
+        let (name, template) = (
+            call.operation.call(),
+            call.params["TemplateBody"].as_str().unwrap_or_default(),
+        );
+        let unseen = call.params["TemplateURL"]
+            .is_string()
+            .then_some(name.as_str());
+        let mut types = TYPE
+            .find_iter(template)
+            .map(|found| found.as_str())
+            .chain(unseen);
         types
-            .find(|kind| self.catalog.by_cloudformation_type(kind).is_none() && !self.is_listed(kind))
+            .find(|kind| {
+                self.catalog.by_cloudformation_type(kind).is_none() && !self.is_listed(kind)
+            })
             .map_or(Ok(()), |kind| Err(unknown(kind)))
     }
 
     /// Cloud Control deletes whatever it has made, so a create needs only a way to be found.
-    pub(super) async fn controlled(&self, call: &Call, identity: &Identity) -> Result<Admission, Refusal> {
+    pub(super) async fn controlled(
+        &self,
+        call: &Call,
+        identity: &Identity,
+    ) -> Result<Admission, Refusal> {
         let type_name = call.params["TypeName"].as_str().unwrap_or_default();
         if call.operation.name() != "CreateResource" {
             let id = call.params["Identifier"].as_str().unwrap_or_default();
             let kind = self.catalog.controlled(type_name);
-            let is_own = self.ledger.lock().made.contains(&kind.id(kind.key_of(id), &call.region));
+            let is_own = self
+                .ledger
+                .lock()
+                .made
+                .contains(&kind.id(kind.key_of(id), &call.region));
             return if is_own || self.is_listed(id) || self.is_listed(&call.operation.call()) {
                 Ok(Admission::default())
             } else {
@@ -53,10 +73,18 @@ impl Guard {
         let desired: Value = serde_json::from_str(text).unwrap_or_default();
         let kind = self.catalog.controlled(type_name);
         if kind.handlers.is_none() && !self.is_listed(type_name) {
-            self.vet_properties(type_name, &desired, call, identity).await?;
+            self.vet_properties(type_name, &desired, call, identity)
+                .await?;
         }
-        let mut way = Admission { creates: true, object_type: Some(kind.clone()), ..Admission::default() };
-        let name = kind.handlers.as_ref().and_then(|handlers| desired[&handlers.identifier].as_str());
+        let mut way = Admission {
+            creates: true,
+            object_type: Some(kind.clone()),
+            ..Admission::default()
+        };
+        let name = kind
+            .handlers
+            .as_ref()
+            .and_then(|handlers| desired[&handlers.identifier].as_str());
         way.free = name.map(|name| kind.id(vec![name.into()], &call.region));
         let is_marked = members(&desired).any(|(name, value)| {
             (name.ends_with("Name") || name == "Tags") && value.to_string().contains(&self.prefix)
@@ -99,10 +127,15 @@ impl Guard {
             .by_sdk_name(service, &format!("Create{noun}"))
             .ok_or_else(|| unknown(type_name))?;
         let mut native = AwsOperation::unchecked_call(operation, &call.region, Value::Null);
-        let shape = AwsOperation::of(&native).ok_or_else(|| unknown(type_name))?.shape(Direction::Input);
+        let shape = AwsOperation::of(&native)
+            .ok_or_else(|| unknown(type_name))?
+            .shape(Direction::Input);
         let mut params = json!({});
         for (name, value) in members(desired) {
-            match shape.fields().find(|(own, _)| squashed(own) == squashed(name)) {
+            match shape
+                .fields()
+                .find(|(own, _)| squashed(own) == squashed(name))
+            {
                 Some((own, _)) => params[own] = value.clone(),
                 // A handler makes other calls for such a property. A list of names may join it to others' objects.
                 None if value.is_array() && name != "Tags"
@@ -114,8 +147,9 @@ impl Guard {
             }
         }
         native.params = params;
-        refusals::reason(&native)
-            .map_or(Ok(()), |why| Err(format!("{why}; --allow-object {type_name} lets it through")))?;
+        refusals::reason(&native).map_or(Ok(()), |why| {
+            Err(format!("{why}; --allow-object {type_name} lets it through"))
+        })?;
         self.reach(&native, None, &[], identity).await.map(drop)
     }
 }

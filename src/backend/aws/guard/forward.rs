@@ -22,7 +22,12 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 #[async_trait]
 impl Upstream for Guard {
-    async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded {
+    async fn forward(
+        &self,
+        request: Request<Bytes>,
+        call: Option<&Call>,
+        caller: Caller,
+    ) -> Forwarded {
         let named = if call.is_none() && caller == Caller::Harness {
             self.aws().api.identify(&request)
         } else {
@@ -31,14 +36,20 @@ impl Upstream for Guard {
         let Some(call) = call.or(named.as_ref()) else {
             return (Reply::Forbidden(UNNAMED_CALL.into()), None);
         };
-        (self.pass(request, call, caller).await.unwrap_or_else(Reply::Forbidden), None)
+        (
+            self.pass(request, call, caller)
+                .await
+                .unwrap_or_else(Reply::Forbidden),
+            None,
+        )
     }
 
     /// A create may have taken over an object that the user listed, which may be changed but not swept.
     fn may_delete(&self, object: &ObjectId, _call: &str) -> bool {
         let ledger = self.ledger.lock();
         let is_learnt = self.catalog.get(&object.type_name).is_none();
-        ledger.made.contains(object) || is_learnt && object.key.iter().all(|part| ledger.owned.has_text(part))
+        ledger.made.contains(object)
+            || is_learnt && object.key.iter().all(|part| ledger.owned.has_text(part))
     }
 
     fn is_emulated(&self) -> bool {
@@ -53,35 +64,63 @@ impl Upstream for Guard {
     async fn finish(&self) {
         let (aws, journal) = (&self.account.aws, &self.account.journal);
         let sweep = Sweep::within(aws, journal, Scope::Case(&self.prefix)).await;
-        let (_, left) = sweep.delete(Some(journal), PATIENCE.min(self.account.permissions.patience)).await;
-        if let Some((_, forecast)) =
-            aws.rehearsal().filter(|(_, forecast)| forecast.lock().refused.is_empty())
+        let (_, left) = sweep
+            .delete(
+                Some(journal),
+                PATIENCE.min(self.account.permissions.patience),
+            )
+            .await;
+        if let Some((_, forecast)) = aws
+            .rehearsal()
+            .filter(|(_, forecast)| forecast.lock().refused.is_empty())
         {
             // What the user has let through with no way to undo it is theirs to remove.
             let left = left.iter().filter(|line| line.contains(": "));
             forecast.lock().refused.extend(left.map(|line| {
-                format!("a sweep would leave {}", line.split("; to remove it").next().unwrap_or(line))
+                format!(
+                    "a sweep would leave {}",
+                    line.split("; to remove it").next().unwrap_or(line)
+                )
             }));
         }
-        self.account.cases.send_modify(|cases| _ = cases.remove(&self.prefix));
+        self.account
+            .cases
+            .send_modify(|cases| _ = cases.remove(&self.prefix));
     }
 
     fn keep_objects(&self) {
-        self.account.journal.note(Record::Kept { case: self.prefix.clone() });
+        self.account.journal.note(Record::Kept {
+            case: self.prefix.clone(),
+        });
     }
 }
 
 impl Guard {
-    async fn pass(&self, request: Request<Bytes>, call: &Call, caller: Caller) -> Result<Reply, String> {
-        let session = if caller == Caller::Child { self.issued.signer(&request)? } else { None };
+    async fn pass(
+        &self,
+        request: Request<Bytes>,
+        call: &Call,
+        caller: Caller,
+    ) -> Result<Reply, String> {
+        let session = if caller == Caller::Child {
+            self.issued.signer(&request)?
+        } else {
+            None
+        };
         let role = match caller {
             Caller::Child => session.as_ref().and_then(|session| session.role.clone()),
             Caller::Harness => self.ledger.lock().home.clone().flatten(),
         };
-        let identity = Identity { aws: self.account.aws.clone(), role };
+        let identity = Identity {
+            aws: self.account.aws.clone(),
+            role,
+        };
         let keys = match session {
             Some(session) => session.keys,
-            None => identity.keys().await.map_err(|error| format!("{error:#}"))?,
+            None => identity
+                .keys()
+                .await
+                .map_err(|error| format!("{error:#}"))?,
         };
         if let Err(refusal) = self.vet(call, &identity).await {
             self.refuse(call, refusal)?;
@@ -94,8 +133,12 @@ impl Guard {
         if let Err(refusal) = self.vet_answer(call, &reply) {
             self.refuse(call, refusal)?;
         }
-        reply.output().inspect(|output| self.note_progress(call, &output["ProgressEvent"]));
-        Ok(self.issued.hide(tag::hidden(reply, call), call, assumed_role))
+        reply
+            .output()
+            .inspect(|output| self.note_progress(call, &output["ProgressEvent"]));
+        Ok(self
+            .issued
+            .hide(tag::hidden(reply, call), call, assumed_role))
     }
 
     /// Applies the rules that hold for reads as for writes.
@@ -111,12 +154,18 @@ impl Guard {
 
     /// Withholds the answer to a read if it holds a secret of an object that is not the case's.
     fn vet_answer(&self, call: &Call, reply: &Reply) -> Result<(), Refusal> {
-        let Some(answer) = reply.output() else { return Ok(()) };
+        let Some(answer) = reply.output() else {
+            return Ok(());
+        };
         if !call.operation.is_read() || self.is_listed(&call.operation.call()) {
             return Ok(());
         }
         let is_allowed = |name: &str| self.is_listed(name) || name.contains(&self.prefix);
-        let search = SecretSearch { call, owned: &self.ledger.lock().owned, is_allowed: &is_allowed };
+        let search = SecretSearch {
+            call,
+            owned: &self.ledger.lock().owned,
+            is_allowed: &is_allowed,
+        };
         match search.foreign_holder(answer) {
             Some(name) => Err(Refusal::Other(format!(
                 "it would give away a secret of `{name}`, which this case did not make; --allow-object lets it be read"
@@ -130,17 +179,30 @@ impl Guard {
         if !call.operation.call().starts_with("sts:Assume") {
             return Ok(caller.role.clone());
         }
-        let arn = call.params["RoleArn"].as_str().ok_or("only a role may be assumed")?.to_owned();
-        let role = Role { arn, external_id: call.params["ExternalId"].as_str().map(str::to_owned) };
-        let other = Identity { aws: caller.aws.clone(), role: Some(role) };
+        let arn = call.params["RoleArn"]
+            .as_str()
+            .ok_or("only a role may be assumed")?
+            .to_owned();
+        let role = Role {
+            arn,
+            external_id: call.params["ExternalId"].as_str().map(str::to_owned),
+        };
+        let other = Identity {
+            aws: caller.aws.clone(),
+            role: Some(role),
+        };
         match other.account() {
             account if account == self.aws().account => Ok(None),
-            account if !self.aws().allows(account) => {
-                Err(format!("the role is in account {account}, which is not allowed"))
-            }
+            account if !self.aws().allows(account) => Err(format!(
+                "the role is in account {account}, which is not allowed"
+            )),
             // The sandbox has one account for each case.
             _ if self.is_emulated() => Ok(None),
-            _ => other.keys().await.map(|_| other.role.clone()).map_err(|error| format!("{error:#}")),
+            _ => other
+                .keys()
+                .await
+                .map(|_| other.role.clone())
+                .map_err(|error| format!("{error:#}")),
         }
     }
 }

@@ -6,8 +6,9 @@ use std::time::{Duration, SystemTime};
 use regex::Regex;
 
 /// Terraform's ending is the time and a counter, and Pulumi's seven random digits.
-static MADE_UP: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(\d{14})\d{4}[0-9a-f]{8}$|-[0-9a-f]{7}$").expect("a valid pattern"));
+static MADE_UP: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\d{14})\d{4}[0-9a-f]{8}$|-[0-9a-f]{7}$").expect("a valid pattern")
+});
 
 /// Whether an engine generated the name. No other case would choose it, but an older object may have it.
 pub(super) fn looks_made_up(name: &str) -> bool {
@@ -29,7 +30,10 @@ mod tests {
     #[test]
     fn only_a_name_that_holds_a_later_time_is_known_to_be_new() {
         let time = humantime::parse_rfc3339("2026-01-02T03:04:05Z").unwrap();
-        assert!(is_made_up_since("terraform-20260102030406123400000001", time));
+        assert!(is_made_up_since(
+            "terraform-20260102030406123400000001",
+            time
+        ));
         for old in ["terraform-20250102030406123400000001", "ops-1a2b3c4"] {
             assert!(looks_made_up(old) && !is_made_up_since(old, time));
         }

@@ -77,8 +77,18 @@ impl Guard {
     pub fn new(account: Arc<AccountSession>, catalog: Catalog, prefix: &str) -> Self {
         let (issued, ledger, fixed_name_lock) = Default::default();
         let (prefix, started) = (prefix.to_owned(), SystemTime::now());
-        account.cases.send_modify(|cases| _ = cases.insert(prefix.clone(), false));
-        Self { account, catalog, prefix, started, issued, ledger, fixed_name_lock }
+        account
+            .cases
+            .send_modify(|cases| _ = cases.insert(prefix.clone(), false));
+        Self {
+            account,
+            catalog,
+            prefix,
+            started,
+            issued,
+            ledger,
+            fixed_name_lock,
+        }
     }
 
     pub fn aws(&self) -> &Aws {
@@ -86,7 +96,11 @@ impl Guard {
     }
 
     pub(super) fn is_listed(&self, text: &str) -> bool {
-        self.account.permissions.objects.iter().any(|pattern| WildMatch::new(pattern).matches(text))
+        self.account
+            .permissions
+            .objects
+            .iter()
+            .any(|pattern| WildMatch::new(pattern).matches(text))
     }
 
     /// Whether the name is so new that no object from before the case can have it.
@@ -101,6 +115,8 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        self.account.cases.send_modify(|cases| _ = cases.remove(&self.prefix));
+        self.account
+            .cases
+            .send_modify(|cases| _ = cases.remove(&self.prefix));
     }
 }

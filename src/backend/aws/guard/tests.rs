@@ -55,7 +55,10 @@ async fn judged(call: &Call) -> (Option<String>, Vec<Record>) {
     let session = Arc::new(AccountSession::new(
         aws,
         Journal::unwritten("111122223333"),
-        Permissions { max_objects: 9, ..Permissions::default() },
+        Permissions {
+            max_objects: 9,
+            ..Permissions::default()
+        },
     ));
     static UNDO: std::sync::LazyLock<catalog::Catalog> =
         std::sync::LazyLock::new(|| catalog::for_undoing(&catalog::built_in().unwrap()).unwrap());
@@ -63,7 +66,12 @@ async fn judged(call: &Call) -> (Option<String>, Vec<Record>) {
         .forward(Request::default(), Some(call), Caller::Harness)
         .await;
     // This account keeps nothing, so no search finds what was made in it.
-    let refusal = forecast.lock().refused.iter().find(|line| !line.contains("would not find")).cloned();
+    let refusal = forecast
+        .lock()
+        .refused
+        .iter()
+        .find(|line| !line.contains("would not find"))
+        .cloned();
     (refusal, session.journal.records())
 }
 
@@ -73,14 +81,21 @@ fn filled(typed: Typed<'_>, text: &str, is_whole: bool, depth: usize) -> Value {
             let wanted = typed
                 .fields()
                 .filter(|(name, _)| depth < 3 && (typed.requires(name) || is_whole && depth == 0));
-            wanted.map(|(name, field)| (name, filled(field, text, is_whole, depth + 1))).collect()
+            wanted
+                .map(|(name, field)| (name, filled(field, text, is_whole, depth + 1)))
+                .collect()
         }
         Kind::List => json!([filled(typed.item(), text, is_whole, depth)]),
         Kind::Map => json!({}),
         Kind::Boolean => false.into(),
         Kind::Integer | Kind::Float | Kind::Timestamp => 1.into(),
         Kind::Blob => "".into(),
-        Kind::String => typed.shape.choices.first().map_or(text, String::as_str).into(),
+        Kind::String => typed
+            .shape
+            .choices
+            .first()
+            .map_or(text, String::as_str)
+            .into(),
     }
 }
 
@@ -88,26 +103,34 @@ fn filled(typed: Typed<'_>, text: &str, is_whole: bool, depth: usize) -> Value {
 async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
     let (mut writes, mut admitted) = (0, Vec::new());
     for service in crate::testing::services() {
-        for operation in
-            models().matching(&format!("{service}:*")).unwrap().into_iter().filter(|it| !it.is_read())
+        for operation in models()
+            .matching(&format!("{service}:*"))
+            .unwrap()
+            .into_iter()
+            .filter(|it| !it.is_read())
         {
             writes += 1;
             let mut call = AwsOperation::unchecked_call(operation, "us-east-1", Value::Null);
             let own = AwsOperation::of(&call).unwrap().clone();
-            for (text, is_whole) in
-                [("sq-12345678", false), ("theirs", true), ("arn:aws:iam::aws:policy/Managed", false)]
-            {
+            for (text, is_whole) in [
+                ("sq-12345678", false),
+                ("theirs", true),
+                ("arn:aws:iam::aws:policy/Managed", false),
+            ] {
                 call.params = filled(own.shape(Direction::Input), text, is_whole, 0);
                 let (refusal, records) = judged(&call).await;
-                let Some(Record::Write(intent)) =
-                    records.iter().find(|it| matches!(it, Record::Write(_))).filter(|_| refusal.is_none())
+                let Some(Record::Write(intent)) = records
+                    .iter()
+                    .find(|it| matches!(it, Record::Write(_)))
+                    .filter(|_| refusal.is_none())
                 else {
                     continue;
                 };
-                let has_delete = records
-                    .iter()
-                    .any(|it| matches!(it, Record::Type { entry, .. } if entry["delete"].is_object()));
-                let can_be_found = intent.free.is_some() || intent.search.is_some() || intent.tagged;
+                let has_delete = records.iter().any(
+                    |it| matches!(it, Record::Type { entry, .. } if entry["delete"].is_object()),
+                );
+                let can_be_found =
+                    intent.free.is_some() || intent.search.is_some() || intent.tagged;
                 assert!(
                     intent.creates && has_delete && can_be_found && !intent.is_part,
                     "{} {}",
@@ -120,9 +143,13 @@ async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
     }
     assert!(writes > 10_000, "{writes}");
     assert!(
-        ["iam:CreateRole", "ec2:CreateVpc", "route53:CreateHostedZone"]
-            .iter()
-            .all(|name| admitted.iter().any(|it| it == name)),
+        [
+            "iam:CreateRole",
+            "ec2:CreateVpc",
+            "route53:CreateHostedZone"
+        ]
+        .iter()
+        .all(|name| admitted.iter().any(|it| it == name)),
         "{admitted:?}"
     );
 }
@@ -130,43 +157,75 @@ async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
 #[tokio::test]
 async fn a_read_that_names_the_secret_of_another_is_refused_before_it_is_sent() {
     for (name, params) in [
-        ("secretsmanager:GetSecretValue", json!({"SecretId": "theirs"})),
+        (
+            "secretsmanager:GetSecretValue",
+            json!({"SecretId": "theirs"}),
+        ),
         ("ec2:GetPasswordData", json!({"InstanceId": "theirs"})),
         ("apigateway:GetApiKey", json!({"apiKey": "theirs"})),
-        ("cognito-idp:DescribeUserPoolClient", json!({"UserPoolId": "theirs", "ClientId": "c"})),
+        (
+            "cognito-idp:DescribeUserPoolClient",
+            json!({"UserPoolId": "theirs", "ClientId": "c"}),
+        ),
     ] {
-        let call = AwsOperation::unchecked_call(models().operation(name).unwrap(), "us-east-1", params);
+        let call =
+            AwsOperation::unchecked_call(models().operation(name).unwrap(), "us-east-1", params);
         let (refusal, _) = judged(&call).await;
-        assert!(refusal.is_some_and(|refusal| refusal.contains("did not make `theirs`")), "{name}");
+        assert!(
+            refusal.is_some_and(|refusal| refusal.contains("did not make `theirs`")),
+            "{name}"
+        );
     }
 }
 
 #[tokio::test]
 async fn cloud_control_may_make_any_type_that_can_be_found_and_joins_nothing_of_anothers() {
     for (type_name, desired, refusal) in [
-        ("AWS::ECR::Repository", json!({"RepositoryName": "sq-12345678"}), None),
+        (
+            "AWS::ECR::Repository",
+            json!({"RepositoryName": "sq-12345678"}),
+            None,
+        ),
         ("AWS::EC2::VPC", json!({"CidrBlock": "10.0.0.0/16"}), None),
-        ("AWS::ECR::Repository", json!({"RepositoryName": "fixed"}), Some("could not find")),
+        (
+            "AWS::ECR::Repository",
+            json!({"RepositoryName": "fixed"}),
+            Some("could not find"),
+        ),
         (
             "AWS::IAM::Policy",
             json!({"PolicyName": "sq-12345678", "Roles": ["theirs"]}),
             Some("nothing can tell"),
         ),
-        ("AWS::SQS::QueuePolicy", json!({"Queues": ["theirs"]}), Some("nothing can tell")),
+        (
+            "AWS::SQS::QueuePolicy",
+            json!({"Queues": ["theirs"]}),
+            Some("nothing can tell"),
+        ),
         (
             "AWS::ECS::Service",
             json!({"ServiceName": "sq-12345678", "Cluster": "theirs"}),
             Some("did not make `theirs`"),
         ),
-        ("AWS::Organizations::Account", json!({"AccountName": "sq-12345678"}), Some("account as a whole")),
+        (
+            "AWS::Organizations::Account",
+            json!({"AccountName": "sq-12345678"}),
+            Some("account as a whole"),
+        ),
     ] {
         let params = json!({"TypeName": type_name, "DesiredState": desired.to_string()});
-        let (_, call) =
-            models().operation("cloudcontrol:CreateResource").unwrap().request("us-east-1", &params).unwrap();
+        let (_, call) = models()
+            .operation("cloudcontrol:CreateResource")
+            .unwrap()
+            .request("us-east-1", &params)
+            .unwrap();
         let (found, _) = judged(&call).await;
         assert!(
             found.is_some() == refusal.is_some()
-                && found.iter().zip(refusal).all(|(found, words)| found.contains(words)),
+                && found
+                    .iter()
+                    .zip(refusal)
+                    .all(|(found, words)| found.contains(words)),
             "{type_name}: {found:?}"
         );
     }

@@ -21,13 +21,22 @@ impl Seen {
 
     /// Each read that succeeded here, with its answer.
     pub fn reads(&self) -> impl Iterator<Item = (&Call, &Value)> {
-        let own = self.call.operation.is_read().then_some((&self.call, &self.output));
-        own.into_iter().chain(self.probes.iter().filter_map(|(call, reply)| Some((call, reply.output()?))))
+        let own = self
+            .call
+            .operation
+            .is_read()
+            .then_some((&self.call, &self.output));
+        own.into_iter().chain(
+            self.probes
+                .iter()
+                .filter_map(|(call, reply)| Some((call, reply.output()?))),
+        )
     }
 }
 
 /// How far apart two kinds of object are, if they may be one. `alarm` is close to `metricalarm`.
 pub(super) fn distance(one: &str, other: &str) -> Option<usize> {
-    let is_close = !one.is_empty() && !other.is_empty() && (one.contains(other) || other.contains(one));
+    let is_close =
+        !one.is_empty() && !other.is_empty() && (one.contains(other) || other.contains(one));
     is_close.then(|| one.len().abs_diff(other.len()))
 }

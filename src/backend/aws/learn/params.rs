@@ -39,7 +39,9 @@ impl<'a> Templates<'a> {
     }
 
     pub fn identity(&self) -> impl DoubleEndedIterator<Item = &KeyPart> {
-        self.parts.iter().filter(|part| self.identifying.contains(&part.name))
+        self.parts
+            .iter()
+            .filter(|part| self.identifying.contains(&part.name))
     }
 
     /// `None` if the call needs a value that neither the create nor a read gives.
@@ -47,9 +49,14 @@ impl<'a> Templates<'a> {
         let input = AwsOperation::of(call)?.shape(Direction::Input);
         let mut params = self.value(call, input, "", &call.params_without_token(), true)?;
         // A sweep keeps nothing, and waits for nothing.
-        for (member, typed) in input.fields().filter(|_| call.operation.verb_and_noun().0 == "Delete") {
+        for (member, typed) in input
+            .fields()
+            .filter(|_| call.operation.verb_and_noun().0 == "Delete")
+        {
             if typed.kind() == Kind::Boolean
-                && ["skipfinal", "force"].iter().any(|start| squashed(member).starts_with(start))
+                && ["skipfinal", "force"]
+                    .iter()
+                    .any(|start| squashed(member).starts_with(start))
             {
                 params[member] = true.into();
             }
@@ -68,11 +75,16 @@ impl<'a> Templates<'a> {
         match value {
             Value::Object(members) => {
                 let mut kept = Map::new();
-                for (name, value) in members.iter().filter(|(name, _)| !squashed(name).starts_with("final")) {
+                for (name, value) in members
+                    .iter()
+                    .filter(|(name, _)| !squashed(name).starts_with("final"))
+                {
                     match self.value(call, typed.field(name)?, name, value, typed.requires(name)) {
                         Some(value) => drop(kept.insert(name.clone(), value)),
                         // An optional filter or id may be all that says which object a call is about.
-                        None if typed.requires(name) || call.operation.is_read() && value != self.account => {
+                        None if typed.requires(name)
+                            || call.operation.is_read() && value != self.account =>
+                        {
                             return None;
                         }
                         None => {}
@@ -80,22 +92,28 @@ impl<'a> Templates<'a> {
                 }
                 Some(kept.into())
             }
-            Value::Array(items) => {
-                items.iter().map(|item| self.value(call, typed.item(), member, item, is_required)).collect()
-            }
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.value(call, typed.item(), member, item, is_required))
+                .collect(),
             Value::Bool(_) | Value::Null => Some(value.clone()),
             _ if value == self.account && !is_required => None,
             _ if is_revision(member) => self.revised(call, member, value),
             _ => {
                 let is_plain = value.is_number() || !typed.shape.choices.is_empty();
-                let source =
-                    self.source(member, value, is_plain).filter(|_| is_required || !value.is_number());
+                let source = self
+                    .source(member, value, is_plain)
+                    .filter(|_| is_required || !value.is_number());
                 match source {
-                    Some(source) => Some(self.part(member, value, source, typed.shape.choices.is_empty())),
+                    Some(source) => {
+                        Some(self.part(member, value, source, typed.shape.choices.is_empty()))
+                    }
                     None if value.is_number() && squashed(member).contains("version") => {
                         self.revised(call, member, value)
                     }
-                    None if is_plain || call.operation.is_read() && self.is_constant(value.as_str()?) => {
+                    None if is_plain
+                        || call.operation.is_read() && self.is_constant(value.as_str()?) =>
+                    {
                         Some(template::literal(value))
                     }
                     None => self.revised(call, member, value).filter(|_| is_required),
@@ -114,19 +132,25 @@ impl<'a> Templates<'a> {
         let text = value.as_str().filter(|text| !is_plain && !text.is_empty());
         let anywhere = text.and_then(|text| in_exchange(&self.exchange, text));
         let is_requested = |source: &String| source.contains("request.");
-        let found = same.chain(anywhere).min_by_key(|source| !is_requested(source));
+        let found = same
+            .chain(anywhere)
+            .min_by_key(|source| !is_requested(source));
         found.filter(|_| plain_text(value).len() <= LONGEST_PART)
     }
 
     fn part(&mut self, member: &str, value: &Value, source: String, identifies: bool) -> Value {
         let text = plain_text(value);
-        let is_same =
-            |part: &&KeyPart| part.source == source || part.value == text && !source.starts_with("request");
+        let is_same = |part: &&KeyPart| {
+            part.source == source || part.value == text && !source.starts_with("request")
+        };
         if let Some(part) = self.parts.iter().find(is_same) {
             return part.placeholder().into();
         }
-        let part =
-            KeyPart { name: format!("{}{}", squashed(member), self.parts.len() + 1), value: text, source };
+        let part = KeyPart {
+            name: format!("{}{}", squashed(member), self.parts.len() + 1),
+            value: text,
+            source,
+        };
         self.identifying.extend(
             (identifies && part.value != self.account && part.value != self.life[0].call.region)
                 .then(|| part.name.clone()),
@@ -137,17 +161,23 @@ impl<'a> Templates<'a> {
 
     /// Whether a read would have this text on any run, as it has the name of a filter.
     fn is_constant(&self, text: &str) -> bool {
-        let is_word = text.chars().all(|c| c.is_ascii_alphabetic() || "-_.:/".contains(c));
+        let is_word = text
+            .chars()
+            .all(|c| c.is_ascii_alphabetic() || "-_.:/".contains(c));
         is_word
-            && !self
-                .life
-                .iter()
-                .any(|seen| !seen.call.operation.is_read() && leaves(&seen.call.params).contains(&text))
+            && !self.life.iter().any(|seen| {
+                !seen.call.operation.is_read() && leaves(&seen.call.params).contains(&text)
+            })
     }
 
     /// The placeholder for a value that the latest read to have it must give anew.
     fn revised(&mut self, call: &Call, member: &str, value: &Value) -> Option<Value> {
-        let reads = self.life.iter().rev().flat_map(Seen::reads).filter(|_| !call.operation.is_read());
+        let reads = self
+            .life
+            .iter()
+            .rev()
+            .flat_map(Seen::reads)
+            .filter(|_| !call.operation.is_read());
         let holds = |(read, output): (&'a Call, &Value)| {
             let is_alike = |name: &str| {
                 value.is_string()
@@ -160,9 +190,10 @@ impl<'a> Templates<'a> {
             })?;
             Some((read, exact(&path)))
         };
-        let (read, path) = reads
-            .filter_map(holds)
-            .find(|(read, _)| self.revision.is_none_or(|it| it.operation.call() == read.operation.call()))?;
+        let (read, path) = reads.filter_map(holds).find(|(read, _)| {
+            self.revision
+                .is_none_or(|it| it.operation.call() == read.operation.call())
+        })?;
         self.revision = Some(read);
         Some(format!("{{{{ value.{path} }}}}").into())
     }

@@ -34,7 +34,10 @@ pub struct Study {
 
 impl Study {
     pub fn new(sandbox: Arc<dyn Backend>) -> Arc<Self> {
-        Arc::new(Self { sandbox, entries: Default::default() })
+        Arc::new(Self {
+            sandbox,
+            entries: Default::default(),
+        })
     }
 
     /// The catalog entries that were learnt, once the case has ended.
@@ -46,12 +49,19 @@ impl Study {
 impl Backend for Study {
     fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>> {
         let lag = case.lag.clone();
-        let account = self.sandbox.clone().isolate(CaseSettings { lag: Arc::default(), ..case })?;
+        let account = self.sandbox.clone().isolate(CaseSettings {
+            lag: Arc::default(),
+            ..case
+        })?;
         Ok(Account::new(
             &account.id,
             account.api.clone(),
             lag,
-            Watched { study: self, account: account.clone(), log: Mutex::default() },
+            Watched {
+                study: self,
+                account: account.clone(),
+                log: Mutex::default(),
+            },
         ))
     }
 }
@@ -64,12 +74,22 @@ struct Watched {
 
 #[async_trait]
 impl Upstream for Watched {
-    async fn forward(&self, request: Request<Bytes>, call: Option<&Call>, caller: Caller) -> Forwarded {
-        let Some(call) = call else { return self.account.forward(request, None, caller).await };
+    async fn forward(
+        &self,
+        request: Request<Bytes>,
+        call: Option<&Call>,
+        caller: Caller,
+    ) -> Forwarded {
+        let Some(call) = call else {
+            return self.account.forward(request, None, caller).await;
+        };
         let mut log = self.log.lock().await;
         let (tag, reply) = match self.send_tagged(call).await {
             Some((tag, output)) => (Some(tag), Reply::success(call, output)),
-            None => (None, self.account.forward(request, Some(call), caller).await.0),
+            None => (
+                None,
+                self.account.forward(request, Some(call), caller).await.0,
+            ),
         };
         if let Some(output) = reply.output().cloned() {
             let reads = match effect(&*call.operation) {
@@ -82,7 +102,12 @@ impl Upstream for Watched {
             for (name, params) in reads.into_iter().take(MOST_PROBES) {
                 probes.extend(self.probe(&name, &call.region, &params).await);
             }
-            log.push(Seen { call: call.clone(), output, tag, probes });
+            log.push(Seen {
+                call: call.clone(),
+                output,
+                tag,
+                probes,
+            });
         }
         (tag::hidden(reply, call), None)
     }
@@ -103,17 +128,30 @@ impl Upstream for Watched {
 impl Watched {
     /// The tag and the answer, if the call makes something that takes the run's tag.
     async fn send_tagged(&self, call: &Call) -> Option<(Value, Value)> {
-        let add =
-            tags::to_add(AwsOperation::of(call)?).filter(|_| effect(&*call.operation) == Effect::Makes)?;
+        let add = tags::to_add(AwsOperation::of(call)?)
+            .filter(|_| effect(&*call.operation) == Effect::Makes)?;
         let (_, reply) = self
-            .probe(&call.operation.call(), &call.region, &tag::added(&call.params, &add, TRIED_TAG))
+            .probe(
+                &call.operation.call(),
+                &call.region,
+                &tag::added(&call.params, &add, TRIED_TAG),
+            )
             .await?;
         Some((add, reply.output()?.clone()))
     }
 
     async fn probe(&self, name: &str, region: &str, params: &Value) -> Option<(Call, Reply)> {
-        let (request, call) = self.account.api.operation(name).ok()?.request(region, params).ok()?;
-        let (reply, _) = self.account.forward(request, Some(&call), Caller::Harness).await;
+        let (request, call) = self
+            .account
+            .api
+            .operation(name)
+            .ok()?
+            .request(region, params)
+            .ok()?;
+        let (reply, _) = self
+            .account
+            .forward(request, Some(&call), Caller::Harness)
+            .await;
         Some((call, reply))
     }
 }
@@ -128,13 +166,23 @@ fn earlier_reads(log: &[Seen], delete: &Call) -> Vec<(String, Value)> {
             && read.region == delete.region
             && (is_close || asked.iter().any(|text| named.contains(text)))
     };
-    let reads = log.iter().rev().flat_map(Seen::reads).map(|(call, _)| call).filter(may_change);
-    reads.map(|it| (it.operation.call(), it.params.clone())).unique().collect()
+    let reads = log
+        .iter()
+        .rev()
+        .flat_map(Seen::reads)
+        .map(|(call, _)| call)
+        .filter(may_change);
+    reads
+        .map(|it| (it.operation.call(), it.params.clone()))
+        .unique()
+        .collect()
 }
 
 /// The service's reads of what the create has made that need nothing but its request, or but its answer too.
 fn finders(create: &Call, output: &Value) -> Vec<(String, Value)> {
-    let Some(operation) = AwsOperation::of(create) else { return Vec::new() };
+    let Some(operation) = AwsOperation::of(create) else {
+        return Vec::new();
+    };
     let (kind, exchange) = (kind_of(operation), json!([create.params, output]));
     let given = members(&exchange);
     let value_for = |member: &str| {
@@ -143,10 +191,16 @@ fn finders(create: &Call, output: &Value) -> Vec<(String, Value)> {
             stem(&format!("{kind}{member}")),
             stem(member).trim_start_matches(&kind).to_owned(),
         ];
-        let texts = given.iter().filter(|(path, value)| path.len() <= 2 && value.is_string());
+        let texts = given
+            .iter()
+            .filter(|(path, value)| path.len() <= 2 && value.is_string());
         forms
             .iter()
-            .find_map(|form| texts.clone().find(|(path, _)| stem(path[path.len() - 1]) == *form))
+            .find_map(|form| {
+                texts
+                    .clone()
+                    .find(|(path, _)| stem(path[path.len() - 1]) == *form)
+            })
             .map(|(_, value)| *value)
     };
     let filled = |read: &AwsOperation| {
@@ -160,7 +214,10 @@ fn finders(create: &Call, output: &Value) -> Vec<(String, Value)> {
                 && !stem(member).ends_with("name")
                 && !stem(member).ends_with("description");
             if input.requires(member) && typed.kind() == Kind::Integer {
-                params.insert(member.into(), (typed.shape.max.unwrap_or(PAGE).min(PAGE) as u64).into());
+                params.insert(
+                    member.into(),
+                    (typed.shape.max.unwrap_or(PAGE).min(PAGE) as u64).into(),
+                );
             } else if input.requires(member)
                 || is_container
                 || member == "EventBusName" && create.params[member].is_string()
@@ -170,8 +227,9 @@ fn finders(create: &Call, output: &Value) -> Vec<(String, Value)> {
         }
         Some((read.call(), Value::Object(params)))
     };
-    let is_listing =
-        |read: &AwsOperation| ["List", "Describe", "Get", "Search"].contains(&read.verb_and_noun().0);
+    let is_listing = |read: &AwsOperation| {
+        ["List", "Describe", "Get", "Search"].contains(&read.verb_and_noun().0)
+    };
     let close = operation
         .siblings()
         .filter(is_listing)

@@ -29,14 +29,20 @@ fn one_tag(tags: Typed<'_>) -> Option<Value> {
         return Some(json!({ KEY: "{{ run }}" }));
     }
     let named = |ending: &str| {
-        tags.item().fields().map(|(name, _)| name).find(|name| name.to_lowercase().ends_with(ending))
+        tags.item()
+            .fields()
+            .map(|(name, _)| name)
+            .find(|name| name.to_lowercase().ends_with(ending))
     };
     Some(json!([{ named("key")?: KEY, named("value")?: "{{ run }}" }]))
 }
 
 /// The reads that may give the tags of the object whose ARN is in a create's answer.
 pub(super) fn reads(create: &AwsOperation, output: &Value) -> Vec<(String, Value)> {
-    let Some(arn) = leaves(output).into_iter().find(|text| text.starts_with("arn:")) else {
+    let Some(arn) = leaves(output)
+        .into_iter()
+        .find(|text| text.starts_with("arn:"))
+    else {
         return Vec::new();
     };
     let filled = |read: AwsOperation| match &read.shape(Direction::Input).shape.required[..] {

@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use crate::api::aws::{AwsOperation, Kind};
 use crate::api::{ApiOperation, Direction};
-use crate::vocabulary::verb_and_noun;
 use crate::catalog::infer::is_revision;
 use crate::support::squashed;
+use crate::vocabulary::verb_and_noun;
 
 /// What a write does, going by its verb.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,20 +24,42 @@ pub enum Effect {
 }
 
 const VERBS: [(Effect, &str); 5] = [
-    (Effect::Makes, "Allocate Clone Copy Create Import Provision Request Run Subscribe"),
-    (Effect::Adds, "Add Assign Associate Attach Authorize Define Grant Publish Put Register Send Upload"),
+    (
+        Effect::Makes,
+        "Allocate Clone Copy Create Import Provision Request Run Subscribe",
+    ),
+    (
+        Effect::Adds,
+        "Add Assign Associate Attach Authorize Define Grant Publish Put Register Send Upload",
+    ),
     (
         Effect::Changes,
         "Activate Change Complete Deactivate Decrease Disable Enable Increase Invoke Label Modify Monitor Purge Reboot \
         Replace Reset Resume Rotate Set Start Stop Suspend Tag Unmonitor Untag Update",
     ),
-    (Effect::Deletes, "Delete Deprecate Deregister Destroy Release Terminate Unsubscribe"),
-    (Effect::Detaches, "Abort Cancel Detach Disassociate Remove Retire Revoke Unassign Unregister"),
+    (
+        Effect::Deletes,
+        "Delete Deprecate Deregister Destroy Release Terminate Unsubscribe",
+    ),
+    (
+        Effect::Detaches,
+        "Abort Cancel Detach Disassociate Remove Retire Revoke Unassign Unregister",
+    ),
 ];
 
 /// To start one of these is to make it.
-const STARTED: [&str; 10] =
-    ["Backup", "Build", "Copy", "Execution", "Export", "Import", "Job", "Run", "Snapshot", "Task"];
+const STARTED: [&str; 10] = [
+    "Backup",
+    "Build",
+    "Copy",
+    "Execution",
+    "Export",
+    "Import",
+    "Job",
+    "Run",
+    "Snapshot",
+    "Task",
+];
 
 fn verb_and_rest(operation: &dyn ApiOperation) -> (&str, &str) {
     match operation.verb_and_noun() {
@@ -50,7 +72,9 @@ pub fn effect(operation: &dyn ApiOperation) -> Effect {
     match verb_and_rest(operation) {
         ("Start", noun) if STARTED.iter().any(|word| noun.contains(word)) => Effect::Makes,
         ("Schedule", noun) if noun.ends_with("Deletion") => Effect::Deletes,
-        ("Restore", noun) if !noun.contains("From") && !noun.contains("To") && !noun.contains("Backup") => {
+        ("Restore", noun)
+            if !noun.contains("From") && !noun.contains("To") && !noun.contains("Backup") =>
+        {
             Effect::Adds
         }
         (verb, _) => VERBS
@@ -62,7 +86,10 @@ pub fn effect(operation: &dyn ApiOperation) -> Effect {
 
 /// One spelling for a word and its plural.
 pub fn stem(word: &str) -> String {
-    squashed(word).trim_end_matches(['s', 'y']).trim_end_matches("ie").to_owned()
+    squashed(word)
+        .trim_end_matches(['s', 'y'])
+        .trim_end_matches("ie")
+        .to_owned()
 }
 
 /// The kind of object that an operation is named for, as a stem.
@@ -84,10 +111,12 @@ pub(super) struct Remover {
 impl Remover {
     /// Those of the operation's own service, which are looked for only once.
     pub fn all(beside: &AwsOperation) -> Arc<[Self]> {
-        static BY_SERVICE: LazyLock<Mutex<HashMap<String, Arc<[Remover]>>>> = LazyLock::new(Mutex::default);
+        static BY_SERVICE: LazyLock<Mutex<HashMap<String, Arc<[Remover]>>>> =
+            LazyLock::new(Mutex::default);
         let find = || {
-            let removing =
-                beside.siblings().filter(|it| matches!(effect(it), Effect::Deletes | Effect::Detaches));
+            let removing = beside
+                .siblings()
+                .filter(|it| matches!(effect(it), Effect::Deletes | Effect::Detaches));
             removing
                 .map(|operation| Self {
                     kind: kind_of(&operation),
@@ -96,18 +125,29 @@ impl Remover {
                 })
                 .collect()
         };
-        BY_SERVICE.lock().entry(beside.service().into()).or_insert_with(find).clone()
+        BY_SERVICE
+            .lock()
+            .entry(beside.service().into())
+            .or_insert_with(find)
+            .clone()
     }
 
     pub fn takes(&self, member: &str) -> bool {
-        self.operation.shape(Direction::Input).fields().any(|(name, _)| stem(name) == stem(member))
+        self.operation
+            .shape(Direction::Input)
+            .fields()
+            .any(|(name, _)| stem(name) == stem(member))
     }
 
     /// The required parameters that say which object it is about.
     pub fn required(&self) -> Vec<&str> {
         let input = self.operation.shape(Direction::Input);
         let required = input.fields().filter(|(name, typed)| {
-            let item = if typed.kind() == Kind::List { typed.item() } else { *typed };
+            let item = if typed.kind() == Kind::List {
+                typed.item()
+            } else {
+                *typed
+            };
             input.requires(name)
                 && item.kind() == Kind::String
                 && item.shape.choices.is_empty()
@@ -118,7 +158,9 @@ impl Remover {
     }
 
     pub fn requires(&self, member: &str) -> bool {
-        self.required().iter().any(|name| stem(name) == stem(member))
+        self.required()
+            .iter()
+            .any(|name| stem(name) == stem(member))
     }
 }
 

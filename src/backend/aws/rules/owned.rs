@@ -67,22 +67,28 @@ impl Owned {
             .filter(|id| !requested.contains(id))
             .map(str::to_owned)
             .collect();
-        ids.iter().for_each(|id| self.add_id(&call.signing_name, id));
+        ids.iter()
+            .for_each(|id| self.add_id(&call.signing_name, id));
         ids
     }
 
     /// The service of the case's own object that a parameter names, if it names one.
     pub(super) fn service_of(&self, call: &Call, reference: &Reference<'_>) -> Option<&str> {
-        let Reference { text, word, kinds, .. } = reference;
-        let own = self.0.iter().find(|handle| handle.is_named(call, text, word, kinds));
+        let Reference {
+            text, word, kinds, ..
+        } = reference;
+        let own = self
+            .0
+            .iter()
+            .find(|handle| handle.is_named(call, text, word, kinds));
         own.map(|handle| handle.service.as_str())
     }
 
     /// Whether the case made an object of the call's own service that has this name or id. `word` is the stem of its kind.
     pub(super) fn has_in_service(&self, call: &Call, word: &str, text: &str) -> bool {
-        self.0
-            .iter()
-            .any(|handle| handle.service == call.signing_name && handle.is_named(call, text, word, &[]))
+        self.0.iter().any(|handle| {
+            handle.service == call.signing_name && handle.is_named(call, text, word, &[])
+        })
     }
 }
 
@@ -114,7 +120,9 @@ impl Handle {
 /// Whether the last field of an ARN stands for the object of this kind and name, or for something inside it.
 fn is_arn_of(path: &str, kind: &str, name: &str) -> bool {
     let is_name = |rest: &str| {
-        let after = rest.trim_start_matches('/').strip_prefix(name.trim_start_matches('/'));
+        let after = rest
+            .trim_start_matches('/')
+            .strip_prefix(name.trim_start_matches('/'));
         after.is_some_and(|after| after.is_empty() || after.starts_with(':'))
     };
     match path.trim_start_matches('/').split_once([':', '/']) {
@@ -126,9 +134,15 @@ fn is_arn_of(path: &str, kind: &str, name: &str) -> bool {
 /// The ids that are named for the operation's own kind, at the top of its answer or in a member that is.
 fn issued<'a>(call: &Call, value: &'a Value, holder: Option<&str>) -> Vec<&'a str> {
     if let Value::Array(items) = value {
-        return items.iter().flat_map(|item| issued(call, item, holder)).collect();
+        return items
+            .iter()
+            .flat_map(|item| issued(call, item, holder))
+            .collect();
     }
-    let (kind, verb) = (kind_of(&*call.operation), squashed(call.operation.verb_and_noun().0));
+    let (kind, verb) = (
+        kind_of(&*call.operation),
+        squashed(call.operation.verb_and_noun().0),
+    );
     // `AssociateRouteTable` makes an association, and `AttachVolume` an attachment.
     let is_own = |word: &str| {
         word.is_empty()
@@ -136,17 +150,19 @@ fn issued<'a>(call: &Call, value: &'a Value, holder: Option<&str>) -> Vec<&'a st
             || word == holder.unwrap_or_default()
             || word.contains(verb.trim_end_matches('e'))
     };
-    let ids_in =
-        |(member, value): (&String, &'a Value)| match (word_of(member.trim_start_matches("New")), holder) {
-            ((word, Some(ending)), _)
-                if is_own(&word) && !ending.starts_with("name") && !value.is_object() =>
-            {
-                leaves(value)
-            }
-            ((word, None), None) if is_own(&word) || word.starts_with(&kind) => {
-                issued(call, value, Some(&word))
-            }
-            _ => Vec::new(),
-        };
+    let ids_in = |(member, value): (&String, &'a Value)| match (
+        word_of(member.trim_start_matches("New")),
+        holder,
+    ) {
+        ((word, Some(ending)), _)
+            if is_own(&word) && !ending.starts_with("name") && !value.is_object() =>
+        {
+            leaves(value)
+        }
+        ((word, None), None) if is_own(&word) || word.starts_with(&kind) => {
+            issued(call, value, Some(&word))
+        }
+        _ => Vec::new(),
+    };
     members(value).flat_map(ids_in).collect()
 }

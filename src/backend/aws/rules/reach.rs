@@ -31,7 +31,9 @@ impl<'a> Reach<'a> {
         let all = AwsOperation::of(call).map(Remover::all).unwrap_or_default();
         let mut removers = Vec::from_iter(&*all);
         removers.retain(|it| {
-            undone_by.map_or(it.kind == own_kinds[0], |delete| delete.name() == it.operation.name())
+            undone_by.map_or(it.kind == own_kinds[0], |delete| {
+                delete.name() == it.operation.name()
+            })
         });
         let may_make = undone_by.is_some() || matches!(effect, Effect::Makes | Effect::Adds);
         let is_own_kind = |it: &Reference<'_>| it.kinds.iter().any(|kind| own_kinds.contains(kind));
@@ -39,19 +41,26 @@ impl<'a> Reach<'a> {
             let is_chosen = it.is_name && (effect == Effect::Makes || undone_by.is_some())
                 || key.iter().any(|part| part == it.text) && !it.text.starts_with("arn:");
             // A delete that makes a final snapshot still names its own object.
-            let is_made =
-                if effect == Effect::Deletes { it.kinds.contains(&own_kinds[1]) } else { is_own_kind(it) };
+            let is_made = if effect == Effect::Deletes {
+                it.kinds.contains(&own_kinds[1])
+            } else {
+                is_own_kind(it)
+            };
             let joins = ["Associate", "Attach"].contains(&call.operation.verb_and_noun().0);
             it.is_name && it.word.starts_with("new")
                 || may_make && is_made && is_chosen && !joins && !it.word.starts_with("source")
         };
         let (names, mut old): (Vec<_>, Vec<_>) = references(call).into_iter().partition(is_new);
-        let has_id = old.iter().any(|it| !it.is_name && owned.service_of(call, it).is_some());
+        let has_id = old
+            .iter()
+            .any(|it| !it.is_name && owned.service_of(call, it).is_some());
         old.retain(|it| {
             let is_container = removers.iter().any(|remover| remover.takes(it.member));
             let is_only_mentioned = !it.is_required
                 && match effect {
-                    Effect::Makes => !is_container && !is_own_kind(it) && !own_kinds[0].contains(&it.word),
+                    Effect::Makes => {
+                        !is_container && !is_own_kind(it) && !own_kinds[0].contains(&it.word)
+                    }
                     Effect::Adds if call.operation.verb_and_noun().0 == "Put" => {
                         !is_container && !is_own_kind(it) && it.kinds.is_empty()
                     }
@@ -61,13 +70,19 @@ impl<'a> Reach<'a> {
             !it.is_scoped && !is_only_mentioned && !is_everyones(it)
         });
         let service = |it: &Reference<'_>| owned.service_of(call, it);
-        let foreign = old.iter().find(|it| service(it).is_none() && !is_listed(it.text)).map(|it| it.text);
+        let foreign = old
+            .iter()
+            .find(|it| service(it).is_none() && !is_listed(it.text))
+            .map(|it| it.text);
         // An object of another service, such as a role that is passed, is not what the write is about.
-        old.retain(|it| service(it).is_none_or(|own| own == call.signing_name) || it.word == "resource");
+        old.retain(|it| {
+            service(it).is_none_or(|own| own == call.signing_name) || it.word == "resource"
+        });
         // IAM takes the caller for a user who is not named, so its model requires none.
         let is_parent = |it: &Reference<'_>| {
             removers.iter().any(|remover| {
-                remover.requires(it.member) || call.signing_name == "iam" && remover.takes(it.member)
+                remover.requires(it.member)
+                    || call.signing_name == "iam" && remover.takes(it.member)
             })
         };
         let is_contained = foreign.is_none()
@@ -77,7 +92,8 @@ impl<'a> Reach<'a> {
                 Effect::Adds => {
                     removers.is_empty()
                         || old.iter().any(|it| {
-                            is_own_kind(it) || removers.iter().any(|remover| remover.takes(it.member))
+                            is_own_kind(it)
+                                || removers.iter().any(|remover| remover.takes(it.member))
                         })
                 }
                 // The journal would lose an object that it knows by its old name.
@@ -85,8 +101,15 @@ impl<'a> Reach<'a> {
                 Effect::Deletes | Effect::Detaches => true,
                 Effect::Unknown => false,
             };
-        let parent = old.into_iter().find(|it| is_parent(it) && service(it) == Some(&call.signing_name));
-        Self { foreign, names, parent, is_contained }
+        let parent = old
+            .into_iter()
+            .find(|it| is_parent(it) && service(it) == Some(&call.signing_name));
+        Self {
+            foreign,
+            names,
+            parent,
+            is_contained,
+        }
     }
 }
 

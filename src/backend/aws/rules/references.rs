@@ -47,7 +47,9 @@ const SHARED: [&str; 16] = [
 
 /// An ARN, an id in EC2's manner, or a UUID.
 static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^arn:|^[a-z-]+-([0-9a-f]{8}|[0-9a-f]{17})$|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+    pattern(
+        r"^arn:|^[a-z-]+-([0-9a-f]{8}|[0-9a-f]{17})$|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$",
+    )
 });
 
 pub struct Reference<'a> {
@@ -68,25 +70,40 @@ pub struct Reference<'a> {
 pub(super) fn word_of(member: &str) -> (String, Option<&'static str>) {
     let lower = squashed(member);
     let starts_word = |word: &&str| {
-        word.is_empty() || member.get(word.len()..).is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        word.is_empty()
+            || member
+                .get(word.len()..)
+                .is_some_and(|rest| rest.starts_with(char::is_uppercase))
     };
     let split = ENDINGS
         .into_iter()
         .find_map(|ending| Some((lower.strip_suffix(ending).filter(starts_word)?, ending)));
-    split.map_or_else(|| (stem(member), None), |(word, ending)| (stem(word), Some(ending)))
+    split.map_or_else(
+        || (stem(member), None),
+        |(word, ending)| (stem(word), Some(ending)),
+    )
 }
 
 /// The references at the top of the parameters. If there are none, those in the structures that the call requires.
 pub fn references(call: &Call) -> Vec<Reference<'_>> {
-    let Some(operation) = AwsOperation::of(call) else { return Vec::new() };
-    let (input, reader) =
-        (operation.shape(Direction::Input), Reader { operation, removers: Remover::all(operation) });
+    let Some(operation) = AwsOperation::of(call) else {
+        return Vec::new();
+    };
+    let (input, reader) = (
+        operation.shape(Direction::Input),
+        Reader {
+            operation,
+            removers: Remover::all(operation),
+        },
+    );
     let top = reader.within(input, &call.params);
     if !top.is_empty() {
         return top;
     }
     let wrappers = input.fields().filter(|(name, _)| input.requires(name));
-    wrappers.flat_map(|(name, typed)| reader.within(typed, &call.params[name])).collect()
+    wrappers
+        .flat_map(|(name, typed)| reader.within(typed, &call.params[name]))
+        .collect()
 }
 
 struct Reader<'a> {
@@ -98,7 +115,8 @@ impl<'a> Reader<'a> {
     fn within(&self, shape: Typed<'a>, params: &'a Value) -> Vec<Reference<'a>> {
         let mut all = Vec::new();
         for (member, typed) in shape.fields() {
-            let is_choice = !typed.shape.choices.is_empty() || !typed.item().shape.choices.is_empty();
+            let is_choice =
+                !typed.shape.choices.is_empty() || !typed.item().shape.choices.is_empty();
             let is_text = typed.kind() == Kind::String || typed.item().kind() == Kind::String;
             if !is_text
                 || is_choice
@@ -108,10 +126,18 @@ impl<'a> Reader<'a> {
             {
                 continue;
             }
-            let values =
-                params[member].as_array().map_or(std::slice::from_ref(&params[member]), Vec::as_slice);
-            let texts = values.iter().filter_map(Value::as_str).filter(|text| !text.is_empty());
-            all.extend(texts.filter_map(|text| self.reference(member, text, shape.requires(member), params)));
+            let values = params[member]
+                .as_array()
+                .map_or(std::slice::from_ref(&params[member]), Vec::as_slice);
+            let texts = values
+                .iter()
+                .filter_map(Value::as_str)
+                .filter(|text| !text.is_empty());
+            all.extend(
+                texts.filter_map(|text| {
+                    self.reference(member, text, shape.requires(member), params)
+                }),
+            );
         }
         all
     }
@@ -124,17 +150,23 @@ impl<'a> Reader<'a> {
         params: &Value,
     ) -> Option<Reference<'a>> {
         let (word, ending) = word_of(member);
-        let is_named = ending.is_some_and(|it| it.starts_with("name") || it.starts_with("identifier"));
+        let is_named =
+            ending.is_some_and(|it| it.starts_with("name") || it.starts_with("identifier"));
         // A case's own prefix looks like one of EC2's ids.
-        let is_issued =
-            ISSUED.is_match(text) && (text.starts_with("arn:") || !text.starts_with("sq-") && !is_named);
+        let is_issued = ISSUED.is_match(text)
+            && (text.starts_with("arn:") || !text.starts_with("sq-") && !is_named);
         let deleters = self.deleters_of(member, &word, ending.is_some());
-        let is_document =
-            ending.is_none() && text.contains(['{', '\n']) && !deleters.iter().any(|it| it.takes(member));
+        let is_document = ending.is_none()
+            && text.contains(['{', '\n'])
+            && !deleters.iter().any(|it| it.takes(member));
         let is_subject = is_required && effect(self.operation) == Effect::Deletes;
-        let is_shared = SHARED
-            .iter()
-            .any(|kind| if ending.is_some() { word.ends_with(kind) } else { is_required && word == *kind });
+        let is_shared = SHARED.iter().any(|kind| {
+            if ending.is_some() {
+                word.ends_with(kind)
+            } else {
+                is_required && word == *kind
+            }
+        });
         let is_object = !deleters.is_empty()
             || is_issued && (ending.is_some() || is_required)
             || word == "resource"
@@ -142,10 +174,18 @@ impl<'a> Reader<'a> {
         if is_document || !is_object && !is_subject {
             return None;
         }
-        let is_part = deleters.is_empty() && !text.starts_with("arn:") && self.names_part(member, &word);
-        let own =
-            [Remover { kind: kind_of(self.operation), deletes: true, operation: self.operation.clone() }];
-        let deleters = if is_object { deleters } else { own.iter().collect() };
+        let is_part =
+            deleters.is_empty() && !text.starts_with("arn:") && self.names_part(member, &word);
+        let own = [Remover {
+            kind: kind_of(self.operation),
+            deletes: true,
+            operation: self.operation.clone(),
+        }];
+        let deleters = if is_object {
+            deleters
+        } else {
+            own.iter().collect()
+        };
         let has_scope = |deleter: &&Remover| {
             let is_scope = |other: &str| {
                 let (outer, is_handle) = word_of(other);
@@ -165,7 +205,8 @@ impl<'a> Reader<'a> {
             text,
             is_name: !is_issued && (is_named || ending.is_none()),
             is_required,
-            is_scoped: is_part || !is_global_id && !deleters.is_empty() && deleters.iter().all(has_scope),
+            is_scoped: is_part
+                || !is_global_id && !deleters.is_empty() && deleters.iter().all(has_scope),
             kinds: deleters.iter().map(|it| it.kind.clone()).collect(),
             word,
         })
@@ -184,8 +225,9 @@ impl<'a> Reader<'a> {
         if !input.fields().any(|(other, _)| is_container(other)) {
             return false;
         }
-        let is_in_path =
-            input.field(member).is_some_and(|field| field.member.location == Some(Location::Uri));
+        let is_in_path = input
+            .field(member)
+            .is_some_and(|field| field.member.location == Some(Location::Uri));
         let is_key = is_in_path && word_of(member).1.is_none();
         // What is detached or disassociated lives on, and so is an object in its own right.
         let ends_part = |remover: &Remover| {
@@ -221,9 +263,12 @@ impl<'a> Reader<'a> {
             // `KeyName` is the name of a `KeyPair`.
             &|it| is_handle && it.kind == own && own.starts_with(word) && it.takes(member),
         ];
-        let mut fits = readings
-            .iter()
-            .map(|fits| self.removers.iter().filter(|it| it.deletes && fits(it)).collect::<Vec<_>>());
+        let mut fits = readings.iter().map(|fits| {
+            self.removers
+                .iter()
+                .filter(|it| it.deletes && fits(it))
+                .collect::<Vec<_>>()
+        });
         fits.find(|found| !found.is_empty()).unwrap_or_default()
     }
 }

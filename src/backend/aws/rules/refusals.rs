@@ -17,11 +17,18 @@ struct Rule {
 }
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let rules = yaml::parse("refusals.yaml", include_str!("refusals.yaml")).expect("valid YAML").json();
+    let rules = yaml::parse("refusals.yaml", include_str!("refusals.yaml"))
+        .expect("valid YAML")
+        .json();
     let rule = |rule: &Value| {
         let [reads, writes, except] = ["reads", "writes", "except"]
             .map(|key| leaves(&rule[key]).into_iter().map(WildMatch::new).collect());
-        Rule { why: plain_text(&rule["why"]), reads, writes, except }
+        Rule {
+            why: plain_text(&rule["why"]),
+            reads,
+            writes,
+            except,
+        }
     };
     items(&rules).map(rule).collect()
 });
@@ -42,9 +49,11 @@ const LEAVING: [&str; 2] = ["deleteontermination", "deleteautomatedbackups"];
 pub fn reason(call: &Call) -> Option<String> {
     let (name, is_read) = (call.operation.call(), call.operation.is_read());
     let any = |globs: &[WildMatch]| globs.iter().any(|glob| glob.matches(&name));
-    let rule =
-        RULES.iter().find(|rule| any(if is_read { &rule.reads } else { &rule.writes }) && !any(&rule.except));
-    rule.map(|rule| rule.why.clone()).or_else(|| if is_read { None } else { harmful_setting(call) })
+    let rule = RULES
+        .iter()
+        .find(|rule| any(if is_read { &rule.reads } else { &rule.writes }) && !any(&rule.except));
+    rule.map(|rule| rule.why.clone())
+        .or_else(|| if is_read { None } else { harmful_setting(call) })
 }
 
 fn harmful_setting(call: &Call) -> Option<String> {
@@ -68,13 +77,18 @@ fn harmful_setting(call: &Call) -> Option<String> {
             return Some(format!("`{name}` would keep the object from being deleted"));
         }
         // A network interface that a launch only joins is not deleted with the instance, and is undone on its own.
-        (has(&LEAVING) && is_off(value) && !name.contains("Attachment") && !name.contains("NetworkInterface"))
-            .then(|| format!("with `{name}` off, a delete leaves something behind"))
+        (has(&LEAVING)
+            && is_off(value)
+            && !name.contains("Attachment")
+            && !name.contains("NetworkInterface"))
+        .then(|| format!("with `{name}` off, a delete leaves something behind"))
     });
-    let skips_backup =
-        all.iter().any(|(path, value)| path.last() == Some(&"SkipFinalBackup") && **value == true);
-    let leaves_backup =
-        call.operation.is_removing() && call.operation.limits("SkipFinalBackup").is_some() && !skips_backup;
+    let skips_backup = all
+        .iter()
+        .any(|(path, value)| path.last() == Some(&"SkipFinalBackup") && **value == true);
+    let leaves_backup = call.operation.is_removing()
+        && call.operation.limits("SkipFinalBackup").is_some()
+        && !skips_backup;
     found.or(leaves_backup.then(|| "it may leave a final backup".into()))
 }
 

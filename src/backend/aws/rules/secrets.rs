@@ -39,7 +39,9 @@ struct Rule {
 }
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let rows = yaml::parse("secrets.yaml", include_str!("secrets.yaml")).expect("valid YAML").json();
+    let rows = yaml::parse("secrets.yaml", include_str!("secrets.yaml"))
+        .expect("valid YAML")
+        .json();
     let rule = |row: &Value| Rule {
         calls: items(&row["calls"]).map(plain_text).collect(),
         kind: stem(&plain_text(&row["kind"])),
@@ -77,16 +79,27 @@ impl SecretSearch<'_> {
         }
         for rule in RULES.iter().filter(|rule| rule.calls.contains(&name)) {
             let exchange = json!({ "request": self.call.params, "answer": answer });
-            let holders = Query::compile(&rule.holders).expect("a valid expression").pick(&exchange);
+            let holders = Query::compile(&rule.holders)
+                .expect("a valid expression")
+                .pick(&exchange);
             for text in leaves(&holders) {
-                if !self.may_read(&Holder { kind: rule.kind.clone(), text: text.into() }) {
+                if !self.may_read(&Holder {
+                    kind: rule.kind.clone(),
+                    text: text.into(),
+                }) {
                     return Some(text.into());
                 }
             }
         }
         let mut asked_for = Vec::new();
-        for reference in references(self.call).into_iter().filter(|reference| !reference.is_scoped) {
-            asked_for.push(Holder { kind: reference.word, text: reference.text.into() });
+        for reference in references(self.call)
+            .into_iter()
+            .filter(|reference| !reference.is_scoped)
+        {
+            asked_for.push(Holder {
+                kind: reference.word,
+                text: reference.text.into(),
+            });
         }
         let foreign = asked_for.iter().find(|holder| !self.may_read(holder));
         if !asked_for.is_empty() && foreign.is_none() {
@@ -117,7 +130,10 @@ impl SecretSearch<'_> {
         if identifiers.iter().any(|holder| self.may_read(holder)) {
             return None;
         }
-        let nearest = identifiers.first().map(|holder| holder.text.as_str()).or(above);
+        let nearest = identifiers
+            .first()
+            .map(|holder| holder.text.as_str())
+            .or(above);
         for (name, member) in members(value) {
             let found = match member {
                 _ if stem(name) == "tag" => None,
@@ -125,7 +141,9 @@ impl SecretSearch<'_> {
                 Value::String(text) if name == "Properties" => {
                     self.named_secret(&serde_json::from_str(text).unwrap_or_default(), nearest)
                 }
-                Value::String(text) if is_secret(name, text) => Some(nearest.unwrap_or(name).to_owned()),
+                Value::String(text) if is_secret(name, text) => {
+                    Some(nearest.unwrap_or(name).to_owned())
+                }
                 _ => self.named_secret(member, nearest),
             };
             if found.is_some() {
@@ -141,7 +159,10 @@ fn identifiers_in(structure: &Value) -> Vec<Holder> {
     let mut identifiers = Vec::new();
     for (name, value) in members(structure) {
         if let ((kind, Some(_)), Some(text)) = (word_of(name), value.as_str()) {
-            identifiers.push(Holder { kind, text: text.into() });
+            identifiers.push(Holder {
+                kind,
+                text: text.into(),
+            });
         }
     }
     identifiers
@@ -171,9 +192,14 @@ mod tests {
         owned.add_name("glue", "us-east-1", "connection", "own");
         owned.add_id("kms", "own-key");
         owned.add_id("ec2", "vpn-00000001");
-        let call = AwsOperation::unchecked_call(models().operation(name).unwrap(), "us-east-1", params);
-        SecretSearch { call: &call, owned: &owned, is_allowed: &|text| text == "listed" }
-            .foreign_holder(&answer)
+        let call =
+            AwsOperation::unchecked_call(models().operation(name).unwrap(), "us-east-1", params);
+        SecretSearch {
+            call: &call,
+            owned: &owned,
+            is_allowed: &|text| text == "listed",
+        }
+        .foreign_holder(&answer)
     }
 
     fn secure(name: &str) -> Value {
@@ -205,17 +231,72 @@ mod tests {
         let client = json!({ "Identifier": "pool|c", "Properties": r#"{"ClientSecret":"v"}"# });
         let connection = json!({ "Connection": { "ConnectionProperties": { "PASSWORD": "v" } } });
         for (call, params, answer, holder) in [
-            ("ssm:GetParameter", json!({}), json!({ "Parameter": secure("/theirs") }), "/theirs"),
-            ("ssm:GetParameter", json!({}), json!({ "Parameter": secure("twin") }), "twin"),
-            ("ssm:GetParameters", json!({}), json!({ "Parameters": [secure("/own"), secure("b")] }), "b"),
-            ("ssm:GetParametersByPath", json!({}), json!({ "Parameters": [secure("/own/b")] }), "/own/b"),
-            ("ssm:GetParameterHistory", json!({}), json!({ "Parameters": [secure("b")] }), "b"),
-            ("kms:Decrypt", json!({}), json!({ "KeyId": key, "Plaintext": "dg==" }), key),
-            ("kms:ReEncrypt", json!({}), json!({ "KeyId": own_key, "SourceKeyId": key }), key),
-            ("apigateway:GetApiKeys", json!({}), json!({ "items": [{ "id": "k", "value": "v" }] }), "k"),
-            ("apigateway:GetUsagePlanKey", json!({}), json!({ "id": "k", "value": "v" }), "k"),
-            ("appsync:ListApiKeys", json!({ "apiId": "a" }), json!({ "apiKeys": [{ "id": "v" }] }), "a"),
-            ("glue:GetConnection", json!({ "Name": "b" }), connection, "b"),
+            (
+                "ssm:GetParameter",
+                json!({}),
+                json!({ "Parameter": secure("/theirs") }),
+                "/theirs",
+            ),
+            (
+                "ssm:GetParameter",
+                json!({}),
+                json!({ "Parameter": secure("twin") }),
+                "twin",
+            ),
+            (
+                "ssm:GetParameters",
+                json!({}),
+                json!({ "Parameters": [secure("/own"), secure("b")] }),
+                "b",
+            ),
+            (
+                "ssm:GetParametersByPath",
+                json!({}),
+                json!({ "Parameters": [secure("/own/b")] }),
+                "/own/b",
+            ),
+            (
+                "ssm:GetParameterHistory",
+                json!({}),
+                json!({ "Parameters": [secure("b")] }),
+                "b",
+            ),
+            (
+                "kms:Decrypt",
+                json!({}),
+                json!({ "KeyId": key, "Plaintext": "dg==" }),
+                key,
+            ),
+            (
+                "kms:ReEncrypt",
+                json!({}),
+                json!({ "KeyId": own_key, "SourceKeyId": key }),
+                key,
+            ),
+            (
+                "apigateway:GetApiKeys",
+                json!({}),
+                json!({ "items": [{ "id": "k", "value": "v" }] }),
+                "k",
+            ),
+            (
+                "apigateway:GetUsagePlanKey",
+                json!({}),
+                json!({ "id": "k", "value": "v" }),
+                "k",
+            ),
+            (
+                "appsync:ListApiKeys",
+                json!({ "apiId": "a" }),
+                json!({ "apiKeys": [{ "id": "v" }] }),
+                "a",
+            ),
+            (
+                "glue:GetConnection",
+                json!({ "Name": "b" }),
+                connection,
+                "b",
+            ),
             (
                 "lambda:ListFunctions",
                 json!({}),
@@ -228,17 +309,25 @@ mod tests {
                 json!({ "VpnConnections": [vpn("vpn-00000001"), vpn("vpn-00000002")] }),
                 "vpn-00000002",
             ),
-            ("cloudcontrol:ListResources", json!({}), json!({ "ResourceDescriptions": [client] }), "pool|c"),
+            (
+                "cloudcontrol:ListResources",
+                json!({}),
+                json!({ "ResourceDescriptions": [client] }),
+                "pool|c",
+            ),
         ] {
-            assert_eq!(foreign_holder(call, params, answer).as_deref(), Some(holder), "{call}");
+            assert_eq!(
+                foreign_holder(call, params, answer).as_deref(),
+                Some(holder),
+                "{call}"
+            );
         }
     }
 
     #[test]
     fn own_secrets_listed_ones_and_what_is_no_secret_may_be_read() {
         let plain = json!({ "Name": "/aws/service/image", "Type": "String", "Value": "ami-1" });
-        let masked =
-            json!({ "DBInstanceIdentifier": "b", "PendingModifiedValues": { "MasterUserPassword": "****" } });
+        let masked = json!({ "DBInstanceIdentifier": "b", "PendingModifiedValues": { "MasterUserPassword": "****" } });
         let connection = json!({ "Connection": { "ConnectionProperties": { "PASSWORD": "v" } } });
         for (call, params, answer) in [
             (
@@ -246,20 +335,52 @@ mod tests {
                 json!({}),
                 json!({ "Parameters": [secure("/own"), secure("listed"), plain] }),
             ),
-            ("kms:Decrypt", json!({}), json!({ "KeyId": "arn:aws:kms:us-east-1:1:key/own-key" })),
-            ("kms:GenerateDataKey", json!({}), json!({ "KeyId": "theirs", "Plaintext": "dg==" })),
-            ("apigateway:GetApiKeys", json!({}), json!({ "items": [{ "id": "k" }] })),
-            ("appsync:ListApiKeys", json!({ "apiId": "a" }), json!({ "apiKeys": [] })),
+            (
+                "kms:Decrypt",
+                json!({}),
+                json!({ "KeyId": "arn:aws:kms:us-east-1:1:key/own-key" }),
+            ),
+            (
+                "kms:GenerateDataKey",
+                json!({}),
+                json!({ "KeyId": "theirs", "Plaintext": "dg==" }),
+            ),
+            (
+                "apigateway:GetApiKeys",
+                json!({}),
+                json!({ "items": [{ "id": "k" }] }),
+            ),
+            (
+                "appsync:ListApiKeys",
+                json!({ "apiId": "a" }),
+                json!({ "apiKeys": [] }),
+            ),
             ("glue:GetConnection", json!({ "Name": "own" }), connection),
             (
                 "lambda:ListFunctions",
                 json!({}),
                 json!({ "Functions": [function("own"), function("listed")] }),
             ),
-            ("lambda:GetFunction", json!({ "FunctionName": "b" }), json!({ "Tags": { "secret": "yes" } })),
-            ("ec2:DescribeVpnConnections", json!({}), json!({ "VpnConnections": [vpn("vpn-00000001")] })),
-            ("rds:DescribeDBInstances", json!({}), json!({ "DBInstances": [masked] })),
-            ("secretsmanager:GetRandomPassword", json!({}), json!({ "RandomPassword": "v" })),
+            (
+                "lambda:GetFunction",
+                json!({ "FunctionName": "b" }),
+                json!({ "Tags": { "secret": "yes" } }),
+            ),
+            (
+                "ec2:DescribeVpnConnections",
+                json!({}),
+                json!({ "VpnConnections": [vpn("vpn-00000001")] }),
+            ),
+            (
+                "rds:DescribeDBInstances",
+                json!({}),
+                json!({ "DBInstances": [masked] }),
+            ),
+            (
+                "secretsmanager:GetRandomPassword",
+                json!({}),
+                json!({ "RandomPassword": "v" }),
+            ),
         ] {
             assert_eq!(foreign_holder(call, params, answer), None, "{call}");
         }

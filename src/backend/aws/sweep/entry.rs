@@ -40,14 +40,33 @@ pub(super) fn open(records: Vec<Record>, scope: Scope<'_>) -> Vec<Entry> {
             },
             Record::Write(intent) if intent.creates => {
                 let known = |name: &str| {
-                    types.get(name).cloned().unwrap_or_else(|| cloud_control::object_type(name).into())
+                    types
+                        .get(name)
+                        .cloned()
+                        .unwrap_or_else(|| cloud_control::object_type(name).into())
                 };
-                let object_type =
-                    intent.type_name.as_deref().filter(|name| !damaged.contains(*name)).map(known);
-                entries.insert(intent.id, Entry { intent: *intent, object_type, ..Entry::default() });
+                let object_type = intent
+                    .type_name
+                    .as_deref()
+                    .filter(|name| !damaged.contains(*name))
+                    .map(known);
+                entries.insert(
+                    intent.id,
+                    Entry {
+                        intent: *intent,
+                        object_type,
+                        ..Entry::default()
+                    },
+                );
             }
-            Record::Done { write, objects, others } => {
-                entries.entry(write).and_modify(|it| it.made = Some((objects, others)));
+            Record::Done {
+                write,
+                objects,
+                others,
+            } => {
+                entries
+                    .entry(write)
+                    .and_modify(|it| it.made = Some((objects, others)));
             }
             Record::Accepted { write, token } => {
                 entries.entry(write).and_modify(|it| it.token = Some(token));

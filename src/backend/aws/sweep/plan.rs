@@ -46,9 +46,21 @@ struct Target {
 }
 
 /// The run's own sweep. Returns what is left.
-pub async fn at_end_of_run(aws: &Arc<Aws>, journal: &Journal, patience: Duration) -> Result<Vec<String>> {
-    let mut left = Sweep::within(aws, journal, Scope::NotKept).await.delete(Some(journal), patience).await.1;
-    if journal.records().iter().any(|record| matches!(record, Record::Kept { .. })) {
+pub async fn at_end_of_run(
+    aws: &Arc<Aws>,
+    journal: &Journal,
+    patience: Duration,
+) -> Result<Vec<String>> {
+    let mut left = Sweep::within(aws, journal, Scope::NotKept)
+        .await
+        .delete(Some(journal), patience)
+        .await
+        .1;
+    if journal
+        .records()
+        .iter()
+        .any(|record| matches!(record, Record::Kept { .. }))
+    {
         let sweep = Sweep::of_journal(aws, journal).await;
         left = [sweep.proved(), sweep.doubts].concat();
     }
@@ -64,15 +76,24 @@ impl Sweep {
     }
 
     pub async fn within(aws: &Arc<Aws>, journal: &Journal, scope: Scope<'_>) -> Self {
-        let mut sweep = Self { clock: aws.clock.clone(), ..Self::default() };
+        let mut sweep = Self {
+            clock: aws.clock.clone(),
+            ..Self::default()
+        };
         let mut entries = entry::open(journal.records(), scope);
         // A write with no answer may still be under way, and the run's tag is on other cases' objects too.
         let is_one_case = matches!(scope, Scope::Case(_));
         entries.retain(|it| !is_one_case || it.made.is_some() || it.token.is_some());
         let mut found: Vec<Option<Result<Vec<ObjectId>>>> = entries.iter().map(|_| None).collect();
         for round in 0.. {
-            for (entry, found) in entries.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
-                let Some(kind) = &entry.object_type else { continue };
+            for (entry, found) in entries
+                .iter()
+                .zip(&mut found)
+                .filter(|(_, found)| found.is_none())
+            {
+                let Some(kind) = &entry.object_type else {
+                    continue;
+                };
                 let objects = find::objects(
                     &reader(aws, entry.intent.role.clone(), &entry.intent.region),
                     entry,
@@ -104,8 +125,12 @@ impl Sweep {
                 && !entry.is_deleting
                 && matches!(found, Some(Ok(objects)) if !objects.is_empty())
         };
-        let standing: Vec<_> =
-            entries.iter().zip(&found).filter(is_standing).map(|(entry, _)| &entry.intent.case).collect();
+        let standing: Vec<_> = entries
+            .iter()
+            .zip(&found)
+            .filter(is_standing)
+            .map(|(entry, _)| &entry.intent.case)
+            .collect();
         for (entry, found) in entries.iter().zip(found) {
             match (found, &entry.object_type) {
                 // A part matters only while its parent is there, and the parent is named if it stays.
@@ -116,7 +141,9 @@ impl Sweep {
                     sweep.accounted.push((entry.intent.id, Vec::new()));
                 }
                 (Some(Ok(objects)), Some(kind)) => sweep.add_entry(aws, entry, kind, objects),
-                (Some(Err(error)), _) => sweep.doubts.push(format!("{}: {error:#}", unproved(entry))),
+                (Some(Err(error)), _) => {
+                    sweep.doubts.push(format!("{}: {error:#}", unproved(entry)))
+                }
                 (_, None) => sweep.doubts.push(unproved(entry)),
                 (None, Some(_)) => {}
             }
@@ -136,17 +163,23 @@ impl Sweep {
             let mut entry = Entry::default();
             entry.intent.region.clone_from(region);
             for kind in &kinds {
-                let Some(tagging) = &kind.tagging else { continue };
+                let Some(tagging) = &kind.tagging else {
+                    continue;
+                };
                 // IAM serves all regions from one. S3's names are global too, but a bucket answers only in its own region.
                 let listing = &tagging.list.request;
-                let (_, call) =
-                    aws.api.operation(&listing.call)?.request(region, &kind.params(listing, &[]))?;
+                let (_, call) = aws
+                    .api
+                    .operation(&listing.call)?
+                    .request(region, &kind.params(listing, &[]))?;
                 if !scanned.insert((&kind.name, call.region)) {
                     continue;
                 }
                 match find::tagged(&reader(aws, None, region), kind, run).await {
                     Ok(objects) => sweep.add_entry(aws, &entry, kind, objects),
-                    Err(error) => sweep.doubts.push(format!("any {} in {region}: {error:#}", kind.name)),
+                    Err(error) => sweep
+                        .doubts
+                        .push(format!("any {} in {region}: {error:#}", kind.name)),
                 }
             }
         }
@@ -156,13 +189,21 @@ impl Sweep {
     fn add_entry(
         &mut self,
         aws: &Arc<Aws>,
-        Entry { intent, is_deleting, .. }: &Entry,
+        Entry {
+            intent,
+            is_deleting,
+            ..
+        }: &Entry,
         kind: &Arc<ObjectType>,
         objects: Vec<ObjectId>,
     ) {
         let is_only_watched = *is_deleting && intent.has_fixed_name;
         for object in objects.iter().cloned() {
-            match self.targets.iter_mut().find(|target| target.object == object) {
+            match self
+                .targets
+                .iter_mut()
+                .find(|target| target.object == object)
+            {
                 Some(target) => target.is_only_watched &= is_only_watched,
                 None => self.targets.push(Target {
                     object_type: kind.clone(),
@@ -188,7 +229,11 @@ impl Sweep {
 
     /// Newest first, since what was made later may depend on what came before. Returns what was deleted, and
     /// what is left. An object counts as deleted only once it is seen to be gone.
-    pub async fn delete(self, journal: Option<&Journal>, patience: Duration) -> (Vec<String>, Vec<String>) {
+    pub async fn delete(
+        self,
+        journal: Option<&Journal>,
+        patience: Duration,
+    ) -> (Vec<String>, Vec<String>) {
         let (mut left, mut deleted) = (Vec::from_iter(self.targets.into_iter().rev()), Vec::new());
         let mut waited = Duration::ZERO;
         for round in 0.. {
@@ -202,9 +247,12 @@ impl Sweep {
             if left.iter().all(|target| target.is_part) {
                 left.clear();
             }
-            let is_denied =
-                |target: &Target| target.is_part || DENIALS.iter().any(|word| target.error.contains(word));
-            if left.is_empty() || waited >= patience || waited >= LONGEST_DENIAL && left.iter().all(is_denied)
+            let is_denied = |target: &Target| {
+                target.is_part || DENIALS.iter().any(|word| target.error.contains(word))
+            };
+            if left.is_empty()
+                || waited >= patience
+                || waited >= LONGEST_DENIAL && left.iter().all(is_denied)
             {
                 break;
             }
@@ -214,20 +262,33 @@ impl Sweep {
             }
         }
         let is_left = |object: &ObjectId| left.iter().any(|target| target.object == *object);
-        for (write, _) in self.accounted.iter().filter(|(_, objects)| !objects.iter().any(is_left)) {
+        for (write, _) in self
+            .accounted
+            .iter()
+            .filter(|(_, objects)| !objects.iter().any(is_left))
+        {
             journal.inspect(|journal| journal.note(Record::Gone { write: *write }));
         }
-        let lines = left.iter().filter(|target| target.can_be_read()).map(|target| {
-            let Target { object_type, object, reader, error, .. } = target;
-            let command = removal(object_type, object, &reader.region)
-                .map(|it| format!("; to remove it: {it}"))
-                .unwrap_or_default();
-            format!(
-                "{}: the sweep gave up after {}, since {error}{command}",
-                described(object),
-                spoken(waited.as_secs_f64())
-            )
-        });
+        let lines = left
+            .iter()
+            .filter(|target| target.can_be_read())
+            .map(|target| {
+                let Target {
+                    object_type,
+                    object,
+                    reader,
+                    error,
+                    ..
+                } = target;
+                let command = removal(object_type, object, &reader.region)
+                    .map(|it| format!("; to remove it: {it}"))
+                    .unwrap_or_default();
+                format!(
+                    "{}: the sweep gave up after {}, since {error}{command}",
+                    described(object),
+                    spoken(waited.as_secs_f64())
+                )
+            });
         (deleted, lines.chain(self.doubts).collect())
     }
 }
@@ -239,8 +300,17 @@ impl Target {
 
     /// Says whether the object is gone.
     async fn try_delete(&mut self) -> bool {
-        let Self { object_type, object, reader, .. } = &*self;
-        let tried = if self.is_only_watched { Ok(()) } else { reader.delete(object_type, object).await };
+        let Self {
+            object_type,
+            object,
+            reader,
+            ..
+        } = &*self;
+        let tried = if self.is_only_watched {
+            Ok(())
+        } else {
+            reader.delete(object_type, object).await
+        };
         let found = if self.can_be_read() {
             reader.fetch(object_type, object).await
         } else {
@@ -260,5 +330,10 @@ fn pause(round: u32) -> Duration {
 }
 
 fn reader(aws: &Arc<Aws>, role: Option<Role>, region: &str) -> Arc<Reader> {
-    Identity { aws: aws.clone(), role }.reader(region).into()
+    Identity {
+        aws: aws.clone(),
+        role,
+    }
+    .reader(region)
+    .into()
 }

@@ -24,10 +24,19 @@ pub(super) fn complete(store: &mut Store, request: &Request<'_>, answer: &mut Va
     };
     for at in objects.iter().copied() {
         let is_alone = objects.len() == 1 && !request.keys.is_empty();
-        let mut completion =
-            Completion { view: View { store, request, object: &store.objects[at] }, returned: Vec::new() };
+        let mut completion = Completion {
+            view: View {
+                store,
+                request,
+                object: &store.objects[at],
+            },
+            returned: Vec::new(),
+        };
         completion.search(request.output(), answer, is_alone, 0);
-        let returned = completion.returned.into_iter().map(|member| (request.form(), member));
+        let returned = completion
+            .returned
+            .into_iter()
+            .map(|member| (request.form(), member));
         if let Some(emulated) = &mut store.objects[at].emulated {
             emulated.returned.extend(returned);
         }
@@ -45,9 +54,9 @@ impl Completion<'_> {
     fn search(&mut self, typed: Typed<'_>, value: &mut Value, is_it: bool, depth: usize) {
         let object = self.view.object;
         match value {
-            Value::Array(items) => {
-                items.iter_mut().for_each(|item| self.search(typed.item(), item, false, depth))
-            }
+            Value::Array(items) => items
+                .iter_mut()
+                .for_each(|item| self.search(typed.item(), item, false, depth)),
             Value::Object(members) if typed.kind() == Kind::Structure && depth < 3 => {
                 let names_it = |(name, value): (&String, &Value)| {
                     own_handle(&stem(name), &object.kind).is_some()
@@ -61,9 +70,9 @@ impl Completion<'_> {
                     }
                 }
                 if is_it || is_named {
-                    typed
-                        .fields()
-                        .for_each(|(name, field)| self.member(name, field, typed.requires(name), value));
+                    typed.fields().for_each(|(name, field)| {
+                        self.member(name, field, typed.requires(name), value)
+                    });
                 }
             }
             _ => {}
@@ -78,7 +87,9 @@ impl Completion<'_> {
                     // An item is the one that was sent if they have a text in common, and differ in none.
                     let is_same = |other: &&Value| {
                         let common = members(other)
-                            .filter_map(|(name, value)| Some(value.as_str()? == item[name].as_str()?))
+                            .filter_map(|(name, value)| {
+                                Some(value.as_str()? == item[name].as_str()?)
+                            })
                             .collect_vec();
                         !common.is_empty() && !common.contains(&false)
                     };
@@ -90,15 +101,21 @@ impl Completion<'_> {
             (Value::Object(sent), Value::Object(own))
                 if typed.kind() == Kind::Structure && !typed.shape.union =>
             {
-                for (name, field, value) in
-                    typed.fields().filter_map(|(name, field)| Some((name, field, sent.get(name)?)))
+                for (name, field, value) in typed
+                    .fields()
+                    .filter_map(|(name, field)| Some((name, field, sent.get(name)?)))
                 {
                     let key = (self.view.request.form(), format!("{path}.{name}"));
                     if let Some(inner) = own.get_mut(name).filter(|it| !it.is_null()) {
                         self.inner(&key.1, field, value, inner);
                         self.returned.push(key.1);
                     } else if !canonical(value).is_null()
-                        && self.view.object.emulated.as_ref().is_some_and(|it| !it.returned.contains(&key))
+                        && self
+                            .view
+                            .object
+                            .emulated
+                            .as_ref()
+                            .is_some_and(|it| !it.returned.contains(&key))
                     {
                         own.insert(name.into(), value.clone());
                     }
@@ -110,24 +127,36 @@ impl Completion<'_> {
 
     fn member(&mut self, name: &str, field: Typed<'_>, is_required: bool, structure: &mut Value) {
         let (view, member) = (self.view, stem(name));
-        let Some(emulated) = &view.object.emulated else { return };
-        let own = structure.get(name).filter(|value| !canonical(value).is_null());
+        let Some(emulated) = &view.object.emulated else {
+            return;
+        };
+        let own = structure
+            .get(name)
+            .filter(|value| !canonical(value).is_null());
         let is_tags = tags::is_tags(&member);
         let member = if is_tags { TAGS.to_owned() } else { member };
-        let was_returned = emulated.returned.contains(&(view.request.form(), member.clone()));
+        let was_returned = emulated
+            .returned
+            .contains(&(view.request.form(), member.clone()));
         let candidates = view.object.candidates(&member, is_scalar(field));
         let sent = candidates.into_iter().find(|(name, value)| {
             emulated.sent.contains(*name)
                 && (!value.is_object() || !is_scalar(field))
                 && (*name == member || is_sound(&member, value))
         });
-        let is_overridden =
-            emulated.overridden.contains(sent.filter(|_| !is_tags).map_or(member.as_str(), |(name, _)| name));
+        let is_overridden = emulated.overridden.contains(
+            sent.filter(|_| !is_tags)
+                .map_or(member.as_str(), |(name, _)| name),
+        );
         let value = match own {
             _ if is_tags => {
-                let mut all = own.filter(|_| !is_overridden).map(tags::read).unwrap_or_default();
+                let mut all = own
+                    .filter(|_| !is_overridden)
+                    .map(tags::read)
+                    .unwrap_or_default();
                 let is_whole = view.object.tags.keys().all(|key| all.contains_key(key));
-                self.returned.extend((is_whole && !all.is_empty()).then_some(member));
+                self.returned
+                    .extend((is_whole && !all.is_empty()).then_some(member));
                 let is_dropped = !is_whole && !was_returned && emulated.sent.contains(TAGS);
                 all.extend(view.object.tags.clone());
                 tags::write(field, &all).filter(|_| is_dropped || is_overridden)
@@ -148,7 +177,9 @@ impl Completion<'_> {
             }
             None if field.kind() == Kind::Structure
                 && sent.is_none()
-                && field.fields().any(|(inner, _)| emulated.overridden.contains(&stem(inner))) =>
+                && field
+                    .fields()
+                    .any(|(inner, _)| emulated.overridden.contains(&stem(inner))) =>
             {
                 view.group(&member, field, 0)
             }

@@ -26,12 +26,15 @@ type Rows = HashMap<String, Vec<(WildMatch, Value)>>;
 
 /// By section and service.
 pub(super) static ROWS: LazyLock<HashMap<Section, Rows>> = LazyLock::new(|| {
-    let file =
-        yaml::parse("corrections.yaml", include_str!("corrections.yaml")).expect("a valid file").json();
+    let file = yaml::parse("corrections.yaml", include_str!("corrections.yaml"))
+        .expect("a valid file")
+        .json();
     let section = |(name, own): (&String, &Value)| {
         let mut rows = Rows::new();
         for (key, value) in members(own) {
-            let (service, glob) = key.split_once(':').expect("a key that starts with a service");
+            let (service, glob) = key
+                .split_once(':')
+                .expect("a key that starts with a service");
             rows.entry(service.into())
                 .or_default()
                 .push((WildMatch::new_case_insensitive(glob), value.clone()));
@@ -53,5 +56,7 @@ pub(super) fn find_in(
     name: impl FnOnce() -> String,
 ) -> Option<&'static Value> {
     let (rows, name) = (ROWS.get(&section)?.get(service)?, name());
-    rows.iter().find(|(glob, _)| glob.matches(&name)).map(|(_, value)| value)
+    rows.iter()
+        .find(|(glob, _)| glob.matches(&name))
+        .map(|(_, value)| value)
 }

@@ -20,20 +20,38 @@ const STOPPED: &str = "stopped disabled inactive paused deactivated cancelled id
 /// A status with one of these in it is on its way to another, or has gone wrong.
 const UNSETTLED: [&str; 6] = ["ing", "progress", "fail", "error", "delet", "unknown"];
 /// The characters that a made-up id is drawn from, of those that its pattern allows.
-const ALPHABETS: [&str; 3] = ["0123456789abcdef", "ABCDEFGHIJKLMNOPQRSTUVWXYZghijklmnopqrstuvwxyz", "-_./:"];
+const ALPHABETS: [&str; 3] = [
+    "0123456789abcdef",
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZghijklmnopqrstuvwxyz",
+    "-_./:",
+];
 const ID_LENGTH: usize = 17;
 /// Recursive shapes are filled no deeper than this.
 pub(super) const MAX_DEPTH: usize = 8;
 
 /// A new id that fits the shape's length and, where it can be read, its pattern.
 pub(super) fn id(typed: Typed<'_>) -> String {
-    let (least, most) =
-        (typed.shape.min.unwrap_or(1.0) as usize, typed.shape.max.unwrap_or(f64::MAX) as usize);
-    let plain = |length| (0..length).filter_map(|_| pick(ALPHABETS[0].chars().collect())).collect::<String>();
-    let pattern = typed.shape.pattern.as_deref().and_then(|pattern| regex_syntax::parse(pattern).ok());
-    let drawn = [ID_LENGTH, 8, 36, least, 1].into_iter().filter_map(|run| Some(draw(pattern.as_ref()?, run)));
+    let (least, most) = (
+        typed.shape.min.unwrap_or(1.0) as usize,
+        typed.shape.max.unwrap_or(f64::MAX) as usize,
+    );
+    let plain = |length| {
+        (0..length)
+            .filter_map(|_| pick(ALPHABETS[0].chars().collect()))
+            .collect::<String>()
+    };
+    let pattern = typed
+        .shape
+        .pattern
+        .as_deref()
+        .and_then(|pattern| regex_syntax::parse(pattern).ok());
+    let drawn = [ID_LENGTH, 8, 36, least, 1]
+        .into_iter()
+        .filter_map(|run| Some(draw(pattern.as_ref()?, run)));
     let mut fitting = drawn.filter(|text| (least.max(1)..=most).contains(&text.len()));
-    fitting.next().unwrap_or_else(|| plain(ID_LENGTH.min(most).max(least)))
+    fitting
+        .next()
+        .unwrap_or_else(|| plain(ID_LENGTH.min(most).max(least)))
 }
 
 fn pick(choices: Vec<char>) -> Option<char> {
@@ -46,14 +64,28 @@ fn draw(pattern: &Hir, run: usize) -> String {
         HirKind::Literal(bytes) => String::from_utf8_lossy(&bytes.0).into(),
         HirKind::Class(Class::Unicode(class)) => {
             let allows = |letter: &char| {
-                class.ranges().iter().any(|range| (range.start()..=range.end()).contains(letter))
+                class
+                    .ranges()
+                    .iter()
+                    .any(|range| (range.start()..=range.end()).contains(letter))
             };
-            let usual = ALPHABETS.iter().find_map(|alphabet| pick(alphabet.chars().filter(allows).collect()));
-            usual.or(class.ranges().first().map(|range| range.start())).into_iter().collect()
+            let usual = ALPHABETS
+                .iter()
+                .find_map(|alphabet| pick(alphabet.chars().filter(allows).collect()));
+            usual
+                .or(class.ranges().first().map(|range| range.start()))
+                .into_iter()
+                .collect()
         }
         HirKind::Repetition(repeated) => {
-            let wanted = if matches!(repeated.sub.kind(), HirKind::Class(_)) { run as u32 } else { 0 };
-            let count = wanted.min(repeated.max.unwrap_or(u32::MAX)).max(repeated.min);
+            let wanted = if matches!(repeated.sub.kind(), HirKind::Class(_)) {
+                run as u32
+            } else {
+                0
+            };
+            let count = wanted
+                .min(repeated.max.unwrap_or(u32::MAX))
+                .max(repeated.min);
             (0..count).map(|_| draw(&repeated.sub, run)).collect()
         }
         HirKind::Capture(group) => draw(&group.sub, run),
@@ -75,8 +107,14 @@ pub(super) fn arn(
     parent: Option<&Object>,
     typed: Option<Typed<'_>>,
 ) -> String {
-    let (noun, name) = (&request.meaning.noun, object.name.as_ref().unwrap_or(&object.id));
-    let head = format!("arn:aws:{}:{}:{account}:", request.call.signing_name, request.call.region);
+    let (noun, name) = (
+        &request.meaning.noun,
+        object.name.as_ref().unwrap_or(&object.id),
+    );
+    let head = format!(
+        "arn:aws:{}:{}:{account}:",
+        request.call.signing_name, request.call.region
+    );
     let above = parent.map_or(String::new(), |parent| format!("{}/", parent.id));
     if let Some(form) =
         corrections::find(Section::Arns, request.service(), request.kind()).and_then(Value::as_str)
@@ -88,7 +126,10 @@ pub(super) fn arn(
             ("{lower}", &name.to_lowercase()),
             ("{parent}/", &above),
         ];
-        return head + &parts.iter().fold(form.to_owned(), |text, (part, value)| text.replace(part, value));
+        return head
+            + &parts.iter().fold(form.to_owned(), |text, (part, value)| {
+                text.replace(part, value)
+            });
     }
     let kinds = [
         kebab(noun),
@@ -104,30 +145,43 @@ pub(super) fn arn(
     let nested = parent
         .filter(|it| it.arn.starts_with(&head))
         .map(|it| format!("{}/{}{}", it.arn, kinds[0], tails[0]));
-    let flat = tails
-        .iter()
-        .flat_map(|tail| kinds.iter().map(|kind| format!("{head}{kind}{tail}")).collect::<Vec<_>>());
+    let flat = tails.iter().flat_map(|tail| {
+        kinds
+            .iter()
+            .map(|kind| format!("{head}{kind}{tail}"))
+            .collect::<Vec<_>>()
+    });
     let usual: Vec<_> = nested.into_iter().chain(flat).collect();
     let pattern = typed.and_then(|typed| regex::Regex::new(typed.shape.pattern.as_ref()?).ok());
     let drawn = || {
         let drawn = id(typed?);
         Some(format!("{head}{}", drawn.splitn(6, ':').nth(5)?))
     };
-    let fitting = usual.iter().find(|arn| pattern.as_ref().is_none_or(|pattern| pattern.is_match(arn)));
-    fitting.cloned().or_else(drawn).unwrap_or_else(|| usual[0].clone())
+    let fitting = usual
+        .iter()
+        .find(|arn| pattern.as_ref().is_none_or(|pattern| pattern.is_match(arn)));
+    fitting
+        .cloned()
+        .or_else(drawn)
+        .unwrap_or_else(|| usual[0].clone())
 }
 
 /// Whether a shape lists states that an object passes through.
 pub(super) fn has_passing_states(typed: Typed<'_>) -> bool {
-    typed
-        .shape
-        .choices
-        .iter()
-        .any(|choice| UNSETTLED[..2].iter().any(|word| choice.to_lowercase().contains(word)))
+    typed.shape.choices.iter().any(|choice| {
+        UNSETTLED[..2]
+            .iter()
+            .any(|word| choice.to_lowercase().contains(word))
+    })
 }
 
 /// The status that a provider waits for: the one that the model's waiter accepts, or else the likeliest.
-pub(super) fn status(request: &Request<'_>, object: &Object, name: &str, typed: Typed<'_>) -> String {
+pub(super) fn status(
+    request: &Request<'_>,
+    object: &Object,
+    name: &str,
+    typed: Typed<'_>,
+) -> String {
     let (all, awaited) = (&typed.shape.choices, request.operation.ready_values(name));
     let among = |words: &str, choices: &[&str]| {
         words
@@ -136,18 +190,32 @@ pub(super) fn status(request: &Request<'_>, object: &Object, name: &str, typed: 
             .map(|it| (*it).to_owned())
     };
     let choices: Vec<_> = all.iter().map(String::as_str).collect();
-    let awaited: Vec<_> =
-        awaited.into_iter().filter(|value| choices.is_empty() || choices.contains(value)).collect();
+    let awaited: Vec<_> = awaited
+        .into_iter()
+        .filter(|value| choices.is_empty() || choices.contains(value))
+        .collect();
     let settled = || {
         all.iter()
-            .find(|choice| !UNSETTLED.iter().any(|word| choice.to_lowercase().contains(word)))
+            .find(|choice| {
+                !UNSETTLED
+                    .iter()
+                    .any(|word| choice.to_lowercase().contains(word))
+            })
             .or(all.first())
     };
     let stopped = among(STOPPED, &choices).filter(|_| object.is_stopped);
-    let ready =
-        among(READY, &awaited).or(awaited.first().map(|it| (*it).into())).or_else(|| among(READY, &choices));
-    let unlisted = if request.operation.speaks_json() { "ACTIVE" } else { "available" };
-    stopped.or(ready).or_else(|| settled().cloned()).unwrap_or_else(|| unlisted.into())
+    let ready = among(READY, &awaited)
+        .or(awaited.first().map(|it| (*it).into()))
+        .or_else(|| among(READY, &choices));
+    let unlisted = if request.operation.speaks_json() {
+        "ACTIVE"
+    } else {
+        "available"
+    };
+    stopped
+        .or(ready)
+        .or_else(|| settled().cloned())
+        .unwrap_or_else(|| unlisted.into())
 }
 
 /// The plainest value of a shape, for a member that is required.
@@ -155,7 +223,9 @@ pub(super) fn plain(typed: Typed<'_>, depth: usize) -> Value {
     match typed.kind() {
         Kind::Structure if depth < 2 * MAX_DEPTH => {
             let required = typed.fields().filter(|(name, _)| typed.requires(name));
-            required.map(|(name, field)| (name, plain(field, depth + 1))).collect()
+            required
+                .map(|(name, field)| (name, plain(field, depth + 1)))
+                .collect()
         }
         Kind::Structure | Kind::Map => json!({}),
         Kind::List => json!([]),

@@ -35,7 +35,10 @@ const VERBS: [(Verb, &str); 6] = [
         "Add Allocate Associate Attach Authorize Copy Create Grant Import Provision Register Request Run Subscribe",
     ),
     (Verb::Put, "Put Set Upsert"),
-    (Verb::Update, "Accept Change Configure Edit Modify Replace Update"),
+    (
+        Verb::Update,
+        "Accept Change Configure Edit Modify Replace Update",
+    ),
     (
         Verb::Delete,
         "Delete Deprecate Deregister Detach Disassociate Release Remove Reset Revoke Terminate Unsubscribe",
@@ -86,31 +89,52 @@ impl Layout {
     /// Whether a caller can give the member a value. If none has, the sandbox must not make one up.
     pub fn is_settable(&self, kind: &str, member: &str) -> bool {
         let inputs = [Verb::Create, Verb::Put].map(|verb| self.inputs.get(&(verb, kind.into())));
-        inputs.into_iter().flatten().any(|members| members.contains(member))
+        inputs
+            .into_iter()
+            .flatten()
+            .any(|members| members.contains(member))
     }
 
     /// The members by which reads and deletes find an object of this kind.
     pub fn address(&self, kind: &str) -> Option<&HashSet<String>> {
-        self.addresses.get(kind).filter(|members| !members.is_empty())
+        self.addresses
+            .get(kind)
+            .filter(|members| !members.is_empty())
     }
 
     fn work_out(any: &AwsOperation) -> Self {
-        let named: Vec<_> = any.siblings().map(|operation| (by_name(&operation), operation)).collect();
+        let named: Vec<_> = any
+            .siblings()
+            .map(|operation| (by_name(&operation), operation))
+            .collect();
         let kinds = |verb| -> HashSet<&str> {
-            named.iter().filter(|(it, _)| it.verb == verb).map(|(it, _)| it.kind.as_str()).collect()
+            named
+                .iter()
+                .filter(|(it, _)| it.verb == verb)
+                .map(|(it, _)| it.kind.as_str())
+                .collect()
         };
         let (created, deleted, put) = (kinds(Verb::Create), kinds(Verb::Delete), kinds(Verb::Put));
         let mut layout = Self::default();
         for (meaning, operation) in &named {
             let corrected = correction(operation);
-            let meaning = corrected
-                .unwrap_or_else(|| among_siblings(meaning.clone(), operation, &created, &deleted, &put));
+            let meaning = corrected.unwrap_or_else(|| {
+                among_siblings(meaning.clone(), operation, &created, &deleted, &put)
+            });
             let input = operation.shape(Direction::Input);
             let members = input.fields().map(|(name, _)| stem(name));
-            layout.inputs.entry((meaning.verb, meaning.kind.clone())).or_default().extend(members);
+            layout
+                .inputs
+                .entry((meaning.verb, meaning.kind.clone()))
+                .or_default()
+                .extend(members);
             if matches!(meaning.verb, Verb::Read | Verb::Delete) {
                 let required = input.shape.required.iter().map(|name| stem(name));
-                layout.addresses.entry(meaning.kind.clone()).or_default().extend(required);
+                layout
+                    .addresses
+                    .entry(meaning.kind.clone())
+                    .or_default()
+                    .extend(required);
             }
             layout.meanings.insert(operation.name().into(), meaning);
         }
@@ -121,19 +145,34 @@ impl Layout {
 fn correction(operation: &AwsOperation) -> Option<Meaning> {
     let row = corrections::find(Section::Meanings, operation.service(), operation.name())?;
     let (verb, noun) = row.as_str()?.split_once(' ')?;
-    Some(Meaning { verb: verb.parse().ok()?, kind: stem(noun), noun: noun.into() })
+    Some(Meaning {
+        verb: verb.parse().ok()?,
+        kind: stem(noun),
+        noun: noun.into(),
+    })
 }
 
 fn by_name(operation: &AwsOperation) -> Meaning {
     let name = operation.name();
-    let (word, noun) =
-        verb_and_noun(["Batch", "Admin"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name));
+    let (word, noun) = verb_and_noun(
+        ["Batch", "Admin"]
+            .iter()
+            .find_map(|it| name.strip_prefix(it))
+            .unwrap_or(name),
+    );
     let is_preposition = |at: &usize| {
-        ["To", "From", "With", "For", "By", "Of", "In", "On"].contains(&verb_and_noun(&noun[*at..]).0)
+        ["To", "From", "With", "For", "By", "Of", "In", "On"]
+            .contains(&verb_and_noun(&noun[*at..]).0)
     };
     let noun = &noun[..(1..noun.len()).find(is_preposition).unwrap_or(noun.len())];
-    let listed = VERBS.iter().find(|(_, words)| words.split(' ').any(|it| it == word));
-    let verb = if operation.is_read() { Verb::Read } else { listed.map_or(Verb::Other, |(verb, _)| *verb) };
+    let listed = VERBS
+        .iter()
+        .find(|(_, words)| words.split(' ').any(|it| it == word));
+    let verb = if operation.is_read() {
+        Verb::Read
+    } else {
+        listed.map_or(Verb::Other, |(verb, _)| *verb)
+    };
     let verb = match (word, verb) {
         ("Tag", _) => Verb::Tag,
         ("Untag", _) => Verb::Untag,
@@ -142,10 +181,20 @@ fn by_name(operation: &AwsOperation) -> Meaning {
         (_, Verb::Delete) => Verb::Untag,
         _ => Verb::Tag,
     };
-    let linked = ["Associated", "Attached"].iter().find_map(|word| noun.strip_prefix(word));
+    let linked = ["Associated", "Attached"]
+        .iter()
+        .find_map(|word| noun.strip_prefix(word));
     let kind = stem(linked.unwrap_or(noun));
-    let link = if linked.is_some() || LINKING.contains(&word) { LINK } else { "" };
-    Meaning { verb, kind: kind + link, noun: noun.into() }
+    let link = if linked.is_some() || LINKING.contains(&word) {
+        LINK
+    } else {
+        ""
+    };
+    Meaning {
+        verb,
+        kind: kind + link,
+        noun: noun.into(),
+    }
 }
 
 /// Settles what a name alone leaves open, by the kinds that the service creates, deletes and puts.
@@ -161,21 +210,36 @@ fn among_siblings(
     match meaning.verb {
         // `CreateEnvironmentEC2` makes what `DeleteEnvironment` deletes.
         Verb::Create if !deleted.contains(kind.as_str()) => {
-            let unpaired =
-                deleted.iter().filter(|it| it.len() > 2 && !created.contains(**it) && !put.contains(**it));
+            let unpaired = deleted
+                .iter()
+                .filter(|it| it.len() > 2 && !created.contains(**it) && !put.contains(**it));
             let alike = unpaired.filter(|it| kind.contains(**it) || it.ends_with(&kind));
-            meaning.kind = alike.max_by_key(|it| (it.len(), **it)).map_or(kind.clone(), |it| (*it).into());
+            meaning.kind = alike
+                .max_by_key(|it| (it.len(), **it))
+                .map_or(kind.clone(), |it| (*it).into());
         }
         Verb::Update if !is_created && !deleted.contains(kind.as_str()) => meaning.verb = Verb::Put,
         Verb::Delete if is_created && word == "Reset" => meaning.verb = Verb::Start,
-        Verb::Start if !is_created => meaning.verb = if word == "Start" { Verb::Create } else { Verb::Put },
+        Verb::Start if !is_created => {
+            meaning.verb = if word == "Start" {
+                Verb::Create
+            } else {
+                Verb::Put
+            }
+        }
         Verb::Stop if !is_created => meaning.verb = Verb::Delete,
-        Verb::Read if !is_created && !put.contains(kind.as_str()) && !deleted.contains(kind.as_str()) => {
+        Verb::Read
+            if !is_created && !put.contains(kind.as_str()) && !deleted.contains(kind.as_str()) =>
+        {
             let linked = kind.strip_suffix("attachment").unwrap_or(&kind).to_owned() + LINK;
-            let summarised =
-                ["summary", "detail", "info"].iter().any(|it| kind.ends_with(it)).then(|| core(&kind));
+            let summarised = ["summary", "detail", "info"]
+                .iter()
+                .any(|it| kind.ends_with(it))
+                .then(|| core(&kind));
             let mut others = [Some(linked), summarised].into_iter().flatten();
-            meaning.kind = others.find(|it| created.contains(it.as_str())).unwrap_or(kind);
+            meaning.kind = others
+                .find(|it| created.contains(it.as_str()))
+                .unwrap_or(kind);
         }
         _ => {}
     }

@@ -21,16 +21,21 @@ pub(super) struct Mender<'a> {
 impl Mender<'_> {
     pub fn mend(&self, typed: Typed<'_>, value: &mut Value) {
         match (typed.kind(), value) {
-            (Kind::List, Value::Array(items)) => {
-                items.iter_mut().for_each(|item| self.mend(typed.item(), item))
-            }
-            (Kind::Map, Value::Object(entries)) => {
-                entries.values_mut().for_each(|item| self.mend(typed.item(), item))
-            }
+            (Kind::List, Value::Array(items)) => items
+                .iter_mut()
+                .for_each(|item| self.mend(typed.item(), item)),
+            (Kind::Map, Value::Object(entries)) => entries
+                .values_mut()
+                .for_each(|item| self.mend(typed.item(), item)),
             (Kind::Structure, Value::Object(members)) if !typed.shape.document => {
                 for (name, field) in typed.fields() {
-                    members.get_mut(name).into_iter().for_each(|member| self.mend(field, member));
-                    let is_unfit = members.get(name).is_some_and(|member| self.is_unfit(name, field, member));
+                    members
+                        .get_mut(name)
+                        .into_iter()
+                        .for_each(|member| self.mend(field, member));
+                    let is_unfit = members
+                        .get(name)
+                        .is_some_and(|member| self.is_unfit(name, field, member));
                     if is_unfit && !typed.requires(name) {
                         members.shift_remove(name);
                     } else if is_unfit && is_scalar(field) {
@@ -59,7 +64,9 @@ impl Mender<'_> {
                 false
             }
             Kind::Structure => {
-                let is_empty = value.as_object().is_some_and(|members| members.values().all(Value::is_null));
+                let is_empty = value
+                    .as_object()
+                    .is_some_and(|members| members.values().all(Value::is_null));
                 is_empty && !field.shape.members.is_empty() && !self.sent.contains(name)
             }
             Kind::Boolean | Kind::Integer | Kind::Float | Kind::Timestamp => {
@@ -76,7 +83,9 @@ pub(super) fn note_names(value: &Value, names: &mut HashSet<String>) {
         Value::Array(items) => items.iter().for_each(|item| note_names(item, names)),
         Value::Object(members) => {
             names.extend(members.keys().cloned());
-            members.values().for_each(|member| note_names(member, names));
+            members
+                .values()
+                .for_each(|member| note_names(member, names));
         }
         _ => {}
     }

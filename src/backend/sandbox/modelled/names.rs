@@ -48,11 +48,12 @@ const HANDLES: [(&str, Handle); 9] = [
     ("name", Handle::Name),
 ];
 
-
 /// Splits `queuearn` into the kind of object that it names, and how it names it.
 pub(super) fn handle(member: &str) -> Option<(&str, Handle)> {
     let member = member.strip_suffix("list").unwrap_or(member);
-    HANDLES.iter().find_map(|(ending, handle)| Some((member.strip_suffix(ending)?, *handle)))
+    HANDLES
+        .iter()
+        .find_map(|(ending, handle)| Some((member.strip_suffix(ending)?, *handle)))
 }
 
 /// Whether a word stands for this kind of object, as `group` does for `subnetgroup`.
@@ -63,21 +64,27 @@ pub(super) fn means(word: &str, kind: &str) -> bool {
 /// How a member names an object of this kind, if it does.
 pub(super) fn own_handle(member: &str, kind: &str) -> Option<Handle> {
     let by_ending = handle(member).filter(|(word, _)| means(word, kind));
-    by_ending.map(|(_, handle)| handle).or((member == kind).then_some(Handle::Identifier))
+    by_ending
+        .map(|(_, handle)| handle)
+        .or((member == kind).then_some(Handle::Identifier))
 }
 
 /// The name without its packaging, so that `vpcconfig` and `vpcconfigresponse` are both `vpc`.
 pub(super) fn core(member: &str) -> String {
-    let shorter =
-        PACKAGING.iter().find_map(|ending| member.strip_suffix(ending).filter(|rest| rest.len() > 1));
+    let shorter = PACKAGING
+        .iter()
+        .find_map(|ending| member.strip_suffix(ending).filter(|rest| rest.len() > 1));
     shorter.map_or_else(|| member.to_owned(), |rest| core(&stem(rest)))
 }
 
 /// How well the name under which a value was sent fits the member that is wanted. Lower is better.
 pub(super) fn likeness(sent: &str, wanted: &str, kind: &str, is_scalar: bool) -> Option<u8> {
-    let is_qualified =
-        |long: &str, short: &str| long.strip_suffix(short).is_some_and(|word| means(word, kind));
-    let is_reference = |long: &str, short: &str| handle(long).is_some_and(|(word, _)| word == short);
+    let is_qualified = |long: &str, short: &str| {
+        long.strip_suffix(short)
+            .is_some_and(|word| means(word, kind))
+    };
+    let is_reference =
+        |long: &str, short: &str| handle(long).is_some_and(|(word, _)| word == short);
     let unwrapped = |name: &str| core(handle(name).map_or(name, |(word, _)| word));
     match () {
         () if sent == wanted => Some(0),

@@ -69,7 +69,10 @@ impl Object {
 
     /// The strings that it holds at its top level.
     pub fn strings(&self) -> impl Iterator<Item = &str> {
-        self.members.values().filter(|value| !value.is_object()).flat_map(leaves)
+        self.members
+            .values()
+            .filter(|value| !value.is_object())
+            .flat_map(leaves)
     }
 
     /// The values that may be what an answer calls `wanted`, with the members that hold them, the likeliest first.
@@ -85,21 +88,33 @@ impl Object {
             {
                 continue;
             }
-            let inner = members(value).filter_map(|(inner, value)| Some((rank(&stem(inner))?, value)));
+            let inner =
+                members(value).filter_map(|(inner, value)| Some((rank(&stem(inner))?, value)));
             found.extend(
-                inner.filter(|(rank, _)| *rank < 2).map(|(rank, value)| (rank + 4, name.as_str(), value)),
+                inner
+                    .filter(|(rank, _)| *rank < 2)
+                    .map(|(rank, value)| (rank + 4, name.as_str(), value)),
             );
         }
         found.sort_by_key(|(rank, ..)| *rank);
-        found.into_iter().map(|(_, name, value)| (name, value)).collect()
+        found
+            .into_iter()
+            .map(|(_, name, value)| (name, value))
+            .collect()
     }
 
     /// Carries out a list of changes, each of which inserts an item into one of its lists or deletes one. It says
     /// whether the value was such a list.
     pub fn apply_changes(&mut self, value: &Value) -> bool {
         let change = |change: &Value| {
-            let inserts = ["DELETE", "INSERT"].iter().position(|action| change["Action"] == *action)? == 1;
-            let (name, item) = members(change).filter(|(name, _)| *name != "Action").exactly_one().ok()?;
+            let inserts = ["DELETE", "INSERT"]
+                .iter()
+                .position(|action| change["Action"] == *action)?
+                == 1;
+            let (name, item) = members(change)
+                .filter(|(name, _)| *name != "Action")
+                .exactly_one()
+                .ok()?;
             Some((inserts, stem(name), item.clone()))
         };
         let Some(changes) = value
@@ -137,7 +152,9 @@ impl Object {
             "summary",
         ];
         let (word, kind) = (core(member), core(&self.kind));
-        let qualifier = GENERAL.iter().find_map(|ending| member.strip_suffix(ending));
+        let qualifier = GENERAL
+            .iter()
+            .find_map(|ending| member.strip_suffix(ending));
         means(&word, &kind)
             || word.ends_with(&kind)
             || member == "latestrevision"

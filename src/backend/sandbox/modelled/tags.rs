@@ -31,7 +31,9 @@ pub(super) fn is_tags(member: &str) -> bool {
 /// The tags in a value, however deep they lie.
 pub(super) fn read(value: &Value) -> Tags {
     let part = |pair: &Value, name: &str| {
-        members(pair).find(|(own, _)| stem(own).ends_with(name)).map(|(_, it)| plain_text(it))
+        members(pair)
+            .find(|(own, _)| stem(own).ends_with(name))
+            .map(|(_, it)| plain_text(it))
     };
     match value {
         Value::Array(all) => all
@@ -41,9 +43,10 @@ pub(super) fn read(value: &Value) -> Tags {
                 None => within(item),
             })
             .collect(),
-        Value::Object(all) if all.values().all(Value::is_string) => {
-            all.iter().map(|(key, value)| (key.clone(), plain_text(value))).collect()
-        }
+        Value::Object(all) if all.values().all(Value::is_string) => all
+            .iter()
+            .map(|(key, value)| (key.clone(), plain_text(value)))
+            .collect(),
         Value::Object(all) => all.values().flat_map(read).collect(),
         _ => Tags::new(),
     }
@@ -51,14 +54,22 @@ pub(super) fn read(value: &Value) -> Tags {
 
 /// The tags among the members of a request or an answer.
 pub(super) fn within(message: &Value) -> Tags {
-    members(message).filter(|(name, _)| is_tags(&stem(name))).flat_map(|(_, value)| read(value)).collect()
+    members(message)
+        .filter(|(name, _)| is_tags(&stem(name)))
+        .flat_map(|(_, value)| read(value))
+        .collect()
 }
 
 /// The keys that a call removes.
 pub(super) fn removed(params: &Value) -> Vec<String> {
-    let lists = members(params).filter(|(name, _)| stem(name).contains(TAGS)).map(|(_, list)| list);
+    let lists = members(params)
+        .filter(|(name, _)| stem(name).contains(TAGS))
+        .map(|(_, list)| list);
     let keys = |list: &Value| match items(list).all(Value::is_string) {
-        true => leaves(list).into_iter().map(Into::into).collect::<Vec<String>>(),
+        true => leaves(list)
+            .into_iter()
+            .map(Into::into)
+            .collect::<Vec<String>>(),
         false => read(list).into_keys().collect(),
     };
     lists.flat_map(keys).collect()
@@ -67,12 +78,18 @@ pub(super) fn removed(params: &Value) -> Vec<String> {
 /// The tags as this shape has them.
 pub(super) fn write(typed: Typed<'_>, tags: &Tags) -> Option<Value> {
     match typed.kind() {
-        Kind::Map if typed.item().kind() == Kind::String => {
-            Some(tags.iter().map(|(key, value)| (key, value.as_str())).collect())
-        }
+        Kind::Map if typed.item().kind() == Kind::String => Some(
+            tags.iter()
+                .map(|(key, value)| (key, value.as_str()))
+                .collect(),
+        ),
         Kind::List => {
             let member = |ending: &str| {
-                typed.item().fields().map(|(name, _)| name).find(|name| stem(name).ends_with(ending))
+                typed
+                    .item()
+                    .fields()
+                    .map(|(name, _)| name)
+                    .find(|name| stem(name).ends_with(ending))
             };
             let (key_name, value_name) = member("key").zip(member("value"))?;
             let is_plain = typed.item().fields().all(|(name, field)| {
@@ -83,11 +100,16 @@ pub(super) fn write(typed: Typed<'_>, tags: &Tags) -> Option<Value> {
                 }
             });
             is_plain.then(|| {
-                tags.iter().map(|(key, value)| json!({ key_name: key, value_name: value })).collect()
+                tags.iter()
+                    .map(|(key, value)| json!({ key_name: key, value_name: value }))
+                    .collect()
             })
         }
         Kind::Structure => {
-            let (name, field) = typed.fields().next().filter(|_| typed.shape.members.len() == 1)?;
+            let (name, field) = typed
+                .fields()
+                .next()
+                .filter(|_| typed.shape.members.len() == 1)?;
             Some(json!({ name: write(field, tags)? }))
         }
         _ => None,

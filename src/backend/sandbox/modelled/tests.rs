@@ -22,18 +22,32 @@ fn store() -> Store {
 }
 
 fn ask(store: &mut Store, name: &str, params: Value) -> Reply {
-    let (_, call) = models().operation(name).unwrap().request("us-east-1", &params).unwrap();
+    let (_, call) = models()
+        .operation(name)
+        .unwrap()
+        .request("us-east-1", &params)
+        .unwrap();
     serve(store, &Request::new(&call).unwrap())
 }
 
 fn get(store: &mut Store, name: &str, params: Value) -> Value {
     let reply = ask(store, name, params);
-    reply.output().unwrap_or_else(|| panic!("{name}: {}", reply.explanation())).clone()
+    reply
+        .output()
+        .unwrap_or_else(|| panic!("{name}: {}", reply.explanation()))
+        .clone()
 }
 
 fn operations(service: &str) -> Vec<AwsOperation> {
-    let any = models().matching(&format!("{service}:*")).unwrap().remove(0);
-    (&*any as &dyn std::any::Any).downcast_ref::<AwsOperation>().unwrap().siblings().collect()
+    let any = models()
+        .matching(&format!("{service}:*"))
+        .unwrap()
+        .remove(0);
+    (&*any as &dyn std::any::Any)
+        .downcast_ref::<AwsOperation>()
+        .unwrap()
+        .siblings()
+        .collect()
 }
 
 /// Each line is a call, its parameters, and what to compare of its answer. `ID` is what the first line gave.
@@ -83,13 +97,25 @@ async fn the_store_answers_as_moto_does_on_services_that_both_have() {
     for script in SCRIPTS.trim().split("\n\n") {
         let (traffic, mut store, mut ids) = (traffic(), store(), Vec::<String>::new());
         for line in script.lines() {
-            let (name, (params, picked)) =
-                line.split_once(' ').map(|(name, rest)| (name, rest.split_once(" -> ").unwrap())).unwrap();
+            let (name, (params, picked)) = line
+                .split_once(' ')
+                .map(|(name, rest)| (name, rest.split_once(" -> ").unwrap()))
+                .unwrap();
             let params = |side: usize| {
-                serde_json::from_str(&params.replace("ID", ids.get(side).map_or("", String::as_str))).unwrap()
+                serde_json::from_str(
+                    &params.replace("ID", ids.get(side).map_or("", String::as_str)),
+                )
+                .unwrap()
             };
-            let replies = [reply(&traffic, name, params(0)).await, ask(&mut store, name, params(1))];
-            assert_ne!(replies[0].modelled(), Some(&Modelled::Served), "moto lacks {name}");
+            let replies = [
+                reply(&traffic, name, params(0)).await,
+                ask(&mut store, name, params(1)),
+            ];
+            assert_ne!(
+                replies[0].modelled(),
+                Some(&Modelled::Served),
+                "moto lacks {name}"
+            );
             let [emulated, modelled] = replies.map(|reply| match (reply.output(), reply.error()) {
                 (Some(output), _) => Query::parse(picked).unwrap().pick(output),
                 (_, Some(error)) => json!({ "is_missing": is_not_found(error) }),
@@ -114,7 +140,10 @@ fn any_value(typed: Typed<'_>, depth: usize, random: &mut StdRng) -> Value {
                 })
                 .collect_vec();
             chosen.truncate(if typed.shape.union { 1 } else { usize::MAX });
-            chosen.into_iter().map(|(name, field)| (name, any_value(field, depth + 1, random))).collect()
+            chosen
+                .into_iter()
+                .map(|(name, field)| (name, any_value(field, depth + 1, random)))
+                .collect()
         }
         Kind::List if depth < 4 => json!([any_value(typed.item(), depth + 1, random)]),
         Kind::List => json!([]),
@@ -135,26 +164,51 @@ fn any_value(typed: Typed<'_>, depth: usize, random: &mut StdRng) -> Value {
 #[test]
 fn whatever_is_asked_of_any_service_the_answer_fits_its_model() {
     let mut random = StdRng::seed_from_u64(15);
-    let folders = std::fs::read_dir(models_folder()).unwrap().flatten().filter(|it| it.path().is_dir());
-    let all = folders.map(|it| it.file_name().into_string().unwrap()).sorted().collect_vec();
-    let by_protocol = ["iam", "ec2", "ecr", "apigatewayv2", "route53", "cloudwatch"].map(String::from);
+    let folders = std::fs::read_dir(models_folder())
+        .unwrap()
+        .flatten()
+        .filter(|it| it.path().is_dir());
+    let all = folders
+        .map(|it| it.file_name().into_string().unwrap())
+        .sorted()
+        .collect_vec();
+    let by_protocol =
+        ["iam", "ec2", "ecr", "apigatewayv2", "route53", "cloudwatch"].map(String::from);
     let (mut answered, mut flaws) = (0, Vec::new());
-    for service in all.sample(&mut random, 24).cloned().collect_vec().iter().chain(&by_protocol) {
+    for service in all
+        .sample(&mut random, 24)
+        .cloned()
+        .collect_vec()
+        .iter()
+        .chain(&by_protocol)
+    {
         let (operations, mut store) = (operations(service), store());
         let layout = Layout::of(&operations[0]);
         let chosen = operations.sample(&mut random, 60).sorted_by_key(|it| {
-            (layout.meaning(it).verb != Verb::Create, layout.meaning(it).verb == Verb::Delete)
+            (
+                layout.meaning(it).verb != Verb::Create,
+                layout.meaning(it).verb == Verb::Delete,
+            )
         });
         for operation in chosen {
-            let Ok((_, call)) =
-                operation.request("us-east-1", &any_value(operation.shape(Direction::Input), 0, &mut random))
-            else {
+            let Ok((_, call)) = operation.request(
+                "us-east-1",
+                &any_value(operation.shape(Direction::Input), 0, &mut random),
+            ) else {
                 continue;
             };
             let reply = serve(&mut store, &Request::new(&call).unwrap());
-            if let Reply::Responded { response, output: Ok(_) } = reply {
+            if let Reply::Responded {
+                response,
+                output: Ok(_),
+            } = reply
+            {
                 let decoded = operation.decode_response(&response).unwrap().unwrap();
-                flaws.extend(operation.flaw_in(&decoded).map(|flaw| format!("{}: {flaw}", operation.call())));
+                flaws.extend(
+                    operation
+                        .flaw_in(&decoded)
+                        .map(|flaw| format!("{}: {flaw}", operation.call())),
+                );
                 answered += 1;
             }
         }
@@ -164,16 +218,22 @@ fn whatever_is_asked_of_any_service_the_answer_fits_its_model() {
 
 #[test]
 fn every_correction_names_something_that_its_model_has() {
-    for (section, rows) in
-        ROWS.iter().filter(|(section, _)| ![Section::Values, Section::Names].contains(section))
+    for (section, rows) in ROWS
+        .iter()
+        .filter(|(section, _)| ![Section::Values, Section::Names].contains(section))
     {
-        for (service, (glob, _)) in
-            rows.iter().flat_map(|(service, rows)| rows.iter().map(move |row| (service, row)))
+        for (service, (glob, _)) in rows
+            .iter()
+            .flat_map(|(service, rows)| rows.iter().map(move |row| (service, row)))
         {
             let operations = operations(service);
             let layout = Layout::of(&operations[0]);
             let is_named = |it: &AwsOperation| {
-                glob.matches(if *section == Section::Arns { &layout.meaning(it).kind } else { it.name() })
+                glob.matches(if *section == Section::Arns {
+                    &layout.meaning(it).kind
+                } else {
+                    it.name()
+                })
             };
             assert!(operations.iter().any(is_named), "{service}:{glob}");
         }
@@ -184,45 +244,96 @@ fn every_correction_names_something_that_its_model_has() {
 fn a_list_of_changes_under_a_token_inserts_and_deletes_items() {
     let mut store = store();
     let token = get(&mut store, "waf:GetChangeToken", json!({}))["ChangeToken"].take();
-    let id =
-        get(&mut store, "waf:CreateIPSet", json!({ "Name": "a", "ChangeToken": token }))["IPSet"]["IPSetId"]
-            .take();
+    let id = get(
+        &mut store,
+        "waf:CreateIPSet",
+        json!({ "Name": "a", "ChangeToken": token }),
+    )["IPSet"]["IPSetId"]
+        .take();
     let change = |action: &str, value: &str| json!({ "Action": action, "IPSetDescriptor": { "Type": "IPV4", "Value": value } });
-    let changes = [change("INSERT", "a"), change("INSERT", "b"), change("DELETE", "a")];
-    get(&mut store, "waf:UpdateIPSet", json!({ "IPSetId": id, "ChangeToken": token, "Updates": changes }));
+    let changes = [
+        change("INSERT", "a"),
+        change("INSERT", "b"),
+        change("DELETE", "a"),
+    ];
+    get(
+        &mut store,
+        "waf:UpdateIPSet",
+        json!({ "IPSetId": id, "ChangeToken": token, "Updates": changes }),
+    );
     let read = get(&mut store, "waf:GetIPSet", json!({ "IPSetId": id }));
-    assert_eq!(read["IPSet"]["IPSetDescriptors"], json!([{ "Type": "IPV4", "Value": "b" }]));
+    assert_eq!(
+        read["IPSet"]["IPSetDescriptors"],
+        json!([{ "Type": "IPV4", "Value": "b" }])
+    );
 }
 
 #[test]
 fn a_list_comes_in_pages() {
     let mut store = store();
-    ["a", "b", "c"]
-        .into_iter()
-        .for_each(|name| drop(get(&mut store, "iam:CreateUser", json!({ "UserName": name }))));
+    ["a", "b", "c"].into_iter().for_each(|name| {
+        drop(get(
+            &mut store,
+            "iam:CreateUser",
+            json!({ "UserName": name }),
+        ))
+    });
     let first = get(&mut store, "iam:ListUsers", json!({ "MaxItems": 2 }));
-    let second = get(&mut store, "iam:ListUsers", json!({ "MaxItems": 2, "Marker": first["Marker"] }));
-    let names = Query::parse("[].Users[].UserName").unwrap().pick(&json!([first, second]));
-    assert_eq!((names, &second["Marker"]), (json!(["a", "b", "c"]), &Value::Null));
+    let second = get(
+        &mut store,
+        "iam:ListUsers",
+        json!({ "MaxItems": 2, "Marker": first["Marker"] }),
+    );
+    let names = Query::parse("[].Users[].UserName")
+        .unwrap()
+        .pick(&json!([first, second]));
+    assert_eq!(
+        (names, &second["Marker"]),
+        (json!(["a", "b", "c"]), &Value::Null)
+    );
 }
 
 #[test]
 fn an_answer_says_when_it_rests_on_a_rule_that_the_model_does_not_state() {
     let mut store = store();
     let mut twice = |name, params: Value| {
-        [(); 2]
-            .map(|()| matches!(ask(&mut store, name, params.clone()).modelled(), Some(Modelled::Assumed(_))))
+        [(); 2].map(|()| {
+            matches!(
+                ask(&mut store, name, params.clone()).modelled(),
+                Some(Modelled::Assumed(_))
+            )
+        })
     };
-    assert_eq!(twice("iam:CreateUser", json!({ "UserName": "a" })), [false, false]);
-    assert_eq!(twice("iam:DeleteUser", json!({ "UserName": "a" })), [false, false]);
-    assert_eq!(twice("rum:CreateAppMonitor", json!({ "Name": "a" })), [false, true]);
-    assert_eq!(twice("sagemaker:DeleteModel", json!({ "ModelName": "a" })), [true, true]);
+    assert_eq!(
+        twice("iam:CreateUser", json!({ "UserName": "a" })),
+        [false, false]
+    );
+    assert_eq!(
+        twice("iam:DeleteUser", json!({ "UserName": "a" })),
+        [false, false]
+    );
+    assert_eq!(
+        twice("rum:CreateAppMonitor", json!({ "Name": "a" })),
+        [false, true]
+    );
+    assert_eq!(
+        twice("sagemaker:DeleteModel", json!({ "ModelName": "a" })),
+        [true, true]
+    );
 }
 
 #[tokio::test]
 async fn what_is_no_create_read_update_or_delete_is_a_gap_in_plain_words() {
-    let gap = reply(&traffic(), "lightsail:RebootInstance", json!({ "instanceName": "a" })).await;
-    assert_eq!(gap.summary(), "the sandbox failed: it is no create, read, update or delete");
+    let gap = reply(
+        &traffic(),
+        "lightsail:RebootInstance",
+        json!({ "instanceName": "a" }),
+    )
+    .await;
+    assert_eq!(
+        gap.summary(),
+        "the sandbox failed: it is no create, read, update or delete"
+    );
 }
 
 #[tokio::test]
@@ -230,15 +341,25 @@ async fn what_moto_drops_is_put_back_until_it_is_removed() {
     let traffic = traffic();
     let tags = json!([{ "Key": "Name", "Value": "a" }]);
     let options = json!({ "DhcpConfigurations": [{ "Key": "domain-name", "Values": ["a"] }], "TagSpecifications": [{ "ResourceType": "dhcp-options", "Tags": tags }] });
-    let id = call(&traffic, "ec2:CreateDhcpOptions", options).await["DhcpOptions"]["DhcpOptionsId"].clone();
+    let id = call(&traffic, "ec2:CreateDhcpOptions", options).await["DhcpOptions"]["DhcpOptionsId"]
+        .clone();
     let read = async || {
         crate::model::canonical(
-            &call(&traffic, "ec2:DescribeDhcpOptions", json!({ "DhcpOptionsIds": [id] })).await["DhcpOptions"]
-                [0]["Tags"],
+            &call(
+                &traffic,
+                "ec2:DescribeDhcpOptions",
+                json!({ "DhcpOptionsIds": [id] }),
+            )
+            .await["DhcpOptions"][0]["Tags"],
         )
     };
     assert_eq!(read().await, json!({ "Name": "a" }));
-    call(&traffic, "ec2:DeleteTags", json!({ "Resources": [id], "Tags": [{ "Key": "Name" }] })).await;
+    call(
+        &traffic,
+        "ec2:DeleteTags",
+        json!({ "Resources": [id], "Tags": [{ "Key": "Name" }] }),
+    )
+    .await;
     assert_eq!(read().await, Value::Null);
 }
 
@@ -246,17 +367,32 @@ async fn what_moto_drops_is_put_back_until_it_is_removed() {
 async fn moto_is_doubted_where_it_reports_a_deleted_object_otherwise_than_the_model_does() {
     let traffic = traffic();
     let api = call(&traffic, "apigateway:CreateRestApi", json!({ "name": "a" })).await["id"].take();
-    let made =
-        call(&traffic, "apigateway:CreateRequestValidator", json!({ "restApiId": api, "name": "a" })).await;
+    let made = call(
+        &traffic,
+        "apigateway:CreateRequestValidator",
+        json!({ "restApiId": api, "name": "a" }),
+    )
+    .await;
     let is_doubted = async |noun: &str, params: Value| {
-        call(&traffic, &format!("apigateway:Delete{noun}"), params.clone()).await;
+        call(
+            &traffic,
+            &format!("apigateway:Delete{noun}"),
+            params.clone(),
+        )
+        .await;
         matches!(
-            reply(&traffic, &format!("apigateway:Get{noun}"), params).await.modelled(),
+            reply(&traffic, &format!("apigateway:Get{noun}"), params)
+                .await
+                .modelled(),
             Some(Modelled::Assumed(_))
         )
     };
     assert!(
-        is_doubted("RequestValidator", json!({ "restApiId": api, "requestValidatorId": made["id"] })).await
+        is_doubted(
+            "RequestValidator",
+            json!({ "restApiId": api, "requestValidatorId": made["id"] })
+        )
+        .await
     );
     assert!(!is_doubted("RestApi", json!({ "restApiId": api })).await);
 }
@@ -265,12 +401,19 @@ async fn moto_is_doubted_where_it_reports_a_deleted_object_otherwise_than_the_mo
 fn a_put_that_comes_again_leaves_the_object_as_it_was() {
     let mut store = store();
     let [first, second] = [(); 2].map(|()| {
-        get(&mut store, "cloudwatch:PutCompositeAlarm", json!({ "AlarmName": "a", "AlarmRule": "TRUE" }));
+        get(
+            &mut store,
+            "cloudwatch:PutCompositeAlarm",
+            json!({ "AlarmName": "a", "AlarmRule": "TRUE" }),
+        );
         get(
             &mut store,
             "cloudwatch:DescribeAlarms",
             json!({ "AlarmNames": ["a"], "AlarmTypes": ["CompositeAlarm"] }),
         )
     });
-    assert!(first == second && first["CompositeAlarms"][0]["AlarmName"] == "a", "{first} {second}");
+    assert!(
+        first == second && first["CompositeAlarms"][0]["AlarmName"] == "a",
+        "{first} {second}"
+    );
 }

@@ -28,9 +28,18 @@ pub(super) struct Write<'a> {
 
 impl Store {
     pub(super) fn blank(&self, request: &Request<'_>) -> Object {
-        let (service, region, kind) =
-            (request.service().into(), request.call.region.clone(), request.kind().into());
-        Object { service, region, kind, created: now(), ..Object::default() }
+        let (service, region, kind) = (
+            request.service().into(),
+            request.call.region.clone(),
+            request.kind().into(),
+        );
+        Object {
+            service,
+            region,
+            kind,
+            created: now(),
+            ..Object::default()
+        }
     }
 }
 
@@ -43,12 +52,16 @@ impl Write<'_> {
             self.forget_mentioned();
         }
         let written = match (verb, subject) {
-            (Verb::Other, Some(at)) if self.store.objects[at].emulated.is_none() && request.names_own() => {
+            (Verb::Other, Some(at))
+                if self.store.objects[at].emulated.is_none() && request.names_own() =>
+            {
                 self.assumed = Some(format!("{} changes nothing", request.operation.name()));
                 at
             }
             (Verb::Other | Verb::Read | Verb::ListTags, _) => {
-                return Err(Failure::Gap("it is no create, read, update or delete".into()));
+                return Err(Failure::Gap(
+                    "it is no create, read, update or delete".into(),
+                ));
             }
             (Verb::Create | Verb::Put, None)
                 if self.emulated.is_none() && self.store.names_deleted(request) =>
@@ -75,7 +88,9 @@ impl Write<'_> {
                 return Ok(answer);
             }
             // A part that was never put is deleted all the same.
-            (Verb::Delete, None) if !is_created => self.clear_part().ok_or_else(|| request.not_found())?,
+            (Verb::Delete, None) if !is_created => {
+                self.clear_part().ok_or_else(|| request.not_found())?
+            }
             (_, None) => return Err(request.not_found()),
         };
         Ok(self.answer(written))
@@ -130,8 +145,10 @@ impl Write<'_> {
         let (request, object) = (self.request, &mut self.store.objects[at]);
         for (name, value) in request.sent() {
             let name = name.strip_prefix("new").map_or(name.clone(), str::to_owned);
-            let is_key =
-                request.keys.iter().any(|key| key.member == name && object.answers_to(key.values[0]));
+            let is_key = request
+                .keys
+                .iter()
+                .any(|key| key.member == name && object.answers_to(key.values[0]));
             if is_key || !takes(&name) || self.emulated.is_some() && is_body(value) {
                 continue;
             }
@@ -147,7 +164,9 @@ impl Write<'_> {
             if let Some(emulated) = &mut object.emulated {
                 emulated.sent.insert(name.clone());
                 emulated.overridden.remove(&name);
-                emulated.overridden.extend(self.emulated.is_none().then(|| name.clone()));
+                emulated
+                    .overridden
+                    .extend(self.emulated.is_none().then(|| name.clone()));
             }
             object.members.insert(name, value.clone());
         }
@@ -162,7 +181,9 @@ impl Write<'_> {
         }
         for child in at + 1..objects.len() {
             if objects[child].parent == Some(at) && !objects[child].is_deleted
-                || objects[child].parent.is_some_and(|it| it > at && objects[it].is_deleted)
+                || objects[child]
+                    .parent
+                    .is_some_and(|it| it > at && objects[it].is_deleted)
             {
                 objects[child].is_deleted = true;
             }
@@ -174,7 +195,9 @@ impl Write<'_> {
         let (at, kind) = (self.store.parent(self.request)?, self.request.kind());
         let object = &mut self.store.objects[at];
         let part = kind.strip_prefix(&object.kind).unwrap_or(kind);
-        object.members.retain(|name, _| name != part && name != kind);
+        object
+            .members
+            .retain(|name, _| name != part && name != kind);
         Some(at)
     }
 
@@ -191,7 +214,11 @@ impl Write<'_> {
         let (request, mut named) = (self.request, self.store.named(self.request));
         if named.is_empty() && self.emulated.is_some() {
             // The store cannot tell whose tags have changed, so it no longer vouches for any.
-            let all = self.store.objects.iter_mut().filter(|object| object.service == request.service());
+            let all = self
+                .store
+                .objects
+                .iter_mut()
+                .filter(|object| object.service == request.service());
             all.filter_map(|object| object.emulated.as_mut())
                 .for_each(|emulated| _ = emulated.sent.remove(TAGS));
         } else if let (None, Some(key)) = (named.first(), request.keys.first()) {
@@ -209,9 +236,9 @@ impl Write<'_> {
             .ok_or_else(|| request.not_found())?;
         let object = &mut self.store.objects[at];
         match request.meaning.verb {
-            Verb::Untag => {
-                tags::removed(&request.call.params).iter().for_each(|key| drop(object.tags.shift_remove(key)))
-            }
+            Verb::Untag => tags::removed(&request.call.params)
+                .iter()
+                .for_each(|key| drop(object.tags.shift_remove(key))),
             _ => object.tags.extend(tags::within(&request.call.params)),
         }
         if let Some(emulated) = object.emulated.as_mut().filter(|_| self.emulated.is_none()) {
@@ -226,23 +253,39 @@ impl Write<'_> {
             return Value::Null;
         }
         let request = self.request;
-        let mut answer = View { store: self.store, request, object: &self.store.objects[at] }
-            .structure(request.output(), 0);
+        let mut answer = View {
+            store: self.store,
+            request,
+            object: &self.store.objects[at],
+        }
+        .structure(request.output(), 0);
         // An answer may name or describe the work that it has started, for the caller to poll.
         let layout = &request.layout;
         let is_work = |kind: &str| {
             layout.has(Verb::Read, kind)
-                && ![Verb::Create, Verb::Put, Verb::Delete].iter().any(|verb| layout.has(*verb, kind))
+                && ![Verb::Create, Verb::Put, Verb::Delete]
+                    .iter()
+                    .any(|verb| layout.has(*verb, kind))
         };
         for (name, field) in request.output().fields() {
             let (member, is_list) = (stem(name), field.kind() == Kind::List);
             let described = if is_list { field.item() } else { field };
-            if let Some((kind, id)) = handle(&member).map(|(kind, _)| kind).zip(answer[name].as_str()) {
-                let is_new = !self.store.objects.iter().any(|object| object.answers_to(id));
+            if let Some((kind, id)) = handle(&member)
+                .map(|(kind, _)| kind)
+                .zip(answer[name].as_str())
+            {
+                let is_new = !self
+                    .store
+                    .objects
+                    .iter()
+                    .any(|object| object.answers_to(id));
                 if is_new && layout.has(Verb::Read, kind) && !layout.has(Verb::Delete, kind) {
                     self.add_work(kind, id.into(), at);
                 }
-            } else if described.kind() == Kind::Structure && member != request.kind() && is_work(&member) {
+            } else if described.kind() == Kind::Structure
+                && member != request.kind()
+                && is_work(&member)
+            {
                 self.add_work(&member, uuid(), at);
                 let work = View {
                     store: self.store,
@@ -258,9 +301,18 @@ impl Write<'_> {
 
     /// Keeps a piece of work on the object `at`. It has succeeded as soon as it has started.
     fn add_work(&mut self, kind: &str, id: String, at: usize) {
-        let subject = (format!("{}id", self.request.kind()), self.store.objects[at].id.as_str().into());
-        let keys = self.request.keys.iter().map(|key| (key.member.clone(), key.values[0].into()));
-        let members = keys.chain([subject, ("requestid".into(), id.as_str().into())]).collect();
+        let subject = (
+            format!("{}id", self.request.kind()),
+            self.store.objects[at].id.as_str().into(),
+        );
+        let keys = self
+            .request
+            .keys
+            .iter()
+            .map(|key| (key.member.clone(), key.values[0].into()));
+        let members = keys
+            .chain([subject, ("requestid".into(), id.as_str().into())])
+            .collect();
         self.store.objects.push(Object {
             kind: kind.into(),
             arn: id.clone(),
@@ -272,5 +324,7 @@ impl Write<'_> {
 }
 
 pub(super) fn is_body(value: &Value) -> bool {
-    leaves(value).iter().any(|text| text.len() > LONGEST_FOLLOWED)
+    leaves(value)
+        .iter()
+        .any(|text| text.len() > LONGEST_FOLLOWED)
 }

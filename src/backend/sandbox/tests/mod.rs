@@ -21,5 +21,10 @@ fn role(name: &str) -> Value {
 /// The names of the roles that IAM lists.
 async fn roles(traffic: &Traffic) -> Vec<String> {
     let answer = call(traffic, "iam:ListRoles", json!({})).await;
-    answer["Roles"].as_array().unwrap().iter().map(|role| role["RoleName"].as_str().unwrap().into()).collect()
+    answer["Roles"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|role| role["RoleName"].as_str().unwrap().into())
+        .collect()
 }

@@ -23,7 +23,11 @@ pub fn is_file(value: &Value) -> bool {
 
 /// The engine has hashed the content, so the path changes just when that does. The folder is the stack's own.
 pub fn path(value: &Value) -> PathBuf {
-    let hash: String = value["hash"].as_str().unwrap_or_default().matches(char::is_alphanumeric).collect();
+    let hash: String = value["hash"]
+        .as_str()
+        .unwrap_or_default()
+        .matches(char::is_alphanumeric)
+        .collect();
     std::env::temp_dir().join(ASSETS).join(hash)
 }
 
@@ -37,16 +41,24 @@ pub fn write(value: &Value) -> Result<PathBuf> {
 
 fn content(value: &Value) -> Result<Vec<u8>> {
     let source = value["path"].as_str().map(Path::new);
-    let is_whole =
-        |path: &&Path| path.extension().is_some_and(|it| it == "zip" || it == "jar") && path.is_file();
+    let is_whole = |path: &&Path| {
+        path.extension()
+            .is_some_and(|it| it == "zip" || it == "jar")
+            && path.is_file()
+    };
     match source.filter(|path| value[SIGNATURE] == ASSET || is_whole(path)) {
-        _ if value["uri"].is_string() => bail!("stackquake's adapter takes no remote asset or archive"),
+        _ if value["uri"].is_string() => {
+            bail!("stackquake's adapter takes no remote asset or archive")
+        }
         Some(path) => read(path),
         None if value[SIGNATURE] == ASSET => Ok(value["text"].as_str().unwrap_or_default().into()),
         None => {
             let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
             for (name, bytes) in members(value)? {
-                zip.start_file_from_path(name, SimpleFileOptions::default().unix_permissions(0o755))?;
+                zip.start_file_from_path(
+                    name,
+                    SimpleFileOptions::default().unix_permissions(0o755),
+                )?;
                 zip.write_all(&bytes)?;
             }
             Ok(zip.finish()?.into_inner())
@@ -61,7 +73,10 @@ fn members(archive: &Value) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         if Path::new(folder).is_file() {
             bail!("stackquake's adapter cannot unpack {folder}; give a folder, or one zip file");
         }
-        for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        for entry in walkdir::WalkDir::new(folder)
+            .follow_links(true)
+            .sort_by_file_name()
+        {
             let path = entry?.into_path();
             if path.is_file() {
                 all.push((path.strip_prefix(folder)?.to_owned(), read(&path)?));
@@ -70,8 +85,11 @@ fn members(archive: &Value) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     }
     for (name, inner) in archive["assets"].as_object().into_iter().flatten() {
         match inner[SIGNATURE] == ARCHIVE && !inner["uri"].is_string() {
-            true => all
-                .extend(members(inner)?.into_iter().map(|(path, bytes)| (Path::new(name).join(path), bytes))),
+            true => all.extend(
+                members(inner)?
+                    .into_iter()
+                    .map(|(path, bytes)| (Path::new(name).join(path), bytes)),
+            ),
             false => all.push((name.into(), content(inner)?)),
         }
     }

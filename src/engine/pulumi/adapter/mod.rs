@@ -28,12 +28,21 @@ pub const SOCKET: &str = "STACKQUAKE_PROVIDER_SOCKET";
 pub fn intercept() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     arguments.next().filter(|word| word == COMMAND)?;
-    let (binary, schema) = (PathBuf::from(arguments.next()?), arguments.next().map(PathBuf::from));
+    let (binary, schema) = (
+        PathBuf::from(arguments.next()?),
+        arguments.next().map(PathBuf::from),
+    );
     let socket = std::env::var_os(SOCKET).map(PathBuf::from);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let Err(error) = runtime
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(server::serve(Build { binary, schema, socket })));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let Err(error) = runtime.map_err(Into::into).and_then(|runtime| {
+        runtime.block_on(server::serve(Build {
+            binary,
+            schema,
+            socket,
+        }))
+    });
     eprintln!("stackquake's adapter: {error:#}");
     Some(ExitCode::FAILURE)
 }

@@ -29,11 +29,18 @@ const SHORT: usize = 20;
 
 /// The property that is made up from the logical name if it is left out, by the SDK's name for it.
 pub fn property(type_name: &str, shape: &Shape) -> Option<&'static str> {
-    let own = NAMED_BY.iter().find(|(name, _)| *name == type_name).map(|(_, property)| *property);
-    let standard =
-        crate::engine::pulumi::properties::to_standard(type_name, &serde_json::json!({ "name": 0 }));
-    let has_name =
-        shape.members().iter().any(|member| member.is_input && !standard[&member.property].is_null());
+    let own = NAMED_BY
+        .iter()
+        .find(|(name, _)| *name == type_name)
+        .map(|(_, property)| *property);
+    let standard = crate::engine::pulumi::properties::to_standard(
+        type_name,
+        &serde_json::json!({ "name": 0 }),
+    );
+    let has_name = shape
+        .members()
+        .iter()
+        .any(|member| member.is_input && !standard[&member.property].is_null());
     own.or(has_name.then_some("name"))
 }
 
@@ -49,10 +56,23 @@ pub fn candidates(
         return vec![logical.into()];
     }
     let suffix = &hex::encode([seed, &rand::random::<[u8; 4]>()].concat())[..7];
-    let ending = if inputs["fifoQueue"] == true || inputs["fifoTopic"] == true { ".fifo" } else { "" };
+    let ending = if inputs["fifoQueue"] == true || inputs["fifoTopic"] == true {
+        ".fifo"
+    } else {
+        ""
+    };
     let lower = logical.to_lowercase();
     let plain: String = lower.matches(char::is_alphanumeric).take(SHORT).collect();
-    let stems = [format!("{logical}-"), format!("{lower}-"), format!("{lower}_").replace('-', "_"), plain];
+    let stems = [
+        format!("{logical}-"),
+        format!("{lower}-"),
+        format!("{lower}_").replace('-', "_"),
+        plain,
+    ];
     let is_lower = LOWER_CASE.iter().any(|start| type_name.starts_with(start));
-    stems.iter().skip(usize::from(is_lower)).map(|stem| format!("{stem}{suffix}{ending}")).collect()
+    stems
+        .iter()
+        .skip(usize::from(is_lower))
+        .map(|stem| format!("{stem}{suffix}{ending}"))
+        .collect()
 }

@@ -55,10 +55,23 @@ impl Provider {
         let schemas = match build.schema.as_deref().map(Schemas::load) {
             Some(Ok(schemas)) if process.is_none() => schemas,
             Some(Ok(schemas)) => schemas.prime(&client).await.map(|()| schemas)?,
-            _ => Schemas::fetch(&client, build.schema.as_deref().filter(|_| process.is_some())).await?,
+            _ => {
+                Schemas::fetch(
+                    &client,
+                    build.schema.as_deref().filter(|_| process.is_some()),
+                )
+                .await?
+            }
         };
-        ensure!(schemas.protocol == 5, "the adapter speaks only plugin protocol 5");
-        Ok(Self { client, schemas, _process: process })
+        ensure!(
+            schemas.protocol == 5,
+            "the adapter speaks only plugin protocol 5"
+        );
+        Ok(Self {
+            client,
+            schemas,
+            _process: process,
+        })
     }
 
     /// A resource type's schema, and the version of that.
@@ -68,28 +81,55 @@ impl Provider {
     }
 
     pub fn data_source(&self, name: &str) -> Option<Shape> {
-        Some(Shape::of_block(self.schemas.decoded(Some(name))?.data_sources.remove(name)?.block))
+        Some(Shape::of_block(
+            self.schemas
+                .decoded(Some(name))?
+                .data_sources
+                .remove(name)?
+                .block,
+        ))
     }
 
     pub async fn read_data(&self, name: &str, config: &Value) -> Result<Value> {
         let request = || resource_value(name, config, Bytes::new());
-        let checked: tfplugin::DiagnosticsResponse = self.call("ValidateDataSourceConfig", request()).await?;
+        let checked: tfplugin::DiagnosticsResponse =
+            self.call("ValidateDataSourceConfig", request()).await?;
         ensure_no_error(&checked.diagnostics)?;
-        Ok(self.call_for_value("ReadDataSource", request()).await?.value)
+        Ok(self
+            .call_for_value("ReadDataSource", request())
+            .await?
+            .value)
     }
 
     /// Credentials and endpoints are left out, as they are from a Terraform program.
     pub async fn configure(&self, mut settings: Value) -> Result<()> {
-        let members = settings.as_object_mut().context("the settings are not a map")?;
+        let members = settings
+            .as_object_mut()
+            .context("the settings are not a map")?;
         members.retain(|name, _| {
             !IGNORED.iter().any(|start| name.starts_with(start)) && !is_access_setting(name)
         });
-        let own = self.schemas.decoded(None).and_then(|schemas| schemas.provider?.block);
+        let own = self
+            .schemas
+            .decoded(None)
+            .and_then(|schemas| schemas.provider?.block);
         let config = Shape::of_block(own).to_terraform(&settings, true)?;
-        let request = tfplugin::PrepareConfigRequest { config: to_dynamic(&config) };
-        let prepared = self.call_for_value("PrepareProviderConfig", request).await?.value;
-        let config = to_dynamic(if prepared.is_object() { &prepared } else { &config });
-        let request = tfplugin::ConfigureRequest { terraform_version: "1.0.0".into(), config };
+        let request = tfplugin::PrepareConfigRequest {
+            config: to_dynamic(&config),
+        };
+        let prepared = self
+            .call_for_value("PrepareProviderConfig", request)
+            .await?
+            .value;
+        let config = to_dynamic(if prepared.is_object() {
+            &prepared
+        } else {
+            &config
+        });
+        let request = tfplugin::ConfigureRequest {
+            terraform_version: "1.0.0".into(),
+            config,
+        };
         let response: tfplugin::DiagnosticsResponse = self.call("Configure", request).await?;
         ensure_no_error(&response.diagnostics)
     }
@@ -103,31 +143,70 @@ impl Provider {
     }
 
     pub async fn upgrade(&self, name: &str, version: u64, stored: &Value) -> Result<Value> {
-        let raw_state = Some(tfplugin::RawState { json: stored.to_string().into() });
-        let request = tfplugin::UpgradeRequest { type_name: name.into(), version, raw_state };
-        Ok(self.call_for_value("UpgradeResourceState", request).await?.value)
+        let raw_state = Some(tfplugin::RawState {
+            json: stored.to_string().into(),
+        });
+        let request = tfplugin::UpgradeRequest {
+            type_name: name.into(),
+            version,
+            raw_state,
+        };
+        Ok(self
+            .call_for_value("UpgradeResourceState", request)
+            .await?
+            .value)
     }
 
     pub async fn read(&self, name: &str, old: &Instance) -> Result<Instance> {
-        self.call_for_value("ReadResource", resource_value(name, &old.value, old.private.clone())).await
+        self.call_for_value(
+            "ReadResource",
+            resource_value(name, &old.value, old.private.clone()),
+        )
+        .await
     }
 
     pub async fn import(&self, name: &str, id: &str) -> Result<Instance> {
-        let request = tfplugin::ImportRequest { type_name: name.into(), id: id.into() };
+        let request = tfplugin::ImportRequest {
+            type_name: name.into(),
+            id: id.into(),
+        };
         let response: tfplugin::ImportResponse = self.call("ImportResourceState", request).await?;
         ensure_no_error(&response.diagnostics)?;
-        let found = response.imported.into_iter().find(|found| found.type_name == name);
+        let found = response
+            .imported
+            .into_iter()
+            .find(|found| found.type_name == name);
         let found = found.context("the provider imported nothing")?;
-        Ok(Instance { value: from_dynamic(found.value)?, private: found.private })
+        Ok(Instance {
+            value: from_dynamic(found.value)?,
+            private: found.private,
+        })
     }
 
-    pub async fn plan(&self, name: &str, old: &Instance, proposed: &Value, config: &Value) -> Result<Plan> {
+    pub async fn plan(
+        &self,
+        name: &str,
+        old: &Instance,
+        proposed: &Value,
+        config: &Value,
+    ) -> Result<Plan> {
         let request = change(name, &old.value, proposed, config, &old.private);
         let response: tfplugin::PlanResponse = self.call("PlanResourceChange", request).await?;
         ensure_no_error(&response.diagnostics)?;
-        let new = Instance { value: from_dynamic(response.planned_state)?, private: response.private };
-        let first_steps = response.requires_replace.iter().filter_map(|path| path.steps.first());
-        Ok(Plan { new, replacing: first_steps.map(|step| step.attribute_name.clone()).collect() })
+        let new = Instance {
+            value: from_dynamic(response.planned_state)?,
+            private: response.private,
+        };
+        let first_steps = response
+            .requires_replace
+            .iter()
+            .filter_map(|path| path.steps.first());
+        Ok(Plan {
+            new,
+            replacing: first_steps
+                .map(|step| step.attribute_name.clone())
+                .collect(),
+        })
     }
 
     /// A change can fail and still leave an object, so the errors come beside it.
@@ -140,41 +219,68 @@ impl Provider {
     ) -> Result<(Instance, Vec<String>)> {
         let request = change(name, old, &planned.value, config, &planned.private);
         let response: tfplugin::ApplyResponse = self.call("ApplyResourceChange", request).await?;
-        let new = Instance { value: from_dynamic(response.new_state)?, private: response.private };
+        let new = Instance {
+            value: from_dynamic(response.new_state)?,
+            private: response.private,
+        };
         Ok((new, errors(&response.diagnostics)))
     }
 
     async fn call_for_value(&self, method: &str, request: impl Message) -> Result<Instance> {
         let response: tfplugin::ValueResponse = self.call(method, request).await?;
         ensure_no_error(&response.diagnostics)?;
-        Ok(Instance { value: from_dynamic(response.value)?, private: response.private })
+        Ok(Instance {
+            value: from_dynamic(response.value)?,
+            private: response.private,
+        })
     }
 
     /// If the provider dies, the adapter prints its panic and exits, as a bridged plugin would.
     async fn call<R: Message + Default>(&self, method: &str, request: impl Message) -> Result<R> {
         let response = self.client.call(method, &request.encode_to_vec()).await;
-        if response.as_ref().is_err_and(|error| error.is::<hyper::Error>() || error.is::<Gone>()) {
+        if response
+            .as_ref()
+            .is_err_and(|error| error.is::<hyper::Error>() || error.is::<Gone>())
+        {
             eprint!("{}", self.client.crash_output().await);
             std::process::exit(2);
         }
-        Ok(R::decode(response?.with_context(|| format!("the provider has no method {method}"))?)?)
+        Ok(R::decode(response?.with_context(|| {
+            format!("the provider has no method {method}")
+        })?)?)
     }
 }
 
 /// The process stays in the adapter's group, so that whatever ends the adapter's ends it too.
 async fn spawn(binary: &Path) -> Result<(Client, Option<Child>)> {
     let mut command = Command::new(binary);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
     Client::prepare(&mut command);
-    let mut process = command.spawn().with_context(|| format!("cannot start {}", binary.display()))?;
+    let mut process = command
+        .spawn()
+        .with_context(|| format!("cannot start {}", binary.display()))?;
     Ok((Client::connect(&mut process).await?, Some(process)))
 }
 
 fn resource_value(name: &str, value: &Value, private: Bytes) -> tfplugin::ResourceValue {
-    tfplugin::ResourceValue { type_name: name.into(), value: to_dynamic(value), private }
+    tfplugin::ResourceValue {
+        type_name: name.into(),
+        value: to_dynamic(value),
+        private,
+    }
 }
 
-fn change(name: &str, old: &Value, new: &Value, config: &Value, private: &Bytes) -> tfplugin::ChangeRequest {
+fn change(
+    name: &str,
+    old: &Value,
+    new: &Value,
+    config: &Value,
+    private: &Bytes,
+) -> tfplugin::ChangeRequest {
     let [prior_state, new_state, config] = [old, new, config].map(to_dynamic);
     tfplugin::ChangeRequest {
         type_name: name.into(),
@@ -186,8 +292,16 @@ fn change(name: &str, old: &Value, new: &Value, config: &Value, private: &Bytes)
 }
 
 fn errors(diagnostics: &[Diagnostic]) -> Vec<String> {
-    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
-    errors.map(|it| format!("{}: {}", it.summary, it.detail).trim_end_matches(": ").to_owned()).collect()
+    let errors = diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.is_error());
+    errors
+        .map(|it| {
+            format!("{}: {}", it.summary, it.detail)
+                .trim_end_matches(": ")
+                .to_owned()
+        })
+        .collect()
 }
 
 fn ensure_no_error(diagnostics: &[Diagnostic]) -> Result<()> {

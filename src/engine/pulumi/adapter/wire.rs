@@ -21,7 +21,11 @@ pub fn from_struct(map: Option<Struct>) -> Value {
 }
 
 pub fn to_struct(value: &Value) -> Option<Struct> {
-    if let Some(Kind::StructValue(map)) = to_protobuf(value).kind { Some(map) } else { None }
+    if let Some(Kind::StructValue(map)) = to_protobuf(value).kind {
+        Some(map)
+    } else {
+        None
+    }
 }
 
 fn from_protobuf(kind: Kind) -> Value {
@@ -34,7 +38,11 @@ fn from_protobuf(kind: Kind) -> Value {
         Kind::StringValue(text) if UNKNOWNS.contains(&text.as_str()) => UNKNOWN.into(),
         Kind::StringValue(text) => text.into(),
         Kind::ListValue(list) => list.values.into_iter().map(inner).collect(),
-        Kind::StructValue(map) => map.fields.into_iter().map(|(key, value)| (key, inner(value))).collect(),
+        Kind::StructValue(map) => map
+            .fields
+            .into_iter()
+            .map(|(key, value)| (key, inner(value)))
+            .collect(),
     }
 }
 
@@ -44,9 +52,14 @@ fn to_protobuf(value: &Value) -> prost_types::Value {
         Value::Bool(flag) => Kind::BoolValue(*flag),
         Value::Number(number) => Kind::NumberValue(number.as_f64().unwrap_or_default()),
         Value::String(text) => Kind::StringValue(text.clone()),
-        Value::Array(items) => Kind::ListValue(ListValue { values: items.iter().map(to_protobuf).collect() }),
+        Value::Array(items) => Kind::ListValue(ListValue {
+            values: items.iter().map(to_protobuf).collect(),
+        }),
         Value::Object(members) => Kind::StructValue(Struct {
-            fields: members.iter().map(|(key, member)| (key.clone(), to_protobuf(member))).collect(),
+            fields: members
+                .iter()
+                .map(|(key, member)| (key.clone(), to_protobuf(member)))
+                .collect(),
         }),
     };
     prost_types::Value { kind: Some(kind) }

@@ -5,21 +5,30 @@ use super::*;
 #[test]
 fn a_panic_is_a_crash_even_in_a_first_apply_that_was_to_fail() {
     let mut case = Case::default();
-    case.apply().expect(Expect::Failure).begins(Create, "role.a").panics("panic: nil");
+    case.apply()
+        .expect(Expect::Failure)
+        .begins(Create, "role.a")
+        .panics("panic: nil");
     assert_eq!(case.findings(), ["crash role.a provider"]);
 }
 
 #[test]
 fn an_expected_failure_is_no_crash_and_no_hang() {
     let mut case = Case::default();
-    case.apply().expect(Expect::Failure).begins(Create, "role.a").fails("role.a", "no");
+    case.apply()
+        .expect(Expect::Failure)
+        .begins(Create, "role.a")
+        .fails("role.a", "no");
     case.assert_passes();
 }
 
 #[test]
 fn a_timeout_is_a_hang_and_no_broken_expectation() {
     let mut case = Case::default();
-    case.apply().begins(Create, "role.a").call("Create", "role a").fault("deny");
+    case.apply()
+        .begins(Create, "role.a")
+        .call("Create", "role a")
+        .fault("deny");
     case.expect(Expect::Success).exit(Exit::TimedOut);
     assert_eq!(case.findings(), ["hang role.a provider <- deny Create"]);
 }
@@ -27,8 +36,15 @@ fn a_timeout_is_a_hang_and_no_broken_expectation() {
 #[test]
 fn an_unreadable_state_is_corrupt_and_accounts_for_its_objects() {
     let mut case = applied();
-    case.apply().call("Get", "role a").signal(Signal::Kill).corrupts().last_look();
-    assert_eq!(case.findings(), ["corrupt-state - engine <- kill Get +orphan +leak"]);
+    case.apply()
+        .call("Get", "role a")
+        .signal(Signal::Kill)
+        .corrupts()
+        .last_look();
+    assert_eq!(
+        case.findings(),
+        ["corrupt-state - engine <- kill Get +orphan +leak"]
+    );
 }
 
 #[test]
@@ -36,7 +52,10 @@ fn a_write_by_a_plan_is_one_finding_however_often_it_is_made() {
     let mut case = applied();
     case.plan().call("Tag", "role a");
     case.settle_plan().call("Tag", "role a");
-    assert_eq!(case.findings(), ["write-on-read role.a provider +write-on-read"]);
+    assert_eq!(
+        case.findings(),
+        ["write-on-read role.a provider +write-on-read"]
+    );
 }
 
 #[test]
@@ -52,14 +71,24 @@ fn a_plan_that_fails_with_faults_off_is_stuck() {
     case.cloud().removes("role a");
     case.settle_plan().no_plan().fails("role.a", "not found");
     case.destroy().fails("role.a", "not found");
-    assert_eq!(case.findings(), ["stuck role.a provider <- cloud Delete +stuck"]);
+    assert_eq!(
+        case.findings(),
+        ["stuck role.a provider <- cloud Delete +stuck"]
+    );
 }
 
 #[test]
 fn a_refused_update_that_breaks_every_later_plan_is_stuck() {
     let mut case = applied();
-    case.apply().new_program().expect(Expect::Failure).begins(Update, "role.a").fails("role.a", "malformed");
-    case.apply().new_program().no_plan().fails("role.a", "cannot parse");
+    case.apply()
+        .new_program()
+        .expect(Expect::Failure)
+        .begins(Update, "role.a")
+        .fails("role.a", "malformed");
+    case.apply()
+        .new_program()
+        .no_plan()
+        .fails("role.a", "cannot parse");
     case.settle_plan().no_plan().fails("role.a", "cannot parse");
     assert_eq!(case.findings(), ["stuck role.a provider +expectation"]);
 }
@@ -67,7 +96,11 @@ fn a_refused_update_that_breaks_every_later_plan_is_stuck() {
 #[test]
 fn an_update_that_the_suite_says_is_invalid_is_not_stuck() {
     let mut case = applied();
-    case.apply().new_program().expect(Expect::Failure).no_plan().fails("", "Invalid value");
+    case.apply()
+        .new_program()
+        .expect(Expect::Failure)
+        .no_plan()
+        .fails("", "Invalid value");
     case.settle_plan().no_plan().fails("", "Invalid value");
     case.assert_passes();
 }
@@ -75,7 +108,10 @@ fn an_update_that_the_suite_says_is_invalid_is_not_stuck() {
 #[test]
 fn a_program_that_only_a_plan_says_is_invalid_is_not_stuck() {
     let mut case = Case::default();
-    case.plan().expect(Expect::Failure).no_plan().fails("", "Invalid value");
+    case.plan()
+        .expect(Expect::Failure)
+        .no_plan()
+        .fails("", "Invalid value");
     case.settle_plan().no_plan().fails("", "Invalid value");
     case.assert_passes();
 }

@@ -12,13 +12,24 @@ fn ruling(case: &Case) -> String {
 }
 
 fn answers(case: &mut Case, answer: Value) -> &mut Case {
-    case.with_call(|call| call.cloud = CloudResponse::Done { status: 200, answer })
+    case.with_call(|call| {
+        call.cloud = CloudResponse::Done {
+            status: 200,
+            answer,
+        }
+    })
 }
 
 /// Plans to set the tag `team` of `role.a` to `value`, which the state lacks.
 fn plans_tag(case: &mut Case, value: Value, source: Source) -> &mut Case {
     let (path, is_unknown) = (vec!["tags".into(), "team".into()], value == "?");
-    let difference = Difference { path, after: value, is_unknown, source, ..Difference::default() };
+    let difference = Difference {
+        path,
+        after: value,
+        is_unknown,
+        source,
+        ..Difference::default()
+    };
     case.plans(Update, "role.a").with(|step| {
         let change = &mut step.outcome.plan.as_mut().unwrap()[0];
         (change.attributes, change.differences) = (vec!["tags".into()], vec![difference]);
@@ -28,7 +39,10 @@ fn plans_tag(case: &mut Case, value: Value, source: Source) -> &mut Case {
 fn tagged(sent: Value, read: Value) -> Case {
     let mut case = applied();
     case.with_call(|call| call.params = json!({"Name": "a", "Tags": sent}));
-    answers(case.settle_plan().call("Get", "role a"), json!({"Name": "a", "Tags": read}));
+    answers(
+        case.settle_plan().call("Get", "role a"),
+        json!({"Name": "a", "Tags": read}),
+    );
     plans_tag(&mut case, json!("a"), Source::Fixed);
     case
 }
@@ -48,7 +62,8 @@ fn an_unstable_value_is_blamed_on_whoever_lost_it_and_with_no_trace_of_it_on_nob
     let mut on_server = tagged(tags(), json!([]));
     on_server.info.cloud = "server".into();
     assert!(
-        ruling(&on_server).starts_with(r#"unknown: Create sent tags.team as "a", and no read of the server"#)
+        ruling(&on_server)
+            .starts_with(r#"unknown: Create sent tags.team as "a", and no read of the server"#)
     );
     let mut on_aws = tagged(tags(), json!([]));
     on_aws.info.cloud = "aws".into();
@@ -60,7 +75,11 @@ fn a_value_that_the_engine_sends_as_unknown_or_differently_each_time_is_the_prog
     let blame = |values: [&str; 2], source| {
         let mut case = applied();
         plans_tag(case.settle_plan(), json!(values[0]), source).settle_apply();
-        plans_tag(case.settle_plan(), json!(values[1]), source).judge().findings[0].blame.to_string()
+        plans_tag(case.settle_plan(), json!(values[1]), source)
+            .judge()
+            .findings[0]
+            .blame
+            .to_string()
     };
     assert_eq!(
         [["?", "?"], ["1", "2"], ["1", "1"]].map(|it| blame(it, Source::Expression)),
@@ -81,7 +100,10 @@ fn a_panic_is_the_providers_unless_it_came_on_an_emulators_own_answer() {
     assert!(ruling(&panics(|case| case)).starts_with("provider"));
     let edited = panics(|case| case.call("Get", "role a").fault("edit"));
     assert!(ruling(&edited).starts_with("provider"));
-    assert_eq!(edited.judge().findings[0].signature.0, "role/crash/create/answer-edited/Get iam.read");
+    assert_eq!(
+        edited.judge().findings[0].signature.0,
+        "role/crash/create/answer-edited/Get iam.read"
+    );
 }
 
 #[test]
@@ -123,18 +145,26 @@ fn an_apply_that_does_not_refresh_answers_for_the_object_that_it_deletes() {
             .drops("role.a")
             .creates("role.b", "role a");
         if deletes {
-            case.begins(Delete, "role.a").removes("role a").finishes("role.a");
+            case.begins(Delete, "role.a")
+                .removes("role a")
+                .finishes("role.a");
         }
         case.findings()
     };
-    assert_eq!((renamed(true), renamed(false)), (vec!["ghost role.b program".to_owned()], vec![]));
+    assert_eq!(
+        (renamed(true), renamed(false)),
+        (vec!["ghost role.b program".to_owned()], vec![])
+    );
 }
 
 #[test]
 fn an_apply_with_a_target_answers_for_the_plan_of_its_own_work_alone() {
     let findings = |address| {
         let mut case = applied();
-        case.with(|step| step.info.targeted = true).settle_plan().plans(Update, address).findings()
+        case.with(|step| step.info.targeted = true)
+            .settle_plan()
+            .plans(Update, address)
+            .findings()
     };
     assert_eq!((findings("role.a").len(), findings("role.b").len()), (1, 0));
 }
@@ -149,7 +179,13 @@ fn a_plan_that_fails_shows_no_lost_update() {
             .call("Update", "role a")
             .fault("deny")
             .fails("role.a", "no");
-        case.settle_plan().exit(exit).judge().findings.iter().map(|it| it.kind).collect::<Vec<_>>()
+        case.settle_plan()
+            .exit(exit)
+            .judge()
+            .findings
+            .iter()
+            .map(|it| it.kind)
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         (kinds(Exit::Succeeded), kinds(Exit::Failed)),
@@ -159,19 +195,32 @@ fn a_plan_that_fails_shows_no_lost_update() {
 
 #[test]
 fn a_signature_has_the_type_and_no_name_and_covers_only_what_is_no_worse() {
-    assert_eq!(orphaned().judge().findings[0].signature.0, "role/orphan/create/answer-lost/Create");
-    assert_eq!([r#"module.m["a.b"].role.c["d\".e"]"#, "role.c[0]"].map(type_at), ["role", "role"]);
+    assert_eq!(
+        orphaned().judge().findings[0].signature.0,
+        "role/orphan/create/answer-lost/Create"
+    );
+    assert_eq!(
+        [r#"module.m["a.b"].role.c["d\".e"]"#, "role.c[0]"].map(type_at),
+        ["role", "role"]
+    );
     let covers = |old: &str, new: &str| Signature(old.into()).covers(&Signature(new.into()));
     assert!(covers("a/b x y", "a/b x y") && covers("a/b x y", "a/b y"));
-    assert!(!covers("a/b x", "a/b x y") && !covers("a/b x", "a/b (replace) x") && !covers("a/b", "a/c"));
+    assert!(
+        !covers("a/b x", "a/b x y") && !covers("a/b x", "a/b (replace) x") && !covers("a/b", "a/c")
+    );
 }
 
 #[test]
 fn a_fault_that_another_resource_got_over_is_no_evidence() {
     let blame = |address: &str| {
         let mut case = applied();
-        case.begins(Update, address).call("Update", "other x").fault("throttle").finishes(address);
-        case.settle_plan().plans(Update, "role.a").judge().findings[0].blame.to_string()
+        case.begins(Update, address)
+            .call("Update", "other x")
+            .fault("throttle")
+            .finishes(address);
+        case.settle_plan().plans(Update, "role.a").judge().findings[0]
+            .blame
+            .to_string()
     };
     assert_eq!(["role.a", "user.b"].map(blame), ["provider", "unknown"]);
 }
@@ -195,9 +244,13 @@ fn json_that_the_emulator_spells_otherwise_is_not_the_providers_doing() {
         let (sent, spaced) = (r#"{"a":"bcdef"}"#, r#"{"a": "bcdef"}"#);
         let mut case = applied();
         case.with_call(|call| call.params = json!({"Name": "a", "Tags": {"team": sent}}));
-        answers(case.settle_plan().call("Get", "role a"), json!({"Name": "a", "Tags": {"team": read}}));
-        plans_tag(&mut case, json!(sent), Source::Fixed)
-            .with(|step| step.outcome.plan.as_mut().unwrap()[0].differences[0].before = json!(spaced));
+        answers(
+            case.settle_plan().call("Get", "role a"),
+            json!({"Name": "a", "Tags": {"team": read}}),
+        );
+        plans_tag(&mut case, json!(sent), Source::Fixed).with(|step| {
+            step.outcome.plan.as_mut().unwrap()[0].differences[0].before = json!(spaced)
+        });
         ruling(&case)
     };
     assert!(respelt(r#"{"a": "bcdef"}"#).starts_with("sandbox"));
@@ -208,7 +261,9 @@ fn json_that_the_emulator_spells_otherwise_is_not_the_providers_doing() {
 fn a_ghost_of_a_deleted_object_is_the_sandboxes_if_its_read_gave_neither_it_nor_an_error() {
     let ghost = |answer: Option<Value>| {
         let mut case = applied();
-        case.cloud().removes("role a").with_call(|call| call.call = "DeleteRole".into());
+        case.cloud()
+            .removes("role a")
+            .with_call(|call| call.call = "DeleteRole".into());
         case.refresh().call("GetRole", "role a");
         match answer {
             Some(answer) => answers(&mut case, answer),
@@ -231,7 +286,12 @@ fn an_unnoticed_delete_of_an_unchecked_object_is_the_sandboxes_if_its_read_still
         case.cloud().call("DeleteTrail", "trail b");
         answers(case.settle_plan().call("GetTrails", "trail b"), answer);
         let findings = case.judge().findings;
-        findings.iter().find(|it| it.kind == FindingKind::MissedDrift).unwrap().blame.to_string()
+        findings
+            .iter()
+            .find(|it| it.kind == FindingKind::MissedDrift)
+            .unwrap()
+            .blame
+            .to_string()
     };
     assert_eq!(unnoticed(json!({"Trails": [{"Name": "b"}]})), "sandbox");
     assert_eq!(unnoticed(json!({"Trails": []})), "provider");
@@ -242,7 +302,10 @@ fn a_value_that_the_emulator_gives_in_one_read_and_not_in_its_own_is_not_the_pro
     let ruled = |listed: Value| {
         let mut case = applied();
         case.with_call(|call| call.params = json!({"Name": "a", "Tags": {"team": "a"}}));
-        answers(case.settle_plan().call("Get", "role a"), json!({"Name": "a", "Tags": {"team": "a"}}));
+        answers(
+            case.settle_plan().call("Get", "role a"),
+            json!({"Name": "a", "Tags": {"team": "a"}}),
+        );
         answers(case.call("GetTags", "role a"), json!({ "Tags": listed }));
         ruling(plans_tag(&mut case, json!("a"), Source::Fixed))
     };
@@ -257,7 +320,11 @@ fn a_second_create_that_the_emulator_takes_and_does_not_show_accuses_nobody() {
     let ruled = |cloud: &str| {
         let mut case = applied();
         case.info.cloud = cloud.into();
-        case.cloud().removes("role a").settle_plan().plans(Create, "role.a").drops("role.a");
+        case.cloud()
+            .removes("role a")
+            .settle_plan()
+            .plans(Create, "role.a")
+            .drops("role.a");
         case.settle_apply()
             .begins(Create, "role.a")
             .call("Create", "role a")

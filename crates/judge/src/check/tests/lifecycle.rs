@@ -9,13 +9,17 @@ use crate::history::{Expect, Trial};
 
 fn edited() -> Case {
     let mut case = Case::default();
-    case.apply().expect(Expect::Clean).with(|step| step.info.edited = vec!["ids".into()]);
+    case.apply()
+        .expect(Expect::Clean)
+        .with(|step| step.info.edited = vec!["ids".into()]);
     case
 }
 
 fn refused_with(error: &str, sent: Value) -> Case {
     let mut case = edited();
-    case.begins(Create, "role.a").exchange("CreateRole", sent, json!({})).fails("role.a", error);
+    case.begins(Create, "role.a")
+        .exchange("CreateRole", sent, json!({}))
+        .fails("role.a", error);
     case
 }
 
@@ -31,50 +35,85 @@ fn an_ordinary_error_is_clean_and_ends_the_steps_and_a_broken_protocol_is_a_find
 #[test]
 fn a_value_that_comes_back_null_is_the_providers_fault_only_if_it_never_sent_it() {
     let error = "Provider produced inconsistent result after apply: new value: .ids: was cty.ListValEmpty(cty.String), but now null.";
-    assert_eq!(refused_with(error, json!({})).findings(), ["expectation role.a provider"]);
-    assert_eq!(refused_with(error, json!({ "Ids": [] })).findings(), ["expectation role.a sandbox"]);
+    assert_eq!(
+        refused_with(error, json!({})).findings(),
+        ["expectation role.a provider"]
+    );
+    assert_eq!(
+        refused_with(error, json!({ "Ids": [] })).findings(),
+        ["expectation role.a sandbox"]
+    );
 }
 
 #[test]
 fn an_empty_element_that_never_settles_is_the_providers_fault_only_if_it_dropped_it() {
     let blamed = |sent: Value| {
         let mut case = edited();
-        case.creates("role.a", "role a").with_call(|call| call.params = sent);
-        case.plan().plans(Update, "role.a").differs("ids.0", Value::Null, json!("")).findings()
+        case.creates("role.a", "role a")
+            .with_call(|call| call.params = sent);
+        case.plan()
+            .plans(Update, "role.a")
+            .differs("ids.0", Value::Null, json!(""))
+            .findings()
     };
-    assert_eq!(blamed(json!({ "Ids": [] })), ["unstable-plan role.a provider"]);
-    assert_eq!(blamed(json!({ "Ids": [""] })), ["unstable-plan role.a sandbox"]);
-    let mut case = edited();
-    case.creates("role.a", "role a").exchange("Enable", json!({ "Gateway": "a" }), json!({})).exchange(
-        "Enable",
-        json!({ "Gateway": "" }),
-        json!({}),
+    assert_eq!(
+        blamed(json!({ "Ids": [] })),
+        ["unstable-plan role.a provider"]
     );
-    let findings = case.plan().plans(Update, "role.a").differs("ids.0", Value::Null, json!("")).findings();
+    assert_eq!(
+        blamed(json!({ "Ids": [""] })),
+        ["unstable-plan role.a sandbox"]
+    );
+    let mut case = edited();
+    case.creates("role.a", "role a")
+        .exchange("Enable", json!({ "Gateway": "a" }), json!({}))
+        .exchange("Enable", json!({ "Gateway": "" }), json!({}));
+    let findings = case
+        .plan()
+        .plans(Update, "role.a")
+        .differs("ids.0", Value::Null, json!(""))
+        .findings();
     assert_eq!(findings, ["unstable-plan role.a unknown"]);
 }
 
 #[test]
 fn a_panic_on_a_null_of_the_program_is_the_providers_even_after_an_answer_of_the_emulator() {
-    let blamed =
-        |panic: &str| edited().begins(Create, "role.a").call("GetRole", "role a").panics(panic).findings();
+    let blamed = |panic: &str| {
+        edited()
+            .begins(Create, "role.a")
+            .call("GetRole", "role a")
+            .panics(panic)
+            .findings()
+    };
     assert_eq!(
         blamed("panic: interface conversion: interface {} is nil, not string"),
         ["crash role.a provider"]
     );
-    assert_eq!(blamed("panic: nil pointer dereference"), ["crash role.a sandbox"]);
+    assert_eq!(
+        blamed("panic: nil pointer dereference"),
+        ["crash role.a sandbox"]
+    );
 }
 
 #[test]
 fn after_an_import_only_what_a_read_returned_counts() {
     let imported = |answer: Value| {
-        let (mut case, note) = (applied(), answer.get("Note").cloned().unwrap_or(json!("a note")));
+        let (mut case, note) = (
+            applied(),
+            answer.get("Note").cloned().unwrap_or(json!("a note")),
+        );
         case.import().exchange("GetRole", json!({}), answer.clone());
-        case.plan().expect(Expect::Stable).exchange("GetRole", json!({}), answer);
-        case.plans(Update, "role.a").differs("note", Value::Null, note);
+        case.plan()
+            .expect(Expect::Stable)
+            .exchange("GetRole", json!({}), answer);
+        case.plans(Update, "role.a")
+            .differs("note", Value::Null, note);
         case
     };
-    assert_eq!(imported(json!({ "Note": "a note" })).findings(), ["unstable-plan role.a provider"]);
+    assert_eq!(
+        imported(json!({ "Note": "a note" })).findings(),
+        ["unstable-plan role.a provider"]
+    );
     imported(json!({})).assert_passes();
     imported(json!({ "Note": "<secret 0123456789abcdef>" })).assert_passes();
 }
@@ -83,9 +122,15 @@ fn after_an_import_only_what_a_read_returned_counts() {
 fn a_plan_after_an_upgrade_is_the_providers_fault_unless_it_is_about_the_emulators_default() {
     let blamed = |writes: bool| {
         let mut case = applied();
-        case.plan().new_program().expect(Expect::Stable).with(|step| step.info.upgraded = true);
-        case.plans(Update, "role.a").differs("mode", Value::Null, json!("standard"));
-        case.apply().begins(Update, "role.a").call(if writes { "UpdateRole" } else { "GetRole" }, "role a");
+        case.plan()
+            .new_program()
+            .expect(Expect::Stable)
+            .with(|step| step.info.upgraded = true);
+        case.plans(Update, "role.a")
+            .differs("mode", Value::Null, json!("standard"));
+        case.apply()
+            .begins(Update, "role.a")
+            .call(if writes { "UpdateRole" } else { "GetRole" }, "role a");
         case.finishes("role.a").findings()
     };
     assert_eq!(blamed(false), ["unstable-plan role.a provider"]);
@@ -96,8 +141,15 @@ fn a_plan_after_an_upgrade_is_the_providers_fault_unless_it_is_about_the_emulato
 fn a_plan_on_a_reordered_list_blames_the_provider_only_if_the_order_is_known_to_mean_nothing() {
     let reordered = |speculative: bool| {
         let mut case = applied();
-        case.info.trial = Some(Trial { phase: "answer".into(), speculative, ..Trial::default() });
-        case.plan().expect(Expect::Stable).call("GetRole", "role a").fault("reorder");
+        case.info.trial = Some(Trial {
+            phase: "answer".into(),
+            speculative,
+            ..Trial::default()
+        });
+        case.plan()
+            .expect(Expect::Stable)
+            .call("GetRole", "role a")
+            .fault("reorder");
         case
     };
     reordered(false).assert_passes();
@@ -115,8 +167,16 @@ fn a_plan_on_a_reordered_list_blames_the_provider_only_if_the_order_is_known_to_
 fn a_made_up_drift_is_missed_only_if_the_providers_own_read_showed_it() {
     let drifted = |answer: Value| {
         let mut case = applied();
-        case.info.trial = Some(Trial { phase: "drift".into(), is_made_up: true, ..Trial::default() });
-        case.cloud().exchange("UpdateRole", json!({ "Name": "a", "Note": "drifted" }), json!({}));
+        case.info.trial = Some(Trial {
+            phase: "drift".into(),
+            is_made_up: true,
+            ..Trial::default()
+        });
+        case.cloud().exchange(
+            "UpdateRole",
+            json!({ "Name": "a", "Note": "drifted" }),
+            json!({}),
+        );
         case.settle_plan().exchange("GetRole", json!({}), answer);
         case
     };
@@ -132,15 +192,25 @@ fn what_the_old_provider_does_is_not_on_trial() {
     let mut case = applied();
     case.plan().plans(Update, "role.a");
     assert_eq!(case.findings().len(), 1);
-    case.info.trial = Some(Trial { phase: "upgrade".into(), ..Trial::default() });
+    case.info.trial = Some(Trial {
+        phase: "upgrade".into(),
+        ..Trial::default()
+    });
     case.assert_passes();
 }
 
 #[test]
 fn a_create_that_collides_with_what_the_emulator_has_deleted_is_the_sandboxs_fault() {
     let mut case = applied();
-    case.cloud().removes("role a").settle_apply().collides("role.a", "role a");
-    assert!(case.findings()[0].starts_with("stuck role.a sandbox"), "{:?}", case.findings());
+    case.cloud()
+        .removes("role a")
+        .settle_apply()
+        .collides("role.a", "role a");
+    assert!(
+        case.findings()[0].starts_with("stuck role.a sandbox"),
+        "{:?}",
+        case.findings()
+    );
 }
 
 #[test]
@@ -155,9 +225,21 @@ fn a_learnt_setting_that_is_gone_and_planned_again_is_no_ghost() {
 fn a_destroy_of_what_is_gone_blames_the_provider_only_if_it_understood_the_emulators_error() {
     let blamed = |error: &str| {
         let mut case = applied();
-        case.cloud().removes("role a").destroy().with(|step| step.info.targeted = true);
-        case.call("Delete", "role a").refused("NoSuchEntity").fails("role.a", error).findings()
+        case.cloud()
+            .removes("role a")
+            .destroy()
+            .with(|step| step.info.targeted = true);
+        case.call("Delete", "role a")
+            .refused("NoSuchEntity")
+            .fails("role.a", error)
+            .findings()
     };
-    assert_eq!(blamed("couldn't find resource"), ["stuck role.a provider <- cloud Delete"]);
-    assert_eq!(blamed("deleting: NoSuchEntity"), ["stuck role.a unknown <- cloud Delete"]);
+    assert_eq!(
+        blamed("couldn't find resource"),
+        ["stuck role.a provider <- cloud Delete"]
+    );
+    assert_eq!(
+        blamed("deleting: NoSuchEntity"),
+        ["stuck role.a unknown <- cloud Delete"]
+    );
 }

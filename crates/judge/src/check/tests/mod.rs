@@ -22,10 +22,10 @@ mod unsaved;
 mod unseen;
 mod verdict;
 
-use crate::testing::*;
 use super::verdict::Verdict;
 use crate::history::ChangeKind::{Create, Delete, Forget, Replace, Update};
 use crate::history::{CloudResponse, Event, Exit, Expect, FindingKind, Presence};
 use crate::model::Signal;
+use crate::testing::*;
 
 const NONE: [&str; 0] = [];

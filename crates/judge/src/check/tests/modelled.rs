@@ -19,7 +19,10 @@ fn blame(modelled: Option<Modelled>, failed_rehearsal: bool) -> String {
 fn a_finding_counts_after_a_clean_rehearsal_if_it_rests_on_no_made_up_rule() {
     assert_eq!(blame(Some(Modelled::Served), false), "provider");
     assert_eq!(blame(Some(Modelled::Served), true), "sandbox");
-    assert_eq!(blame(Some(Modelled::Assumed("names are unique".into())), false), "sandbox");
+    assert_eq!(
+        blame(Some(Modelled::Assumed("names are unique".into())), false),
+        "sandbox"
+    );
 }
 
 #[test]

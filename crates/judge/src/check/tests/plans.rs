@@ -6,7 +6,9 @@ use super::*;
 fn a_change_after_a_good_apply_is_one_unstable_plan() {
     let mut case = applied();
     case.settle_plan().plans(Update, "role.a");
-    case.settle_apply().begins(Update, "role.a").finishes("role.a");
+    case.settle_apply()
+        .begins(Update, "role.a")
+        .finishes("role.a");
     case.settle_plan().plans(Update, "role.a");
     assert_eq!(case.findings(), ["unstable-plan role.a unknown"]);
 }
@@ -16,13 +18,18 @@ fn a_plan_that_undoes_a_kept_change_is_unstable() {
     let mut case = applied();
     case.cloud().keep().alters("role a", "new");
     case.settle_plan().plans(Replace, "role.a");
-    assert_eq!(case.findings(), ["unstable-plan role.a provider <- cloud Update"]);
+    assert_eq!(
+        case.findings(),
+        ["unstable-plan role.a provider <- cloud Update"]
+    );
 }
 
 #[test]
 fn a_targeted_apply_may_leave_changes() {
     let mut case = applied();
-    case.with(|step| step.info.targeted = true).settle_plan().plans(Create, "role.b");
+    case.with(|step| step.info.targeted = true)
+        .settle_plan()
+        .plans(Create, "role.b");
     case.assert_passes();
 }
 
@@ -48,7 +55,10 @@ fn a_plan_saved_before_a_drift_may_leave_changes() {
 fn an_apply_whose_refresh_was_stale_may_leave_the_drift() {
     let mut case = applied();
     case.cloud().removes("role a");
-    case.apply().call("Get", "role a").refused("NoSuchEntity").fault("stale");
+    case.apply()
+        .call("Get", "role a")
+        .refused("NoSuchEntity")
+        .fault("stale");
     case.settle_plan().drops("role.a").plans(Create, "role.a");
     case.assert_passes();
 }
@@ -56,10 +66,19 @@ fn an_apply_whose_refresh_was_stale_may_leave_the_drift() {
 #[test]
 fn a_delayed_read_or_a_stale_one_after_the_write_excuses_no_change() {
     let mut case = applied();
-    case.apply().new_program().call("Get", "role a").fault("delay");
-    case.begins(Update, "role.a").call("Get", "role a").fault("stale").finishes("role.a");
+    case.apply()
+        .new_program()
+        .call("Get", "role a")
+        .fault("delay");
+    case.begins(Update, "role.a")
+        .call("Get", "role a")
+        .fault("stale")
+        .finishes("role.a");
     case.settle_plan().plans(Update, "role.a");
-    assert_eq!(case.findings(), ["unstable-plan role.a provider <- stale Get"]);
+    assert_eq!(
+        case.findings(),
+        ["unstable-plan role.a provider <- stale Get"]
+    );
 }
 
 #[test]
@@ -91,7 +110,11 @@ fn a_refused_update_that_is_planned_again_is_not_lost() {
 #[test]
 fn a_refused_update_that_was_retried_is_not_lost() {
     let mut case = applied();
-    case.apply().new_program().begins(Update, "role.a").call("Put", "role a").fault("deny");
+    case.apply()
+        .new_program()
+        .begins(Update, "role.a")
+        .call("Put", "role a")
+        .fault("deny");
     case.call("Put", "role a").finishes("role.a");
     case.settle_plan();
     case.assert_passes();
@@ -100,8 +123,14 @@ fn a_refused_update_that_was_retried_is_not_lost() {
 #[test]
 fn a_refused_retry_of_an_update_that_happened_is_not_lost() {
     let mut case = applied();
-    case.apply().new_program().begins(Update, "role.a").call("Put", "role a").fault("drop-response");
-    case.call("Put", "role a").refused("Conflict").fails("role.a", "no");
+    case.apply()
+        .new_program()
+        .begins(Update, "role.a")
+        .call("Put", "role a")
+        .fault("drop-response");
+    case.call("Put", "role a")
+        .refused("Conflict")
+        .fails("role.a", "no");
     case.settle_plan();
     case.assert_passes();
 }
@@ -109,13 +138,21 @@ fn a_refused_retry_of_an_update_that_happened_is_not_lost() {
 /// The write of `path.a` is refused while it is alone at work, and then `role.b` begins.
 fn refused_before_another_began() -> Case {
     let mut case = Case::default();
-    case.apply().begins(Create, "path.a").call("Put", "path a").fault("deny");
-    case.with_call(|call| call.invocation = Some("first".into())).begins(Create, "role.b");
+    case.apply()
+        .begins(Create, "path.a")
+        .call("Put", "path a")
+        .fault("deny");
+    case.with_call(|call| call.invocation = Some("first".into()))
+        .begins(Create, "role.b");
     case
 }
 
 fn both_finish(case: &mut Case) {
-    case.makes("role b").saves("role.b", "role b").saves("path.a", "").finishes("path.a").finishes("role.b");
+    case.makes("role b")
+        .saves("role.b", "role b")
+        .saves("path.a", "")
+        .finishes("path.a")
+        .finishes("role.b");
     case.settle_plan();
 }
 
@@ -136,7 +173,9 @@ fn another_resources_write_does_not_make_up_for_a_refusal() {
 #[test]
 fn a_refused_retry_belongs_to_the_resource_of_its_first_attempt() {
     let mut case = refused_before_another_began();
-    case.call("Put", "path a").fault("deny").with_call(|call| call.invocation = Some("first".into()));
+    case.call("Put", "path a")
+        .fault("deny")
+        .with_call(|call| call.invocation = Some("first".into()));
     both_finish(&mut case);
     assert_eq!(case.findings(), ["lost-update path.a provider <- deny Put"]);
 }
@@ -144,8 +183,12 @@ fn a_refused_retry_belongs_to_the_resource_of_its_first_attempt() {
 #[test]
 fn a_good_retry_is_not_put_down_to_a_resource_that_failed_on_the_same_operation() {
     let mut case = refused_before_another_began();
-    case.call("Put", "path a").with_call(|call| call.invocation = Some("first".into()));
-    case.call("Put", "path c").call("Put", "role b").fault("deny").fails("role.b", "Put was denied");
+    case.call("Put", "path a")
+        .with_call(|call| call.invocation = Some("first".into()));
+    case.call("Put", "path c")
+        .call("Put", "role b")
+        .fault("deny")
+        .fails("role.b", "Put was denied");
     case.saves("path.a", "").finishes("path.a");
     case.settle_plan().plans(Create, "role.b");
     case.assert_passes();

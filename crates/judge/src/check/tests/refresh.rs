@@ -24,7 +24,10 @@ fn a_refreshed_value_that_is_not_the_clouds_is_a_mismatch() {
     case.refresh().reads("wrong");
     assert_eq!(case.findings(), ["mismatch role.a unknown"]);
     case.call("Get", "role a").with_call(|call| {
-        call.cloud = CloudResponse::Done { status: 200, answer: serde_json::json!({"Value": "old"}) }
+        call.cloud = CloudResponse::Done {
+            status: 200,
+            answer: serde_json::json!({"Value": "old"}),
+        }
     });
     assert_eq!(case.findings(), ["mismatch role.a provider"]);
 }
@@ -32,7 +35,10 @@ fn a_refreshed_value_that_is_not_the_clouds_is_a_mismatch() {
 #[test]
 fn a_faulted_plan_stores_nothing_and_is_not_held_to_the_cloud() {
     let mut case = applied();
-    case.plan().call("Get", "role a").fault("edit").reads("wrong");
+    case.plan()
+        .call("Get", "role a")
+        .fault("edit")
+        .reads("wrong");
     case.assert_passes();
 }
 
@@ -57,7 +63,10 @@ fn an_empty_plan_after_a_removal_is_missed_drift_with_its_ghost() {
     case.cloud().removes("role a");
     case.refresh();
     case.settle_plan();
-    assert_eq!(case.findings(), ["missed-drift role.a provider <- cloud Delete +ghost"]);
+    assert_eq!(
+        case.findings(),
+        ["missed-drift role.a provider <- cloud Delete +ghost"]
+    );
 }
 
 #[test]
@@ -65,7 +74,10 @@ fn drift_that_an_apply_leaves_is_missed() {
     let mut case = applied();
     case.cloud().alters("role a", "new");
     case.apply().begins(Update, "role.a").finishes("role.a");
-    assert_eq!(case.findings(), ["missed-drift role.a provider <- cloud Update"]);
+    assert_eq!(
+        case.findings(),
+        ["missed-drift role.a provider <- cloud Update"]
+    );
 }
 
 #[test]
@@ -73,7 +85,11 @@ fn drift_that_is_undone_passes() {
     let mut case = applied();
     case.cloud().alters("role a", "new");
     case.settle_plan().reads("new").plans(Update, "role.a");
-    case.settle_apply().begins(Update, "role.a").alters("role a", "old").reads("old").finishes("role.a");
+    case.settle_apply()
+        .begins(Update, "role.a")
+        .alters("role a", "old")
+        .reads("old")
+        .finishes("role.a");
     case.settle_plan();
     case.assert_passes();
 }
@@ -98,8 +114,13 @@ fn a_new_program_may_ask_for_the_drift() {
 #[test]
 fn drift_of_an_uncatalogued_resource_is_judged_by_the_plan() {
     let mut case = Case::default();
-    case.apply().saves("odd.a", "").with_entry(|entry| entry.id = Some("a".into()));
+    case.apply()
+        .saves("odd.a", "")
+        .with_entry(|entry| entry.id = Some("a".into()));
     case.cloud().call("Delete", "odd a");
     case.settle_plan();
-    assert_eq!(case.findings(), ["missed-drift odd.a provider <- cloud Delete"]);
+    assert_eq!(
+        case.findings(),
+        ["missed-drift odd.a provider <- cloud Delete"]
+    );
 }

@@ -8,27 +8,39 @@ use crate::history::ChangeKind::{Create, Update};
 use crate::history::{Expect, Modelled};
 
 /// An update of one value that makes these writes, after which the cloud gives `left`.
-fn updated((path, before, after): (&str, Value, Value), writes: &[(&str, Value)], left: Value) -> Case {
+fn updated(
+    (path, before, after): (&str, Value, Value),
+    writes: &[(&str, Value)],
+    left: Value,
+) -> Case {
     let mut case = applied();
-    case.plan().new_program().plans(Update, "role.a").differs(path, before, after);
-    case.apply().with(|step| step.info.compared = true).begins(Update, "role.a");
-    writes.iter().for_each(|(name, params)| _ = case.exchange(name, params.clone(), json!({})));
-    case.finishes("role.a").plan().compare().exchange("GetRole", json!({}), left);
+    case.plan()
+        .new_program()
+        .plans(Update, "role.a")
+        .differs(path, before, after);
+    case.apply()
+        .with(|step| step.info.compared = true)
+        .begins(Update, "role.a");
+    writes
+        .iter()
+        .for_each(|(name, params)| _ = case.exchange(name, params.clone(), json!({})));
+    case.finishes("role.a")
+        .plan()
+        .compare()
+        .exchange("GetRole", json!({}), left);
     case
 }
 
 fn afresh(mut case: Case, (name, params): (&str, Value), answer: Value) -> Case {
     case.destroy().with(|step| step.info.fresh = true);
-    case.apply().with(|step| step.info.fresh = true).begins(Create, "role.a").exchange(
-        name,
-        params,
-        json!({}),
-    );
-    case.finishes("role.a").compare().with(|step| step.info.fresh = true).exchange(
-        "GetRole",
-        json!({}),
-        answer,
-    );
+    case.apply()
+        .with(|step| step.info.fresh = true)
+        .begins(Create, "role.a")
+        .exchange(name, params, json!({}));
+    case.finishes("role.a")
+        .compare()
+        .with(|step| step.info.fresh = true)
+        .exchange("GetRole", json!({}), answer);
     case
 }
 
@@ -39,21 +51,44 @@ fn note_removed(writes: &[(&str, Value)], left: Value) -> Case {
 
 #[test]
 fn an_old_value_that_stays_is_the_fault_of_whoever_the_wire_shows() {
-    let blamed = |writes: &[(&str, Value)]| note_removed(writes, json!({ "Note": "old note" })).findings();
+    let blamed =
+        |writes: &[(&str, Value)]| note_removed(writes, json!({ "Note": "old note" })).findings();
     assert_eq!(blamed(&[]), ["residue role.a provider"]);
-    assert_eq!(blamed(&[("PutRole", json!({ "Note": "old note" }))]), ["residue role.a provider"]);
-    assert_eq!(blamed(&[("UpdateRole", json!({ "Note": "" }))]), ["residue role.a sandbox"]);
-    assert_eq!(blamed(&[("UpdateRole", json!({ "Other": 1 }))]), ["residue role.a unknown"]);
+    assert_eq!(
+        blamed(&[("PutRole", json!({ "Note": "old note" }))]),
+        ["residue role.a provider"]
+    );
+    assert_eq!(
+        blamed(&[("UpdateRole", json!({ "Note": "" }))]),
+        ["residue role.a sandbox"]
+    );
+    assert_eq!(
+        blamed(&[("UpdateRole", json!({ "Other": 1 }))]),
+        ["residue role.a unknown"]
+    );
 }
 
 #[test]
 fn what_a_modelled_service_makes_of_a_member_that_is_left_out_is_its_own_guess() {
     let mut case = applied();
-    case.plan().new_program().plans(Update, "role.a").differs("note", json!("old note"), Value::Null);
-    case.apply().with(|step| step.info.compared = true).begins(Update, "role.a").call("UpdateRole", "role a");
-    case.with_call(|call| call.modelled = Some(Modelled::Served)).finishes("role.a");
-    case.plan().compare().exchange("GetRole", json!({}), json!({ "Note": "old note" }));
-    assert_eq!(afresh(case, ("CreateRole", json!({})), json!({})).findings(), ["residue role.a sandbox"]);
+    case.plan().new_program().plans(Update, "role.a").differs(
+        "note",
+        json!("old note"),
+        Value::Null,
+    );
+    case.apply()
+        .with(|step| step.info.compared = true)
+        .begins(Update, "role.a")
+        .call("UpdateRole", "role a");
+    case.with_call(|call| call.modelled = Some(Modelled::Served))
+        .finishes("role.a");
+    case.plan()
+        .compare()
+        .exchange("GetRole", json!({}), json!({ "Note": "old note" }));
+    assert_eq!(
+        afresh(case, ("CreateRole", json!({})), json!({})).findings(),
+        ["residue role.a sandbox"]
+    );
 }
 
 #[test]
@@ -68,13 +103,31 @@ fn an_old_value_that_is_sent_again_shows_even_if_no_read_returns_it() {
 #[test]
 fn a_key_that_is_dropped_from_a_json_text_must_be_named_by_some_write() {
     let blamed = |sent: Value| {
-        let change = ("item", json!(r#"{"id":"1","colour":"red"}"#), json!(r#"{"id":"1"}"#));
-        let case =
-            updated(change, &[("UpdateItem", sent)], json!({ "Item": { "id": "1", "colour": "red" } }));
-        afresh(case, ("PutItem", json!({})), json!({ "Item": { "id": "1" } })).findings()
+        let change = (
+            "item",
+            json!(r#"{"id":"1","colour":"red"}"#),
+            json!(r#"{"id":"1"}"#),
+        );
+        let case = updated(
+            change,
+            &[("UpdateItem", sent)],
+            json!({ "Item": { "id": "1", "colour": "red" } }),
+        );
+        afresh(
+            case,
+            ("PutItem", json!({})),
+            json!({ "Item": { "id": "1" } }),
+        )
+        .findings()
     };
-    assert_eq!(blamed(json!({ "Updates": {} })), ["residue role.a provider"]);
-    assert_eq!(blamed(json!({ "Updates": { "colour": "DELETE" } })), ["residue role.a sandbox"]);
+    assert_eq!(
+        blamed(json!({ "Updates": {} })),
+        ["residue role.a provider"]
+    );
+    assert_eq!(
+        blamed(json!({ "Updates": { "colour": "DELETE" } })),
+        ["residue role.a sandbox"]
+    );
 }
 
 #[test]
@@ -85,27 +138,50 @@ fn a_new_value_that_only_a_create_sends_is_the_providers_residue() {
         json!({}),
     );
     let note = json!({ "Note": "new note" });
-    assert_eq!(afresh(case, ("CreateRole", note.clone()), note).findings(), ["residue role.a provider"]);
+    assert_eq!(
+        afresh(case, ("CreateRole", note.clone()), note).findings(),
+        ["residue role.a provider"]
+    );
 }
 
 #[test]
 fn an_old_value_that_a_fresh_apply_has_too_is_the_clouds_default() {
-    let case = updated(("mode", json!("standard"), Value::Null), &[], json!({ "Mode": "standard" }));
+    let case = updated(
+        ("mode", json!("standard"), Value::Null),
+        &[],
+        json!({ "Mode": "standard" }),
+    );
     assert!(may_have_residue(&case.history()));
-    afresh(case, ("CreateRole", json!({})), json!({ "Mode": "standard" })).assert_passes();
+    afresh(
+        case,
+        ("CreateRole", json!({})),
+        json!({ "Mode": "standard" }),
+    )
+    .assert_passes();
 }
 
 #[test]
 fn an_update_whose_fresh_apply_fails_has_not_been_compared() {
-    let mut case = updated(("mode", json!("standard"), Value::Null), &[], json!({ "Mode": "standard" }));
+    let mut case = updated(
+        ("mode", json!("standard"), Value::Null),
+        &[],
+        json!({ "Mode": "standard" }),
+    );
     case.destroy().with(|step| step.info.fresh = true);
-    case.apply().expect(Expect::Any).with(|step| step.info.fresh = true).fails("", "the name is in use");
+    case.apply()
+        .expect(Expect::Any)
+        .with(|step| step.info.fresh = true)
+        .fails("", "the name is in use");
     case.assert_inconclusive("the name is in use");
 }
 
 #[test]
 fn no_fresh_apply_is_needed_where_the_cloud_has_the_new_value_and_not_the_old() {
-    let case = updated(("note", json!("old note"), json!("new note")), &[], json!({ "Note": "new note" }));
+    let case = updated(
+        ("note", json!("old note"), json!("new note")),
+        &[],
+        json!({ "Note": "new note" }),
+    );
     assert!(!may_have_residue(&case.history()));
 }
 
@@ -115,8 +191,15 @@ fn a_refused_update_is_a_residue_only_if_a_fresh_apply_works_and_the_providers_o
     let refused = |name: &str| {
         let mut case = applied();
         case.with_entry(|entry| entry.id = Some("old".into()));
-        case.plan().new_program().plans(Update, "role.a").differs("name", json!("old"), json!("new"));
-        case.apply().expect(Expect::Clean).with(|step| step.info.compared = true).begins(Update, "role.a");
+        case.plan().new_program().plans(Update, "role.a").differs(
+            "name",
+            json!("old"),
+            json!("new"),
+        );
+        case.apply()
+            .expect(Expect::Clean)
+            .with(|step| step.info.compared = true)
+            .begins(Update, "role.a");
         case.exchange("TagRole", json!({ "Name": name }), json!({}))
             .refused("NoSuchEntity")
             .fails("role.a", "no");
@@ -131,15 +214,23 @@ fn a_refused_update_is_a_residue_only_if_a_fresh_apply_works_and_the_providers_o
 #[test]
 fn an_update_that_makes_no_write_is_no_evidence_where_the_emulator_may_be_why() {
     let note = || json!({ "Rule": { "Note": "new note" } });
-    let block = updated(("rule.0.note", Value::Null, json!("new note")), &[], json!({}));
-    assert_eq!(afresh(block, ("CreateRole", note()), note()).findings(), ["residue role.a unknown"]);
+    let block = updated(
+        ("rule.0.note", Value::Null, json!("new note")),
+        &[],
+        json!({}),
+    );
+    assert_eq!(
+        afresh(block, ("CreateRole", note()), note()).findings(),
+        ["residue role.a unknown"]
+    );
 
     let mut unsettled = note_removed(&[], json!({ "Note": "old note" }));
-    unsettled.plan().new_program().with(|step| step.info.fresh = true).plans(Update, "role.a").differs(
-        "note",
-        json!("x"),
-        Value::Null,
-    );
+    unsettled
+        .plan()
+        .new_program()
+        .with(|step| step.info.fresh = true)
+        .plans(Update, "role.a")
+        .differs("note", json!("x"), Value::Null);
     assert_eq!(unsettled.findings(), ["residue role.a sandbox"]);
 }
 
@@ -147,7 +238,11 @@ fn an_update_that_makes_no_write_is_no_evidence_where_the_emulator_may_be_why() 
 fn a_patch_that_has_the_new_value_in_its_path_has_asked_for_it() {
     let blamed = |path: &str| {
         let patch = json!({ "Operations": [{ "op": "add", "path": path }] });
-        let case = updated(("note", Value::Null, json!("image/png")), &[("UpdateRole", patch)], json!({}));
+        let case = updated(
+            ("note", Value::Null, json!("image/png")),
+            &[("UpdateRole", patch)],
+            json!({}),
+        );
         let note = json!({ "Note": "image/png" });
         afresh(case, ("CreateRole", note.clone()), note).findings()
     };

@@ -4,29 +4,55 @@ use super::*;
 
 fn killed() -> Case {
     let mut case = Case::default();
-    case.apply().begins(Create, "role.a").makes("role a").signal(Signal::Kill);
+    case.apply()
+        .begins(Create, "role.a")
+        .makes("role a")
+        .signal(Signal::Kill);
     case
 }
 
 #[track_caller]
 fn assert_pending(case: &Case, pending: Option<bool>, ending: &str) {
     let orphan = case.judge().findings.remove(0);
-    assert_eq!((orphan.kind, orphan.pending), (FindingKind::Orphan, pending));
+    assert_eq!(
+        (orphan.kind, orphan.pending),
+        (FindingKind::Orphan, pending)
+    );
     assert!(orphan.message.ends_with(ending), "{}", orphan.message);
 }
 
 #[test]
 fn a_pending_orphan_is_told_from_a_forgotten_one() {
     let noted = ["role.a"];
-    assert_pending(killed().pending(&noted), Some(true), "still has its create as pending");
-    assert_pending(killed().pending(&noted).refresh().pending(&[]), Some(false), "has since forgotten it");
-    assert_pending(killed().pending(&noted).refresh().saves("role.a", "role a"), Some(false), "took it in");
-    assert_pending(killed().pending(&["role.b"]), Some(false), "has no record of it");
+    assert_pending(
+        killed().pending(&noted),
+        Some(true),
+        "still has its create as pending",
+    );
+    assert_pending(
+        killed().pending(&noted).refresh().pending(&[]),
+        Some(false),
+        "has since forgotten it",
+    );
+    assert_pending(
+        killed().pending(&noted).refresh().saves("role.a", "role a"),
+        Some(false),
+        "took it in",
+    );
+    assert_pending(
+        killed().pending(&["role.b"]),
+        Some(false),
+        "has no record of it",
+    );
 }
 
 #[test]
 fn what_settling_clears_was_not_forgotten_by_the_case() {
-    assert_pending(killed().pending(&["role.a"]).settle_plan().pending(&[]), Some(true), "as pending");
+    assert_pending(
+        killed().pending(&["role.a"]).settle_plan().pending(&[]),
+        Some(true),
+        "as pending",
+    );
 }
 
 #[test]
@@ -38,13 +64,19 @@ fn fail_the_write(case: &mut Case) -> &mut Case {
     case.call("Put", "object state")
         .fault("deny")
         .with_call(|call| (call.backend, call.write) = (true, false));
-    case.fails("", "failed to save state").with(|step| step.outcome.unsaved = Some("errored.tfstate".into()))
+    case.fails("", "failed to save state")
+        .with(|step| step.outcome.unsaved = Some("errored.tfstate".into()))
 }
 
 #[test]
 fn an_orphan_of_a_state_that_the_backend_refused_is_the_engines() {
     let mut case = Case::default();
-    fail_the_write(case.apply().begins(Create, "role.a").makes("role a").finishes("role.a"));
+    fail_the_write(
+        case.apply()
+            .begins(Create, "role.a")
+            .makes("role a")
+            .finishes("role.a"),
+    );
     assert_eq!(case.findings(), ["orphan role.a engine <- deny Put"]);
     assert!(case.judge().findings[0].reason.contains("errored.tfstate"));
 }

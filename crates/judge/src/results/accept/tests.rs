@@ -16,7 +16,12 @@ fn an_entry_is_fixed_only_once_its_own_case_has_run_conclusively_without_it() {
     other.info.name = "other".into();
     let fixed = |case: &Case| baseline.fixed_in(&run(case).cases).len();
     assert_eq!(
-        [fixed(&applied()), fixed(&orphaned()), fixed(applied().rule("deny")), fixed(&other)],
+        [
+            fixed(&applied()),
+            fixed(&orphaned()),
+            fixed(applied().rule("deny")),
+            fixed(&other)
+        ],
         [1, 0, 0, 0]
     );
 }
@@ -34,11 +39,19 @@ fn failing(name: &str, code: Option<&str>) -> Case {
 }
 
 fn verdicts(baseline: &Baseline, cases: &[Case]) -> Vec<Verdict> {
-    let mut results =
-        Results::new(cases.iter().map(|case| CaseResult::judge(&case.history(), None)).collect());
+    let mut results = Results::new(
+        cases
+            .iter()
+            .map(|case| CaseResult::judge(&case.history(), None))
+            .collect(),
+    );
     results.baseline = Some(baseline.clone());
     results.apply_baseline();
-    results.cases.iter().map(|case| case.judgement.verdict).collect()
+    results
+        .cases
+        .iter()
+        .map(|case| case.judgement.verdict)
+        .collect()
 }
 
 fn accepted(case: &Case) -> Baseline {
@@ -55,14 +68,24 @@ fn older(names: &[&str]) -> Baseline {
         link: Some("where".into()),
         cases: names.iter().map(|name| format!("::{name}::")).collect(),
     };
-    Baseline { findings: vec![entry], ..Baseline::default() }
+    Baseline {
+        findings: vec![entry],
+        ..Baseline::default()
+    }
 }
 
 #[test]
 fn another_failure_of_a_type_is_new_even_in_the_same_case() {
     let baseline = accepted(&failing("a", Some("Limit")));
-    let cases = [failing("b", Some("Limit")), failing("a", Some("Malformed")), failing("a", None)];
-    assert_eq!(verdicts(&baseline, &cases), [Verdict::Known, Verdict::Fail, Verdict::Fail]);
+    let cases = [
+        failing("b", Some("Limit")),
+        failing("a", Some("Malformed")),
+        failing("a", None),
+    ];
+    assert_eq!(
+        verdicts(&baseline, &cases),
+        [Verdict::Known, Verdict::Fail, Verdict::Fail]
+    );
 }
 
 #[test]
@@ -74,23 +97,38 @@ fn a_failure_with_no_call_is_known_only_in_its_own_case() {
 
 #[test]
 fn an_older_entry_excuses_what_its_cases_show_and_nothing_else() {
-    let cases = [failing("a", Some("Limit")), failing("b", Some("Limit")), failing("c", Some("Malformed"))];
-    assert_eq!(verdicts(&older(&["a"]), &cases), [Verdict::Known, Verdict::Known, Verdict::Fail]);
+    let cases = [
+        failing("a", Some("Limit")),
+        failing("b", Some("Limit")),
+        failing("c", Some("Malformed")),
+    ];
+    assert_eq!(
+        verdicts(&older(&["a"]), &cases),
+        [Verdict::Known, Verdict::Known, Verdict::Fail]
+    );
 }
 
 #[test]
 fn an_older_entry_with_no_cases_excuses_all_that_it_did() {
-    assert_eq!(verdicts(&older(&[]), &[failing("a", Some("Limit"))]), [Verdict::Known]);
+    assert_eq!(
+        verdicts(&older(&[]), &[failing("a", Some("Limit"))]),
+        [Verdict::Known]
+    );
 }
 
 #[test]
-fn an_older_entry_is_kept_for_the_cases_that_did_not_run_and_gives_its_reason_to_no_other_failure() {
+fn an_older_entry_is_kept_for_the_cases_that_did_not_run_and_gives_its_reason_to_no_other_failure()
+{
     let mut baseline = older(&["a", "b"]);
     baseline.accept(&run(&failing("a", Some("Limit"))));
     baseline.accept(&run(&failing("c", Some("Malformed"))));
     let entries = baseline.findings.iter().map(|entry| {
         let word = entry.signature.0.rsplit(' ').next().unwrap();
-        format!("{word} {:?} {}", entry.reason.as_deref().zip(entry.link.as_deref()), entry.cases.concat())
+        format!(
+            "{word} {:?} {}",
+            entry.reason.as_deref().zip(entry.link.as_deref()),
+            entry.cases.concat()
+        )
     });
     assert_eq!(
         entries.collect_vec(),
@@ -110,4 +148,3 @@ fn an_older_entry_that_took_part_of_a_pulumi_name_for_the_type_still_holds() {
     baseline.findings[0].signature = Signature("example/orphan/create/answer-lost/Create".into());
     assert_eq!(verdicts(&baseline, &[case]), [Verdict::Known]);
 }
-

@@ -20,17 +20,31 @@ pub(super) struct Document {
 
 impl Document {
     pub fn new(name: &str, text: String) -> Self {
-        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { name: name.to_owned(), text, line_starts }
+        let line_starts = [0]
+            .into_iter()
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
+        Self {
+            name: name.to_owned(),
+            text,
+            line_starts,
+        }
     }
 
     /// Every step of a suite asks for its place, so this must not read the text from its start.
     fn place(&self, span: &Range<usize>) -> Place {
-        let line = self.line_starts.partition_point(|start| *start <= span.start);
+        let line = self
+            .line_starts
+            .partition_point(|start| *start <= span.start);
         let start = self.line_starts[line - 1];
         Place {
             line,
-            ..place_in(&self.name, &self.text[start..], span.start - start, span.end.saturating_sub(start))
+            ..place_in(
+                &self.name,
+                &self.text[start..],
+                span.start - start,
+                span.end.saturating_sub(start),
+            )
         }
     }
 }
@@ -58,7 +72,11 @@ impl fmt::Debug for Node {
 
 impl Node {
     pub(super) fn new(source: &Arc<Document>, span: Range<usize>, content: Content) -> Self {
-        Self { source: source.clone(), span, content: Arc::new(content) }
+        Self {
+            source: source.clone(),
+            span,
+            content: Arc::new(content),
+        }
     }
 
     pub(super) fn content(&self) -> &Content {
@@ -67,14 +85,24 @@ impl Node {
 
     /// Nothing, at this node's place: the body of a step that is written as a bare word.
     pub fn emptied(&self) -> Self {
-        Self::new(&self.source, self.span.clone(), Content::Plain(String::new()))
+        Self::new(
+            &self.source,
+            self.span.clone(),
+            Content::Plain(String::new()),
+        )
     }
 
     /// A map at this node's place. Of entries with one key, the last is kept.
     pub fn with_entries(&self, entries: impl IntoIterator<Item = (Node, Node)>) -> Self {
-        let unique: indexmap::IndexMap<_, _> =
-            entries.into_iter().map(|entry| (entry.0.key().to_owned(), entry)).collect();
-        Self::new(&self.source, self.span.clone(), Content::Map(unique.into_values().collect()))
+        let unique: indexmap::IndexMap<_, _> = entries
+            .into_iter()
+            .map(|entry| (entry.0.key().to_owned(), entry))
+            .collect();
+        Self::new(
+            &self.source,
+            self.span.clone(),
+            Content::Map(unique.into_values().collect()),
+        )
     }
 
     pub fn with_items(&self, items: Vec<Node>) -> Self {
@@ -86,13 +114,21 @@ impl Node {
     }
 
     /// The tree with each scalar, keys too, replaced by what `change` makes of it.
-    pub fn rewritten(&self, change: &dyn Fn(&Node) -> Result<Node, Problem>) -> Result<Self, Problem> {
+    pub fn rewritten(
+        &self,
+        change: &dyn Fn(&Node) -> Result<Node, Problem>,
+    ) -> Result<Self, Problem> {
         Ok(match self.content() {
-            Content::List(items) => {
-                self.with_items(items.iter().map(|item| item.rewritten(change)).collect::<Result<_, _>>()?)
-            }
+            Content::List(items) => self.with_items(
+                items
+                    .iter()
+                    .map(|item| item.rewritten(change))
+                    .collect::<Result<_, _>>()?,
+            ),
             Content::Map(entries) => {
-                let each = entries.iter().map(|(key, value)| Ok((change(key)?, value.rewritten(change)?)));
+                let each = entries
+                    .iter()
+                    .map(|(key, value)| Ok((change(key)?, value.rewritten(change)?)));
                 self.with_entries(each.collect::<Result<Vec<_>, Problem>>()?)
             }
             _ => change(self)?,
@@ -106,16 +142,30 @@ impl Node {
     /// The place in the file of a place in this scalar's own text, such as an inline program.
     pub fn place_within(&self, inner: &Place) -> Place {
         let Document { name, text, .. } = &*self.source;
-        let mut start = text[..self.span.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let mut start = text[..self.span.start]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
         let wanted = inner.text.trim();
         let own = self.text().unwrap_or_default();
-        let mut earlier = own.lines().take(inner.line - 1).filter(|line| line.trim() == wanted).count();
+        let mut earlier = own
+            .lines()
+            .take(inner.line - 1)
+            .filter(|line| line.trim() == wanted)
+            .count();
         for line in text[start..self.span.end.max(start)].split_inclusive('\n') {
             if !wanted.is_empty() && line.trim() == wanted {
                 if earlier == 0 {
                     let found = place_in(name, text, start, start);
-                    let indent = found.text.chars().count().saturating_sub(inner.text.chars().count());
-                    return Place { column: indent + inner.column, width: inner.width, ..found };
+                    let indent = found
+                        .text
+                        .chars()
+                        .count()
+                        .saturating_sub(inner.text.chars().count());
+                    return Place {
+                        column: indent + inner.column,
+                        width: inner.width,
+                        ..found
+                    };
                 }
                 earlier -= 1;
             }
@@ -159,9 +209,9 @@ impl Node {
     pub fn text(&self) -> Result<&str, Problem> {
         match self.content() {
             Content::Plain(text) | Content::Quoted(text) if !self.is_null() => Ok(text),
-            Content::Map(_) => {
-                Err(self.expected("text").hint("quote a value that holds `: ` or starts with `{`"))
-            }
+            Content::Map(_) => Err(self
+                .expected("text")
+                .hint("quote a value that holds `: ` or starts with `{`")),
             _ => Err(self
                 .expected("text")
                 .hint("write one value here, and quote it if it starts with `#` or `[`")),
@@ -191,24 +241,43 @@ impl Node {
 
     pub fn duration(&self) -> Result<Duration, Problem> {
         let duration = humantime::parse_duration(self.key().trim()).ok();
-        duration.filter(|duration| !duration.is_zero() && *duration <= LONGEST_DURATION).ok_or_else(|| {
-            self.expected("a duration of up to 7 days").hint("give a unit, as in `500ms`, `30s` or `2m`")
-        })
+        duration
+            .filter(|duration| !duration.is_zero() && *duration <= LONGEST_DURATION)
+            .ok_or_else(|| {
+                self.expected("a duration of up to 7 days")
+                    .hint("give a unit, as in `500ms`, `30s` or `2m`")
+            })
     }
 
     /// One of a fixed set of words; `what` names the set.
     pub fn choice<T: Clone>(&self, what: &str, choices: &[(&str, T)]) -> Result<T, Problem> {
         let word = self.text()?;
-        choices.iter().find(|(name, _)| *name == word).map(|(_, value)| value.clone()).ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-            self.problem(format!("unknown {what} `{word}`")).suggest(word, &names)
-        })
+        choices
+            .iter()
+            .find(|(name, _)| *name == word)
+            .map(|(_, value)| value.clone())
+            .ok_or_else(|| {
+                let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+                self.problem(format!("unknown {what} `{word}`"))
+                    .suggest(word, &names)
+            })
     }
 
     /// The variant of an enum whose name this scalar is.
-    pub fn variant<T: strum::VariantArray + Clone + ToString>(&self, what: &str) -> Result<T, Problem> {
+    pub fn variant<T: strum::VariantArray + Clone + ToString>(
+        &self,
+        what: &str,
+    ) -> Result<T, Problem> {
         let names: Vec<_> = T::VARIANTS.iter().map(T::to_string).collect();
-        self.choice(what, &names.iter().map(String::as_str).zip(T::VARIANTS).collect::<Vec<_>>()).cloned()
+        self.choice(
+            what,
+            &names
+                .iter()
+                .map(String::as_str)
+                .zip(T::VARIANTS)
+                .collect::<Vec<_>>(),
+        )
+        .cloned()
     }
 
     pub fn list(&self) -> Result<&[Node], Problem> {
@@ -231,9 +300,9 @@ impl Node {
         match self.content() {
             Content::Map(entries) => Ok(entries),
             _ if self.is_null() => Ok(&[]),
-            _ => {
-                Err(self.expected("keys and values").hint("write `key: value`, with a space after the colon"))
-            }
+            _ => Err(self
+                .expected("keys and values")
+                .hint("write `key: value`, with a space after the colon")),
         }
     }
 
@@ -255,12 +324,18 @@ impl Node {
                 problem.suggest(name, allowed)
             });
         }
-        Ok(Fields { node: self, what: what.to_owned(), entries })
+        Ok(Fields {
+            node: self,
+            what: what.to_owned(),
+            entries,
+        })
     }
 
     /// The deepest node along a path of keys and indexes; the key itself where the path ends on one.
     pub fn locate(&self, path: &[String]) -> &Node {
-        let Some((first, rest)) = path.split_first() else { return self };
+        let Some((first, rest)) = path.split_first() else {
+            return self;
+        };
         let child = match self.content() {
             Content::Map(entries) => {
                 let entry = entries.iter().find(|(key, _)| key.key() == first);
@@ -276,7 +351,10 @@ impl Node {
     pub fn scalars(&self) -> Vec<&Node> {
         match self.content() {
             Content::List(items) => items.iter().flat_map(Self::scalars).collect(),
-            Content::Map(entries) => entries.iter().flat_map(|(_, value)| value.scalars()).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .flat_map(|(_, value)| value.scalars())
+                .collect(),
             _ => vec![self],
         }
     }
@@ -295,7 +373,10 @@ impl Node {
             },
             Content::Quoted(text) => text.as_str().into(),
             Content::List(items) => items.iter().map(Self::json).collect(),
-            Content::Map(entries) => entries.iter().map(|(key, value)| (key.key(), value.json())).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.key(), value.json()))
+                .collect(),
         }
     }
 }
@@ -308,16 +389,25 @@ pub struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     pub fn get(&self, name: &str) -> Option<&'a Node> {
-        self.entries.iter().find(|(key, _)| key.key() == name).map(|(_, value)| value)
+        self.entries
+            .iter()
+            .find(|(key, _)| key.key() == name)
+            .map(|(_, value)| value)
     }
 
     pub fn key(&self, name: &str) -> Option<&'a Node> {
-        self.entries.iter().map(|(key, _)| key).find(|key| key.key() == name)
+        self.entries
+            .iter()
+            .map(|(key, _)| key)
+            .find(|key| key.key() == name)
     }
 
     pub fn need(&self, name: &str) -> Result<&'a Node, Problem> {
-        let missing =
-            || self.node.problem(format!("{} needs `{name}`", self.what)).hint(format!("add `{name}: ...`"));
+        let missing = || {
+            self.node
+                .problem(format!("{} needs `{name}`", self.what))
+                .hint(format!("add `{name}: ...`"))
+        };
         self.get(name).ok_or_else(missing)
     }
 
@@ -333,19 +423,25 @@ impl<'a> Fields<'a> {
     /// Refuses keys that the map allows in general but not in this use; `reason` ends the message.
     pub fn refuse(&self, names: &[&str], reason: &str) -> Result<(), Problem> {
         match names.iter().find_map(|name| self.key(name)) {
-            Some(key) => Err(key.problem(format!("`{}` {reason}", key.key())).hint("remove it")),
+            Some(key) => Err(key
+                .problem(format!("`{}` {reason}", key.key()))
+                .hint("remove it")),
             None => Ok(()),
         }
     }
 
     /// The one key of `names` that is given.
     pub fn one_of(&self, names: &[&'static str]) -> Result<(&'static str, &'a Node), Problem> {
-        let mut given = names.iter().filter_map(|name| Some((*name, self.get(name)?)));
+        let mut given = names
+            .iter()
+            .filter_map(|name| Some((*name, self.get(name)?)));
         match (given.next(), given.next()) {
             (Some(only), None) => Ok(only),
-            _ => {
-                Err(self.node.problem(format!("{} needs exactly one of `{}`", self.what, names.join("`, `"))))
-            }
+            _ => Err(self.node.problem(format!(
+                "{} needs exactly one of `{}`",
+                self.what,
+                names.join("`, `")
+            ))),
         }
     }
 }

@@ -14,11 +14,16 @@ const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 250_000;
 const MAX_UNFOLDED_BYTES: usize = 32 << 20;
 
-
-
 /// Parses a text of any length. Only what its aliases add to it is limited.
 pub fn parse_long(name: &str, text: &str) -> Result<Node, Problem> {
-    build(name, text, &mut Tree { allowance: text.len(), ..Tree::default() })
+    build(
+        name,
+        text,
+        &mut Tree {
+            allowance: text.len(),
+            ..Tree::default()
+        },
+    )
 }
 
 pub fn parse(name: &str, text: &str) -> Result<Node, Problem> {
@@ -28,17 +33,25 @@ pub fn parse(name: &str, text: &str) -> Result<Node, Problem> {
 /// Returns the text's first problem, if that is a key which one map has twice.
 pub fn repeated_key(name: &str, text: &str) -> Option<Problem> {
     let mut tree = Tree::default();
-    build(name, text, &mut tree).err().filter(|_| tree.has_repeated_key)
+    build(name, text, &mut tree)
+        .err()
+        .filter(|_| tree.has_repeated_key)
 }
 
 fn build(name: &str, text: &str, tree: &mut Tree) -> Result<Node, Problem> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     let source = Arc::new(Document::new(name, text));
     for event in Parser::new_from_str(&source.text) {
         let (event, span) = event.map_err(|error| syntax_problem(&source, &error))?;
         tree.take(&source, event, span.byte_range().unwrap_or_default())?;
     }
-    Ok(tree.root.take().unwrap_or_else(|| Node::new(&source, 0..0, Content::Plain(String::new()))))
+    Ok(tree
+        .root
+        .take()
+        .unwrap_or_else(|| Node::new(&source, 0..0, Content::Plain(String::new()))))
 }
 
 fn syntax_problem(source: &Document, error: &ScanError) -> Problem {
@@ -52,7 +65,12 @@ fn syntax_problem(source: &Document, error: &ScanError) -> Problem {
         "YAML is indented with spaces, not tabs"
     } else if source.text.trim_start().starts_with("```") {
         "the file starts with a Markdown fence; take out its first and last lines"
-    } else if source.text.lines().take(place.line).any(|line| line.contains('\u{a0}')) {
+    } else if source
+        .text
+        .lines()
+        .take(place.line)
+        .any(|line| line.contains('\u{a0}'))
+    {
         "this line or one above has a no-break space, as text copied from a web page does; use plain spaces"
     } else if place.text.contains("{{") {
         "quote a value that starts with `{{`, as in \"{{ prefix }}-app\""
@@ -61,12 +79,16 @@ fn syntax_problem(source: &Document, error: &ScanError) -> Problem {
     } else {
         "check the indentation and brackets here and above, and quote values that hold `: ` or ` #`"
     };
-    Problem::new(format!("not valid YAML: {info}")).at(place).hint(hint)
+    Problem::new(format!("not valid YAML: {info}"))
+        .at(place)
+        .hint(hint)
 }
 
 fn too_deep() -> Problem {
-    Problem::new(format!("nested deeper than the limit of {MAX_DEPTH} levels"))
-        .hint("write a deep value as a JSON string")
+    Problem::new(format!(
+        "nested deeper than the limit of {MAX_DEPTH} levels"
+    ))
+    .hint("write a deep value as a JSON string")
 }
 
 /// What a node amounts to once its aliases are unfolded.
@@ -95,25 +117,47 @@ struct Tree {
 }
 
 impl Tree {
-    fn take(&mut self, source: &Arc<Document>, event: Event<'_>, span: Range<usize>) -> Result<(), Problem> {
+    fn take(
+        &mut self,
+        source: &Arc<Document>,
+        event: Event<'_>,
+        span: Range<usize>,
+    ) -> Result<(), Problem> {
         let here = || place_in(&source.name, &source.text, span.start, span.end);
         match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let size = Size { nodes: 1, bytes: value.len(), depth: 0 };
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
+                let size = Size {
+                    nodes: 1,
+                    bytes: value.len(),
+                    depth: 0,
+                };
                 let content = match (style, tag.as_ref().map(|tag| tag.suffix())) {
-                    (ScalarStyle::Plain { .. }, None) | (_, Some("int" | "float" | "bool" | "null")) => {
-                        Content::Plain
-                    }
+                    (ScalarStyle::Plain { .. }, None)
+                    | (_, Some("int" | "float" | "bool" | "null")) => Content::Plain,
                     (_, None | Some("str")) => Content::Quoted,
                     (_, Some(tag)) => {
-                        let problem = Problem::new(format!("the YAML tag `!{tag}` is not supported"));
-                        return Err(problem.at(here()).hint("quote a value that starts with `!`"));
+                        let problem =
+                            Problem::new(format!("the YAML tag `!{tag}` is not supported"));
+                        return Err(problem
+                            .at(here())
+                            .hint("quote a value that starts with `!`"));
                     }
                 };
-                self.place(Node::new(source, span, content(value.into_owned())), size, anchor_id)
+                self.place(
+                    Node::new(source, span, content(value.into_owned())),
+                    size,
+                    anchor_id,
+                )
             }
             Event::Alias { anchor_id, .. } => {
-                let circular = || Problem::new("this alias is inside the anchor that it names").at(here());
+                let circular =
+                    || Problem::new("this alias is inside the anchor that it names").at(here());
                 let (node, size) = self.anchors.get(&anchor_id).cloned().ok_or_else(circular)?;
                 self.place(node, size, 0)
             }
@@ -121,17 +165,31 @@ impl Tree {
                 if self.open.len() >= MAX_DEPTH {
                     return Err(too_deep().at(here()));
                 }
-                let size = Size { nodes: 1, ..Size::default() };
-                self.open.push(Open { start: span, anchor: anchor_id, children: Vec::new(), size });
+                let size = Size {
+                    nodes: 1,
+                    ..Size::default()
+                };
+                self.open.push(Open {
+                    start: span,
+                    anchor: anchor_id,
+                    children: Vec::new(),
+                    size,
+                });
                 Ok(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(open) = self.open.pop() else { return Ok(()) };
+                let Some(open) = self.open.pop() else {
+                    return Ok(());
+                };
                 let content = match event {
                     Event::MappingEnd { .. } => Content::Map(self.pairs(open.children)?),
                     _ => Content::List(open.children),
                 };
-                self.place(Node::new(source, open.start.start..span.end, content), open.size, open.anchor)
+                self.place(
+                    Node::new(source, open.start.start..span.end, content),
+                    open.size,
+                    open.anchor,
+                )
             }
             _ => Ok(()),
         }
@@ -153,17 +211,25 @@ impl Tree {
                 Content::Plain(name) | Content::Quoted(name) => name.clone(),
                 _ => {
                     let hint = "quote a value that starts with `{{`, as in \"{{ prefix }}-app\"";
-                    return Err(key.problem("YAML reads this as a key, which must be plain text").hint(hint));
+                    return Err(key
+                        .problem("YAML reads this as a key, which must be plain text")
+                        .hint(hint));
                 }
             };
             if !seen.insert(name.clone()) {
                 self.has_repeated_key = true;
                 let hint = "remove one, or put `- ` before it if it starts a new item of a list";
-                return Err(key.problem(format!("the key `{name}` is given twice")).hint(hint));
+                return Err(key
+                    .problem(format!("the key `{name}` is given twice"))
+                    .hint(hint));
             }
             written.push((key, value));
         }
-        written.extend(merged.into_iter().filter(|(key, _)| seen.insert(key.key().to_owned())));
+        written.extend(
+            merged
+                .into_iter()
+                .filter(|(key, _)| seen.insert(key.key().to_owned())),
+        );
         Ok(written)
     }
 
@@ -178,7 +244,9 @@ impl Tree {
                 None => self.root = Some(node),
                 Some(_) => {
                     let hint = "a file holds one suite: remove the `---`, or split the file";
-                    return Err(node.problem("a second YAML document starts here").hint(hint));
+                    return Err(node
+                        .problem("a second YAML document starts here")
+                        .hint(hint));
                 }
             }
             return Ok(());
@@ -195,7 +263,9 @@ impl Tree {
             let limits = format!("{MAX_NODES} values or {} MiB", MAX_UNFOLDED_BYTES >> 20);
             let hint = "use fewer aliases of aliases";
             return Err(node
-                .problem(format!("with its aliases unfolded, the file passes the limit of {limits}"))
+                .problem(format!(
+                    "with its aliases unfolded, the file passes the limit of {limits}"
+                ))
                 .hint(hint));
         }
         parent.children.push(node);
@@ -221,11 +291,14 @@ mod tests {
     fn byte_order_marks_and_line_endings_change_nothing() {
         let expected = json!({"a": "x\ny\n"});
         assert_eq!(value("\u{feff}a: |\r\n  x\r\n  y\r\n"), expected);
-            }
+    }
 
     #[test]
     fn a_written_key_overrides_a_merged_one() {
-        assert_eq!(value("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}")["b"], json!({"y": 3, "x": 1}));
+        assert_eq!(
+            value("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}")["b"],
+            json!({"y": 3, "x": 1})
+        );
     }
 
     #[test]
@@ -240,12 +313,17 @@ mod tests {
     fn bombs_are_refused_at_a_stated_limit() {
         let mut bomb = String::from("a0: &a0 [x, x, x, x, x, x, x, x, x]\n");
         for level in 1..30 {
-            bomb += &format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9));
+            bomb += &format!(
+                "a{level}: &a{level} [{}]\n",
+                format!("*a{},", level - 1).repeat(9)
+            );
         }
         assert!(refusal(&bomb).contains("limit of 250000 values"));
         assert!(refusal(&"[".repeat(100_000)).contains("limit of 64 levels"));
         assert!(refusal(&"- ".repeat(100_000)).contains("limit of 64 levels"));
-        let chain: String = (1..99).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
+        let chain: String = (1..99)
+            .map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1))
+            .collect();
         assert!(refusal(&format!("a0: &a0 x\n{chain}")).contains("limit of 64 levels"));
         assert!(refusal("a: &a [*a]").contains("inside the anchor"));
     }

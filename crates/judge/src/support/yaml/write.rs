@@ -7,10 +7,15 @@ const WIDTH: usize = 110;
 /// On one line.
 pub fn flow(value: &Value) -> String {
     match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(flow).collect::<Vec<_>>().join(", ")
+        ),
         Value::Object(members) if !members.is_empty() => {
-            let each: Vec<_> =
-                members.iter().map(|(key, member)| format!("{}: {}", scalar(key), flow(member))).collect();
+            let each: Vec<_> = members
+                .iter()
+                .map(|(key, member)| format!("{}: {}", scalar(key), flow(member)))
+                .collect();
             format!("{{ {} }}", each.join(", "))
         }
         Value::String(text) => scalar(text),
@@ -29,7 +34,8 @@ pub fn block(value: &Value, indent: usize) -> String {
                     && !text.starts_with(char::is_whitespace)
                     && !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t') =>
             {
-                let indented = |line| format!("{margin}  {line}").trim_end_matches(' ').to_owned() + "\n";
+                let indented =
+                    |line| format!("{margin}  {line}").trim_end_matches(' ').to_owned() + "\n";
                 let lines: String = text.lines().map(indented).collect();
                 format!("{head} |\n{lines}")
             }
@@ -44,7 +50,9 @@ pub fn block(value: &Value, indent: usize) -> String {
     };
     let item = |item: &Value| match item.as_object() {
         Some(members)
-            if members.len() == 1 || members.contains_key("name") || indent + flow(item).len() > WIDTH =>
+            if members.len() == 1
+                || members.contains_key("name")
+                || indent + flow(item).len() > WIDTH =>
         {
             format!("{margin}- {}", block(item, indent + 2).trim_start())
         }
@@ -59,7 +67,9 @@ pub fn block(value: &Value, indent: usize) -> String {
 
 fn scalar(text: &str) -> String {
     let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
     let is_reserved =
         ["true", "false", "null", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
     if is_word && !is_reserved {
@@ -70,7 +80,13 @@ fn scalar(text: &str) -> String {
         Value::from(text)
             .to_string()
             .chars()
-            .map(|c| if is_unprintable(c) { format!("\\u{:04x}", c as u32) } else { c.into() })
+            .map(|c| {
+                if is_unprintable(c) {
+                    format!("\\u{:04x}", c as u32)
+                } else {
+                    c.into()
+                }
+            })
             .collect()
     }
 }
