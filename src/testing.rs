@@ -130,6 +130,7 @@ impl TraceBuilder {
             seen,
             action,
             step,
+            is_in_change: resource.is_some(),
             resource,
         });
         output

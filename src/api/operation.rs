@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::error::{ApiError, CodecError, NameError, ParamError};
-use crate::vocabulary::{Role, verb_and_noun};
+use crate::vocabulary::{Role, Verb, stem, verb_and_noun};
 
 /// The endings of the parameters that identify an object.
 const IDENTIFIERS: [&str; 6] = ["name", "arn", "bucket", "id", "url", "key"];
@@ -61,6 +61,21 @@ impl Limits {
         self.least.is_none_or(|least| least <= size)
             && self.most.is_none_or(|most| size <= most)
             && value.as_str().is_none_or(is_spelt_well)
+    }
+}
+
+/// A member of a request or a response that breaks the API's description.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Misfit {
+    /// The names on the way to the member. The keys of maps are left out, since a user chose them.
+    pub member: Vec<String>,
+    /// What is wrong, in words that can follow the member's name.
+    pub complaint: &'static str,
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", self.member.join("."), self.complaint)
     }
 }
 
@@ -125,8 +140,14 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError>;
     /// Checks parameters that a user wrote, which may still hold placeholders.
     fn check_params(&self, params: &Value) -> Result<(), ParamError>;
-    /// Says how an output breaks the API's description, if it does.
-    fn flaw_in(&self, output: &Value) -> Option<String>;
+    /// The members in which an output breaks the API's description.
+    fn misfits(&self, _output: &Value) -> Vec<Misfit> {
+        Vec::new()
+    }
+    /// Whether the API's description lets this operation give an error with this code.
+    fn can_give(&self, _code: &str) -> bool {
+        true
+    }
     /// Replaces each secret in the parameters or the output by what `mask` gives for it.
     fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String);
 
@@ -167,12 +188,13 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
         verb_and_noun(self.name())
     }
 
-    /// The noun in a form that is the same for one and for many.
-    fn noun_stem(&self) -> &str {
-        self.verb_and_noun()
-            .1
-            .trim_end_matches(['s', 'y'])
-            .trim_end_matches("ie")
+    fn verb(&self) -> Verb {
+        Verb::of_operation(self.name())
+    }
+
+    /// The noun in lower case and in the singular, such as `routetable` for `DescribeRouteTables`.
+    fn noun_stem(&self) -> String {
+        stem(self.verb_and_noun().1)
     }
 
     fn is_creating(&self) -> bool {

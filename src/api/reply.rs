@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::error::ApiError;
 use super::operation::Call;
-use crate::history::Modelled;
+use crate::history::{Flaw, Given, Modelled};
 use crate::support::spool;
 use crate::vocabulary::ErrorClass;
 
@@ -24,6 +24,10 @@ pub enum Reply {
     /// The guard kept the call from a real account.
     Forbidden(String),
 }
+
+/// What the sandbox's audit found in a response. A response that has none of these is not the sandbox's.
+#[derive(Clone, Default)]
+struct Audit(Vec<Flaw>);
 
 impl Reply {
     /// `call` is `None` for a request that no model names.
@@ -76,6 +80,43 @@ impl Reply {
             response.extensions().get()
         } else {
             None
+        }
+    }
+
+    /// Marks a response as the sandbox's, and adds flaws that were found in it.
+    pub fn audited(mut self, flaws: impl IntoIterator<Item = Flaw>) -> Self {
+        if let Self::Responded { response, .. } = &mut self {
+            response
+                .extensions_mut()
+                .get_or_insert_default::<Audit>()
+                .0
+                .extend(flaws);
+        }
+        self
+    }
+
+    /// The flaws that the sandbox found in its response. It is `None` for a response that is not the sandbox's.
+    pub fn audit(&self) -> Option<&[Flaw]> {
+        let Self::Responded { response, .. } = self else {
+            return None;
+        };
+        response
+            .extensions()
+            .get::<Audit>()
+            .map(|audit| audit.0.as_slice())
+    }
+
+    /// What a caller gets if this reply is passed on to it.
+    pub fn given(&self) -> Given {
+        match self {
+            Self::Responded {
+                response,
+                output: Ok(output),
+            } => Given::success(response.status().as_u16(), output),
+            Self::Responded {
+                output: Err(error), ..
+            } => Given::error(error.status, &error.code),
+            Self::Unsupported(_) | Self::Lost(_) | Self::Forbidden(_) => Given::sandbox_failure(),
         }
     }
 

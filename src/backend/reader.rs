@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::account::Account;
@@ -13,6 +14,7 @@ use super::{control, sdk};
 use crate::api::aws::AwsOperation;
 use crate::api::{ApiError, Operation};
 use crate::catalog::{Fetch, ObjectType, Read, Request, Search};
+use crate::history::Flaw;
 use crate::model::ObjectId;
 
 /// The names that services give to a page token, where the model has no paginator: first in the output, then in the next request.
@@ -47,6 +49,8 @@ pub struct Reader {
     /// The region in which the objects of global services are read.
     pub region: String,
     iam: Iam,
+    /// The flaws in the responses that have been read since `take_flaws`.
+    flaws: Mutex<Vec<Flaw>>,
 }
 
 impl Reader {
@@ -55,7 +59,13 @@ impl Reader {
             iam: Iam::new(&sdk::config(account.clone(), region)),
             account,
             region: region.to_owned(),
+            flaws: Mutex::default(),
         }
+    }
+
+    /// The flaws in the responses to the reads since the last call of this.
+    pub fn take_flaws(&self) -> Vec<Flaw> {
+        std::mem::take(&mut self.flaws.lock())
     }
 
     /// `None` only if the cloud says that there is no such object.
@@ -165,6 +175,9 @@ impl Reader {
                 .account
                 .call(&fetch.request.call, region, &params)
                 .await?;
+            self.flaws
+                .lock()
+                .extend_from_slice(reply.audit().unwrap_or_default());
             match (reply.output(), reply.error()) {
                 (Some(output), _) if read(output) && next_page(&operation, &mut params, output) => {
                 }

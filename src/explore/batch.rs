@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::explorer::merged;
+use crate::history::Invention;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Batch {
@@ -42,6 +43,9 @@ pub(super) struct Variation {
     pub context: Edit,
     pub before: Edit,
     pub after: Edit,
+    /// The values in these edits that nothing shows the real API to accept.
+    #[serde(default)]
+    pub invented: Vec<Invention>,
 }
 
 /// The keys of a step's `edit`.
@@ -65,6 +69,13 @@ impl Batch {
             .iter()
             .map(|it| it.label.replace('/', "-"))
             .join("+")
+    }
+
+    pub fn inventions(&self) -> Vec<Invention> {
+        self.variations
+            .iter()
+            .flat_map(|variation| variation.invented.clone())
+            .collect()
     }
 
     /// The keys of the case.

@@ -11,7 +11,7 @@ use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
 use super::scope::Scope;
 use crate::check::{Finding, Reason, Verdict};
-use crate::history::{FindingKind, TrialKind};
+use crate::history::{FindingKind, Trial, TrialKind};
 use crate::results::CaseResult;
 use crate::run::Job;
 use crate::support::squashed;
@@ -39,6 +39,8 @@ impl Runner<'_> {
             let mut next = first.0;
             ((next.keys, next.state_paths), next.name) =
                 (next.fallbacks.remove(0), next.name + "+");
+            // Every other way first removes what depends on the object.
+            next.trial.skips_dependents = false;
             first = self.derived(next).await?;
         }
         let whole = first.0.clone();
@@ -313,8 +315,13 @@ fn with(one: &PlannedTrial, variations: Vec<Variation>) -> PlannedTrial {
         one.name.rsplit_once('/').map_or("", |(head, _)| head),
         batch.label()
     );
+    let trial = Trial {
+        invented: batch.inventions(),
+        ..one.trial.clone()
+    };
     PlannedTrial {
         name,
+        trial,
         keys: batch.keys(),
         batch: Some(batch),
         ..one.clone()

@@ -10,7 +10,6 @@ use super::batch::Batch;
 use super::explorer::merged;
 use super::values::FaultFreeRuns;
 use crate::api::StandardError;
-use crate::check::attribute_call;
 use crate::history::Trial;
 use crate::model::Action;
 use crate::run::{Job, TracedCall};
@@ -164,44 +163,10 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A refresh reports no work, so its read goes to a resource that made it before, or that it names.
-    pub fn resource(&self, call: &'a TracedCall) -> Option<&'a str> {
-        if self.phase(call) != Phase::Refresh {
-            return call.resource.as_deref();
-        }
-        let same = self
-            .calls()
-            .iter()
-            .filter(|it| it.name() == call.name() && it.params() == call.params());
-        let mut candidates = same
-            .clone()
-            .filter_map(|other| other.resource.as_deref())
-            .unique()
-            .collect_vec();
-        // Resources are read in the order in which they were made.
-        let turn = same
-            .filter(|other| other.step == call.step && other.seen.id < call.seen.id)
-            .count();
-        let next = candidates.get(turn).copied();
-        if candidates.is_empty() {
-            let (values, managed) = (
-                leaves(call.params()),
-                self.runs.0.resources.iter().filter(|it| it.managed),
-            );
-            let named = managed.filter(|it| {
-                it.attributes["id"]
-                    .as_str()
-                    .is_some_and(|id| values.contains(&id))
-            });
-            candidates.extend(named.map(|resource| resource.address.as_str()));
-        }
-        attribute_call(candidates, &[&|address| Some(address) == next]).latest()
-    }
-
     fn faults(&mut self) {
         let mut tried = HashSet::new();
         for (index, call) in self.calls().iter().enumerate() {
-            let Some(resource) = self.resource(call) else {
+            let Some(resource) = call.resource.as_deref() else {
                 continue;
             };
             let (name, phase, is_read) = (
@@ -273,7 +238,7 @@ impl<'a> Planner<'a> {
                 .find(|it| it.address == address)
         };
         find(resource)
-            .zip(self.resource(call).and_then(find))
+            .zip(call.resource.as_deref().and_then(find))
             .is_none_or(|(own, other)| {
                 own.address == other.address
                     || own.dependencies.is_none()
@@ -288,7 +253,11 @@ impl<'a> Planner<'a> {
         aim: &Aim<'_>,
         fault: &TrialFault,
     ) -> PlannedTrial {
-        let (phase, resource, call) = (self.phase(target), self.resource(target), target.name());
+        let (phase, resource, call) = (
+            self.phase(target),
+            target.resource.as_deref(),
+            target.name(),
+        );
         let (rank, transient, own) = fault.settings();
         let mut faults =
             json!({ "faults": [merged(&[&json!({ "call": call }), &own, &aim.keys])] });
@@ -325,7 +294,7 @@ impl<'a> Planner<'a> {
             .iter()
             .filter(|other| misled && other.name() == call);
         let alike = same
-            .filter_map(|other| self.resource(other))
+            .filter_map(|other| other.resource.as_deref())
             .unique()
             .map(Into::into)
             .collect();
@@ -391,10 +360,11 @@ impl<'a> Planner<'a> {
                 ));
                 continue;
             };
-            let (trial, fallbacks) = (
-                trial("drift", resource, call, "out of band"),
-                ways.collect(),
-            );
+            let trial = Trial {
+                skips_dependents: !related.is_empty(),
+                ..trial("drift", resource, call, "out of band")
+            };
+            let fallbacks = ways.collect();
             self.planned.push(PlannedTrial {
                 name,
                 trial,

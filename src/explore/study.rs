@@ -459,6 +459,13 @@ fn held_against(
             .map(|it| (it.kind, it.resource.clone()))
             .unique()
             .collect();
+        if findings(cases).next().is_none() {
+            one.trial.usual_flaws = cases
+                .iter()
+                .flat_map(|case| case.flaws.clone())
+                .unique()
+                .collect();
+        }
         one.seconds = TRIAL_TIME_FACTOR * runs.0.warm_seconds.min(runs.1.warm_seconds);
     }
     planned

@@ -64,6 +64,17 @@ impl FaultFreeRuns<'_> {
         }
     }
 
+    /// A value with the first run's own names as placeholders, so that it holds on any run.
+    pub fn on_any_run(&self, value: &Value) -> Value {
+        match value.as_str() {
+            Some(text) => text
+                .replace(&self.0.prefix, "{{ prefix }}")
+                .replace(&self.0.account, "{{ account }}")
+                .into(),
+            None => value.clone(),
+        }
+    }
+
     /// A text of the state as a suite can write it. `None` for a secret.
     pub fn written(&self, text: &str) -> Option<String> {
         (!self.0.is_secret(text)).then(|| from_state(self.0, text))

@@ -13,7 +13,7 @@ use super::consistency;
 use crate::backend::Reader;
 use crate::catalog::{Catalog, ObjectType, Read, cloud_control, keys};
 use crate::history::{
-    AttributeValue, Attributes, Claim, Event, ObjectReading, Origin, Presence, StateEntry,
+    AttributeValue, Attributes, Claim, Event, Flaw, ObjectReading, Origin, Presence, StateEntry,
     WHOLE_OBJECT,
 };
 use crate::model::canonical;
@@ -31,6 +31,8 @@ struct Tracked {
     origin: Option<Origin>,
     /// The last reading, dropped by any write. Nobody else can reach an emulator's account.
     presence: Option<Presence>,
+    /// The flaws in the responses that `presence` rests on.
+    flaws: Vec<Flaw>,
 }
 
 pub struct Inventory {
@@ -213,25 +215,41 @@ impl Inventory {
     async fn read_once(&mut self) -> Vec<ObjectReading> {
         let mut readings = Vec::new();
         for (object, tracked) in &self.tracked {
-            let presence = match &tracked.presence {
-                Some(presence) => presence.clone(),
-                None => match self.reader.fetch(&tracked.object_type, object).await {
-                    Ok(Some(found)) => Presence::Present(self.values(&tracked.object_type, &found)),
-                    Ok(None) => Presence::Absent,
-                    Err(error) => Presence::Unknown(format!("{error:#}")),
-                },
+            let (presence, flaws) = match &tracked.presence {
+                Some(presence) => (presence.clone(), tracked.flaws.clone()),
+                None => self.ask_cloud(&tracked.object_type, object).await,
             };
             readings.push(ObjectReading {
                 object: object.clone(),
                 origin: tracked.origin.clone(),
                 presence,
+                flaws,
             });
         }
         for (tracked, reading) in self.tracked.values_mut().zip(&readings) {
-            tracked.presence = Some(reading.presence.clone())
-                .filter(|known| !matches!(known, Presence::Unknown(_)));
+            if !matches!(reading.presence, Presence::Unknown(_)) {
+                tracked.presence = Some(reading.presence.clone());
+                tracked.flaws.clone_from(&reading.flaws);
+            }
         }
         readings
+    }
+
+    /// Reads one object. Only a reading that finds its object rests on the response's body, and so has its flaws.
+    async fn ask_cloud(
+        &self,
+        object_type: &ObjectType,
+        object: &ObjectId,
+    ) -> (Presence, Vec<Flaw>) {
+        self.reader.take_flaws();
+        match self.reader.fetch(object_type, object).await {
+            Ok(Some(found)) => (
+                Presence::Present(self.values(object_type, &found)),
+                self.reader.take_flaws(),
+            ),
+            Ok(None) => (Presence::Absent, Vec::new()),
+            Err(error) => (Presence::Unknown(format!("{error:#}")), Vec::new()),
+        }
     }
 
     /// Deletes the objects, newest first and again while that makes way for more. Each comes back with
@@ -416,6 +434,7 @@ impl Inventory {
             object_type: object_type.clone(),
             origin: None,
             presence: None,
+            flaws: Vec::new(),
         };
         self.tracked.entry(object.clone()).or_insert_with(new)
     }

@@ -12,7 +12,7 @@ use super::exchange::{Delivery, Exchange, Unanswered, error_for, refusal};
 use super::faults::Choice;
 use super::step_proxy::StepProxy;
 use super::traffic::CapturedCall;
-use super::{page, stale};
+use super::{grading, page, stale};
 use crate::api::{Call, StandardError};
 use crate::history::{CloudResponse, Event, Fired};
 use crate::model::variant::{reorder, respell, varied};
@@ -88,13 +88,23 @@ impl Exchange {
                 step_proxy.traffic.clock().now(),
             ));
         }
-        let (response, summary) = delivery.unzip();
-        let unanswered = if record.cloud == CloudResponse::NotSent {
-            Unanswered::Reset
-        } else {
-            Unanswered::Closed
-        };
-        record.told = caller.send(response.ok_or(unanswered)).ok().and(summary);
+        match delivery {
+            Some(Delivery {
+                response,
+                given,
+                told,
+            }) => {
+                if caller.send(Ok(response)).is_ok() {
+                    record.given = Some(given);
+                    record.told = Some(told);
+                }
+            }
+            None if record.cloud == CloudResponse::NotSent => {
+                drop(caller.send(Err(Unanswered::Reset)))
+            }
+            None => drop(caller.send(Err(Unanswered::Closed))),
+        }
+        grading::finish(&mut record);
         let faulted = record.fault.is_some();
         tracing::debug!(
             call = record.call,
@@ -110,7 +120,7 @@ impl Exchange {
         if page::asks_for_rest(call)
             && let Some(reply) = page::held_back(call, &traffic.seen())
         {
-            self.record.cloud = traffic.cloud_response(Some(call), &reply);
+            traffic.note_reply(&mut self.record, Some(call), &reply);
             return self.relay(reply);
         }
         match self.step_proxy.faults.choose(

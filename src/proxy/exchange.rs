@@ -7,17 +7,25 @@ use bytes::Bytes;
 use http::{Request, Response};
 use tokio::sync::oneshot;
 
+use super::effect::Watch;
+use super::grading;
 use super::step_proxy::StepProxy;
 use super::tally::Tally;
 use super::traffic::CapturedCall;
-use crate::api::{ApiError, Call, Reply, StandardError};
+use crate::api::rest::RestOperation;
+use crate::api::{ApiError, Call, Direction, Reply, StandardError};
 use crate::backend::Caller;
 use crate::clock::Clock;
-use crate::history::{CallRecord, Event, Fired};
-use crate::model::Refusal;
+use crate::history::{CallRecord, Event, Fired, Flaw, Given};
+use crate::model::{Action, Refusal};
+use crate::vocabulary::Role;
 
-/// A response for the caller, and how the history words it.
-pub(super) type Delivery = (Response<Bytes>, String);
+/// A response for the caller, and what the history says of it.
+pub(super) struct Delivery {
+    pub response: Response<Bytes>,
+    pub given: Given,
+    pub told: String,
+}
 
 /// How the connection of a call with no response ends.
 #[derive(Debug, PartialEq)]
@@ -69,36 +77,44 @@ impl Exchange {
     }
 
     pub(super) async fn forward(&mut self) -> Reply {
-        let (step_proxy, call, id) = (self.step_proxy.clone(), self.call.clone(), self.record.id);
+        let step_proxy = self.step_proxy.clone();
+        let traffic = &step_proxy.traffic;
+        let id = self.record.id;
+        let call = self.call.clone();
         let is_housekeeping = call
             .as_ref()
             .is_some_and(|call| call.operation.is_housekeeping());
-        call.iter()
-            .filter(|_| !is_housekeeping)
-            .for_each(|call| step_proxy.faults.begin_flight(id, call));
-        let (request, _working) = (std::mem::take(&mut self.request), self.clock().working());
-        let (reply, lagged) = step_proxy
-            .traffic
+        let _working = self.clock().working();
+
+        let mut watch = None;
+        if let Some(call) = call.as_ref().filter(|_| !is_housekeeping) {
+            step_proxy.faults.begin_flight(id, call);
+            if self.has_unknown_effect(call) {
+                watch = Some(Watch::start(traffic, call).await);
+            }
+        }
+        let request = std::mem::take(&mut self.request);
+        let (reply, lagged) = traffic
             .account
             .forward(request, call.as_ref(), Caller::Child)
             .await;
         if let Some(rule) = lagged {
             self.note_lag(rule, "IAM's write had not reached the service behind it");
         }
-        self.record.cloud = step_proxy.traffic.cloud_response(call.as_ref(), &reply);
-        self.record.modelled = reply.modelled().cloned();
+        traffic.note_reply(&mut self.record, call.as_ref(), &reply);
         if is_housekeeping {
             return reply;
         }
         if let Some(call) = call {
-            let output = reply
-                .output()
-                .filter(|_| step_proxy.traffic.account.upstream.is_emulated());
-            self.record.flaw = output.and_then(|output| call.operation.flaw_in(output));
-            if self.record.changed_cloud() {
-                step_proxy.traffic.probe(id, step_proxy.step, &call).await;
+            if let Some(watch) = watch
+                && watch.shows_no_effect(traffic, &call, &reply).await
+            {
+                traffic.note_observed_read(&mut self.record);
             }
-            step_proxy.traffic.remember(CapturedCall::new(
+            if self.record.changed_cloud() {
+                traffic.probe(id, step_proxy.step, &call).await;
+            }
+            traffic.remember(CapturedCall::new(
                 id,
                 step_proxy.step,
                 call,
@@ -112,35 +128,65 @@ impl Exchange {
         reply
     }
 
-    /// The sandbox's own failures become an error that no SDK retries: a 500 would be tried for an hour.
+    /// Whether only its HTTP method says that the call writes, and it is made by a command that only reads.
+    fn has_unknown_effect(&self, call: &Call) -> bool {
+        let is_to_server = RestOperation::of(call).is_some();
+        if !is_to_server || !self.record.write || self.record.role == Role::Delete {
+            return false;
+        }
+        let recorder = &self.step_proxy.traffic.recorder;
+        let action = recorder.read(|history| Some(history.step_info(self.step_proxy.step)?.action));
+        matches!(action, Some(Action::Plan | Action::Refresh))
+    }
+
+    /// Passes the cloud's reply on. Where the cloud gave none, the caller gets an error that says why.
     pub(super) fn relay(&self, reply: Reply) -> Option<Delivery> {
-        let summary = reply.summary();
+        let given = reply.given();
+        let told = reply.summary();
         let message = match reply {
-            Reply::Responded { response, .. } => return Some((response, summary)),
+            Reply::Responded { response, .. } => {
+                return Some(Delivery {
+                    response,
+                    given,
+                    told,
+                });
+            }
             Reply::Unsupported(reason) | Reply::Lost(reason) => {
                 format!("the sandbox failed: {reason}")
             }
             Reply::Forbidden(reason) => format!("stackquake's guard refused this: {reason}"),
         };
+        let error = ApiError {
+            status: given.status,
+            code: given.code.clone()?,
+            message,
+        };
         let response = match &self.call {
-            Some(call) => call.operation.encode_error(&ApiError {
-                status: 400,
-                code: "SandboxFailure".into(),
-                message,
-            }),
+            Some(call) => call.operation.encode_error(&error),
             // An SDK tries again after an error that it cannot read, and most services write theirs in JSON.
             None => {
-                let body = serde_json::json!({ "__type": "SandboxFailure", "message": message })
+                let body = serde_json::json!({ "__type": error.code, "message": error.message })
                     .to_string();
-                Response::builder().status(400).body(body.into()).ok()?
+                Response::builder()
+                    .status(error.status)
+                    .body(body.into())
+                    .ok()?
             }
         };
-        Some((response, summary))
+        Some(Delivery {
+            response,
+            given,
+            told,
+        })
     }
 
     pub(super) fn inject(&mut self, call: &Call, error: Option<ApiError>) -> Option<Delivery> {
         self.describe("not forwarded");
-        error.map(|error| refusal(call, &error))
+        let error = error?;
+        if self.step_proxy.traffic.assumptions.chooses_errors {
+            grading::grade_chosen_error(&mut self.record, call, &error);
+        }
+        Some(refusal(call, &error))
     }
 
     /// Gives the caller `output` in place of the real response. With none, the fault has not fired.
@@ -153,7 +199,10 @@ impl Exchange {
     ) -> Option<Delivery> {
         let delivery = match output {
             None => None,
-            Some(Err(error)) => Some(refusal(call, &error)),
+            Some(Err(error)) => {
+                grading::grade_chosen_error(&mut self.record, call, &error);
+                Some(refusal(call, &error))
+            }
             Some(Ok(value)) => self.respond_with(call, &value, Some(&real)),
         };
         if delivery.is_none() {
@@ -161,6 +210,13 @@ impl Exchange {
             rule.for_each(|rule| self.step_proxy.record(Event::FaultChangedNothing { rule }));
             self.refund();
             return self.relay(real);
+        }
+        if self.step_proxy.traffic.assumptions.is_speculative {
+            let assumption = format!(
+                "{} can give the changed response, and it means the same",
+                self.record.call
+            );
+            self.record.add_flaw(Flaw::guessed(assumption));
         }
         self.describe(effect);
         delivery
@@ -187,8 +243,19 @@ impl Exchange {
         let response = encoded
             .map_err(|error| self.step_proxy.fail(failed(error)))
             .ok()?;
-        let status = response.status().as_str().to_owned();
-        Some((response, status))
+        let body = self
+            .step_proxy
+            .traffic
+            .redacted(&call.operation, Direction::Output, output);
+        let given = Given {
+            body: Some(body),
+            ..Given::success(response.status().as_u16(), output)
+        };
+        Some(Delivery {
+            response,
+            told: given.summary(),
+            given,
+        })
     }
 
     pub(super) fn describe(&mut self, effect: impl AsRef<str>) {
@@ -209,10 +276,12 @@ impl Exchange {
 }
 
 pub(super) fn refusal(call: &Call, error: &ApiError) -> Delivery {
-    (
-        call.operation.encode_error(error),
-        format!("{} {}", error.status, error.code),
-    )
+    let given = Given::error(error.status, &error.code);
+    Delivery {
+        response: call.operation.encode_error(error),
+        told: given.summary(),
+        given,
+    }
 }
 
 /// The error that a rule describes. With no `code` it is the service's own conflict error, if it has one.

@@ -3,8 +3,10 @@
 mod async_write;
 mod authority;
 mod dispatch;
+mod effect;
 mod exchange;
 mod faults;
+mod grading;
 mod page;
 mod port;
 mod race;
@@ -17,6 +19,7 @@ mod traffic;
 
 pub use self::authority::Authority;
 pub use self::faults::Faults;
+pub use self::grading::Assumptions;
 pub use self::port::{Port, Proxy, Routed};
 pub use self::step_proxy::StepProxy;
 pub use self::traffic::{CapturedCall, Traffic};

@@ -12,9 +12,6 @@ use crate::support::leaves;
 
 type Output = Result<Value, ApiError>;
 
-/// Writes that bring into being what they name.
-const CREATING: [&str; 6] = ["Create", "Put", "Register", "Allocate", "Run", "Import"];
-
 /// A read can be stale only after a write that it could have missed.
 pub(super) fn is_possible(read: &Call, earlier: &[Arc<CapturedCall>]) -> bool {
     read.operation.is_read() && earlier.iter().any(|write| affects(write, read))
@@ -112,13 +109,13 @@ fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
     let asked: BTreeSet<_> = identifying.flat_map(|(_, value)| leaves(value)).collect();
     let searches = params().any(|(name, _)| name.contains("Prefix") || name.contains("Filter"));
     let written = names(write);
-    let creates = CREATING.contains(&write.call.operation.verb_and_noun().0);
+    let creates = write.call.operation.is_creating();
     let requested: BTreeSet<_> = leaves(&write.call.params).into_iter().collect();
     // The read names the object itself, rather than a parent under which the write added one.
     let is_same_noun = read
         .operation
         .noun_stem()
-        .contains(write.call.operation.noun_stem());
+        .contains(&write.call.operation.noun_stem());
     let lists = read.operation.verb_and_noun().0 == "List"
         && now.as_object()?.values().any(Value::is_array);
     let issued = !asked.is_disjoint(&written) && asked.is_disjoint(&requested);
@@ -134,7 +131,7 @@ fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
     );
     // A read of tags has an item for each object that it names, or else fails.
     let names_asked = |output: &Value| leaves(output).iter().any(|name| asked.contains(name));
-    if read.operation.noun_stem().contains("Tag")
+    if read.operation.name().contains("Tag")
         && !searches
         && names_asked(now)
         && !names_asked(&pruned)

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::grading::Assumptions;
 use crate::api::{Call, Direction, Operation, Reply};
 use crate::backend::{Account, Caller};
 use crate::clock::Clock;
@@ -16,6 +17,7 @@ use crate::history::{CallRecord, CloudResponse, Event, Seconds, Secrets, StepId}
 use crate::model::Arguments;
 use crate::record::Recorder;
 use crate::support::leaves;
+use crate::vocabulary::Role;
 
 /// A larger request or response is left out of the history.
 const LARGEST_RECORDED: usize = 64 << 10;
@@ -64,6 +66,9 @@ pub struct Traffic {
     pub account: Arc<Account>,
     pub recorder: Arc<Recorder>,
     pub secrets: Arc<Secrets>,
+    pub assumptions: Assumptions,
+    /// The calls that were seen to change nothing though their methods write, each with its recorded parameters.
+    observed_reads: Mutex<Vec<(String, Value)>>,
     calls: Mutex<Vec<Arc<CapturedCall>>>,
     next_id: AtomicU64,
     /// `Some` once writes are followed by probes. Each probe has the id of its write.
@@ -79,10 +84,19 @@ impl Traffic {
             account,
             recorder,
             secrets,
+            assumptions: Assumptions::default(),
+            observed_reads: Mutex::default(),
             calls: Mutex::default(),
             next_id: AtomicU64::new(1),
             probes: Mutex::default(),
             arguments: Mutex::default(),
+        }
+    }
+
+    pub fn assuming(self, assumptions: Assumptions) -> Self {
+        Self {
+            assumptions,
+            ..self
         }
     }
 
@@ -115,8 +129,10 @@ impl Traffic {
             .forward(request, Some(&call), Caller::Harness)
             .await
             .0;
-        record.cloud = self.cloud_response(Some(&call), &reply);
-        (record.told, record.modelled) = (Some(reply.summary()), reply.modelled().cloned());
+        self.note_reply(&mut record, Some(&call), &reply);
+        self.assumptions.grade_out_of_band(&mut record);
+        record.told = Some(reply.summary());
+        record.given = Some(reply.given());
         let captured = CapturedCall::new(
             record.id,
             step,
@@ -156,32 +172,55 @@ impl Traffic {
         if self.probes.lock().is_none() {
             return;
         }
-        let (seen, named) = (self.seen(), leaves(&write.params));
-        let may_change = |read: &&Call| {
+        let named = leaves(&write.params);
+        let may_change = |read: &Call| {
             let asked = leaves(&read.params);
-            read.operation.is_read()
-                && read.operation.service() == write.operation.service()
+            read.operation.service() == write.operation.service()
                 && (asked.is_empty() || asked.iter().any(|text| named.contains(text)))
         };
-        let reads = seen
-            .iter()
-            .rev()
-            .filter(|it| it.output().is_some())
-            .map(|it| &it.call)
-            .filter(may_change);
-        for read in reads
-            .unique_by(|it| (it.operation.call(), it.params.to_string()))
-            .take(MOST_PROBES)
-            .collect_vec()
-        {
-            let reply = self
-                .account
-                .call(&read.operation.call(), &read.region, &read.params)
-                .await
-                .ok();
-            let probe = CapturedCall::new(id, step, read.clone(), reply, self.clock().now());
+        for read in self.latest_reads(may_change) {
+            let reply = self.send_again(&read).await;
+            let probe = CapturedCall::new(id, step, read, reply, self.clock().now());
             self.probes.lock().get_or_insert_default().push(probe);
         }
+    }
+
+    /// The distinct reads that have succeeded and are `wanted`, the latest first.
+    pub(super) fn latest_reads(&self, wanted: impl Fn(&Call) -> bool) -> Vec<Call> {
+        let seen = self.seen();
+        let answered = seen
+            .iter()
+            .rev()
+            .filter(|captured| captured.output().is_some());
+        let reads = answered
+            .map(|captured| &captured.call)
+            .filter(|call| call.operation.is_read() && wanted(call));
+        let distinct = reads.unique_by(|read| (read.operation.call(), read.params.to_string()));
+        distinct.take(MOST_PROBES).cloned().collect()
+    }
+
+    /// Makes a call again as the harness's own, which no history records.
+    pub(super) async fn send_again(&self, call: &Call) -> Option<Reply> {
+        self.account
+            .call(&call.operation.call(), &call.region, &call.params)
+            .await
+            .ok()
+    }
+
+    /// Takes a call, and every other with the same parameters, for a read.
+    pub(super) fn note_observed_read(&self, record: &mut CallRecord) {
+        record.mark_as_read();
+        self.observed_reads
+            .lock()
+            .push((record.call.clone(), record.params.clone()));
+        self.recorder.amend(|history| history.mark_as_reads(record));
+    }
+
+    /// Records the cloud's own reply to a call, with its grade.
+    pub(super) fn note_reply(&self, record: &mut CallRecord, call: Option<&Call>, reply: &Reply) {
+        record.cloud = self.cloud_response(call, reply);
+        record.modelled = reply.modelled().cloned();
+        self.assumptions.grade_reply(record, call, reply);
     }
 
     pub(super) fn remember(&self, call: CapturedCall) {
@@ -197,18 +236,27 @@ impl Traffic {
         };
         let Some(call) = call else { return record };
         let backend = self.account.is_state_call(call);
-        CallRecord {
+        let mut record = CallRecord {
             backend,
             call: call.operation.call(),
             region: call.region.clone(),
-            write: !call.operation.is_read() && !backend,
             token: call.operation.token().map(str::to_owned),
             params: self.redacted(&call.operation, Direction::Input, &call.params),
             ..record
+        };
+        let is_observed_read = self
+            .observed_reads
+            .lock()
+            .iter()
+            .any(|(name, params)| *name == record.call && *params == record.params);
+        if !call.operation.is_read() && !backend && !is_observed_read {
+            record.write = true;
+            record.role = Role::of_write(call.operation.name());
         }
+        record
     }
 
-    pub(super) fn cloud_response(&self, call: Option<&Call>, reply: &Reply) -> CloudResponse {
+    fn cloud_response(&self, call: Option<&Call>, reply: &Reply) -> CloudResponse {
         match reply {
             Reply::Responded {
                 response,
@@ -240,7 +288,7 @@ impl Traffic {
         }
     }
 
-    fn redacted(&self, operation: &Operation, side: Direction, value: &Value) -> Value {
+    pub(super) fn redacted(&self, operation: &Operation, side: Direction, value: &Value) -> Value {
         let mut value = value.clone();
         operation.redact(side, &mut value, &|secret| self.secrets.mask(secret));
 

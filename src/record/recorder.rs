@@ -50,7 +50,7 @@ impl Recorder {
         };
         Self {
             clock,
-            secrets: Secrets::new().into(),
+            secrets: Secrets::default().into(),
             inner: Mutex::new(inner),
             watcher: None,
         }
@@ -115,6 +115,11 @@ impl Recorder {
         } = std::mem::take(&mut *self.inner.lock());
         scrub(&mut history, &mut logs, &self.secrets);
         Record { history, logs }
+    }
+
+    /// Adds facts to events that are already recorded.
+    pub fn amend(&self, change: impl FnOnce(&mut History)) {
+        change(&mut self.inner.lock().history);
     }
 
     pub fn read<T>(&self, reader: impl FnOnce(&History) -> T) -> T {

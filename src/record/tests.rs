@@ -55,11 +55,11 @@ fn stored_outcome(error: &str, panic: Option<&str>) -> Outcome {
         panic: panic.map(Into::into),
         ..Outcome::default()
     };
-    recorder.record(Some(0), Event::StepEnded(outcome));
+    recorder.record(Some(0), Event::StepEnded(outcome.into()));
     let Event::StepEnded(outcome) = recorder.finish().history.entries.remove(0).event else {
         panic!()
     };
-    outcome
+    *outcome
 }
 
 fn is_hidden(value: &Value) -> bool {

@@ -102,7 +102,8 @@ impl Commands<'_> {
             .traffic
             .recorder
             .keep_log(format!("{id:02}-{}.log", info.action), log);
-        self.case.record(id, Event::StepEnded(outcome.clone()));
+        self.case
+            .record(id, Event::StepEnded(outcome.clone().into()));
         if info.phase != Phase::Setup {
             self.observer.name_unchecked(id, &name, &outcome).await?;
         }
@@ -112,6 +113,7 @@ impl Commands<'_> {
             }
             self.observer.read_cloud(id).await;
         }
+        self.case.complete_step(id);
         self.case.stack(&name, |stack| {
             stack.note(id, command, &info, &outcome, step_proxy.has_lagged())
         })?;

@@ -12,10 +12,12 @@ use super::job::Job;
 use super::shared::Shared;
 use super::stack::Stack;
 use crate::backend::{Bucket, CaseSettings, Lag, ServerLease, with_servers};
+use crate::history::Trial;
 use crate::history::{Event, StepId, StepInfo};
-use crate::proxy::Traffic;
+use crate::proxy::{Assumptions, Traffic};
 use crate::record::Recorder;
 use crate::suite::{SETUP_STACK, StateBackend};
+use serde_json::Value;
 
 /// The branches of a `parallel` share this, so what changes is behind locks.
 pub(super) struct CaseContext<'a> {
@@ -81,7 +83,14 @@ impl<'a> CaseContext<'a> {
             ),
             StateBackend::Local => None,
         };
-        let traffic = Arc::new(Traffic::new(account, recorder.clone()));
+        let assumptions = job
+            .mode
+            .trial
+            .as_ref()
+            .map(|trial| assumptions_of(trial, &prefix, &account.id));
+        let traffic = Arc::new(
+            Traffic::new(account, recorder.clone()).assuming(assumptions.unwrap_or_default()),
+        );
         let folder = TempDir::with_prefix_in("", run.reaper.scratch())
             .context("cannot make the case's folder")?;
         let (stacks, last_commands, next_step) = Default::default();
@@ -129,6 +138,13 @@ impl<'a> CaseContext<'a> {
         *steps - 1
     }
 
+    /// Records who made each call of a step that has ended.
+    pub fn complete_step(&self, step: StepId) {
+        self.traffic
+            .recorder
+            .amend(|history| history.complete_step(step));
+    }
+
     pub fn record(&self, step: StepId, event: Event) {
         self.traffic.recorder.record(Some(step), event);
     }
@@ -142,5 +158,22 @@ impl<'a> CaseContext<'a> {
         if self.traffic.account.lag.end() {
             self.traffic.recorder.record(None, Event::LagPassed);
         }
+    }
+}
+
+fn assumptions_of(trial: &Trial, prefix: &str, account: &str) -> Assumptions {
+    let mut invented = trial.invented.clone();
+    for invention in &mut invented {
+        if let Value::String(text) = &mut invention.value {
+            *text = text
+                .replace("{{ prefix }}", prefix)
+                .replace("{{ account }}", account);
+        }
+    }
+    Assumptions {
+        invented,
+        skips_dependents: trial.skips_dependents,
+        is_speculative: trial.speculative,
+        chooses_errors: true,
     }
 }

@@ -135,7 +135,8 @@ impl StepRunner<'_> {
             (outcome.exit, outcome.errors) =
                 (Exit::Failed, vec![Diagnostic::classify(None, message)]);
         }
-        self.case.record(id, Event::StepEnded(outcome.clone()));
+        self.case
+            .record(id, Event::StepEnded(outcome.clone().into()));
         match scope {
             None => drop(self.commands.observer.read_cloud(id).await),
             Some(scope) if outcome.succeeded() => scope.faults.note_success(&step.operation.call()),
@@ -291,8 +292,14 @@ impl StepRunner<'_> {
             self.commands.observer.read_state(id, &name, true).await?;
         }
         self.commands.observer.read_cloud(id).await;
-        self.case
-            .record(id, Event::StepEnded(joined_outcome(outcomes?.concat())));
+        // State and cloud are read only now, and may tell the owners of more calls.
+        for branch_step in first..id {
+            self.case.complete_step(branch_step);
+        }
+        self.case.record(
+            id,
+            Event::StepEnded(joined_outcome(outcomes?.concat()).into()),
+        );
         Ok(())
     }
 

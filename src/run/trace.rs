@@ -5,11 +5,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use crate::check::{at_work, attribute_call};
-use crate::history::{Event, History, Phase, Seconds, Secrets, StepId, Work, skipped};
-use crate::model::{Action, Arguments, Resource};
+use crate::history::{Event, History, Phase, Seconds, Secrets, StepId, skipped};
+use crate::model::{Action, Address, Arguments, Resource};
 use crate::proxy::CapturedCall;
-use crate::support::leaves;
 
 #[derive(Default)]
 pub struct Trace {
@@ -38,8 +36,10 @@ pub struct TracedCall {
     pub action: Action,
     /// The step of the history. Of the settling steps, only a destroy's calls are traced.
     pub step: StepId,
-    /// The resource that the engine was changing.
+    /// The resource that made the call.
     pub resource: Option<String>,
+    /// Whether the engine was changing that resource, and not only refreshing it.
+    pub is_in_change: bool,
 }
 
 impl TracedCall {
@@ -106,41 +106,34 @@ pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<Captur
             let Some(seen) = seen.iter().find(|seen| seen.id == record.id).cloned() else {
                 continue;
             };
-            let resource = maker(trace, &outcome.work, record.started, &seen);
+            // A call that only looks like a write would be tried as one.
+            if !record.write && !record.backend && !seen.call.operation.is_read() {
+                continue;
+            }
+            // One resource is at work at a time. Loosely timed events may name two, and then the earlier is right, since
+            // an end is timed better than a start.
+            let resource = record
+                .owners
+                .first()
+                .filter(|address| is_managed(address))
+                .cloned();
+            let is_in_change = outcome
+                .work
+                .iter()
+                .any(|work| Some(&work.address) == resource.as_ref() && work.spans(record.started));
             trace.calls.push(TracedCall {
                 seen,
                 action: info.action,
                 step,
                 resource,
+                is_in_change,
             });
         }
     }
 }
 
-/// One resource is changed at a time, but an engine's events may be timed so loosely that two seem to overlap.
-/// The call is then of the one that it names, and else of the earlier, since an end is timed better than a start.
-fn maker(trace: &Trace, work: &[Work], started: Seconds, call: &CapturedCall) -> Option<String> {
-    let (candidates, texts) = (at_work(work, started), leaves(&call.call.params));
-    let is_made_by = |address: &str| {
-        let texts = call
-            .output()
-            .filter(|_| call.changed_cloud())
-            .map(leaves)
-            .into_iter()
-            .flatten()
-            .chain(texts.clone())
-            .collect::<Vec<_>>();
-        let id = trace
-            .resources
-            .iter()
-            .find(|it| it.address == address)
-            .and_then(|it| it.attributes["id"].as_str());
-        id.is_some_and(|id| texts.contains(&id))
-    };
-    let is_first = |address: &str| candidates.first() == Some(&address);
-    attribute_call(candidates.clone(), &[&is_made_by, &is_first])
-        .latest()
-        .map(Into::into)
+fn is_managed(address: &str) -> bool {
+    Address::parse(address).is_none_or(|address| !address.is_data)
 }
 
 pub(super) fn add_arguments(

@@ -382,6 +382,7 @@ impl Case {
                 object,
                 origin: None,
                 presence,
+                flaws: Vec::new(),
             }),
         }
         self
@@ -525,7 +526,7 @@ impl Case {
                     }),
                 }
             }
-            events.extend(is_command.then(|| Event::StepEnded(step.outcome.clone())));
+            events.extend(is_command.then(|| Event::StepEnded(step.outcome.clone().into())));
             events.extend(is_observed.then(|| Event::CloudRead(step.cloud.clone())));
             events.extend(step.events.iter().cloned());
             let at = |event: &Event| {
@@ -546,10 +547,12 @@ impl Case {
             step: None,
             event: Event::CaseEnded,
         });
-        History {
+        let mut history = History {
             case: self.info.clone(),
             entries,
-        }
+        };
+        history.add_missing_facts();
+        history
     }
     pub fn judge(&self) -> Judgement {
         judge(&self.history())

@@ -38,6 +38,11 @@ const PREREQUISITES: [&str; 4] = ["role", "kms", "license", "credentials"];
 /// The codes for a request that reached no operation. Some come with the status 404.
 const UNROUTED: [&str; 3] = ["UnknownOperation", "InvalidAction", "UnsupportedOperation"];
 
+/// Whether a service gives this code for any bad request, so that only the message says what was wrong.
+pub fn is_general_code(code: &str) -> bool {
+    GENERAL_CODE.is_match(code) && !has_not_found_word(code)
+}
+
 impl AwsOperation {
     /// Whether AWS says by this error that the object of the call does not exist. `listed` has the codes that the
     /// type's entry gives for that. They may have been learnt from the sandbox, so AWS need not use them.
@@ -48,7 +53,7 @@ impl AwsOperation {
         let is_listed = listed
             .iter()
             .any(|code| code.eq_ignore_ascii_case(&error.code));
-        if GENERAL_CODE.is_match(&error.code) && !has_not_found_word(&error.code) {
+        if is_general_code(&error.code) {
             return self.message_says_absent(error, is_listed);
         }
         if is_listed {

@@ -1,43 +1,79 @@
-//! Holds an answer to its model. AWS keeps to its models, and an emulator may not.
+//! Holds a response to its model. AWS keeps to its models, and an emulator may not.
 
 use serde_json::Value;
 
 use super::model::{Kind, Typed};
 use super::wire::scalar;
+use crate::api::operation::Misfit;
 
-/// The first member that has the wrong type, is none of its choices, or is required and missing.
-pub fn first(typed: Typed, value: &Value, name: &str) -> Option<String> {
-    let in_item = |item| first(typed.item(), item, name);
-    match (typed.kind(), value) {
-        _ if value.is_null() || typed.shape.document || typed.shape.eventstream => None,
-        (Kind::Structure, Value::Object(members)) => {
-            let missing = typed
-                .shape
-                .required
-                .iter()
-                .find(|member| members.get(*member).is_none_or(Value::is_null));
-            let inner = || {
-                typed
-                    .fields()
-                    .find_map(|(member, field)| first(field, members.get(member)?, member))
-            };
-            missing
-                .map(|member| format!("{name} lacks {member}, which is required"))
-                .or_else(inner)
+/// Every member of a response that has the wrong type, is none of its choices, or is required and missing.
+pub fn misfits(typed: Typed, value: &Value) -> Vec<Misfit> {
+    let mut search = Search::default();
+    search.visit(typed, value);
+    search.found
+}
+
+#[derive(Default)]
+struct Search {
+    path: Vec<String>,
+    found: Vec<Misfit>,
+}
+
+impl Search {
+    fn visit(&mut self, typed: Typed, value: &Value) {
+        if value.is_null() || typed.shape.document || typed.shape.eventstream {
+            return;
         }
-        (Kind::List, Value::Array(items)) => items.iter().find_map(in_item),
-        (Kind::Map, Value::Object(entries)) => entries.values().find_map(in_item),
-        (Kind::Blob, _) => None,
-        (Kind::Structure | Kind::List | Kind::Map, _) | (_, Value::Array(_) | Value::Object(_)) => {
-            Some(format!("{name} has the wrong type"))
+        match (typed.kind(), value) {
+            (Kind::Structure, Value::Object(members)) => {
+                for (name, field) in typed.fields() {
+                    self.path.push(name.to_owned());
+                    match members.get(name) {
+                        None | Some(Value::Null) if typed.requires(name) => {
+                            self.note("is required and missing")
+                        }
+                        Some(member) => self.visit(field, member),
+                        None => {}
+                    }
+                    self.path.pop();
+                }
+            }
+            (Kind::List, Value::Array(items)) => {
+                for item in items {
+                    self.visit(typed.item(), item);
+                }
+            }
+            (Kind::Map, Value::Object(entries)) => {
+                for item in entries.values() {
+                    self.visit(typed.item(), item);
+                }
+            }
+            (Kind::Blob, _) => {}
+            (Kind::Structure | Kind::List | Kind::Map, _)
+            | (_, Value::Array(_) | Value::Object(_)) => {
+                self.note("has the wrong type");
+            }
+            (Kind::String, Value::String(text)) => {
+                let choices = &typed.shape.choices;
+                if !choices.is_empty() && !text.is_empty() && !choices.contains(text) {
+                    self.note("is none of its choices");
+                }
+            }
+            (kind, _) => {
+                if scalar::coerce(kind, value).is_none() {
+                    self.note("has the wrong type");
+                }
+            }
         }
-        (Kind::String, Value::String(text)) => {
-            let choices = &typed.shape.choices;
-            (!choices.is_empty() && !text.is_empty() && !choices.contains(text))
-                .then(|| format!("{name} is {value}, which is none of its choices"))
+    }
+
+    fn note(&mut self, complaint: &'static str) {
+        let misfit = Misfit {
+            member: self.path.clone(),
+            complaint,
+        };
+        if !self.found.contains(&misfit) {
+            self.found.push(misfit);
         }
-        (kind, _) => scalar::coerce(kind, value)
-            .is_none()
-            .then(|| format!("{name} has the wrong type")),
     }
 }

@@ -19,7 +19,7 @@ use super::{flaws, limits, paginators, quirks, reads, redact};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
 use crate::api::interface::{Api, AsyncWrites, ClientKey, Environment};
 use crate::api::operation::{
-    ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError,
+    ApiOperation, Call, Direction, Limits, Misfit, Operation, Paging, StandardError,
 };
 use crate::support::{random_letters, spool, uuid};
 
@@ -211,8 +211,21 @@ impl ApiOperation for AwsOperation {
             .map(|(_, code, message)| self.error(code, Some(message), None))
     }
 
-    fn flaw_in(&self, output: &Value) -> Option<String> {
-        flaws::first(self.shape(Direction::Output), output, "the answer")
+    fn misfits(&self, output: &Value) -> Vec<Misfit> {
+        flaws::misfits(self.shape(Direction::Output), output)
+    }
+
+    fn can_give(&self, code: &str) -> bool {
+        let kinds = [
+            StandardError::NotFound,
+            StandardError::Conflict,
+            StandardError::TokenMismatch,
+        ];
+        let mut known = kinds
+            .into_iter()
+            .filter_map(|kind| self.own_error(kind))
+            .chain(self.known_conflict());
+        self.declared_shape(code).is_some() || known.any(|error| error.code == code)
     }
 
     fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), CodecError> {

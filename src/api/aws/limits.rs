@@ -2,8 +2,6 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use regex::Regex;
-
 use super::model::{Kind, Typed};
 use crate::api::operation::Limits;
 use crate::vocabulary::stem;
@@ -20,11 +18,7 @@ pub fn find(input: Typed<'_>, name: &str) -> Option<Limits> {
         };
         if typed.kind() != Kind::Structure && stem(name) == wanted {
             let shape = typed.shape;
-            // Some patterns use what only Java's regular expressions have. They then rule nothing out.
-            let pattern = shape
-                .pattern
-                .as_ref()
-                .and_then(|pattern| Regex::new(&format!("^(?:{pattern})$")).ok());
+            let pattern = shape.whole_pattern().cloned();
             return Some(Limits {
                 choices: shape.choices.clone(),
                 least: shape.min,

@@ -7,6 +7,7 @@
 mod absence;
 mod cloud_control;
 mod codec;
+mod constraints;
 mod endpoint;
 mod errors;
 mod flaws;
@@ -29,7 +30,9 @@ mod tests;
 mod waiters;
 mod wire;
 
+pub use self::absence::is_general_code;
 pub use self::cloud_control::CloudControlWrites;
+pub use self::constraints::Validity;
 pub use self::model::{Kind, Location, Typed};
 pub use self::models::AwsApi;
 pub use self::operation::AwsOperation;

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
 use indexmap::IndexMap;
-use serde::Deserialize;
+use regex::Regex;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -100,12 +101,24 @@ pub struct OperationModel {
     pub readonly: bool,
     #[serde(default)]
     pub deprecated: bool,
+    /// Whether the documentation says that the same request, sent again, succeeds and makes nothing.
+    #[serde(
+        default,
+        rename = "documentation",
+        deserialize_with = "says_idempotent"
+    )]
+    pub is_idempotent: bool,
     #[serde(default)]
     pub static_context_params: HashMap<String, StaticParam>,
     #[serde(default)]
     pub http_checksum_required: bool,
     #[serde(default)]
     pub http_checksum: Checksum,
+}
+
+fn says_idempotent<'de, D: Deserializer<'de>>(documentation: D) -> Result<bool, D::Error> {
+    let text = String::deserialize(documentation)?;
+    Ok(text.contains(" is idempotent") || text.contains(" is an idempotent "))
 }
 
 #[derive(Deserialize)]
@@ -170,6 +183,9 @@ pub struct Shape {
     pub choices: Vec<String>,
     pub payload: Option<String>,
     pub pattern: Option<String>,
+    /// `pattern` for a whole text, compiled on first use.
+    #[serde(skip)]
+    pub whole_pattern: OnceLock<Option<Regex>>,
     pub min: Option<f64>,
     pub max: Option<f64>,
     pub union: bool,
@@ -187,6 +203,17 @@ pub struct Shape {
     pub streaming: bool,
     pub eventstream: bool,
     pub document: bool,
+}
+
+impl Shape {
+    /// The pattern that a whole text must match. Some patterns use what only Java's regular expressions have, and then
+    /// rule nothing out.
+    pub fn whole_pattern(&self) -> Option<&Regex> {
+        let pattern = self.pattern.as_ref()?;
+        self.whole_pattern
+            .get_or_init(|| Regex::new(&format!("(?s)^(?:{pattern})$")).ok())
+            .as_ref()
+    }
 }
 
 #[derive(Default, Deserialize)]

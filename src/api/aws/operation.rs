@@ -69,6 +69,11 @@ impl AwsOperation {
         self.model().errors.iter().map(|error| error.shape.as_str())
     }
 
+    /// Whether the same request, sent again, succeeds and makes nothing.
+    pub fn is_idempotent(&self) -> bool {
+        self.model().is_idempotent
+    }
+
     pub fn signing_name(&self) -> &str {
         self.api.metadata.signing_name()
     }

@@ -177,10 +177,6 @@ impl ApiOperation for RestOperation {
             })
     }
 
-    fn flaw_in(&self, _output: &Value) -> Option<String> {
-        None
-    }
-
     fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String) {
         if self.is_housekeeping {
             *value = json!({});

@@ -66,9 +66,8 @@ struct SandboxAccount {
     state: Mutex<(Services, Vec<AsyncRequest>, Vec<Stack>)>,
 }
 
-#[async_trait]
-impl Upstream for SandboxAccount {
-    async fn forward(
+impl SandboxAccount {
+    async fn serve(
         &self,
         request: Request<Bytes>,
         call: Option<&Call>,
@@ -81,7 +80,7 @@ impl Upstream for SandboxAccount {
                 reply => (reply, None),
             };
         };
-        if let Some(reply) = services.replay(call) {
+        if let Some(reply) = services.repeats.reply_to(call) {
             return (reply, None);
         }
         services.lag_applies = caller == Caller::Child;
@@ -94,8 +93,21 @@ impl Upstream for SandboxAccount {
             }
             _ => services.send(request, call).await,
         };
-        services.remember_token(call, &reply);
+        services.repeats.remember(call, &reply);
         (reply, services.lagged.take())
+    }
+}
+
+#[async_trait]
+impl Upstream for SandboxAccount {
+    async fn forward(
+        &self,
+        request: Request<Bytes>,
+        call: Option<&Call>,
+        caller: Caller,
+    ) -> Forwarded {
+        let (reply, lagged) = self.serve(request, call, caller).await;
+        (reply.audited([]), lagged)
     }
 
     async fn holdings(&self) -> Result<Vec<String>> {

@@ -13,6 +13,7 @@ mod moto;
 mod patches;
 mod pool;
 mod references;
+mod repeats;
 mod serve;
 mod services;
 mod stacks;

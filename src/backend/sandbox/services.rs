@@ -1,7 +1,6 @@
 //! The plain services of one sandbox account: moto with its patches, and the modelled ones. Cloud Control and
 //! CloudFormation stacks are built on top of these.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -11,10 +10,13 @@ use serde_json::Value;
 use super::failure::{Failure, Handled, from_reply};
 use super::link::Link;
 use super::modelled::{self, Store};
+use super::repeats::Repeats;
 use super::{patches, references};
-use crate::api::{Call, Reply, StandardError};
+use crate::api::aws::{AwsOperation, Validity};
+use crate::api::{Call, Reply};
 use crate::backend::lag::Lag;
 use crate::catalog::Catalog;
+use crate::history::Flaw;
 
 pub(super) struct Services {
     pub link: Link,
@@ -25,54 +27,52 @@ pub(super) struct Services {
     /// The lag's rule, if it has refused a call that one service made to another.
     pub lagged: Option<usize>,
     store: Store,
-    /// By call, region and token: the parameters and the reply of the first success.
-    tokens: HashMap<(String, String, String), (Value, Reply)>,
+    pub repeats: Repeats,
 }
 
 impl Services {
     pub fn new(link: Link, catalog: Catalog, lag: Arc<Lag>) -> Self {
-        let (lag_applies, lagged, tokens) = Default::default();
         Self {
             store: Store::new(link.account()),
             link,
             catalog,
             lag,
-            lag_applies,
-            lagged,
-            tokens,
+            lag_applies: false,
+            lagged: None,
+            repeats: Repeats::default(),
         }
     }
 
-    /// The reply to a call whose idempotency token has been used before. moto ignores most tokens, so a
-    /// provider that sends one would still make a duplicate.
-    pub fn replay(&self, call: &Call) -> Option<Reply> {
-        let (params, reply) = self.tokens.get(&token_key(call)?)?;
-        if *params == call.params {
-            return Some(reply.clone());
-        }
-        Some(Reply::refusal(
-            call,
-            call.operation
-                .standard_error(StandardError::TokenMismatch)?,
-        ))
-    }
-
-    pub fn remember_token(&mut self, call: &Call, reply: &Reply) {
-        let key = token_key(call).filter(|_| reply.output().is_some());
-        self.tokens
-            .extend(key.map(|key| (key, (call.params.clone(), reply.clone()))));
-    }
-
+    /// Serves a call, unless the API's model forbids it, and audits the response.
     pub async fn send(&mut self, request: Request<Bytes>, call: &Call) -> Reply {
+        let mut flaws = Vec::new();
+        if let Some(operation) = AwsOperation::of(call)
+            && !call.operation.is_read()
+        {
+            match operation.validity(&call.params) {
+                Validity::Allowed => {}
+                Validity::Doubtful(misfit) => {
+                    flaws.push(Flaw::guessed(format!(
+                        "{} is accepted though {misfit}",
+                        call.operation.call()
+                    )));
+                }
+                Validity::Forbidden(misfit) => {
+                    return Reply::refusal(call, operation.validation_error(&misfit));
+                }
+            }
+        }
         if let Some(error) = references::refusal(&self.link, call).await {
             return Reply::refusal(call, error);
         }
-        modelled::send(
+        let reply = modelled::send(
             &mut self.store,
             call,
             patches::send(&self.link, request, call),
         )
-        .await
+        .await;
+        flaws.extend(modelled::flaws(&self.store, call, &reply));
+        reply.audited(flaws)
     }
 
     pub async fn holdings(&self) -> anyhow::Result<Vec<String>> {
@@ -103,24 +103,12 @@ impl Services {
             self.lagged = Some(rule);
             return Err(Failure::Refused(error));
         }
-        if let Some(reply) = self.replay(&call) {
+        if let Some(reply) = self.repeats.reply_to(&call) {
             return from_reply(reply);
         }
         let reply = self.send(request, &call).await;
         self.lag.note(&call, &reply);
-        self.remember_token(&call, &reply);
+        self.repeats.remember(&call, &reply);
         from_reply(reply)
     }
-}
-
-fn token_key(call: &Call) -> Option<(String, String, String)> {
-    let name = call
-        .operation
-        .token()
-        .filter(|_| !call.operation.is_read())?;
-    Some((
-        call.operation.call(),
-        call.region.clone(),
-        call.params[name].as_str()?.to_owned(),
-    ))
 }

@@ -16,7 +16,8 @@ use super::{errors, state};
 use crate::engine::child::Finished;
 use crate::engine::terraform::panic_in;
 use crate::history::{
-    Change, ChangeKind, Diagnostic, Difference, Exit, Outcome, PanicSite, Seconds, Source, Work,
+    Change, ChangeKind, Diagnostic, Difference, Exit, Outcome, PanicSite, Refresh, Seconds, Source,
+    Work,
 };
 use crate::model::urn;
 use crate::proxy::StepProxy;
@@ -78,6 +79,7 @@ impl Events {
     pub fn outcome(&self, finished: &Finished, project: &str, is_refresh: bool) -> Outcome {
         let mut outcome = Outcome {
             exit: finished.exit,
+            refreshes: self.refreshes(),
             ..Outcome::default()
         };
         let (mut plan, mut printed) = (Vec::<Change>::new(), String::new());
@@ -167,6 +169,35 @@ impl Events {
             outcome.provider_died || DEATHS.into_iter().any(says),
         );
         outcome
+    }
+
+    /// The spans in which the engine was reading a resource.
+    fn refreshes(&self) -> Vec<Refresh> {
+        let mut refreshes: Vec<Refresh> = Vec::new();
+        for (earliest, latest, event) in &self.0 {
+            let begun = &event["resourcePreEvent"]["metadata"];
+            if matches!(begun["op"].as_str(), Some("refresh" | "read"))
+                && let Some(address) = address(begun)
+            {
+                refreshes.push(Refresh {
+                    address,
+                    started: *earliest,
+                    ended: None,
+                });
+            }
+            for name in ["resOutputsEvent", "resOpFailedEvent"] {
+                let Some(ended) = event[name]["metadata"]["urn"].as_str().map(urn::address) else {
+                    continue;
+                };
+                if let Some(open) = refreshes
+                    .iter_mut()
+                    .find(|open| open.ended.is_none() && open.address == ended)
+                {
+                    open.ended = Some(*latest);
+                }
+            }
+        }
+        refreshes
     }
 
     /// Each resource that a refresh has looked at: its URN, and its new state, which is null if it is gone.

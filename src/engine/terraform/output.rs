@@ -7,7 +7,9 @@ use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::history::{Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Seconds, Work};
+use crate::history::{
+    Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Refresh, Seconds, Work,
+};
 use crate::model::{Address, address};
 use crate::support::{one_line, pattern};
 
@@ -61,6 +63,14 @@ pub(super) fn outcome(
             }
             "change_summary" if line["changes"]["operation"] == "plan" => {
                 outcome.plan = Some(planned.clone())
+            }
+            "refresh_start" => outcome.refreshes.extend(refresh(&line["hook"], at)),
+            "refresh_complete" => end_refresh(&mut outcome.refreshes, &line["hook"], at),
+            "apply_start" if line["hook"]["action"] == "read" => {
+                outcome.refreshes.extend(refresh(&line["hook"], at))
+            }
+            "apply_complete" | "apply_errored" if line["hook"]["action"] == "read" => {
+                end_refresh(&mut outcome.refreshes, &line["hook"], at)
             }
             "apply_start" => outcome.work.extend(work(&line["hook"], at)),
             end @ ("apply_complete" | "apply_errored") => {
@@ -169,6 +179,27 @@ fn work(hook: &Value, started: Seconds) -> Option<Work> {
         ended: None,
         completed: false,
     })
+}
+
+fn refresh(hook: &Value, started: Seconds) -> Option<Refresh> {
+    let address = address_of(&hook["resource"])?.to_string();
+    Some(Refresh {
+        address,
+        started,
+        ended: None,
+    })
+}
+
+fn end_refresh(refreshes: &mut [Refresh], hook: &Value, ended: Seconds) {
+    let Some(address) = address_of(&hook["resource"]).map(|address| address.to_string()) else {
+        return;
+    };
+    if let Some(open) = refreshes
+        .iter_mut()
+        .rfind(|open| open.ended.is_none() && open.address == address)
+    {
+        open.ended = Some(ended);
+    }
 }
 
 fn diagnostic(diagnostic: &Value) -> Diagnostic {

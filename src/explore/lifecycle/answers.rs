@@ -167,7 +167,7 @@ fn may_be_absent(focus: &Focus<'_>, read: &TracedCall, path: &[&str], value: &Va
         remove: vec![path.iter().map(|it| it.to_string()).collect()],
     };
     let is_optional =
-        |answer: &Value| operation.flaw_in(&edit.apply(answer)) == operation.flaw_in(answer);
+        |answer: &Value| operation.misfits(&edit.apply(answer)) == operation.misfits(answer);
     is_setting && !was_sent && !holds_sent && read.seen.output().is_some_and(is_optional)
 }
 

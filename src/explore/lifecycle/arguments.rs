@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::config::{self, Group, Mutation};
 use super::edits::Editor;
 use super::focus::Focus;
+use super::inventions;
 use super::samples::Sampler;
 use super::sites::{MOST_SITES, Walk};
 use crate::explore::batch::{Script, Variation};
@@ -60,13 +61,24 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
         base: &base,
         has_dynamic_blocks,
     };
-    let (mut validator, mut trials) = (walk.sampler.validator, Vec::new());
+    let mut members: Vec<Member<'_>> = Vec::new();
+    for mutation in &walk.mutations {
+        let Some(mut variation) = editor.variation(mutation) else {
+            continue;
+        };
+        variation.invented = inventions::of_mutation(mutation, &base, &walk.sampler);
+        for invention in &mut variation.invented {
+            invention.value = runs.on_any_run(&invention.value);
+        }
+        members.push((mutation, variation));
+    }
+    let mut validator = walk.sampler.validator;
+    let mut trials = Vec::new();
     for group in walk.mutations.iter().map(|it| it.group).unique() {
-        let own = walk
-            .mutations
+        let own = members
             .iter()
-            .filter(|it| it.group == group)
-            .filter_map(|it| Some((it, editor.variation(it)?)));
+            .filter(|(mutation, _)| mutation.group == group)
+            .cloned();
         for (index, batch) in pack(own.collect(), &base, &mut validator)
             .await?
             .into_iter()

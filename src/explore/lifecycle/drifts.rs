@@ -5,20 +5,20 @@ use serde_json::{Map, Value, json};
 
 use super::config;
 use super::focus::Focus;
+use super::inventions;
 use super::samples::neighbours;
 use crate::api::{Direction, Operation};
 use crate::explore::explorer::merged;
 use crate::explore::plan::PlannedTrial;
-use crate::history::TrialKind;
+use crate::history::{Invention, TrialKind};
 use crate::model::canonical;
 use crate::model::{Action, Edit, variant};
 use crate::run::TracedCall;
 use crate::support::{leaves, members};
-use crate::vocabulary::stem;
+use crate::vocabulary::{Verb, stem};
 
 const RANK: u32 = 5;
 const MOST_VALUES: usize = 12;
-const UPDATING_VERBS: [&str; 5] = ["Update", "Modify", "Put", "Set", "Change"];
 
 /// The resource's own delete is made out of band, and the engine is not let find that out before it destroys.
 pub(super) fn unrefreshed_destroy(focus: &Focus<'_>) -> Option<PlannedTrial> {
@@ -99,6 +99,12 @@ pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
                 .into_iter()
                 .filter_map(|(what, it)| Some((what, it?)))
             {
+                let names: Vec<String> = path.iter().map(|name| name.to_string()).collect();
+                let is_vouched_for = inventions::is_vouched_for(&names, &value, &limits);
+                let invented = (!is_vouched_for).then(|| Invention {
+                    path: names,
+                    value: value.clone(),
+                });
                 let edit = Edit {
                     set: vec![(path.iter().map(|it| it.to_string()).collect(), value)],
                     remove: Vec::new(),
@@ -114,6 +120,7 @@ pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
                 );
                 (one.trial.call, one.trial.is_made_up, one.state_paths) =
                     (operation.call(), true, state_paths.clone());
+                one.trial.invented.extend(invented);
                 trials.push(one);
             }
         }
@@ -175,8 +182,8 @@ fn update<'m>(
     let is_update = |it: &Operation| match stem(member) == "tag" {
         true => it.name().contains("Tag") && !it.is_read() && !it.is_removing(),
         false => {
-            UPDATING_VERBS.contains(&it.verb_and_noun().0)
-                && it.noun_stem().contains(own.noun_stem())
+            matches!(it.verb(), Verb::Update | Verb::Put | Verb::Set)
+                && it.noun_stem().contains(&own.noun_stem())
         }
     };
     let writers = focus
@@ -191,7 +198,7 @@ fn update<'m>(
     let mut candidates = candidates.sorted_by_key(|it| {
         (
             it.name() != own.name(),
-            !it.name().contains(own.noun_stem()),
+            !it.noun_stem().contains(&own.noun_stem()),
             it.name().len(),
         )
     });

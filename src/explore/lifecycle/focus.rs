@@ -27,7 +27,7 @@ impl<'a> Focus<'a> {
     /// The resource's own calls during one command.
     pub(super) fn calls(&self, action: Action) -> Vec<&'a TracedCall> {
         let is_own = |call: &&'a TracedCall| {
-            call.action == action && self.planner.resource(call) == Some(&self.resource.address)
+            call.action == action && call.resource.as_ref() == Some(&self.resource.address)
         };
         self.runs.0.calls.iter().filter(is_own).collect()
     }
@@ -69,7 +69,7 @@ impl<'a> Focus<'a> {
         let others = own.first().into_iter().flat_map(|first| {
             self.operations_of(first.service())
                 .into_iter()
-                .filter(|it| !it.is_read() && it.noun_stem().contains(first.noun_stem()))
+                .filter(|it| !it.is_read() && it.noun_stem().contains(&first.noun_stem()))
         });
         own.iter()
             .cloned()
@@ -131,7 +131,8 @@ impl<'a> Focus<'a> {
             variations,
             failing: None,
         };
-        let one = self.trial(kind, what, rank, batch.keys());
+        let mut one = self.trial(kind, what, rank, batch.keys());
+        one.trial.invented = batch.inventions();
         PlannedTrial {
             name: format!("{}/{}", one.name, batch.label()),
             batch: Some(batch),

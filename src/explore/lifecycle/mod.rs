@@ -9,6 +9,7 @@ mod documents;
 mod drifts;
 mod edits;
 mod focus;
+mod inventions;
 mod samples;
 mod sites;
 mod states;

@@ -174,27 +174,37 @@ impl Sampler<'_> {
         Ok(taken)
     }
 
+    /// The values that the run's programs give to the argument at this path.
+    pub fn borrowed(&self, path: &Path) -> Vec<&Value> {
+        let key = format!(
+            "{}.{}",
+            self.resource.type_name,
+            path.iter().step_by(2).join(".")
+        );
+        let own = self.literals.iter().filter(|(own_key, _)| *own_key == key);
+        own.flat_map(|(_, value)| items(value)).collect()
+    }
+
+    /// What the API's model allows for the parameter that is named like the argument at this path.
+    pub fn limits(&self, path: &Path) -> Limits {
+        let name = path.last().map_or("", String::as_str);
+        self.writes
+            .iter()
+            .find_map(|write| write.limits(name))
+            .unwrap_or_default()
+    }
+
     /// The likeliest first: what other programs have, what the API's model names, and what is near the present value.
     fn offers(&self, path: &Path, shape: Shape, current: &[&Value]) -> VecDeque<Value> {
         let name = path.last().map_or("", String::as_str);
-        let key = [self.resource.type_name.as_str()]
-            .into_iter()
-            .chain(path.iter().step_by(2).map(String::as_str))
-            .join(".");
+        let is_of_shape = |value: &&Value| value.is_string() == (shape.scalar == Scalar::Text);
         let borrowed = self
-            .literals
-            .iter()
-            .filter(|(own, _)| *own == key)
-            .flat_map(|(_, value)| items(value));
-        let borrowed = borrowed
-            .filter(|it| it.is_string() == (shape.scalar == Scalar::Text))
+            .borrowed(path)
+            .into_iter()
+            .filter(is_of_shape)
             .take(4)
             .cloned();
-        let limits = self
-            .writes
-            .iter()
-            .find_map(|write| write.limits(name))
-            .unwrap_or_default();
+        let limits = self.limits(path);
         let near = current
             .last()
             .into_iter()

@@ -317,15 +317,15 @@ fn guesses<'a>(life: &Life<'a>, is_retained: bool) -> Vec<Guess<'a>> {
             .map(|it| it.noun_stem())
             .collect_vec();
         match () {
-            () if nouns.contains(&noun) && noun != "Tag" => Some(0),
-            () if noun.contains("Tag") && !life.resource.type_name.contains("tag")
+            () if nouns.contains(&noun) && noun != "tag" => Some(0),
+            () if operation.name().contains("Tag") && !life.resource.type_name.contains("tag")
                 || nouns.is_empty() && !is_own =>
             {
                 None
             }
             () if nouns
                 .iter()
-                .any(|own| noun.contains(own) || own.ends_with(noun)) =>
+                .any(|own| noun.contains(own) || own.ends_with(&noun)) =>
             {
                 Some(1)
             }

@@ -55,14 +55,15 @@ impl<'a> Life<'a> {
             .rfind(|call| call.seen.call.operation.is_removing())
     }
 
-    /// The reads that succeeded while its object was there, the latest first. Those of a refresh have no resource.
+    /// The reads that succeeded while its object was there, the latest first.
     pub fn reads(&self) -> impl Iterator<Item = &'a TracedCall> {
         let made = self.writes.first().map_or(0, |call| call.seen.id);
         let undone = self.undoing.first().map_or(u64::MAX, |call| call.seen.id);
         let may_be_own = |call: &TracedCall| {
+            let is_in_delete = call.is_in_change && call.action == Action::Destroy;
             call.resource
                 .as_ref()
-                .is_none_or(|it| *it == self.resource.address && call.action != Action::Destroy)
+                .is_none_or(|address| *address == self.resource.address && !is_in_delete)
         };
         self.trace.calls.iter().rev().filter(move |call| {
             let seen = &call.seen;

@@ -1,13 +1,12 @@
 //! What caused a finding, and who could have prevented it.
 
-use super::attribution::at_work;
 use super::evidence::{has_name, weigh};
 use super::finding::{Blame, Cause, Violation};
 use super::lag;
-use super::naming::{is_named_in, names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
 use super::{lifecycle, modelled};
 use crate::history::FindingKind::*;
+use crate::history::is_named_in;
 use crate::history::{CallRecord, CloudResponse, Diagnostic, Exit, Phase};
 use crate::model::{Action, Signal};
 
@@ -49,8 +48,8 @@ pub(super) fn trigger<'t, 'a>(
         violation
             .object
             .as_ref()
-            .is_some_and(|object| names_object(call, object))
-            || entry.is_some_and(|entry| names_entry(call, entry))
+            .is_some_and(|object| call.names_object(object))
+            || entry.is_some_and(|entry| call.names_entry(entry))
     };
     let could_reach =
         |(step, _): &&Trigger<'_, '_>| step.is(Action::Cloud) || step.info.stack == violation.stack;
@@ -130,10 +129,10 @@ fn later_refusal(timeline: &Timeline<'_>, violation: &Violation) -> Option<Strin
             let CloudResponse::Forbidden { reason } = &call.cloud else {
                 continue;
             };
-            let callers = at_work(step.work(), call.started);
+            let callers = &call.owners;
             let may_be_same = match violation.resource.as_deref() {
                 Some(address) => {
-                    callers.contains(&address) || callers.is_empty() && step.runs_engine()
+                    call.may_be_of(address) || callers.is_empty() && step.runs_engine()
                 }
                 None => true,
             };
@@ -166,7 +165,7 @@ fn program(timeline: &Timeline<'_>, step: &Step<'_>, violation: &Violation) -> O
     let work = step.work_on(violation.resource.as_deref())?;
     let collisions: Vec<_> = step.collisions(Some(&work.address)).collect();
     let names = |call: &CallRecord, object| {
-        names_object(call, object)
+        call.names_object(object)
             || call.call.starts_with("cloudcontrol:") && is_named_in(&violation.message, object)
     };
     let is_taken = |object| collisions.iter().any(|call| names(call, object));
@@ -288,9 +287,9 @@ fn was_cut_short(step: &Step<'_>, violation: &Violation, own: Option<Trigger<'_,
 }
 
 fn api(step: &Step<'_>, violation: &Violation, call: Option<Trigger<'_, '_>>) -> Option<String> {
-    if let Some((_, last)) =
-        call.filter(|(_, last)| violation.kind == Hang && last.was_told_server_error())
-    {
+    if let Some((_, last)) = call.filter(|(_, last)| {
+        violation.kind == Hang && last.was_given(crate::vocabulary::ErrorClass::ServerError)
+    }) {
         return Some(format!(
             "{} kept failing with a server error, which an SDK is right to retry",
             last.call

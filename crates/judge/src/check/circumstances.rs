@@ -108,8 +108,10 @@ pub(super) fn fault_in_words(step: &Step<'_>, call: &CallRecord) -> &'static str
     match rule.kind {
         FaultKind::DropRequest => "request lost",
         FaultKind::DropResponse => "answer lost",
-        FaultKind::Error if call.was_told_server_error() => "server error",
-        FaultKind::Error if call.was_told_not_found() => "not found",
+        FaultKind::Error if call.was_given(crate::vocabulary::ErrorClass::ServerError) => {
+            "server error"
+        }
+        FaultKind::Error if call.was_given(crate::vocabulary::ErrorClass::NotFound) => "not found",
         FaultKind::Error => "refused",
         FaultKind::Throttle => "throttled",
         FaultKind::Deny => "denied",

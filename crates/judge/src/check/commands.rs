@@ -5,7 +5,6 @@ use itertools::Itertools;
 use super::crash::{self, unfinished};
 use super::failure;
 use super::finding::Violation;
-use super::naming::{names_entry, stable_name};
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, ChangeKind, Diagnostic, Event, Exit, FindingKind, Phase, Work};
@@ -63,7 +62,7 @@ fn hang(step: &Step<'_>) -> Option<Violation> {
             &*step
                 .before
                 .entries()
-                .find(|held| last.is_some_and(|call| names_entry(call, held.entry)))?
+                .find(|held| last.is_some_and(|call| call.names_entry(held.entry)))?
                 .entry
                 .address,
         )
@@ -105,11 +104,11 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
         let named = step
             .after
             .entries()
-            .find(|held| names_entry(call, held.entry));
+            .find(|held| call.names_entry(held.entry));
         let violation = Violation::new(FindingKind::WriteOnRead, step, message).of_entry(named);
         violation
             .caused_by(Some(call))
-            .with(Detail::Call, stable_name(call))
+            .with(Detail::Call, call.stable_name())
     };
     writes.map(violation).collect()
 }

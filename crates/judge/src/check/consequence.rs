@@ -1,9 +1,9 @@
 //! Lists what follows from a finding under it, so that one bug is one finding.
 
 use super::finding::Violation;
-use super::naming::is_named_in;
 use super::timeline::{Step, Timeline};
 use crate::history::FindingKind::{self, *};
+use crate::history::is_named_in;
 use crate::history::{Exit, Presence};
 use crate::model::Action;
 

@@ -4,12 +4,11 @@ use std::collections::HashSet;
 
 use super::circumstances::role;
 use super::finding::Violation;
-use super::naming::{names_entry, plain_parameters};
 use super::reason::Reason;
 use super::signature::Detail;
 use super::timeline::{Observed, StackEntry, Step, Timeline, Trigger};
 use super::unmapped_drift::{Fate, UnmappedDrift};
-use super::wire;
+use crate::history::wire;
 use crate::history::{CallRecord, FindingKind, Presence, WHOLE_OBJECT};
 use crate::model::{Action, ObjectId};
 use crate::support::plain_text;
@@ -46,7 +45,7 @@ fn judge(
     let named = drift
         .before
         .entries()
-        .find(|held| names_entry(call, held.entry));
+        .find(|held| call.names_entry(held.entry));
     let effects = effects(drift, named);
     let held = effects.first().map(|effect| effect.held).or(named);
     let judged_at = deadline(timeline, drift, held.map(|held| held.stack))?;
@@ -101,13 +100,13 @@ fn changed_parameters<'a>(timeline: &Timeline<'_>, change: &'a CallRecord) -> Ve
     let messages = earlier.flat_map(|call| call.answer().into_iter().chain([&call.params]));
     let old: HashSet<String> = messages
         .flat_map(wire::scalars)
-        .map(|(_, value)| plain_text(&value))
+        .map(|scalar| plain_text(scalar.value))
         .collect();
     let mut changed = Vec::new();
-    for (name, value) in plain_parameters(change) {
+    for (name, value) in change.plain_parameters() {
         let is_new = wire::scalars(value)
             .iter()
-            .any(|(_, value)| !old.contains(&plain_text(value)));
+            .any(|scalar| !old.contains(&plain_text(scalar.value)));
         if is_new && change.token.as_deref() != Some(name) {
             changed.push(name);
         }

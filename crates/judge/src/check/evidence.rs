@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use super::circumstances::{fault_in_words, role};
 use super::crash;
 use super::finding::{Blame, Violation};
-use super::naming::{names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
-use super::wire::{self, Sighting};
 use crate::history::FindingKind::*;
+use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, CloudResponse, Difference, FaultInfo};
 use crate::model::Action;
 use crate::model::canonical;
@@ -109,11 +108,11 @@ fn is_unrelated(violation: &Violation, (step, call): Trigger<'_, '_>) -> bool {
     let is_named = violation
         .object
         .as_ref()
-        .is_some_and(|object| names_object(call, object))
+        .is_some_and(|object| call.names_object(object))
         || step
             .after
             .entry(&violation.stack, address)
-            .is_some_and(|entry| names_entry(call, entry));
+            .is_some_and(|entry| call.names_entry(entry));
     let is_lag = step.rule_on(call).is_some_and(FaultInfo::is_lag);
     !(at_work.is_empty() || is_named || is_lag)
         && at_work
@@ -276,7 +275,7 @@ impl<'a> Case<'_, 'a> {
             .calls
             .iter()
             .rev()
-            .find_map(|call| Some((&call.call, call.flaw.as_ref()?)))?;
+            .find_map(|call| Some((&call.call, &call.flaws.first()?.reason)))?;
         sandbox(format!(
             "the emulator's answer to {call} breaks the API's model: {flaw}"
         ))
@@ -307,7 +306,7 @@ impl<'a> Case<'_, 'a> {
         let mut deletes = self
             .calls()
             .filter(|call| call.id > create.id && call.succeeded() && role(call) == Role::Delete);
-        let is_own = |call: &&CallRecord| names_object(call, object) && noun(call) == noun(create);
+        let is_own = |call: &&CallRecord| call.names_object(object) && noun(call) == noun(create);
         if let Some(delete) = deletes.clone().find(is_own) {
             return sandbox(format!(
                 "the emulator took {}, and kept the object",
@@ -340,7 +339,7 @@ impl<'a> Case<'_, 'a> {
             .step
             .calls
             .iter()
-            .filter(|call| call.fault.is_none() && names_object(call, object));
+            .filter(|call| call.fault.is_none() && call.names_object(object));
         if self.violation.kind == Ghost {
             if let Some(delete) = reads
                 .clone()
@@ -352,7 +351,7 @@ impl<'a> Case<'_, 'a> {
                 ));
             }
             let read = reads
-                .find(|call| !call.write && call.was_told_not_found())
+                .find(|call| !call.write && call.was_given(crate::vocabulary::ErrorClass::NotFound))
                 .filter(|_| !reads.any(|it| it.succeeded()))?;
             return provider(format!(
                 "{} answered {}, and it kept the object in state",
@@ -424,7 +423,7 @@ impl<'a> Case<'_, 'a> {
             }
             Some(call)
                 if self.step.is_emulated
-                    && call.flaw.is_none()
+                    && call.flaws.is_empty()
                     && crash::is_in_upgrade(self.timeline, self.step) =>
             {
                 let reason = format!(
@@ -435,9 +434,9 @@ impl<'a> Case<'_, 'a> {
             }
             Some(call) if self.step.is_emulated => {
                 let flaw = call
-                    .flaw
-                    .as_ref()
-                    .map(|flaw| format!(": {flaw}"))
+                    .flaws
+                    .first()
+                    .map(|flaw| format!(": {}", flaw.reason))
                     .unwrap_or_default();
                 sandbox(format!(
                     "it panicked with no fault, on the emulator's answer to {}{flaw}",
@@ -537,7 +536,7 @@ impl<'a> Case<'_, 'a> {
                 .as_ref()
                 .is_some_and(|id| leaves(&call.params).iter().any(|it| it.contains(id)))
         };
-        let is_own = |call: &CallRecord| names_entry(call, entry) || has_id(call);
+        let is_own = |call: &CallRecord| call.names_entry(entry) || has_id(call);
         if let Some((read, _)) = reads
             .clone()
             .find(|(call, seen)| *seen == Sighting::Named && is_own(call))

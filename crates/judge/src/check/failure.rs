@@ -6,7 +6,6 @@
 use itertools::Itertools;
 
 use super::finding::Violation;
-use super::naming::{plain_parameters, stable_name};
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::Step;
 use crate::history::{CallRecord, CloudResponse, Diagnostic};
@@ -33,7 +32,7 @@ fn name(step: &Step<'_>, error: &Diagnostic) -> String {
         } else {
             format!("({})", parameters.join(","))
         };
-        return format!("{}:{}{about}", stable_name(call), code(call));
+        return format!("{}:{}{about}", call.stable_name(), code(call));
     }
     if error.facts.is_waiter_timeout {
         "timeout"
@@ -93,7 +92,7 @@ fn parameters_at_fault(call: &CallRecord) -> Vec<&str> {
         .split_whitespace()
         .map(squashed)
         .collect_vec();
-    let names = plain_parameters(call).map(|(name, _)| name);
+    let names = call.plain_parameters().map(|(name, _)| name);
     names
         .filter(|name| words.contains(&squashed(name)))
         .sorted()

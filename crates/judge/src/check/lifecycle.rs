@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::finding::{Blame, Violation};
 use super::timeline::{Step, Timeline, Trigger};
 use super::update::{self, name_of, shown, sighting};
-use super::wire::{self, Sighting};
+use crate::history::wire::{self, Sighting};
 use crate::history::{Breach, CallRecord, Change, Difference, Expect, FindingKind, Secrets};
 use crate::model::Action;
 use crate::support::members;
@@ -66,10 +66,10 @@ pub(super) fn weigh(
         (FindingKind::Expectation, None)
             if step.info.upgraded && step.info.expect == Expect::Stable =>
         {
-            let is_alone = step
-                .calls
-                .iter()
-                .all(|call| call.succeeded() || !call.write && call.was_told_not_found());
+            let is_alone = step.calls.iter().all(|call| {
+                call.succeeded()
+                    || !call.write && call.was_given(crate::vocabulary::ErrorClass::NotFound)
+            });
             provider(
                 "no call failed, and it cannot plan the state that the old provider wrote".into(),
             )
@@ -105,7 +105,7 @@ fn breached(step: &Step<'_>, violation: &Violation, breach: Breach) -> Ruling {
             let Some(write) = step
                 .calls
                 .iter()
-                .rfind(|call| call.write && wire::names(name, &call.params))
+                .rfind(|call| call.write && wire::has_member(name, &call.params))
             else {
                 let reason =
                     format!("it never sent the empty {name}, so no cloud could have returned it");
@@ -116,7 +116,7 @@ fn breached(step: &Step<'_>, violation: &Violation, breach: Breach) -> Ruling {
                 .iter()
                 .filter(|call| call.id >= write.id)
                 .filter_map(|call| call.answer());
-            (step.is_emulated && !answers.any(|it| wire::names(name, it))).then(|| {
+            (step.is_emulated && !answers.any(|it| wire::has_member(name, it))).then(|| {
                 (
                     Blame::Sandbox,
                     format!(

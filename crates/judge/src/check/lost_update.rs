@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 
-use super::attribution::{at_work, attribute_call};
 use super::finding::Violation;
-use super::naming::{names_entry, stable_name};
 use super::signature::Detail;
 use super::timeline::{Step, Timeline};
 use crate::history::ChangeKind::{Create, Update};
 use crate::history::{CallRecord, CloudResponse, FindingKind, Work};
 use crate::model::Action;
+use crate::vocabulary::ErrorClass;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
@@ -33,7 +32,7 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
                 Violation::new(FindingKind::LostUpdate, omitting, message).on(Some(&work.address));
             // A signature already names a call that a fault hit.
             if refused.fault.is_none() {
-                violation = violation.with(Detail::Call, stable_name(refused));
+                violation = violation.with(Detail::Call, refused.stable_name());
             }
             found.push(violation.caused_by(Some(refused)));
         }
@@ -60,12 +59,11 @@ fn refused_write<'a>(
             .calls
             .iter()
             .filter(|it| is_same_call(it, call) && work.spans(it.started));
-        attempts.any(|attempt| writer(apply, attempt) == Some(&work.address))
+        attempts.any(|attempt| attempt.owner() == Some(&work.address))
     };
     // The refused write must be the resource's own. Any write that may be its own can make up for it.
-    let may_be_own = |call: &CallRecord| {
-        work.spans(call.started) && (is_own(call) || writer(apply, call).is_none())
-    };
+    let may_be_own =
+        |call: &CallRecord| work.spans(call.started) && (is_own(call) || call.owner().is_none());
     let writes: Vec<_> = apply
         .calls
         .iter()
@@ -79,7 +77,15 @@ fn refused_write<'a>(
     let (refused, later) = (writes[at], &writes[at + 1..]);
     // Providers try calls that may fail, and make up for one call with another.
     let was_made_good = if work.completed {
-        refused.fault.is_none() || !later.is_empty() || refused.was_told_already_done()
+        refused.fault.is_none()
+            || !later.is_empty()
+            || [
+                ErrorClass::NotFound,
+                ErrorClass::NameInUse,
+                ErrorClass::NothingToDo,
+            ]
+            .iter()
+            .any(|class| refused.was_given(*class))
     } else {
         later.iter().any(|call| call.call == refused.call)
     };
@@ -88,7 +94,7 @@ fn refused_write<'a>(
         .flat_map(|step| &step.calls);
     let entry = apply.after.entry(&apply.info.stack, &work.address)?;
     let same_target = |call: &CallRecord| {
-        call.call == refused.call && names_entry(call, entry) == names_entry(refused, entry)
+        call.call == refused.call && call.names_entry(entry) == refused.names_entry(entry)
     };
     let last_done = all.rev().find(|call| call.succeeded() && same_target(call));
     let was_already_so = last_done.is_some_and(|done| content(done) == content(refused));
@@ -106,25 +112,6 @@ fn is_refused_write(call: &CallRecord) -> bool {
 /// Whether two records are one attempt, or an SDK's attempts at one call.
 fn is_same_call(one: &CallRecord, other: &CallRecord) -> bool {
     one.id == other.id || one.shares_invocation(other)
-}
-
-/// The resource that made a write: the only one at work, whose error names the call, or that the call names.
-fn writer<'a>(step: &Step<'a>, call: &CallRecord) -> Option<&'a str> {
-    let candidates = at_work(step.work(), call.started);
-    let failed_on_it = |address: &str| {
-        step.errors_of(address)
-            .flat_map(|error| &error.facts.operations)
-            .any(|name| name == call.operation())
-    };
-    let none_failed = !candidates.iter().any(|address| failed_on_it(address));
-    let is_named = |address: &str| {
-        none_failed
-            && step
-                .after
-                .entry(&step.info.stack, address)
-                .is_some_and(|it| names_entry(call, it))
-    };
-    attribute_call(candidates, &[&failed_on_it, &is_named]).certain()
 }
 
 /// The parameters without the token, which differs between calls that ask for the same.

@@ -1,6 +1,5 @@
 //! History to findings and a verdict. Nothing here does I/O.
 
-mod attribution;
 mod blame;
 mod circumstances;
 mod commands;
@@ -18,7 +17,6 @@ mod lifecycle;
 mod lost_update;
 mod misled;
 mod modelled;
-mod naming;
 mod outline;
 mod ownership;
 mod reason;
@@ -32,9 +30,7 @@ mod unmapped_drift;
 mod unseen;
 mod update;
 mod verdict;
-mod wire;
 
-pub use self::attribution::{at_work, attribute_call};
 use self::finding::Violation;
 pub use self::finding::{Blame, Finding, Standing, Weight};
 pub use self::outline::Outline;

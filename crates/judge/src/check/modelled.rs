@@ -1,7 +1,6 @@
 //! A modelled service knows shapes and no rules, so only some of the findings on it count.
 
 use super::finding::Violation;
-use super::naming::{names_entry, names_object};
 use super::timeline::{Step, Timeline, Trigger};
 use crate::history::{CallRecord, Modelled};
 
@@ -21,11 +20,11 @@ pub(super) fn doubt(
             || step
                 .before
                 .entry(&violation.stack, address)
-                .is_some_and(|entry| names_entry(call, entry))
+                .is_some_and(|entry| call.names_entry(entry))
             || violation
                 .object
                 .as_ref()
-                .is_some_and(|object| names_object(call, object))
+                .is_some_and(|object| call.names_object(object))
     };
     let steps = timeline.steps[..=violation.step].iter();
     let calls = steps.flat_map(|step| step.calls.iter().map(move |call| (step, *call)));

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::timeline::Timeline;
 use super::update::{self, sighting};
-use super::wire::Sighting;
+use crate::history::wire::Sighting;
 use crate::history::{ChangeKind, Difference, History, Phase};
 use crate::model::Action;
 

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::attribution::attribute_call;
 use super::finding::Violation;
-use super::naming::{is_named_in, names_object};
 use super::timeline::{StackEntry, Step, Timeline};
+use crate::history::is_named_in;
+use crate::history::keep_fitting;
 use crate::history::{
     CallRecord, ChangeKind, FindingKind, ObjectReading, Phase, Presence, StateEntry, Work,
 };
@@ -277,7 +277,7 @@ fn unowned(
 /// this one later, whose error names it, or that alone did not finish.
 fn creator<'a>(timeline: &Timeline<'a>, reading: &ObjectReading) -> Option<&'a str> {
     let (step, call) = timeline.origin(reading)?;
-    let candidates = creators(step, call, reading)
+    let mut candidates: Vec<&str> = creators(step, call, reading)
         .map(|work| work.address.as_str())
         .collect();
     let later = timeline.steps[step.id..]
@@ -305,11 +305,11 @@ fn creator<'a>(timeline: &Timeline<'a>, reading: &ObjectReading) -> Option<&'a s
     };
     let is_unfinished =
         |it: &str| creators(step, call, reading).any(|work| work.address == it && !work.completed);
-    attribute_call(
-        candidates,
-        &[&owns_retry, &owns_later, &names_it, &is_unfinished],
-    )
-    .certain()
+    keep_fitting(&mut candidates, owns_retry);
+    keep_fitting(&mut candidates, owns_later);
+    keep_fitting(&mut candidates, names_it);
+    keep_fitting(&mut candidates, is_unfinished);
+    (candidates.len() == 1).then(|| candidates[0])
 }
 
 /// Whether an orphan's create is still pending when the suite's steps end, and a remark for its message.
@@ -378,7 +378,7 @@ pub(super) fn obstacles(timeline: &Timeline<'_>) -> Vec<ObjectId> {
         let is_orphan = orphans.contains(&reading.object) && now.holder(&reading.object).is_none();
         let mut parents = now
             .present()
-            .filter(|parent| names_object(call, &parent.object));
+            .filter(|parent| call.names_object(&parent.object));
         unowned
             && (step.is(Action::Cloud) || is_orphan)
             && parents.any(|it| now.owner(&it.object).is_some())

@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::circumstances::role;
 use super::finding::Violation;
-use super::naming::names_object;
 use super::timeline::{StackEntry, Step, Timeline};
 use crate::history::FindingKind::{Ghost, Mismatch};
 use crate::history::{CallRecord, ChangeKind, Claim, Presence, Snapshot, Work};
@@ -74,7 +73,7 @@ pub(super) fn self_inflicted(timeline: &Timeline<'_>) -> Vec<Violation> {
             };
             for Claim { object, .. } in held.entry.claims.iter().filter(is_gone).filter(was_there) {
                 let deletes = |call: &&&CallRecord| {
-                    call.succeeded() && role(call) == Role::Delete && names_object(call, object)
+                    call.succeeded() && role(call) == Role::Delete && call.names_object(object)
                 };
                 let Some(delete) = step.calls.iter().rfind(deletes) else {
                     continue;

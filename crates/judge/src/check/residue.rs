@@ -6,7 +6,7 @@ use super::finding::{Blame, Violation};
 use super::reason::Reason;
 use super::timeline::{Step, Timeline};
 use super::update::{self, Update, name_of, shown, sighting};
-use super::wire::{self, Sighting};
+use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, Difference, Exit, FindingKind};
 use crate::model::Action;
 use crate::support::plain_text;
@@ -213,7 +213,9 @@ fn misnamed(update: &Update<'_, '_>, write: &CallRecord) -> Option<String> {
         before,
         after,
         ..
-    } = names.next().filter(|_| write.was_told_not_found())?;
+    } = names
+        .next()
+        .filter(|_| write.was_given(crate::vocabulary::ErrorClass::NotFound))?;
     let has = |call: &CallRecord, value| wire::holds(&plain_text(value), &call.params);
     let (used, when) = match earlier.iter().any(|it| has(it, after)) {
         true => (before, "after it had changed that"),

@@ -7,9 +7,8 @@ use itertools::Itertools;
 use super::finding::Violation;
 use super::lifecycle;
 use super::misled::{MisledAbout, was_misled};
-use super::naming::names_entry;
 use super::timeline::{Step, Timeline};
-use super::wire::{self, Sighting};
+use crate::history::wire::{self, Sighting};
 use crate::history::{
     CallRecord, Change, ChangeKind, Difference, Expect, FindingKind, Phase, Source, Work,
 };
@@ -224,7 +223,7 @@ fn unstable(
     let cause = kept
         .iter()
         .rev()
-        .find(|call| entry.is_some_and(|entry| names_entry(call, entry)))
+        .find(|call| entry.is_some_and(|entry| call.names_entry(entry)))
         .or(kept.last());
     let is_imported = lifecycle::import_before(timeline, step).is_some();
     let last = match step.faulted_calls().next() {

@@ -9,11 +9,7 @@ use crate::history::{
     StepId, StepInfo, TrialKind, Work,
 };
 use crate::model::{Action, ObjectId};
-use crate::support::spoken;
 use crate::vocabulary::is_name_in_use;
-
-/// Providers poll an object for a while on purpose, to see that it stays as it is.
-const LEAST_STALL: Seconds = 30.0;
 
 pub(super) struct Timeline<'a> {
     pub history: &'a History,
@@ -32,8 +28,6 @@ pub(super) struct Step<'a> {
     pub is_emulated: bool,
     /// Whether the cloud is the emulator or a bare server. Neither has all that a user's own cloud has.
     pub is_local: bool,
-    /// An earlier step changed the cloud out of band.
-    follows_drift: bool,
     /// A provider that dies has crashed, even if it printed no panic.
     pub death_is_crash: bool,
     pub started: Seconds,
@@ -94,9 +88,6 @@ impl<'a> Timeline<'a> {
                         .any(|step| step.info.stack == info.stack && has_tried(step)),
                     is_emulated: history.case.is_emulated(),
                     is_local: history.case.is_local(),
-                    follows_drift: steps
-                        .iter()
-                        .any(|step| step.is(Action::Cloud) && step.changed_cloud()),
                     death_is_crash,
                     started: entry.at,
                     ended: entry.at,
@@ -205,7 +196,7 @@ impl<'a> Step<'a> {
         self.events.push(event);
         match event {
             Event::CallEnded(call) => self.calls.push(call),
-            Event::StepEnded(outcome) => (self.outcome, self.ended) = (Some(outcome), at),
+            Event::StepEnded(outcome) => (self.outcome, self.ended) = (Some(&**outcome), at),
             Event::StateRead(snapshot) => drop(self.after.states.insert(&snapshot.stack, snapshot)),
             Event::StateRefreshed(snapshot) => self.refreshed = Some(snapshot),
             Event::StateUnreadable { stack, .. } => drop(self.after.states.remove(stack.as_str())),
@@ -443,58 +434,7 @@ impl<'a> Step<'a> {
         });
         self.failed_call()
             .or(refused.filter(|_| !self.succeeded()))
-            .or_else(|| self.retried_success())
-            .or_else(|| self.stalled_waiter())
-    }
-
-    /// An SDK tries a call again after a success only if it could not read the answer.
-    fn retried_success(&self) -> Option<String> {
-        let is_retried = |call: &&&CallRecord| {
-            let later = self.calls.iter().filter(|later| later.id > call.id);
-            // An older SDK does not mark its attempts, so only the same write again and again shows them.
-            let is_same = |other: &&&CallRecord| {
-                call.write && other.call == call.call && other.params == call.params
-            };
-            later.clone().any(|later| later.shares_invocation(call))
-                || later.take_while(is_same).count() > 2
-        };
-        let mut answered = self
-            .calls
-            .iter()
-            .filter(|call| call.succeeded() && call.fault.is_none() && call.told.is_some());
-        let call = (self.is_emulated && !self.succeeded()).then(|| answered.find(is_retried))??;
-        Some(format!(
-            "the SDK could not read the emulator's answer to {}, and tried again",
-            call.call
-        ))
-    }
-
-    /// Describes a wait that ended in a timeout because the sandbox's object never changed.
-    fn stalled_waiter(&self) -> Option<String> {
-        let gave_up = self.exited(Exit::TimedOut)
-            || self.errors().iter().any(|it| it.facts.is_waiter_timeout);
-        let last = self
-            .calls
-            .last()
-            .filter(|_| gave_up && self.is_local && !self.was_faulted() && !self.follows_drift)?;
-        let reads = self.calls.iter().rev().take_while(|call| !call.write);
-        let is_same = |it: &&&CallRecord| {
-            (&it.call, &it.params, &it.cloud) == (&last.call, &last.params, &last.cloud)
-        };
-        let polls: Vec<_> = reads.filter(is_same).collect();
-        let waited = last.started - polls.last()?.started;
-        (last.succeeded() && polls.len() > 2 && waited >= LEAST_STALL).then(|| {
-            format!(
-                "the {} never got to what the provider waited for: {} gave one answer for {}",
-                if self.is_emulated {
-                    "emulator"
-                } else {
-                    "server"
-                },
-                last.call,
-                spoken(waited)
-            )
-        })
+            .or_else(|| self.outcome?.dead_end.clone())
     }
 
     /// How long a user would have waited for it.

@@ -6,11 +6,10 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::naming::{may_share_objects, names_entry};
 use super::timeline::{Observed, StackEntry, Step, Timeline};
 use super::update::sighting;
-use super::wire::{self, Sighting};
 use crate::history::CallRecord;
+use crate::history::wire::{self, Sighting};
 use crate::model::{Action, ObjectId};
 use crate::support::leaves;
 use crate::vocabulary::stem;
@@ -40,7 +39,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
         let since = &self.timeline.steps[self.step.id + 1..=self.judged_at.id];
         let calls = since.iter().flat_map(|step| step.calls.iter().copied());
         let writes = calls
-            .filter(|call| call.changed_cloud() && may_share_objects(call, self.call))
+            .filter(|call| call.changed_cloud() && call.may_share_objects(self.call))
             .collect_vec();
         let changed = self.changed_resource();
         let is_planned = |held: StackEntry<'_>| {
@@ -96,7 +95,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
         self.step
             .before
             .entries()
-            .find(|held| names_entry(self.call, held.entry))
+            .find(|held| self.call.names_entry(held.entry))
     }
 
     fn has_altered(&self, object: &ObjectId) -> bool {
@@ -141,7 +140,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
             .step
             .before
             .entries()
-            .filter(|held| names_entry(self.call, held.entry));
+            .filter(|held| self.call.names_entry(held.entry));
         all_named.find(|held| {
             held.entry
                 .claims
@@ -164,7 +163,7 @@ fn closeness(drift: &CallRecord, write: &CallRecord) -> Closeness {
     let noun = |call: &CallRecord| stem(verb_and_noun(call.operation()).1);
     let written = leaves(&write.params);
     Closeness {
-        same_service: may_share_objects(drift, write),
+        same_service: drift.may_share_objects(write),
         shared_values: leaves(&drift.params)
             .iter()
             .unique()
@@ -188,12 +187,13 @@ fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -
             .chain([&call.params])
             .any(|body| sighting(path, value, body) == Sighting::Named)
     };
-    wire::scalars(&change.params).iter().any(|(path, value)| {
+    wire::scalars(&change.params).iter().any(|scalar| {
+        let (path, value) = (&[scalar.name().to_owned()], scalar.value);
         let has_any = |call: &CallRecord| {
             call.answer().is_some_and(|answer| {
                 wire::scalars(answer)
                     .iter()
-                    .any(|(at, held)| at == path && held != "")
+                    .any(|held| held.name() == scalar.name() && held.value != "")
             })
         };
         if value == "" {

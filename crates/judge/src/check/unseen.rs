@@ -7,7 +7,6 @@ use super::circumstances::role;
 use super::drift;
 use super::finding::{Finding, Weight};
 use super::misled::{MisledAbout, was_misled};
-use super::naming::{may_share_objects, names_entry, names_object};
 use super::reason::Reason;
 use super::timeline::{Step, Timeline};
 use crate::history::{CallRecord, ChangeKind, Work};
@@ -66,8 +65,7 @@ fn open_fault(timeline: &Timeline<'_>, address: &String) -> Option<String> {
 }
 
 fn leaves_work_in_doubt(step: &Step<'_>, work: &Work, fault: &CallRecord) -> bool {
-    let is_affected =
-        |call: &CallRecord| fault.signal().is_some() || may_share_objects(call, fault);
+    let is_affected = |call: &CallRecord| fault.signal().is_some() || call.may_share_objects(fault);
     let mut calls = step
         .calls
         .iter()
@@ -136,7 +134,7 @@ fn open_drift(timeline: &Timeline<'_>, address: &str) -> Option<String> {
     for (step, call) in drift::all(timeline) {
         let mut entries = step.before.entries();
         let Some(held) =
-            entries.find(|held| held.entry.address == address && names_entry(call, held.entry))
+            entries.find(|held| held.entry.address == address && call.names_entry(held.entry))
         else {
             continue;
         };
@@ -189,6 +187,6 @@ fn is_about_seen_object(timeline: &Timeline<'_>, step: &Step<'_>, call: &CallRec
                 .any(|work| work.address == held.entry.address && work.spans(call.started))
         });
         create.call == call.call
-            || is_at_work && may_share_objects(create, call) && names_object(call, &reading.object)
+            || is_at_work && create.may_share_objects(call) && call.names_object(&reading.object)
     })
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::circumstances::role;
 use super::finding::Blame;
 use super::timeline::{Step, Timeline};
-use super::wire::{self, Sighting};
+use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, ChangeKind, Difference};
 use crate::model::canonical;
 use crate::model::{Action, variant};

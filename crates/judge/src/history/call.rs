@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::grade::{Flaw, Grade};
 use super::step::Seconds;
 use crate::model::Signal;
-use crate::vocabulary::operation_name;
+use crate::vocabulary::{ErrorClass, Role, operation_name};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CallRecord {
@@ -16,6 +17,12 @@ pub struct CallRecord {
     pub started: Seconds,
     /// Whether the operation changes the cloud. Never so for a call to the state backend.
     pub write: bool,
+    #[serde(default)]
+    pub role: Role,
+    /// The address of the resource that made the call. Where the engine had several at work and nothing tells them
+    /// apart, it has each that may have, the earliest first. It is empty for a call that no resource made.
+    #[serde(default)]
+    pub owners: Vec<String>,
     /// The engine made it, to read, write or lock its state.
     #[serde(default)]
     pub backend: bool,
@@ -25,15 +32,73 @@ pub struct CallRecord {
     pub invocation: Option<String>,
     pub params: Value,
     pub cloud: CloudResponse,
-    /// The status and error code that the caller got. `None` if it got no response.
+    /// What the caller got, in words for a report. It is `None` if the caller got no response.
     pub told: Option<String>,
-    pub fault: Option<Fired>,
-    /// How an emulator's answer breaks the API's model, if it does.
+    /// What the caller got. It is `None` if the caller got no response.
     #[serde(default)]
+    pub given: Option<Given>,
+    pub fault: Option<Fired>,
+    /// The worst that can be said of the response. Only a history of an older release has none, until it is loaded.
+    #[serde(default)]
+    pub grade: Option<Grade>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaws: Vec<Flaw>,
+    /// Older releases stored one breach of the API's model here. Loading a history moves it to `flaws`.
+    #[serde(default, skip_serializing)]
     pub flaw: Option<String>,
     /// Set if the answer came, in whole or in part, from the API's model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub modelled: Option<Modelled>,
+}
+
+/// The response that a caller got, which a fault may have changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Given {
+    pub status: u16,
+    /// The code and the class of an error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<ErrorClass>,
+    /// The body, if it is not the cloud's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<Value>,
+}
+
+impl Given {
+    /// Cloud Control reports a failed request in the body of a success, so that body can have a class too.
+    pub fn success(status: u16, body: &Value) -> Self {
+        let failure = body["ProgressEvent"]["ErrorCode"].as_str();
+        Self {
+            status,
+            code: None,
+            class: failure.map(|code| ErrorClass::of(status, code)),
+            body: None,
+        }
+    }
+
+    pub fn error(status: u16, code: &str) -> Self {
+        Self {
+            status,
+            code: Some(code.into()),
+            class: Some(ErrorClass::of(status, code)),
+            body: None,
+        }
+    }
+
+    /// The error that stands in for a response which the cloud did not give. No SDK retries it, whereas a 500 would be
+    /// tried for an hour.
+    pub fn sandbox_failure() -> Self {
+        Self::error(400, "SandboxFailure")
+    }
+
+    /// The status and any error code, as in `404 NoSuchEntity`.
+    pub fn summary(&self) -> String {
+        match &self.code {
+            Some(code) => format!("{} {code}", self.status),
+            None => self.status.to_string(),
+        }
+    }
 }
 
 /// How much of an answer the sandbox worked out from the API's model.
@@ -43,7 +108,7 @@ pub enum Modelled {
     /// The emulator answered, and members that it had dropped were put back.
     Completed,
     Served,
-    /// The answer rests on this rule, which the model does not state.
+    /// Releases up to 29776aa stored here the rule that a served response rests on. Loading adds it to the call's flaws.
     Assumed(String),
 }
 
@@ -82,26 +147,56 @@ impl CallRecord {
         self.fault.as_ref()?.signal
     }
 
-    /// Whether the caller got an error code that means that its write was not needed.
-    pub fn was_told_already_done(&self) -> bool {
-        let codes = ["NotFound", "NoSuch", "Exists", "Duplicate", "NoUpdate"];
-        self.told
+    /// Whether the caller got an error of this class.
+    pub fn was_given(&self, class: ErrorClass) -> bool {
+        self.given
             .as_ref()
-            .is_some_and(|told| codes.iter().any(|code| told.contains(code)))
+            .is_some_and(|given| given.class == Some(class))
     }
 
-    pub fn was_told_not_found(&self) -> bool {
-        self.told.as_ref().is_some_and(|told| {
-            ["404", "NotFound", "NoSuch", "NonExistent"]
-                .iter()
-                .any(|it| told.contains(it))
-        })
+    /// Whether the caller got a response that is no error.
+    pub fn was_given_success(&self) -> bool {
+        self.given
+            .as_ref()
+            .is_some_and(|given| given.code.is_none())
     }
 
-    pub fn was_told_server_error(&self) -> bool {
-        self.told
-            .as_ref()
-            .is_some_and(|status| status.starts_with('5'))
+    /// The body that the caller got, if it got a success.
+    pub fn given_body(&self) -> Option<&Value> {
+        let given = self.given.as_ref().filter(|given| given.code.is_none())?;
+        given.body.as_ref().or(self.answer())
+    }
+
+    /// Whether this resource made the call, or is one of the few that may have.
+    pub fn may_be_of(&self, address: &str) -> bool {
+        self.owners.iter().any(|owner| owner == address)
+    }
+
+    /// The resource that made the call, if that is certain.
+    pub fn owner(&self) -> Option<&str> {
+        match &self.owners[..] {
+            [only] => Some(only),
+            _ => None,
+        }
+    }
+
+    /// Whether the cloud gave no response of its own, since it lacks the call, broke off or is guarded.
+    pub fn was_not_served(&self) -> bool {
+        self.cloud.failure(&self.call).is_some()
+    }
+
+    /// Notes a flaw in the response, and lowers its grade to match.
+    pub fn add_flaw(&mut self, flaw: Flaw) {
+        self.grade = self.grade.max(Some(flaw.grade));
+        if !self.flaws.contains(&flaw) {
+            self.flaws.push(flaw);
+        }
+    }
+
+    /// Marks a call as one that changes nothing, whatever its operation's name says.
+    pub fn mark_as_read(&mut self) {
+        self.write = false;
+        self.role = Role::Read;
     }
 
     /// Whether an SDK marked both as attempts at one call.
@@ -137,6 +232,22 @@ pub enum CloudResponse {
     Unknown {
         reason: String,
     },
+}
+
+impl CloudResponse {
+    /// Says why the call with this name got no response of the cloud's own, if it got none.
+    pub fn failure(&self, call: &str) -> Option<String> {
+        match self {
+            Self::Unsupported { reason } => {
+                Some(format!("the emulator cannot do {call}: {reason}"))
+            }
+            Self::Forbidden { reason } => Some(format!("the guard refused {call}: {reason}")),
+            Self::Unknown { reason } => {
+                Some(format!("the sandbox did not answer {call}: {reason}"))
+            }
+            Self::NotSent | Self::Done { .. } | Self::Refused { .. } => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

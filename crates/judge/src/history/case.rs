@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::support::Place;
@@ -104,6 +105,24 @@ pub struct Trial {
     /// The change that it makes out of band is its own invention, and no call that the provider has made.
     #[serde(default)]
     pub is_made_up: bool,
+    /// The values that the trial made up, and that nothing shows the real API to accept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub invented: Vec<Invention>,
+    /// The trial deletes an object out of band while others that the program made still depend on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_dependents: bool,
+    /// The reasons of the flaws that the program's run with no fault also met, and passed in spite of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usual_flaws: Vec<String>,
+}
+
+/// A value or a block that a trial made up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Invention {
+    /// The names on the way to the argument, or to the member of an out-of-band call.
+    pub path: Vec<String>,
+    /// A scalar, or an empty object for a block that has none. A text may hold `{{ prefix }}` and `{{ account }}`.
+    pub value: Value,
 }
 
 /// The kinds of trial that `--trials` chooses among.

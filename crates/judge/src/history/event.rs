@@ -8,6 +8,7 @@ use super::call::CallRecord;
 use super::case::CaseInfo;
 use super::observation::{ObjectReading, Snapshot};
 use super::step::{Outcome, Phase, Seconds, StepId, StepInfo, Work};
+use crate::model::address::type_at;
 use crate::model::{Action, EngineKind, ObjectId};
 use crate::support::Place;
 
@@ -52,7 +53,7 @@ pub enum Event {
     TimeSkipped {
         seconds: Seconds,
     },
-    StepEnded(Outcome),
+    StepEnded(Box<Outcome>),
     StateRead(Snapshot),
     /// The state that a plan refreshed in memory and did not store.
     StateRefreshed(Snapshot),
@@ -149,19 +150,32 @@ impl History {
         calls.filter(|call| call.was_served())
     }
 
-    /// The types of the resources that were being changed during such a call.
+    /// The types of the resources that made such a call.
     pub fn modelled_types(&self) -> BTreeSet<String> {
-        let served: Vec<_> = self.served().collect();
-        self.work()
-            .filter(|work| served.iter().any(|call| work.spans(call.started)))
-            .map(|work| work.type_name.clone())
+        let changed = self.types();
+        let owners = self.served().flat_map(|call| &call.owners);
+        owners
+            .map(|address| type_at(address))
+            .filter(|type_name| changed.contains(type_name))
+            .collect()
+    }
+
+    /// The reasons of all the flaws in the case's responses.
+    pub fn flaw_reasons(&self) -> BTreeSet<String> {
+        let calls = self
+            .entries
+            .iter()
+            .filter_map(|entry| entry.event.as_call());
+        calls
+            .flat_map(|call| &call.flaws)
+            .map(|flaw| flaw.reason.clone())
             .collect()
     }
 
     fn work(&self) -> impl Iterator<Item = &Work> {
         let outcomes = self.entries.iter().filter_map(|it| {
             if let Event::StepEnded(outcome) = &it.event {
-                Some(outcome)
+                Some(&**outcome)
             } else {
                 None
             }

@@ -52,6 +52,8 @@ impl History {
                 Err(error) => bail!("{name}:{}: damaged event: {error}", index + 1),
             }
         }
-        Ok(classify_stored_text(Self { case, entries }))
+        let mut history = classify_stored_text(Self { case, entries });
+        history.add_missing_facts();
+        Ok(history)
     }
 }

@@ -6,12 +6,16 @@ mod call;
 mod case;
 mod censor;
 mod change;
+mod dead_end;
 mod diagnostic;
 mod event;
+mod grade;
 mod known_tokens;
 mod lines;
 mod migrate;
+mod naming;
 mod observation;
+mod owners;
 mod provenance;
 mod rename;
 mod scrub;
@@ -19,22 +23,27 @@ mod search;
 mod secrets;
 mod spellings;
 mod step;
+mod step_end;
+pub mod wire;
 pub mod words;
 
-pub use self::call::{CallRecord, CloudResponse, Fired, Modelled};
+pub use self::call::{CallRecord, CloudResponse, Fired, Given, Modelled};
 pub use self::case::{
-    CaseInfo, FindingKind, Known, Reproduction, Tool, Trial, TrialKind, flags_among,
+    CaseInfo, FindingKind, Invention, Known, Reproduction, Tool, Trial, TrialKind, flags_among,
 };
 pub use self::censor::FEWEST_SECRET_DIGITS;
 pub use self::change::{Change, ChangeKind, Difference, Source};
 pub use self::diagnostic::{Breach, Diagnostic, ErrorFacts, PanicSite};
 pub use self::event::{Entry, Event, History, NOTABLE_SKIP, SkipReason, skipped};
+pub use self::grade::{Flaw, Grade};
+pub use self::naming::is_named_in;
 pub use self::observation::{
     AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry,
     WHOLE_OBJECT,
 };
+pub use self::owners::keep_fitting;
 pub use self::scrub::scrub;
 pub use self::secrets::{Secrets, SourceFacts};
 pub use self::step::{
-    Branch, Exit, Expect, FaultInfo, Outcome, Phase, Seconds, StepId, StepInfo, Work,
+    Branch, Exit, Expect, FaultInfo, Outcome, Phase, Refresh, Seconds, StepId, StepInfo, Work,
 };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::grade::Flaw;
 use crate::model::{ObjectId, PendingOperation};
 
 /// A value that can be compared without being stored, since it may be a secret.
@@ -61,6 +62,9 @@ pub struct ObjectReading {
     /// `None` if no call of the case made the object.
     pub origin: Option<Origin>,
     pub presence: Presence,
+    /// What is wrong with the responses that the reading rests on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaws: Vec<Flaw>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use super::call::{CallRecord, CloudResponse};
 use super::case::Reproduction;
 use super::censor::Censor;
 use super::event::{Event, History};
+use super::grade::Flaw;
 use super::migrate::classify_stored_text;
 use super::observation::{Attributes, Presence};
 use super::search::TextKind;
@@ -32,6 +33,14 @@ pub fn scrub(history: &mut History, logs: &mut [(String, String)], secrets: &Sec
             .about
             .iter_mut()
             .for_each(|about| scrubber.own_words(about));
+        if let Some(trial) = &mut history.case.trial {
+            for invention in &mut trial.invented {
+                scrubber.value(&mut invention.value);
+            }
+            for reason in &mut trial.usual_flaws {
+                scrubber.own_words(reason);
+            }
+        }
         for entry in &mut history.entries {
             scrubber.event(&mut entry.event);
         }
@@ -136,6 +145,22 @@ impl Scrubber<'_> {
         }
     }
 
+    /// A flaw names no value, unless it quotes why the sandbox failed.
+    fn flaws(&self, flaws: &mut [Flaw]) {
+        for flaw in flaws {
+            match flaw.reason.split_once(": ") {
+                Some((lead, quoted)) => {
+                    flaw.reason = format!(
+                        "{}: {}",
+                        self.0.masked(lead, TextKind::Prose),
+                        self.0.prose(quoted)
+                    )
+                }
+                None => self.own_words(&mut flaw.reason),
+            }
+        }
+    }
+
     fn call(&self, call: &mut CallRecord) {
         // Only the call to a server, or one that no model names, has a path in its name.
         if call.call.contains('/') {
@@ -143,7 +168,14 @@ impl Scrubber<'_> {
         }
         self.value(&mut call.params);
         call.told.iter_mut().for_each(|told| self.own_words(told));
-        call.flaw.iter_mut().for_each(|flaw| self.prose(flaw));
+        for owner in &mut call.owners {
+            self.own_words(owner);
+        }
+        if let Some(given) = &mut call.given {
+            given.code.iter_mut().for_each(|code| self.own_words(code));
+            given.body.iter_mut().for_each(|body| self.value(body));
+        }
+        self.flaws(&mut call.flaws);
         match &mut call.cloud {
             CloudResponse::NotSent => {}
             CloudResponse::Done { answer, .. } => self.value(answer),
@@ -172,6 +204,13 @@ impl Scrubber<'_> {
         for work in &mut outcome.work {
             self.own_words(&mut work.address);
         }
+        for refresh in &mut outcome.refreshes {
+            self.own_words(&mut refresh.address);
+        }
+        outcome
+            .dead_end
+            .iter_mut()
+            .for_each(|reason| self.own_words(reason));
         for (mut address, mut urn) in std::mem::take(&mut outcome.urns) {
             self.own_words(&mut address);
             self.own_words(&mut urn);
@@ -226,6 +265,7 @@ impl Scrubber<'_> {
             Event::CloudRead(readings) => {
                 for reading in readings {
                     self.object(&mut reading.object);
+                    self.flaws(&mut reading.flaws);
                     match &mut reading.presence {
                         Presence::Present(values) => self.attributes(values),
                         Presence::Unknown(error) => self.prose(error),

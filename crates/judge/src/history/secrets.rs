@@ -68,14 +68,16 @@ struct Knowledge {
     is_published: bool,
 }
 
-impl Secrets {
-    pub fn new() -> Self {
+impl Default for Secrets {
+    fn default() -> Self {
         Self {
             key: DigestKey::random(),
             knowledge: Mutex::default(),
         }
     }
+}
 
+impl Secrets {
     /// Notes a text that the harness made up, such as the case's prefix.
     pub fn note_name(&self, text: &str) {
         self.knowledge.lock().known_tokens.add_names(text);

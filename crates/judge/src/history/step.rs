@@ -135,6 +135,12 @@ pub struct Outcome {
     /// `None` if the command made no plan, or did not finish it.
     pub plan: Option<Vec<Change>>,
     pub work: Vec<Work>,
+    /// The spans in which the engine was refreshing a resource or reading a data source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refreshes: Vec<Refresh>,
+    /// Why the command failed, if its calls show that the local cloud kept it from ever succeeding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dead_end: Option<String>,
     /// The file in which the engine left a state that its backend did not take.
     #[serde(default)]
     pub unsaved: Option<String>,
@@ -171,6 +177,13 @@ impl Outcome {
         Regex::new(pattern).is_ok_and(|pattern| texts.any(|text| pattern.is_match(text)))
     }
 
+    /// The errors that the engine gives for one resource.
+    pub fn errors_of(&self, address: &str) -> impl Iterator<Item = &Diagnostic> {
+        self.errors
+            .iter()
+            .filter(move |error| error.address.as_deref() == Some(address))
+    }
+
     pub fn succeeded(&self) -> bool {
         self.exit == Exit::Succeeded
     }
@@ -204,4 +217,13 @@ impl Work {
     pub fn spans(&self, time: Seconds) -> bool {
         self.started <= time && self.ended.is_none_or(|ended| time <= ended)
     }
+}
+
+/// The span in which the engine was reading one resource or data source.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refresh {
+    pub address: String,
+    pub started: Seconds,
+    /// `None` if the engine never reported an end.
+    pub ended: Option<Seconds>,
 }

@@ -97,6 +97,9 @@ pub struct CaseResult {
     pub reproduction: Reproduction,
     #[serde(skip)]
     pub outline: Outline,
+    /// The reasons of the flaws in its responses.
+    #[serde(skip)]
+    pub flaws: BTreeSet<String>,
     /// From the folder of `results.json`.
     pub history: Option<PathBuf>,
 }
@@ -155,6 +158,7 @@ impl CaseResult {
             modelled_types: history.modelled_types(),
             steps: history.steps_in_words(),
             outline: Outline::of(history),
+            flaws: history.flaw_reasons(),
             reproduction: case.reproduction,
             program: case.program,
             trial: case.trial,

@@ -6,4 +6,4 @@ mod verbs;
 
 pub use self::errors::{ErrorClass, is_name_in_use, not_found_word};
 pub use self::names::{is_free_text, is_request_id, stem};
-pub use self::verbs::{Role, operation_name, verb_and_noun};
+pub use self::verbs::{Role, Verb, operation_name, verb_and_noun};

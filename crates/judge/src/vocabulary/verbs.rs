@@ -2,20 +2,74 @@
 
 use serde::{Deserialize, Serialize};
 
-const CREATING_VERBS: [&str; 10] = [
-    "Allocate",
-    "Associate",
-    "Authorize",
-    "Copy",
-    "Create",
-    "Import",
-    "Put",
-    "Register",
-    "Request",
-    "Run",
-];
-const DELETING_VERBS: [&str; 5] = ["Delete", "Deregister", "Release", "Schedule", "Terminate"];
-const DETACHING_VERBS: [&str; 5] = ["Detach", "Disassociate", "Remove", "Revoke", "Unsubscribe"];
+/// The kinds of verb that the names of writes start with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    /// Makes an object.
+    Make,
+    /// Makes a link or a registration, which is an object with a key of its own.
+    Register,
+    /// Adds an item to a collection of another object.
+    Add,
+    /// Hands something to a service, which may or may not keep it.
+    Submit,
+    /// Creates something, or replaces the whole of it.
+    Put,
+    /// Gives a setting a value.
+    Set,
+    /// Changes some members of an object that exists.
+    Update,
+    /// Changes an object, or agrees to something that another account has offered.
+    Configure,
+    /// Acts on an object without being told its new members, as a reboot does.
+    Operate,
+    Reset,
+    Start,
+    Stop,
+    Delete,
+    /// Takes an item or a link away, and leaves the objects that it joined.
+    Detach,
+    /// Ends something that is under way.
+    Cancel,
+    Unknown,
+}
+
+impl Verb {
+    /// The kind of an operation's first word.
+    pub fn of(word: &str) -> Self {
+        match word {
+            "Allocate" | "Clone" | "Copy" | "Create" | "Import" | "Provision" | "Request"
+            | "Run" | "Subscribe" => Self::Make,
+            "Associate" | "Authorize" | "Register" => Self::Register,
+            "Add" | "Attach" | "Grant" => Self::Add,
+            "Assign" | "Define" | "Publish" | "Send" | "Upload" => Self::Submit,
+            "Put" => Self::Put,
+            "Set" | "Upsert" => Self::Set,
+            "Change" | "Modify" | "Replace" | "Update" => Self::Update,
+            "Accept" | "Configure" | "Edit" => Self::Configure,
+            "Complete" | "Decrease" | "Increase" | "Invoke" | "Label" | "Monitor" | "Purge"
+            | "Reboot" | "Rotate" | "Suspend" | "Tag" | "Unmonitor" | "Untag" => Self::Operate,
+            "Reset" => Self::Reset,
+            "Activate" | "Enable" | "Resume" | "Start" => Self::Start,
+            "Deactivate" | "Disable" | "Pause" | "Stop" => Self::Stop,
+            "Delete" | "Deprecate" | "Deregister" | "Destroy" | "Release" | "Terminate"
+            | "Unsubscribe" => Self::Delete,
+            "Detach" | "Disassociate" | "Remove" | "Revoke" | "Unassign" | "Unregister" => {
+                Self::Detach
+            }
+            "Abort" | "Cancel" | "Retire" => Self::Cancel,
+            _ => Self::Unknown,
+        }
+    }
+
+    /// The kind of the verb that an operation's name starts with. `ScheduleKeyDeletion` is a delete.
+    pub fn of_operation(operation: &str) -> Self {
+        match verb_and_noun(operation) {
+            ("Schedule", noun) if noun.ends_with("Deletion") => Self::Delete,
+            (word, _) => Self::of(word),
+        }
+    }
+}
 
 /// What a call does to its object.
 #[derive(
@@ -34,13 +88,10 @@ pub enum Role {
 impl Role {
     /// The role of an operation that is known to change the cloud.
     pub fn of_write(operation: &str) -> Self {
-        let (verb, _) = verb_and_noun(operation);
-        if CREATING_VERBS.contains(&verb) {
-            Self::Create
-        } else if DELETING_VERBS.contains(&verb) || DETACHING_VERBS.contains(&verb) {
-            Self::Delete
-        } else {
-            Self::Write
+        match Verb::of_operation(operation) {
+            Verb::Make | Verb::Register | Verb::Put => Self::Create,
+            Verb::Delete | Verb::Detach => Self::Delete,
+            _ => Self::Write,
         }
     }
 }

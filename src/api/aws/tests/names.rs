@@ -293,13 +293,20 @@ fn a_conflict_is_known_only_in_the_clouds_own_words_and_never_borrowed_from_anot
 #[test]
 fn an_answer_is_held_to_its_types_its_choices_and_its_required_members() {
     let flaw = |metadata| {
-        operation("kms:DescribeKey").flaw_in(&serde_json::json!({ "KeyMetadata": metadata }))
+        operation("kms:DescribeKey")
+            .misfits(&serde_json::json!({ "KeyMetadata": metadata }))
+            .first()
+            .map(ToString::to_string)
     };
     assert_eq!(
         flaw(serde_json::json!({"KeyId": "a", "KeyState": "Enabled", "Enabled": true})),
         None
     );
-    assert!(flaw(serde_json::json!({})).unwrap().contains("lacks KeyId"));
+    assert!(
+        flaw(serde_json::json!({}))
+            .unwrap()
+            .contains("KeyId is required")
+    );
     assert!(
         flaw(serde_json::json!({"KeyId": "a", "KeyState": "Fine"}))
             .unwrap()

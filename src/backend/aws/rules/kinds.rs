@@ -9,7 +9,7 @@ use crate::api::aws::{AwsOperation, Kind};
 use crate::api::{ApiOperation, Direction};
 use crate::catalog::infer::is_revision;
 use crate::support::squashed;
-use crate::vocabulary::verb_and_noun;
+use crate::vocabulary::{Verb, verb_and_noun};
 
 /// What a write does, going by its verb.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,30 +22,6 @@ pub enum Effect {
     Detaches,
     Unknown,
 }
-
-const VERBS: [(Effect, &str); 5] = [
-    (
-        Effect::Makes,
-        "Allocate Clone Copy Create Import Provision Request Run Subscribe",
-    ),
-    (
-        Effect::Adds,
-        "Add Assign Associate Attach Authorize Define Grant Publish Put Register Send Upload",
-    ),
-    (
-        Effect::Changes,
-        "Activate Change Complete Deactivate Decrease Disable Enable Increase Invoke Label Modify Monitor Purge Reboot \
-        Replace Reset Resume Rotate Set Start Stop Suspend Tag Unmonitor Untag Update",
-    ),
-    (
-        Effect::Deletes,
-        "Delete Deprecate Deregister Destroy Release Terminate Unsubscribe",
-    ),
-    (
-        Effect::Detaches,
-        "Abort Cancel Detach Disassociate Remove Retire Revoke Unassign Unregister",
-    ),
-];
 
 /// To start one of these is to make it.
 const STARTED: [&str; 10] = [
@@ -77,10 +53,16 @@ pub fn effect(operation: &dyn ApiOperation) -> Effect {
         {
             Effect::Adds
         }
-        (verb, _) => VERBS
-            .iter()
-            .find(|(_, verbs)| verbs.split(' ').any(|it| it == verb))
-            .map_or(Effect::Unknown, |(effect, _)| *effect),
+        (word, _) => match Verb::of(word) {
+            Verb::Make => Effect::Makes,
+            Verb::Register | Verb::Add | Verb::Submit | Verb::Put => Effect::Adds,
+            Verb::Set | Verb::Update | Verb::Operate | Verb::Reset | Verb::Start | Verb::Stop => {
+                Effect::Changes
+            }
+            Verb::Delete => Effect::Deletes,
+            Verb::Detach | Verb::Cancel => Effect::Detaches,
+            Verb::Configure | Verb::Unknown => Effect::Unknown,
+        },
     }
 }
 

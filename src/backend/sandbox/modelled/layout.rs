@@ -29,23 +29,6 @@ pub(super) enum Verb {
     Other,
 }
 
-const VERBS: [(Verb, &str); 6] = [
-    (
-        Verb::Create,
-        "Add Allocate Associate Attach Authorize Copy Create Grant Import Provision Register Request Run Subscribe",
-    ),
-    (Verb::Put, "Put Set Upsert"),
-    (
-        Verb::Update,
-        "Accept Change Configure Edit Modify Replace Update",
-    ),
-    (
-        Verb::Delete,
-        "Delete Deprecate Deregister Detach Disassociate Release Remove Reset Revoke Terminate Unsubscribe",
-    ),
-    (Verb::Start, "Activate Enable Resume Start"),
-    (Verb::Stop, "Cancel Deactivate Disable Pause Stop"),
-];
 /// These make or break a link between objects, which is an object of its own.
 const LINKING: [&str; 4] = ["Associate", "Attach", "Detach", "Disassociate"];
 const LINK: &str = "association";
@@ -152,6 +135,20 @@ fn correction(operation: &AwsOperation) -> Option<Meaning> {
     })
 }
 
+/// What the store does for a write whose name starts with this word.
+fn store_verb(word: &str) -> Verb {
+    use crate::vocabulary::Verb as Word;
+    match Word::of(word) {
+        Word::Make | Word::Register | Word::Add => Verb::Create,
+        Word::Put | Word::Set => Verb::Put,
+        Word::Update | Word::Configure => Verb::Update,
+        Word::Delete | Word::Detach | Word::Reset => Verb::Delete,
+        Word::Start => Verb::Start,
+        Word::Stop | Word::Cancel => Verb::Stop,
+        Word::Submit | Word::Operate | Word::Unknown => Verb::Other,
+    }
+}
+
 fn by_name(operation: &AwsOperation) -> Meaning {
     let name = operation.name();
     let (word, noun) = verb_and_noun(
@@ -165,13 +162,10 @@ fn by_name(operation: &AwsOperation) -> Meaning {
             .contains(&verb_and_noun(&noun[*at..]).0)
     };
     let noun = &noun[..(1..noun.len()).find(is_preposition).unwrap_or(noun.len())];
-    let listed = VERBS
-        .iter()
-        .find(|(_, words)| words.split(' ').any(|it| it == word));
     let verb = if operation.is_read() {
         Verb::Read
     } else {
-        listed.map_or(Verb::Other, |(verb, _)| *verb)
+        store_verb(word)
     };
     let verb = match (word, verb) {
         ("Tag", _) => Verb::Tag,

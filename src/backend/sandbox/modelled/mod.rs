@@ -3,6 +3,7 @@
 //! It knows shapes and names, and no service's rules. `docs/sandbox.md` describes what it does.
 
 mod answer;
+mod audit;
 mod complete;
 mod corrections;
 mod creates;
@@ -12,6 +13,7 @@ mod layout;
 mod mend;
 mod names;
 mod object;
+mod read_back;
 mod reads;
 mod request;
 mod serve;
@@ -21,5 +23,6 @@ mod tags;
 mod tests;
 mod writes;
 
+pub(super) use self::audit::flaws;
 pub(super) use self::serve::send;
 pub(super) use self::store::Store;

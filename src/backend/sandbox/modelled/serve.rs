@@ -11,7 +11,7 @@ use super::store::Store;
 use super::writes::Write;
 use crate::api::{ApiError, ApiOperation, Call, Reply, is_not_found};
 use crate::backend::sandbox::failure::{Failure, Handled, into_reply};
-use crate::history::Modelled;
+use crate::history::{Flaw, Modelled};
 
 /// `emulator` is awaited only if the call may be about one of its objects.
 pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output = Reply>) -> Reply {
@@ -57,7 +57,7 @@ pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output =
             .error()
             .and_then(|error| undeclared_absence(store, &request, error))
         {
-            Some(rule) => reply.marked(Modelled::Assumed(rule)),
+            Some(rule) => reply.audited([Flaw::guessed(rule)]),
             None => reply,
         },
     }
@@ -88,7 +88,8 @@ pub(super) fn serve(store: &mut Store, request: &Request<'_>) -> Reply {
         output
     };
     into_reply(request.call, handled.map(mended))
-        .marked(assumed.map_or(Modelled::Served, Modelled::Assumed))
+        .marked(Modelled::Served)
+        .audited(assumed.map(Flaw::guessed))
 }
 
 /// A provider acts on just how it is told that an object is missing, and a model does not always say how that is.

@@ -161,6 +161,13 @@ fn any_value(typed: Typed<'_>, depth: usize, random: &mut StdRng) -> Value {
     }
 }
 
+fn is_guessed(reply: &Reply) -> bool {
+    let flaws = reply.audit().unwrap_or_default();
+    flaws
+        .iter()
+        .any(|flaw| flaw.grade == crate::history::Grade::Guessed)
+}
+
 #[test]
 fn whatever_is_asked_of_any_service_the_answer_fits_its_model() {
     let mut random = StdRng::seed_from_u64(15);
@@ -206,7 +213,8 @@ fn whatever_is_asked_of_any_service_the_answer_fits_its_model() {
                 let decoded = operation.decode_response(&response).unwrap().unwrap();
                 flaws.extend(
                     operation
-                        .flaw_in(&decoded)
+                        .misfits(&decoded)
+                        .into_iter()
                         .map(|flaw| format!("{}: {flaw}", operation.call())),
                 );
                 answered += 1;
@@ -296,14 +304,8 @@ fn a_list_comes_in_pages() {
 #[test]
 fn an_answer_says_when_it_rests_on_a_rule_that_the_model_does_not_state() {
     let mut store = store();
-    let mut twice = |name, params: Value| {
-        [(); 2].map(|()| {
-            matches!(
-                ask(&mut store, name, params.clone()).modelled(),
-                Some(Modelled::Assumed(_))
-            )
-        })
-    };
+    let mut twice =
+        |name, params: Value| [(); 2].map(|()| is_guessed(&ask(&mut store, name, params.clone())));
     assert_eq!(
         twice("iam:CreateUser", json!({ "UserName": "a" })),
         [false, false]
@@ -380,12 +382,7 @@ async fn moto_is_doubted_where_it_reports_a_deleted_object_otherwise_than_the_mo
             params.clone(),
         )
         .await;
-        matches!(
-            reply(&traffic, &format!("apigateway:Get{noun}"), params)
-                .await
-                .modelled(),
-            Some(Modelled::Assumed(_))
-        )
+        is_guessed(&reply(&traffic, &format!("apigateway:Get{noun}"), params).await)
     };
     assert!(
         is_doubted(

@@ -1,0 +1,187 @@
+//! Holds a request to the enums, patterns, ranges and required members of its model, as AWS does.
+
+use regex::Regex;
+use serde_json::{Map, Value};
+
+use super::model::{Kind, Protocol, Shape, Typed};
+use super::operation::AwsOperation;
+use crate::api::error::ApiError;
+use crate::api::operation::{ApiOperation, Direction, Misfit};
+
+/// The names that services give to the error for a bad request, the likeliest first.
+const BAD_REQUESTS: [&str; 6] = [
+    "Validation",
+    "InvalidParameter",
+    "InvalidInput",
+    "InvalidArgument",
+    "BadRequest",
+    "InvalidRequest",
+];
+
+/// What the model says of a request.
+#[derive(Debug, PartialEq)]
+pub enum Validity {
+    Allowed,
+    /// Some services accept such a value, and others do not.
+    Doubtful(Misfit),
+    Forbidden(Misfit),
+}
+
+impl AwsOperation {
+    pub fn validity(&self, params: &Value) -> Validity {
+        // A request whose parameters could not be decoded has none, and cannot be judged.
+        if params.as_object().is_none_or(Map::is_empty) {
+            return Validity::Allowed;
+        }
+        let mut check = Check {
+            path: Vec::new(),
+            worst: Validity::Allowed,
+        };
+        check.visit(self.shape(Direction::Input), params);
+        check.worst
+    }
+
+    /// The error with which the service refuses a request that its model forbids.
+    pub fn validation_error(&self, misfit: &Misfit) -> ApiError {
+        let declared = BAD_REQUESTS
+            .iter()
+            .find_map(|word| self.error_names().find(|name| name.starts_with(word)));
+        let usual = match self.protocol {
+            Protocol::Ec2 => "InvalidParameterValue",
+            Protocol::Query => "ValidationError",
+            Protocol::RestXml => "InvalidArgument",
+            _ => "ValidationException",
+        };
+        let message = format!("The API's model forbids this request: {misfit}");
+        self.error(declared.unwrap_or(usual), Some(&message), Some(400))
+    }
+}
+
+struct Check {
+    path: Vec<String>,
+    worst: Validity,
+}
+
+impl Check {
+    fn visit(&mut self, typed: Typed<'_>, value: &Value) {
+        if typed.shape.document {
+            return;
+        }
+        match (typed.kind(), value) {
+            (Kind::Structure, Value::Object(members)) => self.structure(typed, members),
+            (Kind::List, Value::Array(items)) => {
+                // The query protocols cannot send an empty list, so services take one for a list that is not set.
+                if !items.is_empty() {
+                    self.size(
+                        typed.shape,
+                        items.len() as f64,
+                        "has too few or too many items",
+                    );
+                }
+                for item in items {
+                    self.visit(typed.item(), item);
+                }
+            }
+            (Kind::Map, Value::Object(entries)) => {
+                for item in entries.values() {
+                    self.visit(typed.item(), item);
+                }
+            }
+            (Kind::String, Value::String(text)) => self.text(typed.shape, text),
+            (Kind::Integer | Kind::Float, Value::Number(number)) => {
+                self.size(
+                    typed.shape,
+                    number.as_f64().unwrap_or_default(),
+                    "is out of its range",
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn structure(&mut self, typed: Typed<'_>, members: &Map<String, Value>) {
+        for (name, field) in typed.fields() {
+            self.path.push(name.to_owned());
+            // Some protocols have no way to write an empty structure, list or body.
+            let can_vanish = matches!(
+                field.kind(),
+                Kind::Structure | Kind::List | Kind::Map | Kind::Blob
+            );
+            match members.get(name) {
+                Some(member) => self.visit(field, member),
+                None if typed.requires(name) && !can_vanish && field.member.location.is_none() => {
+                    self.forbid("is required and missing");
+                }
+                None => {}
+            }
+            self.path.pop();
+        }
+    }
+
+    fn text(&mut self, shape: &Shape, text: &str) {
+        if !shape.choices.is_empty() {
+            return self.choice(shape, text);
+        }
+        self.size(
+            shape,
+            text.chars().count() as f64,
+            "is too short or too long",
+        );
+        if shape
+            .whole_pattern()
+            .is_none_or(|pattern| pattern.is_match(text))
+        {
+            return;
+        }
+        // Older services match a pattern against the whole text, and newer ones against any part of it.
+        let partial = shape
+            .pattern
+            .as_deref()
+            .and_then(|pattern| Regex::new(&format!("(?s){pattern}")).ok());
+        if partial.is_some_and(|pattern| pattern.is_match(text)) {
+            self.doubt("matches its pattern only in part");
+        } else {
+            self.forbid("does not match its pattern");
+        }
+    }
+
+    fn choice(&mut self, shape: &Shape, text: &str) {
+        if shape.choices.iter().any(|choice| choice == text) {
+            return;
+        }
+        if shape
+            .choices
+            .iter()
+            .any(|choice| choice.eq_ignore_ascii_case(text))
+        {
+            self.doubt("is one of its choices in another case of letters");
+        } else {
+            self.forbid("is none of its choices");
+        }
+    }
+
+    fn size(&mut self, shape: &Shape, size: f64, complaint: &'static str) {
+        if shape.min.is_some_and(|least| size < least) || shape.max.is_some_and(|most| size > most)
+        {
+            self.forbid(complaint);
+        }
+    }
+
+    fn doubt(&mut self, complaint: &'static str) {
+        if self.worst == Validity::Allowed {
+            self.worst = Validity::Doubtful(Misfit {
+                member: self.path.clone(),
+                complaint,
+            });
+        }
+    }
+
+    fn forbid(&mut self, complaint: &'static str) {
+        if !matches!(self.worst, Validity::Forbidden(_)) {
+            self.worst = Validity::Forbidden(Misfit {
+                member: self.path.clone(),
+                complaint,
+            });
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Holds each response of the sandbox to three laws, which AWS keeps too.
+//!
+//! 1. A read returns what was written.
+//! 2. A deleted object is gone, and its name is free.
+//! 3. A response fits its shape.
+//!
+//! The store follows every write, the emulator's too, so it knows what each law demands. Where it cannot tell which
+//! object a call is about, the first two laws say nothing.
+
+use serde_json::Value;
+
+use super::layout::Verb;
+use super::names::{own_handle, stem};
+use super::object::Object;
+use super::read_back;
+use super::request::Request;
+use super::store::Store;
+use crate::api::aws::is_general_code;
+use crate::api::{ApiError, ApiOperation, Call, Reply};
+use crate::history::Flaw;
+use crate::support::members;
+use crate::vocabulary::{ErrorClass, is_name_in_use};
+
+/// AWS lists a deleted object for a while, with one of these words in its status.
+const TERMINAL_STATUSES: [&str; 9] = [
+    "delet",
+    "inactive",
+    "terminat",
+    "shutting",
+    "draining",
+    "disassociat",
+    "detach",
+    "deregist",
+    "deprecated",
+];
+
+/// The flaws in the reply to a call. The store must already have followed the call.
+pub fn flaws(store: &Store, call: &Call, reply: &Reply) -> Vec<Flaw> {
+    let Some(request) = Request::new(call) else {
+        return Vec::new();
+    };
+    if let Some(error) = reply.error() {
+        return Vec::from_iter(flaw_in_refusal(store, &request, error));
+    }
+    let Some(output) = reply.output() else {
+        return Vec::new();
+    };
+    let mut flaws = Vec::new();
+    for misfit in call.operation.misfits(output) {
+        let reason = format!(
+            "the response to {} breaks the API's model, since {misfit}",
+            call.operation.call()
+        );
+        flaws.push(Flaw::broken(reason).in_member(misfit.member));
+    }
+    match request.meaning.verb {
+        Verb::Read => flaws.extend(flaws_in_read(store, &request, output)),
+        Verb::Create => flaws.extend(second_of_one_name(store, &request)),
+        _ => {}
+    }
+    flaws
+}
+
+fn flaws_in_read(store: &Store, request: &Request<'_>, output: &Value) -> Vec<Flaw> {
+    if request.keys.is_empty() {
+        return Vec::new();
+    }
+    if let [subject] = store.subjects(request)[..] {
+        return read_back::flaws(request, &store.objects[subject], output);
+    }
+    if store.has_deleted(request) {
+        let deleted = store
+            .matching(request)
+            .into_iter()
+            .map(|index| &store.objects[index]);
+        return deleted
+            .filter_map(|object| flaw_after_delete(request, object, output))
+            .take(1)
+            .collect();
+    }
+    if store.names_deleted(request) {
+        let call = request.operation.call();
+        return vec![Flaw::guessed(format!(
+            "{call} succeeds after an object that it names was deleted"
+        ))];
+    }
+    Vec::new()
+}
+
+/// Judges a success that was given for a read of an object which has been deleted.
+fn flaw_after_delete(request: &Request<'_>, object: &Object, output: &Value) -> Option<Flaw> {
+    if has_terminal_status(output) {
+        return None;
+    }
+    let call = request.operation.call();
+    let describes_it = members(output).iter().any(|(path, value)| {
+        let is_handle = path
+            .last()
+            .is_some_and(|name| own_handle(&stem(name), &object.kind).is_some());
+        is_handle && value.as_str().is_some_and(|text| object.answers_to(text))
+    });
+    if describes_it && request.names_own() {
+        return Some(Flaw::broken(format!(
+            "the sandbox still gives a deleted object in {call}"
+        )));
+    }
+    // An empty list is a usual way to say that nothing was found.
+    let is_listing = output
+        .as_object()
+        .is_some_and(|members| members.values().any(Value::is_array));
+    if is_listing && request.own_not_found().is_none() {
+        return None;
+    }
+    Some(Flaw::guessed(format!(
+        "{call} gives no error for a deleted object"
+    )))
+}
+
+fn has_terminal_status(output: &Value) -> bool {
+    members(output).iter().any(|(path, value)| {
+        let name = path.join(".").to_lowercase();
+        let word = value.as_str().unwrap_or_default().to_lowercase();
+        let is_status = name.contains("status") || name.contains("state");
+        let is_deletion_time =
+            name.contains("delet") && (name.ends_with("date") || name.ends_with("time"));
+        is_status
+            && TERMINAL_STATUSES
+                .iter()
+                .any(|terminal| word.contains(terminal))
+            || is_deletion_time && !value.is_null()
+    })
+}
+
+/// Notices a create that succeeded though an object of its name exists, and its model has an error for that.
+fn second_of_one_name(store: &Store, request: &Request<'_>) -> Option<Flaw> {
+    let [.., older, newer] = store.subjects(request)[..] else {
+        return None;
+    };
+    let is_another = store.objects[older].arn != store.objects[newer].arn;
+    if !is_another || !request.names_own() || !request.operation.error_names().any(is_name_in_use) {
+        return None;
+    }
+    Some(Flaw::broken(format!(
+        "the sandbox let {} make a second object of one name",
+        request.operation.call()
+    )))
+}
+
+fn flaw_in_refusal(store: &Store, request: &Request<'_>, error: &ApiError) -> Option<Flaw> {
+    let call = request.operation.call();
+    let exists = !store.subjects(request).is_empty();
+    if error.class() == ErrorClass::NameInUse && request.meaning.verb == Verb::Create {
+        if request.names_own() && store.has_deleted(request) {
+            return Some(Flaw::broken(format!(
+                "the sandbox refuses {call} for the name of a deleted object"
+            )));
+        }
+        // EC2's model declares no errors, so an object of that name is all that can vouch for one.
+        if exists && request.operation.error_names().next().is_none() {
+            return None;
+        }
+    }
+    let is_corrected = request
+        .own_not_found()
+        .is_some_and(|own| own.code == error.code);
+    if is_general_code(&error.code) {
+        return Some(Flaw::guessed(format!(
+            "{call} is refused here, with {} and the sandbox's message",
+            error.code
+        )));
+    }
+    if is_corrected || request.operation.can_give(&error.code) {
+        return None;
+    }
+    Some(Flaw::guessed(format!(
+        "{call} is refused here, with the code {}",
+        error.code
+    )))
+}

@@ -1,0 +1,91 @@
+//! Gives a request that is sent again the reply that it got the first time, where AWS does so.
+//!
+//! moto ignores most idempotency tokens, and refuses or repeats the creates that AWS documents as idempotent. A
+//! provider that counts on either would be blamed for a duplicate.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::api::aws::AwsOperation;
+use crate::api::{Call, Reply, StandardError};
+
+#[derive(Default)]
+pub(super) struct Repeats {
+    by_token: HashMap<TokenUse, (Value, Reply)>,
+    /// The idempotent creates whose objects may still exist, each with its reply.
+    creates: Vec<(Call, Reply)>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct TokenUse {
+    call: String,
+    region: String,
+    token: String,
+}
+
+impl Repeats {
+    /// The reply to a call that repeats an earlier one.
+    pub fn reply_to(&self, call: &Call) -> Option<Reply> {
+        let Some(token) = TokenUse::of(call) else {
+            let (_, reply) = self
+                .creates
+                .iter()
+                .find(|(earlier, _)| is_same_call(earlier, call))?;
+            return Some(reply.clone());
+        };
+        let (params, reply) = self.by_token.get(&token)?;
+        if *params == call.params {
+            return Some(reply.clone());
+        }
+        let mismatch = call
+            .operation
+            .standard_error(StandardError::TokenMismatch)?;
+        Some(Reply::refusal(call, mismatch))
+    }
+
+    pub fn remember(&mut self, call: &Call, reply: &Reply) {
+        if reply.output().is_none() {
+            return;
+        }
+        if call.operation.is_removing() {
+            // A delete may take other objects along, so after one the emulator answers every create of its service.
+            self.creates
+                .retain(|(earlier, _)| earlier.operation.service() != call.operation.service());
+        }
+        if let Some(token) = TokenUse::of(call) {
+            self.by_token
+                .insert(token, (call.params.clone(), reply.clone()));
+        } else if is_idempotent_create(call) {
+            self.creates.push((call.clone(), reply.clone()));
+        }
+    }
+}
+
+impl TokenUse {
+    fn of(call: &Call) -> Option<Self> {
+        if call.operation.is_read() {
+            return None;
+        }
+        let token = call.params[call.operation.token()?].as_str()?;
+        Some(Self {
+            call: call.operation.call(),
+            region: call.region.clone(),
+            token: token.to_owned(),
+        })
+    }
+}
+
+/// The documentation of an operation that takes a token calls it idempotent for that token's sake.
+fn is_idempotent_create(call: &Call) -> bool {
+    let is_create = call.operation.verb_and_noun().0 == "Create";
+    is_create
+        && call.operation.token().is_none()
+        && AwsOperation::of(call).is_some_and(AwsOperation::is_idempotent)
+}
+
+fn is_same_call(one: &Call, other: &Call) -> bool {
+    one.operation.call() == other.operation.call()
+        && one.region == other.region
+        && one.params == other.params
+}

@@ -1,0 +1,89 @@
+//! Tells the values that a trial made up from those that the real API is known to accept.
+//!
+//! A value is vouched for if a program that somebody wrote has it, or if the API's model leaves no room for doubt.
+
+use serde_json::{Value, json};
+
+use super::config::{self, Mutation};
+use super::samples::{Sampler, items};
+use crate::api::Limits;
+use crate::history::Invention;
+use crate::history::wire::is_index;
+use crate::model::variant::{document, is_policy};
+use crate::vocabulary::is_free_text;
+
+/// The made-up values and blocks of a mutation. `base` has the arguments as the program gives them.
+pub(super) fn of_mutation(
+    mutation: &Mutation,
+    base: &Value,
+    sampler: &Sampler<'_>,
+) -> Vec<Invention> {
+    let mut found = Vec::new();
+    for (path, block) in &mutation.context {
+        add_whole_block(&names_of(path), block, &mut found);
+    }
+    let names = names_of(&mutation.path);
+    let is_block = mutation.path.last().is_some_and(|key| is_index(key));
+    for value in mutation.before.iter().chain([&mutation.after]) {
+        if is_block {
+            add_whole_block(&names, value, &mut found);
+            continue;
+        }
+        let current = items(config::at(base, &mutation.path));
+        let borrowed = sampler.borrowed(&mutation.path);
+        let limits = sampler.limits(&mutation.path);
+        for item in items(value) {
+            let is_known = item.is_null() || current.contains(&item) || borrowed.contains(&item);
+            if !is_known && !is_vouched_for(&names, item, &limits) {
+                found.push(Invention {
+                    path: names.clone(),
+                    value: item.clone(),
+                });
+            }
+        }
+    }
+    found.dedup();
+    found
+}
+
+/// Whether the API's model, or the kind of text, shows that the real API takes this value.
+pub(super) fn is_vouched_for(names: &[String], value: &Value, limits: &Limits) -> bool {
+    match value {
+        Value::Bool(_) => true,
+        Value::Number(_) => limits.most.is_some() && limits.allow(value),
+        Value::String(_) if !limits.choices.is_empty() => limits.allow(value),
+        Value::String(text) if text.parse::<bool>().is_ok() => true,
+        // A trial changes a policy only by its `Sid` or by a condition that every service takes.
+        Value::String(_) if document(value).is_some_and(|document| is_policy(&document)) => true,
+        _ => names.iter().any(|name| is_free_text(name)),
+    }
+}
+
+/// A block that the program lacks may not suit the rest of it, whatever values the block holds.
+fn add_whole_block(names: &[String], block: &Value, found: &mut Vec<Invention>) {
+    match block {
+        Value::Null => {}
+        Value::Array(items) => {
+            for item in items {
+                add_whole_block(names, item, found);
+            }
+        }
+        Value::Object(members) => {
+            found.push(Invention {
+                path: names.to_vec(),
+                value: json!({}),
+            });
+            for (name, member) in members {
+                add_whole_block(&config::child(names, name), member, found);
+            }
+        }
+        scalar => found.push(Invention {
+            path: names.to_vec(),
+            value: scalar.clone(),
+        }),
+    }
+}
+
+fn names_of(path: &[String]) -> Vec<String> {
+    path.iter().filter(|key| !is_index(key)).cloned().collect()
+}

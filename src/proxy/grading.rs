@@ -1,0 +1,110 @@
+//! Grades a call's response by where it came from, and by what a fault or a trial assumed in making it.
+
+use serde_json::Value;
+
+use crate::api::{ApiError, Call, Reply};
+use crate::history::wire::{self, Sighting};
+use crate::history::{CallRecord, Flaw, Grade, Invention};
+use crate::vocabulary::{ErrorClass, Role};
+
+/// What a trial has assumed of the real API. A case that somebody wrote assumes nothing, since its author vouches for it.
+#[derive(Default)]
+pub struct Assumptions {
+    /// The values that the trial made up, with the case's own names filled in.
+    pub invented: Vec<Invention>,
+    /// The trial deletes an object out of band while others still depend on it.
+    pub skips_dependents: bool,
+    /// The trial changes a response in a way that the API's model does not vouch for.
+    pub is_speculative: bool,
+    /// A trial chose the codes of the errors that its faults give.
+    pub chooses_errors: bool,
+}
+
+impl Assumptions {
+    /// Grades the cloud's own reply to a call.
+    pub(super) fn grade_reply(&self, record: &mut CallRecord, call: Option<&Call>, reply: &Reply) {
+        if let Some(failure) = record.cloud.failure(&record.call) {
+            record.add_flaw(Flaw::broken(failure));
+            return;
+        }
+        let Some(flaws) = reply.audit() else {
+            record.grade = record.grade.max(Some(Grade::Real));
+            return;
+        };
+        record.grade = record.grade.max(Some(Grade::Consistent));
+        for flaw in flaws {
+            record.add_flaw(flaw.clone());
+        }
+        if let Some(call) = call
+            && record.changed_cloud()
+        {
+            self.grade_accepted_write(record, call);
+        }
+    }
+
+    /// The sandbox accepts much that AWS refuses, so its acceptance of a made-up value is a guess.
+    fn grade_accepted_write(&self, record: &mut CallRecord, call: &Call) {
+        for invention in self
+            .invented
+            .iter()
+            .filter(|invention| carries(&call.params, invention))
+        {
+            let name = invention.path.join(".");
+            record.add_flaw(Flaw::guessed(format!(
+                "{} accepts the {name} that the trial made up",
+                record.call
+            )));
+        }
+    }
+
+    /// Grades the acceptance of an out-of-band call, which must already have the grade of its reply.
+    pub(super) fn grade_out_of_band(&self, record: &mut CallRecord) {
+        let is_from_sandbox = record.grade >= Some(Grade::Consistent);
+        if self.skips_dependents
+            && is_from_sandbox
+            && record.succeeded()
+            && record.role == Role::Delete
+        {
+            let assumption = format!(
+                "{} is accepted while other objects depend on its own",
+                record.call
+            );
+            record.add_flaw(Flaw::guessed(assumption));
+        }
+    }
+}
+
+/// Notes that an error which the harness chose is not known to be one of the operation's own.
+pub(super) fn grade_chosen_error(record: &mut CallRecord, call: &Call, error: &ApiError) {
+    let is_universal = matches!(
+        error.class(),
+        ErrorClass::Denied | ErrorClass::Throttled | ErrorClass::ServerError
+    );
+    if !is_universal && !call.operation.can_give(&error.code) {
+        record.add_flaw(Flaw::guessed(format!(
+            "{} can fail with the code {}",
+            record.call, error.code
+        )));
+    }
+}
+
+/// Gives a call its last grade. A fault with no flaw is one that the real API can give.
+pub(super) fn finish(record: &mut CallRecord) {
+    if record.flaws.is_empty() && (record.fault.is_some() || record.grade.is_none()) {
+        record.grade = Some(Grade::Permitted);
+    }
+}
+
+fn carries(params: &Value, invention: &Invention) -> bool {
+    if invention.value.is_object() {
+        return invention
+            .path
+            .last()
+            .is_some_and(|block| wire::has_member(block, params));
+    }
+    let is_within_text = invention
+        .value
+        .as_str()
+        .is_some_and(|text| wire::holds_within(text, params));
+    is_within_text || wire::look_for(&invention.path, &invention.value, params) != Sighting::None
+}
