@@ -22,7 +22,7 @@ pub struct CaseInfo {
     pub providers: BTreeMap<String, Tool>,
     /// The builds that later steps change to, or that only the setup uses.
     pub other_builds: Vec<(String, Tool)>,
-    /// What chose the engine and each of those first builds.
+    /// What chose the build of the engine, and of each provider that the case starts with.
     #[serde(default)]
     pub chosen_by: BTreeMap<String, String>,
     /// The AWS provider ran behind the adapter, in the place of Pulumi's own plugin.
@@ -32,7 +32,7 @@ pub struct CaseInfo {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sdks: BTreeMap<String, String>,
     pub cloud: String,
-    /// The entries that apply to this engine and provider version.
+    /// The entries of the suite's `known` that apply to this engine and provider version.
     pub known: Vec<Known>,
     pub strict: bool,
     /// The command that runs this case alone.
@@ -43,10 +43,10 @@ pub struct CaseInfo {
     /// A digest of every build that the case uses, by which a later exploration knows that it may reuse the result.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub builds: String,
-    /// In an exploration, the name of the program that the case is of.
+    /// In an exploration, the name of the program that the case tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
-    /// Set for a case that `explore` made, which is judged by its rules.
+    /// Set for a case that `explore` made. Such a case is judged by the rules for trials.
     #[serde(default)]
     pub trial: Option<Trial>,
     /// Which of the runs of `--repeat` this is, from 1.
@@ -54,7 +54,7 @@ pub struct CaseInfo {
     pub repeat: Option<u16>,
     #[serde(default)]
     pub reproduction: Reproduction,
-    /// The program was rehearsed with no fault, and did not pass.
+    /// The program's rehearsal, which has no fault, did not pass.
     #[serde(default)]
     pub failed_rehearsal: bool,
 }
@@ -86,7 +86,7 @@ pub struct Trial {
     pub phase: String,
     pub resource: Option<String>,
     pub call: String,
-    /// In words: "answer lost".
+    /// The fault in words, such as "answer lost".
     pub fault: String,
     /// The fault is transient, so the command should still succeed.
     pub transient: bool,
@@ -99,10 +99,10 @@ pub struct Trial {
     pub usual: Vec<(FindingKind, Option<String>)>,
     /// A hash of the program and the trial, so that a resumed run reuses only its own results.
     pub digest: String,
-    /// Nothing shows that the API may vary its answer in this way, so only a panic can be the provider's bug.
+    /// Nothing shows that the API may vary its response in this way, so only a panic can be the provider's bug.
     #[serde(default)]
     pub speculative: bool,
-    /// The change that it makes out of band is its own invention, and no call that the provider has made.
+    /// The trial invented its out-of-band change, and did not copy it from a call that the provider made.
     #[serde(default)]
     pub is_made_up: bool,
     /// The values that the trial made up, and that nothing shows the real API to accept.
@@ -111,7 +111,7 @@ pub struct Trial {
     /// The trial deletes an object out of band while others that the program made still depend on it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skips_dependents: bool,
-    /// The reasons of the flaws that the program's run with no fault also met, and passed in spite of.
+    /// The reasons of the flaws that the program's fault-free run also met. That run passed in spite of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usual_flaws: Vec<String>,
 }
@@ -153,12 +153,13 @@ pub enum TrialKind {
 }
 
 impl Trial {
-    /// The phase of a fault's trial is the command that the fault is in. Any other's is its kind.
+    /// Reads the trial's kind from `phase`. A fault's trial stores the faulted command there, and every other trial
+    /// stores its kind.
     pub fn kind(&self) -> TrialKind {
         self.phase.parse().unwrap_or(TrialKind::Fault)
     }
 
-    /// Whether it varies the program, the state or the answers, and does not only disturb the program's own calls.
+    /// Whether the trial varies the program, the state or the responses, and does not only disturb the program's calls.
     pub fn is_variation(&self) -> bool {
         self.is_made_up
             || !matches!(
@@ -231,19 +232,18 @@ impl FindingKind {
     }
 }
 
-/// The flags among a command's words, as they start: `--var`, or `--engine terraform=` for a chosen build.
+/// The flags among a command's words, without their values: `--var`, or `--engine terraform=` for a chosen build.
 pub fn flags_among(words: &[&str]) -> Vec<String> {
-    let flag = |(at, word): (usize, &&str)| match words
-        .get(at + 1)
-        .and_then(|value| value.split_once('='))
-    {
-        Some((engine, _)) if *word == "--engine" => format!("--engine {engine}="),
-        _ => (*word).to_owned(),
-    };
-    words
-        .iter()
-        .enumerate()
-        .filter(|(_, word)| word.starts_with("--"))
-        .map(flag)
-        .collect()
+    let mut flags = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        if *word == "--engine"
+            && let Some(value) = words.get(index + 1)
+            && let Some((engine, _build)) = value.split_once('=')
+        {
+            flags.push(format!("--engine {engine}="));
+        } else if word.starts_with("--") {
+            flags.push((*word).to_owned());
+        }
+    }
+    flags
 }

@@ -5,7 +5,6 @@
 use std::sync::LazyLock;
 
 use hmac::{Hmac, KeyInit, Mac};
-use itertools::Itertools;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
@@ -41,12 +40,14 @@ impl DigestKey {
         Self(rand::random())
     }
 
+    /// A short keyed hash of a text, which is equal for equal texts within one case.
     pub fn digest(&self, text: &str) -> String {
         let mut mac = Hmac::<sha2::Sha256>::new(&self.0.into());
         mac.update(text.as_bytes());
         hex::encode(&mac.finalize().into_bytes()[..8])
     }
 
+    /// The text that is stored in the place of a secret.
     pub fn stand_in(&self, secret: &str) -> String {
         format!("<secret {}>", self.digest(secret))
     }
@@ -124,33 +125,38 @@ impl Censor<'_> {
         }
     }
 
-    /// Rewrites free text, such as an error or a panic. It keeps its words and its stack, and loses its values.
+    /// Rewrites free text, such as an error or a panic. The text keeps its words and its stack, and loses its values.
     pub fn prose(&self, text: &str) -> String {
         let masked = self.masked(text, TextKind::Prose);
         if !self.keeps_only_public {
             return masked;
         }
-        let may_stay = |token: &str, before: &str| {
-            let is_number = token.bytes().all(|byte| byte.is_ascii_digit());
-            if is_in_list_of_choices(before) {
-                return self.known_tokens.is_prose(token)
-                    || is_number && !self.known_tokens.resembles_private(token);
-            }
-            let is_value = before.ends_with(['"', '\'', '`', '(', '=']) || before.ends_with("got ");
-            if is_value {
-                self.known_tokens.is_public(token)
-            } else {
-                self.known_tokens.is_prose(token)
-            }
-        };
-        let rewritten = |line: &str| {
+        let mut lines = Vec::new();
+        for line in masked.split('\n') {
             if FRAME.is_match(line) {
-                line.to_owned()
+                lines.push(line.to_owned());
             } else {
-                self.hidden(line.to_owned(), &may_stay)
+                lines.push(self.hidden(line.to_owned(), &|token, before| {
+                    self.may_stay_in_prose(token, before)
+                }));
             }
-        };
-        masked.split('\n').map(rewritten).join("\n")
+        }
+        lines.join("\n")
+    }
+
+    /// Whether a token of free text may be stored. `before` is the part of the line that precedes the token's word.
+    fn may_stay_in_prose(&self, token: &str, before: &str) -> bool {
+        if is_in_list_of_choices(before) {
+            let is_number = token.bytes().all(|byte| byte.is_ascii_digit());
+            return self.known_tokens.is_prose(token)
+                || (is_number && !self.known_tokens.resembles_private(token));
+        }
+        let is_value = before.ends_with(['"', '\'', '`', '(', '=']) || before.ends_with("got ");
+        if is_value {
+            self.known_tokens.is_public(token)
+        } else {
+            self.known_tokens.is_prose(token)
+        }
     }
 
     /// Rewrites what a command printed, which is lines of JSON or of free text.
@@ -164,29 +170,35 @@ impl Censor<'_> {
             };
             rewritten += &self.prose(&std::mem::take(&mut free_text));
             let censored = self.log_record(&record);
-            rewritten += &if censored == record {
-                line.to_owned()
+            if censored == record {
+                rewritten += line;
             } else {
-                format!("{censored}\n")
-            };
+                rewritten += &format!("{censored}\n");
+            }
         }
         rewritten + &self.prose(&free_text)
     }
 
+    /// Rewrites one JSON line of a log, or a value inside such a line.
     fn log_record(&self, value: &Value) -> Value {
         match value {
             Value::String(text) => self.prose(text).into(),
             Value::Array(items) => items.iter().map(|item| self.log_record(item)).collect(),
-            Value::Object(members) => {
-                let each = members.iter().map(|(name, member)| match name.as_str() {
-                    "@timestamp" => (name.clone(), member.clone()),
-                    // An output's value is printed unless the program marks it.
-                    "value" => (name.clone(), self.value(member)),
-                    _ => (self.member_name(name), self.log_record(member)),
-                });
-                each.collect()
-            }
+            Value::Object(members) => members
+                .iter()
+                .map(|(name, member)| self.log_member(name, member))
+                .collect(),
             other => self.value(other),
+        }
+    }
+
+    /// Rewrites the name and the value of one member of a log's record.
+    fn log_member(&self, name: &str, member: &Value) -> (String, Value) {
+        match name {
+            "@timestamp" => (name.to_owned(), member.clone()),
+            // An engine prints the value of an output, unless the program marks the output as sensitive.
+            "value" => (name.to_owned(), self.value(member)),
+            _ => (self.member_name(name), self.log_record(member)),
         }
     }
 
@@ -196,33 +208,45 @@ impl Censor<'_> {
         if !self.keeps_only_public {
             return text;
         }
-        let rewritten = |found: &Captures<'_>| {
-            let Some(word) = found.get(1) else {
-                return found[0].to_owned();
-            };
-            let before = &text[..word.start()];
-            let word = word.as_str();
-            let Some(first_hidden) = tokens(word).find(|token| !may_stay(token, before)) else {
-                return word.to_owned();
-            };
-            let start = first_hidden.as_ptr().addr() - word.as_ptr().addr();
-            let (kept, hidden) = word.split_at(if start < SHORTEST_KEPT_START {
-                0
-            } else {
-                start
-            });
-            format!("{kept}<hidden {}>", &self.key.digest(hidden)[..8])
+        let rewritten = WORD.replace_all(&text, |found: &Captures<'_>| match found.get(1) {
+            Some(word) => self.hidden_word(word.as_str(), &text[..word.start()], may_stay),
+            // The match is a stand-in or an escape.
+            None => found[0].to_owned(),
+        });
+        rewritten.into_owned()
+    }
+
+    /// Replaces a word with a digest, from its first token that may not stay. A short public start is replaced too.
+    fn hidden_word(
+        &self,
+        word: &str,
+        before: &str,
+        may_stay: &dyn Fn(&str, &str) -> bool,
+    ) -> String {
+        let Some(first_hidden) = tokens(word).find(|token| !may_stay(token, before)) else {
+            return word.to_owned();
         };
-        WORD.replace_all(&text, rewritten).into_owned()
+        let mut kept_length = first_hidden.as_ptr().addr() - word.as_ptr().addr();
+        if kept_length < SHORTEST_KEPT_START {
+            kept_length = 0;
+        }
+        let (kept, hidden) = word.split_at(kept_length);
+        format!("{kept}<hidden {}>", &self.key.digest(hidden)[..8])
     }
 }
 
-/// Whether what follows this text is among the values that a validation allows. Those are the provider's own words.
+/// Whether the word after `before` is among the values that a validation allows. Such values are the provider's own words.
 fn is_in_list_of_choices(before: &str) -> bool {
-    // This is asked for every word of a line, so it must not look at all of a long one.
-    let before = &before[before.floor_char_boundary(before.len().saturating_sub(LONGEST_LIST))..];
-    let mut lists = ["one of", "in the range"]
-        .into_iter()
-        .filter_map(|lead| before.rsplit_once(lead));
-    lists.any(|(_, list)| !list.contains([']', ')', '.']) && !list.contains("got"))
+    // This function is called for every word of a line, so it must not look at all of a long line.
+    let start = before.floor_char_boundary(before.len().saturating_sub(LONGEST_LIST));
+    for lead in ["one of", "in the range"] {
+        let Some((_, list)) = before[start..].rsplit_once(lead) else {
+            continue;
+        };
+        let has_ended = list.contains([']', ')', '.']) || list.contains("got");
+        if !has_ended {
+            return true;
+        }
+    }
+    false
 }

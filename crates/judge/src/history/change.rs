@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// No more of one attribute's differences are kept.
+/// At most this many differences are kept for one attribute.
 const MOST_DIFFERENCES: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub enum ChangeKind {
     Replace,
     Delete,
     Import,
-    /// Dropped from state, with the object left on purpose.
+    /// The resource is dropped from state, and its object is left on purpose.
     Forget,
 }
 
@@ -64,58 +64,85 @@ pub enum Source {
     /// The program gives a constant, or nothing.
     #[default]
     Fixed,
-    /// The resource's block works it out.
+    /// An expression in the resource's block works the value out.
     Expression,
-    /// The resource does not set it, and its provider's block works out a default for it.
+    /// The resource does not set the value, and its provider's block works out a default.
     ProviderBlock,
 }
 
 impl Difference {
+    /// Lists the scalars that differ between two values of the attribute `name`.
+    ///
     /// `unknown` has the shape of the attribute, with `true` wherever its new value is unknown.
     pub fn between(name: &str, before: &Value, after: &Value, unknown: &Value) -> Vec<Self> {
+        let sides = Sides {
+            before: Some(before),
+            after: Some(after),
+            unknown: Some(unknown),
+        };
         let mut found = Vec::new();
-        compare(
-            &[name.to_owned()],
-            [before, after, unknown].map(Some),
-            &mut found,
-        );
+        compare(&[name.to_owned()], sides, &mut found);
         found.truncate(MOST_DIFFERENCES);
         found
     }
 }
 
-fn compare(
-    path: &[String],
-    sides @ [before, after, unknown]: [Option<&Value>; 3],
-    found: &mut Vec<Difference>,
-) {
-    let is_unknown = unknown.is_some_and(|unknown| *unknown == true);
-    let keys: Vec<String> = sides
-        .into_iter()
-        .flatten()
-        .flat_map(keys_of)
-        .unique()
-        .collect();
-    if is_unknown || keys.is_empty() && before != after {
-        let [before, after] = [before, after].map(|side| side.cloned().unwrap_or_default());
+/// What the state, the plan and the plan's marks of unknown values have at one path. `None` stands for an absent member.
+#[derive(Clone, Copy)]
+struct Sides<'a> {
+    before: Option<&'a Value>,
+    after: Option<&'a Value>,
+    unknown: Option<&'a Value>,
+}
+
+impl<'a> Sides<'a> {
+    /// The values of the sides that are present.
+    fn values(self) -> impl Iterator<Item = &'a Value> {
+        [self.before, self.after, self.unknown]
+            .into_iter()
+            .flatten()
+    }
+
+    /// The sides one level down, under a member's name or a list's index.
+    fn under(self, key: &str) -> Self {
+        Self {
+            before: child(self.before, key),
+            after: child(self.after, key),
+            unknown: child(self.unknown, key),
+        }
+    }
+}
+
+/// Adds the differences at and below `path` to `found`.
+fn compare(path: &[String], sides: Sides<'_>, found: &mut Vec<Difference>) {
+    let is_unknown = sides.unknown.is_some_and(|unknown| *unknown == true);
+    let keys: Vec<String> = sides.values().flat_map(keys_of).unique().collect();
+    if is_unknown || (keys.is_empty() && sides.before != sides.after) {
         found.push(Difference {
             path: path.to_vec(),
-            before,
-            after,
+            before: sides.before.cloned().unwrap_or_default(),
+            after: sides.after.cloned().unwrap_or_default(),
             is_unknown,
             source: Source::Fixed,
         });
         return;
     }
     for key in keys {
-        let inner = sides.map(|side| {
-            side.and_then(|it| it.get(&key).or_else(|| it.get(key.parse::<usize>().ok()?)))
-        });
+        let inner = sides.under(&key);
         // A null member of something that is itself added or removed is no difference of its own.
-        let is_empty = inner.iter().flatten().all(|value| value.is_null());
-        if !is_empty || before.is_some() && inner[1].is_some() {
-            compare(&[path, &[key]].concat(), inner, found);
+        let is_added_or_removed = sides.before.is_none() || inner.after.is_none();
+        if is_added_or_removed && inner.values().all(Value::is_null) {
+            continue;
         }
+        compare(&[path, &[key]].concat(), inner, found);
+    }
+}
+
+/// The member of an object, or the item of a list, that `key` names.
+fn child<'a>(parent: Option<&'a Value>, key: &str) -> Option<&'a Value> {
+    match parent? {
+        Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+        other => other.get(key),
     }
 }
 

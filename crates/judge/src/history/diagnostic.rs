@@ -45,6 +45,22 @@ const BREACHES: [(&str, Breach); 9] = [
     ("Provider produced different identity", Breach::Identity),
 ];
 
+/// The words by which a provider says that it gave up waiting for an object.
+const WAITER_TIMEOUTS: [&str; 2] = ["timeout while waiting", "exceeded max wait time"];
+
+/// The methods in a provider's stack which show that it was validating, planning or upgrading a state.
+const PLANNING_METHODS: [&str; 3] = [
+    ".ValidateResource",
+    ".PlanResourceChange(",
+    ".UpgradeResource",
+];
+
+/// The methods through which AWS's SDKs for Go make a call.
+const SDK_METHODS: [&str; 2] = [").invokeOperation(", "(*Request).Send("];
+
+/// The words of a panic that a null or unknown value caused.
+const NULL_PANICS: [&str; 3] = ["interface {} is nil", "value is null", "value is unknown"];
+
 /// What an inconsistent result says of its first attribute, as in ".tags: was cty.MapValEmpty(cty.String), but now null".
 static NULLED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"new value: \S*?\.(\w+): was cty\..*?, but now null"));
@@ -62,8 +78,7 @@ pub enum Breach {
 }
 
 /// The operation in an SDK's error, as in "operation error IAM: CreateRole, context canceled".
-static OPERATION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r": (\w+),").expect("a valid pattern"));
+static OPERATION: LazyLock<Regex> = LazyLock::new(|| pattern(r": (\w+),"));
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Diagnostic {
@@ -90,37 +105,28 @@ pub struct ErrorFacts {
     pub breach: Option<Breach>,
     /// The attribute that the program gave a value, and that the provider returned as null.
     pub nulled: Option<String>,
-    /// That value was an empty text or collection.
+    /// The value that the program gave the nulled attribute was an empty text or collection.
     pub was_empty: bool,
 }
 
 impl Diagnostic {
+    /// Makes a diagnostic, with the facts that its message shows.
     pub fn classify(address: Option<String>, message: String) -> Self {
-        let words = message.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
-        let cancelled = OPERATION
-            .captures_iter(&message)
-            .filter(|_| message.contains("context canceled"));
-        let facts = ErrorFacts {
-            is_invalid_program: PROGRAM_ERRORS.iter().any(|error| message.contains(error)),
+        let mut facts = ErrorFacts {
+            is_invalid_program: contains_any(&message, &PROGRAM_ERRORS),
             is_missing_object: message.contains("does not exist"),
-            is_waiter_timeout: ["timeout while waiting", "exceeded max wait time"]
-                .iter()
-                .any(|it| message.contains(it)),
-            operations: words
-                .filter(|word| word.starts_with(char::is_uppercase))
-                .map(Into::into)
-                .collect(),
-            cancelled: cancelled.map(|found| found[1].to_owned()).collect(),
+            is_waiter_timeout: contains_any(&message, &WAITER_TIMEOUTS),
+            operations: capitalised_words(&message),
+            cancelled: cancelled_operations(&message),
             cancelled_unnamed: message.contains("RequestCanceled"),
-            breach: BREACHES
-                .iter()
-                .find(|(words, _)| message.contains(words))
-                .map(|(_, breach)| *breach),
-            was_empty: NULLED.find(&message).is_some_and(|it| {
-                it.as_str().contains("Empty(") || it.as_str().contains(r#"Val("")"#)
-            }),
-            nulled: NULLED.captures(&message).map(|found| found[1].to_owned()),
+            breach: breach_in(&message),
+            nulled: None,
+            was_empty: false,
         };
+        if let Some(found) = NULLED.captures(&message) {
+            facts.nulled = Some(found[1].to_owned());
+            facts.was_empty = contains_any(&found[0], &["Empty(", r#"Val("")"#]);
+        }
         Self {
             address,
             message,
@@ -129,57 +135,79 @@ impl Diagnostic {
     }
 }
 
+fn contains_any(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
+fn capitalised_words(message: &str) -> Vec<String> {
+    let words = message.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
+    words
+        .filter(|word| word.starts_with(char::is_uppercase))
+        .map(str::to_owned)
+        .collect()
+}
+
+/// The operations that an SDK's error names, if the error says that a call was cancelled.
+fn cancelled_operations(message: &str) -> Vec<String> {
+    if !message.contains("context canceled") {
+        return Vec::new();
+    }
+    OPERATION
+        .captures_iter(message)
+        .map(|found| found[1].to_owned())
+        .collect()
+}
+
+fn breach_in(message: &str) -> Option<Breach> {
+    let (_, breach) = BREACHES.iter().find(|(words, _)| message.contains(words))?;
+    Some(*breach)
+}
+
 /// Where a Go program panicked. Two panics at one site are one bug.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PanicSite {
-    /// False for a provider's panic.
+    /// The engine panicked, and not a provider.
     pub is_in_engine: bool,
     message: String,
     /// The first frame outside Go's runtime, since every nil dereference has the same message.
     frame: Option<String>,
     /// The function of that frame, without its module's path, so that it is the same in every release.
     pub function: Option<String>,
-    /// The provider was validating, planning or upgrading a state, which it does with no answer of the cloud in hand.
+    /// The provider was validating, planning or upgrading a state, which it does with no response of the cloud in hand.
     pub is_in_planning: bool,
     /// The provider was inside a call of the cloud's SDK.
     pub is_in_sdk: bool,
-    /// It took a null value for something else. An SDK's answers are typed, so only a program or a state has such values.
+    /// The provider used a null as another type. An SDK's responses are typed, so only a program or a state has such values.
     pub is_on_null: bool,
 }
 
 impl PanicSite {
+    /// Reads the site from a panic's message and stack trace.
     pub fn classify(stack: &str) -> Self {
-        let lines = stack.lines();
-        let message = lines.clone().next().unwrap_or_default().to_owned();
-        let found = lines
-            .tuple_windows()
-            .find(|(_, file)| file.contains(".go:") && !file.contains("runtime/"));
-        let frame = found
-            .and_then(|(_, file)| file.split_whitespace().next())
-            .map(Into::into);
-        let function =
-            found.and_then(|(call, _)| Some(call.rsplit_once('(')?.0.rsplit('/').next()?.into()));
-        let is_in_planning = [
-            ".ValidateResource",
-            ".PlanResourceChange(",
-            ".UpgradeResource",
-        ]
-        .iter()
-        .any(|method| stack.contains(method));
-        let is_in_sdk = [").invokeOperation(", "(*Request).Send("]
-            .iter()
-            .any(|method| stack.contains(method));
-        let is_on_null = ["interface {} is nil", "value is null", "value is unknown"]
-            .iter()
-            .any(|it| message.contains(it));
-        Self {
-            is_on_null,
+        let message = stack.lines().next().unwrap_or_default();
+        let mut site = Self {
             is_in_engine: stack.starts_with('!'),
-            message,
-            frame,
-            function,
-            is_in_planning,
-            is_in_sdk,
+            message: message.to_owned(),
+            frame: None,
+            function: None,
+            is_in_planning: contains_any(stack, &PLANNING_METHODS),
+            is_in_sdk: contains_any(stack, &SDK_METHODS),
+            is_on_null: contains_any(message, &NULL_PANICS),
+        };
+        // Go prints each frame as two lines: the call, and then its file.
+        for (call, file) in stack.lines().tuple_windows() {
+            if file.contains(".go:") && !file.contains("runtime/") {
+                site.frame = file.split_whitespace().next().map(str::to_owned);
+                site.function = function_of(call).map(str::to_owned);
+                break;
+            }
         }
+        site
     }
+}
+
+/// The function in a frame's first line, without its arguments and its module's path.
+fn function_of(call: &str) -> Option<&str> {
+    let (path, _arguments) = call.rsplit_once('(')?;
+    path.rsplit('/').next()
 }

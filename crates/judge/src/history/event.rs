@@ -1,13 +1,13 @@
 //! The events, and the history that they make.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use super::call::CallRecord;
 use super::case::CaseInfo;
 use super::observation::{ObjectReading, Snapshot};
-use super::step::{Outcome, Phase, Seconds, StepId, StepInfo, Work};
+use super::step::{Outcome, Phase, Seconds, StepId, StepInfo};
 use crate::model::address::type_at;
 use crate::model::{Action, EngineKind, ObjectId};
 use crate::support::Place;
@@ -38,7 +38,7 @@ pub enum Event {
     HoldExpired {
         rule: usize,
     },
-    /// A fault matched a call, and would have left its answer as it was.
+    /// A fault matched a call, and would have left its response as it was.
     FaultChangedNothing {
         rule: usize,
     },
@@ -98,7 +98,7 @@ pub enum Event {
     NotAdmitted {
         reason: String,
     },
-    /// A history without this was cut short.
+    /// The case ran to its end. A history without this event was cut short.
     CaseEnded,
 }
 
@@ -118,7 +118,7 @@ pub enum SkipReason {
     #[serde(rename = "the budget had run out")]
     #[strum(to_string = "the budget had run out")]
     OverBudget,
-    /// Says what the case requires and the run lacks.
+    /// The text says what the case requires and the run lacks.
     #[serde(untagged)]
     #[strum(to_string = "{0}")]
     Requires(String),
@@ -132,28 +132,30 @@ impl History {
 
     /// The types of the resources that any command changed.
     pub fn types(&self) -> BTreeSet<String> {
-        self.work().map(|work| work.type_name.clone()).collect()
+        let mut types = BTreeSet::new();
+        for entry in &self.entries {
+            if let Event::StepEnded(outcome) = &entry.event {
+                types.extend(outcome.work.iter().map(|work| work.type_name.clone()));
+            }
+        }
+        types
     }
 
     /// The services of which the sandbox served a call from its API model.
     pub fn modelled(&self) -> BTreeSet<String> {
-        self.served()
-            .filter_map(|call| Some(call.call.split_once(':')?.0.to_owned()))
-            .collect()
+        let mut services = BTreeSet::new();
+        for call in self.modelled_calls() {
+            if let Some((service, _operation)) = call.call.split_once(':') {
+                services.insert(service.to_owned());
+            }
+        }
+        services
     }
 
-    fn served(&self) -> impl Iterator<Item = &CallRecord> {
-        let calls = self
-            .entries
-            .iter()
-            .filter_map(|entry| entry.event.as_call());
-        calls.filter(|call| call.was_served())
-    }
-
-    /// The types of the resources that made such a call.
+    /// The types of the changed resources that made a call which the sandbox served from an API model.
     pub fn modelled_types(&self) -> BTreeSet<String> {
         let changed = self.types();
-        let owners = self.served().flat_map(|call| &call.owners);
+        let owners = self.modelled_calls().flat_map(|call| &call.owners);
         owners
             .map(|address| type_at(address))
             .filter(|type_name| changed.contains(type_name))
@@ -162,85 +164,45 @@ impl History {
 
     /// The reasons of all the flaws in the case's responses.
     pub fn flaw_reasons(&self) -> BTreeSet<String> {
-        let calls = self
-            .entries
+        let flaws = self.ended_calls().flat_map(|call| &call.flaws);
+        flaws.map(|flaw| flaw.reason.clone()).collect()
+    }
+
+    /// The calls of the case, in the order in which they ended.
+    pub(super) fn ended_calls(&self) -> impl Iterator<Item = &CallRecord> {
+        self.entries
             .iter()
-            .filter_map(|entry| entry.event.as_call());
-        calls
-            .flat_map(|call| &call.flaws)
-            .map(|flaw| flaw.reason.clone())
-            .collect()
+            .filter_map(|entry| entry.event.as_call())
     }
 
-    fn work(&self) -> impl Iterator<Item = &Work> {
-        let outcomes = self.entries.iter().filter_map(|it| {
-            if let Event::StepEnded(outcome) = &it.event {
-                Some(&**outcome)
-            } else {
-                None
-            }
-        });
-        outcomes.flat_map(|outcome| &outcome.work)
+    fn modelled_calls(&self) -> impl Iterator<Item = &CallRecord> {
+        self.ended_calls().filter(|call| call.was_served())
     }
 
-    /// What a person would do to take the suite's steps.
+    /// What a person would do to take the suite's steps, with one text for each step.
     pub fn steps_in_words(&self) -> Vec<String> {
+        let mut typed_commands = self.typed_commands();
         let mut steps = Vec::new();
-        let typed = |entry: &Entry| match &entry.event {
-            Event::StepEnded(outcome) => Some((entry.step, outcome.command.clone()?)),
-            _ => None,
-        };
-        let mut commands: std::collections::HashMap<_, _> =
-            self.entries.iter().filter_map(typed).collect();
-        for Entry { event, step, .. } in &self.entries {
-            match event {
+        for entry in &self.entries {
+            match &entry.event {
                 Event::StepStarted(info)
                     if info.phase == Phase::Suite && info.action != Action::Compare =>
                 {
-                    let faults = info
-                        .faults
-                        .iter()
-                        .map(|fault| format!(", with `{}` on {}", fault.kind, fault.call));
-                    let program = match () {
-                        () if !info.edited.is_empty() => {
-                            format!(" with a change to {}", info.edited.join(", "))
-                        }
-                        () if info.upgraded => " with the new provider".into(),
-                        () if info.reconfigured => " a changed program".into(),
-                        () => String::new(),
-                    };
-                    let (command, program) = match commands.remove(step) {
-                        Some(command) if info.reconfigured => {
-                            (command, " with a changed program or settings".into())
-                        }
-                        command => (command.unwrap_or_else(|| info.action.to_string()), program),
-                    };
-                    let replaced = info
-                        .replaced
-                        .iter()
-                        .filter(|_| !command.contains("--replace"));
-                    let replaced: String = replaced
-                        .map(|address| format!(" -replace={address}"))
-                        .collect();
-                    steps.push(format!(
-                        "{command}{replaced}{program}{}",
-                        faults.collect::<String>()
-                    ));
+                    steps.push(step_in_words(info, typed_commands.remove(&entry.step)));
                 }
                 Event::Recovered { what } if self.case.engine == EngineKind::Pulumi.name() => {
-                    steps
-                        .last_mut()
-                        .filter(|step| step.starts_with("recover"))
-                        .into_iter()
-                        .for_each(|step| *step += &format!(": {what}"));
+                    if let Some(step) = steps.last_mut()
+                        && step.starts_with("recover")
+                    {
+                        *step += &format!(": {what}");
+                    }
                 }
-                Event::CallEnded(call)
-                    if steps
-                        .last()
-                        .is_some_and(|step| *step == Action::Cloud.to_string()) =>
-                {
-                    steps.pop();
-                    steps.push(format!("call {} out of band", call.call));
+                Event::CallEnded(call) => {
+                    if let Some(step) = steps.last_mut()
+                        && *step == Action::Cloud.to_string()
+                    {
+                        *step = format!("call {} out of band", call.call);
+                    }
                 }
                 _ => {}
             }
@@ -248,9 +210,50 @@ impl History {
         steps
     }
 
+    /// The command of each step as its user would type it. Only Pulumi's steps record such a command.
+    fn typed_commands(&self) -> HashMap<Option<StepId>, String> {
+        let mut commands = HashMap::new();
+        for entry in &self.entries {
+            if let Event::StepEnded(outcome) = &entry.event
+                && let Some(command) = &outcome.command
+            {
+                commands.insert(entry.step, command.clone());
+            }
+        }
+        commands
+    }
+
+    /// The time that the case really took, which leaves out what its clock skipped.
     pub fn real_seconds(&self) -> Seconds {
         self.virtual_seconds() - skipped(self.entries.iter().map(|entry| &entry.event))
     }
+}
+
+/// Describes one step: its command, the resources that it replaces, what it changes in the program, and its faults.
+fn step_in_words(info: &StepInfo, typed_command: Option<String>) -> String {
+    let change = if typed_command.is_some() && info.reconfigured {
+        " with a changed program or settings".to_owned()
+    } else if !info.edited.is_empty() {
+        format!(" with a change to {}", info.edited.join(", "))
+    } else if info.upgraded {
+        " with the new provider".to_owned()
+    } else if info.reconfigured {
+        " a changed program".to_owned()
+    } else {
+        String::new()
+    };
+
+    let mut words = typed_command.unwrap_or_else(|| info.action.to_string());
+    if !words.contains("--replace") {
+        for address in &info.replaced {
+            words += &format!(" -replace={address}");
+        }
+    }
+    words += &change;
+    for fault in &info.faults {
+        words += &format!(", with `{}` on {}", fault.kind, fault.call);
+    }
+    words
 }
 
 /// Where less time than this was skipped, reports do not mention it.

@@ -14,7 +14,7 @@ const SHARED_RUN: usize = 5;
 /// The suffix by which Terraform's providers make a name unique: a time, and a counter.
 static UNIQUE_SUFFIX: LazyLock<Regex> = LazyLock::new(|| pattern("^20[0-9]{16}[0-9a-f]{8}$"));
 
-/// Tokens are kept in lower case, since providers and APIs change the case of what they are given.
+/// What is known of a case's tokens. They are kept in lower case, since providers and APIs change the case of what they are given.
 #[derive(Default)]
 pub(super) struct KnownTokens {
     /// The tokens that name types, attributes and operations.
@@ -38,7 +38,7 @@ impl KnownTokens {
         self.public.extend(lowered(text));
     }
 
-    /// Adds those tokens of a text that are not public already.
+    /// Marks the tokens of a text as private, except for those that are public already.
     pub fn add_private(&mut self, text: &str) {
         for token in tokens(text) {
             let lower = token.to_lowercase();
@@ -79,13 +79,16 @@ impl KnownTokens {
 
     /// Whether a token may be stored as the name of a member.
     pub fn is_member_name(&self, token: &str) -> bool {
-        self.is_public(token)
-            || (token.len() <= 3 || is_spelt_as_name(token)) && !self.resembles_private(token)
+        if self.is_public(token) {
+            return true;
+        }
+        let looks_like_name = token.len() <= 3 || is_spelt_as_name(token);
+        looks_like_name && !self.resembles_private(token)
     }
 
     /// Whether a token may be stored as a word of a sentence.
     pub fn is_prose(&self, token: &str) -> bool {
-        self.is_public(token)
-            || !token.contains(|c: char| c.is_ascii_digit()) && self.is_member_name(token)
+        let has_digit = token.contains(|c: char| c.is_ascii_digit());
+        self.is_public(token) || (!has_digit && self.is_member_name(token))
     }
 }

@@ -47,39 +47,33 @@ pub(super) fn add_names(history: &History, known_tokens: &mut KnownTokens) {
 
 /// The tokens in the names and ids of the case's objects.
 pub(super) fn object_names(history: &History) -> Vec<&str> {
-    let mut all = Vec::new();
+    let mut names = Vec::new();
     for entry in &history.entries {
-        if let Event::CloudRead(readings) = &entry.event {
-            all.extend(
-                readings
-                    .iter()
-                    .flat_map(|reading| &reading.object.key)
-                    .flat_map(|part| tokens(part)),
-            );
+        let Event::CloudRead(readings) = &entry.event else {
+            continue;
+        };
+        for part in readings.iter().flat_map(|reading| &reading.object.key) {
+            names.extend(tokens(part));
         }
     }
-    all
+    names
 }
 
 /// Goes through the calls in the order in which they began. A token that the cloud was sent is private, unless it is
 /// known to be public. A token that the cloud gave before it was sent anything like it is the cloud's own invention.
 pub(super) fn trace_calls(history: &History, known_tokens: &mut KnownTokens) {
-    let mut calls: Vec<&CallRecord> = history
-        .entries
-        .iter()
-        .filter_map(|entry| entry.event.as_call())
-        .collect();
+    let mut calls: Vec<&CallRecord> = history.ended_calls().collect();
     calls.sort_by_key(|call| call.id);
     for call in calls {
         add_member_names(&call.params, known_tokens);
         for (_, text) in scalars(&call.params) {
             known_tokens.add_private(&text);
         }
-        let Some(answer) = call.answer() else {
+        let Some(response) = call.answer() else {
             continue;
         };
-        add_member_names(answer, known_tokens);
-        for (name, text) in scalars(answer) {
+        add_member_names(response, known_tokens);
+        for (name, text) in scalars(response) {
             if !history.case.is_local() && !FILLED_IN.is_match(name) {
                 continue;
             }
@@ -96,10 +90,12 @@ pub(super) fn trace_calls(history: &History, known_tokens: &mut KnownTokens) {
     }
 }
 
-/// A key of a map may be a secret, so a member's name is public only if it is spelt as a name.
+/// Marks the names of a message's members as public. A key of a map may be a secret, so a token is marked only if it is
+/// spelt as a name.
 fn add_member_names(message: &Value, known_tokens: &mut KnownTokens) {
     for (path, _) in members(message) {
-        for token in path.last().into_iter().flat_map(|name| tokens(name)) {
+        let name = path.last().copied().unwrap_or_default();
+        for token in tokens(name) {
             if known_tokens.is_member_name(token) {
                 known_tokens.add_public(token);
             }
@@ -112,10 +108,11 @@ fn scalars(message: &Value) -> Vec<(&str, String)> {
     let mut all = Vec::new();
     for (path, value) in members(message) {
         let name = path.last().copied().unwrap_or_default();
-        for item in value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice)
-        {
+        let items = match value {
+            Value::Array(items) => items.as_slice(),
+            single => std::slice::from_ref(single),
+        };
+        for item in items {
             if item.is_string() || item.is_number() {
                 all.push((name, plain_text(item)));
             }

@@ -5,42 +5,31 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::call::{CallRecord, CloudResponse};
-use super::case::Reproduction;
+use super::case::{CaseInfo, Reproduction};
 use super::censor::Censor;
+use super::change::Change;
 use super::event::{Event, History};
 use super::grade::Flaw;
 use super::migrate::classify_stored_text;
-use super::observation::{Attributes, Presence};
+use super::observation::{Attributes, Presence, Snapshot};
 use super::search::TextKind;
 use super::secrets::Secrets;
 use super::step::{Expect, Outcome};
 use crate::model::ObjectId;
 use crate::support::shortened;
 
+/// A history shows at most this many bytes of an attribute's value.
 const LONGEST_SHOWN: usize = 400;
 
+/// Masks the secrets in a history and in its logs, and shortens long values.
+///
 /// `logs` are what each command printed, with the name of its file.
 pub fn scrub(history: &mut History, logs: &mut [(String, String)], secrets: &Secrets) {
     match_expected_errors(history);
     secrets.conclude(history, |history, censor| {
         let Some(censor) = censor else { return };
-        let scrubber = Scrubber(censor);
-        for known in &mut history.case.known {
-            scrubber.suite_line(&mut known.place.text);
-        }
-        history
-            .case
-            .about
-            .iter_mut()
-            .for_each(|about| scrubber.own_words(about));
-        if let Some(trial) = &mut history.case.trial {
-            for invention in &mut trial.invented {
-                scrubber.value(&mut invention.value);
-            }
-            for reason in &mut trial.usual_flaws {
-                scrubber.own_words(reason);
-            }
-        }
+        let scrubber = Scrubber { censor };
+        scrubber.case(&mut history.case);
         for entry in &mut history.entries {
             scrubber.event(&mut entry.event);
         }
@@ -51,11 +40,8 @@ pub fn scrub(history: &mut History, logs: &mut [(String, String)], secrets: &Sec
         *history = classify_stored_text(std::mem::take(history));
     });
     let Reproduction { program, suite } = &history.case.reproduction;
-    if !program
-        .iter()
-        .chain(suite)
-        .all(|source| secrets.may_quote(source))
-    {
+    let mut sources = program.iter().chain(suite);
+    if sources.any(|source| !secrets.may_quote(source)) {
         history.case.reproduction = Reproduction::default();
     }
     for entry in &mut history.entries {
@@ -63,44 +49,41 @@ pub fn scrub(history: &mut History, logs: &mut [(String, String)], secrets: &Sec
     }
 }
 
-/// A pattern may name a part of a value that is about to be masked.
+/// Records whether each step had the error that it expects.
+///
+/// This must come before masking, since the step's pattern may name a part of a value that is about to be masked.
 fn match_expected_errors(history: &mut History) {
     let mut patterns = HashMap::new();
     for entry in &mut history.entries {
         match &mut entry.event {
             Event::StepStarted(info) if let Expect::Error(pattern) = &info.expect => {
-                drop(patterns.insert(entry.step, pattern.clone()))
+                patterns.insert(entry.step, pattern.clone());
             }
             Event::StepEnded(outcome) => {
-                outcome.had_expected_error =
-                    patterns.get(&entry.step).map(|it| outcome.has_error(it))
+                let pattern = patterns.get(&entry.step);
+                outcome.had_expected_error = pattern.map(|pattern| outcome.has_error(pattern));
             }
             _ => {}
         }
     }
 }
 
-/// Values are shortened only after the search, which would not find a secret that had been cut in two.
+/// Shortens the long values in an event.
+///
+/// Values are shortened only after the search for secrets, which would not find a secret that had been cut in two.
 fn shorten(event: &mut Event) {
-    let shorten_all = |values: &mut Attributes| {
-        for value in values.values_mut() {
-            value.shown = shortened(&value.shown, LONGEST_SHOWN);
-        }
-    };
     match event {
         Event::StateRead(snapshot) | Event::StateRefreshed(snapshot) => {
-            for claim in snapshot
-                .entries
-                .iter_mut()
-                .flat_map(|entry| &mut entry.claims)
-            {
-                shorten_all(&mut claim.values);
+            for entry in &mut snapshot.entries {
+                for claim in &mut entry.claims {
+                    shorten_attributes(&mut claim.values);
+                }
             }
         }
         Event::CloudRead(readings) => {
             for reading in readings {
                 if let Presence::Present(values) = &mut reading.presence {
-                    shorten_all(values);
+                    shorten_attributes(values);
                 }
             }
         }
@@ -109,54 +92,79 @@ fn shorten(event: &mut Event) {
     }
 }
 
-struct Scrubber<'a>(&'a Censor<'a>);
+fn shorten_attributes(values: &mut Attributes) {
+    for value in values.values_mut() {
+        value.shown = shortened(&value.shown, LONGEST_SHOWN);
+    }
+}
+
+/// Rewrites the parts of a history in place. Each method is named for the kind of part that it rewrites.
+struct Scrubber<'a> {
+    censor: &'a Censor<'a>,
+}
 
 impl Scrubber<'_> {
     fn text(&self, text: &mut String) {
-        *text = self.0.text(text);
+        *text = self.censor.text(text);
     }
 
     fn value(&self, value: &mut Value) {
-        *value = self.0.value(value);
+        *value = self.censor.value(value);
     }
 
     fn prose(&self, text: &mut String) {
-        *text = self.0.prose(text);
+        *text = self.censor.prose(text);
     }
 
-    /// A text that the harness put together from names is only searched.
+    /// Masks only the known secrets, in a text that the harness put together from names.
     fn own_words(&self, text: &mut String) {
-        *text = self.0.masked(text, TextKind::Prose);
+        *text = self.censor.masked(text, TextKind::Prose);
     }
 
-    /// A line of the suite is only searched, since a signature rests on the rest of its text.
+    /// Masks only the known secrets in a line of the suite, since a signature rests on the rest of the line.
     fn suite_line(&self, text: &mut String) {
-        *text = self.0.masked(text, TextKind::Value);
+        *text = self.censor.masked(text, TextKind::Value);
+    }
+
+    fn case(&self, case: &mut CaseInfo) {
+        for known in &mut case.known {
+            self.suite_line(&mut known.place.text);
+        }
+        if let Some(about) = &mut case.about {
+            self.own_words(about);
+        }
+        if let Some(trial) = &mut case.trial {
+            for invention in &mut trial.invented {
+                self.value(&mut invention.value);
+            }
+            for reason in &mut trial.usual_flaws {
+                self.own_words(reason);
+            }
+        }
     }
 
     fn object(&self, object: &mut ObjectId) {
-        object.key.iter_mut().for_each(|part| self.text(part));
+        for part in &mut object.key {
+            self.text(part);
+        }
     }
 
     fn attributes(&self, values: &mut Attributes) {
         for value in values.values_mut() {
             let shown: Value = serde_json::from_str(&value.shown).unwrap_or_default();
-            value.shown = self.0.value(&shown).to_string();
+            value.shown = self.censor.value(&shown).to_string();
         }
     }
 
-    /// A flaw names no value, unless it quotes why the sandbox failed.
+    /// Rewrites the reasons of flaws. A reason names no value, unless it quotes after a colon why the sandbox failed.
     fn flaws(&self, flaws: &mut [Flaw]) {
         for flaw in flaws {
-            match flaw.reason.split_once(": ") {
-                Some((lead, quoted)) => {
-                    flaw.reason = format!(
-                        "{}: {}",
-                        self.0.masked(lead, TextKind::Prose),
-                        self.0.prose(quoted)
-                    )
-                }
-                None => self.own_words(&mut flaw.reason),
+            if let Some((lead, quoted)) = flaw.reason.split_once(": ") {
+                let lead = self.censor.masked(lead, TextKind::Prose);
+                let quoted = self.censor.prose(quoted);
+                flaw.reason = format!("{lead}: {quoted}");
+            } else {
+                self.own_words(&mut flaw.reason);
             }
         }
     }
@@ -167,18 +175,26 @@ impl Scrubber<'_> {
             self.own_words(&mut call.call);
         }
         self.value(&mut call.params);
-        call.told.iter_mut().for_each(|told| self.own_words(told));
+        if let Some(told) = &mut call.told {
+            self.own_words(told);
+        }
         for owner in &mut call.owners {
             self.own_words(owner);
         }
         if let Some(given) = &mut call.given {
-            given.code.iter_mut().for_each(|code| self.own_words(code));
-            given.body.iter_mut().for_each(|body| self.value(body));
+            if let Some(code) = &mut given.code {
+                self.own_words(code);
+            }
+            if let Some(body) = &mut given.body {
+                self.value(body);
+            }
         }
         self.flaws(&mut call.flaws);
         match &mut call.cloud {
             CloudResponse::NotSent => {}
-            CloudResponse::Done { answer, .. } => self.value(answer),
+            CloudResponse::Done {
+                answer: response, ..
+            } => self.value(response),
             CloudResponse::Refused {
                 message: reason, ..
             }
@@ -191,12 +207,13 @@ impl Scrubber<'_> {
     fn outcome(&self, outcome: &mut Outcome) {
         for error in &mut outcome.errors {
             self.prose(&mut error.message);
-            error
-                .address
-                .iter_mut()
-                .for_each(|address| self.own_words(address));
+            if let Some(address) = &mut error.address {
+                self.own_words(address);
+            }
         }
-        outcome.panic.iter_mut().for_each(|panic| self.prose(panic));
+        if let Some(panic) = &mut outcome.panic {
+            self.prose(panic);
+        }
         for text in outcome.command.iter_mut().chain(&mut outcome.state_changes) {
             self.own_words(text);
         }
@@ -207,38 +224,59 @@ impl Scrubber<'_> {
         for refresh in &mut outcome.refreshes {
             self.own_words(&mut refresh.address);
         }
-        outcome
-            .dead_end
-            .iter_mut()
-            .for_each(|reason| self.own_words(reason));
+        if let Some(reason) = &mut outcome.dead_end {
+            self.own_words(reason);
+        }
         for (mut address, mut urn) in std::mem::take(&mut outcome.urns) {
             self.own_words(&mut address);
             self.own_words(&mut urn);
             outcome.urns.insert(address, urn);
         }
         for change in outcome.plan.iter_mut().flatten() {
-            self.own_words(&mut change.address);
-            change
-                .follows
-                .iter_mut()
-                .for_each(|address| self.own_words(address));
-            for difference in &mut change.differences {
-                for key in difference.path.iter_mut().skip(1) {
-                    *key = self.0.member_name(key);
-                }
-                self.value(&mut difference.before);
-                self.value(&mut difference.after);
+            self.change(change);
+        }
+    }
+
+    fn change(&self, change: &mut Change) {
+        self.own_words(&mut change.address);
+        if let Some(address) = &mut change.follows {
+            self.own_words(address);
+        }
+        for difference in &mut change.differences {
+            for key in difference.path.iter_mut().skip(1) {
+                *key = self.censor.member_name(key);
+            }
+            self.value(&mut difference.before);
+            self.value(&mut difference.after);
+        }
+    }
+
+    fn snapshot(&self, snapshot: &mut Snapshot) {
+        for pending in snapshot.pending.iter_mut().flatten() {
+            self.own_words(&mut pending.address);
+        }
+        for entry in &mut snapshot.entries {
+            self.own_words(&mut entry.address);
+            if let Some(id) = &mut entry.id {
+                self.text(id);
+            }
+            for object in &mut entry.mentions {
+                self.object(object);
+            }
+            for claim in &mut entry.claims {
+                self.object(&mut claim.object);
+                self.attributes(&mut claim.values);
             }
         }
     }
 
-    /// Every event is named, so that a new one cannot be forgotten.
+    /// Rewrites one event. The match names every kind of event, so that a new kind cannot be forgotten.
     fn event(&self, event: &mut Event) {
         match event {
             Event::StepStarted(info) => {
-                info.expect_place
-                    .iter_mut()
-                    .for_each(|place| self.suite_line(&mut place.text));
+                if let Some(place) = &mut info.expect_place {
+                    self.suite_line(&mut place.text);
+                }
                 if let Expect::Error(pattern) = &mut info.expect {
                     self.own_words(pattern);
                 }
@@ -246,21 +284,7 @@ impl Scrubber<'_> {
             Event::CallEnded(call) => self.call(call),
             Event::StepEnded(outcome) => self.outcome(outcome),
             Event::StateRead(snapshot) | Event::StateRefreshed(snapshot) => {
-                for pending in snapshot.pending.iter_mut().flatten() {
-                    self.own_words(&mut pending.address);
-                }
-                for entry in &mut snapshot.entries {
-                    self.own_words(&mut entry.address);
-                    entry.id.iter_mut().for_each(|id| self.text(id));
-                    entry
-                        .mentions
-                        .iter_mut()
-                        .for_each(|object| self.object(object));
-                    for claim in &mut entry.claims {
-                        self.object(&mut claim.object);
-                        self.attributes(&mut claim.values);
-                    }
-                }
+                self.snapshot(snapshot);
             }
             Event::CloudRead(readings) => {
                 for reading in readings {
@@ -279,7 +303,9 @@ impl Scrubber<'_> {
             }
             Event::Swept { object, error } => {
                 self.object(object);
-                error.iter_mut().for_each(|error| self.prose(error));
+                if let Some(error) = error {
+                    self.prose(error);
+                }
             }
             Event::StateUnreadable { reason, .. } | Event::HarnessFailed { reason } => {
                 self.prose(reason)

@@ -8,11 +8,11 @@ use itertools::Itertools;
 use super::spellings;
 use super::words::is_ordinary_word;
 
-/// A shorter secret is found only where it is a whole value.
+/// A secret that is shorter than this is found only where it is a whole value.
 const SHORTEST_IN_TEXT: usize = 4;
-/// A shorter secret could be a part of a longer token by chance, so it is found only where it stands alone.
+/// A secret that is shorter than this could be a part of a longer token by chance, so it is found only where it stands alone.
 const SHORTEST_IN_TOKEN: usize = 6;
-/// A longer secret is a document, and is looked for only as it is.
+/// A secret that is longer than this is a document, and is looked for only as it is.
 const LONGEST_RESPELT: usize = 8 << 10;
 
 /// What kind of text is searched.
@@ -39,21 +39,19 @@ impl Search {
         let mut all = vec![secret.to_owned()];
         if secret.len() <= LONGEST_RESPELT {
             all.extend(spellings::escaped(secret));
-            all.extend(
-                spellings::encoded(secret)
-                    .into_iter()
-                    .filter(|text| text.len() >= SHORTEST_IN_TOKEN),
-            );
+            for encoded in spellings::encoded(secret) {
+                if encoded.len() >= SHORTEST_IN_TOKEN {
+                    all.push(encoded);
+                }
+            }
         }
         for spelling in all.into_iter().unique() {
             let Some(start) = start_of(spelling.as_bytes()) else {
                 continue;
             };
             let alike = self.spellings.entry(start).or_default();
-            alike.insert(
-                alike.partition_point(|other| other.len() > spelling.len()),
-                spelling,
-            );
+            let index = alike.partition_point(|other| other.len() > spelling.len());
+            alike.insert(index, spelling);
         }
     }
 
@@ -76,34 +74,42 @@ impl Search {
             places.push(0..text.len());
             return places;
         }
-        let mut at = 0;
-        while let Some(start) = start_of(&text.as_bytes()[at..]) {
+        let mut offset = 0;
+        while let Some(start) = start_of(&text.as_bytes()[offset..]) {
             let mut spellings = self.spellings.get(&start).into_iter().flatten();
-            match spellings.find(|spelling| is_at(text, at, spelling, kind, names)) {
+            match spellings.find(|spelling| is_at(text, offset, spelling, kind, names)) {
                 Some(spelling) => {
-                    places.push(at..at + spelling.len());
-                    at += spelling.len();
+                    places.push(offset..offset + spelling.len());
+                    offset += spelling.len();
                 }
-                None => at += 1,
+                None => offset += 1,
             }
         }
         places
     }
 }
 
+/// The key of a spelling in `Search::spellings`: its first bytes in lower case. `None` if there are too few bytes.
 fn start_of(bytes: &[u8]) -> Option<[u8; SHORTEST_IN_TEXT]> {
     Some(bytes.first_chunk()?.map(|byte| byte.to_ascii_lowercase()))
 }
 
-fn is_at(text: &str, at: usize, spelling: &str, kind: TextKind, names: &HashSet<String>) -> bool {
-    let end = at + spelling.len();
-    let Some(found) = text
-        .get(at..end)
-        .filter(|found| found.eq_ignore_ascii_case(spelling))
-    else {
+/// Whether `text` has this spelling of a secret at `offset`, and not merely a word or a name that looks like it.
+fn is_at(
+    text: &str,
+    offset: usize,
+    spelling: &str,
+    kind: TextKind,
+    names: &HashSet<String>,
+) -> bool {
+    let end = offset + spelling.len();
+    let Some(found) = text.get(offset..end) else {
         return false;
     };
-    let before = &text[..at];
+    if !found.eq_ignore_ascii_case(spelling) {
+        return false;
+    }
+    let before = &text[..offset];
     let after = &text[end..];
     if is_ordinary_word(spelling) || names.contains(&spelling.to_lowercase()) {
         return found == spelling && stands_as_value(before, after, kind);
@@ -111,7 +117,8 @@ fn is_at(text: &str, at: usize, spelling: &str, kind: TextKind, names: &HashSet<
     let token_start = before.trim_end_matches(char::is_alphanumeric).len();
     let token_end = text.len() - after.trim_start_matches(char::is_alphanumeric).len();
     let token = &text[token_start..token_end];
-    token == found || spelling.len() >= SHORTEST_IN_TOKEN && !names.contains(&token.to_lowercase())
+    let stands_alone = token == found;
+    stands_alone || (spelling.len() >= SHORTEST_IN_TOKEN && !names.contains(&token.to_lowercase()))
 }
 
 /// Whether the word between these two texts is a value, and not a part of a name or of a sentence.

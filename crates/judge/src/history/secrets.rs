@@ -17,6 +17,7 @@ use super::words::{is_spelt_as_password, tokens};
 use crate::model::State;
 use crate::support::{leaves, pattern};
 
+/// The random end of an object's name is taken to have at most this many characters.
 const LONGEST_SUFFIX: usize = 12;
 
 /// What a reading of a program's sources and inputs shows, before the program runs.
@@ -51,7 +52,7 @@ struct Knowledge {
     known: Search,
     /// The values that were made up in the place of sensitive inputs.
     made_up: Search,
-    /// The inputs that they replaced. The case never had these, but is searched for them all the same.
+    /// The real inputs that made-up values replaced. The case never had these, but is searched for them all the same.
     replaced: HashSet<String>,
     known_tokens: KnownTokens,
     /// Every text that a state has held.
@@ -109,6 +110,7 @@ impl Secrets {
         knowledge.known.add(value);
     }
 
+    /// Notes what the program's sources show to be public, secret or doubtful.
     pub fn note_sources(&self, facts: SourceFacts) {
         let knowledge = &mut *self.knowledge.lock();
         for name in &facts.names {
@@ -124,20 +126,7 @@ impl Secrets {
             return;
         }
         for piece in facts.pieces {
-            if knowledge.made_up.has(&piece) {
-                continue;
-            }
-            let own: Vec<_> = tokens(&piece)
-                .filter(|token| !knowledge.known_tokens.is_public(token))
-                .collect();
-            // No token of a password such as `Admin@2024` would be hidden, so it is searched for as a whole.
-            if own.is_empty() && is_spelt_as_password(&piece) {
-                knowledge.known.add(&piece);
-            }
-            knowledge
-                .suspects
-                .extend(own.into_iter().map(str::to_lowercase));
-            knowledge.pieces.push(piece);
+            knowledge.add_piece(piece);
         }
         knowledge.unfollowed.extend(facts.unfollowed);
         knowledge.has_unseen_secret |= facts.has_unseen_secret;
@@ -145,6 +134,7 @@ impl Secrets {
         knowledge.may_spell_secret |= facts.may_spell_secret;
     }
 
+    /// Notes the secrets that a state marks, and every text that its resources hold.
     pub fn note_state(&self, state: &State) {
         let mut knowledge = self.knowledge.lock();
         for secret in &state.secrets {
@@ -163,7 +153,7 @@ impl Secrets {
         self.key.stand_in(secret)
     }
 
-    /// A text that is the same in every case, although each case has stand-ins of its own.
+    /// Takes the digests out of a text's stand-ins. Each case has digests of its own, so only then do two cases' texts match.
     pub fn without_stand_ins(text: &str) -> String {
         static STAND_IN: LazyLock<Regex> = LazyLock::new(|| pattern("<(secret|hidden) [0-9a-f]+>"));
         STAND_IN.replace_all(text, "<$1>").into()
@@ -175,11 +165,7 @@ impl Secrets {
 
     /// Whether a text holds a secret, made up or real, or a part of one.
     pub fn is_in(&self, text: &str) -> bool {
-        let knowledge = self.knowledge.lock();
-        let found = knowledge
-            .known
-            .find(text, TextKind::Value, &knowledge.known_tokens.names);
-        !found.is_empty() || knowledge.has_suspect(text)
+        self.knowledge.lock().has_secret_or_suspect(text)
     }
 
     /// Whether a text holds a secret that was not made up, or a part of one.
@@ -188,11 +174,7 @@ impl Secrets {
         if knowledge.is_published && !knowledge.has_real_input {
             return false;
         }
-        let rest = knowledge.without_made_up(text);
-        let found = knowledge
-            .known
-            .find(&rest, TextKind::Value, &knowledge.known_tokens.names);
-        !found.is_empty() || knowledge.has_suspect(&rest)
+        knowledge.has_secret_or_suspect(&knowledge.without_made_up(text))
     }
 
     /// Whether a report may quote a source of the case.
@@ -209,15 +191,14 @@ impl Secrets {
             .masked(text, TextKind::Prose)
     }
 
-    /// `canonical` is what is compared, `written` what is shown.
+    /// Makes the stored form of an attribute: a digest of `canonical` to compare, and `written`, masked, to show.
     pub fn attribute_value(&self, canonical: &Value, written: &Value) -> AttributeValue {
         let knowledge = self.knowledge.lock();
-        let shown = match knowledge.known.secrets().next() {
-            Some(_) => knowledge
-                .censor(&self.key, false)
-                .value(written)
-                .to_string(),
-            None => written.to_string(),
+        let shown = if knowledge.knows_any_secret() {
+            let censor = knowledge.censor(&self.key, false);
+            censor.value(written).to_string()
+        } else {
+            written.to_string()
         };
         AttributeValue {
             digest: self.key.digest(&canonical.to_string()),
@@ -225,8 +206,8 @@ impl Secrets {
         }
     }
 
-    /// Takes in all that a finished history shows, and lends out the censor for it. There is none if the case has
-    /// nothing to keep out.
+    /// Takes in all that a finished history shows, and then calls `rewrite` with a censor for that history. `rewrite` gets
+    /// no censor if the case has nothing to keep out.
     pub(super) fn conclude(
         &self,
         history: &mut History,
@@ -234,7 +215,7 @@ impl Secrets {
     ) {
         let knowledge = &mut *self.knowledge.lock();
         let keeps_only_public = knowledge.has_remaining_secret(history);
-        if !keeps_only_public && knowledge.known.secrets().next().is_none() {
+        if !keeps_only_public && !knowledge.knows_any_secret() {
             return rewrite(history, None);
         }
         provenance::add_names(history, &mut knowledge.known_tokens);
@@ -258,19 +239,47 @@ impl Knowledge {
         }
     }
 
+    /// Notes a text from which the program puts a secret together.
+    fn add_piece(&mut self, piece: String) {
+        if self.made_up.has(&piece) {
+            return;
+        }
+        let private_tokens: Vec<_> = tokens(&piece)
+            .filter(|token| !self.known_tokens.is_public(token))
+            .map(str::to_lowercase)
+            .collect();
+        // No token of a password such as `Admin@2024` would be hidden, so it is searched for as a whole.
+        if private_tokens.is_empty() && is_spelt_as_password(&piece) {
+            self.known.add(&piece);
+        }
+        self.suspects.extend(private_tokens);
+        self.pieces.push(piece);
+    }
+
+    fn knows_any_secret(&self) -> bool {
+        self.known.secrets().next().is_some()
+    }
+
+    /// Whether a text holds a known secret, or a token that may be a part of a secret.
+    fn has_secret_or_suspect(&self, text: &str) -> bool {
+        let places = self
+            .known
+            .find(text, TextKind::Value, &self.known_tokens.names);
+        !places.is_empty() || self.has_suspect(text)
+    }
+
     fn has_suspect(&self, text: &str) -> bool {
         !self.suspects.is_empty()
             && tokens(text).any(|token| self.suspects.contains(&token.to_lowercase()))
     }
 
+    /// The text with a space in the place of each made-up value.
     fn without_made_up(&self, text: &str) -> String {
-        let mut rest = text.to_owned();
-        for place in self
+        let places = self
             .made_up
-            .find(text, TextKind::Value, &self.known_tokens.names)
-            .into_iter()
-            .rev()
-        {
+            .find(text, TextKind::Value, &self.known_tokens.names);
+        let mut rest = text.to_owned();
+        for place in places.into_iter().rev() {
             rest.replace_range(place, " ");
         }
         rest
@@ -290,74 +299,85 @@ impl Knowledge {
         if self.may_make_secrets && (!history.case.is_local() || has_unsaved_step(history)) {
             return true;
         }
-        let mut met = self
-            .known
-            .secrets()
-            .filter(|secret| !self.replaced.contains(*secret));
-        met.any(|secret| {
-            !tokens(&self.without_made_up(secret)).all(|token| self.known_tokens.is_public(token))
-        })
+        for secret in self.known.secrets() {
+            if self.replaced.contains(secret) {
+                continue;
+            }
+            let rest = self.without_made_up(secret);
+            if tokens(&rest).any(|token| !self.known_tokens.is_public(token)) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Decides for each token of the case whether it is public. The order matters, since the first decision stands.
     fn sort_tokens(&mut self, history: &History) {
-        for text in self
-            .known
-            .secrets()
-            .chain(self.pieces.iter().map(String::as_str))
-        {
-            self.known_tokens.add_private(text);
+        for secret in self.known.secrets() {
+            self.known_tokens.add_private(secret);
         }
+        for piece in &self.pieces {
+            self.known_tokens.add_private(piece);
+        }
+
         let object_names = provenance::object_names(history);
-        let in_state = self
-            .in_state
-            .iter()
-            .flat_map(|text| tokens(text))
-            .chain(object_names.iter().copied());
-        let in_state: HashSet<String> = in_state.map(str::to_lowercase).collect();
-        let mut unvouched = Vec::new();
+        let mut saved_tokens = HashSet::new();
+        for text in &self.in_state {
+            saved_tokens.extend(tokens(text).map(str::to_lowercase));
+        }
+        saved_tokens.extend(object_names.iter().map(|token| token.to_lowercase()));
+        self.sort_unfollowed_tokens(&saved_tokens);
+
+        // Engines and providers end names with a few random characters. With a real input, these could be its hash.
+        if !self.has_real_input {
+            for token in object_names {
+                if token.len() <= LONGEST_SUFFIX && !self.known_tokens.resembles_private(token) {
+                    self.known_tokens.add_public(token);
+                }
+            }
+        }
+        provenance::trace_calls(history, &mut self.known_tokens);
+        if self.has_unseen_secret {
+            self.suspect_unsaved_tokens(history, &saved_tokens);
+        }
+    }
+
+    /// Decides on the tokens of the texts whose use in the program could not be followed.
+    ///
+    /// `saved_tokens` are the tokens, in lower case, that a state or an object's name holds.
+    fn sort_unfollowed_tokens(&mut self, saved_tokens: &HashSet<String>) {
+        let mut unsaved = Vec::new();
         for token in self.unfollowed.iter().flat_map(|text| tokens(text)) {
             if self.known_tokens.is_public(token) {
                 continue;
             }
             if self.known_tokens.resembles_private(token) {
                 self.suspects.insert(token.to_lowercase());
-            } else if in_state.contains(&token.to_lowercase()) {
+            } else if saved_tokens.contains(&token.to_lowercase()) {
                 self.known_tokens.add_public(token);
             } else {
-                unvouched.push(token);
+                unsaved.push(token);
             }
         }
-        for token in unvouched {
+        for token in unsaved {
             self.known_tokens.add_private(token);
         }
-        // Engines and providers end names with a few random characters. With a real input, these could be its hash.
-        for token in object_names {
-            if !self.has_real_input
-                && token.len() <= LONGEST_SUFFIX
-                && !self.known_tokens.resembles_private(token)
-            {
-                self.known_tokens.add_public(token);
+    }
+
+    /// Suspects each token that was sent to the cloud, and that is neither public nor among `saved_tokens`.
+    ///
+    /// A write-only value is sent and never saved, so a trial must not be given anything of that kind.
+    fn suspect_unsaved_tokens(&mut self, history: &History, saved_tokens: &HashSet<String>) {
+        for text in history.ended_calls().flat_map(|call| leaves(&call.params)) {
+            if Secrets::is_stand_in(text) {
+                continue;
             }
-        }
-        provenance::trace_calls(history, &mut self.known_tokens);
-        if self.has_unseen_secret {
-            // A write-only value is sent and never saved, so a trial must not be given anything of that kind.
-            let calls = history
-                .entries
-                .iter()
-                .filter_map(|entry| entry.event.as_call());
-            let sent = calls
-                .flat_map(|call| leaves(&call.params))
-                .filter(|text| !Secrets::is_stand_in(text));
-            let unexplained = sent
-                .flat_map(tokens)
-                .filter(|token| !self.known_tokens.is_public(token));
-            self.suspects.extend(
-                unexplained
-                    .map(str::to_lowercase)
-                    .filter(|token| !in_state.contains(token)),
-            );
+            for token in tokens(text) {
+                let lower = token.to_lowercase();
+                if !self.known_tokens.is_public(token) && !saved_tokens.contains(&lower) {
+                    self.suspects.insert(lower);
+                }
+            }
         }
     }
 }
@@ -372,9 +392,13 @@ fn has_unsaved_step(history: &History) -> bool {
             _ => {}
         }
     }
-    let mut calls = history
-        .entries
-        .iter()
-        .filter(|entry| entry.event.as_call().is_some());
-    calls.any(|call| call.step.is_some_and(|step| !saved.contains(&step)))
+    for entry in &history.entries {
+        if let Event::CallEnded(_) = entry.event
+            && let Some(step) = entry.step
+            && !saved.contains(&step)
+        {
+            return true;
+        }
+    }
+    false
 }

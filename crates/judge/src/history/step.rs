@@ -15,30 +15,37 @@ pub type Seconds = f64;
 /// The position of a step in its history, from 0.
 pub type StepId = usize;
 
+/// What a step set out to do, as it is recorded when the step starts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StepInfo {
+    /// The part of the case that the step belongs to.
     pub phase: Phase,
+    /// The kind of the step, such as an apply or an assertion.
     pub action: Action,
+    /// The name of the stack that the step works on.
     pub stack: String,
+    /// Where the suite wrote the step. `None` for a step that the harness added.
     pub place: Option<Place>,
+    /// The fault rules that are on during the step, followed by the case's lag rules.
     pub faults: Vec<FaultInfo>,
+    /// How the step is expected to end.
     pub expect: Expect,
-    /// Where the suite wrote `expect`. `None` for a default.
+    /// Where the suite wrote `expect`. `None` if the step has the default expectation.
     pub expect_place: Option<Place>,
     /// The step brings a new program, variables or providers.
     pub reconfigured: bool,
-    /// It has a `target`, or does not refresh.
+    /// The step has a `target` or skips the refresh, so its command may not look at every resource.
     pub targeted: bool,
-    /// An out-of-band change that no plan may undo.
+    /// The step is an out-of-band change that no plan may undo.
     pub keep: bool,
-    /// The step whose saved plan this one applies.
+    /// The earlier step whose saved plan this step applies.
     pub saved_plan: Option<StepId>,
-    /// Resources (`type.name`) whose text calls a function such as `timestamp()`. Only older histories have any.
+    /// The resources (`type.name`) whose text calls a function such as `timestamp()`. Only older histories have any.
     pub volatile: Vec<String>,
-    /// Set for a step inside a `parallel`, which is itself recorded after them all, as their join.
+    /// The step's position inside a `parallel`. The `parallel` itself is recorded after all its branches, as their join.
     #[serde(default)]
     pub branch: Option<Branch>,
-    /// The timeout of a command that is let run past it, to see how the provider ends.
+    /// The timeout of the step's command, if the command may run past it to show how the provider ends.
     #[serde(default)]
     pub soft_timeout: Option<Seconds>,
     /// The paths that the step's `edit` sets or removes.
@@ -50,7 +57,7 @@ pub struct StepInfo {
     /// The step is an update that is compared with a fresh apply.
     #[serde(default)]
     pub compared: bool,
-    /// The step is a part of that fresh apply.
+    /// The step is a part of the fresh apply with which an update is compared.
     #[serde(default)]
     pub fresh: bool,
     /// The resources that the step is told to replace.
@@ -58,8 +65,10 @@ pub struct StepInfo {
     pub replaced: Vec<String>,
 }
 
+/// The position of a step inside a `parallel`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Branch {
+    /// The number of the branch that the step is in.
     pub index: usize,
     /// How many of the step's faults, from the first, are the `parallel`'s own.
     pub shared_faults: usize,
@@ -75,11 +84,15 @@ pub enum Phase {
     Settle,
 }
 
+/// What a history keeps of a fault rule or a lag rule.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FaultInfo {
+    /// The pattern of the calls that the rule is aimed at.
     pub call: String,
+    /// The kind of fault that the rule injects.
     #[serde(rename = "do")]
     pub kind: FaultKind,
+    /// Where the suite wrote the rule.
     pub place: Place,
 }
 
@@ -106,7 +119,7 @@ pub enum Expect {
     Success,
     Any,
     Failure,
-    /// A regular expression that some error must match.
+    /// The command fails, with an error that matches this regular expression.
     Error(String),
     Empty,
     Changes,
@@ -114,7 +127,7 @@ pub enum Expect {
     Clean,
     /// The plan succeeds, and each of its changes is an unstable plan.
     Stable,
-    /// `None` stands for no change.
+    /// The plan has these changes, by address. `None` stands for no change.
     Actions(BTreeMap<String, Option<ChangeKind>>),
 }
 
@@ -124,16 +137,21 @@ impl Expect {
     }
 }
 
+/// How a step ended.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
+    /// How the step's command ended.
     pub exit: Exit,
+    /// The errors that the command reported.
     pub errors: Vec<Diagnostic>,
     /// The panic message and stack of the engine or a provider.
     pub panic: Option<String>,
+    /// Where the panic happened. The site is not stored, and is worked out again from `panic`.
     #[serde(skip)]
     pub panic_site: Option<PanicSite>,
-    /// `None` if the command made no plan, or did not finish it.
+    /// The changes in the command's plan. `None` if the command made no plan, or did not finish it.
     pub plan: Option<Vec<Change>>,
+    /// The spans in which the engine was changing a resource.
     pub work: Vec<Work>,
     /// The spans in which the engine was refreshing a resource or reading a data source.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -168,13 +186,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Whether an error or the panic matches a regular expression. A pattern that is not valid matches nothing.
     pub fn has_error(&self, pattern: &str) -> bool {
-        let mut texts = self
-            .errors
-            .iter()
-            .map(|error| &error.message)
-            .chain(&self.panic);
-        Regex::new(pattern).is_ok_and(|pattern| texts.any(|text| pattern.is_match(text)))
+        let Ok(pattern) = Regex::new(pattern) else {
+            return false;
+        };
+        let messages = self.errors.iter().map(|error| &error.message);
+        messages
+            .chain(&self.panic)
+            .any(|text| pattern.is_match(text))
     }
 
     /// The errors that the engine gives for one resource.
@@ -203,17 +223,23 @@ pub enum Exit {
 /// The span in which the engine was changing one resource.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Work {
+    /// The address of the resource.
     pub address: String,
+    /// The type of the resource.
     #[serde(rename = "type")]
     pub type_name: String,
+    /// The change that the engine was making.
     pub kind: ChangeKind,
+    /// When the engine began the change.
     pub started: Seconds,
-    /// `None` if the engine never reported an end.
+    /// When the change ended. `None` if the engine never reported an end.
     pub ended: Option<Seconds>,
+    /// The engine reported that the change succeeded.
     pub completed: bool,
 }
 
 impl Work {
+    /// Whether the engine was making the change at this time.
     pub fn spans(&self, time: Seconds) -> bool {
         self.started <= time && self.ended.is_none_or(|ended| time <= ended)
     }
@@ -222,8 +248,10 @@ impl Work {
 /// The span in which the engine was reading one resource or data source.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Refresh {
+    /// The address of the resource or data source.
     pub address: String,
+    /// When the engine began the read.
     pub started: Seconds,
-    /// `None` if the engine never reported an end.
+    /// When the read ended. `None` if the engine never reported an end.
     pub ended: Option<Seconds>,
 }

@@ -46,6 +46,7 @@ const SECRET_NAMES: [&str; 16] = [
     "token",
 ];
 
+/// A text that holds one of these words has something to do with secrets.
 const SECRET_WORDS: [&str; 9] = [
     "sensitive",
     "secret",
@@ -58,7 +59,7 @@ const SECRET_WORDS: [&str; 9] = [
     "secure",
 ];
 
-/// These tokens only make a call idempotent, or page through a list.
+/// The names of tokens that are no secrets: they only make a call idempotent, or page through a list.
 const PLAIN_TOKENS: [&str; 5] = [
     "clienttoken",
     "requesttoken",
@@ -117,9 +118,11 @@ pub fn is_made_of_ordinary_words(token: &str) -> bool {
     if is_ordinary_word(token) {
         return true;
     }
-    let is_plain =
-        |segment: &&str| segment.len() > 1 && is_ordinary_word(segment) || *segment == "DB";
-    token.is_ascii() && segments(token).iter().all(is_plain)
+    token.is_ascii() && segments(token).into_iter().all(is_ordinary_segment)
+}
+
+fn is_ordinary_segment(segment: &str) -> bool {
+    segment == "DB" || (segment.len() > 1 && is_ordinary_word(segment))
 }
 
 /// Whether a text is one word with letters in it, and with digits or with signs that no name has.
