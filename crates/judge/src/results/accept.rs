@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::baseline::{Accepted, AcceptedGap, Baseline};
-use super::gap::Unit;
+use super::exploration::Exploration;
+use super::gap::{Unit, Why};
 use super::run::{CaseResult, Results};
 use crate::check::{Finding, Signature, Weight};
 
@@ -15,6 +16,8 @@ fn needs_excuse(finding: &Finding) -> bool {
 }
 
 impl Accepted {
+    /// Whether this entry excuses a finding with this signature in this case.
+    ///
     /// A vague signature fits many failures, so its entry excuses only the cases that it lists, if it lists any.
     fn excuses(&self, signature: &Signature, case: &String) -> bool {
         self.signature.covers(signature)
@@ -26,115 +29,130 @@ impl Accepted {
         self.signature.covers(signature) || signature.is_worse_form_of(&self.signature)
     }
 
+    /// Whether the entry lists cases, and each of them has now run to a verdict.
+    fn has_run_all_cases(&self, cases_by_id: &HashMap<String, &CaseResult>) -> bool {
+        for id in &self.cases {
+            let Some(case) = cases_by_id.get(id) else {
+                return false;
+            };
+            // Trials of different programs can have one name, so the case must also have the entry's type.
+            let type_name = self.signature.type_name();
+            let has_type = type_name.is_none_or(|name| case.types.contains(name));
+            if !case.is_conclusive() || !has_type {
+                return false;
+            }
+        }
+        !self.cases.is_empty()
+    }
+
+    /// Adds a case's id to the entry's sorted list, unless the list has it.
     pub(super) fn add_case(&mut self, case: String) {
-        if let Err(at) = self.cases.binary_search(&case) {
-            self.cases.insert(at, case);
+        if let Err(index) = self.cases.binary_search(&case) {
+            self.cases.insert(index, case);
         }
     }
 }
 
 impl Baseline {
-    /// Takes in the findings that fail the run, and drops those that it shows to be fixed.
+    /// Takes in the findings that fail the run, and drops those that the run shows to be fixed.
     pub fn accept(&mut self, results: &Results) {
         self.migrate(&results.cases);
         let fixed = self.fixed_in(&results.cases);
         self.findings
             .retain(|entry| !fixed.contains(&entry.signature));
         for case in &results.cases {
-            for finding in case
-                .judgement
-                .findings
-                .iter()
-                .filter(|finding| needs_excuse(finding))
-            {
-                // A finding that got worse keeps its entry, and so its reason.
-                let own = self
-                    .findings
-                    .iter()
-                    .position(|entry| entry.is_about(&finding.signature));
-                let at = own.unwrap_or_else(|| {
-                    self.findings.push(Accepted::default());
-                    self.findings.len() - 1
-                });
-                let entry = &mut self.findings[at];
-                if !entry.signature.covers(&finding.signature) {
-                    entry.signature = finding.signature.clone();
+            for finding in &case.judgement.findings {
+                if needs_excuse(finding) {
+                    self.accept_finding(&finding.signature, case.id());
                 }
-                entry.add_case(case.id());
             }
         }
         self.fixed = fixed;
-        self.accept_gaps(results);
+        if let Some(exploration) = &results.explore {
+            self.accept_gaps(exploration, &results.cases);
+        }
+    }
+
+    /// Records that a case has a finding. A finding that got worse keeps its entry, and so its reason.
+    fn accept_finding(&mut self, signature: &Signature, case_id: String) {
+        let existing = self
+            .findings
+            .iter_mut()
+            .find(|entry| entry.is_about(signature));
+        let Some(entry) = existing else {
+            self.findings.push(Accepted {
+                signature: signature.clone(),
+                cases: vec![case_id],
+                ..Accepted::default()
+            });
+            return;
+        };
+        if !entry.signature.covers(signature) {
+            entry.signature = signature.clone();
+        }
+        entry.add_case(case_id);
     }
 
     /// Takes in an exploration's programs and trials that reached no verdict, and drops those that now reach one.
-    fn accept_gaps(&mut self, results: &Results) {
-        let Some(exploration) = &results.explore else {
-            return;
-        };
-        let mut outcomes = HashMap::new();
-        outcomes.extend(
-            exploration
-                .programs
-                .iter()
-                .map(|program| (&program.name, None)),
-        );
-        let gaps = exploration
-            .gaps
-            .iter()
-            .filter(|gap| gap.unit == Unit::Program || gap.is_inconclusive());
-        outcomes.extend(gaps.map(|gap| (&gap.name, Some(gap.why))));
-        let trials = results.cases.iter().filter(|case| case.trial.is_some());
-        outcomes.extend(trials.map(|case| (&case.name, case.why_untried())));
+    fn accept_gaps(&mut self, exploration: &Exploration, cases: &[CaseResult]) {
+        // For each program and trial by name, this holds why it was not tried, or `None` if it reached a verdict.
+        let mut outcomes: HashMap<&String, Option<Why>> = HashMap::new();
+        for program in &exploration.programs {
+            outcomes.insert(&program.name, None);
+        }
+        for gap in &exploration.gaps {
+            if gap.unit == Unit::Program || gap.is_inconclusive() {
+                outcomes.insert(&gap.name, Some(gap.why));
+            }
+        }
+        for case in cases {
+            if case.trial.is_some() {
+                outcomes.insert(&case.name, case.why_untried());
+            }
+        }
 
-        self.gaps
-            .retain(|gap| outcomes.get(&gap.name) != Some(&None));
-        for (name, why) in outcomes {
-            let Some(why) = why.filter(|why| why.is_lasting()) else {
-                continue;
-            };
-            match self.gaps.iter_mut().find(|gap| gap.name == *name) {
-                Some(gap) => gap.why = why,
-                None => self.gaps.push(AcceptedGap {
-                    name: name.clone(),
-                    why,
-                    reason: String::new(),
-                }),
+        for (name, outcome) in outcomes {
+            match outcome {
+                None => self.gaps.retain(|gap| gap.name != *name),
+                Some(why) if why.is_lasting() => self.accept_gap(name, why),
+                Some(_) => {}
             }
         }
     }
 
+    /// Records why a program or a trial reached no verdict. A gap that is listed already keeps its user's reason.
+    fn accept_gap(&mut self, name: &str, why: Why) {
+        match self.gaps.iter_mut().find(|gap| gap.name == name) {
+            Some(gap) => gap.why = why,
+            None => self.gaps.push(AcceptedGap {
+                name: name.to_owned(),
+                why,
+                reason: String::new(),
+            }),
+        }
+    }
+
+    /// The signatures of the entries whose cases have all run, and whose finding no case shows any more.
     fn fixed_in(&self, cases: &[CaseResult]) -> Vec<Signature> {
-        let seen: HashSet<_> = cases
-            .iter()
-            .flat_map(|case| &case.judgement.findings)
-            .map(|it| &it.signature)
-            .collect();
-        let by_id: HashMap<_, _> = cases.iter().map(|case| (case.id(), case)).collect();
-        let is_fixed = |entry: &&Accepted| {
-            let Accepted {
-                signature, cases, ..
-            } = entry;
-            // Trials of different programs can have one name.
-            let has_type = |case: &CaseResult| {
-                signature
-                    .type_name()
-                    .is_none_or(|name| case.types.contains(name))
-            };
-            let has_run = |id| {
-                by_id
-                    .get(id)
-                    .is_some_and(|case| case.is_conclusive() && has_type(case))
-            };
-            !cases.is_empty()
-                && cases.iter().all(has_run)
-                && !seen.iter().any(|seen| entry.is_about(seen))
-        };
+        let findings = cases.iter().flat_map(|case| &case.judgement.findings);
+        let seen: HashSet<_> = findings.map(|finding| &finding.signature).collect();
+        let cases_by_id: HashMap<_, _> = cases.iter().map(|case| (case.id(), case)).collect();
+        let mut fixed = Vec::new();
+        for entry in &self.findings {
+            if entry.has_run_all_cases(&cases_by_id)
+                && !seen.iter().any(|signature| entry.is_about(signature))
+            {
+                fixed.push(entry.signature.clone());
+            }
+        }
+        fixed
+    }
+
+    /// Whether any entry excuses a finding with this signature in this case.
+    fn has_excuse_for(&self, signature: &Signature, case_id: &String) -> bool {
         self.findings
             .iter()
-            .filter(is_fixed)
-            .map(|entry| entry.signature.clone())
-            .collect()
+            .any(|entry| entry.excuses(signature, case_id))
     }
 }
 
@@ -147,39 +165,38 @@ impl Results {
         baseline.migrate(&self.cases);
         let fixed = baseline.fixed_in(&self.cases);
         baseline.fixed = baseline.fixed.drain(..).chain(fixed).unique().collect();
-        let mut marks = HashMap::new();
-        for case in self
-            .cases
-            .iter_mut()
-            .filter(|case| case.has_sound_findings())
-        {
+
+        let mut is_known_in_every_case = HashMap::new();
+        for case in &mut self.cases {
+            if !case.has_sound_findings() {
+                continue;
+            }
             let id = case.id();
-            for finding in case
-                .judgement
-                .findings
-                .iter_mut()
-                .filter(|finding| needs_excuse(finding))
-            {
-                let is_known = baseline
-                    .findings
-                    .iter()
-                    .any(|entry| entry.excuses(&finding.signature, &id));
-                *marks.entry(finding.signature.clone()).or_insert(true) &= is_known;
+            for finding in &mut case.judgement.findings {
+                if !needs_excuse(finding) {
+                    continue;
+                }
+                let is_known = baseline.has_excuse_for(&finding.signature, &id);
                 finding.known = is_known;
                 finding.new = Some(!is_known);
                 if is_known {
                     finding.weight = Weight::Excused;
                 }
+                let is_known_so_far = is_known_in_every_case
+                    .entry(finding.signature.clone())
+                    .or_insert(true);
+                *is_known_so_far &= is_known;
             }
             case.judgement.decide_verdict();
         }
-        for found in self
-            .explore
-            .iter_mut()
-            .flat_map(|exploration| &mut exploration.findings)
-        {
-            if let Some(is_known) = marks.get(&found.finding.signature) {
-                (found.finding.known, found.finding.new) = (*is_known, Some(!is_known));
+
+        let Some(exploration) = &mut self.explore else {
+            return;
+        };
+        for found in &mut exploration.findings {
+            if let Some(&is_known) = is_known_in_every_case.get(&found.finding.signature) {
+                found.finding.known = is_known;
+                found.finding.new = Some(!is_known);
             }
         }
     }

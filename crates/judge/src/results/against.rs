@@ -13,29 +13,29 @@ use crate::check::{Blame, Finding, Reason, Signature, Verdict, Weight};
 pub const BASELINE: &str = "against";
 
 impl Results {
-    /// `old` is what was run on the build of this name.
+    /// Marks each finding as new or not, by comparing this run with `old`, which was run on the build called `name`.
     pub fn compare(&mut self, name: &str, old: &Self) {
         self.against = Some(name.to_owned());
-        let left = old
-            .left
-            .iter()
-            .filter(|object| !self.left.contains(object))
-            .cloned()
-            .collect_vec();
-        self.left.extend(left);
+        let mut left_by_old = old.left.clone();
+        left_by_old.retain(|object| !self.left.contains(object));
+        self.left.extend(left_by_old);
         if self.explore.is_some() {
-            return self.compare_findings(&OldRuns::new(&old.cases));
+            self.compare_findings(&OldRuns::new(&old.cases));
+        } else {
+            self.compare_cases(&old.cases);
         }
-        let twins: HashMap<_, _> = old
-            .cases
+    }
+
+    /// Compares each case of a suite with its twin, which is the same case on the old build.
+    fn compare_cases(&mut self, old_cases: &[CaseResult]) {
+        let twins: HashMap<_, _> = old_cases
             .iter()
             .map(|case| ((case.id(), case.repeat), case))
             .collect();
-        for case in self
-            .cases
-            .iter_mut()
-            .filter(|case| case.judgement.verdict != Verdict::Skipped)
-        {
+        for case in &mut self.cases {
+            if case.judgement.verdict == Verdict::Skipped {
+                continue;
+            }
             let twin = twins.get(&(case.id(), case.repeat)).copied();
             let why = case.why_untried();
             if matches!(why, Some(Why::SandboxGap | Why::ProgramFails))
@@ -47,64 +47,35 @@ impl Results {
         }
     }
 
-    /// For an exploration the old build has run only the findings' reproductions, so the two are compared by signature.
+    /// Compares an exploration's findings by signature, since the old build has run only their reproductions.
     fn compare_findings(&mut self, old: &OldRuns<'_>) {
         let Some(exploration) = &mut self.explore else {
             return;
         };
-        let refuted = exploration
-            .findings
-            .iter()
-            .filter(|found| found.confirmed == Some(false));
-        let refuted: HashSet<_> = refuted
-            .map(|found| found.finding.signature.clone())
-            .collect();
-        let counts =
-            |finding: &Finding| finding.can_be_new() && !refuted.contains(&finding.signature);
-
-        // Only a few of the trials that share a signature were run on the old build, and they speak for the rest.
-        let mut novelties = HashMap::<Signature, Novelty>::new();
-        for case in self.cases.iter().filter(|case| case.has_sound_findings()) {
-            for finding in case
-                .judgement
-                .findings
-                .iter()
-                .filter(|finding| counts(finding))
-            {
-                let novelty = old.novelty(&case.id(), finding);
-                let known = novelties
-                    .entry(finding.signature.clone())
-                    .or_insert(novelty);
-                *known = novelty.max(*known);
+        let mut refuted = HashSet::new();
+        for found in &exploration.findings {
+            if found.is_refuted() {
+                refuted.insert(found.finding.signature.clone());
             }
         }
+        let novelties = novelties_by_signature(&self.cases, old, &refuted);
 
-        for case in self
-            .cases
-            .iter_mut()
-            .filter(|case| case.has_sound_findings())
-        {
+        for case in &mut self.cases {
+            if !case.has_sound_findings() {
+                continue;
+            }
             let id = case.id();
-            for finding in case
-                .judgement
-                .findings
-                .iter_mut()
-                .filter(|finding| counts(finding))
-            {
-                let is_vague = finding.signature.is_vague();
-                let novelty = if is_vague {
+            for finding in &mut case.judgement.findings {
+                if !is_compared(finding, &refuted) {
+                    continue;
+                }
+                let novelty = if finding.signature.is_vague() {
                     old.novelty(&id, finding)
                 } else {
                     novelties[&finding.signature]
                 };
                 novelty.mark(finding);
-                finding.weight = match (novelty, finding.weight) {
-                    (Novelty::New, _) => Weight::Fails,
-                    (Novelty::Lost, _) => Weight::Undecided,
-                    (_, Weight::Ignored) => Weight::Ignored,
-                    (Novelty::Unchanged, _) => Weight::Excused,
-                    (Novelty::NotCompared, _) => Weight::Undecided,
-                };
+                finding.weight = weight_in_exploration(novelty, finding.weight);
             }
             case.judgement.decide_verdict();
         }
@@ -116,35 +87,67 @@ impl Results {
     }
 }
 
+/// Whether a finding of an exploration is compared with the old build. `--isolated` did not show the `refuted` ones again.
+fn is_compared(finding: &Finding, refuted: &HashSet<Signature>) -> bool {
+    finding.can_be_new() && !refuted.contains(&finding.signature)
+}
+
+/// The most that the old build's runs say about each signature.
+///
+/// Only a few of the trials that share a signature were run on the old build, and they speak for the rest.
+fn novelties_by_signature(
+    cases: &[CaseResult],
+    old: &OldRuns<'_>,
+    refuted: &HashSet<Signature>,
+) -> HashMap<Signature, Novelty> {
+    let mut novelties = HashMap::new();
+    for case in cases.iter().filter(|case| case.has_sound_findings()) {
+        for finding in &case.judgement.findings {
+            if !is_compared(finding, refuted) {
+                continue;
+            }
+            let novelty = old.novelty(&case.id(), finding);
+            let greatest = novelties
+                .entry(finding.signature.clone())
+                .or_insert(novelty);
+            *greatest = novelty.max(*greatest);
+        }
+    }
+    novelties
+}
+
+/// The weight of an exploration's finding after its comparison with the old build, given its weight before.
+fn weight_in_exploration(novelty: Novelty, before: Weight) -> Weight {
+    match (novelty, before) {
+        (Novelty::New, _) => Weight::Fails,
+        (Novelty::Lost, _) => Weight::Undecided,
+        (_, Weight::Ignored) => Weight::Ignored,
+        (Novelty::Unchanged, _) => Weight::Excused,
+        (Novelty::NotCompared, _) => Weight::Undecided,
+    }
+}
+
 impl CaseResult {
     /// Compares a case of a suite with the same case on the baseline, if that was run.
     fn compare(&mut self, twin: Option<&Self>) {
-        let doubt = match twin {
+        let twins_doubt = match twin {
             Some(twin) if twin.is_conclusive() => None,
             Some(twin) => Some(twin.judgement.reason_text()),
             None => Some("it was not tried".to_owned()),
         };
-        // Each of the baseline's findings stands for one, so that a second of the same kind is new.
-        let mut unmatched = twin
-            .iter()
-            .flat_map(|twin| &twin.judgement.findings)
-            .collect_vec();
+        // Each of the baseline's findings is matched only once, so that a second finding of the same kind is new.
+        let mut unmatched = match twin {
+            Some(twin) => twin.judgement.findings.iter().collect_vec(),
+            None => Vec::new(),
+        };
         let can_be_fixed = self.is_conclusive();
         let can_fail = self.has_sound_findings();
         let judgement = &mut self.judgement;
         for finding in &mut judgement.findings {
-            let same = unmatched
-                .iter()
-                .position(|old| old.signature == finding.signature);
-            let old = same.or_else(|| {
-                unmatched
-                    .iter()
-                    .position(|old| old.signature.covers(&finding.signature))
-            });
-            let novelty = if let Some(at) = old {
-                unmatched.remove(at);
+            let novelty = if let Some(index) = position_of_match(&unmatched, finding) {
+                unmatched.remove(index);
                 Novelty::Unchanged
-            } else if doubt.is_none() || twin.is_some_and(|twin| twin.rules_out(finding)) {
+            } else if twins_doubt.is_none() || twin.is_some_and(|twin| twin.rules_out(finding)) {
                 Novelty::New
             } else {
                 Novelty::NotCompared
@@ -158,30 +161,45 @@ impl CaseResult {
                 Weight::Excused
             };
         }
-        let got_worse = |old: &Finding| {
-            judgement
-                .findings
-                .iter()
-                .any(|own| own.new == Some(true) && own.signature.covers(&old.signature))
-        };
-        self.fixed = unmatched
-            .into_iter()
-            .filter(|old| can_be_fixed && !got_worse(old))
-            .cloned()
-            .collect();
-        if let [Reason::FirstCommandFailed { error, .. }, ..] = &judgement.reasons[..]
-            && doubt.is_none()
+
+        self.fixed.clear();
+        for old in unmatched {
+            if can_be_fixed && !got_worse(old, &judgement.findings) {
+                self.fixed.push(old.clone());
+            }
+        }
+        if let Some(Reason::FirstCommandFailed { error, .. }) = judgement.reasons.first()
+            && twins_doubt.is_none()
         {
-            judgement
-                .findings
-                .push(Finding::of_lost_program(&self.engine, error));
+            let lost_program = Finding::of_lost_program(&self.engine, error);
+            judgement.findings.push(lost_program);
         }
         judgement.reasons.retain(Reason::is_doubt);
-        judgement
-            .reasons
-            .extend(doubt.map(Reason::BaselineInconclusive));
+        if let Some(doubt) = twins_doubt {
+            judgement.reasons.push(Reason::BaselineInconclusive(doubt));
+        }
         judgement.decide_verdict();
     }
+}
+
+/// The position of the old finding that has this finding's signature, or else of one whose signature covers it.
+fn position_of_match(old_findings: &[&Finding], finding: &Finding) -> Option<usize> {
+    let exact = old_findings
+        .iter()
+        .position(|old| old.signature == finding.signature);
+    if exact.is_some() {
+        return exact;
+    }
+    old_findings
+        .iter()
+        .position(|old| old.signature.covers(&finding.signature))
+}
+
+/// Whether a new one among `findings` is a worse form of the old finding, which then is not fixed.
+fn got_worse(old: &Finding, findings: &[Finding]) -> bool {
+    findings
+        .iter()
+        .any(|finding| finding.new == Some(true) && finding.signature.covers(&old.signature))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use strum::VariantArray;
 use super::gap::Why;
 use crate::check::Signature;
 use crate::support::Problem;
-use crate::support::yaml::{self, Node};
+use crate::support::yaml::{self, Fields, Node};
 
 const FORMAT: u32 = 1;
 const HEADING: &str = "\
@@ -18,7 +18,7 @@ const HEADING: &str = "\
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Baseline {
     pub findings: Vec<Accepted>,
-    /// Those of them that the run shows to be gone.
+    /// The signatures of the accepted findings that the run shows to be gone.
     #[serde(default)]
     pub fixed: Vec<Signature>,
     #[serde(default)]
@@ -33,30 +33,20 @@ pub(super) struct AcceptedGap {
     pub reason: String,
 }
 
+/// The entry of one known finding.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Accepted {
     pub(super) signature: Signature,
     pub(super) reason: Option<String>,
     pub(super) link: Option<String>,
-    /// The cases that showed it. It is fixed only once they have all run without it.
+    /// The cases that showed the finding. The finding is fixed only once they have all run without it.
     pub(super) cases: Vec<String>,
 }
 
 impl Baseline {
     pub fn parse(name: &str, text: &str) -> Result<Self, Problem> {
         let root = yaml::parse_long(name, text)?;
-        let format = root
-            .entries()?
-            .iter()
-            .find(|(key, _)| key.key() == "format")
-            .map(|(_, format)| format);
-        if let Some(format) = format
-            && format.whole(1)? > FORMAT
-        {
-            return Err(format
-                .problem(format!("this release reads baseline format {FORMAT}"))
-                .hint("upgrade stackquake"));
-        }
+        refuse_newer_format(&root)?;
         let fields = root.fields("a baseline", &["format", "findings", "gaps"])?;
         // Comments alone, or keys that start with `x-`, would otherwise pass for a baseline with no findings.
         if fields.get("findings").is_none() && !text.trim().is_empty() {
@@ -65,23 +55,18 @@ impl Baseline {
             ))
             .hint("name another file, or add `findings: []` to this one"));
         }
-        let findings = fields
-            .get("findings")
-            .into_iter()
-            .flat_map(Node::one_or_many)
-            .map(accepted)
-            .try_collect()?;
-        let gaps = fields
-            .get("gaps")
-            .into_iter()
-            .flat_map(Node::one_or_many)
-            .map(accepted_gap)
-            .try_collect()?;
-        Ok(Self {
-            findings,
-            fixed: Vec::new(),
-            gaps,
-        })
+        let mut baseline = Self::default();
+        if let Some(findings) = fields.get("findings") {
+            for node in findings.one_or_many() {
+                baseline.findings.push(read_finding(node)?);
+            }
+        }
+        if let Some(gaps) = fields.get("gaps") {
+            for node in gaps.one_or_many() {
+                baseline.gaps.push(read_gap(node)?);
+            }
+        }
+        Ok(baseline)
     }
 
     pub(super) fn accepts_gap(&self, name: &str, why: Why) -> bool {
@@ -90,25 +75,16 @@ impl Baseline {
             .any(|gap| gap.name == name && gap.why == why)
     }
 
-    /// The file is sorted, with a line for each value, so that a change to it reads well in a review.
+    /// The text of the baseline's file. It is sorted, with a line for each value, so that a change reads well in a review.
     pub fn text(&self) -> String {
-        let mut text = format!(
-            "{HEADING}format: {FORMAT}\nfindings:{}\n",
-            if self.findings.is_empty() { " []" } else { "" }
-        );
-        for Accepted {
-            signature,
-            reason,
-            link,
-            cases,
-        } in self.findings.iter().sorted_by_key(|it| &it.signature)
-        {
-            let keys = json!({ "signature": signature, "reason": reason.as_deref().unwrap_or_default(), "link": link.as_deref().unwrap_or_default() });
-            text += &format!(
-                "  - {}    cases:\n{}",
-                yaml::block(&keys, 4).trim_start(),
-                yaml::block(&json!(cases), 6)
-            );
+        let mut text = format!("{HEADING}format: {FORMAT}\n");
+        if self.findings.is_empty() {
+            text += "findings: []\n";
+        } else {
+            text += "findings:\n";
+        }
+        for entry in self.findings.iter().sorted_by_key(|entry| &entry.signature) {
+            text += &finding_text(entry);
         }
         if !self.gaps.is_empty() {
             text += "gaps:\n";
@@ -120,7 +96,38 @@ impl Baseline {
     }
 }
 
-fn accepted_gap(node: &Node) -> Result<AcceptedGap, Problem> {
+/// An accepted finding as an item of the file's `findings`.
+fn finding_text(entry: &Accepted) -> String {
+    let keys = json!({
+        "signature": entry.signature,
+        "reason": entry.reason.as_deref().unwrap_or_default(),
+        "link": entry.link.as_deref().unwrap_or_default(),
+    });
+    let keys = yaml::block(&keys, 4);
+    let cases = yaml::block(&json!(entry.cases), 6);
+    format!("  - {}    cases:\n{cases}", keys.trim_start())
+}
+
+/// Refuses a file that a later release wrote. This comes before the check of the keys, since such a file may have new ones.
+fn refuse_newer_format(root: &Node) -> Result<(), Problem> {
+    for (key, value) in root.entries()? {
+        if key.key() == "format" && value.whole(1)? > FORMAT {
+            let problem = value.problem(format!("this release reads baseline format {FORMAT}"));
+            return Err(problem.hint("upgrade stackquake"));
+        }
+    }
+    Ok(())
+}
+
+/// Reads a text whose key may be absent, or may have no value.
+fn optional_text(fields: &Fields<'_>, name: &str) -> Result<Option<String>, Problem> {
+    match fields.get(name) {
+        Some(node) if !node.is_null() => Ok(Some(node.string()?)),
+        _ => Ok(None),
+    }
+}
+
+fn read_gap(node: &Node) -> Result<AcceptedGap, Problem> {
     let fields = node.fields("a baseline's gap", &["name", "why", "reason"])?;
     let given = fields.need("why")?;
     let word = given.string()?;
@@ -135,11 +142,7 @@ fn accepted_gap(node: &Node) -> Result<AcceptedGap, Problem> {
             .problem(format!("`{word}` is not a reason that can be accepted"))
             .suggest(&word, &choices));
     };
-    let reason = fields
-        .get("reason")
-        .filter(|node| !node.is_null())
-        .map(Node::string)
-        .transpose()?;
+    let reason = optional_text(&fields, "reason")?;
     Ok(AcceptedGap {
         name: fields.need("name")?.string()?,
         why: *why,
@@ -147,28 +150,17 @@ fn accepted_gap(node: &Node) -> Result<AcceptedGap, Problem> {
     })
 }
 
-fn accepted(node: &Node) -> Result<Accepted, Problem> {
+fn read_finding(node: &Node) -> Result<Accepted, Problem> {
     let fields = node.fields(
         "a baseline's finding",
         &["signature", "reason", "link", "cases"],
     )?;
-    let text = |name| {
-        fields
-            .get(name)
-            .filter(|node| !node.is_null())
-            .map(Node::string)
-            .transpose()
-    };
-    let cases = fields
-        .read("cases", Node::strings)?
-        .into_iter()
-        .flatten()
-        .sorted()
-        .collect();
+    let mut cases = fields.read("cases", Node::strings)?.unwrap_or_default();
+    cases.sort();
     Ok(Accepted {
         signature: Signature(fields.need("signature")?.string()?),
-        reason: text("reason")?,
-        link: text("link")?,
+        reason: optional_text(&fields, "reason")?,
+        link: optional_text(&fields, "link")?,
         cases,
     })
 }

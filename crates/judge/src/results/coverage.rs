@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::run::Results;
+use super::exploration::Exploration;
+use super::run::{CaseResult, Results};
 use crate::check::type_at;
 
 #[derive(Serialize)]
@@ -20,63 +21,87 @@ pub struct Coverage {
 pub struct TypeCoverage {
     /// A conclusive case changed a resource of the type.
     pub reached: bool,
-    /// Such a case also compared it with the cloud.
+    /// A conclusive case also compared such a resource with the cloud.
     pub checked: bool,
+    /// In a conclusive case, such a resource made a call that was served from an API model.
     pub modelled: bool,
-    /// How many conclusive trials were aimed at it.
+    /// How many conclusive trials were aimed at the type.
     pub trials: usize,
-    /// Why it was not reached, or not checked.
+    /// Why the type was not reached, or not checked.
     pub reason: Option<String>,
 }
 
 impl Results {
     pub fn coverage(&self) -> Coverage {
-        let explored = self.explore.as_ref();
-        let listed = explored
-            .iter()
-            .flat_map(|it| it.provider_types.iter().chain(it.unreached.keys()));
-        let mut types: BTreeMap<_, _> = listed
-            .map(|name| (name.clone(), TypeCoverage::default()))
-            .collect();
-        for case in &self.cases {
-            let is_conclusive = case.is_conclusive();
-            for name in &case.types {
-                let own = types.entry(name.clone()).or_default();
-                let is_learnt = explored.is_some_and(|it| it.learnt.contains(name));
-                own.reached |= is_conclusive;
-                own.checked |= is_conclusive
-                    && (is_learnt
-                        || case
-                            .judgement
-                            .unchecked
-                            .iter()
-                            .all(|it| type_at(it) != *name));
-                own.modelled |= is_conclusive && case.modelled_types.contains(name);
-                own.trials += usize::from(is_conclusive && case.trial_type.as_ref() == Some(name));
-                own.reason = own.reason.take().or_else(|| {
-                    (!is_conclusive)
-                        .then(|| format!("{}: {}", case.name, case.judgement.reason_text()))
-                });
+        let exploration = self.explore.as_ref();
+        let mut types: BTreeMap<String, TypeCoverage> = BTreeMap::new();
+        if let Some(exploration) = exploration {
+            for name in exploration
+                .provider_types
+                .iter()
+                .chain(exploration.unreached.keys())
+            {
+                types.insert(name.clone(), TypeCoverage::default());
             }
         }
-        for (name, own) in &mut types {
-            own.reason = match (own.checked, own.reached) {
-                (true, _) => None,
-                (false, true) => Some("its calls do not show how to find its object".into()),
-                (false, false) => own
-                    .reason
-                    .take()
-                    .or_else(|| explored?.unreached.get(name).cloned())
-                    .or_else(|| Some("no program has it".into())),
-            };
+        for case in &self.cases {
+            for name in &case.types {
+                let coverage = types.entry(name.clone()).or_default();
+                coverage.add_case(name, case, exploration);
+            }
         }
-        let count = |is: fn(&TypeCoverage) -> bool| types.values().filter(|it| is(it)).count();
+        for (name, coverage) in &mut types {
+            coverage.reason = coverage.final_reason(name, exploration);
+        }
         Coverage {
             total: types.len(),
-            reached: count(|it| it.reached),
-            checked: count(|it| it.checked),
-            modelled: count(|it| it.modelled),
+            reached: types.values().filter(|coverage| coverage.reached).count(),
+            checked: types.values().filter(|coverage| coverage.checked).count(),
+            modelled: types.values().filter(|coverage| coverage.modelled).count(),
             types,
         }
+    }
+}
+
+impl TypeCoverage {
+    /// Counts a case that changed a resource of the type. The first inconclusive case gives the type its reason.
+    fn add_case(&mut self, type_name: &str, case: &CaseResult, exploration: Option<&Exploration>) {
+        if !case.is_conclusive() {
+            if self.reason.is_none() {
+                self.reason = Some(format!("{}: {}", case.name, case.judgement.reason_text()));
+            }
+            return;
+        }
+        let is_learnt =
+            exploration.is_some_and(|exploration| exploration.learnt.contains(type_name));
+        let unchecked = &case.judgement.unchecked;
+        let is_unchecked = unchecked
+            .iter()
+            .any(|address| type_at(address) == type_name);
+        self.reached = true;
+        self.checked |= is_learnt || !is_unchecked;
+        self.modelled |= case.modelled_types.contains(type_name);
+        if case.trial_type.as_deref() == Some(type_name) {
+            self.trials += 1;
+        }
+    }
+
+    /// Why the type was not reached or not checked, once every case has been counted.
+    fn final_reason(&self, type_name: &str, exploration: Option<&Exploration>) -> Option<String> {
+        if self.checked {
+            return None;
+        }
+        if self.reached {
+            return Some("its calls do not show how to find its object".into());
+        }
+        if self.reason.is_some() {
+            return self.reason.clone();
+        }
+        if let Some(exploration) = exploration
+            && let Some(reason) = exploration.unreached.get(type_name)
+        {
+            return Some(reason.clone());
+        }
+        Some("no program has it".into())
     }
 }

@@ -8,40 +8,43 @@ use super::gap::{Unit, Why};
 use super::ledger::{Ledger, State};
 use super::run::Results;
 use crate::check::type_at;
+use crate::history::TrialKind;
 use crate::support::counted;
 
 pub enum Doubt {
     MissingShard(String),
     NothingTried(Unit),
-    /// So many of these were due to reach a verdict, did not, and are not excused.
+    /// This many cases, programs or trials were due to reach a verdict, did not, and are not excused.
     Inconclusive(Unit, usize),
-    /// So many of these have a finding that is undecided.
+    /// This many cases, programs or trials have a finding that is undecided.
     Undecided(Unit, usize),
     /// The budget ran out before these types had one trial of each kind. A type that is not known has no name.
     Shortfall(BTreeSet<Option<String>>, Option<Budget>),
 }
 
 impl Results {
+    /// Lists what keeps the run from being a pass, even if nothing in it failed.
     pub fn doubts(&self, ledger: &Ledger<'_>) -> Vec<Doubt> {
-        let mut doubts: Vec<_> = self
-            .missing
-            .iter()
-            .cloned()
-            .map(Doubt::MissingShard)
-            .collect();
+        let mut doubts = Vec::new();
+        for share in &self.missing {
+            doubts.push(Doubt::MissingShard(share.clone()));
+        }
         for unit in [Unit::Case, Unit::Program, Unit::Trial] {
             let doubtful = ledger.of(unit).filter(|entry| entry.is_doubt());
             let (untried, undecided): (Vec<_>, Vec<_>) =
                 doubtful.partition(|entry| matches!(entry.state, State::NotTried(_)));
-            doubts
-                .extend((!untried.is_empty()).then_some(Doubt::Inconclusive(unit, untried.len())));
-            doubts
-                .extend((!undecided.is_empty()).then_some(Doubt::Undecided(unit, undecided.len())));
+            if !untried.is_empty() {
+                doubts.push(Doubt::Inconclusive(unit, untried.len()));
+            }
+            if !undecided.is_empty() {
+                doubts.push(Doubt::Undecided(unit, undecided.len()));
+            }
         }
         if let Some(exploration) = &self.explore {
             let types = short_of_trials(exploration, ledger);
-            doubts
-                .extend((!types.is_empty()).then_some(Doubt::Shortfall(types, exploration.budget)));
+            if !types.is_empty() {
+                doubts.push(Doubt::Shortfall(types, exploration.budget));
+            }
         }
         let unit = if self.explore.is_some() {
             Unit::Trial
@@ -59,52 +62,60 @@ impl Results {
     }
 }
 
-/// The types that lack a trial of some kind only because the budget ran out.
+/// The types that lack a trial of some kind only because the budget ran out. `None` stands for types that are not known.
 fn short_of_trials(exploration: &Exploration, ledger: &Ledger<'_>) -> BTreeSet<Option<String>> {
-    let tried = ledger
-        .of(Unit::Trial)
-        .filter(|entry| !matches!(entry.state, State::NotTried(_)));
-    let tried: HashSet<_> = tried
-        .filter_map(|entry| entry.case)
-        .filter_map(|case| Some((case.trial_type.clone(), case.trial.as_ref()?.kind())))
-        .collect();
+    let tried = tried_types_and_kinds(ledger);
     let tried_types: HashSet<_> = tried
         .iter()
         .filter_map(|(type_name, _)| type_name.as_ref())
         .collect();
 
     let mut short = BTreeSet::new();
-    let mut unstudied = HashSet::new();
-    for gap in exploration
-        .gaps
-        .iter()
-        .filter(|gap| gap.why == Why::OverBudget)
-    {
-        let type_name = gap.resource.as_deref().map(type_at);
+    let mut programs_not_run = HashSet::new();
+    for gap in &exploration.gaps {
+        if gap.why != Why::OverBudget {
+            continue;
+        }
         if gap.unit == Unit::Program {
-            unstudied.insert(&gap.name);
-        } else if gap
+            programs_not_run.insert(&gap.name);
+            continue;
+        }
+        let type_name = gap.resource.as_deref().map(type_at);
+        let had_trial_of_kind = gap
             .kind
-            .is_none_or(|kind| !tried.contains(&(type_name.clone(), kind)))
-        {
+            .is_some_and(|kind| tried.contains(&(type_name.clone(), kind)));
+        if !had_trial_of_kind {
             short.insert(type_name);
         }
     }
-    for program in exploration
-        .programs
-        .iter()
-        .filter(|program| unstudied.contains(&program.name))
-    {
+    for program in &exploration.programs {
+        if !programs_not_run.contains(&program.name) {
+            continue;
+        }
         if program.types.is_empty() {
             short.insert(None);
         }
-        let untried = program
-            .types
-            .iter()
-            .filter(|type_name| !tried_types.contains(type_name));
-        short.extend(untried.cloned().map(Some));
+        for type_name in &program.types {
+            if !tried_types.contains(type_name) {
+                short.insert(Some(type_name.clone()));
+            }
+        }
     }
     short
+}
+
+/// The resource type and the kind of each trial that was tried.
+fn tried_types_and_kinds(ledger: &Ledger<'_>) -> HashSet<(Option<String>, TrialKind)> {
+    let mut tried = HashSet::new();
+    for entry in ledger.of(Unit::Trial) {
+        if !matches!(entry.state, State::NotTried(_))
+            && let Some(case) = entry.case
+            && let Some(trial) = &case.trial
+        {
+            tried.insert((case.trial_type.clone(), trial.kind()));
+        }
+    }
+    tried
 }
 
 impl fmt::Display for Doubt {
@@ -149,7 +160,7 @@ impl fmt::Display for Doubt {
     }
 }
 
-/// A time as `--budget` takes it.
+/// A time as `--budget` takes it, rounded up to ten seconds or to a minute.
 fn rounded_up(seconds: f64) -> String {
     if seconds <= 110.0 {
         format!("{}s", (seconds / 10.0).ceil() * 10.0)

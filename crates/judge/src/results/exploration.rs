@@ -14,7 +14,7 @@ pub const REPROS: &str = "repro";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Exploration {
-    /// The most harmful first.
+    /// The distinct findings, with the most harmful first.
     pub findings: Vec<Discovery>,
     /// The findings of the `--against` build that are gone. Only a run that explored both builds can have any.
     pub fixed: Vec<Discovery>,
@@ -26,12 +26,13 @@ pub struct Exploration {
     /// The programs and the trials that the `--against` build could not run either.
     #[serde(default)]
     pub shared_gaps: BTreeSet<String>,
-    /// Set if the budget ran out.
+    /// The budget, if it ran out.
     #[serde(default)]
     pub budget: Option<Budget>,
-    /// The types that were learnt, and every type of the provider's, if many programs were explored.
+    /// The types that were learnt from rehearsals.
     #[serde(default)]
     pub learnt: BTreeSet<String>,
+    /// Every type that the provider has, if many programs were explored.
     #[serde(default)]
     pub provider_types: BTreeSet<String>,
     /// For each type of a program that could not be tried, why not.
@@ -53,7 +54,7 @@ pub struct Budget {
     pub seconds: Seconds,
     /// An estimate of the budget in which every type would get one trial of each kind.
     pub enough_seconds: Seconds,
-    /// The number of shards in which the given budget would do that, if more shards would help.
+    /// The number of shards in which the given budget would be enough, if more shards would help.
     pub enough_shards: Option<u64>,
 }
 
@@ -63,7 +64,7 @@ pub struct Discovery {
     #[serde(flatten)]
     pub finding: Finding,
     pub trials: Vec<String>,
-    /// Whether it showed again with `--isolated`; `None` if that was not tried.
+    /// Whether the finding showed again with `--isolated`; `None` if that was not tried.
     pub confirmed: Option<bool>,
     /// The path of the suite that reproduces the finding, relative to the folder of `results.json`.
     pub repro: Option<PathBuf>,
@@ -72,59 +73,75 @@ pub struct Discovery {
     pub reproduction: Reproduction,
 }
 
+impl Discovery {
+    /// Whether the finding was tried again with `--isolated`, and did not show.
+    pub(super) fn is_refuted(&self) -> bool {
+        self.confirmed == Some(false)
+    }
+
+    /// Whether this is the better of two discoveries to stand for their signature.
+    fn is_better_than(&self, other: &Self) -> bool {
+        if self.confirmed == other.confirmed {
+            return self.repro.is_some() && other.repro.is_none();
+        }
+        self.confirmed == Some(true) || other.is_refuted()
+    }
+}
+
 impl Exploration {
-    /// Takes in another shard's. Shards that share out one program's trials each have that program and its gaps.
+    /// Takes in the exploration of another shard.
+    ///
+    /// Shards that share out one program's trials each have that program and its gaps, so these are kept only once.
     pub fn absorb(&mut self, other: Self) {
-        let known: HashSet<_> = self
+        let known_gaps: HashSet<_> = self
             .gaps
             .iter()
             .filter(|gap| gap.unit != Unit::Trial)
             .cloned()
             .collect();
-        self.gaps
-            .extend(other.gaps.into_iter().filter(|gap| !known.contains(gap)));
-        let known: HashSet<_> = self
+        for gap in other.gaps {
+            if !known_gaps.contains(&gap) {
+                self.gaps.push(gap);
+            }
+        }
+        let known_programs: HashSet<_> = self
             .programs
             .iter()
             .map(|program| program.name.clone())
             .collect();
-        self.programs.extend(
-            other
-                .programs
-                .into_iter()
-                .filter(|program| !known.contains(&program.name)),
-        );
+        for program in other.programs {
+            if !known_programs.contains(&program.name) {
+                self.programs.push(program);
+            }
+        }
         self.shared_gaps.extend(other.shared_gaps);
         let budgets = self.budget.into_iter().chain(other.budget);
         self.budget =
-            budgets.max_by(|one, other| one.enough_seconds.total_cmp(&other.enough_seconds));
+            budgets.max_by(|left, right| left.enough_seconds.total_cmp(&right.enough_seconds));
         self.learnt.extend(other.learnt);
         self.provider_types.extend(other.provider_types);
         self.unreached.extend(other.unreached);
         self.fixed.extend(other.fixed);
-        other
-            .findings
-            .into_iter()
-            .for_each(|found| self.add_finding(found));
+        for found in other.findings {
+            self.add_finding(found);
+        }
     }
 
-    /// Findings with one signature are one. The one that is best confirmed, and has a reproduction, stands for them.
+    /// Adds a finding, or merges it with the finding that has its signature.
+    ///
+    /// Of two such findings, the one that is better confirmed, or else has a reproduction, stands for both.
     pub fn add_finding(&mut self, mut found: Discovery) {
-        let mut earlier = self.findings.iter_mut();
-        let Some(same) = earlier.find(|known| known.finding.signature == found.finding.signature)
-        else {
-            return self.findings.push(found);
+        let same_signature = self
+            .findings
+            .iter_mut()
+            .find(|known| known.finding.signature == found.finding.signature);
+        let Some(kept) = same_signature else {
+            self.findings.push(found);
+            return;
         };
-        let standing = |one: &Discovery| {
-            (
-                one.confirmed != Some(false),
-                one.confirmed.is_some(),
-                one.repro.is_some(),
-            )
-        };
-        if standing(&found) > standing(same) {
-            std::mem::swap(same, &mut found);
+        if found.is_better_than(kept) {
+            std::mem::swap(kept, &mut found);
         }
-        same.trials.extend(found.trials);
+        kept.trials.extend(found.trials);
     }
 }

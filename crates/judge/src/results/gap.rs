@@ -99,7 +99,7 @@ impl Why {
         }
     }
 
-    /// Whether the same would happen on another run. Only such a gap can be accepted, or be shared by two builds.
+    /// Whether another run would have a gap for this reason too. Only such a gap can be accepted, or be shared by two builds.
     pub fn is_lasting(self) -> bool {
         !matches!(
             self,
@@ -159,7 +159,7 @@ pub struct Gap {
     pub why: Why,
     /// The particulars, such as the error with which a change was refused.
     pub detail: String,
-    /// The program and the resource that it belongs to.
+    /// The program and the resource that the gap belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -182,6 +182,7 @@ impl Gap {
         }
     }
 
+    /// The gap with these particulars in the place of its reason's general text.
     pub fn because(self, detail: impl Into<String>) -> Self {
         Self {
             detail: detail.into(),
@@ -189,7 +190,7 @@ impl Gap {
         }
     }
 
-    /// Whether it makes the run inconclusive, unless it is excused. What a budget may leave out is decided by type.
+    /// Whether the gap makes the run inconclusive, unless it is excused. What a budget may leave out is decided by type.
     pub fn is_inconclusive(&self) -> bool {
         match self.why {
             Why::OverBudget => false,
@@ -203,7 +204,7 @@ impl Gap {
         format!("{}: {}", self.name, self.detail)
     }
 
-    /// Reads such a line, which is all that releases up to 29776aa stored.
+    /// Reads a line of `not_tried`, which is all that releases up to 29776aa stored.
     pub fn from_line(line: &str) -> Self {
         let (name, detail) = line.split_once(": ").unwrap_or((line, ""));
         if detail == Why::OverBudget.text() {

@@ -12,23 +12,23 @@ impl Baseline {
     /// Moves each case that ran to an entry with today's signature, which gets the old entry's reason and link.
     pub(super) fn migrate(&mut self, cases: &[CaseResult]) {
         let mut renewed = Vec::new();
-        self.findings.retain_mut(|entry| {
+        for mut entry in std::mem::take(&mut self.findings) {
             let successors = entry.successors(cases);
-            entry.cases.retain(|case| {
-                successors
-                    .iter()
-                    .all(|successor| !successor.cases.contains(case))
-            });
+            for successor in &successors {
+                entry.cases.retain(|case| !successor.cases.contains(case));
+            }
             let is_still_needed = successors.is_empty() || !entry.cases.is_empty();
+            if is_still_needed {
+                self.findings.push(entry);
+            }
             renewed.extend(successors);
-            is_still_needed
-        });
+        }
         for successor in renewed {
-            match self
+            let existing = self
                 .findings
                 .iter_mut()
-                .find(|entry| entry.signature == successor.signature)
-            {
+                .find(|entry| entry.signature == successor.signature);
+            match existing {
                 Some(entry) => entry.absorb(successor),
                 None => self.findings.push(successor),
             }
@@ -43,21 +43,19 @@ impl Accepted {
         if self.signature.has_details() {
             return successors;
         }
-        for case in cases
-            .iter()
-            .filter(|case| !case.judgement.findings.is_empty())
-        {
+        for case in cases {
+            if case.judgement.findings.is_empty() {
+                continue;
+            }
             // An entry that someone wrote by hand may list no case, and then nothing tells its findings from others.
             if !self.cases.is_empty() && !self.cases.contains(&case.id()) {
                 continue;
             }
-            for finding in case
-                .judgement
-                .findings
-                .iter()
-                .filter(|finding| finding.weight == Weight::Fails)
-            {
-                if !self.signature.covers(&finding.signature) && self.was_written_for(finding) {
+            for finding in &case.judgement.findings {
+                if finding.weight == Weight::Fails
+                    && !self.signature.covers(&finding.signature)
+                    && self.was_written_for(finding)
+                {
                     successors.push(Self {
                         signature: finding.signature.clone(),
                         reason: self.reason.clone(),
@@ -70,20 +68,20 @@ impl Accepted {
         successors
     }
 
+    /// Whether this entry covers the signature that an older release would have given the finding.
     fn was_written_for(&self, finding: &Finding) -> bool {
         let old = finding.signature.without_details();
         self.signature.covers(&old)
             || with_misread_type(&old, finding).is_some_and(|old| self.signature.covers(&old))
     }
 
+    /// Takes in the cases of another entry, and its reason and link where this entry has none.
     fn absorb(&mut self, other: Self) {
-        for (own, text) in [
-            (&mut self.reason, other.reason),
-            (&mut self.link, other.link),
-        ] {
-            if own.as_ref().is_none_or(String::is_empty) {
-                *own = text;
-            }
+        if self.reason.as_ref().is_none_or(String::is_empty) {
+            self.reason = other.reason;
+        }
+        if self.link.as_ref().is_none_or(String::is_empty) {
+            self.link = other.link;
         }
         for case in other.cases {
             self.add_case(case);
@@ -91,6 +89,8 @@ impl Accepted {
     }
 }
 
+/// The signature with the type that an older release would have read from the finding's address.
+///
 /// Older releases took the last part but one of a Pulumi name with dots, such as `www.example.com`, for the type.
 fn with_misread_type(signature: &Signature, finding: &Finding) -> Option<Signature> {
     let name = Address::parse(finding.resource.as_ref()?)?.resource.name;

@@ -31,10 +31,10 @@ pub struct Results {
     pub on_aws: Vec<OnAws>,
     /// The shares that a merged report lacks, as `hash:M/N`.
     pub missing: Vec<String>,
-    /// The file has this with its counts, which `saved.rs` adds.
+    /// What an exploration keeps beside its cases. `saved.rs` writes it to the file, with its counts.
     #[serde(skip)]
     pub explore: Option<Exploration>,
-    /// The baseline's providers. What was run on it is in the folder `against`.
+    /// The baseline's providers. What was run on the baseline is in the folder `against`.
     pub against: Option<String>,
     /// The ids of the cases of suites that neither build can run.
     #[serde(skip)]
@@ -65,14 +65,15 @@ pub struct CaseResult {
     pub judgement: Judgement,
     /// With `--against`: the baseline's findings that are gone.
     pub fixed: Vec<Finding>,
-    /// In an exploration, the name of the program that it is of.
+    /// In an exploration, the name of the program that the case tests.
     pub program: Option<String>,
     pub trial: Option<Trial>,
     /// The type of the trial's resource.
     pub trial_type: Option<String>,
     pub repeat: Option<u16>,
-    /// The real time that it took, and the time that a user would have waited.
+    /// The real time that the case took.
     pub seconds: Seconds,
+    /// The time that a user would have waited.
     pub virtual_seconds: Seconds,
     /// The services that were served from their API models.
     pub modelled: BTreeSet<String>,
@@ -84,23 +85,23 @@ pub struct CaseResult {
     pub rerun: String,
     #[serde(skip)]
     pub flags: Vec<String>,
-    /// The types of the resources that it changed.
+    /// The types of the resources that the case changed.
     #[serde(skip)]
     pub types: BTreeSet<String>,
-    /// Those of them that made a call which was served from an API model.
+    /// The types of the changed resources that made a call which was served from an API model.
     #[serde(skip)]
     pub modelled_types: BTreeSet<String>,
-    /// Its steps, in words.
+    /// The case's steps, in words.
     #[serde(skip)]
     pub steps: Vec<String>,
     #[serde(skip)]
     pub reproduction: Reproduction,
     #[serde(skip)]
     pub outline: Outline,
-    /// The reasons of the flaws in its responses.
+    /// The reasons of the flaws in the case's responses.
     #[serde(skip)]
     pub flaws: BTreeSet<String>,
-    /// From the folder of `results.json`.
+    /// The path of the case's history, relative to the folder of `results.json`.
     pub history: Option<PathBuf>,
 }
 
@@ -112,22 +113,11 @@ pub struct BinaryUsed {
 }
 
 impl CaseResult {
+    /// Runs the checks on a history. `file` is where the history is saved.
     pub fn judge(history: &History, file: Option<PathBuf>) -> Self {
         let case = history.case.clone();
-        let other_builds = case.other_builds.iter().map(|(name, tool)| (name, tool));
-        let tools = [(&case.engine, &case.engine_binary)]
-            .into_iter()
-            .chain(&case.providers)
-            .chain(other_builds);
-        let used = |(name, tool): (&String, &Tool)| BinaryUsed {
-            name: name.clone(),
-            tool: tool.clone(),
-        };
         Self {
-            binaries: tools
-                .filter(|(_, tool)| !tool.sha256.is_empty())
-                .map(used)
-                .collect(),
+            binaries: binaries_used(&case),
             chosen_by: case.chosen_by,
             suite: case.suite,
             file: case.file,
@@ -179,57 +169,94 @@ impl CaseResult {
         !self.judgement.reasons.iter().any(Reason::is_doubt)
     }
 
-    /// Whether its findings can be believed: nothing is in doubt, or they came before what is.
+    /// Whether the case's findings can be believed: nothing is in doubt, or they came before what is in doubt.
     pub fn has_sound_findings(&self) -> bool {
         self.is_conclusive() || self.judgement.verdict == Verdict::Fail
     }
 
-    /// Why it shows nothing, if it does not.
+    /// Why the case shows nothing. `None` if it reached a verdict.
     pub fn why_untried(&self) -> Option<Why> {
         let why = Why::of_reasons(&self.judgement.reasons)?;
-        let is_providers = self
-            .judgement
-            .findings
-            .iter()
-            .any(Finding::is_providers_bug);
-        Some(if why == Why::ProgramFails && is_providers {
-            Why::ProviderFails
-        } else {
-            why
-        })
+        let findings = &self.judgement.findings;
+        if why == Why::ProgramFails && findings.iter().any(Finding::is_providers_bug) {
+            return Some(Why::ProviderFails);
+        }
+        Some(why)
     }
 
-    /// A case for which the budget left no time.
-    pub fn over_budget(case: CaseInfo) -> Self {
-        let entries = vec![Entry {
-            at: 0.0,
-            step: None,
-            event: Event::Skipped {
-                reason: SkipReason::OverBudget,
-            },
-        }];
-        Self::judge(
-            &History {
-                case: CaseInfo {
-                    strict: false,
-                    ..case
-                },
-                entries,
-            },
-            None,
-        )
-    }
-
-    /// A case of which there is no history: it is inconclusive.
-    pub fn unrecorded(case: CaseInfo, reason: String) -> Self {
-        let entries = [Event::HarnessFailed { reason }, Event::CaseEnded]
-            .map(|event| Entry {
-                at: 0.0,
-                step: None,
-                event,
-            })
-            .into();
+    /// The result of a case for which the budget left no time.
+    pub fn over_budget(mut case: CaseInfo) -> Self {
+        case.strict = false;
+        let reason = SkipReason::OverBudget;
+        let entries = vec![entry_at_start(Event::Skipped { reason })];
         Self::judge(&History { case, entries }, None)
+    }
+
+    /// The result of a case that has no history, which is inconclusive.
+    pub fn unrecorded(case: CaseInfo, reason: String) -> Self {
+        let entries = vec![
+            entry_at_start(Event::HarnessFailed { reason }),
+            entry_at_start(Event::CaseEnded),
+        ];
+        Self::judge(&History { case, entries }, None)
+    }
+
+    /// Gives each finding of a trial its weight, and decides the verdict again.
+    ///
+    /// `refuted` are the exploration's findings that did not show again with `--isolated`.
+    fn weigh_as_trial(&mut self, refuted: &[&Discovery]) {
+        let findings = &mut self.judgement.findings;
+        for finding in findings.iter_mut() {
+            let is_refuted = refuted.iter().any(|found| {
+                found.finding.signature == finding.signature && found.trials.contains(&self.name)
+            });
+            finding.weight = if is_refuted {
+                Weight::Ignored
+            } else {
+                weight_in_trial(finding)
+            };
+        }
+        let has_bug = findings.iter().any(Finding::is_providers_bug);
+        let fails = findings
+            .iter()
+            .any(|finding| finding.weight == Weight::Fails);
+        if has_bug && !fails {
+            self.judgement.reasons.push(Reason::NotConfirmed);
+        }
+        self.judgement.decide_verdict();
+    }
+}
+
+/// The weight of a trial's finding that has not been refuted.
+fn weight_in_trial(finding: &Finding) -> Weight {
+    if finding.is_providers_bug() {
+        return Weight::Fails;
+    }
+    // A user would meet a finding that needs no fault too, unless the sandbox caused it.
+    if finding.blame == Blame::Unknown && finding.fault.is_none() && !finding.of_old_build {
+        return Weight::Undecided;
+    }
+    Weight::Ignored
+}
+
+/// The engine, then each build of each provider in the order of use. A tool that has no digest is left out.
+fn binaries_used(case: &CaseInfo) -> Vec<BinaryUsed> {
+    let mut tools = vec![(case.engine.clone(), case.engine_binary.clone())];
+    tools.extend(case.providers.clone());
+    tools.extend(case.other_builds.clone());
+    tools
+        .into_iter()
+        .filter(|(_, tool)| !tool.sha256.is_empty())
+        .map(|(name, tool)| BinaryUsed { name, tool })
+        .collect()
+}
+
+/// An entry at time zero that belongs to no step.
+fn entry_at_start(event: Event) -> Entry {
+    Entry {
+        at: 0.0,
+        step: None,
+        event,
     }
 }
 
@@ -245,44 +272,15 @@ impl Results {
 
     /// The results of an exploration. A trial fails only on a provider's bug that `--isolated` did not refute.
     pub fn explored(mut cases: Vec<CaseResult>, exploration: Exploration) -> Self {
-        let refuted = exploration
+        let refuted: Vec<_> = exploration
             .findings
             .iter()
-            .filter(|found| found.confirmed == Some(false));
-        let refuted: Vec<_> = refuted
-            .map(|found| (&found.finding.signature, &found.trials))
+            .filter(|found| found.is_refuted())
             .collect();
-        for case in cases.iter_mut().filter(|case| case.has_sound_findings()) {
-            let Judgement {
-                findings, reasons, ..
-            } = &mut case.judgement;
-            for finding in &mut *findings {
-                let is_refuted = refuted.iter().any(|(signature, trials)| {
-                    **signature == finding.signature && trials.contains(&case.name)
-                });
-                finding.weight = if is_refuted {
-                    Weight::Ignored
-                } else if finding.is_providers_bug() {
-                    Weight::Fails
-                } else if finding.blame == Blame::Unknown
-                    && finding.fault.is_none()
-                    && !finding.of_old_build
-                {
-                    // With no fault to put it down to, a user would meet this too, unless it is the sandbox's doing.
-                    Weight::Undecided
-                } else {
-                    Weight::Ignored
-                };
+        for case in &mut cases {
+            if case.has_sound_findings() {
+                case.weigh_as_trial(&refuted);
             }
-            let has_bug = findings.iter().any(Finding::is_providers_bug);
-            if has_bug
-                && findings
-                    .iter()
-                    .all(|finding| finding.weight != Weight::Fails)
-            {
-                reasons.push(Reason::NotConfirmed);
-            }
-            case.judgement.decide_verdict();
         }
         Self {
             explore: Some(exploration),
@@ -290,9 +288,12 @@ impl Results {
         }
     }
 
-    /// Whether a report shows a case by itself. Of an exploration's, it shows those that leave the run in doubt.
+    /// Whether a report shows a case by itself. Of an exploration's cases, it shows those that leave the run in doubt.
     pub fn is_listed(&self, case: &CaseResult) -> bool {
-        self.explore.is_none() || !case.has_sound_findings() && self.excuse_of(case).is_none()
+        if self.explore.is_none() {
+            return true;
+        }
+        !case.has_sound_findings() && self.excuse_of(case).is_none()
     }
 
     pub fn listed_cases(&self) -> impl Iterator<Item = &CaseResult> {
