@@ -52,6 +52,7 @@ impl Address {
         Some((address, rest))
     }
 
+    /// Reads the modules and the type of an address, and returns the text that follows the type.
     fn parse_up_to_name(mut text: &str) -> Option<(Self, &str)> {
         let mut address = Self::default();
         while let Some((module, rest)) = text.strip_prefix("module.").and_then(read_instance)
@@ -90,7 +91,8 @@ impl Address {
         // The address of a module call reads as that of a resource whose type is `module`.
         let named = if self.type_name == "module" {
             inner.modules.get(self.modules.len())
-        } else if (self.is_data, &self.type_name) == (inner.is_data, &inner.type_name)
+        } else if self.is_data == inner.is_data
+            && self.type_name == inner.type_name
             && self.modules.len() == inner.modules.len()
         {
             Some(&inner.resource)
@@ -103,6 +105,7 @@ impl Address {
             && (self.resource.key.is_none() || self.resource.key == named.key)
     }
 
+    /// Prints the address. With `quotes_name`, the resource's name is spelt as a key, as in `TYPE["NAME"]`.
     fn write(&self, out: &mut impl Write, quotes_name: bool) -> fmt::Result {
         for module in &self.modules {
             write!(out, "module.{module}.")?;
@@ -127,7 +130,8 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // An address must fit on one line, and must not look as if it held a suite's placeholder.
         let name = &self.resource.name;
-        self.write(f, name.contains(char::is_control) || name.contains("{{"))
+        let quotes_name = name.contains(char::is_control) || name.contains("{{");
+        self.write(f, quotes_name)
     }
 }
 
@@ -207,28 +211,30 @@ pub fn state_placeholder(address: &str, attribute: &str) -> String {
     format!("{{{{ state.{written}.{attribute} }}}}")
 }
 
+/// Splits a text after the Terraform name that it starts with.
 fn read_word(text: &str) -> Option<(&str, &str)> {
     let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '-';
     let length = text
         .find(|letter| !is_in_word(letter))
         .unwrap_or(text.len());
-    (length > 0).then(|| text.split_at(length))
+    if length == 0 {
+        return None;
+    }
+    Some(text.split_at(length))
 }
 
+/// Reads a name with its key, if it has one, and returns the rest of the text too.
 fn read_instance(text: &str) -> Option<(Instance, &str)> {
-    let (name, rest) = read_word(text)?;
-    Some(match read_key(rest) {
-        Some((key, rest)) => (
-            Instance {
-                name: name.to_owned(),
-                key: Some(key),
-            },
-            rest,
-        ),
-        None => (Instance::named(name), rest),
-    })
+    let (name, after_name) = read_word(text)?;
+    let mut instance = Instance::named(name);
+    let Some((key, after_key)) = read_key(after_name) else {
+        return Some((instance, after_name));
+    };
+    instance.key = Some(key);
+    Some((instance, after_key))
 }
 
+/// Reads a key in brackets, such as `[0]` or `["eu"]`, and returns the rest of the text too.
 fn read_key(text: &str) -> Option<(Key, &str)> {
     let inside = text.strip_prefix('[')?;
     if let Some(quoted) = inside.strip_prefix('"') {
@@ -238,10 +244,13 @@ fn read_key(text: &str) -> Option<(Key, &str)> {
     let (digits, rest) = inside.split_once(']')?;
     let index: u64 = digits.parse().ok()?;
     // In a Pulumi name, `[01]` and `[1]` are different.
-    (index.to_string() == digits).then_some((Key::Index(index), rest))
+    if index.to_string() != digits {
+        return None;
+    }
+    Some((Key::Index(index), rest))
 }
 
-/// Reads up to the closing quote. It takes the escapes of HCL, of JSON, and of Go, which older engines print.
+/// Reads a string up to its closing quote. The string may have the escapes of HCL, of JSON, and of Go, which older engines print.
 fn read_quoted(mut text: &str) -> Option<(String, &str)> {
     let mut read = String::new();
     loop {
@@ -264,14 +273,10 @@ fn read_quoted(mut text: &str) -> Option<(String, &str)> {
 /// Reads what follows a backslash.
 fn read_escape(text: &str) -> Option<(char, &str)> {
     let (kind, rest) = text.split_at_checked(1)?;
-    let code_point = |length| {
-        let (digits, rest) = rest.split_at_checked(length)?;
-        Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, rest))
-    };
     let letter = match kind {
-        "x" => return code_point(2),
-        "u" => return code_point(4),
-        "U" => return code_point(8),
+        "x" => return read_code_point(rest, 2),
+        "u" => return read_code_point(rest, 4),
+        "U" => return read_code_point(rest, 8),
         "a" => '\x07',
         "b" => '\x08',
         "f" => '\x0c',
@@ -285,6 +290,13 @@ fn read_escape(text: &str) -> Option<(char, &str)> {
         _ => return None,
     };
     Some((letter, rest))
+}
+
+/// Reads the character whose code is the first `length` hexadecimal digits of the text.
+fn read_code_point(text: &str, length: usize) -> Option<(char, &str)> {
+    let (digits, rest) = text.split_at_checked(length)?;
+    let code = u32::from_str_radix(digits, 16).ok()?;
+    Some((char::from_u32(code)?, rest))
 }
 
 #[cfg(test)]

@@ -2,22 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::support::plain_text;
 
+/// Returns the form of a value that is equal for all values that mean the same.
+///
 /// Unset and empty are alike; numbers and booleans equal their text; lists have no order; tags are a
 /// map without AWS's own; and JSON text is compared as JSON, by IAM's rules if it is a policy.
 pub fn canonical(value: &Value) -> Value {
     match value {
         Value::Null => Value::Null,
         Value::String(text) => match serde_json::from_str::<Value>(text) {
-            Ok(inner) if inner.get("Statement").is_some() => canonical(&policy(&inner, "")),
+            Ok(inner) if inner.get("Statement").is_some() => canonical(&plain_policy(&inner, "")),
             Ok(inner @ (Value::Object(_) | Value::Array(_))) => canonical(&inner),
             _ if text.is_empty() => Value::Null,
             _ => value.clone(),
         },
-        Value::Array(items) if let Some(tags) = tags(items) => canonical(&tags),
+        Value::Array(items) if let Some(tags) = tags_as_map(items) => canonical(&tags),
         Value::Array(items) => {
             let items = items.iter().map(canonical);
             let sorted: BTreeMap<_, _> = items.map(|item| (item.to_string(), item)).collect();
@@ -40,31 +42,32 @@ pub fn canonical(value: &Value) -> Value {
     }
 }
 
-fn tags(items: &[Value]) -> Option<Value> {
-    let pair = |item: &Value| {
-        let member = |names: [&str; 3]| names.iter().find_map(|name| item.get(name));
-        let key = member(["Key", "key", "TagKey"])?.as_str()?.to_owned();
-        Some((
-            key,
-            member(["Value", "value", "TagValue"])
-                .cloned()
-                .unwrap_or_default(),
-        ))
-    };
-    let pairs: Vec<_> = items.iter().map(pair).collect::<Option<_>>()?;
-    Some(
-        pairs
-            .into_iter()
-            .filter(|(key, _)| !key.starts_with("aws:"))
-            .collect(),
-    )
+/// Turns a list of tags into a map, without AWS's own tags. `None` if any item is not a tag.
+fn tags_as_map(items: &[Value]) -> Option<Value> {
+    let mut tags = Map::new();
+    for item in items {
+        let key = first_member(item, &["Key", "key", "TagKey"])?.as_str()?;
+        if key.starts_with("aws:") {
+            continue;
+        }
+        let value = first_member(item, &["Value", "value", "TagValue"]);
+        tags.insert(key.to_owned(), value.cloned().unwrap_or_default());
+    }
+    Some(tags.into())
 }
 
+/// The member under the first of these names that the object has.
+fn first_member<'a>(object: &'a Value, names: &[&str]) -> Option<&'a Value> {
+    names.iter().find_map(|name| object.get(name))
+}
+
+/// Rewrites a policy, or its member under `key`, in the plainest of the spellings that IAM takes to be the same.
+///
 /// IAM reads a list of one as that one, an account id as its root, and `{"AWS": "*"}` as `"*"`.
-fn policy(value: &Value, key: &str) -> Value {
+fn plain_policy(value: &Value, key: &str) -> Value {
     match value {
         Value::Array(items) => {
-            let mut items: Vec<_> = items.iter().map(|item| policy(item, key)).collect();
+            let mut items: Vec<_> = items.iter().map(|item| plain_policy(item, key)).collect();
             items.dedup();
             if items.len() == 1 {
                 items.remove(0)
@@ -75,7 +78,7 @@ fn policy(value: &Value, key: &str) -> Value {
         Value::Object(members) => {
             let members: Value = members
                 .iter()
-                .map(|(key, member)| (key, policy(member, key)))
+                .map(|(key, member)| (key, plain_policy(member, key)))
                 .collect();
             if members == serde_json::json!({ "AWS": "*" }) {
                 "*".into()
@@ -83,14 +86,15 @@ fn policy(value: &Value, key: &str) -> Value {
                 members
             }
         }
-        Value::String(text) if key == "AWS" => text
-            .strip_suffix(":root")
-            .and_then(|arn| arn.rsplit(':').next())
-            .unwrap_or(text)
-            .into(),
+        Value::String(text) if key == "AWS" => account_of_root(text).unwrap_or(text).into(),
         Value::String(text) if key == "Effect" => text.to_lowercase().into(),
         other => other.clone(),
     }
+}
+
+/// The account's id, if the principal is the ARN of an account's root.
+fn account_of_root(principal: &str) -> Option<&str> {
+    principal.strip_suffix(":root")?.rsplit(':').next()
 }
 
 #[cfg(test)]
@@ -107,7 +111,7 @@ mod tests {
 
     #[test]
     fn spellings_of_one_value_are_equal() {
-        for (one, other) in [
+        for (left, right) in [
             (json!(""), json!(null)),
             (json!({}), json!([])),
             (json!(3600), json!("3600")),
@@ -124,13 +128,13 @@ mod tests {
                 ),
             ),
         ] {
-            assert_eq!(canonical(&one).to_string(), canonical(&other).to_string());
+            assert_eq!(canonical(&left).to_string(), canonical(&right).to_string());
         }
     }
 
     #[test]
     fn different_values_stay_different() {
-        for (one, other) in [
+        for (left, right) in [
             (json!(false), json!(true)),
             (json!({"a": "1"}), json!([{"Key": "a", "Value": "2"}])),
             (
@@ -142,7 +146,7 @@ mod tests {
                 document(json!({"Action": ["a", "b"]})),
             ),
         ] {
-            assert_ne!(canonical(&one), canonical(&other));
+            assert_ne!(canonical(&left), canonical(&right));
         }
     }
 }

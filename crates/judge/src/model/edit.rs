@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+/// The members of a response to set and to remove.
+///
 /// Paths are member names, with an index or `*` for a list; a list that is given neither means `*`.
 #[derive(Clone, Debug)]
 pub struct Edit {
@@ -28,35 +30,43 @@ fn put(target: &mut Value, path: &[String], value: Option<&Value>) {
         *target = value.cloned().unwrap_or_default();
         return;
     };
-    let removing = value.is_none() && rest.is_empty();
+    let removes_child = value.is_none() && rest.is_empty();
     match target {
-        Value::Object(members) if removing => drop(members.shift_remove(first)),
+        Value::Object(members) if removes_child => {
+            members.shift_remove(first);
+        }
         Value::Object(members) if value.is_some() || members.contains_key(first) => {
-            put(
-                members.entry(first).or_insert_with(|| Map::new().into()),
-                rest,
-                value,
-            );
+            let member = members.entry(first).or_insert_with(|| Map::new().into());
+            put(member, rest, value);
         }
         Value::Array(items) => match first.parse::<usize>() {
             Ok(index) if index >= items.len() => {}
-            Ok(index) if removing => drop(items.remove(index)),
+            Ok(index) if removes_child => {
+                items.remove(index);
+            }
             Ok(index) => put(&mut items[index], rest, value),
-            Err(_) if first == "*" && removing => items.clear(),
-            Err(_) if first == "*" => items.iter_mut().for_each(|item| put(item, rest, value)),
-            Err(_) => items.iter_mut().for_each(|item| put(item, path, value)),
-        },
-        Value::String(text) => {
-            if let Ok(mut inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text)
-            {
-                let before = inner.clone();
-                put(&mut inner, path, value);
-                if inner != before {
-                    *text = inner.to_string();
+            Err(_) if first == "*" && removes_child => items.clear(),
+            Err(_) => {
+                let path_in_item = if first == "*" { rest } else { path };
+                for item in items {
+                    put(item, path_in_item, value);
                 }
             }
-        }
+        },
+        Value::String(text) => put_in_json_text(text, path, value),
         _ => {}
+    }
+}
+
+/// Edits the JSON map or list that a text holds. A text in which nothing changes keeps its spelling.
+fn put_in_json_text(text: &mut String, path: &[String], value: Option<&Value>) {
+    let Ok(before @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) else {
+        return;
+    };
+    let mut after = before.clone();
+    put(&mut after, path, value);
+    if after != before {
+        *text = after.to_string();
     }
 }
 
@@ -77,9 +87,9 @@ mod tests {
             ],
             remove: vec![path("L.0"), path("Gone"), path("Never.There")],
         };
-        let answer = json!({"L": [{"V": 1}, {"V": 2}], "Gone": 1, "Doc": r#"{"k":1}"#});
+        let response = json!({"L": [{"V": 1}, {"V": 2}], "Gone": 1, "Doc": r#"{"k":1}"#});
         assert_eq!(
-            edit.apply(&answer),
+            edit.apply(&response),
             json!({"L": [{"V": 0}], "Doc": r#"{"k":2}"#, "New": {"A": 1}})
         );
     }

@@ -65,7 +65,7 @@ pub enum Language {
 impl Language {
     pub const ALL: [Self; 2] = [Self::Terraform, Self::Pulumi];
 
-    /// The engine that runs it unless another is asked for. Its name is the language's key in a suite.
+    /// The engine that runs the language unless another is asked for. The engine's name is the language's key in a suite.
     pub fn engine(self) -> EngineKind {
         match self {
             Self::Terraform => EngineKind::Terraform,
@@ -110,7 +110,7 @@ pub enum Verb {
     Import {
         address: String,
         id: String,
-        /// If this is not null, it finds the object, and `id` is empty.
+        /// The object's identity. If the identity is not null, the import goes by it, and `id` is empty.
         identity: serde_json::Value,
         afresh: bool,
     },
@@ -133,7 +133,7 @@ pub enum StateEdit {
 #[derive(Clone, Debug, Default)]
 pub struct Reach {
     pub targets: Vec<String>,
-    /// These are replaced, whether or not they have changed.
+    /// The resources to replace, whether or not they have changed.
     pub replaced: Vec<String>,
     /// What depends on a target is a target too.
     pub has_dependents: bool,
@@ -164,9 +164,9 @@ impl Verb {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pending {
     Keep,
-    /// A refresh drops it, whether or not the object exists.
+    /// A refresh drops the pending create, whether or not the object exists.
     Clear,
-    /// The state is exported and imported again, which drops it with no call to the cloud.
+    /// The state is exported and imported again, which drops the pending create with no call to the cloud.
     Edit,
     /// A refresh is told the ids that these addresses got.
     Import(Vec<(String, String)>),

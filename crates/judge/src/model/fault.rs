@@ -55,7 +55,7 @@ pub struct Rule {
 pub enum Span {
     Times(u32),
     All,
-    /// From the first time that the rule fires.
+    /// The rule stays on for this long, from the first time that it fires.
     For(Duration),
 }
 
@@ -70,11 +70,11 @@ pub enum Fault {
     Delay(Duration),
     Stale,
     Edit(Edit),
-    /// Reverses the lists at these paths of the answer.
+    /// Reverses the lists at these paths of the response.
     Reorder(Vec<Vec<String>>),
-    /// Writes the JSON texts at these paths of the answer another way.
+    /// Writes the JSON texts at these paths of the response another way.
     Respell(Vec<Vec<String>>),
-    /// Gives an empty page first, and the real answer as the next.
+    /// Gives an empty page first, and the real response as the next.
     Page,
     Kill(Kill),
     Barrier(usize),
@@ -84,7 +84,7 @@ pub enum Fault {
         refusal: Refusal,
         before: bool,
     },
-    /// Keeps such a request in progress, for a time or for the rest of the step.
+    /// Keeps a Cloud Control request in progress, for a time or for the rest of the step.
     Stall(Option<Duration>),
 }
 
@@ -100,7 +100,7 @@ pub struct Refusal {
 pub struct Kill {
     pub signal: Signal,
     pub victim: Victim,
-    /// Engines take a second interrupt as an order to stop at once.
+    /// How many times the signal is sent. Engines take a second interrupt as an order to stop at once.
     pub count: u32,
     /// Whether the signal is sent before the cloud sees the call, rather than after it has done it.
     pub before: bool,
@@ -123,7 +123,8 @@ impl Rule {
         match &mut rule.fault {
             Fault::Error(refusal) | Fault::Conflict(refusal) | Fault::Fail { refusal, .. } => {
                 if let Some(message) = &mut refusal.message {
-                    *message = plain_text(&fill(&message.as_str().into())?);
+                    let filled = fill(&Value::from(message.as_str()))?;
+                    *message = plain_text(&filled);
                 }
             }
             Fault::Edit(edit) => {
@@ -135,9 +136,11 @@ impl Rule {
             | Fault::DropResponse
             | Fault::Throttle
             | Fault::Deny
-            | Fault::Hold => {}
-            Fault::Reorder(_) | Fault::Respell(_) | Fault::Page => {}
-            Fault::Delay(_)
+            | Fault::Hold
+            | Fault::Reorder(_)
+            | Fault::Respell(_)
+            | Fault::Page
+            | Fault::Delay(_)
             | Fault::Stale
             | Fault::Kill(_)
             | Fault::Barrier(_)

@@ -5,37 +5,52 @@ use wildmatch::WildMatch;
 
 use crate::support::plain_text;
 
+/// Whether a call's parameters match a rule's `where`.
+///
 /// Every key of `filter` must match. Keys may be dotted paths; text may hold globs; a list in the
 /// call matches if any item does; and a path goes on into a string that holds JSON.
 pub fn matches(filter: &Value, params: &Value) -> bool {
-    filter.as_object().is_none_or(|wanted| {
-        wanted
-            .iter()
-            .all(|(path, wanted)| matches_at(params, path, wanted))
-    })
+    let Some(conditions) = filter.as_object() else {
+        return true;
+    };
+    conditions
+        .iter()
+        .all(|(path, wanted)| matches_at(params, path, wanted))
 }
 
+/// Whether what `value` has at a dotted path matches `wanted`.
 fn matches_at(value: &Value, path: &str, wanted: &Value) -> bool {
-    let onward = |child: &Value, rest: Option<&str>| match rest {
-        Some(rest) => matches_at(child, rest, wanted),
-        None => matches_value(child, wanted),
+    let (first, rest) = match path.split_once('.') {
+        Some((first, rest)) => (first, Some(rest)),
+        None => (path, None),
     };
-    let (first, rest) = path
-        .split_once('.')
-        .map_or((path, None), |(first, rest)| (first, Some(rest)));
     match value {
-        // A map's key may hold dots of its own.
-        Value::Object(members) => match (members.get(path), members.get(first)) {
-            (Some(child), _) => onward(child, None),
-            (None, Some(child)) => onward(child, rest),
-            (None, None) => wanted.is_null(),
-        },
+        Value::Object(members) => {
+            // A map's key may hold dots of its own, so the whole path is tried as a key first.
+            if let Some(child) = members.get(path) {
+                matches_value(child, wanted)
+            } else if let Some(child) = members.get(first) {
+                matches_rest(child, rest, wanted)
+            } else {
+                wanted.is_null()
+            }
+        }
         Value::Array(items) => match first.parse::<usize>() {
-            Ok(index) => items.get(index).is_some_and(|item| onward(item, rest)),
-            Err(_) if first == "*" => items.iter().any(|item| onward(item, rest)),
+            Ok(index) => items
+                .get(index)
+                .is_some_and(|item| matches_rest(item, rest, wanted)),
+            Err(_) if first == "*" => items.iter().any(|item| matches_rest(item, rest, wanted)),
             Err(_) => items.iter().any(|item| matches_at(item, path, wanted)),
         },
         _ => embedded(value).is_some_and(|inner| matches_at(&inner, path, wanted)),
+    }
+}
+
+/// Follows the rest of a path into `child`, or compares `child` itself if the path has ended.
+fn matches_rest(child: &Value, rest: Option<&str>, wanted: &Value) -> bool {
+    match rest {
+        Some(rest) => matches_at(child, rest, wanted),
+        None => matches_value(child, wanted),
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::str::FromStr;
 
-use md5::Digest;
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 /// One of `count` shares of the cases, numbered from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,12 +13,13 @@ pub struct Partition {
 }
 
 impl Partition {
+    /// Whether the case with this id is in the share.
+    ///
     /// A case stays in its share from release to release, whatever other cases there are.
     pub fn holds(self, id: &str) -> bool {
-        let hash = Sha256::digest(id)
-            .iter()
-            .take(8)
-            .fold(0, |hash, byte| hash << 8 | u64::from(*byte));
+        let mut first_bytes = [0; 8];
+        first_bytes.copy_from_slice(&Sha256::digest(id)[..8]);
+        let hash = u64::from_be_bytes(first_bytes);
         hash % self.count + 1 == self.share
     }
 }
@@ -28,17 +28,14 @@ impl FromStr for Partition {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text
-            .strip_prefix("hash:")
-            .and_then(|rest| rest.split_once('/'));
-        let partition = numbers.and_then(|(m, n)| {
-            Some(Self {
-                share: m.parse().ok()?,
-                count: n.parse().ok()?,
-            })
-        });
-        partition
-            .filter(|p| (1..=p.count).contains(&p.share))
-            .ok_or("write `hash:M/N`, with M from 1 to N")
+        if let Some(numbers) = text.strip_prefix("hash:")
+            && let Some((share, count)) = numbers.split_once('/')
+            && let Ok(share) = share.parse()
+            && let Ok(count) = count.parse()
+            && (1..=count).contains(&share)
+        {
+            return Ok(Self { share, count });
+        }
+        Err("write `hash:M/N`, with M from 1 to N")
     }
 }

@@ -40,9 +40,10 @@ impl ProviderAddress {
 
     /// The package, if this is one of Pulumi's own plugins.
     pub fn pulumi_package(&self) -> Option<&str> {
-        self.name
-            .strip_prefix(PLUGIN)
-            .filter(|_| self.is_hashicorp())
+        if !self.is_hashicorp() {
+            return None;
+        }
+        self.name.strip_prefix(PLUGIN)
     }
 
     pub fn is_hashicorp(&self) -> bool {
@@ -68,36 +69,40 @@ impl FromStr for ProviderAddress {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let valid = |part: &str, marks: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-        };
-        let lower = text.to_ascii_lowercase();
-        let parts = match lower.split('/').collect::<Vec<_>>()[..] {
-            [name] => Some((None, "hashicorp", name)),
-            [namespace, name]
-            | [
-                "registry.terraform.io" | "registry.opentofu.org",
-                namespace,
-                name,
-            ] => Some((None, namespace, name)),
-            [host, namespace, name] if valid(host, "-.:") => Some((Some(host), namespace, name)),
-            _ => None,
-        };
-        match parts {
-            Some((host, namespace, name)) if valid(namespace, "-_") && valid(name, "-_") => {
-                Ok(Self {
-                    host: host.map(str::to_owned),
-                    namespace: namespace.into(),
-                    name: name.into(),
-                })
-            }
-            _ => Err(Problem::new(format!("`{text}` is not a provider address"))
-                .hint("write NAME, NAMESPACE/NAME or HOST/NAMESPACE/NAME, as in hashicorp/aws")),
-        }
+        parse_address(&text.to_ascii_lowercase()).ok_or_else(|| {
+            Problem::new(format!("`{text}` is not a provider address"))
+                .hint("write NAME, NAMESPACE/NAME or HOST/NAMESPACE/NAME, as in hashicorp/aws")
+        })
     }
+}
+
+/// Reads an address that is in lower case. The name is its last part, and the namespace and the host may be left out.
+fn parse_address(text: &str) -> Option<ProviderAddress> {
+    let mut parts = text.rsplit('/');
+    let name = parts.next()?;
+    let namespace = parts.next().unwrap_or("hashicorp");
+    let host = match parts.next() {
+        None | Some("registry.terraform.io" | "registry.opentofu.org") => None,
+        Some(host) if is_valid_part(host, "-.:") => Some(host.to_owned()),
+        Some(_) => return None,
+    };
+    let has_more_parts = parts.next().is_some();
+    if has_more_parts || !is_valid_part(namespace, "-_") || !is_valid_part(name, "-_") {
+        return None;
+    }
+    Some(ProviderAddress {
+        host,
+        namespace: namespace.into(),
+        name: name.into(),
+    })
+}
+
+/// Whether a part of an address starts with a letter or a digit, and has no other characters than those and `marks`.
+fn is_valid_part(part: &str, marks: &str) -> bool {
+    part.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && part
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
 impl fmt::Display for ProviderAddress {

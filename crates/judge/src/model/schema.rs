@@ -17,12 +17,12 @@ pub static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     schema
 });
 
+/// The keys that one of the schema's definitions allows.
 pub fn keys(definition: &str) -> Vec<&'static str> {
-    let properties = SCHEMA["definitions"][definition]["properties"].as_object();
-    properties
-        .into_iter()
-        .flat_map(|properties| properties.keys().map(String::as_str))
-        .collect()
+    match SCHEMA["definitions"][definition]["properties"].as_object() {
+        Some(properties) => properties.keys().map(String::as_str).collect(),
+        None => Vec::new(),
+    }
 }
 
 /// Reads a map with the keys of one of the schema's definitions.

@@ -14,7 +14,7 @@ pub struct State {
     pub outputs: Map<String, Value>,
     /// The values that the state marks as sensitive.
     pub secrets: Vec<String>,
-    /// `None` for an engine that keeps no such record.
+    /// The operations that were started and never finished. `None` for an engine that keeps no such record.
     pub pending: Option<Vec<PendingOperation>>,
 }
 
@@ -33,7 +33,7 @@ pub struct Resource {
     pub attributes: Value,
     /// What the provider says identifies the object. Null for a type or a build that has no such thing.
     pub identity: Value,
-    /// The blocks that it depends on, directly or not. `None` under an engine that cannot be aimed at one resource.
+    /// The blocks that the resource depends on, directly or not. `None` under an engine that cannot be aimed at one resource.
     pub dependencies: Option<Vec<String>>,
 }
 
@@ -47,16 +47,21 @@ pub fn provider_of(type_name: &str) -> &str {
 pub struct Arguments {
     pub attributes: Vec<(String, Value)>,
     pub blocks: Vec<(String, Arguments)>,
-    /// It has a secret, or a kind of block that cannot be written again.
+    /// The block has a secret, or a kind of block that cannot be written again.
     pub is_withheld: bool,
 }
 
 impl Arguments {
-    /// Every text in it, at any depth.
+    /// Every text in the block, at any depth.
     pub fn texts(&self) -> Vec<&str> {
-        let own = self.attributes.iter().flat_map(|(_, value)| leaves(value));
-        own.chain(self.blocks.iter().flat_map(|(_, inner)| inner.texts()))
-            .collect()
+        let mut texts = Vec::new();
+        for (_, value) in &self.attributes {
+            texts.extend(leaves(value));
+        }
+        for (_, block) in &self.blocks {
+            texts.extend(block.texts());
+        }
+        texts
     }
 }
 

@@ -9,6 +9,8 @@ use itertools::Itertools;
 
 use super::address::{Address, Instance, canonical};
 
+/// Terraform's names, without `aws_`, for the classes whose names do not follow from their tokens. A key is
+/// `module/Class`, or `module/Start*` for every class whose name has that start.
 static IRREGULAR: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     let lines = include_str!("urn_names.txt")
         .lines()
@@ -19,7 +21,7 @@ static IRREGULAR: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
 /// The part of a URN that is the same in every stack: the tokens of the parents and of the resource, and its name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Urn<'a> {
-    /// Joined by `$`, with the resource's own last.
+    /// The tokens are joined by `$`, and the resource's own token comes last.
     pub tokens: &'a str,
     pub name: &'a str,
 }
@@ -34,14 +36,18 @@ impl<'a> Urn<'a> {
         let (tokens, name) = own.split_once("::")?;
         // An address can hold `::` in the key of an instance.
         let is_address = own == text && (!tokens.contains(':') || tokens.contains(['[', '.']));
-        (!is_address).then_some(Self { tokens, name })
+        if is_address {
+            return None;
+        }
+        Some(Self { tokens, name })
     }
 
+    /// The token of the resource's own type.
     pub fn token(self) -> &'a str {
         self.tokens.rsplit('$').next().unwrap_or_default()
     }
 
-    /// `TYPE.NAME`, after `module.TYPE.` for each resource that it is a child of.
+    /// The resource's address: `TYPE.NAME`, after `module.TYPE.` for each resource that it is a child of.
     pub fn address(self) -> String {
         let mut modules = self
             .tokens
@@ -66,6 +72,8 @@ pub fn address(text: &str) -> String {
     Urn::parse(text).map_or_else(|| canonical(text), Urn::address)
 }
 
+/// Terraform's name for the type that has this token.
+///
 /// `aws:ec2/instance:Instance` is `aws_instance`, `aws:ec2/getAmi:getAmi` is `aws_ami`, and
 /// `aws-native:iam:Role` is `awscc_iam_role`.
 pub fn type_name(token: &str) -> String {
@@ -74,94 +82,128 @@ pub fn type_name(token: &str) -> String {
         .map(|part| part.split('/').next().unwrap_or_default())
         .collect_vec();
     if let ["aws", module, class] = parts[..] {
-        return format!(
-            "aws_{}",
-            aws_name(module, class.strip_prefix("get").unwrap_or(class))
-        );
+        let class = class.strip_prefix("get").unwrap_or(class);
+        return format!("aws_{}", aws_name(module, class));
     }
-    let parts = parts
-        .into_iter()
-        .map(|part| if part == "aws-native" { "awscc" } else { part });
-    parts.filter(|part| *part != "index").map(snake).join("_")
+    let mut words = Vec::new();
+    for part in parts {
+        match part {
+            "index" => {}
+            "aws-native" => words.push("awscc".to_owned()),
+            other => words.push(snake(other)),
+        }
+    }
+    words.join("_")
 }
 
-fn aws_name(module: &str, class: &str) -> String {
+/// Terraform's name, without `aws_`, for a class in a module of pulumi-aws.
+fn aws_name(module: &str, mut class: &str) -> String {
     // Version 6 of the SDK keeps an older bucket under the plain name.
-    let class = class
-        .strip_suffix("V2")
-        .filter(|_| module == "s3")
-        .unwrap_or(class);
-    let known = |class: &str| {
-        IRREGULAR
-            .get(format!("{module}/{class}").as_str())
-            .map(|name| name.trim_matches('-'))
-    };
-    let word_starts = class
-        .match_indices(char::is_uppercase)
-        .map(|(at, _)| at)
-        .chain([class.len()]);
-    let by_start = || {
-        word_starts
-            .rev()
-            .find_map(|at| Some((known(&format!("{}*", &class[..at]))?, &class[at..])))
-    };
-    let (start, rest) = known(class)
-        .map(|name| (name, ""))
-        .or_else(by_start)
-        .unwrap_or((module, class));
+    if module == "s3" {
+        class = class.strip_suffix("V2").unwrap_or(class);
+    }
+    let (start, rest) = irregular_start(module, class).unwrap_or((module, class));
     [start, &snake(rest)]
         .iter()
         .filter(|part| !part.is_empty())
         .join("_")
 }
 
+/// Looks up a class in the table of irregular names, or else the longest start of it that the table has.
+///
+/// Returns the start of Terraform's name, and the part of the class's name that this start does not stand for.
+fn irregular_start<'a>(module: &str, class: &'a str) -> Option<(&'static str, &'a str)> {
+    if let Some(name) = irregular_name(&format!("{module}/{class}")) {
+        return Some((name, ""));
+    }
+    let word_starts = class
+        .match_indices(char::is_uppercase)
+        .map(|(index, _)| index);
+    for length in word_starts.chain([class.len()]).rev() {
+        let (start, rest) = class.split_at(length);
+        if let Some(name) = irregular_name(&format!("{module}/{start}*")) {
+            return Some((name, rest));
+        }
+    }
+    None
+}
+
+/// The name under one key of the table, in which `-` stands for an empty name.
+fn irregular_name(key: &str) -> Option<&'static str> {
+    Some(IRREGULAR.get(key)?.trim_matches('-'))
+}
+
 /// The token of pulumi-aws for a Terraform type. Of several, it is the longest that the `words` of a program hold.
 pub fn token_among(name: &str, words: &BTreeSet<String>) -> Option<String> {
-    let is_used = |module: &str| {
-        words
-            .iter()
-            .any(|word| word.trim_end_matches('_').eq_ignore_ascii_case(module))
-    };
-    let irregular = IRREGULAR
+    let modules = candidate_modules(name, words);
+    for class in candidate_classes(name, words) {
+        let Some((initial, rest)) = class.split_at_checked(1) else {
+            continue;
+        };
+        let initial = initial.to_ascii_lowercase();
+        for module in &modules {
+            let token = format!("aws:{module}/{initial}{rest}:{class}");
+            if type_name(&token) == name {
+                return Some(token);
+            }
+        }
+    }
+    None
+}
+
+/// The modules of pulumi-aws that may have the Terraform type `name`. The modules that the program names come first.
+fn candidate_modules<'a>(name: &'a str, words: &BTreeSet<String>) -> Vec<&'a str> {
+    let irregular: BTreeSet<&str> = IRREGULAR
         .keys()
         .filter_map(|key| key.split('/').next())
-        .filter(|module| *module != "index");
-    let modules = irregular.sorted().chain(name.split('_').nth(1)).unique();
-    let modules = modules
-        .sorted_by_cached_key(|module| !is_used(module))
-        .collect_vec();
-    // Go calls `NewRole`.
-    let used = words
+        .filter(|module| *module != "index")
+        .collect();
+    let mut modules = Vec::from_iter(irregular);
+    if let Some(service) = name.split('_').nth(1)
+        && !modules.contains(&service)
+    {
+        modules.push(service);
+    }
+    modules.sort_by_cached_key(|module| !names_module(words, module));
+    modules
+}
+
+/// Whether a program's words name a module. Python ends the name with `_` where it is a keyword, as in `lambda_`.
+fn names_module(words: &BTreeSet<String>, module: &str) -> bool {
+    words
         .iter()
-        .map(|word| word.strip_prefix("New").unwrap_or(word).to_owned());
-    let used = used.filter(|class| class.starts_with(|first: char| first.is_ascii_uppercase()));
+        .any(|word| word.trim_end_matches('_').eq_ignore_ascii_case(module))
+}
+
+/// The classes that may stand for the Terraform type `name`.
+///
+/// The program's own capitalised words come first, from the longest. Each end of the type's name follows, in camel case.
+fn candidate_classes(name: &str, words: &BTreeSet<String>) -> Vec<String> {
+    let mut classes = Vec::new();
+    for word in words {
+        // A Go program makes a `Role` by calling `NewRole`.
+        let class = word.strip_prefix("New").unwrap_or(word);
+        if class.starts_with(|first: char| first.is_ascii_uppercase()) {
+            classes.push(class.to_owned());
+        }
+    }
+    classes.sort_by_key(|class| Reverse(class.len()));
     let parts = name.split('_').map(capitalised).collect_vec();
-    let classes = used
-        .sorted_by_key(|class| Reverse(class.len()))
-        .chain((1..parts.len()).map(|at| parts[at..].concat()));
-    let token = |(class, module): (String, &&str)| {
-        Some(format!(
-            "aws:{module}/{}{}:{class}",
-            class.get(..1)?.to_ascii_lowercase(),
-            class.get(1..)?
-        ))
-    };
+    for first in 1..parts.len() {
+        classes.push(parts[first..].concat());
+    }
     classes
-        .cartesian_product(&modules)
-        .filter_map(token)
-        .find(|token| type_name(token) == name)
 }
 
 pub fn capitalised(word: &str) -> String {
     let mut letters = word.chars();
-    letters
-        .next()
-        .into_iter()
-        .flat_map(char::to_uppercase)
-        .chain(letters)
-        .collect()
+    let Some(initial) = letters.next() else {
+        return String::new();
+    };
+    format!("{}{}", initial.to_uppercase(), letters.as_str())
 }
 
+/// A name in snake case, such as `role_policy` for `RolePolicy` or `role-policy`.
 pub fn snake(name: &str) -> String {
     let mut snake = String::new();
     for letter in name.chars() {

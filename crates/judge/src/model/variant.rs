@@ -1,4 +1,4 @@
-//! Other ways in which an API may give the same answer: a list in another order, and JSON text spelt otherwise.
+//! Other ways in which an API may give the same response: a list in another order, and JSON text spelt otherwise.
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
@@ -14,36 +14,44 @@ const ONE_OR_MANY: [&str; 7] = [
     "Federated",
 ];
 
-/// The answer with `vary` done at each path. A list on the way stands for each of its items.
+/// The response with `vary` done at each path. A list on the way stands for each of its items.
 pub fn varied(output: &Value, paths: &[Vec<String>], vary: fn(&mut Value)) -> Value {
     let mut output = output.clone();
-    paths.iter().for_each(|path| visit(&mut output, path, vary));
+    for path in paths {
+        visit(&mut output, path, vary);
+    }
     output
 }
 
+/// Calls `vary` on each value that `path` leads to.
 fn visit(value: &mut Value, path: &[String], vary: fn(&mut Value)) {
-    match (path, value) {
-        ([], value) => vary(value),
-        ([first, rest @ ..], Value::Array(items)) => match first.parse::<usize>() {
-            Ok(index) => items
-                .get_mut(index)
-                .into_iter()
-                .for_each(|item| visit(item, rest, vary)),
-            Err(_) => items
-                .iter_mut()
-                .for_each(|item| visit(item, if first == "*" { rest } else { path }, vary)),
-        },
-        ([first, rest @ ..], value) => value
-            .get_mut(first)
-            .into_iter()
-            .for_each(|it| visit(it, rest, vary)),
+    let Some((first, rest)) = path.split_first() else {
+        vary(value);
+        return;
+    };
+    let Value::Array(items) = value else {
+        if let Some(member) = value.get_mut(first) {
+            visit(member, rest, vary);
+        }
+        return;
+    };
+    if let Ok(index) = first.parse::<usize>() {
+        if let Some(item) = items.get_mut(index) {
+            visit(item, rest, vary);
+        }
+        return;
+    }
+    let path_in_item = if first == "*" { rest } else { path };
+    for item in items {
+        visit(item, path_in_item, vary);
     }
 }
 
+/// Reverses a list, and leaves any other value as it is.
 pub fn reorder(list: &mut Value) {
-    list.as_array_mut()
-        .into_iter()
-        .for_each(|items| items.reverse());
+    if let Value::Array(items) = list {
+        items.reverse();
+    }
 }
 
 /// The JSON object in a text, which may be percent-encoded, as IAM's policies are.
@@ -66,30 +74,37 @@ pub fn respell(text: &mut Value) {
     let Some(document) = document(text) else {
         return;
     };
-    let spelt = format!("{:#}", respelt(&document, is_policy(&document)));
+    let mut spelt = format!("{:#}", respelt(&document, is_policy(&document)));
     let is_encoded = text.as_str().is_some_and(|text| text.starts_with('%'));
-    *text = if is_encoded {
-        utf8_percent_encode(&spelt, NON_ALPHANUMERIC).to_string()
-    } else {
-        spelt
+    if is_encoded {
+        spelt = utf8_percent_encode(&spelt, NON_ALPHANUMERIC).to_string();
     }
-    .into();
+    *text = spelt.into();
 }
 
+/// The value with the members of each object in reverse order.
 fn respelt(value: &Value, is_policy: bool) -> Value {
-    let member = |name: &str, value: &Value| match value.as_array().map(Vec::as_slice) {
-        Some([only]) if is_policy && ONE_OR_MANY.contains(&name) => only.clone(),
-        _ => respelt(value, is_policy),
-    };
     match value {
         Value::Object(members) => members
             .iter()
             .rev()
-            .map(|(name, it)| (name, member(name, it)))
+            .map(|(name, member)| (name, respelt_member(name, member, is_policy)))
             .collect(),
         Value::Array(items) => items.iter().map(|item| respelt(item, is_policy)).collect(),
         other => other.clone(),
     }
+}
+
+/// Respells one member. A list of one becomes its only item, where a policy takes both to mean the same.
+fn respelt_member(name: &str, member: &Value, is_policy: bool) -> Value {
+    if is_policy
+        && ONE_OR_MANY.contains(&name)
+        && let Value::Array(items) = member
+        && let [only] = items.as_slice()
+    {
+        return only.clone();
+    }
+    respelt(member, is_policy)
 }
 
 #[cfg(test)]
@@ -100,10 +115,10 @@ mod tests {
 
     #[test]
     fn only_the_named_lists_are_reversed() {
-        let answer = json!({ "A": [{ "B": [1, 2] }, { "B": [3, 4] }], "C": [1, 2] });
+        let response = json!({ "A": [{ "B": [1, 2] }, { "B": [3, 4] }], "C": [1, 2] });
         let path = vec!["A".to_owned(), "B".to_owned()];
         assert_eq!(
-            varied(&answer, &[path], reorder),
+            varied(&response, &[path], reorder),
             json!({ "A": [{ "B": [2, 1] }, { "B": [4, 3] }], "C": [1, 2] })
         );
     }

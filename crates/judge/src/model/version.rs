@@ -42,18 +42,23 @@ impl Version {
             None => (text, Prerelease::EMPTY),
         };
         let numbers: Vec<_> = core.split('.').map(number).collect::<Option<_>>()?;
-        let [major, minor, patch] = [0, 1, 2].map(|at| numbers.get(at).copied().unwrap_or(0));
-        let version = Self(semver::Version {
-            pre,
-            ..semver::Version::new(major, minor, patch)
-        });
-        (numbers.len() <= 3).then_some((version, numbers.len()))
+        let mut version = match numbers[..] {
+            [major] => Self::new(major, 0, 0),
+            [major, minor] => Self::new(major, minor, 0),
+            [major, minor, patch] => Self::new(major, minor, patch),
+            _ => return None,
+        };
+        version.0.pre = pre;
+        Some((version, numbers.len()))
     }
 }
 
-/// Stricter than `parse`, which takes a sign.
+/// Reads one number of a version. Unlike `str::parse`, this function refuses a sign.
 fn number(text: &str) -> Option<u64> {
-    text.parse().ok().filter(|_| !text.starts_with('+'))
+    if text.starts_with('+') {
+        return None;
+    }
+    text.parse().ok()
 }
 
 impl FromStr for Version {
@@ -97,29 +102,42 @@ enum Operator {
     Keeping(usize),
 }
 
+impl Operator {
+    /// Whether `version` stands in this relation to `bound`.
+    fn holds(self, version: &Version, bound: &Version) -> bool {
+        match self {
+            Self::Exactly => version == bound,
+            Self::Not => version != bound,
+            Self::Above => version > bound,
+            Self::AtLeast => version >= bound,
+            Self::Below => version < bound,
+            Self::AtMost => version <= bound,
+            Self::Keeping(count) => {
+                version >= bound && version.numbers()[..count] == bound.numbers()[..count]
+            }
+        }
+    }
+}
+
 impl Constraint {
-    /// As in Terraform, a prerelease is allowed only where it is named exactly.
+    /// Whether a version is within every bound. As in Terraform, a prerelease is allowed only where it is named exactly.
     pub fn allows(&self, version: &Version) -> bool {
-        let named = self
+        let names_exact_version = self
             .bounds
             .iter()
             .any(|(operator, _)| *operator == Operator::Exactly);
-        (named || !version.is_prerelease())
-            && self.bounds.iter().all(|(operator, bound)| match *operator {
-                Operator::Exactly => version == bound,
-                Operator::Not => version != bound,
-                Operator::Above => version > bound,
-                Operator::AtLeast => version >= bound,
-                Operator::Below => version < bound,
-                Operator::AtMost => version <= bound,
-                Operator::Keeping(n) => {
-                    version >= bound && version.numbers()[..n] == bound.numbers()[..n]
-                }
-            })
+        if version.is_prerelease() && !names_exact_version {
+            return false;
+        }
+        self.bounds
+            .iter()
+            .all(|(operator, bound)| operator.holds(version, bound))
     }
 
+    /// Reads one part of a constraint, such as `>= 5.0`.
     fn bound(text: &str) -> Option<(Operator, Version)> {
-        let (symbol, version) = text.split_at(text.find(|c| !"<>=!~".contains(c))?);
+        let symbol_length = text.find(|c| !"<>=!~".contains(c))?;
+        let (symbol, version) = text.split_at(symbol_length);
         let (version, written) = Version::partial(version.trim_start())?;
         let operator = match symbol {
             "" | "=" => Operator::Exactly,

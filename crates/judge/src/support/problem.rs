@@ -59,9 +59,10 @@ impl fmt::Display for Problem {
         if let Some(place) = &self.place {
             write!(f, "\n{}", excerpt(place))?;
         }
-        self.hint
-            .iter()
-            .try_for_each(|hint| write!(f, "\n  hint: {hint}"))
+        if let Some(hint) = &self.hint {
+            write!(f, "\n  hint: {hint}")?;
+        }
+        Ok(())
     }
 }
 
@@ -95,18 +96,21 @@ pub fn place_in(file: &str, text: &str, start: usize, end: usize) -> Place {
     }
 }
 
-/// The file, the line and a caret under the place.
+/// Shows a place as a compiler would: the file, the line, and carets under the place. A long line is cut on both sides.
 pub fn excerpt(place: &Place) -> String {
     let before = place.column.saturating_sub(1);
     let skipped = before.saturating_sub(CONTEXT);
+    let shown_before = before - skipped;
     let width = place.width.clamp(1, CONTEXT);
-    let visible = |c: char| if c.is_control() { ' ' } else { c };
-    let shown = place.text.chars().skip(skipped).map(visible);
-    let indent =
-        console::measure_text_width(&shown.clone().take(before - skipped).collect::<String>());
-    let text: String = shown.take(before - skipped + width + CONTEXT).collect();
+
+    let line = place.text.replace(char::is_control, " ");
+    let shown_length = shown_before + width + CONTEXT;
+    let text: String = line.chars().skip(skipped).take(shown_length).collect();
+    let lead: String = text.chars().take(shown_before).collect();
+    let carets = " ".repeat(console::measure_text_width(&lead)) + &"^".repeat(width);
+
     let number = place.line.to_string();
     let gutter = " ".repeat(number.len());
-    let (column, carets) = (place.column, " ".repeat(indent) + &"^".repeat(width));
+    let column = place.column;
     format!(" {gutter}--> {place}:{column}\n {number} | {text}\n {gutter} | {carets}")
 }

@@ -5,12 +5,19 @@ pub fn nearest<S: AsRef<str>>(
     word: &str,
     candidates: impl IntoIterator<Item = S>,
 ) -> Option<String> {
-    let fold = |text: &str| text.to_lowercase().replace(['-', '_'], "");
-    let typed = fold(word);
+    let typed = folded(word);
     let tolerance = (typed.chars().count() / 3).max(1);
-    let distance = |candidate: &S| strsim::damerau_levenshtein(&typed, &fold(candidate.as_ref()));
+    let distance = |candidate: &S| strsim::damerau_levenshtein(&typed, &folded(candidate.as_ref()));
     let best = candidates.into_iter().min_by_key(distance)?;
-    (distance(&best) <= tolerance).then(|| best.as_ref().to_owned())
+    if distance(&best) > tolerance {
+        return None;
+    }
+    Some(best.as_ref().to_owned())
+}
+
+/// A name in lower case and without separators, so that neither counts as a difference.
+fn folded(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_'], "")
 }
 
 #[cfg(test)]

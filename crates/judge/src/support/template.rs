@@ -18,15 +18,11 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 /// Refuses a placeholder under `node` that is not among `names`. `a.NAME` allows any name after `a.`.
 pub fn check<S: AsRef<str>>(node: &Node, names: &[S]) -> Result<(), Problem> {
     for scalar in node.scalars() {
-        for name in PLACEHOLDER
-            .captures_iter(scalar.key())
-            .filter_map(|found| Some(found.get(1)?.as_str()))
-        {
-            let allows = |allowed: &str| match allowed.strip_suffix("NAME") {
-                Some(family) => name.len() > family.len() && name.starts_with(family),
-                None => allowed == name,
-            };
-            if !names.iter().any(|allowed| allows(allowed.as_ref())) {
+        for found in PLACEHOLDER.captures_iter(scalar.key()) {
+            // A match without a name is an escaped pair of braces.
+            let Some(name) = found.get(1) else { continue };
+            let name = name.as_str();
+            if !names.iter().any(|allowed| allows(allowed.as_ref(), name)) {
                 let message =
                     format!("unknown placeholder `{name}` (write `\\{{{{` for literal braces)");
                 return Err(scalar.problem(message).suggest(name, names));
@@ -34,6 +30,14 @@ pub fn check<S: AsRef<str>>(node: &Node, names: &[S]) -> Result<(), Problem> {
         }
     }
     Ok(())
+}
+
+/// Whether `name` is the allowed name, or belongs to the family that an allowed name such as `var.NAME` stands for.
+fn allows(allowed: &str, name: &str) -> bool {
+    match allowed.strip_suffix("NAME") {
+        Some(family) => name.len() > family.len() && name.starts_with(family),
+        None => allowed == name,
+    }
 }
 
 /// Fills every string. A string that is one placeholder takes the value's own type.
@@ -64,7 +68,8 @@ pub fn literal(value: &Value) -> Value {
 }
 
 fn fill_text(text: &str, lookup: &dyn Fn(&str) -> Option<Value>) -> Result<Value, String> {
-    let (mut filled, mut done) = (String::new(), 0);
+    let mut filled = String::new();
+    let mut done = 0;
     for found in PLACEHOLDER.captures_iter(text) {
         let whole = found.get_match();
         let value = match found.get(1) {

@@ -1,5 +1,7 @@
 //! Small helpers for text and JSON values.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
@@ -23,16 +25,27 @@ pub fn leaves(value: &Value) -> Vec<&str> {
 
 /// Every member of a value at any depth, with the names on the way to it. A list stands for each of its items.
 pub fn members(value: &Value) -> Vec<(Vec<&str>, &Value)> {
+    let mut found = Vec::new();
+    add_members(value, &[], &mut found);
+    found
+}
+
+/// Adds each member of `value`, and then that member's own members. `path` holds the names on the way to `value`.
+fn add_members<'a>(value: &'a Value, path: &[&'a str], found: &mut Vec<(Vec<&'a str>, &'a Value)>) {
     match value {
-        Value::Array(items) => items.iter().flat_map(members).collect(),
-        Value::Object(own) => own
-            .iter()
-            .flat_map(|(name, member)| {
-                let all = [(Vec::new(), member)].into_iter().chain(members(member));
-                all.map(|(path, it)| ([&[name.as_str()], &path[..]].concat(), it))
-            })
-            .collect(),
-        _ => Vec::new(),
+        Value::Array(items) => {
+            for item in items {
+                add_members(item, path, found);
+            }
+        }
+        Value::Object(object) => {
+            for (name, member) in object {
+                let member_path = [path, &[name.as_str()]].concat();
+                found.push((member_path.clone(), member));
+                add_members(member, &member_path, found);
+            }
+        }
+        _ => {}
     }
 }
 
@@ -40,6 +53,7 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().join(" ")
 }
 
+/// A count with its noun, such as `1 case` or `2 cases`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -54,10 +68,18 @@ pub fn squashed(name: &str) -> String {
 
 /// Whether `text` holds `word` with no more of a name on either side.
 pub fn has_word(text: &str, word: &str) -> bool {
-    let inside = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    let is_alone =
-        |at: usize| !text[..at].ends_with(inside) && !text[at + word.len()..].starts_with(inside);
-    !word.is_empty() && text.match_indices(word).any(|(at, _)| is_alone(at))
+    if word.is_empty() {
+        return false;
+    }
+    let continues_name = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
+    for (start, _) in text.match_indices(word) {
+        let before = &text[..start];
+        let after = &text[start + word.len()..];
+        if !before.ends_with(continues_name) && !after.starts_with(continues_name) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Compiles a regular expression that is written in the source.
@@ -67,32 +89,30 @@ pub fn pattern(text: &str) -> Regex {
 
 /// The text as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
-    match !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_=./:".contains(c))
-    {
-        true => text.into(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+    let is_safe = |c: char| c.is_alphanumeric() || "-_=./:".contains(c);
+    if !text.is_empty() && text.chars().all(is_safe) {
+        return text.into();
     }
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// `routing-profile` for `RoutingProfile`.
+/// A name in kebab case, such as `routing-profile` for `RoutingProfile`.
 pub fn kebab(name: &str) -> String {
     let letters: Vec<_> = name.chars().collect();
-    let starts_word = |at: usize| {
-        at > 0
-            && letters[at].is_uppercase()
-            && (letters[at - 1].is_lowercase()
-                || letters.get(at + 1).is_some_and(|next| next.is_lowercase()))
-    };
-    let spelt = |at: usize| {
-        starts_word(at)
-            .then_some('-')
-            .into_iter()
-            .chain(letters[at].to_lowercase())
-    };
-    (0..letters.len()).flat_map(spelt).collect()
+    let mut kebab = String::new();
+    for (index, letter) in letters.iter().enumerate() {
+        if index > 0 && letter.is_uppercase() {
+            let follows_lower = letters[index - 1].is_lowercase();
+            let precedes_lower = letters
+                .get(index + 1)
+                .is_some_and(|next| next.is_lowercase());
+            if follows_lower || precedes_lower {
+                kebab.push('-');
+            }
+        }
+        kebab.extend(letter.to_lowercase());
+    }
+    kebab
 }
 
 /// A time as a person would say it: `2 s`, `10m` or `1h 5m`.
@@ -100,8 +120,10 @@ pub fn spoken(seconds: f64) -> String {
     match seconds.round() as u64 {
         0 => format!("{seconds:.1} s"),
         whole @ ..120 => format!("{whole} s"),
-        whole => humantime::format_duration(std::time::Duration::from_secs((whole + 30) / 60 * 60))
-            .to_string(),
+        whole => {
+            let minutes = (whole + 30) / 60;
+            humantime::format_duration(Duration::from_secs(minutes * 60)).to_string()
+        }
     }
 }
 

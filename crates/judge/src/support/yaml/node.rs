@@ -20,10 +20,10 @@ pub(super) struct Document {
 
 impl Document {
     pub fn new(name: &str, text: String) -> Self {
-        let line_starts = [0]
-            .into_iter()
-            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
-            .collect();
+        let mut line_starts = vec![0];
+        for (newline, _) in text.match_indices('\n') {
+            line_starts.push(newline + 1);
+        }
         Self {
             name: name.to_owned(),
             text,
@@ -31,7 +31,7 @@ impl Document {
         }
     }
 
-    /// Every step of a suite asks for its place, so this must not read the text from its start.
+    /// The place of a span of bytes. Every step of a suite asks for its place, so this function must not read the text from its start.
     fn place(&self, span: &Range<usize>) -> Place {
         let line = self
             .line_starts
@@ -83,7 +83,7 @@ impl Node {
         &self.content
     }
 
-    /// Nothing, at this node's place: the body of a step that is written as a bare word.
+    /// A null at this node's place: the body of a step that is written as a bare word.
     pub fn emptied(&self) -> Self {
         Self::new(
             &self.source,
@@ -118,21 +118,23 @@ impl Node {
         &self,
         change: &dyn Fn(&Node) -> Result<Node, Problem>,
     ) -> Result<Self, Problem> {
-        Ok(match self.content() {
-            Content::List(items) => self.with_items(
-                items
-                    .iter()
-                    .map(|item| item.rewritten(change))
-                    .collect::<Result<_, _>>()?,
-            ),
-            Content::Map(entries) => {
-                let each = entries
-                    .iter()
-                    .map(|(key, value)| Ok((change(key)?, value.rewritten(change)?)));
-                self.with_entries(each.collect::<Result<Vec<_>, Problem>>()?)
+        match self.content() {
+            Content::List(items) => {
+                let mut rewritten = Vec::new();
+                for item in items {
+                    rewritten.push(item.rewritten(change)?);
+                }
+                Ok(self.with_items(rewritten))
             }
-            _ => change(self)?,
-        })
+            Content::Map(entries) => {
+                let mut rewritten = Vec::new();
+                for (key, value) in entries {
+                    rewritten.push((change(key)?, value.rewritten(change)?));
+                }
+                Ok(self.with_entries(rewritten))
+            }
+            _ => change(self),
+        }
     }
 
     pub fn place(&self) -> Place {
@@ -140,44 +142,52 @@ impl Node {
     }
 
     /// The place in the file of a place in this scalar's own text, such as an inline program.
+    ///
+    /// The result is the place of the whole scalar if the file does not have the inner place's line as it is.
     pub fn place_within(&self, inner: &Place) -> Place {
-        let Document { name, text, .. } = &*self.source;
-        let mut start = text[..self.span.start]
+        let Some(line_start) = self.start_of_inner_line(inner) else {
+            return self.place();
+        };
+        let line = place_in(&self.source.name, &self.source.text, line_start, line_start);
+        let outer_length = line.text.chars().count();
+        let indent = outer_length.saturating_sub(inner.text.chars().count());
+        Place {
+            column: indent + inner.column,
+            width: inner.width,
+            ..line
+        }
+    }
+
+    /// The offset in the file of a line of this scalar's own text. The line is found by its text, without its indentation.
+    fn start_of_inner_line(&self, inner: &Place) -> Option<usize> {
+        let wanted = inner.text.trim();
+        if wanted.is_empty() {
+            return None;
+        }
+        let earlier_lines = self.text().unwrap_or_default().lines().take(inner.line - 1);
+        let mut copies_to_skip = earlier_lines.filter(|line| line.trim() == wanted).count();
+
+        let file = &self.source.text;
+        let mut start = file[..self.span.start]
             .rfind('\n')
             .map_or(0, |newline| newline + 1);
-        let wanted = inner.text.trim();
-        let own = self.text().unwrap_or_default();
-        let mut earlier = own
-            .lines()
-            .take(inner.line - 1)
-            .filter(|line| line.trim() == wanted)
-            .count();
-        for line in text[start..self.span.end.max(start)].split_inclusive('\n') {
-            if !wanted.is_empty() && line.trim() == wanted {
-                if earlier == 0 {
-                    let found = place_in(name, text, start, start);
-                    let indent = found
-                        .text
-                        .chars()
-                        .count()
-                        .saturating_sub(inner.text.chars().count());
-                    return Place {
-                        column: indent + inner.column,
-                        width: inner.width,
-                        ..found
-                    };
+        for line in file[start..self.span.end.max(start)].split_inclusive('\n') {
+            if line.trim() == wanted {
+                if copies_to_skip == 0 {
+                    return Some(start);
                 }
-                earlier -= 1;
+                copies_to_skip -= 1;
             }
             start += line.len();
         }
-        self.place()
+        None
     }
 
     pub fn problem(&self, message: impl Into<String>) -> Problem {
         Problem::new(message).at(self.place())
     }
 
+    /// The problem that this node is not `what` its place calls for.
     fn expected(&self, what: &str) -> Problem {
         let found = match self.content() {
             _ if self.is_null() => "nothing".to_owned(),
@@ -191,7 +201,10 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.content(), Content::Plain(text) if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+        let Content::Plain(text) = self.content() else {
+            return false;
+        };
+        matches!(text.as_str(), "" | "~" | "null" | "Null" | "NULL")
     }
 
     pub fn is_map(&self) -> bool {
@@ -234,33 +247,34 @@ impl Node {
         }
     }
 
+    /// A whole number that is at least `least`.
     pub fn whole(&self, least: u32) -> Result<u32, Problem> {
-        let number = self.key().parse().ok().filter(|number| *number >= least);
-        number.ok_or_else(|| self.expected(&format!("a whole number from {least}")))
+        match self.key().parse() {
+            Ok(number) if number >= least => Ok(number),
+            _ => Err(self.expected(&format!("a whole number from {least}"))),
+        }
     }
 
     pub fn duration(&self) -> Result<Duration, Problem> {
-        let duration = humantime::parse_duration(self.key().trim()).ok();
-        duration
-            .filter(|duration| !duration.is_zero() && *duration <= LONGEST_DURATION)
-            .ok_or_else(|| {
-                self.expected("a duration of up to 7 days")
-                    .hint("give a unit, as in `500ms`, `30s` or `2m`")
-            })
+        if let Ok(duration) = humantime::parse_duration(self.key().trim())
+            && !duration.is_zero()
+            && duration <= LONGEST_DURATION
+        {
+            return Ok(duration);
+        }
+        let problem = self.expected("a duration of up to 7 days");
+        Err(problem.hint("give a unit, as in `500ms`, `30s` or `2m`"))
     }
 
     /// One of a fixed set of words; `what` names the set.
     pub fn choice<T: Clone>(&self, what: &str, choices: &[(&str, T)]) -> Result<T, Problem> {
         let word = self.text()?;
-        choices
-            .iter()
-            .find(|(name, _)| *name == word)
-            .map(|(_, value)| value.clone())
-            .ok_or_else(|| {
-                let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-                self.problem(format!("unknown {what} `{word}`"))
-                    .suggest(word, &names)
-            })
+        if let Some((_, value)) = choices.iter().find(|(name, _)| *name == word) {
+            return Ok(value.clone());
+        }
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        let problem = self.problem(format!("unknown {what} `{word}`"));
+        Err(problem.suggest(word, &names))
     }
 
     /// The variant of an enum whose name this scalar is.
@@ -269,15 +283,8 @@ impl Node {
         what: &str,
     ) -> Result<T, Problem> {
         let names: Vec<_> = T::VARIANTS.iter().map(T::to_string).collect();
-        self.choice(
-            what,
-            &names
-                .iter()
-                .map(String::as_str)
-                .zip(T::VARIANTS)
-                .collect::<Vec<_>>(),
-        )
-        .cloned()
+        let choices: Vec<_> = names.iter().map(String::as_str).zip(T::VARIANTS).collect();
+        self.choice(what, &choices).cloned()
     }
 
     pub fn list(&self) -> Result<&[Node], Problem> {
@@ -287,6 +294,7 @@ impl Node {
         }
     }
 
+    /// The items of a list. A null counts as no items, and any other node as a list of itself.
     pub fn one_or_many(&self) -> &[Node] {
         match self.content() {
             Content::List(items) => items,
@@ -316,8 +324,8 @@ impl Node {
             }
             let problem = key.problem(format!("unknown key `{name}` in {what}"));
             return Err(if name.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {
-                problem
-                    .hint("it holds an invisible character, as text copied from a web page does; retype it")
+                let hint = "it holds an invisible character, as text copied from a web page does; retype it";
+                problem.hint(hint)
             } else if name.contains(':') && value.is_null() {
                 problem.hint("put a space after the key's colon")
             } else {
@@ -359,7 +367,7 @@ impl Node {
         }
     }
 
-    /// An unquoted number is a number only if it would be written back the same.
+    /// The node as JSON. An unquoted number is a number only if it would be written back the same.
     pub fn json(&self) -> Value {
         match self.content() {
             _ if self.is_null() => Value::Null,
@@ -381,6 +389,7 @@ impl Node {
     }
 }
 
+/// A map whose keys have been checked against those that its place allows.
 pub struct Fields<'a> {
     node: &'a Node,
     what: String,
@@ -395,6 +404,7 @@ impl<'a> Fields<'a> {
             .map(|(_, value)| value)
     }
 
+    /// The node of the key itself, for a problem that is to point at the key and not at its value.
     pub fn key(&self, name: &str) -> Option<&'a Node> {
         self.entries
             .iter()
@@ -402,13 +412,13 @@ impl<'a> Fields<'a> {
             .find(|key| key.key() == name)
     }
 
+    /// The value of a key that must be given.
     pub fn need(&self, name: &str) -> Result<&'a Node, Problem> {
-        let missing = || {
-            self.node
-                .problem(format!("{} needs `{name}`", self.what))
-                .hint(format!("add `{name}: ...`"))
-        };
-        self.get(name).ok_or_else(missing)
+        if let Some(value) = self.get(name) {
+            return Ok(value);
+        }
+        let problem = self.node.problem(format!("{} needs `{name}`", self.what));
+        Err(problem.hint(format!("add `{name}: ...`")))
     }
 
     /// Reads a key that may be absent.

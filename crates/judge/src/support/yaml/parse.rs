@@ -1,4 +1,4 @@
-//! Text to tree, within stated limits.
+//! Parses YAML text into a tree of nodes, within limits on its depth and size.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -10,20 +10,20 @@ use super::node::{Content, Document, Node};
 use crate::support::problem::{Problem, place_in};
 
 const MAX_DEPTH: usize = 64;
-/// These two count what aliases stand for, so that a small file cannot unfold into a huge one.
+/// The limits on nodes and on bytes count what aliases stand for, so that a small file cannot unfold into a huge one.
 const MAX_NODES: usize = 250_000;
 const MAX_UNFOLDED_BYTES: usize = 32 << 20;
 
+/// The parser gives this id to a node that has no anchor.
+const NO_ANCHOR: usize = 0;
+
 /// Parses a text of any length. Only what its aliases add to it is limited.
 pub fn parse_long(name: &str, text: &str) -> Result<Node, Problem> {
-    build(
-        name,
-        text,
-        &mut Tree {
-            allowance: text.len(),
-            ..Tree::default()
-        },
-    )
+    let mut tree = Tree {
+        allowance: text.len(),
+        ..Tree::default()
+    };
+    build(name, text, &mut tree)
 }
 
 pub fn parse(name: &str, text: &str) -> Result<Node, Problem> {
@@ -33,9 +33,10 @@ pub fn parse(name: &str, text: &str) -> Result<Node, Problem> {
 /// Returns the text's first problem, if that is a key which one map has twice.
 pub fn repeated_key(name: &str, text: &str) -> Option<Problem> {
     let mut tree = Tree::default();
-    build(name, text, &mut tree)
-        .err()
-        .filter(|_| tree.has_repeated_key)
+    match build(name, text, &mut tree) {
+        Err(problem) if tree.has_repeated_key => Some(problem),
+        _ => None,
+    }
 }
 
 fn build(name: &str, text: &str, tree: &mut Tree) -> Result<Node, Problem> {
@@ -48,29 +49,26 @@ fn build(name: &str, text: &str, tree: &mut Tree) -> Result<Node, Problem> {
         let (event, span) = event.map_err(|error| syntax_problem(&source, &error))?;
         tree.take(&source, event, span.byte_range().unwrap_or_default())?;
     }
-    Ok(tree
-        .root
-        .take()
-        .unwrap_or_else(|| Node::new(&source, 0..0, Content::Plain(String::new()))))
+    match tree.root.take() {
+        Some(root) => Ok(root),
+        None => Ok(Node::new(&source, 0..0, Content::Plain(String::new()))),
+    }
 }
 
+/// Turns the parser's error into a problem, with a hint at its most likely cause.
 fn syntax_problem(source: &Document, error: &ScanError) -> Problem {
-    let at = error.marker().byte_offset().unwrap_or_default();
-    let place = place_in(&source.name, &source.text, at, at);
+    let offset = error.marker().byte_offset().unwrap_or_default();
+    let place = place_in(&source.name, &source.text, offset, offset);
     let info = error.info();
     if info.contains("recursion") || info.contains("nesting") {
         return too_deep().at(place);
     }
+    let mut lines_so_far = source.text.lines().take(place.line);
     let hint = if place.text.contains('\t') {
         "YAML is indented with spaces, not tabs"
     } else if source.text.trim_start().starts_with("```") {
         "the file starts with a Markdown fence; take out its first and last lines"
-    } else if source
-        .text
-        .lines()
-        .take(place.line)
-        .any(|line| line.contains('\u{a0}'))
-    {
+    } else if lines_so_far.any(|line| line.contains('\u{a0}')) {
         "this line or one above has a no-break space, as text copied from a web page does; use plain spaces"
     } else if place.text.contains("{{") {
         "quote a value that starts with `{{`, as in \"{{ prefix }}-app\""
@@ -99,6 +97,7 @@ struct Size {
     depth: usize,
 }
 
+/// A list or a map whose end the parser has not reached yet.
 struct Open {
     start: Range<usize>,
     anchor: usize,
@@ -106,6 +105,7 @@ struct Open {
     size: Size,
 }
 
+/// The tree that is being built from the parser's events.
 #[derive(Default)]
 struct Tree {
     open: Vec<Open>,
@@ -117,6 +117,7 @@ struct Tree {
 }
 
 impl Tree {
+    /// Adds one of the parser's events to the tree.
     fn take(
         &mut self,
         source: &Arc<Document>,
@@ -137,10 +138,11 @@ impl Tree {
                     bytes: value.len(),
                     depth: 0,
                 };
+                let text = value.into_owned();
                 let content = match (style, tag.as_ref().map(|tag| tag.suffix())) {
                     (ScalarStyle::Plain { .. }, None)
-                    | (_, Some("int" | "float" | "bool" | "null")) => Content::Plain,
-                    (_, None | Some("str")) => Content::Quoted,
+                    | (_, Some("int" | "float" | "bool" | "null")) => Content::Plain(text),
+                    (_, None | Some("str")) => Content::Quoted(text),
                     (_, Some(tag)) => {
                         let problem =
                             Problem::new(format!("the YAML tag `!{tag}` is not supported"));
@@ -149,17 +151,14 @@ impl Tree {
                             .hint("quote a value that starts with `!`"));
                     }
                 };
-                self.place(
-                    Node::new(source, span, content(value.into_owned())),
-                    size,
-                    anchor_id,
-                )
+                self.attach(Node::new(source, span, content), size, anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
-                let circular =
-                    || Problem::new("this alias is inside the anchor that it names").at(here());
-                let (node, size) = self.anchors.get(&anchor_id).cloned().ok_or_else(circular)?;
-                self.place(node, size, 0)
+                let Some((node, size)) = self.anchors.get(&anchor_id).cloned() else {
+                    let problem = Problem::new("this alias is inside the anchor that it names");
+                    return Err(problem.at(here()));
+                };
+                self.attach(node, size, NO_ANCHOR)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 if self.open.len() >= MAX_DEPTH {
@@ -185,11 +184,8 @@ impl Tree {
                     Event::MappingEnd { .. } => Content::Map(self.pairs(open.children)?),
                     _ => Content::List(open.children),
                 };
-                self.place(
-                    Node::new(source, open.start.start..span.end, content),
-                    open.size,
-                    open.anchor,
-                )
+                let node = Node::new(source, open.start.start..span.end, content);
+                self.attach(node, open.size, open.anchor)
             }
             _ => Ok(()),
         }
@@ -197,7 +193,8 @@ impl Tree {
 
     /// Pairs keys with values, and folds in `<<` merges, which a written key overrides.
     fn pairs(&mut self, children: Vec<Node>) -> Result<Vec<(Node, Node)>, Problem> {
-        let (mut written, mut merged) = (Vec::new(), Vec::new());
+        let mut written = Vec::new();
+        let mut merged = Vec::new();
         let mut seen = HashSet::new();
         let mut children = children.into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {
@@ -225,31 +222,23 @@ impl Tree {
             }
             written.push((key, value));
         }
-        written.extend(
-            merged
-                .into_iter()
-                .filter(|(key, _)| seen.insert(key.key().to_owned())),
-        );
+        for (key, value) in merged {
+            let is_new = seen.insert(key.key().to_owned());
+            if is_new {
+                written.push((key, value));
+            }
+        }
         Ok(written)
     }
 
-    fn place(&mut self, node: Node, size: Size, anchor: usize) -> Result<(), Problem> {
-        if anchor != 0 {
+    /// Adds a finished node to the list or map that is open, or else makes it the root. Enforces the limits.
+    fn attach(&mut self, node: Node, size: Size, anchor: usize) -> Result<(), Problem> {
+        if anchor != NO_ANCHOR {
             self.anchors.insert(anchor, (node.clone(), size));
         }
         let level = self.open.len();
         let Some(parent) = self.open.last_mut() else {
-            match &self.root {
-                _ if node.is_null() => {}
-                None => self.root = Some(node),
-                Some(_) => {
-                    let hint = "a file holds one suite: remove the `---`, or split the file";
-                    return Err(node
-                        .problem("a second YAML document starts here")
-                        .hint(hint));
-                }
-            }
-            return Ok(());
+            return self.set_root(node);
         };
         parent.size.nodes += size.nodes;
         parent.size.bytes += size.bytes;
@@ -269,6 +258,19 @@ impl Tree {
                 .hint(hint));
         }
         parent.children.push(node);
+        Ok(())
+    }
+
+    /// Takes a whole document as the root. An empty document is ignored, and a second one is refused.
+    fn set_root(&mut self, node: Node) -> Result<(), Problem> {
+        if node.is_null() {
+            return Ok(());
+        }
+        if self.root.is_some() {
+            let problem = node.problem("a second YAML document starts here");
+            return Err(problem.hint("a file holds one suite: remove the `---`, or split the file"));
+        }
+        self.root = Some(node);
         Ok(())
     }
 }
