@@ -14,16 +14,16 @@ use url::Url;
 use super::cache::Install;
 use super::error::{At, Result, ToolError};
 use super::files;
+use super::https::client_builder;
 use super::progress::Progress;
 use super::tool::Tool;
-use crate::https::client_builder;
 
 const ATTEMPTS: usize = 3;
 
 /// A client that honours the proxy variables, `SSL_CERT_FILE` and the system's certificates.
 pub(super) fn client() -> Result<Client> {
-    // The platform's verifier reads this variable on Linux, but not on macOS.
     let agent = concat!("stackquake/", env!("CARGO_PKG_VERSION"));
+    // The platform's verifier reads `SSL_CERT_FILE` on Linux, but not on macOS.
     let builder = client_builder("SSL_CERT_FILE")?
         .user_agent(agent)
         .read_timeout(Duration::from_secs(180));
@@ -47,6 +47,7 @@ pub(super) struct Archive {
 }
 
 impl Archive {
+    /// Downloads, checks and unpacks the archive, and returns the tool's executable in the install's folder.
     pub async fn install(
         &self,
         client: &Client,
@@ -70,8 +71,11 @@ impl Archive {
         }
 
         install.progress.stage("unpacking");
-        let (format, wanted, lock) = (self.format, tool.clone(), install.lock.clone());
-        let (unpacked, folder) = (install.scratch.join("unpacked"), install.folder.clone());
+        let format = self.format;
+        let wanted = tool.clone();
+        let lock = install.lock.clone();
+        let unpacked = install.scratch.join("unpacked");
+        let folder = install.folder.clone();
         let kept = files::detached(move || {
             // The thread outlives a cancelled install, and must not write under the next one.
             let _lock = lock;
@@ -82,7 +86,7 @@ impl Archive {
             .map_err(|error| ToolError::install(self.name(), &error))
     }
 
-    /// Returns the SHA-256 of what it wrote.
+    /// Downloads the archive to `path`, and returns the SHA-256 of the file.
     async fn download(&self, client: &Client, path: &Path, progress: &Progress) -> Result<String> {
         let failed = |error: reqwest::Error| ToolError::network(self.name(), &error.without_url());
         let response = client.get(self.url.clone()).send().await;
@@ -90,10 +94,8 @@ impl Archive {
             .and_then(|response| response.error_for_status())
             .map_err(failed)?;
         progress.download(response.content_length());
-        let mut file = tokio::io::BufWriter::with_capacity(
-            1 << 20,
-            tokio::fs::File::create(path).await.at(path)?,
-        );
+        let file = tokio::fs::File::create(path).await.at(path)?;
+        let mut file = tokio::io::BufWriter::with_capacity(1 << 20, file);
         let mut digest = Sha256::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             digest.update(&chunk);
@@ -117,26 +119,31 @@ impl Archive {
 fn unpack(format: Format, file: &Path, into: &Path) -> io::Result<()> {
     use rattler_package_streaming::fs::{extract_conda, extract_tar_bz2};
     match format {
-        Format::Conda => extract_conda(file, into)
-            .map(drop)
-            .map_err(io::Error::other),
-        Format::TarBz2 => extract_tar_bz2(file, into)
-            .map(drop)
-            .map_err(io::Error::other),
-        Format::Zip => Ok(zip::ZipArchive::new(File::open(file)?)?.extract(into)?),
+        Format::Conda => {
+            extract_conda(file, into).map_err(io::Error::other)?;
+        }
+        Format::TarBz2 => {
+            extract_tar_bz2(file, into).map_err(io::Error::other)?;
+        }
+        Format::Zip => zip::ZipArchive::new(File::open(file)?)?.extract(into)?,
     }
+    Ok(())
 }
 
-/// Packages put the executable in `bin/`, deep in `plugins/`, or at the top. It is the largest file so named.
+/// Moves the tool's executable from an unpacked archive to `folder`, and returns its new path.
+///
+/// Packages put the executable in `bin/`, deep in `plugins/`, or at the top, so the largest file of its name is taken.
 fn keep_executable(tool: &Tool, unpacked: &Path, folder: &Path) -> io::Result<PathBuf> {
-    let files = walkdir::WalkDir::new(unpacked)
-        .into_iter()
-        .flatten()
-        .filter(|it| it.file_type().is_file());
-    let named = files.filter(|file| tool.is_executable(&file.file_name().to_string_lossy()));
-    let largest = named.max_by_key(|file| file.metadata().map_or(0, |meta| meta.len()));
-    let found =
-        largest.ok_or_else(|| io::Error::other(format!("it holds no executable of {tool}")))?;
+    let entries = walkdir::WalkDir::new(unpacked).into_iter().flatten();
+    let candidates = entries.filter(|entry| {
+        entry.file_type().is_file() && tool.is_executable(&entry.file_name().to_string_lossy())
+    });
+    let largest = candidates.max_by_key(|file| file.metadata().map_or(0, |meta| meta.len()));
+    let Some(found) = largest else {
+        return Err(io::Error::other(format!(
+            "it holds no executable of {tool}"
+        )));
+    };
     let path = folder.join(found.file_name());
     fs::rename(found.path(), &path)?;
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;

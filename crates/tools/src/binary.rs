@@ -6,7 +6,7 @@ use stackquake_judge::model::Version;
 
 #[derive(Clone, Debug)]
 pub struct Binary {
-    /// Absolute.
+    /// The absolute path of the executable.
     pub path: PathBuf,
     /// `None` for a provider given by path.
     pub version: Option<Version>,

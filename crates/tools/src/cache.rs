@@ -11,17 +11,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use stackquake_judge::model::Version;
+use stackquake_judge::support::pattern;
 
 use super::binary::Binary;
 use super::error::{At, Result};
-use super::files;
+use super::files::{self, if_present, replace_file};
 use super::progress::Progress;
 use super::tool::Tool;
-use crate::files::{if_present, replace_file};
-use stackquake_judge::model::Version;
-use stackquake_judge::support::pattern;
 
 const RECEIPT: &str = "receipt.json";
 
@@ -37,12 +35,13 @@ const DERIVED: [(&str, &str); 5] = [
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {
-    /// Relative to the slot.
+    /// The path of the executable, relative to the slot's folder.
     executable: PathBuf,
     size: u64,
     sha256: String,
 }
 
+/// One of `File`'s methods that take a lock.
 type Locker<E> = fn(&File) -> Result<(), E>;
 
 /// A file lock, released on drop.
@@ -90,26 +89,26 @@ impl Slot {
     pub(super) fn all(root: &Path) -> Result<Vec<Self>> {
         let folder = root.join("tools");
         let entries = fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let parse = |entry: &fs::DirEntry| {
-            let name = entry.file_name().into_string().ok()?;
-            let (tool, version) = name.split_once('@')?;
-            let slot = Self::new(
-                root,
-                tool.replace('+', "/").parse().ok()?,
-                version.parse().ok()?,
-            );
-            // The root may be a folder of the user's. No slot is filled before its lock file has been made.
-            let is_own =
-                slot.key() == name && root.join("locks").join(format!("{name}.use")).exists();
-            is_own.then_some(slot)
-        };
-        Ok(if_present(entries)
-            .at(&folder)?
+        let entries = if_present(entries).at(&folder)?.unwrap_or_default();
+        let mut slots: Vec<_> = entries
             .iter()
-            .flatten()
-            .filter_map(parse)
-            .sorted()
-            .collect())
+            .filter_map(|entry| Self::of_folder(root, entry.file_name().to_str()?))
+            .collect();
+        slots.sort();
+        Ok(slots)
+    }
+
+    /// The slot whose folder has this name. `None` for a folder that this cache did not make.
+    fn of_folder(root: &Path, name: &str) -> Option<Self> {
+        let (tool, version) = name.split_once('@')?;
+        let tool = tool.replace('+', "/").parse().ok()?;
+        let slot = Self::new(root, tool, version.parse().ok()?);
+        // The root may be a folder of the user's. No slot is filled before its lock file has been made.
+        let lock_file = root.join("locks").join(format!("{name}.use"));
+        if slot.key() != name || !lock_file.exists() {
+            return None;
+        }
+        Some(slot)
     }
 
     pub fn is_installed(&self) -> bool {
@@ -171,16 +170,22 @@ impl Slot {
             fs::remove_dir_all(&scratch).at(&scratch)?;
             self.write_receipt(executable).await
         };
-        // If clearing fails too, the first error is the one to report, and what stays behind has no receipt.
-        let binary = installed.await.inspect_err(|_| drop(self.clear()))?;
-        Ok((binary, in_use))
+        match installed.await {
+            Ok(binary) => Ok((binary, in_use)),
+            Err(error) => {
+                // If clearing fails too, the first error is the one to report, and what stays behind has no receipt.
+                let _ = self.clear();
+                Err(error)
+            }
+        }
     }
 
+    /// Marks the slot as installed, with the executable at `path`.
     async fn write_receipt(&self, path: PathBuf) -> Result<Binary> {
         let folder = self.folder();
         let file = File::open(&path).at(&path)?;
         let size = file.metadata().at(&path)?.len();
-        // Synced first, so that a power cut cannot leave a receipt for bytes that never reached the disk.
+        // The executable is synced first, so that a power cut cannot leave a receipt for bytes that never reached the disk.
         let synced = files::detached(move || file.sync_all());
         let ((), sha256) = tokio::try_join!(synced, files::sha256(&path)).at(&path)?;
         let executable = path.strip_prefix(&folder).unwrap_or(&path).to_owned();
@@ -198,28 +203,31 @@ impl Slot {
         })
     }
 
-    /// `None` also if the executable has since been removed or cut short, so that it is installed again.
+    /// The slot's executable, if it is installed. `None` also if the executable has since been removed or cut short, so that it is installed again.
     fn binary(&self) -> Option<Binary> {
         let folder = self.folder();
         let receipt: Receipt =
             serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
         let path = folder.join(receipt.executable);
-        let intact = fs::metadata(&path).ok()?.len() == receipt.size;
-        intact.then(|| Binary {
+        if fs::metadata(&path).ok()?.len() != receipt.size {
+            return None;
+        }
+        Some(Binary {
             path,
             version: Some(self.version.clone()),
             sha256: receipt.sha256,
         })
     }
 
+    /// Removes the slot's folder. The receipt goes first, so that a half-removed slot does not count as installed.
     fn clear(&self) -> Result<()> {
         let folder = self.folder();
         if_present(fs::remove_file(folder.join(RECEIPT))).at(&folder)?;
-        if_present(fs::remove_dir_all(&folder))
-            .at(&folder)
-            .map(drop)
+        if_present(fs::remove_dir_all(&folder)).at(&folder)?;
+        Ok(())
     }
 
+    /// Takes the slot's `use` or `install` lock. If `attempt` finds the lock taken, this tells the user and calls `wait`.
     async fn lock(
         &self,
         kind: &str,
@@ -255,6 +263,7 @@ impl Slot {
         Ok((file, path))
     }
 
+    /// The name of the slot's folder and lock files, such as `hashicorp+aws@6.46.0`.
     fn key(&self) -> String {
         format!(
             "{}@{}",
@@ -277,7 +286,7 @@ impl std::fmt::Display for Slot {
 /// An install under way, which has its slot to itself.
 pub(super) struct Install {
     pub folder: PathBuf,
-    /// For archives and package caches. It is inside `folder`, so files can be moved or hard-linked out of it,
+    /// A folder for archives and package caches. It is inside `folder`, so files can be moved or hard-linked out of it,
     /// and is removed afterwards, so nothing is kept twice.
     pub scratch: PathBuf,
     pub progress: Arc<Progress>,
@@ -289,11 +298,10 @@ pub(super) fn remove_derived(root: &Path) -> Result<u64> {
     let mut bytes = 0;
     for (folder, names) in DERIVED {
         let names = pattern(names);
-        for entry in fs::read_dir(root.join(folder))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        let Ok(entries) = fs::read_dir(root.join(folder)) else {
+            continue;
+        };
+        for entry in entries.flatten() {
             if !names.is_match(&entry.file_name().to_string_lossy()) {
                 continue;
             }

@@ -1,6 +1,7 @@
 //! conda-forge, through rattler: single packages, and whole environments.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
 use rattler::install::Installer;
@@ -12,12 +13,12 @@ use rattler_repodata_gateway::Gateway;
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
 use reqwest::Client;
+use stackquake_judge::model::Version;
 
 use super::archive::{Archive, Format};
 use super::cache::Install;
 use super::error::{Result, ToolError};
 use super::files;
-use stackquake_judge::model::Version;
 
 pub(super) const CHANNEL: &str = "conda-forge";
 
@@ -49,26 +50,10 @@ impl Conda {
     /// are self-contained, and old providers would pull in an old Terraform.
     pub async fn archives(&self, package: &str) -> Result<BTreeMap<Version, Archive>> {
         let mut records = self.query(vec![spec(package)?], false).await?;
-        let is_conda = |record: &RepoDataRecord| record.url.path().ends_with(".conda");
-        records.sort_by_key(|record| (record.package_record.build_number, is_conda(record)));
-        let archive = |record: RepoDataRecord| {
-            let version = record.package_record.version.to_string().parse().ok()?;
-            let sha256 = hex::encode(record.package_record.sha256?);
-            let format = if is_conda(&record) {
-                Format::Conda
-            } else {
-                Format::TarBz2
-            };
-            Some((
-                version,
-                Archive {
-                    url: record.url,
-                    sha256,
-                    format,
-                },
-            ))
-        };
-        Ok(records.into_iter().filter_map(archive).collect())
+        // The last record of a version replaces the others: that of the latest build, and in the newer format.
+        records
+            .sort_by_key(|record| (record.package_record.build_number, has_conda_format(record)));
+        Ok(records.into_iter().filter_map(versioned_archive).collect())
     }
 
     /// Makes `prefix` an environment that holds `specs` and what they depend on.
@@ -85,23 +70,7 @@ impl Conda {
             .collect::<Result<Vec<_>, _>>()?;
         install.progress.stage("solving");
         let available = self.query(specs.clone(), true).await?;
-        let solved = files::detached(move || {
-            let machine = VirtualPackage::detect(&VirtualPackageOverrides::default(), None);
-            let virtual_packages = machine
-                .map_err(std::io::Error::other)?
-                .into_iter()
-                .map(Into::into)
-                .collect();
-            let task = SolverTask {
-                specs,
-                virtual_packages,
-                ..SolverTask::from_iter([&available])
-            };
-            resolvo::Solver
-                .solve(task)
-                .map(|solution| solution.records)
-                .map_err(std::io::Error::other)
-        });
+        let solved = files::detached(move || solve(specs, &available));
         let records = solved
             .await
             .map_err(|error| ToolError::install(&what, &error))?;
@@ -112,12 +81,11 @@ impl Conda {
             .with_package_cache(PackageCache::new(install.scratch.join("conda")))
             .with_execute_link_scripts(false);
         let installed = installer.install(prefix.to_owned(), records).await;
-        installed
-            .map(drop)
-            .map_err(|error| ToolError::install(&what, &error))
+        installed.map_err(|error| ToolError::install(&what, &error))?;
+        Ok(())
     }
 
-    /// A recursive query also finds dependencies, some of which are built for no one platform.
+    /// The channel's records that match `specs`. A recursive query also finds dependencies, some of which are built for no one platform.
     async fn query(&self, specs: Vec<MatchSpec>, recursive: bool) -> Result<Vec<RepoDataRecord>> {
         let subdirs = if recursive {
             vec![platform()?, Subdir::NoArch]
@@ -136,6 +104,41 @@ impl Conda {
             .flat_map(|subdir| subdir.iter().cloned())
             .collect())
     }
+}
+
+/// Whether a package is a `.conda` file, and not one of the older `.tar.bz2` files.
+fn has_conda_format(record: &RepoDataRecord) -> bool {
+    record.url.path().ends_with(".conda")
+}
+
+/// The version and the archive of a record. `None` if its version cannot be read, or it has no checksum.
+fn versioned_archive(record: RepoDataRecord) -> Option<(Version, Archive)> {
+    let version = record.package_record.version.to_string().parse().ok()?;
+    let sha256 = hex::encode(record.package_record.sha256?);
+    let format = if has_conda_format(&record) {
+        Format::Conda
+    } else {
+        Format::TarBz2
+    };
+    let archive = Archive {
+        url: record.url,
+        sha256,
+        format,
+    };
+    Some((version, archive))
+}
+
+/// Chooses, among the available packages, those that satisfy `specs` on this machine.
+fn solve(specs: Vec<MatchSpec>, available: &[RepoDataRecord]) -> io::Result<Vec<RepoDataRecord>> {
+    let machine = VirtualPackage::detect(&VirtualPackageOverrides::default(), None)
+        .map_err(io::Error::other)?;
+    let task = SolverTask {
+        specs,
+        virtual_packages: machine.into_iter().map(Into::into).collect(),
+        ..SolverTask::from_iter([available])
+    };
+    let solution = resolvo::Solver.solve(task).map_err(io::Error::other)?;
+    Ok(solution.records)
 }
 
 fn spec(text: &str) -> Result<MatchSpec> {

@@ -8,7 +8,7 @@ use stackquake_judge::support::Problem;
 
 pub(super) type Result<T, E = ToolError> = std::result::Result<T, E>;
 
-/// Causes are kept as text, so that one failure can be handed to every case that needs the tool.
+/// A failure to get a tool. Causes are kept as text, so that one failure can be handed to every case that needs the tool.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ToolError {
     /// A name, version or path that leads to no tool.

@@ -15,7 +15,10 @@ pub(super) async fn detached<T: Send + 'static>(
     let (sender, receiver) = tokio::sync::oneshot::channel();
     std::thread::Builder::new()
         .name("toolchain".into())
-        .spawn(move || drop(sender.send(work())))?;
+        .spawn(move || {
+            // The send fails only if the caller has stopped waiting.
+            let _ = sender.send(work());
+        })?;
     receiver.await.map_err(io::Error::other)?
 }
 
@@ -66,5 +69,6 @@ pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
         .permissions(PermissionsExt::from_mode(mode))
         .tempfile_in(folder)?;
     file.write_all(bytes)?;
-    file.persist(path).map(drop).map_err(|failed| failed.error)
+    file.persist(path).map_err(|failed| failed.error)?;
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! HTTPS clients for the harness's own requests.
 
+use std::path::Path;
 use std::time::Duration;
 
 use stackquake_judge::support::Problem;
@@ -13,18 +14,17 @@ pub fn client_builder(bundle_variable: &str) -> Result<reqwest::ClientBuilder, P
     let Some(path) = std::env::var_os(bundle_variable).filter(|path| !path.is_empty()) else {
         return Ok(builder);
     };
-    let read = || {
-        anyhow::Ok(reqwest::Certificate::from_pem_bundle(&std::fs::read(
-            &path,
-        )?)?)
-    };
-    read()
-        .map(|bundle| builder.tls_certs_merge(bundle))
-        .map_err(|error| {
-            Problem::new(format!(
-                "{bundle_variable} names {}, which cannot be read: {error}",
-                path.display()
-            ))
-            .hint("point it at a file of PEM certificates, or unset it")
-        })
+    match read_certificates(Path::new(&path)) {
+        Ok(certificates) => Ok(builder.tls_certs_merge(certificates)),
+        Err(error) => {
+            let path = path.display();
+            let message = format!("{bundle_variable} names {path}, which cannot be read: {error}");
+            Err(Problem::new(message).hint("point it at a file of PEM certificates, or unset it"))
+        }
+    }
+}
+
+fn read_certificates(path: &Path) -> anyhow::Result<Vec<reqwest::Certificate>> {
+    let pem = std::fs::read(path)?;
+    Ok(reqwest::Certificate::from_pem_bundle(&pem)?)
 }

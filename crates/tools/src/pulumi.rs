@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use stackquake_judge::model::Version;
 use tokio::process::Command;
 
 use super::cache::Install;
@@ -10,18 +11,14 @@ use super::conda::Conda;
 use super::error::Result;
 use super::moto_lock::PYTHON;
 use super::{pulumi_lock, python};
-use stackquake_judge::model::Version;
 
-/// Returns the CLI. The Python language host and the interpreter are beside it.
+/// Installs Pulumi, and returns its CLI. The Python language host and the interpreter are beside it.
 pub async fn install(conda: &Conda, version: &Version, install: &Install) -> Result<PathBuf> {
-    let [cli, host] =
-        ["pulumi-core", "pulumi-sdk-python"].map(|package| format!("{package} =={version}"));
+    let cli = format!("pulumi-core =={version}");
+    let host = format!("pulumi-sdk-python =={version}");
+    let python = format!("python {PYTHON}.*");
     conda
-        .environment(
-            &install.folder,
-            &[&cli, &host, &format!("python {PYTHON}.*")],
-            install,
-        )
+        .environment(&install.folder, &[&cli, &host, &python], install)
         .await?;
     Ok(install.folder.join("bin/pulumi"))
 }
@@ -31,26 +28,20 @@ pub async fn install(conda: &Conda, version: &Version, install: &Install) -> Res
 pub async fn install_sdk(
     conda: &Conda,
     interpreter: &Path,
-    (package, version): (&str, &Version),
+    package: &str,
+    version: &Version,
     install: &Install,
 ) -> Result<PathBuf> {
     let prefix = install.scratch.join("uv-program");
     conda.environment(&prefix, &[python::UV], install).await?;
-    let mut uv = python::pip_install(
-        &prefix,
-        &pulumi_lock::requirements(package, version),
-        install,
-    )?;
+    let requirements = pulumi_lock::requirements(package, version);
+    let mut uv = python::pip_install(&prefix, &requirements, install)?;
     uv.arg("--python")
         .arg(interpreter)
         .arg("--target")
         .arg(&install.folder);
-    python::run(
-        &mut uv,
-        &format!("the Python SDK {package} {version}"),
-        install,
-    )
-    .await?;
+    let what = format!("the Python SDK {package} {version}");
+    python::run(&mut uv, &what, install).await?;
     Ok(install
         .folder
         .join(package.replace('-', "_"))
@@ -86,12 +77,8 @@ pub async fn install_plugin(
     {
         command.arg("--server").arg(server);
     }
-    python::run(
-        &mut command,
-        &format!("pulumi-{package} {version}"),
-        install,
-    )
-    .await?;
+    let what = format!("pulumi-{package} {version}");
+    python::run(&mut command, &what, install).await?;
     Ok(install.folder.join(format!(
         "plugins/resource-{package}-v{version}/pulumi-resource-{package}"
     )))

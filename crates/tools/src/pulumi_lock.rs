@@ -23,19 +23,23 @@ pub(super) fn nearest_aws(major: u64) -> Option<Version> {
     all.min_by_key(|version| version.major().abs_diff(major))
 }
 
-/// What to install for one SDK. A release that is not locked has no hashes.
+/// The text of the requirements file that installs one SDK. A release that is not locked has no hashes.
 pub(super) fn requirements(package: &str, version: &Version) -> String {
     let pin = format!("{package}=={version}");
-    let starts = |line: &&str| line.split(' ').next() == Some(&pin);
-    if CORE.lines().any(|line| starts(&line)) {
+    if CORE.lines().any(|line| has_pin(line, &pin)) {
         return CORE.into();
     }
-    let hashes = AWS
-        .lines()
-        .skip_while(|line| !starts(line))
-        .skip(1)
-        .take_while(|line| line.starts_with(' '));
-    hashes.fold(pin.clone(), |all, hash| all + hash.trim_end_matches('\\'))
+    let lines_after_pin = AWS.lines().skip_while(|line| !has_pin(line, &pin)).skip(1);
+    let mut requirement = pin.clone();
+    for hash in lines_after_pin.take_while(|line| line.starts_with(' ')) {
+        requirement += hash.trim_end_matches('\\');
+    }
+    requirement
+}
+
+/// Whether a line of a lock file starts with this `PACKAGE==VERSION`.
+fn has_pin(line: &str, pin: &str) -> bool {
+    line.split(' ').next() == Some(pin)
 }
 
 #[cfg(test)]

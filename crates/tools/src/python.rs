@@ -66,26 +66,22 @@ pub(super) fn models_in(prefix: &Path) -> PathBuf {
 
 /// Makes the install's folder an environment, proves that moto can be imported, and returns the interpreter.
 pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf> {
-    create(conda, &install.folder, ("moto", LOCK), install).await?;
-    // This also compiles the part of the standard library that the server loads.
+    create(conda, &install.folder, "moto", LOCK, install).await?;
+    // Importing moto also compiles the part of the standard library that the server loads.
     install.progress.stage("checking");
     let interpreter = install.folder.join("bin/python");
-    run(
-        Command::new(&interpreter)
-            .env_clear()
-            .args(["-I", "-c", "import moto.server"]),
-        "moto",
-        install,
-    )
-    .await?;
+    let mut import = Command::new(&interpreter);
+    import.env_clear().args(["-I", "-c", "import moto.server"]);
+    run(&mut import, "moto", install).await?;
     Ok(interpreter)
 }
 
 /// Keeps only botocore's `data` folder. uv needs a Python, which is removed with the scratch folder.
 pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf> {
-    let (prefix, data) = (install.scratch.join("python"), install.folder.join("data"));
+    let prefix = install.scratch.join("python");
+    let data = install.folder.join("data");
     let locked = &moto_lock::botocore_requirement();
-    create(conda, &prefix, ("botocore", locked), install).await?;
+    create(conda, &prefix, "botocore", locked, install).await?;
     fs::rename(models_in(&prefix), &data).at(&data)?;
     Ok(data.join(MODELS_MARKER))
 }
@@ -94,7 +90,8 @@ pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<P
 async fn create(
     conda: &Conda,
     prefix: &Path,
-    (name, locked): (&str, &str),
+    name: &str,
+    locked: &str,
     install: &Install,
 ) -> Result<()> {
     conda
@@ -116,11 +113,11 @@ pub(super) fn pip_install(prefix: &Path, requirements: &str, install: &Install) 
     install.progress.stage("fetching packages");
     let mut command = Command::new(prefix.join("bin/uv"));
     command.env_clear().env("UV_SYSTEM_CERTS", "1");
-    command.envs(
-        FROM_PIP
-            .iter()
-            .filter_map(|(pip, uv)| Some((uv, env::var_os(pip)?))),
-    );
+    for (pip_name, uv_name) in FROM_PIP {
+        if let Some(value) = env::var_os(pip_name) {
+            command.env(uv_name, value);
+        }
+    }
     command.envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     command.args([
         "pip",
@@ -134,12 +131,14 @@ pub(super) fn pip_install(prefix: &Path, requirements: &str, install: &Install) 
     Ok(command)
 }
 
+/// Whether an installer is given the user's environment variable of this name.
 pub(super) fn is_passed(name: &str) -> bool {
     PASSED.contains(&name)
         || name.starts_with(PASSED_PREFIX)
         || PROXIES.contains(&name.to_lowercase().as_str())
 }
 
+/// Runs one command of an install in its scratch folder. `what` names the tool in an error.
 pub(super) async fn run(command: &mut Command, what: &str, install: &Install) -> Result<()> {
     // With the lock as its stdin, a child that survives us keeps the next install waiting until it has ended.
     let lock = install.lock.inheritable().at(&install.folder)?;
@@ -147,11 +146,11 @@ pub(super) async fn run(command: &mut Command, what: &str, install: &Install) ->
         .current_dir(&install.scratch)
         .stdin(lock)
         .stdout(Stdio::null())
-        .stderr(Stdio::piped());
-    let output = async { command.kill_on_drop(true).spawn()?.wait_with_output().await };
-    let output = output
-        .await
-        .map_err(|error| ToolError::install(what, &error))?;
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
+    let failed = |error: std::io::Error| ToolError::install(what, &error);
+    let child = command.spawn().map_err(failed)?;
+    let output = child.wait_with_output().await.map_err(failed)?;
     if output.status.success() {
         return Ok(());
     }

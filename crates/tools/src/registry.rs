@@ -3,11 +3,11 @@
 use reqwest::{Client, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use stackquake_judge::model::{ProviderAddress, Version};
 use url::Url;
 
 use super::archive::{Archive, Format};
 use super::error::{Result, ToolError};
-use stackquake_judge::model::{ProviderAddress, Version};
 
 pub(super) const PUBLIC: &str = "https://registry.terraform.io";
 
@@ -28,6 +28,19 @@ struct Release {
     platforms: Option<Vec<Platform>>,
 }
 
+impl Release {
+    /// Whether the release is built for this machine. A release that lists no platforms is taken to be.
+    fn runs_here(&self) -> bool {
+        let Some(platforms) = &self.platforms else {
+            return true;
+        };
+        let (os, arch) = platform();
+        platforms
+            .iter()
+            .any(|built| built.os == os && built.arch == arch)
+    }
+}
+
 #[derive(Deserialize)]
 struct Platform {
     os: String,
@@ -43,7 +56,7 @@ struct Package {
 /// One provider in its registry.
 pub(super) struct Registry<'a> {
     client: &'a Client,
-    /// Ends in `/NAMESPACE/NAME/`.
+    /// The provider's URL, which ends in `/NAMESPACE/NAME/`.
     base: Url,
 }
 
@@ -54,19 +67,11 @@ impl<'a> Registry<'a> {
         public: &str,
         address: &ProviderAddress,
     ) -> Result<Self> {
-        let host = address
-            .host
-            .as_ref()
-            .map_or_else(|| public.to_owned(), |host| format!("https://{host}"));
-        let discovery = Url::parse(&format!(
-            "{}/.well-known/terraform.json",
-            host.trim_end_matches('/')
-        ));
-        let discovery =
-            discovery.ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-                let hint = "check the provider's source, and that STACKQUAKE_REGISTRY starts with https://";
-                ToolError::bad_input(format!("`{host}` is not the URL of a registry"), hint)
-            })?;
+        let host = match &address.host {
+            Some(host) => format!("https://{host}"),
+            None => public.to_owned(),
+        };
+        let discovery = discovery_url(&host)?;
         let services: Services = get(client, &discovery)
             .await
             .map_err(|error| failed(&discovery, error))?;
@@ -90,16 +95,9 @@ impl<'a> Registry<'a> {
             Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Vec::new(),
             Err(error) => return Err(failed(&url, error)),
         };
-        let is_ours = |built: &Platform| (built.os.as_str(), built.arch.as_str()) == platform();
-        let runs_here = |release: &&Release| {
-            release
-                .platforms
-                .as_ref()
-                .is_none_or(|all| all.iter().any(is_ours))
-        };
         Ok(releases
             .iter()
-            .filter(runs_here)
+            .filter(|release| release.runs_here())
             .filter_map(|release| release.version.parse().ok())
             .collect())
     }
@@ -118,7 +116,20 @@ impl<'a> Registry<'a> {
     }
 }
 
-/// This machine, in Go's words.
+/// The URL of the file in which a registry lists its services.
+fn discovery_url(host: &str) -> Result<Url> {
+    let text = format!("{}/.well-known/terraform.json", host.trim_end_matches('/'));
+    if let Ok(url) = Url::parse(&text)
+        && matches!(url.scheme(), "http" | "https")
+    {
+        return Ok(url);
+    }
+    let problem = format!("`{host}` is not the URL of a registry");
+    let hint = "check the provider's source, and that STACKQUAKE_REGISTRY starts with https://";
+    Err(ToolError::bad_input(problem, hint))
+}
+
+/// This machine's operating system and architecture, in Go's words.
 pub(super) fn platform() -> (&'static str, &'static str) {
     let go = |name| match name {
         "macos" => "darwin",

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use itertools::Itertools;
 use reqwest::Client;
+use stackquake_judge::model::{ProviderAddress, Source, Version};
 
 use super::archive::{self, Archive};
 use super::conda::{self, Conda};
 use super::error::{Result, ToolError};
 use super::registry::Registry;
 use super::tool::Tool;
-use stackquake_judge::model::{ProviderAddress, Source, Version};
 
 /// Everything that talks to the network. A warm cache never makes one.
 pub(super) struct Remote {
@@ -23,7 +23,8 @@ pub(super) struct Remote {
 /// What a search saw on its way to finding nothing.
 #[derive(Default)]
 struct Search {
-    answered: Vec<&'static str>,
+    /// The places that responded with their versions.
+    responded: Vec<&'static str>,
     versions: BTreeSet<Version>,
     unreachable: Vec<ToolError>,
 }
@@ -69,25 +70,23 @@ impl Remote {
         Err(search.failure(tool, source))
     }
 
-    /// Every version that any place has.
+    /// Every version that any place has. This fails only if no place responds.
     pub async fn versions(&self, tool: &Tool) -> Result<BTreeSet<Version>> {
-        let archives = self
-            .conda
-            .archives(&tool.conda_package().unwrap_or_default())
-            .await;
-        let conda = archives.map(|archives| archives.into_keys().collect_vec());
+        let package = tool.conda_package().unwrap_or_default();
+        let archives = self.conda.archives(&package).await;
+        let on_conda = archives.map(|archives| archives.into_keys().collect::<BTreeSet<_>>());
         let Tool::Provider(address) = tool else {
-            return conda.map(BTreeSet::from_iter);
+            return on_conda;
         };
-        match (
-            conda,
-            self.listing(address).await.map(|(_, versions)| versions),
-        ) {
-            (Err(error), Err(_)) => Err(error),
-            (one, other) => Ok([one, other].into_iter().flatten().flatten().collect()),
-        }
+        let Ok((_, in_registry)) = self.listing(address).await else {
+            return on_conda;
+        };
+        let mut versions = on_conda.unwrap_or_default();
+        versions.extend(in_registry);
+        Ok(versions)
     }
 
+    /// The provider's registry, and the versions that it has for this machine.
     async fn listing(&self, address: &ProviderAddress) -> Result<(Registry<'_>, Vec<Version>)> {
         let registry = Registry::discover(&self.client, &self.registry, address).await?;
         let versions = registry.versions().await?;
@@ -96,6 +95,7 @@ impl Remote {
 }
 
 impl Search {
+    /// Records the versions that a place has, and returns the newest of them that `source` allows.
     fn newest(
         &mut self,
         place: &'static str,
@@ -107,39 +107,32 @@ impl Search {
             .filter(|version| source.allows(version))
             .max()
             .cloned();
-        self.answered.push(place);
+        self.responded.push(place);
         self.versions.extend(versions);
         newest
     }
 
-    /// Bad input if any place answered, since then there is something to tell the user to ask for instead.
+    /// The error for a search that found nothing.
+    ///
+    /// The error is bad input if any place responded, since then the user can be told what to ask for instead.
     fn failure(self, tool: &Tool, source: &Source) -> ToolError {
-        if let ([], Some(error)) = (&self.answered[..], self.unreachable.first()) {
+        if self.responded.is_empty()
+            && let Some(error) = self.unreachable.first()
+        {
             return error.clone();
         }
-        let (wanted, nearest): (_, Vec<_>) = match source {
-            Source::Version(version) => {
-                let below = self
-                    .versions
-                    .range(..version)
-                    .rev()
-                    .take(2)
-                    .collect::<BTreeSet<_>>();
-                let above = self.versions.range(version..).take(2);
-                (
-                    format!("{tool} {version}"),
-                    below.into_iter().chain(above).collect(),
-                )
-            }
-            Source::Matching(constraint) => (
-                format!("{tool} `{constraint}`"),
-                self.newest_of_each_major(),
-            ),
-            Source::Default | Source::Path(_) => (tool.to_string(), self.newest_of_each_major()),
+        let wanted = match source {
+            Source::Version(version) => format!("{tool} {version}"),
+            Source::Matching(constraint) => format!("{tool} `{constraint}`"),
+            Source::Default | Source::Path(_) => tool.to_string(),
+        };
+        let nearest = match source {
+            Source::Version(version) => self.neighbours_of(version),
+            _ => self.newest_of_each_major(),
         };
         let mut problem = format!(
             "found no {wanted} for this platform in {}",
-            self.answered.join(" or ")
+            self.responded.join(" or ")
         );
         for error in &self.unreachable {
             if let ToolError::Network { what, cause } = error {
@@ -154,6 +147,14 @@ impl Search {
             "check the name and namespace, or give the path of a build".to_owned()
         };
         ToolError::bad_input(problem, hint)
+    }
+
+    /// Up to two versions on each side of this one, in order.
+    fn neighbours_of(&self, version: &Version) -> Vec<&Version> {
+        let mut neighbours: Vec<_> = self.versions.range(..version).rev().take(2).collect();
+        neighbours.reverse();
+        neighbours.extend(self.versions.range(version..).take(2));
+        neighbours
     }
 
     /// A constraint has no one place among the versions, so this shows the whole range in few words.

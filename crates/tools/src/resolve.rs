@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use stackquake_judge::model::{ProviderAddress, Source, Version};
 use tokio::sync::OnceCell;
 
 use super::archive::Archive;
@@ -18,8 +20,6 @@ use super::python::{self, Python};
 use super::remote::Remote;
 use super::tool::Tool;
 use super::{files, local, moto_lock, pulumi, pulumi_lock, registry};
-use crate::files::replace_file;
-use stackquake_judge::model::{ProviderAddress, Source, Version};
 
 type Resolution = Arc<OnceCell<Result<Binary>>>;
 
@@ -36,22 +36,16 @@ pub struct Toolchain {
 impl Toolchain {
     /// Opens `$STACKQUAKE_CACHE`, or the user's cache folder. Touches neither network nor disk.
     pub fn open() -> Result<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let usual = || Some(dirs::cache_dir()?.join("stackquake"));
-        let missing =
-            || ToolError::bad_input("this user has no cache folder", "set STACKQUAKE_CACHE");
-        let root = variable("STACKQUAKE_CACHE")
-            .map(PathBuf::from)
-            .or_else(usual)
-            .ok_or_else(missing)?;
-        let registry = variable("STACKQUAKE_REGISTRY").unwrap_or_else(|| registry::PUBLIC.into());
-        Ok(Self::at(
-            std::path::absolute(&root).at(&root)?,
-            registry.to_string_lossy().into_owned(),
-        ))
+        let root = cache_folder()?;
+        let root = std::path::absolute(&root).at(&root)?;
+        let registry = match variable("STACKQUAKE_REGISTRY") {
+            Some(url) => url.to_string_lossy().into_owned(),
+            None => registry::PUBLIC.to_owned(),
+        };
+        Ok(Self::at(root, registry))
     }
 
-    /// `root` is absolute, and `registry` stands for the public one.
+    /// Opens the cache at the absolute path `root`. `registry` is the URL that stands for the public registry.
     pub fn at(root: PathBuf, registry: String) -> Self {
         Self {
             root,
@@ -75,27 +69,25 @@ impl Toolchain {
     /// gets the output. If the cache cannot keep it, it is another on each run.
     pub fn private_key(&self) -> String {
         let file = self.root.join("hashes").join("0".repeat(64));
-        std::fs::read_to_string(&file).unwrap_or_else(|_| {
-            let key = uuid::Uuid::new_v4().to_string();
-            let saved = replace_file(&file, key.as_bytes(), 0o600);
-            saved.unwrap_or_else(|error| tracing::warn!(%error, "cannot cache the key of digests"));
-            key
-        })
+        if let Ok(key) = std::fs::read_to_string(&file) {
+            return key;
+        }
+        let key = uuid::Uuid::new_v4().to_string();
+        if let Err(error) = files::replace_file(&file, key.as_bytes(), 0o600) {
+            tracing::warn!(%error, "cannot cache the key of digests");
+        }
+        key
     }
 
     pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary> {
-        match name.parse() {
-            Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) => {
-                self.get(&tool, source).await
-            }
-            _ => {
-                let problem = format!("`{name}` is not an engine");
-                Err(ToolError::bad_input(
-                    problem,
-                    "use terraform, opentofu or pulumi",
-                ))
-            }
-        }
+        let Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) = name.parse() else {
+            let problem = format!("`{name}` is not an engine");
+            return Err(ToolError::bad_input(
+                problem,
+                "use terraform, opentofu or pulumi",
+            ));
+        };
+        self.get(&tool, source).await
     }
 
     pub async fn provider(&self, address: &ProviderAddress, source: &Source) -> Result<Binary> {
@@ -116,9 +108,11 @@ impl Toolchain {
 
     /// The interpreter that the user has chosen for Pulumi's programs. It has its own SDKs.
     pub fn users_python() -> Result<Option<PathBuf>> {
-        let own = env::var_os("STACKQUAKE_PULUMI_PYTHON").filter(|path| !path.is_empty());
-        own.map(|own| std::path::absolute(&own).at(Path::new(&own)))
-            .transpose()
+        let Some(path) = variable("STACKQUAKE_PULUMI_PYTHON") else {
+            return Ok(None);
+        };
+        let absolute = std::path::absolute(&path).at(Path::new(&path))?;
+        Ok(Some(absolute))
     }
 
     /// The interpreter that comes with the pinned Pulumi. It has no SDK.
@@ -131,14 +125,16 @@ impl Toolchain {
         pulumi_lock::nearest_aws(major).map_or(Source::Default, Source::Version)
     }
 
+    /// The pinned Pulumi. The future is boxed because `get` calls this function in turn, to install an SDK or a plugin.
     fn pulumi(&self) -> BoxFuture<'_, Result<Binary>> {
         Box::pin(self.get(&Tool::Pulumi, &Source::Default))
     }
 
+    /// The executable of a tool, which is installed first if the cache lacks it.
     pub async fn get(&self, tool: &Tool, source: &Source) -> Result<Binary> {
         let key = (tool.clone(), source.clone());
         let resolution = self.resolved.lock().entry(key).or_default().clone();
-        // Boxed, so that rattler's large futures do not swell every caller's.
+        // The future is boxed, so that rattler's large futures do not swell every caller's.
         resolution
             .get_or_init(|| Box::pin(self.resolve(tool, source)))
             .await
@@ -148,12 +144,11 @@ impl Toolchain {
     /// A provider's releases that are published or installed, oldest first.
     pub async fn versions(&self, tool: &Tool) -> Result<Vec<Version>> {
         let mut all = self.remote()?.versions(tool).await?;
-        all.extend(
-            self.slots()?
-                .into_iter()
-                .filter(|slot| slot.tool == *tool)
-                .map(|slot| slot.version),
-        );
+        for slot in self.slots()? {
+            if slot.tool == *tool {
+                all.insert(slot.version);
+            }
+        }
         Ok(all
             .into_iter()
             .filter(|version| !version.is_prerelease())
@@ -186,12 +181,9 @@ impl Toolchain {
         // The emulator has the same models, so a cache that holds it needs no download.
         if *tool == Tool::Botocore
             && !slot.is_installed()
-            && let Some(moto) = self
-                .slots()?
-                .iter()
-                .find(|it| it.tool == Tool::Moto && it.is_pinned() && it.is_installed())
+            && let Some(moto) = self.installed_moto()?
         {
-            self.acquire(moto, None).await?;
+            self.acquire(&moto, None).await?;
             let path = python::models_in(&moto.folder()).join(python::MODELS_MARKER);
             let sha256 = files::sha256(&path).await.at(&path)?;
             return Ok(Binary {
@@ -201,6 +193,12 @@ impl Toolchain {
             });
         }
         self.acquire(&slot, archive).await
+    }
+
+    /// The slot of the pinned emulator, if it is installed.
+    fn installed_moto(&self) -> Result<Option<Slot>> {
+        let mut slots = self.slots()?.into_iter();
+        Ok(slots.find(|slot| slot.tool == Tool::Moto && slot.is_pinned() && slot.is_installed()))
     }
 
     /// Installs the slot if it is empty, and keeps it from being pruned.
@@ -213,54 +211,39 @@ impl Toolchain {
         Ok(binary)
     }
 
+    /// Chooses a version without the network: the named one, else the pinned one, else the newest that is installed.
+    ///
+    /// `None` means that only a search of the published versions can tell.
     fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>> {
-        match (tool.pinned(), source) {
-            (Some(pinned), Source::Version(version)) if *tool == Tool::Moto => {
-                if *version == pinned || version.to_string() == moto_lock::MOTO {
-                    return Ok(Some(pinned));
-                }
-                let problem = format!("this stackquake installs moto {} only", moto_lock::MOTO);
-                Err(ToolError::bad_input(
-                    problem,
-                    "start another version yourself, and pass --cloud URL",
-                ))
-            }
-            (Some(pinned), Source::Version(version))
-                if *tool == Tool::Botocore && *version != pinned =>
-            {
-                let problem = format!("this stackquake installs botocore {pinned} only");
-                Err(ToolError::bad_input(problem, "leave out the version"))
-            }
-            (_, Source::Version(version)) => Ok(Some(version.clone())),
-            _ if matches!(tool, Tool::Provider(address) if address.pulumi_package().is_some()) => {
-                let hint = format!(
-                    "name a version or a build: `providers: {{ {tool}: VERSION }}`, or --provider {tool}=VERSION"
-                );
-                Err(ToolError::bad_input(
-                    format!("{tool} has no default version"),
-                    hint,
-                ))
-            }
-            (None, _) if matches!(tool, Tool::Sdk(_)) => Err(ToolError::bad_input(
-                format!("{tool} has no default version"),
-                format!("write {tool}=VERSION"),
-            )),
-            (Some(pinned), _) if *source == Source::Default || source.allows(&pinned) => {
-                Ok(Some(pinned))
-            }
-            _ => {
-                let fits = |slot: &Slot| {
-                    slot.tool == *tool && source.allows(&slot.version) && slot.is_installed()
-                };
-                Ok(self
-                    .slots()?
-                    .into_iter()
-                    .rfind(fits)
-                    .map(|slot| slot.version))
+        if let Source::Version(version) = source {
+            return named_version(tool, version).map(Some);
+        }
+        let pinned = tool.pinned();
+        if let Tool::Provider(address) = tool
+            && address.pulumi_package().is_some()
+        {
+            let hint = format!(
+                "name a version or a build: `providers: {{ {tool}: VERSION }}`, or --provider {tool}=VERSION"
+            );
+            return Err(no_default_version(tool, hint));
+        }
+        if matches!(tool, Tool::Sdk(_)) && pinned.is_none() {
+            return Err(no_default_version(tool, format!("write {tool}=VERSION")));
+        }
+        if let Some(pinned) = pinned
+            && (*source == Source::Default || source.allows(&pinned))
+        {
+            return Ok(Some(pinned));
+        }
+        for slot in self.slots()?.into_iter().rev() {
+            if slot.tool == *tool && source.allows(&slot.version) && slot.is_installed() {
+                return Ok(Some(slot.version));
             }
         }
+        Ok(None)
     }
 
+    /// Installs a tool in its empty slot, and returns its executable. `archive` is given if a search has found it already.
     async fn fill(
         &self,
         slot: &Slot,
@@ -276,7 +259,8 @@ impl Toolchain {
                 return pulumi::install_sdk(
                     &remote.conda,
                     &python,
-                    (package, &slot.version),
+                    package,
+                    &slot.version,
                     &install,
                 )
                 .await;
@@ -295,10 +279,9 @@ impl Toolchain {
         let archive = match archive {
             Some(archive) => archive,
             None => {
-                remote
-                    .find(&slot.tool, &Source::Version(slot.version.clone()))
-                    .await?
-                    .1
+                let source = Source::Version(slot.version.clone());
+                let (_, archive) = remote.find(&slot.tool, &source).await?;
+                archive
             }
         };
         if slot.tool == Tool::Pulumi {
@@ -313,4 +296,46 @@ impl Toolchain {
             .as_ref()
             .map_err(Clone::clone)
     }
+}
+
+/// The value of an environment variable, unless it is unset or empty.
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// `$STACKQUAKE_CACHE`, or else a folder in the user's cache folder.
+fn cache_folder() -> Result<PathBuf> {
+    if let Some(folder) = variable("STACKQUAKE_CACHE") {
+        return Ok(folder.into());
+    }
+    match dirs::cache_dir() {
+        Some(users_cache) => Ok(users_cache.join("stackquake")),
+        None => Err(ToolError::bad_input(
+            "this user has no cache folder",
+            "set STACKQUAKE_CACHE",
+        )),
+    }
+}
+
+/// The version to install where the user has named one. moto and botocore come only in their pinned versions.
+fn named_version(tool: &Tool, named: &Version) -> Result<Version> {
+    match (tool, tool.pinned()) {
+        (Tool::Moto, Some(pinned)) => {
+            if *named == pinned || named.to_string() == moto_lock::MOTO {
+                return Ok(pinned);
+            }
+            let problem = format!("this stackquake installs moto {} only", moto_lock::MOTO);
+            let hint = "start another version yourself, and pass --cloud URL";
+            Err(ToolError::bad_input(problem, hint))
+        }
+        (Tool::Botocore, Some(pinned)) if *named != pinned => {
+            let problem = format!("this stackquake installs botocore {pinned} only");
+            Err(ToolError::bad_input(problem, "leave out the version"))
+        }
+        _ => Ok(named.clone()),
+    }
+}
+
+fn no_default_version(tool: &Tool, hint: String) -> ToolError {
+    ToolError::bad_input(format!("{tool} has no default version"), hint)
 }

@@ -2,11 +2,11 @@
 
 use std::str::FromStr;
 
+use stackquake_judge::model::{ProviderAddress, Version, is_package_word};
+use stackquake_judge::support::nearest;
+
 use super::error::{Result, ToolError};
 use super::{moto_lock, pulumi_lock};
-use stackquake_judge::model::is_package_word;
-use stackquake_judge::model::{ProviderAddress, Version};
-use stackquake_judge::support::nearest;
 
 const ENGINES: [(Tool, &str); 3] = [
     (Tool::Terraform, "1.15.5"),
@@ -75,13 +75,14 @@ impl Tool {
         nearest(&address.name, names).filter(|name| *name != address.name)
     }
 
+    /// The name of the tool's package on conda-forge, if it is looked for there.
     pub(super) fn conda_package(&self) -> Option<String> {
         match self {
             Self::Terraform | Self::OpenTofu => Some(self.to_string()),
             Self::Pulumi => Some("pulumi-core".into()),
-            Self::Provider(address) => address.is_hashicorp().then(|| address.executable()),
+            Self::Provider(address) if address.is_hashicorp() => Some(address.executable()),
             Self::Server { package, .. } => Some(package.clone()),
-            Self::Moto | Self::Botocore | Self::Sdk(_) => None,
+            Self::Provider(_) | Self::Moto | Self::Botocore | Self::Sdk(_) => None,
         }
     }
 
@@ -98,50 +99,53 @@ impl Tool {
     }
 }
 
+/// Each tool that has a pinned version, with that version.
 fn pins() -> impl Iterator<Item = (Tool, String)> {
-    let providers = PROVIDERS
-        .map(|(name, version)| (Tool::Provider(ProviderAddress::hashicorp(name)), version));
-    let sdks = ["pulumi", "pulumi-aws"].into_iter();
-    let sdks =
-        sdks.filter_map(|name| Some((Tool::Sdk(name.into()), pulumi_lock::versions(name).next()?)));
-    let models = [(Tool::Botocore, moto_lock::botocore_version())];
-    let fixed = ENGINES
-        .into_iter()
-        .chain(sdks)
-        .chain(providers)
-        .chain(models);
+    let mut pins = Vec::new();
+    for (engine, version) in ENGINES {
+        pins.push((engine, version.to_owned()));
+    }
+    for package in ["pulumi", "pulumi-aws"] {
+        if let Some(newest) = pulumi_lock::versions(package).next() {
+            pins.push((Tool::Sdk(package.into()), newest.to_owned()));
+        }
+    }
+    for (name, version) in PROVIDERS {
+        let provider = Tool::Provider(ProviderAddress::hashicorp(name));
+        pins.push((provider, version.to_owned()));
+    }
+    pins.push((Tool::Botocore, moto_lock::botocore_version().to_owned()));
+    // moto's version needs a digest of its whole lock file, so it is worked out only if the caller gets that far.
     let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
-    fixed
-        .map(|(tool, version)| (tool, version.to_owned()))
-        .chain(moto)
+    pins.into_iter().chain(moto)
 }
 
 impl FromStr for Tool {
     type Err = ToolError;
 
     fn from_str(text: &str) -> Result<Self> {
+        if let Some(package) = text.strip_suffix(".py")
+            && package.starts_with("pulumi")
+            && is_package_word(package)
+        {
+            return Ok(Self::Sdk(package.into()));
+        }
+        if let Some((package, program)) = text.split_once(':')
+            && is_package_word(package)
+            && is_package_word(program)
+        {
+            return Ok(Self::Server {
+                package: package.into(),
+                program: program.into(),
+            });
+        }
         Ok(match text {
             "terraform" => Self::Terraform,
             "opentofu" | "tofu" => Self::OpenTofu,
             "pulumi" => Self::Pulumi,
             "moto" | "python" => Self::Moto,
             "botocore" => Self::Botocore,
-            _ if let Some(name) = text
-                .strip_suffix(".py")
-                .filter(|it| it.starts_with("pulumi") && is_package_word(it)) =>
-            {
-                Self::Sdk(name.into())
-            }
-            _ => match text
-                .split_once(':')
-                .filter(|(package, program)| is_package_word(package) && is_package_word(program))
-            {
-                Some((package, program)) => Self::Server {
-                    package: package.into(),
-                    program: program.into(),
-                },
-                None => Self::Provider(text.parse()?),
-            },
+            _ => Self::Provider(text.parse()?),
         })
     }
 }
