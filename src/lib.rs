@@ -11,6 +11,7 @@ mod clock;
 mod draft;
 mod engine;
 mod explore;
+mod learn;
 mod observe;
 mod plugin;
 mod program;

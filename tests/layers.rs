@@ -13,7 +13,7 @@ const COMMAND: Layers = &[
     &["cli"],
     &["explore", "draft", "report"],
     &["run"],
-    &["engine", "observe"],
+    &["engine", "learn", "observe"],
     &["plugin"],
     &["proxy"],
     &["backend"],
@@ -78,7 +78,8 @@ fn used_by(module: &str, sources: &Sources) -> BTreeSet<String> {
                     .split(',')
                     .map(|name| format!("{}::{}", &found[1], name.trim())),
             ),
-            None => paths.extend(found[1].contains("::").then(|| found[1].to_owned())),
+            None if found[1].contains("::") => paths.push(found[1].to_owned()),
+            None => {}
         }
     }
     paths.retain(|path| !path.ends_with("::"));
@@ -88,26 +89,34 @@ fn used_by(module: &str, sources: &Sources) -> BTreeSet<String> {
             .map(|found| format!("self::{}", &found[1])),
     );
 
-    let resolve = |path: &String| {
-        let mut parts: Vec<_> = module.split("::").collect();
-        for part in path.split("::") {
-            match part {
-                "crate" => parts.clear(),
-                "super" => drop(parts.pop()),
-                "self" => {}
-                name => parts.push(name),
-            }
-        }
-        (1..=parts.len())
-            .rev()
-            .map(|length| parts[..length].join("::"))
-            .find(|name| sources.contains_key(name))
-    };
     paths
         .iter()
-        .filter_map(resolve)
+        .filter_map(|path| resolve(path, module, sources))
         .filter(|used| used != module)
         .collect()
+}
+
+/// The module that a path leads into, when the path is written in `module`.
+fn resolve(path: &str, module: &str, sources: &Sources) -> Option<String> {
+    let mut parts: Vec<_> = module.split("::").collect();
+    for part in path.split("::") {
+        match part {
+            "crate" => parts.clear(),
+            "super" => {
+                parts.pop();
+            }
+            "self" => {}
+            name => parts.push(name),
+        }
+    }
+    while !parts.is_empty() {
+        let name = parts.join("::");
+        if sources.contains_key(&name) {
+            return Some(name);
+        }
+        parts.pop();
+    }
+    None
 }
 
 fn top(module: &str) -> &str {
@@ -116,17 +125,20 @@ fn top(module: &str) -> &str {
 
 /// Each use of a module that is not on a lower line.
 fn upward_uses(sources: &Sources, layers: Layers) -> Vec<String> {
-    let line = |module: &str| {
-        let line = layers.iter().position(|line| line.contains(&top(module)));
-        line.unwrap_or_else(|| panic!("`{module}` is in no layer"))
-    };
-    let edges = sources
-        .keys()
-        .flat_map(|from| used_by(from, sources).into_iter().map(move |to| (from, to)));
-    edges
-        .filter(|(from, to)| line(to) <= line(from) && top(from) != top(to))
-        .map(|(from, to)| format!("{from} uses {to}"))
-        .collect()
+    let mut uses = Vec::new();
+    for user in sources.keys() {
+        for used in used_by(user, sources) {
+            if line_of(&used, layers) <= line_of(user, layers) && top(user) != top(&used) {
+                uses.push(format!("{user} uses {used}"));
+            }
+        }
+    }
+    uses
+}
+
+fn line_of(module: &str, layers: Layers) -> usize {
+    let line = layers.iter().position(|line| line.contains(&top(module)));
+    line.unwrap_or_else(|| panic!("`{module}` is in no layer"))
 }
 
 /// The files that are left once all that lie outside every circle have been taken away.
@@ -169,21 +181,22 @@ fn the_judge_reads_no_file_and_starts_no_process() {
 }
 
 #[test]
-fn only_the_api_and_the_back_ends_use_aws_code() {
-    let (sources, sdk) = (
-        sources("src"),
-        Regex::new(r"\baws_(sdk|smithy|config|sigv4)\w*::").unwrap(),
-    );
-    let uses_aws = |module: &&String| {
-        sdk.is_match(&sources[*module])
-            || used_by(module, &sources)
-                .iter()
-                .any(|used| used.contains("::aws"))
-    };
-    let outside = sources
-        .keys()
-        .filter(|module| !["api", "backend"].contains(&top(module)));
-    assert_eq!(outside.filter(uses_aws).collect::<Vec<_>>(), [""; 0]);
+fn only_the_api_the_back_ends_and_the_undo_learner_use_aws_code() {
+    let sources = sources("src");
+    let sdk = Regex::new(r"\baws_(sdk|smithy|config|sigv4)\w*::").unwrap();
+    for (module, code) in &sources {
+        if ["api", "backend"].contains(&top(module)) {
+            continue;
+        }
+        assert!(!sdk.is_match(code), "{module} uses an SDK");
+        // Undoing is learnt only for a real AWS account, and from the shapes in AWS's models.
+        if module.starts_with("learn::undo") {
+            continue;
+        }
+        for used in used_by(module, &sources) {
+            assert!(!used.contains("::aws"), "{module} uses {used}");
+        }
+    }
 }
 
 #[test]

@@ -13,10 +13,10 @@ mod sandbox;
 mod sdk;
 mod server;
 
-pub use self::account::{Account, Caller};
+pub use self::account::{Account, Caller, Forwarded, Upstream};
 pub use self::aws::{
-    AccountSession, Aws, Forecast, Journal, KnownActions, Permissions, Policy, Rehearsal, Study,
-    Sweep, state_folder,
+    AccountSession, Aws, Effect, Forecast, Journal, KnownActions, Permissions, Policy, Rehearsal,
+    Sweep, effect, noun_of, state_folder, tag,
 };
 pub use self::bucket::Bucket;
 pub use self::interface::{Backend, CaseSettings};

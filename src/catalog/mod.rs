@@ -1,9 +1,9 @@
 //! What is known about each type of cloud object: how it is created, read and deleted.
 
 pub mod cloud_control;
-pub mod infer;
 mod object_type;
 mod parse;
+mod revision;
 mod search;
 mod types;
 
@@ -11,5 +11,6 @@ pub use self::object_type::{
     Creation, Fetch, Handlers, IamType, ObjectType, Property, Read, Request, keys,
 };
 pub use self::parse::{built_in, extend, for_undoing, restore};
+pub use self::revision::is_revision;
 pub use self::search::Search;
 pub use self::types::Catalog;

@@ -6,9 +6,9 @@ use crate::api::{Call, Reply};
 
 use crate::support::template;
 
-pub(super) const KEY: &str = "stackquake-run";
+pub const KEY: &str = "stackquake-run";
 
-pub(super) fn added(params: &Value, add: &Value, run: &str) -> Value {
+pub fn added(params: &Value, add: &Value, run: &str) -> Value {
     let mut params = params.clone();
     merge(
         &mut params,
@@ -41,7 +41,7 @@ fn merge(into: &mut Value, more: Value) {
     }
 }
 
-pub(super) fn hidden(reply: Reply, call: &Call) -> Reply {
+pub fn hidden(reply: Reply, call: &Call) -> Reply {
     let Reply::Responded {
         response,
         output: Ok(output),
@@ -90,7 +90,7 @@ fn remove(value: &mut Value) {
 }
 
 /// The tag's value, wherever it is in an object.
-pub(super) fn of(value: &Value) -> Option<&str> {
+pub fn of(value: &Value) -> Option<&str> {
     match value {
         _ if is_pair(value) => ["Value", "value", "TagValue"]
             .iter()

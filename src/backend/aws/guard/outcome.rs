@@ -6,10 +6,11 @@ use super::state::{Admission, Guard, Ledger, LiveObject};
 use crate::api::aws::AwsOperation;
 use crate::api::{Call, Reply};
 use crate::backend::aws::journal::Record;
-use crate::backend::aws::rules::{Effect, effect, kind_of, references, stem};
+use crate::backend::aws::rules::{Effect, effect, kind_of, references};
 use crate::catalog::{ObjectType, keys};
 use crate::model::ObjectId;
 use crate::support::{leaves, members, plain_text};
+use crate::vocabulary::stem;
 
 impl Guard {
     pub(super) fn note_outcome(

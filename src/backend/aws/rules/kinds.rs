@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use crate::api::aws::{AwsOperation, Kind};
 use crate::api::{ApiOperation, Direction};
-use crate::catalog::infer::is_revision;
+use crate::catalog::is_revision;
 use crate::support::squashed;
-use crate::vocabulary::{Verb, verb_and_noun};
+use crate::vocabulary::{Verb, stem, verb_and_noun};
 
 /// What a write does, going by its verb.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +21,17 @@ pub enum Effect {
     Deletes,
     Detaches,
     Unknown,
+}
+
+impl Effect {
+    /// Whether a write with this effect could leave a new object behind.
+    pub fn may_make(self) -> bool {
+        matches!(self, Self::Makes | Self::Adds | Self::Unknown)
+    }
+
+    pub fn removes(self) -> bool {
+        matches!(self, Self::Deletes | Self::Detaches)
+    }
 }
 
 /// To start one of these is to make it.
@@ -66,20 +77,17 @@ pub fn effect(operation: &dyn ApiOperation) -> Effect {
     }
 }
 
-/// One spelling for a word and its plural.
-pub fn stem(word: &str) -> String {
-    squashed(word)
-        .trim_end_matches(['s', 'y'])
-        .trim_end_matches("ie")
-        .to_owned()
+/// What an operation is named for, such as `Key` for `ScheduleKeyDeletion`.
+pub fn noun_of(operation: &dyn ApiOperation) -> &str {
+    match verb_and_rest(operation) {
+        ("Subscribe" | "Unsubscribe", "") => "Subscription",
+        (_, noun) => noun.trim_end_matches("Deletion"),
+    }
 }
 
 /// The kind of object that an operation is named for, as a stem.
 pub fn kind_of(operation: &dyn ApiOperation) -> String {
-    match verb_and_rest(operation) {
-        ("Subscribe" | "Unsubscribe", "") => "subscription".into(),
-        (_, noun) => stem(noun.trim_end_matches("Deletion")),
-    }
+    stem(noun_of(operation))
 }
 
 /// An operation that takes an object away.

@@ -9,7 +9,7 @@ mod secrets;
 #[cfg(test)]
 mod tests;
 
-pub use self::kinds::{Effect, effect, kind_of, stem};
+pub use self::kinds::{Effect, effect, kind_of, noun_of};
 pub use self::owned::Owned;
 pub use self::reach::Reach;
 pub use self::references::{Reference, references};

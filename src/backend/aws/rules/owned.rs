@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::kinds::{Effect, effect, kind_of, stem};
+use super::kinds::{Effect, effect, kind_of};
 use super::references::{Reference, word_of};
 use crate::api::Call;
 use crate::backend::json::members;
 use crate::support::{leaves, squashed};
+use crate::vocabulary::stem;
 
 /// A shorter id, such as a version's number, is not unique in an account.
 const SHORTEST_ID: usize = 6;

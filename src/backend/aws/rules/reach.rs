@@ -117,5 +117,5 @@ impl<'a> Reach<'a> {
 fn is_everyones(Reference { text, word, .. }: &Reference<'_>) -> bool {
     text.starts_with("alias/aws/")
         || text.starts_with("arn:") && text.split(':').nth(4) == Some("aws")
-        || *text == "default" && word == "eventbu"
+        || *text == "default" && word == "eventbus"
 }

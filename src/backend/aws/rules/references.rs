@@ -5,11 +5,12 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use serde_json::Value;
 
-use super::kinds::{Effect, Remover, effect, is_account, kind_of, stem};
+use super::kinds::{Effect, Remover, effect, is_account, kind_of};
 use crate::api::aws::{AwsOperation, Kind, Location, Typed};
 use crate::api::{ApiOperation, Call, Direction};
-use crate::catalog::infer::is_revision;
+use crate::catalog::is_revision;
 use crate::support::{pattern, squashed};
+use crate::vocabulary::stem;
 
 const ENDINGS: [&str; 12] = [
     "nameorarn",
@@ -37,7 +38,7 @@ const SHARED: [&str; 16] = [
     "instanceprofile",
     "loadbalancer",
     "queue",
-    "repositor",
+    "repository",
     "role",
     "stream",
     "table",

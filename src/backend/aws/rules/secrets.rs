@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::kinds::stem;
 use super::owned::Owned;
 use super::references::{references, word_of};
 use crate::api::Call;
 use crate::backend::json::{items, members};
 use crate::support::{Query, leaves, pattern, plain_text, squashed, yaml};
+use crate::vocabulary::stem;
 
 /// Reads that always give the secret of the object which they name, and so are refused before they are sent.
 const PRIVATE_READS: [&str; 4] = [

@@ -1,17 +1,15 @@
-//! Works out catalog entries from the calls with which a provider made, read and removed its objects.
+//! Learns the entries by which the checks read a resource's object, for each resource type that the catalog lacks.
 //!
 //! Entries are guessed from one resource, and then held to every resource of the type. A type stays unchecked
 //! unless one guess fits them all, since a wrong entry would raise false alarms.
 
-mod cache;
-mod entry;
-
+mod draft;
+mod guess;
 mod key;
+mod learner;
 mod life;
-
 #[cfg(test)]
 mod tests;
 mod values;
 
-pub(super) use self::cache::Cache;
-pub(super) use self::entry::entries;
+pub use self::learner::entries;

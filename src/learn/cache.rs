@@ -1,0 +1,47 @@
+//! Keeps what a clean rehearsal taught, so that the same program on the same builds is rehearsed only once.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::support::write_whole;
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Cache(PathBuf);
+
+impl Cache {
+    /// `inputs` is all that the entries depend on. Only its hash is stored, since it may hold secrets.
+    pub fn new(root: &Path, inputs: &str) -> Self {
+        // Another build of stackquake may learn other things.
+        let built = build_time();
+        let digest = Sha256::digest(format!("{built:?} {inputs}"));
+        Self(root.join("learnt").join(hex::encode(digest)))
+    }
+
+    /// Reads the entries. Returns `None` for a file that is missing, damaged or of another format.
+    pub fn load(&self) -> Option<Map<String, Value>> {
+        let bytes = std::fs::read(&self.0).ok()?;
+        let stored: Value = serde_json::from_slice(&bytes).ok()?;
+        if stored["format"] != FORMAT {
+            return None;
+        }
+        stored["catalog"].as_object().cloned()
+    }
+
+    /// Writes the entries. A failure is only a warning, since it does no more than make the next run slower.
+    pub fn save(&self, entries: &Map<String, Value>) {
+        let text = json!({ "format": FORMAT, "catalog": entries }).to_string();
+        if let Err(error) = write_whole(&self.0, text.as_bytes()) {
+            tracing::warn!("cannot cache what was learnt: {error:#}");
+        }
+    }
+}
+
+fn build_time() -> Option<SystemTime> {
+    let executable = std::env::current_exe().ok()?;
+    executable.metadata().ok()?.modified().ok()
+}

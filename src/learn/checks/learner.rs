@@ -1,0 +1,281 @@
+//! Holds each guess at a type's entry to all that the run showed, and keeps the first that fits.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde_json::{Map, Value};
+
+use super::draft::draft;
+use super::guess::{Guess, guesses};
+use super::life::Life;
+use super::values::{agree, tied};
+use crate::api::{ApiError, Reply};
+use crate::backend::Account;
+use crate::catalog::{self, Catalog, Fetch, ObjectType, Read, keys};
+use crate::learn::entry::add_missing;
+use crate::learn::trace::{Trace, TracedCall};
+use crate::support::Query;
+
+/// The entries that a fault-free run teaches, by resource type. `account` is the run's, after its destroy.
+pub async fn entries(trace: &Trace, catalog: &Catalog, account: &Account) -> Map<String, Value> {
+    let unknown_types = trace
+        .resources
+        .iter()
+        .filter(|resource| resource.managed && !catalog.covers(&resource.type_name))
+        .map(|resource| &resource.type_name);
+    let mut learnt = Map::new();
+    for type_name in unknown_types.unique().collect_vec() {
+        let mut learner = Learner {
+            lives: &Life::all(trace, type_name),
+            catalog,
+            account,
+            final_responses: HashMap::new(),
+        };
+        if let Some(entry) = learner.entry().await
+            && !trace.is_secret(&entry.to_string())
+        {
+            learnt.insert(type_name.clone(), entry);
+        }
+    }
+    learnt
+}
+
+/// Learns the entry for one resource type.
+struct Learner<'a> {
+    /// The resources of the type. Guesses are made from the first.
+    lives: &'a [Life<'a>],
+    catalog: &'a Catalog,
+    account: &'a Account,
+    /// The response to each read now that all is destroyed, by the id of its call.
+    final_responses: HashMap<u64, Reply>,
+}
+
+/// How a drafted entry would read the object of one resource.
+struct Reading<'a> {
+    object_type: &'a ObjectType,
+    fetch: &'a Fetch,
+    key: Vec<String>,
+}
+
+/// When a read stopped finding an object.
+struct Disappearance {
+    /// Whether it was gone just after the resource's own destroy. This is `None` if the read was not made then.
+    at_once: Option<bool>,
+    /// Whether it was gone once all was destroyed.
+    in_the_end: bool,
+    /// The errors by which the read said that it was gone.
+    errors: Vec<ApiError>,
+}
+
+impl<'a> Learner<'a> {
+    /// An entry by which the object is seen to go is better than one by which only its values are compared.
+    async fn entry(&mut self) -> Option<Value> {
+        let life = self.lives.first()?;
+        if !life.undoing.is_empty()
+            && let Some(entry) = self.first_that_fits(guesses(life, false)).await
+        {
+            return Some(entry);
+        }
+        let was_created = life
+            .writes
+            .first()
+            .is_some_and(|first| first.seen.call.operation.verb_and_noun().0 == "Create");
+        if was_created && life.delete().is_some() {
+            // An object that is created and deleted cannot be a setting that the destroy leaves.
+            return None;
+        }
+        self.first_that_fits(guesses(life, true)).await
+    }
+
+    async fn first_that_fits(&mut self, guesses: Vec<Guess<'a>>) -> Option<Value> {
+        for guess in guesses {
+            let narrower = self.narrower_guesses(&guess).await.unwrap_or_default();
+            for variant in [guess].into_iter().chain(narrower) {
+                if let Some(entry) = self.fitted(&variant).await {
+                    return Some(entry);
+                }
+            }
+        }
+        None
+    }
+
+    /// The response to a read now that all is destroyed. Each read is sent only once.
+    async fn final_response(&mut self, read: &TracedCall) -> Option<Reply> {
+        if let Some(response) = self.final_responses.get(&read.seen.id) {
+            return Some(response.clone());
+        }
+        let name = read.name();
+        let region = &read.seen.call.region;
+        let response = self.account.call(&name, region, read.params()).await.ok()?;
+        self.final_responses.insert(read.seen.id, response.clone());
+        Some(response)
+    }
+
+    /// The narrower forms of a guess that still finds something after the object's delete.
+    async fn narrower_guesses(&mut self, guess: &Guess<'a>) -> Option<Vec<Guess<'a>>> {
+        let life = &self.lives[0];
+        let final_response = self.final_response(guess.read).await?;
+        if guess.is_retained || life.delete().is_none() {
+            return None;
+        }
+        let before = guess.object_in(guess.read.seen.output()?)?;
+        let responses = life.probed(guess.read).into_iter().chain([&final_response]);
+        let leftovers = responses
+            .filter_map(|response| guess.object_in(response.output()?))
+            .collect_vec();
+        if leftovers.is_empty() {
+            return None;
+        }
+        let mut narrower = Vec::new();
+        for finder in guess.finder.narrowed(&before, &leftovers) {
+            narrower.push(Guess {
+                finder,
+                ..guess.clone()
+            });
+        }
+        Some(narrower)
+    }
+
+    /// The entry for a guess, if it finds each resource's own object while that is there, and not afterwards.
+    async fn fitted(&mut self, guess: &Guess<'a>) -> Option<Value> {
+        let mut entry = draft(guess, &self.lives[0], self.catalog)?;
+        let object_type = parsed(&entry)?;
+        let mut values = self.tied_values(guess).await?;
+        let mut objects_seen = HashSet::new();
+        let mut errors = Vec::new();
+        for life in self.lives {
+            let reading = Reading::of(&object_type, life)?;
+            let read = reading.call_in(life)?;
+            let object = reading.object_in(read.seen.output()?)?;
+            values.retain(|name, path| is_tie_true(&life.resource.attributes[name], path, &object));
+
+            let final_response = self.final_response(read).await?;
+            let disappearance = reading.disappearance(life.probed(read), &final_response)?;
+            if !guess.is_retained && !disappearance.is_due_to_delete(guess, life) {
+                return None;
+            }
+            errors.extend(disappearance.errors);
+            if !reading.is_created_as_drafted(life) {
+                entry.as_object_mut()?.shift_remove("created");
+            }
+            let is_own_object = objects_seen.insert((reading.key, read.seen.call.region.clone()));
+            if !is_own_object {
+                return None;
+            }
+        }
+        add_missing(&mut entry["read"], &errors);
+        if !values.is_empty() {
+            entry["values"] = values.into();
+        } else if guess.is_retained {
+            // A retained object can be checked only by its values.
+            return None;
+        }
+        Some(entry)
+    }
+
+    /// The entry's `values`, going by the first resource alone.
+    async fn tied_values(&mut self, guess: &Guess<'a>) -> Option<Map<String, Value>> {
+        let final_response = self.final_response(guess.read).await?;
+        let reset = final_response
+            .output()
+            .and_then(|response| guess.object_in(response));
+        let object = guess.object_in(guess.read.seen.output()?)?;
+        let parts = &guess.finder.parts;
+        Some(tied(&self.lives[0], &object, reset.as_ref(), parts))
+    }
+}
+
+impl<'a> Reading<'a> {
+    /// Returns `None` unless the resource's state gives exactly one key.
+    fn of(object_type: &'a ObjectType, life: &Life<'_>) -> Option<Self> {
+        let Read::Call(fetch) = &object_type.read else {
+            return None;
+        };
+        let holder = object_type.holders.values().next()?;
+        let keys = keys(&holder.key, &life.resource.attributes);
+        Some(Self {
+            object_type,
+            fetch,
+            key: keys.into_iter().exactly_one().ok()?,
+        })
+    }
+
+    /// The latest call of the run that is the very read which the entry would make.
+    fn call_in<'l>(&self, life: &Life<'l>) -> Option<&'l TracedCall> {
+        let request = &self.fetch.request;
+        let params = self.object_type.params(request, &self.key);
+        life.reads().find(|read| {
+            read.name() == request.call && read.seen.call.params_without_token() == params
+        })
+    }
+
+    fn object_in(&self, response: &Value) -> Option<Value> {
+        let parts = &self.object_type.parts;
+        let object = self.fetch.pick(response, parts, &self.key);
+        if object.is_null() { None } else { Some(object) }
+    }
+
+    /// Judges the responses that came after the resource's destroy, and after that of all.
+    fn disappearance(&self, probed: Option<&Reply>, last: &Reply) -> Option<Disappearance> {
+        let mut errors = Vec::new();
+        let at_once = match probed {
+            Some(response) => Some(self.is_gone(response, &mut errors)?),
+            None => None,
+        };
+        let in_the_end = self.is_gone(last, &mut errors)?;
+        Some(Disappearance {
+            at_once,
+            in_the_end,
+            errors,
+        })
+    }
+
+    /// Whether a response says that the object is gone. An error that says so is added to `errors`. Returns `None` for
+    /// a read that fails in some other way, since that would leave every case inconclusive.
+    fn is_gone(&self, response: &Reply, errors: &mut Vec<ApiError>) -> Option<bool> {
+        if let Some(output) = response.output() {
+            return Some(self.object_in(output).is_none());
+        }
+        let error = response.error().filter(|error| error.status < 500)?;
+        errors.push(error.clone());
+        Some(true)
+    }
+
+    /// Whether the resource made the entry's `created` call, and that call gives this key.
+    fn is_created_as_drafted(&self, life: &Life<'_>) -> bool {
+        self.object_type.created.iter().all(|creation| {
+            life.writes.iter().any(|write| {
+                write.name() == creation.call
+                    && keys(&creation.key, &write.exchange()).contains(&self.key)
+            })
+        })
+    }
+}
+
+impl Disappearance {
+    /// Whether the resource's own destroy took the object away. Deleting a parent also removes its parts, so only a
+    /// read between the two deletes proves that. Without such proof, the read's name has to show it.
+    fn is_due_to_delete(&self, guess: &Guess<'_>, life: &Life<'_>) -> bool {
+        if !self.in_the_end {
+            return false;
+        }
+        match self.at_once {
+            Some(true) => true,
+            Some(false) => guess.is_about_object && guess.is_named_as_delete(life),
+            None => guess.is_about_object && life.delete().is_some(),
+        }
+    }
+}
+
+fn parsed(entry: &Value) -> Option<Arc<ObjectType>> {
+    let mut catalog = Catalog::default();
+    catalog::restore(&mut catalog, "guess", entry).ok()?;
+    catalog.get("guess").cloned()
+}
+
+/// Whether an attribute agrees with the member of the object that it is tied to.
+fn is_tie_true(attribute: &Value, path: &Value, object: &Value) -> bool {
+    let query = path.as_str().and_then(|path| Query::compile(path).ok());
+    query.is_some_and(|query| agree(attribute, &query.pick(object)))
+}

@@ -1,0 +1,93 @@
+//! What a fault-free run shows of one resource.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::api::Reply;
+use crate::learn::trace::{Trace, TracedCall};
+use crate::model::{Action, Resource};
+
+pub(super) struct Life<'a> {
+    pub trace: &'a Trace,
+    /// The resource as the last state before the destroy had it.
+    pub resource: &'a Resource,
+    /// The resource's writes while it was applied.
+    pub writes: Vec<&'a TracedCall>,
+    /// The resource's writes while it was destroyed.
+    pub undoing: Vec<&'a TracedCall>,
+}
+
+impl<'a> Life<'a> {
+    /// The resources of a type that lasted until the destroy.
+    pub fn all(trace: &'a Trace, type_name: &str) -> Vec<Self> {
+        let latest_first = trace.resources.iter().rev();
+        let mut lives = latest_first
+            .filter(|resource| resource.managed && resource.type_name == type_name)
+            .unique_by(|resource| &resource.address)
+            .map(|resource| Self::of(trace, resource))
+            .collect_vec();
+        lives.sort_by_key(|life| &life.resource.address);
+        if lives.iter().any(|life| !life.undoing.is_empty()) {
+            lives.retain(|life| !life.undoing.is_empty());
+        }
+        lives
+    }
+
+    fn of(trace: &'a Trace, resource: &'a Resource) -> Self {
+        let own_writes = trace.calls.iter().filter(|call| {
+            call.resource.as_ref() == Some(&resource.address) && call.seen.changed_cloud()
+        });
+        let (undoing, writes) = own_writes.partition(|call| call.action == Action::Destroy);
+        Self {
+            trace,
+            resource,
+            writes,
+            undoing,
+        }
+    }
+
+    /// The call that deleted the resource's object, if there was one and not only a reset.
+    pub fn delete(&self) -> Option<&'a TracedCall> {
+        self.undoing
+            .iter()
+            .copied()
+            .rfind(|call| call.seen.call.operation.is_removing())
+    }
+
+    /// The reads that succeeded while the resource's object was there, the latest first.
+    pub fn reads(&self) -> impl Iterator<Item = &'a TracedCall> {
+        let made = self.writes.first().map_or(0, |call| call.seen.id);
+        let undone = self.undoing.first().map_or(u64::MAX, |call| call.seen.id);
+        self.trace.calls.iter().rev().filter(move |call| {
+            let seen = &call.seen;
+            seen.call.operation.is_read()
+                && seen.output().is_some()
+                && (made..undone).contains(&seen.id)
+                && self.may_have_made(call)
+        })
+    }
+
+    /// Whether a call is the resource's own or nobody's. The calls that are part of its delete do not count.
+    fn may_have_made(&self, call: &TracedCall) -> bool {
+        let Some(address) = &call.resource else {
+            return true;
+        };
+        let is_in_delete = call.is_in_change && call.action == Action::Destroy;
+        *address == self.resource.address && !is_in_delete
+    }
+
+    /// The response to a read just after the resource's last write, while its parents were still there.
+    pub fn probed(&self, read: &TracedCall) -> Option<&'a Reply> {
+        let last_write = self.undoing.last()?.seen.id;
+        let probe = self.trace.probes.iter().find(|probe| {
+            probe.id == last_write
+                && probe.call.operation.call() == read.name()
+                && probe.call.params == *read.params()
+        })?;
+        probe.reply.as_ref()
+    }
+
+    pub fn id(&self) -> &'a Value {
+        &self.resource.attributes["id"]
+    }
+}

@@ -1,0 +1,19 @@
+//! Works out catalog entries from the calls with which a provider made, read and deleted its objects.
+//!
+//! There are two learners, since their entries go by different things. [`checks`] learns an entry for each resource
+//! type, whose key comes from state. [`undo`] learns one for each call that makes an object, whose key comes from that
+//! call, because a sweep has no state. The other modules hold what both do.
+
+mod cache;
+mod checks;
+mod entry;
+mod finder;
+mod key;
+mod path;
+mod trace;
+mod undo;
+
+pub use self::cache::Cache;
+pub use self::checks::entries;
+pub use self::trace::{Trace, TracedCall};
+pub use self::undo::UndoLearner;
