@@ -19,9 +19,14 @@ use crate::plugin::Validator;
 const LARGEST_BATCH: usize = 12;
 const LARGEST_UPGRADE: usize = 6;
 
-type Member<'m> = (&'m Mutation, Variation);
+/// A mutation, with the edits that make it in a suite.
+#[derive(Clone)]
+struct Member<'m> {
+    mutation: &'m Mutation,
+    variation: Variation,
+}
 
-/// The trials, and a line for what they leave out.
+/// Returns the trials of the focus's arguments, and a line for what they leave out.
 pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Option<String>)> {
     let Focus {
         scope,
@@ -30,20 +35,18 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
         ..
     } = *focus;
     let Some(base) = runs.0.arguments.get(&resource.address).map(config::of) else {
-        return Ok((
-            Vec::new(),
-            Some("its arguments, which only the fast path shows".into()),
-        ));
+        let left_out = "its arguments, which only the fast path shows";
+        return Ok((Vec::new(), Some(left_out.into())));
     };
     let validator = scope
         .harness
         .validator(focus.job, &resource.type_name)
         .await?;
-    let (schema, literals) = (validator.schema.clone(), &scope.explorer.programs.literals);
+    let schema = validator.schema.clone();
     let sampler = Sampler {
         validator,
         resource,
-        literals,
+        literals: &scope.explorer.programs.literals,
         writes: focus.related_writes(),
     };
     let mut walk = Walk {
@@ -51,80 +54,33 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
         handles: focus.handles_of_others(),
         mutations: Vec::new(),
     };
-    let is_whole = walk.run(&base).await?;
+    let walked_whole_schema = walk.run(&base).await?;
 
-    let has_dynamic_blocks = focus.job.program().has_word("dynamic");
     let editor = Editor {
         runs,
         focus: resource,
         schema: &schema,
         base: &base,
-        has_dynamic_blocks,
+        has_dynamic_blocks: focus.job.program().has_word("dynamic"),
     };
-    let mut members: Vec<Member<'_>> = Vec::new();
-    for mutation in &walk.mutations {
-        let Some(mut variation) = editor.variation(mutation) else {
-            continue;
-        };
-        variation.invented = inventions::of_mutation(mutation, &base, &walk.sampler);
-        for invention in &mut variation.invented {
-            invention.value = runs.on_any_run(&invention.value);
-        }
-        members.push((mutation, variation));
-    }
+    let members = writable_members(&walk.mutations, &editor, &walk.sampler);
     let mut validator = walk.sampler.validator;
+    let groups = walk.mutations.iter().map(|mutation| mutation.group);
     let mut trials = Vec::new();
-    for group in walk.mutations.iter().map(|it| it.group).unique() {
-        let own = members
-            .iter()
-            .filter(|(mutation, _)| mutation.group == group)
-            .cloned();
-        for (index, batch) in pack(own.collect(), &base, &mut validator)
-            .await?
-            .into_iter()
-            .enumerate()
+    for group in groups.unique() {
+        let mut in_group = members.clone();
+        in_group.retain(|member| member.mutation.group == group);
+        let batches = pack(in_group, &base, &mut validator).await?;
+        if group == Group::Set
+            && let Some(first) = batches.first()
         {
-            if let Some(old) = scope
-                .old_providers()
-                .filter(|_| group == Group::Set && index == 0)
-            {
-                // Any update will do, so these are the ones that a cloud is least likely to refuse.
-                let plain = batch.iter().sorted_by_key(|(it, _)| {
-                    (
-                        config::at(&base, &it.path).is_null(),
-                        !it.after.is_object() || it.path.len() > 1,
-                    )
-                });
-                let variations = plain
-                    .take(LARGEST_UPGRADE)
-                    .map(|(_, it)| it.clone())
-                    .collect();
-                trials.push(focus.batch(
-                    TrialKind::Upgrade,
-                    "update",
-                    1,
-                    Script::Upgrade(old),
-                    variations,
-                ));
-            }
-            let variations = batch
-                .into_iter()
-                .map(|(_, variation)| variation)
-                .collect_vec();
-            let (kind, script) = if group.is_update() {
-                (TrialKind::Change, Script::Update)
-            } else {
-                (TrialKind::Value, Script::Create)
-            };
-            trials.push(focus.batch(
-                kind,
-                &group.to_string(),
-                rank(group) + 2 * index as u32,
-                script,
-                variations,
-            ));
+            trials.extend(upgrade_trial(focus, first, &base));
+        }
+        for (index, batch) in batches.into_iter().enumerate() {
+            trials.push(batch_trial(focus, group, index, batch));
         }
     }
+
     // The engine took these very arguments, so their refusal means that the validator is wrong about every edit too.
     let is_misjudged = trials.is_empty() && !validator.errors(&base).await?.is_empty();
     validator.close();
@@ -132,10 +88,68 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
         !is_misjudged,
         "the provider refuses the program's own values when it is asked without the engine"
     );
-    Ok((
-        trials,
-        (!is_whole).then(|| format!("all but the first {MOST_SITES} of its arguments and blocks")),
-    ))
+    if walked_whole_schema {
+        return Ok((trials, None));
+    }
+    let left_out = format!("all but the first {MOST_SITES} of its arguments and blocks");
+    Ok((trials, Some(left_out)))
+}
+
+/// Pairs each mutation with its edits, and leaves out the mutations that cannot be written in a suite.
+fn writable_members<'m>(
+    mutations: &'m [Mutation],
+    editor: &Editor<'_>,
+    sampler: &Sampler<'_>,
+) -> Vec<Member<'m>> {
+    let mut members = Vec::new();
+    for mutation in mutations {
+        let Some(mut variation) = editor.variation(mutation) else {
+            continue;
+        };
+        variation.invented = inventions::of_mutation(mutation, editor.base, sampler);
+        for invention in &mut variation.invented {
+            invention.value = editor.runs.on_any_run(&invention.value);
+        }
+        members.push(Member {
+            mutation,
+            variation,
+        });
+    }
+    members
+}
+
+/// Plans an update that follows an upgrade of the provider. Returns `None` if no old provider is named.
+fn upgrade_trial(focus: &Focus<'_>, batch: &[Member<'_>], base: &Value) -> Option<PlannedTrial> {
+    let old_providers = focus.scope.old_providers()?;
+    // Any update will do, so the mutations that a cloud is least likely to refuse go first.
+    let safest_first = batch.iter().sorted_by_key(|Member { mutation, .. }| {
+        let is_addition = config::at(base, &mutation.path).is_null();
+        let is_top_level_map = mutation.after.is_object() && mutation.path.len() <= 1;
+        (is_addition, !is_top_level_map)
+    });
+    let variations = safest_first
+        .take(LARGEST_UPGRADE)
+        .map(|member| member.variation.clone())
+        .collect();
+    let script = Script::Upgrade(old_providers);
+    Some(focus.batch(TrialKind::Upgrade, "update", 1, script, variations))
+}
+
+/// Plans the trial of one batch. `index` is the batch's place among those of its group.
+fn batch_trial(
+    focus: &Focus<'_>,
+    group: Group,
+    index: usize,
+    batch: Vec<Member<'_>>,
+) -> PlannedTrial {
+    let (kind, script) = if group.is_update() {
+        (TrialKind::Change, Script::Update)
+    } else {
+        (TrialKind::Value, Script::Create)
+    };
+    let rank = rank(group) + 2 * index as u32;
+    let variations = batch.into_iter().map(|member| member.variation).collect();
+    focus.batch(kind, &group.to_string(), rank, script, variations)
 }
 
 fn rank(group: Group) -> u32 {
@@ -147,44 +161,53 @@ fn rank(group: Group) -> u32 {
     }
 }
 
-/// Puts each mutation into the first batch in which the provider takes it. One that it refuses alone is dropped.
+/// Puts each mutation into the first batch in which the provider accepts it. A mutation that the provider refuses
+/// even alone is dropped.
 async fn pack<'m>(
     members: Vec<Member<'m>>,
     base: &Value,
     validator: &mut Validator,
 ) -> Result<Vec<Vec<Member<'m>>>> {
-    let mut is_valid = async |mutations: &[&Mutation]| {
-        let [after, before] = config::around(base, mutations);
-        anyhow::Ok(
-            validator.errors(&after).await?.is_empty()
-                && validator.errors(&before).await?.is_empty(),
-        )
-    };
     let mut batches: Vec<Vec<Member<'m>>> = Vec::new();
     for member in members {
-        if !is_valid(&[member.0]).await? {
+        if !is_valid(&[member.mutation], base, validator).await? {
             continue;
         }
-        let mut place = None;
-        for (index, batch) in batches
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.len() < LARGEST_BATCH)
-        {
-            let all = batch
-                .iter()
-                .map(|(it, _)| *it)
-                .chain([member.0])
-                .collect_vec();
-            if batch.iter().all(|(it, _)| !it.overlaps(member.0)) && is_valid(&all).await? {
-                place = Some(index);
-                break;
-            }
-        }
-        match place {
+        match first_batch_with_room(&batches, member.mutation, base, validator).await? {
             Some(index) => batches[index].push(member),
             None => batches.push(vec![member]),
         }
     }
     Ok(batches)
+}
+
+/// Finds the first batch that is not full, does not touch the mutation's path, and stays valid with the mutation.
+async fn first_batch_with_room(
+    batches: &[Vec<Member<'_>>],
+    mutation: &Mutation,
+    base: &Value,
+    validator: &mut Validator,
+) -> Result<Option<usize>> {
+    for (index, batch) in batches.iter().enumerate() {
+        let mut together = batch.iter().map(|member| member.mutation).collect_vec();
+        if batch.len() >= LARGEST_BATCH || together.iter().any(|other| other.overlaps(mutation)) {
+            continue;
+        }
+        together.push(mutation);
+        if is_valid(&together, base, validator).await? {
+            return Ok(Some(index));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether the provider accepts the arguments both before and after the mutations.
+async fn is_valid(
+    mutations: &[&Mutation],
+    base: &Value,
+    validator: &mut Validator,
+) -> Result<bool> {
+    let before = config::before(base, mutations);
+    let after = config::after(&before, mutations);
+    Ok(validator.errors(&after).await?.is_empty() && validator.errors(&before).await?.is_empty())
 }

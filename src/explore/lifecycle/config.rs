@@ -18,11 +18,11 @@ pub(super) const DEEPEST: usize = 9;
 pub(super) struct Mutation {
     pub group: Group,
     pub path: Path,
-    /// The key inside a JSON text that changes, if that is what it is about.
+    /// The key that changes, if the argument is a JSON text and only one of its keys changes.
     pub key: Option<String>,
-    /// The blocks that the program lacks on the way to it.
+    /// The blocks on the way to `path` that the program lacks, and that must be added first.
     pub context: Vec<(Path, Value)>,
-    /// What it is first set to, if not left as the program has it.
+    /// The value that the argument is first set to. `None` leaves it as the program has it.
     pub before: Option<Value>,
     pub after: Value,
 }
@@ -55,6 +55,7 @@ impl Mutation {
     }
 }
 
+/// Turns a resource's arguments and blocks into one value.
 pub(super) fn of(arguments: &Arguments) -> Value {
     let mut config: Value = arguments.attributes.iter().cloned().collect();
     for (name, inner) in &arguments.blocks {
@@ -64,64 +65,73 @@ pub(super) fn of(arguments: &Arguments) -> Value {
     config
 }
 
+/// Returns the value at a path, which is null if nothing is set there.
 pub(super) fn at<'a>(config: &'a Value, path: &[String]) -> &'a Value {
-    path.iter().fold(config, |value, key| {
-        key.parse::<usize>()
-            .map_or(&value[key], |index| &value[index])
-    })
+    let mut value = config;
+    for key in path {
+        value = match key.parse::<usize>() {
+            Ok(index) => &value[index],
+            Err(_) => &value[key],
+        };
+    }
+    value
 }
 
+/// Sets the value at a path. A missing block on the way is added, and a block that is set to null is removed.
 pub(super) fn put(config: &mut Value, path: &[String], value: Value) {
-    let [name, rest @ ..] = path else {
-        return *config = value;
-    };
-    let Some((index, rest)) = rest.split_first() else {
-        return config[name] = value;
-    };
-    let mut blocks = config[name].as_array().cloned().unwrap_or_default();
-    let index = index.parse().unwrap_or(0).min(blocks.len());
-    blocks.extend((index == blocks.len()).then(|| json!({})));
-    put(&mut blocks[index], rest, value);
-    blocks.retain(|block| !block.is_null());
-    config[name] = blocks.into();
+    match path {
+        [] => *config = value,
+        [name] => config[name] = value,
+        [name, index, rest @ ..] => {
+            let mut blocks = config[name].as_array().cloned().unwrap_or_default();
+            let index = index.parse().unwrap_or(0).min(blocks.len());
+            if index == blocks.len() {
+                blocks.push(json!({}));
+            }
+            put(&mut blocks[index], rest, value);
+            blocks.retain(|block| !block.is_null());
+            config[name] = blocks.into();
+        }
+    }
 }
 
-pub(super) fn with<'a>(
-    config: &Value,
-    values: impl IntoIterator<Item = (&'a Path, &'a Value)>,
-) -> Value {
+/// Returns a copy of the arguments in which one path has a new value.
+pub(super) fn with(config: &Value, path: &[String], value: Value) -> Value {
     let mut config = config.clone();
-    values
-        .into_iter()
-        .for_each(|(path, value)| put(&mut config, path, value.clone()));
+    put(&mut config, path, value);
     config
 }
 
-/// The arguments before all of the mutations, and after.
-pub(super) fn around(base: &Value, mutations: &[&Mutation]) -> [Value; 2] {
-    let contexts = mutations
-        .iter()
-        .flat_map(|it| &it.context)
-        .map(|(path, value)| (path, value));
-    let first = with(
-        base,
-        contexts.chain(
-            mutations
-                .iter()
-                .filter_map(|it| Some((&it.path, it.before.as_ref()?))),
-        ),
-    );
-    [
-        with(&first, mutations.iter().map(|it| (&it.path, &it.after))),
-        first,
-    ]
+/// Returns the arguments that the mutations start from: `base`, with their missing blocks and their first values.
+pub(super) fn before(base: &Value, mutations: &[&Mutation]) -> Value {
+    let mut config = base.clone();
+    for (path, block) in mutations.iter().flat_map(|mutation| &mutation.context) {
+        put(&mut config, path, block.clone());
+    }
+    for mutation in mutations {
+        if let Some(value) = &mutation.before {
+            put(&mut config, &mutation.path, value.clone());
+        }
+    }
+    config
 }
 
+/// Returns the arguments once all of the mutations have been made.
+pub(super) fn after(before: &Value, mutations: &[&Mutation]) -> Value {
+    let mut config = before.clone();
+    for mutation in mutations {
+        put(&mut config, &mutation.path, mutation.after.clone());
+    }
+    config
+}
+
+/// Finds a nested block by its name, and returns how it nests and its own schema.
 pub(super) fn nested<'a>(schema: &'a Block, name: &str) -> Option<(&'a NestedBlock, &'a Block)> {
-    let nested = schema.blocks.iter().find(|it| it.name == name)?;
+    let nested = schema.blocks.iter().find(|block| block.name == name)?;
     Some((nested, nested.block.as_ref()?))
 }
 
+/// Returns the path with one more name or index at its end.
 pub(super) fn child(path: &[String], key: impl ToString) -> Path {
     [path, &[key.to_string()]].concat()
 }

@@ -8,64 +8,68 @@ use crate::model::variant::{document, is_policy};
 const MOST_KEYS: usize = 4;
 const ADDED: &str = "stackquake";
 
-/// The text with one more key, and that key. A policy gets a condition, and any other a twin of its last key.
+/// Returns the text with one more key, and that key. A policy gets a condition, and any other document gets a copy of
+/// its last member.
 pub(super) fn with_key(text: &Value) -> Option<(Value, String)> {
     let mut document = document(text)?;
-    let key = match statement(&mut document) {
-        Some(statement) => {
-            statement
-                .as_object_mut()?
-                .entry("Condition")
-                .or_insert(json!({}))
-                .as_object_mut()?
-                .insert("StringNotEquals".into(), json!({ "aws:UserAgent": ADDED }));
-            "Condition"
-        }
-        None => {
-            let members = document.as_object_mut()?;
-            members.insert(
-                ADDED.into(),
-                members
-                    .values()
-                    .next_back()
-                    .cloned()
-                    .unwrap_or(ADDED.into()),
-            );
-            ADDED
-        }
+    let key = if let Some(statement) = first_statement(&mut document) {
+        let statement = statement.as_object_mut()?;
+        let conditions = statement.entry("Condition").or_insert(json!({}));
+        let conditions = conditions.as_object_mut()?;
+        conditions.insert("StringNotEquals".into(), json!({ "aws:UserAgent": ADDED }));
+        "Condition"
+    } else {
+        let members = document.as_object_mut()?;
+        let last_value = members.values().next_back().cloned();
+        members.insert(ADDED.into(), last_value.unwrap_or(ADDED.into()));
+        ADDED
     };
     Some((document.to_string().into(), key.into()))
 }
 
-/// The text without each of a few of its keys, with that key. A policy keeps those that it cannot do without.
+/// Returns, for each of a few of the text's keys, the text without that key, and the key.
 pub(super) fn without_keys(text: &Value) -> Vec<(Value, String)> {
-    let Some(whole) = document(text) else {
+    let Some(document) = document(text) else {
         return Vec::new();
     };
-    let without = |key: &str| {
-        let mut document = whole.clone();
-        let holder = if is_policy(&whole) {
-            statement(&mut document)?
-        } else {
-            &mut document
-        };
-        holder.as_object_mut()?.shift_remove(key)?;
-        Some((document.to_string().into(), key.to_owned()))
-    };
-    let keys = match whole.as_object().filter(|_| !is_policy(&whole)) {
-        Some(members) if members.len() > 1 => {
+    let mut texts = Vec::new();
+    for key in removable_keys(&document) {
+        if let Some(smaller) = without_key(&document, key) {
+            texts.push((smaller.to_string().into(), key.to_owned()));
+        }
+    }
+    texts
+}
+
+/// Chooses the keys to take out. A policy keeps the keys that it cannot do without, and no document is left empty.
+fn removable_keys(document: &Value) -> Vec<&str> {
+    match document.as_object() {
+        Some(members) if !is_policy(document) => {
+            if members.len() <= 1 {
+                return Vec::new();
+            }
             members.keys().map(String::as_str).take(MOST_KEYS).collect()
         }
-        Some(_) => Vec::new(),
-        None => vec!["Sid", "Condition"],
+        _ => vec!["Sid", "Condition"],
+    }
+}
+
+/// Takes a key out of a document, or out of a policy's first statement. Returns `None` if the key is not there.
+fn without_key(document: &Value, key: &str) -> Option<Value> {
+    let mut smaller = document.clone();
+    let holder = if is_policy(document) {
+        first_statement(&mut smaller)?
+    } else {
+        &mut smaller
     };
-    keys.into_iter().filter_map(without).collect()
+    holder.as_object_mut()?.shift_remove(key)?;
+    Some(smaller)
 }
 
 /// The text with one value changed. A policy gets another `Sid`, since every cloud takes that.
 pub(super) fn changed(text: &Value) -> Option<Value> {
     let mut document = document(text)?;
-    match statement(&mut document) {
+    match first_statement(&mut document) {
         Some(statement) => {
             let sid = format!("{}Changed", statement["Sid"].as_str().unwrap_or_default());
             statement.as_object_mut()?.insert("Sid".into(), sid.into());
@@ -75,7 +79,7 @@ pub(super) fn changed(text: &Value) -> Option<Value> {
     Some(document.to_string().into())
 }
 
-fn statement(document: &mut Value) -> Option<&mut Value> {
+fn first_statement(document: &mut Value) -> Option<&mut Value> {
     match document.get_mut("Statement")? {
         Value::Array(all) => all.first_mut(),
         only => Some(only),

@@ -13,6 +13,7 @@ use crate::plugin::tfplugin::{Block, NestedBlock};
 
 /// A resource with no cloud behind it, whose id is unknown until it is applied.
 const LATER_BLOCK: &str = "resource \"terraform_data\" \"later\" {}\n";
+/// Put before an expression, this makes the expression's value unknown until the apply.
 const LATER: &str = "terraform_data.later.id == \"\" ? null :";
 
 pub(super) struct Editor<'a> {
@@ -25,100 +26,129 @@ pub(super) struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    /// `None` if it would take a secret to write.
+    /// Writes a mutation as edits. Returns `None` if the edits would have to hold a secret.
     pub fn variation(&self, mutation: &Mutation) -> Option<Variation> {
-        let names = mutation.path.iter().step_by(2).chain(&mutation.key);
+        let mut names = mutation.path.iter().step_by(2).chain(&mutation.key);
         let mut variation = Variation {
-            label: names.into_iter().join("."),
+            label: names.join("."),
             ..Variation::default()
         };
-        let Variation {
-            context,
-            before,
-            after,
-            ..
-        } = &mut variation;
-        let top = &mutation.path[..1];
         if self.is_in_unknown_order(&mutation.path) {
-            context.remove.push(top[0].clone());
-            for (index, block) in items(config::at(self.base, top)).into_iter().enumerate() {
-                self.write(context, &config::child(top, index), block)?;
-            }
+            // All of the blocks are written anew, so that their order is known.
+            let top = &mutation.path[..1];
+            variation.context.remove.push(top[0].clone());
+            self.write_blocks(&mut variation.context, top, config::at(self.base, top))?;
         }
         for (path, block) in &mutation.context {
-            self.write(context, path, block)?;
+            self.write(&mut variation.context, path, block)?;
         }
         if let Some(value) = &mutation.before {
-            self.write(before, &mutation.path, value)?;
+            self.write(&mut variation.before, &mutation.path, value)?;
         }
-        self.write(after, &mutation.path, &mutation.after)?;
-        for text in after.set.values_mut() {
-            *text = match mutation.group {
-                Group::Unknown => format!("{LATER} {text}"),
-                Group::UnknownElement if mutation.after.is_array() => {
-                    format!("[for it in {text} : {LATER} it]")
-                }
-                Group::UnknownElement => format!("{{ for key, it in {text} : key => {LATER} it }}"),
-                _ => continue,
-            };
-            after.add.push(LATER_BLOCK.into());
-        }
+        self.write(&mut variation.after, &mutation.path, &mutation.after)?;
+        make_unknown(&mut variation.after, mutation);
         Some(variation)
     }
 
-    /// Whether an index on the way may mean another block in the program's text. They are then all written anew.
+    /// Whether an index in the path may mean another block in the program's text than it does to the provider.
     fn is_in_unknown_order(&self, path: &[String]) -> bool {
-        (1..path.len()).step_by(2).any(|end| {
-            let count = items(config::at(self.base, &path[..end])).len();
-            let is_set = self
-                .schema_at(&path[..end - 1])
-                .and_then(|it| config::nested(it, &path[end - 1]));
-            count > 0 && self.has_dynamic_blocks
-                || count > 1 && is_set.is_some_and(|(it, _)| it.nesting == NestedBlock::SET)
-        })
+        for index_position in (1..path.len()).step_by(2) {
+            let blocks = &path[..index_position];
+            let count = items(config::at(self.base, blocks)).len();
+            if count > 0 && self.has_dynamic_blocks {
+                return true;
+            }
+            if count > 1 && self.is_set_of_blocks(blocks) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether the blocks whose name ends this path form a set, which has no order.
+    fn is_set_of_blocks(&self, path: &[String]) -> bool {
+        let Some((name, above)) = path.split_last() else {
+            return false;
+        };
+        self.schema_at(above)
+            .and_then(|schema| config::nested(schema, name))
+            .is_some_and(|(nested, _)| nested.nesting == NestedBlock::SET)
     }
 
     fn schema_at(&self, block: &[String]) -> Option<&Block> {
-        block
-            .iter()
-            .step_by(2)
-            .try_fold(self.schema, |schema, name| {
-                Some(config::nested(schema, name)?.1)
-            })
+        let mut schema = self.schema;
+        for name in block.iter().step_by(2) {
+            let (_, inner) = config::nested(schema, name)?;
+            schema = inner;
+        }
+        Some(schema)
     }
 
+    /// Adds to `edit` what it takes to give a path this value. Returns `None` if the value cannot be written.
     fn write(&self, edit: &mut Edit, path: &[String], value: &Value) -> Option<()> {
         if value.is_null() {
             edit.remove.push(path.join("."));
-        } else if path.len() % 2 == 1 {
-            let (name, above) = path.split_last()?;
-            self.schema_at(above)?
-                .attributes
-                .iter()
-                .find(|it| it.name == *name && !it.is_secret())?;
-            let text = expression(self.runs, self.focus, value)?;
-            edit.add
-                .extend(text.contains(ACCOUNT).then(|| ACCOUNT_BLOCK.into()));
-            edit.set.insert(path.join("."), text);
+            return Some(());
+        }
+        // An argument's path ends in a name, and a block's path ends in an index.
+        if path.len() % 2 == 1 {
+            self.write_argument(edit, path, value)
         } else {
-            let (schema, members) = (self.schema_at(path)?, value.as_object()?);
-            edit.set
-                .extend(members.is_empty().then(|| (path.join("."), "{}".into())));
-            for (name, member) in members {
-                let path = config::child(path, name);
-                match config::nested(schema, name) {
-                    Some(_) => {
-                        items(member)
-                            .into_iter()
-                            .enumerate()
-                            .try_for_each(|(index, it)| {
-                                self.write(edit, &config::child(&path, index), it)
-                            })?
-                    }
-                    None => self.write(edit, &path, member)?,
-                }
+            self.write_block(edit, path, value)
+        }
+    }
+
+    fn write_argument(&self, edit: &mut Edit, path: &[String], value: &Value) -> Option<()> {
+        let (name, above) = path.split_last()?;
+        let mut attributes = self.schema_at(above)?.attributes.iter();
+        if !attributes.any(|attribute| attribute.name == *name && !attribute.is_secret()) {
+            return None;
+        }
+        let text = expression(self.runs, self.focus, value)?;
+        if text.contains(ACCOUNT) {
+            edit.add.push(ACCOUNT_BLOCK.into());
+        }
+        edit.set.insert(path.join("."), text);
+        Some(())
+    }
+
+    fn write_block(&self, edit: &mut Edit, path: &[String], block: &Value) -> Option<()> {
+        let schema = self.schema_at(path)?;
+        let members = block.as_object()?;
+        if members.is_empty() {
+            edit.set.insert(path.join("."), "{}".into());
+        }
+        for (name, member) in members {
+            let path = config::child(path, name);
+            if config::nested(schema, name).is_some() {
+                self.write_blocks(edit, &path, member)?;
+            } else {
+                self.write(edit, &path, member)?;
             }
         }
         Some(())
+    }
+
+    /// Writes each block of a list. `path` ends in the blocks' name.
+    fn write_blocks(&self, edit: &mut Edit, path: &[String], blocks: &Value) -> Option<()> {
+        for (index, block) in items(blocks).into_iter().enumerate() {
+            self.write(edit, &config::child(path, index), block)?;
+        }
+        Some(())
+    }
+}
+
+/// If the mutation asks for unknown values, rewrites the edit's expressions so that they are unknown until the apply.
+fn make_unknown(edit: &mut Edit, mutation: &Mutation) {
+    for text in edit.set.values_mut() {
+        *text = match mutation.group {
+            Group::Unknown => format!("{LATER} {text}"),
+            Group::UnknownElement if mutation.after.is_array() => {
+                format!("[for it in {text} : {LATER} it]")
+            }
+            Group::UnknownElement => format!("{{ for key, it in {text} : key => {LATER} it }}"),
+            _ => return,
+        };
+        edit.add.push(LATER_BLOCK.into());
     }
 }

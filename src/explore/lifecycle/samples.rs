@@ -99,7 +99,7 @@ pub(super) enum Scalar {
 }
 
 impl Shape {
-    /// `None` for an attribute that holds objects or collections.
+    /// Returns `None` for an attribute that holds objects or collections.
     pub fn of(attribute: &Attribute) -> Option<Self> {
         let kind: Value = serde_json::from_slice(&attribute.type_json).ok()?;
         let (holder, item) = match kind[0].as_str() {
@@ -116,7 +116,7 @@ impl Shape {
         Some(Self { holder, scalar })
     }
 
-    /// The attribute's value with these items. One that holds a single value takes the first.
+    /// Returns a value of this shape with these items. A shape that holds a single value takes the first item.
     pub fn holding(self, items: &[&Value]) -> Value {
         match self.holder {
             Holder::One => items.first().copied().cloned().unwrap_or_default(),
@@ -135,172 +135,118 @@ pub(super) fn items(value: &Value) -> Vec<&Value> {
         Value::Null => Vec::new(),
         Value::Array(items) => items.iter().collect(),
         Value::Object(members) => members.values().collect(),
-        one => vec![one],
+        single => vec![single],
     }
 }
 
 impl Sampler<'_> {
-    /// Up to two items that the attribute does not have, and that the provider has no error about.
+    /// Finds up to two items that the attribute does not have, and that the provider has no error about.
     pub async fn items(&mut self, config: &Value, path: &Path, shape: Shape) -> Result<Vec<Value>> {
-        let (name, current) = (
-            path.last().map_or("", String::as_str),
-            items(config::at(config, path)),
-        );
-        let (mut offers, mut offered, mut taken) =
-            (self.offers(path, shape, &current), Vec::new(), Vec::new());
-        while let Some(item) = offers
-            .pop_front()
-            .filter(|_| taken.len() < 2 && offered.len() < MOST_OFFERS)
-        {
+        let name = last_name(path);
+        let current = items(config::at(config, path));
+        let mut offers = self.offers(path, shape, &current);
+        let mut offered = Vec::new();
+        let mut accepted = Vec::new();
+        while accepted.len() < 2 && offered.len() < MOST_OFFERS {
+            let Some(item) = offers.pop_front() else {
+                break;
+            };
             if current.contains(&&item) || offered.contains(&item) {
                 continue;
             }
-            let mut errors = self
-                .validator
-                .errors(&config::with(config, [(path, &shape.holding(&[&item]))]))
-                .await?;
+            let candidate = config::with(config, path, shape.holding(&[&item]));
+            let mut errors = self.validator.errors(&candidate).await?;
             errors.retain(|error| has_word(error, name));
             if errors.iter().any(|error| COMBINATION.is_match(error)) {
                 break;
             }
-            errors
-                .iter()
-                .flat_map(|error| suggested(error, shape.scalar))
-                .rev()
-                .for_each(|it| offers.push_front(it));
-            taken.extend(errors.is_empty().then(|| item.clone()));
+            if errors.is_empty() {
+                accepted.push(item.clone());
+            }
+            // The values that the errors point to are offered next, in the errors' order.
+            for error in errors.iter().rev() {
+                for suggestion in suggested(error, shape.scalar).into_iter().rev() {
+                    offers.push_front(suggestion);
+                }
+            }
             offered.push(item);
         }
-        Ok(taken)
+        Ok(accepted)
     }
 
     /// The values that the run's programs give to the argument at this path.
     pub fn borrowed(&self, path: &Path) -> Vec<&Value> {
-        let key = format!(
-            "{}.{}",
-            self.resource.type_name,
-            path.iter().step_by(2).join(".")
-        );
-        let own = self.literals.iter().filter(|(own_key, _)| *own_key == key);
-        own.flat_map(|(_, value)| items(value)).collect()
+        let names = path.iter().step_by(2).join(".");
+        let wanted = format!("{}.{names}", self.resource.type_name);
+        self.literals
+            .iter()
+            .filter(|(key, _)| *key == wanted)
+            .flat_map(|(_, value)| items(value))
+            .collect()
     }
 
     /// What the API's model allows for the parameter that is named like the argument at this path.
     pub fn limits(&self, path: &Path) -> Limits {
-        let name = path.last().map_or("", String::as_str);
         self.writes
             .iter()
-            .find_map(|write| write.limits(name))
+            .find_map(|write| write.limits(last_name(path)))
             .unwrap_or_default()
     }
 
-    /// The likeliest first: what other programs have, what the API's model names, and what is near the present value.
+    /// Lists the items to offer to the provider, the likeliest first. What other programs have comes before what is
+    /// near the present value, and that comes before the usual values for such an argument.
     fn offers(&self, path: &Path, shape: Shape, current: &[&Value]) -> VecDeque<Value> {
-        let name = path.last().map_or("", String::as_str);
-        let is_of_shape = |value: &&Value| value.is_string() == (shape.scalar == Scalar::Text);
-        let borrowed = self
-            .borrowed(path)
-            .into_iter()
-            .filter(is_of_shape)
-            .take(4)
-            .cloned();
         let limits = self.limits(path);
-        let near = current
-            .last()
-            .into_iter()
-            .flat_map(|it| neighbours(it, &limits));
-        let words = name.split('_').collect_vec();
-        let is_id = words
-            .last()
-            .is_some_and(|word| ["id", "ids", "identifier", "identifiers"].contains(word))
-            && words.len() > 1;
-        let usual: Vec<Value> = match shape.scalar {
-            Scalar::Flag => vec![true.into(), false.into()],
-            Scalar::Number => {
-                let least = limits.least.unwrap_or(1.0).max(1.0) as i64;
-                [least, 2 * least, 3, 30, 60, 300, 3600]
-                    .map(Into::into)
-                    .into()
-            }
-            // The cloud would refuse the id of an object that it does not have.
-            Scalar::Text if is_id => Vec::new(),
-            Scalar::Text => {
-                let forms = FORMS.iter().sorted_by_key(|(signs, _)| {
-                    Reverse(signs.iter().filter(|sign| words.contains(sign)).count())
-                });
-                let policy = words
-                    .contains(&"policy")
-                    .then_some(POLICY)
-                    .filter(|_| words.last() == Some(&"policy") || words.contains(&"document"));
-                let texts = limits
-                    .choices
-                    .iter()
-                    .map(String::as_str)
-                    .chain(policy)
-                    .chain(forms.flat_map(|(_, texts)| *texts));
-                texts.map(Into::into).collect()
-            }
-        };
-        let all = borrowed.chain(
-            near.filter(|_| !is_id)
-                .chain(usual)
-                .sorted_by_key(|it| !limits.allow(it)),
+        let words = last_name(path).split('_').collect_vec();
+        let is_id = matches!(
+            words[..],
+            [_, .., "id" | "ids" | "identifier" | "identifiers"]
         );
-        // To set what is already the default would change nothing.
-        all.sorted_by_key(|it| it == config::at(&self.resource.attributes, path))
-            .collect()
+
+        let mut made_up = Vec::new();
+        if !is_id && let Some(last) = current.last() {
+            made_up.extend(neighbours(last, &limits));
+        }
+        match shape.scalar {
+            Scalar::Flag => made_up.extend([json!(true), json!(false)]),
+            Scalar::Number => made_up.extend(usual_numbers(&limits)),
+            // The cloud would refuse the id of an object that it does not have.
+            Scalar::Text if is_id => {}
+            Scalar::Text => made_up.extend(usual_texts(&words, &limits)),
+        }
+        made_up.sort_by_key(|value| !limits.allow(value));
+
+        let mut borrowed = self.borrowed(path);
+        borrowed.retain(|value| value.is_string() == (shape.scalar == Scalar::Text));
+        let mut offers = borrowed.into_iter().take(4).cloned().collect_vec();
+        offers.extend(made_up);
+        // To set what is already the default would change nothing, so that value goes last.
+        let in_state = config::at(&self.resource.attributes, path);
+        offers.sort_by_key(|value| value == in_state);
+        offers.into()
     }
 
-    /// A block with what it must have. `None` if the provider takes no such block that can be made up.
+    /// Makes up a block with what it must have. Returns `None` if the provider accepts no block that can be made up.
     pub async fn block(
         &mut self,
         config: &Value,
         path: &Path,
         schema: &Block,
     ) -> Result<Option<Value>> {
-        let mut config = config::with(config, [(path, &json!({}))]);
-        // A block may need one of its optional arguments or blocks, and its schema does not say so.
-        let optional = schema
-            .attributes
-            .iter()
-            .filter(|it| it.optional)
-            .map(|it| &it.name);
-        let extras = [None].into_iter().chain(
-            optional
-                .chain(schema.blocks.iter().map(|it| &it.name))
-                .take(4)
-                .map(Some),
-        );
-        let required = schema
-            .attributes
-            .iter()
-            .filter(|it| it.required)
-            .map(|it| &it.name);
-        for name in required.chain(
-            schema
-                .blocks
-                .iter()
-                .filter(|it| it.min_items > 0)
-                .map(|it| &it.name),
-        ) {
+        let mut config = config::with(config, path, json!({}));
+        for name in required_names(schema) {
             let Some(filled) = self.fill(&config, path, schema, name).await? else {
                 return Ok(None);
             };
             config = filled;
         }
-        let own_name = &path[path.len() - 2];
-        for extra in extras {
-            let filled = match extra {
-                Some(name) => self.fill(&config, path, schema, name).await?,
-                None => Some(config.clone()),
-            };
-            if let Some(filled) = filled
-                && self
-                    .validator
-                    .errors(&filled)
-                    .await?
-                    .iter()
-                    .all(|error| !has_word(error, own_name))
+        if self.accepts_block(&config, path).await? {
+            return Ok(Some(config::at(&config, path).clone()));
+        }
+        // A block may need one of its optional arguments or blocks, and its schema does not say so.
+        for name in extra_names(schema).into_iter().take(4) {
+            if let Some(filled) = self.fill(&config, path, schema, name).await?
+                && self.accepts_block(&filled, path).await?
             {
                 return Ok(Some(config::at(&filled, path).clone()));
             }
@@ -308,7 +254,15 @@ impl Sampler<'_> {
         Ok(None)
     }
 
-    /// The arguments with one more of a block's own.
+    /// Whether none of the provider's errors about these arguments names the block at `path`.
+    async fn accepts_block(&mut self, config: &Value, path: &Path) -> Result<bool> {
+        let name = &path[path.len() - 2];
+        let errors = self.validator.errors(config).await?;
+        Ok(!errors.iter().any(|error| has_word(error, name)))
+    }
+
+    /// Returns the arguments with a made-up value for `name`, which is an argument or a nested block of `block`.
+    /// Returns `None` if no value is found.
     pub async fn fill(
         &mut self,
         config: &Value,
@@ -316,105 +270,161 @@ impl Sampler<'_> {
         schema: &Block,
         name: &str,
     ) -> Result<Option<Value>> {
-        let mut path = config::child(block, name);
-        let value = match config::nested(schema, name) {
-            Some((nested, _))
-                if nested.nesting == NestedBlock::MAP || path.len() > config::DEEPEST =>
-            {
-                None
+        let path = config::child(block, name);
+        if let Some((nested, inner)) = config::nested(schema, name) {
+            if nested.nesting == NestedBlock::MAP || path.len() > config::DEEPEST {
+                return Ok(None);
             }
-            Some((_, inner)) => {
-                path.push("0".into());
-                Box::pin(self.block(config, &path, inner)).await?
-            }
-            None => {
-                let attribute = schema
-                    .attributes
-                    .iter()
-                    .find(|it| it.name == name && !it.is_secret());
-                let Some(shape) = attribute.and_then(Shape::of) else {
-                    return Ok(None);
-                };
-                self.items(config, &path, shape)
-                    .await?
-                    .first()
-                    .map(|item| shape.holding(&[item]))
-            }
+            let first = config::child(&path, 0);
+            let made_up = Box::pin(self.block(config, &first, inner)).await?;
+            return Ok(made_up.map(|block| config::with(config, &first, block)));
+        }
+        let attribute = schema
+            .attributes
+            .iter()
+            .find(|attribute| attribute.name == name && !attribute.is_secret());
+        let Some(shape) = attribute.and_then(Shape::of) else {
+            return Ok(None);
         };
-        Ok(value.map(|value| config::with(config, [(&path, &value)])))
+        let accepted = self.items(config, &path, shape).await?;
+        let Some(item) = accepted.first() else {
+            return Ok(None);
+        };
+        Ok(Some(config::with(config, &path, shape.holding(&[item]))))
     }
 }
 
-/// Other values of the same sort as this one, of which those that the limits allow come first.
+fn last_name(path: &Path) -> &str {
+    path.last().map_or("", String::as_str)
+}
+
+/// The names of the arguments and nested blocks that a block must have.
+pub(super) fn required_names(schema: &Block) -> Vec<&str> {
+    let mut names = Vec::new();
+    for attribute in &schema.attributes {
+        if attribute.required {
+            names.push(attribute.name.as_str());
+        }
+    }
+    for block in &schema.blocks {
+        if block.min_items > 0 {
+            names.push(block.name.as_str());
+        }
+    }
+    names
+}
+
+/// The names of a block's optional arguments, and then of all its nested blocks.
+fn extra_names(schema: &Block) -> Vec<&str> {
+    let mut names = Vec::new();
+    for attribute in &schema.attributes {
+        if attribute.optional {
+            names.push(attribute.name.as_str());
+        }
+    }
+    names.extend(schema.blocks.iter().map(|block| block.name.as_str()));
+    names
+}
+
+fn usual_numbers(limits: &Limits) -> [Value; 7] {
+    let least = limits.least.unwrap_or(1.0).max(1.0) as i64;
+    [least, 2 * least, 3, 30, 60, 300, 3600].map(Value::from)
+}
+
+/// Lists texts for an argument whose name has these words: the API's own choices, and then the usual forms, starting
+/// with the form that most of the words suggest.
+fn usual_texts(words: &[&str], limits: &Limits) -> Vec<Value> {
+    let mut texts = limits.choices.iter().map(String::as_str).collect_vec();
+    let is_policy_document = words.contains(&"policy") && words.contains(&"document");
+    if words.last() == Some(&"policy") || is_policy_document {
+        texts.push(POLICY);
+    }
+    let likeliest_first = FORMS.iter().sorted_by_key(|(signs, _)| {
+        let matching = signs.iter().filter(|sign| words.contains(sign));
+        Reverse(matching.count())
+    });
+    for (_, examples) in likeliest_first {
+        texts.extend(examples);
+    }
+    texts.into_iter().map(Value::from).collect()
+}
+
+/// Lists other values of the same sort as this one. The values that the limits allow come first.
 pub(super) fn neighbours(value: &Value, limits: &Limits) -> Vec<Value> {
-    let numbers = |number: i64| {
-        [
-            number.saturating_add(1),
-            number.saturating_mul(2),
-            number.saturating_sub(1),
-        ]
-    };
-    let all: Vec<Value> = match value {
-        Value::Bool(flag) => vec![(!flag).into()],
-        Value::Number(number) => number
-            .as_i64()
-            .into_iter()
-            .flat_map(numbers)
-            .map(Into::into)
-            .collect(),
-        Value::String(text) => match (text.parse::<i64>(), text.parse::<bool>()) {
-            _ if !limits.choices.is_empty() => {
-                limits.choices.iter().map(|it| it.as_str().into()).collect()
-            }
-            _ if let Some(changed) = documents::changed(value) => vec![changed],
-            (Ok(number), _) => numbers(number).map(|it| it.to_string().into()).into(),
-            (_, Ok(flag)) => vec![(!flag).to_string().into()],
-            _ => vec![
-                format!("{text}b").into(),
-                format!(
-                    "{}0",
-                    &text[..text.floor_char_boundary(text.len().saturating_sub(1))]
-                )
-                .into(),
-            ],
+    let mut others = match value {
+        Value::Bool(flag) => vec![json!(!flag)],
+        Value::Number(number) => match number.as_i64() {
+            Some(number) => nearby_numbers(number).map(Value::from).into(),
+            None => Vec::new(),
         },
+        Value::String(text) => nearby_texts(text, limits),
         _ => Vec::new(),
     };
-    all.into_iter()
-        .filter(|it| it != value)
-        .sorted_by_key(|it| !limits.allow(it))
-        .collect()
+    others.retain(|other| other != value);
+    others.sort_by_key(|other| !limits.allow(other));
+    others
+}
+
+fn nearby_numbers(number: i64) -> [i64; 3] {
+    [
+        number.saturating_add(1),
+        number.saturating_mul(2),
+        number.saturating_sub(1),
+    ]
+}
+
+/// Lists texts of the same form as this one, which may be a choice, a JSON document, a number or a flag.
+fn nearby_texts(text: &str, limits: &Limits) -> Vec<Value> {
+    if !limits.choices.is_empty() {
+        return limits.choices.iter().cloned().map(Value::from).collect();
+    }
+    if let Some(changed) = documents::changed(&text.into()) {
+        return vec![changed];
+    }
+    if let Ok(number) = text.parse::<i64>() {
+        let texts = nearby_numbers(number).map(|number| number.to_string());
+        return texts.map(Value::from).into();
+    }
+    if let Ok(flag) = text.parse::<bool>() {
+        return vec![(!flag).to_string().into()];
+    }
+    let all_but_last = &text[..text.floor_char_boundary(text.len().saturating_sub(1))];
+    vec![format!("{text}b").into(), format!("{all_but_last}0").into()]
 }
 
 /// The values that an error of the provider's validation points to.
 fn suggested(error: &str, scalar: Scalar) -> Vec<Value> {
-    let listed = CHOICES
-        .captures(error)
-        .and_then(|found| found.get(1))
-        .map_or("", |list| list.as_str());
-    let words = match listed.contains('"') {
-        true => listed.split('"').skip(1).step_by(2).collect_vec(),
-        false => listed.split_whitespace().collect(),
-    };
-    let words = words
-        .into_iter()
-        .filter(|word| !word.is_empty() && *word != "0")
-        .take(3);
+    let choices = listed_choices(error);
     if scalar == Scalar::Text {
-        return words.map(Into::into).collect();
+        return choices.into_iter().map(Value::from).collect();
     }
-    let bound = BOUND
-        .captures(error)
-        .and_then(|found| found[1].parse::<i64>().ok())
-        .map(|least| least.max(1));
-    let bounds = bound
-        .into_iter()
-        .flat_map(|least| [least, least.saturating_mul(2), least.saturating_add(1)]);
-    words
-        .filter_map(|word| word.parse::<i64>().ok())
-        .chain(bounds)
-        .map(Into::into)
-        .collect()
+    let mut numbers: Vec<i64> = choices
+        .iter()
+        .filter_map(|choice| choice.parse().ok())
+        .collect();
+    if let Some(found) = BOUND.captures(error)
+        && let Ok(bound) = found[1].parse::<i64>()
+    {
+        let least = bound.max(1);
+        numbers.extend([least, least.saturating_mul(2), least.saturating_add(1)]);
+    }
+    numbers.into_iter().map(Value::from).collect()
+}
+
+/// The first three valid values that an error lists, with or without quotes. Empty texts and zeros are left out.
+fn listed_choices(error: &str) -> Vec<&str> {
+    let Some(found) = CHOICES.captures(error) else {
+        return Vec::new();
+    };
+    let (_, [list]) = found.extract();
+    let mut choices = if list.contains('"') {
+        list.split('"').skip(1).step_by(2).collect_vec()
+    } else {
+        list.split_whitespace().collect()
+    };
+    choices.retain(|choice| !choice.is_empty() && *choice != "0");
+    choices.truncate(3);
+    choices
 }
 
 #[cfg(test)]

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::config::{self, DEEPEST, Group, Mutation, Path};
 use super::documents;
-use super::samples::{Holder, Sampler, Scalar, Shape, items};
+use super::samples::{Holder, Sampler, Scalar, Shape, items, required_names};
 use crate::plugin::tfplugin::{Attribute, Block, NestedBlock};
 
 /// Some schemas have thousands of arguments. The walk is breadth first, and ends after this many.
 pub(super) const MOST_SITES: usize = 80;
 
-/// A block that needs no argument is given up to this many.
+/// A made-up block that needs no argument is still given up to this many optional ones.
 const MOST_FILLED: usize = 2;
 /// What the plugin libraries and the provider add to every type.
 const NOT_ITS_OWN: [&str; 4] = ["id", "region", "tags_all", "timeouts"];
@@ -26,211 +26,284 @@ pub(super) struct Walk<'a> {
     pub mutations: Vec<Mutation>,
 }
 
-/// An argument or a block, with all of the arguments as they are once its context is there.
+/// A block whose arguments and nested blocks are yet to be visited.
+struct Queued<'s> {
+    schema: &'s Block,
+    path: Path,
+    /// The blocks that must be added to the program for this block to be there.
+    context: Vec<(Path, Value)>,
+}
+
+/// Whether a program has a nested block, or can be given one.
+enum Presence {
+    Present,
+    /// The program lacks the block, and the provider accepts this one.
+    MadeUp(Value),
+    Impossible,
+}
+
+/// An argument or a block to mutate.
 struct Site<'s> {
     path: Path,
+    /// The blocks on the way to `path` that the program lacks.
     context: &'s [(Path, Value)],
+    /// All of the resource's arguments, once the blocks of `context` have been added.
     config: &'s Value,
 }
 
 impl Site<'_> {
+    fn current(&self) -> &Value {
+        config::at(self.config, &self.path)
+    }
+
     fn mutation(&self, group: Group, before: Option<&Value>, after: Value) -> Mutation {
-        let (path, context) = (self.path.clone(), self.context.to_vec());
         Mutation {
             group,
-            path,
+            path: self.path.clone(),
             key: None,
-            context,
+            context: self.context.to_vec(),
             before: before.cloned(),
             after,
         }
     }
 }
 
+impl<'s> Queued<'s> {
+    /// Whether an argument or a block is the type's own, and not one that every type has.
+    fn is_own(&self, name: &str) -> bool {
+        !self.path.is_empty() || !NOT_ITS_OWN.contains(&name)
+    }
+
+    /// The arguments to mutate. The ones that are set in `config` come first.
+    fn attributes(&self, config: &Value) -> Vec<&Attribute> {
+        let mut attributes = Vec::new();
+        for attribute in &self.schema.attributes {
+            let can_be_set = attribute.required || attribute.optional;
+            if can_be_set && !attribute.is_secret() && self.is_own(&attribute.name) {
+                attributes.push(attribute);
+            }
+        }
+        let values = config::at(config, &self.path);
+        attributes.sort_by_key(|attribute| values[&attribute.name].is_null());
+        attributes
+    }
+
+    /// The nested blocks to mutate, each with its schema. The ones that are set in `config` come first.
+    fn blocks(&self, config: &Value) -> Vec<(&'s NestedBlock, &'s Block)> {
+        let mut blocks = Vec::new();
+        // A nested block's argument has three more parts in its path: the block's name, its index and its own name.
+        if self.path.len() + 3 > DEEPEST {
+            return blocks;
+        }
+        for nested in &self.schema.blocks {
+            if nested.nesting != NestedBlock::MAP
+                && self.is_own(&nested.name)
+                && let Some(schema) = &nested.block
+            {
+                blocks.push((nested, schema));
+            }
+        }
+        let values = config::at(config, &self.path);
+        blocks.sort_by_key(|(nested, _)| values[&nested.name].is_null());
+        blocks
+    }
+}
+
 impl Walk<'_> {
-    /// Says whether it reached the end of the schema.
+    /// Gathers the mutations of the resource's arguments, and returns whether it reached the end of the schema.
     pub async fn run(&mut self, base: &Value) -> Result<bool> {
         let root = self.sampler.validator.schema.clone();
-        let (mut queue, mut left) = (
-            VecDeque::from([(&*root, Path::new(), Vec::new())]),
-            MOST_SITES,
-        );
-        while let Some((schema, above, context)) = queue.pop_front() {
-            let config = config::with(base, context.iter().map(|(path, value)| (path, value)));
-            let is_own = |name: &str| !above.is_empty() || !NOT_ITS_OWN.contains(&name);
-            let is_set = |name: &str| !config::at(&config, &above)[name].is_null();
-            let site = |path| Site {
+        let mut queue = VecDeque::from([Queued {
+            schema: &root,
+            path: Path::new(),
+            context: Vec::new(),
+        }]);
+        let mut visited = 0;
+        while let Some(outer) = queue.pop_front() {
+            let mut config = base.clone();
+            for (path, block) in &outer.context {
+                config::put(&mut config, path, block.clone());
+            }
+            let site_at = |path| Site {
                 path,
-                context: &context,
+                context: &outer.context,
                 config: &config,
             };
-            let attributes = schema
-                .attributes
-                .iter()
-                .filter(|it| (it.required || it.optional) && !it.is_secret() && is_own(&it.name));
-            for attribute in attributes.sorted_by_key(|it| !is_set(&it.name)) {
-                let Some(rest) = left.checked_sub(1) else {
+            for attribute in outer.attributes(&config) {
+                if visited == MOST_SITES {
                     return Ok(false);
-                };
-                left = rest;
-                self.attribute(&site(config::child(&above, &attribute.name)), attribute)
-                    .await?;
+                }
+                visited += 1;
+                let site = site_at(config::child(&outer.path, &attribute.name));
+                self.mutate_attribute(&site, attribute).await?;
             }
-            let blocks = schema.blocks.iter().filter(|it| {
-                it.nesting != NestedBlock::MAP && is_own(&it.name) && above.len() + 3 <= DEEPEST
-            });
-            for (nested, inner) in blocks
-                .sorted_by_key(|it| !is_set(&it.name))
-                .filter_map(|it| Some((it, it.block.as_ref()?)))
-            {
-                let Some(rest) = left.checked_sub(1) else {
+            for (nested, schema) in outer.blocks(&config) {
+                if visited == MOST_SITES {
                     return Ok(false);
+                }
+                visited += 1;
+                let first = site_at(config::child(&config::child(&outer.path, &nested.name), 0));
+                let mut inner = Queued {
+                    schema,
+                    path: first.path.clone(),
+                    context: outer.context.clone(),
                 };
-                left = rest;
-                let first = site(config::child(&config::child(&above, &nested.name), 0));
-                let entry = (inner, first.path.clone(), context.clone());
-                match self.block(&first, nested, inner).await? {
+                match self.mutate_block(&first, nested, schema).await? {
                     // What the program has matters more than what is made up.
-                    Some(None) if context.is_empty() => queue.push_front(entry),
-                    Some(made) => queue.push_back((
-                        inner,
-                        first.path.clone(),
-                        entry
-                            .2
-                            .into_iter()
-                            .chain(made.map(|it| (first.path, it)))
-                            .collect(),
-                    )),
-                    None => {}
+                    Presence::Present if outer.context.is_empty() => queue.push_front(inner),
+                    Presence::Present => queue.push_back(inner),
+                    Presence::MadeUp(block) => {
+                        inner.context.push((first.path, block));
+                        queue.push_back(inner);
+                    }
+                    Presence::Impossible => {}
                 }
             }
         }
         Ok(true)
     }
 
-    /// `None` if there can be no such block. Inside that is the block to add, if it is not there already.
-    async fn block(
+    fn add(&mut self, site: &Site<'_>, group: Group, before: Option<&Value>, after: Value) {
+        self.mutations.push(site.mutation(group, before, after));
+    }
+
+    /// Makes the mutations that add or remove a whole block. `first` is the site of the first block of that name.
+    async fn mutate_block(
         &mut self,
         first: &Site<'_>,
         nested: &NestedBlock,
         schema: &Block,
-    ) -> Result<Option<Option<Value>>> {
-        let group = &first.path[..first.path.len() - 1];
-        if let Some(last) = items(config::at(first.config, group)).len().checked_sub(1) {
-            let removal = Mutation {
-                path: config::child(group, last),
-                ..first.mutation(Group::Remove, None, Value::Null)
-            };
-            self.mutations
-                .extend((last as u64 >= nested.min_items).then_some(removal));
-            return Ok(Some(None));
+    ) -> Result<Presence> {
+        let list_path = &first.path[..first.path.len() - 1];
+        let count = items(config::at(first.config, list_path)).len();
+        if count > 0 {
+            if count as u64 > nested.min_items {
+                self.mutations.push(Mutation {
+                    path: config::child(list_path, count - 1),
+                    ..first.mutation(Group::Remove, None, Value::Null)
+                });
+            }
+            return Ok(Presence::Present);
         }
-        if schema.attributes.iter().all(|it| !it.required)
-            && schema.blocks.iter().all(|it| it.min_items == 0)
-        {
-            self.mutations
-                .push(first.mutation(Group::Empty, None, json!({})));
+        if required_names(schema).is_empty() {
+            self.add(first, Group::Empty, None, json!({}));
         }
-        let Some(least) = self
-            .sampler
-            .block(first.config, &first.path, schema)
-            .await?
-        else {
-            return Ok(None);
+        let Some(block) = self.made_up_block(first, schema).await? else {
+            return Ok(Presence::Impossible);
         };
-        // An empty block is an odd value. One that is added and removed should say something.
-        let mut telling = config::with(first.config, [(&first.path, &least)]);
-        for attribute in schema
-            .attributes
-            .iter()
-            .filter(|it| it.optional && least == json!({}))
-            .take(MOST_FILLED)
-        {
-            telling = self
-                .sampler
-                .fill(&telling, &first.path, schema, &attribute.name)
-                .await?
-                .unwrap_or(telling);
+        if block != json!({}) {
+            self.add(first, Group::Set, None, block.clone());
+            self.add(first, Group::Remove, Some(&block), Value::Null);
         }
-        let block = config::at(&telling, &first.path);
-        if *block != json!({}) {
-            self.mutations
-                .push(first.mutation(Group::Set, None, block.clone()));
-            self.mutations
-                .push(first.mutation(Group::Remove, Some(block), Value::Null));
-        }
-        Ok(Some(Some(block.clone())))
+        Ok(Presence::MadeUp(block))
     }
 
-    async fn attribute(&mut self, site: &Site<'_>, attribute: &Attribute) -> Result<()> {
+    /// Makes up a block that the provider accepts. A block that needs no argument gets a few optional ones, because an
+    /// empty block is an odd value, and a block that is added and removed should say something.
+    async fn made_up_block(&mut self, site: &Site<'_>, schema: &Block) -> Result<Option<Value>> {
+        let sampler = &mut self.sampler;
+        let Some(smallest) = sampler.block(site.config, &site.path, schema).await? else {
+            return Ok(None);
+        };
+        if smallest != json!({}) {
+            return Ok(Some(smallest));
+        }
+        let mut config = config::with(site.config, &site.path, smallest);
+        let mut optional = schema.attributes.iter().collect_vec();
+        optional.retain(|attribute| attribute.optional);
+        for Attribute { name, .. } in optional.into_iter().take(MOST_FILLED) {
+            if let Some(filled) = sampler.fill(&config, &site.path, schema, name).await? {
+                config = filled;
+            }
+        }
+        Ok(Some(config::at(&config, &site.path).clone()))
+    }
+
+    async fn mutate_attribute(&mut self, site: &Site<'_>, attribute: &Attribute) -> Result<()> {
         let Some(shape) = Shape::of(attribute) else {
             return Ok(());
         };
-        let current = config::at(site.config, &site.path);
-        let is_reference = items(current)
-            .iter()
-            .any(|it| it.as_str().is_some_and(|text| self.handles.contains(&text)));
-        let others = if is_reference {
+        let current = site.current();
+        let samples = if self.is_reference(current) {
             Vec::new()
         } else {
             self.sampler.items(site.config, &site.path, shape).await?
         };
-        let others = others.iter().collect_vec();
-        let made = Some(shape.holding(&others)).filter(|_| current.is_null() && !others.is_empty());
         // An argument that the provider also computes may keep its value when it is taken away.
-        let can_go = attribute.optional && !attribute.computed;
-        let mut add =
-            |group, before, after| self.mutations.push(site.mutation(group, before, after));
-        match &made {
-            Some(made) => {
-                add(Group::Set, None, made.clone());
-                can_go.then(|| add(Group::Remove, Some(made), Value::Null));
-                others
-                    .get(1)
-                    .inspect(|second| add(Group::Alter, Some(made), shape.holding(&[second])));
+        let is_removable = attribute.optional && !attribute.computed;
+        let mut usual = current.clone();
+        if !current.is_null() {
+            self.mutate_present_value(site, samples.first(), is_removable);
+        } else if !samples.is_empty() {
+            usual = shape.holding(&samples.iter().collect_vec());
+            self.add(site, Group::Set, None, usual.clone());
+            if is_removable {
+                self.add(site, Group::Remove, Some(&usual), Value::Null);
             }
-            None if current.is_null() => {}
-            None => {
-                let group = if site.context.is_empty() {
-                    Group::Set
-                } else {
-                    Group::Alter
-                };
-                others
-                    .first()
-                    .inspect(|other| add(group, None, with_item(current, other)));
-                can_go.then(|| add(Group::Remove, None, Value::Null));
-                without_item(current)
-                    .into_iter()
-                    .for_each(|fewer| add(Group::Remove, None, fewer));
+            if let Some(second) = samples.get(1) {
+                self.add(site, Group::Alter, Some(&usual), shape.holding(&[second]));
             }
         }
-        let usual = made.as_ref().unwrap_or(current);
-        odd_values(shape, attribute, current, usual)
-            .into_iter()
-            .for_each(|(group, value)| add(group, None, value));
-
-        let keyed = |key: &String, mutation| Mutation {
-            key: Some(key.clone()),
-            ..mutation
-        };
-        for (fewer, key) in documents::without_keys(current) {
-            self.mutations
-                .push(keyed(&key, site.mutation(Group::Remove, None, fewer)));
+        for (group, value) in odd_values(shape, attribute, current, &usual) {
+            self.add(site, group, None, value);
         }
-        if let Some((more, key)) = documents::with_key(current) {
-            self.mutations.push(keyed(
-                &key,
-                site.mutation(Group::Remove, Some(&more), current.clone()),
-            ));
-            self.mutations
-                .push(keyed(&key, site.mutation(Group::Alter, None, more)));
-        }
+        self.mutate_document_keys(site);
         Ok(())
+    }
+
+    /// Whether a value holds the id or the ARN of another resource.
+    fn is_reference(&self, value: &Value) -> bool {
+        let mut texts = items(value).into_iter().filter_map(Value::as_str);
+        texts.any(|text| self.handles.contains(&text))
+    }
+
+    /// Makes the mutations that change, remove or shorten an argument that is already set.
+    fn mutate_present_value(
+        &mut self,
+        site: &Site<'_>,
+        sample: Option<&Value>,
+        is_removable: bool,
+    ) {
+        if let Some(sample) = sample {
+            let group = if site.context.is_empty() {
+                Group::Set
+            } else {
+                Group::Alter
+            };
+            self.add(site, group, None, with_item(site.current(), sample));
+        }
+        if is_removable {
+            self.add(site, Group::Remove, None, Value::Null);
+        }
+        if let Some(shorter) = without_item(site.current()) {
+            self.add(site, Group::Remove, None, shorter);
+        }
+    }
+
+    /// Makes the mutations that remove or add one key, if the argument is a JSON text.
+    fn mutate_document_keys(&mut self, site: &Site<'_>) {
+        let current = site.current();
+        for (smaller, key) in documents::without_keys(current) {
+            self.mutations.push(Mutation {
+                key: Some(key),
+                ..site.mutation(Group::Remove, None, smaller)
+            });
+        }
+        if let Some((larger, key)) = documents::with_key(current) {
+            self.mutations.push(Mutation {
+                key: Some(key.clone()),
+                ..site.mutation(Group::Remove, Some(&larger), current.clone())
+            });
+            self.mutations.push(Mutation {
+                key: Some(key),
+                ..site.mutation(Group::Alter, None, larger)
+            });
+        }
     }
 }
 
-/// `usual` is the value that the program has, or else one that it could have.
+/// Lists the empty, null and unknown values to try for an argument. `usual` is the value that the program has, or else
+/// one that it could have.
 fn odd_values(
     shape: Shape,
     attribute: &Attribute,
@@ -243,49 +316,56 @@ fn odd_values(
         (Holder::One, Scalar::Flag) => json!(false),
         _ => shape.holding(&[]),
     };
-    let mut all =
-        Vec::from_iter((attribute.optional && *current != empty).then_some((Group::Empty, empty)));
-    if shape.holder != Holder::One {
-        // The odd element stands beside an ordinary one, as it does where one variable of several is not set.
-        let around = items(usual).into_iter().take(1).collect_vec();
-        let with = |odd: Value| shape.holding(&[&around[..], &[&odd]].concat());
-        all.push((Group::NullElement, with(Value::Null)));
-        all.extend((shape.scalar == Scalar::Text).then(|| (Group::EmptyElement, with("".into()))));
-        all.extend((!items(usual).is_empty()).then(|| (Group::UnknownElement, usual.clone())));
+    let mut values = Vec::new();
+    if attribute.optional && *current != empty {
+        values.push((Group::Empty, empty));
     }
-    let is_worth_it = !current.is_null() || shape.holder != Holder::One && !usual.is_null();
-    all.extend(is_worth_it.then(|| (Group::Unknown, usual.clone())));
-    all
+    let is_collection = shape.holder != Holder::One;
+    if is_collection {
+        let ordinary = items(usual).first().copied();
+        // The odd element stands beside an ordinary one, as it does where one variable of several is not set.
+        let beside_ordinary = |odd: Value| match ordinary {
+            Some(ordinary) => shape.holding(&[ordinary, &odd]),
+            None => shape.holding(&[&odd]),
+        };
+        values.push((Group::NullElement, beside_ordinary(Value::Null)));
+        if shape.scalar == Scalar::Text {
+            values.push((Group::EmptyElement, beside_ordinary(json!(""))));
+        }
+        if ordinary.is_some() {
+            values.push((Group::UnknownElement, usual.clone()));
+        }
+    }
+    if !current.is_null() || (is_collection && !usual.is_null()) {
+        values.push((Group::Unknown, usual.clone()));
+    }
+    values
 }
 
-/// A list gains the item. A map gains it too, and has it in the place of its first value.
+/// Returns the value changed by an item. A list gains the item. A map gains it too, and has it in the place of its
+/// first value. A single value is replaced by it.
 fn with_item(current: &Value, item: &Value) -> Value {
     let mut changed = current.clone();
     match &mut changed {
         Value::Array(items) => items.push(item.clone()),
         Value::Object(members) => {
-            members
-                .values_mut()
-                .take(1)
-                .for_each(|first| *first = item.clone());
+            if let Some(first) = members.values_mut().next() {
+                *first = item.clone();
+            }
             members.insert("added".into(), item.clone());
         }
-        one => *one = item.clone(),
+        single => *single = item.clone(),
     }
     changed
 }
 
-/// A list or a map without its first item, if it has others.
+/// Returns a list or a map without its first item, if it has others.
 fn without_item(current: &Value) -> Option<Value> {
     match current {
         Value::Array(items) if items.len() > 1 => Some(items[1..].into()),
-        Value::Object(members) if members.len() > 1 => Some(
-            members
-                .iter()
-                .skip(1)
-                .map(|(key, it)| (key, it.clone()))
-                .collect(),
-        ),
+        Value::Object(members) if members.len() > 1 => {
+            Some(members.clone().into_iter().skip(1).collect())
+        }
         _ => None,
     }
 }
