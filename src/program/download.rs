@@ -16,12 +16,12 @@ const COPYS_FOLDER: &str = ".stackquake-modules";
 pub struct Download {
     root: PathBuf,
     manifest: Arc<Value>,
-    /// The scratch folder that holds it, unless it is the user's own.
+    /// The scratch folder that holds the download, unless the download is in the user's own folder.
     _scratch: Option<Arc<TempDir>>,
 }
 
 impl Download {
-    /// `root` is the folder of the root module, or of its copy in `scratch`.
+    /// Reads the engine's list of modules. `root` is the folder of the root module, or of its copy in `scratch`.
     pub fn at(root: &Path, scratch: Option<TempDir>) -> Self {
         let manifest =
             std::fs::read(root.join(ENGINES_FOLDER).join("modules.json")).unwrap_or_default();
@@ -42,7 +42,8 @@ impl Download {
         let folder = listed["Dir"]
             .as_str()
             .filter(|folder| folder.starts_with(ENGINES_FOLDER))?;
-        Some(self.root.join(folder)).filter(|folder| folder.is_dir())
+        let folder = self.root.join(folder);
+        folder.is_dir().then_some(folder)
     }
 
     /// Whether a folder, with its links resolved, is one that was downloaded. For a source that is a whole path, the
@@ -55,9 +56,7 @@ impl Download {
 
     /// The path that a downloaded file has in a program whose folder is `root`. `None` for any other file.
     pub(super) fn placed(&self, path: &Path, root: &Path) -> Option<PathBuf> {
-        Some(
-            root.join(COPYS_FOLDER)
-                .join(path.strip_prefix(self.root.join(ENGINES_FOLDER)).ok()?),
-        )
+        let inner = path.strip_prefix(self.root.join(ENGINES_FOLDER)).ok()?;
+        Some(root.join(COPYS_FOLDER).join(inner))
     }
 }

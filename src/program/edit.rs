@@ -1,85 +1,86 @@
 //! Changes a resource's arguments in the syntax tree of a program's copy.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hcl_edit::Ident;
 use hcl_edit::expr::Expression;
-use hcl_edit::structure::{Attribute, Block, Body, Structure};
+use hcl_edit::structure::{Attribute, Block, Body};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::files::Program;
-use super::hcl::parse_hcl;
+use super::hcl::{name_of, parse_hcl};
 use crate::model::address::{Address, Instance};
 use crate::support::Problem;
 
+/// The changes to one resource.
+///
 /// A path is the names on the way to an argument, with an index after each block's: `rule.0.expiration.0.days`.
 #[derive(Default)]
 pub struct ResourceEdit {
     pub resource: String,
-    /// Arguments, single blocks, or all the blocks of one name. They go before anything is set.
+    /// Arguments, single blocks, or all the blocks of one name. These are removed before anything is set.
     pub remove: Vec<String>,
     /// Each path with an HCL expression. A block that is on the way is made if it is the next of its name.
     pub set: IndexMap<String, String>,
-    /// Top-level blocks for the resource's module. One that the module already has is left as it is.
+    /// Top-level blocks for the resource's module. A block that the module already has is left as it is.
     pub add: String,
 }
 
 impl Program {
+    /// Returns a copy of the program in which one resource has been edited.
     pub fn edited(&self, edit: &ResourceEdit) -> Result<Self, Problem> {
-        let not_an_address = || {
-            Problem::new(format!("`{}` is not a resource's address", edit.resource))
-                .hint("name a resource, as in `module.app.aws_iam_role.it`")
+        let Some(address) = Address::parse(&edit.resource) else {
+            let problem = Problem::new(format!("`{}` is not a resource's address", edit.resource));
+            return Err(problem.hint("name a resource, as in `module.app.aws_iam_role.it`"));
         };
-        let address = Address::parse(&edit.resource)
-            .ok_or_else(not_an_address)?
-            .block();
-        let mut folder = &self.root;
-        for Instance { name, .. } in &address.modules {
-            let called = self.calls.get(&(folder.clone(), name.clone()));
-            folder = called
-                .ok_or_else(|| Problem::new(format!("the program calls no module `{name}`")))?;
-        }
-        let labels = [address.type_name.as_str(), address.resource.name.as_str()];
-        let is_it = |block: &Block| {
-            !address.is_data && block.has_ident("resource") && block.has_exact_labels(&labels)
-        };
-        let mut files = self
+        let address = address.block();
+        let folder = self.module_folder(&address)?;
+        let files = self
             .bodies()
             .filter(|(path, _)| path.parent() == Some(folder))
             .collect_vec();
-        let mut added = parse_hcl("add", &edit.add)
-            .map_err(|problem| Problem::new(problem.message))?
-            .into_blocks()
-            .collect_vec();
-        added.retain(|new| {
-            !files
-                .iter()
-                .flat_map(|(_, body)| body.blocks())
-                .any(|old| is_same_block(old, new))
-        });
+        let mut added = blocks_to_add(edit)?;
+        for old in files.iter().flat_map(|(_, body)| body.blocks()) {
+            added.retain(|new| !is_same_block(old, new));
+        }
 
-        let Some((path, body)) = files.iter_mut().find(|(_, body)| body.blocks().any(is_it)) else {
+        let declaring_file = files
+            .into_iter()
+            .find(|(_, body)| body.blocks().any(|block| declares(block, &address)));
+        let Some((path, mut body)) = declaring_file else {
             let problem = Problem::new(format!("no .tf file of the program declares `{address}`"));
             return Err(problem.hint(
                 "name a resource, as in `module.app.aws_iam_role.it`; JSON files cannot be edited",
             ));
         };
-        for block in body.blocks_mut().filter(|block| is_it(block)) {
-            edit.remove
-                .iter()
-                .try_for_each(|path| remove(&mut block.body, &steps(path)?, path))?;
-            edit.set
-                .iter()
-                .try_for_each(|(path, text)| set(&mut block.body, &steps(path)?, path, text))?;
+        for block in body.blocks_mut() {
+            if declares(block, &address) {
+                apply(edit, &mut block.body)?;
+            }
         }
         let text = format!("{body}\n{}", Body::from_iter(added));
         let mut program = self.clone();
         program.note_words(folder, &text);
-        program.files.insert((*path).clone(), Some(text));
+        program.files.insert(path.clone(), Some(text));
         Ok(program)
     }
 
+    /// Follows the module calls in an address to the folder of the module that declares the resource.
+    fn module_folder(&self, address: &Address) -> Result<&Path, Problem> {
+        let mut folder = &self.root;
+        for Instance { name, .. } in &address.modules {
+            let Some(called) = self.calls.get(&(folder.clone(), name.clone())) else {
+                return Err(Problem::new(format!(
+                    "the program calls no module `{name}`"
+                )));
+            };
+            folder = called;
+        }
+        Ok(folder)
+    }
+
+    /// Returns a copy of the program in which a resource has `ignore_changes = all`.
     pub fn ignoring_changes(&self, resource: &str) -> Result<Self, Problem> {
         let set = [("lifecycle.0.ignore_changes".into(), "all".into())].into();
         self.edited(&ResourceEdit {
@@ -97,106 +98,144 @@ impl Program {
     }
 }
 
-fn is_same_block(one: &Block, other: &Block) -> bool {
-    let labels = other
-        .labels
-        .iter()
-        .map(|label| label.as_str())
-        .collect_vec();
-    !labels.is_empty() && one.has_ident(&other.ident) && one.has_exact_labels(&labels)
+fn blocks_to_add(edit: &ResourceEdit) -> Result<Vec<Block>, Problem> {
+    let body = parse_hcl("add", &edit.add).map_err(|problem| Problem::new(problem.message))?;
+    Ok(body.into_blocks().collect())
 }
 
-/// A name, with its index if it is a block's.
-type Step = (Ident, Option<usize>);
+/// Whether a block declares the resource at this address, in whatever module.
+fn declares(block: &Block, address: &Address) -> bool {
+    let labels = [address.type_name.as_str(), address.resource.name.as_str()];
+    !address.is_data && block.has_ident("resource") && block.has_exact_labels(&labels)
+}
 
-fn steps(path: &str) -> Result<Vec<Step>, Problem> {
-    let step = |pair: &[&str]| {
-        Some((
-            Ident::try_new(pair[0]).ok()?,
-            pair.get(1).map(|index| index.parse()).transpose().ok()?,
+/// Whether two blocks declare the same thing. Blocks without labels, such as `locals`, never do.
+fn is_same_block(old: &Block, new: &Block) -> bool {
+    let labels = new.labels.iter().map(|label| label.as_str()).collect_vec();
+    !labels.is_empty() && old.has_ident(&new.ident) && old.has_exact_labels(&labels)
+}
+
+/// Makes an edit's removals, and then its settings, in the body of a resource.
+fn apply(edit: &ResourceEdit, body: &mut Body) -> Result<(), Problem> {
+    for path in &edit.remove {
+        remove(body, &segments(path)?, path)?;
+    }
+    for (path, text) in &edit.set {
+        set(body, &segments(path)?, path, text)?;
+    }
+    Ok(())
+}
+
+/// One name in a path, with its index if it names a block.
+struct Segment {
+    name: Ident,
+    index: Option<usize>,
+}
+
+fn segments(path: &str) -> Result<Vec<Segment>, Problem> {
+    let malformed = || {
+        let hint =
+            "put an index after each block, as in `rule.0.status`; a map or a list is set whole";
+        Problem::new(format!(
+            "`{path}` is not the path of an argument or a block"
         ))
+        .hint(hint)
     };
-    path.split('.').collect_vec().chunks(2).map(step).collect::<Option<_>>().ok_or_else(|| {
-        Problem::new(format!("`{path}` is not the path of an argument or a block"))
-            .hint("put an index after each block, as in `rule.0.status`; a map or a list is set whole")
-    })
+    let mut segments = Vec::new();
+    let mut parts = path.split('.');
+    while let Some(name) = parts.next() {
+        let name = Ident::try_new(name).map_err(|_| malformed())?;
+        let index = match parts.next() {
+            Some(index) => Some(index.parse().map_err(|_| malformed())?),
+            None => None,
+        };
+        segments.push(Segment { name, index });
+    }
+    Ok(segments)
 }
 
-fn positions(body: &Body, name: &str) -> Vec<usize> {
+/// The positions in a body of the blocks that have this name.
+fn block_positions(body: &Body, name: &str) -> Vec<usize> {
     body.iter()
-        .positions(|it| it.as_block().is_some_and(|block| block.has_ident(name)))
+        .positions(|structure| {
+            structure
+                .as_block()
+                .is_some_and(|block| block.has_ident(name))
+        })
         .collect()
 }
 
-fn inner(body: &mut Body, at: usize) -> Option<&mut Body> {
-    Some(&mut body.get_mut(at)?.as_block_mut()?.body)
+/// The body of the nested block that has this name and this index among the blocks of that name.
+fn nested_body<'b>(body: &'b mut Body, name: &str, index: usize) -> Option<&'b mut Body> {
+    let position = *block_positions(body, name).get(index)?;
+    Some(&mut body.get_mut(position)?.as_block_mut()?.body)
 }
 
-fn remove(body: &mut Body, steps: &[Step], path: &str) -> Result<(), Problem> {
+/// Removes what `segments` lead to. `path` is the whole path as it was written, for messages.
+fn remove(body: &mut Body, segments: &[Segment], path: &str) -> Result<(), Problem> {
     let missing = || {
         Problem::new(format!("the resource has no `{path}` to remove")).hint("check its spelling")
     };
-    let [(name, index), rest @ ..] = steps else {
+    let [Segment { name, index }, rest @ ..] = segments else {
         return Ok(());
     };
-    let doomed = match index {
-        Some(index) => vec![*positions(body, name).get(*index).ok_or_else(missing)?],
-        None => {
-            let is_named = |structure: &Structure| super::hcl::name_of(structure) == name.as_str();
-            body.iter().positions(is_named).collect()
+    let positions = match *index {
+        Some(index) if !rest.is_empty() => {
+            let nested = nested_body(body, name, index).ok_or_else(missing)?;
+            return remove(nested, rest, path);
         }
+        Some(index) => Vec::from_iter(block_positions(body, name).get(index).copied()),
+        None => body
+            .iter()
+            .positions(|structure| name_of(structure) == name.as_str())
+            .collect(),
     };
-    match doomed[..] {
-        [] => return Err(missing()),
-        [at] if !rest.is_empty() => {
-            return remove(inner(body, at).ok_or_else(missing)?, rest, path);
-        }
-        _ => doomed
-            .into_iter()
-            .rev()
-            .for_each(|at| drop(body.remove(at))),
+    if positions.is_empty() {
+        return Err(missing());
+    }
+    for position in positions.into_iter().rev() {
+        body.remove(position);
     }
     body.set_prefer_oneline(false);
     Ok(())
 }
 
-fn set(body: &mut Body, steps: &[Step], path: &str, text: &str) -> Result<(), Problem> {
+/// Sets what `segments` lead to, to the expression in `text`. `path` is the whole path as it was written, for messages.
+fn set(body: &mut Body, segments: &[Segment], path: &str, text: &str) -> Result<(), Problem> {
     body.set_prefer_oneline(false);
-    match steps {
-        [] if text.split_whitespace().join("") == "{}" => Ok(()),
-        [] => Err(Problem::new(format!("`{path}` is a block"))
-            .hint("set its arguments, or write `{}` to add it empty")),
-        [(name, None), ..] => {
-            body.remove_attribute(name);
-            body.push(Attribute::new(name.clone(), expression(path, text)?));
-            Ok(())
+    let [Segment { name, index }, rest @ ..] = segments else {
+        if text.split_whitespace().join("") == "{}" {
+            return Ok(());
         }
-        [(name, Some(index)), rest @ ..] => {
-            let count = positions(body, name).len();
-            if *index == count {
-                body.push(Block::new(name.clone()));
-            }
-            let block = positions(body, name)
-                .get(*index)
-                .and_then(|at| inner(body, *at));
-            let missing = || {
-                Problem::new(format!("`{path}` skips a block"))
-                    .hint(format!("the next is `{name}.{count}`"))
-            };
-            set(block.ok_or_else(missing)?, rest, path, text)
-        }
+        let problem = Problem::new(format!("`{path}` is a block"));
+        return Err(problem.hint("set its arguments, or write `{}` to add it empty"));
+    };
+    let Some(index) = *index else {
+        body.remove_attribute(name);
+        body.push(Attribute::new(name.clone(), expression(path, text)?));
+        return Ok(());
+    };
+    let count = block_positions(body, name).len();
+    if index == count {
+        body.push(Block::new(name.clone()));
     }
+    let Some(nested) = nested_body(body, name, index) else {
+        let problem = Problem::new(format!("`{path}` skips a block"));
+        return Err(problem.hint(format!("the next is `{name}.{count}`")));
+    };
+    set(nested, rest, path, text)
 }
 
+/// Parses the text that an edit gives for a path, which must be exactly one expression.
 fn expression(path: &str, text: &str) -> Result<Expression, Problem> {
-    let body = parse_hcl(path, &format!("value = {}\n", text.trim()))
-        .ok()
-        .filter(|body| body.len() == 1);
-    body.and_then(|body| Some(body.into_attributes().next()?.value))
-        .ok_or_else(|| {
-            Problem::new(format!("the value of `{path}` is not an HCL expression"))
-                .hint("a text needs its quotes: '\"like this\"'")
-        })
+    if let Ok(body) = parse_hcl(path, &format!("value = {}\n", text.trim()))
+        && body.len() == 1
+        && let Some(attribute) = body.into_attributes().next()
+    {
+        return Ok(attribute.value);
+    }
+    let problem = Problem::new(format!("the value of `{path}` is not an HCL expression"));
+    Err(problem.hint("a text needs its quotes: '\"like this\"'"))
 }
 
 #[cfg(test)]
@@ -213,7 +252,7 @@ mod tests {
     fn edit(resource: &str, remove: &[&str], set: &[(&str, &str)]) -> ResourceEdit {
         ResourceEdit {
             resource: resource.into(),
-            remove: remove.iter().map(|it| it.to_string()).collect(),
+            remove: remove.iter().map(|path| path.to_string()).collect(),
             set: set
                 .iter()
                 .map(|(path, text)| (path.to_string(), text.to_string()))
@@ -226,8 +265,8 @@ mod tests {
         let program = Program::inline_hcl(BUCKET, Path::new("."), &Offline).unwrap();
         program
             .edited(edit)
-            .map(|it| one_line(&it.as_text(Some(&[&edit.resource])).unwrap()))
-            .map_err(|it| it.message)
+            .map(|program| one_line(&program.as_text(Some(&[&edit.resource])).unwrap()))
+            .map_err(|problem| problem.message)
     }
 
     #[test]

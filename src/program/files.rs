@@ -1,19 +1,20 @@
 //! A user's program, read once, and what the harness needs to know about it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
+use walkdir::{DirEntry, WalkDir};
 
 use super::download::Download;
 use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Version};
 use crate::support::{MANIFEST, Problem, text_of};
 use crate::target::Targets;
 
-/// Every case gets its own copy of the program's folder.
+/// A program's size is limited, because every case gets its own copy of the program's folder.
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 512 << 20;
 
@@ -47,7 +48,7 @@ pub struct Program {
     pub used_variables: BTreeSet<String>,
     /// The variables that are marked as sensitive or as ephemeral, and Pulumi's secret settings.
     pub sensitive_variables: BTreeSet<String>,
-    /// The values that the variable files in its folder give, of those files that the engine loads by itself.
+    /// The values that the variable files in the program's folder give, if the engine loads them by itself.
     pub(super) loaded_values: Map<String, Value>,
     /// The program is from a provider's own tests, so none of its literals is a secret.
     pub is_published: bool,
@@ -79,13 +80,13 @@ pub struct Program {
     pub indirect: BTreeSet<ProviderAddress>,
     /// The types of the root module's resources that have neither `count` nor `for_each`, and so are sure to exist.
     pub certain_types: BTreeSet<String>,
-    /// Where its remote modules are read from.
+    /// Where the program's remote modules are read from.
     pub(super) download: Option<Download>,
     /// The names and sources of the remote modules that are not there.
     pub(super) unfetched: Vec<(String, String)>,
     /// The variables whose loaded values are expressions. `loaded_values` has the text of each.
     pub(super) computed_values: BTreeSet<String>,
-    /// Why it may run only with `--trust-program`, if that is so.
+    /// Why the program may run only with `--trust-program`, if that is so.
     pub needs_trust: Option<String>,
     bytes: u64,
 }
@@ -104,13 +105,13 @@ impl Program {
         &self.providers
     }
 
+    /// All of the program's constraints on a provider's version as one, if it has any.
     pub fn constraint(&self, provider: &ProviderAddress) -> Option<Constraint> {
-        self.providers
-            .get(provider)
-            .filter(|all| !all.is_empty())?
-            .join(", ")
-            .parse()
-            .ok()
+        let constraints = self.providers.get(provider)?;
+        if constraints.is_empty() {
+            return None;
+        }
+        constraints.join(", ").parse().ok()
     }
 
     pub fn engine_constraint(&self) -> Option<Constraint> {
@@ -124,11 +125,11 @@ impl Program {
             .map(String::as_str)
     }
 
-    /// Under Pulumi a setting may be given with its namespace.
+    /// Whether a variable is marked as sensitive. Under Pulumi a setting may be given with its namespace.
     pub fn is_sensitive(&self, name: &str) -> bool {
-        [name, name.rsplit(':').next().unwrap_or(name)]
-            .iter()
-            .any(|name| self.sensitive_variables.contains(*name))
+        let without_namespace = name.rsplit(':').next().unwrap_or(name);
+        self.sensitive_variables.contains(name)
+            || self.sensitive_variables.contains(without_namespace)
     }
 
     pub fn unset_variables(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -141,26 +142,25 @@ impl Program {
         self.words.contains(word)
     }
 
-    /// Whether the text of any of its files passes a test.
+    /// Whether the text of any of the program's files passes a test.
     pub fn has_text(&self, test: impl Fn(&str) -> bool) -> bool {
-        self.files.iter().any(|(path, text)| {
-            text.clone()
-                .or_else(|| fs::read_to_string(path).ok())
-                .is_some_and(|text| test(&text))
+        self.files.iter().any(|(path, text)| match text {
+            Some(text) => test(text),
+            None => fs::read_to_string(path).is_ok_and(|text| test(&text)),
         })
     }
 
-    /// Changes whenever a file does, or its name.
+    /// A hash of the program, which changes whenever the content or the name of a file does.
     pub fn digest(&self) -> String {
         let mut digest = Sha256::new().chain_update(self.project.to_string());
         for (path, text) in &self.files {
-            let bytes = text
-                .clone()
-                .map(String::into_bytes)
-                .or_else(|| fs::read(path).ok());
+            let bytes = match text {
+                Some(text) => text.clone().into_bytes(),
+                None => fs::read(path).unwrap_or_default(),
+            };
             let name = pathdiff::diff_paths(self.placed(path), &self.root).unwrap_or_default();
             digest.update(format!("{name:?}"));
-            digest.update(Sha256::digest(bytes.unwrap_or_default()));
+            digest.update(Sha256::digest(bytes));
         }
         hex::encode(digest.finalize())
     }
@@ -169,7 +169,7 @@ impl Program {
     pub(super) fn placed(&self, path: &Path) -> PathBuf {
         self.download
             .as_ref()
-            .and_then(|it| it.placed(path, &self.root))
+            .and_then(|download| download.placed(path, &self.root))
             .unwrap_or_else(|| path.into())
     }
 
@@ -182,13 +182,7 @@ impl Program {
 
     /// Copies the files into `base`, keeping the way from module to module, and returns the root's copy.
     pub fn copy_to(&self, base: &Path) -> io::Result<PathBuf> {
-        let shared = |above: &&Path| {
-            self.modules
-                .iter()
-                .chain(self.files.keys())
-                .all(|path| self.placed(path).starts_with(above))
-        };
-        let top = self.root.ancestors().find(shared).unwrap_or(Path::new("/"));
+        let top = self.common_folder();
         let copy_of =
             |path: &Path| base.join(self.placed(path).strip_prefix(top).unwrap_or(Path::new("")));
         // An earlier program of the case could have put something here, to lead these writes astray.
@@ -201,29 +195,37 @@ impl Program {
             fs::create_dir_all(copy.parent().unwrap_or(base))?;
             match text {
                 Some(text) => fs::write(copy, text)?,
-                None => drop(fs::copy(path, copy)?),
+                None => {
+                    fs::copy(path, copy)?;
+                }
             }
         }
-        self.links
-            .iter()
-            .try_for_each(|path| std::os::unix::fs::symlink(path, copy_of(path)))?;
+        for path in &self.links {
+            std::os::unix::fs::symlink(path, copy_of(path))?;
+        }
         Ok(copy_of(&self.root))
     }
 
-    /// Adds and returns every file under `folder`, but for Python environments, saved runs and the names that `skips` accepts.
+    /// The innermost folder that holds the root, every module and every file.
+    fn common_folder(&self) -> &Path {
+        for folder in self.root.ancestors() {
+            let mut paths = self.modules.iter().chain(self.files.keys());
+            if paths.all(|path| self.placed(path).starts_with(folder)) {
+                return folder;
+            }
+        }
+        Path::new("/")
+    }
+
+    /// Adds and returns every file under `folder`, but for Python environments, saved runs and the names that `skips`
+    /// accepts.
     pub fn add_files(
         &mut self,
         folder: &Path,
         skips: fn(&str) -> bool,
     ) -> Result<Vec<PathBuf>, Problem> {
-        let walk = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
-        let is_skipped = |entry: &walkdir::DirEntry| {
-            let is_marked = ["pyvenv.cfg", MANIFEST]
-                .iter()
-                .any(|mark| entry.path().join(mark).is_file());
-            is_marked || skips(&entry.file_name().to_string_lossy())
-        };
-        let walk = walk.filter_entry(|it| it.depth() == 0 || !is_skipped(it));
+        let walk = WalkDir::new(folder).follow_links(true).into_iter();
+        let walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_left_out(entry, skips));
         let mut found = Vec::new();
         for entry in walk {
             let entry = match entry {
@@ -239,29 +241,32 @@ impl Program {
             found.push(entry.into_path());
             if self.files.len() > MAX_FILES || self.bytes > MAX_BYTES {
                 let limit = format!("{MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
-                return Err(Problem::new(format!(
-                    "{} is over the limit of {limit}",
-                    shown(folder)
-                ))
-                .hint("give the program a folder of its own"));
+                let message = format!("{} is over the limit of {limit}", shown(folder));
+                return Err(Problem::new(message).hint("give the program a folder of its own"));
             }
         }
         Ok(found)
     }
 }
 
-/// Links are not resolved: the copy must keep the layout that relative sources rely on.
+/// Whether an entry is a Python environment or a saved run, or has a name that `skips` accepts.
+fn is_left_out(entry: &DirEntry, skips: fn(&str) -> bool) -> bool {
+    let is_marked = ["pyvenv.cfg", MANIFEST]
+        .iter()
+        .any(|mark| entry.path().join(mark).is_file());
+    is_marked || skips(&entry.file_name().to_string_lossy())
+}
+
+/// The absolute path of a folder that must exist. Links are not resolved, because the copy must keep the layout that
+/// relative sources rely on.
 pub fn absolute(folder: &Path) -> Result<PathBuf, Problem> {
     if !folder.is_dir() {
-        return Err(
-            Problem::new(format!("there is no folder {}", shown(folder))).hint(
-                "`dir` starts from the suite's folder, and a module's `source` from its caller's",
-            ),
-        );
+        let hint =
+            "`dir` starts from the suite's folder, and a module's `source` from its caller's";
+        return Err(Problem::new(format!("there is no folder {}", shown(folder))).hint(hint));
     }
-    Ok(normalised(
-        &std::path::absolute(folder).map_err(|error| unreadable(folder, error))?,
-    ))
+    let path = std::path::absolute(folder).map_err(|error| unreadable(folder, error))?;
+    Ok(normalised(&path))
 }
 
 /// An absolute path without its `..` parts.
@@ -269,13 +274,16 @@ pub fn normalised(whole: &Path) -> PathBuf {
     let mut path = PathBuf::new();
     for part in whole.components() {
         match part {
-            std::path::Component::ParentDir => drop(path.pop()),
+            Component::ParentDir => {
+                path.pop();
+            }
             part => path.push(part),
         }
     }
     path
 }
 
+/// A path as messages show it, which is from the current folder if it lies there.
 pub fn shown(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     path.strip_prefix(here)
@@ -290,10 +298,8 @@ pub fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
 
 /// The text of one of a program's files. Its copy is in UTF-8, which alone the engines read.
 pub(super) fn read_source(path: &Path) -> Result<String, Problem> {
-    text_of(
-        &shown(path),
-        &fs::read(path).map_err(|error| unreadable(path, error))?,
-    )
+    let bytes = fs::read(path).map_err(|error| unreadable(path, error))?;
+    text_of(&shown(path), &bytes)
 }
 
 /// Every word of a source that could be a type's name.

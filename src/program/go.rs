@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use crate::support::pattern;
 
-/// These bound the work, whatever the source is.
+/// These limits bound the work, whatever the source is.
 const DEEPEST: usize = 24;
 const LONGEST_TEXT: usize = 256 << 10;
 const MOST_STEPS: usize = 10_000;
@@ -30,7 +30,7 @@ pub(super) struct Function {
     pub parameters: Vec<String>,
     /// The last parameter takes all the arguments that are left.
     is_variadic: bool,
-    /// The assignments, and last the result. `None` if the body does more than that.
+    /// The assignments, and last the result. `None` if the body does more than assign and return.
     body: Option<Vec<(String, Expression)>>,
 }
 
@@ -39,51 +39,50 @@ pub(super) struct Function {
 pub(super) struct Package(pub HashMap<String, Function>);
 
 impl Package {
+    /// Takes in the constants of a source file, and its functions that return a text.
     pub fn add(&mut self, source: &str) {
         for found in DECLARATION.captures_iter(source) {
             let mut parser = Parser(&source[found.get_match().end()..]);
-            let listed = found.get(2).map_or("", |it| it.as_str());
-            let parameters = listed
-                .split(',')
-                .filter_map(|it| it.split_whitespace().next())
-                .map(Into::into)
-                .collect();
-            let (name, body) = match found.get(1) {
-                Some(name) => (name.as_str(), parser.body()),
-                None => (
-                    &found[3],
-                    parser
-                        .expression(0)
-                        .map(|value| vec![(String::new(), value)]),
-                ),
-            };
-            self.0.insert(
-                name.into(),
-                Function {
-                    parameters,
-                    is_variadic: listed.contains("..."),
-                    body,
-                },
-            );
+            if let Some(name) = found.get(1) {
+                let function = Function {
+                    parameters: parameter_names(&found[2]),
+                    is_variadic: found[2].contains("..."),
+                    body: parser.body(),
+                };
+                self.0.insert(name.as_str().into(), function);
+            } else {
+                let value = parser.expression(0);
+                let constant = Function {
+                    parameters: Vec::new(),
+                    is_variadic: false,
+                    body: value.map(|value| vec![(String::new(), value)]),
+                };
+                self.0.insert(found[3].into(), constant);
+            }
         }
     }
 
-    /// What a function returns. `helpers` is the package that others know as `acctest`.
+    /// Works out what a function returns. `helpers` is the package that others know as `acctest`.
     pub fn call(&self, helpers: &Self, name: &str, arguments: Vec<String>) -> Option<String> {
-        Evaluator { helpers, steps: 0 }
-            .call(
-                self,
-                name,
-                arguments.into_iter().map(|it| vec![it]).collect(),
-                0,
-            )?
-            .pop()
+        let arguments = arguments.into_iter().map(|text| vec![text]).collect();
+        let mut evaluator = Evaluator { helpers, steps: 0 };
+        evaluator.call(self, name, arguments, 0)?.pop()
     }
 }
 
+/// The names in a list of parameters such as `name, path string`.
+fn parameter_names(list: &str) -> Vec<String> {
+    list.split(',')
+        .filter_map(|parameter| parameter.split_whitespace().next())
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Holds the part of a source that has not been parsed yet.
 struct Parser<'a>(&'a str);
 
 impl<'a> Parser<'a> {
+    /// Skips white space and comments.
     fn skip_space(&mut self) {
         self.0 = self.0.trim_start();
         while let Some(comment) = self.0.strip_prefix("//") {
@@ -94,25 +93,28 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Skips a token if it comes next, and says whether it did.
     fn takes(&mut self, token: &str) -> bool {
         self.skip_space();
-        self.0
-            .strip_prefix(token)
-            .map(|rest| self.0 = rest)
-            .is_some()
+        let Some(rest) = self.0.strip_prefix(token) else {
+            return false;
+        };
+        self.0 = rest;
+        true
     }
 
+    /// Takes a name, which may have dots, or a number. The result is empty if neither comes next.
     fn word(&mut self) -> &'a str {
         self.skip_space();
-        let word;
-        (word, self.0) = self.0.split_at(
-            self.0
-                .find(|c: char| !c.is_alphanumeric() && !"_.".contains(c))
-                .unwrap_or(self.0.len()),
-        );
+        let end = self
+            .0
+            .find(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
+        let (word, rest) = self.0.split_at(end.unwrap_or(self.0.len()));
+        self.0 = rest;
         word
     }
 
+    /// Parses a function's body, which must be some `:=` assignments and then a `return`.
     fn body(&mut self) -> Option<Vec<(String, Expression)>> {
         let mut statements = Vec::new();
         loop {
@@ -139,10 +141,11 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Parses a literal, a name or a call.
     fn term(&mut self, depth: usize) -> Option<Expression> {
         if self.takes("`") {
-            let text;
-            (text, self.0) = self.0.split_once('`')?;
+            let (text, rest) = self.0.split_once('`')?;
+            self.0 = rest;
             return Some(Expression::Literal(text.replace('\r', "")));
         }
         if self.0.starts_with('"') {
@@ -151,8 +154,10 @@ impl<'a> Parser<'a> {
             self.0 = &self.0[texts.byte_offset()..];
             return Some(Expression::Literal(text));
         }
-        let word = Some(self.word().trim_end_matches("..."))
-            .filter(|word| !word.is_empty() && depth < DEEPEST)?;
+        let word = self.word().trim_end_matches("...");
+        if word.is_empty() || depth >= DEEPEST {
+            return None;
+        }
         if word.parse::<u64>().is_ok() || word.parse::<bool>().is_ok() {
             return Some(Expression::Literal(word.into()));
         }
@@ -176,106 +181,135 @@ struct Evaluator<'a> {
     steps: usize,
 }
 
+/// The values of a function's parameters and variables, by their names.
+type Variables<'a> = HashMap<&'a str, Texts>;
+
 impl Evaluator<'_> {
+    /// Calls one of the few library functions that are known here, or else a function of the package.
     fn call(
         &mut self,
         package: &Package,
         name: &str,
+        arguments: Vec<Texts>,
+        depth: usize,
+    ) -> Option<Texts> {
+        let (package, name) = match name.strip_prefix("acctest.") {
+            Some(helper) => (self.helpers, helper),
+            None => (package, name),
+        };
+        let text = match name {
+            "fmt.Sprintf" => {
+                let arguments = arguments.concat();
+                let (format, values) = arguments.split_first()?;
+                formatted(format, values)?
+            }
+            "strings.Join" => {
+                let separator = arguments.get(1)?.concat();
+                arguments[0].join(&separator)
+            }
+            "ConfigCompose" => arguments.concat().concat(),
+            _ => return self.run(package, package.0.get(name)?, arguments, depth),
+        };
+        Some(vec![text])
+    }
+
+    /// Runs the statements of a function, and returns the value of the last one.
+    fn run(
+        &mut self,
+        package: &Package,
+        function: &Function,
         mut arguments: Vec<Texts>,
         depth: usize,
     ) -> Option<Texts> {
-        let (package, name) = name
-            .strip_prefix("acctest.")
-            .map_or((package, name), |name| (self.helpers, name));
-        let text = match name {
-            "fmt.Sprintf" => arguments
-                .concat()
-                .split_first()
-                .and_then(|(format, values)| formatted(format, values))?,
-            "strings.Join" => arguments.first()?.join(&arguments.get(1)?.concat()),
-            "ConfigCompose" => arguments.concat().concat(),
-            _ => {
-                let function = package.0.get(name).filter(|_| depth < DEEPEST)?;
-                if function.is_variadic {
-                    let rest =
-                        arguments.split_off(arguments.len().min(function.parameters.len() - 1));
-                    arguments.push(rest.concat());
-                }
-                let mut scope: HashMap<_, _> = function
-                    .parameters
-                    .iter()
-                    .map(String::as_str)
-                    .zip(arguments)
-                    .collect();
-                let mut result = Texts::new();
-                for (name, value) in function.body.as_ref()? {
-                    result = self.value(package, value, &scope, depth + 1)?;
-                    scope.insert(name, result.clone());
-                }
-                return Some(result);
-            }
-        };
-        Some(vec![text])
+        if depth >= DEEPEST {
+            return None;
+        }
+        if function.is_variadic {
+            let fixed_count = arguments.len().min(function.parameters.len() - 1);
+            let rest = arguments.split_off(fixed_count);
+            arguments.push(rest.concat());
+        }
+        let names = function.parameters.iter().map(String::as_str);
+        let mut variables: Variables<'_> = names.zip(arguments).collect();
+        let mut result = Texts::new();
+        for (name, expression) in function.body.as_ref()? {
+            result = self.value(package, expression, &variables, depth + 1)?;
+            variables.insert(name, result.clone());
+        }
+        Some(result)
     }
 
     fn value(
         &mut self,
         package: &Package,
         expression: &Expression,
-        scope: &HashMap<&str, Texts>,
+        variables: &Variables<'_>,
         depth: usize,
     ) -> Option<Texts> {
         self.steps += 1;
-        let is_in_bounds = self.steps < MOST_STEPS;
-        let mut each = |all: &[Expression]| {
-            all.iter()
-                .map(|it| self.value(package, it, scope, depth))
-                .collect::<Option<Vec<_>>>()
-        };
+        if self.steps >= MOST_STEPS {
+            return None;
+        }
         let texts = match expression {
-            _ if !is_in_bounds => return None,
             Expression::Literal(text) => vec![text.clone()],
-            Expression::Sum(terms) => vec![each(terms)?.concat().concat()],
-            Expression::Name(name) if let Some(known) = scope.get(name.as_str()) => known.clone(),
-            Expression::Name(name) => self.call(package, name, Vec::new(), depth)?,
+            Expression::Sum(terms) => {
+                let terms = self.values(package, terms, variables, depth)?;
+                vec![terms.concat().concat()]
+            }
+            Expression::Name(name) => match variables.get(name.as_str()) {
+                Some(texts) => texts.clone(),
+                // A constant is kept as a function without parameters.
+                None => self.call(package, name, Vec::new(), depth)?,
+            },
             Expression::Call(name, arguments) => {
-                let arguments = each(arguments)?;
+                let arguments = self.values(package, arguments, variables, depth)?;
                 self.call(package, name, arguments, depth)?
             }
         };
-        texts
+        if texts.iter().any(|text| text.len() > LONGEST_TEXT) {
+            return None;
+        }
+        Some(texts)
+    }
+
+    fn values(
+        &mut self,
+        package: &Package,
+        expressions: &[Expression],
+        variables: &Variables<'_>,
+        depth: usize,
+    ) -> Option<Vec<Texts>> {
+        expressions
             .iter()
-            .all(|text| text.len() <= LONGEST_TEXT)
-            .then_some(texts)
+            .map(|expression| self.value(package, expression, variables, depth))
+            .collect()
     }
 }
 
-/// As `fmt.Sprintf` gives it. `None` for a verb that is not one of the plain ones.
+/// Formats values as `fmt.Sprintf` does. Returns `None` if a value is missing, or a verb is not one of the plain ones.
 fn formatted(format: &str, values: &[String]) -> Option<String> {
-    let (mut next, mut is_sound) = (0, true);
-    let text = VERB.replace_all(format, |verb: &Captures<'_>| {
+    let mut text = String::new();
+    let mut copied_up_to = 0;
+    // Go counts the values from 1. A verb without a number takes the value after the one that was last used.
+    let mut number: usize = 0;
+    for verb in VERB.captures_iter(format) {
+        text += &format[copied_up_to..verb.get_match().start()];
+        copied_up_to = verb.get_match().end();
         if &verb[2] == "%" {
-            return "%".into();
+            text.push('%');
+            continue;
         }
-        next = verb
-            .get(1)
-            .and_then(|it| it.as_str().parse().ok())
-            .unwrap_or(next + 1);
-        let value = values
-            .get(usize::wrapping_sub(next, 1))
-            .filter(|_| "qsdtv".contains(&verb[2]));
-        is_sound &= value.is_some();
-        value
-            .map(|it| {
-                if &verb[2] == "q" {
-                    serde_json::Value::from(it.as_str()).to_string()
-                } else {
-                    it.clone()
-                }
-            })
-            .unwrap_or_default()
-    });
-    is_sound.then(|| text.into())
+        let written_number = verb.get(1).and_then(|digits| digits.as_str().parse().ok());
+        number = written_number.unwrap_or(number + 1);
+        let value = values.get(number.checked_sub(1)?)?;
+        match &verb[2] {
+            "q" => text += &serde_json::Value::from(value.as_str()).to_string(),
+            "s" | "d" | "t" | "v" => text += value,
+            _ => return None,
+        }
+    }
+    text += &format[copied_up_to..];
+    Some(text)
 }
 
 #[cfg(test)]

@@ -7,12 +7,12 @@ use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{Block, Body, Structure};
 use serde_json::{Map, Value};
 
-use crate::support::{Problem, place_in, plain_text, yaml};
+use crate::support::{Problem, place_in, plain_text, squashed, yaml};
 
-/// These would take state out of the case's folder, or make it unreadable.
+/// These settings would take state out of the case's folder, or make it unreadable.
 const STATE_SETTINGS: [&str; 4] = ["backend", "cloud", "state_store", "encryption"];
 
-/// These would bring in the user's credentials, lead calls round the proxy, or refuse the sandbox.
+/// These settings would bring in the user's credentials, lead calls round the proxy, or refuse the sandbox.
 pub(super) const ACCESS_SETTINGS: [&str; 19] = [
     "access_key",
     "secret_key",
@@ -35,11 +35,11 @@ pub(super) const ACCESS_SETTINGS: [&str; 19] = [
     "forbidden_account_ids",
 ];
 
-/// Whether this setting of the AWS provider is one of those, by Terraform's name for it or by Pulumi's.
+/// Whether this setting of the AWS provider is one of `ACCESS_SETTINGS`, by Terraform's name for it or by Pulumi's.
 pub fn is_access_setting(name: &str) -> bool {
     ACCESS_SETTINGS
         .iter()
-        .any(|known| crate::support::squashed(known) == crate::support::squashed(name))
+        .any(|known| squashed(known) == squashed(name))
 }
 
 /// Each kind of top-level block that matters here, and how many labels it takes.
@@ -56,7 +56,7 @@ const KINDS: [(&str, usize); 10] = [
     ("action", 2),
 ];
 
-/// Bounds the parser's recursion. Brackets in strings and comments count too, so it is generous.
+/// This limit bounds the parser's recursion. Brackets in strings and comments count too, so it is generous.
 const MAX_DEPTH: usize = 256;
 
 pub(super) struct Declaration {
@@ -72,7 +72,7 @@ pub(super) struct SourceFile {
     pub safe: String,
 }
 
-/// `is_aws` says whether a provider block's name stands for a provider that talks to AWS.
+/// Reads a source file. Its safe text lacks the state settings, and the providers' settings that `is_unsafe` accepts.
 pub(super) fn read(name: &str, text: &str, is_unsafe: IsUnsafe<'_>) -> Result<SourceFile, Problem> {
     let text = text.trim_start_matches('\u{feff}');
     let unsafe_in = |kind: &str, labels: &[String], setting: &str| match (kind, labels) {
@@ -90,6 +90,7 @@ pub(super) fn read(name: &str, text: &str, is_unsafe: IsUnsafe<'_>) -> Result<So
 /// Whether a setting must be taken out of the block of the provider that has this local name.
 type IsUnsafe<'a> = &'a dyn Fn(&str, &str) -> bool;
 
+/// Whether a setting must be taken out of a block, given the block's kind, its labels and the setting's name.
 type UnsafeIn<'a> = &'a dyn Fn(&str, &[String], &str) -> bool;
 
 fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFile, Problem> {
@@ -106,13 +107,10 @@ fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFil
             .iter()
             .map(|label| label.as_str().to_owned())
             .collect();
-
-        for structure in block
-            .body
-            .iter()
-            .filter(|structure| unsafe_in(&block.ident, &labels, name_of(structure)))
-        {
-            blank(&mut safe, structure.span().unwrap_or_default());
+        for structure in &block.body {
+            if unsafe_in(&block.ident, &labels, name_of(structure)) {
+                blank(&mut safe, structure.span().unwrap_or_default());
+            }
         }
         declarations.push(Declaration {
             kind: block.ident.to_string(),
@@ -124,21 +122,9 @@ fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFil
 }
 
 pub(super) fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
-    let mut depth = 0usize;
-    for (at, byte) in text.bytes().enumerate() {
-        match byte {
-            b'{' | b'[' | b'(' => depth += 1,
-            b'}' | b']' | b')' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_DEPTH {
-            let message = format!("brackets are nested deeper than the limit of {MAX_DEPTH}");
-            let problem = Problem::new(message).at(place_in(name, text, at, at));
-            return Err(problem.hint("is a bracket left open?"));
-        }
-    }
+    check_depth(name, text)?;
     hcl_edit::parser::parse_body(text).map_err(|error| {
-        let at = error.location().offset();
+        let offset = error.location().offset();
         let problem = Problem::new(format!("not valid HCL: {}", error.message()));
         let has_bare_return = text.split("\r\n").any(|line| line.contains('\r'));
         let hint = if has_bare_return {
@@ -146,10 +132,29 @@ pub(super) fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
         } else {
             "check the brackets and quotes here and above"
         };
-        problem.at(place_in(name, text, at, at)).hint(hint)
+        problem.at(place_in(name, text, offset, offset)).hint(hint)
     })
 }
 
+/// Rejects a text whose brackets are nested so deeply that the parser could overflow its stack.
+fn check_depth(name: &str, text: &str) -> Result<(), Problem> {
+    let mut depth = 0usize;
+    for (offset, byte) in text.bytes().enumerate() {
+        match byte {
+            b'{' | b'[' | b'(' => depth += 1,
+            b'}' | b']' | b')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            let message = format!("brackets are nested deeper than the limit of {MAX_DEPTH}");
+            let problem = Problem::new(message).at(place_in(name, text, offset, offset));
+            return Err(problem.hint("is a bracket left open?"));
+        }
+    }
+    Ok(())
+}
+
+/// The name of an argument or a block. A dynamic block has the name of the blocks that it makes.
 pub(super) fn name_of(structure: &Structure) -> &str {
     match structure {
         Structure::Attribute(attribute) => attribute.key.as_str(),
@@ -160,7 +165,7 @@ pub(super) fn name_of(structure: &Structure) -> &str {
     }
 }
 
-/// Spaces take the place of each byte, so that later spans still hold.
+/// Overwrites a span with a space for each byte but a line's end, so that later spans and line numbers still hold.
 fn blank(text: &mut String, span: Range<usize>) {
     let spaces: String = text[span.clone()]
         .bytes()
@@ -169,12 +174,13 @@ fn blank(text: &mut String, span: Range<usize>) {
     text.replace_range(span, &spaces);
 }
 
+/// Turns a block's body into a map, in which the nested blocks of each name are a list.
 fn members(block: &Block, text: &str) -> Map<String, Value> {
     let mut all = Map::new();
     for structure in block.body.iter() {
         match structure {
             Structure::Attribute(attribute) => {
-                drop(all.insert(attribute.key.to_string(), value(&attribute.value, text)))
+                all.insert(attribute.key.to_string(), value(&attribute.value, text));
             }
             Structure::Block(inner) => {
                 let entry = all
@@ -189,36 +195,36 @@ fn members(block: &Block, text: &str) -> Map<String, Value> {
     all
 }
 
+/// Turns a text or an object into its JSON value, and any other expression into its text in the source.
 fn value(expression: &Expression, text: &str) -> Value {
     match expression {
         Expression::String(literal) => literal.as_str().into(),
         Expression::Object(object) => {
-            let name = |key: &ObjectKey| match key {
-                ObjectKey::Ident(name) => name.as_str().to_owned(),
-                ObjectKey::Expression(key) => plain_text(&value(key, text)),
-            };
-            object
-                .iter()
-                .map(|(key, member)| (name(key), value(member.expr(), text)))
-                .collect()
+            let mut members = Map::new();
+            for (key, member) in object {
+                let name = match key {
+                    ObjectKey::Ident(name) => name.as_str().to_owned(),
+                    ObjectKey::Expression(key) => plain_text(&value(key, text)),
+                };
+                members.insert(name, value(member.expr(), text));
+            }
+            members.into()
         }
-        other => other
-            .span()
-            .and_then(|span| text.get(span))
-            .unwrap_or_default()
-            .into(),
+        other => {
+            let span = other.span().unwrap_or_default();
+            text.get(span).unwrap_or_default().into()
+        }
     }
 }
 
 pub(super) fn parse_json(name: &str, text: &str) -> Result<Value, Problem> {
     let root = serde_json::from_str(text).map_err(|error| {
-        let line: usize = text
+        let lines_before = text
             .split_inclusive('\n')
-            .take(error.line().saturating_sub(1))
-            .map(str::len)
-            .sum();
-        let at = line + error.column().saturating_sub(1);
-        Problem::new(format!("not valid JSON: {error}")).at(place_in(name, text, at, at))
+            .take(error.line().saturating_sub(1));
+        let line_start: usize = lines_before.map(str::len).sum();
+        let offset = line_start + error.column().saturating_sub(1);
+        Problem::new(format!("not valid JSON: {error}")).at(place_in(name, text, offset, offset))
     })?;
     // JSON is YAML, whose reader notices a repeated key. Here all but the last would silently be lost.
     if let Some(repeated) = yaml::repeated_key(name, text) {
@@ -227,57 +233,47 @@ pub(super) fn parse_json(name: &str, text: &str) -> Result<Value, Problem> {
     Ok(root)
 }
 
-/// The text with a local `source`, and no `version`, for the module of this name. A text that lacks it stays as it is.
-pub(super) fn with_local_module(
-    is_json: bool,
-    text: &str,
-    module: &str,
-    source: &str,
-) -> Option<String> {
-    if is_json {
-        let mut root: Value = serde_json::from_str(text).ok()?;
-        each_json_block(&mut root, 0, &[], &mut |_, top| {
-            top.get_mut("module").into_iter().for_each(|blocks| {
-                each_json_block(blocks, 1, &[], &mut |labels, body| {
-                    if labels == [module] {
-                        body.shift_remove("version");
-                        body.insert("source".into(), source.into());
-                    }
-                })
-            });
-        });
-        return Some(format!("{root:#}"));
-    }
-    let (body, mut text) = (hcl_edit::parser::parse_body(text).ok()?, text.to_owned());
+/// Returns a JSON source in which the module of this name has a local `source`, and no `version`.
+pub(super) fn json_with_local_module(text: &str, module: &str, source: &str) -> Option<String> {
+    let mut root: Value = serde_json::from_str(text).ok()?;
+    each_json_block(&mut root, "module", 1, &mut |labels, body| {
+        if labels == [module] {
+            body.shift_remove("version");
+            body.insert("source".into(), source.into());
+        }
+    });
+    Some(format!("{root:#}"))
+}
+
+/// Returns an HCL source in which the module of this name has a local `source`, and no `version`. Returns `None` if
+/// the source does not call that module.
+pub(super) fn hcl_with_local_module(text: &str, module: &str, source: &str) -> Option<String> {
+    let body = hcl_edit::parser::parse_body(text).ok()?;
     let block = body
         .get_blocks("module")
         .find(|block| block.has_exact_labels(&[module]))?;
-    block
-        .body
-        .get_attribute("version")
-        .and_then(Span::span)
-        .into_iter()
-        .for_each(|span| blank(&mut text, span));
-    text.replace_range(
-        block.body.get_attribute("source")?.value.span()?,
-        &Expression::from(source).to_string(),
-    );
+    let mut text = text.to_owned();
+    if let Some(version) = block.body.get_attribute("version").and_then(Span::span) {
+        blank(&mut text, version);
+    }
+    let old_source = block.body.get_attribute("source")?.value.span()?;
+    text.replace_range(old_source, &Expression::from(source).to_string());
     Some(text)
 }
 
 fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFile, Problem> {
-    let (mut root, mut declarations) = (parse_json(name, text)?, Vec::new());
-    each_json_block(&mut root, 0, &[], &mut |_, top| {
+    let mut root = parse_json(name, text)?;
+    let mut declarations = Vec::new();
+    each_json_body(&mut root, 0, &[], &mut |_, top| {
         for (kind, label_count) in KINDS {
             let Some(blocks) = top.get_mut(kind) else {
                 continue;
             };
-            each_json_block(blocks, label_count, &[], &mut |labels, body| {
+            each_json_body(blocks, label_count, &[], &mut |labels, body| {
                 body.retain(|key, _| !unsafe_in(kind, labels, key));
-                let (kind, labels) = (kind.to_owned(), labels.to_vec());
                 declarations.push(Declaration {
-                    kind,
-                    labels,
+                    kind: kind.to_owned(),
+                    labels: labels.to_vec(),
                     body: body.clone(),
                 });
             });
@@ -289,28 +285,33 @@ fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFi
     })
 }
 
+/// A function that is given a block's labels and its body.
 type Visit<'a> = &'a mut dyn FnMut(&[String], &mut Map<String, Value>);
 
-/// In JSON each label is a level of maps, and any level may be a list of them.
-pub(super) fn each_json_block(
-    value: &mut Value,
-    label_count: usize,
-    labels: &[String],
-    visit: Visit<'_>,
-) {
+/// Visits each top-level block of one kind in a JSON source.
+pub(super) fn each_json_block(root: &mut Value, kind: &str, label_count: usize, visit: Visit<'_>) {
+    each_json_body(root, 0, &[], &mut |_, top| {
+        if let Some(blocks) = top.get_mut(kind) {
+            each_json_body(blocks, label_count, &[], visit);
+        }
+    });
+}
+
+/// Visits each body that lies `label_count` labels deep. `labels` are the labels that have been passed so far. In JSON
+/// each label is a level of maps, and any level may be a list of them.
+fn each_json_body(value: &mut Value, label_count: usize, labels: &[String], visit: Visit<'_>) {
     match value {
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| each_json_block(item, label_count, labels, visit)),
+        Value::Array(items) => {
+            for item in items {
+                each_json_body(item, label_count, labels, visit);
+            }
+        }
         Value::Object(body) if labels.len() == label_count => visit(labels, body),
         Value::Object(members) => {
             for (label, member) in members {
-                each_json_block(
-                    member,
-                    label_count,
-                    &[labels, std::slice::from_ref(label)].concat(),
-                    visit,
-                );
+                let mut labels = labels.to_vec();
+                labels.push(label.clone());
+                each_json_body(member, label_count, &labels, visit);
             }
         }
         _ => {}

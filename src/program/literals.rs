@@ -9,35 +9,36 @@ use super::files::Program;
 impl Program {
     /// Each constant under its type and the names on the way to it, as in `aws_s3_bucket.versioning.enabled`.
     pub fn literals(&self) -> Vec<(String, Value)> {
-        let mut all = Vec::new();
+        let mut literals = Vec::new();
         for (_, body) in self.bodies() {
             for block in body.get_blocks("resource") {
-                block
-                    .labels
-                    .iter()
-                    .take(1)
-                    .for_each(|type_name| gather(&block.body, type_name, &mut all));
+                if let Some(type_name) = block.labels.first() {
+                    gather(&block.body, type_name, &mut literals);
+                }
             }
         }
-        all
+        literals
     }
 }
 
-fn gather(body: &Body, above: &str, all: &mut Vec<(String, Value)>) {
+/// Adds the constants of a body and of its nested blocks. `above` is the dotted name of the body itself.
+fn gather(body: &Body, above: &str, literals: &mut Vec<(String, Value)>) {
     for structure in body {
         match structure {
-            Structure::Attribute(it) => all.extend(
-                constant(&it.value).map(|value| (format!("{above}.{}", it.key.as_str()), value)),
-            ),
-            Structure::Block(block) => gather(
-                &block.body,
-                &format!("{above}.{}", block.ident.as_str()),
-                all,
-            ),
+            Structure::Attribute(attribute) => {
+                if let Some(value) = constant(&attribute.value) {
+                    literals.push((format!("{above}.{}", attribute.key.as_str()), value));
+                }
+            }
+            Structure::Block(block) => {
+                let name = format!("{above}.{}", block.ident.as_str());
+                gather(&block.body, &name, literals);
+            }
         }
     }
 }
 
+/// The value of a text, a whole number, or a list of those.
 fn constant(expression: &Expression) -> Option<Value> {
     match expression {
         Expression::String(text) => Some(text.as_str().into()),

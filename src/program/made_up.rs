@@ -61,6 +61,7 @@ impl Maker {
         }
     }
 
+    /// Makes up a key of a secret map. A key stays if the program may look it up, or if it is only ordinary words.
     fn key(&mut self, name: &str, key: &str) -> String {
         let is_plain = has_word(&self.words, key) || tokens(key).all(is_ordinary_word);
         if is_plain {
@@ -70,6 +71,7 @@ impl Maker {
         }
     }
 
+    /// A text of the same form for the variable `name`, or the secret itself if it cannot be made up.
     pub fn text(&mut self, name: &str, secret: &str) -> String {
         if let Some((_, made_up)) = self.made.iter().find(|(known, _)| known == secret) {
             return made_up.clone();
@@ -84,7 +86,8 @@ impl Maker {
             return secret.to_owned();
         }
         let made_up = self
-            .structured(name, secret)
+            .json_document(name, secret)
+            .or_else(|| self.base64(name, secret))
             .unwrap_or_else(|| self.plain(name, secret));
         if made_up != secret {
             self.made.push((secret.to_owned(), made_up.clone()));
@@ -92,46 +95,52 @@ impl Maker {
         made_up
     }
 
-    /// For a secret that is JSON, or a text in base64, the same encoding of made-up contents.
-    fn structured(&mut self, name: &str, secret: &str) -> Option<String> {
-        if let Ok(document @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(secret) {
-            let made_up = self.value(name, &document);
-            // A document that kept a part, such as a private key, would pass for made up and be written out.
-            let real = secret_texts(&document);
-            let keeps_part = secret_texts(&made_up)
-                .iter()
-                .any(|text| text.len() >= FEWEST_SECRET_DIGITS && real.contains(text));
-            return Some(if made_up == document || keeps_part {
-                secret.to_owned()
-            } else {
-                made_up.to_string()
-            });
+    /// If a secret is a JSON object or list, makes up its contents.
+    fn json_document(&mut self, name: &str, secret: &str) -> Option<String> {
+        let document: Value = serde_json::from_str(secret).ok()?;
+        if !document.is_object() && !document.is_array() {
+            return None;
         }
-        if secret.len() < SHORTEST_ENCODED && !secret.ends_with('=') {
+        let made_up = self.value(name, &document);
+        // A document that kept a part, such as a private key, would pass for made up and be written out.
+        let real = secret_texts(&document);
+        let keeps_part = secret_texts(&made_up)
+            .iter()
+            .any(|text| text.len() >= FEWEST_SECRET_DIGITS && real.contains(text));
+        if made_up == document || keeps_part {
+            return Some(secret.to_owned());
+        }
+        Some(made_up.to_string())
+    }
+
+    /// If a secret is in base64, makes up its contents and encodes them.
+    fn base64(&mut self, name: &str, secret: &str) -> Option<String> {
+        let is_padded = secret.ends_with('=');
+        if secret.len() < SHORTEST_ENCODED && !is_padded {
             return None;
         }
         let bytes = BASE64_STANDARD.decode(secret).ok()?;
-        match str::from_utf8(&bytes) {
-            Ok(inner) if !inner.contains(|c: char| c.is_control() && !c.is_whitespace()) => {
-                Some(BASE64_STANDARD.encode(self.text(name, inner)))
-            }
-            _ if secret.ends_with('=') => {
-                let mut random = self.random_for(name);
-                Some(
-                    BASE64_STANDARD
-                        .encode(bytes.iter().map(|_| random.random()).collect::<Vec<u8>>()),
-                )
-            }
-            _ => None,
+        if let Ok(inner) = str::from_utf8(&bytes)
+            && !inner.contains(|c: char| c.is_control() && !c.is_whitespace())
+        {
+            return Some(BASE64_STANDARD.encode(self.text(name, inner)));
         }
+        if !is_padded {
+            return None;
+        }
+        let mut random = self.random_for(name);
+        let made_up: Vec<u8> = bytes.iter().map(|_| random.random()).collect();
+        Some(BASE64_STANDARD.encode(made_up))
     }
 
+    /// A generator whose seed is the variable's name and the count of its secrets, so that every run draws alike.
     fn random_for(&mut self, name: &str) -> StdRng {
         let count = self.counts.entry(name.to_owned()).or_default();
         *count += 1;
         StdRng::from_seed(Sha256::digest(format!("{name} {count}")).into())
     }
 
+    /// Respells a secret until the result is neither a known secret nor another secret's made-up value.
     fn plain(&mut self, name: &str, secret: &str) -> String {
         // Punctuation is kept, so a secret that is mostly punctuation would show through.
         let replaceable = secret.chars().filter(|c| c.is_alphanumeric()).count();
@@ -152,22 +161,12 @@ impl Maker {
         secret.to_owned()
     }
 
+    /// Replaces a secret's letters and digits. The mark of its kind stays, and so do the words that the program tests
+    /// for.
     fn respelt(&self, secret: &str, random: &mut StdRng) -> String {
         let (kind, rest) = secret.split_at(KIND.find(secret).map_or(0, |found| found.end()));
         if ADDRESS.is_match(rest) {
-            // The zeros of a range and its length stay, so that it is still a range.
-            let (address, length) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-            let octets: Vec<_> = (address.split('.'))
-                .map(|octet| {
-                    if octet == "0" {
-                        0
-                    } else {
-                        random.random_range(1..100)
-                    }
-                    .to_string()
-                })
-                .collect();
-            return format!("{kind}{}{length}", octets.join("."));
+            return format!("{kind}{}", other_ip_address(rest, random));
         }
         let is_hex = rest.len() >= SHORTEST_ENCODED
             && rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
@@ -177,13 +176,26 @@ impl Maker {
                 return token.to_owned();
             }
             token
-                .chars()
-                .enumerate()
-                .map(|(at, c)| alike(c, at == 0, is_hex, random))
+                .char_indices()
+                .map(|(offset, c)| alike(c, offset == 0, is_hex, random))
                 .collect()
         });
         format!("{kind}{respelt}")
     }
+}
+
+/// Makes up an IP address or range. The zeros of a range and its length stay, so that it is still a range.
+fn other_ip_address(real: &str, random: &mut StdRng) -> String {
+    let (address, length) = real.split_at(real.find('/').unwrap_or(real.len()));
+    let mut octets = Vec::new();
+    for octet in address.split('.') {
+        let made_up: i32 = match octet {
+            "0" => 0,
+            _ => random.random_range(1..100),
+        };
+        octets.push(made_up.to_string());
+    }
+    format!("{}{length}", octets.join("."))
 }
 
 /// A character of the same class, and of the same length in bytes.

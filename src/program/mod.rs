@@ -1,5 +1,6 @@
 //! A user's Terraform or Pulumi program, read once and made safe to run.
 
+mod conditions;
 mod cut;
 mod download;
 mod edit;
@@ -8,17 +9,18 @@ mod files;
 mod go;
 mod hcl;
 mod literals;
+mod lock_file;
 mod made_up;
 mod outside;
 mod provider_tests;
 mod pulumi;
 mod pulumi_dependencies;
-
 mod reach;
 mod reference;
 mod secret_flow;
 mod secret_inputs;
 mod secret_sources;
+mod stray_files;
 mod subject;
 mod swap;
 mod targets;

@@ -1,9 +1,10 @@
 //! Which files from outside a Terraform program's own folder its copy needs.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::files::{Program, normalised};
 use super::reach::Bounds;
@@ -21,61 +22,32 @@ static UPWARDS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Program {
-    /// A module's folder is often a whole repository, of which it needs only its sources.
+    /// Drops the modules' files that are not sources, unless a source may open a file. A module's folder is often a
+    /// whole repository, of which the module needs only its sources.
     pub(super) fn drop_unused_files(&mut self) {
-        if !self
-            .files
-            .values()
-            .flatten()
-            .any(|text| OPENS_FILES.is_match(text))
-        {
-            let is_own = |path: &Path| path.starts_with(&self.root) && self.placed(path) == path;
-            self.files = self
-                .files
-                .iter()
-                .filter(|(path, text)| text.is_some() || is_own(path))
-                .map(|(path, text)| (path.clone(), text.clone()))
-                .collect();
+        let mut sources = self.files.values().flatten();
+        if sources.any(|text| OPENS_FILES.is_match(text)) {
+            return;
         }
+        let mut files = std::mem::take(&mut self.files);
+        files.retain(|path, text| {
+            let is_own = path.starts_with(&self.root) && self.placed(path) == *path;
+            text.is_some() || is_own
+        });
+        self.files = files;
     }
 
-    /// Adds what the sources name by a path that leads upwards. Where its end is worked out, that is a whole folder.
+    /// Adds the files and folders that the sources name by a path that leads upwards.
     pub(super) fn add_named_files(&mut self, skips: fn(&str) -> bool) {
-        let mut named: Vec<PathBuf> = Vec::new();
-        for (file, text) in self
-            .files
-            .iter()
-            .filter_map(|(file, text)| Some((file, text.as_ref()?)))
-        {
-            for found in UPWARDS.captures_iter(text) {
-                let is_whole = &found[3] == "\"";
-                let written = if is_whole {
-                    &found[2]
-                } else {
-                    found[2].rsplit_once('/').map_or("", |(folder, _)| folder)
-                };
-                let from = file
-                    .parent()
-                    .filter(|_| found.get(1).is_some_and(|it| it.as_str() == "module"));
-                let path = normalised(&from.unwrap_or(&self.root).join(written));
-                let is_source = is_whole
-                    && found.get(1).is_none()
-                    && self
-                        .modules
-                        .contains(&normalised(&file.with_file_name(written)));
-                named.extend(Some(path).filter(|path| {
-                    !is_source
-                        && path.exists()
-                        && !path
-                            .file_name()
-                            .is_some_and(|name| skips(&name.to_string_lossy()))
-                }));
-            }
-        }
-        named.sort();
-        named.dedup();
+        let named = self.paths_named_upwards();
         let bounds = Bounds::of(self);
         for path in named {
+            let is_skipped = path
+                .file_name()
+                .is_some_and(|name| skips(&name.to_string_lossy()));
+            if is_skipped || !path.exists() {
+                continue;
+            }
             // What is too large or cannot be read may not be needed at all. If it is, the engine will name it.
             let mut larger = self.clone();
             if larger.add_files(&path, skips).is_ok() {
@@ -85,5 +57,37 @@ impl Program {
                 }
             }
         }
+    }
+
+    fn paths_named_upwards(&self) -> BTreeSet<PathBuf> {
+        let mut paths = BTreeSet::new();
+        for (file, text) in &self.files {
+            let Some(text) = text else { continue };
+            for found in UPWARDS.captures_iter(text) {
+                paths.extend(self.named_path(file, &found));
+            }
+        }
+        paths
+    }
+
+    /// Resolves a match of `UPWARDS` in a source file. A path whose end is computed stands for its whole folder.
+    /// Returns `None` for a module's `source`, since that module has been read already.
+    fn named_path(&self, file: &Path, found: &Captures<'_>) -> Option<PathBuf> {
+        let start = found.get(1).map(|start| start.as_str());
+        let is_whole = &found[3] == "\"";
+        let written = if is_whole {
+            &found[2]
+        } else {
+            found[2].rsplit_once('/').map_or("", |(folder, _)| folder)
+        };
+        let beside_file = normalised(&file.with_file_name(written));
+        if is_whole && start.is_none() && self.modules.contains(&beside_file) {
+            return None;
+        }
+        let from = match start {
+            Some("module") => file.parent().unwrap_or(&self.root),
+            _ => &self.root,
+        };
+        Some(normalised(&from.join(written)))
     }
 }

@@ -13,7 +13,7 @@ use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, pattern, yaml};
 
 const PROJECT_FILES: [&str; 2] = ["Pulumi.yaml", "Pulumi.yml"];
-/// These would take state out of the case's folder, or bring other builds than those under test.
+/// These settings would take state out of the case's folder, or bring other builds than those under test.
 const UNSAFE_SETTINGS: [&str; 3] = ["backend", "plugins", "stackConfigDir"];
 const DEPENDENCIES: [&str; 3] = ["node_modules", "venv", ".venv"];
 const SOURCE_ENDINGS: [&str; 11] = [
@@ -64,55 +64,49 @@ impl Program {
 
     /// The text of a program that a suite gave inline.
     pub fn inline_python_text(&self) -> Option<String> {
-        self.files
-            .get(&self.root.join("__main__.py"))
-            .filter(|_| self.files.len() == 1)?
-            .clone()
+        if self.files.len() != 1 {
+            return None;
+        }
+        self.files.get(&self.root.join("__main__.py"))?.clone()
     }
 
     pub fn pulumi_folder(folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Pulumi, folder)?;
         let root = program.root.clone();
-        let file = project_file(&root).ok_or_else(|| {
-            Problem::new(format!("{} holds no Pulumi.yaml", shown(&root)))
-                .hint("name a project's folder")
-        })?;
-        let node = yaml::read(&file)?;
-        let settings = node
-            .entries()?
-            .iter()
-            .filter(|(key, _)| !UNSAFE_SETTINGS.contains(&key.key()));
-        program.project = settings
-            .map(|(key, value)| (key.key(), value.json()))
-            .collect();
-        if !program.project["name"].is_string() || program.project["runtime"].is_null() {
-            let problem = node.problem("a project needs a `name` and a `runtime`");
-            return Err(problem.hint("`pulumi new` writes both"));
-        }
+        let Some(file) = project_file(&root) else {
+            let problem = Problem::new(format!("{} holds no Pulumi.yaml", shown(&root)));
+            return Err(problem.hint("name a project's folder"));
+        };
+        program.project = read_project(&file)?;
         program.read_settings();
         program.choose_python();
-        program
-            .links
-            .extend(Some(root.join("node_modules")).filter(|path| path.is_dir()));
-        let files = program.add_files(&root, is_excluded)?;
-        for path in files
-            .into_iter()
-            .chain([file])
-            .filter(|path| is_source(path))
-        {
-            let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
-            let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
-            program.scan(&text);
-            // Python reads no UTF-16. A file of data in YAML is the program's own business.
-            if encoding != encoding_rs::UTF_8
-                && path.extension().is_some_and(|ending| ending == "py")
-            {
-                program.files.insert(path, Some(text.into()));
+        let node_modules = root.join("node_modules");
+        if node_modules.is_dir() {
+            program.links.push(node_modules);
+        }
+        let mut files = program.add_files(&root, is_excluded)?;
+        files.push(file);
+        for path in files {
+            if is_source(&path) {
+                program.scan_file(path)?;
             }
         }
         program.add_dependencies();
         program.withhold_private_files();
         Ok(program)
+    }
+
+    /// Scans a source file. A Python file in another encoding is also given a copy in UTF-8.
+    fn scan_file(&mut self, path: PathBuf) -> Result<(), Problem> {
+        let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
+        let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
+        self.scan(&text);
+        // Python reads no UTF-16. A file of data in YAML is the program's own business.
+        let is_python = path.extension().is_some_and(|ending| ending == "py");
+        if is_python && encoding != encoding_rs::UTF_8 {
+            self.files.insert(path, Some(text.into()));
+        }
+        Ok(())
     }
 
     /// The language of a Pulumi project, as its file names it.
@@ -139,33 +133,30 @@ impl Program {
             .map(Path::new)
     }
 
-    /// Names the environment by its whole path, and drops the options that would install or check anything.
+    /// Names a Python project's environment by its whole path, and drops the options that would install or check
+    /// anything.
     fn choose_python(&mut self) {
-        if self.is_python() {
-            let found = python_environment(&self.root, &self.project["runtime"]["options"]);
-            let options = found.map_or(
-                json!({}),
-                |folder| json!({ "virtualenv": folder.to_string_lossy() }),
-            );
-            self.project["runtime"] = json!({ "name": "python", "options": options });
+        if !self.is_python() {
+            return;
         }
+        let options = match python_environment(&self.root, &self.project["runtime"]["options"]) {
+            Some(folder) => json!({ "virtualenv": folder.to_string_lossy() }),
+            None => json!({}),
+        };
+        self.project["runtime"] = json!({ "name": "python", "options": options });
     }
 
     /// Takes in the project's settings, with the defaults that `pulumi new` would give a stack.
     fn read_settings(&mut self) {
-        let own = format!("{}:", self.project["name"].as_str().unwrap_or_default());
-        let given = self.project["config"].as_object().into_iter().flatten();
-        let mut settings = Map::from_iter(
-            given.map(|(key, it)| (key.strip_prefix(&own).unwrap_or(key).into(), it.clone())),
-        );
-        let offered = self.project["template"]["config"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        let offered = offered.map(|(key, value)| (key.strip_prefix(&own).unwrap_or(key), value));
-        for (name, setting) in offered.filter(|(name, _)| !name.contains(':')) {
+        let namespace = format!("{}:", self.project["name"].as_str().unwrap_or_default());
+        let mut settings = Map::from_iter(without_namespace(&self.project["config"], &namespace));
+        for (name, setting) in without_namespace(&self.project["template"]["config"], &namespace) {
+            // A setting that still has a namespace belongs to a package.
+            if name.contains(':') {
+                continue;
+            }
             if setting["secret"] == true {
-                self.sensitive_variables.insert(name.into());
+                self.sensitive_variables.insert(name.clone());
             }
             if let Some(default) = setting.get("default") {
                 settings
@@ -198,16 +189,16 @@ impl Program {
         }
     }
 
-    /// A library may use a package that the project's own sources never import.
+    /// Adds the packages that the project depends on, since a library may use one that the sources never import.
     fn add_dependencies(&mut self) {
         let Dependencies {
             packages,
             aws_major,
         } = Dependencies::of(&self.root, self.environment());
-        for package in packages
-            .iter()
-            .filter(|package| !LIBRARIES.contains(&package.as_str()))
-        {
+        for package in &packages {
+            if LIBRARIES.contains(&package.as_str()) {
+                continue;
+            }
             let plugin = ProviderAddress::plugin(package);
             if package != "aws" && !self.providers.contains_key(&plugin) {
                 self.indirect.insert(plugin);
@@ -216,8 +207,9 @@ impl Program {
         }
         self.aws_sdk = aws_major;
         // Each major version of pulumi-aws is built on the one before it of Terraform's provider.
-        let adapted = self.providers.get_mut(&ProviderAddress::hashicorp("aws"));
-        if let Some((constraints, major @ 5..)) = adapted.zip(aws_major) {
+        if let Some(major @ 5..) = aws_major
+            && let Some(constraints) = self.providers.get_mut(&ProviderAddress::hashicorp("aws"))
+        {
             constraints.push(format!("~> {}.0", major - 1));
         }
     }
@@ -226,7 +218,7 @@ impl Program {
         self.providers
             .entry(ProviderAddress::plugin(package))
             .or_default();
-        // The adapter can stand in for this one.
+        // The adapter can serve the `aws` package from Terraform's provider.
         if package == "aws" {
             self.providers
                 .entry(ProviderAddress::hashicorp("aws"))
@@ -234,37 +226,20 @@ impl Program {
         }
     }
 
+    /// Notes the words of a source, the settings that it reads, and the packages that it imports.
     fn scan(&mut self, text: &str) {
         self.words.extend(words_in(text));
         for found in CONFIG.captures_iter(text) {
-            self.used_variables.insert(found[2].to_owned());
-            if found[0].to_lowercase().starts_with("require") && self.setting(&found[2]).is_none() {
-                self.unset_variables
-                    .insert(found[2].to_owned(), String::new());
+            let (call, [method_ending, name]) = found.extract();
+            self.used_variables.insert(name.to_owned());
+            if call.to_lowercase().starts_with("require") && self.setting(name).is_none() {
+                self.unset_variables.insert(name.to_owned(), String::new());
             }
-            if found[1].to_lowercase().contains("secret") {
-                self.sensitive_variables.insert(found[2].to_owned());
+            if method_ending.to_lowercase().contains("secret") {
+                self.sensitive_variables.insert(name.to_owned());
             }
         }
-        // Python can import several modules in one statement.
-        let imports = text
-            .lines()
-            .filter_map(|line| line.trim_start().strip_prefix("import "));
-        let each = imports
-            .flat_map(|names| names.split(','))
-            .map(|name| format!("\nimport {name}"));
-        for found in PACKAGE.captures_iter(&each.fold(text.to_owned(), |all, import| all + &import))
-        {
-            let name = found
-                .iter()
-                .skip(1)
-                .flatten()
-                .next()
-                .map_or("", |name| name.as_str());
-            let package = name
-                .to_lowercase()
-                .replace('_', "-")
-                .replace("awsnative", "aws-native");
+        for package in imported_packages(text) {
             if !LIBRARIES.contains(&package.as_str()) {
                 self.add_package(&package);
             }
@@ -272,9 +247,58 @@ impl Program {
     }
 }
 
-/// The project file is written anew, and a stack's settings are its owner's.
+/// Reads a project file, without the settings that are unsafe.
+fn read_project(file: &Path) -> Result<Value, Problem> {
+    let node = yaml::read(file)?;
+    let mut project = json!({});
+    for (key, value) in node.entries()? {
+        if !UNSAFE_SETTINGS.contains(&key.key()) {
+            project[key.key()] = value.json();
+        }
+    }
+    if !project["name"].is_string() || project["runtime"].is_null() {
+        let problem = node.problem("a project needs a `name` and a `runtime`");
+        return Err(problem.hint("`pulumi new` writes both"));
+    }
+    Ok(project)
+}
+
+/// Lists the settings in a `config` map, with the project's own namespace taken off their names.
+fn without_namespace(config: &Value, namespace: &str) -> Vec<(String, Value)> {
+    let mut settings = Vec::new();
+    for (key, setting) in config.as_object().into_iter().flatten() {
+        let name = key.strip_prefix(namespace).unwrap_or(key);
+        settings.push((name.to_owned(), setting.clone()));
+    }
+    settings
+}
+
+/// The packages that a source in any language imports, named as their plugins are.
+fn imported_packages(source: &str) -> Vec<String> {
+    // Python can import several modules in one statement, so each one is also given a statement of its own.
+    let mut text = source.to_owned();
+    for line in source.lines() {
+        if let Some(modules) = line.trim_start().strip_prefix("import ") {
+            for module in modules.split(',') {
+                text += &format!("\nimport {module}");
+            }
+        }
+    }
+    let mut packages = Vec::new();
+    for found in PACKAGE.captures_iter(&text) {
+        // Each form in the pattern has one group, and only the group of the matching form is set.
+        let (_, [name]) = found.extract();
+        let name = name.to_lowercase().replace('_', "-");
+        packages.push(name.replace("awsnative", "aws-native"));
+    }
+    packages
+}
+
+/// Whether a file or a folder is left out of the copy. The project file is written anew, and a stack's settings are its
+/// owner's.
 fn is_excluded(name: &str) -> bool {
-    name.starts_with("Pulumi.") && (name.ends_with(".yaml") || name.ends_with(".yml"))
+    let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
+    (name.starts_with("Pulumi.") && is_yaml)
         || DEPENDENCIES.contains(&name)
         || [".git", ".pulumi", "__pycache__"].contains(&name)
 }

@@ -34,60 +34,76 @@ pub(super) struct Dependencies {
 }
 
 impl Dependencies {
-    /// What is installed counts for more than what a manifest asks for.
+    /// Finds a project's dependencies. What is installed counts for more than what a manifest asks for.
     pub fn of(root: &Path, environment: Option<&Path>) -> Self {
         let mut found = Self::default();
-        let installed = environment
-            .into_iter()
-            .flat_map(site_packages)
-            .filter_map(|name| {
-                let (package, version) = name.strip_suffix(".dist-info")?.split_once('-')?;
-                Some(format!("{package}=={version}"))
-            });
-        let manifests = MANIFESTS
-            .iter()
-            .filter_map(|name| read_source(&root.join(name)).ok());
-        installed
-            .chain(manifests)
-            .for_each(|text| found.read(&text));
+        for name in environment.map(site_packages).unwrap_or_default() {
+            if let Some(stem) = name.strip_suffix(".dist-info")
+                && let Some((package, version)) = stem.split_once('-')
+            {
+                found.read(&format!("{package}=={version}"));
+            }
+        }
+        for name in MANIFESTS {
+            if let Ok(manifest) = read_source(&root.join(name)) {
+                found.read(&manifest);
+            }
+        }
         found
     }
 
     fn read(&mut self, manifest: &str) {
-        let manifest = &NEXT_IN_LIST.replace_all(manifest, "\n");
-        for (_, [package, versions]) in DEPENDENCY
-            .captures_iter(manifest)
-            .map(|found| found.extract())
-        {
-            let number = |form: &Regex| form.captures(versions)?[1].parse::<u64>().ok();
-            if package == "aws" {
-                let below = number(&BOUND).and_then(|bound| bound.checked_sub(1));
-                self.aws_major = self.aws_major.or(below).or_else(|| number(&PIN));
+        let one_to_a_line = NEXT_IN_LIST.replace_all(manifest, "\n");
+        for found in DEPENDENCY.captures_iter(&one_to_a_line) {
+            let (_, [package, versions]) = found.extract();
+            if package == "aws" && self.aws_major.is_none() {
+                self.aws_major = highest_major(versions);
             }
             self.packages.insert(package.replace('_', "-"));
         }
     }
 }
 
-/// The environment in which the user runs a Python project, if it has been made.
-pub(super) fn python_environment(root: &Path, options: &Value) -> Option<PathBuf> {
-    let named = options["virtualenv"].as_str().map(|name| root.join(name));
-    // A uv workspace has one environment, beside its lock file.
-    let workspace = root
-        .ancestors()
-        .find(|folder| folder.join("uv.lock").is_file());
-    let usual = [root.join(".venv"), root.join("venv")]
-        .into_iter()
-        .chain(workspace.map(|it| it.join(".venv")));
-    let uses_poetry = options["toolchain"] == "poetry" || root.join("poetry.lock").is_file();
-    let poetry = std::iter::once_with(|| uses_poetry.then(|| poetry_environment(root))?).flatten();
-    let has_sdk = |folder: &PathBuf| site_packages(folder).any(|name| name == "pulumi");
-    named
-        .filter(|it| it.join("bin/python").exists())
-        .or_else(|| usual.chain(poetry).find(has_sdk))
+/// The highest major version that a requirement such as `>=6,<7` or `^6.1` allows, if it has a limit.
+fn highest_major(versions: &str) -> Option<u64> {
+    let number_in = |form: &Regex| form.captures(versions)?[1].parse::<u64>().ok();
+    match number_in(&BOUND) {
+        Some(bound @ 1..) => Some(bound - 1),
+        _ => number_in(&PIN),
+    }
 }
 
-/// Poetry keeps an environment in its own cache. This question makes none.
+/// The environment in which the user runs a Python project, if it has been made.
+pub(super) fn python_environment(root: &Path, options: &Value) -> Option<PathBuf> {
+    if let Some(name) = options["virtualenv"].as_str() {
+        let named = root.join(name);
+        if named.join("bin/python").exists() {
+            return Some(named);
+        }
+    }
+    let mut usual = vec![root.join(".venv"), root.join("venv")];
+    // A uv workspace has one environment, beside its lock file.
+    let mut folders = root.ancestors();
+    if let Some(workspace) = folders.find(|folder| folder.join("uv.lock").is_file()) {
+        usual.push(workspace.join(".venv"));
+    }
+    if let Some(environment) = usual.into_iter().find(|folder| has_sdk(folder)) {
+        return Some(environment);
+    }
+    let uses_poetry = options["toolchain"] == "poetry" || root.join("poetry.lock").is_file();
+    if !uses_poetry {
+        return None;
+    }
+    poetry_environment(root).filter(|folder| has_sdk(folder))
+}
+
+fn has_sdk(environment: &Path) -> bool {
+    site_packages(environment)
+        .iter()
+        .any(|name| name == "pulumi")
+}
+
+/// Asks Poetry for the project's environment, which it keeps in its own cache. Asking makes no environment.
 fn poetry_environment(root: &Path) -> Option<PathBuf> {
     // Poetry is not confined, and would run an interpreter or a plugin that the project brings along.
     if [".venv", ".poetry", "poetry.toml"]
@@ -103,17 +119,22 @@ fn poetry_environment(root: &Path) -> Option<PathBuf> {
         .stdin(Stdio::null())
         .output()
         .ok()?;
-    output
-        .status
-        .success()
-        .then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+    if !output.status.success() {
+        return None;
+    }
+    Some(String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
-fn site_packages(environment: &Path) -> impl Iterator<Item = String> + use<> {
+/// The names in an environment's `lib/*/site-packages`.
+fn site_packages(environment: &Path) -> Vec<String> {
     let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let all = entries(environment.join("lib"))
-        .flat_map(move |python| entries(python.path().join("site-packages")));
-    all.map(|entry| entry.file_name().to_string_lossy().into_owned())
+    let mut names = Vec::new();
+    for python in entries(environment.join("lib")) {
+        for entry in entries(python.path().join("site-packages")) {
+            names.push(entry.file_name().to_string_lossy().into_owned());
+        }
+    }
+    names
 }
 
 #[cfg(test)]

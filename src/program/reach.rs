@@ -24,7 +24,7 @@ impl Bounds {
             .root
             .canonicalize()
             .unwrap_or_else(|_| program.root.clone());
-        // The outermost one, since a submodule is a part of its repository.
+        // The outermost repository counts, since a submodule is a part of the repository around it.
         let repository = root
             .ancestors()
             .filter(|folder| folder.join(".git").exists())
@@ -36,18 +36,17 @@ impl Bounds {
             repository,
         };
         // Calling a folder as a module does not make its other files the program's.
-        let mut modules: Vec<_> = program
-            .modules
-            .iter()
-            .filter_map(|module| module.canonicalize().ok())
-            .collect();
-        modules.retain(|module| {
-            program
-                .download
-                .as_ref()
-                .is_some_and(|download| download.holds(module))
-                || !bounds.is_private(module)
-        });
+        let mut modules = Vec::new();
+        for module in &program.modules {
+            let Ok(real) = module.canonicalize() else {
+                continue;
+            };
+            let download = program.download.as_ref();
+            let is_downloaded = download.is_some_and(|download| download.holds(&real));
+            if is_downloaded || !bounds.is_private(&real) {
+                modules.push(real);
+            }
+        }
         bounds.folders.extend(modules);
         bounds
     }
@@ -57,18 +56,12 @@ impl Bounds {
         let Ok(real) = path.canonicalize() else {
             return false;
         };
-        let is_hidden_under = |folder: &Path| {
-            let inner = real.strip_prefix(folder).unwrap_or(&real);
-            inner
-                .iter()
-                .any(|name| name.as_encoded_bytes().starts_with(b"."))
-        };
         let own = self
             .folders
             .iter()
             .filter(|folder| real.starts_with(folder));
         if let Some(innermost) = own.max_by_key(|folder| folder.as_os_str().len()) {
-            return holds_home(innermost) && is_hidden_under(innermost);
+            return holds_home(innermost) && is_hidden_under(innermost, &real);
         }
         let shared = self
             .root
@@ -79,35 +72,22 @@ impl Bounds {
             .repository
             .as_ref()
             .is_some_and(|repository| !real.starts_with(repository));
-        holds_home(shared) || is_hidden_under(shared) || leaves_repository
+        holds_home(shared) || is_hidden_under(shared, &real) || leaves_repository
     }
 }
 
 impl Program {
     /// Notes the first command that a source file would run.
     pub(super) fn note_commands(&mut self, file: &str, text: &str, declarations: &[Declaration]) {
-        for Declaration { kind, labels, body } in declarations {
-            let type_name = labels.first().map_or("", String::as_str);
-            let word = if body.get("provisioner").is_some_and(is_block) {
-                "provisioner"
-            } else if kind != "provider" && labels.len() == 2 && COMMAND_TYPES.contains(&type_name)
-            {
-                type_name
-            } else {
-                continue;
-            };
-            let is_there = |line: &str| {
-                let line = line.trim_start();
-                line.starts_with(word)
-                    || line.contains(&format!("{word} \""))
-                    || line.contains(&format!("\"{word}\""))
-            };
-            let line = text.lines().position(is_there).unwrap_or_default() + 1;
-            self.needs_trust
-                .get_or_insert(format!("`{word}` at {file}:{line} runs a command"));
-        }
+        let Some(word) = declarations.iter().find_map(command_word) else {
+            return;
+        };
+        let line = line_of_keyword(text, word);
+        self.needs_trust
+            .get_or_insert(format!("`{word}` at {file}:{line} runs a command"));
     }
 
+    /// Notes that the program needs trust because it would read this path, unless it already needs trust.
     pub(super) fn note_private(&mut self, path: &Path) {
         let reason = format!(
             "it would read {}, which lies outside its project or is hidden",
@@ -116,39 +96,72 @@ impl Program {
         self.needs_trust.get_or_insert(reason);
     }
 
-    /// A private file needs trust if a link or a module leads to it. A private file that merely lies in a copied folder is left out of the copy.
+    /// Keeps private files from a program that is not trusted. A private file needs trust if a link or a module leads
+    /// to it. A private file that merely lies in a copied folder is left out of the copy.
     pub(super) fn withhold_private_files(&mut self) {
         let bounds = Bounds::of(self);
-        let copied = self
-            .files
-            .iter()
-            .filter(|(_, text)| text.is_none())
-            .map(|(path, _)| path);
-        let private: Vec<_> = copied
-            .filter(|path| bounds.is_private(path))
-            .cloned()
-            .collect();
+        let mut private = Vec::new();
+        for (path, text) in &self.files {
+            if text.is_none() && bounds.is_private(path) {
+                private.push(path.clone());
+            }
+        }
         for path in &private {
-            let mut way = path
-                .ancestors()
-                .take_while(|folder| !self.root.starts_with(folder));
-            let is_in_module = self
+            let is_in_private_module = self
                 .modules
                 .iter()
                 .any(|module| path.starts_with(module) && bounds.is_private(module));
-            if is_in_module || way.any(Path::is_symlink) {
+            if is_in_private_module || self.is_behind_link(path) {
                 self.note_private(path);
             }
         }
         if self.needs_trust.is_none() {
-            private
-                .iter()
-                .for_each(|path| drop(self.files.remove(path)));
+            for path in &private {
+                self.files.remove(path);
+            }
         }
+    }
+
+    /// Whether a file is a link, or lies in one. The root and the folders above the root do not count.
+    fn is_behind_link(&self, path: &Path) -> bool {
+        path.ancestors()
+            .take_while(|folder| !self.root.starts_with(folder))
+            .any(Path::is_symlink)
     }
 }
 
-/// A type may also have a plain argument named `provisioner`, which is a text.
+/// Whether any name on the way from `folder` to `path` starts with a dot.
+fn is_hidden_under(folder: &Path, path: &Path) -> bool {
+    let inner = path.strip_prefix(folder).unwrap_or(path);
+    inner
+        .iter()
+        .any(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// If a block runs a command, returns the word that shows it: `provisioner`, or the name of the block's type.
+fn command_word(Declaration { kind, labels, body }: &Declaration) -> Option<&str> {
+    if body.get("provisioner").is_some_and(is_block) {
+        return Some("provisioner");
+    }
+    match &labels[..] {
+        [type_name, _] if kind != "provider" && COMMAND_TYPES.contains(&type_name.as_str()) => {
+            Some(type_name)
+        }
+        _ => None,
+    }
+}
+
+/// The number of the first line that has a word as a block's kind, label or key. It is 1 if no line does.
+fn line_of_keyword(text: &str, word: &str) -> usize {
+    let index = text.lines().map(str::trim_start).position(|line| {
+        line.starts_with(word)
+            || line.contains(&format!("{word} \""))
+            || line.contains(&format!("\"{word}\""))
+    });
+    index.unwrap_or_default() + 1
+}
+
+/// Whether a member of a body is a block. A type may also have a plain argument named `provisioner`, which is a text.
 fn is_block(value: &Value) -> bool {
     value.is_array() || value.is_object()
 }

@@ -1,4 +1,5 @@
-//! A reference to a variable, a local value, a module's output or a block's element, and the members that it goes on to.
+//! A reference to a variable, a local value, a module's output or a block's element, and the members that it goes on
+//! to.
 
 use hcl_edit::expr::{Expression, ObjectKey, Traversal, TraversalOperator};
 
@@ -6,15 +7,15 @@ use hcl_edit::expr::{Expression, ObjectKey, Traversal, TraversalOperator};
 const LONGEST_PATH: usize = 16;
 
 /// The name of a member, or `None` for any member or item.
-type Step = Option<String>;
+type Member = Option<String>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Reference {
     /// `var.NAME`, `local.NAME`, `output.NAME`, or `each.value` and the like.
     pub name: String,
-    /// The name stands for any element of the collection that defines it.
+    /// Whether the name stands for any element of the collection that defines it.
     pub is_element: bool,
-    path: Vec<Step>,
+    path: Vec<Member>,
 }
 
 impl Reference {
@@ -27,49 +28,45 @@ impl Reference {
         }
     }
 
+    /// Reads a traversal such as `var.db.password`. Returns `None` if it leads to a resource or a data source.
     pub fn of(traversal: &Traversal) -> Option<Self> {
-        let mut steps = traversal
-            .operators
-            .iter()
-            .map(|operator| match operator.value() {
-                TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
-                TraversalOperator::Index(key) => key.as_str().map(str::to_owned),
-                _ => None,
-            });
         let root = traversal.expr.as_variable()?.as_str();
-        let first = steps.next()??;
+        let operators = traversal.operators.iter();
+        let members: Vec<_> = operators.map(|operator| member_of(operator)).collect();
+        let (first, rest) = members.split_first()?;
+        let first = first.as_deref()?;
         match root {
             "var" | "local" => Some(Self {
-                path: steps.collect(),
-                ..Self::to(format!("{root}.{first}"))
+                name: format!("{root}.{first}"),
+                is_element: false,
+                path: rest.to_vec(),
             }),
             "module" => {
                 // The key of a module's instance may come between the module and its output.
-                let has_key = !matches!(
-                    traversal.operators.get(1)?.value(),
-                    TraversalOperator::GetAttr(_)
-                );
-                let output = steps.nth(usize::from(has_key))??;
+                let after_key = match traversal.operators.get(1)?.value() {
+                    TraversalOperator::GetAttr(_) => rest,
+                    _ => &rest[1..],
+                };
+                let (output, path) = after_key.split_first()?;
                 Some(Self {
-                    path: steps.collect(),
-                    ..Self::to(format!("output.{output}"))
+                    name: format!("output.{}", output.as_deref()?),
+                    is_element: false,
+                    path: path.to_vec(),
                 })
             }
             "data" | "ephemeral" => None,
-            _ if first == "value" => {
-                let path = [None].into_iter().chain(steps).collect();
-                Some(Self {
-                    name: format!("{root}.value"),
-                    is_element: true,
-                    path,
-                })
-            }
+            _ if first == "value" => Some(Self {
+                name: format!("{root}.value"),
+                is_element: true,
+                // The element is any member of its collection.
+                path: [&[None], rest].concat(),
+            }),
             _ => None,
         }
     }
 
-    /// The reference that an expression is, with further steps after its own.
-    pub fn continued(expression: &Expression, rest: &[Step]) -> Option<Self> {
+    /// If an expression is a reference, returns it with `rest` added to its path.
+    pub fn continued(expression: &Expression, rest: &[Member]) -> Option<Self> {
         let mut reference = Self::of(expression.as_traversal()?)?;
         reference.path.extend_from_slice(rest);
         (reference.path.len() <= LONGEST_PATH).then_some(reference)
@@ -83,25 +80,37 @@ impl Reference {
             .chain(self.path.iter().flatten().map(String::as_str))
     }
 
-    /// The parts of a definition that the path leads to, each with the steps that could not be taken in it.
-    pub fn parts_of<'e>(&self, definition: &'e Expression) -> Vec<(&'e Expression, &[Step])> {
+    /// The parts of a definition that the path leads to, each with the rest of the path that could not be followed in
+    /// it.
+    pub fn parts_of<'e>(&self, definition: &'e Expression) -> Vec<(&'e Expression, &[Member])> {
         descend(definition, &self.path)
     }
 }
 
+fn member_of(operator: &TraversalOperator) -> Member {
+    match operator {
+        TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
+        TraversalOperator::Index(key) => key.as_str().map(str::to_owned),
+        _ => None,
+    }
+}
+
+/// Follows a path into the objects and lists that an expression writes out, as far as it can.
 fn descend<'e, 'p>(
     expression: &'e Expression,
-    path: &'p [Step],
-) -> Vec<(&'e Expression, &'p [Step])> {
+    path: &'p [Member],
+) -> Vec<(&'e Expression, &'p [Member])> {
     match (expression, path) {
-        (Expression::Object(object), [step, rest @ ..]) => {
-            let may_be_it = |key: &ObjectKey| {
-                step.is_none() || key_name(key).is_none_or(|name| Some(name) == *step)
-            };
-            let members = object.iter().filter(|(key, _)| may_be_it(key));
-            members
-                .flat_map(|(_, member)| descend(member.expr(), rest))
-                .collect()
+        (Expression::Object(object), [wanted, rest @ ..]) => {
+            let mut parts = Vec::new();
+            for (key, member) in object {
+                // A computed key may have any name.
+                let name = key_name(key);
+                if wanted.is_none() || name.is_none() || name == *wanted {
+                    parts.extend(descend(member.expr(), rest));
+                }
+            }
+            parts
         }
         (Expression::Array(items), [_, rest @ ..]) => {
             items.iter().flat_map(|item| descend(item, rest)).collect()
@@ -110,6 +119,7 @@ fn descend<'e, 'p>(
     }
 }
 
+/// The name of an object's key, unless it is computed.
 pub(super) fn key_name(key: &ObjectKey) -> Option<String> {
     match key {
         ObjectKey::Ident(name) => Some(name.to_string().trim().to_owned()),

@@ -29,9 +29,11 @@ pub struct SecretArguments {
 }
 
 /// Where an expression stands.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Site {
+    /// The kind of the top-level block, such as `resource.aws_db_instance`.
     block: String,
+    /// The dotted names on the way to the expression within that block.
     path: String,
 }
 
@@ -49,9 +51,12 @@ impl Site {
     }
 }
 
+/// How a value is used.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Use {
+    /// The value goes into an argument that is not secret.
     Open,
+    /// Some part of the value goes into such an argument, and nothing shows which.
     Vague,
     Secret,
 }
@@ -60,7 +65,7 @@ pub(super) struct Flow<'a> {
     schemas: &'a SecretArguments,
     /// The expressions behind each `var.NAME`, `local.NAME` and `output.NAME`.
     definitions: HashMap<String, Vec<&'a Expression>>,
-    /// Those of the names that are marked as sensitive or as ephemeral.
+    /// The variables and outputs that are marked as sensitive or as ephemeral.
     marked: HashSet<String>,
     /// The names that have been followed from an open argument, and from a secret one.
     pub used_openly: HashSet<String>,
@@ -75,7 +80,7 @@ pub(super) struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    /// `given` are values of the root module's variables.
+    /// Follows every argument of a program. `given` are values of the root module's variables.
     pub fn of(
         bodies: &'a [Body],
         given: &'a [(String, Expression)],
@@ -104,45 +109,48 @@ impl<'a> Flow<'a> {
         }
         for block in blocks() {
             let kind = block.ident.as_str();
-            let type_name = block.labels.first().map_or("", |label| label.as_str());
             if ["resource", "data", "ephemeral", "provider"].contains(&kind) {
-                flow.open_body(
-                    &block.body,
-                    &Site {
-                        block: format!("{kind}.{type_name}"),
-                        path: String::new(),
-                    },
-                );
+                let site = Site {
+                    block: format!("{kind}.{}", first_label(block)),
+                    path: String::new(),
+                };
+                flow.take_in_body(&block.body, &site);
             }
         }
-        // What no block uses is not public, but the source may still spell out a secret there.
-        let public = std::mem::take(&mut flow.facts.public);
-        let used_openly = flow.used_openly.clone();
-        for name in flow.definitions.keys().cloned().collect::<Vec<_>>() {
-            if !flow.used_secretly.contains(&name) {
-                flow.follow_openly(
-                    Reference::to(name),
-                    &Site {
-                        block: String::new(),
-                        path: String::new(),
-                    },
-                );
-            }
-        }
-        flow.facts.public = public;
-        flow.used_openly = used_openly;
+        flow.look_for_unused_secrets();
         flow
+    }
+
+    /// Follows the definitions that no secret uses, since the source may spell out a secret in a value that no block
+    /// uses either. Such a value is not public, so the facts about open uses are put back afterwards.
+    fn look_for_unused_secrets(&mut self) {
+        let public = std::mem::take(&mut self.facts.public);
+        let used_openly = self.used_openly.clone();
+        let names: Vec<_> = self.definitions.keys().cloned().collect();
+        for name in names {
+            if !self.used_secretly.contains(&name) {
+                self.follow_openly(Reference::to(name), &Site::default());
+            }
+        }
+        self.facts.public = public;
+        self.used_openly = used_openly;
+    }
+
+    fn definitions_of(&self, reference: &Reference) -> Vec<&'a Expression> {
+        let definitions = self.definitions.get(&reference.name);
+        definitions.cloned().unwrap_or_default()
     }
 
     fn define(&mut self, name: String, value: &'a Expression) {
         self.definitions.entry(name).or_default().push(value);
     }
 
+    /// Notes the names in a top-level block, the values that it defines, and whether it marks one as sensitive.
     fn declare(&mut self, block: &'a Block) {
         self.facts
             .names
             .extend(block.labels.iter().map(|label| label.as_str().to_owned()));
-        let label = block.labels.first().map_or("", |label| label.as_str());
+        let label = first_label(block);
         self.declare_iterators(block);
         for attribute in block.body.attributes() {
             let key = attribute.key.as_str();
@@ -154,8 +162,12 @@ impl<'a> Flow<'a> {
                 ("module", _) => self.define(format!("var.{key}"), &attribute.value),
                 ("variable", "default") => self.define(format!("var.{label}"), &attribute.value),
                 ("output", "value") => self.define(format!("output.{label}"), &attribute.value),
-                ("variable", _) if is_mark => drop(self.marked.insert(format!("var.{label}"))),
-                ("output", _) if is_mark => drop(self.marked.insert(format!("output.{label}"))),
+                ("variable", _) if is_mark => {
+                    self.marked.insert(format!("var.{label}"));
+                }
+                ("output", _) if is_mark => {
+                    self.marked.insert(format!("output.{label}"));
+                }
                 _ => {}
             }
         }
@@ -164,71 +176,66 @@ impl<'a> Flow<'a> {
     /// Defines `each.value`, and the `NAME.value` of each dynamic block, as the collection that it is an element of.
     fn declare_iterators(&mut self, block: &'a Block) {
         if let Some(collection) = block.body.get_attribute("for_each") {
-            let named = block
-                .body
-                .get_attribute("iterator")
-                .and_then(|iterator| iterator.value.as_variable());
-            let label = block.labels.first().map_or("", |label| label.as_str());
-            let iterator = if block.has_ident("dynamic") {
-                named.map_or(label, |name| name.as_str())
-            } else {
-                "each"
-            };
-            self.define(format!("{iterator}.value"), &collection.value);
+            self.define(format!("{}.value", iterator_name(block)), &collection.value);
         }
         for inner in block.body.blocks() {
             self.declare_iterators(inner);
         }
     }
 
-    fn open_body(&mut self, body: &Body, site: &Site) {
+    /// Takes in every argument of a body and of its nested blocks.
+    fn take_in_body(&mut self, body: &Body, site: &Site) {
         for structure in body {
             let name = name_of(structure);
             self.facts.names.push(name.to_owned());
             match structure {
                 Structure::Attribute(attribute) if name == "for_each" => {
-                    self.vaguely(name, &attribute.value, site)
+                    self.take_in_vaguely(name, &attribute.value, site)
                 }
-                Structure::Attribute(attribute) => self.member(name, &attribute.value, site),
+                Structure::Attribute(attribute) => {
+                    self.take_in_member(name, &attribute.value, site)
+                }
                 // The `content` of a dynamic block stands for the block itself.
                 Structure::Block(block) if block.has_ident("content") => {
-                    self.open_body(&block.body, site)
+                    self.take_in_body(&block.body, site)
                 }
-                Structure::Block(block) => self.open_body(&block.body, &site.inner(name)),
+                Structure::Block(block) => self.take_in_body(&block.body, &site.inner(name)),
             }
         }
     }
 
     /// Takes in an argument of a block, or a member of an object within one.
-    fn member(&mut self, name: &str, value: &Expression, outer: &Site) {
+    fn take_in_member(&mut self, name: &str, value: &Expression, outer: &Site) {
         let site = outer.inner(name);
         self.arguments.push((site.block.clone(), site.path.clone()));
         match self.schemas.paths.get(&site.block) {
-            Some(paths) if paths.contains(&site.path) => self.secret(value, true),
+            Some(paths) if paths.contains(&site.path) => self.take_in_secret(value, true),
             // With no schema, only the convention for its name tells that an argument is write-only.
-            None if name.ends_with("_wo") => self.secret(value, true),
-            _ => self.named(name, value, site),
+            None if name.ends_with("_wo") => self.take_in_secret(value, true),
+            _ => self.take_in_unmarked(name, value, site),
         }
     }
 
     /// Takes in a value that nothing marks. Its name is weaker evidence, since `secret` may hold the name of one. So
     /// such a value counts as a piece, and is not searched for.
-    fn named(&mut self, name: &str, value: &Expression, site: Site) {
+    fn take_in_unmarked(&mut self, name: &str, value: &Expression, site: Site) {
         if is_secret_name(name) {
-            return self.secret(value, false);
+            self.take_in_secret(value, false);
+            return;
         }
         self.facts.may_spell_secret |= value.is_str() && is_about_secrets(name);
         OpenUse { flow: self, site }.visit_expr(value);
     }
 
-    fn vaguely(&mut self, name: &str, value: &Expression, site: &Site) {
+    /// Takes in a value of which only some unknown part is used, so that none of its literals counts as public.
+    fn take_in_vaguely(&mut self, name: &str, value: &Expression, site: &Site) {
         let before = std::mem::replace(&mut self.is_vague, true);
-        self.named(name, value, site.clone());
+        self.take_in_unmarked(name, value, site.clone());
         self.is_vague = before;
     }
 
     /// Takes in a literal that is used openly.
-    fn open_literal(&mut self, text: String) {
+    fn take_in_open_literal(&mut self, text: String) {
         if self.is_vague {
             self.facts.unfollowed.push(text)
         } else {
@@ -236,15 +243,17 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// `is_whole` says that the expression's value is a secret by itself, and not only a piece of one.
-    fn secret(&mut self, expression: &Expression, is_whole: bool) {
+    /// Takes in an expression that goes into a secret. `is_whole` says that the expression's value is a secret by
+    /// itself, and not only a piece of one.
+    fn take_in_secret(&mut self, expression: &Expression, is_whole: bool) {
         match expression {
             Expression::String(text) if is_whole => self.facts.secrets.push(text.to_string()),
             Expression::Traversal(traversal) => {
                 if let Some(reference) = Reference::of(traversal)
                     && !reference.is_element
                 {
-                    return self.follow_secretly(reference, is_whole);
+                    self.follow_secretly(reference, is_whole);
+                    return;
                 }
             }
             _ => {}
@@ -252,60 +261,73 @@ impl<'a> Flow<'a> {
         SecretUse(self).visit_expr(expression);
     }
 
+    /// Takes in the definitions behind a reference that an argument uses openly.
     fn follow_openly(&mut self, reference: Reference, site: &Site) {
         // The collection behind an element has been taken in at its `for_each`.
         if reference.is_element || self.marked.contains(&reference.name) {
             return;
         }
         self.used_openly.insert(reference.name.clone());
-        if !self.followed.insert((
-            reference.clone(),
-            if self.is_vague { Use::Vague } else { Use::Open },
-        )) {
+        let usage = if self.is_vague { Use::Vague } else { Use::Open };
+        if !self.followed.insert((reference.clone(), usage)) {
             return;
         }
-        let name = reference
-            .words()
-            .find(|word| is_secret_name(word))
-            .or(reference.words().last())
-            .unwrap_or_default();
-        for definition in self
-            .definitions
-            .get(&reference.name)
-            .cloned()
-            .unwrap_or_default()
-        {
+        // The value goes by its innermost name, unless a name on the way suggests a secret.
+        let secret_name = reference.words().find(|word| is_secret_name(word));
+        let name = secret_name.or(reference.words().last()).unwrap_or_default();
+        for definition in self.definitions_of(&reference) {
             for (part, rest) in reference.parts_of(definition) {
                 if rest.is_empty() || is_secret_name(name) {
-                    self.named(name, part, site.clone());
+                    self.take_in_unmarked(name, part, site.clone());
                 } else if let Some(further) = Reference::continued(part, rest) {
                     self.follow_openly(further, site);
                 } else {
-                    self.vaguely(name, part, site);
+                    self.take_in_vaguely(name, part, site);
                 }
             }
         }
     }
 
+    /// Takes in the definitions behind a reference that goes into a secret.
     fn follow_secretly(&mut self, reference: Reference, is_whole: bool) {
         self.used_secretly.insert(reference.name.clone());
         if !self.followed.insert((reference.clone(), Use::Secret)) {
             return;
         }
-        for definition in self
-            .definitions
-            .get(&reference.name)
-            .cloned()
-            .unwrap_or_default()
-        {
+        for definition in self.definitions_of(&reference) {
             for (part, rest) in reference.parts_of(definition) {
                 match Reference::continued(part, rest) {
                     Some(further) if !further.is_element => self.follow_secretly(further, is_whole),
-                    _ => self.secret(part, is_whole && rest.is_empty()),
+                    _ => self.take_in_secret(part, is_whole && rest.is_empty()),
                 }
             }
         }
     }
+}
+
+fn first_label(block: &Block) -> &str {
+    block.labels.first().map_or("", |label| label.as_str())
+}
+
+/// The name by which a block with `for_each` refers to the current element.
+fn iterator_name(block: &Block) -> &str {
+    if !block.has_ident("dynamic") {
+        return "each";
+    }
+    let iterator = block.body.get_attribute("iterator");
+    match iterator.and_then(|iterator| iterator.value.as_variable()) {
+        Some(name) => name.as_str(),
+        None => first_label(block),
+    }
+}
+
+/// Whether an object's `name` or `key` says that its `value` is a secret. An environment variable is often given as
+/// `{ name = "DB_PASSWORD", value = "..." }`.
+fn names_a_secret(object: &Object) -> bool {
+    object.iter().any(|(key, member)| {
+        let key = key_name(key).unwrap_or_default().to_lowercase();
+        (key == "name" || key == "key") && member.expr().as_str().is_some_and(is_secret_name)
+    })
 }
 
 /// Visits an expression whose value is not secret.
@@ -316,20 +338,16 @@ struct OpenUse<'f, 'a> {
 
 impl OpenUse<'_, '_> {
     fn object(&mut self, object: &Object) {
-        // An environment variable is often given as `{ name = "DB_PASSWORD", value = "..." }`.
-        let names_secret = object.iter().any(|(key, member)| {
-            key_name(key).is_some_and(|key| ["name", "key"].contains(&key.to_lowercase().as_str()))
-                && member.expr().as_str().is_some_and(is_secret_name)
-        });
+        let names_secret = names_a_secret(object);
         for (key, member) in object {
             let Some(name) = key_name(key) else {
                 self.visit_object_item(key, member);
                 continue;
             };
             if names_secret && name.eq_ignore_ascii_case("value") {
-                self.flow.secret(member.expr(), false);
+                self.flow.take_in_secret(member.expr(), false);
             } else {
-                self.flow.member(&name, member.expr(), &self.site);
+                self.flow.take_in_member(&name, member.expr(), &self.site);
             }
             self.flow.facts.public.push(name);
         }
@@ -339,33 +357,32 @@ impl OpenUse<'_, '_> {
 impl Visit for OpenUse<'_, '_> {
     fn visit_expr(&mut self, expression: &Expression) {
         match expression {
-            Expression::Object(object) => return self.object(object),
+            Expression::Object(object) => self.object(object),
             Expression::FuncCall(call) if call.name.name.as_str() == "sensitive" => {
-                return call
-                    .args
-                    .iter()
-                    .for_each(|argument| self.flow.secret(argument, true));
+                for argument in call.args.iter() {
+                    self.flow.take_in_secret(argument, true);
+                }
             }
             Expression::Traversal(traversal) => {
                 if let Some(reference) = Reference::of(traversal) {
                     self.flow.follow_openly(reference, &self.site);
                 }
+                visit_expr(self, expression);
             }
-            _ => {}
+            _ => visit_expr(self, expression),
         }
-        visit_expr(self, expression);
     }
 
     fn visit_string(&mut self, text: &Decorated<String>) {
-        self.flow.open_literal(text.to_string());
+        self.flow.take_in_open_literal(text.to_string());
     }
 
     fn visit_literal(&mut self, text: &Spanned<String>) {
-        self.flow.open_literal(text.to_string());
+        self.flow.take_in_open_literal(text.to_string());
     }
 
     fn visit_number(&mut self, number: &Formatted<Number>) {
-        self.flow.open_literal(number.value().to_string());
+        self.flow.take_in_open_literal(number.value().to_string());
     }
 }
 
@@ -375,7 +392,8 @@ struct SecretUse<'f, 'a>(&'f mut Flow<'a>);
 impl Visit for SecretUse<'_, '_> {
     fn visit_traversal(&mut self, traversal: &Traversal) {
         if let Some(reference) = Reference::of(traversal) {
-            return self.0.follow_secretly(reference, false);
+            self.0.follow_secretly(reference, false);
+            return;
         }
         let root = traversal.expr.as_variable().map(|root| root.as_str());
         self.0.facts.has_unseen_secret |= matches!(root, Some("ephemeral" | "data"));

@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use hcl_edit::Span;
-use hcl_edit::expr::{BinaryOperator, Expression};
-use hcl_edit::structure::{Attribute, Body};
-use hcl_edit::visit::{Visit, visit_attr, visit_expr};
+use hcl_edit::expr::Expression;
+use hcl_edit::structure::Body;
 use serde_json::{Map, Value};
 
 use super::files::{Program, read_source};
@@ -14,17 +13,7 @@ use super::hcl::each_json_block;
 use super::var_file::{expression_text, is_json, literal};
 use crate::history::FEWEST_SECRET_DIGITS;
 
-const COMPARING_FUNCTIONS: [&str; 7] = [
-    "contains",
-    "endswith",
-    "lookup",
-    "regex",
-    "regexall",
-    "startswith",
-    "strcontains",
-];
-
-/// Is given a variable's name and a value of it, and returns the value to put in its place.
+/// A function that is given a variable's name and a value of it, and returns the value to put in its place.
 type Replace<'a> = &'a mut dyn FnMut(&str, &Value) -> Value;
 
 impl Program {
@@ -39,39 +28,33 @@ impl Program {
             }
         };
         for (path, text) in &mut program.files {
-            let rewritten = match text {
-                // A file that the engine does not load may still be copied into a reproduction.
-                _ if is_variable_file(path) => (text.clone().or_else(|| read_source(path).ok()))
-                    .and_then(|text| variable_file(path, &text, &mut replace_sensitive)),
-                Some(text) if path.parent() == Some(&self.root) => {
-                    source(path, text, &mut replace_sensitive)
-                }
-                _ => None,
-            };
-            if rewritten.is_some() {
-                *text = rewritten;
+            if let Some(rewritten) = self.rewritten(path, text.as_deref(), &mut replace_sensitive) {
+                *text = Some(rewritten);
             }
         }
         replace_members(&mut program.loaded_values, &mut replace_sensitive);
-        for place in ["/config", "/template/config"] {
-            let settings = program
-                .project
-                .pointer_mut(place)
-                .and_then(Value::as_object_mut);
-            for (name, setting) in settings.into_iter().flatten() {
-                let Value::Object(keys) = setting else {
-                    *setting = replace_sensitive(name, setting);
-                    continue;
-                };
-                for (_, value) in keys
-                    .iter_mut()
-                    .filter(|(key, _)| ["value", "default"].contains(&key.as_str()))
-                {
-                    *value = replace_sensitive(name, value);
-                }
+        for pointer in ["/config", "/template/config"] {
+            if let Some(Value::Object(settings)) = program.project.pointer_mut(pointer) {
+                replace_settings(settings, &mut replace_sensitive);
             }
         }
         program
+    }
+
+    /// The new text of one of the program's files, if a variable's value in it changes.
+    fn rewritten(&self, path: &Path, text: Option<&str>, replace: Replace<'_>) -> Option<String> {
+        // A file that the engine does not load may still be copied into a reproduction.
+        if is_variable_file(path) {
+            let text = match text {
+                Some(text) => text.to_owned(),
+                None => read_source(path).ok()?,
+            };
+            return rewritten_variable_file(path, &text, replace);
+        }
+        if path.parent() != Some(&self.root) {
+            return None;
+        }
+        rewritten_source(path, text?, replace)
     }
 
     /// Every value that the program itself gives a sensitive variable.
@@ -84,46 +67,6 @@ impl Program {
             });
         }
         all
-    }
-
-    /// The text of each validation of a variable, and of each expression by which the program compares or looks up a value.
-    pub(super) fn conditions(&self) -> String {
-        let mut conditions = Conditions::default();
-        for (_, body) in self.bodies() {
-            conditions.visit_body(&body);
-        }
-        conditions.0
-    }
-}
-
-#[derive(Default)]
-struct Conditions(String);
-
-impl Visit for Conditions {
-    fn visit_attr(&mut self, attribute: &Attribute) {
-        if attribute.has_key("condition") {
-            self.0 += &format!("{}\n", attribute.value);
-        } else {
-            visit_attr(self, attribute);
-        }
-    }
-
-    fn visit_expr(&mut self, expression: &Expression) {
-        let is_condition = match expression {
-            Expression::BinaryOp(operation) => {
-                matches!(
-                    *operation.operator,
-                    BinaryOperator::Eq | BinaryOperator::NotEq
-                )
-            }
-            Expression::FuncCall(call) => COMPARING_FUNCTIONS.contains(&call.name.name.as_str()),
-            _ => false,
-        };
-        if is_condition {
-            self.0 += &format!("{expression}\n");
-        } else {
-            visit_expr(self, expression);
-        }
     }
 }
 
@@ -153,13 +96,28 @@ fn replace_members(values: &mut Map<String, Value>, replace: Replace<'_>) {
     }
 }
 
+/// Replaces the values of a Pulumi project's settings. A setting is a value, or a map with a `value` or a `default`.
+fn replace_settings(settings: &mut Map<String, Value>, replace: Replace<'_>) {
+    for (name, setting) in settings {
+        let Value::Object(members) = setting else {
+            *setting = replace(name, setting);
+            continue;
+        };
+        for (key, value) in members {
+            if key == "value" || key == "default" {
+                *value = replace(name, value);
+            }
+        }
+    }
+}
+
 /// The new text of a variable file, if a value in it changes.
-fn variable_file(path: &Path, text: &str, replace: Replace<'_>) -> Option<String> {
+fn rewritten_variable_file(path: &Path, text: &str, replace: Replace<'_>) -> Option<String> {
     if is_json(path) {
         return edited_json(text, |root| {
-            root.as_object_mut()
-                .into_iter()
-                .for_each(|all| replace_members(all, replace))
+            if let Value::Object(values) = root {
+                replace_members(values, replace);
+            }
         });
     }
     let body = hcl_edit::parser::parse_body(text).ok()?;
@@ -170,18 +128,13 @@ fn variable_file(path: &Path, text: &str, replace: Replace<'_>) -> Option<String
 }
 
 /// The new text of a source of the root module, if a default in it changes.
-fn source(path: &Path, text: &str, replace: Replace<'_>) -> Option<String> {
+fn rewritten_source(path: &Path, text: &str, replace: Replace<'_>) -> Option<String> {
     if is_json(path) {
         return edited_json(text, |root| {
-            each_json_block(root, 0, &[], &mut |_, top| {
-                let Some(variables) = top.get_mut("variable") else {
-                    return;
-                };
-                each_json_block(variables, 1, &[], &mut |labels, body| {
-                    body.get_mut("default")
-                        .into_iter()
-                        .for_each(|value| *value = replace(&labels[0], value));
-                });
+            each_json_block(root, "variable", 1, &mut |labels, body| {
+                if let Some(default) = body.get_mut("default") {
+                    *default = replace(&labels[0], default);
+                }
             });
         });
     }
@@ -189,11 +142,12 @@ fn source(path: &Path, text: &str, replace: Replace<'_>) -> Option<String> {
     edited_hcl(text, defaults(&body), replace)
 }
 
+/// The name and the default of each variable that has one.
 fn defaults(body: &Body) -> Vec<(&str, &Expression)> {
     let mut all = Vec::new();
     for block in body.get_blocks("variable") {
-        if let (Some(name), Some(default)) =
-            (block.labels.first(), block.body.get_attribute("default"))
+        if let Some(name) = block.labels.first()
+            && let Some(default) = block.body.get_attribute("default")
         {
             all.push((name.as_str(), &default.value));
         }
@@ -201,14 +155,19 @@ fn defaults(body: &Body) -> Vec<(&str, &Expression)> {
     all
 }
 
+/// The new text of a JSON file, if `edit` changes anything in it.
 fn edited_json(text: &str, edit: impl FnOnce(&mut Value)) -> Option<String> {
     let before: Value = serde_json::from_str(text).ok()?;
     let mut after = before.clone();
     edit(&mut after);
-    (after != before).then(|| format!("{after:#}"))
+    if after == before {
+        return None;
+    }
+    Some(format!("{after:#}"))
 }
 
-/// `values` are expressions of the text in their order, each with the name of its variable.
+/// The new text of an HCL file, if a value in it changes. `values` are expressions of the text in their order, each
+/// with the name of its variable.
 fn edited_hcl(
     text: &str,
     values: Vec<(&str, &Expression)>,
@@ -230,6 +189,7 @@ fn edited_hcl(
     let mut edited = text.to_owned();
     for (span, value) in edits.into_iter().rev() {
         let expression = expression_text(&value);
+        // The new value takes up as many lines as the old one, so that every line keeps its number.
         let line_ends = "\n".repeat(text[span.clone()].matches('\n').count());
         let expression = if line_ends.is_empty() {
             expression

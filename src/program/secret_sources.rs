@@ -1,6 +1,7 @@
 //! Reads a program's sources, in any language, for what is secret in them and what is public.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use hcl_edit::Ident;
@@ -44,22 +45,20 @@ impl Program {
     pub fn block_kinds(&self) -> BTreeSet<String> {
         let mut kinds = BTreeSet::new();
         for body in self.syntax_trees() {
-            for block in body
-                .blocks()
-                .filter(|block| ["resource", "data", "provider"].contains(&block.ident.as_str()))
-            {
-                kinds.extend(
-                    block
-                        .labels
-                        .first()
-                        .map(|name| format!("{}.{}", block.ident.as_str(), name.as_str())),
-                );
+            for block in body.blocks() {
+                let kind = block.ident.as_str();
+                if ["resource", "data", "provider"].contains(&kind)
+                    && let Some(name) = block.labels.first()
+                {
+                    kinds.insert(format!("{kind}.{}", name.as_str()));
+                }
             }
         }
         kinds
     }
 
-    /// `given` are the values that the program's variables get from outside.
+    /// Sorts the texts in the program's sources into secret and public ones. `given` are the values that the program's
+    /// variables get from outside.
     pub fn source_facts(
         &self,
         given: &[Map<String, Value>],
@@ -75,27 +74,30 @@ impl Program {
         let public: HashSet<&String> = facts.public.iter().collect();
         facts.pieces.retain(|piece| !public.contains(piece));
 
-        let inputs = given
-            .iter()
-            .chain([&self.loaded_values])
-            .flat_map(Map::values)
-            .cloned()
-            .chain(self.secret_inputs());
-        let inputs: HashSet<String> = inputs.flat_map(|value| secret_texts(&value)).collect();
-        let is_literal_secret =
-            |piece: &String| !inputs.contains(piece) && tokens(piece).any(|token| token.len() > 3);
-        let sources = self.files.values().flatten();
-        let mut comments = sources
-            .flat_map(|text| COMMENT.find_iter(text))
-            .map(|found| found.as_str());
-        facts.may_spell_secret |= facts.pieces.iter().any(is_literal_secret)
-            || facts
-                .public
-                .iter()
-                .any(|text| text.contains(['=', ':', ' ']) && is_about_secrets(text))
-            || comments.any(is_about_secrets);
+        facts.may_spell_secret |= self.has_literal_secret(&facts.pieces, given)
+            || facts.public.iter().any(|text| may_embed_secret(text))
+            || self.has_comment_about_secrets();
         facts.may_make_secrets = self.providers.len() > 1 || facts.may_spell_secret;
         facts
+    }
+
+    /// Whether any of these pieces of secrets is written in a source, and not given as a variable's value. A piece
+    /// that has only short words does not count.
+    fn has_literal_secret(&self, pieces: &[String], given: &[Map<String, Value>]) -> bool {
+        let mut inputs = HashSet::new();
+        for values in given.iter().chain([&self.loaded_values]) {
+            inputs.extend(values.values().flat_map(secret_texts));
+        }
+        inputs.extend(self.secret_inputs().iter().flat_map(secret_texts));
+        pieces
+            .iter()
+            .any(|piece| !inputs.contains(piece) && tokens(piece).any(|token| token.len() > 3))
+    }
+
+    fn has_comment_about_secrets(&self) -> bool {
+        let sources = self.files.values().flatten();
+        let mut comments = sources.flat_map(|text| COMMENT.find_iter(text));
+        comments.any(|comment| is_about_secrets(comment.as_str()))
     }
 
     /// Each kind of block in the program, with the path of each argument that it is given.
@@ -116,25 +118,28 @@ impl Program {
             .collect()
     }
 
+    /// The values that the program's own variables get from outside and from its files, as expressions.
     fn given_expressions(&self, given: &[Map<String, Value>]) -> Vec<(String, Expression)> {
-        let values = given.iter().chain([&self.loaded_values]).flatten();
-        let own = values.filter(|(name, _)| self.variables().any(|own| own == *name));
-        own.map(|(name, value)| (name.clone(), expression_of(value, false)))
-            .collect()
+        let mut expressions = Vec::new();
+        for (name, value) in given.iter().chain([&self.loaded_values]).flatten() {
+            if self.variables().any(|variable| variable == name) {
+                expressions.push((name.clone(), expression_of(value, false)));
+            }
+        }
+        expressions
     }
 
-    /// The syntax tree of each Terraform source. One in JSON is put in the terms of HCL.
+    /// The syntax tree of each Terraform source. A source in JSON is put in the terms of HCL.
     fn syntax_trees(&self) -> Vec<Body> {
         let mut all = Vec::new();
         if self.language != Language::Terraform {
             return all;
         }
-        for (path, text) in self
-            .files
-            .iter()
-            .filter(|(path, _)| !is_variable_file(path))
-        {
+        for (path, text) in &self.files {
             let Some(text) = text else { continue };
+            if is_variable_file(path) {
+                continue;
+            }
             if !is_json(path) {
                 all.extend(hcl_edit::parser::parse_body(text));
             } else if let Ok(file) = hcl::read(&path.to_string_lossy(), text, &|_, _| false) {
@@ -144,7 +149,8 @@ impl Program {
         all
     }
 
-    /// A Pulumi program is not parsed. Its strings are secret if they are given to a name that says so.
+    /// Sorts the strings of a Pulumi program, which is not parsed. Its strings are secret if they are given to a name
+    /// that says so.
     fn code_facts(&self, given: &[Map<String, Value>]) -> SourceFacts {
         let may_make_secrets = self.may_make_secrets();
         let mut facts = SourceFacts {
@@ -152,57 +158,72 @@ impl Program {
             may_spell_secret: may_make_secrets,
             ..SourceFacts::default()
         };
-        let is_code = |ending: &std::ffi::OsStr| CODE_ENDINGS.iter().any(|known| ending == *known);
-        for (path, text) in self
-            .files
-            .iter()
-            .filter(|(path, _)| path.extension().is_some_and(is_code))
-        {
-            let Some(text) = text.clone().or_else(|| read_source(path).ok()) else {
-                continue;
-            };
-            let code = STRING.replace_all(&text, "${1}${2}_");
-            facts.names.extend(
-                CALLED_NAME
-                    .captures_iter(&code)
-                    .map(|found| found[1].to_owned()),
-            );
-            for found in STRING.captures_iter(&text) {
-                let string = (3..=5)
-                    .find_map(|group| found.get(group))
-                    .map_or("", |string| string.as_str());
-                let name = found.get(1).map_or("", |name| name.as_str());
-                let is_secret = match found.get(2).map(|sign| sign.as_str()) {
-                    Some("(") => ["secret", "tosecret", "createsecret"]
-                        .contains(&name.to_lowercase().as_str()),
-                    _ => is_secret_name(name) || name.ends_with("_wo") || name.ends_with("Wo"),
-                };
-                // `aws.secretsmanager.Secret("name")` makes a resource, and `Output.secret("value")` a secret.
-                if is_secret && name != "Secret" {
-                    facts.pieces.push(string.to_owned());
-                } else {
-                    facts.unfollowed.push(string.to_owned());
-                }
+        for (path, text) in &self.files {
+            if is_code(path)
+                && let Some(code) = text.clone().or_else(|| read_source(path).ok())
+            {
+                add_code_facts(&code, &mut facts);
             }
         }
         facts.names.extend(self.variables().map(str::to_owned));
-        for (name, value) in given
-            .iter()
-            .flatten()
-            .filter(|(name, _)| !self.is_sensitive(name))
-        {
-            let list = if is_secret_name(name) {
-                &mut facts.pieces
+        for (name, value) in given.iter().flatten() {
+            if self.is_sensitive(name) {
+                continue;
+            }
+            if is_secret_name(name) {
+                facts.pieces.extend(secret_texts(value));
             } else {
-                &mut facts.unfollowed
-            };
-            list.extend(secret_texts(value));
+                facts.unfollowed.extend(secret_texts(value));
+            }
         }
         facts.unfollowed.extend(secret_texts(&self.project));
         facts
     }
 }
 
+/// Whether a text is more than one word and speaks of secrets, as `password=hunter2` in a script does.
+fn may_embed_secret(text: &str) -> bool {
+    text.contains(['=', ':', ' ']) && is_about_secrets(text)
+}
+
+fn is_code(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|ending| CODE_ENDINGS.iter().any(|known| ending == *known))
+}
+
+/// Adds the names and the strings in one file of a Pulumi program.
+fn add_code_facts(code: &str, facts: &mut SourceFacts) {
+    let without_strings = STRING.replace_all(code, "${1}${2}_");
+    for found in CALLED_NAME.captures_iter(&without_strings) {
+        facts.names.push(found[1].to_owned());
+    }
+    for found in STRING.captures_iter(code) {
+        let group = |number| found.get(number).map(|group| group.as_str());
+        let name = group(1).unwrap_or_default();
+        let is_call = group(2) == Some("(");
+        // Each kind of quotes has its own group.
+        let string = group(3).or(group(4)).or(group(5)).unwrap_or_default();
+        if receives_secret(name, is_call) {
+            facts.pieces.push(string.to_owned());
+        } else {
+            facts.unfollowed.push(string.to_owned());
+        }
+    }
+}
+
+/// Whether a string is secret, given the name of the function that it is passed to, or of what it is assigned to.
+fn receives_secret(name: &str, is_call: bool) -> bool {
+    // `aws.secretsmanager.Secret("name")` makes a resource, and `Output.secret("value")` a secret.
+    if name == "Secret" {
+        return false;
+    }
+    if is_call {
+        return ["secret", "tosecret", "createsecret"].contains(&name.to_lowercase().as_str());
+    }
+    is_secret_name(name) || name.ends_with("_wo") || name.ends_with("Wo")
+}
+
+/// Puts a block of a JSON source in the terms of HCL.
 fn block_of(Declaration { kind, labels, body }: &Declaration) -> Block {
     let mut block = Block::builder(Ident::new_sanitized(kind))
         .labels(labels.iter().map(String::as_str))
@@ -216,7 +237,8 @@ fn block_of(Declaration { kind, labels, body }: &Declaration) -> Block {
     block
 }
 
-/// `has_templates` says whether `${` in a text starts an expression, as it does in a source.
+/// Turns a JSON value into an expression. `has_templates` says whether `${` in a text starts an expression, as it does
+/// in a source.
 fn expression_of(value: &Value, has_templates: bool) -> Expression {
     match value {
         Value::String(text) if has_templates && text.contains("${") => {
@@ -240,9 +262,10 @@ fn expression_of(value: &Value, has_templates: bool) -> Expression {
             object.into()
         }
         Value::String(text) => text.as_str().into(),
-        Value::Number(number) => number
-            .as_i64()
-            .map_or_else(|| number.to_string().into(), Expression::from),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => whole.into(),
+            None => number.to_string().into(),
+        },
         Value::Bool(flag) => (*flag).into(),
         Value::Null => Expression::null(),
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::fetcher::Fetcher;
 use super::files::Program;
+use super::pulumi::project_file;
 use super::terraform::is_source;
 use crate::model::{EngineKind, Language};
 use crate::target::Target;
@@ -18,19 +19,18 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// The folder's own language decides the engine, unless one is named.
+    /// Reads the program in a folder. The folder's own language decides the engine, unless one is named.
     pub fn open(
         folder: &Path,
         engine: Option<EngineKind>,
         fetcher: &dyn Fetcher,
         targets: &[Arc<Target>],
     ) -> Result<Self> {
-        let is_project = is_project(folder);
-        let engine = engine.unwrap_or(if is_project {
-            EngineKind::Pulumi
-        } else {
-            EngineKind::Terraform
-        });
+        let engine = match engine {
+            Some(named) => named,
+            None if is_pulumi_project(folder) => EngineKind::Pulumi,
+            None => EngineKind::Terraform,
+        };
         let program = match engine.language() {
             Language::Terraform => Program::hcl_folder(folder, fetcher)?,
             Language::Pulumi => Program::pulumi_folder(folder)?,
@@ -42,9 +42,11 @@ impl Subject {
         })
     }
 
+    /// Whether a folder holds a program in either language.
     pub fn is_in(folder: &Path) -> bool {
         let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        is_project(folder) || files.any(|file| is_source(&file.file_name().to_string_lossy()))
+        is_pulumi_project(folder)
+            || files.any(|file| is_source(&file.file_name().to_string_lossy()))
     }
 
     /// The key that the program goes under in a suite.
@@ -53,8 +55,6 @@ impl Subject {
     }
 }
 
-fn is_project(folder: &Path) -> bool {
-    ["Pulumi.yaml", "Pulumi.yml"]
-        .iter()
-        .any(|name| folder.join(name).is_file())
+fn is_pulumi_project(folder: &Path) -> bool {
+    project_file(folder).is_some()
 }

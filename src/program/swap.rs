@@ -10,7 +10,7 @@ use super::made_up::Maker;
 use super::secret_inputs::{is_variable_file, secret_texts};
 use crate::model::Language;
 
-/// The default swaps nothing.
+/// The real and the made-up values of a case's sensitive inputs. The default swaps nothing.
 #[derive(Default)]
 pub struct Swap {
     /// Each program that has sensitive values of its own, with its copy that has made-up ones.
@@ -26,7 +26,7 @@ struct SwappedVariable {
 }
 
 impl Swap {
-    /// `given` are the values that the programs' variables get from outside.
+    /// Makes up a value for each sensitive input. `given` are the values that the programs' variables get from outside.
     pub fn new(programs: &[&Arc<Program>], given: &[&Map<String, Value>]) -> Self {
         let mut swap = Self::default();
         if programs
@@ -68,43 +68,49 @@ impl Swap {
         &self.texts
     }
 
+    /// The program's copy with made-up values, or the program itself if it has no sensitive values of its own.
     pub fn program(&self, program: &Arc<Program>) -> Arc<Program> {
-        let swapped = self
-            .programs
-            .iter()
-            .find(|(real, _)| Arc::ptr_eq(real, program));
-        swapped.map_or(program, |(_, copy)| copy).clone()
+        for (real, copy) in &self.programs {
+            if Arc::ptr_eq(real, program) {
+                return copy.clone();
+            }
+        }
+        program.clone()
     }
 
     /// The made-up value for a variable's real one, if nothing of the real one is left in it.
     pub fn wholly_made_up(&self, name: &str, real: &Value) -> Option<Value> {
-        let swapped = self
-            .variables
-            .iter()
-            .find(|own| own.name == name && own.real == *real)?;
-        is_wholly_made_up(&swapped.made_up, real).then(|| swapped.made_up.clone())
+        let made_up = self.made_up(name, real)?;
+        if !is_wholly_made_up(made_up, real) {
+            return None;
+        }
+        Some(made_up.clone())
     }
 
+    /// Puts the made-up values in the place of these variables' real ones.
     pub fn apply(&self, vars: &mut Map<String, Value>) {
         for (name, value) in vars {
-            if let Some(swapped) = self
-                .variables
-                .iter()
-                .find(|own| own.name == *name && own.real == *value)
-            {
-                *value = swapped.made_up.clone();
+            if let Some(made_up) = self.made_up(name, value) {
+                *value = made_up.clone();
             }
         }
+    }
+
+    fn made_up(&self, name: &str, real: &Value) -> Option<&Value> {
+        self.variables
+            .iter()
+            .find(|variable| variable.name == name && variable.real == *real)
+            .map(|variable| &variable.made_up)
     }
 }
 
 /// Whether a value has nothing left in it of the real one that it was made from.
 pub fn is_wholly_made_up(made_up: &Value, real: &Value) -> bool {
     let secrets = secret_texts(real);
-    made_up != real
-        && !secret_texts(made_up)
-            .iter()
-            .any(|text| secrets.iter().any(|secret| text.contains(secret)))
+    let keeps_secret = secret_texts(made_up)
+        .iter()
+        .any(|text| secrets.iter().any(|secret| text.contains(secret)));
+    made_up != real && !keeps_secret
 }
 
 impl Maker {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::files::{Program, shown};
-use super::hcl;
+use super::hcl::{self, Declaration};
 use super::terraform::is_source;
+use super::var_file::expression_text;
 use crate::model::{Language, ProviderAddress};
 use crate::support::Problem;
 use crate::target::Target;
@@ -14,65 +15,120 @@ use crate::target::Target;
 const OVERRIDES: &str = "stackquake_targets_override.tf.json";
 const BLOCKS: &str = "stackquake_targets.tf.json";
 
+/// A provider block that gives a provider its target's arguments.
+struct ProviderBlock {
+    target: Arc<Target>,
+    local_name: String,
+    alias: Option<Value>,
+}
+
+impl ProviderBlock {
+    /// The block in Terraform's JSON syntax, or `None` if the target has no arguments.
+    fn to_json(&self) -> Option<Value> {
+        let arguments = Value::from(self.target.arguments.clone());
+        let arguments = self.target.fill(&arguments, &|_| None);
+        let mut body: Map<String, Value> =
+            serde_json::from_str(&expression_text(&arguments)).ok()?;
+        if body.is_empty() {
+            return None;
+        }
+        if let Some(alias) = &self.alias {
+            body.insert("alias".into(), alias.clone());
+        }
+        Some(json!({ &self.local_name: body }))
+    }
+}
+
 impl Program {
-    /// Takes the program's own addresses and credentials out of the blocks of these targets' providers.
+    /// Takes the program's own addresses and credentials out of the blocks of these targets' providers, and makes the
+    /// files that give those providers their targets' arguments.
     pub fn pointed_at(mut self, targets: &[Arc<Target>]) -> Result<Self, Problem> {
         self.targets = targets
             .iter()
-            .filter(|it| self.providers.contains_key(&it.provider))
+            .filter(|target| self.providers.contains_key(&target.provider))
             .cloned()
             .collect();
         if self.targets.is_empty() || self.language != Language::Terraform {
             return Ok(self);
         }
-        let (mut files, mut overrides) = (std::mem::take(&mut self.files), Vec::new());
-        let is_unsafe = |provider: &str, setting: &str| {
-            self.called(provider).any(|it| {
-                it.arguments.contains_key(setting)
-                    || it.remove.iter().any(|glob| glob.matches(setting))
-            })
-        };
-        for (path, text) in &mut files {
-            let Some(text) = text
-                .as_mut()
-                .filter(|_| is_source(&path.file_name().unwrap_or_default().to_string_lossy()))
-            else {
-                continue;
-            };
-            let source = hcl::read(&shown(path), text, &is_unsafe)?;
-            *text = source.safe;
-            for block in source
-                .declarations
-                .iter()
-                .filter(|it| it.kind == "provider" && path.parent() == Some(&self.root))
-            {
-                let name = block.labels.concat();
-                overrides.extend(self.called(&name).map(|target| {
-                    (
-                        target.clone(),
-                        name.clone(),
-                        block.body.get("alias").cloned(),
-                    )
-                }));
+        let overrides = self.strip_provider_blocks()?;
+        let added = self.missing_default_blocks(&overrides);
+        self.target_files.clear();
+        for (file, blocks) in [(OVERRIDES, overrides), (BLOCKS, added)] {
+            let blocks: Vec<_> = blocks.iter().filter_map(ProviderBlock::to_json).collect();
+            if !blocks.is_empty() {
+                self.target_files
+                    .push((file, json!({ "provider": blocks })));
             }
         }
-        let has_block = |target: &Target| {
-            overrides
-                .iter()
-                .any(|(it, _, alias)| it.name == target.name && alias.is_none())
-        };
-        let added: Vec<_> = self
-            .targets
-            .iter()
-            .filter(|it| !has_block(it))
-            .map(|it| (it.clone(), self.local_name(it), None))
-            .collect();
-        self.target_files = [(OVERRIDES, overrides), (BLOCKS, added)]
-            .into_iter()
-            .filter_map(|(file, it)| Some((file, blocks(it)?)))
-            .collect();
-        self.files = files;
         Ok(self)
+    }
+
+    /// Takes the settings that a target replaces out of every source. Returns a block to override each of the root
+    /// module's blocks for a target's provider.
+    fn strip_provider_blocks(&mut self) -> Result<Vec<ProviderBlock>, Problem> {
+        let mut files = std::mem::take(&mut self.files);
+        let mut overrides = Vec::new();
+        for (path, text) in &mut files {
+            let Some(text) = text else { continue };
+            if !is_source(&path.file_name().unwrap_or_default().to_string_lossy()) {
+                continue;
+            }
+            let source = hcl::read(&shown(path), text, &|provider, setting| {
+                self.is_replaced_by_target(provider, setting)
+            })?;
+            *text = source.safe;
+            if path.parent() == Some(&self.root) {
+                overrides.extend(self.overrides_of(&source.declarations));
+            }
+        }
+        self.files = files;
+        Ok(overrides)
+    }
+
+    /// Whether a target sets or removes this setting of the provider that has this local name.
+    fn is_replaced_by_target(&self, provider: &str, setting: &str) -> bool {
+        self.targets_called(provider).any(|target| {
+            target.arguments.contains_key(setting)
+                || target.remove.iter().any(|glob| glob.matches(setting))
+        })
+    }
+
+    /// Makes a block to override each of these declarations that configures a target's provider.
+    fn overrides_of(&self, declarations: &[Declaration]) -> Vec<ProviderBlock> {
+        let mut overrides = Vec::new();
+        for declaration in declarations {
+            if declaration.kind != "provider" {
+                continue;
+            }
+            let local_name = declaration.labels.concat();
+            for target in self.targets_called(&local_name) {
+                overrides.push(ProviderBlock {
+                    target: target.clone(),
+                    local_name: local_name.clone(),
+                    alias: declaration.body.get("alias").cloned(),
+                });
+            }
+        }
+        overrides
+    }
+
+    /// Makes a block for each target whose provider has no default configuration to override.
+    fn missing_default_blocks(&self, overrides: &[ProviderBlock]) -> Vec<ProviderBlock> {
+        let mut missing = Vec::new();
+        for target in &self.targets {
+            let has_default = overrides
+                .iter()
+                .any(|block| block.target.name == target.name && block.alias.is_none());
+            if !has_default {
+                missing.push(ProviderBlock {
+                    target: target.clone(),
+                    local_name: self.local_name(target),
+                    alias: None,
+                });
+            }
+        }
+        missing
     }
 
     pub fn target_of(&self, provider: &ProviderAddress) -> Option<&Arc<Target>> {
@@ -82,39 +138,20 @@ impl Program {
     }
 
     /// The targets whose provider has this name in some module.
-    fn called<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Arc<Target>> {
-        self.targets.iter().filter(move |it| {
-            it.provider.name == name
-                || self
-                    .local_names
-                    .contains(&(name.into(), it.provider.clone()))
+    fn targets_called<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Arc<Target>> {
+        self.targets.iter().filter(move |target| {
+            let declared = (name.to_owned(), target.provider.clone());
+            target.provider.name == name || self.local_names.contains(&declared)
         })
     }
 
+    /// The name that `required_providers` gives to a target's provider, or else the provider's own name.
     fn local_name(&self, target: &Target) -> String {
-        let declared = self
-            .local_names
-            .iter()
-            .find(|(_, address)| *address == target.provider);
-        declared
-            .map_or(&target.provider.name, |(name, _)| name)
-            .clone()
+        for (name, address) in &self.local_names {
+            if *address == target.provider {
+                return name.clone();
+            }
+        }
+        target.provider.name.clone()
     }
-}
-
-/// A file with a provider block for each target, local name and alias. There is none if no target has arguments.
-fn blocks(all: Vec<(Arc<Target>, String, Option<Value>)>) -> Option<Value> {
-    let block = |(target, name, alias): (Arc<Target>, String, Option<Value>)| {
-        let text = target
-            .fill(&target.arguments.clone().into(), &|_| None)
-            .to_string();
-        let mut body: Value =
-            serde_json::from_str(&text.replace("${", "$${").replace("%{", "%%{")).ok()?;
-        body.as_object_mut()
-            .filter(|it| !it.is_empty())?
-            .extend(alias.map(|alias| ("alias".to_owned(), alias)));
-        Some(json!({ name: body }))
-    };
-    let blocks: Vec<_> = all.into_iter().filter_map(block).collect();
-    (!blocks.is_empty()).then(|| json!({ "provider": blocks }))
 }

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::download::Download;
 use super::fetcher::{Fetcher, Offline};
 use super::files::{Program, absolute, read_source, shown, words_in};
 use super::hcl::{self, Declaration};
+use super::lock_file::locked_versions;
 use super::var_file;
-use crate::model::{Language, ProviderAddress, Version};
+use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, pattern, plain_text};
 
 const SOURCE_ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
@@ -30,75 +31,90 @@ static PROTECTION: LazyLock<Regex> =
 
 static PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/@\s]*@"));
 
+/// The providers that a module's `required_providers` names, by their names in that module.
 type LocalNames = BTreeMap<String, ProviderAddress>;
+
+/// A function that adds the root module to an empty program.
+type AddRoot<'a> = &'a dyn Fn(&mut Program) -> Result<(), Problem>;
+
+/// A source file as the user wrote it.
+struct Source {
+    path: PathBuf,
+    /// The name that problems show for the file.
+    name: String,
+    text: String,
+}
 
 impl Program {
     /// The file name that problems in an inline program carry.
     pub const INLINE: &str = "main.tf";
 
-    /// Local modules are found from `folder`.
+    /// Reads a program that is given as one text. Local modules are found from `folder`.
     pub fn inline_hcl(text: &str, folder: &Path, fetcher: &dyn Fetcher) -> Result<Self, Problem> {
         Self::with_modules(folder, fetcher, &|program| {
-            let source = (
-                program.root.join(Self::INLINE),
-                Self::INLINE.to_owned(),
-                text.to_owned(),
-            );
+            let source = Source {
+                path: program.root.join(Self::INLINE),
+                name: Self::INLINE.to_owned(),
+                text: text.to_owned(),
+            };
             program.add_module(&program.root.clone(), "", vec![source])
         })
     }
 
-    /// Reads the root module with `add_root`. Remote modules are taken from the user's own folder if it has them all.
+    /// Reads a program with all its modules. Remote modules are taken from the user's own folder if it has them all,
+    /// and are downloaded otherwise.
     fn with_modules(
         folder: &Path,
         fetcher: &dyn Fetcher,
-        add_root: &dyn Fn(&mut Self) -> Result<(), Problem>,
+        add_root: AddRoot<'_>,
     ) -> Result<Self, Problem> {
-        let read = |download| {
-            let mut program = Self::new(Language::Terraform, folder)?;
-            program.download = download;
-            add_root(&mut program)?;
-            program.drop_unused_files();
-            program.add_named_files(is_excluded);
-            program.withhold_private_files();
-            Ok::<_, Problem>(program)
-        };
-        let refusal = |(name, source): &(String, String), why: &str| {
-            // A source may hold a password.
-            let message = format!("cannot download module `{name}` from {source}: {why}");
-            Problem::new(PASSWORD.replace_all(&message, "://"))
-                .hint("check the network, or run `terraform get` in the program's folder where there is one")
-        };
-        let program = read(Some(Download::at(&absolute(folder)?, None)))?;
-        let Some(first) = program.unfetched.first() else {
+        let users_own = Download::at(&absolute(folder)?, None);
+        let program = Self::with_download(folder, Some(users_own), add_root)?;
+        let Some(first_missing) = program.unfetched.first() else {
             return Ok(program);
         };
-        let download = fetcher.fetch(&read(None)?).map_err(|why| {
-            let named = program
+        let without_remote_modules = Self::with_download(folder, None, add_root)?;
+        let download = fetcher.fetch(&without_remote_modules).map_err(|why| {
+            let named_in_error = program
                 .unfetched
                 .iter()
                 .find(|(name, _)| why.contains(&format!("module \"{name}\"")));
-            refusal(named.unwrap_or(first), &why)
+            download_problem(named_in_error.unwrap_or(first_missing), &why)
         })?;
-        let program = read(Some(download))?;
-        program
-            .unfetched
-            .first()
-            .map(|it| refusal(it, "the engine did not list it"))
-            .map_or(Ok(program), Err)
+        let program = Self::with_download(folder, Some(download), add_root)?;
+        if let Some(missing) = program.unfetched.first() {
+            return Err(download_problem(missing, "the engine did not list it"));
+        }
+        Ok(program)
+    }
+
+    /// Reads a program with the remote modules that `download` has. The others are listed in `unfetched`.
+    fn with_download(
+        folder: &Path,
+        download: Option<Download>,
+        add_root: AddRoot<'_>,
+    ) -> Result<Self, Problem> {
+        let mut program = Self::new(Language::Terraform, folder)?;
+        program.download = download;
+        add_root(&mut program)?;
+        program.drop_unused_files();
+        program.add_named_files(is_excluded);
+        program.withhold_private_files();
+        Ok(program)
     }
 
     /// Reads a stranger's text. `None` if it is not valid, or calls a module, which would be read from elsewhere.
     pub fn quoted_hcl(text: &str, folder: &Path) -> Option<Self> {
         let body = hcl::parse_hcl(Self::INLINE, text).ok()?;
-        body.blocks()
-            .all(|block| block.ident.as_str() != "module")
-            .then_some(())?;
+        if body.blocks().any(|block| block.has_ident("module")) {
+            return None;
+        }
         let mut program = Self::inline_hcl(text, folder, &Offline).ok()?;
         program.note_undeclared();
         Some(program)
     }
 
+    /// Counts the variables that are used but not declared as unset, with no type.
     fn note_undeclared(&mut self) {
         let undeclared = self.used_variables.difference(&self.declared_variables);
         self.unset_variables
@@ -120,20 +136,22 @@ impl Program {
 
     /// The program with every `prevent_destroy` turned off, if it has any.
     pub fn unprotected(&self) -> Option<Self> {
-        let mut program = self.has_word("prevent_destroy").then(|| self.clone())?;
-        program
-            .files
-            .values_mut()
-            .flatten()
-            .for_each(|text| *text = PROTECTION.replace_all(text, "${1}false").into());
+        if !self.has_word("prevent_destroy") {
+            return None;
+        }
+        let mut program = self.clone();
+        for text in program.files.values_mut().flatten() {
+            *text = PROTECTION.replace_all(text, "${1}false").into();
+        }
         Some(program)
     }
 
     /// Why a provider cannot be served by a warm process, if it cannot.
     pub fn needs_own_process(&self, provider: &ProviderAddress) -> Option<&'static str> {
-        self.aliased
-            .contains(provider)
-            .then_some("it has several configurations, and a process holds one")
+        if self.aliased.contains(provider) {
+            return Some("it has several configurations, and a process holds one");
+        }
+        None
     }
 
     /// Whether a provider could be handed a relative path, and so must run in the program's folder. With
@@ -150,7 +168,8 @@ impl Program {
                 .any(|text| text.as_ref().is_none_or(|text| FILE.is_match(text)))
     }
 
-    /// `key` is the chain of names by which the module is first called, each with a dot after it.
+    /// Adds the module in a folder, unless it has been added. `key` is the chain of names by which the module is first
+    /// called, each with a dot after it.
     fn add_folder(&mut self, folder: &Path, key: &str) -> Result<(), Problem> {
         if self.modules.contains(folder) {
             return Ok(());
@@ -159,8 +178,11 @@ impl Program {
         for path in self.add_files(folder, is_excluded)? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if is_source(&name) && path.parent() == Some(folder) {
-                let text = read_source(&path)?;
-                sources.push((path.clone(), shown(&path), text));
+                sources.push(Source {
+                    text: read_source(&path)?,
+                    name: shown(&path),
+                    path,
+                });
             }
         }
         if sources.is_empty() {
@@ -170,229 +192,247 @@ impl Program {
         self.add_module(folder, key, sources)
     }
 
-    /// `sources` are paths, the names to show for them, and their texts.
+    /// Adds a module's sources, made safe to run, and takes in what they declare.
     fn add_module(
         &mut self,
         folder: &Path,
         key: &str,
-        sources: Vec<(PathBuf, String, String)>,
+        sources: Vec<Source>,
     ) -> Result<(), Problem> {
         self.modules.insert(folder.to_owned());
         let mut declarations = Vec::new();
-        for (_, name, text) in &sources {
-            let own = hcl::read(name, text, &|_, _| false)?.declarations;
-            self.note_commands(name, text, &own);
-            declarations.extend(own);
+        for Source { name, text, .. } in &sources {
+            let in_file = hcl::read(name, text, &|_, _| false)?.declarations;
+            self.note_commands(name, text, &in_file);
+            declarations.extend(in_file);
         }
-        let required = self.require_providers(&declarations)?;
-        let address = |name: &str| required.get(name).cloned().or_else(|| name.parse().ok());
-        let is_access = |name: &str, setting: &str| {
+        // Which blocks configure AWS is known only now, so the sources are read again to make them safe.
+        let local_names = self.require_providers(&declarations)?;
+        self.local_names.extend(local_names.clone());
+        let is_aws_access = |provider: &str, setting: &str| {
             hcl::ACCESS_SETTINGS.contains(&setting)
-                && address(name).is_some_and(|address| address.name.starts_with("aws"))
+                && provider_address(provider, &local_names)
+                    .is_some_and(|address| address.name.starts_with("aws"))
         };
-        self.local_names.extend(
-            required
-                .iter()
-                .map(|(name, address)| (name.clone(), address.clone())),
-        );
-        for (path, name, text) in sources {
+        for Source { path, name, text } in sources {
             self.note_words(folder, &text);
-            self.files
-                .insert(path, Some(hcl::read(&name, &text, &is_access)?.safe));
+            let safe = hcl::read(&name, &text, &is_aws_access)?.safe;
+            self.files.insert(path, Some(safe));
         }
+
+        let is_root = folder == self.root;
         for Declaration { kind, labels, body } in &declarations {
-            let provider = match (kind.as_str(), &labels[..]) {
-                ("variable", [name]) if folder == self.root => {
-                    self.declared_variables.insert(name.clone());
-                    if !body.contains_key("default") {
-                        self.unset_variables.insert(
-                            name.clone(),
-                            body.get("type").map(plain_text).unwrap_or_default(),
-                        );
-                    }
-                    let is_set = |flag: &str| {
-                        body.get(flag)
-                            .is_some_and(|flag| plain_text(flag) == "true")
-                    };
-                    if is_set("sensitive") || is_set("ephemeral") {
-                        self.sensitive_variables.insert(name.clone());
-                    }
-                    continue;
-                }
+            match (kind.as_str(), &labels[..]) {
+                ("variable", [name]) if is_root => self.note_variable(name, body),
                 ("module", [name]) => {
-                    self.add_called(
-                        folder,
-                        key,
-                        name,
-                        body.get("source").and_then(Value::as_str),
-                    )?;
-                    continue;
+                    if let Some(source) = body.get("source").and_then(Value::as_str) {
+                        self.add_called(folder, key, name, source)?;
+                    }
                 }
                 ("provider", [name]) => {
-                    if folder != self.root || body.contains_key("alias") {
-                        self.aliased.extend(address(name));
-                    }
-                    if folder == self.root && name == "aws" {
+                    if is_root && name == "aws" {
                         self.aws_blocks.insert(body.get("alias").map(plain_text));
                     }
-                    if let Some((address, version)) = address(name).zip(body.get("version")) {
-                        self.providers
-                            .entry(address)
-                            .or_default()
-                            .push(plain_text(version));
+                    if let Some(provider) = provider_address(name, &local_names) {
+                        self.note_provider_block(provider, body, is_root);
                     }
-                    name
                 }
                 ("resource" | "data" | "ephemeral" | "action", [type_name, _]) => {
-                    self.resource_types
-                        .extend((kind == "resource").then(|| type_name.clone()));
-                    let is_certain = kind == "resource"
-                        && folder == self.root
-                        && !body.contains_key("count")
-                        && !body.contains_key("for_each");
-                    self.certain_types
-                        .extend(is_certain.then(|| type_name.clone()));
-
-                    let reference = body.get("provider").and_then(Value::as_str);
-                    let chosen = reference.and_then(|name| name.split(['.', '[']).next());
-                    chosen
-                        .or_else(|| type_name.split('_').next())
-                        .unwrap_or_default()
+                    if kind == "resource" {
+                        self.note_resource(type_name, body, is_root);
+                    }
+                    let name = provider_name(type_name, body);
+                    if let Some(provider) = provider_address(name, &local_names) {
+                        self.note_provider(provider);
+                    }
                 }
-                _ => continue,
-            };
-            if let Some(address) = address(provider).filter(|address| address.name != "terraform") {
-                self.providers.entry(address).or_default();
+                _ => {}
             }
         }
         Ok(())
     }
 
+    /// Notes a variable that the root module declares.
+    fn note_variable(&mut self, name: &str, body: &Map<String, Value>) {
+        self.declared_variables.insert(name.to_owned());
+        if !body.contains_key("default") {
+            let type_name = body.get("type").map(plain_text).unwrap_or_default();
+            self.unset_variables.insert(name.to_owned(), type_name);
+        }
+        let is_true = |key: &str| body.get(key).is_some_and(|flag| plain_text(flag) == "true");
+        if is_true("sensitive") || is_true("ephemeral") {
+            self.sensitive_variables.insert(name.to_owned());
+        }
+    }
+
+    fn note_provider_block(
+        &mut self,
+        provider: ProviderAddress,
+        body: &Map<String, Value>,
+        is_root: bool,
+    ) {
+        if !is_root || body.contains_key("alias") {
+            self.aliased.insert(provider.clone());
+        }
+        if let Some(version) = body.get("version") {
+            let constraints = self.providers.entry(provider.clone()).or_default();
+            constraints.push(plain_text(version));
+        }
+        self.note_provider(provider);
+    }
+
+    fn note_resource(&mut self, type_name: &str, body: &Map<String, Value>, is_root: bool) {
+        self.resource_types.insert(type_name.to_owned());
+        if is_root && !body.contains_key("count") && !body.contains_key("for_each") {
+            self.certain_types.insert(type_name.to_owned());
+        }
+    }
+
+    /// Notes that the program uses a provider, unless it is the one that is built into the engine.
+    fn note_provider(&mut self, provider: ProviderAddress) {
+        if provider.name != "terraform" {
+            self.providers.entry(provider).or_default();
+        }
+    }
+
     /// Notes the names in a source of the module in `folder`.
     pub(super) fn note_words(&mut self, folder: &Path, text: &str) {
         if folder == self.root {
-            self.used_variables.extend(
-                VARIABLE
-                    .captures_iter(text)
-                    .map(|found| found[1].to_owned()),
-            );
+            for found in VARIABLE.captures_iter(text) {
+                self.used_variables.insert(found[1].to_owned());
+            }
         }
         self.words.extend(words_in(text));
     }
 
-    /// Notes a module's `required_providers`, and returns its local names for them.
+    /// Notes a module's `required_version` and `required_providers`, and returns its local names for the providers.
     fn require_providers(&mut self, declarations: &[Declaration]) -> Result<LocalNames, Problem> {
-        let settings = declarations
-            .iter()
-            .filter(|declaration| declaration.kind == "terraform");
-        self.engine_constraints.extend(
-            settings
-                .clone()
-                .filter_map(|it| it.body.get("required_version"))
-                .map(plain_text),
-        );
-        let blocks = settings.filter_map(|settings| settings.body.get("required_providers"));
-        let blocks = blocks.flat_map(|block| {
-            block
-                .as_array()
-                .map_or(std::slice::from_ref(block), Vec::as_slice)
-        });
-        let mut names = BTreeMap::new();
-        for (name, requirement) in blocks.filter_map(Value::as_object).flatten() {
-            let source = requirement["source"].as_str().unwrap_or(name);
-            let address: ProviderAddress = source.to_lowercase().parse().map_err(|_| {
-                Problem::new(format!("`{source}` is not a provider's source"))
-                    .hint("write `NAMESPACE/NAME`")
-            })?;
-            if address.name != "terraform" {
-                let version = requirement.as_str().or(requirement["version"].as_str());
-                self.providers
-                    .entry(address.clone())
-                    .or_default()
-                    .extend(version.map(str::to_owned));
+        let mut local_names = LocalNames::new();
+        for settings in declarations {
+            if settings.kind != "terraform" {
+                continue;
             }
-            names.insert(name.clone(), address);
+            if let Some(version) = settings.body.get("required_version") {
+                self.engine_constraints.push(plain_text(version));
+            }
+            for (name, requirement) in provider_requirements(settings) {
+                let provider = self.require_provider(name, requirement)?;
+                local_names.insert(name.clone(), provider);
+            }
         }
-        Ok(names)
+        Ok(local_names)
     }
 
+    /// Notes one entry of `required_providers`, which is a map or only a version, and returns its provider.
+    fn require_provider(
+        &mut self,
+        name: &str,
+        requirement: &Value,
+    ) -> Result<ProviderAddress, Problem> {
+        let source = requirement["source"].as_str().unwrap_or(name);
+        let Ok(provider) = source.to_lowercase().parse::<ProviderAddress>() else {
+            let problem = Problem::new(format!("`{source}` is not a provider's source"));
+            return Err(problem.hint("write `NAMESPACE/NAME`"));
+        };
+        if provider.name != "terraform" {
+            let constraints = self.providers.entry(provider.clone()).or_default();
+            if let Some(version) = requirement.as_str().or(requirement["version"].as_str()) {
+                constraints.push(version.to_owned());
+            }
+        }
+        Ok(provider)
+    }
+
+    /// Adds the module that the module in `caller` calls by `name`. A remote module that has not been downloaded is
+    /// only listed in `unfetched`.
     fn add_called(
         &mut self,
         caller: &Path,
-        key: &str,
+        caller_key: &str,
         name: &str,
-        source: Option<&str>,
+        source: &str,
     ) -> Result<(), Problem> {
-        let (Some(source), key) = (source, format!("{key}{name}")) else {
-            return Ok(());
+        let key = format!("{caller_key}{name}");
+        let folder = if source.starts_with("./") || source.starts_with("../") {
+            caller.join(source)
+        } else {
+            let download = self.download.as_ref();
+            let Some(folder) = download.and_then(|download| download.folder_of(&key)) else {
+                self.unfetched.push((name.into(), source.into()));
+                return Ok(());
+            };
+            self.make_call_local(caller, name, &folder);
+            folder
         };
-        let add = |program: &mut Self, folder: &Path| {
-            let folder = absolute(folder)?;
-            program
-                .calls
-                .insert((caller.to_owned(), name.to_owned()), folder.clone());
-            program.add_folder(&folder, &format!("{key}."))
-        };
-        if source.starts_with("./") || source.starts_with("../") {
-            return add(self, &caller.join(source));
+        let folder = absolute(&folder)?;
+        self.calls
+            .insert((caller.to_owned(), name.to_owned()), folder.clone());
+        self.add_folder(&folder, &format!("{key}."))
+    }
+
+    /// Rewrites the caller's sources, so that they call a downloaded module by the path that it has in a copy.
+    fn make_call_local(&mut self, caller: &Path, name: &str, downloaded: &Path) {
+        let relative = pathdiff::diff_paths(self.placed(downloaded), self.placed(caller));
+        let source = format!("./{}", relative.unwrap_or_default().display());
+        for (path, text) in &mut self.files {
+            let Some(text) = text else { continue };
+            if path.parent() != Some(caller) {
+                continue;
+            }
+            let rewritten = if var_file::is_json(path) {
+                hcl::json_with_local_module(text, name, &source)
+            } else {
+                hcl::hcl_with_local_module(text, name, &source)
+            };
+            if let Some(rewritten) = rewritten {
+                *text = rewritten;
+            }
         }
-        let Some(folder) = self.download.as_ref().and_then(|it| it.folder_of(&key)) else {
-            self.unfetched.push((name.into(), source.into()));
-            return Ok(());
-        };
-        let local = format!(
-            "./{}",
-            pathdiff::diff_paths(self.placed(&folder), self.placed(caller))
-                .unwrap_or_default()
-                .display()
-        );
-        for (path, text) in self
-            .files
-            .iter_mut()
-            .filter(|(path, _)| path.parent() == Some(caller))
-        {
-            let is_json = path.extension().is_some_and(|it| it == "json");
-            *text = text
-                .take()
-                .map(|text| hcl::with_local_module(is_json, &text, name, &local).unwrap_or(text));
-        }
-        add(self, &folder)
     }
 }
 
-fn locked_versions(root: &Path) -> Result<BTreeMap<ProviderAddress, Version>, Problem> {
-    let path = root.join(".terraform.lock.hcl");
-    if !path.exists() {
-        return Ok(BTreeMap::new());
-    }
-    let blocks = hcl::read(&shown(&path), &read_source(&path)?, &|_, _| false)?.declarations;
-    let locked = |block: &Declaration| {
-        Some((
-            block.labels.first()?.parse().ok()?,
-            block.body.get("version")?.as_str()?.parse().ok()?,
-        ))
+/// The provider that a module means by a local name. A name that it does not declare is taken for an address.
+fn provider_address(name: &str, local_names: &LocalNames) -> Option<ProviderAddress> {
+    local_names.get(name).cloned().or_else(|| name.parse().ok())
+}
+
+/// The local name of a resource's provider: the one that its `provider` argument names, or its type's first word.
+fn provider_name<'a>(type_name: &'a str, body: &'a Map<String, Value>) -> &'a str {
+    let name = match body.get("provider").and_then(Value::as_str) {
+        Some(reference) => reference.split(['.', '[']).next(),
+        None => type_name.split('_').next(),
     };
-    let unusable = |block: &Declaration| {
-        Problem::new(format!(
-            "{} has no provider and version in `{}`",
-            shown(&path),
-            block.labels.concat()
-        ))
-        .hint("run `terraform init`, or remove the file")
+    name.unwrap_or_default()
+}
+
+/// The entries of the `required_providers` blocks in a `terraform` block. JSON may give one block without a list.
+fn provider_requirements(settings: &Declaration) -> Vec<(&String, &Value)> {
+    let blocks = match settings.body.get("required_providers") {
+        Some(Value::Array(blocks)) => blocks.as_slice(),
+        Some(block) => std::slice::from_ref(block),
+        None => &[],
     };
     blocks
         .iter()
-        .map(|block| locked(block).ok_or_else(|| unusable(block)))
+        .filter_map(Value::as_object)
+        .flatten()
         .collect()
+}
+
+/// Says why a module cannot be downloaded. Its source may hold a password, which is left out.
+fn download_problem((name, source): &(String, String), why: &str) -> Problem {
+    let message = format!("cannot download module `{name}` from {source}: {why}");
+    let hint =
+        "check the network, or run `terraform get` in the program's folder where there is one";
+    Problem::new(PASSWORD.replace_all(&message, "://")).hint(hint)
 }
 
 pub(super) fn is_source(name: &str) -> bool {
     !name.starts_with('.') && SOURCE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-/// The user's state, and the engine's own files.
+/// Whether a file or a folder is left out of the copy, as the user's state and the engine's own files are.
 fn is_excluded(name: &str) -> bool {
-    name.contains(".tfstate") && !is_source(name)
-        || name.starts_with(".terraform")
-        || EXCLUDED_FOLDERS.contains(&name)
+    let is_state = name.contains(".tfstate") && !is_source(name);
+    is_state || name.starts_with(".terraform") || EXCLUDED_FOLDERS.contains(&name)
 }

@@ -1,9 +1,9 @@
 //! Reads the values in a `.tfvars` file, or in the settings of a Pulumi stack.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hcl_edit::Span;
-use hcl_edit::expr::{Expression, ObjectKey, UnaryOperator};
+use hcl_edit::expr::{Expression, Object, ObjectKey, UnaryOperator};
 use hcl_edit::template::Element;
 use serde_json::{Map, Value};
 
@@ -13,14 +13,19 @@ use super::pulumi::project_file;
 use crate::support::{Problem, place_in, plain_text, yaml};
 
 pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
+    read_values(path).map_err(without_line)
+}
+
+fn read_values(path: &Path) -> Result<Map<String, Value>, Problem> {
+    let text = read_source(path)?;
     let is_stack = path
         .extension()
         .is_some_and(|ending| ending == "yaml" || ending == "yml");
-    let read = |text: String| match is_stack {
-        true => stack_settings(&shown(path), &text, &project_beside(path)?),
-        false => values(&shown(path), &text),
-    };
-    read_source(path).and_then(read).map_err(without_line)
+    if is_stack {
+        stack_settings(&shown(path), &text, &project_beside(path)?)
+    } else {
+        values(&shown(path), &text)
+    }
 }
 
 /// Whether the engine loads a file of this name by itself, if it is in the root module.
@@ -32,72 +37,73 @@ pub(super) fn is_loaded(path: &Path) -> bool {
 
 /// Takes in the values of the files that the engine loads by itself. A later file's value replaces an earlier one's.
 pub(super) fn load_into(program: &mut Program) -> Result<(), Problem> {
-    let in_root = program
-        .files
-        .keys()
-        .filter(|path| path.parent() == Some(&program.root));
-    let mut files = Vec::new();
-    for path in in_root {
-        if is_loaded(path) {
-            files.push((
-                path.to_string_lossy()
-                    .trim_end_matches(".json")
-                    .ends_with(".auto.tfvars"),
-                path,
-            ));
-        }
-    }
-    files.sort();
-    let mut values = Map::new();
-    for (_, path) in files {
-        let text = read_source(path).map_err(without_line)?;
-        if is_json(path) {
-            values.extend(self::values(&shown(path), &text).map_err(without_line)?);
+    let mut loaded = Map::new();
+    for path in loaded_files(program) {
+        let text = read_source(&path).map_err(without_line)?;
+        if is_json(&path) {
+            loaded.extend(values(&shown(&path), &text).map_err(without_line)?);
             continue;
         }
-        // The engine also takes an expression that needs no function, such as `60 * 60`. Its text stands for it here.
-        for attribute in parse_hcl(&shown(path), &text)
-            .map_err(without_line)?
-            .attributes()
-        {
-            let value = literal(&attribute.value).unwrap_or_else(|| {
-                program.computed_values.insert(attribute.key.to_string());
-                attribute.value.to_string().into()
-            });
-            values.insert(attribute.key.to_string(), value);
+        let body = parse_hcl(&shown(&path), &text).map_err(without_line)?;
+        for attribute in body.attributes() {
+            let name = attribute.key.to_string();
+            if let Some(value) = literal(&attribute.value) {
+                loaded.insert(name, value);
+                continue;
+            }
+            // The engine also takes an expression that needs no function, such as `60 * 60`. Its text stands for it
+            // here.
+            program.computed_values.insert(name.clone());
+            loaded.insert(name, attribute.value.to_string().into());
         }
     }
-    program.loaded_values = values;
+    program.loaded_values = loaded;
     Ok(())
 }
 
-/// The text of a file of variables with only the values of these, and with no comments.
+/// The files that the engine loads by itself, in its order: `terraform.tfvars`, and then the others by name.
+fn loaded_files(program: &Program) -> Vec<PathBuf> {
+    let mut files: Vec<_> = program
+        .files
+        .keys()
+        .filter(|path| path.parent() == Some(&program.root) && is_loaded(path))
+        .cloned()
+        .collect();
+    // The files are in the order of their names already, and this sort is stable.
+    files.sort_by_key(|path| {
+        let name = path.to_string_lossy();
+        name.trim_end_matches(".json").ends_with(".auto.tfvars")
+    });
+    files
+}
+
+/// Returns the text of a file of variables with only the wanted variables, and with no comments.
 pub(super) fn cut_down(path: &Path, text: &str, is_wanted: &dyn Fn(&str) -> bool) -> String {
     if is_json(path) {
         let mut values = values(&shown(path), text).unwrap_or_default();
         values.retain(|name, _| is_wanted(name));
         return format!("{:#}\n", Value::from(values));
     }
+    let body = parse_hcl(&shown(path), text).unwrap_or_default();
     let mut lines = String::new();
-    for attribute in parse_hcl(&shown(path), text)
-        .unwrap_or_default()
-        .attributes()
-    {
-        let written = attribute
-            .value
-            .span()
-            .and_then(|span| text.get(span))
-            .unwrap_or("null");
-        let value = literal(&attribute.value)
-            .map_or_else(|| written.to_owned(), |value| expression_text(&value));
-        if is_wanted(attribute.key.as_str()) {
-            lines += &format!("{} = {value}\n", attribute.key.as_str());
+    for attribute in body.attributes() {
+        let name = attribute.key.as_str();
+        if !is_wanted(name) {
+            continue;
         }
+        let value = match literal(&attribute.value) {
+            Some(value) => expression_text(&value),
+            None => {
+                let written = attribute.value.span().and_then(|span| text.get(span));
+                written.unwrap_or("null").to_owned()
+            }
+        };
+        lines += &format!("{name} = {value}\n");
     }
     lines
 }
 
-/// JSON is an expression of HCL, once nothing in it starts a template.
+/// Writes a value as an HCL expression. JSON is such an expression, once nothing in it starts a template.
 pub(super) fn expression_text(value: &Value) -> String {
     value.to_string().replace("${", "$${").replace("%{", "%%{")
 }
@@ -106,15 +112,15 @@ pub(super) fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "json")
 }
 
-/// The line of a variable file may hold a secret, so only its number is shown.
+/// Takes the quoted line out of a problem. The line of a variable file may hold a secret, so only its number is shown.
 fn without_line(mut problem: Problem) -> Problem {
-    problem
-        .place
-        .iter_mut()
-        .for_each(|place| place.text.clear());
+    if let Some(place) = &mut problem.place {
+        place.text.clear();
+    }
     problem
 }
 
+/// Parses a file of variables, in JSON or HCL, that must hold only plain values.
 fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
     if name.ends_with(".json") {
         let Value::Object(values) = parse_json(name, text)? else {
@@ -126,33 +132,34 @@ fn values(name: &str, text: &str) -> Result<Map<String, Value>, Problem> {
     }
     let mut values = Map::new();
     for structure in parse_hcl(name, text)?.iter() {
-        let Some((name, value)) = structure
-            .as_attribute()
-            .and_then(|it| Some((it.key.to_string(), literal(&it.value)?)))
-        else {
-            let at = structure.span().unwrap_or_default().start;
-            let problem = Problem::new("a variable file holds only plain values")
-                .at(place_in(name, text, at, at));
-            return Err(problem.hint("write `name = value`, with no block, reference or function"));
-        };
-        values.insert(name, value);
+        if let Some(attribute) = structure.as_attribute()
+            && let Some(value) = literal(&attribute.value)
+        {
+            values.insert(attribute.key.to_string(), value);
+            continue;
+        }
+        let offset = structure.span().unwrap_or_default().start;
+        return Err(Problem::new("a variable file holds only plain values")
+            .at(place_in(name, text, offset, offset))
+            .hint("write `name = value`, with no block, reference or function"));
     }
     Ok(values)
 }
 
+/// The name of the Pulumi project whose file is beside a stack's file.
 fn project_beside(path: &Path) -> Result<String, Problem> {
-    let file = path.parent().and_then(project_file);
-    let missing = || {
-        Problem::new(format!("{} has no Pulumi.yaml beside it", shown(path)))
-            .hint("give a stack's file, in its project's folder")
+    let Some(file) = path.parent().and_then(project_file) else {
+        let problem = Problem::new(format!("{} has no Pulumi.yaml beside it", shown(path)));
+        return Err(problem.hint("give a stack's file, in its project's folder"));
     };
-    Ok(plain_text(
-        &yaml::read(&file.ok_or_else(missing)?)?.json()["name"],
-    ))
+    let project = yaml::read(&file)?.json();
+    Ok(plain_text(&project["name"]))
 }
 
-/// Leaves out credentials, what only the stack's owner can decrypt, and the region, which is the case's to choose.
-/// The project's own settings lose their namespace, so that they meet the variables of the same names.
+/// Reads the settings of a Pulumi stack.
+///
+/// The result lacks credentials, what only the stack's owner can decrypt, and the region, which is the case's to
+/// choose. The project's own settings lose their namespace, so that they meet the variables of the same names.
 fn stack_settings(name: &str, text: &str, project: &str) -> Result<Map<String, Value>, Problem> {
     let file = yaml::parse(name, text)?;
     let Value::Object(settings) = file.json().get("config").cloned().unwrap_or_default() else {
@@ -160,47 +167,58 @@ fn stack_settings(name: &str, text: &str, project: &str) -> Result<Map<String, V
             .problem("this has no `config`")
             .hint("give a stack's file, such as Pulumi.dev.yaml"));
     };
-    let is_usable = |(key, value): &(String, Value)| {
-        !["aws:region", "aws-native:region"].contains(&key.as_str())
-            && !Program::is_access_key(key)
-            && !value.to_string().contains(r#"{"secure":"#)
-    };
-    let own = format!("{project}:");
-    let bare =
-        |(key, value): (String, Value)| (key.strip_prefix(&own).unwrap_or(&key).to_owned(), value);
-    Ok(settings.into_iter().filter(is_usable).map(bare).collect())
+    let namespace = format!("{project}:");
+    let mut usable = Map::new();
+    for (key, value) in settings {
+        let is_region = ["aws:region", "aws-native:region"].contains(&key.as_str());
+        let is_encrypted = value.to_string().contains(r#"{"secure":"#);
+        if is_region || is_encrypted || Program::is_access_key(&key) {
+            continue;
+        }
+        let name = key.strip_prefix(&namespace).unwrap_or(&key);
+        usable.insert(name.to_owned(), value);
+    }
+    Ok(usable)
 }
 
+/// The value of an expression that is written out in full, with no reference, function or arithmetic.
 pub(super) fn literal(expression: &Expression) -> Option<Value> {
-    let text = |elements: &mut dyn Iterator<Item = &Element>| {
-        elements
-            .map(|it| Some(it.as_literal()?.as_str()))
-            .collect::<Option<String>>()
-    };
-    Some(match expression {
-        Expression::Null(_) => Value::Null,
-        Expression::Bool(flag) => (**flag).into(),
-        Expression::Number(number) => serde_json::from_str(&number.value().to_string()).ok()?,
-        Expression::String(text) => text.as_str().into(),
-        Expression::StringTemplate(template) => text(&mut template.iter())?.into(),
-        Expression::HeredocTemplate(heredoc) => text(&mut heredoc.template.iter())?.into(),
-        Expression::Parenthesis(inner) => literal(inner.inner())?,
+    match expression {
+        Expression::Null(_) => Some(Value::Null),
+        Expression::Bool(flag) => Some((**flag).into()),
+        Expression::Number(number) => serde_json::from_str(&number.value().to_string()).ok(),
+        Expression::String(text) => Some(text.as_str().into()),
+        Expression::StringTemplate(template) => literal_text(template.iter()),
+        Expression::HeredocTemplate(heredoc) => literal_text(heredoc.template.iter()),
+        Expression::Parenthesis(inner) => literal(inner.inner()),
         Expression::UnaryOp(negated) if *negated.operator == UnaryOperator::Neg => {
-            serde_json::from_str(&format!("-{}", literal(&negated.expr)?)).ok()?
+            serde_json::from_str(&format!("-{}", literal(&negated.expr)?)).ok()
         }
-        Expression::Array(items) => items.iter().map(literal).collect::<Option<_>>()?,
-        Expression::Object(members) => {
-            let name = |key: &ObjectKey| match key {
-                ObjectKey::Ident(name) => Some(name.as_str().to_owned()),
-                ObjectKey::Expression(key) => literal(key).map(|it| plain_text(&it)),
-            };
-            members
-                .iter()
-                .map(|(key, member)| Some((name(key)?, literal(member.expr())?)))
-                .collect::<Option<_>>()?
-        }
-        _ => return None,
-    })
+        Expression::Array(items) => items.iter().map(literal).collect(),
+        Expression::Object(object) => literal_object(object),
+        _ => None,
+    }
+}
+
+/// The text of a template that has no interpolation and no directive.
+fn literal_text<'a>(elements: impl Iterator<Item = &'a Element>) -> Option<Value> {
+    let mut text = String::new();
+    for element in elements {
+        text += element.as_literal()?.as_str();
+    }
+    Some(text.into())
+}
+
+fn literal_object(object: &Object) -> Option<Value> {
+    let mut members = Map::new();
+    for (key, member) in object {
+        let name = match key {
+            ObjectKey::Ident(name) => name.as_str().to_owned(),
+            ObjectKey::Expression(key) => plain_text(&literal(key)?),
+        };
+        members.insert(name, literal(member.expr())?);
+    }
+    Some(members.into())
 }
 
 #[cfg(test)]
