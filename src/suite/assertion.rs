@@ -7,7 +7,7 @@ use crate::api::{Direction, names};
 use crate::model::Address;
 use crate::model::urn::Urn;
 use crate::support::yaml::{Fields, Node};
-use crate::support::{Problem, Query};
+use crate::support::{Place, Problem, Query};
 
 pub(super) fn read(
     node: &Node,
@@ -18,32 +18,13 @@ pub(super) fn read(
     let (name, value) = fields.one_of(&["state", "output", "cloud", "calls"])?;
     let refuse = |keys: &[&str]| fields.refuse(keys, &format!("does not go with `{name}`"));
     let subject = match name {
-        "state" if let Some(urn) = Urn::parse(value.text()?) => {
-            refuse(&["params", "region", "where", "scope"])?;
-            Subject::State {
-                stack: values::stack(fields)?,
-                address: urn.address(),
-            }
-        }
         "state" => {
             refuse(&["params", "region", "where", "scope"])?;
-            let start = Address::parse_start(value.text()?)
-                .filter(|(_, rest)| rest.is_empty() || rest.starts_with('.'));
-            let (address, rest) = start.ok_or_else(|| {
-                value
-                    .problem("this is not a resource's address")
-                    .hint("for example `aws_iam_role.app.name`")
-            })?;
-            if let Some(attribute) = rest.strip_prefix('.') {
-                fields.refuse(
-                    &["path"],
-                    "cannot follow an address that already names an attribute",
-                )?;
-                path = Some(Query::parse(attribute).map_err(|problem| problem.at(value.place()))?);
-            }
+            let (address, attribute) = address_and_attribute(value, fields)?;
+            path = attribute.or(path);
             Subject::State {
                 stack: values::stack(fields)?,
-                address: address.to_string(),
+                address,
             }
         }
         "output" => {
@@ -55,39 +36,93 @@ pub(super) fn read(
         }
         "cloud" => {
             refuse(&["stack", "where", "scope"])?;
-            let operation = names::operation(value, reader.api)?;
-            if !operation.is_read() {
-                let problem = value.problem("an assertion may only read");
-                return Err(problem.hint("make a change with a `cloud` step"));
-            }
-            if let (Some(path), Some(node)) = (&path, fields.get("path")) {
-                let operations = std::slice::from_ref(&operation);
-                names::check_path(node, operations, Direction::Output, &path.leading_path())?;
-            }
-            let params = names::params(value, fields.get("params"), &operation)?;
-            Subject::Cloud {
-                operation,
-                params,
-                region: fields.read("region", values::region)?,
-            }
+            cloud_subject(value, fields, path.as_ref(), reader)?
         }
         "calls" => {
             refuse(&["stack", "params", "region", "path"])?;
-            let (pattern, operations) = names::pattern(value, reader.api)?;
-            let scope = fields.read("scope", |node| {
-                node.choice("scope", &[("case", false), ("step", true)])
-            })?;
-            let filter = fields
-                .read("where", |node| names::filter(node, &operations))?
-                .unwrap_or_default();
-            Subject::Calls {
-                pattern,
-                filter,
-                last_step_only: scope.unwrap_or(false),
-            }
+            calls_subject(value, fields, reader)?
         }
         other => unreachable!("`{other}` is not among the subjects listed above"),
     };
+    Ok(Assertion {
+        subject,
+        path,
+        comparisons: comparisons(node)?,
+    })
+}
+
+/// Reads the value of `state`: a URN, or an address that may go on to an attribute, as `aws_iam_role.app.name` does.
+fn address_and_attribute(
+    node: &Node,
+    fields: &Fields<'_>,
+) -> Result<(String, Option<Query>), Problem> {
+    let text = node.text()?;
+    if let Some(urn) = Urn::parse(text) {
+        return Ok((urn.address(), None));
+    }
+    let malformed = || {
+        node.problem("this is not a resource's address")
+            .hint("for example `aws_iam_role.app.name`")
+    };
+    let (address, rest) = Address::parse_start(text).ok_or_else(malformed)?;
+    if rest.is_empty() {
+        return Ok((address.to_string(), None));
+    }
+    let attribute = rest.strip_prefix('.').ok_or_else(malformed)?;
+    fields.refuse(
+        &["path"],
+        "cannot follow an address that already names an attribute",
+    )?;
+    let attribute = Query::parse(attribute).map_err(|problem| problem.at(node.place()))?;
+    Ok((address.to_string(), Some(attribute)))
+}
+
+/// Reads an assertion about the response to a read, and checks that the response can have `path`.
+fn cloud_subject(
+    call: &Node,
+    fields: &Fields<'_>,
+    path: Option<&Query>,
+    reader: &Reader<'_>,
+) -> Result<Subject, Problem> {
+    let operation = names::operation(call, reader.api)?;
+    if !operation.is_read() {
+        let problem = call.problem("an assertion may only read");
+        return Err(problem.hint("make a change with a `cloud` step"));
+    }
+    if let Some(path) = path
+        && let Some(node) = fields.get("path")
+    {
+        let operations = std::slice::from_ref(&operation);
+        names::check_path(node, operations, Direction::Output, &path.leading_path())?;
+    }
+    let params = names::params(call, fields.get("params"), &operation)?;
+    Ok(Subject::Cloud {
+        operation,
+        params,
+        region: fields.read("region", values::region)?,
+    })
+}
+
+/// Reads an assertion about the number of calls that match a pattern.
+fn calls_subject(
+    calls: &Node,
+    fields: &Fields<'_>,
+    reader: &Reader<'_>,
+) -> Result<Subject, Problem> {
+    let (pattern, operations) = names::pattern(calls, reader.api)?;
+    let last_step_only = fields.read("scope", |node| {
+        node.choice("scope", &[("case", false), ("step", true)])
+    })?;
+    let filter = fields.read("where", |node| names::filter(node, &operations))?;
+    Ok(Subject::Calls {
+        pattern,
+        filter: filter.unwrap_or_default(),
+        last_step_only: last_step_only.unwrap_or(false),
+    })
+}
+
+/// Reads an assertion's comparisons, of which it must have at least one.
+fn comparisons(node: &Node) -> Result<Vec<(Comparison, Place)>, Problem> {
     let mut comparisons = Vec::new();
     for (key, value) in node.entries()? {
         let comparison = match key.key() {
@@ -106,18 +141,12 @@ pub(super) fn read(
         return Err(problem
             .hint("add `equals`, `not_equals`, `matches`, `exists`, `at_least` or `at_most`"));
     }
-    Ok(Assertion {
-        subject,
-        path,
-        comparisons,
-    })
+    Ok(comparisons)
 }
 
 fn number(node: &Node) -> Result<f64, Problem> {
-    let number = node
-        .text()?
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite());
-    number.ok_or_else(|| node.problem("expected a number").hint("for example `2`"))
+    match node.text()?.parse::<f64>() {
+        Ok(number) if number.is_finite() => Ok(number),
+        _ => Err(node.problem("expected a number").hint("for example `2`")),
+    }
 }

@@ -37,16 +37,7 @@ pub(super) fn read(
     let program = program::read_all(&fields, reader)?.ok_or_else(missing)?;
     let steps = match fields.get("steps") {
         Some(steps) => step::read_all(steps, reader, &program)?,
-        None => {
-            let apply = EngineStep {
-                stack: MAIN_STACK.into(),
-                ..EngineStep::default()
-            };
-            vec![Step {
-                place: Some(name.place()),
-                kind: StepKind::Engine(Box::new(apply)),
-            }]
-        }
+        None => vec![default_step(name)],
     };
     let known = fields.get("known").into_iter().flat_map(Node::one_or_many);
     let mut case = Case {
@@ -82,24 +73,41 @@ pub(super) fn read(
         known: known.map(known_entry).try_collect()?,
         source: Some(node.clone()),
     };
-    fields.read("providers", |node| {
-        program::check_providers_used(node, &case.programs().collect_vec())
-    })?;
+    if let Some(providers) = fields.get("providers") {
+        program::check_providers_used(providers, &case.programs().collect_vec())?;
+    }
     check_defaults(name, &case, defaults)?;
     check_subjects(&case)?;
     check_engines(&fields, &case)?;
-    let lag_wait = case
-        .all_steps()
-        .find(|step| matches!(step.kind, StepKind::Wait(Wait::Lag)));
-    if let Some(step) = lag_wait.filter(|_| case.lag.is_empty()) {
-        let problem = step.problem("the case has no lag to wait for");
-        return Err(problem.hint("add `lag: { iam: 10s }`, for example"));
-    }
+    check_lag_waits(&case)?;
     if let Some(vars) = fields.get("vars") {
         template::check(vars, &values::PLACEHOLDERS)?;
         case.vars = program::vars(vars, &case.programs().collect_vec())?;
     }
     Ok(case)
+}
+
+/// The one apply that a case runs if it lists no steps. Its problems are shown at the case's name.
+fn default_step(case_name: &Node) -> Step {
+    let apply = EngineStep {
+        stack: MAIN_STACK.into(),
+        ..EngineStep::default()
+    };
+    Step {
+        place: Some(case_name.place()),
+        kind: StepKind::Engine(Box::new(apply)),
+    }
+}
+
+/// Rejects `wait: lag` in a case that has no lag.
+fn check_lag_waits(case: &Case) -> Result<(), Problem> {
+    for step in case.all_steps() {
+        if matches!(step.kind, StepKind::Wait(Wait::Lag)) && case.lag.is_empty() {
+            let problem = step.problem("the case has no lag to wait for");
+            return Err(problem.hint("add `lag: { iam: 10s }`, for example"));
+        }
+    }
+    Ok(())
 }
 
 /// Rejects a suite-wide provider that this case does not use if its name looks like a typo of one it does.
@@ -108,10 +116,10 @@ fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), 
         .programs()
         .flat_map(|program| program.providers().keys())
         .collect();
-    for default in defaults
-        .keys()
-        .filter(|default| !used.iter().any(|address| address.is_named(default)))
-    {
+    for default in defaults.keys() {
+        if used.iter().any(|address| address.is_named(default)) {
+            continue;
+        }
         if let Some(near) = nearest(default, used.iter().map(|address| &address.name)) {
             let message =
                 format!("the suite's `providers` names `{default}`, which this case does not use");
@@ -125,11 +133,6 @@ fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), 
 
 /// Checks that asserted addresses appear in a program, since `exists: false` would always pass on a typo.
 fn check_subjects(case: &Case) -> Result<(), Problem> {
-    let is_new_name = |word: &str| {
-        case.engine_steps().any(
-            |step| matches!(&step.verb, Verb::EditState { edit: StateEdit::Rename(to), .. } if to == word),
-        )
-    };
     for step in case.all_steps() {
         let StepKind::Assert(assertion) = &step.kind else {
             continue;
@@ -140,69 +143,87 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
             continue;
         };
         let block = block_of(name);
-        let mut words = block.split('.');
-        // A Pulumi program has a resource's name, but other words for its type.
-        let has = |program: &Program, word: &str| {
-            program.has_word(word) || program.language == Language::Pulumi && !block.ends_with(word)
-        };
-        if let Some(word) = words
-            .find(|word| !is_new_name(word) && !case.programs().any(|program| has(program, word)))
-        {
-            let problem = step.problem(format!("no program of this case has `{word}`"));
-            return Err(problem.hint("check its spelling"));
+        for word in block.split('.') {
+            let is_in_program = case
+                .programs()
+                .any(|program| may_have_word(program, &block, word));
+            if !is_in_program && !is_given_by_rename(case, word) {
+                let problem = step.problem(format!("no program of this case has `{word}`"));
+                return Err(problem.hint("check its spelling"));
+            }
         }
     }
     Ok(())
 }
 
+/// Whether a program has one word of an address, or need not have it. A Pulumi program has a resource's name, but
+/// other words for its type.
+fn may_have_word(program: &Program, address: &str, word: &str) -> bool {
+    program.has_word(word) || (program.language == Language::Pulumi && !address.ends_with(word))
+}
+
+/// Whether a `state` step of the case renames a resource to this name.
+fn is_given_by_rename(case: &Case, name: &str) -> bool {
+    case.engine_steps().any(|step| match &step.verb {
+        Verb::EditState {
+            edit: StateEdit::Rename(new_name),
+            ..
+        } => new_name == name,
+        _ => false,
+    })
+}
+
+/// Checks that each of the case's engines has a program, and can do what the case asks of it.
 fn check_engines(fields: &Fields<'_>, case: &Case) -> Result<(), Problem> {
-    if let Some(engine) = case
-        .engines
-        .iter()
-        .flatten()
-        .find(|engine| case.program.of(**engine).is_none())
-    {
-        let problem = fields
-            .need("engines")?
-            .problem(format!("the case has no program for {engine}"));
-        return Err(problem.hint(format!("add `{}: ...`", engine.language().engine())));
+    for &engine in case.engines.iter().flatten() {
+        if case.program.of(engine).is_none() {
+            let message = format!("the case has no program for {engine}");
+            let hint = format!("add `{}: ...`", engine.language().engine());
+            return Err(fields.need("engines")?.problem(message).hint(hint));
+        }
     }
-    let runs_pulumi = case.program.of(EngineKind::Pulumi).is_some()
-        && case
-            .engines
-            .as_ref()
-            .is_none_or(|engines| engines.contains(&EngineKind::Pulumi));
-    if runs_pulumi && case.backend != StateBackend::Local {
+    if may_run(case, Language::Pulumi) && case.backend != StateBackend::Local {
         let problem = fields
             .need("backend")?
             .problem("Pulumi keeps its state in a folder here");
         return Err(problem.hint("name the other engines in `engines`"));
     }
-    let runs_terraform = case.program.of(EngineKind::Terraform).is_some()
-        && case
-            .engines
-            .as_ref()
-            .is_none_or(|engines| *engines != [EngineKind::Pulumi]);
-    for step in case.all_steps().filter(|_| runs_terraform) {
-        let StepKind::Engine(engine) = &step.kind else {
-            continue;
-        };
-        let lacked = match &engine.verb {
-            Verb::EditState {
-                edit: StateEdit::Unprotect,
-                ..
-            } => "`unprotect`",
-            // A targeted destroy always takes the dependents.
-            Verb::Apply { .. } | Verb::Plan { .. } if engine.reach.has_dependents => {
-                "`target_dependents`"
-            }
-            _ => continue,
-        };
-        return Err(step
-            .problem(format!("Terraform has no {lacked} here"))
-            .hint("give the case only a `pulumi` program"));
+    if !may_run(case, Language::Terraform) {
+        return Ok(());
+    }
+    for step in case.all_steps() {
+        if let StepKind::Engine(command) = &step.kind
+            && let Some(feature) = pulumi_only_feature(command)
+        {
+            let problem = step.problem(format!("Terraform has no {feature} here"));
+            return Err(problem.hint("give the case only a `pulumi` program"));
+        }
     }
     Ok(())
+}
+
+/// Whether the case has a program in this language, and its `engines` allow an engine of that language.
+fn may_run(case: &Case, language: Language) -> bool {
+    let is_allowed = match &case.engines {
+        Some(engines) => engines.iter().any(|engine| engine.language() == language),
+        None => true,
+    };
+    is_allowed && case.program.of(language.engine()).is_some()
+}
+
+/// The key in a step that only Pulumi can carry out, if it has one.
+fn pulumi_only_feature(step: &EngineStep) -> Option<&'static str> {
+    match &step.verb {
+        Verb::EditState {
+            edit: StateEdit::Unprotect,
+            ..
+        } => Some("`unprotect`"),
+        // A targeted destroy always takes the dependents.
+        Verb::Apply { .. } | Verb::Plan { .. } if step.reach.has_dependents => {
+            Some("`target_dependents`")
+        }
+        _ => None,
+    }
 }
 
 /// Reads `setup`. A program that names no language is taken to be Terraform.
@@ -211,19 +232,18 @@ fn setup(node: &Node, reader: &Reader<'_>) -> Result<Programs, Problem> {
         let programs = program::read_all(&schema::fields(node, "`setup`", "setup")?, reader)?;
         return programs.ok_or_else(|| node.problem("`setup` needs a program").hint(PROGRAM_HINT));
     }
-    Ok(Programs(vec![program::read(
-        node,
-        Language::Terraform,
-        reader,
-    )?]))
+    let program = program::read(node, Language::Terraform, reader)?;
+    Ok(Programs(vec![program]))
 }
 
 fn engines(node: &Node) -> Result<Vec<EngineKind>, Problem> {
-    let named = node
-        .one_or_many()
-        .iter()
-        .map(|item| item.choice("engine", &EngineKind::NAMES));
-    let engines: Vec<_> = named.process_results(|engines| engines.unique().collect())?;
+    let mut engines = Vec::new();
+    for item in node.one_or_many() {
+        let engine = item.choice("engine", &EngineKind::NAMES)?;
+        if !engines.contains(&engine) {
+            engines.push(engine);
+        }
+    }
     if engines.is_empty() {
         return Err(node
             .problem("no engine is named")

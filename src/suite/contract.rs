@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::reader::{Reader, check_format};
+use super::reader::{Reader, check_format, placed_at};
 use crate::model::schema;
 use crate::support::Problem;
 use crate::support::yaml::{self, Fields, Node};
@@ -19,39 +19,30 @@ static VALUE: LazyLock<Regex> =
 
 /// The cases that an entry of `cases` stands for: itself, unless it names a contract.
 pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Problem> {
-    if !node
-        .entries()?
-        .iter()
-        .any(|(key, _)| key.key() == "contract")
-    {
+    let entries = node.entries()?;
+    if !entries.iter().any(|(key, _)| key.key() == "contract") {
         return Ok(vec![node.clone()]);
     }
     let subject = schema::fields(node, "a contract's subject", "subject")?;
     subject.refuse(&["steps"], "comes from the contract")?;
     let root = open(subject.need("contract")?, reader)?;
     let contract = schema::fields(&root, "a contract", "contract")?;
-    let takes: Vec<_> = contract
-        .need("takes")?
-        .entries()?
-        .iter()
-        .map(|(name, _)| name.key())
-        .collect();
+    let takes = contract.need("takes")?.entries()?;
+    let takes: Vec<_> = takes.iter().map(|(name, _)| name.key()).collect();
     let clauses = contract.need("clauses")?.list()?;
-    let names = clauses.iter().map(|clause| {
-        schema::fields(clause, "a clause", "case")?
-            .need("name")?
-            .text()
-    });
-    let names = names.collect::<Result<Vec<_>, _>>()?;
+    let mut names = Vec::new();
+    for clause in clauses {
+        let fields = schema::fields(clause, "a clause", "case")?;
+        names.push(fields.need("name")?.text()?);
+    }
 
     let nothing = node.emptied();
     let given = |key| subject.get(key).unwrap_or(&nothing);
     let values = given("with").fields("`with`", &takes)?;
-    let (except, known) = (
-        given("except").fields("`except`", &names)?,
-        given("known").fields("`known`", &names)?,
-    );
-    let (own_name, mut cases) = (subject.need("name")?, Vec::new());
+    let except = given("except").fields("`except`", &names)?;
+    let known = given("known").fields("`known`", &names)?;
+    let subject_name = subject.need("name")?;
+    let mut cases = Vec::new();
     for (name, clause) in names.iter().copied().zip(clauses) {
         if let Some(reason) = except.get(name) {
             reason
@@ -61,44 +52,55 @@ pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Prob
             continue;
         }
         let clause = clause.rewritten(&|scalar| fill(scalar, &takes, &values))?;
-        let inherited = node
-            .entries()?
-            .iter()
-            .filter(|(key, _)| !OWN_KEYS.contains(&key.key()));
-        let mut entries: Vec<_> = clause.entries()?.iter().chain(inherited).cloned().collect();
-        let key = |text: &str| own_name.with_text(text.to_owned());
-        entries.push((key("name"), key(&format!("{}/{name}", own_name.text()?))));
-        let of_clause = clause
-            .entries()?
-            .iter()
-            .filter(|(key, _)| key.key() == "known")
-            .map(|(_, value)| value);
-        let all = of_clause
-            .chain(known.get(name))
-            .flat_map(Node::one_or_many)
-            .cloned()
-            .collect();
-        entries.push((key("known"), node.with_items(all)));
-        cases.push(node.with_entries(entries));
+        let case_name = subject_name.with_text(format!("{}/{name}", subject_name.text()?));
+        cases.push(case_of(node, &clause, case_name, known.get(name))?);
     }
     Ok(cases)
 }
 
+/// Makes the case of one clause and one subject. The case has the keys of both, and the known findings of both.
+fn case_of(
+    subject: &Node,
+    clause: &Node,
+    name: Node,
+    known_for_subject: Option<&Node>,
+) -> Result<Node, Problem> {
+    let mut entries = clause.entries()?.to_vec();
+    for (key, value) in subject.entries()? {
+        if !OWN_KEYS.contains(&key.key()) {
+            entries.push((key.clone(), value.clone()));
+        }
+    }
+    let mut known = Vec::new();
+    for (key, value) in clause.entries()? {
+        if key.key() == "known" {
+            known.extend_from_slice(value.one_or_many());
+        }
+    }
+    if let Some(more) = known_for_subject {
+        known.extend_from_slice(more.one_or_many());
+    }
+    let name_key = name.with_text("name".to_owned());
+    let known_key = name.with_text("known".to_owned());
+    entries.push((name_key, name));
+    entries.push((known_key, subject.with_items(known)));
+    Ok(subject.with_entries(entries))
+}
+
+/// Reads the contract that a subject names.
 fn open(path: &Node, reader: &Reader<'_>) -> Result<Node, Problem> {
     if !path.text()?.ends_with(ENDING) {
         let problem = path.problem("this is not a contract");
         return Err(problem.hint(format!("name a file that ends in {ENDING}")));
     }
-    let root = yaml::read(&reader.folder.join(path.text()?)).map_err(|problem| {
-        if problem.place.is_some() {
-            problem
-        } else {
-            problem.at(path.place())
-        }
-    })?;
-    check_format(&root).map(|()| root)
+    let file = reader.folder.join(path.text()?);
+    let root = yaml::read(&file).map_err(|problem| placed_at(path, problem))?;
+    check_format(&root)?;
+    Ok(root)
 }
 
+/// Puts the subject's values in the place of a scalar's `{{ with.NAME }}` placeholders.
+///
 /// A scalar that is one placeholder becomes the subject's own node, so that a mistake is shown there.
 fn fill(scalar: &Node, takes: &[&str], values: &Fields<'_>) -> Result<Node, Problem> {
     let mut text = scalar.key().to_owned();
@@ -113,9 +115,8 @@ fn fill(scalar: &Node, takes: &[&str], values: &Fields<'_>) -> Result<Node, Prob
         }
         text = text.replace(&found[0], value.text()?);
     }
-    Ok(if text == scalar.key() {
-        scalar.clone()
-    } else {
-        scalar.with_text(text)
-    })
+    if text == scalar.key() {
+        return Ok(scalar.clone());
+    }
+    Ok(scalar.with_text(text))
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use crate::model::{Language, schema};
 use crate::program::{Program, Programs, ResourceEdit};
 use crate::support::Problem;
@@ -15,9 +17,10 @@ pub(super) fn read(node: &Node, current: &Programs) -> Result<(Programs, Vec<Str
     if program.language != Language::Terraform {
         return Err(needs_terraform(node));
     }
-    let (mut program, mut paths) = (Program::clone(program), Vec::new());
+    let mut program = Program::clone(program);
+    let mut paths = Vec::new();
     for node in node.one_or_many() {
-        let edit = one(node)?;
+        let edit = resource_edit(node)?;
         program = program
             .edited(&edit)
             .map_err(|problem| problem.at(node.place()))?;
@@ -31,24 +34,13 @@ fn needs_terraform(node: &Node) -> Problem {
         .hint("give the step a whole new program, or `vars`")
 }
 
-fn one(node: &Node) -> Result<ResourceEdit, Problem> {
+fn resource_edit(node: &Node) -> Result<ResourceEdit, Problem> {
     let fields = schema::fields(node, "an edit", "edit")?;
-    let expression = |(path, value): &(Node, Node)| {
-        let text = if value.is_null() {
-            Ok("null".into())
-        } else {
-            value.string()
-        };
-        Ok((
-            path.string()?,
-            text.map_err(|problem| problem.hint("write HCL in quotes, as in '{ team = \"a\" }'"))?,
-        ))
-    };
     let set = fields.read("set", Node::entries)?.unwrap_or_default();
     let edit = ResourceEdit {
         resource: fields.need("resource")?.string()?,
         remove: fields.read("remove", Node::strings)?.unwrap_or_default(),
-        set: set.iter().map(expression).collect::<Result<_, Problem>>()?,
+        set: expressions(set)?,
         add: fields.read("add", Node::string)?.unwrap_or_default(),
     };
     if edit.remove.is_empty() && edit.set.is_empty() {
@@ -57,4 +49,20 @@ fn one(node: &Node) -> Result<ResourceEdit, Problem> {
             .hint("add `set` or `remove`"));
     }
     Ok(edit)
+}
+
+/// Reads the entries of `set`, each of which is a path with an HCL expression.
+fn expressions(entries: &[(Node, Node)]) -> Result<IndexMap<String, String>, Problem> {
+    let mut expressions = IndexMap::new();
+    for (path, value) in entries {
+        let path = path.string()?;
+        let text = if value.is_null() {
+            "null".to_owned()
+        } else {
+            let hint = "write HCL in quotes, as in '{ team = \"a\" }'";
+            value.string().map_err(|problem| problem.hint(hint))?
+        };
+        expressions.insert(path, text);
+    }
+    Ok(expressions)
 }

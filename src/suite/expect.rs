@@ -1,5 +1,7 @@
 //! Reads a step's `expect`.
 
+use std::collections::BTreeMap;
+
 use super::model::Expectations;
 use super::values::regex;
 use crate::history::{ChangeKind, Expect};
@@ -7,74 +9,83 @@ use crate::model::{Action, EngineKind, schema, urn};
 use crate::support::Problem;
 use crate::support::yaml::Node;
 
+/// Reads `expect`, which is one expectation for every engine, or a map from engines to expectations.
 pub(super) fn expectations(node: &Node, action: Action) -> Result<Expectations, Problem> {
-    let by_engine = node.is_map() && {
-        let fields = schema::fields(node, "`expect`", "expectations")?;
-        fields.get("error").or(fields.get("actions")).is_none() && !node.entries()?.is_empty()
-    };
-    if !by_engine {
-        return Ok(Expectations(vec![(
-            None,
-            expect(node, action)?,
-            node.place(),
-        )]));
+    if !is_by_engine(node)? {
+        let for_all = (None, expect(node, action)?, node.place());
+        return Ok(Expectations(vec![for_all]));
     }
-    let each = node
-        .entries()?
-        .iter()
-        .filter(|(key, _)| !key.key().starts_with("x-"))
-        .map(|(key, value)| {
-            let engine = (key.key() != "default").then(|| key.choice("engine", &EngineKind::NAMES));
-            Ok((engine.transpose()?, expect(value, action)?, value.place()))
-        });
-    each.collect::<Result<_, _>>().map(Expectations)
+    let mut by_engine = Vec::new();
+    for (key, value) in node.entries()? {
+        let engine = match key.key() {
+            extension if extension.starts_with("x-") => continue,
+            "default" => None,
+            _ => Some(key.choice("engine", &EngineKind::NAMES)?),
+        };
+        by_engine.push((engine, expect(value, action)?, value.place()));
+    }
+    Ok(Expectations(by_engine))
 }
 
+fn is_by_engine(node: &Node) -> Result<bool, Problem> {
+    if !node.is_map() {
+        return Ok(false);
+    }
+    let fields = schema::fields(node, "`expect`", "expectations")?;
+    let is_one_expectation = fields.get("error").is_some() || fields.get("actions").is_some();
+    Ok(!is_one_expectation && !node.entries()?.is_empty())
+}
+
+/// Reads one expectation, and checks that a step with this action can meet it.
 fn expect(node: &Node, action: Action) -> Result<Expect, Problem> {
     let expect = if node.is_map() {
-        match node
-            .fields("`expect`", &["error", "actions"])?
-            .one_of(&["error", "actions"])?
-        {
-            ("error", pattern) => Expect::Error(regex(pattern)?),
-            (_, actions) => {
-                let kinds = [
-                    ("create", Some(ChangeKind::Create)),
-                    ("update", Some(ChangeKind::Update)),
-                    ("replace", Some(ChangeKind::Replace)),
-                    ("delete", Some(ChangeKind::Delete)),
-                    ("none", None),
-                ];
-                let each = actions.entries()?.iter();
-                let each = each.map(|(address, kind)| {
-                    Ok((urn::address(address.key()), kind.choice("action", &kinds)?))
-                });
-                Expect::Actions(each.collect::<Result<_, Problem>>()?)
-            }
-        }
+        error_or_actions(node)?
     } else {
-        let words = [
-            ("success", Expect::Success),
-            ("any", Expect::Any),
-            ("failure", Expect::Failure),
-            ("empty", Expect::Empty),
-            ("changes", Expect::Changes),
-            ("clean", Expect::Clean),
-            ("stable", Expect::Stable),
-        ];
-        node.choice("expectation", &words)?
+        outcome_word(node)?
     };
-    let (is_allowed, steps) = match expect {
-        Expect::Empty | Expect::Changes => (
-            matches!(action, Action::Plan | Action::Refresh),
-            "`plan` or `refresh`",
-        ),
-        Expect::Stable | Expect::Actions(_) => (action == Action::Plan, "`plan`"),
-        _ => (true, ""),
+    let needed_step = match expect {
+        Expect::Empty | Expect::Changes if !matches!(action, Action::Plan | Action::Refresh) => {
+            "`plan` or `refresh`"
+        }
+        Expect::Stable | Expect::Actions(_) if action != Action::Plan => "`plan`",
+        _ => return Ok(expect),
     };
-    if !is_allowed {
-        let problem = node.problem(format!("only a {steps} step can expect this"));
-        return Err(problem.hint("put a `plan` step before this one"));
+    let problem = node.problem(format!("only a {needed_step} step can expect this"));
+    Err(problem.hint("put a `plan` step before this one"))
+}
+
+/// Reads an expectation that is one word, such as `failure`.
+fn outcome_word(node: &Node) -> Result<Expect, Problem> {
+    let words = [
+        ("success", Expect::Success),
+        ("any", Expect::Any),
+        ("failure", Expect::Failure),
+        ("empty", Expect::Empty),
+        ("changes", Expect::Changes),
+        ("clean", Expect::Clean),
+        ("stable", Expect::Stable),
+    ];
+    node.choice("expectation", &words)
+}
+
+/// Reads `{ error: PATTERN }` or `{ actions: { ADDRESS: ACTION } }`.
+fn error_or_actions(node: &Node) -> Result<Expect, Problem> {
+    let keys = ["error", "actions"];
+    let fields = node.fields("`expect`", &keys)?;
+    let (key, value) = fields.one_of(&keys)?;
+    if key == "error" {
+        return Ok(Expect::Error(regex(value)?));
     }
-    Ok(expect)
+    let kinds = [
+        ("create", Some(ChangeKind::Create)),
+        ("update", Some(ChangeKind::Update)),
+        ("replace", Some(ChangeKind::Replace)),
+        ("delete", Some(ChangeKind::Delete)),
+        ("none", None),
+    ];
+    let mut actions = BTreeMap::new();
+    for (address, kind) in value.entries()? {
+        actions.insert(urn::address(address.key()), kind.choice("action", &kinds)?);
+    }
+    Ok(Expect::Actions(actions))
 }

@@ -29,27 +29,17 @@ const FAULTS: [(FaultKind, &[&str]); 17] = [
 ];
 
 pub(super) fn read_all(step: &Fields<'_>, api: &dyn Api) -> Result<Vec<Rule>, Problem> {
-    step.get("faults")
-        .map_or(&[][..], Node::one_or_many)
-        .iter()
-        .map(|node| read(node, api))
-        .collect()
+    let Some(faults) = step.get("faults") else {
+        return Ok(Vec::new());
+    };
+    let nodes = faults.one_or_many().iter();
+    nodes.map(|node| read(node, api)).collect()
 }
 
 fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
     let fields = schema::fields(node, "a fault", "fault")?;
     let (call, operations) = names::pattern(fields.need("call")?, api)?;
-    let (name, own) = fields
-        .need("do")?
-        .choice("fault", &FAULTS.map(|fault| (fault.0.into(), fault)))?;
-    for (owner, keys) in FAULTS {
-        let foreign: Vec<_> = keys
-            .iter()
-            .copied()
-            .filter(|key| !own.contains(key))
-            .collect();
-        fields.refuse(&foreign, &format!("belongs to `{owner}`, not to `{name}`"))?;
-    }
+    let name = kind(&fields)?;
     if fields.get("until").is_none() && !matches!(name, FaultKind::Barrier | FaultKind::Conflict) {
         fields.refuse(
             &["within"],
@@ -58,6 +48,10 @@ fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
     }
     let other_call = |node| names::pattern(node, api).map(|(pattern, _)| pattern);
     let fault = fault(name, node, &fields, &operations, api)?;
+    let batch = match fault {
+        Fault::Barrier(count) => count as u32,
+        _ => 1,
+    };
     Ok(Rule {
         call,
         name,
@@ -70,20 +64,25 @@ fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
             .read("within", Node::duration)?
             .unwrap_or(LONGEST_HOLD),
         nth: fields.read("nth", |node| node.whole(1))?.unwrap_or(1),
-        span: span(
-            &fields,
-            if let Fault::Barrier(count) = fault {
-                count as u32
-            } else {
-                1
-            },
-        )?,
+        span: span(&fields, batch)?,
         fault,
         place: node.place(),
     })
 }
 
-/// The fault acts on `batch` calls at a time.
+/// Reads `do`, and rejects the keys that belong only to other kinds of fault.
+fn kind(fields: &Fields<'_>) -> Result<FaultKind, Problem> {
+    let choices = FAULTS.map(|(kind, keys)| (kind.into(), (kind, keys)));
+    let (kind, own_keys) = fields.need("do")?.choice("fault", &choices)?;
+    for (owner, keys) in FAULTS {
+        let mut foreign = keys.to_vec();
+        foreign.retain(|key| !own_keys.contains(key));
+        fields.refuse(&foreign, &format!("belongs to `{owner}`, not to `{kind}`"))?;
+    }
+    Ok(kind)
+}
+
+/// Reads how long a fault lasts, from `for` or `times`. The fault acts on `batch` calls at a time.
 fn span(fields: &Fields<'_>, batch: u32) -> Result<Span, Problem> {
     if let Some(duration) = fields.read("for", Node::duration)? {
         fields.refuse(&["times"], "cannot be given with `for`")?;
@@ -95,14 +94,15 @@ fn span(fields: &Fields<'_>, batch: u32) -> Result<Span, Problem> {
     if node.key() == "all" {
         return Ok(Span::All);
     }
-    match node.whole(1).map_err(|problem| problem.hint("or `all`"))? {
-        times if times % batch == 0 => Ok(Span::Times(times)),
-        _ => Err(node
-            .problem("the barrier could never fill")
-            .hint(format!("give a multiple of {batch}, or leave it out"))),
+    let times = node.whole(1).map_err(|problem| problem.hint("or `all`"))?;
+    if !times.is_multiple_of(batch) {
+        let problem = node.problem("the barrier could never fill");
+        return Err(problem.hint(format!("give a multiple of {batch}, or leave it out")));
     }
+    Ok(Span::Times(times))
 }
 
+/// Reads the keys of one kind of fault, and checks that it can act on the operations that the rule names.
 fn fault(
     name: FaultKind,
     node: &Node,
@@ -110,76 +110,90 @@ fn fault(
     operations: &[Operation],
     api: &dyn Api,
 ) -> Result<Fault, Problem> {
-    let asynchronous = api.async_writes().calls();
     Ok(match name {
         FaultKind::DropRequest => Fault::DropRequest,
         FaultKind::DropResponse => Fault::DropResponse,
         FaultKind::Throttle => Fault::Throttle,
         FaultKind::Deny => Fault::Deny,
-        FaultKind::Error => Fault::Error(fields.need("code").and_then(|_| refusal(fields))?),
+        FaultKind::Error => {
+            fields.need("code")?;
+            Fault::Error(refusal(fields)?)
+        }
         FaultKind::Barrier => {
-            Fault::Barrier(fields.read("count", |node| node.whole(2))?.unwrap_or(2) as usize)
+            let count = fields.read("count", |node| node.whole(2))?.unwrap_or(2);
+            Fault::Barrier(count as usize)
         }
         FaultKind::Conflict => {
-            let has_own =
-                |operation: &Operation| operation.standard_error(StandardError::Conflict).is_some();
-            if fields.get("code").is_none()
-                && !operations.is_empty()
-                && !operations.iter().any(has_own)
-            {
-                return Err(node
-                    .problem("this service's model has no conflict error")
-                    .hint("name one with `code`"));
+            if fields.get("code").is_none() && none_of(operations, has_conflict_error) {
+                let problem = node.problem("this service's model has no conflict error");
+                return Err(problem.hint("name one with `code`"));
             }
             Fault::Conflict(refusal(fields)?)
         }
-        FaultKind::Fail | FaultKind::Stall
-            if operations.is_empty()
-                || operations
-                    .iter()
-                    .any(|it| !asynchronous.contains(&&*it.call())) =>
-        {
-            return Err(fields
-                .need("call")?
-                .problem(format!(
-                    "`{name}` acts on a request that Cloud Control has accepted"
-                ))
-                .hint(format!("name one of {}", asynchronous.join(", "))));
+        FaultKind::Fail => {
+            check_asynchronous(name, fields, operations, api)?;
+            Fault::Fail {
+                refusal: refusal(fields)?,
+                before: is_before(fields)?,
+            }
         }
-        FaultKind::Fail => Fault::Fail {
-            refusal: refusal(fields)?,
-            before: is_before(fields)?,
-        },
-        FaultKind::Stall => Fault::Stall(fields.read("by", Node::duration)?),
-        FaultKind::Hold => fields.need("until").map(|_| Fault::Hold)?,
+        FaultKind::Stall => {
+            check_asynchronous(name, fields, operations, api)?;
+            Fault::Stall(fields.read("by", Node::duration)?)
+        }
+        FaultKind::Hold => {
+            fields.need("until")?;
+            Fault::Hold
+        }
         FaultKind::Delay => Fault::Delay(fields.need("by")?.duration()?),
-        FaultKind::Stale
-            if !operations.is_empty()
-                && !operations.iter().any(|operation| operation.is_read()) =>
-        {
-            return Err(fields
-                .need("call")?
-                .problem("only a read can be stale")
-                .hint("name a Get, List or Describe"));
+        FaultKind::Stale => {
+            if none_of(operations, |operation| operation.is_read()) {
+                let problem = fields.need("call")?.problem("only a read can be stale");
+                return Err(problem.hint("name a Get, List or Describe"));
+            }
+            Fault::Stale
         }
-        FaultKind::Stale => Fault::Stale,
         FaultKind::Edit => Fault::Edit(edit(node, fields, operations)?),
         FaultKind::Reorder => Fault::Reorder(paths(fields.need("at")?, operations)?),
         FaultKind::Respell => Fault::Respell(paths(fields.need("at")?, operations)?),
-        FaultKind::Page
-            if !operations.is_empty() && operations.iter().all(|it| it.paging().is_none()) =>
-        {
-            return Err(fields
-                .need("call")?
-                .problem("this call has no pages")
-                .hint("name a List or Describe that takes a token"));
+        FaultKind::Page => {
+            if none_of(operations, |operation| operation.paging().is_some()) {
+                let problem = fields.need("call")?.problem("this call has no pages");
+                return Err(problem.hint("name a List or Describe that takes a token"));
+            }
+            Fault::Page
         }
-        FaultKind::Page => Fault::Page,
         FaultKind::Kill => Fault::Kill(kill(fields)?),
         FaultKind::Lag => {
             return Err(node.problem("a lag is a key of the case, and no fault of a step"));
         }
     })
+}
+
+/// Whether a rule's operations are known, and none of them passes a test. An empty list means that they are not known.
+fn none_of(operations: &[Operation], test: impl Fn(&Operation) -> bool) -> bool {
+    !operations.is_empty() && !operations.iter().any(test)
+}
+
+fn has_conflict_error(operation: &Operation) -> bool {
+    operation.standard_error(StandardError::Conflict).is_some()
+}
+
+/// Rejects a rule unless all that it names are writes that finish after their response.
+fn check_asynchronous(
+    name: FaultKind,
+    fields: &Fields<'_>,
+    operations: &[Operation],
+    api: &dyn Api,
+) -> Result<(), Problem> {
+    let asynchronous = api.async_writes().calls();
+    let is_asynchronous = |operation: &Operation| asynchronous.contains(&&*operation.call());
+    if !operations.is_empty() && operations.iter().all(is_asynchronous) {
+        return Ok(());
+    }
+    let message = format!("`{name}` acts on a request that Cloud Control has accepted");
+    let hint = format!("name one of {}", asynchronous.join(", "));
+    Err(fields.need("call")?.problem(message).hint(hint))
 }
 
 fn refusal(fields: &Fields<'_>) -> Result<Refusal, Problem> {
@@ -190,12 +204,11 @@ fn refusal(fields: &Fields<'_>) -> Result<Refusal, Problem> {
     })
 }
 
+/// Reads `when`, which says whether the fault comes before the call takes effect. The default is after.
 fn is_before(fields: &Fields<'_>) -> Result<bool, Problem> {
-    Ok(fields
-        .read("when", |node| {
-            node.choice("moment", &[("after", false), ("before", true)])
-        })?
-        .unwrap_or(false))
+    let moments = [("after", false), ("before", true)];
+    let is_before = fields.read("when", |node| node.choice("moment", &moments))?;
+    Ok(is_before.unwrap_or(false))
 }
 
 fn code(node: &Node) -> Result<String, Problem> {
@@ -209,18 +222,14 @@ fn code(node: &Node) -> Result<String, Problem> {
 }
 
 fn status(node: &Node) -> Result<u16, Problem> {
-    let status = node
-        .key()
-        .parse()
-        .ok()
-        .filter(|status| (400..600).contains(status));
-    status.ok_or_else(|| {
-        node.problem("an error's status is from 400 to 599")
-            .hint("leave it out to use the model's")
-    })
+    if let Ok(status @ 400..600) = node.key().parse() {
+        return Ok(status);
+    }
+    let problem = node.problem("an error's status is from 400 to 599");
+    Err(problem.hint("leave it out to use the model's"))
 }
 
-/// A dotted path in the answer.
+/// Reads a dotted path in the response, and checks that the operations' responses can have it.
 fn path(node: &Node, operations: &[Operation]) -> Result<Vec<String>, Problem> {
     let text = node.text()?.replace('[', ".").replace(']', "");
     let path: Vec<_> = text.split('.').collect();
@@ -245,11 +254,12 @@ fn edit(node: &Node, fields: &Fields<'_>, operations: &[Operation]) -> Result<Ed
             .problem("this `edit` changes nothing")
             .hint("add `set` or `remove`"));
     }
+    let mut values = Vec::new();
+    for (key, value) in set {
+        values.push((path(key, operations)?, value.json()));
+    }
     Ok(Edit {
-        set: set
-            .iter()
-            .map(|(key, value)| Ok((path(key, operations)?, value.json())))
-            .collect::<Result<_, Problem>>()?,
+        set: values,
         remove,
     })
 }

@@ -12,19 +12,18 @@ pub(super) fn read(node: &Node, api: &dyn Api) -> Result<Vec<LagRule>, Problem> 
         .collect()
 }
 
+/// Reads the lag of the service `name`, which is a duration or a map.
 fn rule(name: &Node, node: &Node, api: &dyn Api) -> Result<LagRule, Problem> {
     let calls = api.canonical(&format!("{}:*", name.key()));
     let operations = api
         .matching(&calls)
         .map_err(|error| names::name_problem(name, error))?;
-    let Some(service) = operations
-        .first()
-        .map(|operation| operation.service().to_owned())
-    else {
+    let Some(operation) = operations.first() else {
         return Err(name
             .problem("a lag is for one service")
             .hint("name it as the AWS CLI does: `iam`"));
     };
+    let service = operation.service().to_owned();
     let place = name.place();
     if !node.is_map() {
         let lasts = node.duration()?;

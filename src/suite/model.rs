@@ -17,8 +17,7 @@ use crate::model::{
 use crate::program::{Program, Programs};
 use crate::support::yaml::Node;
 use crate::support::{Place, Problem, Query};
-use crate::target::Settings;
-use crate::target::Targets;
+use crate::target::{Settings, Targets};
 
 /// The stack of a step that names none.
 pub const MAIN_STACK: &str = "main";
@@ -132,6 +131,36 @@ impl Case {
             .chain(updates)
             .flat_map(|programs| &programs.0)
     }
+
+    /// The targets that any of the case's programs uses.
+    pub fn targets(&self) -> Targets {
+        self.programs()
+            .flat_map(|program| &program.targets)
+            .unique_by(|target| &target.name)
+            .cloned()
+            .collect()
+    }
+
+    /// The variables that point the providers of the case's targets at the proxy.
+    pub fn environment(&self) -> Settings {
+        self.targets()
+            .iter()
+            .flat_map(|target| target.provider_environment())
+            .collect()
+    }
+
+    /// Whether the case has targets, and makes no use of AWS.
+    pub fn is_only_on_servers(&self) -> bool {
+        !self.targets().is_empty()
+            && self.backend == StateBackend::Local
+            && !self.programs().any(|program| uses_aws(program))
+    }
+}
+
+/// Whether a program has a provider for AWS that no target stands behind.
+fn uses_aws(program: &Program) -> bool {
+    let mut providers = program.providers().keys();
+    providers.any(|provider| provider.name.contains("aws") && program.target_of(provider).is_none())
 }
 
 #[derive(Default)]
@@ -207,9 +236,9 @@ pub struct EngineStep {
     pub vars: Map<String, Value>,
     pub program: Option<Programs>,
     pub skips_refresh: bool,
-    /// The paths that its `edit` changed, to make `program`.
+    /// The paths that the step's `edit` changed, to make `program`.
     pub edited: Vec<String>,
-    /// The update is compared with a fresh apply.
+    /// Whether the update is compared with a fresh apply.
     pub compares: bool,
     pub providers: Providers,
 }
@@ -219,11 +248,11 @@ pub struct EngineStep {
 pub struct Expectations(pub Vec<(Option<EngineKind>, Expect, Place)>);
 
 impl Expectations {
+    /// What is expected of this engine, and where the suite says so.
     pub fn of(&self, engine: EngineKind) -> Option<(Expect, Place)> {
-        let find = |wanted| self.0.iter().find(|(engine, ..)| *engine == wanted);
-        find(Some(engine))
-            .or_else(|| find(None))
-            .map(|(_, expect, place)| (expect.clone(), place.clone()))
+        let entry_for = |wanted| self.0.iter().find(|(engine, ..)| *engine == wanted);
+        let (_, expect, place) = entry_for(Some(engine)).or_else(|| entry_for(None))?;
+        Some((expect.clone(), place.clone()))
     }
 }
 
@@ -269,36 +298,4 @@ pub enum Comparison {
     Exists(bool),
     AtLeast(f64),
     AtMost(f64),
-}
-
-impl Case {
-    /// The targets that any of its programs uses.
-    pub fn targets(&self) -> Targets {
-        self.programs()
-            .flat_map(|program| &program.targets)
-            .unique_by(|it| &it.name)
-            .cloned()
-            .collect()
-    }
-
-    /// The variables that point the providers of those targets at the proxy.
-    pub fn environment(&self) -> Settings {
-        self.targets()
-            .iter()
-            .flat_map(|target| target.provider_environment())
-            .collect()
-    }
-
-    /// Whether it has targets, and makes no use of AWS.
-    pub fn is_only_on_servers(&self) -> bool {
-        let uses_aws = |program: &Arc<Program>| {
-            program
-                .providers()
-                .keys()
-                .any(|it| it.name.contains("aws") && program.target_of(it).is_none())
-        };
-        !self.targets().is_empty()
-            && self.backend == StateBackend::Local
-            && !self.programs().any(uses_aws)
-    }
 }

@@ -2,7 +2,7 @@
 
 use super::expect::expectations;
 use super::fault;
-use super::model::{EngineStep, Parallel, Step, StepKind};
+use super::model::{Parallel, Step, StepKind};
 use super::reader::Reader;
 use super::values::PLACEHOLDERS;
 use crate::model::{Action, schema};
@@ -32,15 +32,13 @@ pub(super) fn read(
                 .problem("this branch has no step")
                 .hint("write `[apply]`, for example"));
         }
-        branches.push(
-            branch
-                .one_or_many()
-                .iter()
-                .map(&mut *read_step)
-                .collect::<Result<_, _>>()?,
-        );
+        let mut steps = Vec::new();
+        for step in branch.one_or_many() {
+            steps.push(read_step(step)?);
+        }
+        branches.push(steps);
     }
-    check(&branches)?;
+    check_branches(&branches)?;
     for key in ["faults", "expect"] {
         fields.read(key, |node| template::check(node, &PLACEHOLDERS))?;
     }
@@ -53,30 +51,34 @@ pub(super) fn read(
     })
 }
 
-fn check(branches: &[Vec<Step>]) -> Result<(), Problem> {
-    let is_shared = |own: &EngineStep| {
-        let uses =
-            |step: &Step| matches!(&step.kind, StepKind::Engine(step) if step.stack == own.stack);
-        branches
-            .iter()
-            .filter(|branch| branch.iter().any(uses))
-            .count()
-            > 1
-    };
+/// Rejects a nested `parallel`, and a step that changes the program or the providers of a stack that branches share.
+fn check_branches(branches: &[Vec<Step>]) -> Result<(), Problem> {
     for step in branches.iter().flatten() {
-        let problem = match &step.kind {
+        match &step.kind {
             StepKind::Parallel(_) => {
-                step.problem("a `parallel` cannot hold another").hint("add its branches to the outer one")
+                let problem = step.problem("a `parallel` cannot hold another");
+                return Err(problem.hint("add its branches to the outer one"));
             }
-            StepKind::Engine(own)
-                if (own.program.is_some() || !own.providers.is_empty()) && is_shared(own) =>
-            {
-                step.problem("branches that share a state share its program and providers")
-                    .hint("give this branch a `stack` of its own, or let the branches differ in `vars`")
+            StepKind::Engine(command) => {
+                let changes_stack = command.program.is_some() || !command.providers.is_empty();
+                if changes_stack && is_shared(&command.stack, branches) {
+                    let message = "branches that share a state share its program and providers";
+                    let hint = "give this branch a `stack` of its own, or let the branches differ in `vars`";
+                    return Err(step.problem(message).hint(hint));
+                }
             }
-            _ => continue,
-        };
-        return Err(problem);
+            _ => {}
+        }
     }
     Ok(())
+}
+
+/// Whether more than one branch runs a command on this stack.
+fn is_shared(stack: &str, branches: &[Vec<Step>]) -> bool {
+    let uses_stack =
+        |step: &Step| matches!(&step.kind, StepKind::Engine(command) if command.stack == stack);
+    let users = branches
+        .iter()
+        .filter(|branch| branch.iter().any(uses_stack));
+    users.count() > 1
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::model::{ProviderChoice, Providers};
-use super::reader::Reader;
+use super::reader::{ProgramSource, Reader, placed_at};
 use crate::model::{Language, ProviderAddress, Source, schema};
 use crate::program::{Program, Programs};
 use crate::support::yaml::{Fields, Node};
@@ -17,68 +17,77 @@ pub(super) fn read_all(
     fields: &Fields<'_>,
     reader: &Reader<'_>,
 ) -> Result<Option<Programs>, Problem> {
-    let program = |language: Language| {
-        Some(read(
-            fields.get(language.engine().name())?,
-            language,
-            reader,
-        ))
-    };
-    let programs: Vec<_> = Language::ALL
-        .into_iter()
-        .filter_map(program)
-        .collect::<Result<_, _>>()?;
-    Ok((!programs.is_empty()).then_some(Programs(programs)))
+    let mut programs = Vec::new();
+    for language in Language::ALL {
+        if let Some(node) = fields.get(language.engine().name()) {
+            programs.push(read(node, language, reader)?);
+        }
+    }
+    if programs.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Programs(programs)))
 }
 
+/// Reads a program that is given inline or as `{ dir: PATH }`, unless the suite has given the same one before.
 pub(super) fn read(
     node: &Node,
     language: Language,
     reader: &Reader<'_>,
 ) -> Result<Arc<Program>, Problem> {
-    let source = if node.is_map() {
+    let text_node = if node.is_map() {
         schema::fields(node, "a program", "folder")?.need("dir")?
     } else {
         node
     };
-    let key = (language, node.is_map(), source.string()?);
-    if let Some(program) = reader.programs.borrow().get(&key) {
+    let source = ProgramSource {
+        language,
+        is_folder: node.is_map(),
+        text: text_node.string()?,
+    };
+    if let Some(program) = reader.programs.borrow().get(&source) {
         return Ok(program.clone());
     }
-    let text = key.2.as_str();
-    let is_path = !text.contains(['{', '(', '\n']) && !text.starts_with("import ");
-    let program = match (language, node.is_map()) {
-        (_, false) if is_path => Err(node
-            .problem("this is not a program")
-            .hint(format!("for a folder, write `{{ dir: {text} }}`"))),
-        (Language::Terraform, true) => {
-            Program::hcl_folder(&reader.folder.join(text), reader.fetcher)
-        }
-        (Language::Pulumi, true) => Program::pulumi_folder(&reader.folder.join(text)),
-        (Language::Pulumi, false) => Program::inline_python(text, reader.folder),
-        (Language::Terraform, false) => Program::inline_hcl(text, reader.folder, reader.fetcher)
-            .map_err(|problem| match &problem.place {
-                Some(place) if place.file == Program::INLINE => {
-                    problem.clone().at(node.place_within(place))
-                }
-                _ => problem,
-            }),
+    let program = if source.is_folder {
+        read_folder(&reader.folder.join(&source.text), language, reader)
+    } else {
+        read_inline(node, language, reader)
     };
     let program = program
         .and_then(|program| program.pointed_at(reader.targets))
-        .map_err(|problem| {
-            if problem.place.is_some() {
-                problem
-            } else {
-                problem.at(source.place())
+        .map_err(|problem| placed_at(text_node, problem))?;
+    let program = Arc::new(program);
+    reader.programs.borrow_mut().insert(source, program.clone());
+    Ok(program)
+}
+
+fn read_folder(folder: &Path, language: Language, reader: &Reader<'_>) -> Result<Program, Problem> {
+    match language {
+        Language::Terraform => Program::hcl_folder(folder, reader.fetcher),
+        Language::Pulumi => Program::pulumi_folder(folder),
+    }
+}
+
+/// Reads a program that is written in the suite. A mistake in its HCL is shown at its line in the suite.
+fn read_inline(node: &Node, language: Language, reader: &Reader<'_>) -> Result<Program, Problem> {
+    let text = &node.string()?;
+    let looks_like_path = !text.contains(['{', '(', '\n']) && !text.starts_with("import ");
+    if looks_like_path {
+        let problem = node.problem("this is not a program");
+        return Err(problem.hint(format!("for a folder, write `{{ dir: {text} }}`")));
+    }
+    if language == Language::Pulumi {
+        return Program::inline_python(text, reader.folder);
+    }
+    Program::inline_hcl(text, reader.folder, reader.fetcher).map_err(|problem| {
+        match &problem.place {
+            Some(place) if place.file == Program::INLINE => {
+                let in_suite = node.place_within(place);
+                problem.at(in_suite)
             }
-        })?;
-    Ok(reader
-        .programs
-        .borrow_mut()
-        .entry(key)
-        .or_insert(Arc::new(program))
-        .clone())
+            _ => problem,
+        }
+    })
 }
 
 pub(super) fn providers(node: &Node, reader: &Reader<'_>) -> Result<Providers, Problem> {
@@ -98,15 +107,17 @@ pub(super) fn providers(node: &Node, reader: &Reader<'_>) -> Result<Providers, P
     Ok(providers)
 }
 
-/// Text that looks like a version is one; anything else is a path from `folder`.
+/// Reads the choice of a provider's build. Text that looks like a version is one; anything else is a path from
+/// `folder`.
 pub fn provider_choice(text: &str, folder: &Path) -> Result<Source, Problem> {
     let text = text.trim();
     let digits = text.strip_prefix('v').unwrap_or(text);
     if digits.starts_with(|c: char| c.is_ascii_digit()) && !text.contains('/') {
-        return text.parse().map(Source::Version).map_err(|_| {
-            Problem::new(format!("`{text}` is not a whole version"))
-                .hint("write all three parts, as in 5.40.0; YAML and most tools read two parts as a number")
-        });
+        let Ok(version) = text.parse() else {
+            let hint = "write all three parts, as in 5.40.0; YAML and most tools read two parts as a number";
+            return Err(Problem::new(format!("`{text}` is not a whole version")).hint(hint));
+        };
+        return Ok(Source::Version(version));
     }
     if text.starts_with(['~', '>', '<', '=', '!', '^']) && !text.starts_with("~/") {
         return Err(Problem::new(format!("`{text}` is a range, not a version"))
@@ -117,15 +128,14 @@ pub fn provider_choice(text: &str, folder: &Path) -> Result<Source, Problem> {
         _ => folder.join(text),
     };
     // Links are kept: a version manager's shim goes by the name that it is called by.
-    let path = std::path::absolute(path)
-        .ok()
-        .filter(|path| !text.is_empty() && path.exists());
-    path.map(Source::Path).ok_or_else(|| {
-        Problem::new(format!(
-            "`{text}` is neither a version nor a path that exists"
-        ))
-        .hint("write a version such as 6.46.0, or the path of a build")
-    })
+    if let Ok(path) = std::path::absolute(path)
+        && !text.is_empty()
+        && path.exists()
+    {
+        return Ok(Source::Path(path));
+    }
+    let message = format!("`{text}` is neither a version nor a path that exists");
+    Err(Problem::new(message).hint("write a version such as 6.46.0, or the path of a build"))
 }
 
 /// Rejects a provider that no program uses, since the case would silently test the default version.

@@ -27,23 +27,40 @@ pub(super) struct Reader<'a> {
     /// Relative paths in the suite start here.
     pub folder: &'a Path,
     pub targets: &'a [Arc<Target>],
-    /// Caches programs by language, whether they are folders, and path or text, so that each is read once.
-    pub programs: RefCell<HashMap<(Language, bool, String), Arc<Program>>>,
+    /// The programs that have been read, so that each is read once.
+    pub programs: RefCell<HashMap<ProgramSource, Arc<Program>>>,
     pub case_names: RefCell<HashSet<String>>,
+}
+
+/// A program as a suite gives it.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct ProgramSource {
+    pub language: Language,
+    pub is_folder: bool,
+    /// The path of the folder, or else the program itself.
+    pub text: String,
+}
+
+/// Gives a problem the place of a node, unless it has a place of its own.
+pub(super) fn placed_at(node: &Node, problem: Problem) -> Problem {
+    if problem.place.is_some() {
+        problem
+    } else {
+        problem.at(node.place())
+    }
 }
 
 /// Rejects a newer suite format. Call this first, since such a suite may have keys that are unknown here.
 pub(super) fn check_format(root: &Node) -> Result<(), Problem> {
-    match root
-        .entries()?
-        .iter()
-        .find(|(key, _)| key.key() == "format")
-    {
-        Some((_, format)) if format.whole(1)? > FORMAT => Err(format
-            .problem(format!("this release reads suite format {FORMAT}"))
-            .hint("upgrade stackquake to run this suite")),
-        _ => Ok(()),
+    let entries = root.entries()?;
+    let Some((_, format)) = entries.iter().find(|(key, _)| key.key() == "format") else {
+        return Ok(());
+    };
+    if format.whole(1)? > FORMAT {
+        let problem = format.problem(format!("this release reads suite format {FORMAT}"));
+        return Err(problem.hint("upgrade stackquake to run this suite"));
     }
+    Ok(())
 }
 
 impl<'a> Reader<'a> {
@@ -52,14 +69,13 @@ impl<'a> Reader<'a> {
         Sources { api, fetcher }: Sources<'a>,
         targets: &'a [Arc<Target>],
     ) -> Self {
-        let (programs, case_names) = Default::default();
         Self {
             api: &**api,
             fetcher,
             folder: folder_of(suite),
             targets,
-            programs,
-            case_names,
+            programs: RefCell::default(),
+            case_names: RefCell::default(),
         }
     }
 }

@@ -11,20 +11,9 @@ use crate::support::Problem;
 static SUITES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suites");
 const PREFIX: &str = "shipped:";
 
-/// The path itself, unless it stands for shipped suites. `suites/NAME` does so only where there is no folder
-/// `suites`, since a slip in one's own path must not run other suites.
+/// Returns the path itself, unless it stands for shipped suites. Those are unpacked, and their path is returned.
 pub fn locate(path: &Path, cache: &Path) -> Result<PathBuf> {
-    let named = path
-        .to_str()
-        .and_then(|text| text.strip_prefix(PREFIX))
-        .map(Path::new);
-    let implied = path
-        .strip_prefix(".")
-        .unwrap_or(path)
-        .strip_prefix("suites")
-        .ok();
-    let implied = implied.filter(|inner| SUITES.contains(inner) && !Path::new("suites").exists());
-    let Some(inner) = named.or(implied) else {
+    let Some(inner) = path_among_shipped(path) else {
         return Ok(path.to_owned());
     };
     if !SUITES.contains(inner) {
@@ -42,31 +31,50 @@ pub fn locate(path: &Path, cache: &Path) -> Result<PathBuf> {
         .join(inner))
 }
 
+/// If a path stands for shipped suites, returns its part after `shipped:` or `suites/`. `suites/NAME` stands for them
+/// only where there is no folder `suites`, since a slip in one's own path must not run other suites.
+fn path_among_shipped(path: &Path) -> Option<&Path> {
+    if let Some(named) = path.to_str().and_then(|text| text.strip_prefix(PREFIX)) {
+        return Some(Path::new(named));
+    }
+    let without_dot = path.strip_prefix(".").unwrap_or(path);
+    let inner = without_dot.strip_prefix("suites").ok()?;
+    if !SUITES.contains(inner) || Path::new("suites").exists() {
+        return None;
+    }
+    Some(inner)
+}
+
 /// Whether a suite's file is one that `locate` has unpacked.
 pub fn is_shipped(path: &Path, cache: &Path) -> bool {
     path.starts_with(cache.join("suites"))
 }
 
+/// Writes the shipped suites into a folder of the cache that is named after their content, unless it exists.
 fn unpacked(cache: &Path) -> std::io::Result<PathBuf> {
-    let (home, mut digest) = (cache.join("suites"), Sha256::new());
-    add(&SUITES, &mut digest);
+    let home = cache.join("suites");
+    let mut digest = Sha256::new();
+    add_to_digest(&SUITES, &mut digest);
     let folder = home.join(format!("shipped-{}", hex::encode(&digest.finalize()[..4])));
     if !folder.is_dir() {
         std::fs::create_dir_all(&home)?;
         let draft = tempfile::tempdir_in(&home)?;
         SUITES.extract(draft.path())?;
         // Another run may have got there first.
-        std::fs::rename(draft.path(), &folder)
-            .or_else(|error| folder.is_dir().then_some(()).ok_or(error))?;
+        if let Err(error) = std::fs::rename(draft.path(), &folder)
+            && !folder.is_dir()
+        {
+            return Err(error);
+        }
     }
     Ok(folder)
 }
 
-fn add(folder: &Dir<'_>, digest: &mut Sha256) {
+fn add_to_digest(folder: &Dir<'_>, digest: &mut Sha256) {
     for entry in folder.entries() {
         digest.update(entry.path().as_os_str().as_encoded_bytes());
         match entry {
-            DirEntry::Dir(inner) => add(inner, digest),
+            DirEntry::Dir(inner) => add_to_digest(inner, digest),
             DirEntry::File(file) => digest.update(file.contents()),
         }
     }

@@ -1,8 +1,8 @@
 //! Reads steps.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use itertools::Itertools;
 use serde_json::Value;
 
 use super::expect::expectations;
@@ -12,7 +12,7 @@ use super::values::{self, PLACEHOLDERS, stack};
 use super::{assertion, edit, fault, parallel, program};
 use crate::api::names;
 use crate::model::{Action, Pending, Reach, StateEdit, Verb, schema};
-use crate::program::Programs;
+use crate::program::{Program, Programs};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, template};
 
@@ -37,9 +37,25 @@ enum StepName {
 struct Context<'a> {
     reader: &'a Reader<'a>,
     first_program: &'a Programs,
+    /// The latest program of each stack that a step has updated.
     programs: HashMap<String, Programs>,
     /// Stacks and the names of their saved plans.
     plans: Vec<(String, String)>,
+}
+
+impl Context<'_> {
+    fn program_of(&self, stack: &str) -> &Programs {
+        self.programs.get(stack).unwrap_or(self.first_program)
+    }
+
+    /// The case's first program and each stack's latest, in all their languages.
+    fn programs_so_far(&self) -> Vec<&Arc<Program>> {
+        let mut programs = Vec::from_iter(&self.first_program.0);
+        for latest in self.programs.values() {
+            programs.extend(&latest.0);
+        }
+        programs
+    }
 }
 
 pub(super) fn read_all(
@@ -53,75 +69,41 @@ pub(super) fn read_all(
         programs: HashMap::new(),
         plans: Vec::new(),
     };
-    let steps: Vec<_> = node
-        .list()?
-        .iter()
-        .map(|node| read(node, &mut context))
-        .try_collect()?;
-    if let Some(step) = steps
-        .iter()
-        .find(|step| matches!(step.kind, StepKind::Wait(Wait::Call(_))))
-    {
-        let problem =
-            step.problem("outside a `parallel`, nothing can make the call that this waits for");
-        return Err(problem.hint("move it into a branch"));
+    let mut steps = Vec::new();
+    for step in node.list()? {
+        steps.push(read(step, &mut context)?);
     }
-    if !steps
+    for step in &steps {
+        if matches!(step.kind, StepKind::Wait(Wait::Call(_))) {
+            let message = "outside a `parallel`, nothing can make the call that this waits for";
+            return Err(step.problem(message).hint("move it into a branch"));
+        }
+    }
+    let runs_program = steps
         .iter()
         .flat_map(Step::with_inner)
-        .any(|step| matches!(step.kind, StepKind::Engine(_)))
-    {
-        return Err(node
-            .problem("no step runs the program")
-            .hint("add `- apply`"));
+        .any(|step| matches!(step.kind, StepKind::Engine(_)));
+    if !runs_program {
+        let problem = node.problem("no step runs the program");
+        return Err(problem.hint("add `- apply`"));
     }
     Ok(steps)
 }
 
 fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
-    let (reader, nothing) = (context.reader, node.emptied());
-    let (name, body) = match node.is_map().then(|| node.entries()).transpose()? {
-        None => (node, &nothing),
-        Some([(name, body)]) => (name, body),
-        Some([]) => {
-            return Err(node
-                .problem("this step is empty")
-                .hint("write `- apply`, for example"));
-        }
-        Some([(name, _), (extra, _), ..]) => {
-            let name = name.key();
-            let message = format!(
-                "`{}` stands beside `{name}`, but a step has one key",
-                extra.key()
-            );
-            let hint = format!("indent it under `{name}`, or start a new step with `- `");
-            return Err(extra.problem(message).hint(hint));
-        }
-    };
+    let reader = context.reader;
+    let (name, body) = name_and_body(node)?;
+    let nothing = node.emptied();
+    let body = body.unwrap_or(&nothing);
     let step_name: StepName = name.variant("step")?;
-    let fields = || {
-        let fields = schema::fields(body, &format!("`{step_name}`"), &step_name.to_string())?;
-        let values = body
-            .entries()?
-            .iter()
-            .filter(|(key, _)| !["terraform", "pulumi", "edit"].contains(&key.key()));
-        values
-            .into_iter()
-            .try_for_each(|(_, value)| template::check(value, &PLACEHOLDERS))
-            .map(|()| fields)
-    };
-    let mut command = |verb: ReadVerb| {
-        engine(verb, &fields()?, context)
-            .map(Box::new)
-            .map(StepKind::Engine)
-    };
+    let fields = || checked_fields(step_name, body);
     let kind = match step_name {
-        StepName::Apply => command(apply)?,
-        StepName::Plan => command(plan)?,
-        StepName::Refresh => command(|_, _, _| Ok(Verb::Refresh))?,
-        StepName::Destroy => command(|_, _, _| Ok(Verb::Destroy))?,
-        StepName::Import => command(import)?,
-        StepName::State => command(state)?,
+        StepName::Apply => command(apply, &fields()?, context)?,
+        StepName::Plan => command(plan, &fields()?, context)?,
+        StepName::Refresh => command(|_, _, _| Ok(Verb::Refresh), &fields()?, context)?,
+        StepName::Destroy => command(|_, _, _| Ok(Verb::Destroy), &fields()?, context)?,
+        StepName::Import => command(import, &fields()?, context)?,
+        StepName::State => command(state, &fields()?, context)?,
         StepName::Cloud => StepKind::Cloud(cloud(&fields()?, reader)?.into()),
         StepName::Assert => StepKind::Assert(assertion::read(body, &fields()?, reader)?.into()),
         StepName::Recover => StepKind::Recover {
@@ -129,9 +111,10 @@ fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
             pending: pending(&fields()?)?,
         },
         StepName::Wait => StepKind::Wait(wait(body, reader)?),
-        StepName::Parallel => StepKind::Parallel(parallel::read(body, reader, &mut |node| {
-            read(node, context)
-        })?),
+        StepName::Parallel => {
+            let mut read_step = |node: &Node| read(node, context);
+            StepKind::Parallel(parallel::read(body, reader, &mut read_step)?)
+        }
     };
     Ok(Step {
         place: Some(name.place()),
@@ -139,14 +122,49 @@ fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
     })
 }
 
+/// Splits a step into its name and its body. A step that is only a name, such as `- apply`, has no body.
+fn name_and_body(step: &Node) -> Result<(&Node, Option<&Node>), Problem> {
+    if !step.is_map() {
+        return Ok((step, None));
+    }
+    match step.entries()? {
+        [(name, body)] => Ok((name, Some(body))),
+        [] => {
+            let problem = step.problem("this step is empty");
+            Err(problem.hint("write `- apply`, for example"))
+        }
+        [(name, _), (extra, _), ..] => {
+            let name = name.key();
+            let message = format!(
+                "`{}` stands beside `{name}`, but a step has one key",
+                extra.key()
+            );
+            let hint = format!("indent it under `{name}`, or start a new step with `- `");
+            Err(extra.problem(message).hint(hint))
+        }
+    }
+}
+
+/// Checks the keys of a step's body, and the placeholders in its values. The text of a program has no placeholders.
+fn checked_fields(name: StepName, body: &Node) -> Result<Fields<'_>, Problem> {
+    let fields = schema::fields(body, &format!("`{name}`"), &name.to_string())?;
+    for (key, value) in body.entries()? {
+        if !["terraform", "pulumi", "edit"].contains(&key.key()) {
+            template::check(value, &PLACEHOLDERS)?;
+        }
+    }
+    Ok(fields)
+}
+
+/// Reads what a `recover` step does about pending operations.
 fn pending(fields: &Fields<'_>) -> Result<Pending, Problem> {
     if let Some(ids) = fields.get("import") {
         fields.refuse(&["pending"], "cannot be given with `import`")?;
-        let each = ids
-            .entries()?
-            .iter()
-            .map(|(address, id)| Ok((address.string()?, id.string()?)));
-        return each.collect::<Result<_, _>>().map(Pending::Import);
+        let mut imports = Vec::new();
+        for (address, id) in ids.entries()? {
+            imports.push((address.string()?, id.string()?));
+        }
+        return Ok(Pending::Import(imports));
     }
     let ways = [
         ("clear", Pending::Clear),
@@ -161,7 +179,8 @@ fn pending(fields: &Fields<'_>) -> Result<Pending, Problem> {
 fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
     if node.is_map() {
         let call = schema::fields(node, "`wait`", "wait")?.need("call")?;
-        return Ok(Wait::Call(names::pattern(call, reader.api)?.0));
+        let (pattern, _) = names::pattern(call, reader.api)?;
+        return Ok(Wait::Call(pattern));
     }
     if node.key() == "lag" {
         Ok(Wait::Lag)
@@ -170,53 +189,33 @@ fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
     }
 }
 
-fn engine(
-    read: ReadVerb,
+/// Reads a step that runs the engine. If the step gives or edits a program, later steps of its stack use the new one.
+fn command(
+    read_verb: ReadVerb,
     fields: &Fields<'_>,
     context: &mut Context<'_>,
-) -> Result<EngineStep, Problem> {
-    let (reader, stack) = (context.reader, stack(fields)?);
+) -> Result<StepKind, Problem> {
+    let reader = context.reader;
+    let stack = stack(fields)?;
     let mut update = program::read_all(fields, reader)?;
     if let Some(update) = &update {
-        for program in &context.first_program.0 {
-            let given = fields.need(program.language.engine().name());
-            given.map_err(|problem| problem.hint("an update has each of the case's languages"))?;
-        }
-        for engine in update.0.iter().map(|program| program.language.engine()) {
-            if context.first_program.of(engine).is_none() {
-                fields.refuse(
-                    &[engine.name()],
-                    "updates a program that the case does not have",
-                )?;
-            }
-        }
+        check_same_languages(update, context.first_program, fields)?;
         context.programs.insert(stack.clone(), update.clone());
     }
-    let (mut program, mut edited) = (
-        context
-            .programs
-            .get(&stack)
-            .unwrap_or(context.first_program)
-            .clone(),
-        Vec::new(),
-    );
+    let mut edited = Vec::new();
     if let Some(node) = fields.get("edit") {
-        (program, edited) = edit::read(node, &program)?;
-        context
-            .programs
-            .insert(stack.clone(), update.insert(program.clone()).clone());
+        let (program, paths) = edit::read(node, context.program_of(&stack))?;
+        context.programs.insert(stack.clone(), program.clone());
+        update = Some(program);
+        edited = paths;
     }
-    let current = Vec::from_iter(&program.0);
-    let verb = read(fields, &stack, context)?;
-    let so_far = [context.first_program]
-        .into_iter()
-        .chain(context.programs.values());
-    let programs = so_far.flat_map(|programs| &programs.0).collect_vec();
+    let verb = read_verb(fields, &stack, context)?;
+    if let Some(providers) = fields.get("providers") {
+        program::check_providers_used(providers, &context.programs_so_far())?;
+    }
     let action = verb.action();
-    fields.read("providers", |node| {
-        program::check_providers_used(node, &programs)
-    })?;
-    Ok(EngineStep {
+    let current = Vec::from_iter(&context.program_of(&stack).0);
+    let step = EngineStep {
         verb,
         stack,
         faults: fault::read_all(fields, reader.api)?,
@@ -235,9 +234,32 @@ fn engine(
         providers: fields
             .read("providers", |node| program::providers(node, reader))?
             .unwrap_or_default(),
-    })
+    };
+    Ok(StepKind::Engine(Box::new(step)))
 }
 
+/// Checks that an update is given in exactly the languages of the case's first program.
+fn check_same_languages(
+    update: &Programs,
+    first: &Programs,
+    fields: &Fields<'_>,
+) -> Result<(), Problem> {
+    for program in &first.0 {
+        fields
+            .need(program.language.engine().name())
+            .map_err(|problem| problem.hint("an update has each of the case's languages"))?;
+    }
+    for program in &update.0 {
+        let engine = program.language.engine();
+        if first.of(engine).is_none() {
+            let reason = "updates a program that the case does not have";
+            fields.refuse(&[engine.name()], reason)?;
+        }
+    }
+    Ok(())
+}
+
+/// Reads the keys that say which resources a command acts on.
 fn reach(fields: &Fields<'_>) -> Result<Reach, Problem> {
     if fields.get("target").is_none() {
         fields.refuse(&["target_dependents"], "needs a `target`")?;
@@ -254,21 +276,25 @@ fn reach(fields: &Fields<'_>) -> Result<Reach, Problem> {
     })
 }
 
-/// Reads the keys that only one command has. It is given the name of the step's stack.
+/// A function that reads the keys that only one command has. It is given the name of the step's stack.
 type ReadVerb = fn(&Fields<'_>, &str, &mut Context<'_>) -> Result<Verb, Problem>;
 
 fn plan(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
     let save = fields.read("save", Node::string)?;
-    context
-        .plans
-        .extend(save.clone().map(|name| (stack.to_owned(), name)));
+    if let Some(name) = &save {
+        context.plans.push((stack.to_owned(), name.clone()));
+    }
     Ok(Verb::Plan { save })
 }
 
 fn import(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Problem> {
     let (id, identity) = match fields.one_of(&["id", "identity"])? {
         ("id", id) => (id.string()?, Value::Null),
-        (_, identity) => (String::new(), identity.entries().map(|_| identity.json())?),
+        (_, identity) => {
+            // An identity must be a map.
+            identity.entries()?;
+            (String::new(), identity.json())
+        }
     };
     let afresh = fields.read("afresh", Node::boolean)?.unwrap_or(false);
     Ok(Verb::Import {
@@ -319,10 +345,9 @@ fn apply(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<
         .map(|(_, name)| name)
         .collect();
     if !saved.contains(&&name) {
+        let message = format!("no earlier step of this stack saves a plan `{name}`");
         return Err(node
-            .problem(format!(
-                "no earlier step of this stack saves a plan `{name}`"
-            ))
+            .problem(message)
             .hint(format!("add `- plan: {{ save: {name} }}`"))
             .suggest(&name, &saved));
     }

@@ -15,6 +15,7 @@ pub(super) const PLACEHOLDERS: [&str; 6] = [
     "state.NAME",
 ];
 
+/// Reads the name of a step's stack.
 pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
     let Some(node) = fields.get("stack") else {
         return Ok(MAIN_STACK.into());
@@ -25,11 +26,8 @@ pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
             .problem("this is the setup program's stack")
             .hint("choose another name"));
     }
-    if name.is_empty()
-        || !name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
-    {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    if name.is_empty() || !name.chars().all(is_allowed) {
         let problem = node.problem(format!("`{name}` cannot name a stack"));
         return Err(problem.hint("use letters, digits, `-` and `_`"));
     }
@@ -39,18 +37,14 @@ pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
 /// A regular expression's text, which may hold placeholders.
 pub(super) fn regex(node: &Node) -> Result<String, Problem> {
     let sample = template::fill(&node.text()?.into(), &|_| Some("x".into())).unwrap_or_default();
-    Regex::new(&plain_text(&sample))
-        .map(|_| node.key().to_owned())
-        .map_err(|error| {
-            let reason = error.to_string();
-            let reason = reason
-                .lines()
-                .last()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
-            node.problem(format!("not a regular expression: {reason}"))
-                .hint("put `\\` before a literal `(`, `[` or `*`")
-        })
+    if let Err(error) = Regex::new(&plain_text(&sample)) {
+        let error = error.to_string();
+        let last_line = error.lines().last().unwrap_or_default();
+        let reason = last_line.trim_start_matches("error: ");
+        let problem = node.problem(format!("not a regular expression: {reason}"));
+        return Err(problem.hint("put `\\` before a literal `(`, `[` or `*`"));
+    }
+    Ok(node.key().to_owned())
 }
 
 pub(super) fn region(node: &Node) -> Result<String, Problem> {

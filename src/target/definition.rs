@@ -6,8 +6,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::model::{ProviderAddress, Version, filter};
-use crate::support::template;
-use crate::support::{plain_text, random_letters};
+use crate::support::{plain_text, random_letters, template};
 
 /// The credential of every server that this run starts. It is good for nothing once the run has ended.
 static TOKEN: LazyLock<String> = LazyLock::new(|| random_letters(32));
@@ -30,7 +29,7 @@ pub struct Target {
     pub start: Vec<Process>,
     pub files: Settings,
     pub url: String,
-    /// These go with the harness's own calls.
+    /// The headers of the harness's own calls.
     pub headers: Settings,
     pub ready: Vec<String>,
     pub openapi: Option<OpenApi>,
@@ -43,7 +42,7 @@ pub struct Target {
     pub housekeeping: Vec<Calls>,
     pub streams: Vec<Calls>,
     pub finalize: Vec<Finalizer>,
-    /// Whether the server, as people deploy it, may answer a read with old data.
+    /// Whether the server, as people deploy it, may respond to a read with old data.
     pub eventual: bool,
     /// The entry as a suite would write it. A built-in target has none.
     pub written: Option<Value>,
@@ -103,7 +102,7 @@ impl Calls {
 }
 
 impl Target {
-    /// The provider is given a host that cannot exist, because Go sends no call for loopback to a proxy.
+    /// The host name that the provider is given. It cannot exist, because Go sends no call for loopback to a proxy.
     pub fn host(&self) -> String {
         format!("{}.stackquake.invalid", self.name)
     }

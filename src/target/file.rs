@@ -1,5 +1,7 @@
 //! Reads `targets`, from a suite or from a file of their own.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -12,9 +14,8 @@ use super::definition::{
 };
 use crate::model::schema::fields;
 use crate::model::{Version, is_package_word};
-use crate::support::plain_text;
 use crate::support::yaml::{self, Fields, Node};
-use crate::support::{Problem, template};
+use crate::support::{Problem, plain_text, template};
 
 /// How many ports a server may name beside its own.
 pub const MOST_NAMED_PORTS: usize = 7;
@@ -23,79 +24,62 @@ const FOR_SERVER: [&str; 4] = ["port", "ports.NAME", "token", "here"];
 
 pub static BUILT_IN: LazyLock<Targets> = LazyLock::new(|| {
     let file = yaml::parse("targets.yaml", include_str!("targets.yaml")).expect("valid YAML");
-    let each = file
-        .entries()
-        .expect("a map")
-        .iter()
-        .map(|(name, node)| target(name, node, Path::new("")));
-    each.map(|target| {
-        Arc::new(Target {
-            written: None,
-            ..target.expect("a valid target")
-        })
-    })
-    .collect()
+    let mut targets = Targets::new();
+    for (name, node) in file.entries().expect("a map") {
+        let mut target = target(name, node, Path::new("")).expect("a valid target");
+        target.written = None;
+        targets.push(Arc::new(target));
+    }
+    targets
 });
 
 /// Reads the key `targets` of a file, which may be a suite.
 pub fn open(path: &Path) -> Result<Targets, Problem> {
     let root = yaml::read(path)?;
-    read(
-        Some(fields(&root, "this file", "suite")?.need("targets")?),
-        path.parent().unwrap_or(Path::new("")),
-    )
+    let targets = fields(&root, "this file", "suite")?.need("targets")?;
+    read(Some(targets), path.parent().unwrap_or(Path::new("")))
 }
 
 /// The targets of this map, followed by the built-in ones that it does not replace.
 pub fn read(node: Option<&Node>, folder: &Path) -> Result<Targets, Problem> {
-    let entries = node.map(Node::entries).transpose()?.unwrap_or_default();
-    let own: Targets = entries
-        .iter()
-        .map(|(name, node)| target(name, node, folder).map(Arc::new))
-        .try_collect()?;
-    if let Some(at) =
-        (0..own.len()).find(|at| own[..*at].iter().any(|it| it.provider == own[*at].provider))
-    {
-        return Err(entries[at]
-            .0
-            .problem("two targets have this provider")
-            .hint("keep one of them"));
+    let entries = entries_of(node)?;
+    let mut targets = Targets::new();
+    for (name, node) in entries {
+        targets.push(Arc::new(target(name, node, folder)?));
     }
-    let is_replaced = |old: &Target| {
-        own.iter()
-            .any(|it| it.name == old.name || it.provider == old.provider)
-    };
-    Ok(own
-        .iter()
-        .chain(BUILT_IN.iter().filter(|it| !is_replaced(it)))
-        .cloned()
-        .collect())
+    let mut providers = HashSet::new();
+    for ((name, _), target) in entries.iter().zip(&targets) {
+        if !providers.insert(&target.provider) {
+            let problem = name.problem("two targets have this provider");
+            return Err(problem.hint("keep one of them"));
+        }
+    }
+    let mut built_in = BUILT_IN.clone();
+    for target in &targets {
+        built_in.retain(|old| old.name != target.name && old.provider != target.provider);
+    }
+    targets.extend(built_in);
+    Ok(targets)
 }
 
-/// The value of the key `targets` in a suite that needs these, which is null if they are all built in.
+/// The value of the key `targets` in a suite that needs these targets. It is null if they are all built in.
 pub fn written(targets: &[Arc<Target>]) -> Value {
-    let own: serde_json::Map<_, _> = targets
-        .iter()
-        .filter_map(|it| Some((it.name.clone(), it.written.clone()?)))
-        .collect();
-    if own.is_empty() {
+    let mut entries = serde_json::Map::new();
+    for target in targets {
+        if let Some(written) = &target.written {
+            entries.insert(target.name.clone(), written.clone());
+        }
+    }
+    if entries.is_empty() {
         Value::Null
     } else {
-        own.into()
+        entries.into()
     }
 }
 
+/// Reads one entry of `targets`. `folder` is where its file lies.
 fn target(name: &Node, node: &Node, folder: &Path) -> Result<Target, Problem> {
-    if name.key().is_empty()
-        || !name
-            .key()
-            .chars()
-            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
-    {
-        return Err(name
-            .problem("a target's name is lowercase letters, digits and `-`")
-            .hint("rename it"));
-    }
+    check_name(name)?;
     let here = std::path::absolute(folder.join(".")).unwrap_or_default();
     let node = &node.rewritten(&|text| Ok(with_folder(text, &here)))?;
     let own = fields(node, "a target", "target")?;
@@ -106,32 +90,12 @@ fn target(name: &Node, node: &Node, folder: &Path) -> Result<Target, Problem> {
     )?;
     let source = provider.need("source")?;
     let errors = own.read("errors", |node| fields(node, "`errors`", "target_errors"))?;
-    let error_body = errors.as_ref().and_then(|errors| errors.get("body"));
-    error_body
-        .map(|body| template::check(body, &["message", "code", "status"]))
-        .transpose()?;
-    let arguments = provider.get("arguments");
-    arguments
-        .map(|node| node.entries().and(template::check(node, &FOR_PROVIDER)))
-        .transpose()?;
-    let start: Vec<_> = own
-        .need("start")?
-        .one_or_many()
-        .iter()
-        .map(process)
-        .try_collect()?;
-    if start.is_empty() {
-        return Err(own
-            .need("start")?
-            .problem("`start` is empty")
-            .hint("give the server's `command`"));
-    }
+    let error_body = error_body(errors.as_ref().and_then(|errors| errors.get("body")))?;
+    let arguments = provider_arguments(provider.get("arguments"))?;
+    let start = processes(own.need("start")?)?;
     if named_ports(&node.json()).len() > MOST_NAMED_PORTS {
-        return Err(name
-            .problem(format!(
-                "a target may name at most {MOST_NAMED_PORTS} ports"
-            ))
-            .hint("turn some off"));
+        let message = format!("a target may name at most {MOST_NAMED_PORTS} ports");
+        return Err(name.problem(message).hint("turn some off"));
     }
     Ok(Target {
         name: name.string()?,
@@ -141,85 +105,124 @@ fn target(name: &Node, node: &Node, folder: &Path) -> Result<Target, Problem> {
             .map_err(|error| source.problem(format!("{error}")))?,
         version: provider.read("version", |node| version(node, node.text()?))?,
         environment: settings(provider.get("environment"), &FOR_PROVIDER)?,
-        arguments: arguments
-            .and_then(|node| node.json().as_object().cloned())
-            .unwrap_or_default(),
+        arguments,
         remove: globs(provider.get("remove"))?,
         start,
         files: files(own.get("files"))?,
         url: url(own.need("url")?)?,
         headers: settings(own.get("headers"), &["token"])?,
-        ready: own
-            .need("ready")?
-            .one_or_many()
-            .iter()
-            .map(path)
-            .try_collect()?,
+        ready: each(Some(own.need("ready")?), path)?,
         openapi: own.read("openapi", openapi)?,
-        paths: each(&own, "paths", path)?,
-        error_body: error_body.map_or_else(|| json!({ "message": "{{ message }}" }), Node::json),
+        paths: each(own.get("paths"), path)?,
+        error_body,
         error_codes: error_codes(errors.as_ref().and_then(|errors| errors.get("codes")))?,
-        secrets: each(&own, "secrets", |node| {
-            let entry = fields(node, "an entry of `secrets`", "target_secrets")?;
-            Ok(SecretRule {
-                calls: calls(&entry)?,
-                within: entry.read("within", chosen)?,
-                at: globs(Some(entry.need("at")?))?,
-            })
-        })?,
-        housekeeping: each(&own, "housekeeping", chosen)?,
-        streams: each(&own, "streams", chosen)?,
-        finalize: each(&own, "finalize", finalizer)?,
+        secrets: each(own.get("secrets"), secret_rule)?,
+        housekeeping: each(own.get("housekeeping"), chosen_calls)?,
+        streams: each(own.get("streams"), chosen_calls)?,
+        finalize: each(own.get("finalize"), finalizer)?,
         eventual: own.read("eventual", Node::boolean)?.unwrap_or_default(),
         written: Some(node.json()),
     })
 }
 
+fn check_name(name: &Node) -> Result<(), Problem> {
+    let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
+    if name.key().is_empty() || !name.key().chars().all(is_allowed) {
+        let problem = name.problem("a target's name is lowercase letters, digits and `-`");
+        return Err(problem.hint("rename it"));
+    }
+    Ok(())
+}
+
+/// Reads the template for the body of an injected error. The default body has only a message.
+fn error_body(node: Option<&Node>) -> Result<Value, Problem> {
+    let Some(node) = node else {
+        return Ok(json!({ "message": "{{ message }}" }));
+    };
+    template::check(node, &["message", "code", "status"])?;
+    Ok(node.json())
+}
+
+fn provider_arguments(node: Option<&Node>) -> Result<serde_json::Map<String, Value>, Problem> {
+    let Some(node) = node else {
+        return Ok(serde_json::Map::new());
+    };
+    // The arguments must be a map.
+    node.entries()?;
+    template::check(node, &FOR_PROVIDER)?;
+    Ok(node.json().as_object().cloned().unwrap_or_default())
+}
+
+/// Reads `start`, which must have at least one process.
+fn processes(node: &Node) -> Result<Vec<Process>, Problem> {
+    let processes = each(Some(node), process)?;
+    if processes.is_empty() {
+        let problem = node.problem("`start` is empty");
+        return Err(problem.hint("give the server's `command`"));
+    }
+    Ok(processes)
+}
+
+fn secret_rule(node: &Node) -> Result<SecretRule, Problem> {
+    let entry = fields(node, "an entry of `secrets`", "target_secrets")?;
+    Ok(SecretRule {
+        calls: calls(&entry)?,
+        within: entry.read("within", chosen_calls)?,
+        at: globs(Some(entry.need("at")?))?,
+    })
+}
+
 /// The names in the `{{ ports.NAME }}` placeholders of a value.
-fn named_ports(value: &Value) -> Vec<String> {
-    let names = std::cell::RefCell::new(Vec::new());
-    let _ = template::fill(value, &|name| {
-        names
-            .borrow_mut()
-            .extend(name.strip_prefix("ports.").map(str::to_owned));
+fn named_ports(value: &Value) -> HashSet<String> {
+    let names = RefCell::new(HashSet::new());
+    // The value is filled in only to visit its placeholders.
+    let _ = template::fill(value, &|placeholder| {
+        if let Some(name) = placeholder.strip_prefix("ports.") {
+            names.borrow_mut().insert(name.to_owned());
+        }
         Some(Value::Null)
     });
-    names.into_inner().into_iter().unique().collect()
+    names.into_inner()
 }
 
 /// Fills in `{{ here }}` at once, so that a reproduction in another folder can repeat the entry.
 fn with_folder(node: &Node, folder: &Path) -> Node {
-    let pieces = ["{{ here }}", "{{here}}"]
-        .into_iter()
-        .find(|it| node.key().contains(it));
-    pieces.map_or_else(
-        || node.clone(),
-        |it| node.with_text(node.key().replace(it, &folder.to_string_lossy())),
-    )
+    for placeholder in ["{{ here }}", "{{here}}"] {
+        if node.key().contains(placeholder) {
+            return node.with_text(node.key().replace(placeholder, &folder.to_string_lossy()));
+        }
+    }
+    node.clone()
 }
 
+/// The entries of a map that may be left out.
+fn entries_of(node: Option<&Node>) -> Result<&[(Node, Node)], Problem> {
+    match node {
+        Some(node) => node.entries(),
+        None => Ok(&[]),
+    }
+}
+
+/// Reads a value that may be left out, be one item, or be a list of items.
 fn each<T>(
-    own: &Fields<'_>,
-    key: &str,
+    node: Option<&Node>,
     read: impl Fn(&Node) -> Result<T, Problem>,
 ) -> Result<Vec<T>, Problem> {
-    own.get(key)
-        .into_iter()
-        .flat_map(Node::one_or_many)
-        .map(read)
-        .collect()
+    match node {
+        Some(node) => node.one_or_many().iter().map(read).collect(),
+        None => Ok(Vec::new()),
+    }
 }
 
 fn globs(node: Option<&Node>) -> Result<Vec<WildMatch>, Problem> {
-    Ok(node
-        .map(Node::strings)
-        .transpose()?
-        .iter()
-        .flatten()
-        .map(|glob| WildMatch::new(glob))
-        .collect())
+    let Some(node) = node else {
+        return Ok(Vec::new());
+    };
+    let globs = node.strings()?;
+    Ok(globs.iter().map(|glob| WildMatch::new(glob)).collect())
 }
 
+/// Reads a map from names to texts, which may have these placeholders.
 fn settings(node: Option<&Node>, placeholders: &[&str]) -> Result<Settings, Problem> {
     let Some(node) = node else {
         return Ok(Vec::new());
@@ -231,26 +234,27 @@ fn settings(node: Option<&Node>, placeholders: &[&str]) -> Result<Settings, Prob
         .collect()
 }
 
+/// Reads the files to write for a server, each of which must have a name without a folder.
 fn files(node: Option<&Node>) -> Result<Settings, Problem> {
-    let entries = node.map(Node::entries).transpose()?.unwrap_or_default();
-    match entries
-        .iter()
-        .find(|(name, _)| Path::new(name.key()).file_name() != Some(name.key().as_ref()))
-    {
-        Some((name, _)) => Err(name
-            .problem("this is not a plain file name")
-            .hint("leave out the folders")),
-        None => settings(node, &FOR_SERVER),
+    for (name, _) in entries_of(node)? {
+        if Path::new(name.key()).file_name() != Some(name.key().as_ref()) {
+            let problem = name.problem("this is not a plain file name");
+            return Err(problem.hint("leave out the folders"));
+        }
     }
+    settings(node, &FOR_SERVER)
 }
 
+/// Reads the path of a URL.
 fn path(node: &Node) -> Result<String, Problem> {
     let text = node.string()?;
-    text.starts_with('/')
-        .then_some(text)
-        .ok_or_else(|| node.problem("expected a path").hint("start it with `/`"))
+    if !text.starts_with('/') {
+        return Err(node.problem("expected a path").hint("start it with `/`"));
+    }
+    Ok(text)
 }
 
+/// Reads a server's address, which must be on loopback and end with `{{ port }}`.
 fn url(node: &Node) -> Result<String, Problem> {
     const SAMPLE_PORT: u16 = 20001;
     template::check(node, &["port"])?;
@@ -260,10 +264,10 @@ fn url(node: &Node) -> Result<String, Problem> {
         node.problem(message)
             .hint("write `url: http://127.0.0.1:{{ port }}`")
     };
-    let url = url::Url::parse(&plain_text(&sample))
-        .ok()
-        .filter(|url| ["http", "https"].contains(&url.scheme()));
-    let url = url.ok_or_else(|| refusal("this is not an HTTP address"))?;
+    let url = match url::Url::parse(&plain_text(&sample)) {
+        Ok(url) if ["http", "https"].contains(&url.scheme()) => url,
+        _ => return Err(refusal("this is not an HTTP address")),
+    };
     if !matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
         return Err(refusal(
             "a target must be on loopback, since the guard that protects a real account knows only AWS",
@@ -281,30 +285,31 @@ fn process(node: &Node) -> Result<Process, Problem> {
     let own = fields(node, "an entry of `start`", "target_process")?;
     let command = own.need("command")?;
     template::check(command, &FOR_SERVER)?;
-    let mut words = command.list()?.iter().map(Node::string);
-    let program = words.next().ok_or_else(|| {
-        command
-            .problem("the command is empty")
-            .hint("name a program")
-    })??;
-    let package = own.read("package", |node| {
-        let parts = node
-            .text()?
-            .split_once('=')
-            .filter(|(name, _)| is_package_word(name) && is_package_word(&program));
-        let (name, number) = parts.ok_or_else(|| {
-            node.problem("expected a package that holds the command's program")
-                .hint("write NAME=VERSION, as in `consul=1.7.3`")
-        })?;
-        Ok((name.into(), version(node, number)?))
-    })?;
+    let [program, arguments @ ..] = command.list()? else {
+        let problem = command.problem("the command is empty");
+        return Err(problem.hint("name a program"));
+    };
+    let program = program.string()?;
+    let package = own.read("package", |node| package(node, &program))?;
     let environment = settings(own.get("environment"), &FOR_SERVER)?;
     Ok(Process {
         package,
         program,
-        arguments: words.try_collect()?,
+        arguments: arguments.iter().map(Node::string).try_collect()?,
         environment,
     })
+}
+
+/// Reads `NAME=VERSION`, the package that holds a program. The program must then be a plain name, and not a path.
+fn package(node: &Node, program: &str) -> Result<(String, Version), Problem> {
+    if let Some((name, number)) = node.text()?.split_once('=')
+        && is_package_word(name)
+        && is_package_word(program)
+    {
+        return Ok((name.into(), version(node, number)?));
+    }
+    let problem = node.problem("expected a package that holds the command's program");
+    Err(problem.hint("write NAME=VERSION, as in `consul=1.7.3`"))
 }
 
 fn version(node: &Node, text: &str) -> Result<Version, Problem> {
@@ -317,42 +322,50 @@ fn version(node: &Node, text: &str) -> Result<Version, Problem> {
 fn openapi(node: &Node) -> Result<OpenApi, Problem> {
     let own = fields(node, "`openapi`", "target_openapi")?;
     let base = own.read("base", path)?;
-    match own.one_of(&["at", "file"])? {
-        ("at", at) => Ok(OpenApi::Served {
-            at: path(at)?,
+    let (key, value) = own.one_of(&["at", "file"])?;
+    if key == "at" {
+        return Ok(OpenApi::Served {
+            at: path(value)?,
             base,
-        }),
-        (_, file) if Path::new(file.text()?).is_relative() => Err(file
-            .problem("this path does not say where it starts")
-            .hint("start it with `{{ here }}/`")),
-        (_, file) => Ok(OpenApi::Given {
-            document: yaml::read(Path::new(file.text()?))?.json(),
-            base,
-        }),
+        });
     }
+    let file = Path::new(value.text()?);
+    if file.is_relative() {
+        let problem = value.problem("this path does not say where it starts");
+        return Err(problem.hint("start it with `{{ here }}/`"));
+    }
+    Ok(OpenApi::Given {
+        document: yaml::read(file)?.json(),
+        base,
+    })
 }
 
+/// Reads a map from error codes to globs over messages, as one pair for each glob.
 fn error_codes(node: Option<&Node>) -> Result<Vec<(String, WildMatch)>, Problem> {
     let mut codes = Vec::new();
-    for (code, messages) in node.map(Node::entries).transpose()?.unwrap_or_default() {
-        codes.extend(
-            globs(Some(messages))?
-                .into_iter()
-                .map(|glob| (code.key().to_owned(), glob)),
-        );
+    for (code, messages) in entries_of(node)? {
+        for glob in globs(Some(messages))? {
+            codes.push((code.key().to_owned(), glob));
+        }
     }
     Ok(codes)
 }
 
+/// Reads the keys `call` and `params`, which choose some of a target's calls.
 fn calls(own: &Fields<'_>) -> Result<Calls, Problem> {
-    let params = own.read("params", |node| node.entries().map(|_| node.json()))?;
+    let params = own.read("params", |node| {
+        // The parameters must be a map.
+        node.entries()?;
+        Ok(node.json())
+    })?;
     Ok(Calls {
         names: globs(own.get("call"))?,
         params: params.unwrap_or_default(),
     })
 }
 
-fn chosen(node: &Node) -> Result<Calls, Problem> {
+/// Reads a map that has only `call` and `params`.
+fn chosen_calls(node: &Node) -> Result<Calls, Problem> {
     calls(&fields(node, "a choice of calls", "target_calls")?)
 }
 

@@ -202,12 +202,12 @@ fn a_lag_names_one_service_and_a_time() {
     .unwrap();
     let rules = suite.cases[0].lag.iter();
     let rules: Vec<_> = rules
-        .map(|it| {
+        .map(|rule| {
             (
-                &*it.service,
-                it.lasts.as_secs(),
-                it.reads.as_secs(),
-                it.flips,
+                &*rule.service,
+                rule.lasts.as_secs(),
+                rule.reads.as_secs(),
+                rule.flips,
             )
         })
         .collect();
@@ -305,10 +305,10 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_damaged_suite_is_read_or_refused_with_a_place(at in 0..10_000usize, cut in 0..12usize, junk in "[-:{}\\[\\]&*!|>'\"#\n\t aé0]{0,4}") {
+    fn a_damaged_suite_is_read_or_refused_with_a_place(offset in 0..10_000usize, cut in 0..12usize, junk in "[-:{}\\[\\]&*!|>'\"#\n\t aé0]{0,4}") {
         let mut text = include_str!("../../../../suites/reported/5-login-profile-replaced.yaml").to_owned();
-        let at = at % (text.len() - cut);
-        text.replace_range(at..at + cut, &junk);
+        let offset = offset % (text.len() - cut);
+        text.replace_range(offset..offset + cut, &junk);
         for problem in parse(&text).err().map(|problems| problems.0).unwrap_or_default() {
             prop_assert!(problem.to_string().contains("s.yaml:"), "{problem}");
         }
