@@ -1,10 +1,14 @@
 //! Runs one of an engine's processes, with its calls led through the proxy.
 
+use std::ffi::OsStr;
 use std::os::unix::process::ExitStatusExt;
+use std::pin::pin;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::future::{join, maybe_done};
 use nix::sys::signal::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
@@ -27,7 +31,7 @@ pub(super) struct Finished {
     pub stderr: String,
 }
 
-/// With no `step_proxy`, the proxy hangs up on every call.
+/// Runs the command until it ends or reaches its time limit. With no `step_proxy`, the proxy hangs up on every call.
 pub(super) async fn run(
     mut command: Command,
     host: &Host,
@@ -52,26 +56,43 @@ pub(super) async fn run(
         .unwrap_or_default()
         .to_owned();
     tracing::debug!(stack = host.stack, ?verb, "running an engine command");
-    let mut session = Session::spawn(command, Role::Engine, &host.reaper)
+    let session = Session::spawn(command, Role::Engine, &host.reaper)
         .with_context(|| format!("cannot start {}", host.binary.display()))?;
-    step_proxy.inspect(|step_proxy| step_proxy.set_engine(session.id()));
-    // A command with no proxy has nobody to wait for, so it gets a clock that keeps to real time.
-    let clock = step_proxy
-        .map(|step_proxy| step_proxy.traffic.clock().clone())
-        .unwrap_or_default();
-    let pipes = (session.child.stdout.take(), session.child.stderr.take());
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let clock = match step_proxy {
+        Some(step_proxy) => {
+            step_proxy.set_engine(session.id());
+            step_proxy.traffic.clock().clone()
+        }
+        // A command with no proxy has nobody to wait for, so it gets a clock that keeps to real time.
+        None => Arc::default(),
+    };
+    let finished = wait_with_output(session, limit, &clock, &verb).await?;
+    tracing::debug!(stack = host.stack, ?verb, exit = ?finished.exit, "the engine command ended");
+    Ok(finished)
+}
+
+/// Waits for the engine to end, and reads its two outputs meanwhile, so that it never blocks on a full pipe.
+async fn wait_with_output(
+    mut session: Session,
+    limit: TimeLimit,
+    clock: &Arc<Clock>,
+    verb: &OsStr,
+) -> std::io::Result<Finished> {
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
     let exit = {
-        let reading =
-            futures::future::join(drain(pipes.0, &mut stdout), drain(pipes.1, &mut stderr));
-        let mut reading = std::pin::pin!(futures::future::maybe_done(reading));
+        let mut reading = pin!(maybe_done(join(
+            drain(session.child.stdout.take(), &mut stdout),
+            drain(session.child.stderr.take(), &mut stderr),
+        )));
         let exit = {
-            let mut ending = std::pin::pin!(wait(&mut session, limit, &clock));
+            let mut ending = pin!(wait(&mut session, limit, clock));
             tokio::select! {
                 exit = &mut ending => exit,
                 () = &mut reading => ending.await,
             }
         };
+        // Dropping the session ends the processes that are left in it, and so closes their ends of the pipes.
         drop(session);
         if timeout(TIME_TO_DRAIN, reading).await.is_err() {
             tracing::warn!(
@@ -81,12 +102,10 @@ pub(super) async fn run(
         }
         exit?
     };
-    tracing::debug!(stack = host.stack, ?verb, ?exit, "the engine command ended");
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Ok(Finished {
         exit,
-        stdout: text(&stdout),
-        stderr: text(&stderr),
+        stdout: String::from_utf8_lossy(&stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&stderr).into_owned(),
     })
 }
 
@@ -97,33 +116,33 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
     }
 }
 
+/// Waits for the engine to exit. At the time limit the engine is interrupted, and if it does not stop it is killed.
 async fn wait(
     session: &mut Session,
     limit: TimeLimit,
     clock: &Arc<Clock>,
 ) -> std::io::Result<Exit> {
-    let _waiting = (clock.drive_engine(session.id()), clock.waiting());
-    if let Ok(Some(status)) = timeout(
-        limit.real,
-        clock.timeout(limit.on_clock, session.child.wait()),
-    )
-    .await
-    {
-        return status.map(|status| match status.signal() {
-            Some(_) => Exit::Killed,
-            None if status.success() => Exit::Succeeded,
-            None => Exit::Failed,
-        });
+    let _clock_guards = (clock.drive_engine(session.id()), clock.waiting());
+    let exiting = clock.timeout(limit.on_clock, session.child.wait());
+    if let Ok(Some(status)) = timeout(limit.real, exiting).await {
+        return status.map(exit_of);
     }
     session.id().signal_leader(Signal::SIGINT);
-    if clock
-        .timeout(TIME_TO_STOP, session.child.wait())
-        .await
-        .is_none()
-    {
+    let stopped = clock.timeout(TIME_TO_STOP, session.child.wait()).await;
+    if stopped.is_none() {
         session.id().signal_all(Signal::SIGKILL);
         let _working = clock.working();
         session.child.wait().await?;
     }
     Ok(Exit::TimedOut)
+}
+
+fn exit_of(status: ExitStatus) -> Exit {
+    if status.signal().is_some() {
+        Exit::Killed
+    } else if status.success() {
+        Exit::Succeeded
+    } else {
+        Exit::Failed
+    }
 }

@@ -42,9 +42,9 @@ pub trait Engine: Send + Sync {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Recovery {
-    /// Only clears the lock.
+    /// Clear the state's lock, and do nothing else.
     Unlock,
-    /// Also puts back a state that was lost or damaged, and resolves pending operations.
+    /// Clear the lock, put back a state that was lost or damaged, and resolve pending operations.
     Full(Pending),
 }
 
@@ -59,14 +59,14 @@ pub struct Host {
     pub region: String,
     /// The variables that point the providers of the case's targets at the proxy.
     pub environment: Settings,
-    /// `None` keeps the state in the folder.
+    /// The bucket that holds the state. With `None`, the state is kept in the folder.
     pub bucket: Option<Arc<Bucket>>,
     pub stack: String,
     pub proxy: Arc<Proxy>,
     pub reaper: Arc<Reaper>,
-    /// `None` has the engine start its providers itself.
+    /// The run's warm providers. With `None`, the engine starts its providers itself.
     pub pool: Option<Arc<Pool>>,
-    /// `None` if the user trusts the program.
+    /// What the engine may read and write, or `None` if the user trusts the program.
     pub confinement: Option<Confinement>,
 }
 
@@ -80,31 +80,36 @@ pub fn go_build_cache(case_folder: &Path) -> PathBuf {
 pub struct Config {
     pub program: Arc<Program>,
     pub providers: BTreeMap<ProviderAddress, Binary>,
-    /// For a Pulumi program in Python.
+    /// The interpreter and SDKs, if this is a Pulumi program in Python.
     pub python: Option<Python>,
     pub parallelism: Option<u32>,
     pub retries: Option<u32>,
-    /// The program gets those that it uses.
+    /// The variables on offer. The program is given the ones that it uses.
     pub vars: Map<String, Value>,
 }
 
 #[derive(Clone)]
 pub struct Python {
     pub interpreter: PathBuf,
-    /// The `__init__.py` of each SDK that the interpreter is given, by package. The user's own is given none.
+    /// The `__init__.py` of each SDK that the interpreter is given, by package. The user's own interpreter is given none.
     pub sdks: BTreeMap<String, Binary>,
 }
 
 impl Python {
+    /// The version of each SDK that has one, by package.
     pub fn versions(&self) -> BTreeMap<String, String> {
-        self.sdks
-            .iter()
-            .filter_map(|(name, sdk)| Some((name.clone(), sdk.version.as_ref()?.to_string())))
-            .collect()
+        let mut versions = BTreeMap::new();
+        for (package, sdk) in &self.sdks {
+            if let Some(version) = &sdk.version {
+                versions.insert(package.clone(), version.to_string());
+            }
+        }
+        versions
     }
 }
 
 impl Config {
+    /// Whether both configurations name the same providers, with the same builds.
     pub(super) fn has_providers_of(&self, other: &Self) -> bool {
         let mut pairs = self.providers.values().zip(other.providers.values());
         self.providers.keys().eq(other.providers.keys())
@@ -128,9 +133,9 @@ pub struct Command {
 /// When a command is stopped.
 #[derive(Clone, Copy)]
 pub struct TimeLimit {
-    /// By the clock of the case.
+    /// The limit by the case's clock.
     pub on_clock: Duration,
-    /// In real time. This stops a provider that spins, and so lets no time be skipped.
+    /// The limit in real time. This stops a provider that spins, and so lets no time be skipped.
     pub real: Duration,
 }
 
@@ -143,7 +148,7 @@ impl TimeLimit {
     }
 }
 
-/// Nothing in here has been cleared of secrets yet.
+/// The result of a command. Nothing in it has been cleared of secrets yet.
 pub struct Executed {
     pub outcome: Outcome,
     /// The state that a plan refreshed in memory.

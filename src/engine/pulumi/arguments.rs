@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::checkpoint::Checkpoint;
 use super::state;
@@ -15,6 +16,7 @@ pub(super) struct Names<'a> {
     workspace: &'a Workspace,
     config: &'a Config,
     checkpoint: Vec<u8>,
+    /// The URNs in the checkpoint.
     stored: Vec<String>,
 }
 
@@ -32,69 +34,85 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// The URN of a resource that is named by URN or by address.
     /// A URN from another stack is taken for the same resource of this one.
     pub fn urn(&self, resource: &str) -> Result<String> {
-        let spelt = urn::address(resource);
-        let stored = || {
-            self.stored
-                .iter()
-                .find(|urn| urn::address(urn) == spelt)
-                .cloned()
-        };
-        let new = || {
-            let address = Address::parse(resource).filter(|address| address.modules.is_empty())?;
-            let tokens = &urn::token_among(&address.type_name, &self.config.program.words)?;
-            Some(self.workspace.urn(Urn {
-                tokens,
-                name: &address.resource.to_string(),
-            }))
-        };
-        let found = Urn::parse(resource)
-            .map(|urn| self.workspace.urn(urn))
-            .or_else(stored)
-            .or_else(new);
+        if let Some(urn) = Urn::parse(resource) {
+            return Ok(self.workspace.urn(urn));
+        }
+        let address = urn::address(resource);
+        if let Some(stored) = self.stored.iter().find(|urn| urn::address(urn) == address) {
+            return Ok(stored.clone());
+        }
         let hint = "write its URN, or its token and name, as in `aws:iam/role:Role::app`";
-        found.with_context(|| format!("Pulumi's name for `{resource}` is not known; {hint}"))
+        self.new_urn(resource)
+            .with_context(|| format!("Pulumi's name for `{resource}` is not known; {hint}"))
+    }
+
+    /// The URN that a resource will have, if it is in no module and the program's words tell its token.
+    fn new_urn(&self, resource: &str) -> Option<String> {
+        let address = Address::parse(resource)?;
+        if !address.modules.is_empty() {
+            return None;
+        }
+        let tokens = urn::token_among(&address.type_name, &self.config.program.words)?;
+        Some(self.workspace.urn(Urn {
+            tokens: &tokens,
+            name: &address.resource.to_string(),
+        }))
     }
 
     /// The flags that give an imported resource the parent and the provider that the state has for it.
     fn relations(&self, urn: &str) -> Result<Vec<String>> {
         let checkpoint = Checkpoint::parse(&self.checkpoint)?;
-        let old = |part: &str| checkpoint.resource(urn)?[part].as_str();
-        // A reference to a provider ends in its id.
-        let provider = old("provider").and_then(|reference| Some(reference.rsplit_once("::")?.0));
-        let provider =
-            provider.filter(|it| Urn::parse(it).is_some_and(|it| !it.name.starts_with("default")));
-        let parents = Urn::parse(urn).and_then(|it| Some(it.tokens.rsplit_once('$')?.0));
-        let is_parent = |other: &&String| Urn::parse(other).map(|it| it.tokens) == parents;
-        let only_parent = || {
-            self.stored
-                .iter()
-                .filter(is_parent)
-                .exactly_one()
-                .ok()
-                .map(String::as_str)
-        };
-        let parent = parents.map(|_| {
-            old("parent")
-                .or_else(only_parent)
-                .context("the state does not tell its parent")
-        });
-        let flags = [("parent", parent.transpose()?), ("provider", provider)];
-        Ok(flags
-            .into_iter()
-            .filter_map(|(flag, urn)| Some(format!("--{flag}={flag}={}", urn?)))
-            .collect())
+        let old = checkpoint.resource(urn).unwrap_or(&Value::Null);
+        let mut flags = Vec::new();
+        if let Some(tokens) = parent_tokens(urn) {
+            let parent = old["parent"]
+                .as_str()
+                .or_else(|| self.only_stored_with(tokens))
+                .context("the state does not tell its parent")?;
+            flags.push(format!("--parent=parent={parent}"));
+        }
+        if let Some(provider) = explicit_provider(old) {
+            flags.push(format!("--provider=provider={provider}"));
+        }
+        Ok(flags)
+    }
+
+    /// The URN in the state that has these type tokens, if there is exactly one.
+    fn only_stored_with(&self, tokens: &str) -> Option<&str> {
+        let candidates = self
+            .stored
+            .iter()
+            .filter(|stored| Urn::parse(stored).is_some_and(|urn| urn.tokens == tokens));
+        candidates.exactly_one().ok().map(String::as_str)
     }
 }
 
+/// The type tokens of a resource's parent. A URN has them before its own token, separated by `$`.
+fn parent_tokens(urn: &str) -> Option<&str> {
+    let (parents, _own) = Urn::parse(urn)?.tokens.rsplit_once('$')?;
+    Some(parents)
+}
+
+/// The URN of a stored resource's provider, unless that is a default provider.
+fn explicit_provider(resource: &Value) -> Option<&str> {
+    // A reference to a provider ends in its id.
+    let (provider, _id) = resource["provider"].as_str()?.rsplit_once("::")?;
+    if Urn::parse(provider)?.name.starts_with("default") {
+        return None;
+    }
+    Some(provider)
+}
+
+/// The words that follow `pulumi` for a command that is aimed at `reach`.
 pub(super) fn of(command: &Command, reach: &Reach, names: &Names<'_>) -> Result<Vec<String>> {
     let refresh = if command.refresh {
         "--refresh"
     } else {
         "--refresh=false"
     };
-    let owned = |words: &[&str]| words.iter().map(ToString::to_string).collect_vec();
     let mut words = match &command.verb {
         Verb::Apply { .. } => owned(&["up", "--yes", "--skip-preview", refresh]),
         Verb::Plan { .. } => owned(&["preview", refresh]),
@@ -110,46 +128,52 @@ pub(super) fn of(command: &Command, reach: &Reach, names: &Names<'_>) -> Result<
                 identity.is_null(),
                 "Pulumi imports by `id`, and not by `identity`"
             );
-            let urn = names.urn(address)?;
-            let own = Urn::parse(&urn).context("that is not a URN")?;
-            let flags = [
-                "--yes",
-                "--skip-preview",
-                "--protect=false",
-                "--generate-code=false",
-            ];
-            [
-                owned(&["import", own.token(), own.name, id]),
-                owned(&flags),
-                names.relations(&urn)?,
-            ]
-            .concat()
+            of_import(&names.urn(address)?, id, names)?
         }
-        Verb::EditState { address, edit } => {
-            let urn = &names.urn(address)?;
-            return Ok(match edit {
-                StateEdit::Delete => owned(&["state", "delete", "--yes", urn]),
-                StateEdit::Rename(name) => owned(&["state", "rename", "--yes", urn, name]),
-                StateEdit::Unprotect => owned(&["state", "unprotect", "--yes", urn]),
-            });
-        }
+        Verb::EditState { address, edit } => return Ok(of_state_edit(&names.urn(address)?, edit)),
     };
-    words.extend(
-        command
-            .config
-            .parallelism
-            .map(|count| format!("--parallel={count}")),
-    );
-    for (flag, resources) in [("--target", &reach.targets), ("--replace", &reach.replaced)] {
-        for resource in resources {
-            words.extend([flag.into(), names.urn(resource)?]);
-        }
+    if let Some(count) = command.config.parallelism {
+        words.push(format!("--parallel={count}"));
     }
-    words.extend(reach.has_dependents.then(|| "--target-dependents".into()));
-    words.extend(
-        reach
-            .continues_on_error
-            .then(|| "--continue-on-error".into()),
-    );
+    for resource in &reach.targets {
+        words.extend(["--target".into(), names.urn(resource)?]);
+    }
+    for resource in &reach.replaced {
+        words.extend(["--replace".into(), names.urn(resource)?]);
+    }
+    if reach.has_dependents {
+        words.push("--target-dependents".into());
+    }
+    if reach.continues_on_error {
+        words.push("--continue-on-error".into());
+    }
     Ok(words)
+}
+
+fn of_import(urn: &str, id: &str, names: &Names<'_>) -> Result<Vec<String>> {
+    let parsed = Urn::parse(urn).context("that is not a URN")?;
+    let mut words = owned(&[
+        "import",
+        parsed.token(),
+        parsed.name,
+        id,
+        "--yes",
+        "--skip-preview",
+        "--protect=false",
+        "--generate-code=false",
+    ]);
+    words.extend(names.relations(urn)?);
+    Ok(words)
+}
+
+fn of_state_edit(urn: &str, edit: &StateEdit) -> Vec<String> {
+    match edit {
+        StateEdit::Delete => owned(&["state", "delete", "--yes", urn]),
+        StateEdit::Rename(name) => owned(&["state", "rename", "--yes", urn, name]),
+        StateEdit::Unprotect => owned(&["state", "unprotect", "--yes", urn]),
+    }
+}
+
+pub(super) fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(ToString::to_string).collect()
 }

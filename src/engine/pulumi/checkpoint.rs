@@ -23,68 +23,69 @@ impl Checkpoint {
     }
 
     pub fn resource(&self, urn: &str) -> Option<&Value> {
-        self.0["checkpoint"]["latest"]["resources"]
-            .as_array()?
-            .iter()
-            .find(|it| it["urn"] == urn)
+        let resources = self.0["checkpoint"]["latest"]["resources"].as_array()?;
+        resources.iter().find(|resource| resource["urn"] == urn)
     }
 
     fn resources(&mut self) -> Result<&mut Vec<Value>> {
-        let all = self
-            .0
+        self.0
             .pointer_mut("/checkpoint/latest/resources")
-            .and_then(Value::as_array_mut);
-        all.context("the state has no resources")
+            .and_then(Value::as_array_mut)
+            .context("the state has no resources")
     }
 
-    /// Without the resource, and without any reference to it. Its parent takes over its children.
+    /// A copy of the checkpoint without a resource, and without any reference to it. Its parent takes over its children.
     pub fn without(&self, urn: &str) -> Result<Self> {
-        let parent = &self
+        let removed = self
             .resource(urn)
-            .with_context(|| format!("the state has no {urn}"))?["parent"];
-        let mut rest = Self(self.0.clone());
-        rest.resources()?.retain(|it| it["urn"] != urn);
-        let strike = |list: &mut Value| {
-            list.as_array_mut()
-                .into_iter()
-                .for_each(|all| all.retain(|it| it != urn))
-        };
-        for (name, value) in rest
-            .resources()?
-            .iter_mut()
-            .filter_map(Value::as_object_mut)
-            .flatten()
-        {
-            match name.as_str() {
-                "dependencies" | "replaceWith" => strike(value),
-                "propertyDependencies" => value
-                    .as_object_mut()
-                    .into_iter()
-                    .flat_map(Map::values_mut)
-                    .for_each(strike),
-                "parent" if value == urn => value.clone_from(parent),
-                "deletedWith" if value == urn => *value = Value::Null,
-                _ => {}
-            }
+            .with_context(|| format!("the state has no {urn}"))?;
+        let mut copy = Self(self.0.clone());
+        let resources = copy.resources()?;
+        resources.retain(|resource| resource["urn"] != urn);
+        for resource in resources.iter_mut().filter_map(Value::as_object_mut) {
+            remove_references(resource, urn, &removed["parent"]);
         }
-        Ok(rest)
+        Ok(copy)
     }
 
-    /// With what the import read in the resource's old place, among its old relations.
+    /// Copies what an import read from the checkpoint `after` into this one, from before the import.
+    /// The resource thus keeps its old place and its old relations.
     pub fn with_imported(mut self, urn: &str, after: &Self) -> Result<Self> {
         let imported = after
             .resource(urn)
             .with_context(|| format!("the import did not save {urn}"))?;
-        for old in self
-            .resources()?
-            .iter_mut()
-            .filter(|it| it["urn"] == urn && it["delete"] != true)
-        {
+        for resource in self.resources()? {
+            if resource["urn"] != urn || resource["delete"] == true {
+                continue;
+            }
             for part in ["id", "inputs", "outputs", "initErrors"] {
-                old[part] = imported[part].clone();
+                resource[part] = imported[part].clone();
             }
         }
         Ok(self)
+    }
+}
+
+/// Takes every reference to `urn` out of a resource. If `urn` was its parent, it gets `new_parent`.
+fn remove_references(resource: &mut Map<String, Value>, urn: &str, new_parent: &Value) {
+    for (name, value) in resource {
+        match name.as_str() {
+            "dependencies" | "replaceWith" => remove_from_list(value, urn),
+            "propertyDependencies" => {
+                for (_, list) in value.as_object_mut().into_iter().flatten() {
+                    remove_from_list(list, urn);
+                }
+            }
+            "parent" if value == urn => value.clone_from(new_parent),
+            "deletedWith" if value == urn => *value = Value::Null,
+            _ => {}
+        }
+    }
+}
+
+fn remove_from_list(list: &mut Value, urn: &str) {
+    if let Value::Array(items) = list {
+        items.retain(|item| item != urn);
     }
 }
 

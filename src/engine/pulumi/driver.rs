@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use super::checkpoint::Checkpoint;
 use super::provider::WarmProviders;
 use super::state::{self, Deployment};
 use super::workspace::Workspace;
-use super::{adapter, events, saved_plan};
+use super::{adapter, event_pipe, saved_plan};
 use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::Exit;
@@ -31,8 +31,8 @@ const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(300));
 
 pub struct Pulumi {
     host: Host,
-    /// Held while a command is prepared, and not while it runs.
-    layout: tokio::sync::Mutex<(Workspace, Option<Config>)>,
+    /// This lock is held while a command is prepared, and not while it runs.
+    layout: tokio::sync::Mutex<Layout>,
     providers: WarmProviders,
     /// What each saved plan was aimed at. The update that follows it must be aimed at the same.
     plans: Mutex<HashMap<String, Reach>>,
@@ -40,52 +40,63 @@ pub struct Pulumi {
     _assets: TempDir,
 }
 
+/// What is in the stack's folder now.
+struct Layout {
+    workspace: Workspace,
+    /// The configuration of the last command, or `None` before the first.
+    config: Option<Config>,
+}
+
 impl Pulumi {
     pub fn new(mut host: Host) -> Result<Self> {
-        let (providers, plans) = Default::default();
         let workspace = Workspace::new(&host)?;
         let assets = TempDir::new_in(handover_folder(&host.reaper)?)?;
         std::os::unix::fs::symlink(assets.path(), host.folder.join(adapter::ASSETS))?;
         if let Some(confinement) = &mut host.confinement {
             confinement.allow_writing(assets.path());
         }
+        let layout = Layout {
+            workspace,
+            config: None,
+        };
         Ok(Self {
-            layout: (workspace, None).into(),
+            layout: layout.into(),
             host,
-            providers,
-            plans,
+            providers: WarmProviders::default(),
+            plans: Mutex::default(),
             _assets: assets,
         })
     }
 
+    /// Lays out whatever has changed since the last command, and returns a workspace for the next one.
     async fn prepare(&self, config: &Config) -> Result<Workspace> {
         let failed = "cannot lay out the program in the scratch folder";
-        let (workspace, old) = &mut *self.layout.lock().await;
-        let is_new = old
-            .as_ref()
-            .is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
-        if is_new {
+        let layout = &mut *self.layout.lock().await;
+        let workspace = &mut layout.workspace;
+        let previous = layout.config.as_ref();
+        let has_new_program =
+            previous.is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
+        let has_new_providers = previous.is_some_and(|old| !old.has_providers_of(config));
+        if has_new_program {
             workspace.replace_program(&config.program).context(failed)?;
         }
-        if is_new
-            || old
-                .as_ref()
-                .is_some_and(|old| !old.has_providers_of(config))
-        {
+        if has_new_program || has_new_providers {
             workspace.link_plugins(config, &self.host).context(failed)?;
         }
-        if old.is_none() {
+        if previous.is_none() {
             workspace.create_stack().context(failed)?;
         }
-        *old = Some(config.clone());
+        layout.config = Some(config.clone());
         workspace
             .for_command(config, &self.host.region)
             .context(failed)
     }
 
+    /// Runs the engine once, with a warm provider behind the adapter where there can be one.
     async fn run(
         &self,
-        (workspace, config): (&Workspace, &Config),
+        workspace: &Workspace,
+        config: &Config,
         mut command: tokio::process::Command,
         limit: TimeLimit,
         proxy: &Arc<StepProxy>,
@@ -95,7 +106,9 @@ impl Pulumi {
             .providers
             .attach(&self.host, config, socket.clone(), proxy)
             .await;
-        command.envs(attached.is_some().then_some((adapter::SOCKET, socket)));
+        if attached.is_some() {
+            command.env(adapter::SOCKET, socket);
+        }
         let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
         let is_orderly =
             !proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
@@ -108,10 +121,8 @@ impl Pulumi {
     /// Runs a command that no step asked for and that reaches no cloud, and returns its output.
     async fn run_internal(&self, workspace: &Workspace, words: &[&str]) -> Result<String> {
         let command = workspace.command(&self.host, words)?;
-        output_of(
-            words[0],
-            child::run(command, &self.host, INTERNAL_TIMEOUT, None).await?,
-        )
+        let finished = child::run(command, &self.host, INTERNAL_TIMEOUT, None).await?;
+        output_of(words[0], finished)
     }
 
     /// Runs a step's command as it stands.
@@ -122,66 +133,38 @@ impl Pulumi {
         words: &[String],
         proxy: &Arc<StepProxy>,
     ) -> Result<Executed> {
-        let (log, mut child) = (
-            workspace.file("events"),
-            workspace.command(&self.host, words)?,
-        );
-        if !matches!(command.verb, Verb::EditState { .. }) {
-            child
-                .arg("--event-log")
-                .arg(&log)
-                .arg("--config-file")
-                .arg(workspace.file("config.yaml"));
-        }
+        let event_log = workspace.file("events");
+        let mut child = workspace.command(&self.host, words)?;
         let saved_plan = plan_to_save(workspace, &command.verb);
-        if let Some(file) = &saved_plan {
-            child
-                .env("PULUMI_EXPERIMENTAL", "true")
-                .arg("--save-plan")
-                .arg(file);
-        }
-        match &command.verb {
-            Verb::Apply { plan: Some(name) } => {
-                child
-                    .env("PULUMI_EXPERIMENTAL", "true")
-                    .arg("--plan")
-                    .arg(workspace.plan_file(name));
-            }
-            Verb::Destroy if stored(workspace).is_some_and(|it| it.has_delete_hooks) => {
-                child.arg("--run-program");
-            }
-            _ => {}
-        }
-        let running = self.run((workspace, &command.config), child, command.timeout, proxy);
-        let (finished, events) = events::during(&log, proxy, running).await?;
-        self.layout.lock().await.0.note_salt(workspace);
-        let mut outcome = events.outcome(
-            &finished,
-            &workspace.project,
-            matches!(command.verb, Verb::Refresh),
+        add_harness_flags(
+            &mut child,
+            workspace,
+            &command.verb,
+            &event_log,
+            saved_plan.as_deref(),
         );
-        outcome.command = Some(format!(
-            "pulumi {}",
-            words.iter().map(|word| shell_word(word)).join(" ")
-        ));
+        let running = self.run(workspace, &command.config, child, command.timeout, proxy);
+        let (finished, events) = event_pipe::read_during(&event_log, proxy, running).await?;
+        self.layout.lock().await.workspace.note_salt(workspace);
+
+        let is_refresh = matches!(command.verb, Verb::Refresh);
+        let mut outcome = events.outcome(&finished, &workspace.project, is_refresh);
+        let typed = words.iter().map(|word| shell_word(word)).join(" ");
+        outcome.command = Some(format!("pulumi {typed}"));
         if let Some(file) = saved_plan
             && outcome.succeeded()
         {
-            let changes = saved_plan::output_changes(&file)?;
-            outcome.state_changes = outcome
+            outcome
                 .state_changes
-                .into_iter()
-                .chain(changes)
-                .unique()
-                .collect();
+                .extend(saved_plan::output_changes(&file)?);
+            outcome.state_changes = outcome.state_changes.into_iter().unique().collect();
         }
         let mut refreshed = None;
-        if matches!(command.verb, Verb::Plan { .. }) && outcome.succeeded() {
-            refreshed = self
-                .deployment(workspace)
-                .await?
-                .ok()
-                .map(|stored| stored.refreshed(&events.refreshed()));
+        if matches!(command.verb, Verb::Plan { .. })
+            && outcome.succeeded()
+            && let Ok(stored) = self.deployment(workspace).await?
+        {
+            refreshed = Some(stored.refreshed(&events.refreshed()));
         }
         Ok(Executed {
             outcome,
@@ -190,38 +173,79 @@ impl Pulumi {
         })
     }
 
+    /// Takes a resource out of the checkpoint, imports it, and puts what was read back in the resource's old place.
     async fn import_afresh(
         &self,
         workspace: &Workspace,
         command: &Command,
-        (urn, words): (&str, &[String]),
+        urn: &str,
+        words: &[String],
         proxy: &Arc<StepProxy>,
     ) -> Result<Executed> {
-        let read = || Checkpoint::parse(&fs::read(workspace.checkpoint())?);
-        let write =
-            |checkpoint: Checkpoint| write_whole(&workspace.checkpoint(), &checkpoint.bytes());
-        let before = read()?;
-        write(before.without(urn)?)?;
+        let file = workspace.checkpoint();
+        let before = Checkpoint::parse(&fs::read(&file)?)?;
+        write_whole(&file, &before.without(urn)?.bytes())?;
         let executed = self.run_step(workspace, command, words, proxy).await?;
         if executed.outcome.succeeded() {
-            write(before.with_imported(urn, &read()?)?)?;
+            let after = Checkpoint::parse(&fs::read(&file)?)?;
+            write_whole(&file, &before.with_imported(urn, &after)?.bytes())?;
         } else if command.is_undone_on_failure {
-            write(before)?;
+            write_whole(&file, &before.bytes())?;
         }
         Ok(executed)
     }
 
-    /// The checkpoint is read as it is. Only its secrets need the engine.
+    /// Resolves the operations that a crash left pending, and returns the way in which it did, if it did anything.
+    async fn resolve_pending(
+        &self,
+        workspace: &Workspace,
+        config: &Config,
+        how: &Pending,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Option<&'static str>> {
+        let mut words = arguments::owned(&["refresh", "--yes", "--skip-preview"]);
+        let way = match how {
+            Pending::Keep => return Ok(None),
+            Pending::Clear => {
+                words.push("--clear-pending-creates".into());
+                "`refresh --clear-pending-creates`"
+            }
+            Pending::Edit => {
+                let file = workspace.file("export.json").to_string_lossy().into_owned();
+                self.run_internal(workspace, &["stack", "export", "--file", &file])
+                    .await?;
+                words = arguments::owned(&["stack", "import", "--file", &file]);
+                "`stack export` and `stack import`"
+            }
+            Pending::Import(ids) => {
+                let names = Names::new(workspace, config);
+                for (address, id) in ids {
+                    let urn = names.urn(address)?;
+                    words.push(format!("--import-pending-creates={urn}"));
+                    words.push(format!("--import-pending-creates={id}"));
+                }
+                "`refresh --import-pending-creates`"
+            }
+        };
+        let command = workspace.command(&self.host, &words)?;
+        let finished = self
+            .run(workspace, config, command, INTERNAL_TIMEOUT, proxy)
+            .await?;
+        output_of(&words[0], finished)?;
+        Ok(Some(way))
+    }
+
+    /// Reads the stack's deployment from its checkpoint. The engine is run only if there are secrets to decrypt.
     async fn deployment(&self, workspace: &Workspace) -> Result<Result<Deployment, String>> {
         let damaged = |error| format!("the checkpoint is damaged: {error}");
         let Some(bytes) = if_present(fs::read(workspace.checkpoint()))? else {
             return Ok(Err("the checkpoint is gone".into()));
         };
         let stored = state::parse(&bytes).map_err(damaged);
-        if !stored
+        let needs_engine = stored
             .as_ref()
-            .is_ok_and(|stored| stored.has_encrypted_values)
-        {
+            .is_ok_and(|stored| stored.has_encrypted_values);
+        if !needs_engine {
             return Ok(stored);
         }
         let exported = self
@@ -231,10 +255,41 @@ impl Pulumi {
     }
 
     async fn workspace(&self) -> Workspace {
-        self.layout.lock().await.0.clone()
+        self.layout.lock().await.workspace.clone()
     }
 }
 
+/// Adds the flags that the harness needs, and that are left out of the command that a report shows.
+fn add_harness_flags(
+    child: &mut tokio::process::Command,
+    workspace: &Workspace,
+    verb: &Verb,
+    event_log: &Path,
+    plan_to_save: Option<&Path>,
+) {
+    if !matches!(verb, Verb::EditState { .. }) {
+        child.arg("--event-log").arg(event_log);
+        child
+            .arg("--config-file")
+            .arg(workspace.file("config.yaml"));
+    }
+    if let Some(file) = plan_to_save {
+        child.env("PULUMI_EXPERIMENTAL", "true");
+        child.arg("--save-plan").arg(file);
+    }
+    match verb {
+        Verb::Apply { plan: Some(name) } => {
+            child.env("PULUMI_EXPERIMENTAL", "true");
+            child.arg("--plan").arg(workspace.plan_file(name));
+        }
+        Verb::Destroy if stored(workspace).is_some_and(|stored| stored.has_delete_hooks) => {
+            child.arg("--run-program");
+        }
+        _ => {}
+    }
+}
+
+/// The standard output of a command, which must have succeeded.
 fn output_of(verb: &str, finished: Finished) -> Result<String> {
     ensure!(
         finished.exit == Exit::Succeeded,
@@ -256,6 +311,7 @@ fn plan_to_save(workspace: &Workspace, verb: &Verb) -> Option<PathBuf> {
     }
 }
 
+/// The deployment in the checkpoint, with its secrets still encrypted, if it can be read.
 fn stored(workspace: &Workspace) -> Option<Deployment> {
     state::parse(&fs::read(workspace.checkpoint()).ok()?).ok()
 }
@@ -288,23 +344,18 @@ impl Engine for Pulumi {
                 afresh: true,
                 ..
             } => {
-                self.import_afresh(
-                    &workspace,
-                    command,
-                    (&names.urn(address)?, &words),
-                    step_proxy,
-                )
-                .await
+                let urn = names.urn(address)?;
+                self.import_afresh(&workspace, command, &urn, &words, step_proxy)
+                    .await
             }
             _ => self.run_step(&workspace, command, &words, step_proxy).await,
         }
     }
 
     async fn state(&self) -> Result<Result<State, String>> {
-        Ok(self
-            .deployment(&self.workspace().await)
-            .await?
-            .map(|stored| stored.state))
+        let workspace = self.workspace().await;
+        let stored = self.deployment(&workspace).await?;
+        Ok(stored.map(|stored| stored.state))
     }
 
     async fn is_locked(&self) -> Result<bool> {
@@ -326,49 +377,23 @@ impl Engine for Pulumi {
         let Recovery::Full(how) = how else {
             return Ok(done);
         };
-        let (checkpoint, stored) = (workspace.checkpoint(), self.deployment(&workspace).await?);
+        let stored = self.deployment(&workspace).await?;
+        let checkpoint = workspace.checkpoint();
         let backup = checkpoint.with_extension("json.bak");
         if stored.is_err() && unless_missing(fs::copy(backup, checkpoint))? {
             done.push("restored the state from the engine's backup".into());
         }
-        let pending = stored
-            .ok()
-            .and_then(|stored| stored.state.pending)
-            .unwrap_or_default();
-        let mut words: Vec<String> = ["refresh", "--yes", "--skip-preview"]
-            .map(Into::into)
-            .into();
-        let way = match how {
-            _ if pending.is_empty() => return Ok(done),
-            Pending::Keep => return Ok(done),
-            Pending::Clear => {
-                words.push("--clear-pending-creates".into());
-                "`refresh --clear-pending-creates`"
-            }
-            Pending::Edit => {
-                let file = workspace.file("export.json").to_string_lossy().into_owned();
-                self.run_internal(&workspace, &["stack", "export", "--file", &file])
-                    .await?;
-                words = ["stack", "import", "--file", &file].map(Into::into).into();
-                "`stack export` and `stack import`"
-            }
-            Pending::Import(ids) => {
-                let names = Names::new(&workspace, config);
-                for (address, id) in ids {
-                    let pair = [names.urn(address)?, id.clone()];
-                    words.extend(pair.map(|word| format!("--import-pending-creates={word}")));
-                }
-                "`refresh --import-pending-creates`"
-            }
+        let pending = match stored {
+            Ok(stored) => stored.state.pending.unwrap_or_default(),
+            Err(_) => Vec::new(),
         };
-        let command = workspace.command(&self.host, &words)?;
-        output_of(
-            &words[0],
-            self.run((&workspace, config), command, INTERNAL_TIMEOUT, proxy)
-                .await?,
-        )?;
-        let addresses = pending.iter().map(|pending| &pending.address).join(", ");
-        done.push(format!("ran {way} for what was pending on {addresses}"));
+        if pending.is_empty() {
+            return Ok(done);
+        }
+        if let Some(way) = self.resolve_pending(&workspace, config, how, proxy).await? {
+            let addresses = pending.iter().map(|pending| &pending.address).join(", ");
+            done.push(format!("ran {way} for what was pending on {addresses}"));
+        }
         Ok(done)
     }
 }

@@ -16,6 +16,10 @@ static MISSING_HOST: LazyLock<Regex> =
 static FRAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?m)^ *File "(.*)", line (\d+).*\n(?: {4}.*\n)*"#));
 
+/// A file whose path holds one of these belongs to Python, to an SDK or to the language host, and not to the program.
+const FOREIGN_FILES: [&str; 4] = ["/lib/python", ".py@", "pulumi-language-", "<"];
+
+/// An error in one line, with advice if it is about a missing setting, language host or Python module.
 pub(super) fn plain(message: &str, project: &str) -> String {
     if let Some(found) = MISSING_SETTING.captures(message) {
         let name = found[1]
@@ -39,31 +43,19 @@ pub(super) fn plain(message: &str, project: &str) -> String {
     }
 }
 
-/// A traceback's last exception, and the last place in the program's own files.
+/// Shortens a Python traceback to its last exception, and the last place in the program's own files.
 fn without_frames(message: &str) -> Option<String> {
     let (start, _) = message.split_once("Traceback (most recent call last):")?;
     let exception = &message[FRAME.find_iter(message).last()?.end()..];
-    let is_own = |file: &str| {
-        !["/lib/python", ".py@", "pulumi-language-", "<"]
-            .iter()
-            .any(|it| file.contains(it))
-    };
-    let own = FRAME
-        .captures_iter(message)
-        .filter(|frame| is_own(&frame[1]))
-        .last();
-    let place = own.map(|frame| {
-        format!(
-            " (at {}:{})",
-            frame[1].rsplit('/').next().unwrap_or_default(),
-            &frame[2]
-        )
-    });
-    Some(format!(
-        "{start} {}{}",
-        exception.trim(),
-        place.unwrap_or_default()
-    ))
+    let mut place = String::new();
+    for frame in FRAME.captures_iter(message) {
+        let path = &frame[1];
+        if !FOREIGN_FILES.iter().any(|part| path.contains(part)) {
+            let file = path.rsplit('/').next().unwrap_or_default();
+            place = format!(" (at {file}:{})", &frame[2]);
+        }
+    }
+    Some(format!("{start} {}{place}", exception.trim()))
 }
 
 #[cfg(test)]

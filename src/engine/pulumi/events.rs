@@ -1,15 +1,7 @@
-//! Reads a command's events. They hold secrets in the clear, so they come through a pipe and reach no file.
+//! Works out what a command did from its events.
 
-use std::collections::HashMap;
-use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
-
-use anyhow::Result;
 use itertools::Itertools;
-use nix::sys::stat::Mode;
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::unix::pipe;
 
 use super::properties::SIGNATURE;
 use super::{errors, state};
@@ -20,11 +12,8 @@ use crate::history::{
     Work,
 };
 use crate::model::urn;
-use crate::proxy::StepProxy;
 use crate::support::leaves;
 
-/// An event's own time is in whole seconds, so it is timed as it arrives. That can be this much too late.
-const LATENESS: Seconds = 0.1;
 const LOCKED: &str = "the stack is currently locked";
 /// How the engine words the loss of a plugin.
 const DEATHS: [&str; 2] = ["error reading from server", "connection refused"];
@@ -32,168 +21,101 @@ const DEATHS: [&str; 2] = ["error reading from server", "connection refused"];
 const EXITED: &str = "exited prematurely";
 const DUMP: &str = "streams of the plugin:";
 
-/// Each event, with the earliest and the latest time at which it can have happened.
-pub(super) struct Events(Vec<(Seconds, Seconds, Value)>);
+/// A command's events, in the order in which they came.
+pub(super) struct Events(pub Vec<TimedEvent>);
 
-/// Runs a command that writes its event log to `path`.
-pub(super) async fn during(
-    path: &Path,
-    step_proxy: &StepProxy,
-    command: impl Future<Output = Result<Finished>>,
-) -> Result<(Finished, Events)> {
-    nix::unistd::mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?;
-    let mut lines = BufReader::new(pipe::OpenOptions::new().open_receiver(path)?).split(b'\n');
-    // While this is open the pipe has no end, whether or not the engine has opened it.
-    let writer = pipe::OpenOptions::new().open_sender(path)?;
-    let reading = async {
-        let (mut events, mut operations, recorder) =
-            (Vec::new(), HashMap::new(), &step_proxy.traffic.recorder);
-        while let Ok(Some(line)) = lines.next_segment().await {
-            let (event, now): (Value, _) = (
-                serde_json::from_slice(&line).unwrap_or_default(),
-                recorder.now(),
-            );
-            let second = recorder.time_of(
-                UNIX_EPOCH + Duration::from_secs(event["timestamp"].as_u64().unwrap_or_default()),
-            );
-            // The program may have timers of its own, so time is skipped only while a provider is at work.
-            let begun = address(&event["resourcePreEvent"]["metadata"]).zip(step_proxy.engine());
-            operations.extend(
-                begun.map(|(address, engine)| (address, recorder.clock.awaiting_provider(engine))),
-            );
-            let ended = ["resOutputsEvent", "resOpFailedEvent"]
-                .iter()
-                .find_map(|name| address(&event[name]["metadata"]));
-            drop(ended.map(|address| operations.remove(&address)));
-            events.push((second.max(now - LATENESS).min(now), now, event));
-        }
-        Events(events)
-    };
-    let running = async move { (command.await, drop(writer)).0 };
-    let (finished, events) = tokio::join!(running, reading);
-    Ok((finished?, events))
+/// An event, with the earliest and the latest time at which it can have happened.
+pub(super) struct TimedEvent {
+    pub earliest: Seconds,
+    pub latest: Seconds,
+    pub event: Value,
 }
 
 impl Events {
-    /// Any exit code but 0 is a failure: releases differ in which they use, and the events say more.
+    /// What the command did. Any exit code but 0 is a failure: releases differ in which they use, and the events say more.
     pub fn outcome(&self, finished: &Finished, project: &str, is_refresh: bool) -> Outcome {
         let mut outcome = Outcome {
             exit: finished.exit,
             refreshes: self.refreshes(),
             ..Outcome::default()
         };
-        let (mut plan, mut printed) = (Vec::<Change>::new(), String::new());
-        for (earliest, latest, event) in &self.0 {
-            let begun = &event["resourcePreEvent"];
-            let change = planned(&begun["metadata"]);
-            match change.map(|new| (plan.iter().position(|old| old.address == new.address), new)) {
-                Some((None, new)) => plan.push(new),
-                // From 3.174 one run can import a resource and then update it.
-                Some((Some(at), new)) if plan[at].kind == ChangeKind::Import => plan[at] = new,
-                _ => {}
+        if outcome.succeeded() {
+            outcome.plan = Some(self.plan());
+        }
+        let mut plugin_output = String::new();
+        for timed in &self.0 {
+            let event = &timed.event;
+            let begun = &event["resourcePreEvent"]["metadata"];
+            if let Some(address) = cloud_address(begun)
+                && let Some(urn) = begun["urn"].as_str()
+            {
+                outcome.urns.insert(address, urn.to_owned());
             }
-            let urn = begun["metadata"]["urn"].as_str().map(str::to_owned);
-            outcome.urns.extend(address(&begun["metadata"]).zip(urn));
-            outcome.state_changes.extend(state_changes(
-                &event["resOutputsEvent"]["metadata"],
-                is_refresh,
-            ));
+            let ended = &event["resOutputsEvent"]["metadata"];
             outcome
-                .work
-                .extend(work(&begun["metadata"], *earliest).filter(|_| begun["planning"] != true));
-            for (name, completed) in [("resOutputsEvent", true), ("resOpFailedEvent", false)] {
-                let Some(ended) = work(&event[name]["metadata"], 0.0) else {
-                    continue;
-                };
-                let mut open = outcome.work.iter_mut().filter(|work| work.ended.is_none());
-                if let Some(work) =
-                    open.find(|it| it.address == ended.address && it.kind == ended.kind)
-                {
-                    (work.ended, work.completed) = (Some(*latest), completed);
-                }
-            }
-            let diagnostic = &event["diagnosticEvent"];
-            let message = diagnostic["message"].as_str().unwrap_or_default();
-            let is_summary =
-                message.trim_end().ends_with(" failed") && message.split_whitespace().count() <= 2;
-            match diagnostic["severity"].as_str() {
-                Some("error")
-                    if diagnostic["urn"].is_null()
-                        && (outcome.provider_died || message.contains(EXITED)) =>
-                {
-                    outcome.provider_died = true;
-                    printed += &format!(
-                        "\n{}",
-                        message.split_once(DUMP).map_or(message, |(_, dump)| dump)
-                    );
-                }
-                Some("error") if !is_summary => {
-                    let urn = diagnostic["urn"]
-                        .as_str()
-                        .filter(|urn| !urn.contains("::pulumi:"));
-                    outcome.errors.push(Diagnostic::classify(
-                        urn.map(urn::address),
-                        errors::plain(message, project),
-                    ));
-                }
-                // What a plugin prints comes a line at a time.
-                Some("info#err") => printed += &format!("{}\n", message.trim_end_matches('\n')),
-                _ => {}
-            }
+                .state_changes
+                .extend(state_changes(ended, is_refresh));
+            track_work(&mut outcome.work, timed);
+            read_diagnostic(
+                &event["diagnosticEvent"],
+                project,
+                &mut outcome,
+                &mut plugin_output,
+            );
         }
-        outcome.plan = outcome.succeeded().then_some(plan);
-        outcome.panic = panic_in(&printed)
-            .or_else(|| panic_in(&finished.stderr))
-            .filter(|_| !outcome.succeeded());
-        if let Some((_, own)) = finished.stderr.split_once("The Pulumi CLI encountered a") {
-            outcome.panic = Some(format!("!!! PULUMI CRASH:{own}"));
-        }
+        outcome.panic = panic_of(&outcome, &plugin_output, &finished.stderr);
         if outcome.exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
-            let text = finished
-                .stderr
-                .split_once("error: ")
-                .map_or(&*finished.stderr, |(_, error)| error);
-            outcome
-                .errors
-                .push(Diagnostic::classify(None, errors::plain(text, project)));
+            outcome.errors.push(error_in(&finished.stderr, project));
         }
         outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
-        let says = |words: &str| {
-            outcome
-                .errors
-                .iter()
-                .any(|error| error.message.contains(words))
-        };
-        (outcome.locked_out, outcome.provider_died) = (
-            says(LOCKED),
-            outcome.provider_died || DEATHS.into_iter().any(says),
-        );
+        for error in &outcome.errors {
+            outcome.locked_out |= error.message.contains(LOCKED);
+            outcome.provider_died |= DEATHS.iter().any(|words| error.message.contains(words));
+        }
         outcome
+    }
+
+    /// One change for each resource that the engine set out to change. That is the first one announced, as a rule.
+    fn plan(&self) -> Vec<Change> {
+        let mut plan: Vec<Change> = Vec::new();
+        for timed in &self.0 {
+            let Some(change) = planned(&timed.event["resourcePreEvent"]["metadata"]) else {
+                continue;
+            };
+            match plan.iter_mut().find(|old| old.address == change.address) {
+                None => plan.push(change),
+                // From 3.174 one run can import a resource and then update it.
+                Some(old) if old.kind == ChangeKind::Import => *old = change,
+                Some(_) => {}
+            }
+        }
+        plan
     }
 
     /// The spans in which the engine was reading a resource.
     fn refreshes(&self) -> Vec<Refresh> {
         let mut refreshes: Vec<Refresh> = Vec::new();
-        for (earliest, latest, event) in &self.0 {
-            let begun = &event["resourcePreEvent"]["metadata"];
+        for timed in &self.0 {
+            let begun = &timed.event["resourcePreEvent"]["metadata"];
             if matches!(begun["op"].as_str(), Some("refresh" | "read"))
-                && let Some(address) = address(begun)
+                && let Some(address) = cloud_address(begun)
             {
                 refreshes.push(Refresh {
                     address,
-                    started: *earliest,
+                    started: timed.earliest,
                     ended: None,
                 });
             }
             for name in ["resOutputsEvent", "resOpFailedEvent"] {
-                let Some(ended) = event[name]["metadata"]["urn"].as_str().map(urn::address) else {
+                let Some(urn) = timed.event[name]["metadata"]["urn"].as_str() else {
                     continue;
                 };
-                if let Some(open) = refreshes
+                let address = urn::address(urn);
+                let open = refreshes
                     .iter_mut()
-                    .find(|open| open.ended.is_none() && open.address == ended)
-                {
-                    open.ended = Some(*latest);
+                    .find(|refresh| refresh.ended.is_none() && refresh.address == address);
+                if let Some(open) = open {
+                    open.ended = Some(timed.latest);
                 }
             }
         }
@@ -204,49 +126,149 @@ impl Events {
     pub fn refreshed(&self) -> Vec<(&str, &Value)> {
         let mut open = Vec::new();
         let mut done = Vec::new();
-        for (_, _, event) in &self.0 {
-            let (begun, ended) = (
-                &event["resourcePreEvent"]["metadata"],
-                &event["resOutputsEvent"]["metadata"],
-            );
-            open.extend(begun["urn"].as_str().filter(|_| begun["op"] == "refresh"));
-            if let Some(at) = open.iter().position(|urn| ended["urn"] == *urn) {
-                done.push((open.remove(at), &ended["new"]));
+        for timed in &self.0 {
+            let begun = &timed.event["resourcePreEvent"]["metadata"];
+            if begun["op"] == "refresh"
+                && let Some(urn) = begun["urn"].as_str()
+            {
+                open.push(urn);
+            }
+            let ended = &timed.event["resOutputsEvent"]["metadata"];
+            if let Some(index) = open.iter().position(|urn| ended["urn"] == *urn) {
+                done.push((open.remove(index), &ended["new"]));
             }
         }
         done
     }
 }
 
-fn address(step: &Value) -> Option<String> {
-    let is_cloud = state::is_cloud(&step["new"]) || state::is_cloud(&step["old"]);
-    step["urn"].as_str().filter(|_| is_cloud).map(urn::address)
+/// Adds the work that an event begins, and closes the work that it ends. A preview does no work.
+fn track_work(works: &mut Vec<Work>, timed: &TimedEvent) {
+    let begun = &timed.event["resourcePreEvent"];
+    if begun["planning"] != true {
+        works.extend(work(&begun["metadata"], timed.earliest));
+    }
+    for (name, completed) in [("resOutputsEvent", true), ("resOpFailedEvent", false)] {
+        let Some(ended) = work(&timed.event[name]["metadata"], 0.0) else {
+            continue;
+        };
+        let open = works.iter_mut().find(|work| {
+            work.ended.is_none() && work.address == ended.address && work.kind == ended.kind
+        });
+        if let Some(open) = open {
+            open.ended = Some(timed.latest);
+            open.completed = completed;
+        }
+    }
+}
+
+/// Adds a diagnostic to the outcome if it is an error, or to `plugin_output` if it relays what a plugin printed.
+fn read_diagnostic(
+    diagnostic: &Value,
+    project: &str,
+    outcome: &mut Outcome,
+    plugin_output: &mut String,
+) {
+    let message = diagnostic["message"].as_str().unwrap_or_default();
+    // What a plugin prints comes a line at a time.
+    if diagnostic["severity"] == "info#err" {
+        plugin_output.push_str(message.trim_end_matches('\n'));
+        plugin_output.push('\n');
+        return;
+    }
+    if diagnostic["severity"] != "error" {
+        return;
+    }
+    if diagnostic["urn"].is_null() && (outcome.provider_died || message.contains(EXITED)) {
+        outcome.provider_died = true;
+        let printed = message.split_once(DUMP).map_or(message, |(_, dump)| dump);
+        plugin_output.push('\n');
+        plugin_output.push_str(printed);
+        return;
+    }
+    if is_summary(message) {
+        return;
+    }
+    let address = match diagnostic["urn"].as_str() {
+        Some(urn) if !urn.contains("::pulumi:") => Some(urn::address(urn)),
+        _ => None,
+    };
+    let message = errors::plain(message, project);
+    outcome.errors.push(Diagnostic::classify(address, message));
+}
+
+/// Whether an error only sums up the others, as "update failed" does.
+fn is_summary(message: &str) -> bool {
+    message.trim_end().ends_with(" failed") && message.split_whitespace().count() <= 2
+}
+
+/// The CLI's own crash, or else the panic of a plugin in a command that did not succeed.
+fn panic_of(outcome: &Outcome, plugin_output: &str, stderr: &str) -> Option<String> {
+    if let Some((_, crash)) = stderr.split_once("The Pulumi CLI encountered a") {
+        return Some(format!("!!! PULUMI CRASH:{crash}"));
+    }
+    if outcome.succeeded() {
+        return None;
+    }
+    panic_in(plugin_output).or_else(|| panic_in(stderr))
+}
+
+/// The error of a command that reported none in its events.
+fn error_in(stderr: &str, project: &str) -> Diagnostic {
+    let text = match stderr.split_once("error: ") {
+        Some((_, error)) => error,
+        None => stderr,
+    };
+    Diagnostic::classify(None, errors::plain(text, project))
+}
+
+/// The address of a step's resource, if that resource has an object in the cloud.
+pub(super) fn cloud_address(step: &Value) -> Option<String> {
+    if !state::is_cloud(&step["new"]) && !state::is_cloud(&step["old"]) {
+        return None;
+    }
+    step["urn"].as_str().map(urn::address)
 }
 
 /// What a finished step did to the state alone.
 fn state_changes(step: &Value, is_refresh: bool) -> Vec<String> {
-    let (old, new) = (&step["old"], &step["new"]);
-    let Some(own) = address(step) else {
-        let is_stack = step["type"] == state::STACK && step["op"] == "same" && !is_refresh;
-        let sides = [old, new].map(|side| side["outputs"].as_object().filter(|_| is_stack));
-        let names = sides
-            .into_iter()
-            .flatten()
-            .flat_map(|outputs| outputs.keys())
-            .unique();
-        let changed = names.filter(|name| old["outputs"][name] != new["outputs"][name]);
-        return changed
-            .map(|name| format!("change the output {name}"))
-            .collect();
+    let Some(address) = cloud_address(step) else {
+        if step["type"] == state::STACK && step["op"] == "same" && !is_refresh {
+            return output_changes(&step["old"]["outputs"], &step["new"]["outputs"]);
+        }
+        return Vec::new();
     };
-    let change = match (step["op"].as_str(), old["urn"].as_str().map(urn::address)) {
-        (Some(op @ ("update" | "delete")), _) if is_refresh => format!("{op} {own} in the state"),
-        (Some("same" | "update"), Some(from)) if from != own => format!("move {from} to {own}"),
-        _ => return Vec::new(),
-    };
-    vec![change]
+    let operation = step["op"].as_str().unwrap_or_default();
+    if is_refresh && matches!(operation, "update" | "delete") {
+        return vec![format!("{operation} {address} in the state")];
+    }
+    if matches!(operation, "same" | "update")
+        && let Some(from) = step["old"]["urn"].as_str().map(urn::address)
+        && from != address
+    {
+        return vec![format!("move {from} to {address}")];
+    }
+    Vec::new()
 }
 
+/// Describes each of the stack's outputs that is added, removed or given another value.
+fn output_changes(old: &Value, new: &Value) -> Vec<String> {
+    let mut names = Vec::new();
+    for outputs in [old, new] {
+        if let Value::Object(outputs) = outputs {
+            names.extend(outputs.keys());
+        }
+    }
+    let mut changes = Vec::new();
+    for name in names.into_iter().unique() {
+        if old[name] != new[name] {
+            changes.push(format!("change the output {name}"));
+        }
+    }
+    changes
+}
+
+/// The change that a step announces, with the attributes that cause it.
 fn planned(step: &Value) -> Option<Change> {
     let (kind, attributes) = match step["op"].as_str()? {
         "create" => (ChangeKind::Create, &Value::Null),
@@ -260,29 +282,29 @@ fn planned(step: &Value) -> Option<Change> {
         "import" => (ChangeKind::Import, &Value::Null),
         _ => return None,
     };
-    let mut change = Change::new(address(step)?, kind);
+    let mut change = Change::new(cloud_address(step)?, kind);
     for key in leaves(attributes) {
-        let (name, before, after) = (
-            urn::snake(key),
-            &step["old"]["outputs"][key],
-            &step["new"]["inputs"][key],
-        );
-        // A secret is an object with a signature. The engine sends every input as the program worked it out.
-        if ![before, after]
-            .iter()
-            .any(|value| value.to_string().contains(SIGNATURE))
-        {
-            let differences = Difference::between(&name, before, after, &Value::Null).into_iter();
-            change.differences.extend(differences.map(|it| Difference {
-                source: Source::Expression,
-                ..it
-            }));
+        let name = urn::snake(key);
+        let before = &step["old"]["outputs"][key];
+        let after = &step["new"]["inputs"][key];
+        if !may_hold_secret(before) && !may_hold_secret(after) {
+            for mut difference in Difference::between(&name, before, after, &Value::Null) {
+                // The engine sends every input as the program worked it out.
+                difference.source = Source::Expression;
+                change.differences.push(difference);
+            }
         }
         change.attributes.push(name);
     }
     Some(change)
 }
 
+/// Whether a value has an object with a signature in it, which is how a secret is written.
+fn may_hold_secret(value: &Value) -> bool {
+    value.to_string().contains(SIGNATURE)
+}
+
+/// The work that a step is, if it writes or imports an object.
 fn work(step: &Value, started: Seconds) -> Option<Work> {
     let kind = match step["op"].as_str()? {
         "create" | "create-replacement" => ChangeKind::Create,
@@ -293,7 +315,7 @@ fn work(step: &Value, started: Seconds) -> Option<Work> {
     };
     let type_name = urn::type_name(step["type"].as_str()?);
     Some(Work {
-        address: address(step)?,
+        address: cloud_address(step)?,
         type_name,
         kind,
         started,
@@ -330,7 +352,11 @@ mod tests {
         Events(
             all.iter()
                 .zip(0..)
-                .map(|(event, at)| (f64::from(at), f64::from(at), event.clone()))
+                .map(|(event, index)| TimedEvent {
+                    earliest: f64::from(index),
+                    latest: f64::from(index),
+                    event: event.clone(),
+                })
                 .collect(),
         )
     }
@@ -365,8 +391,13 @@ mod tests {
         let outcome = outcome(Exit::Succeeded, "", &steps);
         let plan = outcome.plan.iter().flatten();
         assert_eq!(
-            plan.map(|it| format!("{} {} {}", it.kind, it.address, it.attributes.concat()))
-                .collect::<Vec<_>>(),
+            plan.map(|change| format!(
+                "{} {} {}",
+                change.kind,
+                change.address,
+                change.attributes.concat()
+            ))
+            .collect::<Vec<_>>(),
             [
                 "update aws_iam_role.b tags_all",
                 "replace aws_iam_role.c name_prefix",
@@ -412,7 +443,7 @@ mod tests {
         let errors: Vec<_> = outcome
             .errors
             .iter()
-            .map(|it| (it.address.as_deref(), &*it.message))
+            .map(|error| (error.address.as_deref(), &*error.message))
             .collect();
         assert_eq!(errors, [(Some("aws_iam_role.b"), "EntityAlreadyExists")]);
         assert!(

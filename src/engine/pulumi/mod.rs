@@ -5,6 +5,7 @@ mod arguments;
 mod checkpoint;
 mod driver;
 mod errors;
+mod event_pipe;
 mod events;
 mod properties;
 mod provider;

@@ -8,108 +8,166 @@ use crate::model::urn::capitalised;
 pub const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
 pub const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
 
-/// A resource type or the start of several, a property of the SDK, and the standard name, which is the one that
-/// follows from Terraform's attribute. The first line that fits a property wins.
-const RENAMED: [(&str, &str, &str); 16] = [
-    ("aws_api_gateway_base_path_mapping", "restApi", "apiId"),
-    ("aws_api_gateway_stage", "deployment", "deploymentId"),
-    ("aws_api_gateway_vpc_link", "targetArn", "targetArns"),
-    ("aws_api_gateway_*", "restApi", "restApiId"),
-    (
-        "aws_cloudwatch_log_subscription_filter",
-        "logGroup",
-        "logGroupName",
-    ),
-    ("aws_cloudwatch_metric_alarm", "name", "alarmName"),
-    (
-        "aws_elastic_beanstalk_environment",
-        "version",
-        "versionLabel",
-    ),
-    (
-        "aws_glue_catalog_table",
-        "partitionIndices",
-        "partitionIndexes",
-    ),
-    ("aws_iot_topic_rule", "kineses", "kinesis"),
-    ("aws_lambda_function", "code", "filename"),
-    ("aws_lambda_function", "name", "functionName"),
-    ("aws_lambda_layer_version", "code", "filename"),
-    ("aws_lambda_permission", "function", "functionName"),
-    (
-        "aws_s3_bucket_website_configuration",
-        "routingRuleDetails",
-        "routingRules",
-    ),
-    (
-        "aws_s3_bucket_website_configuration",
-        "routingRules",
-        "routingRule",
-    ),
-    ("aws_sns_topic_subscription", "topic", "topicArn"),
+/// A property whose name in the SDK does not follow from Terraform's attribute.
+struct Renamed {
+    /// A resource type, or the start of several followed by `*`.
+    types: &'static str,
+    sdk: &'static str,
+    /// The name that follows from Terraform's attribute.
+    standard: &'static str,
+}
+
+/// The first entry that fits a property wins.
+const RENAMED: [Renamed; 16] = [
+    Renamed {
+        types: "aws_api_gateway_base_path_mapping",
+        sdk: "restApi",
+        standard: "apiId",
+    },
+    Renamed {
+        types: "aws_api_gateway_stage",
+        sdk: "deployment",
+        standard: "deploymentId",
+    },
+    Renamed {
+        types: "aws_api_gateway_vpc_link",
+        sdk: "targetArn",
+        standard: "targetArns",
+    },
+    Renamed {
+        types: "aws_api_gateway_*",
+        sdk: "restApi",
+        standard: "restApiId",
+    },
+    Renamed {
+        types: "aws_cloudwatch_log_subscription_filter",
+        sdk: "logGroup",
+        standard: "logGroupName",
+    },
+    Renamed {
+        types: "aws_cloudwatch_metric_alarm",
+        sdk: "name",
+        standard: "alarmName",
+    },
+    Renamed {
+        types: "aws_elastic_beanstalk_environment",
+        sdk: "version",
+        standard: "versionLabel",
+    },
+    Renamed {
+        types: "aws_glue_catalog_table",
+        sdk: "partitionIndices",
+        standard: "partitionIndexes",
+    },
+    Renamed {
+        types: "aws_iot_topic_rule",
+        sdk: "kineses",
+        standard: "kinesis",
+    },
+    Renamed {
+        types: "aws_lambda_function",
+        sdk: "code",
+        standard: "filename",
+    },
+    Renamed {
+        types: "aws_lambda_function",
+        sdk: "name",
+        standard: "functionName",
+    },
+    Renamed {
+        types: "aws_lambda_layer_version",
+        sdk: "code",
+        standard: "filename",
+    },
+    Renamed {
+        types: "aws_lambda_permission",
+        sdk: "function",
+        standard: "functionName",
+    },
+    Renamed {
+        types: "aws_s3_bucket_website_configuration",
+        sdk: "routingRuleDetails",
+        standard: "routingRules",
+    },
+    Renamed {
+        types: "aws_s3_bucket_website_configuration",
+        sdk: "routingRules",
+        standard: "routingRule",
+    },
+    Renamed {
+        types: "aws_sns_topic_subscription",
+        sdk: "topic",
+        standard: "topicArn",
+    },
 ];
+
+impl Renamed {
+    fn applies_to(&self, type_name: &str) -> bool {
+        match self.types.strip_suffix('*') {
+            Some(start) => type_name.starts_with(start),
+            None => self.types == type_name,
+        }
+    }
+}
+
+/// The standard name of a property that the SDK calls `name`.
+pub fn standard_name<'a>(type_name: &str, name: &'a str) -> &'a str {
+    RENAMED
+        .iter()
+        .find(|renamed| renamed.sdk == name && renamed.applies_to(type_name))
+        .map_or(name, |renamed| renamed.standard)
+}
+
+/// The SDK's name for a property whose standard name is `name`.
+pub fn sdk_name<'a>(type_name: &str, name: &'a str) -> &'a str {
+    RENAMED
+        .iter()
+        .find(|renamed| renamed.standard == name && renamed.applies_to(type_name))
+        .map_or(name, |renamed| renamed.sdk)
+}
 
 /// Gives the SDK's properties their standard names.
 pub fn to_standard(type_name: &str, properties: &Value) -> Value {
-    rename(properties, renamed(type_name).collect())
+    rename(properties, |name| standard_name(type_name, name))
 }
 
+/// Gives properties with standard names the names that the SDK has for them.
 pub fn to_sdk(type_name: &str, properties: &Value) -> Value {
-    rename(
-        properties,
-        renamed(type_name)
-            .map(|(own, standard)| (standard, own))
-            .collect(),
-    )
+    rename(properties, |name| sdk_name(type_name, name))
 }
 
-fn renamed(type_name: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let fits = move |types: &str| {
-        types
-            .strip_suffix('*')
-            .map_or(types == type_name, |it| type_name.starts_with(it))
-    };
-    RENAMED
-        .into_iter()
-        .filter(move |(types, ..)| fits(types))
-        .map(|(_, own, standard)| (own, standard))
-}
-
-fn rename(properties: &Value, names: Vec<(&str, &str)>) -> Value {
+fn rename(properties: &Value, new_name: impl Fn(&str) -> &str) -> Value {
     let Value::Object(members) = properties else {
         return properties.clone();
     };
-    let new = |name: &str| {
-        names
-            .iter()
-            .find(|(from, _)| *from == name)
-            .map_or(name, |(_, to)| to)
-            .to_owned()
-    };
     members
         .iter()
-        .map(|(name, value)| (new(name), value.clone()))
+        .map(|(name, value)| (new_name(name), value.clone()))
         .collect()
 }
 
+/// Turns a name in snake case into camel case.
 pub fn camel(name: &str) -> String {
     let mut words = name.split('_');
-    let first = words.next().unwrap_or_default().to_owned();
-    words.fold(first, |all, word| all + &capitalised(word))
+    let mut camel = words.next().unwrap_or_default().to_owned();
+    for word in words {
+        camel += &capitalised(word);
+    }
+    camel
 }
 
-/// Pulumi names a list in the plural.
+/// The plural of a name, which is how Pulumi names a list.
 pub fn plural(name: &str) -> String {
-    match name.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["x", "ch", "sh"]
-            .iter()
-            .any(|ending| name.ends_with(ending)) =>
-        {
-            format!("{name}es")
-        }
-        _ if name.ends_with('s') => name.to_owned(),
-        _ => format!("{name}s"),
+    if let Some(stem) = name.strip_suffix('y')
+        && !stem.ends_with(['a', 'e', 'o', 'u'])
+    {
+        format!("{stem}ies")
+    } else if name.ends_with('x') || name.ends_with("ch") || name.ends_with("sh") {
+        format!("{name}es")
+    } else if name.ends_with('s') {
+        name.to_owned()
+    } else {
+        format!("{name}s")
     }
 }
 

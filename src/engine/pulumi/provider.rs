@@ -17,10 +17,14 @@ use crate::proxy::StepProxy;
 #[derive(Default)]
 pub(super) struct WarmProviders(Mutex<Option<Bytes>>);
 
-pub(super) struct Attached(Shim, Attachment);
+/// The shim of one command, and the provider that it serves.
+pub(super) struct Attached {
+    shim: Shim,
+    attachment: Attachment,
+}
 
 impl WarmProviders {
-    /// `None` if there is no adapter, or if it is to start the provider itself.
+    /// Opens a shim on `socket`. Returns `None` if there is no adapter, or if it is to start the provider itself.
     pub async fn attach(
         &self,
         host: &Host,
@@ -28,12 +32,10 @@ impl WarmProviders {
         socket: PathBuf,
         proxy: &Arc<StepProxy>,
     ) -> Option<Attached> {
-        let binary = config
-            .providers
-            .get(&ProviderAddress::hashicorp("aws"))?
-            .clone();
+        let binary = config.providers.get(&ProviderAddress::hashicorp("aws"))?;
+        let pool = host.pool.as_ref()?;
         let launch = Launch {
-            binary,
+            binary: binary.clone(),
             region: host.region.clone(),
             environment: host.environment.clone(),
             folder: None,
@@ -42,8 +44,8 @@ impl WarmProviders {
             launch,
             config: self.0.lock().clone(),
         };
-        match Shim::open_for_each(host.pool.as_ref()?, &attachment, socket, proxy).await {
-            Ok(shim) => Some(Attached(shim, attachment)),
+        match Shim::open_for_each(pool, &attachment, socket, proxy).await {
+            Ok(shim) => Some(Attached { shim, attachment }),
             Err(error) => {
                 proxy.record(Event::Noted {
                     message: format!("aws runs on the plain, slower path: {error:#}"),
@@ -53,12 +55,12 @@ impl WarmProviders {
         }
     }
 
-    /// Returns the providers' panics.
-    pub async fn detach(
-        &self,
-        Attached(shim, mut attachment): Attached,
-        is_orderly: bool,
-    ) -> Result<String> {
+    /// Closes a command's shim, and returns the providers' panics.
+    pub async fn detach(&self, attached: Attached, is_orderly: bool) -> Result<String> {
+        let Attached {
+            shim,
+            mut attachment,
+        } = attached;
         let panics = shim.close(&mut attachment, is_orderly).await?;
         *self.0.lock() = attachment.config;
         Ok(panics)

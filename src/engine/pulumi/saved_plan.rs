@@ -10,19 +10,17 @@ use super::state::STACK;
 /// The outputs of the stack whose values the plan would change, in the words of `Outcome::state_changes`.
 pub(super) fn output_changes(file: &Path) -> Result<Vec<String>> {
     let failed = "cannot read the plan that Pulumi saved";
-    let plan: Value =
-        serde_json::from_slice(&std::fs::read(file).context(failed)?).context(failed)?;
+    let bytes = std::fs::read(file).context(failed)?;
+    let plan: Value = serde_json::from_slice(&bytes).context(failed)?;
     let mut changes = Vec::new();
     for (_, resource) in plan["resourcePlans"].as_object().into_iter().flatten() {
         let goal = &resource["goal"];
         if goal["type"] == STACK
             && let Some(updates) = goal["outputDiff"]["updates"].as_object()
         {
-            changes.extend(
-                updates
-                    .keys()
-                    .map(|name| format!("change the output {name}")),
-            );
+            for name in updates.keys() {
+                changes.push(format!("change the output {name}"));
+            }
         }
     }
     Ok(changes)

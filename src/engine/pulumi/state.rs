@@ -39,57 +39,73 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
     let deployment = file
         .get("deployment")
         .unwrap_or(&file["checkpoint"]["latest"]);
-    let list = |name: &str| deployment[name].as_array().into_iter().flatten();
-    let pending = list("pending_operations").filter_map(|pending| {
-        let address = urn::address(pending["resource"]["urn"].as_str()?);
-        Some(PendingOperation {
-            address,
-            operation: pending["type"].as_str()?.to_owned(),
-        })
-    });
-    let all =
-        list("resources").chain(list("pending_operations").map(|pending| &pending["resource"]));
-    let mut read = Deployment {
+    let resources = items(&deployment["resources"]);
+    let pending = items(&deployment["pending_operations"]);
+    check_order(resources)?;
+    let pending_resources = pending.iter().map(|operation| &operation["resource"]);
+    let mut urns = Vec::new();
+    for resource in resources.iter().chain(pending_resources) {
+        if let Some(urn) = resource["urn"].as_str() {
+            urns.push(urn.to_owned());
+        }
+    }
+    let mut parsed = Deployment {
         state: State {
-            pending: Some(pending.collect()),
+            pending: Some(pending.iter().filter_map(pending_operation).collect()),
             ..State::default()
         },
-        urns: all
-            .filter_map(|resource| resource["urn"].as_str().map(str::to_owned))
-            .collect(),
+        urns,
         has_encrypted_values: false,
-        has_secret_outputs: list("resources").any(|resource| {
-            resource["type"] == STACK && leaves(&resource["outputs"]).contains(&SECRET)
-        }),
-        has_delete_hooks: list("resources")
-            .filter_map(|it| it["resourceHooks"].as_object())
-            .flatten()
-            .any(|(moment, hooks)| {
-                moment.to_lowercase().contains("delete") && !leaves(hooks).is_empty()
-            }),
-        has_protected_resources: list("resources").any(|resource| resource["protect"] == true),
+        has_secret_outputs: resources.iter().any(is_stack_with_secret_output),
+        has_delete_hooks: resources.iter().any(has_delete_hook),
+        has_protected_resources: resources.iter().any(|resource| resource["protect"] == true),
     };
-    check_order(list("resources"))?;
     // The current object comes before one that it has replaced and that is still to be deleted.
-    let (current, replaced): (Vec<_>, Vec<_>) =
-        list("resources").partition(|resource| resource["delete"] != true);
-    let live = current
-        .into_iter()
-        .chain(replaced)
-        .filter(|it| it["pendingReplacement"] != true);
-    live.for_each(|resource| read.add(resource));
-    Ok(read)
+    let (current, replaced): (Vec<_>, Vec<_>) = resources
+        .iter()
+        .partition(|resource| resource["delete"] != true);
+    for resource in current.into_iter().chain(replaced) {
+        if resource["pendingReplacement"] != true {
+            parsed.add(resource);
+        }
+    }
+    Ok(parsed)
 }
 
-/// The engine refuses a deployment in which a resource comes before its parent or a dependency, or lacks one.
-fn check_order<'a>(resources: impl Iterator<Item = &'a Value>) -> Result<()> {
+/// The items of a list. A deployment leaves out a list that has none.
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn pending_operation(pending: &Value) -> Option<PendingOperation> {
+    Some(PendingOperation {
+        address: urn::address(pending["resource"]["urn"].as_str()?),
+        operation: pending["type"].as_str()?.to_owned(),
+    })
+}
+
+fn is_stack_with_secret_output(resource: &Value) -> bool {
+    resource["type"] == STACK && leaves(&resource["outputs"]).contains(&SECRET)
+}
+
+/// Whether the program has a hook that runs before or after this resource is deleted.
+fn has_delete_hook(resource: &Value) -> bool {
+    let Some(hooks) = resource["resourceHooks"].as_object() else {
+        return false;
+    };
+    hooks.iter().any(|(moment, names)| {
+        moment.to_lowercase().contains("delete") && !leaves(names).is_empty()
+    })
+}
+
+/// Fails if a resource comes before its parent or a dependency, or lacks one. The engine refuses such a deployment.
+fn check_order(resources: &[Value]) -> Result<()> {
     let mut earlier = HashSet::new();
     for resource in resources {
         let urn = resource["urn"].as_str().unwrap_or_default();
-        for needed in [&resource["parent"], &resource["dependencies"]]
-            .into_iter()
-            .flat_map(leaves)
-        {
+        let mut references = leaves(&resource["parent"]);
+        references.extend(leaves(&resource["dependencies"]));
+        for needed in references {
             ensure!(
                 earlier.contains(needed),
                 "{} refers to {}, which does not come before it",
@@ -103,67 +119,55 @@ fn check_order<'a>(resources: impl Iterator<Item = &'a Value>) -> Result<()> {
 }
 
 impl Deployment {
-    /// The state as a preview refreshed it in memory. Events blank out secrets, so an attribute that holds
-    /// one is left out; but a name, by which the object is found, is taken from the stored state.
+    /// The state as a preview refreshed it in memory. `changes` has each refreshed resource's URN and new state.
     pub fn refreshed(mut self, changes: &[(&str, &Value)]) -> State {
         for (urn, new) in changes {
-            let is_it = |resource: &Resource| resource.address == urn::address(urn);
-            let Some(at) = self.state.resources.iter().position(is_it) else {
+            let address = urn::address(urn);
+            let resources = &mut self.state.resources;
+            let Some(index) = resources.iter().position(|old| old.address == address) else {
                 continue;
             };
-            let (old, count) = (self.state.resources.remove(at), self.state.resources.len());
+            let old = resources.remove(index);
+            let end = resources.len();
+            // Nothing is added for a resource that is gone.
             self.add(new);
-            let added = self
-                .state
-                .resources
-                .get_mut(count)
-                .and_then(|new| new.attributes.as_object_mut());
-            let Some(attributes) = added else { continue };
-            let is_secret = |text: &str| self.state.secrets.iter().any(|secret| secret == text);
-            let is_blank = |name: &str| leaves(&old.attributes[name]).into_iter().any(is_secret);
-            for name in attributes
-                .keys()
-                .filter(|name| is_blank(name))
-                .cloned()
-                .collect::<Vec<_>>()
+            if let Some(added) = self.state.resources.get_mut(end)
+                && let Some(attributes) = added.attributes.as_object_mut()
             {
-                match &old.attributes[&name] {
-                    Value::String(text) if name.ends_with("name") => {
-                        attributes[&name] = text.as_str().into()
-                    }
-                    _ => drop(attributes.shift_remove(&name)),
-                }
+                mend_blanked(attributes, &old.attributes, &self.state.secrets);
             }
         }
         self.state
     }
 
+    /// Adds a resource that has an object to the state, or takes the stack's outputs. Any resource's secrets are noted.
     fn add(&mut self, resource: &Value) {
         self.reveal(&resource["inputs"]);
         let token = resource["type"].as_str().unwrap_or_default();
-        let (mut outputs, type_name) = (resource["outputs"].clone(), urn::type_name(token));
+        let type_name = urn::type_name(token);
+        let mut outputs = resource["outputs"].clone();
         // aws-native keeps a copy of all its inputs as one secret, whether or not any of them is one.
-        outputs
-            .as_object_mut()
-            .and_then(|members| members.shift_remove("__inputs"));
+        if let Value::Object(members) = &mut outputs {
+            members.shift_remove("__inputs");
+        }
         let outputs = properties::to_standard(&type_name, &self.reveal(&outputs));
         let Value::Object(outputs) = outputs else {
             return;
         };
-        let urn = resource["urn"].as_str().filter(|_| is_cloud(resource));
         if token == STACK {
             self.state.outputs = outputs;
-        } else if let Some(address) = urn.map(urn::address) {
-            let mut attributes = renamed(outputs);
+        } else if is_cloud(resource)
+            && let Some(urn) = resource["urn"].as_str()
+        {
+            let mut attributes = with_attribute_names(outputs);
             attributes["id"] = resource["id"].clone();
             if resource["retainOnDelete"] == true {
                 attributes["retain_on_delete"] = true.into();
             }
-            let managed = resource["external"] != true;
             self.state.resources.push(Resource {
-                address,
+                address: urn::address(urn),
                 type_name,
-                managed,
+                managed: resource["external"] != true,
                 attributes,
                 dependencies: None,
                 identity: Value::Null,
@@ -194,44 +198,57 @@ impl Deployment {
     }
 }
 
-/// Components, the stack, providers and views of other resources have no object.
-pub(super) fn is_cloud(resource: &Value) -> bool {
-    resource["custom"] == true
-        && resource["viewOf"].is_null()
-        && !resource["type"]
-            .as_str()
-            .unwrap_or_default()
-            .starts_with("pulumi:")
+/// Deals with the refreshed attributes that held a secret in the `stored` state, since events blank out secrets.
+/// Such an attribute is left out; but a name, by which the object is found, is taken from the stored state.
+fn mend_blanked(attributes: &mut Map<String, Value>, stored: &Value, secrets: &[String]) {
+    let names: Vec<String> = attributes.keys().cloned().collect();
+    for name in names {
+        let old = &stored[&name];
+        let texts = leaves(old);
+        if !secrets
+            .iter()
+            .any(|secret| texts.contains(&secret.as_str()))
+        {
+            continue;
+        }
+        if old.is_string() && name.ends_with("name") {
+            attributes[&name] = old.clone();
+        } else {
+            attributes.shift_remove(&name);
+        }
+    }
 }
 
+/// Whether a resource has an object in the cloud. Components, the stack, providers and views of other resources have none.
+pub(super) fn is_cloud(resource: &Value) -> bool {
+    let token = resource["type"].as_str().unwrap_or_default();
+    resource["custom"] == true && resource["viewOf"].is_null() && !token.starts_with("pulumi:")
+}
+
+/// Gives properties the names of Terraform's attributes, and drops Pulumi's internal ones.
 /// A map's keys are the user's, so only the members of the resource and of its lists' items are renamed.
-fn renamed(members: Map<String, Value>) -> Value {
-    let item = |item| {
-        if let Value::Object(members) = item {
-            renamed(members)
-        } else {
-            item
+fn with_attribute_names(properties: Map<String, Value>) -> Value {
+    let mut attributes = Map::new();
+    for (property, mut value) in properties {
+        if property.starts_with("__") {
+            continue;
         }
-    };
-    let each = members
-        .into_iter()
-        .filter(|(name, _)| !name.starts_with("__"))
-        .map(|(name, value)| {
-            let name = urn::snake(&name);
-            let name = SINGULAR
-                .iter()
-                .find(|(plural, _)| *plural == name)
-                .map_or(name, |(_, own)| own.to_string());
-            (
-                name,
-                if let Value::Array(items) = value {
-                    items.into_iter().map(item).collect()
-                } else {
-                    value
-                },
-            )
-        });
-    each.collect()
+        for item in value.as_array_mut().into_iter().flatten() {
+            if let Value::Object(members) = item {
+                *item = with_attribute_names(std::mem::take(members));
+            }
+        }
+        attributes.insert(attribute_name(&property), value);
+    }
+    attributes.into()
+}
+
+fn attribute_name(property: &str) -> String {
+    let name = urn::snake(property);
+    match SINGULAR.iter().find(|(plural, _)| *plural == name) {
+        Some((_, singular)) => singular.to_string(),
+        None => name,
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! A stack's folder: a copy of the program, its settings, its plugins, and a backend and home of its own.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -13,8 +13,10 @@ use tokio::process::Command;
 use super::adapter;
 use crate::engine::interface::{Config, Host, Python, go_build_cache};
 use crate::model::urn::Urn;
+use crate::plugin::schema_file;
 use crate::program::Program;
 use crate::support::{clean_command, plain_text, shell_word, write_whole, yaml};
+use crate::toolchain::Binary;
 
 /// Where compiled languages keep the dependencies that the user has fetched, and their defaults in the home folder.
 const CACHES: [(&str, Option<&str>); 7] = [
@@ -45,7 +47,7 @@ const SETTINGS: [(&str, &str); 10] = [
     ("PULUMI_SKIP_UPDATE_CHECK", "true"),
     ("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true"),
     ("PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS", "true"),
-    // For `--event-log`.
+    // The CLI takes `--event-log` only with this setting.
     ("PULUMI_DEBUG_COMMANDS", "true"),
     // A program reaches its engine over loopback.
     ("no_grpc_proxy", LOOPBACK),
@@ -99,10 +101,11 @@ impl Workspace {
     }
 
     pub fn is_locked(&self) -> bool {
-        let mut files = walkdir::WalkDir::new(self.home.join("state/.pulumi/locks"))
+        let locks = walkdir::WalkDir::new(self.home.join("state/.pulumi/locks"));
+        locks
             .into_iter()
-            .flatten();
-        files.any(|entry| entry.file_type().is_file())
+            .flatten()
+            .any(|entry| entry.file_type().is_file())
     }
 
     /// A file that belongs to this command.
@@ -114,6 +117,7 @@ impl Workspace {
         self.home.join(format!("saved-{}", hex::encode(name)))
     }
 
+    /// The full URN of a resource in this stack.
     pub fn urn(&self, Urn { tokens, name }: Urn<'_>) -> String {
         format!(
             "urn:pulumi:{}::{}::{tokens}::{name}",
@@ -124,18 +128,13 @@ impl Workspace {
     /// Writes what `stack init` would, which saves a start of the CLI and a derivation of the passphrase's key.
     pub fn create_stack(&self) -> Result<()> {
         let name = format!("organization/{}/{}", self.project, self.stack);
-        write_whole(
-            &self.checkpoint(),
-            json!({ "version": 3, "checkpoint": { "stack": name } })
-                .to_string()
-                .as_bytes(),
-        )?;
-        Ok(fs::write(
-            self.home.join("state/.pulumi/meta.yaml"),
-            "version: 1\n",
-        )?)
+        let checkpoint = json!({ "version": 3, "checkpoint": { "stack": name } });
+        write_whole(&self.checkpoint(), checkpoint.to_string().as_bytes())?;
+        fs::write(self.home.join("state/.pulumi/meta.yaml"), "version: 1\n")?;
+        Ok(())
     }
 
+    /// Lays out a new program, under the name of the stack's first project.
     pub fn replace_program(&mut self, program: &Program) -> Result<()> {
         self.serial += 1;
         self.root = program.copy_to(&self.file("program"))?;
@@ -149,49 +148,29 @@ impl Workspace {
         if program.is_python() {
             project["runtime"] = json!({ "name": "python", "options": { "toolchain": "pip" } });
         }
-        // Pulumi would take only an encrypted value for such a setting. The harness masks it all the same.
-        let settings = project
-            .get_mut("config")
-            .and_then(Value::as_object_mut)
-            .into_iter()
-            .flatten();
-        settings
-            .filter_map(|(_, it)| it.as_object_mut())
-            .for_each(|setting| drop(setting.shift_remove("secret")));
-        Ok(fs::write(
-            self.root.join("Pulumi.yaml"),
-            project.to_string(),
-        )?)
+        // Pulumi would take only an encrypted value for a secret setting. The harness masks the value all the same.
+        if let Some(Value::Object(settings)) = project.get_mut("config") {
+            for setting in settings.values_mut().filter_map(Value::as_object_mut) {
+                setting.shift_remove("secret");
+            }
+        }
+        fs::write(self.root.join("Pulumi.yaml"), project.to_string())?;
+        Ok(())
     }
 
-    /// Pulumi takes a plugin on `PATH` whatever version the program's SDK asks for.
+    /// Makes a new folder of plugins, for `PATH`. Pulumi takes a plugin there whatever version the program's SDK asks for.
     pub fn link_plugins(&mut self, config: &Config, host: &Host) -> Result<()> {
         self.serial += 1;
         self.plugins = self.file("plugins");
         fs::create_dir(&self.plugins)?;
         for (address, binary) in &config.providers {
-            let name = format!(
-                "pulumi-resource-{}",
-                address.pulumi_package().unwrap_or("aws")
-            );
-            if address.pulumi_package().is_some() {
-                std::os::unix::fs::symlink(&binary.path, self.plugins.join(name))?;
-                continue;
+            match address.pulumi_package() {
+                Some(package) => {
+                    let link = self.plugins.join(format!("pulumi-resource-{package}"));
+                    std::os::unix::fs::symlink(&binary.path, link)?;
+                }
+                None => self.write_script("pulumi-resource-aws", &adapter_script(binary, host)?)?,
             }
-            let schema = crate::plugin::schema_file(&host.schemas, binary);
-            let paths = [&binary.path]
-                .into_iter()
-                .chain(&schema)
-                .map(|path| quoted(path))
-                .join(" ");
-            self.write_script(
-                &name,
-                &format!(
-                    "exec {} {} {paths}",
-                    quoted(&env::current_exe()?),
-                    adapter::COMMAND
-                ),
-            )?;
         }
         let Some(python) = &config.python else {
             return Ok(());
@@ -203,117 +182,145 @@ impl Workspace {
     fn write_script(&self, name: &str, text: &str) -> Result<()> {
         let file = self.plugins.join(name);
         fs::write(&file, format!("#!/bin/sh\n{text}\n"))?;
-        Ok(fs::set_permissions(
-            &file,
-            PermissionsExt::from_mode(0o700),
-        )?)
+        fs::set_permissions(&file, PermissionsExt::from_mode(0o700))?;
+        Ok(())
     }
 
+    /// Keeps the passphrase's salt for later commands, from the workspace of a command that has ended.
     /// A command that is given no salt makes one, and adds it to the settings that it was given.
     pub fn note_salt(&mut self, command: &Self) {
-        if let (true, Ok(settings)) = (
-            self.salt.is_null(),
-            yaml::read(&command.file("config.yaml")),
-        ) {
+        if self.salt.is_null()
+            && let Ok(settings) = yaml::read(&command.file("config.yaml"))
+        {
             self.salt = settings.json()["encryptionsalt"].clone();
         }
     }
 
-    /// Every variable becomes a setting of the project, and one with `:` in its name a setting of that package.
+    /// Writes the settings of the next command, and returns that command's view of the workspace.
     pub fn for_command(&mut self, config: &Config, region: &str) -> Result<Self> {
         self.serial += 1;
-        let mut settings = Map::from_iter(
-            ["aws:region", "aws-native:region"].map(|name| (name.to_owned(), region.into())),
-        );
-        settings.extend(
-            config
-                .retries
-                .map(|retries| ("aws:maxRetries".into(), retries.to_string().into())),
-        );
-        for (name, value) in config
-            .vars
-            .iter()
-            .filter(|(name, _)| !Program::is_access_key(name))
-        {
+        let settings = self.settings(config, region);
+        let text = json!({ "encryptionsalt": self.salt, "config": settings }).to_string();
+        fs::write(self.file("config.yaml"), &text)?;
+        // The commands that take no `--config-file` read the stack's usual file.
+        let usual_file = self.root.join(format!("Pulumi.{}.yaml", self.stack));
+        write_whole(&usual_file, text.as_bytes())?;
+        Ok(self.clone())
+    }
+
+    /// The stack's settings. Every variable becomes a setting of the project, or with `:` in its name of that package.
+    fn settings(&self, config: &Config, region: &str) -> Map<String, Value> {
+        let mut settings = Map::new();
+        settings.insert("aws:region".into(), region.into());
+        settings.insert("aws-native:region".into(), region.into());
+        if let Some(retries) = config.retries {
+            settings.insert("aws:maxRetries".into(), retries.to_string().into());
+        }
+        for (name, value) in &config.vars {
+            if Program::is_access_key(name) {
+                continue;
+            }
             let name = if name.contains(':') {
                 name.clone()
             } else {
                 format!("{}:{name}", self.project)
             };
-            let is_structured = value.is_array() || value.is_object();
-            settings.insert(
-                name,
-                if is_structured {
-                    value.clone()
-                } else {
-                    plain_text(value).into()
-                },
-            );
+            let value = match value {
+                Value::Array(_) | Value::Object(_) => value.clone(),
+                scalar => plain_text(scalar).into(),
+            };
+            settings.insert(name, value);
         }
-        let text = json!({ "encryptionsalt": self.salt, "config": settings }).to_string();
-        fs::write(self.file("config.yaml"), &text)?;
-        // For the commands that take no `--config-file`.
-        write_whole(
-            &self.root.join(format!("Pulumi.{}.yaml", self.stack)),
-            text.as_bytes(),
-        )?;
-        Ok(self.clone())
+        settings
     }
 
+    /// A command of the CLI on this stack, with the stack's own backend, home and plugins.
     pub fn command(&self, host: &Host, arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
-        let user = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        let own = [self.plugins.clone()]
-            .into_iter()
-            .chain(host.binary.parent().map(Path::to_owned));
-        let cache = |(name, usual): (&'static str, Option<&str>)| {
-            Some((
-                name,
-                env::var_os(name).or_else(|| Some(dirs::home_dir()?.join(usual?).into()))?,
-            ))
-        };
+        let backend_url = format!("file://{}", self.home.join("state").display());
         let mut command = clean_command(&host.binary, &self.home);
         command
             .args(arguments)
             .args(["--stack", &self.stack, "--non-interactive", "--color=never"])
             .current_dir(&self.root)
             .envs(SETTINGS)
-            .envs(CACHES.into_iter().filter_map(cache))
-            // .NET has no setting for gRPC alone.
-            .envs(self.is_dotnet.then_some(("no_proxy", LOOPBACK)))
+            .envs(user_caches())
             .env("PULUMI_PYTHON_CMD", self.plugins.join(PYTHON))
-            .env("PATH", env::join_paths(own.chain(env::split_paths(&user)))?)
+            .env("PATH", self.search_path(host)?)
             .env("PULUMI_HOME", self.home.join("pulumi"))
-            .env(
-                "PULUMI_BACKEND_URL",
-                format!("file://{}", self.home.join("state").display()),
-            )
+            .env("PULUMI_BACKEND_URL", backend_url)
             .env("PULUMI_CONFIG_PASSPHRASE", &self.passphrase)
             // With no name in the environment, the engine cannot lock where the user has no account.
             .env("USER", "stackquake");
+        // .NET has no setting for gRPC alone.
+        if self.is_dotnet {
+            command.env("no_proxy", LOOPBACK);
+        }
         if host.confinement.is_some() {
             command.env("GOCACHE", go_build_cache(&self.home.with_file_name("")));
         }
         Ok(command)
     }
+
+    /// The value of `PATH`: the stack's plugins, then the CLI's own folder, then the user's folders.
+    fn search_path(&self, host: &Host) -> Result<OsString> {
+        let user_path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        let mut folders = vec![self.plugins.clone()];
+        if let Some(folder) = host.binary.parent() {
+            folders.push(folder.to_owned());
+        }
+        folders.extend(env::split_paths(&user_path));
+        Ok(env::join_paths(folders)?)
+    }
 }
 
+/// Each variable of `CACHES`, with the user's value for it or else its default in the user's home.
+fn user_caches() -> Vec<(&'static str, OsString)> {
+    let mut variables = Vec::new();
+    for (name, default) in CACHES {
+        if let Some(value) = env::var_os(name) {
+            variables.push((name, value));
+        } else if let Some(default) = default
+            && let Some(home) = dirs::home_dir()
+        {
+            variables.push((name, home.join(default).into()));
+        }
+    }
+    variables
+}
+
+/// A script that starts this program as the adapter of a build of Terraform's provider.
+fn adapter_script(provider: &Binary, host: &Host) -> Result<String> {
+    let mut script = format!(
+        "exec {} {} {}",
+        quoted(&env::current_exe()?),
+        adapter::COMMAND,
+        quoted(&provider.path)
+    );
+    if let Some(schema) = schema_file(&host.schemas, provider) {
+        script += &format!(" {}", quoted(&schema));
+    }
+    Ok(script)
+}
+
+/// A script that starts Python with the SDKs, and that lists no packages when it is asked as pip.
 /// The language host asks pip which plugins to fetch. They are already linked, and uv's environments have no pip.
-fn python_script(Python { interpreter, sdks }: &Python, tuning: &Path) -> String {
-    let folders = sdks
+fn python_script(python: &Python, tuning: &Path) -> String {
+    // An SDK is known by its `__init__.py`, which lies two levels below the folder that Python must search.
+    let mut folders = python
+        .sdks
         .values()
         .filter_map(|sdk| sdk.path.ancestors().nth(2))
         .collect_vec();
-    let setting = match folders[..] {
+    let setting = if folders.is_empty() {
         // The user's environment must not change.
-        [] => "PYTHONDONTWRITEBYTECODE=1".to_owned(),
-        _ => format!(
-            "PYTHONPATH={}",
-            folders.into_iter().chain([tuning]).map(quoted).join(":")
-        ),
+        "PYTHONDONTWRITEBYTECODE=1".to_owned()
+    } else {
+        folders.push(tuning);
+        format!("PYTHONPATH={}", folders.into_iter().map(quoted).join(":"))
     };
     format!(
         "[ \"$1 $2 $3\" = '-m pip list' ] && exec echo '[]'\n{setting} exec {} \"$@\"",
-        quoted(interpreter)
+        quoted(&python.interpreter)
     )
 }
 

@@ -23,10 +23,10 @@ pub(super) struct Attachments {
     region: String,
     environment: Settings,
     warm: BTreeMap<ProviderAddress, Attachment>,
-    /// Providers that the engine starts itself, with the reason until it has been given.
+    /// Providers that the engine starts itself, each with the reason, until that reason has been recorded.
     plain: BTreeMap<ProviderAddress, Option<String>>,
-    /// Every word of every program that the stack has had. So every type in its state is among them,
-    /// and so is one that only a `moved` or `removed` block names.
+    /// Every word of every program that the stack has had. These words include every type in the stack's state,
+    /// and any type that only a `moved` or `removed` block names.
     type_names: Arc<BTreeSet<String>>,
 }
 
@@ -50,55 +50,45 @@ impl Attachments {
         }
     }
 
+    /// Decides, for a new program or new builds, which providers are served warm and how each is launched.
     pub fn configure(&mut self, config: &Config, workspace: &Workspace) {
-        let folder = config
-            .program
-            .may_use_files()
-            .then(|| workspace.root.clone());
+        let folder = if config.program.may_use_files() {
+            Some(workspace.root.clone())
+        } else {
+            None
+        };
         Arc::make_mut(&mut self.type_names).extend(config.program.words.iter().cloned());
-        let mut before = std::mem::take(&mut self.warm);
+        let mut previous = std::mem::take(&mut self.warm);
         self.plain.clear();
         for (address, binary) in &config.providers {
             if let Some(reason) = config.program.needs_own_process(address) {
                 self.plain.insert(address.clone(), Some(reason.to_owned()));
                 continue;
             }
-            let (binary, region, folder) = (binary.clone(), self.region.clone(), folder.clone());
-            let environment = self.environment.clone();
-            let config = before.remove(address).and_then(|before| before.config);
-            self.warm.insert(
-                address.clone(),
-                Attachment {
-                    launch: Launch {
-                        binary,
-                        region,
-                        environment,
-                        folder,
-                    },
-                    config,
-                },
-            );
+            let launch = Launch {
+                binary: binary.clone(),
+                region: self.region.clone(),
+                environment: self.environment.clone(),
+                folder: folder.clone(),
+            };
+            let config = previous.remove(address).and_then(|old| old.config);
+            self.warm
+                .insert(address.clone(), Attachment { launch, config });
         }
     }
 
+    /// Opens a shim for each warm provider. A provider whose shim cannot be opened moves to the plain path.
     pub async fn attach(&mut self, workspace: &Workspace, step_proxy: &Arc<StepProxy>) -> Attached {
         let mut shims = Vec::new();
         for (index, (address, attachment)) in self.warm.iter().enumerate() {
             let socket = workspace.socket(index);
-            match Shim::open(
-                &self.pool,
-                attachment,
-                socket,
-                self.type_names.clone(),
-                step_proxy,
-            )
-            .await
-            {
+            let type_names = self.type_names.clone();
+            match Shim::open(&self.pool, attachment, socket, type_names, step_proxy).await {
                 Ok(shim) => shims.push((address.clone(), shim)),
-                Err(error) => drop(
-                    self.plain
-                        .insert(address.clone(), Some(format!("{error:#}"))),
-                ),
+                Err(error) => {
+                    let reason = format!("{error:#}");
+                    self.plain.insert(address.clone(), Some(reason));
+                }
             }
         }
         for (address, reason) in &mut self.plain {
@@ -114,7 +104,7 @@ impl Attachments {
         }
     }
 
-    /// Returns the providers' panics.
+    /// Closes a command's shims, and returns the providers' panics.
     pub async fn detach(&mut self, attached: Attached, is_orderly: bool) -> Result<String> {
         let mut panics = String::new();
         for (address, shim) in attached.shims {
@@ -127,21 +117,23 @@ impl Attachments {
 }
 
 impl Attached {
+    /// The variables that make the engine attach to these shims.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
-        let mut entries = Map::new();
-        for (address, shim) in &self.shims {
-            entries.extend(
-                sources(address)
-                    .into_iter()
-                    .map(|source| (source, shim.reattach())),
-            );
+        let mut variables = Vec::new();
+        if self.is_complete {
+            for (name, value) in ENGINE_TUNING {
+                variables.push((name, value.to_owned()));
+            }
         }
-        let reattach = (!entries.is_empty())
-            .then(|| ("TF_REATTACH_PROVIDERS", Value::from(entries).to_string()));
-        let tuning = ENGINE_TUNING
-            .iter()
-            .filter(|_| self.is_complete)
-            .map(|(name, value)| (*name, value.to_string()));
-        tuning.chain(reattach).collect()
+        let mut reattach = Map::new();
+        for (address, shim) in &self.shims {
+            for source in sources(address) {
+                reattach.insert(source, shim.reattach());
+            }
+        }
+        if !reattach.is_empty() {
+            variables.push(("TF_REATTACH_PROVIDERS", Value::from(reattach).to_string()));
+        }
+        variables
     }
 }

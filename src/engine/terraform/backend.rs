@@ -43,15 +43,16 @@ impl Backend {
             "skip_credentials_validation": true,
             "skip_region_validation": true,
         });
-        match self.locks_in_bucket {
-            true => {
-                (s3["use_lockfile"], s3["skip_requesting_account_id"]) = (true.into(), true.into())
-            }
-            false => s3["dynamodb_table"] = bucket.name.as_str().into(),
+        if self.locks_in_bucket {
+            s3["use_lockfile"] = true.into();
+            s3["skip_requesting_account_id"] = true.into();
+        } else {
+            s3["dynamodb_table"] = bucket.name.as_str().into();
         }
         Some(json!({ "terraform": { "backend": { "s3": s3 } } }).to_string())
     }
 
+    /// Makes the table that holds the lock, for an engine that cannot lock in the bucket itself.
     pub async fn prepare_lock(&self) -> Result<()> {
         match &self.bucket {
             Some(bucket) if !self.locks_in_bucket => bucket.make_table().await,
@@ -61,26 +62,21 @@ impl Backend {
 
     /// The state as it is stored. It is empty if there is none.
     pub async fn stored(&self, workspace: &Workspace) -> Result<Vec<u8>> {
-        Ok(self
-            .fetch("", workspace.state_file())
-            .await?
-            .unwrap_or_default())
+        let bytes = self.fetch("", workspace.state_file()).await?;
+        Ok(bytes.unwrap_or_default())
     }
 
+    /// Reads the state. The inner error says why it makes no sense, and the outer why it could not be fetched.
     pub async fn state(&self, workspace: &Workspace) -> Result<Result<State, String>> {
         let bytes = self.stored(workspace).await?;
-        Ok(
-            match (
-                bytes.is_empty(),
-                self.has_saved
-                    .fetch_or(!bytes.is_empty(), Ordering::Relaxed),
-            ) {
-                (true, false) => Ok(State::default()),
-                (true, true) => Err("the state file is empty".into()),
-                (false, _) => state::parse(&bytes)
-                    .map_err(|error| format!("the state file is damaged: {error}")),
-            },
-        )
+        if bytes.is_empty() {
+            if self.has_saved.load(Ordering::Relaxed) {
+                return Ok(Err("the state file is empty".into()));
+            }
+            return Ok(Ok(State::default()));
+        }
+        self.has_saved.store(true, Ordering::Relaxed);
+        Ok(state::parse(&bytes).map_err(|error| format!("the state file is damaged: {error}")))
     }
 
     /// The id of the lock that is held.
@@ -94,6 +90,7 @@ impl Backend {
         Ok(Some(lock["ID"].as_str().unwrap_or_default().to_owned()))
     }
 
+    /// Reads the object whose key is the state's followed by `ending`, or with no bucket the `local` file.
     async fn fetch(&self, ending: &str, local: PathBuf) -> Result<Option<Vec<u8>>> {
         match &self.bucket {
             Some(bucket) => bucket.get(&format!("{}{ending}", self.key)).await,

@@ -1,6 +1,7 @@
 //! The engine's commands, and what a stack must have in place before each.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +13,11 @@ use serde_json::Value;
 use super::attach::{Attached, Attachments};
 use super::backend::Backend;
 use super::workspace::Workspace;
-use super::{output, plan, state};
+use super::{arguments, output, plan, state};
 use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
-use crate::history::{ChangeKind, Exit};
-use crate::model::address::Instance;
-use crate::model::{Address, State, StateEdit, Verb};
+use crate::history::{Change, ChangeKind, Exit};
+use crate::model::{State, Verb};
 use crate::proxy::{Faults, StepProxy};
 use crate::support::clean_command;
 
@@ -27,16 +27,28 @@ const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(120));
 pub struct Terraform {
     host: Host,
     backend: Backend,
-    /// Held while a command is prepared, and not while it runs.
+    /// This lock is held while a command is prepared, and not while it runs.
     layout: tokio::sync::Mutex<Layout>,
-    /// `None` if the engine starts its providers itself.
+    /// The stack's warm providers, or `None` if the engine starts its providers itself.
     attachments: Option<Mutex<Attachments>>,
 }
 
+/// What is in the stack's folder now.
 struct Layout {
     workspace: Workspace,
+    /// The configuration of the last command, or `None` before the first.
     config: Option<Config>,
+    /// The program has modules that have not been fetched yet.
     needs_modules: bool,
+}
+
+/// The parts of a `Verb::Import` that decide which commands run.
+struct Import<'a> {
+    address: &'a str,
+    /// The object's identity, or null for an import by id.
+    identity: &'a Value,
+    /// The address is dropped from the state first.
+    afresh: bool,
 }
 
 impl Terraform {
@@ -57,7 +69,8 @@ impl Terraform {
         })
     }
 
-    /// A workspace for one command, or else how fetching the program's modules failed.
+    /// Lays out whatever has changed since the last command, and returns a workspace for the next one.
+    /// The inner error is the `get` that failed to fetch the program's modules.
     async fn prepare(
         &self,
         config: &Config,
@@ -70,11 +83,11 @@ impl Terraform {
             workspace.link_providers(config).context(failed)?;
             self.initialise(workspace, proxy).await?;
         }
-        let is_new = layout
+        let has_new_program = layout
             .config
             .as_ref()
             .is_none_or(|old| !Arc::ptr_eq(&old.program, &config.program));
-        if is_new {
+        if has_new_program {
             workspace
                 .replace_program(config, self.backend.block())
                 .context(failed)?;
@@ -87,26 +100,26 @@ impl Terraform {
         if has_new_providers {
             workspace.link_providers(config).context(failed)?;
         }
-        if is_new || has_new_providers {
-            self.attachments
-                .iter()
-                .for_each(|attachments| attachments.lock().configure(config, workspace));
+        if (has_new_program || has_new_providers)
+            && let Some(attachments) = &self.attachments
+        {
+            attachments.lock().configure(config, workspace);
         }
         layout.config = Some(config.clone());
-        let own = workspace.for_command(config).context(failed)?;
+        let prepared = workspace.for_command(config).context(failed)?;
         if layout.needs_modules {
             let fetched = self
-                .run(&own, ["get", "-no-color"], INTERNAL_TIMEOUT, proxy)
+                .run(&prepared, ["get", "-no-color"], INTERNAL_TIMEOUT, proxy)
                 .await?;
             if fetched.exit != Exit::Succeeded {
                 return Ok(Err(fetched));
             }
             layout.needs_modules = false;
         }
-        Ok(Ok(own))
+        Ok(Ok(prepared))
     }
 
-    /// A remote backend needs `init`. It is run before the program is there, so it installs nothing.
+    /// Runs `init`, which a remote backend needs. The program is not there yet, so nothing is installed.
     async fn initialise(&self, workspace: &Workspace, step: &StepProxy) -> Result<()> {
         let Some(block) = self.backend.block() else {
             return Ok(());
@@ -121,6 +134,7 @@ impl Terraform {
         done.context("cannot set up the S3 backend")
     }
 
+    /// Runs a command that no step asked for. If the command fails, that is an error and not an outcome.
     async fn run_internal(
         &self,
         workspace: &Workspace,
@@ -134,13 +148,15 @@ impl Terraform {
         Ok(())
     }
 
+    /// Runs the engine once, attached to warm providers where it can be.
     async fn run(
         &self,
         workspace: &Workspace,
-        arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         limit: TimeLimit,
         proxy: &Arc<StepProxy>,
     ) -> Result<Finished> {
+        // Commands may overlap, so each works on a copy of the attachments, which is stored when it ends.
         let mut attachments = self
             .attachments
             .as_ref()
@@ -161,56 +177,86 @@ impl Terraform {
         let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
         let is_orderly =
             !proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
-        if let Some((mut own, shared)) = attachments.zip(self.attachments.as_ref()) {
+        if let Some((mut copy, shared)) = attachments.zip(self.attachments.as_ref()) {
             // On the plain path the engine prints a provider's panic here.
-            finished.stderr += &own.detach(attached, is_orderly).await?;
-            *shared.lock() = own;
+            finished.stderr += &copy.detach(attached, is_orderly).await?;
+            *shared.lock() = copy;
         }
         Ok(finished)
     }
 
+    /// Runs the command that a step asks for, as it stands.
+    async fn run_step(
+        &self,
+        workspace: &Workspace,
+        command: &Command,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Finished> {
+        let arguments = arguments::of(workspace, command);
+        self.run(workspace, arguments, command.timeout, proxy).await
+    }
+
+    /// Imports an object. The edits of the state before and after the import meet no faults.
     async fn import(
         &self,
         workspace: &Workspace,
         command: &Command,
-        (address, identity, afresh): (&str, &Value, bool),
+        import: Import<'_>,
         proxy: &Arc<StepProxy>,
     ) -> Result<Executed> {
-        let quiet = StepProxy::new(proxy.traffic.clone(), proxy.step, Faults::default());
-        let before = self.backend.stored(workspace).await?;
-        if afresh {
-            self.run_internal(workspace, &["state", "rm", "-no-color", address], &quiet)
-                .await?;
+        let fault_free = StepProxy::new(proxy.traffic.clone(), proxy.step, Faults::default());
+        let state_before = self.backend.stored(workspace).await?;
+        if import.afresh {
+            let words = ["state", "rm", "-no-color", import.address];
+            self.run_internal(workspace, &words, &fault_free).await?;
         }
-        let block = (!identity.is_null())
-            .then(|| workspace.write_import(address, identity))
-            .transpose()?;
-        let finished = self
-            .run(
-                workspace,
-                arguments(workspace, command),
-                command.timeout,
-                proxy,
-            )
-            .await?;
-        block.into_iter().try_for_each(std::fs::remove_file)?;
-        if afresh && command.is_undone_on_failure && finished.exit != Exit::Succeeded {
+        let block_file = if import.identity.is_null() {
+            None
+        } else {
+            Some(workspace.write_import(import.address, import.identity)?)
+        };
+        let finished = self.run_step(workspace, command, proxy).await?;
+        if let Some(file) = block_file {
+            std::fs::remove_file(file)?;
+        }
+        if import.afresh && command.is_undone_on_failure && finished.exit != Exit::Succeeded {
             let file = workspace.home.join("before-import.tfstate");
-            std::fs::write(&file, before)?;
-            self.run_internal(
-                workspace,
-                &[
-                    "state",
-                    "push",
-                    "-no-color",
-                    "-force",
-                    &file.to_string_lossy(),
-                ],
-                &quiet,
-            )
-            .await?;
+            std::fs::write(&file, state_before)?;
+            let file = file.to_string_lossy();
+            let words = ["state", "push", "-no-color", "-force", &file];
+            self.run_internal(workspace, &words, &fault_free).await?;
         }
         Ok(executed(finished, false, proxy))
+    }
+
+    /// Gives a plan's updates and replacements their attributes, which only `show` prints.
+    async fn explain_changes(
+        &self,
+        workspace: &Workspace,
+        plan_file: &Path,
+        changes: &mut [Change],
+        limit: TimeLimit,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<()> {
+        let has_attributes = changes
+            .iter()
+            .any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace));
+        if has_attributes {
+            let words: [OsString; 3] = ["show".into(), "-json".into(), plan_file.into()];
+            let shown = self.run(workspace, words, limit, proxy).await?;
+            plan::explain(changes, &shown.stdout, &proxy.traffic.secrets);
+        }
+        Ok(())
+    }
+
+    /// Clears the state lock with this id, which a command that has ended left behind.
+    async fn unlock(&self, workspace: &Workspace, id: &str, proxy: &Arc<StepProxy>) -> Result<()> {
+        if self.backend.block().is_none() {
+            // The system drops a local lock with the process. Only the note of who held it stays.
+            return Ok(std::fs::remove_file(workspace.lock_file())?);
+        }
+        let words = ["force-unlock", "-force", "-no-color", id];
+        self.run_internal(workspace, &words, proxy).await
     }
 
     async fn workspace(&self) -> Workspace {
@@ -218,130 +264,42 @@ impl Terraform {
     }
 }
 
-fn arguments(workspace: &Workspace, command: &Command) -> Vec<OsString> {
-    let flag = |name: &str, value: OsString| [name.into(), value].into_iter().collect::<OsString>();
-    let words: &[&str] = match &command.verb {
-        Verb::Apply { .. } => &["apply", "-json", "-auto-approve"],
-        Verb::Plan { .. } => &["plan", "-json"],
-        Verb::Import {
-            identity: Value::Null,
-            ..
-        } => &["import", "-no-color"],
-        // Only a block of the program can import by identity.
-        Verb::Import { .. } => &["apply", "-json", "-auto-approve", "-refresh=false"],
-        Verb::Refresh => &["apply", "-json", "-auto-approve", "-refresh-only"],
-        Verb::Destroy => &["destroy", "-json", "-auto-approve"],
-        Verb::EditState { address, edit } => return state_arguments(address, edit),
-    };
-    let mut arguments: Vec<OsString> = words
-        .iter()
-        .chain(&["-input=false"])
-        .map(Into::into)
-        .collect();
-    arguments.extend(
-        command
-            .reach
-            .targets
-            .iter()
-            .map(|target| flag("-target=", target.into())),
-    );
-    arguments.extend(
-        command
-            .reach
-            .replaced
-            .iter()
-            .map(|address| flag("-replace=", address.into())),
-    );
-    arguments.extend((!command.refresh).then(|| "-refresh=false".into()));
-    arguments.extend(
-        command
-            .config
-            .parallelism
-            .map(|count| flag("-parallelism=", count.to_string().into())),
-    );
-    let variables = flag("-var-file=", workspace.var_file().into());
-    arguments.extend(match &command.verb {
-        Verb::Apply { plan: Some(name) } => vec![workspace.plan_file(Some(name)).into()],
-        Verb::Plan { save } => vec![
-            variables,
-            flag("-out=", workspace.plan_file(save.as_deref()).into()),
-        ],
-        Verb::Import {
-            address,
-            id,
-            identity: Value::Null,
-            ..
-        } => vec![variables, address.into(), id.into()],
-        Verb::Apply { plan: None } | Verb::Refresh | Verb::Destroy | Verb::EditState { .. } => {
-            vec![variables]
-        }
-        Verb::Import { address, .. } => vec![variables, flag("-target=", address.into())],
-    });
-    arguments
-}
-
-/// A suite that asks Terraform to unprotect a resource is refused when it is read.
-fn state_arguments(address: &str, edit: &StateEdit) -> Vec<OsString> {
-    match edit {
-        StateEdit::Rename(name) => {
-            // The new name replaces the old one together with its key.
-            let mut renamed = Address::parse(address).unwrap_or_default();
-            renamed.resource = Instance::named(name);
-            ["state", "mv", "-no-color", address, &renamed.to_string()]
-                .map(Into::into)
-                .into()
-        }
-        StateEdit::Delete | StateEdit::Unprotect => {
-            ["state", "rm", "-no-color", address].map(Into::into).into()
-        }
+/// The command's configuration, with the program altered if an import by identity or a teardown needs that.
+fn config_for(command: &Command) -> Result<Config> {
+    let mut config = command.config.clone();
+    if let Verb::Import {
+        address,
+        identity: Value::Object(_),
+        ..
+    } = &command.verb
+    {
+        // The apply that imports the resource must not also change it.
+        config.program = Arc::new(config.program.ignoring_changes(address)?);
+    } else if command.is_teardown
+        && let Some(unprotected) = config.program.unprotected()
+    {
+        config.program = Arc::new(unprotected);
     }
+    Ok(config)
 }
 
-fn executed(
-    Finished {
-        exit,
-        stdout,
-        stderr,
-    }: Finished,
-    is_refresh: bool,
-    proxy: &StepProxy,
-) -> Executed {
-    let outcome = output::outcome((exit, is_refresh), &stdout, &stderr, &|time| {
-        proxy.traffic.recorder.time_of(time)
-    });
+/// Reads a finished process's output into the result of a command.
+fn executed(finished: Finished, is_refresh: bool, proxy: &StepProxy) -> Executed {
+    let time_of = |time| proxy.traffic.recorder.time_of(time);
     Executed {
-        outcome,
+        outcome: output::outcome(&finished, is_refresh, &time_of),
         refreshed: None,
-        log: stdout + &stderr,
+        log: finished.stdout + &finished.stderr,
     }
 }
 
 #[async_trait]
 impl Engine for Terraform {
     async fn execute(&self, command: &Command, proxy: &Arc<StepProxy>) -> Result<Executed> {
-        let own = &command.config.program;
-        let changed = match &command.verb {
-            // The apply that imports the resource must not also change it.
-            Verb::Import {
-                address,
-                identity: Value::Object(_),
-                ..
-            } => Some(own.ignoring_changes(address)?),
-            _ => command.is_teardown.then(|| own.unprotected()).flatten(),
-        };
-        let program = changed.map_or_else(|| own.clone(), Arc::new);
-        let workspace = match self
-            .prepare(
-                &Config {
-                    program,
-                    ..command.config.clone()
-                },
-                proxy,
-            )
-            .await?
-        {
+        let config = config_for(command)?;
+        let workspace = match self.prepare(&config, proxy).await? {
             Ok(workspace) => workspace,
-            Err(fetched) => return Ok(executed(fetched, false, proxy)),
+            Err(failed_get) => return Ok(executed(failed_get, false, proxy)),
         };
         if let Verb::Import {
             address,
@@ -350,35 +308,27 @@ impl Engine for Terraform {
             ..
         } = &command.verb
         {
-            return self
-                .import(&workspace, command, (address, identity, *afresh), proxy)
-                .await;
+            let import = Import {
+                address,
+                identity,
+                afresh: *afresh,
+            };
+            return self.import(&workspace, command, import, proxy).await;
         }
         let unsaved_before = workspace.unsaved_state();
-        let finished = self
-            .run(
-                &workspace,
-                arguments(&workspace, command),
-                command.timeout,
-                proxy,
-            )
-            .await?;
+        let finished = self.run_step(&workspace, command, proxy).await?;
         let mut executed = executed(finished, matches!(command.verb, Verb::Refresh), proxy);
         if workspace.unsaved_state() != unsaved_before {
             executed.outcome.unsaved = Some(Workspace::UNSAVED.into());
         }
-        if let (Verb::Plan { save }, Exit::Succeeded) = (&command.verb, executed.outcome.exit) {
+        if let Verb::Plan { save } = &command.verb
+            && executed.outcome.exit == Exit::Succeeded
+        {
             let file = workspace.plan_file(save.as_deref());
             executed.refreshed = Some(state::refreshed_by(&file)?);
             let changes = executed.outcome.plan.get_or_insert_default();
-            if changes
-                .iter()
-                .any(|change| matches!(change.kind, ChangeKind::Update | ChangeKind::Replace))
-            {
-                let words: [OsString; 3] = ["show".into(), "-json".into(), file.into()];
-                let shown = self.run(&workspace, words, command.timeout, proxy).await?;
-                plan::explain(changes, &shown.stdout, &proxy.traffic.secrets);
-            }
+            self.explain_changes(&workspace, &file, changes, command.timeout, proxy)
+                .await?;
         }
         Ok(executed)
     }
@@ -388,7 +338,8 @@ impl Engine for Terraform {
     }
 
     async fn is_locked(&self) -> Result<bool> {
-        Ok(self.backend.lock(&self.workspace().await).await?.is_some())
+        let workspace = self.workspace().await;
+        Ok(self.backend.lock(&workspace).await?.is_some())
     }
 
     async fn recover(
@@ -404,30 +355,15 @@ impl Engine for Terraform {
             .context("the program's modules cannot be read")?;
         let mut done = Vec::new();
         if let Some(id) = self.backend.lock(&workspace).await? {
-            match self.backend.block() {
-                Some(_) => {
-                    self.run_internal(
-                        &workspace,
-                        &["force-unlock", "-force", "-no-color", &id],
-                        proxy,
-                    )
-                    .await?
-                }
-                // The system drops the lock itself with the process; the note of who held it stays.
-                None => std::fs::remove_file(workspace.lock_file())?,
-            }
+            self.unlock(&workspace, &id, proxy).await?;
             done.push("cleared the state lock that a command left".into());
         }
         if *how == Recovery::Unlock {
             return Ok(done);
         }
         if workspace.unsaved_state().is_some() {
-            self.run_internal(
-                &workspace,
-                &["state", "push", "-no-color", Workspace::UNSAVED],
-                proxy,
-            )
-            .await?;
+            let words = ["state", "push", "-no-color", Workspace::UNSAVED];
+            self.run_internal(&workspace, &words, proxy).await?;
             std::fs::remove_file(workspace.root.join(Workspace::UNSAVED))?;
             done.push(format!("pushed {} to the backend", Workspace::UNSAVED));
         }

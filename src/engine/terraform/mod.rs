@@ -1,5 +1,6 @@
 //! Terraform and OpenTofu, whose commands, JSON output and state are alike in all that is used here.
 
+mod arguments;
 mod attach;
 mod backend;
 mod driver;

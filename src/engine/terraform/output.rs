@@ -7,6 +7,7 @@ use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::engine::child::Finished;
 use crate::history::{
     Change, ChangeKind, Diagnostic, Exit, Outcome, PanicSite, Refresh, Seconds, Work,
 };
@@ -26,114 +27,155 @@ static BEFORE_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// `clock` places the engine's timestamps on the history's clock.
+/// Reads what a command did from its output. `clock` places the engine's timestamps on the history's clock.
 pub(super) fn outcome(
-    (exit, is_refresh): (Exit, bool),
-    stdout: &str,
-    stderr: &str,
+    finished: &Finished,
+    is_refresh: bool,
     clock: &dyn Fn(SystemTime) -> Seconds,
 ) -> Outcome {
-    let mut outcome = Outcome {
-        exit,
-        panic: panic_in(stderr),
-        ..Outcome::default()
+    let mut reader = Reader {
+        outcome: Outcome {
+            exit: finished.exit,
+            panic: panic_in(&finished.stderr),
+            ..Outcome::default()
+        },
+        planned: Vec::new(),
+        is_refresh,
     };
-    let mut planned = Vec::new();
-    for line in stdout
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-    {
-        let stamp = line["@timestamp"].as_str().and_then(time);
-        let at = stamp.map(clock).unwrap_or_default();
-        match line["type"].as_str().unwrap_or_default() {
+    for line in finished.stdout.lines() {
+        let Ok(message) = serde_json::from_str::<Value>(line) else {
+            continue;
+        };
+        let timestamp = message["@timestamp"].as_str().and_then(parse_timestamp);
+        reader.read(&message, timestamp.map(clock).unwrap_or_default());
+    }
+    let mut outcome = reader.outcome;
+    address_delete_error(&mut outcome);
+    // `import` and `get` have no JSON output, and neither has an engine that cannot start.
+    if outcome.exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
+        outcome.errors.push(error_in(&finished.stderr));
+    }
+    outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
+    for error in &outcome.errors {
+        outcome.provider_died |= is_lost_plugin(&error.message);
+        outcome.locked_out |= error.message.starts_with("Error acquiring the state lock");
+    }
+    outcome
+}
+
+/// Builds an outcome from the engine's JSON messages, one at a time.
+struct Reader {
+    outcome: Outcome,
+    /// The changes announced so far. They count as a plan only once the engine has summed them up.
+    planned: Vec<Change>,
+    is_refresh: bool,
+}
+
+impl Reader {
+    /// Adds what one message says to the outcome.
+    fn read(&mut self, message: &Value, time: Seconds) {
+        let outcome = &mut self.outcome;
+        let hook = &message["hook"];
+        // The engine reports the read of a data source as an apply.
+        let is_read = hook["action"] == "read";
+        match message["type"].as_str().unwrap_or_default() {
             "planned_change" => {
-                planned.extend(change(&line["change"]));
-                outcome.state_changes.extend(movement(&line["change"]));
+                self.planned.extend(change(&message["change"]));
+                outcome.state_changes.extend(movement(&message["change"]));
             }
-            "resource_drift" if is_refresh => outcome.state_changes.extend(
-                change(&line["change"])
-                    .map(|change| format!("{} {} in the state", change.kind, change.address)),
-            ),
-            "outputs" if !is_refresh => {
-                let outputs = line["outputs"].as_object().into_iter().flatten();
-                let changed = outputs.filter(|(_, output)| kind(&output["action"]).is_some());
-                outcome
-                    .state_changes
-                    .extend(changed.map(|(name, _)| format!("change the output {name}")));
-            }
-            "change_summary" if line["changes"]["operation"] == "plan" => {
-                outcome.plan = Some(planned.clone())
-            }
-            "refresh_start" => outcome.refreshes.extend(refresh(&line["hook"], at)),
-            "refresh_complete" => end_refresh(&mut outcome.refreshes, &line["hook"], at),
-            "apply_start" if line["hook"]["action"] == "read" => {
-                outcome.refreshes.extend(refresh(&line["hook"], at))
-            }
-            "apply_complete" | "apply_errored" if line["hook"]["action"] == "read" => {
-                end_refresh(&mut outcome.refreshes, &line["hook"], at)
-            }
-            "apply_start" => outcome.work.extend(work(&line["hook"], at)),
-            end @ ("apply_complete" | "apply_errored") => {
-                let address =
-                    address_of(&line["hook"]["resource"]).map(|address| address.to_string());
-                let mut open = outcome.work.iter_mut().filter(|work| work.ended.is_none());
-                if let Some(work) = open.find(|work| address.as_ref() == Some(&work.address)) {
-                    (work.ended, work.completed) = (Some(at), end == "apply_complete");
+            "resource_drift" if self.is_refresh => {
+                if let Some(Change { kind, address, .. }) = change(&message["change"]) {
+                    let description = format!("{kind} {address} in the state");
+                    outcome.state_changes.push(description);
                 }
             }
-            "diagnostic" if line["diagnostic"]["severity"] == "error" => {
-                outcome.errors.push(diagnostic(&line["diagnostic"]));
+            "outputs" if !self.is_refresh => {
+                let changes = output_changes(&message["outputs"]);
+                outcome.state_changes.extend(changes);
+            }
+            "change_summary" if message["changes"]["operation"] == "plan" => {
+                outcome.plan = Some(self.planned.clone());
+            }
+            "refresh_start" => outcome.refreshes.extend(refresh(hook, time)),
+            "refresh_complete" => end_refresh(&mut outcome.refreshes, hook, time),
+            "apply_start" if is_read => outcome.refreshes.extend(refresh(hook, time)),
+            "apply_complete" | "apply_errored" if is_read => {
+                end_refresh(&mut outcome.refreshes, hook, time);
+            }
+            "apply_start" => outcome.work.extend(work(hook, time)),
+            ending @ ("apply_complete" | "apply_errored") => {
+                if let Some(work) = open_work(&mut outcome.work, hook) {
+                    work.ended = Some(time);
+                    work.completed = ending == "apply_complete";
+                }
+            }
+            "diagnostic" if message["diagnostic"]["severity"] == "error" => {
+                outcome.errors.push(diagnostic(&message["diagnostic"]));
             }
             _ => {}
         }
     }
-    // The error of a delete has no address.
-    let mut failed = outcome
+}
+
+/// Describes each output that a plan would change, in the words of `Outcome::state_changes`.
+fn output_changes(outputs: &Value) -> Vec<String> {
+    let mut changes = Vec::new();
+    for (name, output) in outputs.as_object().into_iter().flatten() {
+        if kind(&output["action"]).is_some() {
+            changes.push(format!("change the output {name}"));
+        }
+    }
+    changes
+}
+
+/// The first work on the hook's resource that has not ended yet.
+fn open_work<'a>(works: &'a mut [Work], hook: &Value) -> Option<&'a mut Work> {
+    let address = address_of(&hook["resource"])?.to_string();
+    works
+        .iter_mut()
+        .find(|work| work.ended.is_none() && work.address == address)
+}
+
+/// Gives a command's only error the address of its only failed work, if that is a delete.
+/// The engine reports the error of a delete with no address.
+fn address_delete_error(outcome: &mut Outcome) {
+    let failed = outcome
         .work
         .iter()
         .filter(|work| work.ended.is_some() && !work.completed);
-    if let (Some(work), None, [error]) = (failed.next(), failed.next(), &mut outcome.errors[..])
+    if let Ok(work) = failed.exactly_one()
         && work.kind == ChangeKind::Delete
+        && let [error] = &mut outcome.errors[..]
     {
         error.address.get_or_insert_with(|| work.address.clone());
     }
-    // `import` and `get` have no JSON output, and neither has an engine that cannot start.
-    if exit == Exit::Failed && outcome.errors.is_empty() && outcome.panic.is_none() {
-        let text = stderr
-            .split_once("Error: ")
-            .map_or(stderr, |(_, error)| error);
-        outcome
-            .errors
-            .push(Diagnostic::classify(None, one_line(text)));
-    }
-    outcome.panic_site = outcome.panic.as_deref().map(PanicSite::classify);
-    outcome.provider_died = outcome
-        .errors
-        .iter()
-        .any(|error| is_lost_plugin(&error.message));
-    outcome.locked_out = outcome
-        .errors
-        .iter()
-        .any(|error| error.message.starts_with("Error acquiring the state lock"));
-    outcome
 }
 
+/// The error of a command that reported none in JSON.
+fn error_in(stderr: &str) -> Diagnostic {
+    let text = match stderr.split_once("Error: ") {
+        Some((_, error)) => error,
+        None => stderr,
+    };
+    Diagnostic::classify(None, one_line(text))
+}
+
+/// Whether an error reports that a provider has died.
+///
 /// The engine says one thing if it sees the provider's connection close first, and another if it sees the process exit
 /// first. If a provider dies while it gives its schema, the words come inside another error.
 fn is_lost_plugin(message: &str) -> bool {
     message.contains("Plugin did not respond") || message.contains("Request cancelled: The plugin")
 }
 
+/// The Go panic in a process's standard error, without the engine's own report of the crash that follows it.
 pub fn panic_in(stderr: &str) -> Option<String> {
-    let stack = &stderr[PANIC.find(stderr)?.start()..];
-    Some(
-        stack
-            .split("\nError: The ")
-            .next()
-            .unwrap_or(stack)
-            .trim_end()
-            .to_owned(),
-    )
+    let from_panic = &stderr[PANIC.find(stderr)?.start()..];
+    let stack = match from_panic.split_once("\nError: The ") {
+        Some((stack, _)) => stack,
+        None => from_panic,
+    };
+    Some(stack.trim_end().to_owned())
 }
 
 fn kind(action: &Value) -> Option<ChangeKind> {
@@ -152,6 +194,7 @@ fn address_of(resource: &Value) -> Option<Address> {
     Address::parse(resource["addr"].as_str()?)
 }
 
+/// The change that a message or a hook describes. A data source has none.
 fn change(change: &Value) -> Option<Change> {
     let address = address_of(&change["resource"])?;
     if address.is_data {
@@ -160,14 +203,14 @@ fn change(change: &Value) -> Option<Change> {
     Some(Change::new(address.to_string(), kind(&change["action"])?))
 }
 
+/// Describes a planned change that moves a resource to another address.
 fn movement(change: &Value) -> Option<String> {
     let from = address_of(&change["previous_resource"])?;
-    Some(format!(
-        "move {from} to {}",
-        address_of(&change["resource"])?
-    ))
+    let to = address_of(&change["resource"])?;
+    Some(format!("move {from} to {to}"))
 }
 
+/// The work on a resource that a hook says has begun.
 fn work(hook: &Value, started: Seconds) -> Option<Work> {
     let Change { address, kind, .. } = change(hook)?;
     let type_name = hook["resource"]["resource_type"].as_str()?.to_owned();
@@ -181,6 +224,7 @@ fn work(hook: &Value, started: Seconds) -> Option<Work> {
     })
 }
 
+/// The read of a resource that a hook says has begun.
 fn refresh(hook: &Value, started: Seconds) -> Option<Refresh> {
     let address = address_of(&hook["resource"])?.to_string();
     Some(Refresh {
@@ -190,6 +234,7 @@ fn refresh(hook: &Value, started: Seconds) -> Option<Refresh> {
     })
 }
 
+/// Ends the latest read of the hook's resource that is still open.
 fn end_refresh(refreshes: &mut [Refresh], hook: &Value, ended: Seconds) {
     let Some(address) = address_of(&hook["resource"]).map(|address| address.to_string()) else {
         return;
@@ -209,20 +254,21 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
         .filter_map(|part| part.as_str())
         .filter(|part| !part.is_empty())
         .join(": ");
-    // The engine's complaints about a provider name the resource only in their text.
-    let named = || {
-        let detail = diagnostic["detail"].as_str()?;
-        let (address, _) = Address::parse_start(&detail[BEFORE_ADDRESS.find(detail)?.end()..])?;
-        Some(address.to_string())
+    let address = match diagnostic["address"].as_str() {
+        Some(address) => Some(address::canonical(address)),
+        None => diagnostic["detail"].as_str().and_then(address_in_text),
     };
-    let address = diagnostic["address"]
-        .as_str()
-        .map(address::canonical)
-        .or_else(named);
     Diagnostic::classify(address, one_line(&text))
 }
 
-fn time(stamp: &str) -> Option<SystemTime> {
+/// The resource that one of the engine's complaints about a provider names. Such an error has it only in its text.
+fn address_in_text(detail: &str) -> Option<String> {
+    let start = BEFORE_ADDRESS.find(detail)?.end();
+    let (address, _) = Address::parse_start(&detail[start..])?;
+    Some(address.to_string())
+}
+
+fn parse_timestamp(stamp: &str) -> Option<SystemTime> {
     stamp.parse::<jiff::Timestamp>().ok().map(Into::into)
 }
 

@@ -6,6 +6,13 @@ use crate::history::{Change, ChangeKind, Difference, Secrets, Source};
 use crate::model::{Address, block_of};
 use crate::support::{has_word, leaves};
 
+/// A resource that the plan changes.
+struct Changing {
+    address: String,
+    /// The address of the block that declares the resource, which is how expressions refer to it.
+    block: String,
+}
+
 /// Gives each update and replacement its attributes and their values.
 pub(super) fn explain(changes: &mut [Change], shown: &str, secrets: &Secrets) {
     let plan: Value = shown
@@ -13,10 +20,14 @@ pub(super) fn explain(changes: &mut [Change], shown: &str, secrets: &Secrets) {
         .rev()
         .find_map(|line| serde_json::from_str(line).ok())
         .unwrap_or_default();
-    let blocks: Vec<_> = changes
+    let changing: Vec<_> = changes
         .iter()
-        .map(|it| (block_of(&it.address), it.address.clone()))
+        .map(|change| Changing {
+            address: change.address.clone(),
+            block: block_of(&change.address),
+        })
         .collect();
+    let configuration = &plan["configuration"];
     for planned in plan["resource_changes"].as_array().into_iter().flatten() {
         let Some(address) = planned["address"].as_str().and_then(Address::parse) else {
             continue;
@@ -28,82 +39,116 @@ pub(super) fn explain(changes: &mut [Change], shown: &str, secrets: &Secrets) {
         let detail = &planned["change"];
         mask(&detail["before"], &detail["before_sensitive"], secrets);
         mask(&detail["after"], &detail["after_sensitive"], secrets);
-        change.attributes = attributes(change.kind, detail);
-        let own = block_of(&change.address);
-        let block = block_at(&plan["configuration"]["root_module"], address);
-        let provider = &plan["configuration"]["provider_config"]
-            [block["provider_config_key"].as_str().unwrap_or_default()];
-        for name in &change.attributes {
-            let [before, after, unknown] =
-                ["before", "after", "after_unknown"].map(|side| &detail[side][name]);
-            for mut difference in Difference::between(name, before, after, unknown) {
-                let expression = expression_at(&block["expressions"], &difference.path);
-                difference.source = match expression {
-                    Some(expression) if expression.get("constant_value").is_none() => {
-                        Source::Expression
-                    }
-                    None if calls_function(&provider["expressions"][defaults_for(name)]) => {
-                        Source::ProviderBlock
-                    }
-                    _ => Source::Fixed,
-                };
-                let references = expression
-                    .map(|it| leaves(&it["references"]).join(" "))
-                    .unwrap_or_default();
-                let is_source =
-                    |(other, _): &&(String, String)| *other != own && has_word(&references, other);
-                let source = blocks
-                    .iter()
-                    .find(is_source)
-                    .filter(|_| difference.is_unknown);
-                change.follows = change
-                    .follows
-                    .take()
-                    .or(source.map(|(_, address)| address.clone()));
-                change.differences.push(difference);
+        change.attributes = match change.kind {
+            ChangeKind::Replace => replacing_attributes(detail),
+            ChangeKind::Update => updated_attributes(detail),
+            _ => Vec::new(),
+        };
+        let block = block_at(&configuration["root_module"], address);
+        let provider_key = block["provider_config_key"].as_str().unwrap_or_default();
+        let provider = &configuration["provider_config"][provider_key];
+        add_differences(change, detail, block, provider, &changing);
+    }
+}
+
+/// Adds how each of a change's attributes differs, and where its new value comes from.
+/// `block` and `provider` are the configurations of the resource and of its provider.
+fn add_differences(
+    change: &mut Change,
+    detail: &Value,
+    block: &Value,
+    provider: &Value,
+    changing: &[Changing],
+) {
+    let own_block = block_of(&change.address);
+    for name in &change.attributes {
+        let before = &detail["before"][name];
+        let after = &detail["after"][name];
+        let unknown = &detail["after_unknown"][name];
+        for mut difference in Difference::between(name, before, after, unknown) {
+            let expression = expression_at(&block["expressions"], &difference.path);
+            difference.source = source_of(name, expression, provider);
+            if difference.is_unknown && change.follows.is_none() {
+                change.follows = referred_to(expression, &own_block, changing);
             }
+            change.differences.push(difference);
         }
     }
 }
 
-fn attributes(kind: ChangeKind, detail: &Value) -> Vec<String> {
-    match (kind, detail["after"].as_object()) {
-        (ChangeKind::Replace, _) => {
-            let paths = detail["replace_paths"].as_array().into_iter().flatten();
-            paths
-                .filter_map(|path| path[0].as_str())
-                .map(str::to_owned)
-                .collect()
+/// Where the value of an attribute comes from, given the expression that sets it, if there is one.
+fn source_of(attribute: &str, expression: Option<&Value>, provider: &Value) -> Source {
+    match expression {
+        Some(expression) if expression.get("constant_value").is_none() => Source::Expression,
+        None if calls_function(&provider["expressions"][defaults_for(attribute)]) => {
+            Source::ProviderBlock
         }
-        (ChangeKind::Update, Some(after)) => {
-            let changed = after
-                .keys()
-                .filter(|name| detail["before"][name] != after[*name]);
-            let unknown = detail["after_unknown"].as_object().into_iter().flatten();
-            let unknown =
-                unknown.filter(|(name, unknown)| **unknown == true && !after.contains_key(*name));
-            changed
-                .chain(unknown.map(|(name, _)| name))
-                .cloned()
-                .collect()
-        }
-        _ => Vec::new(),
+        _ => Source::Fixed,
     }
 }
 
-/// `marks` has the shape of the value, with `true` wherever that is sensitive.
+/// The address of the first changing resource, outside `own_block`, that an expression refers to.
+fn referred_to(
+    expression: Option<&Value>,
+    own_block: &str,
+    changing: &[Changing],
+) -> Option<String> {
+    let references = match expression {
+        Some(expression) => leaves(&expression["references"]).join(" "),
+        None => String::new(),
+    };
+    let other = changing
+        .iter()
+        .find(|other| other.block != own_block && has_word(&references, &other.block))?;
+    Some(other.address.clone())
+}
+
+/// The attributes that force a replacement.
+fn replacing_attributes(detail: &Value) -> Vec<String> {
+    let paths = detail["replace_paths"].as_array().into_iter().flatten();
+    paths
+        .filter_map(|path| path[0].as_str())
+        .map(str::to_owned)
+        .collect()
+}
+
+/// The attributes to which an update gives another value, followed by those whose new value is not known yet.
+fn updated_attributes(detail: &Value) -> Vec<String> {
+    let Some(after) = detail["after"].as_object() else {
+        return Vec::new();
+    };
+    let mut names = Vec::new();
+    for (name, value) in after {
+        if detail["before"][name] != *value {
+            names.push(name.clone());
+        }
+    }
+    for (name, is_unknown) in detail["after_unknown"].as_object().into_iter().flatten() {
+        if *is_unknown == true && !after.contains_key(name) {
+            names.push(name.clone());
+        }
+    }
+    names
+}
+
+/// Notes the sensitive parts of a value as secrets. `marks` has the shape of the value, with `true` at each such part.
 fn mask(value: &Value, marks: &Value, secrets: &Secrets) {
     match marks {
-        Value::Bool(true) => leaves(value)
-            .into_iter()
-            .for_each(|secret| drop(secrets.mask(secret))),
-        Value::Array(marks) => marks
-            .iter()
-            .enumerate()
-            .for_each(|(at, marks)| mask(&value[at], marks, secrets)),
-        Value::Object(marks) => marks
-            .iter()
-            .for_each(|(name, marks)| mask(&value[name], marks, secrets)),
+        Value::Bool(true) => {
+            for secret in leaves(value) {
+                secrets.mask(secret);
+            }
+        }
+        Value::Array(items) => {
+            for (index, marks) in items.iter().enumerate() {
+                mask(&value[index], marks, secrets);
+            }
+        }
+        Value::Object(members) => {
+            for (name, marks) in members {
+                mask(&value[name], marks, secrets);
+            }
+        }
         _ => {}
     }
 }
@@ -121,6 +166,7 @@ fn block_at(root: &Value, address: Address) -> &Value {
         .unwrap_or(&Value::Null)
 }
 
+/// Whether a part of a configuration is an expression, and not a nested block.
 /// An expression is written as its constant value, as its references, or as nothing if it has neither.
 fn is_expression(value: &Value) -> bool {
     value.as_object().is_some_and(|members| {
@@ -150,17 +196,21 @@ fn defaults_for(attribute: &str) -> String {
 
 /// Whether any expression in a block is neither a constant nor made of input variables alone.
 fn calls_function(block: &Value) -> bool {
-    let is_computed = |inner: &Value| {
-        if !is_expression(inner) {
-            return calls_function(inner);
-        }
-        let references = leaves(&inner["references"]);
-        inner.get("constant_value").is_none()
-            && (references.is_empty() || references.iter().any(|it| !it.starts_with("var.")))
-    };
     match block {
         Value::Array(blocks) => blocks.iter().any(calls_function),
-        Value::Object(members) => members.values().any(is_computed),
+        Value::Object(members) => members.values().any(member_calls_function),
         _ => false,
     }
+}
+
+/// Does what `calls_function` does for one member of a block, which is an expression or a nested block.
+fn member_calls_function(member: &Value) -> bool {
+    if !is_expression(member) {
+        return calls_function(member);
+    }
+    if member.get("constant_value").is_some() {
+        return false;
+    }
+    let references = leaves(&member["references"]);
+    references.is_empty() || references.iter().any(|name| !name.starts_with("var."))
 }

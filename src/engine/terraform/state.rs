@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -38,7 +38,7 @@ struct Instance {
     attributes: Value,
     #[serde(default)]
     identity: Value,
-    /// Paths, each a list of steps.
+    /// The paths to the sensitive values, each a list of steps.
     #[serde(default)]
     sensitive_attributes: Vec<Vec<Value>>,
     deposed: Option<String>,
@@ -48,7 +48,7 @@ struct Instance {
 
 pub(super) fn parse(bytes: &[u8]) -> Result<State> {
     let file: File = serde_json::from_slice(bytes)?;
-    anyhow::ensure!(
+    ensure!(
         file.version == VERSION,
         "its format is {}, not {VERSION}",
         file.version
@@ -56,49 +56,57 @@ pub(super) fn parse(bytes: &[u8]) -> Result<State> {
     let mut state = State::default();
     for (name, output) in file.outputs {
         if output["sensitive"] == true {
-            state
-                .secrets
-                .extend(leaves(&output["value"]).into_iter().map(str::to_owned));
+            add_secrets(&mut state, &output["value"]);
         }
         state.outputs.insert(name, output["value"].clone());
     }
-    for mut block in file.resources {
-        let managed = block.mode == "managed";
-        let module = block.module.map(|module| module + ".").unwrap_or_default();
-        let base = format!("{module}{}.{}", block.type_name, block.name);
-        let mut address =
-            Address::parse(&base).with_context(|| format!("`{base}` is no address"))?;
-        address.is_data = !managed;
-        // The current object comes before those that it has deposed, which share its address.
-        block
-            .instances
-            .sort_by_key(|instance| instance.deposed.is_some());
-        for instance in block.instances {
-            for path in &instance.sensitive_attributes {
-                let secret = path.iter().fold(&instance.attributes, follow);
-                state
-                    .secrets
-                    .extend(leaves(secret).into_iter().map(str::to_owned));
-            }
-            address.resource.key = match instance.index_key {
-                Some(Value::String(text)) => Some(Key::Text(text)),
-                Some(index) => index.as_u64().map(Key::Index),
-                None => None,
-            };
-            let type_name = block.type_name.clone();
-            state.resources.push(Resource {
-                address: address.to_string(),
-                type_name,
-                managed,
-                attributes: instance.attributes,
-                identity: instance.identity,
-                dependencies: Some(instance.dependencies),
-            });
-        }
+    for block in file.resources {
+        add_block(&mut state, block)?;
     }
     Ok(state)
 }
 
+/// Adds a resource to the state for each instance of a block.
+fn add_block(state: &mut State, mut block: Block) -> Result<()> {
+    let managed = block.mode == "managed";
+    let module = block.module.map(|module| module + ".").unwrap_or_default();
+    let base = format!("{module}{}.{}", block.type_name, block.name);
+    let mut address = Address::parse(&base).with_context(|| format!("`{base}` is no address"))?;
+    address.is_data = !managed;
+    // The current object comes before those that it has deposed, which share its address.
+    block
+        .instances
+        .sort_by_key(|instance| instance.deposed.is_some());
+    for instance in block.instances {
+        for path in &instance.sensitive_attributes {
+            let sensitive = path.iter().fold(&instance.attributes, follow);
+            add_secrets(state, sensitive);
+        }
+        address.resource.key = match instance.index_key {
+            Some(Value::String(text)) => Some(Key::Text(text)),
+            Some(index) => index.as_u64().map(Key::Index),
+            None => None,
+        };
+        state.resources.push(Resource {
+            address: address.to_string(),
+            type_name: block.type_name.clone(),
+            managed,
+            attributes: instance.attributes,
+            identity: instance.identity,
+            dependencies: Some(instance.dependencies),
+        });
+    }
+    Ok(())
+}
+
+/// Notes every text in a sensitive value as one of the state's secrets.
+fn add_secrets(state: &mut State, sensitive: &Value) {
+    for secret in leaves(sensitive) {
+        state.secrets.push(secret.to_owned());
+    }
+}
+
+/// The part of a value to which one step of a path leads.
 fn follow<'a>(value: &'a Value, step: &Value) -> &'a Value {
     match step["value"].get("value").unwrap_or(&step["value"]) {
         Value::String(name) => &value[name],
@@ -108,13 +116,16 @@ fn follow<'a>(value: &'a Value, step: &Value) -> &'a Value {
     }
 }
 
-/// A saved plan is a zip file that holds the state as the plan refreshed it.
+/// The state as a saved plan refreshed it.
 pub(super) fn refreshed_by(plan: &Path) -> Result<State> {
-    let read = || {
-        let mut archive = zip::ZipArchive::new(std::fs::File::open(plan)?)?;
-        parse(std::io::read_to_string(archive.by_name("tfstate")?)?.as_bytes())
-    };
-    read().context("cannot read the refreshed state in the engine's plan file")
+    read_from_plan(plan).context("cannot read the refreshed state in the engine's plan file")
+}
+
+/// Reads the state file inside a saved plan, which is a zip file.
+fn read_from_plan(plan: &Path) -> Result<State> {
+    let mut archive = zip::ZipArchive::new(std::fs::File::open(plan)?)?;
+    let text = std::io::read_to_string(archive.by_name("tfstate")?)?;
+    parse(text.as_bytes())
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 //! `init` never sees the program. Providers come in through `dev_overrides`, which needs no lock file and
 //! takes any build whatever the program's constraints; and no backend of the program's can be reached.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
@@ -49,7 +49,7 @@ impl Workspace {
         self.root.join(STATE)
     }
 
-    /// Says whether there was a backup.
+    /// Copies the engine's backup over the state, and returns whether there was a backup.
     pub fn restore_backup(&self) -> io::Result<bool> {
         unless_missing(fs::copy(self.root.join(BACKUP), self.state_file()))
     }
@@ -74,14 +74,10 @@ impl Workspace {
             .to_string()
             .replace("${", "$${")
             .replace("%{", "%%{");
-        fs::write(
-            &file,
-            format!(
-                r#"{{ "import": [{{ "to": {}, "identity": {identity} }}] }}"#,
-                json!(address)
-            ),
-        )
-        .map(|()| file)
+        let address = json!(address);
+        let block = format!(r#"{{ "import": [{{ "to": {address}, "identity": {identity} }}] }}"#);
+        fs::write(&file, block)?;
+        Ok(file)
     }
 
     pub fn lock_file(&self) -> PathBuf {
@@ -116,67 +112,69 @@ impl Workspace {
             unless_missing(fs::rename(self.root.join(name), root.join(name)))?;
         }
         self.root = root;
-        backend.map_or(Ok(()), |block| self.write_backend(&block))
+        if let Some(block) = backend {
+            self.write_backend(&block)?;
+        }
+        Ok(())
     }
 
-    /// Gives the program the variables that it uses, and declares those that it does not.
+    /// Writes the variables and overrides of the next command, and returns that command's view of the workspace.
     pub fn for_command(&mut self, config: &Config) -> Result<Self> {
         self.command += 1;
+        let variables = variables_in_use(config);
+        self.declare_variables(config, &variables)?;
+        self.write_overrides(config)?;
+        for (file, blocks) in &config.program.target_files {
+            self.write_in_root(file, &blocks.to_string())?;
+        }
+        fs::write(self.var_file(), Value::from(variables).to_string())?;
+        Ok(self.clone())
+    }
+
+    /// Declares the variables that the program uses but does not declare itself.
+    fn declare_variables(&self, config: &Config, variables: &Map<String, Value>) -> Result<()> {
+        let mut declarations = String::new();
+        for name in variables.keys() {
+            if !config.program.declared_variables.contains(name) {
+                declarations += &format!("variable {} {{}}\n", json!(name));
+            }
+        }
+        self.write_in_root("stackquake_variables.tf", &declarations)
+    }
+
+    /// Lifts the program's constraint on the engine's version, and sets the AWS provider's number of retries.
+    fn write_overrides(&self, config: &Config) -> Result<()> {
         let program = &config.program;
-        let given = program
-            .variables()
-            .filter_map(|name| Some((name.to_owned(), config.vars.get(name)?.clone())));
-        let given: Map<_, _> = given.collect();
-        let undeclared = given
-            .keys()
-            .filter(|name| !program.declared_variables.contains(*name));
-        let declarations: String = undeclared
-            .map(|name| format!("variable {} {{}}\n", json!(name)))
-            .collect();
-        write_whole(
-            &self.root.join("stackquake_variables.tf"),
-            declarations.as_bytes(),
-        )?;
+        let mut overrides = String::new();
         // The engine has been chosen by now, perhaps by a user who overrules the program.
-        let mut overrides = String::from_iter(
-            program
-                .engine_constraint()
-                .map(|_| "terraform {\n  required_version = \">= 0\"\n}\n"),
-        );
+        if program.engine_constraint().is_some() {
+            overrides += "terraform {\n  required_version = \">= 0\"\n}\n";
+        }
         let uses_aws = program
             .providers()
             .keys()
             .any(|address| address.name == "aws");
         if uses_aws && let Some(retries) = config.retries {
-            let block = |alias: &Option<String>| {
-                let alias = String::from_iter(
-                    alias
-                        .iter()
-                        .map(|alias| format!("  alias = {}\n", json!(alias))),
-                );
-                format!("provider \"aws\" {{\n{alias}  max_retries = {retries}\n}}\n")
-            };
-            overrides.extend(program.aws_blocks.iter().map(block));
+            for alias in &program.aws_blocks {
+                overrides += &aws_block(alias.as_deref(), retries);
+            }
+            // A program with no default block has none to override, so it is given one.
             if !program.aws_blocks.contains(&None) {
-                write_whole(
-                    &self.root.join("stackquake_provider.tf"),
-                    block(&None).as_bytes(),
-                )?;
+                self.write_in_root("stackquake_provider.tf", &aws_block(None, retries))?;
             }
         }
         if !overrides.is_empty() {
-            write_whole(
-                &self.root.join("stackquake_override.tf"),
-                overrides.as_bytes(),
-            )?;
+            self.write_in_root("stackquake_override.tf", &overrides)?;
         }
-        for (file, blocks) in &program.target_files {
-            write_whole(&self.root.join(file), blocks.to_string().as_bytes())?;
-        }
-        fs::write(self.var_file(), Value::from(given).to_string())?;
-        Ok(self.clone())
+        Ok(())
     }
 
+    fn write_in_root(&self, file: impl AsRef<Path>, text: &str) -> Result<()> {
+        write_whole(&self.root.join(file), text.as_bytes())?;
+        Ok(())
+    }
+
+    /// Links each build into a folder of its own, and names those folders in the engine's `dev_overrides`.
     pub fn link_providers(&self, config: &Config) -> io::Result<()> {
         let mut overrides = String::new();
         for (index, (address, binary)) in config.providers.iter().enumerate() {
@@ -199,12 +197,32 @@ impl Workspace {
     }
 }
 
+/// The variables on offer that the program uses.
+fn variables_in_use(config: &Config) -> Map<String, Value> {
+    let mut variables = Map::new();
+    for name in config.program.variables() {
+        if let Some(value) = config.vars.get(name) {
+            variables.insert(name.to_owned(), value.clone());
+        }
+    }
+    variables
+}
+
+/// A `provider "aws"` block that sets only the number of retries.
+fn aws_block(alias: Option<&str>, retries: u32) -> String {
+    let alias_line = match alias {
+        Some(alias) => format!("  alias = {}\n", json!(alias)),
+        None => String::new(),
+    };
+    format!("provider \"aws\" {{\n{alias_line}  max_retries = {retries}\n}}\n")
+}
+
 /// A provider's full names. Each engine has its own for the public registry.
 pub(super) fn sources(address: &ProviderAddress) -> Vec<String> {
-    let hosts = address
-        .host
-        .as_deref()
-        .map_or(REGISTRIES.to_vec(), |host| vec![host]);
+    let hosts = match address.host.as_deref() {
+        Some(host) => vec![host],
+        None => REGISTRIES.to_vec(),
+    };
     hosts
         .iter()
         .map(|host| format!("{host}/{}/{}", address.namespace, address.name))

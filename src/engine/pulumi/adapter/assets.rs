@@ -17,20 +17,20 @@ pub const ASSETS: &str = "assets";
 const ASSET: &str = "c44067f5952c0a294b673a41bacd8c17";
 const ARCHIVE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 
+/// Whether a value is an asset or an archive.
 pub fn is_file(value: &Value) -> bool {
     value[SIGNATURE] == ASSET || value[SIGNATURE] == ARCHIVE
 }
 
-/// The engine has hashed the content, so the path changes just when that does. The folder is the stack's own.
+/// Where an asset or an archive is written, in a folder of the stack's own.
+/// The engine has hashed the content, so the path changes just when that does.
 pub fn path(value: &Value) -> PathBuf {
-    let hash: String = value["hash"]
-        .as_str()
-        .unwrap_or_default()
-        .matches(char::is_alphanumeric)
-        .collect();
-    std::env::temp_dir().join(ASSETS).join(hash)
+    let hash = value["hash"].as_str().unwrap_or_default();
+    let file_name: String = hash.matches(char::is_alphanumeric).collect();
+    std::env::temp_dir().join(ASSETS).join(file_name)
 }
 
+/// Writes an asset or an archive to its path, unless it is there already, and returns that path.
 pub fn write(value: &Value) -> Result<PathBuf> {
     let path = path(value);
     if !path.exists() {
@@ -39,31 +39,32 @@ pub fn write(value: &Value) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// The bytes of an asset, or of an archive as a zip file.
 fn content(value: &Value) -> Result<Vec<u8>> {
-    let source = value["path"].as_str().map(Path::new);
-    let is_whole = |path: &&Path| {
-        path.extension()
-            .is_some_and(|it| it == "zip" || it == "jar")
-            && path.is_file()
-    };
-    match source.filter(|path| value[SIGNATURE] == ASSET || is_whole(path)) {
-        _ if value["uri"].is_string() => {
-            bail!("stackquake's adapter takes no remote asset or archive")
-        }
-        Some(path) => read(path),
-        None if value[SIGNATURE] == ASSET => Ok(value["text"].as_str().unwrap_or_default().into()),
-        None => {
-            let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-            for (name, bytes) in members(value)? {
-                zip.start_file_from_path(
-                    name,
-                    SimpleFileOptions::default().unix_permissions(0o755),
-                )?;
-                zip.write_all(&bytes)?;
-            }
-            Ok(zip.finish()?.into_inner())
-        }
+    if value["uri"].is_string() {
+        bail!("stackquake's adapter takes no remote asset or archive");
     }
+    let is_asset = value[SIGNATURE] == ASSET;
+    if let Some(path) = value["path"].as_str().map(Path::new)
+        && (is_asset || is_zip_file(path))
+    {
+        return read(path);
+    }
+    if is_asset {
+        return Ok(value["text"].as_str().unwrap_or_default().into());
+    }
+    let options = SimpleFileOptions::default().unix_permissions(0o755);
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in members(value)? {
+        zip.start_file_from_path(name, options)?;
+        zip.write_all(&bytes)?;
+    }
+    Ok(zip.finish()?.into_inner())
+}
+
+fn is_zip_file(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    (extension == "zip" || extension == "jar") && path.is_file()
 }
 
 /// Each file of an archive, with its path in there.
@@ -73,10 +74,10 @@ fn members(archive: &Value) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         if Path::new(folder).is_file() {
             bail!("stackquake's adapter cannot unpack {folder}; give a folder, or one zip file");
         }
-        for entry in walkdir::WalkDir::new(folder)
+        let entries = walkdir::WalkDir::new(folder)
             .follow_links(true)
-            .sort_by_file_name()
-        {
+            .sort_by_file_name();
+        for entry in entries {
             let path = entry?.into_path();
             if path.is_file() {
                 all.push((path.strip_prefix(folder)?.to_owned(), read(&path)?));
@@ -84,13 +85,12 @@ fn members(archive: &Value) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         }
     }
     for (name, inner) in archive["assets"].as_object().into_iter().flatten() {
-        match inner[SIGNATURE] == ARCHIVE && !inner["uri"].is_string() {
-            true => all.extend(
-                members(inner)?
-                    .into_iter()
-                    .map(|(path, bytes)| (Path::new(name).join(path), bytes)),
-            ),
-            false => all.push((name.into(), content(inner)?)),
+        if inner[SIGNATURE] == ARCHIVE && !inner["uri"].is_string() {
+            for (path, bytes) in members(inner)? {
+                all.push((Path::new(name).join(path), bytes));
+            }
+        } else {
+            all.push((name.into(), content(inner)?));
         }
     }
     Ok(all)

@@ -1,6 +1,6 @@
 //! A Pulumi plugin that serves the `pulumi_aws` SDK from a build of terraform-provider-aws.
 //!
-//! It shows how that build behaves under Pulumi's engine. It is not pulumi-aws, whose bridge has a diff and
+//! The adapter shows how that build behaves under Pulumi's engine. It is not pulumi-aws, whose bridge has a diff and
 //! patches of its own.
 
 mod assets;
@@ -12,8 +12,11 @@ mod server;
 mod shape;
 mod wire;
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+use anyhow::Result;
 
 pub(super) use self::assets::ASSETS;
 use self::provider::Build;
@@ -27,22 +30,23 @@ pub const SOCKET: &str = "STACKQUAKE_PROVIDER_SOCKET";
 /// Serves until the engine ends the process, if it was started as the adapter.
 pub fn intercept() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
-    arguments.next().filter(|word| word == COMMAND)?;
-    let (binary, schema) = (
-        PathBuf::from(arguments.next()?),
-        arguments.next().map(PathBuf::from),
-    );
-    let socket = std::env::var_os(SOCKET).map(PathBuf::from);
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let Err(error) = runtime.map_err(Into::into).and_then(|runtime| {
-        runtime.block_on(server::serve(Build {
-            binary,
-            schema,
-            socket,
-        }))
-    });
+    if arguments.next()? != COMMAND {
+        return None;
+    }
+    let build = Build {
+        binary: PathBuf::from(arguments.next()?),
+        schema: arguments.next().map(PathBuf::from),
+        socket: std::env::var_os(SOCKET).map(PathBuf::from),
+    };
+    let Err(error) = serve(build);
     eprintln!("stackquake's adapter: {error:#}");
     Some(ExitCode::FAILURE)
+}
+
+/// Serves on this thread, and returns only if that fails.
+fn serve(build: Build) -> Result<Infallible> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    runtime.block_on(server::serve(build))
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::shape::Shape;
+use crate::engine::pulumi::properties::standard_name;
 
 /// The property that is made up, where it is not `name`.
 const NAMED_BY: [(&str, &str); 14] = [
@@ -25,26 +26,23 @@ const NAMED_BY: [(&str, &str); 14] = [
 const KEY: &str = "key";
 /// AWS refuses a capital in the names of these types, and the provider does not check that.
 const LOWER_CASE: [&str; 2] = ["aws_ecr", "aws_s3_"];
+/// How many characters of the logical name are kept in the strictest candidate.
 const SHORT: usize = 20;
 
 /// The property that is made up from the logical name if it is left out, by the SDK's name for it.
 pub fn property(type_name: &str, shape: &Shape) -> Option<&'static str> {
-    let own = NAMED_BY
-        .iter()
-        .find(|(name, _)| *name == type_name)
-        .map(|(_, property)| *property);
-    let standard = crate::engine::pulumi::properties::to_standard(
-        type_name,
-        &serde_json::json!({ "name": 0 }),
-    );
-    let has_name = shape
+    if let Some((_, property)) = NAMED_BY.iter().find(|(name, _)| *name == type_name) {
+        return Some(property);
+    }
+    let standard = standard_name(type_name, "name");
+    let takes_name = shape
         .members()
         .iter()
-        .any(|member| member.is_input && !standard[&member.property].is_null());
-    own.or(has_name.then_some("name"))
+        .any(|member| member.is_input && member.property == standard);
+    if takes_name { Some("name") } else { None }
 }
 
-/// The usual name first, and then those for types that have stricter rules.
+/// The names to try for an object: the usual name first, and then those for types that have stricter rules.
 pub fn candidates(
     type_name: &str,
     property: &str,
@@ -63,16 +61,15 @@ pub fn candidates(
     };
     let lower = logical.to_lowercase();
     let plain: String = lower.matches(char::is_alphanumeric).take(SHORT).collect();
-    let stems = [
-        format!("{logical}-"),
-        format!("{lower}-"),
-        format!("{lower}_").replace('-', "_"),
-        plain,
-    ];
-    let is_lower = LOWER_CASE.iter().any(|start| type_name.starts_with(start));
+    let mut stems = Vec::new();
+    if !LOWER_CASE.iter().any(|start| type_name.starts_with(start)) {
+        stems.push(format!("{logical}-"));
+    }
+    stems.push(format!("{lower}-"));
+    stems.push(format!("{lower}_").replace('-', "_"));
+    stems.push(plain);
     stems
         .iter()
-        .skip(usize::from(is_lower))
         .map(|stem| format!("{stem}{suffix}{ending}"))
         .collect()
 }

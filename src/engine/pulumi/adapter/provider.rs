@@ -19,11 +19,12 @@ use crate::program::is_access_setting;
 /// The prefixes of settings that only say how a plugin is fetched or checks its surroundings.
 const IGNORED: [&str; 4] = ["version", "pluginDownloadURL", "skip", "__"];
 
+/// The build of Terraform's provider that the adapter serves.
 pub struct Build {
     pub binary: PathBuf,
-    /// Where its schemas are kept.
+    /// The file in which the build's schemas are cached.
     pub schema: Option<PathBuf>,
-    /// Where it is served warm.
+    /// The socket on which a shim serves the build warm.
     pub socket: Option<PathBuf>,
 }
 
@@ -52,16 +53,11 @@ impl Provider {
             Some(socket) => (Client::attach(socket).await?, None),
             None => spawn(&build.binary).await?,
         };
-        let schemas = match build.schema.as_deref().map(Schemas::load) {
-            Some(Ok(schemas)) if process.is_none() => schemas,
-            Some(Ok(schemas)) => schemas.prime(&client).await.map(|()| schemas)?,
-            _ => {
-                Schemas::fetch(
-                    &client,
-                    build.schema.as_deref().filter(|_| process.is_some()),
-                )
-                .await?
-            }
+        let cache = build.schema.as_deref();
+        let schemas = if process.is_some() {
+            schemas_of_own_process(&client, cache).await?
+        } else {
+            schemas_of_shim(&client, cache).await?
         };
         ensure!(
             schemas.protocol == 5,
@@ -81,13 +77,12 @@ impl Provider {
     }
 
     pub fn data_source(&self, name: &str) -> Option<Shape> {
-        Some(Shape::of_block(
-            self.schemas
-                .decoded(Some(name))?
-                .data_sources
-                .remove(name)?
-                .block,
-        ))
+        let schema = self
+            .schemas
+            .decoded(Some(name))?
+            .data_sources
+            .remove(name)?;
+        Some(Shape::of_block(schema.block))
     }
 
     pub async fn read_data(&self, name: &str, config: &Value) -> Result<Value> {
@@ -95,12 +90,11 @@ impl Provider {
         let checked: tfplugin::DiagnosticsResponse =
             self.call("ValidateDataSourceConfig", request()).await?;
         ensure_no_error(&checked.diagnostics)?;
-        Ok(self
-            .call_for_value("ReadDataSource", request())
-            .await?
-            .value)
+        let found = self.call_for_value("ReadDataSource", request()).await?;
+        Ok(found.value)
     }
 
+    /// Configures the provider with Pulumi's settings.
     /// Credentials and endpoints are left out, as they are from a Terraform program.
     pub async fn configure(&self, mut settings: Value) -> Result<()> {
         let members = settings
@@ -109,11 +103,11 @@ impl Provider {
         members.retain(|name, _| {
             !IGNORED.iter().any(|start| name.starts_with(start)) && !is_access_setting(name)
         });
-        let own = self
+        let block = self
             .schemas
             .decoded(None)
             .and_then(|schemas| schemas.provider?.block);
-        let config = Shape::of_block(own).to_terraform(&settings, true)?;
+        let config = Shape::of_block(block).to_terraform(&settings, true)?;
         let request = tfplugin::PrepareConfigRequest {
             config: to_dynamic(&config),
         };
@@ -142,6 +136,7 @@ impl Provider {
         Ok(errors(&response.diagnostics))
     }
 
+    /// Brings attributes that were stored under a `version` of the schema up to the current one.
     pub async fn upgrade(&self, name: &str, version: u64, stored: &Value) -> Result<Value> {
         let raw_state = Some(tfplugin::RawState {
             json: stored.to_string().into(),
@@ -151,18 +146,13 @@ impl Provider {
             version,
             raw_state,
         };
-        Ok(self
-            .call_for_value("UpgradeResourceState", request)
-            .await?
-            .value)
+        let upgraded = self.call_for_value("UpgradeResourceState", request).await?;
+        Ok(upgraded.value)
     }
 
     pub async fn read(&self, name: &str, old: &Instance) -> Result<Instance> {
-        self.call_for_value(
-            "ReadResource",
-            resource_value(name, &old.value, old.private.clone()),
-        )
-        .await
+        let request = resource_value(name, &old.value, old.private.clone());
+        self.call_for_value("ReadResource", request).await
     }
 
     pub async fn import(&self, name: &str, id: &str) -> Result<Instance> {
@@ -209,7 +199,7 @@ impl Provider {
         })
     }
 
-    /// A change can fail and still leave an object, so the errors come beside it.
+    /// Applies a planned change. A change can fail and still leave an object, so the errors come beside it.
     pub async fn apply(
         &self,
         name: &str,
@@ -226,6 +216,7 @@ impl Provider {
         Ok((new, errors(&response.diagnostics)))
     }
 
+    /// Calls a method whose response is one value, and fails if the provider reports an error.
     async fn call_for_value(&self, method: &str, request: impl Message) -> Result<Instance> {
         let response: tfplugin::ValueResponse = self.call(method, request).await?;
         ensure_no_error(&response.diagnostics)?;
@@ -235,23 +226,39 @@ impl Provider {
         })
     }
 
+    /// Calls one of the provider's methods.
     /// If the provider dies, the adapter prints its panic and exits, as a bridged plugin would.
     async fn call<R: Message + Default>(&self, method: &str, request: impl Message) -> Result<R> {
         let response = self.client.call(method, &request.encode_to_vec()).await;
-        if response
-            .as_ref()
-            .is_err_and(|error| error.is::<hyper::Error>() || error.is::<Gone>())
+        if let Err(error) = &response
+            && (error.is::<hyper::Error>() || error.is::<Gone>())
         {
             eprint!("{}", self.client.crash_output().await);
             std::process::exit(2);
         }
-        Ok(R::decode(response?.with_context(|| {
-            format!("the provider has no method {method}")
-        })?)?)
+        let message = response?.with_context(|| format!("the provider has no method {method}"))?;
+        Ok(R::decode(message)?)
     }
 }
 
-/// The process stays in the adapter's group, so that whatever ends the adapter's ends it too.
+/// The schemas of a process that the adapter has started. If they are cached, the process must still be set up.
+async fn schemas_of_own_process(client: &Client, cache: Option<&Path>) -> Result<Schemas> {
+    let Some(Ok(schemas)) = cache.map(Schemas::load) else {
+        return Schemas::fetch(client, cache).await;
+    };
+    schemas.prime(client).await?;
+    Ok(schemas)
+}
+
+/// The schemas of a warm provider. The harness has set that process up, and writes the cache itself.
+async fn schemas_of_shim(client: &Client, cache: Option<&Path>) -> Result<Schemas> {
+    match cache.map(Schemas::load) {
+        Some(Ok(schemas)) => Ok(schemas),
+        _ => Schemas::fetch(client, None).await,
+    }
+}
+
+/// Starts the provider. The process stays in the adapter's group, so that whatever ends the adapter's ends it too.
 async fn spawn(binary: &Path) -> Result<(Client, Option<Child>)> {
     let mut command = Command::new(binary);
     command
@@ -274,6 +281,7 @@ fn resource_value(name: &str, value: &Value, private: Bytes) -> tfplugin::Resour
     }
 }
 
+/// The request to plan or to apply a change from `old` to `new`.
 fn change(
     name: &str,
     old: &Value,
@@ -281,27 +289,25 @@ fn change(
     config: &Value,
     private: &Bytes,
 ) -> tfplugin::ChangeRequest {
-    let [prior_state, new_state, config] = [old, new, config].map(to_dynamic);
     tfplugin::ChangeRequest {
         type_name: name.into(),
-        prior_state,
-        new_state,
-        config,
+        prior_state: to_dynamic(old),
+        new_state: to_dynamic(new),
+        config: to_dynamic(config),
         private: private.clone(),
     }
 }
 
+/// The text of each diagnostic that is an error.
 fn errors(diagnostics: &[Diagnostic]) -> Vec<String> {
-    let errors = diagnostics
-        .iter()
-        .filter(|diagnostic| diagnostic.is_error());
+    let mut errors = Vec::new();
+    for diagnostic in diagnostics {
+        if diagnostic.is_error() {
+            let text = format!("{}: {}", diagnostic.summary, diagnostic.detail);
+            errors.push(text.trim_end_matches(": ").to_owned());
+        }
+    }
     errors
-        .map(|it| {
-            format!("{}: {}", it.summary, it.detail)
-                .trim_end_matches(": ")
-                .to_owned()
-        })
-        .collect()
 }
 
 fn ensure_no_error(diagnostics: &[Diagnostic]) -> Result<()> {

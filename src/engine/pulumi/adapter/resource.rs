@@ -1,14 +1,14 @@
 //! Pulumi's operations on one resource, each made of the provider's.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::naming;
 use super::provider::{Instance, Plan, Provider};
 use super::pulumirpc::DiffResponse;
 use super::shape::{Member, Shape};
-use crate::engine::pulumi::properties::{to_sdk, to_standard};
+use crate::engine::pulumi::properties::{sdk_name, to_sdk, to_standard};
 use crate::model::urn::{self, Urn};
 
 /// The output that holds the provider's private data and its schema's version.
@@ -16,12 +16,30 @@ const META: &str = "__meta";
 /// The input that lists the inputs which the adapter generated.
 const DEFAULTS: &str = "__defaults";
 
-/// A replacement of these must delete first, because the old and the new object would have the same identity.
+/// A replacement of a type whose name ends in this must delete first,
+/// because the old and the new object would have the same identity.
 const DELETED_FIRST: &str = "policy_attachment";
-/// Lists that the provider may fill in, each with its parent, and the name under which every SDK has its one item.
-const SINGLE: [(&str, &str, &str); 2] = [
-    ("/endpointConfiguration", "types", "types"),
-    ("", "certificateAuthorities", "certificateAuthority"),
+
+/// A list that the provider may fill in, and that every SDK has as its one item.
+struct SingleItem {
+    /// The JSON pointer to the object that has the list.
+    parent: &'static str,
+    list: &'static str,
+    /// The SDKs' name for the item.
+    item: &'static str,
+}
+
+const SINGLE_ITEMS: [SingleItem; 2] = [
+    SingleItem {
+        parent: "/endpointConfiguration",
+        list: "types",
+        item: "types",
+    },
+    SingleItem {
+        parent: "",
+        list: "certificateAuthorities",
+        item: "certificateAuthority",
+    },
 ];
 
 pub struct AdaptedResource<'a> {
@@ -29,15 +47,18 @@ pub struct AdaptedResource<'a> {
     /// Terraform's name for its type.
     name: String,
     logical_name: &'a str,
+    /// The property that is made up from the logical name, if the program leaves it out.
     auto_named: Option<&'static str>,
     shape: Shape,
     version: u64,
 }
 
+/// The error for a token whose type is not in this build of the provider.
 pub fn lacks(token: &str) -> String {
     let name = urn::type_name(token);
     format!(
-        "this build of the provider has no {name} for {token}; run with another, or with --provider pulumi-aws=VERSION"
+        "this build of the provider has no {name} for {token}; \
+         run with another, or with --provider pulumi-aws=VERSION"
     )
 }
 
@@ -82,23 +103,20 @@ impl<'a> AdaptedResource<'a> {
         seed: &[u8],
     ) -> Result<(Value, Vec<String>)> {
         new[DEFAULTS] = json!([]);
-        let is_unnamed =
-            |name: &&str| new[name].is_null() && new[format!("{name}Prefix")].is_null();
-        let Some(property) = self.auto_named.filter(is_unnamed) else {
-            return self.failures(&new).await.map(|failures| (new, failures));
+        let property = match self.auto_named {
+            Some(property) if is_unnamed(&new, property) => property,
+            _ => {
+                let failures = self.failures(&new).await?;
+                return Ok((new, failures));
+            }
         };
-        let was_generated = old[DEFAULTS]
-            .as_array()
-            .is_none_or(|defaults| defaults.contains(&property.into()));
-        let kept = old[property]
-            .as_str()
-            .filter(|_| was_generated)
-            .map(|name| vec![name.to_owned()]);
         new[DEFAULTS] = json!([property]);
+        let names = match generated_name(old, property) {
+            Some(name) => vec![name.to_owned()],
+            None => naming::candidates(&self.name, property, self.logical_name, &new, seed),
+        };
         let mut tried = Vec::new();
-        for name in kept.unwrap_or_else(|| {
-            naming::candidates(&self.name, property, self.logical_name, &new, seed)
-        }) {
+        for name in names {
             new[property] = name.into();
             let failures = self.failures(&new).await?;
             if failures.is_empty() {
@@ -112,6 +130,7 @@ impl<'a> AdaptedResource<'a> {
             .context("no name was tried")
     }
 
+    /// What is wrong with some inputs, by the schema or by the provider's own checks.
     async fn failures(&self, inputs: &Value) -> Result<Vec<String>> {
         match self.config(inputs) {
             Ok(config) => self.provider.validate(&self.name, &config).await,
@@ -119,6 +138,7 @@ impl<'a> AdaptedResource<'a> {
         }
     }
 
+    /// The inputs as a configuration in Terraform's form.
     fn config(&self, inputs: &Value) -> Result<Value> {
         self.shape
             .to_terraform(&to_standard(&self.name, inputs), true)
@@ -126,40 +146,42 @@ impl<'a> AdaptedResource<'a> {
 
     /// The SDK's name for a member.
     fn property(&self, member: &Member) -> String {
-        let renamed = to_sdk(&self.name, &json!({ &member.property: 0 }));
-        renamed
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name.as_str())
-            .collect()
+        sdk_name(&self.name, &member.property).to_owned()
     }
 
-    /// A replacement is made first, unless it would have the name that the user gave the old one.
+    /// Says which properties the new inputs would change, and which of those need a replacement.
     pub async fn diff(&self, id: &str, outputs: &Value, inputs: &Value) -> Result<DiffResponse> {
         let old = self.restore(id, outputs).await?;
         let (plan, _) = self.plan(&old, inputs).await?;
-        let changed = self.shape.changes(&old.value, &plan.new.value);
-        let replacing = changed
-            .iter()
-            .filter(|member| plan.replacing.contains(&member.name));
-        let is_named = |name: &str| !inputs[name].is_null() && inputs[DEFAULTS] == json!([]);
-        let deletes_first =
-            self.name.ends_with(DELETED_FIRST) || self.auto_named.is_some_and(is_named);
-        let replaces: Vec<_> = replacing.map(|member| self.property(member)).collect();
+        let mut diffs = Vec::new();
+        let mut replaces = Vec::new();
+        for member in self.shape.changes(&old.value, &plan.new.value) {
+            diffs.push(self.property(member));
+            if plan.replacing.contains(&member.name) {
+                replaces.push(self.property(member));
+            }
+        }
+        let changes = if diffs.is_empty() {
+            DiffResponse::NO_CHANGES
+        } else {
+            DiffResponse::SOME_CHANGES
+        };
         Ok(DiffResponse {
-            delete_before_replace: deletes_first && !replaces.is_empty(),
+            delete_before_replace: !replaces.is_empty() && self.must_delete_first(inputs),
             replaces,
-            changes: if changed.is_empty() {
-                DiffResponse::NO_CHANGES
-            } else {
-                DiffResponse::SOME_CHANGES
-            },
-            diffs: changed
-                .into_iter()
-                .map(|member| self.property(member))
-                .collect(),
+            changes,
+            diffs,
         })
+    }
+
+    /// Whether a replacement would clash with the old object, as it does if it has the name that the user gave that one.
+    /// Any other replacement is made before the old object is deleted.
+    fn must_delete_first(&self, inputs: &Value) -> bool {
+        let has_name = self
+            .auto_named
+            .is_some_and(|property| !inputs[property].is_null());
+        let is_named_by_user = has_name && inputs[DEFAULTS] == json!([]);
+        is_named_by_user || self.name.ends_with(DELETED_FIRST)
     }
 
     /// Creates the object, or updates the one with this id and these outputs.
@@ -184,19 +206,19 @@ impl<'a> AdaptedResource<'a> {
             .provider
             .apply(&self.name, &old.value, &plan.new, &config)
             .await?;
-        match (new.value.is_null(), errors.is_empty()) {
-            (false, true) => Ok(self.store(&new, inputs)),
-            (false, false) => Err(Partial {
-                stored: self.store(&new, inputs),
-                errors,
-            }
-            .into()),
-            (true, false) => bail!("{}", errors.join("; ")),
-            (true, true) => bail!("the provider reported no error, and no object"),
+        if new.value.is_null() {
+            ensure!(errors.is_empty(), "{}", errors.join("; "));
+            bail!("the provider reported no error, and no object");
         }
+        let stored = self.store(&new, inputs);
+        if !errors.is_empty() {
+            return Err(Partial { stored, errors }.into());
+        }
+        Ok(stored)
     }
 
-    /// `None` if the object is gone. With no outputs it is imported, and comes with the inputs that would make it.
+    /// Reads the object, or returns `None` if it is gone.
+    /// With no outputs the object is imported, and comes with the inputs that would make it.
     pub async fn read(
         &self,
         id: &str,
@@ -204,34 +226,39 @@ impl<'a> AdaptedResource<'a> {
         inputs: Value,
     ) -> Result<Option<(Stored, Value)>> {
         let is_import = outputs[META].is_null();
-        let old = match is_import {
-            true => self.provider.import(&self.name, id).await?,
-            false => self.restore(id, outputs).await?,
+        let old = if is_import {
+            self.provider.import(&self.name, id).await?
+        } else {
+            self.restore(id, outputs).await?
         };
         let new = self.provider.read(&self.name, &old).await?;
         if new.value.is_null() {
             return Ok(None);
         }
         let stored = self.store(&new, &inputs);
-        let is_given = |member: &&Member| {
-            member.is_input
-                && (!member.is_computed || self.auto_named == Some(&self.property(member)))
-        };
-        let properties = self
-            .shape
-            .members()
-            .iter()
-            .filter(is_given)
-            .map(|member| self.property(member));
-        let given = properties.map(|property| (property.clone(), stored.outputs[property].clone()));
-        let is_set =
-            |value: &Value| ![json!(null), json!(""), json!([]), json!({})].contains(value);
         let inputs = if is_import {
-            given.filter(|(_, value)| is_set(value)).collect()
+            self.inputs_among(&stored.outputs)
         } else {
             inputs
         };
         Ok(Some((stored, inputs)))
+    }
+
+    /// The outputs of an imported object that a program would have to give: its name, and each input that is not
+    /// empty and that the provider would not compute.
+    fn inputs_among(&self, outputs: &Value) -> Value {
+        let empty_values = [json!(null), json!(""), json!([]), json!({})];
+        let mut inputs = Map::new();
+        for member in self.shape.members() {
+            let property = self.property(member);
+            let is_name = self.auto_named == Some(property.as_str());
+            let is_given = member.is_input && (is_name || !member.is_computed);
+            let value = &outputs[&property];
+            if is_given && !empty_values.contains(value) {
+                inputs.insert(property, value.clone());
+            }
+        }
+        inputs.into()
     }
 
     pub async fn delete(&self, id: &str, outputs: &Value) -> Result<()> {
@@ -244,66 +271,82 @@ impl<'a> AdaptedResource<'a> {
             .provider
             .apply(&self.name, &old.value, &nothing, &Value::Null)
             .await?;
-        if errors.is_empty() {
-            Ok(())
-        } else {
-            bail!("{}", errors.join("; "))
-        }
+        ensure!(errors.is_empty(), "{}", errors.join("; "));
+        Ok(())
     }
 
+    /// Plans the change from `old` to the inputs. Returns the plan, and the configuration that it was made from.
     async fn plan(&self, old: &Instance, inputs: &Value) -> Result<(Plan, Value)> {
         let config = self.config(inputs)?;
         let proposed = self.shape.proposed(&old.value, &config);
-        Ok((
-            self.provider
-                .plan(&self.name, old, &proposed, &config)
-                .await?,
-            config,
-        ))
+        let plan = self
+            .provider
+            .plan(&self.name, old, &proposed, &config)
+            .await?;
+        Ok((plan, config))
     }
 
+    /// Turns the provider's state of a resource into what Pulumi keeps.
     fn store(&self, state: &Instance, inputs: &Value) -> Stored {
-        let mut outputs = to_sdk(
-            &self.name,
-            &self
-                .shape
-                .to_pulumi(&state.value, &to_standard(&self.name, inputs)),
-        );
-        for (parent, list, single) in SINGLE {
-            if let Some(parent) = outputs
-                .pointer_mut(parent)
-                .filter(|parent| parent[list].is_array())
+        let given = to_standard(&self.name, inputs);
+        let mut outputs = to_sdk(&self.name, &self.shape.to_pulumi(&state.value, &given));
+        for single in SINGLE_ITEMS {
+            if let Some(parent) = outputs.pointer_mut(single.parent)
+                && parent[single.list].is_array()
             {
-                parent[single] = parent[list][0].clone();
+                parent[single.item] = parent[single.list][0].clone();
             }
         }
-        let meta =
-            json!({ "version": self.version, "private": BASE64_STANDARD.encode(&state.private) });
+        let private = BASE64_STANDARD.encode(&state.private);
+        let meta = json!({ "version": self.version, "private": private });
         outputs[META] = meta.to_string().into();
-        // Pulumi needs an id, and not every type has one.
-        let id = ["id", "arn", "name"]
-            .iter()
-            .find_map(|name| state.value[name].as_str().filter(|id| !id.is_empty()));
         Stored {
-            id: id.unwrap_or("missing ID").to_owned(),
+            id: id_of(&state.value).to_owned(),
             outputs,
         }
     }
 
+    /// Turns what Pulumi keeps of a resource back into the provider's state, under the current schema.
     async fn restore(&self, id: &str, outputs: &Value) -> Result<Instance> {
         let meta: Value = serde_json::from_str(outputs[META].as_str().unwrap_or("{}"))?;
-        let mut stored = self
-            .shape
-            .to_terraform(&to_standard(&self.name, outputs), false)?;
-        stored
-            .get_mut("id")
-            .into_iter()
-            .for_each(|own| *own = id.into());
+        let outputs = to_standard(&self.name, outputs);
+        let mut stored = self.shape.to_terraform(&outputs, false)?;
+        if let Some(stored_id) = stored.get_mut("id") {
+            *stored_id = id.into();
+        }
         let version = meta["version"].as_u64().unwrap_or(self.version);
         let value = self.provider.upgrade(&self.name, version, &stored).await?;
-        let private = BASE64_STANDARD
-            .decode(meta["private"].as_str().unwrap_or_default())?
-            .into();
-        Ok(Instance { value, private })
+        let private = BASE64_STANDARD.decode(meta["private"].as_str().unwrap_or_default())?;
+        Ok(Instance {
+            value,
+            private: private.into(),
+        })
     }
+}
+
+/// Whether the inputs give neither the property that names the object nor a prefix for it.
+fn is_unnamed(inputs: &Value, property: &str) -> bool {
+    inputs[property].is_null() && inputs[format!("{property}Prefix")].is_null()
+}
+
+/// The name in a resource's old inputs, unless they show that the user chose it.
+fn generated_name<'a>(old_inputs: &'a Value, property: &str) -> Option<&'a str> {
+    if let Some(generated) = old_inputs[DEFAULTS].as_array()
+        && !generated.contains(&property.into())
+    {
+        return None;
+    }
+    old_inputs[property].as_str()
+}
+
+/// The attribute that stands for a resource's id. Pulumi needs an id, and not every type has one.
+fn id_of(attributes: &Value) -> &str {
+    for name in ["id", "arn", "name"] {
+        if let Some(id) = attributes[name].as_str()
+            && !id.is_empty()
+        {
+            return id;
+        }
+    }
+    "missing ID"
 }

@@ -13,7 +13,6 @@ use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use prost::Message;
 use prost_types::Any;
-use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 
@@ -28,10 +27,11 @@ const PARTIAL: &str = "type.googleapis.com/pulumirpc.ErrorResourceInitFailed";
 
 struct Adapter {
     build: Build,
-    /// Started when it is first needed: the engine also starts plugins only to ask their version.
+    /// The provider is started when it is first needed: the engine also starts plugins only to ask their version.
     provider: OnceCell<Provider>,
 }
 
+/// Listens on loopback, prints the port for the engine, and serves until the process is ended.
 pub async fn serve(build: Build) -> Result<Infallible> {
     let adapter = Arc::new(Adapter {
         build,
@@ -40,7 +40,8 @@ pub async fn serve(build: Build) -> Result<Infallible> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     println!("{}", listener.local_addr()?.port());
     loop {
-        let ((stream, _), adapter) = (listener.accept().await?, adapter.clone());
+        let (stream, _) = listener.accept().await?;
+        let adapter = adapter.clone();
         stream.set_nodelay(true)?;
         tokio::spawn(grpc::serve(stream, move |request| {
             adapter.clone().respond(request)
@@ -51,16 +52,13 @@ pub async fn serve(build: Build) -> Result<Infallible> {
 impl Adapter {
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         let (head, body) = request.into_parts();
-        let body = body
-            .collect()
-            .await
-            .map(|body| body.to_bytes())
-            .unwrap_or_default();
+        let body = match body.collect().await {
+            Ok(collected) => collected.to_bytes(),
+            Err(_) => Bytes::new(),
+        };
         let method = head.uri.path().rsplit('/').next().unwrap_or_default();
-        match self
-            .dispatch(method, grpc::unframe(&body).unwrap_or_default())
-            .await
-        {
+        let message = grpc::unframe(&body).unwrap_or_default();
+        match self.dispatch(method, message).await {
             Ok(Some(response)) => grpc::response(&response),
             Ok(None) => grpc::error_response(Status::Unimplemented),
             Err(error) => failure(&error),
@@ -77,208 +75,170 @@ impl Adapter {
         AdaptedResource::new(self.provider().await?, urn)
     }
 
-    /// A function is a data source to Terraform.
-    async fn invoke(&self, token: &str, arguments: &Value) -> Result<Value> {
-        let (provider, name) = (self.provider().await?, urn::type_name(token));
-        let shape = provider.data_source(&name).with_context(|| lacks(token))?;
-        let found = provider
-            .read_data(&name, &shape.to_terraform(arguments, true)?)
-            .await?;
-        Ok(shape.to_pulumi(&found, arguments))
-    }
-
     /// Returns the encoded response, or `None` for a method that the adapter does not have.
     async fn dispatch(&self, method: &str, request: Bytes) -> Result<Option<Vec<u8>>> {
-        Ok(Some(match method {
+        let response = match method {
             "GetPluginInfo" | "Cancel" => Vec::new(),
-            "Configure" => {
-                let rpc::ConfigureRequest { settings } = Message::decode(request)?;
-                self.provider()
-                    .await?
-                    .configure(from_struct(settings))
-                    .await?;
-                // The adapter does not accept secrets, so the engine itself marks the outputs of secret inputs.
-                rpc::ConfigureResponse {
-                    supports_preview: true,
-                }
-                .encode_to_vec()
-            }
-            "Check" => {
-                let rpc::CheckRequest {
-                    urn,
-                    old_inputs,
-                    inputs,
-                    random_seed,
-                } = Message::decode(request)?;
-                let (old, new) = (from_struct(old_inputs), from_struct(inputs));
-                let (inputs, reasons) = self
-                    .resource(&urn)
-                    .await?
-                    .check(&old, new, &random_seed)
-                    .await?;
-                let failures = reasons
-                    .into_iter()
-                    .map(|reason| rpc::CheckFailure { reason })
-                    .collect();
-                rpc::PropertiesResponse {
-                    properties: to_struct(&inputs),
-                    failures,
-                }
-                .encode_to_vec()
-            }
-            "Diff" => {
-                let rpc::ResourceRequest {
-                    id,
-                    urn,
-                    outputs,
-                    inputs,
-                } = Message::decode(request)?;
-                let resource = self.resource(&urn).await?;
-                resource
-                    .diff(&id, &from_struct(outputs), &from_struct(inputs))
-                    .await?
-                    .encode_to_vec()
-            }
-            "Create" => {
-                let rpc::CreateRequest {
-                    urn,
-                    inputs,
-                    preview,
-                } = Message::decode(request)?;
-                let stored = self
-                    .resource(&urn)
-                    .await?
-                    .write(None, &from_struct(inputs), preview)
-                    .await?;
-                let outputs = to_struct(&stored.outputs);
-                rpc::ResourceResponse {
-                    id: stored.id,
-                    outputs,
-                    inputs: None,
-                }
-                .encode_to_vec()
-            }
-            "Update" => {
-                let rpc::UpdateRequest {
-                    id,
-                    urn,
-                    outputs,
-                    inputs,
-                    preview,
-                } = Message::decode(request)?;
-                let (outputs, inputs) = (from_struct(outputs), from_struct(inputs));
-                let stored = self
-                    .resource(&urn)
-                    .await?
-                    .write(Some((&id, &outputs)), &inputs, preview)
-                    .await?;
-                let properties = to_struct(&stored.outputs);
-                rpc::PropertiesResponse {
-                    properties,
-                    failures: Vec::new(),
-                }
-                .encode_to_vec()
-            }
-            "Read" => {
-                let rpc::ResourceRequest {
-                    id,
-                    urn,
-                    outputs,
-                    inputs,
-                } = Message::decode(request)?;
-                let (outputs, inputs) = (from_struct(outputs), from_struct(inputs));
-                let found = self
-                    .resource(&urn)
-                    .await?
-                    .read(&id, &outputs, inputs)
-                    .await?;
-                // An empty response tells the engine that the object is gone.
-                let Some((stored, inputs)) = found else {
-                    return Ok(Some(Vec::new()));
-                };
-                let (outputs, inputs) = (to_struct(&stored.outputs), to_struct(&inputs));
-                rpc::ResourceResponse {
-                    id: stored.id,
-                    outputs,
-                    inputs,
-                }
-                .encode_to_vec()
-            }
-            "Delete" => {
-                let rpc::DeleteRequest { id, urn, outputs } = Message::decode(request)?;
-                self.resource(&urn)
-                    .await?
-                    .delete(&id, &from_struct(outputs))
-                    .await?;
-                Vec::new()
-            }
-            "DiffConfig" => {
-                let rpc::ResourceRequest {
-                    outputs, inputs, ..
-                } = Message::decode(request)?;
-                // The resources of a provider that moves to another region have to be made again.
-                let has_moved = from_struct(outputs)["region"] != from_struct(inputs)["region"];
-                let replaces = Vec::from_iter(has_moved.then(|| "region".to_owned()));
-                let changes = if has_moved {
-                    rpc::DiffResponse::SOME_CHANGES
-                } else {
-                    Default::default()
-                };
-                rpc::DiffResponse {
-                    replaces,
-                    changes,
-                    ..Default::default()
-                }
-                .encode_to_vec()
-            }
-            "Invoke" => {
-                let rpc::InvokeRequest { token, arguments } = Message::decode(request)?;
-                let properties = to_struct(&self.invoke(&token, &from_struct(arguments)).await?);
-                rpc::PropertiesResponse {
-                    properties,
-                    failures: Vec::new(),
-                }
-                .encode_to_vec()
-            }
+            "Configure" => self.configure(Message::decode(request)?).await?,
+            "Check" => self.check(Message::decode(request)?).await?,
+            "Diff" => self.diff(Message::decode(request)?).await?,
+            "Create" => self.create(Message::decode(request)?).await?,
+            "Update" => self.update(Message::decode(request)?).await?,
+            "Read" => self.read(Message::decode(request)?).await?,
+            "Delete" => self.delete(Message::decode(request)?).await?,
+            "DiffConfig" => diff_config(Message::decode(request)?),
+            "Invoke" => self.invoke(Message::decode(request)?).await?,
             "Call" | "Construct" => bail!(
-                "stackquake's adapter serves only resources and functions, and no methods or components; run with --provider pulumi-aws=VERSION"
+                "stackquake's adapter serves only resources and functions, and no methods or components; \
+                 run with --provider pulumi-aws=VERSION"
             ),
             _ => return Ok(None),
-        }))
+        };
+        Ok(Some(response))
+    }
+
+    async fn configure(&self, request: rpc::ConfigureRequest) -> Result<Vec<u8>> {
+        let provider = self.provider().await?;
+        provider.configure(from_struct(request.settings)).await?;
+        // The adapter does not accept secrets, so the engine itself marks the outputs of secret inputs.
+        let response = rpc::ConfigureResponse {
+            supports_preview: true,
+        };
+        Ok(response.encode_to_vec())
+    }
+
+    async fn check(&self, request: rpc::CheckRequest) -> Result<Vec<u8>> {
+        let resource = self.resource(&request.urn).await?;
+        let old = from_struct(request.old_inputs);
+        let new = from_struct(request.inputs);
+        let (inputs, reasons) = resource.check(&old, new, &request.random_seed).await?;
+        let failures = reasons
+            .into_iter()
+            .map(|reason| rpc::CheckFailure { reason });
+        let response = rpc::PropertiesResponse {
+            properties: to_struct(&inputs),
+            failures: failures.collect(),
+        };
+        Ok(response.encode_to_vec())
+    }
+
+    async fn diff(&self, request: rpc::ResourceRequest) -> Result<Vec<u8>> {
+        let resource = self.resource(&request.urn).await?;
+        let outputs = from_struct(request.outputs);
+        let inputs = from_struct(request.inputs);
+        let response = resource.diff(&request.id, &outputs, &inputs).await?;
+        Ok(response.encode_to_vec())
+    }
+
+    async fn create(&self, request: rpc::CreateRequest) -> Result<Vec<u8>> {
+        let resource = self.resource(&request.urn).await?;
+        let inputs = from_struct(request.inputs);
+        let stored = resource.write(None, &inputs, request.preview).await?;
+        let response = rpc::ResourceResponse {
+            id: stored.id,
+            outputs: to_struct(&stored.outputs),
+            inputs: None,
+        };
+        Ok(response.encode_to_vec())
+    }
+
+    async fn update(&self, request: rpc::UpdateRequest) -> Result<Vec<u8>> {
+        let resource = self.resource(&request.urn).await?;
+        let outputs = from_struct(request.outputs);
+        let inputs = from_struct(request.inputs);
+        let old = Some((request.id.as_str(), &outputs));
+        let stored = resource.write(old, &inputs, request.preview).await?;
+        let response = rpc::PropertiesResponse {
+            properties: to_struct(&stored.outputs),
+            failures: Vec::new(),
+        };
+        Ok(response.encode_to_vec())
+    }
+
+    async fn read(&self, request: rpc::ResourceRequest) -> Result<Vec<u8>> {
+        let resource = self.resource(&request.urn).await?;
+        let outputs = from_struct(request.outputs);
+        let inputs = from_struct(request.inputs);
+        let Some((stored, inputs)) = resource.read(&request.id, &outputs, inputs).await? else {
+            // An empty response tells the engine that the object is gone.
+            return Ok(Vec::new());
+        };
+        let response = rpc::ResourceResponse {
+            id: stored.id,
+            outputs: to_struct(&stored.outputs),
+            inputs: to_struct(&inputs),
+        };
+        Ok(response.encode_to_vec())
+    }
+
+    async fn delete(&self, request: rpc::DeleteRequest) -> Result<Vec<u8>> {
+        let resource = self.resource(&request.urn).await?;
+        let outputs = from_struct(request.outputs);
+        resource.delete(&request.id, &outputs).await?;
+        Ok(Vec::new())
+    }
+
+    /// Calls a function, which is a data source to Terraform.
+    async fn invoke(&self, request: rpc::InvokeRequest) -> Result<Vec<u8>> {
+        let provider = self.provider().await?;
+        let name = urn::type_name(&request.token);
+        let shape = provider
+            .data_source(&name)
+            .with_context(|| lacks(&request.token))?;
+        let arguments = from_struct(request.arguments);
+        let config = shape.to_terraform(&arguments, true)?;
+        let found = provider.read_data(&name, &config).await?;
+        let response = rpc::PropertiesResponse {
+            properties: to_struct(&shape.to_pulumi(&found, &arguments)),
+            failures: Vec::new(),
+        };
+        Ok(response.encode_to_vec())
     }
 }
 
+/// Compares a provider's old and new settings. The resources of one that moves to another region have to be made again.
+fn diff_config(request: rpc::ResourceRequest) -> Vec<u8> {
+    let old = from_struct(request.outputs);
+    let new = from_struct(request.inputs);
+    let mut response = rpc::DiffResponse::default();
+    if old["region"] != new["region"] {
+        response.replaces.push("region".to_owned());
+        response.changes = rpc::DiffResponse::SOME_CHANGES;
+    }
+    response.encode_to_vec()
+}
+
+/// The response that reports an error to the engine.
 fn failure(error: &anyhow::Error) -> Response<Body> {
-    let (mut response, text) = (grpc::error_response(Status::Unknown), format!("{error:#}"));
-    let details = error
-        .downcast_ref::<Partial>()
-        .map(|Partial { stored, errors }| {
-            let (id, outputs) = (stored.id.clone(), to_struct(&stored.outputs));
-            let value = rpc::ResourceInitFailed {
-                id,
-                outputs,
-                reasons: errors.clone(),
-            }
-            .encode_to_vec();
-            let details = vec![Any {
-                type_url: PARTIAL.into(),
-                value,
-            }];
-            let status = rpc::ErrorStatus {
-                code: Status::Unknown as i32,
-                message: text.clone(),
-                details,
-            };
-            BASE64_STANDARD_NO_PAD.encode(status.encode_to_vec())
-        });
+    let text = format!("{error:#}");
+    let mut response = grpc::error_response(Status::Unknown);
+    let headers = response.headers_mut();
     let message = utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string();
-    for (name, value) in [
-        ("grpc-message", Some(message)),
-        ("grpc-status-details-bin", details),
-    ] {
-        if let Some(Ok(value)) = value.map(HeaderValue::try_from) {
-            response.headers_mut().insert(name, value);
-        }
+    if let Ok(message) = HeaderValue::try_from(message) {
+        headers.insert("grpc-message", message);
+    }
+    if let Some(partial) = error.downcast_ref::<Partial>()
+        && let Ok(details) = HeaderValue::try_from(details_of(partial, text))
+    {
+        headers.insert("grpc-status-details-bin", details);
     }
     response
+}
+
+/// The encoded details of an error, which tell the engine of the object that a failed write has left.
+fn details_of(partial: &Partial, message: String) -> String {
+    let failed = rpc::ResourceInitFailed {
+        id: partial.stored.id.clone(),
+        outputs: to_struct(&partial.stored.outputs),
+        reasons: partial.errors.clone(),
+    };
+    let status = rpc::ErrorStatus {
+        code: Status::Unknown as i32,
+        message,
+        details: vec![Any {
+            type_url: PARTIAL.into(),
+            value: failed.encode_to_vec(),
+        }],
+    };
+    BASE64_STANDARD_NO_PAD.encode(status.encode_to_vec())
 }

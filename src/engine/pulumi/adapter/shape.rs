@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::assets;
 use crate::engine::pulumi::properties::{SECRET, SIGNATURE, camel, plural};
-use crate::plugin::tfplugin::{Block, NestedBlock};
+use crate::plugin::tfplugin::{Attribute, Block, NestedBlock};
 use crate::plugin::value::UNKNOWN;
 use crate::support::{leaves, plain_text};
 
@@ -23,9 +23,10 @@ pub enum Shape {
     Object(Vec<Member>),
 }
 
+/// An attribute or a nested block of an object.
 pub struct Member {
     pub name: String,
-    /// Its standard name in Pulumi.
+    /// The member's standard name in Pulumi.
     pub property: String,
     shape: Shape,
     pub is_input: bool,
@@ -36,6 +37,7 @@ pub struct Member {
 }
 
 impl Member {
+    /// A member that a program may set, with nothing special about it.
     fn plain(name: String, shape: Shape) -> Self {
         Self {
             property: camel(&name),
@@ -48,44 +50,106 @@ impl Member {
         }
     }
 
-    /// What a program gave for it, and under which name. SDKs differ in which lists they name in the plural,
-    /// and Python's leaves the keys in a provider's settings in snake case.
-    fn given<'a>(&self, properties: &'a Value, all: &[Self]) -> Option<(String, &'a Value)> {
-        let own = camel(&self.name);
-        let is_free = |name: &String| {
-            *name == self.property || all.iter().all(|other| other.property != *name)
+    fn of_attribute(attribute: Attribute) -> Self {
+        let kind = serde_json::from_slice(&attribute.type_json).unwrap_or_default();
+        Self {
+            is_input: attribute.required || attribute.optional,
+            is_computed: attribute.computed,
+            is_sensitive: attribute.sensitive,
+            ..Self::plain(attribute.name, Shape::of_type(&kind))
+        }
+    }
+
+    fn of_nested_block(nested: NestedBlock) -> Self {
+        let item = Box::new(Shape::of_block(nested.block));
+        let is_list = matches!(nested.nesting, NestedBlock::LIST | NestedBlock::SET);
+        let shape = if is_list && nested.max_items == 1 {
+            Shape::One(item)
+        } else if is_list {
+            let is_set = nested.nesting == NestedBlock::SET;
+            Shape::Many { item, is_set }
+        } else if nested.nesting == NestedBlock::MAP {
+            Shape::Map(item)
+        } else {
+            *item
         };
-        let mut names = [
+        Self {
+            is_block: is_list,
+            ..Self::plain(nested.name, shape)
+        }
+    }
+
+    /// What a program gave for this member, and under which name. SDKs differ in which lists they name in the plural,
+    /// and Python's leaves the keys in a provider's settings in snake case.
+    fn given<'a>(&self, properties: &'a Value, siblings: &[Self]) -> Option<(String, &'a Value)> {
+        let singular = camel(&self.name);
+        let spellings = [
             self.property.clone(),
-            plural(&own),
-            format!("{own}es"),
-            own,
+            plural(&singular),
+            format!("{singular}es"),
+            singular,
             self.name.clone(),
-        ]
-        .into_iter()
-        .filter(is_free);
-        names.find_map(|name| {
-            Some((
-                name.clone(),
-                properties.get(name).filter(|value| !value.is_null())?,
-            ))
-        })
+        ];
+        for name in spellings {
+            let is_taken =
+                name != self.property && siblings.iter().any(|other| other.property == name);
+            let value = &properties[&name];
+            if !is_taken && !value.is_null() {
+                return Some((name, value));
+            }
+        }
+        None
+    }
+
+    /// This member of an `object` of the provider's, as a property with its name. `None` leaves the property out.
+    fn to_pulumi(
+        &self,
+        object: &Value,
+        given: &Value,
+        siblings: &[Self],
+    ) -> Option<(String, Value)> {
+        let (name, given) = self
+            .given(given, siblings)
+            .unwrap_or((self.property.clone(), &Value::Null));
+        let value = self.shape.to_pulumi(&object[&self.name], given);
+        if value.is_null() {
+            return None;
+        }
+        // Under a name that is not a plural, an SDK may expect an object where the provider has an empty list.
+        if self.is_block && value == json!([]) && given.is_null() && name == camel(&self.name) {
+            return None;
+        }
+        if self.is_sensitive && value != UNKNOWN && value != "" {
+            return Some((name, json!({ SIGNATURE: SECRET, "value": value })));
+        }
+        Some((name, value))
+    }
+
+    /// What Terraform would propose for this member, given the old state and the configuration of its object.
+    fn proposed(&self, old_object: &Value, config_object: &Value) -> Value {
+        let old = &old_object[&self.name];
+        let config = &config_object[&self.name];
+        if config.is_null() && self.is_computed {
+            return old.clone();
+        }
+        self.shape.proposed(old, config)
     }
 }
 
 impl Shape {
-    /// A list is named in the plural, unless another member has that name.
+    /// An object with these members. A list is named in the plural, unless another member has that name.
     fn object(mut members: Vec<Member>) -> Self {
         let taken: Vec<_> = members
             .iter()
             .map(|member| member.property.clone())
             .collect();
-        for member in members
-            .iter_mut()
-            .filter(|member| matches!(member.shape, Self::Many { .. }))
-        {
-            if !taken.contains(&plural(&member.property)) {
-                member.property = plural(&member.property);
+        for member in &mut members {
+            if !matches!(member.shape, Self::Many { .. }) {
+                continue;
+            }
+            let plural = plural(&member.property);
+            if !taken.contains(&plural) {
+                member.property = plural;
             }
         }
         Self::Object(members)
@@ -93,40 +157,12 @@ impl Shape {
 
     pub fn of_block(block: Option<Block>) -> Self {
         let Block { attributes, blocks } = block.unwrap_or_default();
-        let attributes = attributes.into_iter().map(|attribute| Member {
-            property: camel(&attribute.name),
-            name: attribute.name,
-            shape: Self::of_type(&serde_json::from_slice(&attribute.type_json).unwrap_or_default()),
-            is_input: attribute.required || attribute.optional,
-            is_computed: attribute.computed,
-            is_sensitive: attribute.sensitive,
-            is_block: false,
-        });
-        let blocks = blocks.into_iter().map(|nested| {
-            let item = Box::new(Self::of_block(nested.block));
-            let (shape, is_block) = match nested.nesting {
-                NestedBlock::LIST | NestedBlock::SET if nested.max_items == 1 => {
-                    (Self::One(item), true)
-                }
-                NestedBlock::LIST => (
-                    Self::Many {
-                        item,
-                        is_set: false,
-                    },
-                    true,
-                ),
-                NestedBlock::SET => (Self::Many { item, is_set: true }, true),
-                NestedBlock::MAP => (Self::Map(item), false),
-                _ => (*item, false),
-            };
-            Member {
-                is_block,
-                ..Member::plain(nested.name, shape)
-            }
-        });
+        let attributes = attributes.into_iter().map(Member::of_attribute);
+        let blocks = blocks.into_iter().map(Member::of_nested_block);
         Self::object(attributes.chain(blocks).collect())
     }
 
+    /// The shape of a type in Terraform's JSON form, such as `"string"` or `["list", "string"]`.
     fn of_type(kind: &Value) -> Self {
         let item = || Box::new(Self::of_type(&kind[1]));
         match kind[0].as_str().or(kind.as_str()) {
@@ -136,10 +172,11 @@ impl Shape {
             },
             Some("map") => Self::Map(item()),
             Some("object") => {
-                let members = kind[1].as_object().into_iter().flatten();
-                let members =
-                    members.map(|(name, kind)| Member::plain(name.clone(), Self::of_type(kind)));
-                Self::object(members.collect())
+                let mut members = Vec::new();
+                for (name, kind) in kind[1].as_object().into_iter().flatten() {
+                    members.push(Member::plain(name.clone(), Self::of_type(kind)));
+                }
+                Self::object(members)
             }
             Some("string") => Self::Text,
             _ => Self::Scalar,
@@ -154,7 +191,8 @@ impl Shape {
         }
     }
 
-    /// A property that the schema lacks is refused if `strict`: in a state it is only another version's.
+    /// Fits one of Pulumi's values to this shape. `strict` is for a program's inputs: assets are written out, and a
+    /// property that the schema lacks is refused. In a state, such a property is only another version's.
     pub fn to_terraform(&self, value: &Value, strict: bool) -> Result<Value> {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
@@ -177,7 +215,7 @@ impl Shape {
             (Self::Scalar, _) => value.clone(),
             (Self::Many { item, .. } | Self::One(item), Value::Array(items)) => items
                 .iter()
-                .map(|one| item.to_terraform(one, strict))
+                .map(|element| item.to_terraform(element, strict))
                 .collect::<Result<_>>()?,
             (Self::Many { item, .. } | Self::One(item), _) => {
                 json!([item.to_terraform(value, strict)?])
@@ -186,149 +224,143 @@ impl Shape {
                 .iter()
                 .map(|(key, member)| Ok((key, item.to_terraform(member, strict)?)))
                 .collect::<Result<_>>()?,
-            (Self::Object(members), Value::Object(given)) => {
-                let mut rest = given.clone();
-                rest.retain(|name, value| !name.starts_with("__") && !value.is_null());
-                let mut fitted = Map::new();
-                for member in members {
-                    let value = match member.given(value, members) {
-                        Some((name, given)) => {
-                            rest.shift_remove(&name);
-                            member.shape.to_terraform(given, strict)?
-                        }
-                        None if member.is_block => json!([]),
-                        None => Value::Null,
-                    };
-                    fitted.insert(member.name.clone(), value);
-                }
-                match rest.keys().next().filter(|_| strict) {
-                    Some(name) => {
-                        bail!("this build of the provider has nothing for the property `{name}`")
-                    }
-                    None => fitted.into(),
-                }
+            (Self::Object(members), Value::Object(_)) => {
+                object_to_terraform(members, value, strict)?
             }
             _ => bail!("a map was expected, and not {value}"),
         })
     }
 
-    /// No schema tells which lists an SDK has as their one item, so whatever the program has `given` keeps its form.
+    /// Puts one of the provider's values in Pulumi's form. No schema tells which lists an SDK has as their one item,
+    /// so whatever the program has `given` keeps its form.
     pub fn to_pulumi(&self, value: &Value, given: &Value) -> Value {
+        if assets::is_file(given) {
+            return given.clone();
+        }
         match (self, value) {
-            _ if assets::is_file(given) => given.clone(),
-            (Self::Many { item, .. } | Self::One(item), Value::Array(items)) => {
-                let is_open = given.is_null() || given == UNKNOWN;
-                let is_list = if is_open {
-                    matches!(self, Self::Many { .. })
-                } else {
-                    given.is_array()
-                };
-                let model = |at: usize| given.get(at).or(given.get(0)).unwrap_or(given);
-                let mut each = items
+            (Self::Many { item, .. } | Self::One(item), Value::Array(elements)) => {
+                let mut converted = elements
                     .iter()
                     .enumerate()
-                    .map(|(at, one)| item.to_pulumi(one, model(at)));
-                if is_list {
-                    each.collect()
+                    .map(|(index, element)| item.to_pulumi(element, given_element(given, index)));
+                if self.is_list_in_pulumi(given) {
+                    converted.collect()
                 } else {
-                    each.next().unwrap_or_default()
+                    converted.next().unwrap_or_default()
                 }
             }
             (Self::Map(item), Value::Object(members)) => members
                 .iter()
                 .map(|(key, member)| (key, item.to_pulumi(member, &given[key])))
                 .collect(),
-            (Self::Object(members), Value::Object(_)) => {
-                let property = |member: &Member| {
-                    let (name, given) = member
-                        .given(given, members)
-                        .unwrap_or((member.property.clone(), &Value::Null));
-                    let own = member.shape.to_pulumi(&value[&member.name], given);
-                    // Under such a name, an SDK may expect an object where this has an empty list.
-                    let is_doubtful = member.is_block
-                        && own == json!([])
-                        && given.is_null()
-                        && name == camel(&member.name);
-                    let is_secret = member.is_sensitive && own != UNKNOWN && own != "";
-                    let own = Some(own).filter(|own| !own.is_null() && !is_doubtful)?;
-                    Some((
-                        name,
-                        if is_secret {
-                            json!({ SIGNATURE: SECRET, "value": own })
-                        } else {
-                            own
-                        },
-                    ))
-                };
-                members.iter().filter_map(property).collect()
-            }
+            (Self::Object(members), Value::Object(_)) => members
+                .iter()
+                .filter_map(|member| member.to_pulumi(value, given, members))
+                .collect(),
             _ => value.clone(),
+        }
+    }
+
+    /// Whether one of Terraform's lists is a list to Pulumi too. The program decides, if it has given a known value.
+    fn is_list_in_pulumi(&self, given: &Value) -> bool {
+        if given.is_null() || given == UNKNOWN {
+            matches!(self, Self::Many { .. })
+        } else {
+            given.is_array()
         }
     }
 
     /// What Terraform would propose: the configuration, with the old value of whatever it leaves to the provider.
     pub fn proposed(&self, old: &Value, config: &Value) -> Value {
         match (self, config) {
-            (Self::Object(members), Value::Object(_)) => {
-                let own = |member: &Member| match (&old[&member.name], &config[&member.name]) {
-                    (old, Value::Null) if member.is_computed => old.clone(),
-                    (old, config) => member.shape.proposed(old, config),
-                };
-                members
-                    .iter()
-                    .map(|member| (&member.name, own(member)))
-                    .collect()
-            }
-            (Self::Many { item, is_set: true }, Value::Array(items)) => {
-                let olds = old.as_array().map_or(&[][..], Vec::as_slice);
-                let kept = |config| {
-                    olds.iter()
-                        .find(|old| item.is_same(old, &item.proposed(old, config)))
-                };
-                items
-                    .iter()
-                    .map(|config| kept(config).unwrap_or(config).clone())
-                    .collect()
-            }
-            (Self::Many { item, .. } | Self::One(item), Value::Array(items)) => items
+            (Self::Object(members), Value::Object(_)) => members
+                .iter()
+                .map(|member| (&member.name, member.proposed(old, config)))
+                .collect(),
+            (Self::Many { item, is_set: true }, Value::Array(elements)) => elements
+                .iter()
+                .map(|element| item.proposed_in_set(old, element))
+                .collect(),
+            (Self::Many { item, .. } | Self::One(item), Value::Array(elements)) => elements
                 .iter()
                 .enumerate()
-                .map(|(index, config)| item.proposed(&old[index], config))
+                .map(|(index, element)| item.proposed(&old[index], element))
                 .collect(),
             _ => config.clone(),
         }
     }
 
-    /// The members that differ.
-    pub fn changes(&self, old: &Value, new: &Value) -> Vec<&Member> {
-        let differs =
-            |member: &&Member| !member.shape.is_same(&old[&member.name], &new[&member.name]);
-        self.members().iter().filter(differs).collect()
+    /// What Terraform would propose for an element of a set. A set has no order, so this is the first old element that
+    /// the configuration would leave as it is, or else the configuration itself.
+    fn proposed_in_set(&self, old_set: &Value, config: &Value) -> Value {
+        for old in old_set.as_array().into_iter().flatten() {
+            if self.is_same(old, &self.proposed(old, config)) {
+                return old.clone();
+            }
+        }
+        config.clone()
     }
 
-    fn is_same(&self, one: &Value, other: &Value) -> bool {
-        match (self, one, other) {
+    /// The members that differ.
+    pub fn changes(&self, old: &Value, new: &Value) -> Vec<&Member> {
+        self.members()
+            .iter()
+            .filter(|member| !member.shape.is_same(&old[&member.name], &new[&member.name]))
+            .collect()
+    }
+
+    /// Whether two values of this shape are equal, whatever the order of their sets.
+    fn is_same(&self, left: &Value, right: &Value) -> bool {
+        match (self, left, right) {
             (Self::Object(_), Value::Object(_), Value::Object(_)) => {
-                self.changes(one, other).is_empty()
+                self.changes(left, right).is_empty()
             }
-            (Self::Many { item, is_set: true }, Value::Array(one), Value::Array(other)) => {
-                one.len() == other.len()
-                    && one
-                        .iter()
-                        .all(|it| other.iter().any(|other| item.is_same(it, other)))
+            (Self::Many { item, is_set: true }, Value::Array(left), Value::Array(right)) => {
+                let is_in_right = |element| right.iter().any(|other| item.is_same(element, other));
+                left.len() == right.len() && left.iter().all(is_in_right)
             }
-            (Self::Many { item, .. } | Self::One(item), Value::Array(one), Value::Array(other)) => {
-                one.len() == other.len()
-                    && one
-                        .iter()
-                        .zip(other)
-                        .all(|(it, other)| item.is_same(it, other))
+            (
+                Self::Many { item, .. } | Self::One(item),
+                Value::Array(left),
+                Value::Array(right),
+            ) => {
+                let mut pairs = left.iter().zip(right);
+                left.len() == right.len() && pairs.all(|(left, right)| item.is_same(left, right))
             }
-            _ => one == other,
+            _ => left == right,
         }
     }
 }
 
+/// Fits an object of Pulumi's to these members, each of which gets a value. See `Shape::to_terraform` for `strict`.
+fn object_to_terraform(members: &[Member], properties: &Value, strict: bool) -> Result<Value> {
+    let mut unused = properties.as_object().cloned().unwrap_or_default();
+    unused.retain(|name, value| !name.starts_with("__") && !value.is_null());
+    let mut fitted = Map::new();
+    for member in members {
+        let value = match member.given(properties, members) {
+            Some((name, given)) => {
+                unused.shift_remove(&name);
+                member.shape.to_terraform(given, strict)?
+            }
+            None if member.is_block => json!([]),
+            None => Value::Null,
+        };
+        fitted.insert(member.name.clone(), value);
+    }
+    if strict && let Some(name) = unused.keys().next() {
+        bail!("this build of the provider has nothing for the property `{name}`");
+    }
+    Ok(fitted.into())
+}
+
+/// What a program gave that shows the form of a list's element: the element at that index, or else the first, or else
+/// the value itself, if it gave one item in place of a list.
+fn given_element(given: &Value, index: usize) -> &Value {
+    given.get(index).or(given.get(0)).unwrap_or(given)
+}
+
+/// The value that a text spells in JSON, unless that is only another text.
 fn parsed(text: &str) -> Option<Value> {
     serde_json::from_str(text)
         .ok()

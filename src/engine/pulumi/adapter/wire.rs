@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::plugin::value::UNKNOWN;
 
-/// The engine has a marker for each type, though SDKs send only the first.
+/// The markers of a value that is not known yet. The engine has one for each type, though SDKs send only the first.
 const UNKNOWNS: [&str; 5] = [
     UNKNOWN,
     "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
@@ -20,6 +20,7 @@ pub fn from_struct(map: Option<Struct>) -> Value {
     from_protobuf(Kind::StructValue(map.unwrap_or_default()))
 }
 
+/// Writes an object as one of Pulumi's property maps. Any other value gives `None`.
 pub fn to_struct(value: &Value) -> Option<Struct> {
     if let Some(Kind::StructValue(map)) = to_protobuf(value).kind {
         Some(map)
