@@ -14,34 +14,39 @@ pub(super) fn read(
     config: Option<DynamicValue>,
 ) -> Option<(String, Arguments)> {
     let value = from_dynamic(config).ok().filter(Value::is_object)?;
-    let name = type_name.or_else(|| schemas.resource_types().next()?.split('_').next())?;
+    let name = match type_name {
+        Some(name) => name,
+        None => provider_name(schemas)?,
+    };
     Some((name.into(), arguments(&schemas.block(type_name)?, &value)))
 }
 
+/// A provider's name, which is the first word of its resource types.
+fn provider_name(schemas: &Schemas) -> Option<&str> {
+    schemas.resource_types().next()?.split('_').next()
+}
+
+/// The attributes and nested blocks that are set in a value of this block's schema.
 fn arguments(block: &Block, value: &Value) -> Arguments {
     let mut all = Arguments::default();
-    for attribute in block
-        .attributes
-        .iter()
-        .filter(|it| !value[&it.name].is_null())
-    {
+    for attribute in &block.attributes {
+        let given = &value[&attribute.name];
+        if given.is_null() {
+            continue;
+        }
         all.is_withheld |= attribute.is_secret() || attribute.type_json == "\"dynamic\"";
-        all.attributes
-            .push((attribute.name.clone(), value[&attribute.name].clone()));
+        all.attributes.push((attribute.name.clone(), given.clone()));
     }
-    for (nested, inner) in block
-        .blocks
-        .iter()
-        .filter_map(|it| Some((it, it.block.as_ref()?)))
-    {
-        let own = &value[&nested.name];
-        for item in own
-            .as_array()
-            .map_or(std::slice::from_ref(own), Vec::as_slice)
-            .iter()
-            .filter(|it| it.is_object())
-        {
-            let inner = arguments(inner, item);
+    for nested in &block.blocks {
+        let Some(schema) = &nested.block else {
+            continue;
+        };
+        let items = match &value[&nested.name] {
+            Value::Array(items) => items.as_slice(),
+            single => std::slice::from_ref(single),
+        };
+        for item in items.iter().filter(|item| item.is_object()) {
+            let inner = arguments(schema, item);
             all.is_withheld |= inner.is_withheld || nested.nesting == NestedBlock::MAP;
             all.blocks.push((nested.name.clone(), inner));
         }

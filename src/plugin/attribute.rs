@@ -21,6 +21,7 @@ impl Attribute {
         self.sensitive || self.write_only
     }
 
+    /// Each boolean field, with its number in protocol 5.
     fn flags(&self) -> [(u32, &bool); 5] {
         [
             (4, &self.required),

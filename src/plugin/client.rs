@@ -19,9 +19,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::grpc;
 
-/// Tells a provider that an engine started it. It is public, and the same for all.
+/// This cookie tells a provider that an engine started it. The value is public, and the same for all.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
-/// As long as the engines wait.
+/// A provider gets as long to start as the engines would give it.
 const LONGEST_START: Duration = Duration::from_secs(60);
 const LONGEST_EXIT: Duration = Duration::from_secs(5);
 const LONGEST_PANIC: usize = 64 << 10;
@@ -57,37 +57,28 @@ impl Client {
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
     }
 
-    /// Takes over the child's two outputs, which must be pipes.
+    /// Connects to a provider that has just been started. This takes over its two outputs, which must be pipes.
     pub async fn connect(child: &mut Child) -> Result<Self> {
         let (died, crash_output) = watch::channel(None);
         let stderr = child.stderr.take().context("no standard error")?;
         let mut tasks = vec![tokio::spawn(async move {
-            drop(died.send(Some(keep_panic(stderr).await)))
+            let panic = keep_panic(stderr).await;
+            let _ = died.send(Some(panic));
         })];
         let mut stdout = BufReader::new(child.stdout.take().context("no output")?);
         let mut line = String::new();
         let handshake = tokio::time::timeout(LONGEST_START, stdout.read_line(&mut line));
         handshake.await.context("it did not start in time")??;
-        let (protocol, socket) = match line.trim().split('|').collect::<Vec<_>>()[..] {
-            ["1", "5", "unix", socket, "grpc", ..] => (5, socket),
-            ["1", "6", "unix", socket, "grpc", ..] => (6, socket),
-            _ => bail!("it does not speak plugin protocol 5 or 6"),
-        };
-        let (mut sender, connection) = open(Path::new(socket)).await?;
+        let (protocol, socket) = parse_handshake(&line)?;
+        let (mut sender, connection) = open(socket).await?;
         // What a provider prints goes down a stream, and blocks it unless that is read.
-        let printed =
-            sender.send_request(grpc::request("/plugin.GRPCStdio/StreamStdio")?.map(Full::new));
-        tasks.extend([
-            connection,
-            tokio::spawn(async move {
-                drop(tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await)
-            }),
-            tokio::spawn(async {
-                if let Ok(mut printed) = printed.await {
-                    while let Some(Ok(_)) = printed.body_mut().frame().await {}
-                }
-            }),
-        ]);
+        let request = grpc::request("/plugin.GRPCStdio/StreamStdio")?;
+        let printed = sender.send_request(request.map(Full::new));
+        tasks.push(connection);
+        tasks.push(tokio::spawn(async move {
+            let _ = tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await;
+        }));
+        tasks.push(tokio::spawn(discard_response(printed)));
         let tasks = tasks.into_iter().map(AbortOnDropHandle::new).collect();
         Ok(Self {
             protocol,
@@ -99,7 +90,8 @@ impl Client {
 
     /// Connects to a shim that serves a provider on protocol 5. The harness, and not this client, sees its panic.
     pub async fn attach(socket: &Path) -> Result<Self> {
-        let ((sender, connection), (_, crash_output)) = (open(socket).await?, watch::channel(None));
+        let (sender, connection) = open(socket).await?;
+        let (_, crash_output) = watch::channel(None);
         Ok(Self {
             protocol: 5,
             sender,
@@ -111,7 +103,8 @@ impl Client {
     /// Returns the response to one of the provider's methods, or `None` if it has no such method.
     pub async fn call(&self, method: &str, message: &[u8]) -> Result<Option<Bytes>> {
         let request = grpc::request(&format!("/tfplugin{}.Provider/{method}", self.protocol))?;
-        grpc::message(self.send(request.map(|_| grpc::frame(message))).await?).await
+        let response = self.send(request.map(|_| grpc::frame(message))).await?;
+        grpc::message(response).await
     }
 
     pub async fn send(&self, request: Request<Bytes>) -> hyper::Result<Response<Incoming>> {
@@ -142,11 +135,31 @@ impl Client {
     }
 }
 
+/// The protocol and the socket in the first line that a provider prints.
+fn parse_handshake(line: &str) -> Result<(u8, &Path)> {
+    let fields: Vec<_> = line.trim().split('|').collect();
+    match fields[..] {
+        ["1", "5", "unix", socket, "grpc", ..] => Ok((5, Path::new(socket))),
+        ["1", "6", "unix", socket, "grpc", ..] => Ok((6, Path::new(socket))),
+        _ => bail!("it does not speak plugin protocol 5 or 6"),
+    }
+}
+
+/// Reads a streamed response to its end, and keeps none of it.
+async fn discard_response(response: impl Future<Output = hyper::Result<Response<Incoming>>>) {
+    if let Ok(mut response) = response.await {
+        while let Some(Ok(_)) = response.body_mut().frame().await {}
+    }
+}
+
 /// Returns a connection, and the task that drives it.
 async fn open(socket: &Path) -> Result<(http2::SendRequest<Full<Bytes>>, JoinHandle<()>)> {
     let stream = TokioIo::new(UnixStream::connect(socket).await?);
     let (sender, connection) = http2::handshake(TokioExecutor::new(), stream).await?;
-    Ok((sender, tokio::spawn(async { drop(connection.await) })))
+    let driver = tokio::spawn(async {
+        let _ = connection.await;
+    });
+    Ok((sender, driver))
 }
 
 /// Reads a log to its end, and keeps what follows the start of a Go panic.

@@ -30,11 +30,12 @@ pub enum Status {
     Unavailable = 14,
 }
 
-/// A shim's answer for a provider that has died.
+/// A shim's response for a provider that has died.
 #[derive(Debug, thiserror::Error)]
 #[error("the provider is unavailable")]
 pub struct Gone;
 
+/// The body that carries one uncompressed message.
 pub fn frame(message: &[u8]) -> Bytes {
     let mut framed = BytesMut::with_capacity(PREFIX + message.len());
     framed.put_u8(0);
@@ -47,7 +48,11 @@ pub fn frame(message: &[u8]) -> Bytes {
 pub fn unframe(body: &Bytes) -> Option<Bytes> {
     let (prefix, message) = body.split_at_checked(PREFIX)?;
     let length = (message.len() as u32).to_be_bytes();
-    (prefix[0] == 0 && prefix[1..] == length).then(|| body.slice(PREFIX..))
+    let is_compressed = prefix[0] != 0;
+    if is_compressed || prefix[1..] != length {
+        return None;
+    }
+    Some(body.slice(PREFIX..))
 }
 
 /// Decodes the one message in a body. Its `Bytes` fields share the body's memory.
@@ -64,18 +69,21 @@ pub fn request(path: &str) -> Result<Request<Bytes>> {
         .body(frame(&[]))?)
 }
 
+/// An HTTP body of some data followed by trailers, either of which may be missing.
 pub fn body(data: Bytes, trailers: Option<HeaderMap>) -> Body {
-    let data = (!data.is_empty()).then(|| Frame::data(data));
-    match data
-        .into_iter()
-        .chain(trailers.map(Frame::trailers))
-        .collect::<Vec<_>>()
-    {
-        none if none.is_empty() => Empty::new()
-            .map_err(|never: Infallible| match never {})
-            .boxed(),
-        frames => StreamBody::new(futures::stream::iter(frames.into_iter().map(Ok))).boxed(),
+    let mut frames = Vec::new();
+    if !data.is_empty() {
+        frames.push(Ok(Frame::data(data)));
     }
+    if let Some(trailers) = trailers {
+        frames.push(Ok(Frame::trailers(trailers)));
+    }
+    if frames.is_empty() {
+        return Empty::new()
+            .map_err(|never: Infallible| match never {})
+            .boxed();
+    }
+    StreamBody::new(futures::stream::iter(frames)).boxed()
 }
 
 pub fn response(message: &[u8]) -> Response<Body> {
@@ -90,12 +98,9 @@ pub fn response(message: &[u8]) -> Response<Body> {
 
 pub fn error_response(status: Status) -> Response<Body> {
     let mut response = Response::new(body(Bytes::new(), None));
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, CONTENT_TYPE);
-    response
-        .headers_mut()
-        .insert(STATUS, (status as u16).into());
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, CONTENT_TYPE);
+    headers.insert(STATUS, (status as u16).into());
     response
 }
 
@@ -103,12 +108,10 @@ pub fn error_response(status: Status) -> Response<Body> {
 pub async fn message(response: Response<Incoming>) -> Result<Option<Bytes>> {
     let (head, body) = response.into_parts();
     let body = body.collect().await?;
+    // A response with no message has its status among its headers.
     let ending = body.trailers().unwrap_or(&head.headers);
-    let status: u16 = ending
-        .get(STATUS)
-        .context("the answer has no status")?
-        .to_str()?
-        .parse()?;
+    let status = ending.get(STATUS).context("the answer has no status")?;
+    let status: u16 = status.to_str()?.parse()?;
     if status == Status::Unimplemented as u16 {
         return Ok(None);
     }

@@ -63,67 +63,47 @@ struct Object {
 
 /// A resource's schema from a response, with only the names and what is sensitive or write-only.
 pub(super) fn block_of(response: &[u8], resource: &Resource) -> Option<tfplugin::Block> {
-    let Response {
-        resources,
-        data_sources,
-    } = Response::decode(response).ok()?;
-    if resource.managed {
-        resources
+    let response = Response::decode(response).ok()?;
+    let mut schemas = if resource.managed {
+        response.resources
     } else {
-        data_sources
-    }
-    .remove(&resource.type_name)?
-    .block
-    .map(plain)
+        response.data_sources
+    };
+    let block = schemas.remove(&resource.type_name)?.block?;
+    Some(to_protocol_5(block))
 }
 
-fn plain(
-    Block {
-        attributes,
-        mut blocks,
-    }: Block,
-) -> tfplugin::Block {
-    let mut own = tfplugin::Block::default();
-    for Attribute {
-        name,
-        sensitive,
-        nested,
-        write_only,
-    } in attributes
-    {
-        own.attributes.push(tfplugin::Attribute {
-            name: name.clone(),
-            sensitive,
-            write_only,
+/// Converts a block to the form of protocol 5. An attribute that has attributes of its own also becomes a nested block.
+fn to_protocol_5(block: Block) -> tfplugin::Block {
+    let mut converted = tfplugin::Block::default();
+    let mut nested_blocks = block.blocks;
+    for attribute in block.attributes {
+        converted.attributes.push(tfplugin::Attribute {
+            name: attribute.name.clone(),
+            sensitive: attribute.sensitive,
+            write_only: attribute.write_only,
             ..Default::default()
         });
-        blocks.extend(nested.map(
-            |Object {
-                 attributes,
-                 nesting,
-             }| NestedBlock {
-                name,
+        if let Some(object) = attribute.nested {
+            nested_blocks.push(NestedBlock {
+                name: attribute.name,
                 block: Some(Block {
-                    attributes,
+                    attributes: object.attributes,
                     blocks: Vec::new(),
                 }),
-                nesting,
-            },
-        ));
+                nesting: object.nesting,
+            });
+        }
     }
-    own.blocks.extend(blocks.into_iter().map(
-        |NestedBlock {
-             name,
-             block,
-             nesting,
-         }| tfplugin::NestedBlock {
-            name,
-            block: block.map(plain),
-            nesting,
+    for nested in nested_blocks {
+        converted.blocks.push(tfplugin::NestedBlock {
+            name: nested.name,
+            block: nested.block.map(to_protocol_5),
+            nesting: nested.nesting,
             ..Default::default()
-        },
-    ));
-    own
+        });
+    }
+    converted
 }
 
 #[cfg(test)]

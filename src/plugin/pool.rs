@@ -1,7 +1,6 @@
 //! The run's warm providers. A process serves one command at a time, and only ever one configuration.
 
 use std::collections::HashMap;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -30,19 +29,33 @@ pub struct Pool {
     reaper: Arc<Reaper>,
     /// What every process may do beyond its own home. `None` if the user trusts the programs.
     confinement: Option<Confinement>,
-    /// Keyed by the binary's hash, so that a rebuilt provider is asked again.
+    /// Each build's schemas, by the binary's hash, so that a rebuilt provider is asked again.
     schemas: Mutex<HashMap<String, SchemaCell>>,
-    /// The least recently used first.
+    /// The processes that no command is using, each with the time since when. The least recently used is first.
     idle: Mutex<Vec<(Instant, Lease)>>,
     /// Each process holds a clone, so the count of clones is the count of processes.
     process_count: Arc<()>,
     capacity: AtomicUsize,
 }
 
+/// A process of the pool, which one command at a time may use.
 pub(super) struct Lease {
     pub process: Arc<WarmProvider>,
     launch: Launch,
     _counted: Arc<()>,
+}
+
+impl Lease {
+    /// Whether the process is alive, and the folder that it runs in is still there.
+    fn is_usable(&self) -> bool {
+        let folder = self.launch.folder.as_ref();
+        self.process.client.is_alive() && folder.is_none_or(|folder| folder.exists())
+    }
+
+    /// Whether the process can serve a command that would launch it this way and has this need.
+    fn fits(&self, launch: &Launch, need: Need<'_>) -> bool {
+        self.launch == *launch && self.process.client.is_alive() && need.accepts(&self.process)
+    }
 }
 
 /// What a command requires of a provider process.
@@ -50,22 +63,32 @@ pub(super) struct Lease {
 pub(super) enum Need<'a> {
     /// Any process, but preferably one that has had this configuration.
     Likely(Option<&'a Bytes>),
-    /// One that has had this configuration, or none.
+    /// A process that has had this configuration, or none.
     Exactly(&'a Bytes),
+    /// A process that has had no configuration.
     Unconfigured,
 }
 
 impl Need<'_> {
     pub fn accepts(self, process: &WarmProvider) -> bool {
-        match (self, process.config()) {
-            (Self::Likely(_), _) | (_, None) => true,
-            (Self::Exactly(wanted), Some(config)) => *wanted == config,
-            (Self::Unconfigured, Some(_)) => false,
+        let Some(config) = process.config() else {
+            return true;
+        };
+        match self {
+            Self::Likely(_) => true,
+            Self::Exactly(wanted) => *wanted == config,
+            Self::Unconfigured => false,
         }
     }
 
+    /// Whether the process has already had the very configuration that is wanted.
     fn prefers(self, process: &WarmProvider) -> bool {
-        matches!(self, Self::Likely(Some(wanted)) | Self::Exactly(wanted) if process.config().as_ref() == Some(wanted))
+        match self {
+            Self::Likely(Some(wanted)) | Self::Exactly(wanted) => {
+                process.config().as_ref() == Some(wanted)
+            }
+            Self::Likely(None) | Self::Unconfigured => false,
+        }
     }
 }
 
@@ -77,15 +100,14 @@ impl Pool {
         reaper: Arc<Reaper>,
         confinement: Option<Confinement>,
     ) -> Self {
-        let (schemas, idle, process_count) = Default::default();
         Self {
             folder,
             proxy,
             reaper,
             confinement,
-            schemas,
-            idle,
-            process_count,
+            schemas: Mutex::default(),
+            idle: Mutex::default(),
+            process_count: Arc::default(),
             capacity: AtomicUsize::new(usize::MAX),
         }
     }
@@ -96,90 +118,81 @@ impl Pool {
         self.shed(capacity);
     }
 
+    /// Stops the idle processes that are too old or unusable, and then the oldest, until `capacity` are left in all.
     fn shed(&self, capacity: usize) {
         let mut idle = self.idle.lock();
-        let has_use = |lease: &Lease| {
-            lease.process.client.is_alive()
-                && lease
-                    .launch
-                    .folder
-                    .as_ref()
-                    .is_none_or(|folder| folder.exists())
-        };
-        idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && has_use(lease));
-        let surplus = (Arc::strong_count(&self.process_count) - 1)
-            .saturating_sub(capacity)
-            .min(idle.len());
+        idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && lease.is_usable());
+        // One of the clones is the pool's own.
+        let running = Arc::strong_count(&self.process_count) - 1;
+        let surplus = running.saturating_sub(capacity).min(idle.len());
         for (_, lease) in idle.drain(..surplus) {
             tracing::debug!(session = ?lease.process.id(), capacity, "stopping a provider: the pool is full");
         }
     }
 
-    /// An error means that this build cannot be served warm.
+    /// A build's schemas, which are loaded once in a run. An error means that this build cannot be served warm.
     pub(super) async fn schemas(&self, launch: &Launch) -> Result<Arc<Schemas>> {
-        let cell = self
-            .schemas
-            .lock()
-            .entry(launch.binary.sha256.clone())
-            .or_default()
-            .clone();
-        let fetch = async {
-            let file = schema_file(&self.folder, &launch.binary);
-            if let Some(Ok(schemas)) = file.as_deref().map(Schemas::load) {
-                return Ok(schemas);
+        let hash = launch.binary.sha256.clone();
+        let cell = self.schemas.lock().entry(hash).or_default().clone();
+        let load = || async {
+            match self.load_schemas(launch).await {
+                Ok(schemas) => Ok(Arc::new(schemas)),
+                Err(error) => Err(format!("{error:#}")),
             }
-            let lease = self.start(launch).await?;
-            let schemas = Schemas::fetch(&lease.process.client, file.as_deref()).await?;
-            self.give_back(lease);
-            anyhow::Ok(schemas)
         };
-        let found = cell.get_or_init(|| async {
-            fetch
-                .await
-                .map(Arc::new)
-                .map_err(|error| format!("{error:#}"))
-        });
-        found.await.clone().map_err(|reason| anyhow!(reason))
+        let loaded = cell.get_or_init(load).await;
+        loaded.clone().map_err(|reason| anyhow!(reason))
     }
 
-    /// A process for one command.
+    /// Reads a build's schemas from the cache on disk, or else starts a process and asks it.
+    async fn load_schemas(&self, launch: &Launch) -> Result<Schemas> {
+        let file = schema_file(&self.folder, &launch.binary);
+        if let Some(Ok(schemas)) = file.as_deref().map(Schemas::load) {
+            return Ok(schemas);
+        }
+        let lease = self.start(launch).await?;
+        let schemas = Schemas::fetch(&lease.process.client, file.as_deref()).await?;
+        self.give_back(lease);
+        Ok(schemas)
+    }
+
+    /// A process for one command: an idle one if any fits, and otherwise a new one.
     pub(super) async fn lease(&self, launch: &Launch, need: Need<'_>) -> Result<Lease> {
-        let found = {
-            let mut idle = self.idle.lock();
-            let fits = |lease: &Lease| {
-                lease.launch == *launch
-                    && lease.process.client.is_alive()
-                    && need.accepts(&lease.process)
-            };
-            let preferred = idle
-                .iter()
-                .rposition(|(_, lease)| fits(lease) && need.prefers(&lease.process));
-            preferred
-                .or_else(|| idle.iter().rposition(|(_, lease)| fits(lease)))
-                .map(|at| idle.remove(at).1)
-        };
-        if let Some(lease) = found {
+        if let Some(lease) = self.take_idle(launch, need) {
             tracing::debug!(session = ?lease.process.id(), "reusing a provider process");
             return Ok(lease);
         }
         let lease = self.start(launch).await?;
-        self.schemas(launch)
-            .await?
-            .prime(&lease.process.client)
-            .await?;
+        let schemas = self.schemas(launch).await?;
+        schemas.prime(&lease.process.client).await?;
         Ok(lease)
     }
 
+    /// Takes the most recently used idle process that fits. One that has had the wanted configuration goes first.
+    fn take_idle(&self, launch: &Launch, need: Need<'_>) -> Option<Lease> {
+        let mut idle = self.idle.lock();
+        let preferred = idle
+            .iter()
+            .rposition(|(_, lease)| lease.fits(launch, need) && need.prefers(&lease.process));
+        let index = match preferred {
+            Some(index) => index,
+            None => idle
+                .iter()
+                .rposition(|(_, lease)| lease.fits(launch, need))?,
+        };
+        let (_, lease) = idle.remove(index);
+        Some(lease)
+    }
+
+    /// Makes room for one more process, and starts it.
     async fn start(&self, launch: &Launch) -> Result<Lease> {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
         let counted = self.process_count.clone();
-        let process = Arc::new(
-            WarmProvider::start(launch, &self.proxy, &self.reaper, self.confinement.clone())
-                .await?,
-        );
+        let confinement = self.confinement.clone();
+        let process = WarmProvider::start(launch, &self.proxy, &self.reaper, confinement).await?;
         tracing::debug!(session = ?process.id(), binary = %launch.binary.path.display(), "started a provider");
         Ok(Lease {
-            process,
+            process: Arc::new(process),
             launch: launch.clone(),
             _counted: counted,
         })
@@ -199,5 +212,8 @@ impl Pool {
 /// Where a build's schemas are kept, if they can be.
 pub fn schema_file(folder: &Path, binary: &Binary) -> Option<PathBuf> {
     // A wrapper script stays the same when the provider behind it is rebuilt, so its hash proves nothing.
-    (!is_script(&binary.path)).then(|| folder.join(&binary.sha256))
+    if is_script(&binary.path) {
+        return None;
+    }
+    Some(folder.join(&binary.sha256))
 }

@@ -1,4 +1,4 @@
-//! Answers one command's plugin calls: the schema from the cache, and the rest by way of a warm process.
+//! Responds to one command's plugin calls: the schema from the cache, and the rest by way of a warm process.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -19,9 +19,10 @@ use super::schema::Schemas;
 use super::tfplugin::{
     ChangeRequest, ConfigureRequest, Diagnostic, DiagnosticsResponse, Named, ValueResponse,
 };
-use super::warm::{Attachment, WarmProvider};
+use super::warm::{Attachment, Configured, Validated, WarmProvider};
 use crate::clock::Guard;
 use crate::history::{Event, Seconds};
+use crate::model::Arguments;
 use crate::proxy::{Routed, StepProxy};
 
 /// Each pair is a method's name in protocol 5 and in 6.
@@ -32,16 +33,27 @@ const APPLY: &str = "ApplyResourceChange";
 
 pub(super) struct Relay {
     pool: Arc<Pool>,
-    of: Attachment,
+    attachment: Attachment,
     pub schemas: Arc<Schemas>,
     type_names: Arc<BTreeSet<String>>,
     step_proxy: Arc<StepProxy>,
     /// The last process is the one in use. There are others only if configuring needed a fresh one.
-    leases: tokio::sync::Mutex<Vec<(Lease, (Routed, Guard))>>,
+    leases: tokio::sync::Mutex<Vec<InUse>>,
+    /// How many of the engine's calls have had no response from the provider.
     in_flight: AtomicUsize,
     /// The processes are not to be used again.
     must_discard: AtomicBool,
+    /// Why a process could not be had.
     failure: Mutex<Option<String>>,
+}
+
+/// A process that is serving this command.
+struct InUse {
+    lease: Lease,
+    /// This guard leads the process's cloud calls to this command's step.
+    routed: Routed,
+    /// This guard keeps the process on the case's clock.
+    driven: Guard,
 }
 
 /// A unary response that has been read whole.
@@ -54,181 +66,176 @@ struct Buffered {
 impl Relay {
     pub async fn new(
         pool: &Arc<Pool>,
-        of: &Attachment,
+        attachment: &Attachment,
         type_names: Arc<BTreeSet<String>>,
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        let (leases, in_flight, must_discard, failure) = Default::default();
-        let schemas = pool.schemas(&of.launch).await?;
-        let (pool, of, step_proxy) = (pool.clone(), of.clone(), step_proxy.clone());
+        let schemas = pool.schemas(&attachment.launch).await?;
         Ok(Self {
-            pool,
-            of,
+            pool: pool.clone(),
+            attachment: attachment.clone(),
             schemas,
             type_names,
-            step_proxy,
-            leases,
-            in_flight,
-            must_discard,
-            failure,
+            step_proxy: step_proxy.clone(),
+            leases: tokio::sync::Mutex::default(),
+            in_flight: AtomicUsize::new(0),
+            must_discard: AtomicBool::new(false),
+            failure: Mutex::default(),
         })
     }
 
     /// A relay for the same command that has no process yet.
     pub fn another(&self) -> Self {
-        let (leases, in_flight, must_discard, failure) = Default::default();
-        let (pool, of, step_proxy) = (self.pool.clone(), self.of.clone(), self.step_proxy.clone());
-        let (schemas, type_names) = (self.schemas.clone(), self.type_names.clone());
         Self {
-            pool,
-            of,
-            schemas,
-            type_names,
-            step_proxy,
-            leases,
-            in_flight,
-            must_discard,
-            failure,
+            pool: self.pool.clone(),
+            attachment: self.attachment.clone(),
+            schemas: self.schemas.clone(),
+            type_names: self.type_names.clone(),
+            step_proxy: self.step_proxy.clone(),
+            leases: tokio::sync::Mutex::default(),
+            in_flight: AtomicUsize::new(0),
+            must_discard: AtomicBool::new(false),
+            failure: Mutex::default(),
         }
     }
 
-    /// To the engine, a provider that has died is one that is unavailable.
+    /// Responds to one of the engine's calls. To the engine, a provider that has died is one that is unavailable.
     pub async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         self.forward(request)
             .await
             .unwrap_or_else(|| grpc::error_response(Status::Unavailable))
     }
 
+    /// Gets the response to a call from the cache or from the provider.
     /// Returns `None` if the provider or the engine has gone.
     async fn forward(&self, request: Request<Incoming>) -> Option<Response<Body>> {
         let (head, body) = request.into_parts();
         let (service, method) = head.uri.path().rsplit_once('/')?;
-        // These would shut the process down, or take its output.
+        // The calls of the `plugin` services would shut the process down, or take its output.
         if service.starts_with("/plugin.") {
             return Some(grpc::error_response(Status::Unimplemented));
         }
         let method = method.to_owned();
         let body = body.collect().await.ok()?.to_bytes();
         if let Some(schema) = self.schemas.response(&method, &self.type_names) {
-            let missing = || grpc::error_response(Status::Unimplemented);
-            return Some(schema.map_or_else(missing, |schema| grpc::response(&schema)));
+            return Some(match schema {
+                Some(schema) => grpc::response(&schema),
+                None => grpc::error_response(Status::Unimplemented),
+            });
         }
-        let named = grpc::decode::<Named>(&body).unwrap_or_default();
-        let type_name = str::from_utf8(&named.type_name)
-            .ok()
-            .and_then(|name| self.type_names.get(name))
-            .cloned();
-        let started = self.step_proxy.traffic.recorder.now();
+        let traffic = &self.step_proxy.traffic;
         let mut call = Call {
             step_proxy: &self.step_proxy,
             method: &method,
-            type_name,
-            started,
+            type_name: self.type_name_in(&body),
+            started: traffic.recorder.now(),
             answered: false,
         };
-        self.note_arguments(&call, &body);
+        traffic.note_arguments(|| self.arguments_in(&call, &body));
         let request = Request::from_parts(head, body);
-        self.must_discard
-            .fetch_or(STOP.contains(&call.method), Ordering::SeqCst);
-        // Stays raised if the engine hangs up first, since the provider may then still be at work.
+        if STOP.contains(&call.method) {
+            self.must_discard.store(true, Ordering::SeqCst);
+        }
+        // The count stays raised if the engine hangs up first, since the provider may then still be at work.
         self.in_flight.fetch_add(1, Ordering::SeqCst);
-        let _awaited = self
-            .step_proxy
-            .engine()
-            .map(|it| self.step_proxy.traffic.clock().awaiting_provider(it));
-        let response = match call.method {
-            method if CONFIGURE.contains(&method) => self.configure(request).await?,
-            method if VALIDATE.contains(&method) => self.validate(request).await?,
-            _ => self
-                .current()
-                .await?
-                .client
-                .send(request)
-                .await
-                .ok()?
-                .map(BodyExt::boxed),
+        let engine = self.step_proxy.engine();
+        let _awaited = engine.map(|engine| traffic.clock().awaiting_provider(engine));
+        let response = if CONFIGURE.contains(&call.method) {
+            self.configure(request).await?
+        } else if VALIDATE.contains(&call.method) {
+            self.validate(request).await?
+        } else {
+            self.send_streamed(request).await?
         };
         self.in_flight.fetch_sub(1, Ordering::SeqCst);
         call.answered = true;
         Some(response)
     }
 
-    fn note_arguments(&self, call: &Call<'_>, body: &Bytes) {
-        self.step_proxy.traffic.note_arguments(|| {
-            let config = match call.method {
-                method if CONFIGURE.contains(&method) => {
-                    return arguments::read(
-                        &self.schemas,
-                        None,
-                        grpc::decode::<ConfigureRequest>(body)?.config,
-                    );
-                }
-                APPLY => grpc::decode::<ChangeRequest>(body)?.config,
-                _ => return None,
-            };
-            arguments::read(&self.schemas, Some(call.type_name.as_ref()?), config)
-        });
+    /// The type that a request is about, if it is one of the types in use.
+    fn type_name_in(&self, body: &Bytes) -> Option<String> {
+        let named = grpc::decode::<Named>(body).unwrap_or_default();
+        let name = str::from_utf8(&named.type_name).ok()?;
+        self.type_names.get(name).cloned()
     }
 
+    /// The arguments of the provider's block or of a resource's, in a request that configures or applies that block.
+    fn arguments_in(&self, call: &Call<'_>, body: &Bytes) -> Option<(String, Arguments)> {
+        if CONFIGURE.contains(&call.method) {
+            let config = grpc::decode::<ConfigureRequest>(body)?.config;
+            return arguments::read(&self.schemas, None, config);
+        }
+        if call.method != APPLY {
+            return None;
+        }
+        let config = grpc::decode::<ChangeRequest>(body)?.config;
+        arguments::read(&self.schemas, Some(call.type_name.as_ref()?), config)
+    }
+
+    /// Configures a process that has had this same configuration, or none.
+    ///
     /// An engine configures each process once, and not every provider copes with more. One that then
     /// fails by itself, or skips the calls that it made at first, is replaced by a fresh one.
     async fn configure(&self, request: Request<Bytes>) -> Option<Response<Body>> {
-        // Only the provider block counts. The rest of the request describes the engine.
-        let block =
-            grpc::decode::<ConfigureRequest>(request.body()).and_then(|request| request.config);
-        let config = block.map_or_else(
-            || request.body().clone(),
-            |block| block.encode_to_vec().into(),
-        );
+        let config = provider_block(request.body());
         let mut process = self.process(Need::Exactly(&config)).await?;
-        let first_called_cloud = process
-            .configuration
-            .lock()
-            .configured
-            .as_ref()
-            .map(|(_, called_cloud)| *called_cloud);
+        let first_time = process.configuration.lock().configured.clone();
         let mut buffered = self.send_buffered(&process, request.clone()).await?;
-        let response = grpc::decode::<DiagnosticsResponse>(&buffered.body);
-        let has_failed =
-            response.is_none_or(|response| response.diagnostics.iter().any(Diagnostic::is_error));
-        if first_called_cloud.is_some_and(|called_cloud| called_cloud || has_failed)
+        if let Some(first_time) = first_time
             && !buffered.called_cloud
+            && (first_time.called_cloud || has_failed(&buffered.body))
         {
             tracing::debug!(session = ?process.id(), "replacing a provider: it cannot be configured twice");
             self.must_discard.store(true, Ordering::SeqCst);
             process = self.process(Need::Unconfigured).await?;
             buffered = self.send_buffered(&process, request).await?;
         }
+        let configured = Configured {
+            config,
+            called_cloud: buffered.called_cloud,
+        };
         process
             .configuration
             .lock()
             .configured
-            .get_or_insert((config, buffered.called_cloud));
+            .get_or_insert(configured);
         Some(buffered.response)
     }
 
+    /// Has the provider validate its configuration.
+    ///
     /// Providers built on the SDK check their whole schema on each of these calls, which costs more than
     /// all others together. So if a process had no diagnostics for a request and made no cloud call,
     /// its response is reused for the same request.
     async fn validate(&self, request: Request<Bytes>) -> Option<Response<Body>> {
-        let (process, asked) = (self.current().await?, request.body().clone());
-        if let Some((before, response)) = &process.configuration.lock().validated
-            && *before == asked
+        let process = self.current().await?;
+        let asked = request.body().clone();
+        if let Some(validated) = &process.configuration.lock().validated
+            && validated.request == asked
         {
-            return Some(grpc::response(response));
+            return Some(grpc::response(&validated.response));
         }
-        let Buffered {
-            response,
-            body,
-            called_cloud,
-        } = self.send_buffered(&process, request).await?;
-        let is_clean =
-            grpc::decode::<ValueResponse>(&body).is_some_and(|it| it.diagnostics.is_empty());
-        let reusable = grpc::unframe(&body).filter(|_| is_clean && !called_cloud);
-        process.configuration.lock().validated = reusable.map(|message| (asked, message));
-        Some(response)
+        let buffered = self.send_buffered(&process, request).await?;
+        let is_clean = grpc::decode::<ValueResponse>(&buffered.body)
+            .is_some_and(|response| response.diagnostics.is_empty());
+        process.configuration.lock().validated = match grpc::unframe(&buffered.body) {
+            Some(response) if is_clean && !buffered.called_cloud => Some(Validated {
+                request: asked,
+                response,
+            }),
+            _ => None,
+        };
+        Some(buffered.response)
     }
 
+    /// Sends a request to the current process, and returns as soon as the response begins.
+    async fn send_streamed(&self, request: Request<Bytes>) -> Option<Response<Body>> {
+        let process = self.current().await?;
+        let response = process.client.send(request).await.ok()?;
+        Some(response.map(BodyExt::boxed))
+    }
+
+    /// Sends a request, reads the whole response, and notes whether the cloud was called meanwhile.
     async fn send_buffered(
         &self,
         process: &WarmProvider,
@@ -237,7 +244,8 @@ impl Relay {
         let calls_before = self.step_proxy.traffic.count();
         let (head, body) = process.client.send(request).await.ok()?.into_parts();
         let body = body.collect().await.ok()?;
-        let (trailers, body) = (body.trailers().cloned(), body.to_bytes());
+        let trailers = body.trailers().cloned();
+        let body = body.to_bytes();
         let response = Response::from_parts(head, grpc::body(body.clone(), trailers));
         Some(Buffered {
             response,
@@ -246,42 +254,58 @@ impl Relay {
         })
     }
 
+    /// The process in use, which is leased now if there is none yet.
     pub async fn current(&self) -> Option<Arc<WarmProvider>> {
-        self.process(Need::Likely(self.of.config.as_ref())).await
+        self.process(Need::Likely(self.attachment.config.as_ref()))
+            .await
     }
 
+    /// The process in use if it meets the need, and otherwise a newly leased one, which takes its place.
     async fn process(&self, need: Need<'_>) -> Option<Arc<WarmProvider>> {
         let mut leases = self.leases.lock().await;
-        if !leases
-            .last()
-            .is_some_and(|(lease, _)| need.accepts(&lease.process))
+        if let Some(last) = leases.last()
+            && need.accepts(&last.lease.process)
         {
-            let clock = self.step_proxy.traffic.clock();
-            let _working = clock.working();
-            let leased = self.pool.lease(&self.of.launch, need).await;
-            let lease = leased
-                .map_err(|error| *self.failure.lock() = Some(format!("{error:#}")))
-                .ok()?;
-            self.step_proxy.add_provider(lease.process.id());
-            let routed = lease.process.port.lead_to(&self.step_proxy);
-            let driven = clock.drive_provider(lease.process.id());
-            leases.push((lease, (routed, driven)));
+            return Some(last.lease.process.clone());
         }
-        Some(leases.last()?.0.process.clone())
+        let clock = self.step_proxy.traffic.clock();
+        let _working = clock.working();
+        let lease = match self.pool.lease(&self.attachment.launch, need).await {
+            Ok(lease) => lease,
+            Err(error) => {
+                *self.failure.lock() = Some(format!("{error:#}"));
+                return None;
+            }
+        };
+        let process = lease.process.clone();
+        self.step_proxy.add_provider(process.id());
+        let routed = process.port.lead_to(&self.step_proxy);
+        let driven = clock.drive_provider(process.id());
+        leases.push(InUse {
+            lease,
+            routed,
+            driven,
+        });
+        Some(process)
     }
 
-    /// Returns the provider's panic, if it had one. A process is kept only after a command that left it
-    /// as a fresh one would be: not signalled, not told to stop, and with every call answered.
-    pub async fn finish(&self, of: &mut Attachment, is_orderly: bool) -> Result<String> {
+    /// Ends the command's use of its processes, and returns the provider's panic, if it had one.
+    ///
+    /// A process is kept only after a command that left it as a fresh one would be: not signalled, not told to stop,
+    /// and with a response given to every call.
+    pub async fn finish(&self, attachment: &mut Attachment, is_orderly: bool) -> Result<String> {
         let is_clean = is_orderly
             && !self.must_discard.load(Ordering::SeqCst)
             && !self.step_proxy.may_have_abandoned_call()
             && self.in_flight.load(Ordering::SeqCst) == 0;
         let mut panic = String::new();
-        for (lease, routed) in self.leases.lock().await.drain(..) {
-            drop(routed);
+        for in_use in self.leases.lock().await.drain(..) {
+            // The process leaves this step and this clock before another command can get it.
+            drop(in_use.routed);
+            drop(in_use.driven);
+            let lease = in_use.lease;
             panic += &lease.process.client.panic().await;
-            of.config = lease.process.config();
+            attachment.config = lease.process.config();
             if is_clean {
                 self.pool.give_back(lease);
             } else {
@@ -298,9 +322,24 @@ impl Relay {
         };
         anyhow::bail!(
             "cannot start {}: {reason}; try --isolated",
-            of.launch.binary.path.display()
+            attachment.launch.binary.path.display()
         )
     }
+}
+
+/// The part of a request to configure a provider that tells configurations apart, which is the provider's block.
+/// The rest of the request describes the engine.
+fn provider_block(body: &Bytes) -> Bytes {
+    match grpc::decode::<ConfigureRequest>(body).and_then(|request| request.config) {
+        Some(block) => block.encode_to_vec().into(),
+        None => body.clone(),
+    }
+}
+
+/// Whether the response to configuring a provider has an error, or cannot be read.
+fn has_failed(body: &Bytes) -> bool {
+    grpc::decode::<DiagnosticsResponse>(body)
+        .is_none_or(|response| response.diagnostics.iter().any(Diagnostic::is_error))
 }
 
 /// Records a plugin call however it ends.

@@ -22,13 +22,14 @@ const MOST_LOADED: usize = 32;
 
 /// One of the two calls whose response is a schema.
 struct Method {
-    /// In protocol 5, then 6.
+    /// The method's name in protocol 5, then in 6.
     names: [&'static str; 2],
     /// The fields that map type names to schemas.
     maps: &'static [u32],
 }
 
-/// Its maps are of resources, data sources, ephemeral resources, lists and actions.
+/// The method that gives a provider's schemas. Its maps are of resources,
+/// data sources, ephemeral resources, lists and actions.
 const PROVIDER: Method = Method {
     names: ["GetSchema", "GetProviderSchema"],
     maps: &[2, 3, 8, 9, 11],
@@ -41,7 +42,7 @@ const IDENTITIES: Method = Method {
 pub struct Schemas {
     pub protocol: u8,
     provider: SchemaFields,
-    /// `None` for a provider that has no such method.
+    /// The identity schemas, or `None` for a provider that has no such method.
     identities: Option<SchemaFields>,
     /// The provider works without having been asked for its schema.
     is_optional: bool,
@@ -77,28 +78,24 @@ impl Schemas {
         };
         // A cache that cannot be written only makes the next run slower.
         if let Some(file) = file {
-            let saved = write_whole(
-                file,
-                &[&serde_json::to_vec(&header)?[..], b"\n", &body].concat(),
-            );
-            saved.unwrap_or_else(|error| {
-                tracing::warn!("cannot cache a provider's schema: {error:#}")
-            });
+            let header_line = serde_json::to_vec(&header)?;
+            let content = [&header_line[..], b"\n", &body].concat();
+            if let Err(error) = write_whole(file, &content) {
+                tracing::warn!("cannot cache a provider's schema: {error:#}");
+            }
         }
         Self::new(&header, body.into())
     }
 
-    /// Fails for a file that is missing, damaged or of another format.
+    /// Reads a cache file. Fails for one that is missing, damaged or of another format.
     pub fn load(file: &Path) -> Result<Self> {
         let bytes = Bytes::from(std::fs::read(file)?);
         let end = bytes
             .iter()
             .position(|byte| *byte == b'\n')
             .context("no header")?;
-        let (header, body): (Header, _) = (
-            serde_json::from_slice(&bytes[..end])?,
-            bytes.slice(end + 1..),
-        );
+        let header: Header = serde_json::from_slice(&bytes[..end])?;
+        let body = bytes.slice(end + 1..);
         ensure!(
             header.format == FORMAT && header.provider_bytes <= body.len(),
             "another format"
@@ -112,54 +109,49 @@ impl Schemas {
 
     /// The schemas of the builds that were added last, of those that are kept in a folder.
     pub fn load_all(folder: &Path) -> Vec<Self> {
-        let mut files: Vec<_> = std::fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect();
-        files.sort_by_cached_key(|file| {
-            file.metadata()
-                .and_then(|metadata| metadata.modified())
-                .ok()
-        });
-        files
-            .iter()
-            .rev()
+        let Ok(entries) = std::fs::read_dir(folder) else {
+            return Vec::new();
+        };
+        let mut files: Vec<_> = entries.flatten().collect();
+        files.sort_by_cached_key(|file| file.metadata().ok()?.modified().ok());
+        let newest_first = files.iter().rev();
+        newest_first
             .filter_map(|file| Self::load(&file.path()).ok())
             .take(MOST_LOADED)
             .collect()
     }
 
+    /// Reads the two responses, which follow each other in `body`. Fails if either reports an error.
     fn new(header: &Header, mut body: Bytes) -> Result<Self> {
         let provider = body.split_to(header.provider_bytes);
         let summary = SchemaSummary::decode(provider.clone())?;
-        let diagnostics = [
-            summary.diagnostics,
-            IdentitySummary::decode(body.clone())?.diagnostics,
-        ];
+        let identity_summary = IdentitySummary::decode(body.clone())?;
+        let mut diagnostics = summary
+            .diagnostics
+            .iter()
+            .chain(&identity_summary.diagnostics);
         ensure!(
-            !diagnostics.iter().flatten().any(Diagnostic::is_error),
+            !diagnostics.any(Diagnostic::is_error),
             "its schema has an error"
         );
+        let provider = SchemaFields::split(provider, &PROVIDER)?;
+        let identities = if header.has_identities {
+            Some(SchemaFields::split(body, &IDENTITIES)?)
+        } else {
+            None
+        };
         Ok(Self {
             protocol: header.protocol,
-            provider: SchemaFields::split(provider, &PROVIDER)?,
-            identities: header
-                .has_identities
-                .then(|| SchemaFields::split(body, &IDENTITIES))
-                .transpose()?,
-            is_optional: summary.capabilities.is_some_and(|it| it.schema_is_optional),
+            provider,
+            identities,
+            is_optional: summary.capabilities.unwrap_or_default().schema_is_optional,
         })
     }
 
     pub fn resource_types(&self) -> impl Iterator<Item = &str> {
-        let is_resource = |field: &Bytes| {
-            decode_key(&mut &field[..]).is_ok_and(|(number, _)| number == PROVIDER.maps[0])
-        };
-        self.provider
-            .0
-            .iter()
-            .filter(move |(_, field)| is_resource(field))
+        let fields = self.provider.0.iter();
+        fields
+            .filter(|(_, field)| is_resource_schema(field))
             .filter_map(|(name, _)| name.as_deref())
     }
 
@@ -174,42 +166,36 @@ impl Schemas {
     /// The schema of a resource type, or with none that of the provider's own block.
     pub(super) fn block(&self, type_name: Option<&str>) -> Option<Block> {
         let mut response = self.decoded(type_name)?;
-        type_name
-            .map_or(response.provider, |name| response.resources.remove(name))?
-            .block
+        let schema = match type_name {
+            Some(name) => response.resources.remove(name)?,
+            None => response.provider?,
+        };
+        schema.block
     }
 
-    /// An attribute that has attributes of its own is given as a block.
+    /// The schema of a resource or a data source in a state. An attribute with attributes of its own is given as a block.
     pub(super) fn block_of(&self, resource: &Resource) -> Option<Block> {
         if self.protocol == 6 {
-            return nested::block_of(
-                &self.provider.trimmed(&[resource.type_name.clone()].into()),
-                resource,
-            );
+            let type_names = BTreeSet::from([resource.type_name.clone()]);
+            return nested::block_of(&self.provider.trimmed(&type_names), resource);
         }
-        let SchemaResponse {
-            resources,
-            data_sources,
-            ..
-        } = self.decoded(Some(&resource.type_name))?;
-        if resource.managed {
-            resources
+        let response = self.decoded(Some(&resource.type_name))?;
+        let mut schemas = if resource.managed {
+            response.resources
         } else {
-            data_sources
-        }
-        .remove(&resource.type_name)?
-        .block
+            response.data_sources
+        };
+        schemas.remove(&resource.type_name)?.block
     }
 
     /// The provider's own schema, with that of at most one type.
     pub fn decoded(&self, type_name: Option<&str>) -> Option<SchemaResponse> {
-        let trimmed = self
-            .provider
-            .trimmed(&type_name.into_iter().map(Into::into).collect());
+        let type_names = BTreeSet::from_iter(type_name.map(str::to_owned));
+        let trimmed = self.provider.trimmed(&type_names);
         SchemaResponse::decode(&trimmed[..]).ok()
     }
 
-    /// Older providers set themselves up only when they are asked for their schema.
+    /// Asks a new process for its schema if it needs that. Older providers set themselves up only when they are asked.
     pub async fn prime(&self, provider: &Client) -> Result<()> {
         if !self.is_optional {
             ask(provider, &PROVIDER).await?;
@@ -220,22 +206,36 @@ impl Schemas {
     /// The response to `method` with only the types that `type_names` name. The outer `None` is for a method
     /// that asks for no schema, the inner for one that the provider lacks.
     pub fn response(&self, method: &str, type_names: &BTreeSet<String>) -> Option<Option<Vec<u8>>> {
-        let response = match method {
-            _ if PROVIDER.names.contains(&method) => Some(&self.provider),
-            _ if IDENTITIES.names.contains(&method) => self.identities.as_ref(),
-            _ => return None,
+        let response = if PROVIDER.names.contains(&method) {
+            Some(&self.provider)
+        } else if IDENTITIES.names.contains(&method) {
+            self.identities.as_ref()
+        } else {
+            return None;
         };
         Some(response.map(|response| response.trimmed(type_names)))
     }
 }
 
+/// Calls a method by the name that it has in the provider's protocol. Returns `None` if the provider lacks it.
 async fn ask(provider: &Client, method: &Method) -> Result<Option<Bytes>> {
-    provider
-        .call(method.names[usize::from(provider.protocol == 6)], &[])
-        .await
+    let [name_in_5, name_in_6] = method.names;
+    let name = if provider.protocol == 6 {
+        name_in_6
+    } else {
+        name_in_5
+    };
+    provider.call(name, &[]).await
+}
+
+/// Whether an encoded field of a provider's schemas is an entry in the map of resource types.
+fn is_resource_schema(mut field: &[u8]) -> bool {
+    decode_key(&mut field).is_ok_and(|(number, _)| number == PROVIDER.maps[0])
 }
 
 impl SchemaFields {
+    /// Splits a response into its top-level fields.
+    ///
     /// The engine must get every field of a schema, also those that are newer than this code, and `prost`
     /// drops the fields that it does not know. So the message is only cut between its fields, with no copying.
     fn split(mut message: Bytes, method: &Method) -> Result<Self> {
@@ -243,13 +243,12 @@ impl SchemaFields {
         while !message.is_empty() {
             let mut rest = &message[..];
             let (number, wire_type) = decode_key(&mut rest)?;
-            let entry = method
-                .maps
-                .contains(&number)
-                .then(|| Named::decode_length_delimited(rest));
-            let name = entry
-                .transpose()?
-                .map(|entry| String::from_utf8_lossy(&entry.type_name).into_owned());
+            let name = if method.maps.contains(&number) {
+                let entry = Named::decode_length_delimited(rest)?;
+                Some(String::from_utf8_lossy(&entry.type_name).into_owned())
+            } else {
+                None
+            };
             skip_field(wire_type, number, &mut rest, DecodeContext::default())?;
             let length = message.len() - rest.len();
             fields.push((name, message.split_to(length)));
@@ -257,14 +256,15 @@ impl SchemaFields {
         Ok(Self(fields))
     }
 
+    /// The encoded response, without the schemas of any types but these.
     fn trimmed(&self, type_names: &BTreeSet<String>) -> Vec<u8> {
-        let kept = self
-            .0
-            .iter()
-            .filter(|(name, _)| name.as_ref().is_none_or(|name| type_names.contains(name)));
-        kept.map(|(_, field)| &field[..])
-            .collect::<Vec<_>>()
-            .concat()
+        let mut message = Vec::new();
+        for (name, field) in &self.0 {
+            if name.as_ref().is_none_or(|name| type_names.contains(name)) {
+                message.extend_from_slice(field);
+            }
+        }
+        message
     }
 }
 

@@ -22,20 +22,21 @@ impl Pool {
         kinds: &BTreeSet<String>,
         arguments: &mut SecretArguments,
     ) -> Result<()> {
-        self.schemas(launch)
-            .await?
-            .add_secret_arguments(name, kinds, arguments);
+        let schemas = self.schemas(launch).await?;
+        schemas.add_secret_arguments(name, kinds, arguments);
         Ok(())
     }
 
     /// The sensitive values of those resources of a state that this provider has.
     pub async fn secrets_in(&self, state: &State, launch: &Launch) -> Result<Vec<String>> {
         let schemas = self.schemas(launch).await?;
-        let own = state
-            .resources
-            .iter()
-            .filter_map(|it| Some(secrets(&schemas.block_of(it)?, &it.attributes)));
-        Ok(own.flatten().map(str::to_owned).collect())
+        let mut found = Vec::new();
+        for resource in &state.resources {
+            if let Some(block) = schemas.block_of(resource) {
+                found.extend(secrets(&block, &resource.attributes));
+            }
+        }
+        Ok(found.into_iter().map(str::to_owned).collect())
     }
 }
 
@@ -48,38 +49,38 @@ impl Schemas {
         arguments: &mut SecretArguments,
     ) {
         for kind in kinds {
-            let block = match kind.split_once('.') {
-                Some(("provider", own)) if own == name => self.block(None),
-                Some((mode @ ("resource" | "data"), type_name))
-                    if self.type_names().any(|own| own == type_name) =>
-                {
-                    let managed = mode == "resource";
-                    self.block_of(&Resource {
-                        type_name: type_name.into(),
-                        managed,
-                        ..Resource::default()
-                    })
-                }
-                _ => None,
-            };
-            if let Some(block) = block {
+            if let Some(block) = self.block_of_kind(name, kind) {
                 arguments.paths.entry(kind.clone()).or_default();
                 add_arguments(&block, kind, "", arguments);
             }
         }
     }
+
+    /// The schema of a kind of block, such as `provider.aws` or `data.aws_iam_user`, if it belongs to this provider.
+    fn block_of_kind(&self, provider_name: &str, kind: &str) -> Option<Block> {
+        let (keyword, label) = kind.split_once('.')?;
+        match keyword {
+            "provider" if label == provider_name => self.block(None),
+            "resource" | "data" if self.type_names().any(|name| name == label) => {
+                self.block_of(&Resource {
+                    type_name: label.into(),
+                    managed: keyword == "resource",
+                    ..Resource::default()
+                })
+            }
+            _ => None,
+        }
+    }
 }
 
+/// Adds the names of all a block's arguments, and the paths of its secret ones.
 /// `above` is the path of the block, with a dot after each name.
 fn add_arguments(block: &Block, kind: &str, above: &str, arguments: &mut SecretArguments) {
     for attribute in &block.attributes {
         arguments.names.insert(attribute.name.clone());
         if attribute.is_secret() {
-            arguments
-                .paths
-                .entry(kind.to_owned())
-                .or_default()
-                .insert(format!("{above}{}", attribute.name));
+            let paths = arguments.paths.entry(kind.to_owned()).or_default();
+            paths.insert(format!("{above}{}", attribute.name));
         }
     }
     for nested in &block.blocks {
@@ -90,26 +91,28 @@ fn add_arguments(block: &Block, kind: &str, above: &str, arguments: &mut SecretA
     }
 }
 
+/// Every text in a value that the block's schema calls sensitive, at any depth.
 pub(super) fn secrets<'a>(block: &Block, value: &'a Value) -> Vec<&'a str> {
-    let mut all: Vec<_> = block
-        .attributes
-        .iter()
-        .filter(|it| it.sensitive)
-        .flat_map(|it| leaves(&value[&it.name]))
-        .collect();
-    for (nested, inner) in block
-        .blocks
-        .iter()
-        .filter_map(|it| Some((it, it.block.as_ref()?)))
-    {
+    let mut all = Vec::new();
+    for attribute in &block.attributes {
+        if attribute.sensitive {
+            all.extend(leaves(&value[&attribute.name]));
+        }
+    }
+    for nested in &block.blocks {
+        let Some(inner) = &nested.block else {
+            continue;
+        };
         let items = match &value[&nested.name] {
             Value::Array(items) => items.iter().collect(),
             Value::Object(members) if nested.nesting == NestedBlock::MAP => {
                 members.values().collect()
             }
-            one => vec![one],
+            single => vec![single],
         };
-        all.extend(items.into_iter().flat_map(|item| secrets(inner, item)));
+        for item in items {
+            all.extend(secrets(inner, item));
+        }
     }
     all
 }

@@ -21,6 +21,13 @@ use crate::support::unless_missing;
 /// The relay of the first connection, and those of any others that have their own.
 type Relays = Arc<Mutex<Vec<Arc<Relay>>>>;
 
+/// Which process serves the connections after the first.
+#[derive(Clone, Copy, PartialEq)]
+enum Sharing {
+    OneProcess,
+    ProcessPerConnection,
+}
+
 pub struct Shim {
     protocol: u8,
     relays: Relays,
@@ -29,59 +36,45 @@ pub struct Shim {
 }
 
 impl Shim {
-    /// All connections share one process. The schema is cut to the types in `type_names`.
+    /// Opens a shim on which all connections share one process. The schema is cut to the types in `type_names`.
     /// An error means that the build cannot be served warm.
     pub async fn open(
         pool: &Arc<Pool>,
-        of: &Attachment,
+        attachment: &Attachment,
         socket: PathBuf,
         type_names: Arc<BTreeSet<String>>,
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        Self::listen(
-            Relay::new(pool, of, type_names, step_proxy).await?,
-            socket,
-            false,
-        )
+        let relay = Relay::new(pool, attachment, type_names, step_proxy).await?;
+        Self::listen(relay, socket, Sharing::OneProcess)
     }
 
-    /// Each connection has a process of its own, and so a configuration of its own. The schema is whole.
+    /// Opens a shim on which each connection has a process of its own, and so a configuration of its own.
+    /// The schema is whole.
     pub async fn open_for_each(
         pool: &Arc<Pool>,
-        of: &Attachment,
+        attachment: &Attachment,
         socket: PathBuf,
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
-        let type_names = pool
-            .schemas(&of.launch)
-            .await?
-            .type_names()
-            .map(str::to_owned)
-            .collect();
-        Self::listen(
-            Relay::new(pool, of, Arc::new(type_names), step_proxy).await?,
-            socket,
-            true,
-        )
+        let schemas = pool.schemas(&attachment.launch).await?;
+        let type_names = schemas.type_names().map(str::to_owned).collect();
+        let relay = Relay::new(pool, attachment, Arc::new(type_names), step_proxy).await?;
+        Self::listen(relay, socket, Sharing::ProcessPerConnection)
     }
 
-    fn listen(relay: Relay, socket: PathBuf, is_for_each: bool) -> Result<Self> {
+    fn listen(relay: Relay, socket: PathBuf, sharing: Sharing) -> Result<Self> {
         unless_missing(std::fs::remove_file(&socket))?;
-        let (listener, first) = (UnixListener::bind(&socket)?, Arc::new(relay));
-        let (protocol, relays) = (
-            first.schemas.protocol,
-            Arc::new(Mutex::new(vec![first.clone()])),
-        );
-        let serving = AbortOnDropHandle::new(tokio::spawn(serve(
-            listener,
-            first,
-            is_for_each.then(|| relays.clone()),
-        )));
+        let listener = UnixListener::bind(&socket)?;
+        let protocol = relay.schemas.protocol;
+        let first = Arc::new(relay);
+        let relays = Arc::new(Mutex::new(vec![first.clone()]));
+        let serving = tokio::spawn(serve(listener, first, relays.clone(), sharing));
         Ok(Self {
             protocol,
             relays,
             socket,
-            serving,
+            serving: AbortOnDropHandle::new(serving),
         })
     }
 
@@ -96,34 +89,38 @@ impl Shim {
         })
     }
 
-    /// Returns the provider's panic, if it had one. `is_orderly` is whether the engine ended by itself.
-    pub async fn close(mut self, of: &mut Attachment, is_orderly: bool) -> Result<String> {
+    /// Stops serving, and returns the provider's panic, if it had one.
+    /// `is_orderly` is whether the engine ended by itself.
+    pub async fn close(mut self, attachment: &mut Attachment, is_orderly: bool) -> Result<String> {
         self.serving.abort();
         let _ = (&mut self.serving).await;
-        let (relays, mut panics) = (std::mem::take(&mut *self.relays.lock()), String::new());
+        let relays = std::mem::take(&mut *self.relays.lock());
+        let mut panics = String::new();
         for relay in relays.iter().rev() {
-            panics += &relay.finish(of, is_orderly).await?;
+            panics += &relay.finish(attachment, is_orderly).await?;
         }
         Ok(panics)
     }
 }
 
-/// With `others`, each connection after the first gets a new relay, which is added there.
-async fn serve(listener: UnixListener, first: Arc<Relay>, others: Option<Relays>) {
+/// Serves every connection. One that needs a process of its own gets a new relay, which is added to `relays`.
+async fn serve(listener: UnixListener, first: Arc<Relay>, relays: Relays, sharing: Sharing) {
     let mut tasks = JoinSet::new();
     // The provider starts while the engine does.
     let early = first.clone();
-    tasks.spawn(async move { drop(early.current().await) });
-    let mut is_taken = false;
+    tasks.spawn(async move {
+        early.current().await;
+    });
+    let mut is_first_connection = true;
     while let Ok((stream, _)) = listener.accept().await {
-        let mut relay = first.clone();
-        if let Some(others) = others
-            .as_ref()
-            .filter(|_| std::mem::replace(&mut is_taken, true))
-        {
-            relay = Arc::new(first.another());
-            others.lock().push(relay.clone());
-        }
+        let relay = if is_first_connection || sharing == Sharing::OneProcess {
+            first.clone()
+        } else {
+            let another = Arc::new(first.another());
+            relays.lock().push(another.clone());
+            another
+        };
+        is_first_connection = false;
         tasks.spawn(grpc::serve(stream, move |request| {
             relay.clone().respond(request)
         }));

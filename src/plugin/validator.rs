@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use prost::Message;
+use serde_json::{Map, Value};
 
 use super::pool::{Lease, Need, Pool};
 use super::tfplugin::{
@@ -12,7 +13,6 @@ use super::tfplugin::{
 };
 use super::value::to_dynamic;
 use super::warm::Launch;
-use serde_json::Value;
 
 pub struct Validator {
     pool: Arc<Pool>,
@@ -24,9 +24,8 @@ pub struct Validator {
 
 impl Validator {
     pub async fn open(pool: Arc<Pool>, launch: Launch, type_name: &str) -> Result<Self> {
-        let schema = pool
-            .schemas(&launch)
-            .await?
+        let schemas = pool.schemas(&launch).await?;
+        let schema = schemas
             .block(Some(type_name))
             .context("the provider has no such type")?;
         Ok(Self {
@@ -62,50 +61,56 @@ impl Validator {
             return Ok(Vec::new());
         };
         self.lease = Some(lease);
-        Ok(DiagnosticsResponse::decode(response)?
-            .diagnostics
+        let diagnostics = DiagnosticsResponse::decode(response)?.diagnostics;
+        let errors = diagnostics
             .iter()
-            .filter(|it| it.is_error())
-            .map(text)
-            .collect())
+            .filter(|diagnostic| diagnostic.is_error());
+        Ok(errors.map(error_text).collect())
     }
 
     /// Lets the run's commands have the provider's process.
     pub fn close(self) {
-        self.lease
-            .into_iter()
-            .for_each(|lease| self.pool.give_back(lease));
+        if let Some(lease) = self.lease {
+            self.pool.give_back(lease);
+        }
     }
 }
 
-fn text(error: &Diagnostic) -> String {
-    let path = error
-        .attribute
-        .iter()
-        .flat_map(|path| &path.steps)
-        .map(|step| &step.attribute_name)
-        .join(" ");
+/// An error in one line, which starts with the names on the path to its attribute.
+fn error_text(error: &Diagnostic) -> String {
+    let path = match &error.attribute {
+        Some(path) => path.steps.iter().map(|step| &step.attribute_name).join(" "),
+        None => String::new(),
+    };
     format!("{path}: {}: {}", error.summary, error.detail)
 }
 
 /// The arguments as an engine sends them, with a value for every name in the schema.
 fn whole(schema: &Block, given: &Value) -> Value {
-    let attributes = schema
-        .attributes
-        .iter()
-        .map(|it| (&it.name, given[&it.name].clone()));
-    let blocks = schema.blocks.iter().map(|nested| {
-        let items = given[&nested.name].as_array().into_iter().flatten();
-        let mut items = items.filter_map(|item| Some(whole(nested.block.as_ref()?, item)));
-        let is_many = [NestedBlock::LIST, NestedBlock::SET].contains(&nested.nesting);
-        (
-            &nested.name,
-            if is_many {
-                items.collect()
-            } else {
-                items.next().unwrap_or_default()
-            },
-        )
-    });
-    attributes.chain(blocks).collect()
+    let mut members = Map::new();
+    for attribute in &schema.attributes {
+        members.insert(attribute.name.clone(), given[&attribute.name].clone());
+    }
+    for nested in &schema.blocks {
+        members.insert(
+            nested.name.clone(),
+            whole_nested(nested, &given[&nested.name]),
+        );
+    }
+    members.into()
+}
+
+/// The `given` list of nested blocks as an engine sends it: a list if the schema allows many, and otherwise one or null.
+fn whole_nested(nested: &NestedBlock, given: &Value) -> Value {
+    let mut blocks = Vec::new();
+    if let Some(schema) = &nested.block {
+        for block in given.as_array().into_iter().flatten() {
+            blocks.push(whole(schema, block));
+        }
+    }
+    if matches!(nested.nesting, NestedBlock::LIST | NestedBlock::SET) {
+        blocks.into()
+    } else {
+        blocks.into_iter().next().unwrap_or_default()
+    }
 }

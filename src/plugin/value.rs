@@ -26,8 +26,6 @@ pub fn to_dynamic(value: &Value) -> Option<DynamicValue> {
 }
 
 fn unpack(value: rmpv::Value) -> Value {
-    let entry =
-        |(key, member): (rmpv::Value, _)| (key.as_str().unwrap_or("").to_owned(), unpack(member));
     match value {
         rmpv::Value::Nil | rmpv::Value::Binary(_) => Value::Null,
         rmpv::Value::Boolean(flag) => flag.into(),
@@ -35,18 +33,23 @@ fn unpack(value: rmpv::Value) -> Value {
         rmpv::Value::F32(_) | rmpv::Value::F64(_) => value.as_f64().into(),
         rmpv::Value::String(text) => text.into_str().into(),
         rmpv::Value::Array(items) => items.into_iter().map(unpack).collect(),
-        rmpv::Value::Map(members) => members.into_iter().map(entry).collect(),
+        rmpv::Value::Map(members) => members.into_iter().map(unpack_member).collect(),
         rmpv::Value::Ext(..) => UNKNOWN.into(),
     }
+}
+
+fn unpack_member((key, value): (rmpv::Value, rmpv::Value)) -> (String, Value) {
+    (key.as_str().unwrap_or_default().to_owned(), unpack(value))
 }
 
 fn pack(value: &Value) -> rmpv::Value {
     match value {
         Value::Null => rmpv::Value::Nil,
         Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number
-            .as_i64()
-            .map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
+        Value::Number(number) => match number.as_i64() {
+            Some(integer) => integer.into(),
+            None => number.as_f64().unwrap_or_default().into(),
+        },
         Value::String(text) if text == UNKNOWN => rmpv::Value::Ext(0, vec![0]),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => rmpv::Value::Array(items.iter().map(pack).collect()),

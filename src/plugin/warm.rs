@@ -1,6 +1,6 @@
 //! One provider process that the harness keeps running.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
@@ -18,10 +18,22 @@ use crate::toolchain::Binary;
 /// What a process has been told about the provider's configuration.
 #[derive(Default)]
 pub struct Configuration {
-    /// A request to validate the provider's configuration, and the response, which had no diagnostics.
-    pub validated: Option<(Bytes, Bytes)>,
-    /// Its one configuration, and whether that made it call the cloud the first time.
-    pub configured: Option<(Bytes, bool)>,
+    pub validated: Option<Validated>,
+    pub configured: Option<Configured>,
+}
+
+/// A request to validate the provider's configuration, and the response, which had no diagnostics.
+pub struct Validated {
+    pub request: Bytes,
+    pub response: Bytes,
+}
+
+/// The one configuration that a process ever has.
+#[derive(Clone)]
+pub struct Configured {
+    pub config: Bytes,
+    /// The process called the cloud when it was first given this configuration.
+    pub called_cloud: bool,
 }
 
 /// What a process is started with, and so cannot change.
@@ -31,14 +43,15 @@ pub struct Launch {
     pub region: String,
     /// The variables that point the providers of the case's targets at the proxy.
     pub environment: Settings,
-    /// Its working directory, for a program in which relative paths may matter.
+    /// The process's working directory, for a program in which relative paths may matter.
     pub folder: Option<PathBuf>,
 }
 
 impl PartialEq for Launch {
     fn eq(&self, other: &Self) -> bool {
-        (&self.binary.sha256, &self.region, &self.folder)
-            == (&other.binary.sha256, &other.region, &other.folder)
+        self.binary.sha256 == other.binary.sha256
+            && self.region == other.region
+            && self.folder == other.folder
             && self.environment == other.environment
     }
 }
@@ -48,17 +61,24 @@ pub struct WarmProvider {
     /// The proxy port that the process was started with. Each command routes it to its own step.
     pub port: Port,
     pub configuration: Mutex<Configuration>,
-    /// How many commands it has served.
+    /// How many commands the process has served.
     pub commands: AtomicU32,
     session: Session,
     _home: TempDir,
 }
 
-/// A warm provider serves many cases, and so may read none of their folders. A file that one must read goes under this.
+/// The folder for files that a warm provider must read. Such a provider serves many cases, and so may read none of
+/// their own folders.
 pub fn handover_folder(reaper: &Reaper) -> std::io::Result<PathBuf> {
     let folder = reaper.scratch().join("handover");
     std::fs::create_dir_all(&folder)?;
     Ok(folder)
+}
+
+/// The folder of the case in which a process is to run, if it runs in a program's folder.
+fn case_folder<'a>(launch: &'a Launch, reaper: &Reaper) -> Option<&'a Path> {
+    let mut ancestors = launch.folder.as_ref()?.ancestors();
+    ancestors.find(|folder| folder.parent() == Some(reaper.scratch()))
 }
 
 impl WarmProvider {
@@ -85,10 +105,7 @@ impl WarmProvider {
             confinement.allow_writing(home.path());
             confinement.allow_reading(handover_folder(reaper)?);
             // A process that runs in a program's folder serves no other case, and so may write to that case's folder.
-            let mut above = launch.folder.iter().flat_map(|folder| folder.ancestors());
-            if let Some(case_folder) =
-                above.find(|folder| folder.parent() == Some(reaper.scratch()))
-            {
+            if let Some(case_folder) = case_folder(launch, reaper) {
                 confinement.allow_writing(case_folder);
             }
             confinement.impose_on(&mut command)?;
@@ -109,12 +126,10 @@ impl WarmProvider {
         self.session.id()
     }
 
+    /// The configuration that the process has been given, if it has had one.
     pub fn config(&self) -> Option<Bytes> {
-        self.configuration
-            .lock()
-            .configured
-            .as_ref()
-            .map(|(config, _)| config.clone())
+        let configuration = self.configuration.lock();
+        Some(configuration.configured.as_ref()?.config.clone())
     }
 }
 
