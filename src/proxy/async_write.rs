@@ -7,6 +7,7 @@ use crate::history::Fired;
 use crate::model::Fault;
 
 impl Exchange {
+    /// Lets an asynchronous write be accepted, and notes that `rule` decides the responses to its polls.
     /// With `invent`, the cloud never sees the write, and its acceptance is made up.
     pub(super) async fn accept(
         &mut self,
@@ -15,13 +16,8 @@ impl Exchange {
         call: &Call,
     ) -> Option<Delivery> {
         let (status, delivery) = if invent {
-            let status = self
-                .step_proxy
-                .traffic
-                .account
-                .api
-                .async_writes()
-                .accepted(call);
+            let api = &self.step_proxy.traffic.account.api;
+            let status = api.async_writes().accepted(call);
             self.describe("accepted, and not forwarded");
             (status.clone(), self.respond_with(call, &status, None))
         } else {
@@ -49,25 +45,27 @@ impl Exchange {
             .iter()
             .find(|write| writes.is_poll_for(call, &write.status))?;
         let fault = &self.step_proxy.faults.armed[write.rule].rule.fault;
-        let has_ended =
-            matches!(fault, Fault::Stall(Some(by)) if self.clock().now() - write.at >= *by);
-        (!has_ended).then(|| write.clone())
+        if let Fault::Stall(Some(duration)) = fault
+            && self.clock().now() - write.at >= *duration
+        {
+            return None;
+        }
+        Some(write.clone())
     }
 
+    /// Tells a caller that its write is still in progress (`stall`), or that it has failed (`fail`).
     pub(super) async fn respond_to_poll(
         &mut self,
         write: Accepted,
         call: &Call,
     ) -> Option<Delivery> {
-        let (
-            Accepted {
-                rule, mut status, ..
-            },
-            step_proxy,
-        ) = (write, self.step_proxy.clone());
+        let rule = write.rule;
+        let mut status = write.status;
+        let step_proxy = self.step_proxy.clone();
         let writes = step_proxy.traffic.account.api.async_writes();
         let mut effect = "still in progress";
         if let Fault::Fail { refusal, before } = &step_proxy.faults.armed[rule].rule.fault {
+            // A write that the cloud has really seen is reported as failed only once it has succeeded.
             if !before {
                 let reply = self.forward().await;
                 match reply.output().filter(|real| writes.has_succeeded(real)) {

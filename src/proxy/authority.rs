@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -46,11 +47,19 @@ impl Authority {
         &self.bundle
     }
 
+    /// What ends TLS for a host. The certificate is issued when the host is first asked for.
     pub(super) fn acceptor(&self, host: &str) -> Result<TlsAcceptor> {
         let mut hosts = self.hosts.lock();
         if let Some(acceptor) = hosts.get(host) {
             return Ok(acceptor.clone());
         }
+        let acceptor = TlsAcceptor::from(Arc::new(self.server_config(host)?));
+        hosts.insert(host.to_owned(), acceptor.clone());
+        Ok(acceptor)
+    }
+
+    /// TLS settings with a new certificate for the host.
+    fn server_config(&self, host: &str) -> Result<ServerConfig> {
         let key = KeyPair::generate()?;
         let mut params = params("stackquake proxy", vec![host.to_owned()])?;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -66,16 +75,14 @@ impl Authority {
         // HTTP/1.1 carries one call at a time, so a reset hits exactly one.
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         config.send_tls13_tickets = 0;
-        Ok(hosts
-            .entry(host.to_owned())
-            .or_insert(TlsAcceptor::from(Arc::new(config)))
-            .clone())
+        Ok(config)
     }
 }
 
+/// The parameters of a certificate that is valid from yesterday.
 fn params(name: &str, hosts: Vec<String>) -> Result<CertificateParams> {
-    let day = std::time::Duration::from_secs(24 * 3600);
-    let now = std::time::SystemTime::now();
+    let day = Duration::from_secs(24 * 3600);
+    let now = SystemTime::now();
     let mut params = CertificateParams::new(hosts)?;
     params.distinguished_name.push(DnType::CommonName, name);
     params.not_before = (now - day).into();

@@ -16,7 +16,7 @@ use super::{grading, page, stale};
 use crate::api::{Call, StandardError};
 use crate::history::{CloudResponse, Event, Fired};
 use crate::model::variant::{reorder, respell, varied};
-use crate::model::{Fault, Kill, Signal};
+use crate::model::{CallPattern, Fault, Kill, Signal};
 
 /// How long after a signal the response is held for a caller that has not hung up.
 const KILL_GRACE: Duration = Duration::from_secs(3);
@@ -24,6 +24,8 @@ const KILL_GRACE: Duration = Duration::from_secs(3);
 /// Signals that come closer together than the engine can handle them are merged into one.
 const BETWEEN_SIGNALS: Duration = Duration::from_millis(500);
 
+/// Takes one request from a provider, and returns what that provider is to get.
+///
 /// The exchange runs as a task of its own: a caller that hangs up drops this future, and the cloud's
 /// side of the call must still be finished and recorded.
 pub(super) async fn start(
@@ -59,17 +61,14 @@ pub(super) async fn start(
 }
 
 impl Exchange {
+    /// Carries the call out, gives the caller its response or hangs up on it, and records the call.
     async fn run(mut self) {
         if self.step_proxy.closed.is_cancelled() {
             return;
         }
-        let delivery = match self
-            .call
-            .clone()
-            .filter(|call| !call.operation.is_housekeeping())
-        {
-            Some(call) => self.dispatch(&call).await,
-            None => self.pass().await,
+        let delivery = match self.call.clone() {
+            Some(call) if !call.operation.is_housekeeping() => self.dispatch(&call).await,
+            _ => self.pass().await,
         };
         let Self {
             step_proxy,
@@ -79,7 +78,9 @@ impl Exchange {
             ..
         } = self;
         step_proxy.faults.end_flight(record.id);
-        if let (Some(call), CloudResponse::NotSent) = (call, &record.cloud) {
+        if let Some(call) = call
+            && record.cloud == CloudResponse::NotSent
+        {
             step_proxy.traffic.remember(CapturedCall::new(
                 record.id,
                 step_proxy.step,
@@ -99,10 +100,15 @@ impl Exchange {
                     record.told = Some(told);
                 }
             }
-            None if record.cloud == CloudResponse::NotSent => {
-                drop(caller.send(Err(Unanswered::Reset)))
+            None => {
+                let hang_up = if record.cloud == CloudResponse::NotSent {
+                    Unanswered::Reset
+                } else {
+                    Unanswered::Closed
+                };
+                // The caller may have hung up first.
+                let _ = caller.send(Err(hang_up));
             }
-            None => drop(caller.send(Err(Unanswered::Closed))),
         }
         grading::finish(&mut record);
         let faulted = record.fault.is_some();
@@ -115,6 +121,7 @@ impl Exchange {
         step_proxy.record(Event::CallEnded(Box::new(record)));
     }
 
+    /// Decides what happens to a call. With `None`, the caller gets no response.
     async fn dispatch(&mut self, call: &Call) -> Option<Delivery> {
         let traffic = &self.step_proxy.traffic;
         if page::asks_for_rest(call)
@@ -123,20 +130,18 @@ impl Exchange {
             traffic.note_reply(&mut self.record, Some(call), &reply);
             return self.relay(reply);
         }
-        match self.step_proxy.faults.choose(
-            (self.record.id, call),
-            &self.step_proxy.traffic,
-            |_| true,
-        ) {
+        let faults = &self.step_proxy.faults;
+        match faults.choose(self.record.id, call, traffic, |_| true) {
             Some(Choice::Fire(rule)) => self.faulted(rule, call).await,
             Some(Choice::Alone(rule)) => self.await_conflict(rule).await,
             None => match self.polled(call) {
-                Some(request) => self.respond_to_poll(request, call).await,
+                Some(write) => self.respond_to_poll(write, call).await,
                 None => self.lagging(call).await,
             },
         }
     }
 
+    /// Carries out the fault of the rule with this index.
     async fn faulted(&mut self, index: usize, call: &Call) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let rule = &step_proxy.faults.armed[index].rule;
@@ -145,16 +150,7 @@ impl Exchange {
             ..Fired::default()
         });
         if let Some(until) = &rule.until {
-            self.describe(format!("held until {until}"));
-            let success = step_proxy
-                .traffic
-                .clock()
-                .timeout(rule.within, step_proxy.faults.success_of(until));
-            let released = self.while_caller_waits(success).await;
-            if released != Some(Some(())) {
-                step_proxy.record(Event::HoldExpired { rule: index });
-            }
-            released?;
+            self.hold_until(index, until, rule.within).await?;
         }
         let operation = &call.operation;
         match &rule.fault {
@@ -171,41 +167,23 @@ impl Exchange {
             Fault::Error(refusal) => self.inject(call, error_for(refusal, call)),
             Fault::Throttle => self.inject(call, operation.standard_error(StandardError::Throttle)),
             Fault::Deny => self.inject(call, operation.standard_error(StandardError::Deny)),
-            Fault::Delay(by) => {
-                let delivery = self.pass().await;
-                self.describe(format!(
-                    "answer delayed by {}",
-                    humantime::format_duration(*by)
-                ));
-                self.while_caller_waits(self.clock().sleep(*by))
-                    .await
-                    .and(delivery)
-            }
-            Fault::Stale => {
-                let earlier = step_proxy.traffic.seen();
-                let reply = self.forward().await;
-                let old = stale::before_last_write(call, &reply, &earlier);
-                self.replace(call, reply, old, "stale answer")
-            }
+            Fault::Delay(duration) => self.delay(*duration).await,
+            Fault::Stale => self.respond_stale(call).await,
             Fault::Edit(edit) => {
-                self.change(call, "answer edited", |real| Some(edit.apply(real)))
-                    .await
+                let edited = |real: &Value| Some(edit.apply(real));
+                self.change(call, "answer edited", edited).await
             }
             Fault::Reorder(paths) => {
-                self.change(call, "list reordered", |real| {
-                    Some(varied(real, paths, reorder))
-                })
-                .await
+                let reordered = |real: &Value| Some(varied(real, paths, reorder));
+                self.change(call, "list reordered", reordered).await
             }
             Fault::Respell(paths) => {
-                self.change(call, "JSON respelt", |real| {
-                    Some(varied(real, paths, respell))
-                })
-                .await
+                let respelt = |real: &Value| Some(varied(real, paths, respell));
+                self.change(call, "JSON respelt", respelt).await
             }
             Fault::Page => {
-                self.change(call, "empty page first", |real| page::empty(call, real))
-                    .await
+                let emptied = |real: &Value| page::empty(call, real);
+                self.change(call, "empty page first", emptied).await
             }
             Fault::Kill(kill) => self.kill(*kill).await,
             Fault::Barrier(count) => self.barrier(index, *count, call).await,
@@ -215,7 +193,46 @@ impl Exchange {
         }
     }
 
-    /// Gives the caller another answer that is made from the real one.
+    /// Holds the call until one that matches `until` has succeeded, for at most `within`.
+    /// Returns `None` if the caller has stopped waiting.
+    async fn hold_until(
+        &mut self,
+        rule: usize,
+        until: &CallPattern,
+        within: Duration,
+    ) -> Option<()> {
+        let step_proxy = self.step_proxy.clone();
+        self.describe(format!("held until {until}"));
+        let success = step_proxy.faults.success_of(until);
+        let success_in_time = step_proxy.traffic.clock().timeout(within, success);
+        let waited = self.while_caller_waits(success_in_time).await;
+        let was_released = waited.flatten().is_some();
+        if !was_released {
+            step_proxy.record(Event::HoldExpired { rule });
+        }
+        waited?;
+        Some(())
+    }
+
+    /// Forwards the call at once, and holds its response back for `duration`.
+    async fn delay(&mut self, duration: Duration) -> Option<Delivery> {
+        let delivery = self.pass().await;
+        let shown = humantime::format_duration(duration);
+        self.describe(format!("answer delayed by {shown}"));
+        self.while_caller_waits(self.clock().sleep(duration))
+            .await?;
+        delivery
+    }
+
+    /// Gives a read the response that it would have had before the last write that affects it.
+    async fn respond_stale(&mut self, call: &Call) -> Option<Delivery> {
+        let earlier = self.step_proxy.traffic.seen();
+        let reply = self.forward().await;
+        let old = stale::before_last_write(call, &reply, &earlier);
+        self.replace(call, reply, old, "stale answer")
+    }
+
+    /// Gives the caller another response, which `make` derives from the real one.
     async fn change(
         &mut self,
         call: &Call,
@@ -229,7 +246,7 @@ impl Exchange {
         self.replace(call, reply, changed.map(Ok), effect)
     }
 
-    /// The case's lag still applies to a call that no rule matches.
+    /// Forwards a call that no rule matches. The case's lag still applies to it.
     async fn lagging(&mut self, call: &Call) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let lag = &step_proxy.traffic.account.lag;
@@ -237,55 +254,53 @@ impl Exchange {
             self.note_lag(rule, "IAM's write had not reached it");
             return Some(refusal(call, &error));
         }
-        let window = lag.window(call).filter(|_| !self.record.backend);
-        let earlier = window
-            .as_ref()
-            .map(|window| (window, step_proxy.traffic.seen()));
-        let reply = self.forward().await;
-        let Some((window, earlier)) = earlier else {
-            return self.relay(reply);
+        let window = match lag.window(call) {
+            Some(window) if !self.record.backend => window,
+            _ => return self.pass().await,
         };
-        let Some(old) = stale::lagged(call, &reply, &earlier, window) else {
+        let earlier = step_proxy.traffic.seen();
+        let reply = self.forward().await;
+        let Some(old) = stale::lagged(call, &reply, &earlier, &window) else {
             return self.relay(reply);
         };
         self.note_lag(window.rule, "");
         self.replace(call, reply, Some(old), "stale answer")
     }
 
+    /// Signals the command's processes while the call is held, either before or after the cloud has seen it.
     async fn kill(&mut self, kill: Kill) -> Option<Delivery> {
-        let early = if kill.before {
-            None
-        } else {
-            Some(self.pass().await)
-        };
-        if self.step_proxy.kill(kill) {
-            let signal = match kill.signal {
-                Signal::Kill => "SIGKILL",
-                Signal::Interrupt => "SIGINT",
-                Signal::Terminate => "SIGTERM",
-            };
-            self.describe(format!(
-                "{} held, {signal} sent",
-                if kill.before { "request" } else { "answer" }
-            ));
-            self.record
-                .fault
-                .iter_mut()
-                .for_each(|fired| fired.signal = Some(kill.signal));
-            for _ in 1..kill.count {
-                self.while_caller_waits(self.clock().sleep(BETWEEN_SIGNALS))
-                    .await?;
-                self.step_proxy.kill(kill);
-                self.describe("and again");
-            }
-            self.while_caller_waits(self.clock().sleep(KILL_GRACE))
-                .await?;
-        } else {
+        if kill.before {
+            self.signal_and_hold(kill).await?;
+            return self.pass().await;
+        }
+        let delivery = self.pass().await;
+        self.signal_and_hold(kill).await?;
+        delivery
+    }
+
+    /// Sends the fault's signals, and gives them time to act. Returns `None` if the caller has stopped waiting.
+    async fn signal_and_hold(&mut self, kill: Kill) -> Option<()> {
+        if !self.step_proxy.kill(kill) {
             self.refund();
+            return Some(());
         }
-        match early {
-            Some(delivery) => delivery,
-            None => self.pass().await,
+        let held = if kill.before { "request" } else { "answer" };
+        let signal = match kill.signal {
+            Signal::Kill => "SIGKILL",
+            Signal::Interrupt => "SIGINT",
+            Signal::Terminate => "SIGTERM",
+        };
+        self.describe(format!("{held} held, {signal} sent"));
+        if let Some(fired) = &mut self.record.fault {
+            fired.signal = Some(kill.signal);
         }
+        for _ in 1..kill.count {
+            self.while_caller_waits(self.clock().sleep(BETWEEN_SIGNALS))
+                .await?;
+            self.step_proxy.kill(kill);
+            self.describe("and again");
+        }
+        self.while_caller_waits(self.clock().sleep(KILL_GRACE))
+            .await
     }
 }

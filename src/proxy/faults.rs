@@ -19,10 +19,12 @@ pub struct Faults {
     pub(super) armed: Vec<Arc<Armed>>,
     /// The calls that the cloud has done in this step.
     succeeded: watch::Sender<BTreeSet<String>>,
-    /// Calls that have gone to the cloud and whose callers still wait. Held while a rule is chosen.
+    /// Calls that have gone to the cloud and whose callers still wait, each with its id.
+    /// This lock is held while a rule is chosen.
     flights: Arc<Mutex<Vec<(u64, Call)>>>,
 }
 
+/// A rule, with how far it has got in its step.
 pub(super) struct Armed {
     pub rule: Rule,
     pub tally: watch::Sender<Tally>,
@@ -42,6 +44,7 @@ pub(super) struct BarrierRound {
 }
 
 pub(super) enum Choice {
+    /// The rule with this index fires.
     Fire(usize),
     /// A `conflict` rule wants the call, and no other is in flight for it to conflict with.
     Alone(usize),
@@ -50,22 +53,15 @@ pub(super) enum Choice {
 impl Faults {
     /// These rules followed by `added`. The counts of these rules stay shared with `self`.
     pub fn with(&self, added: Vec<Rule>) -> Self {
-        let arm = |rule| {
-            Arc::new(Armed {
+        let mut faults = self.clone();
+        for rule in added {
+            faults.armed.push(Arc::new(Armed {
                 rule,
-                tally: Default::default(),
+                tally: watch::Sender::default(),
                 round: Mutex::default(),
-            })
-        };
-        Self {
-            armed: self
-                .armed
-                .iter()
-                .cloned()
-                .chain(added.into_iter().map(arm))
-                .collect(),
-            ..self.clone()
+            }));
         }
+        faults
     }
 
     pub fn infos(&self) -> Vec<FaultInfo> {
@@ -76,54 +72,59 @@ impl Faults {
     }
 
     /// The first rule, of those that `among` allows, that matches this attempt and is not used up.
+    /// Every rule that matches counts the attempt, whichever of them wins it.
     pub(super) fn choose(
         &self,
-        (id, call): (u64, &Call),
+        id: u64,
+        call: &Call,
         traffic: &Traffic,
         among: impl Fn(&Fault) -> bool,
     ) -> Option<Choice> {
-        let (mut flights, now) = (self.flights.lock(), traffic.clock().now());
-        let (mut winner, mut alone) = (None, None);
-        for (index, armed) in self
-            .armed
-            .iter()
-            .enumerate()
-            .filter(|(_, armed)| among(&armed.rule.fault))
-        {
-            let rule = &armed.rule;
-            let is_armed = rule
-                .after
-                .as_ref()
-                .is_none_or(|after| any_matches(&self.succeeded.borrow(), after));
-            let applies =
-                || !matches!(rule.fault, Fault::Stale) || stale::is_possible(call, &traffic.seen());
-            let matches = |call: &Call| rule.matches(&call.operation.call(), &call.params);
-            if !(is_armed && matches(call) && applies() && armed.wants(now)) {
+        let mut flights = self.flights.lock();
+        let now = traffic.clock().now();
+        let mut winner = None;
+        let mut alone = None;
+        for (index, armed) in self.armed.iter().enumerate() {
+            if !among(&armed.rule.fault) || !self.applies(armed, call, traffic) {
                 continue;
             }
-            if matches!(rule.fault, Fault::Conflict(_))
-                && !flights.iter().any(|(_, other)| matches(other))
-            {
-                alone = alone.or(Some(index));
+            if !armed.count_attempt(now) {
+                continue;
+            }
+            if armed.is_conflict() && !flights.iter().any(|(_, other)| armed.matches(other)) {
+                alone.get_or_insert(index);
             } else {
-                winner = winner.or(Some(index));
+                winner.get_or_insert(index);
             }
         }
         if let Some(index) = winner {
             self.armed[index].tally.send_modify(|tally| tally.fire(now));
             return Some(Choice::Fire(index));
         }
-        alone
-            .inspect(|_| flights.push((id, call.clone())))
-            .map(Choice::Alone)
+        let index = alone?;
+        flights.push((id, call.clone()));
+        Some(Choice::Alone(index))
     }
 
-    pub(super) fn begin_flight(&self, id: u64, call: &Call) {
-        if self
-            .armed
-            .iter()
-            .any(|armed| matches!(armed.rule.fault, Fault::Conflict(_)))
+    /// Whether a rule's `after` has happened, the rule matches the call, and its fault could act on that call.
+    fn applies(&self, armed: &Armed, call: &Call, traffic: &Traffic) -> bool {
+        if let Some(after) = &armed.rule.after
+            && !any_matches(&self.succeeded.borrow(), after)
         {
+            return false;
+        }
+        if !armed.matches(call) {
+            return false;
+        }
+        match armed.rule.fault {
+            Fault::Stale => stale::is_possible(call, &traffic.seen()),
+            _ => true,
+        }
+    }
+
+    /// Notes that a call has gone to the cloud. Only a `conflict` rule needs to know.
+    pub(super) fn begin_flight(&self, id: u64, call: &Call) {
+        if self.armed.iter().any(|armed| armed.is_conflict()) {
             self.flights.lock().push((id, call.clone()));
         }
     }
@@ -137,6 +138,7 @@ impl Faults {
             .send_if_modified(|calls| calls.insert(call.to_owned()));
     }
 
+    /// Waits until a call that matches the pattern has succeeded in this step.
     pub async fn success_of(&self, pattern: &CallPattern) {
         // The sender lives as long as `self`, so the wait cannot fail.
         let _ = self
@@ -148,7 +150,16 @@ impl Faults {
 }
 
 impl Armed {
-    fn wants(&self, now: Instant) -> bool {
+    fn matches(&self, call: &Call) -> bool {
+        self.rule.matches(&call.operation.call(), &call.params)
+    }
+
+    fn is_conflict(&self) -> bool {
+        matches!(self.rule.fault, Fault::Conflict(_))
+    }
+
+    /// Counts an attempt that matches the rule, and returns whether the rule wants to fire on it.
+    fn count_attempt(&self, now: Instant) -> bool {
         let mut wants = false;
         self.tally
             .send_modify(|tally| wants = tally.wants(&self.rule, now));

@@ -11,33 +11,39 @@ const TOKEN: &str = "c3RhY2txdWFrZS1zZWNvbmQtcGFnZQ";
 
 /// The empty page that stands for a real first page. `None` if that has no results to hold back.
 pub(super) fn empty(call: &Call, real: &Value) -> Option<Value> {
-    let paging = call
-        .operation
-        .paging()
-        .filter(|paging| call.params[&paging.request_token].is_null())?;
+    let paging = call.operation.paging()?;
+    let is_first_page = call.params[&paging.request_token].is_null();
+    if !is_first_page {
+        return None;
+    }
     let mut page = real.clone();
     for name in paging.results.iter().filter(|name| real[name].is_array()) {
         page[name] = json!([]);
     }
-    (page != *real).then(|| {
-        page[&paging.answer_token] = TOKEN.into();
-        paging.more.iter().for_each(|flag| page[flag] = true.into());
-        page
-    })
+    if page == *real {
+        return None;
+    }
+    page[&paging.answer_token] = TOKEN.into();
+    if let Some(flag) = &paging.more {
+        page[flag] = true.into();
+    }
+    Some(page)
 }
 
+/// Whether a call carries the token of an empty page.
 pub(super) fn asks_for_rest(call: &Call) -> bool {
     call.params
         .as_object()
         .is_some_and(|params| params.values().any(|value| value == TOKEN))
 }
 
-/// The answer that was held back from the caller who now asks for the rest.
+/// The response that was held back from the caller who now asks for the rest.
 pub(super) fn held_back(call: &Call, earlier: &[Arc<CapturedCall>]) -> Option<Reply> {
-    let mut first = call.params.as_object()?.clone();
-    first.retain(|_, value| value != TOKEN);
-    let is_first = |it: &Call| {
-        it.operation.call() == call.operation.call() && it.params.as_object() == Some(&first)
-    };
-    earlier.iter().rfind(|it| is_first(&it.call))?.reply.clone()
+    let mut first_params = call.params.as_object()?.clone();
+    first_params.retain(|_, value| value != TOKEN);
+    let first_request = earlier.iter().rfind(|other| {
+        other.call.operation.call() == call.operation.call()
+            && other.call.params.as_object() == Some(&first_params)
+    })?;
+    first_request.reply.clone()
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use http::{Method, Request, Response, Uri};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
@@ -39,6 +40,7 @@ pub struct Proxy {
 
 type SharedRoute = Arc<Mutex<Option<Route>>>;
 
+/// The step to which a port leads.
 #[derive(Clone)]
 struct Route {
     step_proxy: Arc<StepProxy>,
@@ -47,11 +49,14 @@ struct Route {
 }
 
 impl Route {
+    /// Serves a connection in a task of its own, until the route ends.
     fn spawn(&self, connection: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.ended.clone().run_until_cancelled_owned(connection));
     }
 }
 
+/// A listener on loopback that one process uses as its proxy.
+///
 /// A connection belongs to the step that the port led to when it was accepted, and closes when the
 /// port no longer leads there. With no step, the port hangs up. So no call can land in another step or case.
 pub struct Port {
@@ -91,12 +96,12 @@ impl Port {
         })
     }
 
+    /// Gives the port's new connections to a step, until the returned guard is dropped.
     pub fn lead_to(&self, step_proxy: &Arc<StepProxy>) -> Routed {
-        let (key, ended) = (self.key.clone(), step_proxy.closed.child_token());
         *self.shared.lock() = Some(Route {
             step_proxy: step_proxy.clone(),
-            key,
-            ended,
+            key: self.key.clone(),
+            ended: step_proxy.closed.child_token(),
         });
         Routed(self.shared.clone())
     }
@@ -105,7 +110,7 @@ impl Port {
         format!("http://{}", self.address)
     }
 
-    /// What sends a child's calls here, with keys that are good for nothing anywhere else.
+    /// The variables that send a child's calls here, with keys that are good for nothing anywhere else.
     pub fn environment(&self, region: &str) -> Vec<(&'static str, OsString)> {
         let bundle = self.proxy.authority.bundle();
         let proxies = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]
@@ -119,31 +124,39 @@ impl Port {
     }
 }
 
+/// Accepts connections for ever. A connection that comes while the port leads to no step is closed at once.
 async fn listen(listener: TcpListener, proxy: Arc<Proxy>, shared: SharedRoute) {
     loop {
         let accepted = listener.accept().await;
         let route = shared.lock().clone();
-        match (accepted, route) {
-            (Ok((stream, _)), Some(route)) => {
-                route.clone().spawn(serve(stream, proxy.clone(), route))
+        match accepted {
+            Ok((stream, _)) => {
+                if let Some(route) = route {
+                    route.spawn(serve(stream, proxy.clone(), route.clone()));
+                }
             }
-            (Err(error), route) if error.kind() != io::ErrorKind::ConnectionAborted => {
-                let reason = format!("the proxy cannot accept a connection: {error}");
-                route.inspect(|route| route.step_proxy.fail(reason));
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                if let Some(route) = route {
+                    let reason = format!("the proxy cannot accept a connection: {error}");
+                    route.step_proxy.fail(reason);
+                }
                 tokio::time::sleep(PAUSE).await;
             }
-            _ => {}
         }
     }
+}
+
+/// Turns off the delay of small writes, and returns a second handle on the socket, by which it can later be reset.
+fn set_up(stream: &TcpStream) -> io::Result<Socket> {
+    stream.set_nodelay(true)?;
+    SockRef::from(stream).try_clone()
 }
 
 /// Speaks the outer, plain HTTP: a `CONNECT` to a host of the API opens a tunnel, and all else is refused.
 async fn serve(stream: TcpStream, proxy: Arc<Proxy>, route: Route) {
     let step_proxy = route.step_proxy.clone();
-    let socket = match stream
-        .set_nodelay(true)
-        .and_then(|()| SockRef::from(&stream).try_clone())
-    {
+    let socket = match set_up(&stream) {
         Ok(socket) => Arc::new(socket),
         Err(error) => {
             return step_proxy.fail(format!("the proxy cannot set up a connection: {error}"));
@@ -159,7 +172,10 @@ async fn serve(stream: TcpStream, proxy: Arc<Proxy>, route: Route) {
             && step_proxy.traffic.account.api.serves_host(&host)
         {
             let tunnel = tunnel(request, host, socket.clone(), proxy.clone(), route.clone());
-            route.spawn(async { drop(tunnel.await) });
+            route.spawn(async {
+                // A tunnel ends in an error when either side hangs up, which needs no report.
+                let _ = tunnel.await;
+            });
             Response::default()
         } else {
             step_proxy.refuse_host(&host).map(Full::new)
@@ -173,46 +189,65 @@ async fn serve(stream: TcpStream, proxy: Arc<Proxy>, route: Route) {
         .await;
 }
 
+/// Speaks the inner HTTPS, as `host`, and hands each request to the route's step.
 async fn tunnel(
     request: Request<Incoming>,
     host: String,
     socket: Arc<Socket>,
     proxy: Arc<Proxy>,
-    Route {
-        step_proxy, key, ..
-    }: Route,
+    route: Route,
 ) -> Result<()> {
-    let fail =
-        |error: &anyhow::Error| step_proxy.fail(format!("no certificate for {host}: {error}"));
-    let acceptor = proxy.authority.acceptor(&host).inspect_err(fail)?;
-    let stream = acceptor
-        .accept(TokioIo::new(hyper::upgrade::on(request).await?))
-        .await?;
+    let step_proxy = &route.step_proxy;
+    let acceptor = match proxy.authority.acceptor(&host) {
+        Ok(acceptor) => acceptor,
+        Err(error) => {
+            step_proxy.fail(format!("no certificate for {host}: {error}"));
+            return Err(error);
+        }
+    };
+    let upgraded = hyper::upgrade::on(request).await?;
+    let stream = acceptor.accept(TokioIo::new(upgraded)).await?;
     let service = service_fn(|request: Request<Incoming>| async {
-        let (mut head, body) = request.into_parts();
-        let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-        head.uri = Uri::builder()
-            .scheme("https")
-            .authority(host.as_str())
-            .path_and_query(path)
-            .build()?;
-        head.extensions.insert(key.clone());
-        let request = Request::from_parts(head, spool::collect(body).await?);
-        match dispatch::start(&step_proxy, request).await {
+        let request = read_request(request, &host, &route.key).await?;
+        match dispatch::start(step_proxy, request).await {
             Ok(response) => {
-                let stream = response.extensions().get().and_then(Stream::take);
-                Ok(response.map(|body| {
-                    stream.map_or_else(|| Either::Left(Full::new(body)), Either::Right)
+                let streamed = response.extensions().get().and_then(Stream::take);
+                Ok(response.map(|body| match streamed {
+                    Some(stream) => Either::Right(stream),
+                    None => Either::Left(Full::new(body)),
                 }))
             }
             Err(unanswered) => {
                 // With no time to linger, closing sends a reset.
-                socket.set_linger((unanswered == Unanswered::Reset).then_some(Duration::ZERO))?;
+                let linger = if unanswered == Unanswered::Reset {
+                    Some(Duration::ZERO)
+                } else {
+                    None
+                };
+                socket.set_linger(linger)?;
                 anyhow::bail!("unanswered on purpose")
             }
         }
     });
-    Ok(http1::Builder::new()
+    http1::Builder::new()
         .serve_connection(TokioIo::new(stream), service)
-        .await?)
+        .await?;
+    Ok(())
+}
+
+/// Reads the whole of a request that came through a tunnel, and gives it its full URI and its client's key.
+async fn read_request(
+    request: Request<Incoming>,
+    host: &str,
+    key: &ClientKey,
+) -> Result<Request<Bytes>> {
+    let (mut head, body) = request.into_parts();
+    let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+    head.uri = Uri::builder()
+        .scheme("https")
+        .authority(host)
+        .path_and_query(path)
+        .build()?;
+    head.extensions.insert(key.clone());
+    Ok(Request::from_parts(head, spool::collect(body).await?))
 }

@@ -1,13 +1,15 @@
 //! `barrier` and `conflict`: calls overlap on every run, rather than when they happen to.
 
+use tokio::sync::watch;
+
 use super::exchange::{Delivery, Exchange, error_for};
-use super::faults::Choice;
+use super::faults::{Armed, BarrierRound, Choice};
 use crate::api::Call;
 use crate::history::{Event, Fired};
 use crate::model::{Fault, Refusal, Span};
 
 impl Exchange {
-    /// No call goes on before all have arrived, and none gets its response before the cloud is done with all.
+    /// Holds a call until `count` calls have arrived. None gets its response before the cloud is done with them all.
     pub(super) async fn barrier(
         &mut self,
         index: usize,
@@ -16,27 +18,13 @@ impl Exchange {
     ) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let armed = &step_proxy.faults.armed[index];
-        let arrival = (
-            format!("{} {}", call.operation.call(), call.params_without_token()),
-            self.record.id,
-        );
-        let round = {
-            let mut current = armed.round.lock();
-            current.send_modify(|round| round.arrived.push(arrival.clone()));
-            let is_full = current.borrow().arrived.len() == count && !current.borrow().given_up;
-            if is_full {
-                std::mem::take(&mut *current)
-            } else {
-                current.clone()
-            }
-        };
+        let request = format!("{} {}", call.operation.call(), call.params_without_token());
+        let arrival = (request, self.record.id);
+        let round = join_round(armed, arrival.clone(), count);
         let mut changes = round.subscribe();
         let filling = async {
-            drop(
-                changes
-                    .wait_for(|round| round.arrived.len() >= count || round.given_up)
-                    .await,
-            )
+            let is_over = |round: &BarrierRound| round.arrived.len() >= count || round.given_up;
+            let _ = changes.wait_for(is_over).await;
         };
         let waited = self
             .while_caller_waits(self.clock().timeout(armed.rule.within, filling))
@@ -51,40 +39,34 @@ impl Exchange {
         self.describe(format!("released as one of {count}"));
         // An emulator takes one call at a time, so they may as well go in an order that is the same on every run.
         if step_proxy.traffic.account.upstream.is_emulated() {
-            let ahead = round
-                .borrow()
-                .arrived
-                .iter()
-                .filter(|other| **other < arrival)
-                .count();
-            drop(changes.wait_for(|round| round.done >= ahead).await);
+            let ahead = count_ahead(&round.borrow(), &arrival);
+            let _ = changes.wait_for(|round| round.done >= ahead).await;
         }
-        let is_conflict = |fault: &Fault| matches!(fault, Fault::Conflict(_));
-        let conflict =
-            match step_proxy
-                .faults
-                .choose((arrival.1, call), &step_proxy.traffic, is_conflict)
-            {
-                Some(Choice::Fire(index)) => {
-                    Some((index, &step_proxy.faults.armed[index].rule.fault))
-                }
-                _ => None,
-            };
-        let delivery = match conflict {
-            Some((rule, Fault::Conflict(refusal))) => {
-                self.record.fault = Some(Fired {
-                    rule,
-                    ..Fired::default()
-                });
-                self.conflict(refusal, call).await
-            }
-            _ => self.pass().await,
-        };
+        let delivery = self.pass_unless_conflicting(call).await;
         round.send_modify(|round| round.done += 1);
-        drop(changes.wait_for(|round| round.done >= count).await);
+        let _ = changes.wait_for(|round| round.done >= count).await;
         delivery
     }
 
+    /// Forwards a call that a barrier has released, unless a `conflict` rule now fires on it.
+    async fn pass_unless_conflicting(&mut self, call: &Call) -> Option<Delivery> {
+        let step_proxy = self.step_proxy.clone();
+        let faults = &step_proxy.faults;
+        let is_conflict = |fault: &Fault| matches!(fault, Fault::Conflict(_));
+        let choice = faults.choose(self.record.id, call, &step_proxy.traffic, is_conflict);
+        if let Some(Choice::Fire(rule)) = choice
+            && let Fault::Conflict(refusal) = &faults.armed[rule].rule.fault
+        {
+            self.record.fault = Some(Fired {
+                rule,
+                ..Fired::default()
+            });
+            return self.conflict(refusal, call).await;
+        }
+        self.pass().await
+    }
+
+    /// Refuses a call because another is in flight. If the operation has no error for that, the call is forwarded.
     pub(super) async fn conflict(&mut self, refusal: &Refusal, call: &Call) -> Option<Delivery> {
         let Some(error) = error_for(refusal, call) else {
             self.refund();
@@ -98,20 +80,43 @@ impl Exchange {
     pub(super) async fn await_conflict(&mut self, index: usize) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let armed = &step_proxy.faults.armed[index];
-        let expected = if let Span::Times(times) = armed.rule.span {
-            times
-        } else {
-            1
+        let expected = match armed.rule.span {
+            Span::Times(times) => times,
+            _ => 1,
         };
         let delivery = self.pass().await;
         let mut tally = armed.tally.subscribe();
-        let met = async { drop(tally.wait_for(|tally| tally.fired >= expected).await) };
+        let met = async {
+            let _ = tally.wait_for(|tally| tally.fired >= expected).await;
+        };
         let waited = self
             .while_caller_waits(self.clock().timeout(armed.rule.within, met))
             .await;
         if armed.tally.borrow().fired == 0 {
             step_proxy.record(Event::HoldExpired { rule: index });
         }
-        waited.and(delivery)
+        waited?;
+        delivery
     }
+}
+
+/// Adds a call to a barrier's current round, and returns that round. The call that fills a round also starts the next.
+fn join_round(armed: &Armed, arrival: (String, u64), count: usize) -> watch::Sender<BarrierRound> {
+    let mut current = armed.round.lock();
+    current.send_modify(|round| round.arrived.push(arrival));
+    let is_full = current.borrow().arrived.len() == count && !current.borrow().given_up;
+    if is_full {
+        std::mem::take(&mut *current)
+    } else {
+        current.clone()
+    }
+}
+
+/// How many calls of a round go before this one. They are ordered by what they ask for, and then by id.
+fn count_ahead(round: &BarrierRound, arrival: &(String, u64)) -> usize {
+    round
+        .arrived
+        .iter()
+        .filter(|other| *other < arrival)
+        .count()
 }

@@ -20,7 +20,7 @@ use crate::model::{Fault, Kill, Signal, Victim};
 use crate::support::SessionId;
 
 /// An SDK gets through this many attempts before any provider stops waiting for it.
-const MOST_PASSING_FAULTS: u32 = 4;
+const MOST_TRANSIENT_FAULTS: u32 = 4;
 
 /// The processes of the command that is running.
 #[derive(Default)]
@@ -95,18 +95,12 @@ impl StepProxy {
     /// Whether a provider may have given up on a call that its SDK is still making. It would then make that
     /// call again during the next command.
     pub fn may_have_abandoned_call(&self) -> bool {
-        let is_retried = |fault: &Fault| {
-            matches!(
-                fault,
-                Fault::Error(_) | Fault::Throttle | Fault::DropRequest | Fault::DropResponse
-            )
-        };
-        let mut lasting = self
-            .faults
-            .armed
-            .iter()
-            .filter(|armed| armed.tally.borrow().fired > MOST_PASSING_FAULTS);
-        !self.in_flight.is_empty() || lasting.any(|armed| is_retried(&armed.rule.fault))
+        if !self.in_flight.is_empty() {
+            return true;
+        }
+        self.faults.armed.iter().any(|armed| {
+            armed.tally.borrow().fired > MOST_TRANSIENT_FAULTS && is_retried(&armed.rule.fault)
+        })
     }
 
     pub fn has_lagged(&self) -> bool {
@@ -117,6 +111,7 @@ impl StepProxy {
         self.traffic.recorder.record(Some(self.step), event);
     }
 
+    /// Records that the harness itself has failed.
     pub(super) fn fail(&self, reason: String) {
         self.record(Event::HarnessFailed { reason });
     }
@@ -134,7 +129,7 @@ impl StepProxy {
         response
     }
 
-    /// Says whether there was a process to signal.
+    /// Sends a `kill` fault's signal to its victims, and returns whether there was a process to signal.
     pub(super) fn kill(&self, kill: Kill) -> bool {
         let mut processes = self.processes.lock();
         let Processes {
@@ -159,10 +154,18 @@ impl StepProxy {
             Victim::Provider => reached = engine.signal_providers(signal) || !providers.is_empty(),
         }
         if kill.victim != Victim::Engine {
-            providers
-                .iter()
-                .for_each(|provider| provider.signal_all(signal));
+            for provider in providers {
+                provider.signal_all(signal);
+            }
         }
         reached
     }
+}
+
+/// Whether an SDK may make a call again after it has met this fault.
+fn is_retried(fault: &Fault) -> bool {
+    matches!(
+        fault,
+        Fault::Error(_) | Fault::Throttle | Fault::DropRequest | Fault::DropResponse
+    )
 }

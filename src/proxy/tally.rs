@@ -13,15 +13,17 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Counts a matching attempt, whichever rule wins it, and says whether this one wants it.
+    /// Counts a matching attempt, whichever rule wins it, and returns whether this rule wants to fire on it.
     pub fn wants(&mut self, rule: &Rule, now: Instant) -> bool {
         self.matched += 1;
-        self.matched >= rule.nth
-            && match rule.span {
-                Span::Times(times) => self.fired < times,
-                Span::All => true,
-                Span::For(duration) => self.first_fired.is_none_or(|first| now - first < duration),
-            }
+        if self.matched < rule.nth {
+            return false;
+        }
+        match rule.span {
+            Span::Times(times) => self.fired < times,
+            Span::All => true,
+            Span::For(duration) => self.first_fired.is_none_or(|first| now - first < duration),
+        }
     }
 
     pub fn fire(&mut self, now: Instant) {

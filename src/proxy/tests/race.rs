@@ -52,9 +52,9 @@ async fn the_same_call_wins_at_a_barrier_whichever_came_first() {
     for paths in [["/a/", "/b/"], ["/b/", "/a/"]] {
         let proxy = Proxy::with("{ call: iam:CreateUser, do: barrier }").await;
         let create = |path| proxy.call("iam:CreateUser", json!({"UserName": "u", "Path": path}));
-        let (one, other) = tokio::join!(create(paths[0]), second(&proxy, create(paths[1])));
+        let (earlier, later) = tokio::join!(create(paths[0]), second(&proxy, create(paths[1])));
         assert_eq!(
-            [one.is_ok(), other.is_ok()],
+            [earlier.is_ok(), later.is_ok()],
             paths.map(|path| path == "/a/")
         );
     }
