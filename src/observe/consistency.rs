@@ -1,7 +1,7 @@
 //! A real cloud's reads can be stale, so a reading counts only once it stops changing and fits the calls that were made.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::catalog::ObjectType;
 use crate::history::{ObjectReading, Presence};
@@ -16,7 +16,7 @@ pub(super) const PAUSE: Duration = Duration::from_millis(500);
 pub(super) fn is_unsettled(calls: &[Arc<CapturedCall>], lag: Duration) -> bool {
     calls
         .iter()
-        .any(|other| other.changed_cloud() && other.at.elapsed() < lag)
+        .any(|captured| captured.changed_cloud() && captured.at.elapsed() < lag)
 }
 
 /// Whether a reading goes against a create or a delete that may not have shown yet.
@@ -25,31 +25,43 @@ pub(super) fn may_be_stale(
     object_type: &ObjectType,
     calls: &[Arc<CapturedCall>],
 ) -> bool {
-    let (key, origin) = (&reading.object.key, reading.origin.as_ref());
-    let is_recent = |at: Instant| at.elapsed() < object_type.lag;
-    let mentions =
-        |other: &CapturedCall, part: &String| leaves(&other.call.params).contains(&part.as_str());
-    let made = calls
+    let key = &reading.object.key;
+    let create_index = reading
+        .origin
+        .as_ref()
+        .and_then(|origin| calls.iter().position(|captured| captured.id == origin.call));
+    let since_create = &calls[create_index.map_or(0, |index| index + 1)..];
+    let mut later_writes = since_create
         .iter()
-        .position(|other| origin.is_some_and(|origin| origin.call == other.id));
-    let mut since = calls[made.map_or(0, |at| at + 1)..]
-        .iter()
-        .filter(|other| other.changed_cloud());
+        .filter(|captured| captured.changed_cloud());
     match reading.presence {
-        // Whatever names the object or its parent may have taken it away.
         Presence::Absent => {
-            let may_remove = |other: &CapturedCall| {
-                !other.call.operation.is_creating() && key.iter().any(|part| mentions(other, part))
-            };
-            made.is_some_and(|at| is_recent(calls[at].at)) && !since.any(|other| may_remove(other))
+            let is_new = create_index.is_some_and(|index| is_recent(&calls[index], object_type));
+            is_new && !later_writes.any(|write| may_remove(write, key))
         }
-        Presence::Present(_) => since.any(|other| {
-            let is_its_delete = object_type
-                .delete
-                .as_ref()
-                .is_some_and(|delete| delete.call == other.call.operation.call());
-            is_its_delete && is_recent(other.at) && key.iter().all(|part| mentions(other, part))
-        }),
+        Presence::Present(_) => later_writes
+            .any(|write| is_recent(write, object_type) && deletes(write, object_type, key)),
         Presence::Unknown(_) => false,
     }
+}
+
+fn is_recent(write: &CapturedCall, object_type: &ObjectType) -> bool {
+    write.at.elapsed() < object_type.lag
+}
+
+/// Any write but a create may have taken an object away, if it names the object or its parent.
+fn may_remove(write: &CapturedCall, key: &[String]) -> bool {
+    !write.call.operation.is_creating() && key.iter().any(|part| mentions(write, part))
+}
+
+/// Whether a write is the catalog's delete for the object with this key.
+fn deletes(write: &CapturedCall, object_type: &ObjectType, key: &[String]) -> bool {
+    let Some(delete) = &object_type.delete else {
+        return false;
+    };
+    delete.call == write.call.operation.call() && key.iter().all(|part| mentions(write, part))
+}
+
+fn mentions(write: &CapturedCall, text: &str) -> bool {
+    leaves(&write.call.params).contains(&text)
 }

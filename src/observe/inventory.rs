@@ -2,6 +2,7 @@
 //! Each is asked for by its key. The account is never scanned, so what AWS makes on its own, and what
 //! belongs to others, is never seen.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,14 +17,14 @@ use crate::history::{
     AttributeValue, Attributes, Claim, Event, Flaw, ObjectReading, Origin, Presence, StateEntry,
     WHOLE_OBJECT,
 };
-use crate::model::canonical;
-use crate::model::{ObjectId, Resource};
+use crate::model::{ObjectId, Resource, canonical};
 use crate::proxy::{CapturedCall, Traffic};
 use crate::support::{leaves, squashed};
 
 /// Attributes by which a program asks that destroy leave the object.
 const RETAINING: [&str; 2] = ["skip_destroy", "retain_on_delete"];
 
+/// Objects also change with time alone, so a reading that is older than this is taken again.
 const READINGS_LAST: Duration = Duration::from_secs(30);
 
 struct Tracked {
@@ -71,8 +72,33 @@ impl Inventory {
     /// What one resource in state says of the cloud. Its objects are tracked from now on.
     pub fn entry(&mut self, resource: &Resource) -> StateEntry {
         self.track_calls();
+        let mut claims = Vec::new();
+        if let Some(claim) = self.cloud_control_claim(resource) {
+            claims.push(claim);
+        }
+        claims.extend(self.catalog_claims(resource));
+        if claims.is_empty() {
+            claims = self.likely_claims(resource);
+        }
+        let mentions = if self.covers(&resource.type_name) {
+            Vec::new()
+        } else {
+            self.objects_mentioned_in(&resource.attributes)
+        };
+        StateEntry {
+            address: resource.address.clone(),
+            type_name: resource.type_name.clone(),
+            id: resource.attributes["id"].as_str().map(str::to_owned),
+            retained: self.is_retained(resource),
+            claims,
+            mentions,
+        }
+    }
+
+    /// Tracks and claims the objects that, by the catalog, a resource of this type holds.
+    fn catalog_claims(&mut self, resource: &Resource) -> Vec<Claim> {
         let attributes = &resource.attributes;
-        let mut claims = Vec::from_iter(self.controlled_claim(resource));
+        let mut claims = Vec::new();
         for object_type in self.catalog.clone().types() {
             let Some(holder) = object_type.holders.get(&resource.type_name) else {
                 continue;
@@ -80,80 +106,76 @@ impl Inventory {
             for key in keys(&holder.key, attributes) {
                 let object = self.locate(object_type, key, attributes);
                 self.track(&object, object_type);
-                let mapped = object_type.values.iter().filter(|_| holder.owns);
-                let present = mapped.filter_map(|(name, _)| Some((name, attributes.get(name)?)));
-                let values =
-                    present.map(|(name, value)| (name.clone(), self.attribute_value(value)));
+                let values = if holder.owns {
+                    self.values_in_state(object_type, attributes)
+                } else {
+                    Attributes::default()
+                };
                 claims.push(Claim {
                     object,
                     owns: holder.owns,
-                    values: values.collect(),
+                    values,
                 });
             }
         }
-        if claims.is_empty() {
-            claims = self.likely_claims(resource);
-        }
-        let mut mentions = Vec::new();
-        if !self.covers(&resource.type_name) {
-            let strings = leaves(attributes);
-            let is_mentioned = |object: &&ObjectId| {
-                object
-                    .key
-                    .iter()
-                    .all(|part| strings.contains(&part.as_str()))
-            };
-            mentions.extend(self.tracked.keys().filter(is_mentioned).cloned());
-        }
-        StateEntry {
-            address: resource.address.clone(),
-            type_name: resource.type_name.clone(),
-            id: attributes["id"].as_str().map(str::to_owned),
-            retained: RETAINING.iter().any(|name| attributes[name] == true)
-                || self
-                    .catalog
-                    .types()
-                    .filter_map(|it| it.holders.get(&resource.type_name))
-                    .any(|holder| holder.retained),
-            claims,
-            mentions,
-        }
+        claims
     }
 
-    /// A create that fails halfway saves its `id` and little else, so parts of its key can be missing. It is
-    /// then taken to list the objects that fit the rest, and of those the ones that its `id` points to.
-    fn likely_claims(&self, resource: &Resource) -> Vec<Claim> {
-        let attributes = &resource.attributes;
-        let fits = |(object, tracked): &(&ObjectId, &Tracked)| {
-            let holder = tracked
-                .object_type
-                .holders
-                .get(&resource.type_name)
-                .filter(|holder| holder.owns);
-            holder.is_some_and(|holder| {
-                let mut parts = holder
-                    .key
-                    .iter()
-                    .map(|part| part.pick(attributes))
-                    .zip(&object.key);
-                parts.all(|(value, part)| value.is_null() || value == "" || value == **part)
-            })
-        };
-        let mut objects: Vec<_> = self
-            .tracked
-            .iter()
-            .filter(fits)
-            .map(|(object, _)| object)
-            .collect();
-        let id = attributes["id"].as_str().unwrap_or_default();
-        let is_named = |object: &&ObjectId| {
-            object
+    /// The attributes of a resource that the catalog can compare with its object.
+    fn values_in_state(&self, object_type: &ObjectType, attributes: &Value) -> Attributes {
+        let mut values = Attributes::default();
+        for (name, _) in &object_type.values {
+            if let Some(value) = attributes.get(name) {
+                values.insert(name.clone(), self.attribute_value(value));
+            }
+        }
+        values
+    }
+
+    /// The tracked objects whose whole key is among the strings of these attributes.
+    fn objects_mentioned_in(&self, attributes: &Value) -> Vec<ObjectId> {
+        let strings = leaves(attributes);
+        let mut mentioned = Vec::new();
+        for object in self.tracked.keys() {
+            if object
                 .key
                 .iter()
-                .all(|part| id.contains(part) || part.contains(id))
-        };
-        if objects.iter().any(is_named) {
-            objects.retain(is_named);
+                .all(|part| strings.contains(&part.as_str()))
+            {
+                mentioned.push(object.clone());
+            }
+        }
+        mentioned
+    }
+
+    /// Whether destroy leaves the resource's object, because the program asks for that or its type always does.
+    fn is_retained(&self, resource: &Resource) -> bool {
+        if RETAINING
+            .iter()
+            .any(|name| resource.attributes[name] == true)
+        {
+            return true;
+        }
+        self.catalog
+            .types()
+            .filter_map(|object_type| object_type.holders.get(&resource.type_name))
+            .any(|holder| holder.retained)
+    }
+
+    /// Guesses the objects of a resource whose key is incomplete.
+    ///
+    /// A create that fails halfway saves its `id` and little else. Such a resource is taken to list the objects
+    /// that fit the rest of its key, and of those the ones that its `id` points to.
+    fn likely_claims(&self, resource: &Resource) -> Vec<Claim> {
+        let mut objects = Vec::new();
+        for (object, tracked) in &self.tracked {
+            if fits_partial_key(resource, &tracked.object_type, object) {
+                objects.push(object);
+            }
+        }
+        let id = resource.attributes["id"].as_str().unwrap_or_default();
+        if objects.iter().any(|object| is_named_by_id(object, id)) {
+            objects.retain(|object| is_named_by_id(object, id));
         }
         objects
             .into_iter()
@@ -164,52 +186,65 @@ impl Inventory {
             .collect()
     }
 
+    /// Says of every tracked object whether it exists, and what it holds.
     pub async fn read(&mut self) -> Vec<ObjectReading> {
         self.track_calls();
         self.await_requests().await;
-        if self.traffic.account.upstream.shows_writes_at_once() {
-            // Objects also change with time alone.
-            let now = self.traffic.clock().now();
-            if self
-                .last_read
-                .replace(now)
-                .is_some_and(|last| now - last > READINGS_LAST)
-            {
-                self.forget_readings();
-            }
-            return self.read_once().await;
+        if !self.traffic.account.upstream.shows_writes_at_once() {
+            return self.read_until_steady().await;
         }
+        let now = self.traffic.clock().now();
+        if self
+            .last_read
+            .is_some_and(|last| now - last > READINGS_LAST)
+        {
+            self.forget_readings();
+        }
+        self.last_read = Some(now);
+        self.read_once().await
+    }
+
+    /// Reads a cloud that may lag, again and again, until two readings in a row agree and fit the calls that were made.
+    async fn read_until_steady(&mut self) -> Vec<ObjectReading> {
         self.forget_readings();
-        let (started, calls, mut last) =
-            (Instant::now(), self.traffic.seen(), self.read_once().await);
-        let lag = self
-            .tracked
-            .values()
-            .map(|it| it.object_type.lag)
-            .max()
-            .unwrap_or_default();
-        let is_unsettled = consistency::is_unsettled(&calls, lag);
-        while is_unsettled && !last.is_empty() {
+        let started = Instant::now();
+        let calls = self.traffic.seen();
+        let mut readings = self.read_once().await;
+        let lag = self.longest_lag();
+        if !consistency::is_unsettled(&calls, lag) {
+            return readings;
+        }
+        while !readings.is_empty() {
             tokio::time::sleep(consistency::PAUSE).await;
             self.forget_readings();
-            let before = std::mem::replace(&mut last, self.read_once().await);
-            let is_in_doubt = |(now, before): &(&mut ObjectReading, ObjectReading)| {
-                let object_type = &self.tracked[&now.object].object_type;
-                now.presence != before.presence
-                    || consistency::may_be_stale(now, object_type, &calls)
-            };
-            let doubtful: Vec<_> = last.iter_mut().zip(before).filter(is_in_doubt).collect();
+            let earlier_readings = readings;
+            readings = self.read_once().await;
+
+            let mut doubtful = Vec::new();
+            for (reading, earlier) in readings.iter_mut().zip(earlier_readings) {
+                let object_type = &self.tracked[&reading.object].object_type;
+                if reading.presence != earlier.presence
+                    || consistency::may_be_stale(reading, object_type, &calls)
+                {
+                    doubtful.push(reading);
+                }
+            }
             if doubtful.is_empty() {
                 break;
             }
             if started.elapsed() > lag + consistency::PATIENCE {
-                for (now, _) in doubtful {
-                    now.presence = Presence::Unknown("its readings never held still".into());
+                for reading in doubtful {
+                    reading.presence = Presence::Unknown("its readings never held still".into());
                 }
                 break;
             }
         }
-        last
+        readings
+    }
+
+    fn longest_lag(&self) -> Duration {
+        let lags = self.tracked.values().map(|tracked| tracked.object_type.lag);
+        lags.max().unwrap_or_default()
     }
 
     async fn read_once(&mut self) -> Vec<ObjectReading> {
@@ -244,7 +279,7 @@ impl Inventory {
         self.reader.take_flaws();
         match self.reader.fetch(object_type, object).await {
             Ok(Some(found)) => (
-                Presence::Present(self.values(object_type, &found)),
+                Presence::Present(self.values_in_cloud(object_type, &found)),
                 self.reader.take_flaws(),
             ),
             Ok(None) => (Presence::Absent, Vec::new()),
@@ -255,23 +290,8 @@ impl Inventory {
     /// Deletes the objects, newest first and again while that makes way for more. Each comes back with
     /// the error that kept it, if any.
     pub async fn sweep(&mut self, mut left: Vec<ObjectId>) -> Vec<(ObjectId, Option<String>)> {
-        let call = |object: &ObjectId| {
-            Some(
-                self.catalog
-                    .get(&object.type_name)?
-                    .delete
-                    .as_ref()?
-                    .call
-                    .as_str(),
-            )
-        };
-        left.retain(|object| {
-            self.traffic
-                .account
-                .upstream
-                .may_delete(object, call(object).unwrap_or_default())
-        });
-        left.sort_by_key(|object| std::cmp::Reverse(self.tracked.get_index_of(object)));
+        left.retain(|object| self.may_delete(object));
+        left.sort_by_key(|object| Reverse(self.tracked.get_index_of(object)));
         let mut swept = Vec::new();
         while !left.is_empty() {
             self.forget_readings();
@@ -291,6 +311,13 @@ impl Inventory {
         swept
     }
 
+    fn may_delete(&self, object: &ObjectId) -> bool {
+        let object_type = self.catalog.get(&object.type_name);
+        let delete = object_type.and_then(|object_type| object_type.delete.as_ref());
+        let call = delete.map_or("", |delete| delete.call.as_str());
+        self.traffic.account.upstream.may_delete(object, call)
+    }
+
     async fn delete(&self, object: &ObjectId) -> Result<()> {
         let tracked = self.tracked.get(object).context("it is not this case's")?;
         self.reader.delete(&tracked.object_type, object).await
@@ -303,10 +330,7 @@ impl Inventory {
             let Some(token) = event.and_then(|event| event["RequestToken"].as_str()) else {
                 continue;
             };
-            let (call, type_name) = (
-                &write.call,
-                write.call.params["TypeName"].as_str().unwrap_or_default(),
-            );
+            let call = &write.call;
             let created = match self.reader.created_by_request(&call.region, token).await {
                 Ok(created) => created,
                 Err(error) => {
@@ -320,30 +344,35 @@ impl Inventory {
                 }
             };
             if let Some(id) = created
-                .as_deref()
-                .filter(|_| call.operation.name() == "CreateResource")
+                && call.operation.name() == "CreateResource"
             {
-                let object_type = self.controlled(type_name);
-                let desired =
-                    serde_json::from_str(call.params["DesiredState"].as_str().unwrap_or_default())
-                        .unwrap_or_default();
-                let named = id.split('|').all(|part| leaves(&desired).contains(&part));
-                let origin = Origin {
-                    call: write.id,
-                    named,
-                    resource_types: cloud_control::holders(type_name),
-                };
-                self.made(&object_type, object_type.key_of(id), &call.region, origin);
+                self.track_cloud_control_create(&write, &id);
             }
         }
     }
 
+    /// Tracks the object that a `CreateResource` has made. `id` has the parts of its key, with a bar between them.
+    fn track_cloud_control_create(&mut self, write: &CapturedCall, id: &str) {
+        let call = &write.call;
+        let type_name = call.params["TypeName"].as_str().unwrap_or_default();
+        let object_type = self.cloud_control_type(type_name);
+        let desired = call.params["DesiredState"].as_str().unwrap_or_default();
+        let desired: Value = serde_json::from_str(desired).unwrap_or_default();
+        let origin = Origin {
+            call: write.id,
+            named: id.split('|').all(|part| leaves(&desired).contains(&part)),
+            resource_types: cloud_control::holders(type_name),
+        };
+        self.track_created(&object_type, object_type.key_of(id), &call.region, origin);
+    }
+
     /// The catalog's entry for a CloudFormation type, which is added if it has none.
-    fn controlled(&mut self, type_name: &str) -> Arc<ObjectType> {
+    fn cloud_control_type(&mut self, type_name: &str) -> Arc<ObjectType> {
         self.catalog.insert(self.catalog.controlled(type_name))
     }
 
-    /// An awscc type is known once a call has named it: its own name has lost the capitals.
+    /// The CloudFormation type of an awscc resource. The resource's own type has lost the capitals, so the
+    /// CloudFormation type is known only once a call has named it.
     fn awscc_type(&self, resource_type: &str) -> Option<&str> {
         let mut names = self
             .catalog
@@ -352,74 +381,76 @@ impl Inventory {
         names.find(|name| cloud_control::is_awscc_for(resource_type, name))
     }
 
-    fn controlled_claim(&mut self, resource: &Resource) -> Option<Claim> {
+    /// Tracks and claims the object of a resource that is managed through Cloud Control.
+    fn cloud_control_claim(&mut self, resource: &Resource) -> Option<Claim> {
         let attributes = &resource.attributes;
-        let generic = attributes["type_name"]
-            .as_str()
-            .filter(|_| resource.type_name == cloud_control::GENERIC);
-        let type_name = generic
-            .or_else(|| self.awscc_type(&resource.type_name))?
-            .to_owned();
-        let object_type = self.controlled(&type_name);
-        let key = object_type.key_of(attributes["id"].as_str().filter(|id| !id.is_empty())?);
-        let object = self.locate(&object_type, key, attributes);
-        self.track(&object, &object_type);
-        let name_of = |property: String| {
-            let mapped = object_type
-                .values
-                .iter()
-                .find(|(name, _)| squashed(name) == property);
-            mapped.map_or(property, |(name, _)| name.clone())
+        let type_name = if resource.type_name == cloud_control::GENERIC
+            && let Some(type_name) = attributes["type_name"].as_str()
+        {
+            type_name.to_owned()
+        } else {
+            self.awscc_type(&resource.type_name)?.to_owned()
         };
-        let properties = cloud_control::properties(resource).into_iter();
-        let values = properties.map(|(name, value)| (name_of(name), self.attribute_value(&value)));
+        let object_type = self.cloud_control_type(&type_name);
+        let id = attributes["id"].as_str().filter(|id| !id.is_empty())?;
+        let object = self.locate(&object_type, object_type.key_of(id), attributes);
+        self.track(&object, &object_type);
+
+        let mut values = Attributes::default();
+        for (property, value) in cloud_control::properties(resource) {
+            let name = name_in_catalog(&object_type, property);
+            values.insert(name, self.attribute_value(&value));
+        }
         Some(Claim {
             object,
             owns: true,
-            values: values.collect(),
+            values,
         })
     }
 
+    /// Takes in the calls that were made since the last look at the traffic.
     fn track_calls(&mut self) {
-        let known = self.traffic.seen();
-        for captured in &known[self.calls_tracked..] {
-            let type_name = cloud_control::type_named_by(&captured.call);
-            if let Some(type_name) = type_name.filter(|_| captured.output().is_some()) {
-                self.controlled(type_name);
-                self.requests
-                    .extend(Some(captured.clone()).filter(|captured| captured.changed_cloud()));
+        let calls = self.traffic.seen();
+        for captured in &calls[self.calls_tracked..] {
+            if let Some(type_name) = cloud_control::type_named_by(&captured.call)
+                && captured.output().is_some()
+            {
+                self.cloud_control_type(type_name);
+                if captured.changed_cloud() {
+                    self.requests.push(captured.clone());
+                }
             }
             if captured.changed_cloud() {
                 self.forget_readings();
                 self.track_write(captured);
             }
         }
-        self.calls_tracked = known.len();
+        self.calls_tracked = calls.len();
     }
 
+    /// Tracks the objects that, by the catalog, a write has created.
     fn track_write(&mut self, write: &CapturedCall) {
         let name = write.call.operation.call();
         for object_type in self.catalog.clone().types() {
-            for creation in object_type
-                .created
-                .iter()
-                .filter(|creation| creation.call == name)
-            {
-                let made = json!({ "request": write.call.params, "answer": write.output() });
-                for key in keys(&creation.key, &made) {
+            for creation in &object_type.created {
+                if creation.call != name {
+                    continue;
+                }
+                let exchange = json!({ "request": write.call.params, "answer": write.output() });
+                for key in keys(&creation.key, &exchange) {
                     let resource_types = object_type.holders.keys().cloned().collect();
                     let origin = Origin {
                         call: write.id,
                         named: object_type.named,
                         resource_types,
                     };
-                    self.made(object_type, key, &write.call.region, origin);
+                    self.track_created(object_type, key, &write.call.region, origin);
                 }
             }
         }
     }
 
-    fn made(
+    fn track_created(
         &mut self,
         object_type: &Arc<ObjectType>,
         key: Vec<String>,
@@ -440,78 +471,121 @@ impl Inventory {
     }
 
     fn forget_readings(&mut self) {
-        self.tracked
-            .values_mut()
-            .for_each(|tracked| tracked.presence = None);
+        for tracked in self.tracked.values_mut() {
+            tracked.presence = None;
+        }
     }
 
-    /// State gives the region only in newer providers; else the ARN does, or the call that made it.
+    /// The id of the object with this key, for which its region must be found.
+    ///
+    /// State gives the region only in newer providers. Otherwise the ARN does, or the call that made the object.
     fn locate(&self, object_type: &ObjectType, key: Vec<String>, attributes: &Value) -> ObjectId {
-        let made = self
+        let tracked = self
             .tracked
             .keys()
             .find(|object| object.type_name == object_type.name && object.key == key);
         // A key that the cloud made up names one object, even if its service takes calls in only one region.
-        if let Some(made) = made.filter(|_| !object_type.named) {
-            return made.clone();
+        if let Some(object) = tracked
+            && !object_type.named
+        {
+            return object.clone();
         }
-        let region = [
-            attributes["region"].as_str(),
-            attributes["arn"]
-                .as_str()
-                .and_then(|arn| arn.split(':').nth(3)),
-            made.and_then(|object| object.region.as_deref()),
-        ];
-        let region = region
+        let in_state = attributes["region"].as_str();
+        let in_arn = attributes["arn"]
+            .as_str()
+            .and_then(|arn| arn.split(':').nth(3));
+        let when_tracked = tracked.and_then(|object| object.region.as_deref());
+        let region = [in_state, in_arn, when_tracked]
             .into_iter()
             .flatten()
             .find(|region| !region.is_empty())
             .unwrap_or(&self.reader.region);
-        // With no create to go by, the calls to its service say where it can be.
-        if let (Read::Call(fetch), []) = (&object_type.read, &object_type.created[..]) {
-            let (seen, service) = (self.traffic.seen(), fetch.request.call.split(':').next());
-            let mut regions = seen
-                .iter()
-                .filter(|it| Some(it.call.operation.service()) == service)
-                .map(|it| &it.call.region);
-            if let Some(called) = regions
-                .clone()
-                .next_back()
-                .filter(|_| regions.all(|it| it != region))
-            {
-                return object_type.id(key, called);
-            }
+        // For a type with no create to go by, the calls to its service say where the object can be.
+        if let Read::Call(fetch) = &object_type.read
+            && object_type.created.is_empty()
+            && let Some(service) = fetch.request.call.split(':').next()
+            && let Some(called) = self.region_called_instead(service, region)
+        {
+            return object_type.id(key, &called);
         }
         object_type.id(key, region)
     }
 
-    fn values(&self, object_type: &ObjectType, found: &Value) -> Attributes {
-        let properties = found
-            .as_object()
-            .filter(|_| matches!(object_type.read, Read::Control(_)));
-        let properties = properties
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| (squashed(name), value.clone()));
-        let mapped = object_type
-            .values
-            .iter()
-            .map(|(name, path)| (name.clone(), path.pick(found)));
-        let whole = (
-            WHOLE_OBJECT.to_owned(),
-            self.traffic.secrets.attribute_value(found, &Value::Null),
-        );
-        let values = properties
-            .chain(mapped)
-            .map(|(name, value)| (name, self.attribute_value(&value)));
-        values.chain([whole]).collect()
+    /// The region of the last call to a service, if the service was never called in the `expected` one.
+    fn region_called_instead(&self, service: &str, expected: &str) -> Option<String> {
+        let calls = self.traffic.seen();
+        let mut last_region = None;
+        for captured in calls.iter() {
+            if captured.call.operation.service() != service {
+                continue;
+            }
+            if captured.call.region == expected {
+                return None;
+            }
+            last_region = Some(&captured.call.region);
+        }
+        last_region.cloned()
+    }
+
+    /// The values of an object as the cloud gave it, under the names by which they are compared with state.
+    fn values_in_cloud(&self, object_type: &ObjectType, found: &Value) -> Attributes {
+        let whole = self.traffic.secrets.attribute_value(found, &Value::Null);
+        let mut values = Attributes::default();
+        if matches!(object_type.read, Read::Control(_))
+            && let Some(properties) = found.as_object()
+        {
+            for (name, value) in properties {
+                values.insert(squashed(name), self.attribute_value(value));
+            }
+        }
+        for (name, path) in &object_type.values {
+            values.insert(name.clone(), self.attribute_value(&path.pick(found)));
+        }
+        values.insert(WHOLE_OBJECT.to_owned(), whole);
+        values
     }
 
     fn attribute_value(&self, value: &Value) -> AttributeValue {
+        let mut comparable = canonical(value);
         // Providers leave a flag unset where the cloud has it off.
-        let same = Some(canonical(value))
-            .filter(|same| same != "false")
-            .unwrap_or_default();
-        self.traffic.secrets.attribute_value(&same, value)
+        if comparable == "false" {
+            comparable = Default::default();
+        }
+        self.traffic.secrets.attribute_value(&comparable, value)
     }
+}
+
+/// Whether a resource could own an object, going by those parts of the key that the resource has.
+fn fits_partial_key(resource: &Resource, object_type: &ObjectType, object: &ObjectId) -> bool {
+    let Some(holder) = object_type.holders.get(&resource.type_name) else {
+        return false;
+    };
+    if !holder.owns {
+        return false;
+    }
+    for (query, part) in holder.key.iter().zip(&object.key) {
+        let value = query.pick(&resource.attributes);
+        let is_missing = value.is_null() || value == "";
+        if !is_missing && value != **part {
+            return false;
+        }
+    }
+    true
+}
+
+fn is_named_by_id(object: &ObjectId, id: &str) -> bool {
+    object
+        .key
+        .iter()
+        .all(|part| id.contains(part) || part.contains(id))
+}
+
+/// The catalog's name for a squashed property of Cloud Control's, or else the property itself.
+fn name_in_catalog(object_type: &ObjectType, property: String) -> String {
+    for (name, _) in &object_type.values {
+        if squashed(name) == property {
+            return name.clone();
+        }
+    }
+    property
 }

@@ -63,7 +63,8 @@ async fn a_token_makes_one_object_and_cannot_be_reused_for_another() {
         .await["Vpc"]["VpcId"]
             .clone()
     };
-    let (one, other) = (vpc().await, vpc().await);
+    let first_vpc = vpc().await;
+    let second_vpc = vpc().await;
     let table = async |vpc: &Value, token: &str| {
         reply(
             &traffic,
@@ -73,19 +74,20 @@ async fn a_token_makes_one_object_and_cannot_be_reused_for_another() {
         .await
     };
     let id = |reply: Reply| reply.output().unwrap()["RouteTable"]["RouteTableId"].clone();
-    let first = id(table(&one, "a").await);
-    assert_eq!(id(table(&one, "a").await), first);
-    assert_ne!(id(table(&one, "b").await), first);
+    let first = id(table(&first_vpc, "a").await);
+    assert_eq!(id(table(&first_vpc, "a").await), first);
+    assert_ne!(id(table(&first_vpc, "b").await), first);
     assert_eq!(
-        table(&other, "a").await.error().unwrap().code,
+        table(&second_vpc, "a").await.error().unwrap().code,
         "IdempotentParameterMismatch"
     );
 }
 
 #[tokio::test]
 async fn accounts_do_not_see_each_other() {
-    let (one, other) = (traffic(), traffic());
-    call(&one, "iam:CreateUser", json!({"UserName": "u"})).await;
+    let own = traffic();
+    let other = traffic();
+    call(&own, "iam:CreateUser", json!({"UserName": "u"})).await;
     assert_eq!(
         reply(&other, "iam:GetUser", json!({"UserName": "u"}))
             .await
