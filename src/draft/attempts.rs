@@ -14,7 +14,7 @@ pub(super) enum Failure {
     Interrupted,
     /// The engine died, and later found the change pending.
     Killed,
-    /// Cloud Control accepted the request, and then reported this.
+    /// Cloud Control accepted the request, and then reported this error.
     Failed(ApiError),
     /// A waiter saw this status until it gave up. For Cloud Control the status is not needed.
     Stuck {
@@ -35,6 +35,16 @@ impl Failure {
         }
     }
 
+    /// Whether the next attempt's failure counts towards a streak of this one.
+    fn is_repeated_by(&self, next: &Self) -> bool {
+        match (self, next) {
+            (Self::NoResponse, Self::NoResponse) => true,
+            (Self::Refused(own), Self::Refused(next)) => own.code == next.code,
+            _ => false,
+        }
+    }
+
+    /// Completes the sentence "the call ...".
     pub fn in_words(&self) -> String {
         match self {
             Self::NoResponse => "got no answer".into(),
@@ -92,26 +102,38 @@ impl Attempts {
         }
     }
 
-    /// Only one resource's failures are followed, up to its first success.
+    pub fn has_failed(&self) -> bool {
+        !self.streaks.is_empty()
+    }
+
+    /// Counts a success before the first failure. A later one is a recovery if it is the failed resource's.
+    pub fn record_success(&mut self, request: &Option<String>) {
+        if !self.has_failed() {
+            self.earlier_successes += 1;
+        } else if self.request == *request {
+            self.has_recovered = true;
+        }
+    }
+
+    /// Adds a failure to the streaks. Only one resource's failures are followed, up to its first success.
     pub fn record_failure(&mut self, failure: Failure, request: &Option<String>, line: usize) {
         if self.streaks.is_empty() {
-            (self.request, self.line) = (request.clone(), line);
+            self.request = request.clone();
+            self.line = line;
         }
-        let is_full = self.streaks.len() == MOST_STREAKS;
-        let is_own = self.request == *request && !self.has_recovered;
-        self.has_moved_on &= !is_own;
-        match (self.streaks.last_mut(), &failure) {
-            _ if !is_own => self.ignored_failures = self.ignored_failures.saturating_add(1),
-            (Some((Failure::NoResponse, count)), Failure::NoResponse) => {
-                *count = count.saturating_add(1)
-            }
-            (Some((Failure::Refused(last), count)), Failure::Refused(error))
-                if last.code == error.code =>
-            {
-                *count = count.saturating_add(1)
-            }
-            _ if is_full => self.ignored_failures = self.ignored_failures.saturating_add(1),
-            _ => self.streaks.push((failure, 1)),
+        if self.request != *request || self.has_recovered {
+            self.ignored_failures = self.ignored_failures.saturating_add(1);
+            return;
+        }
+        self.has_moved_on = false;
+        if let Some((last, count)) = self.streaks.last_mut()
+            && last.is_repeated_by(&failure)
+        {
+            *count = count.saturating_add(1);
+        } else if self.streaks.len() == MOST_STREAKS {
+            self.ignored_failures = self.ignored_failures.saturating_add(1);
+        } else {
+            self.streaks.push((failure, 1));
         }
     }
 }

@@ -3,14 +3,14 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::attempts::Failure;
 use super::fields::field;
 use super::lifecycle::Lifecycle;
 use super::redact;
 use super::wordings::{self, Wording};
-use crate::api::is_not_found;
+use crate::api::{ApiError, is_not_found};
 use crate::model::urn;
 use crate::support::{one_line, pattern};
 
@@ -39,6 +39,18 @@ static UNKNOWN_TO_IAM: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// The starts of the words by which a message says that something was being removed.
+const REMOVALS: [&str; 6] = ["delet", "destroy", "detach", "remov", "terminat", "revok"];
+const READING_VERBS: [&str; 6] = [
+    "reading",
+    "listing",
+    "describing",
+    "getting",
+    "retrieving",
+    "refreshing",
+];
+
+/// One error that a user was shown.
 #[derive(Default)]
 pub(super) struct Diagnostic {
     pub wording: Wording,
@@ -54,142 +66,142 @@ pub(super) fn is_about_late_iam(message: &str) -> bool {
     UNKNOWN_TO_IAM.is_match(message)
 }
 
-/// Finds every error in a record, whose message is `text`. `named` is the type that a heading above it names.
-pub(super) fn all(record: &str, text: &str, named: Option<&str>) -> Vec<Diagnostic> {
-    let detail =
-        ["diagnostic_summary", "diagnostic_detail", "detail"].map(|name| field(record, name));
-    let parts = detail
-        .iter()
-        .flatten()
-        .map(String::as_str)
-        .chain([text])
-        .flat_map(|text| text.split("\n\n"));
-    // The engine wraps a message's lines, and leaves a blank one between its parts.
-    let whole = parts.map(one_line).join("\n");
-    let in_text = || {
-        let found = RESOURCE.captures(&whole)?;
-        Some(found.get(1).map_or_else(
-            || urn::type_name(&found[2]),
-            |name| name.as_str().to_owned(),
-        ))
-    };
-    let resource_type = field(record, "tf_resource_type")
-        .or_else(in_text)
-        .or(named.map(str::to_owned));
-    let vanished = VANISHED.captures(&whole).map(|found| Diagnostic {
-        wording: Wording {
-            failure: Some(wordings::not_found()),
-            ..Wording::default()
-        },
-        phrases: vec![("reading".into(), found[1].to_owned())],
-        lifecycle: Some(Lifecycle::Create),
-        resource_type: resource_type.clone(),
-    });
-    let title = whole
-        .lines()
-        .next()
-        .filter(|line| line.starts_with("Error: "))
-        .unwrap_or_default();
-    whole
-        .lines()
-        .filter_map(|part| one(part, title, resource_type.clone()))
-        .chain(vanished)
-        .collect()
+/// What a message says was being done, as in "creating IAM Role (app)".
+struct Phrase<'a> {
+    /// The verb in lower case, such as "creating".
+    verb: String,
+    /// The words between the verb and the object's name, such as "IAM Role".
+    noun: &'a str,
+    whole: &'a str,
 }
 
-/// The plugin framework says what was being done in an error's `title`, and what went wrong in a later part.
-fn one(part: &str, title: &str, resource_type: Option<String>) -> Option<Diagnostic> {
-    let mut wording = wordings::read(part)?;
-    // Pulumi puts "updating urn:..." before the provider's own phrase.
-    let phrases_in = |text| {
-        PHRASE
-            .captures_iter(text)
-            .filter(|found| &found[2] != "urn")
-            .collect_vec()
-    };
-    let found = [part, title]
-        .map(phrases_in)
-        .into_iter()
-        .find(|found| !found.is_empty())
-        .unwrap_or_default();
-    let phrase = found.first();
-    // No request shows which of its words are the user's, so the message is kept only where it may matter.
-    if let Some(Failure::Refused(error) | Failure::Failed(error)) = &mut wording.failure {
-        let name = phrase
-            .as_ref()
-            .map(|found| redact::words(&found[3]))
-            .unwrap_or_default();
-        let is_kept = TRANSIENT.is_match(&error.message) || is_about_late_iam(&error.message);
-        error.message = if is_kept {
-            redact::message(&error.message, &name)
-        } else {
-            String::new()
-        };
-    }
-    let (verb, words, whole) = match (PENDING.captures(part), &phrase) {
-        (Some(pending), _) => (pending[1].to_owned(), "", ""),
-        (_, Some(found)) => (
-            found[1].to_lowercase(),
-            found.get(2)?.as_str(),
-            found.get(0)?.as_str(),
-        ),
-        _ => {
-            return Some(Diagnostic {
-                wording,
-                resource_type,
-                ..Diagnostic::default()
-            });
+impl<'a> Phrase<'a> {
+    /// Reads a match of `PHRASE`.
+    fn new(found: &Captures<'a>) -> Self {
+        Self {
+            verb: found[1].to_lowercase(),
+            noun: found.get(2).map_or("", |noun| noun.as_str()),
+            whole: found.get_match().as_str(),
         }
-    };
-    if wording.name.is_none()
-        && resource_type
-            .as_ref()
-            .is_some_and(|name| name.starts_with("awscc_"))
-    {
-        wording.name = wordings::cloud_control(&verb);
     }
-    let is_waiting = verb == "waiting" || matches!(wording.failure, Some(Failure::Stuck { .. }));
-    let awaited = if is_waiting {
-        whole.to_lowercase()
+
+    /// The verb of the call that failed. A provider that waits or refreshes makes reads.
+    fn verb_of_call(&self, wording: &Wording) -> String {
+        if wording.is_of_a_read || self.verb == "waiting" || self.verb == "refreshing" {
+            return "reading".into();
+        }
+        self.verb.clone()
+    }
+
+    /// The kind of object may go on after its name, as in "updating IAM Role (app) assume role policy".
+    fn kind_of_object(&self) -> String {
+        let after_name = self.whole.rsplit_once(") ").map_or("", |(_, rest)| rest);
+        format!("{} {after_name}", self.noun)
+    }
+}
+
+/// Finds every error in a record, whose message is `text`. `type_in_heading` is the resource type that a heading
+/// above the record names.
+pub(super) fn all(record: &str, text: &str, type_in_heading: Option<&str>) -> Vec<Diagnostic> {
+    let message = one_part_per_line(record, text);
+    let resource_type = field(record, "tf_resource_type")
+        .or_else(|| resource_type_in(&message))
+        .or(type_in_heading.map(str::to_owned));
+    let first_line = message.lines().next().unwrap_or_default();
+    let title = if first_line.starts_with("Error: ") {
+        first_line
     } else {
-        verb.clone()
+        ""
     };
-    let is_absent =
-        matches!(&wording.failure, Some(Failure::Refused(error)) if is_not_found(error));
-    let removals = ["delet", "destroy", "detach", "remov", "terminat", "revok"];
-    let lifecycle = match verb.as_str() {
-        _ if wording
-            .name
-            .as_ref()
-            .is_some_and(|(service, name)| service == "CloudControl" && name != "GetResource") =>
-        {
-            None
+
+    let mut diagnostics = Vec::new();
+    for part in message.lines() {
+        if let Some(diagnostic) = read_part(part, title, resource_type.clone()) {
+            diagnostics.push(diagnostic);
         }
-        _ if removals.iter().any(|stem| awaited.contains(stem)) => Some(Lifecycle::Destroy),
-        _ if awaited.contains("updat") || verb == "modifying" => Some(Lifecycle::Update),
-        // A refresh would have dropped what it did not find, and not failed.
-        "reading" | "listing" | "describing" | "getting" | "retrieving" | "refreshing" => {
-            Some(Lifecycle::Create).filter(|_| is_absent)
+    }
+    if let Some(found) = VANISHED.captures(&message) {
+        diagnostics.push(Diagnostic {
+            wording: Wording {
+                failure: Some(wordings::not_found()),
+                ..Wording::default()
+            },
+            phrases: vec![("reading".into(), found[1].to_owned())],
+            lifecycle: Some(Lifecycle::Create),
+            resource_type,
+        });
+    }
+    diagnostics
+}
+
+/// Unwraps a record's diagnostic fields and its text. The engine wraps a message's lines, and leaves a blank one
+/// between its parts.
+fn one_part_per_line(record: &str, text: &str) -> String {
+    let mut parts = Vec::new();
+    for name in ["diagnostic_summary", "diagnostic_detail", "detail"] {
+        if let Some(detail) = field(record, name) {
+            parts.extend(detail.split("\n\n").map(one_line));
         }
-        _ => Some(Lifecycle::Create),
+    }
+    parts.extend(text.split("\n\n").map(one_line));
+    parts.join("\n")
+}
+
+/// The type in the first Terraform address or Pulumi URN of a message.
+fn resource_type_in(message: &str) -> Option<String> {
+    let found = RESOURCE.captures(message)?;
+    match found.get(1) {
+        Some(terraform_type) => Some(terraform_type.as_str().to_owned()),
+        None => Some(urn::type_name(&found[2])),
+    }
+}
+
+/// Reads the error in one part of a message, if there is one.
+///
+/// The plugin framework says what was being done in an error's `title`, and what went wrong in a later part.
+fn read_part(part: &str, title: &str, resource_type: Option<String>) -> Option<Diagnostic> {
+    let mut wording = wordings::read(part)?;
+    let mut found = phrases_in(part);
+    if found.is_empty() {
+        found = phrases_in(title);
+    }
+    if let Some(Failure::Refused(error) | Failure::Failed(error)) = &mut wording.failure {
+        let object_name = found.first().map_or("", |phrase| &phrase[3]);
+        error.message = message_to_keep(error, object_name);
+    }
+
+    let outermost = if let Some(pending) = PENDING.captures(part) {
+        Phrase {
+            verb: pending[1].to_owned(),
+            noun: "",
+            whole: "",
+        }
+    } else if let Some(first) = found.first() {
+        Phrase::new(first)
+    } else {
+        return Some(Diagnostic {
+            wording,
+            resource_type,
+            ..Diagnostic::default()
+        });
     };
-    let of_call = |verb: String| match verb.as_str() {
-        _ if wording.is_of_a_read => "reading".into(),
-        "waiting" | "refreshing" => "reading".into(),
-        _ => verb,
-    };
-    // The chain ends at the error's code, after which the words are AWS's.
-    let chain = found
-        .iter()
-        .tuple_windows()
-        .take_while(|(outer, it)| outer.get_match().end() == it.get_match().start());
-    let inner = chain.map(|(_, it)| (it[1].to_lowercase(), kind_of_object(&it[2], &it[0])));
-    let phrases = [(verb, kind_of_object(words, whole))]
-        .into_iter()
-        .chain(inner);
-    let phrases = phrases
-        .map(|(verb, words)| (of_call(verb), words))
-        .collect();
+    let is_awscc = resource_type
+        .as_ref()
+        .is_some_and(|name| name.starts_with("awscc_"));
+    if wording.name.is_none() && is_awscc {
+        wording.name = wordings::cloud_control(&outermost.verb);
+    }
+    let lifecycle = lifecycle_of(&outermost, &wording);
+
+    let mut phrases = vec![(outermost.verb_of_call(&wording), outermost.kind_of_object())];
+    for (outer, inner) in found.iter().tuple_windows() {
+        // The chain of phrases ends at the error's code, after which the words are AWS's.
+        if outer.get_match().end() != inner.get_match().start() {
+            break;
+        }
+        let phrase = Phrase::new(inner);
+        phrases.push((phrase.verb_of_call(&wording), phrase.kind_of_object()));
+    }
     Some(Diagnostic {
         wording,
         phrases,
@@ -198,10 +210,52 @@ fn one(part: &str, title: &str, resource_type: Option<String>) -> Option<Diagnos
     })
 }
 
-/// In "updating IAM Role (app) assume role policy", the kind of object goes on after its name.
-fn kind_of_object(words: &str, phrase: &str) -> String {
-    format!(
-        "{words} {}",
-        phrase.rsplit_once(") ").map_or("", |(_, rest)| rest)
-    )
+/// The provider's phrases in a text, without the "updating urn:..." that Pulumi puts before them.
+fn phrases_in(text: &str) -> Vec<Captures<'_>> {
+    PHRASE
+        .captures_iter(text)
+        .filter(|found| &found[2] != "urn")
+        .collect()
+}
+
+/// The redacted message of an error, or nothing. No request shows which of the words are the user's, so the
+/// message is kept only where it may matter.
+fn message_to_keep(error: &ApiError, object_name: &str) -> String {
+    if TRANSIENT.is_match(&error.message) || is_about_late_iam(&error.message) {
+        redact::message(&error.message, &redact::words(object_name))
+    } else {
+        String::new()
+    }
+}
+
+/// The stage of its life that a resource was in, going by the outermost phrase of its error.
+fn lifecycle_of(phrase: &Phrase<'_>, wording: &Wording) -> Option<Lifecycle> {
+    // The name of a write to Cloud Control tells the stage by itself.
+    if let Some((service, name)) = &wording.name
+        && service == "CloudControl"
+        && name != "GetResource"
+    {
+        return None;
+    }
+    // A wait names what it waited for after its verb, as in "waiting for Role (app) delete".
+    let is_waiting =
+        phrase.verb == "waiting" || matches!(wording.failure, Some(Failure::Stuck { .. }));
+    let action = if is_waiting {
+        phrase.whole.to_lowercase()
+    } else {
+        phrase.verb.clone()
+    };
+    if REMOVALS.iter().any(|start| action.contains(start)) {
+        return Some(Lifecycle::Destroy);
+    }
+    if action.contains("updat") || phrase.verb == "modifying" {
+        return Some(Lifecycle::Update);
+    }
+    // A read that fails on a missing object belongs to a create, since a refresh would have dropped the resource.
+    let is_absent =
+        matches!(&wording.failure, Some(Failure::Refused(error)) if is_not_found(error));
+    if READING_VERBS.contains(&phrase.verb.as_str()) && !is_absent {
+        return None;
+    }
+    Some(Lifecycle::Create)
 }

@@ -2,14 +2,15 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::attempts::Failure;
 use super::diagnostic::{self, Diagnostic};
 use super::fields::{body, either, field, refusal, status_in};
 use super::lifecycle::Lifecycle;
+use super::redact;
+use super::unexplained::{self, Unexplained};
 use super::wordings::{self, Wording};
-use super::{redact, unexplained};
 use crate::api::ApiError;
 use crate::model::urn;
 use crate::support::pattern;
@@ -53,8 +54,7 @@ pub(super) enum LogEvent {
     Reported(Diagnostic),
     ChangeBegan(String, Lifecycle),
     Interrupted,
-    /// What an error that names no failed call leaves open, and whether that is said only if nothing else is known.
-    Unexplained(String, bool),
+    Unexplained(Unexplained),
     /// A CloudFormation stack failed as it does when IAM is late.
     LateIam,
 }
@@ -72,114 +72,106 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    /// The events in the next record of the log.
     pub fn events(&mut self, record: &str) -> Vec<LogEvent> {
-        let message = record
-            .starts_with('{')
-            .then(|| field(record, "@message"))
-            .flatten();
-        let text = message.as_deref().unwrap_or(record);
+        let json_message = if record.starts_with('{') {
+            field(record, "@message")
+        } else {
+            None
+        };
+        let text = json_message.as_deref().unwrap_or(record);
         let head = text.lines().next().unwrap_or_default();
         if head.contains("HTTP Request Sent") {
-            return vec![LogEvent::Sent(
-                attempt(record),
-                redact::values(&body(record, "http.request.body")),
-            )];
+            let values = redact::values(&body(record, "http.request.body"));
+            return vec![LogEvent::Sent(attempt(record), values)];
         }
-        // A response may have lost its start, and still have its fields.
-        let is_headless =
-            || !head.contains("rror: ") && field(record, "http.status_code").is_some();
-        if head.contains("HTTP Response Received") || is_headless() {
-            return response(record)
-                .into_iter()
-                .chain(failed_request(record))
-                .collect();
+        if is_response(record, head) {
+            let mut events = Vec::new();
+            events.extend(response(record));
+            events.extend(failed_request(record));
+            return events;
         }
         if let Some(found) = HEADING.captures(head) {
             self.heading = Some(urn::type_name(&found[1]));
         }
-        if let Some(event) = self.old_call(head, text) {
+        if let Some(event) = self.old_sdk_event(head, text) {
             return vec![event];
         }
-        let is_stamped = head.starts_with(|c: char| c.is_ascii_digit()) && head.contains(" [");
-        let is_below_error = match message {
-            Some(_) => field(record, "@level").is_some_and(|level| level != "error"),
-            None => is_stamped && !head.contains("[ERROR]"),
-        };
+
+        let is_below_error = is_below_error_level(record, head, json_message.is_some());
         let mut diagnostics = if is_below_error {
             Vec::new()
         } else {
             diagnostic::all(record, text, self.heading.as_deref())
         };
-        let is_updating = head.contains("updating urn:pulumi:");
-        if std::mem::replace(&mut self.is_updating, is_updating && diagnostics.is_empty())
-            || is_updating
-        {
-            diagnostics
-                .iter_mut()
-                .for_each(|diagnostic| diagnostic.lifecycle = Some(Lifecycle::Update));
-        }
+        self.mark_pulumi_update(head, &mut diagnostics);
         let unexplained = unexplained::of(text, is_below_error || !diagnostics.is_empty());
+
         let mut events: Vec<_> = diagnostics.into_iter().map(LogEvent::Reported).collect();
-        events.extend(CHANGE.captures_iter(text).map(|found| {
-            let lifecycle = match &found
-                .get(2)
-                .or(found.get(3))
-                .map_or("C", |word| word.as_str())[..1]
-            {
-                "C" => Lifecycle::Create,
-                "D" => Lifecycle::Destroy,
-                _ => Lifecycle::Update,
-            };
-            LogEvent::ChangeBegan(found[1].to_owned(), lifecycle)
-        }));
-        events.extend(
-            head.contains("Interrupt received")
-                .then_some(LogEvent::Interrupted),
-        );
-        events.extend(unexplained.map(|(what, is_vague)| LogEvent::Unexplained(what, is_vague)));
+        for found in CHANGE.captures_iter(text) {
+            events.push(change_began(&found));
+        }
+        if head.contains("Interrupt received") {
+            events.push(LogEvent::Interrupted);
+        }
+        events.extend(unexplained.map(LogEvent::Unexplained));
         events.extend(failed_request(record));
-        events.extend(
-            (text.contains("ROLLBACK_") && diagnostic::is_about_late_iam(text))
-                .then_some(LogEvent::LateIam),
-        );
+        if text.contains("ROLLBACK_") && diagnostic::is_about_late_iam(text) {
+            events.push(LogEvent::LateIam);
+        }
         events
     }
 
-    fn old_call(&mut self, head: &str, text: &str) -> Option<LogEvent> {
-        if let Some(found) = head
-            .contains("DEBUG: ")
-            .then(|| OLD_CALL.captures(head))
-            .flatten()
+    /// Assigns errors to an update if Pulumi says so, either in their own record or in the one before it.
+    fn mark_pulumi_update(&mut self, head: &str, diagnostics: &mut [Diagnostic]) {
+        let announces_update = head.contains("updating urn:pulumi:");
+        if self.is_updating || announces_update {
+            for diagnostic in diagnostics.iter_mut() {
+                diagnostic.lifecycle = Some(Lifecycle::Update);
+            }
+        }
+        self.is_updating = announces_update && diagnostics.is_empty();
+    }
+
+    /// The event in a record that version 1 of the SDK wrote, if the record completes one.
+    fn old_sdk_event(&mut self, head: &str, text: &str) -> Option<LogEvent> {
+        if head.contains("DEBUG: ")
+            && let Some(found) = OLD_CALL.captures(head)
         {
             let attempt = Attempt {
                 name: Some((found[2].to_owned(), found[3].to_owned())),
                 ..Attempt::default()
             };
             self.responding = None;
-            let refused = self.refused.take().map(|(_, status)| status);
+            let refused_status = self.refused.take().map(|(_, status)| status);
             match &found[1] {
                 "Request" => {
                     let body = text.split_once("\n\n").map_or("", |(_, body)| body);
                     return Some(LogEvent::Sent(attempt, redact::values(body)));
                 }
+                // The status follows, in this record or in a later one.
                 "Response" => self.responding = Some(attempt),
                 "Retrying Request" => {
-                    let error = refusal(refused, code_for_status(refused?), "");
+                    let status = refused_status?;
+                    let error = refusal(Some(status), code_for_status(status), "");
                     return Some(LogEvent::Responded(attempt, Some(error)));
                 }
                 "Send Request" => return Some(LogEvent::NoResponse(attempt)),
                 _ => {
-                    let error = refusal(
-                        status_in(text).or(refused),
-                        found.get(4)?.as_str(),
-                        &found[5],
-                    );
+                    let code = found.get(4)?.as_str();
+                    let error = refusal(status_in(text).or(refused_status), code, &found[5]);
                     return Some(LogEvent::Responded(attempt, Some(error)));
                 }
             }
         }
-        // A refusal has a record of its own, with its code.
-        let status = self.responding.as_ref().and_then(|_| status_in(text))?;
+        self.old_sdk_status(text)
+    }
+
+    /// Looks for the status of the response that has begun. Only a success is an event yet, since a refusal's code
+    /// comes in a record of its own.
+    fn old_sdk_status(&mut self, text: &str) -> Option<LogEvent> {
+        self.responding.as_ref()?;
+        let status = status_in(text)?;
         let attempt = self.responding.take()?;
         if status < 400 {
             return Some(LogEvent::Responded(attempt, None));
@@ -190,8 +182,9 @@ impl Reader {
 
     /// The refusal that the log ends in, before its code.
     pub fn finish(self) -> Option<LogEvent> {
+        let (attempt, _) = self.refused?;
         let wording = Wording {
-            name: self.refused?.0.name,
+            name: attempt.name,
             ..Wording::default()
         };
         Some(LogEvent::Reported(Diagnostic {
@@ -201,85 +194,117 @@ impl Reader {
     }
 }
 
-fn attempt(record: &str) -> Attempt {
-    let either_field = |new, old| field(record, new).or_else(|| field(record, old));
-    let target = || {
-        Some(
-            field(record, "http.request.header.x_amz_target")?
-                .rsplit_once('.')?
-                .1
-                .to_owned(),
-        )
+fn is_response(record: &str, head: &str) -> bool {
+    if head.contains("HTTP Response Received") {
+        return true;
+    }
+    // A response may have lost its start, and still have its fields.
+    !head.contains("rror: ") && field(record, "http.status_code").is_some()
+}
+
+/// Whether a record has a log level, and that level is not "error".
+fn is_below_error_level(record: &str, head: &str, is_json: bool) -> bool {
+    if is_json {
+        return field(record, "@level").is_some_and(|level| level != "error");
+    }
+    let is_stamped = head.starts_with(|c: char| c.is_ascii_digit()) && head.contains(" [");
+    is_stamped && !head.contains("[ERROR]")
+}
+
+/// Reads a match of `CHANGE`.
+fn change_began(found: &Captures<'_>) -> LogEvent {
+    let action = found.get(2).or(found.get(3));
+    let lifecycle = match action.map(|word| word.as_str()) {
+        Some("Delete" | "Destroying") => Lifecycle::Destroy,
+        Some("Update" | "Modifying") => Lifecycle::Update,
+        _ => Lifecycle::Create,
     };
-    let method = either_field("rpc.method", "aws.operation").or_else(target);
-    let name = method.and_then(|method| match method.split_once('/') {
-        Some((service, operation)) => Some((service.to_owned(), operation.to_owned())),
-        None => Some((either_field("rpc.service", "aws.service")?, method)),
-    });
+    LogEvent::ChangeBegan(found[1].to_owned(), lifecycle)
+}
+
+/// The attempt that a request or a response of version 2 of the SDK belongs to.
+fn attempt(record: &str) -> Attempt {
     Attempt {
-        name,
+        name: service_and_operation(record),
         request: field(record, "tf_req_id"),
         resource_type: field(record, "tf_resource_type"),
         rpc: field(record, "tf_rpc"),
         region: field(record, "aws.region"),
-        number: field(record, "http.request.header.amz_sdk_request").and_then(|count| {
-            count
-                .strip_prefix("attempt=")?
-                .split_once(';')?
-                .0
-                .parse()
-                .ok()
-        }),
+        number: attempt_number(record),
     }
 }
 
+fn service_and_operation(record: &str) -> Option<(String, String)> {
+    let method = field(record, "rpc.method")
+        .or_else(|| field(record, "aws.operation"))
+        .or_else(|| operation_in_target_header(record))?;
+    if let Some((service, operation)) = method.split_once('/') {
+        return Some((service.to_owned(), operation.to_owned()));
+    }
+    let service = field(record, "rpc.service").or_else(|| field(record, "aws.service"))?;
+    Some((service, method))
+}
+
+fn operation_in_target_header(record: &str) -> Option<String> {
+    let target = field(record, "http.request.header.x_amz_target")?;
+    let (_, operation) = target.rsplit_once('.')?;
+    Some(operation.to_owned())
+}
+
+/// Reads the 2 in a header such as `attempt=2; max=25`.
+fn attempt_number(record: &str) -> Option<u32> {
+    let header = field(record, "http.request.header.amz_sdk_request")?;
+    let (number, _) = header.strip_prefix("attempt=")?.split_once(';')?;
+    number.parse().ok()
+}
+
+/// The event of a response that version 2 of the SDK logged. The SDK logs the status 0 if none arrived.
 fn response(record: &str) -> Option<LogEvent> {
-    let (status, header) = (
-        field(record, "http.status_code"),
-        field(record, "http.response.header.x_amzn_errortype"),
-    );
-    let status: u16 = status
-        .and_then(|status| status.parse().ok())
-        .or(header.as_ref().map(|_| 400))?;
+    let error_type = field(record, "http.response.header.x_amzn_errortype");
+    let logged_status = field(record, "http.status_code").and_then(|status| status.parse().ok());
+    let status: u16 = match logged_status {
+        Some(status) => status,
+        None if error_type.is_some() => 400,
+        None => return None,
+    };
     if status == 0 {
         return Some(LogEvent::NoResponse(attempt(record)));
     }
-    let error = (status >= 400).then(|| {
-        let body = body(record, "http.response.body");
-        let found = |pattern: &Regex| pattern.captures(&body).map(|found| either(&found));
-        let code = header
-            .as_deref()
-            .and_then(|code| code.split([':', '#']).next())
-            .or_else(|| found(&CODE));
-        refusal(
-            Some(status),
-            code.unwrap_or(code_for_status(status)),
-            found(&MESSAGE).unwrap_or_default(),
-        )
-    });
-    Some(LogEvent::Responded(attempt(record), error))
+    if status < 400 {
+        return Some(LogEvent::Responded(attempt(record), None));
+    }
+    let body = body(record, "http.response.body");
+    let code = match &error_type {
+        Some(header) => header.split([':', '#']).next(),
+        None => CODE.captures(&body).map(|found| either(&found)),
+    };
+    let code = code.unwrap_or(code_for_status(status));
+    let message = MESSAGE.captures(&body).map_or("", |found| either(&found));
+    let error = refusal(Some(status), code, message);
+    Some(LogEvent::Responded(attempt(record), Some(error)))
+}
+
+/// The last value that the text of a `ProgressEvent` has for a member.
+fn progress_member(event: &str, name: &str) -> Option<String> {
+    let members = PROGRESS.captures_iter(event);
+    let last = members.filter(|member| &member[1] == name).last()?;
+    Some(last[2].to_owned())
 }
 
 /// A request of Cloud Control's that a poll shows as failed.
 fn failed_request(record: &str) -> Option<LogEvent> {
-    let event = record[record.find("ProgressEvent")?..].replace("\\\"", "\"");
-    let member = |name: &str| {
-        PROGRESS
-            .captures_iter(&event)
-            .filter(|it| &it[1] == name)
-            .last()
-            .map(|it| it[2].to_owned())
-    };
-    member("OperationStatus").filter(|status| status == "FAILED")?;
-    let message = member("StatusMessage")
+    let start = record.find("ProgressEvent")?;
+    let event = record[start..].replace("\\\"", "\"");
+    if progress_member(&event, "OperationStatus")? != "FAILED" {
+        return None;
+    }
+    let code = progress_member(&event, "ErrorCode").unwrap_or_default();
+    let message = progress_member(&event, "StatusMessage")
         .filter(|text| diagnostic::is_about_late_iam(text))
         .unwrap_or_default();
-    let error = refusal(
-        None,
-        &member("ErrorCode").unwrap_or_default(),
-        &redact::message(&message, &[]),
-    );
-    let name = Some(wordings::cloud_control(&member("Operation")?)?);
+    let error = refusal(None, &code, &redact::message(&message, &[]));
+    let operation = progress_member(&event, "Operation")?;
+    let name = Some(wordings::cloud_control(&operation)?);
     let wording = Wording {
         name,
         failure: Some(Failure::Failed(error)),

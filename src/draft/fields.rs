@@ -12,6 +12,7 @@ static STATUS: LazyLock<Regex> =
 /// A long number in an error code is an id of the user's, and is removed.
 static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.?\d{5,}"));
 
+/// The text of the first group of a match, or else of its second.
 pub(super) fn either<'a>(found: &Captures<'a>) -> &'a str {
     found
         .get(1)
@@ -24,31 +25,37 @@ pub(super) fn status_in(text: &str) -> Option<u16> {
     either(&STATUS.captures(text)?).parse().ok()
 }
 
-/// `name=value` in a text log, and `"name":value` in a JSON one.
+/// The value of a field, which is written `name=value` in a text log and `"name":value` in a JSON one.
 pub(super) fn field(record: &str, name: &str) -> Option<String> {
-    let value = record.match_indices(name).find_map(|(at, _)| {
-        let (before, after) = (record[..at].chars().next_back(), &record[at + name.len()..]);
-        match before {
-            Some('"') => after.strip_prefix("\":"),
-            _ => after
-                .strip_prefix('=')
-                .filter(|_| before.is_none_or(char::is_whitespace)),
-        }
-    })?;
-    match value.starts_with('"') {
-        true => serde_json::Deserializer::from_str(value)
-            .into_iter()
-            .next()?
-            .ok(),
-        false => value
-            .split([' ', '\n', ',', '}'])
-            .next()
-            .filter(|word| !word.is_empty())
-            .map(str::to_owned),
+    let rest = text_after_name(record, name)?;
+    if rest.starts_with('"') {
+        let mut strings = serde_json::Deserializer::from_str(rest).into_iter();
+        return strings.next()?.ok();
     }
+    let word = rest.split([' ', '\n', ',', '}']).next()?;
+    if word.is_empty() {
+        return None;
+    }
+    Some(word.to_owned())
 }
 
-/// In a text log, a value of several lines follows its name, each line behind a bar.
+/// The rest of a record, from the start of a field's value.
+fn text_after_name<'a>(record: &'a str, name: &str) -> Option<&'a str> {
+    for (start, _) in record.match_indices(name) {
+        let before = record[..start].chars().next_back();
+        let separator = match before {
+            Some('"') => "\":",
+            Some(letter) if !letter.is_whitespace() => continue,
+            _ => "=",
+        };
+        if let Some(rest) = record[start + name.len()..].strip_prefix(separator) {
+            return Some(rest);
+        }
+    }
+    None
+}
+
+/// The body of a request or a response. In a text log, a value of several lines follows its name, each line behind a bar.
 pub(super) fn body(record: &str, name: &str) -> String {
     field(record, name).unwrap_or_else(|| {
         record
@@ -58,6 +65,7 @@ pub(super) fn body(record: &str, name: &str) -> String {
     })
 }
 
+/// Makes an error from its parts in a log, less any ids in the code and whatever the log put after the message.
 /// The status is 0 where the log gives none.
 pub(super) fn refusal(status: Option<u16>, code: &str, message: &str) -> ApiError {
     let ends = [

@@ -42,25 +42,23 @@ pub(super) struct Record {
 }
 
 impl Record {
-    /// Whether it is from an engine's log, and not from the text around one.
+    /// Whether the record is from an engine's log, and not from the text around one.
     pub fn is_stamped(&self) -> bool {
-        STAMP
-            .find(&self.text[..self.text.floor_char_boundary(LONGEST_PREFIX)])
-            .is_some()
+        stamp_position(&self.text).is_some()
     }
 }
 
+/// Reads a log, and hands on its lines and its records.
+///
 /// `each_line` sees every line without its margin and with it, also those that a long record has no room for.
 pub(super) fn read(
     input: impl Read,
     mut each_line: impl FnMut(&str, &str),
     mut each_record: impl FnMut(&Record),
 ) -> io::Result<()> {
-    let (mut input, mut bytes, mut record) = (
-        BufReader::with_capacity(LONGEST_LINE, decoded(input)?),
-        Vec::new(),
-        Record::default(),
-    );
+    let mut input = BufReader::with_capacity(LONGEST_LINE, decoded(input)?);
+    let mut bytes = Vec::new();
+    let mut record = Record::default();
     for number in 1.. {
         if !next_line(&mut input, &mut bytes)? {
             break;
@@ -76,15 +74,7 @@ pub(super) fn read(
         } else {
             Cow::from(&*raw)
         };
-        let (line, is_start) = match STAMP.find(&plain[..plain.floor_char_boundary(LONGEST_PREFIX)])
-        {
-            Some(stamp) => relayed(&plain[stamp.start()..], &record)
-                .map_or((&plain[stamp.start()..], true), |rest| (rest, false)),
-            None => {
-                let line = &plain[MARGIN.find(&plain).map_or(0, |margin| margin.end())..];
-                (line, ERROR_START.is_match(line))
-            }
-        };
+        let (line, is_start) = without_margin(&plain, &record);
         each_line(line, &plain);
         if is_start || record.text.len() > LONGEST_RECORD {
             each_record(&record);
@@ -101,16 +91,43 @@ pub(super) fn read(
     Ok(())
 }
 
-/// Providers before 4.0 have each line of a request or a response stamped by the engine, as a record of its own.
-fn relayed<'a>(line: &'a str, record: &Record) -> Option<&'a str> {
-    let (_, rest) = line.split_once(".terraform-provider-")?.1.split_once(':')?;
-    let (head, _) = record.text.split_once('\n')?;
-    let is_open = head.ends_with("Details:") && !record.text.contains("\n-----");
-    Some(rest.trim_start())
-        .filter(|rest| !STAMP.is_match(rest) && (is_open || rest.starts_with("status code: ")))
+/// Where the time and the level of an engine's log start in a line.
+fn stamp_position(line: &str) -> Option<usize> {
+    let head = &line[..line.floor_char_boundary(LONGEST_PREFIX)];
+    STAMP.find(head).map(|stamp| stamp.start())
 }
 
-/// UTF-16 is told by its byte order mark, or else by the zero bytes of its ASCII.
+/// A line without what was put before it, and whether it starts a new record or continues the `current` one.
+fn without_margin<'a>(line: &'a str, current: &Record) -> (&'a str, bool) {
+    let Some(start) = stamp_position(line) else {
+        let margin_end = MARGIN.find(line).map_or(0, |margin| margin.end());
+        let line = &line[margin_end..];
+        return (line, ERROR_START.is_match(line));
+    };
+    let stamped = &line[start..];
+    match relayed(stamped, current) {
+        Some(continuation) => (continuation, false),
+        None => (stamped, true),
+    }
+}
+
+/// The provider's own text in a stamped line, if that text continues the record.
+///
+/// Providers before 4.0 have each line of a request or a response stamped by the engine, as a record of its own.
+fn relayed<'a>(line: &'a str, record: &Record) -> Option<&'a str> {
+    let (_, from_provider) = line.split_once(".terraform-provider-")?;
+    let (_, rest) = from_provider.split_once(':')?;
+    let rest = rest.trim_start();
+    let (head, _) = record.text.split_once('\n')?;
+    let is_open = head.ends_with("Details:") && !record.text.contains("\n-----");
+    let continues_record = is_open || rest.starts_with("status code: ");
+    if !continues_record || STAMP.is_match(rest) {
+        return None;
+    }
+    Some(rest)
+}
+
+/// The input as UTF-8. UTF-16 is told by its byte order mark, or else by the zero bytes of its ASCII.
 fn decoded(mut input: impl Read) -> io::Result<impl Read> {
     let mut head = Vec::new();
     input.by_ref().take(4).read_to_end(&mut head)?;
@@ -124,17 +141,17 @@ fn decoded(mut input: impl Read) -> io::Result<impl Read> {
         .build(Cursor::new(head).chain(input)))
 }
 
+/// Reads the next line, and says whether there was one. The middle of a very long line is dropped.
 fn next_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     line.clear();
-    while input
-        .by_ref()
-        .take(LONGEST_LINE as u64)
-        .read_until(b'\n', line)?
-        > 0
-        && !line.ends_with(b"\n")
-    {
-        let kept_start = line.len().min(LONGEST_LINE);
-        line.drain(kept_start..line.len().saturating_sub(LONGEST_LINE).max(kept_start));
+    loop {
+        let mut piece = input.by_ref().take(LONGEST_LINE as u64);
+        let bytes_read = piece.read_until(b'\n', line)?;
+        if bytes_read == 0 || line.ends_with(b"\n") {
+            return Ok(!line.is_empty());
+        }
+        if line.len() > 2 * LONGEST_LINE {
+            line.drain(LONGEST_LINE..line.len() - LONGEST_LINE);
+        }
     }
-    Ok(!line.is_empty())
 }

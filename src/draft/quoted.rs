@@ -1,4 +1,4 @@
-//! The program that an issue quotes. It is a stranger's, so it is only ever read here.
+//! The program that an issue quotes. The program is a stranger's, so it is only ever read here.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::fields::either;
 use crate::model::Language;
@@ -36,13 +36,28 @@ static DISTINCTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^\s*provider (?s:.*?)\balias\s*=\s*"([\w-]+)|^\s*locals\s*\{\s*(?:#.*\s*)*([\w-]+)"#)
 });
 
+/// A top-level block whose last line has not come yet.
+struct OpenBlock {
+    address: String,
+    text: String,
+    open_braces: isize,
+}
+
+/// A quoted program that can run, with the text that a suite gives for it.
+pub(super) struct Runnable {
+    pub program: Program,
+    pub text: String,
+}
+
+/// Collects the pieces of a program from the lines of an issue.
 #[derive(Default)]
 pub(super) struct Quoted {
     /// Each block by its address. A thread repeats blocks, and the first is the reporter's.
     blocks: IndexMap<String, String>,
-    /// The block that is being read, and how many of its braces are open.
-    open: Option<(String, String, isize)>,
+    open: Option<OpenBlock>,
+    /// The addresses of the blocks that a fence or another block interrupted.
     cut_short: BTreeSet<String>,
+    /// The text so far of the fenced code that is being read.
     fence: Option<String>,
     python: Option<String>,
     has_other_language: bool,
@@ -50,125 +65,171 @@ pub(super) struct Quoted {
 }
 
 impl Quoted {
+    /// Takes in the next line of the issue.
     pub fn note(&mut self, line: &str) {
         if self.bytes > MOST_BYTES {
             return;
         }
-        let (line, bare) = (line.trim_end(), line.trim());
-        self.has_other_language |= OTHER_LANGUAGE.is_match(bare);
-        let (is_fence, start) = (bare.starts_with("```"), BLOCK.captures(bare));
-        if is_fence || start.is_some() {
-            self.cut_short
-                .extend(self.open.take().map(|(address, ..)| address));
-        }
-        if is_fence {
-            match self.fence.take() {
-                Some(text) if self.python.is_none() && is_python(&text) => self.python = Some(text),
-                Some(_) => {}
-                None => self.fence = Some(String::new()),
-            }
+        let line = line.trim_end();
+        let unindented = line.trim_start();
+        self.has_other_language |= OTHER_LANGUAGE.is_match(unindented);
+        if unindented.starts_with("```") {
+            self.abandon_open_block();
+            self.open_or_close_fence();
             return;
         }
-        if let Some(text) = self.fence.as_mut().filter(|text| text.len() < MOST_BYTES) {
+        if let Some(text) = &mut self.fence
+            && text.len() < MOST_BYTES
+        {
             *text += &format!("{line}\n");
         }
-        if let Some(found) = start {
-            let words = found
-                .iter()
-                .skip(1)
-                .flatten()
-                .map(|word| word.as_str())
-                .filter(|word| *word != "resource");
-            self.open = Some((words.collect_vec().join("."), String::new(), 0));
+        if let Some(found) = BLOCK.captures(unindented) {
+            self.abandon_open_block();
+            self.open = Some(OpenBlock {
+                address: address_of(&found),
+                text: String::new(),
+                open_braces: 0,
+            });
         }
-        let Some((_, text, depth)) = &mut self.open else {
+        self.extend_open_block(line);
+    }
+
+    fn abandon_open_block(&mut self) {
+        if let Some(block) = self.open.take() {
+            self.cut_short.insert(block.address);
+        }
+    }
+
+    fn open_or_close_fence(&mut self) {
+        let Some(text) = self.fence.take() else {
+            self.fence = Some(String::new());
             return;
         };
-        *text += &format!("{line}\n");
-        *depth += line.matches('{').count().cast_signed() - line.matches('}').count().cast_signed();
+        if self.python.is_none() && is_python(&text) {
+            self.python = Some(text);
+        }
+    }
+
+    /// Adds a line to the open block, and stores the block if the line closes it.
+    fn extend_open_block(&mut self, line: &str) {
+        let Some(mut block) = self.open.take() else {
+            return;
+        };
+        block.text += &format!("{line}\n");
+        block.open_braces += line.matches('{').count().cast_signed();
+        block.open_braces -= line.matches('}').count().cast_signed();
         self.bytes += line.len() + 1;
-        if *depth <= 0
-            && let Some((address, text, _)) = self.open.take()
-        {
-            let own = DISTINCTION
-                .captures(&text)
-                .map(|found| format!(".{}", either(&found)))
-                .unwrap_or_default();
-            self.blocks.entry(address + &own).or_insert(text);
+        if block.open_braces > 0 {
+            self.open = Some(block);
+            return;
         }
+        if let Some(found) = DISTINCTION.captures(&block.text) {
+            block.address += &format!(".{}", either(&found));
+        }
+        self.blocks.entry(block.address).or_insert(block.text);
     }
 
-    fn is_for_pulumi(&self) -> bool {
-        self.python.is_some() || self.has_other_language
-    }
-
-    /// The program and its text if there is one that can run, and what is missing from it. `folder` is an empty one.
-    pub fn program(&self, folder: &Path) -> (Option<(Program, String)>, Vec<String>) {
+    /// The program, if there is one that can run, and notes on what is missing from it. `folder` must be empty.
+    pub fn program(&self, folder: &Path) -> (Option<Runnable>, Vec<String>) {
         if let Some(text) = &self.python {
-            return (
-                Program::inline_python(text, folder)
-                    .ok()
-                    .map(|program| (program, text.clone())),
-                Vec::new(),
-            );
+            let runnable = Program::inline_python(text, folder)
+                .ok()
+                .map(|program| Runnable {
+                    program,
+                    text: text.clone(),
+                });
+            return (runnable, Vec::new());
         }
-        let is_usable =
-            |(_, text): &(&String, &String)| Program::quoted_hcl(text, folder).is_some();
-        let (usable, unusable): (Vec<_>, Vec<_>) = self.blocks.iter().partition(is_usable);
-        let text = usable.iter().map(|(_, text)| text).join("\n");
-        let program = Program::quoted_hcl(&text, folder)
-            .filter(|_| usable.iter().any(|(it, _)| is_about_aws(it)));
-        let is_given = |address: &str| match address.strip_prefix("local.") {
-            Some(name) => usable
-                .iter()
-                .any(|(it, text)| it.starts_with("locals.") && text.contains(name)),
-            None => usable.iter().any(|(it, _)| *it == address),
-        };
-        let referred = REFERENCE
-            .captures_iter(&text)
-            .filter_map(|found| Some(found.get(1)?.as_str()));
-        let open = self.open.iter().map(|(address, ..)| address);
-        let broken = unusable
-            .iter()
-            .map(|(address, _)| *address)
-            .chain(&self.cut_short)
-            .chain(open);
-        let lacking = broken
-            .map(String::as_str)
-            .chain(referred)
-            .filter(|address| !is_given(address))
-            .unique()
-            .collect_vec();
-        let more = if lacking.len() > MOST_NAMED {
-            " and more"
+        let mut usable = IndexMap::new();
+        for (address, text) in &self.blocks {
+            if Program::quoted_hcl(text, folder).is_some() {
+                usable.insert(address.as_str(), text.as_str());
+            }
+        }
+        let text = usable.values().join("\n");
+        let program = if usable.keys().any(|address| is_about_aws(address)) {
+            Program::quoted_hcl(&text, folder)
         } else {
-            ""
+            None
         };
-        let mut unknowns = Vec::from_iter((!lacking.is_empty()).then(|| {
+
+        let mut unknowns = Vec::new();
+        let lacking = self.lacking_addresses(&usable, &text);
+        if !lacking.is_empty() {
             let names = lacking.iter().take(MOST_NAMED).join(", ");
-            format!("all of the program: {names}{more} cannot be read whole from it")
-        }));
+            let more = if lacking.len() > MOST_NAMED {
+                " and more"
+            } else {
+                ""
+            };
+            unknowns.push(format!(
+                "all of the program: {names}{more} cannot be read whole from it"
+            ));
+        }
         if program.is_none() && self.has_other_language {
             unknowns.push(
                 "a project for its Pulumi program: only Python can stand in a suite by itself"
                     .into(),
             );
         }
-        // That text has no backend, and nothing that leads round the proxy.
-        (
-            program
-                .and_then(|it| Some((it.as_text(None)?, it)))
-                .map(|(text, program)| (program, text)),
-            unknowns,
-        )
+        (program.and_then(with_own_text), unknowns)
+    }
+
+    /// The addresses of the blocks that are broken, or that the `text` of the usable blocks refers to in vain.
+    fn lacking_addresses<'a>(
+        &'a self,
+        usable: &IndexMap<&str, &str>,
+        text: &'a str,
+    ) -> Vec<&'a str> {
+        let mut addresses: Vec<&str> = self.blocks.keys().map(String::as_str).collect();
+        addresses.retain(|address| !usable.contains_key(address));
+        addresses.extend(self.cut_short.iter().map(String::as_str));
+        if let Some(block) = &self.open {
+            addresses.push(&block.address);
+        }
+        for found in REFERENCE.captures_iter(text) {
+            addresses.extend(found.get(1).map(|address| address.as_str()));
+        }
+        addresses.retain(|address| !is_defined(address, usable));
+        addresses.into_iter().unique().collect()
     }
 
     pub fn language(&self) -> Option<Language> {
-        let has_hcl = self.blocks.keys().any(|address| is_about_aws(address));
-        self.is_for_pulumi()
-            .then_some(Language::Pulumi)
-            .or(has_hcl.then_some(Language::Terraform))
+        if self.python.is_some() || self.has_other_language {
+            return Some(Language::Pulumi);
+        }
+        if self.blocks.keys().any(|address| is_about_aws(address)) {
+            return Some(Language::Terraform);
+        }
+        None
     }
+}
+
+/// The address in a match of `BLOCK`, such as `aws_vpc.main` or `data.aws_region.current`.
+fn address_of(found: &Captures<'_>) -> String {
+    let mut words = Vec::new();
+    for word in found.iter().skip(1).flatten() {
+        if word.as_str() != "resource" {
+            words.push(word.as_str());
+        }
+    }
+    words.join(".")
+}
+
+/// Whether one of the blocks, which are given by address, defines this address.
+fn is_defined(address: &str, blocks: &IndexMap<&str, &str>) -> bool {
+    let Some(local) = address.strip_prefix("local.") else {
+        return blocks.contains_key(address);
+    };
+    blocks
+        .iter()
+        .any(|(block, text)| block.starts_with("locals.") && text.contains(local))
+}
+
+/// Pairs a program with the text that it writes for itself, which has no backend and nothing that leads round the proxy.
+fn with_own_text(program: Program) -> Option<Runnable> {
+    let text = program.as_text(None)?;
+    Some(Runnable { program, text })
 }
 
 fn is_about_aws(address: &str) -> bool {

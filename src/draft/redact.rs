@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use itertools::Itertools;
 use regex::Regex;
 
 use crate::support::pattern;
@@ -35,33 +34,37 @@ pub(super) fn values(body: &str) -> Vec<String> {
 
 /// Returns the words of a value that could be mistaken for a message's own.
 pub(super) fn words(value: &str) -> Vec<String> {
+    let mut words = Vec::new();
     // In a form, `%3D` and the like stand between words.
-    let parts = value.split('%').enumerate();
-    let parts = parts.map(|(index, part)| {
+    for (index, mut part) in value.split('%').enumerate() {
         if index > 0 {
-            part.get(2..).unwrap_or(part)
-        } else {
-            part
+            part = part.get(2..).unwrap_or(part);
         }
-    });
-    let words = parts.flat_map(|part| part.split(|c: char| !c.is_alphanumeric()));
+        for word in part.split(|c: char| !c.is_alphanumeric()) {
+            if word.len() >= SHORTEST_VALUE && PROSE.is_match(word) {
+                words.push(word.to_owned());
+            }
+        }
+    }
     words
-        .filter(|word| word.len() >= SHORTEST_VALUE && PROSE.is_match(word))
-        .map(str::to_owned)
-        .collect()
 }
 
+/// The start of a message, with `...` in the place of whatever is quoted, is not prose, or is among the `values`.
 pub(super) fn message(text: &str, values: &[String]) -> String {
     let unquoted = QUOTED.replace_all(text, " ... ");
-    let is_prose = |word: &&str| {
-        let bare = word.trim_end_matches(|c: char| !c.is_alphabetic());
-        PROSE.is_match(word) && !values.iter().any(|value| value == word || value == bare)
-    };
-    let words = unquoted
-        .split_whitespace()
-        .map(|word| Some(word).filter(is_prose).unwrap_or("..."));
-    words
-        .take(MOST_WORDS)
-        .dedup_by(|one, other| *one == "..." && *other == "...")
-        .join(" ")
+    let mut kept = Vec::new();
+    for word in unquoted.split_whitespace().take(MOST_WORDS) {
+        if PROSE.is_match(word) && !is_among(word, values) {
+            kept.push(word);
+        } else if kept.last() != Some(&"...") {
+            kept.push("...");
+        }
+    }
+    kept.join(" ")
+}
+
+/// Whether a word is one of the values, with or without the punctuation that follows it.
+fn is_among(word: &str, values: &[String]) -> bool {
+    let bare = word.trim_end_matches(|c: char| !c.is_alphabetic());
+    values.iter().any(|value| value == word || value == bare)
 }

@@ -3,23 +3,26 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::attempts::Attempts;
 use super::lifecycle::Lifecycle;
-use super::rules::{self, Faults, Rule};
+use super::quoted::Runnable;
+use super::rules::{self, Ending, Rule};
 use super::secrets::{Disguise, Marks};
 use super::summary::LogSummary;
 use super::template::{case, comment, shared};
 use crate::model::EngineKind;
 use crate::program::{Program, Subject};
 use crate::support::{counted, yaml};
+use crate::vocabulary::stem;
 
 /// How long a provider that keeps trying is given. The control has the same limit, and shows if that is too short.
 const RETRY_TIMEOUT: &str = "60s";
-/// Enough to see the SDK try again and give up.
+/// This many retries are enough to see the SDK try again and give up.
 const FEW_RETRIES: u32 = 3;
 
+/// The folder that a draft names if the report quotes no program.
 const MISSING: &str = "program";
 const STRANGERS: &str = "The program below is the report's own, and has not been run. Read it first: Python, provisioners and `external` programs run as you.";
 const IAM_LAG: &str = "30s";
@@ -33,7 +36,7 @@ pub struct Draft {
 /// The program that a draft runs.
 pub struct Origin {
     subject: Subject,
-    /// As the suite gives it.
+    /// The program as the suite gives it: a folder, or its text.
     source: Value,
     unknowns: Vec<String>,
     /// An error that the draft repeats may quote one of the program's secrets.
@@ -57,7 +60,7 @@ impl Origin {
         let (found, mut unknowns) = summary.quoted.program(empty.path());
         let mut disguise = Disguise::default();
         let (program, source) = match found {
-            Some((program, text)) => {
+            Some(Runnable { program, text }) => {
                 let text = disguise.program(&program, &text, marks);
                 (program, text.into())
             }
@@ -89,209 +92,302 @@ impl Origin {
     }
 }
 
+/// The faults of each step, in the order in which the steps run.
+type Steps = BTreeMap<Lifecycle, Vec<Rule>>;
+
+/// What a draft replays, before it is written out.
+struct Plan {
+    steps: Steps,
+    /// How the provider's tries ended, over all the calls.
+    ending: Ending,
+    /// What could not be inferred.
+    unknowns: Vec<String>,
+}
+
+/// Drafts the suite that replays a log's failures on a program.
 pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
-    let Origin {
-        subject, source, ..
-    } = origin;
-    let mut unknowns: Vec<_> = summary
-        .unknowns
-        .iter()
-        .map(|(what, line)| format!("{what} (line {line})"))
-        .collect();
-    let (mut steps, mut all) = (
-        BTreeMap::<Lifecycle, Vec<Rule>>::from([(Lifecycle::Create, Vec::new())]),
-        Faults::default(),
-    );
-    let by_call = summary
-        .by_call
-        .values()
-        .map(|tried| (tried, rules::of(tried)));
-    let by_call = by_call.filter(|(_, own)| !own.rules.is_empty() || !own.unknowns.is_empty());
-    let (mut fitting, mut foreign): (Vec<_>, Vec<_>) =
-        by_call.partition(|(tried, _)| fits(tried, &subject.program));
-    // A resource's calls need not be named like it, so an error that came alone is believed.
-    if fitting.is_empty() {
-        fitting.extend(foreign.extract_if(.., |(tried, _)| tried.resource_type.is_none()));
-    }
-    for (tried, own) in fitting {
-        steps.entry(tried.lifecycle).or_default().extend(own.rules);
-        unknowns.extend(own.unknowns);
-        all.waited = all.waited.max(own.waited);
-        (all.never_ends, all.exhausts_retries) = (
-            all.never_ends || own.never_ends,
-            all.exhausts_retries || own.exhausts_retries,
-        );
-    }
-    for (tried, _) in foreign {
-        let (call, line) = (tried.operation.call(), tried.line);
-        unknowns.push(format!(
-            "what in this program makes the {call} of line {line}: it is left out"
-        ));
-    }
-    if steps.values().all(Vec::is_empty) {
-        let advice = "what went wrong: it shows no call that failed. Ask for the error or a log made with TF_LOG=DEBUG, or try `stackquake explore`";
-        let advice = unknowns.is_empty().then(|| advice.into());
-        unknowns.extend(kill_if_cut_off(summary, &mut steps).or(advice));
-    }
-    let mut disguise = origin.disguise.clone();
-    for rule in steps.values_mut().flatten() {
-        if let Some(Value::String(message)) = rule.keys.get_mut("message") {
-            *message = disguise.text(message);
-        }
-    }
-    if steps.contains_key(&Lifecycle::Update) {
-        unknowns.push("what the update changed: give its step the new `vars` or program".into());
-    }
+    let subject = &origin.subject;
+    let mut plan = Plan::new(summary, &subject.program);
+    plan.disguise_messages(origin.disguise.clone());
+    plan.unknowns.extend(origin.unknowns.iter().cloned());
+    let providers = provider_versions(summary, subject, &mut plan.unknowns);
 
-    if let Some(line) = summary.late_iam {
-        unknowns.push(format!(
-            "whether IAM was only late for the stack of line {line}, or a name is wrong: a lag is tried"
-        ));
-    }
-    unknowns.extend(origin.unknowns.iter().cloned());
-
-    let is_pulumi = subject.engine == EngineKind::Pulumi;
-    let is_opentofu = !is_pulumi && summary.versions.of("opentofu").is_some();
+    let is_opentofu =
+        subject.engine != EngineKind::Pulumi && summary.versions.of("opentofu").is_some();
     let engine = if is_opentofu {
         EngineKind::OpenTofu
     } else {
         subject.engine
     };
-    let used = subject.program.providers();
-    let names = if is_pulumi {
-        ["pulumi-aws", "pulumi-aws-native"]
-    } else {
-        ["aws", "awscc"]
-    };
-    let mut providers = serde_json::Map::new();
-    for name in names {
-        let address = used.keys().find(|address| address.name == name);
-        match (summary.versions.of(name), address) {
-            (Some(version), _) if address.is_some() || used.is_empty() => {
-                providers.insert(name.into(), version.to_string().into());
-            }
-            (None, Some(address)) if subject.program.constraint(address).is_none() => {
-                unknowns.push(format!(
-                    "the version of {name}: name it with --provider {name}=VERSION"
-                ));
-            }
-            _ => {}
-        }
+    let mut text = opening_comments(summary, origin, engine, &plan.unknowns);
+    text += "format: 1\n";
+    text += &providers_text(&providers);
+
+    let keys = shared_keys(summary, &plan.ending, is_opentofu);
+    let program = shared(subject, &origin.source, keys, &Map::new());
+    text += &format!("\n{program}\ncases:\n");
+    text += &cases_text(summary, &plan);
+    Draft {
+        text,
+        unknowns: plan.unknowns,
     }
-    if used.is_empty() && providers.is_empty() {
-        unknowns.push("the provider's version: name it with --provider NAME=VERSION".into());
+}
+
+impl Plan {
+    fn new(summary: &LogSummary, program: &Program) -> Self {
+        let mut plan = Self {
+            steps: Steps::from([(Lifecycle::Create, Vec::new())]),
+            ending: Ending::default(),
+            unknowns: Vec::new(),
+        };
+        for (what, line) in &summary.unknowns {
+            plan.unknowns.push(format!("{what} (line {line})"));
+        }
+        plan.add_failed_calls(summary, program);
+        if !plan.has_faults() {
+            plan.explain_lack_of_failures(summary);
+        }
+        if plan.steps.contains_key(&Lifecycle::Update) {
+            plan.unknowns
+                .push("what the update changed: give its step the new `vars` or program".into());
+        }
+        if let Some(line) = summary.late_iam {
+            plan.unknowns.push(format!(
+                "whether IAM was only late for the stack of line {line}, or a name is wrong: a lag is tried"
+            ));
+        }
+        plan
     }
 
-    let calls = counted(summary.calls as usize, "call");
-    let caveat =
-        "An error's message is kept less its names and values, as far as they can be told.";
-    let mut text = comment(0, &format!("Drafted from a log of {calls}. {caveat}"));
-    if let Some(version) = summary.versions.of(engine.name()) {
-        let advice = match engine.oldest().filter(|oldest| version < oldest) {
-            Some(oldest) => {
-                format!(
-                    "The log's own engine is {engine} {version}, and the oldest that works is {oldest}."
-                )
+    fn has_faults(&self) -> bool {
+        self.steps.values().any(|rules| !rules.is_empty())
+    }
+
+    /// Adds the faults for each failed call that the program could have made, and a note for each other one.
+    fn add_failed_calls(&mut self, summary: &LogSummary, program: &Program) {
+        let mut fitting = Vec::new();
+        let mut foreign = Vec::new();
+        for tried in summary.by_call.values() {
+            let faults = rules::of(tried);
+            if faults.rules.is_empty() && faults.unknowns.is_empty() {
+                continue;
             }
-            None => format!("To use the log's own engine, add --engine {engine}={version}"),
-        };
-        text += &comment(0, &advice);
-    }
-    if source.is_string() {
-        text += &comment(0, STRANGERS);
-    }
-    if !unknowns.is_empty() {
-        text += "#\n# The log does not say:\n";
-        text.extend(
-            unknowns
-                .iter()
-                .map(|unknown| comment(0, &format!("- {unknown}."))),
-        );
-    }
-    text += "format: 1\n";
-    if !providers.is_empty() {
-        if providers.contains_key("pulumi-aws") {
-            let note = "Without the next line, the adapter serves terraform-provider-aws in this plugin's place.";
-            text += &comment(0, note);
+            if fits(tried, program) {
+                fitting.push((tried, faults));
+            } else {
+                foreign.push((tried, faults));
+            }
         }
-        text += &yaml::block(&json!({ "providers": providers }), 0);
-    }
-    // The provider must get to the end of its own wait.
-    let outlasting = all
-        .waited
-        .map(|waited| format!("{}m", waited.as_secs() / 60 + 10));
-    let keys = json!({
-        "engines": is_opentofu.then_some(["opentofu"]),
-        "region": summary.region.as_ref().filter(|region| *region != "us-east-1"),
-        "timeout": all.never_ends.then(|| RETRY_TIMEOUT.to_owned()).or(outlasting),
-        "retries": all.exhausts_retries.then_some(FEW_RETRIES),
-    });
-    text += &format!(
-        "\n{}\ncases:\n",
-        shared(subject, source, keys, &Default::default())
-    );
-    if summary.late_iam.is_some() || steps.values().any(|rules| !rules.is_empty()) {
-        let about =
-            "What the log shows. Add `expect: success` to a step that should get past its faults.";
-        text += &case("from-log", about);
-        text.extend(
-            summary
-                .late_iam
-                .map(|_| format!("    lag: {{ iam: {IAM_LAG} }}\n")),
-        );
-        text += &steps_text(&steps, true);
-        if all.never_ends || steps.contains_key(&Lifecycle::Destroy) {
-            text += "    settle: false\n";
+        // A resource's calls need not be named like it, so an error that came alone is believed.
+        if fitting.is_empty() {
+            fitting.extend(foreign.extract_if(.., |(tried, _)| tried.resource_type.is_none()));
         }
-        text += "\n";
+        for (tried, faults) in fitting {
+            self.steps
+                .entry(tried.lifecycle)
+                .or_default()
+                .extend(faults.rules);
+            self.unknowns.extend(faults.unknowns);
+            self.ending.include(&faults.ending);
+        }
+        for (tried, _) in foreign {
+            let call = tried.operation.call();
+            let line = tried.line;
+            self.unknowns.push(format!(
+                "what in this program makes the {call} of line {line}: it is left out"
+            ));
+        }
     }
-    text += &(case("control", "The same steps with no fault.") + &steps_text(&steps, false));
-    Draft { text, unknowns }
+
+    /// Handles a log with no failed call. One that stops during a write may be that of a process that was killed.
+    fn explain_lack_of_failures(&mut self, summary: &LogSummary) {
+        if let Some((tried, line)) = last_pending_write(summary) {
+            let rules = self.steps.entry(tried.lifecycle).or_default();
+            rules.push(kill_during(tried, line));
+            self.unknowns
+                .push("whether the process was killed, or the log was only cut off".into());
+        } else if self.unknowns.is_empty() {
+            let advice = "what went wrong: it shows no call that failed. \
+                Ask for the error or a log made with TF_LOG=DEBUG, or try `stackquake explore`";
+            self.unknowns.push(advice.into());
+        }
+    }
+
+    /// Takes the program's secrets out of the error messages that the faults repeat.
+    fn disguise_messages(&mut self, mut disguise: Disguise) {
+        for rule in self.steps.values_mut().flatten() {
+            if let Some(Value::String(message)) = rule.keys.get_mut("message") {
+                *message = disguise.text(message);
+            }
+        }
+    }
 }
 
 /// Whether this program could have made the call. An issue's thread mixes the errors of several programs.
 fn fits(tried: &Attempts, program: &Program) -> bool {
-    let noun = tried.operation.verb_and_noun().1.to_lowercase();
-    let is_about = |name: &String| name.replace('_', "").contains(noun.trim_end_matches('s'));
     let types = &program.resource_types;
-    match &tried.resource_type {
-        _ if types.is_empty() => true,
-        Some(name) => {
-            program.has_word(name)
-                || tried.operation.service() == "cloudcontrol"
-                    && program.has_word("aws_cloudcontrolapi_resource")
-        }
-        None => !tried.is_only_reported || types.iter().any(is_about),
+    if types.is_empty() {
+        return true;
     }
+    if let Some(resource_type) = &tried.resource_type {
+        let may_be_generic = tried.operation.service() == "cloudcontrol"
+            && program.has_word("aws_cloudcontrolapi_resource");
+        return program.has_word(resource_type) || may_be_generic;
+    }
+    if !tried.is_only_reported {
+        return true;
+    }
+    let noun = tried.operation.noun_stem();
+    types.iter().any(|name| is_named_after(name, &noun))
 }
 
-/// With no error in it, a log that stops during a write may be that of a process that was killed.
-fn kill_if_cut_off(
-    summary: &LogSummary,
-    steps: &mut BTreeMap<Lifecycle, Vec<Rule>>,
-) -> Option<String> {
-    let pending_calls = summary
-        .pending_calls
-        .values()
-        .rev()
-        .filter(|pending| !pending.has_unseen_failures);
-    let mut calls = pending_calls
-        .filter_map(|pending| Some((pending.line, summary.by_call.get(&pending.key)?)));
-    let (line, tried) = calls.find(|(_, tried)| !tried.operation.is_read())?;
+/// Whether the name of a resource type holds a noun, which is given as its stem, in the singular or the plural.
+fn is_named_after(resource_type: &str, noun: &str) -> bool {
+    let as_written = resource_type.replace('_', "");
+    let in_singulars: String = resource_type.split('_').map(stem).collect();
+    as_written.contains(noun) || in_singulars.contains(noun)
+}
+
+/// The last write that had no response when the log ended, and the line of its request.
+fn last_pending_write(summary: &LogSummary) -> Option<(&Attempts, usize)> {
+    for pending in summary.pending_calls.values().rev() {
+        if !pending.has_unseen_failures
+            && let Some(tried) = summary.by_call.get(&pending.key)
+            && !tried.operation.is_read()
+        {
+            return Some((tried, pending.line));
+        }
+    }
+    None
+}
+
+fn kill_during(tried: &Attempts, line: usize) -> Rule {
     let call = tried.operation.call();
     let why = format!("Line {line}: the log ends with {call} in flight.");
     let mut keys = json!({ "call": call, "do": "kill" });
     if tried.earlier_successes > 0 {
         keys["nth"] = (tried.earlier_successes + 1).into();
     }
-    steps
-        .entry(tried.lifecycle)
-        .or_default()
-        .push(Rule { why, keys });
-    Some("whether the process was killed, or the log was only cut off".into())
+    Rule { why, keys }
 }
 
-fn steps_text(steps: &BTreeMap<Lifecycle, Vec<Rule>>, with_faults: bool) -> String {
+/// The log's versions of the providers that the program uses. A version that nothing gives is added to `unknowns`.
+fn provider_versions(
+    summary: &LogSummary,
+    subject: &Subject,
+    unknowns: &mut Vec<String>,
+) -> Map<String, Value> {
+    let used = subject.program.providers();
+    let names = if subject.engine == EngineKind::Pulumi {
+        ["pulumi-aws", "pulumi-aws-native"]
+    } else {
+        ["aws", "awscc"]
+    };
+    let mut providers = Map::new();
+    for name in names {
+        let address = used.keys().find(|address| address.name == name);
+        if let Some(version) = summary.versions.of(name) {
+            if address.is_some() || used.is_empty() {
+                providers.insert(name.into(), version.to_string().into());
+            }
+        } else if let Some(address) = address
+            && subject.program.constraint(address).is_none()
+        {
+            unknowns.push(format!(
+                "the version of {name}: name it with --provider {name}=VERSION"
+            ));
+        }
+    }
+    if used.is_empty() && providers.is_empty() {
+        unknowns.push("the provider's version: name it with --provider NAME=VERSION".into());
+    }
+    providers
+}
+
+/// The comments at the top of a draft: where it comes from, what to beware of, and what the log does not say.
+fn opening_comments(
+    summary: &LogSummary,
+    origin: &Origin,
+    engine: EngineKind,
+    unknowns: &[String],
+) -> String {
+    let calls = counted(summary.calls as usize, "call");
+    let caveat =
+        "An error's message is kept less its names and values, as far as they can be told.";
+    let mut text = comment(0, &format!("Drafted from a log of {calls}. {caveat}"));
+    if let Some(version) = summary.versions.of(engine.name()) {
+        let advice = match engine.oldest().filter(|oldest| version < oldest) {
+            Some(oldest) => format!(
+                "The log's own engine is {engine} {version}, and the oldest that works is {oldest}."
+            ),
+            None => format!("To use the log's own engine, add --engine {engine}={version}"),
+        };
+        text += &comment(0, &advice);
+    }
+    if origin.source.is_string() {
+        text += &comment(0, STRANGERS);
+    }
+    if !unknowns.is_empty() {
+        text += "#\n# The log does not say:\n";
+        for unknown in unknowns {
+            text += &comment(0, &format!("- {unknown}."));
+        }
+    }
+    text
+}
+
+fn providers_text(providers: &Map<String, Value>) -> String {
+    let mut text = String::new();
+    if providers.contains_key("pulumi-aws") {
+        let note = "Without the next line, the adapter serves terraform-provider-aws in this plugin's place.";
+        text += &comment(0, note);
+    }
+    if !providers.is_empty() {
+        text += &yaml::block(&json!({ "providers": providers }), 0);
+    }
+    text
+}
+
+/// The keys that both cases have. A key that is null is left out of the suite.
+fn shared_keys(summary: &LogSummary, ending: &Ending, is_opentofu: bool) -> Value {
+    let timeout = if ending.never_ends {
+        Some(RETRY_TIMEOUT.to_owned())
+    } else {
+        // The provider must get to the end of its own wait.
+        ending
+            .waited
+            .map(|waited| format!("{}m", waited.as_secs() / 60 + 10))
+    };
+    json!({
+        "engines": is_opentofu.then_some(["opentofu"]),
+        "region": summary.region.as_ref().filter(|region| *region != "us-east-1"),
+        "timeout": timeout,
+        "retries": ending.exhausts_retries.then_some(FEW_RETRIES),
+    })
+}
+
+/// The case that replays the log, if there is anything to replay, and then the control.
+fn cases_text(summary: &LogSummary, plan: &Plan) -> String {
+    let mut text = String::new();
+    if summary.late_iam.is_some() || plan.has_faults() {
+        let about =
+            "What the log shows. Add `expect: success` to a step that should get past its faults.";
+        text += &case("from-log", about);
+        if summary.late_iam.is_some() {
+            text += &format!("    lag: {{ iam: {IAM_LAG} }}\n");
+        }
+        text += &steps_text(&plan.steps, true);
+        if plan.ending.never_ends || plan.steps.contains_key(&Lifecycle::Destroy) {
+            text += "    settle: false\n";
+        }
+        text += "\n";
+    }
+    text += &case("control", "The same steps with no fault.");
+    text += &steps_text(&plan.steps, false);
+    text
+}
+
+fn steps_text(steps: &Steps, with_faults: bool) -> String {
     let mut text = "    steps:\n".to_owned();
     for (lifecycle, rules) in steps {
         let command = match lifecycle {
@@ -305,7 +401,8 @@ fn steps_text(steps: &BTreeMap<Lifecycle, Vec<Rule>>, with_faults: bool) -> Stri
         }
         text += &format!("      - {command}:\n          faults:\n");
         for Rule { why, keys } in rules {
-            text += &(comment(12, why) + &yaml::block(&Value::from(vec![keys.clone()]), 12));
+            text += &comment(12, why);
+            text += &yaml::block(&json!([keys]), 12);
         }
         if rules.iter().any(|rule| rule.keys["do"] == "kill") {
             text += "      - recover\n";

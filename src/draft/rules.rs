@@ -23,16 +23,16 @@ const UNDONE: [&str; 6] = [
     "ServiceLimitExceeded",
 ];
 
+/// One fault of a drafted step.
 pub(super) struct Rule {
+    /// The comment that says what in the log the fault stands for.
     pub why: String,
     pub keys: Value,
 }
 
+/// How a provider's tries ended, which decides the time and the retries that a case needs.
 #[derive(Default)]
-pub(super) struct Faults {
-    pub rules: Vec<Rule>,
-    /// What was guessed.
-    pub unknowns: Vec<String>,
+pub(super) struct Ending {
     /// The provider was still trying when the log ended.
     pub never_ends: bool,
     /// The SDK tried until it had no attempts left.
@@ -41,183 +41,346 @@ pub(super) struct Faults {
     pub waited: Option<Duration>,
 }
 
-pub(super) fn of(tried: &Attempts) -> Faults {
-    let (call, is_read) = (tried.operation.call(), tried.operation.is_read());
-    let (mut replay, mut nth) = (
-        Faults::default(),
-        if is_read {
-            1
-        } else {
-            tried.earlier_successes + 1
-        },
-    );
-    for (index, (failure, count)) in tried.streaks.iter().enumerate() {
-        let is_final = index + 1 == tried.streaks.len() && !tried.has_recovered;
-        let follows_loss = tried.streaks[..index]
+impl Ending {
+    pub fn include(&mut self, other: &Self) {
+        self.never_ends |= other.never_ends;
+        self.exhausts_retries |= other.exhausts_retries;
+        self.waited = self.waited.max(other.waited);
+    }
+}
+
+/// The faults that reproduce the failures of one operation.
+#[derive(Default)]
+pub(super) struct Faults {
+    pub rules: Vec<Rule>,
+    /// What was guessed.
+    pub unknowns: Vec<String>,
+    pub ending: Ending,
+}
+
+/// Some attempts in a row that failed in the same way.
+struct Streak<'a> {
+    tried: &'a Attempts,
+    /// The streak's place among those of `tried`.
+    index: usize,
+    count: u32,
+}
+
+impl Streak<'_> {
+    fn call(&self) -> String {
+        self.tried.operation.call()
+    }
+
+    fn is_last(&self) -> bool {
+        self.index + 1 == self.tried.streaks.len()
+    }
+
+    /// Whether the log shows no attempt after this streak, neither a failure nor a success.
+    fn is_final(&self) -> bool {
+        self.is_last() && !self.tried.has_recovered
+    }
+
+    fn follows_lost_response(&self) -> bool {
+        let earlier = &self.tried.streaks[..self.index];
+        earlier
             .iter()
-            .any(|(earlier, _)| matches!(earlier, Failure::NoResponse));
-        let is_lone_and_unreported = is_final && !tried.was_reported && *count == 1;
-        let attempts = if *count == 1 {
+            .any(|(failure, _)| matches!(failure, Failure::NoResponse))
+    }
+
+    /// Whether a later error shows that the cloud carried out one of these attempts.
+    fn is_proved_done(&self) -> bool {
+        let later = &self.tried.streaks[self.index..];
+        later.iter().any(|(failure, _)| matches!(failure, Failure::Refused(error) if proves_earlier_success(error)))
+    }
+
+    fn attempts_in_words(&self) -> String {
+        if self.count == 1 {
             "1 attempt".into()
         } else {
-            format!("{count} attempts")
-        };
-        let mut times = Value::from(Some(*count).filter(|count| *count > 1));
-        let (why, own) = match failure {
-            Failure::Interrupted => (
-                "was in flight when the engine was interrupted".into(),
-                json!({ "do": "kill", "signal": "interrupt" }),
-            ),
-            Failure::Killed => (
-                "was pending when the engine died".into(),
-                json!({ "do": "kill" }),
-            ),
-            Failure::Failed(error) => {
-                let is_undone = UNDONE.contains(&error.code.as_str());
-                replay.unknowns.push(match is_undone {
-                    _ if is_about_late_iam(&error.message) => late_iam(&call),
-                    _ if is_name_in_use(&error.code) => already_there(&call, "the failure itself is tried; `do: drop-response`,"),
-                    true => format!("whether {call} fails so every time: such a code often means that the request itself is wrong"),
-                    false => format!("whether the failed {call} did its work: if not, add `when: before`"),
-                });
-                let [code, message] = [&error.code, &error.message]
-                    .map(|text| Some(text).filter(|it| !it.is_empty()));
-                let keys = json!({ "do": "fail", "code": code, "message": message, "when": is_undone.then_some("before") });
-                ("was accepted, and then failed".into(), keys)
-            }
-            Failure::Stuck { .. } if !is_read => (
-                "was accepted, and never ended".into(),
-                json!({ "do": "stall" }),
-            ),
-            Failure::Stuck { status, waited } => {
-                let Some(path) = tried.operation.status_path() else {
-                    replay.unknowns.push(format!(
-                        "which member of the answer to {call} stayed `{status}`: set it with `do: edit`"
-                    ));
-                    continue;
-                };
-                replay.unknowns.push(format!(
-                    "why the status stayed `{status}`, or that it is {path} which the provider watches"
-                ));
-                (times, replay.waited) = ("all".into(), *waited);
-                (
-                    format!("kept giving the status `{status}`"),
-                    json!({ "do": "edit", "set": { path: status } }),
-                )
-            }
-            Failure::NoResponse if is_read => (
-                format!("got no answer on {attempts}"),
-                json!({ "do": "drop-request" }),
-            ),
-            Failure::NoResponse => {
-                let was_done = |later: &Failure| matches!(later, Failure::Refused(it) if proves_earlier_success(it));
-                if !tried.streaks[index..]
-                    .iter()
-                    .any(|(later, _)| was_done(later))
-                {
-                    let unknown = format!(
-                        "whether AWS did the unanswered {call}: if not, write `drop-request`"
-                    );
-                    replay.unknowns.push(unknown);
-                }
-                (
-                    format!("got no answer on {attempts}"),
-                    json!({ "do": "drop-response" }),
-                )
-            }
-            // After a dropped response, the sandbox returns these errors with no fault.
-            Failure::Refused(error) if follows_loss && proves_earlier_success(error) => continue,
-            Failure::Refused(error) if tried.overlap > 1 && is_conflict(error) => {
-                return race(tried, error);
-            }
-            Failure::Refused(error)
-                if is_name_in_use(&error.code) && !error.code.contains("Concurrent") =>
-            {
-                replay
-                    .unknowns
-                    .push(already_there(&call, "a lost answer is tried;"));
-                (
-                    format!("got {}", error.code),
-                    json!({ "do": "drop-response" }),
-                )
-            }
-            Failure::Refused(error) if is_read && is_not_found(error) => {
-                let is_new = tried.after.is_some() || tried.lifecycle == Lifecycle::Create;
-                replay.unknowns.extend((!is_new).then(|| {
-                    format!("whether the object of {call} only seemed gone: if it was really gone, delete it with a `cloud` step")
-                }));
-                let object = if is_new {
-                    "what had just been made"
-                } else {
-                    "its object"
-                };
-                (
-                    format!("did not find {object}, on {attempts}"),
-                    json!({ "do": "stale" }),
-                )
-            }
-            Failure::Refused(error) if is_not_found(error) && is_lone_and_unreported => continue,
-            Failure::Refused(error) => {
-                let is_trying =
-                    !tried.was_reported && !tried.has_moved_on && (!is_read || *count > 1);
-                if is_final && (is_trying || *count > 1 && tried.was_reported) {
-                    let is_retried = error.status >= 500 || is_throttle(tried, error);
-                    times = "all".into();
-                    (replay.never_ends, replay.exhausts_retries) =
-                        (is_trying, tried.was_reported && is_retried);
-                    replay.unknowns.extend(is_trying.then(|| format!("whether {call} would ever have succeeded: the log ends first, so it never does here")));
-                }
-                replay.unknowns.extend(doubt_about(tried, error));
-                (
-                    format!("got {} on {attempts}", error.code),
-                    refusal(tried, error),
-                )
-            }
-        };
+            format!("{} attempts", self.count)
+        }
+    }
+}
+
+/// What a fault does to reproduce a streak.
+struct Action {
+    /// Completes the sentence "the call ...".
+    what_happened: String,
+    /// The fault's `do`, and the keys that go with it.
+    keys: Value,
+    /// The fault hits every attempt, and not only as many as the log shows.
+    is_lasting: bool,
+}
+
+impl Action {
+    fn new(what_happened: impl Into<String>, keys: Value) -> Self {
+        Self {
+            what_happened: what_happened.into(),
+            keys,
+            is_lasting: false,
+        }
+    }
+
+    /// The whole fault, which starts at the `nth` attempt.
+    fn into_rule(self, streak: &Streak<'_>, nth: u32) -> Rule {
+        let tried = streak.tried;
+        let call = streak.call();
         let mut keys = json!({ "call": call });
-        let after = tried.after.as_ref().map(|write| write.call());
-        merge(&mut keys, own);
-        merge(
-            &mut keys,
-            json!({ "after": after, "nth": Some(nth).filter(|nth| *nth > 1), "times": times }),
-        );
-        let outcome = if tried.has_recovered && index + 1 == tried.streaks.len() {
+        merge(&mut keys, self.keys);
+        if let Some(write) = &tried.after {
+            keys["after"] = write.call().into();
+        }
+        if nth > 1 {
+            keys["nth"] = nth.into();
+        }
+        if self.is_lasting {
+            keys["times"] = "all".into();
+        } else if streak.count > 1 {
+            keys["times"] = streak.count.into();
+        }
+        let outcome = if tried.has_recovered && streak.is_last() {
             ", and then succeeded"
         } else {
             ""
         };
-        replay.rules.push(Rule {
-            why: format!("Line {}: {call} {why}{outcome}.", tried.line),
-            keys,
-        });
-        nth = nth.saturating_add(*count);
-    }
-    if tried.ignored_failures > 0 && !replay.rules.is_empty() {
-        let count = tried.ignored_failures;
-        let unknown = format!(
-            "how {count} more failures of {call} fell among the resources: they are left out"
+        let why = format!(
+            "Line {}: {call} {}{outcome}.",
+            tried.line, self.what_happened
         );
-        replay.unknowns.push(unknown);
+        Rule { why, keys }
     }
-    replay
 }
 
-/// An error that is given once may stand for something that lasts, or for the work of another call.
-fn doubt_about(tried: &Attempts, error: &ApiError) -> Option<String> {
-    let (call, code) = (tried.operation.call(), &error.code);
-    let is_passing = error.status >= 500 || code.contains("Internal") || is_throttle(tried, error);
-    Some(match () {
-        () if tried.has_recovered || is_passing => return None,
-        () if is_about_late_iam(&error.message) => late_iam(&call),
-        () if is_conflict(error) || code.contains("Aborted") => {
-            format!(
-                "what {call} was in conflict with: if it was a call of this program, try `do: conflict`"
-            )
+/// The faults for the attempts at one operation: one for each streak that needs one, or else those of a race.
+pub(super) fn of(tried: &Attempts) -> Faults {
+    let mut faults = Faults::default();
+    let mut nth = if tried.operation.is_read() {
+        1
+    } else {
+        tried.earlier_successes + 1
+    };
+    for (index, (failure, count)) in tried.streaks.iter().enumerate() {
+        let streak = Streak {
+            tried,
+            index,
+            count: *count,
+        };
+        if let Failure::Refused(error) = failure {
+            // After a dropped response, the sandbox returns these errors with no fault.
+            if streak.follows_lost_response() && proves_earlier_success(error) {
+                continue;
+            }
+            if tried.overlap > 1 && is_conflict(error) {
+                return race(tried, error);
+            }
         }
-        () => format!(
-            "whether AWS refuses this {call} every time: {code} often means that the program or its rights are wrong"
-        ),
-    })
+        if let Some(action) = faults.action_for(&streak, failure) {
+            faults.rules.push(action.into_rule(&streak, nth));
+            nth = nth.saturating_add(*count);
+        }
+    }
+    if tried.ignored_failures > 0 && !faults.rules.is_empty() {
+        let count = tried.ignored_failures;
+        let call = tried.operation.call();
+        faults.unknowns.push(format!(
+            "how {count} more failures of {call} fell among the resources: they are left out"
+        ));
+    }
+    faults
+}
+
+impl Faults {
+    /// Chooses the action that reproduces a streak, if any does, and notes what that choice guesses.
+    fn action_for(&mut self, streak: &Streak<'_>, failure: &Failure) -> Option<Action> {
+        match failure {
+            Failure::Interrupted => Some(Action::new(
+                "was in flight when the engine was interrupted",
+                json!({ "do": "kill", "signal": "interrupt" }),
+            )),
+            Failure::Killed => Some(Action::new(
+                "was pending when the engine died",
+                json!({ "do": "kill" }),
+            )),
+            Failure::Failed(error) => Some(self.failed_request(streak, error)),
+            Failure::Stuck { status, waited } => self.stuck(streak, status, *waited),
+            Failure::NoResponse => Some(self.no_response(streak)),
+            Failure::Refused(error) => self.refused(streak, error),
+        }
+    }
+
+    /// The action for a request that Cloud Control accepted, and later reported as failed.
+    fn failed_request(&mut self, streak: &Streak<'_>, error: &ApiError) -> Action {
+        let call = streak.call();
+        let is_undone = UNDONE.contains(&error.code.as_str());
+        let unknown = if is_about_late_iam(&error.message) {
+            late_iam(&call)
+        } else if is_name_in_use(&error.code) {
+            already_there(&call, "the failure itself is tried; `do: drop-response`,")
+        } else if is_undone {
+            format!(
+                "whether {call} fails so every time: \
+                 such a code often means that the request itself is wrong"
+            )
+        } else {
+            format!("whether the failed {call} did its work: if not, add `when: before`")
+        };
+        self.unknowns.push(unknown);
+
+        let mut keys = json!({ "do": "fail" });
+        if !error.code.is_empty() {
+            keys["code"] = error.code.as_str().into();
+        }
+        if !error.message.is_empty() {
+            keys["message"] = error.message.as_str().into();
+        }
+        if is_undone {
+            keys["when"] = "before".into();
+        }
+        Action::new("was accepted, and then failed", keys)
+    }
+
+    /// The action for a wait that never ended. A read has none unless its response is known to hold a status.
+    fn stuck(
+        &mut self,
+        streak: &Streak<'_>,
+        status: &str,
+        waited: Option<Duration>,
+    ) -> Option<Action> {
+        let operation = &streak.tried.operation;
+        if !operation.is_read() {
+            return Some(Action::new(
+                "was accepted, and never ended",
+                json!({ "do": "stall" }),
+            ));
+        }
+        let Some(path) = operation.status_path() else {
+            let call = streak.call();
+            self.unknowns.push(format!(
+                "which member of the answer to {call} stayed `{status}`: set it with `do: edit`"
+            ));
+            return None;
+        };
+        self.unknowns.push(format!(
+            "why the status stayed `{status}`, or that it is {path} which the provider watches"
+        ));
+        self.ending.waited = waited;
+        Some(Action {
+            what_happened: format!("kept giving the status `{status}`"),
+            keys: json!({ "do": "edit", "set": { path: status } }),
+            is_lasting: true,
+        })
+    }
+
+    fn no_response(&mut self, streak: &Streak<'_>) -> Action {
+        let what_happened = format!("got no answer on {}", streak.attempts_in_words());
+        if streak.tried.operation.is_read() {
+            return Action::new(what_happened, json!({ "do": "drop-request" }));
+        }
+        if !streak.is_proved_done() {
+            let call = streak.call();
+            self.unknowns.push(format!(
+                "whether AWS did the unanswered {call}: if not, write `drop-request`"
+            ));
+        }
+        Action::new(what_happened, json!({ "do": "drop-response" }))
+    }
+
+    /// The action for an error response. A lone "not found" that the user never saw has none.
+    fn refused(&mut self, streak: &Streak<'_>, error: &ApiError) -> Option<Action> {
+        let tried = streak.tried;
+        if is_name_in_use(&error.code) && !error.code.contains("Concurrent") {
+            self.unknowns
+                .push(already_there(&streak.call(), "a lost answer is tried;"));
+            let what_happened = format!("got {}", error.code);
+            return Some(Action::new(what_happened, json!({ "do": "drop-response" })));
+        }
+        if is_not_found(error) {
+            if tried.operation.is_read() {
+                return Some(self.stale_read(streak));
+            }
+            if streak.is_final() && !tried.was_reported && streak.count == 1 {
+                return None;
+            }
+        }
+        Some(self.same_error(streak, error))
+    }
+
+    /// The action for a read that did not find its object.
+    fn stale_read(&mut self, streak: &Streak<'_>) -> Action {
+        let tried = streak.tried;
+        let is_new = tried.after.is_some() || tried.lifecycle == Lifecycle::Create;
+        if !is_new {
+            let call = streak.call();
+            self.unknowns.push(format!(
+                "whether the object of {call} only seemed gone: \
+                 if it was really gone, delete it with a `cloud` step"
+            ));
+        }
+        let object = if is_new {
+            "what had just been made"
+        } else {
+            "its object"
+        };
+        let attempts = streak.attempts_in_words();
+        Action::new(
+            format!("did not find {object}, on {attempts}"),
+            json!({ "do": "stale" }),
+        )
+    }
+
+    /// The action that gives the log's own error. The error lasts if the provider never got past it.
+    fn same_error(&mut self, streak: &Streak<'_>, error: &ApiError) -> Action {
+        let tried = streak.tried;
+        let is_repeated = streak.count > 1;
+        let is_still_trying = !tried.was_reported
+            && !tried.has_moved_on
+            && (!tried.operation.is_read() || is_repeated);
+        let gave_up = is_repeated && tried.was_reported;
+        let is_lasting = streak.is_final() && (is_still_trying || gave_up);
+        if is_lasting {
+            let is_retried_by_sdk = error.status >= 500 || is_throttle(tried, error);
+            self.ending.never_ends = is_still_trying;
+            self.ending.exhausts_retries = tried.was_reported && is_retried_by_sdk;
+            if is_still_trying {
+                let call = streak.call();
+                self.unknowns.push(format!(
+                    "whether {call} would ever have succeeded: \
+                     the log ends first, so it never does here"
+                ));
+            }
+        }
+        self.unknowns.extend(doubt_about(tried, error));
+        Action {
+            what_happened: format!("got {} on {}", error.code, streak.attempts_in_words()),
+            keys: refusal(tried, error),
+            is_lasting,
+        }
+    }
+}
+
+/// What repeating an error leaves open. An error that is given once may stand for something that lasts, or for the
+/// work of another call.
+fn doubt_about(tried: &Attempts, error: &ApiError) -> Option<String> {
+    let call = tried.operation.call();
+    let code = &error.code;
+    let is_transient =
+        error.status >= 500 || code.contains("Internal") || is_throttle(tried, error);
+    if tried.has_recovered || is_transient {
+        return None;
+    }
+    if is_about_late_iam(&error.message) {
+        return Some(late_iam(&call));
+    }
+    if is_conflict(error) || code.contains("Aborted") {
+        return Some(format!(
+            "what {call} was in conflict with: \
+             if it was a call of this program, try `do: conflict`"
+        ));
+    }
+    Some(format!(
+        "whether AWS refuses this {call} every time: \
+         {code} often means that the program or its rights are wrong"
+    ))
 }
 
 fn late_iam(call: &str) -> String {
@@ -236,10 +399,13 @@ fn is_throttle(tried: &Attempts, error: &ApiError) -> bool {
     is_standard(tried, error, StandardError::Throttle) || is_throttled(error)
 }
 
-/// Cloud Control's conflicts are the sandbox's own, once the calls overlap.
+/// The faults that make calls overlap, and refuse one while they do. Cloud Control needs no refusal, since the
+/// sandbox gives its conflicts once the calls overlap.
 fn race(tried: &Attempts, error: &ApiError) -> Faults {
-    let (call, count) = (tried.operation.call(), tried.overlap.min(WIDEST_BARRIER));
-    let (line, code) = (tried.line, &error.code);
+    let call = tried.operation.call();
+    let count = tried.overlap.min(WIDEST_BARRIER);
+    let line = tried.line;
+    let code = &error.code;
     let why =
         format!("Line {line}: {count} calls of {call} were in flight at once, and one got {code}.");
     let mut rules = vec![Rule {
@@ -261,6 +427,7 @@ fn race(tried: &Attempts, error: &ApiError) -> Faults {
     }
 }
 
+/// The keys of the fault that gives this error.
 fn refusal(tried: &Attempts, error: &ApiError) -> Value {
     // The SDK's quota of retries gives no code of the service's own.
     if is_standard(tried, error, StandardError::Throttle) || error.code == "Throttling" {
@@ -269,9 +436,14 @@ fn refusal(tried: &Attempts, error: &ApiError) -> Value {
     if is_standard(tried, error, StandardError::Deny) {
         return json!({ "do": "deny" });
     }
-    let status = Some(error.status).filter(|status| (400..600).contains(status));
-    let message = Some(&error.message).filter(|text| !text.is_empty());
-    json!({ "do": "error", "code": error.code, "status": status, "message": message })
+    let mut keys = json!({ "do": "error", "code": error.code });
+    if (400..600).contains(&error.status) {
+        keys["status"] = error.status.into();
+    }
+    if !error.message.is_empty() {
+        keys["message"] = error.message.as_str().into();
+    }
+    keys
 }
 
 fn is_standard(tried: &Attempts, error: &ApiError, kind: StandardError) -> bool {
@@ -281,6 +453,7 @@ fn is_standard(tried: &Attempts, error: &ApiError, kind: StandardError) -> bool 
         .is_some_and(|own| own.code == error.code)
 }
 
+/// Whether a retry gets this error because an earlier attempt has made or deleted the object.
 fn proves_earlier_success(error: &ApiError) -> bool {
     is_name_in_use(&error.code) || is_not_found(error)
 }
@@ -289,14 +462,11 @@ fn is_conflict(error: &ApiError) -> bool {
     error.status == 409 || error.code.contains("Concurrent") || error.code.contains("Conflict")
 }
 
-/// Copies the members of `more` that are not null.
+/// Copies the members of `more` into another object.
 fn merge(into: &mut Value, more: Value) {
-    for (key, value) in more
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !value.is_null())
-    {
-        into[key] = value.clone();
+    if let Value::Object(members) = more {
+        for (key, value) in members {
+            into[key] = value;
+        }
     }
 }

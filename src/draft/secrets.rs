@@ -6,7 +6,6 @@ use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
-use itertools::Itertools;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
@@ -33,7 +32,7 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r"-----BEGIN [A-Z ]*PRIVATE KEY-----((?s:.*?))(?:-----END|\z)",
-        // These are public, and a cloud parses them.
+        // Certificates and SSH keys are public, and a cloud parses them.
         r"-----BEGIN (?s:.*?)-----END|\b(?:ssh|ecdsa)-[\w-]+ [\w+/=]+",
         r#"://[^\s/:@"]*:([^\s/@"$]+)@"#,
         r"\b((?:A[KS]IA|gh[opsu]_|xox[abp]-|hv[sb]\.|[sr]k_(?:live|test)_)[\w-]{12,})",
@@ -53,7 +52,7 @@ pub struct Marks<'a> {
 }
 
 impl Marks<'_> {
-    /// `arguments` are kinds of block, each with the path of one of its arguments.
+    /// Picks the secret arguments. `arguments` are kinds of block, each with the path of one of its arguments.
     fn secret_among(&self, arguments: &[(String, String)]) -> SecretArguments {
         let kinds: BTreeSet<String> = arguments.iter().map(|(kind, _)| kind.clone()).collect();
         let mut secret = SecretArguments::default();
@@ -72,6 +71,14 @@ impl Marks<'_> {
         secret
     }
 
+    fn is_secret_argument(&self, kind: &str, name: &str) -> bool {
+        let secret = self.secret_among(&[(kind.to_owned(), name.to_owned())]);
+        secret
+            .paths
+            .get(kind)
+            .is_some_and(|paths| paths.contains(name))
+    }
+
     /// Whether the call that creates the resource has a sensitive member with the argument's name.
     fn is_marked_by_api(&self, kind: &str, path: &str) -> bool {
         let operation = kind
@@ -82,17 +89,7 @@ impl Marks<'_> {
         };
         let is_marked = Cell::new(false);
         for starts_with_capital in [true, false] {
-            let mut params = json!("probe");
-            for name in path.rsplit('.') {
-                let capitalise = |(at, word): (usize, &str)| {
-                    if at > 0 || starts_with_capital {
-                        capitalised(word)
-                    } else {
-                        word.to_owned()
-                    }
-                };
-                params = json!({ name.split('_').enumerate().map(capitalise).join(""): params });
-            }
+            let mut params = params_with_member(path, starts_with_capital);
             operation.redact(Direction::Input, &mut params, &|_| {
                 is_marked.set(true);
                 String::new()
@@ -100,6 +97,23 @@ impl Marks<'_> {
         }
         is_marked.get()
     }
+}
+
+/// Parameters that have a text at an argument's dotted path, with each name spelt as an API would spell it.
+fn params_with_member(path: &str, starts_with_capital: bool) -> Value {
+    let mut params = json!("probe");
+    for name in path.rsplit('.') {
+        let mut member = String::new();
+        for (index, word) in name.split('_').enumerate() {
+            if index > 0 || starts_with_capital {
+                member += &capitalised(word);
+            } else {
+                member += word;
+            }
+        }
+        params = json!({ member: params });
+    }
+    params
 }
 
 /// The secrets of a quoted program, each with its made-up value.
@@ -119,7 +133,7 @@ impl Disguise {
             self.add(piece);
         }
         self.add_keys(text);
-        let text = self.assignments(text, &facts.secrets, marks);
+        let text = self.replace_assignments(text, &facts.secrets, marks);
         // A number that the program also has by itself, such as a port, is no part of a secret.
         let is_plain_number =
             |token: &String| token.parse::<u16>().is_ok() && facts.public.contains(token);
@@ -139,88 +153,90 @@ impl Disguise {
         replaced.into_owned()
     }
 
+    /// Remembers those tokens of a secret that could give it away.
     fn add(&mut self, secret: &str) {
-        let own = TOKEN
-            .captures_iter(secret)
-            .filter_map(|found| Some(found.get(1)?.as_str()));
-        let telling = own
-            .filter(|token| token.len() >= SHORTEST_REPLACED && !is_made_of_ordinary_words(token));
-        self.tokens.extend(telling.map(str::to_owned));
+        for found in TOKEN.captures_iter(secret) {
+            if let Some(token) = found.get(1)
+                && token.len() >= SHORTEST_REPLACED
+                && !is_made_of_ordinary_words(token.as_str())
+            {
+                self.tokens.insert(token.as_str().to_owned());
+            }
+        }
     }
 
+    /// Remembers what looks like a secret: keys of known forms, and random tokens in the rest of the text.
     fn add_keys(&mut self, text: &str) {
-        let mut rest = String::new();
-        let mut done = 0;
         for found in KEY.captures_iter(text) {
-            rest += &text[done..found.get_match().start()];
-            rest.push(' ');
-            done = found.get_match().end();
-            found
-                .iter()
-                .skip(1)
-                .flatten()
-                .for_each(|secret| self.add(secret.as_str()));
+            for secret in found.iter().skip(1).flatten() {
+                self.add(secret.as_str());
+            }
         }
-        rest += &text[done..];
-        for found in LONG_TOKEN.find_iter(&rest) {
-            let is_random = |token: &str| {
-                let is_mixed =
-                    token.contains(char::is_uppercase) && token.contains(char::is_lowercase);
-                let is_long_hex = token.len() >= 32 && token.chars().all(|c| c.is_ascii_hexdigit());
-                is_long_hex || is_mixed && token.len() >= 12 && !is_spelt_as_name(token)
-            };
-            if tokens(found.as_str()).any(is_random) {
+        let without_keys = KEY.replace_all(text, " ");
+        for found in LONG_TOKEN.find_iter(&without_keys) {
+            if tokens(found.as_str()).any(looks_random) {
                 self.add(found.as_str());
             }
         }
     }
 
     /// Replaces each whole string that is given to a secret's name, however short or ordinary it is.
-    fn assignments(&mut self, text: &str, secrets: &[String], marks: &Marks<'_>) -> String {
-        let mut python_kind = None;
+    fn replace_assignments(&mut self, text: &str, secrets: &[String], marks: &Marks<'_>) -> String {
+        // In Python, an argument belongs to the last constructor before it.
+        let mut python_kind: Option<String> = None;
         let replaced = ASSIGNMENT.replace_all(text, |found: &Captures<'_>| {
             let Some(value) = found.name("double").or(found.name("single")) else {
-                python_kind = Some(format!(
-                    "resource.aws_{}_{}",
-                    &found["module"],
-                    snake(&found["class"])
-                ));
+                let class = snake(&found["class"]);
+                python_kind = Some(format!("resource.aws_{}_{class}", &found["module"]));
                 return found[0].to_owned();
             };
             let name = &found["name"];
             let value = value.as_str();
             let is_marked = match &python_kind {
-                Some(kind) => {
-                    let marked = marks.secret_among(&[(kind.clone(), name.to_owned())]);
-                    marked
-                        .paths
-                        .get(kind)
-                        .is_some_and(|paths| paths.contains(name))
-                }
+                Some(kind) => marks.is_secret_argument(kind, name),
                 None => secrets.iter().any(|secret| secret == value),
             };
-            // A marked argument may be a choice among words, or a document, which must keep its meaning.
-            let is_value =
-                !value.starts_with(['{', '[']) && !tokens(value).all(is_made_of_ordinary_words);
-            let is_named = is_secret_name(name);
-            if is_marked || is_named {
-                self.add(value);
+            match self.replacement(name, value, is_marked) {
+                Some(made_up) => format!("{}{}", &found["lead"], Value::from(made_up)),
+                None => found[0].to_owned(),
             }
-            if value.is_empty() || value.contains("${") || !(is_named || is_marked && is_value) {
-                return found[0].to_owned();
-            }
-            let made_up = if value.contains('\\') {
-                value.to_owned()
-            } else {
-                self.maker.text(name, value)
-            };
-            let made_up = if made_up == value {
-                FORMLESS.to_owned()
-            } else {
-                made_up
-            };
-            format!("{}{}", &found["lead"], Value::from(made_up))
         });
         replaced.into_owned()
     }
+
+    /// Remembers a value if it is secret, and makes up another if the whole of it must be replaced.
+    /// `is_marked` says that a schema or an API model calls the value secret.
+    fn replacement(&mut self, name: &str, value: &str, is_marked: bool) -> Option<String> {
+        let has_secret_name = is_secret_name(name);
+        if !is_marked && !has_secret_name {
+            return None;
+        }
+        self.add(value);
+        if value.is_empty() || value.contains("${") {
+            return None;
+        }
+        // A marked argument may be a choice among words, or a document, which must keep its meaning.
+        let has_meaning =
+            value.starts_with(['{', '[']) || tokens(value).all(is_made_of_ordinary_words);
+        if has_meaning && !has_secret_name {
+            return None;
+        }
+        if value.contains('\\') {
+            return Some(FORMLESS.to_owned());
+        }
+        let made_up = self.maker.text(name, value);
+        if made_up == value {
+            return Some(FORMLESS.to_owned());
+        }
+        Some(made_up)
+    }
+}
+
+/// Whether a token is long and hexadecimal, or mixes its cases as no name does.
+fn looks_random(token: &str) -> bool {
+    if token.len() >= 32 && token.chars().all(|c| c.is_ascii_hexdigit()) {
+        return true;
+    }
+    let is_mixed = token.contains(char::is_uppercase) && token.contains(char::is_lowercase);
+    is_mixed && token.len() >= 12 && !is_spelt_as_name(token)
 }

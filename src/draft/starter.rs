@@ -20,7 +20,10 @@ pub fn sure_write(subject: &Subject, models: &dyn Api) -> Option<String> {
         .map(|operation| operation.call())
 }
 
-/// `folder` and `schema` are the paths to the program and to the JSON Schema from the suite. The faults are aimed at `create`.
+/// The text of a first suite for a program.
+///
+/// `folder` and `schema` are the paths to the program and to the JSON Schema from the suite.
+/// The faults are aimed at `create`.
 pub fn starter(
     subject: &Subject,
     folder: &Path,
@@ -33,36 +36,36 @@ pub fn starter(
         format!("# yaml-language-server: $schema={schema}\nformat: 1\n\n{program}\ncases:\n");
     let about = "It applies, the next plan is empty, state agrees with the cloud, and destroy leaves nothing.";
     text += &case("converges", about);
-    let faulted = |name, about, call: &str, rest| {
-        let head = case(name, about);
-        format!(
-            "{head}    steps:\n      - apply:\n          faults:\n            - {{ call: \"{call}\", {rest}"
-        )
-    };
     if let Some(call) = create {
-        let rest = "do: throttle }\n          expect: success\n";
         text += "\n";
-        text += &faulted(
-            "throttled",
-            "A passing fault must not fail the apply.",
-            call,
-            rest,
-        );
+        text += &case("throttled", "A passing fault must not fail the apply.");
+        text += &faulted_apply(call, "throttle");
+        text += "          expect: success\n";
     }
     text += "\n";
     text += &comment(
         2,
         "Most resources fail this one. `stackquake explore` tries every fault on every call.",
     );
-    let about = "The cloud does the call, and its answer is lost.";
-    let lost = faulted(
+    let mut lost_response = case(
         "lost-answer",
-        about,
-        create.unwrap_or("*:Create*"),
-        "do: drop-response }\n",
+        "The cloud does the call, and its answer is lost.",
     );
-    text + &lost
-        .lines()
-        .map(|line| format!("  # {}\n", &line[2..]))
-        .collect::<String>()
+    lost_response += &faulted_apply(create.unwrap_or("*:Create*"), "drop-response");
+    text + &commented_out(&lost_response)
+}
+
+/// The steps of a case that is one apply with one fault.
+fn faulted_apply(call: &str, action: &str) -> String {
+    let fault = format!("{{ call: \"{call}\", do: {action} }}");
+    format!("    steps:\n      - apply:\n          faults:\n            - {fault}\n")
+}
+
+/// The text of a case, with a `#` after the indent that all its lines have.
+fn commented_out(case: &str) -> String {
+    let mut text = String::new();
+    for line in case.lines() {
+        text += &format!("  # {}\n", &line[2..]);
+    }
+    text
 }

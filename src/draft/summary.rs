@@ -12,19 +12,28 @@ use super::lifecycle::Lifecycle;
 use super::lines::{self, Record};
 use super::quoted::Quoted;
 use super::redact;
+use super::unexplained::Unexplained;
 use super::versions::Versions;
-use super::wordings::Wording;
-use crate::api::{Api, ApiError, Operation, is_not_found};
+use crate::api::{Api, Operation, is_not_found};
 
 pub(super) const MOST_REMEMBERED: usize = 1000;
 const MOST_UNKNOWNS: usize = 6;
 
+/// A request for which the log has shown no response yet.
 pub(super) struct PendingCall {
     pub key: (Lifecycle, String),
     pub line: usize,
-    /// Earlier attempts at it failed, and the log does not show them.
+    /// Earlier attempts at the call failed, and the log does not show them.
     pub has_unseen_failures: bool,
+    /// The words of the request's values, which are redacted from its error.
     values: Vec<String>,
+}
+
+/// A note that is worth giving only if the log shows nothing better.
+struct VagueNote {
+    line: usize,
+    /// The call or the failure that the note is about, if it is about one.
+    subject: Option<String>,
 }
 
 #[derive(Default)]
@@ -40,8 +49,9 @@ pub struct LogSummary {
     pub(super) quoted: Quoted,
     /// The line of an error that IAM's lag would explain, where no fault on a call can.
     pub(super) late_iam: Option<usize>,
-    /// What is worth saying only if the log shows nothing better, with the call or the error code that it is about.
-    vague: IndexMap<String, (usize, Option<String>)>,
+    /// The vague notes, by their text.
+    vague: IndexMap<String, VagueNote>,
+    /// Remembers which operation each of the SDK's names stands for.
     operations: IndexMap<(String, String), Option<Operation>>,
     /// The change that each resource type last began. The latest comes last.
     lifecycles: IndexMap<String, Lifecycle>,
@@ -53,8 +63,9 @@ pub struct LogSummary {
 
 impl LogSummary {
     pub fn read(input: impl Read, models: &dyn Api) -> io::Result<Self> {
-        let (mut summary, mut versions, mut reader) =
-            (Self::default(), Versions::default(), Reader::default());
+        let mut summary = Self::default();
+        let mut versions = Versions::default();
+        let mut reader = Reader::default();
         let mut line = 1;
         let note_record = |record: &Record| {
             line = record.line.max(1);
@@ -69,10 +80,9 @@ impl LogSummary {
             quoted.note(whole);
         };
         lines::read(input, note_line, note_record)?;
-        reader
-            .finish()
-            .into_iter()
-            .for_each(|event| summary.note(event, line, models));
+        if let Some(event) = reader.finish() {
+            summary.note(event, line, models);
+        }
         summary.settle_vague();
         Ok(Self {
             versions,
@@ -81,34 +91,44 @@ impl LogSummary {
         })
     }
 
+    /// Turns the vague notes into unknowns, except those that the rest of the log has made needless.
+    ///
     /// A title, or a sentence of a comment, often gives a part of an error that is quoted whole further on.
     fn settle_vague(&mut self) {
-        let failed = self
-            .by_call
-            .values()
-            .filter(|tried| !tried.streaks.is_empty());
-        let about = |tried: &Attempts| {
-            tried
-                .streaks
-                .iter()
-                .map(|(failure, _)| failure.in_words())
-                .chain([tried.operation.call()])
-                .collect::<Vec<_>>()
-        };
-        let known: Vec<_> = failed.flat_map(about).collect();
-        let is_bare = known.is_empty()
+        let known_subjects = self.failures_and_failed_calls();
+        let knows_nothing_else = known_subjects.is_empty()
             && self.unknowns.is_empty()
-            && self.vague.values().all(|(_, it)| it.is_none());
-        for (what, (line, subject)) in std::mem::take(&mut self.vague) {
-            if subject.map_or(is_bare, |subject| !known.contains(&subject)) {
-                self.note_unknown(what, line);
+            && self.vague.values().all(|note| note.subject.is_none());
+        for (what, note) in std::mem::take(&mut self.vague) {
+            let is_needed = match &note.subject {
+                Some(subject) => !known_subjects.contains(subject),
+                None => knows_nothing_else,
+            };
+            if is_needed {
+                self.note_unknown(what, note.line);
             }
         }
     }
 
+    /// Each failure in words and each failed call's name, as the subjects of vague notes have them.
+    fn failures_and_failed_calls(&self) -> Vec<String> {
+        let mut subjects = Vec::new();
+        for tried in self.by_call.values() {
+            for (failure, _) in &tried.streaks {
+                subjects.push(failure.in_words());
+            }
+            if tried.has_failed() {
+                subjects.push(tried.operation.call());
+            }
+        }
+        subjects
+    }
+
     fn note_vague(&mut self, what: String, line: usize, subject: Option<String>) {
         if self.vague.len() < MOST_REMEMBERED {
-            self.vague.entry(what).or_insert((line, subject));
+            self.vague
+                .entry(what)
+                .or_insert(VagueNote { line, subject });
         }
     }
 
@@ -140,20 +160,32 @@ impl LogSummary {
             LogEvent::ChangeBegan(resource_type, lifecycle) => {
                 remember(&mut self.lifecycles, resource_type, lifecycle)
             }
-            LogEvent::Interrupted => {
-                for ((request, _), pending) in std::mem::take(&mut self.pending_calls) {
-                    if let Some(tried) = self
-                        .by_call
-                        .get_mut(&pending.key)
-                        .filter(|it| !it.operation.is_read())
-                    {
-                        tried.record_failure(Failure::Interrupted, &request, pending.line);
-                    }
+            LogEvent::Interrupted => self.interrupt_pending_writes(),
+            LogEvent::Unexplained(Unexplained { what, is_vague }) => {
+                if is_vague {
+                    self.note_vague(what, line, None);
+                } else {
+                    self.note_unknown(what, line);
                 }
             }
-            LogEvent::Unexplained(what, false) => self.note_unknown(what, line),
-            LogEvent::Unexplained(what, true) => self.note_vague(what, line, None),
             LogEvent::LateIam => self.late_iam = self.late_iam.or(Some(line)),
+        }
+    }
+
+    fn interrupt_pending_writes(&mut self) {
+        for ((request, _), pending) in std::mem::take(&mut self.pending_calls) {
+            if let Some(tried) = self.by_call.get_mut(&pending.key)
+                && !tried.operation.is_read()
+            {
+                tried.record_failure(Failure::Interrupted, &request, pending.line);
+            }
+        }
+    }
+
+    /// Notes a guess, however many unknowns there are already. There are no more guesses than there are calls.
+    fn note_guess(&mut self, what: String, line: usize) {
+        if self.unknowns.len() < MOST_UNKNOWNS + MOST_REMEMBERED {
+            self.unknowns.entry(what).or_insert(line);
         }
     }
 
@@ -174,37 +206,48 @@ impl LogSummary {
         self.operations[name].clone()
     }
 
+    /// The stage of its life that a resource was in when it made an attempt.
     fn lifecycle(&self, attempt: &Attempt, operation: &Operation) -> Lifecycle {
+        if attempt
+            .rpc
+            .as_ref()
+            .is_some_and(|rpc| rpc != "ApplyResourceChange")
+        {
+            return Lifecycle::Refresh;
+        }
         let announced = match &attempt.resource_type {
             Some(name) => self.lifecycles.get(name),
             None => self.lifecycles.last().map(|(_, lifecycle)| lifecycle),
         };
-        let write = self
-            .last_writes
-            .get(&attempt.request)
-            .filter(|_| operation.is_read())
-            .unwrap_or(operation);
-        match (attempt.rpc.as_deref(), announced) {
-            (Some(rpc), _) if rpc != "ApplyResourceChange" => Lifecycle::Refresh,
-            (_, Some(lifecycle)) => *lifecycle,
-            _ if write.is_read() => Lifecycle::Refresh,
-            _ if write.is_removing() => Lifecycle::Destroy,
-            _ if write.is_creating() || write.name().starts_with("A") => Lifecycle::Create,
-            _ => Lifecycle::Update,
+        if let Some(lifecycle) = announced {
+            return *lifecycle;
+        }
+        if !operation.is_read() {
+            return lifecycle_of_write(operation);
+        }
+        // A read belongs to the write that it follows.
+        match self.last_writes.get(&attempt.request) {
+            Some(write) => lifecycle_of_write(write),
+            None => Lifecycle::Refresh,
         }
     }
 
+    /// The entry that an attempt counts towards, which is made if need be. An attempt has none if its operation is
+    /// unknown, if it configures the provider, or if there is no room.
     fn attempts_at(
         &mut self,
         attempt: &Attempt,
         line: usize,
         models: &dyn Api,
     ) -> Option<&mut Attempts> {
-        let is_configuring = attempt
+        if attempt
             .rpc
             .as_ref()
-            .is_some_and(|rpc| rpc.starts_with("Configure"));
-        let name = attempt.name.as_ref().filter(|_| !is_configuring)?;
+            .is_some_and(|rpc| rpc.starts_with("Configure"))
+        {
+            return None;
+        }
+        let name = attempt.name.as_ref()?;
         let Some(operation) = self.operation(name, models) else {
             self.note_unknown("a call that this release's API models lack".into(), line);
             return None;
@@ -212,78 +255,83 @@ impl LogSummary {
         if let Some(twin) = twin_of(&name.0, &operation, models) {
             self.note_unknown(format!("whether its {} is {twin}", operation.call()), line);
         }
-        let key = (self.lifecycle(attempt, &operation), operation.call());
+        let lifecycle = self.lifecycle(attempt, &operation);
+        let key = (lifecycle, operation.call());
         if self.by_call.len() == MOST_REMEMBERED && !self.by_call.contains_key(&key) {
-            self.by_call.retain(|_, tried| !tried.streaks.is_empty());
+            self.by_call.retain(|_, tried| tried.has_failed());
         }
-        let (lifecycle, has_room) = (key.0, self.by_call.len() < MOST_REMEMBERED);
-        has_room.then(|| {
-            self.by_call
-                .entry(key)
-                .or_insert_with(|| Attempts::new(operation, lifecycle))
-        })
+        if self.by_call.len() >= MOST_REMEMBERED {
+            return None;
+        }
+        let entry = self.by_call.entry(key);
+        Some(entry.or_insert_with(|| Attempts::new(operation, lifecycle)))
     }
 
+    /// Takes in a request. A retry of a call that is still pending shows that the earlier attempt got no response.
     fn sent(&mut self, mut attempt: Attempt, values: Vec<String>, line: usize, models: &dyn Api) {
         // A record that was cut off before its names is taken to be the same call as the one before it.
         if attempt.name.is_none() && attempt.resource_type == self.last_sent.resource_type {
-            (attempt.name, attempt.number) = (self.last_sent.name.clone(), Some(1));
+            attempt.name = self.last_sent.name.clone();
+            attempt.number = Some(1);
             attempt.request.get_or_insert_with(|| line.to_string());
         }
         self.last_sent = attempt.clone();
-        self.region = attempt
-            .region
-            .clone()
-            .filter(|region| is_region(region))
-            .or(self.region.take());
+        if let Some(region) = &attempt.region
+            && is_region(region)
+        {
+            self.region = Some(region.clone());
+        }
         let Some(tried) = self.attempts_at(&attempt, line, models) else {
             return;
         };
-        let key = (tried.lifecycle, tried.operation.call());
-        let has_failed = !tried.streaks.is_empty();
+        let call = tried.operation.call();
+        let key = (tried.lifecycle, call.clone());
+        let has_failed = tried.has_failed();
         self.calls += 1;
-        let pending = (attempt.request.clone(), key.1.clone());
-        let is_retry = attempt.request.is_some() && attempt.number != Some(1);
-        let earlier = self
-            .pending_calls
-            .get(&pending)
-            .filter(|_| is_retry)
-            .map(|pending| pending.line);
-        let has_unseen_failures = attempt.number > Some(1) && earlier.is_none() && !has_failed;
+
+        let pending_key = (attempt.request.clone(), call.clone());
+        let may_be_retry = attempt.request.is_some() && attempt.number != Some(1);
+        let line_of_lost_attempt = match self.pending_calls.get(&pending_key) {
+            Some(pending) if may_be_retry => Some(pending.line),
+            _ => None,
+        };
+        let has_unseen_failures =
+            attempt.number > Some(1) && line_of_lost_attempt.is_none() && !has_failed;
         if has_unseen_failures {
-            let what = format!(
-                "how the earlier attempts at {} failed: it starts with a retry",
-                key.1
-            );
-            self.note_vague(what, line, Some(key.1.clone()));
+            let what = format!("how the earlier attempts at {call} failed: it starts with a retry");
+            self.note_vague(what, line, Some(call.clone()));
         }
-        let call = PendingCall {
+        let pending = PendingCall {
             key: key.clone(),
             line,
             has_unseen_failures,
             values,
         };
-        remember(&mut self.pending_calls, pending, call);
-        let overlap = self
-            .pending_calls
-            .keys()
-            .filter(|(_, call)| *call == key.1)
-            .count();
-        for (own, tried) in self.by_call.iter_mut() {
-            if *own == key {
-                tried.overlap = tried.overlap.max(overlap);
-                if let Some(line) = earlier {
-                    tried.record_failure(Failure::NoResponse, &attempt.request, line);
-                }
-                if tried.earlier_successes == 0 || tried.streaks.is_empty() {
-                    tried.resource_type = attempt.resource_type.clone();
-                }
-            } else if !tried.streaks.is_empty() && tried.request == attempt.request {
-                tried.has_moved_on = true;
+        remember(&mut self.pending_calls, pending_key, pending);
+
+        let in_flight = self.count_in_flight(&call);
+        if let Some(tried) = self.by_call.get_mut(&key) {
+            tried.overlap = tried.overlap.max(in_flight);
+            if let Some(line) = line_of_lost_attempt {
+                tried.record_failure(Failure::NoResponse, &attempt.request, line);
+            }
+            if tried.earlier_successes == 0 || !tried.has_failed() {
+                tried.resource_type = attempt.resource_type.clone();
+            }
+        }
+        for (other_key, other) in &mut self.by_call {
+            if *other_key != key && other.has_failed() && other.request == attempt.request {
+                other.has_moved_on = true;
             }
         }
     }
 
+    fn count_in_flight(&self, call: &str) -> usize {
+        let keys = self.pending_calls.keys();
+        keys.filter(|(_, pending)| pending == call).count()
+    }
+
+    /// Takes in the end of an attempt, which succeeded if there is no `failure`.
     fn ended(
         &mut self,
         attempt: &Attempt,
@@ -291,8 +339,11 @@ impl LogSummary {
         line: usize,
         models: &dyn Api,
     ) {
-        if let (None, Some(failure)) = (&attempt.name, &failure) {
-            return self.note_unnamed(failure, line);
+        if attempt.name.is_none()
+            && let Some(failure) = &failure
+        {
+            self.note_unnamed(failure, line);
+            return;
         }
         let last_write = self.last_writes.get(&attempt.request).cloned();
         let Some(tried) = self.attempts_at(attempt, line, models) else {
@@ -305,134 +356,179 @@ impl LogSummary {
         let Some(tried) = self.attempts_at(attempt, line, models) else {
             return;
         };
-        let after = last_write.filter(|_| operation.is_read());
-        // Providers often read objects that may not exist. That is a failure only for one that was just created.
-        let must_exist = |write: &Operation| {
-            let (read, created) = (operation.verb_and_noun().1, write.verb_and_noun().1);
-            write.is_creating() && read.starts_with(created) && read.len() <= created.len() + 2
-        };
-        let is_usual = |error: &ApiError| {
-            is_not_found(error) && operation.is_read() && !after.as_ref().is_some_and(must_exist)
-        };
-        match failure {
-            Some(Failure::Refused(error)) if is_usual(&error) => {}
-            Some(mut failure) => {
-                if let Failure::Refused(error) = &mut failure {
-                    let values = pending.map(|pending| pending.values).unwrap_or_default();
-                    error.message = redact::message(&error.message, &values);
-                }
-                if tried.streaks.is_empty() {
-                    (tried.after, tried.resource_type) = (after, attempt.resource_type.clone());
-                }
-                tried.record_failure(failure, &attempt.request, line);
+
+        let Some(mut failure) = failure else {
+            tried.record_success(&attempt.request);
+            if !operation.is_read() {
+                remember(&mut self.last_writes, attempt.request.clone(), operation);
             }
-            None => {
-                tried.earlier_successes += u32::from(tried.streaks.is_empty());
-                tried.has_recovered |=
-                    !tried.streaks.is_empty() && tried.request == attempt.request;
-                if !operation.is_read() {
-                    remember(&mut self.last_writes, attempt.request.clone(), operation);
-                }
+            return;
+        };
+        let after = if operation.is_read() {
+            last_write
+        } else {
+            None
+        };
+        if let Failure::Refused(error) = &mut failure {
+            // Providers often read objects that may not exist. That is a failure only for one that was just created.
+            let must_exist = after
+                .as_ref()
+                .is_some_and(|write| creates_object_of(write, &operation));
+            if is_not_found(error) && operation.is_read() && !must_exist {
+                return;
             }
+            let values = pending.map(|pending| pending.values).unwrap_or_default();
+            error.message = redact::message(&error.message, &values);
         }
+        if !tried.has_failed() {
+            tried.after = after;
+            tried.resource_type = attempt.resource_type.clone();
+        }
+        tried.record_failure(failure, &attempt.request, line);
     }
 
+    /// Takes in an error that the user was shown. It confirms a failure that the log has, or else stands for one.
     fn reported(&mut self, diagnostic: Diagnostic, line: usize, models: &dyn Api) {
-        let Diagnostic {
-            wording:
-                Wording {
-                    name,
-                    right,
-                    failure,
-                    attempts,
-                    doubt,
-                    ..
-                },
-            phrases,
-            lifecycle,
-            resource_type,
-        } = diagnostic;
-        let named = name.as_ref().and_then(|name| self.operation(name, models));
-        let Some(failure) = failure else {
+        let wording = &diagnostic.wording;
+        let named = wording
+            .name
+            .as_ref()
+            .and_then(|name| self.operation(name, models));
+        let Some(failure) = &wording.failure else {
             let call = named.map_or("a call".into(), |operation| operation.call());
             let what =
                 format!("how {call} failed: the error is cut off, or gives no answer of AWS's");
-            return self.note_vague(what, line, Some(call));
+            self.note_vague(what, line, Some(call));
+            return;
         };
-        let is_match = |tried: &&mut Attempts| {
-            named.as_ref().map_or(!tried.is_only_reported, |named| {
-                named.call() == tried.operation.call()
-            }) && tried.streaks.iter().any(|(own, _)| own.is_like(&failure))
-        };
-        if let Some(tried) = self.by_call.values_mut().rev().find(is_match) {
+        let mut latest_first = self.by_call.values_mut().rev();
+        if let Some(tried) =
+            latest_first.find(|tried| is_subject_of_error(tried, named.as_ref(), failure))
+        {
             tried.was_reported = true;
-            tried.resource_type = tried.resource_type.take().or(resource_type);
+            if tried.resource_type.is_none() {
+                tried.resource_type = diagnostic.resource_type;
+            }
             return;
         }
-        let guess = || {
-            let by_type = || {
-                models.guess(
-                    &phrases.first()?.0,
-                    resource_type.as_ref()?.strip_prefix("aws_")?,
-                )
-            };
-            phrases
-                .iter()
-                .rev()
-                .find_map(|(verb, words)| models.guess(verb, words))
-                .or_else(by_type)
-        };
+
         let is_guessed = named.is_none();
-        let right = right.and_then(|right| self.operation(&right, models));
-        let likeliest = || match (right, guess()) {
-            (Some(right), Some(guess)) if right.service() != guess.service() => Some(guess),
-            (right, guess) => right.or(guess),
-        };
-        let Some(operation) = named.or_else(likeliest) else {
-            return self.note_unnamed(&failure, line);
+        let Some(operation) = named.or_else(|| self.likeliest_operation(&diagnostic, models))
+        else {
+            self.note_unnamed(failure, line);
+            return;
         };
         let call = operation.call();
-        let name = call
-            .split_once(':')
-            .map(|(service, name)| (service.to_owned(), name.to_owned()));
-        let guessed = is_guessed.then(|| {
-            format!("that it was {call} which failed: that is a guess from the error's words")
-        });
-        // A guess is said however much else is, and there are no more of them than there are calls.
-        for what in guessed.into_iter().chain(doubt.map(Into::into)) {
-            if self.unknowns.len() < MOST_UNKNOWNS + MOST_REMEMBERED {
-                self.unknowns.entry(what).or_insert(line);
-            }
+        if is_guessed {
+            let what =
+                format!("that it was {call} which failed: that is a guess from the error's words");
+            self.note_guess(what, line);
+        }
+        if let Some(doubt) = wording.doubt {
+            self.note_guess(doubt.into(), line);
         }
         let attempt = Attempt {
-            name,
-            resource_type: resource_type.clone(),
+            name: Some((operation.service().to_owned(), operation.name().to_owned())),
+            resource_type: diagnostic.resource_type.clone(),
             ..Attempt::default()
         };
-        let Some(tried) = self.attempts_at(&attempt, line, models) else {
-            return;
-        };
-        if tried.streaks.is_empty() {
-            (tried.streaks, tried.line) = (vec![(failure, attempts.unwrap_or(1))], line);
-            (
-                tried.was_reported,
-                tried.is_only_reported,
-                tried.earlier_successes,
-            ) = (true, tried.overlap == 0, 0);
-            tried.resource_type = resource_type.or(tried.resource_type.take());
-            tried.lifecycle = lifecycle
-                .filter(|_| tried.is_only_reported)
-                .unwrap_or(tried.lifecycle);
+        if let Some(tried) = self.attempts_at(&attempt, line, models)
+            && !tried.has_failed()
+        {
+            record_reported_failure(tried, failure, &diagnostic, line);
+        }
+    }
+
+    /// Guesses the operation of an error that names none. A right that was denied is believed, unless the error's
+    /// words point to another service.
+    fn likeliest_operation(
+        &mut self,
+        diagnostic: &Diagnostic,
+        models: &dyn Api,
+    ) -> Option<Operation> {
+        let right = diagnostic.wording.right.as_ref();
+        let denied = right.and_then(|right| self.operation(right, models));
+        match (denied, guess_from_words(diagnostic, models)) {
+            (Some(denied), Some(guess)) if denied.service() != guess.service() => Some(guess),
+            (denied, guess) => denied.or(guess),
         }
     }
 }
 
+fn lifecycle_of_write(write: &Operation) -> Lifecycle {
+    if write.is_removing() {
+        return Lifecycle::Destroy;
+    }
+    // Most verbs that start with an A, such as Add, Attach and Associate, make a link.
+    if write.is_creating() || write.name().starts_with('A') {
+        return Lifecycle::Create;
+    }
+    Lifecycle::Update
+}
+
+/// Whether a write creates the kind of object that a read asks for. The read's noun may end in `s` or `es`.
+fn creates_object_of(write: &Operation, read: &Operation) -> bool {
+    let (_, created) = write.verb_and_noun();
+    let (_, wanted) = read.verb_and_noun();
+    write.is_creating() && wanted.starts_with(created) && wanted.len() <= created.len() + 2
+}
+
+/// Whether an error that the user was shown is about these attempts. `named` is the operation that the error names.
+fn is_subject_of_error(tried: &Attempts, named: Option<&Operation>, failure: &Failure) -> bool {
+    let may_be_same_call = match named {
+        Some(named) => named.call() == tried.operation.call(),
+        None => !tried.is_only_reported,
+    };
+    may_be_same_call && tried.streaks.iter().any(|(own, _)| own.is_like(failure))
+}
+
+/// Guesses an operation from an error's phrases, innermost first, or else from its verb and its resource's type.
+fn guess_from_words(diagnostic: &Diagnostic, models: &dyn Api) -> Option<Operation> {
+    for (verb, words) in diagnostic.phrases.iter().rev() {
+        if let Some(operation) = models.guess(verb, words) {
+            return Some(operation);
+        }
+    }
+    let (verb, _) = diagnostic.phrases.first()?;
+    let resource_type = diagnostic.resource_type.as_ref()?;
+    models.guess(verb, resource_type.strip_prefix("aws_")?)
+}
+
+/// Gives an operation its first failure, which is known only from an error that the user was shown.
+fn record_reported_failure(
+    tried: &mut Attempts,
+    failure: &Failure,
+    diagnostic: &Diagnostic,
+    line: usize,
+) {
+    let count = diagnostic.wording.attempts.unwrap_or(1);
+    tried.streaks = vec![(failure.clone(), count)];
+    tried.line = line;
+    tried.was_reported = true;
+    tried.is_only_reported = tried.overlap == 0;
+    tried.earlier_successes = 0;
+    if diagnostic.resource_type.is_some() {
+        tried.resource_type = diagnostic.resource_type.clone();
+    }
+    if tried.is_only_reported
+        && let Some(lifecycle) = diagnostic.lifecycle
+    {
+        tried.lifecycle = lifecycle;
+    }
+}
+
+/// The call of the same name in version 2 of a service, if the log may mean that one.
+///
 /// The older SDK logs a service by its endpoint, which a second version of its API may share.
-fn twin_of(logged: &str, operation: &Operation, models: &dyn Api) -> Option<String> {
-    let is_endpoint =
-        logged != operation.service() && logged.bytes().all(|c| c.is_ascii_lowercase());
-    let twin = is_endpoint.then(|| format!("{}v2:{}", operation.service(), operation.name()));
-    twin.filter(|twin| models.operation(twin).is_ok())
+fn twin_of(logged_service: &str, operation: &Operation, models: &dyn Api) -> Option<String> {
+    let is_endpoint = logged_service != operation.service()
+        && logged_service.bytes().all(|byte| byte.is_ascii_lowercase());
+    if !is_endpoint {
+        return None;
+    }
+    let twin = format!("{}v2:{}", operation.service(), operation.name());
+    models.operation(&twin).ok()?;
+    Some(twin)
 }
 
 /// Inserts the entry as the newest, and drops the oldest if the map is full.
@@ -443,9 +539,17 @@ fn remember<K: Hash + Eq, V>(map: &mut IndexMap<K, V>, key: K, value: V) {
     map.insert(key, value);
 }
 
+/// Whether a text has the form of `us-east-1` or `us-gov-west-1`.
 fn is_region(text: &str) -> bool {
     let parts: Vec<_> = text.split('-').collect();
-    let is_word =
-        |part: &&str| part.len() < 12 && part.bytes().all(|byte| byte.is_ascii_lowercase());
-    matches!(&parts[..], [words @ .., number] if (2..4).contains(&words.len()) && words.iter().all(is_word) && number.parse::<u8>().is_ok())
+    let [words @ .., number] = &parts[..] else {
+        return false;
+    };
+    (2..4).contains(&words.len())
+        && words.iter().all(|word| is_short_lowercase_word(word))
+        && number.parse::<u8>().is_ok()
+}
+
+fn is_short_lowercase_word(text: &str) -> bool {
+    text.len() < 12 && text.bytes().all(|byte| byte.is_ascii_lowercase())
 }

@@ -11,14 +11,16 @@ const WIDTH: usize = 116;
 /// The text as a comment, wrapped.
 pub(super) fn comment(indent: usize, text: &str) -> String {
     let margin = format!("{}#", " ".repeat(indent));
-    let (mut all, mut line) = (String::new(), margin.clone());
+    let mut text_so_far = String::new();
+    let mut line = margin.clone();
     for word in text.split_whitespace() {
         if line.len() + word.len() >= WIDTH && line != margin {
-            all += &(std::mem::replace(&mut line, margin.clone()) + "\n");
+            text_so_far += &format!("{line}\n");
+            line = margin.clone();
         }
         line += &format!(" {word}");
     }
-    all + &line + "\n"
+    format!("{text_so_far}{line}\n")
 }
 
 /// An anchor named `program`, for each case to merge. `source` is the program, as the suite gives it.
@@ -29,9 +31,9 @@ pub(super) fn shared(
     given: &Map<String, Value>,
 ) -> String {
     keys[subject.key()] = source.clone();
-    keys.as_object_mut()
-        .into_iter()
-        .for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    if let Some(keys) = keys.as_object_mut() {
+        keys.retain(|_, value| !value.is_null());
+    }
     let mut text = format!("x-program: &program\n{}", yaml::block(&keys, 2));
     let vars = variables(subject, given);
     let made_up = vars
@@ -61,13 +63,6 @@ pub(super) fn shared(
 
 /// The given values that the program uses, with a made-up one for each that is a secret or is still missing.
 pub fn variables(subject: &Subject, given: &Map<String, Value>) -> Map<String, Value> {
-    let stand_in = |type_name: &str| match type_name.split('(').next().unwrap_or_default().trim() {
-        "number" => json!(1),
-        "bool" => json!(false),
-        "list" | "set" | "tuple" => json!([]),
-        "map" | "object" => json!({}),
-        _ => json!("{{ prefix }}"),
-    };
     let program = &subject.program;
     let unset = program
         .unset_variables()
@@ -94,6 +89,19 @@ pub fn variables(subject: &Subject, given: &Map<String, Value>) -> Map<String, V
     vars
 }
 
+/// A plain value for a variable of this type, such as `number` or `list(string)`.
+fn stand_in(type_name: &str) -> Value {
+    let outermost = type_name.split('(').next().unwrap_or_default();
+    match outermost.trim() {
+        "number" => json!(1),
+        "bool" => json!(false),
+        "list" | "set" | "tuple" => json!([]),
+        "map" | "object" => json!({}),
+        _ => json!("{{ prefix }}"),
+    }
+}
+
+/// The first lines of a case, which merges the `program` anchor.
 pub(super) fn case(name: &str, about: &str) -> String {
     format!(
         "  - name: {name}\n    <<: *program\n    about: {}\n",

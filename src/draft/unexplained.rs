@@ -1,6 +1,5 @@
 //! Errors that name no failed call, and what a maintainer needs in order to see each again.
 
-use std::cell::LazyCell;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -15,7 +14,7 @@ static BREACH: LazyLock<Regex> = LazyLock::new(|| {
         r"Provider (?:produced|returned) (?:an )?((?:inconsistent|invalid) (?:result|final plan|plan|object))(?:.*?new value(?::| for) (\.\w+))?",
     )
 });
-/// How the AWS CLI and boto3 word an error. It names no service.
+/// How the AWS CLI and boto3 word an error. The wording names no service.
 static BOTOCORE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"An error occurred \(([\w.]+)\) when calling the (\w+) operation"));
 static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+ )?[Ee]rror: "));
@@ -30,87 +29,125 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Completes "the log does not say", and tells whether that is worth saying only if nothing else is known.
-pub(super) fn of(record: &str, has_failed_call: bool) -> Option<(String, bool)> {
-    // Most records of a long log are passed over, and those are never rewrapped.
-    let (head, text) = (record.lines().next()?, LazyCell::new(|| one_line(record)));
-    let has_title_mark = head.starts_with('#');
-    let what = match () {
-        () if head.contains("panic: ") || head.starts_with("fatal error: ") => {
-            let is_name = |name: &String| {
-                name.chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "._*()[]".contains(c))
-            };
-            let site = PanicSite::classify(record).function.filter(is_name);
-            let site = site
-                .map(|function| format!(" in {function}"))
-                .unwrap_or_default();
-            let what = format!(
-                "what made the provider panic{site}. If the control does not panic too, it was an odd answer: ask for a log made with TF_LOG=DEBUG, and give its last answer with `do: edit`"
-            );
-            return Some((what, site.is_empty() && has_title_mark));
+/// What an error that names no failed call leaves open.
+pub(super) struct Unexplained {
+    /// Completes "the log does not say".
+    pub what: String,
+    /// A vague note is worth giving only if nothing else is known.
+    pub is_vague: bool,
+}
+
+impl Unexplained {
+    fn definite(what: impl Into<String>) -> Self {
+        Self {
+            what: what.into(),
+            is_vague: false,
         }
-        () if head.contains("not found, removing from state")
-            || record.contains("Refresh") && text.contains("Not Found During Refresh") =>
-        {
-            "how an object came to be gone before a refresh: delete it with a `cloud` step".into()
+    }
+
+    fn vague(what: impl Into<String>) -> Self {
+        Self {
+            what: what.into(),
+            is_vague: true,
         }
-        () if has_failed_call => return None,
-        () if let Some(found) = BOTOCORE.captures(&text) => {
-            let (code, operation) = (&found[1], &found[2]);
-            let what = format!(
-                "that the provider's own {operation} got {code}: that error is worded by the AWS CLI or boto3. Ask for the provider's"
-            );
-            return Some((what, true));
-        }
-        () if let Some(found) = BREACH.captures(&text) => {
-            let attribute = found
-                .get(2)
-                .map(|name| format!(" for `{}`", name.as_str()))
-                .unwrap_or_default();
-            let is_bare = attribute.is_empty();
-            return Some((
-                format!(
-                    "what led to the provider's {}{attribute}: no call failed. {CONTROL}",
-                    &found[1]
-                ),
-                is_bare,
-            ));
-        }
-        () if text.contains("failed to create CloudFormation stack")
-            || text.contains("ROLLBACK_") && ERROR.is_match(head) =>
-        {
-            format!(
-                "which of CloudFormation's own calls failed: no fault can reach those. {CONTROL}"
-            )
-        }
-        () if text.contains("timeout while waiting for") => {
-            let what = "which call the provider was still waiting on, or in which state: `do: delay` makes a call slow";
-            return Some((what.into(), true));
-        }
-        () if text.contains("Plugin did not respond")
-            || text.contains("error reading from server") =>
-        {
-            let what = "why the provider went away: ask for its stack trace, and if it was killed, write `do: kill, who: provider`";
-            return Some((what.into(), true));
-        }
-        () if let Some(found) = STATUS.captures(&text) => {
-            return Some((
-                format!("which call got the status {}, or its error code", &found[1]),
-                true,
-            ));
-        }
-        () if ERROR.is_match(head) && !SUMMARY.is_match(&text)
-            || WITHIN_A_LINE.is_match(record) =>
-        {
-            return Some((
-                format!(
-                    "what is behind an error that names no call and no answer of AWS's. If it is cut off, ask for all of it. {CONTROL}"
-                ),
-                true,
-            ));
-        }
-        () => return None,
+    }
+}
+
+/// What a record leaves open. In a record that `is_accounted_for`, by a failed call or by its low log level, only a
+/// panic or a vanished object counts.
+pub(super) fn of(record: &str, is_accounted_for: bool) -> Option<Unexplained> {
+    let head = record.lines().next()?;
+    if head.contains("panic: ") || head.starts_with("fatal error: ") {
+        return Some(of_panic(record, head));
+    }
+    // Most records of a long log are passed over, so a cheap test comes before any record is put on one line.
+    let is_gone = head.contains("not found, removing from state")
+        || (record.contains("Refresh") && one_line(record).contains("Not Found During Refresh"));
+    if is_gone {
+        return Some(Unexplained::definite(
+            "how an object came to be gone before a refresh: delete it with a `cloud` step",
+        ));
+    }
+    if is_accounted_for {
+        return None;
+    }
+    of_error(record, head)
+}
+
+fn of_panic(record: &str, head: &str) -> Unexplained {
+    let site = match PanicSite::classify(record).function {
+        Some(function) if is_function_name(&function) => format!(" in {function}"),
+        _ => String::new(),
     };
-    Some((what, false))
+    let is_markdown_title = head.starts_with('#');
+    Unexplained {
+        what: format!(
+            "what made the provider panic{site}. If the control does not panic too, it was an odd answer: \
+             ask for a log made with TF_LOG=DEBUG, and give its last answer with `do: edit`"
+        ),
+        is_vague: site.is_empty() && is_markdown_title,
+    }
+}
+
+fn is_function_name(text: &str) -> bool {
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._*()[]".contains(c))
+}
+
+/// Recognises the errors that name no failed call, from the most telling to the least.
+fn of_error(record: &str, head: &str) -> Option<Unexplained> {
+    let text = one_line(record);
+    if let Some(found) = BOTOCORE.captures(&text) {
+        let code = &found[1];
+        let operation = &found[2];
+        return Some(Unexplained::vague(format!(
+            "that the provider's own {operation} got {code}: \
+             that error is worded by the AWS CLI or boto3. Ask for the provider's"
+        )));
+    }
+    if let Some(found) = BREACH.captures(&text) {
+        let breach = &found[1];
+        let attribute = match found.get(2) {
+            Some(name) => format!(" for `{}`", name.as_str()),
+            None => String::new(),
+        };
+        return Some(Unexplained {
+            what: format!(
+                "what led to the provider's {breach}{attribute}: no call failed. {CONTROL}"
+            ),
+            is_vague: attribute.is_empty(),
+        });
+    }
+    if text.contains("failed to create CloudFormation stack")
+        || (text.contains("ROLLBACK_") && ERROR.is_match(head))
+    {
+        return Some(Unexplained::definite(format!(
+            "which of CloudFormation's own calls failed: no fault can reach those. {CONTROL}"
+        )));
+    }
+    if text.contains("timeout while waiting for") {
+        return Some(Unexplained::vague(
+            "which call the provider was still waiting on, or in which state: \
+             `do: delay` makes a call slow",
+        ));
+    }
+    if text.contains("Plugin did not respond") || text.contains("error reading from server") {
+        return Some(Unexplained::vague(
+            "why the provider went away: ask for its stack trace, \
+             and if it was killed, write `do: kill, who: provider`",
+        ));
+    }
+    if let Some(found) = STATUS.captures(&text) {
+        let status = &found[1];
+        return Some(Unexplained::vague(format!(
+            "which call got the status {status}, or its error code"
+        )));
+    }
+    if (ERROR.is_match(head) && !SUMMARY.is_match(&text)) || WITHIN_A_LINE.is_match(record) {
+        return Some(Unexplained::vague(format!(
+            "what is behind an error that names no call and no answer of AWS's. \
+             If it is cut off, ask for all of it. {CONTROL}"
+        )));
+    }
+    None
 }

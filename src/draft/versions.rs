@@ -1,5 +1,6 @@
 //! The versions that a log or an issue names. The most reliable form wins, at its first mention.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -55,6 +56,7 @@ static PULUMI: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Default)]
 pub(super) struct Versions {
+    /// The first version that each of the `FORMS` has matched.
     found: [Option<Version>; FORMS.len()],
     /// An issue's form has a heading on one line, and the version on a later one.
     heading: String,
@@ -68,14 +70,17 @@ impl Versions {
             return;
         }
         self.names_pulumi = self.names_pulumi || PULUMI.is_match(line);
-        let joined = (!self.heading.is_empty()).then(|| format!("{} {line}", self.heading));
-        for (pattern, found) in PATTERNS
-            .iter()
-            .zip(&mut self.found)
-            .filter(|(_, found)| found.is_none())
-        {
-            let mut texts = joined.as_deref().into_iter().chain([line]);
-            *found = texts.find_map(|text| pattern.captures(text)?[1].parse().ok());
+        let mut texts = Vec::new();
+        if !self.heading.is_empty() {
+            texts.push(Cow::from(format!("{} {line}", self.heading)));
+        }
+        texts.push(Cow::from(line));
+        for (pattern, found) in PATTERNS.iter().zip(&mut self.found) {
+            if found.is_none() {
+                *found = texts
+                    .iter()
+                    .find_map(|text| pattern.captures(text)?[1].parse().ok());
+            }
         }
         self.heading.clear();
         if line.ends_with("Version") || line == "CLI" {
@@ -92,8 +97,13 @@ impl Versions {
         }
     }
 
+    /// The version of a tool, from the most reliable form that named it.
     pub fn of(&self, tool: &str) -> Option<&Version> {
-        let mut found = FORMS.iter().zip(&self.found);
-        found.find_map(|((name, _), version)| version.as_ref().filter(|_| *name == tool))
+        for ((name, _), version) in FORMS.iter().zip(&self.found) {
+            if *name == tool && version.is_some() {
+                return version.as_ref();
+            }
+        }
+        None
     }
 }

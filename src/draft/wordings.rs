@@ -6,19 +6,20 @@ use regex::{Captures, Regex};
 
 use super::attempts::Failure;
 use super::fields::{refusal, status_in};
+use crate::api::ApiError;
 use crate::support::pattern;
 
 /// What one message says. The SDK's names for the service and the operation are there if it gives them.
 #[derive(Default)]
 pub(super) struct Wording {
     pub name: Option<(String, String)>,
-    /// The names of the right that was denied. It is often the call's own.
+    /// The service and the action of the right that was denied. That right is often the call's own.
     pub right: Option<(String, String)>,
-    /// `None` if the message ends before it says.
+    /// The failure is `None` if the message ends before it says what went wrong.
     pub failure: Option<Failure>,
     /// How many attempts the SDK made, if the message says.
     pub attempts: Option<u32>,
-    /// Only a read ends so, whatever the message says was being done.
+    /// Only a read fails in this way, whatever the message says was being done.
     pub is_of_a_read: bool,
     /// What has been guessed.
     pub doubt: Option<&'static str>,
@@ -28,6 +29,7 @@ pub(super) struct Wording {
 const USUAL_ATTEMPTS: u32 = 25;
 const WHY_QUOTA: &str = "which error used up the SDK's quota of retries: a throttle is tried, and a 5xx error does the same";
 
+/// Reads the match of a form. The second parameter is the whole message.
 type Read = fn(&Captures<'_>, &str) -> Option<Wording>;
 
 /// The first form that fits wins, since one may quote another.
@@ -71,12 +73,7 @@ static FORMS: LazyLock<[(Regex, Read); 12]> = LazyLock::new(|| {
         (r"(?:^|: )([A-Z]\w+): (.*status code: \d{3}.*)", old_sdk),
         (
             r"[:,] (?:couldn't find resource|empty result|not found after creation)|\): not found",
-            |_, _| {
-                Some(Wording {
-                    is_of_a_read: true,
-                    ..failed(not_found())?
-                })
-            },
+            empty_read,
         ),
         (
             r"(?:read|write|dial) tcp \S+: |net/http: TLS handshake timeout",
@@ -85,7 +82,7 @@ static FORMS: LazyLock<[(Regex, Read); 12]> = LazyLock::new(|| {
     ];
     forms.map(|(form, read)| (pattern(form), read))
 });
-static ANSWER: LazyLock<Regex> = LazyLock::new(|| {
+static RESPONSE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"StatusCode: (\d+),(?:.*?api error ([\w.]+):|.*?[, ] ?([A-Z][\w.]*[a-z]\w*):) ?(.*)")
 });
 static IDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:RequestID|HostID):[^,]*,?"));
@@ -120,10 +117,13 @@ pub(super) fn not_found() -> Failure {
 
 /// The names of Cloud Control's call for a word such as "CREATE" or "creating".
 pub(super) fn cloud_control(word: &str) -> Option<(String, String)> {
-    let verb = ["Create", "Update", "Delete"]
-        .into_iter()
-        .find(|verb| word.to_lowercase().starts_with(&verb[..5].to_lowercase()))?;
-    Some(("CloudControl".into(), format!("{verb}Resource")))
+    let operation = match word.to_lowercase().get(..5)? {
+        "creat" => "CreateResource",
+        "updat" => "UpdateResource",
+        "delet" => "DeleteResource",
+        _ => return None,
+    };
+    Some(("CloudControl".into(), operation.into()))
 }
 
 fn failed(failure: Failure) -> Option<Wording> {
@@ -133,6 +133,16 @@ fn failed(failure: Failure) -> Option<Wording> {
     })
 }
 
+/// Reads a provider's own words for a read that found nothing.
+fn empty_read(_: &Captures<'_>, _: &str) -> Option<Wording> {
+    Some(Wording {
+        failure: Some(not_found()),
+        is_of_a_read: true,
+        ..Wording::default()
+    })
+}
+
+/// Reads the end of a request that Cloud Control accepted, and that then failed or never ended.
 fn accepted(found: &Captures<'_>, _: &str) -> Option<Wording> {
     let part = |name| found.name(name).map_or("", |part| part.as_str());
     let failure = match part("stalled") {
@@ -148,6 +158,7 @@ fn accepted(found: &Captures<'_>, _: &str) -> Option<Wording> {
     })
 }
 
+/// Reads an error of version 2 of AWS's SDK, which names the service and the operation.
 fn new_sdk(found: &Captures<'_>, _: &str) -> Option<Wording> {
     let rest = IDS.replace_all(&found[4], "");
     let attempts = found.get(3).and_then(|count| count.as_str().parse().ok());
@@ -156,24 +167,30 @@ fn new_sdk(found: &Captures<'_>, _: &str) -> Option<Wording> {
         attempts,
         ..Wording::default()
     };
-    let answer = ANSWER.captures(&rest).filter(|answer| &answer[1] != "0");
-    wording.failure = match answer
-        .and_then(|it| Some((it[1].parse().ok()?, it.get(2).or(it.get(3))?, it.get(4)?)))
-    {
-        Some((status, code, message)) => Some(Failure::Refused(refusal(
-            Some(status),
-            code.as_str(),
-            message.as_str(),
-        ))),
-        None if rest.contains("retry quota exceeded") => {
-            (wording.attempts, wording.doubt) = (Some(USUAL_ATTEMPTS), Some(WHY_QUOTA));
-            Some(Failure::Refused(refusal(Some(400), "Throttling", "")))
-        }
-        None => NETWORK.is_match(&rest).then_some(Failure::NoResponse),
-    };
+    if let Some(error) = error_response_in(&rest) {
+        wording.failure = Some(Failure::Refused(error));
+    } else if rest.contains("retry quota exceeded") {
+        wording.failure = Some(Failure::Refused(refusal(Some(400), "Throttling", "")));
+        wording.attempts = Some(USUAL_ATTEMPTS);
+        wording.doubt = Some(WHY_QUOTA);
+    } else if NETWORK.is_match(&rest) {
+        wording.failure = Some(Failure::NoResponse);
+    }
     Some(wording)
 }
 
+/// The response that version 2 of the SDK quotes in an error. The SDK gives the status 0 if none arrived.
+fn error_response_in(text: &str) -> Option<ApiError> {
+    let found = RESPONSE.captures(text)?;
+    if &found[1] == "0" {
+        return None;
+    }
+    let status = found[1].parse().ok()?;
+    let code = found.get(2).or(found.get(3))?;
+    Some(refusal(Some(status), code.as_str(), &found[4]))
+}
+
+/// Reads the error of a waiter that gave up, with the last status that it saw.
 fn waited(found: &Captures<'_>, _: &str) -> Option<Wording> {
     let waited = found
         .get(2)
@@ -193,21 +210,26 @@ fn waited(found: &Captures<'_>, _: &str) -> Option<Wording> {
     })
 }
 
+/// Reads an error of version 1 of AWS's SDK, which gives only a code and a message.
 fn old_sdk(found: &Captures<'_>, text: &str) -> Option<Wording> {
-    let (code, status) = (&found[1], status_in(text));
-    // With no verb before it and no status after it, such a word may be anything in a sentence.
-    let is_code = status.is_some()
-        || code.ends_with("Exception")
-        || text[..found.get(1)?.start()].contains("ing ");
+    let code = &found[1];
+    let status = status_in(text);
+    // With no verb before it and no status after it, a word that looks like a code may be anything in a sentence.
+    let follows_verb = text[..found.get(1)?.start()].contains("ing ");
+    let is_code = status.is_some() || code.ends_with("Exception") || follows_verb;
+    if !is_code || NOT_FROM_AWS.contains(&code) {
+        return None;
+    }
     let failure = match code {
-        _ if !is_code || NOT_FROM_AWS.contains(&code) => return None,
         "RequestError" | "RequestCanceled" => Failure::NoResponse,
         _ => Failure::Refused(refusal(status, code, &found[2])),
     };
+    let right = DENIED
+        .captures(text)
+        .map(|action| (action[1].into(), action[2].into()));
     Some(Wording {
-        right: DENIED
-            .captures(text)
-            .map(|action| (action[1].into(), action[2].into())),
-        ..failed(failure)?
+        right,
+        failure: Some(failure),
+        ..Wording::default()
     })
 }

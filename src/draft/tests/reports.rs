@@ -144,7 +144,7 @@ fn each_kind_of_report_gives_its_call_and_fault_and_names_its_guess() {
     ] {
         let (suite, unknowns) = alone(&report);
         let steps = suite["cases"][0]["steps"].as_array().unwrap();
-        assert_eq!(steps.iter().find_map(|it| it.get(step)), Some(&json!({"faults": [fault]})), "{report}");
+        assert_eq!(steps.iter().find_map(|written| written.get(step)), Some(&json!({"faults": [fault]})), "{report}");
         assert!(unknowns.contains(doubt), "{unknowns}");
     }
 }
@@ -310,7 +310,7 @@ fn a_quoted_program_keeps_its_aliases_and_gets_no_module_and_no_password() {
 #[test]
 fn a_guess_is_always_said_and_a_denied_right_of_another_service_is_not_the_call() {
     let panics: String = (0..9)
-        .map(|at| format!("panic: no\n\ngoroutine 1:\nx/a.f{at}(0x1)\n\t/a.go:3\n"))
+        .map(|index| format!("panic: no\n\ngoroutine 1:\nx/a.f{index}(0x1)\n\t/a.go:3\n"))
         .collect();
     let denied = "Error: creating ECS Service (a): AccessDeniedException: not authorized to perform: kms:Decrypt";
     let (suite, unknowns) = alone(&(panics + denied));
