@@ -24,7 +24,7 @@ pub trait Api: Send + Sync {
 
     fn serves_host(&self, host: &str) -> bool;
     fn is_signed(&self, request: &Request<Bytes>) -> bool;
-    /// Names and decodes a request. `None` means that it is for no known operation.
+    /// Names and decodes a request. `None` means that the request is for no known operation.
     fn identify(&self, request: &Request<Bytes>) -> Option<Call>;
     /// The id that an SDK gives to all its attempts at one call.
     fn invocation_id<'a>(&self, request: &'a Request<Bytes>) -> Option<&'a str>;
@@ -51,6 +51,6 @@ pub trait AsyncWrites: Sync {
     fn accepted(&self, write: &Call) -> Value;
     fn is_poll_for(&self, call: &Call, status: &Value) -> bool;
     fn has_succeeded(&self, status: &Value) -> bool;
-    /// The same status, changed to a failure.
+    /// The given status, changed to a failure.
     fn failed(&self, status: Value, code: Option<&str>, message: Option<&str>) -> Value;
 }

@@ -27,11 +27,9 @@ pub fn open(models: &Path) -> Result<Arc<dyn Api>, CodecError> {
 
 /// An API that also knows the names of these targets' calls, with no server running.
 pub fn naming(api: Arc<dyn Api>, targets: &[Arc<Target>]) -> Arc<dyn Api> {
-    rest::with_targets(
-        api,
-        targets
-            .iter()
-            .map(|target| RestApi::new(target, Arc::default(), "", ""))
-            .collect(),
-    )
+    let targets = targets
+        .iter()
+        .map(|target| RestApi::new(target, Arc::default(), "", ""))
+        .collect();
+    rest::with_targets(api, targets)
 }

@@ -32,15 +32,18 @@ pub fn pattern(node: &Node, api: &dyn Api) -> Result<(CallPattern, Vec<Operation
 
 /// Reads and checks a call's parameters. A missing parameter is reported at `call`.
 pub fn params(call: &Node, node: Option<&Node>, operation: &Operation) -> Result<Value, Problem> {
-    node.map(Node::entries).transpose()?;
-    let params = node
-        .filter(|node| !node.is_null())
-        .map_or_else(|| serde_json::json!({}), Node::json);
-    operation.check_params(&params).map_err(|error| {
-        node.map_or(call, |node| node.locate(&error.path))
-            .problem(error.message)
-            .maybe_hint(error.hint)
-    })?;
+    let mut params = serde_json::json!({});
+    if let Some(node) = node {
+        // Asking for the entries refuses parameters that are neither a map nor null.
+        node.entries()?;
+        if !node.is_null() {
+            params = node.json();
+        }
+    }
+    if let Err(error) = operation.check_params(&params) {
+        let place = node.map_or(call, |node| node.locate(&error.path));
+        return Err(place.problem(error.message).maybe_hint(error.hint));
+    }
     Ok(params)
 }
 
@@ -59,25 +62,31 @@ pub fn check_path(
         errors.push(error);
     }
     let most_helpful = errors.into_iter().min_by_key(|error| error.hint.is_none());
-    most_helpful.map_or(Ok(()), |error| Err(name_problem(node, error)))
+    match most_helpful {
+        Some(error) => Err(name_problem(node, error)),
+        None => Ok(()),
+    }
 }
 
 /// Reads a `where` filter, whose keys are dotted paths or nested maps of the call's parameters.
 pub fn filter(node: &Node, operations: &[Operation]) -> Result<Value, Problem> {
-    fn check<'a>(
-        node: &'a Node,
-        operations: &[Operation],
-        above: &[&'a str],
-    ) -> Result<(), Problem> {
-        for (key, value) in node.entries()? {
-            let path: Vec<_> = above.iter().copied().chain(key.key().split('.')).collect();
-            check_path(key, operations, Direction::Input, &path)?;
-            for inner in value.one_or_many().iter().filter(|inner| inner.is_map()) {
-                check(inner, operations, &path)?;
-            }
-        }
-        Ok(())
-    }
-    check(node, operations, &[])?;
+    check_filter_keys(node, operations, &[])?;
     Ok(node.json())
+}
+
+/// Checks that each key of a filter's map names a parameter. `above` is the path to the map.
+fn check_filter_keys<'a>(
+    node: &'a Node,
+    operations: &[Operation],
+    above: &[&'a str],
+) -> Result<(), Problem> {
+    for (key, value) in node.entries()? {
+        let mut path = above.to_vec();
+        path.extend(key.key().split('.'));
+        check_path(key, operations, Direction::Input, &path)?;
+        for inner in value.one_or_many().iter().filter(|inner| inner.is_map()) {
+            check_filter_keys(inner, operations, &path)?;
+        }
+    }
+    Ok(())
 }

@@ -44,23 +44,25 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Whether a value is within the limits. Only texts and numbers can break them.
     pub fn allow(&self, value: &Value) -> bool {
-        let Some(size) = value
-            .as_f64()
-            .or(value.as_str().map(|text| text.len() as f64))
-        else {
-            return true;
-        };
-        let is_spelt_well = |text: &str| {
-            (self.choices.is_empty() || self.choices.iter().any(|choice| choice == text))
-                && self
-                    .pattern
-                    .as_ref()
-                    .is_none_or(|pattern| pattern.is_match(text))
-        };
-        self.least.is_none_or(|least| least <= size)
-            && self.most.is_none_or(|most| size <= most)
-            && value.as_str().is_none_or(is_spelt_well)
+        if let Some(text) = value.as_str() {
+            return self.allow_size(text.len() as f64) && self.allow_spelling(text);
+        }
+        value.as_f64().is_none_or(|number| self.allow_size(number))
+    }
+
+    fn allow_size(&self, size: f64) -> bool {
+        self.least.is_none_or(|least| least <= size) && self.most.is_none_or(|most| size <= most)
+    }
+
+    fn allow_spelling(&self, text: &str) -> bool {
+        if !self.choices.is_empty() && !self.choices.iter().any(|choice| choice == text) {
+            return false;
+        }
+        self.pattern
+            .as_ref()
+            .is_none_or(|pattern| pattern.is_match(text))
     }
 }
 
@@ -97,11 +99,11 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     /// Whether the operation leaves every cloud object as it is.
     fn is_read(&self) -> bool;
     /// Whether the call concerns no object of the program's, as when a provider signs in or asks for a dry run.
-    /// Such a call is a read, is never faulted, and is recorded without its parameters and its answer.
+    /// Such a call is a read, is never faulted, and is recorded without its parameters and its response.
     fn is_housekeeping(&self) -> bool {
         false
     }
-    /// Whether the real service may answer with what was so before a write.
+    /// Whether the real service may respond with what was so before a write.
     fn may_lag(&self) -> bool {
         true
     }
@@ -113,22 +115,25 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn limits(&self, name: &str) -> Option<Limits>;
 
     fn paging(&self) -> Option<Paging>;
-    /// The dotted path in the answer at which the first object has its status, which is what a waiter watches.
+    /// The dotted path in the response at which the first object has its status, which is what a waiter watches.
     fn status_path(&self) -> Option<String> {
         None
     }
 
     /// The parameters that say which object a call is for, each with its dotted path.
     fn identifiers<'a>(&self, params: &'a Value) -> Vec<(String, &'a str)> {
-        let all = params.as_object().into_iter().flatten();
-        let named = all.filter(|(name, _)| {
-            IDENTIFIERS
-                .iter()
-                .any(|ending| name.to_lowercase().ends_with(ending))
-        });
-        named
-            .filter_map(|(name, value)| Some((name.clone(), value.as_str()?)))
-            .collect()
+        let mut identifiers = Vec::new();
+        for (name, value) in params.as_object().into_iter().flatten() {
+            let lower_name = name.to_lowercase();
+            if let Some(text) = value.as_str()
+                && IDENTIFIERS
+                    .iter()
+                    .any(|ending| lower_name.ends_with(ending))
+            {
+                identifiers.push((name.clone(), text));
+            }
+        }
+        identifiers
     }
 
     /// The operation that overwrites what this one reads, in an API that cannot list its operations.
@@ -155,7 +160,7 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn error(&self, code: &str, message: Option<&str>, status: Option<u16>) -> ApiError;
     /// The service's own error of a kind. There is always one for `Throttle` and `Deny`.
     fn standard_error(&self, kind: StandardError) -> Option<ApiError>;
-    /// The same, if this very operation is known to give it.
+    /// The standard error of a kind, if this very operation is known to give it.
     fn own_error(&self, kind: StandardError) -> Option<ApiError>;
     /// A conflict that the cloud has been seen to give for this operation and that passes, in the cloud's own words.
     fn known_conflict(&self) -> Option<ApiError>;
@@ -210,7 +215,7 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
 #[derive(Clone, Debug)]
 pub struct Call {
     pub operation: Operation,
-    /// This is `{}` if the parameters could not be decoded.
+    /// The parameters are `{}` if they could not be decoded.
     pub params: Value,
     /// The region and the service name that the request is signed for.
     pub region: String,
@@ -221,7 +226,9 @@ impl Call {
     /// The parameters without the idempotency token, which differs between calls that ask for the same.
     pub fn params_without_token(&self) -> Value {
         let mut params = self.params.clone();
-        if let (Some(members), Some(token)) = (params.as_object_mut(), self.operation.token()) {
+        if let Some(members) = params.as_object_mut()
+            && let Some(token) = self.operation.token()
+        {
             members.shift_remove(token);
         }
         params

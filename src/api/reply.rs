@@ -30,7 +30,7 @@ pub enum Reply {
 struct Audit(Vec<Flaw>);
 
 impl Reply {
-    /// `call` is `None` for a request that no model names.
+    /// Decodes the response to a call. `call` is `None` for a request that no model names.
     pub fn read(response: Response<Bytes>, call: Option<&Call>) -> Self {
         let status = response.status().as_u16();
         let decodable = || response.clone().map(|body| spool::decodable(&body));
@@ -67,7 +67,7 @@ impl Reply {
         }
     }
 
-    /// Marks an answer as coming from the API's model.
+    /// Marks a response as coming from the API's model.
     pub fn marked(mut self, modelled: Modelled) -> Self {
         if let Self::Responded { response, .. } = &mut self {
             response.extensions_mut().insert(modelled);
@@ -86,16 +86,13 @@ impl Reply {
     /// Marks a response as the sandbox's, and adds flaws that were found in it.
     pub fn audited(mut self, flaws: impl IntoIterator<Item = Flaw>) -> Self {
         if let Self::Responded { response, .. } = &mut self {
-            response
-                .extensions_mut()
-                .get_or_insert_default::<Audit>()
-                .0
-                .extend(flaws);
+            let Audit(found) = response.extensions_mut().get_or_insert_default::<Audit>();
+            found.extend(flaws);
         }
         self
     }
 
-    /// The flaws that the sandbox found in its response. It is `None` for a response that is not the sandbox's.
+    /// The flaws that the sandbox found in its response. A response that is not the sandbox's has `None`.
     pub fn audit(&self) -> Option<&[Flaw]> {
         let Self::Responded { response, .. } = self else {
             return None;

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::errors::without_error_ending;
 use super::operation::AwsOperation;
 use crate::api::error::{ApiError, has_not_found_word};
 use crate::api::operation::ApiOperation;
@@ -32,7 +33,7 @@ static HINTS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// What a service needs in order to answer. A read fails when one is missing, though its own object is there.
+/// What a service needs in order to respond. A read fails when one is missing, though its own object is there.
 const PREREQUISITES: [&str; 4] = ["role", "kms", "license", "credentials"];
 
 /// The codes for a request that reached no operation. Some come with the status 404.
@@ -75,7 +76,7 @@ impl AwsOperation {
     }
 
     fn message_says_absent(&self, error: &ApiError, is_listed: bool) -> bool {
-        // A response with no code of its own comes from a gateway, unless it answers a HEAD, which has no body.
+        // A response with no code of its own comes from a gateway, unless it is the response to a HEAD, which has no body.
         if error.code == error.status.to_string() && !is_listed {
             return error.status == 404 && self.method() == "HEAD";
         }
@@ -87,7 +88,7 @@ impl AwsOperation {
         {
             return false;
         }
-        SAYS_ABSENT.is_match(&error.message) || is_listed && HINTS_ABSENT.is_match(&error.message)
+        SAYS_ABSENT.is_match(&error.message) || (is_listed && HINTS_ABSENT.is_match(&error.message))
     }
 
     /// The prerequisites that are not themselves what the operation is about.
@@ -103,24 +104,25 @@ impl AwsOperation {
         if has_not_found_word(shape) {
             return true;
         }
-        let stem = shape
-            .trim_end_matches("Exception")
-            .trim_end_matches("Fault");
-        let is_own_noun =
-            |noun: &str| noun == "Resource" || !noun.is_empty() && self.name().contains(noun);
-        if stem
+        let name = without_error_ending(shape);
+        if let Some(noun) = name
             .strip_prefix("Unknown")
-            .or(stem.strip_suffix("Deleted"))
-            .is_some_and(is_own_noun)
+            .or(name.strip_suffix("Deleted"))
+            && self.is_about(noun)
         {
             return true;
         }
         // An operation that declares nothing plainer calls a missing object invalid, as in `InvalidDocument`.
+        let Some(noun) = name.strip_prefix("Invalid") else {
+            return false;
+        };
         let has_plainer = self.error_names().any(has_not_found_word);
-        let invalid = stem
-            .strip_prefix("Invalid")
-            .map(|noun| noun.trim_end_matches("Id"));
-        !has_plainer && invalid.is_some_and(is_own_noun)
+        !has_plainer && self.is_about(noun.trim_end_matches("Id"))
+    }
+
+    /// Whether the noun in an error's name stands for the operation's own object.
+    fn is_about(&self, noun: &str) -> bool {
+        noun == "Resource" || (!noun.is_empty() && self.name().contains(noun))
     }
 }
 

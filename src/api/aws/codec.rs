@@ -22,18 +22,19 @@ impl AwsOperation {
         let mut params = self
             .conform(Purpose::Request, params)
             .map_err(|error| self.unencodable(error))?;
-        // A token that is optional and merely named like one may have a format that a UUID does not fit.
-        let input = self.shape(Direction::Input);
         if let Some(name) = self.token()
             && params.get(name).is_none()
-            && (self.requires(name)
-                || input
-                    .field(name)
-                    .is_some_and(|field| field.member.idempotency_token))
+            && self.takes_uuid_as_token(name)
         {
             params[name] = uuid().into();
         }
         Ok(params)
+    }
+
+    /// A token that is optional, and is merely named like a token, may have a format that a UUID does not fit.
+    fn takes_uuid_as_token(&self, name: &str) -> bool {
+        let field = self.shape(Direction::Input).field(name);
+        self.requires(name) || field.is_some_and(|field| field.member.idempotency_token)
     }
 
     pub(super) fn unencodable(&self, reason: impl ToString) -> CodecError {
@@ -43,75 +44,28 @@ impl AwsOperation {
         }
     }
 
+    /// The unsigned request for parameters that are in canonical form.
     pub(super) fn encode_request(
         &self,
         params: &Value,
         host: &str,
     ) -> Result<Request<Bytes>, String> {
-        let (model, metadata, input) = (
-            self.model(),
-            &self.api.metadata,
-            self.shape(Direction::Input),
-        );
-        let (name, target) = (
-            self.name(),
-            metadata.target_prefix.as_deref().unwrap_or_default(),
-        );
-        let (mut method, mut path) = ("POST", "/".to_owned());
-        let mut message;
-        match self.protocol {
-            Protocol::Query | Protocol::Ec2 => {
-                let version = metadata.api_version.clone();
-                let mut form = vec![("Action".into(), name.into()), ("Version".into(), version)];
-                query::encode(self.protocol, input, params, "", &mut form);
-                message = Outgoing::new(query::CONTENT_TYPE, wire::to_form(&form));
-            }
-            Protocol::Json => {
-                message = self.document(Direction::Input, params);
-                message.set("x-amz-target", format!("{target}.{name}"));
-            }
-            Protocol::Cbor => {
-                path = format!("/service/{target}/operation/{name}");
-                message = self.document(Direction::Input, params);
-                message.set("accept", "application/cbor");
-            }
-            Protocol::RestJson | Protocol::RestXml => {
-                method = &model.http.method;
-                path = rest::path_and_query(self, params)?;
-                message = rest::encode(self.protocol, input, Direction::Input, params)?;
-            }
-            Protocol::Unknown => return Err("its protocol is newer than stackquake".into()),
-        }
-        if metadata.query_compatible() && self.protocol != Protocol::Query {
-            message.set("x-amzn-query-mode", "true");
-        }
-        for (_, name, value) in quirks::HEADERS
-            .iter()
-            .filter(|(service, ..)| *service == self.service())
-        {
-            message.set_default(name, *value);
-        }
-        if model.http_checksum_required || model.http_checksum.request_checksum_required {
-            message.set_default(
-                "content-md5",
-                BASE64_STANDARD.encode(Md5::digest(&message.body)),
-            );
-        }
+        let path = self.request_path(params)?;
+        let mut message = self.request_message(params)?;
+        let method = match self.protocol {
+            Protocol::RestJson | Protocol::RestXml => self.method(),
+            _ => "POST",
+        };
+        self.add_service_headers(&mut message);
         if !message.body.is_empty() || matches!(method, "POST" | "PUT" | "PATCH") {
             message.set("content-length", message.body.len().to_string());
         }
-        let prefix = model
-            .endpoint
-            .as_ref()
-            .map_or("", |endpoint| &endpoint.host_prefix);
-        let prefix = fill(prefix, |label| {
-            params[label].as_str().filter(|text| is_host_name(text))
-        })
-        .ok_or_else(|| format!("the parameters do not make a host name of `{prefix}{host}`"))?;
-        message.set("host", format!("{prefix}{host}"));
+        let host = self.prefixed_host(params, host)?;
+        message.set("host", &host);
+
         let builder = Request::builder()
             .method(method)
-            .uri(format!("https://{prefix}{host}{path}"));
+            .uri(format!("https://{host}{path}"));
         let mut request = builder
             .body(message.body.into())
             .map_err(|error| error.to_string())?;
@@ -119,13 +73,101 @@ impl AwsOperation {
         Ok(request)
     }
 
+    fn request_path(&self, params: &Value) -> Result<String, String> {
+        match self.protocol {
+            Protocol::RestJson | Protocol::RestXml => rest::path_and_query(self, params),
+            Protocol::Cbor => Ok(format!(
+                "/service/{}/operation/{}",
+                self.target_prefix(),
+                self.name()
+            )),
+            _ => Ok("/".to_owned()),
+        }
+    }
+
+    /// The body of a request, with the headers that its protocol asks for.
+    fn request_message(&self, params: &Value) -> Result<Outgoing, String> {
+        let input = self.shape(Direction::Input);
+        match self.protocol {
+            Protocol::Query | Protocol::Ec2 => {
+                let mut form = vec![
+                    ("Action".into(), self.name().into()),
+                    ("Version".into(), self.api.metadata.api_version.clone()),
+                ];
+                query::encode(self.protocol, input, params, "", &mut form);
+                Ok(Outgoing::new(query::CONTENT_TYPE, wire::to_form(&form)))
+            }
+            Protocol::Json => {
+                let mut message = self.document(Direction::Input, params);
+                message.set(
+                    "x-amz-target",
+                    format!("{}.{}", self.target_prefix(), self.name()),
+                );
+                Ok(message)
+            }
+            Protocol::Cbor => {
+                let mut message = self.document(Direction::Input, params);
+                message.set("accept", "application/cbor");
+                Ok(message)
+            }
+            Protocol::RestJson | Protocol::RestXml => {
+                rest::encode(self.protocol, input, Direction::Input, params)
+            }
+            Protocol::Unknown => Err("its protocol is newer than stackquake".into()),
+        }
+    }
+
+    fn target_prefix(&self) -> &str {
+        self.api
+            .metadata
+            .target_prefix
+            .as_deref()
+            .unwrap_or_default()
+    }
+
+    /// Adds the headers that this service or this operation needs, whatever its protocol.
+    fn add_service_headers(&self, message: &mut Outgoing) {
+        if self.api.metadata.query_compatible() && self.protocol != Protocol::Query {
+            message.set("x-amzn-query-mode", "true");
+        }
+        for header in quirks::HEADERS {
+            if header.service == self.service() {
+                message.set_default(header.name, header.value);
+            }
+        }
+        let model = self.model();
+        if model.http_checksum_required || model.http_checksum.request_checksum_required {
+            let checksum = BASE64_STANDARD.encode(Md5::digest(&message.body));
+            message.set_default("content-md5", checksum);
+        }
+    }
+
+    /// The service's host with the operation's own prefix, such as `{AccountId}.`, filled in from the parameters.
+    fn prefixed_host(&self, params: &Value, host: &str) -> Result<String, String> {
+        let Some(endpoint) = &self.model().endpoint else {
+            return Ok(host.to_owned());
+        };
+        let template = &endpoint.host_prefix;
+        let prefix = fill(template, |label| {
+            params[label].as_str().filter(|text| is_host_name(text))
+        });
+        match prefix {
+            Some(prefix) => Ok(format!("{prefix}{host}")),
+            None => Err(format!(
+                "the parameters do not make a host name of `{template}{host}`"
+            )),
+        }
+    }
+
     /// The body of an RPC in JSON or CBOR.
     fn document(&self, side: Direction, value: &Value) -> Outgoing {
         let typed = self.shape(side);
         if self.protocol == Protocol::Cbor {
             // Where there is no input at all, the protocol forbids a body and its type.
-            let bodiless = side == Direction::Input && self.model().input.is_none();
-            return Outgoing::cbor((!bodiless).then(|| wire::cbor::encode(typed, value)));
+            if side == Direction::Input && self.model().input.is_none() {
+                return Outgoing::cbor(None);
+            }
+            return Outgoing::cbor(Some(wire::cbor::encode(typed, value)));
         }
         let text = wire::json::encode(self.protocol, typed, value).to_string();
         Outgoing::new(&wire::json::content_type(&self.api.metadata), text)
@@ -144,44 +186,43 @@ impl AwsOperation {
     }
 
     pub(super) fn read_success(&self, response: &Response<Bytes>) -> wire::Decoded {
-        let (output, headers, body) = (
-            self.shape(Direction::Output),
-            response.headers(),
-            response.body(),
-        );
+        let output = self.shape(Direction::Output);
+        if output.shape.members.is_empty() {
+            return Ok(json!({}));
+        }
+        let headers = response.headers();
+        let body = response.body();
         match self.protocol {
-            _ if output.shape.members.is_empty() => Ok(json!({})),
             Protocol::RestXml if self.is_unwrapped() => {
                 Ok(xml::decode(output, xml::parse(body)?.root()))
             }
             Protocol::RestJson | Protocol::RestXml => {
-                let (labels, status) = (&Default::default(), Some(response.status().as_u16()));
                 let message = rest::Incoming {
-                    labels,
+                    labels: &Default::default(),
                     query: &[],
                     headers,
-                    status,
+                    status: Some(response.status().as_u16()),
                     body,
                 };
                 rest::decode(self.protocol, output, &message)
             }
             Protocol::Query => {
                 let body = body::decoded(headers, body)?;
-                let (document, wrapper) = (xml::parse(&body)?, self.result_wrapper());
+                let document = xml::parse(&body)?;
                 let root = document.root_element();
-                Ok(xml::decode(
-                    output,
-                    xml::child(root, &wrapper).unwrap_or(root),
-                ))
+                let result = xml::child(root, &self.result_wrapper()).unwrap_or(root);
+                Ok(xml::decode(output, result))
             }
             protocol => wire::decode_document(protocol, output, &body::decoded(headers, body)?),
         }
     }
 
+    /// Whether the root element of the operation's response is its only member.
     fn is_unwrapped(&self) -> bool {
         quirks::UNWRAPPED_RESPONSES.contains(&self.call().as_str())
     }
 
+    /// The name of the element that holds the output in a response of the query protocol.
     fn result_wrapper(&self) -> String {
         let named = &self.shape(Direction::Output).member.result_wrapper;
         named
@@ -190,65 +231,71 @@ impl AwsOperation {
     }
 
     pub(super) fn write_success(&self, value: &Value) -> Result<Response<Bytes>, CodecError> {
-        let value = &self
+        let value = self
             .conform(Purpose::Response, value)
             .map_err(|error| self.unencodable(error))?;
-        let (output, id) = (self.shape(Direction::Output), uuid());
-        let envelope = |content: String| {
-            let (name, namespace) = (self.name(), xml::service_namespace(&self.api.metadata));
-            Outgoing::new(
-                "text/xml",
-                format!("<{name}Response{namespace}>{content}</{name}Response>"),
-            )
-        };
-        let message = match self.protocol {
+        let id = uuid();
+        let message = self
+            .success_message(&value, &id)
+            .map_err(|reason| self.unencodable(reason))?;
+        let mut status = message
+            .status
+            .or(self.model().http.response_code)
+            .unwrap_or(200);
+        // A few models give a body to a 204, which HTTP would drop.
+        let has_content =
+            self.shape(Direction::Output).has_body() && !matches!(&message.body[..], b"" | b"{}");
+        if status == 204 && has_content {
+            status = 200;
+        }
+        Ok(self.respond(status, message, &id))
+    }
+
+    /// The body and headers of a success, for an output that is in canonical form. `id` is the request's.
+    fn success_message(&self, value: &Value, id: &str) -> Result<Outgoing, String> {
+        let output = self.shape(Direction::Output);
+        let mut content = String::new();
+        match self.protocol {
             Protocol::Query => {
-                let result = match self.model().output {
-                    Some(_) => xml::element(&self.result_wrapper(), output, value),
-                    None => String::new(),
-                };
-                envelope(format!(
-                    "{result}<ResponseMetadata><RequestId>{id}</RequestId></ResponseMetadata>"
-                ))
+                if self.model().output.is_some() {
+                    content += &xml::element(&self.result_wrapper(), output, value);
+                }
+                content +=
+                    &format!("<ResponseMetadata><RequestId>{id}</RequestId></ResponseMetadata>");
+                Ok(self.envelope(&content))
             }
             Protocol::Ec2 => {
                 let has_own_id = output
                     .fields()
                     .any(|(name, field)| field.wire_name(name) == "requestId");
-                let id = if has_own_id {
-                    String::new()
-                } else {
-                    format!("<requestId>{id}</requestId>")
-                };
-                envelope(id + &xml::content(output, value))
+                if !has_own_id {
+                    content += &format!("<requestId>{id}</requestId>");
+                }
+                content += &xml::content(output, value);
+                Ok(self.envelope(&content))
             }
             Protocol::RestXml if self.is_unwrapped() => {
-                let only = output
-                    .fields()
-                    .map(|(name, field)| xml::element(name, field, &value[name]));
-                Outgoing::new("application/xml", only.collect::<String>())
+                for (name, field) in output.fields() {
+                    content += &xml::element(name, field, &value[name]);
+                }
+                Ok(Outgoing::new("application/xml", content))
             }
             Protocol::RestJson | Protocol::RestXml => {
                 rest::encode(self.protocol, output, Direction::Output, value)
-                    .map_err(|it| self.unencodable(it))?
             }
-            _ => self.document(Direction::Output, value),
-        };
-        let status = message
-            .status
-            .or(self.model().http.response_code)
-            .unwrap_or(200);
-        // A few models give a body to a 204, which HTTP would drop.
-        let has_content = output.has_body() && !matches!(&message.body[..], b"" | b"{}");
-        let status = if status == 204 && has_content {
-            200
-        } else {
-            status
-        };
-        Ok(self.respond(status, message, &id))
+            _ => Ok(self.document(Direction::Output, value)),
+        }
     }
 
-    /// Headers that HTTP cannot carry are left out, so that there is always a response to give.
+    /// Puts XML inside the root element of the query and EC2 protocols.
+    fn envelope(&self, content: &str) -> Outgoing {
+        let name = self.name();
+        let namespace = xml::service_namespace(&self.api.metadata);
+        let body = format!("<{name}Response{namespace}>{content}</{name}Response>");
+        Outgoing::new("text/xml", body)
+    }
+
+    /// Completes a response. Headers that HTTP cannot carry are left out, so that there is always a response to give.
     pub(super) fn respond(&self, status: u16, mut message: Outgoing, id: &str) -> Response<Bytes> {
         message.set_default("x-amzn-requestid", id);
         if self.api.metadata.signing_name() == "s3" {

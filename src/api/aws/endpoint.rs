@@ -7,8 +7,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::model::RuleSet;
-use super::models::read;
+use super::model::{RuleSet, Service};
+use super::models::read_json;
 use super::operation::AwsOperation;
 use super::quirks::S3_SIGNING_NAMES;
 
@@ -18,90 +18,100 @@ pub struct Endpoint {
     pub signing_name: String,
 }
 
+/// The values of the parameters and variables that rules refer to.
 type Bindings = HashMap<String, Value>;
 
+/// The endpoint that the service's rules give, or else the conventional one.
 pub fn resolve(operation: &AwsOperation, region: &str) -> Endpoint {
     let api = &operation.api;
-    let load = || {
-        let parse = |folder, name| {
-            serde_json::from_slice::<Value>(&read(folder, name, u64::MAX).ok()?).ok()
-        };
-        let mut rules: RuleSet =
-            serde_json::from_value(parse(&api.folder, "endpoint-rule-set-1.json")?).ok()?;
-        rules.partitions = parse(api.folder.parent()?.parent()?, "partitions.json")?;
-        Some(rules)
-    };
-    let found = api
-        .endpoints
-        .get_or_init(load)
-        .as_ref()
-        .and_then(|rules| rules.endpoint(operation, region));
-    found.unwrap_or_else(|| Endpoint {
+    if let Some(rules) = api.endpoints.get_or_init(|| read_rules(api))
+        && let Some(endpoint) = rules.endpoint(operation, region)
+    {
+        return endpoint;
+    }
+    Endpoint {
         host: format!("{}.{region}.amazonaws.com", api.metadata.endpoint_prefix),
         signing_region: region.to_owned(),
         signing_name: api.metadata.signing_name().to_owned(),
-    })
+    }
+}
+
+fn read_rules(service: &Service) -> Option<RuleSet> {
+    let rules = read_json(&service.folder, "endpoint-rule-set-1.json")?;
+    let mut rules: RuleSet = serde_json::from_value(rules).ok()?;
+    let data_folder = service.folder.parent()?.parent()?;
+    rules.partitions = read_json(data_folder, "partitions.json")?;
+    Some(rules)
 }
 
 impl RuleSet {
     fn endpoint(&self, operation: &AwsOperation, region: &str) -> Option<Endpoint> {
-        let signing_name = operation.api.metadata.signing_name();
-        let mut bound: Bindings = self
-            .parameters
-            .iter()
-            .map(|(name, about)| (name.clone(), about["default"].clone()))
-            .collect();
+        let (endpoint, bound) = self.choose(&self.rules, &self.inputs(operation, region))?;
+        let url = self.evaluate_text(&endpoint["url"], &bound)?;
+        let host = url.strip_prefix("https://")?.split('/').next()?;
+        let schemes = endpoint["properties"]["authSchemes"].as_array();
+        let scheme = schemes
+            .and_then(|schemes| schemes.iter().find(|scheme| scheme["name"] == "sigv4"))
+            .unwrap_or(&Value::Null);
+        let signing_region = self.evaluate_text(&scheme["signingRegion"], &bound);
+        let signing_name = self.evaluate_text(&scheme["signingName"], &bound);
+        Some(Endpoint {
+            host: host.to_owned(),
+            signing_region: signing_region.unwrap_or_else(|| region.to_owned()),
+            signing_name: signing_name.unwrap_or_else(|| operation.signing_name().to_owned()),
+        })
+    }
+
+    /// What the rules start from: their defaults, the region, and the operation's fixed parameters.
+    fn inputs(&self, operation: &AwsOperation, region: &str) -> Bindings {
+        let mut bound = Bindings::new();
+        for (name, parameter) in &self.parameters {
+            bound.insert(name.clone(), parameter["default"].clone());
+        }
         bound.insert("Region".into(), region.into());
         // S3's fixed parameters make sense only beside a bucket or an account.
-        if !S3_SIGNING_NAMES.contains(&signing_name) {
-            let fixed = &operation.model().static_context_params;
-            bound.extend(
-                fixed
-                    .iter()
-                    .map(|(name, param)| (name.clone(), param.value.clone())),
-            );
+        if !S3_SIGNING_NAMES.contains(&operation.signing_name()) {
+            for (name, fixed) in &operation.model().static_context_params {
+                bound.insert(name.clone(), fixed.value.clone());
+            }
         }
-        let (endpoint, bound) = self.choose(&self.rules, &bound)?;
-        let text = |value: &Value| self.evaluate(value, &bound).as_str().map(str::to_owned);
-        let mut schemes = endpoint["properties"]["authSchemes"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        let scheme = schemes
-            .find(|scheme| scheme["name"] == "sigv4")
-            .unwrap_or(&Value::Null);
-        Some(Endpoint {
-            host: text(&endpoint["url"])?
-                .strip_prefix("https://")?
-                .split('/')
-                .next()?
-                .to_owned(),
-            signing_region: text(&scheme["signingRegion"]).unwrap_or_else(|| region.to_owned()),
-            signing_name: text(&scheme["signingName"]).unwrap_or_else(|| signing_name.to_owned()),
-        })
+        bound
     }
 
     /// The endpoint of the first rule whose conditions hold, with what they assigned.
     fn choose<'a>(&self, rules: &'a [Value], outer: &Bindings) -> Option<(&'a Value, Bindings)> {
-        let (rule, bound) = rules.iter().find_map(|rule| {
-            let mut bound = outer.clone();
-            for condition in rule["conditions"].as_array()? {
-                let value = self.evaluate(condition, &bound);
-                if value.is_null() || value == false {
-                    return None;
-                }
-                if let Some(name) = condition["assign"].as_str() {
-                    bound.insert(name.to_owned(), value);
-                }
-            }
-            Some((rule, bound))
-        })?;
-        match rule["rules"].as_array() {
-            Some(inner) => self.choose(inner, &bound),
-            None => Some((rule.get("endpoint")?, bound)),
+        for rule in rules {
+            let Some(bound) = self.check_conditions(rule, outer) else {
+                continue;
+            };
+            return match rule["rules"].as_array() {
+                Some(inner) => self.choose(inner, &bound),
+                None => Some((rule.get("endpoint")?, bound)),
+            };
         }
+        None
     }
 
+    /// If all of a rule's conditions hold, gives the `outer` bindings with those that the conditions assigned.
+    fn check_conditions(&self, rule: &Value, outer: &Bindings) -> Option<Bindings> {
+        let mut bound = outer.clone();
+        for condition in rule["conditions"].as_array()? {
+            let value = self.evaluate(condition, &bound);
+            if value.is_null() || value == false {
+                return None;
+            }
+            if let Some(name) = condition["assign"].as_str() {
+                bound.insert(name.to_owned(), value);
+            }
+        }
+        Some(bound)
+    }
+
+    fn evaluate_text(&self, expression: &Value, bound: &Bindings) -> Option<String> {
+        self.evaluate(expression, bound).as_str().map(str::to_owned)
+    }
+
+    /// The value of a template, a reference, a function's call or a literal. An unknown function gives null.
     fn evaluate(&self, expression: &Value, bound: &Bindings) -> Value {
         let lookup = |name: &str| bound.get(name).unwrap_or(&Value::Null);
         if let Some(template) = expression.as_str() {
@@ -127,27 +137,29 @@ impl RuleSet {
         }
     }
 
-    /// A region that is newer than the models belongs with those that it resembles.
+    /// The facts about a region's partition. A region that is newer than the models belongs with those that it resembles.
     fn partition(&self, region: &str) -> Value {
-        let all = || {
-            self.partitions["partitions"]
-                .as_array()
-                .into_iter()
-                .flatten()
+        let Some(partitions) = self.partitions["partitions"].as_array() else {
+            return Value::Null;
         };
-        let resembles = |partition: &&Value| {
-            let pattern = partition["regionRegex"]
-                .as_str()
-                .and_then(|it| regex::Regex::new(it).ok());
-            pattern.is_some_and(|pattern| pattern.is_match(region))
-        };
-        let found = all()
-            .find(|it| it["regions"].get(region).is_some())
-            .or_else(|| all().find(resembles));
-        found
-            .or_else(|| all().next())
-            .map_or(Value::Null, |partition| partition["outputs"].clone())
+        let partition = partitions
+            .iter()
+            .find(|partition| partition["regions"].get(region).is_some())
+            .or_else(|| {
+                partitions
+                    .iter()
+                    .find(|partition| resembles_regions_of(partition, region))
+            })
+            .or(partitions.first());
+        partition.map_or(Value::Null, |partition| partition["outputs"].clone())
     }
+}
+
+fn resembles_regions_of(partition: &Value, region: &str) -> bool {
+    let Some(pattern) = partition["regionRegex"].as_str() else {
+        return false;
+    };
+    regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(region))
 }
 
 /// Replaces each `{name}` in a template. `None` if one has no value.
@@ -162,7 +174,7 @@ pub fn fill<S: AsRef<str>>(template: &str, value: impl Fn(&str) -> Option<S>) ->
     Some(filled)
 }
 
-/// Text that can go into a host name without changing whose host it is.
+/// Whether a text can go into a host name without changing whose host it is.
 pub fn is_host_name(text: &str) -> bool {
     text.split('.').all(|label| {
         !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')

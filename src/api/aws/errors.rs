@@ -86,6 +86,13 @@ fn common_status(code: &str) -> Option<u16> {
     })
 }
 
+/// The name of an error's shape without its `Exception` or `Fault`.
+pub(super) fn without_error_ending(shape: &str) -> &str {
+    shape
+        .trim_end_matches("Exception")
+        .trim_end_matches("Fault")
+}
+
 /// An error that a service's model declares.
 #[derive(Clone, Copy)]
 pub(super) struct ErrorShape<'a> {
@@ -98,15 +105,13 @@ impl<'a> ErrorShape<'a> {
         self.shape.error.code.as_deref().unwrap_or(self.name)
     }
 
-    fn stem(self) -> &'a str {
-        self.name
-            .trim_end_matches("Exception")
-            .trim_end_matches("Fault")
+    fn bare_name(self) -> &'a str {
+        without_error_ending(self.name)
     }
 
     /// The noun that a not-found error is about, such as `Bucket` for `NoSuchBucket`.
-    fn missing(self) -> Option<String> {
-        Some(self.stem().replace(not_found_word(self.name)?, ""))
+    fn missing_noun(self) -> Option<String> {
+        Some(self.bare_name().replace(not_found_word(self.name)?, ""))
     }
 }
 
@@ -116,14 +121,11 @@ impl AwsOperation {
         let Some(error) = self.modelled(code) else {
             return (code, common_status(code));
         };
-        (
-            error.code(),
-            error
-                .shape
-                .error
-                .http_status_code
-                .or(error.shape.fault.then_some(500)),
-        )
+        let status = match error.shape.error.http_status_code {
+            None if error.shape.fault => Some(500),
+            declared => declared,
+        };
+        (error.code(), status)
     }
 
     /// The code for a kind of error that the operation itself declares, or has by convention.
@@ -138,6 +140,7 @@ impl AwsOperation {
             .or_else(|| self.generic(kind))
     }
 
+    /// The error with this shape name or code, among the operation's own or else among the service's.
     pub(super) fn modelled(&self, code: &str) -> Option<ErrorShape<'_>> {
         let find = |error: &ErrorShape| error.name == code || error.code() == code;
         self.own_errors()
@@ -158,17 +161,14 @@ impl AwsOperation {
     }
 
     fn own_errors(&self) -> Vec<ErrorShape<'_>> {
-        let errors = self
-            .model()
-            .errors
-            .iter()
-            .map(|error| (&error.shape, self.api.typed(Some(error))));
+        let mut errors = Vec::new();
+        for member in &self.model().errors {
+            errors.push(ErrorShape {
+                name: &member.shape,
+                shape: self.api.typed(Some(member)).shape,
+            });
+        }
         errors
-            .map(|(name, typed)| ErrorShape {
-                name,
-                shape: typed.shape,
-            })
-            .collect()
     }
 
     fn service_errors(&self) -> Vec<ErrorShape<'_>> {
@@ -179,59 +179,50 @@ impl AwsOperation {
             .collect()
     }
 
-    fn pick<'a>(&'a self, kind: StandardError, errors: &[ErrorShape<'a>]) -> Option<&'a str> {
-        let first = |wanted: &[&str], key: fn(ErrorShape<'a>) -> &'a str| {
-            wanted
-                .iter()
-                .find_map(|word| errors.iter().find(|error| key(**error) == *word))
-        };
-        let found = match kind {
-            StandardError::Throttle => first(THROTTLES, ErrorShape::code),
-            StandardError::Deny => first(DENIALS, ErrorShape::stem),
-            StandardError::Conflict => first(CONFLICTS, ErrorShape::stem),
-            StandardError::TokenMismatch => first(MISMATCHES, ErrorShape::stem),
-            // Prefer an error about the operation's own noun, then a general one, then any that it lists.
-            StandardError::NotFound => {
-                let rank = |error: &ErrorShape| match error.missing()?.as_str() {
-                    "" | "Resource" | "Entity" => Some(1),
-                    noun if self.name().contains(noun) => Some(1 + noun.len()),
-                    _ => self
-                        .model()
-                        .errors
-                        .iter()
-                        .any(|own| own.shape == error.name)
-                        .then_some(0),
-                };
-                errors
-                    .iter()
-                    .rev()
-                    .filter(|error| rank(error).is_some())
-                    .max_by_key(|error| rank(error))
-            }
-        };
-        found.map(|error| error.name)
+    /// The shape name of the error, among these, that best stands for a kind.
+    fn pick<'a>(&self, kind: StandardError, errors: &[ErrorShape<'a>]) -> Option<&'a str> {
+        match kind {
+            StandardError::Throttle => first_wanted(THROTTLES, errors, ErrorShape::code),
+            StandardError::Deny => first_wanted(DENIALS, errors, ErrorShape::bare_name),
+            StandardError::Conflict => first_wanted(CONFLICTS, errors, ErrorShape::bare_name),
+            StandardError::TokenMismatch => first_wanted(MISMATCHES, errors, ErrorShape::bare_name),
+            StandardError::NotFound => self.best_not_found(errors),
+        }
     }
 
-    /// EC2 and S3 model few of their errors or none.
+    /// The shape name of the not-found error that ranks highest. The first wins a tie.
+    fn best_not_found<'a>(&self, errors: &[ErrorShape<'a>]) -> Option<&'a str> {
+        let mut best = None;
+        let mut best_rank = None;
+        for error in errors {
+            let rank = self.rank_as_not_found(*error);
+            if rank > best_rank {
+                best = Some(error.name);
+                best_rank = rank;
+            }
+        }
+        best
+    }
+
+    /// An error about the operation's own noun ranks highest, then a general one, then any other not-found error
+    /// that the operation lists. The rest have no rank.
+    fn rank_as_not_found(&self, error: ErrorShape<'_>) -> Option<usize> {
+        match error.missing_noun()?.as_str() {
+            "" | "Resource" | "Entity" => Some(1),
+            noun if self.name().contains(noun) => Some(1 + noun.len()),
+            _ if self.error_names().any(|own| own == error.name) => Some(0),
+            _ => None,
+        }
+    }
+
+    /// The code that EC2 or S3 gives for a kind of error. Those two services model few of their errors or none.
     fn conventional(&self, kind: StandardError) -> Option<&'static str> {
         let takes = |name| self.shape(Direction::Input).field(name).is_some();
         Some(match (self.service(), kind) {
             ("ec2", StandardError::Throttle) => "RequestLimitExceeded",
             ("ec2", StandardError::Deny) => "UnauthorizedOperation",
             ("ec2", StandardError::TokenMismatch) => "IdempotentParameterMismatch",
-            ("ec2", StandardError::NotFound) => {
-                let noun = self.name().get(1..)?.trim_start_matches(char::is_lowercase);
-                let is_about = |thing| {
-                    matches!(
-                        noun.strip_prefix(thing),
-                        Some("" | "s" | "es" | "Attribute")
-                    )
-                };
-                EC2_NOT_FOUND_CODES
-                    .iter()
-                    .find(|(thing, _)| is_about(thing))?
-                    .1
-            }
+            ("ec2", StandardError::NotFound) => ec2_not_found_code(self.verb_and_noun().1)?,
             ("s3", StandardError::Throttle) => "SlowDown",
             ("s3", StandardError::Conflict) => "OperationAborted",
             ("s3", StandardError::NotFound) if takes("Key") => "NoSuchKey",
@@ -240,25 +231,43 @@ impl AwsOperation {
         })
     }
 
+    /// The code that the services of this one's protocol usually give for a kind of error.
     fn generic(&self, kind: StandardError) -> Option<&'static str> {
-        let xml = matches!(
-            self.api.metadata.preferred(),
-            Protocol::Query | Protocol::RestXml
-        ) || self.api.metadata.query_compatible();
+        let metadata = &self.api.metadata;
+        let has_xml_codes = matches!(metadata.preferred(), Protocol::Query | Protocol::RestXml)
+            || metadata.query_compatible();
         match kind {
-            StandardError::Throttle => Some(if xml {
-                "Throttling"
-            } else {
-                "ThrottlingException"
-            }),
-            StandardError::Deny => Some(if xml {
-                "AccessDenied"
-            } else {
-                "AccessDeniedException"
-            }),
+            StandardError::Throttle if has_xml_codes => Some("Throttling"),
+            StandardError::Throttle => Some("ThrottlingException"),
+            StandardError::Deny if has_xml_codes => Some("AccessDenied"),
+            StandardError::Deny => Some("AccessDeniedException"),
             StandardError::NotFound | StandardError::Conflict | StandardError::TokenMismatch => {
                 None
             }
         }
     }
+}
+
+/// The shape name of the error whose `key` comes earliest among the `wanted` words.
+fn first_wanted<'a>(
+    wanted: &[&str],
+    errors: &[ErrorShape<'a>],
+    key: fn(ErrorShape<'a>) -> &'a str,
+) -> Option<&'a str> {
+    for word in wanted {
+        if let Some(error) = errors.iter().find(|error| key(**error) == *word) {
+            return Some(error.name);
+        }
+    }
+    None
+}
+
+/// The code with which EC2 says that the object of an operation with this noun does not exist.
+fn ec2_not_found_code(noun: &str) -> Option<&'static str> {
+    for (kind_of_object, code) in EC2_NOT_FOUND_CODES {
+        if let Some("" | "s" | "es" | "Attribute") = noun.strip_prefix(kind_of_object) {
+            return Some(code);
+        }
+    }
+    None
 }

@@ -1,7 +1,6 @@
 //! Names the operation that a request asks for, and decodes its parameters.
 
 use std::cell::OnceCell;
-use std::cmp::Reverse;
 
 use bytes::Bytes;
 use http::Request;
@@ -25,6 +24,16 @@ struct Candidate {
     labels: Labels,
 }
 
+/// How likely a candidate is. Greater is better, and earlier fields count for more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    certain: bool,
+    host_match: Option<(usize, usize)>,
+    fit: Fit,
+    /// Some services share an endpoint, as rds and docdb do. The one that the endpoint is named for is preferred.
+    owns_endpoint: bool,
+}
+
 struct ParsedRequest<'a> {
     request: &'a Request<Bytes>,
     /// The host name in lower case, with a dot at each end so that whole labels can be matched.
@@ -39,40 +48,58 @@ impl AwsApi {
         let parsed = ParsedRequest::new(request);
         let scope = scope(request);
         let signing_name = scope.as_ref().map(|scope| scope.signing_name.as_str());
-        let direct = signing_name.and_then(|name| parsed.recognise(self.entry(name)?));
-        let guess = direct
-            .filter(|guess| guess.certain)
-            .or_else(|| self.search(&parsed, signing_name))?;
-        let params = parsed.params(&guess).unwrap_or_else(|_| json!({}));
-        Some((guess.operation, params))
+        let named_service = signing_name.and_then(|name| self.entry(name));
+        let candidate = match named_service.and_then(|entry| parsed.recognise(entry)) {
+            Some(candidate) if candidate.certain => candidate,
+            _ => self.search(&parsed, signing_name)?,
+        };
+        let params = parsed.params(&candidate).unwrap_or_else(|_| json!({}));
+        Some((candidate.operation, params))
     }
 
     /// Tries the services that have this signing name, and failing that those that have this host.
     fn search(&self, parsed: &ParsedRequest, signing_name: Option<&str>) -> Option<Candidate> {
-        let has_signing_name = |metadata: &Metadata| {
-            let own = metadata.signing_name();
-            let is_s3_variant = |name| own == "s3" && S3_SIGNING_NAMES.contains(&name);
-            signing_name.is_some_and(|name| name.eq_ignore_ascii_case(own) || is_s3_variant(name))
-        };
-        let best = |wanted: &dyn Fn(&Entry, &Metadata) -> bool| {
-            let guesses = self.entries().filter_map(|entry| {
-                let metadata = entry
-                    .metadata()
-                    .filter(|metadata| wanted(entry, metadata))?;
-                // Some services share an endpoint, as rds and docdb do. Prefer the one that it is named for.
-                let rank = (
-                    parsed.host_match(entry),
-                    entry.name == metadata.endpoint_prefix,
-                );
-                Some((parsed.recognise(entry)?, rank))
-            });
-            let best = guesses.min_by_key(|(guess, (host_match, is_original))| {
-                Reverse((guess.certain, *host_match, guess.fit.clone(), *is_original))
-            });
-            best.map(|(guess, _)| guess)
-        };
-        best(&|_, metadata| has_signing_name(metadata))
-            .or_else(|| best(&|entry, _| parsed.host_match(entry).is_some()))
+        if let Some(name) = signing_name {
+            let signers = self.entries().filter(|entry| signs_as(entry, name));
+            if let Some(candidate) = parsed.best_among(signers) {
+                return Some(candidate);
+            }
+        }
+        parsed.best_among(
+            self.entries()
+                .filter(|entry| parsed.host_match(entry).is_some()),
+        )
+    }
+}
+
+/// Whether the requests of a service may be signed under this name.
+fn signs_as(entry: &Entry, name: &str) -> bool {
+    let Some(metadata) = entry.metadata() else {
+        return false;
+    };
+    let own = metadata.signing_name();
+    name.eq_ignore_ascii_case(own) || (own == "s3" && S3_SIGNING_NAMES.contains(&name))
+}
+
+/// Whether the target in a request names this service. Some SDKs put a namespace before the name and some do not.
+fn is_own_target(metadata: &Metadata, target: &str) -> bool {
+    let Some(own) = &metadata.target_prefix else {
+        return false;
+    };
+    own.rsplit('.').next() == target.rsplit('.').next()
+}
+
+impl Candidate {
+    /// The service's operation of this name, if it has one.
+    fn new(entry: &Entry, name: &str, protocol: Protocol, certain: bool) -> Option<Self> {
+        let mut operation = AwsOperation::find(&entry.service().ok()?, name)?;
+        operation.protocol = protocol;
+        Some(Self {
+            operation,
+            certain,
+            fit: Fit::default(),
+            labels: Labels::new(),
+        })
     }
 }
 
@@ -106,129 +133,131 @@ impl<'a> ParsedRequest<'a> {
         })
     }
 
+    fn form_value(&self, key: &str) -> Option<&String> {
+        let (_, value) = self.form().iter().find(|(name, _)| name == key)?;
+        Some(value)
+    }
+
+    /// The likeliest operation of any of these services. The first service wins a tie.
+    fn best_among<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Option<Candidate> {
+        let mut ranked = Vec::new();
+        for entry in entries {
+            if let Some(metadata) = entry.metadata()
+                && let Some(candidate) = self.recognise(entry)
+            {
+                let rank = Rank {
+                    certain: candidate.certain,
+                    host_match: self.host_match(entry),
+                    fit: candidate.fit.clone(),
+                    owns_endpoint: entry.name == metadata.endpoint_prefix,
+                };
+                ranked.push((rank, candidate));
+            }
+        }
+        let (_, best) = ranked
+            .into_iter()
+            .min_by(|(left, _), (right, _)| right.cmp(left))?;
+        Some(best)
+    }
+
+    /// The operation that the request would be for, if it were for this service.
     fn recognise(&self, entry: &Entry) -> Option<Candidate> {
         let metadata = entry.metadata()?;
-        let guess = |name: &str, protocol, certain| {
-            let operation = AwsOperation {
-                protocol,
-                ..AwsOperation::find(&entry.service().ok()?, name)?
-            };
-            Some(Candidate {
-                operation,
-                certain,
-                fit: Fit::default(),
-                labels: Labels::new(),
-            })
-        };
         let preferred = metadata.preferred();
         if matches!(preferred, Protocol::RestJson | Protocol::RestXml) {
-            let service = entry.service().ok()?;
-            let path = if entry.name == "s3" {
-                self.path_style()
-            } else {
-                self.request.uri().path().to_owned()
-            };
-            let (method, headers) = (self.request.method().as_str(), self.request.headers());
-            let (fit, name, labels) = route::best(
-                &service,
-                &Target {
-                    method,
-                    path: &path,
-                    query: &self.query,
-                    headers,
-                },
-            )?;
-            let candidate = guess(name, preferred, self.host_match(entry).is_some())?;
-            return Some(Candidate {
-                fit,
-                labels,
-                ..candidate
-            });
+            return self.recognise_by_route(entry, preferred);
         }
-        // Some SDKs put a namespace before the target's name and some do not.
-        let own_target = metadata
-            .target_prefix
-            .as_ref()
-            .and_then(|own| own.rsplit('.').next());
-        let is_own = |target: &str| own_target == target.rsplit('.').next();
-        if header(self.request.headers(), "smithy-protocol") == Some(wire::CBOR_PROTOCOL) {
+        let headers = self.request.headers();
+        if header(headers, "smithy-protocol") == Some(wire::CBOR_PROTOCOL) {
             let (_, rest) = self.request.uri().path().rsplit_once("/service/")?;
             let (target, name) = rest.split_once("/operation/")?;
-            return guess(name, Protocol::Cbor, is_own(target));
+            return Candidate::new(entry, name, Protocol::Cbor, is_own_target(metadata, target));
         }
-        if let Some(target) = header(self.request.headers(), "x-amz-target") {
+        if let Some(target) = header(headers, "x-amz-target") {
             let (target, name) = target.rsplit_once('.')?;
-            return guess(name, Protocol::Json, is_own(target));
+            return Candidate::new(entry, name, Protocol::Json, is_own_target(metadata, target));
         }
         let protocol = [Protocol::Ec2, Protocol::Query]
             .into_iter()
-            .find(|it| metadata.speaks(*it))?;
-        let value = |key: &str| {
-            self.form()
-                .iter()
-                .find(|(name, _)| name == key)
-                .map(|(_, value)| value)
+            .find(|protocol| metadata.speaks(*protocol))?;
+        let name = self.form_value("Action")?;
+        let is_own_version = self.form_value("Version") == Some(&metadata.api_version);
+        Candidate::new(entry, name, protocol, is_own_version)
+    }
+
+    fn recognise_by_route(&self, entry: &Entry, protocol: Protocol) -> Option<Candidate> {
+        let service = entry.service().ok()?;
+        let path = if entry.name == "s3" {
+            self.path_style()
+        } else {
+            self.request.uri().path().to_owned()
         };
-        guess(
-            value("Action")?,
-            protocol,
-            value("Version") == Some(&metadata.api_version),
-        )
+        let target = Target {
+            method: self.request.method().as_str(),
+            path: &path,
+            query: &self.query,
+            headers: self.request.headers(),
+        };
+        let route = route::best(&service, &target)?;
+        let is_own_host = self.host_match(entry).is_some();
+        Some(Candidate {
+            fit: route.fit,
+            labels: route.labels,
+            ..Candidate::new(entry, route.operation, protocol, is_own_host)?
+        })
     }
 
     /// S3's path, with the bucket moved there if it is in the host.
     fn path_style(&self) -> String {
         let path = self.request.uri().path();
-        let end = [".s3.", ".s3-", ".s3express-"]
-            .iter()
-            .filter_map(|marker| self.host.rfind(marker))
-            .max();
-        let has_bucket = (self.request.method().as_str(), path) != S3_BUCKETLESS;
-        let bucket = end
-            .and_then(|end| self.host.get(1..end))
-            .filter(|_| has_bucket);
-        bucket.map_or_else(|| path.to_owned(), |bucket| format!("/{bucket}{path}"))
+        if (self.request.method().as_str(), path) != S3_BUCKETLESS
+            && let Some(bucket) = self.bucket_in_host()
+        {
+            return format!("/{bucket}{path}");
+        }
+        path.to_owned()
     }
 
-    fn params(&self, guess: &Candidate) -> wire::Decoded {
-        let (input, headers) = (
-            guess.operation.shape(Direction::Input),
-            self.request.headers(),
-        );
-        let protocol = guess.operation.protocol;
+    fn bucket_in_host(&self) -> Option<&str> {
+        let markers = [".s3.", ".s3-", ".s3express-"];
+        let end = markers
+            .iter()
+            .filter_map(|marker| self.host.rfind(marker))
+            .max()?;
+        self.host.get(1..end)
+    }
+
+    fn params(&self, candidate: &Candidate) -> wire::Decoded {
+        let operation = &candidate.operation;
+        let protocol = operation.protocol;
+        let input = operation.shape(Direction::Input);
+        let headers = self.request.headers();
         match protocol {
             Protocol::Query | Protocol::Ec2 => Ok(query::decode(protocol, input, self.form())),
             Protocol::RestJson | Protocol::RestXml => {
-                let (labels, body) = (&guess.labels, self.request.body());
-                // The query of the route itself is no parameter.
-                let route = guess
-                    .operation
-                    .model()
-                    .http
-                    .request_uri
-                    .split_once('?')
-                    .unwrap_or_default();
-                let fixed = wire::pairs(route.1.as_bytes());
-                let query: Pairs = self
-                    .query
-                    .iter()
-                    .filter(|pair| !fixed.contains(pair))
-                    .cloned()
-                    .collect();
                 let message = rest::Incoming {
-                    labels,
-                    query: &query,
+                    labels: &candidate.labels,
+                    query: &self.query_beyond_route(operation),
                     headers,
                     status: None,
-                    body,
+                    body: self.request.body(),
                 };
                 rest::decode(protocol, input, &message)
             }
-            protocol => wire::decode_document(
-                protocol,
-                input,
-                &body::decoded(headers, self.request.body())?,
-            ),
+            _ => {
+                let body = body::decoded(headers, self.request.body())?;
+                wire::decode_document(protocol, input, &body)
+            }
         }
+    }
+
+    /// The request's query without the pairs that are a part of the operation's route, since those are no parameters.
+    fn query_beyond_route(&self, operation: &AwsOperation) -> Pairs {
+        let uri = &operation.model().http.request_uri;
+        let (_, fixed) = uri.split_once('?').unwrap_or_default();
+        let fixed = wire::pairs(fixed.as_bytes());
+        let mut query = self.query.clone();
+        query.retain(|pair| !fixed.contains(pair));
+        query
     }
 }

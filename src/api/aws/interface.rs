@@ -66,8 +66,8 @@ impl Api for AwsApi {
     }
 
     fn identify(&self, request: &Request<Bytes>) -> Option<Call> {
-        let (operation, params) =
-            self.recognise(&request.clone().map(|body| spool::decodable(&body)))?;
+        let decodable = request.clone().map(|body| spool::decodable(&body));
+        let (operation, params) = self.recognise(&decodable)?;
         let (region, signing_name) = match scope(request) {
             Some(scope) => (scope.region, scope.signing_name),
             None => (
@@ -123,12 +123,12 @@ impl ApiOperation for AwsOperation {
     }
 
     fn token(&self) -> Option<&str> {
-        let fields = || self.shape(Direction::Input).fields();
-        let marked = fields().find(|(_, field)| field.member.idempotency_token);
-        let named = || {
-            fields().find(|(name, _)| TOKEN_NAMES.iter().any(|it| it.eq_ignore_ascii_case(name)))
-        };
-        Some(marked.or_else(named)?.0)
+        let input = self.shape(Direction::Input);
+        let marked = input
+            .fields()
+            .find(|(_, field)| field.member.idempotency_token);
+        let (name, _) = marked.or_else(|| input.fields().find(|(name, _)| is_token_name(name)))?;
+        Some(name)
     }
 
     fn requires(&self, parameter: &str) -> bool {
@@ -152,7 +152,8 @@ impl ApiOperation for AwsOperation {
     }
 
     fn check_params(&self, params: &Value) -> Result<(), ParamError> {
-        self.conform(Purpose::Template, params).map(drop)
+        self.conform(Purpose::Template, params)?;
+        Ok(())
     }
 
     fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String) {
@@ -195,20 +196,23 @@ impl ApiOperation for AwsOperation {
     }
 
     fn own_error(&self, kind: StandardError) -> Option<ApiError> {
-        self.own_code(kind).and_then(|_| self.standard_error(kind))
+        self.own_code(kind)?;
+        self.standard_error(kind)
     }
 
     fn known_conflict(&self) -> Option<ApiError> {
         let own = self.own_error(StandardError::Conflict);
-        let fits = |(calls, code, _): &&(&str, &str, &str)| {
+        for conflict in quirks::CONFLICTS {
+            if !WildMatch::new(conflict.calls).matches(&self.call()) {
+                continue;
+            }
             // A whole service's conflict is only for the operations that declare it.
-            WildMatch::new(calls).matches(&self.call())
-                && (!calls.ends_with(":*") || own.as_ref().is_some_and(|own| own.code == *code))
-        };
-        quirks::CONFLICTS
-            .iter()
-            .find(fits)
-            .map(|(_, code, message)| self.error(code, Some(message), None))
+            let is_declared = own.as_ref().is_some_and(|own| own.code == conflict.code);
+            if is_declared || !conflict.calls.ends_with(":*") {
+                return Some(self.error(conflict.code, Some(conflict.message), None));
+            }
+        }
+        None
     }
 
     fn misfits(&self, output: &Value) -> Vec<Misfit> {
@@ -232,20 +236,18 @@ impl ApiOperation for AwsOperation {
         if !is_host_name(region) {
             return Err(self.unencodable(format!("`{region}` is not a region")));
         }
-        let (params, endpoint) = (self.complete(params)?, endpoint::resolve(self, region));
+        let params = self.complete(params)?;
+        let endpoint = endpoint::resolve(self, region);
         let request = self
             .encode_request(&params, &endpoint.host)
             .map_err(|reason| self.unencodable(reason))?;
-        let (region, signing_name) = (endpoint.signing_region, endpoint.signing_name);
-        Ok((
-            request,
-            Call {
-                operation: shared(self.clone()),
-                params,
-                region,
-                signing_name,
-            },
-        ))
+        let call = Call {
+            operation: shared(self.clone()),
+            params,
+            region: endpoint.signing_region,
+            signing_name: endpoint.signing_name,
+        };
+        Ok((request, call))
     }
 
     fn decode_response(
@@ -270,6 +272,12 @@ impl ApiOperation for AwsOperation {
         let id = uuid();
         self.respond(error.status, failure::write(self, error, &id), &id)
     }
+}
+
+fn is_token_name(name: &str) -> bool {
+    TOKEN_NAMES
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(name))
 }
 
 fn shared(operation: AwsOperation) -> Operation {

@@ -8,7 +8,8 @@ use crate::vocabulary::stem;
 
 /// The limits of the nearest member with this name.
 pub fn find(input: Typed<'_>, name: &str) -> Option<Limits> {
-    let (wanted, mut seen) = (stem(name), HashSet::new());
+    let wanted = stem(name);
+    let mut seen = HashSet::new();
     let mut queue = VecDeque::from_iter(input.fields());
     while let Some((name, field)) = queue.pop_front() {
         let typed = if field.kind() == Kind::List {

@@ -39,116 +39,135 @@ const SERVICES: [(&str, &str); 11] = [
     ("kinesisfirehose", "firehose"),
     ("msk", "kafka"),
 ];
+/// The forms of an operation's noun, where `*` stands for the message's own noun.
+const NOUN_FORMS: &[&str] = &["*", "*s", "*Attributes", "DB*", "DB*s"];
+const OWN_TAG_FORMS: &[&str] = &["TagsFor*", "*Tags"];
+const SERVICE_TAG_FORMS: &[&str] = &["TagsForResource", "TagsOfResource", "Tags"];
 /// No service and noun take more words than this together.
 const MAX_WORDS: usize = 8;
 
 impl AwsApi {
-    /// The service may be named by its id, as the SDKs do, by its endpoint, or as in the AWS CLI.
+    /// Finds an operation by its name and its service's. The service may be named by its id, as the SDKs do,
+    /// by its endpoint, or as in the AWS CLI.
     pub(super) fn find_by_sdk_name(&self, service: &str, operation: &str) -> Option<AwsOperation> {
         self.find_among(service, &[operation.to_owned()])
     }
 
     /// The first of these operations that the service has.
     fn find_among(&self, service: &str, operations: &[String]) -> Option<AwsOperation> {
-        let (service, operations) = (
-            squashed(service),
-            operations.iter().map(|it| squashed(it)).collect_vec(),
-        );
-        let rank = |entry: &Entry| {
-            let metadata = entry.metadata()?;
-            let names = [&metadata.service_id, &entry.name, &metadata.endpoint_prefix];
-            // Of the services at one endpoint, the oldest is the one that SDKs name after it.
-            Some((
-                names.iter().position(|name| squashed(name) == service)?,
-                metadata.api_version.clone(),
-            ))
-        };
-        let ranked = self
-            .entries()
-            .filter_map(|entry| Some((rank(entry)?, entry)));
-        ranked
-            .sorted_by(|(own, _), (other, _)| own.cmp(other))
-            .find_map(|(_, entry)| {
-                let service = entry.service().ok()?;
-                let name = operations.iter().find_map(|it| {
-                    service
-                        .operations
-                        .keys()
-                        .find(|name| name.eq_ignore_ascii_case(it))
-                })?;
-                AwsOperation::find(&service, name)
-            })
+        let wanted_names = operations.iter().map(|name| squashed(name)).collect_vec();
+        for entry in self.services_called(service) {
+            let Ok(service) = entry.service() else {
+                continue;
+            };
+            for wanted in &wanted_names {
+                let mut names = service.operations.keys();
+                if let Some(name) = names.find(|name| name.eq_ignore_ascii_case(wanted)) {
+                    return AwsOperation::find(&service, name);
+                }
+            }
+        }
+        None
     }
 
-    /// The operation that "creating" and "IAM Role app", or `iam_role`, most likely stand for. The longest noun
-    /// that fits wins, and EC2 is the service that goes unnamed.
-    pub(super) fn find_by_words(&self, verb: &str, words: &str) -> Option<AwsOperation> {
-        let stem = verb.strip_suffix("ing")?;
-        let with_e = format!("{stem}e");
-        let own = [
-            stem,
-            &with_e,
-            &stem[..stem.floor_char_boundary(stem.len().saturating_sub(1))],
-        ];
-        let verbs = VERBS
-            .iter()
-            .find(|(word, _)| *word == verb)
-            .map_or(&own[..], |(_, verbs)| verbs);
-        let tagged = words.strip_prefix("tags for ");
-        let words = tagged
-            .unwrap_or(words)
-            .split([' ', '_'])
-            .filter(|word| !word.is_empty())
-            .take(MAX_WORDS)
-            .collect_vec();
-        // A call that names the noun comes before one that tags any resource of the service.
-        let forms: &[&[&str]] = match tagged {
-            Some(_) => &[
-                &["TagsFor*", "*Tags"],
-                &["TagsForResource", "TagsOfResource", "Tags"],
-            ],
-            None => &[&["*", "*s", "*Attributes", "DB*", "DB*s"]],
-        };
-        let spans = (1..=words.len())
-            .rev()
-            .flat_map(|end| (0..end).map(move |start| (start, end)));
-        forms
-            .iter()
-            .cartesian_product(spans)
-            .find_map(|(forms, (start, end))| {
-                let noun = words[start..end].concat();
-                // In "IAM User Login Profile", a parent's name stands between the service and the noun.
-                let mut services: Vec<_> = (1..=start)
-                    .rev()
-                    .map(|last| words[..last].concat())
-                    .collect();
-                // In "Auto Scaling Group", the service's name is a part of the noun.
-                services.extend(
-                    (1..end)
-                        .rev()
-                        .filter(|_| start == 0)
-                        .map(|last| words[..last].concat()),
-                );
-                services.extend((start == 0).then(|| "ec2".to_owned()));
-                let other = |name: &String| {
-                    SERVICES
-                        .iter()
-                        .find(|(own, _)| *own == squashed(name))
-                        .map(|it| it.1.to_owned())
-                };
-                services.extend(services.iter().filter_map(other).collect_vec());
-                let nouns = forms
-                    .iter()
-                    .map(|form| form.replace('*', &noun))
-                    .collect_vec();
-                let names = verbs
-                    .iter()
-                    .cartesian_product(&nouns)
-                    .map(|(verb, noun)| format!("{verb}{noun}"))
-                    .collect_vec();
-                services
-                    .iter()
-                    .find_map(|service| self.find_among(service, &names))
-            })
+    /// The services that a name may stand for, likeliest first: by their id, then by their own name, then by endpoint.
+    fn services_called(&self, name: &str) -> Vec<&Entry> {
+        let wanted = squashed(name);
+        let mut ranked = Vec::new();
+        for entry in self.entries() {
+            let Some(metadata) = entry.metadata() else {
+                continue;
+            };
+            let names = [&metadata.service_id, &entry.name, &metadata.endpoint_prefix];
+            if let Some(position) = names.iter().position(|name| squashed(name) == wanted) {
+                // Of the services at one endpoint, the oldest is the one that SDKs name after it.
+                let rank = (position, &metadata.api_version);
+                ranked.push((rank, entry));
+            }
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().map(|(_, entry)| entry).collect()
     }
+
+    /// The operation that "creating" and "IAM Role app", or `iam_role`, most likely stand for.
+    pub(super) fn find_by_words(&self, verb: &str, words: &str) -> Option<AwsOperation> {
+        let verbs = verbs_for(verb)?;
+        let Some(tagged) = words.strip_prefix("tags for ") else {
+            return self.find_by_noun(&verbs, NOUN_FORMS, words);
+        };
+        // A call that names the noun comes before one that tags any resource of the service.
+        self.find_by_noun(&verbs, OWN_TAG_FORMS, tagged)
+            .or_else(|| self.find_by_noun(&verbs, SERVICE_TAG_FORMS, tagged))
+    }
+
+    /// Tries each run of the words as the noun, in each of the `forms`. The longest noun that fits wins.
+    fn find_by_noun(&self, verbs: &[String], forms: &[&str], words: &str) -> Option<AwsOperation> {
+        let words = words.split([' ', '_']).filter(|word| !word.is_empty());
+        let words = words.take(MAX_WORDS).collect_vec();
+        for end in (1..=words.len()).rev() {
+            for start in 0..end {
+                let names = operation_names(verbs, forms, &words[start..end].concat());
+                for service in service_names(&words, start, end) {
+                    if let Some(operation) = self.find_among(&service, &names) {
+                        return Some(operation);
+                    }
+                }
+            }
+        }
+        None
+    }
+}
+
+/// The verbs of operations that a word such as "creating" may stand for, likeliest first.
+fn verbs_for(word: &str) -> Option<Vec<String>> {
+    let root = word.strip_suffix("ing")?;
+    if let Some((_, verbs)) = VERBS.iter().find(|(known, _)| *known == word) {
+        return Some(verbs.iter().map(|verb| (*verb).to_owned()).collect());
+    }
+    // A verb may have lost an `e`, as in "enabling", or have doubled its last letter, as in "putting".
+    let mut undoubled = root.to_owned();
+    undoubled.pop();
+    Some(vec![root.to_owned(), format!("{root}e"), undoubled])
+}
+
+/// Each verb with each form of the noun.
+fn operation_names(verbs: &[String], forms: &[&str], noun: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for verb in verbs {
+        for form in forms {
+            names.push(format!("{verb}{}", form.replace('*', noun)));
+        }
+    }
+    names
+}
+
+/// The names that the service may have if `words[start..end]` is the noun, likeliest first.
+fn service_names(words: &[&str], start: usize, end: usize) -> Vec<String> {
+    let mut services = Vec::new();
+    if start > 0 {
+        // In "IAM User Login Profile", a parent's name stands between the service and the noun.
+        for length in (1..=start).rev() {
+            services.push(words[..length].concat());
+        }
+    } else {
+        // In "Auto Scaling Group", the service's name is a part of the noun.
+        for length in (1..end).rev() {
+            services.push(words[..length].concat());
+        }
+        // EC2 is the service that goes unnamed.
+        services.push("ec2".to_owned());
+    }
+    let sdk_names = services
+        .iter()
+        .filter_map(|name| sdk_name_for(name))
+        .collect_vec();
+    services.extend(sdk_names);
+    services
+}
+
+/// The SDK's name for a service that providers call something else.
+fn sdk_name_for(service: &str) -> Option<String> {
+    let service = squashed(service);
+    let (_, sdk_name) = SERVICES.iter().find(|(name, _)| *name == service)?;
+    Some((*sdk_name).to_owned())
 }

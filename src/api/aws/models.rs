@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use flate2::read::GzDecoder;
 use serde::Deserialize;
+use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::model::{Metadata, Service};
@@ -27,6 +28,7 @@ pub struct AwsApi {
     services: BTreeMap<String, Entry>,
 }
 
+/// One service, whose model is read when it is first needed.
 #[derive(Default)]
 pub(super) struct Entry {
     pub name: String,
@@ -35,6 +37,7 @@ pub(super) struct Entry {
     service: OnceLock<Result<Arc<Service>, String>>,
 }
 
+/// Gives botocore's name for a service that the AWS CLI calls something else.
 pub(super) fn unalias(service: &str) -> &str {
     quirks::ALIASES
         .iter()
@@ -82,6 +85,7 @@ impl AwsApi {
         })
     }
 
+    /// The operations that a pattern names. A glob over services is checked, but lists none.
     pub(super) fn find_all(&self, pattern: &str) -> Result<Vec<AwsOperation>, NameError> {
         let is_glob = |text: &str| text.contains(['*', '?']);
         if !is_glob(pattern) {
@@ -122,24 +126,30 @@ impl AwsApi {
 
     fn service(&self, name: &str, operation: &str) -> Result<Arc<Service>, NameError> {
         let Some(entry) = self.entry(unalias(name)) else {
-            // People often write IAM's prefix for a service, which is its signing name.
-            let has_signing_name =
-                |entry: &&Entry| entry.metadata().is_some_and(|it| it.signing_name() == name);
-            let meant = self
-                .entries()
-                .find(has_signing_name)
-                .map(|entry| entry.name.clone());
-            let meant = meant.or_else(|| nearest(name, self.services.keys()));
-            let hint = meant.map(|service| did_you_mean(format!("{service}:{operation}")));
+            let meant = self.service_meant_by(name);
             return Err(NameError {
                 message: format!("there is no AWS service `{name}`"),
-                hint,
+                hint: meant.map(|service| did_you_mean(format!("{service}:{operation}"))),
             });
         };
         entry.service().map_err(|message| NameError {
             message: message.to_owned(),
             hint: None,
         })
+    }
+
+    /// The service that an unknown name most likely stands for.
+    fn service_meant_by(&self, name: &str) -> Option<String> {
+        // People often write IAM's prefix for a service, which is its signing name.
+        for entry in self.entries() {
+            if entry
+                .metadata()
+                .is_some_and(|metadata| metadata.signing_name() == name)
+            {
+                return Some(entry.name.clone());
+            }
+        }
+        nearest(name, self.services.keys())
     }
 
     pub(super) fn entry(&self, name: &str) -> Option<&Entry> {
@@ -159,40 +169,48 @@ fn split(call: &str) -> Result<(&str, &str), NameError> {
 }
 
 impl Entry {
-    /// Unpacks only the head of the model, so that all services can be searched.
     pub fn metadata(&self) -> Option<&Metadata> {
-        let read = || {
-            let head = read(&self.newest().ok()?, MODEL, METADATA_BYTES).ok()?;
-            let head = String::from_utf8_lossy(&head);
-            let (_, rest) = head.split_once("\"metadata\"")?.1.split_once(':')?;
-            Metadata::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()
-        };
-        self.metadata.get_or_init(read).as_ref()
+        self.metadata.get_or_init(|| self.read_metadata()).as_ref()
     }
 
+    /// Unpacks only the head of the model, so that all services can be searched.
+    fn read_metadata(&self) -> Option<Metadata> {
+        let head = read(&self.newest().ok()?, MODEL, METADATA_BYTES).ok()?;
+        let head = String::from_utf8_lossy(&head);
+        let (_, after_key) = head.split_once("\"metadata\"")?;
+        let (_, value) = after_key.split_once(':')?;
+        Metadata::deserialize(&mut serde_json::Deserializer::from_str(value)).ok()
+    }
+
+    /// The whole model, or the reason why it cannot be read.
     pub fn service(&self) -> Result<Arc<Service>, &str> {
-        let load = || -> io::Result<Arc<Service>> {
-            let folder = self.newest()?;
-            let mut service: Service = serde_json::from_slice(&read(&folder, MODEL, u64::MAX)?)?;
-            service.name = self.name.clone();
-            service.folder = folder;
-            quirks::amend(&mut service);
-            Ok(Arc::new(service))
-        };
-        let failed = |error: io::Error| {
-            CodecError::Model {
-                path: self.versions.clone(),
-                reason: error.to_string(),
-            }
-            .to_string()
-        };
-        self.service
-            .get_or_init(|| load().map_err(failed))
-            .as_ref()
-            .cloned()
-            .map_err(String::as_str)
+        let service = self
+            .service
+            .get_or_init(|| self.read_service().map_err(|error| self.unreadable(&error)));
+        match service {
+            Ok(service) => Ok(Arc::clone(service)),
+            Err(reason) => Err(reason),
+        }
     }
 
+    fn read_service(&self) -> io::Result<Arc<Service>> {
+        let folder = self.newest()?;
+        let mut service: Service = serde_json::from_slice(&read(&folder, MODEL, u64::MAX)?)?;
+        service.name = self.name.clone();
+        service.folder = folder;
+        quirks::amend(&mut service);
+        Ok(Arc::new(service))
+    }
+
+    fn unreadable(&self, error: &io::Error) -> String {
+        let error = CodecError::Model {
+            path: self.versions.clone(),
+            reason: error.to_string(),
+        };
+        error.to_string()
+    }
+
+    /// The folder of the newest version of the model.
     fn newest(&self) -> io::Result<PathBuf> {
         let has_model =
             |dir: &PathBuf| dir.join(format!("{MODEL}.gz")).exists() || dir.join(MODEL).exists();
@@ -210,8 +228,14 @@ fn subfolders(folder: &Path) -> io::Result<impl Iterator<Item = PathBuf>> {
         .filter(|path| path.is_dir()))
 }
 
+/// A whole data file, if it is there and holds JSON.
+pub(super) fn read_json(folder: &Path, name: &str) -> Option<Value> {
+    let bytes = read(folder, name, u64::MAX).ok()?;
+    serde_json::from_slice(&bytes).ok()
+}
+
 /// Up to `limit` bytes of a data file, which botocore ships either gzipped or plain.
-pub(super) fn read(folder: &Path, name: &str, limit: u64) -> io::Result<Vec<u8>> {
+fn read(folder: &Path, name: &str, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match File::open(folder.join(format!("{name}.gz"))) {
         Ok(file) => GzDecoder::new(file).take(limit).read_to_end(&mut bytes)?,

@@ -25,11 +25,10 @@ impl fmt::Debug for AwsOperation {
 
 impl AwsOperation {
     pub(super) fn find(api: &Arc<Service>, name: &str) -> Option<AwsOperation> {
-        let (index, protocol) = (api.operations.get_index_of(name)?, api.metadata.preferred());
         Some(AwsOperation {
             api: Arc::clone(api),
-            index,
-            protocol,
+            index: api.operations.get_index_of(name)?,
+            protocol: api.metadata.preferred(),
         })
     }
 

@@ -1,31 +1,33 @@
 //! How an operation gives its results in pages, from its service's `paginators-1.json`.
 
-use super::models::read;
+use super::models::read_json;
 use super::operation::AwsOperation;
 use crate::api::operation::{ApiOperation, Direction, Paging};
 use crate::support::leaves;
 
-/// `None` also for an operation whose token or results are not plain members of its answer.
+/// How an operation pages. An operation whose token or results are not plain members of its response has `None`.
 pub fn of(operation: &AwsOperation) -> Option<Paging> {
     let api = &operation.api;
     // Some services have no paginators.
-    let load =
-        || serde_json::from_slice(&read(&api.folder, "paginators-1.json", u64::MAX).ok()?).ok();
-    let own =
-        &api.paginators.get_or_init(|| load().unwrap_or_default())["pagination"][operation.name()];
-    let member = |name: &str| {
-        operation
-            .shape(Direction::Output)
-            .field(name)
-            .map(|_| name.to_owned())
-    };
+    let paginators = api
+        .paginators
+        .get_or_init(|| read_json(&api.folder, "paginators-1.json").unwrap_or_default());
+    let paginator = &paginators["pagination"][operation.name()];
+    let mut results = Vec::new();
+    for name in leaves(&paginator["result_key"]) {
+        results.push(output_member(operation, name)?);
+    }
+    let more = paginator["more_results"].as_str();
     Some(Paging {
-        request_token: own["input_token"].as_str()?.into(),
-        answer_token: member(own["output_token"].as_str()?)?,
-        more: own["more_results"].as_str().and_then(member),
-        results: leaves(&own["result_key"])
-            .into_iter()
-            .map(member)
-            .collect::<Option<_>>()?,
+        request_token: paginator["input_token"].as_str()?.into(),
+        answer_token: output_member(operation, paginator["output_token"].as_str()?)?,
+        more: more.and_then(|name| output_member(operation, name)),
+        results,
     })
+}
+
+/// The name, if the operation's output has a member of that name.
+fn output_member(operation: &AwsOperation, name: &str) -> Option<String> {
+    operation.shape(Direction::Output).field(name)?;
+    Some(name.to_owned())
 }

@@ -87,6 +87,7 @@ impl AwsOperation {
     }
 }
 
+/// Walks a value and its shape together, and keeps the path for error messages.
 struct Coercer<'a> {
     operation: &'a AwsOperation,
     purpose: Purpose,
@@ -99,7 +100,10 @@ impl Coercer<'_> {
         if self.path.len() > MAX_DEPTH {
             return Err(self.error("is nested too deeply", None));
         }
-        let template = value.as_str().filter(|_| self.purpose == Purpose::Template);
+        let template = match self.purpose {
+            Purpose::Template => value.as_str(),
+            Purpose::Request | Purpose::Response => None,
+        };
         match (typed.kind(), value) {
             (_, Value::Null) => Ok(Value::Null),
             _ if typed.shape.document => Ok(value.clone()),
@@ -144,18 +148,23 @@ impl Coercer<'_> {
             let is_body = self.path.is_empty()
                 && typed.shape.payload.as_deref() == Some(name)
                 && field.is_raw();
-            match entries.get(name).filter(|value| !value.is_null()) {
-                Some(value) if is_body => fitted.insert(name.into(), plain_text(value).into()),
-                Some(value) => fitted.insert(name.into(), self.child(name, field, value)?),
-                None if self.needs(typed, name) => {
+            let Some(value) = entries.get(name).filter(|value| !value.is_null()) else {
+                if self.needs(typed, name) {
                     return Err(self.error(&format!("needs `{name}`"), None));
                 }
-                None => None,
+                continue;
             };
+            let value = if is_body {
+                plain_text(value).into()
+            } else {
+                self.child(name, field, value)?
+            };
+            fitted.insert(name.into(), value);
         }
         Ok(fitted.into())
     }
 
+    /// Whether a missing member is an error. An idempotency token may be missing, since it is filled in later.
     fn needs(&self, typed: Typed, name: &str) -> bool {
         self.purpose != Purpose::Response
             && typed.requires(name)
@@ -195,10 +204,11 @@ fn is_one_placeholder(text: &str) -> bool {
 /// Help for someone who asked `structure` for a member that it lacks.
 fn suggest(structure: Typed, name: &str) -> Option<String> {
     let names: Vec<_> = structure.fields().map(|(name, _)| name).collect();
-    let list_all = || {
-        (1..=12)
-            .contains(&names.len())
-            .then(|| format!("it has {}", names.join(", ")))
-    };
-    nearest(name, &names).map(did_you_mean).or_else(list_all)
+    if let Some(meant) = nearest(name, &names) {
+        return Some(did_you_mean(meant));
+    }
+    if names.is_empty() || names.len() > 12 {
+        return None;
+    }
+    Some(format!("it has {}", names.join(", ")))
 }

@@ -15,10 +15,24 @@ pub const S3_SIGNING_NAMES: &[&str] = &["s3", "s3express", "s3-outposts", "s3-ob
 /// The one route of S3 whose host opens with something other than a bucket.
 pub const S3_BUCKETLESS: (&str, &str) = ("POST", "/WriteGetObjectResponse");
 
-/// Headers that every SDK adds by hand: service, name, value.
-pub const HEADERS: &[(&str, &str, &str)] = &[
-    ("apigateway", "accept", "application/json"),
-    ("glacier", "x-amz-glacier-version", "2012-06-01"),
+/// A header that every SDK adds by hand to the requests of one service.
+pub struct Header {
+    pub service: &'static str,
+    pub name: &'static str,
+    pub value: &'static str,
+}
+
+pub const HEADERS: &[Header] = &[
+    Header {
+        service: "apigateway",
+        name: "accept",
+        value: "application/json",
+    },
+    Header {
+        service: "glacier",
+        name: "x-amz-glacier-version",
+        value: "2012-06-01",
+    },
 ];
 
 /// Prefixes that a service puts on the ids in its responses, but does not take back in a path.
@@ -38,22 +52,45 @@ const IAM_CONFLICT: &str = "The request was rejected because multiple requests t
 const GATEWAY_CONFLICT: &str =
     "Unable to complete operation due to concurrent modification. Please try again later.";
 
-/// Conflicts that pass, as AWS's documentation and users' reports quote them: calls, code and message.
-pub const CONFLICTS: &[(&str, &str, &str)] = &[
-    ("apigateway:*", "ConflictException", GATEWAY_CONFLICT),
-    ("apigatewayv2:*", "ConflictException", GATEWAY_CONFLICT),
-    ("iam:*", "ConcurrentModification", IAM_CONFLICT),
-    ("iam:Attach*Policy", "ConcurrentModification", IAM_CONFLICT),
-    (
-        "route53:*",
-        "PriorRequestNotComplete",
-        "The request was rejected because Route 53 was still processing a prior request.",
-    ),
-    (
-        "s3:*",
-        "OperationAborted",
-        "A conflicting conditional operation is currently in progress against this resource. Please try again.",
-    ),
+/// A transient conflict, as AWS's documentation and users' reports quote it.
+pub struct Conflict {
+    /// The pattern of the calls that give the conflict.
+    pub calls: &'static str,
+    pub code: &'static str,
+    pub message: &'static str,
+}
+
+pub const CONFLICTS: &[Conflict] = &[
+    Conflict {
+        calls: "apigateway:*",
+        code: "ConflictException",
+        message: GATEWAY_CONFLICT,
+    },
+    Conflict {
+        calls: "apigatewayv2:*",
+        code: "ConflictException",
+        message: GATEWAY_CONFLICT,
+    },
+    Conflict {
+        calls: "iam:*",
+        code: "ConcurrentModification",
+        message: IAM_CONFLICT,
+    },
+    Conflict {
+        calls: "iam:Attach*Policy",
+        code: "ConcurrentModification",
+        message: IAM_CONFLICT,
+    },
+    Conflict {
+        calls: "route53:*",
+        code: "PriorRequestNotComplete",
+        message: "The request was rejected because Route 53 was still processing a prior request.",
+    },
+    Conflict {
+        calls: "s3:*",
+        code: "OperationAborted",
+        message: "A conflicting conditional operation is currently in progress against this resource. Please try again.",
+    },
 ];
 
 /// SQS's model lost its query names when the service moved to JSON, but old providers still use them.
@@ -98,28 +135,30 @@ pub fn amend(service: &mut Service) {
     if service.name != "sqs" {
         return;
     }
-    let rename = |member: Option<&mut Member>, name: &str| {
-        if let Some(member) = member {
-            member.location_name.get_or_insert_with(|| name.to_owned());
-        }
-    };
     for (name, shape) in &mut service.shapes {
         for (plural, singular) in SQS_MEMBERS {
-            rename(shape.members.get_mut(*plural), singular);
+            give_wire_name(shape.members.get_mut(*plural), singular);
         }
         if let Some(entry) = name
             .strip_suffix("List")
             .filter(|entry| entry.ends_with("Entry"))
         {
-            rename(shape.member.as_deref_mut(), entry);
+            give_wire_name(shape.member.as_deref_mut(), entry);
         }
-        rename(
+        give_wire_name(
             shape.key.as_deref_mut(),
             if name == "TagMap" { "Key" } else { "Name" },
         );
-        rename(shape.value.as_deref_mut(), "Value");
+        give_wire_name(shape.value.as_deref_mut(), "Value");
         if let Some((_, code)) = SQS_CODES.iter().find(|(error, _)| error == name) {
             shape.error.code.get_or_insert_with(|| (*code).to_owned());
         }
+    }
+}
+
+/// Gives a member a name on the wire, unless the model has given it one.
+fn give_wire_name(member: Option<&mut Member>, name: &str) {
+    if let Some(member) = member {
+        member.location_name.get_or_insert_with(|| name.to_owned());
     }
 }

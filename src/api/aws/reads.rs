@@ -32,7 +32,8 @@ const WRITE_CALLS: &[&str] = &[
 
 /// Whether the operation changes no cloud object.
 pub fn is_read(operation: &AwsOperation) -> bool {
-    let (call, model) = (operation.call(), operation.model());
+    let call = operation.call();
+    let model = operation.model();
     let is_marked = model.readonly || matches!(model.http.method.as_str(), "GET" | "HEAD");
     let is_named = READ_VERB.is_match(operation.name()) || READ_CALL.is_match(&call);
     (is_marked || is_named) && !WRITE_CALLS.contains(&call.as_str())

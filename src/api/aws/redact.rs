@@ -25,22 +25,19 @@ pub fn mask_sensitive(typed: Typed, value: &mut Value, mask: &dyn Fn(&str) -> St
     {
         return mask_all(value, mask);
     }
-    let is_presigned =
-        |text: &str| text.contains("Signature=") || text.contains("X-Amz-Security-Token=");
     match value {
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| mask_sensitive(typed.item(), item, mask)),
+        Value::Array(items) => {
+            for item in items {
+                mask_sensitive(typed.item(), item, mask);
+            }
+        }
         Value::Object(entries) => {
             for (name, value) in entries {
                 if value.is_string() && SECRET_NAME.is_match(&name.to_lowercase()) {
                     mask_all(value, mask);
                 } else {
-                    mask_sensitive(
-                        typed.field(name).unwrap_or_else(|| typed.item()),
-                        value,
-                        mask,
-                    );
+                    let member = typed.field(name).unwrap_or_else(|| typed.item());
+                    mask_sensitive(member, value, mask);
                 }
             }
         }
@@ -50,24 +47,35 @@ pub fn mask_sensitive(typed: Typed, value: &mut Value, mask: &dyn Fn(&str) -> St
     }
 }
 
-/// API Gateway's model does not mark the `value` of a key.
+fn is_presigned(text: &str) -> bool {
+    text.contains("Signature=") || text.contains("X-Amz-Security-Token=")
+}
+
+/// Masks the `value` of one of API Gateway's keys, or of each in a listing, since its model does not mark them.
 pub fn mask_keys(value: &mut Value, mask: &dyn Fn(&str) -> String) {
-    value
-        .get_mut("value")
-        .into_iter()
-        .for_each(|key| mask_all(key, mask));
-    let items = value.get_mut("items").and_then(Value::as_array_mut);
-    items
-        .into_iter()
-        .flatten()
-        .for_each(|item| mask_keys(item, mask));
+    if let Some(key) = value.get_mut("value") {
+        mask_all(key, mask);
+    }
+    if let Some(Value::Array(items)) = value.get_mut("items") {
+        for item in items {
+            mask_keys(item, mask);
+        }
+    }
 }
 
 fn mask_all(value: &mut Value, mask: &dyn Fn(&str) -> String) {
     match value {
         Value::Null => {}
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_all(item, mask)),
-        Value::Object(entries) => entries.values_mut().for_each(|item| mask_all(item, mask)),
+        Value::Array(items) => {
+            for item in items {
+                mask_all(item, mask);
+            }
+        }
+        Value::Object(entries) => {
+            for item in entries.values_mut() {
+                mask_all(item, mask);
+            }
+        }
         _ => *value = mask(&plain_text(value)).into(),
     }
 }

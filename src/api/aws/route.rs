@@ -5,15 +5,34 @@ use std::collections::HashMap;
 use http::HeaderMap;
 use percent_encoding::percent_decode_str;
 
-use super::model::{Location, OperationModel, Service};
+use super::model::{Location, OperationModel, Service, Typed};
 
 /// The part of a request that routes it.
 pub struct Target<'a> {
     pub method: &'a str,
-    /// Still percent-encoded. For S3, in path style.
+    /// The path is still percent-encoded. For S3, it is in path style.
     pub path: &'a str,
     pub query: &'a [(String, String)],
     pub headers: &'a HeaderMap,
+}
+
+impl Target<'_> {
+    /// Whether the query has this pair. An empty `value` stands for any.
+    fn has_in_query(&self, key: &str, value: &str) -> bool {
+        self.query
+            .iter()
+            .any(|(own_key, own_value)| own_key == key && (value.is_empty() || own_value == value))
+    }
+
+    /// Whether the request has a member. Only for a member of the query or of the headers can that be told.
+    fn has_member(&self, input: Typed<'_>, name: &str) -> Option<bool> {
+        let field = input.field(name)?;
+        match field.member.location? {
+            Location::Querystring => Some(self.has_in_query(field.wire_name(name), "")),
+            Location::Header => Some(self.headers.contains_key(field.wire_name(name))),
+            _ => None,
+        }
+    }
 }
 
 /// The decoded values of a path's `{labels}`.
@@ -33,87 +52,112 @@ pub struct Fit {
     current: bool,
 }
 
-/// Finds the operation whose route fits the request best. The first in the model wins a tie.
-pub fn best<'a>(service: &'a Service, target: &Target) -> Option<(Fit, &'a str, Labels)> {
-    let routes = service
-        .operations
-        .iter()
-        .rev()
-        .filter(|(_, model)| model.http.method == target.method);
-    let fitting =
-        routes.filter_map(|(name, model)| Some((name, fit(service, name, model, target)?)));
-    fitting
-        .map(|(name, (fit, labels))| (fit, name.as_str(), labels))
-        .max_by(|a, b| a.0.cmp(&b.0))
+/// An operation whose route fits a request.
+pub struct Match<'a> {
+    pub operation: &'a str,
+    pub fit: Fit,
+    pub labels: Labels,
 }
 
-fn fit(
+/// Finds the operation whose route fits the request best. The first in the model wins a tie.
+pub fn best<'a>(service: &'a Service, target: &Target) -> Option<Match<'a>> {
+    let mut best: Option<Match> = None;
+    for (name, model) in &service.operations {
+        if model.http.method == target.method
+            && let Some(found) = match_route(service, name, model, target)
+            && best.as_ref().is_none_or(|best| found.fit > best.fit)
+        {
+            best = Some(found);
+        }
+    }
+    best
+}
+
+/// Matches a request's path and query to the route of the operation called `name`.
+fn match_route<'a>(
     service: &Service,
-    name: &str,
+    name: &'a str,
     model: &OperationModel,
     target: &Target,
-) -> Option<(Fit, Labels)> {
+) -> Option<Match<'a>> {
     let uri = &model.http.request_uri;
     let (template, fixed) = uri.split_once('?').unwrap_or((uri, ""));
     let (segments, labels) = match_path(template, target.path)?;
-    let has = |key: &str, value: &str| {
-        target
-            .query
-            .iter()
-            .any(|(k, v)| k == key && (value.is_empty() || v == value))
-    };
     let fixed: Vec<_> = form_urlencoded::parse(fixed.as_bytes()).collect();
-    if !fixed.iter().all(|(key, value)| has(key, value)) {
+    if !fixed
+        .iter()
+        .all(|(key, value)| target.has_in_query(key, value))
+    {
         return None;
     }
-    let input = service.typed(model.input.as_ref());
-    let present = |name: &String| {
-        let field = input.field(name)?;
-        match field.member.location? {
-            Location::Querystring => Some(has(field.wire_name(name), "")),
-            Location::Header => Some(target.headers.contains_key(field.wire_name(name))),
-            _ => None,
-        }
-    };
-    let required: Vec<bool> = input.shape.required.iter().filter_map(present).collect();
-    let fit = Fit {
-        named: has("x-id", name),
+    let mut fit = Fit {
+        named: target.has_in_query("x-id", name),
         segments,
-        has_all_required: !required.contains(&false),
+        has_all_required: true,
         fixed_query: fixed.len(),
-        required: required.iter().filter(|present| **present).count(),
+        required: 0,
         same_ending: template.ends_with('/') == target.path.ends_with('/'),
         current: !model.deprecated,
     };
-    Some((fit, labels))
+    let input = service.typed(model.input.as_ref());
+    for member in &input.shape.required {
+        match target.has_member(input, member) {
+            Some(true) => fit.required += 1,
+            Some(false) => fit.has_all_required = false,
+            None => {}
+        }
+    }
+    Some(Match {
+        operation: name,
+        fit,
+        labels,
+    })
 }
 
+const LITERAL: u8 = 2;
+const LABEL: u8 = 1;
+const GREEDY_LABEL: u8 = 0;
+
+/// Matches a path to a template, and gives the rank of each segment and the value of each label.
+///
 /// SDKs disagree about a final slash, so it counts only inside a greedy label.
 fn match_path(template: &str, path: &str) -> Option<(Vec<u8>, Labels)> {
     let wanted: Vec<_> = template.trim_end_matches('/').split('/').collect();
-    let mut given = &path.split('/').collect::<Vec<_>>()[..];
-    let (mut ranks, mut labels) = (Vec::new(), Labels::new());
+    let given: Vec<_> = path.split('/').collect();
+    let mut unmatched = &given[..];
+    let mut ranks = Vec::new();
+    let mut labels = Labels::new();
     for (index, segment) in wanted.iter().enumerate() {
         let label = segment
             .strip_prefix('{')
             .and_then(|rest| rest.strip_suffix('}'));
-        let greedy = label.and_then(|label| label.strip_suffix('+'));
-        let count = if greedy.is_some() {
-            given.len().checked_sub(wanted.len() - index - 1)?
+        let greedy_label = label.and_then(|label| label.strip_suffix('+'));
+        // A greedy label takes all that the segments after it do not need.
+        let count = if greedy_label.is_some() {
+            unmatched.len().checked_sub(wanted.len() - index - 1)?
         } else {
             1
         };
-        let (taken, rest) = given.split_at_checked(count)?;
+        let (taken, rest) = unmatched.split_at_checked(count)?;
+        unmatched = rest;
         let text = percent_decode_str(&taken.join("/"))
             .decode_utf8_lossy()
             .into_owned();
-        match greedy.or(label) {
-            Some(name) if !text.is_empty() => drop(labels.insert(name.to_owned(), text)),
-            None if text == *segment => {}
+        match greedy_label.or(label) {
+            Some(name) if !text.is_empty() => {
+                labels.insert(name.to_owned(), text);
+                ranks.push(if greedy_label.is_some() {
+                    GREEDY_LABEL
+                } else {
+                    LABEL
+                });
+            }
+            None if text == *segment => ranks.push(LITERAL),
             _ => return None,
         }
-        ranks.push(u8::from(label.is_none()) + u8::from(greedy.is_none()));
-        given = rest;
     }
-    matches!(given, [] | [""]).then_some((ranks, labels))
+    match unmatched {
+        [] | [""] => Some((ranks, labels)),
+        _ => None,
+    }
 }

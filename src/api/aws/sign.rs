@@ -84,32 +84,32 @@ pub struct Scope {
 
 /// Reads the scope from the `Authorization` header or a presigned query. The signature is not checked.
 pub fn scope(request: &Request<Bytes>) -> Option<Scope> {
-    let credential = match header(request.headers(), "authorization") {
-        Some(text) => text
-            .split_once("Credential=")?
-            .1
-            .split([',', ' '])
-            .next()?
-            .to_owned(),
-        None => {
-            let query = wire::pairs(request.uri().query()?.as_bytes());
-            query
-                .into_iter()
-                .find(|(name, _)| name == "X-Amz-Credential")?
-                .1
-        }
-    };
-    let (key_id, region, signing_name) = match credential.split('/').collect::<Vec<_>>()[..] {
-        [key, _date, region, name, "aws4_request"] => (key, region, name),
+    let credential = credential(request)?;
+    let parts: Vec<_> = credential.split('/').collect();
+    let (region, signing_name) = match parts[..] {
+        [_key, _date, region, name, "aws4_request"] => (region, name),
         // Version 4a signs for all regions at once, which global services take as their home region.
-        [key, _date, name, "aws4_request"] => (key, "us-east-1", name),
+        [_key, _date, name, "aws4_request"] => ("us-east-1", name),
         _ => return None,
     };
     Some(Scope {
-        key_id: key_id.into(),
+        key_id: parts[0].into(),
         region: region.into(),
         signing_name: signing_name.into(),
     })
+}
+
+/// The `Credential` of a signature, which is the key's id and the scope with slashes between their parts.
+fn credential(request: &Request<Bytes>) -> Option<String> {
+    if let Some(authorization) = header(request.headers(), "authorization") {
+        let (_, rest) = authorization.split_once("Credential=")?;
+        return rest.split([',', ' ']).next().map(str::to_owned);
+    }
+    let query = wire::pairs(request.uri().query()?.as_bytes());
+    let (_, credential) = query
+        .into_iter()
+        .find(|(name, _)| name == "X-Amz-Credential")?;
+    Some(credential)
 }
 
 /// Replaces any signature that the request has. `name` is the service's signing name.
@@ -122,9 +122,14 @@ pub fn sign(
     resign(request, keys, name, region).map_err(|error| CodecError::Sign(error.to_string()))
 }
 
-type Outcome = Result<(), Box<dyn std::error::Error>>;
+type SigningResult = Result<(), Box<dyn std::error::Error>>;
 
-fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region: &str) -> Outcome {
+fn resign(
+    request: &mut Request<Bytes>,
+    keys: &Keys,
+    signing_name: &str,
+    region: &str,
+) -> SigningResult {
     let old_hash = header(request.headers(), CONTENT_HASH).map(str::to_owned);
     if old_hash
         .as_ref()
@@ -134,15 +139,7 @@ fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region:
     }
     drop_signature(request)?;
 
-    let mut settings = SigningSettings::default();
-    let is_s3 = S3_SIGNING_NAMES.contains(&signing_name);
-    if is_s3 {
-        settings.percent_encoding_mode = PercentEncodingMode::Single;
-        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
-    }
-    if is_s3 || old_hash.is_some() {
-        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
-    }
+    let settings = settings_for(signing_name, old_hash.is_some());
     let body = match old_hash.as_deref() {
         Some("UNSIGNED-PAYLOAD") => SignableBody::UnsignedPayload,
         Some("STREAMING-UNSIGNED-PAYLOAD-TRAILER") => SignableBody::StreamingUnsignedPayloadTrailer,
@@ -173,17 +170,10 @@ fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region:
         .time(SystemTime::now())
         .settings(settings)
         .build()?;
-    let unsigned = [TRANSFER_HEADERS, CONNECTION_HEADERS, TRACING_HEADERS].concat();
-    let headers = request
-        .headers()
-        .iter()
-        .filter(|(name, _)| !unsigned.contains(&name.as_str()));
-    let headers = headers
-        .filter_map(|(name, value)| Some((name.as_str(), str::from_utf8(value.as_bytes()).ok()?)));
     let signable = SignableRequest::new(
         request.method().as_str(),
         request.uri().to_string(),
-        headers,
+        signed_headers(request).into_iter(),
         body,
     )?;
     let (instructions, _) = aws_sigv4::http_request::sign(signable, &params.into())?.into_parts();
@@ -191,25 +181,47 @@ fn resign(request: &mut Request<Bytes>, keys: &Keys, signing_name: &str, region:
     Ok(())
 }
 
-fn drop_signature(request: &mut Request<Bytes>) -> Outcome {
+/// S3 signs its paths as they are, and always wants the body's hash in a header. Another service gets that header
+/// only if the request came with it.
+fn settings_for(signing_name: &str, had_content_hash: bool) -> SigningSettings {
+    let mut settings = SigningSettings::default();
+    let is_s3 = S3_SIGNING_NAMES.contains(&signing_name);
+    if is_s3 {
+        settings.percent_encoding_mode = PercentEncodingMode::Single;
+        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+    }
+    if is_s3 || had_content_hash {
+        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+    }
+    settings
+}
+
+/// The headers that a signature covers: those that are text, and that nothing on the way may change.
+fn signed_headers(request: &Request<Bytes>) -> Vec<(&str, &str)> {
+    let unsigned = [TRANSFER_HEADERS, CONNECTION_HEADERS, TRACING_HEADERS].concat();
+    let mut signed = Vec::new();
+    for (name, value) in request.headers() {
+        if !unsigned.contains(&name.as_str())
+            && let Ok(text) = str::from_utf8(value.as_bytes())
+        {
+            signed.push((name.as_str(), text));
+        }
+    }
+    signed
+}
+
+/// Removes the old signature from the headers, and from the query of a presigned URL.
+fn drop_signature(request: &mut Request<Bytes>) -> SigningResult {
     for name in SIGNATURE_HEADERS {
         request.headers_mut().remove(*name);
     }
     let uri = request.uri().to_string();
-    if let Some((base, query)) = uri
-        .split_once('?')
-        .filter(|(_, query)| query.contains("X-Amz-Signature="))
+    if let Some((base, query)) = uri.split_once('?')
+        && query.contains("X-Amz-Signature=")
     {
-        let is_signature = |pair: &str| {
-            let name = pair
-                .split('=')
-                .next()
-                .and_then(|name| name.strip_prefix("X-Amz-"));
-            name.is_some_and(|name| PRESIGNED_PARAMS.contains(&name))
-        };
         let kept = query
             .split('&')
-            .filter(|pair| !is_signature(pair))
+            .filter(|pair| !is_part_of_signature(pair))
             .join("&");
         let separator = if kept.is_empty() { "" } else { "?" };
         *request.uri_mut() = format!("{base}{separator}{kept}").parse()?;
@@ -217,11 +229,18 @@ fn drop_signature(request: &mut Request<Bytes>) -> Outcome {
     Ok(())
 }
 
+/// Whether a `name=value` pair of a query belongs to a presigned URL's signature.
+fn is_part_of_signature(pair: &str) -> bool {
+    let name = pair.split('=').next().unwrap_or_default();
+    name.strip_prefix("X-Amz-")
+        .is_some_and(|name| PRESIGNED_PARAMS.contains(&name))
+}
+
 /// Each chunk's signature is chained to the old one, so the body is sent whole, its trailers as headers.
-fn unchunk(request: &mut Request<Bytes>) -> Outcome {
+fn unchunk(request: &mut Request<Bytes>) -> SigningResult {
     let (content, trailers) = body::unchunk(request.body())?;
     let codings = body::codings(request.headers())
-        .filter(|it| *it != "aws-chunked")
+        .filter(|coding| *coding != "aws-chunked")
         .join(",");
     let headers = request.headers_mut();
     for name in [
@@ -252,19 +271,19 @@ pub fn sign_anew(
     call: Option<&Call>,
     keys: &Keys,
 ) -> anyhow::Result<()> {
-    let scope = scope(request).map(|scope| (scope.signing_name, scope.region));
-    let (signing_name, region) = call
-        .map(|call| (call.signing_name.clone(), call.region.clone()))
-        .or(scope)
-        .unwrap_or_default();
-    let (host, length) = (
-        request
-            .uri()
-            .host()
-            .map(HeaderValue::from_str)
-            .transpose()?,
-        request.body().len(),
-    );
+    let (signing_name, region) = if let Some(call) = call {
+        (call.signing_name.clone(), call.region.clone())
+    } else if let Some(scope) = scope(request) {
+        (scope.signing_name, scope.region)
+    } else {
+        (String::new(), String::new())
+    };
+    let host = request
+        .uri()
+        .host()
+        .map(HeaderValue::from_str)
+        .transpose()?;
+    let length = request.body().len();
     let headers = request.headers_mut();
     // The body is whole by now, and the response must be readable.
     for name in [CONNECTION, EXPECT, TRANSFER_ENCODING, ACCEPT_ENCODING] {

@@ -1,11 +1,11 @@
-//! The states that a service's waiters wait for, and where its answers have them.
+//! The states that a service's waiters wait for, and where its responses have them.
 
 use std::collections::{HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::model::Kind;
-use super::models::read;
+use super::model::{Kind, Typed};
+use super::models::read_json;
 use super::operation::AwsOperation;
 use crate::api::operation::{ApiOperation, Direction};
 
@@ -15,70 +15,76 @@ const ENDINGS: [&str; 9] = [
 ];
 
 impl AwsOperation {
-    /// The path of the nearest text in the answer that is named as a status, or is the name or code of one.
+    /// The path of the nearest text in the response that is named as a status, or is the name or code of one.
     pub fn nearest_status(&self) -> Option<String> {
-        let is_status = |name: &str| {
-            ["status", "state"]
-                .iter()
-                .any(|word| name.to_lowercase().ends_with(word))
-        };
-        let members = self
-            .shape(Direction::Output)
-            .fields()
-            .map(|(name, field)| (name.to_string(), field));
-        let (mut queue, mut seen) = (VecDeque::from_iter(members), HashSet::new());
-        while let Some((path, field)) = queue.pop_front() {
-            let (path, typed) = if field.kind() == Kind::List {
-                (path + ".0", field.item())
-            } else {
-                (path, field)
-            };
-            if typed.kind() == Kind::String && is_status(&path) {
-                return Some(path);
+        let mut queue = VecDeque::new();
+        for (name, field) in self.shape(Direction::Output).fields() {
+            queue.push_back((name.to_owned(), field));
+        }
+        let mut seen_shapes = HashSet::new();
+        while let Some((mut path, mut typed)) = queue.pop_front() {
+            if typed.kind() == Kind::List {
+                path += ".0";
+                typed = typed.item();
             }
-            let mut inner = typed
-                .fields()
-                .filter(|(_, field)| is_status(&path) && field.kind() == Kind::String);
-            if let Some((name, _)) =
-                inner.find(|(name, _)| ["name", "code"].contains(&&*name.to_lowercase()))
-            {
-                return Some(format!("{path}.{name}"));
+            if is_named_as_status(&path) {
+                if typed.kind() == Kind::String {
+                    return Some(path);
+                }
+                if let Some(name) = name_or_code_member(typed) {
+                    return Some(format!("{path}.{name}"));
+                }
             }
-            if seen.insert(&typed.member.shape) {
-                queue.extend(
-                    typed
-                        .fields()
-                        .map(|(name, field)| (format!("{path}.{name}"), field)),
-                );
+            if seen_shapes.insert(&typed.member.shape) {
+                for (name, field) in typed.fields() {
+                    queue.push_back((format!("{path}.{name}"), field));
+                }
             }
         }
         None
     }
 
-    /// The values of a member of the answer that tell a waiter that an object is ready.
+    /// The values of a member of the response that tell a waiter that an object is ready.
     pub fn ready_values(&self, member: &str) -> Vec<&str> {
         // Many services have no waiters.
-        let load = || {
-            serde_json::from_slice(&read(&self.api.folder, "waiters-2.json", u64::MAX).ok()?).ok()
-        };
-        let waiters =
-            self.api.waiters.get_or_init(|| load().unwrap_or_default())["waiters"].as_object();
-        let is_for_readiness = |(name, waiter): &(&String, &Value)| {
-            waiter["operation"] == self.name() && !ENDINGS.iter().any(|word| name.contains(word))
-        };
-        let acceptors = waiters.into_iter().flatten().filter(is_for_readiness);
-        let accepts = |acceptor: &&Value| {
-            acceptor["state"] == "success"
-                && acceptor["argument"]
-                    .as_str()
-                    .is_some_and(|path| path.rsplit('.').next() == Some(member))
-        };
-        let acceptors = acceptors
-            .filter_map(|(_, waiter)| waiter["acceptors"].as_array())
-            .flatten();
-        acceptors
-            .filter(accepts)
-            .filter_map(|acceptor| acceptor["expected"].as_str())
-            .collect()
+        let file = self
+            .api
+            .waiters
+            .get_or_init(|| read_json(&self.api.folder, "waiters-2.json").unwrap_or_default());
+        let mut values = Vec::new();
+        for (name, waiter) in file["waiters"].as_object().into_iter().flatten() {
+            let waits_for_an_end = ENDINGS.iter().any(|word| name.contains(word));
+            if waiter["operation"] != self.name() || waits_for_an_end {
+                continue;
+            }
+            for acceptor in waiter["acceptors"].as_array().into_iter().flatten() {
+                values.extend(value_for_success(acceptor, member));
+            }
+        }
+        values
     }
+}
+
+fn is_named_as_status(path: &str) -> bool {
+    let path = path.to_lowercase();
+    path.ends_with("status") || path.ends_with("state")
+}
+
+/// The first text in a structure that is called `Name` or `Code`, in any case of letters.
+fn name_or_code_member(structure: Typed<'_>) -> Option<&str> {
+    for (name, field) in structure.fields() {
+        if field.kind() == Kind::String && matches!(name.to_lowercase().as_str(), "name" | "code") {
+            return Some(name);
+        }
+    }
+    None
+}
+
+/// The value of this member on which a waiter's acceptor ends the wait in success.
+fn value_for_success<'a>(acceptor: &'a Value, member: &str) -> Option<&'a str> {
+    let watched = acceptor["argument"].as_str()?.rsplit('.').next()?;
+    if acceptor["state"] != "success" || watched != member {
+        return None;
+    }
+    acceptor["expected"].as_str()
 }

@@ -15,12 +15,13 @@ use crate::api::operation::{Call, Operation};
 
 struct Combined {
     targets: Vec<Arc<RestApi>>,
-    rest: Arc<dyn Api>,
+    /// The API for every call that is no target's.
+    fallback: Arc<dyn Api>,
 }
 
-/// A target takes the calls of its service and its host. All others go to `rest`.
-pub fn with_targets(rest: Arc<dyn Api>, targets: Vec<Arc<RestApi>>) -> Arc<dyn Api> {
-    Arc::new(Combined { targets, rest })
+/// A target takes the calls of its service and its host. All others go to `fallback`.
+pub fn with_targets(fallback: Arc<dyn Api>, targets: Vec<Arc<RestApi>>) -> Arc<dyn Api> {
+    Arc::new(Combined { targets, fallback })
 }
 
 impl Combined {
@@ -29,7 +30,10 @@ impl Combined {
     fn split<'a>(&self, call: &'a str) -> Option<(&RestApi, &'a str)> {
         let (service, name) = call.split_once(':')?;
         let api = self.targets.iter().find(|api| api.target.name == service)?;
-        (name.contains('/') || self.rest.matching(call).is_err()).then_some((api, name))
+        if !name.contains('/') && self.fallback.matching(call).is_ok() {
+            return None;
+        }
+        Some((api, name))
     }
 
     fn at_host(&self, host: &str) -> Option<&Arc<RestApi>> {
@@ -49,7 +53,7 @@ fn misnamed(call: &str, service: &str) -> NameError {
 impl Api for Combined {
     fn operation(&self, call: &str) -> Result<Operation, NameError> {
         let Some((api, name)) = self.split(call) else {
-            return self.rest.operation(call);
+            return self.fallback.operation(call);
         };
         match name.split_once(' ') {
             Some((method, path))
@@ -65,70 +69,71 @@ impl Api for Combined {
 
     fn matching(&self, pattern: &str) -> Result<Vec<Operation>, NameError> {
         let Some((api, name)) = self.split(pattern) else {
-            return if pattern.starts_with("*:") && pattern.contains('/') {
-                Ok(Vec::new())
-            } else {
-                self.rest.matching(pattern)
-            };
+            // A pattern with a path in it can match only the calls of targets, and those cannot be listed.
+            if pattern.starts_with("*:") && pattern.contains('/') {
+                return Ok(Vec::new());
+            }
+            return self.fallback.matching(pattern);
         };
         if !name.contains('*') {
             return Ok(vec![self.operation(pattern)?]);
         }
         // A server may have any path, so only the method can be checked.
-        let start = WildMatch::new(name.split_once(' ').map_or_else(
-            || name.split_inclusive('*').next().unwrap_or(name),
-            |(method, _)| method,
-        ));
-        let is_known = METHODS.iter().any(|method| start.matches(method));
-        is_known
-            .then(Vec::new)
-            .ok_or_else(|| misnamed(pattern, &api.target.name))
+        let method_glob = match name.split_once(' ') {
+            Some((method, _)) => method,
+            None => name.split_inclusive('*').next().unwrap_or(name),
+        };
+        let method_glob = WildMatch::new(method_glob);
+        if !METHODS.iter().any(|method| method_glob.matches(method)) {
+            return Err(misnamed(pattern, &api.target.name));
+        }
+        Ok(Vec::new())
     }
 
     fn canonical(&self, pattern: &str) -> String {
         if self.split(pattern).is_some() {
             pattern.into()
         } else {
-            self.rest.canonical(pattern)
+            self.fallback.canonical(pattern)
         }
     }
 
     fn by_sdk_name(&self, service: &str, operation: &str) -> Option<Operation> {
-        self.rest.by_sdk_name(service, operation)
+        self.fallback.by_sdk_name(service, operation)
     }
 
     fn guess(&self, verb: &str, words: &str) -> Option<Operation> {
-        self.rest.guess(verb, words)
+        self.fallback.guess(verb, words)
     }
 
     fn serves_host(&self, host: &str) -> bool {
-        self.at_host(host).is_some() || self.rest.serves_host(host)
+        self.at_host(host).is_some() || self.fallback.serves_host(host)
     }
 
     fn is_signed(&self, request: &Request<Bytes>) -> bool {
-        self.rest.is_signed(request)
+        self.fallback.is_signed(request)
     }
 
     fn identify(&self, request: &Request<Bytes>) -> Option<Call> {
         match self.at_host(request.uri().host().unwrap_or_default()) {
             Some(api) => Some(api.identify(request)),
-            None => self.rest.identify(request),
+            None => self.fallback.identify(request),
         }
     }
 
     fn invocation_id<'a>(&self, request: &'a Request<Bytes>) -> Option<&'a str> {
-        self.rest.invocation_id(request)
+        self.fallback.invocation_id(request)
     }
 
     fn new_client_key(&self) -> ClientKey {
-        self.rest.new_client_key()
+        self.fallback.new_client_key()
     }
 
     fn client_environment(&self, key: &ClientKey, region: &str, ca_bundle: &Path) -> Environment {
-        self.rest.client_environment(key, region, ca_bundle)
+        self.fallback.client_environment(key, region, ca_bundle)
     }
 
     fn async_writes(&self) -> &dyn AsyncWrites {
-        self.rest.async_writes()
+        self.fallback.async_writes()
     }
 }

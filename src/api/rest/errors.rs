@@ -21,17 +21,23 @@ fn code_of(status: u16) -> String {
     reason.map_or_else(|| status.to_string(), |reason| reason.replace(' ', ""))
 }
 
+/// The error with this code. Unless a status is given, the error has the one that its code spells.
 pub fn named(code: &str, message: Option<&str>, status: Option<u16>) -> ApiError {
-    let own = (400..600)
-        .find(|status| status.to_string() == code || squashed(&code_of(*status)) == squashed(code));
-    let status = status
-        .or(own)
-        .unwrap_or(if code == "AlreadyExists" { 409 } else { 400 });
     ApiError {
-        status,
+        status: status.unwrap_or_else(|| status_of(code)),
         code: code.into(),
         message: message.unwrap_or("injected by stackquake").into(),
     }
+}
+
+/// The status for a code, such as 404 for `NotFound` or for `404`.
+fn status_of(code: &str) -> u16 {
+    for status in 400..600 {
+        if status.to_string() == code || squashed(&code_of(status)) == squashed(code) {
+            return status;
+        }
+    }
+    if code == "AlreadyExists" { 409 } else { 400 }
 }
 
 pub fn standard(kind: StandardError) -> Option<ApiError> {
@@ -69,39 +75,41 @@ pub fn encode(target: &Target, error: &ApiError) -> Response<Bytes> {
     response
 }
 
+/// Reads an error. The target's list of codes by message goes before a code in the body, and that before the status.
 pub fn decode(target: &Target, response: &Response<Bytes>) -> ApiError {
-    let (status, body) = (response.status().as_u16(), body::decode(response.body()));
-    let part = |name: &str| {
-        part(&target.error_body, &body, name)
-            .map(plain_text)
-            .filter(|it| !it.is_empty())
-    };
-    let message = shortened(
-        &one_line(&part("message").unwrap_or_else(|| leaves(&body).join(" "))),
-        LONGEST_MESSAGE,
-    );
+    let status = response.status().as_u16();
+    let body = body::decode(response.body());
+    let message = text_of_part(target, &body, "message").unwrap_or_else(|| leaves(&body).join(" "));
+    let message = shortened(&one_line(&message), LONGEST_MESSAGE);
     let listed = target
         .error_codes
         .iter()
-        .find(|(_, glob)| glob.matches(&message))
-        .map(|(code, _)| code.clone());
+        .find(|(_, glob)| glob.matches(&message));
+    let code = match listed {
+        Some((code, _)) => code.clone(),
+        None => text_of_part(target, &body, "code").unwrap_or_else(|| code_of(status)),
+    };
     ApiError {
         status,
-        code: listed
-            .or_else(|| part("code"))
-            .unwrap_or_else(|| code_of(status)),
+        code,
         message,
     }
+}
+
+/// The text that an error's body has for a placeholder of the target's form, unless that text is empty.
+fn text_of_part(target: &Target, body: &Value, name: &str) -> Option<String> {
+    let value = part(&target.error_body, body, name)?;
+    Some(plain_text(value)).filter(|text| !text.is_empty())
 }
 
 /// What a body holds in the place where the form has this placeholder.
 fn part<'a>(form: &Value, body: &'a Value, name: &str) -> Option<&'a Value> {
     match form {
-        Value::String(text) => (text.starts_with("{{") && squashed(text) == name).then_some(body),
+        Value::String(text) if text.starts_with("{{") && squashed(text) == name => Some(body),
         Value::Array(items) => items
             .iter()
             .enumerate()
-            .find_map(|(at, item)| part(item, body.get(at)?, name)),
+            .find_map(|(index, item)| part(item, body.get(index)?, name)),
         Value::Object(members) => members
             .iter()
             .find_map(|(key, item)| part(item, body.get(key)?, name)),

@@ -1,12 +1,12 @@
 //! Names and decodes the requests that one case sends to one target.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use http::Request;
 use http::header::CONTENT_TYPE;
-use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
@@ -14,9 +14,11 @@ use super::operation::RestOperation;
 use super::routes::{self, Names, Routes};
 use super::{body, kubernetes};
 use crate::api::operation::{ApiOperation, Call};
-use crate::support::spool;
-use crate::support::{members, plain_text};
+use crate::support::{members, plain_text, spool};
 use crate::target::{Calls, Target};
+
+/// The members, in lower case, in which a body may name its object.
+const NAMING_MEMBERS: [&str; 5] = ["id", "name", "key", "slug", "uuid"];
 
 /// What a target and its server say about their API.
 #[derive(Default)]
@@ -34,13 +36,8 @@ impl Description {
         base: Option<&str>,
         programs: Vec<PathBuf>,
     ) -> Self {
-        let routes = Routes::new(
-            target
-                .paths
-                .iter()
-                .cloned()
-                .chain(routes::described(openapi, base)),
-        );
+        let listed = target.paths.iter().cloned();
+        let routes = Routes::new(listed.chain(routes::described(openapi, base)));
         Self {
             routes,
             programs,
@@ -67,12 +64,11 @@ impl RestApi {
         prefix: &str,
         region: &str,
     ) -> Arc<Self> {
-        let (target, prefix, region) = (target.clone(), prefix.into(), region.into());
         Arc::new(Self {
-            target,
+            target: target.clone(),
             description,
-            prefix,
-            region,
+            prefix: prefix.into(),
+            region: region.into(),
             written: Mutex::default(),
             stores: Mutex::default(),
         })
@@ -90,28 +86,12 @@ impl RestApi {
         if !spool::decodable(request.body()).is_empty() {
             params.insert("body".into(), self.decode_body(request));
         }
-        let (mut operation, params) = (
-            RestOperation::new(&self.target, request.method().as_str(), &template),
-            params.into(),
-        );
-        let is_among = |all: &[Calls]| {
-            all.iter()
-                .any(|calls| calls.include(operation.name(), &params))
-        };
-        let (is_stream, is_housekeeping) = (
-            is_among(&self.target.streams),
-            is_among(&self.target.housekeeping),
-        );
-        (operation.is_stream, operation.is_housekeeping) =
-            (is_stream, is_stream || is_housekeeping);
-        let values = operation.path_values(&params);
-        operation.within = self
-            .stores
-            .lock()
-            .iter()
-            .filter(|(name, _)| values.contains(name))
-            .map(|(_, rule)| *rule)
-            .collect();
+        let params = Value::from(params);
+        let mut operation = RestOperation::new(&self.target, request.method().as_str(), &template);
+        operation.is_stream = is_among(&self.target.streams, &operation, &params);
+        operation.is_housekeeping =
+            operation.is_stream || is_among(&self.target.housekeeping, &operation, &params);
+        operation.within = self.secret_rules_for(&operation.path_values(&params));
         Call {
             operation: Arc::new(operation),
             params,
@@ -120,28 +100,33 @@ impl RestApi {
         }
     }
 
-    /// Remembers the names in a write that succeeded, so that they are known in later paths.
-    pub fn note_write(&self, operation: &RestOperation, params: &Value, output: &Value) {
-        for (index, rule) in self.target.secrets.iter().enumerate() {
-            if rule
-                .within
-                .as_ref()
-                .is_some_and(|writes| writes.include(operation.name(), params))
-            {
-                self.stores.lock().extend(
-                    operation
-                        .path_values(params)
-                        .pop()
-                        .map(|name| (name, index)),
-                );
+    /// The indexes of the secret rules that hold because a path names a store of secrets.
+    fn secret_rules_for(&self, path_values: &[String]) -> Vec<usize> {
+        let mut rules = Vec::new();
+        for (store, rule) in self.stores.lock().iter() {
+            if path_values.contains(store) {
+                rules.push(*rule);
             }
         }
-        let given = given_names(&params["body"])
-            .into_iter()
-            .chain(given_names(output))
-            .map(|(_, name)| name);
+        rules
+    }
+
+    /// Remembers the names in a write that succeeded, so that they are known in later paths.
+    pub fn note_write(&self, operation: &RestOperation, params: &Value, output: &Value) {
+        let path_values = operation.path_values(params);
+        for (index, rule) in self.target.secrets.iter().enumerate() {
+            if let Some(writes) = &rule.within
+                && writes.include(operation.name(), params)
+                && let Some(store) = path_values.last()
+            {
+                self.stores.lock().push((store.clone(), index));
+            }
+        }
+        let mut given = given_names(&params["body"]);
+        given.extend(given_names(output));
+        let given = given.into_iter().map(|(_, name)| name);
         let mut written = self.written.lock();
-        for name in given.chain(operation.path_values(params)) {
+        for name in given.chain(path_values) {
             if !written.contains(&name) {
                 written.push(name);
             }
@@ -149,45 +134,54 @@ impl RestApi {
     }
 
     fn decode_body(&self, request: &Request<Bytes>) -> Value {
-        if request
-            .headers()
-            .get(CONTENT_TYPE)
-            .is_none_or(|it| it != kubernetes::CONTENT_TYPE)
-        {
+        let content_type = request.headers().get(CONTENT_TYPE);
+        let is_protobuf = content_type.is_some_and(|header| header == kubernetes::CONTENT_TYPE);
+        if !is_protobuf {
             return body::decode(request.body());
         }
-        let Description {
-            messages, programs, ..
-        } = &*self.description;
-        messages
-            .get_or_init(|| kubernetes::Messages::within(programs))
-            .decode(request.body())
-            .unwrap_or_default()
+        let description = &self.description;
+        let messages = description
+            .messages
+            .get_or_init(|| kubernetes::Messages::within(&description.programs));
+        messages.decode(request.body()).unwrap_or_default()
     }
+}
+
+fn is_among(list: &[Calls], operation: &RestOperation, params: &Value) -> bool {
+    list.iter()
+        .any(|calls| calls.include(operation.name(), params))
 }
 
 /// The members near the top of a body that may name its object, each in lower case and with its value.
 pub fn given_names(body: &Value) -> Vec<(String, String)> {
-    let near = members(body)
-        .into_iter()
-        .filter(|(path, value)| path.len() <= 2 && (value.is_string() || value.is_u64()));
-    let named =
-        near.filter_map(|(path, value)| Some((path.last()?.to_lowercase(), plain_text(value))));
-    named
-        .filter(|(member, value)| {
-            ["id", "name", "key", "slug", "uuid"].contains(&member.as_str()) && !value.is_empty()
-        })
-        .collect()
+    let mut names = Vec::new();
+    for (path, value) in members(body) {
+        let ([member] | [_, member]) = &path[..] else {
+            continue;
+        };
+        let member = member.to_lowercase();
+        let may_be_name = (value.is_string() && value != "") || value.is_u64();
+        if may_be_name && NAMING_MEMBERS.contains(&member.as_str()) {
+            names.push((member, plain_text(value)));
+        }
+    }
+    names
 }
 
+/// A query as an object that is sorted by name. A name that comes more than once has a list of values.
 fn decode_query(query: &str) -> Value {
-    let pairs = form_urlencoded::parse(query.as_bytes())
-        .into_owned()
-        .sorted_by(|one, other| one.0.cmp(&other.0));
+    let mut values_by_name = BTreeMap::<String, Vec<Value>>::new();
+    for (name, value) in form_urlencoded::parse(query.as_bytes()).into_owned() {
+        values_by_name.entry(name).or_default().push(value.into());
+    }
     let mut members = Map::new();
-    for (name, values) in &pairs.chunk_by(|(name, _)| name.clone()) {
-        let values = values.map(|(_, value)| Value::from(value));
-        members.insert(name, values.exactly_one().unwrap_or_else(Iterator::collect));
+    for (name, mut values) in values_by_name {
+        let value = if values.len() == 1 {
+            values.remove(0)
+        } else {
+            values.into()
+        };
+        members.insert(name, value);
     }
     members.into()
 }

@@ -31,6 +31,7 @@ const INLINE: [&str; 7] = [
 pub struct Messages(DescriptorPool);
 
 impl Messages {
+    /// The messages that these Go programs describe.
     pub fn within(programs: &[PathBuf]) -> Self {
         let mut waiting = programs
             .iter()
@@ -41,12 +42,7 @@ impl Messages {
         // A file is accepted only after the files that it imports.
         loop {
             let before = waiting.len();
-            waiting.retain(|file| {
-                file.dependency
-                    .iter()
-                    .any(|name| pool.get_file_by_name(name).is_none())
-                    || pool.add_file_descriptor_proto(file.clone()).is_err()
-            });
+            waiting.retain(|file| !try_to_add(&mut pool, file));
             if waiting.len() == before {
                 return Self(pool);
             }
@@ -66,12 +62,21 @@ impl Messages {
         let message = names.iter().find_map(|name| {
             self.0
                 .all_messages()
-                .find(|it| it.full_name().ends_with(name))
+                .find(|message| message.full_name().ends_with(name))
         })?;
         Some(object(
             &DynamicMessage::decode(message, &*envelope.raw).ok()?,
         ))
     }
+}
+
+/// Adds a file to the pool if its imports are there, and says whether the pool took it.
+fn try_to_add(pool: &mut DescriptorPool, file: &FileDescriptorProto) -> bool {
+    let has_imports = file
+        .dependency
+        .iter()
+        .all(|name| pool.get_file_by_name(name).is_some());
+    has_imports && pool.add_file_descriptor_proto(file.clone()).is_ok()
 }
 
 #[derive(Message)]
@@ -90,26 +95,29 @@ struct TypeMeta {
     kind: String,
 }
 
+/// The descriptors of Kubernetes's messages that a Go program holds.
 fn descriptors(program: &PathBuf) -> Vec<FileDescriptorProto> {
     let bytes = std::fs::read(program).unwrap_or_default();
-    let unpacked = |start: usize| {
-        let mut plain = Vec::new();
-        flate2::bufread::GzDecoder::new(&bytes[start..])
-            .take(LARGEST_DESCRIPTOR)
-            .read_to_end(&mut plain)
-            .ok()?;
-        let mut file = FileDescriptorProto::decode(&*plain)
-            .ok()
-            .filter(|it| it.package().starts_with("k8s.io"))?;
-        // The other imports only give options to Go's code generator.
-        file.dependency.retain(|name| name.starts_with("k8s.io"));
-        Some(file)
-    };
     memchr::memmem::find_iter(&bytes, &GZIP_START)
-        .filter_map(unpacked)
+        .filter_map(|start| unpack_descriptor(&bytes[start..]))
         .collect()
 }
 
+/// The descriptor in the gzip stream that these bytes start with, if it is one of Kubernetes's.
+fn unpack_descriptor(bytes: &[u8]) -> Option<FileDescriptorProto> {
+    let mut plain = Vec::new();
+    let mut decoder = flate2::bufread::GzDecoder::new(bytes).take(LARGEST_DESCRIPTOR);
+    decoder.read_to_end(&mut plain).ok()?;
+    let mut file = FileDescriptorProto::decode(&*plain).ok()?;
+    if !file.package().starts_with("k8s.io") {
+        return None;
+    }
+    // The other imports only give options to Go's code generator.
+    file.dependency.retain(|name| name.starts_with("k8s.io"));
+    Some(file)
+}
+
+/// A message as JSON. Kubernetes writes a few types of message as scalars.
 fn object(message: &DynamicMessage) -> Value {
     let mut members = Map::new();
     for (field, value) in message.fields() {
@@ -118,7 +126,9 @@ fn object(message: &DynamicMessage) -> Value {
             Value::Null => {}
             Value::String(text) if text.is_empty() => {}
             Value::Object(inner) if INLINE.contains(&field.name()) => members.extend(inner),
-            value => drop(members.insert(field.name().into(), value)),
+            value => {
+                members.insert(field.name().into(), value);
+            }
         }
     }
     let mut take = |name: &str| members.remove(name).unwrap_or_default();
@@ -158,7 +168,7 @@ fn json(field: &Field) -> Value {
         Field::Map(entries) => entries
             .iter()
             .sorted_by_key(|(key, _)| *key)
-            .map(|(key, it)| (name(key), json(it)))
+            .map(|(key, value)| (name(key), json(value)))
             .collect(),
     }
 }

@@ -18,12 +18,12 @@ use crate::api::operation::{
 };
 use crate::history::FEWEST_SECRET_DIGITS;
 use crate::support::{members, plain_text};
-use crate::target::SecretRule;
 use crate::target::Target;
 
 pub const METHODS: [&str; 8] = [
     "GET", "HEAD", "LIST", "OPTIONS", "POST", "PUT", "PATCH", "DELETE",
 ];
+/// This many of the first `METHODS` are reads.
 const READING: usize = 4;
 
 #[derive(Clone)]
@@ -45,11 +45,10 @@ impl std::fmt::Debug for RestOperation {
 
 impl RestOperation {
     pub fn new(target: &Arc<Target>, method: &str, template: &str) -> Self {
-        let (name, route) = (format!("{method} {template}"), Route::new(template));
         Self {
             target: target.clone(),
-            name,
-            route,
+            name: format!("{method} {template}"),
+            route: Route::new(template),
             is_housekeeping: false,
             is_stream: false,
             within: Vec::new(),
@@ -72,16 +71,43 @@ impl RestOperation {
             .collect()
     }
 
+    /// The error for a name that is none of the operation's parameters.
     fn unknown_member(&self, name: &str) -> Option<NameError> {
         let members = self
             .route
             .parameters()
             .chain(["query", "body"])
             .collect_vec();
-        (name != "*" && !members.contains(&name)).then(|| NameError {
+        if name == "*" || members.contains(&name) {
+            return None;
+        }
+        Some(NameError {
             message: format!("{} has no parameter `{name}`", self.call()),
             hint: Some(format!("it has `{}`", members.join("`, `"))),
         })
+    }
+
+    /// The patterns of the dotted paths at which this call's parameters and output have secrets.
+    fn secret_places(&self) -> Vec<&WildMatch> {
+        let mut places = Vec::new();
+        for (index, rule) in self.target.secrets.iter().enumerate() {
+            let is_in_scope = rule.within.is_none() || self.within.contains(&index);
+            if is_in_scope && rule.calls.have_name(&self.name) {
+                places.extend(&rule.at);
+            }
+        }
+        places
+    }
+
+    /// The content type and the bytes of a request's body. A patch's type depends on the form of the patch.
+    fn encode_body(&self, value: &Value) -> (&'static str, Bytes) {
+        let (usual_type, bytes) = body::encode(value);
+        let content_type = match (self.method(), value) {
+            ("PATCH", Value::Array(_)) => "application/json-patch+json",
+            ("PATCH", Value::Object(_)) => "application/merge-patch+json",
+            _ => usual_type,
+        };
+        (content_type, bytes)
     }
 }
 
@@ -123,22 +149,14 @@ impl ApiOperation for RestOperation {
     }
 
     fn identifiers<'a>(&self, params: &'a Value) -> Vec<(String, &'a str)> {
-        let in_path = self
-            .route
-            .parameters()
-            .map(|name| (name.to_owned(), &params[name]));
-        let names = members(params).into_iter().filter(|(path, _)| {
-            path[0] == "body"
-                && path.len() <= 3
-                && path[path.len() - 1].eq_ignore_ascii_case("name")
-        });
-        let in_body = names
-            .min_by_key(|(path, _)| path.len())
-            .map(|(path, value)| (path.join("."), value));
-        in_path
-            .chain(in_body)
-            .filter_map(|(path, value)| Some((path, value.as_str()?)))
-            .collect()
+        let mut identifiers = Vec::new();
+        for name in self.route.parameters() {
+            if let Some(text) = params[name].as_str() {
+                identifiers.push((name.to_owned(), text));
+            }
+        }
+        identifiers.extend(name_in_body(params));
+        identifiers
     }
 
     fn writer(&self) -> Option<Operation> {
@@ -147,18 +165,17 @@ impl ApiOperation for RestOperation {
     }
 
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError> {
-        let first = path.first().filter(|_| direction == Direction::Input);
-        first
-            .and_then(|name| self.unknown_member(name))
-            .map_or(Ok(()), Err)
+        if direction == Direction::Input
+            && let Some(name) = path.first()
+            && let Some(error) = self.unknown_member(name)
+        {
+            return Err(error);
+        }
+        Ok(())
     }
 
     fn check_params(&self, params: &Value) -> Result<(), ParamError> {
-        for name in params
-            .as_object()
-            .into_iter()
-            .flat_map(|members| members.keys())
-        {
+        for (name, _) in params.as_object().into_iter().flatten() {
             if let Some(NameError { message, hint }) = self.unknown_member(name) {
                 return Err(ParamError {
                     path: vec![name.clone()],
@@ -167,14 +184,14 @@ impl ApiOperation for RestOperation {
                 });
             }
         }
-        self.route
-            .path(params)
-            .map(drop)
-            .map_err(|name| ParamError {
+        if let Err(name) = self.route.path(params) {
+            return Err(ParamError {
                 path: Vec::new(),
                 message: format!("{} needs `{name}`", self.call()),
                 hint: Some(format!("add `{name}: ...` to `params`")),
-            })
+            });
+        }
+        Ok(())
     }
 
     fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String) {
@@ -182,27 +199,17 @@ impl ApiOperation for RestOperation {
             *value = json!({});
             return;
         }
-        let holds = |(index, rule): &(usize, &SecretRule)| {
-            rule.calls.have_name(&self.name)
-                && (rule.within.is_none() || self.within.contains(index))
-        };
-        let places = self
-            .target
-            .secrets
-            .iter()
-            .enumerate()
-            .filter(holds)
-            .flat_map(|(_, rule)| &rule.at)
-            .collect_vec();
+        let places = self.secret_places();
         let Value::Object(members) = value else {
-            return hide(value, "", &places, mask);
+            hide(value, "", &places, mask);
+            return;
         };
-        // A path names an object, even where its parameter is called `key`.
-        for (name, member) in members
-            .iter_mut()
-            .filter(|(name, _)| direction == Direction::Output || !self.requires(name))
-        {
-            hide(member, name, &places, mask);
+        for (name, member) in members {
+            // A path names an object, even where its parameter is called `key`.
+            let is_in_path = direction == Direction::Input && self.requires(name);
+            if !is_in_path {
+                hide(member, name, &places, mask);
+            }
         }
     }
 
@@ -215,8 +222,11 @@ impl ApiOperation for RestOperation {
     }
 
     fn own_error(&self, kind: StandardError) -> Option<ApiError> {
-        errors::standard(kind)
-            .filter(|_| kind == StandardError::NotFound && self.route.parameters().next().is_some())
+        let names_an_object = self.route.parameters().next().is_some();
+        if kind == StandardError::NotFound && names_an_object {
+            return errors::standard(kind);
+        }
+        None
     }
 
     fn known_conflict(&self) -> Option<ApiError> {
@@ -232,42 +242,23 @@ impl ApiOperation for RestOperation {
             .route
             .path(params)
             .map_err(|name| failed(format!("`{name}` is missing")))?;
-        let mut query = form_urlencoded::Serializer::new(String::new());
-        for (name, value) in params["query"].as_object().into_iter().flatten() {
-            let values = value
-                .as_array()
-                .map_or(std::slice::from_ref(value), Vec::as_slice);
-            query.extend_pairs(values.iter().map(|value| (name, plain_text(value))));
-        }
-        let query = Some(query.finish())
-            .filter(|it| !it.is_empty())
-            .map(|it| format!("?{it}"));
-        let uri = format!(
-            "https://{}{path}{}",
-            self.target.host(),
-            query.unwrap_or_default()
-        );
+        let query = query_string(&params["query"]);
+        let uri = format!("https://{}{path}{query}", self.target.host());
         let request = Request::builder()
             .method(self.method())
             .uri(uri)
             .header(ACCEPT, "application/json");
-        let request = match (&params["body"], body::encode(&params["body"])) {
-            (Value::Null, _) => request.body(Bytes::new()),
-            (value, (content_type, bytes)) => {
-                let content_type = match (self.method(), value) {
-                    ("PATCH", Value::Array(_)) => "application/json-patch+json",
-                    ("PATCH", Value::Object(_)) => "application/merge-patch+json",
-                    _ => content_type,
-                };
-                request.header(CONTENT_TYPE, content_type).body(bytes)
-            }
+        let request = if params["body"].is_null() {
+            request.body(Bytes::new())
+        } else {
+            let (content_type, bytes) = self.encode_body(&params["body"]);
+            request.header(CONTENT_TYPE, content_type).body(bytes)
         };
-        let (operation, signing_name) = (Arc::new(self.clone()), self.target.name.clone());
         let call = Call {
-            operation,
+            operation: Arc::new(self.clone()),
             params: params.clone(),
             region: region.into(),
-            signing_name,
+            signing_name: self.target.name.clone(),
         };
         Ok((request.map_err(|error| failed(error.to_string()))?, call))
     }
@@ -276,11 +267,13 @@ impl ApiOperation for RestOperation {
         &self,
         response: &Response<Bytes>,
     ) -> Result<Result<Value, ApiError>, CodecError> {
-        Ok(match response.status() {
-            status if !status.is_success() => Err(errors::decode(&self.target, response)),
-            _ if response.body().is_empty() || self.is_housekeeping => Ok(json!({})),
-            _ => Ok(body::decode(response.body())),
-        })
+        if !response.status().is_success() {
+            return Ok(Err(errors::decode(&self.target, response)));
+        }
+        if response.body().is_empty() || self.is_housekeeping {
+            return Ok(Ok(json!({})));
+        }
+        Ok(Ok(body::decode(response.body())))
     }
 
     fn encode_response(&self, output: &Value) -> Result<Response<Bytes>, CodecError> {
@@ -298,13 +291,12 @@ impl ApiOperation for RestOperation {
         output: &Value,
     ) -> Result<Response<Bytes>, CodecError> {
         let mut response = self.encode_response(output)?;
-        let own = real
-            .headers()
-            .iter()
-            .filter(|(name, _)| ![CONTENT_LENGTH, CONTENT_TYPE, ETAG].contains(name));
-        response
-            .headers_mut()
-            .extend(own.map(|(name, value)| (name.clone(), value.clone())));
+        for (name, value) in real.headers() {
+            let describes_real_body = [CONTENT_LENGTH, CONTENT_TYPE, ETAG].contains(name);
+            if !describes_real_body {
+                response.headers_mut().append(name, value.clone());
+            }
+        }
         if real.status().is_success() && !real.body().is_empty() {
             *response.status_mut() = real.status();
         }
@@ -316,21 +308,48 @@ impl ApiOperation for RestOperation {
     }
 }
 
+/// The `name` that is nearest to the top of a request's body, and at most two levels down, with its dotted path.
+fn name_in_body(params: &Value) -> Option<(String, &str)> {
+    let names = members(params).into_iter().filter(|(path, _)| {
+        path[0] == "body" && path.len() <= 3 && path[path.len() - 1].eq_ignore_ascii_case("name")
+    });
+    let (path, value) = names.min_by_key(|(path, _)| path.len())?;
+    Some((path.join("."), value.as_str()?))
+}
+
+/// The query of a URL with its `?`, or nothing. A name whose value is a list comes once for each item.
+fn query_string(query: &Value) -> String {
+    let mut form = form_urlencoded::Serializer::new(String::new());
+    for (name, value) in query.as_object().into_iter().flatten() {
+        let items = match value {
+            Value::Array(items) => items.as_slice(),
+            _ => std::slice::from_ref(value),
+        };
+        for item in items {
+            form.append_pair(name, &plain_text(item));
+        }
+    }
+    let form = form.finish();
+    if form.is_empty() {
+        form
+    } else {
+        format!("?{form}")
+    }
+}
+
 /// Masks each string and each long number whose dotted path, which leaves out the positions in lists, fits one of `places`.
 fn hide(value: &mut Value, path: &str, places: &[&WildMatch], mask: &dyn Fn(&str) -> String) {
     let is_secret = || places.iter().any(|place| place.matches(path));
     match value {
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| hide(item, path, places, mask)),
+        Value::Array(items) => {
+            for item in items {
+                hide(item, path, places, mask);
+            }
+        }
         Value::Object(members) => {
             for (name, member) in members {
-                hide(
-                    member,
-                    format!("{path}.{name}").trim_start_matches('.'),
-                    places,
-                    mask,
-                );
+                let path = format!("{path}.{name}");
+                hide(member, path.trim_start_matches('.'), places, mask);
             }
         }
         Value::String(text) if !text.is_empty() && is_secret() => *text = mask(text),

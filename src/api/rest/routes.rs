@@ -29,84 +29,96 @@ enum Segment {
     Parameter(String),
 }
 
+impl Segment {
+    fn new(text: &str) -> Self {
+        let in_braces = text
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'));
+        match in_braces {
+            Some(name) => Self::Parameter(name.into()),
+            None if text == "*" => Self::Any,
+            None => Self::Word(text.into()),
+        }
+    }
+
+    /// The less that a segment can stand for, the more it weighs.
+    fn weight(&self) -> u8 {
+        match self {
+            Self::Word(_) => 3,
+            Self::Any => 2,
+            Self::Parameter(name) if holds_slashes(name) => 0,
+            Self::Parameter(_) => 1,
+        }
+    }
+
+    fn fits(&self, text: &str) -> bool {
+        match self {
+            Self::Word(word) => word == text,
+            Self::Any | Self::Parameter(_) => !text.is_empty(),
+        }
+    }
+}
+
+/// A path template, such as `/roles/{name}`.
 #[derive(Clone, Debug)]
 pub struct Route(Vec<Segment>);
 
 impl Route {
     pub fn new(template: &str) -> Self {
-        let segment = |text: &str| match text
-            .strip_prefix('{')
-            .and_then(|rest| rest.strip_suffix('}'))
-        {
-            Some(name) => Segment::Parameter(name.into()),
-            None if text == "*" => Segment::Any,
-            None => Segment::Word(text.into()),
-        };
-        Self(template.split('/').skip(1).map(segment).collect())
+        Self(template.split('/').skip(1).map(Segment::new).collect())
     }
 
     pub fn parameters(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.0.iter().filter_map(|it| {
-            if let Segment::Parameter(name) = it {
-                Some(name.as_str())
-            } else {
-                None
-            }
+        self.0.iter().filter_map(|segment| match segment {
+            Segment::Parameter(name) => Some(name.as_str()),
+            Segment::Word(_) | Segment::Any => None,
         })
     }
 
     /// The path for these parameters, or the name of one that is missing.
     pub fn path(&self, params: &Value) -> Result<String, String> {
-        let spelt = |segment: &Segment| match segment {
-            Segment::Word(word) => Ok(format!("/{word}")),
-            Segment::Any => Ok("/*".to_owned()),
-            Segment::Parameter(name) => match &params[name] {
-                Value::Null => Err(name.clone()),
-                value => Ok(format!("/{}", escaped(&plain_text(value)))),
-            },
-        };
-        self.0.iter().map(spelt).collect()
+        let mut path = String::new();
+        for segment in &self.0 {
+            path.push('/');
+            match segment {
+                Segment::Word(word) => path += word,
+                Segment::Any => path.push('*'),
+                Segment::Parameter(name) if params[name].is_null() => return Err(name.clone()),
+                Segment::Parameter(name) => path += &escaped(&plain_text(&params[name])),
+            }
+        }
+        Ok(path)
     }
 
     /// A route says more about a path if it has more words, and if they come earlier.
     fn precision(&self) -> (usize, Vec<u8>) {
-        let weight = |segment: &Segment| match segment {
-            Segment::Word(_) => 3,
-            Segment::Any => 2,
-            Segment::Parameter(name) => u8::from(!holds_slashes(name)),
-        };
-        (
-            self.0
-                .iter()
-                .filter(|it| matches!(it, Segment::Word(_)))
-                .count(),
-            self.0.iter().map(weight).collect(),
-        )
+        let words = self
+            .0
+            .iter()
+            .filter(|segment| matches!(segment, Segment::Word(_)));
+        let weights = self.0.iter().map(Segment::weight);
+        (words.count(), weights.collect())
     }
 
     /// The text that each segment of the route stands for. The first parameter that may hold slashes takes what is spare.
     fn fit(&self, path: &[String]) -> Option<Vec<String>> {
-        let (mut spare, mut rest) = (path.len().checked_sub(self.0.len())?, path);
+        let mut spare = path.len().checked_sub(self.0.len())?;
+        let mut rest = path;
         let mut texts = Vec::new();
         for segment in &self.0 {
-            let is_wide = matches!(segment, Segment::Parameter(name) if holds_slashes(name));
-            let (own, later) = rest.split_at(
-                1 + if is_wide {
-                    std::mem::take(&mut spare)
-                } else {
-                    0
-                },
-            );
-            let text = own.join("/");
-            let fits = if let Segment::Word(word) = segment {
-                *word == text
-            } else {
-                !text.is_empty()
-            };
-            texts.push(fits.then_some(text)?);
-            rest = later;
+            let mut width = 1;
+            if matches!(segment, Segment::Parameter(name) if holds_slashes(name)) {
+                width += spare;
+                spare = 0;
+            }
+            let text = rest[..width].join("/");
+            if !segment.fits(&text) {
+                return None;
+            }
+            texts.push(text);
+            rest = &rest[width..];
         }
-        rest.is_empty().then_some(texts)
+        if rest.is_empty() { Some(texts) } else { None }
     }
 }
 
@@ -129,6 +141,16 @@ pub struct Names<'a> {
     pub written: &'a [String],
 }
 
+impl Names<'_> {
+    /// Whether a segment of a path names an object. In a path that a route describes, only the case's prefix shows that.
+    fn include(&self, text: &String, is_described: bool) -> bool {
+        if !self.prefix.is_empty() && text.contains(self.prefix) {
+            return true;
+        }
+        !is_described && (GENERATED.is_match(text) || self.written.contains(text))
+    }
+}
+
 impl Routes {
     pub fn new(templates: impl IntoIterator<Item = String>) -> Self {
         let routes = templates.into_iter().map(|template| Route::new(&template));
@@ -148,15 +170,12 @@ impl Routes {
             .find_map(|route| route.fit(&path).map(|texts| (route.0.clone(), texts)));
         let is_described = described.is_some();
         let (route, texts) = described.unwrap_or_else(|| (vec![Segment::Any; path.len()], path));
-        let is_name = |text: &String| {
-            !names.prefix.is_empty() && text.contains(names.prefix)
-                || !is_described && (GENERATED.is_match(text) || names.written.contains(text))
-        };
-        let (mut template, mut params) = (String::new(), Map::new());
+        let mut template = String::new();
+        let mut params = Map::new();
         for (segment, text) in route.into_iter().zip(texts) {
             let name = match segment {
                 Segment::Parameter(name) => name,
-                Segment::Any if is_name(&text) => "id".to_owned(),
+                Segment::Any if names.include(&text, is_described) => "id".to_owned(),
                 Segment::Any | Segment::Word(_) => {
                     template += &format!("/{}", escaped(&text));
                     continue;
@@ -176,40 +195,42 @@ impl Routes {
 
 /// Splits a path at its slashes, but keeps a name that the case has written with slashes in one piece.
 fn segments(path: &str, written: &[String]) -> Vec<String> {
-    let mut all = path
-        .split('/')
-        .skip(1)
-        .map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned())
-        .collect_vec();
-    for name in written
-        .iter()
-        .filter(|name| name.contains('/'))
-        .sorted_by_key(|name| name.len())
-    {
+    let mut segments = Vec::new();
+    for segment in path.split('/').skip(1) {
+        segments.push(percent_decode_str(segment).decode_utf8_lossy().into_owned());
+    }
+    let names_with_slashes = written.iter().filter(|name| name.contains('/'));
+    for name in names_with_slashes.sorted_by_key(|name| name.len()) {
         let parts = name.split('/').collect_vec();
-        if let Some(at) = all.windows(parts.len()).position(|window| window == parts) {
-            all.splice(at..at + parts.len(), [name.clone()]);
+        if let Some(start) = segments
+            .windows(parts.len())
+            .position(|window| window == parts)
+        {
+            segments.splice(start..start + parts.len(), [name.clone()]);
         }
     }
-    all
+    segments
 }
 
 /// The templates of an OpenAPI description, of version 2 or 3.
 pub fn described(document: &Value, base: Option<&str>) -> Vec<String> {
-    let server = document["servers"][0]["url"].as_str().map(|url| {
-        let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
-        &after_scheme[after_scheme.find('/').unwrap_or(after_scheme.len())..]
-    });
-    let base = base
-        .or(document["basePath"].as_str())
-        .or(server)
-        .unwrap_or_default()
-        .trim_end_matches('/');
-    let paths = document["paths"].as_object().into_iter().flatten();
-    // A client may leave out the slash that ends the path of a listing.
-    paths
-        .flat_map(|(path, _)| [path, path.trim_end_matches('/')])
-        .dedup()
-        .map(|path| format!("{base}{path}"))
-        .collect()
+    let server_path = document["servers"][0]["url"].as_str().map(path_of_url);
+    let base = base.or(document["basePath"].as_str()).or(server_path);
+    let base = base.unwrap_or_default().trim_end_matches('/');
+    let mut templates = Vec::new();
+    for (path, _) in document["paths"].as_object().into_iter().flatten() {
+        templates.push(format!("{base}{path}"));
+        // A client may leave out the slash that ends the path of a listing.
+        templates.push(format!("{base}{}", path.trim_end_matches('/')));
+    }
+    templates.dedup();
+    templates
+}
+
+fn path_of_url(url: &str) -> &str {
+    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+    match after_scheme.find('/') {
+        Some(start) => &after_scheme[start..],
+        None => "",
+    }
 }

@@ -12,7 +12,7 @@ use crate::target::file::BUILT_IN;
 use crate::vocabulary::Role;
 
 fn built_in(name: &str, openapi: Value) -> Arc<RestApi> {
-    let target = BUILT_IN.iter().find(|it| it.name == name).unwrap();
+    let target = BUILT_IN.iter().find(|target| target.name == name).unwrap();
     RestApi::new(
         target,
         Description::new(target, &openapi, None, Vec::new()).into(),

@@ -249,7 +249,9 @@ fn errors_are_the_services_own() {
     ] {
         let error = operation(call).standard_error(kind);
         assert_eq!(
-            error.as_ref().map(|it| (it.status, it.code.as_str())),
+            error
+                .as_ref()
+                .map(|error| (error.status, error.code.as_str())),
             expected,
             "{call} {kind:?}"
         );

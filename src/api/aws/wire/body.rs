@@ -53,22 +53,27 @@ pub fn unchunk(mut rest: &[u8]) -> Result<(Vec<u8>, Pairs), String> {
     loop {
         let (chunk, after) = next_chunk(rest).ok_or("the aws-chunked body is malformed")?;
         if chunk.is_empty() {
-            let trailers = String::from_utf8_lossy(after);
-            let trailers = trailers.lines().filter_map(|line| line.split_once(':'));
-            return Ok((
-                content,
-                trailers
-                    .map(|(name, value)| (name.into(), value.trim().into()))
-                    .collect(),
-            ));
+            return Ok((content, trailers(after)));
         }
         content.extend_from_slice(chunk);
         rest = after.strip_prefix(b"\r\n").unwrap_or(after);
     }
 }
 
+fn trailers(bytes: &[u8]) -> Pairs {
+    let mut trailers = Pairs::new();
+    for line in String::from_utf8_lossy(bytes).lines() {
+        if let Some((name, value)) = line.split_once(':') {
+            trailers.push((name.into(), value.trim().into()));
+        }
+    }
+    trailers
+}
+
+/// Splits off a chunk, which follows a line that gives its size in hexadecimal.
 fn next_chunk(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (line, rest) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')? + 1);
+    let line_end = bytes.iter().position(|byte| *byte == b'\n')?;
+    let (line, rest) = bytes.split_at(line_end + 1);
     let size = str::from_utf8(line).ok()?.split(';').next()?.trim();
     rest.split_at_checked(usize::from_str_radix(size, 16).ok()?)
 }

@@ -51,14 +51,12 @@ fn from_json(typed: Typed, value: &Value) -> Cbor {
         _ if typed.shape.document => untyped(value),
         (_, Value::Array(items)) => Cbor::Array(items.iter().map(encode_item).collect()),
         (_, Value::Object(entries)) => {
-            let encode =
-                |key, item| from_json(typed.field(key).unwrap_or_else(|| typed.item()), item);
-            Cbor::Map(
-                entries
-                    .iter()
-                    .map(|(key, item)| (key.as_str().into(), encode(key, item)))
-                    .collect(),
-            )
+            let mut pairs = Vec::new();
+            for (key, item) in entries {
+                let member = typed.field(key).unwrap_or_else(|| typed.item());
+                pairs.push((key.as_str().into(), from_json(member, item)));
+            }
+            Cbor::Map(pairs)
         }
         (Kind::Blob, Value::String(text)) => {
             Cbor::Bytes(BASE64_STANDARD.decode(text).unwrap_or_default())

@@ -1,8 +1,8 @@
 //! JSON bodies. The parser bounds their depth.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::message::present;
+use super::message::{Present, present};
 use super::scalar;
 use crate::api::aws::model::{Kind, Metadata, Protocol, TimeFormat, Typed};
 
@@ -26,11 +26,16 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value) -> Value {
     let encode_item = |item| encode(protocol, typed.item(), item);
     match (typed.kind(), value) {
         _ if typed.shape.document => value.clone(),
-        (Kind::Structure, Value::Object(_)) => present(typed, value)
-            .map(|(name, field, value)| {
-                (key(protocol, name, field), encode(protocol, field, value))
-            })
-            .collect(),
+        (Kind::Structure, Value::Object(_)) => {
+            let mut members = Map::new();
+            for Present { name, field, value } in present(typed, value) {
+                members.insert(
+                    key(protocol, name, field).into(),
+                    encode(protocol, field, value),
+                );
+            }
+            members.into()
+        }
         (_, Value::Object(entries)) => entries
             .iter()
             .map(|(key, item)| (key, encode_item(item)))
@@ -46,11 +51,15 @@ pub fn decode(protocol: Protocol, typed: Typed, tree: Value) -> Value {
     match (typed.kind(), tree) {
         (_, tree) if typed.shape.document || tree.is_null() => tree,
         (Kind::Structure, Value::Object(mut entries)) => {
-            let members = typed.fields().filter_map(|(name, field)| {
-                let value = entries.swap_remove(key(protocol, name, field))?;
-                (!value.is_null()).then(|| (name, decode(protocol, field, value)))
-            });
-            members.collect()
+            let mut members = Map::new();
+            for (name, field) in typed.fields() {
+                if let Some(value) = entries.swap_remove(key(protocol, name, field))
+                    && !value.is_null()
+                {
+                    members.insert(name.into(), decode(protocol, field, value));
+                }
+            }
+            members.into()
         }
         (Kind::Map, Value::Object(entries)) => entries
             .into_iter()

@@ -110,12 +110,26 @@ pub(super) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> 
         .filter(|(_, item)| !item.is_null())
 }
 
+/// A member of a structure that has a value.
+pub(super) struct Present<'a> {
+    pub name: &'a str,
+    pub field: Typed<'a>,
+    pub value: &'a Value,
+}
+
+impl<'a> Present<'a> {
+    pub fn wire_name(&self) -> &'a str {
+        self.field.wire_name(self.name)
+    }
+}
+
 /// The members of a structure that have a value.
 pub(super) fn present<'a>(
     typed: Typed<'a>,
-    value: &'a Value,
-) -> impl Iterator<Item = (&'a str, Typed<'a>, &'a Value)> {
-    typed
-        .fields()
-        .filter_map(|(name, field)| Some((name, field, value.get(name)?)))
+    structure: &'a Value,
+) -> impl Iterator<Item = Present<'a>> {
+    typed.fields().filter_map(|(name, field)| {
+        let value = structure.get(name)?;
+        Some(Present { name, field, value })
+    })
 }

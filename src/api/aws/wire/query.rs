@@ -2,39 +2,41 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::message::{MAX_DEPTH, Pairs, entries, items, present};
+use super::message::{MAX_DEPTH, Pairs, Present, entries, items, present};
 use super::scalar;
 use crate::api::aws::model::{Kind, Protocol, TimeFormat, Typed};
 
 pub const CONTENT_TYPE: &str = "application/x-www-form-urlencoded; charset=utf-8";
 
+/// A member's name in a form. EC2 uses the name that the member has in XML, with a capital.
 fn field_name(protocol: Protocol, name: &str, field: Typed) -> String {
     if protocol != Protocol::Ec2 {
         return field.element_name(name).to_owned();
     }
-    field.member.query_name.clone().unwrap_or_else(|| {
-        let mut letters = field.wire_name(name).chars();
-        letters
-            .next()
-            .map(|first| first.to_ascii_uppercase())
-            .into_iter()
-            .chain(letters)
-            .collect()
-    })
+    if let Some(query_name) = &field.member.query_name {
+        return query_name.clone();
+    }
+    let mut name = field.wire_name(name).to_owned();
+    if let Some(first_letter) = name.get_mut(..1) {
+        first_letter.make_ascii_uppercase();
+    }
+    name
 }
 
 /// The path segment, such as `member` or `entry`, that comes before the index of an item, if any.
 fn wrapper(protocol: Protocol, typed: Typed<'_>) -> Option<&str> {
-    let name = if typed.kind() == Kind::Map {
-        "entry"
-    } else {
-        typed.item().wire_name("member")
-    };
-    (protocol != Protocol::Ec2 && !typed.flattened()).then_some(name)
+    if protocol == Protocol::Ec2 || typed.flattened() {
+        return None;
+    }
+    if typed.kind() == Kind::Map {
+        return Some("entry");
+    }
+    Some(typed.item().wire_name("member"))
 }
 
+/// Adds the fields of a value to a form. `path` is the dotted name of the value, and is empty at the top.
 pub fn encode(protocol: Protocol, typed: Typed, value: &Value, path: &str, form: &mut Pairs) {
     let numbered = |index: usize| match wrapper(protocol, typed) {
         Some(wrapper) => format!("{path}.{wrapper}.{}", index + 1),
@@ -43,7 +45,7 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value, path: &str, form:
     match typed.kind() {
         Kind::Structure => {
             let dot = if path.is_empty() { "" } else { "." };
-            for (name, field, value) in present(typed, value) {
+            for Present { name, field, value } in present(typed, value) {
                 let path = format!("{path}{dot}{}", field_name(protocol, name, field));
                 encode(protocol, field, value, &path, form);
             }
@@ -59,14 +61,10 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value, path: &str, form:
         Kind::Map => {
             let (key_name, value_name) = typed.entry_names();
             for (index, (key, item)) in entries(value).enumerate() {
-                form.push((format!("{}.{key_name}", numbered(index)), key.clone()));
-                encode(
-                    protocol,
-                    typed.item(),
-                    item,
-                    &format!("{}.{value_name}", numbered(index)),
-                    form,
-                );
+                let entry = numbered(index);
+                form.push((format!("{entry}.{key_name}"), key.clone()));
+                let value_path = format!("{entry}.{value_name}");
+                encode(protocol, typed.item(), item, &value_path, form);
             }
         }
         _ => form.push((
@@ -76,6 +74,7 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value, path: &str, form:
     }
 }
 
+/// A form's fields as a tree, with one level for each step of their dotted names.
 #[derive(Default)]
 struct Node<'a> {
     text: &'a str,
@@ -85,51 +84,76 @@ struct Node<'a> {
 pub fn decode(protocol: Protocol, typed: Typed, form: &[(String, String)]) -> Value {
     let mut root = Node::default();
     for (path, text) in form {
-        let steps = path.splitn(MAX_DEPTH, '.');
-        steps
-            .fold(&mut root, |node, step| {
-                node.children.entry(step).or_default()
-            })
-            .text = text;
+        let mut node = &mut root;
+        for step in path.splitn(MAX_DEPTH, '.') {
+            node = node.children.entry(step).or_default();
+        }
+        node.text = text;
     }
     root.read(protocol, typed)
 }
 
 impl Node<'_> {
     fn read(&self, protocol: Protocol, typed: Typed) -> Value {
-        let read_item = |node: &Node| node.read(protocol, typed.item());
         match typed.kind() {
-            Kind::Structure => typed
-                .fields()
-                .filter_map(|(name, field)| {
-                    let path = field_name(protocol, name, field);
-                    let node = path
-                        .split('.')
-                        .try_fold(self, |node, step| node.children.get(step))?;
-                    Some((name, node.read(protocol, field))).filter(|(_, value)| !value.is_null())
-                })
-                .collect(),
-            Kind::List => self.numbered(protocol, typed).map(read_item).collect(),
-            Kind::Map => {
-                let (key, value) = typed.entry_names();
-                let entry = |node: &Node| {
-                    let value = read_item(node.children.get(value)?);
-                    Some((node.children.get(key)?.text.to_owned(), value))
-                };
-                self.numbered(protocol, typed).filter_map(entry).collect()
+            Kind::Structure => self.read_structure(protocol, typed),
+            Kind::List => {
+                let items = self.numbered(protocol, typed);
+                items
+                    .map(|item| item.read(protocol, typed.item()))
+                    .collect()
             }
+            Kind::Map => self.read_map(protocol, typed),
             _ => scalar::read(typed, self.text),
         }
     }
 
+    fn read_structure(&self, protocol: Protocol, typed: Typed) -> Value {
+        let mut members = Map::new();
+        for (name, field) in typed.fields() {
+            let Some(node) = self.descendant(&field_name(protocol, name, field)) else {
+                continue;
+            };
+            let value = node.read(protocol, field);
+            if !value.is_null() {
+                members.insert(name.into(), value);
+            }
+        }
+        members.into()
+    }
+
+    fn read_map(&self, protocol: Protocol, typed: Typed) -> Value {
+        let (key_name, value_name) = typed.entry_names();
+        let mut map = Map::new();
+        for entry in self.numbered(protocol, typed) {
+            if let Some(key) = entry.children.get(key_name)
+                && let Some(value) = entry.children.get(value_name)
+            {
+                map.insert(key.text.into(), value.read(protocol, typed.item()));
+            }
+        }
+        map.into()
+    }
+
+    fn descendant(&self, dotted_path: &str) -> Option<&Self> {
+        let mut node = self;
+        for step in dotted_path.split('.') {
+            node = node.children.get(step)?;
+        }
+        Some(node)
+    }
+
+    /// The items of a list, or the entries of a map, in the order of their numbers.
     fn numbered(&self, protocol: Protocol, typed: Typed) -> impl Iterator<Item = &Self> {
         let parent = wrapper(protocol, typed)
             .and_then(|name| self.children.get(name))
             .unwrap_or(self);
-        let items = parent
-            .children
-            .iter()
-            .filter_map(|(step, node)| Some((step.parse::<u32>().ok()?, node)));
-        items.collect::<BTreeMap<_, _>>().into_values()
+        let mut by_number = BTreeMap::new();
+        for (step, node) in &parent.children {
+            if let Ok(number) = step.parse::<u32>() {
+                by_number.insert(number, node);
+            }
+        }
+        by_number.into_values()
     }
 }

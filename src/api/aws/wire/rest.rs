@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::document::decode_document;
-use super::message::{Decoded, Outgoing, Pairs, entries, escape, items, present, to_form};
+use super::message::{Decoded, Outgoing, Pairs, Present, entries, escape, items, present, to_form};
 use super::{body, json, scalar, xml};
 use crate::api::aws::endpoint::fill;
 use crate::api::aws::model::{Kind, Location, Protocol, TimeFormat, Typed};
@@ -35,35 +35,39 @@ pub fn decode(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded {
         Err(_) if message.status.is_none() => Value::Null,
         Err(reason) => return Err(reason),
     };
-    let members = typed.fields().filter_map(|(name, field)| {
+    let mut members = Map::new();
+    for (name, field) in typed.fields() {
         let key = field.wire_name(name);
         let value = match field.member.location {
-            None => in_body.get_mut(name)?.take(),
-            Some(Location::Uri) => scalar::read(field, message.labels.get(key)?),
-            Some(Location::StatusCode) => message.status?.into(),
-            Some(Location::Querystring) => read_query(typed, field, key, message.query)?,
-            Some(Location::Header) => read_header(field, key, message.headers)?,
-            Some(Location::Headers) => read_prefixed(field, key, message.headers)?,
+            None => in_body.get_mut(name).map(Value::take),
+            Some(Location::Uri) => message
+                .labels
+                .get(key)
+                .map(|text| scalar::read(field, text)),
+            Some(Location::StatusCode) => message.status.map(Value::from),
+            Some(Location::Querystring) if field.kind() == Kind::Map => {
+                read_query_map(typed, field, message.query)
+            }
+            Some(Location::Querystring) => read_query(field, key, message.query),
+            Some(Location::Header) => read_header(field, key, message.headers),
+            Some(Location::Headers) => read_prefixed(field, key, message.headers),
         };
-        (!value.is_null()).then_some((name, value))
-    });
-    Ok(members.collect())
+        if let Some(value) = value
+            && !value.is_null()
+        {
+            members.insert(name.into(), value);
+        }
+    }
+    Ok(members.into())
 }
 
+/// The members that the body holds, as an object, or null if the structure has no body.
 fn decode_body(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded {
-    let document = |typed| {
-        decode_document(
-            protocol,
-            typed,
-            &body::decoded(message.headers, message.body)?,
-        )
-    };
     let Some((name, payload)) = typed.payload() else {
-        return if typed.has_body() {
-            document(typed)
-        } else {
-            Ok(Value::Null)
-        };
+        if !typed.has_body() {
+            return Ok(Value::Null);
+        }
+        return read_document(protocol, typed, message);
     };
     let value = if message.body.is_empty() {
         Value::Null
@@ -74,66 +78,88 @@ fn decode_body(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded 
             _ => format!("{BINARY}{}", BASE64_STANDARD.encode(&bytes)).into(),
         }
     } else {
-        document(payload)?
+        read_document(protocol, payload, message)?
     };
     Ok(Value::from_iter([(name, value)]))
 }
 
-fn read_query(parent: Typed, field: Typed, key: &str, query: &[(String, String)]) -> Option<Value> {
-    let read = |typed: Typed, key: &str| {
-        let mut texts = query
-            .iter()
-            .filter(|(name, _)| name == key)
-            .map(|(_, text)| text)
-            .peekable();
-        let first = *texts.peek()?;
-        Some(match typed.kind() {
-            Kind::List => texts.map(|text| scalar::read(typed.item(), text)).collect(),
-            _ => scalar::read(typed, first),
-        })
-    };
-    if field.kind() != Kind::Map {
-        return read(field, key);
+fn read_document(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded {
+    let body = body::decoded(message.headers, message.body)?;
+    decode_document(protocol, typed, &body)
+}
+
+/// The value of a key in the query. A list takes every occurrence of the key, and a scalar the first.
+fn read_query(typed: Typed, key: &str, query: &[(String, String)]) -> Option<Value> {
+    let occurrences = query.iter().filter(|(name, _)| name == key);
+    let texts = occurrences.map(|(_, text)| text).collect_vec();
+    let first = texts.first()?;
+    if typed.kind() == Kind::List {
+        return Some(
+            texts
+                .iter()
+                .map(|text| scalar::read(typed.item(), text))
+                .collect(),
+        );
     }
-    // A map takes the parameters that no other member claims.
-    let claimed = |key: &str| {
-        parent.fields().any(|(name, other)| {
-            other.member.location == Some(Location::Querystring)
-                && other.kind() != Kind::Map
-                && other.wire_name(name) == key
-        })
-    };
-    let keys = query
-        .iter()
-        .map(|(key, _)| key)
-        .filter(|key| *key != "x-id" && !claimed(key));
-    let map: Map<_, _> = keys
-        .filter_map(|key| Some((key.clone(), read(field.item(), key)?)))
-        .collect();
-    (!map.is_empty()).then(|| map.into())
+    Some(scalar::read(typed, first))
+}
+
+/// Reads a map in the query, which takes the parameters that no other member of its `parent` claims.
+fn read_query_map(parent: Typed, field: Typed, query: &[(String, String)]) -> Option<Value> {
+    let mut map = Map::new();
+    for (key, _) in query {
+        if key != "x-id"
+            && !has_query_member(parent, key)
+            && let Some(value) = read_query(field.item(), key, query)
+        {
+            map.insert(key.clone(), value);
+        }
+    }
+    if map.is_empty() {
+        None
+    } else {
+        Some(map.into())
+    }
+}
+
+/// Whether a structure has a member, other than a map, that goes into the query under this key.
+fn has_query_member(structure: Typed, key: &str) -> bool {
+    structure.fields().any(|(name, field)| {
+        field.member.location == Some(Location::Querystring)
+            && field.kind() != Kind::Map
+            && field.wire_name(name) == key
+    })
 }
 
 fn read_header(field: Typed, key: &str, headers: &HeaderMap) -> Option<Value> {
-    let mut lines = headers
-        .get_all(key)
-        .iter()
-        .map(|line| String::from_utf8_lossy(line.as_bytes()));
-    let text = headers.contains_key(key).then(|| lines.join(","))?;
-    Some(match field.kind() {
-        Kind::List => split_list(&text)
-            .iter()
-            .map(|item| scalar::read(field.item(), item))
-            .collect(),
-        _ if field.member.jsonvalue => String::from_utf8(BASE64_STANDARD.decode(text).ok()?)
-            .ok()?
-            .into(),
-        _ => scalar::read(field, &text),
-    })
+    if !headers.contains_key(key) {
+        return None;
+    }
+    let lines = headers.get_all(key).iter();
+    let text = lines
+        .map(|line| String::from_utf8_lossy(line.as_bytes()))
+        .join(",");
+    if field.kind() == Kind::List {
+        let items = split_list(&text);
+        return Some(
+            items
+                .iter()
+                .map(|item| scalar::read(field.item(), item))
+                .collect(),
+        );
+    }
+    if field.member.jsonvalue {
+        let bytes = BASE64_STANDARD.decode(text).ok()?;
+        return Some(String::from_utf8(bytes).ok()?.into());
+    }
+    Some(scalar::read(field, &text))
 }
 
 /// Splits at the commas that are not inside quotes.
 fn split_list(text: &str) -> Vec<String> {
-    let (mut items, mut item, mut quoted) = (Vec::new(), String::new(), false);
+    let mut items = Vec::new();
+    let mut item = String::new();
+    let mut quoted = false;
     let mut letters = text.chars().chain([',']);
     while let Some(letter) = letters.next() {
         match letter {
@@ -147,51 +173,33 @@ fn split_list(text: &str) -> Vec<String> {
     items
 }
 
+/// Reads a map whose entries are the headers that start with a prefix, such as `x-amz-meta-`.
 fn read_prefixed(field: Typed, prefix: &str, headers: &HeaderMap) -> Option<Value> {
     let prefix = prefix.to_ascii_lowercase();
-    let entry = |name: &HeaderName| {
-        let key = name.as_str().strip_prefix(&prefix)?;
-        Some((
-            key.to_owned(),
-            read_header(field.item(), name.as_str(), headers)?,
-        ))
-    };
-    let map: Map<_, _> = headers.keys().filter_map(entry).collect();
-    (!map.is_empty()).then(|| map.into())
+    let mut map = Map::new();
+    for name in headers.keys() {
+        if let Some(key) = name.as_str().strip_prefix(&prefix)
+            && let Some(value) = read_header(field.item(), name.as_str(), headers)
+        {
+            map.insert(key.to_owned(), value);
+        }
+    }
+    if map.is_empty() {
+        None
+    } else {
+        Some(map.into())
+    }
 }
 
 pub fn path_and_query(operation: &AwsOperation, params: &Value) -> Result<String, String> {
-    let input = operation.shape(Direction::Input);
-    let at = |location| {
-        present(input, params).filter(move |(_, field, _)| field.member.location == Some(location))
-    };
     let template = &operation.model().http.request_uri;
-    let mut uri = fill(template, |label| {
-        let key = label.trim_end_matches('+');
-        let (_, field, value) =
-            at(Location::Uri).find(|(name, field, _)| field.wire_name(name) == key)?;
-        let text = scalar::write(field, value, TimeFormat::Iso8601);
-        let mut prefixes = quirks::ID_PREFIXES
-            .iter()
-            .filter(|(service, _)| *service == operation.service());
-        let text = escape(
-            prefixes
-                .find_map(|(_, prefix)| text.strip_prefix(prefix))
-                .unwrap_or(&text),
-        );
-        // An empty label would turn the call into another, such as DeleteObject into DeleteBucket.
-        (!text.is_empty()).then(|| {
-            if key == label {
-                text
-            } else {
-                text.replace("%2F", "/")
-            }
-        })
-    })
-    .ok_or_else(|| format!("a parameter in `{template}` is empty"))?;
+    let mut uri = fill(template, |label| label_text(operation, params, label))
+        .ok_or_else(|| format!("a parameter in `{template}` is empty"))?;
     let mut query = Pairs::new();
-    for (name, field, value) in at(Location::Querystring) {
-        write_query(field.wire_name(name), field, value, &mut query);
+    for given in present(operation.shape(Direction::Input), params) {
+        if given.field.member.location == Some(Location::Querystring) {
+            write_query(given.wire_name(), given.field, given.value, &mut query);
+        }
     }
     if !query.is_empty() {
         uri.push(if template.contains('?') { '&' } else { '?' });
@@ -200,16 +208,51 @@ pub fn path_and_query(operation: &AwsOperation, params: &Value) -> Result<String
     Ok(uri)
 }
 
+/// The escaped text for a label of a path. A greedy label, which ends in `+`, keeps its slashes.
+fn label_text(operation: &AwsOperation, params: &Value, label: &str) -> Option<String> {
+    let key = label.trim_end_matches('+');
+    let given = present(operation.shape(Direction::Input), params).find(|given| {
+        given.field.member.location == Some(Location::Uri) && given.wire_name() == key
+    })?;
+    let text = scalar::write(given.field, given.value, TimeFormat::Iso8601);
+    let text = escape(without_id_prefix(operation, &text));
+    // An empty label would turn the call into another, such as DeleteObject into DeleteBucket.
+    if text.is_empty() {
+        return None;
+    }
+    if label.ends_with('+') {
+        return Some(text.replace("%2F", "/"));
+    }
+    Some(text)
+}
+
+fn without_id_prefix<'a>(operation: &AwsOperation, id: &'a str) -> &'a str {
+    for (service, prefix) in quirks::ID_PREFIXES {
+        if *service == operation.service()
+            && let Some(bare) = id.strip_prefix(prefix)
+        {
+            return bare;
+        }
+    }
+    id
+}
+
 fn write_query(key: &str, typed: Typed, value: &Value, query: &mut Pairs) {
     match typed.kind() {
         Kind::Map => {
-            entries(value).for_each(|(key, item)| write_query(key, typed.item(), item, query))
+            for (key, item) in entries(value) {
+                write_query(key, typed.item(), item, query);
+            }
         }
-        Kind::List => items(value).for_each(|item| write_query(key, typed.item(), item, query)),
-        _ => query.push((
-            key.to_owned(),
-            scalar::write(typed, value, TimeFormat::Iso8601),
-        )),
+        Kind::List => {
+            for item in items(value) {
+                write_query(key, typed.item(), item, query);
+            }
+        }
+        _ => {
+            let text = scalar::write(typed, value, TimeFormat::Iso8601);
+            query.push((key.to_owned(), text));
+        }
     }
 }
 
@@ -221,48 +264,56 @@ pub fn encode(
     value: &Value,
 ) -> Result<Outgoing, String> {
     let mut message = encode_body(protocol, typed, side, value)?;
-    let mut set = |name: &str, text: String| {
-        let invalid = || format!("HTTP cannot carry the header `{name}` as given");
-        let key = HeaderName::try_from(name).map_err(|_| invalid())?;
-        let text = HeaderValue::try_from(text).map_err(|_| invalid())?;
-        message
-            .headers
-            .try_insert(key, text)
-            .map(drop)
-            .map_err(|_| invalid())
-    };
-    for (name, field, value) in present(typed, value) {
+    for Present { name, field, value } in present(typed, value) {
         let key = field.wire_name(name);
         match field.member.location {
             Some(Location::StatusCode) => {
-                message.status = value.as_u64().and_then(|it| it.try_into().ok())
+                message.status = value.as_u64().and_then(|status| status.try_into().ok());
             }
             Some(Location::Header) if value.as_array().is_some_and(Vec::is_empty) => {}
-            Some(Location::Header) => set(key, header_text(field, value))?,
-            Some(Location::Headers) => entries(value).try_for_each(|(suffix, item)| {
-                set(&format!("{key}{suffix}"), header_text(field.item(), item))
-            })?,
+            Some(Location::Header) => set_header(&mut message, key, header_text(field, value))?,
+            Some(Location::Headers) => {
+                for (suffix, item) in entries(value) {
+                    let text = header_text(field.item(), item);
+                    set_header(&mut message, &format!("{key}{suffix}"), text)?;
+                }
+            }
             _ => {}
         }
     }
     Ok(message)
 }
 
+/// Sets a header exactly as it is given, or fails.
+fn set_header(message: &mut Outgoing, name: &str, text: String) -> Result<(), String> {
+    let invalid = || format!("HTTP cannot carry the header `{name}` as given");
+    let key = HeaderName::try_from(name).map_err(|_| invalid())?;
+    let text = HeaderValue::try_from(text).map_err(|_| invalid())?;
+    message
+        .headers
+        .try_insert(key, text)
+        .map_err(|_| invalid())?;
+    Ok(())
+}
+
 fn header_text(typed: Typed, value: &Value) -> String {
-    let listed = |item| {
-        let text = header_text(typed.item(), item);
-        let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
-        if text.contains([',', '"']) {
-            format!("\"{escaped}\"")
-        } else {
-            text
-        }
-    };
-    match typed.kind() {
-        Kind::List => items(value).map(listed).join(","),
-        _ if typed.member.jsonvalue => BASE64_STANDARD.encode(plain_text(value)),
-        _ => scalar::write(typed, value, TimeFormat::Rfc822),
+    if typed.kind() == Kind::List {
+        let texts = items(value).map(|item| header_text(typed.item(), item));
+        return texts.map(quoted_if_needed).join(",");
     }
+    if typed.member.jsonvalue {
+        return BASE64_STANDARD.encode(plain_text(value));
+    }
+    scalar::write(typed, value, TimeFormat::Rfc822)
+}
+
+/// An item of a list in a header, which is quoted if it holds a comma or a quote.
+fn quoted_if_needed(item: String) -> String {
+    if !item.contains([',', '"']) {
+        return item;
+    }
+    let escaped = item.replace('\\', "\\\\").replace('"', "\\\"");
+    format!("\"{escaped}\"")
 }
 
 fn encode_body(
@@ -271,59 +322,64 @@ fn encode_body(
     side: Direction,
     value: &Value,
 ) -> Result<Outgoing, String> {
-    let is_json = protocol == Protocol::RestJson;
-    let document = |typed: Typed, value: &Value| match is_json {
-        true => Outgoing::new(
-            "application/json",
-            json::encode(protocol, typed, value).to_string(),
-        ),
-        false => {
-            let root = typed.wire_name(
-                typed
-                    .shape
-                    .location_name
-                    .as_deref()
-                    .unwrap_or(&typed.member.shape),
-            );
-            Outgoing::new("application/xml", xml::element(root, typed, value))
-        }
-    };
     let Some((name, payload)) = typed.payload() else {
-        let members = present(typed, value).filter(|(_, field, _)| field.member.location.is_none());
-        let members: Map<_, _> = members
-            .map(|(name, _, value)| (name.to_owned(), value.clone()))
-            .collect();
-        let wanted = match side {
-            Direction::Input => typed.has_body() && (is_json || !members.is_empty()),
-            Direction::Output => typed.has_body() || is_json,
-        };
-        return Ok(if wanted {
-            document(typed, &members.into())
-        } else {
-            Outgoing::default()
-        });
+        return Ok(encode_members(protocol, typed, side, value));
     };
-    Ok(match value.get(name) {
-        Some(Value::String(text)) if payload.is_raw() => {
-            let not_base64 = |_| format!("`{name}` is not valid base64");
-            let bytes = match text.strip_prefix(BINARY) {
-                Some(code) => BASE64_STANDARD.decode(code).map_err(not_base64)?,
-                None => text.clone().into_bytes(),
-            };
-            let is_text = payload.kind() == Kind::String;
-            Outgoing::new(
-                if is_text {
-                    "text/plain"
-                } else {
-                    "application/octet-stream"
-                },
-                bytes,
-            )
+    let is_json_request = protocol == Protocol::RestJson && side == Direction::Input;
+    match value.get(name) {
+        Some(Value::String(text)) if payload.is_raw() => encode_raw(name, payload, text),
+        Some(value) => Ok(write_document(protocol, payload, value)),
+        None if is_json_request && !payload.is_raw() => {
+            Ok(write_document(protocol, payload, &json!({})))
         }
-        Some(value) => document(payload, value),
-        None if is_json && side == Direction::Input && !payload.is_raw() => {
-            document(payload, &json!({}))
+        None => Ok(Outgoing::default()),
+    }
+}
+
+/// The body of a structure that has no payload: a document of the members that go nowhere else, if one is due.
+fn encode_members(protocol: Protocol, typed: Typed, side: Direction, value: &Value) -> Outgoing {
+    let mut members = Map::new();
+    for Present { name, field, value } in present(typed, value) {
+        if field.member.location.is_none() {
+            members.insert(name.to_owned(), value.clone());
         }
-        None => Outgoing::default(),
-    })
+    }
+    let is_json = protocol == Protocol::RestJson;
+    let has_document = match side {
+        Direction::Input => typed.has_body() && (is_json || !members.is_empty()),
+        Direction::Output => typed.has_body() || is_json,
+    };
+    if !has_document {
+        return Outgoing::default();
+    }
+    write_document(protocol, typed, &members.into())
+}
+
+/// The body for a payload that is sent as raw bytes. `name` is the payload's.
+fn encode_raw(name: &str, payload: Typed, text: &str) -> Result<Outgoing, String> {
+    let bytes = match text.strip_prefix(BINARY) {
+        Some(code) => BASE64_STANDARD
+            .decode(code)
+            .map_err(|_| format!("`{name}` is not valid base64"))?,
+        None => text.as_bytes().to_vec(),
+    };
+    let content_type = match payload.kind() {
+        Kind::String => "text/plain",
+        _ => "application/octet-stream",
+    };
+    Ok(Outgoing::new(content_type, bytes))
+}
+
+fn write_document(protocol: Protocol, typed: Typed, value: &Value) -> Outgoing {
+    if protocol == Protocol::RestJson {
+        let text = json::encode(protocol, typed, value).to_string();
+        return Outgoing::new("application/json", text);
+    }
+    let shape_name = typed
+        .shape
+        .location_name
+        .as_deref()
+        .unwrap_or(&typed.member.shape);
+    let root = typed.wire_name(shape_name);
+    Outgoing::new("application/xml", xml::element(root, typed, value))
 }

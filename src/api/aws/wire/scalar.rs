@@ -15,32 +15,27 @@ const END_OF_TIME: f64 = 253_402_300_800.0;
 pub fn coerce(kind: Kind, value: &Value) -> Option<Value> {
     let text = plain_text(value);
     match kind {
-        Kind::Boolean => text
-            .trim()
-            .to_ascii_lowercase()
-            .parse::<bool>()
-            .ok()
-            .map(Value::from),
-        Kind::Integer => {
-            let whole = || {
-                text.trim()
-                    .parse::<f64>()
-                    .ok()
-                    .filter(|n| n.fract() == 0.0 && n.abs() < 9e15)
-            };
-            text.trim()
-                .parse::<i64>()
-                .ok()
-                .or_else(|| whole().map(|number| number as i64))
-                .map(Value::from)
-        }
+        Kind::Boolean => match text.trim().to_ascii_lowercase().as_str() {
+            "true" => Some(true.into()),
+            "false" => Some(false.into()),
+            _ => None,
+        },
+        Kind::Integer => whole_number(text.trim()).map(Value::from),
         Kind::Float => text.trim().parse().ok().map(float),
         Kind::Timestamp => time(value)?.fmt(Format::DateTime).ok().map(Value::from),
-        Kind::Blob => {
-            (value.is_string() && BASE64_STANDARD.decode(&text).is_ok()).then(|| text.into())
-        }
+        Kind::Blob if !value.is_string() || BASE64_STANDARD.decode(&text).is_err() => None,
         _ => Some(text.into()),
     }
+}
+
+/// Reads an integer, also one that is written as `3.0` if a double holds it exactly.
+fn whole_number(text: &str) -> Option<i64> {
+    if let Ok(number) = text.parse() {
+        return Some(number);
+    }
+    let number: f64 = text.parse().ok()?;
+    let is_exact = number.fract() == 0.0 && number.abs() < 9e15;
+    if is_exact { Some(number as i64) } else { None }
 }
 
 /// JSON has no numbers for the infinities and NaN, so AWS writes them as strings.
@@ -56,11 +51,11 @@ pub fn float(number: f64) -> Value {
 /// Parses text as the shape's type. Text that does not parse stays a string, or is null if blank.
 pub fn read(typed: Typed, text: &str) -> Value {
     let value = Value::from(text);
-    coerce(typed.kind(), &value).unwrap_or(if text.trim().is_empty() {
-        Value::Null
-    } else {
-        value
-    })
+    match coerce(typed.kind(), &value) {
+        Some(parsed) => parsed,
+        None if text.trim().is_empty() => Value::Null,
+        None => value,
+    }
 }
 
 /// Formats a scalar as text. Timestamps use the `usual` format unless the model names another.
@@ -68,19 +63,19 @@ pub fn write(typed: Typed, value: &Value, usual: TimeFormat) -> String {
     plain_text(&formatted(typed, value, usual))
 }
 
+/// A scalar as JSON has it on the wire. Only a timestamp differs from its canonical value.
 pub fn formatted(typed: Typed, value: &Value, usual: TimeFormat) -> Value {
     if typed.kind() != Kind::Timestamp {
         return value.clone();
     }
-    let converted = match typed
+    let named = typed
         .member
         .timestamp_format
-        .or(typed.shape.timestamp_format)
-        .unwrap_or(usual)
-    {
+        .or(typed.shape.timestamp_format);
+    let converted = match named.unwrap_or(usual) {
         TimeFormat::Iso8601 => None,
         TimeFormat::Rfc822 => time(value)
-            .and_then(|it| it.fmt(Format::HttpDate).ok())
+            .and_then(|time| time.fmt(Format::HttpDate).ok())
             .map(Value::from),
         TimeFormat::UnixTimestamp => seconds(value),
     };
@@ -102,16 +97,22 @@ fn time(value: &Value) -> Option<DateTime> {
     let text = plain_text(value);
     let text = text.trim();
     if let Ok(seconds) = text.parse::<f64>() {
+        if seconds.is_nan() || seconds.abs() >= END_OF_TIME {
+            return None;
+        }
         // A double holds today's time to a microsecond; finer digits are noise.
-        let micros = (seconds.abs() < END_OF_TIME).then(|| (seconds * 1e6).round() as i128)?;
+        let micros = (seconds * 1e6).round() as i128;
         return DateTime::from_nanos(micros * 1000).ok();
     }
     if !text.is_ascii() {
         return None;
     }
     let iso = text.replacen(' ', "T", 1);
-    let with =
-        |ending| DateTime::from_str(&format!("{iso}{ending}"), Format::DateTimeWithOffset).ok();
-    let rfc3339 = ["", "Z", "T00:00:00Z"].into_iter().find_map(with);
-    rfc3339.or_else(|| DateTime::from_str(text, Format::HttpDate).ok())
+    for ending in ["", "Z", "T00:00:00Z"] {
+        if let Ok(time) = DateTime::from_str(&format!("{iso}{ending}"), Format::DateTimeWithOffset)
+        {
+            return Some(time);
+        }
+    }
+    DateTime::from_str(text, Format::HttpDate).ok()
 }

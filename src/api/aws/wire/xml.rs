@@ -1,9 +1,9 @@
 //! XML bodies: the responses of query and EC2, and both directions of rest-xml.
 
 use roxmltree::{Document, Node};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::message::{MAX_DEPTH, entries, items, present};
+use super::message::{MAX_DEPTH, Present, entries, items, present};
 use super::scalar;
 use crate::api::aws::model::{Kind, Metadata, Namespace, TimeFormat, Typed};
 
@@ -31,46 +31,51 @@ pub fn decode(typed: Typed, node: Node) -> Value {
 }
 
 fn read(typed: Typed, node: Node, depth: usize) -> Value {
+    if depth > MAX_DEPTH {
+        return Value::Null;
+    }
     match typed.kind() {
-        _ if depth > MAX_DEPTH => Value::Null,
-        Kind::Structure => typed
-            .fields()
-            .map(|(name, field)| {
-                (
-                    name,
-                    read_field(field, field.element_name(name), node, depth + 1),
-                )
-            })
-            .filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_null())?)))
-            .collect(),
+        Kind::Structure => read_structure(typed, node, depth + 1),
         Kind::List | Kind::Map => {
-            collect(typed, node.children().filter(Node::is_element), depth + 1)
+            read_collection(typed, node.children().filter(Node::is_element), depth + 1)
         }
         _ => scalar::read(typed, &text(node)),
     }
 }
 
+fn read_structure(typed: Typed, node: Node, depth: usize) -> Value {
+    let mut members = Map::new();
+    for (name, field) in typed.fields() {
+        if let Some(value) = read_field(field, field.element_name(name), node, depth)
+            && !value.is_null()
+        {
+            members.insert(name.into(), value);
+        }
+    }
+    members.into()
+}
+
+/// Reads a member from an attribute of its parent, from a child, or from a run of children if it is flattened.
 fn read_field(field: Typed, name: &str, parent: Node, depth: usize) -> Option<Value> {
     if field.member.xml_attribute {
+        let local_name = name.rsplit(':').next()?;
         let attribute = parent
             .attributes()
-            .find(|it| Some(it.name()) == name.rsplit(':').next())?;
+            .find(|attribute| attribute.name() == local_name)?;
         return Some(scalar::read(field, attribute.value()));
     }
     let first = child(parent, name)?;
-    Some(match field.flattened() {
-        true => collect(
-            field,
-            parent
-                .children()
-                .filter(|node| node.tag_name().name() == name),
-            depth,
-        ),
-        false => read(field, first, depth),
-    })
+    if !field.flattened() {
+        return Some(read(field, first, depth));
+    }
+    let run = parent
+        .children()
+        .filter(|node| node.tag_name().name() == name);
+    Some(read_collection(field, run, depth))
 }
 
-fn collect<'a, 'x: 'a>(
+/// Reads a list or a map from the elements of its items or its entries.
+fn read_collection<'a, 'x: 'a>(
     typed: Typed,
     nodes: impl Iterator<Item = Node<'a, 'x>>,
     depth: usize,
@@ -78,14 +83,16 @@ fn collect<'a, 'x: 'a>(
     if typed.kind() == Kind::List {
         return nodes.map(|node| read(typed.item(), node, depth)).collect();
     }
-    let (key, value) = typed.entry_names();
-    let entry = |node| {
-        Some((
-            text(child(node, key)?),
-            read(typed.item(), child(node, value)?, depth),
-        ))
-    };
-    nodes.filter_map(entry).collect()
+    let (key_name, value_name) = typed.entry_names();
+    let mut map = Map::new();
+    for entry in nodes {
+        if let Some(key) = child(entry, key_name)
+            && let Some(value) = child(entry, value_name)
+        {
+            map.insert(text(key), read(typed.item(), value, depth));
+        }
+    }
+    map.into()
 }
 
 /// A value as an element called `name`, or as a run of them if it is flattened.
@@ -93,54 +100,63 @@ pub fn element(name: &str, typed: Typed, value: &Value) -> String {
     if typed.flattened() {
         return repeated(name, typed, value);
     }
-    let mut attributes = match typed
-        .member
-        .xml_namespace
-        .as_ref()
-        .or(typed.shape.xml_namespace.as_ref())
-    {
+    let mut attributes = namespace_attribute(typed);
+    for given in present(typed, value) {
+        if given.field.member.xml_attribute {
+            let text = content(given.field, given.value);
+            attributes += &format!(" {}=\"{text}\"", given.wire_name());
+        }
+    }
+    format!("<{name}{attributes}>{}</{name}>", content(typed, value))
+}
+
+/// The `xmlns` attribute that the model gives an element, with its leading space, or nothing.
+fn namespace_attribute(typed: Typed) -> String {
+    let of_member = typed.member.xml_namespace.as_ref();
+    match of_member.or(typed.shape.xml_namespace.as_ref()) {
         Some(Namespace::Full {
             uri,
             prefix: Some(prefix),
         }) => format!(" xmlns:{prefix}=\"{uri}\""),
         Some(Namespace::Full { uri, .. } | Namespace::Plain(uri)) => format!(" xmlns=\"{uri}\""),
         None => String::new(),
-    };
-    for (name, field, value) in
-        present(typed, value).filter(|(_, field, _)| field.member.xml_attribute)
-    {
-        attributes += &format!(" {}=\"{}\"", field.wire_name(name), content(field, value));
     }
-    format!("<{name}{attributes}>{}</{name}>", content(typed, value))
 }
 
 /// What goes between a value's tags.
 pub fn content(typed: Typed, value: &Value) -> String {
+    if value.is_null() {
+        return String::new();
+    }
     match typed.kind() {
-        _ if value.is_null() => String::new(),
-        Kind::Structure => present(typed, value)
-            .filter(|(_, field, _)| !field.member.xml_attribute)
-            .map(|(name, field, value)| element(field.element_name(name), field, value))
-            .collect(),
+        Kind::Structure => {
+            let mut elements = String::new();
+            for Present { name, field, value } in present(typed, value) {
+                if !field.member.xml_attribute {
+                    elements += &element(field.element_name(name), field, value);
+                }
+            }
+            elements
+        }
         Kind::List => repeated(typed.item().wire_name("member"), typed, value),
         Kind::Map => repeated("entry", typed, value),
         _ => escape(&scalar::write(typed, value, TimeFormat::Iso8601)),
     }
 }
 
+/// One element called `name` for each item of a list, or for each entry of a map.
 fn repeated(name: &str, typed: Typed, value: &Value) -> String {
+    let mut elements = String::new();
+    for item in items(value) {
+        elements += &element(name, typed.item(), item);
+    }
     let (key_name, value_name) = typed.entry_names();
-    let entry = |(key, item): (&String, &Value)| {
+    for (key, item) in entries(value) {
+        let key = escape(key);
         let item = element(value_name, typed.item(), item);
-        format!(
-            "<{name}><{key_name}>{}</{key_name}>{item}</{name}>",
-            escape(key)
-        )
-    };
-    items(value)
-        .map(|item| element(name, typed.item(), item))
-        .chain(entries(value).map(entry))
-        .collect()
+        elements += &format!("<{name}><{key_name}>{key}</{key_name}>{item}</{name}>");
+    }
+    elements
 }
 
 /// The `xmlns` attribute of a service's envelopes, with its leading space.
