@@ -1,207 +1,304 @@
-//! Puts back into the emulator's answer to a read what the emulator was sent and has dropped.
+//! Puts back into the emulator's response to a read what the emulator was sent and has dropped.
 
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::answer::View;
-use super::fit::{fit, is_scalar, is_sound};
+use super::fit::{fit, is_sound};
 use super::layout::Verb;
 use super::names::{Handle, own_handle, stem};
+use super::object::{Emulated, Object};
 use super::request::Request;
+use super::shapes::is_scalar;
 use super::store::Store;
-use super::tags::{self, TAGS};
+use super::tags::{self, TAGS, Tags};
+use super::view::View;
 use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::json::members;
 use crate::model::canonical;
 
-pub(super) fn complete(store: &mut Store, request: &Request<'_>, answer: &mut Value) {
-    let objects = match request.meaning.verb {
-        Verb::ListTags => Vec::from_iter(store.parent(request)),
-        // AWS itself leaves members out of a plain listing.
-        _ if request.keys.is_empty() && request.operation.name().starts_with("List") => Vec::new(),
-        _ => store.subjects(request),
-    };
-    for at in objects.iter().copied() {
-        let is_alone = objects.len() == 1 && !request.keys.is_empty();
+/// Completes the description of each of the emulator's objects in a response, and notes which members it did return.
+pub(super) fn complete(store: &mut Store, request: &Request<'_>, response: &mut Value) {
+    let described = described_objects(store, request);
+    let is_about_one = described.len() == 1 && !request.keys.is_empty();
+    for index in described {
+        let object = &store.objects[index];
+        let Some(emulated) = &object.emulated else {
+            continue;
+        };
         let mut completion = Completion {
-            view: View {
-                store,
-                request,
-                object: &store.objects[at],
-            },
+            view: View::new(store, request, object),
+            emulated,
             returned: Vec::new(),
         };
-        completion.search(request.output(), answer, is_alone, 0);
-        let returned = completion
-            .returned
-            .into_iter()
-            .map(|member| (request.form(), member));
-        if let Some(emulated) = &mut store.objects[at].emulated {
-            emulated.returned.extend(returned);
+        completion.search(request.output(), response, is_about_one, 0);
+
+        let returned = completion.returned;
+        if let Some(emulated) = &mut store.objects[index].emulated {
+            for member in returned {
+                emulated.returned.insert((request.form(), member));
+            }
         }
     }
 }
 
+/// The objects that a read's response should describe in full.
+fn described_objects(store: &Store, request: &Request<'_>) -> Vec<usize> {
+    if request.meaning.verb == Verb::ListTags {
+        return Vec::from_iter(store.parent(request));
+    }
+    // AWS itself leaves members out of a plain listing.
+    if request.keys.is_empty() && request.operation.name().starts_with("List") {
+        return Vec::new();
+    }
+    store.subjects(request)
+}
+
+/// The completing of one object's description.
 struct Completion<'a> {
     view: View<'a>,
+    emulated: &'a Emulated,
     /// The members that the emulator did return.
     returned: Vec<String>,
 }
 
-impl Completion<'_> {
-    /// Looks for the structures that describe the object. `is_it` says that this one must.
-    fn search(&mut self, typed: Typed<'_>, value: &mut Value, is_it: bool, depth: usize) {
+impl<'a> Completion<'a> {
+    /// Looks for the structures that describe the object, and completes them. `is_description` says that this value is
+    /// one, even if it does not name the object.
+    fn search(&mut self, typed: Typed<'_>, value: &mut Value, is_description: bool, depth: usize) {
+        if let Value::Array(items) = value {
+            for item in items {
+                self.search(typed.item(), item, false, depth);
+            }
+            return;
+        }
+        if !value.is_object() || typed.kind() != Kind::Structure || depth >= 3 {
+            return;
+        }
         let object = self.view.object;
-        match value {
-            Value::Array(items) => items
-                .iter_mut()
-                .for_each(|item| self.search(typed.item(), item, false, depth)),
-            Value::Object(members) if typed.kind() == Kind::Structure && depth < 3 => {
-                let names_it = |(name, value): (&String, &Value)| {
-                    own_handle(&stem(name), &object.kind).is_some()
-                        && value.as_str().is_some_and(|text| object.answers_to(text))
-                };
-                let is_named = members.iter().any(names_it);
-                for (name, field) in typed.fields().filter(|(_, field)| !is_scalar(*field)) {
-                    let is_wrapper = object.is_wrapper(&stem(name));
-                    if let Some(inner) = members.get_mut(name).filter(|_| is_wrapper || !is_named) {
-                        self.search(field, inner, is_wrapper && (is_it || is_named), depth + 1);
-                    }
-                }
-                if is_it || is_named {
-                    typed.fields().for_each(|(name, field)| {
-                        self.member(name, field, typed.requires(name), value)
-                    });
+        let names_object = has_handle_of(value, object);
+        let is_description = is_description || names_object;
+        for (name, field) in typed.fields() {
+            if is_scalar(field) {
+                continue;
+            }
+            let is_wrapper = object.is_wrapper(&stem(name));
+            if (is_wrapper || !names_object)
+                && let Some(inner) = value.get_mut(name)
+            {
+                self.search(field, inner, is_wrapper && is_description, depth + 1);
+            }
+        }
+        if is_description {
+            for (name, field) in typed.fields() {
+                if tags::is_tags(&stem(name)) {
+                    self.complete_tags(name, field, value);
+                } else {
+                    self.complete_member(name, field, typed.requires(name), value);
                 }
             }
-            _ => {}
         }
     }
 
-    /// Puts back what is missing inside a member that the emulator did return. `path` is the way to it.
-    fn inner(&mut self, path: &str, typed: Typed<'_>, sent: &Value, own: &mut Value) {
-        match (sent, own) {
-            (Value::Array(sent), Value::Array(items)) => {
-                for item in items {
-                    // An item is the one that was sent if they have a text in common, and differ in none.
-                    let is_same = |other: &&Value| {
-                        let common = members(other)
-                            .filter_map(|(name, value)| {
-                                Some(value.as_str()? == item[name].as_str()?)
-                            })
-                            .collect_vec();
-                        !common.is_empty() && !common.contains(&false)
-                    };
-                    if let Ok(same) = sent.iter().filter(is_same).exactly_one() {
-                        self.inner(path, typed.item(), same, item);
+    /// Whether this form of read has returned the member before. The emulator then keeps it, and may have cleared it.
+    fn was_returned(&self, path: &str) -> bool {
+        let read = (self.view.request.form(), path.to_owned());
+        self.emulated.returned.contains(&read)
+    }
+
+    /// Puts the object's tags into a description, if the emulator has dropped some or its own are out of date.
+    fn complete_tags(&mut self, name: &str, field: Typed<'_>, description: &mut Value) {
+        let stored = &self.view.object.tags;
+        let is_overridden = self.emulated.overridden.contains(TAGS);
+        let mut tags = match description.get(name) {
+            Some(given) if !is_empty(given) && !is_overridden => tags::read(given),
+            _ => Tags::new(),
+        };
+        let has_all = stored.keys().all(|key| tags.contains_key(key));
+        if has_all && !tags.is_empty() {
+            self.returned.push(TAGS.into());
+        }
+        let is_dropped = !has_all && !self.was_returned(TAGS) && self.emulated.sent.contains(TAGS);
+        if is_dropped || is_overridden {
+            tags.extend(stored.clone());
+            if let Some(written) = tags::write(field, &tags) {
+                description[name] = written;
+            }
+        }
+    }
+
+    /// Puts one member into a description, if the emulator has dropped it or its own value is out of date.
+    fn complete_member(
+        &mut self,
+        name: &str,
+        field: Typed<'_>,
+        is_required: bool,
+        description: &mut Value,
+    ) {
+        let member = stem(name);
+        let sent = self.sent_for(&member, field);
+        let sent_name = sent.map_or(member.as_str(), |(sent_name, _)| sent_name);
+        let is_overridden = self.emulated.overridden.contains(sent_name);
+        let fitted = sent.and_then(|(_, value)| fit(field, value));
+
+        let is_given = description.get(name).is_some_and(|given| !is_empty(given));
+        if is_given && !is_overridden {
+            if let Some(fitted) = &fitted {
+                self.complete_inside(&member, field, fitted, &mut description[name]);
+            }
+            self.returned.push(member);
+            return;
+        }
+        if !is_given {
+            if self.was_returned(&member) && !is_overridden {
+                return;
+            }
+            // A key of the read may mean something else in its response.
+            if !is_required && self.is_key_of_other_object(&member) {
+                return;
+            }
+            if sent.is_none() && self.groups_overridden_member(field) {
+                if let Some(group) = self.view.group(&member, field, 0) {
+                    description[name] = group;
+                }
+                return;
+            }
+        }
+
+        if let Some(fitted) = fitted
+            && (is_overridden || !is_empty(&fitted))
+        {
+            description[name] = fitted;
+        } else if description.get(name).is_none()
+            && let Some(value) = self.indispensable(name, field, is_required)
+        {
+            description[name] = value;
+        }
+    }
+
+    /// The likeliest value that a call has sent for a member, with the name under which the object holds it.
+    fn sent_for(&self, member: &str, field: Typed<'_>) -> Option<(&'a str, &'a Value)> {
+        for (name, value) in self.view.object.candidates(member, is_scalar(field)) {
+            if !self.emulated.sent.contains(name) || (value.is_object() && is_scalar(field)) {
+                continue;
+            }
+            if name == member || is_sound(member, value) {
+                return Some((name, value));
+            }
+        }
+        None
+    }
+
+    /// Whether a member is one of the read's keys, and no handle of the object itself.
+    fn is_key_of_other_object(&self, member: &str) -> bool {
+        let is_key = self
+            .view
+            .request
+            .keys
+            .iter()
+            .any(|key| key.member == member);
+        is_key && own_handle(member, &self.view.object.kind).is_none()
+    }
+
+    /// Whether a shape is a structure with a member whose value in the emulator is out of date.
+    fn groups_overridden_member(&self, field: Typed<'_>) -> bool {
+        field.kind() == Kind::Structure
+            && field
+                .fields()
+                .any(|(name, _)| self.emulated.overridden.contains(&stem(name)))
+    }
+
+    /// A made-up value for a member that the body of a response must have.
+    fn indispensable(&self, name: &str, field: Typed<'_>, is_required: bool) -> Option<Value> {
+        if field.member.location.is_some() {
+            return None;
+        }
+        // A provider cannot do without an object's ARN and its status.
+        let member = stem(name);
+        let is_arn = own_handle(&member, &self.view.object.kind) == Some(Handle::Arn);
+        if field.kind() == Kind::String
+            && (is_arn || self.view.is_own_status(&member))
+            && let Some(value) = self.view.made_up(name, field, 0)
+        {
+            return Some(value);
+        }
+        if is_required {
+            return Some(self.view.required(name, field, 0));
+        }
+        None
+    }
+
+    /// Puts back what is missing inside a member that the emulator did return. `path` is the way to that member.
+    fn complete_inside(&mut self, path: &str, typed: Typed<'_>, sent: &Value, given: &mut Value) {
+        match (sent, given) {
+            (Value::Array(sent_items), Value::Array(given_items)) => {
+                for given_item in given_items {
+                    let alike = sent_items
+                        .iter()
+                        .filter(|sent_item| is_same_item(sent_item, given_item));
+                    if let [sent_item] = alike.collect_vec()[..] {
+                        self.complete_inside(path, typed.item(), sent_item, given_item);
                     }
                 }
             }
-            (Value::Object(sent), Value::Object(own))
+            (Value::Object(sent), Value::Object(given))
                 if typed.kind() == Kind::Structure && !typed.shape.union =>
             {
-                for (name, field, value) in typed
-                    .fields()
-                    .filter_map(|(name, field)| Some((name, field, sent.get(name)?)))
-                {
-                    let key = (self.view.request.form(), format!("{path}.{name}"));
-                    if let Some(inner) = own.get_mut(name).filter(|it| !it.is_null()) {
-                        self.inner(&key.1, field, value, inner);
-                        self.returned.push(key.1);
-                    } else if !canonical(value).is_null()
-                        && self
-                            .view
-                            .object
-                            .emulated
-                            .as_ref()
-                            .is_some_and(|it| !it.returned.contains(&key))
-                    {
-                        own.insert(name.into(), value.clone());
-                    }
-                }
+                self.complete_structure(path, typed, sent, given);
             }
             _ => {}
         }
     }
 
-    fn member(&mut self, name: &str, field: Typed<'_>, is_required: bool, structure: &mut Value) {
-        let (view, member) = (self.view, stem(name));
-        let Some(emulated) = &view.object.emulated else {
-            return;
-        };
-        let own = structure
-            .get(name)
-            .filter(|value| !canonical(value).is_null());
-        let is_tags = tags::is_tags(&member);
-        let member = if is_tags { TAGS.to_owned() } else { member };
-        let was_returned = emulated
-            .returned
-            .contains(&(view.request.form(), member.clone()));
-        let candidates = view.object.candidates(&member, is_scalar(field));
-        let sent = candidates.into_iter().find(|(name, value)| {
-            emulated.sent.contains(*name)
-                && (!value.is_object() || !is_scalar(field))
-                && (*name == member || is_sound(&member, value))
-        });
-        let is_overridden = emulated.overridden.contains(
-            sent.filter(|_| !is_tags)
-                .map_or(member.as_str(), |(name, _)| name),
-        );
-        let value = match own {
-            _ if is_tags => {
-                let mut all = own
-                    .filter(|_| !is_overridden)
-                    .map(tags::read)
-                    .unwrap_or_default();
-                let is_whole = view.object.tags.keys().all(|key| all.contains_key(key));
-                self.returned
-                    .extend((is_whole && !all.is_empty()).then_some(member));
-                let is_dropped = !is_whole && !was_returned && emulated.sent.contains(TAGS);
-                all.extend(view.object.tags.clone());
-                tags::write(field, &all).filter(|_| is_dropped || is_overridden)
-            }
-            Some(_) if !is_overridden => {
-                if let Some(sent) = sent.and_then(|(_, value)| fit(field, value)) {
-                    self.inner(&member, field, &sent, &mut structure[name]);
-                }
-                return self.returned.push(member);
-            }
-            None if was_returned && !is_overridden => None,
-            // A key of the read may mean something else in its answer.
-            None if own_handle(&member, &view.object.kind).is_none()
-                && !is_required
-                && view.request.keys.iter().any(|key| key.member == member) =>
+    fn complete_structure(
+        &mut self,
+        path: &str,
+        typed: Typed<'_>,
+        sent: &Map<String, Value>,
+        given: &mut Map<String, Value>,
+    ) {
+        for (name, field) in typed.fields() {
+            let Some(sent_value) = sent.get(name) else {
+                continue;
+            };
+            let inner_path = format!("{path}.{name}");
+            if let Some(given_value) = given.get_mut(name)
+                && !given_value.is_null()
             {
-                None
+                self.complete_inside(&inner_path, field, sent_value, given_value);
+                self.returned.push(inner_path);
+            } else if !is_empty(sent_value) && !self.was_returned(&inner_path) {
+                given.insert(name.into(), sent_value.clone());
             }
-            None if field.kind() == Kind::Structure
-                && sent.is_none()
-                && field
-                    .fields()
-                    .any(|(inner, _)| emulated.overridden.contains(&stem(inner))) =>
-            {
-                view.group(&member, field, 0)
-            }
-            _ => {
-                // A provider cannot do without an object's ARN and its status.
-                let is_vital = own_handle(&member, &view.object.kind) == Some(Handle::Arn)
-                    || view.is_own_status(&member) && field.kind() == Kind::String;
-                let restored = sent
-                    .and_then(|(_, value)| fit(field, value))
-                    .filter(|value| is_overridden || !canonical(value).is_null());
-                let is_absent = structure.get(name).is_none() && field.member.location.is_none();
-                restored
-                    .or_else(|| {
-                        (is_vital && is_absent && field.kind() == Kind::String)
-                            .then(|| view.made_up(name, field, 0))
-                            .flatten()
-                    })
-                    .or_else(|| (is_required && is_absent).then(|| view.required(name, field, 0)))
-            }
-        };
-        if let Some(value) = value {
-            structure[name] = value;
         }
     }
+}
+
+/// Whether a value says no more than a missing one would.
+fn is_empty(value: &Value) -> bool {
+    canonical(value).is_null()
+}
+
+/// Whether a structure names the object in one of its members.
+fn has_handle_of(structure: &Value, object: &Object) -> bool {
+    members(structure).any(|(name, value)| {
+        own_handle(&stem(name), &object.kind).is_some()
+            && value.as_str().is_some_and(|text| object.answers_to(text))
+    })
+}
+
+/// Whether an item of a response's list is one that was sent: the two have a text in common, and differ in none.
+fn is_same_item(sent: &Value, given: &Value) -> bool {
+    let mut has_common_text = false;
+    for (name, value) in members(sent) {
+        if let Some(sent_text) = value.as_str()
+            && let Some(given_text) = given[name].as_str()
+        {
+            if sent_text != given_text {
+                return false;
+            }
+            has_common_text = true;
+        }
+    }
+    has_common_text
 }

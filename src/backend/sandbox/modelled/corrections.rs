@@ -22,40 +22,46 @@ pub(super) enum Section {
     Answers,
 }
 
+/// The rows of one section, by service. Each has a glob for the names that it applies to.
 type Rows = HashMap<String, Vec<(WildMatch, Value)>>;
 
-/// By section and service.
+/// The rows of the whole file, by section.
 pub(super) static ROWS: LazyLock<HashMap<Section, Rows>> = LazyLock::new(|| {
     let file = yaml::parse("corrections.yaml", include_str!("corrections.yaml"))
         .expect("a valid file")
         .json();
-    let section = |(name, own): (&String, &Value)| {
-        let mut rows = Rows::new();
-        for (key, value) in members(own) {
-            let (service, glob) = key
-                .split_once(':')
-                .expect("a key that starts with a service");
-            rows.entry(service.into())
-                .or_default()
-                .push((WildMatch::new_case_insensitive(glob), value.clone()));
-        }
-        (name.parse().expect("a known section"), rows)
-    };
-    members(&file).map(section).collect()
+    let mut sections = HashMap::new();
+    for (name, section) in members(&file) {
+        sections.insert(name.parse().expect("a known section"), rows_of(section));
+    }
+    sections
 });
+
+fn rows_of(section: &Value) -> Rows {
+    let mut rows = Rows::new();
+    for (key, value) in members(section) {
+        let (service, glob) = key
+            .split_once(':')
+            .expect("a key that starts with a service");
+        let row = (WildMatch::new_case_insensitive(glob), value.clone());
+        rows.entry(service.into()).or_default().push(row);
+    }
+    rows
+}
 
 /// The first row of a section whose key, which may hold globs, matches `service:name`.
 pub(super) fn find(section: Section, service: &str, name: &str) -> Option<&'static Value> {
     find_in(section, service, || name.to_owned())
 }
 
-/// The same, for a name that is worth making only if the service has rows.
+/// Finds a row as `find` does, for a name that is worth making only if the service has rows.
 pub(super) fn find_in(
     section: Section,
     service: &str,
     name: impl FnOnce() -> String,
 ) -> Option<&'static Value> {
-    let (rows, name) = (ROWS.get(&section)?.get(service)?, name());
+    let rows = ROWS.get(&section)?.get(service)?;
+    let name = name();
     rows.iter()
         .find(|(glob, _)| glob.matches(&name))
         .map(|(_, value)| value)

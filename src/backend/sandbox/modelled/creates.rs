@@ -5,189 +5,218 @@ use serde_json::Value;
 use super::invent;
 use super::names::{Handle, handle, own_handle, stem};
 use super::object::{Emulated, Object};
-use super::tags::{self, TAGS};
+use super::request::Request;
+use super::shapes::item_or_self;
+use super::tags;
 use super::writes::{Write, is_body};
+use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
-use crate::api::{ApiOperation, Direction};
-use crate::backend::json::members;
+use crate::backend::json::{items, members};
 use crate::backend::sandbox::failure::{Failure, Handled};
 use crate::support::leaves;
+use crate::vocabulary::{is_name_in_use, not_found_word};
 
-/// Errors by which a model says that a name can be used only once, and errors that may mean that.
-const TAKEN: [&str; 3] = ["AlreadyExist", "Exists", "Duplicate"];
+/// Words of the errors that may mean that a name is in use, and may mean something else.
 const MAYBE_TAKEN: [&str; 2] = ["Conflict", "InUse"];
 
 impl Write<'_> {
-    pub(super) fn create(&mut self, same: Option<usize>) -> Handled {
-        let request = self.request;
+    /// Carries out a create. `namesake` is an object that exists already with the same keys.
+    pub(super) fn create(&mut self, namesake: Option<usize>) -> Handled {
         let mut object = self.new_object();
-        let has_own_key = request.names_own();
-        let is_keyed_by_caller = request
-            .layout
-            .address(request.kind())
-            .is_some_and(|address| {
-                address
-                    .iter()
-                    .all(|member| request.layout.is_settable(request.kind(), member))
-            });
-        if let Some(at) = same.filter(|_| has_own_key || is_keyed_by_caller) {
-            let message = format!(
-                "{} {} already exists",
-                request.meaning.noun,
-                object.handle(Handle::Name)
-            );
-            let (stated, likely) = (
-                request.declared(&TAKEN, &message),
-                request.declared(&MAYBE_TAKEN, &message),
-            );
-            let rule = match (stated, likely) {
-                _ if self.emulated.is_some() => None,
-                (Some(error), _) => return Err(Failure::Refused(error)),
-                (None, Some(error)) => {
-                    self.assumed = Some(format!(
-                        "{} refuses a name that is in use",
-                        request.operation.name()
-                    ));
-                    return Err(Failure::Refused(error));
-                }
-                (None, None) if is_keyed_by_caller => Some("replaces an object of the same name"),
-                (None, None) => Some("makes a second object of the same name"),
-            };
-            self.assumed = rule.map(|rule| format!("{} {rule}", request.operation.name()));
-            if is_keyed_by_caller {
-                (self.store.objects[at].is_deleted, object.parent) =
-                    (true, self.store.objects[at].parent);
-            }
+        if let Some(namesake) = namesake {
+            self.settle_collision(namesake, &mut object)?;
         }
         Ok(self.add(object))
     }
 
-    pub(super) fn new_object(&self) -> Object {
-        let (request, store) = (self.request, &*self.store);
-        let mut object = Object {
-            parent: store.parent(request),
-            tags: tags::within(&request.call.params),
-            ..store.blank(request)
+    /// Decides what happens when a new object has the keys of an older one: the create is refused, the new object
+    /// replaces the older one, or both exist.
+    fn settle_collision(&mut self, older: usize, new: &mut Object) -> Handled<()> {
+        let replaces = self.is_keyed_by_caller();
+        if !replaces && !self.request.names_own() {
+            return Ok(());
+        }
+        if self.emulated.is_none() {
+            self.refuse_name_in_use(new)?;
+            let rule = if replaces {
+                "replaces an object of the same name"
+            } else {
+                "makes a second object of the same name"
+            };
+            self.assume(rule);
+        }
+        if replaces {
+            let older = &mut self.store.objects[older];
+            older.is_deleted = true;
+            new.parent = older.parent;
+        }
+        Ok(())
+    }
+
+    /// Whether the caller chooses every value by which an object of this kind is found.
+    fn is_keyed_by_caller(&self) -> bool {
+        let layout = &self.request.layout;
+        let kind = self.request.kind();
+        let Some(address) = layout.address(kind) else {
+            return false;
         };
-        object.members.extend(
-            request
-                .sent()
-                .filter(|(_, value)| self.emulated.is_none() || !is_body(value))
-                .map(|(name, value)| (name, value.clone())),
-        );
-        if let Some(answer) = self.emulated {
-            let sent = object.members.keys().map(|name| {
-                if tags::is_tags(name) {
-                    TAGS.into()
-                } else {
-                    name.clone()
-                }
-            });
+        address
+            .iter()
+            .all(|member| layout.is_settable(kind, member))
+    }
+
+    /// Refuses the create, if its operation declares an error that means or may mean that a name is in use.
+    fn refuse_name_in_use(&mut self, new: &Object) -> Handled<()> {
+        let request = self.request;
+        let name = new.handle(Handle::Name);
+        let message = format!("{} {name} already exists", request.meaning.noun);
+        if let Some(code) = name_in_use_code(request) {
+            let error = request.operation.error(code, Some(&message), None);
+            return Err(Failure::Refused(error));
+        }
+        if let Some(error) = request.declared(&MAYBE_TAKEN, &message) {
+            self.assume("refuses a name that is in use");
+            return Err(Failure::Refused(error));
+        }
+        Ok(())
+    }
+
+    /// The object that the write describes, which is not in the store yet.
+    pub(super) fn new_object(&self) -> Object {
+        let request = self.request;
+        let mut object = Object {
+            parent: self.store.parent(request),
+            tags: tags::within(&request.call.params),
+            ..self.store.blank(request)
+        };
+        for (name, value) in request.sent() {
+            if self.emulated.is_none() || !is_body(value) {
+                object.members.insert(name, value.clone());
+            }
+        }
+        if let Some(response) = self.emulated {
+            let sent = object.members.keys().map(|name| tags::unify_name(name));
             object.emulated = Some(Emulated {
                 sent: sent.collect(),
                 ..Emulated::default()
             });
-            absorb(&mut object, answer);
+            absorb(&mut object, response);
         }
-        let given = |wanted: &[Handle]| {
-            let wrapped = object
-                .members
-                .iter()
-                .filter(|(name, _)| object.is_wrapper(name))
-                .flat_map(|(_, value)| members(value));
-            let mut all = object
-                .members
-                .iter()
-                .map(|(name, value)| (name.clone(), value))
-                .chain(wrapped.map(|(name, value)| (stem(name), value)));
-            all.find_map(|(name, value)| {
-                own_handle(&name, &object.kind)
-                    .filter(|by| wanted.contains(by))
-                    .and(value.as_str())
-                    .map(str::to_owned)
-            })
-        };
-        let (name, id, arn) = (
-            given(&[Handle::Name, Handle::Identifier]),
-            given(&[Handle::Id]),
-            given(&[Handle::Arn]),
-        );
-        let made_up = || {
-            self.shape_of(Handle::Id)
-                .filter(|_| self.emulated.is_none())
-                .map(invent::id)
-        };
-        object.id = id
-            .or_else(made_up)
-            .or(name.clone())
-            .unwrap_or_else(|| format!("{:016x}", rand::random::<u64>()));
-        object.name = name;
+
+        object.name = given_handle(&object, &[Handle::Name, Handle::Identifier]);
+        object.id = self.choose_id(&object);
         object.has_chosen_id = leaves(&request.call.params).contains(&object.id.as_str());
-        let (parent, shape) = (
-            store.above(request),
-            self.emulated
-                .map_or_else(|| self.shape_of(Handle::Arn), |_| None),
-        );
-        object.arn =
-            arn.unwrap_or_else(|| invent::arn(request, &store.account, &object, parent, shape));
+        object.arn = self.choose_arn(&object);
         object
     }
 
-    /// The shape of the kind's own id or ARN, as the write's answer has it, directly or in a structure.
-    fn shape_of(&self, wanted: Handle) -> Option<Typed<'_>> {
-        let output = self.request.operation.shape(Direction::Output);
-        let inner = output.fields().flat_map(|(_, field)| {
-            if field.kind() == Kind::List {
-                field.item()
-            } else {
-                field
-            }
-            .fields()
-        });
-        let is_it = |(name, field): &(&str, Typed<'_>)| {
-            field.kind() == Kind::String
-                && own_handle(&stem(name), self.request.kind()) == Some(wanted)
-        };
-        output
-            .fields()
-            .chain(inner)
-            .find(is_it)
-            .map(|(_, field)| field)
+    /// A new object's id: the one that it was given, one made up to fit the response, its name, or else any.
+    fn choose_id(&self, object: &Object) -> String {
+        if let Some(id) = given_handle(object, &[Handle::Id]) {
+            return id;
+        }
+        if let Some(shape) = self.shape_to_invent(Handle::Id) {
+            return invent::id(shape);
+        }
+        match &object.name {
+            Some(name) => name.clone(),
+            None => format!("{:016x}", rand::random::<u64>()),
+        }
     }
 
+    /// A new object's ARN: the one that it was given, or else one that is made up.
+    fn choose_arn(&self, object: &Object) -> String {
+        if let Some(arn) = given_handle(object, &[Handle::Arn]) {
+            return arn;
+        }
+        let above = self.store.above(self.request);
+        let shape = self.shape_to_invent(Handle::Arn);
+        invent::arn(self.request, &self.store.account, object, above, shape)
+    }
+
+    /// The shape of the kind's own id or ARN, as the write's response has it, directly or in a structure.
+    /// There is none to fit if the emulator has given the response.
+    fn shape_to_invent(&self, wanted: Handle) -> Option<Typed<'_>> {
+        if self.emulated.is_some() {
+            return None;
+        }
+        let output = self.request.output();
+        let nested = output
+            .fields()
+            .flat_map(|(_, field)| item_or_self(field).fields());
+        for (name, field) in output.fields().chain(nested) {
+            if field.kind() == Kind::String
+                && own_handle(&stem(name), self.request.kind()) == Some(wanted)
+            {
+                return Some(field);
+            }
+        }
+        None
+    }
+
+    /// Puts a new object into the store, and returns the write's response.
     pub(super) fn add(&mut self, object: Object) -> Value {
-        let at = self.store.objects.len();
+        let index = self.store.objects.len();
         self.store.objects.push(object);
-        let answer = self.answer(at);
-        let is_made_up = |name: &str| handle(name).is_some();
-        let object = &mut self.store.objects[at];
+        let response = self.respond(index);
+
+        // The response may have made up further handles, which later responses must repeat.
+        let object = &mut self.store.objects[index];
         let mut described = object.clone();
-        absorb(&mut described, &answer);
-        object.members.extend(
-            described
-                .members
-                .into_iter()
-                .filter(|(name, _)| is_made_up(name)),
-        );
-        answer
+        absorb(&mut described, &response);
+        for (name, value) in described.members {
+            if handle(&name).is_some() {
+                object.members.insert(name, value);
+            }
+        }
+        response
     }
 }
 
-/// Keeps what a write's answer says of its object, which the answer may wrap in a structure or a list.
-fn absorb(object: &mut Object, answer: &Value) {
-    for (name, value) in members(answer) {
-        let (name, only) = (
-            stem(name),
-            value
-                .as_array()
-                .and_then(|items| items.first())
-                .unwrap_or(value),
-        );
-        if only.is_object()
-            && !tags::is_tags(&name)
-            && (object.is_wrapper(&name) || members(answer).count() == 1)
+/// The error by which the operation's model says that a name can be used only once.
+///
+/// `AlreadyExists` is preferred to the others, since a `Duplicate` beside it is about some member of the object.
+fn name_in_use_code<'a>(request: &Request<'a>) -> Option<&'a str> {
+    request
+        .operation
+        .error_names()
+        .filter(|code| is_name_in_use(code) && not_found_word(code).is_none())
+        .min_by_key(|code| !code.contains("AlreadyExist"))
+}
+
+/// The first handle of one of the wanted sorts among an object's members, or in a structure that describes it.
+fn given_handle(object: &Object, wanted: &[Handle]) -> Option<String> {
+    let mut candidates = Vec::new();
+    for (name, value) in &object.members {
+        candidates.push((name.clone(), value));
+    }
+    for (name, wrapper) in &object.members {
+        if object.is_wrapper(name) {
+            candidates.extend(members(wrapper).map(|(name, value)| (stem(name), value)));
+        }
+    }
+    for (name, value) in candidates {
+        if let Some(handle) = own_handle(&name, &object.kind)
+            && wanted.contains(&handle)
+            && let Some(text) = value.as_str()
         {
-            absorb(object, only);
+            return Some(text.to_owned());
+        }
+    }
+    None
+}
+
+/// Keeps what a write's response says of its object, which the response may wrap in a structure or a list.
+fn absorb(object: &mut Object, response: &Value) {
+    let has_one_member = members(response).count() == 1;
+    for (name, value) in members(response) {
+        let name = stem(name);
+        let content = items(value).next().unwrap_or(value);
+        let describes_object = content.is_object()
+            && !tags::is_tags(&name)
+            && (has_one_member || object.is_wrapper(&name));
+        if describes_object {
+            absorb(object, content);
         } else {
             object.members.entry(name).or_insert_with(|| value.clone());
         }

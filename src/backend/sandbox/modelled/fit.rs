@@ -1,102 +1,122 @@
-//! Fits a value that a request held to the shape that an answer has for it.
+//! Fits a value that a request held to the shape that a response has for it.
 
-use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::invent;
 use super::names::{handle, likeness, stem};
+use super::shapes::is_scalar;
 use crate::api::aws::{Kind, Typed, coerce};
-
-pub(super) fn is_scalar(typed: Typed<'_>) -> bool {
-    !matches!(typed.kind(), Kind::Structure | Kind::List | Kind::Map)
-}
 
 /// Whether a value that was sent under another name can be this member's. An id does not do for an ARN.
 pub(super) fn is_sound(member: &str, value: &Value) -> bool {
     !member.ends_with("arn") || value.as_str().is_none_or(|text| text.starts_with("arn:"))
 }
 
-/// `None` if the value cannot be one of this shape.
+/// The value as this shape has it. `None` if the value cannot be one of this shape.
 pub(super) fn fit(typed: Typed<'_>, value: &Value) -> Option<Value> {
+    if value.is_null() {
+        return None;
+    }
+    if typed.shape.document {
+        return Some(as_document(value));
+    }
     match (typed.kind(), value) {
-        (_, Value::Null) => None,
-        // A request may have as JSON text what an answer has as a document.
-        (_, Value::String(text)) if typed.shape.document => Some(
-            serde_json::from_str(text)
-                .ok()
-                .filter(Value::is_object)
-                .unwrap_or(value.clone()),
-        ),
-        _ if typed.shape.document => Some(value.clone()),
-        (Kind::Structure, Value::Object(members)) => {
-            let fitted: Map<_, _> = typed
-                .fields()
-                .filter_map(|(name, field)| {
-                    Some((name.into(), member(members, typed, name, field)?))
-                })
-                .collect();
-            (members.is_empty() || !fitted.is_empty()).then(|| with_required(typed, fitted))
-        }
-        // A request refers to an object by its id, and the answer describes it in a structure.
-        (Kind::Structure, Value::String(text)) => {
-            let handles = typed.fields().filter(|(name, field)| {
-                field.kind() == Kind::String && handle(&stem(name)).is_some()
-            });
-            let (name, field) = handles
-                .min_by_key(|(name, _)| stem(name).ends_with("arn") != text.starts_with("arn:"))?;
-            Some(with_required(
-                typed,
-                Map::from_iter([(name.into(), fit(field, value)?)]),
-            ))
-        }
+        (Kind::Structure, Value::Object(sent)) => fit_structure(typed, sent),
+        (Kind::Structure, Value::String(reference)) => describe_reference(typed, reference),
         (Kind::List, Value::Array(items)) => {
             items.iter().map(|item| fit(typed.item(), item)).collect()
         }
-        (Kind::List, one) => Some(json!([fit(typed.item(), one)?])),
+        (Kind::List, only_item) => Some(json!([fit(typed.item(), only_item)?])),
         (Kind::Map, Value::Object(entries)) => entries
             .iter()
             .map(|(key, item)| Some((key, fit(typed.item(), item)?)))
             .collect(),
-        (_, Value::Array(items)) => fit(typed, items.iter().exactly_one().ok()?),
+        (_, Value::Array(items)) => match items.as_slice() {
+            [only_item] => fit(typed, only_item),
+            _ => None,
+        },
         (Kind::Structure | Kind::Map, _) | (_, Value::Object(_)) => None,
-        (Kind::String, Value::String(text)) if !typed.shape.choices.is_empty() => typed
-            .shape
-            .choices
-            .iter()
-            .find(|choice| choice.eq_ignore_ascii_case(text))
-            .map(|choice| choice.as_str().into()),
-        (Kind::String, _) if !typed.shape.choices.is_empty() => None,
+        (Kind::String, _) if !typed.shape.choices.is_empty() => {
+            let text = value.as_str()?;
+            let mut choices = typed.shape.choices.iter();
+            let choice = choices.find(|choice| choice.eq_ignore_ascii_case(text))?;
+            Some(choice.as_str().into())
+        }
         (Kind::Blob, Value::String(_)) if typed.shape.streaming => Some(value.clone()),
         (kind, _) => coerce(kind, value),
     }
 }
 
-fn member(
-    members: &Map<String, Value>,
-    holder: Typed<'_>,
+/// The value as a document. A request may have as JSON text what a response has as a document.
+fn as_document(value: &Value) -> Value {
+    if let Some(text) = value.as_str()
+        && let Ok(document @ Value::Object(_)) = serde_json::from_str(text)
+    {
+        return document;
+    }
+    value.clone()
+}
+
+/// Fits each member that was sent to a structure. `None` if members were sent, and the structure has room for none.
+fn fit_structure(structure: Typed<'_>, sent: &Map<String, Value>) -> Option<Value> {
+    let mut fitted = Map::new();
+    for (name, field) in structure.fields() {
+        if let Some(value) = fit_member(sent, structure, name, field) {
+            fitted.insert(name.into(), value);
+        }
+    }
+    if fitted.is_empty() && !sent.is_empty() {
+        return None;
+    }
+    Some(with_required(structure, fitted))
+}
+
+/// A structure that holds nothing but a handle. A request refers to an object by its id or ARN, where the response
+/// describes the object in a structure.
+fn describe_reference(structure: Typed<'_>, reference: &str) -> Option<Value> {
+    let is_arn = reference.starts_with("arn:");
+    let handles = structure
+        .fields()
+        .filter(|(name, field)| field.kind() == Kind::String && handle(&stem(name)).is_some());
+    // An ARN goes into a member for ARNs if there is one, and any other reference into another member.
+    let (name, field) = handles.min_by_key(|(name, _)| stem(name).ends_with("arn") != is_arn)?;
+    let value = fit(field, &reference.into())?;
+    Some(with_required(
+        structure,
+        Map::from_iter([(name.into(), value)]),
+    ))
+}
+
+/// The value for one member of a structure: what was sent under its name, or else under the likeliest name that the
+/// structure lacks.
+fn fit_member(
+    sent: &Map<String, Value>,
+    structure: Typed<'_>,
     name: &str,
     field: Typed<'_>,
 ) -> Option<Value> {
-    if let Some(value) = members.get(name) {
+    if let Some(value) = sent.get(name) {
         return fit(field, value);
     }
     let wanted = stem(name);
-    let homeless = members
-        .iter()
-        .filter(|(sent, _)| holder.field(sent).is_none());
-    let alike = homeless.filter_map(|(sent, value)| {
-        Some((likeness(&stem(sent), &wanted, "", is_scalar(field))?, value))
-    });
-    alike
-        .sorted_by_key(|(rank, _)| *rank)
-        .find_map(|(_, value)| fit(field, value))
+    let mut ranked = Vec::new();
+    for (sent_name, value) in sent {
+        if structure.field(sent_name).is_none()
+            && let Some(rank) = likeness(&stem(sent_name), &wanted, "", is_scalar(field))
+        {
+            ranked.push((rank, value));
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().find_map(|(_, value)| fit(field, value))
 }
 
+/// A structure of these members, with a stand-in for each required member that they lack.
 pub(super) fn with_required(typed: Typed<'_>, mut members: Map<String, Value>) -> Value {
-    for (name, field) in typed.fields().filter(|(name, _)| typed.requires(name)) {
-        members
-            .entry(name)
-            .or_insert_with(|| invent::plain(field, 0));
+    for (name, field) in typed.fields() {
+        if typed.requires(name) && !members.contains_key(name) {
+            members.insert(name.into(), invent::plain(field, 0));
+        }
     }
     members.into()
 }

@@ -1,24 +1,28 @@
 //! Makes up what a cloud would: ids, ARNs, statuses, and values for members that must be there.
 
-use rand::RngExt;
-use regex_syntax::hir::{Class, Hir, HirKind};
+use rand::seq::IndexedRandom;
+use regex::Regex;
+use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind};
 use serde_json::{Value, json};
 
 use super::corrections::{self, Section};
+use super::names::contains_any;
 use super::object::Object;
 use super::request::Request;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::sandbox::failure::now;
-use crate::support::kebab;
-use crate::support::squashed;
+use crate::support::{kebab, squashed};
 
 /// What an object that is ready for use is said to be, the likeliest first.
 const READY: &str = "active available ready inservice running enabled created deployed createcomplete creationsuccessful \
     createsuccessful succeeded successful success completed complete associated attached operational issued verified \
     online ok healthy idle registered connected provisioned published done normal insync";
+/// What an object that has been stopped is said to be, the likeliest first.
 const STOPPED: &str = "stopped disabled inactive paused deactivated cancelled idle";
-/// A status with one of these in it is on its way to another, or has gone wrong.
-const UNSETTLED: [&str; 6] = ["ing", "progress", "fail", "error", "delet", "unknown"];
+/// A status with one of these words in it is on its way to another.
+const TRANSIENT: [&str; 2] = ["ing", "progress"];
+/// A status with one of these words in it is that of an object which cannot be used.
+const UNUSABLE: [&str; 4] = ["fail", "error", "delet", "unknown"];
 /// The characters that a made-up id is drawn from, of those that its pattern allows.
 const ALPHABETS: [&str; 3] = [
     "0123456789abcdef",
@@ -31,31 +35,25 @@ pub(super) const MAX_DEPTH: usize = 8;
 
 /// A new id that fits the shape's length and, where it can be read, its pattern.
 pub(super) fn id(typed: Typed<'_>) -> String {
-    let (least, most) = (
-        typed.shape.min.unwrap_or(1.0) as usize,
-        typed.shape.max.unwrap_or(f64::MAX) as usize,
-    );
-    let plain = |length| {
-        (0..length)
-            .filter_map(|_| pick(ALPHABETS[0].chars().collect()))
-            .collect::<String>()
-    };
-    let pattern = typed
-        .shape
-        .pattern
-        .as_deref()
-        .and_then(|pattern| regex_syntax::parse(pattern).ok());
-    let drawn = [ID_LENGTH, 8, 36, least, 1]
-        .into_iter()
-        .filter_map(|run| Some(draw(pattern.as_ref()?, run)));
-    let mut fitting = drawn.filter(|text| (least.max(1)..=most).contains(&text.len()));
-    fitting
-        .next()
-        .unwrap_or_else(|| plain(ID_LENGTH.min(most).max(least)))
+    let shortest = typed.shape.min.unwrap_or(1.0) as usize;
+    let longest = typed.shape.max.unwrap_or(f64::MAX) as usize;
+    if let Some(pattern) = &typed.shape.pattern
+        && let Ok(pattern) = regex_syntax::parse(pattern)
+    {
+        for run in [ID_LENGTH, 8, 36, shortest, 1] {
+            let drawn = draw(&pattern, run);
+            if (shortest.max(1)..=longest).contains(&drawn.len()) {
+                return drawn;
+            }
+        }
+    }
+    let length = ID_LENGTH.min(longest).max(shortest);
+    let digits: Vec<_> = ALPHABETS[0].chars().collect();
+    (0..length).filter_map(|_| pick(&digits)).collect()
 }
 
-fn pick(choices: Vec<char>) -> Option<char> {
-    (!choices.is_empty()).then(|| choices[rand::rng().random_range(0..choices.len())])
+fn pick(choices: &[char]) -> Option<char> {
+    choices.choose(&mut rand::rng()).copied()
 }
 
 /// A text that a pattern matches, in which each repeated character comes `run` times if it may.
@@ -63,26 +61,11 @@ fn draw(pattern: &Hir, run: usize) -> String {
     match pattern.kind() {
         HirKind::Literal(bytes) => String::from_utf8_lossy(&bytes.0).into(),
         HirKind::Class(Class::Unicode(class)) => {
-            let allows = |letter: &char| {
-                class
-                    .ranges()
-                    .iter()
-                    .any(|range| (range.start()..=range.end()).contains(letter))
-            };
-            let usual = ALPHABETS
-                .iter()
-                .find_map(|alphabet| pick(alphabet.chars().filter(allows).collect()));
-            usual
-                .or(class.ranges().first().map(|range| range.start()))
-                .into_iter()
-                .collect()
+            draw_character(class).map(String::from).unwrap_or_default()
         }
         HirKind::Repetition(repeated) => {
-            let wanted = if matches!(repeated.sub.kind(), HirKind::Class(_)) {
-                run as u32
-            } else {
-                0
-            };
+            let is_character = matches!(repeated.sub.kind(), HirKind::Class(_));
+            let wanted = if is_character { run as u32 } else { 0 };
             let count = wanted
                 .min(repeated.max.unwrap_or(u32::MAX))
                 .max(repeated.min);
@@ -90,13 +73,36 @@ fn draw(pattern: &Hir, run: usize) -> String {
         }
         HirKind::Capture(group) => draw(&group.sub, run),
         HirKind::Concat(parts) => parts.iter().map(|part| draw(part, run)).collect(),
-        HirKind::Alternation(choices) => choices
-            .iter()
-            .map(|choice| draw(choice, run))
-            .min_by_key(|text| text.is_empty() || text.starts_with("arn:"))
-            .unwrap_or_default(),
+        HirKind::Alternation(choices) => {
+            // An id is wanted, so a choice that gives nothing or an ARN comes last.
+            let drawn = choices.iter().map(|choice| draw(choice, run));
+            drawn
+                .min_by_key(|text| text.is_empty() || text.starts_with("arn:"))
+                .unwrap_or_default()
+        }
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => String::new(),
     }
+}
+
+/// A character of a class, from the first alphabet that has one. Failing that, it is the class's lowest.
+fn draw_character(class: &ClassUnicode) -> Option<char> {
+    for alphabet in ALPHABETS {
+        let allowed: Vec<_> = alphabet
+            .chars()
+            .filter(|&letter| allows(class, letter))
+            .collect();
+        if let Some(letter) = pick(&allowed) {
+            return Some(letter);
+        }
+    }
+    class.ranges().first().map(|range| range.start())
+}
+
+fn allows(class: &ClassUnicode, letter: char) -> bool {
+    class
+        .ranges()
+        .iter()
+        .any(|range| (range.start()..=range.end()).contains(&letter))
 }
 
 /// The ARN of a new object, in the first of the usual forms that the pattern of its ARNs allows.
@@ -107,72 +113,105 @@ pub(super) fn arn(
     parent: Option<&Object>,
     typed: Option<Typed<'_>>,
 ) -> String {
-    let (noun, name) = (
-        &request.meaning.noun,
-        object.name.as_ref().unwrap_or(&object.id),
-    );
-    let head = format!(
-        "arn:aws:{}:{}:{account}:",
-        request.call.signing_name, request.call.region
-    );
-    let above = parent.map_or(String::new(), |parent| format!("{}/", parent.id));
-    if let Some(form) =
-        corrections::find(Section::Arns, request.service(), request.kind()).and_then(Value::as_str)
-    {
-        let parts = [
-            ("{kind}", &kebab(noun)),
-            ("{id}", &object.id),
-            ("{name}", name),
-            ("{lower}", &name.to_lowercase()),
-            ("{parent}/", &above),
-        ];
-        return head
-            + &parts.iter().fold(form.to_owned(), |text, (part, value)| {
-                text.replace(part, value)
-            });
-    }
-    let kinds = [
-        kebab(noun),
-        noun.to_lowercase(),
-        noun.get(..1).unwrap_or_default().to_lowercase() + noun.get(1..).unwrap_or_default(),
-    ];
-    let tails = [
-        format!("/{}", object.id),
-        format!("/{above}{}", object.id),
-        format!(":{}", object.id),
-        format!("/{name}"),
-    ];
-    let nested = parent
-        .filter(|it| it.arn.starts_with(&head))
-        .map(|it| format!("{}/{}{}", it.arn, kinds[0], tails[0]));
-    let flat = tails.iter().flat_map(|tail| {
-        kinds
-            .iter()
-            .map(|kind| format!("{head}{kind}{tail}"))
-            .collect::<Vec<_>>()
-    });
-    let usual: Vec<_> = nested.into_iter().chain(flat).collect();
-    let pattern = typed.and_then(|typed| regex::Regex::new(typed.shape.pattern.as_ref()?).ok());
-    let drawn = || {
-        let drawn = id(typed?);
-        Some(format!("{head}{}", drawn.splitn(6, ':').nth(5)?))
+    let call = request.call;
+    let parts = ArnParts {
+        head: format!("arn:aws:{}:{}:{account}:", call.signing_name, call.region),
+        noun: &request.meaning.noun,
+        id: &object.id,
+        name: object.name.as_ref().unwrap_or(&object.id),
+        parent,
     };
-    let fitting = usual
-        .iter()
-        .find(|arn| pattern.as_ref().is_none_or(|pattern| pattern.is_match(arn)));
-    fitting
-        .cloned()
-        .or_else(drawn)
-        .unwrap_or_else(|| usual[0].clone())
+    let row = corrections::find(Section::Arns, request.service(), request.kind());
+    if let Some(form) = row.and_then(Value::as_str) {
+        return parts.in_form(form);
+    }
+
+    let usual = parts.in_usual_forms();
+    if let Some(typed) = typed
+        && let Some(pattern) = &typed.shape.pattern
+        && let Ok(pattern) = Regex::new(pattern)
+    {
+        if let Some(fitting) = usual.iter().find(|arn| pattern.is_match(arn)) {
+            return fitting.clone();
+        }
+        // No usual form fits, so what follows the account is drawn from the pattern.
+        if let Some(resource) = id(typed).splitn(6, ':').nth(5) {
+            return format!("{}{resource}", parts.head);
+        }
+    }
+    usual[0].clone()
+}
+
+/// What the ARN of a new object can be made from.
+struct ArnParts<'a> {
+    /// The start of the ARN, up to the colon after the account.
+    head: String,
+    noun: &'a str,
+    id: &'a str,
+    name: &'a str,
+    parent: Option<&'a Object>,
+}
+
+impl ArnParts<'_> {
+    /// The parent's id with a slash after it, or nothing if there is no parent.
+    fn parent_path(&self) -> String {
+        match self.parent {
+            Some(parent) => format!("{}/", parent.id),
+            None => String::new(),
+        }
+    }
+
+    /// The ARN in a form that `corrections.yaml` gives.
+    fn in_form(&self, form: &str) -> String {
+        let resource = form
+            .replace("{kind}", &kebab(self.noun))
+            .replace("{id}", self.id)
+            .replace("{name}", self.name)
+            .replace("{lower}", &self.name.to_lowercase())
+            .replace("{parent}/", &self.parent_path());
+        format!("{}{resource}", self.head)
+    }
+
+    /// The ARN in each of the forms that services commonly use, the likeliest first.
+    fn in_usual_forms(&self) -> Vec<String> {
+        let Self {
+            head,
+            noun,
+            id,
+            name,
+            parent,
+        } = self;
+        let mut arns = Vec::new();
+        if let Some(parent) = parent
+            && parent.arn.starts_with(head)
+        {
+            arns.push(format!("{}/{}/{id}", parent.arn, kebab(noun)));
+        }
+        let (initial, rest) = noun.split_at_checked(1).unwrap_or_default();
+        let kinds = [
+            kebab(noun),
+            noun.to_lowercase(),
+            initial.to_lowercase() + rest,
+        ];
+        let tails = [
+            format!("/{id}"),
+            format!("/{}{id}", self.parent_path()),
+            format!(":{id}"),
+            format!("/{name}"),
+        ];
+        for tail in &tails {
+            for kind in &kinds {
+                arns.push(format!("{head}{kind}{tail}"));
+            }
+        }
+        arns
+    }
 }
 
 /// Whether a shape lists states that an object passes through.
-pub(super) fn has_passing_states(typed: Typed<'_>) -> bool {
-    typed.shape.choices.iter().any(|choice| {
-        UNSETTLED[..2]
-            .iter()
-            .any(|word| choice.to_lowercase().contains(word))
-    })
+pub(super) fn has_transient_states(typed: Typed<'_>) -> bool {
+    let mut choices = typed.shape.choices.iter();
+    choices.any(|choice| contains_any(&choice.to_lowercase(), &TRANSIENT))
 }
 
 /// The status that a provider waits for: the one that the model's waiter accepts, or else the likeliest.
@@ -182,40 +221,47 @@ pub(super) fn status(
     name: &str,
     typed: Typed<'_>,
 ) -> String {
-    let (all, awaited) = (&typed.shape.choices, request.operation.ready_values(name));
-    let among = |words: &str, choices: &[&str]| {
-        words
-            .split_whitespace()
-            .find_map(|word| choices.iter().find(|choice| squashed(choice) == word))
-            .map(|it| (*it).to_owned())
-    };
-    let choices: Vec<_> = all.iter().map(String::as_str).collect();
-    let awaited: Vec<_> = awaited
-        .into_iter()
-        .filter(|value| choices.is_empty() || choices.contains(value))
-        .collect();
-    let settled = || {
-        all.iter()
-            .find(|choice| {
-                !UNSETTLED
-                    .iter()
-                    .any(|word| choice.to_lowercase().contains(word))
-            })
-            .or(all.first())
-    };
-    let stopped = among(STOPPED, &choices).filter(|_| object.is_stopped);
-    let ready = among(READY, &awaited)
-        .or(awaited.first().map(|it| (*it).into()))
-        .or_else(|| among(READY, &choices));
-    let unlisted = if request.operation.speaks_json() {
-        "ACTIVE"
-    } else {
-        "available"
-    };
-    stopped
-        .or(ready)
-        .or_else(|| settled().cloned())
-        .unwrap_or_else(|| unlisted.into())
+    let choices: Vec<_> = typed.shape.choices.iter().map(String::as_str).collect();
+    if object.is_stopped
+        && let Some(stopped) = likeliest(STOPPED, &choices)
+    {
+        return stopped.into();
+    }
+
+    let mut awaited = Vec::new();
+    for value in request.operation.ready_values(name) {
+        if choices.is_empty() || choices.contains(&value) {
+            awaited.push(value);
+        }
+    }
+    if let Some(first) = awaited.first() {
+        return likeliest(READY, &awaited).unwrap_or(first).into();
+    }
+    if let Some(ready) = likeliest(READY, &choices) {
+        return ready.into();
+    }
+    let settled = choices.iter().find(|choice| is_settled(choice));
+    match settled.or(choices.first()) {
+        Some(&choice) => choice.into(),
+        None if request.operation.speaks_json() => "ACTIVE".into(),
+        None => "available".into(),
+    }
+}
+
+/// The choice that spells the earliest of these words, which are parted by spaces.
+fn likeliest<'a>(words: &str, choices: &[&'a str]) -> Option<&'a str> {
+    for word in words.split_whitespace() {
+        if let Some(choice) = choices.iter().find(|choice| squashed(choice) == word) {
+            return Some(choice);
+        }
+    }
+    None
+}
+
+/// Whether a status is neither on its way to another, nor a sign that something has gone wrong.
+fn is_settled(status: &str) -> bool {
+    let status = status.to_lowercase();
+    !contains_any(&status, &TRANSIENT) && !contains_any(&status, &UNUSABLE)
 }
 
 /// The plainest value of a shape, for a member that is required.
@@ -230,14 +276,17 @@ pub(super) fn plain(typed: Typed<'_>, depth: usize) -> Value {
         Kind::Structure | Kind::Map => json!({}),
         Kind::List => json!([]),
         Kind::Boolean => false.into(),
-        Kind::Integer | Kind::Float => (typed.shape.min.unwrap_or_default().max(0.0) as i64).into(),
+        Kind::Integer | Kind::Float => {
+            let least = typed.shape.min.unwrap_or_default().max(0.0);
+            (least as i64).into()
+        }
         Kind::Timestamp => now().into(),
-        Kind::Blob | Kind::String => typed
-            .shape
-            .choices
-            .iter()
-            .min_by_key(|choice| !choice.eq_ignore_ascii_case("none"))
-            .map_or("", String::as_str)
-            .into(),
+        Kind::Blob | Kind::String => {
+            let choices = &typed.shape.choices;
+            let none = choices
+                .iter()
+                .find(|choice| choice.eq_ignore_ascii_case("none"));
+            none.or(choices.first()).map_or("", String::as_str).into()
+        }
     }
 }

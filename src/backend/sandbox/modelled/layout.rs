@@ -6,11 +6,12 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 
 use super::corrections::{self, Section};
-use super::names::{core, stem};
+use super::names::{core, ends_with_any, stem};
 use crate::api::aws::AwsOperation;
 use crate::api::{ApiOperation, Direction};
-use crate::vocabulary::verb_and_noun;
+use crate::vocabulary::{self, verb_and_noun};
 
+/// What the store does for an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub(super) enum Verb {
@@ -29,10 +30,14 @@ pub(super) enum Verb {
     Other,
 }
 
-/// These make or break a link between objects, which is an object of its own.
+/// The verbs that make or break a link between objects, which is an object of its own.
 const LINKING: [&str; 4] = ["Associate", "Attach", "Detach", "Disassociate"];
+/// The ending that the kind of every link is given.
 const LINK: &str = "association";
+/// The words that end the noun in an operation's name, as `To` does in `AddUserToGroup`.
+const PREPOSITIONS: [&str; 8] = ["To", "From", "With", "For", "By", "Of", "In", "On"];
 
+/// What one operation does, and to which kind of object.
 #[derive(Clone, Debug)]
 pub(super) struct Meaning {
     pub verb: Verb,
@@ -42,6 +47,7 @@ pub(super) struct Meaning {
     pub noun: String,
 }
 
+/// The meanings of all the operations of one service.
 #[derive(Default)]
 pub(super) struct Layout {
     meanings: HashMap<String, Meaning>,
@@ -52,6 +58,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
+    /// The layout of the operation's service, which is worked out on first use.
     pub fn of(operation: &AwsOperation) -> Arc<Self> {
         static KNOWN: LazyLock<Mutex<HashMap<String, Arc<Layout>>>> = LazyLock::new(Mutex::default);
         KNOWN
@@ -65,17 +72,20 @@ impl Layout {
         &self.meanings[operation.name()]
     }
 
+    /// Whether the service has an operation with this verb for this kind of object.
     pub fn has(&self, verb: Verb, kind: &str) -> bool {
         self.inputs.contains_key(&(verb, kind.into()))
     }
 
     /// Whether a caller can give the member a value. If none has, the sandbox must not make one up.
     pub fn is_settable(&self, kind: &str, member: &str) -> bool {
-        let inputs = [Verb::Create, Verb::Put].map(|verb| self.inputs.get(&(verb, kind.into())));
-        inputs
-            .into_iter()
-            .flatten()
-            .any(|members| members.contains(member))
+        self.takes(Verb::Create, kind, member) || self.takes(Verb::Put, kind, member)
+    }
+
+    fn takes(&self, verb: Verb, kind: &str, member: &str) -> bool {
+        self.inputs
+            .get(&(verb, kind.into()))
+            .is_some_and(|members| members.contains(member))
     }
 
     /// The members by which reads and deletes find an object of this kind.
@@ -85,47 +95,43 @@ impl Layout {
             .filter(|members| !members.is_empty())
     }
 
-    fn work_out(any: &AwsOperation) -> Self {
-        let named: Vec<_> = any
-            .siblings()
-            .map(|operation| (by_name(&operation), operation))
-            .collect();
-        let kinds = |verb| -> HashSet<&str> {
-            named
-                .iter()
-                .filter(|(it, _)| it.verb == verb)
-                .map(|(it, _)| it.kind.as_str())
-                .collect()
+    fn work_out(any_operation: &AwsOperation) -> Self {
+        let operations: Vec<_> = any_operation.siblings().collect();
+        let guesses: Vec<_> = operations.iter().map(meaning_of_name).collect();
+        let written = WrittenKinds {
+            created: kinds_with(Verb::Create, &guesses),
+            deleted: kinds_with(Verb::Delete, &guesses),
+            put: kinds_with(Verb::Put, &guesses),
         };
-        let (created, deleted, put) = (kinds(Verb::Create), kinds(Verb::Delete), kinds(Verb::Put));
         let mut layout = Self::default();
-        for (meaning, operation) in &named {
-            let corrected = correction(operation);
-            let meaning = corrected.unwrap_or_else(|| {
-                among_siblings(meaning.clone(), operation, &created, &deleted, &put)
-            });
-            let input = operation.shape(Direction::Input);
-            let members = input.fields().map(|(name, _)| stem(name));
-            layout
-                .inputs
-                .entry((meaning.verb, meaning.kind.clone()))
-                .or_default()
-                .extend(members);
-            if matches!(meaning.verb, Verb::Read | Verb::Delete) {
-                let required = input.shape.required.iter().map(|name| stem(name));
-                layout
-                    .addresses
-                    .entry(meaning.kind.clone())
-                    .or_default()
-                    .extend(required);
-            }
-            layout.meanings.insert(operation.name().into(), meaning);
+        for (operation, guess) in operations.iter().zip(&guesses) {
+            let meaning = corrected_meaning(operation)
+                .unwrap_or_else(|| written.refine(guess.clone(), operation));
+            layout.insert(operation, meaning);
         }
         layout
     }
+
+    fn insert(&mut self, operation: &AwsOperation, meaning: Meaning) {
+        let input = operation.shape(Direction::Input);
+        let members = input.fields().map(|(name, _)| stem(name));
+        self.inputs
+            .entry((meaning.verb, meaning.kind.clone()))
+            .or_default()
+            .extend(members);
+        if matches!(meaning.verb, Verb::Read | Verb::Delete) {
+            let required = input.shape.required.iter().map(|name| stem(name));
+            self.addresses
+                .entry(meaning.kind.clone())
+                .or_default()
+                .extend(required);
+        }
+        self.meanings.insert(operation.name().into(), meaning);
+    }
 }
 
-fn correction(operation: &AwsOperation) -> Option<Meaning> {
+/// The meaning that `corrections.yaml` gives to an operation whose name misleads.
+fn corrected_meaning(operation: &AwsOperation) -> Option<Meaning> {
     let row = corrections::find(Section::Meanings, operation.service(), operation.name())?;
     let (verb, noun) = row.as_str()?.split_once(' ')?;
     Some(Meaning {
@@ -137,7 +143,7 @@ fn correction(operation: &AwsOperation) -> Option<Meaning> {
 
 /// What the store does for a write whose name starts with this word.
 fn store_verb(word: &str) -> Verb {
-    use crate::vocabulary::Verb as Word;
+    use vocabulary::Verb as Word;
     match Word::of(word) {
         Word::Make | Word::Register | Word::Add => Verb::Create,
         Word::Put | Word::Set => Verb::Put,
@@ -149,93 +155,138 @@ fn store_verb(word: &str) -> Verb {
     }
 }
 
-fn by_name(operation: &AwsOperation) -> Meaning {
+/// What an operation does, going by its own name alone.
+fn meaning_of_name(operation: &AwsOperation) -> Meaning {
     let name = operation.name();
-    let (word, noun) = verb_and_noun(
-        ["Batch", "Admin"]
-            .iter()
-            .find_map(|it| name.strip_prefix(it))
-            .unwrap_or(name),
-    );
-    let is_preposition = |at: &usize| {
-        ["To", "From", "With", "For", "By", "Of", "In", "On"]
-            .contains(&verb_and_noun(&noun[*at..]).0)
-    };
-    let noun = &noun[..(1..noun.len()).find(is_preposition).unwrap_or(noun.len())];
+    let name = name
+        .strip_prefix("Batch")
+        .or_else(|| name.strip_prefix("Admin"))
+        .unwrap_or(name);
+    let (word, rest) = verb_and_noun(name);
+    let noun = before_preposition(rest);
+    Meaning {
+        verb: verb_of(operation, word, noun),
+        kind: kind_of(word, noun),
+        noun: noun.into(),
+    }
+}
+
+/// `User` for `UserToGroup`.
+fn before_preposition(words: &str) -> &str {
+    for index in 1..words.len() {
+        let (next_word, _) = verb_and_noun(&words[index..]);
+        if PREPOSITIONS.contains(&next_word) {
+            return &words[..index];
+        }
+    }
+    words
+}
+
+/// The store's verb for an operation whose name has this first word and this noun.
+fn verb_of(operation: &AwsOperation, word: &str, noun: &str) -> Verb {
+    if word == "Tag" {
+        return Verb::Tag;
+    }
+    if word == "Untag" {
+        return Verb::Untag;
+    }
     let verb = if operation.is_read() {
         Verb::Read
     } else {
         store_verb(word)
     };
-    let verb = match (word, verb) {
-        ("Tag", _) => Verb::Tag,
-        ("Untag", _) => Verb::Untag,
-        _ if !noun.ends_with("Tags") => verb,
-        (_, Verb::Read) => Verb::ListTags,
-        (_, Verb::Delete) => Verb::Untag,
+    if !noun.ends_with("Tags") {
+        return verb;
+    }
+    match verb {
+        Verb::Read => Verb::ListTags,
+        Verb::Delete => Verb::Untag,
         _ => Verb::Tag,
-    };
-    let linked = ["Associated", "Attached"]
-        .iter()
-        .find_map(|word| noun.strip_prefix(word));
-    let kind = stem(linked.unwrap_or(noun));
-    let link = if linked.is_some() || LINKING.contains(&word) {
-        LINK
-    } else {
-        ""
-    };
-    Meaning {
-        verb,
-        kind: kind + link,
-        noun: noun.into(),
     }
 }
 
-/// Settles what a name alone leaves open, by the kinds that the service creates, deletes and puts.
-fn among_siblings(
-    mut meaning: Meaning,
-    operation: &AwsOperation,
-    created: &HashSet<&str>,
-    deleted: &HashSet<&str>,
-    put: &HashSet<&str>,
-) -> Meaning {
-    let (word, kind) = (verb_and_noun(operation.name()).0, meaning.kind.clone());
-    let is_created = created.contains(kind.as_str());
-    match meaning.verb {
-        // `CreateEnvironmentEC2` makes what `DeleteEnvironment` deletes.
-        Verb::Create if !deleted.contains(kind.as_str()) => {
-            let unpaired = deleted
-                .iter()
-                .filter(|it| it.len() > 2 && !created.contains(**it) && !put.contains(**it));
-            let alike = unpaired.filter(|it| kind.contains(**it) || it.ends_with(&kind));
-            meaning.kind = alike
-                .max_by_key(|it| (it.len(), **it))
-                .map_or(kind.clone(), |it| (*it).into());
+/// The kind of object for a first word and a noun. `AttachPolicy` and `ListAttachedPolicies` are both about a link.
+fn kind_of(word: &str, noun: &str) -> String {
+    let linked = noun
+        .strip_prefix("Associated")
+        .or_else(|| noun.strip_prefix("Attached"));
+    let kind = stem(linked.unwrap_or(noun));
+    if linked.is_some() || LINKING.contains(&word) {
+        kind + LINK
+    } else {
+        kind
+    }
+}
+
+fn kinds_with(verb: Verb, meanings: &[Meaning]) -> HashSet<&str> {
+    meanings
+        .iter()
+        .filter(|meaning| meaning.verb == verb)
+        .map(|meaning| meaning.kind.as_str())
+        .collect()
+}
+
+/// The kinds of object that a service creates, deletes and puts, going by the names of its operations.
+struct WrittenKinds<'a> {
+    created: HashSet<&'a str>,
+    deleted: HashSet<&'a str>,
+    put: HashSet<&'a str>,
+}
+
+impl WrittenKinds<'_> {
+    /// Settles what an operation's name alone leaves open, by what the rest of its service does.
+    fn refine(&self, mut meaning: Meaning, operation: &AwsOperation) -> Meaning {
+        let (word, _) = verb_and_noun(operation.name());
+        let is_created = self.created.contains(meaning.kind.as_str());
+        let is_deleted = self.deleted.contains(meaning.kind.as_str());
+        let is_put = self.put.contains(meaning.kind.as_str());
+        match meaning.verb {
+            Verb::Create if !is_deleted => {
+                if let Some(kind) = self.deleted_as(&meaning.kind) {
+                    meaning.kind = kind.into();
+                }
+            }
+            Verb::Update if !is_created && !is_deleted => meaning.verb = Verb::Put,
+            Verb::Delete if is_created && word == "Reset" => meaning.verb = Verb::Start,
+            Verb::Start if !is_created && word == "Start" => meaning.verb = Verb::Create,
+            Verb::Start if !is_created => meaning.verb = Verb::Put,
+            Verb::Stop if !is_created => meaning.verb = Verb::Delete,
+            Verb::Read if !is_created && !is_put && !is_deleted => {
+                if let Some(kind) = self.created_as(&meaning.kind) {
+                    meaning.kind = kind;
+                }
+            }
+            _ => {}
         }
-        Verb::Update if !is_created && !deleted.contains(kind.as_str()) => meaning.verb = Verb::Put,
-        Verb::Delete if is_created && word == "Reset" => meaning.verb = Verb::Start,
-        Verb::Start if !is_created => {
-            meaning.verb = if word == "Start" {
-                Verb::Create
-            } else {
-                Verb::Put
+        meaning
+    }
+
+    /// The other name under which a created kind is deleted: `CreateEnvironmentEC2` makes what `DeleteEnvironment`
+    /// deletes.
+    fn deleted_as(&self, created_kind: &str) -> Option<&str> {
+        let mut alike = Vec::new();
+        for &kind in &self.deleted {
+            let is_paired = self.created.contains(kind) || self.put.contains(kind);
+            let is_alike = created_kind.contains(kind) || kind.ends_with(created_kind);
+            if kind.len() > 2 && !is_paired && is_alike {
+                alike.push(kind);
             }
         }
-        Verb::Stop if !is_created => meaning.verb = Verb::Delete,
-        Verb::Read
-            if !is_created && !put.contains(kind.as_str()) && !deleted.contains(kind.as_str()) =>
-        {
-            let linked = kind.strip_suffix("attachment").unwrap_or(&kind).to_owned() + LINK;
-            let summarised = ["summary", "detail", "info"]
-                .iter()
-                .any(|it| kind.ends_with(it))
-                .then(|| core(&kind));
-            let mut others = [Some(linked), summarised].into_iter().flatten();
-            meaning.kind = others
-                .find(|it| created.contains(it.as_str()))
-                .unwrap_or(kind);
-        }
-        _ => {}
+        alike.into_iter().max_by_key(|&kind| (kind.len(), kind))
     }
-    meaning
+
+    /// The other name under which a kind that is only read is created: as a link, or as the object that it summarises.
+    fn created_as(&self, read_kind: &str) -> Option<String> {
+        let linked = read_kind.strip_suffix("attachment").unwrap_or(read_kind);
+        let link = format!("{linked}{LINK}");
+        if self.created.contains(link.as_str()) {
+            return Some(link);
+        }
+        let summarised = core(read_kind);
+        let is_summary = ends_with_any(read_kind, &["summary", "detail", "info"]);
+        if is_summary && self.created.contains(summarised.as_str()) {
+            return Some(summarised);
+        }
+        None
+    }
 }

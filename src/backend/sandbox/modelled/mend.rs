@@ -1,68 +1,92 @@
-//! Holds a finished answer to its shape, and gives it the values that `corrections.yaml` has for that shape.
+//! Holds a finished response to its shape, and gives it the values that `corrections.yaml` has for that shape.
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::corrections::{self, Section};
-use super::fit::is_scalar;
 use super::invent;
 use super::request::Request;
+use super::shapes::is_scalar;
 use crate::api::aws::{Kind, Typed, coerce};
 
 pub(super) struct Mender<'a> {
     pub request: &'a Request<'a>,
     /// The name of every member that a write of this account has held, at any depth.
     pub sent: &'a HashSet<String>,
-    /// The answer is the emulator's, so a row only fills a gap in it.
+    /// The response is the emulator's, so a row of `corrections.yaml` only fills a gap in it.
     pub is_emulated: bool,
 }
 
 impl Mender<'_> {
+    /// Mends a value, and all that it holds.
     pub fn mend(&self, typed: Typed<'_>, value: &mut Value) {
         match (typed.kind(), value) {
-            (Kind::List, Value::Array(items)) => items
-                .iter_mut()
-                .for_each(|item| self.mend(typed.item(), item)),
-            (Kind::Map, Value::Object(entries)) => entries
-                .values_mut()
-                .for_each(|item| self.mend(typed.item(), item)),
+            (Kind::List, Value::Array(items)) => {
+                for item in items {
+                    self.mend(typed.item(), item);
+                }
+            }
+            (Kind::Map, Value::Object(entries)) => {
+                for item in entries.values_mut() {
+                    self.mend(typed.item(), item);
+                }
+            }
             (Kind::Structure, Value::Object(members)) if !typed.shape.document => {
                 for (name, field) in typed.fields() {
-                    members
-                        .get_mut(name)
-                        .into_iter()
-                        .for_each(|member| self.mend(field, member));
-                    let is_unfit = members
-                        .get(name)
-                        .is_some_and(|member| self.is_unfit(name, field, member));
-                    if is_unfit && !typed.requires(name) {
-                        members.shift_remove(name);
-                    } else if is_unfit && is_scalar(field) {
-                        members.insert(name.into(), invent::plain(field, 0));
-                    }
-                    let is_open = members.get(name).is_none_or(Value::is_null)
-                        || !self.is_emulated && !self.sent.contains(name);
-                    let key = || format!("{}.{name}", typed.member.shape);
-                    let row = corrections::find_in(Section::Values, self.request.service(), key)
-                        .filter(|_| is_open);
-                    members.extend(row.map(|value| (name.into(), value.clone())));
+                    self.mend_member(name, field, typed.requires(name), members);
+                    self.correct_member(typed, name, members);
                 }
             }
             _ => {}
         }
     }
 
+    /// Mends what a member holds. A member that SDKs would still refuse is removed, or replaced if it is required.
+    fn mend_member(
+        &self,
+        name: &str,
+        field: Typed<'_>,
+        is_required: bool,
+        members: &mut Map<String, Value>,
+    ) {
+        let Some(value) = members.get_mut(name) else {
+            return;
+        };
+        self.mend(field, value);
+        if !self.is_unfit(name, field, value) {
+            return;
+        }
+        if !is_required {
+            members.shift_remove(name);
+        } else if is_scalar(field) {
+            *value = invent::plain(field, 0);
+        }
+    }
+
+    /// Gives a member the value that `corrections.yaml` has for it, unless the emulator or a write has given it one.
+    fn correct_member(&self, structure: Typed<'_>, name: &str, members: &mut Map<String, Value>) {
+        let has_value = members.get(name).is_some_and(|value| !value.is_null());
+        if has_value && (self.is_emulated || self.sent.contains(name)) {
+            return;
+        }
+        let row = corrections::find_in(Section::Values, self.request.service(), || {
+            format!("{}.{name}", structure.member.shape)
+        });
+        if let Some(value) = row {
+            members.insert(name.into(), value.clone());
+        }
+    }
+
+    /// Whether the emulator has given a member a value that it cannot have.
+    ///
     /// moto writes some values in a type that SDKs refuse, and in JSON an empty structure for one that it lacks.
     fn is_unfit(&self, name: &str, field: Typed<'_>, value: &Value) -> bool {
+        let is_emulated_json = self.is_emulated && self.request.operation.speaks_json();
+        if !is_emulated_json || field.shape.document || value.is_null() {
+            return false;
+        }
         match field.kind() {
-            _ if !self.is_emulated
-                || !self.request.operation.speaks_json()
-                || field.shape.document
-                || value.is_null() =>
-            {
-                false
-            }
             Kind::Structure => {
                 let is_empty = value
                     .as_object()
@@ -80,12 +104,16 @@ impl Mender<'_> {
 /// Adds the name of each member in a value, at any depth.
 pub(super) fn note_names(value: &Value, names: &mut HashSet<String>) {
     match value {
-        Value::Array(items) => items.iter().for_each(|item| note_names(item, names)),
+        Value::Array(items) => {
+            for item in items {
+                note_names(item, names);
+            }
+        }
         Value::Object(members) => {
-            names.extend(members.keys().cloned());
-            members
-                .values()
-                .for_each(|member| note_names(member, names));
+            for (name, member) in members {
+                names.insert(name.clone());
+                note_names(member, names);
+            }
         }
         _ => {}
     }

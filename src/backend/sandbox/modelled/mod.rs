@@ -1,8 +1,7 @@
 //! Serves any service from its API model: a store of objects that creates fill and that reads are projected from.
 //!
-//! It knows shapes and names, and no service's rules. `docs/sandbox.md` describes what it does.
+//! The store knows shapes and names, and no service's rules. `docs/sandbox.md` describes what it does.
 
-mod answer;
 mod audit;
 mod complete;
 mod corrections;
@@ -10,6 +9,7 @@ mod creates;
 mod fit;
 mod invent;
 mod layout;
+mod listing;
 mod mend;
 mod names;
 mod object;
@@ -17,10 +17,12 @@ mod read_back;
 mod reads;
 mod request;
 mod serve;
+mod shapes;
 mod store;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod view;
 mod writes;
 
 pub(super) use self::audit::flaws;

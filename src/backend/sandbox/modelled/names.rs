@@ -48,6 +48,14 @@ const HANDLES: [(&str, Handle); 9] = [
     ("name", Handle::Name),
 ];
 
+pub(super) fn ends_with_any(name: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+pub(super) fn contains_any(name: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| name.contains(word))
+}
+
 /// Splits `queuearn` into the kind of object that it names, and how it names it.
 pub(super) fn handle(member: &str) -> Option<(&str, Handle)> {
     let member = member.strip_suffix("list").unwrap_or(member);
@@ -56,42 +64,75 @@ pub(super) fn handle(member: &str) -> Option<(&str, Handle)> {
         .find_map(|(ending, handle)| Some((member.strip_suffix(ending)?, *handle)))
 }
 
+/// The name without the ending that makes it a handle, so that `queuearn` is `queue`.
+pub(super) fn without_handle(member: &str) -> &str {
+    handle(member).map_or(member, |(word, _)| word)
+}
+
 /// Whether a word stands for this kind of object, as `group` does for `subnetgroup`.
 pub(super) fn means(word: &str, kind: &str) -> bool {
-    word.is_empty() || word.len() > 2 && kind.ends_with(word) || word == kind || stem(word) == kind
+    word.is_empty()
+        || (word.len() > 2 && kind.ends_with(word))
+        || word == kind
+        || stem(word) == kind
 }
 
 /// How a member names an object of this kind, if it does.
 pub(super) fn own_handle(member: &str, kind: &str) -> Option<Handle> {
-    let by_ending = handle(member).filter(|(word, _)| means(word, kind));
-    by_ending
-        .map(|(_, handle)| handle)
-        .or((member == kind).then_some(Handle::Identifier))
+    if let Some((word, handle)) = handle(member)
+        && means(word, kind)
+    {
+        return Some(handle);
+    }
+    if member == kind {
+        return Some(Handle::Identifier);
+    }
+    None
 }
 
 /// The name without its packaging, so that `vpcconfig` and `vpcconfigresponse` are both `vpc`.
 pub(super) fn core(member: &str) -> String {
-    let shorter = PACKAGING
-        .iter()
-        .find_map(|ending| member.strip_suffix(ending).filter(|rest| rest.len() > 1));
-    shorter.map_or_else(|| member.to_owned(), |rest| core(&stem(rest)))
+    for ending in PACKAGING {
+        if let Some(rest) = member.strip_suffix(ending)
+            && rest.len() > 1
+        {
+            return core(&stem(rest));
+        }
+    }
+    member.to_owned()
 }
 
 /// How well the name under which a value was sent fits the member that is wanted. Lower is better.
 pub(super) fn likeness(sent: &str, wanted: &str, kind: &str, is_scalar: bool) -> Option<u8> {
-    let is_qualified = |long: &str, short: &str| {
-        long.strip_suffix(short)
-            .is_some_and(|word| means(word, kind))
-    };
-    let is_reference =
-        |long: &str, short: &str| handle(long).is_some_and(|(word, _)| word == short);
-    let unwrapped = |name: &str| core(handle(name).map_or(name, |(word, _)| word));
-    match () {
-        () if sent == wanted => Some(0),
-        () if is_qualified(sent, wanted) || is_qualified(wanted, sent) => Some(1),
-        () if is_reference(sent, wanted) || is_reference(wanted, sent) => Some(2),
-        () if is_scalar => None,
-        () if core(sent) == core(wanted) => Some(2),
-        () => (!unwrapped(sent).is_empty() && unwrapped(sent) == unwrapped(wanted)).then_some(3),
+    if sent == wanted {
+        return Some(0);
     }
+    if adds_kind(sent, wanted, kind) || adds_kind(wanted, sent, kind) {
+        return Some(1);
+    }
+    if adds_handle(sent, wanted) || adds_handle(wanted, sent) {
+        return Some(2);
+    }
+    if is_scalar {
+        return None;
+    }
+    if core(sent) == core(wanted) {
+        return Some(2);
+    }
+    let bare_name = core(without_handle(sent));
+    if !bare_name.is_empty() && bare_name == core(without_handle(wanted)) {
+        return Some(3);
+    }
+    None
+}
+
+/// Whether `long` is `short` with the kind before it, as `queuename` is for `name`.
+fn adds_kind(long: &str, short: &str, kind: &str) -> bool {
+    long.strip_suffix(short)
+        .is_some_and(|word| means(word, kind))
+}
+
+/// Whether `long` is `short` with a handle after it, as `rolearn` is for `role`.
+fn adds_handle(long: &str, short: &str) -> bool {
+    handle(long).is_some_and(|(word, _)| word == short)
 }

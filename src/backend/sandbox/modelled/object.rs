@@ -10,6 +10,24 @@ use super::names::{Handle, core, likeness, means, stem};
 use crate::backend::json::{items, members};
 use crate::support::leaves;
 
+/// Members that almost any structure has, so that one inside another structure says nothing about the object.
+pub(super) const COMMON_MEMBERS: [&str; 5] = ["name", "id", "arn", "type", "description"];
+/// Endings that say nothing about what a structure describes.
+const GENERAL_ENDINGS: [&str; 12] = [
+    "attribute",
+    "config",
+    "configuration",
+    "data",
+    "description",
+    "detail",
+    "info",
+    "item",
+    "metadata",
+    "property",
+    "result",
+    "summary",
+];
+
 #[derive(Clone, Default)]
 pub(super) struct Object {
     pub service: String,
@@ -18,13 +36,13 @@ pub(super) struct Object {
     pub id: String,
     pub arn: String,
     pub name: Option<String>,
-    /// The caller chose its id, so an object of another kind may have the same.
+    /// The caller chose the object's id, so an object of another kind may have the same.
     pub has_chosen_id: bool,
-    /// What calls have sent for it, and what answers have said of it, by the stems of their names.
+    /// What calls have sent for the object, and what responses have said of it, by the stems of their names.
     pub members: IndexMap<String, Value>,
     pub tags: IndexMap<String, String>,
     pub created: String,
-    /// The index of the object that it lives under.
+    /// The index of the object that this one lives under.
     pub parent: Option<usize>,
     pub is_stopped: bool,
     pub is_deleted: bool,
@@ -52,22 +70,30 @@ impl Object {
         }
     }
 
-    /// Whether a value is its ARN, or an id that no other object can have.
+    /// Whether a value is the object's ARN, or an id that no other object can have.
     pub fn is_identified_by(&self, value: &str) -> bool {
-        value == self.arn || value == self.id && !self.has_chosen_id
+        value == self.arn || (value == self.id && !self.has_chosen_id)
     }
 
-    /// Providers build ARNs themselves, and not as the store does, so only the last part of one counts.
+    /// Whether a value names the object in any way.
+    ///
+    /// Providers build ARNs themselves, and not as the store does, so only the last part of an ARN or a URL counts.
     pub fn answers_to(&self, value: &str) -> bool {
-        let last = value
-            .rsplit(['/', ':'])
-            .next()
-            .filter(|_| value.starts_with("arn:") || value.starts_with("https:"));
-        let is_own = |text: &str| text == self.id || self.name.as_deref() == Some(text);
-        value == self.arn || is_own(value) || last.is_some_and(is_own)
+        if value == self.arn || self.has_id_or_name(value) {
+            return true;
+        }
+        if !value.starts_with("arn:") && !value.starts_with("https:") {
+            return false;
+        }
+        let last_part = value.rsplit(['/', ':']).next();
+        last_part.is_some_and(|part| self.has_id_or_name(part))
     }
 
-    /// The strings that it holds at its top level.
+    fn has_id_or_name(&self, text: &str) -> bool {
+        text == self.id || self.name.as_deref() == Some(text)
+    }
+
+    /// The strings that the object holds at its top level.
     pub fn strings(&self) -> impl Iterator<Item = &str> {
         self.members
             .values()
@@ -75,89 +101,83 @@ impl Object {
             .flat_map(leaves)
     }
 
-    /// The values that may be what an answer calls `wanted`, with the members that hold them, the likeliest first.
-    /// What a request wraps in a structure, an answer may have at its top.
+    /// The values that may be what a response calls `wanted`, with the members that hold them, the likeliest first.
+    /// What a request wraps in a structure, a response may have at its top.
     pub fn candidates(&self, wanted: &str, is_scalar: bool) -> Vec<(&str, &Value)> {
-        let rank = |name: &str| likeness(name, wanted, &self.kind, is_scalar);
-        let mut found = Vec::new();
+        let mut ranked = Vec::new();
         for (name, value) in &self.members {
-            found.extend(rank(name).map(|rank| (rank, name.as_str(), value)));
-            if is_scalar
-                && !self.is_wrapper(name)
-                && ["name", "id", "arn", "type", "description"].contains(&wanted)
-            {
+            if let Some(rank) = likeness(name, wanted, &self.kind, is_scalar) {
+                ranked.push((rank, (name.as_str(), value)));
+            }
+            if is_scalar && !self.is_wrapper(name) && COMMON_MEMBERS.contains(&wanted) {
                 continue;
             }
-            let inner =
-                members(value).filter_map(|(inner, value)| Some((rank(&stem(inner))?, value)));
-            found.extend(
-                inner
-                    .filter(|(rank, _)| *rank < 2)
-                    .map(|(rank, value)| (rank + 4, name.as_str(), value)),
-            );
+            // A value inside a structure needs a close name, and ranks after every value at the top.
+            for (inner_name, inner_value) in members(value) {
+                if let Some(rank) = likeness(&stem(inner_name), wanted, &self.kind, is_scalar)
+                    && rank < 2
+                {
+                    ranked.push((rank + 4, (name.as_str(), inner_value)));
+                }
+            }
         }
-        found.sort_by_key(|(rank, ..)| *rank);
-        found
-            .into_iter()
-            .map(|(_, name, value)| (name, value))
-            .collect()
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().map(|(_, candidate)| candidate).collect()
     }
 
-    /// Carries out a list of changes, each of which inserts an item into one of its lists or deletes one. It says
-    /// whether the value was such a list.
+    /// Carries out a list of changes, each of which inserts an item into one of the object's lists or deletes one.
+    /// Returns whether the value was such a list.
     pub fn apply_changes(&mut self, value: &Value) -> bool {
-        let change = |change: &Value| {
-            let inserts = ["DELETE", "INSERT"]
-                .iter()
-                .position(|action| change["Action"] == *action)?
-                == 1;
-            let (name, item) = members(change)
-                .filter(|(name, _)| *name != "Action")
-                .exactly_one()
-                .ok()?;
-            Some((inserts, stem(name), item.clone()))
-        };
-        let Some(changes) = value
-            .as_array()
-            .filter(|it| !it.is_empty())
-            .and_then(|it| it.iter().map(change).collect::<Option<Vec<_>>>())
-        else {
-            return false;
-        };
-        for (inserts, name, item) in changes {
-            let list = self.members.entry(name).or_default();
-            *list = items(list)
-                .filter(|other| **other != item)
-                .cloned()
-                .chain(inserts.then(|| item.clone()))
-                .collect();
+        let parsed: Option<Vec<_>> = items(value).map(ListChange::parse).collect();
+        let changes = parsed.unwrap_or_default();
+        for change in &changes {
+            let list = self.members.entry(change.list.clone()).or_default();
+            let mut kept: Vec<_> = items(list).cloned().collect();
+            kept.retain(|item| item != change.item);
+            if change.inserts {
+                kept.push(change.item.clone());
+            }
+            *list = kept.into();
         }
-        true
+        !changes.is_empty()
     }
 
     /// Whether a structure of this name describes the object itself.
     pub fn is_wrapper(&self, member: &str) -> bool {
-        const GENERAL: [&str; 12] = [
-            "attribute",
-            "config",
-            "configuration",
-            "data",
-            "description",
-            "detail",
-            "info",
-            "item",
-            "metadata",
-            "property",
-            "result",
-            "summary",
-        ];
-        let (word, kind) = (core(member), core(&self.kind));
-        let qualifier = GENERAL
+        let word = core(member);
+        let kind = core(&self.kind);
+        let qualifier = GENERAL_ENDINGS
             .iter()
             .find_map(|ending| member.strip_suffix(ending));
         means(&word, &kind)
             || word.ends_with(&kind)
             || member == "latestrevision"
-            || qualifier.is_some_and(|word| means(word, &kind))
+            || qualifier.is_some_and(|qualifier| means(qualifier, &kind))
+    }
+}
+
+/// One change to a list, which a request writes as `{ "Action": "INSERT", "Predicate": ... }`.
+struct ListChange<'a> {
+    /// The item is inserted, and not deleted.
+    inserts: bool,
+    /// The stem of the list's name.
+    list: String,
+    item: &'a Value,
+}
+
+impl<'a> ListChange<'a> {
+    fn parse(change: &'a Value) -> Option<Self> {
+        let inserts = match change["Action"].as_str()? {
+            "INSERT" => true,
+            "DELETE" => false,
+            _ => return None,
+        };
+        let others = members(change).filter(|(name, _)| *name != "Action");
+        let (name, item) = others.exactly_one().ok()?;
+        Some(Self {
+            inserts,
+            list: stem(name),
+            item,
+        })
     }
 }

@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::corrections::{self, Section};
 use super::layout::{Layout, Meaning, Verb};
 use super::names::{handle, own_handle, stem};
+use super::shapes::item_or_self;
 use crate::api::aws::{AwsOperation, Kind, Location, Typed};
 use crate::api::{ApiError, ApiOperation, Call, Direction, StandardError};
 use crate::backend::json::members;
 use crate::backend::sandbox::failure::Failure;
-use crate::support::kebab;
-use crate::support::leaves;
+use crate::support::{kebab, leaves};
 
 /// The stems of the members that carry a page's token, and of those that limit its size.
 pub(super) const PAGE_TOKENS: [&str; 6] = [
@@ -24,7 +24,7 @@ pub(super) const PAGE_TOKENS: [&str; 6] = [
     "position",
 ];
 pub(super) const PAGE_SIZES: [&str; 5] = ["maxresult", "maxitem", "limit", "maxrecord", "pagesize"];
-/// An operation with no error for a missing object calls the request invalid.
+/// Words of the errors that call a request invalid, as an operation does that has no error for a missing object.
 const INVALID: [&str; 6] = [
     "InvalidParameter",
     "Validation",
@@ -46,7 +46,7 @@ pub(super) struct Request<'a> {
 pub(super) struct Key<'a> {
     pub member: String,
     pub values: Vec<&'a str>,
-    /// It names an object, as an id does and a type does not.
+    /// The parameter names an object, as an id does and a type does not.
     pub is_handle: bool,
 }
 
@@ -76,17 +76,11 @@ impl<'a> Request<'a> {
 
     /// The operation with the names of its parameters, some of which may ask for more members.
     pub fn form(&self) -> String {
-        format!(
-            "{}({})",
-            self.operation.name(),
-            self.sent()
-                .map(|(name, _)| name)
-                .collect::<Vec<_>>()
-                .join(",")
-        )
+        let names: Vec<_> = self.sent().map(|(name, _)| name).collect();
+        format!("{}({})", self.operation.name(), names.join(","))
     }
 
-    /// Whether it names an object of its own kind, and not only a parent.
+    /// Whether the call names an object of its own kind, and not only a parent.
     pub fn names_own(&self) -> bool {
         self.keys
             .iter()
@@ -103,68 +97,87 @@ impl<'a> Request<'a> {
 
     /// The parameters that describe the object, each under its stem.
     pub fn sent(&self) -> impl Iterator<Item = (String, &'a Value)> {
-        let is_token = |name: &str| self.operation.token() == Some(name);
         members(&self.call.params)
-            .filter(move |(name, _)| !is_token(name))
+            .filter(|(name, _)| self.operation.token() != Some(name.as_str()))
             .map(|(name, value)| (stem(name), value))
     }
 
+    /// The keys among the parameters of a structure.
     fn keys_in(&self, input: Typed<'a>, params: &'a Value) -> Vec<Key<'a>> {
-        let address = self.layout.address(self.kind());
-        let key = |(name, field): (&str, Typed<'_>)| {
-            let scalar = if field.kind() == Kind::List {
-                field.item()
-            } else {
-                field
-            };
-            let (member, values) = (stem(name), leaves(params.get(name)?));
-            let is_in_path = field.member.location == Some(Location::Uri);
-            let is_own = own_handle(&member, self.kind()).is_some();
-            let is_handle = scalar.shape.choices.is_empty()
-                && (is_own || is_in_path || handle(&member).is_some());
-            let counts = match (self.meaning.verb, address) {
-                // A write also names the objects that its own is to refer to, and those are no part of its key.
-                (Verb::Create | Verb::Put | Verb::Update, Some(address)) => {
-                    is_own || is_in_path || address.contains(&member)
-                }
-                (Verb::Create | Verb::Put | Verb::Update, None) => {
-                    is_own || is_handle && input.requires(name)
-                }
-                _ => is_handle || input.requires(name),
-            };
-            let is_text =
-                scalar.kind() == Kind::String && !values.is_empty() && !values.contains(&"");
-            let is_token = self.operation.token() == Some(name)
-                || member.ends_with("token")
-                || member == "ifmatch";
-            (counts && is_text && !is_token).then_some(Key {
-                member,
-                values,
-                is_handle,
-            })
-        };
-        let keys: Vec<_> = input.fields().filter_map(key).collect();
+        let mut keys = Vec::new();
+        for (name, field) in input.fields() {
+            if let Some(value) = params.get(name) {
+                keys.extend(self.as_key(name, field, input.requires(name), value));
+            }
+        }
         if !keys.is_empty() {
             return keys;
         }
         // Some operations take everything in one structure.
-        let wrappers = input
-            .fields()
-            .filter(|(name, field)| field.kind() == Kind::Structure && input.requires(name));
-        wrappers
-            .filter_map(|(name, field)| Some(self.keys_in(field, params.get(name)?)))
-            .flatten()
-            .collect()
+        for (name, field) in input.fields() {
+            if field.kind() == Kind::Structure
+                && input.requires(name)
+                && let Some(wrapped) = params.get(name)
+            {
+                keys.extend(self.keys_in(field, wrapped));
+            }
+        }
+        keys
     }
 
-    /// The first error that the operation declares with one of these words in its name.
+    /// One parameter as a key, if it says which objects the call is about.
+    fn as_key(
+        &self,
+        name: &str,
+        field: Typed<'_>,
+        is_required: bool,
+        value: &'a Value,
+    ) -> Option<Key<'a>> {
+        let scalar = item_or_self(field);
+        let member = stem(name);
+        let values = leaves(value);
+        let is_text = scalar.kind() == Kind::String && !values.is_empty() && !values.contains(&"");
+        let is_token = self.operation.token() == Some(name)
+            || member.ends_with("token")
+            || member == "ifmatch";
+        if !is_text || is_token {
+            return None;
+        }
+
+        let is_in_path = field.member.location == Some(Location::Uri);
+        let is_own = own_handle(&member, self.kind()).is_some();
+        let is_handle =
+            scalar.shape.choices.is_empty() && (is_own || is_in_path || handle(&member).is_some());
+        let is_key = match self.meaning.verb {
+            // A write also names the objects that its own is to refer to, and those are no part of its key.
+            Verb::Create | Verb::Put | Verb::Update => match self.layout.address(self.kind()) {
+                Some(address) => is_own || is_in_path || address.contains(&member),
+                None => is_own || (is_handle && is_required),
+            },
+            _ => is_handle || is_required,
+        };
+        if !is_key {
+            return None;
+        }
+        Some(Key {
+            member,
+            values,
+            is_handle,
+        })
+    }
+
+    /// The first error that the operation declares with one of these words in its name. An earlier word is preferred.
     pub fn declared(&self, words: &[&str], message: &str) -> Option<ApiError> {
-        let code = words.iter().find_map(|word| {
-            self.operation
+        for word in words {
+            if let Some(code) = self
+                .operation
                 .error_names()
                 .find(|name| name.contains(word))
-        })?;
-        Some(self.operation.error(code, Some(message), None))
+            {
+                return Some(self.operation.error(code, Some(message), None));
+            }
+        }
+        None
     }
 
     /// The error by which the operation itself is known to say that its object does not exist.
@@ -178,35 +191,38 @@ impl<'a> Request<'a> {
         }
         let error = self.operation.own_error(StandardError::NotFound)?;
         Some(ApiError {
-            message: self.missing(),
+            message: self.not_found_message(),
             ..error
         })
     }
 
+    /// Refuses the call because its object does not exist.
     pub fn not_found(&self) -> Failure {
-        let of_service = || {
-            Some(ApiError {
-                message: self.missing(),
-                ..self.operation.standard_error(StandardError::NotFound)?
-            })
-        };
-        let error = self
-            .own_not_found()
-            .or_else(|| self.declared(&INVALID, &self.missing()))
-            .or_else(of_service);
-        let code = format!("Invalid{}.NotFound", self.meaning.noun);
-        Failure::Refused(
-            error.unwrap_or_else(|| self.operation.error(&code, Some(&self.missing()), None)),
-        )
+        Failure::Refused(self.not_found_error())
     }
 
-    /// Providers tell some errors by their words, so this has both of the usual wordings.
-    fn missing(&self) -> String {
+    /// The likeliest error for a missing object: the operation's own, one for an invalid request, the service's, or
+    /// else one in the style of EC2.
+    pub fn not_found_error(&self) -> ApiError {
+        if let Some(error) = self.own_not_found() {
+            return error;
+        }
+        let message = self.not_found_message();
+        if let Some(error) = self.declared(&INVALID, &message) {
+            return error;
+        }
+        if let Some(error) = self.operation.standard_error(StandardError::NotFound) {
+            return ApiError { message, ..error };
+        }
+        let code = format!("Invalid{}.NotFound", self.meaning.noun);
+        self.operation.error(&code, Some(&message), None)
+    }
+
+    /// The message for a missing object. Providers tell some errors by their words, so it has both usual wordings.
+    fn not_found_message(&self) -> String {
         let name = self.keys.last().map_or("", |key| key.values[0]);
         let noun = &self.meaning.noun;
-        format!(
-            "{noun} {name} was not found: the {} does not exist",
-            kebab(noun).replace('-', " ")
-        )
+        let words = kebab(noun).replace('-', " ");
+        format!("{noun} {name} was not found: the {words} does not exist")
     }
 }

@@ -1,4 +1,4 @@
-//! Decides whether the emulator or the store answers a call. One of them owns each object.
+//! Decides whether the emulator or the store responds to a call. One of them owns each object.
 
 use serde_json::Value;
 
@@ -13,7 +13,8 @@ use crate::api::{ApiError, ApiOperation, Call, Reply, is_not_found};
 use crate::backend::sandbox::failure::{Failure, Handled, into_reply};
 use crate::history::{Flaw, Modelled};
 
-/// `emulator` is awaited only if the call may be about one of its objects.
+/// Serves a call from the emulator or from the store. `emulator` is awaited only if the call may be about one of its
+/// objects.
 pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output = Reply>) -> Reply {
     let Some(request) = Request::new(call) else {
         return emulator.await;
@@ -21,50 +22,53 @@ pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output =
     if !request.operation.is_read() {
         note_names(&call.params, &mut store.sent);
     }
-    let is_excepted = corrections::find(
+    let exception = corrections::find(
         Section::NotEmulated,
         request.service(),
         request.operation.name(),
-    )
-    .is_some();
-    if is_excepted || store.owns(&request) {
+    );
+    if exception.is_some() || store.owns(&request) {
         return serve(store, &request);
     }
+
     let reply = emulator.await;
-    match (&reply, reply.output()) {
-        (Reply::Unsupported(reason), _) => {
-            tracing::debug!(
-                call = call.operation.call(),
-                failure = reason.split(':').next(),
-                "serving a call from its model"
-            );
-            serve(store, &request)
-        }
-        (_, Some(output)) => follow(store, &request, output.clone()).unwrap_or(reply),
-        // moto keeps the tags of only some kinds of object, and says of the others that they do not exist.
-        (_, None)
-            if request.is_about_tags()
-                && reply.error().is_some_and(|it| {
-                    request.operation.is_read()
-                        || is_not_found(it)
-                        || it.code.contains("InvalidResource")
-                })
-                && store.is_sure_of(&request) =>
-        {
-            serve(store, &request)
-        }
-        (_, None) => match reply
-            .error()
-            .and_then(|error| undeclared_absence(store, &request, error))
-        {
-            Some(rule) => reply.audited([Flaw::guessed(rule)]),
-            None => reply,
-        },
+    if let Reply::Unsupported(reason) = &reply {
+        tracing::debug!(
+            call = call.operation.call(),
+            failure = reason.split(':').next(),
+            "serving a call from its model"
+        );
+        return serve(store, &request);
     }
+    if let Some(output) = reply.output() {
+        return follow(store, &request, output.clone()).unwrap_or(reply);
+    }
+    let Some(error) = reply.error() else {
+        return reply;
+    };
+    if emulator_lacks_tags(store, &request, error) {
+        return serve(store, &request);
+    }
+    if is_undeclared_absence(store, &request, error) {
+        let guess = Flaw::guessed(absence_rule(&request, error));
+        return reply.audited([guess]);
+    }
+    reply
 }
 
+/// Whether the emulator refused a call about the tags of an object that does exist.
+///
+/// moto keeps the tags of only some kinds of object, and says of the others that they do not exist.
+fn emulator_lacks_tags(store: &Store, request: &Request<'_>, error: &ApiError) -> bool {
+    let may_deny_object = request.operation.is_read()
+        || is_not_found(error)
+        || error.code.contains("InvalidResource");
+    request.is_about_tags() && may_deny_object && store.is_sure_of(request)
+}
+
+/// Serves a call from the store alone.
 pub(super) fn serve(store: &mut Store, request: &Request<'_>) -> Reply {
-    let (handled, assumed) = match request.meaning.verb {
+    let (mut handled, assumed) = match request.meaning.verb {
         Verb::Read => (store.read(request), None),
         Verb::ListTags => (store.list_tags(request), None),
         _ => {
@@ -74,105 +78,104 @@ pub(super) fn serve(store: &mut Store, request: &Request<'_>) -> Reply {
                 emulated: None,
                 assumed: None,
             };
-            (write.run(), write.assumed)
+            let handled = write.run();
+            (handled, write.assumed)
         }
     };
     let assumed = assumed.or_else(|| guess_at_absence(store, request, &handled));
-    let mended = |mut output| {
-        Mender {
+    if let Ok(output) = &mut handled {
+        let mender = Mender {
             request,
             sent: &store.sent,
             is_emulated: false,
-        }
-        .mend(request.output(), &mut output);
-        output
-    };
-    into_reply(request.call, handled.map(mended))
+        };
+        mender.mend(request.output(), output);
+    }
+    into_reply(request.call, handled)
         .marked(Modelled::Served)
         .audited(assumed.map(Flaw::guessed))
 }
 
+/// The rule that the store has assumed in telling the caller that an object is missing, if it had to assume one.
+///
 /// A provider acts on just how it is told that an object is missing, and a model does not always say how that is.
 fn guess_at_absence(store: &Store, request: &Request<'_>, handled: &Handled) -> Option<String> {
-    let (name, has_own_error) = (request.operation.name(), request.own_not_found().is_some());
-    match (handled, request.not_found()) {
-        (Err(Failure::Refused(error)), Failure::Refused(missing))
-            if *error == missing && !has_own_error =>
-        {
-            Some(format!(
-                "{name} answers {} for a missing object",
-                error.code
-            ))
-        }
-        (Ok(_), _)
-            if request.meaning.verb == Verb::Read
-                && request.names_own()
-                && store.has_deleted(request) =>
-        {
-            Some(format!("{name} gives no error for a missing object"))
-        }
-        _ => None,
+    if let Err(Failure::Refused(error)) = handled
+        && request.own_not_found().is_none()
+        && *error == request.not_found_error()
+    {
+        return Some(absence_rule(request, error));
     }
-}
-
-/// The emulator may say that an object is missing with another code than the one that the model has for that.
-fn undeclared_absence(store: &Store, request: &Request<'_>, error: &ApiError) -> Option<String> {
-    let (operation, own) = (request.operation, request.own_not_found()?);
-    let is_declared = own.code == error.code
-        || operation
-            .error_names()
-            .any(|name| name.starts_with(&error.code));
-    let is_gone = matches!(request.meaning.verb, Verb::Read | Verb::Delete)
+    if handled.is_ok()
+        && request.meaning.verb == Verb::Read
         && request.names_own()
-        && store.has_deleted(request);
-    (if is_not_found(error) {
-        operation.speaks_json() && !is_declared
-    } else {
-        is_gone && own.code != error.code
-    })
-    .then(|| {
-        format!(
-            "{} answers {} for a missing object",
-            operation.name(),
-            error.code
-        )
-    })
+        && store.has_deleted(request)
+    {
+        let name = request.operation.name();
+        return Some(format!("{name} gives no error for a missing object"));
+    }
+    None
 }
 
-/// Follows a call that the emulator has answered, and gives a better answer if there is one.
+/// Whether the emulator says that an object is missing with another code than the one that the model has for that.
+fn is_undeclared_absence(store: &Store, request: &Request<'_>, error: &ApiError) -> bool {
+    let Some(own_error) = request.own_not_found() else {
+        return false;
+    };
+    if own_error.code == error.code {
+        return false;
+    }
+    if is_not_found(error) {
+        let mut declared = request.operation.error_names();
+        let is_declared = declared.any(|name| name.starts_with(&error.code));
+        return request.operation.speaks_json() && !is_declared;
+    }
+    matches!(request.meaning.verb, Verb::Read | Verb::Delete)
+        && request.names_own()
+        && store.has_deleted(request)
+}
+
+/// States, for the audit, which code the operation gives for a missing object.
+fn absence_rule(request: &Request<'_>, error: &ApiError) -> String {
+    let name = request.operation.name();
+    format!("{name} answers {} for a missing object", error.code)
+}
+
+/// Follows a call that the emulator has served, and gives a better response if there is one.
 fn follow(store: &mut Store, request: &Request<'_>, mut output: Value) -> Option<Reply> {
-    let before = output.clone();
-    Mender {
+    let original = output.clone();
+    let mender = Mender {
         request,
         sent: &store.sent,
         is_emulated: true,
-    }
-    .mend(request.output(), &mut output);
+    };
+    mender.mend(request.output(), &mut output);
     if request.operation.is_read() {
         complete(store, request, &mut output);
     } else {
-        // The emulator has the last word, so what the store would have refused is of no account.
-        let _ = Write {
+        let mut write = Write {
             store,
             request,
             emulated: Some(&output),
             assumed: None,
-        }
-        .run();
+        };
+        // The emulator has the last word, so what the store would have refused is of no account.
+        let _ = write.run();
     }
-    let is_completed = output != before;
+
+    let is_completed = output != original;
     // moto writes some of JSON's numbers and times as text, which SDKs refuse. Decoding has put that right.
-    let is_rewritten = request.operation.speaks_json()
-        && request
-            .output()
-            .payload()
-            .is_none_or(|(_, payload)| !payload.is_raw());
-    let reply = (is_completed || is_rewritten)
-        .then(|| Reply::success(request.call, output))
-        .filter(|it| it.output().is_some())?;
-    Some(if is_completed {
-        reply.marked(Modelled::Completed)
-    } else {
-        reply
-    })
+    let payload = request.output().payload();
+    let needs_encoding =
+        request.operation.speaks_json() && payload.is_none_or(|(_, payload)| !payload.is_raw());
+    if !is_completed && !needs_encoding {
+        return None;
+    }
+    let reply = Reply::success(request.call, output);
+    // If the output cannot be encoded, the emulator's own response stands.
+    reply.output()?;
+    if is_completed {
+        return Some(reply.marked(Modelled::Completed));
+    }
+    Some(reply)
 }

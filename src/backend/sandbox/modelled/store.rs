@@ -1,28 +1,23 @@
 //! The objects of one account, and which of them a call names.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
 use super::layout::Verb;
-use super::names::{handle, means, own_handle};
+use super::names::{means, own_handle, without_handle};
 use super::object::Object;
 use super::request::{Key, Request};
 use crate::api::Direction;
+use crate::backend::sandbox::failure::now;
 use crate::support::leaves;
-use std::collections::HashSet;
 
-/// A deleted object stays, so that the store can still say that it is gone.
+/// The objects of one account. A deleted object stays, so that the store can still say that it is gone.
 #[derive(Default)]
 pub struct Store {
     pub(super) account: String,
     pub(super) objects: Vec<Object>,
     /// The name of every member that a write has held, at any depth.
     pub(super) sent: HashSet<String>,
-}
-
-/// What one key of a call says of an object.
-#[derive(Clone, Copy, PartialEq)]
-enum Agreement {
-    Fits,
-    Silent,
-    Differs,
 }
 
 impl Store {
@@ -35,63 +30,81 @@ impl Store {
 
     /// One line for each object that the store owns, and that has gone neither by itself nor with a parent.
     pub fn holdings(&self) -> impl Iterator<Item = String> {
-        let is_there = |object: &&Object| {
-            object.emulated.is_none()
-                && std::iter::successors(Some(*object), |it| Some(&self.objects[it.parent?]))
-                    .all(|it| !it.is_deleted)
-        };
-        self.objects.iter().filter(is_there).map(|it| {
-            format!(
-                "{} {} {} {}",
-                it.service,
-                it.region,
-                it.kind,
-                it.name.as_ref().unwrap_or(&it.id)
-            )
-        })
+        self.objects
+            .iter()
+            .filter(|object| object.emulated.is_none() && !self.is_gone(object))
+            .map(holding_line)
+    }
+
+    /// Whether an object, or any object above it, has been deleted.
+    fn is_gone<'s>(&'s self, mut object: &'s Object) -> bool {
+        while !object.is_deleted {
+            let Some(parent) = object.parent else {
+                return false;
+            };
+            object = &self.objects[parent];
+        }
+        true
     }
 
     /// Whether a line of the emulator's holdings is for an object that was deleted here, since the emulator cannot.
     pub fn hides(&self, line: &str) -> bool {
-        let is_it = |object: &&Object| {
-            line.split(' ')
-                .any(|word| !word.is_empty() && (word == object.arn || word == object.id))
-        };
-        self.objects
-            .iter()
-            .rfind(is_it)
-            .is_some_and(|object| object.is_deleted && object.emulated.is_none())
+        for object in self.objects.iter().rev() {
+            let mut words = line.split(' ').filter(|word| !word.is_empty());
+            if words.any(|word| word == object.arn || word == object.id) {
+                return object.is_deleted && object.emulated.is_none();
+            }
+        }
+        false
+    }
+
+    /// A new object of the call's own kind, with no members and no handles.
+    pub(super) fn blank(&self, request: &Request<'_>) -> Object {
+        Object {
+            service: request.service().into(),
+            region: request.call.region.clone(),
+            kind: request.kind().into(),
+            created: now(),
+            ..Object::default()
+        }
     }
 
     /// The indexes of the objects of the call's service and region, the oldest first.
     fn near<'s>(&'s self, request: &'s Request<'_>) -> impl DoubleEndedIterator<Item = usize> + 's {
-        let is_near = |object: &Object| {
+        (0..self.objects.len()).filter(move |&index| {
+            let object = &self.objects[index];
             object.service == request.service() && object.region == request.call.region
-        };
-        (0..self.objects.len()).filter(move |at| is_near(&self.objects[*at]))
+        })
     }
 
     /// The objects of the call's own kind that its keys allow, deleted ones included.
     pub(super) fn matching(&self, request: &Request<'_>) -> Vec<usize> {
-        let fits = |object: &Object| {
-            // An update that names its object by id may be giving it a new name.
-            let is_identified = |key: &Key<'_>| object.is_identified_by(key.values[0]);
-            request.meaning.verb == Verb::Update && request.keys.iter().any(is_identified)
-                || request
-                    .keys
-                    .iter()
-                    .all(|key| self.agreement(object, key) != Agreement::Differs)
-        };
         self.near(request)
-            .filter(|at| self.objects[*at].kind == request.kind() && fits(&self.objects[*at]))
+            .filter(|&index| self.matches(&self.objects[index], request))
             .collect()
     }
 
+    fn matches(&self, object: &Object, request: &Request<'_>) -> bool {
+        if object.kind != request.kind() {
+            return false;
+        }
+        // An update that names its object by id may be giving it a new name.
+        if request.meaning.verb == Verb::Update
+            && request
+                .keys
+                .iter()
+                .any(|key| object.is_identified_by(key.values[0]))
+        {
+            return true;
+        }
+        request.keys.iter().all(|key| self.key_allows(key, object))
+    }
+
+    /// The objects that the call is about: those that match it, and have not been deleted.
     pub(super) fn subjects(&self, request: &Request<'_>) -> Vec<usize> {
-        self.matching(request)
-            .into_iter()
-            .filter(|at| !self.objects[*at].is_deleted)
-            .collect()
+        let mut subjects = self.matching(request);
+        subjects.retain(|&index| !self.objects[index].is_deleted);
+        subjects
     }
 
     /// Whether the call is about an object that existed, and no longer does.
@@ -99,136 +112,159 @@ impl Store {
         self.subjects(request).is_empty() && !self.matching(request).is_empty()
     }
 
-    fn agreement(&self, object: &Object, key: &Key<'_>) -> Agreement {
-        let stored = object
-            .candidates(&key.member, true)
-            .first()
-            .map(|(_, value)| leaves(value))
-            .unwrap_or_default();
-        let may_be_own = stored.is_empty() || own_handle(&key.member, &object.kind).is_some();
-        let fits = |value: &&str| {
-            let is_same = |other: &str| other == *value || self.are_one_object(other, value);
-            stored.iter().any(|other| is_same(other))
-                || may_be_own && object.answers_to(value)
-                || stored.is_empty()
-                    && own_handle(&key.member, &object.kind).is_none()
-                    && object.strings().any(is_same)
+    /// Whether one key of a call either fits an object, or says nothing about it.
+    fn key_allows(&self, key: &Key<'_>, object: &Object) -> bool {
+        let stored = match object.candidates(&key.member, true).first() {
+            Some((_, value)) => leaves(value),
+            None => Vec::new(),
         };
-        match () {
-            () if key.values.iter().any(fits) => Agreement::Fits,
-            () if stored.is_empty()
-                && (!key.is_handle
-                    || key.values == [&self.account]
-                    || key.member.ends_with("version")) =>
-            {
-                Agreement::Silent
+        let is_own_handle = own_handle(&key.member, &object.kind).is_some();
+        for value in &key.values {
+            if stored.iter().any(|text| self.name_one_object(text, value)) {
+                return true;
             }
-            () => Agreement::Differs,
+            if (stored.is_empty() || is_own_handle) && object.answers_to(value) {
+                return true;
+            }
+            // The object may hold the value under a name that is unlike the key's.
+            if stored.is_empty()
+                && !is_own_handle
+                && object
+                    .strings()
+                    .any(|text| self.name_one_object(text, value))
+            {
+                return true;
+            }
         }
+        stored.is_empty() && (!self.names_an_object(key) || key.member.ends_with("version"))
     }
 
-    /// One call may name an object by its id, and the next by its ARN.
-    fn are_one_object(&self, one: &str, other: &str) -> bool {
-        let pair =
-            |object: &Object, one, other| object.is_identified_by(one) && object.answers_to(other);
-        self.objects
-            .iter()
-            .any(|object| pair(object, one, other) || pair(object, other, one))
+    /// Whether a key is the handle of something other than the account itself.
+    pub(super) fn names_an_object(&self, key: &Key<'_>) -> bool {
+        key.is_handle && key.values != [&self.account]
+    }
+
+    /// Whether two texts are equal, or are handles of one object. One call may name an object by its id, and the next
+    /// by its ARN.
+    fn name_one_object(&self, first: &str, second: &str) -> bool {
+        if first == second {
+            return true;
+        }
+        self.objects.iter().any(|object| {
+            (object.is_identified_by(first) && object.answers_to(second))
+                || (object.is_identified_by(second) && object.answers_to(first))
+        })
     }
 
     /// The objects of other kinds that the call names. One that exists comes before one that has been deleted,
     /// and a child before its parent.
     pub(super) fn named(&self, request: &Request<'_>) -> Vec<usize> {
-        let is_about_tags = request.is_about_tags();
-        let names = |object: &Object, key: &Key<'_>, value: &str| {
-            let word = handle(&key.member).map_or(key.member.as_str(), |(word, _)| word);
-            let is_of_kind = match word {
-                "" => is_about_tags || request.kind().starts_with(&object.kind),
-                word => {
-                    word == "resource" || means(word, &object.kind) || word.ends_with(&object.kind)
-                }
-            };
-            let is_returned = || {
-                object
-                    .members
-                    .get(&key.member)
-                    .is_some_and(|own| own == value)
-                    && key.member.ends_with("url")
-            };
-            object.is_identified_by(value)
-                || is_of_kind && object.answers_to(value)
-                || is_returned()
-        };
-        let mut found = Vec::new();
-        for key in &request.keys {
-            let others = self
-                .near(request)
-                .filter(|at| is_about_tags || self.objects[*at].kind != request.kind());
-            let named = others.filter(|at| {
-                key.values
-                    .iter()
-                    .any(|value| names(&self.objects[*at], key, value))
-            });
-            let rank = |at: &usize| {
-                (
-                    !self.objects[*at].is_deleted,
-                    self.objects[*at].is_identified_by(key.values[0]),
-                )
-            };
-            found.extend(named.max_by_key(rank));
-        }
-        found.sort_by_key(|at| (self.objects[*at].is_deleted, std::cmp::Reverse(*at)));
+        let mut found: Vec<_> = request
+            .keys
+            .iter()
+            .filter_map(|key| self.named_by(key, request))
+            .collect();
+        found.sort_by_key(|&index| (self.objects[index].is_deleted, Reverse(index)));
         found
+    }
+
+    /// The object of another kind that one key names. Of several, one that exists is preferred, then one that the key
+    /// identifies beyond doubt, and then the newest.
+    fn named_by(&self, key: &Key<'_>, request: &Request<'_>) -> Option<usize> {
+        self.near(request)
+            .filter(|&index| is_named_by(&self.objects[index], key, request))
+            .max_by_key(|&index| {
+                let object = &self.objects[index];
+                (!object.is_deleted, object.is_identified_by(key.values[0]))
+            })
     }
 
     /// The object that the call's own would live under.
     pub(super) fn parent(&self, request: &Request<'_>) -> Option<usize> {
-        self.named(request)
-            .first()
-            .copied()
-            .filter(|at| !self.objects[*at].is_deleted)
+        let first = self.named(request).first().copied();
+        first.filter(|&index| !self.objects[index].is_deleted)
     }
 
+    /// Whether the call names an object of another kind that has been deleted.
     pub(super) fn names_deleted(&self, request: &Request<'_>) -> bool {
         self.named(request)
             .iter()
-            .any(|at| self.objects[*at].is_deleted)
+            .any(|&index| self.objects[index].is_deleted)
     }
 
     /// Whether the call names an object that exists, in a service where no delete can have taken it along unseen.
     pub(super) fn is_sure_of(&self, request: &Request<'_>) -> bool {
-        self.parent(request).is_some_and(|at| {
-            self.near(request)
-                .all(|other| other > at || !self.objects[other].is_deleted)
-        })
+        let Some(named) = self.parent(request) else {
+            return false;
+        };
+        self.near(request)
+            .all(|other| other > named || !self.objects[other].is_deleted)
     }
 
     /// The object whose ARN a new object's ARN would start with: its parent, or else one that its create requires.
     pub(super) fn above(&self, request: &Request<'_>) -> Option<&Object> {
+        if let Some(parent) = self.parent(request) {
+            return Some(&self.objects[parent]);
+        }
         let input = request.operation.shape(Direction::Input);
-        let required = || {
-            input
-                .shape
-                .required
+        let required = input.shape.required.iter();
+        let required_values: Vec<_> = required
+            .filter_map(|name| request.call.params[name].as_str())
+            .collect();
+        for index in self.near(request).rev() {
+            let object = &self.objects[index];
+            let is_required = required_values
                 .iter()
-                .filter_map(|name| request.call.params[name].as_str())
-        };
-        let is_required = |at: &usize| {
-            !self.objects[*at].is_deleted
-                && required().any(|value| self.objects[*at].is_identified_by(value))
-        };
-        self.parent(request)
-            .or_else(|| self.near(request).rfind(is_required))
-            .map(|at| &self.objects[at])
+                .any(|value| object.is_identified_by(value));
+            if is_required && !object.is_deleted {
+                return Some(object);
+            }
+        }
+        None
     }
 
     /// Whether the call is about an object that the emulator does not have.
     pub(super) fn owns(&self, request: &Request<'_>) -> bool {
-        let is_own = |at: &usize| self.objects[*at].emulated.is_none();
         let is_keyless_create = request.meaning.verb == Verb::Create && request.keys.is_empty();
-        match self.matching(request).last().filter(|_| !is_keyless_create) {
-            Some(subject) => is_own(subject),
-            None => self.named(request).iter().any(is_own),
+        if !is_keyless_create && let Some(&subject) = self.matching(request).last() {
+            return self.objects[subject].emulated.is_none();
+        }
+        self.named(request)
+            .iter()
+            .any(|&index| self.objects[index].emulated.is_none())
+    }
+}
+
+fn holding_line(object: &Object) -> String {
+    let name = object.name.as_ref().unwrap_or(&object.id);
+    format!(
+        "{} {} {} {name}",
+        object.service, object.region, object.kind
+    )
+}
+
+/// Whether a key of a call names this object. An object of the call's own kind counts only for a call about tags.
+fn is_named_by(object: &Object, key: &Key<'_>, request: &Request<'_>) -> bool {
+    if object.kind == request.kind() && !request.is_about_tags() {
+        return false;
+    }
+    let key_fits_kind = match without_handle(&key.member) {
+        "" => request.is_about_tags() || request.kind().starts_with(&object.kind),
+        "resource" => true,
+        word => means(word, &object.kind) || word.ends_with(&object.kind),
+    };
+    for &value in &key.values {
+        if object.is_identified_by(value) || (key_fits_kind && object.answers_to(value)) {
+            return true;
+        }
+        if key.member.ends_with("url")
+            && object
+                .members
+                .get(&key.member)
+                .is_some_and(|url| url == value)
+        {
+            return true;
         }
     }
+    false
 }

@@ -174,9 +174,9 @@ fn whatever_is_asked_of_any_service_the_answer_fits_its_model() {
     let folders = std::fs::read_dir(models_folder())
         .unwrap()
         .flatten()
-        .filter(|it| it.path().is_dir());
+        .filter(|entry| entry.path().is_dir());
     let all = folders
-        .map(|it| it.file_name().into_string().unwrap())
+        .map(|folder| folder.file_name().into_string().unwrap())
         .sorted()
         .collect_vec();
     let by_protocol =
@@ -191,12 +191,14 @@ fn whatever_is_asked_of_any_service_the_answer_fits_its_model() {
     {
         let (operations, mut store) = (operations(service), store());
         let layout = Layout::of(&operations[0]);
-        let chosen = operations.sample(&mut random, 60).sorted_by_key(|it| {
-            (
-                layout.meaning(it).verb != Verb::Create,
-                layout.meaning(it).verb == Verb::Delete,
-            )
-        });
+        let chosen = operations
+            .sample(&mut random, 60)
+            .sorted_by_key(|operation| {
+                (
+                    layout.meaning(operation).verb != Verb::Create,
+                    layout.meaning(operation).verb == Verb::Delete,
+                )
+            });
         for operation in chosen {
             let Ok((_, call)) = operation.request(
                 "us-east-1",
@@ -236,11 +238,11 @@ fn every_correction_names_something_that_its_model_has() {
         {
             let operations = operations(service);
             let layout = Layout::of(&operations[0]);
-            let is_named = |it: &AwsOperation| {
+            let is_named = |operation: &AwsOperation| {
                 glob.matches(if *section == Section::Arns {
-                    &layout.meaning(it).kind
+                    &layout.meaning(operation).kind
                 } else {
-                    it.name()
+                    operation.name()
                 })
             };
             assert!(operations.iter().any(is_named), "{service}:{glob}");

@@ -1,189 +1,190 @@
 //! Carries out writes in the store: its own, and those that the emulator has done, which it follows.
 
-use serde_json::{Value, json};
+use indexmap::IndexMap;
+use serde_json::Value;
 
-use super::answer::View;
 use super::layout::Verb;
 use super::names::{Handle, handle, own_handle, stem};
 use super::object::Object;
 use super::request::Request;
+use super::shapes::{item_or_self, wrap_if_list};
 use super::store::Store;
 use super::tags::{self, TAGS};
+use super::view::View;
 use crate::api::ApiOperation;
 use crate::api::aws::Kind;
-use crate::backend::sandbox::failure::{Failure, Handled, now};
+use crate::backend::sandbox::failure::{Failure, Handled};
 use crate::support::{leaves, squashed, uuid};
 
 /// A longer value is a body, which the store need not keep for an object that the emulator has.
 const LONGEST_FOLLOWED: usize = 64 << 10;
 
-/// One write. `emulated` is the emulator's answer, if the emulator has done it.
+/// One write, while the store carries it out.
 pub(super) struct Write<'a> {
     pub store: &'a mut Store,
     pub request: &'a Request<'a>,
+    /// The emulator's response, if the emulator has done the write and the store only follows it.
     pub emulated: Option<&'a Value>,
     /// The rule that the outcome rests on, if the model does not state it.
     pub assumed: Option<String>,
 }
 
-impl Store {
-    pub(super) fn blank(&self, request: &Request<'_>) -> Object {
-        let (service, region, kind) = (
-            request.service().into(),
-            request.call.region.clone(),
-            request.kind().into(),
-        );
-        Object {
-            service,
-            region,
-            kind,
-            created: now(),
-            ..Object::default()
-        }
-    }
-}
-
 impl Write<'_> {
+    /// Carries out the write, and returns its response.
     pub fn run(&mut self) -> Handled {
-        let (request, verb) = (self.request, self.request.meaning.verb);
+        let request = self.request;
+        let verb = request.meaning.verb;
         let subject = self.store.subjects(request).pop();
-        let is_created = request.layout.has(Verb::Create, request.kind());
+        let is_part = self.is_about_part();
         if self.emulated.is_some() && !matches!(verb, Verb::Tag | Verb::Untag) {
             self.forget_mentioned();
         }
         let written = match (verb, subject) {
-            (Verb::Other, Some(at))
-                if self.store.objects[at].emulated.is_none() && request.names_own() =>
+            (Verb::Other, Some(index))
+                if self.store.objects[index].emulated.is_none() && request.names_own() =>
             {
-                self.assumed = Some(format!("{} changes nothing", request.operation.name()));
-                at
+                self.assume("changes nothing");
+                index
             }
             (Verb::Other | Verb::Read | Verb::ListTags, _) => {
-                return Err(Failure::Gap(
-                    "it is no create, read, update or delete".into(),
-                ));
+                let reason = "it is no create, read, update or delete";
+                return Err(Failure::Gap(reason.into()));
             }
             (Verb::Create | Verb::Put, None)
                 if self.emulated.is_none() && self.store.names_deleted(request) =>
             {
                 return Err(request.not_found());
             }
-            (Verb::Tag | Verb::Untag, _) => self.tag()?,
+            (Verb::Tag | Verb::Untag, _) => self.change_tags()?,
             (Verb::Create, _) => return self.create(subject),
-            (Verb::Put | Verb::Update, None) if !is_created => return self.put(),
-            (Verb::Put | Verb::Update, Some(at)) => self.update(at),
-            (Verb::Start | Verb::Stop, Some(at)) => {
-                self.store.objects[at].is_stopped = verb == Verb::Stop;
-                at
+            (Verb::Put | Verb::Update, None) if is_part => return self.put(),
+            (Verb::Put | Verb::Update, Some(index)) => {
+                self.update(index);
+                index
             }
-            (Verb::Delete, Some(at)) => {
-                let answer = self.answer(at);
-                // A call with no key at all may mean any one of them.
-                let all = if request.keys.iter().any(|key| key.values.len() > 1) {
-                    self.store.subjects(request)
-                } else {
-                    vec![at]
-                };
-                all.into_iter().for_each(|at| self.delete(at));
-                return Ok(answer);
+            (Verb::Start | Verb::Stop, Some(index)) => {
+                self.store.objects[index].is_stopped = verb == Verb::Stop;
+                index
             }
+            (Verb::Delete, Some(index)) => return Ok(self.delete_subjects(index)),
             // A part that was never put is deleted all the same.
-            (Verb::Delete, None) if !is_created => {
+            (Verb::Delete, None) if is_part => {
                 self.clear_part().ok_or_else(|| request.not_found())?
             }
             (_, None) => return Err(request.not_found()),
         };
-        Ok(self.answer(written))
+        Ok(self.respond(written))
+    }
+
+    /// Records that the outcome rests on a rule which the model does not state. The rule says what the operation does.
+    pub(super) fn assume(&mut self, rule: &str) {
+        self.assumed = Some(format!("{} {rule}", self.request.operation.name()));
+    }
+
+    /// Whether no operation creates the call's kind, which is then a part of another object or a setting of the
+    /// account.
+    fn is_about_part(&self) -> bool {
+        !self.request.layout.has(Verb::Create, self.request.kind())
     }
 
     /// Sets a part of another object, or a setting of the account, for the first time.
     fn put(&mut self) -> Handled {
         let request = self.request;
-        let is_read = request.layout.has(Verb::Read, request.kind());
         let parent = self.store.parent(request);
-        // With no read of its own, it can only be an update of what it names.
-        if let Some(at) = parent.filter(|_| !is_read) {
-            self.merge(at, |_| true);
-            return Ok(self.answer(at));
+        // A write whose kind has no read of its own can only be an update of the object that it names.
+        if let Some(parent) = parent
+            && !request.layout.has(Verb::Read, request.kind())
+        {
+            self.merge(parent, |_| true);
+            return Ok(self.respond(parent));
         }
-        if request.meaning.verb == Verb::Update && self.store.matching(request).last().is_some() {
+        if request.meaning.verb == Verb::Update && !self.store.matching(request).is_empty() {
             return Err(request.not_found());
         }
-        self.merge_into(parent);
+        if let Some(parent) = parent {
+            self.merge_into_parent(parent);
+        }
         let object = self.new_object();
         Ok(self.add(object))
     }
 
-    fn update(&mut self, at: usize) -> usize {
-        let is_part = !self.request.layout.has(Verb::Create, self.request.kind());
-        if is_part {
-            self.merge_into(self.store.objects[at].parent);
+    fn update(&mut self, index: usize) {
+        let request = self.request;
+        if self.is_about_part() {
+            if let Some(parent) = self.store.objects[index].parent {
+                self.merge_into_parent(parent);
+            }
+            // A put replaces the whole part, so of what a caller can set only the keys stay.
+            if request.operation.name().starts_with("Put") {
+                self.store.objects[index].members.retain(|name, _| {
+                    let is_key = request.keys.iter().any(|key| key.member == *name);
+                    is_key || !request.layout.is_settable(request.kind(), name)
+                });
+            }
         }
-        if is_part && self.request.operation.name().starts_with("Put") {
-            let (object, layout) = (&mut self.store.objects[at], &self.request.layout);
-            object.members.retain(|name, _| {
-                !layout.is_settable(self.request.kind(), name)
-                    || self.request.keys.iter().any(|key| key.member == *name)
-            });
-        }
-        self.merge(at, |_| true);
-        at
+        self.merge(index, |_| true);
     }
 
-    /// A part may be something that its parent was created with.
-    fn merge_into(&mut self, parent: Option<usize>) {
-        let Some(at) = parent else { return };
-        let (kind, layout) = (self.store.objects[at].kind.clone(), &self.request.layout);
-        if self.request.kind().starts_with(&kind) {
-            self.merge(at, |name| {
-                layout.is_settable(&kind, name) && handle(name).is_none() && name != "description"
-            });
+    /// Copies the members of a part to its parent, since a part may be something that its parent was created with.
+    fn merge_into_parent(&mut self, parent: usize) {
+        let parent_kind = self.store.objects[parent].kind.clone();
+        if !self.request.kind().starts_with(&parent_kind) {
+            return;
         }
+        let layout = &self.request.layout;
+        self.merge(parent, |name| {
+            layout.is_settable(&parent_kind, name)
+                && handle(name).is_none()
+                && name != "description"
+        });
     }
 
-    fn merge(&mut self, at: usize, takes: impl Fn(&str) -> bool) {
-        let (request, object) = (self.request, &mut self.store.objects[at]);
-        for (name, value) in request.sent() {
-            let name = name.strip_prefix("new").map_or(name.clone(), str::to_owned);
+    /// Stores in an object those of the call's parameters whose names `takes` accepts. `NewName` is stored as the name.
+    fn merge(&mut self, index: usize, takes: impl Fn(&str) -> bool) {
+        let request = self.request;
+        let is_emulated = self.emulated.is_some();
+        let object = &mut self.store.objects[index];
+        for (sent_name, value) in request.sent() {
+            let name = sent_name.strip_prefix("new").unwrap_or(&sent_name);
             let is_key = request
                 .keys
                 .iter()
                 .any(|key| key.member == name && object.answers_to(key.values[0]));
-            if is_key || !takes(&name) || self.emulated.is_some() && is_body(value) {
+            if is_key || !takes(name) || (is_emulated && is_body(value)) {
                 continue;
             }
-            if object.apply_changes(value) {
-                continue;
+            if !object.apply_changes(value) {
+                set_member(object, name, value, is_emulated);
             }
-            if tags::is_tags(&name) {
-                object.tags.extend(tags::read(value));
-            }
-            if own_handle(&name, &object.kind) == Some(Handle::Name) {
-                object.name = value.as_str().map(Into::into);
-            }
-            if let Some(emulated) = &mut object.emulated {
-                emulated.sent.insert(name.clone());
-                emulated.overridden.remove(&name);
-                emulated
-                    .overridden
-                    .extend(self.emulated.is_none().then(|| name.clone()));
-            }
-            object.members.insert(name, value.clone());
         }
     }
 
-    /// Deleting an object deletes what lives under it.
-    fn delete(&mut self, at: usize) {
-        let objects = &mut self.store.objects;
-        objects[at].is_deleted = true;
-        if self.emulated.is_none() {
-            objects[at].emulated = None;
+    /// Deletes what the call is about, and returns a response that describes the newest such object as it was.
+    fn delete_subjects(&mut self, newest: usize) -> Value {
+        let response = self.respond(newest);
+        // A call with no key at all may mean any one of the objects, so only a list of keys deletes several.
+        if self.request.keys.iter().any(|key| key.values.len() > 1) {
+            for subject in self.store.subjects(self.request) {
+                self.delete(subject);
+            }
+        } else {
+            self.delete(newest);
         }
-        for child in at + 1..objects.len() {
-            if objects[child].parent == Some(at) && !objects[child].is_deleted
-                || objects[child]
-                    .parent
-                    .is_some_and(|it| it > at && objects[it].is_deleted)
+        response
+    }
+
+    /// Deletes an object, and all that lives under it.
+    fn delete(&mut self, index: usize) {
+        let objects = &mut self.store.objects;
+        objects[index].is_deleted = true;
+        if self.emulated.is_none() {
+            objects[index].emulated = None;
+        }
+        // A child always comes after its parent, so one pass reaches every descendant.
+        for child in index + 1..objects.len() {
+            if let Some(parent) = objects[child].parent
+                && parent >= index
+                && objects[parent].is_deleted
             {
                 objects[child].is_deleted = true;
             }
@@ -191,138 +192,171 @@ impl Write<'_> {
         self.clear_part();
     }
 
+    /// Removes from the call's parent the member that holds the deleted part. Returns the parent, if there is one.
     fn clear_part(&mut self) -> Option<usize> {
-        let (at, kind) = (self.store.parent(self.request)?, self.request.kind());
-        let object = &mut self.store.objects[at];
-        let part = kind.strip_prefix(&object.kind).unwrap_or(kind);
-        object
+        let index = self.store.parent(self.request)?;
+        let parent = &mut self.store.objects[index];
+        let kind = self.request.kind();
+        let part = kind.strip_prefix(&parent.kind).unwrap_or(kind);
+        parent
             .members
             .retain(|name, _| name != part && name != kind);
-        Some(at)
+        Some(index)
     }
 
-    /// A write that has a member in its name, such as `DeleteRolePermissionsBoundary`, may have cleared it.
+    /// Stops expecting reads to return any member that the operation has in its name. A write such as
+    /// `DeleteRolePermissionsBoundary` may have cleared that member.
     fn forget_mentioned(&mut self) {
-        let name = squashed(self.request.operation.name());
-        for at in self.store.named(self.request) {
-            let emulated = self.store.objects[at].emulated.iter_mut();
-            emulated.for_each(|emulated| emulated.sent.retain(|member| !name.contains(member)));
+        let operation = squashed(self.request.operation.name());
+        for index in self.store.named(self.request) {
+            if let Some(emulated) = &mut self.store.objects[index].emulated {
+                emulated.sent.retain(|member| !operation.contains(member));
+            }
         }
     }
 
-    fn tag(&mut self) -> Handled<usize> {
-        let (request, mut named) = (self.request, self.store.named(self.request));
-        if named.is_empty() && self.emulated.is_some() {
-            // The store cannot tell whose tags have changed, so it no longer vouches for any.
-            let all = self
-                .store
-                .objects
-                .iter_mut()
-                .filter(|object| object.service == request.service());
-            all.filter_map(|object| object.emulated.as_mut())
-                .for_each(|emulated| _ = emulated.sent.remove(TAGS));
-        } else if let (None, Some(key)) = (named.first(), request.keys.first()) {
-            named.push(self.store.objects.len());
-            self.store.objects.push(Object {
-                id: key.values[0].into(),
-                arn: key.values[0].into(),
-                ..self.store.blank(request)
-            });
+    /// Adds or removes tags, and returns the index of their object.
+    fn change_tags(&mut self) -> Handled<usize> {
+        let request = self.request;
+        let Some(index) = self.object_to_tag() else {
+            return Err(request.not_found());
+        };
+        let object = &mut self.store.objects[index];
+        if object.is_deleted {
+            return Err(request.not_found());
         }
-        let at = named
-            .first()
-            .copied()
-            .filter(|at| !self.store.objects[*at].is_deleted)
-            .ok_or_else(|| request.not_found())?;
-        let object = &mut self.store.objects[at];
-        match request.meaning.verb {
-            Verb::Untag => tags::removed(&request.call.params)
-                .iter()
-                .for_each(|key| drop(object.tags.shift_remove(key))),
-            _ => object.tags.extend(tags::within(&request.call.params)),
+        if request.meaning.verb == Verb::Untag {
+            for key in tags::removed(&request.call.params) {
+                object.tags.shift_remove(&key);
+            }
+        } else {
+            object.tags.extend(tags::within(&request.call.params));
         }
-        if let Some(emulated) = object.emulated.as_mut().filter(|_| self.emulated.is_none()) {
+        if self.emulated.is_none()
+            && let Some(emulated) = &mut object.emulated
+        {
             emulated.sent.insert(TAGS.into());
             emulated.overridden.insert(TAGS.into());
         }
-        Ok(at)
+        Ok(index)
     }
 
-    pub(super) fn answer(&mut self, at: usize) -> Value {
+    /// The object whose tags the call changes. If nobody has that object, a blank one is added to hold the tags.
+    fn object_to_tag(&mut self) -> Option<usize> {
+        let request = self.request;
+        if let Some(&index) = self.store.named(request).first() {
+            return Some(index);
+        }
+        if self.emulated.is_some() {
+            // The store cannot tell whose tags have changed, so it no longer vouches for any.
+            for object in &mut self.store.objects {
+                if object.service == request.service()
+                    && let Some(emulated) = &mut object.emulated
+                {
+                    emulated.sent.remove(TAGS);
+                }
+            }
+            return None;
+        }
+        let name = request.keys.first()?.values[0];
+        self.store.objects.push(Object {
+            id: name.into(),
+            arn: name.into(),
+            ..self.store.blank(request)
+        });
+        Some(self.store.objects.len() - 1)
+    }
+
+    /// The write's response, which describes the object at this index. It is null if the emulator has given one.
+    pub(super) fn respond(&mut self, index: usize) -> Value {
         if self.emulated.is_some() {
             return Value::Null;
         }
         let request = self.request;
-        let mut answer = View {
-            store: self.store,
-            request,
-            object: &self.store.objects[at],
-        }
-        .structure(request.output(), 0);
-        // An answer may name or describe the work that it has started, for the caller to poll.
-        let layout = &request.layout;
-        let is_work = |kind: &str| {
-            layout.has(Verb::Read, kind)
-                && ![Verb::Create, Verb::Put, Verb::Delete]
-                    .iter()
-                    .any(|verb| layout.has(*verb, kind))
-        };
+        let view = View::new(self.store, request, &self.store.objects[index]);
+        let mut response = view.structure(request.output(), 0);
+
+        // A response may name or describe the work that the write has started, for the caller to poll.
         for (name, field) in request.output().fields() {
-            let (member, is_list) = (stem(name), field.kind() == Kind::List);
-            let described = if is_list { field.item() } else { field };
-            if let Some((kind, id)) = handle(&member)
-                .map(|(kind, _)| kind)
-                .zip(answer[name].as_str())
+            let member = stem(name);
+            let described = item_or_self(field);
+            if let Some((kind, _)) = handle(&member)
+                && let Some(id) = response[name].as_str()
             {
-                let is_new = !self
-                    .store
-                    .objects
-                    .iter()
-                    .any(|object| object.answers_to(id));
-                if is_new && layout.has(Verb::Read, kind) && !layout.has(Verb::Delete, kind) {
-                    self.add_work(kind, id.into(), at);
+                if self.names_new_work(kind, id) {
+                    self.add_work(kind, id.into(), index);
                 }
-            } else if described.kind() == Kind::Structure
-                && member != request.kind()
-                && is_work(&member)
-            {
-                self.add_work(&member, uuid(), at);
-                let work = View {
-                    store: self.store,
-                    request,
-                    object: &self.store.objects[self.store.objects.len() - 1],
-                }
-                .structure(described, 1);
-                answer[name] = if is_list { json!([work]) } else { work };
+            } else if described.kind() == Kind::Structure && self.is_kind_of_work(&member) {
+                let work = self.add_work(&member, uuid(), index);
+                let view = View::new(self.store, request, &self.store.objects[work]);
+                response[name] = wrap_if_list(field, view.structure(described, 1));
             }
         }
-        answer
+        response
     }
 
-    /// Keeps a piece of work on the object `at`. It has succeeded as soon as it has started.
-    fn add_work(&mut self, kind: &str, id: String, at: usize) {
-        let subject = (
-            format!("{}id", self.request.kind()),
-            self.store.objects[at].id.as_str().into(),
-        );
-        let keys = self
-            .request
-            .keys
+    /// Whether an id in a response names no object yet, and is of a kind that can be read but not deleted.
+    fn names_new_work(&self, kind: &str, id: &str) -> bool {
+        let layout = &self.request.layout;
+        let is_known = self
+            .store
+            .objects
             .iter()
-            .map(|key| (key.member.clone(), key.values[0].into()));
-        let members = keys
-            .chain([subject, ("requestid".into(), id.as_str().into())])
-            .collect();
+            .any(|object| object.answers_to(id));
+        !is_known && layout.has(Verb::Read, kind) && !layout.has(Verb::Delete, kind)
+    }
+
+    /// Whether a kind other than the call's own can only be read, as a job or an operation can.
+    fn is_kind_of_work(&self, kind: &str) -> bool {
+        let layout = &self.request.layout;
+        kind != self.request.kind()
+            && layout.has(Verb::Read, kind)
+            && !layout.has(Verb::Create, kind)
+            && !layout.has(Verb::Put, kind)
+            && !layout.has(Verb::Delete, kind)
+    }
+
+    /// Stores a piece of work on the object `subject`, and returns its index. Work succeeds as soon as it starts.
+    fn add_work(&mut self, kind: &str, id: String, subject: usize) -> usize {
+        let request = self.request;
+        let mut members = IndexMap::new();
+        for key in &request.keys {
+            members.insert(key.member.clone(), key.values[0].into());
+        }
+        let subject_id = self.store.objects[subject].id.as_str();
+        members.insert(format!("{}id", request.kind()), subject_id.into());
+        members.insert("requestid".into(), id.as_str().into());
         self.store.objects.push(Object {
             kind: kind.into(),
             arn: id.clone(),
             id,
             members,
-            ..self.store.blank(self.request)
+            ..self.store.blank(request)
         });
+        self.store.objects.len() - 1
     }
 }
 
+/// Gives an object's member a value. `is_emulated` says that the emulator has been given the value too.
+fn set_member(object: &mut Object, name: &str, value: &Value, is_emulated: bool) {
+    if tags::is_tags(name) {
+        object.tags.extend(tags::read(value));
+    }
+    if own_handle(name, &object.kind) == Some(Handle::Name) {
+        object.name = value.as_str().map(str::to_owned);
+    }
+    if let Some(emulated) = &mut object.emulated {
+        emulated.sent.insert(name.into());
+        if is_emulated {
+            emulated.overridden.remove(name);
+        } else {
+            emulated.overridden.insert(name.into());
+        }
+    }
+    object.members.insert(name.into(), value.clone());
+}
+
+/// Whether a value holds a text so long that it must be a body, such as a file's content.
 pub(super) fn is_body(value: &Value) -> bool {
     leaves(value)
         .iter()
